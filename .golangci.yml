@@ -1,0 +1,113 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - funlen
+    - gocritic
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
+  settings:
+    funlen:
+      lines: 80
+      statements: 55
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      # The import rules of docs/architecture.md. Tests may cross them, to run a provider against a simulated cloud.
+      rules:
+        everywhere:
+          list-mode: lax
+          deny:
+            - pkg: k8s.io/kubernetes
+              desc: it cannot be required without replace lines
+        core:
+          list-mode: lax
+          files:
+            - "**/internal/**"
+            - "!**/internal/cli/**"
+            - "!**/internal/provider/**"
+            - "!**/internal/sandbox/**"
+            - "!$test"
+          deny:
+            - pkg: hawser.io/hawser/internal/provider
+              desc: the core imports no provider
+            - pkg: hawser.io/hawser/internal/cli
+              desc: the core imports no provider, and cli imports them all
+            - pkg: github.com/huaweicloud
+              desc: the core imports no cloud SDK
+            - pkg: github.com/oracle
+              desc: the core imports no cloud SDK
+        providers:
+          list-mode: lax
+          files:
+            - "**/internal/provider/**"
+            - "!$test"
+          deny:
+            - pkg: k8s.io/client-go
+              desc: a provider sees Kubernetes only through the snapshot
+            - pkg: sigs.k8s.io/controller-runtime
+              desc: a provider sees Kubernetes only through the snapshot
+            - pkg: hawser.io/hawser/internal/controller
+              desc: a provider sees Kubernetes only through the snapshot
+        huawei:
+          list-mode: lax
+          files:
+            - "**/internal/provider/huawei/**"
+          allow:
+            - hawser.io/hawser/internal/provider/huawei
+          deny:
+            - pkg: hawser.io/hawser/internal/provider
+              desc: providers do not import each other
+        other-providers:
+          list-mode: lax
+          files:
+            - "**/internal/provider/**"
+            - "!**/internal/provider/huawei/**"
+          deny:
+            - pkg: hawser.io/hawser/internal/provider/huawei
+              desc: providers do not import each other
+        sandbox:
+          list-mode: lax
+          files:
+            - "**/internal/sandbox/**"
+            - "**/cmd/hawser-sandbox/**"
+            - "!$test"
+          allow:
+            - hawser.io/hawser/internal/sandbox
+          deny:
+            - pkg: hawser.io/hawser/internal
+              desc: the sandbox checks the controller, so it shares no code with it
+            - pkg: github.com/huaweicloud
+              desc: a simulated cloud is written from the API's facts, not from the SDK that it checks
+            - pkg: github.com/oracle
+              desc: a simulated cloud is written from the API's facts, not from the SDK that it checks
+        product:
+          list-mode: lax
+          files:
+            - "**/internal/**"
+            - "**/cmd/hawser/**"
+            - "!**/internal/sandbox/**"
+            - "!$test"
+          deny:
+            - pkg: hawser.io/hawser/internal/sandbox
+              desc: hawser links nothing from the sandbox
+  exclusions:
+    presets:
+      - std-error-handling
+
+formatters:
+  enable:
+    - gofmt
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
