@@ -1,0 +1,112 @@
+package cloud
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Kind says what a failed cloud call means for the caller.
+type Kind int
+
+const (
+	// Unclear is a time-out, a broken connection or a server fault: a write may have happened.
+	// It is the zero value because it is the only safe reading of an error that nobody classified.
+	Unclear Kind = iota
+	// NotFound is the resource's own API saying that it does not exist. No other 404 counts.
+	NotFound
+	// NotOffered means that this cloud lacks the route or feature. It says nothing about the resource.
+	NotOffered
+	// Unauthenticated is a refused key, signature or clock.
+	Unauthenticated
+	// Forbidden is a missing permission.
+	Forbidden
+	// Throttled is a rate limit.
+	Throttled
+	// Quota is an exhausted quota; only the account's owner can help.
+	Quota
+	// Conflict is a resource that is busy or held by something else.
+	Conflict
+	// Invalid is a request that the cloud will never accept as it stands.
+	Invalid
+)
+
+func (k Kind) String() string {
+	return [...]string{
+		"unclear", "not_found", "not_offered", "unauthenticated", "forbidden", "throttled", "quota", "conflict", "invalid",
+	}[k]
+}
+
+// Error is a failed cloud call. It never holds credentials or signed headers.
+type Error struct {
+	Kind Kind
+	// Op names the service and the call, such as "elb CreateListener".
+	Op string
+	// Status is the HTTP status, or 0 if no reply came.
+	Status    int
+	Code      string
+	Message   string
+	RequestID string
+	// Remedy tells the operator what to do, where the provider knows.
+	Remedy string
+	// Err is the cause when no reply came.
+	Err error
+}
+
+func (e *Error) Error() string {
+	var b strings.Builder
+	b.WriteString(e.Op + ":")
+	if e.Status != 0 {
+		fmt.Fprintf(&b, " HTTP %d", e.Status)
+	}
+	if e.Code != "" {
+		b.WriteString(" " + e.Code)
+	}
+	if e.Message != "" {
+		b.WriteString(" " + e.Message)
+	}
+	if e.Err != nil {
+		b.WriteString(" " + e.Err.Error())
+	}
+	if e.RequestID != "" {
+		fmt.Fprintf(&b, " (request %s)", e.RequestID)
+	}
+	if e.Remedy != "" {
+		b.WriteString("; " + e.Remedy)
+	}
+	return b.String()
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// Is reports whether err is a cloud error of one of the kinds.
+func Is(err error, kinds ...Kind) bool {
+	e, ok := errors.AsType[*Error](err)
+	if !ok {
+		return false
+	}
+	for _, k := range kinds {
+		if e.Kind == k {
+			return true
+		}
+	}
+	return false
+}
+
+// Ignore returns nil if err is a cloud error of one of the kinds, else err.
+func Ignore(err error, kinds ...Kind) error {
+	if Is(err, kinds...) {
+		return nil
+	}
+	return err
+}
+
+// Pending says "not yet": nothing failed, and the work goes on after a pause that holds no worker.
+type Pending struct {
+	// What completes the sentence "waiting for ...".
+	What  string
+	After time.Duration
+}
+
+func (p *Pending) Error() string { return "waiting for " + p.What }

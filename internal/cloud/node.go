@@ -1,0 +1,58 @@
+package cloud
+
+import (
+	"net/netip"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	// providedNodeIP is where a kubelet with an external cloud provider records its --node-ip.
+	providedNodeIP  = "alpha.kubernetes.io/provided-node-ip"
+	autoscalerTaint = "ToBeDeletedByClusterAutoscaler"
+)
+
+// NodeOf reduces a Kubernetes Node to what providers may know of it.
+func NodeOf(node *corev1.Node) Node {
+	n := Node{
+		Name:       node.Name,
+		ProviderID: node.Spec.ProviderID,
+		SystemUUID: node.Status.NodeInfo.SystemUUID,
+		Zone:       node.Labels[corev1.LabelTopologyZone],
+		Labels:     node.Labels,
+		Excluded:   exclusionOf(node),
+	}
+	for text := range strings.SplitSeq(node.Annotations[providedNodeIP], ",") {
+		if ip, err := netip.ParseAddr(strings.TrimSpace(text)); err == nil {
+			n.NodeIPs = append(n.NodeIPs, ip.Unmap())
+		}
+	}
+	for _, address := range node.Status.Addresses {
+		if ip, err := netip.ParseAddr(address.Address); err == nil && address.Type == corev1.NodeInternalIP {
+			n.InternalIPs = append(n.InternalIPs, ip.Unmap())
+		}
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			n.Ready = condition.Status == corev1.ConditionTrue
+		}
+	}
+	return n
+}
+
+func exclusionOf(node *corev1.Node) Exclusion {
+	if node.DeletionTimestamp != nil {
+		return ExcludedDeleting
+	}
+	for _, taint := range node.Spec.Taints {
+		if taint.Key == autoscalerTaint {
+			return ExcludedScaledDown
+		}
+	}
+	// Kubernetes looks only at the label's presence, whatever its value.
+	if _, ok := node.Labels[corev1.LabelNodeExcludeBalancers]; ok {
+		return ExcludedByLabel
+	}
+	return ""
+}

@@ -1,0 +1,52 @@
+package cloud
+
+import (
+	"context"
+	"net/netip"
+)
+
+// Power is what a server's state means for its Node.
+type Power int
+
+const (
+	// Running covers every state in which the Node should be left alone.
+	Running Power = iota
+	// Stopped taints the Node.
+	Stopped
+	// Gone deletes the Node.
+	Gone
+)
+
+// Server is a virtual machine as a cloud reports it. Values are shared between callers and never changed.
+type Server struct {
+	ID, Name           string
+	Zone, Region, Type string
+	Power              Power
+	// NICs holds the primary interface first, and the rest in an order that does not depend on the cloud's.
+	NICs []NIC
+}
+
+// NIC is a network interface of a server.
+type NIC struct {
+	ID string
+	// Network is the id of the virtual network (VPC, VCN).
+	Network string
+	// Primary is false on every interface where the cloud does not say which one it is.
+	Primary bool
+	// Fixed holds the interface's own addresses, IPv4 first.
+	Fixed []netip.Addr
+	// Floating holds the public addresses that the cloud translates to this interface.
+	Floating []netip.Addr
+}
+
+// Servers is a provider's view of its virtual machines.
+type Servers interface {
+	// List returns every server that could be a Node.
+	List(ctx context.Context) ([]*Server, error)
+	// Get reads one server, uncached. Only the cloud's own word yields a server whose Power is Gone.
+	Get(ctx context.Context, id string) (*Server, error)
+	// ServerID extracts the server's id. It reports false for a providerID that another controller wrote.
+	ServerID(providerID string) (string, bool)
+	// ProviderID is the providerID for a new Node on that server.
+	ProviderID(serverID string) string
+}

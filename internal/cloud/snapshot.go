@@ -1,0 +1,82 @@
+package cloud
+
+import (
+	"net/netip"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Snapshot is everything that a provider may know about one Service. Nobody changes it.
+type Snapshot struct {
+	Owner Owner
+	// ClusterName is the value of --cluster-name.
+	ClusterName string
+	Service     *corev1.Service
+	// Release is set when the Service is gone, going, or no longer asks for a load balancer.
+	Release bool
+	// Nodes holds every Node, eligible or not, sorted by name.
+	Nodes     []Node
+	Endpoints []Endpoint
+	// Secrets holds the Secrets that the provider asked for, by name, from the Service's namespace.
+	Secrets map[string]Secret
+	// NotBefore bounds the age of what the provider remembers: a plan that finds nothing to do must
+	// rest on reads made after this time. The zero time accepts any memory.
+	NotBefore time.Time
+}
+
+// Exclusion is the reason why a Node receives no traffic. It completes "N nodes ...".
+type Exclusion string
+
+// The reasons for which Kubernetes keeps a Node out of every load balancer.
+const (
+	ExcludedByLabel    Exclusion = "carry the label " + corev1.LabelNodeExcludeBalancers
+	ExcludedDeleting   Exclusion = "are being deleted"
+	ExcludedScaledDown Exclusion = "are being removed by the cluster autoscaler"
+)
+
+// Node is the part of a Kubernetes Node that decides which server it is and whether it takes traffic.
+type Node struct {
+	Name       string
+	ProviderID string
+	SystemUUID string
+	// NodeIPs is the kubelet's --node-ip.
+	NodeIPs     []netip.Addr
+	InternalIPs []netip.Addr
+	Zone        string
+	Labels      map[string]string
+	Ready       bool
+	// Excluded is empty for an eligible Node.
+	Excluded Exclusion
+}
+
+// Endpoint is one address of one pod behind a Service.
+type Endpoint struct {
+	Address netip.Addr
+	// Node and Pod are empty for an endpoint that was written by hand.
+	Node, Pod string
+	// Ports maps the name of a Service port to the endpoint's port.
+	Ports map[string]int32
+	State EndpointState
+}
+
+// EndpointState is the point of a pod's life that matters to a load balancer.
+type EndpointState int
+
+const (
+	// EndpointDown takes no traffic.
+	EndpointDown EndpointState = iota
+	// EndpointGated runs, and waits for nothing but the load balancer to turn ready.
+	EndpointGated
+	// EndpointReady takes traffic.
+	EndpointReady
+	// EndpointLeaving is terminating and still answers.
+	EndpointLeaving
+)
+
+// Secret is a Secret's content, or the reason why it could not be read.
+type Secret struct {
+	Type corev1.SecretType
+	Data map[string][]byte
+	Err  error
+}
