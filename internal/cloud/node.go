@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"net/netip"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -50,9 +51,11 @@ func exclusionOf(node *corev1.Node) Exclusion {
 			return ExcludedScaledDown
 		}
 	}
-	// Kubernetes looks only at the label's presence, whatever its value.
-	if _, ok := node.Labels[corev1.LabelNodeExcludeBalancers]; ok {
-		return ExcludedByLabel
+	if value, ok := node.Labels[corev1.LabelNodeExcludeBalancers]; ok {
+		// As in the stock controller, every value excludes but one that reads as false.
+		if exclude, err := strconv.ParseBool(value); exclude || err != nil {
+			return ExcludedByLabel
+		}
 	}
 	return ""
 }

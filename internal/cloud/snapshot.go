@@ -5,6 +5,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/setting"
 )
 
 // Snapshot is everything that a provider may know about one Service. Nobody changes it.
@@ -18,6 +20,8 @@ type Snapshot struct {
 	// Nodes holds every Node, eligible or not, sorted by name.
 	Nodes     []Node
 	Endpoints []Endpoint
+	// Defaults is nil while the cluster-wide defaults are unknown, because they were broken from the start.
+	Defaults *setting.Defaults
 	// Secrets holds the Secrets that the provider asked for, by name, from the Service's namespace.
 	Secrets map[string]Secret
 	// NotBefore bounds the age of what the provider remembers: a plan that finds nothing to do must

@@ -1,0 +1,76 @@
+package cloud
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Owner identifies the Service that a cloud resource belongs to. The UID alone decides ownership;
+// the rest lets people and the orphan listing tell whose it was.
+//
+// The marks below are stored on users' resources. Every later release must read them.
+type Owner struct {
+	Cluster   string
+	UID       string
+	Namespace string
+	Name      string
+}
+
+const (
+	markPrefix      = "hawser/v1"
+	shortMarkPrefix = "hawser-v1-"
+
+	// TagService is the key of the tag that holds the Service's UID.
+	TagService = "hawser-v1-service"
+	// TagCluster is the key of the tag that holds the cluster id.
+	TagCluster = "hawser-v1-cluster"
+)
+
+// idPattern is what every supported cloud accepts as the value of a tag.
+const idPattern = `[A-Za-z0-9_-]{1,43}`
+
+var (
+	validID = regexp.MustCompile(`^` + idPattern + `$`)
+	// A mark still counts when someone has written a note before or after it.
+	markPattern = regexp.MustCompile(
+		`(?:^|\s)` + markPrefix + ` cluster=(` + idPattern + `) uid=(` + idPattern + `) service=([a-z0-9-]+)/([a-z0-9-]+)(?:\s|$)`)
+)
+
+// CheckClusterID reports whether id fits in every mark.
+func CheckClusterID(id string) error {
+	if !validID.MatchString(id) {
+		return fmt.Errorf("cluster id %q: use 1 to 43 letters, digits, '-' or '_'", id)
+	}
+	return nil
+}
+
+// Mark is the text for a description field. It is at most 255 characters long.
+func (o Owner) Mark() string {
+	return fmt.Sprintf("%s cluster=%s uid=%s service=%s/%s", markPrefix, o.Cluster, o.UID, o.Namespace, o.Name)
+}
+
+// ShortMark is the text for a field of 64 characters that takes no spaces.
+func (o Owner) ShortMark() string { return shortMarkPrefix + o.UID }
+
+func (o Owner) String() string {
+	if o.Name == "" {
+		return "with UID " + o.UID
+	}
+	return o.Namespace + "/" + o.Name
+}
+
+// ParseMark reads either form of mark. The short one yields only a UID.
+func ParseMark(text string) (Owner, bool) {
+	if uid, ok := strings.CutPrefix(text, shortMarkPrefix); ok && validID.MatchString(uid) {
+		return Owner{UID: uid}, true
+	}
+	if !strings.Contains(text, markPrefix) {
+		return Owner{}, false
+	}
+	m := markPattern.FindStringSubmatch(text)
+	if m == nil {
+		return Owner{}, false
+	}
+	return Owner{Cluster: m[1], UID: m[2], Namespace: m[3], Name: m[4]}, true
+}

@@ -1,0 +1,137 @@
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/setting"
+)
+
+// Balancers is a provider's side of the Service controller.
+type Balancers interface {
+	// Handles reports whether a Service of type LoadBalancer is this provider's to serve.
+	Handles(service *corev1.Service, defaults *setting.Defaults) bool
+	// Secrets names the Secrets of the Service's namespace that its snapshot must hold.
+	Secrets(service *corev1.Service) []string
+	// Plan compares the snapshot with the cloud. It writes nothing.
+	Plan(ctx context.Context, snapshot *Snapshot) (*Plan, error)
+}
+
+// Plan holds the steps towards the wanted state, and describes the state before them.
+// Planning again after the steps yields the outcome.
+type Plan struct {
+	Steps []Step
+	// Lock names a resource that other Services may write to as well. The steps run while it is held.
+	Lock string
+	// Addresses is what the Service's status should show. Empty leaves the status as it is.
+	Addresses []netip.Addr
+	// Proxied is set when clients inside the cluster must not bypass the load balancer.
+	Proxied  bool
+	Problems []Problem
+	// Admitted names the gated pods that may turn ready.
+	Admitted []string
+	// Watching is set while the plan depends on something that changes in the cloud by itself,
+	// such as a member's health. The core plans again soon.
+	Watching bool
+}
+
+// Verb is what a step does to its resource.
+type Verb string
+
+// The verbs of steps.
+const (
+	Create Verb = "create"
+	Update Verb = "update"
+	Delete Verb = "delete"
+	Add    Verb = "add"
+	Remove Verb = "remove"
+)
+
+// Step is one change to the cloud.
+type Step struct {
+	Verb Verb
+	// Resource names the object in the cloud's own words, such as "listener TCP:80".
+	Resource string
+	Changes  []Change
+	// Reason says why, where the changes do not.
+	Reason string
+	// Disruptive marks a step that could cut traffic.
+	Disruptive bool
+	// Backends marks a step that only follows the comings and goings of nodes and pods.
+	Backends bool
+	// Lane groups steps that depend on each other, so that a failure in one lane holds up no other.
+	// A step without a lane runs only if all before it succeeded, and if it fails nothing after it runs.
+	Lane  string
+	Apply func(ctx context.Context) error
+}
+
+// Change is one field of a step. It never holds a secret.
+type Change struct {
+	Field, From, To string
+}
+
+func (c Change) String() string {
+	switch {
+	case c.From == "":
+		return c.Field + " " + c.To
+	case c.To == "":
+		return c.Field + " " + c.From + " -> none"
+	}
+	return c.Field + " " + c.From + " -> " + c.To
+}
+
+func (s Step) String() string {
+	text := string(s.Verb) + " " + s.Resource
+	if len(s.Changes) > 0 {
+		changes := make([]string, len(s.Changes))
+		for i, c := range s.Changes {
+			changes[i] = c.String()
+		}
+		text += " (" + strings.Join(changes, ", ") + ")"
+	}
+	if s.Reason != "" {
+		text += ": " + s.Reason
+	}
+	return text
+}
+
+// Apply runs the steps in order and returns those that succeeded.
+func (p *Plan) Apply(ctx context.Context) ([]Step, error) {
+	var done []Step
+	var errs []error
+	failed := map[string]bool{}
+	for _, step := range p.Steps {
+		if err := ctx.Err(); err != nil {
+			return done, errors.Join(append(errs, err)...)
+		}
+		if failed[""] || step.Lane == "" && len(errs) > 0 {
+			break
+		}
+		if failed[step.Lane] {
+			continue
+		}
+		log := klog.FromContext(ctx).WithValues("step", step.String())
+		if err := step.Apply(klog.NewContext(ctx, log)); err != nil {
+			failed[step.Lane] = true
+			errs = append(errs, fmt.Errorf("%s %s: %w", step.Verb, step.Resource, err))
+			continue
+		}
+		done = append(done, step)
+	}
+	return done, errors.Join(errs...)
+}
+
+// Summarize lists the first few items and counts the rest, to keep events and logs short.
+func Summarize(items []string) string {
+	const shown = 5
+	if len(items) <= shown {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+}

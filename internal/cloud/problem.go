@@ -1,0 +1,68 @@
+package cloud
+
+import (
+	"fmt"
+
+	"hawser.io/hawser/internal/setting"
+)
+
+// Reason is the reason of an event or of the LoadBalancerReady condition.
+type Reason string
+
+// Reasons that the stock Service controller uses too.
+const (
+	ReasonEnsuring     Reason = "EnsuringLoadBalancer"
+	ReasonEnsured      Reason = "EnsuredLoadBalancer"
+	ReasonUpdated      Reason = "UpdatedLoadBalancer"
+	ReasonDeleting     Reason = "DeletingLoadBalancer"
+	ReasonDeleted      Reason = "DeletedLoadBalancer"
+	ReasonSyncFailed   Reason = "SyncLoadBalancerFailed"
+	ReasonUpdateFailed Reason = "UpdateLoadBalancerFailed"
+	ReasonDeleteFailed Reason = "DeleteLoadBalancerFailed"
+	ReasonNoBackends   Reason = "UnAvailableLoadBalancer"
+)
+
+// Hawser's own reasons.
+const (
+	ReasonInvalidSetting   Reason = "InvalidSetting"
+	ReasonIgnoredSetting   Reason = "IgnoredSetting"
+	ReasonImmutableSetting Reason = "ImmutableSetting"
+	ReasonInvalidDefaults  Reason = "InvalidDefaults"
+	ReasonUnusable         Reason = "UnusableResource"
+	ReasonPortConflict     Reason = "PortConflict"
+	ReasonBackendSkipped   Reason = "BackendSkipped"
+	ReasonQuota            Reason = "QuotaExceeded"
+	ReasonResourceKept     Reason = "ResourceKept"
+	ReasonGateTimedOut     Reason = "ReadinessGateTimedOut"
+	ReasonPermission       Reason = "PermissionMissing"
+)
+
+// Problem is something that the operator should know about a Service. Its message gives cause and remedy.
+type Problem struct {
+	Reason  Reason
+	Message string
+	// Blocking keeps the LoadBalancerReady condition false.
+	Blocking bool
+}
+
+// Warning is a problem that does not keep the Service from being ready.
+func Warning(reason Reason, format string, args ...any) Problem {
+	return Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// Blocker is a problem that keeps the Service from being ready.
+func Blocker(reason Reason, format string, args ...any) Problem {
+	return Problem{Reason: reason, Message: fmt.Sprintf(format, args...), Blocking: true}
+}
+
+// ProblemsOf turns the findings of parsing into problems of a Service.
+func ProblemsOf(findings []setting.Finding) []Problem {
+	problems := make([]Problem, len(findings))
+	for i, f := range findings {
+		problems[i] = Warning(ReasonIgnoredSetting, "%s", f)
+		if f.Severity == setting.Error {
+			problems[i] = Blocker(ReasonInvalidSetting, "%s", f)
+		}
+	}
+	return problems
+}

@@ -1,0 +1,91 @@
+package setting
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// MaxDocumentSize is the longest JSON document in the ConfigMap, in bytes.
+const MaxDocumentSize = 64 << 10
+
+// Defaults holds the checked values of the ConfigMap. The zero value is an empty ConfigMap.
+type Defaults struct {
+	texts map[string]string
+}
+
+func (d *Defaults) text(field string) string {
+	if d == nil {
+		return ""
+	}
+	return d.texts[field]
+}
+
+// Equal reports whether two sets of defaults are the same. Either may be nil.
+func (d *Defaults) Equal(other *Defaults) bool {
+	if d == nil || other == nil {
+		return d == other
+	}
+	return maps.Equal(d.texts, other.texts)
+}
+
+// ParseDefaults reads the data of the ConfigMap, each key of which holds one JSON document.
+// It returns nil defaults if any finding is an error: half of a configuration is worse than the last good one.
+func (t *Table) ParseDefaults(data map[string]string) (*Defaults, []Finding) {
+	d := &Defaults{texts: map[string]string{}}
+	var findings []Finding
+	for _, document := range slices.Sorted(maps.Keys(data)) {
+		findings = append(findings, t.parseDocument(d, document, data[document])...)
+	}
+	if HasError(findings) {
+		return nil, findings
+	}
+	return d, findings
+}
+
+func (t *Table) parseDocument(d *Defaults, document, text string) []Finding {
+	text = strings.TrimPrefix(text, "\ufeff")
+	fields := t.Fields()
+	for _, ignored := range t.Ignored {
+		fields = append(fields, ignored.Field)
+	}
+	switch {
+	case strings.TrimSpace(text) == "":
+		return nil
+	case !slices.ContainsFunc(fields, func(f string) bool { return strings.HasPrefix(strings.ToLower(f), strings.ToLower(document)+".") }):
+		near, _ := nearest(document, t.documents())
+		return []Finding{finding(Warning, document, "", "unknown key, ignored; the nearest known key is %s", near)}
+	case len(text) > MaxDocumentSize:
+		return []Finding{finding(Error, document, "", "is %d bytes long; the limit is %d", len(text), MaxDocumentSize)}
+	}
+	members, err := jsonMembers(text)
+	if err != nil {
+		return []Finding{finding(Error, document, "", "%v", err)}
+	}
+	var findings []Finding
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		field, value := document+"."+name, members[name]
+		ignored := slices.ContainsFunc(t.Ignored, func(i Ignored) bool { return strings.EqualFold(i.Field, field) })
+		if value == "" || ignored {
+			continue
+		}
+		s := t.find(func(s *declared) bool { return strings.EqualFold(s.Field, field) })
+		if s == nil {
+			near, _ := nearest(field, t.Fields())
+			findings = append(findings, finding(Warning, field, value, "unknown field, ignored; the nearest known one is %s", near))
+			continue
+		}
+		findings = append(findings, under(field, s.check(value))...)
+		d.texts[s.Field] = value
+	}
+	return findings
+}
+
+func (t *Table) documents() []string {
+	var documents []string
+	for _, field := range t.Fields() {
+		document, _, _ := strings.Cut(field, ".")
+		documents = append(documents, document)
+	}
+	return documents
+}

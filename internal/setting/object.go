@@ -1,0 +1,108 @@
+package setting
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// FieldDoc describes one field of a JSON object.
+type FieldDoc struct {
+	Name, Values, Doc string
+}
+
+// Field is one field of a JSON object that is parsed into a T.
+type Field[T any] struct {
+	FieldDoc
+	parse func(text string, into *T) []Finding
+}
+
+// FieldOf declares a field. at returns its place in the parsed value.
+func FieldOf[T, V any](name string, typ Type[V], doc string, at func(*T) *V) Field[T] {
+	return Field[T]{FieldDoc{name, typ.Values, doc}, func(text string, into *T) []Finding { return typ.parse(text, at(into)) }}
+}
+
+// Object accepts a JSON object. Names match in any letter case, numbers and booleans may be quoted,
+// and an empty or null field counts as absent.
+func Object[T any](fields ...Field[T]) Type[T] {
+	t := Type[T]{Values: "a JSON object"}
+	var names []string
+	for _, f := range fields {
+		t.fields = append(t.fields, f.FieldDoc)
+		names = append(names, f.Name)
+	}
+	t.parse = func(text string, into *T) []Finding {
+		members, err := jsonMembers(text)
+		if err != nil {
+			return invalid(text, "%v", err)
+		}
+		var findings []Finding
+		for _, name := range slices.Sorted(maps.Keys(members)) {
+			i := slices.IndexFunc(names, func(known string) bool { return strings.EqualFold(known, name) })
+			switch {
+			case members[name] == "":
+			case i < 0:
+				known, _ := nearest(name, names)
+				findings = append(findings, finding(Warning, name, members[name], "unknown field, ignored; the nearest known one is %s", known))
+			default:
+				findings = append(findings, under(name, fields[i].parse(members[name], into))...)
+			}
+		}
+		return findings
+	}
+	return t
+}
+
+func jsonMembers(text string) (map[string]string, error) {
+	var raw map[string]json.RawMessage
+	if err := decodeJSON(text, &raw, "an object, {...}"); err != nil {
+		return nil, err
+	}
+	members := make(map[string]string, len(raw))
+	for name, value := range raw {
+		members[name] = jsonText(value)
+	}
+	return members, nil
+}
+
+func jsonItems(text string) ([]string, error) {
+	var raw []json.RawMessage
+	if err := decodeJSON(text, &raw, "a list, [...]"); err != nil {
+		return nil, err
+	}
+	items := make([]string, len(raw))
+	for i, value := range raw {
+		items[i] = jsonText(value)
+	}
+	return items, nil
+}
+
+// jsonText is a JSON value as it would be written in an annotation.
+func jsonText(raw json.RawMessage) string {
+	var text string
+	if json.Unmarshal(raw, &text) == nil {
+		return strings.TrimSpace(text)
+	}
+	var compact bytes.Buffer
+	if json.Compact(&compact, raw) != nil {
+		return string(raw)
+	}
+	return compact.String()
+}
+
+func decodeJSON[T any](text string, into *T, shape string) error {
+	err := json.Unmarshal([]byte(text), into)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		before := text[:max(0, min(int(syntax.Offset), len(text))-1)]
+		line, column := 1+strings.Count(before, "\n"), len(before)-strings.LastIndexByte(before, '\n')
+		return fmt.Errorf("invalid JSON at line %d, column %d (%w); correct it there", line, column, syntax)
+	}
+	if err != nil {
+		return fmt.Errorf("write the JSON as %s", shape)
+	}
+	return nil
+}

@@ -1,0 +1,189 @@
+package setting
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// MaxValueSize is the longest annotation value, in bytes.
+const MaxValueSize = 16 << 10
+
+// Source is where a value came from.
+type Source string
+
+// The sources of values, weakest first.
+const (
+	Builtin    Source = "default"
+	ConfigMap  Source = "ConfigMap"
+	Annotation Source = "annotation"
+)
+
+// Value is the effective value of a setting.
+type Value[T any] struct {
+	V      T
+	Source Source
+	// Key is the spelling under which the value was given, and Text is what was written there.
+	Key, Text string
+	// Given is false when V is the built-in default. An empty annotation asks for that default.
+	Given bool
+	// Invalid values have been reported, and V is the built-in default.
+	Invalid bool
+}
+
+// Annotated reports whether the Service itself gives the value.
+func (v Value[T]) Annotated() bool { return v.Given && v.Source == Annotation }
+
+// Effective is a value as `hawser check` prints it.
+type Effective struct {
+	Key    string `json:"key"`
+	Value  string `json:"value"`
+	Source Source `json:"source"`
+}
+
+// Reader reads the settings of one Service and collects every finding.
+type Reader struct {
+	annotations map[string]string
+	defaults    *Defaults
+	Findings    []Finding
+	Effective   []Effective
+}
+
+// Reader starts reading a Service's annotations, and reports the keys that have no effect.
+// defaults may be nil.
+func (t *Table) Reader(annotations map[string]string, defaults *Defaults) *Reader {
+	r := &Reader{annotations: annotations, defaults: defaults}
+	known := t.Keys()
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		ours := slices.ContainsFunc(t.Prefixes, func(prefix string) bool { return strings.HasPrefix(strings.ToLower(key), prefix) })
+		if ours && !slices.Contains(known, key) {
+			t.reportUnknown(r, key, known)
+		}
+	}
+	return r
+}
+
+func (t *Table) reportUnknown(r *Reader, key string, known []string) {
+	value := r.annotations[key]
+	for _, ignored := range t.Ignored {
+		if prefix, wild := strings.CutSuffix(ignored.Key, "*"); key == ignored.Key || wild && strings.HasPrefix(key, prefix) {
+			if !ignored.Silent {
+				r.Warnf(key, value, "ignored: %s", ignored.Why)
+			}
+			return
+		}
+	}
+	const typo = 2
+	near, distance := nearest(key, known)
+	guards := distance <= typo && t.find(func(s *declared) bool { return slices.Contains(s.keys(), near) }).Guards
+	if guards || slices.ContainsFunc(t.GuardWords, func(word string) bool { return strings.Contains(strings.ToLower(key), word) }) {
+		r.Errorf(key, value, "unknown key that seems meant to restrict access; correct or remove it (the nearest known key is %s)", near)
+		return
+	}
+	r.Warnf(key, value, "unknown key, ignored; the nearest known key is %s", near)
+}
+
+// Errorf reports a value that cannot be applied.
+func (r *Reader) Errorf(key, value, format string, args ...any) {
+	r.Findings = append(r.Findings, finding(Error, key, value, format, args...))
+}
+
+// Warnf reports a value that is ignored or read differently from how it is written.
+func (r *Reader) Warnf(key, value, format string, args ...any) {
+	r.Findings = append(r.Findings, finding(Warning, key, value, format, args...))
+}
+
+// Read returns the setting's effective value: the annotation laid over the ConfigMap's value, laid over
+// the built-in default.
+func (s *Setting[T]) Read(r *Reader) Value[T] {
+	base := r.defaults.text(s.Field)
+	v := Value[T]{Source: Builtin, Key: s.Key, Text: s.Default}
+	v.V, _ = s.layer()
+	if base != "" {
+		v = Value[T]{Source: ConfigMap, Key: s.Field, Text: base, Given: true}
+		v.V, _ = s.layer(base)
+	}
+	for _, key := range s.keys() {
+		text, ok := r.annotations[key]
+		if !ok {
+			continue
+		}
+		next := s.annotated(r, key, strings.TrimSpace(text), base)
+		switch {
+		case v.Source != Annotation || !v.Given && !v.Invalid || next.Invalid:
+			v = next
+		case next.Given && v.Given && !reflect.DeepEqual(next.V, v.V):
+			r.Errorf(key, next.Text, "contradicts %s=%q; remove one of the two", v.Key, v.Text)
+			v.Given, v.Invalid = false, true
+			v.V, _ = s.layer()
+		}
+	}
+	if !v.Invalid && (v.Given || s.Default != "") {
+		s.record(r, v, base)
+	}
+	return v
+}
+
+func (s *Setting[T]) annotated(r *Reader, key, text, base string) Value[T] {
+	v := Value[T]{Source: Annotation, Key: key, Text: text}
+	v.V, _ = s.layer()
+	if text == "" {
+		return v
+	}
+	if len(text) > MaxValueSize {
+		r.Errorf(key, text, "is %d bytes long; the limit is %d", len(text), MaxValueSize)
+		v.Invalid = true
+		return v
+	}
+	value, findings := s.layer(base, text)
+	r.Findings = append(r.Findings, under(key, findings)...)
+	if v.Invalid = HasError(findings); !v.Invalid {
+		v.V, v.Given = value, true
+	}
+	return v
+}
+
+// layer parses the texts over the built-in default, and returns the findings of the last one.
+func (s *Setting[T]) layer(texts ...string) (value T, findings []Finding) {
+	for _, text := range append([]string{s.Default}, texts...) {
+		if text != "" {
+			findings = s.typ.parse(text, &value)
+		}
+	}
+	return value, findings
+}
+
+func (s *Setting[T]) record(r *Reader, v Value[T], base string) {
+	e := Effective{Key: s.Key, Value: v.Text, Source: v.Source}
+	if e.Key == "" {
+		e.Key = s.Field
+	}
+	if !v.Given {
+		e.Value, e.Source = s.Default, Builtin
+	} else if merged, ok := mergeObjects(s.Default, base, v.Text); ok {
+		e.Value = merged
+	}
+	r.Effective = append(r.Effective, e)
+}
+
+// mergeObjects writes out the JSON object that results from laying the texts over each other.
+func mergeObjects(texts ...string) (string, bool) {
+	merged := map[string]string{}
+	for _, text := range slices.DeleteFunc(texts, func(text string) bool { return text == "" }) {
+		members, err := jsonMembers(text)
+		if err != nil {
+			return "", false
+		}
+		for name, value := range members {
+			if value != "" {
+				merged[strings.ToLower(name)] = value
+			}
+		}
+	}
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(merged)) {
+		pairs = append(pairs, name+"="+merged[name])
+	}
+	return strings.Join(pairs, " "), true
+}

@@ -1,0 +1,70 @@
+package setting
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Reference renders the table as Markdown sections, one for each group in the order of declaration.
+func (t *Table) Reference() string {
+	var groups []string
+	for _, s := range t.settings {
+		if !slices.Contains(groups, s.Group) {
+			groups = append(groups, s.Group)
+		}
+	}
+	var b strings.Builder
+	for _, group := range groups {
+		fmt.Fprintf(&b, "\n## %s\n", group)
+		for _, s := range t.settings {
+			if s.Group == group {
+				s.describe(&b)
+			}
+		}
+	}
+	b.WriteString("\n## Keys without effect\n\n| Key | Warning | Why |\n|---|---|---|\n")
+	for _, ignored := range t.Ignored {
+		warns := "yes"
+		if ignored.Silent || ignored.Field != "" {
+			warns = "no"
+		}
+		fmt.Fprintf(&b, "| `%s%s` | %s | %s |\n", ignored.Key, ignored.Field, warns, ignored.Why)
+	}
+	return b.String()
+}
+
+func (s *declared) describe(b *strings.Builder) {
+	facts := []string{"Values: " + s.values}
+	title := s.Key
+	switch {
+	case s.Key == "":
+		title = s.Field
+		facts = append(facts, "Only in the ConfigMap")
+	case s.Field != "":
+		facts = append(facts, "ConfigMap: `"+s.Field+"`")
+	}
+	if s.Default != "" {
+		facts = append(facts, "Default: `"+s.Default+"`")
+	}
+	if len(s.Aliases) > 0 {
+		facts = append(facts, "Also spelt: `"+strings.Join(s.Aliases, "`, `")+"`")
+	}
+	if s.Kinds != "" {
+		facts = append(facts, "For: "+s.Kinds)
+	}
+	switch s.Change {
+	case AtCreation:
+		facts = append(facts, "Fixed at creation")
+	case AddOnly:
+		facts = append(facts, "Can be added later, but not changed or removed")
+	case InPlace:
+	}
+	fmt.Fprintf(b, "\n### `%s`\n\n%s\n\n%s.\n", title, s.Doc, strings.Join(facts, ". "))
+	if len(s.fields) > 0 {
+		b.WriteString("\n| Field | Values | Meaning |\n|---|---|---|\n")
+		for _, f := range s.fields {
+			fmt.Fprintf(b, "| `%s` | %s | %s |\n", f.Name, f.Values, f.Doc)
+		}
+	}
+}

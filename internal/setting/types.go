@@ -1,0 +1,176 @@
+package setting
+
+import (
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Type parses the text of a setting.
+type Type[T any] struct {
+	// Values describes what is accepted, for messages and the reference page.
+	Values string
+	// parse leaves what the text does not mention as it is, so that a JSON object can be laid over another.
+	parse  func(text string, into *T) []Finding
+	fields []FieldDoc
+}
+
+// Scalar is a type for a single value. values completes the remedy "use ...".
+func Scalar[T any](values string, parse func(text string) (T, bool)) Type[T] {
+	return Type[T]{Values: values, parse: func(text string, into *T) []Finding {
+		value, ok := parse(text)
+		if !ok {
+			return invalid(text, "use %s", values)
+		}
+		*into = value
+		return nil
+	}}
+}
+
+// Or accepts a value that the type refuses, with a warning, as the fallback. It is for settings whose
+// odd values have always had that meaning.
+func (t Type[T]) Or(fallback T, meaning string) Type[T] {
+	strict := t.parse
+	t.parse = func(text string, into *T) []Finding {
+		if strict(text, into) == nil {
+			return nil
+		}
+		*into = fallback
+		return []Finding{finding(Warning, "", text, "taken as %s; use %s", meaning, t.Values)}
+	}
+	return t
+}
+
+// Choice is one spelling of an enumerated value.
+type Choice[T any] struct {
+	Text  string
+	Value T
+}
+
+// Choices accepts the given spellings in any letter case.
+func Choices[T any](choices ...Choice[T]) Type[T] {
+	texts := make([]string, len(choices))
+	for i, c := range choices {
+		texts[i] = c.Text
+	}
+	return Scalar(either(texts), func(text string) (value T, ok bool) {
+		i := slices.IndexFunc(texts, func(t string) bool { return strings.EqualFold(t, text) })
+		if i < 0 {
+			return value, false
+		}
+		return choices[i].Value, true
+	})
+}
+
+// Enum accepts the given values in any letter case.
+func Enum[T ~string](values ...T) Type[T] {
+	choices := make([]Choice[T], len(values))
+	for i, v := range values {
+		choices[i] = Choice[T]{string(v), v}
+	}
+	return Choices(choices...)
+}
+
+func either(words []string) string {
+	if len(words) == 1 {
+		return words[0]
+	}
+	return strings.Join(words[:len(words)-1], ", ") + " or " + words[len(words)-1]
+}
+
+func parseBool(text string) (value, ok bool) {
+	switch strings.ToLower(text) {
+	case "true", "on", "yes", "1":
+		return true, true
+	case "false", "off", "no", "0":
+		return false, true
+	}
+	return false, false
+}
+
+var (
+	// Bool also accepts on, off, yes, no, 1 and 0.
+	Bool = Scalar("true or false", parseBool)
+	// OnOff is Bool for settings that are customarily written on or off.
+	OnOff = Scalar("on or off", parseBool)
+	// Address is an IPv4 or IPv6 address.
+	Address = Scalar("an IP address", func(text string) (netip.Addr, bool) {
+		addr, err := netip.ParseAddr(text)
+		return addr.Unmap(), err == nil && addr.Zone() == ""
+	})
+	// Range is a CIDR range, or an address that stands for itself.
+	Range = Scalar("a CIDR range such as 198.51.100.0/24", func(text string) (netip.Prefix, bool) {
+		if addr, err := netip.ParseAddr(text); err == nil {
+			return netip.PrefixFrom(addr, addr.BitLen()), true
+		}
+		prefix, err := netip.ParsePrefix(text)
+		return prefix.Masked(), err == nil
+	})
+)
+
+// Int accepts a whole number within the bounds.
+func Int(low, high int) Type[int] {
+	return Scalar(fmt.Sprintf("a whole number from %d to %d", low, high), func(text string) (int, bool) {
+		n, err := strconv.Atoi(text)
+		return n, err == nil && low <= n && n <= high
+	})
+}
+
+// IntOrZero is Int for settings in which 0 means "not set".
+func IntOrZero(low, high int) Type[int] {
+	t := Int(low, high)
+	bounded := t.parse
+	t.parse = func(text string, into *int) []Finding {
+		if text == "0" {
+			return nil
+		}
+		return bounded(text, into)
+	}
+	return t
+}
+
+// Pattern accepts text that the regular expression matches whole.
+func Pattern(values, expression string) Type[string] {
+	re := regexp.MustCompile(`^(?:` + expression + `)$`)
+	return Scalar(values, func(text string) (string, bool) { return text, re.MatchString(text) })
+}
+
+// Optional keeps "not given" apart from the zero value, for the fields of an object.
+func Optional[T any](t Type[T]) Type[*T] {
+	return Type[*T]{Values: t.Values, parse: func(text string, into **T) []Finding {
+		*into = new(T)
+		return t.parse(text, *into)
+	}}
+}
+
+// List accepts a JSON array, or items separated by commas or semicolons. It drops empty items.
+func List[T any](item Type[T]) Type[[]T] {
+	return Type[[]T]{Values: "a list, each item " + item.Values, fields: item.fields, parse: func(text string, into *[]T) []Finding {
+		texts := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ';' || r == '\n' })
+		isJSON := strings.HasPrefix(text, "[") || item.fields != nil
+		if isJSON {
+			var err error
+			if texts, err = jsonItems(text); err != nil {
+				return invalid(text, "%v", err)
+			}
+		}
+		var findings []Finding
+		*into = nil
+		for i, text := range texts {
+			if text = strings.TrimSpace(text); text == "" {
+				continue
+			}
+			var value T
+			found := item.parse(text, &value)
+			if isJSON {
+				found = under(fmt.Sprintf("[%d]", i), found)
+			}
+			findings = append(findings, found...)
+			*into = append(*into, value)
+		}
+		return findings
+	}}
+}
