@@ -1,0 +1,116 @@
+// Package cache lets many callers share one expensive read, each choosing how old it may be.
+package cache
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// A failure answers all callers for a pause that doubles between these bounds.
+const (
+	firstPause = 250 * time.Millisecond
+	lastPause  = 15 * time.Second
+)
+
+// Value is the latest result of a fetch. Callers share it and must not change it.
+type Value[T any] struct {
+	fetch func(context.Context) (T, error)
+
+	mu      sync.Mutex
+	value   T
+	started time.Time // zero until a fetch has succeeded
+	flight  *flight
+	err     error
+	pause   time.Duration
+	retryAt time.Time
+}
+
+// flight is a fetch under way.
+type flight struct {
+	done    chan struct{}
+	cancel  context.CancelFunc
+	waiters int
+	// err stays nil if the fetch failed only because everyone left.
+	err error
+}
+
+// New returns a Value that calls fetch on demand, never twice at once.
+func New[T any](fetch func(context.Context) (T, error)) *Value[T] {
+	return &Value[T]{fetch: fetch}
+}
+
+// Get returns a value whose fetch started at or after notBefore, and that start time. The zero time
+// accepts any value, and a time in the future counts as the present. The fetch outlives a caller
+// that gives up, unless it was the last one waiting.
+func (v *Value[T]) Get(ctx context.Context, notBefore time.Time) (T, time.Time, error) {
+	if now := time.Now(); notBefore.After(now) {
+		notBefore = now
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for v.started.IsZero() || v.started.Before(notBefore) {
+		if err := v.await(ctx); err != nil {
+			var none T
+			return none, time.Time{}, err
+		}
+	}
+	return v.value, v.started, nil
+}
+
+// Peek returns the latest value and the start of its fetch, if there is one. It never fetches.
+func (v *Value[T]) Peek() (T, time.Time, bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.value, v.started, !v.started.IsZero()
+}
+
+// await sees one fetch to its end. It is called with the lock held, and releases it while it waits.
+func (v *Value[T]) await(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if v.flight == nil {
+		if time.Now().Before(v.retryAt) {
+			return v.err
+		}
+		v.start(ctx)
+	}
+	f := v.flight
+	f.waiters++
+	v.mu.Unlock()
+	select {
+	case <-f.done:
+		v.mu.Lock()
+		return f.err
+	case <-ctx.Done():
+		v.mu.Lock()
+		if f.waiters--; f.waiters == 0 {
+			f.cancel()
+		}
+		return ctx.Err()
+	}
+}
+
+func (v *Value[T]) start(ctx context.Context) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	f := &flight{done: make(chan struct{}), cancel: cancel}
+	v.flight = f
+	started := time.Now()
+	go func() {
+		defer cancel()
+		value, err := v.fetch(ctx)
+
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		switch {
+		case err == nil:
+			v.value, v.started, v.pause = value, started, 0
+		case ctx.Err() == nil:
+			v.pause = min(max(2*v.pause, firstPause), lastPause)
+			f.err, v.err, v.retryAt = err, err, time.Now().Add(v.pause)
+		}
+		v.flight = nil
+		close(f.done)
+	}()
+}

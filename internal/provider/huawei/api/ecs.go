@@ -1,0 +1,80 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// serverPageSize is the most that Open Telekom Cloud advises.
+const serverPageSize = 200
+
+// Server is an ECS server.
+type Server struct {
+	ID     string `json:"id"`
+	Name   string `json:"name"`
+	Status string `json:"status"`
+	Zone   string `json:"OS-EXT-AZ:availability_zone"`
+	Flavor struct {
+		ID   string `json:"id"`
+		Name string `json:"name"`
+	} `json:"flavor"`
+	AccessIPv4 string `json:"accessIPv4"`
+	// Addresses is keyed by VPC id. The entries come in no particular order.
+	Addresses map[string][]ServerAddress `json:"addresses"`
+}
+
+// ServerAddress is one address of one of a server's ports.
+type ServerAddress struct {
+	Addr string `json:"addr"`
+	// Type is "fixed" or "floating".
+	Type   string `json:"OS-EXT-IPS:type"`
+	PortID string `json:"OS-EXT-IPS:port_id"`
+	MAC    string `json:"OS-EXT-IPS-MAC:mac_addr"`
+	// Primary marks the addresses of the primary NIC, on clouds that report it.
+	Primary bool `json:"primary"`
+}
+
+// Server reads one server. A deleted one is either NotFound or has the status DELETED.
+func (c *Client) Server(ctx context.Context, id string) (Server, error) {
+	r := call{service: ecs, op: "ShowServer", method: http.MethodGet, path: "/v1/{project}/cloudservers/{}", args: []string{id}}
+	server, err := one[Server](ctx, c, r, "server", nil)
+	if err == nil && !strings.EqualFold(server.ID, id) {
+		return Server{}, r.fail(cloud.Unclear, "asked for server %s, but the reply is about %q", id, server.ID)
+	}
+	return server, err
+}
+
+// Servers lists the project's servers. A deletion during the listing shifts the pages, so a server's
+// absence proves nothing.
+func (c *Client) Servers(ctx context.Context) ([]Server, error) {
+	query := url.Values{"limit": {strconv.Itoa(serverPageSize)}}
+	if c.config.EnterpriseProjectID != "" {
+		// The servers need not be in the enterprise project that load balancers are created in.
+		query.Set("enterprise_project_id", "all_granted_eps")
+	}
+	r := call{service: ecs, op: "ListServersDetails", method: http.MethodGet, path: "/v1/{project}/cloudservers/detail", query: query}
+	var all collection[Server]
+	for number := 1; number <= maxPages; number++ {
+		// Despite its name, offset counts pages.
+		query.Set("offset", strconv.Itoa(number))
+		var reply envelope
+		if err := c.do(ctx, r, nil, &reply); err != nil {
+			return nil, err
+		}
+		page, err := unwrap[[]Server](r, reply, "servers")
+		if err != nil {
+			return nil, err
+		}
+		total, err := unwrap[int](r, reply, "count")
+		complete := err == nil && len(page) < serverPageSize
+		if all.add(page, func(s Server) string { return s.ID }) == 0 || complete && len(all.items) >= total {
+			return all.items, nil
+		}
+	}
+	return nil, r.fail(cloud.Unclear, "the listing has more than %d pages", maxPages)
+}

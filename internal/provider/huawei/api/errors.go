@@ -1,0 +1,141 @@
+package api
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"unicode"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/transport"
+)
+
+// kinds holds the codes whose meaning the HTTP status does not give. They come from the error tables
+// of Open Telekom Cloud's API references.
+var kinds = map[string]cloud.Kind{
+	"APIGW.0101": cloud.NotOffered, "ELB.8962": cloud.NotOffered,
+
+	"APIGW.0308": cloud.Throttled, "Common.1503": cloud.Throttled,
+
+	"Ecs.0114": cloud.NotFound, "Ecs.0614": cloud.NotFound,
+	"ELB.8904": cloud.NotFound, "ELB.1002": cloud.NotFound, "ELB.1003": cloud.NotFound, "ELB.2011": cloud.NotFound,
+	"ELB.2012": cloud.NotFound, "ELB.7014": cloud.NotFound, "ELB.7020": cloud.NotFound, "ELB.9800": cloud.NotFound,
+	"VPC.0504": cloud.NotFound, "VPC.0202": cloud.NotFound, "VPC.0603": cloud.NotFound, "VPC.9904": cloud.NotFound,
+	"NAT.0319": cloud.NotFound,
+
+	"ELB.8905": cloud.Quota, "ELB.9807": cloud.Quota, "ELB.1091": cloud.Quota, "ELB.2001": cloud.Quota,
+	"ELB.6091": cloud.Quota, "VPC.0521": cloud.Quota, "VPC.0604": cloud.Quota, "VPC.9905": cloud.Quota,
+	"NAT.0309": cloud.Quota, "NAT.0313": cloud.Quota,
+
+	"NAT.0106": cloud.Conflict, "VPC.0509": cloud.Conflict, "VPC.0516": cloud.Conflict,
+}
+
+var remedyByCode = map[string]string{
+	"APIGW.0101":  "this API is not offered here; if no call works, check region and cloud in the cloud-config",
+	"Common.0018": "project-id in the cloud-config must be a project of the key's account, in the configured region",
+	"Ecs.0003":    "give the key's user read access to ECS, and check that the account is not in arrears",
+	"ELB.1202":    "check enterprise-project-id in the cloud-config",
+	"ELB.8934":    "free some addresses in the load balancer's subnet, or choose another subnet",
+}
+
+var remedyByKind = map[cloud.Kind]string{
+	cloud.Unauthenticated: "check access-key and secret-key in the cloud-config, and that this machine's clock " +
+		"is right to within 15 minutes; repeated failures lock the key for five minutes",
+	cloud.Forbidden: "give the key's IAM user the permission for this call",
+	cloud.Throttled: "the account's rate limit is used up, perhaps by other clients too",
+	cloud.Quota:     "free some of these resources, or ask the cloud for a higher quota",
+}
+
+func (c *Client) refusal(s service, reply transport.Reply) *cloud.Error {
+	body := parseFault(reply.Body)
+	// The gateway's documentation and its replies spell the prefix differently.
+	code := strings.Replace(body.Code, "APIG.", "APIGW.", 1)
+	kind := classify(s, reply.Status, code)
+	return &cloud.Error{
+		Kind:      kind,
+		Code:      c.clean(body.Code),
+		Message:   c.clean(body.Message),
+		RequestID: c.clean(body.RequestID),
+		Remedy:    cmp.Or(remedyByCode[code], remedyByKind[kind]),
+	}
+}
+
+func classify(s service, status int, code string) cloud.Kind {
+	kind, known := kinds[code]
+	switch {
+	case status == http.StatusUnauthorized:
+		return cloud.Unauthenticated
+	case status == http.StatusTooManyRequests:
+		return cloud.Throttled
+	case kind == cloud.NotFound:
+		return classifyMissing(s, status, code)
+	case known && (status/100 == 4 || kind == cloud.Conflict):
+		return kind
+	case status == http.StatusForbidden:
+		return cloud.Forbidden
+	case status == http.StatusConflict:
+		return cloud.Conflict
+	case status/100 != 4, status == http.StatusNotFound, status == http.StatusRequestTimeout:
+		// A 404 without a resource's own code may come from a proxy or a wrong endpoint.
+		return cloud.Unclear
+	}
+	return cloud.Invalid
+}
+
+func classifyMissing(s service, status int, code string) cloud.Kind {
+	// Only ELB reports a missing resource with a 400 as well.
+	if status != http.StatusNotFound && (status != http.StatusBadRequest || s != elb) {
+		return cloud.Unclear
+	}
+	// Another service's code is about something that the request refers to, such as a subnet.
+	if owner, _, _ := strings.Cut(code, "."); !strings.EqualFold(owner, string(s)) {
+		return cloud.Invalid
+	}
+	return cloud.NotFound
+}
+
+type fault struct{ Code, Message, RequestID string }
+
+// faultBody covers the shapes in which the gateway, ECS, VPC and the Neutron paths report an error.
+type faultBody struct {
+	ErrorCode string     `json:"error_code"`
+	ErrorMsg  string     `json:"error_msg"`
+	Code      string     `json:"code"`
+	Type      string     `json:"type"`
+	Message   string     `json:"message"`
+	RequestID string     `json:"request_id"`
+	Error     *faultBody `json:"error"`
+	Neutron   *faultBody `json:"NeutronError"`
+}
+
+func parseFault(data []byte) fault {
+	var outer faultBody
+	// A field of another type, such as a numeric code, fails alone and leaves the rest decoded.
+	_ = json.Unmarshal(data, &outer)
+	for _, b := range []*faultBody{&outer, outer.Error, outer.Neutron} {
+		if b != nil && cmp.Or(b.ErrorCode, b.Code, b.ErrorMsg, b.Message) != "" {
+			return fault{cmp.Or(b.ErrorCode, b.Code, b.Type), cmp.Or(b.ErrorMsg, b.Message), outer.RequestID}
+		}
+	}
+	return fault{Message: string(data)}
+}
+
+// clean makes the cloud's text fit for an event: one short line without credentials. A 401 names
+// the access key, or repeats the canonical request with all signed headers.
+func (c *Client) clean(text string) string {
+	const most = 500
+	for _, secret := range []string{c.config.SecretKey.Reveal(), c.config.AccessKey.Reveal()} {
+		if secret != "" {
+			text = strings.ReplaceAll(text, secret, "[redacted]")
+		}
+	}
+	for _, echo := range []string{"canonicalRequest", "canonical_request", "SignedHeaders="} {
+		text, _, _ = strings.Cut(text, echo)
+	}
+	if len(text) > most {
+		text = text[:most] + "..."
+	}
+	words := strings.FieldsFunc(strings.ToValidUTF8(text, ""), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	return strings.TrimSuffix(strings.Join(words, " "), ",")
+}

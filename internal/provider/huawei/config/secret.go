@@ -1,0 +1,46 @@
+package config
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+)
+
+const redacted = "[redacted]"
+
+// Secret is a credential that no format verb, logger or encoder prints.
+type Secret struct {
+	// A pointer, because fmt bypasses Format for an unexported field and prints what it finds there.
+	value *string
+}
+
+// NewSecret wraps a credential.
+func NewSecret(value string) Secret { return Secret{&value} }
+
+// Reveal returns the credential itself.
+func (s Secret) Reveal() string {
+	if s.value == nil {
+		return ""
+	}
+	return *s.value
+}
+
+func (Secret) String() string { return redacted }
+
+// Format hides the credential from every verb.
+func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, redacted) }
+
+// MarshalText hides the credential from encoders.
+func (Secret) MarshalText() ([]byte, error) { return []byte(redacted), nil }
+
+// keyLike finds a key that was pasted in the wrong place, or a line that a backslash joined to the one before.
+var keyLike = regexp.MustCompile(`[A-Za-z0-9]{18}|=`)
+
+// quote shows text from the file in a message, unless it could be a credential.
+func quote(text string) string {
+	if keyLike.MatchString(text) || len(text) > 100 {
+		return "(not shown: it could hold a key)"
+	}
+	return strconv.Quote(text)
+}

@@ -1,0 +1,92 @@
+// Package servers presents ECS servers to the core, which matches them to Nodes.
+package servers
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"strings"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/config"
+)
+
+// Servers implements [cloud.Servers] for one project.
+type Servers struct {
+	client *api.Client
+	config *config.Config
+}
+
+// New returns the servers of the client's project.
+func New(client *api.Client, cfg *config.Config) *Servers {
+	return &Servers{client: client, config: cfg}
+}
+
+// List returns the servers of all VPCs, since the configured VPC id may be wrong.
+func (s *Servers) List(ctx context.Context) ([]*cloud.Server, error) {
+	listed, err := s.client.Servers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	servers := make([]*cloud.Server, 0, len(listed))
+	for _, server := range listed {
+		if powerOf(server.Status) != cloud.Gone {
+			servers = append(servers, s.convert(server))
+		}
+	}
+	return servers, nil
+}
+
+// Get reads one server. It is Gone if ECS itself says that it is deleted or does not exist.
+func (s *Servers) Get(ctx context.Context, id string) (*cloud.Server, error) {
+	server, err := s.client.Server(ctx, id)
+	if cloud.Is(err, cloud.NotFound) {
+		return &cloud.Server{ID: id, Power: cloud.Gone}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.convert(server), nil
+}
+
+// providerID insists on a UUID: ECS would call anything else missing, and that deletes the Node.
+var providerID = regexp.MustCompile(`(?i)^(?:huaweicloud:///?|openstack://[^/]*/)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
+
+// ServerID reads the spellings of kubernetes-sigs/cloud-provider-huaweicloud and of the OpenStack controller.
+func (*Servers) ServerID(id string) (string, bool) {
+	match := providerID.FindStringSubmatch(id)
+	if match == nil {
+		return "", false
+	}
+	return strings.ToLower(match[1]), true
+}
+
+// ProviderID is the bare server id, which the cluster autoscaler's Huawei provider expects.
+func (*Servers) ProviderID(serverID string) string { return serverID }
+
+// HomeNetwork is the configured VPC, which decides between servers that fit a Node equally well.
+func (s *Servers) HomeNetwork() string { return s.config.VPCID }
+
+func (s *Servers) convert(server api.Server) *cloud.Server {
+	return &cloud.Server{
+		ID:     server.ID,
+		Name:   server.Name,
+		Zone:   server.Zone,
+		Region: s.config.Region,
+		Type:   cmp.Or(server.Flavor.ID, server.Flavor.Name),
+		Power:  powerOf(server.Status),
+		NICs:   nicsOf(server),
+	}
+}
+
+func powerOf(status string) cloud.Power {
+	switch status {
+	case "DELETED":
+		return cloud.Gone
+	// A soft-deleted server is in the recycle bin and can come back.
+	case "SHUTOFF", "SOFT_DELETED", "SHELVED", "SHELVED_OFFLOADED", "PAUSED", "SUSPENDED":
+		return cloud.Stopped
+	}
+	return cloud.Running
+}

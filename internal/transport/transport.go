@@ -1,0 +1,211 @@
+// Package transport carries calls to any cloud: shared connections, rate limiting, retries that
+// never repeat a write which may have happened, metrics, and a log line for each write.
+package transport
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// MaxReply is the size in bytes past which a reply is refused.
+const MaxReply = 32 << 20
+
+const (
+	unclearAttempts   = 3
+	throttledAttempts = 8
+	maxBackoff        = 5 * time.Second
+	maxRetryAfter     = time.Minute
+)
+
+var errTooLarge = fmt.Errorf("the reply is larger than %d MiB", MaxReply>>20)
+
+// Options tunes a Client. A zero field takes its default.
+type Options struct {
+	// Rate is the most calls a second to one service. The default is 200.
+	Rate float64
+	// Timeout bounds one attempt, reading the reply included. The default is 30 s.
+	Timeout time.Duration
+	// Backoff is the pause before the first retry, which then doubles. The default is 100 ms.
+	Backoff time.Duration
+	// RequestIDHeader names the header in which the cloud identifies a call.
+	RequestIDHeader string
+}
+
+// Call is one operation on a cloud. Any method but GET and HEAD makes it a write.
+type Call struct {
+	// Service and Operation label metrics, so they hold no ids.
+	Service, Operation string
+	// Request builds and signs the request. It runs for every attempt, since signatures expire.
+	Request func(context.Context) (*http.Request, error)
+	// Refusal explains a reply whose status is not 2xx. Op, Status and RequestID are filled in afterwards.
+	Refusal func(Reply) *cloud.Error
+}
+
+// Reply is the cloud's answer, read to its end.
+type Reply struct {
+	Status    int
+	Header    http.Header
+	Body      []byte
+	RequestID string
+}
+
+// Client sends calls. It is safe for concurrent use.
+type Client struct {
+	http    http.Client
+	options Options
+
+	mu       sync.Mutex
+	limiters map[string]*limiter
+}
+
+// New returns a Client that sends through base, usually the result of [NewHTTP].
+func New(base http.RoundTripper, options Options) *Client {
+	options.Rate = cmp.Or(options.Rate, 200)
+	options.Timeout = cmp.Or(options.Timeout, 30*time.Second)
+	options.Backoff = cmp.Or(options.Backoff, 100*time.Millisecond)
+	// A redirect would carry signed headers to a place that nobody configured.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{
+		http:     http.Client{Transport: base, CheckRedirect: stay},
+		options:  options,
+		limiters: map[string]*limiter{},
+	}
+}
+
+// Do sends the call and returns its 2xx reply, or a [*cloud.Error]. A throttled call is retried,
+// and so is a read that met a broken connection or a server fault. Nothing else is.
+func (c *Client) Do(ctx context.Context, call Call) (Reply, error) {
+	limiter := c.limiterOf(call.Service)
+	backoff := c.options.Backoff
+	for attempt := 1; ; attempt++ {
+		if err := limiter.wait(ctx); err != nil {
+			return Reply{}, &cloud.Error{Op: call.op(), Err: err}
+		}
+		reply, write, failure := c.attempt(ctx, call, limiter)
+		if failure == nil {
+			return reply, nil
+		}
+		if attempt >= attemptsFor(failure, write) || sleep(ctx, wait.Jitter(backoff, 1)) != nil {
+			return Reply{}, failure
+		}
+		backoff = min(2*backoff, maxBackoff)
+	}
+}
+
+func (call Call) op() string { return call.Service + " " + call.Operation }
+
+func (c *Client) limiterOf(service string) *limiter {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.limiters[service] == nil {
+		c.limiters[service] = newLimiter(c.options.Rate)
+	}
+	return c.limiters[service]
+}
+
+func (c *Client) attempt(ctx context.Context, call Call, limiter *limiter) (reply Reply, write bool, failure *cloud.Error) {
+	ctx, cancel := context.WithTimeout(ctx, c.options.Timeout)
+	defer cancel()
+	request, err := call.Request(ctx)
+	if err != nil {
+		return reply, false, &cloud.Error{Kind: cloud.Invalid, Op: call.op(), Err: err}
+	}
+	write = request.Method != http.MethodGet && request.Method != http.MethodHead
+
+	sent := time.Now()
+	reply, err = c.exchange(request)
+	switch {
+	case err != nil:
+		failure = &cloud.Error{Err: err, Remedy: remedyFor(err)}
+	case reply.Status/100 != 2:
+		failure = call.Refusal(reply)
+	}
+	if failure != nil {
+		failure.Op, failure.Status = call.op(), reply.Status
+		failure.RequestID = cmp.Or(reply.RequestID, failure.RequestID)
+	}
+	if failure != nil && failure.Kind == cloud.Throttled {
+		limiter.refused(sent, retryAfter(reply.Header))
+	} else if err == nil {
+		limiter.passed()
+	}
+
+	took := time.Since(sent)
+	result := observe(call, failure, took)
+	logger, message := klog.FromContext(ctx).V(4), "Cloud read"
+	if write {
+		logger, message = klog.FromContext(ctx), "Cloud write"
+	}
+	logger.Info(message, "call", call.op(), "path", request.URL.Path, "result", result,
+		"status", reply.Status, "requestID", reply.RequestID, "took", took.Round(time.Millisecond))
+	return reply, write, failure
+}
+
+func (c *Client) exchange(request *http.Request) (Reply, error) {
+	response, err := c.http.Do(request)
+	if err != nil {
+		return Reply{}, err
+	}
+	defer response.Body.Close()
+	reply := Reply{Status: response.StatusCode, Header: response.Header, RequestID: response.Header.Get(c.options.RequestIDHeader)}
+	if response.ContentLength > MaxReply {
+		return reply, errTooLarge
+	}
+	reply.Body, err = io.ReadAll(io.LimitReader(response.Body, MaxReply+1))
+	if len(reply.Body) > MaxReply {
+		return reply, errTooLarge
+	}
+	return reply, err
+}
+
+// attemptsFor says how often in all a call that fails in this way may be sent.
+func attemptsFor(failure *cloud.Error, write bool) int {
+	if failure.Kind == cloud.Throttled {
+		return throttledAttempts
+	}
+	if write || failure.Kind != cloud.Unclear || failure.Status == http.StatusUnauthorized ||
+		untrusted(failure.Err) || errors.Is(failure.Err, errTooLarge) {
+		return 1
+	}
+	if failure.Err != nil || failure.Status >= http.StatusInternalServerError || failure.Status == http.StatusRequestTimeout {
+		return unclearAttempts
+	}
+	return 1
+}
+
+func untrusted(err error) bool {
+	_, ok := errors.AsType[*tls.CertificateVerificationError](err)
+	return ok
+}
+
+func remedyFor(err error) string {
+	if untrusted(err) {
+		return "if the cloud or a proxy uses a private CA, name its certificate in SSL_CERT_FILE or in the cloud-config's ca-file"
+	}
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return "check the endpoint settings in the cloud-config, and that the pod's DNS works before the cluster's does"
+	}
+	return ""
+}
+
+func retryAfter(header http.Header) time.Duration {
+	seconds, err := strconv.ParseUint(header.Get("Retry-After"), 10, 32)
+	if err != nil {
+		return 0
+	}
+	return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+}
