@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	cloudprovider "k8s.io/cloud-provider"
+	"k8s.io/cloud-provider/app"
+	appconfig "k8s.io/cloud-provider/app/config"
+	"k8s.io/cloud-provider/names"
+	"k8s.io/cloud-provider/options"
+	cliflag "k8s.io/component-base/cli/flag"
+	genericapp "k8s.io/controller-manager/app"
+	"k8s.io/controller-manager/controller"
+	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/nodes"
+)
+
+// stopGrace is how long the framework gets to return after a signal. While it waits for the API
+// server it does not look at the signal at all.
+const stopGrace = 2 * time.Second
+
+// manager is the root command: the framework's controller manager with Hawser's provider.
+type manager struct {
+	// stop ends on SIGTERM.
+	stop    context.Context
+	options *options.CloudControllerManagerOptions
+	parts   parts
+}
+
+func newManagerCommand(stop context.Context) (*cobra.Command, error) {
+	opts, err := options.NewCloudControllerManagerOptions()
+	if err != nil {
+		return nil, fmt.Errorf("preparing the flags: %w", err)
+	}
+	// A new Node takes three writes, so the framework's 20 requests a second would pace a scale-up.
+	opts.Generic.ClientConnection.QPS, opts.Generic.ClientConnection.Burst = 300, 600
+	opts.NodeController.ConcurrentNodeSyncs = 32
+	opts.NodeLifecycleController.ConcurrentNodeLifecycleSyncs = 8
+	opts.ServiceController.ConcurrentServiceSyncs = 32
+
+	m := &manager{stop: stop, options: opts}
+	var flags cliflag.NamedFlagSets
+	flags.FlagSet("hawser").StringVar(&m.parts.clusterID, "cluster-id", "",
+		"Identifies this cluster in the marks on its cloud resources. The default is the UID of the Service default/kubernetes.")
+	cmd := app.NewCloudControllerManagerCommand(opts, m.newProvider, m.controllers(), names.CCMControllerAliases(), flags, stop.Done())
+	framework := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if asked := cmd.Flag("version").Value.String(); asked == "true" || asked == "raw" {
+			return printVersion(cmd, args)
+		}
+		return m.run(func() error { return framework(cmd, args) })
+	}
+	return cmd, nil
+}
+
+func (m *manager) run(framework func() error) error {
+	// The framework's hook for building a provider cannot return an error.
+	if err := m.parts.connect(m.options.KubeCloudShared.CloudProvider); err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	go func() { done <- framework() }()
+	select {
+	case err := <-done:
+		if err != nil && m.stop.Err() == nil {
+			return errReported
+		}
+	case <-m.stop.Done():
+		select {
+		case <-done:
+		case <-time.After(stopGrace):
+		}
+	}
+	klog.InfoS("Stopped")
+	return nil
+}
+
+func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovider.Interface {
+	announceVersion()
+	for _, warning := range m.parts.config.Warnings {
+		klog.Warningf("cloud-config: %s", warning)
+	}
+	m.parts.nodes = nodes.New(m.parts.inventory, completed.EventRecorder)
+	return provider{m.parts.nodes}
+}
+
+func (m *manager) controllers() map[string]app.ControllerInitFuncConstructor {
+	controllers := maps.Clone(app.DefaultInitFuncConstructors)
+	controllers[names.ServiceLBController] = app.ControllerInitFuncConstructor{Constructor: m.serviceController}
+	for name, c := range controllers {
+		c.Constructor = m.stoppable(c.Constructor)
+		controllers[name] = c
+	}
+	return controllers
+}
+
+// stoppable ends a controller's context on SIGTERM, which the framework does only without leader
+// election. On losing the lease, the framework ends the process itself.
+func (m *manager) stoppable(construct app.InitFuncConstructor) app.InitFuncConstructor {
+	return func(init app.ControllerInitContext, completed *appconfig.CompletedConfig, cloud cloudprovider.Interface) app.InitFunc {
+		start := construct(init, completed, cloud)
+		return func(ctx context.Context, shared genericapp.ControllerContext) (controller.Interface, bool, error) {
+			ctx, cancel := context.WithCancel(ctx)
+			context.AfterFunc(m.stop, cancel)
+			started, enabled, err := start(ctx, shared)
+			// The framework treats any error as fatal, even one that the signal caused.
+			if m.stop.Err() != nil {
+				return nil, false, nil
+			}
+			return started, enabled, err
+		}
+	}
+}
+
+func (m *manager) serviceController(_ app.ControllerInitContext, completed *appconfig.CompletedConfig, _ cloudprovider.Interface) app.InitFunc {
+	return func(ctx context.Context, _ genericapp.ControllerContext) (controller.Interface, bool, error) {
+		// The stock service-controller account may read neither EndpointSlices nor ConfigMaps.
+		client, err := kubernetes.NewForConfig(rest.AddUserAgent(rest.CopyConfig(completed.Kubeconfig), names.ServiceLBController))
+		if err != nil {
+			return nil, false, fmt.Errorf("building the Service controller's client: %w", err)
+		}
+		enabled, err := startServiceController(ctx, completed, client, m.parts)
+		return nil, enabled, err
+	}
+}

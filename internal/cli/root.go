@@ -1,0 +1,75 @@
+// Package cli holds Hawser's commands, and wires a provider into the cloud-provider framework.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/spf13/cobra"
+	basecli "k8s.io/component-base/cli"
+)
+
+// errReported is a failure that is on standard error already.
+var errReported = errors.New("already reported")
+
+// Main runs the command line until it is done or ctx ends, and returns the exit code.
+func Main(ctx context.Context) int {
+	root, err := newRoot(ctx)
+	if err == nil {
+		err = basecli.RunNoErrOutput(root)
+	}
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, errReported) {
+		fmt.Fprintln(os.Stderr, "hawser:", strings.Join(strings.Fields(err.Error()), " "))
+	}
+	return 1
+}
+
+func newRoot(ctx context.Context) (*cobra.Command, error) {
+	root, err := newManagerCommand(ctx)
+	if err != nil {
+		return nil, err
+	}
+	root.SetContext(ctx)
+	root.Use = "hawser"
+	root.Long = "Hawser is a Kubernetes cloud controller manager for Huawei Cloud and its partner clouds.\n" +
+		"Without a command, it runs the controllers:\n\n  hawser --cloud-provider=huaweicloud --cloud-config=FILE\n\nCommands:"
+	root.Args = checkArgs
+	root.SilenceUsage = true
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	addCommands(root, newVersionCommand())
+	return root, nil
+}
+
+// addCommands gives each command cobra's own help. The framework's, which they would inherit,
+// lists the controller's flags whatever the command.
+func addCommands(root *cobra.Command, commands ...*cobra.Command) {
+	for _, command := range commands {
+		command.SetHelpFunc(command.HelpFunc())
+		command.SetUsageFunc(command.UsageFunc())
+		root.AddCommand(command)
+		root.Long += fmt.Sprintf("\n  %-10s%s", command.Name(), command.Short)
+	}
+}
+
+// checkArgs lets the program's own path through. The manifests of
+// kubernetes-sigs/cloud-provider-huaweicloud put it first in args, where an ENTRYPOINT leaves it.
+func checkArgs(_ *cobra.Command, args []string) error {
+	for i, arg := range args {
+		name := path.Base(arg)
+		if arg == "" || i == 0 && (name == "hawser" || strings.HasSuffix(name, "cloud-controller-manager")) {
+			continue
+		}
+		return fmt.Errorf("unknown command %q; see hawser --help", arg)
+	}
+	return nil
+}

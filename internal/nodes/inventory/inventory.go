@@ -1,0 +1,164 @@
+// Package inventory finds the server behind a Node. One cached listing answers for all Nodes, so
+// the number of cloud calls follows the size of the project and not the number of questions.
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"hawser.io/hawser/internal/cache"
+	"hawser.io/hawser/internal/cloud"
+)
+
+const (
+	// fresh is the age up to which an answer may initialise or taint a Node.
+	fresh = 2 * time.Second
+	// agePerServer lets a large project's listing serve routine refreshes for longer: 50 s at 5,000.
+	agePerServer = 10 * time.Millisecond
+	// serversPerCall is about how many servers a listing yields for the price of one read by id.
+	serversPerCall = 200
+	// gather spaces the listings that new servers cause, so that a wave of Nodes shares a few.
+	gather = 200 * time.Millisecond
+	// longestMiss is the longest that a Node without a server goes without a second look.
+	longestMiss = 2 * time.Minute
+)
+
+// Inventory is the cached view of a cloud's servers. It is safe for concurrent use.
+type Inventory struct {
+	servers cloud.Servers
+	listing *cache.Value[*index]
+	reads   recent[*cache.Value[*cloud.Server]]
+	misses  recent[*miss]
+}
+
+// New returns an empty Inventory. If servers has a method HomeNetwork() string, a server in that
+// network wins over one that fits a Node equally well.
+func New(servers cloud.Servers) *Inventory {
+	inv := &Inventory{servers: servers}
+	inv.reads.keep, inv.misses.keep = time.Minute, time.Hour
+	inv.listing = cache.New(func(ctx context.Context) (*index, error) {
+		started := time.Now()
+		listed, err := servers.List(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("listing servers: %w", err)
+		}
+		x := newIndex(listed)
+		x.took = time.Since(started)
+		if home, ok := servers.(interface{ HomeNetwork() string }); ok {
+			x.home = home.HomeNetwork()
+		}
+		return x, nil
+	})
+	return inv
+}
+
+// ProviderID is the providerID for a new Node on that server.
+func (inv *Inventory) ProviderID(server *cloud.Server) string {
+	return inv.servers.ProviderID(server.ID)
+}
+
+// Identify returns the Node's server as it was a moment ago. It serves a Node that is being
+// initialised, whose providerID and labels can never be corrected.
+func (inv *Inventory) Identify(ctx context.Context, node cloud.Node) (*cloud.Server, error) {
+	return present(inv.find(ctx, node, fresh))
+}
+
+// Describe is like Identify, but accepts an older answer the more servers there are.
+func (inv *Inventory) Describe(ctx context.Context, node cloud.Node) (*cloud.Server, error) {
+	return present(inv.find(ctx, node, max(fresh, time.Duration(inv.size())*agePerServer)))
+}
+
+// Power returns the state of the Node's server a moment ago. Gone rests on a read by id that began
+// during this call, so a Node whose providerID names no server of this cloud is never Gone.
+func (inv *Inventory) Power(ctx context.Context, node cloud.Node) (cloud.Power, error) {
+	asked := time.Now()
+	id, named := inv.servers.ServerID(node.ProviderID)
+	var server *cloud.Server
+	var err error
+	if named && inv.reads.besides(id) < inv.size()/serversPerCall {
+		server, err = inv.read(ctx, id, asked.Add(-fresh))
+	} else {
+		server, err = inv.find(ctx, node, fresh)
+	}
+	if err == nil && server.Power == cloud.Gone {
+		server, err = inv.read(ctx, id, asked)
+	}
+	if err != nil {
+		return cloud.Running, err
+	}
+	return server.Power, nil
+}
+
+func (inv *Inventory) size() int {
+	if x, _, ok := inv.listing.Peek(); ok {
+		return len(x.byID)
+	}
+	return 0
+}
+
+func (inv *Inventory) find(ctx context.Context, node cloud.Node, age time.Duration) (*cloud.Server, error) {
+	asked := time.Now()
+	notBefore := asked.Add(-age)
+	if x, _, ok := inv.listing.Peek(); ok {
+		// A listing that takes longer than the age would be stale on arrival.
+		notBefore = notBefore.Add(-x.took)
+	}
+	x, _, err := inv.listing.Get(ctx, notBefore)
+	if err != nil {
+		return nil, err
+	}
+	server, err := inv.match(x, node)
+	if err != nil {
+		if x, err = inv.refresh(ctx, inv.missOf(node, asked).notBefore(asked)); err != nil {
+			return nil, err
+		}
+		server, err = inv.match(x, node)
+	}
+	if id, named := inv.servers.ServerID(node.ProviderID); err != nil && named {
+		// A listing can lag, skip a server, or leave out another enterprise project's.
+		return inv.read(ctx, id, notBefore)
+	}
+	return server, err
+}
+
+func (inv *Inventory) match(x *index, node cloud.Node) (*cloud.Server, error) {
+	id, named := inv.servers.ServerID(node.ProviderID)
+	if !named {
+		return x.match(node)
+	}
+	if server := x.byID[id]; server != nil {
+		return server, nil
+	}
+	return nil, fmt.Errorf("%w: the cloud does not list server %s, which the providerID names", ErrNoServer, id)
+}
+
+func (inv *Inventory) refresh(ctx context.Context, notBefore time.Time) (*index, error) {
+	if _, listed, ok := inv.listing.Peek(); ok && listed.Before(notBefore) {
+		select {
+		case <-time.After(gather - time.Since(listed)):
+		case <-ctx.Done():
+		}
+	}
+	x, _, err := inv.listing.Get(ctx, notBefore)
+	return x, err
+}
+
+func (inv *Inventory) read(ctx context.Context, id string, notBefore time.Time) (*cloud.Server, error) {
+	value := inv.reads.use(id, func() *cache.Value[*cloud.Server] {
+		return cache.New(func(ctx context.Context) (*cloud.Server, error) { return inv.servers.Get(ctx, id) })
+	})
+	server, _, err := value.Get(ctx, notBefore)
+	if err != nil {
+		return nil, fmt.Errorf("reading server %s: %w", id, err)
+	}
+	return server, nil
+}
+
+func present(server *cloud.Server, err error) (*cloud.Server, error) {
+	if err == nil && server.Power == cloud.Gone {
+		return nil, fmt.Errorf("%w: the cloud says that server %s, which the providerID names, does not exist; "+
+			"if it does, check the region and project in the cloud-config", ErrNoServer, server.ID)
+	}
+	return server, err
+}

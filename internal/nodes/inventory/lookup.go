@@ -1,0 +1,127 @@
+package inventory
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// patience bounds how long a Node without a server can hold up the Nodes that have one.
+const patience = 10 * time.Second
+
+// Result is a Node's server, or the reason why it has none.
+type Result struct {
+	Server *cloud.Server
+	// Err wraps [ErrNoServer] or [ErrAmbiguous], unless the cloud could not be asked.
+	Err error
+}
+
+// Lookup returns one Result for each Node, from a listing of any age. It lists again only for a
+// Node that has no server, and ever more rarely while that lasts. A Node whose providerID names no
+// server of this cloud may match by its InternalIP as well. The error is set only if the cloud
+// could not be asked and nothing is cached.
+func (inv *Inventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]Result, error) {
+	asked := time.Now()
+	x, _, err := inv.listing.Get(ctx, time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	results := inv.matchAll(x, nodes)
+
+	var due []*miss
+	var notBefore time.Time
+	for i, result := range results {
+		if result.Err == nil {
+			continue
+		}
+		m := inv.missOf(nodes[i], asked)
+		need := m.notBefore(asked)
+		if failed := m.failed.Load(); failed == nil || failed.Before(need) {
+			due = append(due, m)
+			if need.After(notBefore) {
+				notBefore = need
+			}
+		}
+	}
+	if len(due) == 0 {
+		return results, nil
+	}
+
+	limited, cancel := context.WithTimeout(ctx, patience+x.took)
+	defer cancel()
+	newer, err := inv.refresh(limited, notBefore)
+	switch {
+	case err != nil:
+		return failed(ctx, results, due, err), nil
+	case newer != x:
+		return inv.matchAll(newer, nodes), nil
+	}
+	return results, nil
+}
+
+// failed records that the second look at the missing Nodes did not happen.
+func failed(ctx context.Context, results []Result, due []*miss, err error) []Result {
+	if now := time.Now(); ctx.Err() == nil {
+		for _, m := range due {
+			m.failed.Store(&now)
+		}
+	}
+	for i := range results {
+		if results[i].Err != nil {
+			results[i].Err = fmt.Errorf("its server is not known yet: %w", err)
+		}
+	}
+	return results
+}
+
+func (inv *Inventory) matchAll(x *index, nodes []cloud.Node) []Result {
+	results := make([]Result, len(nodes))
+	for i, node := range nodes {
+		node.NodeIPs = slices.Concat(node.NodeIPs, node.InternalIPs)
+		server, err := inv.match(x, node)
+		if err != nil {
+			if unlisted := inv.unlisted(node); unlisted != nil {
+				server, err = present(unlisted, nil)
+			}
+		}
+		results[i] = Result{Server: server, Err: err}
+	}
+	return results
+}
+
+// unlisted returns what a read by id last said about the Node's server, or nil.
+func (inv *Inventory) unlisted(node cloud.Node) *cloud.Server {
+	id, _ := inv.servers.ServerID(node.ProviderID)
+	value, ok := inv.reads.peek(id)
+	if !ok {
+		return nil
+	}
+	server, _, _ := value.Peek()
+	return server
+}
+
+// miss is the history of a Node that a listing did not explain.
+type miss struct {
+	since time.Time
+	// failed is when a listing for this Node last went wrong.
+	failed atomic.Pointer[time.Time]
+}
+
+func (inv *Inventory) missOf(node cloud.Node, now time.Time) *miss {
+	key := fmt.Sprint(node.Name, " ", node.ProviderID, " ", node.SystemUUID, node.NodeIPs, node.InternalIPs)
+	return inv.misses.use(key, func() *miss { return &miss{since: now} })
+}
+
+// notBefore asks at first for a listing newer than the miss, since the server may have just been
+// created, and from then on for one whose age grows with the age of the miss.
+func (m *miss) notBefore(now time.Time) time.Time {
+	age := min(max(now.Sub(m.since)/2, fresh), longestMiss)
+	if oldest := now.Add(-age); oldest.After(m.since) {
+		return oldest
+	}
+	return m.since
+}

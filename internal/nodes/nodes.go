@@ -1,0 +1,116 @@
+// Package nodes answers the framework's node and node lifecycle controllers from the inventory:
+// a Node's identity and addresses, and whether its server is stopped or gone.
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/tools/record"
+	cloudprovider "k8s.io/cloud-provider"
+	cloudproviderapi "k8s.io/cloud-provider/api"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes/inventory"
+)
+
+// Nodes implements [cloudprovider.InstancesV2] for any cloud.
+type Nodes struct {
+	inventory *inventory.Inventory
+	events    record.EventRecorder
+	told      *cache.Expiring
+	networks  atomic.Pointer[networks]
+}
+
+// New returns Nodes that explains its failures in events on the Node.
+func New(inv *inventory.Inventory, events record.EventRecorder) *Nodes {
+	n := &Nodes{inventory: inv, events: events, told: cache.NewExpiring()}
+	n.SetNetworks(nil, nil)
+	return n
+}
+
+// SetNetworks takes network ids. Fixed addresses in a public network become ExternalIPs. If internal
+// is not empty, those in a network that neither list names are left out. It may be called at any
+// time, and Nodes follow at their next refresh.
+func (n *Nodes) SetNetworks(public, internal []string) {
+	n.networks.Store(&networks{public: slices.Clone(public), internal: slices.Clone(internal)})
+}
+
+// InstanceMetadata never returns nil without an error, on which the framework would panic.
+func (n *Nodes) InstanceMetadata(ctx context.Context, node *corev1.Node) (*cloudprovider.InstanceMetadata, error) {
+	if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == cloudproviderapi.TaintExternalCloudProvider }) {
+		metadata, err := n.initial(ctx, node)
+		if err != nil {
+			return nil, n.warn(ctx, node, "The Node stays uninitialized", err)
+		}
+		return metadata, nil
+	}
+
+	untouched := &cloudprovider.InstanceMetadata{ProviderID: node.Spec.ProviderID}
+	// A kubelet without --cloud-provider=external writes the addresses itself, and would undo ours.
+	if node.Spec.ProviderID == "" {
+		return untouched, nil
+	}
+	server, err := n.inventory.Describe(ctx, cloud.NodeOf(node))
+	if unmatched(err) {
+		_ = n.warn(ctx, node, "The Node's addresses are not kept up to date", err)
+		return untouched, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	metadata := n.metadataOf(node, server)
+	if settled(node, metadata.NodeAddresses) {
+		metadata.NodeAddresses = nil
+	}
+	return metadata, nil
+}
+
+func (n *Nodes) initial(ctx context.Context, node *corev1.Node) (*cloudprovider.InstanceMetadata, error) {
+	server, err := n.inventory.Identify(ctx, cloud.NodeOf(node))
+	if err != nil {
+		return nil, err
+	}
+	metadata := n.metadataOf(node, server)
+	if len(metadata.NodeAddresses) == 0 {
+		return nil, fmt.Errorf("%w: server %s reports none, or internal-network-name leaves them all out", errNoAddress, server.ID)
+	}
+	return metadata, nil
+}
+
+func (n *Nodes) metadataOf(node *corev1.Node, server *cloud.Server) *cloudprovider.InstanceMetadata {
+	return &cloudprovider.InstanceMetadata{
+		ProviderID:    cmp.Or(node.Spec.ProviderID, n.inventory.ProviderID(server)),
+		InstanceType:  server.Type,
+		Zone:          server.Zone,
+		Region:        server.Region,
+		NodeAddresses: addressesOf(node, server, *n.networks.Load()),
+	}
+}
+
+// InstanceExists has three answers. False makes the framework delete the Node, so it is given only
+// on the cloud's word about the server that the providerID names; an error means unknown.
+func (n *Nodes) InstanceExists(ctx context.Context, node *corev1.Node) (bool, error) {
+	power, err := n.power(ctx, node)
+	return power != cloud.Gone, err
+}
+
+// InstanceShutdown reports whether the Node's server is stopped.
+func (n *Nodes) InstanceShutdown(ctx context.Context, node *corev1.Node) (bool, error) {
+	power, err := n.power(ctx, node)
+	return power == cloud.Stopped, err
+}
+
+func (n *Nodes) power(ctx context.Context, node *corev1.Node) (cloud.Power, error) {
+	power, err := n.inventory.Power(ctx, cloud.NodeOf(node))
+	// A Node that matches nothing may run on a machine outside this cloud.
+	if err == nil || unmatched(err) {
+		return power, nil
+	}
+	return power, n.warn(ctx, node, "The Node is kept, since the state of its server is unknown", err)
+}
