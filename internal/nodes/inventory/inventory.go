@@ -5,6 +5,7 @@ package inventory
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"hawser.io/hawser/internal/cache"
@@ -28,8 +29,10 @@ const (
 type Inventory struct {
 	servers cloud.Servers
 	listing *cache.Value[*index]
-	reads   recent[*cache.Value[*cloud.Server]]
-	misses  recent[*miss]
+	// began is the start of the latest listing, which may still be under way.
+	began  atomic.Pointer[time.Time]
+	reads  recent[*cache.Value[*cloud.Server]]
+	misses recent[*miss]
 }
 
 // New returns an empty Inventory. If servers has a method HomeNetwork() string, a server in that
@@ -39,6 +42,7 @@ func New(servers cloud.Servers) *Inventory {
 	inv.reads.keep, inv.misses.keep = time.Minute, time.Hour
 	inv.listing = cache.New(func(ctx context.Context) (*index, error) {
 		started := time.Now()
+		inv.began.Store(&started)
 		listed, err := servers.List(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("listing servers: %w", err)
@@ -134,9 +138,9 @@ func (inv *Inventory) match(x *index, node cloud.Node) (*cloud.Server, error) {
 }
 
 func (inv *Inventory) refresh(ctx context.Context, notBefore time.Time) (*index, error) {
-	if _, listed, ok := inv.listing.Peek(); ok && listed.Before(notBefore) {
+	if began := inv.began.Load(); began != nil && began.Before(notBefore) {
 		select {
-		case <-time.After(gather - time.Since(listed)):
+		case <-time.After(gather - time.Since(*began)):
 		case <-ctx.Done():
 		}
 	}

@@ -41,7 +41,7 @@ type ini struct {
 }
 
 const syntaxHelp = `write "[Section]" or "key = value", with only letters, digits and "-" in a key, ` +
-	`and put a value that holds #, ; or \\ in double quotes`
+	`and put a value that holds #, ; or \ in double quotes, with each \ doubled`
 
 func parseINI(data []byte) (*ini, []string, error) {
 	if len(data) > MaxSize {

@@ -1,0 +1,233 @@
+package inventory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// project is a cloud whose calls take 50 ms of the test's virtual time.
+type project struct {
+	mu               sync.Mutex
+	listed, unlisted []*cloud.Server
+	err              error
+	lists, gets      int
+}
+
+func (p *project) change(f func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	f()
+}
+
+func (p *project) List(context.Context) (listed []*cloud.Server, err error) {
+	p.change(func() { p.lists++; listed, err = slices.Clone(p.listed), p.err })
+	time.Sleep(50 * time.Millisecond)
+	return listed, err
+}
+
+func (p *project) Get(_ context.Context, id string) (found *cloud.Server, err error) {
+	p.change(func() {
+		p.gets++
+		found, err = &cloud.Server{ID: id, Power: cloud.Gone}, p.err
+		for _, s := range slices.Concat(p.listed, p.unlisted) {
+			if s.ID == id {
+				found = s
+			}
+		}
+	})
+	time.Sleep(50 * time.Millisecond)
+	return found, err
+}
+
+func (*project) ServerID(providerID string) (string, bool) {
+	return strings.CutPrefix(providerID, "test://")
+}
+func (*project) ProviderID(id string) string { return "test://" + id }
+func (*project) HomeNetwork() string         { return "home" }
+
+func ips(text string) []netip.Addr { return []netip.Addr{netip.MustParseAddr(text)} }
+
+func server(id, name, network, ip string) *cloud.Server {
+	return &cloud.Server{ID: id, Name: name, NICs: []cloud.NIC{{Network: network, Fixed: ips(ip)}}}
+}
+
+func numbered(i int) (*cloud.Server, cloud.Node) {
+	id := fmt.Sprint("s", i)
+	return server(id, id, "home", fmt.Sprintf("10.1.%d.%d", i/250, i%250+1)), cloud.Node{Name: id, ProviderID: "test://" + id}
+}
+
+func fleet(size int) (p *project, nodes []cloud.Node) {
+	p = &project{}
+	for i := range size {
+		s, n := numbered(i)
+		p.listed, nodes = append(p.listed, s), append(nodes, n)
+	}
+	return p, nodes
+}
+
+func TestMatching(t *testing.T) {
+	p := &project{listed: []*cloud.Server{
+		server("a", "node-1", "home", "10.0.1.1"), server("b", "node-10", "home", "10.0.1.10"),
+		server("c", "twin", "home", "10.0.1.3"), server("d", "twin", "home", "10.0.1.4"),
+		server("e", "node-1", "away", "10.0.1.10"), server("f", "Upper", "away", "10.0.7.7"),
+		server("g", "odd", "home", "127.0.1.1"),
+		{ID: "h", Name: "public", NICs: []cloud.NIC{{Floating: ips("203.0.113.9")}}},
+	}}
+	for name, c := range map[string]struct {
+		node cloud.Node
+		want string
+	}{
+		"providerID beats the name":         {cloud.Node{Name: "node-10", ProviderID: "test://a"}, "a"},
+		"dead providerID has no fallback":   {cloud.Node{Name: "node-10", ProviderID: "test://x"}, "server x, which the providerID names, does not exist"},
+		"foreign providerID":                {cloud.Node{Name: "node-10", ProviderID: "k3s://node-10"}, "b"},
+		"home network breaks a tie":         {cloud.Node{Name: "node-1"}, "a"},
+		"home network excludes nothing":     {cloud.Node{Name: "upper"}, "f"},
+		"address and name beat home":        {cloud.Node{Name: "node-1", NodeIPs: ips("10.0.1.10")}, "e"},
+		"address beats the name":            {cloud.Node{Name: "node-10", NodeIPs: ips("10.0.1.1")}, "a"},
+		"VLAN address known elsewhere":      {cloud.Node{Name: "node-10", NodeIPs: ips("10.0.7.7")}, "b"},
+		"address decides between twins":     {cloud.Node{Name: "twin", NodeIPs: ips("10.0.1.4")}, "d"},
+		"UUID decides between twins":        {cloud.Node{Name: "twin", SystemUUID: "C"}, "c"},
+		"floating address":                  {cloud.Node{Name: "edge-a", NodeIPs: ips("203.0.113.9")}, "h"},
+		"name is an address":                {cloud.Node{Name: "10.0.1.3"}, "c"},
+		"twins":                             {cloud.Node{Name: "twin"}, `more than one server matches the Node: tried name "twin" and found c ("twin"), d ("twin")`},
+		"part of a name":                    {cloud.Node{Name: "node", NodeIPs: ips("10.9.9.9"), SystemUUID: "u"}, `tried address 10.9.9.9, name "node", system UUID "u" on 8 servers`},
+		"hostname-resolves-to-loopback":     {cloud.Node{Name: "localhost", NodeIPs: ips("127.0.1.1")}, `tried name "localhost" on`},
+		"InternalIP does not give identity": {cloud.Node{Name: "x", InternalIPs: ips("10.0.1.3")}, "no server matches"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				got, err := New(p).Identify(t.Context(), c.node)
+				if len(c.want) > 1 {
+					assert.ErrorContains(t, err, c.want)
+					return
+				}
+				require.NoError(t, err)
+				assert.Equal(t, c.want, got.ID)
+			})
+		})
+	}
+}
+
+func TestWaveOfNewServersSharesAFewListings(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := &project{}
+		inv := New(p)
+		var workers sync.WaitGroup
+		for i := range 200 {
+			s, node := numbered(i)
+			p.change(func() { p.listed = append(p.listed, s) })
+			workers.Go(func() {
+				got, err := inv.Identify(t.Context(), node)
+				assert.NoError(t, err)
+				assert.Same(t, s, got)
+			})
+			// Off the millisecond, so that no server appears at the very instant at which a listing starts.
+			time.Sleep(15*time.Millisecond + time.Nanosecond)
+		}
+		workers.Wait()
+		assert.LessOrEqual(t, p.lists, 20)
+		assert.Zero(t, p.gets)
+	})
+}
+
+func TestRefreshOfALargeClusterCostsNoCallPerNode(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, nodes := fleet(5000)
+		inv := New(p)
+		for range 12 {
+			for _, node := range nodes {
+				_, err := inv.Describe(t.Context(), node)
+				require.NoError(t, err)
+			}
+			time.Sleep(5 * time.Second)
+		}
+		assert.Equal(t, 2, p.lists+p.gets)
+	})
+}
+
+func TestStoppedServerShowsWithinSecondsAtAnySize(t *testing.T) {
+	for size, lists := range map[int]int{3: 2, 5000: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			p, nodes := fleet(size)
+			inv := New(p)
+			_, err := inv.Describe(t.Context(), nodes[0])
+			require.NoError(t, err)
+			p.listed[0] = &cloud.Server{ID: "s0", Power: cloud.Stopped}
+			time.Sleep(3 * time.Second)
+			power, err := inv.Power(t.Context(), nodes[0])
+			require.NoError(t, err)
+			assert.Equal(t, cloud.Stopped, power)
+			assert.Equal(t, lists, p.lists)
+		})
+	}
+}
+
+func TestGoneNeedsTheCloudsWordEveryTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, node := numbered(0)
+		p := &project{}
+		inv := New(p)
+		power, err := inv.Power(t.Context(), node)
+		require.NoError(t, err)
+		assert.Equal(t, cloud.Gone, power)
+
+		p.unlisted = []*cloud.Server{s}
+		power, err = inv.Power(t.Context(), node)
+		require.NoError(t, err)
+		assert.Equal(t, cloud.Running, power, "neither a cached answer nor absence from the listing counts")
+
+		results, err := inv.Lookup(t.Context(), []cloud.Node{node})
+		require.NoError(t, err)
+		assert.Same(t, s, results[0].Server)
+	})
+}
+
+func TestLookup(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, nodes := fleet(2)
+		nodes[1] = cloud.Node{Name: "other", ProviderID: "k3s://other", InternalIPs: ips("10.1.0.2")}
+		inv := New(p)
+		lookup := func() []Result {
+			results, err := inv.Lookup(t.Context(), nodes)
+			require.NoError(t, err)
+			return results
+		}
+		lookup()
+		time.Sleep(time.Hour)
+		assert.Equal(t, []Result{{Server: p.listed[0]}, {Server: p.listed[1]}}, lookup())
+		assert.Equal(t, 1, p.lists, "a listing of any age serves")
+
+		s, node := numbered(2)
+		p.listed, nodes = append(p.listed, s), append(nodes, node)
+		assert.Same(t, s, lookup()[2].Server)
+		assert.Equal(t, 2, p.lists, "a miss lists at once")
+
+		nodes = append(nodes, cloud.Node{Name: "bare-metal"})
+		for range 600 {
+			require.ErrorIs(t, lookup()[3].Err, ErrNoServer)
+			time.Sleep(time.Second)
+		}
+		assert.Less(t, p.lists, 16, "a lasting miss lists ever more rarely")
+
+		p.err = errors.New("down")
+		time.Sleep(longestMiss)
+		results := lookup()
+		assert.Same(t, s, results[2].Server)
+		assert.ErrorIs(t, results[3].Err, p.err)
+		_, err := New(p).Lookup(t.Context(), nodes)
+		assert.ErrorIs(t, err, p.err)
+	})
+}
