@@ -62,6 +62,8 @@ type Backend struct {
 // Selection is the answer to a request.
 type Selection struct {
 	Backends []Backend
+	// Eligible counts the nodes that a subset was drawn from.
+	Eligible int
 	// WhyEmpty gives cause and remedy when no backend can take new traffic.
 	WhyEmpty string
 }
@@ -158,11 +160,12 @@ func allNodes(s *cloud.Snapshot, r Request) Selection {
 	if len(kept) == 0 {
 		return Selection{WhyEmpty: "no node is eligible: " + explain(nodes)}
 	}
+	selection := Selection{Eligible: len(kept)}
 	if r.Limit > 0 && len(kept) > r.Limit {
 		kept = subset(kept, s.Owner.UID, r)
 	}
 	hosts := hostsOf(s, r.Port.Name)
-	selection := Selection{Backends: make([]Backend, len(kept))}
+	selection.Backends = make([]Backend, len(kept))
 	for i, node := range kept {
 		selection.Backends[i] = Backend{Node: node, Port: int(r.Port.NodePort)}
 		if h := hosts[node.Name]; h != nil {

@@ -102,6 +102,14 @@ func Ignore(err error, kinds ...Kind) error {
 	return err
 }
 
+// Describe is an error's text without the request id, so that a fault that repeats reads the same.
+func Describe(err error) string {
+	if e, ok := errors.AsType[*Error](err); ok && e.RequestID != "" {
+		return strings.Replace(err.Error(), " (request "+e.RequestID+")", "", 1)
+	}
+	return err.Error()
+}
+
 // Pending says "not yet": nothing failed, and the work goes on after a pause that holds no worker.
 type Pending struct {
 	// What completes the sentence "waiting for ...".

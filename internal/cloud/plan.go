@@ -71,13 +71,15 @@ type Step struct {
 	Apply func(ctx context.Context) error
 }
 
-// Change is one field of a step. It never holds a secret.
+// Change is one field of a step, or without a Field the items that it acts on. It never holds a secret.
 type Change struct {
 	Field, From, To string
 }
 
 func (c Change) String() string {
 	switch {
+	case c.Field == "":
+		return c.To
 	case c.From == "":
 		return c.Field + " " + c.To
 	case c.To == "":

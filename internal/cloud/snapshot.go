@@ -68,14 +68,14 @@ type Endpoint struct {
 type EndpointState int
 
 const (
-	// EndpointDown takes no traffic.
-	EndpointDown EndpointState = iota
+	// EndpointReady takes traffic.
+	EndpointReady EndpointState = iota
 	// EndpointGated runs, and waits for nothing but the load balancer to turn ready.
 	EndpointGated
-	// EndpointReady takes traffic.
-	EndpointReady
 	// EndpointLeaving is terminating and still answers.
 	EndpointLeaving
+	// EndpointDown takes no traffic.
+	EndpointDown
 )
 
 // Secret is a Secret's content, or the reason why it could not be read.

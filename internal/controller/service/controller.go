@@ -1,0 +1,163 @@
+// Package service is the controller of LoadBalancer Services. It stands in for the framework's, which
+// ignores EndpointSlices and loadBalancerClass and never repairs drift.
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/view"
+)
+
+// Options configures the controller.
+type Options struct {
+	View     view.Options
+	Recorder record.EventRecorder
+	Workers  int
+	// DriftPeriod is the time between comparisons of every Service with fresh listings of the cloud.
+	DriftPeriod time.Duration
+}
+
+type key = types.NamespacedName
+
+type controller struct {
+	Options
+	view  *view.View
+	queue workqueue.TypedDelayingInterface[key]
+	// failures paces retries, and watches the looks at something that the cloud changes by itself.
+	failures, watches workqueue.TypedRateLimiter[key]
+	locks             locks
+
+	mu      sync.Mutex
+	tracked map[key]*tracked
+}
+
+// tracked is what the controller remembers of a Service that it serves. Only the worker that holds
+// the Service's key touches it, except for notBefore.
+type tracked struct {
+	// service is the latest version seen. It is needed to clean up after one that vanishes.
+	service *corev1.Service
+	// notBefore is set while a drift check is due. The controller's mutex guards it.
+	notBefore time.Time
+	// lock is the one that its last plan needed.
+	lock string
+	// warned holds when each standing warning was last sent.
+	warned map[cloud.Problem]time.Time
+}
+
+// Run serves Services until ctx ends, and returns when every worker has stopped.
+func Run(ctx context.Context, o Options) error {
+	c := &controller{
+		Options:  o,
+		queue:    workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[key]{Name: "service"}),
+		failures: workqueue.NewTypedItemExponentialFailureRateLimiter[key](time.Second, 5*time.Minute),
+		watches:  workqueue.NewTypedItemExponentialFailureRateLimiter[key](250*time.Millisecond, 5*time.Second),
+		tracked:  map[key]*tracked{},
+	}
+	defer c.queue.ShutDown()
+	registerMetrics()
+	var err error
+	c.view, err = view.Start(ctx, o.View, view.Handlers{
+		Service: func(k key) { c.failures.Forget(k); c.queue.Add(k) },
+		Input:   c.inputChanged,
+		All:     func() { c.enqueueAll(time.Time{}) },
+	})
+	if err != nil {
+		return err
+	}
+	klog.FromContext(ctx).Info("Serving LoadBalancer Services", "clusterID", c.view.ClusterID, "workers", o.Workers)
+	var workers sync.WaitGroup
+	for range max(1, o.Workers) {
+		workers.Go(func() {
+			for c.next(ctx) {
+				continue
+			}
+		})
+	}
+	drift := time.NewTicker(o.DriftPeriod)
+	defer drift.Stop()
+	for {
+		select {
+		case now := <-drift.C:
+			c.enqueueAll(now)
+		case <-ctx.Done():
+			c.queue.ShutDown()
+			workers.Wait()
+			return nil
+		}
+	}
+}
+
+func (c *controller) inputChanged(k key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.tracked[k] != nil {
+		c.watches.Forget(k)
+		c.queue.Add(k)
+	}
+}
+
+// enqueueAll queues every Service that is served. With a time, their syncs are drift checks.
+func (c *controller) enqueueAll(notBefore time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for k, t := range c.tracked {
+		if !notBefore.IsZero() {
+			t.notBefore = notBefore
+		}
+		c.queue.Add(k)
+	}
+}
+
+func (c *controller) next(ctx context.Context) bool {
+	k, stopped := c.queue.Get()
+	if stopped {
+		return false
+	}
+	defer c.queue.Done(k)
+	if ctx.Err() != nil {
+		return false
+	}
+	log := klog.FromContext(ctx).WithValues("service", klog.KRef(k.Namespace, k.Name))
+	err := c.syncSafely(klog.NewContext(ctx, log), k)
+	pending, isPending := errors.AsType[*cloud.Pending](err)
+	switch {
+	case ctx.Err() != nil:
+	case err == nil:
+		c.failures.Forget(k)
+	case errors.Is(err, errLocked):
+	case isPending:
+		c.queue.AddAfter(k, max(pending.After, c.watches.When(k)))
+	default:
+		delay := wait.Jitter(c.failures.When(k), 0.2)
+		log.Error(err, "Sync failed", "retryIn", delay.Round(time.Millisecond))
+		c.queue.AddAfter(k, delay)
+	}
+	return true
+}
+
+// syncSafely keeps a bug that one Service runs into from taking the others down.
+func (c *controller) syncSafely(ctx context.Context, k key) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			klog.FromContext(ctx).Error(nil, "Panic while syncing", "panic", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("a bug in Hawser stopped this sync (%v); please report it with the controller's log", cause)
+			if service := c.view.Service(k); service != nil {
+				c.event(service, corev1.EventTypeWarning, cloud.ReasonSyncFailed, err.Error())
+			}
+		}
+	}()
+	return c.sync(ctx, k)
+}

@@ -1,0 +1,119 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	servicehelpers "k8s.io/cloud-provider/service/helpers"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// This file holds all that the controller writes to a Service: finalizers and status, never its spec.
+
+const (
+	// stockFinalizer goes on Services without a class, so that another controller can take them back.
+	stockFinalizer = servicehelpers.LoadBalancerCleanupFinalizer
+	// Finalizer goes on Services with a class. Changing the type wipes the class, and then only this
+	// says that the Service was ours.
+	Finalizer = "hawser.io/load-balancer-cleanup"
+
+	// ConditionReady is true when the load balancer is as the Service asks, and every port has backends.
+	ConditionReady = "LoadBalancerReady"
+)
+
+// owes reports whether this controller must clean up after the Service.
+func (c *controller) owes(s *corev1.Service) bool {
+	if slices.Contains(s.Finalizers, Finalizer) {
+		return true
+	}
+	defaults, _ := c.View.Defaults.Current()
+	handles := c.View.Balancers.Handles(s, defaults)
+	if s.Spec.LoadBalancerClass != nil && !handles {
+		return false
+	}
+	return conditionOf(s) != nil || handles && slices.Contains(s.Finalizers, stockFinalizer)
+}
+
+func addFinalizer(s *corev1.Service) {
+	finalizer := stockFinalizer
+	if s.Spec.LoadBalancerClass != nil {
+		finalizer = Finalizer
+	}
+	if !slices.Contains(s.Finalizers, finalizer) {
+		s.Finalizers = append(s.Finalizers, finalizer)
+	}
+}
+
+func removeFinalizers(s *corev1.Service) {
+	s.Finalizers = slices.DeleteFunc(s.Finalizers, func(f string) bool { return f == Finalizer || f == stockFinalizer })
+}
+
+func conditionOf(s *corev1.Service) *metav1.Condition {
+	return meta.FindStatusCondition(s.Status.Conditions, ConditionReady)
+}
+
+func setCondition(s *corev1.Service, ready bool, reason cloud.Reason, message string) {
+	status := metav1.ConditionFalse
+	if ready {
+		status = metav1.ConditionTrue
+	}
+	meta.SetStatusCondition(&s.Status.Conditions, metav1.Condition{Type: ConditionReady, Status: status, Reason: string(reason), Message: shorten(message)})
+}
+
+func setAddresses(s *corev1.Service, addresses []netip.Addr, proxied bool) {
+	mode := corev1.LoadBalancerIPModeVIP
+	if proxied {
+		mode = corev1.LoadBalancerIPModeProxy
+	}
+	same := slices.EqualFunc(s.Status.LoadBalancer.Ingress, addresses, func(has corev1.LoadBalancerIngress, want netip.Addr) bool {
+		// An API server that does not know ipMode drops it.
+		return has.IP == want.String() && (has.IPMode == nil || *has.IPMode == mode)
+	})
+	if same {
+		return
+	}
+	s.Status.LoadBalancer.Ingress = nil
+	for _, address := range addresses {
+		s.Status.LoadBalancer.Ingress = append(s.Status.LoadBalancer.Ingress, corev1.LoadBalancerIngress{IP: address.String(), IPMode: &mode})
+	}
+}
+
+func clearStatus(s *corev1.Service) {
+	s.Status.LoadBalancer.Ingress = nil
+	meta.RemoveStatusCondition(&s.Status.Conditions, ConditionReady)
+}
+
+// patch writes what change does to the Service, if anything. Like the stock controller it uses the
+// status subresource, which takes finalizers too.
+func (c *controller) patch(ctx context.Context, t *tracked, change func(*corev1.Service)) error {
+	changed := t.service.DeepCopy()
+	if change(changed); equality.Semantic.DeepEqual(t.service, changed) {
+		return nil
+	}
+	// With the UID in it, the patch cannot reach a later Service of the same name.
+	base := *t.service
+	base.UID = ""
+	before, _ := json.Marshal(&base)
+	after, _ := json.Marshal(changed)
+	data, err := strategicpatch.CreateTwoWayMergePatch(before, after, corev1.Service{})
+	if err != nil {
+		return fmt.Errorf("preparing the Service's status: %w", err)
+	}
+	written, err := c.View.Client.CoreV1().Services(base.Namespace).Patch(ctx, base.Name, types.StrategicMergePatchType, data, metav1.PatchOptions{}, "status")
+	if err != nil {
+		return fmt.Errorf("writing the Service's status: %w", err)
+	}
+	written.ManagedFields = nil
+	t.service = written
+	return nil
+}

@@ -1,0 +1,182 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/readiness"
+	"hawser.io/hawser/internal/controller/view"
+)
+
+// repeatAfter renews a standing warning before the API server forgets it, which by default takes an hour.
+const repeatAfter = 30 * time.Minute
+
+// NewRecorder returns a recorder that limits events by reason, so that a busy rollout cannot drown a warning.
+func NewRecorder(ctx context.Context, client kubernetes.Interface) record.EventRecorder {
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
+		SpamKeyFunc: func(e *corev1.Event) string { return string(e.InvolvedObject.UID) + e.Reason },
+		QPS:         1. / 30,
+		// Every problem of a Service stays an event of its own.
+		MaxEvents: 25,
+	}))
+	broadcaster.StartRecordingToSink(&typedcore.EventSinkImpl{Interface: client.CoreV1().Events("")})
+	return broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "service-controller"})
+}
+
+func shorten(message string) string {
+	const most = 1000
+	if message = strings.ReplaceAll(message, "\n", "; "); len(message) > most {
+		return strings.ToValidUTF8(message[:most], "") + "..."
+	}
+	return message
+}
+
+func (c *controller) event(service *corev1.Service, eventType string, reason cloud.Reason, message string) {
+	c.Recorder.Event(service, eventType, string(reason), shorten(message))
+}
+
+func describe(steps []cloud.Step) string {
+	texts := make([]string, len(steps))
+	for i, step := range steps {
+		texts[i] = step.String()
+	}
+	return strings.Join(texts, "; ")
+}
+
+// warn sends the problems that are new, and forgets those that have gone.
+func (c *controller) warn(ctx context.Context, t *tracked, problems []cloud.Problem, complete bool) {
+	standing := map[cloud.Problem]time.Time{}
+	if !complete {
+		for problem, at := range t.warned {
+			if time.Since(at) < repeatAfter {
+				standing[problem] = at
+			}
+		}
+	}
+	for _, problem := range problems {
+		at := t.warned[problem]
+		if time.Since(at) >= repeatAfter {
+			at = time.Now()
+			c.event(t.service, corev1.EventTypeWarning, problem.Reason, problem.Message)
+			klog.FromContext(ctx).V(1).Info("Warned about a Service", "reason", problem.Reason, "message", problem.Message)
+		}
+		standing[problem] = at
+	}
+	t.warned = standing
+}
+
+// failure describes an error. The request id is left to the log, so that a fault that repeats is one event.
+func failure(reason cloud.Reason, err error) cloud.Problem {
+	switch {
+	case cloud.Is(err, cloud.Quota):
+		reason = cloud.ReasonQuota
+	case cloud.Is(err, cloud.Forbidden):
+		reason = cloud.ReasonPermission
+	}
+	return cloud.Blocker(reason, "%s", cloud.Describe(err))
+}
+
+func (c *controller) problems(p pass, overdue []string, err error) (problems []cloud.Problem) {
+	if p.plan != nil {
+		problems = slices.Clone(p.plan.Problems)
+		if defaults, why := c.View.Defaults.Current(); defaults == nil {
+			problems = append(problems, cloud.Problem{Reason: cloud.ReasonInvalidDefaults, Message: why, Blocking: len(p.plan.Addresses) == 0})
+		}
+	}
+	if len(overdue) > 0 {
+		problems = append(problems, cloud.Warning(cloud.ReasonGateTimedOut, "let %s turn ready after %s without a passed health check; "+
+			"check the probe's settings and the security groups", cloud.Summarize(overdue), readiness.Limit))
+	}
+	if _, pending := errors.AsType[*cloud.Pending](err); err != nil && !pending {
+		reason := cloud.ReasonSyncFailed
+		if p.backendsOnly {
+			reason = cloud.ReasonUpdateFailed
+		}
+		problems = append(problems, failure(reason, err))
+	}
+	return problems
+}
+
+func (c *controller) reportEnsured(ctx context.Context, t *tracked, p pass, overdue []string, err error) error {
+	problems := c.problems(p, overdue, err)
+	blockers := slices.DeleteFunc(slices.Clone(problems), func(problem cloud.Problem) bool { return !problem.Blocking })
+	wasReady := meta.IsStatusConditionTrue(t.service.Status.Conditions, ConditionReady)
+	ready := len(blockers) == 0 && err == nil
+	c.warn(ctx, t, problems, p.plan != nil)
+	switch {
+	case ready && (!wasReady || p.planned && !p.backendsOnly):
+		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsured, strings.TrimSuffix("Ensured load balancer: "+describe(p.done), ": "))
+	case len(p.done) > 0:
+		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonUpdated, "Updated load balancer: "+describe(p.done))
+	}
+	return c.patch(ctx, t, func(s *corev1.Service) {
+		if s.Spec.Type != corev1.ServiceTypeLoadBalancer || s.DeletionTimestamp != nil {
+			// It changed during this sync, and the next one cleans up.
+			return
+		}
+		if p.plan != nil && len(p.plan.Addresses) > 0 {
+			addFinalizer(s)
+			setAddresses(s, p.plan.Addresses, p.plan.Proxied)
+		}
+		switch {
+		case ready:
+			setCondition(s, true, cloud.ReasonEnsured, "The load balancer is as the Service asks, and every port has backends.")
+		case wasReady && (p.plan == nil && !p.planned || len(blockers) == 0):
+			// A cloud that cannot be asked, or a change under way, does not make a working load balancer less ready.
+		case len(blockers) > 0:
+			messages := make([]string, len(blockers))
+			for i, b := range blockers {
+				messages[i] = b.Message
+			}
+			setCondition(s, false, blockers[0].Reason, strings.Join(messages, ". "))
+		default:
+			setCondition(s, false, cloud.ReasonEnsuring, err.Error())
+		}
+	})
+}
+
+func (c *controller) reportReleased(ctx context.Context, t *tracked, p pass, err error) error {
+	current := c.view.Service(view.NameOf(t.service))
+	exists := current != nil && current.UID == t.service.UID
+	if err != nil {
+		problem := failure(cloud.ReasonDeleteFailed, err)
+		if _, pending := errors.AsType[*cloud.Pending](err); pending {
+			problem.Reason = cloud.ReasonDeleting
+		} else {
+			c.warn(ctx, t, []cloud.Problem{problem}, true)
+		}
+		if !exists {
+			return err
+		}
+		return errors.Join(err, c.patch(ctx, t, func(s *corev1.Service) { setCondition(s, false, problem.Reason, problem.Message) }))
+	}
+	c.warn(ctx, t, p.plan.Problems, true)
+	if len(p.done) > 0 {
+		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonDeleted, "Deleted load balancer: "+describe(p.done))
+	}
+	if !exists {
+		return nil
+	}
+	// The finalizer goes last: once it has gone, so may the Service.
+	if err := c.patch(ctx, t, clearStatus); err != nil {
+		return err
+	}
+	if err := c.patch(ctx, t, removeFinalizers); err != nil {
+		return err
+	}
+	// The reply to removing the last finalizer shows the Service as it was before.
+	removeFinalizers(t.service)
+	return nil
+}

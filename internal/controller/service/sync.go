@@ -1,0 +1,188 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/view"
+)
+
+func (c *controller) sync(ctx context.Context, k key) error {
+	defer func() {
+		for _, waiting := range c.locks.release(k) {
+			c.queue.Add(waiting)
+		}
+	}()
+	service := c.view.Service(k)
+	c.mu.Lock()
+	t := c.tracked[k]
+	c.mu.Unlock()
+	if t != nil && (service == nil || service.UID != t.service.UID) {
+		// It went without its finalizer, or was created again under the same name.
+		if c.owes(t.service) {
+			if err := c.release(ctx, t); err != nil {
+				return err
+			}
+		}
+		c.forget(k)
+		t = nil
+	}
+	if service == nil || t == nil && service.Spec.Type != corev1.ServiceTypeLoadBalancer && !c.owes(service) {
+		return nil
+	}
+	t = c.track(service)
+	defaults, _ := c.View.Defaults.Current()
+	switch s := t.service; {
+	case s.Spec.Type == corev1.ServiceTypeLoadBalancer && s.DeletionTimestamp == nil:
+		if !c.View.Balancers.Handles(s, defaults) {
+			return nil
+		}
+		return c.ensure(ctx, t)
+	case c.owes(s):
+		return c.release(ctx, t)
+	case s.DeletionTimestamp == nil:
+		c.forget(k)
+	}
+	return nil
+}
+
+func (c *controller) track(service *corev1.Service) *tracked {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t := c.tracked[view.NameOf(service)]
+	if t == nil {
+		t = &tracked{service: service}
+		c.tracked[view.NameOf(service)] = t
+	}
+	// The informer may not have seen our last write yet.
+	if order, err := resourceversion.CompareResourceVersion(service.ResourceVersion, t.service.ResourceVersion); err != nil || order > 0 {
+		t.service = service
+	}
+	return t
+}
+
+func (c *controller) forget(k key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.tracked, k)
+	c.watches.Forget(k)
+}
+
+// pass is one round of planning and applying.
+type pass struct {
+	// done holds the steps that succeeded, and plan what is left after them.
+	done []cloud.Step
+	plan *cloud.Plan
+	// planned is set if there were steps, and backendsOnly if all of them only followed nodes and pods.
+	planned, backendsOnly bool
+}
+
+// run plans, applies, and plans again for the outcome. before runs ahead of the first cloud write.
+func (c *controller) run(ctx context.Context, t *tracked, release bool, before func(pass) error) (p pass, err error) {
+	k := view.NameOf(t.service)
+	if !c.locks.take(t.lock, k) {
+		return p, errLocked
+	}
+	snapshot, err := c.view.Snapshot(ctx, t.service, release)
+	if err != nil {
+		return p, err
+	}
+	c.mu.Lock()
+	snapshot.NotBefore, t.notBefore = t.notBefore, time.Time{}
+	c.mu.Unlock()
+	if p.plan, err = c.View.Balancers.Plan(ctx, snapshot); err != nil || len(p.plan.Steps) == 0 {
+		return p, err
+	}
+	if t.lock = p.plan.Lock; !c.locks.take(t.lock, k) {
+		return p, errLocked
+	}
+	p.planned = true
+	p.backendsOnly = !slices.ContainsFunc(p.plan.Steps, func(s cloud.Step) bool { return !s.Backends })
+	if err := before(p); err != nil {
+		return p, err
+	}
+	first := p.plan
+	p.done, err = first.Apply(ctx)
+	outcome, planErr := c.View.Balancers.Plan(ctx, snapshot)
+	if p.plan = outcome; release && outcome != nil {
+		// What was kept has lost its mark, so only the first plan knows of it.
+		outcome.Problems = first.Problems
+	}
+	if err == nil {
+		err = planErr
+	}
+	return p, err
+}
+
+func (c *controller) ensure(ctx context.Context, t *tracked) error {
+	k, began := view.NameOf(t.service), time.Now()
+	p, err := c.run(ctx, t, false, func(p pass) error {
+		if !p.backendsOnly && c.failures.NumRequeues(k) == 0 {
+			c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsuring, "Ensuring load balancer")
+		}
+		return c.patch(ctx, t, func(s *corev1.Service) {
+			addFinalizer(s)
+			if conditionOf(s) == nil {
+				setCondition(s, false, cloud.ReasonEnsuring, "The load balancer is being set up.")
+			}
+		})
+	})
+	if errors.Is(err, errLocked) || ctx.Err() != nil {
+		return err
+	}
+	observeSync(p, began, err)
+	if err == nil && len(p.plan.Steps) > 0 {
+		err = unfinished(p)
+	}
+	var admitted []string
+	if p.plan != nil {
+		admitted = p.plan.Admitted
+		if p.plan.Watching {
+			c.queue.AddAfter(k, c.watches.When(k))
+		} else if err == nil {
+			c.watches.Forget(k)
+		}
+	}
+	overdue, gateErr := c.view.Gates.Open(ctx, k, admitted)
+	if err == nil {
+		err = gateErr
+	}
+	if statusErr := c.reportEnsured(ctx, t, p, overdue, err); err == nil {
+		err = statusErr
+	}
+	return err
+}
+
+// unfinished explains steps that remain although all succeeded.
+func unfinished(p pass) error {
+	next := p.plan.Steps[0].String()
+	if slices.ContainsFunc(p.done, func(done cloud.Step) bool { return done.String() == next }) {
+		return errors.New("the cloud accepted a change but does not show it, so it may not support it: " + next)
+	}
+	return &cloud.Pending{What: "the next step: " + next}
+}
+
+func (c *controller) release(ctx context.Context, t *tracked) error {
+	p, err := c.run(ctx, t, true, func(pass) error {
+		if defaults, why := c.View.Defaults.Current(); defaults == nil {
+			return errors.New("the defaults may say to keep the address, and they cannot be read: " + why)
+		}
+		if c.failures.NumRequeues(view.NameOf(t.service)) == 0 {
+			c.event(t.service, corev1.EventTypeNormal, cloud.ReasonDeleting, "Deleting load balancer")
+		}
+		return nil
+	})
+	if errors.Is(err, errLocked) || ctx.Err() != nil {
+		return err
+	}
+	if err == nil && len(p.plan.Steps) > 0 {
+		err = unfinished(p)
+	}
+	return c.reportReleased(ctx, t, p, err)
+}

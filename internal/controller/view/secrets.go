@@ -1,0 +1,102 @@
+package view
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// secrets reads the Secrets that Services name, and watches each by its name. It never lists them, and
+// keeps none in memory.
+type secrets struct {
+	ctx     context.Context
+	client  kubernetes.Interface
+	changed func(service types.NamespacedName)
+
+	mu sync.Mutex
+	// watches holds, for each Service, the way to end the watch on each of its Secrets.
+	watches map[types.NamespacedName]map[string]context.CancelFunc
+}
+
+func newSecrets(ctx context.Context, client kubernetes.Interface, changed func(types.NamespacedName)) *secrets {
+	return &secrets{ctx: ctx, client: client, changed: changed, watches: map[types.NamespacedName]map[string]context.CancelFunc{}}
+}
+
+func (s *secrets) read(ctx context.Context, service types.NamespacedName, names []string) (map[string]cloud.Secret, error) {
+	s.follow(service, names)
+	found := map[string]cloud.Secret{}
+	for _, name := range names {
+		secret, err := s.client.CoreV1().Secrets(service.Namespace).Get(ctx, name, metav1.GetOptions{})
+		switch {
+		case apierrors.IsNotFound(err):
+			found[name] = cloud.Secret{Err: errors.New("there is no such Secret")}
+		case apierrors.IsForbidden(err):
+			found[name] = cloud.Secret{Err: errors.New("the controller may not read it (grant get on secrets)")}
+		case err != nil:
+			return nil, fmt.Errorf("reading Secret %s: %w", name, err)
+		default:
+			found[name] = cloud.Secret{Type: secret.Type, Data: secret.Data}
+		}
+	}
+	return found, nil
+}
+
+func (s *secrets) follow(service types.NamespacedName, names []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	watches := s.watches[service]
+	for name, cancel := range watches {
+		if !slices.Contains(names, name) {
+			cancel()
+			delete(watches, name)
+		}
+	}
+	if len(names) == 0 {
+		delete(s.watches, service)
+		return
+	}
+	if watches == nil {
+		watches = map[string]context.CancelFunc{}
+		s.watches[service] = watches
+	}
+	for _, name := range names {
+		if watches[name] == nil {
+			var ctx context.Context
+			ctx, watches[name] = context.WithCancel(s.ctx)
+			go s.watch(ctx, service, name)
+		}
+	}
+}
+
+// watch only prompts a sync. Each new watch begins with the Secret's current state, so none is missed.
+func (s *secrets) watch(ctx context.Context, service types.NamespacedName, name string) {
+	only := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
+	pause := wait.Backoff{Duration: time.Second, Factor: 2, Jitter: 0.2, Steps: 8, Cap: time.Minute}.DelayFunc()
+	_ = pause.Until(ctx, true, true, func(ctx context.Context) (done bool, _ error) {
+		w, err := s.client.CoreV1().Secrets(service.Namespace).Watch(ctx, only)
+		if apierrors.IsForbidden(err) {
+			klog.FromContext(ctx).Info("A Secret cannot be watched, so changes to it apply at the next drift check", "secret", klog.KRef(service.Namespace, name))
+			return true, nil
+		}
+		if err == nil {
+			defer w.Stop()
+			for range w.ResultChan() {
+				s.changed(service)
+			}
+		}
+		return false, nil
+	})
+}

@@ -1,0 +1,163 @@
+// Package view watches the cluster and turns it into the snapshots that providers plan from.
+package view
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	discoveryinformers "k8s.io/client-go/informers/discovery/v1"
+	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/defaults"
+	"hawser.io/hawser/internal/controller/readiness"
+	"hawser.io/hawser/internal/setting"
+)
+
+// Options says what a View watches.
+type Options struct {
+	Client kubernetes.Interface
+	// Nodes is shared with the framework's controllers. Its owner starts it.
+	Nodes     cache.SharedIndexInformer
+	Defaults  *defaults.Watcher
+	Balancers cloud.Balancers
+	// GatePrefix, followed by a Service's name, is the type of its pods' readiness gate.
+	GatePrefix  string
+	ClusterName string
+	// ClusterID is found out if it is empty.
+	ClusterID string
+}
+
+// Handlers are told what needs another look. They must not block.
+type Handlers struct {
+	// Service is called when a Service itself is created, edited or deleted.
+	Service func(types.NamespacedName)
+	// Input is called when something that one Service depends on changes.
+	Input func(types.NamespacedName)
+	// All is called when something changes that every Service depends on.
+	All func()
+}
+
+// View is the cluster as the informers have it.
+type View struct {
+	Options
+	Gates    *readiness.Gates
+	services cache.SharedIndexInformer
+	slices   cache.SharedIndexInformer
+	nodes    nodeList
+	secrets  *secrets
+}
+
+// Start returns once everything has been listed, and keeps watching until ctx ends.
+func Start(ctx context.Context, o Options, h Handlers) (*View, error) {
+	v := &View{
+		Options:  o,
+		services: coreinformers.NewServiceInformer(o.Client, "", 0, nil),
+		slices:   discoveryinformers.NewEndpointSliceInformer(o.Client, "", 0, cache.Indexers{byService: indexSlice}),
+		nodes:    nodeList{store: o.Nodes.GetStore()},
+		secrets:  newSecrets(ctx, o.Client, h.Input),
+	}
+	var err error
+	if v.Gates, err = readiness.New(ctx, o.Client, o.GatePrefix, h.Input); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(
+		v.services.SetTransform(stripService), v.slices.SetTransform(stripSlice),
+		handle(v.services, serviceDiffers, func(s *corev1.Service) { h.Service(NameOf(s)) }),
+		handle(v.slices, sliceDiffers, func(s *discoveryv1.EndpointSlice) { h.Input(serviceOf(s)) }),
+		handle(o.Nodes, nodeDiffers, func(*corev1.Node) { v.nodes.invalidate(); h.All() }),
+	); err != nil {
+		return nil, fmt.Errorf("watching the cluster: %w", err)
+	}
+	go v.services.RunWithContext(ctx)
+	go v.slices.RunWithContext(ctx)
+	if !cache.WaitForCacheSync(ctx.Done(), v.services.HasSynced, v.slices.HasSynced, o.Nodes.HasSynced, v.Gates.HasSynced) {
+		return nil, ctx.Err()
+	}
+	o.Defaults.OnChange(func(*setting.Defaults) { h.All() })
+	if v.ClusterID == "" {
+		anchor := v.Service(types.NamespacedName{Namespace: corev1.NamespaceDefault, Name: "kubernetes"})
+		if anchor == nil {
+			return nil, errors.New("the Service default/kubernetes, whose UID identifies the cluster, does not exist; set --cluster-id")
+		}
+		v.ClusterID = string(anchor.UID)
+	}
+	return v, cloud.CheckClusterID(v.ClusterID)
+}
+
+// handle calls changed for every object that is added or deleted, and for both sides of an update that matters.
+func handle[T any](informer cache.SharedIndexInformer, differs func(old, current T) bool, changed func(T)) error {
+	notify := func(obj any) {
+		if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
+			obj = tombstone.Obj
+		}
+		if typed, ok := obj.(T); ok {
+			changed(typed)
+		}
+	}
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(old, current any) {
+		if differs(old.(T), current.(T)) {
+			notify(old)
+			notify(current)
+		}
+	}})
+	return err
+}
+
+func stripService(obj any) (any, error) {
+	if service, ok := obj.(*corev1.Service); ok {
+		service.ManagedFields = nil
+		delete(service.Annotations, corev1.LastAppliedConfigAnnotation)
+	}
+	return obj, nil
+}
+
+// serviceDiffers passes over the controller's own writes, which would otherwise cut every back-off short.
+func serviceDiffers(old, current *corev1.Service) bool {
+	return old.UID != current.UID || !old.DeletionTimestamp.Equal(current.DeletionTimestamp) ||
+		len(current.Finalizers) < len(old.Finalizers) ||
+		len(current.Status.LoadBalancer.Ingress) < len(old.Status.LoadBalancer.Ingress) ||
+		!equality.Semantic.DeepEqual(old.Annotations, current.Annotations) || !equality.Semantic.DeepEqual(old.Spec, current.Spec)
+}
+
+// NameOf returns a Service's key.
+func NameOf(service *corev1.Service) types.NamespacedName {
+	return types.NamespacedName{Namespace: service.Namespace, Name: service.Name}
+}
+
+// Service returns nil for a Service that does not exist.
+func (v *View) Service(name types.NamespacedName) *corev1.Service {
+	service, _ := corelisters.NewServiceLister(v.services.GetIndexer()).Services(name.Namespace).Get(name.Name)
+	return service
+}
+
+// Services returns every Service of every type.
+func (v *View) Services() []*corev1.Service {
+	services, _ := corelisters.NewServiceLister(v.services.GetIndexer()).List(labels.Everything())
+	return services
+}
+
+// Snapshot gathers what the provider may know about a Service.
+func (v *View) Snapshot(ctx context.Context, service *corev1.Service, release bool) (*cloud.Snapshot, error) {
+	s := &cloud.Snapshot{
+		Owner:       cloud.Owner{Cluster: v.ClusterID, UID: string(service.UID), Namespace: service.Namespace, Name: service.Name},
+		ClusterName: v.ClusterName, Service: service, Release: release, Nodes: v.nodes.get(),
+	}
+	s.Defaults, _ = v.Defaults.Current()
+	var names []string
+	if !release {
+		s.Endpoints, names = v.endpoints(NameOf(service)), v.Balancers.Secrets(service)
+	}
+	var err error
+	s.Secrets, err = v.secrets.read(ctx, NameOf(service), names)
+	return s, err
+}

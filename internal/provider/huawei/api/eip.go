@@ -1,0 +1,106 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// EIP is a public address.
+type EIP struct {
+	ID      string `json:"id"`
+	Address string `json:"public_ip_address"`
+	Alias   string `json:"alias"`
+	Status  string `json:"status"`
+	Type    string `json:"type"`
+	// PortID is empty while the address is free.
+	PortID        string `json:"port_id"`
+	BandwidthID   string `json:"bandwidth_id"`
+	BandwidthName string `json:"bandwidth_name"`
+	BandwidthSize int    `json:"bandwidth_size"`
+	ShareType     string `json:"bandwidth_share_type"`
+}
+
+// Key returns the id.
+func (e EIP) Key() string { return e.ID }
+
+// EIPRequest allocates an EIP.
+type EIPRequest struct {
+	EIP                 EIPFields `json:"publicip"`
+	Bandwidth           Bandwidth `json:"bandwidth"`
+	EnterpriseProjectID string    `json:"enterprise_project_id,omitzero"`
+}
+
+// EIPFields holds the fields of the address itself.
+type EIPFields struct {
+	Type  string `json:"type"`
+	Alias string `json:"alias,omitzero"`
+}
+
+// Bandwidth is either the EIP's own (PER), with a name and size, or a shared one (WHOLE), with an id.
+type Bandwidth struct {
+	ShareType  string `json:"share_type"`
+	ID         string `json:"id,omitzero"`
+	Name       string `json:"name,omitzero"`
+	Size       int    `json:"size,omitzero"`
+	ChargeMode string `json:"charge_mode,omitzero"`
+}
+
+func eipCall(op, method string, id ...string) call {
+	path := "/v1/{project}/publicips"
+	if len(id) > 0 {
+		path += "/{}"
+	}
+	return call{service: vpc, op: op, method: method, path: path, args: id}
+}
+
+// EIPs lists every EIP of the project. It sends no filter, since not every cloud obeys them.
+func (c *Client) EIPs(ctx context.Context) ([]EIP, error) {
+	return list(ctx, c, eipCall("ListEIPs", http.MethodGet), "publicips", EIP.Key)
+}
+
+// EIP reads one EIP.
+func (c *Client) EIP(ctx context.Context, id string) (EIP, error) {
+	return one[EIP](ctx, c, eipCall("ShowEIP", http.MethodGet, id), "publicip", nil)
+}
+
+// CreateEIP allocates an address. It cannot be bound until its status is no longer PENDING_CREATE.
+func (c *Client) CreateEIP(ctx context.Context, request EIPRequest) (EIP, error) {
+	var reply struct {
+		EIP EIP `json:"publicip"`
+	}
+	create := eipCall("CreateEIP", http.MethodPost)
+	if err := c.do(ctx, create, request, &reply); err != nil {
+		return EIP{}, err
+	}
+	if reply.EIP.ID == "" {
+		return EIP{}, &cloud.Error{Op: "vpc " + create.op, Message: "the reply names no address"}
+	}
+	// The reply is shorter than a later read, and the caller tells the owner by these fields.
+	e := reply.EIP
+	e.Alias, e.BandwidthName, e.ShareType = request.EIP.Alias, request.Bandwidth.Name, request.Bandwidth.ShareType
+	return e, nil
+}
+
+// BindEIP binds the address to a port. An empty port id unbinds it.
+func (c *Client) BindEIP(ctx context.Context, id, portID string) (EIP, error) {
+	return one[EIP](ctx, c, eipCall("BindEIP", http.MethodPut, id), "publicip", struct {
+		PortID string `json:"port_id,omitzero"`
+	}{portID})
+}
+
+// RenameEIP sets the alias, which must not be empty: a request without one unbinds the address.
+func (c *Client) RenameEIP(ctx context.Context, id, alias string) (EIP, error) {
+	if alias == "" {
+		return EIP{}, &cloud.Error{Kind: cloud.Invalid, Op: "vpc RenameEIP", Message: "an empty alias would unbind the address"}
+	}
+	return one[EIP](ctx, c, eipCall("RenameEIP", http.MethodPut, id), "publicip", struct {
+		Alias string `json:"alias"`
+	}{alias})
+}
+
+// DeleteEIP releases a free address for good.
+func (c *Client) DeleteEIP(ctx context.Context, id string) error {
+	return c.do(ctx, eipCall("DeleteEIP", http.MethodDelete, id), nil, nil)
+}

@@ -1,0 +1,85 @@
+package api
+
+// Pool is a group of members behind a listener.
+type Pool struct {
+	ID          string     `json:"id"`
+	Name        string     `json:"name"`
+	Description string     `json:"description"`
+	Balancers   []Ref      `json:"loadbalancers"`
+	Protocol    string     `json:"protocol"`
+	Algorithm   string     `json:"lb_algorithm"`
+	Stickiness  Stickiness `json:"session_persistence"`
+	Drain       Drain      `json:"connection_drain"`
+	Members     []Ref      `json:"members"`
+	MonitorID   string     `json:"healthmonitor_id"`
+}
+
+// Key returns the id.
+func (p Pool) Key() string { return p.ID }
+
+// Stickiness keeps a client on one member. The zero value is none.
+type Stickiness struct {
+	Type    string `json:"type"`
+	Cookie  string `json:"cookie_name,omitzero"`
+	Minutes int    `json:"persistence_timeout,omitzero"`
+}
+
+// Drain lets the connections of a removed member finish.
+type Drain struct {
+	Enabled bool `json:"enable"`
+	Seconds int  `json:"timeout,omitzero"`
+}
+
+// PoolFields creates or updates a pool.
+type PoolFields struct {
+	ListenerID  string            `json:"listener_id,omitzero"`
+	BalancerID  string            `json:"loadbalancer_id,omitzero"`
+	Name        string            `json:"name,omitzero"`
+	Description Field[string]     `json:"description,omitzero"`
+	Protocol    string            `json:"protocol,omitzero"`
+	IPVersion   string            `json:"ip_version,omitzero"`
+	Algorithm   Field[string]     `json:"lb_algorithm,omitzero"`
+	Stickiness  Field[Stickiness] `json:"session_persistence,omitzero"`
+	Drain       Field[Drain]      `json:"connection_drain,omitzero"`
+}
+
+// Pools is the collection of pools.
+func (c *Client) Pools() Collection[Pool, PoolFields] {
+	return Collection[Pool, PoolFields]{c, "Pool", "pools", "pool"}
+}
+
+// Monitor is a pool's health check.
+type Monitor struct {
+	ID      string `json:"id"`
+	Pools   []Ref  `json:"pools"`
+	Enabled bool   `json:"admin_state_up"`
+	Type    string `json:"type"`
+	Delay   int    `json:"delay"`
+	Timeout int    `json:"timeout"`
+	Retries int    `json:"max_retries"`
+	// Port is 0 when each member is probed on its own port.
+	Port  int    `json:"monitor_port"`
+	Path  string `json:"url_path"`
+	Codes string `json:"expected_codes"`
+}
+
+// Key returns the id.
+func (m Monitor) Key() string { return m.ID }
+
+// MonitorFields creates or updates a monitor.
+type MonitorFields struct {
+	PoolID  string        `json:"pool_id,omitzero"`
+	Enabled Field[bool]   `json:"admin_state_up,omitzero"`
+	Type    Field[string] `json:"type,omitzero"`
+	Delay   Field[int]    `json:"delay,omitzero"`
+	Timeout Field[int]    `json:"timeout,omitzero"`
+	Retries Field[int]    `json:"max_retries,omitzero"`
+	Port    Field[int]    `json:"monitor_port,omitzero"`
+	Path    Field[string] `json:"url_path,omitzero"`
+	Codes   Field[string] `json:"expected_codes,omitzero"`
+}
+
+// Monitors is the collection of health monitors.
+func (c *Client) Monitors() Collection[Monitor, MonitorFields] {
+	return Collection[Monitor, MonitorFields]{c, "HealthMonitor", "healthmonitors", "healthmonitor"}
+}

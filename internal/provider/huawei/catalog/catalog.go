@@ -1,0 +1,122 @@
+// Package catalog turns names and addresses into the cloud's ids, through caches: subnets, zones,
+// flavors and quotas change rarely, and every Service needs them.
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"hawser.io/hawser/internal/cache"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+)
+
+const (
+	// maxAge is how long an answer is good for.
+	maxAge = 10 * time.Minute
+	// quotaAge is shorter, because an operator who has had a quota raised is waiting for the effect.
+	quotaAge = time.Minute
+	// missAge is how long an answer is good for that lacks what was asked for.
+	missAge = 2 * time.Second
+)
+
+// Catalog is safe for concurrent use.
+type Catalog struct {
+	subnets *cache.Value[[]api.Subnet]
+	zones   *cache.Value[[][]api.Zone]
+	flavors *cache.Value[[]api.Flavor]
+	quotas  *cache.Value[api.Quotas]
+}
+
+// New returns a Catalog that makes no call until it is asked.
+func New(client *api.Client) *Catalog {
+	return &Catalog{
+		subnets: cache.New(client.Subnets), zones: cache.New(client.Zones), flavors: cache.New(client.Flavors),
+		quotas: cache.New(func(ctx context.Context) (api.Quotas, error) {
+			quotas, err := client.Quotas(ctx)
+			return quotas, cloud.Ignore(err, cloud.Forbidden, cloud.NotOffered)
+		}),
+	}
+}
+
+// get falls back on an older answer when the cloud gives none, so that members keep following the cluster.
+func get[T any](ctx context.Context, v *cache.Value[T], age time.Duration) (T, error) {
+	value, _, err := v.Get(ctx, time.Now().Add(-age))
+	if old, _, ok := v.Peek(); err != nil && ok && ctx.Err() == nil {
+		return old, nil
+	}
+	return value, err
+}
+
+// search returns the items that match, looking a second time if the cached list has none.
+func search[T any](ctx context.Context, v *cache.Value[[]T], what string, match func(T) bool) ([]T, error) {
+	for _, age := range []time.Duration{maxAge, missAge} {
+		items, err := get(ctx, v, age)
+		if err != nil {
+			return nil, fmt.Errorf("listing %s: %w", what, err)
+		}
+		var found []T
+		for _, item := range items {
+			if match(item) {
+				found = append(found, item)
+			}
+		}
+		if len(found) > 0 {
+			return found, nil
+		}
+	}
+	return nil, nil
+}
+
+func only[T any](items []T, err error) (*T, error) {
+	if len(items) != 1 {
+		return nil, err
+	}
+	return &items[0], err
+}
+
+// Subnet finds a subnet by any of its three ids. It returns nil if there is none.
+func (c *Catalog) Subnet(ctx context.Context, id string) (*api.Subnet, error) {
+	return only(search(ctx, c.subnets, "subnets", func(s api.Subnet) bool {
+		return id != "" && (s.NetworkID == id || s.IPv4SubnetID == id || s.IPv6SubnetID == id)
+	}))
+}
+
+// SubnetOf finds the one subnet that holds an address, in a VPC or, with an empty vpcID, in the project.
+// It returns nil if there is none, or if several VPCs have one.
+func (c *Catalog) SubnetOf(ctx context.Context, vpcID string, addr netip.Addr) (*api.Subnet, error) {
+	return only(search(ctx, c.subnets, "subnets", func(s api.Subnet) bool {
+		return (vpcID == "" || s.VPCID == vpcID) && (s.CIDR.Contains(addr) || s.CIDRv6.Contains(addr))
+	}))
+}
+
+// Quotas returns no limits where the cloud does not tell them; it still refuses what exceeds them.
+func (c *Catalog) Quotas(ctx context.Context) api.Quotas {
+	quotas, _ := get(ctx, c.quotas, quotaAge)
+	return quotas
+}
+
+// Zones returns the sets of zones that are on sale for all the layers. A load balancer runs within one set.
+func (c *Catalog) Zones(ctx context.Context, layers []Layer) ([][]string, error) {
+	sets, err := get(ctx, c.zones, maxAge)
+	if err != nil {
+		return nil, fmt.Errorf("listing zones: %w", err)
+	}
+	var usable [][]string
+	for _, set := range sets {
+		var codes []string
+		for _, zone := range set {
+			lacks := func(layer Layer) bool { return len(zone.Layers) > 0 && !slices.Contains(zone.Layers, string(layer)) }
+			if zone.State == "ACTIVE" && !slices.ContainsFunc(layers, lacks) {
+				codes = append(codes, zone.Code)
+			}
+		}
+		if len(codes) > 0 {
+			usable = append(usable, codes)
+		}
+	}
+	return usable, nil
+}

@@ -1,0 +1,146 @@
+// Package elb plans shared and dedicated load balancers. Creation, edits, drift repair and deletion
+// are one flow: observe what the mirror holds, resolve names and addresses, and plan the difference.
+package elb
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/catalog"
+	"hawser.io/hawser/internal/provider/huawei/config"
+	"hawser.io/hawser/internal/provider/huawei/mirror"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+	"hawser.io/hawser/internal/setting"
+)
+
+// Timing holds the waits that tests shorten.
+type Timing struct {
+	// Settle is how long listings get to show an object whose create ended without an answer.
+	Settle time.Duration
+	// Poll is the longest that a step waits for the cloud before it gives up its worker.
+	Poll time.Duration
+	// Refusal is how long an address that the cloud refused as a member is not offered again.
+	Refusal time.Duration
+}
+
+// DefaultTiming suits the real cloud.
+var DefaultTiming = Timing{Settle: 5 * time.Second, Poll: 15 * time.Second, Refusal: 2 * time.Minute}
+
+// ELB plans the load balancers of one project. It is safe for concurrent use on different Services.
+type ELB struct {
+	config    *config.Config
+	catalog   *catalog.Catalog
+	inventory *inventory.Inventory
+	project   *project
+	doubts    mirror.Doubts
+}
+
+// New makes no call to the cloud.
+func New(client *api.Client, cfg *config.Config, cat *catalog.Catalog, inv *inventory.Inventory, timing Timing) *ELB {
+	return &ELB{config: cfg, catalog: cat, inventory: inv, project: newProject(client, timing)}
+}
+
+// Holds reports whether the Service owns a load balancer or listeners on one.
+func (e *ELB) Holds(ctx context.Context, snapshot *cloud.Snapshot) (bool, error) {
+	if _, _, err := e.project.census.Get(ctx, e.doubts.Of(snapshot.Owner.UID).Unclear); err != nil {
+		return false, err
+	}
+	return len(e.project.observe(snapshot, "").sites) > 0, nil
+}
+
+// Plan compares a Service with the cloud. It writes nothing.
+func (e *ELB) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, error) {
+	uid := snapshot.Owner.UID
+	doubt := e.doubts.Of(uid)
+	notBefore := snapshot.NotBefore
+	if !doubt.Unclear.IsZero() {
+		notBefore = time.Now()
+	}
+	_, listed, err := e.project.census.Get(ctx, notBefore)
+	if err != nil {
+		return nil, err
+	}
+	p, err := e.confirm(ctx, snapshot, s, doubt.Failed)
+	if err != nil {
+		return nil, err
+	}
+	if p.pending != "" {
+		return nil, &cloud.Pending{What: p.pending, After: time.Second}
+	}
+	if !doubt.Unclear.IsZero() {
+		// What the lost request made may be missing from the listing. Creating it again would double it,
+		// and finishing a deletion would leak it.
+		wait := doubt.Unclear.Add(e.project.timing.Settle).Sub(listed)
+		if wait > 0 && (snapshot.Release || p.createsRoot) {
+			return nil, &cloud.Pending{What: "the cloud to show the result of a request that got no answer", After: wait}
+		}
+	}
+	e.doubts.Set(uid, mirror.Doubt{})
+	e.doubts.Watch(uid, p.plan.Steps)
+	return &p.plan, nil
+}
+
+// confirm trusts the mirror to say that nothing is to be done, or that only members change, which is
+// the fast path. Any other plan rests on fresh reads of the Service's objects.
+func (e *ELB) confirm(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, doubted bool) (*planner, error) {
+	p, err := e.draft(ctx, snapshot, s)
+	switch {
+	case err != nil:
+		return nil, err
+	case doubted || p.unsure || p.pending != "" || slices.ContainsFunc(p.plan.Steps, func(s cloud.Step) bool { return !s.Backends }):
+		err = e.project.reread(ctx, snapshot, s)
+	case p.needsHealth:
+		err = e.project.rereadMembers(ctx, p.have.pools)
+	default:
+		return p, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the load balancer: %w", err)
+	}
+	return e.draft(ctx, snapshot, s)
+}
+
+func (e *ELB) draft(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*planner, error) {
+	p := &planner{snapshot: snapshot, spec: s, cloud: e.project, enterpriseProject: e.config.EnterpriseProjectID}
+	if snapshot.Release {
+		p.have = e.project.observe(snapshot, "")
+		p.release()
+		return p, nil
+	}
+	p.have = e.project.observe(snapshot, s.Balancer.ID.V)
+	p.have.named = e.project.namedEIPs(s)
+	p.start()
+	r := resolver{ELB: e, planner: p}
+	if err := r.resolve(ctx); err != nil {
+		return nil, err
+	}
+	p.ensure()
+	return p, nil
+}
+
+// start settles which load balancer the plan is about, and whether its settings can be applied.
+func (p *planner) start() {
+	p.kind = p.spec.Class.V
+	if p.spec.Balancer.EnterpriseProject.Given {
+		p.enterpriseProject = p.spec.Balancer.EnterpriseProject.V
+	}
+	if len(p.have.sites) > 0 {
+		p.site = &p.have.sites[0]
+		p.lb = p.site.Balancer
+		p.kind = spec.Shared
+		if p.lb.Dedicated {
+			p.kind = spec.Dedicated
+		}
+	}
+	var findings []setting.Finding
+	if p.site != nil || !p.spec.Balancer.ID.Given {
+		findings = p.spec.CheckKind(p.kind)
+	}
+	p.plan.Problems = cloud.ProblemsOf(findings)
+	p.frozen = setting.HasError(findings) || setting.HasError(p.spec.Findings) || p.snapshot.Defaults == nil || p.spec.Class.V == spec.DNAT && p.spec.Class.Annotated()
+}

@@ -1,0 +1,110 @@
+package elb
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+func (p *planner) hasRanges() bool {
+	return len(p.spec.Access.Ranges) > 0 && !p.spec.Access.Invalid && !p.noGroups
+}
+
+// planGroup keeps the source ranges in one IP group. An edit replaces its entries in one call, so no
+// listener is open for even a moment.
+func (p *planner) planGroup() {
+	if !p.hasRanges() || p.frozen && len(p.site.mine) == 0 {
+		return
+	}
+	var fields api.IPGroupFields
+	var wanted []string
+	for _, r := range p.spec.Access.Ranges {
+		fields.Entries, wanted = append(fields.Entries, api.IPEntry{IP: r.String()}), append(wanted, r.String())
+	}
+	step := cloud.Step{Resource: "IP group", Lane: "access", Changes: diff{{Field: "ranges", To: cloud.Summarize(wanted)}}}
+	if len(p.have.groups) == 0 {
+		step.Verb, p.groupID, p.groupStale, p.createsRoot = cloud.Create, unknownID, true, true
+		fields.Name, fields.Description, fields.EnterpriseProjectID = p.spec.Balancer.Name, p.snapshot.Owner.Mark(), p.enterpriseProject
+		p.add(step, func(ctx context.Context) error {
+			group, err := p.cloud.groups.Create(ctx, fields)
+			p.groupID, p.groupStale = group.ID, err != nil
+			return err
+		})
+		return
+	}
+	group := cmp.Or(find(p.have.groups, func(g api.IPGroup) bool { return p.attached(g.ID) }), &p.have.groups[0])
+	p.groupID = group.ID
+	var has []string
+	for _, entry := range group.Entries {
+		has = append(has, normalRange(entry.IP))
+	}
+	if spec.SameSet(has, wanted) {
+		return
+	}
+	step.Verb, step.Disruptive, step.Changes[0].From, p.groupStale = cloud.Update, true, cloud.Summarize(has), true
+	p.add(step, func(ctx context.Context) error {
+		_, err := p.cloud.groups.Update(ctx, group.ID, fields)
+		p.groupStale = err != nil
+		return err
+	})
+}
+
+// normalRange spells an entry as the Service's ranges are spelt; the cloud drops a /32.
+func normalRange(entry string) string {
+	if a := addr(entry); a.IsValid() {
+		return netip.PrefixFrom(a, a.BitLen()).String()
+	}
+	if prefix, err := netip.ParsePrefix(entry); err == nil {
+		return prefix.Masked().String()
+	}
+	return entry
+}
+
+func (p *planner) attached(groupID string) bool {
+	return p.site != nil && slices.ContainsFunc(slices.Concat(p.site.mine, p.site.others), func(l api.Listener) bool {
+		return slices.Contains(strings.Split(l.Access.GroupID, ","), groupID)
+	})
+}
+
+// access returns the access list that a listener should have, given the one that it has. A list that
+// Hawser did not create stays in force unless the Service's own elb.acl-* keys say otherwise.
+func (p *planner) access(port spec.Port, has api.Access) api.Access {
+	a := p.spec.Access
+	own := slices.ContainsFunc(p.have.groups, func(g api.IPGroup) bool { return g.ID == has.GroupID })
+	switch {
+	case a.Invalid || len(a.Ranges) > 0 && !p.hasRanges():
+	case a.List != nil && a.List.Enabled:
+		want := api.Access{GroupID: strings.Join(a.List.GroupIDs, ","), Enabled: true, Type: api.AllowList}
+		if a.List.Deny {
+			want.Type = api.DenyList
+		}
+		if spec.SameSet(strings.Split(has.GroupID, ","), a.List.GroupIDs) {
+			want.GroupID = has.GroupID
+		}
+		return want
+	case p.hasRanges() && has.Enabled && !own && a.List == nil:
+		p.block(cloud.ReasonUnusable, "the source ranges are not enforced on port %s, which has the access list %s that Hawser did not create; "+
+			`to replace it, set kubernetes.io/elb.acl-id: ""`, port, has.GroupID)
+	case p.hasRanges():
+		return api.Access{GroupID: p.groupID, Enabled: true, Type: api.AllowList}
+	case p.frozen:
+		// A Service with faults may be narrowed, never widened.
+	case own || a.List != nil:
+		// The cloud cannot detach a group, only stop using it.
+		has.Enabled = false
+	}
+	return has
+}
+
+func describeAccess(a api.Access) string {
+	if !a.Enabled {
+		return "open"
+	}
+	return a.Type + " list " + a.GroupID
+}

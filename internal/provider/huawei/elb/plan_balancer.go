@@ -1,0 +1,195 @@
+package elb
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/catalog"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+	"hawser.io/hawser/internal/setting"
+)
+
+func (p *planner) planBalancer() {
+	if p.site != nil {
+		p.checkImmutable()
+	}
+	switch {
+	case p.frozen:
+	case p.site == nil:
+		// A marked EIP that waits for its load balancer leaks nothing, and some clouds bind one to a
+		// dedicated load balancer only at creation.
+		p.allocateEIP("")
+		p.createBalancer()
+		if p.kind != spec.Dedicated {
+			p.tagBalancer()
+			p.bindEIP()
+		}
+	default:
+		if p.site.own {
+			p.updateBalancer()
+			p.tagBalancer()
+		}
+		p.allocateEIP("address")
+		p.bindEIP()
+	}
+}
+
+func (p *planner) tags() []api.Tag {
+	tags := tagsOf(p.snapshot.Owner)
+	for _, tag := range p.spec.Balancer.Tags.V {
+		tags = append(tags, api.Tag(tag))
+	}
+	return tags
+}
+
+func (p *planner) addsIPTargets() bool {
+	return p.spec.Balancer.CrossVPC.V && !p.lb.IPTargets && !p.frozen && (p.site == nil || p.site.own)
+}
+
+func (p *planner) createBalancer() {
+	b, dedicated := p.spec.Balancer, p.kind == spec.Dedicated
+	fields := api.BalancerFields{Name: b.Name, Description: p.snapshot.Owner.Mark(), VPCID: p.home.VPCID, EnterpriseProjectID: p.enterpriseProject}
+	d := diff{{Field: "class", To: string(p.kind)}, {Field: "subnet", To: p.home.Name}}
+	if p.spec.Address.IPv4 {
+		fields.SubnetID = p.home.IPv4SubnetID
+	}
+	if vip := p.privateAddress(); vip.IsValid() {
+		fields.Address = vip.String()
+		d.note("address", "", fields.Address)
+	}
+	if dedicated {
+		fields.Tags, fields.Zones, fields.BackendNetworkIDs = p.tags(), p.want.zones, p.want.backendNetworks
+		d.note("zones", "", strings.Join(fields.Zones, ";"))
+		p.additions(&fields, &d)
+	}
+	p.createsRoot = true
+	p.add(cloud.Step{Verb: cloud.Create, Resource: "load balancer " + b.Name, Changes: d}, func(ctx context.Context) (err error) {
+		if dedicated && p.eip != nil {
+			fields.EIPIDs = []string{p.eip.ID}
+		}
+		p.lb, err = p.cloud.createBalancer(ctx, dedicated, fields)
+		return err
+	})
+}
+
+// additions fills in what a dedicated load balancer can get at creation or later, but never lose.
+func (p *planner) additions(fields *api.BalancerFields, d *diff) {
+	for i, field := range []*string{&fields.L4FlavorID, &fields.L7FlavorID} {
+		if layer := bothLayers[i]; flavorOf(p.lb, layer) == "" && p.want.flavors[layer] != "" {
+			*field = p.want.flavors[layer]
+			d.note(string(layer)+" flavor", "", *field)
+		}
+	}
+	if p.addsIPTargets() {
+		fields.IPTargets = true
+		d.note("IP as backend", "", "on")
+	}
+	if p.lb.AddressV6 == "" && p.want.subnetV6 != nil {
+		fields.NetworkIDV6, fields.BandwidthV6.ID = p.want.subnetV6.NetworkID, p.spec.Balancer.BandwidthV6
+		d.note("IPv6 subnet", "", p.want.subnetV6.Name)
+	}
+}
+
+func (p *planner) updateBalancer() {
+	var fields api.BalancerFields
+	var d diff
+	if owner, _ := cloud.ParseMark(p.lb.Description); owner != p.snapshot.Owner {
+		fields.Description = p.snapshot.Owner.Mark()
+		d.note("description", p.lb.Description, fields.Description)
+	}
+	if !p.nameFits() {
+		fields.Name = p.spec.Balancer.Name
+		d.note("name", p.lb.Name, fields.Name)
+	}
+	if p.kind == spec.Dedicated {
+		p.additions(&fields, &d)
+		if p.spec.Address.IPv4 && p.lb.Address == "" && p.home != nil {
+			fields.SubnetID = p.home.IPv4SubnetID
+			d.note("IPv4 subnet", "", p.home.Name)
+		}
+	}
+	if len(d) == 0 {
+		return
+	}
+	p.add(cloud.Step{Verb: cloud.Update, Resource: "load balancer " + p.lb.ID, Changes: d, Lane: "balancer"}, func(ctx context.Context) error {
+		lb, err := p.cloud.balancers.Update(ctx, p.lb.ID, fields)
+		if err != nil {
+			return err
+		}
+		p.lb = lb
+		return p.cloud.awaitBalancer(ctx, &p.lb)
+	})
+}
+
+// nameFits accepts the name under any cluster name, since a rollback may look for it under that one.
+func (p *planner) nameFits() bool {
+	owner := p.snapshot.Owner
+	return p.lb.Name == p.spec.Balancer.Name ||
+		strings.HasPrefix(p.lb.Name, "k8s_service_") && strings.HasSuffix(p.lb.Name, "_"+owner.Namespace+"_"+owner.Name)
+}
+
+// tagBalancer makes the second call that a shared load balancer needs, or puts lost tags back.
+func (p *planner) tagBalancer() {
+	if p.cloud.noTags.Load() || len(withoutTags(tagsOf(p.snapshot.Owner), p.lb.Tags)) == 0 {
+		return
+	}
+	tags := withoutTags(p.tags(), p.lb.Tags)
+	var d diff
+	for _, tag := range tags {
+		d.note(tag.Key, "", tag.Value)
+	}
+	p.add(cloud.Step{Verb: cloud.Add, Resource: "tags of the load balancer", Changes: d, Lane: "tags"}, func(ctx context.Context) error {
+		return p.cloud.tag(ctx, p.lb.ID, tags)
+	})
+}
+
+// immutable refuses an edit that only a new load balancer, with a new address, could follow.
+func immutable[T any](p *planner, v setting.Value[T], differs bool, has any) {
+	if v.Annotated() && differs {
+		p.report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q: refused, because load balancer %s was created with %v and this cannot be changed in place; "+
+			"restore the value, or create a new Service", v.Key, v.Text, p.lb.ID, has))
+	}
+}
+
+func (p *planner) checkImmutable() {
+	b, lb := p.spec.Balancer, p.lb
+	switch {
+	case b.ID.Given && b.ID.V != lb.ID:
+		p.report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q: refused, because the Service is served by load balancer %s and moving it would change its address; "+
+			"restore the value, or create a new Service", b.ID.Key, b.ID.V, lb.ID))
+	case !b.ID.Given && !b.ID.Invalid && !p.site.own:
+		p.report(cloud.Warning(cloud.ReasonImmutableSetting, "%s was removed, but the Service stays on load balancer %s, since moving it would change its address; "+
+			"restore the annotation, or create a new Service", b.ID.Key, lb.ID))
+	}
+	immutable(p, p.spec.Class, p.spec.Class.V != p.kind && (p.site.own || p.spec.Class.V == spec.DNAT), "class "+p.kind)
+	if !p.site.own {
+		return
+	}
+	if s := p.want.subnet; s != nil {
+		immutable(p, b.Subnet, lb.SubnetID != "" && s.IPv4SubnetID != lb.SubnetID, "subnet "+lb.SubnetID)
+	}
+	immutable(p, b.Address, b.Address.V != addr(lb.Address), "address "+lb.Address)
+	immutable(p, b.EnterpriseProject, lb.EnterpriseProjectID != "" && b.EnterpriseProject.V != lb.EnterpriseProjectID, "enterprise project "+lb.EnterpriseProjectID)
+	tagged := len(withoutTags(tagsOf(p.snapshot.Owner), lb.Tags)) == 0
+	immutable(p, b.Tags, (tagged || p.cloud.noTags.Load()) && slices.ContainsFunc(b.Tags.V, func(t spec.Tag) bool { return !slices.Contains(lb.Tags, api.Tag(t)) }), "other tags")
+	if !lb.Dedicated {
+		return
+	}
+	immutable(p, b.Zones, !spec.SameSet(b.Zones.V, lb.Zones), "zones "+strings.Join(lb.Zones, ";"))
+	immutable(p, b.CrossVPC, !b.CrossVPC.V && lb.IPTargets, "IP as backend")
+	immutable(p, b.BackendSubnets, !p.frozen && !spec.SameSet(p.want.backendNetworks, lb.BackendNetworkIDs), lb.BackendNetworkIDs)
+	if s := p.want.subnetV6; s != nil {
+		immutable(p, b.SubnetV6, lb.NetworkIDV6 != "" && s.NetworkID != lb.NetworkIDV6, "IPv6 subnet "+lb.NetworkIDV6)
+	}
+	for _, layer := range []catalog.Layer{catalog.L4, catalog.L7} {
+		id, name := p.flavorSettings(layer)
+		has, wanted := flavorOf(lb, layer), p.want.flavors[layer]
+		for _, v := range []setting.Value[string]{id, name} {
+			immutable(p, v, has != "" && wanted != "" && has != wanted, fmt.Sprintf("%s flavor %s", layer, has))
+		}
+	}
+}

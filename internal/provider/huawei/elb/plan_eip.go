@@ -1,0 +1,207 @@
+package elb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+const loadBalancerIP = "spec.loadBalancerIP"
+
+func (p *planner) boundEIP() *api.EIP {
+	if p.site == nil {
+		return nil
+	}
+	return p.site.eip
+}
+
+func (p *planner) ownsEIP(e *api.EIP) bool {
+	return e != nil && slices.ContainsFunc(p.have.eips, func(own api.EIP) bool { return own.ID == e.ID })
+}
+
+// chooseEIP decides on the public address. Only elb.custom-eip-id, or taking it back, replaces one
+// that is bound.
+func (p *planner) chooseEIP() {
+	a, bound := p.spec.Address, p.boundEIP()
+	p.eip = bound
+	if p.frozen {
+		return
+	}
+	status := published(p.snapshot)
+	isFree := func(e api.EIP) bool { return e.PortID == "" }
+	spare := find(p.have.eips, isFree)
+	lost := find(p.have.eips, func(e api.EIP) bool { return isFree(e) && slices.Contains(status, addr(e.Address)) })
+	wanted := find(p.have.named, func(e api.EIP) bool { return addr(e.Address) == a.Wanted })
+	switch {
+	case a.CustomEIPID.Given:
+		p.chooseCustomEIP()
+	case lost != nil:
+		p.eip = lost
+	case bound != nil && spare != nil && a.Create.Given && !p.ownsEIP(bound) && p.site.own && bound.ID != a.EIPID.V && addr(bound.Address) != a.Wanted:
+		p.eip = spare
+	case bound != nil:
+		p.checkBoundEIP()
+	case a.EIPID.Given:
+		p.useEIP(a.EIPID.Key, a.EIPID.V, find(p.have.named, func(e api.EIP) bool { return e.ID == a.EIPID.V }))
+	case wanted != nil && (len(status) == 0 || slices.Contains(status, a.Wanted)):
+		p.useEIP(loadBalancerIP, a.Wanted.String(), wanted)
+	case spare != nil && a.Create.Given:
+		p.eip = spare
+	case a.Create.Annotated(), a.Create.Given && p.site == nil && !slices.ContainsFunc(status, netip.Addr.IsPrivate):
+		// The ConfigMap's default is for new load balancers, and a rebuilt private one is not new.
+		p.eip = &api.EIP{ID: unknownID, Address: unknownID}
+	}
+	if p.eip != nil && p.eip.Status == eipPending {
+		p.pending = "EIP " + p.eip.Address + " to be allocated"
+	}
+	p.checkWantedAddress()
+}
+
+func (p *planner) chooseCustomEIP() {
+	v, bound := p.spec.Address.CustomEIPID, p.boundEIP()
+	switch {
+	case bound != nil && bound.ID == v.V:
+	case bound != nil && !p.site.own && !p.ownsEIP(bound):
+		p.block(cloud.ReasonUnusable, "%s=%q: refused, because others may rely on %s, the address of load balancer %s; change it in the console", v.Key, v.V, bound.Address, p.lb.ID)
+	default:
+		p.useEIP(v.Key, v.V, find(p.have.named, func(e api.EIP) bool { return e.ID == v.V }))
+	}
+}
+
+// useEIP takes an EIP that the user named, if it can be had.
+func (p *planner) useEIP(key, value string, e *api.EIP) {
+	var why string
+	if e == nil {
+		why = "there is no such EIP in this project and region; correct or remove the setting"
+	} else if owner, ok := ownerOfEIP(*e); ok && owner.UID != p.snapshot.Owner.UID {
+		why = fmt.Sprintf("EIP %s belongs to the Service %s; name a free one", e.Address, owner)
+	} else if e.PortID != "" {
+		why = fmt.Sprintf("EIP %s is bound to something else; unbind it, name a free one, or name its load balancer in kubernetes.io/elb.id", e.Address)
+	}
+	switch {
+	case why == "":
+		p.eip = e
+	case p.site == nil:
+		p.refuse(cloud.ReasonUnusable, "%s=%q: %s", key, value, why)
+	default:
+		p.block(cloud.ReasonUnusable, "%s=%q: %s", key, value, why)
+	}
+}
+
+// checkBoundEIP reports settings that ask for another address than the one that works.
+func (p *planner) checkBoundEIP() {
+	a, bound := p.spec.Address, p.boundEIP()
+	create := a.Create.V
+	switch {
+	case a.EIPID.Given && a.EIPID.V != bound.ID:
+		p.report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q: refused, because it would displace the working address %s; "+
+			"remove the setting, or use kubernetes.io/elb.custom-eip-id to change the address", a.EIPID.Key, a.EIPID.V, bound.Address))
+	case !p.ownsEIP(bound) || a.EIPID.Given || a.Wanted == addr(bound.Address):
+	case !a.Create.Given:
+		p.report(cloud.Warning(cloud.ReasonImmutableSetting, "no setting asks for a public address, but the Service keeps %s, since Hawser never takes an address away; "+
+			"restore the setting, or create a new Service to be private", bound.Address))
+	case a.Create.Annotated() && (create.Type != bound.Type || create.ShareType != bound.ShareType || create.ShareType == spec.OwnBandwidth && create.Size != bound.BandwidthSize):
+		p.report(cloud.Warning(cloud.ReasonImmutableSetting, "%s: refused, because EIP %s was allocated as %s with %d Mbit/s (%s); change its bandwidth in the console, or restore the value",
+			a.Create.Key, bound.Address, bound.Type, bound.BandwidthSize, bound.ShareType))
+	}
+}
+
+func (p *planner) checkWantedAddress() {
+	wanted := p.spec.Address.Wanted
+	switch {
+	case !wanted.IsValid() || p.frozen || p.eip != nil && addr(p.eip.Address) == wanted:
+	case p.site != nil && !p.site.answersOn(wanted):
+		p.report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q: refused, because load balancer %s has another address and changing it would cut its clients off; "+
+			"remove the field, or create a new Service", loadBalancerIP, wanted, p.lb.ID))
+	case p.site == nil && !p.home.CIDR.Contains(wanted):
+		p.refuse(cloud.ReasonUnusable, "%s=%q: it is neither a free EIP of this project nor in subnet %s (%s); correct or remove the field, or set kubernetes.io/elb.subnet-id",
+			loadBalancerIP, wanted, p.home.Name, p.home.CIDR)
+	}
+}
+
+// privateAddress is the address to ask for at creation, if any.
+func (p *planner) privateAddress() netip.Addr {
+	if wanted := p.spec.Address.Wanted; p.home.CIDR.Contains(wanted) {
+		return wanted
+	}
+	return p.spec.Balancer.Address.V
+}
+
+func (p *planner) allocateEIP(lane string) {
+	if p.eip == nil || p.eip.ID != unknownID {
+		return
+	}
+	e := p.spec.Address.Create.V
+	request := api.EIPRequest{
+		EIP:                 api.EIPFields{Type: e.Type, Alias: p.snapshot.Owner.ShortMark()},
+		Bandwidth:           api.Bandwidth{ShareType: e.ShareType, ID: e.ShareID, Name: e.BandwidthName, Size: e.Size, ChargeMode: e.ChargeMode},
+		EnterpriseProjectID: p.enterpriseProject,
+	}
+	bandwidth := fmt.Sprintf("%d Mbit/s", e.Size)
+	if e.ShareType == spec.SharedBandwidth {
+		bandwidth = e.ShareID
+	}
+	p.createsRoot = true
+	step := cloud.Step{Verb: cloud.Create, Resource: "EIP", Lane: lane, Changes: diff{{Field: "type", To: e.Type}, {Field: "bandwidth", To: bandwidth}}}
+	p.add(step, func(ctx context.Context) (err error) {
+		*p.eip, err = p.cloud.createEIP(ctx, request)
+		return err
+	})
+}
+
+func (p *planner) bindEIP() {
+	bound := p.boundEIP()
+	if p.eip == nil || bound != nil && bound.ID == p.eip.ID {
+		return
+	}
+	step := cloud.Step{Verb: cloud.Update, Resource: "public address", Lane: "address", Changes: diff{{Field: "EIP", To: p.eip.Address}}}
+	if bound == nil {
+		p.add(step, func(ctx context.Context) error { return p.cloud.bindEIP(ctx, *p.eip, p.lb) })
+		return
+	}
+	step.Changes[0].From, step.Disruptive = bound.Address, true
+	p.add(step, func(ctx context.Context) error {
+		if err := p.cloud.unbindEIP(ctx, *bound, p.lb); err != nil {
+			return err
+		}
+		err := p.cloud.bindEIP(ctx, *p.eip, p.lb)
+		if err != nil && !cloud.Is(err, cloud.Unclear) {
+			// The old address is better than none.
+			return errors.Join(err, p.cloud.bindEIP(ctx, *bound, p.lb))
+		}
+		return err
+	})
+}
+
+// pruneEIPs releases addresses that were allocated and never came into use.
+func (p *planner) pruneEIPs() {
+	if p.spec.Address.CustomEIPID.Given {
+		return
+	}
+	for _, e := range p.have.eips {
+		if e.PortID == "" && (p.eip == nil || p.eip.ID != e.ID) {
+			p.disposeEIP(e, p.spec.Address.KeepEIP && !p.ownsEIP(p.eip))
+		}
+	}
+}
+
+// disposeEIP releases an EIP of the Service, or hands it to the user by taking the mark off.
+func (p *planner) disposeEIP(e api.EIP, keep bool) {
+	if !keep {
+		p.add(cloud.Step{Verb: cloud.Delete, Resource: "EIP " + e.Address}, func(ctx context.Context) error { return p.cloud.releaseEIP(ctx, e) })
+		return
+	}
+	const maxAlias = 64
+	p.remarkEIP(e, spec.Cut(p.snapshot.Owner.Namespace+"_"+p.snapshot.Owner.Name, maxAlias), "it is kept, and billed until you release it")
+}
+
+func (p *planner) remarkEIP(e api.EIP, alias, reason string) {
+	step := cloud.Step{Verb: cloud.Update, Resource: "EIP " + e.Address, Changes: diff{{Field: "name", From: e.Alias, To: alias}}, Reason: reason}
+	p.add(step, func(ctx context.Context) error { return p.cloud.renameEIP(ctx, e, alias) })
+}

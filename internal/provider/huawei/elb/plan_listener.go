@@ -1,0 +1,258 @@
+package elb
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+const (
+	// sharedHTTPS is what a shared load balancer calls HTTPS. The cloud rewrites either word into the other.
+	sharedHTTPS = "TERMINATED_HTTPS"
+	maxName     = 255
+
+	defaultIdleLayer4, defaultIdleHTTP, defaultHTTPTimeout = 300, 60, 60
+)
+
+func protocolOf(l api.Listener) spec.Protocol {
+	if l.Protocol == sharedHTTPS {
+		return spec.HTTPS
+	}
+	return spec.Protocol(l.Protocol)
+}
+
+// holds reports whether a listener occupies the port. TCP and all above it share one range of ports,
+// UDP and QUIC another.
+func holds(port spec.Port) func(api.Listener) bool {
+	return func(l api.Listener) bool {
+		return l.Port == int(port.Port) && (l.Protocol == "UDP" || l.Protocol == "QUIC") == (port.Listener == spec.UDP)
+	}
+}
+
+func (p *planner) wireProtocol(port spec.Port) string {
+	if port.Listener == spec.HTTPS && p.kind == spec.Shared {
+		return sharedHTTPS
+	}
+	return string(port.Listener)
+}
+
+// listenerName is the name that cloud-provider-huaweicloud would give.
+func (p *planner) listenerName(port spec.Port) string {
+	protocol := string(port.Protocol)
+	if p.kind == spec.Shared {
+		protocol = p.wireProtocol(port)
+	}
+	return spec.Cut(fmt.Sprintf("%s_%s_%d", p.snapshot.Owner.Name, protocol, port.Port), maxName)
+}
+
+// match finds a port's listener and pool. A pool that has lost its listener is used again.
+func (p *planner) match(port spec.Port) portMembers {
+	m := portMembers{Port: port}
+	if p.site == nil {
+		return m
+	}
+	if m.listener = find(p.site.mine, holds(port)); m.listener != nil {
+		m.pool = p.poolOf(*m.listener)
+	}
+	if m.pool == nil {
+		m.pool = find(p.have.pools, func(pool pool) bool {
+			inUse := slices.ContainsFunc(slices.Concat(p.site.mine, p.site.others), func(l api.Listener) bool { return l.PoolID == pool.ID })
+			return !inUse && pool.Name == p.poolName(port) && pool.Protocol == poolProtocol(port) && api.First(pool.Balancers) == p.lb.ID
+		})
+	}
+	return m
+}
+
+func (p *planner) poolOf(l api.Listener) *pool {
+	return find(p.have.pools, func(pool pool) bool { return pool.ID == l.PoolID })
+}
+
+// checkPorts refuses a Service whose ports are taken, before anything is created for it.
+func (p *planner) checkPorts() {
+	if p.site == nil {
+		return
+	}
+	for _, port := range p.spec.Ports {
+		other := find(p.site.others, holds(port))
+		if other == nil {
+			continue
+		}
+		holder := fmt.Sprintf("listener %q (%s), which Hawser did not create", other.Name, other.ID)
+		if owner, ok := ownerOf(other.Description, other.Tags); ok {
+			holder = "the Service " + owner.String()
+			if owner.Cluster != p.snapshot.Owner.Cluster {
+				holder += " of cluster " + owner.Cluster
+			}
+		}
+		p.refuse(cloud.ReasonPortConflict, "port %s of load balancer %s is held by %s; use another port, or free this one", port, p.lb.ID, holder)
+	}
+}
+
+func (p *planner) planPort(port *portMembers) {
+	lane := "port " + port.String()
+	switch {
+	case p.frozen && port.listener == nil:
+		return
+	case p.frozen:
+		p.updateListener(port)
+		if port.pool != nil {
+			p.planMembers(port, lane)
+		}
+		return
+	case port.listener == nil:
+		p.createListener(port, api.Access{}, lane)
+	case protocolOf(*port.listener) != port.Listener:
+		// The cloud cannot change a protocol, and the old listener holds the port until it is gone.
+		old := *port.listener
+		p.add(cloud.Step{Verb: cloud.Delete, Resource: "listener " + describe(old), Reason: "the port becomes " + string(port.Listener), Disruptive: true, Lane: lane},
+			func(ctx context.Context) error {
+				if err := p.prerequisites(port.Port, p.access(port.Port, old.Access)); err != nil {
+					return err
+				}
+				return p.cloud.deleteListener(ctx, old, p.poolOf(old))
+			})
+		port.pool = nil
+		p.createListener(port, old.Access, lane)
+	default:
+		p.updateListener(port)
+	}
+	p.planPool(port, lane)
+	p.planMonitor(port, lane)
+	p.planMembers(port, lane)
+}
+
+func describe(l api.Listener) string { return fmt.Sprintf("%s:%d", protocolOf(l), l.Port) }
+
+// prerequisites keeps a listener from opening, or changing, without its access list and certificates.
+func (p *planner) prerequisites(port spec.Port, access api.Access) error {
+	missing := func(c certificate) bool { return c.id == unknownID }
+	if access.Enabled && access.GroupID == p.groupID && p.groupStale || p.hasRanges() && p.groupID == "" ||
+		!p.frozen && port.Listener.EndsTLS() && slices.ContainsFunc(p.want.certificates, missing) {
+		return errPrerequisite
+	}
+	return nil
+}
+
+// createListener opens a port. inherited is the access list of the listener that it replaces.
+func (p *planner) createListener(port *portMembers, inherited api.Access, lane string) {
+	fresh := api.Listener{
+		Name: p.listenerName(port.Port), Description: p.snapshot.Owner.Mark(), KeepaliveTimeout: defaultIdleLayer4,
+		ClientTimeout: defaultHTTPTimeout, MemberTimeout: defaultHTTPTimeout,
+	}
+	if port.Listener.IsHTTP() {
+		// The clouds differ in their default for this header, so it is always sent.
+		fresh.KeepaliveTimeout, fresh.Headers.Host = defaultIdleHTTP, !p.spec.Listeners.Headers.Host
+	}
+	_, d := p.listenerFields(port.Port, fresh, p.access(port.Port, inherited))
+	port.listener = &api.Listener{ID: unknownID}
+	p.createsRoot = p.createsRoot || p.site != nil && !p.site.own && len(p.site.mine) == 0
+	p.add(cloud.Step{Verb: cloud.Create, Resource: "listener " + port.String(), Changes: d.created(), Lane: lane}, func(ctx context.Context) (err error) {
+		access := p.access(port.Port, inherited)
+		if err := p.prerequisites(port.Port, access); err != nil {
+			return err
+		}
+		fields, _ := p.listenerFields(port.Port, fresh, access)
+		fields.BalancerID, fields.Protocol, fields.Port = p.lb.ID, p.wireProtocol(port.Port), int(port.Port.Port)
+		fields.Name, fields.Description, fields.Tags = fresh.Name, api.Set(fresh.Description), tagsOf(p.snapshot.Owner)
+		*port.listener, err = p.cloud.listeners.Create(ctx, fields)
+		return err
+	})
+}
+
+func (p *planner) updateListener(port *portMembers) {
+	has := *port.listener
+	access := p.access(port.Port, has.Access)
+	fields, d := p.listenerFields(port.Port, has, access)
+	if len(d) == 0 {
+		return
+	}
+	step := cloud.Step{
+		Verb: cloud.Update, Resource: "listener " + describe(has), Changes: d, Lane: "listener " + port.String(),
+		Disruptive: fields.Access.Enabled || !fields.TransparentIP.IsZero() || !fields.ClientCAID.IsZero() || !fields.ProxyProtocol.IsZero(),
+	}
+	p.add(step, func(ctx context.Context) error {
+		access := p.access(port.Port, has.Access)
+		if err := p.prerequisites(port.Port, access); err != nil {
+			return err
+		}
+		fields, _ := p.listenerFields(port.Port, has, access)
+		return drop(p.cloud.listeners.Update(ctx, has.ID, fields))
+	})
+}
+
+// listenerFields returns only what differs from has: clouds refuse fields that they do not support,
+// even with the default value. Steps call it again, when the ids of new objects are known.
+func (p *planner) listenerFields(port spec.Port, has api.Listener, access api.Access) (f api.ListenerFields, d diff) {
+	if describeAccess(access) != describeAccess(has.Access) {
+		f.Access = access
+		d.note("access", describeAccess(has.Access), describeAccess(access))
+	}
+	if p.frozen {
+		return f, d
+	}
+	if owner, _ := cloud.ParseMark(has.Description); owner != p.snapshot.Owner {
+		set(&d, "description", &f.Description, has.Description, p.snapshot.Owner.Mark())
+	}
+	l := p.spec.Listeners
+	if idle, managed := p.idleTimeout(port); managed {
+		set(&d, "idle timeout", &f.KeepaliveTimeout, has.KeepaliveTimeout, idle)
+	}
+	switch {
+	case port.Listener.IsHTTP():
+		set(&d, "request timeout", &f.ClientTimeout, has.ClientTimeout, l.Request)
+		set(&d, "response timeout", &f.MemberTimeout, has.MemberTimeout, l.Response)
+		set(&d, "X-Forwarded-Host", &f.Headers.Host, has.Headers.Host, l.Headers.Host)
+		set(&d, "X-Forwarded-Port", &f.Headers.Port, has.Headers.Port, l.Headers.Port)
+		set(&d, "X-Forwarded-For-Port", &f.Headers.ForPort, has.Headers.ForPort, l.Headers.ForPort)
+		set(&d, "X-Forwarded-Proto", &f.Headers.Proto, has.Headers.Proto, l.Headers.Proto)
+		set(&d, "X-Real-IP", &f.Headers.RealIP, has.Headers.RealIP, l.Headers.RealIP)
+	case port.Listener == spec.TLS:
+		set(&d, "proxy protocol", &f.ProxyProtocol, has.ProxyProtocol, l.ProxyProtocol.V)
+	case p.kind == spec.Shared:
+		set(&d, "transparent client address", &f.TransparentIP, has.TransparentIP, l.TransparentIP.V)
+	}
+	if port.Listener.EndsTLS() {
+		p.tlsFields(port, has, &f, &d)
+	}
+	return f, d
+}
+
+func (p *planner) idleTimeout(port spec.Port) (seconds int, managed bool) {
+	const leastLayer4 = 10
+	idle := p.spec.Listeners.Idle
+	switch {
+	case port.Listener.IsHTTP() && idle.Given:
+		return idle.V, true
+	case port.Listener.IsHTTP():
+		return defaultIdleHTTP, true
+	case idle.Given && idle.V >= leastLayer4:
+		seconds = idle.V
+	default:
+		seconds = defaultIdleLayer4
+	}
+	return seconds, port.Listener != spec.UDP || p.kind == spec.Dedicated
+}
+
+func (p *planner) tlsFields(port spec.Port, has api.Listener, f *api.ListenerFields, d *diff) {
+	l := p.spec.Listeners
+	first, sni := p.certificateIDs()
+	if first != has.CertificateID {
+		f.CertificateID = first
+		d.note("certificate", has.CertificateID, first)
+	}
+	if !spec.SameSet(sni, has.SNI) {
+		f.SNI = api.Set(append([]string{}, sni...))
+		d.note("SNI certificates", strings.Join(has.SNI, ","), strings.Join(sni, ","))
+	}
+	if set(d, "client CA", &f.ClientCAID, has.ClientCAID, l.ClientCAID); has.ClientCAID != "" && l.ClientCAID == "" {
+		f.ClientCAID = api.Null[string]()
+	}
+	if port.Listener == spec.HTTPS {
+		set(d, "HTTP/2", &f.HTTP2, has.HTTP2, l.HTTP2)
+	}
+}

@@ -1,0 +1,142 @@
+package elb
+
+import (
+	"context"
+	"fmt"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+func poolProtocol(port spec.Port) string {
+	if port.Listener.IsHTTP() {
+		return string(spec.HTTP)
+	}
+	return string(port.Protocol)
+}
+
+// poolName is the name that cloud-provider-huaweicloud would give.
+func (p *planner) poolName(port spec.Port) string {
+	const maxSharedName = 64
+	if p.kind == spec.Shared {
+		return spec.Cut("sg_"+p.listenerName(port), maxSharedName)
+	}
+	return spec.Cut("pl_"+p.listenerName(port), maxName)
+}
+
+func (p *planner) planPool(port *portMembers, lane string) {
+	resource := "pool " + port.String()
+	// Only a listener without a pool can be named when the pool is created.
+	direct := port.pool == nil && port.listener.PoolID == ""
+	if port.pool == nil {
+		fields, d := p.poolFields(port.Port, api.Pool{})
+		fields.Name, fields.Description, fields.Protocol = p.poolName(port.Port), api.Set(p.snapshot.Owner.Mark()), poolProtocol(port.Port)
+		if port.Listener == spec.TLS {
+			fields.IPVersion = "v4"
+		}
+		port.pool = &pool{Pool: api.Pool{ID: unknownID, Name: fields.Name}}
+		p.add(cloud.Step{Verb: cloud.Create, Resource: resource, Changes: d.created(), Lane: lane}, func(ctx context.Context) (err error) {
+			if fields.BalancerID = p.lb.ID; direct {
+				fields.BalancerID, fields.ListenerID = "", port.listener.ID
+			}
+			port.pool.Pool, err = p.cloud.createPool(ctx, fields)
+			return err
+		})
+	} else if fields, d := p.poolFields(port.Port, port.pool.Pool); len(d) > 0 {
+		p.add(cloud.Step{Verb: cloud.Update, Resource: resource, Changes: d, Lane: resource}, func(ctx context.Context) error {
+			return drop(p.cloud.pools.Update(ctx, port.pool.ID, fields))
+		})
+	}
+	if !direct && port.listener.PoolID != port.pool.ID {
+		step := cloud.Step{Verb: cloud.Update, Resource: "listener " + port.String(), Lane: lane, Changes: diff{{Field: "pool", From: port.listener.PoolID, To: port.pool.ID}}}
+		p.add(step, func(ctx context.Context) error {
+			return drop(p.cloud.listeners.Update(ctx, port.listener.ID, api.ListenerFields{PoolID: port.pool.ID}))
+		})
+	}
+}
+
+func (p *planner) poolFields(port spec.Port, has api.Pool) (f api.PoolFields, d diff) {
+	m := p.spec.Members
+	set(&d, "algorithm", &f.Algorithm, has.Algorithm, m.Algorithm)
+	// Their texts hold just the fields that count for each type; the cloud fills in the others.
+	if from, to := spec.Stickiness(has.Stickiness).String(), port.Stickiness.String(); from != to {
+		f.Stickiness = api.Set(api.Stickiness(port.Stickiness))
+		if to == "" {
+			f.Stickiness = api.Null[api.Stickiness]()
+		}
+		d.note("stickiness", from, to)
+	}
+	drains := m.Drain.V && p.kind == spec.Dedicated && (port.Listener == spec.TCP || port.Listener == spec.UDP)
+	if want := (api.Drain{Enabled: drains, Seconds: m.DrainSeconds}); describeDrain(want) != describeDrain(has.Drain) {
+		f.Drain = api.Set(want)
+		d.note("draining", describeDrain(has.Drain), describeDrain(want))
+	}
+	return f, d
+}
+
+func describeDrain(drain api.Drain) string {
+	if !drain.Enabled {
+		return "off"
+	}
+	return fmt.Sprintf("%d s", drain.Seconds)
+}
+
+// probed reports whether the port's members will be health-checked once the plan has run.
+func (p *planner) probed(port *portMembers) bool {
+	if p.frozen {
+		return port.pool != nil && port.pool.monitor != nil && port.pool.monitor.Enabled
+	}
+	return port.Probe != nil
+}
+
+func (p *planner) planMonitor(port *portMembers, lane string) {
+	has, step := port.pool.monitor, cloud.Step{Resource: "health check " + port.String(), Lane: "health check " + port.String()}
+	switch {
+	case port.Probe == nil && has == nil:
+	case port.Probe == nil:
+		step.Verb = cloud.Delete
+		p.add(step, func(ctx context.Context) error { return p.cloud.monitors.Delete(ctx, has.ID) })
+	case has == nil:
+		fields, d := p.monitorFields(*port.Probe, api.Monitor{Enabled: true})
+		if step.Verb, step.Changes = cloud.Create, d.created(); port.pool.ID == unknownID {
+			step.Lane = lane
+		}
+		p.add(step, func(ctx context.Context) error {
+			fields.PoolID = port.pool.ID
+			return drop(p.cloud.monitors.Create(ctx, fields))
+		})
+	default:
+		if fields, d := p.monitorFields(*port.Probe, *has); len(d) > 0 {
+			step.Verb, step.Changes = cloud.Update, d
+			step.Disruptive = !fields.Type.IsZero() || !fields.Port.IsZero() || !fields.Path.IsZero() || !fields.Codes.IsZero()
+			p.add(step, func(ctx context.Context) error { return drop(p.cloud.monitors.Update(ctx, has.ID, fields)) })
+		}
+	}
+}
+
+// monitorFields returns only what differs: the cloud refuses even an unchanged type on a UDP pool.
+func (p *planner) monitorFields(probe spec.Probe, has api.Monitor) (f api.MonitorFields, d diff) {
+	if probe.Guessed && has.Type == string(spec.TCP) {
+		probe.Type = spec.TCP
+	}
+	probeType := string(probe.Type)
+	if probe.Type == spec.UDP {
+		probeType = "UDP_CONNECT"
+	}
+	set(&d, "enabled", &f.Enabled, has.Enabled, true)
+	set(&d, "type", &f.Type, has.Type, probeType)
+	set(&d, "delay", &f.Delay, has.Delay, probe.Delay)
+	set(&d, "timeout", &f.Timeout, has.Timeout, probe.Timeout)
+	set(&d, "retries", &f.Retries, has.Retries, probe.Retries)
+	if set(&d, "port", &f.Port, has.Port, probe.Port); has.Port != 0 && probe.Port == 0 {
+		f.Port = api.Null[int]()
+	}
+	if probe.Type.IsHTTP() {
+		set(&d, "path", &f.Path, has.Path, probe.Path)
+		if p.kind == spec.Dedicated {
+			set(&d, "expected codes", &f.Codes, has.Codes, probe.Codes)
+		}
+	}
+	return f, d
+}

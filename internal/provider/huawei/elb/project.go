@@ -1,0 +1,252 @@
+package elb
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"hawser.io/hawser/internal/cache"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/mirror"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+// project mirrors the ELB objects and EIPs of the whole project, and writes to them. Nothing is stored
+// in the cluster, so only a project-wide view finds a Service's objects whatever its annotations say.
+type project struct {
+	api    *api.Client
+	timing Timing
+	census *cache.Value[unlisted]
+
+	balancers    mirror.Synced[api.Balancer, api.BalancerFields]
+	listeners    mirror.Synced[api.Listener, api.ListenerFields]
+	pools        mirror.Synced[api.Pool, api.PoolFields]
+	monitors     mirror.Synced[api.Monitor, api.MonitorFields]
+	groups       mirror.Synced[api.IPGroup, api.IPGroupFields]
+	certificates mirror.Synced[api.Certificate, api.CertificateFields]
+	members      *mirror.Store[memberSet]
+	eips         *mirror.Store[api.EIP]
+
+	refusals refusals
+	noBatch  atomic.Bool
+	noTags   atomic.Bool
+}
+
+// memberSet is the members of one pool. They are kept together because there can be very many.
+type memberSet struct {
+	poolID string
+	// marked is set for the pool of any Service that Hawser serves.
+	marked  bool
+	members []api.Member
+}
+
+func (m memberSet) Key() string { return m.poolID }
+
+// unlisted holds the reasons why optional kinds of object cannot be listed. Only Services that need
+// such a kind fail for it.
+type unlisted struct{ eips, groups, certificates error }
+
+func addressKey(address string) mirror.Key { return mirror.Key("address/" + address) }
+
+func newProject(client *api.Client, timing Timing) *project {
+	p := &project{
+		api: client, timing: timing,
+		balancers:    mirror.NewSynced(client.Balancers(), func(b api.Balancer) []mirror.Key { return keysOf(b.Description, b.Tags, api.Ref{ID: b.PortID}) }),
+		listeners:    mirror.NewSynced(client.Listeners(), func(l api.Listener) []mirror.Key { return keysOf(l.Description, l.Tags, l.Balancers...) }),
+		pools:        mirror.NewSynced(client.Pools(), func(p api.Pool) []mirror.Key { return keysOf(p.Description, nil, p.Balancers...) }),
+		monitors:     mirror.NewSynced(client.Monitors(), func(m api.Monitor) []mirror.Key { return keysOf("", nil, m.Pools...) }),
+		groups:       mirror.NewSynced(client.IPGroups(), func(g api.IPGroup) []mirror.Key { return keysOf(g.Description, nil) }),
+		certificates: mirror.NewSynced(client.Certificates(), func(c api.Certificate) []mirror.Key { return keysOf(c.Description, nil) }),
+		members:      mirror.NewStore(func(memberSet) []mirror.Key { return nil }, nil),
+		eips: mirror.NewStore(func(e api.EIP) []mirror.Key {
+			keys := append(keysOf("", nil, api.Ref{ID: e.PortID}), addressKey(e.Address))
+			if owner, ok := ownerOfEIP(e); ok {
+				keys = append(keys, mirror.Owned(owner.UID))
+			}
+			return keys
+		}, client.EIP),
+	}
+	p.census = cache.New(p.listAll)
+	return p
+}
+
+func (p *project) listAll(ctx context.Context) (unlisted, error) {
+	// One call goes first and alone: with a wrong key, eight at once would lock it.
+	if err := p.balancers.List(ctx, "", nil); err != nil {
+		return unlisted{}, fmt.Errorf("listing load balancers: %w", err)
+	}
+	var u unlisted
+	optional := func(why *error, err error) error {
+		*why = err
+		return cloud.Ignore(err, cloud.Forbidden, cloud.NotOffered)
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return p.listeners.List(ctx, "", nil) })
+	g.Go(func() error { return p.monitors.List(ctx, "", nil) })
+	g.Go(func() error { return p.listPools(ctx) })
+	g.Go(func() error { return optional(&u.eips, p.listEIPs(ctx)) })
+	g.Go(func() error { return optional(&u.groups, p.groups.List(ctx, "", nil)) })
+	g.Go(func() error { return optional(&u.certificates, p.certificates.List(ctx, "", nil)) })
+	if err := g.Wait(); err != nil {
+		return unlisted{}, fmt.Errorf("listing the parts of load balancers: %w", err)
+	}
+	return u, nil
+}
+
+func (p *project) listEIPs(ctx context.Context) error {
+	started := time.Now()
+	eips, err := p.api.EIPs(ctx)
+	if err != nil {
+		return err
+	}
+	return p.eips.Merge(ctx, "", eips, started)
+}
+
+func (p *project) listPools(ctx context.Context) error {
+	started := time.Now()
+	if err := p.pools.List(ctx, "", nil); err != nil {
+		return err
+	}
+	members, err := p.api.AllMembers(ctx)
+	if err != nil {
+		return err
+	}
+	byID := make(map[string]api.Member, len(members))
+	for _, m := range members {
+		byID[m.ID] = m
+	}
+	var sets []memberSet
+	p.pools.Each(func(pool api.Pool) {
+		set := memberSet{poolID: pool.ID, members: make([]api.Member, 0, len(pool.Members))}
+		_, set.marked = cloud.ParseMark(pool.Description)
+		for _, ref := range pool.Members {
+			if m, ok := byID[ref.ID]; ok {
+				set.members = append(set.members, m)
+			}
+		}
+		sets = append(sets, set)
+	})
+	return p.members.Merge(ctx, "", sets, started)
+}
+
+// reread refreshes everything that the mirror knows of one Service, and what its settings name.
+func (p *project) reread(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) error {
+	balancerIDs, eipIDs := []string{s.Balancer.ID.V}, []string(nil)
+	if !snapshot.Release {
+		eipIDs = []string{s.Address.EIPID.V, s.Address.CustomEIPID.V}
+	}
+	for _, site := range p.observe(snapshot, "").sites {
+		balancerIDs = append(balancerIDs, site.ID)
+	}
+	if err := each(balancerIDs, func(id string) error { return p.rereadBalancer(ctx, id) }); err != nil {
+		return err
+	}
+	have := p.observe(snapshot, "")
+	if !snapshot.Release {
+		have = p.observe(snapshot, s.Balancer.ID.V)
+	}
+	for _, e := range have.eips {
+		eipIDs = append(eipIDs, e.ID)
+	}
+	for _, site := range have.sites {
+		if site.eip != nil && !snapshot.Release {
+			eipIDs = append(eipIDs, site.eip.ID)
+		}
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error {
+		if s.Address.Wanted.Is4() && !snapshot.Release && len(published(snapshot)) == 0 {
+			return p.listEIPs(ctx)
+		}
+		return rereadAll(ctx, p.eips, eipIDs)
+	})
+	g.Go(func() error { return rereadAll(ctx, p.groups.Store, idsOf(have.groups)) })
+	g.Go(func() error { return rereadAll(ctx, p.certificates.Store, idsOf(have.certificates)) })
+	g.Go(func() error { return p.rereadMonitors(ctx, have.pools) })
+	g.Go(func() error { return p.rereadMembers(ctx, have.pools) })
+	return g.Wait()
+}
+
+func (p *project) rereadBalancer(ctx context.Context, id string) error {
+	lb, exists, err := p.balancers.Reread(ctx, id)
+	if err != nil {
+		return err
+	}
+	if err := rereadChildren(ctx, p.listeners, id, exists, lb.Listeners); err != nil {
+		return err
+	}
+	return rereadChildren(ctx, p.pools, id, exists, lb.Pools)
+}
+
+// rereadChildren refreshes a load balancer's listeners or pools. Its own links reveal a listing that lags.
+func rereadChildren[T api.Object, F any](ctx context.Context, children mirror.Synced[T, F], id string, exists bool, links []api.Ref) error {
+	if !exists || len(links) == 0 {
+		return rereadAll(ctx, children.Store, idsOf(children.Find(mirror.Under(id))))
+	}
+	if err := children.List(ctx, mirror.Under(id), url.Values{"loadbalancer_id": {id}}); err != nil {
+		return err
+	}
+	var missing []string
+	for _, link := range links {
+		if _, ok := children.One(link.ID); !ok {
+			missing = append(missing, link.ID)
+		}
+	}
+	return rereadAll(ctx, children.Store, missing)
+}
+
+func (p *project) rereadMonitors(ctx context.Context, pools []pool) error {
+	var ids []string
+	for _, pool := range pools {
+		ids = append(append(ids, pool.MonitorID), idsOf(p.monitors.Find(mirror.Under(pool.ID)))...)
+	}
+	return rereadAll(ctx, p.monitors.Store, ids)
+}
+
+func (p *project) rereadMembers(ctx context.Context, pools []pool) error {
+	for _, pool := range pools {
+		members, err := p.api.Members(ctx, pool.ID)
+		if cloud.Is(err, cloud.NotFound) {
+			_, _, err = p.pools.Reread(ctx, pool.ID)
+		}
+		if err != nil {
+			return err
+		}
+		p.members.Put(memberSet{poolID: pool.ID, marked: true, members: members})
+	}
+	return nil
+}
+
+func rereadAll[T api.Object](ctx context.Context, store *mirror.Store[T], ids []string) error {
+	return each(ids, func(id string) error {
+		_, _, err := store.Reread(ctx, id)
+		return err
+	})
+}
+
+// each calls do once for every distinct id that is not empty.
+func each(ids []string, do func(id string) error) error {
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		if id == "" {
+			continue
+		}
+		if err := do(id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func idsOf[T api.Object](objects []T) []string {
+	ids := make([]string, len(objects))
+	for i, o := range objects {
+		ids[i] = o.Key()
+	}
+	return ids
+}

@@ -1,0 +1,289 @@
+package elb
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"sort"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/backends"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+// member is a backend in the terms of a pool.
+type member struct {
+	backends.Backend
+	at netip.AddrPort
+	// subnetID is empty for a bare address. The sources disagree on which id an IPv6 member takes, so
+	// otherSubnetID is tried if the cloud refuses the first.
+	subnetID, otherSubnetID string
+	weight                  int
+}
+
+func (m member) label() string {
+	if m.Node != nil {
+		return m.Node.Name
+	}
+	return cmp.Or(m.Pod, m.at.Addr().String())
+}
+
+// portMembers is one port of the Service with what it has in the cloud and what it should have.
+type portMembers struct {
+	spec.Port
+	listener *api.Listener
+	pool     *pool
+	members  []member
+	whyEmpty string
+	// skipped gives the reason for each node or pod that cannot be a member.
+	skipped map[string]string
+}
+
+func (r resolver) resolveMembers(ctx context.Context) error {
+	if r.site == nil && r.frozen {
+		return nil
+	}
+	only, err := r.subnet(ctx, r.spec.Members.Subnet)
+	if err != nil {
+		return err
+	}
+	a := addressing{resolver: r, vpcID: r.lb.VPCID}
+	if r.site == nil {
+		a.vpcID = r.home.VPCID
+	}
+	if r.kind == spec.Dedicated {
+		a.only = only
+		a.bareAllowed = r.lb.IPTargets || r.addsIPTargets()
+		a.bare = a.bareAllowed && r.spec.Balancer.CrossVPC.V
+	}
+	for _, port := range r.spec.Ports {
+		r.want.ports = append(r.want.ports, r.match(port))
+	}
+	limit := r.memberLimit(ctx)
+	for i := range r.want.ports {
+		if err := a.fill(ctx, &r.want.ports[i], limit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addressing turns backends into addresses that one load balancer accepts.
+type addressing struct {
+	resolver
+	vpcID string
+	only  *api.Subnet
+	// bareAllowed says that members outside the VPC's subnets are possible, and bare that all are added so.
+	bareAllowed, bare bool
+}
+
+// families lists the address families of a port's members, as true for IPv4.
+func (a addressing) families(port spec.Port) []bool {
+	address, family := a.spec.Address, a.spec.Members.Family
+	hasV6 := a.lb.AddressV6 != "" || a.want.subnetV6 != nil
+	switch {
+	case port.Listener != spec.TCP && port.Listener != spec.UDP || a.kind != spec.Dedicated:
+		return []bool{true}
+	case family != "" && a.spec.Members.Mode == backends.Pods:
+		return []bool{family == corev1.IPv4Protocol}
+	case address.IPv4 && address.IPv6 && hasV6:
+		return []bool{true, false}
+	}
+	return []bool{address.IPv4}
+}
+
+func (a addressing) fill(ctx context.Context, port *portMembers, limit int) error {
+	families := a.families(port.Port)
+	request := backends.Request{
+		Mode: a.spec.Members.Mode, Port: port.ServicePort, Probed: a.probed(port),
+		Limit:    max(1, min(a.spec.Members.Limit, limit/len(families))),
+		Current:  a.current(port),
+		Unusable: func(n *cloud.Node) bool { return port.skipped[n.Name] != "" },
+	}
+	port.skipped = map[string]string{}
+	// A subset that holds unusable nodes is drawn again without them, a few times.
+	for range 3 {
+		selection, before := backends.Select(a.snapshot, request), len(port.skipped)
+		if err := a.address(ctx, port, selection.Backends, families); err != nil {
+			return err
+		}
+		port.whyEmpty = selection.WhyEmpty
+		capped := request.Mode == backends.AllNodes && selection.Eligible > request.Limit
+		if capped && request.Limit < a.spec.Members.Limit {
+			a.report(cloud.Warning(cloud.ReasonQuota, "the account's quota of ELB members leaves room for %d of the %d eligible nodes on each port; "+
+				"ask the cloud for more members, or accept it by setting hawser.io/max-backends", request.Limit, selection.Eligible))
+		}
+		if !capped || len(port.skipped) == before {
+			break
+		}
+	}
+	return nil
+}
+
+func (a addressing) current(port *portMembers) func(*cloud.Node) bool {
+	if port.pool == nil {
+		return nil
+	}
+	names, addresses := map[string]bool{}, map[netip.Addr]bool{}
+	for _, m := range port.pool.members {
+		names[memberLabel(port.pool.Name, m)], addresses[addr(m.Address)] = true, true
+	}
+	return func(n *cloud.Node) bool {
+		return names[n.Name] || slices.ContainsFunc(n.InternalIPs, func(ip netip.Addr) bool { return addresses[ip] })
+	}
+}
+
+func (a addressing) address(ctx context.Context, port *portMembers, selected []backends.Backend, families []bool) error {
+	var nodes []cloud.Node
+	for _, b := range selected {
+		if b.Node != nil {
+			nodes = append(nodes, *b.Node)
+		}
+	}
+	servers, err := a.inventory.Lookup(ctx, nodes)
+	if err != nil {
+		return err
+	}
+	port.members = nil
+	seen := map[netip.AddrPort]bool{}
+	for i, b := range selected {
+		candidates := []netip.Addr{b.Address}
+		if b.Node != nil {
+			candidates = a.addressesOf(b.Node, servers[i].Server)
+		}
+		for _, is4 := range families {
+			candidate := find(candidates, func(ip netip.Addr) bool { return ip.Is4() == is4 })
+			if candidate == nil && b.Node == nil {
+				continue
+			}
+			m := member{Backend: b, weight: 1}
+			why, err := a.place(ctx, port, &m, candidate)
+			switch {
+			case err != nil:
+				return err
+			case why != "":
+				port.skipped[m.label()] = why
+			case !seen[m.at]:
+				seen[m.at] = true
+				port.members = append(port.members, m)
+			}
+		}
+	}
+	return nil
+}
+
+// addressesOf lists the addresses on which a node can be reached. The server's own come first, since
+// a --node-ip may be unknown to the cloud.
+func (a addressing) addressesOf(node *cloud.Node, server *cloud.Server) []netip.Addr {
+	addresses := slices.Concat(node.InternalIPs, node.NodeIPs)
+	if a.only != nil {
+		if server != nil {
+			addresses = nil
+			for _, nic := range server.NICs {
+				addresses = append(addresses, nic.Fixed...)
+			}
+		}
+		return slices.DeleteFunc(addresses, func(ip netip.Addr) bool { return !a.only.CIDR.Contains(ip) && !a.only.CIDRv6.Contains(ip) })
+	}
+	if nic := memberNIC(node, server, a.vpcID); nic != nil {
+		return nic.Fixed
+	}
+	if server != nil && !a.bareAllowed {
+		// It is in another VPC, where the same address may be another server's.
+		return nil
+	}
+	return addresses
+}
+
+// place gives a member its address, subnet and weight, or says why it cannot be one.
+func (a addressing) place(ctx context.Context, port *portMembers, m *member, ip *netip.Addr) (why string, err error) {
+	if ip == nil {
+		return "it has no address of the Service's family that the load balancer can reach", nil
+	}
+	m.at = netip.AddrPortFrom(*ip, uint16(m.Port))
+	if a.spec.Members.AdaptiveWeight {
+		const heaviest = 100
+		m.weight = min(max(m.Pods, 1), heaviest)
+	}
+	if port.pool != nil {
+		if why, refused := a.project.refusals.of(refusalKey{port.pool.ID, m.at}); refused {
+			return fmt.Sprintf("the cloud refused %s (%s)", m.at.Addr(), why), nil
+		}
+	}
+	if a.bare && ip.Is4() {
+		return "", nil
+	}
+	subnet := a.only
+	if subnet == nil {
+		if subnet, err = a.catalog.SubnetOf(ctx, a.vpcID, *ip); err != nil {
+			return "", err
+		}
+	}
+	switch {
+	case subnet != nil && subnet.CIDR.Contains(*ip):
+		m.subnetID = subnet.IPv4SubnetID
+	case subnet != nil && subnet.CIDRv6.Contains(*ip):
+		m.subnetID, m.otherSubnetID = subnet.NetworkID, subnet.IPv6SubnetID
+	case !a.bareAllowed || !ip.Is4():
+		return "its address is in no subnet of the load balancer's VPC, which takes a dedicated load balancer with kubernetes.io/elb.enable-cross-vpc", nil
+	}
+	return "", nil
+}
+
+// memberLimit is the most members that each of the Service's pools may have. The account's quota is
+// shared out evenly among Hawser's pools, and what a small one does not need goes to the large ones.
+// One member per pool stays free, so that each can add before it removes.
+func (r resolver) memberLimit(ctx context.Context) int {
+	const none = 1 << 20
+	quotas, limit := r.catalog.Quotas(ctx), none
+	if quotas.MembersPerPool > 0 {
+		limit = quotas.MembersPerPool - 1
+	}
+	r.want.freeMembers = -1
+	if quotas.Members <= 0 {
+		return limit
+	}
+	own := map[string]bool{}
+	for _, pool := range r.have.pools {
+		own[pool.ID] = true
+	}
+	var others []int
+	total, foreign := 0, 0
+	r.project.members.Each(func(set memberSet) {
+		total += len(set.members)
+		if !set.marked {
+			foreign += len(set.members)
+		} else if !own[set.poolID] {
+			others = append(others, len(set.members))
+		}
+	})
+	r.want.freeMembers = max(0, quotas.Members-total)
+	exceeds := func(level int) bool {
+		used := foreign + (level+1)*len(r.spec.Ports)
+		for _, size := range others {
+			used += min(size, level) + 1
+		}
+		return used > quotas.Members
+	}
+	return min(limit, sort.Search(quotas.Members+1, exceeds)-1)
+}
+
+// reportSkipped gives one warning for each reason, whatever the number of ports and nodes.
+func (p *planner) reportSkipped() {
+	byReason := map[string][]string{}
+	for _, port := range p.want.ports {
+		for name, why := range port.skipped {
+			byReason[why] = append(byReason[why], name)
+		}
+	}
+	for _, why := range slices.Sorted(maps.Keys(byReason)) {
+		names := slices.Compact(slices.Sorted(slices.Values(byReason[why])))
+		p.report(cloud.Warning(cloud.ReasonBackendSkipped, "left out %s, and will try again later: %s", cloud.Summarize(names), why))
+	}
+}

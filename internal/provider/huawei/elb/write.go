@@ -1,0 +1,208 @@
+package elb
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/mirror"
+)
+
+// This file holds the writes that take more than one call, or that change more than their own object.
+
+// poll calls done until it says so, with growing pauses. A long wait ends as [cloud.Pending].
+func (p *project) poll(ctx context.Context, what string, done func() (bool, error)) error {
+	began := time.Now()
+	for {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		waited := time.Since(began)
+		if waited > p.timing.Poll {
+			return &cloud.Pending{What: what, After: time.Second}
+		}
+		select {
+		case <-time.After(max(100*time.Millisecond, waited/3)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func busy(lb api.Balancer) bool { return strings.HasPrefix(lb.ProvisioningStatus, "PENDING_") }
+
+func (p *project) createBalancer(ctx context.Context, dedicated bool, fields api.BalancerFields) (lb api.Balancer, err error) {
+	if dedicated {
+		lb, err = p.balancers.Create(ctx, fields)
+	} else {
+		lb, err = p.api.CreateSharedBalancer(ctx, fields)
+		err = p.balancers.Record(lb, err)
+	}
+	if err != nil {
+		return lb, err
+	}
+	for _, id := range fields.EIPIDs {
+		p.eips.Edit(id, func(e *api.EIP) { e.PortID = lb.PortID })
+	}
+	return lb, p.awaitBalancer(ctx, &lb)
+}
+
+func (p *project) awaitBalancer(ctx context.Context, lb *api.Balancer) error {
+	if !busy(*lb) {
+		return nil
+	}
+	return p.poll(ctx, "load balancer "+lb.ID+" to become active", func() (bool, error) {
+		current, err := p.api.Balancers().Get(ctx, lb.ID)
+		if err != nil {
+			// A new object can be unknown to reads for a moment.
+			return false, cloud.Ignore(err, cloud.NotFound)
+		}
+		*lb = current
+		p.balancers.Put(current)
+		return !busy(current), nil
+	})
+}
+
+func (p *project) deleteBalancer(ctx context.Context, lb api.Balancer) error {
+	if err := p.balancers.Delete(ctx, lb.ID); err != nil {
+		return err
+	}
+	for _, e := range p.eips.Find(mirror.Under(lb.PortID)) {
+		p.eips.Edit(e.ID, func(e *api.EIP) { e.PortID = "" })
+	}
+	return nil
+}
+
+// tag adds tags. They only back up the description's mark, so a cloud that refuses them is no failure.
+func (p *project) tag(ctx context.Context, id string, tags []api.Tag) error {
+	err := p.api.TagBalancer(ctx, id, api.CreateTags, tags)
+	if cloud.Is(err, cloud.Forbidden, cloud.NotOffered) {
+		klog.FromContext(ctx).Info("Shared load balancers get no tags", "err", err)
+		p.noTags.Store(true)
+		return nil
+	}
+	if err == nil {
+		p.balancers.Edit(id, func(lb *api.Balancer) { lb.Tags = append(withoutTags(lb.Tags, tags), tags...) })
+	}
+	return err
+}
+
+func withoutTags(all, some []api.Tag) []api.Tag {
+	return slices.DeleteFunc(slices.Clone(all), func(t api.Tag) bool {
+		return slices.ContainsFunc(some, func(other api.Tag) bool { return other.Key == t.Key })
+	})
+}
+
+func (p *project) unmarkBalancer(ctx context.Context, lb api.Balancer, description string) error {
+	marks := slices.DeleteFunc(slices.Clone(lb.Tags), func(t api.Tag) bool { return t.Key != cloud.TagService && t.Key != cloud.TagCluster })
+	if len(marks) > 0 {
+		if err := p.api.TagBalancer(ctx, lb.ID, api.DeleteTags, marks); err != nil {
+			return err
+		}
+	}
+	updated, err := p.balancers.Update(ctx, lb.ID, api.BalancerFields{Description: description})
+	if err == nil {
+		p.balancers.Edit(lb.ID, func(lb *api.Balancer) { lb.Tags = withoutTags(updated.Tags, marks) })
+	}
+	return err
+}
+
+func (p *project) createEIP(ctx context.Context, request api.EIPRequest) (api.EIP, error) {
+	e, err := p.api.CreateEIP(ctx, request)
+	if err := p.eips.Record(e, err); err != nil {
+		return e, err
+	}
+	err = p.poll(ctx, "EIP "+e.Address+" to be allocated", func() (bool, error) {
+		if e.Status != eipPending {
+			return true, nil
+		}
+		current, err := p.api.EIP(ctx, e.ID)
+		if err == nil {
+			e = current
+			p.eips.Put(e)
+		}
+		return e.Status != eipPending, cloud.Ignore(err, cloud.NotFound)
+	})
+	return e, err
+}
+
+const eipPending = "PENDING_CREATE"
+
+func (p *project) bindEIP(ctx context.Context, e api.EIP, lb api.Balancer) error {
+	if _, err := p.api.BindEIP(ctx, e.ID, lb.PortID); err != nil {
+		return err
+	}
+	e.PortID = lb.PortID
+	p.eips.Put(e)
+	return nil
+}
+
+func (p *project) unbindEIP(ctx context.Context, e api.EIP, lb api.Balancer) error {
+	if _, err := p.api.BindEIP(ctx, e.ID, ""); cloud.Ignore(err, cloud.NotFound) != nil {
+		return err
+	}
+	p.eips.Edit(e.ID, func(e *api.EIP) { e.PortID = "" })
+	p.balancers.Edit(lb.ID, func(lb *api.Balancer) { lb.EIPs = nil })
+	return nil
+}
+
+func (p *project) renameEIP(ctx context.Context, e api.EIP, alias string) error {
+	if _, err := p.api.RenameEIP(ctx, e.ID, alias); err != nil {
+		return err
+	}
+	p.eips.Edit(e.ID, func(e *api.EIP) { e.Alias = alias })
+	return nil
+}
+
+func (p *project) releaseEIP(ctx context.Context, e api.EIP) error {
+	// A load balancer that was just deleted lets go of its EIP a moment later.
+	return p.poll(ctx, "EIP "+e.Address+" to become free", func() (bool, error) {
+		err := cloud.Ignore(p.api.DeleteEIP(ctx, e.ID), cloud.NotFound)
+		if err == nil {
+			p.eips.Remove(e.ID)
+		}
+		return err == nil, cloud.Ignore(err, cloud.Conflict)
+	})
+}
+
+func (p *project) createPool(ctx context.Context, fields api.PoolFields) (api.Pool, error) {
+	created, err := p.pools.Create(ctx, fields)
+	if err == nil {
+		p.members.Put(memberSet{poolID: created.ID, marked: true})
+		p.listeners.Edit(fields.ListenerID, func(l *api.Listener) { l.PoolID = created.ID })
+	}
+	return created, err
+}
+
+// deletePool works from the bottom up, since nothing cascades and not every cloud has a forced delete.
+func (p *project) deletePool(ctx context.Context, doomed pool) error {
+	if err := p.removeMembers(ctx, doomed.ID, doomed.members); err != nil {
+		return err
+	}
+	if doomed.monitor != nil {
+		if err := p.monitors.Delete(ctx, doomed.monitor.ID); err != nil {
+			return err
+		}
+	}
+	if err := p.pools.Delete(ctx, doomed.ID); err != nil {
+		return err
+	}
+	p.members.Remove(doomed.ID)
+	return nil
+}
+
+// deleteListener deletes a listener with its pool, which is nil if it has none of ours.
+func (p *project) deleteListener(ctx context.Context, l api.Listener, own *pool) error {
+	if own != nil {
+		if err := p.deletePool(ctx, *own); err != nil {
+			return err
+		}
+		p.listeners.Edit(l.ID, func(l *api.Listener) { l.PoolID = "" })
+	}
+	return p.listeners.Delete(ctx, l.ID)
+}

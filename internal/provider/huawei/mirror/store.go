@@ -1,0 +1,204 @@
+// Package mirror remembers cloud objects between syncs. A few bulk listings keep it current, and the
+// controller's own writes go into it as they happen, so that a converged Service costs no call.
+package mirror
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+)
+
+// listLag is how long a listing may still show the state from before a write.
+const listLag = 2 * time.Minute
+
+// Key finds the objects that share something, such as an owner or a parent.
+type Key string
+
+const ownerPrefix = "owner/"
+
+// Owned is the key of the objects that carry a Service's mark.
+func Owned(uid string) Key { return Key(ownerPrefix + uid) }
+
+// Under is the key of the objects that hang on another one: a load balancer, a pool or a port.
+func Under(id string) Key { return Key("under/" + id) }
+
+// Store holds the objects of one kind. It is safe for concurrent use.
+type Store[T api.Object] struct {
+	keys func(T) []Key
+	get  func(ctx context.Context, id string) (T, error)
+
+	mu      sync.RWMutex
+	entries map[string]*entry[T]
+	index   map[Key]map[string]*entry[T]
+	// deleted keeps a listing that lags from bringing back what we deleted. Ids are never reused.
+	deleted map[string]time.Time
+}
+
+type entry[T any] struct {
+	value T
+	keys  []Key
+	// asOf is when the value was known to be true, and written when we last changed the object.
+	asOf, written time.Time
+}
+
+// NewStore returns an empty Store. get reads one object from the cloud; with a nil get, listings are
+// believed about what is missing.
+func NewStore[T api.Object](keys func(T) []Key, get func(ctx context.Context, id string) (T, error)) *Store[T] {
+	return &Store[T]{
+		keys: keys, get: get,
+		entries: map[string]*entry[T]{}, index: map[Key]map[string]*entry[T]{}, deleted: map[string]time.Time{},
+	}
+}
+
+// One returns the object with that id.
+func (s *Store[T]) One(id string) (value T, ok bool) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if e := s.entries[id]; e != nil {
+		return e.value, true
+	}
+	return value, false
+}
+
+// Find returns the objects with that key, ordered by id.
+func (s *Store[T]) Find(key Key) []T {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	var values []T
+	for _, e := range s.index[key] {
+		values = append(values, e.value)
+	}
+	slices.SortFunc(values, func(a, b T) int { return strings.Compare(a.Key(), b.Key()) })
+	return values
+}
+
+// Each visits every object. visit must not call the Store.
+func (s *Store[T]) Each(visit func(T)) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, e := range s.entries {
+		visit(e.value)
+	}
+}
+
+// Put records the result of a write.
+func (s *Store[T]) Put(value T) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now()
+	s.set(value, now).written = now
+}
+
+// Edit records what a write to another object did to this one. change must not alter the slices it is given.
+func (s *Store[T]) Edit(id string, change func(*T)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e := s.entries[id]; e != nil {
+		value := e.value
+		change(&value)
+		s.set(value, time.Now())
+	}
+}
+
+// Remove records a deletion.
+func (s *Store[T]) Remove(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.drop(id)
+	s.deleted[id] = time.Now()
+}
+
+// Reread asks the cloud for one object, and reports whether it exists.
+func (s *Store[T]) Reread(ctx context.Context, id string) (T, bool, error) {
+	started := time.Now()
+	value, err := s.get(ctx, id)
+	if cloud.Ignore(err, cloud.NotFound) != nil {
+		return value, false, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e := s.entries[id]; e != nil && e.asOf.After(started) {
+		return e.value, true, nil
+	}
+	if err != nil {
+		s.drop(id)
+		return value, false, nil
+	}
+	s.set(value, started)
+	return value, true, nil
+}
+
+// Merge takes in a listing that began at started. It covered the objects with the key scope, or all of
+// them if scope is empty. A listing can lag or skip an item, so one of ours that it lacks is read by id
+// before it is forgotten: forgetting it wrongly would create a second one, or leak it.
+func (s *Store[T]) Merge(ctx context.Context, scope Key, listed []T, started time.Time) error {
+	for _, id := range s.merge(scope, listed, started) {
+		if _, _, err := s.Reread(ctx, id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store[T]) merge(scope Key, listed []T, started time.Time) (doubtful []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.deleted, func(_ string, at time.Time) bool { return started.Sub(at) > listLag })
+	for _, value := range listed {
+		_, deleted := s.deleted[value.Key()]
+		if e := s.entries[value.Key()]; !deleted && (e == nil || !e.asOf.After(started)) {
+			s.set(value, started)
+		}
+	}
+	covered := s.entries
+	if scope != "" {
+		covered = s.index[scope]
+	}
+	for id, e := range covered {
+		owned := func(key Key) bool { return strings.HasPrefix(string(key), ownerPrefix) }
+		switch {
+		case !e.asOf.Before(started):
+		case s.get != nil && (slices.ContainsFunc(e.keys, owned) || started.Sub(e.written) < listLag):
+			doubtful = append(doubtful, id)
+		default:
+			s.drop(id)
+		}
+	}
+	return doubtful
+}
+
+func (s *Store[T]) set(value T, asOf time.Time) *entry[T] {
+	id := value.Key()
+	e := &entry[T]{value: value, keys: s.keys(value), asOf: asOf}
+	if old := s.entries[id]; old != nil {
+		e.written = old.written
+		s.drop(id)
+	}
+	s.entries[id] = e
+	for _, key := range e.keys {
+		if s.index[key] == nil {
+			s.index[key] = map[string]*entry[T]{}
+		}
+		s.index[key][id] = e
+	}
+	return e
+}
+
+func (s *Store[T]) drop(id string) {
+	e := s.entries[id]
+	if e == nil {
+		return
+	}
+	delete(s.entries, id)
+	for _, key := range e.keys {
+		if delete(s.index[key], id); len(s.index[key]) == 0 {
+			delete(s.index, key)
+		}
+	}
+}

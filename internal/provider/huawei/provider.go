@@ -1,0 +1,56 @@
+// Package huawei is the provider for Huawei Cloud and its partner clouds. It reads a Service's
+// settings and hands it to the planner of its class.
+package huawei
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/backends"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/catalog"
+	"hawser.io/hawser/internal/provider/huawei/config"
+	"hawser.io/hawser/internal/provider/huawei/elb"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+	"hawser.io/hawser/internal/setting"
+)
+
+// Balancers implements [cloud.Balancers].
+type Balancers struct {
+	elb *elb.ELB
+}
+
+// NewBalancers makes no call to the cloud.
+func NewBalancers(client *api.Client, cfg *config.Config, inv *inventory.Inventory, timing elb.Timing) *Balancers {
+	return &Balancers{elb: elb.New(client, cfg, catalog.New(client), inv, timing)}
+}
+
+// Handles reports whether a Service of type LoadBalancer is this provider's to serve.
+func (*Balancers) Handles(service *corev1.Service, defaults *setting.Defaults) bool {
+	return spec.Handles(service, defaults)
+}
+
+// Secrets names the Secrets that the Service's listeners take their certificates from.
+func (*Balancers) Secrets(service *corev1.Service) []string { return spec.Secrets(service) }
+
+// Plan compares the snapshot with the cloud. It writes nothing.
+func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.Plan, error) {
+	s := spec.Parse(spec.Input{Service: snapshot.Service, ClusterName: snapshot.ClusterName, Defaults: snapshot.Defaults})
+	plan, err := b.elb.Plan(ctx, snapshot, s)
+	if err != nil || snapshot.Release {
+		return plan, err
+	}
+	plan.Problems = append(cloud.ProblemsOf(s.Findings), plan.Problems...)
+	if s.Members.Mode != backends.Pods {
+		// kube-proxy routes only to ready pods, so with nodes as members nothing can be probed before that.
+		for _, e := range snapshot.Endpoints {
+			if e.State == cloud.EndpointGated {
+				plan.Admitted = append(plan.Admitted, e.Pod)
+			}
+		}
+	}
+	return plan, nil
+}

@@ -1,0 +1,129 @@
+package spec
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/setting"
+)
+
+// Access says who may connect.
+type Access struct {
+	// Ranges is sorted, and empty when the source ranges admit everyone.
+	Ranges []netip.Prefix
+	// List is the user's own access list. It is nil when the Service does not mention one.
+	List *AccessList
+	// Invalid is set when the Service means to restrict access but it is unclear how.
+	Invalid bool
+}
+
+// AccessList names IP groups that the user maintains.
+type AccessList struct {
+	GroupIDs      []string
+	Enabled, Deny bool
+}
+
+const (
+	groupAccess = "Access control"
+	// maxRanges is the cloud's limit on the entries of an IP group.
+	maxRanges = 300
+)
+
+var (
+	sourceRanges = setting.Declare(Table, setting.List(setting.Range), setting.Info{
+		Group: groupAccess, Key: corev1.AnnotationLoadBalancerSourceRangesKey, Kinds: bothKinds, Guards: true,
+		Doc: "Used when `spec.loadBalancerSourceRanges` is empty. Hawser keeps the ranges, at most 300, in an IP group on every listener, and opens no listener without it.",
+	})
+	aclID = setting.Declare(Table, setting.List(resourceID), setting.Info{
+		Group: groupAccess, Key: elb + "acl-id", Kinds: bothKinds, Guards: true,
+		Doc: "Your own IP group, or up to five on a dedicated load balancer. Removing the key leaves the access list in force; an empty value switches it off. It cannot be combined with source ranges.",
+	})
+	aclStatus = setting.Declare(Table, setting.OnOff, setting.Info{
+		Group: groupAccess, Key: elb + "acl-status", Kinds: bothKinds, Guards: true,
+		Doc: "Whether the access list is in force. Required with `elb.acl-id`.",
+	})
+	aclType = setting.Declare(Table, setting.Enum("white", "black"), setting.Info{
+		Group: groupAccess, Key: elb + "acl-type", Kinds: bothKinds, Guards: true,
+		Doc: "`white` admits only the listed addresses, `black` all others. Required with `elb.acl-id`.",
+	})
+	manageGroups = setting.Declare(Table, setting.Bool, setting.Info{
+		Group: groupAccess, Key: own + "manage-security-group", Field: option + "manage-security-group", Default: "false",
+		Doc: "Keep the narrowest rules for this Service's traffic and probes in a security group on its nodes.",
+	})
+	leaveGroups = setting.Declare(Table, setting.Bool, setting.Info{
+		Group: groupAccess, Field: option + "disable-create-security-group", Default: "false",
+		Doc: "Never add security group rules, whatever `" + own + "manage-security-group` says.",
+	})
+)
+
+func (p *parser) access() {
+	before := len(p.Findings)
+	a := Access{Ranges: p.ranges(), List: p.accessList()}
+	if len(a.Ranges) > 0 && a.List != nil && a.List.Enabled {
+		p.Errorf(aclID.Key, strings.Join(a.List.GroupIDs, ","), "a listener has one access list, and the Service has source ranges too; remove one of the two")
+	}
+	a.Invalid = setting.HasError(p.Findings[before:])
+	p.spec.Access = a
+
+	manage := manageGroups.Read(p.Reader)
+	p.spec.ManageSecurityGroup = manage
+	if leaveGroups.Read(p.Reader).V && manage.V {
+		p.spec.ManageSecurityGroup.V = false
+		p.ignore(manage.Annotated(), manage.Key, manage.Text, "the ConfigMap sets disable-create-security-group")
+	}
+}
+
+func (p *parser) ranges() []netip.Prefix {
+	const key = "spec.loadBalancerSourceRanges"
+	var ranges []netip.Prefix
+	for _, text := range p.in.Service.Spec.LoadBalancerSourceRanges {
+		prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
+		if err != nil {
+			p.Errorf(key, text, "use %s", setting.Range.Values)
+			continue
+		}
+		ranges = append(ranges, prefix.Masked())
+	}
+	if len(p.in.Service.Spec.LoadBalancerSourceRanges) == 0 {
+		ranges = sourceRanges.Read(p.Reader).V
+	}
+	slices.SortFunc(ranges, netip.Prefix.Compare)
+	ranges = slices.Compact(ranges)
+	if len(ranges) > maxRanges {
+		p.Errorf(key, "", "has %d ranges, and the cloud takes %d; merge some", len(ranges), maxRanges)
+	}
+	all := func(addr netip.Addr) bool { return slices.Contains(ranges, netip.PrefixFrom(addr, 0)) }
+	if a := p.spec.Address; (!a.IPv4 || all(netip.IPv4Unspecified())) && (!a.IPv6 || all(netip.IPv6Unspecified())) {
+		return nil
+	}
+	return ranges
+}
+
+func (p *parser) accessList() *AccessList {
+	const maxGroups = 5
+	ids, status, typ := aclID.Read(p.Reader), aclStatus.Read(p.Reader), aclType.Read(p.Reader)
+	switch {
+	case ids.Invalid:
+		return nil
+	case len(ids.V) == 0 && ids.Source == setting.Annotation:
+		return &AccessList{}
+	case len(ids.V) == 0:
+		if status.V {
+			p.Errorf(status.Key, status.Text, "no access list is named; add %s", aclID.Key)
+		}
+		p.ignore(!status.V && typ.Given, typ.Key, typ.Text, "it needs "+aclID.Key)
+		return nil
+	case len(ids.V) > maxGroups:
+		p.Errorf(ids.Key, ids.Text, "names %d IP groups; keep to %d", len(ids.V), maxGroups)
+	}
+	if !status.Given && !status.Invalid {
+		p.Errorf(ids.Key, ids.Text, "add %s: on or off", aclStatus.Key)
+	}
+	if !typ.Given && !typ.Invalid {
+		p.Errorf(ids.Key, ids.Text, "add %s: white or black", aclType.Key)
+	}
+	return &AccessList{GroupIDs: ids.V, Enabled: status.V, Deny: typ.V == "black"}
+}

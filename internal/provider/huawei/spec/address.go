@@ -1,0 +1,147 @@
+package spec
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/setting"
+)
+
+// NewEIP describes an EIP to allocate.
+type NewEIP struct {
+	Type, ChargeMode, ShareType, ShareID, BandwidthName string
+	Size                                                int
+}
+
+// Address holds the settings of a Service's addresses.
+type Address struct {
+	// Create is given when the Service asks for an EIP of its own.
+	Create setting.Value[NewEIP]
+	// EIPID is bound if the load balancer has no EIP. CustomEIPID also replaces one.
+	EIPID, CustomEIPID setting.Value[string]
+	KeepEIP            bool
+	// Wanted is spec.loadBalancerIP.
+	Wanted     netip.Addr
+	IPv4, IPv6 bool
+	// IPv6Optional is set when the Service can do with IPv4 alone.
+	IPv6Optional bool
+	// PassThrough asks that clients in the cluster go through the load balancer.
+	PassThrough setting.Value[string]
+}
+
+// The ways in which an EIP gets its bandwidth.
+const (
+	OwnBandwidth    = "PER"
+	SharedBandwidth = "WHOLE"
+)
+
+const (
+	groupAddress = "Addresses"
+
+	eipTypeDoc       = "Type of address, which depends on the region; the default is `5_bgp`"
+	bandwidthNameDoc = "Name of the bandwidth; the default is `<namespace>_<service>`"
+	shareTypeDoc     = "`PER` (the default) is a bandwidth of its own, `WHOLE` a shared one"
+	shareIDDoc       = "The shared bandwidth, for `WHOLE`"
+	chargeModeDoc    = "The default is `traffic`"
+)
+
+var (
+	bandwidthSize = setting.IntOrZero(1, 2000)
+	shareType     = setting.Enum(OwnBandwidth, SharedBandwidth)
+	chargeMode    = setting.Enum("traffic", "bandwidth")
+
+	newEIP = setting.Declare(Table, setting.Object(
+		setting.FieldOf("ip_type", word, eipTypeDoc, func(e *NewEIP) *string { return &e.Type }),
+		setting.FieldOf("bandwidth_size", bandwidthSize, "Mbit/s; required with `PER`", func(e *NewEIP) *int { return &e.Size }),
+		setting.FieldOf("share_type", shareType, shareTypeDoc, func(e *NewEIP) *string { return &e.ShareType }),
+		setting.FieldOf("share_id", resourceID, shareIDDoc, func(e *NewEIP) *string { return &e.ShareID }),
+		setting.FieldOf("charge_mode", chargeMode, chargeModeDoc, func(e *NewEIP) *string { return &e.ChargeMode }),
+		setting.FieldOf("bandwidth_name", word, bandwidthNameDoc, func(e *NewEIP) *string { return &e.BandwidthName }),
+	), setting.Info{
+		Group: groupAddress, Key: elb + "eip-auto-create-option", Field: option + "eip-auto-create-option", Kinds: bothKinds, Change: setting.AddOnly,
+		Doc: "Allocate an EIP and bind it. Without an EIP the load balancer is private. The ConfigMap's value never makes an existing load balancer public.",
+	})
+	eipID = setting.Declare(Table, resourceID, setting.Info{
+		Group: groupAddress, Key: elb + "eip-id", Kinds: bothKinds, Change: setting.AddOnly,
+		Doc: "Bind this EIP instead of allocating one. It never displaces an EIP that is bound, and is only unbound when the Service goes.",
+	})
+	customEIPID = setting.Declare(Table, resourceID, setting.Info{
+		Group: groupAddress, Key: elb + "custom-eip-id", Kinds: bothKinds,
+		Doc: "Replace the bound EIP with this free one, which changes the Service's address. An EIP that Hawser allocated is kept until the Service goes, and is bound again if this key is removed.",
+	})
+	keepEIP = setting.Declare(Table, setting.Bool, setting.Info{
+		Group: groupAddress, Key: elb + "keep-eip", Field: option + "keep-eip", Default: "false", Kinds: bothKinds,
+		Doc: "Keep an EIP that Hawser allocated when the Service goes. It loses Hawser's mark.",
+	})
+	passThrough = setting.Declare(Table, setting.Enum("true", "false", "onlyLocal"), setting.Info{
+		Group: groupAddress, Key: elb + "pass-through", Field: option + "pass-through", Kinds: bothKinds,
+		Doc: "`true` sends clients inside the cluster through the load balancer (`ipMode: Proxy` in the status). Services with HTTP, HTTPS or TLS listeners always get that.",
+	})
+)
+
+func (p *parser) address() {
+	keep := keepEIP.Read(p.Reader)
+	a := Address{
+		EIPID: eipID.Read(p.Reader), CustomEIPID: customEIPID.Read(p.Reader), PassThrough: passThrough.Read(p.Reader),
+		Create: p.newEIP(),
+		// A value that cannot be read may have been meant to keep the address, and releasing is final.
+		KeepEIP: keep.V || keep.Invalid,
+	}
+	s := p.in.Service.Spec
+	if text := strings.TrimSpace(s.LoadBalancerIP); text != "" {
+		var err error
+		if a.Wanted, err = netip.ParseAddr(text); err != nil {
+			p.Errorf("spec.loadBalancerIP", text, "use an IP address")
+		}
+	}
+	a.IPv6 = slices.Contains(s.IPFamilies, corev1.IPv6Protocol)
+	a.IPv4 = !a.IPv6 || slices.Contains(s.IPFamilies, corev1.IPv4Protocol)
+	a.IPv6Optional = a.IPv4 && s.IPFamilyPolicy != nil && *s.IPFamilyPolicy == corev1.IPFamilyPolicyPreferDualStack
+	if !a.IPv4 {
+		for _, v := range []setting.Value[string]{a.EIPID, a.CustomEIPID, {Given: a.Create.Annotated(), Key: a.Create.Key, Text: a.Create.Text}} {
+			if v.Given {
+				p.Errorf(v.Key, v.Text, "an EIP is an IPv4 address, and the Service has only IPv6; use %s instead", bandwidthV6.Key)
+			}
+		}
+		a.Create.Given = false
+	}
+	p.spec.Address = a
+}
+
+func (p *parser) newEIP() setting.Value[NewEIP] {
+	v := newEIP.Read(p.Reader)
+	sizeField, idField := "bandwidth_size", "share_id"
+	if p.auto.Given {
+		public := p.auto.V.Type == "public"
+		switch {
+		case v.Annotated() && (public || p.auto.V.Type != ""):
+			p.Errorf(v.Key, v.Text, "contradicts %s, which describes the EIP too; remove one of the two", p.auto.Key)
+		case !v.Annotated():
+			v = setting.Value[NewEIP]{V: p.auto.V.EIP, Source: setting.Annotation, Key: p.auto.Key, Text: p.auto.Text, Given: public}
+			idField = "bandwidth_id"
+		}
+	}
+	if !v.Given {
+		return v
+	}
+	e := &v.V
+	e.Type, e.ShareType = cmp.Or(e.Type, "5_bgp"), cmp.Or(e.ShareType, OwnBandwidth)
+	if e.ShareType == SharedBandwidth {
+		*e = NewEIP{Type: e.Type, ShareType: e.ShareType, ShareID: e.ShareID}
+		if e.ShareID == "" {
+			p.Errorf(v.Key, v.Text, "a shared bandwidth (WHOLE) needs %s; add it", idField)
+		}
+		return v
+	}
+	const maxName = 64
+	e.ShareID, e.ChargeMode = "", cmp.Or(e.ChargeMode, "traffic")
+	e.BandwidthName = cmp.Or(e.BandwidthName, Cut(p.in.Service.Namespace+"_"+p.in.Service.Name, maxName))
+	if e.Size == 0 {
+		p.Errorf(v.Key, v.Text, "an EIP needs %s; add it, in Mbit/s", sizeField)
+	}
+	return v
+}

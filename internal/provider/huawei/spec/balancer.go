@@ -1,0 +1,213 @@
+package spec
+
+import (
+	"cmp"
+	"net/netip"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/setting"
+)
+
+// Class is a kind of load balancer.
+type Class string
+
+// The classes.
+const (
+	Shared    Class = "shared"
+	Dedicated Class = "dedicated"
+	DNAT      Class = "dnat"
+	classic   Class = "elasticity"
+)
+
+// Tag is a key and value for the load balancer.
+type Tag struct{ Key, Value string }
+
+// Balancer holds the settings of the load balancer itself.
+type Balancer struct {
+	// ID names an existing load balancer.
+	ID   setting.Value[string]
+	Name string
+	// Subnet takes a network id or an IPv4 subnet id, and so do SubnetV6 and BackendSubnets.
+	Subnet, SubnetV6 setting.Value[string]
+	BackendSubnets   setting.Value[[]string]
+	Address          setting.Value[netip.Addr]
+	Zones            setting.Value[[]string]
+	// L4Flavor and L7Flavor hold an id, and their Name twins a name.
+	L4Flavor, L4FlavorName, L7Flavor, L7FlavorName setting.Value[string]
+	CrossVPC                                       setting.Value[bool]
+	EnterpriseProject                              setting.Value[string]
+	BandwidthV6                                    string
+	Tags                                           setting.Value[[]Tag]
+	// Retain keeps the load balancer when the Service goes.
+	Retain bool
+}
+
+// autocreate is CCE's description of a load balancer and its EIP.
+type autocreate struct {
+	Type, Name, Subnet, SubnetV6 string
+	Address                      netip.Addr
+	Zones, BackendSubnets        []string
+	L4Flavor, L7Flavor           string
+	EIP                          NewEIP
+}
+
+const groupBalancer = "Load balancer"
+
+var (
+	class = setting.Declare(Table, setting.Choices([]setting.Choice[Class]{
+		{Text: "dedicated", Value: Dedicated}, {Text: "performance", Value: Dedicated},
+		{Text: "shared", Value: Shared}, {Text: "union", Value: Shared},
+		{Text: "dnat", Value: DNAT}, {Text: "elasticity", Value: classic},
+	}...), setting.Info{
+		Group: groupBalancer, Key: elb + "class", Field: option + "class", Default: "dedicated", Change: setting.AtCreation,
+		Doc: "The kind of load balancer. `performance` means `dedicated` and `union` means `shared`. `dnat` uses rules on a NAT gateway instead. " +
+			"With `elb.autocreate` the default is `shared`; with `elb.id` the real kind decides. `elasticity` is refused, because its API is withdrawn.",
+	})
+	balancerID = setting.Declare(Table, resourceID, setting.Info{
+		Group: groupBalancer, Key: elb + "id", Kinds: bothKinds, Change: setting.AtCreation,
+		Doc: "Use this existing load balancer. Hawser adds its own listeners, and never marks or deletes the load balancer or touches other listeners.",
+	})
+	autocreateOption = setting.Declare(Table, setting.Object(
+		setting.FieldOf("type", setting.Enum("inner", "public"), "`public` adds an EIP; the default is `inner`", func(a *autocreate) *string { return &a.Type }),
+		setting.FieldOf("name", word, "Name of the load balancer; the default is `cce-lb-<Service UID>`", func(a *autocreate) *string { return &a.Name }),
+		setting.FieldOf("vip_subnet_cidr_id", resourceID, "As `elb.subnet-id`", func(a *autocreate) *string { return &a.Subnet }),
+		setting.FieldOf("vip_address", setting.Address, "Private IPv4 address", func(a *autocreate) *netip.Addr { return &a.Address }),
+		setting.FieldOf("ipv6_vip_virsubnet_id", resourceID, "Subnet of the IPv6 address", func(a *autocreate) *string { return &a.SubnetV6 }),
+		setting.FieldOf("elb_virsubnet_ids", setting.List(resourceID), "Subnets from which it reaches its members", func(a *autocreate) *[]string { return &a.BackendSubnets }),
+		setting.FieldOf("available_zone", setting.List(word), "As `elb.availability-zones`", func(a *autocreate) *[]string { return &a.Zones }),
+		setting.FieldOf("l4_flavor_name", word, "Layer 4 flavor, such as `L4_flavor.elb.s1.small`", func(a *autocreate) *string { return &a.L4Flavor }),
+		setting.FieldOf("l7_flavor_name", word, "Layer 7 flavor", func(a *autocreate) *string { return &a.L7Flavor }),
+		setting.FieldOf("eip_type", word, eipTypeDoc, func(a *autocreate) *string { return &a.EIP.Type }),
+		setting.FieldOf("bandwidth_name", word, bandwidthNameDoc, func(a *autocreate) *string { return &a.EIP.BandwidthName }),
+		setting.FieldOf("bandwidth_size", bandwidthSize, "Mbit/s", func(a *autocreate) *int { return &a.EIP.Size }),
+		setting.FieldOf("bandwidth_sharetype", shareType, shareTypeDoc, func(a *autocreate) *string { return &a.EIP.ShareType }),
+		setting.FieldOf("bandwidth_id", resourceID, shareIDDoc, func(a *autocreate) *string { return &a.EIP.ShareID }),
+		setting.FieldOf("bandwidth_chargemode", chargeMode, chargeModeDoc, func(a *autocreate) *string { return &a.EIP.ChargeMode }),
+	), setting.Info{
+		Group: groupBalancer, Key: elb + "autocreate", Kinds: bothKinds, Change: setting.AtCreation,
+		Doc: "CCE's description of the load balancer to create. It has no effect beside `elb.id`.",
+	})
+	subnetID = setting.Declare(Table, resourceID, setting.Info{
+		Group: groupBalancer, Key: elb + "subnet-id", Field: option + "subnet-id", Kinds: bothKinds, Change: setting.AtCreation,
+		Doc: "Subnet of the private address, by network id or IPv4 subnet id. Without it, `[Vpc] subnet-id` of the cloud-config, then the nodes' subnet.",
+	})
+	zones = setting.Declare(Table, setting.List(word), setting.Info{
+		Group: groupBalancer, Key: elb + "availability-zones", Field: option + "availability-zones", Kinds: "dedicated", Change: setting.AtCreation,
+		Doc: "Zones to run in, separated by `;`. Without it, the nodes' zones. The cloud bills each zone.",
+	})
+	l4Flavor = setting.Declare(Table, resourceID, setting.Info{
+		Group: groupBalancer, Key: elb + "l4-flavor-id", Field: option + "l4-flavor-id", Kinds: "dedicated", Change: setting.AddOnly,
+		Doc: "Flavor for TCP and UDP listeners. Without it, the region's default.",
+	})
+	l7Flavor = setting.Declare(Table, resourceID, setting.Info{
+		Group: groupBalancer, Key: elb + "l7-flavor-id", Field: option + "l7-flavor-id", Kinds: "dedicated", Change: setting.AddOnly,
+		Doc: "Flavor for HTTP and HTTPS listeners. Without it, Hawser adds the elastic or the smallest one when a port needs it.",
+	})
+	crossVPC = setting.Declare(Table, setting.Bool, setting.Info{
+		Group: groupBalancer, Key: elb + "enable-cross-vpc", Field: option + "enable-cross-vpc", Default: "false", Kinds: "dedicated", Change: setting.AddOnly,
+		Doc: "Add members by bare IPv4 address (\"IP as backend\"), so that they may lie outside the VPC's subnets. Members then do not see the client's address.",
+	})
+	enterpriseProject = setting.Declare(Table, resourceID, setting.Info{
+		Group: groupBalancer, Key: elb + "enterpriseID", Field: option + "enterprise-project-id", Kinds: bothKinds, Change: setting.AtCreation,
+		Doc: "Enterprise project of everything created; `0` is the default project. Without it, `enterprise-project-id` of the cloud-config.",
+	})
+	tags = setting.Declare(Table, setting.List(setting.Scalar("key=value", parseTag)), setting.Info{
+		Group: groupBalancer, Key: elb + "tags", Field: option + "tags", Kinds: bothKinds, Change: setting.AtCreation,
+		Doc: "Tags for a load balancer that Hawser creates, as `k=v,k2=v2`. At most 18, since Hawser adds two.",
+	})
+	reclaimPolicy = setting.Declare(Table, setting.Enum("alwaysDelete", "retain"), setting.Info{
+		Group: groupBalancer, Key: elb + "instance-reclaim-policy", Field: option + "instance-reclaim-policy", Default: "alwaysDelete", Kinds: bothKinds,
+		Doc: "`retain` keeps the load balancer and its EIP when the Service goes, without its listeners and without Hawser's mark.",
+	})
+	persist = setting.Declare(Table, setting.Bool.Or(true, "true"), setting.Info{
+		Group: groupBalancer, Key: elb + "persist-autocreate", Kinds: bothKinds,
+		Doc: "An old spelling of `elb.instance-reclaim-policy: retain`.",
+	})
+	bandwidthV6 = setting.Declare(Table, resourceID, setting.Info{
+		Group: groupBalancer, Key: own + "ipv6-bandwidth-id", Kinds: "dedicated", Change: setting.AtCreation,
+		Doc: "Shared bandwidth that makes the IPv6 address reachable from the internet. It is applied when the load balancer gets that address.",
+	})
+	gatewayID = setting.Declare(Table, resourceID, setting.Info{
+		Group: groupBalancer, Key: "kubernetes.io/natgateway.id", Kinds: "dnat", Change: setting.AtCreation,
+		Doc: "The NAT gateway that holds the rules. `spec.loadBalancerIP` names the EIP that they use.",
+	})
+	businessName = setting.Declare(Table, word, setting.Info{
+		Group: groupBalancer, Field: option + "business-name", Change: setting.AtCreation,
+		Doc: "Replaces `--cluster-name` in the names of new load balancers.",
+	})
+	classOnly = setting.Declare(Table, setting.Pattern("any text", `.*`), setting.Info{
+		Group: groupBalancer, Field: option + "loadbalancer-class",
+		Doc: "When set, only Services with `loadBalancerClass: " + LoadBalancerClass + "` are served. Load balancers that other Services already have stay as they are.",
+	})
+)
+
+// LoadBalancerClass is the value of spec.loadBalancerClass that names this provider.
+const LoadBalancerClass = "huaweicloud.com/elb"
+
+// Handles reports whether a Service of type LoadBalancer is this provider's to serve.
+func Handles(service *corev1.Service, defaults *setting.Defaults) bool {
+	if service.Spec.LoadBalancerClass != nil {
+		return *service.Spec.LoadBalancerClass == LoadBalancerClass
+	}
+	return !classOnly.Read(Table.Reader(nil, defaults)).Given
+}
+
+func parseTag(text string) (Tag, bool) {
+	key, value, ok := strings.Cut(text, "=")
+	tag := Tag{strings.TrimSpace(key), strings.TrimSpace(value)}
+	return tag, ok && tag.Key != "" && !strings.HasPrefix(tag.Key, "hawser-")
+}
+
+func (p *parser) class() {
+	p.auto = autocreateOption.Read(p.Reader)
+	c := class.Read(p.Reader)
+	p.spec.CCE = p.auto.Given || c.Annotated() && (strings.EqualFold(c.Text, "union") || strings.EqualFold(c.Text, "performance"))
+	if p.auto.Given && !c.Annotated() {
+		c.V = Shared
+	}
+	if c.V == classic {
+		p.Errorf(c.Key, c.Text, "the cloud has withdrawn the API of classic load balancers; use dedicated or shared")
+	}
+	p.spec.Class = c
+}
+
+func (p *parser) balancer() {
+	const maxTags, maxName = 18, 255
+	b := Balancer{
+		ID: balancerID.Read(p.Reader), CrossVPC: crossVPC.Read(p.Reader), Tags: tags.Read(p.Reader),
+		L4Flavor: l4Flavor.Read(p.Reader), L7Flavor: l7Flavor.Read(p.Reader),
+		EnterpriseProject: enterpriseProject.Read(p.Reader), BandwidthV6: bandwidthV6.Read(p.Reader).V,
+	}
+	if b.ID.Given {
+		// An exported CCE manifest carries both keys, and there the id wins too.
+		p.auto = setting.Value[autocreate]{}
+	}
+	a := p.auto.V
+	b.Subnet = agree(p, subnetID.Read(p.Reader), field(p.auto, "vip_subnet_cidr_id", a.Subnet), nil)
+	b.Zones = agree(p, zones.Read(p.Reader), field(p.auto, "available_zone", a.Zones), SameSet)
+	b.SubnetV6 = field(p.auto, "ipv6_vip_virsubnet_id", a.SubnetV6)
+	b.BackendSubnets = field(p.auto, "elb_virsubnet_ids", a.BackendSubnets)
+	b.Address = field(p.auto, "vip_address", a.Address)
+	b.L4FlavorName = field(p.auto, "l4_flavor_name", a.L4Flavor)
+	b.L7FlavorName = field(p.auto, "l7_flavor_name", a.L7Flavor)
+
+	cluster := p.in.ClusterName
+	if p.in.Service.Spec.LoadBalancerClass != nil {
+		// cloud-provider-huaweicloud ignores --cluster-name for these, and must find them after a rollback.
+		cluster = "kubernetes"
+	}
+	cluster = cmp.Or(businessName.Read(p.Reader).V, cluster)
+	b.Name = Cut("k8s_service_"+cluster+"_"+p.in.Service.Namespace+"_"+p.in.Service.Name, maxName)
+	if p.auto.Given {
+		b.Name = cmp.Or(a.Name, "cce-lb-"+string(p.in.Service.UID))
+	}
+	if len(b.Tags.V) > maxTags {
+		p.Errorf(b.Tags.Key, b.Tags.Text, "has %d tags; keep to %d", len(b.Tags.V), maxTags)
+	}
+	// A policy that cannot be read may have been meant to keep the load balancer, and deleting is final.
+	policy := reclaimPolicy.Read(p.Reader)
+	b.Retain = persist.Read(p.Reader).V || policy.V == "retain" || policy.Invalid
+	p.spec.Balancer = b
+}

@@ -1,0 +1,239 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/setting"
+)
+
+// Protocol is what a listener speaks.
+type Protocol string
+
+// The protocols of listeners.
+const (
+	TCP   Protocol = "TCP"
+	UDP   Protocol = "UDP"
+	HTTP  Protocol = "HTTP"
+	HTTPS Protocol = "HTTPS"
+	TLS   Protocol = "TLS"
+)
+
+// IsHTTP reports whether the listener reads requests, which takes a layer 7 flavor.
+func (p Protocol) IsHTTP() bool { return p == HTTP || p == HTTPS }
+
+// EndsTLS reports whether the listener needs a certificate.
+func (p Protocol) EndsTLS() bool { return p == HTTPS || p == TLS }
+
+// Port is a port of the Service that gets a listener.
+type Port struct {
+	corev1.ServicePort
+	Listener Protocol
+	// Probe is nil when health checks are off.
+	Probe      *Probe
+	Stickiness Stickiness
+}
+
+func (p Port) String() string { return fmt.Sprintf("%s:%d", p.Listener, p.Port) }
+
+// Listeners holds the settings that a Service's listeners share.
+type Listeners struct {
+	// Secrets names TLS Secrets. The first is the default certificate unless CertificateID is set.
+	Secrets                      []string
+	CertificateID, ClientCAID    string
+	SNI                          []string
+	HTTP2                        bool
+	Headers                      Headers
+	Idle                         setting.Value[int]
+	Request, Response            int
+	TransparentIP, ProxyProtocol setting.Value[bool]
+}
+
+// Headers says which headers HTTP listeners add.
+type Headers struct{ Host, Port, ForPort, Proto, RealIP bool }
+
+type protocolPort struct {
+	Protocol Protocol
+	Port     int32
+}
+
+const (
+	groupListener = "Listeners"
+	// probePortName marks a port that CCE's console adds as the target of probes.
+	probePortName = "cce-healthz"
+	everyPortTLS  = elb + "default-tls-container-ref"
+	idleTimeout   = elb + "idle-timeout"
+)
+
+func header(key, name string) *setting.Setting[bool] {
+	_, field, _ := strings.Cut(key, "x-")
+	return setting.Declare(Table, setting.Bool, setting.Info{
+		Group: groupListener, Key: key, Field: option + "x-" + field, Kinds: "HTTP and HTTPS listeners", Doc: "Add the header `" + name + "`.",
+	})
+}
+
+var (
+	protocolPorts = setting.Declare(Table, setting.List(setting.Scalar("http:PORT, https:PORT or tls:PORT", parseProtocolPort)), setting.Info{
+		Group: groupListener, Key: elb + "protocol-port", Kinds: bothKinds,
+		Doc: "Protocol of each port, as in `https:443,http:80`. Other ports stay TCP or UDP. `tls` needs a dedicated load balancer in a region that offers it. Changing a port's protocol replaces its listener, which interrupts that port.",
+	})
+	certificateID = setting.Declare(Table, resourceID, setting.Info{
+		Group: groupListener, Key: everyPortTLS, Aliases: []string{elb + "cert-id"}, Kinds: bothKinds,
+		Doc: "Id of the server certificate. Under its first name, and without `elb.protocol-port`, it makes every TCP port HTTPS.",
+	})
+	tlsSecrets = setting.Declare(Table, setting.List(setting.Pattern("the name of a Secret in the Service's namespace", `[a-z0-9][a-z0-9.-]{0,252}`)), setting.Info{
+		Group: groupListener, Key: own + "tls-secret", Kinds: bothKinds,
+		Doc: "`kubernetes.io/tls` Secrets to upload and keep current. The first is the default certificate and the rest are chosen by SNI. Without `elb.protocol-port` it makes every TCP port HTTPS.",
+	})
+	sniIDs = setting.Declare(Table, setting.List(resourceID), setting.Info{
+		Group: groupListener, Key: elb + "tls-certificate-ids", Kinds: "HTTPS and TLS listeners",
+		Doc: "Ids of further certificates, chosen by SNI. Each must carry a domain name.",
+	})
+	clientCA = setting.Declare(Table, resourceID, setting.Info{
+		Group: groupListener, Key: elb + "client-ca-cert-id", Kinds: "HTTPS and TLS listeners", Guards: true,
+		Doc: "Id of the CA certificate that clients must present a certificate from (mutual TLS).",
+	})
+	http2 = setting.Declare(Table, setting.Bool, setting.Info{
+		Group: groupListener, Key: elb + "http2-enable", Field: option + "http2-enable", Default: "false", Kinds: "HTTPS listeners",
+		Doc: "Offer HTTP/2 to clients.",
+	})
+	forwardHost = setting.Declare(Table, setting.Bool, setting.Info{
+		Group: groupListener, Key: elb + "x-forwarded-host", Kinds: bothKinds,
+		Doc: "Add the header `X-Forwarded-Host`. Without `elb.protocol-port` or a certificate, `true` makes every TCP port HTTP.",
+	})
+	forwardPort    = header(elb+"x-forwarded-port", "X-Forwarded-Port")
+	forwardForPort = header(elb+"x-forwarded-for-port", "X-Forwarded-For-Port")
+	forwardProto   = header(own+"x-forwarded-proto", "X-Forwarded-Proto")
+	realIP         = header(elb+"x-real-ip", "X-Real-IP")
+
+	idle = setting.Declare(Table, setting.Int(0, 4000), setting.Info{
+		Group: groupListener, Key: idleTimeout, Aliases: []string{elb + "keepalive_timeout"}, Field: option + "idle-timeout", Kinds: bothKinds,
+		Doc: "Seconds after which an idle connection is closed: by default 300 for TCP and UDP, where the least is 10, and 60 for HTTP. `0` means the default, except as `keepalive_timeout` on HTTP. Shared load balancers do not take it for UDP.",
+	})
+	requestTimeout = setting.Declare(Table, setting.IntOrZero(1, 300), setting.Info{
+		Group: groupListener, Key: elb + "request-timeout", Aliases: []string{elb + "client_timeout"}, Field: option + "request-timeout", Default: "60", Kinds: "HTTP and HTTPS listeners",
+		Doc: "Seconds to wait for the client's request.",
+	})
+	responseTimeout = setting.Declare(Table, setting.IntOrZero(1, 300), setting.Info{
+		Group: groupListener, Key: elb + "response-timeout", Aliases: []string{elb + "member_timeout"}, Field: option + "response-timeout", Default: "60", Kinds: "HTTP and HTTPS listeners",
+		Doc: "Seconds to wait for the member's response.",
+	})
+	transparentIP = setting.Declare(Table, setting.Bool, setting.Info{
+		Group: groupListener, Key: elb + "enable-transparent-client-ip", Aliases: []string{elb + "transparent-client-ip"}, Field: option + "enable-transparent-client-ip",
+		Default: "false", Kinds: "TCP and UDP listeners of shared load balancers",
+		Doc: "Let members see the client's address. Dedicated load balancers always do. A change interrupts the port for about 10 seconds.",
+	})
+	proxyProtocol = setting.Declare(Table, setting.Bool, setting.Info{
+		Group: groupListener, Key: own + "proxy-protocol", Kinds: "TLS listeners",
+		Doc: "Send a PROXY protocol header to members. The cloud would ignore it on other listeners, so it is refused there.",
+	})
+)
+
+func parseProtocolPort(text string) (protocolPort, bool) {
+	name, number, _ := strings.Cut(text, ":")
+	protocol := Protocol(strings.ToUpper(strings.TrimSpace(name)))
+	port, err := strconv.ParseUint(strings.TrimSpace(number), 10, 16)
+	return protocolPort{protocol, int32(port)}, err == nil && (protocol.IsHTTP() || protocol == TLS)
+}
+
+// Secrets names the Secrets that a Service refers to.
+func Secrets(service *corev1.Service) []string {
+	return tlsSecrets.Read(Table.Reader(service.Annotations, nil)).V
+}
+
+// ports gives each port of the Service its listener protocol.
+func (p *parser) ports(whole Protocol) (listed setting.Value[[]protocolPort]) {
+	listed = protocolPorts.Read(p.Reader)
+	if listed.Given {
+		whole = TCP
+	}
+	for _, sp := range p.in.Service.Spec.Ports {
+		port := Port{ServicePort: sp, Listener: whole}
+		if port.Protocol == "" {
+			port.Protocol = corev1.ProtocolTCP
+		}
+		switch {
+		case sp.Name == probePortName:
+			p.probePort = &sp
+			continue
+		case port.Protocol == corev1.ProtocolUDP:
+			port.Listener = UDP
+		case port.Protocol != corev1.ProtocolTCP:
+			p.Errorf("spec.ports", fmt.Sprintf("%s:%d", sp.Protocol, sp.Port), "the cloud's load balancers carry only TCP and UDP; remove the port")
+			continue
+		}
+		p.spec.Ports = append(p.spec.Ports, port)
+	}
+	seen := map[int32]bool{}
+	for _, entry := range listed.V {
+		i := slices.IndexFunc(p.spec.Ports, func(port Port) bool { return port.Port == entry.Port && port.Listener != UDP })
+		switch {
+		case seen[entry.Port]:
+			p.Errorf(listed.Key, listed.Text, "names port %d twice; keep one", entry.Port)
+		case i < 0:
+			p.Errorf(listed.Key, listed.Text, "the Service has no TCP port %d; use the number in spec.ports[].port", entry.Port)
+		default:
+			p.spec.Ports[i].Listener = entry.Protocol
+		}
+		seen[entry.Port] = true
+	}
+	return listed
+}
+
+func (p *parser) listeners() {
+	certificate, secrets, host := certificateID.Read(p.Reader), tlsSecrets.Read(p.Reader), forwardHost.Read(p.Reader)
+	whole := TCP
+	switch {
+	case secrets.Given || certificate.Given && certificate.Key == everyPortTLS:
+		whole = HTTPS
+	case host.V:
+		whole = HTTP
+	}
+	listed := p.ports(whole)
+	p.perPort = listed.Given
+	// Whether a setting has a listener to act on is unknown while the protocols are in doubt.
+	sure := !listed.Invalid && !certificate.Invalid && !secrets.Invalid && !host.Invalid
+	noHTTP, noTLS := sure && !p.spec.Has(Protocol.IsHTTP), sure && !p.spec.Has(Protocol.EndsTLS)
+	const needsHTTP = "no port is HTTP or HTTPS; set " + elb + "protocol-port"
+	const needsTLS = "no port is HTTPS or TLS; set " + elb + "protocol-port"
+
+	l := Listeners{
+		CertificateID: unless(p, noTLS, needsTLS, certificate), Secrets: unless(p, noTLS, needsTLS, secrets),
+		SNI:     unless(p, noTLS, needsTLS, sniIDs.Read(p.Reader)),
+		HTTP2:   unlessOn(p, sure && !p.spec.Has(func(l Protocol) bool { return l == HTTPS }), needsTLS, http2.Read(p.Reader)),
+		Request: unless(p, noHTTP, needsHTTP, requestTimeout.Read(p.Reader)), Response: unless(p, noHTTP, needsHTTP, responseTimeout.Read(p.Reader)),
+		Headers: Headers{
+			Host: unlessOn(p, noHTTP, needsHTTP, host), Port: unlessOn(p, noHTTP, needsHTTP, forwardPort.Read(p.Reader)),
+			ForPort: unlessOn(p, noHTTP, needsHTTP, forwardForPort.Read(p.Reader)), Proto: unlessOn(p, noHTTP, needsHTTP, forwardProto.Read(p.Reader)),
+			RealIP: unlessOn(p, noHTTP, needsHTTP, realIP.Read(p.Reader)),
+		},
+		Idle: p.idle(), TransparentIP: transparentIP.Read(p.Reader), ProxyProtocol: proxyProtocol.Read(p.Reader),
+	}
+	if sure && !noTLS && !certificate.Given && !secrets.Given {
+		p.Errorf(listed.Key, listed.Text, "HTTPS and TLS need a certificate; add %scert-id or %s", elb, tlsSecrets.Key)
+	}
+	ca := clientCA.Read(p.Reader)
+	if l.ClientCAID = ca.V; ca.Given && noTLS {
+		p.Errorf(ca.Key, ca.Text, "cannot be enforced: %s", needsTLS)
+	}
+	if v := l.ProxyProtocol; v.V && sure && !p.spec.Has(func(l Protocol) bool { return l == TLS }) {
+		p.Errorf(v.Key, v.Text, "the cloud sends the header only from TLS listeners; use %s: tls:PORT, or externalTrafficPolicy: Local to keep the client's address", protocolPorts.Key)
+	}
+	p.spec.Listeners = l
+}
+
+func (p *parser) idle() setting.Value[int] {
+	const leastLayer4 = 10
+	v := idle.Read(p.Reader)
+	if v.V == 0 && (v.Key == idleTimeout || v.Source == setting.ConfigMap) {
+		v.Given = false
+	}
+	if v.Annotated() && v.V < leastLayer4 && p.spec.Has(func(l Protocol) bool { return !l.IsHTTP() }) {
+		p.Warnf(v.Key, v.Text, "TCP and UDP listeners take at least %d, and keep their default", leastLayer4)
+	}
+	return v
+}

@@ -1,0 +1,169 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/backends"
+	"hawser.io/hawser/internal/setting"
+)
+
+// SourceIP is both an algorithm and a type of stickiness.
+const SourceIP = "SOURCE_IP"
+
+const appCookie = "APP_COOKIE"
+
+// Members holds the settings of a Service's pools.
+type Members struct {
+	Mode backends.Mode
+	// Limit caps the nodes of each pool.
+	Limit          int
+	Algorithm      string
+	AdaptiveWeight bool
+	// Subnet replaces the subnet that a member's address lies in.
+	Subnet setting.Value[string]
+	// Family is set to use pod addresses of that family only.
+	Family corev1.IPFamily
+	Drain  setting.Value[bool]
+	// DrainSeconds counts only with Drain.
+	DrainSeconds int
+}
+
+// Stickiness keeps a client on one member. The zero value is none.
+type Stickiness struct {
+	Type, Cookie string
+	Minutes      int
+}
+
+const groupMembers = "Members"
+
+var (
+	algorithm = setting.Declare(Table, setting.Enum("ROUND_ROBIN", "LEAST_CONNECTIONS", SourceIP), setting.Info{
+		Group: groupMembers, Key: elb + "lb-algorithm", Field: option + "lb-algorithm", Default: "ROUND_ROBIN", Kinds: bothKinds,
+		Doc: "How connections are spread. `SOURCE_IP` ignores weights and excludes stickiness.",
+	})
+	backendRule = setting.Declare(Table, setting.Enum("all-nodes", "pod-hosts"), setting.Info{
+		Group: groupMembers, Key: own + "backends", Field: option + "backends", Default: "all-nodes", Kinds: bothKinds,
+		Doc: "Members under `externalTrafficPolicy: Cluster`: every eligible node, or only those that run a ready pod, as cloud-provider-huaweicloud has it.",
+	})
+	backendLimit = setting.Declare(Table, setting.Int(1, 5000), setting.Info{
+		Group: groupMembers, Key: own + "max-backends", Field: option + "max-backends", Default: "100", Kinds: bothKinds,
+		Doc: "With `all-nodes`, the most members of each port. Past it, a stable subset spread over the zones is used. The account's member quota can lower it.",
+	})
+	hostNetwork = setting.Declare(Table, setting.Bool, setting.Info{
+		Group: groupMembers, Key: "kubernetes.io/hws-hostNetwork", Kinds: bothKinds,
+		Doc: "Members are the nodes of the pods, on the target port instead of the node port.",
+	})
+	adaptiveWeight = setting.Declare(Table, setting.Bool, setting.Info{
+		Group: groupMembers, Key: elb + "adaptive-weight", Field: option + "adaptive-weight", Default: "false", Kinds: bothKinds,
+		Doc: "A node's weight is the number of its ready pods, from 1 to 100.",
+	})
+	backendSubnet = setting.Declare(Table, resourceID, setting.Info{
+		Group: groupMembers, Key: elb + "backend.subnet-id", Kinds: "dedicated",
+		Doc: "Use only addresses in this subnet as members, such as those of a second interface. Without it, each member's subnet follows from its address.",
+	})
+	backendFamily = setting.Declare(Table, setting.Choices([]setting.Choice[corev1.IPFamily]{
+		{Text: "ipv4", Value: corev1.IPv4Protocol}, {Text: "v4", Value: corev1.IPv4Protocol},
+		{Text: "ipv6", Value: corev1.IPv6Protocol}, {Text: "v6", Value: corev1.IPv6Protocol},
+	}...), setting.Info{
+		Group: groupMembers, Key: elb + "backend.ip-version", Kinds: "dedicated, with pod members",
+		Doc: "Use only the pods' addresses of this family. Without it, those of each family that the Service has.",
+	})
+	drain = setting.Declare(Table, setting.Bool, setting.Info{
+		Group: groupMembers, Key: elb + "connection-drain-enable", Field: option + "connection-drain-enable", Default: "false", Kinds: "TCP and UDP listeners of dedicated load balancers",
+		Doc: "Let the connections of a removed member finish. Terminating pods are drained without it too, by weight.",
+	})
+	drainTimeout = setting.Declare(Table, setting.Int(10, 4000), setting.Info{
+		Group: groupMembers, Key: elb + "connection-drain-timeout", Field: option + "connection-drain-timeout", Default: "300", Kinds: "TCP and UDP listeners of dedicated load balancers",
+		Doc: "Seconds for which they may.",
+	})
+	stickyFlag = setting.Declare(Table, setting.OnOff.Or(true, "on"), setting.Info{
+		Group: groupMembers, Key: elb + "session-affinity-flag", Field: option + "session-affinity-flag", Default: "off", Kinds: bothKinds,
+		Doc: "Keep a client on one member. `spec.sessionAffinity: ClientIP` switches it on too, with its own timeout.",
+	})
+	stickyMode = setting.Declare(Table, setting.Enum(SourceIP), setting.Info{
+		Group: groupMembers, Key: elb + "session-affinity-mode", Aliases: []string{"kubernetes.io/session-affinity-mode"}, Kinds: bothKinds,
+		Doc: "CCE's way to switch stickiness on.",
+	})
+	stickyOption = setting.Declare(Table, setting.Object(
+		setting.FieldOf("type", setting.Enum(SourceIP, "HTTP_COOKIE", appCookie), "TCP and UDP ports always use `SOURCE_IP`, and HTTP ports a cookie", func(s *Stickiness) *string { return &s.Type }),
+		setting.FieldOf("cookie_name", word, "Required with `APP_COOKIE`, and unused otherwise", func(s *Stickiness) *string { return &s.Cookie }),
+		setting.FieldOf("persistence_timeout", setting.IntOrZero(1, 1440), "Minutes, at most 60 on TCP and UDP; the default is 60", func(s *Stickiness) *int { return &s.Minutes }),
+	), setting.Info{
+		Group: groupMembers, Key: elb + "session-affinity-option", Field: option + "session-affinity-option", Kinds: bothKinds,
+		Doc: "How stickiness works once it is on.",
+	})
+	primaryNIC = setting.Declare(Table, setting.Enum("force").Or("", "not set"), setting.Info{
+		Group: groupMembers, Field: option + "primary-nic",
+		Doc: "Members use the address of the server's primary interface. Hawser does so with or without this setting, since the cloud accepts no other.",
+	})
+)
+
+func (p *parser) members() {
+	primaryNIC.Read(p.Reader)
+	m := Members{
+		Limit: backendLimit.Read(p.Reader).V, Algorithm: algorithm.Read(p.Reader).V, AdaptiveWeight: adaptiveWeight.Read(p.Reader).V,
+		Subnet: backendSubnet.Read(p.Reader), Drain: drain.Read(p.Reader),
+	}
+	m.DrainSeconds = unless(p, !m.Drain.V && !m.Drain.Invalid, "it needs "+drain.Key+": true", drainTimeout.Read(p.Reader))
+	s, rule := p.in.Service.Spec, backendRule.Read(p.Reader)
+	switch {
+	case hostNetwork.Read(p.Reader).V:
+		m.Mode = backends.HostPorts
+	case s.AllocateLoadBalancerNodePorts != nil && !*s.AllocateLoadBalancerNodePorts:
+		m.Mode = backends.Pods
+	case s.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal || rule.V == "pod-hosts":
+		m.Mode = backends.PodHosts
+	}
+	m.Family = unless(p, m.Mode != backends.Pods, "it needs spec.allocateLoadBalancerNodePorts: false", backendFamily.Read(p.Reader))
+	p.spec.Members = m
+}
+
+func (p *parser) stickiness() {
+	const layer4Minutes = 60
+	flag, mode, option := stickyFlag.Read(p.Reader), stickyMode.Read(p.Reader), stickyOption.Read(p.Reader)
+	service, want := p.in.Service.Spec, option.V
+	clientIP := service.SessionAffinity == corev1.ServiceAffinityClientIP
+	if c := service.SessionAffinityConfig; clientIP && want.Minutes == 0 && c != nil && c.ClientIP != nil && c.ClientIP.TimeoutSeconds != nil {
+		want.Minutes = (int(*c.ClientIP.TimeoutSeconds) + 59) / 60
+	}
+	if !flag.V && !mode.Given && !clientIP {
+		p.ignore(option.Annotated() && !flag.Annotated() && !mode.Invalid, option.Key, option.Text, "stickiness is off; set "+stickyFlag.Key+": on")
+		return
+	}
+	if p.spec.Members.Algorithm == SourceIP {
+		p.ignore(flag.V && flag.Annotated() || mode.Given, algorithm.Key, SourceIP, "stickiness, since this algorithm keeps a client on one member by itself")
+		return
+	}
+	if want.Type == appCookie && want.Cookie == "" && p.spec.Has(Protocol.IsHTTP) {
+		p.Errorf(option.Key, option.Text, "APP_COOKIE needs cookie_name; add it")
+	}
+	for i := range p.spec.Ports {
+		port := &p.spec.Ports[i]
+		s := Stickiness{Type: SourceIP, Minutes: cmp.Or(want.Minutes, layer4Minutes)}
+		switch {
+		case !port.Listener.IsHTTP():
+			s.Minutes = min(s.Minutes, layer4Minutes)
+		case want.Type == appCookie:
+			s = Stickiness{Type: appCookie, Cookie: want.Cookie}
+		default:
+			s.Type = "HTTP_COOKIE"
+		}
+		if o := option.V; option.Annotated() && (o.Type != "" && o.Type != s.Type || s.Type == SourceIP && o.Minutes > s.Minutes) {
+			p.Warnf(option.Key, option.Text, "port %s cannot do that, and uses %s", port, s)
+		}
+		port.Stickiness = s
+	}
+}
+
+func (s Stickiness) String() string {
+	switch s.Type {
+	case "":
+		return ""
+	case appCookie:
+		return s.Type + " " + s.Cookie
+	}
+	return fmt.Sprintf("%s for %d minutes", s.Type, s.Minutes)
+}

@@ -1,0 +1,138 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"hawser.io/hawser/internal/backends"
+	"hawser.io/hawser/internal/setting"
+)
+
+// Probe is the health check of one port.
+type Probe struct {
+	// Type is TCP, HTTP, HTTPS or UDP.
+	Type                    Protocol
+	Delay, Timeout, Retries int
+	// Port is 0 to probe each member on its own port.
+	Port        int
+	Path, Codes string
+	// Guessed is set when Type is HTTP only because the listener is. A TCP check that is in place
+	// already then stays, since nobody said that the workload answers 200 on the path.
+	Guessed bool
+}
+
+type probeOption struct {
+	Probe
+	Enable *bool
+	Target string
+}
+
+const groupProbe = "Health checks"
+
+func probeFields(more ...setting.Field[probeOption]) setting.Type[probeOption] {
+	return setting.Object(append(more,
+		setting.FieldOf("delay", setting.IntOrZero(1, 50), "Seconds between probes; the default is 5", func(o *probeOption) *int { return &o.Delay }),
+		setting.FieldOf("timeout", setting.IntOrZero(1, 50), "Seconds to wait; the default is 3, and 10 with a CCE class name or `elb.autocreate`", func(o *probeOption) *int { return &o.Timeout }),
+		setting.FieldOf("max_retries", setting.IntOrZero(1, 10), "Successes before a member gets traffic; the default is 3", func(o *probeOption) *int { return &o.Retries }),
+		setting.FieldOf("protocol", setting.Enum(TCP, HTTP, HTTPS, UDP), "UDP ports take only UDP", func(o *probeOption) *Protocol { return &o.Type }),
+		setting.FieldOf("path", setting.Pattern("a path of up to 80 characters that starts with /", `/[!-~]{0,79}`), "For HTTP; the default is `/`", func(o *probeOption) *string { return &o.Path }),
+		setting.FieldOf("expected_codes", setting.Pattern("a code, a list such as 200,202 or a range such as 200-204", `[2-5]\d\d(-[2-5]\d\d)?(,[2-5]\d\d(-[2-5]\d\d)?){0,4}`),
+			"For HTTP on dedicated load balancers; the default is 200", func(o *probeOption) *string { return &o.Codes }),
+		setting.FieldOf("monitor_port", setting.IntOrZero(1, 65535), "Port to probe; the default is the member's", func(o *probeOption) *int { return &o.Port }),
+		setting.FieldOf("enable", setting.Optional(setting.Bool), "Overrides `elb.health-check-flag`", func(o *probeOption) **bool { return &o.Enable }),
+	)...)
+}
+
+var (
+	probeFlag = setting.Declare(Table, setting.OnOff.Or(false, "off"), setting.Info{
+		Group: groupProbe, Key: elb + "health-check-flag", Field: option + "health-check-flag", Default: "on", Kinds: bothKinds,
+		Doc: "Whether members are probed. Without probes, Nodes that are not Ready are left out instead.",
+	})
+	probeAll = setting.Declare(Table, probeFields(), setting.Info{
+		Group: groupProbe, Key: elb + "health-check-option", Field: option + "health-check-option", Kinds: bothKinds,
+		Doc: "The health check of every port. Without `protocol`, TCP ports get a TCP probe and UDP ports a UDP one; ports that a whole-Service key made HTTP or HTTPS get an HTTP probe. " +
+			"With `externalTrafficPolicy: Local` and no `protocol` or `monitor_port`, TCP ports probe `healthCheckNodePort`.",
+	})
+	probeEach = setting.Declare(Table, setting.List(probeFields(
+		setting.FieldOf("target_service_port", setting.Pattern("a port such as TCP:80", `(?i:TCP|UDP):\d{1,5}`), "The port of the Service; required", func(o *probeOption) *string { return &o.Target }),
+	)), setting.Info{
+		Group: groupProbe, Key: elb + "health-check-options", Kinds: bothKinds,
+		Doc: "A health check for each listed port; the others get the default one. It cannot be combined with `elb.health-check-option`.",
+	})
+)
+
+func (p *parser) probes() {
+	flag, all, each := probeFlag.Read(p.Reader), probeAll.Read(p.Reader), probeEach.Read(p.Reader)
+	if all.Annotated() && each.Given {
+		p.Errorf(each.Key, each.Text, "contradicts %s; remove one of the two", all.Key)
+	}
+	byTarget := map[string]probeOption{}
+	for _, o := range each.V {
+		target := strings.ToUpper(o.Target)
+		_, twice := byTarget[target]
+		switch {
+		case target == "":
+			p.Errorf(each.Key, each.Text, "an entry has no target_service_port; add one such as TCP:80")
+		case twice:
+			p.Errorf(each.Key, each.Text, "names %s twice; keep one entry", target)
+		case !slices.ContainsFunc(p.spec.Ports, func(port Port) bool { return targetOf(port) == target }):
+			p.Errorf(each.Key, each.Text, "the Service has no port %s; use the protocol and number in spec.ports", target)
+		}
+		byTarget[target] = o
+	}
+	for i := range p.spec.Ports {
+		port := &p.spec.Ports[i]
+		o, listed := byTarget[targetOf(*port)]
+		if !listed {
+			o = all.V
+		}
+		if o.Type != "" && (o.Type == UDP) != (port.Listener == UDP) {
+			if listed {
+				p.Errorf(each.Key, each.Text, "port %s cannot be probed with %s; UDP ports take UDP, and TCP ports the rest", targetOf(*port), o.Type)
+			}
+			p.ignore(!listed && all.Annotated(), all.Key, all.Text, fmt.Sprintf("port %s cannot be probed with %s and gets its default probe", targetOf(*port), o.Type))
+			o.Type, o.Port = "", 0
+		}
+		if o.Enable == nil && flag.V || o.Enable != nil && *o.Enable {
+			port.Probe = p.probe(*port, o.Probe)
+		}
+	}
+}
+
+func targetOf(port Port) string { return fmt.Sprintf("%s:%d", port.Protocol, port.Port) }
+
+// probe fills in what the user left open.
+func (p *parser) probe(port Port, probe Probe) *Probe {
+	timeout := 3
+	if p.spec.CCE {
+		timeout = 10
+	}
+	probe.Delay, probe.Timeout, probe.Retries = cmp.Or(probe.Delay, 5), cmp.Or(probe.Timeout, timeout), cmp.Or(probe.Retries, 3)
+	mode, service := p.spec.Members.Mode, p.in.Service.Spec
+	nodePorts := mode == backends.AllNodes || mode == backends.PodHosts
+	switch {
+	case port.Listener == UDP:
+		// The cloud probes a UDP pool only with UDP. Under the policy Local its members are the pods' nodes anyway.
+		probe.Type = UDP
+	case p.probePort != nil && probe.Port == 0:
+		probe.Type, probe.Port = cmp.Or(probe.Type, TCP), int(p.probePort.NodePort)
+		if !nodePorts {
+			probe.Port = p.probePort.TargetPort.IntValue()
+		}
+	case probe.Type != "":
+	case nodePorts && service.HealthCheckNodePort != 0 && probe.Port == 0:
+		probe.Type, probe.Port, probe.Path, probe.Codes = HTTP, int(service.HealthCheckNodePort), "/healthz", ""
+	case port.Listener.IsHTTP() && !p.perPort:
+		probe.Type, probe.Guessed = HTTP, probe.Path == ""
+	default:
+		probe.Type = TCP
+	}
+	if probe.Type.IsHTTP() {
+		probe.Path, probe.Codes = cmp.Or(probe.Path, "/"), cmp.Or(probe.Codes, "200")
+	} else {
+		probe.Path, probe.Codes = "", ""
+	}
+	return &probe
+}
