@@ -1,0 +1,44 @@
+# The simulated cloud of `make demo` and `make sandbox`.
+CLOUD ?= huawei
+
+GOLANGCI_LINT_VERSION := 2.12.2
+GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo bin/tools/bin/golangci-lint)
+
+.PHONY: build demo sandbox test lint generate check-generated clean
+
+build:
+	@echo "Building; the first time takes a few minutes."
+	go build -o bin/ ./cmd/hawser ./cmd/hawser-sandbox
+
+demo: build
+	bin/hawser-sandbox demo --cloud=$(CLOUD)
+
+sandbox: build
+	bin/hawser-sandbox up --cloud=$(CLOUD)
+
+# The end-to-end tests run the binary as a process, which Go's test cache does not see: hence -count=1.
+test: build
+	go test ./cmd/... ./internal/...
+	HAWSER_BINARY=$(CURDIR)/bin/hawser go test -count=1 -p 1 -timeout 25m ./test/...
+
+lint: $(GOLANGCI_LINT)
+	@unformatted=$$(gofmt -l cmd internal test); test -z "$$unformatted" || { echo "Run gofmt -w on:"; echo "$$unformatted"; exit 1; }
+	$(GOLANGCI_LINT) run ./...
+	go vet ./...
+
+bin/tools/bin/golangci-lint:
+	if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix $(CURDIR)/bin/tools --override-channels --channel conda-forge golangci-lint=$(GOLANGCI_LINT_VERSION); \
+	else \
+		GOBIN=$(CURDIR)/bin/tools/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION); \
+	fi
+
+generate:
+	go run ./internal/tools/gendocs docs
+
+check-generated:
+	go run ./internal/tools/gendocs -check docs
+	go mod tidy -diff
+
+clean:
+	rm -rf bin dist
