@@ -3,7 +3,6 @@ package controlplane
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -45,23 +44,9 @@ func (c *ControlPlane) command(name programs.Name, args ...string) process.Comma
 }
 
 func (c *ControlPlane) startServer(ctx context.Context, healthPath string, command func(netip.AddrPort) process.Command) (string, error) {
-	transport := &http.Transport{TLSClientConfig: c.credentials.client}
-	defer transport.CloseIdleConnections()
 	p, addr, err := process.StartServer(ctx, command, func(ctx context.Context, addr netip.AddrPort) error {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+addr.String()+healthPath, nil)
-		if err != nil {
-			return err
-		}
-		request.Header.Set("Authorization", "Bearer "+c.credentials.adminToken)
-		response, err := transport.RoundTrip(request)
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		if response.StatusCode != http.StatusOK {
-			return fmt.Errorf("%s answers %s", healthPath, response.Status)
-		}
-		return nil
+		_, err := c.Fetch(ctx, addr, healthPath)
+		return err
 	})
 	if err != nil {
 		return "", err

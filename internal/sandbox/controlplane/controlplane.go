@@ -7,6 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -147,6 +150,26 @@ func (c *ControlPlane) WriteKubeconfig(path, token string) error {
 // clients made from Config trust.
 func (c *ControlPlane) ServingCertificate() (cert, key string) {
 	return filepath.Join(c.dir, certFile), filepath.Join(c.dir, keyFile)
+}
+
+// Fetch reads a path as the administrator from a loopback server that has the
+// ServingCertificate. Any status but 200 is an error.
+func (c *ControlPlane) Fetch(ctx context.Context, addr netip.AddrPort, path string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+addr.String()+path, nil)
+	if err != nil {
+		return "", err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.credentials.adminToken)
+	response, err := (&http.Transport{TLSClientConfig: c.credentials.client, DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s answers %s", path, response.Status)
+	}
+	return string(body), err
 }
 
 // Kubectl runs kubectl as the administrator and returns its standard output.

@@ -32,24 +32,21 @@ func condaSources() []source {
 // fromConda keeps only the five programs, which are self-contained, and drops
 // the rest of the environment.
 func fromConda(ctx context.Context, client, version, scratch, bin string) error {
+	run := func(args ...string) error {
+		return process.Run(ctx, process.Command{
+			Path: client, Args: args, LogFile: filepath.Join(scratch, "install.log"),
+			// The client's own package cache may belong to root, and an
+			// interruption must not leave half a package in it.
+			Env: append(os.Environ(), "CONDA_PKGS_DIRS="+filepath.Join(scratch, "packages"), "MAMBA_ROOT_PREFIX="+filepath.Join(scratch, "root")),
+		})
+	}
 	prefix := filepath.Join(scratch, "environment")
-	err := process.Run(ctx, process.Command{
-		Path: client,
-		Args: []string{
-			"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge",
-			"kubernetes-server==" + version, "kubernetes-client==" + version, "etcd==" + condaEtcdVersion,
-		},
-		// The client's own package cache may belong to root, and an
-		// interruption must not leave half a package in it.
-		Env: append(os.Environ(),
-			"CONDA_PKGS_DIRS="+filepath.Join(scratch, "packages"),
-			"MAMBA_ROOT_PREFIX="+filepath.Join(scratch, "root"),
-			"CONDA_REGISTER_ENVS=false", "MAMBA_REGISTER_ENVS=false"),
-		LogFile: filepath.Join(scratch, "install.log"),
-	})
-	if err != nil {
+	if err := run("create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge",
+		"kubernetes-server=="+version, "kubernetes-client=="+version, "etcd=="+condaEtcdVersion); err != nil {
 		return err
 	}
+	// This only takes the environment off the user's list. Its files go with scratch.
+	defer func() { _ = run("env", "remove", "--yes", "--prefix", prefix) }()
 	for _, name := range all {
 		// A client may be set up to link into its package cache.
 		file, err := filepath.EvalSymlinks(filepath.Join(prefix, "bin", string(name)))
