@@ -1,0 +1,111 @@
+// Command hawser-sandbox runs Hawser on a local Kubernetes cluster and a
+// simulated cloud. It needs no cloud account, no root and no container engine.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/programs"
+	"hawser.io/hawser/internal/sandbox/tour"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// A closed pipe must not end the process before it has cleaned up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	err := newCommand().ExecuteContext(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "hawser-sandbox:", err)
+		os.Exit(1)
+	}
+}
+
+func newCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:               "hawser-sandbox",
+		Short:             "Run Hawser on a local Kubernetes cluster and a simulated cloud",
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.AddCommand(
+		tourCommand("demo", "Follow a LoadBalancer Service from creation to deletion", tour.Demo),
+		tourCommand("up", "Start a sandbox with a LoadBalancer Service and keep it until Ctrl-C", tour.Up),
+		&cobra.Command{
+			Use:   "tree",
+			Short: "Show the cloud of the sandbox that KUBECONFIG names, or of the only one",
+			Args:  cobra.NoArgs,
+			RunE: func(cmd *cobra.Command, _ []string) error {
+				return tour.Tree(cmd.Context(), os.Getenv("KUBECONFIG"), cmd.OutOrStdout())
+			},
+		},
+	)
+	return root
+}
+
+func tourCommand(use, short string, run func(context.Context, tour.Options, io.Writer) error) *cobra.Command {
+	var (
+		opts  tour.Options
+		cloud string
+	)
+	cmd := &cobra.Command{
+		Use: use, Short: short, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if opts.Sandbox.Cloud.Profile, err = profileOf(cloud); err != nil {
+				return err
+			}
+			if opts.Controller.Binary, err = findController(opts.Controller.Binary); err != nil {
+				return err
+			}
+			return run(cmd.Context(), opts, cmd.OutOrStdout())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&cloud, "cloud", "huawei", "the cloud to simulate: huawei or otc")
+	flags.StringVar(&opts.Controller.Binary, "controller", "", "path of the controller (default: hawser, beside this program)")
+	flags.StringArrayVar(&opts.Controller.Args, "controller-arg", nil, "a further argument for the controller; may be repeated")
+	flags.StringArrayVar(&opts.Controller.ConfigLines, "cloud-config-line", nil, "a further line for the cloud-config; may be repeated")
+	flags.StringVar(&opts.Sandbox.Cluster.ControlPlane.Programs.KubernetesVersion, "kubernetes-version", "",
+		"version of the control plane (default: $HAWSER_KUBERNETES_VERSION, else the one on this machine, else "+programs.DefaultKubernetesVersion+")")
+	return cmd
+}
+
+func profileOf(cloud string) (huawei.Profile, error) {
+	switch strings.ToLower(strings.TrimSpace(cloud)) {
+	case "huawei", string(huawei.HuaweiCloud):
+		return huawei.HuaweiCloud, nil
+	case string(huawei.OTC):
+		return huawei.OTC, nil
+	}
+	return "", fmt.Errorf("--cloud is %q: use huawei or otc", cloud)
+}
+
+func findController(path string) (string, error) {
+	if path == "" {
+		self, err := os.Executable()
+		if err != nil {
+			return "", fmt.Errorf("find the controller: %w: name it with --controller", err)
+		}
+		path = filepath.Join(filepath.Dir(self), "hawser")
+	}
+	path, err := filepath.Abs(path)
+	if err == nil {
+		_, err = exec.LookPath(path)
+	}
+	if err != nil {
+		return "", fmt.Errorf(`find the controller: %w: run "make build", or name it with --controller`, err)
+	}
+	return path, nil
+}
