@@ -88,6 +88,8 @@ func (c *ControlPlane) startAPIServer(ctx context.Context, etcdURL string, opts 
 			"--tls-cert-file=" + certFile, "--tls-private-key-file=" + keyFile, "--client-ca-file=" + caFile,
 			"--etcd-servers=" + etcdURL, "--etcd-cafile=" + caFile, "--etcd-certfile=" + certFile, "--etcd-keyfile=" + keyFile,
 			"--authorization-mode=RBAC", "--token-auth-file=" + tokenFile,
+			// No front proxy exists, but delegated authentication logs errors until one is configured.
+			"--requestheader-client-ca-file=" + caFile, "--requestheader-allowed-names=front-proxy", "--requestheader-username-headers=X-Remote-User",
 			"--service-account-issuer=https://kubernetes.default.svc",
 			"--service-account-key-file=" + serviceAccountFile, "--service-account-signing-key-file=" + serviceAccountFile,
 			"--service-cluster-ip-range=10.96.0.0/16,fd00:10:96::/112",

@@ -66,13 +66,14 @@ func writeCredentials(dir string) (*credentials, error) {
 }
 
 // issueLoopback issues one certificate for both ends of a loopback connection.
+// As a client's, it has an administrator's rights.
 func issueLoopback(ca *x509.Certificate, caKey *ecdsa.PrivateKey) (certPEM, keyPEM []byte, err error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, nil, err
 	}
 	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-		Subject:     pkix.Name{CommonName: "loopback"},
+		Subject:     pkix.Name{CommonName: "loopback", Organization: []string{"system:masters"}},
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotBefore:   ca.NotBefore,
 		NotAfter:    ca.NotAfter,
