@@ -47,8 +47,7 @@ func newManagerCommand(stop context.Context) (*cobra.Command, error) {
 
 	m := &manager{stop: stop, options: opts}
 	var flags cliflag.NamedFlagSets
-	flags.FlagSet("hawser").StringVar(&m.parts.clusterID, "cluster-id", "",
-		"Identifies this cluster in the marks on its cloud resources. The default is the UID of the Service default/kubernetes.")
+	m.parts.serviceFlags.add(flags.FlagSet("hawser"))
 	cmd := app.NewCloudControllerManagerCommand(opts, m.newProvider, m.controllers(), names.CCMControllerAliases(), flags, stop.Done())
 	framework := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

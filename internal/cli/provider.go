@@ -22,8 +22,7 @@ type parts struct {
 	api       *api.Client
 	inventory *inventory.Inventory
 	nodes     *nodes.Nodes
-	// clusterID is --cluster-id, which may be empty.
-	clusterID string
+	serviceFlags
 }
 
 // connect builds the parts that need no cluster. It makes no call to the cloud.
@@ -35,6 +34,9 @@ func (p *parts) connect(flags *options.CloudProviderOptions) (err error) {
 		return fmt.Errorf("--cloud-provider=%q is not a provider of Hawser; use --cloud-provider=%s", flags.Name, providerName)
 	case flags.CloudConfigFile == "":
 		return errors.New("--cloud-config is not set; name a file with region, access-key and secret-key under [Global]")
+	}
+	if err := p.check(); err != nil {
+		return err
 	}
 	if p.config, err = config.Load(flags.CloudConfigFile); err != nil {
 		return err
