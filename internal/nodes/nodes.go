@@ -8,12 +8,15 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/record"
 	cloudprovider "k8s.io/cloud-provider"
 	cloudproviderapi "k8s.io/cloud-provider/api"
+	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/nodes/inventory"
@@ -24,12 +27,13 @@ type Nodes struct {
 	inventory *inventory.Inventory
 	events    record.EventRecorder
 	told      *cache.Expiring
+	outages   rate.Sometimes
 	networks  atomic.Pointer[networks]
 }
 
 // New returns Nodes that explains its failures in events on the Node.
 func New(inv *inventory.Inventory, events record.EventRecorder) *Nodes {
-	n := &Nodes{inventory: inv, events: events, told: cache.NewExpiring()}
+	n := &Nodes{inventory: inv, events: events, told: cache.NewExpiring(), outages: rate.Sometimes{Interval: time.Minute}}
 	n.SetNetworks(nil, nil)
 	return n
 }
@@ -62,7 +66,9 @@ func (n *Nodes) InstanceMetadata(ctx context.Context, node *corev1.Node) (*cloud
 		return untouched, nil
 	}
 	if err != nil {
-		return nil, err
+		// The framework would log an outage once for each Node at each refresh.
+		n.outages.Do(func() { klog.FromContext(ctx).Error(err, "Nodes keep the addresses that they have") })
+		return untouched, nil
 	}
 	metadata := n.metadataOf(node, server)
 	if settled(node, metadata.NodeAddresses) {

@@ -92,3 +92,10 @@ func TestNetworksApplyLiveAndAForeignProviderIDStays(t *testing.T) {
 	assert.Equal(t, parse("I=10.0.2.9 E=203.0.113.9"), metadata.NodeAddresses)
 	assert.Equal(t, "k3s://worker", metadata.ProviderID)
 }
+
+func TestOutageLeavesAddressesAlone(t *testing.T) {
+	n, node, _ := setUp("worker", "test://id", errors.New("down"))
+	metadata, err := n.InstanceMetadata(t.Context(), node)
+	require.NoError(t, err)
+	assert.Empty(t, metadata.NodeAddresses)
+}
