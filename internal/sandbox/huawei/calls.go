@@ -1,0 +1,103 @@
+package huawei
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// maxCalls bounds the log of a sandbox that stays up. Beyond it the older half is dropped.
+const maxCalls = 500_000
+
+// Call is one request that reached the cloud.
+type Call struct {
+	Time time.Time
+	// Service is iam, ecs, vpc (which also serves EIPs), elb or nat.
+	Service string
+	// Operation is a name such as CreateListener, the same for every version of the API. It is empty if the route is
+	// not published. Operations lists them.
+	Operation    string
+	Method, Path string
+	Query        url.Values
+	Body         string
+	// Status is zero if no answer was sent.
+	Status int
+	Code   string
+	// Write is true for a call that asks for a change, whether or not it succeeds.
+	Write bool
+	// Applied is true for a write that took effect.
+	Applied bool
+}
+
+// String leaves out the body, which may hold a private key.
+func (call Call) String() string {
+	target := url.URL{Path: call.Path, RawQuery: call.Query.Encode()}
+	parts := []string{call.Service, call.Operation, call.Method, target.String(), strconv.Itoa(call.Status), call.Code}
+	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
+}
+
+// watch is what observes and disturbs calls. It has its own lock so that its callbacks may read the cloud.
+type watch struct {
+	mu      sync.Mutex
+	calls   []Call
+	hooks   []*func(Call)
+	faults  []*armedFault
+	limiter *rate.Limiter
+}
+
+// Calls returns the calls that have ended since the last ResetCalls. Console calls are not among them.
+func (c *Cloud) Calls() []Call {
+	c.watch.mu.Lock()
+	defer c.watch.mu.Unlock()
+	return slices.Clone(c.watch.calls)
+}
+
+// Writes returns those of Calls that asked for a change, refused ones included.
+func (c *Cloud) Writes() []Call {
+	return slices.DeleteFunc(c.Calls(), func(call Call) bool { return !call.Write })
+}
+
+// ResetCalls empties the log of calls.
+func (c *Cloud) ResetCalls() {
+	c.watch.mu.Lock()
+	defer c.watch.mu.Unlock()
+	c.watch.calls = nil
+}
+
+// OnWrite runs hook after each signed write that took effect, before the caller gets its answer. The hook may use the
+// cloud. Hooks of concurrent writes run concurrently.
+func (c *Cloud) OnWrite(hook func(Call)) (remove func()) {
+	return enlist(&c.watch.mu, &c.watch.hooks, &hook)
+}
+
+// enlist adds item to a list that readers may keep using after they have released mu.
+func enlist[T comparable](mu *sync.Mutex, list *[]T, item T) (remove func()) {
+	mu.Lock()
+	defer mu.Unlock()
+	*list = append(slices.Clip(*list), item)
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		*list = slices.DeleteFunc(slices.Clone(*list), func(other T) bool { return other == item })
+	}
+}
+
+func (w *watch) record(call Call) {
+	w.mu.Lock()
+	if len(w.calls) >= maxCalls {
+		w.calls = slices.Delete(w.calls, 0, maxCalls/2)
+	}
+	w.calls = append(w.calls, call)
+	hooks := w.hooks
+	w.mu.Unlock()
+	if call.Applied {
+		for _, hook := range hooks {
+			(*hook)(call)
+		}
+	}
+}

@@ -1,0 +1,196 @@
+// Package datapath carries the traffic of the simulated load balancers and DNAT rules on the virtual network. It knows
+// nothing of the API: it is handed a whole configuration and converges on it, keeping the connections that may stay.
+package datapath
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"net/netip"
+	"slices"
+	"time"
+)
+
+// Protocol is what a listener, pool or probe speaks.
+type Protocol string
+
+// The protocols.
+const (
+	TCP   Protocol = "TCP"
+	UDP   Protocol = "UDP"
+	TLS   Protocol = "TLS"
+	HTTP  Protocol = "HTTP"
+	HTTPS Protocol = "HTTPS"
+)
+
+// Config is everything that forwards. It must not be changed once applied.
+type Config struct {
+	Listeners []*Listener
+	Pools     []*Pool
+}
+
+// Listener is one port on several addresses.
+type Listener struct {
+	ID, LoadBalancerID, PoolID string
+	Protocol                   Protocol
+	Addresses                  []netip.Addr
+	// PublicAddress is the one of Addresses that is an EIP, if any.
+	PublicAddress netip.Addr
+	Port          uint16
+	// Access is nil if every client is admitted.
+	Access *Access
+	// KeepClient shows members the client's address instead of the pool's source.
+	KeepClient bool
+	// Filtered subjects client traffic to the members' security groups.
+	Filtered      bool
+	ProxyProtocol bool
+	// Pause is how long traffic is cut when KeepClient changes.
+	Pause time.Duration
+	// The timeouts. Zero means none.
+	Idle, ClientTimeout, MemberTimeout time.Duration
+	// Retry tries other members when an HTTP request without a body gets no answer.
+	Retry   bool
+	Headers Headers
+	TLS     Termination
+}
+
+// Access is a white or black list of clients.
+type Access struct {
+	Black  bool
+	Ranges []netip.Prefix
+}
+
+func (a *Access) admits(client netip.Addr) bool {
+	return a == nil || within(a.Ranges, client) != a.Black
+}
+
+func within(ranges []netip.Prefix, addr netip.Addr) bool {
+	return slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return p.Contains(addr) })
+}
+
+// Headers selects the optional headers that are added to HTTP requests.
+type Headers struct {
+	ELBIP, Port, ForPort, Host, Proto, RealIP, ELBID, CertificateID, TLSProtocol, TLSCipher bool
+}
+
+// Termination is how a listener speaks TLS.
+type Termination struct {
+	Default Certificate
+	SNI     []Certificate
+	// ClientCAs is nil without mutual TLS.
+	ClientCAs              *x509.CertPool
+	MinVersion, MaxVersion uint16
+	HTTP2                  bool
+}
+
+// Certificate is a key pair and the names that select it.
+type Certificate struct {
+	ID      string
+	Domains []string
+	Pair    *tls.Certificate
+}
+
+// Algorithm is how a pool picks a member.
+type Algorithm string
+
+// The algorithms.
+const (
+	RoundRobin       Algorithm = "ROUND_ROBIN"
+	LeastConnections Algorithm = "LEAST_CONNECTIONS"
+	SourceIP         Algorithm = "SOURCE_IP"
+)
+
+// Stickiness is what ties a client to a member. Empty means nothing.
+type Stickiness string
+
+// The kinds of stickiness.
+const (
+	ByAddress   Stickiness = "SOURCE_IP"
+	ByOwnCookie Stickiness = "HTTP_COOKIE"
+	ByAppCookie Stickiness = "APP_COOKIE"
+)
+
+// Pool is a set of members.
+type Pool struct {
+	ID         string
+	Protocol   Protocol
+	Algorithm  Algorithm
+	Stickiness Stickiness
+	CookieName string
+	StickyFor  time.Duration
+	// Drain is how long the connections of a member that leaves may go on. Zero cuts them when it is removed.
+	Drain time.Duration
+	// Source and IPv6Source are the load balancer's own addresses towards members.
+	Source, IPv6Source netip.Addr
+	// Monitor is nil if members are not probed.
+	Monitor *Monitor
+	Members []Member
+}
+
+func (p *Pool) sourceFor(member netip.Addr) netip.Addr {
+	if member.Is6() {
+		return p.IPv6Source
+	}
+	return p.Source
+}
+
+// Member is a destination.
+type Member struct {
+	ID     string
+	Addr   netip.AddrPort
+	Weight int
+	// HidesClient marks an IP backend, which never sees the client's address.
+	HidesClient bool
+}
+
+// Monitor is a health check.
+type Monitor struct {
+	Protocol Protocol
+	// Port is zero for the member's own.
+	Port               uint16
+	Interval, Timeout  time.Duration
+	Rise, Fall         int
+	Method, Host, Path string
+	Codes              Spans
+}
+
+// Span is a range of ports or status codes, ends included.
+type Span struct{ Low, High int }
+
+// Spans is a set of numbers.
+type Spans []Span
+
+func (s Spans) contain(n int) bool {
+	return slices.ContainsFunc(s, func(span Span) bool { return span.Low <= n && n <= span.High })
+}
+
+// Hosts are the addresses of servers. An address that is not among them, such as a pod's, is unfiltered.
+type Hosts map[netip.Addr]Host
+
+// Host is what stands between the network and a server.
+type Host struct {
+	Down bool
+	// Rules are tried in order. The first that matches decides, and without one traffic is dropped.
+	Rules []Rule
+}
+
+// Rule is an ingress rule of a security group.
+type Rule struct {
+	Deny bool
+	// Protocol is tcp, udp, icmp or empty for all. Empty Ports means all.
+	Protocol string
+	Ports    Spans
+	From     []netip.Prefix
+}
+
+func (h Hosts) admit(protocol string, from netip.Addr, to netip.AddrPort, filtered bool) bool {
+	host, known := h[to.Addr()]
+	if !known || host.Down || !filtered {
+		return !host.Down
+	}
+	for _, rule := range host.Rules {
+		if (rule.Protocol == "" || rule.Protocol == protocol) && (rule.Ports == nil || rule.Ports.contain(int(to.Port()))) && within(rule.From, from) {
+			return !rule.Deny
+		}
+	}
+	return false
+}

@@ -1,0 +1,151 @@
+package datapath
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"net/netip"
+	"slices"
+	"time"
+)
+
+type pool struct {
+	*Pool
+	members []*member
+	sticky  map[string]affinity
+}
+
+type affinity struct {
+	member *member
+	until  time.Time
+}
+
+type member struct {
+	Member
+	pool  *pool
+	conns connSet
+	// credit is the member's standing in smooth weighted round robin.
+	credit int
+	// draining cuts the member's connections unless it comes back first.
+	draining *time.Timer
+
+	healthy, judged  bool
+	passes, failures int
+	probing          *Monitor
+	stopProbing      context.CancelFunc
+}
+
+func (p *Plane) convergePools(configs []*Pool) {
+	pools, members := map[string]*pool{}, map[string]*member{}
+	for _, config := range configs {
+		current := p.pools[config.ID]
+		if current == nil {
+			current = &pool{sticky: map[string]affinity{}}
+		}
+		current.Pool, current.members = config, nil
+		for _, wanted := range config.Members {
+			m := p.members[wanted.ID]
+			if m == nil || m.Addr != wanted.Addr {
+				m = &member{pool: current}
+			}
+			m.Member = wanted
+			p.monitor(m, config.Monitor)
+			m.settle()
+			current.members, members[m.ID] = append(current.members, m), m
+		}
+		pools[config.ID] = current
+	}
+	for id, m := range p.members {
+		if members[id] != m {
+			p.monitor(m, nil)
+			m.retire()
+		}
+	}
+	p.pools, p.members = pools, members
+}
+
+func (m *member) serves() bool {
+	return (m.probing == nil || m.healthy) && (m.Weight > 0 || m.pool.Algorithm == SourceIP)
+}
+
+// settle starts or calls off the draining of a member that is still in its pool.
+func (m *member) settle() {
+	switch {
+	case m.serves():
+		if m.draining != nil {
+			m.draining.Stop()
+			m.draining = nil
+		}
+	case m.pool.Drain > 0:
+		m.drain()
+	case m.pool.Protocol == UDP && m.Weight > 0:
+		// A flow has no end of its own, and would stay on a failed member for ever.
+		m.conns.cut()
+	}
+}
+
+func (m *member) drain() {
+	if m.draining == nil {
+		m.draining = time.AfterFunc(m.pool.Drain, m.conns.cut)
+	}
+}
+
+func (m *member) retire() {
+	if m.pool.Drain > 0 {
+		m.drain()
+	} else {
+		m.conns.cut()
+	}
+}
+
+// pick chooses among the serving members that suit, or returns nil. A session, if not empty, keeps its member.
+func (p *pool) pick(client netip.Addr, session string, suits func(*member) bool) *member {
+	candidates := slices.DeleteFunc(slices.Clone(p.members), func(m *member) bool { return !m.serves() || !suits(m) })
+	if len(candidates) == 0 {
+		return nil
+	}
+	if p.Stickiness == ByAddress {
+		session = client.String()
+	}
+	held := p.sticky[session]
+	chosen := held.member
+	if !slices.Contains(candidates, chosen) || time.Now().After(held.until) {
+		chosen = p.balance(client, candidates)
+	}
+	if p.Stickiness == ByAddress || chosen == held.member {
+		p.stick(session, chosen)
+	}
+	return chosen
+}
+
+func (p *pool) stick(session string, m *member) {
+	p.sticky[session] = affinity{m, time.Now().Add(p.StickyFor)}
+}
+
+func (p *pool) balance(client netip.Addr, candidates []*member) *member {
+	switch p.Algorithm {
+	case SourceIP:
+		// Rendezvous hashing moves only the clients of a member that leaves.
+		score := func(m *member) []byte {
+			sum := sha256.Sum256([]byte(client.String() + m.ID))
+			return sum[:]
+		}
+		return slices.MaxFunc(candidates, func(a, b *member) int { return bytes.Compare(score(a), score(b)) })
+	case LeastConnections:
+		load := map[*member]float64{}
+		for _, m := range candidates {
+			load[m] = float64(m.conns.size()) / float64(m.Weight)
+		}
+		least := slices.MinFunc(candidates, func(a, b *member) int { return cmp.Compare(load[a], load[b]) })
+		candidates = slices.DeleteFunc(candidates, func(m *member) bool { return load[m] > load[least] })
+	}
+	total := 0
+	for _, m := range candidates {
+		m.credit += m.Weight
+		total += m.Weight
+	}
+	chosen := slices.MaxFunc(candidates, func(a, b *member) int { return cmp.Compare(a.credit, b.credit) })
+	chosen.credit -= total
+	return chosen
+}

@@ -1,0 +1,177 @@
+package huawei
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+const maxBody = 1 << 20
+
+// errNoAnswer ends a call by dropping its connection.
+var errNoAnswer = errors.New("the call gets no answer")
+
+// ServeHTTP is the API gateway. It picks the service by the host of the request.
+func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	call := Call{Time: time.Now(), Service: c.serviceOf(r.Host), Method: r.Method, Path: r.URL.Path, Query: r.URL.Query()}
+	requestID := strings.ReplaceAll(uuid.NewString(), "-", "")
+	body, err := c.serve(r, &call)
+	var refusal *Error
+	if errors.As(err, &refusal) {
+		call.Status, call.Code = refusal.Status, refusal.Code
+		body, err = json.Marshal(refusal.body(call, requestID))
+	}
+	if err != nil {
+		call.Status = 0
+	}
+	c.watch.record(call)
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	w.Header().Set("X-Request-Id", requestID)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(call.Status)
+	_, _ = w.Write(body)
+}
+
+// serve answers a signed call and notes in call what happened.
+func (c *Cloud) serve(r *http.Request, call *Call) ([]byte, error) {
+	req, err := c.admit(r, call)
+	if !c.pause(r.Context(), c.opts.Latency) {
+		return nil, errNoAnswer
+	}
+	if err != nil {
+		return nil, err
+	}
+	fault := c.watch.faultFor(*call)
+	switch {
+	case fault == nil:
+	case fault.Hang:
+		select {
+		case <-fault.removed:
+		case <-r.Context().Done():
+			return nil, errNoAnswer
+		case <-c.closed:
+			return nil, errNoAnswer
+		}
+	case !fault.LoseReply:
+		return nil, fault.refusal(*call)
+	}
+	body, err := c.execute(req)
+	call.Status, call.Applied = req.route.status, call.Write && err == nil
+	switch {
+	case fault == nil || !fault.LoseReply:
+		return body, err
+	case fault.Status == 0:
+		return nil, errNoAnswer
+	}
+	return nil, fault.refusal(*call)
+}
+
+// admit reads, routes and authenticates a request.
+func (c *Cloud) admit(r *http.Request, call *Call) (*request, error) {
+	call.Write = r.Method != http.MethodGet
+	body, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
+	if err != nil {
+		return nil, errNoAnswer
+	}
+	if len(body) > maxBody {
+		return nil, refuse(http.StatusRequestEntityTooLarge, "APIGW.0201", "The request body exceeds %d bytes.", maxBody)
+	}
+	call.Body = string(body)
+	req, err := c.route(call.Service, r.Method, r.URL, body)
+	if err != nil {
+		return nil, err
+	}
+	call.Operation, call.Write = req.route.operation, req.route.writes()
+	if err := c.authenticate(r, body); err != nil {
+		return nil, err
+	}
+	if project := r.Header.Get("X-Project-Id"); project != "" && project != c.opts.ProjectID {
+		return nil, unauthorized("get token error, the project does not exist")
+	}
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); len(body) > 0 && kind != "application/json" {
+		return nil, refuse(http.StatusUnsupportedMediaType, inputCodes[call.Service], "Content-Type must be application/json.")
+	}
+	req.signed = true
+	return req, nil
+}
+
+func (c *Cloud) pause(ctx context.Context, d time.Duration) bool {
+	if d <= 0 {
+		return true
+	}
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+	case <-c.closed:
+	}
+	return false
+}
+
+// execute runs a handler alone. Handlers check everything before they change anything.
+func (c *Cloud) execute(req *request) ([]byte, error) {
+	if project, ok := req.params["p"]; ok && project != c.opts.ProjectID {
+		return nil, refuse(http.StatusBadRequest, "Common.0018", "The project ID in the URL differs from the one of the credential.")
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if req.signed && strings.HasPrefix(req.route.operation, "List") {
+		defer c.rewind()()
+	}
+	answer, err := req.route.handle(c, req)
+	if err != nil {
+		refusal := &Error{Status: http.StatusInternalServerError, Message: err.Error()}
+		errors.As(err, &refusal)
+		return nil, &Error{refusal.Status, cmp.Or(refusal.Code, inputCodes[req.route.service]), refusal.Message}
+	}
+	if req.route.writes() {
+		c.publish(req.route.service != serviceELB)
+	}
+	if answer == nil {
+		return nil, nil
+	}
+	return json.Marshal(answer)
+}
+
+// Console runs an API call as a person at the console would: unsigned, uncounted and free of faults. What it creates
+// is no leftover. In path, {p} and {project_id} stand for the project. A body of type string or []byte is sent as it
+// is and any other as JSON; the answer is decoded into out unless that is nil. A refusal is an *Error.
+func (c *Cloud) Console(method, service, path string, body, out any) error {
+	target, err := url.Parse(strings.NewReplacer("{p}", c.opts.ProjectID, "{project_id}", c.opts.ProjectID).Replace(path))
+	if err != nil {
+		return fmt.Errorf("console path: %w", err)
+	}
+	var payload []byte
+	switch body := body.(type) {
+	case nil:
+	case string:
+		payload = []byte(body)
+	case []byte:
+		payload = body
+	default:
+		if payload, err = json.Marshal(body); err != nil {
+			return fmt.Errorf("console body: %w", err)
+		}
+	}
+	req, err := c.route(service, method, target, payload)
+	if err != nil {
+		return err
+	}
+	answer, err := c.execute(req)
+	if err != nil || out == nil || answer == nil {
+		return err
+	}
+	return json.Unmarshal(answer, out)
+}

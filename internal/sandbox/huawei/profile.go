@@ -1,0 +1,126 @@
+package huawei
+
+import "cmp"
+
+// Profile names the cloud that is played.
+type Profile string
+
+// The profiles.
+const (
+	HuaweiCloud Profile = "huaweicloud"
+	// OTC is Open Telekom Cloud in region eu-de, as its API reference describes it.
+	OTC Profile = "otc"
+)
+
+// Special values of a quota, in which zero stands for "as before".
+const (
+	Unlimited   = -1
+	NoneAllowed = -2
+)
+
+// Quotas limit the project. A zero field keeps the profile's or the current value.
+type Quotas struct {
+	LoadBalancers, Listeners, Pools, Members, Monitors, Certificates, IPGroups int
+
+	ListenersPerLoadBalancer, MembersPerPool, IPGroupEntries, ListenersPerIPGroup int
+
+	EIPs, SecurityGroups, RulesPerGroup, DNATRulesPerGateway int
+}
+
+func (q *Quotas) fields() []*int {
+	return []*int{
+		&q.LoadBalancers, &q.Listeners, &q.Pools, &q.Members, &q.Monitors, &q.Certificates, &q.IPGroups,
+		&q.ListenersPerLoadBalancer, &q.MembersPerPool, &q.IPGroupEntries, &q.ListenersPerIPGroup,
+		&q.EIPs, &q.SecurityGroups, &q.RulesPerGroup, &q.DNATRulesPerGateway,
+	}
+}
+
+func (q Quotas) overriddenBy(other Quotas) Quotas {
+	overrides := other.fields()
+	for i, field := range q.fields() {
+		*field = cmp.Or(*overrides[i], *field)
+		if *field == NoneAllowed {
+			*field = 0
+		}
+	}
+	return q
+}
+
+func exceeds(quota, wanted int) bool { return quota != Unlimited && wanted > quota }
+
+// traits are the differences between the clouds.
+type traits struct {
+	// neutronPaths publishes shared load balancers and DNAT rules under /v2.0, without a project.
+	neutronPaths bool
+	// extras are the calls that only the Huawei Cloud SDK lists: batches, cascades, v1 and v3 ports, DNAT updates.
+	extras bool
+	// ignoresFilters drops query parameters that the cloud does not list, where otherwise they are refused.
+	ignoresFilters bool
+	// unlistedFilters and unlistedFields are known to the SDK but not to this cloud, by operation and by JSON object.
+	unlistedFilters, unlistedFields map[string]string
+	// alwaysNextMarker sets page_info.next_marker on the last page too.
+	alwaysNextMarker bool
+	// terseServers leaves out what the SDK marks optional: the primary flag and network_interfaces.
+	terseServers bool
+
+	plainTags           bool
+	maxTagValueAtCreate int
+	enterpriseProjects  bool
+
+	tlsListeners     bool
+	defaultTLSPolicy string
+	maxSNI           int
+	// forceDeletesPool makes a forced delete of a listener take its pool along.
+	forceDeletesPool bool
+	// primaryNICOnly extends to dedicated load balancers the rule that members are on a server's primary NIC.
+	primaryNICOnly    bool
+	udpIPBackends     bool
+	ignoresUDPTimeout bool
+	ipv6MemberSubnet  subnetKind
+	// defaultFlavors are the L4 and L7 flavor types of a load balancer that asks for none.
+	defaultFlavors [2]string
+	// unprobedHealth is what a member shows before it has passed or failed.
+	unprobedHealth string
+
+	eipTypes, chargeModes []string
+	maxBandwidth          int
+
+	quotas Quotas
+}
+
+var profiles = map[Profile]traits{
+	HuaweiCloud: {
+		extras: true, maxTagValueAtCreate: 255, enterpriseProjects: true,
+		tlsListeners: true, defaultTLSPolicy: "tls-1-2", maxSNI: 50, udpIPBackends: true, unprobedHealth: HealthInitial,
+		ipv6MemberSubnet: networkID, defaultFlavors: [2]string{"L4_elastic_max", "L7_elastic_max"},
+		eipTypes: []string{"5_bgp", "5_sbgp"}, chargeModes: []string{"bandwidth", "traffic"}, maxBandwidth: 2000,
+		// Huawei Cloud publishes no account totals, so these are roomy. The limits per resource are OTC's.
+		quotas: Quotas{
+			LoadBalancers: 1000, Listeners: 2000, Pools: 2000, Members: 50000, Monitors: Unlimited, Certificates: 120,
+			IPGroups: 1000, ListenersPerLoadBalancer: 50, MembersPerPool: 500, IPGroupEntries: 300, ListenersPerIPGroup: 50,
+			EIPs: 1000, SecurityGroups: 100, RulesPerGroup: 50, DNATRulesPerGateway: 200,
+		},
+	},
+	OTC: {
+		neutronPaths: true, ignoresFilters: true, alwaysNextMarker: true, terseServers: true,
+		unlistedFilters: map[string]string{
+			"ListServersDetails": "ip_eq server_id enterprise_project_id marker",
+			"ListPublicips":      "id port_id public_ip_address private_ip_address",
+			"ListDnatRules":      "marker",
+		},
+		unlistedFields: map[string]string{
+			"publicip": "alias",
+			"pool":     "connection_drain",
+			"listener": "proxy_protocol_enable",
+		},
+		plainTags: true, maxTagValueAtCreate: 43,
+		defaultTLSPolicy: "tls-1-0", maxSNI: 30, forceDeletesPool: true, primaryNICOnly: true, unprobedHealth: HealthOffline,
+		ignoresUDPTimeout: true, ipv6MemberSubnet: ipv6SubnetID, defaultFlavors: [2]string{"L4"},
+		eipTypes: []string{"5_bgp", "5_mailbgp"}, chargeModes: []string{"traffic"}, maxBandwidth: 1000,
+		quotas: Quotas{
+			LoadBalancers: 50, Listeners: 100, Pools: 500, Members: 500, Monitors: Unlimited, Certificates: 120,
+			IPGroups: 50, ListenersPerLoadBalancer: 50, MembersPerPool: 500, IPGroupEntries: 300, ListenersPerIPGroup: 50,
+			EIPs: 50, SecurityGroups: 100, RulesPerGroup: 50, DNATRulesPerGateway: 200,
+		},
+	},
+}

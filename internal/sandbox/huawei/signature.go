@@ -1,0 +1,152 @@
+package huawei
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	signingAlgorithm = "SDK-HMAC-SHA256"
+	signingDate      = "20060102T150405Z"
+	clockWindow      = 15 * time.Minute
+	failuresAllowed  = 5
+	lockOutSeconds   = 300
+)
+
+var authorization = regexp.MustCompile(`^` + signingAlgorithm + ` Access=([^,\s]+), ?SignedHeaders=([^,\s]+), ?Signature=([0-9a-f]+)$`)
+
+// Key is a pair of keys that may sign calls. A temporary one has a Token and an expiry.
+type Key struct {
+	Access, Secret, Token string
+	Expires               time.Time
+}
+
+type keyState struct {
+	Key
+	failures    int
+	lockedUntil time.Time
+}
+
+type keyring struct {
+	mu   sync.Mutex
+	keys map[string]*keyState
+	skew time.Duration
+}
+
+// AddKey accepts calls signed with key. It replaces a key with the same Access, and so ends its lock-out.
+func (c *Cloud) AddKey(key Key) {
+	c.keys.mu.Lock()
+	defer c.keys.mu.Unlock()
+	if c.keys.keys == nil {
+		c.keys.keys = map[string]*keyState{}
+	}
+	c.keys.keys[key.Access] = &keyState{Key: key}
+}
+
+// RevokeKey refuses calls signed with the given access key.
+func (c *Cloud) RevokeKey(access string) {
+	c.keys.mu.Lock()
+	defer c.keys.mu.Unlock()
+	delete(c.keys.keys, access)
+}
+
+// SetClockSkew sets the clock that judges the date of a signature ahead of the machine's.
+func (c *Cloud) SetClockSkew(skew time.Duration) {
+	c.keys.mu.Lock()
+	defer c.keys.mu.Unlock()
+	c.keys.skew = skew
+}
+
+func unauthorized(reason string) error {
+	return refuse(http.StatusUnauthorized, codeAuth, "Incorrect IAM authentication information: %s", reason)
+}
+
+func (c *Cloud) authenticate(r *http.Request, body []byte) error {
+	parts := authorization.FindStringSubmatch(r.Header.Get("Authorization"))
+	if parts == nil {
+		return unauthorized("the Authorization header is missing or malformed")
+	}
+	c.keys.mu.Lock()
+	defer c.keys.mu.Unlock()
+	key := c.keys.keys[parts[1]]
+	if key == nil {
+		return unauthorized("ak not exist")
+	}
+	if time.Now().Before(key.lockedUntil) {
+		return unauthorized("ak is locked after too many failures")
+	}
+	if reason := key.objection(r, body, strings.Split(parts[2], ";"), parts[3], time.Now().Add(c.keys.skew)); reason != "" {
+		if key.failures++; key.failures > failuresAllowed {
+			key.failures, key.lockedUntil = 0, time.Now().Add(c.seconds(lockOutSeconds))
+		}
+		return unauthorized(reason)
+	}
+	key.failures = 0
+	return nil
+}
+
+// objection says why the key did not sign the request, or returns "".
+func (k Key) objection(r *http.Request, body []byte, signed []string, signature string, now time.Time) string {
+	stamp := r.Header.Get("X-Sdk-Date")
+	date, err := time.Parse(signingDate, stamp)
+	switch {
+	case err != nil || !slices.Contains(signed, "x-sdk-date"):
+		return "x-sdk-date is missing, malformed or not signed"
+	case now.Sub(date).Abs() > clockWindow:
+		return "signature expired, signature time:" + stamp + ", server time:" + now.UTC().Format(signingDate)
+	case r.Header.Get("X-Security-Token") != k.Token:
+		return "the security token does not belong to the ak"
+	case !k.Expires.IsZero() && now.After(k.Expires):
+		return "the security token has expired"
+	}
+	mac := hmac.New(sha256.New, []byte(k.Secret))
+	mac.Write([]byte(signingAlgorithm + "\n" + stamp + "\n" + hexHash([]byte(canonicalRequest(r, body, signed)))))
+	if !hmac.Equal([]byte(hex.EncodeToString(mac.Sum(nil))), []byte(signature)) {
+		return "verify aksk signature fail"
+	}
+	return ""
+}
+
+func canonicalRequest(r *http.Request, body []byte, signed []string) string {
+	path := strings.Join(mapped(strings.Split(r.URL.Path, "/"), escape), "/")
+	if !strings.HasSuffix(path, "/") {
+		path += "/"
+	}
+	// A plus sign is no space here: the signing guide wants %20 on the wire.
+	query, _ := url.ParseQuery(strings.ReplaceAll(r.URL.RawQuery, "+", "%2B"))
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		for _, value := range slices.Sorted(slices.Values(query[name])) {
+			pairs = append(pairs, escape(name)+"="+escape(value))
+		}
+	}
+	var headers strings.Builder
+	for _, name := range slices.Sorted(slices.Values(signed)) {
+		value := r.Header.Get(name)
+		if name == "host" {
+			value = r.Host
+		}
+		headers.WriteString(name + ":" + strings.TrimSpace(value) + "\n")
+	}
+	payload := hexHash(body)
+	if claimed := r.Header.Get("X-Sdk-Content-Sha256"); claimed == "UNSIGNED-PAYLOAD" {
+		payload = claimed
+	}
+	return strings.Join([]string{r.Method, path, strings.Join(pairs, "&"), headers.String(), strings.Join(signed, ";"), payload}, "\n")
+}
+
+func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
+func hexHash(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
