@@ -46,7 +46,7 @@ func TestBadStartEndsInOneLine(t *testing.T) {
 		"no cloud-config":         {[]string{provider}, "--cloud-config is not set"},
 		"no provider":             {nil, "use " + provider},
 		"another provider":        {[]string{"--cloud-provider=aws"}, `"aws" is not a provider`},
-		"unknown command":         {[]string{"verison"}, `unknown command "verison"`},
+		"unknown command":         {[]string{"serve"}, `unknown command "serve"`},
 		"unknown flag":            {[]string{"--colour"}, "unknown flag: --colour"},
 	} {
 		t.Run(name, func(t *testing.T) {
