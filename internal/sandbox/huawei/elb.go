@@ -71,7 +71,7 @@ func checkELBQuota(kind string, quota, wanted int) error {
 	return checkQuota(codeELBQuota, kind, quota, wanted)
 }
 
-func (p Protection) check() error {
+func (p Protection) checkProtection() error {
 	return cmp.Or(oneOf("protection_status", p.ProtectionStatus, "", "nonProtection", "consoleProtection"), maxLength("protection_reason", p.ProtectionReason, 255))
 }
 

@@ -154,7 +154,7 @@ func (c *Cloud) storeListener(r *request, l Listener, before AccessList, sent fi
 	lb := c.db.balancers.at(l.LoadBalancerID)
 	if err := cmp.Or(
 		sent.filled("default_pool_id", "default_tls_container_ref"), checkTexts(l.Name, l.Description), checkAdminState(l.AdminStateUp),
-		l.Protection.check(), checkTimeouts(lb, l, sent), c.checkTLS(l), c.settleAccessList(&l, before, sent),
+		l.checkProtection(), checkTimeouts(lb, l, sent), c.checkTLS(l), c.settleAccessList(&l, before, sent),
 		check(l.KeepClientAddress || !lb.Dedicated && !layer7(l.Protocol), "Parameter transparent_client_ip_enable can only be true on this listener."),
 	); err != nil {
 		return nil, err

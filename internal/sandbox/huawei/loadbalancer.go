@@ -105,7 +105,7 @@ func (c *Cloud) updateBalancer(r *request) (reply, error) {
 			"l4_flavor_id", "l7_flavor_id", "ipv6_vip_virsubnet_id", "ipv6_bandwidth", "elb_virsubnet_ids", "ip_target_enable"))
 	}
 	if err = cmp.Or(missing, err, sent.filled("l4_flavor_id", "l7_flavor_id", "ipv6_vip_virsubnet_id"),
-		checkTexts(lb.Name, lb.Description), lb.Protection.check(), c.checkFlavor("L4", lb.L4FlavorID), c.checkFlavor("L7", lb.L7FlavorID),
+		checkTexts(lb.Name, lb.Description), lb.checkProtection(), c.checkFlavor("L4", lb.L4FlavorID), c.checkFlavor("L7", lb.L7FlavorID),
 		check(lb.IPTargets || !old.IPTargets, "Parameter ip_target_enable cannot be turned off."),
 		check(!lb.Dedicated || len(lb.BackendNetworkIDs) > 0, "Parameter elb_virsubnet_ids must not be empty."),
 		c.checkIPv6Bandwidth(lb), c.checkBackendSubnets(&lb),

@@ -40,7 +40,7 @@ func (c *Cloud) readBalancer(r *request) (LoadBalancer, balancerRequest, fields,
 	}
 	return lb, body, sent, cmp.Or(err, withCode("ELB.1202", projectErr), c.checkProject(body.ownProject),
 		sent.filled("vip_address", "vip_subnet_cidr_id", "vip_subnet_id", "vpc_id", "ipv6_vip_virsubnet_id", "l4_flavor_id", "l7_flavor_id"),
-		checkTexts(lb.Name, lb.Description), lb.Protection.check(), oneOf("provider", body.Provider, "vlb"),
+		checkTexts(lb.Name, lb.Description), lb.checkProtection(), oneOf("provider", body.Provider, "vlb"),
 		checkELBQuota("loadbalancer", c.quotas.LoadBalancers, c.db.balancers.size()+1))
 }
 

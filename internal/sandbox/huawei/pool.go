@@ -110,7 +110,7 @@ func settlePool(pool *Pool, lb LoadBalancer, sent fields) error {
 		errs = append(errs, inRange("slow_start duration", pool.SlowStart.Duration, 30, 1200),
 			check(lb.Dedicated && layer7(pool.Protocol), "Parameter slow_start applies to HTTP and HTTPS pools of dedicated load balancers only."))
 	}
-	return cmp.Or(cmp.Or(errs...), checkTexts(pool.Name, pool.Description), checkAdminState(pool.AdminStateUp), pool.Protection.check(),
+	return cmp.Or(cmp.Or(errs...), checkTexts(pool.Name, pool.Description), checkAdminState(pool.AdminStateUp), pool.checkProtection(),
 		oneOf("lb_algorithm", pool.Algorithm, "ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP"),
 		oneOf("type", pool.Type, "", "instance", "ip"), oneOf("vpc_id", pool.VPCID, "", lb.VPCID))
 }
