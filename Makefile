@@ -4,11 +4,15 @@ CLOUD ?= huawei
 GOLANGCI_LINT_VERSION := 2.12.2
 GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo bin/tools/bin/golangci-lint)
 
+VERSION ?= 0.0.0-dev
+# The framework has a version variable of its own, which must look like a Kubernetes release.
+LDFLAGS := -X hawser.io/hawser/internal/version.Release=$(VERSION) -X k8s.io/component-base/version.gitVersion=v1.37.2+hawser.$(VERSION)
+
 .PHONY: build demo sandbox test lint generate check-generated clean
 
 build:
 	@echo "Building; the first time takes a few minutes."
-	go build -o bin/ ./cmd/hawser ./cmd/hawser-sandbox
+	go build -ldflags "$(LDFLAGS)" -o bin/ ./cmd/hawser ./cmd/hawser-sandbox
 
 demo: build
 	bin/hawser-sandbox demo --cloud=$(CLOUD)

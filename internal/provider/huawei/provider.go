@@ -39,7 +39,7 @@ func (*Balancers) Secrets(service *corev1.Service) []string { return spec.Secret
 // Plan compares the snapshot with the cloud. It writes nothing.
 func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.Plan, error) {
 	s := spec.Parse(spec.Input{Service: snapshot.Service, ClusterName: snapshot.ClusterName, Defaults: snapshot.Defaults})
-	plan, err := b.elb.Plan(ctx, snapshot, s)
+	plan, _, err := b.route(ctx, snapshot, s)
 	if err != nil || snapshot.Release {
 		return plan, err
 	}

@@ -3,6 +3,7 @@ package huawei
 import (
 	"cmp"
 	"net/netip"
+	"slices"
 )
 
 type ipGroupView struct {
@@ -12,7 +13,7 @@ type ipGroupView struct {
 }
 
 func (c *Cloud) listenersGuardedBy(groupID string) []Listener {
-	return c.db.listeners.where(func(l *Listener) bool { return l.AccessList.IPGroupID == groupID })
+	return c.db.listeners.where(func(l *Listener) bool { return slices.Contains(l.AccessList.groupIDs(), groupID) })
 }
 
 func (c *Cloud) ipGroupView(r *request, g IPGroup) ipGroupView {

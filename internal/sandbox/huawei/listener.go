@@ -221,13 +221,26 @@ func (c *Cloud) settleAccessList(l *Listener, before AccessList, sent fields) er
 	if before.IPGroupID == "" {
 		access.Enabled, access.Type = access.Enabled || !inner.has("enable_ipgroup"), cmp.Or(access.Type, "white")
 	}
-	_, missing := c.needIPGroup(access.IPGroupID)
-	others := c.db.listeners.where(func(other *Listener) bool { return other.ID != l.ID && other.AccessList.IPGroupID == access.IPGroupID })
-	return cmp.Or(
-		check(access.IPGroupID != "" && !inner.null("ipgroup_id"), "Parameter ipgroup_id must not be empty or null."), missing,
-		oneOf("ipgroup type", access.Type, "white", "black"), checkELBQuota("ipgroup_bindings", c.quotas.ListenersPerIPGroup, len(others)+1),
+	most := 1
+	if c.db.balancers.at(l.LoadBalancerID).Dedicated {
+		most = 5
+	}
+	err := cmp.Or(
+		check(access.IPGroupID != "" && !inner.null("ipgroup_id"), "Parameter ipgroup_id must not be empty or null."),
+		check(len(access.groupIDs()) <= most, "The listener has too many IP groups."), oneOf("ipgroup type", access.Type, "white", "black"),
 	)
+	for _, id := range access.groupIDs() {
+		_, missing := c.needIPGroup(id)
+		others := c.db.listeners.where(func(other *Listener) bool {
+			return other.ID != l.ID && slices.Contains(other.AccessList.groupIDs(), id)
+		})
+		err = cmp.Or(err, missing, checkELBQuota("ipgroup_bindings", c.quotas.ListenersPerIPGroup, len(others)+1))
+	}
+	return err
 }
+
+// groupIDs splits the field, which by the SDK's description holds several ids separated by commas.
+func (a AccessList) groupIDs() []string { return strings.Split(a.IPGroupID, ",") }
 
 var poolProtocols = map[string][]string{
 	protocolTCP: {protocolTCP}, protocolUDP: {protocolUDP}, protocolTLS: {protocolTLS, protocolTCP},

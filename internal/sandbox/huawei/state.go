@@ -72,7 +72,7 @@ func (c *Cloud) describeListener(l Listener) Listener {
 	if pool, ok := c.db.pools.get(l.PoolID); ok {
 		l.Pool = new(c.describePool(pool))
 	}
-	if group, ok := c.db.ipGroups.get(l.AccessList.IPGroupID); ok {
+	if group, ok := c.db.ipGroups.get(l.AccessList.groupIDs()[0]); ok {
 		l.IPGroup = new(group.clone())
 	}
 	return l

@@ -86,9 +86,11 @@ func (c *Cloud) listenerPath(lb LoadBalancer, public netip.Addr, l *Listener) *d
 	}
 	if l.AccessList.Enabled {
 		path.Access = &datapath.Access{Black: l.AccessList.Type == "black"}
-		for _, entry := range c.db.ipGroups.at(l.AccessList.IPGroupID).Entries {
-			prefix, _ := parseRange(entry.IP)
-			path.Access.Ranges = append(path.Access.Ranges, prefix)
+		for _, id := range l.AccessList.groupIDs() {
+			for _, entry := range c.db.ipGroups.at(id).Entries {
+				prefix, _ := parseRange(entry.IP)
+				path.Access.Ranges = append(path.Access.Ranges, prefix)
+			}
 		}
 	}
 	if terminatesTLS(l.Protocol) {

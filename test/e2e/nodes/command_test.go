@@ -20,7 +20,7 @@ import (
 
 // run runs hawser with an empty environment, for calls that end before they reach a cluster or a cloud.
 func run(t *testing.T, args ...string) (output string, code int) {
-	cmd := exec.CommandContext(t.Context(), binary, args...)
+	cmd := exec.CommandContext(t.Context(), harness.Binary, args...)
 	cmd.Env = []string{}
 	text, err := cmd.CombinedOutput()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {

@@ -4,8 +4,6 @@ package nodes_test
 import (
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -20,32 +18,10 @@ import (
 	"hawser.io/hawser/internal/sandbox"
 	"hawser.io/hawser/internal/sandbox/cluster"
 	"hawser.io/hawser/internal/sandbox/controlplane"
+	"hawser.io/hawser/test/e2e/harness"
 )
 
-var binary = os.Getenv("HAWSER_BINARY")
-
-func TestMain(m *testing.M) {
-	if err := buildAndRun(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
-
-func buildAndRun(m *testing.M) error {
-	if binary == "" {
-		dir, err := os.MkdirTemp("", "hawser-binary-*")
-		if err != nil {
-			return err
-		}
-		defer os.RemoveAll(dir)
-		binary = filepath.Join(dir, "hawser")
-		if output, err := exec.Command("go", "build", "-o", binary, "hawser.io/hawser/cmd/hawser").CombinedOutput(); err != nil {
-			return fmt.Errorf("building hawser: %w\n%s", err, output)
-		}
-	}
-	m.Run()
-	return nil
-}
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
 // world is a sandbox with one controller, whose loops run ten times a second.
 type world struct {
@@ -59,7 +35,7 @@ func newWorld(t *testing.T) world {
 	})
 	require.NoError(t, err)
 	w := world{s, s.NewController(sandbox.ControllerOptions{
-		Binary: binary,
+		Binary: harness.Binary,
 		Args:   []string{"/bin/huawei-cloud-controller-manager", "--node-status-update-frequency=100ms", "--node-monitor-period=100ms"},
 	})}
 	t.Cleanup(func() {

@@ -13,6 +13,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/catalog"
 	"hawser.io/hawser/internal/provider/huawei/config"
+	"hawser.io/hawser/internal/provider/huawei/firewall"
 	"hawser.io/hawser/internal/provider/huawei/mirror"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 	"hawser.io/hawser/internal/setting"
@@ -54,7 +55,7 @@ func (e *ELB) Holds(ctx context.Context, snapshot *cloud.Snapshot) (bool, error)
 }
 
 // Plan compares a Service with the cloud. It writes nothing.
-func (e *ELB) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, error) {
+func (e *ELB) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, *firewall.Wanted, error) {
 	uid := snapshot.Owner.UID
 	doubt := e.doubts.Of(uid)
 	notBefore := snapshot.NotBefore
@@ -63,26 +64,26 @@ func (e *ELB) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) 
 	}
 	_, listed, err := e.project.census.Get(ctx, notBefore)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	p, err := e.confirm(ctx, snapshot, s, doubt.Failed)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if p.pending != "" {
-		return nil, &cloud.Pending{What: p.pending, After: time.Second}
+		return nil, nil, &cloud.Pending{What: p.pending, After: time.Second}
 	}
 	if !doubt.Unclear.IsZero() {
 		// What the lost request made may be missing from the listing. Creating it again would double it,
 		// and finishing a deletion would leak it.
 		wait := doubt.Unclear.Add(e.project.timing.Settle).Sub(listed)
 		if wait > 0 && (snapshot.Release || p.createsRoot) {
-			return nil, &cloud.Pending{What: "the cloud to show the result of a request that got no answer", After: wait}
+			return nil, nil, &cloud.Pending{What: "the cloud to show the result of a request that got no answer", After: wait}
 		}
 	}
 	e.doubts.Set(uid, mirror.Doubt{})
 	e.doubts.Watch(uid, p.plan.Steps)
-	return &p.plan, nil
+	return &p.plan, nil, nil
 }
 
 // confirm trusts the mirror to say that nothing is to be done, or that only members change, which is

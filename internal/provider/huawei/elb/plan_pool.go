@@ -102,6 +102,8 @@ func (p *planner) planMonitor(port *portMembers, lane string) {
 		if step.Verb, step.Changes = cloud.Create, d.created(); port.pool.ID == unknownID {
 			step.Lane = lane
 		}
+		// Members get no traffic until they have passed their first checks.
+		step.Disruptive = len(port.pool.members) > 0
 		p.add(step, func(ctx context.Context) error {
 			fields.PoolID = port.pool.ID
 			return drop(p.cloud.monitors.Create(ctx, fields))

@@ -1,0 +1,171 @@
+// Package harness runs the real hawser binary on a real control plane and a simulated cloud, for
+// end-to-end tests that act through the Kubernetes API as an operator would.
+package harness
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"hawser.io/hawser/internal/sandbox"
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/test/traffic"
+)
+
+// Second is the length of the simulated cloud's second.
+const Second = 20 * time.Millisecond
+
+// Binary is the hawser program under test. Main sets it.
+var Binary string
+
+// Main is the body of a TestMain. It builds the binary unless HAWSER_BINARY names one.
+func Main(m *testing.M) int {
+	if Binary = os.Getenv("HAWSER_BINARY"); Binary != "" {
+		return m.Run()
+	}
+	dir, err := os.MkdirTemp("", "hawser-test-*")
+	if err == nil {
+		defer os.RemoveAll(dir)
+		Binary = filepath.Join(dir, "hawser")
+		build := exec.Command("go", "build", "-o", Binary, "hawser.io/hawser/cmd/hawser")
+		build.Stdout, build.Stderr = os.Stderr, os.Stderr
+		err = build.Run()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "building hawser:", err)
+		return 1
+	}
+	return m.Run()
+}
+
+// Cluster is a sandbox with the controller and the initialised Nodes node-1 to node-3.
+type Cluster struct {
+	*sandbox.Sandbox
+	Controller *sandbox.Controller
+	Nodes      map[string]*sandbox.Node
+}
+
+// Options tunes a Cluster.
+type Options struct {
+	sandbox.Options
+	Controller sandbox.ControllerOptions
+}
+
+// Start returns a cluster that stops when the test ends. Its controller checks for drift twice a second.
+func Start(t *testing.T, tune ...func(*Options)) *Cluster {
+	t.Helper()
+	o := Options{Controller: sandbox.ControllerOptions{Binary: Binary, ShortLease: true, Args: []string{"--drift-check-period=500ms", "--v=2"}}}
+	o.Cloud.Second, o.Cloud.ProvisionTime = Second, 50*time.Millisecond
+	for _, f := range tune {
+		f(&o)
+	}
+	s, err := sandbox.Start(t.Context(), o.Options)
+	require.NoError(t, err)
+	c := &Cluster{Sandbox: s, Controller: s.NewController(o.Controller), Nodes: map[string]*sandbox.Node{}}
+	t.Cleanup(func() {
+		if log, _ := c.Controller.Log(); t.Failed() {
+			t.Log("the end of the controller's log:\n" + log[max(0, len(log)-6000):])
+		}
+		require.Empty(t, s.Door.Strays(), "the controller called only the simulated cloud")
+		require.NoError(t, s.Stop())
+	})
+	require.NoError(t, c.Controller.Start(t.Context()))
+	for i := range 3 {
+		c.Join(t, sandbox.NodeOptions{Name: fmt.Sprint("node-", i+1), Server: sim.ServerSpec{Zone: s.Cloud.Zones()[i%2], IPv6: true}})
+	}
+	return c
+}
+
+// Join adds a Node and waits until it has no taint left.
+func (c *Cluster) Join(t *testing.T, options sandbox.NodeOptions) *sandbox.Node {
+	t.Helper()
+	node, err := c.AddNode(t.Context(), options)
+	require.NoError(t, err)
+	c.Nodes[node.Name()] = node
+	traffic.Eventually(t, "Node "+node.Name()+" to be initialised", func() error {
+		n, err := c.Client.CoreV1().Nodes().Get(t.Context(), node.Name(), metav1.GetOptions{})
+		if err == nil && len(n.Spec.Taints) > 0 {
+			return fmt.Errorf("it has the taint %s", n.Spec.Taints[0].Key)
+		}
+		return err
+	})
+	return node
+}
+
+// Run runs kubectl and returns its output.
+func (c *Cluster) Run(t *testing.T, args ...string) string {
+	t.Helper()
+	out, err := c.Kubectl(context.Background(), args...)
+	require.NoError(t, err, out)
+	return out
+}
+
+// Restart stops the controller, calls meanwhile, and starts it again.
+func (c *Cluster) Restart(t *testing.T, meanwhile func()) {
+	t.Helper()
+	code, err := c.Controller.Stop(context.Background())
+	require.NoError(t, err)
+	require.Zero(t, code)
+	meanwhile()
+	require.NoError(t, c.Controller.Start(context.Background()))
+}
+
+// RequireQuiet checks that a whole drift check of every Service writes nothing to the cloud.
+func (c *Cluster) RequireQuiet(t *testing.T) {
+	t.Helper()
+	c.Cloud.ResetCalls()
+	traffic.Eventually(t, "a whole drift check", func() error {
+		listings := 0
+		for _, call := range c.Cloud.Calls() {
+			if call.Operation == "ListLoadBalancers" && !call.Query.Has("marker") {
+				listings++
+			}
+		}
+		if listings < 2 {
+			return fmt.Errorf("%d have begun", listings)
+		}
+		return nil
+	})
+	require.Empty(t, c.Cloud.Writes())
+}
+
+// Event waits for an event about an object whose message contains the text, and returns the message.
+func (c *Cluster) Event(t *testing.T, namespace, name, reason, text string) (message string) {
+	t.Helper()
+	traffic.Eventually(t, fmt.Sprintf("a %s event with %q", reason, text), func() error {
+		events, err := c.Client.CoreV1().Events(namespace).List(context.Background(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + name})
+		if err != nil {
+			return err
+		}
+		var seen []string
+		for _, e := range events.Items {
+			if message = e.Message; e.Reason == reason && strings.Contains(message, text) {
+				return nil
+			}
+			seen = append(seen, e.Reason+": "+e.Message)
+		}
+		return fmt.Errorf("there are only:\n%s", strings.Join(seen, "\n"))
+	})
+	return message
+}
+
+// Visitor is a client on the internet.
+func (c *Cluster) Visitor(t *testing.T) traffic.Client {
+	return traffic.From(t, c.Network, traffic.Internet)
+}
+
+func (c *Cluster) addNamespace(t *testing.T) string {
+	t.Helper()
+	namespace, err := c.Client.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	return namespace.Name
+}

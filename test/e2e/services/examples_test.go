@@ -1,0 +1,51 @@
+package services
+
+import (
+	"net/netip"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/traffic"
+)
+
+func TestEveryExampleServesTraffic(t *testing.T) {
+	files, err := filepath.Glob("../../../examples/*")
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	c := harness.Start(t)
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			a := c.App(t)
+			a.Run(t, "apply", "-n", a.Namespace, "-f", file)
+			requireServing(t, a)
+		})
+	}
+}
+
+// requireServing checks that every port of every Service leads to one of its pods, with no warning on the way.
+func requireServing(t *testing.T, a *harness.App) {
+	t.Helper()
+	a.Run(t, "wait", "-n", a.Namespace, "--for=condition=LoadBalancerReady", "--timeout=60s", "services", "--all")
+	services, err := a.Client.CoreV1().Services(a.Namespace).List(t.Context(), metav1.ListOptions{})
+	require.NoError(t, err)
+	require.NotEmpty(t, services.Items)
+	for _, s := range services.Items {
+		for _, ingress := range s.Status.LoadBalancer.Ingress {
+			for _, port := range s.Spec.Ports {
+				protocol := traffic.HTTP
+				if port.Protocol == corev1.ProtocolUDP {
+					protocol = traffic.UDP
+				}
+				reply := a.Visitor(t).Answer(protocol, netip.AddrPortFrom(netip.MustParseAddr(ingress.IP), uint16(port.Port)))
+				require.True(t, strings.HasPrefix(reply.Name, s.Spec.Selector["app"]+"-"), reply.Name)
+			}
+		}
+	}
+	require.NotRegexp(t, "IgnoredSetting|InvalidSetting|Failed", a.Run(t, "get", "events", "-n", a.Namespace, "--field-selector=involvedObject.kind=Service"))
+}

@@ -1,0 +1,242 @@
+package rig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"hawser.io/hawser/internal/cloud"
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/test/traffic"
+)
+
+// PodPort is the port that every pod listens on.
+const PodPort = 8080
+
+// PublicIP asks for an EIP, as the value of elb.eip-auto-create-option.
+const PublicIP = `{"ip_type":"5_bgp","bandwidth_size":5,"share_type":"PER"}`
+
+// Service is a LoadBalancer Service. Each node answers on its node ports with the node's name, and each
+// pod on PodPort with its own.
+type Service struct {
+	*corev1.Service
+	Endpoints []cloud.Endpoint
+	// Unsettled excuses the Service from needing no step when the test ends.
+	Unsettled bool
+
+	rig      *Rig
+	nodePort int32
+	deleted  bool
+}
+
+// Service adds a Service with the port TCP 80, and annotations as for Annotate. It syncs nothing.
+func (r *Rig) Service(name string, annotations ...string) *Service {
+	s := &Service{rig: r, nodePort: 30000 + 100*int32(len(r.services)), Service: &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(uuid.NewString()), Annotations: map[string]string{}},
+		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, IPFamilies: []corev1.IPFamily{corev1.IPv4Protocol}},
+	}}
+	r.services = append(r.services, s)
+	return s.Annotate(annotations...).AddPort(corev1.ProtocolTCP, 80)
+}
+
+func fullKey(key string) string {
+	if strings.Contains(key, "/") {
+		return key
+	}
+	return "kubernetes.io/" + key
+}
+
+// Annotate takes keys and values in turn. A key without a prefix gets kubernetes.io/.
+func (s *Service) Annotate(pairs ...string) *Service {
+	for pair := range slices.Chunk(pairs, 2) {
+		s.Annotations[fullKey(pair[0])] = pair[1]
+	}
+	return s
+}
+
+// Unannotate removes annotations.
+func (s *Service) Unannotate(keys ...string) *Service {
+	for _, key := range keys {
+		delete(s.Annotations, fullKey(key))
+	}
+	return s
+}
+
+// AddPort adds a port named like "tcp-80", with a node port of its own.
+func (s *Service) AddPort(protocol corev1.Protocol, port int32) *Service {
+	s.nodePort++
+	s.Spec.Ports = append(s.Spec.Ports, corev1.ServicePort{
+		Name: strings.ToLower(fmt.Sprint(protocol, "-", port)), Protocol: protocol, Port: port, NodePort: s.nodePort, TargetPort: intstr.FromInt32(PodPort),
+	})
+	return s
+}
+
+// AddPod adds a ready endpoint for all ports so far.
+func (s *Service) AddPod(name, node, address string) *Service {
+	ports := map[string]int32{}
+	for _, port := range s.Spec.Ports {
+		ports[port.Name] = PodPort
+	}
+	s.Endpoints = append(s.Endpoints, cloud.Endpoint{Pod: name, Node: node, Address: netip.MustParseAddr(address), Ports: ports})
+	return s
+}
+
+// Snapshot is what the core would hand to the provider.
+func (s *Service) Snapshot() *cloud.Snapshot {
+	r := s.rig
+	nodes := slices.SortedFunc(slices.Values(r.Nodes), func(a, b cloud.Node) int { return strings.Compare(a.Name, b.Name) })
+	return &cloud.Snapshot{
+		Owner:       cloud.Owner{Cluster: r.ClusterID, UID: string(s.UID), Namespace: s.Namespace, Name: s.Name},
+		ClusterName: r.ClusterName, Service: s.DeepCopy(), Release: s.deleted,
+		Nodes: nodes, Endpoints: slices.Clone(s.Endpoints), Defaults: r.Defaults, Secrets: r.Secrets,
+	}
+}
+
+func (s *Service) startPrograms() {
+	for _, node := range s.rig.Nodes {
+		for _, ip := range node.InternalIPs {
+			for _, port := range s.Spec.Ports {
+				s.rig.run(node.Name, netip.AddrPortFrom(ip, uint16(port.NodePort)))
+			}
+			hosts := slices.ContainsFunc(s.Endpoints, func(e cloud.Endpoint) bool { return e.Node == node.Name })
+			if port := s.Spec.HealthCheckNodePort; port != 0 && hosts {
+				s.rig.run(node.Name, netip.AddrPortFrom(ip, uint16(port)))
+			}
+		}
+	}
+	for _, e := range s.Endpoints {
+		s.rig.run(e.Pod, netip.AddrPortFrom(e.Address, PodPort))
+	}
+}
+
+// Plan is a drift check that applies nothing.
+func (s *Service) Plan() *cloud.Plan {
+	s.rig.T.Helper()
+	snapshot := s.Snapshot()
+	snapshot.NotBefore = time.Now()
+	plan, err := s.rig.Balancers.Plan(context.Background(), snapshot)
+	require.NoError(s.rig.T, err)
+	return plan
+}
+
+// Sync is one pass of the core: plan, apply, plan again, and publish the addresses. It returns the second plan.
+func (s *Service) Sync() (*cloud.Plan, error) { return s.pass(time.Time{}) }
+
+// Repair is Sync as a drift check.
+func (s *Service) Repair() (*cloud.Plan, error) { return s.pass(time.Now()) }
+
+func (s *Service) pass(notBefore time.Time) (*cloud.Plan, error) {
+	ctx, snapshot := context.Background(), s.Snapshot()
+	s.startPrograms()
+	snapshot.NotBefore = notBefore
+	plan, err := s.rig.Balancers.Plan(ctx, snapshot)
+	if err != nil {
+		return nil, err
+	}
+	if len(plan.Steps) > 0 {
+		first := plan
+		_, applyErr := first.Apply(ctx)
+		if plan, err = s.rig.Balancers.Plan(ctx, snapshot); err != nil {
+			return nil, errors.Join(applyErr, err)
+		}
+		if err = applyErr; s.deleted {
+			plan.Problems = first.Problems
+		}
+	}
+	if len(plan.Addresses) > 0 {
+		s.Status.LoadBalancer.Ingress = nil
+		for _, address := range plan.Addresses {
+			s.Status.LoadBalancer.Ingress = append(s.Status.LoadBalancer.Ingress, corev1.LoadBalancerIngress{IP: address.String()})
+		}
+	}
+	return plan, err
+}
+
+// Settle syncs until no step is left and nothing is being waited for. It fails the test on an error.
+func (s *Service) Settle() *cloud.Plan {
+	s.rig.T.Helper()
+	var plan *cloud.Plan
+	traffic.Eventually(s.rig.T, "the Service to settle", func() error {
+		var err error
+		plan, err = s.Sync()
+		if _, pending := errors.AsType[*cloud.Pending](err); pending {
+			return err
+		}
+		require.NoError(s.rig.T, err)
+		if len(plan.Steps) > 0 || plan.Watching {
+			return fmt.Errorf("watching is %t, and these steps remain: %q", plan.Watching, Texts(plan.Steps))
+		}
+		return nil
+	})
+	return plan
+}
+
+// Converge is Settle for a Service that must have no problems.
+func (s *Service) Converge() *cloud.Plan {
+	s.rig.T.Helper()
+	plan := s.Settle()
+	require.Empty(s.rig.T, Messages(plan))
+	require.NotEmpty(s.rig.T, plan.Addresses)
+	return plan
+}
+
+// MarkDeleted makes later syncs release the load balancer.
+func (s *Service) MarkDeleted() { s.deleted = true }
+
+// Delete releases the load balancer, and returns a plan with the warnings that this gave.
+func (s *Service) Delete() *cloud.Plan {
+	s.rig.T.Helper()
+	s.MarkDeleted()
+	return s.Settle()
+}
+
+// Address is the first address in the status.
+func (s *Service) Address() netip.Addr {
+	s.rig.T.Helper()
+	require.NotEmpty(s.rig.T, s.Status.LoadBalancer.Ingress)
+	return netip.MustParseAddr(s.Status.LoadBalancer.Ingress[0].IP)
+}
+
+// At is a port on that address.
+func (s *Service) At(port uint16) netip.AddrPort { return netip.AddrPortFrom(s.Address(), port) }
+
+// Balancer is the load balancer that answers on that address.
+func (s *Service) Balancer() *sim.LoadBalancer {
+	s.rig.T.Helper()
+	for _, lb := range s.rig.Cloud.State().LoadBalancers {
+		if a := s.Address(); a == lb.VIP || a == lb.IPv6VIP || lb.EIP != nil && a == lb.EIP.Address {
+			return &lb
+		}
+	}
+	require.FailNow(s.rig.T, "no load balancer has the Service's address", s.Address())
+	return nil
+}
+
+// Listener is the first listener on a port of that load balancer.
+func (s *Service) Listener(port int) sim.Listener {
+	s.rig.T.Helper()
+	listeners := s.Balancer().Listeners
+	i := slices.IndexFunc(listeners, func(l sim.Listener) bool { return l.Port == port })
+	require.GreaterOrEqual(s.rig.T, i, 0, "there is a listener on port %d", port)
+	return listeners[i]
+}
+
+// Visitor is a client on the internet.
+func (r *Rig) Visitor() traffic.Client { return traffic.From(r.T, r.Cloud.Network(), traffic.Internet) }
+
+// Serves waits until HTTP requests to port 80 are answered by exactly these nodes or pods.
+func (s *Service) Serves(names ...string) {
+	s.rig.T.Helper()
+	s.rig.Visitor().Reaches(traffic.HTTP, s.At(80), names...)
+}
