@@ -16,6 +16,7 @@ import (
 	"hawser.io/hawser/internal/sandbox"
 	"hawser.io/hawser/internal/sandbox/frontdoor"
 	"hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/test/e2e/harness"
 )
 
 // run runs hawser with an empty environment, for calls that end before they reach a cluster or a cloud.

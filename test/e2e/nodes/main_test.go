@@ -2,7 +2,6 @@
 package nodes_test
 
 import (
-	"fmt"
 	"os"
 	"slices"
 	"strings"
