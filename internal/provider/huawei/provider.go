@@ -13,6 +13,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/catalog"
 	"hawser.io/hawser/internal/provider/huawei/config"
+	"hawser.io/hawser/internal/provider/huawei/dnat"
 	"hawser.io/hawser/internal/provider/huawei/elb"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 	"hawser.io/hawser/internal/setting"
@@ -20,12 +21,16 @@ import (
 
 // Balancers implements [cloud.Balancers].
 type Balancers struct {
-	elb *elb.ELB
+	elb  *elb.ELB
+	dnat *dnat.DNAT
+	// balanced holds the Services that were seen to hold a load balancer, and so hold no DNAT rule.
+	balanced uidSet
 }
 
 // NewBalancers makes no call to the cloud.
 func NewBalancers(client *api.Client, cfg *config.Config, inv *inventory.Inventory, timing elb.Timing) *Balancers {
-	return &Balancers{elb: elb.New(client, cfg, catalog.New(client), inv, timing)}
+	cat := catalog.New(client)
+	return &Balancers{elb: elb.New(client, cfg, cat, inv, timing), dnat: dnat.New(client, cat, inv, timing.Settle)}
 }
 
 // Handles reports whether a Service of type LoadBalancer is this provider's to serve.

@@ -2,13 +2,88 @@ package huawei
 
 import (
 	"context"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/dnat"
 	"hawser.io/hawser/internal/provider/huawei/firewall"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// route hands the Service to the planner of its class.
+// uidSet holds Service UIDs. The zero value is empty, and safe for concurrent use.
+type uidSet struct{ sync.Map }
+
+// route hands the Service to the planner whose resources it holds, else to the planner of its class.
+// Where a default class disagrees with what the Service holds, it corrects s.
 func (b *Balancers) route(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, *firewall.Wanted, error) {
-	return b.elb.Plan(ctx, snapshot, s)
+	uid := snapshot.Owner.UID
+	rules, err := b.usesRules(ctx, snapshot, s)
+	if err != nil {
+		return nil, nil, err
+	}
+	defaulted := !s.Class.Annotated() && !s.Class.Invalid
+	if rules {
+		b.balanced.Delete(uid)
+		if defaulted && s.Class.V != spec.DNAT && s.Gateway.Given {
+			reparse(snapshot, s, spec.DNAT)
+		}
+		return b.dnat.Plan(ctx, snapshot, s)
+	}
+	if defaulted && s.Class.V == spec.DNAT {
+		// Either kind will do, since that of an existing load balancer beats a default.
+		reparse(snapshot, s, spec.Dedicated)
+	}
+	plan, wanted, err := b.elb.Plan(ctx, snapshot, s)
+	if err == nil && snapshot.Release && len(plan.Steps) == 0 {
+		b.balanced.Delete(uid)
+	}
+	return plan, wanted, err
+}
+
+// usesRules asks the NAT API only about a Service that could hold rules, so that its faults spare the others.
+func (b *Balancers) usesRules(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (bool, error) {
+	uid, service := snapshot.Owner.UID, snapshot.Service
+	if b.dnat.Remembers(uid) {
+		return true, nil
+	}
+	asks, published := s.Class.V == spec.DNAT, len(service.Status.LoadBalancer.Ingress) > 0
+	holds, elbErr := b.elb.Holds(ctx, snapshot)
+	if holds {
+		b.balanced.Store(uid, true)
+		return false, nil
+	}
+	// The last plan of a deletion finds the load balancer gone.
+	_, held := b.balanced.Load(uid)
+	// The finalizer goes on before the first write.
+	untouched := !snapshot.Release && !published && len(service.Finalizers) == 0
+	if held && (snapshot.Release || !s.Class.Annotated()) || !asks && (held || untouched || elbErr != nil) {
+		return false, elbErr
+	}
+	if holds, err := b.dnat.Holds(ctx, uid); holds || err != nil {
+		return holds, err
+	}
+	// A key without access to ELB may still serve class dnat.
+	if err := cloud.Ignore(elbErr, cloud.Forbidden, cloud.NotOffered); err != nil {
+		return false, err
+	}
+	switch {
+	case !asks:
+		return false, nil
+	case !snapshot.Release:
+		return true, nil
+	}
+	// A published address may rest on rules that the key has lost the permission to list. Anything else
+	// that is left of the Service, such as an EIP, is ELB's.
+	hadRules := published && s.Gateway.Given && service.Status.LoadBalancer.Ingress[0].IP == s.Address.Wanted.String()
+	return hadRules || elbErr != nil, nil
+}
+
+// reparse reads the Service as if the default were that class.
+func reparse(snapshot *cloud.Snapshot, s *spec.Spec, class spec.Class) {
+	service, source := snapshot.Service.DeepCopy(), s.Class.Source
+	metav1.SetMetaDataAnnotation(&service.ObjectMeta, dnat.ClassKey, string(class))
+	*s = *spec.Parse(spec.Input{Service: service, ClusterName: snapshot.ClusterName, Defaults: snapshot.Defaults})
+	s.Class.Source = source
 }

@@ -1,0 +1,104 @@
+// Package dnat plans Services of class dnat: one rule per port on a NAT gateway, from an existing EIP to
+// one node. Nothing probes that node, so the planner moves the rule when the node fails. It never
+// changes the gateway or the EIP.
+package dnat
+
+import (
+	"context"
+	"os"
+	"slices"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/catalog"
+	"hawser.io/hawser/internal/provider/huawei/firewall"
+	"hawser.io/hawser/internal/provider/huawei/mirror"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+// DNAT plans the rules of one project. It is safe for concurrent use on different Services.
+type DNAT struct {
+	catalog       *catalog.Catalog
+	inventory     *inventory.Inventory
+	project       *project
+	doubts        mirror.Doubts
+	settle        time.Duration
+	legacyCluster string
+}
+
+// New makes no call to the cloud. settle is how long listings get to show a rule whose create ended
+// without an answer.
+func New(client *api.Client, cat *catalog.Catalog, inv *inventory.Inventory, settle time.Duration) *DNAT {
+	return &DNAT{catalog: cat, inventory: inv, project: newProject(client), settle: settle, legacyCluster: os.Getenv(legacyClusterVariable)}
+}
+
+// Remembers reports, without a call, whether the Service is known to own rules, or may be about to.
+func (d *DNAT) Remembers(uid string) bool {
+	return len(d.project.owned(uid)) > 0 || len(d.project.gapsOf(uid)) > 0 || !d.doubts.Of(uid).Unclear.IsZero()
+}
+
+// Holds is Remembers after a listing of any age. Where the key or the cloud has no NAT, nobody holds rules.
+func (d *DNAT) Holds(ctx context.Context, uid string) (bool, error) {
+	_, _, err := d.project.census.Get(ctx, time.Time{})
+	return d.Remembers(uid), err
+}
+
+// Plan compares a Service with the cloud. It writes nothing.
+func (d *DNAT) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, *firewall.Wanted, error) {
+	uid := snapshot.Owner.UID
+	doubt := d.doubts.Of(uid)
+	p, err := d.confirm(ctx, snapshot, s, doubt != mirror.Doubt{})
+	if err != nil {
+		return nil, nil, err
+	}
+	// What a lost request made may be missing from the listing. Creating it again would clash with it,
+	// and finishing a deletion would leak it.
+	wait := doubt.Unclear.Add(d.settle).Sub(p.listed)
+	creates := slices.ContainsFunc(p.plan.Steps, func(s cloud.Step) bool { return s.Verb == cloud.Create })
+	if doubt.Unclear.IsZero() || wait <= 0 {
+		d.doubts.Set(uid, mirror.Doubt{})
+	} else if snapshot.Release || creates {
+		return nil, nil, &cloud.Pending{What: "the cloud to show the result of a request that got no answer", After: wait}
+	}
+	if i := slices.IndexFunc(p.own, busy); i >= 0 && len(p.plan.Steps) == 0 {
+		return nil, nil, &cloud.Pending{What: "DNAT rule " + p.own[i].ID + ", which is " + p.own[i].Status, After: pause}
+	}
+	d.project.setGaps(uid, p.gaps)
+	d.doubts.Watch(uid, p.plan.Steps)
+	return &p.plan, p.wanted, nil
+}
+
+// confirm trusts the mirror to say that nothing is to be done, or that a rule only moves to another
+// node. Any other plan rests on fresh reads.
+func (d *DNAT) confirm(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, doubted bool) (*planner, error) {
+	began := time.Now()
+	if !doubted {
+		p, err := d.draft(ctx, snapshot, s, snapshot.NotBefore, busy)
+		if err != nil || !p.unsure && !slices.ContainsFunc(p.plan.Steps, func(s cloud.Step) bool { return !s.Backends }) {
+			return p, err
+		}
+	}
+	return d.draft(ctx, snapshot, s, began, func(api.DNATRule) bool { return true })
+}
+
+// draft plans from listings made after notBefore, and from reads by id of the rules that pass stale.
+func (d *DNAT) draft(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, notBefore time.Time, stale func(api.DNATRule) bool) (*planner, error) {
+	uid := snapshot.Owner.UID
+	p := &planner{DNAT: d, snapshot: snapshot, spec: s, notBefore: notBefore}
+	var err error
+	if p.listed, err = d.project.list(ctx, notBefore); err != nil {
+		return nil, err
+	}
+	if err := d.project.reread(ctx, uid, stale); err != nil {
+		return nil, err
+	}
+	p.own = d.project.owned(uid)
+	if snapshot.Release {
+		p.wanted = &firewall.Wanted{}
+		p.prune(p.own, "")
+		return p, nil
+	}
+	return p, p.ensure(ctx)
+}

@@ -1,0 +1,91 @@
+package dnat
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/mirror"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+// site is where a Service's rules are.
+type site struct {
+	gatewayID, vpcID string
+	eipID, address   string
+}
+
+// locate finds the gateway and the EIP, and reports whether they can take rules. Existing rules beat the settings.
+func (p *planner) locate(ctx context.Context) (bool, error) {
+	if rules := slices.Concat(p.own, p.gaps); len(rules) > 0 {
+		published := func(r api.DNATRule) bool {
+			return slices.ContainsFunc(p.snapshot.Service.Status.LoadBalancer.Ingress, func(i corev1.LoadBalancerIngress) bool { return i.IP == r.Address })
+		}
+		home := rules[max(0, slices.IndexFunc(rules, published))]
+		p.site = site{gatewayID: home.GatewayID, eipID: home.EIPID, address: home.Address}
+		p.refuseEdits()
+	} else {
+		if p.frozen {
+			return false, nil
+		}
+		p.site = site{gatewayID: p.spec.Gateway.V, address: p.spec.Address.Wanted.String()}
+		if err := p.findEIP(ctx); err != nil {
+			return false, err
+		}
+	}
+	p.plan.Lock = p.site.gatewayID
+	err := p.checkGateway(ctx)
+	return !p.unsure, err
+}
+
+func (p *planner) refuseEdits() {
+	refuse := func(when bool, key, value, kept string) {
+		if when {
+			p.report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q cannot be applied to existing DNAT rules, so the Service keeps %s; "+
+				"undo the edit, or create a new Service", key, value, kept))
+		}
+	}
+	s := p.spec
+	refuse(s.Class.V != spec.DNAT && !s.Class.Invalid, ClassKey, string(s.Class.V), "class dnat")
+	refuse(s.Gateway.Given && s.Gateway.V != p.site.gatewayID, s.Gateway.Key, s.Gateway.V, "gateway "+p.site.gatewayID)
+	refuse(s.Address.Wanted.IsValid() && s.Address.Wanted.String() != p.site.address, "spec.loadBalancerIP", s.Address.Wanted.String(), "address "+p.site.address)
+}
+
+func (p *planner) findEIP(ctx context.Context) error {
+	eips, _, err := p.project.eips.Get(ctx, p.notBefore)
+	if err != nil {
+		return fmt.Errorf("listing EIPs: %w", err)
+	}
+	i := slices.IndexFunc(eips, func(e api.EIP) bool { return e.Address == p.site.address })
+	if i < 0 {
+		p.block(cloud.ReasonUnusable, "spec.loadBalancerIP=%q is no EIP of this project; allocate one, and give its address", p.site.address)
+		return nil
+	}
+	p.site.eipID = eips[i].ID
+	for _, rule := range p.project.rules.Find(mirror.Under(p.site.eipID)) {
+		if rule.GatewayID != p.site.gatewayID {
+			p.block(cloud.ReasonUnusable, "EIP %s is used by NAT gateway %s; name that gateway, or another EIP", p.site.address, rule.GatewayID)
+		}
+	}
+	return nil
+}
+
+func (p *planner) checkGateway(ctx context.Context) error {
+	gateways, _, err := p.project.gateways.Get(ctx, p.notBefore)
+	if err != nil {
+		return fmt.Errorf("listing NAT gateways: %w", err)
+	}
+	switch i := slices.IndexFunc(gateways, func(g api.NATGateway) bool { return g.ID == p.site.gatewayID }); {
+	case i < 0:
+		p.block(cloud.ReasonUnusable, "NAT gateway %s does not exist in this project; correct kubernetes.io/natgateway.id", p.site.gatewayID)
+	case gateways[i].Status != active:
+		p.block(cloud.ReasonUnusable, "NAT gateway %s is %s, and takes rules only while it is ACTIVE; check it in the console", p.site.gatewayID, gateways[i].Status)
+	default:
+		p.site.vpcID = gateways[i].VPCID
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package dnat
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/backends"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/mirror"
+)
+
+// subnetLabel on a Node names the subnet of the interface that rules forward to.
+const subnetLabel = "node.kubernetes.io/subnetid"
+
+// target is a node, with the interface that a rule would name.
+type target struct {
+	backends.Backend
+	nic string
+}
+
+func (p *planner) mode() backends.Mode {
+	switch {
+	case p.spec.Members.Mode == backends.HostPorts:
+		return backends.HostPorts
+	case p.snapshot.Service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal:
+		return backends.PodHosts
+	}
+	return backends.AllNodes
+}
+
+// choose returns the target of a port: the current one while it qualifies, else the best. Without any
+// it reports why and returns nil. current is the zero value for a port that has no rule.
+func (p *planner) choose(ctx context.Context, port corev1.ServicePort, current api.DNATRule) (*target, error) {
+	selection := backends.Select(p.snapshot, backends.Request{Mode: p.mode(), Port: port})
+	candidates := slices.DeleteFunc(selection.Backends, func(b backends.Backend) bool { return b.Leaving || !b.Node.Ready })
+	slices.SortStableFunc(candidates, p.better)
+	nodes := make([]cloud.Node, len(candidates))
+	for i, b := range candidates {
+		nodes[i] = *b.Node
+	}
+	servers, err := p.inventory.Lookup(ctx, nodes)
+	if err != nil {
+		return nil, err
+	}
+	var best *target
+	skipped := map[string][]string{}
+	for i, b := range candidates {
+		if p.frozen {
+			b.Port = current.InternalPort
+		}
+		nics, why, err := p.interfaces(ctx, b.Node, servers[i].Server)
+		if err != nil {
+			return nil, err
+		}
+		for _, nic := range nics {
+			switch {
+			case p.taken(nic.ID, slotOf(port).protocol, b.Port, current.ID):
+				why = fmt.Sprintf("another DNAT rule forwards to port %d there; delete that rule", b.Port)
+			case nic.ID == current.PortID:
+				return &target{b, nic.ID}, nil
+			case best == nil:
+				best = &target{b, nic.ID}
+			}
+		}
+		skipped[why] = append(skipped[why], b.Node.Name)
+	}
+	if best == nil {
+		p.reportNoTarget(port, selection.WhyEmpty, skipped)
+	}
+	return best, nil
+}
+
+// better puts the hosts of ready pods first, which saves a hop. The hash spreads Services over the
+// nodes, and keeps the ports of one together.
+func (p *planner) better(a, b backends.Backend) int {
+	rank := func(b backends.Backend) uint32 { return crc32.ChecksumIEEE([]byte(b.Node.Name + p.snapshot.Owner.UID)) }
+	return cmp.Or(min(b.Pods, 1)-min(a.Pods, 1), cmp.Compare(rank(a), rank(b)))
+}
+
+func (p *planner) reportNoTarget(port corev1.ServicePort, whyEmpty string, skipped map[string][]string) {
+	if len(skipped) == 0 {
+		p.report(cloud.Blocker(cloud.ReasonNoBackends, "port %s has no node to forward to: %s", slotOf(port), cmp.Or(whyEmpty, "no node that could take it is Ready; repair one")))
+	}
+	for _, why := range slices.Sorted(maps.Keys(skipped)) {
+		p.block(cloud.ReasonNoBackends, "port %s cannot be forwarded to %s: %s", slotOf(port), cloud.Summarize(slices.Sorted(slices.Values(skipped[why]))), why)
+	}
+}
+
+// interfaces lists those of a node that the gateway can forward to, the preferred one first, or says why there is none.
+func (p *planner) interfaces(ctx context.Context, node *cloud.Node, server *cloud.Server) (nics []cloud.NIC, why string, err error) {
+	if server == nil {
+		return nil, "no server of this project is known for the node; check its providerID", nil
+	}
+	nics = slices.DeleteFunc(slices.Clone(server.NICs), func(nic cloud.NIC) bool { return nic.Network != p.site.vpcID || nic.ID == "" })
+	if len(nics) == 0 {
+		return nil, fmt.Sprintf("NAT gateway %s is in another VPC, %s; use a gateway in the nodes' VPC", p.site.gatewayID, p.site.vpcID), nil
+	}
+	id := node.Labels[subnetLabel]
+	if id == "" {
+		// Not every cloud says which interface is the primary one.
+		named := func(a netip.Addr) bool { return slices.Contains(node.NodeIPs, a) }
+		if i := slices.IndexFunc(nics, func(nic cloud.NIC) bool { return nic.Primary || slices.ContainsFunc(nic.Fixed, named) }); i > 0 {
+			nics[0], nics[i] = nics[i], nics[0]
+		}
+		return nics, "", nil
+	}
+	subnet, err := p.catalog.Subnet(ctx, id)
+	nics = slices.DeleteFunc(nics, func(nic cloud.NIC) bool {
+		return subnet == nil || subnet.VPCID != nic.Network || !slices.ContainsFunc(nic.Fixed, subnet.CIDR.Contains)
+	})
+	if len(nics) == 0 {
+		why = fmt.Sprintf("the label %s=%q names no subnet of the node in the gateway's VPC; correct or remove it", subnetLabel, id)
+	}
+	return nics, why, err
+}
+
+// taken reports whether another rule forwards to that port of the interface, which the cloud allows only once.
+func (p *planner) taken(nic, protocol string, port int, exceptID string) bool {
+	return slices.ContainsFunc(p.project.rules.Find(mirror.Under(nic)), func(r api.DNATRule) bool {
+		theirs := slotOfRule(r).protocol
+		return r.ID != exceptID && (theirs == anyProtocol || theirs == protocol && r.InternalPort == port)
+	})
+}
