@@ -46,7 +46,7 @@ func newRoot(ctx context.Context) (*cobra.Command, error) {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	addCommands(root, newVersionCommand())
+	addCommands(root, newCheckCommand(), newVersionCommand())
 	return root, nil
 }
 

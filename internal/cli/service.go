@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	appconfig "k8s.io/cloud-provider/app/config"
 	"k8s.io/klog/v2"
@@ -51,10 +50,7 @@ func (f *serviceFlags) check() error {
 // The client has the pod's own credentials.
 func startServiceController(ctx context.Context, completed *appconfig.CompletedConfig, client kubernetes.Interface, p parts) (enabled bool, err error) {
 	recorder := service.NewRecorder(ctx, client)
-	source := defaults.Source{Table: spec.Table}
-	for _, namespace := range spec.ConfigMapNamespaces {
-		source.ConfigMaps = append(source.ConfigMaps, types.NamespacedName{Namespace: namespace, Name: spec.ConfigMapName})
-	}
+	source := defaults.Source{Table: spec.Table, ConfigMaps: spec.ConfigMaps}
 	// The framework starts its informers after this returns, so no Node gets addresses by other rules.
 	watcher, err := defaults.Watch(ctx, client, source, recorder)
 	if err != nil {
@@ -76,5 +72,5 @@ func startServiceController(ctx context.Context, completed *appconfig.CompletedC
 			klog.FlushAndExit(klog.ExitFlushTimeout, 1)
 		}
 	}()
-	return true, nil
+	return true, startMembership(ctx, completed, p)
 }

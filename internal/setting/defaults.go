@@ -21,6 +21,17 @@ func (d *Defaults) text(field string) string {
 	return d.texts[field]
 }
 
+// Effective lists the values that the ConfigMap sets.
+func (d *Defaults) Effective() (values []Effective) {
+	if d == nil {
+		return nil
+	}
+	for _, field := range slices.Sorted(maps.Keys(d.texts)) {
+		values = append(values, Effective{Key: field, Value: d.texts[field], Source: ConfigMap})
+	}
+	return values
+}
+
 // Equal reports whether two sets of defaults are the same. Either may be nil.
 func (d *Defaults) Equal(other *Defaults) bool {
 	if d == nil || other == nil {

@@ -28,6 +28,9 @@ type Finding struct {
 }
 
 func (f Finding) String() string {
+	if f.Key == "" {
+		return f.Message
+	}
 	if f.Value == "" {
 		return f.Key + ": " + f.Message
 	}

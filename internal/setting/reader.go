@@ -13,11 +13,14 @@ const MaxValueSize = 16 << 10
 // Source is where a value came from.
 type Source string
 
-// The sources of values, weakest first.
+// The sources of values.
 const (
 	Builtin    Source = "default"
 	ConfigMap  Source = "ConfigMap"
 	Annotation Source = "annotation"
+	// CloudConfig is the cloud-config file, and Derived is what follows from several settings.
+	CloudConfig Source = "cloud-config"
+	Derived     Source = "derived"
 )
 
 // Value is the effective value of a setting.

@@ -2,6 +2,7 @@ package services
 
 import (
 	"net/netip"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,14 +23,24 @@ func TestEveryExampleServesTraffic(t *testing.T) {
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			a := c.App(t)
-			a.Run(t, "apply", "-n", a.Namespace, "-f", file)
-			requireServing(t, a)
+			out, err := exec.Command(harness.Binary, "check", file).CombinedOutput()
+			require.NoError(t, err, string(out))
+			require.Contains(t, string(out), "Errors: 0. Warnings: 0.")
+
+			certificate := traffic.NewCertificate(t, "shop.example")
+			putSecret(t, a, "https-certificate", certificate)
+			// With -n, kubectl would refuse the ConfigMap that names a namespace of its own.
+			a.Run(t, "config", "set-context", "--current", "--namespace", a.Namespace)
+			a.Run(t, "apply", "-f", file)
+			requireServing(t, a, a.Visitor(t).Trusting(certificate))
+			a.RequireQuiet(t)
+			a.Run(t, "delete", "-f", file)
 		})
 	}
 }
 
 // requireServing checks that every port of every Service leads to one of its pods, with no warning on the way.
-func requireServing(t *testing.T, a *harness.App) {
+func requireServing(t *testing.T, a *harness.App, visitor traffic.Client) {
 	t.Helper()
 	a.Run(t, "wait", "-n", a.Namespace, "--for=condition=LoadBalancerReady", "--timeout=60s", "services", "--all")
 	services, err := a.Client.CoreV1().Services(a.Namespace).List(t.Context(), metav1.ListOptions{})
@@ -41,8 +52,10 @@ func requireServing(t *testing.T, a *harness.App) {
 				protocol := traffic.HTTP
 				if port.Protocol == corev1.ProtocolUDP {
 					protocol = traffic.UDP
+				} else if port.Name == "https" {
+					protocol = traffic.HTTPS
 				}
-				reply := a.Visitor(t).Answer(protocol, netip.AddrPortFrom(netip.MustParseAddr(ingress.IP), uint16(port.Port)))
+				reply := visitor.Answer(protocol, netip.AddrPortFrom(netip.MustParseAddr(ingress.IP), uint16(port.Port)))
 				require.True(t, strings.HasPrefix(reply.Name, s.Spec.Selector["app"]+"-"), reply.Name)
 			}
 		}

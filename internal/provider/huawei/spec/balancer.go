@@ -3,6 +3,7 @@ package spec
 import (
 	"cmp"
 	"net/netip"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -166,6 +167,8 @@ func (p *parser) class() {
 	p.spec.CCE = p.auto.Given || c.Annotated() && (strings.EqualFold(c.Text, "union") || strings.EqualFold(c.Text, "performance"))
 	if p.auto.Given && !c.Annotated() {
 		c.V = Shared
+		p.Effective = slices.DeleteFunc(p.Effective, func(e setting.Effective) bool { return e.Key == class.Key })
+		p.Effective = append(p.Effective, setting.Effective{Key: class.Key, Value: string(Shared), Source: setting.Derived})
 	}
 	if c.V == classic {
 		p.Errorf(c.Key, c.Text, "the cloud has withdrawn the API of classic load balancers; use dedicated or shared")

@@ -16,15 +16,8 @@ const (
 	writtenBack = "another controller wrote it for itself"
 )
 
-const (
-	// ConfigMapName is the ConfigMap of cluster-wide defaults.
-	ConfigMapName = "loadbalancer-config"
-	// GatePrefix, followed by a Service's name, is the type of its pods' readiness gate. It is CCE's.
-	GatePrefix = "target-health.elb.k8s.cce/"
-)
-
-// ConfigMapNamespaces are searched for the ConfigMap in this order.
-var ConfigMapNamespaces = []string{"huawei-cloud-provider", "kube-system"}
+// GatePrefix, followed by a Service's name, is the type of its pods' readiness gate. It is CCE's.
+const GatePrefix = "target-health.elb.k8s.cce/"
 
 // Table declares every setting of this provider.
 var Table = &setting.Table{

@@ -1,0 +1,136 @@
+// Package check validates manifests offline, with the parser that the controller uses.
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"hawser.io/hawser/internal/setting"
+)
+
+// Provider is what a cloud contributes to a check.
+type Provider struct {
+	Table *setting.Table
+	// ConfigMaps are the places of the defaults, the one that counts first.
+	ConfigMaps []types.NamespacedName
+	Handles    func(*corev1.Service, *setting.Defaults) bool
+	// Service returns all that can be said about a Service without asking the cloud.
+	Service func(*corev1.Service, *setting.Defaults) ([]setting.Finding, []setting.Effective)
+}
+
+// Report is the result of a check. Its JSON form is the output of `hawser check -o json`.
+type Report struct {
+	// OK is false if any finding is an error.
+	OK      bool     `json:"ok"`
+	Objects []Object `json:"objects"`
+}
+
+// Object is the result for one Service, ConfigMap or file.
+type Object struct {
+	Kind      string `json:"kind"`
+	File      string `json:"file"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty"`
+	// Skipped says why the object is none of the controller's business.
+	Skipped  string              `json:"skipped,omitempty"`
+	Findings []setting.Finding   `json:"findings"`
+	Settings []setting.Effective `json:"settings"`
+}
+
+// Unreadable describes a file that could not be read.
+func Unreadable(kind, file string, err error) Object {
+	return Object{Kind: kind, File: file, Findings: []setting.Finding{{Severity: setting.Error, Message: err.Error()}}}
+}
+
+// Checker gathers inputs. Services are checked last, so the ConfigMap may be in any file.
+type Checker struct {
+	Provider  Provider
+	objects   []Object
+	documents []document
+}
+
+// Add takes the result for something that is no manifest.
+func (c *Checker) Add(o Object) { c.objects = append(c.objects, o) }
+
+// Read takes a file of manifests.
+func (c *Checker) Read(file string, r io.Reader) {
+	c.documents = append(c.documents, readDocuments(file, r)...)
+}
+
+// Report checks all inputs.
+func (c *Checker) Report() Report {
+	report := Report{OK: true, Objects: append([]Object{}, c.objects...)}
+	inForce, defaults := c.configMapInForce(), &setting.Defaults{}
+	if inForce != nil {
+		defaults, _ = c.Provider.Table.ParseDefaults(inForce.Data)
+	}
+	for _, d := range c.documents {
+		switch {
+		case d.err != nil:
+			report.Objects = append(report.Objects, Unreadable("File", d.file, d.err))
+		case d.service != nil:
+			report.Objects = append(report.Objects, c.service(d, defaults))
+		case slices.ContainsFunc(c.Provider.ConfigMaps, func(place types.NamespacedName) bool { return place.Name == d.configMap.Name }):
+			report.Objects = append(report.Objects, c.configMap(d, inForce))
+		}
+	}
+	for i := range report.Objects {
+		o := &report.Objects[i]
+		o.Findings, o.Settings = append([]setting.Finding{}, o.Findings...), append([]setting.Effective{}, o.Settings...)
+		report.OK = report.OK && !setting.HasError(o.Findings)
+	}
+	return report
+}
+
+func (c *Checker) configMapInForce() *corev1.ConfigMap {
+	for _, anywhere := range []bool{false, true} {
+		for _, place := range c.Provider.ConfigMaps {
+			// As with kubectl apply, the last of two versions wins, and a missing namespace is given later.
+			for _, d := range slices.Backward(c.documents) {
+				if m := d.configMap; m != nil && m.Name == place.Name && (m.Namespace == place.Namespace || anywhere && m.Namespace == "") {
+					return m
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Checker) configMap(d document, inForce *corev1.ConfigMap) Object {
+	m := d.configMap
+	o := Object{Kind: "ConfigMap", File: d.file, Namespace: m.Namespace, Name: m.Name}
+	defaults, findings := c.Provider.Table.ParseDefaults(m.Data)
+	if o.Findings, o.Settings = findings, defaults.Effective(); m != inForce {
+		var places []string
+		for _, place := range c.Provider.ConfigMaps {
+			places = append(places, place.String())
+		}
+		o.Findings = append(o.Findings, setting.Finding{
+			Severity: setting.Warning, Key: "metadata.namespace", Value: m.Namespace,
+			Message: "this ConfigMap has no effect; only the first that exists of " + strings.Join(places, " and ") + " counts",
+		})
+	}
+	return o
+}
+
+func (c *Checker) service(d document, defaults *setting.Defaults) Object {
+	s := d.service
+	o := Object{Kind: "Service", File: d.file, Namespace: s.Namespace, Name: s.Name}
+	switch serviceType := cmp.Or(s.Spec.Type, corev1.ServiceTypeClusterIP); {
+	case serviceType != corev1.ServiceTypeLoadBalancer && strings.EqualFold(string(serviceType), string(corev1.ServiceTypeLoadBalancer)):
+		o.Findings = []setting.Finding{{Severity: setting.Error, Key: "spec.type", Value: string(serviceType), Message: "use LoadBalancer, in that letter case"}}
+	case serviceType != corev1.ServiceTypeLoadBalancer:
+		o.Skipped = fmt.Sprintf("its type is %s", serviceType)
+	case !c.Provider.Handles(s, defaults):
+		o.Skipped = "by its loadBalancerClass, it is for another controller"
+	default:
+		o.Findings, o.Settings = c.Provider.Service(s, defaults)
+	}
+	return o
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"hawser.io/hawser/internal/check"
+	"hawser.io/hawser/internal/provider/huawei/config"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+	"hawser.io/hawser/internal/setting"
+)
+
+// format is the value of a command's -o flag.
+type format string
+
+func (f *format) String() string { return string(*f) }
+func (*format) Type() string     { return "format" }
+
+func (f *format) Set(value string) error {
+	if value != "text" && value != "json" {
+		return errors.New("use text or json")
+	}
+	*f = format(value)
+	return nil
+}
+
+func addOutputFlag(cmd *cobra.Command) *format {
+	f := format("text")
+	cmd.Flags().VarP(&f, "output", "o", "text or json")
+	return &f
+}
+
+// report is a command's result, which also marshals to its JSON output.
+type report interface {
+	WriteText(io.Writer) error
+}
+
+func (f *format) print(out io.Writer, r report) error {
+	if *f == "text" {
+		return r.WriteText(out)
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(r)
+}
+
+func newCheckCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check [--cloud-config FILE] [-o json] [FILE...]",
+		Short: "Validate Services, the ConfigMap and the cloud-config offline",
+		Long: "Validate Services, the ConfigMap of defaults and the cloud-config, and print the effective settings.\n" +
+			"Files hold YAML or JSON; - is standard input. Nothing is asked of a cluster or a cloud. Errors give exit code 1.",
+		Example:               "  hawser check service.yaml\n  kubectl get services,configmaps -A -o yaml | hawser check -",
+		DisableFlagsInUseLine: true,
+	}
+	output := addOutputFlag(cmd)
+	cloudConfig := cmd.Flags().String("cloud-config", "", "A cloud-config file to validate")
+	cmd.RunE = func(cmd *cobra.Command, files []string) error {
+		if len(files) == 0 && *cloudConfig == "" {
+			return errors.New("nothing to check; name files, - for standard input, or --cloud-config")
+		}
+		checker := check.Checker{Provider: check.Provider{Table: spec.Table, ConfigMaps: spec.ConfigMaps, Handles: spec.Handles, Service: spec.Check}}
+		if *cloudConfig != "" {
+			checker.Add(checkCloudConfig(*cloudConfig))
+		}
+		for _, name := range files {
+			readManifests(&checker, name, cmd.InOrStdin())
+		}
+		result := checker.Report()
+		if err := output.print(cmd.OutOrStdout(), result); err != nil {
+			return fmt.Errorf("printing the report: %w", err)
+		}
+		if !result.OK {
+			return errReported
+		}
+		return nil
+	}
+	return cmd
+}
+
+func readManifests(checker *check.Checker, name string, stdin io.Reader) {
+	if name == "-" {
+		checker.Read("standard input", stdin)
+		return
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		checker.Add(check.Unreadable("File", name, err))
+		return
+	}
+	defer file.Close()
+	checker.Read(name, file)
+}
+
+func checkCloudConfig(path string) check.Object {
+	const kind = "cloud-config"
+	cfg, err := config.Load(path)
+	if err != nil {
+		return check.Unreadable(kind, path, err)
+	}
+	o := check.Object{Kind: kind, File: path, Settings: cfg.Effective()}
+	for _, warning := range cfg.Warnings {
+		o.Findings = append(o.Findings, setting.Finding{Severity: setting.Warning, Message: warning})
+	}
+	return o
+}

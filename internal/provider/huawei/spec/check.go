@@ -1,0 +1,39 @@
+package spec
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"hawser.io/hawser/internal/setting"
+)
+
+// ConfigMaps are the places of the cluster-wide defaults. The first that exists counts.
+var ConfigMaps = []types.NamespacedName{
+	{Namespace: "huawei-cloud-provider", Name: "loadbalancer-config"},
+	{Namespace: "kube-system", Name: "loadbalancer-config"},
+}
+
+// Check returns all that can be said about a Service without asking the cloud, and what each port gets.
+func Check(service *corev1.Service, defaults *setting.Defaults) ([]setting.Finding, []setting.Effective) {
+	s := Parse(Input{Service: service, Defaults: defaults})
+	findings, effective := s.Findings, s.Effective
+	if s.Class.V == DNAT {
+		return findings, effective
+	}
+	if !s.Balancer.ID.Given && !s.Class.Invalid && s.Class.V != classic {
+		findings = append(findings, s.CheckKind(s.Class.V)...)
+	}
+	for _, port := range s.Ports {
+		text := string(port.Listener) + " listener, no health check"
+		if p := port.Probe; p != nil {
+			text = fmt.Sprintf("%s listener, %s%s probe every %d s (timeout %d s, %d to pass)", port.Listener, p.Type, p.Path, p.Delay, p.Timeout, p.Retries)
+		}
+		if port.Stickiness.Type != "" {
+			text += ", sticky by " + port.Stickiness.String()
+		}
+		effective = append(effective, setting.Effective{Key: "port " + targetOf(port), Value: text, Source: setting.Derived})
+	}
+	return findings, effective
+}

@@ -1,0 +1,105 @@
+package services
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/traffic"
+)
+
+// kube-proxy and the load balancer both apply changes late, and pods serve through their preStop sleep.
+const (
+	lag         = 200 * time.Millisecond
+	cloudSecond = 80 * time.Millisecond
+	preStop     = 3
+)
+
+func rolloutCluster(o *harness.Options) {
+	o.Cloud.Second, o.Cloud.ApplyLag, o.Cluster.ProxyLag = cloudSecond, lag, lag
+}
+
+func podMembers(s *corev1.Service) {
+	s.Spec.AllocateLoadBalancerNodePorts = new(false)
+	harness.Annotate("elb.enable-cross-vpc", "true")(s)
+}
+
+func gated(d *appsv1.Deployment) {
+	d.Spec.Template.Spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: "target-health.elb.k8s.cce/" + harness.Name}}
+}
+
+func graceful(d *appsv1.Deployment) {
+	d.Spec.Template.Spec.Containers[0].Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: preStop}}}
+	d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0)), MaxSurge: new(intstr.FromString("50%"))}
+}
+
+// slowProbes makes a new member take 8 s to pass, which is longer than old pods take to go.
+var slowProbes = harness.Annotate("elb.health-check-option", `{"delay":50}`)
+
+func TestRollouts(t *testing.T) {
+	local := policy(corev1.ServiceExternalTrafficPolicyLocal)
+	runAll(t, harness.Start(t, rolloutCluster), []scenario{
+		{"node members, policy Cluster", func(t *testing.T, a *harness.App) {
+			a.Deploy(10, gated, graceful)
+			a.Expose(harness.PublicIP)
+			require.Empty(t, rollOut(t, a, func(*appsv1.Deployment) {}).Failures)
+		}},
+		{"node members, policy Local, to other nodes", func(t *testing.T, a *harness.App) {
+			a.Deploy(10, gated, graceful, onNode("node-1"), func(d *appsv1.Deployment) { d.Spec.MinReadySeconds = 2 })
+			a.Expose(harness.PublicIP, local)
+			require.Empty(t, rollOut(t, a, onNode("node-2")).Failures)
+		}},
+		{"pod members", func(t *testing.T, a *harness.App) {
+			a.Deploy(10, gated, graceful)
+			a.Expose(harness.PublicIP, podMembers, slowProbes)
+			require.Empty(t, rollOut(t, a, func(*appsv1.Deployment) {}).Failures)
+		}},
+		{"control: pod members without the gate lose requests", func(t *testing.T, a *harness.App) {
+			a.Deploy(10, graceful)
+			a.Expose(harness.PublicIP, podMembers, slowProbes)
+			require.NotEmpty(t, rollOut(t, a, func(*appsv1.Deployment) {}).Failures)
+		}},
+	})
+}
+
+// rollOut replaces every pod under steady load, and returns what the clients saw.
+func rollOut(t *testing.T, a *harness.App, change func(*appsv1.Deployment)) traffic.Tally {
+	t.Helper()
+	at, old := a.Ready(80), a.Pods()
+	awaitPools(t, a, "every member to be online", allOnline)
+	a.Visitor(t).Reaches(traffic.HTTP, at, old...)
+	load := a.Visitor(t).Load(func(c traffic.Client) (traffic.Reply, error) {
+		// Requests that take a moment are in flight whenever something changes.
+		return c.Get(fmt.Sprintf("http://%s/?delay=10ms", at))
+	})
+	a.Redeploy(func(d *appsv1.Deployment) {
+		d.Spec.Template.Spec.Containers[0].Image = "next"
+		change(d)
+	})
+	current := a.Pods()
+	a.Visitor(t).Reaches(traffic.HTTP, at, current...)
+	tally, answered := load(), 0
+	for _, n := range tally.Answers {
+		answered += n
+	}
+	t.Logf("%d requests answered by %d pods, %d lost", answered, len(tally.Answers), len(tally.Failures))
+	require.NotContains(t, old, current[0])
+	require.Greater(t, answered, 100)
+	return tally
+}
+
+func allOnline(p sim.Pool) bool {
+	for _, m := range p.Members {
+		if m.Health != sim.HealthOnline {
+			return false
+		}
+	}
+	return len(p.Members) > 0
+}
