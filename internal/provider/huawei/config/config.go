@@ -9,9 +9,6 @@ import (
 	"strings"
 )
 
-// DefaultCloud is Huawei Cloud's own domain.
-const DefaultCloud = "myhuaweicloud.com"
-
 // Config is a validated cloud-config. Optional settings that are absent are empty.
 type Config struct {
 	// Region and Cloud make up the endpoints: https://<service>.<region>.<cloud>.
@@ -19,8 +16,8 @@ type Config struct {
 	AccessKey, SecretKey Secret
 	ProjectID            string
 	EnterpriseProjectID  string
-	// Profile names the set of APIs that the cloud offers.
-	Profile string
+	// Profile names the set of APIs that the cloud offers. Parse always sets it.
+	Profile Profile
 	// CAFile holds certificates to trust besides the system's.
 	CAFile string
 	// VPCID may be wrong in a file that has worked for years, because little ever read it.
@@ -28,6 +25,10 @@ type Config struct {
 	// SubnetID is either the subnet's network id or its IPv4 subnet id.
 	SubnetID        string
 	SecurityGroupID string
+	// Routes turns on VPC routes for pod CIDRs.
+	Routes bool
+	// RouteTableIDs names the tables that hold those routes.
+	RouteTableIDs []string
 	// Warnings describes what the file holds to no effect.
 	Warnings []string
 }
@@ -41,17 +42,25 @@ func Parse(data []byte) (*Config, error) {
 	g, trim := f.Global, strings.TrimSpace
 	c := &Config{
 		Region:              strings.ToLower(trim(g.Region)),
-		Cloud:               cmp.Or(strings.ToLower(trim(g.Cloud)), DefaultCloud),
+		Cloud:               strings.ToLower(trim(g.Cloud)),
 		AccessKey:           NewSecret(trim(g.AccessKey)),
 		SecretKey:           NewSecret(trim(g.SecretKey)),
 		ProjectID:           trim(g.ProjectID),
 		EnterpriseProjectID: trim(g.EnterpriseProjectID),
-		Profile:             strings.ToLower(trim(g.Profile)),
+		Profile:             Profile(strings.ToLower(trim(g.Profile))),
 		CAFile:              trim(g.CAFile),
 		VPCID:               trim(f.VPC.ID),
 		SubnetID:            trim(f.VPC.SubnetID),
 		SecurityGroupID:     trim(f.VPC.SecurityGroupID),
+		Routes:              strings.EqualFold(trim(f.Routes.Enabled), "true"),
 		Warnings:            warnings,
+	}
+	c.Profile = chooseProfile(c.Profile, c.Cloud, c.Region)
+	c.Cloud = cmp.Or(c.Cloud, c.Profile.domain())
+	for id := range strings.SplitSeq(f.Routes.RouteTableID, ",") {
+		if id = trim(id); id != "" {
+			c.RouteTableIDs = append(c.RouteTableIDs, id)
+		}
 	}
 	if strings.EqualFold(trim(g.Insecure), "true") {
 		c.Warnings = append(c.Warnings, "[Global] insecure is ignored: certificates are always verified; name a private CA in ca-file")
@@ -108,6 +117,9 @@ func (c *Config) problems() []string {
 			fault = fmt.Sprintf("has the invalid value %s: set it to %s", quote(s.value), s.want)
 		}
 		problems = append(problems, "[Global] "+s.key+" "+fault)
+	}
+	if c.Profile.domain() == "" {
+		problems = append(problems, "[Global] profile has the invalid value "+quote(string(c.Profile))+": set it to huawei, otc, flexible-engine or g42")
 	}
 	return problems
 }

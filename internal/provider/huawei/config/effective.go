@@ -12,7 +12,7 @@ func (c *Config) Effective() (settings []setting.Effective) {
 	}
 	for _, s := range [][2]string{
 		{"Global.region", c.Region}, {"Global.cloud", c.Cloud}, {"Global.access-key", hidden(c.AccessKey)}, {"Global.secret-key", hidden(c.SecretKey)},
-		{"Global.project-id", c.ProjectID}, {"Global.enterprise-project-id", c.EnterpriseProjectID}, {"Global.profile", c.Profile}, {"Global.ca-file", c.CAFile},
+		{"Global.project-id", c.ProjectID}, {"Global.enterprise-project-id", c.EnterpriseProjectID}, {"Global.profile", string(c.Profile)}, {"Global.ca-file", c.CAFile},
 		{"Vpc.id", c.VPCID}, {"Vpc.subnet-id", c.SubnetID}, {"Vpc.security-group-id", c.SecurityGroupID},
 	} {
 		if s[1] != "" {

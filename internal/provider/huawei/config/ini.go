@@ -38,6 +38,10 @@ type ini struct {
 		SubnetID        string `gcfg:"subnet-id"`
 		SecurityGroupID string `gcfg:"security-group-id"`
 	} `gcfg:"vpc"`
+	Routes struct {
+		Enabled      string `gcfg:"enabled"`
+		RouteTableID string `gcfg:"route-table-id"`
+	} `gcfg:"routes"`
 }
 
 const syntaxHelp = `write "[Section]" or "key = value", with only letters, digits and "-" in a key, ` +

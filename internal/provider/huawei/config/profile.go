@@ -1,0 +1,74 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Profile names a cloud, and with it the hosts and the set of APIs on offer.
+type Profile string
+
+// The profiles, spelt as in the key profile.
+const (
+	Huawei         Profile = "huawei"
+	HuaweiEurope   Profile = "huawei-europe"
+	OTC            Profile = "otc"
+	OTCNetherlands Profile = "otc-nl"
+	OTCSwiss       Profile = "otc-swiss"
+	FlexibleEngine Profile = "flexible-engine"
+	G42            Profile = "g42"
+)
+
+// DefaultCloud is Huawei Cloud's own domain.
+const DefaultCloud = "myhuaweicloud.com"
+
+type home struct {
+	profile Profile
+	domain  string
+}
+
+// homes comes from each cloud's Terraform provider. A domain stands before any that it ends with.
+var homes = []home{
+	{Huawei, DefaultCloud},
+	{HuaweiEurope, "myhuaweicloud.eu"},
+	{OTCSwiss, "sc.otc.t-systems.com"},
+	{OTC, "otc.t-systems.com"},
+	{OTCNetherlands, "otc.t-systems.com"},
+	{FlexibleEngine, "prod-cloud-ocb.orange-business.com"},
+	{G42, "g42cloud.com"},
+}
+
+// domain is empty for a profile that does not exist.
+func (p Profile) domain() string {
+	if i := slices.IndexFunc(homes, func(h home) bool { return h.profile == p }); i >= 0 {
+		return homes[i].domain
+	}
+	return ""
+}
+
+// profileOf finds the cloud that a domain or host belongs to. It is empty for an unknown one.
+func profileOf(host string) Profile {
+	host, _, _ = strings.Cut(host, ":")
+	for _, h := range homes {
+		if strings.HasSuffix("."+host, "."+h.domain) {
+			return h.profile
+		}
+	}
+	return ""
+}
+
+// chooseProfile lets the region pick only among the variants of one cloud: Huawei Cloud and its
+// partners share region names such as eu-west-0.
+func chooseProfile(named Profile, domain, region string) Profile {
+	switch p := cmp.Or(named, profileOf(domain), Huawei); {
+	case p == OTC && region == "eu-nl":
+		return OTCNetherlands
+	case p == OTC && region == "eu-ch2":
+		return OTCSwiss
+	case p == Huawei && region == "eu-west-101" && (domain == "" || profileOf(domain) != ""):
+		return HuaweiEurope
+	default:
+		return p
+	}
+}
