@@ -35,6 +35,9 @@ const (
 	ReasonResourceKept     Reason = "ResourceKept"
 	ReasonGateTimedOut     Reason = "ReadinessGateTimedOut"
 	ReasonPermission       Reason = "PermissionMissing"
+
+	// ReasonSecurityGroupFailed is about a Node.
+	ReasonSecurityGroupFailed Reason = "SecurityGroupFailed"
 )
 
 // Problem is something that the operator should know about a Service. Its message gives cause and remedy.

@@ -15,14 +15,16 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/config"
 	"hawser.io/hawser/internal/provider/huawei/dnat"
 	"hawser.io/hawser/internal/provider/huawei/elb"
+	"hawser.io/hawser/internal/provider/huawei/firewall"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 	"hawser.io/hawser/internal/setting"
 )
 
 // Balancers implements [cloud.Balancers].
 type Balancers struct {
-	elb  *elb.ELB
-	dnat *dnat.DNAT
+	elb      *elb.ELB
+	dnat     *dnat.DNAT
+	firewall *firewall.Firewall
 	// balanced holds the Services that were seen to hold a load balancer, and so hold no DNAT rule.
 	balanced uidSet
 }
@@ -30,7 +32,10 @@ type Balancers struct {
 // NewBalancers makes no call to the cloud.
 func NewBalancers(client *api.Client, cfg *config.Config, inv *inventory.Inventory, timing elb.Timing) *Balancers {
 	cat := catalog.New(client)
-	return &Balancers{elb: elb.New(client, cfg, cat, inv, timing), dnat: dnat.New(client, cat, inv, timing.Settle)}
+	return &Balancers{
+		elb: elb.New(client, cfg, cat, inv, timing), dnat: dnat.New(client, cat, inv, timing.Settle),
+		firewall: firewall.New(client, cfg, inv, timing.Settle),
+	}
 }
 
 // Handles reports whether a Service of type LoadBalancer is this provider's to serve.
@@ -44,9 +49,12 @@ func (*Balancers) Secrets(service *corev1.Service) []string { return spec.Secret
 // Plan compares the snapshot with the cloud. It writes nothing.
 func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.Plan, error) {
 	s := spec.Parse(spec.Input{Service: snapshot.Service, ClusterName: snapshot.ClusterName, Defaults: snapshot.Defaults})
-	plan, _, err := b.route(ctx, snapshot, s)
-	if err != nil || snapshot.Release {
+	plan, wanted, err := b.route(ctx, snapshot, s)
+	if err != nil {
 		return plan, err
+	}
+	if b.firewall.Extend(ctx, plan, snapshot, s, wanted); snapshot.Release {
+		return plan, nil
 	}
 	plan.Problems = append(cloud.ProblemsOf(s.Findings), plan.Problems...)
 	if s.Members.Mode != backends.Pods {

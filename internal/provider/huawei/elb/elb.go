@@ -83,7 +83,7 @@ func (e *ELB) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) 
 	}
 	e.doubts.Set(uid, mirror.Doubt{})
 	e.doubts.Watch(uid, p.plan.Steps)
-	return &p.plan, nil, nil
+	return &p.plan, resolver{ELB: e, planner: p}.paths(ctx), nil
 }
 
 // confirm trusts the mirror to say that nothing is to be done, or that only members change, which is

@@ -1,0 +1,168 @@
+package elb
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"hawser.io/hawser/internal/backends"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/firewall"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+// sharedSource is where shared load balancers probe and forward from (OTC's ELB user guide).
+var sharedSource = netip.MustParsePrefix("100.125.0.0/16")
+
+// paths says what the members' security groups must admit. It is nil while that is unknown.
+func (r resolver) paths(ctx context.Context) *firewall.Wanted {
+	if r.snapshot.Release || r.frozen {
+		return nil
+	}
+	wanted := &firewall.Wanted{}
+	if !r.spec.ManageSecurityGroup.V {
+		return wanted
+	}
+	sources, err := r.sources(ctx)
+	for i := 0; i < len(r.want.ports) && err == nil; i++ {
+		var nics []string
+		nics, err = r.nicsOf(ctx, r.want.ports[i].members)
+		for _, path := range r.pathsOf(&r.want.ports[i], sources) {
+			path.NICs = nics
+			wanted.Paths = append(wanted.Paths, path)
+		}
+	}
+	if err != nil {
+		r.report(cloud.Warning(cloud.ReasonSyncFailed, "security group rules stay as they are until the next check: %s", cloud.Describe(err)))
+		return nil
+	}
+	return wanted
+}
+
+// sources returns the ranges that the load balancer's own packets come from.
+func (r resolver) sources(ctx context.Context) (ranges []netip.Prefix, err error) {
+	if r.kind != spec.Dedicated {
+		return []netip.Prefix{sharedSource}, nil
+	}
+	ids := r.lb.BackendNetworkIDs
+	if r.site == nil {
+		ids = r.want.backendNetworks
+	}
+	if len(ids) == 0 && r.home != nil {
+		ids = []string{r.home.NetworkID}
+	}
+	for _, id := range ids {
+		subnet, err := r.catalog.Subnet(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if subnet == nil {
+			return nil, &cloud.Error{Kind: cloud.NotFound, Op: "finding backend subnet " + id, Message: "the project lists no such subnet"}
+		}
+		ranges = append(ranges, subnet.CIDR, subnet.CIDRv6)
+	}
+	return ranges, nil
+}
+
+// nicsOf returns the interfaces through which members are reached. A pod is reached through its node's.
+func (r resolver) nicsOf(ctx context.Context, members []member) (ids []string, err error) {
+	nodeOf := map[netip.Addr]string{}
+	for _, e := range r.snapshot.Endpoints {
+		nodeOf[e.Address] = e.Node
+	}
+	var nodes []cloud.Node
+	var addresses []netip.Addr
+	for _, m := range members {
+		node := m.Node
+		if node == nil {
+			node = find(r.snapshot.Nodes, func(n cloud.Node) bool { return n.Name == nodeOf[m.at.Addr()] })
+		}
+		if node != nil {
+			nodes, addresses = append(nodes, *node), append(addresses, m.at.Addr())
+		}
+	}
+	results, err := r.inventory.Lookup(ctx, nodes)
+	for i, result := range results {
+		if result.Server == nil {
+			continue
+		}
+		own := find(result.Server.NICs, func(nic cloud.NIC) bool { return slices.Contains(nic.Fixed, addresses[i]) })
+		if nic := cmp.Or(own, memberNIC(&nodes[i], result.Server, r.lb.VPCID)); nic != nil && nic.ID != "" {
+			ids = append(ids, nic.ID)
+		}
+	}
+	return ids, err
+}
+
+// target is what members have in common that decides their rules.
+type target struct {
+	port int
+	// bare is set for an IP as backend, which never sees the client's address.
+	is4, bare bool
+}
+
+// targets includes the members that are on their way out, and a node port that has none for the moment.
+func (r resolver) targets(port *portMembers) map[target]bool {
+	targets := map[target]bool{}
+	for _, m := range port.members {
+		targets[target{int(m.at.Port()), m.at.Addr().Is4(), m.subnetID == ""}] = true
+	}
+	if port.pool != nil {
+		for _, m := range port.pool.members {
+			is4 := addr(m.Address).Is4()
+			if !targets[target{m.Port, is4, true}] && !targets[target{m.Port, is4, false}] {
+				targets[target{m.Port, is4, is4 && r.spec.Balancer.CrossVPC.V}] = true
+			}
+		}
+	}
+	if nodePort := int(port.NodePort); len(port.members) == 0 && nodePort != 0 && r.spec.Members.Mode != backends.Pods {
+		for _, is4 := range (addressing{resolver: r}).families(port.Port) {
+			targets[target{nodePort, is4, is4 && r.spec.Balancer.CrossVPC.V}] = true
+		}
+	}
+	return targets
+}
+
+func (r resolver) pathsOf(port *portMembers, sources []netip.Prefix) (paths []firewall.Path) {
+	for t := range r.targets(port) {
+		allow := func(protocol firewall.Protocol, port int, ranges []netip.Prefix) {
+			for _, from := range ranges {
+				if from.IsValid() && from.Addr().Is4() == t.is4 {
+					paths = append(paths, firewall.Path{Protocol: protocol, Port: port, From: from})
+				}
+			}
+		}
+		allow(firewall.Protocol(strings.ToLower(string(port.Protocol))), t.port, r.trafficSources(port, t, sources))
+		switch probe := port.Probe; {
+		case probe == nil:
+		case probe.Type == spec.UDP:
+			allow(firewall.UDP, cmp.Or(probe.Port, t.port), sources)
+			allow(firewall.ICMP, 0, sources)
+		default:
+			allow(firewall.TCP, cmp.Or(probe.Port, t.port), sources)
+		}
+	}
+	return paths
+}
+
+// trafficSources returns the ranges that clients' traffic needs rules for. Security groups do not filter
+// traffic that keeps its client's address, unless the load balancer takes IPs as backends.
+func (r resolver) trafficSources(port *portMembers, t target, own []netip.Prefix) []netip.Prefix {
+	keepsClient := port.Listener == spec.TCP || port.Listener == spec.UDP
+	if r.kind == spec.Dedicated {
+		keepsClient = keepsClient && !t.bare
+	} else {
+		keepsClient = keepsClient && r.spec.Listeners.TransparentIP.V && (port.listener == nil || port.listener.ID == unknownID || port.listener.TransparentIP)
+	}
+	switch {
+	case !keepsClient:
+		return own
+	case !r.lb.IPTargets && !r.addsIPTargets() || r.kind != spec.Dedicated:
+		return nil
+	case len(r.spec.Access.Ranges) > 0:
+		return r.spec.Access.Ranges
+	}
+	return []netip.Prefix{netip.PrefixFrom(netip.IPv4Unspecified(), 0), netip.PrefixFrom(netip.IPv6Unspecified(), 0)}
+}

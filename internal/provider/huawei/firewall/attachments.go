@@ -1,0 +1,101 @@
+package firewall
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/mirror"
+)
+
+// parallelPorts bounds the calls under way for one group.
+const parallelPorts = 8
+
+// attachments remembers which interfaces have a group, and changes that.
+type attachments struct {
+	remote *api.SecuredPorts
+	ports  *mirror.Store[api.SecuredPort]
+	// gone holds the ids of interfaces that went with their servers, which the inventory may still show.
+	gone sync.Map
+}
+
+func newAttachments(client *api.Client) *attachments {
+	remote := client.SecuredPorts()
+	return &attachments{remote: remote, ports: mirror.NewStore(func(p api.SecuredPort) (keys []mirror.Key) {
+		for _, id := range p.GroupIDs {
+			keys = append(keys, mirror.Under(id))
+		}
+		return keys
+	}, remote.Get)}
+}
+
+func (a *attachments) list(ctx context.Context, groupID string) error {
+	started := time.Now()
+	listed, err := a.remote.In(ctx, groupID)
+	if err != nil {
+		return err
+	}
+	return a.ports.Merge(ctx, mirror.Under(groupID), listed, started)
+}
+
+func (a *attachments) of(groupID string) []api.SecuredPort {
+	return a.ports.Find(mirror.Under(groupID))
+}
+
+// lacking returns those of the interfaces that do not have the group.
+func (a *attachments) lacking(groupID string, nics []string) []string {
+	return slices.DeleteFunc(slices.Clone(nics), func(id string) bool {
+		port, _ := a.ports.One(id)
+		_, gone := a.gone.Load(id)
+		return gone || slices.Contains(port.GroupIDs, groupID)
+	})
+}
+
+// set gives the interfaces the group, or takes it off them. One that fails holds up no other.
+func (a *attachments) set(ctx context.Context, groupID string, nics []string, attached bool) error {
+	var calls errgroup.Group
+	calls.SetLimit(parallelPorts)
+	for _, id := range nics {
+		calls.Go(func() error {
+			if err := a.setOne(ctx, groupID, id, attached); err != nil {
+				return fmt.Errorf("interface %s: %w", id, err)
+			}
+			return nil
+		})
+	}
+	return calls.Wait()
+}
+
+func (a *attachments) setOne(ctx context.Context, groupID, id string, attached bool) error {
+	port, exists, err := a.ports.Reread(ctx, id)
+	switch {
+	case err != nil:
+		return err
+	case !exists:
+		a.gone.Store(id, true)
+		return nil
+	case slices.Contains(port.GroupIDs, groupID) == attached:
+		return nil
+	case !attached && len(port.GroupIDs) == 1:
+		return &cloud.Error{
+			Kind: cloud.Invalid, Op: "detaching", Message: "it is the interface's only security group, so it stays",
+			Remedy: "give the interface another group, then remove this one",
+		}
+	}
+	if err := a.remote.Set(ctx, id, groupID, attached); err != nil {
+		if _, readErr := a.remote.Get(ctx, id); !cloud.Is(readErr, cloud.NotFound) {
+			return err
+		}
+		a.gone.Store(id, true)
+		a.ports.Remove(id)
+		return nil
+	}
+	a.ports.Put(port.With(groupID, attached))
+	return nil
+}

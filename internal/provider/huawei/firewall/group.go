@@ -1,0 +1,241 @@
+package firewall
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"hawser.io/hawser/internal/cache"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/mirror"
+)
+
+// group is one cluster's security group, whether or not it exists.
+type group struct {
+	*Firewall
+	cluster string
+	// store holds the groups with the cluster's mark. There is a second one only after a create
+	// whose answer was lost together with the controller's memory.
+	store  *mirror.Store[api.SecurityGroup]
+	census *cache.Value[census]
+	// users holds the UIDs of the Services that want rules, so that an empty group is not deleted under them.
+	users sync.Map
+
+	// writer has room for the one step that may write.
+	writer chan struct{}
+	// unclear is when a create of the group last ended without an answer.
+	unclear atomic.Pointer[time.Time]
+}
+
+// census is the outcome of a listing. A refusal is an outcome too, so that it is not asked for again and again.
+type census struct{ refusal error }
+
+func newGroup(f *Firewall, cluster string) *group {
+	g := &group{Firewall: f, cluster: cluster, writer: make(chan struct{}, 1)}
+	g.store = mirror.NewStore(func(api.SecurityGroup) []mirror.Key { return []mirror.Key{mirror.Owned(cluster)} }, f.client.SecurityGroup)
+	g.census = cache.New(g.read)
+	return g
+}
+
+func (g *group) name() string { return "hawser-" + g.cluster }
+
+func (g *group) known() []api.SecurityGroup { return g.store.Find(mirror.Owned(g.cluster)) }
+
+func (g *group) read(ctx context.Context) (census, error) {
+	listed, err := g.client.SecurityGroups(ctx)
+	if cloud.Is(err, cloud.Forbidden, cloud.NotOffered) && len(g.known()) == 0 {
+		return census{refusal: err}, nil
+	}
+	if err != nil {
+		return census{}, err
+	}
+	var ids []string
+	for _, candidate := range append(listed, g.known()...) {
+		if hasClusterMark(candidate.Description, g.cluster) && !slices.Contains(ids, candidate.ID) {
+			ids = append(ids, candidate.ID)
+		}
+	}
+	for _, id := range ids {
+		_, exists, err := g.store.Reread(ctx, id)
+		if exists {
+			err = g.attachments.list(ctx, id)
+		}
+		if err != nil {
+			return census{}, err
+		}
+	}
+	return census{}, nil
+}
+
+// state is one group as the mirror has it. Its id is empty if there is none.
+type state struct {
+	id string
+	// rules leaves out stock, the rules that the cloud made with the group.
+	rules, stock []rule
+	ports        []api.SecuredPort
+}
+
+// observe returns the group in use, and the ids of untouched doubles of it.
+func (g *group) observe() (current state, doubles []string) {
+	var untouched []state
+	for _, known := range g.known() {
+		if !hasClusterMark(known.Description, g.cluster) {
+			continue
+		}
+		s := state{id: known.ID, rules: readRules(known, g.cluster), ports: g.attachments.of(known.ID)}
+		// Stock rules go before the group is first used, so one that looks like them later is a person's.
+		if len(s.ports) == 0 && !slices.ContainsFunc(s.rules, func(r rule) bool { return !r.stockShaped() }) {
+			s.rules, s.stock = nil, s.rules
+			untouched = append(untouched, s)
+		} else if current.id == "" {
+			current = s
+		}
+	}
+	for _, s := range untouched {
+		if current.id == "" {
+			current = s
+		} else {
+			doubles = append(doubles, s.id)
+		}
+	}
+	return current, doubles
+}
+
+// exclusively runs write as the group's only writer, after a fresh read.
+func (g *group) exclusively(write func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		select {
+		case g.writer <- struct{}{}:
+			defer func() { <-g.writer }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		c, _, err := g.census.Get(ctx, time.Now())
+		if err = errors.Join(err, c.refusal); err != nil {
+			return err
+		}
+		return write(ctx)
+	}
+}
+
+// awaitLostCreate keeps a group that a lost request may have made from being doubled or leaked.
+func (g *group) awaitLostCreate() error {
+	if wait := g.doubt(); wait > 0 {
+		return &cloud.Pending{What: "the cloud to show the result of a request that got no answer", After: wait}
+	}
+	return nil
+}
+
+// doubt is how much later than the last one a listing must be to prove that a lost create made nothing.
+func (g *group) doubt() time.Duration {
+	_, listed, _ := g.census.Peek()
+	unclear := g.unclear.Load()
+	if unclear == nil || len(g.known()) > 0 {
+		return 0
+	}
+	return unclear.Add(g.settle).Sub(listed)
+}
+
+func (g *group) create(ctx context.Context) error {
+	if err := g.awaitLostCreate(); err != nil {
+		return err
+	}
+	created, err := g.client.CreateSecurityGroup(ctx, api.SecurityGroupFields{
+		Name: g.name(), Description: clusterMark(g.cluster), EnterpriseProjectID: g.enterpriseProject,
+	})
+	if err = g.store.Record(created, err); err != nil {
+		if cloud.Is(err, cloud.Unclear) || ctx.Err() != nil {
+			g.unclear.Store(new(time.Now()))
+		}
+		return err
+	}
+	// The reply need not show the stock rules.
+	_, exists, err := g.store.Reread(ctx, created.ID)
+	if err == nil && !exists {
+		g.unclear.Store(new(time.Now()))
+		return &cloud.Pending{What: "the cloud to show security group " + created.ID, After: time.Second}
+	}
+	return err
+}
+
+func (g *group) createRule(ctx context.Context, groupID string, fields api.SecurityRuleFields) error {
+	fields.GroupID = groupID
+	created, err := g.client.CreateSecurityRule(ctx, fields)
+	if err == nil {
+		g.store.Edit(groupID, func(group *api.SecurityGroup) { group.Rules = append(withoutRule(group.Rules, created.ID), created) })
+	}
+	return err
+}
+
+func (g *group) deleteRule(ctx context.Context, groupID, id string) error {
+	err := cloud.Ignore(g.client.DeleteSecurityRule(ctx, id), cloud.NotFound)
+	if err == nil {
+		g.store.Edit(groupID, func(group *api.SecurityGroup) { group.Rules = withoutRule(group.Rules, id) })
+	}
+	return err
+}
+
+func withoutRule(rules []api.SecurityRule, id string) []api.SecurityRule {
+	return slices.DeleteFunc(slices.Clone(rules), func(r api.SecurityRule) bool { return r.ID == id })
+}
+
+// open makes the group, its rules and its attachments, in that order.
+func (g *group) open(ctx context.Context, d *demand) error {
+	c := g.compare(d)
+	if c.id == "" && len(c.create) > 0 {
+		if err := g.create(ctx); err != nil {
+			return err
+		}
+		c = g.compare(d)
+	}
+	for _, r := range c.stock {
+		if err := g.deleteRule(ctx, c.id, r.ID); err != nil {
+			return err
+		}
+	}
+	for _, fields := range c.create {
+		if err := g.createRule(ctx, c.id, fields); err != nil {
+			// New members should still get the rules that there are.
+			return errors.Join(err, g.attachments.set(ctx, c.id, c.attach, true))
+		}
+	}
+	return g.attachments.set(ctx, c.id, c.attach, true)
+}
+
+// close removes what the Service does not need.
+func (g *group) close(ctx context.Context, d *demand) error {
+	if err := g.awaitLostCreate(); err != nil {
+		return err
+	}
+	c := g.compare(d)
+	for _, r := range c.remove {
+		if err := g.deleteRule(ctx, c.id, r.ID); err != nil {
+			return err
+		}
+		// Kubernetes has passed the node port on to a Service that relies on this rule.
+		if r.holder != "" && r.needs == "" && d.claimedByOthers(c.rules, r.opening) {
+			if err := g.createRule(ctx, c.id, r.opening.rule(clusterMark(g.cluster))); err != nil {
+				return err
+			}
+		}
+	}
+	for _, id := range c.discard {
+		var nics []string
+		for _, port := range g.attachments.of(id) {
+			nics = append(nics, port.ID)
+		}
+		if err := g.attachments.set(ctx, id, nics, false); err != nil {
+			return err
+		}
+		if err := cloud.Ignore(g.client.DeleteSecurityGroup(ctx, id), cloud.NotFound); err != nil {
+			return err
+		}
+		g.store.Remove(id)
+		g.unclear.Store(nil)
+	}
+	return nil
+}
