@@ -1,0 +1,70 @@
+package services
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"hawser.io/hawser/internal/sandbox"
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/traffic"
+)
+
+func TestSecurityGroupIDFollowsNodes(t *testing.T) {
+	c := harness.Start(t)
+	group, err := c.Cloud.AddSecurityGroup("nodes")
+	require.NoError(t, err)
+	stock := c.Cloud.DefaultSecurityGroupID()
+	has := func(name string, want ...string) {
+		t.Helper()
+		traffic.Eventually(t, "the groups of "+name, func() error {
+			servers := c.Cloud.State().Servers
+			got := servers[slices.IndexFunc(servers, func(s sim.Server) bool { return s.Name == name })].NICs[0].SecurityGroupIDs
+			if !slices.Equal(got, want) {
+				return fmt.Errorf("they are %q, not %q", got, want)
+			}
+			return nil
+		})
+	}
+	leave := func(name string) {
+		t.Helper()
+		require.NoError(t, c.Nodes[name].Stop(t.Context()))
+		c.Run(t, "delete", "node", name)
+	}
+
+	c.Restart(t, func() { c.Controller.Options.ConfigLines = []string{"[Vpc]", "security-group-id=" + group.ID} })
+	for name := range c.Nodes {
+		has(name, stock, group.ID)
+	}
+
+	// The queue is in order, so the late Node's turn comes after that of the others.
+	c.Restart(t, c.Cloud.ResetCalls)
+	allow := c.Cloud.Deny("AddSecurityGroups")
+	late := c.Join(t, sandbox.NodeOptions{Name: "late"})
+	c.Event(t, "default", "late", "SecurityGroupFailed", "security-group-id")
+	allow()
+	has("late", stock, group.ID)
+	listings := 0
+	for _, call := range c.Cloud.Calls() {
+		if call.Operation == "ListPorts" && !call.Query.Has("marker") {
+			listings++
+		} else if call.Write || call.Operation == "ShowPort" {
+			require.Contains(t, call.Path, late.Server.NICs[0].ID, "Nodes that have the group cost no call of their own")
+		}
+	}
+	require.Equal(t, 1, listings)
+
+	require.NoError(t, c.Cloud.DeleteServer(c.Nodes["node-2"].Server.ID, sim.Gone))
+	c.Run(t, "delete", "node", "node-2", "--ignore-not-found")
+	leave("node-1")
+	has("node-1", stock)
+
+	c.Join(t, sandbox.NodeOptions{Name: "alone", Server: sim.ServerSpec{SecurityGroupIDs: []string{group.ID}}})
+	leave("alone")
+	c.Event(t, "default", "alone", "SecurityGroupFailed", "only security group")
+	has("alone", group.ID)
+	require.NotContains(t, c.Run(t, "get", "events", "--field-selector=involvedObject.name=node-2"), "security group")
+}
