@@ -20,6 +20,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/nodes"
+	"hawser.io/hawser/internal/provider/huawei/credentials"
 )
 
 // stopGrace is how long the framework gets to return after a signal. While it waits for the API
@@ -45,7 +46,7 @@ func newManagerCommand(stop context.Context) (*cobra.Command, error) {
 	opts.NodeLifecycleController.ConcurrentNodeLifecycleSyncs = 8
 	opts.ServiceController.ConcurrentServiceSyncs = 32
 
-	m := &manager{stop: stop, options: opts}
+	m := &manager{stop: stop, options: opts, parts: parts{writers: &writers{}}}
 	var flags cliflag.NamedFlagSets
 	m.parts.serviceFlags.add(flags.FlagSet("hawser"))
 	cmd := app.NewCloudControllerManagerCommand(opts, m.newProvider, m.controllers(), names.CCMControllerAliases(), flags, stop.Done())
@@ -77,6 +78,7 @@ func (m *manager) run(framework func() error) error {
 		case <-time.After(stopGrace):
 		}
 	}
+	m.parts.writers.wait(stopGrace)
 	klog.InfoS("Stopped")
 	return nil
 }
@@ -86,6 +88,7 @@ func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovide
 	for _, warning := range m.parts.config.Warnings {
 		klog.Warningf("cloud-config: %s", warning)
 	}
+	go credentials.Follow(m.stop, m.options.KubeCloudShared.CloudProvider.CloudConfigFile, m.parts.config, m.parts.api.Rotate)
 	m.parts.nodes = nodes.New(m.parts.inventory, completed.EventRecorder)
 	return provider{m.parts.nodes}
 }

@@ -22,6 +22,7 @@ type parts struct {
 	api       *api.Client
 	inventory *inventory.Inventory
 	nodes     *nodes.Nodes
+	writers   *writers
 	serviceFlags
 }
 

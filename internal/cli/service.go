@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/kubernetes"
 	appconfig "k8s.io/cloud-provider/app/config"
-	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/defaults"
@@ -65,12 +64,11 @@ func startServiceController(ctx context.Context, completed *appconfig.CompletedC
 		},
 		Recorder: recorder, Workers: int(completed.ComponentConfig.ServiceController.ConcurrentServiceSyncs), DriftPeriod: p.driftPeriod,
 	}
-	go func() {
-		if err := service.Run(ctx, options); err != nil && ctx.Err() == nil {
-			// Holding the lease without serving would keep another replica from trying.
-			klog.ErrorS(err, "The Service controller cannot run")
-			klog.FlushAndExit(klog.ExitFlushTimeout, 1)
+	p.writers.start(ctx, completed, client, func(ctx context.Context) error {
+		if err := startMembership(ctx, completed, p); err != nil {
+			return err
 		}
-	}()
-	return true, startMembership(ctx, completed, p)
+		return service.Run(ctx, options)
+	})
+	return true, nil
 }

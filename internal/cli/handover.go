@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+	appconfig "k8s.io/cloud-provider/app/config"
+	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/controller/handover"
+)
+
+// writers are the controllers that write to the cloud only under the previous controller's second lease.
+type writers struct {
+	// running is held from their start until the lease has been given up.
+	running sync.Mutex
+}
+
+// start runs write in the background once no pod of the previous controller can write.
+func (w *writers) start(ctx context.Context, completed *appconfig.CompletedConfig, client kubernetes.Interface, write func(context.Context) error) {
+	election := completed.ComponentConfig.Generic.LeaderElection
+	// The identity is unique without the host's name.
+	host, _ := os.Hostname()
+	options := handover.Options{
+		Leases: client.CoordinationV1(), Recorder: completed.EventRecorder, Host: host, Elected: election.LeaderElect,
+		Duration: election.LeaseDuration.Duration, RenewDeadline: election.RenewDeadline.Duration, RetryPeriod: election.RetryPeriod.Duration,
+	}
+	go func() {
+		w.running.Lock()
+		defer w.running.Unlock()
+		if err := handover.Run(ctx, options, write); err != nil {
+			// Holding the main lease without serving would keep another replica from trying.
+			klog.ErrorS(err, "The Service controller cannot run")
+			klog.FlushAndExit(klog.ExitFlushTimeout, 1)
+		}
+	}()
+}
+
+// wait returns once they have ended, or after the limit.
+func (w *writers) wait(limit time.Duration) {
+	ended := make(chan struct{})
+	go func() {
+		w.running.Lock()
+		defer w.running.Unlock()
+		close(ended)
+	}()
+	select {
+	case <-ended:
+	case <-time.After(limit):
+	}
+}

@@ -1,0 +1,73 @@
+// Package handover keeps Hawser and kubernetes-sigs/cloud-provider-huaweicloud from writing to the cloud at
+// the same time. That controller has a second lease, whose holder writes without holding the main one.
+// Hawser's leader waits for it, and then holds it so that an old pod on standby cannot.
+package handover
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/google/uuid"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/tools/record"
+)
+
+const (
+	// LeaseName is the name of the second lease.
+	LeaseName = "endpoint-slice-listener"
+	// HolderPrefix starts the identity under which Hawser holds it.
+	HolderPrefix = "hawser_"
+	// ReasonWaiting is the reason of the event on the Lease while another pod holds it.
+	ReasonWaiting = "WaitingForPreviousController"
+)
+
+// namespaces are where the lease is from v0.26.5 on, and where it was before.
+var namespaces = []string{"kube-system", "huawei-cloud-provider"}
+
+// Options say how to hold the lease.
+type Options struct {
+	Leases   coordinationclient.LeasesGetter
+	Recorder record.EventRecorder
+	// Host goes into the identity, for people to read.
+	Host string
+	// Duration, RenewDeadline and RetryPeriod mean what they do in leader election.
+	Duration, RenewDeadline, RetryPeriod time.Duration
+	// Elected says that this process holds the main lease, so that no other Hawser is writing.
+	Elected bool
+}
+
+// Run calls write once no other pod holds the lease, and gives the lease up after write has returned.
+// The context of write ends with ctx, and when the lease is lost; only the latter is an error.
+func Run(ctx context.Context, o Options, write func(context.Context) error) error {
+	identity := HolderPrefix + o.Host + "_" + uuid.NewString()
+	holding, lose := context.WithCancelCause(ctx)
+	var keepers sync.WaitGroup
+	var leases []*lease
+	for _, namespace := range namespaces {
+		l := &lease{Options: o, namespace: namespace, identity: identity, clear: make(chan struct{})}
+		leases = append(leases, l)
+		keepers.Go(func() { lose(l.keep(holding)) })
+	}
+	for _, l := range leases {
+		select {
+		case <-l.clear:
+		case <-holding.Done():
+		}
+	}
+	var err error
+	if holding.Err() == nil {
+		err = write(holding)
+	}
+	err = errors.Join(context.Cause(holding), err)
+	lose(nil)
+	keepers.Wait()
+	for _, l := range leases {
+		l.release(ctx)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}

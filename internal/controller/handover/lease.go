@@ -1,0 +1,169 @@
+package handover
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+)
+
+const (
+	// clockSkew is how far behind a holder's clock may be before its live lease looks long expired.
+	clockSkew      = 5 * time.Minute
+	remindPeriod   = 30 * time.Second
+	releaseTimeout = time.Second
+)
+
+// lease is the second lease in one namespace. It is polled, because the old role allows no watch.
+type lease struct {
+	Options
+	namespace, identity string
+	// clear is closed once this lease no longer stands in the way of writing.
+	clear   chan struct{}
+	cleared bool
+
+	// rival is the last record, if another pod held it. changed is when that record was first seen.
+	rival   *coordinationv1.Lease
+	changed time.Time
+	// mine is the last record that this process wrote. renewed is when that attempt began.
+	mine    *coordinationv1.Lease
+	renewed time.Time
+
+	reminded time.Time
+}
+
+func (l *lease) String() string { return l.namespace + "/" + LeaseName }
+
+// keep takes the lease and renews it until ctx ends or the lease is lost.
+func (l *lease) keep(ctx context.Context) error {
+	l.renewed = time.Now()
+	for {
+		err := l.claim(ctx)
+		if ctx.Err() != nil {
+			return nil
+		}
+		overdue := time.Since(l.renewed) >= l.RenewDeadline
+		switch {
+		case l.rival != nil && l.cleared:
+			return fmt.Errorf("the lease %s has gone to %s", l, holder(l.rival))
+		case l.rival != nil:
+			l.remind(ctx)
+		case err == nil:
+			l.open()
+		case l.mine != nil && overdue:
+			return fmt.Errorf("renewing the lease %s: %w", l, err)
+		case !l.cleared && (overdue || apierrors.IsForbidden(err)):
+			klog.FromContext(ctx).Info("Going on without the previous controller's lease; make sure that none of its pods runs", "lease", l.String(), "err", err)
+			l.open()
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(l.RetryPeriod):
+		}
+	}
+}
+
+func (l *lease) open() {
+	if !l.cleared {
+		l.cleared = true
+		close(l.clear)
+	}
+}
+
+// claim makes one attempt to take or renew the lease. Finding a rival is no error.
+func (l *lease) claim(ctx context.Context) error {
+	began, deadline := time.Now(), time.Now().Add(l.RenewDeadline)
+	if l.mine != nil {
+		deadline = l.renewed.Add(l.RenewDeadline)
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	client := l.Leases.Leases(l.namespace)
+	current, err := client.Get(ctx, LeaseName, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		l.rival = nil
+		current, err = client.Create(ctx, l.signed(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: LeaseName}}), metav1.CreateOptions{})
+		if apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+			// Without the namespace, nobody can hold the lease.
+			l.mine = nil
+			return nil
+		}
+	case err != nil:
+	case l.taken(current):
+		return nil
+	default:
+		current, err = client.Update(ctx, l.signed(current), metav1.UpdateOptions{})
+	}
+	if err == nil {
+		l.mine, l.renewed = current, began
+	}
+	return err
+}
+
+// taken tells whether another pod holds the lease, and keeps its record as the rival if so.
+func (l *lease) taken(current *coordinationv1.Lease) bool {
+	if l.rival == nil || l.rival.ResourceVersion != current.ResourceVersion {
+		l.changed = time.Now()
+	}
+	l.rival = nil
+	who, duration := holder(current), time.Duration(ptr.Deref(current.Spec.LeaseDurationSeconds, 0))*time.Second
+	switch renewed := current.Spec.RenewTime; {
+	case who == "" || who == l.identity:
+	case l.Elected && !l.cleared && strings.HasPrefix(who, HolderPrefix):
+	case time.Since(l.changed) > duration:
+	case renewed != nil && time.Since(renewed.Time) > duration+clockSkew:
+	default:
+		l.rival = current
+	}
+	return l.rival != nil
+}
+
+func holder(l *coordinationv1.Lease) string { return ptr.Deref(l.Spec.HolderIdentity, "") }
+
+func (l *lease) signed(current *coordinationv1.Lease) *coordinationv1.Lease {
+	now := metav1.NowMicro()
+	if holder(current) != l.identity {
+		current.Spec.HolderIdentity, current.Spec.AcquireTime = &l.identity, &now
+	}
+	current.Spec.RenewTime, current.Spec.LeaseDurationSeconds = &now, ptr.To(int32(math.Ceil(l.Duration.Seconds())))
+	return current
+}
+
+func (l *lease) remind(ctx context.Context) {
+	if time.Since(l.reminded) < remindPeriod {
+		return
+	}
+	l.reminded = time.Now()
+	message := fmt.Sprintf("Hawser changes no load balancer or security group while %s holds the lease %s. Stop that pod; its lease lapses %d s later",
+		holder(l.rival), l, ptr.Deref(l.rival.Spec.LeaseDurationSeconds, 0))
+	klog.FromContext(ctx).Info(message)
+	l.Recorder.Event(l.rival, corev1.EventTypeWarning, ReasonWaiting, message)
+}
+
+// release deletes the record, so that whoever comes next need not wait.
+func (l *lease) release(ctx context.Context) {
+	if l.mine == nil || l.rival != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	defer cancel()
+	// A renewal that was cut short may have changed the record's version.
+	client := l.Leases.Leases(l.namespace)
+	current, err := client.Get(ctx, LeaseName, metav1.GetOptions{})
+	if err == nil && holder(current) == l.identity {
+		err = client.Delete(ctx, LeaseName, *metav1.NewRVDeletionPrecondition(current.ResourceVersion))
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		klog.FromContext(ctx).Info("The lease is left to lapse", "lease", l.String(), "err", err)
+	}
+}
