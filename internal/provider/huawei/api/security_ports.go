@@ -43,7 +43,7 @@ func (s *SecuredPorts) Get(ctx context.Context, id string) (SecuredPort, error) 
 	r := call{service: vpc, op: "ShowPort", method: http.MethodGet, path: "/v2.0/ports/{}", args: []string{id}}
 	port, err := one[SecuredPort](ctx, s.client, r, "port", nil)
 	// The Neutron paths name a fault by its type instead of a code.
-	if failure, ok := errors.AsType[*cloud.Error](err); ok && failure.Status == http.StatusNotFound && failure.Code == "PortNotFound" {
+	if failure, ok := errors.AsType[*cloud.Error](err); ok && failure.Status == http.StatusNotFound && slices.Contains([]string{"PortNotFound", "NotFound"}, failure.Code) {
 		failure.Kind = cloud.NotFound
 	}
 	return port, err
@@ -92,7 +92,7 @@ func (s *SecuredPorts) editGroup(ctx context.Context, portID, groupID string, at
 	if err := s.client.do(ctx, r, body, &reply); err != nil || len(reply.Failures) == 0 {
 		return err
 	}
-	return r.fail(cloud.Invalid, "%s", s.client.clean(reply.Failures[0].ErrorCode+" "+reply.Failures[0].ErrorMsg))
+	return r.fail(cloud.Invalid, "%s", clean(reply.Failures[0].ErrorCode+" "+reply.Failures[0].ErrorMsg))
 }
 
 // rewriting keeps this process from undoing its own changes, since an update replaces the whole list.
