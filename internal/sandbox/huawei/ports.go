@@ -107,10 +107,15 @@ type portView struct {
 	ownProject
 	Status   string    `json:"status"`
 	FixedIPs []fixedIP `json:"fixed_ips"`
+	Binding  binding   `json:"binding:vif_details"`
+}
+
+type binding struct {
+	Primary bool `json:"primary_interface,omitempty"`
 }
 
 func (c *Cloud) portView(_ *request, port Port) portView {
-	return portView{port.clone(), c.project(), statusActive, c.fixedIPs(port)}
+	return portView{port.clone(), c.project(), statusActive, c.fixedIPs(port), binding{port.Primary}}
 }
 
 func (c *Cloud) listPorts(r *request) (reply, error) {

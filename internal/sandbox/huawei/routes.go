@@ -108,6 +108,7 @@ func publishedRoutes(t traits) []route {
 	under := func(service, prefix string) api { return api{&routes, service, prefix} }
 	for _, publish := range []func(func(service, prefix string) api, traits){
 		publishIAM, publishECS, publishVPC, publishSecurityGroups, publishEIP, publishELB, publishTags, publishNAT,
+		publishRouteTables,
 	} {
 		publish(under, t)
 	}

@@ -104,6 +104,7 @@ func mapped[T, U any](items []T, convert func(T) U) []U {
 type store struct {
 	vpcs         table[VPC]
 	subnets      table[Subnet]
+	routeTables  table[RouteTable]
 	ports        table[Port]
 	servers      table[Server]
 	groups       table[SecurityGroup]
@@ -130,6 +131,7 @@ func (s *store) snapshot() store {
 		gateways: s.gateways.snapshot(), dnat: s.dnat.snapshot(), balancers: s.balancers.snapshot(),
 		listeners: s.listeners.snapshot(), pools: s.pools.snapshot(), members: s.members.snapshot(),
 		monitors: s.monitors.snapshot(), ipGroups: s.ipGroups.snapshot(), certificates: s.certificates.snapshot(),
+		routeTables: s.routeTables.snapshot(),
 	}
 }
 

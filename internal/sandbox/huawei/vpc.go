@@ -22,6 +22,7 @@ func (c *Cloud) AddVPC(name string, cidr netip.Prefix) (VPC, error) {
 		}
 		vpc := VPC{Meta: c.newMeta(false), Name: name, CIDR: cidr.Masked()}
 		c.db.vpcs.put(vpc)
+		c.addDefaultRouteTable(vpc)
 		return vpc, nil
 	})
 }
