@@ -65,6 +65,9 @@ func (m *manager) run(framework func() error) error {
 	if err := m.parts.connect(m.options.KubeCloudShared.CloudProvider); err != nil {
 		return err
 	}
+	if _, err := m.podRanges(); err != nil {
+		return err
+	}
 	done := make(chan error, 1)
 	go func() { done <- framework() }()
 	select {
@@ -96,6 +99,9 @@ func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovide
 func (m *manager) controllers() map[string]app.ControllerInitFuncConstructor {
 	controllers := maps.Clone(app.DefaultInitFuncConstructors)
 	controllers[names.ServiceLBController] = app.ControllerInitFuncConstructor{Constructor: m.serviceController}
+	route := controllers[names.NodeRouteController]
+	route.Constructor = m.withRoutes(route.Constructor)
+	controllers[names.NodeRouteController] = route
 	for name, c := range controllers {
 		c.Constructor = m.stoppable(c.Constructor)
 		controllers[name] = c

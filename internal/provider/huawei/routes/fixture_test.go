@@ -1,0 +1,153 @@
+package routes_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/routes"
+	"hawser.io/hawser/internal/provider/huawei/servers"
+	"hawser.io/hawser/internal/sandbox/frontdoor"
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/transport"
+	"hawser.io/hawser/test/rig"
+)
+
+// fixture plays the framework's route controller. It starts without Nodes.
+type fixture struct {
+	*rig.Rig
+	door    *frontdoor.Door
+	options routes.Options
+	routes  *routes.Routes
+	needed  []cloud.Route
+}
+
+func newFixture(t *testing.T, tune ...func(*sim.Options)) *fixture {
+	r := rig.New(t, tune...)
+	door, err := frontdoor.Open(r.Cloud.Domain(), r.Cloud)
+	require.NoError(t, err)
+	t.Cleanup(door.Close)
+	f := &fixture{Rig: r, door: door, options: routes.Options{ClusterID: "ours", Timing: routes.Timing{Gather: time.Millisecond, Recheck: time.Hour}}}
+	f.restart()
+	return f
+}
+
+func (f *fixture) restart() {
+	client, err := api.New(f.Config, api.WithTransport(f.door.Transport()), api.WithTuning(transport.Options{Rate: 1e6, Backoff: time.Millisecond}))
+	require.NoError(f.T, err)
+	f.routes = routes.New(client, inventory.New(servers.New(client, f.Config)), f.options)
+}
+
+func (f *fixture) join(name string, cidrs ...string) sim.Server {
+	return f.joinAs(sim.ServerSpec{Name: name}, cidrs...)
+}
+
+func (f *fixture) joinAs(spec sim.ServerSpec, cidrs ...string) sim.Server {
+	server := f.AddNode(spec)
+	for _, cidr := range cidrs {
+		f.needed = append(f.needed, cloud.Route{Node: f.Nodes[len(f.Nodes)-1], Destination: netip.MustParsePrefix(cidr)})
+	}
+	return server
+}
+
+func (f *fixture) leave(name string) {
+	f.needed = slices.DeleteFunc(f.needed, func(r cloud.Route) bool { return r.Node.Name == name })
+}
+
+func (f *fixture) observe() cloud.RouteState {
+	f.T.Helper()
+	state, err := f.routes.Observe(f.T.Context(), f.needed)
+	require.NoError(f.T, err)
+	return state
+}
+
+func (f *fixture) pass() error {
+	ctx := f.T.Context()
+	state, err := f.routes.Observe(ctx, f.needed)
+	if err != nil {
+		return err
+	}
+	var wg sync.WaitGroup
+	deleted, created := make([]error, len(state.Stale)), make([]error, len(f.needed))
+	for i, to := range state.Stale {
+		wg.Go(func() { deleted[i] = f.routes.Delete(ctx, to) })
+	}
+	for i, route := range f.needed {
+		if !slices.ContainsFunc(state.Complete, func(r cloud.Route) bool { return r.Node.Name == route.Node.Name && r.Destination == route.Destination }) {
+			wg.Go(func() { created[i] = f.routes.Create(ctx, route) })
+		}
+	}
+	wg.Wait()
+	return errors.Join(append(deleted, created...)...)
+}
+
+// converge checks that one pass is enough.
+func (f *fixture) converge() {
+	f.T.Helper()
+	require.NoError(f.T, f.pass())
+	state := f.observe()
+	require.Len(f.T, state.Complete, len(f.needed))
+	require.Empty(f.T, state.Stale)
+}
+
+// hops returns the next hops of a table, by destination. Table 0 is the default one.
+func (f *fixture) hops(table int) map[string]string {
+	hops := map[string]string{}
+	for _, route := range f.Cloud.RouteTables()[table].Routes {
+		hops[route.Destination.String()] = route.NextHop
+	}
+	return hops
+}
+
+// edit changes the default table as a person would.
+func (f *fixture) edit(action, destination string, hop sim.Server, description string) {
+	f.T.Helper()
+	f.Console(http.MethodPut, "/v1/{p}/routetables/"+f.Cloud.RouteTables()[0].ID, "routetable", fmt.Sprintf(
+		`{"routes":{%q:[{"type":"ecs","destination":%q,"nexthop":%q,"description":%q}]}}`, action, destination, hop.ID, description))
+}
+
+func (f *fixture) setPairs(server sim.Server, pairs string) {
+	f.Console(http.MethodPut, "/v2.0/ports/"+server.NICs[0].ID, "port", `{"allowed_address_pairs":[`+pairs+`]}`)
+}
+
+func (f *fixture) pairs(server sim.Server, nic int) []sim.AddressPair {
+	all := f.Cloud.State().Servers
+	return all[slices.IndexFunc(all, func(s sim.Server) bool { return s.ID == server.ID })].NICs[nic].AddressPairs
+}
+
+// farSubnet adds a subnet with a table of its own, and returns the NICs of a server in it.
+func (f *fixture) farSubnet() []sim.NICSpec {
+	subnet, err := f.Cloud.AddSubnet(sim.SubnetSpec{Name: "far", CIDR: netip.MustParsePrefix("10.0.2.0/24")})
+	require.NoError(f.T, err)
+	_, err = f.Cloud.AddRouteTable("far", subnet.ID)
+	require.NoError(f.T, err)
+	return []sim.NICSpec{{SubnetID: subnet.ID}}
+}
+
+func (f *fixture) connect(from sim.Server, fromPod string, to sim.Server, toPod string) error {
+	target := netip.MustParseAddr(toPod)
+	listener, err := f.Cloud.Network().ListenTCP(netip.AddrPortFrom(target, 80))
+	require.NoError(f.T, err)
+	defer listener.Close()
+	_, err = f.Cloud.DialGuest(f.T.Context(), sim.Guest{ServerID: from.ID, Address: netip.MustParseAddr(fromPod)}, sim.Guest{ServerID: to.ID, Address: target}, 80)
+	return err
+}
+
+func (f *fixture) calls() map[string]int {
+	counts := map[string]int{}
+	for _, call := range f.Cloud.Calls() {
+		counts[call.Operation]++
+	}
+	f.Cloud.ResetCalls()
+	return counts
+}
