@@ -25,6 +25,10 @@ type Call struct {
 	Method, Path string
 	Query        url.Values
 	Body         string
+	// Reply is the answer to a write that took effect.
+	Reply string
+	// AccessKey is the key that the signature names.
+	AccessKey string
 	// Status is zero if no answer was sent.
 	Status int
 	Code   string

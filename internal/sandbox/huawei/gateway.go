@@ -10,6 +10,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,7 +26,7 @@ var errNoAnswer = errors.New("the call gets no answer")
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	call := Call{Time: time.Now(), Service: c.serviceOf(r.Host), Method: r.Method, Path: r.URL.Path, Query: r.URL.Query()}
 	requestID := strings.ReplaceAll(uuid.NewString(), "-", "")
-	body, err := c.serve(r, &call)
+	body, err := c.serve(r, w.Header(), &call)
 	var refusal *Error
 	if errors.As(err, &refusal) {
 		call.Status, call.Code = refusal.Status, refusal.Code
@@ -39,13 +40,14 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	}
 	w.Header().Set("X-Request-Id", requestID)
+	w.Header().Set("Date", c.keys.date())
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(call.Status)
 	_, _ = w.Write(body)
 }
 
 // serve answers a signed call and notes in call what happened.
-func (c *Cloud) serve(r *http.Request, call *Call) ([]byte, error) {
+func (c *Cloud) serve(r *http.Request, answer http.Header, call *Call) ([]byte, error) {
 	req, err := c.admit(r, call)
 	if !c.pause(r.Context(), c.opts.Latency) {
 		return nil, errNoAnswer
@@ -68,7 +70,13 @@ func (c *Cloud) serve(r *http.Request, call *Call) ([]byte, error) {
 		return nil, fault.refusal(*call)
 	}
 	body, err := c.execute(req)
+	if req.subjectToken != "" {
+		answer.Set("X-Subject-Token", req.subjectToken)
+	}
 	call.Status, call.Applied = req.route.status, call.Write && err == nil
+	if call.Applied {
+		call.Reply = string(body)
+	}
 	switch {
 	case fault == nil || !fault.LoseReply:
 		return body, err
@@ -94,13 +102,18 @@ func (c *Cloud) admit(r *http.Request, call *Call) (*request, error) {
 		return nil, err
 	}
 	call.Operation, call.Write = req.route.operation, req.route.writes()
-	if err := c.authenticate(r, body); err != nil {
+	if req.header = r.Header; slices.Contains(loginOperations, call.Operation) {
+		// It holds a password or a token.
+		call.Body = ""
+	} else if err := c.authenticate(r, body, call); err != nil {
 		return nil, err
 	}
 	if project := r.Header.Get("X-Project-Id"); project != "" && project != c.opts.ProjectID {
 		return nil, unauthorized("get token error, the project does not exist")
 	}
-	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); len(body) > 0 && kind != "application/json" {
+	// kubernetes-sigs/cloud-provider-huaweicloud sends NAT no Content-Type.
+	untypedNAT := call.Service == serviceNAT && r.Header.Get("Content-Type") == ""
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); len(body) > 0 && kind != "application/json" && !untypedNAT {
 		return nil, refuse(http.StatusUnsupportedMediaType, inputCodes[call.Service], "Content-Type must be application/json.")
 	}
 	req.signed = true

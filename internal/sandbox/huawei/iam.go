@@ -11,14 +11,14 @@ type projectView struct {
 func publishIAM(under func(service, prefix string) api, _ traits) {
 	under(serviceIAM, "/v3").get("/projects", "ListProjects", (*Cloud).listProjects)
 	under(serviceIAM, "/v3").get("/auth/projects", "ListProjects", (*Cloud).listProjects)
+	publishLogins(under)
 }
 
 func (c *Cloud) listProjects(r *request) (reply, error) {
-	const account = "5a4db0c5a4db0c5a4db0c5a4db0cacc7"
 	query, err := r.filters("name", "enabled", "domain_id")
 	projects := []projectView{}
 	if !query.Has("name") || query.Get("name") == c.opts.Region {
-		projects = append(projects, projectView{c.opts.ProjectID, c.opts.Region, account, account, true})
+		projects = append(projects, projectView{c.opts.ProjectID, c.opts.Region, accountID, accountID, true})
 	}
 	return reply{"projects": projects}, err
 }

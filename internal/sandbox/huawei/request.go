@@ -26,6 +26,9 @@ type request struct {
 	query  url.Values
 	body   []byte
 	signed bool
+	header http.Header
+	// subjectToken is set by a login, for the header of its answer.
+	subjectToken string
 }
 
 func (r *request) id() string { return r.params["id"] }

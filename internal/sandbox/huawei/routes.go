@@ -27,7 +27,7 @@ type route struct {
 }
 
 func (r *route) writes() bool {
-	return r.method != http.MethodGet && !strings.HasPrefix(r.operation, "List")
+	return r.method != http.MethodGet && r.service != serviceIAM && !strings.HasPrefix(r.operation, "List")
 }
 
 func (r *route) match(segments []string) (map[string]string, bool) {

@@ -37,9 +37,21 @@ type keyState struct {
 }
 
 type keyring struct {
-	mu   sync.Mutex
-	keys map[string]*keyState
-	skew time.Duration
+	mu     sync.Mutex
+	keys   map[string]*keyState
+	skew   time.Duration
+	logins logins
+	// hostSigners are the services that refuse a signature without the host.
+	hostSigners []string
+}
+
+// now is the cloud's time. The caller holds the lock.
+func (k *keyring) now() time.Time { return time.Now().Add(k.skew) }
+
+func (k *keyring) date() string {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.now().UTC().Format(http.TimeFormat)
 }
 
 // AddKey accepts calls signed with key. It replaces a key with the same Access, and so ends its lock-out.
@@ -47,7 +59,7 @@ func (c *Cloud) AddKey(key Key) {
 	c.keys.mu.Lock()
 	defer c.keys.mu.Unlock()
 	if c.keys.keys == nil {
-		c.keys.keys = map[string]*keyState{}
+		c.keys.keys, c.keys.logins = map[string]*keyState{}, newLogins()
 	}
 	c.keys.keys[key.Access] = &keyState{Key: key}
 }
@@ -59,32 +71,52 @@ func (c *Cloud) RevokeKey(access string) {
 	delete(c.keys.keys, access)
 }
 
-// SetClockSkew sets the clock that judges the date of a signature ahead of the machine's.
+// SetClockSkew sets the cloud's clock ahead of the machine's. It dates replies, and judges signatures and expiries.
 func (c *Cloud) SetClockSkew(skew time.Duration) {
 	c.keys.mu.Lock()
 	defer c.keys.mu.Unlock()
 	c.keys.skew = skew
 }
 
+// RequireSignedHost makes a service refuse signatures that leave out the host, as users report of Open Telekom
+// Cloud's load balancers. No reference says so, so no profile does it by itself.
+func (c *Cloud) RequireSignedHost(service string) {
+	c.keys.mu.Lock()
+	defer c.keys.mu.Unlock()
+	c.keys.hostSigners = append(c.keys.hostSigners, service)
+}
+
+// Locked tells whether a key is locked after too many failures.
+func (c *Cloud) Locked(access string) bool {
+	c.keys.mu.Lock()
+	defer c.keys.mu.Unlock()
+	key := c.keys.keys[access]
+	return key != nil && time.Now().Before(key.lockedUntil)
+}
+
 func unauthorized(reason string) error {
 	return refuse(http.StatusUnauthorized, codeAuth, "Incorrect IAM authentication information: %s", reason)
 }
 
-func (c *Cloud) authenticate(r *http.Request, body []byte) error {
+func (c *Cloud) authenticate(r *http.Request, body []byte, call *Call) error {
 	parts := authorization.FindStringSubmatch(r.Header.Get("Authorization"))
 	if parts == nil {
 		return unauthorized("the Authorization header is missing or malformed")
 	}
 	c.keys.mu.Lock()
 	defer c.keys.mu.Unlock()
-	key := c.keys.keys[parts[1]]
+	call.AccessKey = parts[1]
+	key, signed := c.keys.keys[parts[1]], strings.Split(parts[2], ";")
 	if key == nil {
 		return unauthorized("ak not exist")
 	}
 	if time.Now().Before(key.lockedUntil) {
 		return unauthorized("ak is locked after too many failures")
 	}
-	if reason := key.objection(r, body, strings.Split(parts[2], ";"), parts[3], time.Now().Add(c.keys.skew)); reason != "" {
+	if slices.Contains(c.keys.hostSigners, call.Service) && !slices.Contains(signed, "host") {
+		return unauthorized("host is not signed")
+	}
+	if reason := key.objection(r, body, signed, parts[3], c.keys.now()); reason != "" {
 		if key.failures++; key.failures > failuresAllowed {
 			key.failures, key.lockedUntil = 0, time.Now().Add(c.seconds(lockOutSeconds))
 		}
