@@ -37,6 +37,12 @@ func NewHTTP(caFile string) (*http.Transport, error) {
 	}, nil
 }
 
+// NewDirect returns a transport for a metadata service. It uses no proxy, which would see the
+// server's keys or answer with its own, and it gives up soon where there is no such service.
+func NewDirect() *http.Transport {
+	return &http.Transport{DialContext: (&net.Dialer{Timeout: 3 * time.Second}).DialContext, DisableKeepAlives: true}
+}
+
 func rootsWith(caFile string) (*x509.CertPool, error) {
 	pem, err := os.ReadFile(caFile)
 	if err != nil {

@@ -50,9 +50,12 @@ type Call struct {
 	// Service and Operation label metrics, so they hold no ids.
 	Service, Operation string
 	// Request builds and signs the request. It runs for every attempt, since signatures expire.
+	// If it fails with a [*cloud.Error], that is the result of the call.
 	Request func(context.Context) (*http.Request, error)
 	// Refusal explains a reply whose status is not 2xx. Op, Status and RequestID are filled in afterwards.
 	Refusal func(Reply) *cloud.Error
+	// Outcome, if set, follows every Request that succeeded. The Reply is zero if none came.
+	Outcome func(Reply, error)
 }
 
 // Reply is the cloud's answer, read to its end.
@@ -95,11 +98,11 @@ func (c *Client) Do(ctx context.Context, call Call) (Reply, error) {
 		if err := limiter.wait(ctx); err != nil {
 			return Reply{}, &cloud.Error{Op: call.op(), Err: err}
 		}
-		reply, write, failure := c.attempt(ctx, call, limiter)
+		reply, attempts, failure := c.attempt(ctx, call, limiter)
 		if failure == nil {
 			return reply, nil
 		}
-		if attempt >= attemptsFor(failure, write) || sleep(ctx, wait.Jitter(backoff, 1)) != nil {
+		if attempt >= attempts || sleep(ctx, wait.Jitter(backoff, 1)) != nil {
 			return Reply{}, failure
 		}
 		backoff = min(2*backoff, maxBackoff)
@@ -117,14 +120,17 @@ func (c *Client) limiterOf(service string) *limiter {
 	return c.limiters[service]
 }
 
-func (c *Client) attempt(ctx context.Context, call Call, limiter *limiter) (reply Reply, write bool, failure *cloud.Error) {
+// attempt sends the call once. After a failure it also says how often in all the call may be sent.
+func (c *Client) attempt(ctx context.Context, call Call, limiter *limiter) (reply Reply, attempts int, failure *cloud.Error) {
 	ctx, cancel := context.WithTimeout(ctx, c.options.Timeout)
 	defer cancel()
 	request, err := call.Request(ctx)
 	if err != nil {
-		return reply, false, &cloud.Error{Kind: cloud.Invalid, Op: call.op(), Err: err}
+		failure = &cloud.Error{Kind: cloud.Invalid, Op: call.op(), Err: err}
+		errors.As(err, &failure)
+		return reply, 1, failure
 	}
-	write = request.Method != http.MethodGet && request.Method != http.MethodHead
+	write := request.Method != http.MethodGet && request.Method != http.MethodHead
 
 	sent := time.Now()
 	reply, err = c.exchange(request)
@@ -134,9 +140,14 @@ func (c *Client) attempt(ctx context.Context, call Call, limiter *limiter) (repl
 	case reply.Status/100 != 2:
 		failure = call.Refusal(reply)
 	}
+	var outcome error
 	if failure != nil {
 		failure.Op, failure.Status = call.op(), reply.Status
 		failure.RequestID = cmp.Or(reply.RequestID, failure.RequestID)
+		outcome, attempts = failure, attemptsFor(failure, write)
+	}
+	if call.Outcome != nil {
+		call.Outcome(reply, outcome)
 	}
 	if failure != nil && failure.Kind == cloud.Throttled {
 		limiter.refused(sent, retryAfter(reply.Header))
@@ -152,7 +163,7 @@ func (c *Client) attempt(ctx context.Context, call Call, limiter *limiter) (repl
 	}
 	logger.Info(message, "call", call.op(), "path", request.URL.Path, "result", result,
 		"status", reply.Status, "requestID", reply.RequestID, "took", took.Round(time.Millisecond))
-	return reply, write, failure
+	return reply, attempts, failure
 }
 
 func (c *Client) exchange(request *http.Request) (Reply, error) {

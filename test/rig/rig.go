@@ -38,6 +38,7 @@ type Rig struct {
 	Cloud     *sim.Cloud
 	Config    *config.Config
 	Timing    elb.Timing
+	API       *api.Client
 	Balancers *huawei.Balancers
 	// These go into every snapshot.
 	ClusterID, ClusterName string
@@ -102,6 +103,7 @@ func (r *Rig) Restart() {
 	r.T.Helper()
 	client, err := api.New(r.Config, api.WithTransport(r.door.Transport()), api.WithTuning(transport.Options{Rate: 1e6, Backoff: time.Millisecond}))
 	require.NoError(r.T, err)
+	r.API = client
 	r.Balancers = huawei.NewBalancers(client, r.Config, inventory.New(servers.New(client, r.Config)), r.Timing)
 }
 

@@ -102,6 +102,12 @@ func (inv *Inventory) size() int {
 }
 
 func (inv *Inventory) find(ctx context.Context, node cloud.Node, age time.Duration) (*cloud.Server, error) {
+	if strict, ok := inv.servers.(interface{ ProviderIDOnly() bool }); ok && strict.ProviderIDOnly() {
+		if _, named := inv.servers.ServerID(node.ProviderID); !named {
+			return nil, fmt.Errorf("%w: its providerID names no server, and node-lookup-mode in the cloud-config "+
+				"allows no other way; give the kubelet --provider-id=SERVER_ID", ErrNoServer)
+		}
+	}
 	asked := time.Now()
 	notBefore := asked.Add(-age)
 	if x, _, ok := inv.listing.Peek(); ok {

@@ -15,6 +15,7 @@ import (
 	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/config"
+	"hawser.io/hawser/internal/provider/huawei/credentials"
 	"hawser.io/hawser/internal/transport"
 )
 
@@ -34,7 +35,11 @@ const (
 type Client struct {
 	config    *config.Config
 	transport *transport.Client
-	project   *cache.Value[string]
+	// metadata reaches the metadata service, never through a proxy.
+	metadata *transport.Client
+	keys     *credentials.Keeper
+	clock    credentials.Clock
+	project  *cache.Value[string]
 }
 
 // Option changes how a Client is built.
@@ -45,7 +50,7 @@ type options struct {
 	tuning transport.Options
 }
 
-// WithTransport sends all requests through base instead of the network.
+// WithTransport sends all requests but those for the metadata service through base instead of the network.
 func WithTransport(base http.RoundTripper) Option {
 	return func(o *options) { o.base = base }
 }
@@ -70,6 +75,8 @@ func New(cfg *config.Config, opts ...Option) (*Client, error) {
 	}
 	o.tuning.RequestIDHeader = "X-Request-Id"
 	c := &Client{config: cfg, transport: transport.New(o.base, o.tuning)}
+	c.metadata = transport.New(transport.NewDirect(), o.tuning)
+	c.keys = credentials.NewKeeper(cfg.Credentials, &c.clock, c.issue)
 	c.project = cache.New(c.findProject)
 	return c, nil
 }
@@ -126,12 +133,8 @@ func (c *Client) do(ctx context.Context, r call, in, out any) error {
 			return err
 		}
 	}
-	reply, err := c.transport.Do(ctx, transport.Call{
-		Service:   string(r.service),
-		Operation: r.op,
-		Request:   func(ctx context.Context) (*http.Request, error) { return c.request(ctx, r, project, body) },
-		Refusal:   func(reply transport.Reply) *cloud.Error { return c.refusal(r.service, reply) },
-	})
+	r.path = strings.ReplaceAll(r.path, "{project}", project)
+	reply, err := c.send(ctx, r, project, body)
 	if err != nil || out == nil {
 		return err
 	}

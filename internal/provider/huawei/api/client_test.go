@@ -49,7 +49,7 @@ func scripted(t *testing.T, replies ...string) (*Client, *script) {
 	s := &script{replies: replies}
 	cfg := &config.Config{
 		Region: "r1", Cloud: "cloud.test", ProjectID: "p1",
-		AccessKey: config.NewSecret("THEACCESSKEY"), SecretKey: config.NewSecret("THESECRETKEY"),
+		Credentials: config.Credentials{AccessKey: config.NewSecret("THEACCESSKEY"), SecretKey: config.NewSecret("THESECRETKEY")},
 	}
 	c, err := New(cfg, WithTransport(s), WithTuning(transport.Options{Backoff: time.Microsecond, Rate: 1e6}))
 	require.NoError(t, err)

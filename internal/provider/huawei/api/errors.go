@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/config"
 	"hawser.io/hawser/internal/transport"
 )
 
@@ -32,7 +33,7 @@ var kinds = map[string]cloud.Kind{
 }
 
 var remedyByCode = map[string]string{
-	"APIGW.0101":  "this API is not offered here; if no call works, check region and cloud in the cloud-config",
+	"APIGW.0101":  "this API is not offered here; if no call works, check region, cloud and the endpoints in the cloud-config",
 	"Common.0018": "project-id in the cloud-config must be a project of the key's account, in the configured region",
 	"Ecs.0003":    "give the key's user read access to ECS, and check that the account is not in arrears",
 	"ELB.1202":    "check enterprise-project-id in the cloud-config",
@@ -40,23 +41,22 @@ var remedyByCode = map[string]string{
 }
 
 var remedyByKind = map[cloud.Kind]string{
-	cloud.Unauthenticated: "check access-key and secret-key in the cloud-config, and that this machine's clock " +
-		"is right to within 15 minutes; repeated failures lock the key for five minutes",
 	cloud.Forbidden: "give the key's IAM user the permission for this call",
 	cloud.Throttled: "the account's rate limit is used up, perhaps by other clients too",
 	cloud.Quota:     "free some of these resources, or ask the cloud for a higher quota",
 }
 
-func (c *Client) refusal(s service, reply transport.Reply) *cloud.Error {
+// refusal explains a reply to a request that carried the secrets.
+func refusal(s service, reply transport.Reply, secrets ...config.Secret) *cloud.Error {
 	body := parseFault(reply.Body)
 	// The gateway's documentation and its replies spell the prefix differently.
 	code := strings.Replace(body.Code, "APIG.", "APIGW.", 1)
 	kind := classify(s, reply.Status, code)
 	return &cloud.Error{
 		Kind:      kind,
-		Code:      c.clean(body.Code),
-		Message:   c.clean(body.Message),
-		RequestID: c.clean(body.RequestID),
+		Code:      clean(body.Code, secrets...),
+		Message:   clean(body.Message, secrets...),
+		RequestID: clean(body.RequestID, secrets...),
 		Remedy:    cmp.Or(remedyByCode[code], remedyByKind[kind]),
 	}
 }
@@ -123,11 +123,13 @@ func parseFault(data []byte) fault {
 
 // clean makes the cloud's text fit for an event: one short line without credentials. A 401 names
 // the access key, or repeats the canonical request with all signed headers.
-func (c *Client) clean(text string) string {
+func clean(text string, secrets ...config.Secret) string {
 	const most = 500
-	for _, secret := range []string{c.config.SecretKey.Reveal(), c.config.AccessKey.Reveal()} {
-		if secret != "" {
-			text = strings.ReplaceAll(text, secret, "[redacted]")
+	for _, secret := range secrets {
+		if plain := secret.Reveal(); plain != "" {
+			// A reply may repeat the request's JSON. Encoding a string cannot fail.
+			encoded, _ := json.Marshal(plain)
+			text = strings.NewReplacer(string(encoded[1:len(encoded)-1]), "[redacted]", plain, "[redacted]").Replace(text)
 		}
 	}
 	for _, echo := range []string{"canonicalRequest", "canonical_request", "SignedHeaders="} {

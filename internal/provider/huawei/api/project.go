@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -20,14 +19,10 @@ func (c *Client) projectID(ctx context.Context, r call) (string, error) {
 	if err == nil {
 		return id, nil
 	}
-	failure := r.fail(cloud.Unclear, "not sent: looking up the project:")
-	failure.Err = err
-	if cause, ok := errors.AsType[*cloud.Error](err); ok {
+	failure := r.notSent("not sent: looking up the project:", err)
+	// Credentials that do not work would fail the call itself too.
+	if failure.Kind != cloud.Unauthenticated && ctx.Err() == nil {
 		failure.Remedy = "project-id in the cloud-config spares this look-up"
-		// Any other kind would be read as a statement about the call's own resource or route.
-		if cloud.Is(cause, cloud.Unauthenticated, cloud.Forbidden, cloud.Throttled) {
-			failure.Kind = cause.Kind
-		}
 	}
 	return "", failure
 }
@@ -37,15 +32,18 @@ func (c *Client) findProject(ctx context.Context) (string, error) {
 		ID   string `json:"id"`
 		Name string `json:"name"`
 	}
-	region := c.config.Region
-	r := call{service: iam, op: "ListProjects", method: http.MethodGet, path: "/v3/projects", query: url.Values{"name": {region}}}
+	if key, err := c.keys.Key(ctx); err != nil || key.ProjectID != "" {
+		return key.ProjectID, err
+	}
+	name := c.projectName()
+	r := call{service: iam, op: "ListProjects", method: http.MethodGet, path: "/v3/projects", query: url.Values{"name": {name}}}
 	projects, err := one[[]project](ctx, c, r, "projects", nil)
 	if err != nil {
 		return "", err
 	}
-	projects = slices.DeleteFunc(projects, func(p project) bool { return p.Name != region || p.ID == "" })
+	projects = slices.DeleteFunc(projects, func(p project) bool { return p.Name != name || p.ID == "" })
 	if len(projects) != 1 {
-		return "", r.fail(cloud.Invalid, "%d projects are named %q", len(projects), region)
+		return "", r.fail(cloud.Invalid, "%d projects are named %q", len(projects), name)
 	}
 	return projects[0].ID, nil
 }

@@ -3,26 +3,24 @@ package api
 import (
 	"bytes"
 	"context"
-	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/huaweicloud/huaweicloud-sdk-go-v3/core/auth/signer"
 	sdkrequest "github.com/huaweicloud/huaweicloud-sdk-go-v3/core/request"
 
+	"hawser.io/hawser/internal/provider/huawei/credentials"
 	"hawser.io/hawser/internal/version"
 )
 
-func (c *Client) host(s service) string {
-	// A proxy may drop the default port from the Host header, which is signed.
-	return string(s) + "." + c.config.Region + "." + strings.TrimSuffix(c.config.Cloud, ":443")
-}
-
-func (c *Client) request(ctx context.Context, r call, project string, body []byte) (*http.Request, error) {
+// request builds a request without headers.
+func (c *Client) request(ctx context.Context, r call, body []byte) (*http.Request, error) {
 	var path strings.Builder
-	for i, part := range strings.Split(strings.ReplaceAll(r.path, "{project}", project), "{}") {
+	for i, part := range strings.Split(r.path, "{}") {
 		if i > 0 {
 			path.WriteString(r.args[i-1])
 		}
@@ -30,44 +28,43 @@ func (c *Client) request(ctx context.Context, r call, project string, body []byt
 	}
 	target := url.URL{
 		Scheme: "https",
-		Host:   c.host(r.service),
+		Host:   c.config.Host(string(r.service)),
 		Path:   path.String(),
 		// The gateway reads a plus as a plus.
 		RawQuery: strings.ReplaceAll(r.query.Encode(), "+", "%20"),
 	}
-	request, err := http.NewRequestWithContext(ctx, r.method, target.String(), bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	if project != "" {
-		request.Header.Set("X-Project-Id", project)
-	}
-	if err := c.sign(request, body); err != nil {
-		return nil, fmt.Errorf("signing the request: %w", err)
-	}
+	return http.NewRequestWithContext(ctx, r.method, target.String(), bytes.NewReader(body))
+}
+
+// describe adds the headers that no signature covers.
+func describe(request *http.Request, more http.Header) {
+	maps.Copy(request.Header, more)
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", "application/json")
 	request.Header.Set("User-Agent", "hawser/"+version.Release)
-	return request, nil
 }
 
-// sign covers the headers set so far, the date and the host. Open Telekom Cloud's load balancer API
-// refuses a signature without the host, which the SDK's own clients leave out.
-func (c *Client) sign(request *http.Request, body []byte) error {
+// sign covers the project, the security token, the date and the host. Open Telekom Cloud's load
+// balancer API refuses a signature without the host, which the SDK's own clients leave out.
+func sign(request *http.Request, body []byte, project string, key credentials.Key, now time.Time) error {
 	b := sdkrequest.NewHttpRequestBuilder().
 		WithMethod(request.Method).
 		WithEndpoint("https://"+request.URL.Host).
 		WithPath(request.URL.Path).
 		WithBody("", string(body)).
-		AddHeaderParam("Host", request.URL.Host)
-	for name := range request.Header {
-		b.AddHeaderParam(name, request.Header.Get(name))
+		AddHeaderParam("Host", request.URL.Host).
+		AddHeaderParam(signer.HeaderXDate, now.UTC().Format(signer.BasicDateFormat))
+	for name, value := range map[string]string{"X-Project-Id": project, "X-Security-Token": key.Token.Reveal()} {
+		if value != "" {
+			request.Header.Set(name, value)
+			b.AddHeaderParam(name, value)
+		}
 	}
-	for key, values := range request.URL.Query() {
+	for name, values := range request.URL.Query() {
 		// The signer skips any value that is not a reflect.Value.
-		b.AddQueryParam(key, reflect.ValueOf(values))
+		b.AddQueryParam(name, reflect.ValueOf(values))
 	}
-	headers, err := signer.Sign(b.Build(), c.config.AccessKey.Reveal(), c.config.SecretKey.Reveal())
+	headers, err := signer.Sign(b.Build(), key.Access.Reveal(), key.Secret.Reveal())
 	for name, value := range headers {
 		request.Header.Set(name, value)
 	}

@@ -4,22 +4,29 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"regexp"
+	"os"
 	"strings"
 )
 
 // Config is a validated cloud-config. Optional settings that are absent are empty.
 type Config struct {
-	// Region and Cloud make up the endpoints: https://<service>.<region>.<cloud>.
-	Region, Cloud        string
-	AccessKey, SecretKey Secret
-	ProjectID            string
-	EnterpriseProjectID  string
+	// Region and Cloud make up the hosts that Endpoints does not name. See [Config.Host].
+	Region, Cloud string
+	Endpoints     Endpoints
+	// Credentials are those that the file held when it was read. The API client follows rotations.
+	Credentials
+	ProjectID string
+	// ProjectName is what to look up when there is no ProjectID. Empty stands for the region.
+	ProjectName         string
+	EnterpriseProjectID string
 	// Profile names the set of APIs that the cloud offers. Parse always sets it.
 	Profile Profile
 	// CAFile holds certificates to trust besides the system's.
 	CAFile string
+	// ProviderIDPrefix stands before the server's id in the providerID of a new Node.
+	ProviderIDPrefix string
+	// ProviderIDOnly forbids finding a Node's server by anything but its providerID.
+	ProviderIDOnly bool
 	// VPCID may be wrong in a file that has worked for years, because little ever read it.
 	VPCID string
 	// SubnetID is either the subnet's network id or its IPv4 subnet id.
@@ -33,93 +40,64 @@ type Config struct {
 	Warnings []string
 }
 
-// Parse reads and validates the INI form. No error or warning quotes a credential.
+const (
+	bareID          = "bare"
+	providerIDFirst = "providerID-first"
+	providerIDOnly  = "providerID-only"
+)
+
+// Parse reads and validates the INI or the JSON form. Where the file holds no credentials, it takes
+// them from the SDK's environment variables. No error or warning quotes a credential.
 func Parse(data []byte) (*Config, error) {
-	f, warnings, err := parseINI(data)
+	s, err := decodeFile(data)
 	if err != nil {
 		return nil, err
 	}
-	g, trim := f.Global, strings.TrimSpace
-	c := &Config{
-		Region:              strings.ToLower(trim(g.Region)),
-		Cloud:               strings.ToLower(trim(g.Cloud)),
-		AccessKey:           NewSecret(trim(g.AccessKey)),
-		SecretKey:           NewSecret(trim(g.SecretKey)),
-		ProjectID:           trim(g.ProjectID),
-		EnterpriseProjectID: trim(g.EnterpriseProjectID),
-		Profile:             Profile(strings.ToLower(trim(g.Profile))),
-		CAFile:              trim(g.CAFile),
-		VPCID:               trim(f.VPC.ID),
-		SubnetID:            trim(f.VPC.SubnetID),
-		SecurityGroupID:     trim(f.VPC.SecurityGroupID),
-		Routes:              strings.EqualFold(trim(f.Routes.Enabled), "true"),
-		Warnings:            warnings,
-	}
-	c.Profile = chooseProfile(c.Profile, c.Cloud, c.Region)
-	c.Cloud = cmp.Or(c.Cloud, c.Profile.domain())
-	for id := range strings.SplitSeq(f.Routes.RouteTableID, ",") {
-		if id = trim(id); id != "" {
-			c.RouteTableIDs = append(c.RouteTableIDs, id)
-		}
-	}
-	if strings.EqualFold(trim(g.Insecure), "true") {
-		c.Warnings = append(c.Warnings, "[Global] insecure is ignored: certificates are always verified; name a private CA in ca-file")
-	}
-	if strings.EqualFold(trim(g.NodeLookupMode), "providerID-only") {
-		c.Warnings = append(c.Warnings, "[Global] node-lookup-mode is ignored: a Node without a providerID is matched by address, name or system UUID")
-	}
-	if problems := c.problems(); len(problems) > 0 {
+	c := &Config{Credentials: s.credentials()}
+	s.locate(c)
+	s.project(c)
+	s.cluster(c)
+	if len(s.problems) > 0 {
 		// A misspelt key is the likeliest reason for a missing one.
-		return nil, errors.New(strings.Join(append(problems, warnings...), "; "))
+		return nil, errors.New(strings.Join(append(s.problems, s.warnings...), "; "))
 	}
+	c.Warnings = s.warnings
 	return c, nil
 }
 
-const label = `[a-z0-9]([a-z0-9-]*[a-z0-9])?`
-
-var (
-	regionShape = regexp.MustCompile(`^` + label + `$`)
-	cloudShape  = regexp.MustCompile(`^` + label + `(\.` + label + `)*(:[0-9]{1,5})?$`)
-	idShape     = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
-	keyShape    = regexp.MustCompile(`^[!-~]+$`)
-)
-
-func (c *Config) problems() []string {
-	var problems []string
-	for _, s := range []struct {
-		key, value       string
-		shape            *regexp.Regexp
-		required, secret bool
-		want             string
-	}{
-		{"region", c.Region, regionShape, true, false, "a region's id, such as ap-southeast-1"},
-		{"cloud", c.Cloud, cloudShape, false, false, "a bare domain, such as " + DefaultCloud + " or otc.t-systems.com"},
-		{"access-key", c.AccessKey.Reveal(), keyShape, true, true, "the access key id (AK)"},
-		{"secret-key", c.SecretKey.Reveal(), keyShape, true, true, "the secret access key (SK)"},
-		{"project-id", c.ProjectID, idShape, false, false, "the project's id, or leave it out"},
-		{"enterprise-project-id", c.EnterpriseProjectID, idShape, false, false, "the enterprise project's id, or leave it out"},
-	} {
-		var fault string
-		switch {
-		case s.value == "" && s.required:
-			fault = "is missing: set it to " + s.want
-		case s.value == "":
-			continue
-		case s.value[0] == '=':
-			fault = `has a value that starts with "=": write one "=" after the key, not two`
-		case s.value[0] == '\'':
-			fault = "is in single quotes, which count as part of the value: use double quotes or none"
-		case s.shape.MatchString(s.value):
-			continue
-		case s.secret:
-			fault = "holds a space or an unusual character: set it to " + s.want
-		default:
-			fault = fmt.Sprintf("has the invalid value %s: set it to %s", quote(s.value), s.want)
-		}
-		problems = append(problems, "[Global] "+s.key+" "+fault)
+func (s *source) project(c *Config) {
+	g := &s.Global
+	c.ProjectID = s.shaped(s.either(&g.ProjectID, &g.TenantID), idShape, "the project's id, or leave it out")
+	c.ProjectName = s.shaped(s.either(&g.ProjectName, &g.TenantName), idShape, "the project's name, or leave it out")
+	if c.ProjectID == "" && c.ProjectName == "" && c.FromEnvironment {
+		c.ProjectID = s.shaped(s.environment(envProjectID), idShape, "the project's id, or unset it")
 	}
-	if c.Profile.domain() == "" {
-		problems = append(problems, "[Global] profile has the invalid value "+quote(string(c.Profile))+": set it to huawei, otc, flexible-engine or g42")
+	c.EnterpriseProjectID = s.shaped(&g.EnterpriseProjectID, idShape, "the enterprise project's id, or leave it out")
+}
+
+func (s *source) cluster(c *Config) {
+	g := &s.Global
+	c.CAFile = g.CAFile.String()
+	if strings.EqualFold(g.Insecure.String(), "true") {
+		s.warn("[Global] insecure is ignored: certificates are always verified; name a private CA in ca-file")
 	}
-	return problems
+	if format := s.choice(&g.ProviderIDFormat, bareID, "huaweicloud://", "huaweicloud:///", "openstack:///"); format != bareID {
+		c.ProviderIDPrefix = format
+	}
+	// kubernetes-sigs/cloud-provider-huaweicloud starts with any value here.
+	mode := cmp.Or(g.NodeLookupMode.String(), providerIDFirst)
+	if c.ProviderIDOnly = strings.EqualFold(mode, providerIDOnly); !c.ProviderIDOnly && !strings.EqualFold(mode, providerIDFirst) {
+		s.warn("%s has the unknown value %s and is ignored: set it to %s or %s", s.place(&g.NodeLookupMode), quote(mode), providerIDFirst, providerIDOnly)
+	}
+	c.VPCID, c.SecurityGroupID = s.VPC.ID.String(), s.VPC.SecurityGroupID.String()
+	c.SubnetID = s.either(&s.VPC.SubnetID, &s.LoadBalancer.SubnetID).String()
+	c.Routes = s.boolean(&s.Routes.Enabled)
+	c.RouteTableIDs = s.Routes.RouteTableID.list()
+}
+
+// environment returns a variable as if it were a key of the file.
+func (s *source) environment(name string) *value {
+	v := value(os.Getenv(name))
+	s.places[&v] = "the environment variable " + name
+	return &v
 }

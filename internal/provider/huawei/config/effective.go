@@ -1,23 +1,68 @@
 package config
 
-import "hawser.io/hawser/internal/setting"
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"hawser.io/hawser/internal/setting"
+)
 
 // Effective lists the settings that have a value, with secrets hidden.
 func (c *Config) Effective() (settings []setting.Effective) {
-	hidden := func(s Secret) string {
-		if s.Reveal() == "" {
-			return ""
-		}
-		return "(hidden)"
-	}
-	for _, s := range [][2]string{
-		{"Global.region", c.Region}, {"Global.cloud", c.Cloud}, {"Global.access-key", hidden(c.AccessKey)}, {"Global.secret-key", hidden(c.SecretKey)},
-		{"Global.project-id", c.ProjectID}, {"Global.enterprise-project-id", c.EnterpriseProjectID}, {"Global.profile", string(c.Profile)}, {"Global.ca-file", c.CAFile},
-		{"Vpc.id", c.VPCID}, {"Vpc.subnet-id", c.SubnetID}, {"Vpc.security-group-id", c.SecurityGroupID},
-	} {
+	for _, s := range slices.Concat(c.fixed(), c.login()) {
 		if s[1] != "" {
 			settings = append(settings, setting.Effective{Key: s[0], Value: s[1], Source: setting.CloudConfig})
 		}
 	}
 	return settings
+}
+
+// Differences names the settings, other than credentials, that the two give different values.
+func (c *Config) Differences(other *Config) (keys []string) {
+	theirs := other.fixed()
+	for i, s := range c.fixed() {
+		if s != theirs[i] {
+			keys = append(keys, s[0])
+		}
+	}
+	return keys
+}
+
+// fixed lists, as key and value, every setting that is read only at start.
+func (c *Config) fixed() [][2]string {
+	lookup := providerIDFirst
+	if c.ProviderIDOnly {
+		lookup = providerIDOnly
+	}
+	settings := [][2]string{
+		{"Global.region", c.Region}, {"Global.cloud", c.Cloud}, {"Global.profile", string(c.Profile)},
+		{"Global.project-id", c.ProjectID}, {"Global.project-name", c.ProjectName}, {"Global.enterprise-project-id", c.EnterpriseProjectID},
+		{"Global.ca-file", c.CAFile}, {"Global.provider-id-format", cmp.Or(c.ProviderIDPrefix, bareID)}, {"Global.node-lookup-mode", lookup},
+		{"Vpc.id", c.VPCID}, {"Vpc.subnet-id", c.SubnetID}, {"Vpc.security-group-id", c.SecurityGroupID},
+		{"Routes.enabled", strconv.FormatBool(c.Routes)}, {"Routes.route-table-id", strings.Join(c.RouteTableIDs, ",")},
+	}
+	for _, o := range c.Endpoints.all() {
+		settings = append(settings, [2]string{"Global." + o.service + "-endpoint", "https://" + c.Host(o.service)})
+	}
+	return settings
+}
+
+func (c Credentials) login() [][2]string {
+	hidden := func(s Secret) string {
+		switch {
+		case s.Reveal() == "":
+			return ""
+		case c.FromEnvironment:
+			return "(hidden, from the environment)"
+		}
+		return "(hidden)"
+	}
+	return [][2]string{
+		{"Global.auth-method", string(c.Method)},
+		{"Global.access-key", hidden(c.AccessKey)}, {"Global.secret-key", hidden(c.SecretKey)}, {"Global.security-token", hidden(c.SecurityToken)},
+		{"Global.metadata-url", c.MetadataURL}, {"Global.idp-id", c.IdentityProvider}, {"Global.id-token-file", c.TokenFile},
+		{"Global.username", c.Username}, {"Global.password", hidden(c.Password)}, {"Global.domain-name", c.DomainName}, {"Global.domain-id", c.DomainID},
+	}
 }

@@ -1,136 +1,193 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"gopkg.in/gcfg.v1"
 	"gopkg.in/gcfg.v1/scanner"
 	"gopkg.in/gcfg.v1/token"
 )
 
-// ini is the file as kubernetes-sigs/cloud-provider-huaweicloud defines it, with Hawser's additions.
+// ini is the file as kubernetes-sigs/cloud-provider-huaweicloud defines it, with Hawser's additions
+// and the keys of the OpenStack controller's file that have a meaning here.
 type ini struct {
 	Global struct {
-		Region              string `gcfg:"region"`
-		Cloud               string `gcfg:"cloud"`
-		AccessKey           string `gcfg:"access-key"`
-		SecretKey           string `gcfg:"secret-key"`
-		ProjectID           string `gcfg:"project-id"`
-		EnterpriseProjectID string `gcfg:"enterprise-project-id"`
-		Profile             string `gcfg:"profile"`
-		CAFile              string `gcfg:"ca-file"`
-		Insecure            string `gcfg:"insecure"`
-		NodeLookupMode      string `gcfg:"node-lookup-mode"`
-		// Live files hold these three, often with junk in them. They are read only to stay silent.
-		AuthURL         string `gcfg:"auth-url"`
-		InstanceVersion string `gcfg:"instance-version"`
-		IDC             string `gcfg:"idc"`
-	} `gcfg:"global"`
+		Region              value `gcfg:"region"`
+		Cloud               value `gcfg:"cloud"`
+		Profile             value `gcfg:"profile"`
+		ProjectID           value `gcfg:"project-id"`
+		TenantID            value `gcfg:"tenant-id"`
+		ProjectName         value `gcfg:"project-name"`
+		TenantName          value `gcfg:"tenant-name"`
+		EnterpriseProjectID value `gcfg:"enterprise-project-id"`
+		CAFile              value `gcfg:"ca-file"`
+		Insecure            value `gcfg:"insecure"`
+		NodeLookupMode      value `gcfg:"node-lookup-mode"`
+		ProviderIDFormat    value `gcfg:"provider-id-format"`
+
+		ECSEndpoint value `gcfg:"ecs-endpoint"`
+		ELBEndpoint value `gcfg:"elb-endpoint"`
+		VPCEndpoint value `gcfg:"vpc-endpoint"`
+		NATEndpoint value `gcfg:"nat-endpoint"`
+		IAMEndpoint value `gcfg:"iam-endpoint"`
+
+		AuthMethod       value `gcfg:"auth-method"`
+		AccessKey        value `gcfg:"access-key"`
+		SecretKey        value `gcfg:"secret-key"`
+		SecurityToken    value `gcfg:"security-token"`
+		MetadataURL      value `gcfg:"metadata-url"`
+		IdentityProvider value `gcfg:"idp-id"`
+		TokenFile        value `gcfg:"id-token-file"`
+		// AuthURL counts only with a password: files with keys often hold junk in it.
+		AuthURL        value `gcfg:"auth-url"`
+		Username       value `gcfg:"username"`
+		Password       value `gcfg:"password"`
+		Domain         value `gcfg:"domain"`
+		DomainName     value `gcfg:"domain-name"`
+		DomainID       value `gcfg:"domain-id"`
+		UserDomainName value `gcfg:"user-domain-name"`
+		UserDomainID   value `gcfg:"user-domain-id"`
+
+		// Live files hold these two. They are read only to stay silent.
+		InstanceVersion value `gcfg:"instance-version"`
+		IDC             value `gcfg:"idc"`
+	} `gcfg:"Global"`
 	VPC struct {
-		ID              string `gcfg:"id"`
-		SubnetID        string `gcfg:"subnet-id"`
-		SecurityGroupID string `gcfg:"security-group-id"`
-	} `gcfg:"vpc"`
+		ID              value `gcfg:"id"`
+		SubnetID        value `gcfg:"subnet-id"`
+		SecurityGroupID value `gcfg:"security-group-id"`
+	} `gcfg:"Vpc"`
+	LoadBalancer struct {
+		SubnetID value `gcfg:"subnet-id"`
+	} `gcfg:"LoadBalancer"`
 	Routes struct {
-		Enabled      string `gcfg:"enabled"`
-		RouteTableID string `gcfg:"route-table-id"`
-	} `gcfg:"routes"`
+		Enabled      value `gcfg:"enabled"`
+		RouteTableID value `gcfg:"route-table-id"`
+	} `gcfg:"Routes"`
 }
 
 const syntaxHelp = `write "[Section]" or "key = value", with only letters, digits and "-" in a key, ` +
 	`and put a value that holds #, ; or \ in double quotes, with each \ doubled`
 
-func parseINI(data []byte) (*ini, []string, error) {
-	if len(data) > MaxSize {
-		return nil, nil, fmt.Errorf("it is larger than %d KiB; check that this is the right file", MaxSize>>10)
+func (s *source) readINI(text string) error {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		// A backslash at the end of a line continues its value.
+		if i > 0 && strings.HasSuffix(lines[i-1], `\`) && assignment.MatchString(lines[i-1]) {
+			continue
+		}
+		if lines[i] = respell(line); cutPassword.MatchString(lines[i]) {
+			return fmt.Errorf("line %d has a password with # or ; in it, which would start a comment: put it in double quotes", i+1)
+		}
 	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	if err != nil {
-		return nil, nil, fmt.Errorf("decoding it: %w; save it as UTF-8", err)
+	if err := s.survey(lines); err != nil {
+		return err
 	}
-	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
-		return nil, nil, errors.New("it is JSON; write it as INI, with region, access-key and secret-key under [Global]")
+	return s.decode(strings.Join(lines, "\n"))
+}
+
+var (
+	assignment = regexp.MustCompile(`^[\s\p{Zs}]*([A-Za-z][\w-]*)[\s\p{Zs}]*=[\s\p{Zs}]*(.*)$`)
+	// otherQuotes matches a whole value in single or typographic quotes, and a comment after it.
+	otherQuotes = regexp.MustCompile(`^(?:'(.*?)'|‘(.*?)’|[“„](.*?)[”“])[\s\p{Zs}]*(?:[#;].*)?$`)
+	cutPassword = regexp.MustCompile(`(?i)^password=[^"\s]*[#;]\S|^password=[^"\s]+[#;]`)
+)
+
+// respell turns the habits of shells, Terraform and word processors into the syntax of gcfg.
+func respell(line string) string {
+	parts := assignment.FindStringSubmatch(line)
+	if parts == nil {
+		return strings.TrimSpace(line)
 	}
-	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-	warnings, err := survey(data)
-	if err != nil {
-		return nil, nil, err
+	key, text := strings.ReplaceAll(parts[1], "_", "-"), parts[2]
+	if quoted := otherQuotes.FindStringSubmatch(text); quoted != nil {
+		text = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(strings.Join(quoted[1:], "")) + `"`
 	}
-	f, err := decode(data)
-	return f, warnings, err
+	return key + "=" + text
 }
 
 var position = regexp.MustCompile(`^(\d+):\d+: `)
 
 // decode keeps only the line number of gcfg's errors, which quote the file.
-func decode(data []byte) (f *ini, err error) {
+func (s *source) decode(text string) (err error) {
 	// gcfg panics on some escapes that its own scanner lets through.
 	defer func() {
 		if recover() != nil {
-			f, err = nil, errors.New(`a value has a stray quote or backslash: inside double quotes, write \" and \\`)
+			err = errors.New(`a value has a stray quote or backslash: inside double quotes, write \" and \\`)
 		}
 	}()
-	f = &ini{}
-	if err := gcfg.FatalOnly(gcfg.ReadInto(f, bytes.NewReader(data))); err != nil {
+	if err := gcfg.FatalOnly(gcfg.ReadStringInto(&s.ini, text)); err != nil {
 		if at := position.FindStringSubmatch(err.Error()); at != nil {
-			return nil, fmt.Errorf("line %s is not valid: %s", at[1], syntaxHelp)
+			return fmt.Errorf("line %s is not valid: %s", at[1], syntaxHelp)
 		}
-		return nil, errors.New("it is not valid INI: " + syntaxHelp)
+		return errors.New("it is not valid INI: " + syntaxHelp)
 	}
-	return f, nil
+	return nil
 }
 
-// survey finds, with their lines, the mistakes that gcfg reports without one.
-func survey(data []byte) (warnings []string, err error) {
+// survey notes the line of each key, and finds the mistakes that gcfg reports without one.
+func (s *source) survey(lines []string) (err error) {
+	data := []byte(strings.Join(lines, "\n"))
 	file := token.NewFileSet().AddFile("", 1, len(data))
-	var s scanner.Scanner
-	s.Init(file, data, func(at token.Position, _ string) {
+	var scan scanner.Scanner
+	scan.Init(file, data, func(at token.Position, _ string) {
 		if err == nil {
 			err = fmt.Errorf("line %d is not valid: %s", at.Line, syntaxHelp)
 		}
 	}, 0)
 
-	var section reflect.Type
+	var section reflect.Value
+	var sectionName string
 	var previous token.Token
 	var inSection, needsValue bool
 	for line := 0; err == nil; {
-		pos, tok, name := s.Scan()
+		pos, tok, name := scan.Scan()
 		if err == nil && needsValue && tok != token.ASSIGN {
-			return nil, fmt.Errorf("line %d has a key without a value: %s", line, syntaxHelp)
+			return fmt.Errorf("line %d has a key without a value: %s", line, syntaxHelp)
 		}
 		line, needsValue = file.Line(pos), false
 		switch {
 		case tok == token.EOF:
-			return warnings, err
+			return err
 		case tok != token.IDENT:
 		case previous == token.LBRACK:
-			if inSection, section = true, fieldOf(reflect.TypeFor[ini](), name); section == nil {
-				warnings = append(warnings, fmt.Sprintf("line %d: the unknown section %s is ignored", line, quote(name)))
+			inSection = true
+			if section, sectionName = fieldOf(reflect.ValueOf(&s.ini).Elem(), name); !section.IsValid() {
+				s.warn("line %d: the unknown section %s is ignored", line, quote(name))
 			}
 		case !inSection:
-			return nil, fmt.Errorf("line %d comes before any section: start the file with [Global]", line)
-		case section != nil:
-			if needsValue = fieldOf(section, name) != nil; !needsValue {
-				warnings = append(warnings, fmt.Sprintf("line %d: the unknown key %s is ignored", line, quote(name)))
+			return fmt.Errorf("line %d comes before any section: start the file with [Global]", line)
+		case section.IsValid():
+			field, key := fieldOf(section, name)
+			if needsValue = field.IsValid(); !needsValue {
+				s.warn("line %d: the unknown key %s is ignored", line, quoteKey(name, lines[line-1]))
+			} else if v, ok := field.Addr().Interface().(*value); ok {
+				s.places[v] = fmt.Sprintf("line %d: [%s] %s", line, sectionName, key)
 			}
 		}
 		previous = tok
 	}
-	return nil, err
+	return err
 }
 
-func fieldOf(t reflect.Type, name string) reflect.Type {
-	for field := range t.Fields() {
-		if strings.EqualFold(field.Tag.Get("gcfg"), name) {
-			return field.Type
+// quoteKey hides a word that has a line to itself, which could be a password that slipped there.
+func quoteKey(name, line string) string {
+	if !strings.HasPrefix(line, name+"=") {
+		return notShown
+	}
+	return quote(name)
+}
+
+// fieldOf returns a section or key and its proper spelling, or the zero Value.
+func fieldOf(parent reflect.Value, name string) (reflect.Value, string) {
+	for declared, field := range parent.Fields() {
+		if tag := declared.Tag.Get("gcfg"); strings.EqualFold(tag, name) {
+			return field, tag
 		}
 	}
-	return nil
+	return reflect.Value{}, ""
 }

@@ -34,13 +34,16 @@ func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, redacted) }
 // MarshalText hides the credential from encoders.
 func (Secret) MarshalText() ([]byte, error) { return []byte(redacted), nil }
 
-// keyLike finds a key that was pasted in the wrong place, or a line that a backslash joined to the one before.
-var keyLike = regexp.MustCompile(`[A-Za-z0-9]{18}|=`)
+const notShown = "(not shown: it could hold a key)"
+
+// keyLike finds a key that was pasted in the wrong place, a line that a backslash joined to the one
+// before, or a password in a URL.
+var keyLike = regexp.MustCompile(`[A-Za-z0-9]{18}|[=@]`)
 
 // quote shows text from the file in a message, unless it could be a credential.
 func quote(text string) string {
 	if keyLike.MatchString(text) || len(text) > 100 {
-		return "(not shown: it could hold a key)"
+		return notShown
 	}
 	return strconv.Quote(text)
 }

@@ -62,8 +62,11 @@ func (*Servers) ServerID(id string) (string, bool) {
 	return strings.ToLower(match[1]), true
 }
 
-// ProviderID is the bare server id, which the cluster autoscaler's Huawei provider expects.
-func (*Servers) ProviderID(serverID string) string { return serverID }
+// ProviderID is by default the bare server id, which the cluster autoscaler's Huawei provider expects.
+func (s *Servers) ProviderID(serverID string) string { return s.config.ProviderIDPrefix + serverID }
+
+// ProviderIDOnly reports whether a Node's server may be found by its providerID alone.
+func (s *Servers) ProviderIDOnly() bool { return s.config.ProviderIDOnly }
 
 // HomeNetwork is the configured VPC, which decides between servers that fit a Node equally well.
 func (s *Servers) HomeNetwork() string { return s.config.VPCID }

@@ -5,10 +5,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/config"
 )
 
 func TestEverySpellingOfAProviderID(t *testing.T) {
@@ -29,6 +31,20 @@ func TestEverySpellingOfAProviderID(t *testing.T) {
 		got, ok := new(Servers).ServerID(providerID)
 		assert.Equal(t, want, got, providerID)
 		assert.Equal(t, want != "", ok, providerID)
+	}
+}
+
+func TestEveryFormForNewNodesIsReadBack(t *testing.T) {
+	const id = "0a1b2c3d-0000-4000-8000-00000000abcd"
+	for format, want := range map[string]string{
+		"": id, "bare": id, "huaweicloud://": "huaweicloud://" + id, "huaweicloud:///": "huaweicloud:///" + id, "openstack:///": "openstack:///" + id,
+	} {
+		cfg, err := config.Parse([]byte("[Global]\nregion=r1\naccess-key=a\nsecret-key=s\nprovider-id-format=" + format))
+		require.NoError(t, err)
+		s := New(nil, cfg)
+		assert.Equal(t, want, s.ProviderID(id))
+		got, _ := s.ServerID(want)
+		assert.Equal(t, id, got)
 	}
 }
 

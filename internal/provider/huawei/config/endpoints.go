@@ -1,0 +1,123 @@
+package config
+
+import (
+	"cmp"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+// Endpoints holds the hosts, with any port, that the file names outright.
+type Endpoints struct {
+	ECS, ELB, VPC, NAT, IAM string
+}
+
+type override struct {
+	service string
+	host    *string
+}
+
+func (e *Endpoints) all() []override {
+	return []override{{"ecs", &e.ECS}, {"elb", &e.ELB}, {"vpc", &e.VPC}, {"nat", &e.NAT}, {"iam", &e.IAM}}
+}
+
+// Host returns where a service is reached over HTTPS: ecs, elb, vpc (which also serves EIPs), nat or iam.
+func (c *Config) Host(service string) string {
+	for _, o := range c.Endpoints.all() {
+		if o.service == service && *o.host != "" {
+			return *o.host
+		}
+	}
+	domain := withoutDefaultPort(c.Cloud)
+	switch {
+	case c.Profile == OTCSwiss && profileOf(domain) != "":
+		if domain = OTCSwiss.domain(); service == "iam" {
+			service = "iam-pub"
+		}
+	// The SDK has these two under the European domain alone.
+	case c.Profile == HuaweiEurope && domain == DefaultCloud && (service == "iam" || service == "nat"):
+		domain = HuaweiEurope.domain()
+	}
+	return service + "." + c.Region + "." + domain
+}
+
+// withoutDefaultPort exists because a proxy may drop that port from the Host header, which is signed.
+func withoutDefaultPort(host string) string { return strings.TrimSuffix(host, ":443") }
+
+// locate settles the region, the cloud, its profile and the hosts.
+func (s *source) locate(c *Config) {
+	g := &s.Global
+	iam := &g.IAMEndpoint
+	if c.Method == Password && iam.String() == "" {
+		iam = &g.AuthURL
+	}
+	const wantRegion = "a region's id, such as ap-southeast-1"
+	c.Region = strings.ToLower(s.shaped(&g.Region, regionShape, wantRegion))
+	c.Cloud = strings.ToLower(s.shaped(&g.Cloud, hostShape, "a bare domain, such as "+DefaultCloud+" or otc.t-systems.com"))
+	c.Endpoints = Endpoints{ECS: s.host(&g.ECSEndpoint), ELB: s.host(&g.ELBEndpoint), VPC: s.host(&g.VPCEndpoint), NAT: s.host(&g.NATEndpoint), IAM: s.host(iam)}
+	if region, _ := regionAndDomain(c.Endpoints.IAM); c.Region == "" && c.Method == Password && region != "" {
+		c.Region = region
+	} else {
+		s.require(&g.Region, wantRegion)
+	}
+
+	names := []string{""}
+	for _, h := range homes {
+		names = append(names, string(h.profile))
+	}
+	named := Profile(s.choice(&g.Profile, names...))
+	if c.Cloud == "" && named == "" {
+		c.Cloud = c.Endpoints.domain()
+		if c.Cloud == "" && c.Method == Password && c.Endpoints.IAM != "" {
+			s.require(&g.Cloud, "the domain of the cloud's hosts, which "+s.place(iam)+" does not show")
+		}
+	}
+	c.Profile = chooseProfile(named, c.Cloud, c.Region)
+	c.Cloud = cmp.Or(c.Cloud, c.Profile.domain())
+
+	for _, o := range c.Endpoints.all() {
+		// Every region's IAM knows all projects.
+		if region, _ := regionAndDomain(*o.host); region != "" && c.Region != "" && region != c.Region && o.service != "iam" {
+			s.warn("the %s endpoint is in the region %s, but %s is %s: correct one of them", o.service, quote(region), s.place(&g.Region), quote(c.Region))
+		}
+	}
+}
+
+// domain is the cloud that the endpoints point to, if they show one.
+func (e *Endpoints) domain() string {
+	for _, o := range e.all() {
+		if _, domain := regionAndDomain(*o.host); domain != "" {
+			return domain
+		}
+	}
+	// A global IAM has no region in its name.
+	return profileOf(e.IAM).domain()
+}
+
+var regionalHost = regexp.MustCompile(`^(?:ecs|elb|vpc|nat|iam|iam-pub)\.([a-z]+(?:-[a-z0-9]+)+)\.(.+\..+)$`)
+
+func regionAndDomain(host string) (region, domain string) {
+	if parts := regionalHost.FindStringSubmatch(host); parts != nil {
+		return parts[1], parts[2]
+	}
+	return "", ""
+}
+
+// versionPath matches what service catalogues add to a host. Each call brings its own version and project.
+var versionPath = regexp.MustCompile(`^(/v[0-9.]+(/[0-9a-f]{32})?)?/*$`)
+
+func (s *source) host(v *value) string {
+	text := strings.ToLower(v.String())
+	if text == "" {
+		return ""
+	}
+	if !strings.Contains(text, "://") {
+		text = "https://" + text
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "https" || u.User != nil || u.RawQuery != "" || !hostShape.MatchString(u.Host) || !versionPath.MatchString(u.Path) {
+		s.invalid(v, "HOST or https://HOST, with a port if need be; calls are sent over HTTPS only")
+		return ""
+	}
+	return withoutDefaultPort(u.Host)
+}

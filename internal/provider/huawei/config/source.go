@@ -1,0 +1,158 @@
+package config
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/encoding"
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"gopkg.in/gcfg.v1/types"
+)
+
+// value is what a key holds, as written.
+type value string
+
+func (v value) String() string { return strings.TrimSpace(string(v)) }
+
+// UnmarshalText keeps gcfg from scanning the value as a single word.
+func (v *value) UnmarshalText(text []byte) error {
+	*v = value(text)
+	return nil
+}
+
+func (v value) list() []string {
+	items := strings.FieldsFunc(string(v), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	if len(items) == 0 {
+		return nil
+	}
+	return items
+}
+
+// source is a file of either form on its way to a Config. Its methods collect what is wrong.
+type source struct {
+	ini
+	// places names each value as its author knows it, with the line if the file has it.
+	places             map[*value]string
+	problems, warnings []string
+}
+
+func newSource() *source {
+	s := &source{places: map[*value]string{}}
+	for section, keys := range reflect.ValueOf(&s.ini).Elem().Fields() {
+		for key, field := range keys.Fields() {
+			if v, ok := field.Addr().Interface().(*value); ok {
+				s.places[v] = fmt.Sprintf("[%s] %s", section.Tag.Get("gcfg"), key.Tag.Get("gcfg"))
+			}
+		}
+	}
+	return s
+}
+
+func decodeFile(data []byte) (*source, error) {
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("it is larger than %d KiB; check that this is the right file", MaxSize>>10)
+	}
+	data, _, err := transform.Bytes(textunicode.BOMOverride(encodingOf(data).NewDecoder()), data)
+	if err != nil {
+		return nil, fmt.Errorf("decoding it: %w; save it as UTF-8", err)
+	}
+	// Joining files leaves a BOM in the middle, and some DOS tools end a file with Ctrl-Z.
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(string(bytes.TrimRight(data, "\x1a")))
+	s := newSource()
+	if strings.HasPrefix(strings.TrimSpace(text), "{") {
+		return s, s.readJSON(text)
+	}
+	return s, s.readINI(text)
+}
+
+// encodingOf recognises UTF-16 without a BOM by the zero byte of its first character.
+func encodingOf(data []byte) encoding.Encoding {
+	switch bytes.IndexByte(data, 0) {
+	case 0:
+		return textunicode.UTF16(textunicode.BigEndian, textunicode.IgnoreBOM)
+	case 1:
+		return textunicode.UTF16(textunicode.LittleEndian, textunicode.IgnoreBOM)
+	}
+	return textunicode.UTF8
+}
+
+func (s *source) place(v *value) string { return s.places[v] }
+
+func (s *source) warn(format string, args ...any) {
+	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
+}
+
+func (s *source) refuse(v *value, fault string) {
+	s.problems = append(s.problems, s.place(v)+" "+fault)
+}
+
+func (s *source) invalid(v *value, want string) {
+	if strings.HasPrefix(v.String(), "=") {
+		s.refuse(v, `has a value that starts with "=": write one "=" after the key, not two`)
+		return
+	}
+	s.refuse(v, "has the invalid value "+quote(v.String())+": set it to "+want)
+}
+
+func (s *source) require(v *value, want string) {
+	if v.String() == "" {
+		s.refuse(v, "is missing: set it to "+want)
+	}
+}
+
+const label = `[a-z0-9]([a-z0-9-]*[a-z0-9])?`
+
+var (
+	regionShape = regexp.MustCompile(`(?i)^` + label + `$`)
+	hostShape   = regexp.MustCompile(`(?i)^` + label + `(\.` + label + `)*(:[0-9]{1,5})?$`)
+	idShape     = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+	// wordShape fits what may go into a header.
+	wordShape = regexp.MustCompile(`^[!#-&(-<>-~][!#-&(-~]*$`)
+)
+
+// shaped returns the value, which may be empty.
+func (s *source) shaped(v *value, shape *regexp.Regexp, want string) string {
+	if v.String() != "" && !shape.MatchString(v.String()) {
+		s.invalid(v, want)
+		return ""
+	}
+	return v.String()
+}
+
+// choice returns the option that the value names, or the first one for an empty value.
+func (s *source) choice(v *value, options ...string) string {
+	i := slices.IndexFunc(options, func(option string) bool { return strings.EqualFold(option, v.String()) })
+	if i < 0 && v.String() != "" {
+		s.invalid(v, "one of "+strings.Join(slices.DeleteFunc(slices.Clone(options), func(o string) bool { return o == "" }), ", "))
+	}
+	return options[max(i, 0)]
+}
+
+func (s *source) boolean(v *value) bool {
+	on, err := types.ParseBool(v.String())
+	if err != nil && v.String() != "" {
+		s.invalid(v, "true or false")
+	}
+	return on
+}
+
+// either returns whichever of two keys with one meaning is set, and refuses to pick if they differ.
+func (s *source) either(first, second *value) *value {
+	if second.String() == "" {
+		return first
+	}
+	if first.String() == "" {
+		return second
+	}
+	if !strings.EqualFold(first.String(), second.String()) {
+		s.refuse(first, fmt.Sprintf("is %s, but %s is %s: make them agree, or remove one",
+			quote(first.String()), s.place(second), quote(second.String())))
+	}
+	return first
+}

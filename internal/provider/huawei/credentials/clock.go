@@ -1,0 +1,34 @@
+package credentials
+
+import (
+	"sync/atomic"
+	"time"
+
+	"k8s.io/klog/v2"
+)
+
+// noise is more than a Date header can be off through rounding and a slow reply.
+const noise = time.Minute
+
+// Clock is the cloud's time, which judges signatures and expiries. The zero value is this machine's.
+type Clock struct {
+	lead atomic.Int64
+}
+
+// Now is the cloud's time as far as it is known.
+func (c *Clock) Now() time.Time { return time.Now().Add(time.Duration(c.lead.Load())) }
+
+// Observe corrects the clock by the Date header of a reply that has just arrived.
+func (c *Clock) Observe(date time.Time) {
+	known, lead := c.lead.Load(), time.Until(date)
+	if (lead - time.Duration(known)).Abs() < noise {
+		return
+	}
+	if lead.Abs() < noise {
+		lead = 0
+	}
+	if c.lead.CompareAndSwap(known, int64(lead)) && lead != 0 {
+		klog.InfoS("This machine's clock is wrong, so calls are signed with the cloud's time; set up time synchronisation",
+			"cloudAheadBy", lead.Round(time.Second))
+	}
+}
