@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -21,6 +22,8 @@ import (
 
 // MaxFileSize is the size in bytes past which a manifest is refused.
 const MaxFileSize = 32 << 20
+
+var kindShape = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
 
 // document is a Service or a ConfigMap from a file, or the reason why a part of the file is unreadable.
 type document struct {
@@ -42,6 +45,8 @@ func readDocuments(file string, r io.Reader) []document {
 	if err != nil {
 		return []document{{file: file, err: err}}
 	}
+	// YAML knows a lone CR as a line end too, and the splitter of documents does not.
+	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
 	var documents []document
 	for i, part := range split(data) {
 		var found []document
@@ -118,8 +123,8 @@ func decode(value []byte, kind string) (documents []document, err error) {
 		err = kjson.UnmarshalCaseSensitivePreserveInts(value, &d.service)
 	case kind == "ConfigMap":
 		err = kjson.UnmarshalCaseSensitivePreserveInts(value, &d.configMap)
-	case strings.EqualFold(kind, "Service") || strings.EqualFold(kind, "ConfigMap"):
-		return nil, fmt.Errorf("kind %q: Kubernetes knows it only as Service or ConfigMap; mind the letter case", kind)
+	case !kindShape.MatchString(kind) || strings.EqualFold(kind, "Service") || strings.EqualFold(kind, "ConfigMap"):
+		return nil, fmt.Errorf("kind %q: Kubernetes has no such kind; mind the letter case and stray characters", kind)
 	default:
 		return nil, nil
 	}

@@ -71,6 +71,7 @@ func TestCheckReadsEveryFormAlike(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	for name, text := range map[string]string{
 		"BOM and CRLF": "\ufeff---\r\n" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":           strings.ReplaceAll(clean, "\n", "\r"),
 		"UTF-16":       utf16,
 		"JSON stream":  string(service) + "\n" + string(configMap),
 		"List":         "{\n\t\"kind\": \"List\", \"items\": [" + string(service) + "," + string(configMap) + "]}",
@@ -88,6 +89,7 @@ func TestCheckFailsOnErrorsAndNamesThem(t *testing.T) {
 		strings.Replace(webService, `'{"delay": "7"}'`, "true", 1):              "put annotation values and ConfigMap data in quotes",
 		strings.Replace(webService, "LoadBalancer", "loadbalancer", 1):          "use LoadBalancer",
 		strings.Replace(defaultsMap, `",`, `"`, 1):                              "loadBalancerOption: invalid JSON at line 1, column 38",
+		strings.Replace(webService, "kind: Service", "kind: Service.", 1):       "Kubernetes has no such kind",
 		webService + "---\nkind: [\n":                                           "document 2: yaml: line 1",
 		"[Global]\nregion=eu-de\n":                                              "document 1: ",
 		strings.Repeat("#", check.MaxFileSize+1):                                "larger than 32 MiB",

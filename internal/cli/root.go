@@ -16,6 +16,11 @@ import (
 // errReported is a failure that is on standard error already.
 var errReported = errors.New("already reported")
 
+// exitWith is a result that is on standard output already, and has its own exit code.
+type exitWith int
+
+func (e exitWith) Error() string { return fmt.Sprint("exit code ", int(e)) }
+
 // Main runs the command line until it is done or ctx ends, and returns the exit code.
 func Main(ctx context.Context) int {
 	root, err := newRoot(ctx)
@@ -24,6 +29,9 @@ func Main(ctx context.Context) int {
 	}
 	if err == nil {
 		return 0
+	}
+	if code, ok := errors.AsType[exitWith](err); ok {
+		return int(code)
 	}
 	if !errors.Is(err, errReported) {
 		fmt.Fprintln(os.Stderr, "hawser:", strings.Join(strings.Fields(err.Error()), " "))
@@ -46,7 +54,7 @@ func newRoot(ctx context.Context) (*cobra.Command, error) {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	addCommands(root, newCheckCommand(), newVersionCommand())
+	addCommands(root, newCheckCommand(), newPlanCommand(), newVersionCommand())
 	return root, nil
 }
 

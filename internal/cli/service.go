@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
 	appconfig "k8s.io/cloud-provider/app/config"
 
 	"hawser.io/hawser/internal/cloud"
@@ -19,6 +20,9 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
+// defaultDriftPeriod leaves a check 15 seconds to repair a change within a minute.
+const defaultDriftPeriod = 45 * time.Second
+
 // serviceFlags are Hawser's own flags for the Service controller.
 type serviceFlags struct {
 	clusterID   string
@@ -28,7 +32,7 @@ type serviceFlags struct {
 func (f *serviceFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.clusterID, "cluster-id", "",
 		"Identifies this cluster in the marks on its cloud resources. The default is the UID of the Service default/kubernetes.")
-	flags.DurationVar(&f.driftPeriod, "drift-check-period", 45*time.Second,
+	flags.DurationVar(&f.driftPeriod, "drift-check-period", defaultDriftPeriod,
 		"Time between comparisons of all Services with the cloud. Each costs about ten listings, whatever the number of Services.")
 }
 
@@ -45,6 +49,14 @@ func (f *serviceFlags) check() error {
 	return nil
 }
 
+// viewOptions is the same for the controller and for the commands that show what it would do.
+func (p *parts) viewOptions(client kubernetes.Interface, nodes cache.SharedIndexInformer, watcher *defaults.Watcher, clusterName string) view.Options {
+	return view.Options{
+		Client: client, Nodes: nodes, Defaults: watcher, Balancers: huawei.NewBalancers(p.api, p.config, p.inventory, elb.DefaultTiming),
+		GatePrefix: spec.GatePrefix, ClusterName: clusterName, ClusterID: p.clusterID,
+	}
+}
+
 // startServiceController runs once the lease is won. The context ends on SIGTERM and with the lease.
 // The client has the pod's own credentials.
 func startServiceController(ctx context.Context, completed *appconfig.CompletedConfig, client kubernetes.Interface, p parts) (enabled bool, err error) {
@@ -57,11 +69,7 @@ func startServiceController(ctx context.Context, completed *appconfig.CompletedC
 	}
 	watcher.OnChange(func(d *setting.Defaults) { p.nodes.SetNetworks(spec.Networks(d)) })
 	options := service.Options{
-		View: view.Options{
-			Client: client, Nodes: completed.SharedInformers.Core().V1().Nodes().Informer(), Defaults: watcher,
-			Balancers:  huawei.NewBalancers(p.api, p.config, p.inventory, elb.DefaultTiming),
-			GatePrefix: spec.GatePrefix, ClusterName: completed.ComponentConfig.KubeCloudShared.ClusterName, ClusterID: p.clusterID,
-		},
+		View:     p.viewOptions(client, completed.SharedInformers.Core().V1().Nodes().Informer(), watcher, completed.ComponentConfig.KubeCloudShared.ClusterName),
 		Recorder: recorder, Workers: int(completed.ComponentConfig.ServiceController.ConcurrentServiceSyncs), DriftPeriod: p.driftPeriod,
 	}
 	p.writers.start(ctx, completed, client, func(ctx context.Context) error {

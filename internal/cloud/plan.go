@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -53,27 +54,29 @@ const (
 	Remove Verb = "remove"
 )
 
-// Step is one change to the cloud.
+// Step is one change to the cloud. Its JSON form is part of the output of `hawser plan`.
 type Step struct {
-	Verb Verb
+	Verb Verb `json:"verb"`
 	// Resource names the object in the cloud's own words, such as "listener TCP:80".
-	Resource string
-	Changes  []Change
+	Resource string   `json:"resource"`
+	Changes  []Change `json:"changes,omitempty"`
 	// Reason says why, where the changes do not.
-	Reason string
+	Reason string `json:"reason,omitempty"`
 	// Disruptive marks a step that could cut traffic.
-	Disruptive bool
+	Disruptive bool `json:"disruptive"`
 	// Backends marks a step that only follows the comings and goings of nodes and pods.
-	Backends bool
+	Backends bool `json:"-"`
 	// Lane groups steps that depend on each other, so that a failure in one lane holds up no other.
 	// A step without a lane runs only if all before it succeeded, and if it fails nothing after it runs.
-	Lane  string
-	Apply func(ctx context.Context) error
+	Lane  string                          `json:"-"`
+	Apply func(ctx context.Context) error `json:"-"`
 }
 
 // Change is one field of a step, or without a Field the items that it acts on. It never holds a secret.
 type Change struct {
-	Field, From, To string
+	Field string `json:"field,omitempty"`
+	From  string `json:"from,omitempty"`
+	To    string `json:"to,omitempty"`
 }
 
 func (c Change) String() string {
@@ -127,6 +130,16 @@ func (p *Plan) Apply(ctx context.Context) ([]Step, error) {
 		done = append(done, step)
 	}
 	return done, errors.Join(errs...)
+}
+
+// Inherit takes over the problems that only the plan before this one could know of: the passing ones,
+// and after a release all, since what was kept has lost its mark.
+func (p *Plan) Inherit(before *Plan, release bool) {
+	for _, problem := range before.Problems {
+		if (release || problem.Passing) && !slices.Contains(p.Problems, problem) {
+			p.Problems = append(p.Problems, problem)
+		}
+	}
 }
 
 // Summarize lists the first few items and counts the rest, to keep events and logs short.

@@ -33,6 +33,8 @@ const (
 	ReasonBackendSkipped   Reason = "BackendSkipped"
 	ReasonQuota            Reason = "QuotaExceeded"
 	ReasonResourceKept     Reason = "ResourceKept"
+	ReasonUnproven         Reason = "OwnershipUnproven"
+	ReasonAdoptionChanged  Reason = "AdoptionChangedSetting"
 	ReasonGateTimedOut     Reason = "ReadinessGateTimedOut"
 	ReasonPermission       Reason = "PermissionMissing"
 
@@ -42,10 +44,12 @@ const (
 
 // Problem is something that the operator should know about a Service. Its message gives cause and remedy.
 type Problem struct {
-	Reason  Reason
-	Message string
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
 	// Blocking keeps the LoadBalancerReady condition false.
-	Blocking bool
+	Blocking bool `json:"blocking"`
+	// Passing problems concern the plan's own steps, so the plan after them no longer has them.
+	Passing bool `json:"-"`
 }
 
 // Warning is a problem that does not keep the Service from being ready.

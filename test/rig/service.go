@@ -150,9 +150,8 @@ func (s *Service) pass(notBefore time.Time) (*cloud.Plan, error) {
 		if plan, err = s.rig.Balancers.Plan(ctx, snapshot); err != nil {
 			return nil, errors.Join(applyErr, err)
 		}
-		if err = applyErr; s.deleted {
-			plan.Problems = first.Problems
-		}
+		plan.Inherit(first, s.deleted)
+		err = applyErr
 	}
 	if len(plan.Addresses) > 0 {
 		s.Status.LoadBalancer.Ingress = nil

@@ -16,6 +16,7 @@ import (
 	servicehelpers "k8s.io/cloud-provider/service/helpers"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/view"
 )
 
 // This file holds all that the controller writes to a Service: finalizers and status, never its spec.
@@ -31,13 +32,35 @@ const (
 	ConditionReady = "LoadBalancerReady"
 )
 
+// Duty is what the controller must do for a Service.
+type Duty int
+
+// The duties.
+const (
+	None Duty = iota
+	Serve
+	Release
+)
+
+// DutyOf returns what the controller must do for a Service that exists.
+func DutyOf(o view.Options, s *corev1.Service) Duty {
+	defaults, _ := o.Defaults.Current()
+	switch wants := s.Spec.Type == corev1.ServiceTypeLoadBalancer && s.DeletionTimestamp == nil; {
+	case wants && o.Balancers.Handles(s, defaults):
+		return Serve
+	case !wants && owes(o, s):
+		return Release
+	}
+	return None
+}
+
 // owes reports whether this controller must clean up after the Service.
-func (c *controller) owes(s *corev1.Service) bool {
+func owes(o view.Options, s *corev1.Service) bool {
 	if slices.Contains(s.Finalizers, Finalizer) {
 		return true
 	}
-	defaults, _ := c.View.Defaults.Current()
-	handles := c.View.Balancers.Handles(s, defaults)
+	defaults, _ := o.Defaults.Current()
+	handles := o.Balancers.Handles(s, defaults)
 	if s.Spec.LoadBalancerClass != nil && !handles {
 		return false
 	}

@@ -25,7 +25,7 @@ func (c *controller) sync(ctx context.Context, k key) error {
 	c.mu.Unlock()
 	if t != nil && (service == nil || service.UID != t.service.UID) {
 		// It went without its finalizer, or was created again under the same name.
-		if c.owes(t.service) {
+		if owes(c.View, t.service) {
 			if err := c.release(ctx, t); err != nil {
 				return err
 			}
@@ -33,21 +33,20 @@ func (c *controller) sync(ctx context.Context, k key) error {
 		c.forget(k)
 		t = nil
 	}
-	if service == nil || t == nil && service.Spec.Type != corev1.ServiceTypeLoadBalancer && !c.owes(service) {
+	if service == nil || t == nil && service.Spec.Type != corev1.ServiceTypeLoadBalancer && !owes(c.View, service) {
 		return nil
 	}
 	t = c.track(service)
-	defaults, _ := c.View.Defaults.Current()
-	switch s := t.service; {
-	case s.Spec.Type == corev1.ServiceTypeLoadBalancer && s.DeletionTimestamp == nil:
-		if !c.View.Balancers.Handles(s, defaults) {
-			return nil
-		}
+	switch s := t.service; DutyOf(c.View, s) {
+	case Serve:
 		return c.ensure(ctx, t)
-	case c.owes(s):
+	case Release:
 		return c.release(ctx, t)
-	case s.DeletionTimestamp == nil:
-		c.forget(k)
+	case None:
+		// A LoadBalancer Service stays tracked, since a change of defaults can make it ours.
+		if s.Spec.Type != corev1.ServiceTypeLoadBalancer {
+			c.forget(k)
+		}
 	}
 	return nil
 }
@@ -99,8 +98,13 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 	if p.plan, err = c.View.Balancers.Plan(ctx, snapshot); err != nil || len(p.plan.Steps) == 0 {
 		return p, err
 	}
+	held := t.lock
 	if t.lock = p.plan.Lock; !c.locks.take(t.lock, k) {
 		return p, errLocked
+	}
+	if release && held != t.lock {
+		// What a deletion hands on depends on who else is left, and that may have changed before the lock was held.
+		return c.run(ctx, t, release, before)
 	}
 	p.planned = true
 	p.backendsOnly = !slices.ContainsFunc(p.plan.Steps, func(s cloud.Step) bool { return !s.Backends })
@@ -110,9 +114,8 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 	first := p.plan
 	p.done, err = first.Apply(ctx)
 	outcome, planErr := c.View.Balancers.Plan(ctx, snapshot)
-	if p.plan = outcome; release && outcome != nil {
-		// What was kept has lost its mark, so only the first plan knows of it.
-		outcome.Problems = first.Problems
+	if p.plan = outcome; outcome != nil {
+		outcome.Inherit(first, release)
 	}
 	if err == nil {
 		err = planErr

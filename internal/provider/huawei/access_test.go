@@ -112,12 +112,12 @@ func TestAccessListsOfTheUser(t *testing.T) {
 
 	s.Annotate("elb.acl-status", "true").Converge()
 	refused(r, s.Unannotate("elb.acl-id", "elb.acl-status", "elb.acl-type"))
-	s.Annotate("elb.protocol-port", "http:80").Converge()
-	s.Serves(allNodes...)
+	refused(r, s.Annotate("elb.protocol-port", "http:80"), "has the access list "+officeGroup+" that no setting names")
+	s.Unannotate("elb.protocol-port").Serves(allNodes...)
 	from(r, office).IsRefused(traffic.HTTP, s.At(80))
 
 	s.Spec.LoadBalancerSourceRanges = []string{partnerRange}
-	require.Contains(t, rig.Messages(s.Settle()), "the source ranges are not enforced on port HTTP:80")
+	require.Contains(t, rig.Messages(s.Settle()), "the source ranges are not enforced on port TCP:80")
 	require.Equal(t, officeGroup, s.Listener(80).AccessList.IPGroupID)
 
 	s.Spec.LoadBalancerSourceRanges = nil

@@ -110,3 +110,12 @@ func TestAnEIPInUseIsNotTaken(t *testing.T) {
 	}
 	require.Empty(t, r.Writes())
 }
+
+func TestPinningTheAllocatedAddressKeepsIt(t *testing.T) {
+	r := rig.New(t)
+	s := r.Service("web", newEIP, rig.PublicIP)
+	s.Converge()
+	s.Unannotate(newEIP).Annotate("elb.eip-id", s.Balancer().EIP.ID).Converge()
+	s.Delete()
+	r.Kept = 1
+}

@@ -173,7 +173,8 @@ func TestUnknownDefaultsChangeNoSetting(t *testing.T) {
 
 func TestARetainedLoadBalancerLosesItsMarks(t *testing.T) {
 	for key, value := range map[string]string{"elb.instance-reclaim-policy": "retain", "elb.persist-autocreate": "true"} {
-		bothKinds(t, func(t *testing.T, r *rig.Rig, _ string) {
+		bothKinds(t, func(t *testing.T, r *rig.Rig, class string) {
+			r.SetDefaults(fmt.Sprintf(`{"class":%q,"instance-reclaim-policy":"alwaysDelete"}`, class))
 			s := r.Service("web", key, value, newEIP, rig.PublicIP, "elb.tags", "env=prod")
 			s.Converge()
 			s.Delete()

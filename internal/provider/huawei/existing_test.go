@@ -83,3 +83,28 @@ func TestCCEManifestAsIs(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, counts, 1)
 }
+
+func TestTheOwnersEIPOnTheirLoadBalancerIsLeftBound(t *testing.T) {
+	r := rig.New(t)
+	id, theirs := addBalancer(r, inSubnet(r)), addEIP(r)
+	s := r.Service("web", "elb.id", id, newEIP, rig.PublicIP)
+	s.Converge()
+	require.NoError(t, r.Cloud.UnbindEIP(s.Balancer().EIP.ID))
+	require.NoError(t, r.Cloud.BindEIP(theirs.ID, id))
+	r.Restart()
+	refused(r, s, "is kept unbound until the Service goes")
+	refused(r, s)
+	s.Delete()
+	require.Equal(t, theirs.ID, r.Cloud.State().LoadBalancer(id).EIP.ID)
+}
+
+func TestAnIPGroupThatOthersUseDoesNotBlockDeletion(t *testing.T) {
+	r := rig.New(t)
+	s := r.Service("web", corev1.AnnotationLoadBalancerSourceRangesKey, officeRange)
+	s.Converge()
+	foreign := addListener(r, addBalancer(r, inSubnet(r)), 22)
+	r.Console("PUT", "/v3/{p}/elb/listeners/"+foreign, "listener", fmt.Sprintf(`{"ipgroup":{"ipgroup_id":%q}}`, s.Listener(80).AccessList.IPGroupID))
+	r.Restart()
+	require.Contains(t, rig.Messages(s.Delete()), "ResourceKept: IP group")
+	r.Kept = 1
+}

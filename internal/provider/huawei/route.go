@@ -49,7 +49,7 @@ func (b *Balancers) usesRules(ctx context.Context, snapshot *cloud.Snapshot, s *
 		return true, nil
 	}
 	asks, published := s.Class.V == spec.DNAT, len(service.Status.LoadBalancer.Ingress) > 0
-	holds, elbErr := b.elb.Holds(ctx, snapshot)
+	holds, elbErr := b.elb.Holds(ctx, snapshot, s)
 	if holds {
 		b.balanced.Store(uid, true)
 		return false, nil

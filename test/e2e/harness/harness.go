@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -83,6 +84,27 @@ func Start(t *testing.T, tune ...func(*Options)) *Cluster {
 		c.Join(t, sandbox.NodeOptions{Name: fmt.Sprint("node-", i+1), Server: sim.ServerSpec{Zone: s.Cloud.Zones()[i%2], IPv6: true}})
 	}
 	return c
+}
+
+// OnBothClouds runs a test on two clusters at once, one on each profile of the simulated cloud.
+func OnBothClouds(t *testing.T, test func(*testing.T, *Cluster), tune ...func(*Options)) {
+	t.Helper()
+	for _, profile := range []sim.Profile{sim.HuaweiCloud, sim.OTC} {
+		t.Run(string(profile), func(t *testing.T) {
+			t.Parallel()
+			test(t, Start(t, append(slices.Clip(tune), func(o *Options) { o.Cloud.Profile = profile })...))
+		})
+	}
+}
+
+// Hawser runs a command of the binary with the controller's cloud-config and rights.
+func (c *Cluster) Hawser(t *testing.T, args ...string) (output string, code int) {
+	t.Helper()
+	cmd := exec.Command(Binary, append(args, "--cloud-config", c.Controller.ConfigFile, "--kubeconfig", c.ControllerKubeconfig)...)
+	cmd.Env = c.Controller.Env()
+	out, err := cmd.CombinedOutput()
+	require.NotNil(t, cmd.ProcessState, err)
+	return string(out), cmd.ProcessState.ExitCode()
 }
 
 // Join adds a Node and waits until it has no taint left.

@@ -18,7 +18,7 @@ import (
 const configMapName = "loadbalancer-config"
 
 func TestDefaults(t *testing.T) {
-	runAll(t, harness.Start(t), []scenario{
+	runAll(t, []scenario{
 		{"configmap-absent-key", absentKey},
 		{"configmap-needs-restart", appliesLive},
 		{"configmap-bad-json", badJSON},

@@ -19,7 +19,10 @@ func TestEveryExampleServesTraffic(t *testing.T) {
 	files, err := filepath.Glob("../../../examples/*")
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
-	c := harness.Start(t)
+	harness.OnBothClouds(t, func(t *testing.T, c *harness.Cluster) { applyExamples(t, c, files) })
+}
+
+func applyExamples(t *testing.T, c *harness.Cluster, files []string) {
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			a := c.App(t)

@@ -18,7 +18,7 @@ import (
 )
 
 func TestFeatures(t *testing.T) {
-	runAll(t, harness.Start(t), []scenario{
+	runAll(t, []scenario{
 		{"local-policy-black-hole", localPolicy},
 		{"members-ignore-scaling", membersFollowPods},
 		{"double-reconcile", oneSyncAtATime},

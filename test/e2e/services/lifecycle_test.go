@@ -18,7 +18,7 @@ import (
 )
 
 func TestLifecycle(t *testing.T) {
-	runAll(t, harness.Start(t), []scenario{
+	runAll(t, []scenario{
 		{"dedicated carries TCP and UDP", carries("dedicated")},
 		{"shared carries TCP and UDP", carries("shared")},
 		{"no annotations and no pods", withoutPods},

@@ -15,9 +15,11 @@ type scenario struct {
 	run  func(*testing.T, *harness.App)
 }
 
-func runAll(t *testing.T, c *harness.Cluster, scenarios []scenario) {
+func runAll(t *testing.T, scenarios []scenario, tune ...func(*harness.Options)) {
 	t.Helper()
-	for _, s := range scenarios {
-		t.Run(s.name, func(t *testing.T) { s.run(t, c.App(t)) })
-	}
+	harness.OnBothClouds(t, func(t *testing.T, c *harness.Cluster) {
+		for _, s := range scenarios {
+			t.Run(s.name, func(t *testing.T) { s.run(t, c.App(t)) })
+		}
+	}, tune...)
 }

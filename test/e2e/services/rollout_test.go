@@ -45,7 +45,7 @@ var slowProbes = harness.Annotate("elb.health-check-option", `{"delay":50}`)
 
 func TestRollouts(t *testing.T) {
 	local := policy(corev1.ServiceExternalTrafficPolicyLocal)
-	runAll(t, harness.Start(t, rolloutCluster), []scenario{
+	runAll(t, []scenario{
 		{"node members, policy Cluster", func(t *testing.T, a *harness.App) {
 			a.Deploy(10, gated, graceful)
 			a.Expose(harness.PublicIP)
@@ -66,7 +66,7 @@ func TestRollouts(t *testing.T) {
 			a.Expose(harness.PublicIP, podMembers, slowProbes)
 			require.NotEmpty(t, rollOut(t, a, func(*appsv1.Deployment) {}).Failures)
 		}},
-	})
+	}, rolloutCluster)
 }
 
 // rollOut replaces every pod under steady load, and returns what the clients saw.

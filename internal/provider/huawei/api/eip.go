@@ -100,6 +100,15 @@ func (c *Client) RenameEIP(ctx context.Context, id, alias string) (EIP, error) {
 	}{alias})
 }
 
+// RenameBandwidth names the bandwidth of an EIP that has its own.
+func (c *Client) RenameBandwidth(ctx context.Context, id, name string) error {
+	request := call{service: vpc, op: "RenameBandwidth", method: http.MethodPut, path: "/v1/{project}/bandwidths/{}", args: []string{id}}
+	_, err := one[Ref](ctx, c, request, "bandwidth", struct {
+		Name string `json:"name"`
+	}{name})
+	return err
+}
+
 // DeleteEIP releases a free address for good.
 func (c *Client) DeleteEIP(ctx context.Context, id string) error {
 	return c.do(ctx, eipCall("DeleteEIP", http.MethodDelete, id), nil, nil)

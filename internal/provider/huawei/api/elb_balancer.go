@@ -3,6 +3,9 @@ package api
 import (
 	"context"
 	"net/http"
+	"slices"
+
+	"hawser.io/hawser/internal/cloud"
 )
 
 // Balancer is a shared or a dedicated load balancer.
@@ -74,10 +77,18 @@ type sharedBalancer struct {
 }
 
 // CreateSharedBalancer uses ELB v2, since v3 cannot create one. That call takes no tags, zones or EIP.
-func (c *Client) CreateSharedBalancer(ctx context.Context, f BalancerFields) (Balancer, error) {
-	request := call{service: elb, op: "CreateSharedLoadBalancer", method: http.MethodPost, path: "/v2/{project}/elb/loadbalancers"}
+func (c *Client) CreateSharedBalancer(ctx context.Context, f BalancerFields) (b Balancer, err error) {
+	paths := []string{"/v2/{project}/elb/loadbalancers", "/v2.0/lbaas/loadbalancers"}
+	if c.Capabilities().NeutronPaths {
+		slices.Reverse(paths)
+	}
 	body := sharedBalancer{f.Name, f.Description, f.SubnetID, f.Address, f.EnterpriseProjectID}
-	b, err := one[Balancer](ctx, c, request, "loadbalancer", body)
+	for _, path := range paths {
+		request := call{service: elb, op: "CreateSharedLoadBalancer", method: http.MethodPost, path: path}
+		if b, err = one[Balancer](ctx, c, request, "loadbalancer", body); !cloud.Is(err, cloud.NotOffered) {
+			break
+		}
+	}
 	b.SubnetID, b.VPCID = f.SubnetID, f.VPCID
 	return b, err
 }

@@ -118,6 +118,8 @@ type Certificate struct {
 	ID          string `json:"id"`
 	Name        string `json:"name"`
 	Description string `json:"description"`
+	// Type is "server", or "client" for an authority.
+	Type string `json:"type"`
 }
 
 // Key returns the id.

@@ -18,8 +18,20 @@ const (
 	maxPages = 1000
 )
 
+// errMarkerGone ends a listing whose marker's item was deleted between two pages.
+var errMarkerGone = errors.New("the listing changed while it was read")
+
 // list returns what all pages hold under key, each item once. A limit in the query sets the page size.
-func list[T any](ctx context.Context, c *Client, r call, key string, id func(T) string) ([]T, error) {
+func list[T any](ctx context.Context, c *Client, r call, key string, id func(T) string) (items []T, err error) {
+	for range 3 {
+		if items, err = listOnce(ctx, c, r, key, id); !errors.Is(err, errMarkerGone) {
+			break
+		}
+	}
+	return items, err
+}
+
+func listOnce[T any](ctx context.Context, c *Client, r call, key string, id func(T) string) ([]T, error) {
 	query := url.Values{"limit": {strconv.Itoa(pageSize)}}
 	maps.Copy(query, r.query)
 	r.query = query
@@ -72,7 +84,7 @@ func nextPage(reply envelope, key string) (marker string, last bool) {
 // pageError keeps a marker whose item has just been deleted from passing for a missing parent.
 func pageError(err error, hasMarker bool) error {
 	if failure, ok := errors.AsType[*cloud.Error](err); ok && hasMarker && cloud.Is(err, cloud.NotFound, cloud.Invalid) {
-		failure.Kind = cloud.Unclear
+		failure.Kind, failure.Err = cloud.Unclear, errMarkerGone
 	}
 	return err
 }

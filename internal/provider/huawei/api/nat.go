@@ -49,7 +49,11 @@ type NAT struct {
 }
 
 // NewNAT makes no call to the cloud.
-func NewNAT(client *Client) *NAT { return &NAT{client: client} }
+func NewNAT(client *Client) *NAT {
+	n := &NAT{client: client}
+	n.neutron.Store(client.Capabilities().NeutronPaths)
+	return n
+}
 
 func natCall(neutron bool, op, method, path string, args ...string) call {
 	prefix := "/v2/{project}"

@@ -91,6 +91,7 @@ func (d *DNAT) draft(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec
 	if p.listed, err = d.project.list(ctx, notBefore); err != nil {
 		return nil, err
 	}
+	d.claim(snapshot)
 	if err := d.project.reread(ctx, uid, stale); err != nil {
 		return nil, err
 	}

@@ -154,7 +154,10 @@ func (p *planner) planPort(ctx context.Context, port corev1.ServicePort, rule ap
 	}
 	want := api.DNATFields{
 		GatewayID: p.site.gatewayID, EIPID: p.site.eipID, Protocol: slotOf(port).protocol, ExternalPort: int(port.Port),
-		PortID: to.nic, InternalPort: to.Port, Description: cmp.Or(rule.Description, p.description),
+		PortID: to.nic, InternalPort: to.Port, Description: rule.Description,
+	}
+	if _, marked := ownerOf(rule.Description); !marked {
+		want.Description = cmp.Or(p.description, rule.Description)
 	}
 	p.open(want)
 	p.write(rule, want, to.Node.Name)
@@ -199,7 +202,12 @@ func (p *planner) write(rule api.DNATRule, want api.DNATFields, node string) {
 	switch {
 	case rule.ID == "":
 	case samePorts && rule.PortID == want.PortID:
-		return
+		if rule.Description == want.Description || p.frozen || !p.project.api.CanUpdate() {
+			return
+		}
+		step.Verb, step.Backends, step.Reason = cloud.Update, false, "adopted from cloud-provider-huaweicloud"
+		step.Changes = []cloud.Change{{Field: "description", From: rule.Description, To: want.Description}}
+		step.Apply = func(ctx context.Context) error { return p.project.update(ctx, rule.ID, want) }
 	case p.project.api.CanUpdate():
 		step.Verb, step.Disruptive = cloud.Update, true
 		step.Apply = func(ctx context.Context) error { return p.project.update(ctx, rule.ID, want) }

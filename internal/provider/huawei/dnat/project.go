@@ -33,13 +33,15 @@ type project struct {
 	// gaps holds, by Service UID, rules that were deleted only to be made again. Until then nothing in
 	// the cloud records them, and the Service's settings may be in no state to.
 	gaps map[string][]api.DNATRule
+	// claims holds, by Service UID, the ids of adopted rules that have no mark.
+	claims map[string][]string
 }
 
 func newProject(client *api.Client) *project {
 	nat := api.NewNAT(client)
-	p := &project{api: nat, gateways: cache.New(nat.Gateways), eips: cache.New(client.EIPs), gaps: map[string][]api.DNATRule{}}
+	p := &project{api: nat, gateways: cache.New(nat.Gateways), eips: cache.New(client.EIPs), gaps: map[string][]api.DNATRule{}, claims: map[string][]string{}}
 	p.rules = mirror.NewStore(func(r api.DNATRule) []mirror.Key {
-		keys := []mirror.Key{mirror.Under(r.EIPID), mirror.Under(r.PortID)}
+		keys := []mirror.Key{mirror.Under(r.EIPID), mirror.Under(r.PortID), addressKey(r.Address)}
 		if owner, ok := ownerOf(r.Description); ok {
 			keys = append(keys, mirror.Owned(owner.UID))
 		}
@@ -71,7 +73,9 @@ func (p *project) list(ctx context.Context, notBefore time.Time) (time.Time, err
 }
 
 // owned returns the rules that are the Service's. It alone decides that.
-func (p *project) owned(uid string) []api.DNATRule { return p.rules.Find(mirror.Owned(uid)) }
+func (p *project) owned(uid string) []api.DNATRule {
+	return append(p.rules.Find(mirror.Owned(uid)), p.claimed(uid)...)
+}
 
 // reread refreshes those of a Service's rules that pass the test.
 func (p *project) reread(ctx context.Context, uid string, test func(api.DNATRule) bool) error {

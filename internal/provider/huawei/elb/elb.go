@@ -47,11 +47,11 @@ func New(client *api.Client, cfg *config.Config, cat *catalog.Catalog, inv *inve
 }
 
 // Holds reports whether the Service owns a load balancer or listeners on one.
-func (e *ELB) Holds(ctx context.Context, snapshot *cloud.Snapshot) (bool, error) {
+func (e *ELB) Holds(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (bool, error) {
 	if _, _, err := e.project.census.Get(ctx, e.doubts.Of(snapshot.Owner.UID).Unclear); err != nil {
 		return false, err
 	}
-	return len(e.project.observe(snapshot, "").sites) > 0, nil
+	return slices.ContainsFunc(e.project.observe(snapshot, s).sites, func(s site) bool { return s.own || len(s.mine) > 0 }), nil
 }
 
 // Plan compares a Service with the cloud. It writes nothing.
@@ -108,13 +108,11 @@ func (e *ELB) confirm(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spe
 
 func (e *ELB) draft(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*planner, error) {
 	p := &planner{snapshot: snapshot, spec: s, cloud: e.project, enterpriseProject: e.config.EnterpriseProjectID}
+	p.have = e.project.observe(snapshot, s)
 	if snapshot.Release {
-		p.have = e.project.observe(snapshot, "")
 		p.release()
 		return p, nil
 	}
-	p.have = e.project.observe(snapshot, s.Balancer.ID.V)
-	p.have.named = e.project.namedEIPs(s)
 	p.start()
 	r := resolver{ELB: e, planner: p}
 	if err := r.resolve(ctx); err != nil {
@@ -138,10 +136,15 @@ func (p *planner) start() {
 			p.kind = spec.Dedicated
 		}
 	}
+	if p.cloud.can.NoDefaultProject && p.enterpriseProject == "0" {
+		p.enterpriseProject = ""
+	}
 	var findings []setting.Finding
 	if p.site != nil || !p.spec.Balancer.ID.Given {
 		findings = p.spec.CheckKind(p.kind)
 	}
 	p.plan.Problems = cloud.ProblemsOf(findings)
 	p.frozen = setting.HasError(findings) || setting.HasError(p.spec.Findings) || p.snapshot.Defaults == nil || p.spec.Class.V == spec.DNAT && p.spec.Class.Annotated()
+	p.reportUnproven()
+	p.checkCapabilities()
 }

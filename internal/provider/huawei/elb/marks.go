@@ -4,6 +4,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/mirror"
+	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
 // ownerOf reads the mark in a description, or else the one in tags, which survives an edited description.
@@ -23,7 +24,13 @@ func ownerOf(description string, tags []api.Tag) (cloud.Owner, bool) {
 	return owner, owner.UID != ""
 }
 
-func ownerOfEIP(e api.EIP) (cloud.Owner, bool) { return cloud.ParseMark(e.Alias) }
+// ownerOfEIP reads the alias, or on a cloud without aliases the name of the EIP's own bandwidth.
+func ownerOfEIP(e api.EIP) (cloud.Owner, bool) {
+	if owner, ok := cloud.ParseMark(e.Alias); ok || e.ShareType != spec.OwnBandwidth {
+		return owner, ok
+	}
+	return cloud.ParseMark(e.BandwidthName)
+}
 
 func marked(owner cloud.Owner, description string, tags []api.Tag) bool {
 	o, ok := ownerOf(description, tags)

@@ -14,23 +14,31 @@ import (
 type observed struct {
 	// sites holds the load balancer in use first. There are more only after a create was doubled.
 	sites []site
-	// These carry the Service's mark.
+	// These carry the Service's mark, or are claimed for adoption.
 	pools        []pool
 	eips         []api.EIP
 	groups       []api.IPGroup
 	certificates []api.Certificate
+	// claimedEIP is the one of those EIPs that has no mark yet.
+	claimedEIP *api.EIP
 	// hosts holds, by the id of one of those EIPs, the load balancer that it is bound to.
 	hosts map[string]*site
+	// users holds the listeners of the whole project that use each of those groups and certificates.
+	users map[string][]api.Listener
 	// named holds the EIPs that the Service's settings name, whoever owns them.
 	named []api.EIP
+	// twins have the Service's name and holders its address, but neither is provably its own.
+	twins, holders []api.Balancer
 }
 
 // site is a load balancer that the Service owns, has listeners on, or names.
 type site struct {
 	api.Balancer
 	own bool
-	eip *api.EIP
-	// mine carry the Service's mark, and others do not.
+	// adopting is set while the load balancer, or on another's all of the Service's listeners, lack a mark.
+	adopting bool
+	eip      *api.EIP
+	// mine are the Service's listeners, and others are not.
 	mine, others []api.Listener
 	foreignPools int
 }
@@ -41,33 +49,36 @@ type pool struct {
 	members []api.Member
 }
 
-// observe reads the mirror, not the cloud. namedID counts only if the Service holds nothing yet.
-func (p *project) observe(snapshot *cloud.Snapshot, namedID string) observed {
-	key := mirror.Owned(snapshot.Owner.UID)
-	have := observed{eips: p.eips.Find(key), groups: p.groups.Find(key), certificates: p.certificates.Find(key)}
-	ids := idsOf(p.balancers.Find(key))
-	for _, l := range p.listeners.Find(key) {
-		ids = append(ids, api.First(l.Balancers))
+// observe reads the mirror, not the cloud. The load balancer that elb.id names counts only if the
+// Service holds nothing elsewhere.
+func (p *project) observe(snapshot *cloud.Snapshot, s *spec.Spec) observed {
+	c, key := claimant{snapshot, s, published(snapshot)}, mirror.Owned(snapshot.Owner.UID)
+	have := observed{
+		sites: p.sitesOf(c), eips: p.eips.Find(key), groups: p.groups.Find(key), certificates: p.certificates.Find(key),
+		hosts: map[string]*site{}, named: p.namedEIPs(s),
 	}
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-		if lb, ok := p.balancers.One(id); ok {
-			have.sites = append(have.sites, p.siteOf(lb, snapshot.Owner))
+	have.users = map[string][]api.Listener{}
+	for _, id := range append(idsOf(have.groups), idsOf(have.certificates)...) {
+		have.users[id] = p.listeners.Find(mirror.Under(id))
+	}
+	pools := p.pools.Find(key)
+	for i := range have.sites {
+		s := &have.sites[i]
+		for _, l := range s.mine {
+			if pool, ok := p.pools.One(l.PoolID); ok && c.claimsPool(pool) {
+				pools = append(pools, pool)
+			}
+		}
+		for _, pool := range p.pools.Find(mirror.Under(s.ID)) {
+			if !slices.Contains(idsOf(pools), pool.ID) {
+				s.foreignPools++
+			}
+		}
+		if s.adopting && c.claimsEIP(s) {
+			have.eips, have.claimedEIP = append(have.eips, *s.eip), s.eip
 		}
 	}
-	if lb, ok := p.balancers.One(namedID); ok && len(have.sites) == 0 {
-		have.sites = []site{p.siteOf(lb, snapshot.Owner)}
-	}
-	status := published(snapshot)
-	slices.SortStableFunc(have.sites, func(a, b site) int { return b.worth(status) - a.worth(status) })
-
-	have.hosts = map[string]*site{}
-	for _, e := range have.eips {
-		for _, lb := range p.balancers.Find(mirror.Under(e.PortID)) {
-			host := p.siteOf(lb, snapshot.Owner)
-			have.hosts[e.ID] = &host
-		}
-	}
-	for _, own := range p.pools.Find(key) {
+	for _, own := range pools {
 		set, _ := p.members.One(own.ID)
 		observedPool := pool{Pool: own, members: set.members}
 		if monitors := p.monitors.Find(mirror.Under(own.ID)); len(monitors) > 0 {
@@ -75,23 +86,48 @@ func (p *project) observe(snapshot *cloud.Snapshot, namedID string) observed {
 		}
 		have.pools = append(have.pools, observedPool)
 	}
+	for _, e := range have.eips {
+		for _, lb := range p.balancers.Find(mirror.Under(e.PortID)) {
+			have.hosts[e.ID] = new(p.siteOf(c, lb, false))
+		}
+	}
+	if len(have.sites) == 0 {
+		have.holders = p.holders(c)
+	}
+	have.twins = slices.DeleteFunc(p.namesakes(c), func(lb api.Balancer) bool {
+		return slices.Contains(idsOf(have.holders), lb.ID) || len(have.sites) > 0 && (lb.ID == have.sites[0].ID || lb.VPCID != have.sites[0].VPCID)
+	})
 	return have
 }
 
-func (p *project) siteOf(lb api.Balancer, owner cloud.Owner) site {
-	s := site{Balancer: lb, own: marked(owner, lb.Description, lb.Tags)}
-	for _, l := range p.listeners.Find(mirror.Under(lb.ID)) {
-		if marked(owner, l.Description, l.Tags) {
-			s.mine = append(s.mine, l)
-		} else {
-			s.others = append(s.others, l)
+func (p *project) sitesOf(c claimant) (sites []site) {
+	key := mirror.Owned(c.Owner.UID)
+	ids := idsOf(p.balancers.Find(key))
+	claimed, isClaimed := api.Balancer{}, false
+	if len(ids) == 0 {
+		if claimed, isClaimed = p.claimBalancer(c); isClaimed {
+			ids = append(ids, claimed.ID)
 		}
 	}
-	for _, pool := range p.pools.Find(mirror.Under(lb.ID)) {
-		if !marked(owner, pool.Description, nil) {
-			s.foreignPools++
+	for _, l := range p.listeners.Find(key) {
+		ids = append(ids, api.First(l.Balancers))
+	}
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		if lb, ok := p.balancers.One(id); ok {
+			sites = append(sites, p.siteOf(c, lb, isClaimed && id == claimed.ID))
 		}
 	}
+	if lb, ok := p.balancers.One(c.spec.Balancer.ID.V); ok && len(sites) == 0 {
+		if named := p.siteOf(c, lb, false); !c.Release || len(named.mine) > 0 {
+			sites = append(sites, named)
+		}
+	}
+	slices.SortStableFunc(sites, func(a, b site) int { return b.worth(c.status) - a.worth(c.status) })
+	return sites
+}
+
+func (p *project) siteOf(c claimant, lb api.Balancer, claimed bool) site {
+	s := site{Balancer: lb, own: claimed || marked(c.Owner, lb.Description, lb.Tags), adopting: claimed}
 	// Either side may show the binding, depending on the cloud and the kind of load balancer.
 	if bound := p.eips.Find(mirror.Under(lb.PortID)); len(bound) > 0 {
 		s.eip = &bound[0]
@@ -100,6 +136,15 @@ func (p *project) siteOf(lb api.Balancer, owner cloud.Owner) site {
 		eip.ID, eip.Address, eip.PortID = lb.EIPs[i].ID, lb.EIPs[i].Address, lb.PortID
 		s.eip = &eip
 	}
+	hasMark := func(l api.Listener) bool { return marked(c.Owner, l.Description, l.Tags) }
+	for _, l := range p.listeners.Find(mirror.Under(lb.ID)) {
+		if hasMark(l) || p.claimsListener(c, &s, l) {
+			s.mine = append(s.mine, l)
+		} else {
+			s.others = append(s.others, l)
+		}
+	}
+	s.adopting = s.adopting || !s.own && len(s.mine) > 0 && !slices.ContainsFunc(s.mine, hasMark)
 	return s
 }
 

@@ -39,6 +39,12 @@ type planner struct {
 	// groupID holds the source ranges; groupStale is set until its step has run.
 	groupID              string
 	groupStale, noGroups bool
+	// noList is set when the access list that the Service names does not exist.
+	noList bool
+	// flavorMissing is set until a flavor that a port needs has been added.
+	flavorMissing bool
+	// eipUnmarked is set until an adopted EIP has its mark.
+	eipUnmarked bool
 
 	// frozen plans leave all settings as they are. Members and source ranges still follow.
 	frozen bool
@@ -78,7 +84,6 @@ func (p *planner) add(step cloud.Step, apply func(context.Context) error) {
 // ensure plans a Service that wants its load balancer. The load balancer comes first, then what
 // listeners refer to, then the ports; whatever is no longer needed goes last.
 func (p *planner) ensure() {
-	p.checkPorts()
 	p.chooseEIP()
 	if p.site == nil && p.frozen {
 		return

@@ -38,7 +38,7 @@ func (p *planner) planGroup() {
 		})
 		return
 	}
-	group := cmp.Or(find(p.have.groups, func(g api.IPGroup) bool { return p.attached(g.ID) }), &p.have.groups[0])
+	group := cmp.Or(find(p.have.groups, func(g api.IPGroup) bool { return len(p.have.users[g.ID]) > 0 }), &p.have.groups[0])
 	p.groupID = group.ID
 	var has []string
 	for _, entry := range group.Entries {
@@ -66,19 +66,15 @@ func normalRange(entry string) string {
 	return entry
 }
 
-func (p *planner) attached(groupID string) bool {
-	return p.site != nil && slices.ContainsFunc(slices.Concat(p.site.mine, p.site.others), func(l api.Listener) bool {
-		return slices.Contains(strings.Split(l.Access.GroupID, ","), groupID)
-	})
-}
+func (p *planner) ownsGroup(id string) bool { return slices.Contains(idsOf(p.have.groups), id) }
 
 // access returns the access list that a listener should have, given the one that it has. A list that
 // Hawser did not create stays in force unless the Service's own elb.acl-* keys say otherwise.
 func (p *planner) access(port spec.Port, has api.Access) api.Access {
 	a := p.spec.Access
-	own := slices.ContainsFunc(p.have.groups, func(g api.IPGroup) bool { return g.ID == has.GroupID })
+	own := p.ownsGroup(has.GroupID)
 	switch {
-	case a.Invalid || len(a.Ranges) > 0 && !p.hasRanges():
+	case a.Invalid || p.noList || len(a.Ranges) > 0 && !p.hasRanges():
 	case a.List != nil && a.List.Enabled:
 		want := api.Access{GroupID: strings.Join(a.List.GroupIDs, ","), Enabled: true, Type: api.AllowList}
 		if a.List.Deny {

@@ -29,6 +29,7 @@ func (p *planner) planBalancer() {
 			p.bindEIP()
 		}
 	default:
+		p.adoptEIP("balancer")
 		if p.site.own {
 			p.updateBalancer()
 			p.tagBalancer()
@@ -115,12 +116,17 @@ func (p *planner) updateBalancer() {
 	if len(d) == 0 {
 		return
 	}
-	p.add(cloud.Step{Verb: cloud.Update, Resource: "load balancer " + p.lb.ID, Changes: d, Lane: "balancer"}, func(ctx context.Context) error {
+	step := cloud.Step{Verb: cloud.Update, Resource: "load balancer " + p.lb.ID, Changes: d, Lane: "balancer"}
+	p.flavorMissing = fields.L4FlavorID != "" || fields.L7FlavorID != ""
+	if p.site.adopting {
+		step.Reason = adopted
+	}
+	p.add(step, func(ctx context.Context) error {
 		lb, err := p.cloud.balancers.Update(ctx, p.lb.ID, fields)
 		if err != nil {
 			return err
 		}
-		p.lb = lb
+		p.lb, p.flavorMissing = lb, false
 		return p.cloud.awaitBalancer(ctx, &p.lb)
 	})
 }
@@ -128,7 +134,7 @@ func (p *planner) updateBalancer() {
 // nameFits accepts the name under any cluster name, since a rollback may look for it under that one.
 func (p *planner) nameFits() bool {
 	owner := p.snapshot.Owner
-	return p.lb.Name == p.spec.Balancer.Name ||
+	return p.lb.Name == p.spec.Balancer.Name || p.lb.Name == "cce-lb-"+owner.UID ||
 		strings.HasPrefix(p.lb.Name, "k8s_service_") && strings.HasSuffix(p.lb.Name, "_"+owner.Namespace+"_"+owner.Name)
 }
 
@@ -143,6 +149,9 @@ func (p *planner) tagBalancer() {
 		d.note(tag.Key, "", tag.Value)
 	}
 	p.add(cloud.Step{Verb: cloud.Add, Resource: "tags of the load balancer", Changes: d, Lane: "tags"}, func(ctx context.Context) error {
+		if p.eipUnmarked {
+			return errPrerequisite
+		}
 		return p.cloud.tag(ctx, p.lb.ID, tags)
 	})
 }

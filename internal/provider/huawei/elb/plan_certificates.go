@@ -112,7 +112,3 @@ func (p *planner) certificateIDs() (first string, sni []string) {
 	}
 	return ids[0], slices.Compact(slices.Sorted(slices.Values(append(ids[1:], p.spec.Listeners.SNI...))))
 }
-
-func usesCertificate(l api.Listener, id string) bool {
-	return l.CertificateID == id || slices.Contains(l.SNI, id)
-}

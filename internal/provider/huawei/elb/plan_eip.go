@@ -41,6 +41,9 @@ func (p *planner) chooseEIP() {
 	switch {
 	case a.CustomEIPID.Given:
 		p.chooseCustomEIP()
+	case bound != nil && spare != nil && !p.site.own && !p.ownsEIP(bound):
+		p.report(cloud.Warning(cloud.ReasonResourceKept, "load balancer %s now has the address %s, which Hawser did not put there; "+
+			"the Service's own EIP %s is kept unbound until the Service goes", p.lb.ID, bound.Address, spare.Address))
 	case lost != nil:
 		p.eip = lost
 	case bound != nil && spare != nil && a.Create.Given && !p.ownsEIP(bound) && p.site.own && bound.ID != a.EIPID.V && addr(bound.Address) != a.Wanted:
@@ -55,12 +58,28 @@ func (p *planner) chooseEIP() {
 		p.eip = spare
 	case a.Create.Annotated(), a.Create.Given && p.site == nil && !slices.ContainsFunc(status, netip.Addr.IsPrivate):
 		// The ConfigMap's default is for new load balancers, and a rebuilt private one is not new.
-		p.eip = &api.EIP{ID: unknownID, Address: unknownID}
+		p.wantNewEIP()
 	}
 	if p.eip != nil && p.eip.Status == eipPending {
 		p.pending = "EIP " + p.eip.Address + " to be allocated"
 	}
 	p.checkWantedAddress()
+}
+
+func (p *planner) wantNewEIP() {
+	create := p.spec.Address.Create
+	if p.cloud.can.NoEIPAlias && create.V.ShareType == spec.SharedBandwidth {
+		p.denyEIP(create.Key, create.Text, "on this cloud an EIP in a shared bandwidth has no field for Hawser's mark, so an interruption could leak it; "+
+			"allocate it yourself and name it in kubernetes.io/elb.eip-id, or use PER")
+		return
+	}
+	p.eip = &api.EIP{ID: unknownID, Address: unknownID}
+}
+
+// denyEIP reports an address that cannot be had. An existing load balancer goes on without it.
+func (p *planner) denyEIP(key, value, why string) {
+	p.frozen = p.frozen || p.site == nil
+	p.block(cloud.ReasonUnusable, "%s=%q: %s", key, value, why)
 }
 
 func (p *planner) chooseCustomEIP() {
@@ -84,14 +103,11 @@ func (p *planner) useEIP(key, value string, e *api.EIP) {
 	} else if e.PortID != "" {
 		why = fmt.Sprintf("EIP %s is bound to something else; unbind it, name a free one, or name its load balancer in kubernetes.io/elb.id", e.Address)
 	}
-	switch {
-	case why == "":
-		p.eip = e
-	case p.site == nil:
-		p.refuse(cloud.ReasonUnusable, "%s=%q: %s", key, value, why)
-	default:
-		p.block(cloud.ReasonUnusable, "%s=%q: %s", key, value, why)
+	if why != "" {
+		p.denyEIP(key, value, why)
+		return
 	}
+	p.eip = e
 }
 
 // checkBoundEIP reports settings that ask for another address than the one that works.
@@ -143,6 +159,9 @@ func (p *planner) allocateEIP(lane string) {
 		Bandwidth:           api.Bandwidth{ShareType: e.ShareType, ID: e.ShareID, Name: e.BandwidthName, Size: e.Size, ChargeMode: e.ChargeMode},
 		EnterpriseProjectID: p.enterpriseProject,
 	}
+	if p.cloud.can.NoEIPAlias {
+		request.EIP.Alias, request.Bandwidth.Name = "", request.EIP.Alias
+	}
 	bandwidth := fmt.Sprintf("%d Mbit/s", e.Size)
 	if e.ShareType == spec.SharedBandwidth {
 		bandwidth = e.ShareID
@@ -181,7 +200,8 @@ func (p *planner) bindEIP() {
 
 // pruneEIPs releases addresses that were allocated and never came into use.
 func (p *planner) pruneEIPs() {
-	if p.spec.Address.CustomEIPID.Given {
+	if p.spec.Address.CustomEIPID.Given || p.site != nil && !p.site.own && p.site.eip != nil && !p.ownsEIP(p.site.eip) {
+		// The address was displaced, and may be wanted back.
 		return
 	}
 	for _, e := range p.have.eips {
@@ -202,6 +222,6 @@ func (p *planner) disposeEIP(e api.EIP, keep bool) {
 }
 
 func (p *planner) remarkEIP(e api.EIP, alias, reason string) {
-	step := cloud.Step{Verb: cloud.Update, Resource: "EIP " + e.Address, Changes: diff{{Field: "name", From: e.Alias, To: alias}}, Reason: reason}
+	step := cloud.Step{Verb: cloud.Update, Resource: "EIP " + e.Address, Changes: diff{{Field: "name", To: alias}}, Reason: reason}
 	p.add(step, func(ctx context.Context) error { return p.cloud.renameEIP(ctx, e, alias) })
 }

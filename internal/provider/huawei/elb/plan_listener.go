@@ -61,23 +61,33 @@ func (p *planner) match(port spec.Port) portMembers {
 	}
 	if m.pool == nil {
 		m.pool = find(p.have.pools, func(pool pool) bool {
-			inUse := slices.ContainsFunc(slices.Concat(p.site.mine, p.site.others), func(l api.Listener) bool { return l.PoolID == pool.ID })
-			return !inUse && pool.Name == p.poolName(port) && pool.Protocol == poolProtocol(port) && api.First(pool.Balancers) == p.lb.ID
+			return !p.inUse(pool) && pool.Name == p.poolName(port) && pool.Protocol == poolProtocol(port) && api.First(pool.Balancers) == p.lb.ID
 		})
 	}
 	return m
+}
+
+func (p *planner) inUse(pool pool) bool {
+	return slices.ContainsFunc(p.have.sites, func(s site) bool {
+		return slices.ContainsFunc(slices.Concat(s.mine, s.others), func(l api.Listener) bool { return l.PoolID == pool.ID })
+	})
 }
 
 func (p *planner) poolOf(l api.Listener) *pool {
 	return find(p.have.pools, func(pool pool) bool { return pool.ID == l.PoolID })
 }
 
-// checkPorts refuses a Service whose ports are taken, before anything is created for it.
+// checkPorts refuses a Service whose ports cannot be had, before anything is created for it.
 func (p *planner) checkPorts() {
 	if p.site == nil {
 		return
 	}
 	for _, port := range p.spec.Ports {
+		// After a failure between the old listener and the new, nothing would remember the list, and the port would open.
+		if l := find(p.site.mine, holds(port)); l != nil && protocolOf(*l) != port.Listener && l.Access.Enabled && !p.ownsGroup(l.Access.GroupID) && p.spec.Access.List == nil {
+			p.refuse(cloud.ReasonUnusable, "listener %s must be replaced to become %s, and has the access list %s that no setting names; "+
+				"name it with kubernetes.io/elb.acl-id, acl-status and acl-type", describe(*l), port.Listener, l.Access.GroupID)
+		}
 		other := find(p.site.others, holds(port))
 		if other == nil {
 			continue
@@ -101,23 +111,27 @@ func (p *planner) planPort(port *portMembers) {
 	case p.frozen:
 		p.updateListener(port)
 		if port.pool != nil {
+			p.followHealthPort(port)
 			p.planMembers(port, lane)
 		}
 		return
 	case port.listener == nil:
-		p.createListener(port, api.Access{}, lane)
+		p.createListener(port, lane)
 	case protocolOf(*port.listener) != port.Listener:
 		// The cloud cannot change a protocol, and the old listener holds the port until it is gone.
 		old := *port.listener
 		p.add(cloud.Step{Verb: cloud.Delete, Resource: "listener " + describe(old), Reason: "the port becomes " + string(port.Listener), Disruptive: true, Lane: lane},
 			func(ctx context.Context) error {
-				if err := p.prerequisites(port.Port, p.access(port.Port, old.Access)); err != nil {
+				if p.flavorMissing {
+					return errPrerequisite
+				}
+				if err := p.prerequisites(port.Port, p.access(port.Port, api.Access{})); err != nil {
 					return err
 				}
 				return p.cloud.deleteListener(ctx, old, p.poolOf(old))
 			})
 		port.pool = nil
-		p.createListener(port, old.Access, lane)
+		p.createListener(port, lane)
 	default:
 		p.updateListener(port)
 	}
@@ -130,6 +144,9 @@ func describe(l api.Listener) string { return fmt.Sprintf("%s:%d", protocolOf(l)
 
 // prerequisites keeps a listener from opening, or changing, without its access list and certificates.
 func (p *planner) prerequisites(port spec.Port, access api.Access) error {
+	if p.eipUnmarked && !p.site.own {
+		return errPrerequisite
+	}
 	missing := func(c certificate) bool { return c.id == unknownID }
 	if access.Enabled && access.GroupID == p.groupID && p.groupStale || p.hasRanges() && p.groupID == "" ||
 		!p.frozen && port.Listener.EndsTLS() && slices.ContainsFunc(p.want.certificates, missing) {
@@ -138,8 +155,7 @@ func (p *planner) prerequisites(port spec.Port, access api.Access) error {
 	return nil
 }
 
-// createListener opens a port. inherited is the access list of the listener that it replaces.
-func (p *planner) createListener(port *portMembers, inherited api.Access, lane string) {
+func (p *planner) createListener(port *portMembers, lane string) {
 	fresh := api.Listener{
 		Name: p.listenerName(port.Port), Description: p.snapshot.Owner.Mark(), KeepaliveTimeout: defaultIdleLayer4,
 		ClientTimeout: defaultHTTPTimeout, MemberTimeout: defaultHTTPTimeout,
@@ -148,11 +164,11 @@ func (p *planner) createListener(port *portMembers, inherited api.Access, lane s
 		// The clouds differ in their default for this header, so it is always sent.
 		fresh.KeepaliveTimeout, fresh.Headers.Host = defaultIdleHTTP, !p.spec.Listeners.Headers.Host
 	}
-	_, d := p.listenerFields(port.Port, fresh, p.access(port.Port, inherited))
+	_, d := p.listenerFields(port.Port, fresh, p.access(port.Port, api.Access{}))
 	port.listener = &api.Listener{ID: unknownID}
 	p.createsRoot = p.createsRoot || p.site != nil && !p.site.own && len(p.site.mine) == 0
 	p.add(cloud.Step{Verb: cloud.Create, Resource: "listener " + port.String(), Changes: d.created(), Lane: lane}, func(ctx context.Context) (err error) {
-		access := p.access(port.Port, inherited)
+		access := p.access(port.Port, api.Access{})
 		if err := p.prerequisites(port.Port, access); err != nil {
 			return err
 		}
@@ -174,6 +190,9 @@ func (p *planner) updateListener(port *portMembers) {
 	step := cloud.Step{
 		Verb: cloud.Update, Resource: "listener " + describe(has), Changes: d, Lane: "listener " + port.String(),
 		Disruptive: fields.Access.Enabled || !fields.TransparentIP.IsZero() || !fields.ClientCAID.IsZero() || !fields.ProxyProtocol.IsZero(),
+	}
+	if unmarked(has.Description, has.Tags) && !p.frozen {
+		step.Reason = adopted
 	}
 	p.add(step, func(ctx context.Context) error {
 		access := p.access(port.Port, has.Access)
@@ -213,7 +232,7 @@ func (p *planner) listenerFields(port spec.Port, has api.Listener, access api.Ac
 		set(&d, "X-Real-IP", &f.Headers.RealIP, has.Headers.RealIP, l.Headers.RealIP)
 	case port.Listener == spec.TLS:
 		set(&d, "proxy protocol", &f.ProxyProtocol, has.ProxyProtocol, l.ProxyProtocol.V)
-	case p.kind == spec.Shared:
+	case p.kind == spec.Shared && !p.cloud.can.AlwaysTransparent:
 		set(&d, "transparent client address", &f.TransparentIP, has.TransparentIP, l.TransparentIP.V)
 	}
 	if port.Listener.EndsTLS() {
@@ -235,7 +254,7 @@ func (p *planner) idleTimeout(port spec.Port) (seconds int, managed bool) {
 	default:
 		seconds = defaultIdleLayer4
 	}
-	return seconds, port.Listener != spec.UDP || p.kind == spec.Dedicated
+	return seconds, port.Listener != spec.UDP || p.kind == spec.Dedicated && !p.cloud.can.NoUDPTimeout
 }
 
 func (p *planner) tlsFields(port spec.Port, has api.Listener, f *api.ListenerFields, d *diff) {

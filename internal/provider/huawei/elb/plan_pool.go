@@ -58,6 +58,9 @@ func (p *planner) planPool(port *portMembers, lane string) {
 
 func (p *planner) poolFields(port spec.Port, has api.Pool) (f api.PoolFields, d diff) {
 	m := p.spec.Members
+	if owner, _ := cloud.ParseMark(has.Description); has.ID != "" && owner != p.snapshot.Owner {
+		set(&d, "description", &f.Description, has.Description, p.snapshot.Owner.Mark())
+	}
 	set(&d, "algorithm", &f.Algorithm, has.Algorithm, m.Algorithm)
 	// Their texts hold just the fields that count for each type; the cloud fills in the others.
 	if from, to := spec.Stickiness(has.Stickiness).String(), port.Stickiness.String(); from != to {
@@ -67,7 +70,7 @@ func (p *planner) poolFields(port spec.Port, has api.Pool) (f api.PoolFields, d 
 		}
 		d.note("stickiness", from, to)
 	}
-	drains := m.Drain.V && p.kind == spec.Dedicated && (port.Listener == spec.TCP || port.Listener == spec.UDP)
+	drains := m.Drain.V && !p.cloud.can.NoDrain && p.kind == spec.Dedicated && (port.Listener == spec.TCP || port.Listener == spec.UDP)
 	if want := (api.Drain{Enabled: drains, Seconds: m.DrainSeconds}); describeDrain(want) != describeDrain(has.Drain) {
 		f.Drain = api.Set(want)
 		d.note("draining", describeDrain(has.Drain), describeDrain(want))
@@ -112,6 +115,11 @@ func (p *planner) planMonitor(port *portMembers, lane string) {
 		if fields, d := p.monitorFields(*port.Probe, *has); len(d) > 0 {
 			step.Verb, step.Changes = cloud.Update, d
 			step.Disruptive = !fields.Type.IsZero() || !fields.Port.IsZero() || !fields.Path.IsZero() || !fields.Codes.IsZero()
+			if step.Disruptive && unmarked(port.pool.Description, nil) {
+				problem := cloud.Warning(cloud.ReasonAdoptionChanged, "%s; cloud-provider-huaweicloud ignored these settings, so check that the members stay healthy", step)
+				problem.Passing = true
+				p.report(problem)
+			}
 			p.add(step, func(ctx context.Context) error { return drop(p.cloud.monitors.Update(ctx, has.ID, fields)) })
 		}
 	}

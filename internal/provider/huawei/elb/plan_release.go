@@ -8,10 +8,15 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
+// keptNotice begins the description of a load balancer that the user asked to keep. It is stored on it.
+const keptNotice = "Kept when the Service "
+
 // release plans the removal of all that carries the Service's mark, and of nothing else. It reads no
 // setting but those that keep something.
 func (p *planner) release() {
 	retain := p.spec.Balancer.Retain
+	p.reportUnproven()
+	p.adoptEIP("")
 	for i := range p.have.sites {
 		s := &p.have.sites[i]
 		if p.plan.Lock = s.ID; busy(s.Balancer) {
@@ -44,7 +49,7 @@ func (p *planner) releaseBalancer(s *site, retain bool) {
 	switch {
 	case !s.own:
 	case retain:
-		description := "Kept when the Service " + p.snapshot.Owner.String() + " was deleted."
+		description := keptNotice + p.snapshot.Owner.String() + " was deleted."
 		step := cloud.Step{Verb: cloud.Update, Resource: resource, Reason: "it is kept without Hawser's mark, and billed until you delete it"}
 		p.add(step, func(ctx context.Context) error { return p.cloud.unmarkBalancer(ctx, s.Balancer, description) })
 	case s.shared():
@@ -52,12 +57,16 @@ func (p *planner) releaseBalancer(s *site, retain bool) {
 		p.report(cloud.Warning(cloud.ReasonResourceKept, "%s and its address stay, because it has %d listeners and %d pools that are not this Service's; "+
 			"delete it in the console when they are no longer needed", resource, len(s.others), s.foreignPools))
 	default:
+		if e := s.eip; e != nil && !p.ownsEIP(e) && !namesEIP(p.spec, *e) {
+			p.report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because nothing proves that it was allocated for this Service; it is billed until you release it", e.Address))
+		}
 		p.add(cloud.Step{Verb: cloud.Delete, Resource: resource}, func(ctx context.Context) error { return p.cloud.deleteBalancer(ctx, s.Balancer) })
 	}
 }
 
 func (p *planner) releaseEIP(e api.EIP, retain bool) {
-	keep := p.spec.Address.KeepEIP
+	// Naming the address and no longer asking for a new one makes it the user's.
+	keep := p.spec.Address.KeepEIP || !p.spec.Address.Create.Annotated() && namesEIP(p.spec, e)
 	s := find(p.have.sites, func(s site) bool { return s.eip != nil && s.eip.ID == e.ID })
 	if host := p.have.hosts[e.ID]; s == nil && host != nil && host.ID == p.spec.Balancer.ID.V {
 		// The Service has no listeners left on the load balancer that it names.
@@ -119,7 +128,7 @@ func (p *planner) prune() {
 // pruneStrayPools deletes pools that no listener uses. Those of our own listeners go with them.
 func (p *planner) pruneStrayPools() {
 	for _, stray := range p.have.pools {
-		inUse := p.anyListener(true, func(l api.Listener) bool { return l.PoolID == stray.ID })
+		inUse := p.inUse(stray)
 		reused := slices.ContainsFunc(p.want.ports, func(port portMembers) bool { return port.pool != nil && port.pool.ID == stray.ID })
 		if !inUse && !reused {
 			p.add(cloud.Step{Verb: cloud.Delete, Resource: "pool " + stray.Name, Reason: "no listener uses it"}, func(ctx context.Context) error {
@@ -131,25 +140,26 @@ func (p *planner) pruneStrayPools() {
 
 // pruneAttachments deletes IP groups and certificates after the steps that let go of them.
 func (p *planner) pruneAttachments() {
+	// A listener keeps its group, switched off, unless it gets another one or goes.
+	replaced := p.snapshot.Release || p.hasRanges() || len(namedGroups(p.spec)) > 0
 	for _, group := range p.have.groups {
-		uses := func(l api.Listener) bool { return l.Access.GroupID == group.ID }
-		// A listener keeps its group, switched off, unless it gets another one or goes.
-		replaced := p.snapshot.Release || p.hasRanges() || p.spec.Access.List != nil && p.spec.Access.List.Enabled
-		if group.ID != p.groupID && !p.anyListener(!replaced, uses) {
-			p.add(cloud.Step{Verb: cloud.Delete, Resource: "IP group " + group.ID}, func(ctx context.Context) error { return p.cloud.groups.Delete(ctx, group.ID) })
+		if group.ID != p.groupID && (replaced || len(p.have.users[group.ID]) == 0) {
+			p.deleteAttachment("IP group", group.ID, p.cloud.groups.Delete)
 		}
 	}
 	for _, c := range p.have.certificates {
-		wanted := slices.ContainsFunc(p.want.certificates, func(want certificate) bool { return want.id == c.ID })
-		if !wanted && !p.anyListener(false, func(l api.Listener) bool { return usesCertificate(l, c.ID) }) {
-			p.add(cloud.Step{Verb: cloud.Delete, Resource: "certificate " + c.Name}, func(ctx context.Context) error { return p.cloud.certificates.Delete(ctx, c.ID) })
+		if !slices.ContainsFunc(p.want.certificates, func(want certificate) bool { return want.id == c.ID }) {
+			p.deleteAttachment("certificate", c.ID, p.cloud.certificates.Delete)
 		}
 	}
 }
 
-// anyListener tests the other listeners on the Service's load balancers, and its own too if asked.
-func (p *planner) anyListener(ownToo bool, test func(api.Listener) bool) bool {
-	return slices.ContainsFunc(p.have.sites, func(s site) bool {
-		return slices.ContainsFunc(s.others, test) || ownToo && slices.ContainsFunc(s.mine, test)
-	})
+func (p *planner) deleteAttachment(kind, id string, remove func(context.Context, string) error) {
+	for _, user := range p.have.users[id] {
+		if !slices.ContainsFunc(p.have.sites, func(s site) bool { return slices.Contains(idsOf(s.mine), user.ID) }) {
+			p.report(cloud.Warning(cloud.ReasonResourceKept, "%s %s stays, because listener %s, which is not this Service's, uses it; delete it when it is no longer needed", kind, id, user.ID))
+			return
+		}
+	}
+	p.add(cloud.Step{Verb: cloud.Delete, Resource: kind + " " + id}, func(ctx context.Context) error { return remove(ctx, id) })
 }

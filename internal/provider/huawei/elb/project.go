@@ -3,8 +3,11 @@ package elb
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +24,7 @@ import (
 // in the cluster, so only a project-wide view finds a Service's objects whatever its annotations say.
 type project struct {
 	api    *api.Client
+	can    api.Capabilities
 	timing Timing
 	census *cache.Value[unlisted]
 
@@ -34,8 +38,10 @@ type project struct {
 	eips         *mirror.Store[api.EIP]
 
 	refusals refusals
-	noBatch  atomic.Bool
-	noTags   atomic.Bool
+	// shapes holds a [shape] by pool id, while the settings that give it are unreadable.
+	shapes  sync.Map
+	noBatch atomic.Bool
+	noTags  atomic.Bool
 }
 
 // memberSet is the members of one pool. They are kept together because there can be very many.
@@ -54,11 +60,30 @@ type unlisted struct{ eips, groups, certificates error }
 
 func addressKey(address string) mirror.Key { return mirror.Key("address/" + address) }
 
+func nameKey(name string) mirror.Key { return mirror.Key("name/" + name) }
+
+func balancerKeys(b api.Balancer) []mirror.Key {
+	keys := append(keysOf(b.Description, b.Tags, api.Ref{ID: b.PortID}), nameKey(b.Name), addressKey(b.Address))
+	for _, e := range b.EIPs {
+		keys = append(keys, addressKey(e.Address))
+	}
+	return keys
+}
+
+// listenerKeys also files a listener under the IP groups and certificates that it uses.
+func listenerKeys(l api.Listener) []mirror.Key {
+	parents := slices.Clone(l.Balancers)
+	for _, id := range slices.Concat(strings.Split(l.Access.GroupID, ","), l.SNI, []string{l.CertificateID}) {
+		parents = append(parents, api.Ref{ID: id})
+	}
+	return keysOf(l.Description, l.Tags, parents...)
+}
+
 func newProject(client *api.Client, timing Timing) *project {
 	p := &project{
-		api: client, timing: timing,
-		balancers:    mirror.NewSynced(client.Balancers(), func(b api.Balancer) []mirror.Key { return keysOf(b.Description, b.Tags, api.Ref{ID: b.PortID}) }),
-		listeners:    mirror.NewSynced(client.Listeners(), func(l api.Listener) []mirror.Key { return keysOf(l.Description, l.Tags, l.Balancers...) }),
+		api: client, can: client.Capabilities(), timing: timing,
+		balancers:    mirror.NewSynced(client.Balancers(), balancerKeys),
+		listeners:    mirror.NewSynced(client.Listeners(), listenerKeys),
 		pools:        mirror.NewSynced(client.Pools(), func(p api.Pool) []mirror.Key { return keysOf(p.Description, nil, p.Balancers...) }),
 		monitors:     mirror.NewSynced(client.Monitors(), func(m api.Monitor) []mirror.Key { return keysOf("", nil, m.Pools...) }),
 		groups:       mirror.NewSynced(client.IPGroups(), func(g api.IPGroup) []mirror.Key { return keysOf(g.Description, nil) }),
@@ -72,6 +97,7 @@ func newProject(client *api.Client, timing Timing) *project {
 			return keys
 		}, client.EIP),
 	}
+	p.noBatch.Store(p.can.NoBatches)
 	p.census = cache.New(p.listAll)
 	return p
 }
@@ -141,21 +167,27 @@ func (p *project) reread(ctx context.Context, snapshot *cloud.Snapshot, s *spec.
 	if !snapshot.Release {
 		eipIDs = []string{s.Address.EIPID.V, s.Address.CustomEIPID.V}
 	}
-	for _, site := range p.observe(snapshot, "").sites {
+	before := p.observe(snapshot, s)
+	if len(before.sites) == 0 && len(published(snapshot)) > 0 && !snapshot.Release {
+		// A new load balancer would change the address, so make sure that no other has it.
+		if _, _, err := p.census.Get(ctx, time.Now()); err != nil {
+			return err
+		}
+		before = p.observe(snapshot, s)
+	}
+	balancerIDs = append(balancerIDs, idsOf(before.holders)...)
+	for _, site := range before.sites {
 		balancerIDs = append(balancerIDs, site.ID)
 	}
 	if err := each(balancerIDs, func(id string) error { return p.rereadBalancer(ctx, id) }); err != nil {
 		return err
 	}
-	have := p.observe(snapshot, "")
-	if !snapshot.Release {
-		have = p.observe(snapshot, s.Balancer.ID.V)
-	}
+	have := p.observe(snapshot, s)
 	for _, e := range have.eips {
 		eipIDs = append(eipIDs, e.ID)
 	}
 	for _, site := range have.sites {
-		if site.eip != nil && !snapshot.Release {
+		if site.eip != nil {
 			eipIDs = append(eipIDs, site.eip.ID)
 		}
 	}
@@ -166,8 +198,17 @@ func (p *project) reread(ctx context.Context, snapshot *cloud.Snapshot, s *spec.
 		}
 		return rereadAll(ctx, p.eips, eipIDs)
 	})
-	g.Go(func() error { return rereadAll(ctx, p.groups.Store, idsOf(have.groups)) })
-	g.Go(func() error { return rereadAll(ctx, p.certificates.Store, idsOf(have.certificates)) })
+	groupIDs, certificateIDs := idsOf(have.groups), idsOf(have.certificates)
+	if u, _, _ := p.census.Peek(); !snapshot.Release {
+		if u.groups == nil {
+			groupIDs = append(groupIDs, namedGroups(s)...)
+		}
+		if u.certificates == nil {
+			certificateIDs = slices.AppendSeq(certificateIDs, maps.Keys(namedCertificates(s)))
+		}
+	}
+	g.Go(func() error { return rereadAll(ctx, p.groups.Store, groupIDs) })
+	g.Go(func() error { return rereadAll(ctx, p.certificates.Store, certificateIDs) })
 	g.Go(func() error { return p.rereadMonitors(ctx, have.pools) })
 	g.Go(func() error { return p.rereadMembers(ctx, have.pools) })
 	return g.Wait()

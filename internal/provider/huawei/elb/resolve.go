@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -37,6 +38,7 @@ type resolver struct {
 
 func (r resolver) resolve(ctx context.Context) error {
 	r.checkSite()
+	r.checkPorts()
 	r.resolveCertificates()
 	for _, stage := range []func(context.Context) error{r.checkListings, r.resolveSubnets, r.resolveFlavors, r.resolveZones, r.resolveMembers} {
 		if err := stage(ctx); err != nil {
@@ -83,7 +85,40 @@ func (r resolver) checkListings(context.Context) error {
 		}
 	}
 	r.noGroups = u.groups != nil
+	// A listener that is replaced goes before the cloud could refuse its successor, so ids are checked first.
+	for _, id := range namedGroups(r.spec) {
+		if _, ok := r.project.groups.One(id); !ok && u.groups == nil {
+			r.noList = true
+			r.refuse(cloud.ReasonInvalidSetting, "kubernetes.io/elb.acl-id: there is no IP group %q in this project; correct the id", id)
+		}
+	}
+	certificates := namedCertificates(r.spec)
+	for _, id := range slices.Sorted(maps.Keys(certificates)) {
+		if c, _ := r.project.certificates.One(id); c.Type != certificates[id] && u.certificates == nil {
+			r.refuse(cloud.ReasonInvalidSetting, "the annotations name the certificate %q, but this project has none of type %s with that id; correct the id", id, certificates[id])
+		}
+	}
 	return nil
+}
+
+func namedGroups(s *spec.Spec) []string {
+	if list := s.Access.List; list != nil && list.Enabled {
+		return list.GroupIDs
+	}
+	return nil
+}
+
+// namedCertificates returns the type that each certificate in the settings must have, by its id.
+func namedCertificates(s *spec.Spec) map[string]string {
+	types := map[string]string{}
+	if l := s.Listeners; s.Has(spec.Protocol.EndsTLS) {
+		for _, id := range append([]string{l.CertificateID}, l.SNI...) {
+			types[id] = "server"
+		}
+		types[l.ClientCAID] = "client"
+	}
+	delete(types, "")
+	return types
 }
 
 func (r resolver) subnet(ctx context.Context, v setting.Value[string]) (*api.Subnet, error) {

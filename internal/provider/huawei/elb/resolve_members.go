@@ -65,8 +65,14 @@ func (r resolver) resolveMembers(ctx context.Context) error {
 	for _, port := range r.spec.Ports {
 		r.want.ports = append(r.want.ports, r.match(port))
 	}
+	if r.frozen {
+		r.want.ports = append(r.want.ports, r.leftBehind()...)
+	}
 	limit := r.memberLimit(ctx)
 	for i := range r.want.ports {
+		if r.frozen && r.want.ports[i].pool == nil {
+			continue
+		}
 		if err := a.fill(ctx, &r.want.ports[i], limit); err != nil {
 			return err
 		}
@@ -99,10 +105,10 @@ func (a addressing) families(port spec.Port) []bool {
 }
 
 func (a addressing) fill(ctx context.Context, port *portMembers, limit int) error {
-	families := a.families(port.Port)
+	families, shape := a.families(port.Port), a.shapeOf(port)
 	request := backends.Request{
-		Mode: a.spec.Members.Mode, Port: port.ServicePort, Probed: a.probed(port),
-		Limit:    max(1, min(a.spec.Members.Limit, limit/len(families))),
+		Mode: shape.mode, Port: port.ServicePort, Probed: a.probed(port),
+		Limit:    max(1, min(shape.limit, limit/len(families))),
 		Current:  a.current(port),
 		Unusable: func(n *cloud.Node) bool { return port.skipped[n.Name] != "" },
 	}
@@ -115,7 +121,7 @@ func (a addressing) fill(ctx context.Context, port *portMembers, limit int) erro
 		}
 		port.whyEmpty = selection.WhyEmpty
 		capped := request.Mode == backends.AllNodes && selection.Eligible > request.Limit
-		if capped && request.Limit < a.spec.Members.Limit {
+		if capped && request.Limit < shape.limit {
 			a.report(cloud.Warning(cloud.ReasonQuota, "the account's quota of ELB members leaves room for %d of the %d eligible nodes on each port; "+
 				"ask the cloud for more members, or accept it by setting hawser.io/max-backends", request.Limit, selection.Eligible))
 		}

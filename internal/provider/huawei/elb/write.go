@@ -151,7 +151,15 @@ func (p *project) unbindEIP(ctx context.Context, e api.EIP, lb api.Balancer) err
 	return nil
 }
 
+// renameEIP writes the field that holds the mark, or would.
 func (p *project) renameEIP(ctx context.Context, e api.EIP, alias string) error {
+	if _, inBandwidth := cloud.ParseMark(e.BandwidthName); inBandwidth || p.can.NoEIPAlias && e.Alias == "" {
+		if err := p.api.RenameBandwidth(ctx, e.BandwidthID, alias); err != nil {
+			return err
+		}
+		p.eips.Edit(e.ID, func(e *api.EIP) { e.BandwidthName = alias })
+		return nil
+	}
 	if _, err := p.api.RenameEIP(ctx, e.ID, alias); err != nil {
 		return err
 	}

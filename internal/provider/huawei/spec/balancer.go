@@ -30,6 +30,8 @@ type Balancer struct {
 	// ID names an existing load balancer.
 	ID   setting.Value[string]
 	Name string
+	// KnownNames are those that cloud-provider-huaweicloud may have given the load balancer.
+	KnownNames []string
 	// Subnet takes a network id or an IPv4 subnet id, and so do SubnetV6 and BackendSubnets.
 	Subnet, SubnetV6 setting.Value[string]
 	BackendSubnets   setting.Value[[]string]
@@ -202,7 +204,12 @@ func (p *parser) balancer() {
 		cluster = "kubernetes"
 	}
 	cluster = cmp.Or(businessName.Read(p.Reader).V, cluster)
-	b.Name = Cut("k8s_service_"+cluster+"_"+p.in.Service.Namespace+"_"+p.in.Service.Name, maxName)
+	for _, cluster := range []string{cluster, p.in.ClusterName, "kubernetes"} {
+		if name := Cut("k8s_service_"+cluster+"_"+p.in.Service.Namespace+"_"+p.in.Service.Name, maxName); !slices.Contains(b.KnownNames, name) {
+			b.KnownNames = append(b.KnownNames, name)
+		}
+	}
+	b.Name = b.KnownNames[0]
 	if p.auto.Given {
 		b.Name = cmp.Or(a.Name, "cce-lb-"+string(p.in.Service.UID))
 	}

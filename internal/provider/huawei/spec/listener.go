@@ -168,6 +168,9 @@ func (p *parser) ports(whole Protocol) (listed setting.Value[[]protocolPort]) {
 		}
 		p.spec.Ports = append(p.spec.Ports, port)
 	}
+	if p.probePort != nil && len(p.in.Service.Spec.Ports) == 1 {
+		p.Errorf("spec.ports", probePortName, "a port of this name is only probed, and gets no listener; add a port, or rename it")
+	}
 	seen := map[int32]bool{}
 	for _, entry := range listed.V {
 		i := slices.IndexFunc(p.spec.Ports, func(port Port) bool { return port.Port == entry.Port && port.Listener != UDP })
@@ -186,6 +189,7 @@ func (p *parser) ports(whole Protocol) (listed setting.Value[[]protocolPort]) {
 
 func (p *parser) listeners() {
 	certificate, secrets, host := certificateID.Read(p.Reader), tlsSecrets.Read(p.Reader), forwardHost.Read(p.Reader)
+	secrets.Given = len(secrets.V) > 0
 	whole := TCP
 	switch {
 	case secrets.Given || certificate.Given && certificate.Key == everyPortTLS:

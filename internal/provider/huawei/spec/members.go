@@ -19,7 +19,9 @@ const appCookie = "APP_COOKIE"
 type Members struct {
 	Mode backends.Mode
 	// Limit caps the nodes of each pool.
-	Limit          int
+	Limit int
+	// Unsure is set when a setting that decides Mode or Limit is invalid.
+	Unsure         bool
 	Algorithm      string
 	AdaptiveWeight bool
 	// Subnet replaces the subnet that a member's address lies in.
@@ -103,21 +105,28 @@ var (
 
 func (p *parser) members() {
 	primaryNIC.Read(p.Reader)
+	limit, onHost := backendLimit.Read(p.Reader), hostNetwork.Read(p.Reader)
 	m := Members{
-		Limit: backendLimit.Read(p.Reader).V, Algorithm: algorithm.Read(p.Reader).V, AdaptiveWeight: adaptiveWeight.Read(p.Reader).V,
+		Limit: limit.V, Algorithm: algorithm.Read(p.Reader).V, AdaptiveWeight: adaptiveWeight.Read(p.Reader).V,
 		Subnet: backendSubnet.Read(p.Reader), Drain: drain.Read(p.Reader),
 	}
 	m.DrainSeconds = unless(p, !m.Drain.V && !m.Drain.Invalid, "it needs "+drain.Key+": true", drainTimeout.Read(p.Reader))
 	s, rule := p.in.Service.Spec, backendRule.Read(p.Reader)
+	m.Unsure = limit.Invalid || onHost.Invalid || rule.Invalid
 	switch {
-	case hostNetwork.Read(p.Reader).V:
+	case onHost.V:
 		m.Mode = backends.HostPorts
 	case s.AllocateLoadBalancerNodePorts != nil && !*s.AllocateLoadBalancerNodePorts:
 		m.Mode = backends.Pods
 	case s.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal || rule.V == "pod-hosts":
 		m.Mode = backends.PodHosts
 	}
-	m.Family = unless(p, m.Mode != backends.Pods, "it needs spec.allocateLoadBalancerNodePorts: false", backendFamily.Read(p.Reader))
+	family := backendFamily.Read(p.Reader)
+	m.Family = unless(p, m.Mode != backends.Pods, "it needs spec.allocateLoadBalancerNodePorts: false", family)
+	if a := p.spec.Address; m.Mode == backends.Pods && (m.Family == corev1.IPv4Protocol && !a.IPv4 || m.Family == corev1.IPv6Protocol && !a.IPv6) {
+		p.Errorf(family.Key, family.Text, "the Service has no endpoints of that family; add it to spec.ipFamilies, or remove the annotation")
+		m.Family = ""
+	}
 	p.spec.Members = m
 }
 

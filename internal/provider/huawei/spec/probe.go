@@ -29,6 +29,9 @@ type probeOption struct {
 	Target string
 }
 
+// HealthPath is where kube-proxy answers on a healthCheckNodePort.
+const HealthPath = "/healthz"
+
 const groupProbe = "Health checks"
 
 func probeFields(more ...setting.Field[probeOption]) setting.Type[probeOption] {
@@ -123,7 +126,7 @@ func (p *parser) probe(port Port, probe Probe) *Probe {
 		}
 	case probe.Type != "":
 	case nodePorts && service.HealthCheckNodePort != 0 && probe.Port == 0:
-		probe.Type, probe.Port, probe.Path, probe.Codes = HTTP, int(service.HealthCheckNodePort), "/healthz", ""
+		probe.Type, probe.Port, probe.Path, probe.Codes = HTTP, int(service.HealthCheckNodePort), HealthPath, ""
 	case port.Listener.IsHTTP() && !p.perPort:
 		probe.Type, probe.Guessed = HTTP, probe.Path == ""
 	default:

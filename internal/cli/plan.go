@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"hawser.io/hawser/internal/preview"
+)
+
+// exitDiffers is the exit code of --exit-code when there is something to do. 1 is taken by errors.
+const exitDiffers = 2
+
+func newPlanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan [-n NAMESPACE] [SERVICE] [-o json]",
+		Short: "Print what the controller would change in the cloud",
+		Long: "Print what the controller would change in the cloud, field by field, for one Service, a namespace or the cluster.\n" +
+			"It uses the controller's own planner, and writes to neither the cloud nor the cluster.",
+		Example:               "  hawser plan --cloud-config cloud-config\n  hawser plan --cloud-config cloud-config -n shop web --exit-code",
+		Args:                  cobra.MaximumNArgs(1),
+		DisableFlagsInUseLine: true,
+	}
+	s, output := newSession(cmd.Flags()), addOutputFlag(cmd)
+	namespace := cmd.Flags().StringP("namespace", "n", "", "The default is all namespaces, or with a SERVICE that of the kubeconfig's context")
+	exitCode := cmd.Flags().Bool("exit-code", false, fmt.Sprintf("Exit with %d if there is any step", exitDiffers))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx, cancel := context.WithCancel(cmd.Context())
+		defer cancel()
+		v, err := s.open(ctx)
+		if err != nil {
+			return err
+		}
+		var name string
+		if len(args) > 0 {
+			if name = args[0]; *namespace == "" {
+				*namespace, _, _ = s.clientConfig().Namespace()
+			}
+		}
+		report, err := preview.Plan(ctx, v, *namespace, name)
+		if err != nil {
+			return err
+		}
+		if err := output.print(cmd.OutOrStdout(), report); err != nil {
+			return fmt.Errorf("printing the plan: %w", err)
+		}
+		switch steps, _, failed := report.Counts(); {
+		case failed > 0:
+			return errReported
+		case steps > 0 && *exitCode:
+			return exitWith(exitDiffers)
+		}
+		return nil
+	}
+	return cmd
+}

@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/types"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/record"
+	cloudconfig "k8s.io/cloud-provider/config"
+	"k8s.io/cloud-provider/options"
+	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/controller/defaults"
+	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+// listTimeout bounds reading the cluster, since informers would wait for a missing permission for ever.
+const listTimeout = time.Minute
+
+// session is what a command needs to see the cluster and the cloud as the controller does.
+type session struct {
+	parts
+	provider    options.CloudProviderOptions
+	clusterName string
+	kubeconfig  *clientcmd.ClientConfigLoadingRules
+	overrides   clientcmd.ConfigOverrides
+}
+
+func newSession(flags *pflag.FlagSet) *session {
+	s := &session{kubeconfig: clientcmd.NewDefaultClientConfigLoadingRules()}
+	s.provider.CloudProviderConfiguration = &cloudconfig.CloudProviderConfiguration{Name: providerName}
+	s.driftPeriod = defaultDriftPeriod
+	flags.StringVar(&s.provider.CloudConfigFile, "cloud-config", "/etc/config/cloud-config", "The controller's cloud-config file")
+	flags.StringVar(&s.kubeconfig.ExplicitPath, "kubeconfig", "", "As for kubectl; inside a pod, its own account is used")
+	flags.StringVar(&s.overrides.CurrentContext, "context", "", "As for kubectl")
+	flags.StringVar(&s.clusterName, "cluster-name", "kubernetes", "The controller's --cluster-name")
+	flags.StringVar(&s.clusterID, "cluster-id", "", "The controller's --cluster-id")
+	return s
+}
+
+func (s *session) clientConfig() clientcmd.ClientConfig {
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(s.kubeconfig, &s.overrides)
+}
+
+// open reads the cluster. Nothing that it starts writes, and all of it ends with ctx.
+func (s *session) open(ctx context.Context) (*view.View, error) {
+	// A command's findings are its output; the controller's log lines would only repeat them.
+	klog.LogToStderr(false)
+	klog.SetOutput(io.Discard)
+	if err := s.connect(&s.provider); err != nil {
+		return nil, err
+	}
+	config, err := s.clientConfig().ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("finding the cluster: %w; give --kubeconfig", err)
+	}
+	config.QPS, config.Burst = 100, 200
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to the cluster: %w", err)
+	}
+	if _, err := client.Discovery().RESTClient().Get().AbsPath("/version").Timeout(listTimeout / 4).DoRaw(ctx); err != nil {
+		return nil, fmt.Errorf("asking the cluster at %s: %w", config.Host, err)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	timeout := time.AfterFunc(listTimeout, cancel)
+	v, err := s.list(ctx, client)
+	if !timeout.Stop() {
+		return nil, fmt.Errorf("the cluster was not listed within %s; check that you may list and watch Services, Nodes and EndpointSlices", listTimeout)
+	}
+	return v, err
+}
+
+func (s *session) list(ctx context.Context, client kubernetes.Interface) (*view.View, error) {
+	watcher, err := defaults.Watch(ctx, client, defaults.Source{Table: spec.Table, ConfigMaps: spec.ConfigMaps}, &record.FakeRecorder{})
+	if err != nil {
+		return nil, err
+	}
+	nodes := coreinformers.NewNodeInformer(client, 0, nil)
+	go nodes.RunWithContext(ctx)
+	ignore := func(types.NamespacedName) {}
+	return view.Start(ctx, s.viewOptions(client, nodes, watcher, s.clusterName), view.Handlers{Service: ignore, Input: ignore, All: func() {}})
+}

@@ -1,0 +1,35 @@
+package elb
+
+import (
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+// checkCapabilities explains, before any call is refused, what this cloud cannot do of the Service's settings.
+func (p *planner) checkCapabilities() {
+	can, s := p.cloud.can, p.spec
+	lacks := func(key, value, remedy string) {
+		p.frozen = true
+		p.report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s=%q: this cloud or region does not offer it; %s", key, value, remedy))
+	}
+	ignores := func(when bool, key, value, why string) {
+		if when {
+			p.report(cloud.Warning(cloud.ReasonIgnoredSetting, "%s=%q: ignored: %s", key, value, why))
+		}
+	}
+	if can.NoShared && p.site == nil && !s.Balancer.ID.Given && p.kind == spec.Shared {
+		lacks(s.Class.Key, string(spec.Shared), "use dedicated")
+	}
+	if can.NoTLSListeners && s.Has(func(l spec.Protocol) bool { return l == spec.TLS }) {
+		lacks("kubernetes.io/elb.protocol-port", "tls", "use https, or end TLS in the pods")
+	}
+	if v := s.Balancer.CrossVPC; can.NoIPTargets && v.V && p.kind == spec.Dedicated && !p.lb.IPTargets {
+		lacks(v.Key, v.Text, "remove it")
+	}
+	drain, transparent, idle := s.Members.Drain, s.Listeners.TransparentIP, s.Listeners.Idle
+	ignores(can.NoDrain && drain.V && drain.Annotated(), drain.Key, drain.Text, "this cloud does not drain connections; terminating pods still drain by weight")
+	ignores(can.AlwaysTransparent && p.kind == spec.Shared && transparent.Annotated() && !transparent.V, transparent.Key, transparent.Text,
+		"this cloud always keeps the client's address")
+	ignores((can.NoUDPTimeout || p.kind == spec.Shared) && idle.Annotated() && !s.Has(func(l spec.Protocol) bool { return l != spec.UDP }), idle.Key, idle.Text,
+		"this load balancer has no timeout for UDP")
+}

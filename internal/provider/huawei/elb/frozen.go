@@ -1,0 +1,104 @@
+package elb
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/backends"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+// This file holds what still follows the cluster while a Service's settings cannot be applied.
+
+// shape is how a pool's members are chosen.
+type shape struct {
+	mode  backends.Mode
+	limit int
+}
+
+// shapeOf takes the shape from the settings. Where those are unreadable, it is the one that the pool had
+// when that was first seen; defaults in their place would move a working pool.
+func (r resolver) shapeOf(port *portMembers) shape {
+	m := r.spec.Members
+	known := shape{m.Mode, m.Limit}
+	if port.pool == nil {
+		return known
+	}
+	if !m.Unsure && r.snapshot.Defaults != nil || len(port.pool.members) == 0 {
+		r.project.shapes.Delete(port.pool.ID)
+		return known
+	}
+	guess, _ := r.project.shapes.LoadOrStore(port.pool.ID, r.guessShape(port, known))
+	if guess := guess.(shape); known.mode == backends.AllNodes || guess.mode == backends.HostPorts {
+		return guess
+	}
+	return known
+}
+
+func (r resolver) guessShape(port *portMembers, known shape) shape {
+	members := port.pool.members
+	selects := func(mode backends.Mode) []backends.Backend {
+		return backends.Select(r.snapshot, backends.Request{Mode: mode, Port: port.ServicePort, Probed: r.probed(port)}).Backends
+	}
+	allAre := func(mode backends.Mode) bool {
+		selected := selects(mode)
+		return !slices.ContainsFunc(members, func(m api.Member) bool {
+			return !slices.ContainsFunc(selected, func(b backends.Backend) bool {
+				return b.Port == m.Port && slices.Contains(b.Node.InternalIPs, addr(m.Address))
+			})
+		})
+	}
+	switch {
+	case allAre(backends.HostPorts):
+		return shape{backends.HostPorts, known.limit}
+	case len(members) >= len(selects(backends.AllNodes)):
+		return shape{backends.AllNodes, max(known.limit, len(members))}
+	case allAre(backends.PodHosts):
+		return shape{backends.PodHosts, known.limit}
+	}
+	return shape{backends.AllNodes, len(members)}
+}
+
+// leftBehind returns the listeners whose port has left the Service. They serve on, so source ranges
+// must reach them, and so must members while the Service still has their node port.
+func (r resolver) leftBehind() (ports []portMembers) {
+	for i, l := range r.site.mine {
+		if slices.ContainsFunc(r.spec.Ports, func(port spec.Port) bool { return holds(port)(l) }) {
+			continue
+		}
+		old := portMembers{listener: &r.site.mine[i]}
+		if pool := r.poolOf(l); pool != nil && len(pool.members) > 0 {
+			if heir := find(r.spec.Ports, func(port spec.Port) bool {
+				return int(port.NodePort) == pool.members[0].Port && (port.Protocol == corev1.ProtocolUDP) == (protocolOf(l) == spec.UDP)
+			}); heir != nil {
+				old.Port, old.pool = *heir, pool
+			}
+		}
+		old.Listener, old.ServicePort.Port = protocolOf(l), int32(l.Port)
+		ports = append(ports, old)
+	}
+	return ports
+}
+
+// followHealthPort moves a probe off a healthCheckNodePort that the Service has given up, since nothing
+// answers there any more.
+func (p *planner) followHealthPort(port *portMembers) {
+	const firstNodePort = 30000
+	has, current := port.pool.monitor, int(p.snapshot.Service.Spec.HealthCheckNodePort)
+	if has == nil || has.Path != spec.HealthPath || has.Port < firstNodePort || has.Port == current || port.Probe != nil && has.Port == port.Probe.Port {
+		return
+	}
+	probe := spec.Probe{Type: spec.TCP, Delay: has.Delay, Timeout: has.Timeout, Retries: has.Retries}
+	if current != 0 {
+		probe.Type, probe.Port, probe.Path, probe.Codes = spec.HTTP, current, has.Path, has.Codes
+	}
+	fields, d := p.monitorFields(probe, *has)
+	resource := "health check " + port.String()
+	p.add(cloud.Step{Verb: cloud.Update, Resource: resource, Changes: d, Lane: resource}, func(ctx context.Context) error {
+		return drop(p.cloud.monitors.Update(ctx, has.ID, fields))
+	})
+}

@@ -1,0 +1,89 @@
+package services
+
+import (
+	"encoding/json"
+	"regexp"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/preview"
+	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/traffic"
+)
+
+func TestPlan(t *testing.T) {
+	runAll(t, []scenario{{"writes nothing, and the controller applies exactly its steps", planMatches}})
+}
+
+var loggedStep = regexp.MustCompile(`step=("(?:[^"\\]|\\.)*")`)
+
+// loggedSteps lists the steps under which the controller has logged cloud writes, from an offset in its log.
+func loggedSteps(t *testing.T, a *harness.App, offset int) (steps []string, end int) {
+	t.Helper()
+	log, err := a.Controller.Log()
+	require.NoError(t, err)
+	for _, match := range loggedStep.FindAllStringSubmatch(log[offset:], -1) {
+		step, err := strconv.Unquote(match[1])
+		require.NoError(t, err)
+		if len(steps) == 0 || steps[len(steps)-1] != step {
+			steps = append(steps, step)
+		}
+	}
+	return steps, len(log)
+}
+
+func planMatches(t *testing.T, a *harness.App) {
+	for _, change := range []struct {
+		make  func()
+		shows string
+		done  func()
+	}{
+		{func() { a.Expose(harness.PublicIP) }, "+ create listener TCP:80", func() { a.Ready(80) }},
+		{func() {
+			a.Edit(harness.Port(corev1.ProtocolUDP, 53), harness.Annotate("elb.lb-algorithm", "SOURCE_IP", corev1.AnnotationLoadBalancerSourceRangesKey, traffic.Internet))
+		}, "~ update listener TCP:80  [could cut traffic]\n      access open -> white list", func() { a.Event("EnsuredLoadBalancer", "create listener UDP:53") }},
+		{func() { a.Run(t, "delete", "-n", a.Namespace, "service", "web", "--wait=false") }, "- delete EIP", a.Delete},
+	} {
+		var planned []string
+		var offset int
+		a.Restart(t, func() {
+			change.make()
+			_, offset = loggedSteps(t, a, 0)
+			planned = planWithoutWrites(t, a, change.shows)
+		})
+		change.done()
+		applied, _ := loggedSteps(t, a, offset)
+		require.Equal(t, planned, applied)
+		out, code := a.Hawser(t, "plan", "--exit-code")
+		require.Zero(t, code, out)
+		require.Contains(t, out, "Steps: 0,")
+	}
+	out, code := a.Hawser(t, "plan", "-n", a.Namespace, "web")
+	require.Equal(t, 1, code)
+	require.Contains(t, out, `there is no Service "web"`)
+}
+
+func planWithoutWrites(t *testing.T, a *harness.App, shows string) (steps []string) {
+	t.Helper()
+	cluster := func() string { return a.Run(t, "get", "-n", a.Namespace, "services,events", "-o", "yaml") }
+	before := cluster()
+	a.Cloud.ResetCalls()
+	out, code := a.Hawser(t, "plan", "-n", a.Namespace, "--exit-code")
+	require.Equal(t, 2, code, out)
+	require.Contains(t, out, shows)
+	out, code = a.Hawser(t, "plan", "-n", a.Namespace, "web", "-o", "json")
+	require.Zero(t, code, out)
+	require.NotEmpty(t, a.Cloud.Calls())
+	require.Empty(t, a.Cloud.Writes())
+	require.Equal(t, before, cluster())
+
+	var report preview.Report
+	require.NoError(t, json.Unmarshal([]byte(out), &report))
+	for _, step := range report.Services[0].Steps {
+		steps = append(steps, step.String())
+	}
+	return steps
+}
