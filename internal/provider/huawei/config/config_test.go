@@ -102,6 +102,7 @@ func TestMistakesAreNamedWithoutQuotingAKey(t *testing.T) {
 		"no section":           {"\nsecret-key=" + secretKey, "line 2 comes before any section"},
 		"JSON":                 {`{"Auth":{"SecretKey":"` + secretKey + `"}}`, "Auth.AccessKey is missing"},
 		"broken JSON":          {"{\n\"Auth\":{\n\"SecretKey\":" + secretKey + "}}", "line 3 is not valid JSON"},
+		"Markdown fence":       {"```json\n{}\n```", "line 1 is a Markdown fence"},
 		"list in JSON":         {`{"Auth":{"Region":[]}}`, "line 1: Auth.Region must be a string"},
 		"past the limit":       {minimal + strings.Repeat("\n", MaxSize), "larger than 64 KiB"},
 		"unknown escape":       {minimal + `ca-file="C:\certs"`, "line 5 is not valid"},

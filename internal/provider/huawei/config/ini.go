@@ -80,6 +80,9 @@ func (s *source) readINI(text string) error {
 		if i > 0 && strings.HasSuffix(lines[i-1], `\`) && assignment.MatchString(lines[i-1]) {
 			continue
 		}
+		if strings.HasPrefix(strings.TrimSpace(line), "```") {
+			return fmt.Errorf("line %d is a Markdown fence: remove the lines that start with backticks", i+1)
+		}
 		if lines[i] = respell(line); cutPassword.MatchString(lines[i]) {
 			return fmt.Errorf("line %d has a password with # or ; in it, which would start a comment: put it in double quotes", i+1)
 		}
