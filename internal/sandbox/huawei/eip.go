@@ -94,10 +94,14 @@ func (c *Cloud) describeEIP(eip EIP) EIP {
 
 // checkFree refuses an EIP that cannot be bound now.
 func (c *Cloud) checkFree(eip EIP) error {
-	switch {
-	case c.pending(eip.Meta):
+	if c.pending(eip.Meta) {
 		return conflict("VPC.0512", "Publicip %s is busy.", eip.ID)
-	case eip.PortID != "" || c.usedByNAT(eip.ID):
+	}
+	return c.checkUnbound(eip)
+}
+
+func (c *Cloud) checkUnbound(eip EIP) error {
+	if eip.PortID != "" || c.usedByNAT(eip.ID) {
 		return conflict("VPC.0510", "Publicip %s is already bound to another instance.", eip.ID)
 	}
 	return nil
@@ -111,11 +115,12 @@ func (c *Cloud) checkPortFree(portID string) error {
 	return cmp.Or(err, check(port.ofServer() || c.frontPort(port.DeviceID) == portID, "Port %s cannot take a publicip.", portID))
 }
 
-// bind binds an EIP to a port, or unbinds it if portID is empty.
+// bind binds an EIP to a port, or unbinds it if portID is empty. It accepts an EIP that is still being created:
+// kubernetes-sigs/cloud-provider-huaweicloud binds one without waiting, and works on the real cloud.
 func (c *Cloud) bind(id, portID string) error {
 	eip, err := c.needEIP(id)
 	if err == nil && portID != "" && portID != eip.PortID {
-		err = cmp.Or(c.checkFree(eip), c.checkPortFree(portID))
+		err = cmp.Or(c.checkUnbound(eip), c.checkPortFree(portID))
 	}
 	if err != nil {
 		return err
@@ -139,6 +144,7 @@ func publishEIP(under func(service, prefix string) api, _ traits) {
 	v1.get("/bandwidths", "ListBandwidths", (*Cloud).listBandwidths)
 	v1.get("/bandwidths/{id}", "ShowBandwidth", (*Cloud).showBandwidth)
 	v1.put("/bandwidths/{id}", "UpdateBandwidth", (*Cloud).updateBandwidth)
+	under(serviceVPC, "/v2.0").get("/floatingips", "ListFloatingIps", (*Cloud).listFloatingIPs)
 	v3 := under(serviceVPC, "/v3/{p}/eip/publicips/{id}")
 	v3.get("", "ShowPublicip", (*Cloud).showEIPv3)
 	v3.post("/associate-instance", http.StatusOK, "AssociatePublicip", (*Cloud).associateEIP)
@@ -224,6 +230,29 @@ func (c *Cloud) listEIPs(r *request) (reply, error) {
 			"private_ip_address": func(e EIP) []string { return one(c.db.ports.at(e.PortID).Address.String()) },
 		},
 	}, c.db.eips.all(), c.eipView)
+}
+
+// floatingIPView is an EIP in the OpenStack form.
+type floatingIPView struct {
+	ID       string     `json:"id"`
+	TenantID string     `json:"tenant_id"`
+	Status   string     `json:"status"`
+	Address  netip.Addr `json:"floating_ip_address"`
+	PortID   string     `json:"port_id,omitempty"`
+	Private  netip.Addr `json:"fixed_ip_address,omitzero"`
+}
+
+func (c *Cloud) listFloatingIPs(r *request) (reply, error) {
+	return list(c, r, listing[EIP]{
+		key: "floatingips", fields: "id port_id",
+		derived: map[string]func(EIP) []string{"floating_ip_address": func(e EIP) []string { return one(e.Address.String()) }},
+	}, c.db.eips.all(), func(_ *request, e EIP) floatingIPView {
+		status := "DOWN"
+		if c.checkUnbound(e) != nil {
+			status = statusActive
+		}
+		return floatingIPView{e.ID, c.opts.ProjectID, status, e.Address, e.PortID, c.db.ports.at(e.PortID).Address}
+	})
 }
 
 func (c *Cloud) showEIP(r *request) (reply, error) {

@@ -53,7 +53,8 @@ func (c *Cloud) createMonitor(r *request) (reply, error) {
 func (c *Cloud) updateMonitor(r *request) (reply, error) {
 	m, missing := c.needMonitor(r)
 	sent, err := r.unwrap("healthmonitor", &m.MonitorSettings, monitorFieldsV2...)
-	if err == nil && c.db.pools.at(m.PoolID).Protocol == protocolUDP {
+	// On Huawei Cloud the SDK's UpdateHealthMonitorOption lets a UDP pool's monitor repeat its type.
+	if err == nil && c.opts.Profile == OTC && c.db.pools.at(m.PoolID).Protocol == protocolUDP {
 		err = withCode("ELB.9899", sent.forbid("can be updated only if the pool's protocol is TCP or HTTP", "type"))
 	}
 	if err = cmp.Or(missing, err); err != nil {
