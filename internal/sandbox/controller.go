@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -33,8 +34,11 @@ var shortLeaseFlags = []string{
 
 // ControllerOptions say how to run the controller.
 type ControllerOptions struct {
-	// Binary is the path of the hawser program.
+	// Binary is the path of the program.
 	Binary string
+	// Foreign runs a program that may ignore kubeconfig flags and proxies, as a pod would see the world: with
+	// in-cluster credentials and host names that resolve. The sandbox must run under Isolated.
+	Foreign bool
 	// NoIncumbentFlags leaves out the flags of the incumbent's manifests.
 	NoIncumbentFlags bool
 	// ShortLease lets a successor take over four seconds after a kill, not thirty.
@@ -97,17 +101,33 @@ func (c *Controller) Start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	launcher := []string{binary}
+	if c.Options.Foreign {
+		if launcher, err = c.sandbox.asPod(binary); err != nil {
+			return err
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, controllerStartTimeout)
 	defer cancel()
 	c.process, c.addr, err = process.StartServer(ctx,
 		func(addr netip.AddrPort) process.Command {
-			return process.Command{Path: binary, Args: c.args(addr), Env: c.Env(), LogFile: c.LogFile}
+			return process.Command{Path: launcher[0], Args: slices.Concat(launcher[1:], c.args(addr)), Env: c.Env(), LogFile: c.LogFile}
 		},
 		func(ctx context.Context, addr netip.AddrPort) error {
 			_, err := c.sandbox.Fetch(ctx, addr, "/healthz")
 			return err
 		})
 	return err
+}
+
+// Swap changes the image: it stops the controller and starts it with other options. Leases stay as the
+// first program leaves them.
+func (c *Controller) Swap(ctx context.Context, opts ControllerOptions) error {
+	if _, err := c.Stop(ctx); err != nil {
+		return err
+	}
+	c.Options = opts
+	return c.Start(ctx)
 }
 
 // WriteFiles writes ConfigFile and the files that Env names, as Start does.
@@ -143,9 +163,11 @@ func (c *Controller) args(addr netip.AddrPort) []string {
 	cert, key := c.sandbox.ServingCertificate()
 	args := []string{
 		"--cloud-provider=huaweicloud", "--cloud-config=" + c.ConfigFile,
-		"--kubeconfig=" + kubeconfig, "--authentication-kubeconfig=" + kubeconfig, "--authorization-kubeconfig=" + kubeconfig,
 		"--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", addr.Port()),
 		"--tls-cert-file=" + cert, "--tls-private-key-file=" + key,
+	}
+	if !c.Options.Foreign {
+		args = append(args, "--kubeconfig="+kubeconfig, "--authentication-kubeconfig="+kubeconfig, "--authorization-kubeconfig="+kubeconfig)
 	}
 	if !c.Options.NoIncumbentFlags {
 		args = append(args, incumbentFlags...)

@@ -72,6 +72,7 @@ func (s *Sandbox) createControllerIdentity(ctx context.Context) error {
 	if err != nil {
 		return failed(err)
 	}
+	s.controllerToken = token.Status.Token
 	s.ControllerKubeconfig = filepath.Join(s.Dir, "controller.kubeconfig")
 	return s.WriteKubeconfig(s.ControllerKubeconfig, token.Status.Token)
 }

@@ -57,6 +57,11 @@ func (s *Sandbox) AddKubelet(ctx context.Context, server huawei.Server, opts kub
 		}
 	}
 	opts.Addresses = append(addresses, opts.Addresses...)
+	if len(addresses) > 0 {
+		if err := s.addHost(addresses[0], opts.Name); err != nil {
+			return nil, err
+		}
+	}
 	k, err := s.Kubelets.Add(ctx, opts)
 	if err != nil {
 		return nil, err

@@ -44,6 +44,8 @@ type Sandbox struct {
 	// ControllerKubeconfig is the file that holds the identity of ControllerAccount.
 	ControllerKubeconfig string
 
+	controllerToken string
+
 	mu          sync.Mutex
 	controllers []*Controller
 }
@@ -70,6 +72,9 @@ func (s *Sandbox) start(ctx context.Context, opts Options) (err error) {
 		return fmt.Errorf("start the simulated cloud: %w", err)
 	}
 	if s.Cluster, err = cluster.Start(ctx, s.Dir, opts.Cloud.Network, opts.Cluster); err != nil {
+		return err
+	}
+	if err := s.addCloudHosts(); err != nil {
 		return err
 	}
 	return s.createControllerIdentity(ctx)

@@ -25,6 +25,7 @@ type Door struct {
 	authority   *Authority
 	addr        string
 	proxyURL    *url.URL
+	tls         *tls.Config
 	server      *http.Server
 	proxy       *http.Server
 	connections atomic.Int64
@@ -32,6 +33,7 @@ type Door struct {
 
 	mu         sync.Mutex
 	closed     bool
+	direct     bool
 	strays     []string
 	transports []*http.Transport
 }
@@ -67,15 +69,36 @@ func Open(domain string, h http.Handler) (*Door, error) {
 		}
 	}
 	// Only HTTP/1.1 is offered, so that the count of connections shows whether a client reuses them.
-	secure := tls.NewListener(serverSocket, &tls.Config{
+	d.tls = &tls.Config{
 		MinVersion: tls.VersionTLS12,
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 			return authority.Certificate(hello.ServerName)
 		},
-	})
-	d.running.Go(func() { _ = d.server.Serve(secure) })
+	}
+	d.serve(serverSocket)
 	d.running.Go(func() { _ = d.proxy.Serve(proxySocket) })
 	return d, nil
+}
+
+func (d *Door) serve(socket net.Listener) {
+	d.running.Go(func() { _ = d.server.Serve(tls.NewListener(socket, d.tls)) })
+}
+
+// OpenPort443 also serves on 127.0.0.1:443 until Close, for a program that ignores proxies and finds the
+// hosts in a hosts file. A second call does nothing.
+func (d *Door) OpenPort443() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.direct || d.closed {
+		return nil
+	}
+	socket, err := net.Listen("tcp", "127.0.0.1:443")
+	if err != nil {
+		return fmt.Errorf("open the front door's port 443, which only one sandbox in a network namespace can have: %w", err)
+	}
+	d.direct = true
+	d.serve(socket)
+	return nil
 }
 
 func quietServer(h http.Handler) *http.Server {
