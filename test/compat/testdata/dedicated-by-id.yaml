@@ -1,0 +1,74 @@
+# Recorded by the tests that run the incumbent, with -update. Do not edit.
+# ${listener2.id} is the id in the reply to the second write that returned a listener.
+service:
+  metadata:
+    annotations:
+      kubernetes.io/elb.availability-zones: ${zone}
+      kubernetes.io/elb.class: dedicated
+      kubernetes.io/elb.id: ${balancer.id}
+      kubernetes.io/elb.lb-algorithm: ROUND_ROBIN
+    finalizers:
+    - service.kubernetes.io/load-balancer-cleanup
+    name: web
+    namespace: app-dedicated-by-id
+  spec:
+    allocateLoadBalancerNodePorts: true
+    externalTrafficPolicy: Cluster
+    internalTrafficPolicy: Cluster
+    ipFamilies:
+    - IPv4
+    ipFamilyPolicy: SingleStack
+    ports:
+    - name: tcp-80
+      nodePort: 30060
+      port: 80
+      protocol: TCP
+      targetPort: 8080
+    selector:
+      app: web
+    sessionAffinity: None
+    type: LoadBalancer
+  status:
+    loadBalancer:
+      ingress:
+      - ip: ${eip.address}
+        ipMode: VIP
+writes:
+- body:
+    listener:
+      insert_headers:
+        X-Forwarded-Host: false
+      loadbalancer_id: ${balancer.id}
+      name: web_TCP_80
+      protocol: TCP
+      protocol_port: 80
+  call: elb POST /v3/${project}/elb/listeners
+- body:
+    pool:
+      lb_algorithm: ROUND_ROBIN
+      listener_id: ${listener1.id}
+      name: pl_web_TCP_80
+      protocol: TCP
+  call: elb POST /v3/${project}/elb/pools
+- body:
+    member:
+      address: ${node-1.address}
+      name: member_pl_web_TCP_80_node-1
+      protocol_port: 30060
+      subnet_cidr_id: ${subnet}
+  call: elb POST /v3/${project}/elb/pools/${pool1.id}/members
+- body:
+    member:
+      address: ${node-2.address}
+      name: member_pl_web_TCP_80_node-2
+      protocol_port: 30060
+      subnet_cidr_id: ${subnet}
+  call: elb POST /v3/${project}/elb/pools/${pool1.id}/members
+- body:
+    healthmonitor:
+      delay: 5
+      max_retries: 3
+      pool_id: ${pool1.id}
+      timeout: 3
+      type: TCP
+  call: elb POST /v3/${project}/elb/healthmonitors
