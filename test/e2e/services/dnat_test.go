@@ -11,8 +11,9 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-func TestDNATFailsOverWhenItsNodeStops(t *testing.T) {
-	c := harness.Start(t)
+func TestDNATFailsOverWhenItsNodeStops(t *testing.T) { harness.OnBothClouds(t, dnatFailsOver) }
+
+func dnatFailsOver(t *testing.T, c *harness.Cluster) {
 	gateway, err := c.Cloud.AddNATGateway("nat", "")
 	require.NoError(t, err)
 	eip, err := c.Cloud.AddEIP(sim.EIPSpec{})

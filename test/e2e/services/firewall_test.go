@@ -13,8 +13,9 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-func TestSecurityGroupIDFollowsNodes(t *testing.T) {
-	c := harness.Start(t)
+func TestSecurityGroupIDFollowsNodes(t *testing.T) { harness.OnBothClouds(t, groupFollowsNodes) }
+
+func groupFollowsNodes(t *testing.T, c *harness.Cluster) {
 	group, err := c.Cloud.AddSecurityGroup("nodes")
 	require.NoError(t, err)
 	stock := c.Cloud.DefaultSecurityGroupID()
