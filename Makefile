@@ -8,7 +8,7 @@ VERSION ?= 0.0.0-dev
 # The framework has a version variable of its own, which must look like a Kubernetes release.
 LDFLAGS := -X hawser.io/hawser/internal/version.Release=$(VERSION) -X k8s.io/component-base/version.gitVersion=v1.37.2+hawser.$(VERSION)
 
-.PHONY: build demo sandbox test lint generate check-generated clean
+.PHONY: build demo sandbox test soak lint generate check-generated clean
 
 build:
 	@echo "Building; the first time takes a few minutes."
@@ -24,6 +24,10 @@ sandbox: build
 test: build
 	go test ./cmd/... ./internal/...
 	HAWSER_BINARY=$(CURDIR)/bin/hawser go test -count=1 -p 1 -timeout 25m ./test/...
+
+# For example: make soak DURATION=20m SEED=7. Without a duration, each disruption strikes once.
+soak: build
+	HAWSER_BINARY=$(CURDIR)/bin/hawser go test -count=1 -v -timeout 0 ./test/soak -duration=$(or $(DURATION),0) -seed=$(or $(SEED),1)
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l cmd internal test); test -z "$$unformatted" || { echo "Run gofmt -w on:"; echo "$$unformatted"; exit 1; }

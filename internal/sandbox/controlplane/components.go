@@ -82,7 +82,7 @@ func (c *ControlPlane) startAPIServer(ctx context.Context, etcdURL string, opts 
 		disabledAdmission += ",TaintNodesByCondition"
 	}
 	return c.startServer(ctx, "/readyz", func(addr netip.AddrPort) process.Command {
-		return c.command(programs.APIServer, append([]string{
+		command := c.command(programs.APIServer, append([]string{
 			"--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", addr.Port()),
 			"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 			"--tls-cert-file=" + certFile, "--tls-private-key-file=" + keyFile, "--client-ca-file=" + caFile,
@@ -97,6 +97,34 @@ func (c *ControlPlane) startAPIServer(ctx context.Context, etcdURL string, opts 
 			"--disable-admission-plugins=" + disabledAdmission,
 			"--allow-privileged", "--enable-priority-and-fairness=false", "--profiling=false",
 		}, opts.APIServerArgs...)...)
+		c.apiServer = server{command: command, addr: addr, index: len(c.processes)}
+		return command
+	})
+}
+
+// server is what it takes to start a component again.
+type server struct {
+	command process.Command
+	addr    netip.AddrPort
+	// index is its place among the processes.
+	index int
+}
+
+// InterruptAPIServer kills the API server, calls meanwhile, and returns once the server is ready
+// again at the same address. It must not run at the same time as Err or Stop.
+func (c *ControlPlane) InterruptAPIServer(ctx context.Context, meanwhile func()) error {
+	c.processes[c.apiServer.index].Kill()
+	meanwhile()
+	p, err := process.Start(c.apiServer.command)
+	if err != nil {
+		return err
+	}
+	c.processes[c.apiServer.index] = p
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	return p.Await(ctx, func(ctx context.Context) error {
+		_, err := c.Fetch(ctx, c.apiServer.addr, "/readyz")
+		return err
 	})
 }
 

@@ -55,6 +55,7 @@ type ControlPlane struct {
 	dir         string
 	credentials *credentials
 	processes   []*process.Process
+	apiServer   server
 }
 
 // Start keeps data, credentials and logs in dir, which the caller removes
