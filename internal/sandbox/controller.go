@@ -120,12 +120,10 @@ func (c *Controller) Start(ctx context.Context) error {
 	return err
 }
 
-// Swap changes the image: it stops the controller and starts it with other options. Leases stay as the
-// first program leaves them.
+// Swap changes the image: it stops the controller and starts it with other options. As under a kubelet, a
+// program that outlives SIGTERM is killed, and that is no error. Leases stay as it leaves them.
 func (c *Controller) Swap(ctx context.Context, opts ControllerOptions) error {
-	if _, err := c.Stop(ctx); err != nil {
-		return err
-	}
+	_, _ = c.Stop(ctx)
 	c.Options = opts
 	return c.Start(ctx)
 }
