@@ -20,7 +20,6 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/elb"
 	"hawser.io/hawser/internal/provider/huawei/servers"
 	"hawser.io/hawser/internal/provider/huawei/spec"
-	"hawser.io/hawser/internal/sandbox/frontdoor"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/internal/sandbox/network"
 	"hawser.io/hawser/internal/sandbox/workload"
@@ -48,7 +47,7 @@ type Rig struct {
 	// Kept is the number of resources that are meant to outlive the Services.
 	Kept int
 
-	door     *frontdoor.Door
+	tuning   transport.Options
 	services []*Service
 	running  map[netip.AddrPort]*workload.Server
 }
@@ -56,17 +55,30 @@ type Rig struct {
 // New returns a rig with the nodes node-1 to node-3, in the first two zones.
 func New(t testing.TB, tune ...func(*sim.Options)) *Rig {
 	t.Helper()
-	options := sim.Options{Network: network.New(), Second: Second}
+	timing := elb.Timing{Settle: 20 * time.Millisecond, Poll: 5 * time.Second, Refusal: time.Minute}
+	r := build(t, sim.Options{Second: Second}, tune, timing, transport.Options{Rate: 1e6, Backoff: time.Millisecond})
+	t.Cleanup(r.finish)
+	return r
+}
+
+// NewVirtual is New for a [testing/synctest] bubble, where waiting is free: the provider keeps its real
+// waits, back-offs and time-outs. The checks at the end are left to the test.
+func NewVirtual(t testing.TB, tune ...func(*sim.Options)) *Rig {
+	t.Helper()
+	// Without latency the clock would stand still, and no read be younger than another. Long seconds mean few probes.
+	return build(t, sim.Options{Second: 12 * time.Second, Latency: 20 * time.Millisecond}, tune, elb.DefaultTiming, transport.Options{})
+}
+
+func build(t testing.TB, options sim.Options, tune []func(*sim.Options), timing elb.Timing, tuning transport.Options) *Rig {
+	t.Helper()
+	options.Network = network.New()
 	for _, f := range tune {
 		f(&options)
 	}
 	c, err := sim.New(options)
 	require.NoError(t, err)
-	door, err := frontdoor.Open(c.Domain(), c)
-	require.NoError(t, err)
 	r := &Rig{
-		T: t, Cloud: c, door: door, ClusterID: "cluster-1", ClusterName: "kubernetes",
-		Timing:   elb.Timing{Settle: 20 * time.Millisecond, Poll: 5 * time.Second, Refusal: time.Minute},
+		T: t, Cloud: c, Timing: timing, tuning: tuning, ClusterID: "cluster-1", ClusterName: "kubernetes",
 		Defaults: &setting.Defaults{}, Secrets: map[string]cloud.Secret{}, running: map[netip.AddrPort]*workload.Server{},
 	}
 	t.Cleanup(func() {
@@ -74,9 +86,7 @@ func New(t testing.TB, tune ...func(*sim.Options)) *Rig {
 			server.Kill()
 		}
 		c.Close()
-		door.Close()
 	})
-	t.Cleanup(r.finish)
 	r.Configure()
 	for i := range 3 {
 		r.AddNode(sim.ServerSpec{Name: fmt.Sprint("node-", i+1), Zone: c.Zones()[i%2], IPv6: true})
@@ -101,7 +111,7 @@ func (r *Rig) Configure(lines ...string) {
 // Restart replaces the provider with one that remembers nothing.
 func (r *Rig) Restart() {
 	r.T.Helper()
-	client, err := api.New(r.Config, api.WithTransport(r.door.Transport()), api.WithTuning(transport.Options{Rate: 1e6, Backoff: time.Millisecond}))
+	client, err := api.New(r.Config, api.WithTransport(wire{r.Cloud}), api.WithTuning(r.tuning))
 	require.NoError(r.T, err)
 	r.API = client
 	r.Balancers = huawei.NewBalancers(client, r.Config, inventory.New(servers.New(client, r.Config)), r.Timing)

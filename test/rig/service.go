@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
@@ -23,6 +24,9 @@ import (
 
 // PodPort is the port that every pod listens on.
 const PodPort = 8080
+
+// Finalizer goes on a Service before its first cloud write.
+const Finalizer = "service.kubernetes.io/load-balancer-cleanup"
 
 // PublicIP asks for an EIP, as the value of elb.eip-auto-create-option.
 const PublicIP = `{"ip_type":"5_bgp","bandwidth_size":5,"share_type":"PER"}`
@@ -131,13 +135,14 @@ func (s *Service) Plan() *cloud.Plan {
 }
 
 // Sync is one pass of the core: plan, apply, plan again, and publish the addresses. It returns the second plan.
-func (s *Service) Sync() (*cloud.Plan, error) { return s.pass(time.Time{}) }
+func (s *Service) Sync() (*cloud.Plan, error) { return s.Pass(context.Background(), time.Time{}) }
 
 // Repair is Sync as a drift check.
-func (s *Service) Repair() (*cloud.Plan, error) { return s.pass(time.Now()) }
+func (s *Service) Repair() (*cloud.Plan, error) { return s.Pass(context.Background(), time.Now()) }
 
-func (s *Service) pass(notBefore time.Time) (*cloud.Plan, error) {
-	ctx, snapshot := context.Background(), s.Snapshot()
+// Pass is Sync from reads made after notBefore. The end of ctx is the end of the controller, which then publishes nothing.
+func (s *Service) Pass(ctx context.Context, notBefore time.Time) (*cloud.Plan, error) {
+	ctx, snapshot := klog.NewContext(ctx, klog.Logger{}), s.Snapshot()
 	s.startPrograms()
 	snapshot.NotBefore = notBefore
 	plan, err := s.rig.Balancers.Plan(ctx, snapshot)
@@ -146,12 +151,16 @@ func (s *Service) pass(notBefore time.Time) (*cloud.Plan, error) {
 	}
 	if len(plan.Steps) > 0 {
 		first := plan
+		s.Finalizers = []string{Finalizer}
 		_, applyErr := first.Apply(ctx)
 		if plan, err = s.rig.Balancers.Plan(ctx, snapshot); err != nil {
 			return nil, errors.Join(applyErr, err)
 		}
 		plan.Inherit(first, s.deleted)
 		err = applyErr
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
 	}
 	if len(plan.Addresses) > 0 {
 		s.Status.LoadBalancer.Ingress = nil
