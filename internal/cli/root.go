@@ -54,7 +54,7 @@ func newRoot(ctx context.Context) (*cobra.Command, error) {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	addCommands(root, newCheckCommand(), newPlanCommand(), newVersionCommand())
+	addCommands(root, newCheckCommand(), newPlanCommand(), newOrphansCommand(), newVersionCommand())
 	return root, nil
 }
 

@@ -25,8 +25,10 @@ const defaultDriftPeriod = 45 * time.Second
 
 // serviceFlags are Hawser's own flags for the Service controller.
 type serviceFlags struct {
-	clusterID   string
-	driftPeriod time.Duration
+	clusterID     string
+	driftPeriod   time.Duration
+	deleteOrphans bool
+	orphanMinAge  time.Duration
 }
 
 func (f *serviceFlags) add(flags *pflag.FlagSet) {
@@ -34,6 +36,8 @@ func (f *serviceFlags) add(flags *pflag.FlagSet) {
 		"Identifies this cluster in the marks on its cloud resources. The default is the UID of the Service default/kubernetes.")
 	flags.DurationVar(&f.driftPeriod, "drift-check-period", defaultDriftPeriod,
 		"Time between comparisons of all Services with the cloud. Each costs about ten listings, whatever the number of Services.")
+	flags.BoolVar(&f.deleteOrphans, "delete-orphans", false, "Delete cloud resources of this cluster whose Service is gone, as hawser orphans --delete does.")
+	flags.DurationVar(&f.orphanMinAge, "orphan-min-age", defaultOrphanAge, "Orphans that were created more recently are spared.")
 }
 
 func (f *serviceFlags) check() error {
@@ -71,6 +75,7 @@ func startServiceController(ctx context.Context, completed *appconfig.CompletedC
 	options := service.Options{
 		View:     p.viewOptions(client, completed.SharedInformers.Core().V1().Nodes().Informer(), watcher, completed.ComponentConfig.KubeCloudShared.ClusterName),
 		Recorder: recorder, Workers: int(completed.ComponentConfig.ServiceController.ConcurrentServiceSyncs), DriftPeriod: p.driftPeriod,
+		DeleteOrphans: p.deleteOrphans, OrphanMinAge: p.orphanMinAge,
 	}
 	p.writers.start(ctx, completed, client, func(ctx context.Context) error {
 		if err := startMembership(ctx, completed, p); err != nil {

@@ -1,6 +1,8 @@
 package cloud
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"regexp"
 	"strings"
@@ -15,6 +17,8 @@ type Owner struct {
 	UID       string
 	Namespace string
 	Name      string
+	// Digest stands in for Cluster in an owner that was read from a short mark.
+	Digest string
 }
 
 const (
@@ -31,7 +35,8 @@ const (
 const idPattern = `[A-Za-z0-9_-]{1,43}`
 
 var (
-	validID = regexp.MustCompile(`^` + idPattern + `$`)
+	validID          = regexp.MustCompile(`^` + idPattern + `$`)
+	shortMarkPattern = regexp.MustCompile(`^` + shortMarkPrefix + `(` + idPattern + `)\.([0-9a-f]{12})(?:\s|$)`)
 	// A mark still counts when someone has written a note before or after it.
 	markPattern = regexp.MustCompile(
 		`(?:^|\s)` + markPrefix + ` cluster=(` + idPattern + `) uid=(` + idPattern + `) service=([a-z0-9-]+)/([a-z0-9-]+)(?:\s|$)`)
@@ -51,7 +56,13 @@ func (o Owner) Mark() string {
 }
 
 // ShortMark is the text for a field of 64 characters that takes no spaces.
-func (o Owner) ShortMark() string { return shortMarkPrefix + o.UID }
+func (o Owner) ShortMark() string { return shortMarkPrefix + o.UID + "." + DigestOf(o.Cluster) }
+
+// DigestOf shortens a cluster id to what a short mark has room for.
+func DigestOf(cluster string) string {
+	sum := sha256.Sum256([]byte(cluster))
+	return hex.EncodeToString(sum[:6])
+}
 
 func (o Owner) String() string {
 	if o.Name == "" {
@@ -60,10 +71,12 @@ func (o Owner) String() string {
 	return o.Namespace + "/" + o.Name
 }
 
-// ParseMark reads either form of mark. The short one yields only a UID.
+// ParseMark reads either form of mark. The short one yields only a UID and a digest.
 func ParseMark(text string) (Owner, bool) {
-	if uid, ok := strings.CutPrefix(text, shortMarkPrefix); ok && validID.MatchString(uid) {
-		return Owner{UID: uid}, true
+	if strings.HasPrefix(text, shortMarkPrefix) {
+		if m := shortMarkPattern.FindStringSubmatch(text); m != nil {
+			return Owner{UID: m[1], Digest: m[2]}, true
+		}
 	}
 	if !strings.Contains(text, markPrefix) {
 		return Owner{}, false

@@ -13,10 +13,11 @@ func TestStoredMarksAreRecognised(t *testing.T) {
 	owner := Owner{Cluster: "prod-1", UID: uid, Namespace: "shop", Name: "web"}
 	const mark = "hawser/v1 cluster=prod-1 uid=" + uid + " service=shop/web"
 	require.Equal(t, mark, owner.Mark())
-	require.Equal(t, "hawser-v1-"+uid, owner.ShortMark())
+	const short = "hawser-v1-" + uid + ".6d7d57e99198"
+	require.Equal(t, short, owner.ShortMark())
 	require.Equal(t, []string{"hawser-v1-service", "hawser-v1-cluster"}, []string{TagService, TagCluster})
 
-	for text, want := range map[string]Owner{mark: owner, "ask ops first. " + mark + " (do not delete)": owner, "hawser-v1-" + uid: {UID: uid}} {
+	for text, want := range map[string]Owner{mark: owner, "ask ops first. " + mark + " (do not delete)": owner, short: {UID: uid, Digest: "6d7d57e99198"}} {
 		got, ok := ParseMark(text)
 		require.True(t, ok, text)
 		require.Equal(t, want, got, text)
@@ -40,4 +41,23 @@ func TestTheLongestMarksFitTheirFields(t *testing.T) {
 	require.LessOrEqual(t, len(owner.ShortMark()), 64)
 	require.Error(t, CheckClusterID(owner.Cluster+"c"))
 	require.Error(t, CheckClusterID("eu/prod"))
+}
+
+func FuzzMark(f *testing.F) {
+	f.Add("note hawser/v1 cluster=a uid=b service=c/d keep=eip")
+	f.Add("hawser-v1-0b0a7c3e.0123456789ab")
+	f.Fuzz(func(t *testing.T, text string) {
+		owner, ok := ParseMark(text)
+		if !ok {
+			require.Zero(t, owner)
+			return
+		}
+		require.NoError(t, CheckClusterID(owner.UID), "a UID is never empty, and fits in a tag")
+		require.Contains(t, text, owner.UID)
+		if owner.Digest == "" {
+			require.Contains(t, text, owner.Mark())
+			again, _ := ParseMark(owner.Mark())
+			require.Equal(t, owner, again)
+		}
+	})
 }

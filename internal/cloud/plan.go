@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -22,6 +23,8 @@ type Balancers interface {
 	Secrets(service *corev1.Service) []string
 	// Plan compares the snapshot with the cloud. It writes nothing.
 	Plan(ctx context.Context, snapshot *Snapshot) (*Plan, error)
+	// Holdings lists the resources that carry the mark of a Service of that cluster, from listings made after notBefore.
+	Holdings(ctx context.Context, cluster string, notBefore time.Time) ([]Holding, error)
 }
 
 // Plan holds the steps towards the wanted state, and describes the state before them.
@@ -40,6 +43,8 @@ type Plan struct {
 	// Watching is set while the plan depends on something that changes in the cloud by itself,
 	// such as a member's health. The core plans again soon.
 	Watching bool
+	// Paused is set when the user has asked that nothing be done. The plan then says nothing about the cloud.
+	Paused bool
 }
 
 // Verb is what a step does to its resource.

@@ -33,6 +33,8 @@ const (
 	ReasonBackendSkipped   Reason = "BackendSkipped"
 	ReasonQuota            Reason = "QuotaExceeded"
 	ReasonResourceKept     Reason = "ResourceKept"
+	ReasonDriftRepaired    Reason = "DriftRepaired"
+	ReasonPaused           Reason = "Paused"
 	ReasonUnproven         Reason = "OwnershipUnproven"
 	ReasonAdoptionChanged  Reason = "AdoptionChangedSetting"
 	ReasonGateTimedOut     Reason = "ReadinessGateTimedOut"

@@ -17,6 +17,8 @@ type Snapshot struct {
 	Service     *corev1.Service
 	// Release is set when the Service is gone, going, or no longer asks for a load balancer.
 	Release bool
+	// Orphan is set with Release when nothing is known of the Service but its mark.
+	Orphan bool
 	// Nodes holds every Node, eligible or not, sorted by name.
 	Nodes     []Node
 	Endpoints []Endpoint

@@ -28,6 +28,9 @@ type Options struct {
 	Workers  int
 	// DriftPeriod is the time between comparisons of every Service with fresh listings of the cloud.
 	DriftPeriod time.Duration
+	// DeleteOrphans deletes resources older than OrphanMinAge whose Service is gone.
+	DeleteOrphans bool
+	OrphanMinAge  time.Duration
 }
 
 type key = types.NamespacedName
@@ -45,12 +48,15 @@ type controller struct {
 }
 
 // tracked is what the controller remembers of a Service that it serves. Only the worker that holds
-// the Service's key touches it, except for notBefore.
+// the Service's key touches it, except for notBefore and changed, which the controller's mutex guards.
 type tracked struct {
+	uid types.UID
 	// service is the latest version seen. It is needed to clean up after one that vanishes.
 	service *corev1.Service
-	// notBefore is set while a drift check is due. The controller's mutex guards it.
+	// notBefore is set while a drift check is due.
 	notBefore time.Time
+	// settled is set if the last sync left nothing to do, and changed if the cluster has changed since it began.
+	settled, changed bool
 	// lock is the one that its last plan needed.
 	lock string
 	// warned holds when each standing warning was last sent.
@@ -70,7 +76,7 @@ func Run(ctx context.Context, o Options) error {
 	registerMetrics()
 	var err error
 	c.view, err = view.Start(ctx, o.View, view.Handlers{
-		Service: func(k key) { c.failures.Forget(k); c.queue.Add(k) },
+		Service: func(k key) { c.failures.Forget(k); c.inputChanged(k); c.queue.Add(k) },
 		Input:   c.inputChanged,
 		All:     func() { c.enqueueAll(time.Time{}) },
 	})
@@ -86,6 +92,7 @@ func Run(ctx context.Context, o Options) error {
 			}
 		})
 	}
+	workers.Go(func() { c.sweepOrphans(ctx) })
 	drift := time.NewTicker(o.DriftPeriod)
 	defer drift.Stop()
 	for {
@@ -103,7 +110,8 @@ func Run(ctx context.Context, o Options) error {
 func (c *controller) inputChanged(k key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.tracked[k] != nil {
+	if t := c.tracked[k]; t != nil {
+		t.changed = true
 		c.watches.Forget(k)
 		c.queue.Add(k)
 	}
@@ -114,7 +122,9 @@ func (c *controller) enqueueAll(notBefore time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for k, t := range c.tracked {
-		if !notBefore.IsZero() {
+		if notBefore.IsZero() {
+			t.changed = true
+		} else {
 			t.notBefore = notBefore
 		}
 		c.queue.Add(k)

@@ -27,7 +27,11 @@ var (
 		Buckets: metrics.ExponentialBuckets(1, 2, 15),
 	})
 
-	registerMetrics = sync.OnceFunc(func() { legacyregistry.MustRegister(syncs, memberErrors, memberSeconds, updateSeconds) })
+	orphaned = metrics.NewGaugeVec(&metrics.GaugeOpts{
+		Name: "hawser_orphaned_resources", Help: "Cloud resources of this cluster whose Service is gone, at the last search.",
+	}, []string{"kind"})
+
+	registerMetrics = sync.OnceFunc(func() { legacyregistry.MustRegister(syncs, memberErrors, memberSeconds, updateSeconds, orphaned) })
 )
 
 func observeSync(p pass, began time.Time, err error) {

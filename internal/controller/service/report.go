@@ -116,6 +116,10 @@ func (c *controller) reportEnsured(ctx context.Context, t *tracked, p pass, over
 	ready := len(blockers) == 0 && err == nil
 	c.warn(ctx, t, problems, p.plan != nil)
 	switch {
+	case p.plan != nil && p.plan.Paused:
+		return nil
+	case p.drift && len(p.done) > 0:
+		c.event(t.service, corev1.EventTypeWarning, cloud.ReasonDriftRepaired, "The cloud differed from the Service, and was put back: "+describe(p.done))
 	case ready && (!wasReady || p.planned && !p.backendsOnly):
 		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsured, strings.TrimSuffix("Ensured load balancer: "+describe(p.done), ": "))
 	case len(p.done) > 0:
@@ -166,7 +170,7 @@ func (c *controller) reportReleased(ctx context.Context, t *tracked, p pass, err
 	if len(p.done) > 0 {
 		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonDeleted, "Deleted load balancer: "+describe(p.done))
 	}
-	if !exists {
+	if !exists || p.plan.Paused {
 		return nil
 	}
 	// The finalizer goes last: once it has gone, so may the Service.

@@ -14,11 +14,7 @@ import (
 )
 
 func (c *controller) sync(ctx context.Context, k key) error {
-	defer func() {
-		for _, waiting := range c.locks.release(k) {
-			c.queue.Add(waiting)
-		}
-	}()
+	defer c.unlock(k)
 	service := c.view.Service(k)
 	c.mu.Lock()
 	t := c.tracked[k]
@@ -51,12 +47,18 @@ func (c *controller) sync(ctx context.Context, k key) error {
 	return nil
 }
 
+func (c *controller) unlock(k key) {
+	for _, waiting := range c.locks.release(k) {
+		c.queue.Add(waiting)
+	}
+}
+
 func (c *controller) track(service *corev1.Service) *tracked {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t := c.tracked[view.NameOf(service)]
 	if t == nil {
-		t = &tracked{service: service}
+		t = &tracked{uid: service.UID, service: service}
 		c.tracked[view.NameOf(service)] = t
 	}
 	// The informer may not have seen our last write yet.
@@ -80,6 +82,8 @@ type pass struct {
 	plan *cloud.Plan
 	// planned is set if there were steps, and backendsOnly if all of them only followed nodes and pods.
 	planned, backendsOnly bool
+	// drift is set if nothing in the cluster can have caused the steps.
+	drift bool
 }
 
 // run plans, applies, and plans again for the outcome. before runs ahead of the first cloud write.
@@ -94,6 +98,7 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 	}
 	c.mu.Lock()
 	snapshot.NotBefore, t.notBefore = t.notBefore, time.Time{}
+	p.drift, t.settled, t.changed = t.settled && !t.changed && !snapshot.NotBefore.IsZero(), false, false
 	c.mu.Unlock()
 	if p.plan, err = c.View.Balancers.Plan(ctx, snapshot); err != nil || len(p.plan.Steps) == 0 {
 		return p, err
@@ -126,7 +131,7 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 func (c *controller) ensure(ctx context.Context, t *tracked) error {
 	k, began := view.NameOf(t.service), time.Now()
 	p, err := c.run(ctx, t, false, func(p pass) error {
-		if !p.backendsOnly && c.failures.NumRequeues(k) == 0 {
+		if !p.backendsOnly && !p.drift && c.failures.NumRequeues(k) == 0 {
 			c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsuring, "Ensuring load balancer")
 		}
 		return c.patch(ctx, t, func(s *corev1.Service) {
@@ -149,6 +154,7 @@ func (c *controller) ensure(ctx context.Context, t *tracked) error {
 		if p.plan.Watching {
 			c.queue.AddAfter(k, c.watches.When(k))
 		} else if err == nil {
+			t.settled = true
 			c.watches.Forget(k)
 		}
 	}

@@ -28,7 +28,7 @@ func TestOTCGetsOnlyRequestsThatItKnows(t *testing.T) {
 			AddPort(corev1.ProtocolUDP, 80).AddPort(corev1.ProtocolTCP, 81)
 		s.Spec.LoadBalancerSourceRanges = []string{traffic.Internet + "/32"}
 		s.Converge()
-		require.Equal(t, "hawser-v1-"+string(s.UID), s.Balancer().EIP.Bandwidth.Name)
+		require.Equal(t, s.Snapshot().Owner.ShortMark(), s.Balancer().EIP.Bandwidth.Name)
 		s.Serves(allNodes...)
 		r.Visitor().Reaches(traffic.UDP, s.At(80), allNodes...)
 		r.Restart()

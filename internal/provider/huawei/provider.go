@@ -49,12 +49,9 @@ func (*Balancers) Secrets(service *corev1.Service) []string { return spec.Secret
 // Plan compares the snapshot with the cloud. It writes nothing.
 func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.Plan, error) {
 	s := spec.Parse(spec.Input{Service: snapshot.Service, ClusterName: snapshot.ClusterName, Defaults: snapshot.Defaults})
-	plan, wanted, err := b.route(ctx, snapshot, s)
-	if err != nil {
+	plan, err := b.plan(ctx, snapshot, s)
+	if err != nil || snapshot.Release {
 		return plan, err
-	}
-	if b.firewall.Extend(ctx, plan, snapshot, s, wanted); snapshot.Release {
-		return plan, nil
 	}
 	plan.Problems = append(cloud.ProblemsOf(s.Findings), plan.Problems...)
 	if s.Members.Mode != backends.Pods {
@@ -66,4 +63,16 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 		}
 	}
 	return plan, nil
+}
+
+func (b *Balancers) plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, error) {
+	if s.Paused {
+		problem := cloud.Warning(cloud.ReasonPaused, "nothing is changed or deleted in the cloud, and members do not follow the cluster; remove hawser.io/paused to go on")
+		return &cloud.Plan{Paused: true, Problems: []cloud.Problem{problem}}, nil
+	}
+	plan, wanted, err := b.route(ctx, snapshot, s)
+	if err == nil {
+		b.firewall.Extend(ctx, plan, snapshot, s, wanted)
+	}
+	return plan, err
 }

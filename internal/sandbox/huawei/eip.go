@@ -162,10 +162,17 @@ type eipView struct {
 	BandwidthSize  int        `json:"bandwidth_size"`
 }
 
+func (c *Cloud) boundByInstance(eip EIP) bool {
+	return c.traits.bindsByInstance && c.db.balancers.at(c.db.ports.at(eip.PortID).DeviceID).Dedicated
+}
+
 func (c *Cloud) eipView(_ *request, eip EIP) eipView {
 	eip = c.describeEIP(eip)
 	if c.traits.unlistedFields["publicip"] == "alias" {
 		eip.Alias = ""
+	}
+	if c.boundByInstance(eip) {
+		eip.PortID = ""
 	}
 	return eipView{
 		eip, c.opts.ProjectID, eip.Created.Format(timeSpaced), 4, c.db.ports.at(eip.PortID).Address,
@@ -271,11 +278,16 @@ func (c *Cloud) updateEIP(r *request) (reply, error) {
 	if err = cmp.Or(missing, err, checkAlias(option.Alias)); err != nil {
 		return nil, err
 	}
-	if sent.has("alias") {
+	switch {
+	case sent.has("alias"):
 		eip.Alias = option.Alias
 		c.db.eips.put(eip)
-	} else if err := c.bind(eip.ID, option.PortID); err != nil {
-		return nil, err
+	case option.PortID == "" && c.boundByInstance(eip):
+		// The reference says that the EIP stays bound, and names no error.
+	default:
+		if err := c.bind(eip.ID, option.PortID); err != nil {
+			return nil, err
+		}
 	}
 	return c.showEIP(r)
 }
@@ -310,7 +322,7 @@ func (c *Cloud) showEIPv3(r *request) (reply, error) {
 	stored, err := c.needEIP(r.id())
 	eip := c.eipView(r, stored).EIP
 	view := eipViewV3{eip.Meta, c.stamps(r, eip.Meta), eip.Address, eip.Status, "EIP", eip.Alias, eip.Bandwidth, "", eip.PortID}
-	if port, ok := c.db.ports.get(eip.PortID); ok && port.ofServer() {
+	if port, ok := c.db.ports.get(stored.PortID); ok && port.ofServer() {
 		view.InstanceType = "PORT"
 	} else if ok {
 		view.InstanceType, view.InstanceID = "ELB", port.DeviceID

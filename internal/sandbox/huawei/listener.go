@@ -154,7 +154,7 @@ func (c *Cloud) storeListener(r *request, l Listener, before AccessList, sent fi
 	lb := c.db.balancers.at(l.LoadBalancerID)
 	if err := cmp.Or(
 		sent.filled("default_pool_id", "default_tls_container_ref"), checkTexts(l.Name, l.Description), checkAdminState(l.AdminStateUp),
-		l.checkProtection(), checkTimeouts(lb, l, sent), c.checkTLS(l), c.settleAccessList(&l, before, sent),
+		l.checkProtection(), c.checkTimeouts(lb, l, sent), c.checkTLS(l), c.settleAccessList(&l, before, sent),
 		check(l.KeepClientAddress || !lb.Dedicated && !layer7(l.Protocol), "Parameter transparent_client_ip_enable can only be true on this listener."),
 	); err != nil {
 		return nil, err
@@ -172,9 +172,9 @@ func (c *Cloud) storeListener(r *request, l Listener, before AccessList, sent fi
 	return reply{"listener": c.listenerView(r, l)}, nil
 }
 
-func checkTimeouts(lb LoadBalancer, l Listener, sent fields) error {
+func (c *Cloud) checkTimeouts(lb LoadBalancer, l Listener, sent fields) error {
 	if layer7(l.Protocol) {
-		return cmp.Or(inRange("keepalive_timeout", l.KeepaliveTimeout, 0, 4000),
+		return cmp.Or(inRange("keepalive_timeout", l.KeepaliveTimeout, c.traits.minHTTPIdle, 4000),
 			inRange("client_timeout", l.ClientTimeout, 1, 300), inRange("member_timeout", l.MemberTimeout, 1, 300))
 	}
 	err := sent.forbid("applies to HTTP and HTTPS listeners only", "client_timeout", "member_timeout")

@@ -2,6 +2,7 @@ package huawei
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 )
 
@@ -111,6 +112,9 @@ func (c *Cloud) updateBalancer(r *request) (reply, error) {
 		c.checkIPv6Bandwidth(lb), c.checkBackendSubnets(&lb),
 	); err != nil {
 		return nil, err
+	}
+	if c.traits.fixedLayers && (old.L4FlavorID == "" && lb.L4FlavorID != "" || old.L7FlavorID == "" && lb.L7FlavorID != "") {
+		return nil, refuse(http.StatusBadRequest, "ELB.8959", "A flavor cannot be updated from null.")
 	}
 	if lb.IPv6NetworkID != old.IPv6NetworkID {
 		plan := portPlan{cloud: c}

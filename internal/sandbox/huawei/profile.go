@@ -82,6 +82,12 @@ type traits struct {
 	// unprobedHealth is what a member shows before it has passed or failed.
 	unprobedHealth string
 
+	// fixedLayers refuses a flavor for a layer that a load balancer was created without.
+	fixedLayers bool
+	minHTTPIdle int
+	// bindsByInstance hides the port of a dedicated load balancer from EIP v1, which cannot unbind from it.
+	bindsByInstance bool
+
 	eipTypes, chargeModes []string
 	maxBandwidth          int
 
@@ -113,7 +119,7 @@ var profiles = map[Profile]traits{
 			"pool":     "connection_drain",
 			"listener": "proxy_protocol_enable",
 		},
-		plainTags: true, maxTagValueAtCreate: 43,
+		plainTags: true, maxTagValueAtCreate: 43, fixedLayers: true, minHTTPIdle: 1, bindsByInstance: true,
 		defaultTLSPolicy: "tls-1-0", maxSNI: 30, forceDeletesPool: true, primaryNICOnly: true, unprobedHealth: HealthOffline,
 		ignoresUDPTimeout: true, ipv6MemberSubnet: ipv6SubnetID, defaultFlavors: [2]string{"L4"},
 		eipTypes: []string{"5_bgp", "5_mailbgp"}, chargeModes: []string{"traffic"}, maxBandwidth: 1000,

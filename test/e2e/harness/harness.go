@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/internal/sandbox"
@@ -64,7 +65,7 @@ type Options struct {
 // Start returns a cluster that stops when the test ends. Its controller checks for drift twice a second.
 func Start(t *testing.T, tune ...func(*Options)) *Cluster {
 	t.Helper()
-	o := Options{Controller: sandbox.ControllerOptions{Binary: Binary, ShortLease: true, Args: []string{"--drift-check-period=500ms", "--v=2"}}}
+	o := Options{Controller: sandbox.ControllerOptions{Binary: Binary, Args: []string{"--drift-check-period=500ms", "--v=2"}}}
 	o.Cloud.Second, o.Cloud.ProvisionTime = Second, 50*time.Millisecond
 	for _, f := range tune {
 		f(&o)
@@ -137,6 +138,9 @@ func (c *Cluster) Restart(t *testing.T, meanwhile func()) {
 	code, err := c.Controller.Stop(context.Background())
 	require.NoError(t, err)
 	require.Zero(t, code)
+	// A short lease would spare the wait too, but a busy machine can lose one.
+	err = c.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Delete(context.Background(), "cloud-controller-manager", metav1.DeleteOptions{})
+	require.True(t, err == nil || apierrors.IsNotFound(err), err)
 	meanwhile()
 	require.NoError(t, c.Controller.Start(context.Background()))
 }

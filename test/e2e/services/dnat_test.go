@@ -35,11 +35,11 @@ func dnatFailsOver(t *testing.T, c *harness.Cluster) {
 			require.NoError(t, c.Nodes[server.Name].Stop(t.Context()))
 		}
 	}
-	a.Event("UpdatedLoadBalancer", "update DNAT rule TCP:80")
+	a.Event("UpdatedLoadBalancer", map[sim.Profile]string{sim.HuaweiCloud: "update", sim.OTC: "delete"}[c.Cloud.Profile()]+" DNAT rule TCP:80")
 	a.Run(t, "delete", "pods", "--all", "--force", "-n", a.Namespace)
 	a.Visitor(t).Reaches(traffic.HTTP, at, a.Pods()...)
 	after := c.Cloud.State().DNATRules[0]
-	require.Equal(t, before.ID, after.ID)
+	require.Equal(t, c.Cloud.Profile() == sim.HuaweiCloud, before.ID == after.ID, "only one cloud can update a rule")
 	require.NotEqual(t, before.Target, after.Target)
 	a.Run(t, "wait", "-n", a.Namespace, "--for=condition=LoadBalancerReady", "--timeout=60s", "service/witness")
 }

@@ -43,7 +43,7 @@ func groupFollowsNodes(t *testing.T, c *harness.Cluster) {
 
 	// The queue is in order, so the late Node's turn comes after that of the others.
 	c.Restart(t, c.Cloud.ResetCalls)
-	allow := c.Cloud.Deny("AddSecurityGroups")
+	allow := c.Cloud.Deny(map[sim.Profile]string{sim.HuaweiCloud: "AddSecurityGroups", sim.OTC: "BindSecurityGroup"}[c.Cloud.Profile()])
 	late := c.Join(t, sandbox.NodeOptions{Name: "late"})
 	c.Event(t, "default", "late", "SecurityGroupFailed", "security-group-id")
 	allow()
@@ -53,7 +53,7 @@ func groupFollowsNodes(t *testing.T, c *harness.Cluster) {
 		if call.Operation == "ListPorts" && !call.Query.Has("marker") {
 			listings++
 		} else if call.Write || call.Operation == "ShowPort" {
-			require.Contains(t, call.Path, late.Server.NICs[0].ID, "Nodes that have the group cost no call of their own")
+			require.Contains(t, call.Path+call.Body, late.Server.NICs[0].ID, "Nodes that have the group cost no call of their own")
 		}
 	}
 	require.Equal(t, 1, listings)

@@ -11,8 +11,12 @@ type Capabilities struct {
 	NoEIPAlias bool
 	// AlwaysTransparent means that shared load balancers keep the client's address, as dedicated ones do.
 	AlwaysTransparent bool
+	// BindsByInstance means that an EIP is bound to a dedicated load balancer itself, not to its port.
+	BindsByInstance bool
 
 	NoBatches, NoShared, NoDrain, NoTLSListeners, NoUDPTimeout, NoIPTargets, NoDefaultProject bool
+
+	NoUDPIPTargets, NoZeroIdle, NoAppCookie bool
 }
 
 // Capabilities comes from Open Telekom Cloud's API reference and the site marks in the SDK's comments.
@@ -20,6 +24,7 @@ type Capabilities struct {
 func (c *Client) Capabilities() Capabilities {
 	otc := Capabilities{
 		NeutronPaths: true, NoEIPAlias: true, NoBatches: true, NoDrain: true, NoTLSListeners: true, NoUDPTimeout: true, NoDefaultProject: true,
+		BindsByInstance: true, NoUDPIPTargets: true, NoZeroIdle: true,
 	}
 	switch c.config.Profile {
 	case config.OTCNetherlands:
@@ -28,7 +33,7 @@ func (c *Client) Capabilities() Capabilities {
 	case config.OTC, config.OTCSwiss:
 		return otc
 	case config.HuaweiEurope:
-		return Capabilities{NoTLSListeners: true, AlwaysTransparent: true}
+		return Capabilities{NoTLSListeners: true, AlwaysTransparent: true, NoAppCookie: true}
 	case config.FlexibleEngine, config.G42:
 		return Capabilities{NoEIPAlias: true}
 	default:

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	"hawser.io/hawser/internal/cloud"
@@ -9,12 +10,13 @@ import (
 
 // EIP is a public address.
 type EIP struct {
+	Created Time   `json:"create_time"`
 	ID      string `json:"id"`
 	Address string `json:"public_ip_address"`
 	Alias   string `json:"alias"`
 	Status  string `json:"status"`
 	Type    string `json:"type"`
-	// PortID is empty while the address is free.
+	// PortID is empty while the address is free, and on Open Telekom Cloud while a dedicated load balancer has it.
 	PortID        string `json:"port_id"`
 	BandwidthID   string `json:"bandwidth_id"`
 	BandwidthName string `json:"bandwidth_name"`
@@ -24,6 +26,17 @@ type EIP struct {
 
 // Key returns the id.
 func (e EIP) Key() string { return e.ID }
+
+// Bound reports whether anything has the address.
+func (e EIP) Bound() bool {
+	return e.PortID != "" || e.Status == "ACTIVE" || e.Status == "ELB" || e.Status == "VPN"
+}
+
+// Allocating reports whether the cloud is still creating the address.
+func (e EIP) Allocating() bool { return e.Status == "PENDING_CREATE" || e.Status == "NOTIFYING" }
+
+// SetFree records that the address has been unbound.
+func (e *EIP) SetFree() { e.PortID, e.Status = "", "DOWN" }
 
 // EIPRequest allocates an EIP.
 type EIPRequest struct {
@@ -65,7 +78,7 @@ func (c *Client) EIP(ctx context.Context, id string) (EIP, error) {
 	return one[EIP](ctx, c, eipCall("ShowEIP", http.MethodGet, id), "publicip", nil)
 }
 
-// CreateEIP allocates an address. It cannot be bound until its status is no longer PENDING_CREATE.
+// CreateEIP allocates an address. It cannot be bound while it is [EIP.Allocating].
 func (c *Client) CreateEIP(ctx context.Context, request EIPRequest) (EIP, error) {
 	var reply struct {
 		EIP EIP `json:"publicip"`
@@ -83,11 +96,45 @@ func (c *Client) CreateEIP(ctx context.Context, request EIPRequest) (EIP, error)
 	return e, nil
 }
 
-// BindEIP binds the address to a port. An empty port id unbinds it.
-func (c *Client) BindEIP(ctx context.Context, id, portID string) (EIP, error) {
-	return one[EIP](ctx, c, eipCall("BindEIP", http.MethodPut, id), "publicip", struct {
+// BindEIP binds the address to a load balancer.
+func (c *Client) BindEIP(ctx context.Context, id string, lb Balancer) error {
+	if lb.Dedicated && c.Capabilities().BindsByInstance {
+		_, err := one[Ref](ctx, c, instanceCall("AssociateEIP", "associate-instance", id), "publicip", eipInstance{"ELB", lb.ID})
+		if !cloud.Is(err, cloud.NotOffered) {
+			return err
+		}
+	}
+	return c.setEIPPort(ctx, id, lb.PortID)
+}
+
+// UnbindEIP takes the address off a load balancer.
+func (c *Client) UnbindEIP(ctx context.Context, id string, lb Balancer) error {
+	if !lb.Dedicated || !c.Capabilities().BindsByInstance {
+		return c.setEIPPort(ctx, id, "")
+	}
+	// The other call is no fallback: it would leave the address bound.
+	err := c.do(ctx, instanceCall("DisassociateEIP", "disassociate-instance", id), nil, nil)
+	if failure, ok := errors.AsType[*cloud.Error](err); ok && failure.Kind == cloud.NotOffered {
+		failure.Remedy = "unbind the EIP from load balancer " + lb.ID + " in the console"
+	}
+	return err
+}
+
+type eipInstance struct {
+	Type string `json:"associate_instance_type"`
+	ID   string `json:"associate_instance_id"`
+}
+
+func instanceCall(op, action, id string) call {
+	return call{service: vpc, op: op, method: http.MethodPost, path: "/v3/{project}/eip/publicips/{}/" + action, args: []string{id}}
+}
+
+// setEIPPort unbinds the address if portID is empty.
+func (c *Client) setEIPPort(ctx context.Context, id, portID string) error {
+	_, err := one[EIP](ctx, c, eipCall("BindEIP", http.MethodPut, id), "publicip", struct {
 		PortID string `json:"port_id,omitzero"`
 	}{portID})
+	return err
 }
 
 // RenameEIP sets the alias, which must not be empty: a request without one unbinds the address.

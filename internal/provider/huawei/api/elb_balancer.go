@@ -10,6 +10,9 @@ import (
 
 // Balancer is a shared or a dedicated load balancer.
 type Balancer struct {
+	Created Time `json:"created_at"`
+	// Enabled is nil where the cloud does not say.
+	Enabled             *bool      `json:"admin_state_up"`
 	ID                  string     `json:"id"`
 	Name                string     `json:"name"`
 	Description         string     `json:"description"`
@@ -46,6 +49,7 @@ func (b Balancer) Key() string { return b.ID }
 
 // BalancerFields creates a dedicated load balancer, or updates one of either kind.
 type BalancerFields struct {
+	Enabled             bool     `json:"admin_state_up,omitzero"`
 	Name                string   `json:"name,omitzero"`
 	Description         string   `json:"description,omitzero"`
 	Tags                []Tag    `json:"tags,omitempty"`

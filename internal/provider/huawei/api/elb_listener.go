@@ -2,6 +2,9 @@ package api
 
 // Listener is a port of a load balancer.
 type Listener struct {
+	Created Time `json:"created_at"`
+	// Enabled is nil where the cloud does not say.
+	Enabled          *bool    `json:"admin_state_up"`
 	ID               string   `json:"id"`
 	Name             string   `json:"name"`
 	Description      string   `json:"description"`
@@ -60,6 +63,7 @@ const (
 
 // ListenerFields creates or updates a listener.
 type ListenerFields struct {
+	Enabled          bool            `json:"admin_state_up,omitzero"`
 	BalancerID       string          `json:"loadbalancer_id,omitzero"`
 	Name             string          `json:"name,omitzero"`
 	Description      Field[string]   `json:"description,omitzero"`
@@ -87,6 +91,8 @@ func (c *Client) Listeners() Collection[Listener, ListenerFields] {
 
 // IPGroup is a list of address ranges that listeners filter by.
 type IPGroup struct {
+	Created     Time      `json:"created_at"`
+	Name        string    `json:"name"`
 	ID          string    `json:"id"`
 	Description string    `json:"description"`
 	Entries     []IPEntry `json:"ip_list"`
@@ -115,6 +121,7 @@ func (c *Client) IPGroups() Collection[IPGroup, IPGroupFields] {
 
 // Certificate leaves out the PEM blocks that the cloud returns, the private key among them.
 type Certificate struct {
+	Created     Time   `json:"created_at"`
 	ID          string `json:"id"`
 	Name        string `json:"name"`
 	Description string `json:"description"`

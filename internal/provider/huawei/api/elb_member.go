@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 )
@@ -101,5 +102,12 @@ type BatchResult struct {
 // BatchMembers changes up to [MemberBatchSize] members. The caller checks each result.
 func (c *Client) BatchMembers(ctx context.Context, batch Batch, poolID string, members []MemberFields) ([]BatchResult, error) {
 	request := call{service: elb, op: batch.op, method: http.MethodPost, path: membersPath + "/" + batch.path, args: []string{poolID}}
-	return one[[]BatchResult](ctx, c, request, "members", members)
+	results, err := one[[]BatchResult](ctx, c, request, "members", members)
+	if batch == BatchUpdate {
+		// This reply has no outcomes: it lists the members as they have become.
+		for i := range results {
+			results[i].Result = cmp.Or(results[i].Result, "successful")
+		}
+	}
+	return results, err
 }

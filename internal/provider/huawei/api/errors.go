@@ -23,13 +23,15 @@ var kinds = map[string]cloud.Kind{
 	"ELB.8904": cloud.NotFound, "ELB.1002": cloud.NotFound, "ELB.1003": cloud.NotFound, "ELB.2011": cloud.NotFound,
 	"ELB.2012": cloud.NotFound, "ELB.7014": cloud.NotFound, "ELB.7020": cloud.NotFound, "ELB.9800": cloud.NotFound,
 	"VPC.0504": cloud.NotFound, "VPC.0202": cloud.NotFound, "VPC.0603": cloud.NotFound, "VPC.9904": cloud.NotFound,
-	"NAT.0319": cloud.NotFound,
+	"ELB.5040": cloud.NotFound, "NAT.0319": cloud.NotFound,
 
 	"ELB.8905": cloud.Quota, "ELB.9807": cloud.Quota, "ELB.1091": cloud.Quota, "ELB.2001": cloud.Quota,
 	"ELB.6091": cloud.Quota, "VPC.0521": cloud.Quota, "VPC.0604": cloud.Quota, "VPC.9905": cloud.Quota,
-	"NAT.0309": cloud.Quota, "NAT.0313": cloud.Quota,
+	"NAT.0309": cloud.Quota, "NAT.0313": cloud.Quota, "VPC.2026": cloud.Quota, "VPC.2038": cloud.Quota,
+	"ELB.5151": cloud.Quota,
 
 	"NAT.0106": cloud.Conflict, "VPC.0509": cloud.Conflict, "VPC.0516": cloud.Conflict,
+	"NAT.0102": cloud.Conflict, "VPC.2030": cloud.Conflict, "VPC.2050": cloud.Conflict,
 }
 
 var remedyByCode = map[string]string{
@@ -38,6 +40,7 @@ var remedyByCode = map[string]string{
 	"Ecs.0003":    "give the key's user read access to ECS, and check that the account is not in arrears",
 	"ELB.1202":    "check enterprise-project-id in the cloud-config",
 	"ELB.8934":    "free some addresses in the load balancer's subnet, or choose another subnet",
+	"ELB.8959":    "this cloud gives a load balancer its layers only at creation; undo the edit, or create a new Service",
 }
 
 var remedyByKind = map[cloud.Kind]string{

@@ -18,6 +18,7 @@ type NATGateway struct {
 // DNATRule forwards a port of an EIP to a port of an interface.
 type DNATRule struct {
 	DNATFields
+	Created Time   `json:"created_at"`
 	ID      string `json:"id"`
 	Status  string `json:"status"`
 	Address string `json:"floating_ip_address"`

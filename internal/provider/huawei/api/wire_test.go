@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	eip "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/eip/v2/model"
+	eip3 "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/eip/v3/model"
 	v2 "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/elb/v2/model"
 	v3 "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/elb/v3/model"
 	"github.com/stretchr/testify/assert"
@@ -37,6 +38,7 @@ func TestWireStructsAgreeWithTheSDK(t *testing.T) {
 		{Quotas{}, v3.Quota{}},
 		{EIP{}, eip.PublicipShowResp{}},
 		{EIPRequest{}, eip.CreatePublicipRequestBody{}},
+		{eipInstance{}, eip3.AssociatePublicipsOption{}},
 	} {
 		assertWithinModels(t, types[0], types[1:]...)
 	}

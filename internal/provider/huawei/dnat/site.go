@@ -65,6 +65,11 @@ func (p *planner) findEIP(ctx context.Context) error {
 		p.block(cloud.ReasonUnusable, "spec.loadBalancerIP=%q is no EIP of this project; allocate one, and give its address", p.site.address)
 		return nil
 	}
+	for _, name := range []string{eips[i].Alias, eips[i].BandwidthName} {
+		if owner, ok := cloud.ParseMark(name); ok {
+			p.block(cloud.ReasonUnusable, "EIP %s belongs to the Service %s; name another one", p.site.address, owner)
+		}
+	}
 	p.site.eipID = eips[i].ID
 	for _, rule := range p.project.rules.Find(mirror.Under(p.site.eipID)) {
 		if rule.GatewayID != p.site.gatewayID {

@@ -105,9 +105,9 @@ func (p *project) claimsListener(c claimant, s *site, l api.Listener) bool {
 	if port == nil {
 		return false
 	}
-	set, _ := p.members.One(l.PoolID)
+	set, known := p.members.One(l.PoolID)
 	if len(set.members) == 0 {
-		return slices.ContainsFunc(c.status, s.answersOn)
+		return (known || l.PoolID == "") && slices.ContainsFunc(c.status, s.answersOn)
 	}
 	return slices.ContainsFunc(set.members, func(m api.Member) bool { return c.fits(*port, m) })
 }

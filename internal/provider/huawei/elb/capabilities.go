@@ -1,6 +1,8 @@
 package elb
 
 import (
+	"slices"
+
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
@@ -25,6 +27,12 @@ func (p *planner) checkCapabilities() {
 	}
 	if v := s.Balancer.CrossVPC; can.NoIPTargets && v.V && p.kind == spec.Dedicated && !p.lb.IPTargets {
 		lacks(v.Key, v.Text, "remove it")
+	}
+	if v := s.Listeners.Idle; can.NoZeroIdle && v.Given && v.V == 0 && s.Has(spec.Protocol.IsHTTP) {
+		lacks(v.Key, v.Text, "use 1 or more")
+	}
+	if can.NoAppCookie && slices.ContainsFunc(s.Ports, func(port spec.Port) bool { return port.Stickiness.Cookie != "" }) {
+		lacks("kubernetes.io/elb.session-affinity-option", "APP_COOKIE", "use HTTP_COOKIE")
 	}
 	drain, transparent, idle := s.Members.Drain, s.Listeners.TransparentIP, s.Listeners.Idle
 	ignores(can.NoDrain && drain.V && drain.Annotated(), drain.Key, drain.Text, "this cloud does not drain connections; terminating pods still drain by weight")

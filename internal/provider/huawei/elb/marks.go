@@ -1,6 +1,8 @@
 package elb
 
 import (
+	"strings"
+
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/mirror"
@@ -30,6 +32,51 @@ func ownerOfEIP(e api.EIP) (cloud.Owner, bool) {
 		return owner, ok
 	}
 	return cloud.ParseMark(e.BandwidthName)
+}
+
+// ownerOfNamed is ownerOf for objects without tags, whose name begins with the short mark instead.
+func ownerOfNamed(description, name string) (cloud.Owner, bool) {
+	if owner, ok := cloud.ParseMark(description); ok {
+		return owner, true
+	}
+	return cloud.ParseMark(name)
+}
+
+func keysOfNamed(description, name string) []mirror.Key {
+	if owner, ok := ownerOfNamed(description, name); ok {
+		return []mirror.Key{mirror.Owned(owner.UID)}
+	}
+	return nil
+}
+
+// These notes follow the mark of a load balancer, or on another's that of the listeners. They tell the
+// deletion of an orphan what its Service asked to keep, and every later release must read them.
+const (
+	keepEIPNote = "keep=eip"
+	keepAllNote = "keep=all"
+)
+
+func noteOf(description string) string {
+	for word := range strings.FieldsSeq(description) {
+		if word == keepEIPNote || word == keepAllNote {
+			return word
+		}
+	}
+	return ""
+}
+
+// description returns what a description should say, and whether has says it. noted adds what is to be kept.
+func (p *planner) description(has string, noted bool) (want string, fits bool) {
+	var note string
+	switch {
+	case !noted:
+	case p.spec.Balancer.Retain:
+		note = keepAllNote
+	case p.spec.Address.KeepEIP || p.ownsEIP(p.eip) && p.keepsEIP(*p.eip):
+		note = keepEIPNote
+	}
+	owner, _ := cloud.ParseMark(has)
+	return strings.TrimSpace(p.snapshot.Owner.Mark() + " " + note), owner == p.snapshot.Owner && noteOf(has) == note
 }
 
 func marked(owner cloud.Owner, description string, tags []api.Tag) bool {

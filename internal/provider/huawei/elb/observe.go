@@ -87,7 +87,7 @@ func (p *project) observe(snapshot *cloud.Snapshot, s *spec.Spec) observed {
 		have.pools = append(have.pools, observedPool)
 	}
 	for _, e := range have.eips {
-		for _, lb := range p.balancers.Find(mirror.Under(e.PortID)) {
+		for _, lb := range p.hostsOf(e) {
 			have.hosts[e.ID] = new(p.siteOf(c, lb, false))
 		}
 	}
@@ -98,6 +98,14 @@ func (p *project) observe(snapshot *cloud.Snapshot, s *spec.Spec) observed {
 		return slices.Contains(idsOf(have.holders), lb.ID) || len(have.sites) > 0 && (lb.ID == have.sites[0].ID || lb.VPCID != have.sites[0].VPCID)
 	})
 	return have
+}
+
+// hostsOf returns the load balancer that has an EIP, if one has. Not every cloud names the port.
+func (p *project) hostsOf(e api.EIP) []api.Balancer {
+	if e.Bound() && e.PortID == "" {
+		return p.balancers.Find(addressKey(e.Address))
+	}
+	return p.balancers.Find(mirror.Under(e.PortID))
 }
 
 func (p *project) sitesOf(c claimant) (sites []site) {

@@ -58,6 +58,9 @@ type planner struct {
 	plan cloud.Plan
 }
 
+// borrows reports whether the Service is on a load balancer that is not its own.
+func (p *planner) borrows() bool { return p.site != nil && !p.site.own }
+
 func (p *planner) report(problem cloud.Problem) {
 	if !slices.Contains(p.plan.Problems, problem) {
 		p.plan.Problems = append(p.plan.Problems, problem)

@@ -30,7 +30,7 @@ func (p *planner) planGroup() {
 	step := cloud.Step{Resource: "IP group", Lane: "access", Changes: diff{{Field: "ranges", To: cloud.Summarize(wanted)}}}
 	if len(p.have.groups) == 0 {
 		step.Verb, p.groupID, p.groupStale, p.createsRoot = cloud.Create, unknownID, true, true
-		fields.Name, fields.Description, fields.EnterpriseProjectID = p.spec.Balancer.Name, p.snapshot.Owner.Mark(), p.enterpriseProject
+		fields.Name, fields.Description, fields.EnterpriseProjectID = p.snapshot.Owner.ShortMark(), p.snapshot.Owner.Mark(), p.enterpriseProject
 		p.add(step, func(ctx context.Context) error {
 			group, err := p.cloud.groups.Create(ctx, fields)
 			p.groupID, p.groupStale = group.ID, err != nil

@@ -53,12 +53,14 @@ func (p *planner) addsIPTargets() bool {
 
 func (p *planner) createBalancer() {
 	b, dedicated := p.spec.Balancer, p.kind == spec.Dedicated
-	fields := api.BalancerFields{Name: b.Name, Description: p.snapshot.Owner.Mark(), VPCID: p.home.VPCID, EnterpriseProjectID: p.enterpriseProject}
+	fields := api.BalancerFields{Name: b.Name, VPCID: p.home.VPCID, EnterpriseProjectID: p.enterpriseProject}
+	fields.Description, _ = p.description("", true)
 	d := diff{{Field: "class", To: string(p.kind)}, {Field: "subnet", To: p.home.Name}}
 	if p.spec.Address.IPv4 {
 		fields.SubnetID = p.home.IPv4SubnetID
 	}
-	if vip := p.privateAddress(); vip.IsValid() {
+	vip, required := p.privateAddress()
+	if vip.IsValid() {
 		fields.Address = vip.String()
 		d.note("address", "", fields.Address)
 	}
@@ -73,6 +75,10 @@ func (p *planner) createBalancer() {
 			fields.EIPIDs = []string{p.eip.ID}
 		}
 		p.lb, err = p.cloud.createBalancer(ctx, dedicated, fields)
+		if vip.IsValid() && !required && p.lb.ID == "" && cloud.Is(err, cloud.Invalid, cloud.Conflict) {
+			fields.Address = ""
+			p.lb, err = p.cloud.createBalancer(ctx, dedicated, fields)
+		}
 		return err
 	})
 }
@@ -98,9 +104,12 @@ func (p *planner) additions(fields *api.BalancerFields, d *diff) {
 func (p *planner) updateBalancer() {
 	var fields api.BalancerFields
 	var d diff
-	if owner, _ := cloud.ParseMark(p.lb.Description); owner != p.snapshot.Owner {
-		fields.Description = p.snapshot.Owner.Mark()
-		d.note("description", p.lb.Description, fields.Description)
+	if want, fits := p.description(p.lb.Description, true); !fits {
+		fields.Description = want
+		d.note("description", p.lb.Description, want)
+	}
+	if fields.Enabled = p.lb.Enabled != nil && !*p.lb.Enabled; fields.Enabled {
+		d.note("enabled", "false", "true")
 	}
 	if !p.nameFits() {
 		fields.Name = p.spec.Balancer.Name

@@ -63,7 +63,7 @@ func certificateOf(name string, secret cloud.Secret) (certificate, error) {
 	// The name follows the content, so that a renewal is a new certificate beside the old one.
 	sum := sha256.Sum256(chain)
 	return certificate{secret: name, id: unknownID, fields: api.CertificateFields{
-		Name: "hawser-" + hex.EncodeToString(sum[:16]), Type: "server",
+		Name: hex.EncodeToString(sum[:16]), Type: "server",
 		Domains: strings.Join(pair.Leaf.DNSNames, ","), Chain: string(chain), PrivateKey: string(key),
 	}}, nil
 }
@@ -82,15 +82,16 @@ func cleanPEM(data []byte, kind string) (clean []byte) {
 func (p *planner) planCertificates() {
 	for i := range p.want.certificates {
 		c := &p.want.certificates[i]
-		if have := find(p.have.certificates, func(have api.Certificate) bool { return have.Name == c.fields.Name }); have != nil {
+		if have := find(p.have.certificates, func(have api.Certificate) bool { return strings.HasSuffix(have.Name, c.fields.Name) }); have != nil {
 			c.id = have.ID
 			continue
 		}
 		if p.frozen {
 			continue
 		}
+		c.fields.Name = p.snapshot.Owner.ShortMark() + " " + c.fields.Name
 		c.fields.Description, c.fields.EnterpriseProjectID, p.createsRoot = p.snapshot.Owner.Mark(), p.enterpriseProject, true
-		step := cloud.Step{Verb: cloud.Create, Resource: "certificate " + c.fields.Name, Changes: diff{{Field: "Secret", To: c.secret}}, Lane: "certificates"}
+		step := cloud.Step{Verb: cloud.Create, Resource: "certificate", Changes: diff{{Field: "Secret", To: c.secret}}, Lane: "certificates"}
 		p.add(step, func(ctx context.Context) error {
 			created, err := p.cloud.certificates.Create(ctx, c.fields)
 			if err == nil {

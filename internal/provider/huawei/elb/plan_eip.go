@@ -34,7 +34,7 @@ func (p *planner) chooseEIP() {
 		return
 	}
 	status := published(p.snapshot)
-	isFree := func(e api.EIP) bool { return e.PortID == "" }
+	isFree := func(e api.EIP) bool { return !e.Bound() }
 	spare := find(p.have.eips, isFree)
 	lost := find(p.have.eips, func(e api.EIP) bool { return isFree(e) && slices.Contains(status, addr(e.Address)) })
 	wanted := find(p.have.named, func(e api.EIP) bool { return addr(e.Address) == a.Wanted })
@@ -60,7 +60,7 @@ func (p *planner) chooseEIP() {
 		// The ConfigMap's default is for new load balancers, and a rebuilt private one is not new.
 		p.wantNewEIP()
 	}
-	if p.eip != nil && p.eip.Status == eipPending {
+	if p.eip != nil && p.eip.Allocating() {
 		p.pending = "EIP " + p.eip.Address + " to be allocated"
 	}
 	p.checkWantedAddress()
@@ -100,7 +100,7 @@ func (p *planner) useEIP(key, value string, e *api.EIP) {
 		why = "there is no such EIP in this project and region; correct or remove the setting"
 	} else if owner, ok := ownerOfEIP(*e); ok && owner.UID != p.snapshot.Owner.UID {
 		why = fmt.Sprintf("EIP %s belongs to the Service %s; name a free one", e.Address, owner)
-	} else if e.PortID != "" {
+	} else if e.Bound() {
 		why = fmt.Sprintf("EIP %s is bound to something else; unbind it, name a free one, or name its load balancer in kubernetes.io/elb.id", e.Address)
 	}
 	if why != "" {
@@ -141,12 +141,16 @@ func (p *planner) checkWantedAddress() {
 	}
 }
 
-// privateAddress is the address to ask for at creation, if any.
-func (p *planner) privateAddress() netip.Addr {
+// privateAddress is the address to ask for at creation, if any. A load balancer that is rebuilt asks for
+// its old one, but does without if that has been handed out since.
+func (p *planner) privateAddress() (address netip.Addr, required bool) {
 	if wanted := p.spec.Address.Wanted; p.home.CIDR.Contains(wanted) {
-		return wanted
+		return wanted, true
 	}
-	return p.spec.Balancer.Address.V
+	if old := find(published(p.snapshot), p.home.CIDR.Contains); old != nil && !p.spec.Balancer.Address.Given {
+		return *old, false
+	}
+	return p.spec.Balancer.Address.V, true
 }
 
 func (p *planner) allocateEIP(lane string) {
@@ -205,7 +209,7 @@ func (p *planner) pruneEIPs() {
 		return
 	}
 	for _, e := range p.have.eips {
-		if e.PortID == "" && (p.eip == nil || p.eip.ID != e.ID) {
+		if !e.Bound() && (p.eip == nil || p.eip.ID != e.ID) {
 			p.disposeEIP(e, p.spec.Address.KeepEIP && !p.ownsEIP(p.eip))
 		}
 	}

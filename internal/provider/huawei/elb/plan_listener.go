@@ -157,9 +157,10 @@ func (p *planner) prerequisites(port spec.Port, access api.Access) error {
 
 func (p *planner) createListener(port *portMembers, lane string) {
 	fresh := api.Listener{
-		Name: p.listenerName(port.Port), Description: p.snapshot.Owner.Mark(), KeepaliveTimeout: defaultIdleLayer4,
+		Name: p.listenerName(port.Port), KeepaliveTimeout: defaultIdleLayer4,
 		ClientTimeout: defaultHTTPTimeout, MemberTimeout: defaultHTTPTimeout,
 	}
+	fresh.Description, _ = p.description("", p.borrows())
 	if port.Listener.IsHTTP() {
 		// The clouds differ in their default for this header, so it is always sent.
 		fresh.KeepaliveTimeout, fresh.Headers.Host = defaultIdleHTTP, !p.spec.Listeners.Headers.Host
@@ -214,8 +215,11 @@ func (p *planner) listenerFields(port spec.Port, has api.Listener, access api.Ac
 	if p.frozen {
 		return f, d
 	}
-	if owner, _ := cloud.ParseMark(has.Description); owner != p.snapshot.Owner {
-		set(&d, "description", &f.Description, has.Description, p.snapshot.Owner.Mark())
+	if want, fits := p.description(has.Description, p.borrows()); !fits {
+		set(&d, "description", &f.Description, has.Description, want)
+	}
+	if f.Enabled = has.Enabled != nil && !*has.Enabled; f.Enabled {
+		d.note("enabled", "false", "true")
 	}
 	l := p.spec.Listeners
 	if idle, managed := p.idleTimeout(port); managed {
@@ -230,6 +234,9 @@ func (p *planner) listenerFields(port spec.Port, has api.Listener, access api.Ac
 		set(&d, "X-Forwarded-For-Port", &f.Headers.ForPort, has.Headers.ForPort, l.Headers.ForPort)
 		set(&d, "X-Forwarded-Proto", &f.Headers.Proto, has.Headers.Proto, l.Headers.Proto)
 		set(&d, "X-Real-IP", &f.Headers.RealIP, has.Headers.RealIP, l.Headers.RealIP)
+		if f.Headers != (api.HeaderFields{}) {
+			repeatHeaders(&f.Headers, l.Headers)
+		}
 	case port.Listener == spec.TLS:
 		set(&d, "proxy protocol", &f.ProxyProtocol, has.ProxyProtocol, l.ProxyProtocol.V)
 	case p.kind == spec.Shared && !p.cloud.can.AlwaysTransparent:
@@ -239,6 +246,17 @@ func (p *planner) listenerFields(port spec.Port, has api.Listener, access api.Ac
 		p.tlsFields(port, has, &f, &d)
 	}
 	return f, d
+}
+
+// repeatHeaders adds the headers that may differ from their defaults. No source says whether an update
+// keeps those that it leaves out, and if it did not, two updates would undo each other for ever.
+func repeatHeaders(f *api.HeaderFields, want spec.Headers) {
+	f.Host = api.Set(want.Host)
+	for field, on := range map[*api.Field[bool]]bool{&f.Port: want.Port, &f.ForPort: want.ForPort, &f.Proto: want.Proto, &f.RealIP: want.RealIP} {
+		if on {
+			*field = api.Set(true)
+		}
+	}
 }
 
 func (p *planner) idleTimeout(port spec.Port) (seconds int, managed bool) {

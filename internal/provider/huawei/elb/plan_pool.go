@@ -58,8 +58,8 @@ func (p *planner) planPool(port *portMembers, lane string) {
 
 func (p *planner) poolFields(port spec.Port, has api.Pool) (f api.PoolFields, d diff) {
 	m := p.spec.Members
-	if owner, _ := cloud.ParseMark(has.Description); has.ID != "" && owner != p.snapshot.Owner {
-		set(&d, "description", &f.Description, has.Description, p.snapshot.Owner.Mark())
+	if want, fits := p.description(has.Description, false); has.ID != "" && !fits {
+		set(&d, "description", &f.Description, has.Description, want)
 	}
 	set(&d, "algorithm", &f.Algorithm, has.Algorithm, m.Algorithm)
 	// Their texts hold just the fields that count for each type; the cloud fills in the others.

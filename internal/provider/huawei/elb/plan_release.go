@@ -14,9 +14,18 @@ const keptNotice = "Kept when the Service "
 // release plans the removal of all that carries the Service's mark, and of nothing else. It reads no
 // setting but those that keep something.
 func (p *planner) release() {
+	if p.snapshot.Orphan {
+		p.recallWishes()
+	}
 	retain := p.spec.Balancer.Retain
 	p.reportUnproven()
 	p.adoptEIP("")
+	// The note that an EIP is to be kept goes with the listeners or the load balancer, so the EIP is first.
+	for _, e := range p.have.eips {
+		if p.keepsEIP(e) {
+			p.disposeEIP(e, true)
+		}
+	}
 	for i := range p.have.sites {
 		s := &p.have.sites[i]
 		if p.plan.Lock = s.ID; busy(s.Balancer) {
@@ -31,9 +40,30 @@ func (p *planner) release() {
 		p.releaseBalancer(&p.have.sites[i], retain && i == 0)
 	}
 	for _, e := range p.have.eips {
-		p.releaseEIP(e, retain)
+		p.releaseEIP(e)
 	}
 	p.pruneAttachments()
+}
+
+// recallWishes reads from the cloud what a Service that is gone asked to keep.
+func (p *planner) recallWishes() {
+	for _, s := range p.have.sites {
+		descriptions := mapped(s.mine, func(l api.Listener) string { return l.Description })
+		if s.own {
+			descriptions = append(descriptions, s.Description)
+		}
+		for _, note := range mapped(descriptions, noteOf) {
+			p.spec.Balancer.Retain = p.spec.Balancer.Retain || note == keepAllNote
+			p.spec.Address.KeepEIP = p.spec.Address.KeepEIP || note == keepEIPNote
+		}
+	}
+}
+
+// keepsEIP reports whether an EIP of the Service outlives it. Naming the address and no longer asking
+// for a new one makes it the user's.
+func (p *planner) keepsEIP(e api.EIP) bool {
+	retained := p.spec.Balancer.Retain && slices.ContainsFunc(p.have.sites, func(s site) bool { return s.own && s.eip != nil && s.eip.ID == e.ID })
+	return retained || p.spec.Address.KeepEIP || !p.spec.Address.Create.Annotated() && namesEIP(p.spec, e)
 }
 
 func (p *planner) deleteListener(l api.Listener, reason, lane string) {
@@ -64,47 +94,40 @@ func (p *planner) releaseBalancer(s *site, retain bool) {
 	}
 }
 
-func (p *planner) releaseEIP(e api.EIP, retain bool) {
-	// Naming the address and no longer asking for a new one makes it the user's.
-	keep := p.spec.Address.KeepEIP || !p.spec.Address.Create.Annotated() && namesEIP(p.spec, e)
+func (p *planner) releaseEIP(e api.EIP) {
 	s := find(p.have.sites, func(s site) bool { return s.eip != nil && s.eip.ID == e.ID })
 	if host := p.have.hosts[e.ID]; s == nil && host != nil && host.ID == p.spec.Balancer.ID.V {
 		// The Service has no listeners left on the load balancer that it names.
 		s = host
 	}
 	switch {
-	case s == nil && e.PortID != "":
-		p.report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because someone has bound it to something else; release it when it is no longer needed", e.Address))
+	case s != nil && !s.own:
+		p.releaseBorrowedEIP(e, s)
+	case p.keepsEIP(e), s != nil && s.shared():
+	case s == nil && e.Bound():
+		p.report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because it is bound to something else; release it when it is no longer needed", e.Address))
 		p.disposeEIP(e, true)
-	case s == nil:
-		p.disposeEIP(e, keep)
-	case s.own && retain:
-		p.disposeEIP(e, true)
-	case s.own && s.shared() && !keep:
-	case s.own:
-		p.disposeEIP(e, keep)
 	default:
-		p.releaseBorrowedEIP(e, s, keep)
+		p.disposeEIP(e, false)
 	}
 }
 
 // releaseBorrowedEIP deals with the Service's EIP on a load balancer that is not its own.
-func (p *planner) releaseBorrowedEIP(e api.EIP, s *site, keep bool) {
+func (p *planner) releaseBorrowedEIP(e api.EIP, s *site) {
+	keep := p.keepsEIP(e)
 	for _, l := range s.others {
-		heir, ok := ownerOf(l.Description, l.Tags)
-		switch {
-		case ok && keep:
-			p.disposeEIP(e, true)
-		case ok:
-			p.remarkEIP(e, heir.ShortMark(), "the Service "+heir.String()+" has published this address too, and takes it over")
-		default:
-			continue
+		if heir, ok := ownerOf(l.Description, l.Tags); ok {
+			if !keep {
+				p.remarkEIP(e, heir.ShortMark(), "the Service "+heir.String()+" has published this address too, and takes it over")
+			}
+			return
 		}
-		return
 	}
 	step := cloud.Step{Verb: cloud.Update, Resource: "public address", Changes: diff{{Field: "EIP", From: e.Address}}, Disruptive: true}
 	p.add(step, func(ctx context.Context) error { return p.cloud.unbindEIP(ctx, e, s.Balancer) })
-	p.disposeEIP(e, keep)
+	if !keep {
+		p.disposeEIP(e, false)
+	}
 }
 
 // prune removes what a Service that stays no longer needs.

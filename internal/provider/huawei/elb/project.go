@@ -86,8 +86,8 @@ func newProject(client *api.Client, timing Timing) *project {
 		listeners:    mirror.NewSynced(client.Listeners(), listenerKeys),
 		pools:        mirror.NewSynced(client.Pools(), func(p api.Pool) []mirror.Key { return keysOf(p.Description, nil, p.Balancers...) }),
 		monitors:     mirror.NewSynced(client.Monitors(), func(m api.Monitor) []mirror.Key { return keysOf("", nil, m.Pools...) }),
-		groups:       mirror.NewSynced(client.IPGroups(), func(g api.IPGroup) []mirror.Key { return keysOf(g.Description, nil) }),
-		certificates: mirror.NewSynced(client.Certificates(), func(c api.Certificate) []mirror.Key { return keysOf(c.Description, nil) }),
+		groups:       mirror.NewSynced(client.IPGroups(), func(g api.IPGroup) []mirror.Key { return keysOfNamed(g.Description, g.Name) }),
+		certificates: mirror.NewSynced(client.Certificates(), func(c api.Certificate) []mirror.Key { return keysOfNamed(c.Description, c.Name) }),
 		members:      mirror.NewStore(func(memberSet) []mirror.Key { return nil }, nil),
 		eips: mirror.NewStore(func(e api.EIP) []mirror.Key {
 			keys := append(keysOf("", nil, api.Ref{ID: e.PortID}), addressKey(e.Address))
@@ -182,6 +182,9 @@ func (p *project) reread(ctx context.Context, snapshot *cloud.Snapshot, s *spec.
 	if err := each(balancerIDs, func(id string) error { return p.rereadBalancer(ctx, id) }); err != nil {
 		return err
 	}
+	if err := p.rereadClaimable(ctx, snapshot, s); err != nil {
+		return err
+	}
 	have := p.observe(snapshot, s)
 	for _, e := range have.eips {
 		eipIDs = append(eipIDs, e.ID)
@@ -212,6 +215,20 @@ func (p *project) reread(ctx context.Context, snapshot *cloud.Snapshot, s *spec.
 	g.Go(func() error { return p.rereadMonitors(ctx, have.pools) })
 	g.Go(func() error { return p.rereadMembers(ctx, have.pools) })
 	return g.Wait()
+}
+
+// rereadClaimable refreshes the members that decide whether a listener on another's load balancer is adopted.
+func (p *project) rereadClaimable(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) error {
+	if !s.Balancer.ID.Given {
+		return nil
+	}
+	var pools []pool
+	for _, l := range p.listeners.Find(mirror.Under(s.Balancer.ID.V)) {
+		if theirs, ok := p.pools.One(l.PoolID); ok && unmarked(l.Description, l.Tags) && strings.HasPrefix(l.Name, snapshot.Owner.Name+"_") {
+			pools = append(pools, pool{Pool: theirs})
+		}
+	}
+	return p.rereadMembers(ctx, pools)
 }
 
 func (p *project) rereadBalancer(ctx context.Context, id string) error {
@@ -259,7 +276,7 @@ func (p *project) rereadMembers(ctx context.Context, pools []pool) error {
 		if err != nil {
 			return err
 		}
-		p.members.Put(memberSet{poolID: pool.ID, marked: true, members: members})
+		p.members.Put(memberSet{poolID: pool.ID, marked: !unmarked(pool.Description, nil), members: members})
 	}
 	return nil
 }

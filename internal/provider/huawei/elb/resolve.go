@@ -55,6 +55,9 @@ func (r resolver) checkSite() {
 	case r.site == nil && id.Given:
 		r.refuse(cloud.ReasonUnusable, "%s=%q: there is no such load balancer in this project and region; correct the id", id.Key, id.V)
 	case r.site == nil:
+	case r.trespasses():
+		r.refuse(cloud.ReasonUnusable, "%s=%q: this load balancer belongs to a Service in another namespace or cluster; name another one, "+
+			"or have this namespace added to existing-resource-namespaces in the ConfigMap", id.Key, r.lb.ID)
 	case busy(r.lb):
 		r.pending = fmt.Sprintf("load balancer %s, which is %s", r.lb.ID, r.lb.ProvisioningStatus)
 	case r.lb.ProvisioningStatus == "ERROR" || r.lb.OperatingStatus == "FROZEN":
@@ -65,6 +68,16 @@ func (r resolver) checkSite() {
 	case a.IPv6 && !a.IPv6Optional && r.lb.Dedicated && r.lb.AddressV6 == "" && !r.site.own:
 		r.refuse(cloud.ReasonUnusable, "load balancer %s has no IPv6 address; give it an IPv6 subnet in the console, or name another one", r.lb.ID)
 	}
+}
+
+// trespasses reports whether the Service would open ports on the address of a stranger's Service.
+func (r resolver) trespasses() bool {
+	owner, owned := ownerOf(r.lb.Description, r.lb.Tags)
+	return owned && !r.site.own && !r.spec.Trusted && r.stranger(owner)
+}
+
+func (r resolver) stranger(owner cloud.Owner) bool {
+	return owner.Namespace != r.snapshot.Owner.Namespace || owner.Cluster != r.snapshot.Owner.Cluster
 }
 
 // checkListings stops a Service from creating objects that could not be found again.
@@ -94,7 +107,10 @@ func (r resolver) checkListings(context.Context) error {
 	}
 	certificates := namedCertificates(r.spec)
 	for _, id := range slices.Sorted(maps.Keys(certificates)) {
-		if c, _ := r.project.certificates.One(id); c.Type != certificates[id] && u.certificates == nil {
+		c, _ := r.project.certificates.One(id)
+		if owner, uploaded := ownerOfNamed(c.Description, c.Name); uploaded && r.stranger(owner) {
+			r.refuse(cloud.ReasonInvalidSetting, "the certificate %q comes from a Secret of another namespace or cluster; use hawser.io/tls-secret with a Secret of your own", id)
+		} else if c.Type != certificates[id] && u.certificates == nil {
 			r.refuse(cloud.ReasonInvalidSetting, "the annotations name the certificate %q, but this project has none of type %s with that id; correct the id", id, certificates[id])
 		}
 	}

@@ -222,7 +222,7 @@ func (a addressing) place(ctx context.Context, port *portMembers, m *member, ip 
 			return fmt.Sprintf("the cloud refused %s (%s)", m.at.Addr(), why), nil
 		}
 	}
-	if a.bare && ip.Is4() {
+	if a.bare && ip.Is4() && (port.Listener != spec.UDP || !a.cloud.can.NoUDPIPTargets) {
 		return "", nil
 	}
 	subnet := a.only

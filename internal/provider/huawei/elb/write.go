@@ -73,7 +73,10 @@ func (p *project) deleteBalancer(ctx context.Context, lb api.Balancer) error {
 		return err
 	}
 	for _, e := range p.eips.Find(mirror.Under(lb.PortID)) {
-		p.eips.Edit(e.ID, func(e *api.EIP) { e.PortID = "" })
+		p.eips.Edit(e.ID, (*api.EIP).SetFree)
+	}
+	for _, e := range lb.EIPs {
+		p.eips.Edit(e.ID, (*api.EIP).SetFree)
 	}
 	return nil
 }
@@ -118,7 +121,7 @@ func (p *project) createEIP(ctx context.Context, request api.EIPRequest) (api.EI
 		return e, err
 	}
 	err = p.poll(ctx, "EIP "+e.Address+" to be allocated", func() (bool, error) {
-		if e.Status != eipPending {
+		if !e.Allocating() {
 			return true, nil
 		}
 		current, err := p.api.EIP(ctx, e.ID)
@@ -126,27 +129,27 @@ func (p *project) createEIP(ctx context.Context, request api.EIPRequest) (api.EI
 			e = current
 			p.eips.Put(e)
 		}
-		return e.Status != eipPending, cloud.Ignore(err, cloud.NotFound)
+		return !e.Allocating(), cloud.Ignore(err, cloud.NotFound)
 	})
 	return e, err
 }
 
-const eipPending = "PENDING_CREATE"
-
 func (p *project) bindEIP(ctx context.Context, e api.EIP, lb api.Balancer) error {
-	if _, err := p.api.BindEIP(ctx, e.ID, lb.PortID); err != nil {
+	if err := p.api.BindEIP(ctx, e.ID, lb); err != nil {
 		return err
 	}
 	e.PortID = lb.PortID
 	p.eips.Put(e)
+	// A later read of the EIP may not name the port.
+	p.balancers.Edit(lb.ID, func(lb *api.Balancer) { lb.EIPs = []api.BoundEIP{{ID: e.ID, Address: e.Address}} })
 	return nil
 }
 
 func (p *project) unbindEIP(ctx context.Context, e api.EIP, lb api.Balancer) error {
-	if _, err := p.api.BindEIP(ctx, e.ID, ""); cloud.Ignore(err, cloud.NotFound) != nil {
+	if err := p.api.UnbindEIP(ctx, e.ID, lb); cloud.Ignore(err, cloud.NotFound) != nil {
 		return err
 	}
-	p.eips.Edit(e.ID, func(e *api.EIP) { e.PortID = "" })
+	p.eips.Edit(e.ID, (*api.EIP).SetFree)
 	p.balancers.Edit(lb.ID, func(lb *api.Balancer) { lb.EIPs = nil })
 	return nil
 }

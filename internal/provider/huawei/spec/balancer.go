@@ -216,6 +216,11 @@ func (p *parser) balancer() {
 	if len(b.Tags.V) > maxTags {
 		p.Errorf(b.Tags.Key, b.Tags.Text, "has %d tags; keep to %d", len(b.Tags.V), maxTags)
 	}
+	for i, tag := range b.Tags.V {
+		if slices.ContainsFunc(b.Tags.V[:i], func(other Tag) bool { return other.Key == tag.Key }) {
+			p.Errorf(b.Tags.Key, b.Tags.Text, "names the key %q twice; keep one", tag.Key)
+		}
+	}
 	// A policy that cannot be read may have been meant to keep the load balancer, and deleting is final.
 	policy := reclaimPolicy.Read(p.Reader)
 	b.Retain = persist.Read(p.Reader).V || policy.V == "retain" || policy.Invalid

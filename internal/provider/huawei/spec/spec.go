@@ -27,6 +27,9 @@ type Spec struct {
 	// Gateway is the NAT gateway of class dnat.
 	Gateway             setting.Value[string]
 	ManageSecurityGroup setting.Value[bool]
+	Paused              bool
+	// Trusted is set for a namespace that the ConfigMap allows to use existing resources.
+	Trusted bool
 
 	Findings  []setting.Finding
 	Effective []setting.Effective
@@ -63,6 +66,7 @@ func Parse(in Input) *Spec {
 	p.probes()
 	p.stickiness()
 	p.gateway()
+	p.control()
 	p.spec.Findings, p.spec.Effective = p.Findings, p.Effective
 	return p.spec
 }

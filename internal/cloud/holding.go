@@ -1,0 +1,17 @@
+package cloud
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Holding is a cloud resource that carries the mark of one of this cluster's Services.
+type Holding struct {
+	// Owner always has the UID. Its name may be missing or cut short.
+	Owner Owner  `json:"-"`
+	Kind  string `json:"kind"`
+	ID    string `json:"id"`
+	// Created is zero where the cloud does not say.
+	Created   time.Time    `json:"created,omitzero"`
+	Addresses []netip.Addr `json:"addresses,omitempty"`
+}

@@ -1,0 +1,120 @@
+package services
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"hawser.io/hawser/internal/controller/orphans"
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/traffic"
+)
+
+func TestSafety(t *testing.T) {
+	runAll(t, []scenario{
+		{"members-vanish", driftIsRepaired},
+		{"tenancy", tenancy},
+		{"orphans", orphansAreListedAndSwept},
+	})
+}
+
+func driftIsRepaired(t *testing.T, a *harness.App) {
+	a.Expose()
+	a.Ready(80)
+	removeMember := func() {
+		m := a.Cloud.State().Members[0]
+		require.NoError(t, a.Cloud.Console(http.MethodDelete, "elb", "/v3/{p}/elb/pools/"+m.PoolID+"/members/"+m.ID, nil, nil))
+	}
+	a.RequireQuiet(t)
+	removeMember()
+	a.Event("DriftRepaired", "add members of TCP:80 (node-")
+	awaitMembers(t, a, 3)
+
+	a.Edit(harness.Annotate("hawser.io/paused", "true"))
+	a.Event("Paused", "remove hawser.io/paused")
+	removeMember()
+	a.Run(t, "delete", "-n", a.Namespace, "service", "web", "--wait=false")
+	// A Service that is not paused shows when a drift check has run.
+	a.Expose(func(s *corev1.Service) { s.Name = "witness" })
+	a.Run(t, "wait", "-n", a.Namespace, "--for=condition=LoadBalancerReady", "--timeout=60s", "service/witness")
+	a.RequireQuiet(t)
+	require.Len(t, a.Cloud.State().Members, 5)
+	a.Edit(harness.Annotate("hawser.io/paused", "false"))
+	awaitMembers(t, a, 3)
+}
+
+func tenancy(t *testing.T, a *harness.App) {
+	eip, err := a.Cloud.AddEIP(sim.EIPSpec{})
+	require.NoError(t, err)
+	a.Expose()
+	setDefaults(t, a, `{"existing-resource-namespaces":["infra"],"lb-algorithm":"SOURCE_IP"}`)
+	awaitAlgorithm(t, a, "SOURCE_IP")
+	a.Edit(harness.Annotate("elb.eip-id", eip.ID))
+	a.Condition(metav1.ConditionFalse, "InvalidSetting")
+	a.Event("InvalidSetting", "namespace "+a.Namespace+" may not name existing cloud resources")
+	require.Nil(t, a.Cloud.State().LoadBalancers[0].EIP)
+
+	setDefaults(t, a, `{"existing-resource-namespaces":["infra","test-*"]}`)
+	a.Run(t, "wait", "-n", a.Namespace, "service/web", "--for=jsonpath={.status.loadBalancer.ingress[0].ip}="+eip.Address.String(), "--timeout=60s")
+}
+
+func listOrphans(t *testing.T, a *harness.App, args ...string) map[string]orphans.Orphan {
+	t.Helper()
+	out, code := a.Hawser(t, append([]string{"orphans", "-o", "json"}, args...)...)
+	require.Zero(t, code, out)
+	var report orphans.Report
+	require.NoError(t, json.Unmarshal([]byte(out), &report))
+	byName := map[string]orphans.Orphan{}
+	for _, o := range report.Orphans {
+		byName[o.Name] = o
+	}
+	return byName
+}
+
+func orphansAreListedAndSwept(t *testing.T, a *harness.App) {
+	named := func(name string) func(*corev1.Service) { return func(s *corev1.Service) { s.Name = name } }
+	a.Expose(harness.PublicIP)
+	a.Expose(named("lost"), harness.PublicIP, harness.Annotate("hawser.io/manage-security-group", "true"))
+	a.Expose(named("kept"), harness.PublicIP, harness.Annotate("elb.keep-eip", "true"))
+	a.Run(t, "wait", "-n", a.Namespace, "--for=condition=LoadBalancerReady", "--timeout=60s", "services", "--all")
+	a.Restart(t, func() {
+		for _, name := range []string{"lost", "kept"} {
+			a.Run(t, "patch", "-n", a.Namespace, "service", name, "-p", `{"metadata":{"finalizers":null}}`)
+			a.Run(t, "delete", "-n", a.Namespace, "service", name)
+		}
+		a.Cloud.ResetCalls()
+	})
+	found := listOrphans(t, a)
+	require.Len(t, found, 2)
+	require.Len(t, found["kept"].Resources, 4)
+	require.Len(t, found["lost"].Resources, 5)
+	require.Empty(t, listOrphans(t, a, "--cluster-id", "another", "--delete", "--min-age=0"))
+	require.Equal(t, "it is younger than 1h0m0s", listOrphans(t, a, "--delete")["lost"].Spared)
+	traffic.Eventually(t, "the metric", func() error {
+		if metrics, err := a.Controller.Get(t.Context(), "/metrics"); err != nil || !strings.Contains(metrics, `hawser_orphaned_resources{kind="EIP"} 2`) {
+			return fmt.Errorf("it is not there (%w)", err)
+		}
+		return nil
+	})
+	require.Empty(t, a.Cloud.Writes(), "deleting is opt-in")
+
+	a.Restart(t, func() {
+		a.Controller.Options.Args = append(a.Controller.Options.Args, "--delete-orphans", "--orphan-min-age=0")
+	})
+	traffic.Eventually(t, "the sweep", func() error {
+		if state := a.Cloud.State(); len(state.LoadBalancers) != 1 || len(state.EIPs) != 3 || len(state.SecurityGroups) != 1 {
+			return fmt.Errorf("the cloud holds %v", a.Cloud.Leftovers())
+		}
+		return nil
+	})
+	require.Empty(t, listOrphans(t, a))
+	a.Ready(80)
+	a.Kept = 1
+}
