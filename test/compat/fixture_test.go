@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -89,7 +90,7 @@ func (n names) learn(t *testing.T, reply []byte, root func(kind string) string) 
 // learnCreated learns from the reply to a POST. It numbers the objects of each kind.
 func (n names) learnCreated(t *testing.T, method string, reply []byte) {
 	t.Helper()
-	if method != "POST" || len(reply) == 0 {
+	if method != http.MethodPost || len(reply) == 0 {
 		return
 	}
 	n.learn(t, reply, func(kind string) string {
@@ -135,7 +136,7 @@ func (sc scenario) record(t *testing.T, given names, calls []sim.Call, s *corev1
 			continue
 		}
 		w := write{Call: n.abstract(call.Service + " " + call.Method + " " + call.Path), Body: json.RawMessage(n.abstract(call.Body))}
-		if key := call.Path + call.Body; call.Method != "PUT" || !seen[key] {
+		if key := call.Path + call.Body; call.Method != http.MethodPut || !seen[key] {
 			seen[key] = true
 			f.Writes = append(f.Writes, w)
 		}
