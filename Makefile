@@ -8,7 +8,7 @@ VERSION ?= 0.0.0-dev
 # The framework has a version variable of its own, which must look like a Kubernetes release.
 LDFLAGS := -X hawser.io/hawser/internal/version.Release=$(VERSION) -X k8s.io/component-base/version.gitVersion=v1.37.2+hawser.$(VERSION)
 
-.PHONY: build demo sandbox test soak lint generate check-generated clean
+.PHONY: test-race fuzz build demo sandbox test soak lint generate check-generated clean
 
 build:
 	@echo "Building; the first time takes a few minutes."
@@ -28,6 +28,17 @@ test: build
 # For example: make soak DURATION=20m SEED=7. Without a duration, each disruption strikes once.
 soak: build
 	HAWSER_BINARY=$(CURDIR)/bin/hawser go test -count=1 -v -timeout 0 ./test/soak -duration=$(or $(DURATION),0) -seed=$(or $(SEED),1)
+
+# The packages in which goroutines share state.
+test-race:
+	go test -race ./internal/cache ./internal/transport ./internal/nodes/... ./internal/controller/... ./internal/provider/huawei ./internal/provider/huawei/mirror ./internal/provider/huawei/credentials
+
+FUZZTIME ?= 2m
+fuzz:
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzAnnotations ./internal/provider/huawei/spec
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzConfigMap ./internal/provider/huawei/spec
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzParse ./internal/provider/huawei/config
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzMark ./internal/cloud
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l cmd internal test); test -z "$$unformatted" || { echo "Run gofmt -w on:"; echo "$$unformatted"; exit 1; }

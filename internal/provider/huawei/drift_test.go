@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
@@ -145,4 +146,36 @@ func TestAPausedServiceIsLeftAlone(t *testing.T) {
 	refused(r, s.Annotate("hawser.io/paused", "true", "elb.lb-algorithm", "SOURCE_IP"), "Paused: ")
 	s.Unannotate("hawser.io/paused").Converge()
 	require.Len(t, s.Listener(80).Pool.Members, 3)
+}
+
+func TestServicesSyncAtOnce(t *testing.T) {
+	r := rig.New(t)
+	var services []*rig.Service
+	for i := range 8 {
+		services = append(services, r.Service(fmt.Sprint("web-", i), newEIP, rig.PublicIP, corev1.AnnotationLoadBalancerSourceRangesKey, traffic.Internet))
+	}
+	var syncs errgroup.Group
+	for _, s := range services {
+		snapshot := s.Snapshot()
+		syncs.Go(func() error {
+			// Each sync lists the project while the others write to it.
+			for range 3 {
+				snapshot.NotBefore = time.Now()
+				plan, err := r.Balancers.Plan(t.Context(), snapshot)
+				if err != nil {
+					return err
+				}
+				if _, err := plan.Apply(t.Context()); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	require.NoError(t, syncs.Wait())
+	state := r.Cloud.State()
+	require.Equal(t, []int{8, 8, 8, 8, 24}, []int{len(state.LoadBalancers), len(state.EIPs), len(state.IPGroups), len(state.Pools), len(state.Members)})
+	for _, s := range services {
+		s.Converge()
+	}
 }

@@ -141,8 +141,9 @@ func (c *Cluster) Restart(t *testing.T, meanwhile func()) {
 	// A short lease would spare the wait too, but a busy machine can lose one.
 	err = c.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Delete(context.Background(), "cloud-controller-manager", metav1.DeleteOptions{})
 	require.True(t, err == nil || apierrors.IsNotFound(err), err)
+	// Later tests share the cluster, so the controller comes back even if this one fails.
+	defer func() { require.NoError(t, c.Controller.Start(context.Background())) }()
 	meanwhile()
-	require.NoError(t, c.Controller.Start(context.Background()))
 }
 
 // RequireQuiet checks that a whole drift check of every Service writes nothing to the cloud.

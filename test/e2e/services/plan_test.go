@@ -43,7 +43,7 @@ func planMatches(t *testing.T, a *harness.App) {
 	}{
 		{func() { a.Expose(harness.PublicIP) }, "+ create listener TCP:80", func() { a.Ready(80) }},
 		{func() {
-			a.Edit(harness.Port(corev1.ProtocolUDP, 53), harness.Annotate("elb.lb-algorithm", "SOURCE_IP", corev1.AnnotationLoadBalancerSourceRangesKey, traffic.Internet))
+			a.Edit(harness.Port(corev1.ProtocolUDP, 53), harness.Annotate("elb.lb-algorithm", "SOURCE_IP", corev1.AnnotationLoadBalancerSourceRangesKey, traffic.Internet+"/32"))
 		}, "~ update listener TCP:80  [could cut traffic]\n      access open -> white list", func() { a.Event("EnsuredLoadBalancer", "create listener UDP:53") }},
 		{func() { a.Run(t, "delete", "-n", a.Namespace, "service", "web", "--wait=false") }, "- delete EIP", a.Delete},
 	} {

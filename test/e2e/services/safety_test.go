@@ -47,6 +47,7 @@ func driftIsRepaired(t *testing.T, a *harness.App) {
 	a.RequireQuiet(t)
 	require.Len(t, a.Cloud.State().Members, 5)
 	a.Edit(harness.Annotate("hawser.io/paused", "false"))
+	a.Delete()
 	awaitMembers(t, a, 3)
 }
 

@@ -104,6 +104,8 @@ func (p *planner) releaseEIP(e api.EIP) {
 	case s != nil && !s.own:
 		p.releaseBorrowedEIP(e, s)
 	case p.keepsEIP(e), s != nil && s.shared():
+	case s == nil && e.Status == "ELB" && p.have.hosts[e.ID] == nil:
+		p.pending = "EIP " + e.Address + " to be let go by a load balancer that no longer exists"
 	case s == nil && e.Bound():
 		p.report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because it is bound to something else; release it when it is no longer needed", e.Address))
 		p.disposeEIP(e, true)

@@ -3,8 +3,6 @@ package elb
 import (
 	"context"
 	"fmt"
-	"maps"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -17,7 +15,6 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/mirror"
-	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
 // project mirrors the ELB objects and EIPs of the whole project, and writes to them. Nothing is stored
@@ -159,152 +156,4 @@ func (p *project) listPools(ctx context.Context) error {
 		sets = append(sets, set)
 	})
 	return p.members.Merge(ctx, "", sets, started)
-}
-
-// reread refreshes everything that the mirror knows of one Service, and what its settings name.
-func (p *project) reread(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) error {
-	balancerIDs, eipIDs := []string{s.Balancer.ID.V}, []string(nil)
-	if !snapshot.Release {
-		eipIDs = []string{s.Address.EIPID.V, s.Address.CustomEIPID.V}
-	}
-	before := p.observe(snapshot, s)
-	if len(before.sites) == 0 && len(published(snapshot)) > 0 && !snapshot.Release {
-		// A new load balancer would change the address, so make sure that no other has it.
-		if _, _, err := p.census.Get(ctx, time.Now()); err != nil {
-			return err
-		}
-		before = p.observe(snapshot, s)
-	}
-	balancerIDs = append(balancerIDs, idsOf(before.holders)...)
-	for _, site := range before.sites {
-		balancerIDs = append(balancerIDs, site.ID)
-	}
-	if err := each(balancerIDs, func(id string) error { return p.rereadBalancer(ctx, id) }); err != nil {
-		return err
-	}
-	if err := p.rereadClaimable(ctx, snapshot, s); err != nil {
-		return err
-	}
-	have := p.observe(snapshot, s)
-	for _, e := range have.eips {
-		eipIDs = append(eipIDs, e.ID)
-	}
-	for _, site := range have.sites {
-		if site.eip != nil {
-			eipIDs = append(eipIDs, site.eip.ID)
-		}
-	}
-	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error {
-		if s.Address.Wanted.Is4() && !snapshot.Release && len(published(snapshot)) == 0 {
-			return p.listEIPs(ctx)
-		}
-		return rereadAll(ctx, p.eips, eipIDs)
-	})
-	groupIDs, certificateIDs := idsOf(have.groups), idsOf(have.certificates)
-	if u, _, _ := p.census.Peek(); !snapshot.Release {
-		if u.groups == nil {
-			groupIDs = append(groupIDs, namedGroups(s)...)
-		}
-		if u.certificates == nil {
-			certificateIDs = slices.AppendSeq(certificateIDs, maps.Keys(namedCertificates(s)))
-		}
-	}
-	g.Go(func() error { return rereadAll(ctx, p.groups.Store, groupIDs) })
-	g.Go(func() error { return rereadAll(ctx, p.certificates.Store, certificateIDs) })
-	g.Go(func() error { return p.rereadMonitors(ctx, have.pools) })
-	g.Go(func() error { return p.rereadMembers(ctx, have.pools) })
-	return g.Wait()
-}
-
-// rereadClaimable refreshes the members that decide whether a listener on another's load balancer is adopted.
-func (p *project) rereadClaimable(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) error {
-	if !s.Balancer.ID.Given {
-		return nil
-	}
-	var pools []pool
-	for _, l := range p.listeners.Find(mirror.Under(s.Balancer.ID.V)) {
-		if theirs, ok := p.pools.One(l.PoolID); ok && unmarked(l.Description, l.Tags) && strings.HasPrefix(l.Name, snapshot.Owner.Name+"_") {
-			pools = append(pools, pool{Pool: theirs})
-		}
-	}
-	return p.rereadMembers(ctx, pools)
-}
-
-func (p *project) rereadBalancer(ctx context.Context, id string) error {
-	lb, exists, err := p.balancers.Reread(ctx, id)
-	if err != nil {
-		return err
-	}
-	if err := rereadChildren(ctx, p.listeners, id, exists, lb.Listeners); err != nil {
-		return err
-	}
-	return rereadChildren(ctx, p.pools, id, exists, lb.Pools)
-}
-
-// rereadChildren refreshes a load balancer's listeners or pools. Its own links reveal a listing that lags.
-func rereadChildren[T api.Object, F any](ctx context.Context, children mirror.Synced[T, F], id string, exists bool, links []api.Ref) error {
-	if !exists || len(links) == 0 {
-		return rereadAll(ctx, children.Store, idsOf(children.Find(mirror.Under(id))))
-	}
-	if err := children.List(ctx, mirror.Under(id), url.Values{"loadbalancer_id": {id}}); err != nil {
-		return err
-	}
-	var missing []string
-	for _, link := range links {
-		if _, ok := children.One(link.ID); !ok {
-			missing = append(missing, link.ID)
-		}
-	}
-	return rereadAll(ctx, children.Store, missing)
-}
-
-func (p *project) rereadMonitors(ctx context.Context, pools []pool) error {
-	var ids []string
-	for _, pool := range pools {
-		ids = append(append(ids, pool.MonitorID), idsOf(p.monitors.Find(mirror.Under(pool.ID)))...)
-	}
-	return rereadAll(ctx, p.monitors.Store, ids)
-}
-
-func (p *project) rereadMembers(ctx context.Context, pools []pool) error {
-	for _, pool := range pools {
-		members, err := p.api.Members(ctx, pool.ID)
-		if cloud.Is(err, cloud.NotFound) {
-			_, _, err = p.pools.Reread(ctx, pool.ID)
-		}
-		if err != nil {
-			return err
-		}
-		p.members.Put(memberSet{poolID: pool.ID, marked: !unmarked(pool.Description, nil), members: members})
-	}
-	return nil
-}
-
-func rereadAll[T api.Object](ctx context.Context, store *mirror.Store[T], ids []string) error {
-	return each(ids, func(id string) error {
-		_, _, err := store.Reread(ctx, id)
-		return err
-	})
-}
-
-// each calls do once for every distinct id that is not empty.
-func each(ids []string, do func(id string) error) error {
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-		if id == "" {
-			continue
-		}
-		if err := do(id); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func idsOf[T api.Object](objects []T) []string {
-	ids := make([]string, len(objects))
-	for i, o := range objects {
-		ids[i] = o.Key()
-	}
-	return ids
 }
