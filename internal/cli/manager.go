@@ -55,6 +55,9 @@ func newManagerCommand(stop context.Context) (*cobra.Command, error) {
 		if asked := cmd.Flag("version").Value.String(); asked == "true" || asked == "raw" {
 			return printVersion(cmd, args)
 		}
+		if err := limitVerbosity(cmd.Flags()); err != nil {
+			return err
+		}
 		return m.run(func() error { return framework(cmd, args) })
 	}
 	return cmd, nil
@@ -92,7 +95,7 @@ func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovide
 		klog.Warningf("cloud-config: %s", warning)
 	}
 	go credentials.Follow(m.stop, m.options.KubeCloudShared.CloudProvider.CloudConfigFile, m.parts.config, m.parts.api.Rotate)
-	m.parts.nodes = nodes.New(m.parts.inventory, completed.EventRecorder)
+	m.parts.nodes = nodes.New(m.parts.inventory, completed.SharedInformers.Core().V1().Nodes().Lister(), completed.EventRecorder)
 	return provider{m.parts.nodes}
 }
 

@@ -17,6 +17,7 @@ const (
 	ReasonServerAmbiguous    = "ServerAmbiguous"
 	ReasonServerHasNoAddress = "ServerHasNoAddress"
 	ReasonServerLookupFailed = "ServerLookupFailed"
+	ReasonProjectUnconfirmed = "ProjectUnconfirmed"
 )
 
 // quiet is how long a reason is not repeated. The framework retries within milliseconds at first,
@@ -48,6 +49,8 @@ func reasonOf(err error) string {
 		return ReasonServerNotFound
 	case errors.Is(err, inventory.ErrAmbiguous):
 		return ReasonServerAmbiguous
+	case errors.Is(err, errUnproven):
+		return ReasonProjectUnconfirmed
 	case errors.Is(err, errNoAddress):
 		return ReasonServerHasNoAddress
 	}

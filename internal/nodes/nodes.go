@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/record"
 	cloudprovider "k8s.io/cloud-provider"
 	cloudproviderapi "k8s.io/cloud-provider/api"
@@ -29,11 +30,14 @@ type Nodes struct {
 	told      *cache.Expiring
 	outages   rate.Sometimes
 	networks  atomic.Pointer[networks]
+	guard     guard
 }
 
-// New returns Nodes that explains its failures in events on the Node.
-func New(inv *inventory.Inventory, events record.EventRecorder) *Nodes {
+// New returns Nodes that explains its failures in events on the Node. The cluster's Nodes serve as
+// evidence that the inventory is that of the right project.
+func New(inv *inventory.Inventory, cluster corelisters.NodeLister, events record.EventRecorder) *Nodes {
 	n := &Nodes{inventory: inv, events: events, told: cache.NewExpiring(), outages: rate.Sometimes{Interval: time.Minute}}
+	n.guard = guard{inventory: inv, cluster: cluster, searches: rate.Sometimes{Interval: time.Second}}
 	n.SetNetworks(nil, nil)
 	return n
 }
@@ -70,6 +74,7 @@ func (n *Nodes) InstanceMetadata(ctx context.Context, node *corev1.Node) (*cloud
 		n.outages.Do(func() { klog.FromContext(ctx).Error(err, "Nodes keep the addresses that they have") })
 		return untouched, nil
 	}
+	n.guard.witness(node)
 	metadata := n.metadataOf(node, server)
 	if settled(node, metadata.NodeAddresses) {
 		metadata.NodeAddresses = nil
@@ -100,7 +105,8 @@ func (n *Nodes) metadataOf(node *corev1.Node, server *cloud.Server) *cloudprovid
 }
 
 // InstanceExists has three answers. False makes the framework delete the Node, so it is given only
-// on the cloud's word about the server that the providerID names; an error means unknown.
+// on the cloud's word about the server that the providerID names, in a project that is known to be
+// the cluster's; an error means unknown.
 func (n *Nodes) InstanceExists(ctx context.Context, node *corev1.Node) (bool, error) {
 	power, err := n.power(ctx, node)
 	return power != cloud.Gone, err
@@ -114,6 +120,10 @@ func (n *Nodes) InstanceShutdown(ctx context.Context, node *corev1.Node) (bool, 
 
 func (n *Nodes) power(ctx context.Context, node *corev1.Node) (cloud.Power, error) {
 	power, err := n.inventory.Power(ctx, cloud.NodeOf(node))
+	if power == cloud.Gone && !n.guard.proven(node) {
+		return cloud.Running, n.warn(ctx, node, "The Node is kept", errUnproven)
+	}
+	n.guard.witness(node)
 	// A Node that matches nothing may run on a machine outside this cloud.
 	if err == nil || unmatched(err) {
 		return power, nil

@@ -35,8 +35,8 @@ func (oneServer) ProviderID(id string) string { return "test://" + id }
 func setUp(name, providerID string, err error) (*Nodes, *corev1.Node, chan string) {
 	recorder := record.NewFakeRecorder(10)
 	node := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: providerID}}
-	node.Name = name
-	return New(inventory.New(oneServer{err}), recorder), node, recorder.Events
+	node.Name, node.CreationTimestamp = name, day(1)
+	return New(inventory.New(oneServer{err}), clusterOf(nodeOn("id", "", 0)), recorder), node, recorder.Events
 }
 
 func TestOnlyAConfirmedDeletionMeansNo(t *testing.T) {

@@ -39,7 +39,8 @@ func (s *secrets) read(ctx context.Context, service types.NamespacedName, names 
 	s.follow(service, names)
 	found := map[string]cloud.Secret{}
 	for _, name := range names {
-		secret, err := s.client.CoreV1().Secrets(service.Namespace).Get(ctx, name, metav1.GetOptions{})
+		// The verbosity can be raised at run time, and client-go then logs the reply.
+		secret, err := s.client.CoreV1().Secrets(service.Namespace).Get(klog.NewContext(ctx, klog.Logger{}), name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):
 			found[name] = cloud.Secret{Err: errors.New("there is no such Secret")}

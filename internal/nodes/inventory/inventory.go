@@ -3,6 +3,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -92,6 +93,20 @@ func (inv *Inventory) Power(ctx context.Context, node cloud.Node) (cloud.Power, 
 		return cloud.Running, err
 	}
 	return server.Power, nil
+}
+
+// Named returns the server that a providerID names, if it existed when the cloud was last asked.
+// It makes no call.
+func (inv *Inventory) Named(providerID string) *cloud.Server {
+	id, named := inv.servers.ServerID(providerID)
+	x, _, listed := inv.listing.Peek()
+	if !named || !listed {
+		return nil
+	}
+	if server := cmp.Or(x.byID[id], inv.unlisted(cloud.Node{ProviderID: providerID})); server != nil && server.Power != cloud.Gone {
+		return server
+	}
+	return nil
 }
 
 func (inv *Inventory) size() int {

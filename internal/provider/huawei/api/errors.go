@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -124,10 +125,14 @@ func parseFault(data []byte) fault {
 	return fault{Message: string(data)}
 }
 
+// privateKey matches a PEM key, even one that was cut short. The refusal of a certificate may repeat it.
+var privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|$)`)
+
 // clean makes the cloud's text fit for an event: one short line without credentials. A 401 names
 // the access key, or repeats the canonical request with all signed headers.
 func clean(text string, secrets ...config.Secret) string {
 	const most = 500
+	text = privateKey.ReplaceAllLiteralString(text, "[redacted]")
 	for _, secret := range secrets {
 		if plain := secret.Reveal(); plain != "" {
 			// A reply may repeat the request's JSON. Encoding a string cannot fail.
