@@ -26,6 +26,7 @@ func newOrphansCommand() *cobra.Command {
 	s, output := newSession(cmd.Flags()), addOutputFlag(cmd)
 	remove := cmd.Flags().Bool("delete", false, "Delete them")
 	minAge := cmd.Flags().Duration("min-age", defaultOrphanAge, "Spare resources that were created more recently")
+	trust := cmd.Flags().Bool("trust-cluster-id", false, "With --cluster-id, delete even if no Service of the cluster has a resource with that id")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, cancel := context.WithCancel(cmd.Context())
 		defer cancel()
@@ -33,7 +34,7 @@ func newOrphansCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		found, err := orphans.Find(ctx, v, time.Now(), *minAge)
+		found, err := orphans.Find(ctx, v, time.Now(), orphans.Rules{MinAge: *minAge, UnsureOfCluster: s.clusterID != "" && !*trust})
 		if err != nil {
 			return err
 		}

@@ -55,11 +55,15 @@ func (l *lease) keep(ctx context.Context) error {
 		case l.rival != nil && l.cleared:
 			return fmt.Errorf("the lease %s has gone to %s", l, holder(l.rival))
 		case l.rival != nil:
+			// Time spent waiting is no reason to give up on the lease afterwards.
+			l.renewed = time.Now()
 			l.remind(ctx)
 		case err == nil:
 			l.open()
 		case l.mine != nil && overdue:
 			return fmt.Errorf("renewing the lease %s: %w", l, err)
+		case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
+			// Another pod was quicker, and the next look shows who.
 		case !l.cleared && (overdue || apierrors.IsForbidden(err)):
 			klog.FromContext(ctx).Info("Going on without the previous controller's lease; make sure that none of its pods runs", "lease", l.String(), "err", err)
 			l.open()

@@ -36,9 +36,17 @@ func (o *Orphan) String() string {
 	return cloud.Owner{UID: o.UID, Namespace: o.Namespace, Name: o.Name}.String()
 }
 
+// Rules say what a search spares.
+type Rules struct {
+	MinAge time.Duration
+	// UnsureOfCluster is set when the cluster id may be another cluster's than the one that is asked.
+	// All is then spared, unless a Service of this cluster has a resource with that id.
+	UnsureOfCluster bool
+}
+
 // Find reads the cloud first, from listings made after notBefore, and the cluster second. A Service
 // exists before its resources do, so none can be missed in between.
-func Find(ctx context.Context, v *view.View, notBefore time.Time, minAge time.Duration) ([]Orphan, error) {
+func Find(ctx context.Context, v *view.View, notBefore time.Time, rules Rules) ([]Orphan, error) {
 	holdings, err := v.Balancers.Holdings(ctx, v.ClusterID, notBefore)
 	if err != nil {
 		return nil, err
@@ -51,6 +59,7 @@ func Find(ctx context.Context, v *view.View, notBefore time.Time, minAge time.Du
 		}
 		o.Resources, byUID[o.UID] = append(o.Resources, h), o
 	}
+	marked := len(byUID)
 	for _, s := range v.Services() {
 		delete(byUID, string(s.UID))
 	}
@@ -74,7 +83,10 @@ func Find(ctx context.Context, v *view.View, notBefore time.Time, minAge time.Du
 	}
 	var orphans []Orphan
 	for _, uid := range slices.Sorted(maps.Keys(byUID)) {
-		byUID[uid].spare(users, minAge)
+		byUID[uid].spare(users, rules.MinAge)
+		if rules.UnsureOfCluster && len(byUID) == marked {
+			byUID[uid].Spared = "no Service here has a resource with this cluster id, so the kubeconfig may be another cluster's; if it is right, add --trust-cluster-id"
+		}
 		orphans = append(orphans, *byUID[uid])
 	}
 	return orphans, nil

@@ -59,6 +59,8 @@ type tracked struct {
 	settled, changed bool
 	// lock is the one that its last plan needed.
 	lock string
+	// waiting is what the last sync waited for.
+	waiting string
 	// warned holds when each standing warning was last sent.
 	warned map[cloud.Problem]time.Time
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"hawser.io/hawser/internal/cloud"
 )
 
 func TestAPanicIsReportedAndHoldsUpNoOtherService(t *testing.T) {
@@ -131,5 +133,23 @@ func TestAUserErrorWaitsForAnEditOrTheDriftCheck(t *testing.T) {
 		f.put("web", nil)
 		f.pass(time.Millisecond)
 		assert.True(t, f.ready("web"))
+	})
+}
+
+func TestAWaitIsAnnouncedOnce(t *testing.T) {
+	write := func(context.Context, string) error {
+		return &cloud.Pending{What: "the paint to dry", After: time.Second}
+	}
+	withController(t, 1, write, func(t *testing.T, f *fixture) {
+		f.put("web", nil)
+		f.pass(10 * time.Second)
+		waits := 0
+		for len(f.events) > 0 {
+			if <-f.events == "Normal EnsuringLoadBalancer Waiting for the paint to dry" {
+				waits++
+			}
+		}
+		assert.Equal(t, 1, waits)
+		assert.False(t, f.ready("web"))
 	})
 }

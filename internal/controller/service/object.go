@@ -54,6 +54,10 @@ func DutyOf(o view.Options, s *corev1.Service) Duty {
 	return None
 }
 
+func mayMatter(s *corev1.Service) bool {
+	return s.Spec.Type == corev1.ServiceTypeLoadBalancer || conditionOf(s) != nil || slices.Contains(s.Finalizers, stockFinalizer) || slices.Contains(s.Finalizers, Finalizer)
+}
+
 // owes reports whether this controller must clean up after the Service.
 func owes(o view.Options, s *corev1.Service) bool {
 	if slices.Contains(s.Finalizers, Finalizer) {
@@ -64,7 +68,8 @@ func owes(o view.Options, s *corev1.Service) bool {
 	if s.Spec.LoadBalancerClass != nil && !handles {
 		return false
 	}
-	return conditionOf(s) != nil || handles && slices.Contains(s.Finalizers, stockFinalizer)
+	// Unreadable defaults may say that Services without a class are another controller's.
+	return conditionOf(s) != nil || handles && defaults != nil && slices.Contains(s.Finalizers, stockFinalizer)
 }
 
 func addFinalizer(s *corev1.Service) {

@@ -77,6 +77,18 @@ func (c *controller) warn(ctx context.Context, t *tracked, problems []cloud.Prob
 	t.warned = standing
 }
 
+// announceWait shows what a sync waits for, once. kubectl describe prints a Service's events but not its conditions.
+func (c *controller) announceWait(t *tracked, reason cloud.Reason, err error) {
+	var what string
+	if pending, ok := errors.AsType[*cloud.Pending](err); ok {
+		what = pending.What
+	}
+	if what != "" && what != t.waiting {
+		c.event(t.service, corev1.EventTypeNormal, reason, "Waiting for "+what)
+	}
+	t.waiting = what
+}
+
 // failure describes an error. The request id is left to the log, so that a fault that repeats is one event.
 func failure(reason cloud.Reason, err error) cloud.Problem {
 	switch {
@@ -115,6 +127,7 @@ func (c *controller) reportEnsured(ctx context.Context, t *tracked, p pass, over
 	wasReady := meta.IsStatusConditionTrue(t.service.Status.Conditions, ConditionReady)
 	ready := len(blockers) == 0 && err == nil
 	c.warn(ctx, t, problems, p.plan != nil)
+	c.announceWait(t, cloud.ReasonEnsuring, err)
 	switch {
 	case p.plan != nil && p.plan.Paused:
 		return nil
@@ -133,6 +146,9 @@ func (c *controller) reportEnsured(ctx context.Context, t *tracked, p pass, over
 		if p.plan != nil && len(p.plan.Addresses) > 0 {
 			addFinalizer(s)
 			setAddresses(s, p.plan.Addresses, p.plan.Proxied)
+		} else if defaults, _ := c.View.Defaults.Current(); defaults == nil && s.Spec.LoadBalancerClass == nil && conditionOf(s) == nil {
+			// The condition would claim a Service that the unreadable defaults may leave to another controller.
+			return
 		}
 		switch {
 		case ready:
@@ -154,6 +170,7 @@ func (c *controller) reportEnsured(ctx context.Context, t *tracked, p pass, over
 func (c *controller) reportReleased(ctx context.Context, t *tracked, p pass, err error) error {
 	current := c.view.Service(view.NameOf(t.service))
 	exists := current != nil && current.UID == t.service.UID
+	c.announceWait(t, cloud.ReasonDeleting, err)
 	if err != nil {
 		problem := failure(cloud.ReasonDeleteFailed, err)
 		if _, pending := errors.AsType[*cloud.Pending](err); pending {

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"runtime/debug"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -17,7 +18,7 @@ const sweepEvery = 10
 func (c *controller) sweepOrphans(ctx context.Context) {
 	// The first search waits, so that it competes with no start-up sync.
 	_ = wait.PollUntilContextCancel(ctx, sweepEvery*c.DriftPeriod, false, func(ctx context.Context) (done bool, _ error) {
-		found, err := orphans.Find(ctx, c.view, time.Now().Add(-c.DriftPeriod), c.OrphanMinAge)
+		found, err := orphans.Find(ctx, c.view, time.Now().Add(-c.DriftPeriod), orphans.Rules{MinAge: c.OrphanMinAge})
 		if err != nil {
 			klog.FromContext(ctx).Info("Cannot look for orphans", "err", err)
 			return false, nil
@@ -50,6 +51,11 @@ func (c *controller) deleteOrphan(ctx context.Context, o *orphans.Orphan) {
 	// No Service has this key.
 	holder := key{Name: o.UID}
 	defer c.unlock(holder)
+	defer func() {
+		if cause := recover(); cause != nil {
+			klog.FromContext(ctx).Error(nil, "Panic while deleting an orphan", "orphan", o.String(), "panic", cause, "stack", string(debug.Stack()))
+		}
+	}()
 	log := klog.FromContext(ctx).WithValues("orphan", o.String())
 	orphans.Delete(klog.NewContext(ctx, log), c.view, o, func(name string) bool { return c.locks.take(name, holder) })
 	if len(o.Done) > 0 || o.Error != "" {

@@ -29,7 +29,7 @@ func (c *controller) sync(ctx context.Context, k key) error {
 		c.forget(k)
 		t = nil
 	}
-	if service == nil || t == nil && service.Spec.Type != corev1.ServiceTypeLoadBalancer && !owes(c.View, service) {
+	if service == nil || t == nil && !mayMatter(service) {
 		return nil
 	}
 	t = c.track(service)
@@ -39,8 +39,8 @@ func (c *controller) sync(ctx context.Context, k key) error {
 	case Release:
 		return c.release(ctx, t)
 	case None:
-		// A LoadBalancer Service stays tracked, since a change of defaults can make it ours.
-		if s.Spec.Type != corev1.ServiceTypeLoadBalancer {
+		// Any other stays tracked, since a change of defaults can make it ours.
+		if !mayMatter(s) {
 			c.forget(k)
 		}
 	}
@@ -131,7 +131,7 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 func (c *controller) ensure(ctx context.Context, t *tracked) error {
 	k, began := view.NameOf(t.service), time.Now()
 	p, err := c.run(ctx, t, false, func(p pass) error {
-		if !p.backendsOnly && !p.drift && c.failures.NumRequeues(k) == 0 {
+		if !p.backendsOnly && !p.drift && t.waiting == "" && c.failures.NumRequeues(k) == 0 {
 			c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsuring, "Ensuring load balancer")
 		}
 		return c.patch(ctx, t, func(s *corev1.Service) {

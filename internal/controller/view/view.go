@@ -153,9 +153,13 @@ func (v *View) Snapshot(ctx context.Context, service *corev1.Service, release bo
 		ClusterName: v.ClusterName, Service: service, Release: release, Nodes: v.nodes.get(),
 	}
 	s.Defaults, _ = v.Defaults.Current()
+	// A successor of the same name has endpoints too.
+	if current := v.Service(NameOf(service)); current == nil || current.UID == service.UID {
+		s.Endpoints = v.endpoints(NameOf(service))
+	}
 	var names []string
 	if !release {
-		s.Endpoints, names = v.endpoints(NameOf(service)), v.Balancers.Secrets(service)
+		names = v.Balancers.Secrets(service)
 	}
 	var err error
 	s.Secrets, err = v.secrets.read(ctx, NameOf(service), names)

@@ -3,6 +3,7 @@ package huawei_test
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -118,4 +119,19 @@ func TestPinningTheAllocatedAddressKeepsIt(t *testing.T) {
 	s.Unannotate(newEIP).Annotate("elb.eip-id", s.Balancer().EIP.ID).Converge()
 	s.Delete()
 	r.Kept = 1
+}
+
+func TestALostEIPIsFoundAlthoughTheServiceStoppedAskingForIt(t *testing.T) {
+	r := rig.New(t)
+	r.Timing.Settle = 600 * time.Millisecond
+	r.Restart()
+	s := r.Service("web")
+	s.Converge()
+	r.Cloud.SetListLag(300 * time.Millisecond)
+	r.Cloud.Inject(sim.Fault{Operation: "CreatePublicip", LoseReply: true, Times: 1})
+	_, err := s.Annotate(newEIP, rig.PublicIP).Sync()
+	require.Error(t, err)
+	s.Unannotate(newEIP).Settle()
+	s.Delete()
+	require.Empty(t, r.Cloud.Leftovers())
 }

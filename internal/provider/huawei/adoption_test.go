@@ -189,3 +189,28 @@ func TestLegacyDNATRulesAreAdopted(t *testing.T) {
 		require.Equal(t, foreign, rules[0].ID)
 	}
 }
+
+func TestKeepingAnEIPThatWasNeverAdoptedEnds(t *testing.T) {
+	bothClouds(t, func(t *testing.T, r *rig.Rig) {
+		s := r.Service("web", newEIP, rig.PublicIP, "elb.keep-eip", "true")
+		id := legacyBalancer(r, "k8s_service_kubernetes_shop_web", "")
+		addListener(r, id, 22)
+		legacyEIP(r, id, "shop_web")
+		publish(r, s, id)
+		s.Delete()
+		require.Empty(t, r.Writes())
+	})
+}
+
+func TestAnEIPStaysForAServiceThatIsNotAdoptedYet(t *testing.T) {
+	r := rig.New(t)
+	id := addBalancer(r, inSubnet(r))
+	legacyListener(r, id, "other", 31000)
+	s := r.Service("web", "elb.id", id, newEIP, rig.PublicIP)
+	s.Spec.Ports[0].Port = 81
+	s.Converge()
+	refused(r, s.Annotate("elb.custom-eip-id", addEIP(r).ID), "others may rely on")
+	require.Contains(t, rig.Messages(s.Delete()), "seems to serve another Service")
+	require.Equal(t, s.Address(), r.Cloud.State().LoadBalancer(id).EIP.Address)
+	r.Kept = 1
+}

@@ -90,13 +90,16 @@ func orphansAreListedAndSwept(t *testing.T, a *harness.App) {
 			a.Run(t, "patch", "-n", a.Namespace, "service", name, "-p", `{"metadata":{"finalizers":null}}`)
 			a.Run(t, "delete", "-n", a.Namespace, "service", name)
 		}
-		a.Cloud.ResetCalls()
 	})
 	found := listOrphans(t, a)
 	require.Len(t, found, 2)
 	require.Len(t, found["kept"].Resources, 4)
 	require.Len(t, found["lost"].Resources, 5)
 	require.Empty(t, listOrphans(t, a, "--cluster-id", "another", "--delete", "--min-age=0"))
+	a.Delete()
+	clusterID := a.Run(t, "get", "-n", "default", "service", "kubernetes", "-o", "jsonpath={.metadata.uid}")
+	a.Cloud.ResetCalls()
+	require.Contains(t, listOrphans(t, a, "--cluster-id", clusterID, "--delete", "--min-age=0")["lost"].Spared, "may be another cluster's")
 	require.Equal(t, "it is younger than 1h0m0s", listOrphans(t, a, "--delete")["lost"].Spared)
 	traffic.Eventually(t, "the metric", func() error {
 		if metrics, err := a.Controller.Get(t.Context(), "/metrics"); err != nil || !strings.Contains(metrics, `hawser_orphaned_resources{kind="EIP"} 2`) {
@@ -105,6 +108,8 @@ func orphansAreListedAndSwept(t *testing.T, a *harness.App) {
 		return nil
 	})
 	require.Empty(t, a.Cloud.Writes(), "deleting is opt-in")
+	a.Expose(harness.PublicIP)
+	a.Ready(80)
 
 	a.Restart(t, func() {
 		a.Controller.Options.Args = append(a.Controller.Options.Args, "--delete-orphans", "--orphan-min-age=0")

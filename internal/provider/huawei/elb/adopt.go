@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -45,7 +46,8 @@ func (p *project) namesakes(c claimant) (found []api.Balancer) {
 	return slices.DeleteFunc(found, func(lb api.Balancer) bool { return !unclaimed(lb) })
 }
 
-// holders returns the unmarked load balancers that answer on an address in the Service's status.
+// holders returns the load balancers that answer on an address in the Service's status. A private
+// address is reused, so one that another Service has got since does not count.
 func (p *project) holders(c claimant) (found []api.Balancer) {
 	for _, address := range c.status {
 		found = append(found, p.balancers.Find(addressKey(address.String()))...)
@@ -55,7 +57,13 @@ func (p *project) holders(c claimant) (found []api.Balancer) {
 	}
 	slices.SortFunc(found, func(a, b api.Balancer) int { return strings.Compare(a.ID, b.ID) })
 	found = slices.CompactFunc(found, func(a, b api.Balancer) bool { return a.ID == b.ID })
-	return slices.DeleteFunc(found, func(lb api.Balancer) bool { return !unclaimed(lb) })
+	return slices.DeleteFunc(found, func(lb api.Balancer) bool {
+		owner, _ := ownerOf(lb.Description, lb.Tags)
+		predecessor := owner.Namespace == c.Owner.Namespace && owner.Name == c.Owner.Name && slices.ContainsFunc(c.status, func(a netip.Addr) bool {
+			return !a.IsPrivate() || owner.Cluster == c.Owner.Cluster
+		})
+		return !unclaimed(lb) && !predecessor
+	})
 }
 
 // claimBalancer needs both the incumbent's name or description and the published address: other
@@ -70,13 +78,16 @@ func (p *project) claimBalancer(c claimant) (api.Balancer, bool) {
 	}
 	description := fmt.Sprintf("Created by the ELB service(%s/%s) of the k8s cluster(", c.Owner.Namespace, c.Owner.Name)
 	fitting := slices.DeleteFunc(p.holders(c), func(lb api.Balancer) bool {
-		return !slices.Contains(c.spec.Balancer.KnownNames, lb.Name) && !strings.HasPrefix(lb.Description, description)
+		return !unclaimed(lb) || !slices.Contains(c.spec.Balancer.KnownNames, lb.Name) && !strings.HasPrefix(lb.Description, description)
 	})
 	if len(fitting) != 1 {
 		return api.Balancer{}, false
 	}
 	return fitting[0], true
 }
+
+// incumbentsName matches the listener of any Service of the incumbent.
+var incumbentsName = regexp.MustCompile(`^[a-z0-9-]+_(TCP|UDP|HTTP|TERMINATED_HTTPS)_\d+$`)
 
 // oldMark reports whether a description is the JSON in which releases up to v0.19.14 named the Service.
 func (c claimant) oldMark(description string) bool {
@@ -148,7 +159,7 @@ func namesEIP(s *spec.Spec, e api.EIP) bool {
 // adoptEIP goes before the other marks, which end the evidence for it, and before the load balancer is deleted.
 func (p *planner) adoptEIP(lane string) {
 	e := p.have.claimedEIP
-	if e == nil {
+	if e == nil || p.snapshot.Release && p.keepsEIP(*e) {
 		return
 	}
 	p.eipUnmarked = true
@@ -171,6 +182,11 @@ func (p *planner) reportUnproven() {
 		return
 	}
 	for _, lb := range p.have.holders {
+		if owner, ok := ownerOf(lb.Description, lb.Tags); ok {
+			p.refuse(cloud.ReasonUnproven, "the Service's address is on load balancer %s, which belongs to an earlier Service of this name (UID %s), and a new one would change the address; "+
+				"to keep the address, unbind and rename its EIP and set kubernetes.io/elb.eip-id, or to start afresh create the Service again without a status", lb.ID, owner.UID)
+			continue
+		}
 		p.refuse(cloud.ReasonUnproven, "the Service's address is on load balancer %s (%s), which Hawser cannot prove to be this Service's, and a new one would change the address; "+
 			"to go on using it set kubernetes.io/elb.id: %s, or to start afresh create the Service again", lb.ID, lb.Name, lb.ID)
 	}

@@ -73,15 +73,14 @@ func (e *ELB) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) 
 	if p.pending != "" {
 		return nil, nil, &cloud.Pending{What: p.pending, After: time.Second}
 	}
-	if !doubt.Unclear.IsZero() {
-		// What the lost request made may be missing from the listing. Creating it again would double it,
-		// and finishing a deletion would leak it.
-		wait := doubt.Unclear.Add(e.project.timing.Settle).Sub(listed)
-		if wait > 0 && (snapshot.Release || p.createsRoot) {
-			return nil, nil, &cloud.Pending{What: "the cloud to show the result of a request that got no answer", After: wait}
-		}
+	// What a lost request made may be missing from the listing. Creating it again would double it, and
+	// finishing a deletion would leak it. The doubt outlasts plans that do neither.
+	switch wait := doubt.Unclear.Add(e.project.timing.Settle).Sub(listed); {
+	case doubt.Unclear.IsZero() || wait <= 0:
+		e.doubts.Set(uid, mirror.Doubt{})
+	case snapshot.Release || p.createsRoot:
+		return nil, nil, &cloud.Pending{What: "the cloud to show the result of a request that got no answer", After: wait}
 	}
-	e.doubts.Set(uid, mirror.Doubt{})
 	e.doubts.Watch(uid, p.plan.Steps)
 	return &p.plan, resolver{ELB: e, planner: p}.paths(ctx), nil
 }

@@ -102,3 +102,26 @@ func (p *planner) followHealthPort(port *portMembers) {
 		return drop(p.cloud.monitors.Update(ctx, has.ID, fields))
 	})
 }
+
+// noteWishes records a wish to keep something, and takes none back. Such a wish is often what is misspelt.
+func (p *planner) noteWishes() {
+	note := func(resource, has string, tags []api.Tag, write func(ctx context.Context, description string) error) {
+		want, _ := p.description(has, true)
+		stronger := noteOf(want) != noteOf(has) && (noteOf(has) == "" || noteOf(want) == keepAllNote)
+		if stronger && marked(p.snapshot.Owner, has, tags) {
+			step := cloud.Step{Verb: cloud.Update, Resource: resource, Changes: diff{{Field: "description", From: has, To: want}}, Lane: "note"}
+			p.add(step, func(ctx context.Context) error { return write(ctx, want) })
+		}
+	}
+	if p.site.own {
+		note("load balancer "+p.lb.ID, p.lb.Description, p.lb.Tags, func(ctx context.Context, description string) error {
+			return drop(p.cloud.balancers.Update(ctx, p.lb.ID, api.BalancerFields{Description: description}))
+		})
+		return
+	}
+	for _, l := range p.site.mine {
+		note("listener "+describe(l), l.Description, l.Tags, func(ctx context.Context, description string) error {
+			return drop(p.cloud.listeners.Update(ctx, l.ID, api.ListenerFields{Description: api.Set(description)}))
+		})
+	}
+}

@@ -86,7 +86,7 @@ func (p *planner) chooseCustomEIP() {
 	v, bound := p.spec.Address.CustomEIPID, p.boundEIP()
 	switch {
 	case bound != nil && bound.ID == v.V:
-	case bound != nil && !p.site.own && !p.ownsEIP(bound):
+	case bound != nil && !p.site.own && (!p.ownsEIP(bound) || len(p.site.others) > 0):
 		p.block(cloud.ReasonUnusable, "%s=%q: refused, because others may rely on %s, the address of load balancer %s; change it in the console", v.Key, v.V, bound.Address, p.lb.ID)
 	default:
 		p.useEIP(v.Key, v.V, find(p.have.named, func(e api.EIP) bool { return e.ID == v.V }))

@@ -22,7 +22,7 @@ func (p *planner) release() {
 	p.adoptEIP("")
 	// The note that an EIP is to be kept goes with the listeners or the load balancer, so the EIP is first.
 	for _, e := range p.have.eips {
-		if p.keepsEIP(e) {
+		if _, marked := ownerOfEIP(e); marked && p.keepsEIP(e) {
 			p.disposeEIP(e, true)
 		}
 	}
@@ -104,6 +104,8 @@ func (p *planner) releaseEIP(e api.EIP) {
 	case s != nil && !s.own:
 		p.releaseBorrowedEIP(e, s)
 	case p.keepsEIP(e), s != nil && s.shared():
+	case s == nil && p.snapshot.Orphan && len(p.have.sites) == 0:
+		p.report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because nothing is left that says whether its Service asked to keep it; release it in the console", e.Address))
 	case s == nil && e.Status == "ELB" && p.have.hosts[e.ID] == nil:
 		p.pending = "EIP " + e.Address + " to be let go by a load balancer that no longer exists"
 	case s == nil && e.Bound():
@@ -124,6 +126,13 @@ func (p *planner) releaseBorrowedEIP(e api.EIP, s *site) {
 			}
 			return
 		}
+	}
+	if l := find(s.others, func(l api.Listener) bool { return incumbentsName.MatchString(l.Name) }); l != nil {
+		p.report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays bound, because listener %s seems to serve another Service on it; release it when it is no longer needed", e.Address, l.Name))
+		if !keep {
+			p.disposeEIP(e, true)
+		}
+		return
 	}
 	step := cloud.Step{Verb: cloud.Update, Resource: "public address", Changes: diff{{Field: "EIP", From: e.Address}}, Disruptive: true}
 	p.add(step, func(ctx context.Context) error { return p.cloud.unbindEIP(ctx, e, s.Balancer) })

@@ -16,7 +16,7 @@ var (
 	})
 	trustedNamespaces = setting.Declare(Table, setting.List(setting.Pattern("a namespace, in which * stands for any text", `[a-z0-9*-]{1,63}`)), setting.Info{
 		Group: groupControl, Field: option + "existing-resource-namespaces",
-		Doc: "When set, only Services in these namespaces may name an existing load balancer, EIP, NAT gateway or certificate; `[]` allows none. " +
+		Doc: "When set, only Services in these namespaces may name an existing load balancer, EIP, NAT gateway or server certificate; `[]` allows none. " +
 			"Only they may add listeners to the load balancer of a Service in another namespace.",
 	})
 )
