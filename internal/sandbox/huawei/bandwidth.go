@@ -85,12 +85,12 @@ type publicIPRef struct {
 func refToEIP(e EIP) publicIPRef { return publicIPRef{e.ID, e.Address.String(), 4} }
 
 func (c *Cloud) bandwidthView(r *request, b Bandwidth) bandwidthView {
-	users := c.db.eips.where(func(e *EIP) bool { return e.BandwidthID == b.ID })
+	users := c.db.eips.with(onBandwidth(b.ID))
 	return bandwidthView{b, c.stamps(r, b.Meta), "NORMAL", mapped(users, refToEIP)}
 }
 
 func (c *Cloud) listBandwidths(r *request) (reply, error) {
-	return list(c, r, listing[Bandwidth]{key: "bandwidths", fields: "share_type"}, c.db.bandwidths.all(), c.bandwidthView)
+	return list(c, r, listing[Bandwidth]{key: "bandwidths", fields: "share_type"}, c.db.bandwidths.inIDOrder(), c.bandwidthView)
 }
 
 func (c *Cloud) showBandwidth(r *request) (reply, error) {

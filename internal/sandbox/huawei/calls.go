@@ -91,12 +91,16 @@ func enlist[T comparable](mu *sync.Mutex, list *[]T, item T) (remove func()) {
 	}
 }
 
-func (w *watch) record(call Call) {
+func (w *watch) record(call Call, omitBodies bool) {
+	logged := call
+	if omitBodies {
+		logged.Body, logged.Reply = "", ""
+	}
 	w.mu.Lock()
 	if len(w.calls) >= maxCalls {
 		w.calls = slices.Delete(w.calls, 0, maxCalls/2)
 	}
-	w.calls = append(w.calls, call)
+	w.calls = append(w.calls, logged)
 	hooks := w.hooks
 	w.mu.Unlock()
 	if call.Applied {

@@ -111,7 +111,7 @@ func (c *Cloud) storeCertificate(r *request, cert Certificate) (reply, error) {
 }
 
 func (c *Cloud) listCertificates(r *request) (reply, error) {
-	return list(c, r, listing[Certificate]{key: "certificates", fields: "id name description domain type"}, c.db.certificates.all(), c.certificateView)
+	return list(c, r, listing[Certificate]{key: "certificates", fields: "id name description domain type"}, c.db.certificates.inIDOrder(), c.certificateView)
 }
 
 func (c *Cloud) showCertificate(r *request) (reply, error) {

@@ -48,6 +48,11 @@ type Options struct {
 	MaxPageSize int
 	// Seed decides ids and the order of shuffled lists.
 	Seed int64
+	// CarriesTraffic, if set, bounds the cost of a large cloud. A load balancer whose name it turns down opens no port
+	// and sends no probe; its members show as healthy while their servers run. It must not use the cloud.
+	CarriesTraffic func(name string) bool
+	// OmitBodies leaves Body and Reply out of the log of calls. OnWrite still sees them.
+	OmitBodies bool
 }
 
 func (o Options) withDefaults() Options {
@@ -82,7 +87,7 @@ type Cloud struct {
 	flavors []Flavor
 
 	mu      sync.Mutex
-	db      store
+	db      *store
 	history []version
 	listLag time.Duration
 	quotas  Quotas
@@ -93,6 +98,8 @@ type Cloud struct {
 	zoneSets   [][]string
 	// keyPairs hold the parsed server certificates, by id.
 	keyPairs map[string]*tls.Certificate
+	// dormant holds the ids of the load balancers that CarriesTraffic has turned down.
+	dormant map[string]bool
 }
 
 // New creates a cloud with one VPC, one subnet, three zones and a default security group.
@@ -112,6 +119,7 @@ func New(opts Options) (*Cloud, error) {
 		closed: make(chan struct{}), quotas: traits.quotas.overriddenBy(opts.Quotas), random: rand.NewChaCha8(seed),
 		cursors: map[string]netip.Addr{}, lastPublic: netip.MustParseAddr("198.18.0.9"),
 		plane: datapath.New(opts.Network, opts.ApplyLag), keyPairs: map[string]*tls.Certificate{},
+		db: &store{}, dormant: map[string]bool{},
 	}
 	c.AddKey(Key{Access: opts.AccessKey, Secret: opts.SecretKey})
 	if err := c.furnish(); err != nil {
@@ -230,7 +238,7 @@ func change[T any](c *Cloud, step func() (T, error)) (T, error) {
 	defer c.mu.Unlock()
 	result, err := step()
 	if err == nil {
-		c.publish(true)
+		c.publish()
 	}
 	return result, err
 }

@@ -165,8 +165,8 @@ func (c *Cloud) serverFilter(query url.Values) (func(*Server) bool, error) {
 		return nil, invalid("Query parameter name is not a valid expression.")
 	}
 	hasAddress := func(s *Server, filter string, match func(have, want string) bool) bool {
-		return !query.Has(filter) || c.db.ports.has(func(p *Port) bool {
-			return p.DeviceID == s.ID && match(p.Address.String(), query.Get(filter))
+		return !query.Has(filter) || slices.ContainsFunc(c.portsOf(s.ID), func(p Port) bool {
+			return match(p.Address.String(), query.Get(filter))
 		})
 	}
 	return func(s *Server) bool {

@@ -37,7 +37,7 @@ func (c *Cloud) UnbindEIP(id string) error {
 
 // frontPort is the port of a server or load balancer that takes its EIP.
 func (c *Cloud) frontPort(deviceID string) string {
-	port, _ := c.db.ports.find(func(p *Port) bool { return p.DeviceID == deviceID })
+	port, _ := c.db.ports.firstWith(onDevice(deviceID))
 	return port.ID
 }
 
@@ -61,7 +61,7 @@ func (c *Cloud) storeEIP(eip EIP, portID string) EIP {
 }
 
 func (c *Cloud) checkPublicAddress(addr netip.Addr) error {
-	if c.db.eips.has(func(e *EIP) bool { return e.Address == addr }) {
+	if len(c.db.eips.under(atAddress(addr))) > 0 {
 		return conflict("VPC.0531", "Public address %s is already allocated.", addr)
 	}
 	return check(!addr.Is6(), "Public address %s is not IPv4.", addr)
@@ -70,7 +70,10 @@ func (c *Cloud) checkPublicAddress(addr netip.Addr) error {
 func (c *Cloud) needEIP(id string) (EIP, error) { return c.db.eips.need(id, "VPC.0504", "Publicip") }
 
 func (c *Cloud) eipOn(portID string) (EIP, bool) {
-	return c.db.eips.find(func(e *EIP) bool { return portID != "" && e.PortID == portID })
+	if portID == "" {
+		return EIP{}, false
+	}
+	return c.db.eips.firstWith(onPort(portID))
 }
 
 func (c *Cloud) usedByNAT(eipID string) bool {
@@ -236,7 +239,7 @@ func (c *Cloud) listEIPs(r *request) (reply, error) {
 			"ip_version":         func(EIP) []string { return one("4") },
 			"private_ip_address": func(e EIP) []string { return one(c.db.ports.at(e.PortID).Address.String()) },
 		},
-	}, c.db.eips.all(), c.eipView)
+	}, c.db.eips.inIDOrder(), c.eipView)
 }
 
 // floatingIPView is an EIP in the OpenStack form.
@@ -253,7 +256,7 @@ func (c *Cloud) listFloatingIPs(r *request) (reply, error) {
 	return list(c, r, listing[EIP]{
 		key: "floatingips", fields: "id port_id",
 		derived: map[string]func(EIP) []string{"floating_ip_address": func(e EIP) []string { return one(e.Address.String()) }},
-	}, c.db.eips.all(), func(_ *request, e EIP) floatingIPView {
+	}, c.db.eips.inIDOrder(), func(_ *request, e EIP) floatingIPView {
 		status := "DOWN"
 		if c.checkUnbound(e) != nil {
 			status = statusActive

@@ -152,7 +152,7 @@ type flavorView struct {
 func viewFlavor(_ *request, f Flavor) flavorView { return flavorView{f, true} }
 
 func (c *Cloud) listFlavors(r *request) (reply, error) {
-	return list(c, r, listing[Flavor]{key: "flavors", fields: "id name type flavor_sold_out shared list_all"}, c.Flavors(), viewFlavor)
+	return list(c, r, listing[Flavor]{key: "flavors", fields: "id name type flavor_sold_out shared list_all"}, unstored(c.flavors), viewFlavor)
 }
 
 func (c *Cloud) showFlavor(r *request) (reply, error) {
@@ -168,7 +168,7 @@ type quotaDetail struct {
 }
 
 func (c *Cloud) quotaDetails() []quotaDetail {
-	q, db := c.quotas, &c.db
+	q, db := c.quotas, c.db
 	detail := func(key string, limit, used int) quotaDetail { return quotaDetail{key, limit, used, "count"} }
 	return []quotaDetail{
 		detail("loadbalancer", q.LoadBalancers, db.balancers.size()), detail("listener", q.Listeners, db.listeners.size()),

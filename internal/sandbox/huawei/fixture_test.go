@@ -34,10 +34,10 @@ var client = netip.MustParseAddr("203.0.113.7")
 
 type fixture struct {
 	*huawei.Cloud
-	t *testing.T
+	t testing.TB
 }
 
-func newFixture(t *testing.T, opts huawei.Options) fixture {
+func newFixture(t testing.TB, opts huawei.Options) fixture {
 	cloud, err := huawei.New(opts)
 	require.NoError(t, err)
 	t.Cleanup(cloud.Close)

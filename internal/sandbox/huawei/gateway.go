@@ -35,7 +35,7 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		call.Status = 0
 	}
-	c.watch.record(call)
+	c.watch.record(call, c.opts.OmitBodies)
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
@@ -150,7 +150,7 @@ func (c *Cloud) execute(req *request) ([]byte, error) {
 		return nil, &Error{refusal.Status, cmp.Or(refusal.Code, inputCodes[req.route.service]), refusal.Message}
 	}
 	if req.route.writes() {
-		c.publish(req.route.service != serviceELB)
+		c.publish()
 	}
 	if answer == nil {
 		return nil, nil

@@ -78,7 +78,7 @@ func (c *Cloud) storeIPGroup(r *request, g IPGroup) (reply, error) {
 func (c *Cloud) listIPGroups(r *request) (reply, error) {
 	return list(c, r, listing[IPGroup]{
 		key: "ipgroups", fields: "id name description", derived: map[string]func(IPGroup) []string{"ip_list": IPGroup.IPs},
-	}, c.db.ipGroups.all(), c.ipGroupView)
+	}, c.db.ipGroups.inIDOrder(), c.ipGroupView)
 }
 
 func (c *Cloud) showIPGroup(r *request) (reply, error) {

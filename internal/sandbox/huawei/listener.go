@@ -98,8 +98,8 @@ func (c *Cloud) checkPort(r *request, lb LoadBalancer, l Listener) error {
 		flavor, layer = lb.L7FlavorID, "L7"
 	}
 	reserved := l.Protocol == protocolUDP && l.Port == 4789 || layer7(l.Protocol) && l.Port == 21
-	holder, taken := c.db.listeners.find(func(other *Listener) bool {
-		return other.LoadBalancerID == lb.ID && other.Port == l.Port && (other.Protocol == protocolUDP) == (l.Protocol == protocolUDP)
+	holder, taken := c.db.listeners.findWith(onBalancer(lb.ID), func(other *Listener) bool {
+		return other.Port == l.Port && (other.Protocol == protocolUDP) == (l.Protocol == protocolUDP)
 	})
 	return cmp.Or(
 		oneOf("protocol", l.Protocol, protocols...), inRange("protocol_port", l.Port, 1, 65535),
@@ -248,7 +248,7 @@ var poolProtocols = map[string][]string{
 }
 
 func (c *Cloud) checkAttachment(l Listener, pool Pool) error {
-	if other, ok := c.db.listeners.find(func(other *Listener) bool { return other.ID != l.ID && other.PoolID == pool.ID }); ok {
+	if other, ok := c.db.listeners.findWith(onPool(pool.ID), func(other *Listener) bool { return other.ID != l.ID }); ok {
 		return conflict(codeELBConflict, "Pool %s is already used by listener %s.", pool.ID, other.ID)
 	}
 	return cmp.Or(
@@ -262,7 +262,8 @@ func (c *Cloud) listListeners(r *request) (reply, error) {
 		key:     "listeners",
 		fields:  "id name description protocol protocol_port default_pool_id default_tls_container_ref client_ca_tls_container_ref admin_state_up",
 		derived: map[string]func(Listener) []string{"loadbalancer_id": func(l Listener) []string { return one(l.LoadBalancerID) }},
-	}, c.db.listeners.where(func(l *Listener) bool { return c.visible(r, l.LoadBalancerID) }), c.listenerView)
+		visible: func(l *Listener) bool { return c.visible(r, l.LoadBalancerID) },
+	}, c.db.listeners.inIDOrder(), c.listenerView)
 }
 
 func (c *Cloud) showListener(r *request) (reply, error) {

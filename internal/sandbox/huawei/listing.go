@@ -20,6 +20,10 @@ type listing[T resource] struct {
 	fields string
 	// derived are the other filters. Each returns the values that a row matches.
 	derived map[string]func(T) []string
+	// indexed returns, for some of the filters, the only rows that can match a value.
+	indexed map[string]func(value string) []*entry[T]
+	// visible, if set, hides rows from the call altogether.
+	visible func(*T) bool
 }
 
 type pageInfo struct {
@@ -65,8 +69,9 @@ func (c *Cloud) pageSize(limit int) int {
 	return min(limit, cmp.Or(c.opts.MaxPageSize, limit))
 }
 
-// list filters, pages and renders rows.
-func list[T resource, V any](c *Cloud, r *request, l listing[T], rows []T, view func(*request, T) V) (reply, error) {
+// list filters, pages and renders rows, which are in order of id. Ids are random, so that no client can take a list to
+// be in order of creation.
+func list[T resource, V any](c *Cloud, r *request, l listing[T], rows []*entry[T], view func(*request, T) V) (reply, error) {
 	known := slices.AppendSeq(strings.Fields(l.fields+" limit marker enterprise_project_id"), maps.Keys(l.derived))
 	query, err := r.filters(known...)
 	if err != nil {
@@ -84,22 +89,64 @@ func list[T resource, V any](c *Cloud, r *request, l listing[T], rows []T, view 
 	if !strings.Contains(r.traits.unlistedFilters[r.route.operation], "marker") {
 		limit = c.pageSize(limit)
 	}
-	// Ids are random, so that no client can take a list to be in order of creation.
-	slices.SortFunc(rows, func(a, b T) int { return strings.Compare(a.meta().ID, b.meta().ID) })
-	if marker != "" {
-		i := slices.IndexFunc(rows, func(row T) bool { return row.meta().ID == marker })
-		if i < 0 {
-			return nil, invalid("Marker %s could not be found.", marker)
-		}
-		rows = rows[i+1:]
+	if i, found := position(rows, marker); marker != "" && (!found || l.hides(rows[i])) {
+		return nil, invalid("Marker %s could not be found.", marker)
 	}
-	for name, wanted := range query {
-		rows = slices.DeleteFunc(rows, l.rejects(r, name, wanted))
-	}
-	page := rows[:min(limit, len(rows))]
-	answer := reply{l.key: mapped(page, func(row T) V { return view(r, row) })}
-	c.addPaging(r, answer, l.key, idsOf(page), len(page) < len(rows))
+	page, more := l.page(r, query, after(l.narrow(rows, query), marker), limit)
+	answer := reply{l.key: mapped(page, func(e *entry[T]) V { return view(r, e.row) })}
+	c.addPaging(r, answer, l.key, mapped(page, func(e *entry[T]) string { return e.id }), more)
 	return answer, nil
+}
+
+func sortedByID[T resource](rows []*entry[T]) []*entry[T] {
+	return slices.SortedFunc(slices.Values(rows), byID)
+}
+
+// unstored lets list page through rows that are in no table.
+func unstored[T resource](rows []T) []*entry[T] {
+	return sortedByID(mapped(rows, func(row T) *entry[T] { return &entry[T]{row: row, id: row.meta().ID} }))
+}
+
+func position[T resource](rows []*entry[T], id string) (int, bool) {
+	return slices.BinarySearchFunc(rows, id, func(e *entry[T], id string) int { return strings.Compare(e.id, id) })
+}
+
+func after[T resource](rows []*entry[T], marker string) []*entry[T] {
+	i, found := position(rows, marker)
+	if found {
+		i++
+	}
+	return rows[i:]
+}
+
+func (l listing[T]) hides(e *entry[T]) bool { return l.visible != nil && !l.visible(&e.row) }
+
+// narrow spares the filters the rows that an index rules out.
+func (l listing[T]) narrow(rows []*entry[T], query url.Values) []*entry[T] {
+	for name, lookUp := range l.indexed {
+		if query.Has(name) {
+			return slices.Compact(sortedByID(slices.Concat(mapped(query[name], lookUp)...)))
+		}
+	}
+	return rows
+}
+
+// page returns the first rows that pass the filters, and whether more would.
+func (l listing[T]) page(r *request, filters url.Values, rows []*entry[T], limit int) (page []*entry[T], more bool) {
+	var rejections []func(T) bool
+	for name, wanted := range filters {
+		rejections = append(rejections, l.rejects(r, name, wanted))
+	}
+	for _, e := range rows {
+		if l.hides(e) || slices.ContainsFunc(rejections, func(rejects func(T) bool) bool { return rejects(e.row) }) {
+			continue
+		}
+		if len(page) == limit {
+			return page, true
+		}
+		page = append(page, e)
+	}
+	return page, false
 }
 
 func (l listing[T]) rejects(r *request, name string, wanted []string) func(T) bool {

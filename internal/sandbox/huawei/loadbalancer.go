@@ -45,13 +45,16 @@ type balancerViewV2 struct {
 }
 
 func (c *Cloud) publicIPsOf(lb LoadBalancer) []publicIPRef {
-	front := c.frontPort(lb.ID)
-	return mapped(c.db.eips.where(func(e *EIP) bool { return front != "" && e.PortID == front }), refToEIP)
+	if eip, ok := c.eipOn(c.frontPort(lb.ID)); ok {
+		return []publicIPRef{refToEIP(eip)}
+	}
+	return []publicIPRef{}
 }
 
 func (c *Cloud) balancerView(r *request, lb LoadBalancer) any {
 	lb.Status = c.provisioningStatus(lb.Meta)
-	common := balancerCommon{c.stamps(r, lb.Meta), "vlb", HealthOnline, links(c.listenersOf(lb.ID)), links(c.poolsOf(lb.ID)), c.publicIPsOf(lb)}
+	on := onBalancer(lb.ID)
+	common := balancerCommon{c.stamps(r, lb.Meta), "vlb", HealthOnline, c.db.listeners.linksWith(on), c.db.pools.linksWith(on), c.publicIPsOf(lb)}
 	if r.v3() {
 		return balancerViewV3{lb, common, lb.Tags.list(), mapped(common.PublicIPs, func(ref publicIPRef) eipRef { return eipRef(ref) })}
 	}
@@ -85,7 +88,8 @@ func (c *Cloud) listBalancers(r *request) (reply, error) {
 	} else {
 		l.derived["vip_subnet_id"] = func(lb LoadBalancer) []string { return one(lb.SubnetID) }
 	}
-	return list(c, r, l, c.db.balancers.where(func(lb *LoadBalancer) bool { return c.visible(r, lb.ID) }), c.balancerView)
+	l.visible = func(lb *LoadBalancer) bool { return c.visible(r, lb.ID) }
+	return list(c, r, l, c.db.balancers.inIDOrder(), c.balancerView)
 }
 
 func (c *Cloud) showBalancer(r *request) (reply, error) {
@@ -199,7 +203,7 @@ func (c *Cloud) removeBalancer(r *request, poolsToo bool) error {
 			c.removePool(pool.ID)
 		}
 	}
-	c.db.listeners.removeWhere(func(l *Listener) bool { return l.LoadBalancerID == lb.ID })
+	c.db.listeners.remove(c.db.listeners.idsWith(onBalancer(lb.ID))...)
 	c.releasePorts(lb.ID)
 	c.db.balancers.remove(lb.ID)
 	return nil

@@ -27,8 +27,8 @@ type memberView struct {
 }
 
 func (c *Cloud) memberView(r *request, m Member) memberView {
-	_, gone := c.needLiveServer(m.ServerID)
-	view := memberView{Member: c.describeMember(m), stamps: c.stamps(r, m.Meta), AdminStateUp: m.ServerID == "" || gone == nil}
+	server, exists := c.db.servers.get(m.ServerID)
+	view := memberView{Member: c.describeMember(m), stamps: c.stamps(r, m.Meta), AdminStateUp: m.ServerID == "" || exists && server.Status != statusDeleted}
 	if !r.v3() {
 		view.SharedSubnetID, view.SubnetID, view.ServerID = m.SubnetID, "", ""
 		return view
@@ -40,7 +40,7 @@ func (c *Cloud) memberView(r *request, m Member) memberView {
 	if m.SubnetID == "" {
 		view.Type = "ip"
 	}
-	view.Statuses = mapped(c.listenersUsing(m.PoolID), func(l Listener) memberHealth { return memberHealth{l.ID, view.Health} })
+	view.Statuses = mapped(c.db.listeners.idsWith(onPool(m.PoolID)), func(id string) memberHealth { return memberHealth{id, view.Health} })
 	return view
 }
 
@@ -99,9 +99,7 @@ func (c *Cloud) placeMember(lb LoadBalancer, pool Pool, m Member) (string, error
 		kind = c.traits.ipv6MemberSubnet
 	}
 	subnet, err := c.subnetFor(&lb, kind, m.SubnetID)
-	port, _ := c.db.ports.find(func(p *Port) bool {
-		return p.NetworkID == subnet.ID && (p.Address == m.Address || p.IPv6Address == m.Address) && p.ofServer()
-	})
+	port, _ := c.db.ports.findWith(atAddress(m.Address), func(p *Port) bool { return p.NetworkID == subnet.ID && p.ofServer() })
 	return port.DeviceID, cmp.Or(err,
 		check(subnet.CIDR.Contains(m.Address) || subnet.IPv6CIDR.Contains(m.Address), "Address %s is not in subnet %s.", m.Address, m.SubnetID),
 		check(m.Address.Is4() || pool.IPVersion == "dualstack" && lb.IPv6VIP.IsValid(), "An IPv6 member needs a dualstack pool on a load balancer with IPv6."),
@@ -114,13 +112,18 @@ func (m Member) check() error {
 	return cmp.Or(maxLength("name", m.Name, 255), inRange("protocol_port", m.Port, 1, 65535), inRange("weight", m.Weight, 0, 100))
 }
 
-// twinIn returns the index of another member with the same address and port, or -1.
+// isTwin tells whether other is another member with the same address and port.
+func (m *Member) isTwin(other *Member) bool {
+	return other.Address == m.Address && other.Port == m.Port && other.ID != m.ID
+}
+
+// twinIn returns the index of a twin, or -1.
 func (m Member) twinIn(members []Member) int {
-	return slices.IndexFunc(members, func(other Member) bool { return other.ID != m.ID && other.addrPort() == m.addrPort() })
+	return slices.IndexFunc(members, func(other Member) bool { return m.isTwin(&other) })
 }
 
 func (c *Cloud) checkUnique(m Member) error {
-	if m.twinIn(c.membersOf(m.PoolID)) >= 0 {
+	if _, taken := c.db.members.findWith(onPool(m.PoolID), m.isTwin); taken {
 		return conflict(codeELBConflict, "Member with address %s and protocol_port %d already present in pool %s.", m.Address, m.Port, m.PoolID)
 	}
 	return nil
@@ -131,7 +134,7 @@ func (c *Cloud) checkMemberQuotas(poolID string, added int) error {
 		return nil
 	}
 	return cmp.Or(checkELBQuota("member", c.quotas.Members, c.db.members.size()+added),
-		checkELBQuota("members_per_pool", c.quotas.MembersPerPool, len(c.membersOf(poolID))+added))
+		checkELBQuota("members_per_pool", c.quotas.MembersPerPool, len(c.db.members.under(onPool(poolID)))+added))
 }
 
 func (c *Cloud) createMember(r *request) (reply, error) {
@@ -191,14 +194,21 @@ func (c *Cloud) listMembers(r *request) (reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	return list(c, r, c.memberListing(), c.membersOf(pool.ID), c.memberView)
+	return list(c, r, c.memberListing(), sortedByID(c.db.members.under(onPool(pool.ID))), c.memberView)
 }
 
 func (c *Cloud) listAllMembers(r *request) (reply, error) {
 	l := c.memberListing()
 	l.fields += " pool_id"
 	l.derived["loadbalancer_id"] = func(m Member) []string { return one(c.db.pools.at(m.PoolID).LoadBalancerID) }
-	return list(c, r, l, c.db.members.all(), c.memberView)
+	inPool := func(id string) []*entry[Member] { return c.db.members.under(onPool(id)) }
+	l.indexed = map[string]func(string) []*entry[Member]{
+		"pool_id": inPool,
+		"loadbalancer_id": func(id string) []*entry[Member] {
+			return slices.Concat(mapped(c.db.pools.idsWith(onBalancer(id)), inPool)...)
+		},
+	}
+	return list(c, r, l, c.db.members.inIDOrder(), c.memberView)
 }
 
 func (c *Cloud) showMember(r *request) (reply, error) {
@@ -299,8 +309,8 @@ func (c *Cloud) batchDeleteMembers(r *request) (reply, error) {
 		Outcome string `json:"ret_status"`
 	}
 	return reply{"members": mapped(items, func(s memberSelector) outcome {
-		m, ok := c.db.members.find(func(m *Member) bool {
-			return m.PoolID == pool.ID && (m.ID == s.ID || m.Address == s.Address && m.Port == s.Port)
+		m, ok := c.db.members.findWith(onPool(pool.ID), func(m *Member) bool {
+			return m.ID == s.ID || m.Address == s.Address && m.Port == s.Port
 		})
 		if !ok {
 			return outcome{s.ID, "not found"}

@@ -93,8 +93,10 @@ func (c *Cloud) storeMonitor(r *request, m Monitor, sent fields) (reply, error) 
 }
 
 func (c *Cloud) listMonitors(r *request) (reply, error) {
-	return list(c, r, listing[Monitor]{key: "healthmonitors", fields: "id name type monitor_port delay timeout max_retries url_path admin_state_up"},
-		c.db.monitors.where(func(m *Monitor) bool { return c.visible(r, c.balancerOfMonitor(*m)) }), c.monitorView)
+	return list(c, r, listing[Monitor]{
+		key: "healthmonitors", fields: "id name type monitor_port delay timeout max_retries url_path admin_state_up",
+		visible: func(m *Monitor) bool { return c.visible(r, c.balancerOfMonitor(*m)) },
+	}, c.db.monitors.inIDOrder(), c.monitorView)
 }
 
 func (c *Cloud) showMonitor(r *request) (reply, error) {

@@ -73,7 +73,7 @@ func (c *Cloud) needGateway(id string) (NATGateway, error) {
 }
 
 func (c *Cloud) listGateways(r *request) (reply, error) {
-	return list(c, r, listing[NATGateway]{key: "nat_gateways", fields: "id name status router_id internal_network_id"}, c.db.gateways.all(), c.gatewayView)
+	return list(c, r, listing[NATGateway]{key: "nat_gateways", fields: "id name status router_id internal_network_id"}, c.db.gateways.inIDOrder(), c.gatewayView)
 }
 
 func (c *Cloud) showGateway(r *request) (reply, error) {
@@ -165,8 +165,8 @@ func (c *Cloud) storeDNAT(rule DNATRule) error {
 		}
 		rule.Target = port.Address
 	}
-	for _, other := range c.db.dnat.rows {
-		if err := rule.checkAgainst(other); err != nil {
+	for _, other := range c.db.dnat.entries {
+		if err := rule.checkAgainst(&other.row); err != nil {
 			return err
 		}
 	}
@@ -195,7 +195,7 @@ func (c *Cloud) listDNAT(r *request) (reply, error) {
 		key: "dnat_rules",
 		fields: `id nat_gateway_id floating_ip_id floating_ip_address protocol external_service_port internal_service_port
 			port_id private_ip description status`,
-	}, mapped(c.db.dnat.all(), c.describeDNAT), c.dnatView)
+	}, unstored(mapped(c.db.dnat.all(), c.describeDNAT)), c.dnatView)
 }
 
 func (c *Cloud) showDNAT(r *request) (reply, error) {

@@ -21,17 +21,21 @@ type poolView struct {
 }
 
 func (c *Cloud) listenersUsing(poolID string) []Listener {
-	return c.db.listeners.where(func(l *Listener) bool { return l.PoolID == poolID })
+	return c.db.listeners.with(onPool(poolID))
 }
 
 func (c *Cloud) balancerLinks(id string) []link {
-	return links(c.db.balancers.where(func(lb *LoadBalancer) bool { return lb.ID == id }))
+	if _, ok := c.db.balancers.get(id); ok {
+		return []link{{id}}
+	}
+	return []link{}
 }
 
 func (c *Cloud) poolView(r *request, pool Pool) poolView {
 	monitor, _ := c.monitorOf(pool.ID)
+	on := onPool(pool.ID)
 	return poolView{
-		pool, c.stamps(r, pool.Meta), c.balancerLinks(pool.LoadBalancerID), links(c.listenersUsing(pool.ID)), links(c.membersOf(pool.ID)), monitor.ID,
+		pool, c.stamps(r, pool.Meta), c.balancerLinks(pool.LoadBalancerID), c.db.listeners.linksWith(on), c.db.members.linksWith(on), monitor.ID,
 	}
 }
 
@@ -160,7 +164,8 @@ func (c *Cloud) listPools(r *request) (reply, error) {
 	if r.v3() {
 		l.derived["listener_id"] = func(p Pool) []string { return idsOf(c.listenersUsing(p.ID)) }
 	}
-	return list(c, r, l, c.db.pools.where(func(p *Pool) bool { return c.visible(r, p.LoadBalancerID) }), c.poolView)
+	l.visible = func(p *Pool) bool { return c.visible(r, p.LoadBalancerID) }
+	return list(c, r, l, c.db.pools.inIDOrder(), c.poolView)
 }
 
 func (c *Cloud) showPool(r *request) (reply, error) {
@@ -200,7 +205,7 @@ func (c *Cloud) removePool(id string) {
 		l.PoolID = ""
 		c.db.listeners.put(l)
 	}
-	c.db.members.removeWhere(func(m *Member) bool { return m.PoolID == id })
-	c.db.monitors.removeWhere(func(m *Monitor) bool { return m.PoolID == id })
+	c.db.members.remove(c.db.members.idsWith(onPool(id))...)
+	c.db.monitors.remove(c.db.monitors.idsWith(onPool(id))...)
 	c.db.pools.remove(id)
 }

@@ -21,12 +21,9 @@ type portPlan struct {
 
 // reserve picks wanted, or the next free address if that is zero.
 func (p *portPlan) reserve(subnet Subnet, wanted netip.Addr, port Port) (Port, error) {
-	free := slices.DeleteFunc(p.cloud.freeAddresses(subnet), func(addr netip.Addr) bool {
-		return wanted.IsValid() && addr != wanted ||
-			slices.ContainsFunc(p.ports, func(other Port) bool { return other.Address == addr })
-	})
+	addr, ok := p.pick(subnet, wanted)
 	switch {
-	case len(free) > 0:
+	case ok:
 	case !wanted.IsValid():
 		return port, refuse(http.StatusBadRequest, "ELB.8934", "Subnet %s has too few free addresses.", subnet.ID)
 	case !subnet.CIDR.Contains(wanted):
@@ -34,10 +31,32 @@ func (p *portPlan) reserve(subnet Subnet, wanted netip.Addr, port Port) (Port, e
 	default:
 		return port, conflict(codeELBConflict, "Address %s is already allocated in subnet %s.", wanted, subnet.ID)
 	}
-	port.Meta, port.NetworkID, port.Address = p.cloud.newMeta(false), subnet.ID, free[0]
+	port.Meta, port.NetworkID, port.Address = p.cloud.newMeta(false), subnet.ID, addr
 	port.MAC = "fa:16:3e:" + port.ID[0:2] + ":" + port.ID[2:4] + ":" + port.ID[4:6]
 	p.ports = append(p.ports, port)
 	return port, nil
+}
+
+// pick searches from the address after the one last handed out, and wraps around.
+func (p *portPlan) pick(subnet Subnet, wanted netip.Addr) (netip.Addr, bool) {
+	if wanted.IsValid() {
+		return wanted, subnet.handsOut(wanted) && p.isFree(subnet, wanted)
+	}
+	addr := p.cloud.cursors[subnet.ID]
+	for range subnet.capacity() {
+		if addr = addr.Next(); !subnet.handsOut(addr) {
+			addr = subnet.firstAddress()
+		}
+		if p.isFree(subnet, addr) {
+			return addr, true
+		}
+	}
+	return netip.Addr{}, false
+}
+
+func (p *portPlan) isFree(subnet Subnet, addr netip.Addr) bool {
+	_, used := p.cloud.db.ports.findWith(atAddress(addr), func(port *Port) bool { return port.NetworkID == subnet.ID })
+	return !used && !slices.ContainsFunc(p.ports, func(other Port) bool { return other.Address == addr })
 }
 
 // reserveDual is reserve with an IPv6 address too, if the subnet has IPv6.
@@ -69,7 +88,7 @@ func (c *Cloud) releasePorts(deviceID string) {
 }
 
 func (c *Cloud) portsOf(deviceID string) []Port {
-	return c.db.ports.where(func(p *Port) bool { return p.DeviceID == deviceID })
+	return c.db.ports.with(onDevice(deviceID))
 }
 
 func (c *Cloud) needPort(id string) (Port, error) { return c.db.ports.need(id, "VPC.9904", "Port") }
@@ -127,7 +146,7 @@ func (c *Cloud) listPorts(r *request) (reply, error) {
 			}
 			return values
 		}},
-	}, c.db.ports.all(), c.portView)
+	}, c.db.ports.inIDOrder(), c.portView)
 }
 
 func (c *Cloud) showPort(r *request) (reply, error) {

@@ -116,7 +116,7 @@ func (c *Cloud) listRouteTables(r *request) (reply, error) {
 	return list(c, r, listing[RouteTable]{
 		key: "routetables", fields: "id vpc_id",
 		derived: map[string]func(RouteTable) []string{"subnet_id": func(t RouteTable) []string { return idsOf(c.subnetsUsing(t)) }},
-	}, c.db.routeTables.all(), c.routeTableEntry)
+	}, c.db.routeTables.inIDOrder(), c.routeTableEntry)
 }
 
 // The references give no codes for route tables, so the general ones of VPC stand in.

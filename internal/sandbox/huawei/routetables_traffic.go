@@ -37,7 +37,7 @@ func (c *Cloud) DialGuest(ctx context.Context, from, to Guest, port uint16) (net
 // deliver follows one packet.
 func (c *Cloud) deliver(from, to Guest) error {
 	exit, ok := c.nextHopPort(Route{Type: hopServer, NextHop: from.ServerID})
-	if !ok || !slices.Contains(runningStatuses, c.db.servers.at(from.ServerID).Status) {
+	if !ok || !c.runs(from.ServerID) {
 		return fmt.Errorf("server %s does not run", from.ServerID)
 	}
 	if from.ServerID == to.ServerID {

@@ -129,7 +129,7 @@ func (c *Cloud) createGroup(r *request) (reply, error) {
 }
 
 func (c *Cloud) listGroups(r *request) (reply, error) {
-	return list(c, r, listing[SecurityGroup]{key: "security_groups", fields: "id name description vpc_id"}, c.db.groups.all(), c.groupView)
+	return list(c, r, listing[SecurityGroup]{key: "security_groups", fields: "id name description vpc_id"}, c.db.groups.inIDOrder(), c.groupView)
 }
 
 func (c *Cloud) showGroup(r *request) (reply, error) {
@@ -145,9 +145,9 @@ func (c *Cloud) deleteGroup(r *request) (reply, error) {
 	if group.ID == c.group || c.db.ports.has(func(p *Port) bool { return slices.Contains(p.SecurityGroupIDs, group.ID) }) {
 		return nil, conflict("VPC.9902", "Security group %s is in use.", group.ID)
 	}
-	c.db.rules.removeWhere(func(rule *SecurityGroupRule) bool {
+	c.db.rules.remove(idsOf(c.db.rules.where(func(rule *SecurityGroupRule) bool {
 		return rule.SecurityGroupID == group.ID || rule.RemoteGroupID == group.ID
-	})
+	}))...)
 	c.db.groups.remove(group.ID)
 	return nil, nil
 }
@@ -256,7 +256,7 @@ func (c *Cloud) listRules(r *request) (reply, error) {
 	return list(c, r, listing[SecurityGroupRule]{
 		key:    "security_group_rules",
 		fields: "id security_group_id protocol description remote_group_id direction action remote_ip_prefix priority ethertype",
-	}, c.db.rules.all(), c.ruleView)
+	}, c.db.rules.inIDOrder(), c.ruleView)
 }
 
 func (c *Cloud) showRule(r *request) (reply, error) {

@@ -131,9 +131,6 @@ func (c *Cloud) DeleteServer(id string, how Deletion) error {
 		if err != nil {
 			return err
 		}
-		for _, port := range c.portsOf(id) {
-			c.db.retired = append(c.db.retired, port.addresses()...)
-		}
 		c.releasePorts(id)
 		server.Status = statusDeleted
 		c.db.servers.put(server)
@@ -142,6 +139,10 @@ func (c *Cloud) DeleteServer(id string, how Deletion) error {
 		}
 		return nil
 	})
+}
+
+func (c *Cloud) runs(serverID string) bool {
+	return slices.Contains(runningStatuses, c.db.servers.at(serverID).Status)
 }
 
 func (c *Cloud) needServer(id string) (Server, error) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 )
 
 // State is a copy of every resource, each kind in order of creation. Children appear twice: in the lists here, and
@@ -88,7 +89,7 @@ func (c *Cloud) describePool(pool Pool) Pool {
 
 func (c *Cloud) describeMember(m Member) Member {
 	monitor, _ := c.monitorOf(m.PoolID)
-	switch healthy, judged := c.plane.Health(m.ID); {
+	switch healthy, judged := c.health(m, monitor); {
 	case !monitor.AdminStateUp:
 		m.Health = HealthNoMonitor
 	case !judged:
@@ -101,25 +102,35 @@ func (c *Cloud) describeMember(m Member) Member {
 	return m
 }
 
+// health is the verdict of the probes. On a dormant load balancer it is the one that they would reach if every
+// running server answered, and takes as long.
+func (c *Cloud) health(m Member, monitor Monitor) (healthy, judged bool) {
+	if len(c.dormant) == 0 || !c.dormant[c.db.pools.at(m.PoolID).LoadBalancerID] {
+		return c.plane.Health(m.ID)
+	}
+	probedFor := min(time.Since(m.Created), time.Since(monitor.Created))
+	return m.ServerID == "" || c.runs(m.ServerID), probedFor >= c.seconds(monitor.Delay*(monitor.MaxRetries-1))
+}
+
 func (g IPGroup) clone() IPGroup {
 	g.Entries = slices.Clone(g.Entries)
 	return g
 }
 
 func (c *Cloud) listenersOf(balancerID string) []Listener {
-	return c.db.listeners.where(func(l *Listener) bool { return l.LoadBalancerID == balancerID })
+	return c.db.listeners.with(onBalancer(balancerID))
 }
 
 func (c *Cloud) poolsOf(balancerID string) []Pool {
-	return c.db.pools.where(func(p *Pool) bool { return p.LoadBalancerID == balancerID })
+	return c.db.pools.with(onBalancer(balancerID))
 }
 
 func (c *Cloud) membersOf(poolID string) []Member {
-	return c.db.members.where(func(m *Member) bool { return m.PoolID == poolID })
+	return c.db.members.with(onPool(poolID))
 }
 
 func (c *Cloud) monitorOf(poolID string) (Monitor, bool) {
-	return c.db.monitors.find(func(m *Monitor) bool { return m.PoolID == poolID })
+	return c.db.monitors.firstWith(onPool(poolID))
 }
 
 // Leftovers names everything that signed calls created and that still exists.

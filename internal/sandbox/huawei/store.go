@@ -1,96 +1,9 @@
 package huawei
 
 import (
-	"maps"
-	"net/netip"
 	"slices"
 	"time"
 )
-
-type resource interface{ meta() Meta }
-
-// table holds the resources of one kind in order of creation. A stored row is never changed, only replaced, so a
-// shallow copy of a table is a snapshot.
-type table[T resource] struct {
-	rows []*T
-	byID map[string]*T
-}
-
-func (t *table[T]) get(id string) (row T, ok bool) {
-	if stored := t.byID[id]; stored != nil {
-		return *stored, true
-	}
-	return row, false
-}
-
-// at returns a row that a link guarantees, or the zero value.
-func (t *table[T]) at(id string) T {
-	row, _ := t.get(id)
-	return row
-}
-
-// need returns the row, or a 404 with the given code.
-func (t *table[T]) need(id, code, kind string) (T, error) {
-	row, ok := t.get(id)
-	if !ok {
-		return row, notFound(code, kind, id)
-	}
-	return row, nil
-}
-
-func (t *table[T]) put(row T) {
-	id := row.meta().ID
-	if old := t.byID[id]; old != nil {
-		t.rows[slices.Index(t.rows, old)] = &row
-	} else {
-		t.rows = append(t.rows, &row)
-	}
-	if t.byID == nil {
-		t.byID = map[string]*T{}
-	}
-	t.byID[id] = &row
-}
-
-func (t *table[T]) remove(id string) {
-	t.removeWhere(func(row *T) bool { return row == t.byID[id] })
-}
-
-func (t *table[T]) removeWhere(match func(*T) bool) {
-	t.rows = slices.DeleteFunc(t.rows, func(row *T) bool {
-		if !match(row) {
-			return false
-		}
-		delete(t.byID, (*row).meta().ID)
-		return true
-	})
-}
-
-func (t *table[T]) where(match func(*T) bool) []T {
-	var rows []T
-	for _, row := range t.rows {
-		if match(row) {
-			rows = append(rows, *row)
-		}
-	}
-	return rows
-}
-
-func (t *table[T]) find(match func(*T) bool) (row T, ok bool) {
-	if i := slices.IndexFunc(t.rows, match); i >= 0 {
-		return *t.rows[i], true
-	}
-	return row, false
-}
-
-func (t *table[T]) has(match func(*T) bool) bool { return slices.ContainsFunc(t.rows, match) }
-
-func (t *table[T]) all() []T { return mapped(t.rows, func(row *T) T { return *row }) }
-
-func (t *table[T]) size() int { return len(t.rows) }
-
-func (t *table[T]) snapshot() table[T] {
-	return table[T]{rows: slices.Clone(t.rows), byID: maps.Clone(t.byID)}
-}
 
 // mapped never returns nil, so that an empty list is [] on the wire.
 func mapped[T, U any](items []T, convert func(T) U) []U {
@@ -120,12 +33,10 @@ type store struct {
 	monitors     table[Monitor]
 	ipGroups     table[IPGroup]
 	certificates table[Certificate]
-	// retired are the addresses that deleted servers had.
-	retired []netip.Addr
 }
 
-func (s *store) snapshot() store {
-	return store{
+func (s *store) snapshot() *store {
+	return &store{
 		vpcs: s.vpcs.snapshot(), subnets: s.subnets.snapshot(), ports: s.ports.snapshot(), servers: s.servers.snapshot(),
 		groups: s.groups.snapshot(), rules: s.rules.snapshot(), eips: s.eips.snapshot(), bandwidths: s.bandwidths.snapshot(),
 		gateways: s.gateways.snapshot(), dnat: s.dnat.snapshot(), balancers: s.balancers.snapshot(),
@@ -135,10 +46,19 @@ func (s *store) snapshot() store {
 	}
 }
 
+func (s *store) dropChanges() {
+	for _, t := range []interface{ dropChanges() }{
+		&s.vpcs, &s.subnets, &s.routeTables, &s.ports, &s.servers, &s.groups, &s.rules, &s.eips, &s.bandwidths, &s.gateways,
+		&s.dnat, &s.balancers, &s.listeners, &s.pools, &s.members, &s.monitors, &s.ipGroups, &s.certificates,
+	} {
+		t.dropChanges()
+	}
+}
+
 // version is the store as it was from a moment on.
 type version struct {
 	since time.Time
-	db    store
+	db    *store
 }
 
 // SetListLag makes lists show the cloud as it was that long ago, while reads by id stay current. Zero ends it.
@@ -171,13 +91,4 @@ func (c *Cloud) rewind() (restore func()) {
 		c.db = c.history[0].db
 	}
 	return func() { c.db = current }
-}
-
-// publish makes a change visible to lagging lists and to the data path.
-func (c *Cloud) publish(hostsToo bool) {
-	c.remember()
-	if hostsToo {
-		c.plane.SetHosts(c.hosts())
-	}
-	c.plane.Apply(c.dataPath())
 }

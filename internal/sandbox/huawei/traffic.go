@@ -15,37 +15,26 @@ import (
 // minProbeTimeout keeps a busy machine from failing probes when the cloud's seconds are short.
 const minProbeTimeout = time.Second
 
-// dataPath translates the stored resources into what forwards.
-func (c *Cloud) dataPath() datapath.Config {
-	var config datapath.Config
-	pools := map[string]*datapath.Pool{}
-	for _, pool := range c.db.pools.rows {
-		if lb, ok := c.db.balancers.get(pool.LoadBalancerID); ok {
-			pools[pool.ID] = c.poolPath(lb, pool)
-			config.Pools = append(config.Pools, pools[pool.ID])
+// balancerPath translates a load balancer into what forwards, which for a deleted or dormant one is nothing.
+func (c *Cloud) balancerPath(id string) datapath.Config {
+	config := datapath.Config{Owner: id}
+	delete(c.dormant, id)
+	lb, ok := c.db.balancers.get(id)
+	if !ok {
+		return config
+	}
+	if c.opts.CarriesTraffic != nil && !c.opts.CarriesTraffic(lb.Name) {
+		c.dormant[id] = true
+		return config
+	}
+	for _, pool := range c.db.pools.under(onBalancer(id)) {
+		config.Pools = append(config.Pools, c.poolPath(lb, &pool.row))
+	}
+	if lb.AdminStateUp {
+		eip, _ := c.eipOn(c.frontPort(id))
+		for _, l := range c.db.listeners.under(onBalancer(id)) {
+			config.Listeners = append(config.Listeners, c.listenerPath(lb, eip.Address, &l.row))
 		}
-	}
-	for _, m := range c.db.members.rows {
-		if pool := pools[m.PoolID]; pool != nil {
-			pool.Members = append(pool.Members, datapath.Member{ID: m.ID, Addr: m.addrPort(), Weight: m.Weight, HidesClient: m.SubnetID == ""})
-		}
-	}
-	for _, m := range c.db.monitors.rows {
-		if pool := pools[m.PoolID]; pool != nil && m.AdminStateUp {
-			pool.Monitor = c.monitorPath(m)
-		}
-	}
-	public := map[string]netip.Addr{}
-	for _, eip := range c.db.eips.rows {
-		public[c.db.ports.at(eip.PortID).DeviceID] = eip.Address
-	}
-	for _, l := range c.db.listeners.rows {
-		if lb := c.db.balancers.at(l.LoadBalancerID); lb.AdminStateUp {
-			config.Listeners = append(config.Listeners, c.listenerPath(lb, public[lb.ID], l))
-		}
-	}
-	for _, rule := range c.db.dnat.rows {
-		c.addDNATPath(&config, rule)
 	}
 	return config
 }
@@ -62,6 +51,12 @@ func (c *Cloud) poolPath(lb LoadBalancer, pool *Pool) *datapath.Pool {
 	if pool.Drain.Enabled {
 		path.Drain = c.seconds(pool.Drain.Timeout)
 	}
+	if monitor, _ := c.monitorOf(pool.ID); monitor.AdminStateUp {
+		path.Monitor = c.monitorPath(&monitor)
+	}
+	path.Members = mapped(c.db.members.under(onPool(pool.ID)), func(e *entry[Member]) datapath.Member {
+		return datapath.Member{ID: e.id, Addr: e.row.addrPort(), Weight: e.row.Weight, HidesClient: e.row.SubnetID == ""}
+	})
 	return path
 }
 
@@ -130,10 +125,12 @@ var tlsPolicies = map[string][2]uint16{
 	"hybrid-policy-1-0":     {tls.VersionTLS11, tls.VersionTLS12},
 }
 
-// addDNATPath plays a rule as a listener with one member. A rule for ANY forwards nothing: it has no port to open.
-func (c *Cloud) addDNATPath(config *datapath.Config, rule *DNATRule) {
-	if rule.Protocol == "ANY" || c.db.gateways.at(rule.GatewayID).Status != statusActive {
-		return
+// dnatPath plays a rule as a listener with one member. A rule for ANY forwards nothing: it has no port to open.
+func (c *Cloud) dnatPath(id string) datapath.Config {
+	config := datapath.Config{Owner: id}
+	rule, ok := c.db.dnat.get(id)
+	if !ok || rule.Protocol == "ANY" || c.db.gateways.at(rule.GatewayID).Status != statusActive {
+		return config
 	}
 	protocol := datapath.Protocol(rule.Protocol)
 	config.Pools = append(config.Pools, &datapath.Pool{ID: rule.ID, Protocol: protocol, Members: []datapath.Member{
@@ -143,46 +140,46 @@ func (c *Cloud) addDNATPath(config *datapath.Config, rule *DNATRule) {
 		ID: rule.ID, PoolID: rule.ID, Protocol: protocol, Addresses: []netip.Addr{rule.PublicAddress}, Port: uint16(rule.ExternalPort),
 		KeepClient: true, Filtered: true,
 	})
+	return config
 }
 
-// hosts translates servers and their security groups into what filters.
-func (c *Cloud) hosts() datapath.Hosts {
-	hosts := datapath.Hosts{}
-	for _, addr := range c.db.retired {
-		hosts[addr] = datapath.Host{Down: true}
-	}
+// hosts translates the servers at some addresses, and their security groups, into what filters.
+func (c *Cloud) hosts(addresses []netip.Addr) datapath.Hosts {
 	rules := c.db.rules.where(func(rule *SecurityGroupRule) bool { return rule.Direction == ingress })
 	// The lowest priority wins, and among equals a denial.
 	slices.SortStableFunc(rules, func(a, b SecurityGroupRule) int {
 		return cmp.Or(cmp.Compare(a.Priority, b.Priority), strings.Compare(b.Action, a.Action))
 	})
-	paths := mapped(rules, c.rulePath)
-	for _, port := range c.db.ports.where(func(p *Port) bool { return p.ofServer() }) {
-		host := datapath.Host{Down: !slices.Contains(runningStatuses, c.db.servers.at(port.DeviceID).Status)}
-		for i, rule := range rules {
-			if slices.Contains(port.SecurityGroupIDs, rule.SecurityGroupID) {
-				host.Rules = append(host.Rules, paths[i])
+	paths := mapped(rules, rulePath)
+	hosts := datapath.Hosts{}
+	for _, addr := range addresses {
+		// The address of a deleted server answers nothing.
+		host := datapath.Host{Down: true}
+		for _, port := range c.db.ports.with(atAddress(addr)) {
+			if !port.ofServer() {
+				continue
+			}
+			host = datapath.Host{Down: !c.runs(port.DeviceID), Groups: append(host.Groups, port.SecurityGroupIDs...)}
+			for i, rule := range rules {
+				if slices.Contains(port.SecurityGroupIDs, rule.SecurityGroupID) {
+					host.Rules = append(host.Rules, paths[i])
+				}
 			}
 		}
-		for _, addr := range port.addresses() {
-			hosts[addr] = host
-		}
+		hosts[addr] = host
 	}
 	return hosts
 }
 
-func (c *Cloud) rulePath(rule SecurityGroupRule) datapath.Rule {
+func rulePath(rule SecurityGroupRule) datapath.Rule {
 	ports, _ := parseSpans("multiport", rule.Ports, 1, 65535)
+	path := datapath.Rule{Deny: rule.Action == "deny", Protocol: strings.TrimSuffix(rule.Protocol, "v6"), Ports: ports}
 	remotes := []string{"0.0.0.0/0", "::/0"}
 	if rule.RemotePrefix != "" {
 		remotes = one(rule.RemotePrefix)
-	} else if rule.RemoteGroupID != "" {
-		remotes = nil
-		for _, port := range c.db.ports.where(func(p *Port) bool { return slices.Contains(p.SecurityGroupIDs, rule.RemoteGroupID) }) {
-			remotes = append(remotes, mapped(port.addresses(), netip.Addr.String)...)
-		}
+	} else {
+		path.FromGroup = rule.RemoteGroupID
 	}
-	path := datapath.Rule{Deny: rule.Action == "deny", Protocol: strings.TrimSuffix(rule.Protocol, "v6"), Ports: ports}
 	for _, remote := range remotes {
 		if prefix, _ := parseRange(remote); prefix.Addr().Is6() == (rule.EtherType == "IPv6") {
 			path.From = append(path.From, prefix)

@@ -56,26 +56,23 @@ func (c *Cloud) needSubnet(id string) (Subnet, error) {
 	return c.db.subnets.need(id, "VPC.0202", "Subnet")
 }
 
-// freeAddresses lists a subnet's unused addresses, starting after the one last handed out. The cloud keeps the first
-// two and the last three for itself.
-func (c *Cloud) freeAddresses(subnet Subnet) []netip.Addr {
-	used := map[netip.Addr]bool{}
-	for _, port := range c.db.ports.rows {
-		if port.NetworkID == subnet.ID {
-			used[port.Address] = true
+// capacity is the number of addresses that a subnet hands out. The cloud keeps the first two and the last three.
+func (s Subnet) capacity() int { return 1<<(32-s.CIDR.Bits()) - 5 }
+
+func (s Subnet) firstAddress() netip.Addr { return s.CIDR.Addr().Next().Next() }
+
+func (s Subnet) handsOut(addr netip.Addr) bool {
+	return !addr.Less(s.firstAddress()) && s.CIDR.Contains(addr) && s.CIDR.Contains(addr.Next().Next().Next())
+}
+
+func (c *Cloud) freeAddresses(subnet Subnet) int {
+	free := subnet.capacity()
+	for _, port := range c.db.ports.entries {
+		if port.row.NetworkID == subnet.ID {
+			free--
 		}
 	}
-	var before, after []netip.Addr
-	for addr := subnet.CIDR.Addr().Next().Next(); subnet.CIDR.Contains(addr.Next().Next().Next()); addr = addr.Next() {
-		switch {
-		case used[addr]:
-		case c.cursors[subnet.ID].Less(addr):
-			after = append(after, addr)
-		default:
-			before = append(before, addr)
-		}
-	}
-	return append(after, before...)
+	return free
 }
 
 // ipv6Twin is the IPv6 address that goes with an IPv4 address of the subnet, or zero without IPv6.
@@ -122,7 +119,7 @@ func (c *Cloud) vpcView(r *request, vpc VPC) vpcView {
 }
 
 func (c *Cloud) listVPCs(r *request) (reply, error) {
-	return list(c, r, listing[VPC]{key: "vpcs", fields: "id"}, c.db.vpcs.all(), c.vpcView)
+	return list(c, r, listing[VPC]{key: "vpcs", fields: "id"}, c.db.vpcs.inIDOrder(), c.vpcView)
 }
 
 func (c *Cloud) showVPC(r *request) (reply, error) {
@@ -141,11 +138,11 @@ type subnetView struct {
 }
 
 func (c *Cloud) subnetView(r *request, s Subnet) subnetView {
-	return subnetView{s, c.stamps(r, s.Meta), statusActive, s.ID, s.CIDR.Addr().Next(), s.IPv6CIDR.IsValid(), len(c.freeAddresses(s))}
+	return subnetView{s, c.stamps(r, s.Meta), statusActive, s.ID, s.CIDR.Addr().Next(), s.IPv6CIDR.IsValid(), c.freeAddresses(s)}
 }
 
 func (c *Cloud) listSubnets(r *request) (reply, error) {
-	return list(c, r, listing[Subnet]{key: "subnets", fields: "vpc_id"}, c.db.subnets.all(), c.subnetView)
+	return list(c, r, listing[Subnet]{key: "subnets", fields: "vpc_id"}, c.db.subnets.inIDOrder(), c.subnetView)
 }
 
 func (c *Cloud) showSubnet(r *request) (reply, error) {

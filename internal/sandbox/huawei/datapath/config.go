@@ -1,5 +1,5 @@
 // Package datapath carries the traffic of the simulated load balancers and DNAT rules on the virtual network. It knows
-// nothing of the API: it is handed a whole configuration and converges on it, keeping the connections that may stay.
+// nothing of the API: it is handed configurations and converges on them, keeping the connections that may stay.
 package datapath
 
 import (
@@ -22,8 +22,10 @@ const (
 	HTTPS Protocol = "HTTPS"
 )
 
-// Config is everything that forwards. It must not be changed once applied.
+// Config is everything that forwards for one owner. It must not be changed once applied.
 type Config struct {
+	// Owner is a load balancer or DNAT rule. No listener, pool or member moves from one owner to another.
+	Owner     string
 	Listeners []*Listener
 	Pools     []*Pool
 }
@@ -169,6 +171,8 @@ type Hosts map[netip.Addr]Host
 // Host is what stands between the network and a server.
 type Host struct {
 	Down bool
+	// Groups are the security groups that it is in.
+	Groups []string
 	// Rules are tried in order. The first that matches decides, and without one traffic is dropped.
 	Rules []Rule
 }
@@ -180,6 +184,19 @@ type Rule struct {
 	Protocol string
 	Ports    Spans
 	From     []netip.Prefix
+	// FromGroup, if set, narrows From to the hosts in that group.
+	FromGroup string
+}
+
+// only returns a copy that knows no other addresses.
+func (h Hosts) only(addresses ...netip.Addr) Hosts {
+	few := Hosts{}
+	for _, addr := range addresses {
+		if host, known := h[addr]; known {
+			few[addr] = host
+		}
+	}
+	return few
 }
 
 func (h Hosts) admit(protocol string, from netip.Addr, to netip.AddrPort, filtered bool) bool {
@@ -188,7 +205,8 @@ func (h Hosts) admit(protocol string, from netip.Addr, to netip.AddrPort, filter
 		return !host.Down
 	}
 	for _, rule := range host.Rules {
-		if (rule.Protocol == "" || rule.Protocol == protocol) && (rule.Ports == nil || rule.Ports.contain(int(to.Port()))) && within(rule.From, from) {
+		if (rule.Protocol == "" || rule.Protocol == protocol) && (rule.Ports == nil || rule.Ports.contain(int(to.Port()))) &&
+			within(rule.From, from) && (rule.FromGroup == "" || slices.Contains(h[from].Groups, rule.FromGroup)) {
 			return !rule.Deny
 		}
 	}

@@ -59,7 +59,7 @@ func (p *Plane) probe(ctx context.Context, config *Monitor, from netip.Addr, to 
 	ctx, cancel := context.WithTimeout(ctx, config.Timeout)
 	defer cancel()
 	p.mu.Lock()
-	hosts := p.hosts
+	hosts := p.hosts.only(from, to.Addr())
 	p.mu.Unlock()
 	udp := config.Protocol == UDP
 	// A UDP probe starts with a ping.

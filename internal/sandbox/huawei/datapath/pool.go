@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -36,8 +37,12 @@ type member struct {
 	stopProbing      context.CancelFunc
 }
 
-func (p *Plane) convergePools(configs []*Pool) {
+func (p *Plane) convergePools(before, configs []*Pool) {
 	pools, members := map[string]*pool{}, map[string]*member{}
+	var previous []*member
+	for _, config := range before {
+		previous = append(previous, p.pools[config.ID].members...)
+	}
 	for _, config := range configs {
 		current := p.pools[config.ID]
 		if current == nil {
@@ -56,13 +61,18 @@ func (p *Plane) convergePools(configs []*Pool) {
 		}
 		pools[config.ID] = current
 	}
-	for id, m := range p.members {
-		if members[id] != m {
+	for _, m := range previous {
+		if members[m.ID] != m {
 			p.monitor(m, nil)
 			m.retire()
+			delete(p.members, m.ID)
 		}
 	}
-	p.pools, p.members = pools, members
+	for _, config := range before {
+		delete(p.pools, config.ID)
+	}
+	maps.Copy(p.pools, pools)
+	maps.Copy(p.members, members)
 }
 
 func (m *member) serves() bool {
