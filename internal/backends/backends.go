@@ -37,8 +37,8 @@ type Request struct {
 	Probed bool
 	// Limit caps the number of nodes in mode AllNodes. Zero is no cap.
 	Limit int
-	// Current reports whether a node is a backend already, so that a subset keeps it. It may be nil.
-	Current func(*cloud.Node) bool
+	// Current holds the snapshot's nodes that are backends already, so that a subset keeps them.
+	Current []*cloud.Node
 	// Unusable reports nodes that the provider cannot use, so that a subset passes over them. It may be nil.
 	Unusable func(*cloud.Node) bool
 }
@@ -131,8 +131,8 @@ func podHosts(s *cloud.Snapshot, r Request) Selection {
 	hosts := hostsOf(s, r.Port.Name)
 	var nodes []*cloud.Node
 	for _, name := range slices.Sorted(maps.Keys(hosts)) {
-		if i, ok := slices.BinarySearchFunc(s.Nodes, name, func(n cloud.Node, name string) int { return strings.Compare(n.Name, name) }); ok {
-			nodes = append(nodes, &s.Nodes[i])
+		if node := s.Nodes.Named(name); node != nil {
+			nodes = append(nodes, node)
 		}
 	}
 	selection := Selection{WhyEmpty: noPods}
@@ -152,17 +152,17 @@ func podHosts(s *cloud.Snapshot, r Request) Selection {
 }
 
 func allNodes(s *cloud.Snapshot, r Request) Selection {
-	nodes := make([]*cloud.Node, len(s.Nodes))
-	for i := range s.Nodes {
-		nodes[i] = &s.Nodes[i]
+	if len(s.Nodes.Eligible) == 0 {
+		return Selection{WhyEmpty: "no node is eligible: " + explain(s.Nodes.All)}
 	}
-	kept := eligible(nodes, r.Probed)
-	if len(kept) == 0 {
-		return Selection{WhyEmpty: "no node is eligible: " + explain(nodes)}
-	}
-	selection := Selection{Eligible: len(kept)}
-	if r.Limit > 0 && len(kept) > r.Limit {
-		kept = subset(kept, s.Owner.UID, r)
+	zones, count := eligibleZones(s.Nodes.Zones, r.Probed)
+	selection := Selection{Eligible: count}
+	var kept []*cloud.Node
+	if r.Limit == 0 || count <= r.Limit {
+		kept = eligible(s.Nodes.Eligible, r.Probed)
+	} else if kept = subset(zones, s.Owner.UID, r); len(kept) == 0 {
+		// The provider explains why it can use none.
+		kept = eligible(s.Nodes.Eligible, r.Probed)[:r.Limit]
 	}
 	hosts := hostsOf(s, r.Port.Name)
 	selection.Backends = make([]Backend, len(kept))
@@ -183,6 +183,18 @@ func eligible(nodes []*cloud.Node, probed bool) []*cloud.Node {
 		kept = slices.DeleteFunc(kept, func(n *cloud.Node) bool { return !n.Ready })
 	}
 	return kept
+}
+
+// eligibleZones applies the rule of eligible to whole zones, and counts the nodes that are left.
+func eligibleZones(zones []cloud.Zone, probed bool) (kept []cloud.Zone, count int) {
+	readyOnly := !probed && slices.ContainsFunc(zones, func(z cloud.Zone) bool { return len(z.Ready) > 0 })
+	for _, zone := range zones {
+		if readyOnly {
+			zone.NotReady = nil
+		}
+		kept, count = append(kept, zone), count+len(zone.Ready)+len(zone.NotReady)
+	}
+	return kept, count
 }
 
 func explain(nodes []*cloud.Node) string {

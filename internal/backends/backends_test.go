@@ -32,7 +32,7 @@ func describe(s Selection) (texts []string) {
 
 func TestModes(t *testing.T) {
 	s := &cloud.Snapshot{
-		Nodes: []cloud.Node{{Name: "a", Ready: true}, {Name: "b"}, {Name: "c", Ready: true}, {Name: "x", Ready: true, Excluded: cloud.ExcludedByLabel}},
+		Nodes: cloud.NewNodeSet([]cloud.Node{{Name: "a", Ready: true}, {Name: "b"}, {Name: "c", Ready: true}, {Name: "x", Ready: true, Excluded: cloud.ExcludedByLabel}}),
 		Endpoints: []cloud.Endpoint{
 			endpoint("p", "a", cloud.EndpointReady), endpoint("q", "a", cloud.EndpointReady), endpoint("r", "b", cloud.EndpointLeaving),
 			endpoint("s", "c", cloud.EndpointGated), endpoint("t", "c", cloud.EndpointDown), endpoint("u", "x", cloud.EndpointReady),
@@ -59,13 +59,13 @@ func TestModes(t *testing.T) {
 }
 
 func TestNotReadyNodesStayWhenNoneIsReady(t *testing.T) {
-	require.Len(t, Select(&cloud.Snapshot{Nodes: []cloud.Node{{Name: "a"}, {Name: "b"}}}, Request{Port: web}).Backends, 2)
+	require.Len(t, Select(&cloud.Snapshot{Nodes: cloud.NewNodeSet([]cloud.Node{{Name: "a"}, {Name: "b"}})}, Request{Port: web}).Backends, 2)
 }
 
 func TestAnEmptySelectionCountsNodesByReason(t *testing.T) {
-	s := &cloud.Snapshot{Nodes: []cloud.Node{
+	s := &cloud.Snapshot{Nodes: cloud.NewNodeSet([]cloud.Node{
 		{Name: "a", Excluded: cloud.ExcludedByLabel}, {Name: "b", Excluded: cloud.ExcludedByLabel}, {Name: "c", Excluded: cloud.ExcludedDeleting},
-	}}
+	})}
 	require.Equal(t, "no node is eligible: 1 of 3 are being deleted, 2 of 3 carry the label node.kubernetes.io/exclude-from-external-load-balancers; "+
 		"add a node, or run: kubectl label node NAME node.kubernetes.io/exclude-from-external-load-balancers-", Select(s, Request{Port: web}).WhyEmpty)
 	require.Contains(t, Select(s, Request{Mode: PodHosts, Port: web}).WhyEmpty, "no ready endpoints")
@@ -85,10 +85,12 @@ func TestASubsetIsBalancedAndStable(t *testing.T) {
 		perZone, zones := rapid.IntRange(1, 12).Draw(t, "perZone"), rapid.IntRange(1, 4).Draw(t, "zones")
 		limit := rapid.IntRange(1, perZone*zones).Draw(t, "limit")
 		s := &cloud.Snapshot{Owner: cloud.Owner{UID: rapid.StringMatching(`[a-f0-9]{36}`).Draw(t, "uid")}}
+		var nodes []cloud.Node
 		grow := func(n int) {
 			for range n {
-				s.Nodes = append(s.Nodes, cloud.Node{Name: fmt.Sprintf("node-%03d", len(s.Nodes)), Zone: fmt.Sprint(len(s.Nodes) % zones), Ready: true})
+				nodes = append(nodes, cloud.Node{Name: fmt.Sprintf("node-%03d", len(nodes)), Zone: fmt.Sprint(len(nodes) % zones), Ready: true})
 			}
+			s.Nodes = cloud.NewNodeSet(nodes)
 		}
 		grow(perZone * zones)
 		first := Select(s, Request{Port: web, Probed: true, Limit: limit})
@@ -101,16 +103,17 @@ func TestASubsetIsBalancedAndStable(t *testing.T) {
 
 		before := names(first)
 		grow(rapid.IntRange(1, 20).Draw(t, "more"))
-		current := func(n *cloud.Node) bool { return slices.Contains(before, n.Name) }
+		require.Len(t, slices.Compact(slices.Clone(before)), limit, "no node is taken twice")
+		var current []*cloud.Node
+		for _, name := range before {
+			current = append(current, s.Nodes.Named(name))
+		}
 		require.Equal(t, before, names(Select(s, Request{Port: web, Probed: true, Limit: limit, Current: current})), "new nodes move nobody")
 	})
 }
 
 func TestServicesSpreadOverDifferentNodes(t *testing.T) {
-	s := &cloud.Snapshot{}
-	for i := range 100 {
-		s.Nodes = append(s.Nodes, cloud.Node{Name: fmt.Sprintf("node-%03d", i)})
-	}
+	s := &cloud.Snapshot{Nodes: cluster(100)}
 	used := map[string]bool{}
 	for i := range 30 {
 		s.Owner.UID = fmt.Sprintf("%08x-5d0f-4f0a-9d55-2f6f5f3b8a11", i*7919)
@@ -119,4 +122,34 @@ func TestServicesSpreadOverDifferentNodes(t *testing.T) {
 		}
 	}
 	require.Greater(t, len(used), 80)
+}
+
+func cluster(size int) cloud.NodeSet {
+	nodes := make([]cloud.Node, size)
+	for i := range nodes {
+		nodes[i] = cloud.Node{Name: fmt.Sprintf("node-%04d", i), Zone: fmt.Sprint(i % 3), Ready: true}
+	}
+	return cloud.NewNodeSet(nodes)
+}
+
+func TestASubsetPrefersReadyNodesAndKeepsOthersOnlyWhileProbed(t *testing.T) {
+	s := &cloud.Snapshot{Nodes: cloud.NewNodeSet([]cloud.Node{
+		{Name: "a"}, {Name: "b"}, {Name: "c", Ready: true}, {Name: "d", Ready: true}, {Name: "e", Ready: true}, {Name: "x", Ready: true, Excluded: cloud.ExcludedByLabel},
+	})}
+	require.Equal(t, []string{"c", "d", "e"}, names(Select(s, Request{Port: web, Probed: true, Limit: 3})))
+	r := Request{Port: web, Probed: true, Limit: 2, Current: []*cloud.Node{s.Nodes.Named("a"), s.Nodes.Named("x"), s.Nodes.Named("d"), s.Nodes.Named("d")}}
+	require.Equal(t, []string{"a", "d"}, names(Select(s, r)))
+	r.Probed, r.Unusable = false, func(n *cloud.Node) bool { return n.Name == "c" }
+	require.Equal(t, []string{"d", "e"}, names(Select(s, r)))
+}
+
+func BenchmarkSubset(b *testing.B) {
+	for _, size := range []int{500, 5000} {
+		s := &cloud.Snapshot{Nodes: cluster(size)}
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			for b.Loop() {
+				Select(s, Request{Port: web, Probed: true, Limit: 100})
+			}
+		})
+	}
 }

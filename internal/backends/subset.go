@@ -3,7 +3,8 @@ package backends
 import (
 	"cmp"
 	"hash/fnv"
-	"maps"
+	"iter"
+	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -17,27 +18,20 @@ type candidate struct {
 }
 
 // subset picks r.Limit nodes, taking them from the zones in turn. Within a zone, current backends come
-// first, so that a new node moves nobody; the rest are ranked by a hash with the Service's UID, so
-// that different Services spread over different nodes.
-func subset(nodes []*cloud.Node, seed string, r Request) []*cloud.Node {
-	zones := map[string][]candidate{}
-	for _, node := range nodes {
-		if r.Unusable == nil || !r.Unusable(node) {
-			zones[node.Zone] = append(zones[node.Zone], candidate{node, r.Current != nil && r.Current(node), rank(seed, node.Name)})
-		}
-	}
-	if len(zones) == 0 {
-		return nodes[:r.Limit]
-	}
-	for _, candidates := range zones {
-		slices.SortFunc(candidates, better)
+// first, so that a new node moves nobody; the rest come in an order that the Service's UID decides, so
+// that different Services spread over different nodes. Its cost follows the limit, not the cluster's size.
+func subset(zones []cloud.Zone, seed string, r Request) []*cloud.Node {
+	queues := make([][]candidate, len(zones))
+	for i, zone := range zones {
+		queues[i] = candidates(zone, seed, r)
 	}
 	var picked []*cloud.Node
+	var offers []candidate
 	for round := 0; len(picked) < r.Limit; round++ {
-		var offers []candidate
-		for candidates := range maps.Values(zones) {
-			if round < len(candidates) {
-				offers = append(offers, candidates[round])
+		offers = offers[:0]
+		for _, queue := range queues {
+			if round < len(queue) {
+				offers = append(offers, queue[round])
 			}
 		}
 		if len(offers) == 0 {
@@ -50,6 +44,58 @@ func subset(nodes []*cloud.Node, seed string, r Request) []*cloud.Node {
 	}
 	slices.SortFunc(picked, func(a, b *cloud.Node) int { return strings.Compare(a.Name, b.Name) })
 	return picked
+}
+
+// candidates returns as many of a zone's nodes as a subset could take, the best first.
+func candidates(zone cloud.Zone, seed string, r Request) (queue []candidate) {
+	seen := map[*cloud.Node]bool{}
+	offer := func(node *cloud.Node, current bool) {
+		if !seen[node] && (r.Unusable == nil || !r.Unusable(node)) {
+			queue = append(queue, candidate{node, current, rank(seed, node.Name)})
+		}
+		seen[node] = true
+	}
+	for _, node := range r.Current {
+		if node.Zone == zone.Name && node.Excluded == "" && (node.Ready || len(zone.NotReady) > 0) {
+			offer(node, true)
+		}
+	}
+	slices.SortFunc(queue, better)
+	for _, nodes := range [][]*cloud.Node{zone.Ready, zone.NotReady} {
+		for node := range shuffled(nodes, rank(seed, zone.Name)) {
+			if len(queue) >= r.Limit {
+				break
+			}
+			offer(node, false)
+		}
+	}
+	return queue
+}
+
+// shuffled visits each node once, without copying the list: a stride that shares no factor with its
+// length returns to the start only after all others.
+func shuffled(nodes []*cloud.Node, seed uint64) iter.Seq[*cloud.Node] {
+	return func(yield func(*cloud.Node) bool) {
+		n := len(nodes)
+		if n == 0 {
+			return
+		}
+		random := rand.New(rand.NewPCG(seed, 0))
+		at, stride := random.IntN(n), 1+random.IntN(n)
+		for gcd(stride, n) != 1 {
+			stride++
+		}
+		for i := 0; i < n && yield(nodes[at]); i++ {
+			at = (at + stride) % n
+		}
+	}
+}
+
+func gcd(a, b int) int {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
 }
 
 func better(a, b candidate) int {

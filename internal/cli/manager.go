@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	cloudprovider "k8s.io/cloud-provider"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/controller-manager/controller"
 	"k8s.io/klog/v2"
 
+	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/nodes"
 	"hawser.io/hawser/internal/provider/huawei/credentials"
 )
@@ -95,6 +97,7 @@ func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovide
 		klog.Warningf("cloud-config: %s", warning)
 	}
 	go credentials.Follow(m.stop, m.options.KubeCloudShared.CloudProvider.CloudConfigFile, m.parts.config, m.parts.api.Rotate)
+	utilruntime.Must(completed.SharedInformers.Core().V1().Nodes().Informer().SetTransform(view.StripNode))
 	m.parts.nodes = nodes.New(m.parts.inventory, completed.SharedInformers.Core().V1().Nodes().Lister(), completed.EventRecorder)
 	return provider{m.parts.nodes}
 }

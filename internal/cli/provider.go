@@ -12,6 +12,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/config"
 	"hawser.io/hawser/internal/provider/huawei/servers"
+	"hawser.io/hawser/internal/transport"
 )
 
 const providerName = "huaweicloud"
@@ -42,7 +43,7 @@ func (p *parts) connect(flags *options.CloudProviderOptions) (err error) {
 	if p.config, err = config.Load(flags.CloudConfigFile); err != nil {
 		return err
 	}
-	if p.api, err = api.New(p.config); err != nil {
+	if p.api, err = api.New(p.config, api.WithTuning(transport.Options{Rate: p.cloudQPS})); err != nil {
 		return fmt.Errorf("cloud-config %s: %w", flags.CloudConfigFile, err)
 	}
 	p.inventory = inventory.New(servers.New(p.api, p.config))

@@ -18,6 +18,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/elb"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 	"hawser.io/hawser/internal/setting"
+	"hawser.io/hawser/internal/transport"
 )
 
 // defaultDriftPeriod leaves a check 15 seconds to repair a change within a minute.
@@ -29,6 +30,7 @@ type serviceFlags struct {
 	driftPeriod   time.Duration
 	deleteOrphans bool
 	orphanMinAge  time.Duration
+	cloudQPS      float64
 }
 
 func (f *serviceFlags) add(flags *pflag.FlagSet) {
@@ -36,6 +38,8 @@ func (f *serviceFlags) add(flags *pflag.FlagSet) {
 		"Identifies this cluster in the marks on its cloud resources. The default is the UID of the Service default/kubernetes.")
 	flags.DurationVar(&f.driftPeriod, "drift-check-period", defaultDriftPeriod,
 		"Time between comparisons of all Services with the cloud. Each costs about ten listings, whatever the number of Services.")
+	flags.Float64Var(&f.cloudQPS, "cloud-api-qps", transport.DefaultRate,
+		"The most calls a second to each cloud service. Hawser slows down by itself when the cloud throttles it.")
 	flags.BoolVar(&f.deleteOrphans, "delete-orphans", false, "Delete cloud resources of this cluster whose Service is gone, as hawser orphans --delete does.")
 	flags.DurationVar(&f.orphanMinAge, "orphan-min-age", defaultOrphanAge, "Orphans that were created more recently are spared.")
 }
@@ -43,6 +47,9 @@ func (f *serviceFlags) add(flags *pflag.FlagSet) {
 func (f *serviceFlags) check() error {
 	if least := 100 * time.Millisecond; f.driftPeriod < least {
 		return fmt.Errorf("--drift-check-period=%s is too short; use at least %s", f.driftPeriod, least)
+	}
+	if !(f.cloudQPS > 0 && f.cloudQPS <= 1e6) {
+		return fmt.Errorf("--cloud-api-qps=%v is no rate; use a number above 0 and up to a million, such as 20", f.cloudQPS)
 	}
 	if f.clusterID == "" {
 		return nil

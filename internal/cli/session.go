@@ -19,6 +19,7 @@ import (
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/provider/huawei/spec"
+	"hawser.io/hawser/internal/transport"
 )
 
 // listTimeout bounds reading the cluster, since informers would wait for a missing permission for ever.
@@ -36,7 +37,7 @@ type session struct {
 func newSession(flags *pflag.FlagSet) *session {
 	s := &session{kubeconfig: clientcmd.NewDefaultClientConfigLoadingRules()}
 	s.provider.CloudProviderConfiguration = &cloudconfig.CloudProviderConfiguration{Name: providerName}
-	s.driftPeriod = defaultDriftPeriod
+	s.driftPeriod, s.cloudQPS = defaultDriftPeriod, transport.DefaultRate
 	flags.StringVar(&s.provider.CloudConfigFile, "cloud-config", "/etc/config/cloud-config", "The controller's cloud-config file")
 	flags.StringVar(&s.kubeconfig.ExplicitPath, "kubeconfig", "", "As for kubectl; inside a pod, its own account is used")
 	flags.StringVar(&s.overrides.CurrentContext, "context", "", "As for kubectl")
@@ -84,6 +85,9 @@ func (s *session) list(ctx context.Context, client kubernetes.Interface) (*view.
 		return nil, err
 	}
 	nodes := coreinformers.NewNodeInformer(client, 0, nil)
+	if err := nodes.SetTransform(view.StripNode); err != nil {
+		return nil, err
+	}
 	go nodes.RunWithContext(ctx)
 	ignore := func(types.NamespacedName) {}
 	return view.Start(ctx, s.viewOptions(client, nodes, watcher, s.clusterName), view.Handlers{Service: ignore, Input: ignore, All: func() {}})

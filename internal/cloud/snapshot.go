@@ -18,9 +18,8 @@ type Snapshot struct {
 	// Release is set when the Service is gone, going, or no longer asks for a load balancer.
 	Release bool
 	// Orphan is set with Release when nothing is known of the Service but its mark.
-	Orphan bool
-	// Nodes holds every Node, eligible or not, sorted by name.
-	Nodes     []Node
+	Orphan    bool
+	Nodes     NodeSet
 	Endpoints []Endpoint
 	// Defaults is nil while the cluster-wide defaults are unknown, because they were broken from the start.
 	Defaults *setting.Defaults

@@ -6,31 +6,46 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	"hawser.io/hawser/internal/cloud"
 )
 
 const (
 	minRate = 1.0
 	// recovery is the factor by which the rate grows for each second without a refusal.
 	recovery = 1.25
+	// A refusal multiplies the rate by a factor between these. Few calls having passed may only mean that few were made.
+	deepestCut, lightestCut = 0.25, 0.8
 )
 
 // limiter paces the calls to one service. The clouds do not publish their limits, so it starts at
-// the ceiling, halves its rate when refused, and climbs back while calls pass.
+// the ceiling, drops to what the cloud lets pass when refused, and climbs back while calls pass.
 type limiter struct {
 	ceiling float64
 	tokens  *rate.Limiter
+	// background admits one such call at a time to the tokens, so that others have no queue ahead of them.
+	background chan struct{}
 
 	mu      sync.Mutex
 	slowed  time.Time
 	changed time.Time
 	resume  time.Time
+	// passes holds when the calls of the last second passed.
+	passes []time.Time
 }
 
 func newLimiter(ceiling float64) *limiter {
-	return &limiter{ceiling: ceiling, tokens: rate.NewLimiter(rate.Limit(ceiling), max(1, int(ceiling)))}
+	return &limiter{ceiling: ceiling, tokens: rate.NewLimiter(rate.Limit(ceiling), max(1, int(ceiling))), background: make(chan struct{}, 1)}
 }
 
 func (l *limiter) wait(ctx context.Context) error {
+	if cloud.IsBackground(ctx) {
+		select {
+		case l.background <- struct{}{}:
+			defer func() { <-l.background }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	l.mu.Lock()
 	pause := time.Until(l.resume)
 	l.mu.Unlock()
@@ -58,14 +73,25 @@ func (l *limiter) refused(sent time.Time, retryAfter time.Duration) {
 		return
 	}
 	l.slowed, l.changed = now, now
-	l.tokens.SetLimit(max(l.tokens.Limit()/2, rate.Limit(min(minRate, l.ceiling))))
+	limit := float64(l.tokens.Limit())
+	limit = min(max(float64(l.passedLately()), limit*deepestCut), limit*lightestCut)
+	l.tokens.SetLimit(rate.Limit(max(limit, min(minRate, l.ceiling))))
 	l.tokens.SetBurst(1)
+}
+
+func (l *limiter) passedLately() int {
+	for len(l.passes) > 0 && time.Since(l.passes[0]) > time.Second {
+		l.passes = l.passes[1:]
+	}
+	return len(l.passes)
 }
 
 // passed records a call that the cloud did not throttle.
 func (l *limiter) passed() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.passes = append(l.passes, time.Now())
+	l.passedLately()
 	limit := float64(l.tokens.Limit())
 	if limit >= l.ceiling {
 		return

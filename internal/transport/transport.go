@@ -21,6 +21,9 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
+// DefaultRate is in calls a second to one service.
+const DefaultRate = 200
+
 // MaxReply is the size in bytes past which a reply is refused.
 const MaxReply = 32 << 20
 
@@ -35,7 +38,7 @@ var errTooLarge = fmt.Errorf("the reply is larger than %d MiB", MaxReply>>20)
 
 // Options tunes a Client. A zero field takes its default.
 type Options struct {
-	// Rate is the most calls a second to one service. The default is 200.
+	// Rate is the most calls a second to one service. The default is [DefaultRate].
 	Rate float64
 	// Timeout bounds one attempt, reading the reply included. The default is 30 s.
 	Timeout time.Duration
@@ -77,7 +80,7 @@ type Client struct {
 
 // New returns a Client that sends through base, usually the result of [NewHTTP].
 func New(base http.RoundTripper, options Options) *Client {
-	options.Rate = cmp.Or(options.Rate, 200)
+	options.Rate = cmp.Or(options.Rate, DefaultRate)
 	options.Timeout = cmp.Or(options.Timeout, 30*time.Second)
 	options.Backoff = cmp.Or(options.Backoff, 100*time.Millisecond)
 	// A redirect would carry signed headers to a place that nobody configured.

@@ -205,16 +205,44 @@ func TestRefusalSlowsAllCallersUntilCallsPassAgain(t *testing.T) {
 		for range 30 {
 			l.refused(sent, 3*time.Second)
 		}
-		assert.EqualValues(t, 100, l.tokens.Limit(), "one wave of refusals halves the rate once")
+		assert.EqualValues(t, 50, l.tokens.Limit(), "one wave of refusals cuts the rate once")
 
 		began := time.Now()
-		for range 101 {
+		for range 201 {
 			require.NoError(t, l.wait(t.Context()))
 		}
-		assert.InDelta(t, 4, time.Since(began).Seconds(), 0.01, "Retry-After, then 100 calls a second")
+		assert.InDelta(t, 7, time.Since(began).Seconds(), 0.01, "Retry-After, then 50 calls a second")
 
 		l.passed()
 		assert.EqualValues(t, 200, l.tokens.Limit())
 		assert.Equal(t, 200, l.tokens.Burst())
+	})
+}
+
+func TestTheRateDropsToWhatTheCloudLetsPass(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(200)
+		for range 120 {
+			l.passed()
+		}
+		l.refused(time.Now(), 0)
+		assert.EqualValues(t, 120, l.tokens.Limit())
+		l.refused(time.Now(), 0)
+		assert.EqualValues(t, 96, l.tokens.Limit(), "a refusal always slows down")
+	})
+}
+
+func TestBackgroundCallsYield(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(1)
+		var callers sync.WaitGroup
+		defer callers.Wait()
+		for range 50 {
+			callers.Go(func() { assert.NoError(t, l.wait(cloud.InBackground(t.Context()))) })
+		}
+		synctest.Wait()
+		began := time.Now()
+		require.NoError(t, l.wait(t.Context()))
+		assert.Equal(t, 2*time.Second, time.Since(began))
 	})
 }

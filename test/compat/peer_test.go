@@ -3,7 +3,6 @@ package compat
 import (
 	"errors"
 	"flag"
-	"fmt"
 	"net/netip"
 	"os"
 	"slices"
@@ -16,7 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/programs"
 	"hawser.io/hawser/test/e2e/harness"
 	"hawser.io/hawser/test/traffic"
 )
@@ -26,23 +24,12 @@ var update = flag.Bool("update", false, "record the fixtures in testdata afresh 
 // withPeer runs a test that needs the incumbent. It does so in a copy of this program that has no network but loopback.
 func withPeer(t *testing.T, test func()) {
 	t.Helper()
-	const inside = "HAWSER_TEST_ISOLATED"
-	switch {
-	case os.Getenv("HAWSER_PEER") == "":
+	if os.Getenv("HAWSER_PEER") == "" {
 		t.Skip("HAWSER_PEER does not name the incumbent's binary")
-	case os.Getenv(inside) != "":
-		test()
-		return
 	}
-	// Nothing can be installed from inside.
-	_, err := programs.Find(t.Context(), programs.Options{}, programs.Etcd, programs.APIServer, programs.ControllerManager, programs.Scheduler, programs.Kubectl)
-	require.NoError(t, err)
-	self, err := os.Executable()
-	require.NoError(t, err)
-	cmd := sandbox.Isolated(t.Context(), self, "-test.run=^"+t.Name()+"$", "-test.timeout=9m", fmt.Sprint("-test.v=", testing.Verbose()), fmt.Sprint("-update=", *update))
-	cmd.Env = append(os.Environ(), inside+"=1", "HAWSER_BINARY="+harness.Binary)
-	cmd.Stdout, cmd.Stderr = t.Output(), t.Output()
-	require.NoError(t, cmd.Run())
+	if harness.Isolate(t, t.Output()) {
+		test()
+	}
 }
 
 // stage is a cluster that starts under the incumbent.

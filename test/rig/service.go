@@ -99,11 +99,10 @@ func (s *Service) AddPod(name, node, address string) *Service {
 // Snapshot is what the core would hand to the provider.
 func (s *Service) Snapshot() *cloud.Snapshot {
 	r := s.rig
-	nodes := slices.SortedFunc(slices.Values(r.Nodes), func(a, b cloud.Node) int { return strings.Compare(a.Name, b.Name) })
 	return &cloud.Snapshot{
 		Owner:       cloud.Owner{Cluster: r.ClusterID, UID: string(s.UID), Namespace: s.Namespace, Name: s.Name},
 		ClusterName: r.ClusterName, Service: s.DeepCopy(), Release: s.deleted,
-		Nodes: nodes, Endpoints: slices.Clone(s.Endpoints), Defaults: r.Defaults, Secrets: r.Secrets,
+		Nodes: cloud.NewNodeSet(r.Nodes), Endpoints: slices.Clone(s.Endpoints), Defaults: r.Defaults, Secrets: r.Secrets,
 	}
 }
 

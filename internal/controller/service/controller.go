@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,7 +39,7 @@ type key = types.NamespacedName
 type controller struct {
 	Options
 	view  *view.View
-	queue workqueue.TypedDelayingInterface[key]
+	queue *queue
 	// failures paces retries, and watches the looks at something that the cloud changes by itself.
 	failures, watches workqueue.TypedRateLimiter[key]
 	locks             locks
@@ -69,18 +70,22 @@ type tracked struct {
 func Run(ctx context.Context, o Options) error {
 	c := &controller{
 		Options:  o,
-		queue:    workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[key]{Name: "service"}),
+		queue:    newQueue(o.Workers),
 		failures: workqueue.NewTypedItemExponentialFailureRateLimiter[key](time.Second, 5*time.Minute),
 		watches:  workqueue.NewTypedItemExponentialFailureRateLimiter[key](250*time.Millisecond, 5*time.Second),
 		tracked:  map[key]*tracked{},
 	}
-	defer c.queue.ShutDown()
+	defer c.queue.shutDown()
 	registerMetrics()
 	var err error
 	c.view, err = view.Start(ctx, o.View, view.Handlers{
-		Service: func(k key) { c.failures.Forget(k); c.inputChanged(k); c.queue.Add(k) },
-		Input:   c.inputChanged,
-		All:     func() { c.enqueueAll(time.Time{}) },
+		Service: func(k key) { c.failures.Forget(k); c.noteChange(k); c.queue.Add(k) },
+		Input: func(k key) {
+			if c.noteChange(k) {
+				c.queue.endpoints.Add(k)
+			}
+		},
+		All: func() { c.enqueueAll(time.Time{}) },
 	})
 	if err != nil {
 		return err
@@ -94,7 +99,9 @@ func Run(ctx context.Context, o Options) error {
 			}
 		})
 	}
-	workers.Go(func() { c.sweepOrphans(ctx) })
+	workers.Go(func() { c.queue.feed(ctx, c.queue.endpoints) })
+	workers.Go(func() { c.queue.feed(ctx, c.queue.sweeps) })
+	workers.Go(func() { c.sweepOrphans(cloud.InBackground(ctx)) })
 	drift := time.NewTicker(o.DriftPeriod)
 	defer drift.Stop()
 	for {
@@ -102,21 +109,23 @@ func Run(ctx context.Context, o Options) error {
 		case now := <-drift.C:
 			c.enqueueAll(now)
 		case <-ctx.Done():
-			c.queue.ShutDown()
+			c.queue.shutDown()
 			workers.Wait()
 			return nil
 		}
 	}
 }
 
-func (c *controller) inputChanged(k key) {
+// noteChange reports whether the Service is served.
+func (c *controller) noteChange(k key) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if t := c.tracked[k]; t != nil {
+	t := c.tracked[k]
+	if t != nil {
 		t.changed = true
 		c.watches.Forget(k)
-		c.queue.Add(k)
 	}
+	return t != nil
 }
 
 // enqueueAll queues every Service that is served. With a time, their syncs are drift checks.
@@ -129,18 +138,22 @@ func (c *controller) enqueueAll(notBefore time.Time) {
 		} else {
 			t.notBefore = notBefore
 		}
-		c.queue.Add(k)
+		c.queue.sweeps.Add(k)
 	}
 }
 
 func (c *controller) next(ctx context.Context) bool {
-	k, stopped := c.queue.Get()
+	turn, stopped := c.queue.take()
 	if stopped {
 		return false
 	}
-	defer c.queue.Done(k)
+	defer c.queue.finish(turn)
 	if ctx.Err() != nil {
 		return false
+	}
+	k := turn.key
+	if slices.Contains(turn.from, c.queue.sweeps) {
+		ctx = cloud.InBackground(ctx)
 	}
 	log := klog.FromContext(ctx).WithValues("service", klog.KRef(k.Namespace, k.Name))
 	err := c.syncSafely(klog.NewContext(ctx, log), k)

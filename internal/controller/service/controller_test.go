@@ -11,8 +11,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/internal/cloud"
 )
@@ -50,8 +48,7 @@ func testChangesMerge(t *testing.T) {
 			for i := range services {
 				f.put(fmt.Sprint("web-", i), map[string]string{version: fmt.Sprint(edit)})
 			}
-			_, err := f.client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", edit)}}, metav1.CreateOptions{})
-			require.NoError(t, err)
+			f.addNode(fmt.Sprint("node-", edit))
 		}
 		assert.Less(t, runtime.NumGoroutine(), idle+services, "a backlog costs no goroutines")
 		f.pass(time.Minute)
@@ -151,5 +148,29 @@ func TestAWaitIsAnnouncedOnce(t *testing.T) {
 		}
 		assert.Equal(t, 1, waits)
 		assert.False(t, f.ready("web"))
+	})
+}
+
+func TestANewServiceGoesAheadOfWorkForAllServices(t *testing.T) {
+	const workers, services = 6, 60
+	withController(t, workers, takes(time.Second), func(t *testing.T, f *fixture) {
+		for i := range services {
+			f.put(fmt.Sprint("web-", i), nil)
+		}
+		f.pass(time.Minute)
+		f.locked(func() { clear(f.built); clear(f.plans) })
+		for i := range 20 {
+			f.addNode(fmt.Sprint("node-", i))
+			f.pass(10 * time.Millisecond)
+		}
+		f.pass(time.Second / 2)
+		require.Equal(t, workers/2, f.writing)
+
+		began := time.Now()
+		f.put("new", nil)
+		assert.Equal(t, []time.Time{began}, f.writes["new"])
+		f.pass(time.Minute)
+		assert.Len(t, f.built, services+1)
+		assert.Len(t, f.plans["web-0"], 2, "a wave of Nodes is one sync, which plans before and after its write")
 	})
 }

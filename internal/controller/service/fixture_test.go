@@ -159,6 +159,11 @@ func (f *fixture) put(name string, annotations map[string]string) {
 	synctest.Wait()
 }
 
+func (f *fixture) addNode(name string) {
+	_, err := f.client.CoreV1().Nodes().Create(f.t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	require.NoError(f.t, err)
+}
+
 func (f *fixture) ready(name string) bool {
 	s, err := f.client.CoreV1().Services(metav1.NamespaceDefault).Get(f.t.Context(), name, metav1.GetOptions{})
 	require.NoError(f.t, err)

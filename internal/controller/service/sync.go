@@ -86,6 +86,22 @@ type pass struct {
 	drift bool
 }
 
+// begin starts a pass. It returns the bound on the age of the provider's memory, and whether only drift can cause steps.
+func (c *controller) begin(ctx context.Context, t *tracked) (notBefore time.Time, drift bool) {
+	nodesChanging := c.view.NodesChanging()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if cloud.IsBackground(ctx) {
+		notBefore, t.notBefore = t.notBefore, time.Time{}
+	} else if !t.notBefore.IsZero() {
+		// A drift check waits for listings of the whole project, and so is left to a turn of its own.
+		c.queue.sweeps.Add(view.NameOf(t.service))
+	}
+	drift = t.settled && !t.changed && !nodesChanging && !notBefore.IsZero()
+	t.settled, t.changed = false, false
+	return notBefore, drift
+}
+
 // run plans, applies, and plans again for the outcome. before runs ahead of the first cloud write.
 func (c *controller) run(ctx context.Context, t *tracked, release bool, before func(pass) error) (p pass, err error) {
 	k := view.NameOf(t.service)
@@ -96,10 +112,7 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 	if err != nil {
 		return p, err
 	}
-	c.mu.Lock()
-	snapshot.NotBefore, t.notBefore = t.notBefore, time.Time{}
-	p.drift, t.settled, t.changed = t.settled && !t.changed && !snapshot.NotBefore.IsZero(), false, false
-	c.mu.Unlock()
+	snapshot.NotBefore, p.drift = c.begin(ctx, t)
 	if p.plan, err = c.View.Balancers.Plan(ctx, snapshot); err != nil || len(p.plan.Steps) == 0 {
 		return p, err
 	}

@@ -1,10 +1,10 @@
 package view
 
 import (
+	"context"
 	"reflect"
-	"slices"
-	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
@@ -12,13 +12,25 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// nodeList builds the sorted list of Nodes once for each change, and all snapshots share it.
+const (
+	// Nodes come and go in waves, and each wave should cost a pool one call. It ends after a quiet
+	// spell, or when it has lasted too long.
+	quietSpell, longestWave = 100 * time.Millisecond, time.Second
+	// agePerNode lets a large cluster's set lag during a wave, since it takes longer to build: 0.5 s at 5,000.
+	agePerNode = 100 * time.Microsecond
+)
+
+// nodeList builds the set of Nodes that all snapshots share.
 type nodeList struct {
-	store cache.Store
+	store   cache.Store
+	changes chan struct{}
 
 	mu    sync.Mutex
-	nodes []cloud.Node
+	nodes cloud.NodeSet
+	built time.Time
 	valid bool
+	// seen counts the changes, and announced those that have been passed on.
+	seen, announced int
 }
 
 // nodeDiffers passes over heartbeats.
@@ -26,22 +38,78 @@ func nodeDiffers(old, current *corev1.Node) bool {
 	return !reflect.DeepEqual(cloud.NodeOf(old), cloud.NodeOf(current))
 }
 
-func (l *nodeList) invalidate() {
+func (l *nodeList) changed(*corev1.Node) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	l.valid = false
+	l.seen++
+	l.mu.Unlock()
+	select {
+	case l.changes <- struct{}{}:
+	default:
+	}
 }
 
-func (l *nodeList) get() []cloud.Node {
+// announce calls all once for each wave of changes, until ctx ends.
+func (l *nodeList) announce(ctx context.Context, all func()) {
+	var quiet, overdue <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.changes:
+			if quiet = time.After(quietSpell); overdue == nil {
+				overdue = time.After(longestWave)
+			}
+			continue
+		case <-quiet:
+		case <-overdue:
+		}
+		quiet, overdue = nil, nil
+		l.mu.Lock()
+		l.built = time.Time{}
+		seen := l.seen
+		l.mu.Unlock()
+		all()
+		l.mu.Lock()
+		l.announced = seen
+		l.mu.Unlock()
+	}
+}
+
+// NodesChanging reports whether snapshots may hold changes of Nodes that the handlers have not been told of.
+func (v *View) NodesChanging() bool {
+	v.nodes.mu.Lock()
+	defer v.nodes.mu.Unlock()
+	return v.nodes.announced != v.nodes.seen
+}
+
+func (l *nodeList) get() cloud.NodeSet {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.valid {
+	if !l.valid && time.Since(l.built) >= time.Duration(len(l.nodes.All))*agePerNode {
 		objects := l.store.List()
-		l.nodes, l.valid = make([]cloud.Node, len(objects)), true
+		nodes := make([]cloud.Node, len(objects))
 		for i, obj := range objects {
-			l.nodes[i] = cloud.NodeOf(obj.(*corev1.Node))
+			nodes[i] = cloud.NodeOf(obj.(*corev1.Node))
 		}
-		slices.SortFunc(l.nodes, func(a, b cloud.Node) int { return strings.Compare(a.Name, b.Name) })
+		l.nodes, l.built, l.valid = cloud.NewNodeSet(nodes), time.Now(), true
 	}
 	return l.nodes
+}
+
+// StripNode drops what no controller reads, which is most of a Node. The framework writes Nodes back
+// from its cache, so their metadata and spec stay whole; the API server ignores status in such a write.
+func StripNode(obj any) (any, error) {
+	node, ok := obj.(*corev1.Node)
+	if !ok {
+		return obj, nil
+	}
+	status := corev1.NodeStatus{Addresses: node.Status.Addresses, NodeInfo: corev1.NodeSystemInfo{SystemUUID: node.Status.NodeInfo.SystemUUID}}
+	for _, c := range node.Status.Conditions {
+		if c.Type == corev1.NodeReady || c.Type == corev1.NodeNetworkUnavailable {
+			status.Conditions = append(status.Conditions, corev1.NodeCondition{Type: c.Type, Status: c.Status, Reason: c.Reason})
+		}
+	}
+	node.ManagedFields, node.Status = nil, status
+	return node, nil
 }

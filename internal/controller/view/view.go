@@ -63,7 +63,7 @@ func Start(ctx context.Context, o Options, h Handlers) (*View, error) {
 		Options:  o,
 		services: coreinformers.NewServiceInformer(o.Client, "", 0, nil),
 		slices:   discoveryinformers.NewEndpointSliceInformer(o.Client, "", 0, cache.Indexers{byService: indexSlice}),
-		nodes:    nodeList{store: o.Nodes.GetStore()},
+		nodes:    nodeList{store: o.Nodes.GetStore(), changes: make(chan struct{}, 1)},
 		secrets:  newSecrets(ctx, o.Client, h.Input),
 	}
 	var err error
@@ -74,10 +74,11 @@ func Start(ctx context.Context, o Options, h Handlers) (*View, error) {
 		v.services.SetTransform(stripService), v.slices.SetTransform(stripSlice),
 		handle(v.services, serviceDiffers, func(s *corev1.Service) { h.Service(NameOf(s)) }),
 		handle(v.slices, sliceDiffers, func(s *discoveryv1.EndpointSlice) { h.Input(serviceOf(s)) }),
-		handle(o.Nodes, nodeDiffers, func(*corev1.Node) { v.nodes.invalidate(); h.All() }),
+		handle(o.Nodes, nodeDiffers, v.nodes.changed),
 	); err != nil {
 		return nil, fmt.Errorf("watching the cluster: %w", err)
 	}
+	go v.nodes.announce(ctx, h.All)
 	go v.services.RunWithContext(ctx)
 	go v.slices.RunWithContext(ctx)
 	if !cache.WaitForCacheSync(ctx.Done(), v.services.HasSynced, v.slices.HasSynced, o.Nodes.HasSynced, v.Gates.HasSynced) {

@@ -48,10 +48,10 @@ type MemberFields struct {
 	Weight   Field[int] `json:"weight,omitzero"`
 }
 
-// AllMembers lists the members of every pool in the project. The pools' own links say which is whose.
-func (c *Client) AllMembers(ctx context.Context) ([]Member, error) {
+// EachMember visits the members of every pool in the project, some perhaps twice. The pools' own links say which is whose.
+func (c *Client) EachMember(ctx context.Context, visit func(Member)) error {
 	request := call{service: elb, op: "ListAllMembers", method: http.MethodGet, path: "/v3/{project}/elb/members"}
-	return list(ctx, c, request, "members", Member.Key)
+	return again(func() error { return walk(ctx, c, request, "members", Member.Key, visit) })
 }
 
 const membersPath = "/v3/{project}/elb/pools/{}/members"

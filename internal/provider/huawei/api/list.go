@@ -23,46 +23,63 @@ var errMarkerGone = errors.New("the listing changed while it was read")
 
 // list returns what all pages hold under key, each item once. A limit in the query sets the page size.
 func list[T any](ctx context.Context, c *Client, r call, key string, id func(T) string) (items []T, err error) {
+	err = again(func() error {
+		items = nil
+		return walk(ctx, c, r, key, id, func(item T) { items = append(items, item) })
+	})
+	if err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+// again starts a listing afresh, a few times, when it loses its place.
+func again(listing func() error) (err error) {
 	for range 3 {
-		if items, err = listOnce(ctx, c, r, key, id); !errors.Is(err, errMarkerGone) {
+		if err = listing(); !errors.Is(err, errMarkerGone) {
 			break
 		}
 	}
-	return items, err
+	return err
 }
 
-func listOnce[T any](ctx context.Context, c *Client, r call, key string, id func(T) string) ([]T, error) {
+// walk visits the items of all pages, and holds only one page at a time.
+func walk[T any](ctx context.Context, c *Client, r call, key string, id func(T) string, visit func(T)) error {
 	query := url.Values{"limit": {strconv.Itoa(pageSize)}}
 	maps.Copy(query, r.query)
 	r.query = query
 	limit, err := strconv.Atoi(query.Get("limit"))
 	if err != nil {
-		return nil, r.fail(cloud.Invalid, "not sent: the limit %q is not a number", query.Get("limit"))
+		return r.fail(cloud.Invalid, "not sent: the limit %q is not a number", query.Get("limit"))
 	}
 	var all collection[T]
 	for range maxPages {
 		var reply envelope
 		if err := c.do(ctx, r, nil, &reply); err != nil {
-			return nil, pageError(err, query.Has("marker"))
+			return pageError(err, query.Has("marker"))
 		}
 		page, err := unwrap[[]T](r, reply, key)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		marker, last := nextPage(reply, key)
-		full := len(page) >= limit
-		switch added := all.add(page, id); {
+		full, added := len(page) >= limit, all.add(page, id)
+		for _, item := range all.items {
+			visit(item)
+		}
+		all.items = all.items[:0]
+		switch {
 		case added == 0 && full:
-			return nil, r.fail(cloud.Unclear, "the cloud repeats a full page, so the listing may be incomplete")
+			return r.fail(cloud.Unclear, "the cloud repeats a full page, so the listing may be incomplete")
 		case added == 0, last && !full:
-			return all.items, nil
+			return nil
 		}
 		if marker == "" || marker == query.Get("marker") {
 			marker = id(page[len(page)-1])
 		}
 		query.Set("marker", marker)
 	}
-	return nil, r.fail(cloud.Unclear, "the listing has more than %d pages", maxPages)
+	return r.fail(cloud.Unclear, "the listing has more than %d pages", maxPages)
 }
 
 // nextPage reads the reply's own paging hints. Without any, a short page proves nothing: the cloud

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"sync"
 	"time"
 
 	"hawser.io/hawser/internal/cache"
@@ -40,6 +41,16 @@ func New(client *api.Client) *Catalog {
 			return quotas, cloud.Ignore(err, cloud.Forbidden, cloud.NotOffered)
 		}),
 	}
+}
+
+// Prefetch reads side by side what a new dedicated load balancer needs. Whoever asks next meets any failure.
+func (c *Catalog) Prefetch(ctx context.Context) {
+	var reads sync.WaitGroup
+	reads.Go(func() { _, _ = get(ctx, c.subnets, maxAge) })
+	reads.Go(func() { _, _ = get(ctx, c.zones, maxAge) })
+	reads.Go(func() { _, _ = get(ctx, c.flavors, maxAge) })
+	c.Quotas(ctx)
+	reads.Wait()
 }
 
 // get falls back on an older answer when the cloud gives none, so that members keep following the cluster.

@@ -126,7 +126,7 @@ func (p *project) claimsListener(c claimant, s *site, l api.Listener) bool {
 func (c claimant) fits(port spec.Port, m api.Member) bool {
 	address := addr(m.Address)
 	if m.Port == int(port.NodePort) {
-		return slices.ContainsFunc(c.Nodes, func(n cloud.Node) bool { return slices.Contains(n.InternalIPs, address) })
+		return len(c.Nodes.At(address)) > 0
 	}
 	return slices.ContainsFunc(c.Endpoints, func(e cloud.Endpoint) bool { return e.Address == address && int(e.Ports[port.Name]) == m.Port })
 }

@@ -77,7 +77,7 @@ func (r resolver) nicsOf(ctx context.Context, members []member) (ids []string, e
 	for _, m := range members {
 		node := m.Node
 		if node == nil {
-			node = find(r.snapshot.Nodes, func(n cloud.Node) bool { return n.Name == nodeOf[m.at.Addr()] })
+			node = r.snapshot.Nodes.Named(nodeOf[m.at.Addr()])
 		}
 		if node != nil {
 			nodes, addresses = append(nodes, *node), append(addresses, m.at.Addr())

@@ -137,7 +137,7 @@ func (p *planner) updateBalancer() {
 			return err
 		}
 		p.lb, p.flavorMissing = lb, false
-		return p.cloud.awaitBalancer(ctx, &p.lb)
+		return p.cloud.awaitUpdate(ctx, &p.lb)
 	})
 }
 

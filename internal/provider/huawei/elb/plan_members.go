@@ -181,17 +181,24 @@ func (p *planner) membersToAdd() (n int) {
 	return n
 }
 
+// nodesBehind returns the Nodes that a member's name or address stands for.
+func (p *planner) nodesBehind(pool *pool, m api.Member) []*cloud.Node {
+	nodes := p.snapshot.Nodes.At(addr(m.Address))
+	if named := p.snapshot.Nodes.Named(memberLabel(pool.Name, m)); named != nil && !slices.Contains(nodes, named) {
+		return append([]*cloud.Node{named}, nodes...)
+	}
+	return nodes
+}
+
 func (p *planner) whyStale(pool *pool, stale []api.Member) string {
 	var reasons []string
 	for _, m := range stale {
-		label := memberLabel(pool.Name, m)
-		node := find(p.snapshot.Nodes, func(n cloud.Node) bool { return n.Name == label || slices.Contains(n.InternalIPs, addr(m.Address)) })
-		switch {
-		case node == nil:
+		switch nodes := p.nodesBehind(pool, m); {
+		case len(nodes) == 0:
 			reasons = append(reasons, "they are no node or ready pod of the Service")
-		case node.Excluded != "":
-			reasons = append(reasons, "they "+string(node.Excluded))
-		case !node.Ready && pool.monitor == nil:
+		case nodes[0].Excluded != "":
+			reasons = append(reasons, "they "+string(nodes[0].Excluded))
+		case !nodes[0].Ready && pool.monitor == nil:
 			reasons = append(reasons, "they are not Ready")
 		default:
 			reasons = append(reasons, "they are not among the Service's backends on that port")

@@ -34,6 +34,7 @@ type project struct {
 	members      *mirror.Store[memberSet]
 	eips         *mirror.Store[api.EIP]
 
+	newborns *newborns
 	refusals refusals
 	// shapes holds a [shape] by pool id, while the settings that give it are unreadable.
 	shapes  sync.Map
@@ -78,7 +79,7 @@ func listenerKeys(l api.Listener) []mirror.Key {
 
 func newProject(client *api.Client, timing Timing) *project {
 	p := &project{
-		api: client, can: client.Capabilities(), timing: timing,
+		api: client, can: client.Capabilities(), timing: timing, newborns: newNewborns(client),
 		balancers:    mirror.NewSynced(client.Balancers(), balancerKeys),
 		listeners:    mirror.NewSynced(client.Listeners(), listenerKeys),
 		pools:        mirror.NewSynced(client.Pools(), func(p api.Pool) []mirror.Key { return keysOf(p.Description, nil, p.Balancers...) }),
@@ -136,24 +137,29 @@ func (p *project) listPools(ctx context.Context) error {
 	if err := p.pools.List(ctx, "", nil); err != nil {
 		return err
 	}
-	members, err := p.api.AllMembers(ctx)
-	if err != nil {
-		return err
-	}
-	byID := make(map[string]api.Member, len(members))
-	for _, m := range members {
-		byID[m.ID] = m
-	}
+	// There can be a hundred thousand members, so each goes straight to its place.
+	type place struct{ set, at int32 }
 	var sets []memberSet
+	places := map[string]place{}
 	p.pools.Each(func(pool api.Pool) {
-		set := memberSet{poolID: pool.ID, members: make([]api.Member, 0, len(pool.Members))}
-		_, set.marked = cloud.ParseMark(pool.Description)
-		for _, ref := range pool.Members {
-			if m, ok := byID[ref.ID]; ok {
-				set.members = append(set.members, m)
-			}
+		for at, ref := range pool.Members {
+			places[ref.ID] = place{int32(len(sets)), int32(at)}
 		}
-		sets = append(sets, set)
+		_, marked := cloud.ParseMark(pool.Description)
+		sets = append(sets, memberSet{poolID: pool.ID, marked: marked, members: make([]api.Member, len(pool.Members))})
 	})
+	if len(places) > 0 {
+		err := p.api.EachMember(ctx, func(m api.Member) {
+			if place, ok := places[m.ID]; ok {
+				sets[place.set].members[place.at] = m
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for i := range sets {
+		sets[i].members = slices.DeleteFunc(sets[i].members, func(m api.Member) bool { return m.ID == "" })
+	}
 	return p.members.Merge(ctx, "", sets, started)
 }

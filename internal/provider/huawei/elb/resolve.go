@@ -38,6 +38,9 @@ func (r resolver) resolve(ctx context.Context) error {
 	r.checkSite()
 	r.checkPorts()
 	r.resolveCertificates()
+	if r.site == nil && !r.frozen && r.kind == spec.Dedicated {
+		r.catalog.Prefetch(ctx)
+	}
 	for _, stage := range []func(context.Context) error{r.checkListings, r.resolveSubnets, r.resolveFlavors, r.resolveZones, r.resolveMembers} {
 		if err := stage(ctx); err != nil {
 			return err
@@ -124,7 +127,7 @@ func (r resolver) defaultSubnet(ctx context.Context) (*api.Subnet, error) {
 	}
 	const sample = 50
 	nodes := r.placingNodes()
-	found, err := r.inventory.Lookup(ctx, nodes[:min(len(nodes), sample)])
+	found, err := r.inventory.Lookup(ctx, cloud.Values(nodes[:min(len(nodes), sample)]))
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +135,7 @@ func (r resolver) defaultSubnet(ctx context.Context) (*api.Subnet, error) {
 	votes := map[string]int{}
 	for i, result := range found {
 		vpcID, addresses := r.config.VPCID, nodes[i].InternalIPs
-		if nic := memberNIC(&nodes[i], result.Server, ""); nic != nil {
+		if nic := memberNIC(nodes[i], result.Server, ""); nic != nil {
 			vpcID, addresses = nic.Network, nic.Fixed
 		}
 		if len(addresses) == 0 {
@@ -156,12 +159,11 @@ func (r resolver) defaultSubnet(ctx context.Context) (*api.Subnet, error) {
 }
 
 // placingNodes are the nodes near which a new load balancer goes: the eligible ones, if there are any.
-func (r resolver) placingNodes() []cloud.Node {
-	eligible := slices.DeleteFunc(slices.Clone(r.snapshot.Nodes), func(n cloud.Node) bool { return n.Excluded != "" })
-	if len(eligible) == 0 {
-		return r.snapshot.Nodes
+func (r resolver) placingNodes() []*cloud.Node {
+	if len(r.snapshot.Nodes.Eligible) == 0 {
+		return r.snapshot.Nodes.All
 	}
-	return eligible
+	return r.snapshot.Nodes.Eligible
 }
 
 func (r resolver) resolveZones(ctx context.Context) error {
@@ -203,8 +205,10 @@ func (r resolver) nodeZones(ctx context.Context) ([]string, error) {
 	var zones []string
 	var unlabelled []cloud.Node
 	for _, node := range r.placingNodes() {
-		if zones = append(zones, node.Zone); node.Zone == "" {
-			unlabelled = append(unlabelled, node)
+		if node.Zone == "" {
+			unlabelled = append(unlabelled, *node)
+		} else if !slices.Contains(zones, node.Zone) {
+			zones = append(zones, node.Zone)
 		}
 	}
 	found, err := r.inventory.Lookup(ctx, unlabelled)

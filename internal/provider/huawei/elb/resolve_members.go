@@ -132,21 +132,18 @@ func (a addressing) fill(ctx context.Context, port *portMembers, limit int) erro
 	return nil
 }
 
-func (a addressing) current(port *portMembers) func(*cloud.Node) bool {
+func (a addressing) current(port *portMembers) (nodes []*cloud.Node) {
 	if port.pool == nil {
 		return nil
 	}
-	names, addresses := map[string]bool{}, map[netip.Addr]bool{}
 	for _, m := range port.pool.members {
-		names[memberLabel(port.pool.Name, m)], addresses[addr(m.Address)] = true, true
+		nodes = append(nodes, a.nodesBehind(port.pool, m)...)
 	}
-	return func(n *cloud.Node) bool {
-		return names[n.Name] || slices.ContainsFunc(n.InternalIPs, func(ip netip.Addr) bool { return addresses[ip] })
-	}
+	return nodes
 }
 
 func (a addressing) address(ctx context.Context, port *portMembers, selected []backends.Backend, families []bool) error {
-	var nodes []cloud.Node
+	nodes := make([]cloud.Node, 0, len(selected))
 	for _, b := range selected {
 		if b.Node != nil {
 			nodes = append(nodes, *b.Node)
@@ -156,8 +153,8 @@ func (a addressing) address(ctx context.Context, port *portMembers, selected []b
 	if err != nil {
 		return err
 	}
-	port.members = nil
-	seen := map[netip.AddrPort]bool{}
+	port.members = make([]member, 0, len(selected))
+	seen := make(map[netip.AddrPort]bool, len(selected))
 	for i, b := range selected {
 		candidates := []netip.Addr{b.Address}
 		if b.Node != nil {

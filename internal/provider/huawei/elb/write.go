@@ -3,8 +3,6 @@ package elb
 import (
 	"context"
 	"slices"
-	"strings"
-	"time"
 
 	"k8s.io/klog/v2"
 
@@ -14,27 +12,6 @@ import (
 )
 
 // This file holds the writes that take more than one call, or that change more than their own object.
-
-// poll calls done until it says so, with growing pauses. A long wait ends as [cloud.Pending].
-func (p *project) poll(ctx context.Context, what string, done func() (bool, error)) error {
-	began := time.Now()
-	for {
-		if ok, err := done(); ok || err != nil {
-			return err
-		}
-		waited := time.Since(began)
-		if waited > p.timing.Poll {
-			return &cloud.Pending{What: what, After: time.Second}
-		}
-		select {
-		case <-time.After(max(100*time.Millisecond, waited/3)):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
-func busy(lb api.Balancer) bool { return strings.HasPrefix(lb.ProvisioningStatus, "PENDING_") }
 
 func (p *project) createBalancer(ctx context.Context, dedicated bool, fields api.BalancerFields) (lb api.Balancer, err error) {
 	if dedicated {
@@ -49,23 +26,7 @@ func (p *project) createBalancer(ctx context.Context, dedicated bool, fields api
 	for _, id := range fields.EIPIDs {
 		p.eips.Edit(id, func(e *api.EIP) { e.PortID = lb.PortID })
 	}
-	return lb, p.awaitBalancer(ctx, &lb)
-}
-
-func (p *project) awaitBalancer(ctx context.Context, lb *api.Balancer) error {
-	if !busy(*lb) {
-		return nil
-	}
-	return p.poll(ctx, "load balancer "+lb.ID+" to become active", func() (bool, error) {
-		current, err := p.api.Balancers().Get(ctx, lb.ID)
-		if err != nil {
-			// A new object can be unknown to reads for a moment.
-			return false, cloud.Ignore(err, cloud.NotFound)
-		}
-		*lb = current
-		p.balancers.Put(current)
-		return !busy(current), nil
-	})
+	return lb, p.awaitCreation(ctx, &lb)
 }
 
 func (p *project) deleteBalancer(ctx context.Context, lb api.Balancer) error {

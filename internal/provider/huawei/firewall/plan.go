@@ -86,7 +86,7 @@ func (f *Firewall) Extend(ctx context.Context, plan *cloud.Plan, snapshot *cloud
 // eligibleNICs stands in for the members while the paths are unknown, since members still follow the Nodes then.
 func (f *Firewall) eligibleNICs(ctx context.Context, snapshot *cloud.Snapshot) (ids []string) {
 	// Without an inventory the members cannot change either.
-	results, _ := f.inventory.Lookup(ctx, slices.DeleteFunc(slices.Clone(snapshot.Nodes), func(n cloud.Node) bool { return n.Excluded != "" }))
+	results, _ := f.inventory.Lookup(ctx, cloud.Values(snapshot.Nodes.Eligible))
 	for _, result := range results {
 		if server := result.Server; server != nil && len(server.NICs) > 0 && server.NICs[0].ID != "" {
 			ids = append(ids, server.NICs[0].ID)
