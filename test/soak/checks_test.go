@@ -145,7 +145,7 @@ func (w *world) addForeignResources() (requireIntact func()) {
 	twin := balancer("k8s_service_kubernetes_default_dedicated", mark)
 	w.lent = balancer("lent", "")
 	ids := []string{twin, w.console("vpc", "/v1/{p}/publicips", "publicip",
-		`{"type":"5_bgp","alias":"hawser-v1-`+uid+`"},"bandwidth":{"name":"theirs","size":5,"share_type":"PER"}`)}
+		`{"type":"5_bgp","alias":"hawser-v1-`+uid+`.0123456789ab"},"bandwidth":{"name":"theirs","size":5,"share_type":"PER"}`)}
 	for lb, description := range map[string]string{twin: mark, w.lent: ""} {
 		listener := w.console("elb", "/v3/{p}/elb/listeners", "listener", fmt.Sprintf(`{"loadbalancer_id":%q,"description":%q,"protocol":"TCP","protocol_port":80}`, lb, description))
 		ids = append(ids, listener, w.console("elb", "/v3/{p}/elb/pools", "pool", fmt.Sprintf(

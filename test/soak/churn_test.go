@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
 	"hawser.io/hawser/internal/sandbox"
@@ -21,6 +23,8 @@ const (
 	namespace    = metav1.NamespaceDefault
 	mostServices = 4
 )
+
+var patiently = wait.Backoff{Steps: 100, Duration: 10 * time.Millisecond}
 
 type edit = func(*corev1.Service)
 
@@ -84,7 +88,7 @@ func (w *world) addService() {
 	})
 	w.expose(name, "passing", append(edits, w.port())...)
 	w.services = append(w.services, name)
-	w.tally.add("Services created", 1)
+	w.did("Services created", name)
 }
 
 func (w *world) editService() {
@@ -92,14 +96,14 @@ func (w *world) editService() {
 		return
 	}
 	name, addPort := pick(w, w.services), w.port()
-	require.NoError(w.t, retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	require.NoError(w.t, retry.RetryOnConflict(patiently, func() error {
 		s := w.service(name)
 		s.Spec.Ports = s.Spec.Ports[len(s.Spec.Ports)-1:]
 		addPort(s)
 		_, err := w.Client.CoreV1().Services(namespace).Update(w.t.Context(), s, metav1.UpdateOptions{})
 		return err
 	}))
-	w.tally.add("Services edited", 1)
+	w.did("Services edited", name)
 }
 
 func (w *world) removeService() {
@@ -107,9 +111,14 @@ func (w *world) removeService() {
 		return
 	}
 	i := w.random.IntN(len(w.services))
-	require.NoError(w.t, w.Client.CoreV1().Services(namespace).Delete(w.t.Context(), w.services[i], metav1.DeleteOptions{}))
+	// Without a precondition, the API server overlooks a finalizer that is added while it handles the deletion.
+	// What a leader that is then killed leaves is an orphan, which no controller can prevent.
+	require.NoError(w.t, retry.RetryOnConflict(patiently, func() error {
+		unchanged := metav1.NewRVDeletionPrecondition(w.service(w.services[i]).ResourceVersion)
+		return w.Client.CoreV1().Services(namespace).Delete(w.t.Context(), w.services[i], *unchanged)
+	}))
+	w.did("Services deleted", w.services[i])
 	w.services = slices.Delete(w.services, i, i+1)
-	w.tally.add("Services deleted", 1)
 }
 
 func (w *world) deploy(app, node string) {
@@ -149,8 +158,8 @@ func (w *world) addOrRemoveNode() {
 		return
 	}
 	w.retire(w.passing[0])
+	w.did("servers deleted", w.passing[0].Name())
 	w.passing = w.passing[1:]
-	w.tally.add("servers deleted", 1)
 }
 
 // retire takes a Node out of the load balancers and deletes its server. The Node is the controller's to delete.

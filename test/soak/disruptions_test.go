@@ -3,6 +3,7 @@ package soak
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -94,8 +95,9 @@ func (w *world) killLeader() {
 		}
 		return nil
 	})
-	w.leader().Kill()
-	w.tally.add("leaders killed", 1)
+	leader := w.leader()
+	leader.Kill()
+	w.did("leaders killed", leader.LogFile)
 }
 
 // lapse is the length of an outage: some are shorter than the lease, and some longer.
@@ -103,7 +105,7 @@ func (w *world) lapse() { time.Sleep(time.Duration(1000+w.random.IntN(6000)) * t
 
 func (w *world) interruptAPIServer() {
 	require.NoError(w.t, w.InterruptAPIServer(w.t.Context(), w.lapse))
-	w.tally.add("API server outages", 1)
+	w.did("API server outages", "over")
 	w.await("the API server", func() error { _, err := w.listServices(); return err })
 }
 
@@ -119,8 +121,9 @@ var outages = []sim.Fault{
 
 func (w *world) interruptCloud() {
 	w.leader()
-	defer w.Cloud.Inject(pick(w, outages))()
+	fault := pick(w, outages)
+	defer w.Cloud.Inject(fault)()
 	w.addService()
 	w.lapse()
-	w.tally.add("cloud outages", 1)
+	w.did("cloud outages", fmt.Sprintf("over: %+v", fault))
 }

@@ -143,6 +143,13 @@ func (w *world) serveSteadily() (stop func()) {
 	return stop
 }
 
+// did counts an action, and logs it with a time that can be compared with the replicas' logs.
+func (w *world) did(what, detail string) {
+	w.t.Helper()
+	w.tally.add(what, 1)
+	w.t.Log(time.Now().Format("15:04:05.000"), what+":", detail)
+}
+
 type tally struct {
 	mu     sync.Mutex
 	counts map[string]int
