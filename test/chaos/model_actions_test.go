@@ -1,0 +1,222 @@
+package chaos
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"hawser.io/hawser/internal/cloud"
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+)
+
+// roomy is a quota that no history reaches.
+const roomy = 500
+
+// history is a world in which things happen at random.
+type history struct {
+	*world
+	*rand.Rand
+	joined int
+}
+
+func pick[T any](h *history, choices ...T) T { return choices[h.IntN(len(choices))] }
+
+func (h *history) oneIn(n int) bool { return h.IntN(n) == 0 }
+
+// step does one thing. The controller then gets to most of what is due, but has no time to finish.
+func (h *history) step() {
+	pick(h,
+		h.createService, h.createService, h.deleteService, h.editService, h.editService, h.editService, h.editService,
+		h.churnNodes, h.churnNodes, h.churnPods, h.tamper, h.tamper, h.fail, h.fail, h.fail, h.degrade, h.disturb,
+	)()
+	for _, s := range h.present() {
+		if s.due && !h.oneIn(3) {
+			h.sync(s)
+		}
+	}
+	time.Sleep(pick(h, 0, 0, time.Second, time.Second, 2*time.Second, 6*time.Second, 30*time.Second))
+}
+
+func (h *history) disturb() { pick(h, h.restart, h.checkForDrift, h.checkForDrift, h.comeToRest)() }
+
+// comeToRest first corrects invalid annotations, since the cloud need not match a Service that is refused.
+func (h *history) comeToRest() {
+	for _, s := range h.present() {
+		s.invalid = false
+		h.apply(s)
+	}
+	h.rest()
+}
+
+// living returns a Service that is not being deleted. If there is none, it creates one where it can.
+func (h *history) living() *service {
+	living := where(h.services, func(s *service) bool { return !s.deleted })
+	if len(living) == 0 {
+		h.createService()
+		return nil
+	}
+	return pick(h, living...)
+}
+
+func (h *history) createService() {
+	slot := h.IntN(slots)
+	if slices.ContainsFunc(h.present(), func(s *service) bool { return s.slot == slot }) {
+		return
+	}
+	asked := wish{class: pick(h, shared, dedicated, guest, dnat), ports: []port{h.newPort(pick(h, webPort, securePort, udpPort))}}
+	asked.named = (asked.class == shared || asked.class == dedicated) && h.oneIn(5)
+	asked.pods = []pod{{node: pick(h, h.Nodes...).Name}}
+	for range h.IntN(7) {
+		h.edit(&asked)
+	}
+	h.create(slot, asked)
+}
+
+func (h *history) deleteService() {
+	if s := h.living(); s != nil {
+		h.remove(s)
+	}
+}
+
+func (h *history) editService() {
+	s := h.living()
+	if s == nil {
+		return
+	}
+	wasPublic := s.public
+	for range 1 + h.IntN(2) {
+		h.edit(&s.wish)
+	}
+	s.mayMove = s.mayMove || s.public && !wasPublic
+	h.apply(s)
+	h.note("edit %s: %+v", s.Name, s.wish)
+}
+
+func (h *history) edit(w *wish) {
+	edits := []func(){
+		func() { h.togglePort(w) },
+		func() { h.togglePort(w) },
+		func() { i := h.IntN(len(w.ports)); w.ports[i] = h.newPort(w.ports[i].base) },
+		func() { w.local = !w.local },
+		func() { w.managed = !w.managed },
+		func() { w.invalid = !w.invalid && h.oneIn(2) },
+	}
+	if w.class != dnat {
+		ranges := func() { w.ranges = pick(h, nil, []string{visitors}, []string{others}, []string{others, visitors}) }
+		public := func() { w.public = w.class != guest && !w.named }
+		edits = append(edits, ranges, ranges, public, public,
+			func() { w.secret = h.IntN(3) },
+			func() { w.secret = 1 + h.IntN(2) },
+			func() { w.unprobed = !w.unprobed },
+			func() { w.leastConnections = !w.leastConnections },
+		)
+	}
+	pick(h, edits...)()
+}
+
+func (h *history) togglePort(w *wish) {
+	base := pick(h, webPort, securePort, udpPort)
+	if rest := where(w.ports, func(p port) bool { return p.base != base }); len(rest) == len(w.ports) {
+		w.ports = append(rest, h.newPort(base))
+	} else if len(rest) > 0 {
+		w.ports = rest
+	}
+}
+
+func (h *history) churnNodes() {
+	const most = 4
+	i := h.IntN(len(h.Nodes))
+	node := &h.Nodes[i]
+	switch kind := h.IntN(5); {
+	case kind == 0 && len(h.Nodes) < most || len(h.Nodes) == 1:
+		h.joined++
+		h.note("a node joins: %s", h.AddNode(sim.ServerSpec{Name: fmt.Sprint("joined-", h.joined)}).Name)
+	case kind <= 1:
+		h.note("%s leaves", node.Name)
+		if h.oneIn(2) {
+			h.note("and its server is deleted")
+			require.NoError(h.T, h.Cloud.DeleteServer(node.ProviderID, sim.Gone))
+		}
+		h.Nodes = slices.Delete(h.Nodes, i, i+1)
+	case kind == 2:
+		node.Ready = !node.Ready
+		h.note("%s is ready: %t", node.Name, node.Ready)
+	default:
+		node.Excluded = pick(h, "", cloud.ExcludedByLabel, cloud.ExcludedScaledDown)
+		h.note("%s is excluded: %q", node.Name, node.Excluded)
+	}
+	h.takeStock(nil)
+	for _, s := range h.present() {
+		s.due = true
+	}
+}
+
+func (h *history) churnPods() {
+	s := h.living()
+	if s == nil {
+		return
+	}
+	s.pods = where(s.pods, func(p pod) bool { return !p.leaving && !h.oneIn(4) })
+	for i := range s.pods {
+		s.pods[i].leaving = h.oneIn(2)
+	}
+	for range h.IntN(3) {
+		s.pods = append(s.pods, pod{node: pick(h, h.Nodes...).Name})
+	}
+	h.apply(s)
+	h.note("pods of %s: %+v", s.Name, s.pods)
+}
+
+// fail arms a fault for some of the calls to come.
+func (h *history) fail() {
+	scope := pick(h, "", "", "List", "Show", "Create", "Create", "Delete", "Update")
+	match := func(call sim.Call) bool { return strings.Contains(call.Operation, scope) }
+	skip := h.IntN(4)
+	if scope == "" || scope == "List" {
+		skip = h.IntN(16)
+	}
+	if h.oneIn(5) {
+		var seen atomic.Int32
+		after := h.oneIn(2)
+		h.crashAt(func(call sim.Call) bool { return match(call) && int(seen.Add(1)) == skip+1 }, after)
+		h.note("crash in %q call %d, after it: %t", scope, skip+1, after)
+		return
+	}
+	fault := pick(h,
+		sim.Fault{Status: http.StatusTooManyRequests}, sim.Fault{Status: http.StatusInternalServerError}, sim.Fault{Status: http.StatusServiceUnavailable},
+		sim.Fault{Status: http.StatusUnauthorized}, sim.Fault{Status: http.StatusNotFound}, sim.Fault{Hang: true},
+		sim.Fault{LoseReply: true}, sim.Fault{LoseReply: true}, sim.Fault{LoseReply: true, Status: http.StatusGatewayTimeout},
+	)
+	fault.Match, fault.Skip, fault.Times = match, skip, pick(h, 1, 1, 1, 3, 9)
+	h.inject(fault)
+	h.note("fault in %d %q calls after %d: status %d, hangs %t, applied %t", fault.Times, scope, skip, fault.Status, fault.Hang, fault.LoseReply)
+}
+
+// degrade starts or ends the troubles that last.
+func (h *history) degrade() {
+	switch h.IntN(4) {
+	case 0:
+		h.note("all faults end")
+		h.heal()
+	case 1:
+		quota := pick(h,
+			func(n int) sim.Quotas { return sim.Quotas{LoadBalancers: n} }, func(n int) sim.Quotas { return sim.Quotas{Listeners: n} },
+			func(n int) sim.Quotas { return sim.Quotas{Pools: n} }, func(n int) sim.Quotas { return sim.Quotas{Members: n} },
+			func(n int) sim.Quotas { return sim.Quotas{IPGroups: n} }, func(n int) sim.Quotas { return sim.Quotas{Certificates: n} },
+			func(n int) sim.Quotas { return sim.Quotas{EIPs: n} }, func(n int) sim.Quotas { return sim.Quotas{SecurityGroups: n} },
+			func(n int) sim.Quotas { return sim.Quotas{DNATRulesPerGateway: n} },
+		)
+		h.note("quota used up: %+v", quota(1))
+		h.Cloud.SetQuotas(quota(1))
+		h.cures = append(h.cures, func() { h.Cloud.SetQuotas(quota(roomy)) })
+	default:
+		h.note("listings lag")
+		h.lagLists()
+	}
+}

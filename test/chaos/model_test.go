@@ -1,0 +1,68 @@
+package chaos
+
+import (
+	"flag"
+	"math/rand/v2"
+	"os"
+	"runtime/debug"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+)
+
+func TestMain(m *testing.M) {
+	// The heap is tiny and short-lived, so the default would spend a third of the run collecting it.
+	debug.SetGCPercent(1000)
+	// A run without -rapid.seed tries the same histories every time.
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	os.Exit(m.Run())
+}
+
+// reporter lets the rig, which wants a [testing.TB], report to rapid.
+type reporter struct {
+	*rapid.T
+	outer
+}
+
+// outer lies one level deeper, and so supplies only the methods that rapid lacks.
+type outer struct{ testing.TB }
+
+func (reporter) Helper() {}
+
+func (r reporter) Name() string { return r.T.Name() }
+
+func TestRandomHistoriesKeepThePromises(t *testing.T) {
+	const fewestSteps, mostSteps = 32, 34
+	rapid.Check(t, func(rt *rapid.T) {
+		seed := rapid.Uint64().Draw(rt, "seed")
+		// Each step seeds its own choices, since rapid favours small numbers and the actions should be evenly
+		// spread. An idle step lets a failing history shrink to the steps that matter.
+		steps := rapid.SliceOfN(rapid.Uint64(), fewestSteps, mostSteps).Draw(rt, "steps")
+		rapid.SyncTest(rt, func(rt *rapid.T) { play(reporter{rt, outer{t}}, seed, steps) })
+	})
+}
+
+const idle = 0
+
+func play(t testing.TB, seed uint64, steps []uint64) {
+	h := &history{Rand: rand.New(rand.NewPCG(seed, 0))}
+	h.world = newWorld(t, func(o *sim.Options) {
+		o.Seed, o.Profile = h.Int64(), pick(h, sim.HuaweiCloud, sim.OTC)
+		o.MaxPageSize, o.ProvisionTime = pick(h, 0, 0, 0, 4), pick(h, 0, 0, 300*time.Millisecond, 20*time.Second)
+	})
+	h.note("%s", h.Cloud.Profile())
+	h.createService()
+	for i, step := range steps {
+		if step != idle {
+			h.Rand = rand.New(rand.NewPCG(seed+uint64(i), step))
+			h.step()
+		}
+	}
+	h.comeToRest()
+	h.end()
+}
