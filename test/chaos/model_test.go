@@ -15,7 +15,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// The heap is tiny and short-lived, so the default would spend a third of the run collecting it.
-	debug.SetGCPercent(1000)
+	debug.SetGCPercent(400)
 	// A run without -rapid.seed tries the same histories every time.
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		panic(err)
