@@ -1,0 +1,128 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+)
+
+// frequentRefresh spares a test the manifest's five seconds between refreshes of the Nodes.
+const frequentRefresh = "--node-status-update-frequency=250ms"
+
+func TestOneServiceOnFiftyNodesTakesFewCalls(t *testing.T) {
+	got := oneService(newStage(t, fiftyNodes, hawser(), timings{}))
+	require.LessOrEqual(t, len(got.calls), 35, got.byOperation())
+}
+
+func TestRestartWhenConvergedWritesNothingAndReadsLittle(t *testing.T) {
+	s := newStage(t, tenNodes, hawser(frequentRefresh), timings{})
+	servicesAtOnce(s)
+	oneMoreNode(s)
+	s.stop()
+	// The condition's return shows that the new process has been through a Service.
+	for name := range s.backends {
+		_, err := s.Client.CoreV1().Services(namespace).Patch(t.Context(), name, types.MergePatchType, []byte(`{"status":{"conditions":null}}`), metav1.PatchOptions{}, "status")
+		require.NoError(t, err)
+	}
+	got := s.measure(func() {
+		s.start()
+		s.await("a sync of every Service", s.verifyConditions)
+		// The manifest's flags make six in the 30 seconds that the benchmark watches.
+		s.awaitRefreshes(6)
+	})
+	require.Zero(t, got.writes(), got.byOperation())
+	require.LessOrEqual(t, got.reads(), 40, got.byOperation())
+}
+
+func TestPollingExhaustsQuota(t *testing.T) {
+	const nodes = 300
+	s := newStage(t, setting{nodes: 1}, hawser(frequentRefresh, "--kube-api-qps=500", "--kube-api-burst=1000"), timings{})
+	s.Cloud.SetRateLimit(5)
+	// A busy machine might never reach the limit.
+	s.Cloud.Inject(sim.Fault{Service: "elb", Status: http.StatusTooManyRequests, Times: 1})
+
+	s.register(s.addServers(nodes - 1))
+	s.await("the Nodes", s.verify)
+	// A Service gets its share of the quota while the Nodes are being refreshed.
+	service := serviceNames(1)
+	s.enrol(service[0], s.servers[0], true)
+	s.expose(service, enrolledOnly)
+	s.await("the Service", s.verify)
+	s.awaitRefreshes(3)
+
+	all := result{calls: s.Cloud.Calls()}
+	serverReads := count(all.calls, func(call sim.Call) bool { return call.Service == "ecs" })
+	require.Less(t, serverReads, nodes/3, "servers are listed and cached:\n%s", all.byOperation())
+	require.Positive(t, all.refused())
+	// A caller that kept its pace would be refused by an instant cloud hundreds of times a second.
+	require.Less(t, all.refused(), 2*(len(all.calls)-all.refused()), "a 429 slows the caller down:\n%s", all.byOperation())
+
+	// The two differ while a call is under way.
+	s.await("the metric to agree with the cloud", func() error {
+		counted, refused := s.countedCalls()
+		if calls := s.Cloud.Calls(); counted != len(calls) || refused != count(calls, throttled) {
+			return fmt.Errorf("it has %d calls with %d throttled, and the cloud %d with %d", counted, refused, len(calls), count(calls, throttled))
+		}
+		return nil
+	})
+}
+
+// verifyConditions asks the API server, since the stage's copy may be older than the conditions' removal.
+func (s *stage) verifyConditions() error {
+	for name := range s.backends {
+		service, err := s.Client.CoreV1().Services(namespace).Get(s.t.Context(), name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		if !meta.IsStatusConditionTrue(service.Status.Conditions, "LoadBalancerReady") {
+			return fmt.Errorf("%s is not ready", name)
+		}
+	}
+	return nil
+}
+
+// awaitRefreshes takes a Node's address away that many times. Only a refresh of all Nodes brings it back.
+func (s *stage) awaitRefreshes(n int) {
+	s.t.Helper()
+	nodes, name := s.Client.CoreV1().Nodes(), s.servers[0].Name
+	onlyHostname := fmt.Appendf(nil, `{"status":{"addresses":[{"type":%q,"address":%q}]}}`, corev1.NodeHostName, name)
+	for range n {
+		_, err := nodes.Patch(s.t.Context(), name, types.MergePatchType, onlyHostname, metav1.PatchOptions{}, "status")
+		require.NoError(s.t, err)
+		s.await("a refresh of the Nodes", func() error {
+			node, err := nodes.Get(s.t.Context(), name, metav1.GetOptions{})
+			if err == nil && len(node.Status.Addresses) == 1 {
+				return errors.New("the address is not back")
+			}
+			return err
+		})
+	}
+}
+
+// countedCalls sums hawser_cloud_calls_total.
+func (s *stage) countedCalls() (all, refused int) {
+	s.t.Helper()
+	metrics, err := s.controller.Get(s.t.Context(), "/metrics")
+	require.NoError(s.t, err)
+	for line := range strings.Lines(metrics) {
+		if series, value, _ := strings.Cut(strings.TrimSpace(line), " "); strings.HasPrefix(series, "hawser_cloud_calls_total{") {
+			n, err := strconv.Atoi(value)
+			require.NoError(s.t, err, line)
+			if all += n; strings.Contains(series, `result="throttled"`) {
+				refused += n
+			}
+		}
+	}
+	return all, refused
+}

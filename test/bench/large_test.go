@@ -1,0 +1,214 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"hawser.io/hawser/internal/sandbox"
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/test/traffic"
+)
+
+const (
+	newcomer = "newcomer"
+	// memberCap is the default of the setting that bounds a pool.
+	memberCap = 100
+)
+
+// largeCluster is a stage with three kubelets, and beside them Nodes and Services that are only API objects.
+type largeCluster struct {
+	*stage
+	// machines are the servers without a kubelet, and fleet the Services whose load balancers carry no traffic.
+	machines  []sim.Server
+	fleet     []string
+	lastWrite atomic.Pointer[time.Time]
+}
+
+func newLargeCluster(t *testing.T, cloud timings) *largeCluster {
+	c := &largeCluster{stage: newStage(t, setting{nodes: 3, tune: func(o *sandbox.Options) {
+		o.Cloud.SubnetCIDR, o.Cloud.OmitBodies = netip.MustParsePrefix("10.0.0.0/17"), true
+		o.Cloud.Quotas = sim.Quotas{LoadBalancers: sim.Unlimited, Listeners: sim.Unlimited, Pools: sim.Unlimited, Members: sim.Unlimited, Monitors: sim.Unlimited}
+		o.Cloud.CarriesTraffic = func(name string) bool { return strings.HasSuffix(name, newcomer) }
+	}}, hawser(), cloud)}
+	c.lastWrite.Store(new(time.Now()))
+	c.Cloud.OnWrite(func(sim.Call) { c.lastWrite.Store(new(time.Now())) })
+	return c
+}
+
+// phase measures work, which returns the time at which it was done.
+func (c *largeCluster) phase(name string, work func() time.Time) phase {
+	var before sandbox.Usage
+	if c.controller.Err() == nil {
+		before = c.usage()
+	}
+	c.Cloud.ResetCalls()
+	began := time.Now()
+	took := work().Sub(began)
+	all := result{began: began, calls: c.Cloud.Calls()}
+	p := phase{took: took, reads: all.reads(), writes: all.writes(), usage: c.usage()}
+	p.usage.CPU -= before.CPU
+	fmt.Printf("%d Nodes, %s: %s\n", len(c.machines), name, p)
+	if *showCalls {
+		fmt.Println(all.byOperation())
+	}
+	c.saveHeap(name)
+	return p
+}
+
+func (c *largeCluster) saveHeap(name string) {
+	if *heapDir == "" {
+		return
+	}
+	profile, err := c.controller.Get(c.t.Context(), "/debug/pprof/heap")
+	require.NoError(c.t, err)
+	file := fmt.Sprintf("%s-%s.heap", filepath.Base(c.t.Name()), strings.ReplaceAll(name, " ", "-"))
+	require.NoError(c.t, os.WriteFile(filepath.Join(*heapDir, file), []byte(profile), 0o600))
+}
+
+// converge returns the time of the last write before the cloud held the end state. It looks only when
+// writes have paused, because a copy of so large a cloud would take the cores from the controller.
+func (c *largeCluster) converge() time.Time {
+	const pause = 2 * time.Second
+	var looked time.Time
+	c.await("the load balancers", func() error {
+		if time.Since(*c.lastWrite.Load()) < pause || time.Since(looked) < pause {
+			return errors.New("writes go on")
+		}
+		defer func() { looked = time.Now() }()
+		return c.verifyFleet()
+	})
+	return *c.lastWrite.Load()
+}
+
+func (c *largeCluster) verifyFleet() error {
+	nodes := map[netip.Addr]bool{}
+	for _, servers := range [][]sim.Server{c.servers, c.machines} {
+		for _, server := range servers {
+			if err := c.verifyNode(server); err != nil {
+				return fmt.Errorf("the Node %s: %w", server.Name, err)
+			}
+			nodes[server.Address] = true
+		}
+	}
+	state := c.Cloud.State()
+	if want := len(c.fleet) + len(c.backends); len(state.LoadBalancers) != want {
+		return fmt.Errorf("%d Services have %d load balancers", want, len(state.LoadBalancers))
+	}
+	byAddress := map[string]sim.LoadBalancer{}
+	for _, lb := range state.LoadBalancers {
+		byAddress[lb.VIP.String()] = lb
+	}
+	for _, name := range c.fleet {
+		service, err := c.services.Get(name)
+		if err != nil || len(service.Status.LoadBalancer.Ingress) != 1 {
+			return fmt.Errorf("the Service %s has no address", name)
+		}
+		if err := verifySubset(byAddress[service.Status.LoadBalancer.Ingress[0].IP], nodes, int(service.Spec.Ports[0].NodePort)); err != nil {
+			return fmt.Errorf("the Service %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func verifySubset(lb sim.LoadBalancer, nodes map[netip.Addr]bool, nodePort int) error {
+	if len(lb.Listeners) != 1 || lb.Listeners[0].Pool == nil || lb.Listeners[0].Pool.Monitor == nil {
+		return errors.New("it lacks a listener, a pool or a health check")
+	}
+	members := lb.Listeners[0].Pool.Members
+	if want := min(memberCap, len(nodes)); len(members) != want {
+		return fmt.Errorf("it has %d members, not %d", len(members), want)
+	}
+	for _, m := range members {
+		if !nodes[m.Address] || m.Port != nodePort || m.Weight == 0 {
+			return fmt.Errorf("its member %s:%d is no node port", m.Address, m.Port)
+		}
+	}
+	return nil
+}
+
+// beat posts Node statuses for that long, each Node's every five minutes as a kubelet does, and returns their number.
+func (c *largeCluster) beat(length time.Duration) (posted int) {
+	tick := time.NewTicker(5 * time.Minute / time.Duration(len(c.machines)))
+	defer tick.Stop()
+	for end := time.After(length); ; posted++ {
+		select {
+		case <-end:
+			return posted
+		case <-tick.C:
+		}
+		node, err := c.nodes.Get(c.machines[posted%len(c.machines)].Name)
+		require.NoError(c.t, err)
+		node = node.DeepCopy()
+		node.Status.Conditions[0].LastHeartbeatTime = metav1.Now()
+		_, err = c.Client.CoreV1().Nodes().UpdateStatus(c.t.Context(), node, metav1.UpdateOptions{})
+		require.NoError(c.t, err)
+	}
+}
+
+var clusterWrite = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="(?:nodes|services|events|pods|configmaps|secrets)".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\d+)$`)
+
+// clusterWrites is the API server's own count. It leaves out leases and tokens, which any controller renews.
+func (c *largeCluster) clusterWrites() (sum int) {
+	metrics, err := c.Client.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(c.t.Context())
+	require.NoError(c.t, err)
+	for _, series := range clusterWrite.FindAllSubmatch(metrics, -1) {
+		n, err := strconv.Atoi(string(series[1]))
+		require.NoError(c.t, err)
+		sum += n
+	}
+	require.Positive(c.t, sum)
+	return sum
+}
+
+// loseZone deletes a zone's Nodes. Once members are being replaced it creates a Service, and returns how long that took to serve.
+func (c *largeCluster) loseZone() time.Duration {
+	var lost, left []sim.Server
+	for _, server := range c.machines {
+		if server.Zone == c.Cloud.Zones()[1] {
+			lost = append(lost, server)
+		} else {
+			left = append(left, server)
+		}
+	}
+	c.machines = left
+	began := time.Now()
+	var deleting sync.WaitGroup
+	defer deleting.Wait()
+	deleting.Go(func() {
+		atOnce(c.stage, lost, func(server sim.Server) error {
+			return c.Client.CoreV1().Nodes().Delete(c.t.Context(), server.Name, metav1.DeleteOptions{})
+		})
+	})
+	c.await("the fan-out to begin", func() error {
+		if c.lastWrite.Load().Before(began) {
+			return errors.New("nothing has been written")
+		}
+		return nil
+	})
+	began = time.Now()
+	// Only the Nodes with a kubelet answer, and they are the ones with pods.
+	c.expose([]string{newcomer}, func(s *corev1.Service) { s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal })
+	client := traffic.From(c.t, c.Network, c.machines[0].Address.String())
+	return c.await("a reply from the new Service", func() error {
+		service, err := c.services.Get(newcomer)
+		if err != nil || len(service.Status.LoadBalancer.Ingress) == 0 {
+			return errors.New("it has no address")
+		}
+		_, err = client.Ask(traffic.HTTP, netip.AddrPortFrom(netip.MustParseAddr(service.Status.LoadBalancer.Ingress[0].IP), uint16(ports[0])))
+		return err
+	}).Sub(began)
+}

@@ -1,0 +1,85 @@
+package bench
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"hawser.io/hawser/internal/sandbox"
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+)
+
+// result is one verified run of a work.
+type result struct {
+	began time.Time
+	// asked is how long it took to put the work to the cluster, and took how long until the end state held.
+	asked, took time.Duration
+	// calls are in the order in which they began.
+	calls       []sim.Call
+	connections int
+	usage       sandbox.Usage
+	// limited is true if the cloud had callLimit.
+	limited bool
+	// delays are those of single changes, in a work that makes many.
+	delays []time.Duration
+}
+
+// measure runs ask and waits for the end state, which must still hold when the trailing calls have ended.
+func (s *stage) measure(ask func()) result {
+	s.t.Helper()
+	var before sandbox.Usage
+	if s.controller.Err() == nil {
+		before = s.usage()
+	}
+	connections := s.Door.Connections()
+	s.Cloud.ResetCalls()
+	r := result{began: time.Now()}
+	ask()
+	r.asked = time.Since(r.began)
+	done := s.await("the end state", s.verify)
+	r.took = done.Sub(r.began)
+	last := s.settle()
+	require.NoError(s.t, s.verify(), "the end state did not last")
+	require.Empty(s.t, s.Door.Strays())
+
+	r.calls = slices.DeleteFunc(s.Cloud.Calls(), func(call sim.Call) bool {
+		return call.Time.Before(r.began) || call.Time.After(done) && call.Time.After(last)
+	})
+	slices.SortStableFunc(r.calls, func(a, b sim.Call) int { return a.Time.Compare(b.Time) })
+	r.connections, r.usage = s.Door.Connections()-connections, s.usage()
+	r.usage.CPU -= before.CPU
+	return r
+}
+
+// usage is zero outside the benchmark, so that the ordinary tests do not need Linux.
+func (s *stage) usage() sandbox.Usage {
+	s.t.Helper()
+	if !*measure && !*scale {
+		return sandbox.Usage{}
+	}
+	usage, err := s.controller.Usage()
+	require.NoError(s.t, err)
+	return usage
+}
+
+func count(calls []sim.Call, match func(sim.Call) bool) (n int) {
+	for _, call := range calls {
+		if match(call) {
+			n++
+		}
+	}
+	return n
+}
+
+func throttled(call sim.Call) bool { return call.Status == http.StatusTooManyRequests }
+
+func (r result) writes() int  { return count(r.calls, func(call sim.Call) bool { return call.Write }) }
+func (r result) reads() int   { return len(r.calls) - r.writes() }
+func (r result) refused() int { return count(r.calls, throttled) }
+
+func (r result) String() string {
+	return fmt.Sprintf("%s, %d reads, %d writes, %d of them throttled", seconds(r.took), r.reads(), r.writes(), r.refused())
+}

@@ -1,0 +1,119 @@
+package bench
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/kubelet"
+	"hawser.io/hawser/test/e2e/harness"
+)
+
+const namespace = metav1.NamespaceDefault
+
+// ports are those of every Service.
+var ports = []int32{80, 81}
+
+// atOnce applies create to all items, with as many requests in flight as keep an API server busy.
+func atOnce[T any](s *stage, items []T, create func(T) error) {
+	s.t.Helper()
+	var group errgroup.Group
+	group.SetLimit(20)
+	for _, item := range items {
+		group.Go(func() error { return create(item) })
+	}
+	require.NoError(s.t, group.Wait())
+}
+
+func (s *stage) addServers(n int) []sim.Server {
+	s.t.Helper()
+	for range n {
+		server, err := s.Cloud.AddServer(sim.ServerSpec{Name: fmt.Sprintf("node-%03d", len(s.servers)+1)})
+		require.NoError(s.t, err)
+		s.servers = append(s.servers, server)
+	}
+	return s.servers[len(s.servers)-n:]
+}
+
+func (s *stage) register(servers []sim.Server) {
+	s.t.Helper()
+	atOnce(s, servers, func(server sim.Server) error {
+		_, err := s.AddKubelet(s.t.Context(), server, kubelet.Options{})
+		return err
+	})
+}
+
+// addPods gives each Node a pod of the same name, as a DaemonSet would. The Services so far select it.
+func (s *stage) addPods(servers []sim.Server) {
+	s.t.Helper()
+	for name, backends := range s.backends {
+		s.backends[name] = slices.Concat(backends, servers)
+	}
+	atOnce(s, servers, func(server sim.Server) error {
+		_, err := s.Client.CoreV1().Pods(namespace).Create(s.t.Context(), &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: server.Name, Labels: map[string]string{"app": harness.Name}},
+			Spec: corev1.PodSpec{NodeName: server.Name, Containers: []corev1.Container{
+				{Name: harness.Name, Image: harness.Name, Ports: []corev1.ContainerPort{{ContainerPort: 8080}}},
+			}},
+		}, metav1.CreateOptions{})
+		return err
+	})
+}
+
+func serviceNames(n int) (names []string) {
+	for i := range n {
+		names = append(names, fmt.Sprintf("web-%02d", i+1))
+	}
+	return names
+}
+
+// expose creates Services that select every pod, unless an edit and s.backends already say otherwise.
+// The annotations are those without which the incumbent makes no dedicated load balancer with health checks.
+func (s *stage) expose(names []string, edits ...func(*corev1.Service)) {
+	s.t.Helper()
+	for _, name := range names {
+		if s.backends[name] == nil {
+			s.backends[name] = slices.Clone(s.servers)
+		}
+	}
+	atOnce(s, names, func(name string) error {
+		service := &corev1.Service{
+			ObjectMeta: metav1.ObjectMeta{Name: name},
+			Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Selector: map[string]string{"app": harness.Name}},
+		}
+		harness.Annotate("elb.class", "dedicated", "elb.lb-algorithm", "ROUND_ROBIN",
+			"elb.availability-zones", s.Cloud.Zones()[0], "elb.health-check-flag", "on")(service)
+		for _, port := range ports {
+			harness.Port(corev1.ProtocolTCP, port)(service)
+		}
+		for _, edit := range edits {
+			edit(service)
+		}
+		_, err := s.Client.CoreV1().Services(namespace).Create(s.t.Context(), service, metav1.CreateOptions{})
+		return err
+	})
+}
+
+// enrolledOnly makes a Service's members the Nodes whose pods have been enrolled in it.
+func enrolledOnly(service *corev1.Service) {
+	service.Spec.Selector = map[string]string{service.Name: "true"}
+	service.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
+}
+
+// enrol makes a server's pod an endpoint of a Service that is enrolledOnly, or ends that.
+func (s *stage) enrol(service string, server sim.Server, in bool) {
+	s.t.Helper()
+	s.backends[service] = slices.DeleteFunc(s.backends[service], func(other sim.Server) bool { return other.ID == server.ID })
+	if in {
+		s.backends[service] = append(s.backends[service], server)
+	}
+	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:"%t"}}}`, service, in)
+	_, err := s.Client.CoreV1().Pods(namespace).Patch(s.t.Context(), server.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	require.NoError(s.t, err)
+}

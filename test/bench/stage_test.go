@@ -1,0 +1,181 @@
+package bench
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	discoverylisters "k8s.io/client-go/listers/discovery/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"hawser.io/hawser/internal/sandbox"
+	"hawser.io/hawser/internal/sandbox/controlplane"
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+)
+
+// timings are the cloud's. The zero value is an instant cloud.
+type timings struct{ latency, provision time.Duration }
+
+// setting is what exists before the first work.
+type setting struct {
+	profile sim.Profile
+	nodes   int
+	tune    func(*sandbox.Options)
+}
+
+// stage is a sandbox with one contender, and a record of what has been asked of it.
+type stage struct {
+	*sandbox.Sandbox
+	timings
+	t          *testing.T
+	controller *sandbox.Controller
+
+	servers []sim.Server
+	// backends holds, for each Service, the servers that run its pods.
+	backends map[string][]sim.Server
+
+	nodes          corelisters.NodeLister
+	services       corelisters.ServiceNamespaceLister
+	pods           corelisters.PodNamespaceLister
+	endpointSlices discoverylisters.EndpointSliceNamespaceLister
+	// changed is signalled by each change to the cluster or the cloud.
+	changed chan struct{}
+}
+
+// newStage returns once the contender is idle, and each Node is initialised and runs a ready pod.
+func newStage(t *testing.T, set setting, c contender, cloud timings) *stage {
+	t.Helper()
+	var options sandbox.Options
+	options.Cloud = sim.Options{
+		Profile: set.profile, Latency: cloud.latency, ProvisionTime: cloud.provision, SubnetCIDR: netip.MustParsePrefix("10.0.0.0/22"),
+	}
+	// The control plane shares its cores with the contender, so it runs only what the works need.
+	options.Cluster.ControlPlane = controlplane.Options{
+		NoScheduler:           true,
+		ControllerManagerArgs: []string{"--controllers=serviceaccount,endpoint,endpointslice"},
+		APIServerArgs:         []string{"--disable-admission-plugins=TaintNodesByCondition"},
+	}
+	if set.tune != nil {
+		set.tune(&options)
+	}
+	box, err := sandbox.Start(t.Context(), options)
+	require.NoError(t, err)
+	c.ConfigLines = []string{"[Vpc]", "id=" + box.Cloud.DefaultVPC().ID, "subnet-id=" + box.Cloud.DefaultSubnet().IPv4SubnetID}
+	s := &stage{
+		Sandbox: box, timings: cloud, t: t, controller: box.NewController(c.ControllerOptions),
+		backends: map[string][]sim.Server{}, changed: make(chan struct{}, 1),
+	}
+	t.Cleanup(func() {
+		if log, _ := s.controller.Log(); t.Failed() {
+			t.Logf("%s's log ends:\n%s", c, log[max(0, len(log)-4000):])
+		}
+		assert.NoError(t, box.Stop())
+	})
+	s.watch()
+	servers := s.addServers(set.nodes)
+	s.register(servers)
+	s.addPods(servers)
+	s.start()
+	s.await("the Nodes", s.verify)
+	s.await("the pods", s.verifyPods)
+	s.settle()
+	return s
+}
+
+// watch keeps a copy of the cluster, so that waiting puts no load on the API server.
+func (s *stage) watch() {
+	signal := func() {
+		select {
+		case s.changed <- struct{}{}:
+		default:
+		}
+	}
+	s.Cloud.OnWrite(func(sim.Call) { signal() })
+	factory := informers.NewSharedInformerFactory(s.Client, 0)
+	core, endpointSlices := factory.Core().V1(), factory.Discovery().V1().EndpointSlices()
+	for _, informer := range []cache.SharedIndexInformer{core.Nodes().Informer(), core.Services().Informer(), core.Pods().Informer(), endpointSlices.Informer()} {
+		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(any) { signal() }, UpdateFunc: func(_, _ any) { signal() }})
+		require.NoError(s.t, err)
+	}
+	s.nodes, s.services, s.pods = core.Nodes().Lister(), core.Services().Lister().Services(namespace), core.Pods().Lister().Pods(namespace)
+	s.endpointSlices = endpointSlices.Lister().EndpointSlices(namespace)
+	factory.Start(s.t.Context().Done())
+	s.t.Cleanup(factory.Shutdown)
+}
+
+// start returns once the contender leads, since only then does it report on its controllers.
+func (s *stage) start() {
+	s.t.Helper()
+	require.NoError(s.t, s.controller.Start(s.t.Context()))
+	s.await("the controllers to start", func() error {
+		health, err := s.controller.Get(s.t.Context(), "/healthz?verbose")
+		if err == nil && !strings.Contains(health, "[+]service") {
+			return errors.New(health)
+		}
+		return err
+	})
+}
+
+// stop kills the contender, as the incumbent outlives SIGTERM, and spares its successor the wait for the leases.
+func (s *stage) stop() {
+	s.t.Helper()
+	s.controller.Kill()
+	for _, lease := range []string{"cloud-controller-manager", "endpoint-slice-listener"} {
+		if err := s.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Delete(s.t.Context(), lease, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+			require.NoError(s.t, err)
+		}
+	}
+}
+
+// await returns the time at which check first passes.
+func (s *stage) await(what string, check func() error) time.Time {
+	s.t.Helper()
+	// The slowest work makes some 3,000 calls and 20 load balancers, one after another.
+	deadline := time.Now().Add(2*time.Minute + 6000*s.latency + 40*s.provision)
+	for {
+		began := time.Now()
+		err := check()
+		if err == nil {
+			return time.Now()
+		}
+		require.NoError(s.t, s.controller.Err())
+		if began.After(deadline) {
+			s.t.Fatalf("waiting for %s: %v", what, err)
+		}
+		// Checks get a tenth of a core at most, unless that would blur the result.
+		time.Sleep(min(9*time.Since(began), 10*time.Millisecond))
+		select {
+		case <-s.changed:
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+// settle waits until the calls that trail a work have ended, and returns when the last one began.
+// It disregards ECS, which a contender that refreshes its Nodes never leaves alone.
+func (s *stage) settle() (last time.Time) {
+	s.t.Helper()
+	since := time.Now()
+	s.await("the calls to end", func() error {
+		for _, call := range slices.Backward(s.Cloud.Calls()) {
+			if call.Service != "ecs" {
+				last = call.Time
+				break
+			}
+		}
+		if min(time.Since(since), time.Since(last)) < 500*time.Millisecond+10*s.latency {
+			return errors.New("they go on")
+		}
+		return nil
+	})
+	return last
+}
