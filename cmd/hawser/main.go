@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	_ "golang.org/x/crypto/x509roots/fallback"            // CA roots, for an image or a host mount that has none
 	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
 	_ "k8s.io/component-base/metrics/prometheus/clientgo" // metrics of the client, queues and leader election
 	_ "k8s.io/component-base/metrics/prometheus/version"  // kubernetes_build_info

@@ -32,6 +32,7 @@ func (f *format) Set(value string) error {
 func addOutputFlag(cmd *cobra.Command) *format {
 	f := format("text")
 	cmd.Flags().VarP(&f, "output", "o", "text or json")
+	complete(cmd, "output", "text", "json")
 	return &f
 }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -57,10 +59,15 @@ func newManagerCommand(stop context.Context) (*cobra.Command, error) {
 		if asked := cmd.Flag("version").Value.String(); asked == "true" || asked == "raw" {
 			return printVersion(cmd, args)
 		}
-		if err := limitVerbosity(cmd.Flags()); err != nil {
+		if err := checkVModule(cmd.Flags()); err != nil {
 			return err
 		}
-		return m.run(func() error { return framework(cmd, args) })
+		return m.run(func() error {
+			log := earlyLogger(cmd.Flags())
+			announceVersion(log)
+			limitVerbosity(log, cmd.Flags())
+			return framework(cmd, args)
+		})
 	}
 	return cmd, nil
 }
@@ -72,6 +79,10 @@ func (m *manager) run(framework func() error) error {
 	}
 	if _, err := m.podRanges(); err != nil {
 		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		// A drift check briefly holds every member twice, and the default lets the heap grow to double that.
+		debug.SetGCPercent(50)
 	}
 	done := make(chan error, 1)
 	go func() { done <- framework() }()
@@ -92,7 +103,6 @@ func (m *manager) run(framework func() error) error {
 }
 
 func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovider.Interface {
-	announceVersion()
 	for _, warning := range m.parts.config.Warnings {
 		klog.Warningf("cloud-config: %s", warning)
 	}

@@ -23,7 +23,7 @@ func newPlanCommand() *cobra.Command {
 		DisableFlagsInUseLine: true,
 	}
 	s, output := newSession(cmd.Flags()), addOutputFlag(cmd)
-	namespace := cmd.Flags().StringP("namespace", "n", "", "The default is all namespaces, or with a SERVICE that of the kubeconfig's context")
+	scope := s.addScope(cmd)
 	exitCode := cmd.Flags().Bool("exit-code", false, fmt.Sprintf("Exit with %d if there is any step", exitDiffers))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, cancel := context.WithCancel(cmd.Context())
@@ -32,13 +32,8 @@ func newPlanCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var name string
-		if len(args) > 0 {
-			if name = args[0]; *namespace == "" {
-				*namespace, _, _ = s.clientConfig().Namespace()
-			}
-		}
-		report, err := preview.Plan(ctx, v, *namespace, name)
+		namespace, name := scope(args)
+		report, err := preview.Plan(ctx, v, namespace, name)
 		if err != nil {
 			return err
 		}

@@ -9,8 +9,10 @@ import (
 
 	"hawser.io/hawser/internal/nodes"
 	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/provider/huawei"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/config"
+	"hawser.io/hawser/internal/provider/huawei/elb"
 	"hawser.io/hawser/internal/provider/huawei/servers"
 	"hawser.io/hawser/internal/transport"
 )
@@ -22,6 +24,7 @@ type parts struct {
 	config    *config.Config
 	api       *api.Client
 	inventory *inventory.Inventory
+	balancers *huawei.Balancers
 	nodes     *nodes.Nodes
 	writers   *writers
 	serviceFlags
@@ -47,6 +50,7 @@ func (p *parts) connect(flags *options.CloudProviderOptions) (err error) {
 		return fmt.Errorf("cloud-config %s: %w", flags.CloudConfigFile, err)
 	}
 	p.inventory = inventory.New(servers.New(p.api, p.config))
+	p.balancers = huawei.NewBalancers(p.api, p.config, p.inventory, elb.DefaultTiming)
 	return nil
 }
 

@@ -46,27 +46,16 @@ func newRoot(ctx context.Context) (*cobra.Command, error) {
 	}
 	root.SetContext(ctx)
 	root.Use = "hawser"
-	root.Long = "Hawser is a Kubernetes cloud controller manager for Huawei Cloud and its partner clouds.\n" +
-		"Without a command, it runs the controllers:\n\n  hawser --cloud-provider=huaweicloud --cloud-config=FILE\n\nCommands:"
+	root.Long = "Every flag of Hawser's controllers."
 	root.Args = checkArgs
 	root.SilenceUsage = true
-	root.CompletionOptions.DisableDefaultCmd = true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	addCommands(root, newCheckCommand(), newPlanCommand(), newOrphansCommand(), newVersionCommand())
+	root.AddCommand(newDoctorCommand(), newCheckCommand(), newPlanCommand(), newOrphansCommand(), newVersionCommand())
+	complete(root, "cloud-provider", providerName)
+	shortenHelp(root)
 	return root, nil
-}
-
-// addCommands gives each command cobra's own help. The framework's, which they would inherit,
-// lists the controller's flags whatever the command.
-func addCommands(root *cobra.Command, commands ...*cobra.Command) {
-	for _, command := range commands {
-		command.SetHelpFunc(command.HelpFunc())
-		command.SetUsageFunc(command.UsageFunc())
-		root.AddCommand(command)
-		root.Long += fmt.Sprintf("\n  %-10s%s", command.Name(), command.Short)
-	}
 }
 
 // checkArgs lets the program's own path through. The manifests of

@@ -14,8 +14,6 @@ import (
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/service"
 	"hawser.io/hawser/internal/controller/view"
-	"hawser.io/hawser/internal/provider/huawei"
-	"hawser.io/hawser/internal/provider/huawei/elb"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 	"hawser.io/hawser/internal/setting"
 	"hawser.io/hawser/internal/transport"
@@ -63,7 +61,7 @@ func (f *serviceFlags) check() error {
 // viewOptions is the same for the controller and for the commands that show what it would do.
 func (p *parts) viewOptions(client kubernetes.Interface, nodes cache.SharedIndexInformer, watcher *defaults.Watcher, clusterName string) view.Options {
 	return view.Options{
-		Client: client, Nodes: nodes, Defaults: watcher, Balancers: huawei.NewBalancers(p.api, p.config, p.inventory, elb.DefaultTiming),
+		Client: client, Nodes: nodes, Defaults: watcher, Balancers: p.balancers,
 		GatePrefix: spec.GatePrefix, ClusterName: clusterName, ClusterID: p.clusterID,
 	}
 }

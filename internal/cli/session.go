@@ -1,13 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
-	"io"
+	"log/slog"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/version"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
@@ -50,25 +55,61 @@ func (s *session) clientConfig() clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(s.kubeconfig, &s.overrides)
 }
 
+// addScope adds -n, and returns what gives the namespace and the Service that a command line names.
+func (s *session) addScope(cmd *cobra.Command) func(args []string) (namespace, name string) {
+	namespace := cmd.Flags().StringP("namespace", "n", "", "The default is all namespaces, or with a SERVICE that of the kubeconfig's context")
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
+	return func(args []string) (string, string) {
+		if len(args) == 0 {
+			return *namespace, ""
+		}
+		current, _, _ := s.clientConfig().Namespace()
+		return cmp.Or(*namespace, current), args[0]
+	}
+}
+
 // open reads the cluster. Nothing that it starts writes, and all of it ends with ctx.
 func (s *session) open(ctx context.Context) (*view.View, error) {
-	// A command's findings are its output; the controller's log lines would only repeat them.
-	klog.LogToStderr(false)
-	klog.SetOutput(io.Discard)
-	if err := s.connect(&s.provider); err != nil {
+	if err := s.connectCloud(); err != nil {
 		return nil, err
 	}
+	client, _, err := s.connectCluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.watch(ctx, client)
+}
+
+func (s *session) connectCloud() error {
+	// A command's findings are its output; the controller's log lines would only repeat them.
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
+	return s.connect(&s.provider)
+}
+
+func (s *session) connectCluster(ctx context.Context) (client kubernetes.Interface, release string, err error) {
 	config, err := s.clientConfig().ClientConfig()
 	if err != nil {
-		return nil, fmt.Errorf("finding the cluster: %w; give --kubeconfig", err)
+		return nil, "", fmt.Errorf("finding the cluster: %w; give --kubeconfig", err)
 	}
 	config.QPS, config.Burst = 100, 200
-	client, err := kubernetes.NewForConfig(config)
-	if err != nil {
-		return nil, fmt.Errorf("connecting to the cluster: %w", err)
+	if client, err = kubernetes.NewForConfig(config); err != nil {
+		return nil, "", fmt.Errorf("connecting to the cluster: %w", err)
 	}
-	if _, err := client.Discovery().RESTClient().Get().AbsPath("/version").Timeout(listTimeout / 4).DoRaw(ctx); err != nil {
-		return nil, fmt.Errorf("asking the cluster at %s: %w", config.Host, err)
+	var info version.Info
+	reply, err := client.Discovery().RESTClient().Get().AbsPath("/version").Timeout(listTimeout / 4).DoRaw(ctx)
+	if err = cmp.Or(err, json.Unmarshal(reply, &info)); err != nil {
+		return nil, "", fmt.Errorf("asking the cluster at %s: %w", config.Host, err)
+	}
+	return client, info.GitVersion, nil
+}
+
+func (s *session) watch(ctx context.Context, client kubernetes.Interface) (*view.View, error) {
+	first := metav1.ListOptions{Limit: 1}
+	_, nodesErr := client.CoreV1().Nodes().List(ctx, first)
+	_, servicesErr := client.CoreV1().Services("").List(ctx, first)
+	_, slicesErr := client.DiscoveryV1().EndpointSlices("").List(ctx, first)
+	if err := cmp.Or(nodesErr, servicesErr, slicesErr); err != nil {
+		return nil, fmt.Errorf("listing the cluster: %w", err)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	timeout := time.AfterFunc(listTimeout, cancel)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/klog/v2"
 )
 
@@ -13,22 +14,25 @@ import (
 // tokens of the framework's service accounts and of whoever reads the metrics.
 const safeVerbosity = 7
 
-// limitVerbosity must run before the framework applies the logging flags.
-func limitVerbosity(flags *pflag.FlagSet) error {
-	unsafe := func(level string) bool {
-		n, err := strconv.Atoi(level)
-		return err == nil && n > safeVerbosity
-	}
-	// Unlike --v, this flag can only be added to.
+func unsafe(level string) bool {
+	n, err := strconv.Atoi(level)
+	return err == nil && n > safeVerbosity
+}
+
+// checkVModule refuses where limitVerbosity corrects, because this flag can only be added to.
+func checkVModule(flags *pflag.FlagSet) error {
 	for rule := range strings.SplitSeq(flags.Lookup("vmodule").Value.String(), ",") {
 		if _, level, _ := strings.Cut(rule, "="); unsafe(level) {
 			return fmt.Errorf("--vmodule=%s could write Secrets and tokens to the log; use a level of at most %d", rule, safeVerbosity)
 		}
 	}
-	v := flags.Lookup("v").Value
-	if !unsafe(v.String()) {
-		return nil
+	return nil
+}
+
+// limitVerbosity must run before the framework applies the logging flags.
+func limitVerbosity(log klog.Logger, flags *pflag.FlagSet) {
+	if v := flags.Lookup("v").Value; unsafe(v.String()) {
+		log.Info(fmt.Sprintf("--v=%s counts as --v=%d, since higher levels would write Secrets and tokens to the log", v, safeVerbosity))
+		utilruntime.Must(v.Set(strconv.Itoa(safeVerbosity)))
 	}
-	klog.Warningf("--v=%s counts as --v=%d, since higher levels would write Secrets and tokens to the log", v, safeVerbosity)
-	return v.Set(strconv.Itoa(safeVerbosity))
 }

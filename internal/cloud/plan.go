@@ -25,6 +25,8 @@ type Balancers interface {
 	Plan(ctx context.Context, snapshot *Snapshot) (*Plan, error)
 	// Holdings lists the resources that carry the mark of a Service of that cluster, from listings made after notBefore.
 	Holdings(ctx context.Context, cluster string, notBefore time.Time) ([]Holding, error)
+	// Quotas lists the account's limits that the cloud tells, with their use as last seen.
+	Quotas(ctx context.Context) []Allowance
 }
 
 // Plan holds the steps towards the wanted state, and describes the state before them.
@@ -38,6 +40,8 @@ type Plan struct {
 	// Proxied is set when clients inside the cluster must not bypass the load balancer.
 	Proxied  bool
 	Problems []Problem
+	// Unhealthy counts the members that fail their health check.
+	Unhealthy int
 	// Admitted names the gated pods that may turn ready.
 	Admitted []string
 	// Watching is set while the plan depends on something that changes in the cloud by itself,

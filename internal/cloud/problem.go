@@ -1,7 +1,10 @@
 package cloud
 
 import (
+	"cmp"
 	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/setting"
 )
@@ -52,6 +55,25 @@ type Problem struct {
 	Blocking bool `json:"blocking"`
 	// Passing problems concern the plan's own steps, so the plan after them no longer has them.
 	Passing bool `json:"-"`
+	// Port is set for a problem of one port's listener or backends.
+	Port Port `json:"-"`
+}
+
+// Port identifies a port of a Service.
+type Port struct {
+	Protocol corev1.Protocol
+	Number   int32
+}
+
+// PortOf identifies a port.
+func PortOf(port corev1.ServicePort) Port {
+	return Port{cmp.Or(port.Protocol, corev1.ProtocolTCP), port.Port}
+}
+
+// On ties the problem to a port.
+func (p Problem) On(port corev1.ServicePort) Problem {
+	p.Port = PortOf(port)
+	return p
 }
 
 // Warning is a problem that does not keep the Service from being ready.

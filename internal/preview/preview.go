@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,13 +36,10 @@ type Service struct {
 // Plan plans the Services of a namespace, or with an empty one of the cluster. A name narrows that to one.
 func Plan(ctx context.Context, v *view.View, namespace, name string) (Report, error) {
 	report := Report{Services: []Service{}}
-	services := slices.DeleteFunc(v.Services(), func(s *corev1.Service) bool {
-		return namespace != "" && s.Namespace != namespace || name != "" && s.Name != name
-	})
-	if name != "" && len(services) == 0 {
-		return report, fmt.Errorf("there is no Service %q in namespace %q; give its namespace with -n", name, namespace)
+	services, err := v.Select(namespace, name)
+	if err != nil {
+		return report, err
 	}
-	slices.SortFunc(services, func(a, b *corev1.Service) int { return strings.Compare(view.NameOf(a).String(), view.NameOf(b).String()) })
 	for _, s := range services {
 		if planned := planOne(ctx, v, s); planned.Skipped == "" || name != "" {
 			report.Services = append(report.Services, planned)

@@ -3,27 +3,18 @@ package transport
 import (
 	"time"
 
-	"k8s.io/component-base/metrics"
-	"k8s.io/component-base/metrics/legacyregistry"
-
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/metric"
 )
 
 var (
-	callCount = metrics.NewCounterVec(&metrics.CounterOpts{
-		Name: "hawser_cloud_calls_total",
-		Help: "Requests sent to the cloud, retries included. The result is ok or the kind of error.",
-	}, []string{"service", "operation", "result"})
-	callDuration = metrics.NewHistogramVec(&metrics.HistogramOpts{
-		Name:    "hawser_cloud_call_duration_seconds",
-		Help:    "Time from sending a request to the cloud to the end of its reply.",
-		Buckets: metrics.ExponentialBuckets(0.01, 2, 12),
-	}, []string{"service", "operation"})
+	callCount = metric.Counter("hawser_cloud_calls_total",
+		"Requests sent to the cloud, retries included. The result is ok, throttled, unclear, not_found, not_offered, unauthenticated, forbidden, quota, conflict or invalid.",
+		"service", "operation", "result")
+	callDuration = metric.Seconds("hawser_cloud_call_duration_seconds", "Time from sending a request to the cloud to the end of its reply.", 0.01, 12, "service", "operation")
+	callRate     = metric.Gauge("hawser_cloud_rate_limit", "Calls a second that Hawser allows itself. It is below --cloud-api-qps after the cloud has throttled a call.", "service")
+	callDelay    = metric.Counter("hawser_cloud_rate_limit_wait_seconds_total", "Time for which that limit held calls back, summed over the calls.", "service")
 )
-
-func init() {
-	legacyregistry.MustRegister(callCount, callDuration)
-}
 
 func observe(call Call, failure *cloud.Error, took time.Duration) (result string) {
 	result = "ok"

@@ -98,10 +98,13 @@ func (c *Client) Do(ctx context.Context, call Call) (Reply, error) {
 	limiter := c.limiterOf(call.Service)
 	backoff := c.options.Backoff
 	for attempt := 1; ; attempt++ {
+		asked := time.Now()
 		if err := limiter.wait(ctx); err != nil {
 			return Reply{}, &cloud.Error{Op: call.op(), Err: err}
 		}
+		callDelay.WithLabelValues(call.Service).Add(time.Since(asked).Seconds())
 		reply, attempts, failure := c.attempt(ctx, call, limiter)
+		callRate.WithLabelValues(call.Service).Set(float64(limiter.tokens.Limit()))
 		if failure == nil {
 			return reply, nil
 		}

@@ -201,7 +201,11 @@ func (c *largeCluster) loseZone() time.Duration {
 	})
 	began = time.Now()
 	// Only the Nodes with a kubelet answer, and they are the ones with pods.
-	c.expose([]string{newcomer}, func(s *corev1.Service) { s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal })
+	c.expose([]string{newcomer}, func(s *corev1.Service) {
+		s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
+		// By default the cloud would spend ten seconds on three probes, whatever the controller does.
+		metav1.SetMetaDataAnnotation(&s.ObjectMeta, "kubernetes.io/elb.health-check-option", `{"delay":1,"timeout":1,"max_retries":1}`)
+	})
 	client := traffic.From(c.t, c.Network, c.machines[0].Address.String())
 	return c.await("a reply from the new Service", func() error {
 		service, err := c.services.Get(newcomer)

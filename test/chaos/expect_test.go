@@ -146,7 +146,9 @@ func (w *world) requireFirewall(s *service, targets []netip.Addr) {
 			continue
 		}
 		require.Len(w.T, groups, 1)
-		rules := where(groups[0].Rules, func(r sim.SecurityGroupRule) bool { return r.Protocol == protocol && r.Ports == strconv.Itoa(p.nodePort) })
+		rules := where(groups[0].Rules, func(r sim.SecurityGroupRule) bool {
+			return r.Protocol == protocol && r.Ports == strconv.Itoa(p.nodePort)
+		})
 		require.Len(w.T, rules, 1, "one rule admits node port %d of %s", p.nodePort, s.Name)
 		for _, server := range where(w.ledger.Servers, func(server sim.Server) bool { return slices.Contains(targets, server.Address) }) {
 			require.Contains(w.T, server.NICs[0].SecurityGroupIDs, groups[0].ID, "%s has the group", server.Name)

@@ -133,9 +133,9 @@ func (c *controller) sync(ctx context.Context, server string) (finished bool) {
 	live, _ := c.nodes.ByIndex(byServer, server)
 	switch {
 	case len(live) > 0:
-		finished = c.try(ctx, live[0].(*corev1.Node), c.group.Attach)
+		finished = c.try(cloud.Because(ctx, "every Node's server is to have the group"), live[0].(*corev1.Node), c.group.Attach)
 	case wasDeleted:
-		finished = c.try(ctx, last.(*corev1.Node), c.group.Detach) || c.queue.NumRequeues(server) >= detachRetries
+		finished = c.try(cloud.Because(ctx, "the Node is gone"), last.(*corev1.Node), c.group.Detach) || c.queue.NumRequeues(server) >= detachRetries
 	default:
 		return true
 	}

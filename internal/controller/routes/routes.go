@@ -124,7 +124,7 @@ func (r *Routes) CreateRoute(ctx context.Context, _, _ string, route *cloudprovi
 	if err != nil {
 		return fmt.Errorf("looking up the Node: %w", err)
 	}
-	return r.cloud.Create(ctx, cloud.Route{Node: cloud.NodeOf(node), Destination: to})
+	return r.cloud.Create(cloud.Because(ctx, "a Node lacks its pod route"), cloud.Route{Node: cloud.NodeOf(node), Destination: to})
 }
 
 // DeleteRoute spares a destination that a Node has taken since the listing: that route is the Node's to take over.
@@ -145,5 +145,5 @@ func (r *Routes) DeleteRoute(ctx context.Context, _ string, route *cloudprovider
 			}
 		}
 	}
-	return r.cloud.Delete(ctx, to)
+	return r.cloud.Delete(cloud.Because(ctx, "no Node has the route's pod CIDR"), to)
 }

@@ -62,6 +62,9 @@ type tracked struct {
 	lock string
 	// waiting is what the last sync waited for.
 	waiting string
+	// unserved is when the Service was first synced, if it had no address then and has not been ready since.
+	unserved time.Time
+	share    share
 	// warned holds when each standing warning was last sent.
 	warned map[cloud.Problem]time.Time
 }
@@ -76,7 +79,6 @@ func Run(ctx context.Context, o Options) error {
 		tracked:  map[key]*tracked{},
 	}
 	defer c.queue.shutDown()
-	registerMetrics()
 	var err error
 	c.view, err = view.Start(ctx, o.View, view.Handlers{
 		Service: func(k key) { c.failures.Forget(k); c.noteChange(k); c.queue.Add(k) },
@@ -102,6 +104,7 @@ func Run(ctx context.Context, o Options) error {
 	workers.Go(func() { c.queue.feed(ctx, c.queue.endpoints) })
 	workers.Go(func() { c.queue.feed(ctx, c.queue.sweeps) })
 	workers.Go(func() { c.sweepOrphans(cloud.InBackground(ctx)) })
+	workers.Go(func() { c.watchQuotas(cloud.InBackground(ctx)) })
 	drift := time.NewTicker(o.DriftPeriod)
 	defer drift.Stop()
 	for {
@@ -126,6 +129,12 @@ func (c *controller) noteChange(k key) bool {
 		c.watches.Forget(k)
 	}
 	return t != nil
+}
+
+func (c *controller) serves(k key) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.tracked[k] != nil
 }
 
 // enqueueAll queues every Service that is served. With a time, their syncs are drift checks.
@@ -156,7 +165,11 @@ func (c *controller) next(ctx context.Context) bool {
 		ctx = cloud.InBackground(ctx)
 	}
 	log := klog.FromContext(ctx).WithValues("service", klog.KRef(k.Namespace, k.Name))
+	began := time.Now()
 	err := c.syncSafely(klog.NewContext(ctx, log), k)
+	if c.serves(k) && ctx.Err() == nil {
+		observeSync(began, err)
+	}
 	pending, isPending := errors.AsType[*cloud.Pending](err)
 	switch {
 	case ctx.Err() != nil:

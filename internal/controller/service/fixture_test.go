@@ -51,6 +51,8 @@ type fakeCloud struct {
 func (*fakeCloud) Handles(*corev1.Service, *setting.Defaults) bool { return true }
 func (*fakeCloud) Secrets(*corev1.Service) []string                { return nil }
 
+func (*fakeCloud) Quotas(context.Context) []cloud.Allowance { return nil }
+
 func (*fakeCloud) Holdings(context.Context, string, time.Time) ([]cloud.Holding, error) {
 	return nil, nil
 }

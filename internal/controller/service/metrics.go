@@ -1,49 +1,111 @@
 package service
 
 import (
-	"sync"
+	"context"
+	"errors"
 	"time"
 
-	"k8s.io/component-base/metrics"
-	"k8s.io/component-base/metrics/legacyregistry"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/metric"
 )
 
 // These keep the names and buckets of the stock controller's metrics, for existing dashboards.
-const subsystem = "service_controller"
-
 var (
-	syncs = metrics.NewCounter(&metrics.CounterOpts{
-		Subsystem: subsystem, Name: "loadbalancer_sync_total", Help: "Syncs that set out to change only a load balancer's members.",
-	})
-	memberErrors = metrics.NewCounter(&metrics.CounterOpts{
-		Subsystem: subsystem, Name: "nodesync_error_total", Help: "Those of them that failed.",
-	})
-	memberSeconds = metrics.NewHistogram(&metrics.HistogramOpts{
-		Subsystem: subsystem, Name: "nodesync_latency_seconds", Help: "Duration of syncs that set out to change only members.",
-		Buckets: metrics.ExponentialBuckets(1, 2, 15),
-	})
-	updateSeconds = metrics.NewHistogram(&metrics.HistogramOpts{
-		Subsystem: subsystem, Name: "update_loadbalancer_host_latency_seconds", Help: "Duration of those of them that succeeded.",
-		Buckets: metrics.ExponentialBuckets(1, 2, 15),
-	})
-
-	orphaned = metrics.NewGaugeVec(&metrics.GaugeOpts{
-		Name: "hawser_orphaned_resources", Help: "Cloud resources of this cluster whose Service is gone, at the last search.",
-	}, []string{"kind"})
-
-	registerMetrics = sync.OnceFunc(func() { legacyregistry.MustRegister(syncs, memberErrors, memberSeconds, updateSeconds, orphaned) })
+	memberSyncs   = metric.Counter("service_controller_loadbalancer_sync_total", "Syncs that set out to change only a load balancer's members.")
+	memberErrors  = metric.Counter("service_controller_nodesync_error_total", "Syncs that set out to change only members, and failed.")
+	memberSeconds = metric.Seconds("service_controller_nodesync_latency_seconds", "Duration of syncs that set out to change only members.", 1, 15)
+	updateSeconds = metric.Seconds("service_controller_update_loadbalancer_host_latency_seconds", "Duration of syncs that changed only members, and succeeded.", 1, 15)
 )
 
-func observeSync(p pass, began time.Time, err error) {
+var (
+	syncs        = metric.Counter("hawser_syncs_total", "Syncs of a Service, drift checks included. The result is success, waiting or error.", "result")
+	syncSeconds  = metric.Seconds("hawser_sync_duration_seconds", "Duration of one sync of one Service.", 0.01, 14)
+	readySeconds = metric.Seconds("hawser_service_time_to_ready_seconds", "Time from the first sync of a Service without an address until LoadBalancerReady is true.", 0.5, 12)
+	driftRepairs = metric.Counter("hawser_drift_repairs_total", "Syncs that put back something which was changed in the cloud.")
+	services     = metric.Gauge("hawser_services", "Services that Hawser serves. The state is ready, not_ready, paused or deleting.", "state")
+	unhealthy    = metric.Gauge("hawser_unhealthy_members", "Members of those Services that fail their health check, as of the last drift check.")
+	quotaUsed    = metric.Gauge("hawser_quota_used", "Resources in the project that count against a quota, whoever made them.", "resource")
+	quotaLimit   = metric.Gauge("hawser_quota_limit", "That quota. A resource without a limit has no series.", "resource")
+	orphaned     = metric.Gauge("hawser_orphaned_resources", "Cloud resources of this cluster whose Service is gone, at the last search.", "kind")
+)
+
+func observeSync(began time.Time, err error) {
+	result := "success"
+	if _, pending := errors.AsType[*cloud.Pending](err); pending || errors.Is(err, errLocked) {
+		result = "waiting"
+	} else if err != nil {
+		result = "error"
+	}
+	syncs.WithLabelValues(result).Inc()
+	syncSeconds.WithLabelValues().Observe(time.Since(began).Seconds())
+}
+
+func observeMemberSync(p pass, began time.Time, err error) {
 	if !p.backendsOnly {
 		return
 	}
 	seconds := time.Since(began).Seconds()
-	syncs.Inc()
-	memberSeconds.Observe(seconds)
+	memberSyncs.WithLabelValues().Inc()
+	memberSeconds.WithLabelValues().Observe(seconds)
 	if err != nil {
-		memberErrors.Inc()
+		memberErrors.WithLabelValues().Inc()
 	} else {
-		updateSeconds.Observe(seconds)
+		updateSeconds.WithLabelValues().Observe(seconds)
+	}
+}
+
+// share is what one Service adds to the gauges. The zero value is nothing.
+type share struct {
+	state     string
+	unhealthy int
+}
+
+func (s *share) set(to share) {
+	if s.state != to.state {
+		if s.state != "" {
+			services.WithLabelValues(s.state).Dec()
+		}
+		if to.state != "" {
+			services.WithLabelValues(to.state).Inc()
+		}
+	}
+	unhealthy.WithLabelValues().Add(float64(to.unhealthy - s.unhealthy))
+	*s = to
+}
+
+// observeService follows a sync of a Service that wants its load balancer. plan is nil if none could be made.
+func (t *tracked) observeService(plan *cloud.Plan) {
+	now := share{"not_ready", t.share.unhealthy}
+	switch {
+	case plan != nil && plan.Paused:
+		now.state = "paused"
+	case isReady(t.service):
+		now.state = "ready"
+		if !t.unserved.IsZero() {
+			readySeconds.WithLabelValues().Observe(time.Since(t.unserved).Seconds())
+			t.unserved = time.Time{}
+		}
+	}
+	if plan != nil {
+		now.unhealthy = plan.Unhealthy
+	}
+	t.share.set(now)
+}
+
+// watchQuotas publishes the use of quotas after each drift check, until ctx ends.
+func (c *controller) watchQuotas(ctx context.Context) {
+	for tick := time.Tick(c.DriftPeriod); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		quotas := c.View.Balancers.Quotas(ctx)
+		quotaUsed.Reset()
+		quotaLimit.Reset()
+		for _, q := range quotas {
+			quotaUsed.WithLabelValues(q.Resource).Set(float64(q.Used))
+			quotaLimit.WithLabelValues(q.Resource).Set(float64(q.Limit))
+		}
 	}
 }

@@ -90,6 +90,10 @@ func conditionOf(s *corev1.Service) *metav1.Condition {
 	return meta.FindStatusCondition(s.Status.Conditions, ConditionReady)
 }
 
+func isReady(s *corev1.Service) bool {
+	return meta.IsStatusConditionTrue(s.Status.Conditions, ConditionReady)
+}
+
 func setCondition(s *corev1.Service, ready bool, reason cloud.Reason, message string) {
 	status := metav1.ConditionFalse
 	if ready {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -124,7 +123,7 @@ func (c *controller) problems(p pass, overdue []string, err error) (problems []c
 func (c *controller) reportEnsured(ctx context.Context, t *tracked, p pass, overdue []string, err error) error {
 	problems := c.problems(p, overdue, err)
 	blockers := slices.DeleteFunc(slices.Clone(problems), func(problem cloud.Problem) bool { return !problem.Blocking })
-	wasReady := meta.IsStatusConditionTrue(t.service.Status.Conditions, ConditionReady)
+	wasReady := isReady(t.service)
 	ready := len(blockers) == 0 && err == nil
 	c.warn(ctx, t, problems, p.plan != nil)
 	c.announceWait(t, cloud.ReasonEnsuring, err)
@@ -132,6 +131,7 @@ func (c *controller) reportEnsured(ctx context.Context, t *tracked, p pass, over
 	case p.plan != nil && p.plan.Paused:
 		return nil
 	case p.drift && len(p.done) > 0:
+		driftRepairs.WithLabelValues().Inc()
 		c.event(t.service, corev1.EventTypeWarning, cloud.ReasonDriftRepaired, "The cloud differed from the Service, and was put back: "+describe(p.done))
 	case ready && (!wasReady || p.planned && !p.backendsOnly):
 		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsured, strings.TrimSuffix("Ensured load balancer: "+describe(p.done), ": "))

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
+	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/orphans"
 )
 
@@ -57,7 +58,7 @@ func (c *controller) deleteOrphan(ctx context.Context, o *orphans.Orphan) {
 		}
 	}()
 	log := klog.FromContext(ctx).WithValues("orphan", o.String())
-	orphans.Delete(klog.NewContext(ctx, log), c.view, o, func(name string) bool { return c.locks.take(name, holder) })
+	orphans.Delete(cloud.Because(klog.NewContext(ctx, log), "its Service is gone"), c.view, o, func(name string) bool { return c.locks.take(name, holder) })
 	if len(o.Done) > 0 || o.Error != "" {
 		log.Info("Deleting what a Service left", "done", o.Done, "error", o.Error)
 	}

@@ -39,6 +39,7 @@ func (c *controller) sync(ctx context.Context, k key) error {
 	case Release:
 		return c.release(ctx, t)
 	case None:
+		t.share.set(share{})
 		// Any other stays tracked, since a change of defaults can make it ours.
 		if !mayMatter(s) {
 			c.forget(k)
@@ -71,6 +72,7 @@ func (c *controller) track(service *corev1.Service) *tracked {
 func (c *controller) forget(k key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.tracked[k].share.set(share{})
 	delete(c.tracked, k)
 	c.watches.Forget(k)
 }
@@ -84,6 +86,19 @@ type pass struct {
 	planned, backendsOnly bool
 	// drift is set if nothing in the cluster can have caused the steps.
 	drift bool
+}
+
+// reason says, for the log, why the pass writes.
+func (p pass) reason(release bool) string {
+	switch {
+	case release:
+		return "the Service no longer needs it"
+	case p.drift:
+		return "the cloud has drifted"
+	case p.backendsOnly:
+		return "Nodes or pods have changed"
+	}
+	return "the Service's settings ask for it"
 }
 
 // begin starts a pass. It returns the bound on the age of the provider's memory, and whether only drift can cause steps.
@@ -130,7 +145,7 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 		return p, err
 	}
 	first := p.plan
-	p.done, err = first.Apply(ctx)
+	p.done, err = first.Apply(cloud.Because(ctx, p.reason(release)))
 	outcome, planErr := c.View.Balancers.Plan(ctx, snapshot)
 	if p.plan = outcome; outcome != nil {
 		outcome.Inherit(first, release)
@@ -143,6 +158,9 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 
 func (c *controller) ensure(ctx context.Context, t *tracked) error {
 	k, began := view.NameOf(t.service), time.Now()
+	if t.unserved.IsZero() && len(t.service.Status.LoadBalancer.Ingress) == 0 {
+		t.unserved = began
+	}
 	p, err := c.run(ctx, t, false, func(p pass) error {
 		if !p.backendsOnly && !p.drift && t.waiting == "" && c.failures.NumRequeues(k) == 0 {
 			c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsuring, "Ensuring load balancer")
@@ -157,7 +175,7 @@ func (c *controller) ensure(ctx context.Context, t *tracked) error {
 	if errors.Is(err, errLocked) || ctx.Err() != nil {
 		return err
 	}
-	observeSync(p, began, err)
+	observeMemberSync(p, began, err)
 	if err == nil && len(p.plan.Steps) > 0 {
 		err = unfinished(p)
 	}
@@ -178,6 +196,7 @@ func (c *controller) ensure(ctx context.Context, t *tracked) error {
 	if statusErr := c.reportEnsured(ctx, t, p, overdue, err); err == nil {
 		err = statusErr
 	}
+	t.observeService(p.plan)
 	return err
 }
 
@@ -206,5 +225,10 @@ func (c *controller) release(ctx context.Context, t *tracked) error {
 	if err == nil && len(p.plan.Steps) > 0 {
 		err = unfinished(p)
 	}
-	return c.reportReleased(ctx, t, p, err)
+	t.share.set(share{state: "deleting"})
+	if err := c.reportReleased(ctx, t, p, err); err != nil || p.plan.Paused {
+		return err
+	}
+	t.share.set(share{})
+	return nil
 }

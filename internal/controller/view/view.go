@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -145,6 +147,18 @@ func (v *View) Service(name types.NamespacedName) *corev1.Service {
 func (v *View) Services() []*corev1.Service {
 	services, _ := corelisters.NewServiceLister(v.services.GetIndexer()).List(labels.Everything())
 	return services
+}
+
+// Select returns the Services of a namespace, or with an empty one of the cluster, in order. A name narrows that to one.
+func (v *View) Select(namespace, name string) ([]*corev1.Service, error) {
+	services := slices.DeleteFunc(v.Services(), func(s *corev1.Service) bool {
+		return namespace != "" && s.Namespace != namespace || name != "" && s.Name != name
+	})
+	if name != "" && len(services) == 0 {
+		return nil, fmt.Errorf("there is no Service %q in namespace %q; give its namespace with -n", name, namespace)
+	}
+	slices.SortFunc(services, func(a, b *corev1.Service) int { return strings.Compare(NameOf(a).String(), NameOf(b).String()) })
+	return services, nil
 }
 
 // Snapshot gathers what the provider may know about a Service.

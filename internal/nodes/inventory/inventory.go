@@ -63,6 +63,12 @@ func (inv *Inventory) ProviderID(server *cloud.Server) string {
 	return inv.servers.ProviderID(server.ID)
 }
 
+// Understands reports whether a providerID names a server in this cloud's way.
+func (inv *Inventory) Understands(providerID string) bool {
+	_, named := inv.servers.ServerID(providerID)
+	return named
+}
+
 // Identify returns the Node's server as it was a moment ago. It serves a Node that is being
 // initialised, whose providerID and labels can never be corrected.
 func (inv *Inventory) Identify(ctx context.Context, node cloud.Node) (*cloud.Server, error) {

@@ -22,6 +22,7 @@ import (
 
 // Balancers implements [cloud.Balancers].
 type Balancers struct {
+	catalog  *catalog.Catalog
 	elb      *elb.ELB
 	dnat     *dnat.DNAT
 	firewall *firewall.Firewall
@@ -33,7 +34,7 @@ type Balancers struct {
 func NewBalancers(client *api.Client, cfg *config.Config, inv *inventory.Inventory, timing elb.Timing) *Balancers {
 	cat := catalog.New(client)
 	return &Balancers{
-		elb: elb.New(client, cfg, cat, inv, timing), dnat: dnat.New(client, cat, inv, timing.Settle),
+		catalog: cat, elb: elb.New(client, cfg, cat, inv, timing), dnat: dnat.New(client, cat, inv, timing.Settle),
 		firewall: firewall.New(client, cfg, inv, timing.Settle),
 	}
 }
@@ -45,6 +46,9 @@ func (*Balancers) Handles(service *corev1.Service, defaults *setting.Defaults) b
 
 // Secrets names the Secrets that the Service's listeners take their certificates from.
 func (*Balancers) Secrets(service *corev1.Service) []string { return spec.Secrets(service) }
+
+// Quotas lists the limits of ELB and on EIPs.
+func (b *Balancers) Quotas(ctx context.Context) []cloud.Allowance { return b.elb.Quotas(ctx) }
 
 // Plan compares the snapshot with the cloud. It writes nothing.
 func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.Plan, error) {

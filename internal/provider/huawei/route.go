@@ -15,31 +15,39 @@ import (
 // uidSet holds Service UIDs. The zero value is empty, and safe for concurrent use.
 type uidSet struct{ sync.Map }
 
-// route hands the Service to the planner whose resources it holds, else to the planner of its class.
-// Where a default class disagrees with what the Service holds, it corrects s.
+// route hands the Service to its planner.
 func (b *Balancers) route(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, *firewall.Wanted, error) {
-	uid := snapshot.Owner.UID
-	rules, err := b.usesRules(ctx, snapshot, s)
+	rules, err := b.classify(ctx, snapshot, s)
 	if err != nil {
 		return nil, nil, err
 	}
-	defaulted := !s.Class.Annotated() && !s.Class.Invalid
 	if rules {
-		b.balanced.Delete(uid)
-		if defaulted && s.Class.V != spec.DNAT && s.Gateway.Given {
-			reparse(snapshot, s, spec.DNAT)
-		}
 		return b.dnat.Plan(ctx, snapshot, s)
-	}
-	if defaulted && s.Class.V == spec.DNAT {
-		// Either kind will do, since that of an existing load balancer beats a default.
-		reparse(snapshot, s, spec.Dedicated)
 	}
 	plan, wanted, err := b.elb.Plan(ctx, snapshot, s)
 	if err == nil && snapshot.Release && len(plan.Steps) == 0 {
-		b.balanced.Delete(uid)
+		b.balanced.Delete(snapshot.Owner.UID)
 	}
 	return plan, wanted, err
+}
+
+// classify chooses between DNAT rules and a load balancer: by what the Service holds, else by its class.
+// Where a default class disagrees with what the Service holds, it corrects s.
+func (b *Balancers) classify(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (rules bool, err error) {
+	if rules, err = b.usesRules(ctx, snapshot, s); err != nil {
+		return false, err
+	}
+	defaulted := !s.Class.Annotated() && !s.Class.Invalid
+	if rules {
+		b.balanced.Delete(snapshot.Owner.UID)
+		if defaulted && s.Class.V != spec.DNAT && s.Gateway.Given {
+			reparse(snapshot, s, spec.DNAT)
+		}
+	} else if defaulted && s.Class.V == spec.DNAT {
+		// Either kind will do, since that of an existing load balancer beats a default.
+		reparse(snapshot, s, spec.Dedicated)
+	}
+	return rules, nil
 }
 
 // usesRules asks the NAT API only about a Service that could hold rules, so that its faults spare the others.

@@ -144,6 +144,7 @@ func (c *Cloud) releaseEIP(eip EIP) {
 func publishEIP(under func(service, prefix string) api, _ traits) {
 	v1 := under(serviceVPC, "/v1/{p}")
 	v1.collection("/publicips", "Publicip", http.StatusOK, (*Cloud).createEIP, (*Cloud).listEIPs, (*Cloud).showEIP, (*Cloud).updateEIP, (*Cloud).deleteEIP)
+	v1.get("/quotas", "ListQuotas", (*Cloud).listVPCQuotas)
 	v1.get("/bandwidths", "ListBandwidths", (*Cloud).listBandwidths)
 	v1.get("/bandwidths/{id}", "ShowBandwidth", (*Cloud).showBandwidth)
 	v1.put("/bandwidths/{id}", "UpdateBandwidth", (*Cloud).updateBandwidth)
@@ -152,6 +153,14 @@ func publishEIP(under func(service, prefix string) api, _ traits) {
 	v3.get("", "ShowPublicip", (*Cloud).showEIPv3)
 	v3.post("/associate-instance", http.StatusOK, "AssociatePublicip", (*Cloud).associateEIP)
 	v3.post("/disassociate-instance", http.StatusOK, "DisassociatePublicip", (*Cloud).disassociateEIP)
+}
+
+// listVPCQuotas knows only the type publicIp, and so insists on that filter.
+func (c *Cloud) listVPCQuotas(r *request) (reply, error) {
+	const kind = "publicIp"
+	query, err := r.filters("type")
+	resource := reply{"type": kind, "used": c.db.eips.size(), "quota": c.quotas.EIPs, "min": 0}
+	return reply{"quotas": reply{"resources": []reply{resource}}}, cmp.Or(err, oneOf("type", query.Get("type"), kind))
 }
 
 type eipView struct {

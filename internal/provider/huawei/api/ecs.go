@@ -49,14 +49,19 @@ func (c *Client) Server(ctx context.Context, id string) (Server, error) {
 	return server, err
 }
 
-// Servers lists the project's servers. A deletion during the listing shifts the pages, so a server's
-// absence proves nothing.
-func (c *Client) Servers(ctx context.Context) ([]Server, error) {
-	query := url.Values{"limit": {strconv.Itoa(serverPageSize)}}
+func (c *Client) serverQuery(limit int) url.Values {
+	query := url.Values{"limit": {strconv.Itoa(limit)}}
 	if c.config.EnterpriseProjectID != "" {
 		// The servers need not be in the enterprise project that load balancers are created in.
 		query.Set("enterprise_project_id", "all_granted_eps")
 	}
+	return query
+}
+
+// Servers lists the project's servers. A deletion during the listing shifts the pages, so a server's
+// absence proves nothing.
+func (c *Client) Servers(ctx context.Context) ([]Server, error) {
+	query := c.serverQuery(serverPageSize)
 	r := call{service: ecs, op: "ListServersDetails", method: http.MethodGet, path: "/v1/{project}/cloudservers/detail", query: query}
 	var all collection[Server]
 	for number := 1; number <= maxPages; number++ {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 
 	"hawser.io/hawser/internal/cloud"
 )
@@ -159,4 +160,24 @@ func (c *Client) RenameBandwidth(ctx context.Context, id, name string) error {
 // DeleteEIP releases a free address for good.
 func (c *Client) DeleteEIP(ctx context.Context, id string) error {
 	return c.do(ctx, eipCall("DeleteEIP", http.MethodDelete, id), nil, nil)
+}
+
+type vpcQuotas struct {
+	Resources []struct {
+		Type  string `json:"type"`
+		Limit int    `json:"quota"`
+	} `json:"resources"`
+}
+
+// EIPQuota reads how many EIPs the project may have. A value below 1 is no limit.
+func (c *Client) EIPQuota(ctx context.Context) (int, error) {
+	const kind = "publicIp"
+	request := call{service: vpc, op: "ListQuotas", method: http.MethodGet, path: "/v1/{project}/quotas", query: url.Values{"type": {kind}}}
+	quotas, err := one[vpcQuotas](ctx, c, request, "quotas", nil)
+	for _, resource := range quotas.Resources {
+		if resource.Type == kind {
+			return resource.Limit, nil
+		}
+	}
+	return 0, err
 }

@@ -33,8 +33,14 @@ func (c *Client) Flavors(ctx context.Context) ([]Flavor, error) {
 	return list(ctx, c, request, "flavors", func(f Flavor) string { return f.ID })
 }
 
-// Quotas holds the account's limits on members. A value below 1 is no limit.
+// Quotas holds the account's limits. A value below 1 is no limit.
 type Quotas struct {
+	Balancers      int `json:"loadbalancer"`
+	Listeners      int `json:"listener"`
+	Pools          int `json:"pool"`
+	Monitors       int `json:"healthmonitor"`
+	IPGroups       int `json:"ipgroup"`
+	Certificates   int `json:"certificate"`
 	Members        int `json:"member"`
 	MembersPerPool int `json:"members_per_pool"`
 }

@@ -29,13 +29,18 @@ type MemberHealth struct {
 // Key returns the id.
 func (m Member) Key() string { return m.ID }
 
-// Online reports whether the member has passed its health check.
-func (m Member) Online() bool {
+func (m Member) health() string {
 	if len(m.ByListener) > 0 {
-		return m.ByListener[0].Health == "ONLINE"
+		return m.ByListener[0].Health
 	}
-	return m.Health == "ONLINE"
+	return m.Health
 }
+
+// Online reports whether the member has passed its health check.
+func (m Member) Online() bool { return m.health() == "ONLINE" }
+
+// Failing reports whether the member has failed its health check.
+func (m Member) Failing() bool { return m.health() == "OFFLINE" }
 
 // MemberFields creates or updates a member.
 type MemberFields struct {

@@ -57,8 +57,29 @@ func (c *Client) SecurityGroups(ctx context.Context) ([]SecurityGroup, error) {
 
 // SecurityGroup reads one group with its rules.
 func (c *Client) SecurityGroup(ctx context.Context, id string) (SecurityGroup, error) {
-	r := call{service: vpc, op: "ShowSecurityGroup", method: http.MethodGet, path: groupsPath + "/{}", args: []string{id}}
-	return one[SecurityGroup](ctx, c, r, "security_group", nil)
+	return one[SecurityGroup](ctx, c, showGroup(id), "security_group", nil)
+}
+
+func showGroup(id string) call {
+	return call{service: vpc, op: "ShowSecurityGroup", method: http.MethodGet, path: groupsPath + "/{}", args: []string{id}}
+}
+
+// RankedGroup is a group with the priorities of its rules. The clouds' references disagree on their type,
+// so the controller, which has no use for them, does not read them.
+type RankedGroup struct {
+	Name  string       `json:"name"`
+	Rules []RankedRule `json:"security_group_rules"`
+}
+
+// RankedRule is a rule of a [RankedGroup].
+type RankedRule struct {
+	SecurityRuleFields
+	Priority int `json:"priority"`
+}
+
+// RankedGroup reads one group.
+func (c *Client) RankedGroup(ctx context.Context, id string) (RankedGroup, error) {
+	return one[RankedGroup](ctx, c, showGroup(id), "security_group", nil)
 }
 
 // CreateSecurityGroup makes a group, which the cloud fills with rules of its own.

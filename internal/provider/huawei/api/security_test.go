@@ -9,6 +9,7 @@ import (
 
 func TestSecurityGroupStructsAgreeWithTheSDK(t *testing.T) {
 	assertWithinModels(t, SecurityGroup{}, v3.SecurityGroupInfo{})
+	assertWithinModels(t, RankedGroup{}, v3.SecurityGroupInfo{})
 	assertWithinModels(t, SecurityGroupFields{}, v3.CreateSecurityGroupOption{})
 	assertWithinModels(t, SecurityRule{}, v3.SecurityGroupRule{})
 	assertWithinModels(t, SecurityRuleFields{}, v3.CreateSecurityGroupRuleOption{})

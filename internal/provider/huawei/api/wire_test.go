@@ -36,6 +36,7 @@ func TestWireStructsAgreeWithTheSDK(t *testing.T) {
 		{Zone{}, v3.AvailabilityZone{}},
 		{Flavor{}, v3.Flavor{}},
 		{Quotas{}, v3.Quota{}},
+		{vpcQuotas{}, eip.ResourceResp{}},
 		{EIP{}, eip.PublicipShowResp{}},
 		{EIPRequest{}, eip.CreatePublicipRequestBody{}},
 		{eipInstance{}, eip3.AssociatePublicipsOption{}},

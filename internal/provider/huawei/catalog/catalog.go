@@ -30,17 +30,23 @@ type Catalog struct {
 	zones   *cache.Value[[][]api.Zone]
 	flavors *cache.Value[[]api.Flavor]
 	quotas  *cache.Value[api.Quotas]
+	eips    *cache.Value[int]
 }
 
 // New returns a Catalog that makes no call until it is asked.
 func New(client *api.Client) *Catalog {
 	return &Catalog{
 		subnets: cache.New(client.Subnets), zones: cache.New(client.Zones), flavors: cache.New(client.Flavors),
-		quotas: cache.New(func(ctx context.Context) (api.Quotas, error) {
-			quotas, err := client.Quotas(ctx)
-			return quotas, cloud.Ignore(err, cloud.Forbidden, cloud.NotOffered)
-		}),
+		quotas: optional(client.Quotas), eips: optional(client.EIPQuota),
 	}
+}
+
+// optional takes a refusal for the zero value, so that it is remembered like any answer.
+func optional[T any](read func(context.Context) (T, error)) *cache.Value[T] {
+	return cache.New(func(ctx context.Context) (T, error) {
+		value, err := read(ctx)
+		return value, cloud.Ignore(err, cloud.Forbidden, cloud.NotOffered)
+	})
 }
 
 // Prefetch reads side by side what a new dedicated load balancer needs. Whoever asks next meets any failure.
@@ -108,6 +114,12 @@ func (c *Catalog) SubnetOf(ctx context.Context, vpcID string, addr netip.Addr) (
 func (c *Catalog) Quotas(ctx context.Context) api.Quotas {
 	quotas, _ := get(ctx, c.quotas, quotaAge)
 	return quotas
+}
+
+// EIPQuota is 0 where the cloud does not tell it.
+func (c *Catalog) EIPQuota(ctx context.Context) int {
+	limit, _ := get(ctx, c.eips, maxAge)
+	return limit
 }
 
 // Zones returns the sets of zones that are on sale for all the layers. A load balancer runs within one set.

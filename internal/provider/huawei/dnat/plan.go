@@ -143,7 +143,7 @@ func (p *planner) planPort(ctx context.Context, port corev1.ServicePort, rule ap
 	if rule.ID != "" && rule.Status != active && !busy(rule) {
 		p.block(cloud.ReasonUnusable, "DNAT rule %s for port %s is %s; check the EIP %s and the account's balance in the console", rule.ID, slotOf(port), rule.Status, p.site.address)
 	}
-	if busy(rule) || p.conflicts(slotOf(port), rule) {
+	if busy(rule) || p.conflicts(port, rule) {
 		p.open(rule.DNATFields)
 		return nil
 	}
@@ -165,7 +165,8 @@ func (p *planner) planPort(ctx context.Context, port corev1.ServicePort, rule ap
 }
 
 // conflicts reports a rule other than the port's own that holds the port.
-func (p *planner) conflicts(s slot, own api.DNATRule) bool {
+func (p *planner) conflicts(port corev1.ServicePort, own api.DNATRule) bool {
+	s := slotOf(port)
 	for _, r := range p.project.rules.Find(mirror.Under(p.site.eipID)) {
 		if r.ID == own.ID || !s.heldBy(r) {
 			continue
@@ -174,19 +175,25 @@ func (p *planner) conflicts(s slot, own api.DNATRule) bool {
 		if owner, ok := ownerOf(r.Description); ok {
 			holder = fmt.Sprintf("the Service %s of cluster %s (DNAT rule %s)", owner, owner.Cluster, r.ID)
 		}
-		p.block(cloud.ReasonPortConflict, "port %s of %s is held by %s; choose another port or EIP, or remove the holder", s, p.site.address, holder)
+		p.unsure = true
+		p.report(cloud.Blocker(cloud.ReasonPortConflict, "port %s of %s is held by %s; choose another port or EIP, or remove the holder", s, p.site.address, holder).On(port))
 		return true
 	}
 	return false
 }
 
-// open asks the firewall for a rule's path. The gateway keeps the client's address, so packets come from anywhere.
+// open asks the firewall for a rule's path.
 func (p *planner) open(f api.DNATFields) {
 	if f.PortID != "" {
-		p.wanted.Paths = append(p.wanted.Paths, firewall.Path{
-			Protocol: firewall.Protocol(strings.ToLower(f.Protocol)), Port: f.InternalPort,
-			From: netip.PrefixFrom(netip.IPv4Unspecified(), 0), NICs: []string{f.PortID},
-		})
+		p.wanted.Paths = append(p.wanted.Paths, pathOf(f))
+	}
+}
+
+// pathOf is from anywhere, since the gateway keeps the client's address.
+func pathOf(f api.DNATFields) firewall.Path {
+	return firewall.Path{
+		Protocol: firewall.Protocol(strings.ToLower(f.Protocol)), Port: f.InternalPort,
+		From: netip.PrefixFrom(netip.IPv4Unspecified(), 0), NICs: []string{f.PortID},
 	}
 }
 

@@ -82,6 +82,7 @@ func (e *ELB) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) 
 		return nil, nil, &cloud.Pending{What: "the cloud to show the result of a request that got no answer", After: wait}
 	}
 	e.doubts.Watch(uid, p.plan.Steps)
+	p.plan.Unhealthy = p.have.failingMembers()
 	return &p.plan, resolver{ELB: e, planner: p}.paths(ctx), nil
 }
 

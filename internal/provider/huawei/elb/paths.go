@@ -25,20 +25,28 @@ func (r resolver) paths(ctx context.Context) *firewall.Wanted {
 	if !r.spec.ManageSecurityGroup.V {
 		return wanted
 	}
-	sources, err := r.sources(ctx)
-	for i := 0; i < len(r.want.ports) && err == nil; i++ {
-		var nics []string
-		nics, err = r.nicsOf(ctx, r.want.ports[i].members)
-		for _, path := range r.pathsOf(&r.want.ports[i], sources) {
-			path.NICs = nics
-			wanted.Paths = append(wanted.Paths, path)
+	for i := range r.want.ports {
+		paths, err := r.pathsTo(ctx, &r.want.ports[i])
+		if err != nil {
+			r.report(cloud.Warning(cloud.ReasonSyncFailed, "security group rules stay as they are until the next check: %s", cloud.Describe(err)))
+			return nil
 		}
-	}
-	if err != nil {
-		r.report(cloud.Warning(cloud.ReasonSyncFailed, "security group rules stay as they are until the next check: %s", cloud.Describe(err)))
-		return nil
+		wanted.Paths = append(wanted.Paths, paths...)
 	}
 	return wanted
+}
+
+func (r resolver) pathsTo(ctx context.Context, port *portMembers) ([]firewall.Path, error) {
+	sources, err := r.sources(ctx)
+	if err != nil {
+		return nil, err
+	}
+	nics, err := r.nicsOf(ctx, port.members)
+	paths := r.pathsOf(port, sources)
+	for i := range paths {
+		paths[i].NICs = nics
+	}
+	return paths, err
 }
 
 // sources returns the ranges that the load balancer's own packets come from.

@@ -99,7 +99,8 @@ func (p *planner) checkPorts() {
 				holder += " of cluster " + owner.Cluster
 			}
 		}
-		p.refuse(cloud.ReasonPortConflict, "port %s of load balancer %s is held by %s; use another port, or free this one", port, p.lb.ID, holder)
+		p.frozen, p.unsure = true, true
+		p.report(cloud.Blocker(cloud.ReasonPortConflict, "port %s of load balancer %s is held by %s; use another port, or free this one", port, p.lb.ID, holder).On(port.ServicePort))
 	}
 }
 

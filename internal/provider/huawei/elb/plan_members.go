@@ -76,7 +76,7 @@ func (p *planner) compareMembers(port *portMembers) (c memberChanges) {
 func (p *planner) planMembers(port *portMembers, lane string) {
 	c := p.compareMembers(port)
 	if c.wanted == 0 {
-		p.report(cloud.Blocker(cloud.ReasonNoBackends, "port %s has no backends: %s", port.Port, cmp.Or(port.whyEmpty, "none of them can be a member; see the BackendSkipped events")))
+		p.report(cloud.Blocker(cloud.ReasonNoBackends, "port %s has no backends: %s", port.Port, cmp.Or(port.whyEmpty, "none of them can be a member; see the BackendSkipped events")).On(port.ServicePort))
 		if len(port.skipped) > 0 {
 			// The old members may be all that works.
 			c.stale = nil

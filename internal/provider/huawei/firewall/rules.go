@@ -91,14 +91,8 @@ func openingOf(r api.SecurityRuleFields) (opening, bool) {
 	if o.protocol == icmpv6 {
 		o.protocol = ICMP
 	}
-	everyone := map[string]string{ipv4: "0.0.0.0/0", ipv6: "::/0"}[r.EtherType]
-	remote := cmp.Or(r.RemotePrefix, everyone)
 	var err error
-	if o.from, err = netip.ParsePrefix(remote); err != nil {
-		addr, _ := netip.ParseAddr(remote)
-		o.from = netip.PrefixFrom(addr, addr.BitLen())
-	}
-	o.from = o.from.Masked()
+	o.from = remoteOf(r)
 	o.port, err = strconv.Atoi(cmp.Or(r.Ports, "0"))
 	return o, err == nil && o.from.IsValid() && r.Direction == ingress && r.Action != "deny" && r.RemoteGroupID+r.RemoteAddressGroupID == ""
 }

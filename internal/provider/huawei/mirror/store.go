@@ -78,6 +78,13 @@ func (s *Store[T]) Find(key Key) []T {
 	return values
 }
 
+// Len counts the objects.
+func (s *Store[T]) Len() int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return len(s.entries)
+}
+
 // Each visits every object. visit must not call the Store.
 func (s *Store[T]) Each(visit func(T)) {
 	s.mu.RLock()

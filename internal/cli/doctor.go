@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/doctor"
+	"hawser.io/hawser/internal/provider/huawei"
+)
+
+// exitUnwell is the exit code when a check has failed. 1 is taken by errors of the command itself.
+const exitUnwell = 2
+
+func newDoctorCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor [-n NAMESPACE] [SERVICE] [-o json]",
+		Short: "Find out why a Node or a load balancer does not work",
+		Long: "Check the cloud-config, the cloud account, the cluster, every Node, and the path of each Service from its address to its pods.\n" +
+			"It changes nothing. The exit code is 0 if no check failed, 2 if one did, and 1 if the command itself was wrong.",
+		Example: "  kubectl -n kube-system exec deploy/hawser -- hawser doctor\n" +
+			"  hawser doctor --cloud-config cloud-config -n shop web",
+		Args:                  cobra.MaximumNArgs(1),
+		DisableFlagsInUseLine: true,
+	}
+	s, output := newSession(cmd.Flags()), addOutputFlag(cmd)
+	scope := s.addScope(cmd)
+	account := cmd.Flags().String("service-account", "", "The controller's, as NAMESPACE/NAME; the default is that of its pods, else your own identity")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if namespace, name, _ := strings.Cut(*account, "/"); *account != "" && (namespace == "" || name == "") {
+			return fmt.Errorf("--service-account=%q lacks a part; write it as kube-system/hawser", *account)
+		}
+		ctx, cancel := context.WithCancel(cmd.Context())
+		defer cancel()
+		subject := s.subject(ctx)
+		subject.Account = *account
+		subject.Namespace, subject.Name = scope(args)
+		report, err := doctor.Examine(ctx, subject)
+		if err != nil {
+			return err
+		}
+		file, isFile := cmd.OutOrStdout().(*os.File)
+		terminal := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+		report.Style = doctor.Style{Terminal: terminal, Colour: terminal && os.Getenv("NO_COLOR") == "", Whole: subject.Name != ""}
+		if err := output.print(cmd.OutOrStdout(), report); err != nil {
+			return fmt.Errorf("printing the report: %w", err)
+		}
+		if !report.OK {
+			return exitWith(exitUnwell)
+		}
+		return nil
+	}
+	return cmd
+}
+
+// subject sets up as much as it can, and turns what it cannot into findings.
+func (s *session) subject(ctx context.Context) (subject doctor.Subject) {
+	const file = "cloud-config"
+	if err := s.connectCloud(); err != nil {
+		subject.Setup = append(subject.Setup, cloud.Failed.Of(file, "%v", err))
+	} else {
+		check := cloud.Passed.Of(file, "%s, for %s in %s", s.provider.CloudConfigFile, s.config.Profile, s.config.Region)
+		for _, warning := range s.config.Warnings {
+			check.Checks = append(check.Checks, cloud.Doubtful.Of("setting", "%s", warning))
+		}
+		subject.Setup, subject.Inventory = append(subject.Setup, check), s.inventory
+		subject.Examiner = huawei.NewExaminer(s.api, s.config, s.balancers)
+	}
+	client, version, err := s.connectCluster(ctx)
+	if err != nil {
+		subject.Setup = append(subject.Setup, cloud.Failed.Of("cluster", "%v", err))
+		return subject
+	}
+	subject.Setup, subject.Client = append(subject.Setup, cloud.Passed.Of("cluster", "Kubernetes %s", version)), client
+	subject.Watch = func(ctx context.Context) (*view.View, error) { return s.watch(ctx, client) }
+	return subject
+}

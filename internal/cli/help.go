@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+const rootHelp = `Hawser is a Kubernetes cloud controller manager for Huawei Cloud and its partner clouds.
+
+Examples:
+  hawser --cloud-provider=huaweicloud --cloud-config=FILE   Run the controllers
+  hawser doctor -n shop web                                 Find out why a Service does not work
+  hawser check service.yaml                                 Validate a manifest offline
+  hawser plan                                               See what would change in the cloud
+
+Commands:
+%s
+Main flags of the controllers:
+  --cloud-provider NAME        huaweicloud
+  --cloud-config FILE          The region and the credentials
+  --kubeconfig FILE            Inside a pod, its own account is used
+  --cluster-id ID              Identifies this cluster in the marks on its cloud resources
+  --drift-check-period TIME    Time between comparisons with the cloud (default %s)
+  --delete-orphans             Delete cloud resources whose Service is gone
+  --logging-format FORMAT      text or json
+  --v LEVEL                    4 logs every read from the cloud
+
+"hawser flags" lists all flags, and "hawser COMMAND --help" explains a command.
+`
+
+// shortenHelp moves the framework's help, which runs to hundreds of lines, to a command of its own.
+func shortenHelp(root *cobra.Command) {
+	framework := root.HelpFunc()
+	root.AddCommand(&cobra.Command{
+		Use: "flags", Short: "List every flag of the controllers", Args: cobra.NoArgs,
+		Run: func(*cobra.Command, []string) { framework(root, nil) },
+	})
+	// Commands inherit these from the root, and one without a parent has cobra's own.
+	var plain cobra.Command
+	root.SetUsageFunc(plain.UsageFunc())
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		if cmd != root {
+			plain.HelpFunc()(cmd, args)
+			return
+		}
+		var commands strings.Builder
+		for _, command := range root.Commands() {
+			if command.IsAvailableCommand() {
+				fmt.Fprintf(&commands, "  %-12s%s\n", command.Name(), command.Short)
+			}
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), rootHelp, commands.String(), defaultDriftPeriod)
+	})
+}
+
+// complete offers values for a flag in shell completion.
+func complete(cmd *cobra.Command, flag string, values ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// Reference renders every command and flag as Markdown.
+func Reference() (string, error) {
+	root, err := newRoot(context.Background())
+	if err != nil {
+		return "", err
+	}
+	var b strings.Builder
+	for _, command := range root.Commands() {
+		if command.HasAvailableFlags() {
+			fmt.Fprintf(&b, "\n## hawser %s\n\n%s\n\n```sh\n%s\n```\n", command.Name(), command.Long, strings.ReplaceAll("\n"+command.Example, "\n  ", "\n")[1:])
+			tabulate(&b, command.Flags(), func(*pflag.Flag) bool { return true })
+		}
+	}
+	own := pflag.NewFlagSet("", pflag.ContinueOnError)
+	new(serviceFlags).add(own)
+	b.WriteString("\n## The controllers\n")
+	tabulate(&b, own, func(*pflag.Flag) bool { return true })
+	b.WriteString("\nThe other flags are those of every [cloud controller manager](https://kubernetes.io/docs/concepts/architecture/cloud-controller/), and `hawser flags` explains them all.\n" +
+		"These are the ones that matter most, with Hawser's defaults.\n")
+	tabulate(&b, root.Flags(), func(f *pflag.Flag) bool {
+		return strings.HasPrefix(f.Name, "concurrent-") || strings.HasPrefix(f.Name, "kube-api-") || strings.HasPrefix(f.Name, "node-") ||
+			strings.HasPrefix(f.Name, "cloud-") && own.Lookup(f.Name) == nil ||
+			strings.Contains(" bind-address cluster-cidr cluster-name kubeconfig leader-elect secure-port use-service-account-credentials ", " "+f.Name+" ")
+	})
+	return b.String(), nil
+}
+
+func tabulate(b *strings.Builder, flags *pflag.FlagSet, wanted func(*pflag.Flag) bool) {
+	b.WriteString("\n| Flag | Default | Meaning |\n|---|---|---|\n")
+	flags.VisitAll(func(f *pflag.Flag) {
+		if f.Hidden || !wanted(f) {
+			return
+		}
+		name, value := "`--"+f.Name+"`", ""
+		if f.Shorthand != "" {
+			name = "`-" + f.Shorthand + "`, " + name
+		}
+		if f.DefValue != "" {
+			value = "`" + f.DefValue + "`"
+		}
+		fmt.Fprintf(b, "| %s | %s | %s |\n", name, value, strings.Join(strings.Fields(f.Usage), " "))
+	})
+}

@@ -1,0 +1,87 @@
+package cloud
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Examiner is a provider's side of `hawser doctor`. It writes nothing.
+type Examiner interface {
+	// Account checks all that does not depend on the cluster: endpoints, clock, credentials and rights.
+	// usable is false if further calls would only repeat the failure.
+	Account(ctx context.Context) (checks []Check, usable bool)
+	// Path reads what the cloud holds between a client and the Service's backends.
+	Path(ctx context.Context, snapshot *Snapshot) (Path, error)
+}
+
+// Verdict is the outcome of a [Check].
+type Verdict string
+
+// The verdicts.
+const (
+	Passed Verdict = "ok"
+	// Doubtful deserves a look, but stops no traffic.
+	Doubtful Verdict = "warning"
+	Failed   Verdict = "failed"
+	// Affected is broken as a consequence of another check that failed.
+	Affected Verdict = "affected"
+	Skipped  Verdict = "skipped"
+)
+
+// Check is one finding of `hawser doctor`. Its JSON form is part of that command's output.
+type Check struct {
+	Name    string  `json:"name"`
+	Verdict Verdict `json:"status"`
+	Detail  string  `json:"detail,omitempty"`
+	// Fix is empty where Detail holds the remedy.
+	Fix    string  `json:"fix,omitempty"`
+	Checks []Check `json:"checks,omitempty"`
+}
+
+// Of returns a check with this verdict.
+func (v Verdict) Of(name, format string, args ...any) Check {
+	return Check{Name: name, Verdict: v, Detail: fmt.Sprintf(format, args...)}
+}
+
+// FixedBy adds the remedy.
+func (c Check) FixedBy(format string, args ...any) Check {
+	c.Fix = fmt.Sprintf(format, args...)
+	return c
+}
+
+// Allowance is a quota of the cloud account, and its use by anyone.
+type Allowance struct {
+	Resource    string
+	Used, Limit int
+}
+
+// Path is what the cloud holds for a Service.
+type Path struct {
+	// Front names what has the address, such as "dedicated load balancer <id>". It is empty if there is none.
+	Front string
+	Ports []PortPath
+}
+
+// PortPath is the way of one port's traffic. Its texts are in the cloud's own words.
+type PortPath struct {
+	Port corev1.ServicePort
+	// Listener is empty if there is none, and so is Probe.
+	Listener, Probe string
+	Access          Check
+	Members         []Member
+	// ToPods is set if the members are reached on the pods' port and not on the node port.
+	ToPods   bool
+	Firewall Check
+}
+
+// Member is a backend as the load balancer has it.
+type Member struct {
+	// Name is that of its Node or pod, where that is known.
+	Name string
+	At   netip.AddrPort
+	// Failing is set if the load balancer finds it unhealthy.
+	Failing bool
+}

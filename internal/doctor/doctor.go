@@ -1,0 +1,104 @@
+// Package doctor finds out why a cluster's Nodes or load balancers do not work. It changes nothing, and
+// connects only to the API server and the cloud's API.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/kubernetes"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/nodes/inventory"
+)
+
+// Subject is what to examine. A part that could not be set up is nil, and the checks that need it are skipped.
+type Subject struct {
+	// Setup holds the outcome of reading the cloud-config and of reaching the cluster.
+	Setup     []cloud.Check
+	Examiner  cloud.Examiner
+	Inventory *inventory.Inventory
+	Client    kubernetes.Interface
+	// Watch lists the cluster.
+	Watch func(context.Context) (*view.View, error)
+	// Account is the controller's service account, as NAMESPACE/NAME. Empty means that of its pods.
+	Account string
+	// Namespace and Name narrow the Services, unless they are empty.
+	Namespace, Name string
+}
+
+// Examine runs every check that it can. Its only errors are a Service that does not exist and the end of ctx.
+func Examine(ctx context.Context, s Subject) (Report, error) {
+	checks, usable := slices.Clone(s.Setup), false
+	if s.Examiner != nil {
+		var account []cloud.Check
+		account, usable = s.Examiner.Account(ctx)
+		checks = append(checks, account...)
+	}
+	if s.Client != nil {
+		checks = append(checks, checkRights(ctx, s.Client, s.Account), checkControllers(ctx, s.Client))
+	}
+	const rest = "quotas, Nodes and Services"
+	if !usable || s.Client == nil {
+		return newReport(append(checks, cloud.Skipped.Of(rest, "they need what has failed above"))), ctx.Err()
+	}
+	v, err := s.Watch(ctx)
+	if err != nil {
+		return newReport(append(checks, cloud.Failed.Of(rest, "%v", err))), ctx.Err()
+	}
+	services, err := v.Select(s.Namespace, s.Name)
+	if err != nil {
+		return Report{}, err
+	}
+	checks = append(checks, checkDefaults(v), checkQuotas(v.Balancers.Quotas(ctx)), checkNodes(ctx, s.Inventory, v))
+	for _, service := range services {
+		if check := checkService(ctx, v, s.Examiner, service); check.Verdict != cloud.Skipped || s.Name != "" {
+			checks = append(checks, check)
+		}
+	}
+	return newReport(checks), ctx.Err()
+}
+
+func checkDefaults(v *view.View) cloud.Check {
+	const name = "defaults"
+	defaults, why := v.Defaults.Current()
+	if why != "" {
+		return cloud.Failed.Of(name, "%s", why)
+	}
+	return cloud.Passed.Of(name, "the ConfigMap sets %s", count(len(defaults.Effective()), "value"))
+}
+
+func checkQuotas(quotas []cloud.Allowance) cloud.Check {
+	const name, fix = "quotas", "delete what is unused (see hawser orphans), or ask the cloud for a higher quota"
+	if len(quotas) == 0 {
+		return cloud.Skipped.Of(name, "the cloud tells of no limit")
+	}
+	var roomy []string
+	var tight []cloud.Check
+	for _, q := range quotas {
+		switch {
+		case q.Used >= q.Limit:
+			tight = append(tight, cloud.Failed.Of(q.Resource, "all %d are used", q.Limit).FixedBy(fix))
+		case q.Used*5 >= q.Limit*4:
+			tight = append(tight, cloud.Doubtful.Of(q.Resource, "%d of %d are used", q.Used, q.Limit).FixedBy(fix))
+		default:
+			roomy = append(roomy, fmt.Sprintf("%s %d/%d", q.Resource, q.Used, q.Limit))
+		}
+	}
+	return group(name, strings.Join(roomy, ", "), tight)
+}
+
+// group is a check that has no verdict of its own.
+func group(name, detail string, checks []cloud.Check) cloud.Check {
+	return cloud.Check{Name: name, Verdict: cloud.Passed, Detail: detail, Checks: checks}
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

@@ -1,0 +1,120 @@
+package doctor
+
+import (
+	"context"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/client-go/kubernetes"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/handover"
+)
+
+// need is what the controller must be allowed to do to one resource.
+type need struct {
+	verbs, group, resource, namespace, name string
+	// feature is what alone stops without it. It is empty for a right that is essential.
+	feature string
+}
+
+var needs = []need{
+	{verbs: "get list watch update patch delete", resource: "nodes"},
+	{verbs: "patch", resource: "nodes/status"},
+	{verbs: "list watch", resource: "services"},
+	{verbs: "patch", resource: "services/status"},
+	{verbs: "list watch", group: "discovery.k8s.io", resource: "endpointslices"},
+	{verbs: "create patch", resource: "events"},
+	{verbs: "create", group: "coordination.k8s.io", resource: "leases", namespace: metav1.NamespaceSystem},
+	{verbs: "get update", group: "coordination.k8s.io", resource: "leases", namespace: metav1.NamespaceSystem, name: mainLease},
+	{verbs: "get update", group: "coordination.k8s.io", resource: "leases", namespace: metav1.NamespaceSystem, name: handover.LeaseName},
+	{verbs: "list watch", resource: "configmaps", namespace: metav1.NamespaceSystem, name: "loadbalancer-config", feature: "the ConfigMap of defaults"},
+	{verbs: "list watch", resource: "pods", feature: "readiness gates"},
+	{verbs: "patch", resource: "pods/status", feature: "readiness gates"},
+}
+
+// controllerLabels select the pods of the chart, and of the manifests of kubernetes-sigs/cloud-provider-huaweicloud.
+var controllerLabels = []string{"app.kubernetes.io/name=hawser", "k8s-app=huawei-cloud-controller-manager"}
+
+func findAccount(ctx context.Context, client kubernetes.Interface) string {
+	for _, selector := range controllerLabels {
+		pods, err := client.CoreV1().Pods(corev1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: selector})
+		if err == nil && len(pods.Items) > 0 {
+			return pods.Items[0].Namespace + "/" + pods.Items[0].Spec.ServiceAccountName
+		}
+	}
+	return ""
+}
+
+// checkRights asks about the controller's account. Failing that it asks about the caller, who inside the pod is the controller.
+func checkRights(ctx context.Context, client kubernetes.Interface, account string) cloud.Check {
+	const name = "RBAC"
+	given := account != ""
+	if !given {
+		account = findAccount(ctx, client)
+	}
+	missing, err := missingRights(ctx, client, account)
+	if apierrors.IsForbidden(err) && !given {
+		account = ""
+		missing, err = missingRights(ctx, client, account)
+	}
+	who := "the service account " + account
+	if account == "" {
+		who = "your own identity (--service-account names another)"
+	}
+	switch {
+	case err != nil:
+		return cloud.Skipped.Of(name, "%v", err)
+	case len(missing) > 0:
+		return group(name, who, missing)
+	}
+	return cloud.Passed.Of(name, "%s has the rights that the controller needs", who)
+}
+
+func missingRights(ctx context.Context, client kubernetes.Interface, account string) (missing []cloud.Check, _ error) {
+	for _, n := range needs {
+		var refused []string
+		resource, subresource, _ := strings.Cut(n.resource, "/")
+		for verb := range strings.FieldsSeq(n.verbs) {
+			ok, err := allowed(ctx, client, account, &authorizationv1.ResourceAttributes{
+				Verb: verb, Group: n.group, Resource: resource, Subresource: subresource, Namespace: n.namespace, Name: n.name,
+			})
+			if err != nil {
+				return nil, err
+			}
+			if !ok {
+				refused = append(refused, verb)
+			}
+		}
+		if len(refused) == 0 {
+			continue
+		}
+		check := cloud.Failed.Of(strings.TrimSpace(n.resource+" "+n.name), "may not %s", strings.Join(refused, ", ")).
+			FixedBy("add that to the controller's ClusterRole, as the chart has it, and restart the controller")
+		if n.feature != "" {
+			check.Verdict, check.Detail = cloud.Doubtful, check.Detail+" (needed for "+n.feature+")"
+		}
+		missing = append(missing, check)
+	}
+	return missing, nil
+}
+
+// allowed sends a review, which the API server answers and does not store.
+func allowed(ctx context.Context, client kubernetes.Interface, account string, what *authorizationv1.ResourceAttributes) (bool, error) {
+	reviews := client.AuthorizationV1()
+	if account == "" {
+		review, err := reviews.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: what},
+		}, metav1.CreateOptions{})
+		return err == nil && review.Status.Allowed, err
+	}
+	namespace, name, _ := strings.Cut(account, "/")
+	review, err := reviews.SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		ResourceAttributes: what, User: serviceaccount.MakeUsername(namespace, name), Groups: append(serviceaccount.MakeGroupNames(namespace), "system:authenticated"),
+	}}, metav1.CreateOptions{})
+	return err == nil && review.Status.Allowed, err
+}

@@ -1,0 +1,122 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/service"
+	"hawser.io/hawser/internal/controller/view"
+)
+
+// examination is one Service with what the planner and the provider say of it.
+type examination struct {
+	*cloud.Snapshot
+	plan *cloud.Plan
+	path cloud.Path
+}
+
+func checkService(ctx context.Context, v *view.View, examiner cloud.Examiner, s *corev1.Service) cloud.Check {
+	name, duty := "Service "+view.NameOf(s).String(), service.DutyOf(v.Options, s)
+	if duty == service.None {
+		return cloud.Skipped.Of(name, "it is no LoadBalancer Service of this controller")
+	}
+	var e examination
+	var err error
+	if e.Snapshot, err = v.Snapshot(ctx, s, duty == service.Release); err == nil {
+		e.plan, err = v.Balancers.Plan(ctx, e.Snapshot)
+	}
+	if err == nil && !e.Release {
+		e.path, err = examiner.Path(ctx, e.Snapshot)
+	}
+	if _, pending := errors.AsType[*cloud.Pending](err); pending {
+		return cloud.Doubtful.Of(name, "%v", err)
+	}
+	if err != nil {
+		return cloud.Failed.Of(name, "%s", cloud.Describe(err))
+	}
+	checks := append(e.problems(), e.progress()...)
+	if e.Release {
+		return group(name, "its load balancer is being deleted", checks)
+	}
+	// What is missing is a consequence if a cause is known, and otherwise still to come.
+	missing := cloud.Doubtful
+	if tally(checks, cloud.Failed) > 0 || slices.ContainsFunc(e.plan.Problems, func(p cloud.Problem) bool { return p.Blocking }) {
+		missing = cloud.Affected
+	}
+	checks = append(checks, e.address(missing))
+	for _, port := range e.path.Ports {
+		checks = append(checks, e.port(port, missing))
+	}
+	return group(name, strings.Join(e.published(), ", "), checks)
+}
+
+func checkOf(name string, p cloud.Problem) cloud.Check {
+	if p.Blocking {
+		return cloud.Failed.Of(name, "%s", p.Message)
+	}
+	return cloud.Doubtful.Of(name, "%s", p.Message)
+}
+
+// problems leaves out those that have a place on the path.
+func (e examination) problems() (checks []cloud.Check) {
+	for _, p := range e.plan.Problems {
+		if !slices.ContainsFunc(e.path.Ports, func(way cloud.PortPath) bool { return p.Port == cloud.PortOf(way.Port) }) {
+			checks = append(checks, checkOf(string(p.Reason), p))
+		}
+	}
+	return checks
+}
+
+// progress tells what became of the steps that remain. A write that the cloud refuses is known only from the condition.
+func (e examination) progress() []cloud.Check {
+	if len(e.plan.Steps) == 0 {
+		return nil
+	}
+	const name = "pending"
+	steps := fmt.Sprintf("%s, beginning with: %s", count(len(e.plan.Steps), "step"), e.plan.Steps[0])
+	condition := meta.FindStatusCondition(e.Service.Status.Conditions, service.ConditionReady)
+	if condition == nil {
+		return []cloud.Check{cloud.Doubtful.Of(name, "no Hawser has taken it up; %s", steps).FixedBy("if that lasts, see the checks of the controllers above")}
+	}
+	failures := []cloud.Reason{cloud.ReasonQuota, cloud.ReasonPermission, cloud.ReasonSyncFailed, cloud.ReasonUpdateFailed, cloud.ReasonDeleteFailed}
+	repeats := slices.ContainsFunc(e.plan.Problems, func(p cloud.Problem) bool { return p.Message == condition.Message })
+	if condition.Status == metav1.ConditionFalse && slices.Contains(failures, cloud.Reason(condition.Reason)) && !repeats {
+		return []cloud.Check{cloud.Failed.Of(condition.Reason, "%s", condition.Message)}
+	}
+	return []cloud.Check{cloud.Doubtful.Of(name, "%s", steps).FixedBy("if that lasts, see kubectl describe service and hawser plan")}
+}
+
+func (e examination) published() (addresses []string) {
+	for _, ingress := range e.Service.Status.LoadBalancer.Ingress {
+		addresses = append(addresses, ingress.IP+ingress.Hostname)
+	}
+	return addresses
+}
+
+func (e examination) address(missing cloud.Verdict) cloud.Check {
+	const name = "address"
+	published := e.published()
+	shown := strings.Join(published, ", ")
+	switch {
+	case e.path.Front == "" && len(published) > 0:
+		return cloud.Failed.Of(name, "the status shows %s, but the cloud holds nothing of this Service", shown).
+			FixedBy("check the project and --cluster-name, and that no other controller serves LoadBalancer Services")
+	case len(published) == 0:
+		return missing.Of(name, "none yet")
+	case len(e.plan.Addresses) > 0 && !slices.EqualFunc(published, e.plan.Addresses, func(text string, a netip.Addr) bool { return text == a.String() }):
+		return cloud.Failed.Of(name, "the status shows %s, but %s has %v", shown, e.path.Front, e.plan.Addresses).
+			FixedBy("switch off any other controller that serves LoadBalancer Services, such as ServiceLB or MetalLB")
+	case len(e.plan.Addresses) == 0 && !e.plan.Paused:
+		return missing.Of(name, "the status shows %s, which %s does not serve yet", shown, e.path.Front)
+	}
+	return cloud.Passed.Of(name, "%s, on %s", shown, e.path.Front)
+}

@@ -1,0 +1,147 @@
+package huawei
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+)
+
+// patience bounds one trial call with its retries.
+const patience = 15 * time.Second
+
+// trial is a right with the outcome of using it.
+type trial struct {
+	api.Right
+	err error
+}
+
+func (e *Examiner) try(ctx context.Context, right api.Right) trial {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return trial{right, e.client.Try(ctx, right)}
+}
+
+// Account checks the endpoints, the clock, the credentials and the rights to read.
+func (e *Examiner) Account(ctx context.Context) (checks []cloud.Check, usable bool) {
+	rights := e.client.Rights()
+	// One call goes first and alone, since a few refusals in a row lock the key.
+	first := e.try(ctx, rights[0])
+	if cloud.Is(first.err, cloud.Unauthenticated) && e.client.ClockError() > 0 {
+		// The refusal has told the cloud's time.
+		first = e.try(ctx, rights[0])
+	}
+	trials := []trial{first}
+	if unanswered(first.err) {
+		return []cloud.Check{e.endpoints(trials), cloud.Skipped.Of("credentials", "the cloud did not answer")}, false
+	}
+	credentials := e.credentials(first.err)
+	if credentials.Verdict == cloud.Failed {
+		return []cloud.Check{e.endpoints(trials), e.clock(), credentials}, false
+	}
+	trials = append(trials, make([]trial, len(rights)-1)...)
+	var calls sync.WaitGroup
+	for i := 1; i < len(rights); i++ {
+		calls.Go(func() { trials[i] = e.try(ctx, rights[i]) })
+	}
+	calls.Wait()
+	checks = []cloud.Check{e.endpoints(trials), e.clock(), credentials, permissions(trials)}
+	usable = !slices.ContainsFunc(trials, func(t trial) bool { return t.err != nil && t.For == "" })
+	if usable && e.config.SubnetID != "" {
+		checks = append(checks, e.subnet(ctx))
+	}
+	return checks, usable
+}
+
+// unanswered reports that whatever replied, if anything did, is not the API.
+func unanswered(err error) bool { return cloud.Is(err, cloud.Unclear, cloud.NotOffered) }
+
+// withRemedy moves the remedy of a cloud error from the detail to the fix.
+func withRemedy(name string, err error, otherwise string) cloud.Check {
+	check := cloud.Failed.Of(name, "%s", cloud.Describe(err)).FixedBy("%s", otherwise)
+	if failure, ok := errors.AsType[*cloud.Error](err); ok && failure.Remedy != "" {
+		check.Detail, check.Fix = strings.TrimSuffix(check.Detail, "; "+failure.Remedy), failure.Remedy
+	}
+	return check
+}
+
+func (e *Examiner) endpoints(trials []trial) cloud.Check {
+	const name = "endpoints"
+	hosts := map[string]bool{}
+	for _, t := range trials {
+		host := e.config.Host(t.Service())
+		if hosts[host] = true; unanswered(t.err) && t.For == "" {
+			check := withRemedy(name, t.err, fmt.Sprintf("check region, cloud and %s-endpoint in the cloud-config, and HTTPS_PROXY", t.Service()))
+			check.Detail = host + ": " + check.Detail
+			return check
+		}
+	}
+	return cloud.Passed.Of(name, "%s", strings.Join(slices.Sorted(maps.Keys(hosts)), ", "))
+}
+
+func (e *Examiner) clock() cloud.Check {
+	const name, limit = "clock", 15 * time.Minute
+	off, verdict := e.client.ClockError(), cloud.Doubtful
+	switch {
+	case off == 0:
+		return cloud.Passed.Of(name, "this machine is within a minute of the cloud")
+	case off >= limit:
+		verdict = cloud.Failed
+	}
+	return verdict.Of(name, "this machine is %.0f minutes from the cloud's time, which refuses signatures from %.0f minutes on", off.Minutes(), limit.Minutes()).
+		FixedBy("set up time synchronisation on this machine")
+}
+
+func (e *Examiner) credentials(err error) cloud.Check {
+	const name = "credentials"
+	failure, _ := errors.AsType[*cloud.Error](err)
+	switch {
+	case cloud.Is(err, cloud.Unauthenticated):
+		return withRemedy(name, err, "check the credentials in the cloud-config")
+	case failure != nil && failure.Status == http.StatusBadRequest:
+		// The project is the only part of that call which comes from the user.
+		return withRemedy("project", err, "check project-id and enterprise-project-id in the cloud-config")
+	}
+	return cloud.Passed.Of(name, "the cloud accepts them in region %s", e.config.Region)
+}
+
+func permissions(trials []trial) cloud.Check {
+	all := cloud.Passed.Of("IAM", "%d kinds of read are allowed; a refused write shows under its Service", len(trials))
+	for _, t := range trials {
+		var check cloud.Check
+		switch {
+		case t.err == nil, unanswered(t.err) && t.For == "":
+			continue
+		case cloud.Is(t.err, cloud.Forbidden):
+			check = cloud.Failed.Of(t.Action, "is refused").FixedBy("allow %s in the IAM policy of the key's user or agency", t.Action)
+		default:
+			check = withRemedy(t.Action, t.err, "try again")
+		}
+		if t.For != "" {
+			check.Verdict, check.Detail = cloud.Doubtful, check.Detail+" (needed for "+t.For+")"
+		}
+		all.Detail, all.Checks = "", append(all.Checks, check)
+	}
+	return all
+}
+
+func (e *Examiner) subnet(ctx context.Context) cloud.Check {
+	const name = "subnet"
+	subnet, err := e.balancers.catalog.Subnet(ctx, e.config.SubnetID)
+	switch {
+	case err != nil:
+		return withRemedy(name, err, "try again")
+	case subnet == nil:
+		return cloud.Failed.Of(name, "the project has no subnet %s", e.config.SubnetID).
+			FixedBy("correct [Vpc] subnet-id in the cloud-config, or remove it to use the nodes' subnet")
+	}
+	return cloud.Passed.Of(name, "%s (%s)", subnet.Name, subnet.CIDR)
+}

@@ -1,0 +1,49 @@
+package dnat
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+
+	"hawser.io/hawser/internal/backends"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/firewall"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+// Path describes the Service's rules as they are, whatever they should be.
+func (d *DNAT) Path(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, inspector *firewall.Inspector) (path cloud.Path, err error) {
+	p, err := d.draft(ctx, snapshot, s, snapshot.NotBefore, busy)
+	if err != nil || len(p.own) == 0 {
+		return path, err
+	}
+	path.Front = "NAT gateway " + p.site.gatewayID
+	for _, port := range snapshot.Service.Spec.Ports {
+		way := cloud.PortPath{Port: port, ToPods: s.Members.Mode == backends.HostPorts}
+		if i := slices.IndexFunc(p.own, slotOf(port).heldBy); i >= 0 {
+			rule := p.own[i]
+			way.Listener, way.Access = "DNAT rule "+rule.ID, cloud.Passed.Of("access list", "a NAT gateway has none, so anyone may connect")
+			way.Members, way.Firewall = p.targetOf(ctx, rule), inspector.Inspect(ctx, []firewall.Path{pathOf(rule.DNATFields)})
+		}
+		path.Ports = append(path.Ports, way)
+	}
+	return path, nil
+}
+
+// targetOf is empty if the rule's interface is no Node's.
+func (p *planner) targetOf(ctx context.Context, rule api.DNATRule) []cloud.Member {
+	// The plan has met any failure already.
+	results, _ := p.inventory.Lookup(ctx, cloud.Values(p.snapshot.Nodes.All))
+	for i, result := range results {
+		if result.Server == nil {
+			continue
+		}
+		for _, nic := range result.Server.NICs {
+			if nic.ID == rule.PortID && len(nic.Fixed) > 0 {
+				return []cloud.Member{{Name: p.snapshot.Nodes.All[i].Name, At: netip.AddrPortFrom(nic.Fixed[0], uint16(rule.InternalPort))}}
+			}
+		}
+	}
+	return nil
+}

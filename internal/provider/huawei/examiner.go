@@ -1,0 +1,37 @@
+package huawei
+
+import (
+	"context"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/config"
+	"hawser.io/hawser/internal/provider/huawei/firewall"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+// Examiner implements [cloud.Examiner]. It remembers what it reads, and so serves one examination.
+type Examiner struct {
+	client    *api.Client
+	config    *config.Config
+	balancers *Balancers
+	inspector *firewall.Inspector
+}
+
+// NewExaminer makes no call to the cloud.
+func NewExaminer(client *api.Client, cfg *config.Config, balancers *Balancers) *Examiner {
+	return &Examiner{client: client, config: cfg, balancers: balancers, inspector: firewall.NewInspector(client)}
+}
+
+// Path reads what the cloud holds between a client and the Service's backends.
+func (e *Examiner) Path(ctx context.Context, snapshot *cloud.Snapshot) (cloud.Path, error) {
+	s := spec.Parse(spec.Input{Service: snapshot.Service, ClusterName: snapshot.ClusterName, Defaults: snapshot.Defaults})
+	rules, err := e.balancers.classify(ctx, snapshot, s)
+	switch {
+	case err != nil:
+		return cloud.Path{}, err
+	case rules:
+		return e.balancers.dnat.Path(ctx, snapshot, s, e.inspector)
+	}
+	return e.balancers.elb.Path(ctx, snapshot, s, e.inspector)
+}
