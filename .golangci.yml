@@ -36,6 +36,7 @@ linters:
             - "!**/internal/cli/**"
             - "!**/internal/provider/**"
             - "!**/internal/sandbox/**"
+            - "!**/internal/tools/**"
             - "!$test"
           deny:
             - pkg: hawser.io/hawser/internal/provider

@@ -5,14 +5,25 @@ CLOUD ?= huawei
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-GOLANGCI_LINT_VERSION := 2.12.2
-GOLANGCI_LINT ?= $(shell command -v golangci-lint || echo bin/tools/bin/golangci-lint)
+# The control plane of the tests and the sandbox, as in: make test KUBERNETES=1.29.4
+ifdef KUBERNETES
+export HAWSER_KUBERNETES_VERSION := $(KUBERNETES)
+endif
 
-VERSION ?= 0.0.0-dev
-# The framework has a version variable of its own, which must look like a Kubernetes release.
-LDFLAGS := -X hawser.io/hawser/internal/version.Release=$(VERSION) -X k8s.io/component-base/version.gitVersion=v1.37.2+hawser.$(VERSION)
+VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' 2>/dev/null)),0.0.0-dev)
+COMMIT := $(shell git describe --always --dirty --abbrev=40 --exclude '*' 2>/dev/null)
+# The framework has version variables of its own, and its version must look like a Kubernetes release.
+LDFLAGS := -X hawser.io/hawser/internal/version.Release=$(VERSION) -X hawser.io/hawser/internal/version.Commit=$(COMMIT) \
+	-X k8s.io/component-base/version.gitVersion=v1.37.2+hawser.$(VERSION) -X k8s.io/component-base/version.gitCommit=$(COMMIT)
 
-.PHONY: bench bench-scale test-race fuzz build demo sandbox test soak lint generate check-generated clean
+DIST ?= dist
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+BINARIES := $(addprefix $(DIST)/hawser-,$(PLATFORMS))
+LINUX_BINARIES := $(filter $(DIST)/hawser-linux-%,$(BINARIES))
+PACK := go run ./internal/tools/dist -version $(VERSION) -commit "$(COMMIT)"
+RENDER = $$(.ci/tool helm) template hawser deploy/chart --namespace kube-system --kube-version 1.34.3 --set image.repository=registry.example/hawser
+
+.PHONY: build demo sandbox test test-main test-live test-race soak bench bench-scale fuzz lint generate check-generated binaries $(BINARIES) image dist clean
 
 build:
 	@echo "Building; the first time takes a few minutes."
@@ -28,6 +39,15 @@ sandbox: build
 test: build
 	go test ./cmd/... ./internal/...
 	HAWSER_BINARY=$(CURDIR)/bin/hawser go test -count=1 -p 1 -timeout 25m ./test/...
+
+# The main end-to-end cases, under the chart's rights.
+test-main: build
+	HAWSER_BINARY=$(CURDIR)/bin/hawser go test -count=1 -run '^TestChart$$' ./test/e2e/services
+
+# Creates billed resources in your own cluster and account, and deletes them again. See docs/clouds.md.
+test-live:
+	@test -n "$(LIVE_KUBECONFIG)" -a -n "$(CLOUD_CONFIG)" || { echo "Usage: make test-live LIVE_KUBECONFIG=FILE CLOUD_CONFIG=FILE [LIVE_IMAGE=IMAGE]"; exit 1; }
+	go test -C test/live -count=1 -v -timeout 0 -kubeconfig=$(abspath $(LIVE_KUBECONFIG)) -cloud-config=$(abspath $(CLOUD_CONFIG)) $(addprefix -image=,$(LIVE_IMAGE))
 
 # For example: make soak DURATION=20m SEED=7. Without a duration, each disruption strikes once.
 soak: build
@@ -55,24 +75,36 @@ fuzz:
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzParse ./internal/provider/huawei/config
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzMark ./internal/cloud
 
-lint: $(GOLANGCI_LINT)
+lint:
 	@unformatted=$$(gofmt -l cmd internal test); test -z "$$unformatted" || { echo "Run gofmt -w on:"; echo "$$unformatted"; exit 1; }
-	$(GOLANGCI_LINT) run ./...
+	$$(.ci/tool golangci-lint) run ./...
 	go vet ./...
-
-bin/tools/bin/golangci-lint:
-	if command -v micromamba >/dev/null; then \
-		micromamba create --yes --quiet --prefix $(CURDIR)/bin/tools --override-channels --channel conda-forge golangci-lint=$(GOLANGCI_LINT_VERSION); \
-	else \
-		GOBIN=$(CURDIR)/bin/tools/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION); \
-	fi
+	$$(.ci/tool actionlint) .github/workflows/*.yaml
+	$$(.ci/tool helm) lint --quiet --strict deploy/chart --kube-version 1.34.3 --set image.repository=registry.example/hawser
+	$$(.ci/tool promtool) check rules deploy/chart/files/alerts.yaml
+	$$(.ci/tool promtool) test rules test/deploy/testdata/alerts_test.yaml
 
 generate:
-	go run ./internal/tools/gendocs docs
+	go run ./internal/tools/gendocs .
+	$(RENDER) >deploy/hawser.yaml
 
 check-generated:
-	go run ./internal/tools/gendocs -check docs
+	go run ./internal/tools/gendocs -check .
+	$(RENDER) | diff -B deploy/hawser.yaml - || { echo "deploy/hawser.yaml is stale; run make generate"; exit 1; }
 	go mod tidy -diff
+
+binaries: $(BINARIES)
+
+$(BINARIES): $(DIST)/hawser-%:
+	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build -buildvcs=false -ldflags "-s -w $(LDFLAGS)" -o $@ ./cmd/hawser
+
+image: $(LINUX_BINARIES)
+	$(PACK) -image $(DIST)/hawser-image.tar $^
+
+dist: binaries image
+	$(PACK) -sbom $(DIST)/hawser.cdx.json $(BINARIES)
+	$$(.ci/tool helm) package deploy/chart --version $(VERSION) --app-version $(VERSION) --destination $(DIST)
+	cd $(DIST) && $$(command -v sha256sum || echo shasum -a 256) $(notdir $(BINARIES)) hawser-image.tar hawser.cdx.json hawser-$(VERSION).tgz >checksums.txt
 
 clean:
 	rm -rf bin dist

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -46,8 +47,8 @@ func newSession(flags *pflag.FlagSet) *session {
 	flags.StringVar(&s.provider.CloudConfigFile, "cloud-config", "/etc/config/cloud-config", "The controller's cloud-config file")
 	flags.StringVar(&s.kubeconfig.ExplicitPath, "kubeconfig", "", "As for kubectl; inside a pod, its own account is used")
 	flags.StringVar(&s.overrides.CurrentContext, "context", "", "As for kubectl")
-	flags.StringVar(&s.clusterName, "cluster-name", "kubernetes", "The controller's --cluster-name")
-	flags.StringVar(&s.clusterID, "cluster-id", "", "The controller's --cluster-id")
+	flags.StringVar(&s.clusterName, "cluster-name", cmp.Or(os.Getenv("HAWSER_CLUSTER_NAME"), "kubernetes"), "The controller's --cluster-name; HAWSER_CLUSTER_NAME sets the default")
+	flags.StringVar(&s.clusterID, "cluster-id", os.Getenv("HAWSER_CLUSTER_ID"), "The controller's --cluster-id; HAWSER_CLUSTER_ID sets the default")
 	return s
 }
 

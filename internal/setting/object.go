@@ -13,6 +13,7 @@ import (
 // FieldDoc describes one field of a JSON object.
 type FieldDoc struct {
 	Name, Values, Doc string
+	rule              string
 }
 
 // Field is one field of a JSON object that is parsed into a T.
@@ -23,13 +24,13 @@ type Field[T any] struct {
 
 // FieldOf declares a field. at returns its place in the parsed value.
 func FieldOf[T, V any](name string, typ Type[V], doc string, at func(*T) *V) Field[T] {
-	return Field[T]{FieldDoc{name, typ.Values, doc}, func(text string, into *T) []Finding { return typ.parse(text, at(into)) }}
+	return Field[T]{FieldDoc{name, typ.Values, doc, typ.rule}, func(text string, into *T) []Finding { return typ.parse(text, at(into)) }}
 }
 
 // Object accepts a JSON object. Names match in any letter case, numbers and booleans may be quoted,
 // and an empty or null field counts as absent.
 func Object[T any](fields ...Field[T]) Type[T] {
-	t := Type[T]{Values: "a JSON object"}
+	t := Type[T]{Values: "a JSON object"}.Shaped(`(?s)\{.*\}|null`)
 	var names []string
 	for _, f := range fields {
 		t.fields = append(t.fields, f.FieldDoc)

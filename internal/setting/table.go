@@ -48,9 +48,9 @@ func (i *Info) keys() []string {
 // declared is a setting with its type erased.
 type declared struct {
 	Info
-	values string
-	fields []FieldDoc
-	check  func(text string) []Finding
+	values, rule string
+	fields       []FieldDoc
+	check        func(text string) []Finding
 }
 
 // Ignored is a key that people use and that has no effect.
@@ -86,7 +86,7 @@ func Declare[T any](t *Table, typ Type[T], info Info) *Setting[T] {
 	if info.Default != "" && len(check(info.Default)) > 0 {
 		panic(fmt.Sprintf("setting %s%s has the invalid default %q", info.Key, info.Field, info.Default))
 	}
-	t.settings = append(t.settings, &declared{Info: info, values: typ.Values, fields: typ.fields, check: check})
+	t.settings = append(t.settings, &declared{Info: info, values: typ.Values, rule: typ.rule, fields: typ.fields, check: check})
 	return &Setting[T]{Info: info, typ: typ}
 }
 

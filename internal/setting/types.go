@@ -16,6 +16,8 @@ type Type[T any] struct {
 	// parse leaves what the text does not mention as it is, so that a JSON object can be laid over another.
 	parse  func(text string, into *T) []Finding
 	fields []FieldDoc
+	// rule is a CEL expression that holds for every text v which parse accepts. It may be empty.
+	rule string
 }
 
 // Scalar is a type for a single value. values completes the remedy "use ...".
@@ -28,6 +30,14 @@ func Scalar[T any](values string, parse func(text string) (T, bool)) Type[T] {
 		*into = value
 		return nil
 	}}
+}
+
+// Shaped gives a regular expression that every accepted text matches whole. It serves the admission policy.
+func (t Type[T]) Shaped(expression string) Type[T] { return t.ruled(matches(expression)) }
+
+func (t Type[T]) ruled(rule string) Type[T] {
+	t.rule = rule
+	return t
 }
 
 // Or accepts a value that the type refuses, with a warning, as the fallback. It is for settings whose
@@ -62,7 +72,7 @@ func Choices[T any](choices ...Choice[T]) Type[T] {
 			return value, false
 		}
 		return choices[i].Value, true
-	})
+	}).ruled(oneOf(texts...))
 }
 
 // Enum accepts the given values in any letter case.
@@ -81,26 +91,27 @@ func either(words []string) string {
 	return strings.Join(words[:len(words)-1], ", ") + " or " + words[len(words)-1]
 }
 
-func parseBool(text string) (value, ok bool) {
-	switch strings.ToLower(text) {
-	case "true", "on", "yes", "1":
-		return true, true
-	case "false", "off", "no", "0":
-		return false, true
-	}
-	return false, false
+var yes, no = []string{"true", "on", "yes", "1"}, []string{"false", "off", "no", "0"}
+
+func boolean(values string) Type[bool] {
+	return Scalar(values, func(text string) (value, ok bool) {
+		value = slices.Contains(yes, strings.ToLower(text))
+		return value, value || slices.Contains(no, strings.ToLower(text))
+	}).ruled(oneOf(slices.Concat(yes, no)...))
 }
+
+const anyAddress = `((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+(%.+)?`
 
 var (
 	// Bool also accepts on, off, yes, no, 1 and 0.
-	Bool = Scalar("true or false", parseBool)
+	Bool = boolean("true or false")
 	// OnOff is Bool for settings that are customarily written on or off.
-	OnOff = Scalar("on or off", parseBool)
+	OnOff = boolean("on or off")
 	// Address is an IPv4 or IPv6 address.
 	Address = Scalar("an IP address", func(text string) (netip.Addr, bool) {
 		addr, err := netip.ParseAddr(text)
 		return addr.Unmap(), err == nil && addr.Zone() == ""
-	})
+	}).Shaped(anyAddress)
 	// Range is a CIDR range, or an address that stands for itself.
 	Range = Scalar("a CIDR range such as 198.51.100.0/24", func(text string) (netip.Prefix, bool) {
 		if addr, err := netip.ParseAddr(text); err == nil {
@@ -108,7 +119,7 @@ var (
 		}
 		prefix, err := netip.ParsePrefix(text)
 		return prefix.Masked(), err == nil
-	})
+	}).Shaped(`(` + anyAddress + `)(/\d{1,3})?`)
 )
 
 // Int accepts a whole number within the bounds.
@@ -116,7 +127,7 @@ func Int(low, high int) Type[int] {
 	return Scalar(fmt.Sprintf("a whole number from %d to %d", low, high), func(text string) (int, bool) {
 		n, err := strconv.Atoi(text)
 		return n, err == nil && low <= n && n <= high
-	})
+	}).ruled(fmt.Sprintf("%s && int(v) >= %d && int(v) <= %d", matches(`[+-]?0*\d{1,9}`), low, high))
 }
 
 // IntOrZero is Int for settings in which 0 means "not set".
@@ -129,18 +140,18 @@ func IntOrZero(low, high int) Type[int] {
 		}
 		return bounded(text, into)
 	}
-	return t
+	return t.ruled(`v == "0" || ` + t.rule)
 }
 
 // Pattern accepts text that the regular expression matches whole.
 func Pattern(values, expression string) Type[string] {
 	re := regexp.MustCompile(`^(?:` + expression + `)$`)
-	return Scalar(values, func(text string) (string, bool) { return text, re.MatchString(text) })
+	return Scalar(values, func(text string) (string, bool) { return text, re.MatchString(text) }).Shaped(expression)
 }
 
 // Optional keeps "not given" apart from the zero value, for the fields of an object.
 func Optional[T any](t Type[T]) Type[*T] {
-	return Type[*T]{Values: t.Values, parse: func(text string, into **T) []Finding {
+	return Type[*T]{Values: t.Values, rule: t.rule, parse: func(text string, into **T) []Finding {
 		*into = new(T)
 		return t.parse(text, *into)
 	}}
@@ -148,7 +159,13 @@ func Optional[T any](t Type[T]) Type[*T] {
 
 // List accepts a JSON array, or items separated by commas or semicolons. It drops empty items.
 func List[T any](item Type[T]) Type[[]T] {
-	return Type[[]T]{Values: "a list, each item " + item.Values, fields: item.fields, parse: func(text string, into *[]T) []Finding {
+	var rule string
+	if item.fields != nil {
+		rule = matches(`(?s)\[.*\]|null`)
+	} else if item.rule != "" {
+		rule = fmt.Sprintf(`v.startsWith("[") || v.findAll("[^,;\n]+").all(item, %s)`, trimmed("item", item.rule))
+	}
+	return Type[[]T]{Values: "a list, each item " + item.Values, fields: item.fields, rule: rule, parse: func(text string, into *[]T) []Finding {
 		texts := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ';' || r == '\n' })
 		isJSON := strings.HasPrefix(text, "[") || item.fields != nil
 		if isJSON {

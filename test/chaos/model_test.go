@@ -34,6 +34,14 @@ type outer struct{ testing.TB }
 
 func (reporter) Helper() {}
 
+// Errorf and Log bypass rapid, which prints only a failure that it can repeat. Concurrent calls may come in another order.
+func (r reporter) Errorf(format string, args ...any) {
+	r.outer.Logf(format, args...)
+	r.T.Errorf(format, args...)
+}
+
+func (r reporter) Log(args ...any) { r.outer.Log(args...) }
+
 func (r reporter) Name() string { return r.T.Name() }
 
 func TestRandomHistoriesKeepThePromises(t *testing.T) {

@@ -58,6 +58,21 @@ func TestSourceRangesFrozen(t *testing.T) {
 	})
 }
 
+func TestANewPortWaitsForNarrowedRanges(t *testing.T) {
+	r := rig.New(t)
+	s := r.Service("web")
+	s.Spec.LoadBalancerSourceRanges = []string{officeRange, partnerRange}
+	s.Converge()
+	remove := r.Cloud.Inject(sim.Fault{Operation: "UpdateIpGroup", Status: http.StatusBadRequest})
+	s.Spec.LoadBalancerSourceRanges = []string{officeRange}
+	_, err := s.AddPort(corev1.ProtocolTCP, 81).Sync()
+	require.ErrorContains(t, err, "update IP group")
+	require.Len(t, r.Cloud.State().Listeners, 1)
+	remove()
+	s.Converge()
+	from(r, partner).IsRefused(traffic.HTTP, s.At(81))
+}
+
 func TestRangesThatCannotBeEnforcedOpenNothing(t *testing.T) {
 	r := rig.New(t)
 	neverOpen(t, r)

@@ -88,3 +88,26 @@ func TestSettingsThatWouldLeaveNothingToServe(t *testing.T) {
 	s.Converge()
 	refused(r, s.Annotate("elb.backend.ip-version", "ipv6"), "the Service has no endpoints of that family")
 }
+
+func TestABadSettingDoesNotCostThePublicAddress(t *testing.T) {
+	r := rig.New(t)
+	s := r.Service("web", "elb.eip-auto-create-option", rig.PublicIP)
+	s.Converge()
+	address, eip := s.Address(), s.Balancer().EIP.ID
+	s.Annotate("elb.lb-algorithm", "fastest")
+	require.NoError(t, r.Cloud.UnbindEIP(eip))
+	_, err := s.Repair()
+	require.NoError(t, err)
+	require.Equal(t, address, s.Address())
+	s.Serves(allNodes...)
+
+	require.NoError(t, r.Cloud.UnbindEIP(eip))
+	require.NoError(t, r.Cloud.BindEIP(eip, r.Nodes[0].ProviderID))
+	_, err = s.Repair()
+	require.NoError(t, err)
+	require.Equal(t, address, s.Address(), "the private address does not take its place")
+	require.NoError(t, r.Cloud.UnbindEIP(eip))
+	s.Unannotate("elb.lb-algorithm")
+	_, err = s.Repair()
+	require.NoError(t, err)
+}

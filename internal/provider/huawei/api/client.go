@@ -40,6 +40,8 @@ type Client struct {
 	keys     *credentials.Keeper
 	clock    credentials.Clock
 	project  *cache.Value[string]
+	// rewriting has room for one rewrite of a port's groups. Two would undo each other, since each replaces the whole list.
+	rewriting chan struct{}
 }
 
 // Option changes how a Client is built.
@@ -74,7 +76,7 @@ func New(cfg *config.Config, opts ...Option) (*Client, error) {
 		o.base = base
 	}
 	o.tuning.RequestIDHeader = "X-Request-Id"
-	c := &Client{config: cfg, transport: transport.New(o.base, o.tuning)}
+	c := &Client{config: cfg, transport: transport.New(o.base, o.tuning), rewriting: make(chan struct{}, 1)}
 	c.metadata = transport.New(transport.NewDirect(), o.tuning)
 	c.keys = credentials.NewKeeper(cfg.Credentials, &c.clock, c.issue)
 	c.project = cache.New(c.findProject)

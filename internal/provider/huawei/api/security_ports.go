@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"hawser.io/hawser/internal/cloud"
@@ -95,12 +94,13 @@ func (s *SecuredPorts) editGroup(ctx context.Context, portID, groupID string, at
 	return r.fail(cloud.Invalid, "%s", clean(reply.Failures[0].ErrorCode+" "+reply.Failures[0].ErrorMsg))
 }
 
-// rewriting keeps this process from undoing its own changes, since an update replaces the whole list.
-var rewriting sync.Mutex
-
 func (s *SecuredPorts) rewrite(ctx context.Context, portID, groupID string, attached bool) error {
-	rewriting.Lock()
-	defer rewriting.Unlock()
+	select {
+	case s.client.rewriting <- struct{}{}:
+		defer func() { <-s.client.rewriting }()
+	case <-ctx.Done():
+		return &cloud.Error{Op: "vpc UpdatePort", Err: ctx.Err()}
+	}
 	port, err := s.Get(ctx, portID)
 	if err != nil || slices.Contains(port.GroupIDs, groupID) == attached {
 		return err

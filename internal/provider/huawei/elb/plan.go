@@ -113,7 +113,8 @@ func (p *planner) publish() {
 	p.plan.Proxied = p.spec.Address.PassThrough.V == "true" || slices.ContainsFunc(p.site.mine, func(l api.Listener) bool {
 		return protocolOf(l) != spec.TCP && protocolOf(l) != spec.UDP
 	})
-	if p.site.eip == nil && p.eip != nil {
+	lostAddress := slices.ContainsFunc(published(p.snapshot), func(a netip.Addr) bool { return !p.site.answersOn(a) })
+	if p.site.eip == nil && (p.eip != nil || p.frozen && lostAddress) {
 		// DNS automation would publish the private address in the meantime.
 		return
 	}

@@ -20,6 +20,7 @@ func (p *planner) planBalancer() {
 	switch {
 	case p.frozen:
 		p.noteWishes()
+		p.bindEIP()
 	case p.site == nil:
 		// A marked EIP that waits for its load balancer leaks nothing, and some clouds bind one to a
 		// dedicated load balancer only at creation.

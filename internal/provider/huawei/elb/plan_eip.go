@@ -30,13 +30,17 @@ func (p *planner) ownsEIP(e *api.EIP) bool {
 func (p *planner) chooseEIP() {
 	a, bound := p.spec.Address, p.boundEIP()
 	p.eip = bound
-	if p.frozen {
-		return
-	}
 	status := published(p.snapshot)
 	isFree := func(e api.EIP) bool { return !e.Bound() }
-	spare := find(p.have.eips, isFree)
-	lost := find(p.have.eips, func(e api.EIP) bool { return isFree(e) && slices.Contains(status, addr(e.Address)) })
+	isLost := func(e api.EIP) bool { return isFree(e) && slices.Contains(status, addr(e.Address)) }
+	if p.frozen {
+		if bound == nil && p.site != nil && p.site.own {
+			// Putting the published address back changes no setting.
+			p.eip = find(slices.Concat(p.have.eips, p.have.named), isLost)
+		}
+		return
+	}
+	spare, lost := find(p.have.eips, isFree), find(p.have.eips, isLost)
 	wanted := find(p.have.named, func(e api.EIP) bool { return addr(e.Address) == a.Wanted })
 	switch {
 	case a.CustomEIPID.Given:

@@ -77,7 +77,7 @@ func header(key, name string) *setting.Setting[bool] {
 }
 
 var (
-	protocolPorts = setting.Declare(Table, setting.List(setting.Scalar("http:PORT, https:PORT or tls:PORT", parseProtocolPort)), setting.Info{
+	protocolPorts = setting.Declare(Table, setting.List(setting.Scalar("http:PORT, https:PORT or tls:PORT", parseProtocolPort).Shaped(`(?i)(https?|tls)\s*:\s*\d+`)), setting.Info{
 		Group: groupListener, Key: elb + "protocol-port", Kinds: bothKinds,
 		Doc: "Protocol of each port, as in `https:443,http:80`. Other ports stay TCP or UDP. `tls` needs a dedicated load balancer in a region that offers it. Changing a port's protocol replaces its listener, which interrupts that port.",
 	})

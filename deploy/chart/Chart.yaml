@@ -1,0 +1,10 @@
+apiVersion: v2
+name: hawser
+description: A Kubernetes cloud controller manager for Huawei Cloud and its partner clouds
+type: application
+# make dist sets both to the release.
+version: 0.0.0-dev
+appVersion: 0.0.0-dev
+kubeVersion: ">=1.29.0-0"
+annotations:
+  licenses: Apache-2.0

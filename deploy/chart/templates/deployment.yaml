@@ -1,0 +1,171 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "hawser.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels:
+      {{- include "hawser.selector" . | nindent 6 }}
+  strategy:
+    # A further pod might find no node on which the port is free.
+    rollingUpdate:
+      maxSurge: 0
+      maxUnavailable: 1
+  template:
+    metadata:
+      labels:
+        {{- include "hawser.selector" . | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- if or .Values.cloudConfig.content .Values.podAnnotations }}
+      annotations:
+        {{- with .Values.cloudConfig.content }}
+        # Only credentials are reloaded without a restart.
+        checksum/cloud-config: {{ sha256sum . | quote }}
+        {{- end }}
+        {{- with .Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ .Release.Name | quote }}
+      priorityClassName: {{ .Values.priorityClassName | quote }}
+      # A new cluster has neither a pod network nor DNS until its Nodes are initialised.
+      hostNetwork: true
+      dnsPolicy: Default
+      tolerations:
+        - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
+        - {key: node.kubernetes.io/not-ready, operator: Exists}
+        - {key: node.kubernetes.io/network-unavailable, operator: Exists}
+        - {key: node.cilium.io/agent-not-ready, operator: Exists}
+        - {key: node.cluster.x-k8s.io/uninitialized, operator: Exists}
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+        - {key: node-role.kubernetes.io/master, operator: Exists}
+        - {key: node-role.kubernetes.io/etcd, operator: Exists}
+        - {key: CriticalAddonsOnly, operator: Exists}
+        {{- with .Values.extraTolerations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.affinity }}
+      affinity:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: hawser
+          {{- $repository := required "image.repository is empty, and no image is published; push your own, as docs/install.md shows, and set it" .Values.image.repository }}
+          image: {{ printf "%s:%v" $repository (default .Chart.AppVersion .Values.image.tag) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - --cloud-provider=huaweicloud
+            - --cloud-config=/etc/config/cloud-config
+            - {{ print "--cluster-name=" .Values.clusterName | quote }}
+            {{- with .Values.clusterID }}
+            - --cluster-id={{ . }}
+            {{- end }}
+            {{- with .Values.clusterCIDR }}
+            - {{ print "--cluster-cidr=" . | quote }}
+            {{- end }}
+            {{- if .Values.features.deleteOrphans }}
+            - --delete-orphans
+            {{- end }}
+            {{- if not (include "hawser.exposed" .) }}
+            - --bind-address=127.0.0.1
+            {{- end }}
+            - --secure-port={{ .Values.port }}
+            - --profiling=false
+            - --logging-format={{ .Values.log.format }}
+            - --v={{ .Values.log.level }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            # These are the defaults of hawser doctor, plan and orphans inside the pod.
+            - {name: HAWSER_CLUSTER_NAME, value: {{ quote .Values.clusterName }}}
+            - {name: HAWSER_CLUSTER_ID, value: {{ quote .Values.clusterID }}}
+            {{- with .Values.apiServer.host }}
+            - {name: KUBERNETES_SERVICE_HOST, value: {{ quote . }}}
+            - {name: KUBERNETES_SERVICE_PORT, value: {{ quote $.Values.apiServer.port }}}
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: https, containerPort: {{ .Values.port }}, hostPort: {{ .Values.port }}}
+          # The pod has no address until its Node is initialised.
+          {{- range list "startupProbe" "livenessProbe" "readinessProbe" }}
+          {{ . }}:
+            httpGet: {host: 127.0.0.1, port: https, scheme: HTTPS, path: /healthz}
+            timeoutSeconds: 5
+            {{- if eq . "startupProbe" }}
+            periodSeconds: 2
+            failureThreshold: 60
+            {{- end }}
+          {{- end }}
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: cloud-config, mountPath: /etc/config, readOnly: true}
+            {{- if .Values.oidcAudience }}
+            - {name: oidc, mountPath: /var/run/secrets/hawser, readOnly: true}
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: cloud-config
+          secret:
+            {{- if .Values.cloudConfig.content }}
+            secretName: {{ .Release.Name | quote }}
+            {{- else }}
+            secretName: {{ .Values.cloudConfig.existingSecret | quote }}
+            {{- end }}
+            defaultMode: 288 # 0440
+            items:
+              - {key: {{ quote .Values.cloudConfig.key }}, path: cloud-config}
+        {{- with .Values.oidcAudience }}
+        - name: oidc
+          projected:
+            sources:
+              - serviceAccountToken: {path: token, audience: {{ quote . }}, expirationSeconds: 3600}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+{{- if gt (int .Values.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "hawser.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "hawser.selector" . | nindent 6 }}
+{{- end }}

@@ -1,0 +1,62 @@
+# values.schema.json describes each value, and docs/chart-values.md is generated from both.
+image:
+  repository: ""
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+cloudConfig:
+  content: ""
+  existingSecret: cloud-config
+  key: cloud-config
+oidcAudience: ""
+
+clusterID: ""
+clusterName: kubernetes
+clusterCIDR: ""
+apiServer:
+  host: ""
+  port: 6443
+defaults: {}
+
+features:
+  readinessGates: true
+  tlsSecretNamespaces: []
+  deleteOrphans: false
+  admissionPolicy: false
+
+log:
+  format: text
+  level: 0
+
+port: 10258
+metrics:
+  enabled: false
+  serviceMonitor: false
+  alerts: false
+  dashboard: false
+  labels: {}
+
+replicas: 2
+priorityClassName: system-cluster-critical
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+nodeSelector:
+  kubernetes.io/os: linux
+affinity:
+  nodeAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        preference:
+          matchExpressions:
+            - key: node-role.kubernetes.io/control-plane
+              operator: Exists
+podLabels: {}
+podAnnotations: {}
+extraTolerations: []
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -1,0 +1,189 @@
+---
+# Source: hawser/templates/deployment.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: "hawser"
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: hawser
+    app.kubernetes.io/instance: "hawser"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: hawser
+      app.kubernetes.io/instance: "hawser"
+
+---
+# Source: hawser/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: "hawser"
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: hawser
+    app.kubernetes.io/instance: "hawser"
+---
+# Source: hawser/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "hawser"
+rules:
+  # Nodes and pod routes
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, update, patch, delete]}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  # Load balancers. Finalizers are written through the status, so no Service's spec can be changed.
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [services/status], verbs: [patch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [loadbalancer-config], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  # Leader election, and the previous controller's second lease, which it kept in either of two namespaces
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cloud-controller-manager], verbs: [get, update]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [endpoint-slice-listener], verbs: [get, update, delete]}
+  # hawser doctor looks for rivals
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [k3s-cloud-controller-manager, rke2-cloud-controller-manager], verbs: [get]}
+  # Checking who reads the metrics
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  # Readiness gates
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+---
+# Source: hawser/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: "hawser"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "hawser"}
+subjects:
+  - kind: ServiceAccount
+    name: "hawser"
+    namespace: "kube-system"
+---
+# Source: hawser/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: hawser-authentication-reader
+  namespace: kube-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
+subjects:
+  - kind: ServiceAccount
+    name: "hawser"
+    namespace: "kube-system"
+
+---
+# Source: hawser/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: "hawser"
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: hawser
+    app.kubernetes.io/instance: "hawser"
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: hawser
+      app.kubernetes.io/instance: "hawser"
+  strategy:
+    # A further pod might find no node on which the port is free.
+    rollingUpdate:
+      maxSurge: 0
+      maxUnavailable: 1
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: hawser
+        app.kubernetes.io/instance: "hawser"
+    spec:
+      serviceAccountName: "hawser"
+      priorityClassName: "system-cluster-critical"
+      # A new cluster has neither a pod network nor DNS until its Nodes are initialised.
+      hostNetwork: true
+      dnsPolicy: Default
+      tolerations:
+        - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
+        - {key: node.kubernetes.io/not-ready, operator: Exists}
+        - {key: node.kubernetes.io/network-unavailable, operator: Exists}
+        - {key: node.cilium.io/agent-not-ready, operator: Exists}
+        - {key: node.cluster.x-k8s.io/uninitialized, operator: Exists}
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+        - {key: node-role.kubernetes.io/master, operator: Exists}
+        - {key: node-role.kubernetes.io/etcd, operator: Exists}
+        - {key: CriticalAddonsOnly, operator: Exists}
+      nodeSelector:
+        kubernetes.io/os: linux
+      affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - preference:
+              matchExpressions:
+              - key: node-role.kubernetes.io/control-plane
+                operator: Exists
+            weight: 100
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: hawser
+          image: "registry.example/hawser:0.0.0-dev"
+          imagePullPolicy: IfNotPresent
+          args:
+            - --cloud-provider=huaweicloud
+            - --cloud-config=/etc/config/cloud-config
+            - "--cluster-name=kubernetes"
+            - --bind-address=127.0.0.1
+            - --secure-port=10258
+            - --profiling=false
+            - --logging-format=text
+            - --v=0
+          env:
+            # These are the defaults of hawser doctor, plan and orphans inside the pod.
+            - {name: HAWSER_CLUSTER_NAME, value: "kubernetes"}
+            - {name: HAWSER_CLUSTER_ID, value: ""}
+          ports:
+            - {name: https, containerPort: 10258, hostPort: 10258}
+          # The pod has no address until its Node is initialised.
+          startupProbe:
+            httpGet: {host: 127.0.0.1, port: https, scheme: HTTPS, path: /healthz}
+            timeoutSeconds: 5
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {host: 127.0.0.1, port: https, scheme: HTTPS, path: /healthz}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {host: 127.0.0.1, port: https, scheme: HTTPS, path: /healthz}
+            timeoutSeconds: 5
+          resources:
+            requests:
+              cpu: 50m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: cloud-config, mountPath: /etc/config, readOnly: true}
+      volumes:
+        - name: cloud-config
+          secret:
+            secretName: "cloud-config"
+            defaultMode: 288 # 0440
+            items:
+              - {key: "cloud-config", path: cloud-config}
