@@ -2,6 +2,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -20,6 +21,7 @@ type Value[T any] struct {
 	mu      sync.Mutex
 	value   T
 	started time.Time // zero until a fetch has succeeded
+	first   time.Time // the start of the first that did
 	flight  *flight
 	err     error
 	pause   time.Duration
@@ -56,6 +58,25 @@ func (v *Value[T]) Get(ctx context.Context, notBefore time.Time) (T, time.Time, 
 		}
 	}
 	return v.value, v.started, nil
+}
+
+// Again is Get for a value that one fetch cannot be trusted with: it returns one whose fetch started at least
+// gap after that of the first, and waits for that if need be.
+func (v *Value[T]) Again(ctx context.Context, gap time.Duration) (T, error) {
+	value, _, err := v.Get(ctx, time.Time{})
+	if err != nil {
+		return value, err
+	}
+	v.mu.Lock()
+	due := v.first.Add(gap)
+	v.mu.Unlock()
+	select {
+	case <-time.After(time.Until(due)):
+	case <-ctx.Done():
+		return value, ctx.Err()
+	}
+	value, _, err = v.Get(ctx, due)
+	return value, err
 }
 
 // Peek returns the latest value and the start of its fetch, if there is one. It never fetches.
@@ -106,6 +127,7 @@ func (v *Value[T]) start(ctx context.Context) {
 		switch {
 		case err == nil:
 			v.value, v.started, v.pause = value, started, 0
+			v.first = cmp.Or(v.first, started)
 		case ctx.Err() == nil:
 			v.pause = min(max(2*v.pause, firstPause), lastPause)
 			f.err, v.err, v.retryAt = err, err, time.Now().Add(v.pause)

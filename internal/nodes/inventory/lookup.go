@@ -10,8 +10,12 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// patience bounds how long a Node without a server can hold up the Nodes that have one.
-const patience = 10 * time.Second
+const (
+	// patience bounds how long a Node without a server can hold up the Nodes that have one.
+	patience = 10 * time.Second
+	// afterFailure lets the first drift check after an outage look again.
+	afterFailure = 30 * time.Second
+)
 
 // Result is a Node's server, or the reason why it has none.
 type Result struct {
@@ -40,7 +44,7 @@ func (inv *Inventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]Result,
 		}
 		m := inv.missOf(nodes[i], asked)
 		need := m.notBefore(asked)
-		if failed := m.failed.Load(); failed == nil || failed.Before(need) {
+		if failed := m.failed.Load(); failed == nil || failed.Before(need) || asked.Sub(*failed) > afterFailure {
 			due = append(due, m)
 			if need.After(notBefore) {
 				notBefore = need

@@ -43,7 +43,7 @@ func (e *Examiner) Account(ctx context.Context) (checks []cloud.Check, usable bo
 	if unanswered(first.err) {
 		return []cloud.Check{e.endpoints(trials), cloud.Skipped.Of("credentials", "the cloud did not answer")}, false
 	}
-	credentials := e.credentials(first.err)
+	credentials := e.credentials(ctx, first.err)
 	if credentials.Verdict == cloud.Failed {
 		return []cloud.Check{e.endpoints(trials), e.clock(), credentials}, false
 	}
@@ -53,7 +53,10 @@ func (e *Examiner) Account(ctx context.Context) (checks []cloud.Check, usable bo
 		calls.Go(func() { trials[i] = e.try(ctx, rights[i]) })
 	}
 	calls.Wait()
-	checks = []cloud.Check{e.endpoints(trials), e.clock(), credentials, permissions(trials)}
+	if checks = []cloud.Check{e.endpoints(trials), e.clock(), credentials}; checks[0].Verdict == cloud.Failed {
+		return checks, false
+	}
+	checks = append(checks, permissions(trials))
 	usable = !slices.ContainsFunc(trials, func(t trial) bool { return t.err != nil && t.For == "" })
 	if usable && e.config.SubnetID != "" {
 		checks = append(checks, e.subnet(ctx))
@@ -100,10 +103,19 @@ func (e *Examiner) clock() cloud.Check {
 		FixedBy("set up time synchronisation on this machine")
 }
 
-func (e *Examiner) credentials(err error) cloud.Check {
+func (e *Examiner) credentials(ctx context.Context, err error) cloud.Check {
 	const name = "credentials"
 	failure, _ := errors.AsType[*cloud.Error](err)
 	switch {
+	case cloud.Is(err, cloud.Unauthenticated) && e.config.ProjectID != "":
+		// The gateway refuses a foreign project as it does a wrong key. A call without a project tells them apart.
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		if id, err := e.client.FindProject(ctx); err == nil && id != e.config.ProjectID {
+			return cloud.Failed.Of("project", "the credentials work, but not for project-id %s", e.config.ProjectID).
+				FixedBy("correct project-id in the cloud-config; the account's project for %s is %s", e.config.Region, id)
+		}
+		fallthrough
 	case cloud.Is(err, cloud.Unauthenticated):
 		return withRemedy(name, err, "check the credentials in the cloud-config")
 	case failure != nil && failure.Status == http.StatusBadRequest:
@@ -118,7 +130,7 @@ func permissions(trials []trial) cloud.Check {
 	for _, t := range trials {
 		var check cloud.Check
 		switch {
-		case t.err == nil, unanswered(t.err) && t.For == "":
+		case t.err == nil:
 			continue
 		case cloud.Is(t.err, cloud.Forbidden):
 			check = cloud.Failed.Of(t.Action, "is refused").FixedBy("allow %s in the IAM policy of the key's user or agency", t.Action)

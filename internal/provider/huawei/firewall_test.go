@@ -268,7 +268,8 @@ func (c *tightCluster) groupsOf(name string) []string {
 }
 
 func TestAClusterWithoutTheModeListsGroupsOnce(t *testing.T) {
-	for _, denied := range []bool{false, true} {
+	// A refusal is confirmed before the first deletion.
+	for denied, listings := range map[bool]int{false: 1, true: 2} {
 		r := rig.New(t)
 		if denied {
 			r.Cloud.Deny("ListSecurityGroups")
@@ -277,7 +278,10 @@ func TestAClusterWithoutTheModeListsGroupsOnce(t *testing.T) {
 		s.Converge()
 		require.Empty(t, s.Plan().Steps)
 		s.Delete()
-		require.Len(t, slices.DeleteFunc(r.Cloud.Calls(), func(c sim.Call) bool { return !strings.Contains(c.Operation, "SecurityGroup") }), 1)
+		other := r.Service("other")
+		other.Converge()
+		other.Delete()
+		require.Len(t, slices.DeleteFunc(r.Cloud.Calls(), func(c sim.Call) bool { return !strings.Contains(c.Operation, "SecurityGroup") }), listings)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
@@ -26,7 +27,7 @@ func TestLoadBalancersThatAreCreatedTogetherShareOnePoll(t *testing.T) {
 			var creating sync.WaitGroup
 			for _, plan := range plans {
 				creating.Go(func() {
-					_, err := plan.Apply(t.Context())
+					_, err := plan.Apply(klog.NewContext(t.Context(), klog.Logger{}))
 					assert.NoError(t, err)
 				})
 			}

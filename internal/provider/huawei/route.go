@@ -69,7 +69,7 @@ func (b *Balancers) usesRules(ctx context.Context, snapshot *cloud.Snapshot, s *
 	if held && (snapshot.Release || !s.Class.Annotated()) || !asks && (held || untouched || elbErr != nil) {
 		return false, elbErr
 	}
-	if holds, err := b.dnat.Holds(ctx, uid); holds || err != nil {
+	if holds, err := b.dnat.Holds(ctx, snapshot); holds || err != nil {
 		return holds, err
 	}
 	// A key without access to ELB may still serve class dnat.

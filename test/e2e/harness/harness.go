@@ -60,6 +60,8 @@ type Cluster struct {
 type Options struct {
 	sandbox.Options
 	Controller sandbox.ControllerOptions
+	// Prepare runs before the controller starts and the Nodes join.
+	Prepare func(*Cluster)
 }
 
 // Start returns a cluster that stops when the test ends. Its controller checks for drift twice a second.
@@ -80,6 +82,9 @@ func Start(t *testing.T, tune ...func(*Options)) *Cluster {
 		require.Empty(t, s.Door.Strays(), "the controller called only the simulated cloud")
 		require.NoError(t, s.Stop())
 	})
+	if o.Prepare != nil {
+		o.Prepare(c)
+	}
 	require.NoError(t, c.Controller.Start(t.Context()))
 	for i := range 3 {
 		c.Join(t, sandbox.NodeOptions{Name: fmt.Sprint("node-", i+1), Server: sim.ServerSpec{Zone: s.Cloud.Zones()[i%2], IPv6: true}})
@@ -98,10 +103,10 @@ func OnBothClouds(t *testing.T, test func(*testing.T, *Cluster), tune ...func(*O
 	}
 }
 
-// Hawser runs a command of the binary with the controller's cloud-config and rights.
+// Hawser runs a command of the binary with the controller's cloud-config and rights, unless args name others.
 func (c *Cluster) Hawser(t *testing.T, args ...string) (output string, code int) {
 	t.Helper()
-	cmd := exec.Command(Binary, append(args, "--cloud-config", c.Controller.ConfigFile, "--kubeconfig", c.ControllerKubeconfig)...)
+	cmd := exec.Command(Binary, slices.Concat(args[:1], []string{"--cloud-config", c.Controller.ConfigFile, "--kubeconfig", c.ControllerKubeconfig}, args[1:])...)
 	cmd.Env = c.Controller.Env()
 	out, err := cmd.CombinedOutput()
 	require.NotNil(t, cmd.ProcessState, err)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -64,6 +65,33 @@ func TestVersionIsShapedLikeKubernetes(t *testing.T) {
 		output, code := run(t, arg)
 		assert.Zero(t, code)
 		assert.Regexp(t, `^hawser v1\.\d+\.\d+\+hawser\.\S+ \(commit `, output)
+	}
+}
+
+func TestHelpIsShortAndTheFlagsAreOneStepAway(t *testing.T) {
+	for _, args := range [][]string{{"--help"}, {"help"}, {"doctor", "--help"}, {"completion", "bash", "--help"}} {
+		output, code := run(t, args...)
+		assert.Zero(t, code)
+		assert.Less(t, strings.Count(output, "\n"), 48, output)
+	}
+	output, _ := run(t, "--help")
+	assert.Regexp(t, `^.*\n\nExamples:\n(?s).*  completion .*  doctor `, output)
+	flags, _ := run(t, "flags")
+	for _, flag := range regexp.MustCompile(`(?m)^  (--[a-z-]+)`).FindAllStringSubmatch(output+"  --leader-elect-lease-duration\n", -1) {
+		assert.Contains(t, flags, flag[1]+" ")
+	}
+}
+
+func TestTheShellCompletesCommandsFlagsAndValues(t *testing.T) {
+	for want, args := range map[string][]string{
+		"__start_hawser": {"completion", "bash"},
+		"doctor\t":       {"__complete", "doc"},
+		"--cluster-id\t": {"__complete", "--cluster-i"},
+		"text\njson\n":   {"__complete", "doctor", "-o", ""},
+	} {
+		output, code := run(t, args...)
+		assert.Zero(t, code)
+		assert.Contains(t, output, want)
 	}
 }
 

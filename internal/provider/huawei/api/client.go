@@ -79,7 +79,7 @@ func New(cfg *config.Config, opts ...Option) (*Client, error) {
 	c := &Client{config: cfg, transport: transport.New(o.base, o.tuning), rewriting: make(chan struct{}, 1)}
 	c.metadata = transport.New(transport.NewDirect(), o.tuning)
 	c.keys = credentials.NewKeeper(cfg.Credentials, &c.clock, c.issue)
-	c.project = cache.New(c.findProject)
+	c.project = cache.New(c.FindProject)
 	return c, nil
 }
 

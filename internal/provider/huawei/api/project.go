@@ -27,7 +27,8 @@ func (c *Client) projectID(ctx context.Context, r call) (string, error) {
 	return "", failure
 }
 
-func (c *Client) findProject(ctx context.Context) (string, error) {
+// FindProject asks the cloud for the project of the configured name, whatever project-id says.
+func (c *Client) FindProject(ctx context.Context) (string, error) {
 	type project struct {
 		ID   string `json:"id"`
 		Name string `json:"name"`

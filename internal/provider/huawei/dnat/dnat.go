@@ -40,9 +40,13 @@ func (d *DNAT) Remembers(uid string) bool {
 }
 
 // Holds is Remembers after a listing of any age. Where the key or the cloud has no NAT, nobody holds rules.
-func (d *DNAT) Holds(ctx context.Context, uid string) (bool, error) {
-	_, _, err := d.project.census.Get(ctx, time.Time{})
-	return d.Remembers(uid), err
+func (d *DNAT) Holds(ctx context.Context, snapshot *cloud.Snapshot) (bool, error) {
+	refusal, _, err := d.project.census.Get(ctx, time.Time{})
+	if refusal != nil && snapshot.Release {
+		// A refusal that passes would hide rules that are about to lose their owner.
+		_, err = d.project.census.Again(ctx, d.settle)
+	}
+	return d.Remembers(snapshot.Owner.UID), err
 }
 
 // Plan compares a Service with the cloud. It writes nothing.

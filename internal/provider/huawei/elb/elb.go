@@ -62,7 +62,11 @@ func (e *ELB) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) 
 	if !doubt.Unclear.IsZero() {
 		notBefore = time.Now()
 	}
-	_, listed, err := e.project.census.Get(ctx, notBefore)
+	u, listed, err := e.project.census.Get(ctx, notBefore)
+	if err == nil && snapshot.Release && u != (unlisted{}) {
+		// A gateway's passing 404 reads like a kind that is not offered, and to believe it would leak what it hid.
+		_, err = e.project.census.Again(ctx, e.project.timing.Settle)
+	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -41,6 +41,9 @@ func (p *project) reread(ctx context.Context, snapshot *cloud.Snapshot, s *spec.
 		return err
 	}
 	have := p.observe(snapshot, s)
+	if err := rereadAll(ctx, p.listeners.Store, have.usersElsewhere()); err != nil {
+		return err
+	}
 	for _, e := range have.eips {
 		eipIDs = append(eipIDs, e.ID)
 	}
@@ -70,6 +73,19 @@ func (p *project) reread(ctx context.Context, snapshot *cloud.Snapshot, s *spec.
 	g.Go(func() error { return p.rereadMonitors(ctx, have.pools) })
 	g.Go(func() error { return p.rereadMembers(ctx, have.pools) })
 	return g.Wait()
+}
+
+// usersElsewhere returns the listeners on other load balancers that keep an IP group or a certificate from
+// being deleted. They may have gone with their load balancer.
+func (o observed) usersElsewhere() (ids []string) {
+	for _, listeners := range o.users {
+		for _, l := range listeners {
+			if !slices.Contains(idsOf(o.sites), api.First(l.Balancers)) {
+				ids = append(ids, l.ID)
+			}
+		}
+	}
+	return ids
 }
 
 // rereadClaimable refreshes the members that decide whether a listener on another's load balancer is adopted.

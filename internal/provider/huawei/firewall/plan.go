@@ -68,6 +68,10 @@ func (f *Firewall) Extend(ctx context.Context, plan *cloud.Plan, snapshot *cloud
 		notBefore = snapshot.NotBefore
 	}
 	c, _, err := g.census.Get(ctx, notBefore)
+	if c.refusal != nil && snapshot.Release {
+		// A refusal that passes would hide rules that are about to lose their owner.
+		c, err = g.census.Again(ctx, f.settle)
+	}
 	switch {
 	case err != nil && (involved || snapshot.Release):
 		step := cloud.Step{Verb: cloud.Update, Resource: lane + " " + g.name(), Lane: lane, Apply: func(context.Context) error { return err }}

@@ -1,0 +1,40 @@
+package huawei_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/test/rig"
+)
+
+func TestAPassingRefusalOfAListingLeaksNothing(t *testing.T) {
+	for _, operation := range []string{"ListIpGroups", "ListPublicips", "ListSecurityGroups"} {
+		t.Run(operation, func(t *testing.T) {
+			r := rig.New(t)
+			s := r.Service("web", "elb.eip-auto-create-option", rig.PublicIP, "hawser.io/manage-security-group", "true")
+			s.Spec.LoadBalancerSourceRanges = []string{officeRange}
+			s.Converge()
+			r.Restart()
+			r.Cloud.Inject(sim.Fault{Operation: operation, Status: http.StatusNotFound, Times: 1})
+			s.Delete()
+			require.Empty(t, r.Cloud.Leftovers())
+		})
+	}
+}
+
+func TestAListenerThatWentWithItsLoadBalancerKeepsNoIPGroup(t *testing.T) {
+	r := rig.New(t)
+	s := r.Service("web")
+	s.Spec.LoadBalancerSourceRanges = []string{officeRange}
+	s.Converge()
+	r.Console(http.MethodDelete, "/v3/{p}/elb/loadbalancers/"+s.Balancer().ID+"/force-elb", "", "")
+	r.Cloud.Inject(sim.Fault{Operation: "ShowListener", Status: http.StatusBadRequest, Times: 1})
+	s.MarkDeleted()
+	_, err := s.Sync()
+	require.Error(t, err)
+	s.Delete()
+	require.Empty(t, r.Cloud.Leftovers())
+}

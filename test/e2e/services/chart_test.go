@@ -1,0 +1,148 @@
+package services
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"hawser.io/hawser/internal/sandbox"
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/kubelet"
+	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/traffic"
+)
+
+const auditPolicy = `{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived], rules: [{level: Metadata, users: ["system:serviceaccount:kube-system:hawser"]}]}`
+
+// TestChart runs the main cases as the chart's pod would, with its arguments, Secret and rights.
+func TestChart(t *testing.T) {
+	dir := t.TempDir()
+	policy, audit := filepath.Join(dir, "policy.yaml"), filepath.Join(dir, "audit.log")
+	require.NoError(t, os.WriteFile(policy, []byte(auditPolicy), 0o600))
+	var first []*sandbox.Node
+	c := harness.Start(t, func(o *harness.Options) {
+		o.Cluster.ControlPlane.APIServerArgs = []string{"--audit-policy-file=" + policy, "--audit-log-path=" + audit}
+		o.Prepare = func(c *harness.Cluster) {
+			first = addNewControlPlane(t, c)
+			require.NoError(t, c.Controller.WriteFiles())
+			harness.Output(t, harness.Root(t), []string{"KUBECONFIG=" + c.Kubeconfig, "HELM_CACHE_HOME=" + dir}, harness.Helm(t),
+				"install", "hawser", "deploy/chart", "--namespace=kube-system", "--set=image.repository=registry.example/hawser",
+				"--set-file=cloudConfig.content="+c.Controller.ConfigFile, "--set=features.tlsSecretNamespaces={*}", "--set=clusterID=charted",
+				"--set=log.format=json", "--set=extraArgs={--drift-check-period=500ms}")
+			becomePod(t, c, awaitScheduled(t, c, len(first)), dir)
+		}
+	})
+	for _, node := range first {
+		c.Run(t, "wait", "node/"+node.Name(), "--for=jsonpath={.spec.providerID}="+node.Server.ID)
+		require.NoError(t, node.Stop(t.Context()))
+		require.NoError(t, c.Cloud.DeleteServer(node.Server.ID, sim.Gone))
+	}
+	c.Run(t, "wait", "--for=delete", "--timeout=60s", "nodes", "--selector=node-role.kubernetes.io/control-plane")
+	for _, s := range []scenario{
+		{"dedicated", carries("dedicated")},
+		{"shared", carries("shared")},
+		{"members follow Nodes", membersFollowNodes},
+		{"policy Local", localPolicy},
+		{"source ranges", sourceRanges},
+		{"TLS from a Secret", renewedSecret},
+		{"a change of type", changeOfType},
+		{"a restart", recreatedDuringDowntime},
+		{"readiness gates, and the doctor inside the pod", gatesAndDoctor},
+		{"metrics and logs", observed},
+	} {
+		t.Run(s.name, func(t *testing.T) { s.run(t, c.App(t)) })
+	}
+	requireNothingForbidden(t, audit)
+}
+
+// addNewControlPlane adds Nodes as kubeadm leaves them before there is a cloud controller or a pod network.
+func addNewControlPlane(t *testing.T, c *harness.Cluster) (nodes []*sandbox.Node) {
+	const role = "node-role.kubernetes.io/control-plane"
+	for i := range 2 {
+		node, err := c.AddNode(t.Context(), sandbox.NodeOptions{Name: fmt.Sprint("control-", i), Kubelet: kubelet.Options{
+			Labels: map[string]string{role: ""}, Taints: []corev1.Taint{{Key: role, Effect: corev1.TaintEffectNoSchedule}},
+		}})
+		require.NoError(t, err)
+		require.NoError(t, node.SetReady(t.Context(), false))
+		nodes = append(nodes, node)
+	}
+	return nodes
+}
+
+func awaitScheduled(t *testing.T, c *harness.Cluster, replicas int) (pod corev1.Pod) {
+	traffic.Eventually(t, "a pod on each tainted Node", func() error {
+		pods, err := c.Client.CoreV1().Pods(metav1.NamespaceSystem).List(t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!="})
+		if err != nil || len(pods.Items) != replicas {
+			return fmt.Errorf("the pods are %v: %w", pods, err)
+		}
+		pod = pods.Items[0]
+		require.NotEqual(t, pod.Spec.NodeName, pods.Items[1].Spec.NodeName)
+		return nil
+	})
+	require.True(t, pod.Spec.HostNetwork)
+	require.Equal(t, corev1.DNSDefault, pod.Spec.DNSPolicy)
+	return pod
+}
+
+// becomePod gives the controller what the pod has. Only the port and the folder of the Secret differ.
+func becomePod(t *testing.T, c *harness.Cluster, pod corev1.Pod, dir string) {
+	container, volume := pod.Spec.Containers[0], pod.Spec.Volumes[0].Secret
+	secret, err := c.Client.CoreV1().Secrets(pod.Namespace).Get(t.Context(), volume.SecretName, metav1.GetOptions{})
+	require.NoError(t, err)
+	for _, item := range volume.Items {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, item.Path), secret.Data[item.Key], 0o600))
+	}
+	o := &c.Controller.Options
+	o.NoIncumbentFlags, o.Args = true, nil
+	for _, arg := range container.Args {
+		if !strings.HasPrefix(arg, "--secure-port=") {
+			o.Args = append(o.Args, strings.Replace(arg, container.VolumeMounts[0].MountPath, dir, 1))
+		}
+	}
+	for _, variable := range container.Env {
+		o.Env = append(o.Env, variable.Name+"="+variable.Value)
+	}
+	token := c.Run(t, "create", "token", pod.Spec.ServiceAccountName, "-n", pod.Namespace)
+	require.NoError(t, c.WriteKubeconfig(c.ControllerKubeconfig, strings.TrimSpace(token)))
+}
+
+func gatesAndDoctor(t *testing.T, a *harness.App) {
+	a.Deploy(2, gated)
+	a.Expose(harness.PublicIP, podMembers, harness.Annotate("elb.enable-cross-vpc", "true"))
+	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
+	output, code := a.Hawser(t, "doctor")
+	require.Zero(t, code, output)
+	require.Contains(t, output, "the service account kube-system/hawser has the rights")
+	require.Contains(t, output, "Nothing is wrong")
+	output, _ = a.Hawser(t, "orphans", "-o", "json")
+	require.Contains(t, output, `"clusterID": "charted"`)
+}
+
+func requireNothingForbidden(t *testing.T, auditLog string) {
+	log, err := os.ReadFile(auditLog)
+	require.NoError(t, err)
+	var used, forbidden []string
+	for line := range strings.Lines(string(log[:strings.LastIndexByte(string(log), '\n')+1])) {
+		var event struct {
+			Verb, RequestURI string
+			ObjectRef        struct{ Resource, Subresource string }
+			ResponseStatus   struct{ Code int }
+		}
+		require.NoError(t, json.Unmarshal([]byte(line), &event))
+		used = append(used, strings.TrimSuffix(event.Verb+" "+event.ObjectRef.Resource+"/"+event.ObjectRef.Subresource, "/"))
+		if event.ResponseStatus.Code == http.StatusForbidden {
+			forbidden = append(forbidden, event.Verb+" "+event.RequestURI)
+		}
+	}
+	require.Empty(t, slices.Compact(slices.Sorted(slices.Values(forbidden))))
+	require.Subset(t, slices.Compact(slices.Sorted(slices.Values(used))), []string{"delete nodes", "patch services/status", "patch pods/status", "watch secrets", "create tokenreviews"})
+}
