@@ -111,3 +111,15 @@ func TestABadSettingDoesNotCostThePublicAddress(t *testing.T) {
 	_, err = s.Repair()
 	require.NoError(t, err)
 }
+
+func TestABadSettingPublishesNoPrivateAddressForAPublicService(t *testing.T) {
+	r := rig.New(t)
+	remove := r.Cloud.Inject(sim.Fault{Operation: "UpdatePublicip", Status: http.StatusBadRequest})
+	s := r.Service("web", "elb.class", "shared", "elb.eip-auto-create-option", rig.PublicIP)
+	_, err := s.Sync()
+	require.Error(t, err)
+	refused(r, s.Annotate("elb.lb-algorithm", "fastest"), "fastest")
+	require.Empty(t, s.Status.LoadBalancer.Ingress)
+	remove()
+	s.Unannotate("elb.lb-algorithm").Converge()
+}

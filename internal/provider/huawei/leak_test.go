@@ -38,3 +38,18 @@ func TestAListenerThatWentWithItsLoadBalancerKeepsNoIPGroup(t *testing.T) {
 	s.Delete()
 	require.Empty(t, r.Cloud.Leftovers())
 }
+
+func TestRulesThatWereNeverPublishedOutlastARefusedListing(t *testing.T) {
+	r := newNATRig(t)
+	s := r.forwarded("web")
+	s.Converge()
+	s.Status.LoadBalancer.Ingress = nil
+	r.Restart()
+	remove := r.Cloud.Inject(sim.Fault{Service: "nat", Status: http.StatusNotFound})
+	s.MarkDeleted()
+	_, err := s.Sync()
+	require.ErrorContains(t, err, "listing DNAT rules")
+	remove()
+	s.Delete()
+	require.Empty(t, r.Cloud.State().DNATRules)
+}

@@ -82,9 +82,12 @@ func (b *Balancers) usesRules(ctx context.Context, snapshot *cloud.Snapshot, s *
 	case !snapshot.Release:
 		return true, nil
 	}
-	// A published address may rest on rules that the key has lost the permission to list. Anything else
-	// that is left of the Service, such as an EIP, is ELB's.
-	hadRules := published && s.Gateway.Given && service.Status.LoadBalancer.Ingress[0].IP == s.Address.Wanted.String()
+	// There may be rules that cannot be listed now: behind a published address, or not yet published if a write
+	// has begun. Anything else that is left of the Service, such as an EIP, is ELB's.
+	hadRules := s.Gateway.Given && len(service.Finalizers) > 0
+	if published {
+		hadRules = s.Gateway.Given && service.Status.LoadBalancer.Ingress[0].IP == s.Address.Wanted.String()
+	}
 	return hadRules || elbErr != nil, nil
 }
 

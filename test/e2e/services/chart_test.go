@@ -21,7 +21,11 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-const auditPolicy = `{apiVersion: audit.k8s.io/v1, kind: Policy, omitStages: [RequestReceived], rules: [{level: Metadata, users: ["system:serviceaccount:kube-system:hawser"]}]}`
+const auditPolicy = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules: [{level: Metadata, users: ["system:serviceaccount:kube-system:hawser"]}]
+`
 
 // TestChart runs the main cases as the chart's pod would, with its arguments, Secret and rights.
 func TestChart(t *testing.T) {

@@ -113,8 +113,7 @@ func (p *planner) publish() {
 	p.plan.Proxied = p.spec.Address.PassThrough.V == "true" || slices.ContainsFunc(p.site.mine, func(l api.Listener) bool {
 		return protocolOf(l) != spec.TCP && protocolOf(l) != spec.UDP
 	})
-	lostAddress := slices.ContainsFunc(published(p.snapshot), func(a netip.Addr) bool { return !p.site.answersOn(a) })
-	if p.site.eip == nil && (p.eip != nil || p.frozen && lostAddress) {
+	if p.site.eip == nil && (p.eip != nil || p.frozen && p.mayBePublic()) {
 		// DNS automation would publish the private address in the meantime.
 		return
 	}
@@ -131,6 +130,13 @@ func (p *planner) publish() {
 		addresses = append(addresses, addr(p.site.AddressV6))
 	}
 	p.plan.Addresses = slices.DeleteFunc(addresses, func(a netip.Addr) bool { return !a.IsValid() })
+}
+
+// mayBePublic is for a plan that cannot choose the EIP, because a setting is invalid.
+func (p *planner) mayBePublic() bool {
+	a := p.spec.Address
+	return a.Create.Given || a.Create.Invalid || a.EIPID.Given || a.EIPID.Invalid || a.CustomEIPID.Given || a.CustomEIPID.Invalid ||
+		slices.ContainsFunc(append(published(p.snapshot), a.Wanted), func(ip netip.Addr) bool { return ip.IsValid() && !p.site.answersOn(ip) })
 }
 
 // diff collects the fields that a step changes.
