@@ -62,7 +62,7 @@ func complete(cmd *cobra.Command, flag string, values ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 }
 
-// Reference renders every command and flag as Markdown.
+// Reference renders the commands and Hawser's own flags as Markdown.
 func Reference() (string, error) {
 	root, err := newRoot(context.Background())
 	if err != nil {
@@ -72,29 +72,23 @@ func Reference() (string, error) {
 	for _, command := range root.Commands() {
 		if command.HasAvailableFlags() {
 			fmt.Fprintf(&b, "\n## hawser %s\n\n%s\n\n```sh\n%s\n```\n", command.Name(), command.Long, strings.ReplaceAll("\n"+command.Example, "\n  ", "\n")[1:])
-			tabulate(&b, command.Flags(), func(*pflag.Flag) bool { return true })
+			tabulate(&b, command.Flags())
 		}
 	}
 	own := pflag.NewFlagSet("", pflag.ContinueOnError)
-	new(serviceFlags).add(own)
+	new(serviceFlags).addFlags(own)
 	b.WriteString("\n## The controllers\n")
-	tabulate(&b, own, func(*pflag.Flag) bool { return true })
-	b.WriteString("\nThe other flags are those of every [cloud controller manager](https://kubernetes.io/docs/concepts/architecture/cloud-controller/), and `hawser flags` explains them all.\n" +
-		"These are the ones that matter most, with Hawser's defaults.\n")
-	tabulate(&b, root.Flags(), func(f *pflag.Flag) bool {
-		return strings.HasPrefix(f.Name, "concurrent-") || strings.HasPrefix(f.Name, "kube-api-") || strings.HasPrefix(f.Name, "node-") ||
-			strings.HasPrefix(f.Name, "cloud-") && own.Lookup(f.Name) == nil ||
-			strings.Contains(" bind-address cluster-cidr cluster-name kubeconfig leader-elect secure-port use-service-account-credentials ", " "+f.Name+" ")
-	})
+	tabulate(&b, own)
+	b.WriteString("\nThe other flags are those of every cloud controller manager, and `hawser flags` explains them all. Hawser changes these defaults:\n\n| Flag | Default |\n|---|---|\n")
+	for _, name := range []string{"concurrent-node-lifecycle-syncs", "concurrent-node-syncs", "concurrent-service-syncs", "kube-api-burst", "kube-api-qps"} {
+		fmt.Fprintf(&b, "| `--%s` | `%s` |\n", name, root.Flag(name).DefValue)
+	}
 	return b.String(), nil
 }
 
-func tabulate(b *strings.Builder, flags *pflag.FlagSet, wanted func(*pflag.Flag) bool) {
+func tabulate(b *strings.Builder, flags *pflag.FlagSet) {
 	b.WriteString("\n| Flag | Default | Meaning |\n|---|---|---|\n")
 	flags.VisitAll(func(f *pflag.Flag) {
-		if f.Hidden || !wanted(f) {
-			return
-		}
 		name, value := "`--"+f.Name+"`", ""
 		if f.Shorthand != "" {
 			name = "`-" + f.Shorthand + "`, " + name

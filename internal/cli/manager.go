@@ -52,7 +52,7 @@ func newManagerCommand(stop context.Context) (*cobra.Command, error) {
 
 	m := &manager{stop: stop, options: opts, parts: parts{writers: &writers{}}}
 	var flags cliflag.NamedFlagSets
-	m.parts.serviceFlags.add(flags.FlagSet("hawser"))
+	m.parts.addFlags(flags.FlagSet("hawser"))
 	cmd := app.NewCloudControllerManagerCommand(opts, m.newProvider, m.controllers(), names.CCMControllerAliases(), flags, stop.Done())
 	framework := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -31,7 +31,7 @@ type serviceFlags struct {
 	cloudQPS      float64
 }
 
-func (f *serviceFlags) add(flags *pflag.FlagSet) {
+func (f *serviceFlags) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.clusterID, "cluster-id", "",
 		"Identifies this cluster in the marks on its cloud resources. The default is the UID of the Service default/kubernetes.")
 	flags.DurationVar(&f.driftPeriod, "drift-check-period", defaultDriftPeriod,

@@ -42,28 +42,43 @@ func checkControllers(ctx context.Context, client kubernetes.Interface) cloud.Ch
 	for _, distribution := range []string{"k3s", "rke2"} {
 		if holder, _ := holderOf(ctx, client, distribution+"-"+mainLease); holder != "" {
 			faults = append(faults, cloud.Failed.Of("rival", "the cloud controller built into %s runs on %s", distribution, hostOf(holder)).
-				FixedBy("set disable-cloud-controller: true in /etc/rancher/%s/config.yaml on every server, and restart them", distribution))
+				FixedBy("set disable-cloud-controller: true, and disable servicelb, in /etc/rancher/%s/config.yaml on every server, and restart them", distribution))
 		}
+	}
+	// A single k3s server holds no lease.
+	pods, err := client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: "svccontroller.k3s.cattle.io/svcname"})
+	if err == nil && len(pods.Items) > 0 {
+		faults = append(faults, cloud.Doubtful.Of("rival", "ServiceLB serves LoadBalancer Services too, with the pod %s", pods.Items[0].Name).
+			FixedBy("add servicelb to disable in the config.yaml of every server"))
 	}
 	return group(name, detail, faults)
 }
 
 // holderOf is empty if the lease is missing or has lapsed.
 func holderOf(ctx context.Context, client kubernetes.Interface, name string) (string, error) {
-	// The holder's clock wrote the time, and this machine's judges it.
-	const skew = time.Minute
-	lease, err := client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(ctx, name, metav1.GetOptions{})
+	const skew, renewal = time.Minute, 3 * time.Second
+	leases := client.CoordinationV1().Leases(metav1.NamespaceSystem)
+	lease, err := leases.Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return "", nil
 	}
 	if err != nil {
 		return "", err
 	}
-	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
-	if lease.Spec.RenewTime == nil || time.Since(lease.Spec.RenewTime.Time) > duration+skew {
-		return "", nil
+	holder, duration := ptr.Deref(lease.Spec.HolderIdentity, ""), time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second
+	if holder == "" || lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) <= duration+skew {
+		return holder, nil
 	}
-	return ptr.Deref(lease.Spec.HolderIdentity, ""), nil
+	// The holder's clock wrote the time, and this machine's has judged it. A lease that changes is alive whatever they say.
+	select {
+	case <-time.After(renewal):
+	case <-ctx.Done():
+	}
+	later, err := leases.Get(ctx, name, metav1.GetOptions{})
+	if err != nil || later.ResourceVersion == lease.ResourceVersion {
+		return "", err
+	}
+	return holder, nil
 }
 
 // hostOf drops the random part of an identity.

@@ -64,11 +64,15 @@ func Examine(ctx context.Context, s Subject) (Report, error) {
 
 func checkDefaults(v *view.View) cloud.Check {
 	const name = "defaults"
-	defaults, why := v.Defaults.Current()
-	if why != "" {
-		return cloud.Failed.Of(name, "%s", why)
+	origin, findings := v.Defaults.Origin()
+	if origin == "" {
+		return cloud.Passed.Of(name, "the built-in ones, since no ConfigMap was found")
 	}
-	return cloud.Passed.Of(name, "the ConfigMap sets %s", count(len(defaults.Effective()), "value"))
+	var checks []cloud.Check
+	for _, p := range cloud.ProblemsOf(findings) {
+		checks = append(checks, checkOf("setting", p))
+	}
+	return group(name, "ConfigMap "+origin, checks)
 }
 
 func checkQuotas(quotas []cloud.Allowance) cloud.Check {
@@ -79,12 +83,10 @@ func checkQuotas(quotas []cloud.Allowance) cloud.Check {
 	var roomy []string
 	var tight []cloud.Check
 	for _, q := range quotas {
-		switch {
-		case q.Used >= q.Limit:
-			tight = append(tight, cloud.Failed.Of(q.Resource, "all %d are used", q.Limit).FixedBy(fix))
-		case q.Used*5 >= q.Limit*4:
+		// Even a full quota stops no traffic. A Service that it holds up fails by itself.
+		if q.Used*5 >= q.Limit*4 {
 			tight = append(tight, cloud.Doubtful.Of(q.Resource, "%d of %d are used", q.Used, q.Limit).FixedBy(fix))
-		default:
+		} else {
 			roomy = append(roomy, fmt.Sprintf("%s %d/%d", q.Resource, q.Used, q.Limit))
 		}
 	}

@@ -48,6 +48,8 @@ func checkNodes(ctx context.Context, inv *inventory.Inventory, v *view.View) clo
 func checkNode(node *corev1.Node, named bool, server *cloud.Server, unmatched error) cloud.Check {
 	const taint = cloudproviderapi.TaintExternalCloudProvider
 	switch tainted := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == taint }); {
+	case !tainted && node.Spec.ProviderID == "" && errors.Is(unmatched, inventory.ErrNoServer):
+		return cloud.Doubtful.Of(node.Name, "it is no server of this project, and Hawser leaves it to its kubelet")
 	case !tainted && node.Spec.ProviderID == "":
 		return cloud.Failed.Of(node.Name, "its kubelet registered it without --cloud-provider=external, so it has no providerID, zone or cloud addresses").
 			FixedBy("restart the kubelet with that flag, then run: kubectl taint node %s %s=true:NoSchedule", node.Name, taint)
@@ -58,6 +60,8 @@ func checkNode(node *corev1.Node, named bool, server *cloud.Server, unmatched er
 		return cloud.Failed.Of(node.Name, "%v", unmatched)
 	case tainted:
 		return cloud.Doubtful.Of(node.Name, "it matches server %s, and is not initialised yet", server.ID).FixedBy("if that lasts, see kubectl describe node %s", node.Name)
+	case slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Reason == "NoRouteCreated" }):
+		return cloud.Failed.Of(node.Name, "it has no pod route").FixedBy("see the FailedToCreateRoute event in kubectl describe node %s", node.Name)
 	case server.Power == cloud.Stopped:
 		return cloud.Doubtful.Of(node.Name, "its server %s is stopped", server.ID).FixedBy("start or delete the server")
 	}

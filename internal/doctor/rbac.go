@@ -25,7 +25,7 @@ type need struct {
 var needs = []need{
 	{verbs: "get list watch update patch delete", resource: "nodes"},
 	{verbs: "patch", resource: "nodes/status"},
-	{verbs: "list watch", resource: "services"},
+	{verbs: "get list watch", resource: "services"},
 	{verbs: "patch", resource: "services/status"},
 	{verbs: "list watch", group: "discovery.k8s.io", resource: "endpointslices"},
 	{verbs: "create patch", resource: "events"},
@@ -96,7 +96,8 @@ func missingRights(ctx context.Context, client kubernetes.Interface, account str
 		check := cloud.Failed.Of(strings.TrimSpace(n.resource+" "+n.name), "may not %s", strings.Join(refused, ", ")).
 			FixedBy("add that to the controller's ClusterRole, as the chart has it, and restart the controller")
 		if n.feature != "" {
-			check.Verdict, check.Detail = cloud.Doubtful, check.Detail+" (needed for "+n.feature+")"
+			// That may be a choice.
+			check = cloud.Skipped.Of(check.Name, "%s, which switches %s off", check.Detail, n.feature)
 		}
 		missing = append(missing, check)
 	}

@@ -55,7 +55,7 @@ func markAffected(checks []cloud.Check) {
 func (r Report) WriteText(out io.Writer) error {
 	var b strings.Builder
 	for _, c := range r.Checks {
-		if !r.Style.Whole && c.Verdict == cloud.Passed && tally(c.Checks, cloud.Doubtful) == 0 {
+		if !r.Style.Whole && c.Verdict == cloud.Passed && tally(c.Checks, cloud.Doubtful)+tally(c.Checks, cloud.Skipped) == 0 {
 			c.Checks = nil
 		}
 		r.Style.draw(&b, c, "", "")

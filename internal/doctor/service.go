@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -76,23 +75,24 @@ func (e examination) problems() (checks []cloud.Check) {
 	return checks
 }
 
-// progress tells what became of the steps that remain. A write that the cloud refuses is known only from the condition.
+// progress adds what only the controller can know, such as a write that the cloud refuses or a Secret that it may not read.
 func (e examination) progress() []cloud.Check {
+	condition := meta.FindStatusCondition(e.Service.Status.Conditions, service.ConditionReady)
+	if condition != nil && condition.Status == metav1.ConditionFalse && !e.plan.Paused {
+		reason := cloud.Reason(condition.Reason)
+		known := slices.ContainsFunc(e.plan.Problems, func(p cloud.Problem) bool { return p.Blocking && p.Reason == reason })
+		if !known && reason != cloud.ReasonEnsuring && reason != cloud.ReasonDeleting {
+			return []cloud.Check{cloud.Failed.Of(condition.Reason, "%s", condition.Message)}
+		}
+	}
 	if len(e.plan.Steps) == 0 {
 		return nil
 	}
-	const name = "pending"
-	steps := fmt.Sprintf("%s, beginning with: %s", count(len(e.plan.Steps), "step"), e.plan.Steps[0])
-	condition := meta.FindStatusCondition(e.Service.Status.Conditions, service.ConditionReady)
+	pending := cloud.Doubtful.Of("pending", "%s, beginning with: %s", count(len(e.plan.Steps), "step"), e.plan.Steps[0])
 	if condition == nil {
-		return []cloud.Check{cloud.Doubtful.Of(name, "no Hawser has taken it up; %s", steps).FixedBy("if that lasts, see the checks of the controllers above")}
+		return []cloud.Check{pending.FixedBy("no Hawser has taken the Service up; if that lasts, see the check of the controllers above")}
 	}
-	failures := []cloud.Reason{cloud.ReasonQuota, cloud.ReasonPermission, cloud.ReasonSyncFailed, cloud.ReasonUpdateFailed, cloud.ReasonDeleteFailed}
-	repeats := slices.ContainsFunc(e.plan.Problems, func(p cloud.Problem) bool { return p.Message == condition.Message })
-	if condition.Status == metav1.ConditionFalse && slices.Contains(failures, cloud.Reason(condition.Reason)) && !repeats {
-		return []cloud.Check{cloud.Failed.Of(condition.Reason, "%s", condition.Message)}
-	}
-	return []cloud.Check{cloud.Doubtful.Of(name, "%s", steps).FixedBy("if that lasts, see kubectl describe service and hawser plan")}
+	return []cloud.Check{pending.FixedBy("if that lasts, see kubectl describe service and hawser plan")}
 }
 
 func (e examination) published() (addresses []string) {

@@ -72,7 +72,7 @@ func TestValuesAsPeopleWriteThem(t *testing.T) {
 func TestEveryProblemIsReportedAtOnce(t *testing.T) {
 	r := table.Reader(map[string]string{
 		"x/algorithm": "FAIR", "x/method": "FAST", "x/flag": "maybe", "x/probe": `{"delay":0,"timout":3}`,
-		"x/algoritm": "FAST", "x/range": "10.0.0.0/8", "x/my-allowlist": "a", "x/actions.redirect": "{}", "x/mark": "1", "other/key": "1",
+		"x/algorihtm": "FAST", "x/range": "10.0.0.0/8", "x/my-allowlist": "a", "x/actions.redirect": "{}", "x/mark": "1", "other/key": "1",
 	}, nil)
 	require.True(t, algorithm.Read(r).Invalid)
 	require.False(t, flag.Read(r).V)
@@ -80,7 +80,7 @@ func TestEveryProblemIsReportedAtOnce(t *testing.T) {
 	const guard = "unknown key that seems meant to restrict access; correct or remove it"
 	require.Equal(t, []string{
 		`warning x/actions.redirect="{}": ignored: it is for an Ingress`,
-		`warning x/algoritm="FAST": unknown key, ignored; the nearest known key is x/algorithm`,
+		`warning x/algorihtm="FAST": unknown key, ignored; the nearest known key is x/algorithm`,
 		`error x/my-allowlist="a": ` + guard + ` (the nearest known key is x/algorithm)`,
 		`error x/range="10.0.0.0/8": ` + guard + ` (the nearest known key is x/ranges)`,
 		`error x/method="FAST": contradicts x/algorithm="FAIR"; remove one of the two`,

@@ -48,7 +48,9 @@ func TestBenchmark(t *testing.T) {
 				continue
 			}
 			for _, c := range contenders {
-				t.Run(fmt.Sprintf("%s/%s/%d", s.works[0], c, run+1), func(t *testing.T) { perform(t, s, c, r) })
+				if s.compared || !c.Foreign {
+					t.Run(fmt.Sprintf("%s/%s/%d", s.works[0], c, run+1), func(t *testing.T) { perform(t, s, c, r) })
+				}
 			}
 		}
 	}

@@ -38,7 +38,7 @@ func (r report) print(out io.Writer) {
 		for _, c := range r.contenders {
 			got := r.results[entry{w.name, c.name}]
 			if len(got) == 0 {
-				all = append(all, []any{w.name + ". " + w.title, c, 0})
+				// It was not run, or its test has failed.
 				continue
 			}
 			all = append(all, r.row(w, c, got))

@@ -28,6 +28,8 @@ func (w work) String() string { return w.name }
 type series struct {
 	setting
 	works []work
+	// compared is set if the incumbent does it too.
+	compared bool
 }
 
 var (
@@ -36,16 +38,17 @@ var (
 )
 
 var allSeries = []series{
-	{setting{nodes: 1}, []work{{"a", "200 new Nodes", newNodes, chainOf(1)}}},
-	{fiftyNodes, []work{{"b", "One Service on 50 nodes", oneService, creationFloor}}},
-	{setting{profile: sim.OTC, nodes: fiftyNodes.nodes}, []work{{"b-otc", "The same on OTC", oneService, creationFloor}}},
+	{setting{nodes: 1}, []work{{"a", "200 new Nodes", newNodes, chainOf(1)}}, true},
+	{fiftyNodes, []work{{"b", "One Service on 50 nodes", oneService, creationFloor}}, true},
+	// The incumbent finds only the first page of servers where ECS ignores its filter, as this profile does.
+	{setting{profile: sim.OTC, nodes: fiftyNodes.nodes}, []work{{"b-otc", "The same on OTC", oneService, creationFloor}}, false},
 	{tenNodes, []work{
 		{"c", "20 Services on 10 nodes", servicesAtOnce, creationFloor},
 		{"d", "One node added under those", oneMoreNode, chainOf(2)},
 		{"e", "Restart, next 30 s", restart, nil},
-	}},
-	{tenNodes, []work{{"c-limited", "c at 20 calls a second", servicesUnderLimit, limitedFloor}}},
-	{setting{nodes: 6}, []work{{"endpoints", "Endpoint to members, p99", endpointChanges, chainOf(1)}}},
+	}, true},
+	{tenNodes, []work{{"c-limited", "c at 20 calls a second", servicesUnderLimit, limitedFloor}}, false},
+	{setting{nodes: 6}, []work{{"endpoints", "Endpoint to members, p99", endpointChanges, chainOf(1)}}, false},
 }
 
 func allWorks() (works []work) {

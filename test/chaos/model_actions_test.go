@@ -123,7 +123,7 @@ func (h *history) edit(w *wish) {
 func (h *history) togglePort(w *wish) {
 	base := pick(h, webPort, securePort, udpPort)
 	if rest := where(w.ports, func(p port) bool { return p.base != base }); len(rest) == len(w.ports) {
-		w.ports = append(rest, h.newPort(base))
+		w.ports = slices.Concat(rest, []port{h.newPort(base)})
 	} else if len(rest) > 0 {
 		w.ports = rest
 	}

@@ -17,8 +17,9 @@ groups:
         annotations:
           summary: The cloud refuses Hawser's credentials. Run hawser doctor.
       - alert: HawserCloudCallsFailing
+        # A narrow key is refused some listings for ever. A refusal that matters keeps a Service from being ready.
         expr: >-
-          sum by (service) (rate(hawser_cloud_calls_total{result=~"unclear|forbidden|invalid"}[10m]))
+          sum by (service) (rate(hawser_cloud_calls_total{result=~"unclear|invalid"}[10m]))
           / sum by (service) (rate(hawser_cloud_calls_total[10m])) > 0.25
         for: 15m
         labels: {severity: warning}

@@ -26,5 +26,5 @@ subjects:
 {{- end }}
 
 {{- define "hawser.exposed" -}}
-{{ if or .Values.metrics.enabled .Values.metrics.serviceMonitor }}true{{ end }}
+{{ if or .Values.metrics.enabled .Values.metrics.serviceMonitor .Values.metrics.alerts }}true{{ end }}
 {{- end }}

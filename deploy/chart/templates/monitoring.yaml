@@ -10,7 +10,7 @@ spec:
   ports:
     - {name: https, port: {{ .Values.port }}, targetPort: https}
 {{- end }}
-{{- if .Values.metrics.serviceMonitor }}
+{{- if or .Values.metrics.serviceMonitor .Values.metrics.alerts }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor

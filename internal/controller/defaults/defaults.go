@@ -34,11 +34,14 @@ type Watcher struct {
 	recorder record.EventRecorder
 	stores   []cache.Store
 
-	mu       sync.Mutex
-	loaded   bool
-	current  *setting.Defaults
-	broken   string
-	version  string
+	mu      sync.Mutex
+	loaded  bool
+	current *setting.Defaults
+	broken  string
+	version string
+	// name is that of the ConfigMap that was last read, and findings what was wrong with it.
+	name     string
+	findings []setting.Finding
 	onChange []func(*setting.Defaults)
 }
 
@@ -75,6 +78,13 @@ func (w *Watcher) Current() (defaults *setting.Defaults, why string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.current, w.broken
+}
+
+// Origin returns the ConfigMap's name, which is empty if there is none to read, and what is wrong with it.
+func (w *Watcher) Origin() (name string, findings []setting.Finding) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.name, w.findings
 }
 
 // OnChange calls notify at once, and again whenever other defaults come into force.
@@ -118,7 +128,7 @@ func (w *Watcher) report(configMap *corev1.ConfigMap, findings []setting.Finding
 	if w.current == nil {
 		consequence = "until then, existing load balancers keep their settings and none is created or deleted"
 	}
-	w.broken = ""
+	w.broken, w.name, w.findings = "", klog.KObj(configMap).String(), findings
 	for _, f := range findings {
 		reason, message := cloud.ReasonIgnoredSetting, f.String()
 		if f.Severity == setting.Error {

@@ -45,7 +45,7 @@ func (s *secrets) read(ctx context.Context, service types.NamespacedName, names 
 		case apierrors.IsNotFound(err):
 			found[name] = cloud.Secret{Err: errors.New("there is no such Secret")}
 		case apierrors.IsForbidden(err):
-			found[name] = cloud.Secret{Err: errors.New("the controller may not read it (grant get on secrets)")}
+			found[name] = cloud.Secret{Err: errors.New("the controller may not read it (grant get on secrets, in the chart with features.tlsSecretNamespaces)")}
 		case err != nil:
 			return nil, fmt.Errorf("reading Secret %s: %w", name, err)
 		default:

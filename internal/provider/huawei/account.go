@@ -56,12 +56,19 @@ func (e *Examiner) Account(ctx context.Context) (checks []cloud.Check, usable bo
 	if checks = []cloud.Check{e.endpoints(trials), e.clock(), credentials}; checks[0].Verdict == cloud.Failed {
 		return checks, false
 	}
-	checks = append(checks, permissions(trials))
-	usable = !slices.ContainsFunc(trials, func(t trial) bool { return t.err != nil && t.For == "" })
-	if usable && e.config.SubnetID != "" {
-		checks = append(checks, e.subnet(ctx))
+	if !slices.ContainsFunc(trials, func(t trial) bool { return t.Service() == "elb" && !cloud.Is(t.err, cloud.Forbidden) }) {
+		// Such a key still serves Nodes and DNAT. A Service that needs more fails by itself.
+		for i, t := range trials {
+			if t.Service() == "elb" {
+				trials[i].For = "load balancers"
+			}
+		}
 	}
-	return checks, usable
+	checks = append(checks, permissions(trials))
+	if slices.ContainsFunc(trials, func(t trial) bool { return t.err != nil && t.For == "" }) {
+		return checks, false
+	}
+	return append(checks, e.named(ctx)...), true
 }
 
 // unanswered reports that whatever replied, if anything did, is not the API.
@@ -145,15 +152,29 @@ func permissions(trials []trial) cloud.Check {
 	return all
 }
 
-func (e *Examiner) subnet(ctx context.Context) cloud.Check {
-	const name = "subnet"
-	subnet, err := e.balancers.catalog.Subnet(ctx, e.config.SubnetID)
-	switch {
-	case err != nil:
-		return withRemedy(name, err, "try again")
-	case subnet == nil:
-		return cloud.Failed.Of(name, "the project has no subnet %s", e.config.SubnetID).
-			FixedBy("correct [Vpc] subnet-id in the cloud-config, or remove it to use the nodes' subnet")
+// named looks for the resources that the cloud-config names.
+func (e *Examiner) named(ctx context.Context) (checks []cloud.Check) {
+	add := func(name, key, id string, missing bool, err error) {
+		switch {
+		case missing && err == nil, cloud.Is(err, cloud.NotFound, cloud.Invalid):
+			checks = append(checks, cloud.Failed.Of(name, "the project has none with the id %s", id).FixedBy("correct or remove %s in the cloud-config", key))
+		case err != nil:
+			checks = append(checks, cloud.Skipped.Of(name, "%s", cloud.Describe(err)))
+		default:
+			checks = append(checks, cloud.Passed.Of(name, "%s", id))
+		}
 	}
-	return cloud.Passed.Of(name, "%s (%s)", subnet.Name, subnet.CIDR)
+	if id := e.config.SubnetID; id != "" {
+		subnet, err := e.balancers.catalog.Subnet(ctx, id)
+		add("subnet", "[Vpc] subnet-id", id, subnet == nil, err)
+	}
+	if id := e.config.SecurityGroupID; id != "" {
+		_, err := e.client.SecurityGroup(ctx, id)
+		add("security group", "[Vpc] security-group-id", id, false, err)
+	}
+	for _, id := range e.config.RouteTableIDs {
+		_, err := e.client.RouteTable(ctx, id)
+		add("route table", "[Routes] route-table-id", id, false, err)
+	}
+	return checks
 }

@@ -5,6 +5,7 @@ import (
 	"net/http/cookiejar"
 	"net/netip"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -232,4 +233,19 @@ func TestConnectionDraining(t *testing.T) {
 		require.Equal(t, drains, ask() == nil)
 		require.NoError(t, conn.Close())
 	}
+}
+
+func TestAListingThatLagsBringsNoRemovedMemberBack(t *testing.T) {
+	r := rig.New(t)
+	s := r.Service("web", "elb.health-check-flag", "off").AddPod("web-1", "node-2", "172.16.0.1")
+	s.Converge()
+	r.Cloud.SetListLag(time.Hour)
+	r.Node("node-2").Ready = false
+	_, err := s.Sync()
+	require.NoError(t, err)
+	s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
+	_, err = s.Annotate("elb.lb-algorithm", "LEAST_CONNECTIONS").Sync()
+	require.NoError(t, err)
+	s.Serves("node-2")
+	r.Cloud.SetListLag(0)
 }

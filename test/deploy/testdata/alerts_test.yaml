@@ -8,6 +8,7 @@ tests:
       - {series: 'hawser_cloud_calls_total{service="elb", result="ok"}', values: 0+12x180}
       - {series: 'hawser_cloud_calls_total{service="elb", result="unauthenticated"}', values: 1x180}
       - {series: 'hawser_cloud_calls_total{service="elb", result="throttled"}', values: 9x180}
+      - {series: 'hawser_cloud_calls_total{service="nat", result="forbidden"}', values: 0+1x180}
       - {series: 'hawser_services{state="not_ready"}', values: 0x160 1x5 0x15}
       - {series: hawser_unhealthy_members, values: 0x180}
       - {series: 'hawser_quota_used{resource="EIPs"}', values: 7x180}
@@ -21,7 +22,7 @@ tests:
       - {series: 'hawser_cloud_calls_total{service="elb", result="ok"}', values: 50x180}
       - {series: 'hawser_cloud_calls_total{service="elb", result="unauthenticated"}', values: 5x180}
       - {series: 'hawser_cloud_calls_total{service="elb", result="throttled"}', values: 0+10x180}
-      - {series: 'hawser_cloud_calls_total{service="vpc", result="forbidden"}', values: 0+1x180}
+      - {series: 'hawser_cloud_calls_total{service="vpc", result="unclear"}', values: 0+1x180}
       - {series: 'hawser_services{state="not_ready"}', values: 1x180}
       - {series: hawser_unhealthy_members, values: 2x180}
       - {series: 'hawser_quota_used{resource="EIPs"}', values: 9x180}

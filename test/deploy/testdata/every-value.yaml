@@ -1,4 +1,4 @@
-image: {repository: registry.example/hawser, tag: 7, pullPolicy: Always, pullSecrets: [registry]}
+image: {repository: registry.example/hawser, tag: "1.10", pullPolicy: Always, pullSecrets: [registry]}
 cloudConfig: {existingSecret: mine, key: cloud.conf}
 oidcAudience: hawser
 clusterID: prod

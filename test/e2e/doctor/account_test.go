@@ -25,8 +25,10 @@ var accountFaults = []fault{
 	{"wrong endpoint", func(t *testing.T, a *harness.App) {
 		diagnoses(t, a.Cluster, configWith(t, a.Cluster, "elb-endpoint="+a.Cloud.Endpoint("vpc")), cause{"endpoints", "APIGW.0101"})
 	}},
-	{"wrong subnet", func(t *testing.T, a *harness.App) {
-		diagnoses(t, a.Cluster, configWith(t, a.Cluster, "[Vpc]", "subnet-id="+a.Cloud.DefaultVPC().ID), cause{"subnet", "[Vpc] subnet-id"})
+	{"wrong ids", func(t *testing.T, a *harness.App) {
+		id := a.Cloud.DefaultVPC().ID
+		diagnoses(t, a.Cluster, configWith(t, a.Cluster, "[Vpc]", "subnet-id="+id, "security-group-id="+id),
+			cause{"subnet", "[Vpc] subnet-id"}, cause{"security group", "[Vpc] security-group-id"})
 	}},
 	{"clock off", func(t *testing.T, a *harness.App) {
 		a.Cloud.SetClockSkew(20 * time.Minute)
@@ -49,7 +51,9 @@ var accountFaults = []fault{
 		a.Cloud.SetQuotas(sim.Quotas{Listeners: 1})
 		a.Deploy(1)
 		a.Expose(harness.Port("TCP", 81))
-		diagnoses(t, a.Cluster, nil, cause{"listeners", "all 1 are used"}, cause{"QuotaExceeded", "create listener TCP:81"})
+		diagnoses(t, a.Cluster, nil, cause{"QuotaExceeded", "create listener TCP:81"})
+		output, _ := a.Hawser(t, "doctor")
+		require.Regexp(t, `warning .* listeners: 1 of 1 are used`, output)
 		a.Cloud.SetQuotas(sim.Quotas{Listeners: 100})
 		a.Ready(81)
 	}},

@@ -47,7 +47,7 @@ var clusterFaults = []fault{
 	{"broken defaults", func(t *testing.T, a *harness.App) {
 		a.Run(t, "-n", "kube-system", "create", "configmap", "loadbalancer-config", "--from-literal=loadBalancerOption={")
 		defer a.Run(t, "-n", "kube-system", "delete", "configmap", "loadbalancer-config")
-		diagnoses(t, a.Cluster, nil, cause{"defaults", "invalid JSON"})
+		diagnoses(t, a.Cluster, nil, cause{"setting", "invalid JSON"})
 	}},
 }
 

@@ -10,8 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"hawser.io/hawser/internal/sandbox"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/traffic"
 )
 
 var serviceFaults = []fault{
@@ -67,6 +69,14 @@ var serviceFaults = []fault{
 		a.Deploy(1)
 		a.Expose(harness.Annotate("elb.health-check-option", `{"monitor_port":1234}`))
 		diagnoses(t, a.Cluster, nil, cause{"node port", "answer the health check"})
+	}},
+	{"a Secret that only the operator may read", func(t *testing.T, a *harness.App) {
+		a.Run(t, "patch", "clusterrole", sandbox.ControllerRole, "--type=json", `-p=[{"op":"test","path":"/rules/0/resources/4","value":"secrets"},{"op":"remove","path":"/rules/0/resources/4"}]`)
+		certificate := traffic.NewCertificate(t, "shop.example")
+		a.Run(t, "-n", a.Namespace, "create", "secret", "generic", "tls", "--type=kubernetes.io/tls",
+			"--from-literal=tls.crt="+string(certificate.Chain), "--from-literal=tls.key="+string(certificate.Key))
+		a.Expose(harness.Annotate("hawser.io/tls-secret", "tls"))
+		diagnoses(t, a.Cluster, []string{"--kubeconfig", a.Kubeconfig}, cause{"InvalidSetting", "the controller may not read it"})
 	}},
 	{"bad annotation", func(t *testing.T, a *harness.App) {
 		a.Expose(harness.Annotate("elb.lb-algorithm", "fastest"))

@@ -23,7 +23,8 @@ func (e *ELB) Path(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, 
 	}
 	path.Front = fmt.Sprintf("%s load balancer %s", p.kind, p.lb.ID)
 	r := resolver{ELB: e, planner: p}
-	for i := range p.want.ports {
+	// After the Service's own ports come those that it no longer has.
+	for i := range min(len(p.want.ports), len(s.Ports)) {
 		port := &p.want.ports[i]
 		way := cloud.PortPath{Port: port.ServicePort, ToPods: s.Members.Mode == backends.Pods || s.Members.Mode == backends.HostPorts}
 		if l := find(p.site.mine, holds(port.Port)); l != nil {

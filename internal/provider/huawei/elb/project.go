@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 
 	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
@@ -34,6 +35,8 @@ type project struct {
 	members      *mirror.Store[memberSet]
 	eips         *mirror.Store[api.EIP]
 
+	// removed holds the ids of members that were just deleted, which a listing may still show.
+	removed  *utilcache.Expiring
 	newborns *newborns
 	refusals refusals
 	// shapes holds a [shape] by pool id, while the settings that give it are unreadable.
@@ -79,7 +82,7 @@ func listenerKeys(l api.Listener) []mirror.Key {
 
 func newProject(client *api.Client, timing Timing) *project {
 	p := &project{
-		api: client, can: client.Capabilities(), timing: timing, newborns: newNewborns(client),
+		api: client, can: client.Capabilities(), timing: timing, newborns: newNewborns(client), removed: utilcache.NewExpiring(),
 		balancers:    mirror.NewSynced(client.Balancers(), balancerKeys),
 		listeners:    mirror.NewSynced(client.Listeners(), listenerKeys),
 		pools:        mirror.NewSynced(client.Pools(), func(p api.Pool) []mirror.Key { return keysOf(p.Description, nil, p.Balancers...) }),
@@ -159,7 +162,7 @@ func (p *project) listPools(ctx context.Context) error {
 		}
 	}
 	for i := range sets {
-		sets[i].members = slices.DeleteFunc(sets[i].members, func(m api.Member) bool { return m.ID == "" })
+		sets[i].members = slices.DeleteFunc(sets[i].members, func(m api.Member) bool { return m.ID == "" || p.wasRemoved(m) })
 	}
 	return p.members.Merge(ctx, "", sets, started)
 }

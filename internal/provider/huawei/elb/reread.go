@@ -147,7 +147,7 @@ func (p *project) rereadMembers(ctx context.Context, pools []pool) error {
 		if err != nil {
 			return err
 		}
-		p.members.Put(memberSet{poolID: pool.ID, marked: !unmarked(pool.Description, nil), members: members})
+		p.members.Put(memberSet{poolID: pool.ID, marked: !unmarked(pool.Description, nil), members: slices.DeleteFunc(members, p.wasRemoved)})
 	}
 	return nil
 }

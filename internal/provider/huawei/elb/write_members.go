@@ -10,6 +10,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/mirror"
 )
 
 // refusals remembers the addresses that the cloud would not take as members, so that one odd node
@@ -140,8 +141,15 @@ func (p *project) removeMembers(ctx context.Context, poolID string, unwanted []a
 		fields[i].ID = m.ID
 	}
 	return p.changeMembers(ctx, api.BatchDelete, p.api.DeleteMember, poolID, fields, func(members []api.Member, id string) []api.Member {
+		p.removed.Set(id, nil, mirror.ListLag)
 		return slices.DeleteFunc(members, func(m api.Member) bool { return m.ID == id })
 	})
+}
+
+// wasRemoved keeps a plan from counting on a member that is gone, and then removing the last real one.
+func (p *project) wasRemoved(m api.Member) bool {
+	_, removed := p.removed.Get(m.ID)
+	return removed
 }
 
 // changeMembers updates or deletes members that exist, and applies effect to the mirror for each.

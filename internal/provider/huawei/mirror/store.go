@@ -14,8 +14,8 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// listLag is how long a listing may still show the state from before a write.
-const listLag = 2 * time.Minute
+// ListLag is how long a listing may still show the state from before a write.
+const ListLag = 2 * time.Minute
 
 // Key finds the objects that share something, such as an owner or a parent.
 type Key string
@@ -156,7 +156,7 @@ func (s *Store[T]) Merge(ctx context.Context, scope Key, listed []T, started tim
 func (s *Store[T]) merge(scope Key, listed []T, started time.Time) (doubtful []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.deleted, func(_ string, at time.Time) bool { return started.Sub(at) > listLag })
+	maps.DeleteFunc(s.deleted, func(_ string, at time.Time) bool { return started.Sub(at) > ListLag })
 	for _, value := range listed {
 		_, deleted := s.deleted[value.Key()]
 		if e := s.entries[value.Key()]; !deleted && (e == nil || !e.asOf.After(started)) {
@@ -171,7 +171,7 @@ func (s *Store[T]) merge(scope Key, listed []T, started time.Time) (doubtful []s
 		owned := func(key Key) bool { return strings.HasPrefix(string(key), ownerPrefix) }
 		switch {
 		case !e.asOf.Before(started):
-		case s.get != nil && (slices.ContainsFunc(e.keys, owned) || started.Sub(e.written) < listLag):
+		case s.get != nil && (slices.ContainsFunc(e.keys, owned) || started.Sub(e.written) < ListLag):
 			doubtful = append(doubtful, id)
 		default:
 			s.drop(id)

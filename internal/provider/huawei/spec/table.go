@@ -16,7 +16,7 @@ const (
 	writtenBack = "another controller wrote it for itself"
 )
 
-// GatePrefix, followed by a Service's name, is the type of its pods' readiness gate. It is CCE's.
+// GatePrefix and a Service's name make up the type of its pods' readiness gate. It is CCE's.
 const GatePrefix = "target-health.elb.k8s.cce/"
 
 // Table declares every setting of this provider.
