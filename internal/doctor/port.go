@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"hawser.io/hawser/internal/cloud"
 )
@@ -121,5 +122,5 @@ func (e examination) endpoints(way cloud.PortPath) cloud.Check {
 	case len(e.Endpoints) > 0:
 		return cloud.Failed.Of(name, "no pod has a port named %q", way.Port.TargetPort.String()).FixedBy("correct the Service's targetPort")
 	}
-	return cloud.Failed.Of(name, "the Service has none").FixedBy("start its pods, or correct its selector %v", e.Service.Spec.Selector)
+	return cloud.Failed.Of(name, "the Service has none").FixedBy("start its pods, or correct its selector (%s)", labels.FormatLabels(e.Service.Spec.Selector))
 }

@@ -123,6 +123,12 @@ func testPolicy(t *testing.T, config *rest.Config) {
 			assert.Contains(t, got[0], c[2])
 		}
 	}
+	existing := must(services.Create(t.Context(), apply("hawser.io/paused", "true"), metav1.CreateOptions{}))
+	require.Empty(t, got)
+	existing.Annotations["hawser.io/paused"] = "ture"
+	require.NoError(t, services.Delete(t.Context(), must(services.Update(t.Context(), existing, metav1.UpdateOptions{})).Name, metav1.DeleteOptions{}))
+	require.Len(t, got, 1, "an edit is checked too")
+
 	// Whatever the policy objects to, the parser must object to as well.
 	for _, key := range append(spec.Table.Keys(), "kubernetes.io/elb.mark", "example.com/elb.class") {
 		for _, value := range []string{

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,8 +33,8 @@ func Up(ctx context.Context, opts Options, out io.Writer) error {
 		}
 		defer stop()
 		fmt.Fprintf(out, "\nThe sandbox is up; Ctrl-C stops it. In another terminal:\n\n"+
-			"  export KUBECONFIG=%s\n  %s describe service %s\n  %s tree\n  tail -f %s\n\n",
-			quote(t.sandbox.Kubeconfig), quote(t.sandbox.Programs[programs.Kubectl]), name, quote(os.Args[0]), quote(t.controller.LogFile))
+			"  export KUBECONFIG=%s\n  %s describe service %s\n  %s tree\n  tail -f %s\n  %s\n\n",
+			quote(t.sandbox.Kubeconfig), quote(t.sandbox.Programs[programs.Kubectl]), name, quote(os.Args[0]), quote(t.controller.LogFile), t.doctorCommand())
 		return t.forwardServices(ctx)
 	})
 	if ctx.Err() != nil {
@@ -43,7 +44,16 @@ func Up(ctx context.Context, opts Options, out io.Writer) error {
 	return err
 }
 
-var shellSafe = regexp.MustCompile(`^[\w./-]+$`)
+// doctorCommand has the controller's environment, which leads to the simulated cloud.
+func (t *tour) doctorCommand() string {
+	words := slices.Concat([]string{"env"}, t.controller.Env(), []string{t.controller.Options.Binary, "doctor", "--cloud-config", t.controller.ConfigFile, name})
+	for i, word := range words {
+		words[i] = quote(word)
+	}
+	return strings.Join(words, " ")
+}
+
+var shellSafe = regexp.MustCompile(`^[\w./:=-]+$`)
 
 func quote(word string) string {
 	if shellSafe.MatchString(word) {
