@@ -139,7 +139,9 @@ func withController(t *testing.T, workers int, write func(context.Context, strin
 }
 
 // pass lets time go by, and returns when the controller is at rest.
-func (*fixture) pass(d time.Duration) {
+func (f *fixture) pass(d time.Duration) {
+	// Tests read the cloud while the controller rests. Virtual time does not order that before its next write, but the lock does.
+	f.locked(func() {})
 	time.Sleep(d)
 	synctest.Wait()
 }
