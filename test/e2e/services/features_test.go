@@ -105,7 +105,8 @@ func oneSyncAtATime(t *testing.T, a *harness.App) {
 }
 
 func ipMode(t *testing.T, a *harness.App) {
-	a.Expose()
+	// Open Telekom Cloud gives a load balancer its layers only at creation.
+	a.Expose(harness.Annotate("elb.l4-flavor-id", a.Cloud.FlavorID("L4"), "elb.l7-flavor-id", a.Cloud.FlavorID("L7")))
 	a.Ready(80)
 	require.Equal(t, corev1.LoadBalancerIPModeVIP, *a.Service().Status.LoadBalancer.Ingress[0].IPMode)
 	a.Edit(harness.Annotate("elb.protocol-port", "http:80"))
