@@ -35,7 +35,7 @@ func (f *serviceFlags) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.clusterID, "cluster-id", "",
 		"Identifies this cluster in the marks on its cloud resources. The default is the UID of the Service default/kubernetes.")
 	flags.DurationVar(&f.driftPeriod, "drift-check-period", defaultDriftPeriod,
-		"Time between comparisons of all Services with the cloud. Each costs about ten listings, whatever the number of Services.")
+		"Time between comparisons of all Services with the cloud. Each costs about ten bulk listings.")
 	flags.Float64Var(&f.cloudQPS, "cloud-api-qps", transport.DefaultRate,
 		"The most calls a second to each cloud service. Hawser slows down by itself when the cloud throttles it.")
 	flags.BoolVar(&f.deleteOrphans, "delete-orphans", false, "Delete cloud resources of this cluster whose Service is gone, as hawser orphans --delete does.")
