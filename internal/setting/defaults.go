@@ -64,7 +64,7 @@ func (t *Table) parseDocument(d *Defaults, document, text string) []Finding {
 	case strings.TrimSpace(text) == "":
 		return nil
 	case !slices.ContainsFunc(fields, func(f string) bool { return strings.HasPrefix(strings.ToLower(f), strings.ToLower(document)+".") }):
-		near, _ := nearest(document, t.documents())
+		near, _ := Nearest(document, t.documents())
 		return []Finding{finding(Warning, document, "", "unknown key, ignored; the nearest known key is %s", near)}
 	case len(text) > MaxDocumentSize:
 		return []Finding{finding(Error, document, "", "is %d bytes long; the limit is %d", len(text), MaxDocumentSize)}
@@ -82,7 +82,7 @@ func (t *Table) parseDocument(d *Defaults, document, text string) []Finding {
 		}
 		s := t.find(func(s *declared) bool { return strings.EqualFold(s.Field, field) })
 		if s == nil {
-			near, _ := nearest(field, t.Fields())
+			near, _ := Nearest(field, t.Fields())
 			findings = append(findings, finding(Warning, field, value, "unknown field, ignored; the nearest known one is %s", near))
 			continue
 		}

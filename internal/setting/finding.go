@@ -69,8 +69,8 @@ func under(key string, findings []Finding) []Finding {
 	return findings
 }
 
-// nearest returns the known word that is closest to word, and how many edits apart they are.
-func nearest(word string, known []string) (best string, distance int) {
+// Nearest returns the known word that is closest to word, and how many edits apart they are.
+func Nearest(word string, known []string) (best string, distance int) {
 	const longestKey = 320 // Kubernetes allows no longer one, and the comparison is quadratic.
 	word = strings.ToLower(word[:min(len(word), longestKey)])
 	for _, candidate := range known {

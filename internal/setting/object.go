@@ -47,7 +47,7 @@ func Object[T any](fields ...Field[T]) Type[T] {
 			switch {
 			case members[name] == "":
 			case i < 0:
-				known, _ := nearest(name, names)
+				known, _ := Nearest(name, names)
 				findings = append(findings, finding(Warning, name, members[name], "unknown field, ignored; the nearest known one is %s", known))
 			default:
 				findings = append(findings, under(name, fields[i].parse(members[name], into))...)

@@ -32,6 +32,12 @@ func Scalar[T any](values string, parse func(text string) (T, bool)) Type[T] {
 	}}
 }
 
+// Parse reads a value that is no annotation, such as one from a cloud-config.
+func (t Type[T]) Parse(text string) (value T, ok bool) {
+	findings := t.parse(text, &value)
+	return value, !HasError(findings)
+}
+
 // Shaped gives a regular expression that every accepted text matches whole. It serves the admission policy.
 func (t Type[T]) Shaped(expression string) Type[T] { return t.ruled(matches(expression)) }
 

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
-	"regexp"
 	"strings"
-	"unicode"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudconfig"
 	"hawser.io/hawser/internal/provider/huawei/config"
 	"hawser.io/hawser/internal/transport"
 )
@@ -125,27 +124,11 @@ func parseFault(data []byte) fault {
 	return fault{Message: string(data)}
 }
 
-// privateKey matches a PEM key, even one that was cut short. The refusal of a certificate may repeat it.
-var privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|$)`)
-
-// clean makes the cloud's text fit for an event: one short line without credentials. A 401 names
-// the access key, or repeats the canonical request with all signed headers.
+// clean makes the cloud's text fit for an event. A 401 names the access key, or repeats the
+// canonical request with all signed headers.
 func clean(text string, secrets ...config.Secret) string {
-	const most = 500
-	text = privateKey.ReplaceAllLiteralString(text, "[redacted]")
-	for _, secret := range secrets {
-		if plain := secret.Reveal(); plain != "" {
-			// A reply may repeat the request's JSON. Encoding a string cannot fail.
-			encoded, _ := json.Marshal(plain)
-			text = strings.NewReplacer(string(encoded[1:len(encoded)-1]), "[redacted]", plain, "[redacted]").Replace(text)
-		}
-	}
 	for _, echo := range []string{"canonicalRequest", "canonical_request", "SignedHeaders="} {
 		text, _, _ = strings.Cut(text, echo)
 	}
-	if len(text) > most {
-		text = text[:most] + "..."
-	}
-	words := strings.FieldsFunc(strings.ToValidUTF8(text, ""), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
-	return strings.TrimSuffix(strings.Join(words, " "), ",")
+	return strings.TrimSuffix(cloudconfig.Redact(text, secrets...), ",")
 }

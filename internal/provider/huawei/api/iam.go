@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"io"
 	"net/http"
-	"os"
-	"strings"
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudconfig"
 	"hawser.io/hawser/internal/provider/huawei/config"
 	"hawser.io/hawser/internal/provider/huawei/credentials"
 	"hawser.io/hawser/internal/transport"
@@ -19,7 +17,6 @@ import (
 const (
 	// keyLife is what Hawser asks for. IAM grants 15 minutes to 24 hours.
 	keyLife     = time.Hour
-	maxIDToken  = 64 << 10
 	tokenHeader = "X-Subject-Token" //nolint:gosec // The name of a header.
 )
 
@@ -115,26 +112,12 @@ func (c *Client) firstLogin(with config.Credentials) (login, error) {
 		op: "CreateTokenWithIDToken", path: "/v3.0/OS-AUTH/id-token/tokens", header: http.Header{"X-Idp-Id": {with.IdentityProvider}},
 		remedy: "check idp-id in the cloud-config, and that the identity provider in IAM has the cluster's issuer, signing keys and the token's audience",
 	}
-	// The kubelet replaces the token, so it is read for each login.
-	data, err := readAtMost(with.TokenFile, maxIDToken+1)
-	token := strings.TrimSpace(string(data))
-	switch {
-	case err != nil:
-		return l, l.call().fail(cloud.Unauthenticated, "not sent: id-token-file cannot be read: %v; mount a projected service-account token there", err)
-	case token == "" || len(data) > maxIDToken:
-		return l, l.call().fail(cloud.Unauthenticated, "not sent: id-token-file %s is empty or larger than %d KiB", with.TokenFile, maxIDToken>>10)
-	}
-	l.auth, l.proof = iamAuth{IDToken: &named{ID: token}}, config.NewSecret(token)
-	return l, nil
-}
-
-func readAtMost(path string, size int64) ([]byte, error) {
-	file, err := os.Open(path)
+	token, err := cloudconfig.ReadToken(with.TokenFile)
 	if err != nil {
-		return nil, err
+		return l, l.call().fail(cloud.Unauthenticated, "not sent: id-token-file %v", err)
 	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, size))
+	l.auth, l.proof = iamAuth{IDToken: &named{ID: token.Reveal()}}, token
+	return l, nil
 }
 
 func (c *Client) passwordLogin(with config.Credentials) login {

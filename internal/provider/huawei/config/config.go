@@ -3,9 +3,10 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"strings"
+
+	"hawser.io/hawser/internal/cloudconfig"
 )
 
 // Config is a validated cloud-config. Optional settings that are absent are empty.
@@ -57,11 +58,10 @@ func Parse(data []byte) (*Config, error) {
 	s.locate(c)
 	s.project(c)
 	s.cluster(c)
-	if len(s.problems) > 0 {
-		// A misspelt key is the likeliest reason for a missing one.
-		return nil, errors.New(strings.Join(append(s.problems, s.warnings...), "; "))
+	if err := s.Err(); err != nil {
+		return nil, err
 	}
-	c.Warnings = s.warnings
+	c.Warnings = s.Warnings
 	return c, nil
 }
 
@@ -79,7 +79,7 @@ func (s *source) cluster(c *Config) {
 	g := &s.Global
 	c.CAFile = g.CAFile.String()
 	if strings.EqualFold(g.Insecure.String(), "true") {
-		s.warn("[Global] insecure is ignored: certificates are always verified; name a private CA in ca-file")
+		s.Warn("[Global] insecure is ignored: certificates are always verified; name a private CA in ca-file")
 	}
 	if format := s.choice(&g.ProviderIDFormat, bareID, "huaweicloud://", "huaweicloud:///", "openstack:///"); format != bareID {
 		c.ProviderIDPrefix = format
@@ -87,7 +87,7 @@ func (s *source) cluster(c *Config) {
 	// kubernetes-sigs/cloud-provider-huaweicloud starts with any value here.
 	mode := cmp.Or(g.NodeLookupMode.String(), providerIDFirst)
 	if c.ProviderIDOnly = strings.EqualFold(mode, providerIDOnly); !c.ProviderIDOnly && !strings.EqualFold(mode, providerIDFirst) {
-		s.warn("%s has the unknown value %s and is ignored: set it to %s or %s", s.place(&g.NodeLookupMode), quote(mode), providerIDFirst, providerIDOnly)
+		s.Warn("%s has the unknown value %s and is ignored: set it to %s or %s", s.place(&g.NodeLookupMode), cloudconfig.Quote(mode), providerIDFirst, providerIDOnly)
 	}
 	c.VPCID, c.SecurityGroupID = s.VPC.ID.String(), s.VPC.SecurityGroupID.String()
 	c.SubnetID = s.either(&s.VPC.SubnetID, &s.LoadBalancer.SubnetID).String()

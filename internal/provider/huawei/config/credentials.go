@@ -77,7 +77,7 @@ func (s *source) credentials() Credentials {
 		key    *value
 	}{{Keys, &g.AccessKey}, {Agency, &g.MetadataURL}, {OIDC, &g.IdentityProvider}, {Password, &g.Username}} {
 		if other.method != c.Method && other.key.String() != "" {
-			s.warn("%s is ignored: it needs auth-method = %s, and the method is %s", s.place(other.key), other.method, c.Method)
+			s.Warn("%s is ignored: it needs auth-method = %s, and the method is %s", s.place(other.key), other.method, c.Method)
 		}
 	}
 	return c

@@ -6,37 +6,25 @@ import (
 	"strconv"
 	"strings"
 
+	"hawser.io/hawser/internal/cloudconfig"
 	"hawser.io/hawser/internal/setting"
 )
 
 // Effective lists the settings that have a value, with secrets hidden.
-func (c *Config) Effective() (settings []setting.Effective) {
-	for _, s := range slices.Concat(c.fixed(), c.login()) {
-		if s[1] != "" {
-			settings = append(settings, setting.Effective{Key: s[0], Value: s[1], Source: setting.CloudConfig})
-		}
-	}
-	return settings
+func (c *Config) Effective() []setting.Effective {
+	return slices.Concat(c.fixed(), c.login()).Effective()
 }
 
 // Differences names the settings, other than credentials, that the two give different values.
-func (c *Config) Differences(other *Config) (keys []string) {
-	theirs := other.fixed()
-	for i, s := range c.fixed() {
-		if s != theirs[i] {
-			keys = append(keys, s[0])
-		}
-	}
-	return keys
-}
+func (c *Config) Differences(other *Config) []string { return c.fixed().Differences(other.fixed()) }
 
 // fixed lists, as key and value, every setting that is read only at start.
-func (c *Config) fixed() [][2]string {
+func (c *Config) fixed() cloudconfig.Settings {
 	lookup := providerIDFirst
 	if c.ProviderIDOnly {
 		lookup = providerIDOnly
 	}
-	settings := [][2]string{
+	settings := cloudconfig.Settings{
 		{"Global.region", c.Region}, {"Global.cloud", c.Cloud}, {"Global.profile", string(c.Profile)},
 		{"Global.project-id", c.ProjectID}, {"Global.project-name", c.ProjectName}, {"Global.enterprise-project-id", c.EnterpriseProjectID},
 		{"Global.ca-file", c.CAFile}, {"Global.provider-id-format", cmp.Or(c.ProviderIDPrefix, bareID)}, {"Global.node-lookup-mode", lookup},
@@ -49,17 +37,14 @@ func (c *Config) fixed() [][2]string {
 	return settings
 }
 
-func (c Credentials) login() [][2]string {
+func (c Credentials) login() cloudconfig.Settings {
 	hidden := func(s Secret) string {
-		switch {
-		case s.Reveal() == "":
-			return ""
-		case c.FromEnvironment:
-			return "(hidden, from the environment)"
+		if c.FromEnvironment {
+			return s.Hidden(cloudconfig.FromEnvironment)
 		}
-		return "(hidden)"
+		return s.Hidden(cloudconfig.FromFile)
 	}
-	return [][2]string{
+	return cloudconfig.Settings{
 		{"Global.auth-method", string(c.Method)},
 		{"Global.access-key", hidden(c.AccessKey)}, {"Global.secret-key", hidden(c.SecretKey)}, {"Global.security-token", hidden(c.SecurityToken)},
 		{"Global.metadata-url", c.MetadataURL}, {"Global.idp-id", c.IdentityProvider}, {"Global.id-token-file", c.TokenFile},

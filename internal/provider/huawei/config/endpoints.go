@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"hawser.io/hawser/internal/cloudconfig"
 )
 
 // Endpoints holds the hosts, with any port, that the file names outright.
@@ -28,7 +30,7 @@ func (c *Config) Host(service string) string {
 			return *o.host
 		}
 	}
-	domain := withoutDefaultPort(c.Cloud)
+	domain := cloudconfig.WithoutDefaultPort(c.Cloud)
 	switch {
 	case c.Profile == OTCSwiss && profileOf(domain) != "":
 		if domain = OTCSwiss.domain(); service == "iam" {
@@ -41,9 +43,6 @@ func (c *Config) Host(service string) string {
 	return service + "." + c.Region + "." + domain
 }
 
-// withoutDefaultPort exists because a proxy may drop that port from the Host header, which is signed.
-func withoutDefaultPort(host string) string { return strings.TrimSuffix(host, ":443") }
-
 // locate settles the region, the cloud, its profile and the hosts.
 func (s *source) locate(c *Config) {
 	g := &s.Global
@@ -52,8 +51,8 @@ func (s *source) locate(c *Config) {
 		iam = &g.AuthURL
 	}
 	const wantRegion = "a region's id, such as ap-southeast-1"
-	c.Region = strings.ToLower(s.shaped(&g.Region, regionShape, wantRegion))
-	c.Cloud = strings.ToLower(s.shaped(&g.Cloud, hostShape, "a bare domain, such as "+DefaultCloud+" or otc.t-systems.com"))
+	c.Region = strings.ToLower(s.shaped(&g.Region, cloudconfig.LabelShape, wantRegion))
+	c.Cloud = strings.ToLower(s.shaped(&g.Cloud, cloudconfig.HostShape, "a bare domain, such as "+DefaultCloud+" or otc.t-systems.com"))
 	c.Endpoints = Endpoints{ECS: s.host(&g.ECSEndpoint), ELB: s.host(&g.ELBEndpoint), VPC: s.host(&g.VPCEndpoint), NAT: s.host(&g.NATEndpoint), IAM: s.host(iam)}
 	if region, _ := regionAndDomain(c.Endpoints.IAM); c.Region == "" && c.Method == Password && region != "" {
 		c.Region = region
@@ -78,7 +77,7 @@ func (s *source) locate(c *Config) {
 	for _, o := range c.Endpoints.all() {
 		// Every region's IAM knows all projects.
 		if region, _ := regionAndDomain(*o.host); region != "" && c.Region != "" && region != c.Region && o.service != "iam" {
-			s.warn("the %s endpoint is in the region %s, but %s is %s: correct one of them", o.service, quote(region), s.place(&g.Region), quote(c.Region))
+			s.Warn("the %s endpoint is in the region %s, but %s is %s: correct one of them", o.service, cloudconfig.Quote(region), s.place(&g.Region), cloudconfig.Quote(c.Region))
 		}
 	}
 }
@@ -115,9 +114,9 @@ func (s *source) host(v *value) string {
 		text = "https://" + text
 	}
 	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "https" || u.User != nil || u.RawQuery != "" || !hostShape.MatchString(u.Host) || !versionPath.MatchString(u.Path) {
+	if err != nil || u.Scheme != "https" || u.User != nil || u.RawQuery != "" || !cloudconfig.HostShape.MatchString(u.Host) || !versionPath.MatchString(u.Path) {
 		s.invalid(v, "HOST or https://HOST, with a port if need be; calls are sent over HTTPS only")
 		return ""
 	}
-	return withoutDefaultPort(u.Host)
+	return cloudconfig.WithoutDefaultPort(u.Host)
 }

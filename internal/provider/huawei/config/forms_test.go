@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"hawser.io/hawser/internal/cloudconfig"
 )
 
 func parsed(t *testing.T, text string) *Config {
@@ -191,7 +193,7 @@ func FuzzParse(f *testing.F) {
 		}
 		require.NotEmpty(t, c.Profile.domain())
 		for _, o := range c.Endpoints.all() {
-			require.Regexp(t, hostShape, c.Host(o.service))
+			require.Regexp(t, cloudconfig.HostShape, c.Host(o.service))
 		}
 		again, err := Parse(data)
 		require.NoError(t, err)

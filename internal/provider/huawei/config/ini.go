@@ -10,6 +10,8 @@ import (
 	"gopkg.in/gcfg.v1"
 	"gopkg.in/gcfg.v1/scanner"
 	"gopkg.in/gcfg.v1/token"
+
+	"hawser.io/hawser/internal/cloudconfig"
 )
 
 // ini is the file as kubernetes-sigs/cloud-provider-huaweicloud defines it, with Hawser's additions
@@ -160,14 +162,14 @@ func (s *source) survey(lines []string) (err error) {
 		case previous == token.LBRACK:
 			inSection = true
 			if section, sectionName = fieldOf(reflect.ValueOf(&s.ini).Elem(), name); !section.IsValid() {
-				s.warn("line %d: the unknown section %s is ignored", line, quote(name))
+				s.Warn("line %d: the unknown section %s is ignored", line, cloudconfig.Quote(name))
 			}
 		case !inSection:
 			return fmt.Errorf("line %d comes before any section: start the file with [Global]", line)
 		case section.IsValid():
 			field, key := fieldOf(section, name)
 			if needsValue = field.IsValid(); !needsValue {
-				s.warn("line %d: the unknown key %s is ignored", line, quoteKey(name, lines[line-1]))
+				s.Warn("line %d: the unknown key %s is ignored", line, quoteKey(name, lines[line-1]))
 			} else if v, ok := field.Addr().Interface().(*value); ok {
 				s.places[v] = fmt.Sprintf("line %d: [%s] %s", line, sectionName, key)
 			}
@@ -180,9 +182,9 @@ func (s *source) survey(lines []string) (err error) {
 // quoteKey hides a word that has a line to itself, which could be a password that slipped there.
 func quoteKey(name, line string) string {
 	if !strings.HasPrefix(line, name+"=") {
-		return notShown
+		return cloudconfig.NotShown
 	}
-	return quote(name)
+	return cloudconfig.Quote(name)
 }
 
 // fieldOf returns a section or key and its proper spelling, or the zero Value.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"hawser.io/hawser/internal/cloudconfig"
 )
 
 // legacy holds what the JSON form of kubernetes-sigs/cloud-provider-huaweicloud (up to v0.19.14) says
@@ -71,7 +73,7 @@ func (r *jsonReader) read(path string) error {
 	line := lineAt(r.text, r.decoder.InputOffset())
 	key, known := r.find(path)
 	if !known {
-		r.warn("line %d: the unknown key %s is ignored", line, quote(path))
+		r.Warn("line %d: the unknown key %s is ignored", line, cloudconfig.Quote(path))
 		return r.decoder.Decode(new(json.RawMessage))
 	}
 	token, err := r.decoder.Token()
@@ -129,7 +131,7 @@ func (s *source) merge(l *legacy) {
 	adopt(&g.ECSEndpoint, &l.ecs)
 	adopt(&g.ELBEndpoint, &l.dedicated, &l.classic)
 	if strings.EqualFold(g.Cloud.String(), outdatedCloud) {
-		s.warn("%s is ignored: %s is outdated, so the endpoints or else %s give the domain", s.place(&g.Cloud), outdatedCloud, DefaultCloud)
+		s.Warn("%s is ignored: %s is outdated, so the endpoints or else %s give the domain", s.place(&g.Cloud), outdatedCloud, DefaultCloud)
 		g.Cloud = ""
 	}
 }
@@ -137,15 +139,15 @@ func (s *source) merge(l *legacy) {
 func (s *source) explain(l *legacy) {
 	for _, name := range []*value{&l.authSecret, &l.balancerSecret} {
 		if name.String() != "" {
-			s.warn("%s is ignored: no Secret is read by name, and one credential serves every namespace; put it in Auth.AccessKey and "+
+			s.Warn("%s is ignored: no Secret is read by name, and one credential serves every namespace; put it in Auth.AccessKey and "+
 				"Auth.SecretKey, or pass the Secret's keys as %s and %s with secretKeyRef", s.place(name), envAccessKey, envSecretKey)
 		}
 	}
 	if l.server.String() != "" {
-		s.warn("%s is ignored: the API server and its CA come from the pod's service account or --kubeconfig", s.place(&l.server))
+		s.Warn("%s is ignored: the API server and its CA come from the pod's service account or --kubeconfig", s.place(&l.server))
 	}
 	if s.boolean(&l.enterprise) {
-		s.warn("%s is ignored: to create resources in an enterprise project, set enterprise-project-id in the INI form", s.place(&l.enterprise))
+		s.Warn("%s is ignored: to create resources in an enterprise project, set enterprise-project-id in the INI form", s.place(&l.enterprise))
 	}
 	wanted := "LEAST_CONNECTIONS or SOURCE_IP"
 	switch strings.ReplaceAll(strings.ToLower(l.algorithm.String()), "_", "") {
@@ -156,5 +158,5 @@ func (s *source) explain(l *legacy) {
 	case "source", "sourceip":
 		wanted = "SOURCE_IP"
 	}
-	s.warn("%s is ignored: set lb-algorithm to %s under loadBalancerOption in the ConfigMap loadbalancer-config", s.place(&l.algorithm), wanted)
+	s.Warn("%s is ignored: set lb-algorithm to %s under loadBalancerOption in the ConfigMap loadbalancer-config", s.place(&l.algorithm), wanted)
 }

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -9,10 +8,9 @@ import (
 	"strings"
 	"unicode"
 
-	"golang.org/x/text/encoding"
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"gopkg.in/gcfg.v1/types"
+
+	"hawser.io/hawser/internal/cloudconfig"
 )
 
 // value is what a key holds, as written.
@@ -38,8 +36,8 @@ func (v value) list() []string {
 type source struct {
 	ini
 	// places names each value as its author knows it, with the line if the file has it.
-	places             map[*value]string
-	problems, warnings []string
+	places map[*value]string
+	cloudconfig.Notes
 }
 
 func newSource() *source {
@@ -55,15 +53,10 @@ func newSource() *source {
 }
 
 func decodeFile(data []byte) (*source, error) {
-	if len(data) > MaxSize {
-		return nil, fmt.Errorf("it is larger than %d KiB; check that this is the right file", MaxSize>>10)
-	}
-	data, _, err := transform.Bytes(textunicode.BOMOverride(encodingOf(data).NewDecoder()), data)
+	text, err := cloudconfig.Text(data)
 	if err != nil {
-		return nil, fmt.Errorf("decoding it: %w; save it as UTF-8", err)
+		return nil, err
 	}
-	// Joining files leaves a BOM in the middle, and some DOS tools end a file with Ctrl-Z.
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(string(bytes.TrimRight(data, "\x1a")))
 	s := newSource()
 	if strings.HasPrefix(strings.TrimSpace(text), "{") {
 		return s, s.readJSON(text)
@@ -71,25 +64,10 @@ func decodeFile(data []byte) (*source, error) {
 	return s, s.readINI(text)
 }
 
-// encodingOf recognises UTF-16 without a BOM by the zero byte of its first character.
-func encodingOf(data []byte) encoding.Encoding {
-	switch bytes.IndexByte(data, 0) {
-	case 0:
-		return textunicode.UTF16(textunicode.BigEndian, textunicode.IgnoreBOM)
-	case 1:
-		return textunicode.UTF16(textunicode.LittleEndian, textunicode.IgnoreBOM)
-	}
-	return textunicode.UTF8
-}
-
 func (s *source) place(v *value) string { return s.places[v] }
 
-func (s *source) warn(format string, args ...any) {
-	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
-}
-
 func (s *source) refuse(v *value, fault string) {
-	s.problems = append(s.problems, s.place(v)+" "+fault)
+	s.Refuse("%s %s", s.place(v), fault)
 }
 
 func (s *source) invalid(v *value, want string) {
@@ -97,7 +75,7 @@ func (s *source) invalid(v *value, want string) {
 		s.refuse(v, `has a value that starts with "=": write one "=" after the key, not two`)
 		return
 	}
-	s.refuse(v, "has the invalid value "+quote(v.String())+": set it to "+want)
+	s.refuse(v, "has the invalid value "+cloudconfig.Quote(v.String())+": set it to "+want)
 }
 
 func (s *source) require(v *value, want string) {
@@ -106,12 +84,8 @@ func (s *source) require(v *value, want string) {
 	}
 }
 
-const label = `[a-z0-9]([a-z0-9-]*[a-z0-9])?`
-
 var (
-	regionShape = regexp.MustCompile(`(?i)^` + label + `$`)
-	hostShape   = regexp.MustCompile(`(?i)^` + label + `(\.` + label + `)*(:[0-9]{1,5})?$`)
-	idShape     = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+	idShape = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 	// wordShape fits what may go into a header.
 	wordShape = regexp.MustCompile(`^[!#-&(-<>-~][!#-&(-~]*$`)
 )
@@ -152,7 +126,7 @@ func (s *source) either(first, second *value) *value {
 	}
 	if !strings.EqualFold(first.String(), second.String()) {
 		s.refuse(first, fmt.Sprintf("is %s, but %s is %s: make them agree, or remove one",
-			quote(first.String()), s.place(second), quote(second.String())))
+			cloudconfig.Quote(first.String()), s.place(second), cloudconfig.Quote(second.String())))
 	}
 	return first
 }

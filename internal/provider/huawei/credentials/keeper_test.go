@@ -18,7 +18,9 @@ import (
 	"k8s.io/klog/v2/ktesting"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudconfig"
 	"hawser.io/hawser/internal/provider/huawei/config"
+	"hawser.io/hawser/internal/renewal"
 )
 
 // These tests run in synctest bubbles, where a sleep moves a fake clock and takes no time.
@@ -141,7 +143,7 @@ func TestOldKeyServesWhileRenewalFails(t *testing.T) {
 		require.ErrorContains(t, err, "iam Login: down")
 
 		i.failure.Store(nil)
-		time.Sleep(lastPause)
+		time.Sleep(renewal.LastPause)
 		assert.NotEqual(t, "k1", access(t, k))
 	})
 }
@@ -187,7 +189,7 @@ func TestOnlyChangedAndValidCredentialsAreReloaded(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "cloud-config")
 		write := func(lines string) {
 			require.NoError(t, os.WriteFile(path, []byte("[Global]\nregion=r1\naccess-key=a\n"+lines), 0o600))
-			time.Sleep(5 * followPeriod)
+			time.Sleep(5 * cloudconfig.FollowPeriod)
 			synctest.Wait()
 		}
 		write("secret-key=first")

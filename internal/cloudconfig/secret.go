@@ -1,4 +1,4 @@
-package config
+package cloudconfig
 
 import (
 	"fmt"
@@ -26,6 +26,9 @@ func (s Secret) Reveal() string {
 	return *s.value
 }
 
+// Equal reports whether both hold the same credential.
+func (s Secret) Equal(other Secret) bool { return s.Reveal() == other.Reveal() }
+
 func (Secret) String() string { return redacted }
 
 // Format hides the credential from every verb.
@@ -34,16 +37,17 @@ func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, redacted) }
 // MarshalText hides the credential from encoders.
 func (Secret) MarshalText() ([]byte, error) { return []byte(redacted), nil }
 
-const notShown = "(not shown: it could hold a key)"
+// NotShown stands in a message for text that could be a credential.
+const NotShown = "(not shown: it could hold a key)"
 
 // keyLike finds a key that was pasted in the wrong place, a line that a backslash joined to the one
 // before, or a password in a URL.
 var keyLike = regexp.MustCompile(`[A-Za-z0-9]{18}|[=@]`)
 
-// quote shows text from the file in a message, unless it could be a credential.
-func quote(text string) string {
+// Quote shows text from the file in a message, unless it could be a credential.
+func Quote(text string) string {
 	if keyLike.MatchString(text) || len(text) > 100 {
-		return notShown
+		return NotShown
 	}
 	return strconv.Quote(text)
 }

@@ -1,4 +1,4 @@
-package credentials
+package renewal
 
 import (
 	"sync/atomic"

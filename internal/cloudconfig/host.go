@@ -1,0 +1,18 @@
+package cloudconfig
+
+import (
+	"regexp"
+	"strings"
+)
+
+const label = `[a-z0-9]([a-z0-9-]*[a-z0-9])?`
+
+var (
+	// LabelShape fits one part of a host's name, such as a region.
+	LabelShape = regexp.MustCompile(`(?i)^` + label + `$`)
+	// HostShape fits a host's name, with or without a port.
+	HostShape = regexp.MustCompile(`(?i)^` + label + `(\.` + label + `)*(:[0-9]{1,5})?$`)
+)
+
+// WithoutDefaultPort exists because a proxy may drop that port from the Host header, which is signed.
+func WithoutDefaultPort(host string) string { return strings.TrimSuffix(host, ":443") }

@@ -1,0 +1,34 @@
+package cloudconfig
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Notes collects what is wrong with a file, so that all of it is reported at once.
+type Notes struct {
+	// Warnings describes what the file holds to no effect.
+	Warnings []string
+	problems []string
+}
+
+// Warn notes something that does not stop the controller.
+func (n *Notes) Warn(format string, args ...any) {
+	n.Warnings = append(n.Warnings, fmt.Sprintf(format, args...))
+}
+
+// Refuse notes something that makes the file unusable.
+func (n *Notes) Refuse(format string, args ...any) {
+	n.problems = append(n.problems, fmt.Sprintf(format, args...))
+}
+
+// Err is nil unless something was refused.
+func (n *Notes) Err() error {
+	if len(n.problems) == 0 {
+		return nil
+	}
+	// A misspelt key is the likeliest reason for a missing one.
+	return errors.New(strings.Join(slices.Concat(n.problems, n.Warnings), "; "))
+}
