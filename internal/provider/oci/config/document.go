@@ -1,0 +1,179 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/setting"
+)
+
+// sections holds the keys of each block, by its path. The keys that only Oracle's storage drivers
+// read are here too, since one file often serves both.
+var sections = map[string][]string{
+	"": {
+		"auth", "useInstancePrincipals", "useWorkloadIdentity", "compartment", "vcn", "regionKey", "metadataURL",
+		"loadBalancer", "tags", "rateLimiter", "metrics",
+	},
+	"auth": {"region", "tenancy", "user", "key", "fingerprint", "passphrase", "key_passphrase", "useInstancePrincipals", "compartment", "regionKey"},
+	"loadBalancer": {
+		"disabled", "subnet1", "subnet2", "securityListManagementMode", "nlbSecurityListManagementMode",
+		"disableSecurityListManagement", "securityLists",
+	},
+	"tags":              {"loadBalancer", "common", "blockVolume", "fss", "lustre"},
+	"tags.loadBalancer": {"freeform", "defined"},
+}
+
+// source is a file on its way to a Config. Its methods collect what is wrong.
+type source struct {
+	cloudconfig.Notes
+	// values holds the known keys by path.
+	values map[string]value
+}
+
+const syntaxHelp = `write "key: value" with a space after the colon, indent with spaces and not tabs, ` +
+	`indent every line of the PEM below "key: |", and put a passphrase in single quotes`
+
+var (
+	faultLine = regexp.MustCompile(`^yaml: line (\d+):`)
+	// cliConfig matches ~/.oci/config, which the console offers for download with a new API key.
+	cliConfig = regexp.MustCompile(`(?m)^\s*(tenancy|user)\s*=\s*ocid`)
+	// Text that was copied from a web page is often indented with no-break spaces.
+	indentation = regexp.MustCompile(`(?m)^[ \x{a0}]+`)
+)
+
+func decode(data []byte) (*source, error) {
+	text, err := cloudconfig.Text(data)
+	if err != nil {
+		return nil, err
+	}
+	if cliConfig.MatchString(text) {
+		return nil, errors.New(`it is a configuration of the OCI CLI: write YAML, with region, tenancy, user, fingerprint and key under "auth:"`)
+	}
+	text = indentation.ReplaceAllStringFunc(text, func(spaces string) string { return strings.ReplaceAll(spaces, "\u00a0", " ") })
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+		// The decoder's own message may quote the file.
+		if at := faultLine.FindStringSubmatch(err.Error()); at != nil {
+			return nil, fmt.Errorf("it is not valid YAML at or below line %s: %s", at[1], syntaxHelp)
+		}
+		return nil, errors.New("it is not valid YAML: " + syntaxHelp)
+	}
+	s := &source{values: map[string]value{}}
+	if len(document.Content) > 0 {
+		s.readSection("", newValue("the file", document.Content[0]))
+	}
+	return s, nil
+}
+
+var separators = strings.NewReplacer("_", "", "-", "")
+
+func sameKey(a, b string) bool {
+	return strings.EqualFold(separators.Replace(a), separators.Replace(b))
+}
+
+func join(section, key string) string { return strings.TrimPrefix(section+"."+key, ".") }
+
+func (s *source) readSection(section string, block value) {
+	for _, m := range s.members(block) {
+		i := slices.IndexFunc(sections[section], func(known string) bool { return sameKey(known, m.key.Value) })
+		if i < 0 {
+			s.unknown(section, m)
+			continue
+		}
+		path := join(section, sections[section][i])
+		v := newValue(fmt.Sprintf("line %d: %s", m.key.Line, path), m.value)
+		if earlier, twice := s.values[path]; twice && !earlier.inherited && sections[path] == nil {
+			s.Warn("%s is ignored: line %d sets it again", earlier.place, m.key.Line)
+		}
+		v.inherited = m.inherited
+		s.values[path] = v
+		if sections[path] != nil {
+			s.readSection(path, v)
+		}
+	}
+}
+
+var keyShape = regexp.MustCompile(`^[\w.-]+$`)
+
+func (s *source) unknown(section string, m member) {
+	name := m.key.Value
+	nearest, distance := nearestKey(section, name)
+	shown := cloudconfig.Quote(name)
+	switch {
+	case distance <= 2:
+		// Long keys look like credentials to Quote.
+		shown = fmt.Sprintf("%q", name)
+	case !keyShape.MatchString(name), !newValue("", m.value).filled():
+		// This may be the rest of a passphrase, cut off at a comma or a line break.
+		shown = cloudconfig.NotShown
+	}
+	s.Warn("line %d: the unknown key %s is ignored, and the nearest known key is %s", m.key.Line, shown, nearest)
+}
+
+// nearestKey also looks in the other blocks, since wrong indentation is as common as wrong spelling.
+func nearestKey(section, name string) (path string, distance int) {
+	key, distance := setting.Nearest(name, sections[section])
+	path = join(section, key)
+	for _, other := range []string{"", "auth", "loadBalancer"} {
+		if key, d := setting.Nearest(name, sections[other]); d < distance && d <= 2 {
+			path, distance = join(other, key), d
+		}
+	}
+	return path, distance
+}
+
+type member struct {
+	key, value *yaml.Node
+	// inherited says that the member came through YAML's "<<".
+	inherited bool
+}
+
+// members lists a block's keys so that, of two with one name, the later one counts.
+func (s *source) members(block value) []member {
+	if !block.filled() {
+		return nil
+	}
+	if block.node.Kind != yaml.MappingNode {
+		s.Refuse(`%s must hold lines of the form "key: value"`, block.place)
+		return nil
+	}
+	return flatten(block.node, map[*yaml.Node]bool{})
+}
+
+func flatten(node *yaml.Node, seen map[*yaml.Node]bool) []member {
+	if node = resolve(node); seen[node] {
+		return nil
+	}
+	seen[node] = true
+	var inherited, own []member
+	if node.Kind == yaml.SequenceNode {
+		for _, item := range slices.Backward(node.Content) {
+			own = append(own, flatten(item, seen)...)
+		}
+		return own
+	}
+	for pair := range slices.Chunk(node.Content, 2) {
+		if pair[0].Tag == "!!merge" {
+			inherited = append(inherited, flatten(pair[1], seen)...)
+		} else {
+			own = append(own, member{key: pair[0], value: pair[1]})
+		}
+	}
+	for i := range inherited {
+		inherited[i].inherited = true
+	}
+	return append(inherited, own...)
+}
+
+func resolve(node *yaml.Node) *yaml.Node {
+	if node.Alias != nil {
+		return node.Alias
+	}
+	return node
+}

@@ -1,0 +1,160 @@
+package credentials
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/provider/oci/config"
+	"hawser.io/hawser/internal/renewal"
+	"hawser.io/hawser/internal/transport"
+)
+
+const (
+	requestIDHeader = "opc-request-id"
+	sessionKeyBits  = 2048
+	// sessionPrefix turns a token into the id of a key.
+	sessionPrefix = "ST$"
+)
+
+// issuer gets session tokens.
+type issuer struct {
+	config   *config.Config
+	clock    renewal.Clock
+	client   *transport.Client
+	metadata metadata
+}
+
+func newIssuer(cfg *config.Config, base http.RoundTripper) *issuer {
+	return &issuer{
+		config: cfg, client: transport.New(base, transport.Options{RequestIDHeader: requestIDHeader}),
+		metadata: newMetadata(cfg, "an instance principal needs a pod on the host's network of an OCI instance"),
+	}
+}
+
+func (i *issuer) observe(reply http.Header) {
+	if date, err := http.ParseTime(reply.Get("Date")); err == nil && reply.Get(requestIDHeader) != "" {
+		i.clock.Observe(date)
+	}
+}
+
+// tokenCall asks for a token that is bound to a public key.
+type tokenCall struct {
+	service, op, url string
+	// prepare gives the request its body and its proof. publicKey is DER in base64.
+	prepare func(request *http.Request, publicKey string) error
+	// proofs are struck from the reply's text.
+	proofs []cloudconfig.Secret
+	// remedy is for a refusal.
+	remedy string
+}
+
+// sessions keeps a session open through the calls that ask describes, each time with fresh proofs.
+func (i *issuer) sessions(ask func(context.Context) (tokenCall, error)) *renewal.Cache[key] {
+	return renewal.New(&i.clock, renewal.Source[key]{
+		Noun: "session token",
+		Issue: func(ctx context.Context) (key, time.Time, error) {
+			call, err := ask(ctx)
+			if err != nil {
+				return key{}, time.Time{}, err
+			}
+			return i.open(ctx, call)
+		},
+	})
+}
+
+func (i *issuer) open(ctx context.Context, call tokenCall) (key, time.Time, error) {
+	private, err := rsa.GenerateKey(rand.Reader, sessionKeyBits)
+	if err != nil {
+		return key{}, time.Time{}, fmt.Errorf("making a session key: %w", err)
+	}
+	// This fails only for types of key that x509 does not know.
+	public, _ := x509.MarshalPKIXPublicKey(&private.PublicKey)
+	reply, err := i.send(ctx, call, base64.StdEncoding.EncodeToString(public))
+	if err != nil {
+		return key{}, time.Time{}, err
+	}
+	token, expires, ok := parseToken(reply.Body)
+	if !ok {
+		return key{}, time.Time{}, &cloud.Error{
+			Op: call.service + " " + call.op, RequestID: reply.RequestID, Message: "the reply holds no token with an expiry", Remedy: call.reach(),
+		}
+	}
+	return key{cloudconfig.NewSecret(sessionPrefix + token), private}, expires, nil
+}
+
+func (c tokenCall) reach() string {
+	return "check that " + c.url + " is the token service and can be reached"
+}
+
+func (i *issuer) send(ctx context.Context, call tokenCall, publicKey string) (transport.Reply, error) {
+	reply, err := i.client.Do(ctx, transport.Call{
+		Service: call.service, Operation: call.op,
+		Request: func(ctx context.Context) (*http.Request, error) {
+			request, err := http.NewRequestWithContext(ctx, http.MethodPost, call.url, http.NoBody)
+			if err != nil {
+				return nil, err
+			}
+			return request, call.prepare(request, publicKey)
+		},
+		Refusal: call.refusal,
+		Outcome: func(reply transport.Reply, _ error) { i.observe(reply.Header) },
+	})
+	if failure, ok := errors.AsType[*cloud.Error](err); ok && failure.Kind != cloud.Unauthenticated {
+		// Any other kind would be read as a statement about the call that waits for the token.
+		failure.Kind, failure.Remedy = cloud.Unclear, cmp.Or(failure.Remedy, call.reach())
+	}
+	return reply, err
+}
+
+func (c tokenCall) refusal(reply transport.Reply) *cloud.Error {
+	// The cloud's own form of an error, and OAuth's. Another body may repeat the request, and is left out.
+	var body struct {
+		Code, Message, Error string
+		Description          string `json:"error_description"`
+	}
+	_ = json.Unmarshal(reply.Body, &body)
+	failure := &cloud.Error{
+		Code:    cloudconfig.Redact(cmp.Or(body.Code, body.Error), c.proofs...),
+		Message: cloudconfig.Redact(cmp.Or(body.Message, body.Description), c.proofs...),
+	}
+	switch reply.Status {
+	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden:
+		failure.Kind, failure.Remedy = cloud.Unauthenticated, c.remedy
+	case http.StatusTooManyRequests:
+		failure.Kind = cloud.Throttled
+	}
+	return failure
+}
+
+// jwtShape also keeps out what could not stand in a header.
+var jwtShape = regexp.MustCompile(`^[\w=-]+\.([\w-]+)=*\.[\w=-]*$`)
+
+// parseToken does not verify the token: only its end matters here.
+func parseToken(reply []byte) (token string, expires time.Time, ok bool) {
+	var body struct{ Token string }
+	if json.Unmarshal(reply, &body) != nil {
+		return "", expires, false
+	}
+	parts := jwtShape.FindStringSubmatch(body.Token)
+	if parts == nil {
+		return "", expires, false
+	}
+	var claims struct{ Exp float64 }
+	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+	if err != nil || json.Unmarshal(payload, &claims) != nil || claims.Exp <= 0 {
+		return "", expires, false
+	}
+	return body.Token, time.Unix(int64(claims.Exp), 0), true
+}

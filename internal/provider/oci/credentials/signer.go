@@ -1,0 +1,152 @@
+// Package credentials signs calls to Oracle Cloud Infrastructure with an API key, as the instance or
+// as the workload. Of the SDK it uses the signature alone: every call is made here, with a context.
+package credentials
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rsa"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/oracle/oci-go-sdk/v65/common"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/provider/oci/config"
+	"hawser.io/hawser/internal/renewal"
+)
+
+// dropPeriod keeps the calls that were under way with a refused token from dropping its successor too.
+const dropPeriod = 5 * time.Second
+
+// Signer signs requests. It is safe for concurrent use.
+type Signer struct {
+	issuer *issuer
+	login  atomic.Pointer[login]
+
+	mu      sync.Mutex
+	dropped time.Time
+}
+
+// login is one set of credentials and the keys that they give.
+type login struct {
+	credentials config.Credentials
+	keys        *renewal.Cache[key]
+}
+
+// New makes no call. base carries the calls that get session tokens. If the file may lack the region,
+// [Locate] comes first.
+func New(cfg *config.Config, base http.RoundTripper) (*Signer, error) {
+	s := &Signer{issuer: newIssuer(cfg, base)}
+	if err := s.Rotate(cfg.Credentials); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Rotate signs all further calls with other credentials.
+func (s *Signer) Rotate(to config.Credentials) error {
+	l := &login{credentials: to}
+	switch to.Method {
+	case config.InstancePrincipal:
+		l.keys = s.issuer.sessions(s.issuer.federate)
+	case config.WorkloadIdentity:
+		l.keys = s.issuer.sessions(s.issuer.exchanger(to.Workload))
+	default:
+		private, err := to.PrivateKey()
+		if err != nil {
+			return fmt.Errorf("auth.key %w", err)
+		}
+		l.keys = renewal.Permanent(key{cloudconfig.NewSecret(to.Tenancy + "/" + to.User + "/" + to.Fingerprint), private})
+	}
+	s.login.Store(l)
+	return nil
+}
+
+// Sign makes body the request's body, and sets the date, the content headers and the signature. It may
+// wait for a session token; a failure to get one is a [*cloud.Error] that is Unauthenticated or Unclear.
+func (s *Signer) Sign(ctx context.Context, request *http.Request, body []byte) error {
+	l := s.login.Load()
+	lease, err := l.keys.Get(ctx)
+	if err != nil {
+		return noToken(l.credentials.Method, err)
+	}
+	return lease.Value.sign(request, body, s.issuer.clock.Now(), common.DefaultGenericHeaders())
+}
+
+// noToken returns an error of its own, since the cause is shared by all who waited and callers fill in theirs.
+func noToken(method config.Method, cause error) *cloud.Error {
+	if known, ok := errors.AsType[*cloud.Error](cause); ok {
+		failure := *known
+		return &failure
+	}
+	return &cloud.Error{Op: string(method), Err: cause, Remedy: "check that the token service can be reached, and this machine's clock"}
+}
+
+// Observe corrects the date of signatures by a reply's. It believes only replies that carry the
+// cloud's request id: a proxy's error page has the proxy's time.
+func (s *Signer) Observe(reply http.Header) { s.issuer.observe(reply) }
+
+// Refused is told of a 401. It has a session token renewed, and returns what the operator should check.
+func (s *Signer) Refused() (remedy string) {
+	l := s.login.Load()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.dropped) >= dropPeriod {
+		s.dropped = time.Now()
+		l.keys.Refuse()
+	}
+	const clock = "that this machine's clock is right to within five minutes"
+	switch l.credentials.Method {
+	case config.InstancePrincipal:
+		return "the session token was refused and will be renewed; check that auth.region is the instance's region, and " + clock
+	case config.WorkloadIdentity:
+		return "the session token was refused and will be renewed; check that the identity domain belongs to a tenancy that uses auth.region, and " + clock
+	default:
+		return "check that auth.key and auth.fingerprint are an API key of auth.user in auth.tenancy, that the tenancy uses auth.region, and " + clock
+	}
+}
+
+// Describe says who the calls come from.
+func (s *Signer) Describe() string {
+	switch c := s.login.Load().credentials; c.Method {
+	case config.InstancePrincipal:
+		return string(c.Method)
+	case config.WorkloadIdentity:
+		return "workload identity through " + c.Workload.DomainURL
+	default:
+		return "API key of user " + c.User
+	}
+}
+
+// key is a private key and the name that the cloud knows it by.
+type key struct {
+	// id holds the token, if the key is a session's.
+	id      cloudconfig.Secret
+	private *rsa.PrivateKey
+}
+
+func (k key) KeyID() (string, error)                  { return k.id.Reveal(), nil }
+func (k key) PrivateRSAKey() (*rsa.PrivateKey, error) { return k.private, nil }
+
+func (k key) sign(request *http.Request, body []byte, now time.Time, headers []string) error {
+	request.Body, request.ContentLength = http.NoBody, int64(len(body))
+	if len(body) > 0 {
+		request.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	request.Header.Set("Date", now.UTC().Format(http.TimeFormat))
+	if request.Method != http.MethodGet && request.Method != http.MethodHead {
+		request.Header.Set("Content-Type", cmp.Or(request.Header.Get("Content-Type"), "application/json"))
+	}
+	if err := common.RequestSigner(k, headers, common.DefaultBodyHeaders()).Sign(request); err != nil {
+		return fmt.Errorf("signing the request: %w", err)
+	}
+	return nil
+}
