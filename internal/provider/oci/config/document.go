@@ -43,8 +43,8 @@ var (
 	faultLine = regexp.MustCompile(`^yaml: line (\d+):`)
 	// cliConfig matches ~/.oci/config, which the console offers for download with a new API key.
 	cliConfig = regexp.MustCompile(`(?m)^\s*(tenancy|user)\s*=\s*ocid`)
-	// Text that was copied from a web page is often indented with no-break spaces.
-	indentation = regexp.MustCompile(`(?m)^[ \x{a0}]+`)
+	// Text that was copied from a web page often has no-break spaces around its keys.
+	beforeValue = regexp.MustCompile(`(?m)^[ \x{a0}]*([\w.-]+[ \x{a0}]*:[ \x{a0}]*)?`)
 )
 
 func decode(data []byte) (*source, error) {
@@ -55,9 +55,12 @@ func decode(data []byte) (*source, error) {
 	if cliConfig.MatchString(text) {
 		return nil, errors.New(`it is a configuration of the OCI CLI: write YAML, with region, tenancy, user, fingerprint and key under "auth:"`)
 	}
-	text = indentation.ReplaceAllStringFunc(text, func(spaces string) string { return strings.ReplaceAll(spaces, "\u00a0", " ") })
+	text = beforeValue.ReplaceAllStringFunc(text, func(spaces string) string { return strings.ReplaceAll(spaces, "\u00a0", " ") })
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+		if strings.Contains("\n"+text, "\n```") {
+			return nil, errors.New("it holds a Markdown fence: remove the lines that start with backticks")
+		}
 		// The decoder's own message may quote the file.
 		if at := faultLine.FindStringSubmatch(err.Error()); at != nil {
 			return nil, fmt.Errorf("it is not valid YAML at or below line %s: %s", at[1], syntaxHelp)
