@@ -68,14 +68,24 @@ linters:
           deny:
             - pkg: hawser.io/hawser/internal/provider
               desc: providers do not import each other
-        other-providers:
+        oci:
           list-mode: lax
           files:
-            - "**/internal/provider/**"
-            - "!**/internal/provider/huawei/**"
+            - "**/internal/provider/oci/**"
+          allow:
+            - hawser.io/hawser/internal/provider/oci
           deny:
-            - pkg: hawser.io/hawser/internal/provider/huawei
+            - pkg: hawser.io/hawser/internal/provider
               desc: providers do not import each other
+        oci-sdk:
+          list-mode: lax
+          files:
+            - "!$test"
+          allow:
+            - github.com/oracle/oci-go-sdk/v65/common$
+          deny:
+            - pkg: github.com/oracle
+              desc: its clients make calls of their own, without a context, and some to the metadata address
         sandbox:
           list-mode: lax
           files:

@@ -7,7 +7,9 @@ COPY . .
 ARG TARGETARCH
 RUN make binaries PLATFORMS=linux-$TARGETARCH \
     && install -D dist/hawser-linux-$TARGETARCH /image/bin/hawser \
-    && ln -s hawser /image/bin/huawei-cloud-controller-manager
+    && ln -s hawser /image/bin/huawei-cloud-controller-manager \
+    && mkdir -p /image/usr/local/bin \
+    && ln -s ../../../bin/hawser /image/usr/local/bin/oci-cloud-controller-manager
 
 FROM scratch
 COPY --from=build /image /

@@ -66,13 +66,14 @@ bench-scale: $(if $(HAWSER_BINARY),,build)
 
 # The packages in which goroutines share state.
 test-race:
-	CGO_ENABLED=1 go test -race $(addprefix -run=,$(RUN)) ./internal/cache ./internal/transport ./internal/nodes/... ./internal/controller/... ./internal/provider/huawei ./internal/provider/huawei/mirror ./internal/provider/huawei/credentials
+	CGO_ENABLED=1 go test -race $(addprefix -run=,$(RUN)) ./internal/cache ./internal/transport ./internal/nodes/... ./internal/controller/... ./internal/provider/huawei ./internal/provider/huawei/mirror ./internal/provider/huawei/credentials ./internal/provider/oci/...
 
 FUZZTIME ?= 2m
 fuzz:
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzAnnotations ./internal/provider/huawei/spec
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzConfigMap ./internal/provider/huawei/spec
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzParse ./internal/provider/huawei/config
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzParse ./internal/provider/oci/config
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzMark ./internal/cloud
 
 lint:
@@ -81,6 +82,7 @@ lint:
 	go vet ./...
 	$$(.ci/tool actionlint) .github/workflows/*.yaml
 	$$(.ci/tool helm) lint --quiet --strict deploy/chart --kube-version 1.34.3 --set image.repository=registry.example/hawser
+	$$(.ci/tool helm) lint --quiet --strict deploy/chart --kube-version 1.34.3 --set image.repository=registry.example/hawser,provider=oci
 	$$(.ci/tool promtool) check rules deploy/chart/files/alerts.yaml
 	$$(.ci/tool promtool) test rules test/deploy/testdata/alerts_test.yaml
 

@@ -33,7 +33,7 @@ kind: ClusterRole
 metadata:
   name: "hawser"
 rules:
-  # Nodes and pod routes
+  # Nodes
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, update, patch, delete]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   # Load balancers. Finalizers are written through the status, so no Service's spec can be changed.
@@ -42,9 +42,10 @@ rules:
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [loadbalancer-config], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
-  # Leader election, and the previous controller's second lease, which it kept in either of two namespaces
+  # Leader election
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cloud-controller-manager], verbs: [get, update]}
+  # The previous controller's second lease, which it kept in either of two namespaces
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [endpoint-slice-listener], verbs: [get, update, delete]}
   # hawser doctor looks for rivals
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [k3s-cloud-controller-manager, rke2-cloud-controller-manager], verbs: [get]}

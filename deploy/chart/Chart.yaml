@@ -1,6 +1,6 @@
 apiVersion: v2
 name: hawser
-description: A Kubernetes cloud controller manager for Huawei Cloud and its partner clouds
+description: A Kubernetes cloud controller manager for Huawei Cloud, its partner clouds and Oracle Cloud
 type: application
 # make dist sets both to the release.
 version: 0.0.0-dev

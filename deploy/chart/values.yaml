@@ -1,4 +1,6 @@
 # values.schema.json describes each value, and docs/chart-values.md is generated from both.
+provider: huaweicloud
+
 image:
   repository: ""
   tag: ""
@@ -7,8 +9,8 @@ image:
 
 cloudConfig:
   content: ""
-  existingSecret: cloud-config
-  key: cloud-config
+  existingSecret: ""
+  key: ""
 oidcAudience: ""
 
 clusterID: ""
@@ -58,5 +60,6 @@ podAnnotations: {}
 extraTolerations: []
 extraArgs: []
 extraEnv: []
+extraEnvFrom: []
 extraVolumes: []
 extraVolumeMounts: []

@@ -90,7 +90,9 @@ func TestTheImageIsReproducibleAndItsBinaryServes(t *testing.T) {
 	require.Equal(t, sums[0], sums[1])
 
 	const incumbentPath = "/bin/huawei-cloud-controller-manager"
-	binary := unpack(t, filepath.Join(dir, "dist/hawser-image.tar")) + incumbentPath
+	root := unpack(t, filepath.Join(dir, "dist/hawser-image.tar"))
+	require.Contains(t, harness.Output(t, "", nil, root+"/usr/local/bin/oci-cloud-controller-manager", "--version"), commit)
+	binary := root + incumbentPath
 	file, err := elf.Open(binary)
 	require.NoError(t, err)
 	defer file.Close()

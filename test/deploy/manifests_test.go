@@ -32,6 +32,9 @@ func TestTheChartRefusesBadValuesByName(t *testing.T) {
 		"replicaCount":              {image, "--set=replicaCount=2"},
 		"/log/level":                {image, "--set=log.level=10"},
 		"/clusterID":                {image, "--set=clusterID=a b"},
+		"/provider":                 {image, "--set=provider=oracle"},
+		"defaults has no effect":    {image, "--set=provider=oci,defaults.keep-eip=true"},
+		"clusterCIDR has no effect": {image, "--set=provider=oci,clusterCIDR=172.16.0.0/16"},
 		"needs Kubernetes 1.30":     {image, "--set=features.admissionPolicy=true", "--kube-version=1.29.4"},
 	} {
 		output, err := exec.Command(harness.Helm(t), append([]string{"template", "hawser", "../../deploy/chart", "--kube-version=1.34.3"}, args...)...).CombinedOutput()
@@ -74,6 +77,7 @@ func TestManifests(t *testing.T) {
 		answer, _ := plane.Kubectl(t.Context(), "auth", "can-i", "get", "secrets", "-n", namespace, "--as=system:serviceaccount:cloud:ccm")
 		require.Equal(t, want, answer)
 	}
+	t.Run("rights on OCI", func(t *testing.T) { testRightsOnOCI(t, plane) })
 	t.Run("admission policy", func(t *testing.T) { testPolicy(t, plane.Config) })
 }
 

@@ -9,9 +9,10 @@ groups:
           summary: No Hawser leads, so new Nodes stay tainted and load balancers do not follow the cluster.
       - alert: HawserCredentialsRefused
         # Hawser pauses for up to ten minutes after refusals, and in the end stops calling.
+        # The services that hand out credentials may answer well while the cloud refuses what they gave.
         expr: >-
           sum(hawser_cloud_calls_total{result="unauthenticated"}) > 0
-          unless sum(increase(hawser_cloud_calls_total{result="ok"}[10m])) > 0
+          unless sum(increase(hawser_cloud_calls_total{result="ok", service!~"metadata|auth|domain"}[10m])) > 0
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -48,7 +49,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The project uses {{ $value | humanizePercentage }} of its quota of {{ $labels.resource }}.
+          summary: The account uses {{ $value | humanizePercentage }} of its quota of {{ $labels.resource }}.
       - alert: HawserDriftKeepsReturning
         expr: sum(increase(hawser_drift_repairs_total[1h])) > 5
         labels: {severity: warning}

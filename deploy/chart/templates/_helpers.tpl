@@ -28,3 +28,23 @@ subjects:
 {{- define "hawser.exposed" -}}
 {{ if or .Values.metrics.enabled .Values.metrics.serviceMonitor .Values.metrics.alerts }}true{{ end }}
 {{- end }}
+
+{{- /* An upgrade with --reuse-values may bring no provider. */}}
+{{- define "hawser.provider" -}}
+{{ default "huaweicloud" .Values.provider }}
+{{- end }}
+
+{{- define "hawser.oci" -}}
+{{ if eq (include "hawser.provider" .) "oci" }}true{{ end }}
+{{- end }}
+
+{{- /* The defaults are the names that each cloud's previous controller uses. */}}
+{{- define "hawser.secretName" -}}
+{{- if .Values.cloudConfig.content }}{{ .Release.Name }}
+{{- else }}{{ .Values.cloudConfig.existingSecret | default (ternary "cloud-config" "oci-cloud-controller-manager" (empty (include "hawser.oci" .))) }}
+{{- end }}
+{{- end }}
+
+{{- define "hawser.secretKey" -}}
+{{ .Values.cloudConfig.key | default (ternary "cloud-config" "cloud-provider.yaml" (empty (include "hawser.oci" .))) }}
+{{- end }}

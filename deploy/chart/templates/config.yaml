@@ -1,10 +1,15 @@
+{{- range $name := list "defaults" "clusterCIDR" }}
+{{- if and (include "hawser.oci" $) (get $.Values $name) }}
+{{- fail (printf "%s has no effect with provider=oci; remove it" $name) }}
+{{- end }}
+{{- end }}
 {{- with .Values.cloudConfig.content }}
 apiVersion: v1
 kind: Secret
 metadata:
   {{- include "hawser.metadata" $ | nindent 2 }}
 data:
-  {{ quote $.Values.cloudConfig.key }}: {{ b64enc . }}
+  {{ include "hawser.secretKey" $ | quote }}: {{ b64enc . }}
 {{- end }}
 {{- with .Values.defaults }}
 ---

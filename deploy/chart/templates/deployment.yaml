@@ -75,7 +75,7 @@ spec:
           image: {{ printf "%s:%v" $repository (default .Chart.AppVersion .Values.image.tag) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
-            - --cloud-provider=huaweicloud
+            - --cloud-provider={{ include "hawser.provider" . }}
             - --cloud-config=/etc/config/cloud-config
             - {{ print "--cluster-name=" .Values.clusterName | quote }}
             {{- with .Values.clusterID }}
@@ -105,9 +105,16 @@ spec:
             - {name: KUBERNETES_SERVICE_HOST, value: {{ quote . }}}
             - {name: KUBERNETES_SERVICE_PORT, value: {{ quote $.Values.apiServer.port }}}
             {{- end }}
+            {{- if and (include "hawser.oci" .) .Values.oidcAudience }}
+            - {name: OCI_WORKLOAD_IDENTITY_TOKEN_PATH, value: /var/run/secrets/hawser/token}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+          {{- with .Values.extraEnvFrom }}
+          envFrom:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
           ports:
             - {name: https, containerPort: {{ .Values.port }}, hostPort: {{ .Values.port }}}
           # The pod has no address until its Node is initialised.
@@ -139,14 +146,10 @@ spec:
       volumes:
         - name: cloud-config
           secret:
-            {{- if .Values.cloudConfig.content }}
-            secretName: {{ .Release.Name | quote }}
-            {{- else }}
-            secretName: {{ .Values.cloudConfig.existingSecret | quote }}
-            {{- end }}
+            secretName: {{ include "hawser.secretName" . | quote }}
             defaultMode: 288 # 0440
             items:
-              - {key: {{ quote .Values.cloudConfig.key }}, path: cloud-config}
+              - {key: {{ include "hawser.secretKey" . | quote }}, path: cloud-config}
         {{- with .Values.oidcAudience }}
         - name: oidc
           projected:

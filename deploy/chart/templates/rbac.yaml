@@ -8,19 +8,24 @@ kind: ClusterRole
 metadata:
   name: {{ .Release.Name | quote }}
 rules:
-  # Nodes and pod routes
+  # Nodes
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, update, patch, delete]}
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   # Load balancers. Finalizers are written through the status, so no Service's spec can be changed.
   - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [services/status], verbs: [patch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  {{- if not (include "hawser.oci" .) }}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [loadbalancer-config], verbs: [list, watch]}
+  {{- end }}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
-  # Leader election, and the previous controller's second lease, which it kept in either of two namespaces
+  # Leader election
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cloud-controller-manager], verbs: [get, update]}
+  {{- if not (include "hawser.oci" .) }}
+  # The previous controller's second lease, which it kept in either of two namespaces
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [endpoint-slice-listener], verbs: [get, update, delete]}
+  {{- end }}
   # hawser doctor looks for rivals
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [k3s-cloud-controller-manager, rke2-cloud-controller-manager], verbs: [get]}
   # Checking who reads the metrics

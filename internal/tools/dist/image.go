@@ -82,10 +82,13 @@ func layerOf(binary string) (v1.Layer, error) {
 	var files bytes.Buffer
 	w := tar.NewWriter(&files)
 	if err := errors.Join(
-		w.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "bin/", Mode: 0o755}),
+		addFolder(w, "bin/"),
 		add(w, "bin/hawser", 0o755, program),
 		// The manifests of kubernetes-sigs/cloud-provider-huaweicloud name this path.
-		w.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: "bin/huawei-cloud-controller-manager", Linkname: "hawser", Mode: 0o777}),
+		addLink(w, "bin/huawei-cloud-controller-manager", "hawser"),
+		addFolder(w, "usr/"), addFolder(w, "usr/local/"), addFolder(w, "usr/local/bin/"),
+		// Those of oracle/oci-cloud-controller-manager name this one.
+		addLink(w, "usr/local/bin/oci-cloud-controller-manager", "../../../bin/hawser"),
 		w.Close(),
 	); err != nil {
 		return nil, err
@@ -109,6 +112,14 @@ func archive(path string, files fs.FS) error {
 		return errors.Join(err, add(w, name, 0o644, content))
 	})
 	return errors.Join(err, w.Close(), out.Close())
+}
+
+func addFolder(w *tar.Writer, name string) error {
+	return w.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name, Mode: 0o755})
+}
+
+func addLink(w *tar.Writer, name, target string) error {
+	return w.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: target, Mode: 0o777})
 }
 
 func add(w *tar.Writer, name string, mode int64, content []byte) error {

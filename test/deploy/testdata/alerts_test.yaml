@@ -42,3 +42,15 @@ tests:
           - {labels: '{alertname="HawserQuotaNearlyUsed"}', value: 1}
           - {labels: '{alertname="HawserDriftKeepsReturning"}', value: 1}
           - {labels: '{alertname="HawserOrphanedResources"}', value: 1}
+  # On OCI, session tokens keep coming while the APIs refuse them.
+  - interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{job="hawser", instance="a"}', values: 1x30}
+      - {series: 'hawser_cloud_calls_total{service="metadata", result="ok"}', values: 0+4x30}
+      - {series: 'hawser_cloud_calls_total{service="auth", result="ok"}', values: 0+1x30}
+      - {series: 'hawser_cloud_calls_total{service="core", result="unauthenticated"}', values: 0+2x30}
+    promql_expr_test:
+      - eval_time: 30m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="HawserCredentialsRefused"}', value: 1}

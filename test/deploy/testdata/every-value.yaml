@@ -1,3 +1,4 @@
+provider: huaweicloud
 image: {repository: registry.example/hawser, tag: "1.10", pullPolicy: Always, pullSecrets: [registry]}
 cloudConfig: {existingSecret: mine, key: cloud.conf}
 oidcAudience: hawser
@@ -16,5 +17,6 @@ podAnnotations: {example.com/owner: platform}
 extraTolerations: [{key: dedicated, operator: Exists}]
 extraArgs: [--cloud-api-qps=20]
 extraEnv: [{name: HTTPS_PROXY, value: "http://proxy.example:3128"}]
+extraEnvFrom: [{secretRef: {name: proxy}}]
 extraVolumes: [{name: ca, configMap: {name: ca}}]
 extraVolumeMounts: [{name: ca, mountPath: /etc/ca}]
