@@ -18,7 +18,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"hawser.io/hawser/internal/sandbox/huawei/datapath"
+	"hawser.io/hawser/internal/sandbox/calls"
+	"hawser.io/hawser/internal/sandbox/datapath"
 	"hawser.io/hawser/internal/sandbox/network"
 )
 
@@ -72,14 +73,14 @@ func (o Options) withDefaults() Options {
 
 // Cloud is one project in one region. It is an http.Handler, and safe for concurrent use.
 type Cloud struct {
-	opts    Options
-	traits  traits
-	routes  []route
-	plane   *datapath.Plane
-	keys    keyring
-	watch   watch
-	closed  chan struct{}
-	closing sync.Once
+	*calls.Watch
+
+	opts   Options
+	traits traits
+	routes []route
+	plane  *datapath.Plane
+	keys   keyring
+	gate   *calls.Gate
 
 	vpc     VPC
 	subnet  Subnet
@@ -114,9 +115,10 @@ func New(opts Options) (*Cloud, error) {
 	}
 	var seed [32]byte
 	binary.LittleEndian.PutUint64(seed[:], uint64(opts.Seed))
+	gate := newGate(opts)
 	c := &Cloud{
-		opts: opts, traits: traits, routes: publishedRoutes(traits),
-		closed: make(chan struct{}), quotas: traits.quotas.overriddenBy(opts.Quotas), random: rand.NewChaCha8(seed),
+		Watch: gate.Watch, gate: gate, opts: opts, traits: traits, routes: publishedRoutes(traits),
+		quotas: traits.quotas.overriddenBy(opts.Quotas), random: rand.NewChaCha8(seed),
 		cursors: map[string]netip.Addr{}, lastPublic: netip.MustParseAddr("198.18.0.9"),
 		plane: datapath.New(opts.Network, opts.ApplyLag), keyPairs: map[string]*tls.Certificate{},
 		db: &store{}, dormant: map[string]bool{},
@@ -143,10 +145,8 @@ func (c *Cloud) furnish() (err error) {
 
 // Close stops the data path and releases calls that hang.
 func (c *Cloud) Close() {
-	c.closing.Do(func() {
-		close(c.closed)
-		c.plane.Close()
-	})
+	c.gate.Close()
+	c.plane.Close()
 }
 
 // Network is the virtual network that the data path uses.

@@ -2,7 +2,6 @@ package huawei
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,12 +14,11 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"hawser.io/hawser/internal/sandbox/calls"
 )
 
 const maxBody = 1 << 20
-
-// errNoAnswer ends a call by dropping its connection.
-var errNoAnswer = errors.New("the call gets no answer")
 
 // ServeHTTP is the API gateway. It picks the service by the host of the request.
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -35,7 +33,7 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		call.Status = 0
 	}
-	c.watch.record(call, c.opts.OmitBodies)
+	c.gate.Record(call)
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
@@ -49,41 +47,22 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // serve answers a signed call and notes in call what happened.
 func (c *Cloud) serve(r *http.Request, answer http.Header, call *Call) ([]byte, error) {
 	req, err := c.admit(r, call)
-	if !c.pause(r.Context(), c.opts.Latency) {
-		return nil, errNoAnswer
-	}
-	if err != nil {
+	if err = cmp.Or(c.gate.Delay(r.Context()), err); err != nil {
 		return nil, err
 	}
-	fault := c.watch.faultFor(*call)
-	switch {
-	case fault == nil:
-	case fault.Hang:
-		select {
-		case <-fault.removed:
-		case <-r.Context().Done():
-			return nil, errNoAnswer
-		case <-c.closed:
-			return nil, errNoAnswer
+	var body []byte
+	err = c.gate.Pass(r.Context(), *call, func() (err error) {
+		body, err = c.execute(req)
+		if req.subjectToken != "" {
+			answer.Set("X-Subject-Token", req.subjectToken)
 		}
-	case !fault.LoseReply:
-		return nil, fault.refusal(*call)
-	}
-	body, err := c.execute(req)
-	if req.subjectToken != "" {
-		answer.Set("X-Subject-Token", req.subjectToken)
-	}
-	call.Status, call.Applied = req.route.status, call.Write && err == nil
-	if call.Applied {
-		call.Reply = string(body)
-	}
-	switch {
-	case fault == nil || !fault.LoseReply:
-		return body, err
-	case fault.Status == 0:
-		return nil, errNoAnswer
-	}
-	return nil, fault.refusal(*call)
+		call.Status, call.Applied = req.route.status, call.Write && err == nil
+		if call.Applied {
+			call.Reply = string(body)
+		}
+		return err
+	})
+	return body, err
 }
 
 // admit reads, routes and authenticates a request.
@@ -91,7 +70,7 @@ func (c *Cloud) admit(r *http.Request, call *Call) (*request, error) {
 	call.Write = r.Method != http.MethodGet
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
 	if err != nil {
-		return nil, errNoAnswer
+		return nil, calls.ErrNoAnswer
 	}
 	if len(body) > maxBody {
 		return nil, refuse(http.StatusRequestEntityTooLarge, "APIGW.0201", "The request body exceeds %d bytes.", maxBody)
@@ -118,19 +97,6 @@ func (c *Cloud) admit(r *http.Request, call *Call) (*request, error) {
 	}
 	req.signed = true
 	return req, nil
-}
-
-func (c *Cloud) pause(ctx context.Context, d time.Duration) bool {
-	if d <= 0 {
-		return true
-	}
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-	case <-c.closed:
-	}
-	return false
 }
 
 // execute runs a handler alone. Handlers check everything before they change anything.

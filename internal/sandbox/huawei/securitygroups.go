@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"hawser.io/hawser/internal/sandbox/huawei/datapath"
+	"hawser.io/hawser/internal/sandbox/datapath"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"hawser.io/hawser/internal/sandbox/huawei/datapath"
+	"hawser.io/hawser/internal/sandbox/datapath"
 )
 
 // minProbeTimeout keeps a busy machine from failing probes when the cloud's seconds are short.
@@ -65,7 +65,7 @@ func (c *Cloud) monitorPath(m *Monitor) *datapath.Monitor {
 	return &datapath.Monitor{
 		Protocol: datapath.Protocol(strings.TrimSuffix(m.Type, "_CONNECT")), Port: uint16(m.Port),
 		Interval: c.seconds(m.Delay), Timeout: max(c.seconds(m.Timeout), minProbeTimeout), Rise: m.MaxRetries, Fall: m.MaxRetriesDown,
-		Method: m.Method, Host: m.DomainName, Path: m.Path, Codes: codes,
+		Ping: strings.HasPrefix(m.Type, "UDP"), Method: m.Method, Host: m.DomainName, Path: m.Path, Codes: codes,
 	}
 }
 
@@ -75,9 +75,11 @@ func (c *Cloud) listenerPath(lb LoadBalancer, public netip.Addr, l *Listener) *d
 		Protocol:   datapath.Protocol(strings.TrimPrefix(l.Protocol, "TERMINATED_")),
 		Addresses:  validAddresses(lb.VIP, lb.IPv6VIP, public),
 		KeepClient: l.KeepClientAddress, Filtered: lb.IPTargets, Pause: c.seconds(10),
-		ProxyProtocol: l.ProxyProtocol && l.Protocol == protocolTLS,
-		Idle:          c.seconds(l.KeepaliveTimeout), ClientTimeout: c.seconds(l.ClientTimeout), MemberTimeout: c.seconds(l.MemberTimeout),
+		Idle: c.seconds(l.KeepaliveTimeout), ClientTimeout: c.seconds(l.ClientTimeout), MemberTimeout: c.seconds(l.MemberTimeout),
 		Retry: l.MemberRetry, Headers: datapath.Headers(l.InsertHeaders),
+	}
+	if l.ProxyProtocol && l.Protocol == protocolTLS {
+		path.ProxyProtocol = 1
 	}
 	if l.AccessList.Enabled {
 		path.Access = &datapath.Access{Black: l.AccessList.Type == "black"}
@@ -178,11 +180,11 @@ func rulePath(rule SecurityGroupRule) datapath.Rule {
 	if rule.RemotePrefix != "" {
 		remotes = one(rule.RemotePrefix)
 	} else {
-		path.FromGroup = rule.RemoteGroupID
+		path.PeerGroup = rule.RemoteGroupID
 	}
 	for _, remote := range remotes {
 		if prefix, _ := parseRange(remote); prefix.Addr().Is6() == (rule.EtherType == "IPv6") {
-			path.From = append(path.From, prefix)
+			path.Peers = append(path.Peers, prefix)
 		}
 	}
 	return path

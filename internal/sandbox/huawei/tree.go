@@ -7,81 +7,61 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"hawser.io/hawser/internal/sandbox/outline"
 )
 
-type branch struct {
-	text     string
-	children []branch
-}
+type branch = outline.Branch
 
 // Tree draws the cloud's resources.
 func (c *Cloud) Tree(w io.Writer) {
 	s := c.State()
-	root := branch{text: fmt.Sprintf("%s, region %s", c.opts.Profile, c.opts.Region)}
-	root.children = slices.Concat(
+	root := branch{Text: fmt.Sprintf("%s, region %s", c.opts.Profile, c.opts.Region)}
+	root.Children = slices.Concat(
 		leaves(s.Servers), mapped(s.LoadBalancers, balancerBranch),
 		mapped(slices.DeleteFunc(s.Pools, func(p Pool) bool { return p.LoadBalancerID != "" }), poolBranch),
 		leaves(s.EIPs), leaves(s.IPGroups), leaves(s.Certificates), leaves(s.NATGateways), leaves(s.DNATRules),
 		mapped(s.SecurityGroups, func(g SecurityGroup) branch {
-			return branch{g.label(), leaves(slices.DeleteFunc(g.Rules, func(r SecurityGroupRule) bool { return r.Direction == egress }))}
+			return branch{Text: g.label(), Children: leaves(slices.DeleteFunc(g.Rules, func(r SecurityGroupRule) bool { return r.Direction == egress }))}
 		}),
 	)
-	root.draw(w, "", "")
-}
-
-func (b branch) draw(w io.Writer, first, rest string) {
-	_, _ = fmt.Fprintln(w, first+b.text)
-	for i, child := range b.children {
-		if i == len(b.children)-1 {
-			child.draw(w, rest+"└── ", rest+"    ")
-		} else {
-			child.draw(w, rest+"├── ", rest+"│   ")
-		}
-	}
+	root.Draw(w)
 }
 
 func leaves[T labelled](rows []T) []branch {
-	return mapped(rows, func(row T) branch { return branch{text: row.label()} })
+	return mapped(rows, func(row T) branch { return branch{Text: row.label()} })
 }
 
 func balancerBranch(lb LoadBalancer) branch {
-	b := branch{text: lb.label()}
+	b := branch{Text: lb.label()}
 	for _, l := range lb.Listeners {
-		child := branch{text: l.label()}
+		child := branch{Text: l.label()}
 		if l.IPGroup != nil && l.AccessList.Enabled {
-			child.children = append(child.children, branch{text: l.AccessList.Type + " list: " + l.IPGroup.label()})
+			child.Children = append(child.Children, branch{Text: l.AccessList.Type + " list: " + l.IPGroup.label()})
 		}
 		if l.Pool != nil {
-			child.children = append(child.children, poolBranch(*l.Pool))
+			child.Children = append(child.Children, poolBranch(*l.Pool))
 		}
-		b.children = append(b.children, child)
+		b.Children = append(b.Children, child)
 	}
 	for _, pool := range lb.Pools {
 		if !slices.ContainsFunc(lb.Listeners, func(l Listener) bool { return l.PoolID == pool.ID }) {
-			b.children = append(b.children, poolBranch(pool))
+			b.Children = append(b.Children, poolBranch(pool))
 		}
 	}
 	return b
 }
 
 func poolBranch(pool Pool) branch {
-	b := branch{pool.label(), leaves(pool.Members)}
+	b := branch{Text: pool.label(), Children: leaves(pool.Members)}
 	if pool.Monitor != nil {
-		b.children = slices.Insert(b.children, 0, branch{text: pool.Monitor.label()})
+		b.Children = slices.Insert(b.Children, 0, branch{Text: pool.Monitor.label()})
 	}
 	return b
 }
 
-func words(parts ...string) string {
-	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
-}
-
-func addressText(addresses ...netip.Addr) string {
-	return words(mapped(addresses, func(addr netip.Addr) string { return string(addr.AppendTo(nil)) })...)
-}
-
 func (s Server) label() string {
-	return words("server", s.Name, s.Status, s.Zone, addressText(s.Address, s.IPv6Address, s.PublicAddress))
+	return outline.Words("server", s.Name, s.Status, s.Zone, outline.Addresses(s.Address, s.IPv6Address, s.PublicAddress))
 }
 
 func (lb LoadBalancer) label() string {
@@ -92,34 +72,36 @@ func (lb LoadBalancer) label() string {
 	if lb.EIP != nil {
 		public = lb.EIP.Address
 	}
-	return words("load balancer", lb.Name, kind, addressText(lb.VIP, lb.IPv6VIP, public))
+	return outline.Words("load balancer", lb.Name, kind, outline.Addresses(lb.VIP, lb.IPv6VIP, public))
 }
 
 func (l Listener) label() string {
-	return words("listener", fmt.Sprintf("%s:%d", l.Protocol, l.Port), l.Name)
+	return outline.Words("listener", fmt.Sprintf("%s:%d", l.Protocol, l.Port), l.Name)
 }
 
-func (p Pool) label() string { return words("pool", p.Name, p.Algorithm) }
+func (p Pool) label() string { return outline.Words("pool", p.Name, p.Algorithm) }
 
 func (m Member) label() string {
-	return words("member", m.addrPort().String(), fmt.Sprintf("weight %d", m.Weight), m.Health)
+	return outline.Words("member", m.addrPort().String(), fmt.Sprintf("weight %d", m.Weight), m.Health)
 }
 
 func (m Member) addrPort() netip.AddrPort { return netip.AddrPortFrom(m.Address, uint16(m.Port)) }
 
 func (m Monitor) label() string {
-	return words("monitor", m.Type, m.Path, fmt.Sprintf("every %ds", m.Delay))
+	return outline.Words("monitor", m.Type, m.Path, fmt.Sprintf("every %ds", m.Delay))
 }
 
-func (g IPGroup) label() string { return words("IP group", g.Name, strings.Join(g.IPs(), ", ")) }
+func (g IPGroup) label() string {
+	return outline.Words("IP group", g.Name, strings.Join(g.IPs(), ", "))
+}
 
 func (cert Certificate) label() string {
-	return words("certificate", cert.Name, cert.Type, cert.Domain)
+	return outline.Words("certificate", cert.Name, cert.Type, cert.Domain)
 }
 
-func (e EIP) label() string { return words("EIP", e.Address.String(), e.Alias, e.Status) }
+func (e EIP) label() string { return outline.Words("EIP", e.Address.String(), e.Alias, e.Status) }
 
-func (g NATGateway) label() string { return words("NAT gateway", g.Name, g.Status) }
+func (g NATGateway) label() string { return outline.Words("NAT gateway", g.Name, g.Status) }
 
 func (rule DNATRule) label() string {
 	return fmt.Sprintf("DNAT rule %s %s:%d to %s:%d", rule.Protocol, rule.PublicAddress, rule.ExternalPort, rule.Target, rule.InternalPort)
@@ -132,5 +114,5 @@ func (rule SecurityGroupRule) label() string {
 	if rule.RemoteGroupID != "" {
 		remote = "group " + rule.RemoteGroupID
 	}
-	return words("security group rule", rule.Action, rule.Direction, rule.EtherType, rule.Protocol, rule.Ports, "with", remote)
+	return outline.Words("security group rule", rule.Action, rule.Direction, rule.EtherType, rule.Protocol, rule.Ports, "with", remote)
 }

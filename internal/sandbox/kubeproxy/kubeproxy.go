@@ -150,11 +150,15 @@ func (p *Proxy) AddNode(name string, addresses []netip.Addr) (remove func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.nodes[name] = n
+	ownPorts := n.openOwnHealthPort()
 	for at, r := range p.rules {
 		n.sync(at, r)
 	}
 	return func() {
 		cancel()
+		for _, socket := range ownPorts {
+			_ = socket.Close()
+		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.nodes[name] == n {

@@ -102,6 +102,35 @@ func (n *node) dial(at port, client, self netip.Addr) (net.Conn, error) {
 	return n.proxy.network.DialTCP(n.ctx, from, target)
 }
 
+// ownHealthPort is where kube-proxy reports on itself. OCI's load balancers probe it under the policy Cluster.
+const ownHealthPort = 10256
+
+func (n *node) openOwnHealthPort() (sockets []io.Closer) {
+	for _, ip := range n.addresses {
+		l, err := n.proxy.network.ListenTCP(netip.AddrPortFrom(ip, ownHealthPort))
+		if err != nil {
+			klog.ErrorS(err, "The simulated kube-proxy cannot open its health port", "node", n.name)
+			continue
+		}
+		sockets = append(sockets, l)
+		go network.Serve(l, answerOwnHealth)
+	}
+	return sockets
+}
+
+func answerOwnHealth(client net.Conn) {
+	defer client.Close()
+	request, err := http.ReadRequest(bufio.NewReader(client))
+	if err != nil {
+		return
+	}
+	response := http.Response{StatusCode: http.StatusNotFound, ProtoMajor: 1, ProtoMinor: 1, Request: request, Close: true}
+	if request.URL.Path == "/healthz" || request.URL.Path == "/livez" {
+		response.StatusCode = http.StatusOK
+	}
+	_ = response.Write(client)
+}
+
 // healthReport is the body that kube-proxy sends (pkg/proxy/healthcheck in Kubernetes).
 type healthReport struct {
 	Service struct {

@@ -53,7 +53,10 @@ type Server struct {
 // Start listens on every address of the config, or on none.
 func Start(n *network.Network, config Config) (*Server, error) {
 	s := &Server{config: config}
-	s.http = &http.Server{Handler: http.HandlerFunc(s.answerHTTP), ErrorLog: log.New(io.Discard, "", 0)}
+	s.http = &http.Server{Handler: http.HandlerFunc(s.answerHTTP), ErrorLog: log.New(io.Discard, "", 0), Protocols: &http.Protocols{}}
+	s.http.Protocols.SetHTTP1(true)
+	// A gRPC listener speaks nothing else to its backends.
+	s.http.Protocols.SetUnencryptedHTTP2(true)
 	for _, addr := range config.TCP {
 		l, err := n.ListenTCP(addr)
 		if err != nil {

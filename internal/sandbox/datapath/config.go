@@ -5,6 +5,7 @@ package datapath
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"net/http"
 	"net/netip"
 	"slices"
 	"time"
@@ -43,8 +44,13 @@ type Listener struct {
 	// KeepClient shows members the client's address instead of the pool's source.
 	KeepClient bool
 	// Filtered subjects client traffic to the members' security groups.
-	Filtered      bool
-	ProxyProtocol bool
+	Filtered bool
+	// Guarded subjects clients to the rules of the host at the listener's own address.
+	Guarded bool
+	// Proxied makes a TCP listener open connections of its own, so that it reaches members of either IP family.
+	Proxied bool
+	// ProxyProtocol is the version of the header that members get, or zero.
+	ProxyProtocol byte
 	// Pause is how long traffic is cut when KeepClient changes.
 	Pause time.Duration
 	// The timeouts. Zero means none.
@@ -53,6 +59,8 @@ type Listener struct {
 	Retry   bool
 	Headers Headers
 	TLS     Termination
+	// EditRequest and EditResponse, if set, change the headers of HTTP messages.
+	EditRequest, EditResponse func(http.Header)
 }
 
 // Access is a white or black list of clients.
@@ -126,6 +134,10 @@ type Pool struct {
 	// Monitor is nil if members are not probed.
 	Monitor *Monitor
 	Members []Member
+	// FailOpen uses unhealthy members when there is no healthy one.
+	FailOpen bool
+	// HTTP2 speaks nothing else to members, as gRPC needs.
+	HTTP2 bool
 }
 
 func (p *Pool) sourceFor(member netip.Addr) netip.Addr {
@@ -142,6 +154,9 @@ type Member struct {
 	Weight int
 	// HidesClient marks an IP backend, which never sees the client's address.
 	HidesClient bool
+	// A Backup gets traffic only while no other member does. One that is Drained gets no new connection, and one that is
+	// Offline loses its open ones too.
+	Backup, Drained, Offline bool
 }
 
 // Monitor is a health check.
@@ -153,6 +168,14 @@ type Monitor struct {
 	Rise, Fall         int
 	Method, Host, Path string
 	Codes              Spans
+	// Body, if set, is a regular expression that an HTTP answer must match.
+	Body string
+	// Send and Expect, if set, are the question and the start of the answer of a TCP or UDP probe.
+	Send, Expect []byte
+	// Ping needs ICMP to be admitted too.
+	Ping bool
+	// TrustFirst lets the first probe of a new member suffice, if it passes.
+	TrustFirst bool
 }
 
 // Span is a range of ports or status codes, ends included.
@@ -163,52 +186,4 @@ type Spans []Span
 
 func (s Spans) contain(n int) bool {
 	return slices.ContainsFunc(s, func(span Span) bool { return span.Low <= n && n <= span.High })
-}
-
-// Hosts are the addresses of servers. An address that is not among them, such as a pod's, is unfiltered.
-type Hosts map[netip.Addr]Host
-
-// Host is what stands between the network and a server.
-type Host struct {
-	Down bool
-	// Groups are the security groups that it is in.
-	Groups []string
-	// Rules are tried in order. The first that matches decides, and without one traffic is dropped.
-	Rules []Rule
-}
-
-// Rule is an ingress rule of a security group.
-type Rule struct {
-	Deny bool
-	// Protocol is tcp, udp, icmp or empty for all. Empty Ports means all.
-	Protocol string
-	Ports    Spans
-	From     []netip.Prefix
-	// FromGroup, if set, narrows From to the hosts in that group.
-	FromGroup string
-}
-
-// only returns a copy that knows no other addresses.
-func (h Hosts) only(addresses ...netip.Addr) Hosts {
-	few := Hosts{}
-	for _, addr := range addresses {
-		if host, known := h[addr]; known {
-			few[addr] = host
-		}
-	}
-	return few
-}
-
-func (h Hosts) admit(protocol string, from netip.Addr, to netip.AddrPort, filtered bool) bool {
-	host, known := h[to.Addr()]
-	if !known || host.Down || !filtered {
-		return !host.Down
-	}
-	for _, rule := range host.Rules {
-		if (rule.Protocol == "" || rule.Protocol == protocol) && (rule.Ports == nil || rule.Ports.contain(int(to.Port()))) &&
-			within(rule.From, from) && (rule.FromGroup == "" || slices.Contains(h[from].Groups, rule.FromGroup)) {
-			return !rule.Deny
-		}
-	}
-	return false
 }

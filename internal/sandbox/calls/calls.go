@@ -1,4 +1,5 @@
-package huawei
+// Package calls logs and disturbs the calls that reach a simulated cloud, in the same way for every cloud.
+package calls
 
 import (
 	"net/url"
@@ -17,17 +18,18 @@ const maxCalls = 500_000
 // Call is one request that reached the cloud.
 type Call struct {
 	Time time.Time
-	// Service is iam, ecs, vpc (which also serves EIPs), elb or nat.
+	// Service is iam, ecs, vpc (which also serves EIPs), elb or nat on Huawei Cloud, and iaas, lb, nlb, identity or
+	// auth on OCI.
 	Service string
 	// Operation is a name such as CreateListener, the same for every version of the API. It is empty if the route is
-	// not published. Operations lists them.
+	// not published. Each cloud's Operations lists them.
 	Operation    string
 	Method, Path string
 	Query        url.Values
 	Body         string
 	// Reply is the answer to a write that took effect.
 	Reply string
-	// AccessKey is the key that the signature names.
+	// AccessKey is the key that the signature names. On OCI that is a fingerprint, or the subject of a session token.
 	AccessKey string
 	// Status is zero if no answer was sent.
 	Status int
@@ -45,8 +47,10 @@ func (call Call) String() string {
 	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
 }
 
-// watch is what observes and disturbs calls. It has its own lock so that its callbacks may read the cloud.
-type watch struct {
+// Watch observes and disturbs calls. It has its own lock so that its callbacks may read the cloud.
+type Watch struct {
+	opts Options
+
 	mu      sync.Mutex
 	calls   []Call
 	hooks   []*func(Call)
@@ -55,28 +59,28 @@ type watch struct {
 }
 
 // Calls returns the calls that have ended since the last ResetCalls. Console calls are not among them.
-func (c *Cloud) Calls() []Call {
-	c.watch.mu.Lock()
-	defer c.watch.mu.Unlock()
-	return slices.Clone(c.watch.calls)
+func (w *Watch) Calls() []Call {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.calls)
 }
 
 // Writes returns those of Calls that asked for a change, refused ones included.
-func (c *Cloud) Writes() []Call {
-	return slices.DeleteFunc(c.Calls(), func(call Call) bool { return !call.Write })
+func (w *Watch) Writes() []Call {
+	return slices.DeleteFunc(w.Calls(), func(call Call) bool { return !call.Write })
 }
 
 // ResetCalls empties the log of calls.
-func (c *Cloud) ResetCalls() {
-	c.watch.mu.Lock()
-	defer c.watch.mu.Unlock()
-	c.watch.calls = nil
+func (w *Watch) ResetCalls() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.calls = nil
 }
 
 // OnWrite runs hook after each signed write that took effect, before the caller gets its answer. The hook may use the
 // cloud. Hooks of concurrent writes run concurrently.
-func (c *Cloud) OnWrite(hook func(Call)) (remove func()) {
-	return enlist(&c.watch.mu, &c.watch.hooks, &hook)
+func (w *Watch) OnWrite(hook func(Call)) (remove func()) {
+	return enlist(&w.mu, &w.hooks, &hook)
 }
 
 // enlist adds item to a list that readers may keep using after they have released mu.
@@ -88,24 +92,5 @@ func enlist[T comparable](mu *sync.Mutex, list *[]T, item T) (remove func()) {
 		mu.Lock()
 		defer mu.Unlock()
 		*list = slices.DeleteFunc(slices.Clone(*list), func(other T) bool { return other == item })
-	}
-}
-
-func (w *watch) record(call Call, omitBodies bool) {
-	logged := call
-	if omitBodies {
-		logged.Body, logged.Reply = "", ""
-	}
-	w.mu.Lock()
-	if len(w.calls) >= maxCalls {
-		w.calls = slices.Delete(w.calls, 0, maxCalls/2)
-	}
-	w.calls = append(w.calls, logged)
-	hooks := w.hooks
-	w.mu.Unlock()
-	if call.Applied {
-		for _, hook := range hooks {
-			(*hook)(call)
-		}
 	}
 }

@@ -1,13 +1,17 @@
 package datapath
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
+	"io"
 	"net"
 	"net/http"
 	"net/netip"
 	"reflect"
+	"regexp"
 	"time"
 )
 
@@ -49,7 +53,7 @@ func (p *Plane) judge(ctx context.Context, m *member, passed bool) {
 	} else {
 		m.passes, m.failures = 0, m.failures+1
 	}
-	if m.passes >= m.probing.Rise || m.failures >= m.probing.Fall {
+	if m.passes >= m.probing.Rise || m.failures >= m.probing.Fall || passed && !m.judged && m.probing.TrustFirst {
 		m.healthy, m.judged = passed, true
 		m.settle()
 	}
@@ -61,18 +65,17 @@ func (p *Plane) probe(ctx context.Context, config *Monitor, from netip.Addr, to 
 	p.mu.Lock()
 	hosts := p.hosts.only(from, to.Addr())
 	p.mu.Unlock()
-	udp := config.Protocol == UDP
-	// A UDP probe starts with a ping.
-	if udp && !hosts.admit("icmp", from, netip.AddrPortFrom(to.Addr(), 0), true) {
+	if config.Ping && !hosts.admit("icmp", flow{sender: from, from: from, to: netip.AddrPortFrom(to.Addr(), 0), filtered: true}) {
 		return false
 	}
-	conn, err := p.dial(ctx, hosts, flow{from: from, to: to, udp: udp, filtered: true})
+	conn, err := p.dial(ctx, hosts, flow{sender: from, from: from, to: to, udp: config.Protocol == UDP, filtered: true})
 	if err != nil {
 		return false
 	}
 	defer conn.Close()
 	if config.Protocol != HTTP && config.Protocol != HTTPS {
-		return true
+		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+		return answers(conn, config.Send, config.Expect)
 	}
 	request, err := http.NewRequestWithContext(ctx, config.Method, scheme(config.Protocol)+"://"+to.String()+config.Path, nil)
 	if err != nil {
@@ -85,7 +88,23 @@ func (p *Plane) probe(ctx context.Context, config *Monitor, from netip.Addr, to 
 		return false
 	}
 	defer response.Body.Close()
+	if config.Body != "" {
+		if matched, _ := regexp.MatchReader(config.Body, bufio.NewReader(response.Body)); !matched {
+			return false
+		}
+	}
 	return config.Codes.contain(response.StatusCode)
+}
+
+func answers(conn net.Conn, question, expected []byte) bool {
+	if len(question) > 0 {
+		if _, err := conn.Write(question); err != nil {
+			return false
+		}
+	}
+	answer := make([]byte, len(expected))
+	_, err := io.ReadFull(conn, answer)
+	return err == nil && bytes.Equal(answer, expected)
 }
 
 func scheme(protocol Protocol) string {

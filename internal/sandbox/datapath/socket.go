@@ -4,12 +4,13 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/netip"
 	"slices"
 	"time"
+
+	proxyproto "github.com/pires/go-proxyproto"
 
 	"hawser.io/hawser/internal/sandbox/network"
 )
@@ -70,6 +71,9 @@ func (s *socket) close() {
 }
 
 func (s *socket) admits(client netip.Addr) bool {
+	if f := (flow{sender: client, from: client, to: s.addr, udp: s.udp, filtered: true}); s.config.Guarded && !s.plane.hosts.admit(f.protocol(), f) {
+		return false
+	}
 	return !s.closed && s.config.Access.admits(client) && !time.Now().Before(s.pausedUntil)
 }
 
@@ -128,7 +132,7 @@ func (s *socket) accept(conn net.Conn) {
 func (l *Listener) layer7() bool { return l.Protocol == HTTP || l.Protocol == HTTPS }
 
 // proxies tells whether the listener ends the client's connection and opens one of its own.
-func (l *Listener) proxies() bool { return l.Protocol != TCP && l.Protocol != UDP }
+func (l *Listener) proxies() bool { return l.Proxied || l.Protocol != TCP && l.Protocol != UDP }
 
 func (s *socket) serveStream(conn net.Conn, config *Listener, client netip.AddrPort) {
 	to, err := s.connect(client.Addr(), "", nil)
@@ -136,9 +140,9 @@ func (s *socket) serveStream(conn net.Conn, config *Listener, client netip.AddrP
 		_ = conn.Close()
 		return
 	}
-	if config.ProxyProtocol {
+	if config.ProxyProtocol != 0 {
 		// A failed write shows again in the splice, which then ends.
-		_, _ = io.WriteString(to.conn, proxyHeader(client, s.addr))
+		_, _ = proxyproto.HeaderProxyFromAddrs(config.ProxyProtocol, conn.RemoteAddr(), conn.LocalAddr()).WriteTo(to.conn)
 	}
 	if to.pool.Protocol == TLS {
 		to.conn = tls.Client(to.conn, memberTLS())
@@ -146,26 +150,11 @@ func (s *socket) serveStream(conn net.Conn, config *Listener, client netip.AddrP
 	network.Splice(conn, to.conn)
 }
 
-// proxyHeader is version 1 of the PROXY protocol.
-func proxyHeader(client, front netip.AddrPort) string {
-	family := "TCP4"
-	if client.Addr().Is6() {
-		family = "TCP6"
-	}
-	return fmt.Sprintf("PROXY %s %s %s %d %d\r\n", family, client.Addr(), front.Addr(), client.Port(), front.Port())
-}
-
 // backend is an open connection to a member, and the settings under which it was made.
 type backend struct {
 	conn   net.Conn
 	member *member
 	pool   *Pool
-}
-
-type flow struct {
-	from          netip.Addr
-	to            netip.AddrPort
-	udp, filtered bool
 }
 
 // connect picks a member that is not among tried and dials it. The result names the member even if that fails.
@@ -188,9 +177,9 @@ func (s *socket) connect(client netip.Addr, session string, tried []*member) (ba
 	if m == nil {
 		return backend{}, errNoMember
 	}
-	path := flow{from: client, to: m.Addr, udp: s.udp, filtered: config.Filtered}
+	path := flow{sender: members.sourceFor(m.Addr.Addr()), from: client, to: m.Addr, udp: s.udp, filtered: config.Filtered}
 	if !keepsClient(m) {
-		path.from, path.filtered = members.sourceFor(m.Addr.Addr()), true
+		path.from, path.filtered = path.sender, true
 	}
 	conn, err := s.plane.dial(s.plane.ctx, s.plane.hosts, path)
 	if err != nil {
@@ -206,10 +195,10 @@ func (s *socket) connect(client netip.Addr, session string, tried []*member) (ba
 // dial fails at once where the real network would stay silent.
 func (p *Plane) dial(ctx context.Context, hosts Hosts, f flow) (net.Conn, error) {
 	switch {
-	case f.udp && hosts.admit("udp", f.from, f.to, f.filtered):
+	case !hosts.admit(f.protocol(), f):
+		return nil, errDropped
+	case f.udp:
 		return p.network.DialUDP(f.from, f.to)
-	case !f.udp && hosts.admit("tcp", f.from, f.to, f.filtered):
-		return p.network.DialTCP(ctx, f.from, f.to)
 	}
-	return nil, errDropped
+	return p.network.DialTCP(ctx, f.from, f.to)
 }

@@ -97,6 +97,9 @@ func (e exchange) rewrite(r *httputil.ProxyRequest) {
 		set(h.TLSProtocol, "X-Forwarded-TLS-Protocol", strings.Replace(tls.VersionName(state.Version), " ", "v", 1))
 		set(h.TLSCipher, "X-Forwarded-TLS-Cipher", tls.CipherSuiteName(state.CipherSuite))
 	}
+	if e.config.EditRequest != nil {
+		e.config.EditRequest(r.Out.Header)
+	}
 }
 
 // RoundTrip balances each request afresh. Only a request that is safe to repeat goes to a second member.
@@ -123,10 +126,19 @@ func (e exchange) RoundTrip(r *http.Request) (*http.Response, error) {
 func (e exchange) send(r *http.Request, to backend, session string) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.URL.Scheme, r.URL.Host = scheme(to.pool.Protocol), to.conn.RemoteAddr().String()
-	response, err := transportOver(to.conn, e.config.MemberTimeout).RoundTrip(r)
+	transport := transportOver(to.conn, e.config.MemberTimeout)
+	if to.pool.HTTP2 {
+		transport.Protocols = &http.Protocols{}
+		transport.Protocols.SetHTTP2(true)
+		transport.Protocols.SetUnencryptedHTTP2(true)
+	}
+	response, err := transport.RoundTrip(r)
 	if err != nil {
 		_ = to.conn.Close()
 		return nil, err
+	}
+	if e.config.EditResponse != nil {
+		e.config.EditResponse(response.Header)
 	}
 	e.socket.plane.mu.Lock()
 	defer e.socket.plane.mu.Unlock()

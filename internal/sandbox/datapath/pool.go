@@ -76,7 +76,11 @@ func (p *Plane) convergePools(before, configs []*Pool) {
 }
 
 func (m *member) serves() bool {
-	return (m.probing == nil || m.healthy) && (m.Weight > 0 || m.pool.Algorithm == SourceIP)
+	return (m.probing == nil || m.healthy) && m.enabled()
+}
+
+func (m *member) enabled() bool {
+	return !m.Drained && !m.Offline && (m.Weight > 0 || m.pool.Algorithm == SourceIP)
 }
 
 // settle starts or calls off the draining of a member that is still in its pool.
@@ -87,9 +91,11 @@ func (m *member) settle() {
 			m.draining.Stop()
 			m.draining = nil
 		}
+	case m.Offline:
+		m.conns.cut()
 	case m.pool.Drain > 0:
 		m.drain()
-	case m.pool.Protocol == UDP && m.Weight > 0:
+	case m.pool.Protocol == UDP && m.Weight > 0 && !m.Drained:
 		// A flow has no end of its own, and would stay on a failed member for ever.
 		m.conns.cut()
 	}
@@ -111,7 +117,7 @@ func (m *member) retire() {
 
 // pick chooses among the serving members that suit, or returns nil. A session, if not empty, keeps its member.
 func (p *pool) pick(client netip.Addr, session string, suits func(*member) bool) *member {
-	candidates := slices.DeleteFunc(slices.Clone(p.members), func(m *member) bool { return !m.serves() || !suits(m) })
+	candidates := p.candidates(suits)
 	if len(candidates) == 0 {
 		return nil
 	}
@@ -127,6 +133,20 @@ func (p *pool) pick(client netip.Addr, session string, suits func(*member) bool)
 		p.stick(session, chosen)
 	}
 	return chosen
+}
+
+// candidates are the suitable members of the first rank that has any.
+func (p *pool) candidates(suits func(*member) bool) []*member {
+	for _, ranks := range []func(*member) bool{
+		func(m *member) bool { return m.serves() && !m.Backup },
+		(*member).serves,
+		func(m *member) bool { return p.FailOpen && m.enabled() },
+	} {
+		if found := slices.DeleteFunc(slices.Clone(p.members), func(m *member) bool { return !ranks(m) || !suits(m) }); len(found) > 0 {
+			return found
+		}
+	}
+	return nil
 }
 
 func (p *pool) stick(session string, m *member) {

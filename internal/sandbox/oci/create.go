@@ -1,0 +1,134 @@
+package oci
+
+import (
+	"cmp"
+	"net/netip"
+)
+
+// creation is a whole-tree request.
+type creation struct {
+	Balancer
+	AssignedIPv4 netip.Addr   `nlb:"assignedPrivateIpv4"`
+	AssignedIPv6 netip.Addr   `nlb:"assignedIpv6"`
+	IPv6Range    netip.Prefix `lb:"ipv6SubnetCidr" nlb:"subnetIpv6Cidr"`
+}
+
+// createBalancer stores a load balancer without parts or addresses. It gets those when its work request succeeds.
+func (c *Cloud) createBalancer(r *request) (any, error) {
+	asked, err := decode[creation](r)
+	if err != nil {
+		return nil, err
+	}
+	lb := asked.Balancer
+	lb.Kind, lb.Listeners, lb.BackendSets, lb.Certificates, lb.RuleSets, lb.Hostnames = r.kind(), nil, nil, nil, nil, nil
+	resourceType := "loadbalancer"
+	if lb.Kind == NLB {
+		lb.SubnetIDs, resourceType = []string{lb.SubnetID}, "networkloadbalancer"
+	}
+	lb.SubnetID = lb.SubnetIDs[0]
+	if lb.Name == "" {
+		return nil, missing("body.displayName")
+	}
+	if err := cmp.Or(c.checkCompartment(lb.CompartmentID), lb.check(), lb.checkShape(), c.checkPlace(lb), c.checkAccount(lb)); err != nil {
+		return nil, err
+	}
+	build := func(lb *Balancer) error {
+		return cmp.Or(
+			certificates.adopt(c, lb, asked.Balancer), ruleSets.adopt(c, lb, asked.Balancer), hostnames.adopt(c, lb, asked.Balancer),
+			backendSets.adopt(c, lb, asked.Balancer), listeners.adopt(c, lb, asked.Balancer), c.checkTree(Balancer{}, *lb), c.checkAddresses(*lb, asked),
+		)
+	}
+	if err := c.rehearse(r, lb, build); err != nil {
+		return nil, err
+	}
+	lb.Meta = c.newMeta(resourceType, lb.CompartmentID, lb.Name, Creating)
+	lb.Tagging, lb.ByAPI = asked.Tagging, r.signed
+	c.start(r, lb, Creating, func(lb *Balancer) error {
+		if err := build(lb); err != nil {
+			return err
+		}
+		return c.giveAddresses(lb, asked)
+	})
+	switch {
+	case !r.signed:
+		return c.balancers.rows[lb.ID], nil
+	case lb.Kind == NLB:
+		return lb, nil
+	}
+	return nil, nil
+}
+
+func (lb Balancer) hasIPv4() bool { return lb.Kind == LB || lb.IPVersion != IPv6 }
+
+func (c *Cloud) checkPlace(lb Balancer) error {
+	var subnets []Subnet
+	for _, id := range lb.SubnetIDs {
+		subnet, err := c.subnets.related(id)
+		if err = cmp.Or(err,
+			check(lb.Private || !subnet.Private, "A public load balancer cannot be in the private subnet %s.", id),
+			check(!lb.hasIPv4() || subnet.CIDR.IsValid(), "Subnet %s has no IPv4.", id),
+			check(lb.IPVersion == IPv4 || subnet.IPv6CIDR.IsValid(), "Subnet %s has no IPv6.", id),
+		); err != nil {
+			return err
+		}
+		subnets = append(subnets, subnet)
+	}
+	first, last := subnets[0], subnets[len(subnets)-1]
+	fits := len(subnets) == 1
+	if lb.Kind == LB && !lb.Private && first.AvailabilityDomain != "" {
+		fits = last.AvailabilityDomain != "" && last.AvailabilityDomain != first.AvailabilityDomain && last.VCNID == first.VCNID
+	}
+	return cmp.Or(
+		check(fits, "A public load balancer needs one regional subnet or two in different availability domains, and a private one a single subnet."),
+		c.checkGroups(lb.NSGIDs, first.VCNID),
+	)
+}
+
+func (c *Cloud) checkAddresses(lb Balancer, asked creation) error {
+	subnet := c.subnets.rows[lb.SubnetID]
+	for _, wanted := range lb.ReservedIPs {
+		ip, err := c.publicIPs.related(wanted.ID)
+		if err = cmp.Or(err, check(!lb.Private && lb.hasIPv4(), "Only a public load balancer with IPv4 can have a reserved IP."),
+			check(ip.Lifetime == reserved && ip.State == Available, "%s is not an available reserved IP.", ip.ID),
+		); err != nil {
+			return err
+		}
+	}
+	for in, wanted := range map[netip.Prefix]netip.Addr{subnet.CIDR: asked.AssignedIPv4, subnet.IPv6CIDR: asked.AssignedIPv6} {
+		if wanted.IsValid() {
+			if _, err := c.allocate(in, wanted); err != nil {
+				return err
+			}
+		}
+	}
+	return check(!asked.IPv6Range.IsValid() || asked.IPv6Range == subnet.IPv6CIDR, "%s is not a range of the subnet.", asked.IPv6Range)
+}
+
+func (c *Cloud) giveAddresses(lb *Balancer, asked creation) (err error) {
+	if lb.hasIPv4() {
+		lb.PrivateAddress, err = c.allocate(c.subnets.rows[lb.SubnetID].CIDR, asked.AssignedIPv4)
+	}
+	ip, isReserved := c.publicIPs.rows[cmp.Or(lb.ReservedIPs...).ID]
+	if lb.PublicAddress = ip.Address; err == nil && !isReserved && !lb.Private && lb.hasIPv4() {
+		lb.PublicAddress, err = c.allocate(publicRange, netip.Addr{})
+	}
+	if err = cmp.Or(err, c.settleIPv6(lb, asked.AssignedIPv6)); err == nil && isReserved {
+		c.assign(ip, lb.vnic())
+	}
+	return err
+}
+
+// settleIPv6 gives or takes the IPv6 address as the IP version says, and lists the addresses anew.
+func (c *Cloud) settleIPv6(lb *Balancer, wanted netip.Addr) (err error) {
+	if lb.IPVersion == IPv4 {
+		lb.IPv6Address = netip.Addr{}
+	} else if !lb.IPv6Address.IsValid() {
+		lb.IPv6Address, err = c.allocate(c.subnets.rows[lb.SubnetID].IPv6CIDR, wanted)
+	}
+	lb.Addresses = where([]Address{
+		{IP: lb.PublicAddress, Public: true, IPVersion: IPv4, Reserved: cmp.Or(lb.ReservedIPs...)},
+		{IP: lb.PrivateAddress, IPVersion: IPv4},
+		{IP: lb.IPv6Address, Public: !lb.Private, IPVersion: IPv6},
+	}, func(a Address) bool { return a.IP.IsValid() && (a.Public || lb.Private || lb.Kind == NLB) })
+	return err
+}

@@ -1,0 +1,110 @@
+package oci
+
+import "net/netip"
+
+const (
+	reserved  = "RESERVED"
+	ephemeral = "EPHEMERAL"
+)
+
+// PublicIP is a reserved address, or the ephemeral one of an instance. That of a load balancer is Oracle's own.
+type PublicIP struct {
+	Meta
+	Address netip.Addr `api:"ipAddress"`
+	// Lifetime is RESERVED, with the scope REGION, or EPHEMERAL, with the scope AVAILABILITY_DOMAIN.
+	Lifetime           string `api:"lifetime"`
+	Scope              string `api:"scope"`
+	AvailabilityDomain string `api:"availabilityDomain,omit"`
+	// AssignedTo is the id of a private IP.
+	AssignedTo string `api:"assignedEntityId,omit"`
+}
+
+// AddReservedIP reserves a public address in a compartment, or with "" in the default one.
+func (c *Cloud) AddReservedIP(compartmentID string) (PublicIP, error) {
+	return locked(c, func() (PublicIP, error) {
+		ip, err := c.newPublicIP(compartmentID)
+		if err == nil {
+			c.publicIPs.put(ip, c.listLag)
+		}
+		return ip, err
+	})
+}
+
+func (c *Cloud) newPublicIP(compartmentID string) (ip PublicIP, err error) {
+	ip = PublicIP{Meta: c.newMeta("publicip", compartmentID, "publicip", Available), Lifetime: reserved, Scope: "REGION"}
+	if err := c.checkCompartment(ip.CompartmentID); err != nil {
+		return PublicIP{}, err
+	}
+	ip.Address, err = c.allocate(publicRange, netip.Addr{})
+	return ip, err
+}
+
+func (c *Cloud) assign(ip PublicIP, to VNIC) {
+	ip.State, ip.AssignedTo = Assigned, to.addressID(to.Address)
+	ip.revision++
+	c.publicIPs.put(ip, c.listLag)
+}
+
+// release frees a reserved address and deletes an ephemeral one.
+func (c *Cloud) release(addr netip.Addr) {
+	switch ip, err := c.publicIPAt(addr); {
+	case err != nil:
+	case ip.Lifetime == ephemeral:
+		c.publicIPs.remove(ip.ID, c.listLag)
+	default:
+		ip.State, ip.AssignedTo = Available, ""
+		ip.revision++
+		c.publicIPs.put(ip, c.listLag)
+	}
+}
+
+func (c *Cloud) publicIPAt(addr netip.Addr) (PublicIP, error) {
+	for _, ip := range c.publicIPs.rows {
+		if ip.Address == addr {
+			return ip, nil
+		}
+	}
+	return PublicIP{}, errNotFound
+}
+
+type publicIPView struct {
+	PublicIP
+	EntityType  string `api:"assignedEntityType,omit"`
+	PrivateIPID string `api:"privateIpId,omit"`
+}
+
+func (ip PublicIP) view() publicIPView {
+	if ip.AssignedTo == "" {
+		return publicIPView{PublicIP: ip}
+	}
+	return publicIPView{ip, "PRIVATE_IP", ip.AssignedTo}
+}
+
+func (c *Cloud) getPublicIP(r *request) (any, error) {
+	ip, err := get(r, &c.publicIPs)
+	return ip.view(), err
+}
+
+func (c *Cloud) getPublicIPByAddress(r *request) (any, error) {
+	asked, err := decode[struct {
+		Address netip.Addr `api:"ipAddress,need"`
+	}](r)
+	if err != nil {
+		return nil, err
+	}
+	ip, err := c.publicIPAt(asked.Address)
+	return ip.view(), err
+}
+
+func (c *Cloud) listPublicIPs(r *request) (any, error) {
+	required := []string{"compartmentId", "scope"}
+	if r.query.Get("scope") == "AVAILABILITY_DOMAIN" {
+		required = append(required, "availabilityDomain")
+	}
+	return list(c, r, mapped(c.publicIPs.listed(r.lag), PublicIP.view), filters[publicIPView]{
+		"compartmentId":      func(ip publicIPView) string { return ip.CompartmentID },
+		"scope":              func(ip publicIPView) string { return ip.Scope },
+		"lifetime":           func(ip publicIPView) string { return ip.Lifetime },
+		"availabilityDomain": func(ip publicIPView) string { return ip.AvailabilityDomain },
+	}, required...)
+}
