@@ -62,7 +62,8 @@ func TestWorkloadIdentityGetsItsTokenAndVariables(t *testing.T) {
 func TestEachProviderGetsItsOwnAdmissionPolicy(t *testing.T) {
 	for provider, file := range map[string]string{"huaweicloud": "admission-policy.yaml", "oci": "admission-policy-oci.yaml"} {
 		policy := string(must(os.ReadFile("../../deploy/chart/files/" + file)))
-		validations := strings.TrimSpace(policy[strings.Index(policy, "  validations:"):])
+		_, validations, found := strings.Cut(strings.TrimSpace(policy), "validations:")
+		require.True(t, found, file)
 		assert.True(t, strings.Contains(render(t, "--set=features.admissionPolicy=true,provider="+provider), validations), provider)
 	}
 }
