@@ -66,7 +66,7 @@ bench-scale: $(if $(HAWSER_BINARY),,build)
 
 # The packages in which goroutines share state.
 test-race:
-	CGO_ENABLED=1 go test -race $(addprefix -run=,$(RUN)) ./internal/cache ./internal/transport ./internal/nodes/... ./internal/controller/... ./internal/provider/huawei ./internal/provider/huawei/mirror ./internal/provider/huawei/credentials ./internal/provider/oci/...
+	CGO_ENABLED=1 go test -race $(addprefix -run=,$(RUN)) ./internal/cache ./internal/transport ./internal/nodes/... ./internal/controller/... ./internal/provider/huawei ./internal/mirror ./internal/provider/huawei/credentials ./internal/provider/oci/...
 
 FUZZTIME ?= 2m
 fuzz:

@@ -87,7 +87,7 @@ func testRightsOnOCI(t *testing.T, plane *controlplane.ControlPlane) {
 }
 
 func TestTheOCIPolicyHoldsOnlyWellFormedStatements(t *testing.T) {
-	statement := regexp.MustCompile(`^Allow SUBJECT to (inspect|read|use|manage) [a-z-]+ in (tenancy|compartment (CLUSTER|NETWORK))( where .+)?\n$`)
+	statement := regexp.MustCompile(`^Allow SUBJECT to (inspect|read|use|manage) [a-z0-9-]+ in (tenancy|compartment (CLUSTER|NETWORK))( where .+)?\n$`)
 	for line := range strings.Lines(string(must(os.ReadFile(filepath.Join(harness.Root(t), "deploy/oci-policy.txt"))))) {
 		if line != "\n" && !strings.HasPrefix(line, "#") {
 			assert.Regexp(t, statement, line)
