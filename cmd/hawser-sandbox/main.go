@@ -15,7 +15,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hawser.io/hawser/internal/sandbox"
 	"hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/oci"
 	"hawser.io/hawser/internal/sandbox/programs"
 	"hawser.io/hawser/internal/sandbox/tour"
 )
@@ -63,7 +65,7 @@ func tourCommand(use, short string, run func(context.Context, tour.Options, io.W
 	cmd := &cobra.Command{
 		Use: use, Short: short, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if opts.Sandbox.Cloud.Profile, err = profileOf(cloud); err != nil {
+			if err := chooseCloud(&opts.Sandbox, cloud); err != nil {
 				return err
 			}
 			if opts.Controller.Binary, err = findController(opts.Controller.Binary); err != nil {
@@ -73,7 +75,7 @@ func tourCommand(use, short string, run func(context.Context, tour.Options, io.W
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&cloud, "cloud", "huawei", "the cloud to simulate: huawei or otc")
+	flags.StringVar(&cloud, "cloud", "huawei", "the cloud to simulate: huawei, otc or oci")
 	flags.StringVar(&opts.Controller.Binary, "controller", "", "path of the controller (default: hawser, beside this program)")
 	flags.StringArrayVar(&opts.Controller.Args, "controller-arg", nil, "a further argument for the controller; may be repeated")
 	flags.StringArrayVar(&opts.Controller.ConfigLines, "cloud-config-line", nil, "a further line for the cloud-config; may be repeated")
@@ -82,14 +84,18 @@ func tourCommand(use, short string, run func(context.Context, tour.Options, io.W
 	return cmd
 }
 
-func profileOf(cloud string) (huawei.Profile, error) {
+func chooseCloud(opts *sandbox.Options, cloud string) error {
 	switch strings.ToLower(strings.TrimSpace(cloud)) {
 	case "huawei", string(huawei.HuaweiCloud):
-		return huawei.HuaweiCloud, nil
+		opts.Cloud.Profile = huawei.HuaweiCloud
 	case string(huawei.OTC):
-		return huawei.OTC, nil
+		opts.Cloud.Profile = huawei.OTC
+	case "oci":
+		opts.OCI = &oci.Options{}
+	default:
+		return fmt.Errorf("--cloud is %q: use huawei, otc or oci", cloud)
 	}
-	return "", fmt.Errorf("--cloud is %q: use huawei or otc", cloud)
+	return nil
 }
 
 func findController(path string) (string, error) {

@@ -8,11 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/internal/sandbox/process"
 )
 
@@ -20,13 +18,6 @@ const (
 	controllerStartTimeout = 2 * time.Minute
 	controllerStopTimeout  = 30 * time.Second
 )
-
-// incumbentFlags are those of the incumbent's manifests.
-var incumbentFlags = []string{
-	"--use-service-account-credentials=true", "--v=5",
-	"--node-status-update-frequency=5s", "--node-monitor-period=5s",
-	"--leader-elect-lease-duration=30s", "--leader-elect-renew-deadline=20s", "--leader-elect-retry-period=2s",
-}
 
 var shortLeaseFlags = []string{
 	"--leader-elect-lease-duration=4s", "--leader-elect-renew-deadline=3s", "--leader-elect-retry-period=250ms",
@@ -47,6 +38,8 @@ type ControllerOptions struct {
 	Args, Env []string
 	// ConfigLines follow the [Global] section of the cloud-config. They may
 	// repeat its keys, since the last one wins, and open other sections.
+	// On OCI they follow the loadBalancer block, which indented lines continue,
+	// and must not repeat a key.
 	ConfigLines []string
 }
 
@@ -131,19 +124,7 @@ func (c *Controller) Swap(ctx context.Context, opts ControllerOptions) error {
 // WriteFiles writes ConfigFile and the files that Env names, as Start does.
 // With them, the binary's other commands reach the simulated cloud too.
 func (c *Controller) WriteFiles() error {
-	cloud := c.sandbox.Cloud
-	lines := []string{
-		"[Global]",
-		"region=" + cloud.Region(),
-		"access-key=" + cloud.AccessKey(),
-		"secret-key=" + cloud.SecretKey(),
-		"project-id=" + cloud.ProjectID(),
-		"cloud=" + cloud.Domain(),
-	}
-	if cloud.Profile() == huawei.OTC {
-		lines = append(lines, "profile=otc")
-	}
-	config := strings.Join(append(lines, c.Options.ConfigLines...), "\n") + "\n"
+	config := c.sandbox.vendor.config(c.Options.ConfigLines)
 	return errors.Join(os.WriteFile(c.ConfigFile, []byte(config), 0o600), os.WriteFile(c.caFile, c.sandbox.Door.CAPEM(), 0o600))
 }
 
@@ -151,16 +132,16 @@ func (c *Controller) WriteFiles() error {
 // a proxy nor real credentials can lead it out of the sandbox.
 func (c *Controller) Env() []string {
 	proxy := c.sandbox.Door.ProxyURL()
-	return append([]string{
+	return slices.Concat([]string{
 		"HOME=" + c.sandbox.Dir, "HTTPS_PROXY=" + proxy, "HTTP_PROXY=" + proxy, "SSL_CERT_FILE=" + c.caFile,
-	}, c.Options.Env...)
+	}, c.sandbox.vendor.env(c.caFile), c.Options.Env)
 }
 
 func (c *Controller) args(addr netip.AddrPort) []string {
-	kubeconfig := c.sandbox.ControllerKubeconfig
+	kubeconfig, incumbent := c.sandbox.ControllerKubeconfig, c.sandbox.vendor.incumbent()
 	cert, key := c.sandbox.ServingCertificate()
 	args := []string{
-		"--cloud-provider=huaweicloud", "--cloud-config=" + c.ConfigFile,
+		"--cloud-provider=" + incumbent.provider, "--cloud-config=" + c.ConfigFile,
 		"--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", addr.Port()),
 		"--tls-cert-file=" + cert, "--tls-private-key-file=" + key,
 	}
@@ -168,7 +149,7 @@ func (c *Controller) args(addr netip.AddrPort) []string {
 		args = append(args, "--kubeconfig="+kubeconfig, "--authentication-kubeconfig="+kubeconfig, "--authorization-kubeconfig="+kubeconfig)
 	}
 	if !c.Options.NoIncumbentFlags {
-		args = append(args, incumbentFlags...)
+		args = append(args, incumbent.flags...)
 	}
 	if c.Options.ShortLease {
 		args = append(args, shortLeaseFlags...)

@@ -76,9 +76,9 @@ func (s *Sandbox) podDir() string { return filepath.Join(s.Dir, "pod") }
 
 func (s *Sandbox) addCloudHosts() error {
 	loopback := netip.MustParseAddr("127.0.0.1")
-	err := errors.Join(os.Mkdir(s.podDir(), 0o700), s.addHost(loopback, "localhost"), s.addHost(loopback, "iam."+s.Cloud.Domain()))
-	for _, service := range []string{"iam", "ecs", "vpc", "elb", "nat"} {
-		err = errors.Join(err, s.addHost(loopback, service+"."+s.Cloud.Region()+"."+s.Cloud.Domain()))
+	err := errors.Join(os.Mkdir(s.podDir(), 0o700), s.addHost(loopback, "localhost"))
+	for _, host := range s.vendor.hosts() {
+		err = errors.Join(err, s.addHost(loopback, host))
 	}
 	return err
 }

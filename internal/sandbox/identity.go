@@ -14,50 +14,34 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// The controller's identity, as in the manifests of
-// kubernetes-sigs/cloud-provider-huaweicloud.
+// The controller's identity, as in the manifests of either cloud's incumbent.
 const (
 	// ControllerAccount is a ServiceAccount in kube-system.
 	ControllerAccount = "cloud-controller-manager"
-	// ControllerRole is the name of its ClusterRole and of the binding.
+	// ControllerRole is the name of its ClusterRole.
 	ControllerRole = "system:cloud-controller-manager"
 )
 
 const tokenLifetime = 365 * 24 * time.Hour
 
-// incumbentRules grant what the incumbent's role grants and no more, because
-// swapping the image must be the whole migration.
-func incumbentRules() []rbacv1.PolicyRule {
-	allow := func(verbs, group string, resources ...string) rbacv1.PolicyRule {
-		return rbacv1.PolicyRule{Verbs: strings.Fields(verbs), APIGroups: []string{group}, Resources: resources}
-	}
-	const (
-		read   = "get list watch "
-		change = "update patch "
-	)
-	return []rbacv1.PolicyRule{
-		allow(read+change+"create", "", "services", "endpoints", "pods", "configmaps", "secrets", "serviceaccounts", "serviceaccounts/token"),
-		allow(read+change+"delete", "", "nodes"),
-		allow(change, "", "nodes/status", "pods/status", "services/status"),
-		allow(change+"create", "", "events"),
-		allow(read, "discovery.k8s.io", "endpointslices"),
-		allow("get create update delete", "coordination.k8s.io", "leases"),
-		allow("get create update delete", "apiextensions.k8s.io", "customresourcedefinitions"),
-		allow(read+change+"create", "authentication.k8s.io", "tokenreviews"),
-		allow(read+change+"create delete", "networking.k8s.io", "ingresses"),
-		allow(change, "networking.k8s.io", "ingresses/status"),
-	}
+const (
+	read   = "get list watch "
+	change = "update patch "
+)
+
+func allow(verbs, group string, resources ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{Verbs: strings.Fields(verbs), APIGroups: []string{group}, Resources: resources}
 }
 
 func (s *Sandbox) createControllerIdentity(ctx context.Context) error {
 	failed := func(err error) error { return fmt.Errorf("create the controller's identity: %w", err) }
-	role := metav1.ObjectMeta{Name: ControllerRole}
+	role, incumbent := metav1.ObjectMeta{Name: ControllerRole}, s.vendor.incumbent()
 	rbac, accounts := s.Client.RbacV1(), s.Client.CoreV1().ServiceAccounts(metav1.NamespaceSystem)
-	if _, err := rbac.ClusterRoles().Create(ctx, &rbacv1.ClusterRole{ObjectMeta: role, Rules: incumbentRules()}, metav1.CreateOptions{}); err != nil {
+	if _, err := rbac.ClusterRoles().Create(ctx, &rbacv1.ClusterRole{ObjectMeta: role, Rules: incumbent.rules}, metav1.CreateOptions{}); err != nil {
 		return failed(err)
 	}
 	if _, err := rbac.ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: role,
+		ObjectMeta: metav1.ObjectMeta{Name: incumbent.binding},
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: ControllerRole},
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: metav1.NamespaceSystem, Name: ControllerAccount}},
 	}, metav1.CreateOptions{}); err != nil {

@@ -16,6 +16,7 @@ import (
 	"hawser.io/hawser/internal/sandbox/frontdoor"
 	"hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/internal/sandbox/network"
+	"hawser.io/hawser/internal/sandbox/oci"
 )
 
 // FolderPattern is the name of a sandbox's folder in the temporary directory.
@@ -29,6 +30,8 @@ type Options struct {
 	Cluster cluster.Options
 	// Cloud shapes the simulated cloud. The sandbox sets its Network.
 	Cloud huawei.Options
+	// OCI, if set, puts the sandbox on Oracle Cloud instead.
+	OCI *oci.Options
 }
 
 // Sandbox is a running cluster and cloud. It starts without Nodes and without
@@ -36,14 +39,18 @@ type Options struct {
 // Proxy come from the cluster.
 type Sandbox struct {
 	*cluster.Cluster
-	Cloud *huawei.Cloud
-	Door  *frontdoor.Door
+	// Simulator is the cloud. Of Cloud, which is Huawei's, and OCI, one is the same and the other nil.
+	Simulator Simulator
+	Cloud     *huawei.Cloud
+	OCI       *oci.Cloud
+	Door      *frontdoor.Door
 	// Dir holds the kubeconfig, the logs and all other files, until Stop.
 	Dir string
 
 	// ControllerKubeconfig is the file that holds the identity of ControllerAccount.
 	ControllerKubeconfig string
 
+	vendor          vendor
 	controllerToken string
 
 	mu          sync.Mutex
@@ -64,14 +71,18 @@ func Start(ctx context.Context, opts Options) (*Sandbox, error) {
 }
 
 func (s *Sandbox) start(ctx context.Context, opts Options) (err error) {
-	opts.Cloud.Network = network.New()
-	if s.Cloud, err = huawei.New(opts.Cloud); err != nil {
+	if opts.OCI != nil {
+		err = s.openOCI(*opts.OCI, network.New())
+	} else {
+		err = s.openHuawei(opts.Cloud, network.New())
+	}
+	if err != nil {
 		return fmt.Errorf("start the simulated cloud: %w", err)
 	}
-	if s.Door, err = frontdoor.Open(s.Cloud.Domain(), s.Cloud); err != nil {
+	if s.Door, err = frontdoor.Open(s.Simulator.Domain(), s.Simulator); err != nil {
 		return fmt.Errorf("start the simulated cloud: %w", err)
 	}
-	if s.Cluster, err = cluster.Start(ctx, s.Dir, opts.Cloud.Network, opts.Cluster); err != nil {
+	if s.Cluster, err = cluster.Start(ctx, s.Dir, s.Simulator.Network(), opts.Cluster); err != nil {
 		return err
 	}
 	if err := s.addCloudHosts(); err != nil {
@@ -90,8 +101,8 @@ func (s *Sandbox) Stop() error {
 	for _, c := range s.controllers {
 		c.Kill()
 	}
-	if s.Cloud != nil {
-		s.Cloud.Close()
+	if s.Simulator != nil {
+		s.Simulator.Close()
 	}
 	if s.Door != nil {
 		s.Door.Close()

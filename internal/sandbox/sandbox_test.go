@@ -17,6 +17,7 @@ import (
 	"hawser.io/hawser/internal/sandbox/controlplane"
 	"hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/internal/sandbox/kubelet"
+	"hawser.io/hawser/internal/sandbox/oci"
 )
 
 func TestSandbox(t *testing.T) {
@@ -44,6 +45,31 @@ func TestSandbox(t *testing.T) {
 	require.ErrorContains(t, s.Err(), "etcd ended")
 }
 
+func TestSandboxOnOCI(t *testing.T) {
+	s, err := sandbox.Start(t.Context(), sandbox.Options{
+		OCI:     &oci.Options{},
+		Cluster: cluster.Options{ControlPlane: controlplane.Options{NoControllerManager: true, NoScheduler: true}},
+	})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, s.Stop()) })
+
+	node, err := s.AddNode(t.Context(), sandbox.NodeOptions{Name: "worker", Zone: s.Simulator.Zones()[1]})
+	require.NoError(t, err)
+	require.Equal(t, "Uocm:SANDBOX-1-AD-2", node.Instance.AvailabilityDomain)
+	response, err := s.HTTPClient().Get("http://" + node.Instance.Address.String() + ":10256/healthz")
+	require.NoError(t, err)
+	defer response.Body.Close()
+	require.Equal(t, http.StatusOK, response.StatusCode, "kube-proxy reports on itself")
+
+	requireRights(t, s, map[string]string{"list secrets": "yes", "watch secrets": "no", "list endpointslices": "no", "patch services": "yes", "update services": "no"})
+	for _, host := range s.OCI.Hosts() {
+		response, err := (&http.Client{Transport: s.Door.Transport()}).Get("https://" + host)
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+		require.NotEmpty(t, response.Header.Get("Opc-Request-Id"), host)
+	}
+}
+
 func testNodes(t *testing.T, s *sandbox.Sandbox) {
 	node, err := s.AddNode(t.Context(), sandbox.NodeOptions{Name: "worker", Kubelet: kubelet.Options{NoExternalProvider: true}})
 	require.NoError(t, err)
@@ -60,7 +86,7 @@ func testNodes(t *testing.T, s *sandbox.Sandbox) {
 }
 
 func testRights(t *testing.T, s *sandbox.Sandbox) {
-	for question, want := range map[string]string{
+	requireRights(t, s, map[string]string{
 		"delete nodes":                     "yes",
 		"watch endpointslices":             "yes",
 		"update leases":                    "yes",
@@ -69,7 +95,11 @@ func testRights(t *testing.T, s *sandbox.Sandbox) {
 		"create events.v1.events.k8s.io":   "no",
 		"patch pods --subresource=status":  "yes",
 		"delete services --all-namespaces": "no",
-	} {
+	})
+}
+
+func requireRights(t *testing.T, s *sandbox.Sandbox, answers map[string]string) {
+	for question, want := range answers {
 		// kubectl exits with an error for "no".
 		answer, _ := s.Kubectl(t.Context(), append([]string{"--kubeconfig", s.ControllerKubeconfig, "auth", "can-i"}, strings.Fields(question)...)...)
 		require.Equal(t, want, strings.TrimSpace(answer), question)

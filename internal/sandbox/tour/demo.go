@@ -92,7 +92,7 @@ func ask(ctx context.Context, loopback netip.AddrPort) (string, error) {
 
 func (t *tour) tree() string {
 	var tree strings.Builder
-	t.sandbox.Cloud.Tree(&tree)
+	t.sandbox.Simulator.Tree(&tree)
 	return tree.String()
 }
 
@@ -110,7 +110,7 @@ func (t *tour) deleteService(ctx context.Context) (string, error) {
 }
 
 func (t *tour) checkEmpty(context.Context) (string, error) {
-	if left := t.sandbox.Cloud.Leftovers(); len(left) > 0 {
+	if left := t.sandbox.Simulator.Leftovers(); len(left) > 0 {
 		return "", fmt.Errorf("hawser left these behind: %s", strings.Join(left, ", "))
 	}
 	return t.tree(), nil

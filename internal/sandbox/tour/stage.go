@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/huawei"
 )
 
 const (
@@ -28,6 +27,8 @@ var (
 	deploymentManifest []byte
 	//go:embed service.yaml
 	serviceManifest []byte
+	//go:embed service-oci.yaml
+	ociServiceManifest []byte
 )
 
 func (t *tour) startSandbox(ctx context.Context) (_ string, err error) {
@@ -38,8 +39,7 @@ func (t *tour) startSandbox(ctx context.Context) (_ string, err error) {
 	if err != nil {
 		return "", err
 	}
-	cloud := t.sandbox.Cloud
-	return fmt.Sprintf("Kubernetes %s at %s; cloud %s, region %s", version, t.sandbox.Config.Host, cloud.Profile(), cloud.Region()), nil
+	return fmt.Sprintf("Kubernetes %s at %s; cloud %s, region %s", version, t.sandbox.Config.Host, t.sandbox.CloudName(), t.sandbox.Simulator.Region()), nil
 }
 
 func (t *tour) startController(ctx context.Context) (_ string, err error) {
@@ -48,8 +48,8 @@ func (t *tour) startController(ctx context.Context) (_ string, err error) {
 }
 
 func (t *tour) addNodes(ctx context.Context) (string, error) {
-	for i, zone := range t.sandbox.Cloud.Zones() {
-		options := sandbox.NodeOptions{Name: fmt.Sprint("node-", i+1), Server: huawei.ServerSpec{Zone: zone}}
+	for i, zone := range t.sandbox.Simulator.Zones() {
+		options := sandbox.NodeOptions{Name: fmt.Sprint("node-", i+1), Zone: zone}
 		if _, err := t.sandbox.AddNode(ctx, options); err != nil {
 			return "", err
 		}
@@ -103,7 +103,11 @@ func (t *tour) deploy(ctx context.Context) (string, error) {
 }
 
 func (t *tour) expose(ctx context.Context) (string, error) {
-	if err := t.create(ctx, "service.yaml", serviceManifest); err != nil {
+	manifest := serviceManifest
+	if t.sandbox.OCI != nil {
+		manifest = ociServiceManifest
+	}
+	if err := t.create(ctx, "service.yaml", manifest); err != nil {
 		return "", err
 	}
 	err := t.await(ctx, func() error {

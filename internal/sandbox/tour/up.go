@@ -27,7 +27,7 @@ const refreshInterval = 250 * time.Millisecond
 // Meanwhile it keeps a loopback port open for each load balancer's TCP port.
 func Up(ctx context.Context, opts Options, out io.Writer) error {
 	err := with(ctx, opts, out, func(t *tour) error {
-		stop, err := publishTree(t.sandbox.Dir, t.sandbox.Cloud.Tree)
+		stop, err := publishTree(t.sandbox.Dir, t.sandbox.Simulator.Tree)
 		if err != nil {
 			return err
 		}
