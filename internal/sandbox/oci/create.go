@@ -42,7 +42,7 @@ func (c *Cloud) createBalancer(r *request) (any, error) {
 		return nil, err
 	}
 	lb.Meta = c.newMeta(resourceType, lb.CompartmentID, lb.Name, Creating)
-	lb.Tagging, lb.ByAPI = asked.Tagging, r.signed
+	lb.Tagging, lb.ByAPI = asked.Tagging, r.byAPI
 	c.start(r, lb, Creating, func(lb *Balancer) error {
 		if err := build(lb); err != nil {
 			return err

@@ -25,9 +25,9 @@ type request struct {
 	query  url.Values
 	header http.Header
 	body   []byte
-	// signed is false for a call from the console.
-	signed bool
-	caller string
+	// signed is false for a call from the console, and byAPI too unless that replays a signed one.
+	signed, byAPI bool
+	caller        string
 	// lag is how old the rows of a list are.
 	lag time.Duration
 
@@ -103,7 +103,7 @@ func (c *Cloud) admit(r *http.Request, call *Call) (*request, error) {
 	if err != nil {
 		return nil, err
 	}
-	req.header, req.signed = r.Header, true
+	req.header, req.signed, req.byAPI = r.Header, true, true
 	call.Service, call.Operation, call.Write = req.route.service, req.route.operation, req.route.writes()
 	// A request for a session holds a token of its own.
 	if call.Service != serviceAuth {
@@ -143,6 +143,15 @@ func (c *Cloud) execute(r *request) ([]byte, error) {
 // in "/loadBalancers". A body of type string or []byte is sent as it is and any other as JSON; the answer is decoded
 // into reply unless that is nil. Creating a load balancer answers with it. A refusal is an *Error.
 func (c *Cloud) Console(method, service, path string, body, reply any) error {
+	return c.console(method, service, path, body, reply, false)
+}
+
+// Replay is Console for a write that a controller once made: what it creates counts as a leftover.
+func (c *Cloud) Replay(method, service, path string, body, reply any) error {
+	return c.console(method, service, path, body, reply, true)
+}
+
+func (c *Cloud) console(method, service, path string, body, reply any, byAPI bool) error {
 	target, err := url.Parse(versioned(service, path))
 	if err != nil {
 		return fmt.Errorf("console path: %w", err)
@@ -163,6 +172,7 @@ func (c *Cloud) Console(method, service, path string, body, reply any) error {
 	if err != nil {
 		return err
 	}
+	req.byAPI = byAPI
 	answer, err := c.execute(req)
 	if err != nil || reply == nil || answer == nil {
 		return err

@@ -56,7 +56,7 @@ func (c *Cloud) createGroup(r *request) (any, error) {
 	}
 	tagging := group.Tagging
 	group.Meta = c.newMeta("networksecuritygroup", group.CompartmentID, cmp.Or(group.Name, "nsg"), Available)
-	group.Tagging, group.ByAPI, r.subject = tagging, r.signed, group.ID
+	group.Tagging, group.ByAPI, r.subject = tagging, r.byAPI, group.ID
 	c.groups.put(group, c.listLag)
 	r.answer.Set("Etag", group.etag())
 	return group, nil
@@ -131,11 +131,11 @@ func (c *Cloud) addGroupRules(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.addRules(group, rules, r.signed)
+	return c.addRules(group, rules, r.byAPI)
 }
 
 // addRules does not look for a rule that the group has already.
-func (c *Cloud) addRules(group SecurityGroup, rules []SecurityRule, signed bool) (ruleBatch, error) {
+func (c *Cloud) addRules(group SecurityGroup, rules []SecurityRule, byAPI bool) (ruleBatch, error) {
 	err := c.checkLimit(GroupRules, len(group.Rules), len(group.Rules)+len(rules))
 	for i := range rules {
 		err = cmp.Or(err, check(rules[i].ID == "", "A new rule has no id."), oneOf("direction", rules[i].Direction, Ingress, Egress),
@@ -146,7 +146,7 @@ func (c *Cloud) addRules(group SecurityGroup, rules []SecurityRule, signed bool)
 	}
 	for i := range rules {
 		c.serials["rule"]++
-		rules[i].ID, rules[i].Created, rules[i].Valid, rules[i].ByAPI = fmt.Sprintf("%06X", c.serials["rule"]), time.Now().UTC(), true, signed
+		rules[i].ID, rules[i].Created, rules[i].Valid, rules[i].ByAPI = fmt.Sprintf("%06X", c.serials["rule"]), time.Now().UTC(), true, byAPI
 	}
 	c.setGroupRules(group, slices.Concat(group.Rules, rules))
 	return ruleBatch{rules}, nil

@@ -56,7 +56,7 @@ func (c *Cloud) OpenEverything() {
 }
 
 // replaceRules leaves the rules alone if wanted is nil. A rule that is sent back unchanged keeps its origin.
-func (c *Cloud) replaceRules(rules *[]SecurityRule, wanted []SecurityRule, direction string, signed bool) error {
+func (c *Cloud) replaceRules(rules *[]SecurityRule, wanted []SecurityRule, direction string, byAPI bool) error {
 	if wanted == nil {
 		return nil
 	}
@@ -72,7 +72,7 @@ func (c *Cloud) replaceRules(rules *[]SecurityRule, wanted []SecurityRule, direc
 			old.ByAPI = rule.ByAPI
 			return old.Peer() == rule.Peer() && reflect.DeepEqual(old, *rule)
 		})
-		if rule.ByAPI = signed; same >= 0 {
+		if rule.ByAPI = byAPI; same >= 0 {
 			rule.ByAPI = before[same].ByAPI
 			before = slices.Delete(before, same, same+1)
 		}
@@ -102,7 +102,7 @@ func (c *Cloud) updateSecurityList(r *request) (any, error) {
 	}
 	update, err := decode[securityListUpdate](r)
 	if err = cmp.Or(err, l.matches(r), update.apply(&l.Meta),
-		c.replaceRules(&l.Ingress, update.Ingress, Ingress, r.signed), c.replaceRules(&l.Egress, update.Egress, Egress, r.signed),
+		c.replaceRules(&l.Ingress, update.Ingress, Ingress, r.byAPI), c.replaceRules(&l.Egress, update.Egress, Egress, r.byAPI),
 	); err != nil {
 		return nil, err
 	}
