@@ -4,7 +4,6 @@ import (
 	"errors"
 	"flag"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -24,8 +23,8 @@ var update = flag.Bool("update", false, "record the fixtures in testdata afresh 
 // withPeer runs a test that needs the incumbent. It does so in a copy of this program that has no network but loopback.
 func withPeer(t *testing.T, test func()) {
 	t.Helper()
-	if os.Getenv("HAWSER_PEER") == "" {
-		t.Skip("HAWSER_PEER does not name the incumbent's binary")
+	if harness.Peer(false) == "" {
+		t.Skip("HAWSER_PEER does not name the binary of Huawei's controller")
 	}
 	if harness.Isolate(t, t.Output()) {
 		test()
@@ -56,7 +55,7 @@ func newStage(t *testing.T, clusterName string) *stage {
 		o.Cloud.Second = 250 * time.Millisecond
 		o.Controller = sandbox.ControllerOptions{Binary: harness.Binary, Foreign: true, ShortLease: true, Args: []string{"--cluster-name=" + clusterName}}
 		s.hawser = o.Controller
-		o.Controller.Binary = os.Getenv("HAWSER_PEER")
+		o.Controller.Binary = harness.Peer(false)
 		s.incumbent = o.Controller
 	})
 	vpc := []string{"[Vpc]", "id=" + s.Cloud.DefaultVPC().ID, "subnet-id=" + s.Cloud.DefaultSubnet().IPv4SubnetID}

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"debug/buildinfo"
 	"flag"
 	"fmt"
 	"io"
@@ -14,6 +15,17 @@ import (
 	"hawser.io/hawser/internal/sandbox"
 	"hawser.io/hawser/internal/sandbox/programs"
 )
+
+// Peer returns the binary that HAWSER_PEER names if that is the incumbent which is asked for: Oracle's, or else
+// Huawei's. Otherwise it returns "".
+func Peer(oracle bool) string {
+	binary := os.Getenv("HAWSER_PEER")
+	info, err := buildinfo.ReadFile(binary)
+	if isOracles := err == nil && info.Main.Path == "github.com/oracle/oci-cloud-controller-manager"; isOracles != oracle {
+		return ""
+	}
+	return binary
+}
 
 // Isolate runs a top-level test again in a copy of this program that has no network but loopback, as a foreign
 // controller needs. It returns true in that copy, which is to do the test's work, and false once the copy has passed.

@@ -1,0 +1,116 @@
+# Recorded by the test that runs Oracle's controller, with -update. Do not edit.
+rules:
+  balancers:
+    egressSecurityRules:
+    - destination: 10.0.16.0/20
+      destinationType: CIDR_BLOCK
+      isStateless: false
+      protocol: "6"
+      tcpOptions:
+        destinationPortRange:
+          max: 30001
+          min: 30001
+    - destination: 10.0.16.0/20
+      destinationType: CIDR_BLOCK
+      isStateless: false
+      protocol: "6"
+      tcpOptions:
+        destinationPortRange:
+          max: 10256
+          min: 10256
+    ingressSecurityRules:
+    - isStateless: false
+      protocol: "6"
+      source: 0.0.0.0/0
+      sourceType: CIDR_BLOCK
+      tcpOptions:
+        destinationPortRange:
+          max: 80
+          min: 80
+  nodes:
+    ingressSecurityRules:
+    - isStateless: false
+      protocol: "6"
+      source: 10.0.0.0/22
+      sourceType: CIDR_BLOCK
+      tcpOptions:
+        destinationPortRange:
+          max: 30001
+          min: 30001
+    - isStateless: false
+      protocol: "6"
+      source: 10.0.0.0/22
+      sourceType: CIDR_BLOCK
+      tcpOptions:
+        destinationPortRange:
+          max: 10256
+          min: 10256
+service:
+  metadata:
+    finalizers:
+    - service.kubernetes.io/load-balancer-cleanup
+    name: web
+    namespace: app-fixed
+    uid: 2d433af6-37b6-48b4-ac4b-e32c53715753
+  spec:
+    allocateLoadBalancerNodePorts: true
+    externalTrafficPolicy: Cluster
+    internalTrafficPolicy: Cluster
+    ipFamilies:
+    - IPv4
+    ipFamilyPolicy: SingleStack
+    ports:
+    - name: tcp
+      nodePort: 30001
+      port: 80
+      protocol: TCP
+      targetPort: 8080
+    selector:
+      app: web
+    sessionAffinity: None
+    type: LoadBalancer
+  status:
+    loadBalancer:
+      ingress:
+      - ip: ${balancer.public}
+        ipMode: VIP
+writes:
+- body:
+    backendSets:
+      TCP-80:
+        backends:
+        - ipAddress: ${node-2.address}
+          port: 30001
+          weight: 1
+        - ipAddress: ${node-3.address}
+          port: 30001
+          weight: 1
+        - ipAddress: ${node-1.address}
+          port: 30001
+          weight: 1
+        healthChecker:
+          intervalInMillis: 10000
+          isForcePlainText: false
+          port: 10256
+          protocol: HTTP
+          retries: 3
+          returnCode: 200
+          timeoutInMillis: 3000
+          urlPath: /healthz
+        policy: ROUND_ROBIN
+    certificates: {}
+    compartmentId: ${compartment.id}
+    displayName: ${uid}
+    ipMode: IPV4
+    isPrivate: false
+    listeners:
+      TCP-80:
+        defaultBackendSetName: TCP-80
+        port: 80
+        protocol: TCP
+    networkSecurityGroupIds: []
+    reservedIps: []
+    shapeName: 100Mbps
+    subnetIds:
+    - ${subnet.id}
+  call: lb POST /20170115/loadBalancers
