@@ -58,6 +58,14 @@ type Checker struct {
 // Add takes the result for something that is no manifest.
 func (c *Checker) Add(o Object) { c.objects = append(c.objects, o) }
 
+// Lead is Add for the result that is to come first.
+func (c *Checker) Lead(o Object) { c.objects = slices.Insert(c.objects, 0, o) }
+
+// Uses reports whether a Service has an annotation that is the table's and not the other's.
+func (c *Checker) Uses(table, other *setting.Table) bool {
+	return slices.ContainsFunc(c.documents, func(d document) bool { return d.service != nil && table.Concerns(d.service.Annotations, other) })
+}
+
 // Read takes a file of manifests.
 func (c *Checker) Read(file string, r io.Reader) {
 	c.documents = append(c.documents, readDocuments(file, r)...)

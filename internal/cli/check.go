@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,8 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"hawser.io/hawser/internal/check"
-	"hawser.io/hawser/internal/provider/huawei/config"
-	"hawser.io/hawser/internal/provider/huawei/spec"
 	"hawser.io/hawser/internal/setting"
 )
 
@@ -62,16 +61,22 @@ func newCheckCommand() *cobra.Command {
 	}
 	output := addOutputFlag(cmd)
 	cloudConfig := cmd.Flags().String("cloud-config", "", "A cloud-config file to validate")
+	providerName := cmd.Flags().String("cloud-provider", "", providerUsage+"the cloud-config's format or the annotations tell")
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		if len(files) == 0 && *cloudConfig == "" {
 			return errors.New("nothing to check; name files, - for standard input, or --cloud-config")
 		}
-		checker := check.Checker{Provider: check.Provider{Table: spec.Table, ConfigMaps: spec.ConfigMaps, Handles: spec.Handles, Service: spec.Check}}
-		if *cloudConfig != "" {
-			checker.Add(checkCloudConfig(*cloudConfig))
-		}
+		var checker check.Checker
 		for _, name := range files {
 			readManifests(&checker, name, cmd.InOrStdin())
+		}
+		d, err := driverFor(*providerName, *cloudConfig, &checker)
+		if err != nil {
+			return err
+		}
+		found, err := d.inspect(*cloudConfig)
+		if checker.Provider = found.Provider; *cloudConfig != "" {
+			checker.Lead(describeCloudConfig(*cloudConfig, found, err))
 		}
 		result := checker.Report()
 		if err := output.print(cmd.OutOrStdout(), result); err != nil {
@@ -99,14 +104,30 @@ func readManifests(checker *check.Checker, name string, stdin io.Reader) {
 	checker.Read(name, file)
 }
 
-func checkCloudConfig(path string) check.Object {
+// driverFor takes the flag's word, else the cloud-config's. Without either, it is the only cloud whose annotations the Services have.
+func driverFor(name, cloudConfig string, checker *check.Checker) (*driver, error) {
+	if name != "" {
+		return driverNamed(name)
+	}
+	if cloudConfig != "" {
+		return cmp.Or(driverOf(cloudConfig), drivers[0]), nil
+	}
+	usual := drivers[0].defaults.Table
+	for _, d := range drivers[1:] {
+		if checker.Uses(d.defaults.Table, usual) && !checker.Uses(usual, d.defaults.Table) {
+			return d, nil
+		}
+	}
+	return drivers[0], nil
+}
+
+func describeCloudConfig(path string, found inspection, err error) check.Object {
 	const kind = "cloud-config"
-	cfg, err := config.Load(path)
 	if err != nil {
 		return check.Unreadable(kind, path, err)
 	}
-	o := check.Object{Kind: kind, File: path, Settings: cfg.Effective()}
-	for _, warning := range cfg.Warnings {
+	o := check.Object{Kind: kind, File: path, Settings: found.settings}
+	for _, warning := range found.warnings {
 		o.Findings = append(o.Findings, setting.Finding{Severity: setting.Warning, Message: warning})
 	}
 	return o

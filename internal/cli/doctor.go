@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -12,7 +13,6 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/doctor"
-	"hawser.io/hawser/internal/provider/huawei"
 )
 
 // exitUnwell is the exit code when a check has failed. 1 is taken by errors of the command itself.
@@ -62,16 +62,18 @@ func newDoctorCommand() *cobra.Command {
 // subject sets up as much as it can, and turns what it cannot into findings.
 func (s *session) subject(ctx context.Context) (subject doctor.Subject) {
 	const file = "cloud-config"
-	if err := s.connectCloud(); err != nil {
+	if err := s.connectCloud(ctx); err != nil {
 		subject.Setup = append(subject.Setup, cloud.Failed.Of(file, "%v", err))
 	} else {
-		check := cloud.Passed.Of(file, "%s, for %s in %s", s.provider.CloudConfigFile, s.config.Profile, s.config.Region)
-		for _, warning := range s.config.Warnings {
+		check := cloud.Passed.Of(file, "%s, for %s", s.provider.CloudConfigFile, s.summary)
+		for _, warning := range s.warnings {
 			check.Checks = append(check.Checks, cloud.Doubtful.Of("setting", "%s", warning))
 		}
 		subject.Setup, subject.Inventory = append(subject.Setup, check), s.inventory
-		subject.Examiner = huawei.NewExaminer(s.api, s.config, s.balancers)
+		subject.Examiner = s.examiner
 	}
+	d := cmp.Or(s.driver, drivers[0])
+	subject.Traits, subject.ConfigMaps = d.traits, d.defaults.ConfigMaps
 	client, version, err := s.connectCluster(ctx)
 	if err != nil {
 		subject.Setup = append(subject.Setup, cloud.Failed.Of("cluster", "%v", err))

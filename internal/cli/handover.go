@@ -13,14 +13,14 @@ import (
 	"hawser.io/hawser/internal/controller/handover"
 )
 
-// writers are the controllers that write to the cloud only under the previous controller's second lease.
+// writers are the controllers that write to the cloud.
 type writers struct {
 	// running is held from their start until the lease has been given up.
 	running sync.Mutex
 }
 
 // start runs write in the background once no pod of the previous controller can write.
-func (w *writers) start(ctx context.Context, completed *appconfig.CompletedConfig, client kubernetes.Interface, write func(context.Context) error) {
+func (w *writers) start(ctx context.Context, completed *appconfig.CompletedConfig, client kubernetes.Interface, secondLease bool, write func(context.Context) error) {
 	election := completed.ComponentConfig.Generic.LeaderElection
 	// The identity is unique without the host's name.
 	host, _ := os.Hostname()
@@ -28,10 +28,14 @@ func (w *writers) start(ctx context.Context, completed *appconfig.CompletedConfi
 		Leases: client.CoordinationV1(), Recorder: completed.EventRecorder, Host: host, Elected: election.LeaderElect,
 		Duration: election.LeaseDuration.Duration, RenewDeadline: election.RenewDeadline.Duration, RetryPeriod: election.RetryPeriod.Duration,
 	}
+	run := write
+	if secondLease {
+		run = func(ctx context.Context) error { return handover.Run(ctx, options, write) }
+	}
 	go func() {
 		w.running.Lock()
 		defer w.running.Unlock()
-		if err := handover.Run(ctx, options, write); err != nil {
+		if err := run(ctx); err != nil && ctx.Err() == nil {
 			// Holding the main lease without serving would keep another replica from trying.
 			klog.ErrorS(err, "The Service controller cannot run")
 			klog.FlushAndExit(klog.ExitFlushTimeout, 1)

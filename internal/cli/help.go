@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-const rootHelp = `Hawser is a Kubernetes cloud controller manager for Huawei Cloud and its partner clouds.
+const rootHelp = `Hawser is a Kubernetes cloud controller manager for Huawei Cloud, its partner clouds and Oracle Cloud.
 
 Examples:
   hawser --cloud-provider=huaweicloud --cloud-config=FILE   Run the controllers
@@ -20,7 +20,7 @@ Examples:
 Commands:
 %s
 Main flags of the controllers:
-  --cloud-provider NAME        huaweicloud
+  --cloud-provider NAME        huaweicloud or oci
   --cloud-config FILE          The region and the credentials
   --kubeconfig FILE            Inside a pod, its own account is used
   --cluster-id ID              Identifies this cluster in the marks on its cloud resources

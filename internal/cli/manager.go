@@ -24,7 +24,6 @@ import (
 
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/nodes"
-	"hawser.io/hawser/internal/provider/huawei/credentials"
 )
 
 // stopGrace is how long the framework gets to return after a signal. While it waits for the API
@@ -74,7 +73,7 @@ func newManagerCommand(stop context.Context) (*cobra.Command, error) {
 
 func (m *manager) run(framework func() error) error {
 	// The framework's hook for building a provider cannot return an error.
-	if err := m.parts.connect(m.options.KubeCloudShared.CloudProvider); err != nil {
+	if err := m.parts.connect(m.stop, m.options.KubeCloudShared.CloudProvider); err != nil {
 		return err
 	}
 	if _, err := m.podRanges(); err != nil {
@@ -103,13 +102,16 @@ func (m *manager) run(framework func() error) error {
 }
 
 func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovider.Interface {
-	for _, warning := range m.parts.config.Warnings {
+	for _, warning := range m.parts.warnings {
 		klog.Warningf("cloud-config: %s", warning)
 	}
-	go credentials.Follow(m.stop, m.options.KubeCloudShared.CloudProvider.CloudConfigFile, m.parts.config, m.parts.api.Rotate)
-	utilruntime.Must(completed.SharedInformers.Core().V1().Nodes().Informer().SetTransform(view.StripNode))
-	m.parts.nodes = nodes.New(m.parts.inventory, completed.SharedInformers.Core().V1().Nodes().Lister(), completed.EventRecorder)
-	return provider{m.parts.nodes}
+	go m.parts.follow(m.stop)
+	informer := completed.SharedInformers.Core().V1().Nodes()
+	utilruntime.Must(informer.Informer().SetTransform(view.StripNode))
+	m.parts.nodes = nodes.New(m.parts.inventory, informer.Lister(), completed.Client.CoreV1().Nodes(), completed.EventRecorder)
+	// The framework starts the informer only in the leader.
+	utilruntime.Must(m.parts.nodes.Follow(m.stop, informer.Informer()))
+	return provider{m.parts.driver.name, m.parts.nodes}
 }
 
 func (m *manager) controllers() map[string]app.ControllerInitFuncConstructor {

@@ -1,62 +1,49 @@
 package cli
 
 import (
-	"errors"
+	"context"
 	"fmt"
 
 	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/cloud-provider/options"
 
 	"hawser.io/hawser/internal/nodes"
-	"hawser.io/hawser/internal/nodes/inventory"
-	"hawser.io/hawser/internal/provider/huawei"
-	"hawser.io/hawser/internal/provider/huawei/api"
-	"hawser.io/hawser/internal/provider/huawei/config"
-	"hawser.io/hawser/internal/provider/huawei/elb"
-	"hawser.io/hawser/internal/provider/huawei/servers"
 	"hawser.io/hawser/internal/transport"
 )
 
-const providerName = "huaweicloud"
-
 // parts is what the controllers share.
 type parts struct {
-	config    *config.Config
-	api       *api.Client
-	inventory *inventory.Inventory
-	balancers *huawei.Balancers
-	nodes     *nodes.Nodes
-	writers   *writers
+	*connection
+	driver  *driver
+	nodes   *nodes.Nodes
+	writers *writers
 	serviceFlags
 }
 
-// connect builds the parts that need no cluster. It makes no call to the cloud.
-func (p *parts) connect(flags *options.CloudProviderOptions) (err error) {
-	switch {
-	case flags.Name == "":
-		return errors.New("--cloud-provider is not set; use --cloud-provider=" + providerName)
-	case flags.Name != providerName:
-		return fmt.Errorf("--cloud-provider=%q is not a provider of Hawser; use --cloud-provider=%s", flags.Name, providerName)
-	case flags.CloudConfigFile == "":
-		return errors.New("--cloud-config is not set; name a file with region, access-key and secret-key under [Global]")
+// connect builds the parts that need no cluster.
+func (p *parts) connect(ctx context.Context, flags *options.CloudProviderOptions) (err error) {
+	if p.driver, err = driverNamed(flags.Name); err != nil {
+		return err
+	}
+	if flags.CloudConfigFile == "" {
+		return fmt.Errorf("--cloud-config is not set; name a file with %s", p.driver.configHelp)
+	}
+	if other := driverOf(flags.CloudConfigFile); other != nil && other != p.driver {
+		return fmt.Errorf("cloud-config %s is one for --cloud-provider=%s; use that, or name a file with %s", flags.CloudConfigFile, other.name, p.driver.configHelp)
 	}
 	if err := p.check(); err != nil {
 		return err
 	}
-	if p.config, err = config.Load(flags.CloudConfigFile); err != nil {
-		return err
-	}
-	if p.api, err = api.New(p.config, api.WithTuning(transport.Options{Rate: p.cloudQPS})); err != nil {
-		return fmt.Errorf("cloud-config %s: %w", flags.CloudConfigFile, err)
-	}
-	p.inventory = inventory.New(servers.New(p.api, p.config))
-	p.balancers = huawei.NewBalancers(p.api, p.config, p.inventory, elb.DefaultTiming)
-	return nil
+	p.connection, err = p.driver.connect(ctx, flags.CloudConfigFile, transport.Options{Rate: p.cloudQPS})
+	return err
 }
 
 // provider is what the framework's own controllers see. It offers no load balancers, because
 // Hawser's Service controller replaces the framework's.
-type provider struct{ nodes *nodes.Nodes }
+type provider struct {
+	name  string
+	nodes *nodes.Nodes
+}
 
 func (provider) Initialize(cloudprovider.ControllerClientBuilder, <-chan struct{}) {}
 
@@ -66,5 +53,5 @@ func (provider) Instances() (cloudprovider.Instances, bool)       { return nil, 
 func (provider) Zones() (cloudprovider.Zones, bool)               { return nil, false }
 func (provider) Clusters() (cloudprovider.Clusters, bool)         { return nil, false }
 func (provider) Routes() (cloudprovider.Routes, bool)             { return nil, false }
-func (provider) ProviderName() string                             { return providerName }
+func (p provider) ProviderName() string                           { return p.name }
 func (provider) HasClusterID() bool                               { return true }

@@ -53,7 +53,7 @@ func newRoot(ctx context.Context) (*cobra.Command, error) {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(newDoctorCommand(), newCheckCommand(), newPlanCommand(), newOrphansCommand(), newVersionCommand())
-	complete(root, "cloud-provider", providerName)
+	complete(root, "cloud-provider", driverNames()...)
 	shortenHelp(root)
 	return root, nil
 }

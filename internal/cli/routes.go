@@ -15,13 +15,12 @@ import (
 	"k8s.io/controller-manager/controller"
 
 	"hawser.io/hawser/internal/controller/routes"
-	vpcroutes "hawser.io/hawser/internal/provider/huawei/routes"
 )
 
 // podRanges returns --cluster-cidr if pod routes are on, and nothing if they are off.
 func (m *manager) podRanges() ([]netip.Prefix, error) {
 	switch shared := m.options.KubeCloudShared; {
-	case !m.parts.config.Routes || !shared.ConfigureCloudRoutes:
+	case m.parts.routes == nil || !shared.ConfigureCloudRoutes:
 		return nil, nil
 	case strings.TrimSpace(shared.ClusterCIDR) == "":
 		return nil, errors.New("[Routes] enabled = true needs --cluster-cidr; give the pod range that kube-controller-manager has, such as --cluster-cidr=172.16.0.0/16")
@@ -47,16 +46,15 @@ func (m *manager) withRoutes(construct app.InitFuncConstructor) app.InitFuncCons
 				return nil, false, err
 			}
 			p := m.parts
-			options := vpcroutes.Options{ClusterID: p.clusterID, TableIDs: p.config.RouteTableIDs, Timing: vpcroutes.DefaultTiming}
-			if options.ClusterID == "" {
+			if p.clusterID == "" {
 				anchor, err := completed.Client.CoreV1().Services(metav1.NamespaceDefault).Get(ctx, "kubernetes", metav1.GetOptions{})
 				if err != nil {
 					return nil, false, fmt.Errorf("reading the Service whose UID identifies the cluster: %w; set --cluster-id", err)
 				}
-				options.ClusterID = string(anchor.UID)
+				p.clusterID = string(anchor.UID)
 			}
 			nodes := completed.SharedInformers.Core().V1().Nodes().Lister()
-			served := routes.New(vpcroutes.New(p.api, p.inventory, options), nodes, ranges, completed.EventRecorder)
+			served := routes.New(p.routes(p.clusterID), nodes, ranges, completed.EventRecorder)
 			return construct(init, completed, routed{cloud, served})(ctx, shared)
 		}
 	}

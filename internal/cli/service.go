@@ -14,7 +14,6 @@ import (
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/service"
 	"hawser.io/hawser/internal/controller/view"
-	"hawser.io/hawser/internal/provider/huawei/spec"
 	"hawser.io/hawser/internal/setting"
 	"hawser.io/hawser/internal/transport"
 )
@@ -62,7 +61,7 @@ func (f *serviceFlags) check() error {
 func (p *parts) viewOptions(client kubernetes.Interface, nodes cache.SharedIndexInformer, watcher *defaults.Watcher, clusterName string) view.Options {
 	return view.Options{
 		Client: client, Nodes: nodes, Defaults: watcher, Balancers: p.balancers,
-		GatePrefix: spec.GatePrefix, ClusterName: clusterName, ClusterID: p.clusterID,
+		Traits: p.driver.traits, ClusterName: clusterName, ClusterID: p.clusterID,
 	}
 }
 
@@ -70,19 +69,20 @@ func (p *parts) viewOptions(client kubernetes.Interface, nodes cache.SharedIndex
 // The client has the pod's own credentials.
 func startServiceController(ctx context.Context, completed *appconfig.CompletedConfig, client kubernetes.Interface, p parts) (enabled bool, err error) {
 	recorder := service.NewRecorder(ctx, client)
-	source := defaults.Source{Table: spec.Table, ConfigMaps: spec.ConfigMaps}
 	// The framework starts its informers after this returns, so no Node gets addresses by other rules.
-	watcher, err := defaults.Watch(ctx, client, source, recorder)
+	watcher, err := defaults.Watch(ctx, client, p.driver.defaults, recorder)
 	if err != nil {
 		return false, err
 	}
-	watcher.OnChange(func(d *setting.Defaults) { p.nodes.SetNetworks(spec.Networks(d)) })
+	if p.networks != nil {
+		watcher.OnChange(func(d *setting.Defaults) { p.nodes.SetNetworks(p.networks(d)) })
+	}
 	options := service.Options{
 		View:     p.viewOptions(client, completed.SharedInformers.Core().V1().Nodes().Informer(), watcher, completed.ComponentConfig.KubeCloudShared.ClusterName),
 		Recorder: recorder, Workers: int(completed.ComponentConfig.ServiceController.ConcurrentServiceSyncs), DriftPeriod: p.driftPeriod,
 		DeleteOrphans: p.deleteOrphans, OrphanMinAge: p.orphanMinAge,
 	}
-	p.writers.start(ctx, completed, client, func(ctx context.Context) error {
+	p.writers.start(ctx, completed, client, p.driver.traits.SecondLease, func(ctx context.Context) error {
 		if err := startMembership(ctx, completed, p); err != nil {
 			return err
 		}

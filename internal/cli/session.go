@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,7 +26,6 @@ import (
 
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/view"
-	"hawser.io/hawser/internal/provider/huawei/spec"
 	"hawser.io/hawser/internal/transport"
 )
 
@@ -42,9 +43,10 @@ type session struct {
 
 func newSession(flags *pflag.FlagSet) *session {
 	s := &session{kubeconfig: clientcmd.NewDefaultClientConfigLoadingRules()}
-	s.provider.CloudProviderConfiguration = &cloudconfig.CloudProviderConfiguration{Name: providerName}
+	s.provider.CloudProviderConfiguration = &cloudconfig.CloudProviderConfiguration{}
 	s.driftPeriod, s.cloudQPS = defaultDriftPeriod, transport.DefaultRate
-	flags.StringVar(&s.provider.CloudConfigFile, "cloud-config", "/etc/config/cloud-config", "The controller's cloud-config file")
+	flags.StringVar(&s.provider.CloudConfigFile, "cloud-config", "", "The controller's cloud-config file; the default is the first that exists of "+strings.Join(configPaths(), " and "))
+	flags.StringVar(&s.provider.Name, "cloud-provider", "", providerUsage+"the cloud-config's format tells")
 	flags.StringVar(&s.kubeconfig.ExplicitPath, "kubeconfig", "", "As for kubectl; inside a pod, its own account is used")
 	flags.StringVar(&s.overrides.CurrentContext, "context", "", "As for kubectl")
 	flags.StringVar(&s.clusterName, "cluster-name", cmp.Or(os.Getenv("HAWSER_CLUSTER_NAME"), "kubernetes"), "The controller's --cluster-name; HAWSER_CLUSTER_NAME sets the default")
@@ -71,7 +73,7 @@ func (s *session) addScope(cmd *cobra.Command) func(args []string) (namespace, n
 
 // open reads the cluster. Nothing that it starts writes, and all of it ends with ctx.
 func (s *session) open(ctx context.Context) (*view.View, error) {
-	if err := s.connectCloud(); err != nil {
+	if err := s.connectCloud(ctx); err != nil {
 		return nil, err
 	}
 	client, _, err := s.connectCluster(ctx)
@@ -81,10 +83,24 @@ func (s *session) open(ctx context.Context) (*view.View, error) {
 	return s.watch(ctx, client)
 }
 
-func (s *session) connectCloud() error {
+func (s *session) connectCloud(ctx context.Context) error {
 	// A command's findings are its output; the controller's log lines would only repeat them.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
-	return s.connect(&s.provider)
+	if s.provider.CloudConfigFile == "" {
+		paths := configPaths()
+		s.provider.CloudConfigFile = paths[max(0, slices.IndexFunc(paths, func(path string) bool { _, err := os.Stat(path); return err == nil }))]
+	}
+	s.provider.Name = cmp.Or(s.provider.Name, cmp.Or(driverOf(s.provider.CloudConfigFile), drivers[0]).name)
+	return s.connect(ctx, &s.provider)
+}
+
+var providerUsage = strings.Join(driverNames(), " or ") + "; without it, "
+
+func configPaths() (paths []string) {
+	for _, d := range drivers {
+		paths = append(paths, d.configPath)
+	}
+	return paths
 }
 
 func (s *session) connectCluster(ctx context.Context) (client kubernetes.Interface, release string, err error) {
@@ -122,7 +138,7 @@ func (s *session) watch(ctx context.Context, client kubernetes.Interface) (*view
 }
 
 func (s *session) list(ctx context.Context, client kubernetes.Interface) (*view.View, error) {
-	watcher, err := defaults.Watch(ctx, client, defaults.Source{Table: spec.Table, ConfigMaps: spec.ConfigMaps}, &record.FakeRecorder{})
+	watcher, err := defaults.Watch(ctx, client, s.driver.defaults, &record.FakeRecorder{})
 	if err != nil {
 		return nil, err
 	}

@@ -115,6 +115,8 @@ type Pending struct {
 	// What completes the sentence "waiting for ...".
 	What  string
 	After time.Duration
+	// Paced is set when After already grows with the wait, so that the core adds no back-off of its own.
+	Paced bool
 }
 
 func (p *Pending) Error() string { return "waiting for " + p.What }

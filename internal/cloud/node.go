@@ -2,10 +2,12 @@ package cloud
 
 import (
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	cloudproviderapi "k8s.io/cloud-provider/api"
 )
 
 const (
@@ -40,6 +42,11 @@ func NodeOf(node *corev1.Node) Node {
 		}
 	}
 	return n
+}
+
+// Uninitialized reports whether the Node still waits for a cloud controller.
+func Uninitialized(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == cloudproviderapi.TaintExternalCloudProvider })
 }
 
 func exclusionOf(node *corev1.Node) Exclusion {

@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,7 @@ import (
 type Balancers interface {
 	// Handles reports whether a Service of type LoadBalancer is this provider's to serve.
 	Handles(service *corev1.Service, defaults *setting.Defaults) bool
-	// Secrets names the Secrets of the Service's namespace that its snapshot must hold.
+	// Secrets names the Secrets that the Service's snapshot must hold: NAME in its namespace, or NAMESPACE/NAME.
 	Secrets(service *corev1.Service) []string
 	// Plan compares the snapshot with the cloud. It writes nothing.
 	Plan(ctx context.Context, snapshot *Snapshot) (*Plan, error)
@@ -47,6 +48,11 @@ type Plan struct {
 	// Watching is set while the plan depends on something that changes in the cloud by itself,
 	// such as a member's health. The core plans again soon.
 	Watching bool
+	// Waiting is set while the cloud still works on a write that it has accepted. The plan has no steps until that ends.
+	Waiting *Pending
+	// Placement is what the provider needs to find the Service's resources, if an edit of the Service could hide
+	// them. The core stores it before the first write, and every later snapshot has it.
+	Placement string
 	// Paused is set when the user has asked that nothing be done. The plan then says nothing about the cloud.
 	Paused bool
 }
@@ -115,16 +121,26 @@ func (s Step) String() string {
 	return text
 }
 
-// Apply runs the steps in order and returns those that succeeded.
+// PausedPlan is the plan for a Service that carries hawser.io/paused.
+func PausedPlan() *Plan {
+	problem := Warning(ReasonPaused, "nothing is changed or deleted in the cloud, and members do not follow the cluster; remove %s to go on", setting.PausedKey)
+	return &Plan{Paused: true, Problems: []Problem{problem}}
+}
+
+// Done reports whether nothing is left to do or to wait for.
+func (p *Plan) Done() bool { return len(p.Steps) == 0 && p.Waiting == nil }
+
+// Apply runs the steps in order and returns those that the cloud accepted. A step that has to wait hides no failure.
 func (p *Plan) Apply(ctx context.Context) ([]Step, error) {
 	var done []Step
 	var errs []error
+	var wait error
 	failed := map[string]bool{}
 	for _, step := range p.Steps {
 		if err := ctx.Err(); err != nil {
 			return done, errors.Join(append(errs, err)...)
 		}
-		if failed[""] || step.Lane == "" && len(errs) > 0 {
+		if failed[""] || step.Lane == "" && len(failed) > 0 {
 			break
 		}
 		if failed[step.Lane] {
@@ -133,10 +149,18 @@ func (p *Plan) Apply(ctx context.Context) ([]Step, error) {
 		log := klog.FromContext(ctx).WithValues("step", step.String())
 		if err := step.Apply(klog.NewContext(ctx, log)); err != nil {
 			failed[step.Lane] = true
-			errs = append(errs, fmt.Errorf("%s %s: %w", step.Verb, step.Resource, err))
+			err = fmt.Errorf("%s %s: %w", step.Verb, step.Resource, err)
+			if _, pending := errors.AsType[*Pending](err); pending {
+				wait = cmp.Or(wait, err)
+			} else {
+				errs = append(errs, err)
+			}
 			continue
 		}
 		done = append(done, step)
+	}
+	if len(errs) == 0 {
+		return done, wait
 	}
 	return done, errors.Join(errs...)
 }
@@ -158,4 +182,9 @@ func Summarize(items []string) string {
 		return strings.Join(items, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+}
+
+// Unanswered is the wait for a create that got no reply, whose result only a later listing can show.
+func Unanswered(after time.Duration) *Pending {
+	return &Pending{What: "the cloud to show the result of a request that got no answer", After: after}
 }

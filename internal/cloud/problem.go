@@ -41,6 +41,7 @@ const (
 	ReasonUnproven         Reason = "OwnershipUnproven"
 	ReasonAdoptionChanged  Reason = "AdoptionChangedSetting"
 	ReasonGateTimedOut     Reason = "ReadinessGateTimedOut"
+	ReasonUnenforced       Reason = "SourceRangesUnenforced"
 	ReasonPermission       Reason = "PermissionMissing"
 
 	// ReasonSecurityGroupFailed is about a Node.
@@ -84,6 +85,17 @@ func Warning(reason Reason, format string, args ...any) Problem {
 // Blocker is a problem that keeps the Service from being ready.
 func Blocker(reason Reason, format string, args ...any) Problem {
 	return Problem{Reason: reason, Message: fmt.Sprintf(format, args...), Blocking: true}
+}
+
+// Failure describes an error. The request id is left to the log, so that a fault that repeats is one event.
+func Failure(reason Reason, err error) Problem {
+	switch {
+	case Is(err, Quota):
+		reason = ReasonQuota
+	case Is(err, Forbidden):
+		reason = ReasonPermission
+	}
+	return Blocker(reason, "%s", Describe(err))
 }
 
 // ProblemsOf turns the findings of parsing into problems of a Service.

@@ -24,6 +24,10 @@ type Server struct {
 	Power              Power
 	// NICs holds the primary interface first, and the rest in an order that does not depend on the cloud's.
 	NICs []NIC
+	// Hostnames are further names that its Node may have, alone or before a domain.
+	Hostnames []string
+	// Labels and Annotations go on its Node, for the cloud's other components.
+	Labels, Annotations map[string]string
 }
 
 // NIC is a network interface of a server.
@@ -31,6 +35,8 @@ type NIC struct {
 	ID string
 	// Network is the id of the virtual network (VPC, VCN).
 	Network string
+	// Subnet is empty where the cloud's listing does not give it.
+	Subnet string
 	// Primary is false on every interface where the cloud does not say which one it is.
 	Primary bool
 	// Fixed holds the interface's own addresses, IPv4 first.
@@ -49,4 +55,11 @@ type Servers interface {
 	ServerID(providerID string) (string, bool)
 	// ProviderID is the providerID for a new Node on that server.
 	ProviderID(serverID string) string
+}
+
+// Confirmer is part of the [Servers] of a cloud that denies a server which it hides in the same words as one
+// that is gone.
+type Confirmer interface {
+	// ConfirmGone returns nil only on proof that the server no longer exists. The annotations are its Node's.
+	ConfirmGone(ctx context.Context, id string, annotations map[string]string) error
 }

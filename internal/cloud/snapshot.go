@@ -21,9 +21,13 @@ type Snapshot struct {
 	Orphan    bool
 	Nodes     NodeSet
 	Endpoints []Endpoint
+	// EndpointsUnknown is set when the controller may not read them, and the provider's [Traits] allow that.
+	EndpointsUnknown bool
+	// Placement is that of the last plan that had one.
+	Placement string
 	// Defaults is nil while the cluster-wide defaults are unknown, because they were broken from the start.
 	Defaults *setting.Defaults
-	// Secrets holds the Secrets that the provider asked for, by name, from the Service's namespace.
+	// Secrets holds the Secrets that the provider asked for, under the names that it gave.
 	Secrets map[string]Secret
 	// NotBefore bounds the age of what the provider remembers: a plan that finds nothing to do must
 	// rest on reads made after this time. The zero time accepts any memory.
@@ -78,10 +82,3 @@ const (
 	// EndpointDown takes no traffic.
 	EndpointDown
 )
-
-// Secret is a Secret's content, or the reason why it could not be read.
-type Secret struct {
-	Type corev1.SecretType
-	Data map[string][]byte
-	Err  error
-}

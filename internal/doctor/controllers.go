@@ -18,10 +18,14 @@ import (
 const mainLease = "cloud-controller-manager"
 
 // checkControllers reads leases. Only a leading Hawser holds the second one under its own prefix.
-func checkControllers(ctx context.Context, client kubernetes.Interface) cloud.Check {
+func checkControllers(ctx context.Context, client kubernetes.Interface, traits cloud.Traits) cloud.Check {
 	const name = "controllers"
 	leader, leaderErr := holderOf(ctx, client, mainLease)
-	writer, writerErr := holderOf(ctx, client, handover.LeaseName)
+	var writer string
+	var writerErr error
+	if traits.SecondLease {
+		writer, writerErr = holderOf(ctx, client, handover.LeaseName)
+	}
 	if err := cmp.Or(leaderErr, writerErr); err != nil {
 		return cloud.Skipped.Of(name, "%v", err)
 	}
@@ -33,6 +37,9 @@ func checkControllers(ctx context.Context, client kubernetes.Interface) cloud.Ch
 	case writer != "":
 		faults = append(faults, cloud.Failed.Of("rival", "cloud-provider-huaweicloud on %s holds the lease %s, and Hawser waits for it", hostOf(writer), handover.LeaseName).
 			FixedBy("stop its pods, or give them Hawser's image"))
+	case leader != "" && !traits.SecondLease:
+		// Under the old manifests, nothing tells the two controllers apart but the condition of each Service.
+		detail = "a cloud controller leads on " + hostOf(leader)
 	case leader != "":
 		faults = append(faults, cloud.Failed.Of("leader", "a process on %s holds the lease %s, but no Hawser serves Services", hostOf(leader), mainLease).
 			FixedBy("remove that cloud controller; if it is Hawser, read its log and check --controllers"))

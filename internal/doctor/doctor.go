@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
 	"hawser.io/hawser/internal/cloud"
@@ -22,6 +23,9 @@ type Subject struct {
 	Examiner  cloud.Examiner
 	Inventory *inventory.Inventory
 	Client    kubernetes.Interface
+	Traits    cloud.Traits
+	// ConfigMaps are the places of the provider's defaults, if it has any.
+	ConfigMaps []types.NamespacedName
 	// Watch lists the cluster.
 	Watch func(context.Context) (*view.View, error)
 	// Account is the controller's service account, as NAMESPACE/NAME. Empty means that of its pods.
@@ -39,7 +43,7 @@ func Examine(ctx context.Context, s Subject) (Report, error) {
 		checks = append(checks, account...)
 	}
 	if s.Client != nil {
-		checks = append(checks, checkRights(ctx, s.Client, s.Account), checkControllers(ctx, s.Client))
+		checks = append(checks, checkRights(ctx, s), checkControllers(ctx, s.Client, s.Traits))
 	}
 	const rest = "quotas, Nodes and Services"
 	if !usable || s.Client == nil {
@@ -53,7 +57,10 @@ func Examine(ctx context.Context, s Subject) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	checks = append(checks, checkDefaults(v), checkQuotas(v.Balancers.Quotas(ctx)), checkNodes(ctx, s.Inventory, v))
+	if len(s.ConfigMaps) > 0 {
+		checks = append(checks, checkDefaults(v))
+	}
+	checks = append(checks, checkQuotas(v.Balancers.Quotas(ctx)), checkNodes(ctx, s.Inventory, v))
 	for _, service := range services {
 		if check := checkService(ctx, v, s.Examiner, service); check.Verdict != cloud.Skipped || s.Name != "" {
 			checks = append(checks, check)

@@ -40,14 +40,14 @@ func checkNodes(ctx context.Context, inv *inventory.Inventory, v *view.View) clo
 	}
 	if missing > 0 && missing == named {
 		return cloud.Failed.Of(name, "this project has none of the %s that the Nodes name", count(named, "server")).
-			FixedBy("check region, project-id and the credentials in the cloud-config; they seem to be another project's")
+			FixedBy("check the region, the project-id or compartment, and the credentials in the cloud-config; they seem to be another project's")
 	}
 	return group(name, fmt.Sprintf("%d of %d are initialised and have a running server", len(nodes)-len(faults), len(nodes)), faults)
 }
 
 func checkNode(node *corev1.Node, named bool, server *cloud.Server, unmatched error) cloud.Check {
 	const taint = cloudproviderapi.TaintExternalCloudProvider
-	switch tainted := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == taint }); {
+	switch tainted := cloud.Uninitialized(node); {
 	case !tainted && node.Spec.ProviderID == "" && errors.Is(unmatched, inventory.ErrNoServer):
 		return cloud.Doubtful.Of(node.Name, "it is no server of this project, and Hawser leaves it to its kubelet")
 	case !tainted && node.Spec.ProviderID == "":

@@ -101,6 +101,9 @@ func (e examination) target(way cloud.PortPath, explained bool) cloud.Check {
 
 func (e examination) endpoints(way cloud.PortPath) cloud.Check {
 	const name = "endpoints"
+	if e.EndpointsUnknown {
+		return cloud.Skipped.Of(name, "EndpointSlices may not be read; see kubectl -n %s describe service %s", e.Service.Namespace, e.Service.Name)
+	}
 	// A dual-stack pod is two endpoints.
 	pods := map[cloud.EndpointState]map[string]bool{}
 	for _, endpoint := range e.Endpoints {

@@ -22,26 +22,40 @@ type need struct {
 	feature string
 }
 
-var needs = []need{
-	{verbs: "get list watch update patch delete", resource: "nodes"},
-	{verbs: "patch", resource: "nodes/status"},
-	{verbs: "get list watch", resource: "services"},
-	{verbs: "patch", resource: "services/status"},
-	{verbs: "list watch", group: "discovery.k8s.io", resource: "endpointslices"},
-	{verbs: "create patch", resource: "events"},
-	{verbs: "create", group: "coordination.k8s.io", resource: "leases", namespace: metav1.NamespaceSystem},
-	{verbs: "get update", group: "coordination.k8s.io", resource: "leases", namespace: metav1.NamespaceSystem, name: mainLease},
-	{verbs: "get update", group: "coordination.k8s.io", resource: "leases", namespace: metav1.NamespaceSystem, name: handover.LeaseName},
-	{verbs: "list watch", resource: "configmaps", namespace: metav1.NamespaceSystem, name: "loadbalancer-config", feature: "the ConfigMap of defaults"},
-	{verbs: "list watch", resource: "pods", feature: "readiness gates"},
-	{verbs: "patch", resource: "pods/status", feature: "readiness gates"},
+func needsOf(s Subject) []need {
+	const leases = "coordination.k8s.io"
+	endpoints := need{verbs: "list watch", group: "discovery.k8s.io", resource: "endpointslices"}
+	if s.Traits.EndpointsOptional {
+		endpoints.feature = "choosing backends by their pods"
+	}
+	needs := []need{
+		{verbs: "get list watch update patch delete", resource: "nodes"},
+		{verbs: "patch", resource: "nodes/status"},
+		{verbs: "get list watch", resource: "services"},
+		{verbs: "patch", resource: "services/status"},
+		endpoints,
+		{verbs: "create patch", resource: "events"},
+		{verbs: "create", group: leases, resource: "leases", namespace: metav1.NamespaceSystem},
+		{verbs: "get update", group: leases, resource: "leases", namespace: metav1.NamespaceSystem, name: mainLease},
+	}
+	if s.Traits.SecondLease {
+		needs = append(needs, need{verbs: "get update", group: leases, resource: "leases", namespace: metav1.NamespaceSystem, name: handover.LeaseName})
+	}
+	if len(s.ConfigMaps) > 0 {
+		last := s.ConfigMaps[len(s.ConfigMaps)-1]
+		needs = append(needs, need{verbs: "list watch", resource: "configmaps", namespace: last.Namespace, name: last.Name, feature: "the ConfigMap of defaults"})
+	}
+	if s.Traits.GatePrefix != "" {
+		needs = append(needs, need{verbs: "list watch", resource: "pods", feature: "readiness gates"}, need{verbs: "patch", resource: "pods/status", feature: "readiness gates"})
+	}
+	return needs
 }
 
-// controllerLabels select the pods of the chart, and of the manifests of kubernetes-sigs/cloud-provider-huaweicloud.
-var controllerLabels = []string{"app.kubernetes.io/name=hawser", "k8s-app=huawei-cloud-controller-manager"}
+// chartSelector selects the pods of the chart.
+const chartSelector = "app.kubernetes.io/name=hawser"
 
-func findAccount(ctx context.Context, client kubernetes.Interface) string {
-	for _, selector := range controllerLabels {
+func findAccount(ctx context.Context, client kubernetes.Interface, selectors ...string) string {
+	for _, selector := range selectors {
 		pods, err := client.CoreV1().Pods(corev1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: selector})
 		if err == nil && len(pods.Items) > 0 {
 			return pods.Items[0].Namespace + "/" + pods.Items[0].Spec.ServiceAccountName
@@ -51,16 +65,17 @@ func findAccount(ctx context.Context, client kubernetes.Interface) string {
 }
 
 // checkRights asks about the controller's account. Failing that it asks about the caller, who inside the pod is the controller.
-func checkRights(ctx context.Context, client kubernetes.Interface, account string) cloud.Check {
+func checkRights(ctx context.Context, s Subject) cloud.Check {
 	const name = "RBAC"
+	client, account, needs := s.Client, s.Account, needsOf(s)
 	given := account != ""
 	if !given {
-		account = findAccount(ctx, client)
+		account = findAccount(ctx, client, chartSelector, s.Traits.PodSelector)
 	}
-	missing, err := missingRights(ctx, client, account)
+	missing, err := missingRights(ctx, client, account, needs)
 	if apierrors.IsForbidden(err) && !given {
 		account = ""
-		missing, err = missingRights(ctx, client, account)
+		missing, err = missingRights(ctx, client, account, needs)
 	}
 	who := "the service account " + account
 	if account == "" {
@@ -75,7 +90,7 @@ func checkRights(ctx context.Context, client kubernetes.Interface, account strin
 	return cloud.Passed.Of(name, "%s has the rights that the controller needs", who)
 }
 
-func missingRights(ctx context.Context, client kubernetes.Interface, account string) (missing []cloud.Check, _ error) {
+func missingRights(ctx context.Context, client kubernetes.Interface, account string, needs []need) (missing []cloud.Check, _ error) {
 	for _, n := range needs {
 		var refused []string
 		resource, subresource, _ := strings.Cut(n.resource, "/")

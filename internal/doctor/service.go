@@ -85,6 +85,9 @@ func (e examination) progress() []cloud.Check {
 			return []cloud.Check{cloud.Failed.Of(condition.Reason, "%s", condition.Message)}
 		}
 	}
+	if e.plan.Waiting != nil {
+		return []cloud.Check{cloud.Doubtful.Of("pending", "%v", e.plan.Waiting)}
+	}
 	if len(e.plan.Steps) == 0 {
 		return nil
 	}

@@ -18,6 +18,7 @@ const (
 	ReasonServerHasNoAddress = "ServerHasNoAddress"
 	ReasonServerLookupFailed = "ServerLookupFailed"
 	ReasonProjectUnconfirmed = "ProjectUnconfirmed"
+	ReasonNeverInitialized   = "NeverInitialized"
 )
 
 // quiet is how long a reason is not repeated. The framework retries within milliseconds at first,
@@ -51,6 +52,8 @@ func reasonOf(err error) string {
 		return ReasonServerAmbiguous
 	case errors.Is(err, errUnproven):
 		return ReasonProjectUnconfirmed
+	case errors.Is(err, errNeverInitialized):
+		return ReasonNeverInitialized
 	case errors.Is(err, errNoAddress):
 		return ReasonServerHasNoAddress
 	}

@@ -49,7 +49,7 @@ func TestAMissingServerCountsOnlyInAProjectThatHoldsAWitness(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			suspect, recorder := nodeOn("missing", "missing", 1), record.NewFakeRecorder(10)
-			n := New(inventory.New(oneServer{}), clusterOf(suspect, c.other), recorder)
+			n := New(inventory.New(oneServer{}), clusterOf(suspect, c.other), nil, recorder)
 			exists, err := n.InstanceExists(t.Context(), suspect)
 			assert.Equal(t, c.deleted, !exists)
 			if c.deleted {
@@ -78,7 +78,7 @@ func (c doomed) List(ctx context.Context) ([]*cloud.Server, error) {
 func TestTheOnlyNodeGoesIfItsServerWasSeenBefore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		node := nodeOn("id", "", 0)
-		n := New(inventory.New(doomed{end: time.Now()}), clusterOf(node), &record.FakeRecorder{})
+		n := New(inventory.New(doomed{end: time.Now()}), clusterOf(node), nil, &record.FakeRecorder{})
 		_, err := n.InstanceMetadata(t.Context(), node)
 		require.NoError(t, err)
 		time.Sleep(time.Minute)

@@ -13,10 +13,10 @@ import (
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
+	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/record"
 	cloudprovider "k8s.io/cloud-provider"
-	cloudproviderapi "k8s.io/cloud-provider/api"
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
@@ -26,6 +26,7 @@ import (
 // Nodes implements [cloudprovider.InstancesV2] for any cloud.
 type Nodes struct {
 	inventory *inventory.Inventory
+	client    typedcore.NodeInterface
 	events    record.EventRecorder
 	told      *cache.Expiring
 	outages   rate.Sometimes
@@ -35,8 +36,8 @@ type Nodes struct {
 
 // New returns Nodes that explains its failures in events on the Node. The cluster's Nodes serve as
 // evidence that the inventory is that of the right project.
-func New(inv *inventory.Inventory, cluster corelisters.NodeLister, events record.EventRecorder) *Nodes {
-	n := &Nodes{inventory: inv, events: events, told: cache.NewExpiring(), outages: rate.Sometimes{Interval: time.Minute}}
+func New(inv *inventory.Inventory, cluster corelisters.NodeLister, client typedcore.NodeInterface, events record.EventRecorder) *Nodes {
+	n := &Nodes{inventory: inv, client: client, events: events, told: cache.NewExpiring(), outages: rate.Sometimes{Interval: time.Minute}}
 	n.guard = guard{inventory: inv, cluster: cluster, searches: rate.Sometimes{Interval: time.Second}}
 	n.SetNetworks(nil, nil)
 	return n
@@ -51,7 +52,7 @@ func (n *Nodes) SetNetworks(public, internal []string) {
 
 // InstanceMetadata never returns nil without an error, on which the framework would panic.
 func (n *Nodes) InstanceMetadata(ctx context.Context, node *corev1.Node) (*cloudprovider.InstanceMetadata, error) {
-	if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == cloudproviderapi.TaintExternalCloudProvider }) {
+	if cloud.Uninitialized(node) {
 		metadata, err := n.initial(ctx, node)
 		if err != nil {
 			return nil, n.warn(ctx, node, "The Node stays uninitialized", err)
@@ -62,6 +63,7 @@ func (n *Nodes) InstanceMetadata(ctx context.Context, node *corev1.Node) (*cloud
 	untouched := &cloudprovider.InstanceMetadata{ProviderID: node.Spec.ProviderID}
 	// A kubelet without --cloud-provider=external writes the addresses itself, and would undo ours.
 	if node.Spec.ProviderID == "" {
+		n.tendUnclaimed(ctx, node)
 		return untouched, nil
 	}
 	server, err := n.inventory.Describe(ctx, cloud.NodeOf(node))
@@ -75,6 +77,9 @@ func (n *Nodes) InstanceMetadata(ctx context.Context, node *corev1.Node) (*cloud
 		return untouched, nil
 	}
 	n.guard.witness(node)
+	if err := n.decorate(ctx, node, server); err != nil {
+		_ = n.warn(ctx, node, "The Node lacks what the cloud's other components need", err)
+	}
 	metadata := n.metadataOf(node, server)
 	if settled(node, metadata.NodeAddresses) {
 		metadata.NodeAddresses = nil
@@ -91,7 +96,8 @@ func (n *Nodes) initial(ctx context.Context, node *corev1.Node) (*cloudprovider.
 	if len(metadata.NodeAddresses) == 0 {
 		return nil, fmt.Errorf("%w: server %s reports none, or internal-network-name leaves them all out", errNoAddress, server.ID)
 	}
-	return metadata, nil
+	// This comes before the taint goes, so that no pod meets a Node without them.
+	return metadata, n.decorate(ctx, node, server)
 }
 
 func (n *Nodes) metadataOf(node *corev1.Node, server *cloud.Server) *cloudprovider.InstanceMetadata {
@@ -120,8 +126,14 @@ func (n *Nodes) InstanceShutdown(ctx context.Context, node *corev1.Node) (bool, 
 
 func (n *Nodes) power(ctx context.Context, node *corev1.Node) (cloud.Power, error) {
 	power, err := n.inventory.Power(ctx, cloud.NodeOf(node))
-	if power == cloud.Gone && !n.guard.proven(node) {
-		return cloud.Running, n.warn(ctx, node, "The Node is kept", errUnproven)
+	if power == cloud.Gone {
+		asked, err := n.inventory.ConfirmGone(ctx, node.Spec.ProviderID, node.Annotations)
+		if !asked && !n.guard.proven(node) {
+			err = errUnproven
+		}
+		if err != nil {
+			return cloud.Running, n.warn(ctx, node, "The Node is kept", err)
+		}
 	}
 	n.guard.witness(node)
 	// A Node that matches nothing may run on a machine outside this cloud.

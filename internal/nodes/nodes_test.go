@@ -36,7 +36,7 @@ func setUp(name, providerID string, err error) (*Nodes, *corev1.Node, chan strin
 	recorder := record.NewFakeRecorder(10)
 	node := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: providerID}}
 	node.Name, node.CreationTimestamp = name, day(1)
-	return New(inventory.New(oneServer{err}), clusterOf(nodeOn("id", "", 0)), recorder), node, recorder.Events
+	return New(inventory.New(oneServer{err}), clusterOf(nodeOn("id", "", 0)), nil, recorder), node, recorder.Events
 }
 
 func TestOnlyAConfirmedDeletionMeansNo(t *testing.T) {

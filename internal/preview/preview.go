@@ -29,6 +29,8 @@ type Service struct {
 	Addresses []netip.Addr    `json:"addresses"`
 	Steps     []cloud.Step    `json:"steps"`
 	Problems  []cloud.Problem `json:"problems"`
+	// Waiting names work that the cloud is still doing. The steps are known only after it.
+	Waiting string `json:"waiting,omitempty"`
 	// Error is set if no plan could be made.
 	Error string `json:"error,omitempty"`
 }
@@ -66,6 +68,9 @@ func planOne(ctx context.Context, v *view.View, s *corev1.Service) Service {
 	}
 	result.Addresses, result.Steps = append(result.Addresses, plan.Addresses...), append(result.Steps, plan.Steps...)
 	result.Problems = append(result.Problems, plan.Problems...)
+	if plan.Waiting != nil {
+		result.Waiting = plan.Waiting.What
+	}
 	if defaults, why := v.Defaults.Current(); defaults == nil {
 		result.Problems = append(result.Problems, cloud.Blocker(cloud.ReasonInvalidDefaults, "%s", why))
 	}
@@ -109,6 +114,8 @@ func (s Service) write(b *strings.Builder) {
 		b.WriteString(": skipped, " + s.Skipped)
 	case s.Error != "":
 		b.WriteString(": no plan: " + s.Error)
+	case s.Waiting != "":
+		b.WriteString(": waiting for " + s.Waiting)
 	case len(s.Steps) == 0:
 		b.WriteString(": nothing to do")
 	}

@@ -58,6 +58,16 @@ func Object[T any](fields ...Field[T]) Type[T] {
 	return t
 }
 
+// Document accepts JSON of a shape that is the cloud's to judge. values describes it.
+func Document[T any](values string) Type[T] {
+	return Type[T]{Values: values, parse: func(text string, into *T) []Finding {
+		if err := decodeJSON(text, into, values); err != nil {
+			return invalid(text, "%v", err)
+		}
+		return nil
+	}}.Shaped(`(?s)\{.*\}|null`)
+}
+
 func jsonMembers(text string) (map[string]string, error) {
 	var raw map[string]json.RawMessage
 	if err := decodeJSON(text, &raw, "an object, {...}"); err != nil {

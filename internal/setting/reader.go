@@ -59,8 +59,7 @@ func (t *Table) Reader(annotations map[string]string, defaults *Defaults) *Reade
 	r := &Reader{annotations: annotations, defaults: defaults}
 	known := t.Keys()
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
-		ours := slices.ContainsFunc(t.Prefixes, func(prefix string) bool { return strings.HasPrefix(strings.ToLower(key), prefix) })
-		if ours && !slices.Contains(known, key) {
+		if t.covers(key) && !slices.Contains(known, key) {
 			t.reportUnknown(r, key, known)
 		}
 	}

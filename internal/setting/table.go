@@ -5,6 +5,7 @@ package setting
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Change says what an edit to a setting does to an existing load balancer.
@@ -97,6 +98,20 @@ func (t *Table) Keys() []string {
 		keys = append(keys, s.keys()...)
 	}
 	return keys
+}
+
+// Concerns reports whether any of the annotations is this table's and not the other's.
+func (t *Table) Concerns(annotations map[string]string, other *Table) bool {
+	for key := range annotations {
+		if t.covers(key) && !other.covers(key) {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *Table) covers(key string) bool {
+	return slices.ContainsFunc(t.Prefixes, func(prefix string) bool { return strings.HasPrefix(strings.ToLower(key), prefix) })
 }
 
 // Fields lists every ConfigMap field that has an effect.

@@ -48,10 +48,12 @@ type Options struct {
 	RequestIDHeader string
 }
 
-// Call is one operation on a cloud. Any method but GET and HEAD makes it a write.
+// Call is one operation on a cloud. Any method but GET and HEAD makes it a write, unless Read is set.
 type Call struct {
 	// Service and Operation label metrics, so they hold no ids.
 	Service, Operation string
+	// Read marks a call that changes nothing, whatever its method.
+	Read bool
 	// Request builds and signs the request. It runs for every attempt, since signatures expire.
 	// If it fails with a [*cloud.Error], that is the result of the call.
 	Request func(context.Context) (*http.Request, error)
@@ -136,7 +138,7 @@ func (c *Client) attempt(ctx context.Context, call Call, limiter *limiter) (repl
 		errors.As(err, &failure)
 		return reply, 1, failure
 	}
-	write := request.Method != http.MethodGet && request.Method != http.MethodHead
+	write := !call.Read && request.Method != http.MethodGet && request.Method != http.MethodHead
 
 	sent := time.Now()
 	reply, err = c.exchange(request)
@@ -211,7 +213,7 @@ func untrusted(err error) bool {
 
 func remedyFor(err error) string {
 	if untrusted(err) {
-		return "if the cloud or a proxy uses a private CA, name its certificate in SSL_CERT_FILE or in the cloud-config's ca-file"
+		return "if the cloud or a proxy uses a private CA, name its certificate in SSL_CERT_FILE, or in the provider's own setting (ca-file, OCI_DEFAULT_CERTS_PATH)"
 	}
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		return "check the endpoint settings in the cloud-config, and that the pod's DNS works before the cluster's does"

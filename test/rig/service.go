@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,9 +40,10 @@ type Service struct {
 	// Unsettled excuses the Service from needing no step when the test ends.
 	Unsettled bool
 
-	rig      *Rig
-	nodePort int32
-	deleted  bool
+	rig       *Rig
+	placement string
+	nodePort  int32
+	deleted   bool
 }
 
 // Service adds a Service with the port TCP 80, and annotations as for Annotate. It syncs nothing.
@@ -101,7 +103,7 @@ func (s *Service) Snapshot() *cloud.Snapshot {
 	r := s.rig
 	return &cloud.Snapshot{
 		Owner:       cloud.Owner{Cluster: r.ClusterID, UID: string(s.UID), Namespace: s.Namespace, Name: s.Name},
-		ClusterName: r.ClusterName, Service: s.DeepCopy(), Release: s.deleted,
+		ClusterName: r.ClusterName, Service: s.DeepCopy(), Release: s.deleted, Placement: s.placement,
 		Nodes: cloud.NewNodeSet(r.Nodes), Endpoints: slices.Clone(s.Endpoints), Defaults: r.Defaults, Secrets: r.Secrets,
 	}
 }
@@ -150,7 +152,7 @@ func (s *Service) Pass(ctx context.Context, notBefore time.Time) (*cloud.Plan, e
 	}
 	if len(plan.Steps) > 0 {
 		first := plan
-		s.Finalizers = []string{Finalizer}
+		s.Finalizers, s.placement = []string{Finalizer}, cmp.Or(first.Placement, s.placement)
 		_, applyErr := first.Apply(ctx)
 		if plan, err = s.rig.Balancers.Plan(ctx, snapshot); err != nil {
 			return nil, errors.Join(applyErr, err)
@@ -161,7 +163,11 @@ func (s *Service) Pass(ctx context.Context, notBefore time.Time) (*cloud.Plan, e
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
+	if err == nil && plan.Waiting != nil {
+		err = plan.Waiting
+	}
 	if len(plan.Addresses) > 0 {
+		s.placement = cmp.Or(plan.Placement, s.placement)
 		s.Status.LoadBalancer.Ingress = nil
 		for _, address := range plan.Addresses {
 			s.Status.LoadBalancer.Ingress = append(s.Status.LoadBalancer.Ingress, corev1.LoadBalancerIngress{IP: address.String()})

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
-	cloudproviderapi "k8s.io/cloud-provider/api"
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
@@ -79,9 +77,7 @@ func Start(ctx context.Context, nodes cache.SharedIndexInformer, group Group, re
 // serverOf is empty until the Node is initialised, since its server is a guess before that.
 func serverOf(obj any) string {
 	node, ok := obj.(*corev1.Node)
-	if !ok || node.Spec.ProviderID == "" && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
-		return t.Key == cloudproviderapi.TaintExternalCloudProvider
-	}) {
+	if !ok || node.Spec.ProviderID == "" && cloud.Uninitialized(node) {
 		return ""
 	}
 	return cmp.Or(node.Spec.ProviderID, node.Name)

@@ -4,6 +4,7 @@ package orphans
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,6 +19,9 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/view"
 )
+
+// patience bounds the deletion of one orphan, with its waits for the cloud.
+const patience = 10 * time.Minute
 
 // Orphan is what is left of one Service.
 type Orphan struct {
@@ -127,24 +131,52 @@ func Delete(ctx context.Context, v *view.View, o *Orphan, lock func(name string)
 	if o.Spared != "" {
 		return
 	}
-	plan, err := Plan(ctx, v, o)
-	if err == nil && !lock(plan.Lock) {
-		o.Spared = "its load balancer is being written to"
-		return
-	}
-	if err == nil {
-		var done []cloud.Step
-		done, err = plan.Apply(ctx)
-		for _, step := range done {
-			o.Done = append(o.Done, step.String())
-		}
-		for _, problem := range plan.Problems {
-			if problem.Reason == cloud.ReasonResourceKept {
-				o.Spared = problem.Message
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		err := o.advance(ctx, v, lock)
+		pending, waits := errors.AsType[*cloud.Pending](err)
+		if waits {
+			select {
+			case <-time.After(max(pending.After, 100*time.Millisecond)):
+				continue
+			case <-ctx.Done():
 			}
 		}
+		if err != nil {
+			o.Error = err.Error()
+		}
+		return
 	}
-	if err != nil {
-		o.Error = err.Error()
+}
+
+// advance applies one plan. It returns a [cloud.Pending] while another must follow.
+func (o *Orphan) advance(ctx context.Context, v *view.View, lock func(name string) bool) error {
+	plan, err := Plan(ctx, v, o)
+	switch {
+	case err != nil:
+		return err
+	case plan.Waiting != nil:
+		return plan.Waiting
+	case !lock(plan.Lock):
+		o.Spared = "its load balancer is being written to"
+		return nil
 	}
+	done, err := plan.Apply(ctx)
+	for _, step := range done {
+		if slices.Contains(o.Done, step.String()) {
+			return errors.New("the cloud accepted a change but does not show it: " + step.String())
+		}
+		o.Done = append(o.Done, step.String())
+	}
+	for _, problem := range plan.Problems {
+		if problem.Reason == cloud.ReasonResourceKept {
+			o.Spared = problem.Message
+		}
+	}
+	if err == nil && len(done) > 0 {
+		// The cloud may only have accepted them.
+		return &cloud.Pending{What: "the deletion to finish"}
+	}
+	return err
 }

@@ -33,8 +33,11 @@ type Gates struct {
 }
 
 // New watches pods for gates whose type is prefix followed by a Service's name, and calls changed with
-// that Service. It returns nil if pods cannot be watched.
+// that Service. It returns nil without a prefix, and if pods cannot be watched.
 func New(ctx context.Context, client kubernetes.Interface, prefix string, changed func(types.NamespacedName)) (*Gates, error) {
+	if prefix == "" {
+		return nil, nil
+	}
 	if _, err := client.CoreV1().Pods("").List(ctx, metav1.ListOptions{Limit: 1}); apierrors.IsForbidden(err) {
 		klog.FromContext(ctx).Info("Readiness gates are off: grant list and watch on pods and patch on pods/status, then restart")
 		return nil, nil

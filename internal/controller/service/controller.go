@@ -58,8 +58,12 @@ type tracked struct {
 	notBefore time.Time
 	// settled is set if the last sync left nothing to do, and changed if the cluster has changed since it began.
 	settled, changed bool
+	// repairing is set while the cloud works on a step that only drift called for, so that the next one counts as such too.
+	repairing bool
 	// lock is the one that its last plan needed.
 	lock string
+	// deleted holds the steps of a release that takes several syncs.
+	deleted []cloud.Step
 	// waiting is what the last sync waited for.
 	waiting string
 	// unserved is when the Service was first synced, if it had no address then and has not been ready since.
@@ -176,6 +180,8 @@ func (c *controller) next(ctx context.Context) bool {
 	case err == nil:
 		c.failures.Forget(k)
 	case errors.Is(err, errLocked):
+	case isPending && pending.Paced:
+		c.queue.AddAfter(k, pending.After)
 	case isPending:
 		c.queue.AddAfter(k, max(pending.After, c.watches.When(k)))
 	default:

@@ -102,6 +102,12 @@ func setCondition(s *corev1.Service, ready bool, reason cloud.Reason, message st
 	meta.SetStatusCondition(&s.Status.Conditions, metav1.Condition{Type: ConditionReady, Status: status, Reason: string(reason), Message: shorten(message)})
 }
 
+func setPlacement(s *corev1.Service, placement string) {
+	if placement != "" {
+		meta.SetStatusCondition(&s.Status.Conditions, metav1.Condition{Type: view.ConditionPlaced, Status: metav1.ConditionTrue, Reason: "Recorded", Message: placement})
+	}
+}
+
 func setAddresses(s *corev1.Service, addresses []netip.Addr, proxied bool) {
 	mode := corev1.LoadBalancerIPModeVIP
 	if proxied {
@@ -123,6 +129,7 @@ func setAddresses(s *corev1.Service, addresses []netip.Addr, proxied bool) {
 func clearStatus(s *corev1.Service) {
 	s.Status.LoadBalancer.Ingress = nil
 	meta.RemoveStatusCondition(&s.Status.Conditions, ConditionReady)
+	meta.RemoveStatusCondition(&s.Status.Conditions, view.ConditionPlaced)
 }
 
 // patch writes what change does to the Service, if anything. Like the stock controller it uses the

@@ -88,17 +88,6 @@ func (c *controller) announceWait(t *tracked, reason cloud.Reason, err error) {
 	t.waiting = what
 }
 
-// failure describes an error. The request id is left to the log, so that a fault that repeats is one event.
-func failure(reason cloud.Reason, err error) cloud.Problem {
-	switch {
-	case cloud.Is(err, cloud.Quota):
-		reason = cloud.ReasonQuota
-	case cloud.Is(err, cloud.Forbidden):
-		reason = cloud.ReasonPermission
-	}
-	return cloud.Blocker(reason, "%s", cloud.Describe(err))
-}
-
 func (c *controller) problems(p pass, overdue []string, err error) (problems []cloud.Problem) {
 	if p.plan != nil {
 		problems = slices.Clone(p.plan.Problems)
@@ -115,7 +104,7 @@ func (c *controller) problems(p pass, overdue []string, err error) (problems []c
 		if p.backendsOnly {
 			reason = cloud.ReasonUpdateFailed
 		}
-		problems = append(problems, failure(reason, err))
+		problems = append(problems, cloud.Failure(reason, err))
 	}
 	return problems
 }
@@ -135,6 +124,8 @@ func (c *controller) reportEnsured(ctx context.Context, t *tracked, p pass, over
 		c.event(t.service, corev1.EventTypeWarning, cloud.ReasonDriftRepaired, "The cloud differed from the Service, and was put back: "+describe(p.done))
 	case ready && (!wasReady || p.planned && !p.backendsOnly):
 		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsured, strings.TrimSuffix("Ensured load balancer: "+describe(p.done), ": "))
+	case len(p.done) > 0 && !wasReady && p.plan != nil && p.plan.Waiting != nil:
+		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsuring, "Asked the cloud to "+describe(p.done))
 	case len(p.done) > 0:
 		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonUpdated, "Updated load balancer: "+describe(p.done))
 	}
@@ -145,6 +136,7 @@ func (c *controller) reportEnsured(ctx context.Context, t *tracked, p pass, over
 		}
 		if p.plan != nil && len(p.plan.Addresses) > 0 {
 			addFinalizer(s)
+			setPlacement(s, p.plan.Placement)
 			setAddresses(s, p.plan.Addresses, p.plan.Proxied)
 		} else if defaults, _ := c.View.Defaults.Current(); defaults == nil && s.Spec.LoadBalancerClass == nil && conditionOf(s) == nil {
 			// The condition would claim a Service that the unreadable defaults may leave to another controller.
@@ -171,10 +163,14 @@ func (c *controller) reportReleased(ctx context.Context, t *tracked, p pass, err
 	current := c.view.Service(view.NameOf(t.service))
 	exists := current != nil && current.UID == t.service.UID
 	c.announceWait(t, cloud.ReasonDeleting, err)
-	if err != nil {
-		problem := failure(cloud.ReasonDeleteFailed, err)
+	if t.deleted = append(t.deleted, p.done...); err != nil {
+		problem := cloud.Failure(cloud.ReasonDeleteFailed, err)
 		if _, pending := errors.AsType[*cloud.Pending](err); pending {
 			problem.Reason = cloud.ReasonDeleting
+			if p.plan != nil {
+				// What is kept has lost its mark by the time of the last plan.
+				c.warn(ctx, t, p.plan.Problems, false)
+			}
 		} else {
 			c.warn(ctx, t, []cloud.Problem{problem}, true)
 		}
@@ -184,8 +180,9 @@ func (c *controller) reportReleased(ctx context.Context, t *tracked, p pass, err
 		return errors.Join(err, c.patch(ctx, t, func(s *corev1.Service) { setCondition(s, false, problem.Reason, problem.Message) }))
 	}
 	c.warn(ctx, t, p.plan.Problems, true)
-	if len(p.done) > 0 {
-		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonDeleted, "Deleted load balancer: "+describe(p.done))
+	if len(t.deleted) > 0 {
+		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonDeleted, "Deleted load balancer: "+describe(t.deleted))
+		t.deleted = nil
 	}
 	if !exists || p.plan.Paused {
 		return nil

@@ -112,8 +112,8 @@ func (c *controller) begin(ctx context.Context, t *tracked) (notBefore time.Time
 		// A drift check waits for listings of the whole project, and so is left to a turn of its own.
 		c.queue.sweeps.Add(view.NameOf(t.service))
 	}
-	drift = t.settled && !t.changed && !nodesChanging && !notBefore.IsZero()
-	t.settled, t.changed = false, false
+	drift = !t.changed && !nodesChanging && (t.settled && !notBefore.IsZero() || t.repairing)
+	t.settled, t.changed, t.repairing = false, false, false
 	return notBefore, drift
 }
 
@@ -167,6 +167,7 @@ func (c *controller) ensure(ctx context.Context, t *tracked) error {
 		}
 		return c.patch(ctx, t, func(s *corev1.Service) {
 			addFinalizer(s)
+			setPlacement(s, p.plan.Placement)
 			if conditionOf(s) == nil {
 				setCondition(s, false, cloud.ReasonEnsuring, "The load balancer is being set up.")
 			}
@@ -176,11 +177,12 @@ func (c *controller) ensure(ctx context.Context, t *tracked) error {
 		return err
 	}
 	observeMemberSync(p, began, err)
-	if err == nil && len(p.plan.Steps) > 0 {
+	if err == nil && !p.plan.Done() {
 		err = unfinished(p)
 	}
 	var admitted []string
 	if p.plan != nil {
+		t.repairing = p.drift && p.plan.Waiting != nil
 		admitted = p.plan.Admitted
 		if p.plan.Watching {
 			c.queue.AddAfter(k, c.watches.When(k))
@@ -200,8 +202,11 @@ func (c *controller) ensure(ctx context.Context, t *tracked) error {
 	return err
 }
 
-// unfinished explains steps that remain although all succeeded.
+// unfinished explains what remains although all steps succeeded.
 func unfinished(p pass) error {
+	if p.plan.Waiting != nil {
+		return p.plan.Waiting
+	}
 	next := p.plan.Steps[0].String()
 	if slices.ContainsFunc(p.done, func(done cloud.Step) bool { return done.String() == next }) {
 		return errors.New("the cloud accepted a change but does not show it, so it may not support it: " + next)
@@ -222,7 +227,7 @@ func (c *controller) release(ctx context.Context, t *tracked) error {
 	if errors.Is(err, errLocked) || ctx.Err() != nil {
 		return err
 	}
-	if err == nil && len(p.plan.Steps) > 0 {
+	if err == nil && !p.plan.Done() {
 		err = unfinished(p)
 	}
 	t.share.set(share{state: "deleting"})

@@ -2,12 +2,19 @@ package view
 
 import (
 	"cmp"
+	"context"
 	"net/netip"
 	"slices"
+	"time"
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
 	"hawser.io/hawser/internal/cloud"
@@ -17,6 +24,19 @@ const byService = "service"
 
 func serviceOf(slice *discoveryv1.EndpointSlice) types.NamespacedName {
 	return types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}
+}
+
+func slicesForbidden(ctx context.Context, client kubernetes.Interface) bool {
+	var err error
+	// Any other failure leaves the question open, and an informer without the right would wait for ever.
+	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
+		_, err = client.DiscoveryV1().EndpointSlices("").List(ctx, metav1.ListOptions{Limit: 1})
+		return err == nil || apierrors.IsForbidden(err), nil
+	})
+	if err != nil {
+		klog.FromContext(ctx).Info("Backends are chosen without regard to pods: grant list and watch on endpointslices, then restart")
+	}
+	return err != nil
 }
 
 func indexSlice(obj any) ([]string, error) {

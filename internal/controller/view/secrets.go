@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -35,12 +36,20 @@ func newSecrets(ctx context.Context, client kubernetes.Interface, changed func(t
 	return &secrets{ctx: ctx, client: client, changed: changed, watches: map[types.NamespacedName]map[string]context.CancelFunc{}}
 }
 
+func placeOf(secret string, service types.NamespacedName) types.NamespacedName {
+	if namespace, name, ok := strings.Cut(secret, "/"); ok {
+		return types.NamespacedName{Namespace: namespace, Name: name}
+	}
+	return types.NamespacedName{Namespace: service.Namespace, Name: secret}
+}
+
 func (s *secrets) read(ctx context.Context, service types.NamespacedName, names []string) (map[string]cloud.Secret, error) {
 	s.follow(service, names)
 	found := map[string]cloud.Secret{}
 	for _, name := range names {
 		// The verbosity can be raised at run time, and client-go then logs the reply.
-		secret, err := s.client.CoreV1().Secrets(service.Namespace).Get(klog.NewContext(ctx, klog.Logger{}), name, metav1.GetOptions{})
+		at := placeOf(name, service)
+		secret, err := s.client.CoreV1().Secrets(at.Namespace).Get(klog.NewContext(ctx, klog.Logger{}), at.Name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):
 			found[name] = cloud.Secret{Err: errors.New("there is no such Secret")}
@@ -77,19 +86,19 @@ func (s *secrets) follow(service types.NamespacedName, names []string) {
 		if watches[name] == nil {
 			var ctx context.Context
 			ctx, watches[name] = context.WithCancel(s.ctx)
-			go s.watch(ctx, service, name)
+			go s.watch(ctx, service, placeOf(name, service))
 		}
 	}
 }
 
 // watch only prompts a sync. Each new watch begins with the Secret's current state, so none is missed.
-func (s *secrets) watch(ctx context.Context, service types.NamespacedName, name string) {
-	only := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
+func (s *secrets) watch(ctx context.Context, service, secret types.NamespacedName) {
+	only := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", secret.Name).String()}
 	pause := wait.Backoff{Duration: time.Second, Factor: 2, Jitter: 0.2, Steps: 8, Cap: time.Minute}.DelayFunc()
 	_ = pause.Until(ctx, true, true, func(ctx context.Context) (done bool, _ error) {
-		w, err := s.client.CoreV1().Secrets(service.Namespace).Watch(ctx, only)
+		w, err := s.client.CoreV1().Secrets(secret.Namespace).Watch(ctx, only)
 		if apierrors.IsForbidden(err) {
-			klog.FromContext(ctx).Info("A Secret cannot be watched, so changes to it apply at the next drift check", "secret", klog.KRef(service.Namespace, name))
+			klog.FromContext(ctx).Info("A Secret cannot be watched, so changes to it apply at the next drift check", "secret", secret)
 			return true, nil
 		}
 		if err == nil {

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	coreinformers "k8s.io/client-go/informers/core/v1"
@@ -25,15 +26,17 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
+// ConditionPlaced is the condition of a Service whose message is the placement of its plans.
+const ConditionPlaced = "LoadBalancerPlaced"
+
 // Options says what a View watches.
 type Options struct {
 	Client kubernetes.Interface
 	// Nodes is shared with the framework's controllers. Its owner starts it.
-	Nodes     cache.SharedIndexInformer
-	Defaults  *defaults.Watcher
-	Balancers cloud.Balancers
-	// GatePrefix, followed by a Service's name, is the type of its pods' readiness gate.
-	GatePrefix  string
+	Nodes       cache.SharedIndexInformer
+	Defaults    *defaults.Watcher
+	Balancers   cloud.Balancers
+	Traits      cloud.Traits
 	ClusterName string
 	// ClusterID is found out if it is empty.
 	ClusterID string
@@ -55,8 +58,10 @@ type View struct {
 	Gates    *readiness.Gates
 	services cache.SharedIndexInformer
 	slices   cache.SharedIndexInformer
-	nodes    nodeList
-	secrets  *secrets
+	// blind is set when EndpointSlices may not be read. Their informer then never runs.
+	blind   bool
+	nodes   nodeList
+	secrets *secrets
 }
 
 // Start returns once everything has been listed, and keeps watching until ctx ends.
@@ -69,7 +74,7 @@ func Start(ctx context.Context, o Options, h Handlers) (*View, error) {
 		secrets:  newSecrets(ctx, o.Client, h.Input),
 	}
 	var err error
-	if v.Gates, err = readiness.New(ctx, o.Client, o.GatePrefix, h.Input); err != nil {
+	if v.Gates, err = readiness.New(ctx, o.Client, o.Traits.GatePrefix, h.Input); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(
@@ -82,8 +87,12 @@ func Start(ctx context.Context, o Options, h Handlers) (*View, error) {
 	}
 	go v.nodes.announce(ctx, h.All)
 	go v.services.RunWithContext(ctx)
-	go v.slices.RunWithContext(ctx)
-	if !cache.WaitForCacheSync(ctx.Done(), v.services.HasSynced, v.slices.HasSynced, o.Nodes.HasSynced, v.Gates.HasSynced) {
+	synced := []cache.InformerSynced{v.services.HasSynced, o.Nodes.HasSynced, v.Gates.HasSynced}
+	if v.blind = o.Traits.EndpointsOptional && slicesForbidden(ctx, o.Client); !v.blind {
+		go v.slices.RunWithContext(ctx)
+		synced = append(synced, v.slices.HasSynced)
+	}
+	if !cache.WaitForCacheSync(ctx.Done(), synced...) {
 		return nil, ctx.Err()
 	}
 	o.Defaults.OnChange(func(*setting.Defaults) { h.All() })
@@ -165,7 +174,10 @@ func (v *View) Select(namespace, name string) ([]*corev1.Service, error) {
 func (v *View) Snapshot(ctx context.Context, service *corev1.Service, release bool) (*cloud.Snapshot, error) {
 	s := &cloud.Snapshot{
 		Owner:       cloud.Owner{Cluster: v.ClusterID, UID: string(service.UID), Namespace: service.Namespace, Name: service.Name},
-		ClusterName: v.ClusterName, Service: service, Release: release, Nodes: v.nodes.get(),
+		ClusterName: v.ClusterName, Service: service, Release: release, Nodes: v.nodes.get(), EndpointsUnknown: v.blind,
+	}
+	if placed := meta.FindStatusCondition(service.Status.Conditions, ConditionPlaced); placed != nil {
+		s.Placement = placed.Message
 	}
 	s.Defaults, _ = v.Defaults.Current()
 	// A successor of the same name has endpoints too.

@@ -101,6 +101,16 @@ func (inv *Inventory) Power(ctx context.Context, node cloud.Node) (cloud.Power, 
 	return server.Power, nil
 }
 
+// ConfirmGone asks for proof that a Node's server is gone. asked is false for a cloud that has no more to say.
+func (inv *Inventory) ConfirmGone(ctx context.Context, providerID string, annotations map[string]string) (asked bool, err error) {
+	confirmer, ok := inv.servers.(cloud.Confirmer)
+	if !ok {
+		return false, nil
+	}
+	id, _ := inv.servers.ServerID(providerID)
+	return true, confirmer.ConfirmGone(ctx, id, annotations)
+}
+
 // Named returns the server that a providerID names, if it existed when the cloud was last asked.
 // It makes no call.
 func (inv *Inventory) Named(providerID string) *cloud.Server {

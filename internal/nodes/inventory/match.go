@@ -22,6 +22,7 @@ type index struct {
 	byID map[string]*cloud.Server
 	// byName is keyed in lower case, the only case that a Node's name can have.
 	byName map[string][]*cloud.Server
+	byHost map[string][]*cloud.Server
 	byIP   map[netip.Addr][]*cloud.Server
 	home   string
 	took   time.Duration
@@ -31,6 +32,7 @@ func newIndex(servers []*cloud.Server) *index {
 	x := &index{
 		byID:   make(map[string]*cloud.Server, len(servers)),
 		byName: make(map[string][]*cloud.Server, len(servers)),
+		byHost: map[string][]*cloud.Server{},
 		byIP:   make(map[netip.Addr][]*cloud.Server, len(servers)),
 	}
 	for _, server := range servers {
@@ -40,6 +42,9 @@ func newIndex(servers []*cloud.Server) *index {
 		x.byID[server.ID] = server
 		name := strings.ToLower(server.Name)
 		x.byName[name] = append(x.byName[name], server)
+		for _, host := range server.Hostnames {
+			x.byHost[strings.ToLower(host)] = append(x.byHost[strings.ToLower(host)], server)
+		}
 		for _, nic := range server.NICs {
 			for _, ip := range slices.Concat(nic.Fixed, nic.Floating) {
 				x.byIP[ip] = append(x.byIP[ip], server)
@@ -62,6 +67,9 @@ func (x *index) match(node cloud.Node) (*cloud.Server, error) {
 		addressed = append(addressed, x.byIP[ip]...)
 	}
 	named := x.byName[node.Name]
+	if host, _, _ := strings.Cut(node.Name, "."); len(named) == 0 {
+		named = x.byHost[host]
+	}
 
 	candidates := slices.Concat(addressed, named)
 	slices.SortFunc(candidates, func(a, b *cloud.Server) int { return strings.Compare(a.ID, b.ID) })

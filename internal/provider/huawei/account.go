@@ -74,22 +74,13 @@ func (e *Examiner) Account(ctx context.Context) (checks []cloud.Check, usable bo
 // unanswered reports that whatever replied, if anything did, is not the API.
 func unanswered(err error) bool { return cloud.Is(err, cloud.Unclear, cloud.NotOffered) }
 
-// withRemedy moves the remedy of a cloud error from the detail to the fix.
-func withRemedy(name string, err error, otherwise string) cloud.Check {
-	check := cloud.Failed.Of(name, "%s", cloud.Describe(err)).FixedBy("%s", otherwise)
-	if failure, ok := errors.AsType[*cloud.Error](err); ok && failure.Remedy != "" {
-		check.Detail, check.Fix = strings.TrimSuffix(check.Detail, "; "+failure.Remedy), failure.Remedy
-	}
-	return check
-}
-
 func (e *Examiner) endpoints(trials []trial) cloud.Check {
 	const name = "endpoints"
 	hosts := map[string]bool{}
 	for _, t := range trials {
 		host := e.config.Host(t.Service())
 		if hosts[host] = true; unanswered(t.err) && t.For == "" {
-			check := withRemedy(name, t.err, fmt.Sprintf("check region, cloud and %s-endpoint in the cloud-config, and HTTPS_PROXY", t.Service()))
+			check := cloud.FailedBy(name, t.err, fmt.Sprintf("check region, cloud and %s-endpoint in the cloud-config, and HTTPS_PROXY", t.Service()))
 			check.Detail = host + ": " + check.Detail
 			return check
 		}
@@ -98,16 +89,7 @@ func (e *Examiner) endpoints(trials []trial) cloud.Check {
 }
 
 func (e *Examiner) clock() cloud.Check {
-	const name, limit = "clock", 15 * time.Minute
-	off, verdict := e.client.ClockError(), cloud.Doubtful
-	switch {
-	case off == 0:
-		return cloud.Passed.Of(name, "this machine is within a minute of the cloud")
-	case off >= limit:
-		verdict = cloud.Failed
-	}
-	return verdict.Of(name, "this machine is %.0f minutes from the cloud's time, which refuses signatures from %.0f minutes on", off.Minutes(), limit.Minutes()).
-		FixedBy("set up time synchronisation on this machine")
+	return cloud.CheckClock(e.client.ClockError(), 15*time.Minute)
 }
 
 func (e *Examiner) credentials(ctx context.Context, err error) cloud.Check {
@@ -124,32 +106,20 @@ func (e *Examiner) credentials(ctx context.Context, err error) cloud.Check {
 		}
 		fallthrough
 	case cloud.Is(err, cloud.Unauthenticated):
-		return withRemedy(name, err, "check the credentials in the cloud-config")
+		return cloud.FailedBy(name, err, "check the credentials in the cloud-config")
 	case failure != nil && failure.Status == http.StatusBadRequest:
 		// The project is the only part of that call which comes from the user.
-		return withRemedy("project", err, "check project-id and enterprise-project-id in the cloud-config")
+		return cloud.FailedBy("project", err, "check project-id and enterprise-project-id in the cloud-config")
 	}
 	return cloud.Passed.Of(name, "the cloud accepts them in region %s", e.config.Region)
 }
 
 func permissions(trials []trial) cloud.Check {
-	all := cloud.Passed.Of("IAM", "%d kinds of read are allowed; a refused write shows under its Service", len(trials))
-	for _, t := range trials {
-		var check cloud.Check
-		switch {
-		case t.err == nil:
-			continue
-		case cloud.Is(t.err, cloud.Forbidden):
-			check = cloud.Failed.Of(t.Action, "is refused").FixedBy("allow %s in the IAM policy of the key's user or agency", t.Action)
-		default:
-			check = withRemedy(t.Action, t.err, "try again")
-		}
-		if t.For != "" {
-			check.Verdict, check.Detail = cloud.Doubtful, check.Detail+" (needed for "+t.For+")"
-		}
-		all.Detail, all.Checks = "", append(all.Checks, check)
+	reads := make([]cloud.Trial, len(trials))
+	for i, t := range trials {
+		reads[i] = cloud.Trial{Right: t.Action, For: t.For, Err: t.err, Grant: "allow " + t.Action + " in the IAM policy of the key's user or agency"}
 	}
-	return all
+	return cloud.CheckTrials(reads)
 }
 
 // named looks for the resources that the cloud-config names.

@@ -20,6 +20,9 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
+// Traits follow from the manifests of kubernetes-sigs/cloud-provider-huaweicloud, and from CCE's readiness gate.
+var Traits = cloud.Traits{GatePrefix: spec.GatePrefix, SecondLease: true, PodSelector: "k8s-app=huawei-cloud-controller-manager"}
+
 // Balancers implements [cloud.Balancers].
 type Balancers struct {
 	catalog  *catalog.Catalog
@@ -71,8 +74,7 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 
 func (b *Balancers) plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, error) {
 	if s.Paused {
-		problem := cloud.Warning(cloud.ReasonPaused, "nothing is changed or deleted in the cloud, and members do not follow the cluster; remove hawser.io/paused to go on")
-		return &cloud.Plan{Paused: true, Problems: []cloud.Problem{problem}}, nil
+		return cloud.PausedPlan(), nil
 	}
 	plan, wanted, err := b.route(ctx, snapshot, s)
 	if err == nil {

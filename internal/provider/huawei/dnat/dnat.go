@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
 	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/catalog"
 	"hawser.io/hawser/internal/provider/huawei/firewall"
-	"hawser.io/hawser/internal/provider/huawei/mirror"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -64,7 +64,7 @@ func (d *DNAT) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec)
 	if doubt.Unclear.IsZero() || wait <= 0 {
 		d.doubts.Set(uid, mirror.Doubt{})
 	} else if snapshot.Release || creates {
-		return nil, nil, &cloud.Pending{What: "the cloud to show the result of a request that got no answer", After: wait}
+		return nil, nil, cloud.Unanswered(wait)
 	}
 	if i := slices.IndexFunc(p.own, busy); i >= 0 && len(p.plan.Steps) == 0 {
 		return nil, nil, &cloud.Pending{What: "DNAT rule " + p.own[i].ID + ", which is " + p.own[i].Status, After: pause}

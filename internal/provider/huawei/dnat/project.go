@@ -10,8 +10,8 @@ import (
 
 	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
-	"hawser.io/hawser/internal/provider/huawei/mirror"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 
 	"hawser.io/hawser/internal/backends"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
-	"hawser.io/hawser/internal/provider/huawei/mirror"
 )
 
 // subnetLabel on a Node names the subnet of the interface that rules forward to.

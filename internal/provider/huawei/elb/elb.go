@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
 	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/catalog"
 	"hawser.io/hawser/internal/provider/huawei/config"
 	"hawser.io/hawser/internal/provider/huawei/firewall"
-	"hawser.io/hawser/internal/provider/huawei/mirror"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 	"hawser.io/hawser/internal/setting"
 )
@@ -83,7 +83,7 @@ func (e *ELB) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) 
 	case doubt.Unclear.IsZero() || wait <= 0:
 		e.doubts.Set(uid, mirror.Doubt{})
 	case snapshot.Release || p.createsRoot:
-		return nil, nil, &cloud.Pending{What: "the cloud to show the result of a request that got no answer", After: wait}
+		return nil, nil, cloud.Unanswered(wait)
 	}
 	e.doubts.Watch(uid, p.plan.Steps)
 	p.plan.Unhealthy = p.have.failingMembers()

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"encoding/hex"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"slices"
@@ -50,7 +49,7 @@ func certificateOf(name string, secret cloud.Secret) (certificate, error) {
 	if secret.Err != nil {
 		return certificate{}, secret.Err
 	}
-	chain, key := cleanPEM(secret.Data[corev1.TLSCertKey], "CERTIFICATE"), cleanPEM(secret.Data[corev1.TLSPrivateKeyKey], "PRIVATE KEY")
+	chain, key := secret.Certificates(corev1.TLSCertKey), secret.PrivateKey()
 	pair, err := tls.X509KeyPair(chain, key)
 	switch {
 	case secret.Type != corev1.SecretTypeTLS:
@@ -66,17 +65,6 @@ func certificateOf(name string, secret cloud.Secret) (certificate, error) {
 		Name: hex.EncodeToString(sum[:16]), Type: "server",
 		Domains: strings.Join(pair.Leaf.DNSNames, ","), Chain: string(chain), PrivateKey: string(key),
 	}}, nil
-}
-
-// cleanPEM keeps the blocks of one kind, and drops the BOM, CRLF and comments that files come with.
-func cleanPEM(data []byte, kind string) (clean []byte) {
-	data = []byte(strings.TrimPrefix(string(data), "\ufeff"))
-	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
-		if strings.HasSuffix(block.Type, kind) {
-			clean = append(clean, pem.EncodeToMemory(block)...)
-		}
-	}
-	return clean
 }
 
 func (p *planner) planCertificates() {

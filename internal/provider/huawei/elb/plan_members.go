@@ -1,7 +1,6 @@
 package elb
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"hawser.io/hawser/internal/backends"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/spec"
@@ -76,7 +76,7 @@ func (p *planner) compareMembers(port *portMembers) (c memberChanges) {
 func (p *planner) planMembers(port *portMembers, lane string) {
 	c := p.compareMembers(port)
 	if c.wanted == 0 {
-		p.report(cloud.Blocker(cloud.ReasonNoBackends, "port %s has no backends: %s", port.Port, cmp.Or(port.whyEmpty, "none of them can be a member; see the BackendSkipped events")).On(port.ServicePort))
+		p.report(backends.None(port.Port.String(), port.ServicePort, port.whyEmpty))
 		if len(port.skipped) > 0 {
 			// The old members may be all that works.
 			c.stale = nil

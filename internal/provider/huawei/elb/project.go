@@ -14,8 +14,8 @@ import (
 
 	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
-	"hawser.io/hawser/internal/provider/huawei/mirror"
 )
 
 // project mirrors the ELB objects and EIPs of the whole project, and writes to them. Nothing is stored
@@ -26,12 +26,12 @@ type project struct {
 	timing Timing
 	census *cache.Value[unlisted]
 
-	balancers    mirror.Synced[api.Balancer, api.BalancerFields]
-	listeners    mirror.Synced[api.Listener, api.ListenerFields]
-	pools        mirror.Synced[api.Pool, api.PoolFields]
-	monitors     mirror.Synced[api.Monitor, api.MonitorFields]
-	groups       mirror.Synced[api.IPGroup, api.IPGroupFields]
-	certificates mirror.Synced[api.Certificate, api.CertificateFields]
+	balancers    synced[api.Balancer, api.BalancerFields]
+	listeners    synced[api.Listener, api.ListenerFields]
+	pools        synced[api.Pool, api.PoolFields]
+	monitors     synced[api.Monitor, api.MonitorFields]
+	groups       synced[api.IPGroup, api.IPGroupFields]
+	certificates synced[api.Certificate, api.CertificateFields]
 	members      *mirror.Store[memberSet]
 	eips         *mirror.Store[api.EIP]
 
@@ -83,12 +83,12 @@ func listenerKeys(l api.Listener) []mirror.Key {
 func newProject(client *api.Client, timing Timing) *project {
 	p := &project{
 		api: client, can: client.Capabilities(), timing: timing, newborns: newNewborns(client), removed: utilcache.NewExpiring(),
-		balancers:    mirror.NewSynced(client.Balancers(), balancerKeys),
-		listeners:    mirror.NewSynced(client.Listeners(), listenerKeys),
-		pools:        mirror.NewSynced(client.Pools(), func(p api.Pool) []mirror.Key { return keysOf(p.Description, nil, p.Balancers...) }),
-		monitors:     mirror.NewSynced(client.Monitors(), func(m api.Monitor) []mirror.Key { return keysOf("", nil, m.Pools...) }),
-		groups:       mirror.NewSynced(client.IPGroups(), func(g api.IPGroup) []mirror.Key { return keysOfNamed(g.Description, g.Name) }),
-		certificates: mirror.NewSynced(client.Certificates(), func(c api.Certificate) []mirror.Key { return keysOfNamed(c.Description, c.Name) }),
+		balancers:    newSynced(client.Balancers(), balancerKeys),
+		listeners:    newSynced(client.Listeners(), listenerKeys),
+		pools:        newSynced(client.Pools(), func(p api.Pool) []mirror.Key { return keysOf(p.Description, nil, p.Balancers...) }),
+		monitors:     newSynced(client.Monitors(), func(m api.Monitor) []mirror.Key { return keysOf("", nil, m.Pools...) }),
+		groups:       newSynced(client.IPGroups(), func(g api.IPGroup) []mirror.Key { return keysOfNamed(g.Description, g.Name) }),
+		certificates: newSynced(client.Certificates(), func(c api.Certificate) []mirror.Key { return keysOfNamed(c.Description, c.Name) }),
 		members:      mirror.NewStore(func(memberSet) []mirror.Key { return nil }, nil),
 		eips: mirror.NewStore(func(e api.EIP) []mirror.Key {
 			keys := append(keysOf("", nil, api.Ref{ID: e.PortID}), addressKey(e.Address))

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
-	"hawser.io/hawser/internal/provider/huawei/mirror"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -114,7 +114,7 @@ func (p *project) rereadBalancer(ctx context.Context, id string) error {
 }
 
 // rereadChildren refreshes a load balancer's listeners or pools. Its own links reveal a listing that lags.
-func rereadChildren[T api.Object, F any](ctx context.Context, children mirror.Synced[T, F], id string, exists bool, links []api.Ref) error {
+func rereadChildren[T api.Object, F any](ctx context.Context, children synced[T, F], id string, exists bool, links []api.Ref) error {
 	if !exists || len(links) == 0 {
 		return rereadAll(ctx, children.Store, idsOf(children.Find(mirror.Under(id))))
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"sort"
@@ -279,14 +278,13 @@ func (r resolver) memberLimit(ctx context.Context) int {
 
 // reportSkipped gives one warning for each reason, whatever the number of ports and nodes.
 func (p *planner) reportSkipped() {
-	byReason := map[string][]string{}
+	skipped := backends.Skipped{}
 	for _, port := range p.want.ports {
 		for name, why := range port.skipped {
-			byReason[why] = append(byReason[why], name)
+			skipped.Add(name, why)
 		}
 	}
-	for _, why := range slices.Sorted(maps.Keys(byReason)) {
-		names := slices.Compact(slices.Sorted(slices.Values(byReason[why])))
-		p.report(cloud.Warning(cloud.ReasonBackendSkipped, "left out %s, and will try again later: %s", cloud.Summarize(names), why))
+	for _, problem := range skipped.Problems() {
+		p.report(problem)
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
-	"hawser.io/hawser/internal/provider/huawei/mirror"
 )
 
 // This file holds the writes that take more than one call, or that change more than their own object.

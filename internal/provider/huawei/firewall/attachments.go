@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
-	"hawser.io/hawser/internal/provider/huawei/mirror"
 )
 
 // parallelPorts bounds the calls under way for one group.

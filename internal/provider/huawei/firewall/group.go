@@ -10,8 +10,8 @@ import (
 
 	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
-	"hawser.io/hawser/internal/provider/huawei/mirror"
 )
 
 // group is one cluster's security group, whether or not it exists.
@@ -125,7 +125,7 @@ func (g *group) exclusively(write func(context.Context) error) func(context.Cont
 // awaitLostCreate keeps a group that a lost request may have made from being doubled or leaked.
 func (g *group) awaitLostCreate() error {
 	if wait := g.doubt(); wait > 0 {
-		return &cloud.Pending{What: "the cloud to show the result of a request that got no answer", After: wait}
+		return cloud.Unanswered(wait)
 	}
 	return nil
 }

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
+	"hawser.io/hawser/internal/batch"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
@@ -36,53 +36,36 @@ type writer struct {
 	client         *api.Client
 	table, cluster string
 	gather         time.Duration
-	// turn is held by the caller that writes for all who wait.
-	turn sync.Mutex
-
-	mu      sync.Mutex
-	waiting []*change
+	queue          batch.Queue[change]
 }
 
 // submit returns when c has its outcome, which another caller may have brought about.
 func (w *writer) submit(ctx context.Context, c *change) {
-	w.mu.Lock()
-	w.waiting = append(w.waiting, c)
-	w.mu.Unlock()
-
-	w.turn.Lock()
-	defer w.turn.Unlock()
-	for w.waits(c) {
+	w.queue.Submit(c, func() {
 		select {
 		case <-time.After(w.gather):
 		case <-ctx.Done():
 		}
 		w.apply(ctx, w.take())
-	}
-}
-
-func (w *writer) waits(c *change) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return slices.Contains(w.waiting, c)
+	})
 }
 
 // take returns one change for each destination. Deletions come first, since they make room.
 func (w *writer) take() []*change {
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	var deletions, others []*change
 	taken := map[string]bool{}
-	w.waiting = slices.DeleteFunc(w.waiting, func(c *change) bool {
-		switch to := c.route.Prefix().String(); {
-		case taken[to]:
-			return false
-		case c.remove:
-			deletions, taken[to] = append(deletions, c), true
-		default:
-			others, taken[to] = append(others, c), true
+	for _, c := range w.queue.Take(func(c *change) bool {
+		to := c.route.Prefix().String()
+		first := !taken[to]
+		taken[to] = true
+		return first
+	}) {
+		if c.remove {
+			deletions = append(deletions, c)
+		} else {
+			others = append(others, c)
 		}
-		return true
-	})
+	}
 	return append(deletions, others...)
 }
 

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"net/netip"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -77,26 +76,11 @@ func (p *parser) access() {
 }
 
 func (p *parser) ranges() []netip.Prefix {
-	const key = "spec.loadBalancerSourceRanges"
-	var ranges []netip.Prefix
-	for _, text := range p.in.Service.Spec.LoadBalancerSourceRanges {
-		prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
-		if err != nil {
-			p.Errorf(key, text, "use %s", setting.Range.Values)
-			continue
-		}
-		ranges = append(ranges, prefix.Masked())
-	}
-	if len(p.in.Service.Spec.LoadBalancerSourceRanges) == 0 {
-		ranges = sourceRanges.Read(p.Reader).V
-	}
-	slices.SortFunc(ranges, netip.Prefix.Compare)
-	ranges = slices.Compact(ranges)
+	ranges := setting.SourceRanges(p.Reader, p.in.Service, sourceRanges)
 	if len(ranges) > maxRanges {
-		p.Errorf(key, "", "has %d ranges, and the cloud takes %d; merge some", len(ranges), maxRanges)
+		p.Errorf(setting.SourceRangesField, "", "has %d ranges, and the cloud takes %d; merge some", len(ranges), maxRanges)
 	}
-	all := func(addr netip.Addr) bool { return slices.Contains(ranges, netip.PrefixFrom(addr, 0)) }
-	if a := p.spec.Address; (!a.IPv4 || all(netip.IPv4Unspecified())) && (!a.IPv6 || all(netip.IPv6Unspecified())) {
+	if setting.AdmitAll(ranges, p.spec.Address.IPv4, p.spec.Address.IPv6) {
 		return nil
 	}
 	return ranges

@@ -206,10 +206,10 @@ func (p *parser) listeners() {
 	const needsTLS = "no port is HTTPS or TLS; set " + elb + "protocol-port"
 
 	l := Listeners{
-		CertificateID: unless(p, noTLS, needsTLS, certificate), Secrets: unless(p, noTLS, needsTLS, secrets),
-		SNI:     unless(p, noTLS, needsTLS, sniIDs.Read(p.Reader)),
+		CertificateID: setting.Unless(p.Reader, noTLS, needsTLS, certificate), Secrets: setting.Unless(p.Reader, noTLS, needsTLS, secrets),
+		SNI:     setting.Unless(p.Reader, noTLS, needsTLS, sniIDs.Read(p.Reader)),
 		HTTP2:   unlessOn(p, sure && !p.spec.Has(func(l Protocol) bool { return l == HTTPS }), needsTLS, http2.Read(p.Reader)),
-		Request: unless(p, noHTTP, needsHTTP, requestTimeout.Read(p.Reader)), Response: unless(p, noHTTP, needsHTTP, responseTimeout.Read(p.Reader)),
+		Request: setting.Unless(p.Reader, noHTTP, needsHTTP, requestTimeout.Read(p.Reader)), Response: setting.Unless(p.Reader, noHTTP, needsHTTP, responseTimeout.Read(p.Reader)),
 		Headers: Headers{
 			Host: unlessOn(p, noHTTP, needsHTTP, host), Port: unlessOn(p, noHTTP, needsHTTP, forwardPort.Read(p.Reader)),
 			ForPort: unlessOn(p, noHTTP, needsHTTP, forwardForPort.Read(p.Reader)), Proto: unlessOn(p, noHTTP, needsHTTP, forwardProto.Read(p.Reader)),

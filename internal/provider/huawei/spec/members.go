@@ -110,7 +110,7 @@ func (p *parser) members() {
 		Limit: limit.V, Algorithm: algorithm.Read(p.Reader).V, AdaptiveWeight: adaptiveWeight.Read(p.Reader).V,
 		Subnet: backendSubnet.Read(p.Reader), Drain: drain.Read(p.Reader),
 	}
-	m.DrainSeconds = unless(p, !m.Drain.V && !m.Drain.Invalid, "it needs "+drain.Key+": true", drainTimeout.Read(p.Reader))
+	m.DrainSeconds = setting.Unless(p.Reader, !m.Drain.V && !m.Drain.Invalid, "it needs "+drain.Key+": true", drainTimeout.Read(p.Reader))
 	s, rule := p.in.Service.Spec, backendRule.Read(p.Reader)
 	m.Unsure = limit.Invalid || onHost.Invalid || rule.Invalid
 	switch {
@@ -122,7 +122,7 @@ func (p *parser) members() {
 		m.Mode = backends.PodHosts
 	}
 	family := backendFamily.Read(p.Reader)
-	m.Family = unless(p, m.Mode != backends.Pods, "it needs spec.allocateLoadBalancerNodePorts: false", family)
+	m.Family = setting.Unless(p.Reader, m.Mode != backends.Pods, "it needs spec.allocateLoadBalancerNodePorts: false", family)
 	if a := p.spec.Address; m.Mode == backends.Pods && (m.Family == corev1.IPv4Protocol && !a.IPv4 || m.Family == corev1.IPv6Protocol && !a.IPv6) {
 		p.Errorf(family.Key, family.Text, "the Service has no endpoints of that family; add it to spec.ipFamilies, or remove the annotation")
 		m.Family = ""

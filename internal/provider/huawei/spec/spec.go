@@ -94,10 +94,10 @@ func (s *Spec) CheckKind(kind Class) []setting.Finding {
 	}
 	const why, remedy = "it needs a dedicated load balancer", "use " + elb + "class: dedicated"
 	b := s.Balancer
-	unless(p, true, why, b.Zones)
-	unless(p, true, why, b.BackendSubnets)
+	setting.Unless(p.Reader, true, why, b.Zones)
+	setting.Unless(p.Reader, true, why, b.BackendSubnets)
 	for _, v := range []setting.Value[string]{b.L4Flavor, b.L4FlavorName, b.L7Flavor, b.L7FlavorName, b.SubnetV6, s.Members.Subnet} {
-		unless(p, true, why, v)
+		setting.Unless(p.Reader, true, why, v)
 	}
 	unlessOn(p, true, why, b.CrossVPC)
 	unlessOn(p, true, why, s.Members.Drain)
@@ -119,7 +119,7 @@ func (p *parser) gateway() {
 	s := p.spec
 	s.Gateway = gatewayID.Read(p.Reader)
 	if s.Class.V != DNAT {
-		unless(p, !s.Class.Invalid, "it needs "+class.Key+": dnat", s.Gateway)
+		setting.Unless(p.Reader, !s.Class.Invalid, "it needs "+class.Key+": dnat", s.Gateway)
 		return
 	}
 	if !s.Gateway.Given && !s.Gateway.Invalid {
@@ -150,15 +150,9 @@ func (p *parser) ignore(when bool, key, value, why string) {
 	}
 }
 
-// unless returns a setting's value, and warns if the Service gives it although it has nothing to act on.
-func unless[T any](p *parser, useless bool, why string, v setting.Value[T]) T {
-	p.ignore(useless && v.Annotated(), v.Key, v.Text, why)
-	return v.V
-}
-
-// unlessOn is unless for a switch, which does no harm while it is off.
+// unlessOn is [setting.Unless] for a switch, which does no harm while it is off.
 func unlessOn(p *parser, useless bool, why string, v setting.Value[bool]) bool {
-	return unless(p, useless && v.V, why, v)
+	return setting.Unless(p.Reader, useless && v.V, why, v)
 }
 
 // field presents one field of a JSON annotation as a setting of its own.

@@ -39,6 +39,10 @@ type LoadBalancer struct {
 	FreeformTags map[string]string
 	// DefinedTags holds values by namespace and key.
 	DefinedTags map[string]map[string]string
+	// SharedSecretNamespaces are those whose TLS Secrets any Service may name.
+	SharedSecretNamespaces []string
+	// ExistingResourceNamespaces, unless nil, are the only ones whose Services may name existing cloud resources.
+	ExistingResourceNamespaces []string
 }
 
 func (s *source) loadBalancer() LoadBalancer {
@@ -57,10 +61,24 @@ func (s *source) loadBalancer() LoadBalancer {
 	lb.NLBMode = typed(s, s.get("loadBalancer.nlbSecurityListManagementMode"), Modes, ModeNone)
 	lb.Subnet1, lb.Subnet2 = s.ocid(s.get("loadBalancer.subnet1"), "subnet"), s.ocid(s.get("loadBalancer.subnet2"), "subnet")
 	lb.SecurityLists = s.securityLists()
+	lb.SharedSecretNamespaces = s.namespaces(s.get("loadBalancer.sharedSecretNamespaces"))
+	lb.ExistingResourceNamespaces = s.namespaces(s.get("loadBalancer.existingResourceNamespaces"))
 	lb.NamePrefix = os.Getenv("LOAD_BALANCER_PREFIX")
 	lb.FreeformTags = mapOf(s, s.get("tags.loadBalancer.freeform"), s.tag)
 	lb.DefinedTags = mapOf(s, s.get("tags.loadBalancer.defined"), func(namespace value) map[string]string { return mapOf(s, namespace, s.tag) })
 	return lb
+}
+
+// namespaces takes a YAML list or a text with commas. It returns nil only if the key is absent.
+func (s *source) namespaces(v value) []string {
+	if v.node == nil {
+		return nil
+	}
+	patterns := append([]string{}, typed(s, value{place: v.place, text: v.text}, setting.Namespaces, nil)...)
+	for _, item := range v.node.Content {
+		patterns = append(patterns, typed(s, newValue(v.place, item), setting.Namespaces, nil)...)
+	}
+	return patterns
 }
 
 func (s *source) securityLists() map[string]string {

@@ -23,7 +23,7 @@ var sections = map[string][]string{
 	"auth": {"region", "tenancy", "user", "key", "fingerprint", "passphrase", "key_passphrase", "useInstancePrincipals", "compartment", "regionKey"},
 	"loadBalancer": {
 		"disabled", "subnet1", "subnet2", "securityListManagementMode", "nlbSecurityListManagementMode",
-		"disableSecurityListManagement", "securityLists",
+		"disableSecurityListManagement", "securityLists", "sharedSecretNamespaces", "existingResourceNamespaces",
 	},
 	"tags":              {"loadBalancer", "common", "blockVolume", "fss", "lustre"},
 	"tags.loadBalancer": {"freeform", "defined"},

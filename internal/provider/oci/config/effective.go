@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
 
 	"hawser.io/hawser/internal/cloudconfig"
 	"hawser.io/hawser/internal/setting"
@@ -32,9 +33,17 @@ func (c *Config) fixed() cloudconfig.Settings {
 		{"loadBalancer.disabled", strconv.FormatBool(lb.Disabled)}, {"loadBalancer.subnet1", lb.Subnet1}, {"loadBalancer.subnet2", lb.Subnet2},
 		{"loadBalancer.securityListManagementMode", string(lb.Mode)}, {"loadBalancer.nlbSecurityListManagementMode", string(lb.NLBMode)},
 		{"loadBalancer.securityLists", compact(lb.SecurityLists)},
+		{"loadBalancer.sharedSecretNamespaces", listed(lb.SharedSecretNamespaces)}, {"loadBalancer.existingResourceNamespaces", listed(lb.ExistingResourceNamespaces)},
 		{"tags.loadBalancer.freeform", compact(lb.FreeformTags)}, {"tags.loadBalancer.defined", compact(lb.DefinedTags)},
 		{"LOAD_BALANCER_PREFIX", lb.NamePrefix}, {"CLUSTER_IP_FAMILY", family}, {"OCI_DEFAULT_CERTS_PATH", c.CAFile},
 	}
+}
+
+func listed(items []string) string {
+	if items == nil {
+		return ""
+	}
+	return "[" + strings.Join(items, ", ") + "]"
 }
 
 func compact[T string | map[string]string](items map[string]T) string {

@@ -100,7 +100,8 @@ func (c tokenCall) reach() string {
 
 func (i *issuer) send(ctx context.Context, call tokenCall, publicKey string) (transport.Reply, error) {
 	reply, err := i.client.Do(ctx, transport.Call{
-		Service: call.service, Operation: call.op,
+		// Asking twice does no harm, and a renewal is no write to a converged cluster.
+		Service: call.service, Operation: call.op, Read: true,
 		Request: func(ctx context.Context) (*http.Request, error) {
 			request, err := http.NewRequestWithContext(ctx, http.MethodPost, call.url, http.NoBody)
 			if err != nil {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
 // ListLag is how long a listing may still show the state from before a write.
@@ -28,8 +27,13 @@ func Owned(uid string) Key { return Key(ownerPrefix + uid) }
 // Under is the key of the objects that hang on another one: a load balancer, a pool or a port.
 func Under(id string) Key { return Key("under/" + id) }
 
+// Object is something that the cloud knows by an id.
+type Object interface {
+	Key() string
+}
+
 // Store holds the objects of one kind. It is safe for concurrent use.
-type Store[T api.Object] struct {
+type Store[T Object] struct {
 	keys func(T) []Key
 	get  func(ctx context.Context, id string) (T, error)
 
@@ -49,7 +53,7 @@ type entry[T any] struct {
 
 // NewStore returns an empty Store. get reads one object from the cloud; with a nil get, listings are
 // believed about what is missing.
-func NewStore[T api.Object](keys func(T) []Key, get func(ctx context.Context, id string) (T, error)) *Store[T] {
+func NewStore[T Object](keys func(T) []Key, get func(ctx context.Context, id string) (T, error)) *Store[T] {
 	return &Store[T]{
 		keys: keys, get: get,
 		entries: map[string]*entry[T]{}, index: map[Key]map[string]*entry[T]{}, deleted: map[string]time.Time{},
@@ -100,6 +104,18 @@ func (s *Store[T]) Put(value T) {
 	defer s.mu.Unlock()
 	now := time.Now()
 	s.set(value, now).written = now
+}
+
+// Record takes the results of a write that returns its object, and returns the error.
+func (s *Store[T]) Record(value T, err error) error {
+	if err != nil {
+		return err
+	}
+	if value.Key() == "" {
+		return &cloud.Error{Op: "reading the reply", Message: "it names no id"}
+	}
+	s.Put(value)
+	return nil
 }
 
 // Edit records what a write to another object did to this one. change must not alter the slices it is given.

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"hawser.io/hawser/internal/check"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/controller/defaults"
+	"hawser.io/hawser/internal/controller/membership"
+	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/setting"
+	"hawser.io/hawser/internal/transport"
+)
+
+// driver is all that the commands know of one cloud.
+type driver struct {
+	// name is the value of --cloud-provider.
+	name   string
+	traits cloud.Traits
+	// defaults always has the provider's Table.
+	defaults defaults.Source
+	// configPath is where the manifests of the controller that it replaces mount the file, and configHelp what that must hold.
+	configPath, configHelp string
+	// recognizes reports whether a cloud-config is in this cloud's format.
+	recognizes func(data []byte) bool
+	// inspect reads a cloud-config offline. Without a path, or after an error, the result has the defaults.
+	inspect func(path string) (inspection, error)
+	// connect makes no call to the cloud's API.
+	connect func(ctx context.Context, path string, tuning transport.Options) (*connection, error)
+}
+
+// inspection is what `hawser check` needs.
+type inspection struct {
+	check.Provider
+	settings []setting.Effective
+	warnings []string
+}
+
+// connection is a provider that is ready to call its cloud.
+type connection struct {
+	// summary says where the cloud-config leads.
+	summary   string
+	warnings  []string
+	inventory *inventory.Inventory
+	balancers cloud.Balancers
+	examiner  cloud.Examiner
+	// follow picks up rotated credentials until ctx ends.
+	follow func(ctx context.Context)
+
+	// The rest is nil where the cloud or its configuration has no such thing.
+	networks  func(*setting.Defaults) (public, internal []string)
+	nodeGroup membership.Group
+	routes    func(clusterID string) cloud.Routes
+}
+
+// drivers begins with the one that is assumed where nothing tells.
+var drivers = []*driver{huaweiDriver, ociDriver}
+
+func driverNames() (names []string) {
+	for _, d := range drivers {
+		names = append(names, d.name)
+	}
+	return names
+}
+
+func driverNamed(name string) (*driver, error) {
+	if i := slices.Index(driverNames(), name); i >= 0 {
+		return drivers[i], nil
+	}
+	remedy := "use --cloud-provider=" + strings.Join(driverNames(), " or --cloud-provider=")
+	if name == "" {
+		return nil, fmt.Errorf("--cloud-provider is not set; %s", remedy)
+	}
+	return nil, fmt.Errorf("--cloud-provider=%q is not a provider of Hawser; %s", name, remedy)
+}
+
+// driverOf returns the driver whose format a file has, or nil.
+func driverOf(path string) *driver {
+	data, _ := cloudconfig.Read(path)
+	if i := slices.IndexFunc(drivers, func(d *driver) bool { return d.recognizes != nil && d.recognizes(data) }); i >= 0 {
+		return drivers[i]
+	}
+	return nil
+}

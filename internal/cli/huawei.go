@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"hawser.io/hawser/internal/check"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/defaults"
+	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/provider/huawei"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/config"
+	"hawser.io/hawser/internal/provider/huawei/credentials"
+	"hawser.io/hawser/internal/provider/huawei/elb"
+	"hawser.io/hawser/internal/provider/huawei/firewall"
+	"hawser.io/hawser/internal/provider/huawei/routes"
+	"hawser.io/hawser/internal/provider/huawei/servers"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+	"hawser.io/hawser/internal/transport"
+)
+
+var huaweiDriver = &driver{
+	name: "huaweicloud", traits: huawei.Traits, defaults: defaults.Source{Table: spec.Table, ConfigMaps: spec.ConfigMaps},
+	configPath: "/etc/config/cloud-config", configHelp: "region, access-key and secret-key under [Global]",
+	inspect: inspectHuawei, connect: connectHuawei,
+}
+
+func inspectHuawei(path string) (inspection, error) {
+	found := inspection{Provider: check.Provider{Table: spec.Table, ConfigMaps: spec.ConfigMaps, Handles: spec.Handles, Service: spec.Check}}
+	if path == "" {
+		return found, nil
+	}
+	cfg, err := config.Load(path)
+	if err == nil {
+		found.settings, found.warnings = cfg.Effective(), cfg.Warnings
+	}
+	return found, err
+}
+
+func connectHuawei(_ context.Context, path string, tuning transport.Options) (*connection, error) {
+	cfg, err := config.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	client, err := api.New(cfg, api.WithTuning(tuning))
+	if err != nil {
+		return nil, fmt.Errorf("cloud-config %s: %w", path, err)
+	}
+	inv := inventory.New(servers.New(client, cfg))
+	balancers := huawei.NewBalancers(client, cfg, inv, elb.DefaultTiming)
+	c := &connection{
+		summary: fmt.Sprintf("%s in %s", cfg.Profile, cfg.Region), warnings: cfg.Warnings,
+		inventory: inv, balancers: balancers, examiner: huawei.NewExaminer(client, cfg, balancers), networks: spec.Networks,
+		follow: func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.Rotate) },
+	}
+	if cfg.SecurityGroupID != "" {
+		c.nodeGroup = firewall.NewNodeGroup(client, inv, cfg.SecurityGroupID)
+	}
+	if cfg.Routes {
+		c.routes = func(clusterID string) cloud.Routes {
+			return routes.New(client, inv, routes.Options{ClusterID: clusterID, TableIDs: cfg.RouteTableIDs, Timing: routes.DefaultTiming})
+		}
+	}
+	return c, nil
+}

@@ -1,0 +1,64 @@
+package nodes
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	cloudproviderapi "k8s.io/cloud-provider/api"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+var errNeverInitialized = errors.New("its kubelet registered it without --cloud-provider=external; restart the kubelet with that flag, " +
+	"then run: kubectl taint node NAME " + cloudproviderapi.TaintExternalCloudProvider + "=true:NoSchedule")
+
+// Follow tends each Node that joins without the taint at once. The framework would get to it only at its next refresh.
+func (n *Nodes) Follow(ctx context.Context, informer cache.SharedIndexInformer) error {
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{AddFunc: func(obj any, atStart bool) {
+		if node, ok := obj.(*corev1.Node); ok && !atStart && !cloud.Uninitialized(node) {
+			// Failures show as events, and the refresh tries again.
+			_, _ = n.InstanceMetadata(ctx, node)
+		}
+	}})
+	return err
+}
+
+// tendUnclaimed serves a Node that has neither the taint nor a providerID. One that is no server of this cloud is left alone.
+func (n *Nodes) tendUnclaimed(ctx context.Context, node *corev1.Node) {
+	found, err := n.inventory.Lookup(ctx, []cloud.Node{cloud.NodeOf(node)})
+	if err != nil || found[0].Err != nil {
+		return
+	}
+	_ = n.warn(ctx, node, "The Node has no providerID, zone or cloud addresses", errors.Join(errNeverInitialized, n.decorate(ctx, node, found[0].Server)))
+}
+
+// decorate gives the Node its server's labels and annotations. The framework can write no annotation.
+func (n *Nodes) decorate(ctx context.Context, node *corev1.Node, server *cloud.Server) error {
+	if holds(node.Labels, server.Labels) && holds(node.Annotations, server.Annotations) {
+		return nil
+	}
+	// With the UID in it, the patch cannot reach a later Node of the same name.
+	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: node.UID, Labels: server.Labels, Annotations: server.Annotations}})
+	if err == nil {
+		_, err = n.client.Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("writing its labels and annotations: %w", err)
+	}
+	return nil
+}
+
+func holds(has, wants map[string]string) bool {
+	for key, value := range wants {
+		if has[key] != value {
+			return false
+		}
+	}
+	return true
+}

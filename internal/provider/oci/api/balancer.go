@@ -1,0 +1,241 @@
+package api
+
+import (
+	"encoding/json"
+	"net/netip"
+	"time"
+)
+
+// The structs of this file serve both kinds of balancer, and each kind leaves the other's fields out. An update
+// replaces a listener or a set whole, so they hold every field, also those that no setting covers.
+
+// Tags are free-form tags.
+type Tags map[string]string
+
+// DefinedTags holds values by namespace and key. The cloud judges their types.
+type DefinedTags map[string]map[string]json.RawMessage
+
+// The states of a balancer that matter. Only an NLB is ever UPDATING.
+const (
+	Creating = "CREATING"
+	Updating = "UPDATING"
+	Deleting = "DELETING"
+	Deleted  = "DELETED"
+	Failed   = "FAILED"
+)
+
+// The address families, as the balancers name them.
+const (
+	IPv4      = "IPV4"
+	IPv6      = "IPV6"
+	DualStack = "IPV4_AND_IPV6"
+)
+
+// Identity is what an update of the balancer itself can change.
+type Identity struct {
+	Name        string      `json:"displayName"`
+	Tags        Tags        `json:"freeformTags,omitempty"`
+	DefinedTags DefinedTags `json:"definedTags,omitempty"`
+	// IPMode is an LB's, and IPV6 there means both families. IPVersion is an NLB's.
+	IPMode    string `json:"ipMode,omitempty"`
+	IPVersion string `json:"nlbIpVersion,omitempty"`
+
+	DeleteProtection   bool            `json:"isDeleteProtectionEnabled,omitempty"`
+	RequestID          bool            `json:"isRequestIdEnabled,omitempty"`
+	RequestIDHeader    string          `json:"requestIdHeader,omitempty"`
+	Transparent        bool            `json:"isPreserveSourceDestination,omitempty"`
+	SymmetricHash      bool            `json:"isSymmetricHashEnabled,omitempty"`
+	SecurityAttributes json.RawMessage `json:"securityAttributes,omitempty"`
+}
+
+// Shape is the bandwidth of an LB.
+type Shape struct {
+	ShapeName string     `json:"shapeName,omitempty"`
+	Bandwidth *Bandwidth `json:"shapeDetails,omitempty"`
+}
+
+// Flexible is the name of the one shape that has a Bandwidth.
+const Flexible = "flexible"
+
+// Bandwidth is in Mbps.
+type Bandwidth struct {
+	Min int `json:"minimumBandwidthInMbps"`
+	Max int `json:"maximumBandwidthInMbps"`
+}
+
+// Tree is a balancer with its children, which are keyed by name.
+type Tree struct {
+	Identity
+	Shape
+	Compartment string `json:"compartmentId"`
+	Private     bool   `json:"isPrivate"`
+	// Subnets are an LB's, and Subnet is an NLB's.
+	Subnets      []string               `json:"subnetIds,omitempty"`
+	Subnet       string                 `json:"subnetId,omitempty"`
+	Groups       []string               `json:"networkSecurityGroupIds,omitempty"`
+	Listeners    map[string]Listener    `json:"listeners,omitempty"`
+	Sets         map[string]Set         `json:"backendSets,omitempty"`
+	Certificates map[string]Certificate `json:"certificates,omitempty"`
+	RuleSets     map[string]RuleSet     `json:"ruleSets,omitempty"`
+}
+
+// SubnetIDs returns the subnets of either kind.
+func (t Tree) SubnetIDs() []string {
+	if t.Subnet != "" {
+		return []string{t.Subnet}
+	}
+	return t.Subnets
+}
+
+// Creation is a request for a whole balancer.
+type Creation struct {
+	Tree
+	ReservedIPs []Reference `json:"reservedIps,omitempty"`
+	PrivateIPv4 netip.Addr  `json:"assignedPrivateIpv4,omitzero"`
+	IPv6        netip.Addr  `json:"assignedIpv6,omitzero"`
+}
+
+// Reference names another resource.
+type Reference struct {
+	ID string `json:"id"`
+}
+
+// Balancer is an LB or an NLB.
+type Balancer struct {
+	Tree
+	Kind      Kind      `json:"-"`
+	ID        string    `json:"id"`
+	State     string    `json:"lifecycleState"`
+	Created   time.Time `json:"timeCreated"`
+	Addresses []Address `json:"ipAddresses"`
+}
+
+// Key is its OCID.
+func (b Balancer) Key() string { return b.ID }
+
+// Address is one of a balancer's.
+type Address struct {
+	IP     netip.Addr `json:"ipAddress"`
+	Public bool       `json:"isPublic"`
+}
+
+// Listener is one port.
+type Listener struct {
+	Name     string `json:"name,omitempty"`
+	Port     int    `json:"port"`
+	Protocol string `json:"protocol"`
+	Set      string `json:"defaultBackendSetName"`
+
+	TLS           *TLS        `json:"sslConfiguration,omitempty"`
+	Connection    *Connection `json:"connectionConfiguration,omitempty"`
+	RuleSets      []string    `json:"ruleSetNames,omitempty"`
+	Hostnames     []string    `json:"hostnameNames,omitempty"`
+	PathRoutes    string      `json:"pathRouteSetName,omitempty"`
+	RoutingPolicy string      `json:"routingPolicyName,omitempty"`
+
+	IPVersion string `json:"ipVersion,omitempty"`
+	ProxyV2   *bool  `json:"isPpv2Enabled,omitempty"`
+	TCPIdle   int    `json:"tcpIdleTimeout,omitempty"`
+	UDPIdle   int    `json:"udpIdleTimeout,omitempty"`
+	L3Idle    int    `json:"l3IpIdleTimeout,omitempty"`
+}
+
+// Connection holds the timeout and the proxy protocol of an LB's listener.
+type Connection struct {
+	IdleSeconds  int      `json:"idleTimeout"`
+	ProxyVersion int      `json:"backendTcpProxyProtocolVersion,omitempty"`
+	ProxyOptions []string `json:"backendTcpProxyProtocolOptions,omitempty"`
+}
+
+// TLS is how an LB speaks it, to clients or to backends.
+type TLS struct {
+	Certificate string   `json:"certificateName,omitempty"`
+	CipherSuite string   `json:"cipherSuiteName,omitempty"`
+	Protocols   []string `json:"protocols,omitempty"`
+	// Managed names certificates of the Certificates service.
+	Managed     []string `json:"certificateIds,omitempty"`
+	VerifyPeer  bool     `json:"verifyPeerCertificate"`
+	VerifyDepth int      `json:"verifyDepth"`
+	Authorities []string `json:"trustedCertificateAuthorityIds,omitempty"`
+	Resumption  bool     `json:"hasSessionResumption,omitempty"`
+	ServerOrder string   `json:"serverOrderPreference,omitempty"`
+}
+
+// Set is a backend set.
+type Set struct {
+	Name     string    `json:"name,omitempty"`
+	Policy   string    `json:"policy"`
+	Backends []Backend `json:"backends"`
+	Probe    Probe     `json:"healthChecker"`
+
+	TLS            *TLS            `json:"sslConfiguration,omitempty"`
+	MaxConnections int             `json:"backendMaxConnections,omitempty"`
+	AppCookie      json.RawMessage `json:"sessionPersistenceConfiguration,omitempty"`
+	OwnCookie      json.RawMessage `json:"lbCookieSessionPersistenceConfiguration,omitempty"`
+
+	IPVersion string `json:"ipVersion,omitempty"`
+	// PreserveSource is on if an NLB's set is sent without it.
+	PreserveSource *bool `json:"isPreserveSource,omitempty"`
+	FailOpen       *bool `json:"isFailOpen,omitempty"`
+	Failover       *bool `json:"isInstantFailoverEnabled,omitempty"`
+	FailoverReset  *bool `json:"isInstantFailoverTcpResetEnabled,omitempty"`
+	PreferActive   *bool `json:"areOperationallyActiveBackendsPreferred,omitempty"`
+}
+
+// Backend is a member of a set. An NLB may show only the Instance of one that has both.
+type Backend struct {
+	// Name is how the set's health refers to it. It is never sent.
+	Name     string     `json:"name,omitempty"`
+	IP       netip.Addr `json:"ipAddress,omitzero"`
+	Instance string     `json:"targetId,omitempty"`
+	Port     int        `json:"port"`
+	Weight   int        `json:"weight"`
+
+	MaxConnections int  `json:"maxConnections,omitempty"`
+	Drain          bool `json:"drain,omitempty"`
+	Backup         bool `json:"backup,omitempty"`
+	Offline        bool `json:"offline,omitempty"`
+	IsDrain        bool `json:"isDrain,omitempty"`
+	IsBackup       bool `json:"isBackup,omitempty"`
+	IsOffline      bool `json:"isOffline,omitempty"`
+}
+
+// Sidelined reports whether the backend is kept from its share of the traffic.
+func (b Backend) Sidelined() bool {
+	return b.Drain || b.Backup || b.Offline || b.IsDrain || b.IsBackup || b.IsOffline || b.Weight != 1
+}
+
+// Probe is a health checker.
+type Probe struct {
+	Protocol string `json:"protocol"`
+	// Port is 0 for each backend's own.
+	Port      int    `json:"port"`
+	Path      string `json:"urlPath,omitempty"`
+	Status    int    `json:"returnCode,omitempty"`
+	BodyRegex string `json:"responseBodyRegex,omitempty"`
+	Retries   int    `json:"retries"`
+	Timeout   int    `json:"timeoutInMillis"`
+	Interval  int    `json:"intervalInMillis"`
+
+	PlainText      bool            `json:"isForcePlainText,omitempty"`
+	DynamicWeights bool            `json:"isDynamicBackendWeightEnabled,omitempty"`
+	DefaultWeight  int             `json:"defaultWeight,omitempty"`
+	Request        []byte          `json:"requestData,omitempty"`
+	Response       []byte          `json:"responseData,omitempty"`
+	DNS            json.RawMessage `json:"dns,omitempty"`
+}
+
+// Certificate is a bundle on an LB. A read returns its public parts.
+type Certificate struct {
+	Name       string `json:"certificateName"`
+	Chain      string `json:"publicCertificate,omitempty"`
+	CA         string `json:"caCertificate,omitempty"`
+	PrivateKey string `json:"privateKey,omitempty"`
+	Passphrase string `json:"passphrase,omitempty"`
+}
+
+// RuleSet holds rules of many shapes, which the cloud judges.
+type RuleSet struct {
+	Name  string            `json:"name,omitempty"`
+	Items []json.RawMessage `json:"items"`
+}

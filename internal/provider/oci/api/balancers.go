@@ -1,0 +1,189 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/config"
+)
+
+// Kind tells the two balancer services apart.
+type Kind string
+
+// The kinds, spelt as in the annotation.
+const (
+	LB  Kind = "lb"
+	NLB Kind = "nlb"
+)
+
+// Kinds lists both.
+var Kinds = []Kind{LB, NLB}
+
+// KindOf reads the kind from a balancer's OCID.
+func KindOf(id string) Kind {
+	if strings.HasPrefix(id, "ocid1.networkloadbalancer.") {
+		return NLB
+	}
+	return LB
+}
+
+// Noun is the kind in words.
+func (k Kind) Noun() string { return k.pick("load balancer", "network load balancer") }
+
+func (k Kind) pick(lb, nlb string) string {
+	if k == NLB {
+		return nlb
+	}
+	return lb
+}
+
+func (k Kind) service() config.Service { return config.Service(k) }
+func (k Kind) name() string            { return k.pick("LoadBalancer", "NetworkLoadBalancer") }
+
+// at is a call on the collection of balancers, or on something below it.
+func (k Kind) at(method, op string, path ...string) call {
+	return call{service: k.service(), op: op, method: method, path: slices.Concat([]string{k.pick("loadBalancers", "networkLoadBalancers")}, path)}
+}
+
+// Balancers lists a compartment's balancers of one kind, each with its whole tree.
+func (c *Client) Balancers(ctx context.Context, kind Kind, compartment string) ([]Balancer, error) {
+	balancers, err := list[Balancer](ctx, c, kind.at(http.MethodGet, "List"+kind.name()+"s").where("compartmentId", compartment))
+	for i := range balancers {
+		balancers[i].Kind = kind
+	}
+	return balancers, err
+}
+
+// Balancer reads one.
+func (c *Client) Balancer(ctx context.Context, id string) (Balancer, error) {
+	kind := KindOf(id)
+	b, _, err := one[Balancer](ctx, c, kind.at(http.MethodGet, "Get"+kind.name(), id), nil)
+	b.Kind = kind
+	return b, err
+}
+
+// Write is a change to a balancer. The cloud carries it out later, in a work request that can still fail.
+type Write struct {
+	Kind Kind
+	call call
+	body any
+}
+
+// Submit returns the id of the work request. token, unless empty, makes a repetition harmless.
+func (c *Client) Submit(ctx context.Context, w Write, token string) (string, error) {
+	w.call.token = token
+	reply, err := c.send(ctx, w.call, w.body)
+	id := reply.Header.Get("Opc-Work-Request-Id")
+	if err == nil && id == "" {
+		err = w.call.fail(cloud.Unclear, "the reply names no work request")
+	}
+	return id, err
+}
+
+func write(id, method, op string, body any, path ...string) Write {
+	kind := KindOf(id)
+	return Write{kind, kind.at(method, op, slices.Concat([]string{id}, path)...), body}
+}
+
+// Create makes a balancer with all its children.
+func Create(kind Kind, tree Creation) Write {
+	listeners, sets := map[string]Listener{}, map[string]Set{}
+	for name, l := range tree.Listeners {
+		l.Name = kind.pick("", name)
+		listeners[name] = l
+	}
+	for name, s := range tree.Sets {
+		sets[name] = s.toSend("")
+	}
+	tree.Listeners, tree.Sets = listeners, sets
+	return Write{kind, kind.at(http.MethodPost, "Create"+kind.name()), tree}
+}
+
+// Delete removes a balancer with all its children.
+func Delete(id string) Write { return write(id, http.MethodDelete, "Delete"+KindOf(id).name(), nil) }
+
+// identityUpdate sends the tags even if there are none, since leaving them out would keep the last one.
+type identityUpdate struct {
+	Identity
+	Tags Tags `json:"freeformTags"`
+}
+
+// UpdateIdentity replaces a balancer's name, tags and address families.
+func UpdateIdentity(id string, to Identity) Write {
+	update := identityUpdate{to, to.Tags}
+	if update.Tags == nil {
+		update.Tags = Tags{}
+	}
+	return write(id, http.MethodPut, "Update"+KindOf(id).name(), update)
+}
+
+// UpdateShape changes an LB's bandwidth.
+func UpdateShape(id string, to Shape) Write {
+	return write(id, http.MethodPut, "UpdateLoadBalancerShape", to, "updateShape")
+}
+
+type groupsUpdate struct {
+	Groups []string `json:"networkSecurityGroupIds"`
+}
+
+// UpdateGroups replaces the NSGs that a balancer is in.
+func UpdateGroups(id string, to []string) Write {
+	return write(id, http.MethodPut, "UpdateNetworkSecurityGroups", groupsUpdate{append([]string{}, to...)}, groups)
+}
+
+// Child is a kind of object below a balancer, as the API names it.
+type Child string
+
+// The children.
+const (
+	ListenerChild    Child = "Listener"
+	SetChild         Child = "BackendSet"
+	CertificateChild Child = "Certificate"
+	RuleSetChild     Child = "RuleSet"
+)
+
+func (c Child) collection() string { return strings.ToLower(string(c[:1])) + string(c[1:]) + "s" }
+
+// put creates a child, whose body then holds the name, or replaces one, whose path does.
+func (c Child) put(id, name string, exists bool, body func(name string) any) Write {
+	if exists {
+		return write(id, http.MethodPut, "Update"+string(c), body(""), c.collection(), name)
+	}
+	return write(id, http.MethodPost, "Create"+string(c), body(name), c.collection())
+}
+
+// DeleteChild fails while another child uses this one.
+func DeleteChild(id string, child Child, name string) Write {
+	return write(id, http.MethodDelete, "Delete"+string(child), nil, child.collection(), name)
+}
+
+// PutListener creates or replaces a listener.
+func PutListener(id string, l Listener, exists bool) Write {
+	return ListenerChild.put(id, l.Name, exists, func(name string) any { l.Name = name; return l })
+}
+
+// PutSet creates or replaces a backend set with all its backends.
+func PutSet(id string, s Set, exists bool) Write {
+	return SetChild.put(id, s.Name, exists, func(name string) any { return s.toSend(name) })
+}
+
+// PutRuleSet creates or replaces a rule set.
+func PutRuleSet(id string, s RuleSet, exists bool) Write {
+	return RuleSetChild.put(id, s.Name, exists, func(name string) any { s.Name = name; return s })
+}
+
+// AddCertificate uploads a bundle. None can be changed.
+func AddCertificate(id string, c Certificate) Write {
+	return CertificateChild.put(id, c.Name, false, func(string) any { return c })
+}
+
+func (s Set) toSend(name string) Set {
+	s.Name, s.Backends = name, append([]Backend{}, s.Backends...)
+	for i := range s.Backends {
+		s.Backends[i].Name = ""
+	}
+	return s
+}

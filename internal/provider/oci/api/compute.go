@@ -1,0 +1,88 @@
+package api
+
+import (
+	"context"
+	"net/netip"
+
+	"hawser.io/hawser/internal/provider/oci/config"
+)
+
+// Instance is a virtual or bare-metal machine.
+type Instance struct {
+	ID                 string `json:"id"`
+	Compartment        string `json:"compartmentId"`
+	Name               string `json:"displayName"`
+	State              string `json:"lifecycleState"`
+	Region             string `json:"region"`
+	AvailabilityDomain string `json:"availabilityDomain"`
+	FaultDomain        string `json:"faultDomain"`
+	Shape              string `json:"shape"`
+}
+
+// Key is its OCID.
+func (i Instance) Key() string { return i.ID }
+
+// Attachment ties a VNIC to an instance.
+type Attachment struct {
+	Instance string `json:"instanceId"`
+	State    string `json:"lifecycleState"`
+	Subnet   string `json:"subnetId"`
+	VNIC     string `json:"vnicId"`
+}
+
+// VNIC is a network interface.
+type VNIC struct {
+	ID        string       `json:"id"`
+	Primary   bool         `json:"isPrimary"`
+	Hostname  string       `json:"hostnameLabel"`
+	PrivateIP netip.Addr   `json:"privateIp"`
+	PublicIP  netip.Addr   `json:"publicIp"`
+	IPv6      []netip.Addr `json:"ipv6Addresses"`
+	Groups    []string     `json:"nsgIds"`
+}
+
+// Key is its OCID.
+func (v VNIC) Key() string { return v.ID }
+
+// SubnetAddress is a private IPv4 address or an IPv6 address.
+type SubnetAddress struct {
+	Address netip.Addr `json:"ipAddress"`
+	VNIC    string     `json:"vnicId"`
+	// Primary marks the one IPv4 address that a VNIC was created with.
+	Primary  bool   `json:"isPrimary"`
+	Hostname string `json:"hostnameLabel"`
+}
+
+// Instances lists a compartment, terminated instances included.
+func (c *Client) Instances(ctx context.Context, compartment string) ([]Instance, error) {
+	return list[Instance](ctx, c, get(config.Core, "ListInstances", "instances").where("compartmentId", compartment))
+}
+
+// Instance reads one, in any compartment.
+func (c *Client) Instance(ctx context.Context, id string) (Instance, error) {
+	return without(one[Instance](ctx, c, get(config.Core, "GetInstance", "instances", id), nil))
+}
+
+// Attachments lists those of a compartment's instances, or of one.
+func (c *Client) Attachments(ctx context.Context, compartment, instance string) ([]Attachment, error) {
+	r := get(config.Core, "ListVnicAttachments", "vnicAttachments").where("compartmentId", compartment)
+	if instance != "" {
+		r.query.Set("instanceId", instance)
+	}
+	return list[Attachment](ctx, c, r)
+}
+
+// VNIC reads one. The cloud has no listing of them.
+func (c *Client) VNIC(ctx context.Context, id string) (VNIC, error) {
+	return without(one[VNIC](ctx, c, get(config.Core, "GetVnic", "vnics", id), nil))
+}
+
+// PrivateIPs lists the IPv4 addresses of a subnet.
+func (c *Client) PrivateIPs(ctx context.Context, subnet string) ([]SubnetAddress, error) {
+	return list[SubnetAddress](ctx, c, get(config.Core, "ListPrivateIps", "privateIps").where("subnetId", subnet))
+}
+
+// IPv6s lists the IPv6 addresses of a subnet.
+func (c *Client) IPv6s(ctx context.Context, subnet string) ([]SubnetAddress, error) {
+	return list[SubnetAddress](ctx, c, get(config.Core, "ListIpv6s", "ipv6").where("subnetId", subnet))
+}

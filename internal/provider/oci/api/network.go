@@ -1,0 +1,70 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+	"slices"
+
+	"hawser.io/hawser/internal/provider/oci/config"
+)
+
+// Subnet is a range of a VCN.
+type Subnet struct {
+	ID          string `json:"id"`
+	Compartment string `json:"compartmentId"`
+	VCN         string `json:"vcnId"`
+	// AvailabilityDomain is empty for a regional subnet.
+	AvailabilityDomain string `json:"availabilityDomain"`
+	// CIDR is the text "<null>" in a subnet that has only IPv6.
+	CIDR          string   `json:"cidrBlock"`
+	IPv4CIDRs     []string `json:"ipv4CidrBlocks"`
+	IPv6CIDR      string   `json:"ipv6CidrBlock"`
+	IPv6CIDRs     []string `json:"ipv6CidrBlocks"`
+	NoPublicIPs   bool     `json:"prohibitPublicIpOnVnic"`
+	SecurityLists []string `json:"securityListIds"`
+}
+
+// Key is its OCID.
+func (s Subnet) Key() string { return s.ID }
+
+// Ranges returns the subnet's ranges of one family.
+func (s Subnet) Ranges(ipv6 bool) (ranges []netip.Prefix) {
+	for _, text := range slices.Concat([]string{s.CIDR, s.IPv6CIDR}, s.IPv4CIDRs, s.IPv6CIDRs) {
+		if prefix, err := netip.ParsePrefix(text); err == nil && prefix.Addr().Is6() == ipv6 && !slices.Contains(ranges, prefix) {
+			ranges = append(ranges, prefix)
+		}
+	}
+	return ranges
+}
+
+// Holds reports whether the address lies in the subnet.
+func (s Subnet) Holds(address netip.Addr) bool {
+	return slices.ContainsFunc(s.Ranges(address.Is6()), func(p netip.Prefix) bool { return p.Contains(address) })
+}
+
+// Subnet reads one.
+func (c *Client) Subnet(ctx context.Context, id string) (Subnet, error) {
+	return without(one[Subnet](ctx, c, get(config.Core, "GetSubnet", "subnets", id), nil))
+}
+
+// PublicIP is a public address.
+type PublicIP struct {
+	ID string `json:"id"`
+	// Lifetime is RESERVED or EPHEMERAL.
+	Lifetime string `json:"lifetime"`
+	State    string `json:"lifecycleState"`
+}
+
+// Key is its OCID.
+func (p PublicIP) Key() string { return p.ID }
+
+type publicIPQuery struct {
+	Address netip.Addr `json:"ipAddress"`
+}
+
+// PublicIP finds one by its address.
+func (c *Client) PublicIP(ctx context.Context, address netip.Addr) (PublicIP, error) {
+	r := call{service: config.Core, op: "GetPublicIpByIpAddress", method: http.MethodPost, path: []string{"publicIps", "actions", "getByIpAddress"}, readsByPost: true}
+	return without(one[PublicIP](ctx, c, r, publicIPQuery{address}))
+}

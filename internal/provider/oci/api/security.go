@@ -1,0 +1,185 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/config"
+)
+
+// Rule is a rule of a security list or of a network security group (NSG).
+type Rule struct {
+	// Only an NSG's rules have an ID and a Direction.
+	ID        string `json:"id,omitempty"`
+	Direction string `json:"direction,omitempty"`
+	// Protocol is an IANA number, or "all".
+	Protocol        string       `json:"protocol"`
+	Source          string       `json:"source,omitempty"`
+	SourceType      string       `json:"sourceType,omitempty"`
+	Destination     string       `json:"destination,omitempty"`
+	DestinationType string       `json:"destinationType,omitempty"`
+	Stateless       bool         `json:"isStateless"`
+	TCP             *PortOptions `json:"tcpOptions,omitempty"`
+	UDP             *PortOptions `json:"udpOptions,omitempty"`
+	Description     string       `json:"description,omitempty"`
+	// read is the rule as the cloud sent it. A list is written back whole, and others' rules must lose no field.
+	read json.RawMessage
+}
+
+// PortOptions narrow a rule. A nil range is every port.
+type PortOptions struct {
+	Destination *PortRange `json:"destinationPortRange,omitempty"`
+	Source      *PortRange `json:"sourcePortRange,omitempty"`
+}
+
+// PortRange includes both ends.
+type PortRange struct {
+	Min int `json:"min"`
+	Max int `json:"max"`
+}
+
+type plainRule Rule
+
+// UnmarshalJSON keeps the text too.
+func (r *Rule) UnmarshalJSON(data []byte) error {
+	r.read = slices.Clone(data)
+	return json.Unmarshal(data, (*plainRule)(r))
+}
+
+// MarshalJSON returns a rule that was read as it was read.
+func (r Rule) MarshalJSON() ([]byte, error) {
+	if r.read != nil {
+		return r.read, nil
+	}
+	return json.Marshal(plainRule(r))
+}
+
+// ListRules are all rules of a security list.
+type ListRules struct {
+	Ingress []Rule `json:"ingressSecurityRules"`
+	Egress  []Rule `json:"egressSecurityRules"`
+}
+
+// SecurityList holds rules for whole subnets.
+type SecurityList struct {
+	ListRules
+	ID          string    `json:"id"`
+	Compartment string    `json:"compartmentId"`
+	Name        string    `json:"displayName"`
+	Created     time.Time `json:"timeCreated"`
+	// Etag is empty in a listing.
+	Etag string `json:"-"`
+}
+
+// Key is its OCID.
+func (l SecurityList) Key() string { return l.ID }
+
+// SecurityLists lists those of a compartment, with their rules.
+func (c *Client) SecurityLists(ctx context.Context, compartment string) ([]SecurityList, error) {
+	return list[SecurityList](ctx, c, get(config.Core, "ListSecurityLists", "securityLists").where("compartmentId", compartment))
+}
+
+// SecurityList reads one.
+func (c *Client) SecurityList(ctx context.Context, id string) (SecurityList, error) {
+	return tagged(one[SecurityList](ctx, c, get(config.Core, "GetSecurityList", "securityLists", id), nil))
+}
+
+// ReplaceRules writes a list's rules, if it still has the etag.
+func (c *Client) ReplaceRules(ctx context.Context, id, etag string, rules ListRules) (SecurityList, error) {
+	r := call{service: config.Core, op: "UpdateSecurityList", method: http.MethodPut, path: []string{"securityLists", id}, etag: etag}
+	if etag == "" {
+		return SecurityList{}, r.fail(cloud.Unclear, "not sent: the cloud gave no etag, so another's change could be overwritten")
+	}
+	// A null would leave the last rule in place.
+	rules.Ingress, rules.Egress = append([]Rule{}, rules.Ingress...), append([]Rule{}, rules.Egress...)
+	return tagged(one[SecurityList](ctx, c, r, rules))
+}
+
+func tagged(l SecurityList, header http.Header, err error) (SecurityList, error) {
+	l.Etag = header.Get("Etag")
+	return l, err
+}
+
+// GroupFields describe an NSG.
+type GroupFields struct {
+	Compartment string `json:"compartmentId"`
+	VCN         string `json:"vcnId"`
+	Name        string `json:"displayName"`
+	Tags        Tags   `json:"freeformTags"`
+}
+
+// Group is an NSG.
+type Group struct {
+	GroupFields
+	ID      string    `json:"id"`
+	State   string    `json:"lifecycleState"`
+	Created time.Time `json:"timeCreated"`
+}
+
+// Key is its OCID.
+func (g Group) Key() string { return g.ID }
+
+const groups = "networkSecurityGroups"
+
+// Groups lists those of a compartment.
+func (c *Client) Groups(ctx context.Context, compartment string) ([]Group, error) {
+	return list[Group](ctx, c, get(config.Core, "ListNetworkSecurityGroups", groups).where("compartmentId", compartment))
+}
+
+// Group reads one.
+func (c *Client) Group(ctx context.Context, id string) (Group, error) {
+	return without(one[Group](ctx, c, get(config.Core, "GetNetworkSecurityGroup", groups, id), nil))
+}
+
+// CreateGroup makes an NSG without rules. The retry token makes a repetition harmless.
+func (c *Client) CreateGroup(ctx context.Context, fields GroupFields, token string) (Group, error) {
+	return without(one[Group](ctx, c, call{service: config.Core, op: "CreateNetworkSecurityGroup", method: http.MethodPost, path: []string{groups}, token: token}, fields))
+}
+
+// DeleteGroup fails while anything is in the NSG.
+func (c *Client) DeleteGroup(ctx context.Context, id string) error {
+	_, err := c.send(ctx, call{service: config.Core, op: "DeleteNetworkSecurityGroup", method: http.MethodDelete, path: []string{groups, id}}, nil)
+	return err
+}
+
+// GroupRules lists an NSG's rules.
+func (c *Client) GroupRules(ctx context.Context, id string) ([]Rule, error) {
+	return list[Rule](ctx, c, get(config.Core, "ListNetworkSecurityGroupSecurityRules", groups, id, "securityRules"))
+}
+
+type groupEdit struct {
+	Rules []Rule   `json:"securityRules,omitempty"`
+	IDs   []string `json:"securityRuleIds,omitempty"`
+}
+
+// rulesPerCall is the most that the cloud takes.
+const rulesPerCall = 25
+
+// AddGroupRules takes no retry token, so a repetition adds the rules twice.
+func (c *Client) AddGroupRules(ctx context.Context, id string, rules []Rule) error {
+	for some := range slices.Chunk(rules, rulesPerCall) {
+		if err := c.editGroup(ctx, "AddNetworkSecurityGroupSecurityRules", id, "addSecurityRules", groupEdit{Rules: some}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// RemoveGroupRules takes the rules' ids.
+func (c *Client) RemoveGroupRules(ctx context.Context, id string, rules []string) error {
+	for some := range slices.Chunk(rules, rulesPerCall) {
+		if err := c.editGroup(ctx, "RemoveNetworkSecurityGroupSecurityRules", id, "removeSecurityRules", groupEdit{IDs: some}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Client) editGroup(ctx context.Context, op, id, action string, edit groupEdit) error {
+	_, err := c.send(ctx, call{service: config.Core, op: op, method: http.MethodPost, path: []string{groups, id, "actions", action}}, edit)
+	return err
+}

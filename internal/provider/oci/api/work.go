@@ -1,0 +1,120 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// Work is a work request of either service.
+type Work struct {
+	ID          string `json:"id"`
+	Compartment string `json:"compartmentId"`
+
+	State      string      `json:"lifecycleState"`
+	BalancerID string      `json:"loadBalancerId"`
+	Message    string      `json:"message"`
+	Errors     []workError `json:"errorDetails"`
+
+	Status    string         `json:"status"`
+	Resources []workResource `json:"resources"`
+}
+
+type workError struct {
+	// An LB gives ErrorCode, and an NLB Code.
+	ErrorCode string `json:"errorCode"`
+	Code      string `json:"code"`
+	Message   string `json:"message"`
+}
+
+type workResource struct {
+	Type string `json:"entityType"`
+	ID   string `json:"identifier"`
+}
+
+// Key is its OCID.
+func (w Work) Key() string { return w.ID }
+
+// Succeeded reports whether the change has been made.
+func (w Work) Succeeded() bool { return cmp.Or(w.State, w.Status) == "SUCCEEDED" }
+
+// Ended reports whether nothing more will come of it.
+func (w Work) Ended() bool {
+	return w.Succeeded() || slices.Contains([]string{Failed, "CANCELED"}, cmp.Or(w.State, w.Status))
+}
+
+// Balancer is the OCID of the balancer that it works on, if that is known yet.
+func (w Work) Balancer() string {
+	for _, r := range w.Resources {
+		if strings.EqualFold(r.Type, NLB.name()) {
+			return r.ID
+		}
+	}
+	return w.BalancerID
+}
+
+// Work reads a work request.
+func (c *Client) Work(ctx context.Context, kind Kind, id string) (Work, error) {
+	return without(one[Work](ctx, c, get(kind.service(), "GetWorkRequest", kind.pick("loadBalancerWorkRequests", "workRequests"), id), nil))
+}
+
+// Works lists an LB's work requests. Nothing else shows that an LB is busy.
+func (c *Client) Works(ctx context.Context, id string) ([]Work, error) {
+	return list[Work](ctx, c, LB.at(http.MethodGet, "ListWorkRequests", id, "workRequests"))
+}
+
+// Failure explains a work request that has ended without success.
+func (c *Client) Failure(ctx context.Context, kind Kind, w Work) *cloud.Error {
+	if kind == NLB {
+		// That it failed is known, and worth telling even without the reason.
+		w.Errors, _ = list[workError](ctx, c, get(kind.service(), "ListWorkRequestErrors", "workRequests", w.ID, "errors").where("compartmentId", w.Compartment))
+	}
+	cause := workError{Message: cmp.Or(w.Message, "the cloud gives no reason")}
+	if len(w.Errors) > 0 {
+		cause = w.Errors[0]
+	}
+	failure := failureOf(0, cmp.Or(cause.ErrorCode, cause.Code), cause.Message)
+	failure.Op, failure.RequestID = "the cloud accepted it, and then failed", w.ID
+	return failure
+}
+
+// SetHealth names the backends of a set that do not pass their health check.
+type SetHealth struct {
+	Warning  []string `json:"warningStateBackendNames"`
+	Critical []string `json:"criticalStateBackendNames"`
+	Unknown  []string `json:"unknownStateBackendNames"`
+}
+
+// Passes reports whether the backend is known to be healthy.
+func (h SetHealth) Passes(b Backend) bool { return !h.Fails(b) && !slices.Contains(h.Unknown, b.Name) }
+
+// Fails reports whether the backend is known to be unhealthy.
+func (h SetHealth) Fails(b Backend) bool {
+	return slices.Contains(h.Critical, b.Name) || slices.Contains(h.Warning, b.Name)
+}
+
+// SetHealth reads the health of one backend set.
+func (c *Client) SetHealth(ctx context.Context, id, set string) (SetHealth, error) {
+	return without(read[SetHealth](ctx, c, KindOf(id).at(http.MethodGet, "GetBackendSetHealth", id, SetChild.collection(), set, "health"), nil))
+}
+
+// Health sums up the backend sets of a balancer.
+type Health struct {
+	LB  string `json:"loadBalancerId"`
+	NLB string `json:"networkLoadBalancerId"`
+	// Status is OK, WARNING, CRITICAL or UNKNOWN.
+	Status string `json:"status"`
+}
+
+// Healths lists the health of a compartment's balancers of one kind.
+func (c *Client) Healths(ctx context.Context, kind Kind, compartment string) ([]Health, error) {
+	r := get(kind.service(), "ListLoadBalancerHealths", "loadBalancerHealths")
+	if kind == NLB {
+		r = kind.at(http.MethodGet, "ListNetworkLoadBalancerHealths", "health")
+	}
+	return list[Health](ctx, c, r.where("compartmentId", compartment))
+}

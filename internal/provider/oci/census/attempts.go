@@ -1,0 +1,86 @@
+package census
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/api"
+)
+
+// Attempts keeps a Service from getting two of something. Its retry tokens follow from the Service's UID, so that
+// the cloud knows a create again when the next leader repeats it.
+type Attempts struct {
+	// Suffix keeps the tokens of one kind of object apart from another's.
+	Suffix string
+	Settle time.Duration
+
+	mu       sync.Mutex
+	attempts map[string]attempt
+}
+
+type attempt struct {
+	// spent counts the tokens that have been used up.
+	spent int
+	// unclear is when a create last ended without telling whether there is an object.
+	unclear time.Time
+}
+
+func (a *Attempts) edit(uid string, change func(*attempt)) attempt {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.attempts == nil {
+		a.attempts = map[string]attempt{}
+	}
+	current := a.attempts[uid]
+	if change(&current); current != (attempt{}) {
+		a.attempts[uid] = current
+	} else {
+		delete(a.attempts, uid)
+	}
+	return current
+}
+
+// Create calls send with the Service's token. The first is the bare UID, which Oracle's controller uses too.
+func (a *Attempts) Create(uid string, send func(token string) error) error {
+	token := uid + a.Suffix
+	if spent := a.edit(uid, func(*attempt) {}).spent; spent > 0 {
+		token += fmt.Sprint("-", spent)
+	}
+	err := send(token)
+	used := api.HasCode(err, api.SpentToken)
+	a.edit(uid, func(at *attempt) {
+		if err == nil || used {
+			at.spent++
+		}
+		// A spent token says that an earlier create went through. Its object is either deleted or not listed yet.
+		if used || cloud.Is(err, cloud.Unclear) {
+			at.unclear = time.Now()
+		}
+	})
+	if used {
+		return cloud.Unanswered(a.Settle)
+	}
+	return err
+}
+
+// Doubt records that a create may have made an object which is not known.
+func (a *Attempts) Doubt(uid string) { a.edit(uid, func(at *attempt) { at.unclear = time.Now() }) }
+
+// Horizon returns the time from which a listing proves that the Service has no such object, or a
+// [cloud.Pending] if that is still to come.
+func (a *Attempts) Horizon(uid string) (time.Time, error) {
+	unclear := a.edit(uid, func(*attempt) {}).unclear
+	if unclear.IsZero() {
+		return unclear, nil
+	}
+	horizon := unclear.Add(a.Settle)
+	if wait := time.Until(horizon); wait > 0 {
+		return horizon, cloud.Unanswered(wait)
+	}
+	return horizon, nil
+}
+
+// Forget is for a Service that has gone.
+func (a *Attempts) Forget(uid string) { a.edit(uid, func(at *attempt) { *at = attempt{} }) }

@@ -1,0 +1,166 @@
+// Package census remembers one kind of object of a cloud whose 404 means missing or forbidden, indistinguishably.
+// An object counts as gone only if a listing has succeeded without it.
+package census
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"hawser.io/hawser/internal/cache"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/provider/oci/api"
+)
+
+// Verdict says what to make of a listing that differs from an object which was written a moment ago.
+type Verdict int
+
+// The verdicts.
+const (
+	// Take believes the listing.
+	Take Verdict = iota
+	// Keep believes the memory.
+	Keep
+	// Ask reads the object by its id.
+	Ask
+)
+
+// Source reads one kind of object. S is what a listing covers, such as a compartment.
+type Source[S comparable, T mirror.Object] struct {
+	List func(context.Context, S) ([]T, error)
+	Get  func(context.Context, string) (T, error)
+	// Scope is the key of the objects in a listing. Keys must give it too.
+	Scope func(S) mirror.Key
+	Keys  func(T) []mirror.Key
+	// Judge may be nil, and listings are then believed.
+	Judge func(known, listed T) Verdict
+	// Settle is how long a listing may lag, and a refusal be a passing fault.
+	Settle time.Duration
+}
+
+// Census is safe for concurrent use.
+type Census[S comparable, T mirror.Object] struct {
+	*mirror.Store[T]
+	source   Source[S, T]
+	listings *cache.Keyed[S, Listing]
+
+	mu sync.Mutex
+	// touched holds when objects were last written, and refused since when a listing has been refused.
+	touched map[string]time.Time
+	refused map[S]time.Time
+}
+
+// Listing is the outcome of one.
+type Listing struct {
+	// Refusal is set if the policy does not allow it, or its compartment does not exist.
+	Refusal error
+	// Doubt is how much longer a refusal could be a passing fault.
+	Doubt time.Duration
+}
+
+// New makes no call.
+func New[S comparable, T mirror.Object](source Source[S, T]) *Census[S, T] {
+	c := &Census[S, T]{source: source, touched: map[string]time.Time{}, refused: map[S]time.Time{}}
+	c.Store, c.listings = mirror.NewStore(source.Keys, c.get), cache.NewKeyed(24*time.Hour, c.list)
+	return c
+}
+
+// Sync brings the memory up to a listing made after notBefore.
+func (c *Census[S, T]) Sync(ctx context.Context, scope S, notBefore time.Time) (Listing, error) {
+	return c.listings.Get(ctx, scope, notBefore)
+}
+
+// Confirm is Sync for a caller that is about to conclude that nothing is there. It returns a [cloud.Pending]
+// while a refusal is too young to be believed.
+func (c *Census[S, T]) Confirm(ctx context.Context, scope S, notBefore time.Time) (Listing, error) {
+	listing, err := c.Sync(ctx, scope, notBefore)
+	if err == nil && listing.Doubt > 0 {
+		listing, err = c.Sync(ctx, scope, time.Now())
+	}
+	if err == nil && listing.Doubt > 0 {
+		err = &cloud.Pending{What: "a second answer to a listing that the cloud has refused", After: listing.Doubt}
+	}
+	return listing, err
+}
+
+// Scopes lists those that have been asked for.
+func (c *Census[S, T]) Scopes() []S { return c.listings.Keys() }
+
+// Touch records that an object has been written to, so that listings may show it as it was.
+func (c *Census[S, T]) Touch(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.touched[id] = time.Now()
+}
+
+func (c *Census[S, T]) touchedWithin(id string, age time.Duration) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return time.Since(c.touched[id]) < age
+}
+
+type unlistedKey struct{}
+
+func (c *Census[S, T]) get(ctx context.Context, id string) (T, error) {
+	value, err := c.source.Get(ctx, id)
+	if !api.Hidden(err) || ctx.Value(unlistedKey{}) == nil {
+		return value, err
+	}
+	if known, ok := c.One(id); ok && c.touchedWithin(id, c.source.Settle) {
+		// The listing may only lag.
+		return known, nil
+	}
+	return value, &cloud.Error{Kind: cloud.NotFound}
+}
+
+func (c *Census[S, T]) list(ctx context.Context, scope S) (Listing, error) {
+	started := time.Now()
+	listed, err := c.source.List(ctx, scope)
+	since := c.note(scope, started, err)
+	if api.Hidden(err) {
+		return Listing{Refusal: err, Doubt: c.source.Settle - started.Sub(since)}, nil
+	}
+	if err != nil {
+		return Listing{}, err
+	}
+	for i, value := range listed {
+		known, ok := c.One(value.Key())
+		if !ok || c.source.Judge == nil || !c.touchedWithin(value.Key(), mirror.ListLag) {
+			continue
+		}
+		switch c.source.Judge(known, value) {
+		case Take:
+		case Keep:
+			listed[i] = known
+		case Ask:
+			// A failure leaves the question to the next listing.
+			if listed[i], err = c.source.Get(ctx, value.Key()); err != nil {
+				listed[i] = known
+			}
+		}
+	}
+	return Listing{}, c.Merge(context.WithValue(ctx, unlistedKey{}, true), c.source.Scope(scope), listed, started)
+}
+
+// note records a listing's outcome, and returns since when the scope has been refused.
+func (c *Census[S, T]) note(scope S, started time.Time, err error) time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.touched, func(_ string, at time.Time) bool { return started.Sub(at) > mirror.ListLag })
+	if err == nil {
+		delete(c.refused, scope)
+	} else if api.Hidden(err) && c.refused[scope].IsZero() {
+		c.refused[scope] = started
+	}
+	return c.refused[scope]
+}
+
+// Latest returns the later of two times.
+func Latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,211 @@
+// Package firewall plans a Service's rules in security lists and network security groups (NSGs). Each rule that it
+// writes carries the Service's mark, and it removes no other.
+package firewall
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"hawser.io/hawser/internal/batch"
+	"hawser.io/hawser/internal/cache"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/census"
+	"hawser.io/hawser/internal/provider/oci/config"
+	"hawser.io/hawser/internal/provider/oci/spec"
+)
+
+// Lane is that of the steps which let traffic in.
+const Lane = "security rules"
+
+// Wanted is the traffic of one Service, with what its balancer is like at present.
+type Wanted struct {
+	Owner  cloud.Owner
+	Access spec.Access
+	// Release removes all. Frozen only adds rules for Targets.
+	Release, Frozen bool
+	// Written is set if the Service may have rules already, so that a refused listing cannot pass for an empty one.
+	Written   bool
+	NotBefore time.Time
+
+	// Subnets are the balancer's, and Compartment is where its NSG goes.
+	Subnets     []api.Subnet
+	Compartment string
+	// Elsewhere holds further subnets whose lists may have rules of the Service.
+	Elsewhere []api.Subnet
+	Private   bool
+	// Exists is set once there is a balancer. Attached are the NSGs that it is in, and Groups those that it is to be in.
+	Exists           bool
+	Attached, Groups []string
+
+	Listeners []Listener
+	Targets   []Target
+}
+
+// Listener is a port that clients use.
+type Listener struct {
+	Port
+	// Open is set if the balancer listens there already.
+	Open bool
+}
+
+// Target is a port on the nodes of one subnet.
+type Target struct {
+	Port
+	Subnet api.Subnet
+	// Clients is set if the nodes see the clients' addresses there.
+	Clients bool
+}
+
+// sources returns the clients of one family.
+func (w *Wanted) sources(ipv6 bool) (peers []string) {
+	ranges := w.Access.Ranges
+	if len(ranges) == 0 {
+		ranges = []netip.Prefix{netip.PrefixFrom(netip.IPv4Unspecified(), 0), netip.PrefixFrom(netip.IPv6Unspecified(), 0)}
+	}
+	return textsOf(slices.DeleteFunc(slices.Clone(ranges), func(p netip.Prefix) bool { return p.Addr().Is6() != ipv6 }))
+}
+
+// Plan holds steps that are safe before any change to the balancer.
+type Plan struct {
+	Steps    []cloud.Step
+	Problems []cloud.Problem
+	// Refusals gives cause and remedy for each port that must not be opened.
+	Refusals map[Port]string
+	// Group points to the OCID of the NSG that the balancer is to be in, which is empty until a step has created it.
+	// It is nil unless the mode is NSG.
+	Group *string
+	// Obsolete holds the Service's own NSGs that the balancer is to leave.
+	Obsolete []string
+}
+
+// Firewall is safe for concurrent use.
+type Firewall struct {
+	client   *api.Client
+	config   *config.Config
+	settle   time.Duration
+	lists    *census.Census[string, api.SecurityList]
+	groups   *census.Census[string, api.Group]
+	rules    *cache.Keyed[string, []api.Rule]
+	attempts *census.Attempts
+
+	mu      sync.Mutex
+	writers map[string]*batch.Queue[listChange]
+	// unsure holds the lists whose last write got no answer.
+	unsure map[string]bool
+	// edited holds when each NSG's rules were last written.
+	edited map[string]time.Time
+}
+
+// New makes no call. settle is how long a listing may lag.
+func New(client *api.Client, cfg *config.Config, settle time.Duration) *Firewall {
+	return &Firewall{
+		client: client, config: cfg, settle: settle, lists: newLists(client, settle), groups: newGroups(client, settle),
+		rules: cache.NewKeyed(time.Hour, client.GroupRules), attempts: &census.Attempts{Suffix: "-nsg", Settle: settle},
+		writers: map[string]*batch.Queue[listChange]{}, unsure: map[string]bool{}, edited: map[string]time.Time{},
+	}
+}
+
+// planner is one call of Plan.
+type planner struct {
+	*Firewall
+	*Wanted
+	plan Plan
+	// front is the Service's own NSG, if it has one and is to keep it.
+	front string
+}
+
+// Plan compares what is wanted with the cloud. It writes nothing.
+func (f *Firewall) Plan(ctx context.Context, w *Wanted) (*Plan, error) {
+	p := &planner{Firewall: f, Wanted: w, plan: Plan{Refusals: map[Port]string{}}}
+	if w.Frozen && w.Access.Unsure {
+		return &p.plan, nil
+	}
+	groups, err := p.observeGroups(ctx)
+	if err == nil {
+		err = p.observeLists(ctx)
+	}
+	if err == nil && !w.Release && !w.Frozen {
+		err = p.guard(ctx)
+	}
+	if err == nil {
+		err = p.planGroups(ctx, groups)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.planLists()
+	return &p.plan, nil
+}
+
+// Forget is for a Service that has gone.
+func (f *Firewall) Forget(uid string) { f.attempts.Forget(uid) }
+
+// admitted returns the listeners that get rules. A port that is refused gets none, unless it is open already.
+func (p *planner) admitted() []Listener {
+	return slices.DeleteFunc(slices.Clone(p.Listeners), func(l Listener) bool { return p.Frozen || !l.Open && p.plan.Refusals[l.Port] != "" })
+}
+
+// survey brings a census up to date in the compartments. needed is set if the mode cannot do without it.
+func survey[T api.Object](ctx context.Context, p *planner, c *census.Census[string, T], compartments []string, needed func(string) bool) error {
+	for _, compartment := range slices.Compact(slices.Sorted(slices.Values(compartments))) {
+		list := c.Sync
+		if p.Release {
+			list = c.Confirm
+		}
+		listing, err := list(ctx, compartment, p.NotBefore)
+		if err == nil && listing.Refusal != nil && needed(compartment) {
+			// The refusal may be an old one.
+			listing, err = c.Sync(ctx, compartment, time.Now().Add(-p.settle/5))
+			err = cmp.Or(err, listing.Refusal)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Holdings lists the security lists that hold rules of the cluster's Services, and the NSGs of the Services that are named.
+func (f *Firewall) Holdings(ctx context.Context, cluster string, compartments []string, known []cloud.Owner, notBefore time.Time) (all []cloud.Holding, _ error) {
+	for _, compartment := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(compartments, f.lists.Scopes(), f.groups.Scopes())))) {
+		_, listsErr := f.lists.Sync(ctx, compartment, notBefore)
+		_, groupsErr := f.groups.Sync(ctx, compartment, notBefore)
+		if err := cmp.Or(listsErr, groupsErr); err != nil {
+			return nil, err
+		}
+	}
+	f.lists.Each(func(l api.SecurityList) {
+		for _, owner := range ownersIn(l) {
+			if owner.Cluster == cluster {
+				all, known = append(all, cloud.Holding{Owner: owner, Kind: "security rules", ID: l.ID}), append(known, owner)
+			}
+		}
+	})
+	// An NSG has no room for the cluster's id, since Oracle's controller would disown one with a further tag.
+	f.groups.Each(func(g api.Group) {
+		if i := slices.IndexFunc(known, func(o cloud.Owner) bool { return o.UID == uidOf(g) }); i >= 0 && !ended(g) {
+			all = append(all, cloud.Holding{Owner: known[i], Kind: "network security group", ID: g.ID, Created: g.Created})
+		}
+	})
+	return all, nil
+}
+
+// Quotas gives the use of the fullest list that holds rules of a Service.
+func (f *Firewall) Quotas() []cloud.Allowance {
+	const rulesPerList = 200
+	most := 0
+	f.lists.Each(func(l api.SecurityList) {
+		if len(ownersIn(l)) > 0 {
+			most = max(most, len(l.Ingress), len(l.Egress))
+		}
+	})
+	if most == 0 {
+		return nil
+	}
+	return []cloud.Allowance{{Resource: "security_list_rules", Used: most, Limit: rulesPerList}}
+}

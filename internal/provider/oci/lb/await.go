@@ -1,0 +1,196 @@
+package lb
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/provider/oci/api"
+)
+
+const (
+	// overdue, in polls, is how long a work request is watched only through listings, which cannot show that it failed.
+	overdue = 20
+	// lost is how long a work request that cannot be read holds up its balancer.
+	lost = 5 * time.Minute
+)
+
+var errNotShown = errors.New("the cloud reported success but does not show the change, so it may not support it")
+
+// pause grows with the wait, to a quarter of it and at most four polls.
+func (b *Balancers) pause(since time.Time) time.Duration {
+	return min(max(b.timing.Poll, time.Since(since)/4), 4*b.timing.Poll)
+}
+
+func (b *Balancers) waitFor(w work) *cloud.Pending {
+	return &cloud.Pending{What: "the cloud to " + cmp.Or(w.step, "finish work request "+w.id), After: b.pause(w.sent), Paced: true}
+}
+
+// await looks after a target's work requests, and returns the wait for the first that has not ended. It never blocks.
+func (p *planner) await(ctx context.Context, target string, in scope) (*cloud.Pending, error) {
+	for _, w := range p.ledger.pending(target) {
+		if time.Since(w.sent) < p.timing.Poll/2 {
+			return p.waitFor(w), nil
+		}
+		// A release must know for sure, and a listing may lag.
+		byListing := w.shows != nil && !p.snapshot.Release && p.ledger.crowded()
+		if byListing {
+			if _, err := p.census.Sync(ctx, in, time.Now().Add(-p.pause(w.sent)*3/4)); err != nil {
+				return nil, err
+			}
+		}
+		b, known := p.subjectOf(target, w)
+		if known && w.shows != nil && !p.snapshot.Release && w.shows(b) {
+			p.finish(target, w, b.ID, nil)
+			continue
+		}
+		if byListing && b.State != api.Failed && time.Since(w.asked) < overdue*p.timing.Poll {
+			return p.waitFor(w), nil
+		}
+		if ended, err := p.ask(ctx, target, w); err != nil || !ended {
+			return p.waitFor(w), err
+		}
+	}
+	return nil, nil
+}
+
+// subjectOf returns the balancer that a work is about, as last seen.
+func (p *planner) subjectOf(target string, w work) (api.Balancer, bool) {
+	if target != w.uid {
+		return p.census.One(target)
+	}
+	// What a failed attempt left is older.
+	owned := slices.DeleteFunc(p.census.Find(mirror.Owned(w.uid)), func(b api.Balancer) bool { return !p.owns(b) || b.State == api.Deleting })
+	if len(owned) == 0 {
+		return api.Balancer{}, false
+	}
+	return slices.MaxFunc(owned, func(a, b api.Balancer) int { return a.Created.Compare(b.Created) }), true
+}
+
+// ask reads the work request, and if that has ended, its balancer.
+func (p *planner) ask(ctx context.Context, target string, w work) (ended bool, _ error) {
+	p.ledger.noteAsked(target, w.id)
+	request, err := p.client.Work(ctx, w.kind, w.id)
+	if api.Hidden(err) && time.Since(w.sent) > lost {
+		p.ledger.end(target, w, nil)
+		p.ledger.doubt(target)
+		return true, nil
+	}
+	if err != nil || !request.Ended() {
+		return false, err
+	}
+	id, result := target, &outcome{text: w.text}
+	if target == w.uid {
+		id = request.Balancer()
+	}
+	if !request.Succeeded() {
+		result.err = p.client.Failure(ctx, w.kind, request)
+	}
+	switch {
+	case w.deletes && request.Succeeded():
+		p.census.Remove(id)
+	case id != "":
+		if err := p.reread(ctx, id); err != nil {
+			return false, err
+		}
+	}
+	if b, known := p.census.One(id); target == w.uid && result.err == nil && (!known || b.State == api.Deleted) {
+		// The retry token has replayed a create whose balancer is gone, or the cloud does not show the new one yet.
+		p.attempts.Doubt(w.uid)
+		result = nil
+	}
+	p.finish(target, w, id, result)
+	return true, nil
+}
+
+func (p *planner) finish(target string, w work, id string, result *outcome) {
+	p.census.Touch(id)
+	p.ledger.end(target, w, result)
+	if _, known := p.census.One(id); !known {
+		p.ledger.forget(id)
+	} else if target == w.uid {
+		p.ledger.edit(func() { p.ledger.sure[id] = true })
+	}
+}
+
+// reread reads a balancer by its id. If the cloud hides it, a listing decides whether it is gone.
+func (p *planner) reread(ctx context.Context, id string) error {
+	started := time.Now()
+	_, _, err := p.census.Reread(ctx, id)
+	if known, ok := p.census.One(id); api.Hidden(err) && ok {
+		listing, listErr := p.census.Sync(ctx, scopeOf(known), started)
+		if _, still := p.census.One(id); listErr != nil || listing.Refusal != nil || still {
+			return cmp.Or(listErr, err)
+		}
+	}
+	if _, known := p.census.One(id); known && err == nil {
+		p.ledger.edit(func() { p.ledger.read[id] = started })
+	}
+	return cloud.Ignore(err, cloud.Forbidden)
+}
+
+// makeSure finds work requests that an earlier leader, or a call without a reply, has left under way. With byID it
+// also reads the balancer, unless that was done a moment ago.
+func (p *planner) makeSure(ctx context.Context, b api.Balancer, byID bool) error {
+	sure := locked(p.ledger, func() bool { return p.ledger.sure[b.ID] })
+	if !sure && b.Kind == api.LB {
+		works, err := p.client.Works(ctx, b.ID)
+		if api.Hidden(err) {
+			// It may be gone. If not, the refusal stands.
+			if err := p.reread(ctx, b.ID); err != nil {
+				return err
+			}
+			if current, known := p.census.One(b.ID); !known || current.State == api.Deleted {
+				return nil
+			}
+		}
+		if err != nil {
+			return err
+		}
+		for _, w := range works {
+			if !w.Ended() {
+				p.ledger.add(b.ID, work{kind: b.Kind, id: w.ID, sent: time.Now()})
+			}
+		}
+	}
+	if read := locked(p.ledger, func() time.Time { return p.ledger.read[b.ID] }); !sure || byID && read.Before(p.fresh()) {
+		if err := p.reread(ctx, b.ID); err != nil {
+			return err
+		}
+	}
+	p.ledger.edit(func() {
+		p.ledger.sure[b.ID] = true
+		delete(p.ledger.doubted, b.ID)
+	})
+	return nil
+}
+
+func changing(b api.Balancer) bool {
+	return b.State == api.Creating || b.State == api.Updating || b.State == api.Deleting
+}
+
+// settle returns the wait for a balancer that the cloud is working on.
+func (p *planner) settle(ctx context.Context, b api.Balancer) (*cloud.Pending, error) {
+	if locked(p.ledger, func() bool { return p.ledger.doubted[b.ID] }) {
+		if err := p.makeSure(ctx, b, true); err != nil {
+			return nil, err
+		}
+	}
+	if wait, err := p.await(ctx, b.ID, scopeOf(b)); wait != nil || err != nil {
+		return wait, err
+	}
+	if b, _ = p.census.One(b.ID); changing(b) && locked(p.ledger, func() time.Time { return p.ledger.read[b.ID] }).Before(p.fresh()) {
+		if err := p.reread(ctx, b.ID); err != nil {
+			return nil, err
+		}
+		p.census.Touch(b.ID)
+	}
+	if b, _ = p.census.One(b.ID); changing(b) {
+		return &cloud.Pending{What: "the " + b.Kind.Noun() + ", which is " + b.State, After: 4 * p.timing.Poll, Paced: true}, nil
+	}
+	return nil, nil
+}

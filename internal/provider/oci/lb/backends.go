@@ -1,0 +1,228 @@
+package lb
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"hawser.io/hawser/internal/backends"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/api"
+)
+
+// backendsPerSet is the cloud's limit on one set.
+const backendsPerSet = 512
+
+// backendsInAll is its limit on all sets of a balancer together.
+func backendsInAll(kind api.Kind) int { return map[api.Kind]int{api.LB: 512, api.NLB: 1024}[kind] }
+
+// backend is a member that a set is to have.
+type backend struct {
+	api.Backend
+	// label is its Node's name, and subnet that of its interface if the cloud knows it.
+	label, subnet string
+}
+
+// sameHost compares what the cloud shows with what was sent, of which it may keep only the instance.
+func sameHost(a, b api.Backend) bool {
+	if a.IP.IsValid() && b.IP.IsValid() {
+		return a.IP == b.IP
+	}
+	return a.Instance != "" && a.Instance == b.Instance
+}
+
+func same(a, b api.Backend) bool { return a.Port == b.Port && sameHost(a, b) }
+
+func (p *port) backendFor(b api.Backend) *backend {
+	if i := slices.IndexFunc(p.backends, func(wanted backend) bool { return sameHost(wanted.Backend, b) }); i >= 0 {
+		return &p.backends[i]
+	}
+	return nil
+}
+
+// room is how many backends each of the Service's sets may have.
+func (p *planner) room() int {
+	free, own := backendsInAll(p.spec.Kind), childrenOf(p.balancer, p.naming)
+	for name, set := range p.balancer.Sets {
+		inUse := slices.ContainsFunc(p.ports, func(one *port) bool { return one.set.Name == name })
+		if !slices.Contains(own.sets, name) || p.frozen && !inUse {
+			free -= len(set.Backends)
+		}
+	}
+	return min(max(1, free/max(1, len(p.ports))), backendsPerSet)
+}
+
+func (p *planner) resolveBackends(ctx context.Context) error {
+	if p.spec.Backends.Unsure {
+		return nil
+	}
+	snapshot, whyEmpty := p.selected()
+	skipped, room := backends.Skipped{}, p.room()
+	for _, one := range p.ports {
+		selection := p.selectNodes(snapshot, one, room)
+		if err := p.address(ctx, one, selection.Backends, skipped); err != nil {
+			return err
+		}
+		if len(one.backends) == 0 || selection.WhyEmpty != "" {
+			p.report(backends.None(one.Port.String(), one.ServicePort, cmp.Or(whyEmpty, selection.WhyEmpty)))
+		}
+		if err := p.holdOn(ctx, one, room); err != nil {
+			return err
+		}
+		one.chosen = true
+	}
+	p.report(skipped.Problems()...)
+	return nil
+}
+
+// selected narrows the snapshot to the nodes that the Service's selector matches.
+func (p *planner) selected() (_ *cloud.Snapshot, whyEmpty string) {
+	selector, all := p.spec.Backends.Selector, p.snapshot.Nodes.All
+	if !selector.Given {
+		return p.snapshot, ""
+	}
+	narrowed := *p.snapshot
+	narrowed.Nodes = cloud.NewNodeSet(slices.DeleteFunc(cloud.Values(all), func(n cloud.Node) bool { return !selector.V.Matches(labels.Set(n.Labels)) }))
+	if len(narrowed.Nodes.All) == 0 && len(all) > 0 {
+		whyEmpty = fmt.Sprintf("%s=%q matches none of the %d nodes; label one, or change the selector", selector.Key, selector.Text, len(all))
+	}
+	return &narrowed, whyEmpty
+}
+
+// selectNodes takes all nodes under the policy Local too, as long as they fit: a probe notices a pod that has moved
+// sooner than a work request could change the set.
+func (p *planner) selectNodes(snapshot *cloud.Snapshot, one *port, room int) backends.Selection {
+	asked := p.spec.Backends
+	request := backends.Request{Port: one.ServicePort, Probed: true, Limit: min(asked.Limit, room)}
+	for _, b := range one.set.Backends {
+		request.Current = append(request.Current, p.nodesBehind(snapshot.Nodes, b)...)
+	}
+	if !asked.Local {
+		selection := backends.Select(snapshot, request)
+		if selection.Eligible > room && room < asked.Limit {
+			p.report(cloud.Warning(cloud.ReasonQuota, "the cloud's limit on the backends of a balancer leaves room for %d of the %d eligible nodes on each port; "+
+				"move some ports to another Service, or accept it by setting hawser.io/max-backends", room, selection.Eligible))
+		}
+		return selection
+	}
+	request.Limit = room
+	if fit := len(snapshot.Nodes.Eligible) <= room; fit && asked.ProbeFindsPods {
+		return backends.Select(snapshot, request)
+	}
+	if snapshot.EndpointsUnknown {
+		p.report(cloud.Warning(cloud.ReasonPermission, "under externalTrafficPolicy: Local these backends must follow the pods, since not all nodes fit or the probe cannot tell "+
+			"which have one; grant the controller list and watch on endpointslices, then restart it"))
+		return backends.Select(snapshot, request)
+	}
+	request.Mode = backends.PodHosts
+	selection := backends.Select(snapshot, request)
+	standing := func(b backends.Backend) int {
+		return slices.Index([]bool{!b.Leaving && slices.Contains(request.Current, b.Node), !b.Leaving, true}, true)
+	}
+	slices.SortStableFunc(selection.Backends, func(a, b backends.Backend) int { return standing(a) - standing(b) })
+	selection.Backends = selection.Backends[:min(room, len(selection.Backends))]
+	return selection
+}
+
+// nodesBehind also finds a node whose InternalIP is not the address that the cloud knows.
+func (p *planner) nodesBehind(nodes cloud.NodeSet, b api.Backend) []*cloud.Node {
+	if at := nodes.At(b.IP); len(at) > 0 {
+		return at
+	}
+	return slices.DeleteFunc(slices.Clone(nodes.All), func(n *cloud.Node) bool {
+		server := p.inventory.Named(n.ProviderID)
+		return server == nil || server.ID != b.Instance && !slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return slices.Contains(nic.Fixed, b.IP) })
+	})
+}
+
+// address needs no providerID: a node whose instance is unknown is added by its InternalIP.
+func (p *planner) address(ctx context.Context, one *port, selected []backends.Backend, skipped backends.Skipped) error {
+	nodes := make([]cloud.Node, len(selected))
+	for i, b := range selected {
+		nodes[i] = *b.Node
+	}
+	servers, err := p.inventory.Lookup(ctx, nodes)
+	if err != nil {
+		return err
+	}
+	seen := map[netip.Addr]bool{}
+	for i, node := range nodes {
+		b := backendOf(node, servers[i].Server, one.slot.ipv6)
+		b.Port, b.Weight = selected[i].Port, 1
+		if p.spec.Kind == api.LB {
+			b.Instance = ""
+		}
+		switch {
+		case !b.IP.IsValid():
+			skipped.Add(node.Name, "it has no "+map[bool]string{true: "IPv6", false: "IPv4"}[one.slot.ipv6]+" address")
+		case !seen[b.IP]:
+			one.backends, seen[b.IP] = append(one.backends, b), true
+		}
+	}
+	return nil
+}
+
+// backendOf prefers the InternalIP if an interface of the instance has it. A --node-ip may be unknown to the cloud.
+func backendOf(node cloud.Node, server *cloud.Server, ipv6 bool) backend {
+	var known []backend
+	if server != nil {
+		for _, nic := range server.NICs {
+			for _, ip := range nic.Fixed {
+				b := backend{Backend: api.Backend{IP: ip}, label: node.Name, subnet: nic.Subnet}
+				if nic.Primary && ip.Is4() {
+					// An NLB may need it to keep the client's address. It stands for the instance's first address only.
+					b.Instance = server.ID
+				}
+				known = append(known, b)
+			}
+		}
+	}
+	known = slices.DeleteFunc(known, func(b backend) bool { return b.IP.Is6() != ipv6 })
+	own := slices.DeleteFunc(slices.Concat(node.InternalIPs, node.NodeIPs), func(ip netip.Addr) bool { return ip.Is6() != ipv6 })
+	switch i := slices.IndexFunc(known, func(b backend) bool { return len(own) > 0 && b.IP == own[0] }); {
+	case len(known) > 0:
+		return known[max(0, i)]
+	case len(own) > 0:
+		return backend{Backend: api.Backend{IP: own[0]}, label: node.Name}
+	}
+	return backend{}
+}
+
+// holdOn adds before it removes: backends that still pass their health check stay until one of the new ones does.
+func (p *planner) holdOn(ctx context.Context, one *port, room int) error {
+	var staying, leaving []api.Backend
+	for _, b := range one.set.Backends {
+		if wanted := one.backendFor(b); wanted != nil && wanted.Port == b.Port {
+			staying = append(staying, b)
+		} else if b.Port == int(one.NodePort) && !b.Sidelined() {
+			leaving = append(leaving, b)
+		}
+	}
+	if len(leaving) == 0 || len(one.backends) == 0 || len(one.backends) >= room || p.plan.Waiting != nil {
+		return nil
+	}
+	health, err := p.health.sets.Get(ctx, setKey{p.balancer.ID, one.set.Name}, p.fresh())
+	if err != nil || slices.ContainsFunc(staying, health.Passes) {
+		return err
+	}
+	for _, b := range leaving {
+		if health.Passes(b) && len(one.backends) < room {
+			one.backends, p.plan.Watching = append(one.backends, backend{Backend: b, label: p.labelOf(b)}), true
+		}
+	}
+	return nil
+}
+
+func (p *planner) labelOf(b api.Backend) string {
+	if nodes := p.snapshot.Nodes.At(b.IP); len(nodes) > 0 {
+		return nodes[0].Name
+	}
+	if b.IP.IsValid() {
+		return b.IP.String()
+	}
+	return b.Instance
+}

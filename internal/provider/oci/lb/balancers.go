@@ -1,0 +1,169 @@
+// Package lb plans load balancers (LBs) and network load balancers (NLBs), which share one planner. A balancer is
+// one tree of named objects. Every write to it is a work request, which takes time and can fail after being accepted.
+package lb
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/cache"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/census"
+	"hawser.io/hawser/internal/provider/oci/config"
+	"hawser.io/hawser/internal/provider/oci/firewall"
+	"hawser.io/hawser/internal/provider/oci/servers"
+	"hawser.io/hawser/internal/provider/oci/spec"
+	"hawser.io/hawser/internal/setting"
+)
+
+// Timing holds the waits that tests shorten.
+type Timing struct {
+	// Settle is how long a listing may lag behind a write.
+	Settle time.Duration
+	// Poll is the first pause between looks at a work request. It is also the age up to which a read counts as fresh.
+	Poll time.Duration
+}
+
+// DefaultTiming suits the real cloud.
+var DefaultTiming = Timing{Settle: 5 * time.Second, Poll: 500 * time.Millisecond}
+
+// Balancers implements [cloud.Balancers].
+type Balancers struct {
+	client    *api.Client
+	config    *config.Config
+	inventory *inventory.Inventory
+	subnets   *cache.Keyed[string, api.Subnet]
+	vnics     *cache.Keyed[string, api.VNIC]
+	firewall  *firewall.Firewall
+	timing    Timing
+
+	census   *census.Census[scope, api.Balancer]
+	attempts *census.Attempts
+	ledger   *ledger
+	health   health
+}
+
+// New makes no call to the cloud.
+func New(client *api.Client, cfg *config.Config, inv *inventory.Inventory, instances *servers.Servers, timing Timing) *Balancers {
+	b := &Balancers{
+		client: client, config: cfg, inventory: inv, subnets: instances.Subnets, vnics: instances.VNICs, timing: timing, firewall: firewall.New(client, cfg, timing.Settle),
+		attempts: &census.Attempts{Settle: timing.Settle}, ledger: newLedger(), health: newHealth(client),
+	}
+	b.census = census.New(census.Source[scope, api.Balancer]{
+		List: func(ctx context.Context, s scope) ([]api.Balancer, error) {
+			return client.Balancers(ctx, s.kind, s.compartment)
+		},
+		Get: client.Balancer, Scope: scope.key, Keys: keysOf, Judge: b.ledger.judge, Settle: timing.Settle,
+	})
+	return b
+}
+
+// Handles reports whether a Service of type LoadBalancer is this provider's to serve.
+func (b *Balancers) Handles(service *corev1.Service, _ *setting.Defaults) bool {
+	return spec.Handles(service, b.config.LoadBalancer)
+}
+
+// Secrets names those that the Service's certificates come from.
+func (b *Balancers) Secrets(service *corev1.Service) []string {
+	return spec.Parse(service, b.config.LoadBalancer).Secrets()
+}
+
+// Quotas gives the use of the security lists. The balancer services tell of no limit until it is exceeded.
+func (b *Balancers) Quotas(context.Context) []cloud.Allowance { return b.firewall.Quotas() }
+
+// Plan compares the snapshot with the cloud. It writes nothing.
+func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.Plan, error) {
+	asked := spec.Parse(snapshot.Service, b.config.LoadBalancer)
+	if asked.Paused {
+		return cloud.PausedPlan(), nil
+	}
+	p, err := b.draft(ctx, snapshot, asked, snapshot.NotBefore)
+	if err == nil && p.plan.Waiting == nil && (len(p.writes) > 0 || snapshot.Release) {
+		// A write replaces whole objects, and a release is final, so neither may rest on memory.
+		if err = p.refresh(ctx); err == nil {
+			p, err = b.draft(ctx, snapshot, asked, p.rulesNotBefore())
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.conclude()
+	return &p.plan, nil
+}
+
+// draft plans from the census. The security rules rest on reads made after rulesNotBefore.
+func (b *Balancers) draft(ctx context.Context, snapshot *cloud.Snapshot, asked *spec.Spec, rulesNotBefore time.Time) (*planner, error) {
+	p := &planner{Balancers: b, snapshot: snapshot, spec: asked, notBefore: rulesNotBefore, failed: map[string]bool{}}
+	if err := p.observe(ctx); err != nil {
+		return nil, err
+	}
+	if snapshot.Release {
+		return p, p.planRelease(ctx)
+	}
+	return p, p.planService(ctx)
+}
+
+// refresh reads again what the draft's writes rest on. Backends change for many Services at once, and those share a listing.
+func (p *planner) refresh(ctx context.Context) error {
+	shared := !p.snapshot.Release && !slices.ContainsFunc(p.writes, func(w *write) bool { return !w.step.Backends })
+	if len(p.found) == 0 || shared {
+		for _, s := range p.scopes() {
+			if shared && s != scopeOf(p.balancer) {
+				continue
+			}
+			if _, err := p.census.Sync(ctx, s, p.fresh()); err != nil {
+				return err
+			}
+		}
+	}
+	for _, b := range p.found {
+		if err := p.makeSure(ctx, b, !shared); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *Balancers) fresh() time.Time { return time.Now().Add(-b.timing.Poll) }
+
+func (p *planner) rulesNotBefore() time.Time {
+	if p.spec.Access.Guarded() && slices.ContainsFunc(p.writes, func(w *write) bool { return w.opens }) {
+		return census.Latest(p.snapshot.NotBefore, p.fresh())
+	}
+	return p.snapshot.NotBefore
+}
+
+// Holdings lists the resources that carry the mark of a Service of that cluster.
+func (b *Balancers) Holdings(ctx context.Context, cluster string, notBefore time.Time) (all []cloud.Holding, _ error) {
+	scopes, compartments := b.census.Scopes(), []string{b.config.Compartment}
+	for _, kind := range api.Kinds {
+		scopes = append(scopes, scope{kind, b.config.Compartment})
+	}
+	for _, s := range scopes {
+		// A key that may not list one kind of balancer cannot have made any.
+		if _, err := b.census.Sync(ctx, s, notBefore); err != nil {
+			return nil, err
+		}
+		compartments = append(compartments, s.compartment)
+	}
+	var owners []cloud.Owner
+	b.census.Each(func(balancer api.Balancer) {
+		for _, h := range holdingsOf(balancer, cluster) {
+			all, owners = append(all, h), append(owners, h.Owner)
+		}
+	})
+	subnets, err := b.knownSubnets(ctx, b.config.LoadBalancer.Subnet1, b.config.LoadBalancer.Subnet2)
+	if err != nil {
+		return nil, err
+	}
+	for _, subnet := range subnets {
+		compartments = append(compartments, subnet.Compartment)
+	}
+	rules, err := b.firewall.Holdings(ctx, cluster, compartments, owners, notBefore)
+	return append(all, rules...), err
+}

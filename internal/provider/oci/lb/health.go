@@ -1,0 +1,64 @@
+package lb
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"hawser.io/hawser/internal/cache"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/api"
+)
+
+type setKey struct{ balancer, set string }
+
+// health remembers what the cloud says of backends.
+type health struct {
+	balancers *cache.Keyed[scope, []api.Health]
+	sets      *cache.Keyed[setKey, api.SetHealth]
+}
+
+func newHealth(client *api.Client) health {
+	return health{
+		cache.NewKeyed(time.Hour, func(ctx context.Context, s scope) ([]api.Health, error) {
+			return client.Healths(ctx, s.kind, s.compartment)
+		}),
+		cache.NewKeyed(time.Hour, func(ctx context.Context, k setKey) (api.SetHealth, error) {
+			return client.SetHealth(ctx, k.balancer, k.set)
+		}),
+	}
+}
+
+// countUnhealthy asks only during a drift check, and about single sets only where one listing shows trouble. It
+// feeds a metric, so a failure to ask fails nothing.
+func (p *planner) countUnhealthy(ctx context.Context) {
+	notBefore, listing := p.snapshot.NotBefore, p.health.balancers.Of(scopeOf(p.balancer))
+	if !notBefore.IsZero() {
+		_, _, _ = listing.Get(ctx, notBefore)
+	}
+	all, _, _ := listing.Peek()
+	i := slices.IndexFunc(all, func(h api.Health) bool { return h.LB+h.NLB == p.balancer.ID })
+	// Under the policy Local, the nodes without a pod are meant to fail.
+	if i < 0 || all[i].Status == "OK" || p.spec.Backends.Local && all[i].Status != "CRITICAL" {
+		return
+	}
+	for _, one := range p.ports {
+		value := p.health.sets.Of(setKey{p.balancer.ID, one.set.Name})
+		if one.hasSet && !notBefore.IsZero() {
+			_, _, _ = value.Get(ctx, notBefore)
+		}
+		set, _, _ := value.Peek()
+		p.plan.Unhealthy += len(p.failing(one, set))
+	}
+}
+
+// failing leaves out the nodes that only lack a pod, as far as that is known.
+func (p *planner) failing(one *port, set api.SetHealth) []api.Backend {
+	failing := slices.DeleteFunc(slices.Clone(one.set.Backends), func(b api.Backend) bool { return !set.Fails(b) })
+	if !p.spec.Backends.Local || len(failing) == len(one.set.Backends) {
+		return failing
+	}
+	return slices.DeleteFunc(failing, func(b api.Backend) bool {
+		return !slices.ContainsFunc(p.snapshot.Endpoints, func(e cloud.Endpoint) bool { return e.State == cloud.EndpointReady && e.Node == p.labelOf(b) })
+	})
+}

@@ -1,0 +1,203 @@
+package lb
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/spec"
+)
+
+// The names and the tag in this file are stored on users' balancers. Every later release must read them.
+
+// markTag holds the owner's mark. There is room for only ten tags, so it is one.
+const markTag = "hawser-v1"
+
+const uidPattern = `[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`
+
+var (
+	// balancerName matches what Oracle's controller gives either kind, with any LOAD_BALANCER_PREFIX.
+	balancerName = regexp.MustCompile(`(?:^|[-/])(` + uidPattern + `)$`)
+	// oracleChild matches its listeners and sets, also in the old form that ends with a Secret's name.
+	oracleChild = regexp.MustCompile(`^(?i:TCP|UDP|TCP_AND_UDP|HTTP|GRPC)-(\d{1,5})(-.+)?$`)
+	// A child has neither tags nor a description, so on another's balancer its name is the mark. A set's has room for 32 characters.
+	markedChild = regexp.MustCompile(`^hawser-v1_(` + uidPattern + `)_([0-9a-f]{12})_(.+)$`)
+	markedSet   = regexp.MustCompile(`^hawser-v1_([0-9a-f]{12})_(\d{1,5})(_v6)?$`)
+)
+
+// oracleName is the name under which Oracle's controller looks for a Service's balancer.
+func oracleName(kind api.Kind, owner cloud.Owner, prefix string) string {
+	if kind == api.NLB {
+		return owner.Namespace + "/" + owner.Name + "/" + owner.UID
+	}
+	if prefix != "" && !strings.HasSuffix(prefix, "-") {
+		prefix += "-"
+	}
+	return prefix + owner.UID
+}
+
+func ownerOf(b api.Balancer) (cloud.Owner, bool) { return cloud.ParseMark(b.Tags[markTag]) }
+
+func uidInName(b api.Balancer) string {
+	if match := balancerName.FindStringSubmatch(b.Name); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
+// slot is what a listener and its backend set serve.
+type slot struct {
+	port int
+	ipv6 bool
+}
+
+// naming gives and reads the names of one Service's children.
+type naming struct {
+	owner cloud.Owner
+	// guest is set on another's balancer. On its own, a Service has the names that Oracle's controller expects.
+	guest bool
+}
+
+func (n naming) marked(name string) string {
+	return "hawser-v1_" + n.owner.UID + "_" + cloud.DigestOf(n.owner.Cluster) + "_" + name
+}
+
+// unmarked returns the rest of a name that carries the Service's mark.
+func (n naming) unmarked(name string) (string, bool) {
+	if match := markedChild.FindStringSubmatch(name); match != nil && match[1] == n.owner.UID {
+		return match[3], true
+	}
+	return "", false
+}
+
+func plainName(protocol string, s slot) string {
+	name := fmt.Sprint(protocol, "-", s.port)
+	if s.ipv6 {
+		name += "-IPv6"
+	}
+	return name
+}
+
+func (n naming) listener(port spec.Port, s slot) string {
+	if n.guest {
+		return n.marked(plainName(port.Listener, s))
+	}
+	return plainName(port.Listener, s)
+}
+
+func (n naming) set(port spec.Port, s slot) string {
+	if !n.guest {
+		return plainName(port.Transport, s)
+	}
+	name := fmt.Sprint("hawser-v1_", cloud.DigestOf(n.owner.UID), "_", s.port)
+	if s.ipv6 {
+		name += "_v6"
+	}
+	return name
+}
+
+// certificate follows the content, so that a renewal is a new certificate beside the old one.
+func (n naming) certificate(c api.Certificate) string {
+	sum := sha256.Sum256([]byte(c.Chain + c.CA))
+	return n.marked(hex.EncodeToString(sum[:8]))
+}
+
+// listenerSlot reports whether a listener of that name is the Service's, and what it is for.
+func (n naming) listenerSlot(name string) (slot, bool) {
+	if n.guest {
+		name, _ = n.unmarked(name)
+	}
+	match := oracleChild.FindStringSubmatch(name)
+	if match == nil {
+		return slot{}, false
+	}
+	port, _ := strconv.Atoi(match[1])
+	return slot{port, match[2] == "-IPv6"}, true
+}
+
+func (n naming) setSlot(name string) (slot, bool) {
+	if !n.guest {
+		return n.listenerSlot(name)
+	}
+	match := markedSet.FindStringSubmatch(name)
+	if match == nil || match[1] != cloud.DigestOf(n.owner.UID) {
+		return slot{}, false
+	}
+	port, _ := strconv.Atoi(match[2])
+	return slot{port, match[3] != ""}, true
+}
+
+// scope is what one listing covers.
+type scope struct {
+	kind        api.Kind
+	compartment string
+}
+
+func scopeOf(b api.Balancer) scope { return scope{b.Kind, b.Compartment} }
+
+func (s scope) key() mirror.Key { return mirror.Under(s.String()) }
+
+// String is also a plan's placement.
+func (s scope) String() string { return string(s.kind) + " in " + s.compartment }
+
+func parsePlacement(text string) (scope, bool) {
+	kind, compartment, ok := strings.Cut(text, " in ")
+	return scope{api.Kind(kind), compartment}, ok && (kind == string(api.LB) || kind == string(api.NLB))
+}
+
+// keysOf files a balancer under every Service that it may be, or hold something of.
+func keysOf(b api.Balancer) []mirror.Key {
+	keys := []mirror.Key{scopeOf(b).key()}
+	if b.State == api.Deleted {
+		return keys
+	}
+	if owner, ok := ownerOf(b); ok {
+		keys = append(keys, mirror.Owned(owner.UID))
+	} else if uid := uidInName(b); uid != "" {
+		keys = append(keys, mirror.Owned(uid))
+	}
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(b.Listeners)), slices.Collect(maps.Keys(b.Certificates))) {
+		if match := markedChild.FindStringSubmatch(name); match != nil {
+			keys = append(keys, mirror.Owned(match[1]))
+		}
+	}
+	for name := range b.Sets {
+		if match := markedSet.FindStringSubmatch(name); match != nil {
+			keys = append(keys, mirror.Owned(match[1]))
+		}
+	}
+	return keys
+}
+
+func holdingsOf(b api.Balancer, cluster string) (all []cloud.Holding) {
+	if b.State == api.Deleted || b.State == api.Deleting {
+		return nil
+	}
+	if owner, ok := ownerOf(b); ok && owner.Cluster == cluster {
+		all = append(all, cloud.Holding{Owner: owner, Kind: b.Kind.Noun(), ID: b.ID, Created: b.Created, Addresses: addressesOf(b)})
+	}
+	for name := range b.Listeners {
+		if match := markedChild.FindStringSubmatch(name); match != nil && match[2] == cloud.DigestOf(cluster) {
+			all = append(all, cloud.Holding{Owner: cloud.Owner{UID: match[1], Digest: match[2]}, Kind: "listener", ID: b.ID + "/" + name})
+		}
+	}
+	return all
+}
+
+func addressesOf(b api.Balancer) (addresses []netip.Addr) {
+	for _, a := range b.Addresses {
+		if a.IP.IsValid() {
+			addresses = append(addresses, a.IP)
+		}
+	}
+	return addresses
+}

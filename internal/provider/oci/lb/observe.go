@@ -1,0 +1,228 @@
+package lb
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/provider/oci/api"
+)
+
+// home is where the Service's settings put a balancer.
+func (p *planner) home() scope {
+	return scope{p.spec.Kind, cmp.Or(p.spec.Balancer.Compartment.V, p.config.Compartment)}
+}
+
+// scopes lists where the Service may have a balancer. It may have been made under other annotations, so both kinds count.
+func (p *planner) scopes() (scopes []scope) {
+	add := func(s scope) {
+		if !slices.Contains(scopes, s) {
+			scopes = append(scopes, s)
+		}
+	}
+	for _, kind := range api.Kinds {
+		add(scope{kind, p.home().compartment})
+		add(scope{kind, p.config.Compartment})
+	}
+	if placed, ok := parsePlacement(p.snapshot.Placement); ok {
+		add(placed)
+	}
+	for _, b := range p.candidates() {
+		add(scopeOf(b))
+	}
+	return scopes
+}
+
+// candidates are the balancers that are the Service's, hold something of it, or are named by it.
+func (p *planner) candidates() (found []api.Balancer) {
+	uid := p.snapshot.Owner.UID
+	all := slices.Concat(p.census.Find(mirror.Owned(uid)), p.census.Find(mirror.Owned(cloud.DigestOf(uid))))
+	if named, ok := p.census.One(p.spec.Balancer.Existing.V); ok {
+		all = append(all, named)
+	}
+	for _, b := range all {
+		if b.State != api.Deleted && !slices.ContainsFunc(found, func(other api.Balancer) bool { return other.ID == b.ID }) &&
+			(p.owns(b) || p.lodgesOn(b) || b.ID == p.spec.Balancer.Existing.V) {
+			found = append(found, b)
+		}
+	}
+	return found
+}
+
+// owns takes the mark, or else the name: Oracle's controller leaves nothing but that, and it holds the UID. Under
+// another prefix than today's it could be a person's copy, and then needs the address too.
+func (p *planner) owns(b api.Balancer) bool {
+	me := p.snapshot.Owner
+	if owner, marked := ownerOf(b); marked {
+		return owner.UID == me.UID
+	}
+	return uidInName(b) == me.UID && (b.Name == oracleName(b.Kind, me, p.config.LoadBalancer.NamePrefix) || b.Name == oracleName(b.Kind, me, "") || p.publishes(b))
+}
+
+func (p *planner) lodgesOn(b api.Balancer) bool {
+	held := childrenOf(b, naming{p.snapshot.Owner, true})
+	return len(held.listeners)+len(held.sets)+len(held.certificates) > 0
+}
+
+func (p *planner) published() (addresses []netip.Addr) {
+	for _, ingress := range p.snapshot.Service.Status.LoadBalancer.Ingress {
+		if address, err := netip.ParseAddr(ingress.IP); err == nil {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
+
+func (p *planner) publishes(b api.Balancer) bool {
+	return slices.ContainsFunc(addressesOf(b), func(a netip.Addr) bool { return slices.Contains(p.published(), a) })
+}
+
+// served reports whether the Service has had a balancer, or may have.
+func (p *planner) served() bool { return p.snapshot.Placement != "" || len(p.published()) > 0 }
+
+// observe finds the Service's balancers, and what the cloud is still doing to them.
+func (p *planner) observe(ctx context.Context) (err error) {
+	if err := p.findNamed(ctx); err != nil {
+		return err
+	}
+	if err := p.survey(ctx, p.snapshot.NotBefore); err != nil {
+		return err
+	}
+	if p.plan.Waiting, err = p.await(ctx, p.snapshot.Owner.UID, p.home()); err != nil {
+		return err
+	}
+	if len(p.candidates()) == 0 && p.plan.Waiting == nil {
+		if err := p.confirmNone(ctx); err != nil {
+			return err
+		}
+	}
+	for _, b := range p.candidates() {
+		if p.plan.Waiting != nil {
+			break
+		}
+		if p.plan.Waiting, err = p.settle(ctx, b); err != nil {
+			return err
+		}
+	}
+	p.found = p.candidates()
+	return nil
+}
+
+// findNamed reads the balancer that the Service names, which may be in any compartment.
+func (p *planner) findNamed(ctx context.Context) error {
+	id := p.spec.Balancer.Existing.V
+	if _, known := p.census.One(id); known || id == "" {
+		return nil
+	}
+	_, _, err := p.census.Reread(ctx, id)
+	return cloud.Ignore(err, cloud.Forbidden)
+}
+
+// needs reports whether a listing's refusal could hide the Service's balancer. A policy may well allow only one kind.
+func (p *planner) needs(s scope) bool {
+	if slices.ContainsFunc(p.candidates(), func(b api.Balancer) bool { return scopeOf(b) == s }) {
+		return true
+	}
+	if placed, ok := parsePlacement(p.snapshot.Placement); ok && s == placed {
+		return true
+	}
+	return s == p.home() && len(p.candidates()) == 0 && !p.spec.Balancer.Existing.Given &&
+		(!p.snapshot.Release || p.snapshot.Placement == "" && p.served())
+}
+
+func (p *planner) survey(ctx context.Context, notBefore time.Time) error {
+	scopes := p.scopes()
+	refusals := make([]error, len(scopes))
+	var listings errgroup.Group
+	for i, s := range scopes {
+		listings.Go(func() error {
+			listing, err := p.census.Sync(ctx, s, notBefore)
+			refusals[i] = listing.Refusal
+			return err
+		})
+	}
+	if err := listings.Wait(); err != nil {
+		return err
+	}
+	for i, s := range scopes {
+		if refusals[i] != nil && p.needs(s) {
+			// The refusal may be an old one.
+			listing, err := p.census.Sync(ctx, s, p.fresh())
+			if err := cmp.Or(err, listing.Refusal); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// confirmNone makes sure that a Service has no balancer, before it gets one or loses its finalizer.
+func (p *planner) confirmNone(ctx context.Context) error {
+	horizon, err := p.attempts.Horizon(p.snapshot.Owner.UID)
+	if err != nil {
+		return err
+	}
+	if err := p.survey(ctx, horizon); err != nil || p.snapshot.Placement != "" || !p.served() && !p.snapshot.Release {
+		return err
+	}
+	// Without a placement, the balancer may be of a kind whose listing has only just been refused.
+	for _, s := range p.scopes() {
+		if _, err := p.census.Confirm(ctx, s, horizon); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// children are the names of a Service's objects on a balancer, in order.
+type children struct{ listeners, sets, certificates []string }
+
+func childrenOf(b api.Balancer, n naming) (c children) {
+	for _, name := range sortedKeys(b.Listeners) {
+		if _, ours := n.listenerSlot(name); ours {
+			c.listeners = append(c.listeners, name)
+		}
+	}
+	for _, name := range sortedKeys(b.Sets) {
+		if _, ours := n.setSlot(name); ours {
+			c.sets = append(c.sets, name)
+		}
+	}
+	for _, name := range sortedKeys(b.Certificates) {
+		if _, ours := n.unmarked(name); ours {
+			c.certificates = append(c.certificates, name)
+		}
+	}
+	return c
+}
+
+func sortedKeys[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
+
+// knownSubnets returns those that are named and can be read, and all that the nodes' instances are in.
+func (b *Balancers) knownSubnets(ctx context.Context, named ...string) (subnets []api.Subnet, _ error) {
+	// The listing of instances reads their subnets.
+	if _, err := b.inventory.Lookup(ctx, nil); cloud.Ignore(err, cloud.Forbidden) != nil {
+		return nil, err
+	}
+	for _, id := range named {
+		if id == "" {
+			continue
+		}
+		if _, err := b.subnets.Get(ctx, id, time.Time{}); cloud.Ignore(err, cloud.Forbidden, cloud.Invalid) != nil {
+			return nil, err
+		}
+	}
+	for _, id := range slices.Sorted(slices.Values(b.subnets.Keys())) {
+		if subnet, _, known := b.subnets.Of(id).Peek(); known {
+			subnets = append(subnets, subnet)
+		}
+	}
+	return subnets, nil
+}

@@ -1,0 +1,213 @@
+package lb
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/firewall"
+	"hawser.io/hawser/internal/provider/oci/spec"
+)
+
+const balancerLane = "balancer"
+
+// planCreation asks for the whole tree in one call.
+func (p *planner) planCreation() {
+	for _, b := range p.found {
+		p.remove(b, "its creation failed, and it never had an address")
+	}
+	listeners, sets := p.outcome()
+	if len(listeners) == 0 {
+		// It would be billed, and serve nothing.
+		p.rules.Steps = nil
+		return
+	}
+	tree := p.creation()
+	tree.Listeners, tree.Sets, tree.RuleSets, tree.Certificates = listeners, sets, map[string]api.RuleSet{}, map[string]api.Certificate{}
+	for name, set := range p.spec.Listeners.RuleSets {
+		tree.RuleSets[name] = api.RuleSet{Items: set.Items}
+	}
+	for _, c := range p.uploads() {
+		tree.Certificates[c.Name] = c.Certificate
+	}
+	step := cloud.Step{Verb: cloud.Create, Resource: p.spec.Kind.Noun(), Changes: p.describe(tree), Lane: balancerLane}
+	if shown := p.published(); len(shown) > 0 {
+		step.Reason = fmt.Sprint("the one that had ", shown[0], " is gone")
+	}
+	w := write{
+		step: step, opens: true, shows: func(b api.Balancer) bool { return !changing(b) && len(addressesOf(b)) > 0 && b.State != api.Failed },
+		request: func() api.Write {
+			tree.Groups = p.groups()
+			return api.Create(p.spec.Kind, tree)
+		},
+	}
+	if p.rules.Group != nil {
+		w.needs = []string{firewall.Lane}
+	}
+	p.add(w)
+	p.plan.Placement = p.home().String()
+}
+
+func (p *planner) creation() (tree api.Creation) {
+	asked, a := p.spec.Balancer, p.spec.Address
+	tree.Identity = p.identity(api.Identity{Tags: asked.Tags, DefinedTags: asked.DefinedTags})
+	tree.Compartment, tree.Private, tree.ReservedIPs = p.home().compartment, a.Internal.V, p.site.reserved
+	if p.spec.Kind == api.NLB {
+		tree.Subnet, tree.PrivateIPv4, tree.IPv6 = p.site.subnets[0].ID, a.Private4.V, a.Private6.V
+		return tree
+	}
+	tree.Shape = p.site.shape
+	for _, subnet := range p.site.subnets {
+		tree.Subnets = append(tree.Subnets, subnet.ID)
+	}
+	return tree
+}
+
+func (p *planner) describe(tree api.Creation) (d diff) {
+	note(&d, "exposure", "", map[bool]string{true: "private", false: "public"}[tree.Private])
+	note(&d, "shape", "", describeShape(tree.Shape))
+	note(&d, "subnet", "", joined(tree.SubnetIDs()))
+	if address := p.spec.Address.Reserved; address.IsValid() {
+		note(&d, "reserved IP", "", address.String())
+	}
+	note(&d, "listeners", "", cloud.Summarize(sortedKeys(tree.Listeners)))
+	var nodes []string
+	for _, b := range p.ports[0].backends {
+		nodes = append(nodes, b.label)
+	}
+	note(&d, "backends", "", cloud.Summarize(nodes))
+	return d
+}
+
+func describeShape(s api.Shape) string {
+	if s.ShapeName != api.Flexible || s.Bandwidth == nil {
+		return s.ShapeName
+	}
+	return fmt.Sprintf("%s %d to %d Mbps", s.ShapeName, s.Bandwidth.Min, s.Bandwidth.Max)
+}
+
+// identity lays the name, the mark and the families over what a balancer has. No family is ever taken away.
+func (p *planner) identity(has api.Identity) api.Identity {
+	want, owner := has, p.snapshot.Owner
+	want.Name = cmp.Or(p.spec.Balancer.Name.V, oracleName(p.spec.Kind, owner, p.config.LoadBalancer.NamePrefix))
+	want.Tags = api.Tags{}
+	maps.Copy(want.Tags, has.Tags)
+	// Where there is no room for the mark, the name must do.
+	if marked, _ := cloud.ParseMark(has.Tags[markTag]); marked != owner && (len(has.Tags) < spec.MaxTags || has.Tags[markTag] != "") {
+		want.Tags[markTag] = owner.Mark()
+	}
+	if want.Tags[markTag] == "" {
+		want.Name = oracleName(p.spec.Kind, owner, p.config.LoadBalancer.NamePrefix)
+	}
+	switch {
+	case !p.site.ipv6:
+	case p.spec.Kind == api.LB:
+		want.IPMode = api.IPv6
+	case p.site.ipv4 || p.exists() && has.IPVersion != api.IPv6:
+		want.IPVersion = api.DualStack
+	default:
+		want.IPVersion = api.IPv6
+	}
+	return want
+}
+
+// groups are the NSGs that the balancer is to be in. The Service's own has its OCID only once a step has created it.
+func (p *planner) groups() []string {
+	groups := slices.DeleteFunc(slices.Clone(p.userGroups()), func(id string) bool { return slices.Contains(p.rules.Obsolete, id) })
+	if own := p.rules.Group; own != nil && !slices.Contains(groups, *own) {
+		groups = append(groups, cmp.Or(*own, "the Service's own"))
+	}
+	return groups
+}
+
+func (p *planner) planUpdate() {
+	if p.frozen {
+		p.planSets()
+		return
+	}
+	b := p.balancer
+	want := p.identity(b.Identity)
+	// A listener needs its family first. A name or a mark can wait for the backends.
+	widens := want.IPMode != b.IPMode || want.IPVersion != b.IPVersion
+	p.planRemovals(b, p.naming)
+	if !p.naming.guest {
+		p.planGroups()
+	}
+	if widens && !p.naming.guest {
+		p.planIdentity(b, want, balancerLane)
+	}
+	p.planUploads()
+	p.planRuleSets()
+	p.planSets()
+	p.planListeners()
+	if !p.naming.guest {
+		if !widens {
+			p.planIdentity(b, want, "identity")
+		}
+		p.planShape()
+	}
+	listeners, sets := p.outcome()
+	p.removeRuleSets(listeners)
+	for _, name := range p.obsoleteCertificates(func(name string) bool {
+		return name == p.front.Name || name == p.back.Name || usesCertificate(listeners, sets, name)
+	}) {
+		p.removeChild(b, api.CertificateChild, "certificate", name, "")
+	}
+	for _, failed := range p.found {
+		if p.owns(failed) && stillborn(failed) {
+			p.remove(failed, "its creation failed, and it never had an address")
+		}
+	}
+}
+
+func (p *planner) planIdentity(b api.Balancer, want api.Identity, lane string) {
+	var d diff
+	note(&d, "name", b.Name, want.Name)
+	note(&d, "tag "+markTag, b.Tags[markTag], want.Tags[markTag])
+	note(&d, "families", b.IPMode+b.IPVersion, want.IPMode+want.IPVersion)
+	if len(d) > 0 {
+		p.add(write{
+			step:   cloud.Step{Verb: cloud.Update, Resource: b.Kind.Noun(), Changes: d, Lane: lane},
+			target: b.ID, request: func() api.Write { return api.UpdateIdentity(b.ID, want) },
+		})
+	}
+}
+
+func (p *planner) planGroups() {
+	var d diff
+	if note(&d, "network security groups", joined(p.balancer.Groups), joined(p.groups())); len(d) == 0 {
+		return
+	}
+	leaves := slices.ContainsFunc(p.balancer.Groups, func(id string) bool { return !slices.Contains(p.groups(), id) })
+	p.add(write{
+		step:  cloud.Step{Verb: cloud.Update, Resource: "the groups of the " + p.spec.Kind.Noun(), Changes: d, Disruptive: leaves, Lane: balancerLane},
+		needs: []string{firewall.Lane}, request: func() api.Write { return api.UpdateGroups(p.balancer.ID, p.groups()) },
+	})
+}
+
+func (p *planner) planShape() {
+	if p.spec.Kind != api.LB {
+		return
+	}
+	want, why := p.spec.Balancer.ShapeFrom(p.balancer.Shape)
+	if why != "" {
+		p.report(cloud.Blocker(cloud.ReasonImmutableSetting, "%s", why))
+	}
+	var d diff
+	if note(&d, "shape", describeShape(p.balancer.Shape), describeShape(want)); len(d) > 0 {
+		p.add(write{
+			step:    cloud.Step{Verb: cloud.Update, Resource: "the shape of the load balancer", Changes: d, Disruptive: true, Lane: "shape"},
+			request: func() api.Write { return api.UpdateShape(p.balancer.ID, want) },
+		})
+	}
+}
+
+func (p *planner) remove(b api.Balancer, reason string) {
+	p.writes = append(p.writes, &write{
+		step:   cloud.Step{Verb: cloud.Delete, Resource: b.Kind.Noun() + " " + b.ID, Reason: reason, Disruptive: !stillborn(b), Lane: b.ID},
+		target: b.ID, deletes: true, request: func() api.Write { return api.Delete(b.ID) },
+	})
+}

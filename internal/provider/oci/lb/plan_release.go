@@ -1,0 +1,87 @@
+package lb
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/firewall"
+)
+
+// planRelease deletes the Service's balancers of either kind, and its objects on others'.
+func (p *planner) planRelease(ctx context.Context) (err error) {
+	if p.plan.Waiting != nil {
+		return nil
+	}
+	w := p.wanted()
+	named := []string{p.spec.Balancer.Subnet1.V, p.spec.Balancer.Subnet2.V, p.config.LoadBalancer.Subnet1, p.config.LoadBalancer.Subnet2}
+	for _, b := range p.found {
+		named, w.Attached = append(named, b.SubnetIDs()...), append(w.Attached, b.Groups...)
+		p.release(b)
+	}
+	if placed, ok := parsePlacement(p.snapshot.Placement); ok {
+		w.Compartment = placed.compartment
+	}
+	for _, port := range p.snapshot.Service.Spec.Ports {
+		w.Targets = append(w.Targets, firewall.Target{Port: firewall.Port{Protocol: cloud.PortOf(port).Protocol, Number: int(port.NodePort)}})
+	}
+	if w.Elsewhere, err = p.knownSubnets(ctx, named...); err == nil {
+		p.rules, err = p.firewall.Plan(ctx, w)
+	}
+	if err != nil && len(p.writes) > 0 {
+		// What is billed goes first, whatever becomes of the rules.
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	p.report(p.rules.Problems...)
+	for _, b := range p.found {
+		groups := slices.DeleteFunc(slices.Clone(b.Groups), func(id string) bool { return slices.Contains(p.rules.Obsolete, id) })
+		if len(groups) < len(b.Groups) && !slices.ContainsFunc(p.writes, func(w *write) bool { return w.deletes && w.target == b.ID }) {
+			p.add(write{
+				step:   cloud.Step{Verb: cloud.Update, Resource: "the groups of the " + b.Kind.Noun(), Reason: "the Service's own group goes", Lane: balancerLane},
+				target: b.ID, request: func() api.Write { return api.UpdateGroups(b.ID, groups) },
+			})
+		}
+	}
+	return nil
+}
+
+func (p *planner) release(b api.Balancer) {
+	n := naming{p.snapshot.Owner, !p.owns(b)}
+	own := childrenOf(b, n)
+	others := slices.DeleteFunc(sortedKeys(b.Listeners), func(name string) bool { return slices.Contains(own.listeners, name) })
+	if !n.guest && len(others) == 0 {
+		p.remove(b, "")
+		return
+	}
+	p.planRemovals(b, n)
+	listeners, sets := maps.Clone(b.Listeners), maps.Clone(b.Sets)
+	maps.DeleteFunc(listeners, func(name string, _ api.Listener) bool { return slices.Contains(own.listeners, name) })
+	maps.DeleteFunc(sets, func(name string, _ api.Set) bool {
+		return slices.Contains(own.sets, name) && !slices.ContainsFunc(others, func(other string) bool { return listeners[other].Set == name })
+	})
+	for _, name := range own.certificates {
+		if !usesCertificate(listeners, sets, name) {
+			p.removeChild(b, api.CertificateChild, "certificate", name, "")
+		}
+	}
+	if n.guest {
+		p.plan.Lock = b.ID
+		return
+	}
+	p.report(cloud.Warning(cloud.ReasonResourceKept, "the %s %s stays, and is billed, since it has listeners that are not the Service's: %s; delete it when nothing needs them",
+		b.Kind.Noun(), b.ID, cloud.Summarize(others)))
+	// With the mark or the UID on it, it would be an orphan for ever, and no other Service could use it.
+	kept := b.Identity
+	kept.Tags = maps.Clone(b.Tags)
+	if delete(kept.Tags, markTag); len(p.writes) == 0 && !slices.ContainsFunc(b.Groups, p.firewall.Owns(p.snapshot.Owner.UID)) {
+		if uidInName(b) != "" {
+			kept.Name = "Kept when the Service " + p.snapshot.Owner.Namespace + "/" + p.snapshot.Owner.Name + " was deleted"
+		}
+		p.planIdentity(b, kept, "")
+	}
+}

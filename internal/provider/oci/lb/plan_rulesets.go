@@ -1,0 +1,81 @@
+package lb
+
+import (
+	"encoding/json"
+	"reflect"
+	"slices"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/api"
+)
+
+const ruleSetsLane = "rule sets"
+
+// filledIn holds the fields of rules to which the cloud gives a value if they are left out.
+var filledIn = []string{"responseCode", "statusCode", "areInvalidCharactersAllowed", "httpLargeHeaderSizeInKB"}
+
+func (p *planner) planRuleSets() {
+	for _, name := range sortedKeys(p.spec.Listeners.RuleSets) {
+		want := p.spec.Listeners.RuleSets[name]
+		has, exists := p.balancer.RuleSets[name]
+		step := cloud.Step{Verb: cloud.Create, Resource: "rule set " + name, Lane: ruleSetsLane}
+		if exists && slices.EqualFunc(has.Items, want.Items, sameRule) {
+			continue
+		}
+		// Marshalling what has been parsed cannot fail.
+		items, _ := json.Marshal(want.Items)
+		if step.Changes = []cloud.Change{{Field: "content", To: cloud.DigestOf(string(items))}}; exists {
+			step.Verb = cloud.Update
+		}
+		p.add(write{step: step, request: func() api.Write { return api.PutRuleSet(p.balancer.ID, want, exists) }})
+	}
+}
+
+// removeRuleSets spares those that another's listener uses.
+func (p *planner) removeRuleSets(listeners map[string]api.Listener) {
+	if p.spec.Listeners.RuleSets == nil {
+		return
+	}
+	for _, name := range sortedKeys(p.balancer.RuleSets) {
+		_, used := p.spec.Listeners.RuleSets[name]
+		for _, l := range listeners {
+			used = used || slices.Contains(l.RuleSets, name)
+		}
+		if !used {
+			p.removeChild(p.balancer, api.RuleSetChild, "rule set", name, "")
+		}
+	}
+}
+
+func sameRule(has, want json.RawMessage) bool {
+	var a, b any
+	return json.Unmarshal(has, &a) == nil && json.Unmarshal(want, &b) == nil && sameJSON(a, b)
+}
+
+// sameJSON takes null, an empty value and an absent field for the same.
+func sameJSON(has, want any) bool {
+	switch wanted := want.(type) {
+	case map[string]any:
+		held, _ := has.(map[string]any)
+		for key, value := range held {
+			if _, given := wanted[key]; !given && !blank(value) && !slices.Contains(filledIn, key) {
+				return false
+			}
+		}
+		for key, value := range wanted {
+			if !sameJSON(held[key], value) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		held, _ := has.([]any)
+		return slices.EqualFunc(held, wanted, sameJSON)
+	}
+	return has == want || blank(has) && blank(want)
+}
+
+func blank(value any) bool {
+	v := reflect.ValueOf(value)
+	return !v.IsValid() || v.IsZero() || (v.Kind() == reflect.Map || v.Kind() == reflect.Slice) && v.Len() == 0
+}

@@ -1,0 +1,200 @@
+package lb
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/firewall"
+	"hawser.io/hawser/internal/provider/oci/spec"
+	"hawser.io/hawser/internal/setting"
+)
+
+// port is a port of the Service in one family, with what it has in the cloud and what it should have.
+type port struct {
+	spec.Port
+	slot slot
+	// listener and set have their names also where they do not exist.
+	listener            api.Listener
+	set                 api.Set
+	hasListener, hasSet bool
+	// shut is set if it must not get a listener.
+	shut     bool
+	backends []backend
+	// chosen is set once backends holds what the set is to have.
+	chosen bool
+}
+
+func (p *port) lane() string { return p.set.Name }
+
+func (p *port) transports() (protocols []corev1.Protocol) {
+	for _, entry := range p.Entries {
+		protocols = append(protocols, entry.Protocol)
+	}
+	return protocols
+}
+
+// resolvePorts matches by port and family, never by protocol: a listener's name keeps the one that it began with.
+func (p *planner) resolvePorts(context.Context) error {
+	families := []bool{false}
+	if p.spec.Kind == api.NLB {
+		families = slices.DeleteFunc([]bool{false, true}, func(ipv6 bool) bool { return ipv6 && !p.site.ipv6 || !ipv6 && !p.site.ipv4 })
+	}
+	own := childrenOf(p.balancer, p.naming)
+	for _, asked := range p.spec.Ports {
+		for _, ipv6 := range families {
+			if one := p.match(asked, slot{int(asked.Port), ipv6}, own); one.hasSet || !p.frozen {
+				p.ports = append(p.ports, one)
+			}
+		}
+	}
+	if p.frozen {
+		return nil
+	}
+	p.front, p.back = p.resolveCertificate(p.spec.Listeners.Front, frontOf), p.resolveCertificate(p.spec.Listeners.Back, backOf)
+	for _, one := range p.ports {
+		p.checkPort(one, own)
+	}
+	return nil
+}
+
+func (p *planner) match(asked spec.Port, at slot, own children) *port {
+	one := &port{Port: asked, slot: at, listener: api.Listener{Name: p.naming.listener(asked, at)}, set: api.Set{Name: p.naming.set(asked, at)}}
+	for _, name := range own.listeners {
+		if s, _ := p.naming.listenerSlot(name); s == at && (!one.hasListener || p.balancer.Listeners[name].Port == at.port && one.listener.Port != at.port) {
+			one.listener, one.hasListener = p.balancer.Listeners[name], true
+			one.listener.Name = name
+		}
+	}
+	for _, name := range own.sets {
+		if s, _ := p.naming.setSlot(name); s == at && (!one.hasSet || name == one.listener.Set) {
+			one.set, one.hasSet = p.balancer.Sets[name], true
+			one.set.Name = name
+		}
+	}
+	return one
+}
+
+// checkPort shuts a port that another's listener holds, or whose certificate is missing.
+func (p *planner) checkPort(one *port, own children) {
+	if one.TLS && (p.front.missing || p.back.missing) {
+		one.shut = true
+	}
+	for _, name := range sortedKeys(p.balancer.Listeners) {
+		l := p.balancer.Listeners[name]
+		apart := l.Protocol == spec.UDP && one.Transport == spec.TCP || l.Protocol == spec.TCP && one.Transport == spec.UDP || (l.IPVersion == api.IPv6) != one.slot.ipv6
+		if l.Port == one.slot.port && !apart && !slices.Contains(own.listeners, name) && one.listener.Port != l.Port {
+			one.shut = true
+			p.report(cloud.Blocker(cloud.ReasonPortConflict, "port %s is held by the listener %s, which is not this Service's; remove that, or use another port", one.Port, name).On(one.ServicePort))
+		}
+	}
+}
+
+// frontPorts lists the ways in which clients use a port. An LB's one listener serves both families.
+func (p *planner) frontPorts(one *port) (ports []firewall.Port) {
+	for _, protocol := range one.transports() {
+		ports = append(ports, firewall.Port{Protocol: protocol, Number: one.slot.port, IPv6: one.slot.ipv6})
+		if p.spec.Kind == api.LB && p.site.ipv6 {
+			ports = append(ports, firewall.Port{Protocol: protocol, Number: one.slot.port, IPv6: true})
+		}
+	}
+	return ports
+}
+
+func (p *planner) wanted() *firewall.Wanted {
+	return &firewall.Wanted{
+		Owner: p.snapshot.Owner, Access: p.spec.Access, Release: p.snapshot.Release, Frozen: p.frozen, Written: p.served(), NotBefore: p.notBefore,
+		Subnets: p.site.subnets, Compartment: cmp.Or(p.balancer.Compartment, p.home().compartment),
+		Private: p.balancer.Private || !p.exists() && p.spec.Address.Internal.V, Exists: p.exists(), Attached: p.balancer.Groups, Groups: p.userGroups(),
+	}
+}
+
+// userGroups are the NSGs that the annotation names, or without it those that the balancer is in.
+func (p *planner) userGroups() []string {
+	if asked := p.spec.Access.Groups; asked.Source == setting.Annotation && !p.naming.guest {
+		return slices.Compact(slices.Sorted(slices.Values(asked.V)))
+	}
+	return p.balancer.Groups
+}
+
+// resolveRules asks for the rules of what is wanted and of what the sets still hold, so that none goes before its backend.
+func (p *planner) resolveRules(ctx context.Context) (err error) {
+	w := p.wanted()
+	if w.Elsewhere, err = p.knownSubnets(ctx); err != nil {
+		return err
+	}
+	for _, one := range p.ports {
+		if one.shut && !one.hasListener {
+			continue
+		}
+		for _, front := range p.frontPorts(one) {
+			w.Listeners = append(w.Listeners, firewall.Listener{Port: front, Open: one.hasListener})
+		}
+		var wanted []api.Backend
+		for _, b := range one.backends {
+			wanted = append(wanted, b.Backend)
+		}
+		want := p.setFor(one)
+		want.Backends = wanted
+		w.Targets = p.targets(w.Targets, one, one.set, w.Elsewhere)
+		w.Targets = p.targets(w.Targets, one, want, w.Elsewhere)
+	}
+	if p.rules, err = p.firewall.Plan(ctx, w); err != nil {
+		return err
+	}
+	p.report(p.rules.Problems...)
+	for _, one := range p.ports {
+		for _, front := range p.frontPorts(one) {
+			why := p.rules.Refusals[front]
+			if why != "" && one.hasListener {
+				p.report(cloud.Warning(cloud.ReasonUnenforced, "port %s stays open, but %s", one.Port, why).On(one.ServicePort))
+			} else if why != "" {
+				one.shut = true
+				p.report(cloud.Blocker(cloud.ReasonUnenforced, "port %s is not opened: %s", one.Port, why).On(one.ServicePort))
+			}
+		}
+	}
+	return nil
+}
+
+// targets adds the ports that a set's traffic and probes go to.
+func (p *planner) targets(targets []firewall.Target, one *port, set api.Set, subnets []api.Subnet) []firewall.Target {
+	add := func(t firewall.Target) {
+		i := slices.IndexFunc(targets, func(other firewall.Target) bool { return other.Port == t.Port && other.Subnet.ID == t.Subnet.ID })
+		if i < 0 {
+			targets = append(targets, t)
+		} else if t.Clients {
+			targets[i] = t
+		}
+	}
+	for _, b := range set.Backends {
+		subnet, ok := p.subnetOf(one, b, subnets)
+		if !ok {
+			continue
+		}
+		for _, protocol := range one.transports() {
+			add(firewall.Target{Port: firewall.Port{Protocol: protocol, Number: b.Port, IPv6: one.slot.ipv6}, Subnet: subnet, Clients: ptr.Deref(set.PreserveSource, false)})
+		}
+		add(firewall.Target{Port: firewall.Port{Protocol: corev1.ProtocolTCP, Number: cmp.Or(set.Probe.Port, b.Port), IPv6: one.slot.ipv6}, Subnet: subnet})
+	}
+	return targets
+}
+
+// subnetOf prefers the subnet of the node's own interface, since another VCN may have the same range.
+func (p *planner) subnetOf(one *port, b api.Backend, subnets []api.Subnet) (api.Subnet, bool) {
+	fits := func(s api.Subnet) bool {
+		return s.Holds(b.IP) && len(p.site.subnets) > 0 && s.VCN == p.site.subnets[0].VCN
+	}
+	if known := one.backendFor(b); known != nil && known.subnet != "" {
+		fits = func(s api.Subnet) bool { return s.ID == known.subnet }
+	}
+	if i := slices.IndexFunc(subnets, fits); i >= 0 {
+		return subnets[i], true
+	}
+	return api.Subnet{}, false
+}

@@ -1,0 +1,168 @@
+package lb
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/config"
+	"hawser.io/hawser/internal/provider/oci/spec"
+	"hawser.io/hawser/internal/setting"
+)
+
+// site is where a balancer is, or is to be.
+type site struct {
+	subnets    []api.Subnet
+	ipv4, ipv6 bool
+	// These are for a new one.
+	shape    api.Shape
+	reserved []api.Reference
+}
+
+// checkBalancer refuses the edits that would need another balancer or address.
+func (p *planner) checkBalancer() {
+	b, asked, address := p.balancer, p.spec.Balancer, p.spec.Address
+	fixed := func(differs bool, key, value, has string) {
+		if differs {
+			p.refuse(cloud.ReasonImmutableSetting, "%s=%q: %s, which cannot change; undo the edit, or create a new Service and move the clients to it", key, value, has)
+		}
+	}
+	switch {
+	case !p.exists() && asked.Existing.Given:
+		p.refuse(cloud.ReasonUnusable, "%s=%q: there is no such balancer, or the IAM policy hides it; correct one of the two", asked.Existing.Key, asked.Existing.Text)
+		return
+	case !p.exists(), asked.Existing.Invalid:
+		return
+	case p.naming.guest:
+		fixed(asked.Existing.V != b.ID, asked.Existing.Key, asked.Existing.Text, "the Service has its listeners on "+b.ID)
+		if owner, marked := ownerOf(b); marked || uidInName(b) != "" {
+			p.refuse(cloud.ReasonUnusable, "%s=%q: that balancer belongs to the Service %s, and goes with it; name one that no Service owns",
+				asked.Existing.Key, asked.Existing.Text, cmp.Or(owner, cloud.Owner{UID: uidInName(b)}))
+		}
+	default:
+		fixed(asked.Existing.Given && asked.Existing.V != b.ID, asked.Existing.Key, asked.Existing.Text, "the Service has a balancer of its own")
+		fixed(!asked.Existing.Given && asked.Type.V != b.Kind, asked.Type.Key, asked.Type.Text, "the Service has a "+b.Kind.Noun())
+		fixed(asked.Compartment.Given && asked.Compartment.V != b.Compartment, asked.Compartment.Key, asked.Compartment.Text, "the balancer is in "+b.Compartment)
+		for _, v := range []setting.Value[string]{asked.Subnet1, asked.Subnet2} {
+			if v.Given && !slices.Contains(b.SubnetIDs(), v.V) && (v.Key == asked.Subnet1.Key || len(b.SubnetIDs()) > 1) {
+				p.report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q: the balancer stays in %s; undo the edit, or create a new Service", v.Key, v.Text, cloud.Summarize(b.SubnetIDs())))
+			}
+		}
+	}
+	if address.Internal.Given || !p.naming.guest && !address.Internal.Invalid {
+		fixed(address.Internal.V != b.Private, address.Internal.Key, address.Internal.Text, "the balancer is "+map[bool]string{true: "private", false: "public"}[b.Private])
+	}
+	for key, wanted := range map[string]netip.Addr{spec.ReservedField: address.Reserved, address.Private4.Key: address.Private4.V, address.Private6.Key: address.Private6.V} {
+		if has := addressesOf(b); wanted.IsValid() && len(has) > 0 {
+			fixed(!slices.Contains(has, wanted), key, wanted.String(), "the balancer has "+has[0].String())
+		}
+	}
+}
+
+func (p *planner) resolveSite(ctx context.Context) (err error) {
+	if !p.exists() {
+		return p.chooseSite(ctx)
+	}
+	// A policy that leaves security rules to others may not show the subnets either.
+	needed := p.spec.Access.Mode != config.ModeNone
+	for _, id := range p.balancer.SubnetIDs() {
+		subnet, err := p.subnets.Get(ctx, id, p.notBefore)
+		if err == nil {
+			p.site.subnets = append(p.site.subnets, subnet)
+		} else if needed || !api.Hidden(err) {
+			return err
+		}
+	}
+	has6 := p.balancer.IPMode == api.IPv6 || p.balancer.IPVersion == api.IPv6 || p.balancer.IPVersion == api.DualStack
+	has4, a := p.balancer.IPVersion != api.IPv6, p.spec.Address
+	p.site.ipv4, p.site.ipv6 = has4 && a.IPv4, has6 && a.IPv6
+	switch gains := a.IPv6 && !has6; {
+	case gains && !p.naming.guest && len(p.site.subnets) > 0 && len(p.site.subnets[0].Ranges(true)) > 0:
+		p.site.ipv6 = true
+	case a.Flexible && (p.site.ipv4 || p.site.ipv6):
+	case gains, a.IPv4 && !has4:
+		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: the balancer cannot get one of these families; give its subnet a range of it, or use ipFamilyPolicy: PreferDualStack")
+	}
+	return nil
+}
+
+// chooseSite follows Oracle's controller: the annotations replace the cloud-config's subnets one by one, and a regional one is used alone.
+func (p *planner) chooseSite(ctx context.Context) error {
+	asked, cfg, a := p.spec.Balancer, p.config.LoadBalancer, p.spec.Address
+	type choice struct {
+		id, origin string
+		annotated  bool
+	}
+	pick := func(v setting.Value[string], configured, key string) choice {
+		if v.Given {
+			return choice{v.V, v.Key, true}
+		}
+		return choice{configured, "the cloud-config's loadBalancer." + key, false}
+	}
+	for i, c := range []choice{pick(asked.Subnet1, cfg.Subnet1, "subnet1"), pick(asked.Subnet2, cfg.Subnet2, "subnet2")} {
+		first := len(p.site.subnets) > 0
+		alone := first && (p.site.subnets[0].AvailabilityDomain == "" || p.spec.Kind == api.NLB || a.Internal.V)
+		if c.id == "" || i == 1 && alone && (!c.annotated || asked.Subnet1.Given && p.site.subnets[0].AvailabilityDomain == "") {
+			continue
+		}
+		subnet, err := p.subnets.Get(ctx, c.id, p.notBefore)
+		switch {
+		case cloud.Is(err, cloud.Forbidden, cloud.Invalid):
+			p.refuse(cloud.ReasonUnusable, "%s=%q: %s", c.origin, c.id, cloud.Describe(err))
+			p.plan.Watching = true
+			return nil
+		case err != nil:
+			return err
+		case subnet.AvailabilityDomain == "" && (c.annotated || !first):
+			p.site.subnets = []api.Subnet{subnet}
+		case !alone:
+			p.site.subnets = append(p.site.subnets, subnet)
+		}
+	}
+	if len(p.site.subnets) == 0 {
+		p.refuse(cloud.ReasonUnusable, "no subnet is known for the balancer; set %s, or loadBalancer.subnet1 in the cloud-config", asked.Subnet1.Key)
+		return nil
+	}
+	p.chooseFamilies()
+	if p.spec.Kind == api.LB {
+		var why string
+		if p.site.shape, why = asked.ShapeFrom(api.Shape{}); why != "" {
+			p.refuse(cloud.ReasonInvalidSetting, "%s", why)
+		}
+	}
+	return p.findReserved(ctx)
+}
+
+func (p *planner) chooseFamilies() {
+	a, subnet := p.spec.Address, p.site.subnets[0]
+	p.site.ipv4, p.site.ipv6 = a.IPv4 && len(subnet.Ranges(false)) > 0, a.IPv6 && len(subnet.Ranges(true)) > 0
+	if lacks := p.site.ipv4 != a.IPv4 || p.site.ipv6 != a.IPv6; lacks && !(a.Flexible && (p.site.ipv4 || p.site.ipv6 && p.spec.Kind == api.NLB)) {
+		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: subnet %s lacks one of these families; give it a range of it, name another subnet, or use ipFamilyPolicy: PreferDualStack", subnet.ID)
+	}
+	if subnet.NoPublicIPs && !a.Internal.V {
+		p.refuse(cloud.ReasonUnusable, "subnet %s is private, so it cannot hold a public balancer; set %s: \"true\", or name another subnet", subnet.ID, a.Internal.Key)
+	}
+}
+
+func (p *planner) findReserved(ctx context.Context) error {
+	address := p.spec.Address.Reserved
+	if !address.IsValid() || p.frozen || p.plan.Waiting != nil {
+		return nil
+	}
+	ip, err := p.client.PublicIP(ctx, address)
+	switch {
+	case api.Hidden(err):
+		p.refuse(cloud.ReasonUnusable, "%s=%q: no public IP has this address, or the IAM policy hides it; reserve it first", spec.ReservedField, address)
+	case err != nil:
+		return err
+	case ip.Lifetime != "RESERVED":
+		p.refuse(cloud.ReasonUnusable, "%s=%q: this public IP is not a reserved one; reserve one, and name that", spec.ReservedField, address)
+	case ip.State != "AVAILABLE" && len(p.found) == 0:
+		p.refuse(cloud.ReasonUnusable, "%s=%q: this reserved IP is %s; free it, or name another", spec.ReservedField, address, ip.State)
+	}
+	p.site.reserved, p.plan.Watching = []api.Reference{{ID: ip.ID}}, p.frozen
+	return nil
+}

@@ -1,0 +1,160 @@
+package servers
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/api"
+)
+
+const (
+	// agePerVNIC holds the refresh of VNICs, which cost a call each, to a call or so a second however many there are.
+	agePerVNIC, oldestVNIC = time.Second, 30 * time.Minute
+	subnetAge              = 10 * time.Minute
+	concurrentReads        = 32
+)
+
+// nic is an attachment with what has been found out about it. vnic stays empty if it cannot be read.
+type nic struct {
+	api.Attachment
+	vnic api.VNIC
+}
+
+// describe adds the addresses. With cached, they come from bulk listings where those tell all, and else from earlier reads.
+func (s *Servers) describe(ctx context.Context, instances []api.Instance, attachments []api.Attachment, cached bool) ([]*cloud.Server, error) {
+	byInstance, bySubnet := map[string][]*nic{}, map[string][]*nic{}
+	for _, instance := range instances {
+		byInstance[instance.ID] = nil
+	}
+	for _, a := range attachments {
+		if _, listed := byInstance[a.Instance]; listed && a.State == "ATTACHED" && a.VNIC != "" {
+			n := &nic{Attachment: a}
+			byInstance[a.Instance], bySubnet[a.Subnet] = append(byInstance[a.Instance], n), append(bySubnet[a.Subnet], n)
+		}
+	}
+	if home := s.config.LoadBalancer.Subnet1; s.config.VCN == "" && bySubnet[home] == nil {
+		bySubnet[home] = nil
+	}
+	subnets := map[string]api.Subnet{}
+	for id, nics := range bySubnet {
+		subnet, err := s.subnet(ctx, id)
+		if subnets[id] = subnet; err == nil && cached && subnet.NoPublicIPs {
+			// Only a VNIC itself says which of several is the primary one.
+			err = s.listAddresses(ctx, subnet, slices.DeleteFunc(nics, func(n *nic) bool { return len(byInstance[n.Instance]) > 1 }))
+		}
+		if err != nil && !api.Hidden(err) {
+			return nil, err
+		}
+	}
+	if err := s.readVNICs(ctx, byInstance, cached); err != nil {
+		return nil, err
+	}
+	servers := make([]*cloud.Server, len(instances))
+	for i, instance := range instances {
+		servers[i] = s.convert(instance)
+		attach(servers[i], byInstance[instance.ID], subnets)
+	}
+	return servers, nil
+}
+
+// subnet is empty for a VNIC in a VLAN.
+func (s *Servers) subnet(ctx context.Context, id string) (api.Subnet, error) {
+	if id == "" {
+		return api.Subnet{}, nil
+	}
+	return s.Subnets.Get(ctx, id, time.Now().Add(-subnetAge))
+}
+
+// listAddresses serves a subnet that allows no public address. One could be kept in any compartment, so no listing finds it for sure.
+func (s *Servers) listAddresses(ctx context.Context, subnet api.Subnet, nics []*nic) error {
+	if len(nics) == 0 {
+		return nil
+	}
+	addresses, err := s.client.PrivateIPs(ctx, subnet.ID)
+	if err == nil && len(subnet.Ranges(true)) > 0 {
+		var more []api.SubnetAddress
+		more, err = s.client.IPv6s(ctx, subnet.ID)
+		addresses = append(addresses, more...)
+	}
+	if err != nil {
+		return err
+	}
+	vnics := map[string]api.VNIC{}
+	for _, a := range addresses {
+		vnic := vnics[a.VNIC]
+		switch {
+		case a.Address.Is6():
+			vnic.IPv6 = append(vnic.IPv6, a.Address)
+		case a.Primary:
+			vnic.PrivateIP, vnic.Hostname = a.Address, a.Hostname
+		}
+		vnic.ID, vnic.Primary = a.VNIC, true
+		vnics[a.VNIC] = vnic
+	}
+	for _, n := range nics {
+		if vnic := vnics[n.VNIC]; vnic.PrivateIP.IsValid() || len(subnet.Ranges(false)) == 0 {
+			n.vnic = vnic
+		}
+	}
+	return nil
+}
+
+func (s *Servers) readVNICs(ctx context.Context, byInstance map[string][]*nic, cached bool) error {
+	var unread []*nic
+	for _, nics := range byInstance {
+		for _, n := range nics {
+			if n.vnic.ID == "" {
+				unread = append(unread, n)
+			}
+		}
+	}
+	notBefore := time.Now()
+	if cached {
+		notBefore = notBefore.Add(-min(time.Duration(len(unread))*agePerVNIC, oldestVNIC))
+	}
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(concurrentReads)
+	for _, n := range unread {
+		reads.Go(func() (err error) {
+			// One that was detached just now, or is another team's, must not hold up the rest.
+			if n.vnic, err = s.VNICs.Get(ctx, n.VNIC, notBefore); api.Hidden(err) {
+				return nil
+			}
+			return err
+		})
+	}
+	return reads.Wait()
+}
+
+// attach gives the server all of its interfaces or none, since a Node would lose the addresses of one that is left out.
+func attach(server *cloud.Server, nics []*nic, subnets map[string]api.Subnet) {
+	if slices.ContainsFunc(nics, func(n *nic) bool { return n.vnic.ID == "" }) {
+		return
+	}
+	for _, n := range nics {
+		one := cloud.NIC{ID: n.VNIC, Network: subnets[n.Subnet].VCN, Subnet: n.Subnet, Primary: n.vnic.Primary}
+		if n.vnic.PrivateIP.IsValid() {
+			one.Fixed = []netip.Addr{n.vnic.PrivateIP}
+		}
+		one.Fixed = append(one.Fixed, slices.SortedFunc(slices.Values(n.vnic.IPv6), netip.Addr.Compare)...)
+		if n.vnic.PublicIP.IsValid() {
+			one.Floating = []netip.Addr{n.vnic.PublicIP}
+		}
+		if server.NICs = append(server.NICs, one); n.vnic.Hostname != "" {
+			server.Hostnames = append(server.Hostnames, n.vnic.Hostname)
+		}
+		for _, ip := range n.vnic.IPv6 {
+			// A Node's name cannot hold colons.
+			server.Hostnames = append(server.Hostnames, strings.ReplaceAll(ip.String(), ":", "-"), strings.ReplaceAll(ip.StringExpanded(), ":", "-"))
+		}
+	}
+	rank := map[bool]int{true: 0, false: 1}
+	slices.SortFunc(server.NICs, func(a, b cloud.NIC) int { return cmp.Or(rank[a.Primary]-rank[b.Primary], strings.Compare(a.ID, b.ID)) })
+}

@@ -1,0 +1,183 @@
+// Package servers presents compute instances to the core, which matches them to Nodes.
+package servers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"hawser.io/hawser/internal/cache"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/config"
+)
+
+// What Oracle's storage drivers read from a Node.
+const (
+	CompartmentAnnotation = "oci.oraclecloud.com/compartment-id"
+	FaultDomainLabel      = "oci.oraclecloud.com/fault-domain"
+	FullDomainLabel       = "csi-ipv6-full-ad-name"
+)
+
+// Servers implements [cloud.Servers] and [cloud.Confirmer].
+type Servers struct {
+	// Subnets and VNICs are shared with the balancers.
+	VNICs   *cache.Keyed[string, api.VNIC]
+	Subnets *cache.Keyed[string, api.Subnet]
+	client  *api.Client
+	config  *config.Config
+
+	mu sync.Mutex
+	// compartments holds the cluster's, and then each other one in which a Node's instance was found.
+	compartments []string
+}
+
+// New makes no call.
+func New(client *api.Client, cfg *config.Config) *Servers {
+	return &Servers{
+		client: client, config: cfg, compartments: []string{cfg.Compartment},
+		Subnets: cache.NewKeyed(time.Hour, client.Subnet), VNICs: cache.NewKeyed(time.Hour, client.VNIC),
+	}
+}
+
+// List returns the instances of every compartment that is known to hold Nodes.
+func (s *Servers) List(ctx context.Context) (all []*cloud.Server, _ error) {
+	s.mu.Lock()
+	compartments := slices.Clone(s.compartments)
+	s.mu.Unlock()
+	for i, compartment := range compartments {
+		servers, err := s.list(ctx, compartment)
+		if i > 0 && api.Hidden(err) {
+			// It may have been deleted since. Its Nodes are read one by one.
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, servers...)
+	}
+	return all, nil
+}
+
+func (s *Servers) list(ctx context.Context, compartment string) ([]*cloud.Server, error) {
+	var instances []api.Instance
+	var attachments []api.Attachment
+	var calls errgroup.Group
+	calls.Go(func() (err error) { instances, err = s.client.Instances(ctx, compartment); return err })
+	calls.Go(func() (err error) { attachments, err = s.client.Attachments(ctx, compartment, ""); return err })
+	if err := calls.Wait(); err != nil {
+		return nil, err
+	}
+	instances = slices.DeleteFunc(instances, func(i api.Instance) bool { return powerOf(i.State) == cloud.Gone })
+	return s.describe(ctx, instances, attachments, true)
+}
+
+// Get reads one instance. One that the cloud hides counts as Gone, which [Servers.ConfirmGone] then has to prove.
+func (s *Servers) Get(ctx context.Context, id string) (*cloud.Server, error) {
+	instance, err := s.client.Instance(ctx, id)
+	if api.Hidden(err) || err == nil && powerOf(instance.State) == cloud.Gone {
+		return &cloud.Server{ID: id, Power: cloud.Gone}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	if !slices.Contains(s.compartments, instance.Compartment) {
+		s.compartments = append(s.compartments, instance.Compartment)
+	}
+	s.mu.Unlock()
+	attachments, err := s.client.Attachments(ctx, instance.Compartment, id)
+	if err != nil {
+		return nil, err
+	}
+	servers, err := s.describe(ctx, []api.Instance{instance}, attachments, false)
+	if err != nil {
+		return nil, err
+	}
+	return servers[0], nil
+}
+
+// ConfirmGone accepts a terminal state. A 404 may be a missing permission, so it counts only beside a listing of the
+// instance's own compartment that lacks it and shows others of its region.
+func (s *Servers) ConfirmGone(ctx context.Context, id string, annotations map[string]string) error {
+	const doubt = "the cloud says that its instance does not exist or may not be read, and %s; " +
+		"check the IAM policy and the region, or if the instance is really gone, run kubectl delete node"
+	instance, err := s.client.Instance(ctx, id)
+	switch {
+	case err == nil && powerOf(instance.State) == cloud.Gone:
+		return nil
+	case err == nil:
+		return errors.New("its instance is " + instance.State)
+	case !api.Hidden(err):
+		return err
+	}
+	compartment := annotations[CompartmentAnnotation]
+	if compartment == "" {
+		return fmt.Errorf(doubt, "the Node does not say which compartment it was in")
+	}
+	listed, err := s.client.Instances(ctx, compartment)
+	switch {
+	case err != nil:
+		return fmt.Errorf(doubt, "its compartment cannot be listed ("+cloud.Describe(err)+")")
+	case slices.ContainsFunc(listed, func(i api.Instance) bool { return i.ID == id && powerOf(i.State) != cloud.Gone }):
+		return fmt.Errorf(doubt, "its compartment still lists it")
+	case !slices.ContainsFunc(listed, func(i api.Instance) bool { return regionOf(i.ID) == regionOf(id) }):
+		return fmt.Errorf(doubt, "its compartment shows no instance of that region at all")
+	}
+	return nil
+}
+
+// regionOf cuts an OCID, ocid1.instance.<realm>.<region>.<unique id>, before its last part.
+func regionOf(id string) string { return id[:strings.LastIndex(id, ".")+1] }
+
+var providerID = regexp.MustCompile(`^(?:oci://)?(ocid1\.instance\.[a-z0-9.-]+)$`)
+
+// ServerID reads both spellings of oracle/oci-cloud-controller-manager.
+func (*Servers) ServerID(id string) (string, bool) {
+	if match := providerID.FindStringSubmatch(id); match != nil {
+		return match[1], true
+	}
+	return "", false
+}
+
+// ProviderID is the form that Oracle's controller writes.
+func (*Servers) ProviderID(id string) string { return "oci://" + id }
+
+// HomeNetwork is the cluster's VCN, which decides between instances that fit a Node equally well.
+func (s *Servers) HomeNetwork() string {
+	if subnet, _, known := s.Subnets.Of(s.config.LoadBalancer.Subnet1).Peek(); known && s.config.VCN == "" {
+		return subnet.VCN
+	}
+	return s.config.VCN
+}
+
+func (s *Servers) convert(instance api.Instance) *cloud.Server {
+	server := &cloud.Server{
+		ID: instance.ID, Name: instance.Name, Region: instance.Region, Type: instance.Shape, Power: powerOf(instance.State),
+		// The part before the colon differs between tenancies, and no label may hold a colon.
+		Zone:        instance.AvailabilityDomain[strings.Index(instance.AvailabilityDomain, ":")+1:],
+		Labels:      map[string]string{FaultDomainLabel: instance.FaultDomain},
+		Annotations: map[string]string{CompartmentAnnotation: instance.Compartment},
+	}
+	if s.config.IPv6Only {
+		server.Labels[FullDomainLabel] = strings.ReplaceAll(instance.AvailabilityDomain, ":", ".")
+	}
+	return server
+}
+
+func powerOf(state string) cloud.Power {
+	switch state {
+	case "TERMINATING", "TERMINATED":
+		return cloud.Gone
+	case "STOPPING", "STOPPED":
+		return cloud.Stopped
+	}
+	return cloud.Running
+}

@@ -1,0 +1,139 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/config"
+	"hawser.io/hawser/internal/setting"
+)
+
+// ModeNSG keeps the rules in a network security group of the Service's own, and in those of the nodes.
+const ModeNSG config.Mode = "NSG"
+
+// Access says who may connect, and which security rules Hawser writes for that.
+type Access struct {
+	// Ranges is sorted, and empty when everyone may.
+	Ranges []netip.Prefix
+	// Elsewhere is the user's word that something else enforces them.
+	Elsewhere bool
+	Mode      config.Mode
+	// Groups are the NSGs that the balancer is to be in, and NodeGroups those that get rules in ModeNSG.
+	Groups, NodeGroups setting.Value[[]string]
+	// Unsure is set when one of these settings is invalid.
+	Unsure bool
+}
+
+const (
+	groupAccess = "Security rules"
+	// MaxGroups is the cloud's limit on the NSGs of a balancer.
+	MaxGroups = 5
+	// maxRanges is the cloud's limit on the ingress rules of a security list.
+	maxRanges = 200
+	// ElsewhereKey is the annotation that opens listeners although no rule enforces their source ranges.
+	ElsewhereKey = own + "source-ranges-enforced-elsewhere"
+	// ModeKey chooses between security lists and NSGs.
+	ModeKey = oracle + "security-rule-management-mode"
+)
+
+var (
+	groupIDs = setting.List(ocid("a network security group", "networksecuritygroup"))
+
+	sourceRanges = setting.Declare(Table, setting.List(setting.Range), setting.Info{
+		Group: groupAccess, Key: corev1.AnnotationLoadBalancerSourceRangesKey, Guards: true,
+		Doc: "Used when `spec.loadBalancerSourceRanges` is empty. Only security rules enforce the ranges, and no listener is opened where they would not.",
+	})
+	elsewhere = setting.Declare(Table, setting.Bool, setting.Info{
+		Group: groupAccess, Key: ElsewhereKey, Default: "false", Doc: "Your word that rules of your own, or a firewall, enforce the source ranges. Listeners then open in any mode.",
+	})
+	listMode = declareTwin(config.Modes, lb+"security-list-management-mode", nlb+"security-list-management-mode", setting.Info{
+		Group: groupAccess, Guards: true,
+		Doc: "The rules to keep in security lists: `Frontend` from clients to the balancer, `Backend` from it to the nodes, `All` both. Without it, the cloud-config decides.",
+	})
+	ruleMode = setting.Declare(Table, setting.Choices([]setting.Choice[config.Mode]{
+		{Text: "SL-All", Value: config.ModeAll}, {Text: "SL-Frontend", Value: config.ModeFrontend}, {Text: "SL-Backend", Value: config.ModeBackend},
+		{Text: "NSG", Value: ModeNSG}, {Text: "None", Value: config.ModeNone},
+	}...), setting.Info{
+		Group: groupAccess, Key: ModeKey, Guards: true,
+		Doc: "Overrides the mode above. `NSG` gives the balancer a network security group of its own, and writes nothing into security lists.",
+	})
+	nodeGroups = setting.Declare(Table, groupIDs, setting.Info{
+		Group: groupAccess, Key: oracle + "oci-backend-network-security-group", Doc: "In mode `NSG`, the nodes' groups, which get rules that admit the balancer.",
+	})
+	groups = declareTwin(groupIDs, oracle+"oci-network-security-groups", nlb+"oci-network-security-groups", setting.Info{
+		Group: groupAccess, Doc: "Up to five groups for the balancer to be in, replacing those that it has. Removing the key leaves them; an empty value takes it out of all.",
+	})
+	paused = setting.DeclarePaused(Table, "Control")
+)
+
+func (p *parser) access() {
+	s, before := p.spec, len(p.Findings)
+	a := Access{Ranges: setting.SourceRanges(p.Reader, p.service, sourceRanges), Elsewhere: elsewhere.Read(p.Reader).V}
+	if len(a.Ranges) > maxRanges {
+		p.Errorf(setting.SourceRangesField, "", "has %d ranges, and a security list takes %d rules; merge some", len(a.Ranges), maxRanges)
+	}
+	// Oracle's controller reads a lone 0.0.0.0/0 as every client of every family.
+	if setting.AdmitAll(a.Ranges, s.Address.IPv4, s.Address.IPv6) || len(a.Ranges) == 1 && setting.AdmitAll(a.Ranges, true, false) {
+		a.Ranges = nil
+	}
+	configured, mode := map[api.Kind]config.Mode{api.LB: p.config.Mode, api.NLB: p.config.NLBMode}[s.Kind], ruleMode.Read(p.Reader)
+	a.Mode = cmp.Or(mode.V, listMode.read(p).V, configured)
+	a.Groups, a.NodeGroups = groups.read(p), nodeGroups.Read(p.Reader)
+	setting.Unless(p.Reader, a.Mode != ModeNSG && !mode.Invalid, "it needs "+ModeKey+": NSG", a.NodeGroups)
+	setting.Unless(p.Reader, s.Balancer.Existing.Given, notOurs, a.Groups)
+	room := MaxGroups
+	if a.Mode == ModeNSG {
+		room--
+	}
+	switch {
+	case len(a.Groups.V) > room:
+		p.Errorf(a.Groups.Key, a.Groups.Text, "names %d groups; keep to %d", len(a.Groups.V), room)
+	case a.Mode == ModeNSG && s.Balancer.Existing.Given:
+		p.Errorf(mode.Key, mode.Text, "%s, so it cannot put it into a group; use another mode", notOurs)
+	}
+	a.Unsure = setting.HasError(p.Findings[before:])
+	s.Access = a
+}
+
+// AdmitsClients reports whether the mode writes the rules from clients to listeners.
+func (a Access) AdmitsClients() bool {
+	return a.Mode != config.ModeNone && a.Mode != config.ModeBackend
+}
+
+// Guarded reports whether Hawser must see to it that only the ranges get in.
+func (a Access) Guarded() bool { return len(a.Ranges) > 0 && !a.Elsewhere }
+
+// Unenforced gives cause and remedy if the mode writes no rule for the source ranges.
+func (a Access) Unenforced() string {
+	if !a.Guarded() || a.AdmitsClients() {
+		return ""
+	}
+	return fmt.Sprintf("only security rules can enforce source ranges, and the mode %s writes none for clients; "+
+		"set %s to NSG or SL-All, or if rules of your own enforce them, set %s: \"true\"", a.Mode, ModeKey, ElsewhereKey)
+}
+
+// control reads what limits Hawser itself, and refuses names of resources that the namespace may not use.
+func (p *parser) control() {
+	s, namespace, allowed := p.spec, p.service.Namespace, p.config.ExistingResourceNamespaces
+	s.Paused = paused.Read(p.Reader).V
+	if allowed == nil || namespace == "" || setting.InNamespaces(allowed, namespace) {
+		return
+	}
+	refuse := func(key, value string) {
+		if value != "" {
+			p.Errorf(key, value, "namespace %s may not name existing cloud resources; remove this, or have the namespace added to loadBalancer.existingResourceNamespaces in the cloud-config", namespace)
+		}
+	}
+	refuse(ReservedField, p.service.Spec.LoadBalancerIP)
+	for _, v := range []setting.Value[string]{s.Balancer.Existing, s.Balancer.Compartment} {
+		refuse(v.Key, v.Text)
+	}
+	for _, v := range []setting.Value[[]string]{s.Access.Groups, s.Access.NodeGroups} {
+		refuse(v.Key, v.Text)
+		s.Access.Unsure = s.Access.Unsure || v.Given
+	}
+}

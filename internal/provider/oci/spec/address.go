@@ -1,0 +1,99 @@
+package spec
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/setting"
+)
+
+// Address says where the balancer answers.
+type Address struct {
+	Internal setting.Value[bool]
+	// Reserved is the reserved public IP to use, and Private4 and Private6 an NLB's addresses in its subnet.
+	Reserved           netip.Addr
+	Private4, Private6 setting.Value[netip.Addr]
+	// IPv4 and IPv6 are the families to answer on. With Flexible, one that the subnet lacks is left out.
+	IPv4, IPv6, Flexible bool
+	PublicOnly           bool
+	Mode                 setting.Value[corev1.LoadBalancerIPMode]
+}
+
+// ReservedField is the field that names a reserved public IP.
+const ReservedField = "spec.loadBalancerIP"
+
+const groupAddress = "Address"
+
+var (
+	internal = declareTwin(setting.Bool, lb+"internal", nlb+"internal", setting.Info{
+		Group: groupAddress, Default: "false", Change: setting.AtCreation, Guards: true, Doc: "A private balancer, with no public address.",
+	})
+	private4 = setting.Declare(Table, setting.Address, setting.Info{
+		Group: groupAddress, Key: nlb + "assigned-private-ipv4", Kinds: onNLB, Change: setting.AtCreation, Doc: "The NLB's IPv4 address in its subnet.",
+	})
+	private6 = setting.Declare(Table, setting.Address, setting.Info{
+		Group: groupAddress, Key: nlb + "assigned-ipv6", Kinds: onNLB, Change: setting.AtCreation, Doc: "The NLB's IPv6 address.",
+	})
+	publicOnly = setting.Declare(Table, setting.Bool, setting.Info{
+		Group: groupAddress, Key: nlb + "external-ip-only", Kinds: onNLB, Default: "false", Doc: "Leave a public NLB's private address out of the status.",
+	})
+	ipMode = setting.Declare(Table, setting.Enum(corev1.LoadBalancerIPModeProxy, corev1.LoadBalancerIPModeVIP), setting.Info{
+		Group: groupAddress, Key: oracle + "ingress-ip-mode",
+		Doc: "The `ipMode` in the status. Without it, `Proxy` where the balancer ends HTTP or TLS or speaks the proxy protocol, so that clients in the cluster do not bypass it.",
+	})
+)
+
+func (p *parser) address() {
+	s, a := p.service.Spec, &p.spec.Address
+	a.Internal, a.PublicOnly, a.Mode = internal.read(p), only(p, api.NLB, publicOnly).V, ipMode.Read(p.Reader)
+	// Ignoring the other kind's key would put on the internet what was meant to be private.
+	if other := map[api.Kind]string{api.LB: internal.nlb.Key, api.NLB: internal.lb.Key}[p.spec.Kind]; !a.Internal.Given {
+		text := p.service.Annotations[other]
+		if probe := Table.Reader(map[string]string{internal.lb.Key: text}, nil); internal.lb.Read(probe).V {
+			p.Errorf(other, text, "a %s would be public all the same; set %s to true, or to false if that is meant", p.spec.Kind.Noun(), a.Internal.Key)
+		}
+	}
+	a.Private4, a.Private6 = p.assigned(private4, netip.Addr.Is4, "IPv4"), p.assigned(private6, netip.Addr.Is6, "IPv6")
+	if text := strings.TrimSpace(s.LoadBalancerIP); text != "" {
+		address, err := netip.ParseAddr(text)
+		switch a.Reserved = address; {
+		case err != nil || !address.Is4():
+			p.Errorf(ReservedField, text, "use the IPv4 address of a reserved public IP")
+		case a.Internal.V:
+			p.Errorf(ReservedField, text, "it names a reserved public IP, which an internal balancer cannot have; remove one of the two")
+		}
+	}
+	p.families()
+}
+
+func (p *parser) assigned(s *setting.Setting[netip.Addr], fits func(netip.Addr) bool, family string) setting.Value[netip.Addr] {
+	v := s.Read(p.Reader)
+	switch {
+	case v.Given && p.spec.Kind != api.NLB:
+		p.Errorf(v.Key, v.Text, "only a network load balancer can be given its address; remove this, or set %s: nlb", kindOf.Key)
+	case v.Given && !fits(v.V):
+		p.Errorf(v.Key, v.Text, "use an %s address", family)
+	}
+	return v
+}
+
+func (p *parser) families() {
+	s, a := p.service.Spec, &p.spec.Address
+	policy := ptr.Deref(s.IPFamilyPolicy, corev1.IPFamilyPolicySingleStack)
+	a.IPv6 = slices.Contains(s.IPFamilies, corev1.IPv6Protocol)
+	a.IPv4 = !a.IPv6 || slices.Contains(s.IPFamilies, corev1.IPv4Protocol)
+	a.Flexible = policy == corev1.IPFamilyPolicyPreferDualStack
+	if p.spec.Kind != api.LB {
+		return
+	}
+	if !a.IPv4 {
+		p.Errorf("spec.ipFamilies", "IPv6", "a load balancer reaches its backends over IPv4 only; add that family, or set %s: nlb", kindOf.Key)
+	}
+	// An LB translates, so it can answer on IPv6 for a cluster that has none.
+	a.IPv6 = a.IPv6 || policy != corev1.IPFamilyPolicySingleStack
+}

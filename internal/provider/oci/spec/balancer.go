@@ -1,0 +1,160 @@
+package spec
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"strconv"
+	"strings"
+
+	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/setting"
+)
+
+// Balancer holds the settings of the balancer itself.
+type Balancer struct {
+	Type setting.Value[api.Kind]
+	// Existing names another's balancer, on which the Service keeps only listeners, sets and certificates.
+	Existing    setting.Value[string]
+	Name        setting.Value[string]
+	Compartment setting.Value[string]
+	// Subnet2 is never given for an NLB.
+	Subnet1, Subnet2 setting.Value[string]
+	Shape            setting.Value[string]
+	Min, Max         setting.Value[int]
+	Tags             api.Tags
+	DefinedTags      api.DefinedTags
+}
+
+const (
+	groupBalancer = "Load balancer"
+	// DefaultShape is that of Oracle's controller.
+	DefaultShape = "100Mbps"
+	// MaxTags is the cloud's limit on the free-form tags of a resource.
+	MaxTags = 10
+)
+
+var (
+	subnetID  = ocid("a subnet", "subnet")
+	bandwidth = setting.Scalar("a number of Mbps, such as 10", func(text string) (int, bool) {
+		const least, most = 10, 8192
+		n, err := strconv.Atoi(strings.TrimSpace(strings.TrimSuffix(strings.ToLower(text), "mbps")))
+		return min(max(n, least), most), err == nil
+	}).Shaped(`(?i)[+-]?\d+\s*(mbps)?`)
+
+	kindOf = setting.Declare(Table, setting.Enum(api.LB, api.NLB).Or(api.LB, "lb"), setting.Info{
+		Group: groupBalancer, Key: oracle + "load-balancer-type", Default: "lb", Change: setting.AtCreation,
+		Doc: "`lb` is the Load Balancer (LB), a proxy for TCP and HTTP. `nlb` is the Network Load Balancer (NLB), which also carries UDP and can keep the client's address.",
+	})
+	existing = setting.Declare(Table, ocid("a load balancer or network load balancer", "loadbalancer|networkloadbalancer"), setting.Info{
+		Group: groupBalancer, Key: own + "load-balancer-id", Change: setting.AtCreation,
+		Doc: "Use a balancer that you have. Hawser adds and removes its own listeners, backend sets and certificates there, and touches nothing else of it.",
+	})
+	displayName = setting.Declare(Table, setting.Pattern("up to 255 printable characters", `[[:print:]\pL]{1,255}`), setting.Info{
+		Group: groupBalancer, Key: own + "load-balancer-name",
+		Doc: "The balancer's display name. Oracle's controller finds a balancer by its name alone, so remove this before going back to it.",
+	})
+	compartment = setting.Declare(Table, ocid("a compartment", "compartment|tenancy"), setting.Info{
+		Group: groupBalancer, Key: oracle + "compartment-id", Change: setting.AtCreation,
+		Doc: "Where the balancer goes, instead of the cloud-config's `compartment`.",
+	})
+	subnet1 = declareTwin(subnetID, lb+"subnet1", nlb+"subnet", setting.Info{
+		Group: groupBalancer, Change: setting.AtCreation, Doc: "The balancer's subnet, instead of the cloud-config's `subnet1`. A regional subnet is used alone.",
+	})
+	subnet2 = setting.Declare(Table, subnetID, setting.Info{
+		Group: groupBalancer, Key: lb + "subnet2", Kinds: onLB, Change: setting.AtCreation,
+		Doc: "The second subnet of a public LB whose subnets each lie in one availability domain.",
+	})
+	shape = setting.Declare(Table, setting.Scalar("flexible, or a fixed shape such as 100Mbps", parseShape).Shaped(`(?i)flexible|\d+mbps(-\w+)?`), setting.Info{
+		Group: groupBalancer, Key: lb + "shape", Kinds: onLB,
+		Doc: "Without it, a new LB gets `" + DefaultShape + "` and an existing one keeps its shape. A flexible LB cannot go back to a fixed shape. A change cuts open connections.",
+	})
+	flexMin = setting.Declare(Table, bandwidth, setting.Info{
+		Group: groupBalancer, Key: lb + "shape-flex-min", Kinds: onLB, Doc: "The bandwidth that is always there, and billed. Required with `flexible`, and held within 10 to 8192.",
+	})
+	flexMax = setting.Declare(Table, bandwidth, setting.Info{
+		Group: groupBalancer, Key: lb + "shape-flex-max", Kinds: onLB, Doc: "The most bandwidth. Required with `flexible`, and raised to the minimum.",
+	})
+	freeformTags = declareTwin(setting.Document[api.Tags](`an object of texts, such as {"team":"shop"}`),
+		oracle+"initial-freeform-tags-override", nlb+"initial-freeform-tags-override", setting.Info{
+			Group: groupBalancer, Doc: "Up to nine free-form tags for a new balancer. Either kind of tag here displaces both kinds in the cloud-config.",
+		}, nlb+"freeform-tags")
+	definedTags = declareTwin(setting.Document[api.DefinedTags](`an object of namespaces, such as {"ops":{"team":"shop"}}`),
+		oracle+"initial-defined-tags-override", nlb+"initial-defined-tags-override", setting.Info{
+			Group: groupBalancer, Doc: "Defined tags for a new balancer.",
+		}, nlb+"defined-tags")
+)
+
+func parseShape(text string) (string, bool) {
+	if strings.EqualFold(text, api.Flexible) {
+		return api.Flexible, true
+	}
+	number, variant, ok := strings.Cut(strings.ToLower(text), "mbps")
+	_, err := strconv.ParseUint(number, 10, 16)
+	if variant == "-micro" {
+		variant = "-Micro"
+	}
+	return number + "Mbps" + variant, ok && err == nil && (variant == "" || variant == "-Micro")
+}
+
+func (p *parser) balancer() {
+	b := &p.spec.Balancer
+	b.Type, b.Existing = kindOf.Read(p.Reader), existing.Read(p.Reader)
+	if b.Existing.Given {
+		if kind := api.KindOf(b.Existing.V); b.Type.Annotated() && b.Type.V != kind {
+			p.Errorf(b.Type.Key, b.Type.Text, "contradicts %s, which names a %s; remove it", existing.Key, kind.Noun())
+		}
+		b.Type.V = api.KindOf(b.Existing.V)
+	}
+	p.spec.Kind = cmp.Or(p.spec.Kind, b.Type.V)
+	b.Name, b.Compartment = displayName.Read(p.Reader), compartment.Read(p.Reader)
+	b.Subnet1, b.Subnet2 = subnet1.read(p), only(p, api.LB, subnet2)
+	b.Shape, b.Min, b.Max = only(p, api.LB, shape), only(p, api.LB, flexMin), only(p, api.LB, flexMax)
+	for _, v := range []setting.Value[string]{b.Name, b.Compartment, b.Subnet1, b.Subnet2, b.Shape} {
+		setting.Unless(p.Reader, b.Existing.Given, notOurs, v)
+	}
+	for _, v := range []setting.Value[int]{b.Min, b.Max} {
+		setting.Unless(p.Reader, b.Shape.Given && b.Shape.V != api.Flexible, "it needs "+shape.Key+": flexible", v)
+	}
+	p.tags()
+}
+
+const notOurs = "Hawser does not change the balancer that " + own + "load-balancer-id names"
+
+// ShapeFrom returns the shape that an LB is to have. has is empty for a new one. why is set if the annotations cannot be followed.
+func (b Balancer) ShapeFrom(has api.Shape) (want api.Shape, why string) {
+	if want.ShapeName = cmp.Or(b.Shape.V, has.ShapeName, DefaultShape); want.ShapeName != api.Flexible {
+		if has.ShapeName == api.Flexible {
+			return has, shape.Key + `="` + b.Shape.Text + `": a flexible load balancer cannot go back to a fixed shape; set it to flexible`
+		}
+		return want, ""
+	}
+	var current api.Bandwidth
+	if has.ShapeName == api.Flexible && has.Bandwidth != nil {
+		current = *has.Bandwidth
+	}
+	least, most := cmp.Or(b.Min.V, current.Min), cmp.Or(b.Max.V, current.Max)
+	if least == 0 || most == 0 {
+		return has, shape.Key + `="` + b.Shape.Text + `": add ` + flexMin.Key + " and " + flexMax.Key + ", such as 10 and 100"
+	}
+	want.Bandwidth = &api.Bandwidth{Min: least, Max: max(least, most)}
+	return want, ""
+}
+
+func (p *parser) tags() {
+	b, freeform := &p.spec.Balancer, freeformTags.read(p)
+	if b.Tags, b.DefinedTags = freeform.V, definedTags.read(p).V; len(b.Tags) >= MaxTags {
+		p.Errorf(freeform.Key, freeform.Text, "has %d tags; keep to %d, since Hawser's mark takes one of the cloud's %d", len(b.Tags), MaxTags-1, MaxTags)
+	}
+	if len(b.Tags) > 0 || len(b.DefinedTags) > 0 {
+		return
+	}
+	b.Tags, b.DefinedTags = maps.Clone(p.config.FreeformTags), api.DefinedTags{}
+	for namespace, tags := range p.config.DefinedTags {
+		b.DefinedTags[namespace] = map[string]json.RawMessage{}
+		for key, value := range tags {
+			// Encoding a string cannot fail.
+			b.DefinedTags[namespace][key], _ = json.Marshal(value)
+		}
+	}
+}

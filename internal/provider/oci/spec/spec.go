@@ -1,0 +1,92 @@
+package spec
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/config"
+	"hawser.io/hawser/internal/setting"
+)
+
+// Spec is what a Service asks for. Where a setting is invalid it holds the default, so that backends can follow
+// the cluster and deletion can go on.
+type Spec struct {
+	Kind      api.Kind
+	Balancer  Balancer
+	Address   Address
+	Ports     []Port
+	Listeners Listeners
+	Backends  Backends
+	Access    Access
+	Paused    bool
+
+	Findings  []setting.Finding
+	Effective []setting.Effective
+}
+
+type parser struct {
+	*setting.Reader
+	service *corev1.Service
+	config  config.LoadBalancer
+	spec    *Spec
+}
+
+// Parse reads a Service and reports all of its problems at once.
+func Parse(service *corev1.Service, cfg config.LoadBalancer) *Spec { return ParseAs("", service, cfg) }
+
+// ParseAs is Parse for a Service that has a balancer, whose kind beats the annotation.
+func ParseAs(kind api.Kind, service *corev1.Service, cfg config.LoadBalancer) *Spec {
+	p := &parser{Reader: Table.Reader(service.Annotations, nil), service: service, config: cfg, spec: &Spec{Kind: kind}}
+	p.balancer()
+	p.address()
+	p.ports()
+	p.listeners()
+	p.backends()
+	p.access()
+	p.control()
+	p.spec.Findings, p.spec.Effective = p.Findings, p.Effective
+	return p.spec
+}
+
+// Handles reports whether a Service of type LoadBalancer is this provider's to serve.
+func Handles(service *corev1.Service, cfg config.LoadBalancer) bool {
+	return service.Spec.LoadBalancerClass == nil && !cfg.Disabled
+}
+
+// Check returns all that can be said about a Service without asking the cloud, and what each port gets.
+func Check(service *corev1.Service, cfg config.LoadBalancer) ([]setting.Finding, []setting.Effective) {
+	s := Parse(service, cfg)
+	derive := func(key, format string, args ...any) {
+		s.Effective = append(s.Effective, setting.Effective{Key: key, Value: fmt.Sprintf(format, args...), Source: setting.Derived})
+	}
+	derive("security rules", "%s", s.Access.Mode)
+	for _, port := range s.Ports {
+		listener := port.Listener
+		if port.TLS && s.Listeners.Front.Secret != nil {
+			listener += " over TLS"
+		}
+		derive("port "+port.String(), "%s listener, probed by %s", listener, DescribeProbe(s.Backends.ProbeOf(port)))
+	}
+	if setting.HasError(s.Findings) {
+		return s.Findings, s.Effective
+	}
+	if _, why := s.Balancer.ShapeFrom(api.Shape{}); why != "" && !s.Balancer.Existing.Given {
+		s.Findings = append(s.Findings, setting.Finding{Severity: setting.Error, Message: why})
+	}
+	if why := s.Access.Unenforced(); why != "" {
+		s.Findings = append(s.Findings, setting.Finding{Severity: setting.Error, Key: setting.SourceRangesField, Message: why})
+	}
+	return s.Findings, s.Effective
+}
+
+// DescribeProbe puts a health check into words.
+func DescribeProbe(p api.Probe) string {
+	port := fmt.Sprint("port ", p.Port)
+	if p.Port == 0 {
+		port = "a node port"
+	}
+	return fmt.Sprintf("%s on %s every %d ms", strings.TrimSpace(p.Protocol+" "+p.Path), port, p.Interval)
+}

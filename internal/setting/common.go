@@ -1,0 +1,66 @@
+package setting
+
+import (
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// PausedKey is the annotation that pauses a Service on every cloud.
+const PausedKey = "hawser.io/paused"
+
+// DeclarePaused adds [PausedKey] to a table.
+func DeclarePaused(t *Table, group string) *Setting[bool] {
+	return Declare(t, Bool, Info{
+		Group: group, Key: PausedKey,
+		Doc: "Hawser changes nothing in the cloud for this Service, not even its members, and does not finish deleting it. Traffic flows as before.",
+	})
+}
+
+// SourceRangesField is the field that [SourceRanges] reads first.
+const SourceRangesField = "spec.loadBalancerSourceRanges"
+
+// SourceRanges returns the ranges of the Service's field, else of the annotation, sorted and each once.
+func SourceRanges(r *Reader, service *corev1.Service, annotation *Setting[[]netip.Prefix]) (ranges []netip.Prefix) {
+	for _, text := range service.Spec.LoadBalancerSourceRanges {
+		prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
+		if err != nil {
+			r.Errorf(SourceRangesField, text, "use %s", Range.Values)
+			continue
+		}
+		ranges = append(ranges, prefix.Masked())
+	}
+	if len(service.Spec.LoadBalancerSourceRanges) == 0 {
+		ranges = annotation.Read(r).V
+	}
+	slices.SortFunc(ranges, netip.Prefix.Compare)
+	return slices.Compact(ranges)
+}
+
+// AdmitAll reports whether ranges restrict no client of the families that are on.
+func AdmitAll(ranges []netip.Prefix, ipv4, ipv6 bool) bool {
+	all := func(addr netip.Addr) bool { return slices.Contains(ranges, netip.PrefixFrom(addr, 0)) }
+	return (!ipv4 || all(netip.IPv4Unspecified())) && (!ipv6 || all(netip.IPv6Unspecified()))
+}
+
+// Namespaces is a list of patterns for [InNamespaces].
+var Namespaces = List(Pattern("a namespace, in which * stands for any text", `[a-z0-9*-]{1,63}`))
+
+// InNamespaces reports whether one of the patterns matches the namespace.
+func InNamespaces(patterns []string, namespace string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := path.Match(pattern, namespace)
+		return matches
+	})
+}
+
+// Unless returns a setting's value, and warns if the Service gives it although it has nothing to act on.
+func Unless[T any](r *Reader, useless bool, why string, v Value[T]) T {
+	if useless && v.Annotated() {
+		r.Warnf(v.Key, v.Text, "ignored: %s", why)
+	}
+	return v.V
+}
