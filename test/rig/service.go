@@ -19,12 +19,14 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/test/traffic"
 )
 
 // PodPort is the port that every pod listens on.
 const PodPort = 8080
+
+// KubeProxyPort is where every node reports its health.
+const KubeProxyPort = 10256
 
 // Finalizer goes on a Service before its first cloud write.
 const Finalizer = "service.kubernetes.io/load-balancer-cleanup"
@@ -40,14 +42,14 @@ type Service struct {
 	// Unsettled excuses the Service from needing no step when the test ends.
 	Unsettled bool
 
-	rig       *Rig
+	rig       *Cluster
 	placement string
 	nodePort  int32
 	deleted   bool
 }
 
 // Service adds a Service with the port TCP 80, and annotations as for Annotate. It syncs nothing.
-func (r *Rig) Service(name string, annotations ...string) *Service {
+func (r *Cluster) Service(name string, annotations ...string) *Service {
 	s := &Service{rig: r, nodePort: 30000 + 100*int32(len(r.services)), Service: &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(uuid.NewString()), Annotations: map[string]string{}},
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, IPFamilies: []corev1.IPFamily{corev1.IPv4Protocol}},
@@ -105,6 +107,7 @@ func (s *Service) Snapshot() *cloud.Snapshot {
 		Owner:       cloud.Owner{Cluster: r.ClusterID, UID: string(s.UID), Namespace: s.Namespace, Name: s.Name},
 		ClusterName: r.ClusterName, Service: s.DeepCopy(), Release: s.deleted, Placement: s.placement,
 		Nodes: cloud.NewNodeSet(r.Nodes), Endpoints: slices.Clone(s.Endpoints), Defaults: r.Defaults, Secrets: r.Secrets,
+		EndpointsUnknown: r.EndpointsUnknown,
 	}
 }
 
@@ -114,6 +117,7 @@ func (s *Service) startPrograms() {
 			for _, port := range s.Spec.Ports {
 				s.rig.run(node.Name, netip.AddrPortFrom(ip, uint16(port.NodePort)))
 			}
+			s.rig.run(node.Name, netip.AddrPortFrom(ip, KubeProxyPort))
 			hosts := slices.ContainsFunc(s.Endpoints, func(e cloud.Endpoint) bool { return e.Node == node.Name })
 			if port := s.Spec.HealthCheckNodePort; port != 0 && hosts {
 				s.rig.run(node.Name, netip.AddrPortFrom(ip, uint16(port)))
@@ -224,29 +228,10 @@ func (s *Service) Address() netip.Addr {
 // At is a port on that address.
 func (s *Service) At(port uint16) netip.AddrPort { return netip.AddrPortFrom(s.Address(), port) }
 
-// Balancer is the load balancer that answers on that address.
-func (s *Service) Balancer() *sim.LoadBalancer {
-	s.rig.T.Helper()
-	for _, lb := range s.rig.Cloud.State().LoadBalancers {
-		if a := s.Address(); a == lb.VIP || a == lb.IPv6VIP || lb.EIP != nil && a == lb.EIP.Address {
-			return &lb
-		}
-	}
-	require.FailNow(s.rig.T, "no load balancer has the Service's address", s.Address())
-	return nil
-}
-
-// Listener is the first listener on a port of that load balancer.
-func (s *Service) Listener(port int) sim.Listener {
-	s.rig.T.Helper()
-	listeners := s.Balancer().Listeners
-	i := slices.IndexFunc(listeners, func(l sim.Listener) bool { return l.Port == port })
-	require.GreaterOrEqual(s.rig.T, i, 0, "there is a listener on port %d", port)
-	return listeners[i]
-}
-
 // Visitor is a client on the internet.
-func (r *Rig) Visitor() traffic.Client { return traffic.From(r.T, r.Cloud.Network(), traffic.Internet) }
+func (r *Cluster) Visitor() traffic.Client {
+	return traffic.From(r.T, r.Simulator.Network(), traffic.Internet)
+}
 
 // Serves waits until HTTP requests to port 80 are answered by exactly these nodes or pods.
 func (s *Service) Serves(names ...string) {

@@ -43,7 +43,7 @@ var background = context.Background()
 func (c *Cluster) App(t *testing.T) *App {
 	t.Helper()
 	a := &App{Cluster: c, Namespace: c.addNamespace(t), t: t}
-	before := len(c.Cloud.Leftovers())
+	before := len(c.Simulator.Leftovers())
 	t.Cleanup(func() {
 		services, err := c.Client.CoreV1().Services(a.Namespace).List(background, metav1.ListOptions{})
 		require.NoError(t, err)
@@ -56,7 +56,7 @@ func (c *Cluster) App(t *testing.T) *App {
 			a.deleteService(s.Name)
 		}
 		require.NoError(t, c.Client.AppsV1().Deployments(a.Namespace).DeleteCollection(background, metav1.DeleteOptions{}, metav1.ListOptions{}))
-		require.Len(t, c.Cloud.Leftovers(), before+a.Kept)
+		require.Len(t, c.Simulator.Leftovers(), before+a.Kept)
 	})
 	return a
 }

@@ -20,6 +20,7 @@ import (
 
 	"hawser.io/hawser/internal/sandbox"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/oci"
 	"hawser.io/hawser/test/traffic"
 )
 
@@ -87,9 +88,28 @@ func Start(t *testing.T, tune ...func(*Options)) *Cluster {
 	}
 	require.NoError(t, c.Controller.Start(t.Context()))
 	for i := range 3 {
-		c.Join(t, sandbox.NodeOptions{Name: fmt.Sprint("node-", i+1), Server: sim.ServerSpec{Zone: s.Cloud.Zones()[i%2], IPv6: true}})
+		c.Join(t, sandbox.NodeOptions{
+			Name: fmt.Sprint("node-", i+1), Zone: s.Simulator.Zones()[i%2],
+			Server: sim.ServerSpec{IPv6: true}, Instance: oci.InstanceSpec{VNICSpec: oci.VNICSpec{IPv6: true}},
+		})
 	}
 	return c
+}
+
+// OnOCI puts the cluster on Oracle Cloud, under the role of Oracle's controller.
+func OnOCI(o *Options) {
+	o.OCI = &oci.Options{Second: Second, ProvisionTime: 100 * time.Millisecond, UpdateTime: 50 * time.Millisecond}
+}
+
+// OnBothProviders runs a test on two clusters at once, one for each provider.
+func OnBothProviders(t *testing.T, test func(*testing.T, *Cluster), tune ...func(*Options)) {
+	t.Helper()
+	for name, place := range map[string]func(*Options){"huaweicloud": func(*Options) {}, "oci": OnOCI} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, Start(t, append([]func(*Options){place}, tune...)...))
+		})
+	}
 }
 
 // OnBothClouds runs a test on two clusters at once, one on each profile of the simulated cloud.
@@ -154,11 +174,11 @@ func (c *Cluster) Restart(t *testing.T, meanwhile func()) {
 // RequireQuiet checks that a whole drift check of every Service writes nothing to the cloud.
 func (c *Cluster) RequireQuiet(t *testing.T) {
 	t.Helper()
-	c.Cloud.ResetCalls()
+	c.Simulator.ResetCalls()
 	traffic.Eventually(t, "a whole drift check", func() error {
 		listings := 0
-		for _, call := range c.Cloud.Calls() {
-			if call.Operation == "ListLoadBalancers" && !call.Query.Has("marker") {
+		for _, call := range c.Simulator.Calls() {
+			if call.Operation == "ListLoadBalancers" && !call.Query.Has("marker") && !call.Query.Has("page") {
 				listings++
 			}
 		}
@@ -167,7 +187,7 @@ func (c *Cluster) RequireQuiet(t *testing.T) {
 		}
 		return nil
 	})
-	require.Empty(t, c.Cloud.Writes())
+	require.Empty(t, c.Simulator.Writes())
 }
 
 // Event waits for an event about an object whose message contains the text, and returns the message.

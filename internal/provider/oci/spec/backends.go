@@ -59,7 +59,7 @@ var (
 		Doc: "Whether pods see the client's address. It needs `externalTrafficPolicy: Local`, and is then on unless set to false.",
 	})
 
-	probeRetries = declareTwin(setting.Int(0, 100), lb+"health-check-retries", nlb+"health-check-retries", setting.Info{
+	probeRetries = declareTwin(setting.Int(1, 100), lb+"health-check-retries", nlb+"health-check-retries", setting.Info{
 		Group: groupProbe, Default: "3", Doc: "Probes in a row that change a backend's health.",
 	})
 	probeTimeout = declareTwin(setting.Int(1, 600_000), lb+"health-check-timeout", nlb+"health-check-timeout", setting.Info{

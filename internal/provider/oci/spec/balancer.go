@@ -70,7 +70,7 @@ var (
 		Doc: "Without it, a new LB gets `" + DefaultShape + "` and an existing one keeps its shape. A flexible LB cannot go back to a fixed shape. A change cuts open connections.",
 	})
 	flexMin = setting.Declare(Table, bandwidth, setting.Info{
-		Group: groupBalancer, Key: lb + "shape-flex-min", Kinds: onLB, Doc: "The bandwidth that is always there, and billed. Required with `flexible`, and held within 10 to 8192.",
+		Group: groupBalancer, Key: lb + "shape-flex-min", Kinds: onLB, Doc: "The bandwidth that is always there, and billed. Required with `flexible`, and held within 10 to 8000.",
 	})
 	flexMax = setting.Declare(Table, bandwidth, setting.Info{
 		Group: groupBalancer, Key: lb + "shape-flex-max", Kinds: onLB, Doc: "The most bandwidth. Required with `flexible`, and raised to the minimum.",
@@ -136,6 +136,14 @@ func (b Balancer) ShapeFrom(has api.Shape) (want api.Shape, why string) {
 	least, most := cmp.Or(b.Min.V, current.Min), cmp.Or(b.Max.V, current.Max)
 	if least == 0 || most == 0 {
 		return has, shape.Key + `="` + b.Shape.Text + `": add ` + flexMin.Key + " and " + flexMax.Key + ", such as 10 and 100"
+	}
+	// Oracle's controller asks for up to 8192, and its API says 8000. What an LB has already is fine.
+	const ceiling = 8000
+	if least != current.Min {
+		least = min(least, ceiling)
+	}
+	if most != current.Max {
+		most = min(most, ceiling)
 	}
 	want.Bandwidth = &api.Bandwidth{Min: least, Max: max(least, most)}
 	return want, ""

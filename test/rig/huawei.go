@@ -1,10 +1,7 @@
-// Package rig runs the Huawei provider against the simulated cloud, without Kubernetes. It plays the
-// core's part and the nodes', so that a scenario takes milliseconds and still carries real bytes.
 package rig
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -22,34 +19,18 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/internal/sandbox/network"
-	"hawser.io/hawser/internal/sandbox/workload"
-	"hawser.io/hawser/internal/setting"
 	"hawser.io/hawser/internal/transport"
 )
 
-// Second is the length of the simulated cloud's second.
-const Second = 2 * time.Millisecond
-
-// Rig is one cluster on one cloud. When the test ends it checks that a restarted controller writes
-// nothing, deletes every Service, and checks that nothing is left.
+// Rig is a cluster on Huawei Cloud or a partner cloud.
 type Rig struct {
-	T         testing.TB
-	Cloud     *sim.Cloud
-	Config    *config.Config
-	Timing    elb.Timing
-	API       *api.Client
-	Balancers *huawei.Balancers
-	// These go into every snapshot.
-	ClusterID, ClusterName string
-	Nodes                  []cloud.Node
-	Defaults               *setting.Defaults
-	Secrets                map[string]cloud.Secret
-	// Kept is the number of resources that are meant to outlive the Services.
-	Kept int
+	*Cluster
+	Cloud  *sim.Cloud
+	Config *config.Config
+	Timing elb.Timing
+	API    *api.Client
 
-	tuning   transport.Options
-	services []*Service
-	running  map[netip.AddrPort]*workload.Server
+	tuning transport.Options
 }
 
 // New returns a rig with the nodes node-1 to node-3, in the first two zones.
@@ -77,16 +58,8 @@ func build(t testing.TB, options sim.Options, tune []func(*sim.Options), timing 
 	}
 	c, err := sim.New(options)
 	require.NoError(t, err)
-	r := &Rig{
-		T: t, Cloud: c, Timing: timing, tuning: tuning, ClusterID: "cluster-1", ClusterName: "kubernetes",
-		Defaults: &setting.Defaults{}, Secrets: map[string]cloud.Secret{}, running: map[netip.AddrPort]*workload.Server{},
-	}
-	t.Cleanup(func() {
-		for _, server := range r.running {
-			server.Kill()
-		}
-		c.Close()
-	})
+	r := &Rig{Cloud: c, Timing: timing, tuning: tuning}
+	r.Cluster = newCluster(t, c, r.connect)
 	r.Configure()
 	for i := range 3 {
 		r.AddNode(sim.ServerSpec{Name: fmt.Sprint("node-", i+1), Zone: c.Zones()[i%2], IPv6: true})
@@ -108,13 +81,12 @@ func (r *Rig) Configure(lines ...string) {
 	r.Restart()
 }
 
-// Restart replaces the provider with one that remembers nothing.
-func (r *Rig) Restart() {
+func (r *Rig) connect() cloud.Balancers {
 	r.T.Helper()
 	client, err := api.New(r.Config, api.WithTransport(wire{r.Cloud}), api.WithTuning(r.tuning))
 	require.NoError(r.T, err)
 	r.API = client
-	r.Balancers = huawei.NewBalancers(client, r.Config, inventory.New(servers.New(client, r.Config)), r.Timing)
+	return huawei.NewBalancers(client, r.Config, inventory.New(servers.New(client, r.Config)), r.Timing)
 }
 
 // AddNode adds a server and its initialised Node.
@@ -131,11 +103,6 @@ func (r *Rig) AddNode(server sim.ServerSpec) sim.Server {
 	}
 	r.Nodes = append(r.Nodes, node)
 	return s
-}
-
-// Node returns a Node to change.
-func (r *Rig) Node(name string) *cloud.Node {
-	return &r.Nodes[slices.IndexFunc(r.Nodes, func(n cloud.Node) bool { return n.Name == name })]
 }
 
 // SetDefaults sets the ConfigMap's loadBalancerOption.
@@ -164,63 +131,23 @@ func (r *Rig) Console(method, path, key, body string) string {
 	return reply[key].(map[string]any)["id"].(string)
 }
 
-// Writes returns the operations of the cloud writes since the last call of it.
-func (r *Rig) Writes() (operations []string) {
-	for _, call := range r.Cloud.Writes() {
-		operations = append(operations, call.Operation)
-	}
-	r.Cloud.ResetCalls()
-	return operations
-}
-
-// run starts a program that answers with name on the address, unless one is there.
-func (r *Rig) run(name string, at netip.AddrPort) {
-	if r.running[at] != nil {
-		return
-	}
-	server, err := workload.Start(r.Cloud.Network(), workload.Config{Pod: name, TCP: []netip.AddrPort{at}, UDP: []netip.AddrPort{at}})
-	require.NoError(r.T, err)
-	r.running[at] = server
-}
-
-// Silence stops the program on an address. A later sync does not start it again.
-func (r *Rig) Silence(at netip.AddrPort) {
-	r.run("", at)
-	r.running[at].Kill()
-}
-
-func (r *Rig) finish() {
-	if r.T.Failed() {
-		var tree strings.Builder
-		r.Cloud.Tree(&tree)
-		r.T.Log("\n" + tree.String())
-		return
-	}
-	r.Restart()
-	for _, s := range r.services {
-		if !s.deleted && !s.Unsettled {
-			require.Empty(r.T, Texts(s.Plan().Steps), "after a restart, %s needs nothing", s.Name)
+// Balancer is the load balancer that answers on that address.
+func (s *Service) Balancer() *sim.LoadBalancer {
+	s.rig.T.Helper()
+	for _, lb := range s.rig.Simulator.(*sim.Cloud).State().LoadBalancers {
+		if a := s.Address(); a == lb.VIP || a == lb.IPv6VIP || lb.EIP != nil && a == lb.EIP.Address {
+			return &lb
 		}
 	}
-	for _, s := range slices.Backward(r.services) {
-		s.Delete()
-	}
-	require.Len(r.T, r.Cloud.Leftovers(), r.Kept)
+	require.FailNow(s.rig.T, "no load balancer has the Service's address", s.Address())
+	return nil
 }
 
-// Texts describes steps.
-func Texts(steps []cloud.Step) (texts []string) {
-	for _, step := range steps {
-		texts = append(texts, step.String())
-	}
-	return texts
-}
-
-// Messages joins a plan's problems, each as "Reason: message" on a line.
-func Messages(plan *cloud.Plan) string {
-	var b strings.Builder
-	for _, p := range plan.Problems {
-		fmt.Fprintf(&b, "%s: %s\n", p.Reason, p.Message)
-	}
-	return b.String()
+// Listener is the first listener on a port of that load balancer.
+func (s *Service) Listener(port int) sim.Listener {
+	s.rig.T.Helper()
+	listeners := s.Balancer().Listeners
+	i := slices.IndexFunc(listeners, func(l sim.Listener) bool { return l.Port == port })
+	require.GreaterOrEqual(s.rig.T, i, 0, "there is a listener on port %d", port)
+	return listeners[i]
 }
