@@ -60,6 +60,8 @@ func TestOCIPeerAddsANewNodeToEveryService(t *testing.T) {
 		s := newOCIStage(t)
 		apps := s.launch(ociScenarios...)
 		s.join("node-4", s.OCI.Zones()[0])
+		// It may have looked at the Node before that had an address, and only a restart makes it look again.
+		s.swapTo(s.incumbent)
 		for _, a := range apps {
 			service := s.service(a)
 			traffic.Eventually(t, "a fourth backend for "+a.name, func() error {
@@ -314,11 +316,24 @@ func newOCIStage(t *testing.T) *ociStage {
 	return s
 }
 
-// join gives the kubelet its instance's id, without which Oracle's controller never initialises a Node.
+// swapTo changes the image. It deletes the lease, which a killed controller leaves behind.
+func (s *ociStage) swapTo(next sandbox.ControllerOptions) {
+	s.t.Helper()
+	s.Controller.Kill()
+	s.Run(s.t, "delete", "lease", "cloud-controller-manager", "--namespace=kube-system")
+	require.NoError(s.t, s.Controller.Swap(s.t.Context(), next))
+}
+
+// join adds a Node in the NSGs of the others. Its kubelet gets the instance's id, without which Oracle's controller
+// never initialises a Node.
 func (s *ociStage) join(name, zone string) {
 	s.t.Helper()
 	id := "ocid1.instance.oc1.sandbox-1." + name
-	s.Join(s.t, sandbox.NodeOptions{Name: name, Zone: zone, Instance: oci.InstanceSpec{ID: id}, Kubelet: kubelet.Options{ProviderID: id}})
+	spec := oci.InstanceSpec{ID: id}
+	if others := s.OCI.State().Instances; len(others) > 0 {
+		spec.NSGIDs = others[0].VNICs[0].NSGIDs
+	}
+	s.Join(s.t, sandbox.NodeOptions{Name: name, Zone: zone, Instance: spec, Kubelet: kubelet.Options{ProviderID: id}})
 }
 
 // launch creates the scenarios' pods and Services, and waits until each serves.

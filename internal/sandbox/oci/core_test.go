@@ -1,6 +1,7 @@
 package oci_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -88,7 +89,7 @@ func TestASecurityListIsReplacedUnderItsEtag(t *testing.T) {
 				SecurityListId: id, IfMatch: etag, UpdateSecurityListDetails: core.UpdateSecurityListDetails{IngressSecurityRules: rules},
 			})
 		}
-		more := append(before.IngressSecurityRules, core.IngressSecurityRule{
+		more := append(slices.Clone(before.IngressSecurityRules), core.IngressSecurityRule{
 			Protocol: new("17"), Source: new("all-services"), SourceType: "SERVICE_CIDR_BLOCK", IsStateless: new(true), Description: new("mine"),
 			UdpOptions: &core.UdpOptions{SourcePortRange: &core.PortRange{Min: new(1), Max: new(2)}},
 		})
