@@ -75,6 +75,28 @@ type balancerHealth struct {
 
 func (c *Cloud) getBalancerHealth(r *request) (any, error) {
 	lb, err := c.needBalancer(r)
+	return c.healthOfBalancer(lb), err
+}
+
+type healthSummary struct {
+	ID          string `lb:"loadBalancerId" nlb:"networkLoadBalancerId"`
+	Status      Health `api:"status"`
+	compartment string
+}
+
+func (h healthSummary) key() string { return h.ID }
+
+func (c *Cloud) listBalancerHealths(r *request) (any, error) {
+	var rows []healthSummary
+	for _, lb := range c.balancers.listed(r.lag) {
+		if lb.Kind == r.kind() && lb.State != Deleted {
+			rows = append(rows, healthSummary{lb.ID, c.healthOfBalancer(lb).Status, lb.CompartmentID})
+		}
+	}
+	return list(c, r, rows, filters[healthSummary]{"compartmentId": func(h healthSummary) string { return h.compartment }}, "compartmentId")
+}
+
+func (c *Cloud) healthOfBalancer(lb Balancer) balancerHealth {
 	t := tally{}
 	for _, set := range sorted(lb.BackendSets) {
 		health := c.healthOfSet(lb, set).Status
@@ -87,7 +109,7 @@ func (c *Cloud) getBalancerHealth(r *request) (any, error) {
 	case status == HealthCritical:
 		status = HealthWarning
 	}
-	return balancerHealth{status, t[HealthWarning], t[HealthCritical], t[HealthUnknown], len(lb.BackendSets)}, err
+	return balancerHealth{status, t[HealthWarning], t[HealthCritical], t[HealthUnknown], len(lb.BackendSets)}
 }
 
 type backendHealth struct {

@@ -54,11 +54,13 @@ func identityRoutes() []*route {
 }
 
 // balancerRoutes are those that both kinds have.
-func balancerRoutes(kind Kind, noun, all string) *api {
+func balancerRoutes(kind Kind, noun, all, healths string) *api {
 	one := all + "/*"
 	set := one + "/backendSets/*"
 	a := &api{service: string(kind), dialect: dialect(kind)}
 	a.add("List"+noun+"s", "GET"+all, (*Cloud).listBalancers)
+	// This comes before the route whose wildcard would match "health" too.
+	a.add("List"+noun+"Healths", "GET"+healths, (*Cloud).listBalancerHealths)
 	a.add("Create"+noun, "POST"+all, (*Cloud).createBalancer)
 	a.add("Get"+noun, "GET"+one, (*Cloud).getBalancer)
 	a.add("Update"+noun, "PUT"+one, (*Cloud).updateBalancer)
@@ -80,7 +82,7 @@ func balancerRoutes(kind Kind, noun, all string) *api {
 
 func lbRoutes() []*route {
 	const one = " /loadBalancers/*"
-	a := balancerRoutes(LB, "LoadBalancer", " /loadBalancers")
+	a := balancerRoutes(LB, "LoadBalancer", " /loadBalancers", " /loadBalancerHealths")
 	listeners.publish(a, one+"/listeners", "Update")
 	certificates.publish(a, one+"/certificates", "List")
 	ruleSets.publish(a, one+"/ruleSets", "List", "Get", "Update")
@@ -92,7 +94,7 @@ func lbRoutes() []*route {
 }
 
 func nlbRoutes() []*route {
-	a := balancerRoutes(NLB, "NetworkLoadBalancer", " /networkLoadBalancers")
+	a := balancerRoutes(NLB, "NetworkLoadBalancer", " /networkLoadBalancers", " /networkLoadBalancers/health")
 	listeners.publish(a, " /networkLoadBalancers/*/listeners", "List", "Get", "Update")
 	a.add("ListWorkRequests", "GET /workRequests", (*Cloud).listWorkOfCompartment)
 	a.add("GetWorkRequest", "GET /workRequests/*", (*Cloud).getWork)

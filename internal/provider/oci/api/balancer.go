@@ -40,11 +40,11 @@ type Identity struct {
 	IPMode    string `json:"ipMode,omitempty"`
 	IPVersion string `json:"nlbIpVersion,omitempty"`
 
-	DeleteProtection   bool            `json:"isDeleteProtectionEnabled,omitempty"`
-	RequestID          bool            `json:"isRequestIdEnabled,omitempty"`
+	DeleteProtection   *bool           `json:"isDeleteProtectionEnabled,omitempty"`
+	RequestID          *bool           `json:"isRequestIdEnabled,omitempty"`
 	RequestIDHeader    string          `json:"requestIdHeader,omitempty"`
-	Transparent        bool            `json:"isPreserveSourceDestination,omitempty"`
-	SymmetricHash      bool            `json:"isSymmetricHashEnabled,omitempty"`
+	Transparent        *bool           `json:"isPreserveSourceDestination,omitempty"`
+	SymmetricHash      *bool           `json:"isSymmetricHashEnabled,omitempty"`
 	SecurityAttributes json.RawMessage `json:"securityAttributes,omitempty"`
 }
 
