@@ -72,7 +72,7 @@ func TestTheConfiguredModeIsObeyed(t *testing.T) {
 func TestAMisspeltModeOpensNothing(t *testing.T) {
 	r := rig.NewOCI(t)
 	require.Contains(t, rig.Messages(r.Service("value", lb+"security-list-management-mode", "Nnoe").Settle()), "use All, Frontend, Backend or None")
-	require.Contains(t, rig.Messages(r.Service("key", lb+"security-list-managment-mode", "None").Settle()), "the nearest known key is "+lb+"security-list-management-mode")
+	require.Contains(t, rig.Messages(r.Service("key", lb+"security-list-manage-mode", "None").Settle()), "the nearest known key is "+lb+"security-list-management-mode")
 	require.Empty(t, r.Writes())
 }
 

@@ -76,7 +76,7 @@ func (p *planner) compareMembers(port *portMembers) (c memberChanges) {
 func (p *planner) planMembers(port *portMembers, lane string) {
 	c := p.compareMembers(port)
 	if c.wanted == 0 {
-		p.report(backends.None(port.Port.String(), port.ServicePort, port.whyEmpty))
+		p.report(backends.None(port.String(), port.ServicePort, port.whyEmpty))
 		if len(port.skipped) > 0 {
 			// The old members may be all that works.
 			c.stale = nil

@@ -68,7 +68,7 @@ func (p *planner) resolveBackends(ctx context.Context) error {
 			return err
 		}
 		if len(one.backends) == 0 || selection.WhyEmpty != "" {
-			p.report(backends.None(one.Port.String(), one.ServicePort, cmp.Or(whyEmpty, selection.WhyEmpty)))
+			p.report(backends.None(one.String(), one.ServicePort, cmp.Or(whyEmpty, selection.WhyEmpty)))
 		}
 		if err := p.holdOn(ctx, one, room); err != nil {
 			return err

@@ -206,7 +206,7 @@ func (p *planner) submit(ctx context.Context, w *write) error {
 	target := cmp.Or(w.target, uid)
 	ahead := p.ledger.pending(target)
 	switch {
-	case len(ahead) > 0 && !(w.queues && ahead[0].queues):
+	case len(ahead) > 0 && (!w.queues || !ahead[0].queues):
 		return p.waitFor(ahead[0])
 	case p.submitted && len(ahead) == 0, slices.ContainsFunc(w.needs, func(lane string) bool { return p.failed[lane] }):
 		return &cloud.Pending{What: "the steps before it", After: p.timing.Poll, Paced: true}

@@ -139,7 +139,9 @@ func (p *planner) chooseSite(ctx context.Context) error {
 func (p *planner) chooseFamilies() {
 	a, subnet := p.spec.Address, p.site.subnets[0]
 	p.site.ipv4, p.site.ipv6 = a.IPv4 && len(subnet.Ranges(false)) > 0, a.IPv6 && len(subnet.Ranges(true)) > 0
-	if lacks := p.site.ipv4 != a.IPv4 || p.site.ipv6 != a.IPv6; lacks && !(a.Flexible && (p.site.ipv4 || p.site.ipv6 && p.spec.Kind == api.NLB)) {
+	lacks := p.site.ipv4 != a.IPv4 || p.site.ipv6 != a.IPv6
+	makesDo := a.Flexible && (p.site.ipv4 || p.site.ipv6 && p.spec.Kind == api.NLB)
+	if lacks && !makesDo {
 		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: subnet %s lacks one of these families; give it a range of it, name another subnet, or use ipFamilyPolicy: PreferDualStack", subnet.ID)
 	}
 	if subnet.NoPublicIPs && !a.Internal.V {
