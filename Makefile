@@ -1,4 +1,4 @@
-# The simulated cloud of `make demo` and `make sandbox`.
+# The simulated cloud of `make demo`, `make sandbox` and `make bench`.
 CLOUD ?= huawei
 
 # Tests and releases are built alike, so that they share Go's build cache.
@@ -55,7 +55,7 @@ soak: build
 
 # For example: make bench WORKS=b,c RUNS=1 CALLS=1. docs/performance.md has the variables.
 bench: $(if $(HAWSER_BINARY),,build)
-	HAWSER_BINARY=$(abspath $(or $(HAWSER_BINARY),bin/hawser)) go test -C test/bench -count=1 -timeout 0 -run '^TestBenchmark$$' -measure \
+	HAWSER_BINARY=$(abspath $(or $(HAWSER_BINARY),bin/hawser)) go test -C test/bench -count=1 -timeout 0 -run '^TestBenchmark$$' -measure -cloud=$(CLOUD) \
 		$(addprefix -runs=,$(RUNS)) $(addprefix -latency=,$(LATENCY)) $(addprefix -provision=,$(PROVISION)) \
 		$(addprefix -works=,$(WORKS)) $(addprefix -contenders=,$(CONTENDERS)) $(addprefix -calls=,$(CALLS))
 

@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/calls"
 )
 
 // burst is calls with the same operation and status.
@@ -34,7 +34,7 @@ func (r result) bursts(gap time.Duration) (all []*burst) {
 	return all
 }
 
-func label(call sim.Call) string {
+func label(call calls.Call) string {
 	return fmt.Sprint(call.Service, " ", call.Operation, " ", call.Status)
 }
 

@@ -1,8 +1,6 @@
 package bench
 
 import (
-	"os"
-
 	"hawser.io/hawser/internal/sandbox"
 	"hawser.io/hawser/test/e2e/harness"
 )
@@ -22,16 +20,11 @@ func hawser(args ...string) contender {
 	return contender{"hawser", sandbox.ControllerOptions{Binary: harness.Binary, Args: args}}
 }
 
-func availableContenders() []contender {
-	peer := os.Getenv("HAWSER_PEER")
-	if peer == "" {
+func (s suite) contenders() []contender {
+	if s.peer == "" {
 		return []contender{hawser()}
 	}
-	return []contender{
-		hawser(),
-		{"peer", sandbox.ControllerOptions{Binary: peer, Foreign: true}},
-		{tunedPeer, sandbox.ControllerOptions{Binary: peer, Foreign: true, Args: []string{
-			"--concurrent-service-syncs=10", "--concurrent-node-syncs=10", "--node-status-update-frequency=5m",
-		}}},
-	}
+	tuned := s.tuning
+	tuned.Binary, tuned.Foreign = s.peer, true
+	return []contender{hawser(), {"peer", sandbox.ControllerOptions{Binary: s.peer, Foreign: true}}, {tunedPeer, tuned}}
 }

@@ -47,7 +47,7 @@ func TestRestartWhenConvergedWritesNothingAndReadsLittle(t *testing.T) {
 
 func TestPollingExhaustsQuota(t *testing.T) {
 	const nodes = 300
-	s := newStage(t, setting{nodes: 1}, hawser(frequentRefresh, "--kube-api-qps=500", "--kube-api-burst=1000"), timings{})
+	s := newStage(t, setting{cloud: huawei{}, nodes: 1}, hawser(frequentRefresh, "--kube-api-qps=500", "--kube-api-burst=1000"), timings{})
 	s.Cloud.SetRateLimit(5)
 	// A busy machine might never reach the limit.
 	s.Cloud.Inject(sim.Fault{Service: "elb", Status: http.StatusTooManyRequests, Times: 1})
@@ -95,7 +95,7 @@ func (s *stage) verifyConditions() error {
 // awaitRefreshes takes a Node's address away that many times. Only a refresh of all Nodes brings it back.
 func (s *stage) awaitRefreshes(n int) {
 	s.t.Helper()
-	nodes, name := s.Client.CoreV1().Nodes(), s.servers[0].Name
+	nodes, name := s.Client.CoreV1().Nodes(), s.servers[0].name
 	onlyHostname := fmt.Appendf(nil, `{"status":{"addresses":[{"type":%q,"address":%q}]}}`, corev1.NodeHostName, name)
 	for range n {
 		_, err := nodes.Patch(s.t.Context(), name, types.MergePatchType, onlyHostname, metav1.PatchOptions{}, "status")

@@ -18,11 +18,11 @@ import (
 func (c *largeCluster) addNodes(n int) {
 	zones := c.Cloud.Zones()
 	for i := range n {
-		server, err := c.Cloud.AddServer(sim.ServerSpec{Name: fmt.Sprintf("machine-%04d", i), Zone: zones[i%len(zones)]})
+		server, err := addECS(c.Sandbox, sim.ServerSpec{Name: fmt.Sprintf("machine-%04d", i), Zone: zones[i%len(zones)]})
 		require.NoError(c.t, err)
 		c.machines = append(c.machines, server)
 	}
-	atOnce(c.stage, c.machines, func(server sim.Server) error {
+	atOnce(c.stage, c.machines, func(server server) error {
 		_, err := c.Client.CoreV1().Nodes().Create(c.t.Context(), nodeOf(server), metav1.CreateOptions{})
 		return err
 	})
@@ -38,13 +38,13 @@ func (c *largeCluster) addNodes(n int) {
 }
 
 // nodeOf is about as large as a real Node, most of which is its list of images.
-func nodeOf(server sim.Server) *corev1.Node {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: server.Name, Labels: map[string]string{
-		corev1.LabelHostname: server.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64",
+func nodeOf(server server) *corev1.Node {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: server.name, Labels: map[string]string{
+		corev1.LabelHostname: server.name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64",
 	}}}
 	node.Spec.Taints = []corev1.Taint{{Key: cloudproviderapi.TaintExternalCloudProvider, Value: "true", Effect: corev1.TaintEffectNoSchedule}}
-	node.Status.NodeInfo.SystemUUID = server.ID
-	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: server.Name}}
+	node.Status.NodeInfo.SystemUUID = server.id
+	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: server.name}}
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady"}}
 	for _, pressure := range []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {
 		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: pressure, Status: corev1.ConditionFalse})
@@ -69,7 +69,7 @@ func (c *largeCluster) addServices(n int) {
 		}
 		for i := range 3 {
 			slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
-				Addresses: []string{fmt.Sprintf("10.%d.%d.%d", 200+i, at/250, 1+at%250)}, NodeName: &c.machines[(3*at+i)%len(c.machines)].Name,
+				Addresses: []string{fmt.Sprintf("10.%d.%d.%d", 200+i, at/250, 1+at%250)}, NodeName: &c.machines[(3*at+i)%len(c.machines)].name,
 			})
 		}
 		if _, err := c.Client.DiscoveryV1().EndpointSlices(namespace).Create(c.t.Context(), slice, metav1.CreateOptions{}); err != nil {

@@ -33,13 +33,13 @@ const (
 type largeCluster struct {
 	*stage
 	// machines are the servers without a kubelet, and fleet the Services whose load balancers carry no traffic.
-	machines  []sim.Server
+	machines  []server
 	fleet     []string
 	lastWrite atomic.Pointer[time.Time]
 }
 
 func newLargeCluster(t *testing.T, cloud timings) *largeCluster {
-	c := &largeCluster{stage: newStage(t, setting{nodes: 3, tune: func(o *sandbox.Options) {
+	c := &largeCluster{stage: newStage(t, setting{cloud: huawei{}, nodes: 3, tune: func(o *sandbox.Options) {
 		o.Cloud.SubnetCIDR, o.Cloud.OmitBodies = netip.MustParsePrefix("10.0.0.0/17"), true
 		o.Cloud.Quotas = sim.Quotas{LoadBalancers: sim.Unlimited, Listeners: sim.Unlimited, Pools: sim.Unlimited, Members: sim.Unlimited, Monitors: sim.Unlimited}
 		o.Cloud.CarriesTraffic = func(name string) bool { return strings.HasSuffix(name, newcomer) }
@@ -96,12 +96,12 @@ func (c *largeCluster) converge() time.Time {
 
 func (c *largeCluster) verifyFleet() error {
 	nodes := map[netip.Addr]bool{}
-	for _, servers := range [][]sim.Server{c.servers, c.machines} {
+	for _, servers := range [][]server{c.servers, c.machines} {
 		for _, server := range servers {
 			if err := c.verifyNode(server); err != nil {
-				return fmt.Errorf("the Node %s: %w", server.Name, err)
+				return fmt.Errorf("the Node %s: %w", server.name, err)
 			}
-			nodes[server.Address] = true
+			nodes[server.address] = true
 		}
 	}
 	state := c.Cloud.State()
@@ -150,7 +150,7 @@ func (c *largeCluster) beat(length time.Duration) (posted int) {
 			return posted
 		case <-tick.C:
 		}
-		node, err := c.nodes.Get(c.machines[posted%len(c.machines)].Name)
+		node, err := c.nodes.Get(c.machines[posted%len(c.machines)].name)
 		require.NoError(c.t, err)
 		node = node.DeepCopy()
 		node.Status.Conditions[0].LastHeartbeatTime = metav1.Now()
@@ -176,9 +176,9 @@ func (c *largeCluster) clusterWrites() (sum int) {
 
 // loseZone deletes a zone's Nodes. Once members are being replaced it creates a Service, and returns how long that took to serve.
 func (c *largeCluster) loseZone() time.Duration {
-	var lost, left []sim.Server
+	var lost, left []server
 	for _, server := range c.machines {
-		if server.Zone == c.Cloud.Zones()[1] {
+		if server.zone == c.Cloud.Zones()[1] {
 			lost = append(lost, server)
 		} else {
 			left = append(left, server)
@@ -189,8 +189,8 @@ func (c *largeCluster) loseZone() time.Duration {
 	var deleting sync.WaitGroup
 	defer deleting.Wait()
 	deleting.Go(func() {
-		atOnce(c.stage, lost, func(server sim.Server) error {
-			return c.Client.CoreV1().Nodes().Delete(c.t.Context(), server.Name, metav1.DeleteOptions{})
+		atOnce(c.stage, lost, func(server server) error {
+			return c.Client.CoreV1().Nodes().Delete(c.t.Context(), server.name, metav1.DeleteOptions{})
 		})
 	})
 	c.await("the fan-out to begin", func() error {
@@ -206,7 +206,7 @@ func (c *largeCluster) loseZone() time.Duration {
 		// By default the cloud would spend ten seconds on three probes, whatever the controller does.
 		metav1.SetMetaDataAnnotation(&s.ObjectMeta, "kubernetes.io/elb.health-check-option", `{"delay":1,"timeout":1,"max_retries":1}`)
 	})
-	client := traffic.From(c.t, c.Network, c.machines[0].Address.String())
+	client := traffic.From(c.t, c.Network, c.machines[0].address.String())
 	return c.await("a reply from the new Service", func() error {
 		service, err := c.services.Get(newcomer)
 		if err != nil || len(service.Status.LoadBalancer.Ingress) == 0 {

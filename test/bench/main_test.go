@@ -18,9 +18,10 @@ import (
 
 var (
 	measure        = flag.Bool("measure", false, "run the benchmark")
+	cloudName      = flag.String("cloud", "huawei", "the simulated cloud: huawei or oci")
 	runs           = flag.Int("runs", 3, "how often each contender does each work; the median is reported")
 	latency        = flag.Duration("latency", 50*time.Millisecond, "how long the cloud takes over a call")
-	provision      = flag.Duration("provision", 2*time.Second, "how long the cloud takes to provision a load balancer")
+	provision      = flag.Duration("provision", 2*time.Second, "how long the cloud takes to provision a load balancer, and on OCI to change one")
 	workNames      = flag.String("works", "", "the works to run, with commas (default all)")
 	contenderNames = flag.String("contenders", "", "the contenders to run, with commas (default hawser, and with HAWSER_PEER also peer and tuned)")
 	showCalls      = flag.Bool("calls", false, "print each run's calls by operation, and their timeline")
@@ -33,17 +34,22 @@ func TestBenchmark(t *testing.T) {
 		t.Skip("run it with make bench")
 	}
 	require.Positive(t, *runs, "-runs")
-	works, err := choose(allWorks(), *workNames)
+	suites, err := choose([]suite{huaweiSuite(), ociSuite()}, *cloudName)
+	require.NoError(t, err, "-cloud")
+	require.Len(t, suites, 1, "-cloud")
+	on := suites[0]
+	require.Equal(t, os.Getenv("HAWSER_PEER"), on.peer, "HAWSER_PEER must name the controller of the cloud %s", on)
+	works, err := choose(on.works(), *workNames)
 	require.NoError(t, err, "-works")
-	contenders, err := choose(availableContenders(), *contenderNames)
+	contenders, err := choose(on.contenders(), *contenderNames)
 	require.NoError(t, err, "-contenders: peer and tuned need HAWSER_PEER")
 	if slices.ContainsFunc(contenders, func(c contender) bool { return c.Foreign }) && !harness.Isolate(t, os.Stdout) {
 		return
 	}
-	r := report{timings: timings{*latency, *provision}, works: works, contenders: contenders, results: map[entry][]result{}}
+	r := report{cloud: on.name, timings: timings{*latency, *provision}, works: works, contenders: contenders, results: map[entry][]result{}}
 	// Contenders take turns, so that a slow spell of the machine does not fall on one alone.
 	for run := range *runs {
-		for _, s := range allSeries {
+		for _, s := range on.series {
 			if s = s.through(works); len(s.works) == 0 {
 				continue
 			}

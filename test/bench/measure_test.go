@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/sandbox"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/calls"
 )
 
 // result is one verified run of a work.
@@ -18,7 +18,7 @@ type result struct {
 	// asked is how long it took to put the work to the cluster, and took how long until the end state held.
 	asked, took time.Duration
 	// calls are in the order in which they began.
-	calls       []sim.Call
+	calls       []calls.Call
 	connections int
 	usage       sandbox.Usage
 	// limited is true if the cloud had callLimit.
@@ -35,7 +35,7 @@ func (s *stage) measure(ask func()) result {
 		before = s.usage()
 	}
 	connections := s.Door.Connections()
-	s.Cloud.ResetCalls()
+	s.Simulator.ResetCalls()
 	r := result{began: time.Now()}
 	ask()
 	r.asked = time.Since(r.began)
@@ -45,10 +45,10 @@ func (s *stage) measure(ask func()) result {
 	require.NoError(s.t, s.verify(), "the end state did not last")
 	require.Empty(s.t, s.Door.Strays())
 
-	r.calls = slices.DeleteFunc(s.Cloud.Calls(), func(call sim.Call) bool {
+	r.calls = slices.DeleteFunc(s.Simulator.Calls(), func(call calls.Call) bool {
 		return call.Time.Before(r.began) || call.Time.After(done) && call.Time.After(last)
 	})
-	slices.SortStableFunc(r.calls, func(a, b sim.Call) int { return a.Time.Compare(b.Time) })
+	slices.SortStableFunc(r.calls, func(a, b calls.Call) int { return a.Time.Compare(b.Time) })
 	r.connections, r.usage = s.Door.Connections()-connections, s.usage()
 	r.usage.CPU -= before.CPU
 	return r
@@ -65,8 +65,8 @@ func (s *stage) usage() sandbox.Usage {
 	return usage
 }
 
-func count(calls []sim.Call, match func(sim.Call) bool) (n int) {
-	for _, call := range calls {
+func count(all []calls.Call, match func(calls.Call) bool) (n int) {
+	for _, call := range all {
 		if match(call) {
 			n++
 		}
@@ -74,9 +74,9 @@ func count(calls []sim.Call, match func(sim.Call) bool) (n int) {
 	return n
 }
 
-func throttled(call sim.Call) bool { return call.Status == http.StatusTooManyRequests }
+func throttled(call calls.Call) bool { return call.Status == http.StatusTooManyRequests }
 
-func (r result) writes() int  { return count(r.calls, func(call sim.Call) bool { return call.Write }) }
+func (r result) writes() int  { return count(r.calls, func(call calls.Call) bool { return call.Write }) }
 func (r result) reads() int   { return len(r.calls) - r.writes() }
 func (r result) refused() int { return count(r.calls, throttled) }
 

@@ -10,8 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	sim "hawser.io/hawser/internal/sandbox/huawei"
-	"hawser.io/hawser/internal/sandbox/kubelet"
 	"hawser.io/hawser/test/e2e/harness"
 )
 
@@ -31,34 +29,31 @@ func atOnce[T any](s *stage, items []T, create func(T) error) {
 	require.NoError(s.t, group.Wait())
 }
 
-func (s *stage) addServers(n int) []sim.Server {
+func (s *stage) addServers(n int) []server {
 	s.t.Helper()
 	for range n {
-		server, err := s.Cloud.AddServer(sim.ServerSpec{Name: fmt.Sprintf("node-%03d", len(s.servers)+1)})
+		server, err := s.cloud.addServer(s.Sandbox, fmt.Sprintf("node-%03d", len(s.servers)+1))
 		require.NoError(s.t, err)
 		s.servers = append(s.servers, server)
 	}
 	return s.servers[len(s.servers)-n:]
 }
 
-func (s *stage) register(servers []sim.Server) {
+func (s *stage) register(servers []server) {
 	s.t.Helper()
-	atOnce(s, servers, func(server sim.Server) error {
-		_, err := s.AddKubelet(s.t.Context(), server, kubelet.Options{})
-		return err
-	})
+	atOnce(s, servers, func(server server) error { return server.startKubelet(s.t.Context()) })
 }
 
 // addPods gives each Node a pod of the same name, as a DaemonSet would. The Services so far select it.
-func (s *stage) addPods(servers []sim.Server) {
+func (s *stage) addPods(servers []server) {
 	s.t.Helper()
 	for name, backends := range s.backends {
 		s.backends[name] = slices.Concat(backends, servers)
 	}
-	atOnce(s, servers, func(server sim.Server) error {
+	atOnce(s, servers, func(server server) error {
 		_, err := s.Client.CoreV1().Pods(namespace).Create(s.t.Context(), &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Name: server.Name, Labels: map[string]string{"app": harness.Name}},
-			Spec: corev1.PodSpec{NodeName: server.Name, Containers: []corev1.Container{
+			ObjectMeta: metav1.ObjectMeta{Name: server.name, Labels: map[string]string{"app": harness.Name}},
+			Spec: corev1.PodSpec{NodeName: server.name, Containers: []corev1.Container{
 				{Name: harness.Name, Image: harness.Name, Ports: []corev1.ContainerPort{{ContainerPort: 8080}}},
 			}},
 		}, metav1.CreateOptions{})
@@ -74,7 +69,6 @@ func serviceNames(n int) (names []string) {
 }
 
 // expose creates Services that select every pod, unless an edit and s.backends already say otherwise.
-// The annotations are those without which the incumbent makes no dedicated load balancer with health checks.
 func (s *stage) expose(names []string, edits ...func(*corev1.Service)) {
 	s.t.Helper()
 	for _, name := range names {
@@ -87,8 +81,7 @@ func (s *stage) expose(names []string, edits ...func(*corev1.Service)) {
 			ObjectMeta: metav1.ObjectMeta{Name: name},
 			Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Selector: map[string]string{"app": harness.Name}},
 		}
-		harness.Annotate("elb.class", "dedicated", "elb.lb-algorithm", "ROUND_ROBIN",
-			"elb.availability-zones", s.Cloud.Zones()[0], "elb.health-check-flag", "on")(service)
+		s.cloud.annotate(s.Sandbox, service)
 		for _, port := range ports {
 			harness.Port(corev1.ProtocolTCP, port)(service)
 		}
@@ -107,13 +100,13 @@ func enrolledOnly(service *corev1.Service) {
 }
 
 // enrol makes a server's pod an endpoint of a Service that is enrolledOnly, or ends that.
-func (s *stage) enrol(service string, server sim.Server, in bool) {
+func (s *stage) enrol(service string, host server, in bool) {
 	s.t.Helper()
-	s.backends[service] = slices.DeleteFunc(s.backends[service], func(other sim.Server) bool { return other.ID == server.ID })
+	s.backends[service] = slices.DeleteFunc(s.backends[service], func(other server) bool { return other.id == host.id })
 	if in {
-		s.backends[service] = append(s.backends[service], server)
+		s.backends[service] = append(s.backends[service], host)
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:"%t"}}}`, service, in)
-	_, err := s.Client.CoreV1().Pods(namespace).Patch(s.t.Context(), server.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := s.Client.CoreV1().Pods(namespace).Patch(s.t.Context(), host.name, types.MergePatchType, patch, metav1.PatchOptions{})
 	require.NoError(s.t, err)
 }

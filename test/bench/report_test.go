@@ -16,6 +16,7 @@ import (
 // report holds the verified runs.
 type report struct {
 	timings
+	cloud      string
 	works      []work
 	contenders []contender
 	results    map[entry][]result
@@ -32,7 +33,7 @@ func (r report) add(w work, c contender, got result) {
 
 // print writes Markdown tables, in which each figure is the median of its own column.
 func (r report) print(out io.Writer) {
-	fmt.Fprintf(out, "\nSimulated cloud: %s a call, %s to provision. %s/%s, %d cores.\n", r.latency, r.provision, runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	fmt.Fprintf(out, "\nSimulated cloud (%s): %s a call, %s to provision. %s/%s, %d cores.\n", r.cloud, r.latency, r.provision, runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	var all, limited, delays [][]any
 	for _, w := range r.works {
 		for _, c := range r.contenders {

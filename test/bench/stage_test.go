@@ -2,7 +2,6 @@ package bench
 
 import (
 	"errors"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -18,8 +17,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"hawser.io/hawser/internal/sandbox"
+	"hawser.io/hawser/internal/sandbox/calls"
 	"hawser.io/hawser/internal/sandbox/controlplane"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
 )
 
 // timings are the cloud's. The zero value is an instant cloud.
@@ -27,21 +26,22 @@ type timings struct{ latency, provision time.Duration }
 
 // setting is what exists before the first work.
 type setting struct {
-	profile sim.Profile
-	nodes   int
-	tune    func(*sandbox.Options)
+	cloud cloud
+	nodes int
+	tune  func(*sandbox.Options)
 }
 
 // stage is a sandbox with one contender, and a record of what has been asked of it.
 type stage struct {
 	*sandbox.Sandbox
 	timings
+	cloud      cloud
 	t          *testing.T
 	controller *sandbox.Controller
 
-	servers []sim.Server
+	servers []server
 	// backends holds, for each Service, the servers that run its pods.
-	backends map[string][]sim.Server
+	backends map[string][]server
 
 	nodes          corelisters.NodeLister
 	services       corelisters.ServiceNamespaceLister
@@ -52,12 +52,10 @@ type stage struct {
 }
 
 // newStage returns once the contender is idle, and each Node is initialised and runs a ready pod.
-func newStage(t *testing.T, set setting, c contender, cloud timings) *stage {
+func newStage(t *testing.T, set setting, c contender, times timings) *stage {
 	t.Helper()
 	var options sandbox.Options
-	options.Cloud = sim.Options{
-		Profile: set.profile, Latency: cloud.latency, ProvisionTime: cloud.provision, SubnetCIDR: netip.MustParsePrefix("10.0.0.0/22"),
-	}
+	set.cloud.configure(&options, times)
 	// The control plane shares its cores with the contender, so it runs only what the works need.
 	options.Cluster.ControlPlane = controlplane.Options{
 		NoScheduler:           true,
@@ -69,10 +67,10 @@ func newStage(t *testing.T, set setting, c contender, cloud timings) *stage {
 	}
 	box, err := sandbox.Start(t.Context(), options)
 	require.NoError(t, err)
-	c.ConfigLines = []string{"[Vpc]", "id=" + box.Cloud.DefaultVPC().ID, "subnet-id=" + box.Cloud.DefaultSubnet().IPv4SubnetID}
+	c.ConfigLines = slices.Concat(set.cloud.configLines(box), c.ConfigLines)
 	s := &stage{
-		Sandbox: box, timings: cloud, t: t, controller: box.NewController(c.ControllerOptions),
-		backends: map[string][]sim.Server{}, changed: make(chan struct{}, 1),
+		Sandbox: box, timings: times, t: t, controller: box.NewController(c.ControllerOptions),
+		backends: map[string][]server{}, changed: make(chan struct{}, 1),
 	}
 	t.Cleanup(func() {
 		if log, _ := s.controller.Log(); t.Failed() {
@@ -80,6 +78,8 @@ func newStage(t *testing.T, set setting, c contender, cloud timings) *stage {
 		}
 		assert.NoError(t, box.Stop())
 	})
+	s.cloud, err = set.cloud.furnish(box)
+	require.NoError(t, err)
 	s.watch()
 	servers := s.addServers(set.nodes)
 	s.register(servers)
@@ -99,7 +99,7 @@ func (s *stage) watch() {
 		default:
 		}
 	}
-	s.Cloud.OnWrite(func(sim.Call) { signal() })
+	s.Simulator.OnWrite(func(calls.Call) { signal() })
 	factory := informers.NewSharedInformerFactory(s.Client, 0)
 	core, endpointSlices := factory.Core().V1(), factory.Discovery().V1().EndpointSlices()
 	for _, informer := range []cache.SharedIndexInformer{core.Nodes().Informer(), core.Services().Informer(), core.Pods().Informer(), endpointSlices.Informer()} {
@@ -161,18 +161,21 @@ func (s *stage) await(what string, check func() error) time.Time {
 }
 
 // settle waits until the calls that trail a work have ended, and returns when the last one began.
-// It disregards ECS, which a contender that refreshes its Nodes never leaves alone.
+// It disregards the reads of servers, which never end while a contender refreshes its Nodes.
 func (s *stage) settle() (last time.Time) {
 	s.t.Helper()
-	since := time.Now()
+	since, quiet := time.Now(), 500*time.Millisecond+10*s.latency
+	if len(s.Simulator.Writes()) > 0 {
+		quiet += s.cloud.pollInterval(s.timings)
+	}
 	s.await("the calls to end", func() error {
-		for _, call := range slices.Backward(s.Cloud.Calls()) {
-			if call.Service != "ecs" {
+		for _, call := range slices.Backward(s.Simulator.Calls()) {
+			if !s.cloud.refreshes(call) {
 				last = call.Time
 				break
 			}
 		}
-		if min(time.Since(since), time.Since(last)) < 500*time.Millisecond+10*s.latency {
+		if min(time.Since(since), time.Since(last)) < quiet {
 			return errors.New("they go on")
 		}
 		return nil

@@ -1,7 +1,7 @@
 package bench
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -10,76 +10,52 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
-
-	sim "hawser.io/hawser/internal/sandbox/huawei"
 )
 
 // verify checks that the cluster and the cloud hold all that has been asked for, and the cloud nothing else.
 func (s *stage) verify() error {
 	for _, server := range slices.Backward(s.servers) {
 		if err := s.verifyNode(server); err != nil {
-			return fmt.Errorf("the Node %s: %w", server.Name, err)
+			return fmt.Errorf("the Node %s: %w", server.name, err)
 		}
 	}
-	state := s.Cloud.State()
-	for name := range s.backends {
-		if err := s.verifyService(state, name); err != nil {
-			return fmt.Errorf("the Service %s: %w", name, err)
+	var services []exposed
+	for name, backends := range s.backends {
+		service, err := s.services.Get(name)
+		if err != nil {
+			return err
 		}
+		ingress := service.Status.LoadBalancer.Ingress
+		if len(ingress) != 1 {
+			return fmt.Errorf("the status of the Service %s has %d addresses", name, len(ingress))
+		}
+		services = append(services, exposed{service, ingress[0].IP, backends})
 	}
-	if n := len(s.backends); len(state.LoadBalancers) != n || len(state.Listeners) != n*len(ports) || len(state.Pools) != n*len(ports) {
-		return fmt.Errorf("%d Services have %d load balancers, %d listeners and %d pools", n, len(state.LoadBalancers), len(state.Listeners), len(state.Pools))
-	}
-	return nil
+	return s.cloud.verifyBalancers(s.Sandbox, services)
 }
 
-func (s *stage) verifyNode(server sim.Server) error {
-	node, err := s.nodes.Get(server.Name)
+func (s *stage) verifyNode(server server) error {
+	node, err := s.nodes.Get(server.name)
+	has := func(kind corev1.NodeAddressType, address netip.Addr) bool {
+		return slices.Contains(node.Status.Addresses, corev1.NodeAddress{Type: kind, Address: address.String()})
+	}
 	switch {
 	case err != nil:
 		return err
 	case len(node.Spec.Taints) > 0:
 		return fmt.Errorf("it has the taint %s", node.Spec.Taints[0].Key)
-	case !strings.HasSuffix(node.Spec.ProviderID, server.ID):
+	case !strings.HasSuffix(node.Spec.ProviderID, server.id):
 		return fmt.Errorf("its providerID is %q", node.Spec.ProviderID)
-	case !slices.Contains(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: server.Address.String()}):
+	case !has(corev1.NodeInternalIP, server.address), server.public.IsValid() && !has(corev1.NodeExternalIP, server.public):
 		return fmt.Errorf("its addresses are %v", node.Status.Addresses)
 	}
-	return nil
+	return cmp.Or(verifyEntries(node.Labels, server.labels), verifyEntries(node.Annotations, server.annotations))
 }
 
-func (s *stage) verifyService(state sim.State, name string) error {
-	service, err := s.services.Get(name)
-	if err != nil {
-		return err
-	}
-	ingress := service.Status.LoadBalancer.Ingress
-	if len(ingress) != 1 {
-		return fmt.Errorf("its status has %d addresses", len(ingress))
-	}
-	lb := state.LoadBalancer(ingress[0].IP)
-	if lb == nil || !lb.Dedicated || lb.Status != "ACTIVE" {
-		return fmt.Errorf("no dedicated load balancer is active at %s", ingress[0].IP)
-	}
-	for _, port := range service.Spec.Ports {
-		if err := verifyListener(lb.Listener("TCP", int(port.Port)), s.backends[name], uint16(port.NodePort)); err != nil {
-			return fmt.Errorf("port %d: %w", port.Port, err)
-		}
-	}
-	return nil
-}
-
-func verifyListener(listener *sim.Listener, backends []sim.Server, nodePort uint16) error {
-	if listener == nil || listener.Pool == nil || listener.Pool.Monitor == nil {
-		return errors.New("it lacks a listener, a pool or a health check")
-	}
-	members := listener.Pool.Members
-	if len(members) != len(backends) {
-		return fmt.Errorf("it has %d members, not %d", len(members), len(backends))
-	}
-	for _, server := range backends {
-		if !slices.ContainsFunc(members, func(m sim.Member) bool { return m.Address == server.Address && m.Port == int(nodePort) && m.Weight > 0 }) {
-			return fmt.Errorf("no member sends traffic to %s", netip.AddrPortFrom(server.Address, nodePort))
+func verifyEntries(has, want map[string]string) error {
+	for key, value := range want {
+		if has[key] != value {
+			return fmt.Errorf("its %s is %q, not %q", key, has[key], value)
 		}
 	}
 	return nil
@@ -89,8 +65,8 @@ func verifyListener(listener *sim.Listener, backends []sim.Server, nodePort uint
 func (s *stage) verifyPods() error {
 	ready := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
 	for _, server := range s.servers {
-		if pod, err := s.pods.Get(server.Name); err != nil || !slices.ContainsFunc(pod.Status.Conditions, ready) {
-			return fmt.Errorf("the one on %s is not ready", server.Name)
+		if pod, err := s.pods.Get(server.name); err != nil || !slices.ContainsFunc(pod.Status.Conditions, ready) {
+			return fmt.Errorf("the one on %s is not ready", server.name)
 		}
 	}
 	return nil

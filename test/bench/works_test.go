@@ -3,8 +3,6 @@ package bench
 import (
 	"slices"
 	"time"
-
-	sim "hawser.io/hawser/internal/sandbox/huawei"
 )
 
 const (
@@ -18,9 +16,12 @@ const (
 type work struct {
 	name, title string
 	run         func(*stage) result
-	// floor is the least time that the cloud allows. It is nil for a work that is not a race.
-	floor func(timings) time.Duration
+	// floor is nil for a work that is not a race.
+	floor floor
 }
+
+// floor is the least time that the cloud allows.
+type floor func(timings) time.Duration
 
 func (w work) String() string { return w.name }
 
@@ -32,28 +33,19 @@ type series struct {
 	compared bool
 }
 
-var (
-	fiftyNodes = setting{nodes: 50}
-	tenNodes   = setting{nodes: 10}
-)
+func scaleUp(least floor) work { return work{"a", "200 new Nodes", newNodes, least} }
 
-var allSeries = []series{
-	{setting{nodes: 1}, []work{{"a", "200 new Nodes", newNodes, chainOf(1)}}, true},
-	{fiftyNodes, []work{{"b", "One Service on 50 nodes", oneService, creationFloor}}, true},
-	// The incumbent finds only the first page of servers where ECS ignores its filter, as this profile does.
-	{setting{profile: sim.OTC, nodes: fiftyNodes.nodes}, []work{{"b-otc", "The same on OTC", oneService, creationFloor}}, false},
-	{tenNodes, []work{
-		{"c", "20 Services on 10 nodes", servicesAtOnce, creationFloor},
-		{"d", "One node added under those", oneMoreNode, chainOf(2)},
+func lifeOfServices(creation, addition floor) []work {
+	return []work{
+		{"c", "20 Services on 10 nodes", servicesAtOnce, creation},
+		{"d", "One node added under those", oneMoreNode, addition},
 		{"e", "Restart, next 30 s", restart, nil},
-	}, true},
-	{tenNodes, []work{{"c-limited", "c at 20 calls a second", servicesUnderLimit, limitedFloor}}, false},
-	{setting{nodes: 6}, []work{{"endpoints", "Endpoint to members, p99", endpointChanges, chainOf(1)}}, false},
+	}
 }
 
-func allWorks() (works []work) {
-	for _, s := range allSeries {
-		works = append(works, s.works...)
+func (s suite) works() (works []work) {
+	for _, one := range s.series {
+		works = append(works, one.works...)
 	}
 	return works
 }
@@ -66,17 +58,8 @@ func (s series) through(chosen []work) series {
 	return s
 }
 
-func chainOf(calls time.Duration) func(timings) time.Duration {
+func chainOf(calls time.Duration) floor {
 	return func(cloud timings) time.Duration { return calls * cloud.latency }
-}
-
-// creationFloor is this chain: create the load balancer, see it active, create a pool, and then create
-// the pool's listener, health check and members side by side.
-func creationFloor(cloud timings) time.Duration { return cloud.provision + 4*cloud.latency }
-
-// limitedFloor is the first load balancer's creation, and then the four writes of every port at the limit.
-func limitedFloor(cloud timings) time.Duration {
-	return max(creationFloor(cloud), cloud.latency+cloud.provision+atLimit(manyServices*len(ports)*4))
 }
 
 // atLimit is the least time in which the limit lets that many calls pass.
@@ -98,7 +81,7 @@ func servicesAtOnce(s *stage) result {
 }
 
 func servicesUnderLimit(s *stage) result {
-	s.Cloud.SetRateLimit(callLimit)
+	s.Simulator.SetRateLimit(callLimit)
 	r := servicesAtOnce(s)
 	r.limited = true
 	return r

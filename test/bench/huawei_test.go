@@ -1,0 +1,117 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/sandbox"
+	"hawser.io/hawser/internal/sandbox/calls"
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/kubelet"
+	"hawser.io/hawser/test/e2e/harness"
+)
+
+var (
+	fiftyNodes = setting{cloud: huawei{}, nodes: 50}
+	tenNodes   = setting{cloud: huawei{}, nodes: 10}
+)
+
+func huaweiSuite() suite {
+	return suite{
+		name: "huawei", peer: harness.Peer(false),
+		tuning: sandbox.ControllerOptions{Args: []string{
+			"--concurrent-service-syncs=10", "--concurrent-node-syncs=10", "--node-status-update-frequency=5m",
+		}},
+		series: []series{
+			{setting{cloud: huawei{}, nodes: 1}, []work{scaleUp(chainOf(1))}, true},
+			{fiftyNodes, []work{{"b", "One Service on 50 nodes", oneService, creationFloor}}, true},
+			// The incumbent finds only the first page of servers where ECS ignores its filter, as this profile does.
+			{setting{cloud: huawei{sim.OTC}, nodes: fiftyNodes.nodes}, []work{{"b-otc", "The same on OTC", oneService, creationFloor}}, false},
+			{tenNodes, lifeOfServices(creationFloor, chainOf(2)), true},
+			{tenNodes, []work{{"c-limited", "c at 20 calls a second", servicesUnderLimit, limitedFloor}}, false},
+			{setting{cloud: huawei{}, nodes: 6}, []work{{"endpoints", "Endpoint to members, p99", endpointChanges, chainOf(1)}}, false},
+		},
+	}
+}
+
+// creationFloor is this chain: create the load balancer, see it active, create a pool, and then create
+// the pool's listener, health check and members side by side.
+func creationFloor(cloud timings) time.Duration { return cloud.provision + 4*cloud.latency }
+
+// limitedFloor is the first load balancer's creation, and then the four writes of every port at the limit.
+func limitedFloor(cloud timings) time.Duration {
+	return max(creationFloor(cloud), cloud.latency+cloud.provision+atLimit(manyServices*len(ports)*4))
+}
+
+// huawei gives each Service a dedicated load balancer.
+type huawei struct{ profile sim.Profile }
+
+func (h huawei) configure(options *sandbox.Options, cloud timings) {
+	options.Cloud = sim.Options{
+		Profile: h.profile, Latency: cloud.latency, ProvisionTime: cloud.provision, SubnetCIDR: netip.MustParsePrefix("10.0.0.0/22"),
+	}
+}
+
+func (h huawei) furnish(*sandbox.Sandbox) (cloud, error) { return h, nil }
+
+func (huawei) configLines(box *sandbox.Sandbox) []string {
+	return []string{"[Vpc]", "id=" + box.Cloud.DefaultVPC().ID, "subnet-id=" + box.Cloud.DefaultSubnet().IPv4SubnetID}
+}
+
+func (huawei) addServer(box *sandbox.Sandbox, name string) (server, error) {
+	return addECS(box, sim.ServerSpec{Name: name})
+}
+
+func addECS(box *sandbox.Sandbox, spec sim.ServerSpec) (server, error) {
+	ecs, err := box.Cloud.AddServer(spec)
+	return server{id: ecs.ID, name: ecs.Name, zone: ecs.Zone, address: ecs.Address, startKubelet: func(ctx context.Context) error {
+		_, err := box.AddKubelet(ctx, ecs, kubelet.Options{})
+		return err
+	}}, err
+}
+
+// annotate sets what the incumbent needs to make a dedicated load balancer with health checks.
+func (huawei) annotate(box *sandbox.Sandbox, service *corev1.Service) {
+	harness.Annotate("elb.class", "dedicated", "elb.lb-algorithm", "ROUND_ROBIN",
+		"elb.availability-zones", box.Cloud.Zones()[0], "elb.health-check-flag", "on")(service)
+}
+
+func (huawei) verifyBalancers(box *sandbox.Sandbox, services []exposed) error {
+	state := box.Cloud.State()
+	for _, service := range services {
+		lb := state.LoadBalancer(service.address)
+		if lb == nil || !lb.Dedicated || lb.Status != "ACTIVE" {
+			return fmt.Errorf("no dedicated load balancer is active at %s for the Service %s", service.address, service.Name)
+		}
+		if err := service.verifyPorts(func(port, nodePort int) error {
+			listener := lb.Listener("TCP", port)
+			if listener == nil || listener.Pool == nil || listener.Pool.Monitor == nil {
+				return errors.New("it lacks a listener, a pool or a health check")
+			}
+			return verifyMembers(listener.Pool.Members, memberTarget, service.backends, nodePort)
+		}); err != nil {
+			return err
+		}
+	}
+	if n := len(services); len(state.LoadBalancers) != n || len(state.Listeners) != n*len(ports) || len(state.Pools) != n*len(ports) {
+		return fmt.Errorf("%d Services have %d load balancers, %d listeners and %d pools", n, len(state.LoadBalancers), len(state.Listeners), len(state.Pools))
+	}
+	return nil
+}
+
+func memberTarget(m sim.Member) netip.AddrPort {
+	if m.Weight == 0 {
+		return netip.AddrPort{}
+	}
+	return netip.AddrPortFrom(m.Address, uint16(m.Port))
+}
+
+func (huawei) refreshes(call calls.Call) bool { return call.Service == "ecs" }
+
+// pollInterval is zero, since the last writes of every work take effect at once.
+func (huawei) pollInterval(timings) time.Duration { return 0 }
