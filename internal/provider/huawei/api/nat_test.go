@@ -4,11 +4,13 @@ import (
 	"testing"
 
 	"github.com/huaweicloud/huaweicloud-sdk-go-v3/services/nat/v2/model"
+
+	"hawser.io/hawser/test/shape"
 )
 
 func TestNATWireStructsAgreeWithTheSDK(t *testing.T) {
-	assertWithinModels(t, NATGateway{}, model.NatGatewayResponseBody{})
-	assertWithinModels(t, DNATRule{}, model.NatGatewayDnatRuleResponseBody{})
-	assertWithinModels(t, DNATFields{}, model.CreateNatGatewayDnatOption{})
-	assertWithinModels(t, DNATFields{}, model.UpdateNatGatewayDnatRuleOption{})
+	shape.AssertWithin(t, NATGateway{}, model.NatGatewayResponseBody{})
+	shape.AssertWithin(t, DNATRule{}, model.NatGatewayDnatRuleResponseBody{})
+	shape.AssertWithin(t, DNATFields{}, model.CreateNatGatewayDnatOption{})
+	shape.AssertWithin(t, DNATFields{}, model.UpdateNatGatewayDnatRuleOption{})
 }

@@ -4,11 +4,13 @@ import (
 	"testing"
 
 	"github.com/huaweicloud/huaweicloud-sdk-go-v3/services/vpc/v2/model"
+
+	"hawser.io/hawser/test/shape"
 )
 
 func TestRouteStructsAgreeWithTheSDK(t *testing.T) {
-	assertWithinModels(t, RouteTable{}, model.RouteTableResp{})
-	assertWithinModels(t, routeTableFields{}, model.UpdateRouteTableReq{})
-	assertWithinModels(t, RoutedPort{}, model.NeutronPort{})
-	assertWithinModels(t, addressPairs{}, model.NeutronUpdatePortOption{})
+	shape.AssertWithin(t, RouteTable{}, model.RouteTableResp{})
+	shape.AssertWithin(t, routeTableFields{}, model.UpdateRouteTableReq{})
+	shape.AssertWithin(t, RoutedPort{}, model.NeutronPort{})
+	shape.AssertWithin(t, addressPairs{}, model.NeutronUpdatePortOption{})
 }
