@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -125,6 +127,9 @@ func (s *session) watch(ctx context.Context, client kubernetes.Interface) (*view
 	_, nodesErr := client.CoreV1().Nodes().List(ctx, first)
 	_, servicesErr := client.CoreV1().Services("").List(ctx, first)
 	_, slicesErr := client.DiscoveryV1().EndpointSlices("").List(ctx, first)
+	if s.driver.traits.EndpointsOptional && apierrors.IsForbidden(slicesErr) {
+		slicesErr = nil
+	}
 	if err := cmp.Or(nodesErr, servicesErr, slicesErr); err != nil {
 		return nil, fmt.Errorf("listing the cluster: %w", err)
 	}

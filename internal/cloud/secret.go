@@ -11,7 +11,9 @@ import (
 type Secret struct {
 	Type corev1.SecretType
 	Data map[string][]byte
-	Err  error
+	// Version changes whenever the content does.
+	Version string
+	Err     error
 }
 
 // Certificates returns the PEM certificates under a key.

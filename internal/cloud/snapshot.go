@@ -29,6 +29,8 @@ type Snapshot struct {
 	Defaults *setting.Defaults
 	// Secrets holds the Secrets that the provider asked for, under the names that it gave.
 	Secrets map[string]Secret
+	// NameOf, if set, returns namespace/name of the Service with a UID, or nothing. It serves marks with no room for a name.
+	NameOf func(uid string) string
 	// NotBefore bounds the age of what the provider remembers: a plan that finds nothing to do must
 	// rest on reads made after this time. The zero time accepts any memory.
 	NotBefore time.Time

@@ -62,8 +62,10 @@ type tracked struct {
 	repairing bool
 	// lock is the one that its last plan needed.
 	lock string
-	// deleted holds the steps of a release that takes several syncs.
-	deleted []cloud.Step
+	// asked and deleted hold the steps so far of a change and of a release that take several syncs.
+	asked, deleted []cloud.Step
+	// secrets holds the versions that its last sync read.
+	secrets map[string]string
 	// waiting is what the last sync waited for.
 	waiting string
 	// unserved is when the Service was first synced, if it had no address then and has not been ready since.

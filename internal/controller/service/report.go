@@ -109,6 +109,32 @@ func (c *controller) problems(p pass, overdue []string, err error) (problems []c
 	return problems
 }
 
+// mostUntold bounds the steps that wait for the end of a change, which under constant churn never comes.
+const mostUntold = 20
+
+// announceSteps tells of a change once the cloud has carried it out, however many syncs that takes.
+func (c *controller) announceSteps(t *tracked, p pass, ready bool, err error) {
+	if p.drift && len(p.done) > 0 {
+		driftRepairs.WithLabelValues().Inc()
+		c.event(t.service, corev1.EventTypeWarning, cloud.ReasonDriftRepaired, "The cloud differed from the Service, and was put back: "+describe(p.done))
+		return
+	}
+	_, pending := errors.AsType[*cloud.Pending](err)
+	steps, earlier := append(t.asked, p.done...), len(t.asked) > 0
+	t.asked = nil
+	switch {
+	case pending && (earlier || p.plan != nil && p.plan.Waiting != nil) && len(steps) < mostUntold:
+		t.asked = steps
+	case ready && (!isReady(t.service) || !backendsOnly(steps)):
+		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsured, strings.TrimSuffix("Ensured load balancer: "+describe(steps), ": "))
+	case earlier && err != nil:
+		// The cloud may have failed one of them after accepting it.
+		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsuring, "Asked the cloud to "+describe(steps))
+	case len(steps) > 0:
+		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonUpdated, "Updated load balancer: "+describe(steps))
+	}
+}
+
 func (c *controller) reportEnsured(ctx context.Context, t *tracked, p pass, overdue []string, err error) error {
 	problems := c.problems(p, overdue, err)
 	blockers := slices.DeleteFunc(slices.Clone(problems), func(problem cloud.Problem) bool { return !problem.Blocking })
@@ -116,19 +142,10 @@ func (c *controller) reportEnsured(ctx context.Context, t *tracked, p pass, over
 	ready := len(blockers) == 0 && err == nil
 	c.warn(ctx, t, problems, p.plan != nil)
 	c.announceWait(t, cloud.ReasonEnsuring, err)
-	switch {
-	case p.plan != nil && p.plan.Paused:
+	if p.plan != nil && p.plan.Paused {
 		return nil
-	case p.drift && len(p.done) > 0:
-		driftRepairs.WithLabelValues().Inc()
-		c.event(t.service, corev1.EventTypeWarning, cloud.ReasonDriftRepaired, "The cloud differed from the Service, and was put back: "+describe(p.done))
-	case ready && (!wasReady || p.planned && !p.backendsOnly):
-		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsured, strings.TrimSuffix("Ensured load balancer: "+describe(p.done), ": "))
-	case len(p.done) > 0 && !wasReady && p.plan != nil && p.plan.Waiting != nil:
-		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsuring, "Asked the cloud to "+describe(p.done))
-	case len(p.done) > 0:
-		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonUpdated, "Updated load balancer: "+describe(p.done))
 	}
+	c.announceSteps(t, p, ready, err)
 	return c.patch(ctx, t, func(s *corev1.Service) {
 		if s.Spec.Type != corev1.ServiceTypeLoadBalancer || s.DeletionTimestamp != nil {
 			// It changed during this sync, and the next one cleans up.

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -88,6 +89,10 @@ type pass struct {
 	drift bool
 }
 
+func backendsOnly(steps []cloud.Step) bool {
+	return !slices.ContainsFunc(steps, func(s cloud.Step) bool { return !s.Backends })
+}
+
 // reason says, for the log, why the pass writes.
 func (p pass) reason(release bool) string {
 	switch {
@@ -117,6 +122,16 @@ func (c *controller) begin(ctx context.Context, t *tracked) (notBefore time.Time
 	return notBefore, drift
 }
 
+// secretsChanged notices what no watch has told, since a role may allow none.
+func (t *tracked) secretsChanged(secrets map[string]cloud.Secret) bool {
+	before := t.secrets
+	t.secrets = make(map[string]string, len(secrets))
+	for name, secret := range secrets {
+		t.secrets[name] = secret.Version
+	}
+	return !maps.Equal(before, t.secrets)
+}
+
 // run plans, applies, and plans again for the outcome. before runs ahead of the first cloud write.
 func (c *controller) run(ctx context.Context, t *tracked, release bool, before func(pass) error) (p pass, err error) {
 	k := view.NameOf(t.service)
@@ -128,6 +143,7 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 		return p, err
 	}
 	snapshot.NotBefore, p.drift = c.begin(ctx, t)
+	p.drift = !t.secretsChanged(snapshot.Secrets) && p.drift
 	if p.plan, err = c.View.Balancers.Plan(ctx, snapshot); err != nil || len(p.plan.Steps) == 0 {
 		return p, err
 	}
@@ -140,7 +156,7 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 		return c.run(ctx, t, release, before)
 	}
 	p.planned = true
-	p.backendsOnly = !slices.ContainsFunc(p.plan.Steps, func(s cloud.Step) bool { return !s.Backends })
+	p.backendsOnly = backendsOnly(p.plan.Steps)
 	if err := before(p); err != nil {
 		return p, err
 	}

@@ -58,7 +58,7 @@ func (s *secrets) read(ctx context.Context, service types.NamespacedName, names 
 		case err != nil:
 			return nil, fmt.Errorf("reading Secret %s: %w", name, err)
 		default:
-			found[name] = cloud.Secret{Type: secret.Type, Data: secret.Data}
+			found[name] = cloud.Secret{Type: secret.Type, Data: secret.Data, Version: secret.ResourceVersion}
 		}
 	}
 	return found, nil

@@ -170,11 +170,20 @@ func (v *View) Select(namespace, name string) ([]*corev1.Service, error) {
 	return services, nil
 }
 
+func (v *View) nameOf(uid string) string {
+	for _, obj := range v.services.GetStore().List() {
+		if s := obj.(*corev1.Service); string(s.UID) == uid {
+			return NameOf(s).String()
+		}
+	}
+	return ""
+}
+
 // Snapshot gathers what the provider may know about a Service.
 func (v *View) Snapshot(ctx context.Context, service *corev1.Service, release bool) (*cloud.Snapshot, error) {
 	s := &cloud.Snapshot{
 		Owner:       cloud.Owner{Cluster: v.ClusterID, UID: string(service.UID), Namespace: service.Namespace, Name: service.Name},
-		ClusterName: v.ClusterName, Service: service, Release: release, Nodes: v.nodes.get(), EndpointsUnknown: v.blind,
+		ClusterName: v.ClusterName, Service: service, Release: release, Nodes: v.nodes.get(), EndpointsUnknown: v.blind, NameOf: v.nameOf,
 	}
 	if placed := meta.FindStatusCondition(service.Status.Conditions, ConditionPlaced); placed != nil {
 		s.Placement = placed.Message

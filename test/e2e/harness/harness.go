@@ -101,26 +101,27 @@ func OnOCI(o *Options) {
 	o.OCI = &oci.Options{Second: Second, ProvisionTime: 100 * time.Millisecond, UpdateTime: 50 * time.Millisecond}
 }
 
-// OnBothProviders runs a test on two clusters at once, one for each provider.
-func OnBothProviders(t *testing.T, test func(*testing.T, *Cluster), tune ...func(*Options)) {
-	t.Helper()
-	for name, place := range map[string]func(*Options){"huaweicloud": func(*Options) {}, "oci": OnOCI} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, Start(t, append([]func(*Options){place}, tune...)...))
-		})
-	}
-}
-
-// OnBothClouds runs a test on two clusters at once, one on each profile of the simulated cloud.
+// OnBothClouds runs a test on two clusters at once, one on each profile of the simulated Huawei Cloud.
 func OnBothClouds(t *testing.T, test func(*testing.T, *Cluster), tune ...func(*Options)) {
 	t.Helper()
 	for _, profile := range []sim.Profile{sim.HuaweiCloud, sim.OTC} {
-		t.Run(string(profile), func(t *testing.T) {
-			t.Parallel()
-			test(t, Start(t, append(slices.Clip(tune), func(o *Options) { o.Cloud.Profile = profile })...))
-		})
+		on(t, string(profile), test, append(slices.Clip(tune), func(o *Options) { o.Cloud.Profile = profile }))
 	}
+}
+
+// OnEveryCloud is OnBothClouds with a third cluster, on OCI.
+func OnEveryCloud(t *testing.T, test func(*testing.T, *Cluster), tune ...func(*Options)) {
+	t.Helper()
+	OnBothClouds(t, test, tune...)
+	on(t, "oci", test, append(slices.Clip(tune), OnOCI))
+}
+
+func on(t *testing.T, name string, test func(*testing.T, *Cluster), tune []func(*Options)) {
+	t.Helper()
+	t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		test(t, Start(t, tune...))
+	})
 }
 
 // Hawser runs a command of the binary with the controller's cloud-config and rights, unless args name others.
@@ -208,6 +209,12 @@ func (c *Cluster) Event(t *testing.T, namespace, name, reason, text string) (mes
 		return fmt.Errorf("there are only:\n%s", strings.Join(seen, "\n"))
 	})
 	return message
+}
+
+// LetMetricsBeRead lets the controller check a scraper's token, which the role of Oracle's controller does not.
+func (c *Cluster) LetMetricsBeRead(t *testing.T) {
+	t.Helper()
+	c.Run(t, "create", "clusterrolebinding", "metrics", "--clusterrole=system:auth-delegator", "--serviceaccount=kube-system:"+sandbox.ControllerAccount)
 }
 
 // Visitor is a client on the internet.

@@ -54,7 +54,7 @@ func TestChart(t *testing.T) {
 	for _, s := range []scenario{
 		{"dedicated", carries("dedicated")},
 		{"shared", carries("shared")},
-		{"members follow Nodes", membersFollowNodes},
+		{"members follow Nodes", backendsFollowNodes},
 		{"policy Local", localPolicy},
 		{"source ranges", sourceRanges},
 		{"TLS from a Secret", renewedSecret},

@@ -104,7 +104,7 @@ func brokenAtStart(t *testing.T, a *harness.App) {
 	a.Restart(t, func() { setDefaults(t, a, `{"lb-algorithm":`) })
 	a.Event("InvalidDefaults", "existing load balancers keep their settings")
 	a.Join(t, sandbox.NodeOptions{Name: "node-4"})
-	awaitMembers(t, a, 4)
+	awaitBackends(t, a, 4)
 	awaitAlgorithm(t, a, "LEAST_CONNECTIONS")
 	a.Ready(80)
 

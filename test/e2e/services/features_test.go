@@ -23,11 +23,7 @@ func TestFeatures(t *testing.T) {
 		{"members-ignore-scaling", membersFollowPods},
 		{"double-reconcile", oneSyncAtATime},
 		{"in-cluster-bypass", ipMode},
-		{"source-ranges-frozen", sourceRanges},
-		{"a renewed Secret is served", renewedSecret},
 		{"a bad edit is explained and keeps serving", badEdit},
-		{"dual-stack", dualStack},
-		{"Services take turns on one load balancer", takeTurns},
 	})
 }
 
@@ -68,11 +64,21 @@ func localPolicy(t *testing.T, a *harness.App) {
 	require.Equal(t, []any{"HTTP", 31999, "/healthz", "UDP_CONNECT", 0}, []any{tcp.Type, tcp.Port, tcp.Path, udp.Type, udp.Port})
 	a.Visitor(t).Reaches(traffic.HTTP, at, pods...)
 	a.Visitor(t).Reaches(traffic.UDP, a.Ready(53), pods...)
-	require.Equal(t, traffic.Internet, a.Visitor(t).Answer(traffic.HTTP, at).Header.Get(workload.ClientHeader))
 
 	a.Edit(policy(corev1.ServiceExternalTrafficPolicyCluster))
 	awaitPools(t, a, "the earlier set-up", func(p sim.Pool) bool { return len(p.Members) == 3 && p.Monitor.Port == 0 && p.Monitor.Type != "HTTP" })
 	a.Visitor(t).Reaches(traffic.HTTP, at, pods...)
+}
+
+func localKeepsTheClient(t *testing.T, a *harness.App) {
+	a.Deploy(1, onNode("node-1"))
+	a.Expose(dialectOf(a).public, dialectOf(a).forUDP, policy(corev1.ServiceExternalTrafficPolicyLocal))
+	at := a.Ready(80)
+	for _, node := range []string{"node-1", "node-2"} {
+		a.Redeploy(onNode(node))
+		a.Visitor(t).Reaches(traffic.HTTP, at, a.Pods()...)
+		require.Equal(t, traffic.Internet, a.Visitor(t).Answer(traffic.HTTP, at).Header.Get(workload.ClientHeader))
+	}
 }
 
 func membersFollowPods(t *testing.T, a *harness.App) {
@@ -123,7 +129,7 @@ func sourceRanges(t *testing.T, a *harness.App) {
 	}
 	office, partner := traffic.From(t, a.Network, "198.51.100.7"), traffic.From(t, a.Network, "192.0.2.7")
 	a.Deploy(1)
-	a.Expose(harness.PublicIP, ranges("198.51.100.0/24"))
+	a.Expose(dialectOf(a).public, ranges("198.51.100.0/24"))
 	at := a.Ready(80)
 	stranger := a.Visitor(t).Load(get(traffic.HTTP, at))
 	office.Reaches(traffic.HTTP, at, a.Pods()...)
@@ -154,7 +160,7 @@ func putSecret(t *testing.T, a *harness.App, name string, c traffic.Certificate)
 func renewedSecret(t *testing.T, a *harness.App) {
 	old, renewed := traffic.NewCertificate(t, "shop.example"), traffic.NewCertificate(t, "shop.example")
 	a.Deploy(1)
-	a.Expose(harness.PublicIP, harness.Annotate("hawser.io/tls-secret", "shop"))
+	a.Expose(dialectOf(a).public, dialectOf(a).tls)
 	a.Event("InvalidSetting", "there is no such Secret")
 	putSecret(t, a, "shop", old)
 	at := a.Ready(80)
@@ -165,7 +171,8 @@ func renewedSecret(t *testing.T, a *harness.App) {
 	a.Visitor(t).Trusting(renewed).Answer(traffic.HTTPS, at)
 	a.Event("EnsuredLoadBalancer", "delete certificate")
 	require.Empty(t, load().Failures)
-	require.Len(t, a.Cloud.State().Certificates, 1)
+	require.NotContains(t, a.Run(t, "get", "events", "-n", a.Namespace), "DriftRepaired")
+	require.Equal(t, 1, dialectOf(a).certificates())
 }
 
 func badEdit(t *testing.T, a *harness.App) {
@@ -185,16 +192,15 @@ func dualStack(t *testing.T, a *harness.App) {
 	a.Deploy(2)
 	a.Expose(func(s *corev1.Service) { s.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack) })
 	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
-	v6 := netip.MustParseAddr(a.Service().Status.LoadBalancer.Ingress[1].IP)
+	ingress := a.Service().Status.LoadBalancer.Ingress
+	require.Len(t, ingress, 2)
+	v6 := netip.MustParseAddr(ingress[1].IP)
 	require.True(t, v6.Is6())
 	traffic.From(t, a.Network, "2001:db8:0:1::ffff").Reaches(traffic.HTTP, netip.AddrPortFrom(v6, 80), a.Pods()...)
 }
 
 func takeTurns(t *testing.T, a *harness.App) {
-	var made struct{ LoadBalancer struct{ ID string } }
-	require.NoError(t, a.Cloud.Console("POST", "elb", "/v3/{p}/elb/loadbalancers", fmt.Sprintf(
-		`{"loadbalancer":{"vip_subnet_cidr_id":%q,"availability_zone_list":[%q]}}`, a.Cloud.DefaultSubnet().IPv4SubnetID, a.Cloud.Zones()[0]), &made))
-	shared := harness.Annotate("elb.id", made.LoadBalancer.ID)
+	shared := dialectOf(a).host(t)
 	for port := range int32(5) {
 		a.Expose(shared, func(s *corev1.Service) { s.Name, s.Spec.Ports[0].Port = fmt.Sprint("port-", 80+port), 80+port })
 	}

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/internal/sandbox"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/calls"
 	"hawser.io/hawser/test/e2e/harness"
 	"hawser.io/hawser/test/traffic"
 )
@@ -22,38 +22,37 @@ func TestLifecycle(t *testing.T) {
 		{"dedicated carries TCP and UDP", carries("dedicated")},
 		{"shared carries TCP and UDP", carries("shared")},
 		{"no annotations and no pods", withoutPods},
-		{"no selector", withoutSelector},
-		{"members follow Nodes", membersFollowNodes},
-		{"empty-pool-reported-ready", emptyPool},
-		{"a change of type cleans up", changeOfType},
-		{"a failure is explained and retried", failureIsExplained},
-		{"a Service that lost its finalizer is cleaned up", lostFinalizer},
-		{"deleted and created again while the controller is down", recreatedDuringDowntime},
 	})
 }
 
 func carries(class string) func(*testing.T, *harness.App) {
 	return func(t *testing.T, a *harness.App) {
-		a.Deploy(3)
-		created := a.Expose(harness.PublicIP, harness.Annotate("elb.class", class), harness.Port(corev1.ProtocolUDP, 53))
-		a.Run(t, "wait", "-n", a.Namespace, "--for=condition=LoadBalancerReady", "--timeout=60s", "service/web")
-		at, pods := a.Ready(80), a.Pods()
-		lb := a.Cloud.State().LoadBalancer(at.Addr().String())
+		at := carriesTraffic(t, a, harness.Annotate("elb.class", class))
+		lb := a.Cloud.State().LoadBalancer(at.String())
 		require.Equal(t, class == "dedicated", lb.Dedicated)
-		require.Equal(t, lb.EIP.Address, at.Addr())
-		a.Visitor(t).Reaches(traffic.HTTP, at, pods...)
-		a.Visitor(t).Reaches(traffic.UDP, a.Ready(53), pods...)
-
-		a.Edit(harness.Port(corev1.ProtocolTCP, 8080))
-		a.Event("EnsuredLoadBalancer", "create listener TCP:8080")
-		a.Visitor(t).Reaches(traffic.HTTP, netip.AddrPortFrom(at.Addr(), 8080), pods...)
-
-		s := a.Service()
-		require.Equal(t, created.Annotations, s.Annotations)
-		require.Equal(t, []string{"service.kubernetes.io/load-balancer-cleanup"}, s.Finalizers)
-		a.RequireQuiet(t)
-		require.Equal(t, s.ResourceVersion, a.Service().ResourceVersion, "a second pass writes nothing to the cluster either")
+		require.Equal(t, lb.EIP.Address, at)
 	}
+}
+
+func carriesTraffic(t *testing.T, a *harness.App, kind edit) netip.Addr {
+	a.Deploy(3)
+	created := a.Expose(dialectOf(a).public, kind, harness.Port(corev1.ProtocolUDP, 53))
+	a.Run(t, "wait", "-n", a.Namespace, "--for=condition=LoadBalancerReady", "--timeout=60s", "service/web")
+	at, pods := a.Ready(80), a.Pods()
+	a.Visitor(t).Reaches(traffic.HTTP, at, pods...)
+	a.Visitor(t).Reaches(traffic.UDP, a.Ready(53), pods...)
+
+	a.Edit(harness.Port(corev1.ProtocolTCP, 8080))
+	a.Event("EnsuredLoadBalancer", dialectOf(a).words.tcpAdded)
+	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(8080), pods...)
+
+	s := a.Service()
+	require.Equal(t, at, a.Ready(80))
+	require.Equal(t, created.Annotations, s.Annotations)
+	require.Equal(t, []string{"service.kubernetes.io/load-balancer-cleanup"}, s.Finalizers)
+	a.RequireQuiet(t)
+	require.Equal(t, s.ResourceVersion, a.Service().ResourceVersion, "a second pass writes nothing to the cluster either")
+	return at.Addr()
 }
 
 func withoutPods(t *testing.T, a *harness.App) {
@@ -69,7 +68,7 @@ func withoutPods(t *testing.T, a *harness.App) {
 
 func withoutSelector(t *testing.T, a *harness.App) {
 	a.Deploy(1)
-	a.Expose(harness.PublicIP, func(s *corev1.Service) { s.Spec.Selector = nil })
+	a.Expose(dialectOf(a).public, func(s *corev1.Service) { s.Spec.Selector = nil })
 	pod, err := a.Client.CoreV1().Pods(a.Namespace).Get(t.Context(), a.Pods()[0], metav1.GetOptions{})
 	require.NoError(t, err)
 	_, err = a.Client.DiscoveryV1().EndpointSlices(a.Namespace).Create(t.Context(), &discoveryv1.EndpointSlice{
@@ -82,38 +81,29 @@ func withoutSelector(t *testing.T, a *harness.App) {
 	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), pod.Name)
 }
 
-func awaitMembers(t *testing.T, a *harness.App, want int) {
-	t.Helper()
-	traffic.Eventually(t, fmt.Sprint(want, " members"), func() error {
-		if n := len(a.Cloud.State().Members); n != want {
-			return fmt.Errorf("there are %d", n)
-		}
-		return nil
-	})
-}
-
-func membersFollowNodes(t *testing.T, a *harness.App) {
+func backendsFollowNodes(t *testing.T, a *harness.App) {
 	a.Expose()
 	a.Ready(80)
 	node := a.Join(t, sandbox.NodeOptions{Name: "passing"})
-	awaitMembers(t, a, 4)
+	awaitBackends(t, a, 4)
+	a.Event("UpdatedLoadBalancer", "passing")
 
 	a.Run(t, "cordon", "passing")
 	require.NoError(t, node.SetReady(t.Context(), false))
 	a.RequireQuiet(t)
-	require.Len(t, a.Cloud.State().Members, 4, "cordoned and NotReady nodes stay")
+	require.Len(t, dialectOf(a).backends(), 4, "cordoned and NotReady nodes stay")
 
 	require.NoError(t, node.Stop(t.Context()))
 	a.Run(t, "delete", "node", "passing")
-	awaitMembers(t, a, 3)
-	a.Event("UpdatedLoadBalancer", "remove members of TCP:80 (passing)")
+	awaitBackends(t, a, 3)
+	a.Event("UpdatedLoadBalancer", dialectOf(a).words.nodeRemoved)
 }
 
 func emptyPool(t *testing.T, a *harness.App) {
 	a.Run(t, "label", "nodes", "--all", corev1.LabelNodeExcludeBalancers+"=")
 	defer a.Run(t, "label", "nodes", "--all", corev1.LabelNodeExcludeBalancers+"-")
 	a.Deploy(1)
-	a.Expose(harness.PublicIP)
+	a.Expose(dialectOf(a).public)
 	a.Condition(metav1.ConditionFalse, "UnAvailableLoadBalancer")
 	a.Event("UnAvailableLoadBalancer", "3 of 3 carry the label")
 	described := a.Run(t, "describe", "-n", a.Namespace, "service", "web")
@@ -123,13 +113,13 @@ func emptyPool(t *testing.T, a *harness.App) {
 	a.Run(t, "label", "node", "node-2", corev1.LabelNodeExcludeBalancers+"-")
 	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
 	a.Run(t, "label", "nodes", "--all", corev1.LabelNodeExcludeBalancers+"-")
-	awaitMembers(t, a, 3)
+	awaitBackends(t, a, 3)
 }
 
 func awaitEmptyCloud(t *testing.T, a *harness.App) {
 	t.Helper()
 	traffic.Eventually(t, "the cloud to be empty", func() error {
-		if left := a.Cloud.Leftovers(); len(left) > 0 {
+		if left := a.Simulator.Leftovers(); len(left) > 0 {
 			return fmt.Errorf("it holds %v", left)
 		}
 		return nil
@@ -137,8 +127,8 @@ func awaitEmptyCloud(t *testing.T, a *harness.App) {
 }
 
 func changeOfType(t *testing.T, a *harness.App) {
-	for _, class := range []*string{nil, new("huaweicloud.com/elb")} {
-		a.Expose(harness.PublicIP, func(s *corev1.Service) { s.Spec.LoadBalancerClass = class })
+	for _, class := range dialectOf(a).classes {
+		a.Expose(dialectOf(a).public, func(s *corev1.Service) { s.Spec.LoadBalancerClass = class })
 		a.Ready(80)
 		require.Equal(t, class != nil, a.Service().Finalizers[0] == "hawser.io/load-balancer-cleanup")
 		a.Run(t, "patch", "-n", a.Namespace, "service", "web", "-p", `{"spec":{"type":"ClusterIP"}}`)
@@ -148,26 +138,26 @@ func changeOfType(t *testing.T, a *harness.App) {
 			}
 			return nil
 		})
-		require.Empty(t, a.Cloud.Leftovers())
+		require.Empty(t, a.Simulator.Leftovers())
 		require.Empty(t, a.Service().Status)
 		a.Delete()
 	}
 }
 
 func failureIsExplained(t *testing.T, a *harness.App) {
-	remove := a.Cloud.Inject(sim.Fault{Operation: "CreateListener", Status: http.StatusConflict, Code: "ELB.8905"})
+	remove := dialectOf(a).exhaust()
 	defer remove()
 	a.Expose()
 	require.Empty(t, a.Condition(metav1.ConditionFalse, "QuotaExceeded").Status.LoadBalancer.Ingress)
-	require.Contains(t, a.Event("QuotaExceeded", "create listener TCP:80"), "higher quota")
+	require.Regexp(t, "higher quota|raise the limit", a.Event("QuotaExceeded", dialectOf(a).words.quota))
 	remove()
 	a.Ready(80)
 }
 
 func lostFinalizer(t *testing.T, a *harness.App) {
-	a.Expose(harness.PublicIP)
+	a.Expose(dialectOf(a).public)
 	a.Ready(80)
-	unblock := a.Cloud.Inject(sim.Fault{Operation: "DeleteLoadBalancer", Status: http.StatusServiceUnavailable})
+	unblock := a.Simulator.Inject(calls.Fault{Operation: "DeleteLoadBalancer", Status: http.StatusServiceUnavailable})
 	defer unblock()
 	a.Run(t, "delete", "-n", a.Namespace, "service", "web", "--wait=false")
 	a.Condition(metav1.ConditionFalse, "DeleteLoadBalancerFailed")
@@ -177,11 +167,11 @@ func lostFinalizer(t *testing.T, a *harness.App) {
 }
 
 func recreatedDuringDowntime(t *testing.T, a *harness.App) {
-	a.Expose(harness.PublicIP)
+	a.Expose(dialectOf(a).public)
 	first := a.Ready(80)
 	a.Restart(t, func() { a.Run(t, "delete", "-n", a.Namespace, "service", "web", "--wait=false") })
 	a.Delete()
-	require.Empty(t, a.Cloud.Leftovers())
-	a.Expose(harness.PublicIP)
+	require.Empty(t, a.Simulator.Leftovers())
+	a.Expose(dialectOf(a).public)
 	require.NotEqual(t, first, a.Ready(80))
 }

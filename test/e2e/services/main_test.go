@@ -17,9 +17,13 @@ type scenario struct {
 
 func runAll(t *testing.T, scenarios []scenario, tune ...func(*harness.Options)) {
 	t.Helper()
-	harness.OnBothClouds(t, func(t *testing.T, c *harness.Cluster) {
+	harness.OnBothClouds(t, inTurn(scenarios), tune...)
+}
+
+func inTurn(scenarios []scenario) func(*testing.T, *harness.Cluster) {
+	return func(t *testing.T, c *harness.Cluster) {
 		for _, s := range scenarios {
 			t.Run(s.name, func(t *testing.T) { s.run(t, c.App(t)) })
 		}
-	}, tune...)
+	}
 }

@@ -14,10 +14,6 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-func TestPlan(t *testing.T) {
-	runAll(t, []scenario{{"writes nothing, and the controller applies exactly its steps", planMatches}})
-}
-
 var loggedStep = regexp.MustCompile(`step=("(?:[^"\\]|\\.)*")`)
 
 // loggedSteps lists the steps under which the controller has logged cloud writes, from an offset in its log.
@@ -36,16 +32,18 @@ func loggedSteps(t *testing.T, a *harness.App, offset int) (steps []string, end 
 }
 
 func planMatches(t *testing.T, a *harness.App) {
+	d := dialectOf(a)
 	for _, change := range []struct {
 		make  func()
 		shows string
 		done  func()
 	}{
-		{func() { a.Expose(harness.PublicIP) }, "+ create listener TCP:80", func() { a.Ready(80) }},
+		{func() { a.Expose(d.public, d.forUDP) }, d.words.created, func() { a.Ready(80) }},
 		{func() {
-			a.Edit(harness.Port(corev1.ProtocolUDP, 53), harness.Annotate("elb.lb-algorithm", "SOURCE_IP", corev1.AnnotationLoadBalancerSourceRangesKey, traffic.Internet+"/32"))
-		}, "~ update listener TCP:80  [could cut traffic]\n      access open -> white list", func() { a.Event("EnsuredLoadBalancer", "create listener UDP:53") }},
-		{func() { a.Run(t, "delete", "-n", a.Namespace, "service", "web", "--wait=false") }, "- delete EIP", a.Delete},
+			a.Edit(harness.Port(corev1.ProtocolUDP, 53), harness.Annotate(corev1.AnnotationLoadBalancerSourceRangesKey, traffic.Internet+"/32"),
+				func(s *corev1.Service) { s.Spec.SessionAffinity = corev1.ServiceAffinityClientIP })
+		}, d.words.changed, func() { a.Event("EnsuredLoadBalancer", d.words.udpAdded) }},
+		{func() { a.Run(t, "delete", "-n", a.Namespace, "service", "web", "--wait=false") }, d.words.deleted, a.Delete},
 	} {
 		var planned []string
 		var offset int
@@ -70,14 +68,14 @@ func planWithoutWrites(t *testing.T, a *harness.App, shows string) (steps []stri
 	t.Helper()
 	cluster := func() string { return a.Run(t, "get", "-n", a.Namespace, "services,events", "-o", "yaml") }
 	before := cluster()
-	a.Cloud.ResetCalls()
+	a.Simulator.ResetCalls()
 	out, code := a.Hawser(t, "plan", "-n", a.Namespace, "--exit-code")
 	require.Equal(t, 2, code, out)
 	require.Contains(t, out, shows)
 	out, code = a.Hawser(t, "plan", "-n", a.Namespace, "web", "-o", "json")
 	require.Zero(t, code, out)
-	require.NotEmpty(t, a.Cloud.Calls())
-	require.Empty(t, a.Cloud.Writes())
+	require.NotEmpty(t, a.Simulator.Calls())
+	require.Empty(t, a.Simulator.Writes())
 	require.Equal(t, before, cluster())
 
 	var report preview.Report

@@ -3,7 +3,6 @@ package services
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -17,38 +16,29 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-func TestSafety(t *testing.T) {
-	runAll(t, []scenario{
-		{"members-vanish", driftIsRepaired},
-		{"tenancy", tenancy},
-		{"orphans", orphansAreListedAndSwept},
-	})
-}
+func TestTenancy(t *testing.T) { runAll(t, []scenario{{"existing resources", tenancy}}) }
 
 func driftIsRepaired(t *testing.T, a *harness.App) {
 	a.Expose()
 	a.Ready(80)
-	removeMember := func() {
-		m := a.Cloud.State().Members[0]
-		require.NoError(t, a.Cloud.Console(http.MethodDelete, "elb", "/v3/{p}/elb/pools/"+m.PoolID+"/members/"+m.ID, nil, nil))
-	}
+	d := dialectOf(a)
 	a.RequireQuiet(t)
-	removeMember()
-	a.Event("DriftRepaired", "add members of TCP:80 (node-")
-	awaitMembers(t, a, 3)
+	d.removeBackend(t)
+	a.Event("DriftRepaired", d.words.nodeAdded)
+	awaitBackends(t, a, 3)
 
 	a.Edit(harness.Annotate("hawser.io/paused", "true"))
 	a.Event("Paused", "remove hawser.io/paused")
-	removeMember()
+	d.removeBackend(t)
 	a.Run(t, "delete", "-n", a.Namespace, "service", "web", "--wait=false")
 	// A Service that is not paused shows when a drift check has run.
 	a.Expose(func(s *corev1.Service) { s.Name = "witness" })
 	a.Run(t, "wait", "-n", a.Namespace, "--for=condition=LoadBalancerReady", "--timeout=60s", "service/witness")
 	a.RequireQuiet(t)
-	require.Len(t, a.Cloud.State().Members, 5)
+	require.Len(t, d.backends(), 5)
 	a.Edit(harness.Annotate("hawser.io/paused", "false"))
 	a.Delete()
-	awaitMembers(t, a, 3)
+	awaitBackends(t, a, 3)
 }
 
 func tenancy(t *testing.T, a *harness.App) {
@@ -81,9 +71,14 @@ func listOrphans(t *testing.T, a *harness.App, args ...string) map[string]orphan
 
 func orphansAreListedAndSwept(t *testing.T, a *harness.App) {
 	named := func(name string) func(*corev1.Service) { return func(s *corev1.Service) { s.Name = name } }
-	a.Expose(harness.PublicIP)
-	a.Expose(named("lost"), harness.PublicIP, harness.Annotate("hawser.io/manage-security-group", "true"))
-	a.Expose(named("kept"), harness.PublicIP, harness.Annotate("elb.keep-eip", "true"))
+	d := dialectOf(a)
+	a.LetMetricsBeRead(t)
+	before := len(a.Simulator.Leftovers())
+	a.Expose(d.public)
+	a.Ready(80)
+	oneService := len(a.Simulator.Leftovers()) - before
+	a.Expose(named("lost"), d.public, d.withGroup)
+	a.Expose(named("kept"), d.public, d.keeping)
 	a.Run(t, "wait", "-n", a.Namespace, "--for=condition=LoadBalancerReady", "--timeout=60s", "services", "--all")
 	a.Restart(t, func() {
 		for _, name := range []string{"lost", "kept"} {
@@ -93,34 +88,33 @@ func orphansAreListedAndSwept(t *testing.T, a *harness.App) {
 	})
 	found := listOrphans(t, a)
 	require.Len(t, found, 2)
-	require.Len(t, found["kept"].Resources, 4)
-	require.Len(t, found["lost"].Resources, 5)
+	require.Equal(t, d.words.orphans, [2]int{len(found["lost"].Resources), len(found["kept"].Resources)}, found)
 	require.Empty(t, listOrphans(t, a, "--cluster-id", "another", "--delete", "--min-age=0"))
 	a.Delete()
 	clusterID := a.Run(t, "get", "-n", "default", "service", "kubernetes", "-o", "jsonpath={.metadata.uid}")
-	a.Cloud.ResetCalls()
+	a.Simulator.ResetCalls()
 	require.Contains(t, listOrphans(t, a, "--cluster-id", clusterID, "--delete", "--min-age=0")["lost"].Spared, "may be another cluster's")
 	require.Equal(t, "it is younger than 1h0m0s", listOrphans(t, a, "--delete")["lost"].Spared)
 	traffic.Eventually(t, "the metric", func() error {
-		if metrics, err := a.Controller.Get(t.Context(), "/metrics"); err != nil || !strings.Contains(metrics, `hawser_orphaned_resources{kind="EIP"} 2`) {
+		if metrics, err := a.Controller.Get(t.Context(), "/metrics"); err != nil || !strings.Contains(metrics, d.words.orphanMetric) {
 			return fmt.Errorf("it is not there (%w)", err)
 		}
 		return nil
 	})
-	require.Empty(t, a.Cloud.Writes(), "deleting is opt-in")
-	a.Expose(harness.PublicIP)
+	require.Empty(t, a.Simulator.Writes(), "deleting is opt-in")
+	a.Expose(d.public)
 	a.Ready(80)
 
 	a.Restart(t, func() {
 		a.Controller.Options.Args = append(a.Controller.Options.Args, "--delete-orphans", "--orphan-min-age=0")
 	})
 	traffic.Eventually(t, "the sweep", func() error {
-		if state := a.Cloud.State(); len(state.LoadBalancers) != 1 || len(state.EIPs) != 3 || len(state.SecurityGroups) != 1 {
-			return fmt.Errorf("the cloud holds %v", a.Cloud.Leftovers())
+		if left := a.Simulator.Leftovers(); len(left) != before+oneService+d.words.outlive {
+			return fmt.Errorf("the cloud holds %v", left)
 		}
 		return nil
 	})
 	require.Empty(t, listOrphans(t, a))
 	a.Ready(80)
-	a.Kept = 1
+	a.Kept = d.words.outlive
 }

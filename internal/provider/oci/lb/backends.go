@@ -221,6 +221,12 @@ func (p *planner) labelOf(b api.Backend) string {
 	if nodes := p.snapshot.Nodes.At(b.IP); len(nodes) > 0 {
 		return nodes[0].Name
 	}
+	// A new Node has no address in its status yet.
+	for _, one := range p.ports {
+		if wanted := one.backendFor(b); wanted != nil {
+			return wanted.label
+		}
+	}
 	if b.IP.IsValid() {
 		return b.IP.String()
 	}

@@ -90,9 +90,18 @@ func (p *planner) checkPort(one *port, own children) {
 		apart := l.Protocol == spec.UDP && one.Transport == spec.TCP || l.Protocol == spec.TCP && one.Transport == spec.UDP || (l.IPVersion == api.IPv6) != one.slot.ipv6
 		if l.Port == one.slot.port && !apart && !slices.Contains(own.listeners, name) && one.listener.Port != l.Port {
 			one.shut = true
-			p.report(cloud.Blocker(cloud.ReasonPortConflict, "port %s is held by the listener %s, which is not this Service's; remove that, or use another port", one.Port, name).On(one.ServicePort))
+			p.report(cloud.Blocker(cloud.ReasonPortConflict, "port %s is held by %s; remove that, or use another port", one.Port, p.holderOf(name)).On(one.ServicePort))
 		}
 	}
+}
+
+func (p *planner) holderOf(listener string) string {
+	if match := markedChild.FindStringSubmatch(listener); match != nil && p.snapshot.NameOf != nil {
+		if name := p.snapshot.NameOf(match[1]); name != "" {
+			return "the Service " + name
+		}
+	}
+	return "the listener " + listener + ", which is not this Service's"
 }
 
 // frontPorts lists the ways in which clients use a port. An LB's one listener serves both families.

@@ -1,0 +1,156 @@
+package services
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"net/netip"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/traffic"
+)
+
+type edit = func(*corev1.Service)
+
+// dialect is all that the cloud-neutral scenarios know of a provider.
+type dialect struct {
+	// public asks for an address on the internet, and forUDP for a balancer that carries UDP and keeps clients' addresses.
+	public, forUDP edit
+	// tls serves port 80 with the Secret named shop.
+	tls edit
+	// withGroup gives the Service a security group of its own. keeping asks that one resource outlive it, where that exists.
+	withGroup, keeping edit
+	// classes are the values of spec.loadBalancerClass that Hawser serves.
+	classes []*string
+	words   words
+
+	backends      func() []netip.Addr
+	certificates  func() int
+	removeBackend func(*testing.T)
+	// exhaust makes the cloud refuse a new Service for want of quota.
+	exhaust func() (relieve func())
+	// host makes a balancer by hand, and returns the edit that puts a Service on it.
+	host func(*testing.T) edit
+}
+
+// words are parts of events, plans and reports that name a cloud's own resources.
+type words struct {
+	nodeAdded, nodeRemoved, quota string
+	created, changed, deleted     string
+	tcpAdded, udpAdded            string
+	// orphans has the number of resources of the Services lost and kept, and orphanMetric a line that counts some.
+	orphans      [2]int
+	orphanMetric string
+	outlive      int
+}
+
+func dialectOf(a *harness.App) dialect {
+	if a.OCI != nil {
+		return ociDialect(a.OCI)
+	}
+	return huaweiDialect(a.Cloud)
+}
+
+func huaweiDialect(c *sim.Cloud) dialect {
+	return dialect{
+		public: harness.PublicIP, forUDP: harness.Annotate(), tls: harness.Annotate("hawser.io/tls-secret", "shop"),
+		withGroup: harness.Annotate("hawser.io/manage-security-group", "true"), keeping: harness.Annotate("elb.keep-eip", "true"),
+		classes: []*string{nil, new("huaweicloud.com/elb")},
+		words: words{
+			nodeAdded: "add members of TCP:80 (node-", nodeRemoved: "remove members of TCP:80 (passing)", quota: "create listener TCP:80",
+			created: "+ create listener TCP:80", changed: "~ update listener TCP:80  [could cut traffic]\n      access open -> white list",
+			tcpAdded: "create listener TCP:8080", udpAdded: "create listener UDP:53", deleted: "- delete EIP",
+			orphans: [2]int{5, 4}, orphanMetric: `hawser_orphaned_resources{kind="EIP"} 2`, outlive: 1,
+		},
+		backends: func() (all []netip.Addr) {
+			for _, m := range c.State().Members {
+				all = append(all, m.Address)
+			}
+			return all
+		},
+		certificates: func() int { return len(c.State().Certificates) },
+		removeBackend: func(t *testing.T) {
+			m := c.State().Members[0]
+			require.NoError(t, c.Console(http.MethodDelete, "elb", "/v3/{p}/elb/pools/"+m.PoolID+"/members/"+m.ID, nil, nil))
+		},
+		exhaust: func() func() {
+			return c.Inject(sim.Fault{Operation: "CreateListener", Status: http.StatusConflict, Code: "ELB.8905"})
+		},
+		host: func(t *testing.T) edit {
+			var made struct{ LoadBalancer struct{ ID string } }
+			require.NoError(t, c.Console(http.MethodPost, "elb", "/v3/{p}/elb/loadbalancers", fmt.Sprintf(
+				`{"loadbalancer":{"vip_subnet_cidr_id":%q,"availability_zone_list":[%q]}}`, c.DefaultSubnet().IPv4SubnetID, c.Zones()[0]), &made))
+			return harness.Annotate("elb.id", made.LoadBalancer.ID)
+		},
+	}
+}
+
+// The prefixes of Oracle's annotations.
+const (
+	ociLB  = "service.beta.kubernetes.io/oci-load-balancer-"
+	oracle = "oci.oraclecloud.com/"
+)
+
+var ociNLB = harness.Annotate(oracle+"load-balancer-type", "nlb", oracle+"security-rule-management-mode", "SL-All")
+
+func ociDialect(c *oci.Cloud) dialect {
+	return dialect{
+		public: harness.Annotate(), forUDP: ociNLB, tls: harness.Annotate(ociLB+"ssl-ports", "80", ociLB+"tls-secret", "shop"),
+		withGroup: harness.Annotate(oracle+"security-rule-management-mode", "NSG"), keeping: ociNLB,
+		classes: []*string{nil},
+		words: words{
+			nodeAdded: "update backend set TCP-80 (add node-", nodeRemoved: "update backend set TCP-80 (remove 10.0.16.", quota: "lb-100mbps-count",
+			created: "+ create network load balancer", changed: "~ update security list balancers  [could cut traffic]",
+			tcpAdded: "create listener TCP-8080", udpAdded: "create listener UDP-53", deleted: "- delete network load balancer",
+			orphans: [2]int{2, 3}, orphanMetric: `hawser_orphaned_resources{kind="network load balancer"} 1`,
+		},
+		backends: func() (all []netip.Addr) {
+			for _, b := range c.State().Balancers {
+				for _, name := range slices.Sorted(maps.Keys(b.BackendSets)) {
+					for _, backend := range b.BackendSets[name].Backends {
+						all = append(all, backend.Address)
+					}
+				}
+			}
+			return all
+		},
+		certificates: func() (n int) {
+			for _, b := range c.State().Balancers {
+				n += len(b.Certificates)
+			}
+			return n
+		},
+		removeBackend: func(t *testing.T) {
+			all := c.State().Balancers
+			b := all[len(all)-1]
+			require.NoError(t, c.Console(http.MethodDelete, "lb", "/loadBalancers/"+b.ID+"/backendSets/TCP-80/backends/"+b.BackendSets["TCP-80"].Backends[0].Name, nil, nil))
+		},
+		exhaust: func() func() {
+			c.SetLimit(oci.Count100Mbps, 0)
+			return func() { c.SetLimit(oci.Count100Mbps, 100) }
+		},
+		host: func(t *testing.T) edit {
+			var made struct{ ID string }
+			require.NoError(t, c.Console(http.MethodPost, "lb", "/loadBalancers", fmt.Sprintf(
+				`{"compartmentId":%q,"displayName":"by-hand","shapeName":"100Mbps","subnetIds":[%q]}`, c.CompartmentID(), c.BalancerSubnet().ID), &made))
+			return harness.Annotate("hawser.io/load-balancer-id", made.ID)
+		},
+	}
+}
+
+func awaitBackends(t *testing.T, a *harness.App, want int) {
+	t.Helper()
+	traffic.Eventually(t, fmt.Sprint(want, " backends"), func() error {
+		if all := dialectOf(a).backends(); len(all) != want {
+			return fmt.Errorf("they are %v", all)
+		}
+		return nil
+	})
+}
