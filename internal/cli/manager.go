@@ -47,7 +47,7 @@ func newManagerCommand(stop context.Context) (*cobra.Command, error) {
 	opts.Generic.ClientConnection.QPS, opts.Generic.ClientConnection.Burst = 300, 600
 	opts.NodeController.ConcurrentNodeSyncs = 32
 	opts.NodeLifecycleController.ConcurrentNodeLifecycleSyncs = 8
-	opts.ServiceController.ConcurrentServiceSyncs = 32
+	opts.ServiceController.ConcurrentServiceSyncs = 16
 
 	m := &manager{stop: stop, options: opts, parts: parts{writers: &writers{}}}
 	var flags cliflag.NamedFlagSets

@@ -79,7 +79,7 @@ func startServiceController(ctx context.Context, completed *appconfig.CompletedC
 	}
 	options := service.Options{
 		View:     p.viewOptions(client, completed.SharedInformers.Core().V1().Nodes().Informer(), watcher, completed.ComponentConfig.KubeCloudShared.ClusterName),
-		Recorder: recorder, Workers: int(completed.ComponentConfig.ServiceController.ConcurrentServiceSyncs), DriftPeriod: p.driftPeriod,
+		Recorder: recorder, Workers: workersFor(completed.ComponentConfig.ServiceController.ConcurrentServiceSyncs), DriftPeriod: p.driftPeriod,
 		DeleteOrphans: p.deleteOrphans, OrphanMinAge: p.orphanMinAge,
 	}
 	p.writers.start(ctx, completed, client, p.driver.traits.SecondLease, func(ctx context.Context) error {
@@ -89,4 +89,13 @@ func startServiceController(ctx context.Context, completed *appconfig.CompletedC
 		return service.Run(ctx, options)
 	})
 	return true, nil
+}
+
+// workersFor reads --concurrent-service-syncs as the framework does, which syncs that many Services and as many again
+// when Nodes change. Whoever asks for one wants nothing to overlap.
+func workersFor(syncs int32) int {
+	if syncs <= 1 {
+		return 1
+	}
+	return 2 * int(syncs)
 }
