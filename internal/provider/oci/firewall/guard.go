@@ -67,7 +67,7 @@ func (p *planner) bypass(holders []holder, to Port) string {
 			prefix, err := netip.ParsePrefix(w.Source)
 			// Nothing in the VCN comes to a public address from a private one.
 			inside := err != nil || withinAny(w.Source, privateRanges)
-			if w.Source == "" || ownerOf(w).UID == p.Owner.UID || !reaches(w, to.Protocol, to.Number) ||
+			if w.Source == "" || belongsTo(w, p.Owner.UID) || !reaches(w, to.Protocol, to.Number) ||
 				err == nil && prefix.Addr().Is6() != to.IPv6 || inside && !p.Private || withinAny(w.Source, sources) {
 				continue
 			}
@@ -111,7 +111,7 @@ func victimOf(lists []api.SecurityList, uid string, r rule) string {
 				// It would let in nobody new.
 				return ""
 			}
-			if theirs := ruleOf(w); theirs.restricted && theirs.protocol == r.protocol && theirs.port == r.port && ownerOf(w).UID != uid &&
+			if theirs := ruleOf(w); theirs.restricted && theirs.protocol == r.protocol && theirs.port == r.port && !belongsTo(w, uid) &&
 				strings.Contains(theirs.peer, ":") == strings.Contains(r.peer, ":") {
 				victims = append(victims, ownerOf(w).String())
 			}

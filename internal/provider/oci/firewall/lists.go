@@ -146,7 +146,7 @@ func (p *planner) wantedInLists() map[string][]rule {
 			p.report(cloud.Blocker(cloud.ReasonUnusable, "subnet %s has no security list to hold the rules; give it one, or set %s to NSG", subnet.ID, spec.ModeKey))
 			return
 		}
-		ours := slices.ContainsFunc(rulesOf(target), func(w api.Rule) bool { return ownerOf(w).UID == p.Owner.UID && covers(w, r) })
+		ours := slices.ContainsFunc(rulesOf(target), func(w api.Rule) bool { return belongsTo(w, p.Owner.UID) && covers(w, r) })
 		allowed := slices.ContainsFunc(p.listsOf(subnet), func(l api.SecurityList) bool {
 			return slices.ContainsFunc(rulesOf(l), func(w api.Rule) bool { return covers(w, r) && ownerOf(w).UID == "" })
 		})

@@ -108,6 +108,11 @@ func ownerOf(w api.Rule) cloud.Owner {
 	return owner
 }
 
+// belongsTo spares parsing the marks of other Services, which fill most of a shared list.
+func belongsTo(w api.Rule, uid string) bool {
+	return strings.Contains(w.Description, uid) && ownerOf(w).UID == uid
+}
+
 // reaches reports whether the rule lets anyone use the port.
 func reaches(w api.Rule, protocol corev1.Protocol, port int) bool {
 	to := optionsOf(w).Destination
@@ -151,7 +156,7 @@ type edit struct {
 func editOf(have []api.Rule, uid string, want []rule, keepAll bool) (e edit) {
 	kept := map[rule]bool{}
 	for _, w := range have {
-		if ownerOf(w).UID != uid {
+		if !belongsTo(w, uid) {
 			continue
 		}
 		if r := ruleOf(w); keepAll || !kept[r] && slices.Contains(want, r) {

@@ -108,7 +108,7 @@ func merged(l api.SecurityList, changes []*listChange) (_ api.ListRules, changed
 		}
 		changed = true
 		if !change.keepAll {
-			ours := func(w api.Rule) bool { return ownerOf(w).UID == uid }
+			ours := func(w api.Rule) bool { return belongsTo(w, uid) }
 			l.Ingress, l.Egress = slices.DeleteFunc(slices.Clone(l.Ingress), ours), slices.DeleteFunc(slices.Clone(l.Egress), ours)
 			e = editOf(nil, uid, change.want, false)
 		}

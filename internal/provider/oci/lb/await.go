@@ -21,13 +21,18 @@ const (
 
 var errNotShown = errors.New("the cloud reported success but does not show the change, so it may not support it")
 
-// pause grows with the wait, to a quarter of it and at most four polls.
-func (b *Balancers) pause(since time.Time) time.Duration {
-	return min(max(b.timing.Poll, time.Since(since)/4), 4*b.timing.Poll)
+// pause grows with the wait, to a quarter of it and at most four polls. It starts longer for a queued change of
+// backends, which takes effect whether or not anyone looks.
+func (b *Balancers) pause(w work) time.Duration {
+	least := b.timing.Poll
+	if w.queues {
+		least *= 2
+	}
+	return min(max(least, time.Since(w.sent)/4), 4*b.timing.Poll)
 }
 
 func (b *Balancers) waitFor(w work) *cloud.Pending {
-	return &cloud.Pending{What: "the cloud to " + cmp.Or(w.step, "finish work request "+w.id), After: b.pause(w.sent), Paced: true}
+	return &cloud.Pending{What: "the cloud to " + cmp.Or(w.step, "finish work request "+w.id), After: b.pause(w), Paced: true}
 }
 
 // await looks after a target's work requests, and returns the wait for the first that has not ended. It never blocks.
@@ -39,7 +44,7 @@ func (p *planner) await(ctx context.Context, target string, in scope) (*cloud.Pe
 		// A release must know for sure, and a listing may lag.
 		byListing := w.shows != nil && !p.snapshot.Release && p.ledger.crowded()
 		if byListing {
-			if _, err := p.census.Sync(ctx, in, time.Now().Add(-p.pause(w.sent)*3/4)); err != nil {
+			if _, err := p.census.Sync(ctx, in, time.Now().Add(-p.pause(w)*3/4)); err != nil {
 				return nil, err
 			}
 		}
