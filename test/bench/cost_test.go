@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/calls"
 )
 
 // frequentRefresh spares a test the manifest's five seconds between refreshes of the Nodes.
@@ -29,6 +29,32 @@ func TestRestartWhenConvergedWritesNothingAndReadsLittle(t *testing.T) {
 	s := newStage(t, tenNodes, hawser(frequentRefresh), timings{})
 	servicesAtOnce(s)
 	oneMoreNode(s)
+	requireCheapRestart(s, 40)
+}
+
+func TestServicesOnOCITakeFewCalls(t *testing.T) {
+	s := newStage(t, tenInstances, hawser(frequentRefresh), timings{})
+	// A busy machine adds reads, since they have a greatest age, and splits the shared writes of the security lists.
+	got := servicesAtOnce(s)
+	require.Equal(t, manyServices, count(got.calls, func(call calls.Call) bool { return call.Write && call.Service == "lb" }), got.byOperation())
+	require.LessOrEqual(t, got.writes(), 3*manyServices, got.byOperation())
+	require.LessOrEqual(t, got.reads()-count(got.calls, s.cloud.refreshes), 3*manyServices, got.byOperation())
+
+	got = oneMoreNode(s)
+	require.Equal(t, manyServices*len(ports), got.writes(), got.byOperation())
+	require.LessOrEqual(t, got.reads()-count(got.calls, s.cloud.refreshes), 2*manyServices, got.byOperation())
+
+	requireCheapRestart(s, 50)
+}
+
+func TestNewNodesInAPrivateSubnetOnOCIShareTheirReads(t *testing.T) {
+	got := newNodes(newStage(t, privateSubnet, hawser(), timings{}))
+	require.LessOrEqual(t, len(got.calls), 60, got.byOperation())
+}
+
+// requireCheapRestart needs a contender with frequentRefresh.
+func requireCheapRestart(s *stage, reads int) {
+	t := s.t
 	s.stop()
 	// The condition's return shows that the new process has been through a Service.
 	for name := range s.backends {
@@ -38,11 +64,11 @@ func TestRestartWhenConvergedWritesNothingAndReadsLittle(t *testing.T) {
 	got := s.measure(func() {
 		s.start()
 		s.await("a sync of every Service", s.verifyConditions)
-		// The manifest's flags make six in the 30 seconds that the benchmark watches.
+		// The flags of Huawei's manifest make six in the 30 seconds that the benchmark watches.
 		s.awaitRefreshes(6)
 	})
 	require.Zero(t, got.writes(), got.byOperation())
-	require.LessOrEqual(t, got.reads(), 40, got.byOperation())
+	require.LessOrEqual(t, got.reads(), reads, got.byOperation())
 }
 
 func TestPollingExhaustsQuota(t *testing.T) {
@@ -50,7 +76,7 @@ func TestPollingExhaustsQuota(t *testing.T) {
 	s := newStage(t, setting{cloud: huawei{}, nodes: 1}, hawser(frequentRefresh, "--kube-api-qps=500", "--kube-api-burst=1000"), timings{})
 	s.Cloud.SetRateLimit(5)
 	// A busy machine might never reach the limit.
-	s.Cloud.Inject(sim.Fault{Service: "elb", Status: http.StatusTooManyRequests, Times: 1})
+	s.Cloud.Inject(calls.Fault{Service: "elb", Status: http.StatusTooManyRequests, Times: 1})
 
 	s.register(s.addServers(nodes - 1))
 	s.await("the Nodes", s.verify)
@@ -62,7 +88,7 @@ func TestPollingExhaustsQuota(t *testing.T) {
 	s.awaitRefreshes(3)
 
 	all := result{calls: s.Cloud.Calls()}
-	serverReads := count(all.calls, func(call sim.Call) bool { return call.Service == "ecs" })
+	serverReads := count(all.calls, func(call calls.Call) bool { return call.Service == "ecs" })
 	require.Less(t, serverReads, nodes/3, "servers are listed and cached:\n%s", all.byOperation())
 	require.Positive(t, all.refused())
 	// A caller that kept its pace would be refused by an instant cloud hundreds of times a second.
@@ -71,8 +97,8 @@ func TestPollingExhaustsQuota(t *testing.T) {
 	// The two differ while a call is under way.
 	s.await("the metric to agree with the cloud", func() error {
 		counted, refused := s.countedCalls()
-		if calls := s.Cloud.Calls(); counted != len(calls) || refused != count(calls, throttled) {
-			return fmt.Errorf("it has %d calls with %d throttled, and the cloud %d with %d", counted, refused, len(calls), count(calls, throttled))
+		if made := s.Cloud.Calls(); counted != len(made) || refused != count(made, throttled) {
+			return fmt.Errorf("it has %d calls with %d throttled, and the cloud %d with %d", counted, refused, len(made), count(made, throttled))
 		}
 		return nil
 	})
