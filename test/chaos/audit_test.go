@@ -2,179 +2,120 @@ package chaos
 
 import (
 	"fmt"
-	"net/netip"
 	"path"
 	"reflect"
 	"slices"
-	"strings"
+	"time"
 
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/calls"
 )
 
-// entry is one cloud object. Its owner is whoever was acting when it appeared, so no mark is trusted.
-type entry struct {
-	kind string
-	// settings points to the object without its children, and without what changes by itself.
-	settings any
-	owner    *service
-	// common is set for the cluster's security group, and the rules in it that no one Service holds.
-	common bool
-}
-
-// ledger is the cloud at one moment.
-type ledger struct {
-	sim.State
-	entries map[string]entry
-}
-
-func (l ledger) ownedBy(s *service) (kinds []string) {
-	for _, e := range l.entries {
-		if e.owner == s {
-			kinds = append(kinds, e.kind)
-		}
-	}
-	slices.Sort(kinds)
-	return kinds
-}
-
-// takeStock reads the cloud. What has appeared is the owner's, or with nil a stranger's.
-func (w *world) takeStock(owner *service) (before ledger) {
-	before, w.ledger = w.ledger, ledger{State: w.Cloud.State(), entries: make(map[string]entry, len(w.ledger.entries))}
-	state := w.ledger.State
-	book := func(id, kind string, settings any, common bool) {
-		e, known := before.entries[id]
-		if !known && common {
-			e.common = true
-		} else if !known {
-			e.owner = owner
-		}
-		e.kind, e.settings = kind, settings
-		w.ledger.entries[id] = e
-	}
-	for _, lb := range state.LoadBalancers {
-		lb.Listeners, lb.Pools, lb.Status = nil, nil, ""
-		if lb.EIP != nil {
-			lb.EIP = &sim.EIP{Address: lb.EIP.Address}
-		}
-		book(lb.ID, "load balancer", &lb, false)
-	}
-	for _, l := range state.Listeners {
-		l.Pool, l.IPGroup = nil, nil
-		book(l.ID, "listener", &l, false)
-	}
-	for i, p := range state.Pools {
-		book(p.ID, "pool", &state.Pools[i].PoolSettings, false)
-	}
-	for _, m := range state.Members {
-		book(m.ID, "member", m.Weight, false)
-	}
-	for i, m := range state.Monitors {
-		book(m.ID, "monitor", &state.Monitors[i], false)
-	}
-	for i, g := range state.IPGroups {
-		book(g.ID, "IP group", &state.IPGroups[i], false)
-	}
-	for i, c := range state.Certificates {
-		book(c.ID, "certificate", &state.Certificates[i], false)
-	}
-	for i, r := range state.DNATRules {
-		book(r.ID, "DNAT rule", &state.DNATRules[i].DNATSettings, false)
-	}
-	w.bookNetwork(owner, book)
-	return before
-}
-
-func (w *world) bookNetwork(owner *service, book func(id, kind string, settings any, common bool)) {
-	for _, e := range w.ledger.EIPs {
-		if slices.ContainsFunc(w.lent[:], func(lent sim.EIP) bool { return lent.ID == e.ID }) {
-			// The user lends it to be bound.
-			e.PortID = ""
-		}
-		book(e.ID, "EIP", [...]string{e.Alias, e.Bandwidth.Name, e.PortID}, false)
-	}
-	for _, g := range w.ledger.SecurityGroups {
-		book(g.ID, "security group", [...]string{g.Name, g.Description}, g.ByAPI)
-		for _, r := range g.Rules {
-			book(r.ID, "security rule", nil, g.ByAPI && (owner == nil || !strings.Contains(r.Description, string(owner.UID))))
-		}
-	}
-	for _, server := range w.ledger.Servers {
-		for _, nic := range server.NICs {
-			book(nic.ID, "interface", where(nic.SecurityGroupIDs, func(id string) bool { return !w.ledger.entries[id].common }), false)
-		}
-	}
+// act is a write, with what could be known when it was sent. It is judged by that, also if it takes effect later.
+type act struct {
+	operation string
+	by        *service
+	// asked is a copy of the Service, and eligible is set if it had a backend to send traffic to.
+	asked    service
+	eligible bool
+	// seen holds the Service's listeners.
+	seen map[string]listener
 }
 
 func (w *world) violate(format string, args ...any) {
 	w.violations = append(w.violations, fmt.Sprintf(format, args...))
 }
 
-// audit holds one cloud write to the promises.
-func (w *world) audit(call sim.Call) {
+// auditCall audits a write that the cloud has just accepted.
+func (w *world) auditCall(call calls.Call) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	s := w.acting
 	w.note("    %s %s", call.Operation, path.Base(call.Path))
+	s := w.acting
+	serving, _ := w.backends(s)
+	a := act{operation: call.Operation, by: s, asked: *s, eligible: len(serving) > 0}
+	a.asked.ports = slices.Clone(s.ports)
+	w.audit(a)
+	a.seen = w.ledger.listenersOf(s)
+	w.acts[time.Now().UnixNano()] = a
+}
+
+// auditEffect audits the write that was accepted at that time again, now that the cloud has finished with it.
+func (w *world) auditEffect(accepted time.Time, outcome string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	a := w.acts[accepted.UnixNano()]
+	w.note("    %s for %s ends: %s", a.operation, a.by.Name, outcome)
+	w.audit(a)
+}
+
+// audit holds what a write has changed to the promises.
+func (w *world) audit(a act) {
+	s := a.by
 	before := w.takeStock(s)
 	for id, was := range before.entries {
 		if is, exists := w.ledger.entries[id]; was.owner != s && !was.common && (!exists || !reflect.DeepEqual(was.settings, is.settings)) {
-			w.violate("%s for %s touched another's %s", call.Operation, s.Name, was.kind)
+			w.violate("%s for %s touched another's %s", a.operation, s.Name, was.kind)
 		}
 	}
-	for _, l := range w.ledger.Listeners {
-		if w.ledger.entries[l.ID].owner == s {
-			w.auditAccess(s, before, l)
-		}
+	w.auditHoldings(s)
+	were, are := before.listenersOf(s), w.ledger.listenersOf(s)
+	for id, is := range are {
+		w.auditAccess(a, were[id], is)
 	}
-	if s.deleted {
+	if a.asked.deleted {
 		return
 	}
-	if address := s.published(); answers(before.State, address) && !answers(w.ledger.State, address) {
-		w.violate("%s took the published address of %s away", call.Operation, s.Name)
+	_, answered := before.balancerAt(s.published())
+	if _, answers := w.ledger.balancerAt(s.published()); answered && !answers {
+		w.violate("%s took the published address of %s away", a.operation, s.Name)
 	}
-	for _, was := range before.Listeners {
-		if before.entries[was.ID].owner == s {
-			w.auditPort(s, was)
-		}
-	}
-}
-
-func answers(state sim.State, address netip.Addr) bool {
-	return address.IsValid() && slices.ContainsFunc(state.LoadBalancers, func(lb sim.LoadBalancer) bool {
-		return lb.VIP == address || lb.EIP != nil && lb.EIP.Address == address
-	})
-}
-
-// admitted returns the only ranges that a listener lets in, or nil if it is open.
-func admitted(l sim.Listener) []string {
-	if !l.AccessList.Enabled || l.AccessList.Type != "white" || l.IPGroup == nil {
-		return nil
-	}
-	return slices.Sorted(slices.Values(l.IPGroup.IPs()))
-}
-
-// auditAccess lets a restricted listener appear, or change whom it admits, only to the Service's ranges.
-func (w *world) auditAccess(s *service, before ledger, l sim.Listener) {
-	was, existed := first(before.Listeners, func(was sim.Listener) bool { return was.ID == l.ID })
-	if is := admitted(l); len(s.ranges) > 0 && !slices.Equal(is, s.ranges) && (!existed || !slices.Equal(is, admitted(was))) {
-		w.violate("port %d of %s admits %q (none is everyone), not %q", l.Port, s.Name, is, s.ranges)
+	for id, was := range were {
+		w.auditPort(a, was, are[id])
 	}
 }
 
-func takesTraffic(l sim.Listener) bool {
-	return l.Pool != nil && slices.ContainsFunc(l.Pool.Members, func(m sim.Member) bool { return m.Weight > 0 })
+func (w *world) auditHoldings(s *service) {
+	switch owned := w.ledger.ownedBy(s); {
+	case s.gone && len(owned) > 0:
+		w.violate("%s lost its finalizer and left %v behind", s.Name, owned)
+	case owned["load balancer"] > 1:
+		w.violate("%s has two load balancers", s.Name)
+	}
+}
+
+// auditAccess lets a restricted listener appear, or change whom it admits, only to the Service's ranges. was is empty for a new one.
+func (w *world) auditAccess(a act, was, is listener) {
+	ranges := a.asked.ranges
+	if len(ranges) == 0 {
+		return
+	}
+	fits := slices.Equal(is.admitted, ranges) || was.id != "" && slices.Equal(is.admitted, was.admitted)
+	if w.platform.rulesAdmit {
+		// Rules come and go in several calls, so they may pass through any state that lets no new stranger in.
+		fits = !slices.ContainsFunc(is.admitted, func(r string) bool { return !slices.Contains(ranges, r) && !slices.Contains(was.admitted, r) })
+	}
+	if !fits {
+		w.violate("%s: port %d of %s admits %q, not %q", a.operation, is.port, a.by.Name, is.admitted, ranges)
+	}
+	if was.id == "" && w.unenforceable(a.asked.wish) {
+		w.violate("port %d of %s was opened although nothing enforces its ranges", is.port, a.by.Name)
+	}
 }
 
 // auditPort requires that a port which is still wanted keeps a member. Only a change of protocol needs a gap.
-func (w *world) auditPort(s *service, was sim.Listener) {
-	p, wanted := s.portAt(was.Port)
-	serving, _ := w.backends(s)
-	if !wanted || s.protocol(p) != protocolOf(was) || !takesTraffic(was) || len(serving) == 0 || s.tampered {
+func (w *world) auditPort(a act, was, is listener) {
+	p, wanted := a.asked.portAt(was.port)
+	if !wanted || a.asked.protocol(p) != was.protocol || !was.takesTraffic() || !a.eligible || a.by.tampered {
 		return
 	}
-	if is, _ := first(w.ledger.Listeners, func(l sim.Listener) bool { return l.ID == was.ID }); !takesTraffic(is) {
-		w.violate("port %d of %s lost its last member although a backend is eligible", was.Port, s.Name)
+	if !is.takesTraffic() {
+		w.violate("port %d of %s lost its last member although a backend is eligible", was.port, a.by.Name)
+	}
+	proven := where(a.seen[was.id].members, func(m member) bool { return m.proven && m.port == p.nodePort })
+	stays := func(m member) bool {
+		return slices.ContainsFunc(is.members, func(other member) bool { return other.address == m.address && other.port == m.port })
+	}
+	if len(proven) > 0 && !slices.ContainsFunc(proven, stays) {
+		w.violate("port %d of %s lost all its healthy members before another had passed a probe", was.port, a.by.Name)
 	}
 }
-
-func protocolOf(l sim.Listener) string { return strings.TrimPrefix(l.Protocol, "TERMINATED_") }

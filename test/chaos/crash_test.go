@@ -1,7 +1,9 @@
 package chaos
 
 import (
+	"flag"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -11,10 +13,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/calls"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
+
+// Where most calls wait for a write to end, dying in one of them leaves the same behind as dying around that write.
+var polls = flag.Bool("polls", false, "interrupt reads also on the clouds whose writes are polled for")
 
 // scenario brings a world to the moment before the work that is interrupted.
 type scenario struct {
@@ -38,9 +43,13 @@ const visitors, others = "203.0.113.0/24", "198.51.100.0/24"
 
 // createRich asks for everything that the class can have.
 func createRich(w *world, c class) *service {
-	asked := wish{class: c, ports: []port{w.newPort(webPort), w.newPort(securePort)}, managed: true}
+	asked := wish{class: c, ports: []port{w.newPort(webPort), w.newPort(securePort)}, mode: allRules}
 	if c != dnat {
-		asked.public, asked.ranges, asked.secret = true, []string{visitors}, 1
+		asked.public, asked.ranges, asked.secret = c.ownsBalancer(), []string{visitors}, 1
+	}
+	if c == nlb {
+		// The other classes of its cloud cover security lists, the policy Cluster and new addresses.
+		asked.mode, asked.local, asked.pods, asked.named = groupRules, true, []pod{{node: "node-1"}, {node: "node-2"}}, true
 	}
 	return w.create(0, asked)
 }
@@ -49,31 +58,23 @@ func createRich(w *world, c class) *service {
 func editRich(w *world, c class) *service {
 	s := createRich(w, c)
 	w.drain()
-	s.ports = []port{w.newPort(securePort), w.newPort(udpPort)}
+	s.ports = []port{w.newPort(securePort), w.newPort(c.bases()[2])}
 	if c != dnat {
-		s.ranges, s.secret, s.leastConnections = []string{others, visitors}, 2, true
+		s.ranges, s.secret, s.otherAlgorithm = []string{others, visitors}, 2, true
+	}
+	// Where there are both, the rules move from lists to groups or back.
+	if modes := w.platform.modes(c); slices.Contains(modes, groupRules) {
+		s.mode = map[mode]mode{allRules: groupRules, groupRules: allRules}[s.mode]
 	}
 	w.Node("node-1").Excluded = cloud.ExcludedByLabel
 	w.apply(s)
 	return s
 }
 
-// adoptRich leaves a Service as cloud-provider-huaweicloud would.
+// adoptRich leaves a Service as the cloud's own controller would.
 func adoptRich(w *world, c class) *service {
 	s := createRich(w, c)
-	address := w.natEIP.Address
-	if c == dnat {
-		for _, p := range s.ports {
-			w.addRule(s.number(p), p.nodePort)
-		}
-	} else {
-		id, eip := w.addBalancer(c, "k8s_service_kubernetes_shop_"+s.Name, ""), w.addEIP("shop_"+s.Name)
-		require.NoError(w.T, w.Cloud.BindEIP(eip.ID, id))
-		for _, p := range s.ports {
-			w.addListener(id, s.Name, s.number(p), p.nodePort)
-		}
-		address = eip.Address
-	}
+	address := w.provider.bequeath(s)
 	s.Finalizers, s.Status.LoadBalancer.Ingress = []string{rig.Finalizer}, []corev1.LoadBalancerIngress{{IP: address.String()}}
 	w.takeStock(s)
 	return s
@@ -83,6 +84,7 @@ func adoptRich(w *world, c class) *service {
 type point struct {
 	operation string
 	nth       int
+	ways      []interruption
 }
 
 type interruption string
@@ -92,49 +94,71 @@ const (
 	killedAfter  interruption = "killed after"
 	// replyLost leaves the controller running, with listings that lag.
 	replyLost interruption = "reply lost"
+	// mishap is what can go wrong with this call on its cloud only.
+	mishap interruption = "mishap"
 )
 
 // trial is one scenario on one cloud.
 type trial struct {
 	scenario
-	profile sim.Profile
-	class   class
+	platform platform
+	class    class
 }
 
 func (tr trial) begin(t *testing.T) (*world, *service) {
-	w := newWorld(t, func(o *sim.Options) { o.Profile, o.ProvisionTime = tr.profile, 200*time.Millisecond })
+	w := newWorld(t, tr.platform, nil)
 	s := tr.prepare(w, tr.class)
-	w.Cloud.ResetCalls()
+	w.Simulator.ResetCalls()
 	return w, s
 }
 
-func (tr trial) record(t *testing.T) (calls []sim.Call) {
+// record runs the scenario undisturbed, and returns its calls.
+func (tr trial) record(t *testing.T) (points []point) {
 	synctest.Test(t, func(t *testing.T) {
 		w, s := tr.begin(t)
 		w.drain()
-		calls = w.Cloud.Calls()
+		counts := map[string]int{}
+		// The gateway turns away a path that this cloud lacks, so dying there is dying before the next call.
+		for _, call := range where(w.Simulator.Calls(), func(call calls.Call) bool { return call.Operation != "" }) {
+			counts[call.Operation]++
+			// A read changes nothing, so a controller that dies before it leaves the same behind as one that dies after.
+			ways := []interruption{killedBefore}
+			if !call.Write && tr.platform.asynchronous && !*polls {
+				continue
+			}
+			if call.Write {
+				ways = append(ways, killedAfter, replyLost)
+			}
+			if w.provider.mishapOf(call) != nil {
+				ways = append(ways, mishap)
+			}
+			points = append(points, point{call.Operation, counts[call.Operation], ways})
+		}
 		require.NotEmpty(t, w.Writes())
 		w.finish(s)
 	})
-	return calls
+	return points
 }
 
 func (tr trial) interrupt(t *testing.T, at point, how interruption, thenDelete bool) {
 	w, s := tr.begin(t)
 	var seen atomic.Int32
-	match := func(call sim.Call) bool { return call.Operation == at.operation && int(seen.Add(1)) == at.nth }
-	if how == replyLost {
+	match := func(call calls.Call) bool { return call.Operation == at.operation && int(seen.Add(1)) == at.nth }
+	switch how {
+	case mishap:
+		w.befall(match)
+	case replyLost:
 		w.lagLists()
-		w.inject(sim.Fault{Match: match, LoseReply: true})
-	} else {
+		w.inject(calls.Fault{Match: match, LoseReply: true})
+	default:
 		w.crashAt(match, how == killedAfter)
 	}
-	for pause := time.Second; ; pause *= 2 {
+	for round := 0; ; round++ {
 		if w.sync(s); int(seen.Load()) >= at.nth {
 			break
 		}
 		require.True(t, s.due, "the run reaches the call")
-		time.Sleep(min(pause, 5*time.Minute))
+		w.backOff(round)
 	}
 	if thenDelete {
 		w.end()
@@ -150,10 +174,13 @@ func (w *world) finish(s *service) {
 		w.rest()
 		const probesPassed = 3 * time.Minute
 		time.Sleep(probesPassed)
-		at, protocol, client := s.At(securePort), traffic.HTTP, traffic.From(w.T, w.Cloud.Network(), "203.0.113.7")
+		at, protocol, client := s.At(securePort), traffic.HTTP, traffic.From(w.T, w.Simulator.Network(), "203.0.113.7")
+		stranger := traffic.From(w.T, w.Simulator.Network(), "192.0.2.7")
 		if s.endsTLS() {
-			protocol, client = traffic.HTTPS, client.Trusting(w.certificate(s))
-			_, err := traffic.From(w.T, w.Cloud.Network(), "192.0.2.7").Trusting(w.certificate(s)).Ask(protocol, at)
+			protocol, client, stranger = traffic.HTTPS, client.Trusting(w.certificate(s)), stranger.Trusting(w.certificate(s))
+		}
+		if len(s.ranges) > 0 {
+			_, err := stranger.Ask(protocol, at)
 			require.Error(w.T, err, "a client outside the ranges is refused")
 		}
 		_, err := client.Ask(protocol, at)
@@ -162,34 +189,9 @@ func (w *world) finish(s *service) {
 	w.end()
 }
 
-func TestEveryCallCanBeInterrupted(t *testing.T) {
-	for _, profile := range []sim.Profile{sim.HuaweiCloud, sim.OTC} {
-		for _, c := range []class{shared, dedicated, dnat} {
-			for _, sc := range scenarios {
-				t.Run(fmt.Sprint(profile, "/", c, "/", sc.name), func(t *testing.T) {
-					t.Parallel()
-					trial{sc, profile, c}.run(t)
-				})
-			}
-		}
-	}
-}
-
 func (tr trial) run(t *testing.T) {
-	counts := map[string]int{}
-	for _, call := range tr.record(t) {
-		if call.Operation == "" {
-			// The gateway turns away a path that this cloud lacks, so dying there is dying before the next call.
-			continue
-		}
-		counts[call.Operation]++
-		at := point{call.Operation, counts[call.Operation]}
-		// A read changes nothing, so a controller that dies before it leaves the same behind as one that dies after.
-		ways := []interruption{killedBefore}
-		if call.Write {
-			ways = append(ways, killedAfter, replyLost)
-		}
-		for _, how := range ways {
+	for _, at := range tr.record(t) {
+		for _, how := range at.ways {
 			for _, ending := range []string{"delete", "converge"} {
 				if ending == "converge" && tr.name == "delete" {
 					continue
@@ -197,6 +199,22 @@ func (tr trial) run(t *testing.T) {
 				t.Run(fmt.Sprintf("%s %d,%s,%s", at.operation, at.nth, how, ending), func(t *testing.T) {
 					synctest.Test(t, func(t *testing.T) { tr.interrupt(t, at, how, ending == "delete") })
 				})
+			}
+		}
+	}
+}
+
+func TestEveryCallCanBeInterrupted(t *testing.T) {
+	for _, platforms := range providers {
+		for _, on := range platforms {
+			for _, c := range on.interrupted {
+				// Only Hawser has guests, so there are none to adopt.
+				for _, sc := range where(scenarios, func(sc scenario) bool { return sc.name != "adopt" || !c.lodges() }) {
+					t.Run(fmt.Sprint(on.name, "/", c, "/", sc.name), func(t *testing.T) {
+						t.Parallel()
+						trial{sc, on, c}.run(t)
+					})
+				}
 			}
 		}
 	}

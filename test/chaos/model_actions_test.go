@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/calls"
 )
 
 // roomy is a quota that no history reaches.
@@ -45,10 +45,17 @@ func (h *history) step() {
 
 func (h *history) disturb() { pick(h, h.restart, h.checkForDrift, h.checkForDrift, h.comeToRest)() }
 
-// comeToRest first corrects invalid annotations, since the cloud need not match a Service that is refused.
+// comeToRest first corrects what Hawser refuses or waits for, since the cloud need not match such a Service.
 func (h *history) comeToRest() {
 	for _, s := range h.present() {
 		s.invalid = false
+		if h.unenforceable(s.wish) {
+			h.changeMode(&s.wish)
+		}
+		// Backends that pass their probe stay until one of the new ones does, and that takes a pod.
+		if nodes, _ := h.backends(s); s.local && h.platform.probesFindPods && len(nodes) > 0 && !slices.ContainsFunc(nodes, s.runsOn) {
+			s.pods = append(s.pods, pod{node: nodes[0].Name})
+		}
 		h.apply(s)
 	}
 	h.rest()
@@ -69,8 +76,12 @@ func (h *history) createService() {
 	if slices.ContainsFunc(h.present(), func(s *service) bool { return s.slot == slot }) {
 		return
 	}
-	asked := wish{class: pick(h, shared, dedicated, guest, dnat), ports: []port{h.newPort(pick(h, webPort, securePort, udpPort))}}
-	asked.named = (asked.class == shared || asked.class == dedicated) && h.oneIn(5)
+	c := pick(h, h.platform.classes...)
+	asked := wish{class: c, ports: []port{h.newPort(pick(h, c.bases()...))}, named: c.ownsBalancer() && h.oneIn(5)}
+	if h.platform.rulesAdmit {
+		asked.mode = pick(h, h.platform.modes(c)...)
+	}
+	asked.public = !c.gainsPublicAddress() && c.ownsBalancer() && !asked.named && !h.oneIn(3)
 	asked.pods = []pod{{node: pick(h, h.Nodes...).Name}}
 	for range h.IntN(7) {
 		h.edit(&asked)
@@ -104,24 +115,35 @@ func (h *history) edit(w *wish) {
 		func() { h.togglePort(w) },
 		func() { i := h.IntN(len(w.ports)); w.ports[i] = h.newPort(w.ports[i].base) },
 		func() { w.local = !w.local },
-		func() { w.managed = !w.managed },
+		func() { h.changeMode(w) },
 		func() { w.invalid = !w.invalid && h.oneIn(2) },
 	}
 	if w.class != dnat {
 		ranges := func() { w.ranges = pick(h, nil, []string{visitors}, []string{others}, []string{others, visitors}) }
-		public := func() { w.public = w.class != guest && !w.named }
-		edits = append(edits, ranges, ranges, public, public,
-			func() { w.secret = h.IntN(3) },
-			func() { w.secret = 1 + h.IntN(2) },
-			func() { w.unprobed = !w.unprobed },
-			func() { w.leastConnections = !w.leastConnections },
-		)
+		edits = append(edits, ranges, ranges, func() { w.otherAlgorithm = !w.otherAlgorithm })
+	}
+	if w.class.endsTLS() {
+		edits = append(edits, func() { w.secret = h.IntN(3) }, func() { w.secret = 1 + h.IntN(2) })
+	}
+	if w.class.gainsPublicAddress() {
+		public := func() { w.public = !w.named }
+		edits = append(edits, public, public)
+	}
+	if w.class != dnat && h.platform.probesOptional {
+		edits = append(edits, func() { w.unprobed = !w.unprobed })
+	}
+	if h.platform.rulesAdmit {
+		edits = append(edits, func() { h.changeMode(w) })
 	}
 	pick(h, edits...)()
 }
 
+func (h *history) changeMode(w *wish) {
+	w.mode = pick(h, where(h.platform.modes(w.class), func(m mode) bool { return m != w.mode })...)
+}
+
 func (h *history) togglePort(w *wish) {
-	base := pick(h, webPort, securePort, udpPort)
+	base := pick(h, w.class.bases()...)
 	if rest := where(w.ports, func(p port) bool { return p.base != base }); len(rest) == len(w.ports) {
 		w.ports = slices.Concat(rest, []port{h.newPort(base)})
 	} else if len(rest) > 0 {
@@ -136,12 +158,13 @@ func (h *history) churnNodes() {
 	switch kind := h.IntN(5); {
 	case kind == 0 && len(h.Nodes) < most || len(h.Nodes) == 1:
 		h.joined++
-		h.note("a node joins: %s", h.AddNode(sim.ServerSpec{Name: fmt.Sprint("joined-", h.joined)}).Name)
+		h.note("joined-%d joins", h.joined)
+		h.provider.join(fmt.Sprint("joined-", h.joined))
 	case kind <= 1:
 		h.note("%s leaves", node.Name)
 		if h.oneIn(2) {
 			h.note("and its server is deleted")
-			require.NoError(h.T, h.Cloud.DeleteServer(node.ProviderID, sim.Gone))
+			require.NoError(h.T, h.provider.destroy(*node))
 		}
 		h.Nodes = slices.Delete(h.Nodes, i, i+1)
 	case kind == 2:
@@ -173,25 +196,54 @@ func (h *history) churnPods() {
 	h.note("pods of %s: %+v", s.Name, s.pods)
 }
 
+// change is something that a person could do in the console.
+type change struct {
+	what string
+	do   func()
+}
+
+// tamper changes one of a Service's objects. It never removes an object's last mark, which would make it another's.
+func (h *history) tamper() {
+	s := h.living()
+	if s == nil {
+		return
+	}
+	h.takeStock(nil)
+	changes := h.provider.changes(h, s)
+	if len(changes) == 0 {
+		return
+	}
+	c := pick(h, changes...)
+	h.note("console, on %s: %s", s.Name, c.what)
+	c.do()
+	s.tampered = true
+	h.takeStock(s)
+}
+
 // fail arms a fault for some of the calls to come.
 func (h *history) fail() {
-	scope := pick(h, "", "", "List", "Show", "Create", "Create", "Delete", "Update")
-	match := func(call sim.Call) bool { return strings.Contains(call.Operation, scope) }
+	scope := pick(h, append([]string{"", "", "List"}, h.platform.verbs...)...)
+	match := func(call calls.Call) bool { return strings.Contains(call.Operation, scope) }
 	skip := h.IntN(4)
 	if scope == "" || scope == "List" {
 		skip = h.IntN(16)
 	}
+	if h.platform.asynchronous && h.oneIn(4) {
+		h.note("mishap in a %q call", scope)
+		h.befall(func(call calls.Call) bool { return match(call) && h.provider.mishapOf(call) != nil })
+		return
+	}
 	if h.oneIn(5) {
 		var seen atomic.Int32
 		after := h.oneIn(2)
-		h.crashAt(func(call sim.Call) bool { return match(call) && int(seen.Add(1)) == skip+1 }, after)
+		h.crashAt(func(call calls.Call) bool { return match(call) && int(seen.Add(1)) == skip+1 }, after)
 		h.note("crash in %q call %d, after it: %t", scope, skip+1, after)
 		return
 	}
 	fault := pick(h,
-		sim.Fault{Status: http.StatusTooManyRequests}, sim.Fault{Status: http.StatusInternalServerError}, sim.Fault{Status: http.StatusServiceUnavailable},
-		sim.Fault{Status: http.StatusUnauthorized}, sim.Fault{Status: http.StatusNotFound}, sim.Fault{Hang: true},
-		sim.Fault{LoseReply: true}, sim.Fault{LoseReply: true}, sim.Fault{LoseReply: true, Status: http.StatusGatewayTimeout},
+		calls.Fault{Status: http.StatusTooManyRequests}, calls.Fault{Status: http.StatusInternalServerError}, calls.Fault{Status: http.StatusServiceUnavailable},
+		calls.Fault{Status: http.StatusUnauthorized}, calls.Fault{Status: http.StatusNotFound}, calls.Fault{Hang: true},
+		calls.Fault{LoseReply: true}, calls.Fault{LoseReply: true}, calls.Fault{LoseReply: true, Status: http.StatusGatewayTimeout},
 	)
 	fault.Match, fault.Skip, fault.Times = match, skip, pick(h, 1, 1, 1, 3, 9)
 	h.inject(fault)
@@ -205,16 +257,7 @@ func (h *history) degrade() {
 		h.note("all faults end")
 		h.heal()
 	case 1:
-		quota := pick(h,
-			func(n int) sim.Quotas { return sim.Quotas{LoadBalancers: n} }, func(n int) sim.Quotas { return sim.Quotas{Listeners: n} },
-			func(n int) sim.Quotas { return sim.Quotas{Pools: n} }, func(n int) sim.Quotas { return sim.Quotas{Members: n} },
-			func(n int) sim.Quotas { return sim.Quotas{IPGroups: n} }, func(n int) sim.Quotas { return sim.Quotas{Certificates: n} },
-			func(n int) sim.Quotas { return sim.Quotas{EIPs: n} }, func(n int) sim.Quotas { return sim.Quotas{SecurityGroups: n} },
-			func(n int) sim.Quotas { return sim.Quotas{DNATRulesPerGateway: n} },
-		)
-		h.note("quota used up: %+v", quota(1))
-		h.Cloud.SetQuotas(quota(1))
-		h.cures = append(h.cures, func() { h.Cloud.SetQuotas(quota(roomy)) })
+		h.provider.hinder(h)
 	default:
 		h.note("listings lag")
 		h.lagLists()

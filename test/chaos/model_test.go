@@ -6,11 +6,8 @@ import (
 	"os"
 	"runtime/debug"
 	"testing"
-	"time"
 
 	"pgregory.net/rapid"
-
-	sim "hawser.io/hawser/internal/sandbox/huawei"
 )
 
 func TestMain(m *testing.M) {
@@ -46,24 +43,25 @@ func (r reporter) Name() string { return r.T.Name() }
 
 func TestRandomHistoriesKeepThePromises(t *testing.T) {
 	const fewestSteps, mostSteps = 32, 34
-	rapid.Check(t, func(rt *rapid.T) {
-		seed := rapid.Uint64().Draw(rt, "seed")
-		// Each step seeds its own choices, since rapid favours small numbers and the actions should be evenly
-		// spread. An idle step lets a failing history shrink to the steps that matter.
-		steps := rapid.SliceOfN(rapid.Uint64(), fewestSteps, mostSteps).Draw(rt, "steps")
-		rapid.SyncTest(rt, func(rt *rapid.T) { play(reporter{rt, outer{t}}, seed, steps) })
-	})
+	for name, platforms := range providers {
+		t.Run(name, func(t *testing.T) {
+			rapid.Check(t, func(rt *rapid.T) {
+				seed := rapid.Uint64().Draw(rt, "seed")
+				// Each step seeds its own choices, since rapid favours small numbers and the actions should be evenly
+				// spread. An idle step lets a failing history shrink to the steps that matter.
+				steps := rapid.SliceOfN(rapid.Uint64(), fewestSteps, mostSteps).Draw(rt, "steps")
+				rapid.SyncTest(rt, func(rt *rapid.T) { play(reporter{rt, outer{t}}, platforms, seed, steps) })
+			})
+		})
+	}
 }
 
 const idle = 0
 
-func play(t testing.TB, seed uint64, steps []uint64) {
+func play(t testing.TB, platforms []platform, seed uint64, steps []uint64) {
 	h := &history{Rand: rand.New(rand.NewPCG(seed, 0))}
-	h.world = newWorld(t, func(o *sim.Options) {
-		o.Seed, o.Profile = h.Int64(), pick(h, sim.HuaweiCloud, sim.OTC)
-		o.MaxPageSize, o.ProvisionTime = pick(h, 0, 0, 0, 4), pick(h, 0, 0, 300*time.Millisecond, 20*time.Second)
-	})
-	h.note("%s", h.Cloud.Profile())
+	h.world = newWorld(t, pick(h, platforms...), h)
+	h.note("%s", h.platform.name)
 	h.createService()
 	for i, step := range steps {
 		if step != idle {

@@ -4,25 +4,13 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"hawser.io/hawser/internal/cloud"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/test/rig"
-)
-
-type class string
-
-const (
-	shared    class = "shared"
-	dedicated class = "dedicated"
-	dnat      class = "dnat"
-	// guest is a Service on another's load balancer, which it names in elb.id.
-	guest class = "guest"
 )
 
 // The ports of a Service. Its slot is added to each, so that Services can share an address.
@@ -30,9 +18,23 @@ const (
 	webPort    = 80
 	securePort = 443
 	udpPort    = 53
+	// sparePort takes the place of udpPort in a class that carries no UDP.
+	sparePort = 8000
 )
 
 type port struct{ base, nodePort int }
+
+// mode says which security rules Hawser is to write.
+type mode string
+
+const (
+	noRules    mode = ""
+	allRules   mode = "All"
+	frontRules mode = "Frontend"
+	groupRules mode = "NSG"
+)
+
+const everyone = "0.0.0.0/0"
 
 type pod struct {
 	node    string
@@ -43,13 +45,15 @@ type pod struct {
 type wish struct {
 	class class
 	ports []port
-	// public asks for a new EIP, and named for the one that the user keeps for the slot.
+	// public asks for a new public address, and named for the one that the user keeps for the slot.
 	public, named bool
 	ranges        []string
 	// secret numbers the certificate of the secure port from 1. With 0 that port is plain TCP.
-	secret                   int
-	unprobed, local, managed bool
-	leastConnections         bool
+	secret          int
+	mode            mode
+	unprobed, local bool
+	// otherAlgorithm asks for the second of the class's algorithms.
+	otherAlgorithm bool
 	// invalid gives an annotation a value that Hawser refuses.
 	invalid bool
 	pods    []pod
@@ -81,7 +85,7 @@ func (p port) transport() corev1.Protocol {
 
 // protocol is that of the port's listener.
 func (s *service) protocol(p port) string {
-	if p.base == securePort && s.secret > 0 {
+	if p.base == securePort && s.secret > 0 && s.class.endsTLS() {
 		return "HTTPS"
 	}
 	return string(p.transport())
@@ -92,10 +96,19 @@ func (s *service) portAt(number int) (port, bool) {
 }
 
 func (s *service) algorithm() string {
-	if s.leastConnections {
-		return "LEAST_CONNECTIONS"
+	usual, other := s.class.algorithms()
+	if s.otherAlgorithm {
+		return other
 	}
-	return "ROUND_ROBIN"
+	return usual
+}
+
+// clients are the ranges that may connect.
+func (s *service) clients() []string {
+	if len(s.ranges) == 0 {
+		return []string{everyone}
+	}
+	return s.ranges
 }
 
 func (s *service) healthPort() int { return 32000 + s.slot }
@@ -126,56 +139,37 @@ func (w *world) apply(s *service) {
 		s.Spec.ExternalTrafficPolicy, s.Spec.HealthCheckNodePort = corev1.ServiceExternalTrafficPolicyLocal, int32(s.healthPort())
 	}
 	clear(s.Annotations)
-	s.Annotate("elb.class", string(s.class), "hawser.io/manage-security-group", strconv.FormatBool(s.managed))
-	if s.class == dnat {
-		s.Annotate("natgateway.id", w.gateway).Spec.LoadBalancerIP = w.natEIP.Address.String()
-	} else {
-		w.applyBalancer(s)
-	}
-	if s.invalid {
-		s.Annotate("hawser.io/manage-security-group", "perhaps")
-	}
-}
-
-func (w *world) applyBalancer(s *service) {
 	s.Spec.LoadBalancerSourceRanges = s.ranges
-	s.Annotate("elb.lb-algorithm", s.algorithm())
-	if s.class == dedicated && w.Cloud.Profile() == sim.OTC {
-		// This cloud gives a load balancer its layers only at creation, and a port may become HTTPS later.
-		s.Annotate("elb.l4-flavor-id", w.Cloud.FlavorID("L4"), "elb.l7-flavor-id", w.Cloud.FlavorID("L7"))
-	}
-	switch {
-	case s.class == guest:
-		s.Unannotate("elb.class").Annotate("elb.id", w.host)
-	case s.named:
-		s.Annotate("elb.eip-id", w.lent[s.slot].ID)
-	case s.public:
-		s.Annotate("elb.eip-auto-create-option", rig.PublicIP)
-	}
-	if s.unprobed {
-		s.Annotate("elb.health-check-flag", "off")
-	}
 	if s.endsTLS() {
-		s.Annotate("elb.protocol-port", fmt.Sprint("https:", securePort+s.slot), "hawser.io/tls-secret", s.Name)
 		c := w.certificate(s)
-		w.Secrets[s.Name] = cloud.Secret{Type: corev1.SecretTypeTLS, Data: map[string][]byte{corev1.TLSCertKey: c.Chain, corev1.TLSPrivateKeyKey: c.Key}}
+		secret := cloud.Secret{Type: corev1.SecretTypeTLS, Data: map[string][]byte{corev1.TLSCertKey: c.Chain, corev1.TLSPrivateKeyKey: c.Key}}
+		w.Secrets[s.Name], w.Secrets[s.Namespace+"/"+s.Name] = secret, secret
 	}
+	w.provider.spell(s)
 }
 
 func (s *service) endsTLS() bool {
-	return s.class != dnat && slices.ContainsFunc(s.ports, func(p port) bool { return s.protocol(p) == "HTTPS" })
+	return slices.ContainsFunc(s.ports, func(p port) bool { return s.protocol(p) == "HTTPS" })
+}
+
+func (s *service) runsOn(n cloud.Node) bool {
+	return slices.ContainsFunc(s.pods, func(p pod) bool { return p.node == n.Name })
+}
+
+// unenforceable reports whether nothing would keep others than the Service's ranges out.
+func (w *world) unenforceable(asked wish) bool {
+	return w.platform.rulesAdmit && asked.mode == noRules && len(asked.ranges) > 0
 }
 
 // backends returns the nodes that should take the Service's traffic, and those that only finish what they have.
 func (w *world) backends(s *service) (serving, leaving []cloud.Node) {
-	nodes := where(w.Nodes, func(n cloud.Node) bool {
-		return n.Excluded == "" && (!s.local || slices.ContainsFunc(s.pods, func(p pod) bool { return p.node == n.Name }))
-	})
+	followsPods := s.local && !w.platform.probesFindPods
+	nodes := where(w.Nodes, func(n cloud.Node) bool { return n.Excluded == "" && (!followsPods || s.runsOn(n)) })
 	if ready := where(nodes, func(n cloud.Node) bool { return n.Ready }); len(ready) > 0 && (s.unprobed || s.class == dnat) {
 		nodes = ready
 	}
 	for _, n := range nodes {
-		if s.local && !slices.Contains(s.pods, pod{node: n.Name}) {
+		if followsPods && !slices.Contains(s.pods, pod{node: n.Name}) {
 			leaving = append(leaving, n)
 		} else {
 			serving = append(serving, n)

@@ -3,10 +3,11 @@ package chaos
 import (
 	"context"
 	"fmt"
-	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"hawser.io/hawser/internal/cloud"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/calls"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -28,13 +29,14 @@ const (
 	driftPeriod = time.Minute
 )
 
-// world is a cluster in a project that others use too. It plays the core, and audits every cloud write.
+// world is a cluster in an account that others use too. It plays the core, and audits every cloud write.
 type world struct {
-	*rig.Rig
-	// These are the user's: a load balancer and a gateway to share, and for each slot an EIP.
-	host, gateway string
-	natEIP        sim.EIP
-	lent          [slots]sim.EIP
+	*rig.Cluster
+	platform platform
+	provider provider
+	// These are the user's: a load balancer to share for each class of guest, and for each slot a public address.
+	hosts map[class]string
+	lent  [slots]netip.Addr
 
 	services     []*service
 	certificates map[int]traffic.Certificate
@@ -47,111 +49,31 @@ type world struct {
 
 	mu sync.Mutex
 	// acting is the Service being synced, or the one for which the console makes something.
-	acting     *service
+	acting *service
+	// acts holds the writes by their time, for the sake of those that take effect later.
+	acts       map[int64]act
 	ledger     ledger
 	violations []string
 	trace      []string
 }
 
-func newWorld(t testing.TB, tune func(*sim.Options)) *world {
-	w := &world{Rig: rig.NewVirtual(t, tune), certificates: map[int]traffic.Certificate{}, nodePort: 30000}
+func newWorld(t testing.TB, on platform, h *history) *world {
+	w := &world{platform: on, certificates: map[int]traffic.Certificate{}, nodePort: 30000, acts: map[int64]act{}}
+	w.provider = on.open(t, w, h)
 	for i := range w.Nodes {
 		w.Nodes[i].InternalIPs = w.Nodes[i].InternalIPs[:1]
 	}
 	w.ctx, w.kill = context.WithCancel(context.Background())
-	w.furnish()
 	w.takeStock(nil)
-	w.Cloud.OnWrite(w.audit)
+	w.Simulator.OnWrite(w.auditCall)
 	t.Cleanup(func() {
 		if w.kill(); t.Failed() {
 			var tree strings.Builder
-			w.Cloud.Tree(&tree)
+			w.Simulator.Tree(&tree)
 			t.Log("\n" + strings.Join(w.trace, "\n") + "\n" + tree.String())
 		}
 	})
 	return w
-}
-
-// furnish makes what belongs to others. Much of it resembles what the Service shop/web-0 would have.
-func (w *world) furnish() {
-	const name = "k8s_service_kubernetes_shop_web-0"
-	const twinMark = "hawser/v1 cluster=cluster-2 uid=99999999-0000-4000-8000-000000000000 service=shop/web-0"
-	w.host = w.addBalancer(dedicated, name, "")
-	require.NoError(w.T, w.Cloud.BindEIP(w.addEIP("shop_web-0").ID, w.host))
-	group := w.post("ipgroups", `{"name":%q,"ip_list":[{"ip":"192.0.2.0/24"}]}`, name)
-	listener := w.addListener(w.host, "ssh", 22, 2222)
-	w.put("listeners", listener, `{"ipgroup":{"ipgroup_id":%q,"enable_ipgroup":true,"type":"white"}}`, group)
-	w.post("listeners", `{"loadbalancer_id":%q,"name":"web-0_TCP_8080","description":%q,"protocol":"TCP","protocol_port":8080}`, w.host, twinMark)
-	w.addBalancer(dedicated, name, twinMark)
-	w.post("ipgroups", `{"name":%q,"description":%q,"ip_list":[{"ip":"192.0.2.0/24"}]}`, name, twinMark)
-	_, err := w.Cloud.AddSecurityGroup("hawser-cluster-1")
-	require.NoError(w.T, err)
-	gateway, err := w.Cloud.AddNATGateway("gateway", "")
-	require.NoError(w.T, err)
-	w.gateway, w.natEIP = gateway.ID, w.addEIP("gateway")
-	w.addRule(22, 2222)
-	for i := range w.lent {
-		w.lent[i] = w.addEIP(fmt.Sprint("shop_web-", i))
-	}
-}
-
-func (w *world) post(collection, format string, args ...any) string {
-	return w.Console(http.MethodPost, "/v3/{p}/elb/"+collection, keyOf(collection), fmt.Sprintf(format, args...))
-}
-
-func (w *world) put(collection, id, format string, args ...any) {
-	w.Console(http.MethodPut, "/v3/{p}/elb/"+collection+"/"+id, keyOf(collection), fmt.Sprintf(format, args...))
-}
-
-func keyOf(collection string) string {
-	return strings.TrimSuffix(collection[strings.LastIndex(collection, "/")+1:], "s")
-}
-
-// path picks the spelling of a path that differs between the clouds.
-func (w *world) path(huawei, otc string) string {
-	if w.Cloud.Profile() == sim.OTC {
-		return otc
-	}
-	return huawei
-}
-
-func (w *world) addBalancer(c class, name, description string) string {
-	subnet := w.Cloud.DefaultSubnet()
-	if c == shared {
-		return w.Console(http.MethodPost, w.path("/v2/{p}/elb/loadbalancers", "/v2.0/lbaas/loadbalancers"), "loadbalancer",
-			fmt.Sprintf(`{"name":%q,"description":%q,"vip_subnet_id":%q}`, name, description, subnet.IPv4SubnetID))
-	}
-	return w.post("loadbalancers", `{"name":%q,"description":%q,"vpc_id":%q,"availability_zone_list":[%q],"vip_subnet_cidr_id":%q,"l4_flavor_id":%q,"l7_flavor_id":%q}`,
-		name, description, subnet.VPCID, w.Cloud.Zones()[0], subnet.IPv4SubnetID, w.Cloud.FlavorID("L4"), w.Cloud.FlavorID("L7"))
-}
-
-// addListener makes a port with one member, under the names that cloud-provider-huaweicloud gives.
-func (w *world) addListener(balancerID, service string, number, nodePort int) string {
-	name := fmt.Sprint(service, "_TCP_", number)
-	listener := w.post("listeners", `{"name":%q,"loadbalancer_id":%q,"protocol":"TCP","protocol_port":%d}`, name, balancerID, number)
-	w.addMember(w.post("pools", `{"name":"pl_%s","listener_id":%q,"protocol":"TCP","lb_algorithm":"ROUND_ROBIN"}`, name, listener), nodePort)
-	return listener
-}
-
-func (w *world) addMember(poolID string, nodePort int) {
-	w.post("pools/"+poolID+"/members", `{"address":%q,"protocol_port":%d,"subnet_cidr_id":%q}`, w.Nodes[0].InternalIPs[0], nodePort, w.Cloud.DefaultSubnet().IPv4SubnetID)
-}
-
-func (w *world) addEIP(bandwidthName string) sim.EIP {
-	var reply struct {
-		EIP sim.EIP `json:"publicip"`
-	}
-	require.NoError(w.T, w.Cloud.Console(http.MethodPost, "vpc", "/v1/{p}/publicips",
-		fmt.Sprintf(`{"publicip":{"type":"5_bgp"},"bandwidth":{"share_type":"PER","size":5,"charge_mode":"traffic","name":%q}}`, bandwidthName), &reply))
-	return reply.EIP
-}
-
-// addRule makes a DNAT rule to node-1 as cloud-provider-huaweicloud does.
-func (w *world) addRule(number, nodePort int) {
-	w.Console(http.MethodPost, w.path("/v2/{p}/dnat_rules", "/v2.0/dnat_rules"), "dnat_rule", fmt.Sprintf(
-		`{"nat_gateway_id":%q,"floating_ip_id":%q,"protocol":"TCP","external_service_port":%d,"internal_service_port":%d,"port_id":%q,"description":%q}`,
-		w.gateway, w.natEIP.ID, number, nodePort, w.Cloud.State().Servers[0].NICs[0].ID,
-		`{"cluster_id":"","description":"It is auto-generated by cloud-provider-huaweicloud, do not modify!"}`))
 }
 
 func (w *world) certificate(s *service) traffic.Certificate {
@@ -166,9 +88,11 @@ func (w *world) newPort(base int) port {
 	return port{base, w.nodePort}
 }
 
+func uidOf(nth int) string { return fmt.Sprintf("%08d-0000-4000-8000-000000000000", nth) }
+
 func (w *world) create(slot int, asked wish) *service {
 	s := &service{Service: w.Service(fmt.Sprint("web-", slot)), wish: asked, slot: slot}
-	s.UID = types.UID(fmt.Sprintf("%08d-0000-4000-8000-000000000000", len(w.services)))
+	s.UID = types.UID(uidOf(len(w.services)))
 	w.services = append(w.services, s)
 	w.apply(s)
 	w.note("create %s: %+v", s.Name, asked)
@@ -208,11 +132,8 @@ func (w *world) sync(s *service) {
 		w.violate("the published address changed unasked, from %s to %s", before, after)
 	}
 	s.due = err != nil || len(plan.Steps) > 0 || plan.Watching
-	if s.gone = s.deleted && err == nil && len(plan.Steps) == 0; s.gone {
-		if left := w.ledger.ownedBy(s); len(left) > 0 {
-			w.violate("%s lost its finalizer and left %q behind", s.Name, left)
-		}
-	}
+	s.gone = s.deleted && err == nil && len(plan.Steps) == 0
+	w.auditHoldings(s)
 	require.Empty(w.T, w.violations)
 	if w.ctx.Err() != nil {
 		w.restart()
@@ -238,8 +159,8 @@ func (w *world) restart() {
 }
 
 // crashAt kills the controller in the first call that matches: before it takes effect, or after.
-func (w *world) crashAt(match func(sim.Call) bool, after bool) {
-	w.inject(sim.Fault{Times: 1, LoseReply: after, Match: func(call sim.Call) bool {
+func (w *world) crashAt(match func(calls.Call) bool, after bool) {
+	w.inject(calls.Fault{Times: 1, LoseReply: after, Match: func(call calls.Call) bool {
 		hit := match(call)
 		if hit {
 			w.kill()
@@ -248,11 +169,24 @@ func (w *world) crashAt(match func(sim.Call) bool, after bool) {
 	}})
 }
 
-func (w *world) inject(fault sim.Fault) { w.cures = append(w.cures, w.Cloud.Inject(fault)) }
+// befall lets the first call that matches meet with its mishap.
+func (w *world) befall(match func(calls.Call) bool) {
+	var struck atomic.Bool
+	w.inject(calls.Fault{Match: func(call calls.Call) bool {
+		if match(call) && !struck.Swap(true) {
+			mishap := w.provider.mishapOf(call)
+			w.note("    %s", mishap.what)
+			mishap.do()
+		}
+		return false
+	}})
+}
+
+func (w *world) inject(fault calls.Fault) { w.cures = append(w.cures, w.Simulator.Inject(fault)) }
 
 func (w *world) lagLists() {
-	w.Cloud.SetListLag(listLag)
-	w.cures = append(w.cures, func() { w.Cloud.SetListLag(0) })
+	w.Simulator.SetListLag(listLag)
+	w.cures = append(w.cures, func() { w.Simulator.SetListLag(0) })
 }
 
 func (w *world) heal() {
@@ -271,18 +205,22 @@ func (w *world) checkForDrift() {
 
 // drain works the queue off, with the core's back-off.
 func (w *world) drain() {
-	const rounds = 20
 	due := func(s *service) bool { return s.due && !s.gone }
-	for round := range rounds {
+	for round := range w.platform.rounds {
 		for _, s := range where(w.services, due) {
 			w.sync(s)
 		}
 		if !slices.ContainsFunc(w.services, due) {
 			return
 		}
-		time.Sleep(min(time.Second<<round, 5*time.Minute))
+		w.backOff(round)
 	}
 	require.FailNow(w.T, "the Services do not come to rest")
+}
+
+func (w *world) backOff(round int) {
+	const doublings = 9
+	time.Sleep(min(time.Second<<min(round, doublings), w.platform.longestPause))
 }
 
 // rest ends all faults. After one drift check the cloud must match the Services, and a second one must write nothing.
@@ -292,7 +230,7 @@ func (w *world) rest() {
 	time.Sleep(driftPeriod)
 	w.checkForDrift()
 	w.drain()
-	w.Cloud.ResetCalls()
+	w.Simulator.ResetCalls()
 	w.checkForDrift()
 	w.drain()
 	require.Empty(w.T, w.Writes(), "a further pass writes nothing")
@@ -309,5 +247,8 @@ func (w *world) end() {
 		w.remove(s)
 	}
 	w.drain()
-	require.Empty(w.T, w.Cloud.Leftovers())
+	// Work that is still under way may yet make something.
+	time.Sleep(driftPeriod)
+	require.Empty(w.T, w.violations)
+	require.Empty(w.T, w.Simulator.Leftovers())
 }

@@ -53,6 +53,8 @@ type Options struct {
 	CarriesTraffic func(name string) bool
 	// OmitBodies leaves Body and Reply out of the log of calls. OnWrite still sees them.
 	OmitBodies bool
+	// Key is the API key that the cloud starts with. Unless set, it is one that all clouds of the process share.
+	Key Key
 }
 
 // Cloud is one tenancy in one region. It is an http.Handler, and safe for concurrent use.
@@ -77,6 +79,7 @@ type Cloud struct {
 	cursors    map[netip.Prefix]netip.Addr
 	queues     map[string]*queue
 	workFaults []*WorkFault
+	workHooks  []func(WorkRequest)
 	receipts   map[receiptKey]receipt
 }
 
@@ -91,6 +94,9 @@ func New(opts Options) (*Cloud, error) {
 	}
 	opts.Region, opts.Domain = cmp.Or(opts.Region, "sandbox-1"), cmp.Or(opts.Domain, "oci.test")
 	opts.Second = cmp.Or(opts.Second, time.Second)
+	if opts.Key.PEM == "" {
+		opts.Key = defaultKey()
+	}
 	gate := newGate(opts)
 	c := &Cloud{
 		Watch: gate.Watch, gate: gate, opts: opts, plane: datapath.New(opts.Network, opts.ApplyLag), limits: maps.Clone(defaultLimits),
@@ -101,7 +107,7 @@ func New(opts Options) (*Cloud, error) {
 	c.compartments = []string{c.tenancy}
 	c.compartment = c.AddCompartment()
 	c.keys.reset()
-	c.AddKey(defaultKey())
+	c.AddKey(opts.Key)
 	if err := c.furnish(); err != nil {
 		c.Close()
 		return nil, err

@@ -26,9 +26,12 @@ var (
 )
 
 // NewKey makes a key that no cloud knows yet.
-func NewKey() Key {
-	// Neither call can fail for a key of this size.
-	private, _ := rsa.GenerateKey(rand.Reader, 2048)
+func NewKey() Key { return NewKeyOf(2048) }
+
+// NewKeyOf is NewKey with a size, which must be one that crypto/rsa allows.
+func NewKeyOf(bits int) Key {
+	// Neither call can fail for such a key.
+	private, _ := rsa.GenerateKey(rand.Reader, bits)
 	public, _ := x509.MarshalPKIXPublicKey(&private.PublicKey)
 	sum := md5.Sum(public)
 	return Key{PEM: encodePEM("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(private)), Fingerprint: withColons(sum[:]), private: private}
@@ -83,10 +86,10 @@ func (k *keyring) signer(keyID string) (signer, bool) {
 }
 
 // KeyPEM is the private half of the API key that the cloud starts with.
-func (c *Cloud) KeyPEM() string { return defaultKey().PEM }
+func (c *Cloud) KeyPEM() string { return c.opts.Key.PEM }
 
 // Fingerprint is that of the API key that the cloud starts with.
-func (c *Cloud) Fingerprint() string { return defaultKey().Fingerprint }
+func (c *Cloud) Fingerprint() string { return c.opts.Key.Fingerprint }
 
 func (c *Cloud) keyID(fingerprint string) string { return c.tenancy + "/" + c.user + "/" + fingerprint }
 

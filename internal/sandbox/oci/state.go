@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -20,22 +21,29 @@ type State struct {
 }
 
 // State returns a copy that shares nothing with the cloud.
-func (c *Cloud) State() State {
+func (c *Cloud) State() State { return copyOf(c.Glance()) }
+
+// Glance is State at a fraction of the cost, for a caller that changes none of the maps and slices in its resources.
+func (c *Cloud) Glance() State {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := copyOf(State{
-		Balancers: c.liveBalancers(), Deleted: where(c.balancers.all(), func(lb Balancer) bool { return lb.State == Deleted }),
+	return State{
+		Balancers: mapped(c.liveBalancers(), c.withHealth), Deleted: where(c.balancers.all(), func(lb Balancer) bool { return lb.State == Deleted }),
 		WorkRequests: c.work.all(), SecurityLists: c.lists.all(), SecurityGroups: mapped(c.groups.all(), c.describeGroup),
 		PublicIPs: c.publicIPs.all(), Instances: c.instances.all(), Subnets: c.subnets.all(),
-	})
-	for _, lb := range s.Balancers {
-		for _, set := range lb.BackendSets {
-			for i, b := range set.Backends {
-				set.Backends[i].Health = c.healthOf(lb, set, b)
-			}
-		}
 	}
-	return s
+}
+
+func (c *Cloud) withHealth(lb Balancer) Balancer {
+	lb.BackendSets = maps.Clone(lb.BackendSets)
+	for name, set := range lb.BackendSets {
+		set.Backends = slices.Clone(set.Backends)
+		for i, b := range set.Backends {
+			set.Backends[i].Health = c.healthOf(lb, set, b)
+		}
+		lb.BackendSets[name] = set
+	}
+	return lb
 }
 
 func (c *Cloud) liveBalancers() []Balancer {

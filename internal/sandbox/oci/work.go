@@ -52,6 +52,13 @@ func (c *Cloud) SetWorkTime(provision, update time.Duration) {
 	c.opts.ProvisionTime, c.opts.UpdateTime = provision, update
 }
 
+// OnWorkEnd runs hook whenever a work request that takes time has ended. The hook may use the cloud.
+func (c *Cloud) OnWorkEnd(hook func(WorkRequest)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.workHooks = append(c.workHooks, hook)
+}
+
 // An edit changes a copy of a load balancer, and nothing that the copy shares with the original. It may run twice.
 type edit func(*Balancer) error
 
@@ -159,9 +166,13 @@ func (c *Cloud) run(id string, jobs []job) {
 	q := &queue{jobs: jobs}
 	q.timer = time.AfterFunc(jobs[0].takes, func() {
 		c.mu.Lock()
-		defer c.mu.Unlock()
 		c.finish(id, q.jobs[0])
 		c.run(id, q.jobs[1:])
+		ended, hooks := c.work.rows[q.jobs[0].workID], c.workHooks
+		c.mu.Unlock()
+		for _, hook := range hooks {
+			hook(ended)
+		}
 	})
 	c.queues[id] = q
 }

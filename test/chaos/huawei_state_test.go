@@ -1,0 +1,172 @@
+package chaos
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+
+	"hawser.io/hawser/internal/cloud"
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+)
+
+func (w *huawei) read(owner *service, book booking) (balancers []balancer) {
+	w.state = w.Cloud.State()
+	state := w.state
+	for _, lb := range state.LoadBalancers {
+		lb.Listeners, lb.Pools, lb.Status = nil, nil, ""
+		if lb.EIP != nil {
+			lb.EIP = &sim.EIP{Address: lb.EIP.Address}
+		}
+		book(lb.ID, "load balancer", &lb, false)
+	}
+	for _, l := range state.Listeners {
+		l.Pool, l.IPGroup = nil, nil
+		book(l.ID, "listener", &l, false)
+	}
+	for i, p := range state.Pools {
+		book(p.ID, "pool", &state.Pools[i].PoolSettings, false)
+	}
+	for _, m := range state.Members {
+		book(m.ID, "member", m.Weight, false)
+	}
+	for i, m := range state.Monitors {
+		book(m.ID, "monitor", &state.Monitors[i], false)
+	}
+	for i, g := range state.IPGroups {
+		book(g.ID, "IP group", &state.IPGroups[i], false)
+	}
+	for i, c := range state.Certificates {
+		book(c.ID, "certificate", &state.Certificates[i], false)
+	}
+	for i, r := range state.DNATRules {
+		book(r.ID, "DNAT rule", &state.DNATRules[i].DNATSettings, false)
+	}
+	w.bookNetwork(owner, book)
+	for _, lb := range state.LoadBalancers {
+		balancers = append(balancers, w.describe(lb))
+	}
+	return balancers
+}
+
+func (w *huawei) bookNetwork(owner *service, book booking) {
+	for _, e := range w.state.EIPs {
+		if slices.Contains(w.lent[:], e.Address) {
+			// The user lends it to be bound.
+			e.PortID = ""
+		}
+		book(e.ID, "EIP", [...]string{e.Alias, e.Bandwidth.Name, e.PortID}, false)
+	}
+	for _, g := range w.state.SecurityGroups {
+		book(g.ID, "security group", [...]string{g.Name, g.Description}, g.ByAPI)
+		for _, r := range g.Rules {
+			book(r.ID, "security rule", nil, g.ByAPI && (owner == nil || !strings.Contains(r.Description, string(owner.UID))))
+		}
+	}
+	for _, server := range w.state.Servers {
+		for _, nic := range server.NICs {
+			book(nic.ID, "interface", where(nic.SecurityGroupIDs, func(id string) bool { return !w.ledger.entries[id].common }), false)
+		}
+	}
+}
+
+func (w *huawei) describe(lb sim.LoadBalancer) balancer {
+	b := balancer{id: lb.ID, name: lb.Name, mark: lb.Description, class: shared, private: lb.VIP}
+	if lb.Dedicated {
+		b.class = dedicated
+	}
+	if lb.EIP != nil {
+		b.public = lb.EIP.Address
+	}
+	for _, l := range lb.Listeners {
+		b.listeners = append(b.listeners, w.describeListener(l))
+	}
+	return b
+}
+
+func (w *huawei) describeListener(l sim.Listener) listener {
+	c, _ := first(w.state.Certificates, func(c sim.Certificate) bool { return c.ID == l.CertificateID })
+	is := listener{id: l.ID, mark: l.Description, port: l.Port, protocol: strings.TrimPrefix(l.Protocol, "TERMINATED_"), certificate: c.PEM, admitted: []string{everyone}}
+	if l.AccessList.Enabled && l.AccessList.Type == "white" && l.IPGroup != nil {
+		is.admitted = slices.Sorted(slices.Values(l.IPGroup.IPs()))
+	}
+	if pool := l.Pool; pool != nil {
+		is.algorithm, is.probed = pool.Algorithm, pool.Monitor != nil && pool.Monitor.AdminStateUp
+		for _, m := range pool.Members {
+			is.members = append(is.members, member{address: m.Address, port: m.Port, active: m.Weight > 0})
+		}
+	}
+	return is
+}
+
+func (*huawei) names(s *service, _ port) (balancerName, listenerMark string) {
+	return incumbentName(s), "uid=" + string(s.UID)
+}
+
+func (w *huawei) expect(s *service, owned tally) tally {
+	var expected tally
+	var targets []netip.Addr
+	if s.class == dnat {
+		expected, targets = w.requireRules(s)
+	} else {
+		expected, targets = w.requireBalancer(s)
+		// The cloud cannot detach an IP group, so one may stay, switched off.
+		expected["IP group"] = min(1, owned["IP group"]+len(s.ranges))
+		if s.public && !s.named {
+			expected["EIP"] = 1
+		}
+	}
+	w.requireFirewall(s, targets)
+	expected["security rule"] = owned["security rule"]
+	return expected
+}
+
+func (w *huawei) requireRules(s *service) (expected tally, targets []netip.Addr) {
+	rules := where(w.state.DNATRules, func(r sim.DNATRule) bool { return w.ledger.entries[r.ID].owner == s })
+	serving, _ := w.backends(s)
+	if !slices.ContainsFunc(serving, func(n cloud.Node) bool { return n.Ready }) {
+		// With nowhere to go, rules stay as they are.
+		require.LessOrEqual(w.T, len(rules), len(s.ports))
+		return tally{"DNAT rule": len(rules)}, nil
+	}
+	require.Equal(w.T, w.natEIP.Address, s.published())
+	for _, p := range s.ports {
+		r, ok := first(rules, func(r sim.DNATRule) bool { return r.ExternalPort == s.number(p) })
+		require.True(w.T, ok, "%s has a rule for port %d", s.Name, s.number(p))
+		require.Equal(w.T, fmt.Sprint(p.transport(), p.nodePort), fmt.Sprint(strings.ToUpper(r.Protocol), r.InternalPort))
+		require.Contains(w.T, addressesOf(serving), r.Target)
+		targets = append(targets, r.Target)
+	}
+	return tally{"DNAT rule": len(s.ports)}, targets
+}
+
+// requireFirewall checks the rows of the table in docs/security-groups.md that hold for every load balancer.
+func (w *huawei) requireFirewall(s *service, targets []netip.Addr) {
+	groups := where(w.state.SecurityGroups, func(g sim.SecurityGroup) bool { return g.ByAPI })
+	require.LessOrEqual(w.T, len(groups), 1, "the cluster has one security group")
+	if s.mode == noRules {
+		require.Zero(w.T, w.ledger.ownedBy(s)["security rule"])
+		return
+	}
+	if len(targets) == 0 {
+		return
+	}
+	for _, p := range s.ports {
+		protocol := strings.ToLower(string(p.transport()))
+		if s.class != dnat && s.protocol(p) != "HTTPS" && (s.local || s.unprobed) {
+			// No probe goes to the node port, and clients may need no rule.
+			continue
+		}
+		require.Len(w.T, groups, 1)
+		rules := where(groups[0].Rules, func(r sim.SecurityGroupRule) bool {
+			return r.Protocol == protocol && r.Ports == strconv.Itoa(p.nodePort)
+		})
+		require.Len(w.T, rules, 1, "one rule admits node port %d of %s", p.nodePort, s.Name)
+		for _, server := range where(w.state.Servers, func(server sim.Server) bool { return slices.Contains(targets, server.Address) }) {
+			require.Contains(w.T, server.NICs[0].SecurityGroupIDs, groups[0].ID, "%s has the group", server.Name)
+		}
+	}
+}

@@ -1,0 +1,187 @@
+package chaos
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"hawser.io/hawser/internal/cloud"
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/test/rig"
+)
+
+// huawei is the adapter for Huawei Cloud and its partner clouds.
+type huawei struct {
+	*world
+	rig   *rig.Rig
+	Cloud *sim.Cloud
+	// state is what the ledger was last made from.
+	state sim.State
+	// gateway is the user's to share, with natEIP. lentIDs are those of the lent addresses.
+	gateway string
+	natEIP  sim.EIP
+	lentIDs [slots]string
+}
+
+func onHuawei(profile sim.Profile) platform {
+	return platform{
+		name: string(profile), classes: []class{shared, dedicated, guest, dnat}, interrupted: []class{shared, dedicated, dnat},
+		modes: func(class) []mode { return []mode{noRules, allRules} }, probesOptional: true,
+		verbs: []string{"Show", "Create", "Create", "Delete", "Update"}, rounds: 20, longestPause: 5 * time.Minute,
+		open: func(t testing.TB, in *world, h *history) provider {
+			r := rig.NewVirtual(t, func(o *sim.Options) {
+				o.Profile, o.ProvisionTime = profile, 200*time.Millisecond
+				if h != nil {
+					o.Seed, o.MaxPageSize, o.ProvisionTime = h.Int64(), pick(h, 0, 0, 0, 4), pick(h, 0, 0, 300*time.Millisecond, 20*time.Second)
+				}
+			})
+			w := &huawei{world: in, rig: r, Cloud: r.Cloud}
+			w.Cluster = r.Cluster
+			w.furnish()
+			return w
+		},
+	}
+}
+
+// furnish makes what belongs to others. Much of it resembles what the Service shop/web-0 would have.
+func (w *huawei) furnish() {
+	const name = "k8s_service_kubernetes_shop_web-0"
+	const twinMark = "hawser/v1 cluster=cluster-2 uid=99999999-0000-4000-8000-000000000000 service=shop/web-0"
+	host := w.addBalancer(dedicated, name, "")
+	w.hosts = map[class]string{guest: host}
+	require.NoError(w.T, w.Cloud.BindEIP(w.addEIP("shop_web-0").ID, host))
+	group := w.post("ipgroups", `{"name":%q,"ip_list":[{"ip":"192.0.2.0/24"}]}`, name)
+	listener := w.addListener(host, "ssh", 22, 2222)
+	w.put("listeners", listener, `{"ipgroup":{"ipgroup_id":%q,"enable_ipgroup":true,"type":"white"}}`, group)
+	w.post("listeners", `{"loadbalancer_id":%q,"name":"web-0_TCP_8080","description":%q,"protocol":"TCP","protocol_port":8080}`, host, twinMark)
+	w.addBalancer(dedicated, name, twinMark)
+	w.post("ipgroups", `{"name":%q,"description":%q,"ip_list":[{"ip":"192.0.2.0/24"}]}`, name, twinMark)
+	_, err := w.Cloud.AddSecurityGroup("hawser-cluster-1")
+	require.NoError(w.T, err)
+	gateway, err := w.Cloud.AddNATGateway("gateway", "")
+	require.NoError(w.T, err)
+	w.gateway, w.natEIP = gateway.ID, w.addEIP("gateway")
+	w.addRule(22, 2222)
+	for i := range w.lent {
+		eip := w.addEIP(fmt.Sprint("shop_web-", i))
+		w.lent[i], w.lentIDs[i] = eip.Address, eip.ID
+	}
+}
+
+func (w *huawei) post(collection, format string, args ...any) string {
+	return w.rig.Console(http.MethodPost, "/v3/{p}/elb/"+collection, keyOf(collection), fmt.Sprintf(format, args...))
+}
+
+func (w *huawei) put(collection, id, format string, args ...any) {
+	w.rig.Console(http.MethodPut, "/v3/{p}/elb/"+collection+"/"+id, keyOf(collection), fmt.Sprintf(format, args...))
+}
+
+func keyOf(collection string) string {
+	return strings.TrimSuffix(collection[strings.LastIndex(collection, "/")+1:], "s")
+}
+
+// path picks the spelling of a path that differs between the clouds.
+func (w *huawei) path(huawei, otc string) string {
+	if w.Cloud.Profile() == sim.OTC {
+		return otc
+	}
+	return huawei
+}
+
+func (w *huawei) addBalancer(c class, name, description string) string {
+	subnet := w.Cloud.DefaultSubnet()
+	if c == shared {
+		return w.rig.Console(http.MethodPost, w.path("/v2/{p}/elb/loadbalancers", "/v2.0/lbaas/loadbalancers"), "loadbalancer",
+			fmt.Sprintf(`{"name":%q,"description":%q,"vip_subnet_id":%q}`, name, description, subnet.IPv4SubnetID))
+	}
+	return w.post("loadbalancers", `{"name":%q,"description":%q,"vpc_id":%q,"availability_zone_list":[%q],"vip_subnet_cidr_id":%q,"l4_flavor_id":%q,"l7_flavor_id":%q}`,
+		name, description, subnet.VPCID, w.Cloud.Zones()[0], subnet.IPv4SubnetID, w.Cloud.FlavorID("L4"), w.Cloud.FlavorID("L7"))
+}
+
+// addListener makes a port with one member, under the names that cloud-provider-huaweicloud gives.
+func (w *huawei) addListener(balancerID, service string, number, nodePort int) string {
+	name := fmt.Sprint(service, "_TCP_", number)
+	listener := w.post("listeners", `{"name":%q,"loadbalancer_id":%q,"protocol":"TCP","protocol_port":%d}`, name, balancerID, number)
+	w.addMember(w.post("pools", `{"name":"pl_%s","listener_id":%q,"protocol":"TCP","lb_algorithm":"ROUND_ROBIN"}`, name, listener), nodePort)
+	return listener
+}
+
+func (w *huawei) addMember(poolID string, nodePort int) {
+	w.post("pools/"+poolID+"/members", `{"address":%q,"protocol_port":%d,"subnet_cidr_id":%q}`, w.Nodes[0].InternalIPs[0], nodePort, w.Cloud.DefaultSubnet().IPv4SubnetID)
+}
+
+func (w *huawei) addEIP(bandwidthName string) sim.EIP {
+	var reply struct {
+		EIP sim.EIP `json:"publicip"`
+	}
+	require.NoError(w.T, w.Cloud.Console(http.MethodPost, "vpc", "/v1/{p}/publicips",
+		fmt.Sprintf(`{"publicip":{"type":"5_bgp"},"bandwidth":{"share_type":"PER","size":5,"charge_mode":"traffic","name":%q}}`, bandwidthName), &reply))
+	return reply.EIP
+}
+
+// addRule makes a DNAT rule to node-1 as cloud-provider-huaweicloud does.
+func (w *huawei) addRule(number, nodePort int) {
+	w.rig.Console(http.MethodPost, w.path("/v2/{p}/dnat_rules", "/v2.0/dnat_rules"), "dnat_rule", fmt.Sprintf(
+		`{"nat_gateway_id":%q,"floating_ip_id":%q,"protocol":"TCP","external_service_port":%d,"internal_service_port":%d,"port_id":%q,"description":%q}`,
+		w.gateway, w.natEIP.ID, number, nodePort, w.Cloud.State().Servers[0].NICs[0].ID,
+		`{"cluster_id":"","description":"It is auto-generated by cloud-provider-huaweicloud, do not modify!"}`))
+}
+
+func incumbentName(s *service) string { return "k8s_service_kubernetes_shop_" + s.Name }
+
+func (w *huawei) bequeath(s *service) netip.Addr {
+	if s.class == dnat {
+		for _, p := range s.ports {
+			w.addRule(s.number(p), p.nodePort)
+		}
+		return w.natEIP.Address
+	}
+	id, eip := w.addBalancer(s.class, incumbentName(s), ""), w.addEIP("shop_"+s.Name)
+	require.NoError(w.T, w.Cloud.BindEIP(eip.ID, id))
+	for _, p := range s.ports {
+		w.addListener(id, s.Name, s.number(p), p.nodePort)
+	}
+	return eip.Address
+}
+
+func (w *huawei) join(name string) { w.rig.AddNode(sim.ServerSpec{Name: name}) }
+
+func (w *huawei) destroy(node cloud.Node) error {
+	return w.Cloud.DeleteServer(node.ProviderID, sim.Gone)
+}
+
+func (w *huawei) spell(s *service) {
+	s.Annotate("elb.class", string(s.class), "hawser.io/manage-security-group", strconv.FormatBool(s.mode == allRules))
+	if s.invalid {
+		s.Annotate("hawser.io/manage-security-group", "perhaps")
+	}
+	if s.class == dnat {
+		s.Annotate("natgateway.id", w.gateway).Spec.LoadBalancerIP = w.natEIP.Address.String()
+		return
+	}
+	s.Annotate("elb.lb-algorithm", s.algorithm())
+	if s.class == dedicated && w.Cloud.Profile() == sim.OTC {
+		// This cloud gives a load balancer its layers only at creation, and a port may become HTTPS later.
+		s.Annotate("elb.l4-flavor-id", w.Cloud.FlavorID("L4"), "elb.l7-flavor-id", w.Cloud.FlavorID("L7"))
+	}
+	switch {
+	case s.class == guest:
+		s.Unannotate("elb.class").Annotate("elb.id", w.hosts[guest])
+	case s.named:
+		s.Annotate("elb.eip-id", w.lentIDs[s.slot])
+	case s.public:
+		s.Annotate("elb.eip-auto-create-option", rig.PublicIP)
+	}
+	if s.unprobed {
+		s.Annotate("elb.health-check-flag", "off")
+	}
+	if s.endsTLS() {
+		s.Annotate("elb.protocol-port", fmt.Sprint("https:", securePort+s.slot), "hawser.io/tls-secret", s.Name)
+	}
+}

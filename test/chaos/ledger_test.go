@@ -1,0 +1,104 @@
+package chaos
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// entry is one cloud object. Its owner is whoever was acting when it appeared, so no mark is trusted.
+type entry struct {
+	kind string
+	// settings points to the object without its children, and without what changes by itself.
+	settings any
+	owner    *service
+	// common is set for the cluster's security group, and the rules in it that no one Service holds.
+	common bool
+}
+
+// booking enters an object into the ledger.
+type booking func(id, kind string, settings any, common bool)
+
+// tally counts objects by their kind.
+type tally map[string]int
+
+// balancer is a load balancer of any cloud.
+type balancer struct {
+	id, name, mark  string
+	class           class
+	private, public netip.Addr
+	listeners       []listener
+}
+
+type listener struct {
+	id, mark            string
+	port                int
+	protocol, algorithm string
+	// certificate is in PEM.
+	certificate string
+	// admitted holds, in order, the ranges that can connect.
+	admitted []string
+	probed   bool
+	members  []member
+}
+
+type member struct {
+	address netip.Addr
+	port    int
+	// active is set if it takes new connections.
+	active bool
+	// proven is set if it passes its probe, on a cloud that replaces the members of a port all at once.
+	proven bool
+}
+
+func (l listener) takesTraffic() bool {
+	return slices.ContainsFunc(l.members, func(m member) bool { return m.active })
+}
+
+// ledger is the cloud at one moment.
+type ledger struct {
+	entries   map[string]entry
+	balancers []balancer
+}
+
+func (l ledger) ownedBy(s *service) tally {
+	kinds := tally{}
+	for _, e := range l.entries {
+		if e.owner == s {
+			kinds[e.kind]++
+		}
+	}
+	return kinds
+}
+
+func (l ledger) balancerAt(address netip.Addr) (balancer, bool) {
+	return first(l.balancers, func(b balancer) bool { return address.IsValid() && (b.private == address || b.public == address) })
+}
+
+// listenersOf returns a Service's listeners by their id.
+func (l ledger) listenersOf(s *service) map[string]listener {
+	listeners := map[string]listener{}
+	for _, b := range l.balancers {
+		for _, one := range b.listeners {
+			if l.entries[one.id].owner == s {
+				listeners[one.id] = one
+			}
+		}
+	}
+	return listeners
+}
+
+// takeStock reads the cloud. What has appeared is the owner's, or with nil a stranger's.
+func (w *world) takeStock(owner *service) (before ledger) {
+	before, w.ledger = w.ledger, ledger{entries: make(map[string]entry, len(w.ledger.entries))}
+	w.ledger.balancers = w.provider.read(owner, func(id, kind string, settings any, common bool) {
+		e, known := before.entries[id]
+		if !known && common {
+			e.common = true
+		} else if !known {
+			e.owner = owner
+		}
+		e.kind, e.settings = kind, settings
+		w.ledger.entries[id] = e
+	})
+	return before
+}

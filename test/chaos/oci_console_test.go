@@ -1,0 +1,126 @@
+package chaos
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"path"
+	"slices"
+
+	sim "hawser.io/hawser/internal/sandbox/oci"
+)
+
+func (w *oci) changes(h *history, s *service) (changes []change) {
+	mine := func(id string) bool { return w.ledger.entries[id].owner == s }
+	for _, b := range w.state.Balancers {
+		// An NLB stays FAILED after a work request that failed, and serves all the same.
+		if len(b.Addresses) == 0 || b.State == sim.Deleting {
+			continue
+		}
+		if mine(b.ID) {
+			changes = append(changes, w.balancerChanges(s, b)...)
+		}
+		for _, name := range slices.Sorted(maps.Keys(b.Listeners)) {
+			if mine(listenerID(b, name)) {
+				changes = append(changes, w.listenerChanges(h, b, b.Listeners[name])...)
+			}
+		}
+	}
+	for _, l := range w.state.SecurityLists {
+		for _, rules := range [][]sim.SecurityRule{l.Ingress, l.Egress} {
+			if own := where(rules, func(r sim.SecurityRule) bool { return mine(listRuleID(l, r)) }); len(own) > 0 {
+				r := pick(h, own...)
+				i := slices.Index(rules, r)
+				changes = append(changes, change{fmt.Sprint("delete the rule ", ruleOf(l.Meta, r)), func() {
+					w.editList(l.ID, r.Direction, func(all []json.RawMessage) []json.RawMessage { return slices.Delete(all, i, i+1) })
+				}})
+			}
+		}
+	}
+	for _, g := range w.state.SecurityGroups {
+		if rules := where(g.Rules, func(r sim.SecurityRule) bool { return mine(r.ID) }); len(rules) > 0 {
+			r := pick(h, rules...)
+			changes = append(changes, change{fmt.Sprint("delete the rule ", ruleOf(g.Meta, r)), func() {
+				w.rig.Console(http.MethodPost, "iaas", "/networkSecurityGroups/"+g.ID+"/actions/removeSecurityRules", `{"securityRuleIds":[%q]}`, r.ID)
+			}})
+		}
+	}
+	return changes
+}
+
+func (w *oci) edit(b sim.Balancer, method, below, format string, args ...any) {
+	w.rig.Console(method, string(b.Kind), collectionOf(b.Kind)+"/"+b.ID+below, format, args...)
+}
+
+func (w *oci) balancerChanges(s *service, b sim.Balancer) []change {
+	changes := []change{{"delete the balancer", func() {
+		w.edit(b, http.MethodDelete, "", "")
+		// A reserved IP outlives its balancer, and must come back.
+		s.mayMove = s.mayMove || !s.named
+	}}}
+	if b.Tags[markTag] != "" {
+		changes = append(changes, change{"rename the balancer", func() { w.edit(b, http.MethodPut, "", `{"displayName":"renamed"}`) }})
+	}
+	if name, _ := w.names(s, s.ports[0]); b.Name == name {
+		changes = append(changes, change{"replace the balancer's tags", func() { w.edit(b, http.MethodPut, "", `{"freeformTags":{"team":"ops"}}`) }})
+	}
+	if len(b.NSGIDs) > 0 {
+		leave := func() { w.edit(b, http.MethodPut, "/networkSecurityGroups", `{"networkSecurityGroupIds":[]}`) }
+		changes = append(changes, change{"take the balancer out of its NSG", leave}, change{"delete the NSG", func() {
+			leave()
+			w.rig.Console(http.MethodDelete, "iaas", "/networkSecurityGroups/"+b.NSGIDs[0], "")
+		}})
+	}
+	return changes
+}
+
+func (w *oci) listenerChanges(h *history, b sim.Balancer, l sim.Listener) []change {
+	set, below := b.BackendSets[l.BackendSet], "/backendSets/"+l.BackendSet
+	erase := func() { w.edit(b, http.MethodDelete, "/listeners/"+l.Name, "") }
+	changes := []change{
+		{"delete a listener", erase},
+		{"delete a listener and its set", func() { erase(); w.edit(b, http.MethodDelete, below, "") }},
+		{"change a health check", func() { w.edit(b, http.MethodPut, below+"/healthChecker", `{"protocol":"TCP","port":22}`) }},
+		{"add a backend", func() {
+			w.Cloud.SetLimit(map[sim.Kind]sim.Limit{sim.LB: sim.LBBackends, sim.NLB: sim.NLBBackends}[b.Kind], roomy)
+			w.edit(b, http.MethodPost, below+"/backends", `{"ipAddress":%q,"port":%d}`, w.Nodes[0].InternalIPs[0], w.newPort(0).nodePort)
+		}},
+	}
+	if len(set.Backends) > 0 {
+		backend := below + "/backends/" + pick(h, set.Backends...).Name
+		drained := map[sim.Kind]string{sim.LB: `{"weight":1,"backup":false,"offline":false,"drain":true}`, sim.NLB: `{"isDrain":true}`}[b.Kind]
+		changes = append(changes,
+			change{"delete a backend", func() { w.edit(b, http.MethodDelete, backend, "") }},
+			change{"drain a backend", func() { w.edit(b, http.MethodPut, backend, "%s", drained) }},
+		)
+	}
+	return changes
+}
+
+func (w *oci) hinder(h *history) {
+	if h.oneIn(3) {
+		w.note("all work requests fail")
+		w.cures = append(w.cures, w.Cloud.FailWork(sim.WorkFault{}))
+		return
+	}
+	limit := pick(h, sim.Count100Mbps, sim.CountNLBs, sim.CountGroups, sim.GroupRules, sim.LBListeners, sim.NLBListeners, sim.LBBackendSets, sim.LBBackends, sim.NLBBackends)
+	w.note("limit used up: %s", limit)
+	w.Cloud.SetLimit(limit, 1)
+	w.cures = append(w.cures, func() { w.Cloud.SetLimit(limit, roomy) })
+}
+
+func (w *oci) mishapOf(call sim.Call) *change {
+	switch {
+	case call.Operation == "UpdateSecurityList":
+		return &change{"another writes to the list first", func() {
+			w.addListRule(path.Base(call.Path), tcpRule(others, w.newPort(0).nodePort, "ops"))
+			w.takeStock(nil)
+		}}
+	case call.Write && call.Service != "iaas":
+		return &change{"the work request will fail", func() {
+			w.cures = append(w.cures, w.Cloud.FailWork(sim.WorkFault{Operation: call.Operation, Times: 1}))
+		}}
+	}
+	return nil
+}

@@ -1,0 +1,207 @@
+package chaos
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	sim "hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/test/rig"
+)
+
+const markTag = "hawser-v1"
+
+var transports = map[string]corev1.Protocol{"6": corev1.ProtocolTCP, "17": corev1.ProtocolUDP}
+
+// rule is a security rule for one port. holder is the name of its list or NSG.
+type rule struct {
+	holder, direction string
+	protocol          corev1.Protocol
+	port              int
+	peer              string
+}
+
+func ruleOf(holder sim.Meta, r sim.SecurityRule) rule {
+	is := rule{holder: holder.Name, direction: r.Direction, protocol: transports[r.Protocol], peer: r.Peer()}
+	if ports := r.Ports(); ports != nil {
+		is.port = ports.Min
+	}
+	return is
+}
+
+// listRuleID makes up for the id that a list's rule lacks.
+func listRuleID(l sim.SecurityList, r sim.SecurityRule) string {
+	return fmt.Sprint(ruleOf(l.Meta, r), r.Description)
+}
+
+func listenerID(b sim.Balancer, name string) string { return b.ID + "/listeners/" + name }
+
+func (w *oci) read(_ *service, book booking) (balancers []balancer) {
+	w.state = w.Cloud.Glance()
+	for _, b := range w.state.Balancers {
+		bookBalancer(b, book)
+		balancers = append(balancers, w.describe(b))
+	}
+	for _, l := range w.state.SecurityLists {
+		book(l.ID, "security list", []any{l.Name, l.Tagging}, false)
+		copies := map[string]int{}
+		for _, r := range slices.Concat(l.Ingress, l.Egress) {
+			id := listRuleID(l, r)
+			book(id+strings.Repeat("'", copies[id]), "security rule", ruleOf(l.Meta, r), false)
+			copies[id]++
+		}
+	}
+	for _, g := range w.state.SecurityGroups {
+		book(g.ID, "security group", []any{g.Name, g.Tagging}, false)
+		for _, r := range g.Rules {
+			book(r.ID, "security rule", ruleOf(g.Meta, r), false)
+		}
+	}
+	for _, ip := range w.state.PublicIPs {
+		book(ip.ID, "reserved IP", ip.Name, false)
+	}
+	return balancers
+}
+
+func bookBalancer(b sim.Balancer, book booking) {
+	for name, l := range b.Listeners {
+		book(listenerID(b, name), "listener", l, false)
+	}
+	for name, c := range b.Certificates {
+		book(b.ID+"/certificates/"+name, "certificate", c, false)
+	}
+	for name, set := range b.BackendSets {
+		id := b.ID + "/backendSets/" + name
+		for _, m := range set.Backends {
+			book(id+"/backends/"+m.Name, "member", m.BackendSettings, false)
+		}
+		set.Backends = nil
+		book(id, "pool", set, false)
+		book(id+"/healthChecker", "monitor", nil, false)
+	}
+	kind := "load balancer"
+	if len(b.Addresses) == 0 && b.State != sim.Creating {
+		kind = "load balancer whose creation failed"
+	}
+	id := b.ID
+	b.Meta, b.Listeners, b.Certificates, b.BackendSets = sim.Meta{Name: b.Name, Tagging: b.Tagging}, nil, nil, nil
+	book(id, kind, b, false)
+}
+
+func (w *oci) describe(b sim.Balancer) balancer {
+	is := balancer{id: b.ID, name: b.Name, mark: b.Tags[markTag], class: class(b.Kind), private: b.PrivateAddress, public: b.PublicAddress}
+	for _, name := range slices.Sorted(maps.Keys(b.Listeners)) {
+		l := b.Listeners[name]
+		set := b.BackendSets[l.BackendSet]
+		one := listener{id: listenerID(b, name), mark: name, port: l.Port, protocol: l.Protocol, algorithm: set.Policy, probed: true, admitted: w.admitted(b, l)}
+		if l.TLS != nil {
+			one.protocol, one.certificate = "HTTPS", b.Certificates[l.TLS.Certificate].Public
+		}
+		for _, m := range set.Backends {
+			one.members = append(one.members, member{address: m.Address, port: m.Port, active: !m.Drain && !m.Offline && !m.Backup, proven: m.Health == sim.HealthOK})
+		}
+		is.listeners = append(is.listeners, one)
+	}
+	return is
+}
+
+// admitted joins the subnet's list and the balancer's NSGs, since any one rule lets a client in.
+func (w *oci) admitted(b sim.Balancer, l sim.Listener) (sources []string) {
+	rules := w.state.SecurityList("balancers").Ingress
+	for _, id := range b.NSGIDs {
+		rules = slices.Concat(rules, w.state.SecurityGroup(id).Rules)
+	}
+	for _, r := range rules {
+		ports := r.Ports()
+		if r.Direction == sim.Ingress && (r.Protocol == "all" || string(transports[r.Protocol]) == l.Protocol) && (ports == nil || ports.Min <= l.Port && l.Port <= ports.Max) {
+			sources = append(sources, r.Source)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(sources)))
+}
+
+func (*oci) names(s *service, p port) (balancerName, listenerMark string) {
+	balancerName, listenerMark = string(s.UID), fmt.Sprint(p.transport(), "-", s.number(p))
+	if s.class == nlb {
+		balancerName = "shop/" + s.Name + "/" + balancerName
+	}
+	if s.class.lodges() {
+		listenerMark = "hawser-v1_" + string(s.UID)
+	}
+	return balancerName, listenerMark
+}
+
+func (w *oci) expect(s *service, _ tally) tally {
+	expected, targets := w.requireBalancer(s)
+	b := w.state.Balancer(s.published().String())
+	for _, p := range s.ports {
+		l, _ := first(slices.Collect(maps.Values(b.Listeners)), func(l sim.Listener) bool { return l.Port == s.number(p) })
+		set := b.BackendSets[l.BackendSet]
+		require.Equal(w.T, probePort(s), set.HealthChecker.Port)
+		require.Equal(w.T, keepsSource(s), set.PreserveSource)
+	}
+	var own sim.SecurityGroup
+	if s.mode == groupRules {
+		require.Len(w.T, b.NSGIDs, 1)
+		own, expected["security group"] = *w.state.SecurityGroup(b.NSGIDs[0]), 1
+		require.Same(w.T, s, w.ledger.entries[own.ID].owner)
+	} else {
+		require.Empty(w.T, b.NSGIDs)
+	}
+	var has []rule
+	for _, e := range w.ledger.entries {
+		if r, ok := e.settings.(rule); ok && e.owner == s {
+			has = append(has, r)
+		}
+	}
+	wanted := w.rulesFor(s, own, len(targets) > 0)
+	require.ElementsMatch(w.T, wanted, has, "the security rules of %s", s.Name)
+	expected["security rule"] = len(wanted)
+	return expected
+}
+
+func probePort(s *service) int {
+	if s.local {
+		return s.healthPort()
+	}
+	return rig.KubeProxyPort
+}
+
+func keepsSource(s *service) bool { return s.local && s.class.forwardsPackets() }
+
+// rulesFor lists exactly the rules that a Service needs. own is its NSG, in the mode that has one.
+func (w *oci) rulesFor(s *service, own sim.SecurityGroup, hasBackends bool) (rules []rule) {
+	if s.mode == noRules {
+		return nil
+	}
+	front, back := "balancers", "nodes"
+	balancers, nodes := w.Cloud.BalancerSubnet().CIDR.String(), w.Cloud.NodeSubnet().CIDR.String()
+	if s.mode == groupRules {
+		front, back, balancers, nodes = own.Name, w.state.SecurityGroup(w.nodeGroup).Name, own.ID, w.nodeGroup
+	}
+	admitClients := func(holder string, protocol corev1.Protocol, number int) {
+		for _, source := range s.clients() {
+			rules = append(rules, rule{holder, sim.Ingress, protocol, number, source})
+		}
+	}
+	openPath := func(protocol corev1.Protocol, number int) {
+		rules = append(rules, rule{front, sim.Egress, protocol, number, nodes}, rule{back, sim.Ingress, protocol, number, balancers})
+	}
+	for _, p := range s.ports {
+		admitClients(front, p.transport(), s.number(p))
+	}
+	if s.mode == frontRules || !hasBackends {
+		return rules
+	}
+	openPath(corev1.ProtocolTCP, probePort(s))
+	for _, p := range s.ports {
+		if openPath(p.transport(), p.nodePort); keepsSource(s) {
+			admitClients(back, p.transport(), p.nodePort)
+		}
+	}
+	return rules
+}

@@ -1,0 +1,215 @@
+//go:debug rsa1024min=0
+
+package chaos
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"hawser.io/hawser/internal/cloud"
+	sim "hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/test/rig"
+)
+
+// oci is the adapter for Oracle Cloud.
+type oci struct {
+	*world
+	rig   *rig.OCI
+	Cloud *sim.Cloud
+	// state is what the ledger was last made from.
+	state sim.State
+	// nodeGroup is the user's NSG that all nodes are in.
+	nodeGroup string
+}
+
+var onOCI = platform{
+	name: "oci", classes: []class{lb, lb, nlb, nlb, lbGuest, nlbGuest}, interrupted: []class{lb, nlb, lbGuest},
+	modes: func(c class) []mode {
+		if c.lodges() {
+			return []mode{noRules, frontRules, allRules, allRules}
+		}
+		return []mode{noRules, frontRules, allRules, allRules, groupRules, groupRules}
+	},
+	verbs: []string{"Get", "Create", "Create", "Delete", "Update", "Update", "Security"},
+	// Each work request takes a round or two. This pause sees one end while listings may still lag behind it.
+	rounds: 100, longestPause: 22 * time.Second,
+	rulesAdmit: true, probesFindPods: true, asynchronous: true,
+	open: openOCI,
+}
+
+// tinyKey signs ten times as fast as a real one, with which signing would take most of the run.
+var tinyKey = sync.OnceValue(func() sim.Key { return sim.NewKeyOf(512) })
+
+func openOCI(t testing.TB, in *world, h *history) provider {
+	r := rig.NewVirtualOCI(t, func(o *sim.Options) {
+		if o.Key = tinyKey(); h != nil {
+			o.Seed, o.MaxPageSize, o.EmptyPages, o.LateRefusals, o.NoQueue = h.Int64(), pick(h, 0, 0, 0, 2), h.oneIn(8), h.oneIn(2), h.oneIn(4)
+			o.ProvisionTime, o.UpdateTime = pick(h, time.Second, 20*time.Second, 50*time.Second), pick(h, 300*time.Millisecond, 4*time.Second, 20*time.Second)
+		}
+		// No work request ends at the moment of a call or of another's end, so that each change has one author.
+		o.ProvisionTime, o.UpdateTime = o.ProvisionTime+time.Microsecond, o.UpdateTime+time.Nanosecond
+	})
+	w := &oci{world: in, rig: r, Cloud: r.Cloud}
+	w.Cluster = r.Cluster
+	w.furnish()
+	w.Cloud.OnWorkEnd(func(work sim.WorkRequest) { w.auditEffect(work.Accepted, fmt.Sprint(work.State, work.Errors)) })
+	return w
+}
+
+// object is a request's body.
+type object = map[string]any
+
+// furnish makes what belongs to others. Much of it resembles what the Service shop/web-0 would have.
+func (w *oci) furnish() {
+	twin := cloud.Owner{Cluster: "cluster-2", UID: "99999999-0000-4000-8000-000000000000", Namespace: "shop", Name: "web-0"}
+	lodger := fmt.Sprintf("hawser-v1_%s_%s_TCP-8080", twin.UID, cloud.DigestOf(twin.Cluster))
+	w.hosts = map[class]string{}
+	for _, c := range []class{lbGuest, nlbGuest} {
+		w.hosts[c] = w.addBalancer(c, object{"displayName": "shop"},
+			plainPort{"TCP-22", "TCP-22", 22, 0}, plainPort{lodger, "hawser-v1_" + cloud.DigestOf(twin.UID) + "_8080", 8080, 0})
+	}
+	w.addBalancer(nlb, object{"displayName": "shop/web-0/" + twin.UID, "freeformTags": object{markTag: twin.Mark()}})
+	// This is a person's copy of the first Service's balancer.
+	w.addBalancer(lb, object{"displayName": "copy-of-" + uidOf(0)})
+	w.rig.Console(http.MethodPost, "iaas", "/networkSecurityGroups", `{"compartmentId":%q,"vcnId":%q,"displayName":"shop/web-0/%s/nsg","freeformTags":{"CreatedBy":"CCM","ServiceUid":%[3]q}}`,
+		w.Cloud.CompartmentID(), w.Cloud.DefaultVCN().ID, twin.UID)
+	w.addListRule("balancers", tcpRule(everyone, 8080, twin.Mark()))
+	group, err := w.Cloud.AddSecurityGroup("nodes", sim.SecurityRule{
+		Direction: sim.Ingress, Protocol: "6", Source: others, TCP: &sim.PortOptions{Destination: &sim.PortRange{Min: rig.KubeProxyPort, Max: rig.KubeProxyPort}},
+		Description: "service-uid-" + twin.UID,
+	})
+	require.NoError(w.T, err)
+	w.nodeGroup = group.ID
+	for _, node := range w.Nodes {
+		require.NoError(w.T, w.Cloud.SetInstanceGroups(instanceOf(node), w.nodeGroup))
+	}
+	for i := range w.lent {
+		ip, err := w.Cloud.AddReservedIP("")
+		require.NoError(w.T, err)
+		w.lent[i] = ip.Address
+	}
+}
+
+func kindOf(c class) sim.Kind {
+	if c.forwardsPackets() {
+		return sim.NLB
+	}
+	return sim.LB
+}
+
+func collectionOf(kind sim.Kind) string {
+	return map[sim.Kind]string{sim.LB: "/loadBalancers", sim.NLB: "/networkLoadBalancers"}[kind]
+}
+
+// plainPort is a TCP listener and its set. With a node port, node-1 is its backend.
+type plainPort struct {
+	listener, set    string
+	number, nodePort int
+}
+
+// addBalancer makes a public one with these further fields, and returns its id.
+func (w *oci) addBalancer(c class, body object, ports ...plainPort) string {
+	kind, listeners, sets := kindOf(c), object{}, object{}
+	policy, _ := c.algorithms()
+	for _, p := range ports {
+		l, set := object{"port": p.number, "protocol": "TCP", "defaultBackendSetName": p.set}, object{"policy": policy, "healthChecker": object{"protocol": "TCP"}}
+		if kind == sim.NLB {
+			l["name"] = p.listener
+		}
+		if p.nodePort != 0 {
+			set["backends"] = []object{{"ipAddress": w.Nodes[0].InternalIPs[0], "port": p.nodePort}}
+		}
+		listeners[p.listener], sets[p.set] = l, set
+	}
+	body["compartmentId"], body["isPrivate"], body["listeners"], body["backendSets"] = w.Cloud.CompartmentID(), false, listeners, sets
+	if subnet := w.Cloud.BalancerSubnet().ID; kind == sim.NLB {
+		body["subnetId"] = subnet
+	} else {
+		body["subnetIds"], body["shapeName"] = []string{subnet}, "100Mbps"
+	}
+	var made struct{ ID string }
+	require.NoError(w.T, w.Cloud.Console(http.MethodPost, string(kind), collectionOf(kind), body, &made))
+	return made.ID
+}
+
+func tcpRule(source string, number int, description string) json.RawMessage {
+	return fmt.Appendf(nil, `{"protocol":"6","source":%q,"description":%q,"tcpOptions":{"destinationPortRange":{"min":%d,"max":%[3]d}}}`, source, description, number)
+}
+
+// editList changes the rules of one direction in the security list with that name or id.
+func (w *oci) editList(key, direction string, edit func([]json.RawMessage) []json.RawMessage) {
+	path, field := "/securityLists/"+w.Cloud.Glance().SecurityList(key).ID, strings.ToLower(direction)+"SecurityRules"
+	var list map[string]json.RawMessage
+	var rules []json.RawMessage
+	require.NoError(w.T, w.Cloud.Console(http.MethodGet, "iaas", path, nil, &list))
+	require.NoError(w.T, json.Unmarshal(list[field], &rules))
+	require.NoError(w.T, w.Cloud.Console(http.MethodPut, "iaas", path, object{field: edit(rules)}, nil))
+}
+
+func (w *oci) addListRule(key string, rule json.RawMessage) {
+	w.editList(key, sim.Ingress, func(rules []json.RawMessage) []json.RawMessage { return append(rules, rule) })
+}
+
+func (w *oci) bequeath(s *service) netip.Addr {
+	var ports []plainPort
+	for _, p := range s.ports {
+		_, name := w.names(s, p)
+		ports = append(ports, plainPort{name, name, s.number(p), p.nodePort})
+	}
+	name, _ := w.names(s, s.ports[0])
+	body := object{"displayName": name}
+	if ip, ok := first(w.state.PublicIPs, func(ip sim.PublicIP) bool { return ip.Address == w.lent[s.slot] }); ok && s.named {
+		body["reservedIps"] = []object{{"id": ip.ID}}
+	}
+	id := w.addBalancer(s.class, body, ports...)
+	return w.Cloud.Glance().Balancer(id).PublicAddress
+}
+
+func (w *oci) join(name string) {
+	w.rig.AddNode(sim.InstanceSpec{Name: name, VNICSpec: sim.VNICSpec{NSGIDs: []string{w.nodeGroup}}})
+}
+
+func instanceOf(node cloud.Node) string { return strings.TrimPrefix(node.ProviderID, "oci://") }
+
+func (w *oci) destroy(node cloud.Node) error { return w.Cloud.RemoveInstance(instanceOf(node)) }
+
+func (w *oci) spell(s *service) {
+	const (
+		oracle    = "oci.oraclecloud.com/"
+		lbPrefix  = "service.beta.kubernetes.io/oci-load-balancer-"
+		nlbPrefix = "oci-network-load-balancer.oraclecloud.com/"
+		modeKey   = oracle + "security-rule-management-mode"
+	)
+	internalKey, policyKey := lbPrefix+"internal", oracle+"loadbalancer-policy"
+	if kindOf(s.class) == sim.NLB {
+		internalKey, policyKey = nlbPrefix+"internal", nlbPrefix+"backend-policy"
+	}
+	s.Annotate(policyKey, s.algorithm(), modeKey, map[mode]string{noRules: "None", frontRules: "SL-Frontend", allRules: "SL-All", groupRules: "NSG"}[s.mode])
+	if s.mode == groupRules {
+		s.Annotate(oracle+"oci-backend-network-security-group", w.nodeGroup)
+	}
+	if s.class.lodges() {
+		s.Annotate("hawser.io/load-balancer-id", w.hosts[s.class])
+	} else {
+		s.Annotate(oracle+"load-balancer-type", string(s.class), internalKey, strconv.FormatBool(!s.public && !s.named))
+	}
+	if s.named {
+		s.Spec.LoadBalancerIP = w.lent[s.slot].String()
+	}
+	if s.endsTLS() {
+		s.Annotate(lbPrefix+"ssl-ports", strconv.Itoa(securePort+s.slot), lbPrefix+"tls-secret", s.Name)
+	}
+	if s.invalid {
+		// With a valid mode the rules still follow the backends, and with an invalid one they do not.
+		s.Annotate([]string{modeKey, policyKey}[s.slot%2], "perhaps")
+	}
+}

@@ -1,0 +1,106 @@
+package chaos
+
+import (
+	"net/netip"
+	"testing"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/sandbox/calls"
+	huaweisim "hawser.io/hawser/internal/sandbox/huawei"
+)
+
+// providers holds the clouds of each provider.
+var providers = map[string][]platform{
+	"huawei": {onHuawei(huaweisim.HuaweiCloud), onHuawei(huaweisim.OTC)},
+	"oci":    {onOCI},
+}
+
+// platform is a cloud, with the ways in which it differs from the others.
+type platform struct {
+	name string
+	// classes occur in histories, and interrupted in the test of every call.
+	classes, interrupted []class
+	modes                func(class) []mode
+	// verbs begin the names of its operations, besides List. One that stands twice fails more often.
+	verbs []string
+	// A queue must be worked off within so many rounds, with a back-off up to longestPause.
+	rounds       int
+	longestPause time.Duration
+
+	// rulesAdmit is set if a listener admits only whom security rules let in.
+	rulesAdmit bool
+	// probesFindPods is set if the policy Local keeps all nodes as backends, and probesOptional if probes can be turned off.
+	probesFindPods, probesOptional bool
+	// asynchronous is set if writes take effect later, and can fail then.
+	asynchronous bool
+
+	// open gives the world a cluster, and furnishes the cloud with what belongs to others. A history varies the cloud's options.
+	open func(t testing.TB, w *world, h *history) provider
+}
+
+// provider adapts the model to one cloud.
+type provider interface {
+	// spell writes the cloud's annotations for the wish.
+	spell(*service)
+	// read books every object of the cloud, and describes its load balancers. What is new is the owner's.
+	read(owner *service, book booking) []balancer
+	// names gives the name of a Service's own load balancer, and a part of the mark on a port's listener.
+	names(*service, port) (balancerName, listenerMark string)
+	// expect checks the objects of a Service at rest, and returns how many it should have.
+	expect(s *service, owned tally) tally
+
+	// bequeath makes what the cloud's own controller would have left for a Service, and returns its address.
+	bequeath(*service) netip.Addr
+	// join adds a node, and destroy deletes one's server.
+	join(name string)
+	destroy(cloud.Node) error
+	// changes lists what a person could do to the Service's objects.
+	changes(*history, *service) []change
+	// hinder starts a trouble of this cloud that lasts until it is cured.
+	hinder(*history)
+	// mishapOf returns what can go wrong with a call on this cloud only, to be done just before it. It may be nil.
+	mishapOf(calls.Call) *change
+}
+
+type class string
+
+const (
+	shared    class = "shared"
+	dedicated class = "dedicated"
+	dnat      class = "dnat"
+	// guest is a Service on another's load balancer, which it names in elb.id.
+	guest class = "guest"
+
+	lb  class = "lb"
+	nlb class = "nlb"
+	// These name another's balancer in hawser.io/load-balancer-id.
+	lbGuest  class = "lb-guest"
+	nlbGuest class = "nlb-guest"
+)
+
+func (c class) lodges() bool { return c == guest || c == lbGuest || c == nlbGuest }
+
+func (c class) ownsBalancer() bool { return c != dnat && !c.lodges() }
+
+func (c class) forwardsPackets() bool { return c == dnat || c == nlb || c == nlbGuest }
+
+func (c class) endsTLS() bool { return !c.forwardsPackets() }
+
+// gainsPublicAddress reports whether a private load balancer can become public.
+func (c class) gainsPublicAddress() bool { return c == shared || c == dedicated }
+
+// bases are the ports that a Service can have.
+func (c class) bases() []int {
+	if c == lb || c == lbGuest {
+		return []int{webPort, securePort, sparePort}
+	}
+	return []int{webPort, securePort, udpPort}
+}
+
+func (c class) algorithms() (usual, other string) {
+	if c.forwardsPackets() {
+		return "FIVE_TUPLE", "TWO_TUPLE"
+	}
+	return "ROUND_ROBIN", "LEAST_CONNECTIONS"
+}
