@@ -72,6 +72,7 @@ FUZZTIME ?= 2m
 fuzz:
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzAnnotations ./internal/provider/huawei/spec
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzConfigMap ./internal/provider/huawei/spec
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzAnnotations ./internal/provider/oci/spec
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzParse ./internal/provider/huawei/config
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzParse ./internal/provider/oci/config
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzMark ./internal/cloud

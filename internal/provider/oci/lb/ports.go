@@ -3,7 +3,9 @@ package lb
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -126,7 +128,7 @@ func (p *planner) wanted() *firewall.Wanted {
 // userGroups are the NSGs that the annotation names, or without it those that the balancer is in.
 func (p *planner) userGroups() []string {
 	if asked := p.spec.Access.Groups; asked.Source == setting.Annotation && !p.naming.guest {
-		return slices.Compact(slices.Sorted(slices.Values(asked.V)))
+		return asked.V
 	}
 	return p.balancer.Groups
 }
@@ -134,7 +136,7 @@ func (p *planner) userGroups() []string {
 // resolveRules asks for the rules of what is wanted and of what the sets still hold, so that none goes before its backend.
 func (p *planner) resolveRules(ctx context.Context) (err error) {
 	w := p.wanted()
-	if w.Elsewhere, err = p.knownSubnets(ctx); err != nil {
+	if w.Elsewhere, err = p.nodeSubnets(ctx); err != nil {
 		return err
 	}
 	for _, one := range p.ports {
@@ -169,6 +171,33 @@ func (p *planner) resolveRules(ctx context.Context) (err error) {
 		}
 	}
 	return nil
+}
+
+// nodeSubnets insists on the subnet of every backend that gets rules. To go on without one would take its rules away.
+func (p *planner) nodeSubnets(ctx context.Context) ([]api.Subnet, error) {
+	subnets, err := p.knownSubnets(ctx)
+	if err != nil || !p.spec.Access.ReachesNodes() {
+		return subnets, err
+	}
+	for _, one := range p.ports {
+		for _, b := range one.backends {
+			if _, known := p.subnetOf(one, b.Backend, subnets); known {
+				continue
+			}
+			// Where the interface could not be read either, any subnet that has been asked for may be the one.
+			for _, id := range p.subnets.Keys() {
+				if cmp.Or(b.subnet, id) != id || slices.ContainsFunc(subnets, func(s api.Subnet) bool { return s.ID == id }) {
+					continue
+				}
+				subnet, err := p.subnets.Get(ctx, id, time.Time{})
+				if err != nil {
+					return nil, fmt.Errorf("finding the subnet of node %s for its security rules: %w", b.label, err)
+				}
+				subnets = append(subnets, subnet)
+			}
+		}
+	}
+	return subnets, nil
 }
 
 // targets adds the ports that a set's traffic and probes go to.

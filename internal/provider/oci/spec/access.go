@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -23,6 +24,7 @@ type Access struct {
 	Elsewhere bool
 	Mode      config.Mode
 	// Groups are the NSGs that the balancer is to be in, and NodeGroups those that get rules in ModeNSG.
+	// Both are sorted, and have each group once.
 	Groups, NodeGroups setting.Value[[]string]
 	// Unsure is set when one of these settings is invalid.
 	Unsure bool
@@ -83,6 +85,10 @@ func (p *parser) access() {
 	configured, mode := map[api.Kind]config.Mode{api.LB: p.config.Mode, api.NLB: p.config.NLBMode}[s.Kind], ruleMode.Read(p.Reader)
 	a.Mode = cmp.Or(mode.V, listMode.read(p).V, configured)
 	a.Groups, a.NodeGroups = groups.read(p), nodeGroups.Read(p.Reader)
+	for _, ids := range []*[]string{&a.Groups.V, &a.NodeGroups.V} {
+		slices.Sort(*ids)
+		*ids = slices.Compact(*ids)
+	}
 	setting.Unless(p.Reader, a.Mode != ModeNSG && !mode.Invalid, "it needs "+ModeKey+": NSG", a.NodeGroups)
 	setting.Unless(p.Reader, s.Balancer.Existing.Given, notOurs, a.Groups)
 	room := MaxGroups
@@ -102,6 +108,11 @@ func (p *parser) access() {
 // AdmitsClients reports whether the mode writes the rules from clients to listeners.
 func (a Access) AdmitsClients() bool {
 	return a.Mode != config.ModeNone && a.Mode != config.ModeBackend
+}
+
+// ReachesNodes reports whether the mode writes rules from the balancer to the nodes.
+func (a Access) ReachesNodes() bool {
+	return a.Mode == config.ModeAll || a.Mode == config.ModeBackend || a.Mode == ModeNSG && len(a.NodeGroups.V) > 0
 }
 
 // Guarded reports whether Hawser must see to it that only the ranges get in.

@@ -30,7 +30,7 @@ const ReservedField = "spec.loadBalancerIP"
 const groupAddress = "Address"
 
 var (
-	internal = declareTwin(setting.Bool, lb+"internal", nlb+"internal", setting.Info{
+	internal = declareTwin(boolean(), lb+"internal", nlb+"internal", setting.Info{
 		Group: groupAddress, Default: "false", Change: setting.AtCreation, Guards: true, Doc: "A private balancer, with no public address.",
 	})
 	private4 = setting.Declare(Table, setting.Address, setting.Info{
@@ -39,7 +39,7 @@ var (
 	private6 = setting.Declare(Table, setting.Address, setting.Info{
 		Group: groupAddress, Key: nlb + "assigned-ipv6", Kinds: onNLB, Change: setting.AtCreation, Doc: "The NLB's IPv6 address.",
 	})
-	publicOnly = setting.Declare(Table, setting.Bool, setting.Info{
+	publicOnly = setting.Declare(Table, boolean(), setting.Info{
 		Group: groupAddress, Key: nlb + "external-ip-only", Kinds: onNLB, Default: "false", Doc: "Leave a public NLB's private address out of the status.",
 	})
 	ipMode = setting.Declare(Table, setting.Enum(corev1.LoadBalancerIPModeProxy, corev1.LoadBalancerIPModeVIP), setting.Info{

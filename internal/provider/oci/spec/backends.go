@@ -54,9 +54,9 @@ var (
 		Group: groupBackends, Key: own + "max-backends", Default: "100",
 		Doc: "Under `externalTrafficPolicy: Cluster`, the most backends of each port. Past it, a stable subset spread over the zones is used. The cloud's limits can lower it.",
 	})
-	preserveSource = setting.Declare(Table, setting.Bool, setting.Info{
+	preserveSource = setting.Declare(Table, boolean(), setting.Info{
 		Group: groupBackends, Key: nlb + "is-preserve-source", Kinds: onNLB,
-		Doc: "Whether pods see the client's address. It needs `externalTrafficPolicy: Local`, and is then on unless set to false.",
+		Doc: "Whether pods see the client's address. It needs `externalTrafficPolicy: Local`, and is then on unless set to false. As with Oracle's controller, the type must be written `nlb` in lower case.",
 	})
 
 	probeRetries = declareTwin(setting.Int(1, 100), lb+"health-check-retries", nlb+"health-check-retries", setting.Info{
@@ -97,13 +97,24 @@ func (p *parser) backends() {
 	if service.SessionAffinity == corev1.ServiceAffinityClientIP && !chosen.Given {
 		b.Policy = map[api.Kind]string{api.LB: "IP_HASH", api.NLB: "TWO_TUPLE"}[p.spec.Kind]
 	}
-	preserve := only(p, api.NLB, preserveSource)
-	if preserve.V && !b.Local {
-		p.Errorf(preserve.Key, preserve.Text, "kube-proxy would hide the client's address again; set externalTrafficPolicy: Local, or remove this")
-	}
-	b.PreserveSource = p.spec.Kind == api.NLB && b.Local && (preserve.V || !preserve.Given)
+	b.PreserveSource = p.preservesSource(b.Local)
 	p.spec.Backends = b
 	p.probe()
+}
+
+func (p *parser) preservesSource(local bool) bool {
+	preserve, kind := only(p, api.NLB, preserveSource), p.spec.Balancer.Type
+	wanted := p.spec.Kind == api.NLB && (preserve.V || local && !preserve.Given)
+	switch {
+	case wanted && kind.Annotated() && kind.V == api.NLB && kind.Text != string(api.NLB):
+		// Oracle's controller minds the letter case here, so the nodes' rules may admit only the balancer.
+		p.Warnf(kind.Key, kind.Text, "in this spelling pods do not see the client's address, as under Oracle's controller; "+
+			"write nlb once the nodes admit the clients, or set %s to false", preserveSource.Key)
+		return false
+	case wanted && !local:
+		p.Errorf(preserve.Key, preserve.Text, "kube-proxy would hide the client's address again; set externalTrafficPolicy: Local, or remove this")
+	}
+	return wanted && local
 }
 
 func (p *parser) probe() {

@@ -92,7 +92,8 @@ var (
 	proxyVersion = setting.Declare(Table, setting.Int(1, 2), setting.Info{
 		Group: groupListeners, Key: lb + "connection-proxy-protocol-version", Kinds: onLB, Doc: "Tell backends the client's address with this version of the proxy protocol.",
 	})
-	proxyV2 = setting.Declare(Table, setting.Bool.Or(false, "false"), setting.Info{
+	// Oracle's controller leaves it off for 1 or yes, and backends that do not expect the header fail on it.
+	proxyV2 = setting.Declare(Table, setting.Choices([]setting.Choice[bool]{{Text: "true", Value: true}, {Text: "false"}}...).Or(false, "false"), setting.Info{
 		Group: groupListeners, Key: nlb + "is-ppv2-enabled", Kinds: onNLB, Default: "false", Doc: "Tell backends the client's address with version 2 of the proxy protocol.",
 	})
 	ruleSets = setting.Declare(Table, setting.Document[map[string]api.RuleSet](`an object of rule sets, such as {"name":{"items":[...]}}`), setting.Info{

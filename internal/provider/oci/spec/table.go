@@ -3,6 +3,8 @@
 package spec
 
 import (
+	"strconv"
+
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/setting"
 )
@@ -24,6 +26,16 @@ var Table = &setting.Table{
 	Ignored: []setting.Ignored{
 		{Key: oracle + "workload-service-account", Why: "it needs Oracle's managed Kubernetes; every call is made with the controller's own identity"},
 	},
+}
+
+// boolean also takes t and f, as Oracle's controller does.
+func boolean() setting.Type[bool] {
+	return setting.Scalar(setting.Bool.Values, func(text string) (value, ok bool) {
+		if value, err := strconv.ParseBool(text); err == nil {
+			return value, true
+		}
+		return setting.Bool.Parse(text)
+	}).Shaped(`(?i)true|false|on|off|yes|no|[tf10]`)
 }
 
 func ocid(what, types string) setting.Type[string] {
@@ -53,8 +65,10 @@ func only[T any](p *parser, kind api.Kind, s *setting.Setting[T]) (v setting.Val
 	if p.spec.Kind == kind {
 		return s.Read(p.Reader)
 	}
-	if text, ok := p.service.Annotations[s.Key]; ok {
-		p.Warnf(s.Key, text, "ignored: it is for a %s, and the Service has a %s", kind.Noun(), p.spec.Kind.Noun())
+	for _, key := range append([]string{s.Key}, s.Aliases...) {
+		if text, ok := p.service.Annotations[key]; ok {
+			p.Warnf(key, text, "ignored: it is for a %s, and the Service has a %s", kind.Noun(), p.spec.Kind.Noun())
+		}
 	}
 	return v
 }
