@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"os"
 
+	"go.yaml.in/yaml/v3"
+
 	"hawser.io/hawser/internal/setting"
 )
 
@@ -69,12 +71,15 @@ func (s *source) loadBalancer() LoadBalancer {
 	return lb
 }
 
-// namespaces takes a YAML list or a text with commas. It returns nil only if the key is absent.
+// namespaces takes a YAML list or a text with commas. It returns nil only if the key is absent or null.
 func (s *source) namespaces(v value) []string {
 	if v.node == nil {
 		return nil
 	}
-	patterns := append([]string{}, typed(s, value{place: v.place, text: v.text}, setting.Namespaces, nil)...)
+	patterns := []string{}
+	if v.node.Kind != yaml.SequenceNode {
+		return append(patterns, typed(s, v, setting.Namespaces, nil)...)
+	}
 	for _, item := range v.node.Content {
 		patterns = append(patterns, typed(s, newValue(v.place, item), setting.Namespaces, nil)...)
 	}

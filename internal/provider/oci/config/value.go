@@ -115,7 +115,7 @@ func typed[T any](s *source, v value, typ setting.Type[T], absent T) T {
 		return absent
 	}
 	parsed, ok := typ.Parse(v.text)
-	if !ok {
+	if !ok || v.nested() {
 		s.invalid(v, typ.Values)
 		return absent
 	}
