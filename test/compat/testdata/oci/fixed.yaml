@@ -51,7 +51,6 @@ service:
     - service.kubernetes.io/load-balancer-cleanup
     name: web
     namespace: app-fixed
-    uid: 2d433af6-37b6-48b4-ac4b-e32c53715753
   spec:
     allocateLoadBalancerNodePorts: true
     externalTrafficPolicy: Cluster

@@ -55,7 +55,6 @@ service:
     - service.kubernetes.io/load-balancer-cleanup
     name: web
     namespace: app-flexible
-    uid: e87e7322-8bc7-47ee-a79e-bb2da82f2491
   spec:
     allocateLoadBalancerNodePorts: true
     externalTrafficPolicy: Cluster

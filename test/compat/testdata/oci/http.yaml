@@ -59,7 +59,6 @@ service:
     - service.kubernetes.io/load-balancer-cleanup
     name: web
     namespace: app-http
-    uid: 3d78318f-7b21-4bbb-aed0-1b92fe49231d
   spec:
     allocateLoadBalancerNodePorts: true
     externalTrafficPolicy: Cluster

@@ -56,7 +56,6 @@ service:
     - service.kubernetes.io/load-balancer-cleanup
     name: web
     namespace: app-internal
-    uid: e9288820-12f6-453a-b275-3dab998a1f6a
   spec:
     allocateLoadBalancerNodePorts: true
     externalTrafficPolicy: Cluster

@@ -62,7 +62,6 @@ service:
     - service.kubernetes.io/load-balancer-cleanup
     name: web
     namespace: app-nlb-local
-    uid: 1ea3826d-e758-482d-a394-930746717b78
   spec:
     allocateLoadBalancerNodePorts: true
     externalTrafficPolicy: Local

@@ -8,7 +8,6 @@ service:
     - service.kubernetes.io/load-balancer-cleanup
     name: web
     namespace: app-nlb-tcp-udp
-    uid: c5f7dbb8-132f-432c-b89b-ba375400c647
   spec:
     allocateLoadBalancerNodePorts: true
     externalTrafficPolicy: Cluster

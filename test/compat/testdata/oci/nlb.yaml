@@ -54,7 +54,6 @@ service:
     - service.kubernetes.io/load-balancer-cleanup
     name: web
     namespace: app-nlb
-    uid: a3ac347e-3546-4a73-9f93-f91324d70e88
   spec:
     allocateLoadBalancerNodePorts: true
     externalTrafficPolicy: Cluster

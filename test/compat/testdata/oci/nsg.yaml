@@ -11,7 +11,6 @@ service:
     - service.kubernetes.io/load-balancer-cleanup
     name: web
     namespace: app-nsg
-    uid: 32d1a8ef-eae0-4db5-aeb5-a1f937ce37ae
   spec:
     allocateLoadBalancerNodePorts: true
     externalTrafficPolicy: Cluster

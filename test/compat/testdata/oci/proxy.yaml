@@ -56,7 +56,6 @@ service:
     - service.kubernetes.io/load-balancer-cleanup
     name: web
     namespace: app-proxy
-    uid: 6cab3cf5-98ae-4f3f-926f-de82004ab363
   spec:
     allocateLoadBalancerNodePorts: true
     externalTrafficPolicy: Cluster

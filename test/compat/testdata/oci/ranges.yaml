@@ -55,7 +55,6 @@ service:
     - service.kubernetes.io/load-balancer-cleanup
     name: web
     namespace: app-ranges
-    uid: 5c4d98be-cf6d-458e-b5f0-477686c54b64
   spec:
     allocateLoadBalancerNodePorts: true
     externalTrafficPolicy: Cluster

@@ -55,7 +55,6 @@ service:
     - service.kubernetes.io/load-balancer-cleanup
     name: web
     namespace: app-reserved-ip
-    uid: dfc3b029-b11f-4fe6-8707-1da76d0ce168
   spec:
     allocateLoadBalancerNodePorts: true
     externalTrafficPolicy: Cluster

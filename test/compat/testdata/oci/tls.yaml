@@ -57,7 +57,6 @@ service:
     - service.kubernetes.io/load-balancer-cleanup
     name: web
     namespace: app-tls
-    uid: f8eba874-9402-44f3-9057-b4e7f582efc4
   spec:
     allocateLoadBalancerNodePorts: true
     externalTrafficPolicy: Cluster

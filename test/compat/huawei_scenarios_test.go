@@ -1,19 +1,14 @@
 package compat
 
 import (
-	"crypto/tls"
 	"encoding/json"
 	"fmt"
-	"io"
-	"log"
 	"net/http"
-	"net/netip"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	sim "hawser.io/hawser/internal/sandbox/huawei"
@@ -50,8 +45,6 @@ func withClass(s *corev1.Service) { s.Spec.LoadBalancerClass = ptr.To("huaweiclo
 func overUDP(s *corev1.Service)   { s.Spec.Ports = nil; harness.Port(corev1.ProtocolUDP, 80)(s) }
 func atOwnEIP(s *corev1.Service)  { s.Spec.LoadBalancerIP = "${eip.address}" }
 
-func edits(e ...func(*corev1.Service)) []func(*corev1.Service) { return e }
-
 var scenarios = []scenario{
 	{name: "shared", edits: edits(shared, newEIP, harness.Port(corev1.ProtocolTCP, 81)), protocol: traffic.HTTP},
 	{name: "dedicated", edits: edits(dedicated, newEIP, harness.Port(corev1.ProtocolTCP, 81)), protocol: traffic.HTTP},
@@ -69,8 +62,6 @@ var scenarios = []scenario{
 	{name: "twins", edits: edits(shared, newEIP), protocol: traffic.HTTP, twins: true},
 }
 
-func (sc scenario) namespace() string { return "app-" + sc.name }
-
 func (sc scenario) clusterName() string {
 	if sc.twins {
 		return "prod"
@@ -81,20 +72,13 @@ func (sc scenario) clusterName() string {
 // service returns the manifest, with fixed node ports so that a fixture comes out the same each time.
 func (sc scenario) service(t *testing.T, n names) *corev1.Service {
 	t.Helper()
-	s := &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Namespace: sc.namespace(), Name: harness.Name},
-		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Selector: map[string]string{"app": harness.Name}},
-	}
-	harness.Port(corev1.ProtocolTCP, 80)(s)
-	for _, edit := range sc.edits {
-		edit(s)
-	}
+	s := manifest(t, sc.name, n, append(edits(harness.Port(corev1.ProtocolTCP, 80)), sc.edits...))
 	if at := slices.IndexFunc(scenarios, func(other scenario) bool { return other.name == sc.name }); at >= 0 {
 		for i := range s.Spec.Ports {
 			s.Spec.Ports[i].NodePort = int32(30000 + 10*at + i)
 		}
 	}
-	return rewrite(t, s, n.expand)
+	return s
 }
 
 // supplier makes a scenario's own resources, and names them.
@@ -150,29 +134,6 @@ func (s supplier) gateway() {
 	gateway, err := s.cloud.AddNATGateway("by-hand", "")
 	require.NoError(s.t, err)
 	s.names["gateway.id"] = gateway.ID
-}
-
-// client is a visitor who can reach the address, which may be private.
-func client(t *testing.T, cloud *sim.Cloud, server traffic.Certificate, address netip.Addr) traffic.Client {
-	from := traffic.Internet
-	if address.IsPrivate() {
-		from = "10.0.1.250"
-	}
-	return traffic.From(t, cloud.Network(), from).Trusting(server)
-}
-
-// serveTLS answers HTTPS with a name, which the sandbox's own pods cannot.
-func serveTLS(t *testing.T, cloud *sim.Cloud, certificate traffic.Certificate, name string, at netip.AddrPort) {
-	t.Helper()
-	socket, err := cloud.Network().ListenTCP(at)
-	require.NoError(t, err)
-	server := &http.Server{
-		Handler:   http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, name) }),
-		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate.Pair}},
-		ErrorLog:  log.New(io.Discard, "", 0),
-	}
-	go func() { _ = server.ServeTLS(socket, "", "") }()
-	t.Cleanup(func() { _ = server.Close() })
 }
 
 // skeleton describes, by id, the resources that a change of controller must not replace.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
@@ -40,7 +41,7 @@ func TestAdoptsWhatTheIncumbentMade(t *testing.T) {
 				require.Empty(t, problems)
 			}
 			for _, port := range s.Spec.Ports {
-				visitor, at := client(t, r.Cloud, server, s.Address()), s.At(uint16(port.Port))
+				visitor, at := traffic.From(t, r.Cloud.Network(), visitorOf(s.Address())).Trusting(server), s.At(uint16(port.Port))
 				if sc.name == "dnat" {
 					visitor.Answer(sc.protocol, at)
 				} else {
@@ -81,14 +82,11 @@ func TestDeletesWhatTheIncumbentMadeWithoutHavingAdoptedIt(t *testing.T) {
 // inherit loads a fixture into a rig.
 func inherit(t *testing.T, r *rig.Rig, sc scenario, n names, server traffic.Certificate) *rig.Service {
 	t.Helper()
-	s, left := r.Service(sc.name), sc.replay(t, r.Cloud, n)
-	left.UID = s.UID
-	s.Service = left
-	s.AddPod("on-node-1", "node-1", "172.16.1.1").AddPod("on-node-2", "node-2", "172.16.2.1")
+	s := intoRig(r.Cluster, n, func() *corev1.Service { return sc.replay(t, r.Cloud, n) })
 	for _, node := range r.Nodes {
 		if at := netip.AddrPortFrom(node.InternalIPs[0], uint16(s.Spec.Ports[0].NodePort)); sc.tlsPods {
 			r.Silence(at)
-			serveTLS(t, r.Cloud, server, node.Name, at)
+			serveTLS(t, r.Cloud.Network(), server, node.Name, at)
 		}
 	}
 	return s
