@@ -97,8 +97,8 @@ type Firewall struct {
 	writers map[string]*batch.Queue[listChange]
 	// unsure holds the lists whose last write got no answer.
 	unsure map[string]bool
-	// edited holds when each NSG's rules were last written.
-	edited map[string]time.Time
+	// edited holds when each NSG's rules were last written, and unreadable when the cloud last refused to show them.
+	edited, unreadable map[string]time.Time
 }
 
 // New makes no call. settle is how long a listing may lag.
@@ -106,7 +106,7 @@ func New(client *api.Client, cfg *config.Config, settle time.Duration) *Firewall
 	return &Firewall{
 		client: client, config: cfg, settle: settle, lists: newLists(client, settle), groups: newGroups(client, settle),
 		rules: cache.NewKeyed(time.Hour, client.GroupRules), attempts: &census.Attempts{Suffix: "-nsg", Settle: settle},
-		writers: map[string]*batch.Queue[listChange]{}, unsure: map[string]bool{}, edited: map[string]time.Time{},
+		writers: map[string]*batch.Queue[listChange]{}, unsure: map[string]bool{}, edited: map[string]time.Time{}, unreadable: map[string]time.Time{},
 	}
 }
 

@@ -99,9 +99,14 @@ func (p *planner) planGroups(ctx context.Context, own []api.Group) error {
 	}
 	if p.Release && len(own) == 0 && p.Access.Mode == spec.ModeNSG {
 		// Someone may have deleted the group, and left the rules that refer to it.
-		return p.clearNodeGroups(ctx, p.Access.NodeGroups.V)
+		if err := p.clearNodeGroups(ctx, p.Access.NodeGroups.V); err != nil {
+			return err
+		}
 	}
-	return nil
+	if p.Frozen && !p.Release || len(p.plan.Steps)+len(p.plan.Obsolete) > 0 {
+		return nil
+	}
+	return p.clearStrays(ctx)
 }
 
 // keepGroup gives the Service's group its rules first and takes them away last, since they are the record of which node groups have some.
@@ -166,7 +171,7 @@ func (p *planner) createGroup() {
 
 func (p *planner) nodeGroupsIn(rules []api.Rule) (ids []string) {
 	for _, w := range rules {
-		if isGroup(w.Destination) && ownerOf(w).UID == p.Owner.UID {
+		if isGroup(w.Destination) && belongsTo(w, p.Owner.UID) {
 			ids = append(ids, w.Destination)
 		}
 	}
@@ -195,10 +200,11 @@ func (p *planner) dropGroup(ctx context.Context, g api.Group) error {
 	}
 	p.plan.Steps = append(p.plan.Steps, cloud.Step{Verb: cloud.Delete, Resource: "network security group " + g.ID, Lane: Lane, Apply: func(ctx context.Context) error {
 		err := p.client.DeleteGroup(ctx, g.ID)
-		if err == nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		// After a failure the next plan reads the rules again, and so learns whether the group has gone all the same.
+		if p.edited[g.ID] = time.Now(); err == nil {
 			p.groups.Remove(g.ID)
-			p.mu.Lock()
-			defer p.mu.Unlock()
 			delete(p.edited, g.ID)
 		}
 		return err

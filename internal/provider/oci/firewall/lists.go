@@ -80,7 +80,12 @@ func (p *planner) observeLists(ctx context.Context) error {
 	strict := func(compartment string) bool {
 		return slices.Contains(holding, compartment) || p.Release && p.Written && p.writesLists() && slices.Contains(compartments, compartment)
 	}
-	if err := survey(ctx, p, p.lists, slices.Concat(compartments, holding), strict); err != nil {
+	surveyed := slices.Concat(compartments, holding)
+	if p.Release {
+		// The subnets may have been unreadable just now, and their lists are most likely here.
+		surveyed = append(surveyed, p.Compartment, p.config.Compartment)
+	}
+	if err := survey(ctx, p, p.lists, surveyed, strict); err != nil {
 		return err
 	}
 	if p.Release {

@@ -1,0 +1,58 @@
+package firewall
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/spec"
+)
+
+const (
+	// mostSearched bounds the NSGs that are read only in search of strays. Each costs a call, once in a process.
+	mostSearched = 20
+	// unreadableFor is how long an NSG whose rules the policy hides is left out of that search.
+	unreadableFor = 10 * time.Minute
+)
+
+// clearStrays removes the Service's rules from NSGs that it no longer names. Its own group is the record of those,
+// and someone may have deleted that, or the rules in it.
+func (p *planner) clearStrays(ctx context.Context) error {
+	others := slices.DeleteFunc(p.groups.Find(mirror.Under(p.Compartment)), func(g api.Group) bool { return uidOf(g) != "" || ended(g) })
+	var holding []string
+	for _, g := range others {
+		_, _, known := p.rules.Of(g.ID).Peek()
+		named := p.Access.Mode == spec.ModeNSG && slices.Contains(p.Access.NodeGroups.V, g.ID)
+		if named || !known && len(others) > mostSearched {
+			continue
+		}
+		rules, err := p.readableRules(ctx, g.ID)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(rules, func(w api.Rule) bool { return belongsTo(w, p.Owner.UID) }) {
+			holding = append(holding, g.ID)
+		}
+	}
+	return p.clearNodeGroups(ctx, holding)
+}
+
+// readableRules accepts any read since the last write, and takes a refusal for an empty group.
+func (f *Firewall) readableRules(ctx context.Context, id string) ([]api.Rule, error) {
+	f.mu.Lock()
+	refused := f.unreadable[id]
+	f.mu.Unlock()
+	if time.Since(refused) < unreadableFor {
+		return nil, nil
+	}
+	rules, err := f.groupRules(ctx, id, time.Time{})
+	if !api.Hidden(err) {
+		return rules, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.unreadable[id] = time.Now()
+	return nil, nil
+}
