@@ -102,11 +102,15 @@ func (w *world) auditAccess(a act, was, is listener) {
 	}
 }
 
-// auditPort requires that a port which is still wanted keeps a member. Only a change of protocol needs a gap.
+// auditPort requires that a port which is still wanted keeps its clients and a member. Only a change of protocol needs a gap.
 func (w *world) auditPort(a act, was, is listener) {
 	p, wanted := a.asked.portAt(was.port)
 	if !wanted || a.asked.protocol(p) != was.protocol || !was.takesTraffic() || !a.eligible || a.by.tampered {
 		return
+	}
+	shutOut := func(r string) bool { return slices.Contains(was.admitted, r) && !slices.Contains(is.admitted, r) }
+	if !w.leavesShut(a.asked.wish) && slices.ContainsFunc(a.asked.clients(), shutOut) {
+		w.violate("%s shut welcome clients out of port %d of %s", a.operation, was.port, a.by.Name)
 	}
 	if !is.takesTraffic() {
 		w.violate("port %d of %s lost its last member although a backend is eligible", was.port, a.by.Name)

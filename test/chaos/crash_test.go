@@ -18,26 +18,34 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-// Where most calls wait for a write to end, dying in one of them leaves the same behind as dying around that write.
-var polls = flag.Bool("polls", false, "interrupt reads also on the clouds whose writes are polled for")
+var exhaustive = flag.Bool("exhaustive", false, "on an asynchronous cloud, interrupt the reads too, and a guest's edit")
 
 // scenario brings a world to the moment before the work that is interrupted.
 type scenario struct {
 	name    string
 	prepare func(*world, class) *service
+	// suits tells the classes that it is run for. With nil it is run for all.
+	suits func(class) bool
 }
 
 var scenarios = []scenario{
-	{"create", createRich},
-	{"edit", editRich},
-	{"adopt", adoptRich},
+	{"create", createRich, nil},
+	// A guest's edit is long, and much like an owner's.
+	{"edit", editRich, func(c class) bool { return !c.lodges() || *exhaustive }},
+	// Only Hawser has guests.
+	{"adopt", adoptRich, func(c class) bool { return !c.lodges() }},
+	// In these, one write could swap all the members of a port.
+	{"replace", replaceNodes, func(c class) bool { return c == lb || c == nlb }},
 	{"delete", func(w *world, c class) *service {
 		s := createRich(w, c)
 		w.drain()
 		w.remove(s)
 		return s
-	}},
+	}, nil},
 }
+
+// probesPassed is time enough for every backend's health to be known.
+const probesPassed = 3 * time.Minute
 
 const visitors, others = "203.0.113.0/24", "198.51.100.0/24"
 
@@ -71,6 +79,23 @@ func editRich(w *world, c class) *service {
 	return s
 }
 
+// replaceNodes excludes every node that serves, and adds another.
+func replaceNodes(w *world, c class) *service {
+	s := createRich(w, c)
+	s.ports = s.ports[1:]
+	w.apply(s)
+	w.drain()
+	time.Sleep(probesPassed)
+	for i := range w.Nodes {
+		w.Nodes[i].Excluded = cloud.ExcludedScaledDown
+	}
+	w.provider.join("joined")
+	s.pods = []pod{{node: "joined"}}
+	w.apply(s)
+	w.takeStock(nil)
+	return s
+}
+
 // adoptRich leaves a Service as the cloud's own controller would.
 func adoptRich(w *world, c class) *service {
 	s := createRich(w, c)
@@ -94,6 +119,8 @@ const (
 	killedAfter  interruption = "killed after"
 	// replyLost leaves the controller running, with listings that lag.
 	replyLost interruption = "reply lost"
+	// killedUnlisted hides the write from the next leader's listings too, so that only a retry token prevents a second object.
+	killedUnlisted interruption = "killed after, unlisted"
 	// mishap is what can go wrong with this call on its cloud only.
 	mishap interruption = "mishap"
 )
@@ -121,13 +148,17 @@ func (tr trial) record(t *testing.T) (points []point) {
 		// The gateway turns away a path that this cloud lacks, so dying there is dying before the next call.
 		for _, call := range where(w.Simulator.Calls(), func(call calls.Call) bool { return call.Operation != "" }) {
 			counts[call.Operation]++
-			// A read changes nothing, so a controller that dies before it leaves the same behind as one that dies after.
-			ways := []interruption{killedBefore}
-			if !call.Write && tr.platform.asynchronous && !*polls {
+			if !call.Write && tr.platform.asynchronous && !*exhaustive {
+				// Most of these wait for a write to end, and dying there leaves the same behind as dying around that write.
 				continue
 			}
+			// A read changes nothing, so a controller that dies before it leaves the same behind as one that dies after.
+			ways := []interruption{killedBefore}
 			if call.Write {
 				ways = append(ways, killedAfter, replyLost)
+			}
+			if call.Write && tr.platform.retryTokens && tr.name == "create" && tr.class.ownsBalancer() {
+				ways = append(ways, killedUnlisted)
 			}
 			if w.provider.mishapOf(call) != nil {
 				ways = append(ways, mishap)
@@ -148,8 +179,11 @@ func (tr trial) interrupt(t *testing.T, at point, how interruption, thenDelete b
 	case mishap:
 		w.befall(match)
 	case replyLost:
-		w.lagLists()
+		w.lagLists(listLag)
 		w.inject(calls.Fault{Match: match, LoseReply: true})
+	case killedUnlisted:
+		w.lagLists(2 * lease)
+		w.crashAt(match, true)
 	default:
 		w.crashAt(match, how == killedAfter)
 	}
@@ -172,7 +206,6 @@ func (tr trial) interrupt(t *testing.T, at point, how interruption, thenDelete b
 func (w *world) finish(s *service) {
 	if !s.deleted {
 		w.rest()
-		const probesPassed = 3 * time.Minute
 		time.Sleep(probesPassed)
 		at, protocol, client := s.At(securePort), traffic.HTTP, traffic.From(w.T, w.Simulator.Network(), "203.0.113.7")
 		stranger := traffic.From(w.T, w.Simulator.Network(), "192.0.2.7")
@@ -193,7 +226,8 @@ func (tr trial) run(t *testing.T) {
 	for _, at := range tr.record(t) {
 		for _, how := range at.ways {
 			for _, ending := range []string{"delete", "converge"} {
-				if ending == "converge" && tr.name == "delete" {
+				// No controller can delete what neither it nor any listing knows of.
+				if ending == "converge" && tr.name == "delete" || ending == "delete" && how == killedUnlisted {
 					continue
 				}
 				t.Run(fmt.Sprintf("%s %d,%s,%s", at.operation, at.nth, how, ending), func(t *testing.T) {
@@ -208,8 +242,7 @@ func TestEveryCallCanBeInterrupted(t *testing.T) {
 	for _, platforms := range providers {
 		for _, on := range platforms {
 			for _, c := range on.interrupted {
-				// Only Hawser has guests, so there are none to adopt.
-				for _, sc := range where(scenarios, func(sc scenario) bool { return sc.name != "adopt" || !c.lodges() }) {
+				for _, sc := range where(scenarios, func(sc scenario) bool { return sc.suits == nil || sc.suits(c) }) {
 					t.Run(fmt.Sprint(on.name, "/", c, "/", sc.name), func(t *testing.T) {
 						t.Parallel()
 						trial{sc, on, c}.run(t)

@@ -58,7 +58,7 @@ func (w *world) requireBalancer(s *service) (expected tally, targets []netip.Add
 
 func (w *world) requireListener(s *service, p port, l listener) {
 	require.Equal(w.T, s.protocol(p), l.protocol)
-	if w.platform.rulesAdmit && s.mode == noRules {
+	if w.leavesShut(s.wish) {
 		require.Empty(w.T, l.admitted)
 	} else {
 		require.Equal(w.T, s.clients(), l.admitted)

@@ -260,6 +260,6 @@ func (h *history) degrade() {
 		h.provider.hinder(h)
 	default:
 		h.note("listings lag")
-		h.lagLists()
+		h.lagLists(listLag)
 	}
 }

@@ -82,11 +82,17 @@ func (w *oci) listenerChanges(h *history, b sim.Balancer, l sim.Listener) []chan
 		{"delete a listener", erase},
 		{"delete a listener and its set", func() { erase(); w.edit(b, http.MethodDelete, below, "") }},
 		{"change a health check", func() { w.edit(b, http.MethodPut, below+"/healthChecker", `{"protocol":"TCP","port":22}`) }},
-		{"add a backend", func() {
-			w.Cloud.SetLimit(map[sim.Kind]sim.Limit{sim.LB: sim.LBBackends, sim.NLB: sim.NLBBackends}[b.Kind], roomy)
-			w.edit(b, http.MethodPost, below+"/backends", `{"ipAddress":%q,"port":%d}`, w.Nodes[0].InternalIPs[0], w.newPort(0).nodePort)
-		}},
 	}
+	// The cloud refuses changes to the backends of a set while the instance of one is gone.
+	if slices.ContainsFunc(set.Backends, func(m sim.Backend) bool {
+		return m.TargetID != "" && !slices.ContainsFunc(w.state.Instances, func(i sim.Instance) bool { return i.ID == m.TargetID })
+	}) {
+		return changes
+	}
+	changes = append(changes, change{"add a backend", func() {
+		w.Cloud.SetLimit(map[sim.Kind]sim.Limit{sim.LB: sim.LBBackends, sim.NLB: sim.NLBBackends}[b.Kind], roomy)
+		w.edit(b, http.MethodPost, below+"/backends", `{"ipAddress":%q,"port":%d}`, w.Nodes[0].InternalIPs[0], w.newPort(0).nodePort)
+	}})
 	if len(set.Backends) > 0 {
 		backend := below + "/backends/" + pick(h, set.Backends...).Name
 		drained := map[sim.Kind]string{sim.LB: `{"weight":1,"backup":false,"offline":false,"drain":true}`, sim.NLB: `{"isDrain":true}`}[b.Kind]

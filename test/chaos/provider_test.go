@@ -34,6 +34,8 @@ type platform struct {
 	probesFindPods, probesOptional bool
 	// asynchronous is set if writes take effect later, and can fail then.
 	asynchronous bool
+	// retryTokens is set if the cloud knows a create again when it is repeated.
+	retryTokens bool
 
 	// open gives the world a cluster, and furnishes the cloud with what belongs to others. A history varies the cloud's options.
 	open func(t testing.TB, w *world, h *history) provider

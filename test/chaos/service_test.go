@@ -156,10 +156,11 @@ func (s *service) runsOn(n cloud.Node) bool {
 	return slices.ContainsFunc(s.pods, func(p pod) bool { return p.node == n.Name })
 }
 
+// leavesShut reports whether clients need security rules, and Hawser is to write none.
+func (w *world) leavesShut(asked wish) bool { return w.platform.rulesAdmit && asked.mode == noRules }
+
 // unenforceable reports whether nothing would keep others than the Service's ranges out.
-func (w *world) unenforceable(asked wish) bool {
-	return w.platform.rulesAdmit && asked.mode == noRules && len(asked.ranges) > 0
-}
+func (w *world) unenforceable(asked wish) bool { return w.leavesShut(asked) && len(asked.ranges) > 0 }
 
 // backends returns the nodes that should take the Service's traffic, and those that only finish what they have.
 func (w *world) backends(s *service) (serving, leaving []cloud.Node) {

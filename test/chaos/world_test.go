@@ -184,8 +184,8 @@ func (w *world) befall(match func(calls.Call) bool) {
 
 func (w *world) inject(fault calls.Fault) { w.cures = append(w.cures, w.Simulator.Inject(fault)) }
 
-func (w *world) lagLists() {
-	w.Simulator.SetListLag(listLag)
+func (w *world) lagLists(lag time.Duration) {
+	w.Simulator.SetListLag(lag)
 	w.cures = append(w.cures, func() { w.Simulator.SetListLag(0) })
 }
 
