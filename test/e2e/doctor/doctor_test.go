@@ -32,6 +32,13 @@ func failures(checks []cloud.Check) (failed []cloud.Check) {
 	return failed
 }
 
+func secretOf(c *harness.Cluster) string {
+	if c.OCI != nil {
+		return strings.Split(c.OCI.KeyPEM(), "\n")[1]
+	}
+	return c.Cloud.SecretKey()
+}
+
 // diagnoses waits until the doctor names these causes and no other.
 func diagnoses(t *testing.T, c *harness.Cluster, args []string, causes ...cause) {
 	t.Helper()
@@ -39,7 +46,7 @@ func diagnoses(t *testing.T, c *harness.Cluster, args []string, causes ...cause)
 		output, code := c.Hawser(t, append([]string{"doctor", "-o", "json"}, args...)...)
 		var report struct{ Checks []cloud.Check }
 		require.NoError(t, json.Unmarshal([]byte(output), &report), output)
-		require.NotContains(t, output, c.Cloud.SecretKey())
+		require.NotContains(t, output, secretOf(c))
 		failed := failures(report.Checks)
 		if code != 2 || !slices.EqualFunc(failed, causes, func(got cloud.Check, want cause) bool {
 			return got.Name == want.name && strings.Contains(got.Detail+" "+got.Fix, want.words)
@@ -93,15 +100,20 @@ type fault struct {
 func healthy(t *testing.T, a *harness.App) {
 	a.Deploy(2)
 	a.Expose(harness.PublicIP, harness.Annotate("service.beta.kubernetes.io/load-balancer-source-ranges", "203.0.113.0/24"))
+	requireHealthyPath(t, a, `listener: TCP.*access list: admits only 203.0.113.0/24.*members: 3, .*security groups: admit TCP 3.*node port: 3.*endpoints: 2 ready`)
+}
+
+// requireHealthyPath checks the links that follow the address, and that the doctor writes nothing.
+func requireHealthyPath(t *testing.T, a *harness.App, links string) {
 	at := a.Ready(80)
 	findsNothing(t, a.Cluster)
-	a.Cloud.ResetCalls()
+	a.Simulator.ResetCalls()
 	before := a.Service().ResourceVersion
 	output := findsNothing(t, a.Cluster, "-n", a.Namespace, harness.Name)
 	t.Log("\n" + output)
-	require.Regexp(t, `(?s)address: `+at.Addr().String()+`.*listener: TCP.*access list: admits only 203.0.113.0/24.*members: 3, .*security groups: admit TCP 3.*node port: 3.*endpoints: 2 ready`, output)
+	require.Regexp(t, `(?s)address: `+at.Addr().String()+`.*`+links, output)
 	require.Regexp(t, `^[ -~\n]*$`, output, "piped output is plain")
-	require.Empty(t, a.Cloud.Writes())
+	require.Empty(t, a.Simulator.Writes())
 	require.Equal(t, before, a.Service().ResourceVersion)
 
 	output, code := a.Hawser(t, "doctor", "-n", a.Namespace, "wbe")

@@ -35,14 +35,7 @@ var serviceFaults = []fault{
 		defer deny(t, a, s.Spec.Ports[0].NodePort)()
 		diagnoses(t, a.Cluster, nil, cause{"security groups", "from 0.0.0.0/0 on 1 of 1 members"})
 	}},
-	{"excluded nodes", func(t *testing.T, a *harness.App) {
-		a.Run(t, "label", "nodes", "--all", corev1.LabelNodeExcludeBalancers+"=")
-		a.Deploy(1)
-		a.Expose()
-		diagnoses(t, a.Cluster, nil, cause{"members", "3 of 3 carry the label"})
-		a.Run(t, "label", "nodes", "--all", corev1.LabelNodeExcludeBalancers+"-")
-		findsNothing(t, a.Cluster)
-	}},
+	{"excluded nodes", excludedNodes},
 	{"port clash", func(t *testing.T, a *harness.App) {
 		a.Deploy(1)
 		a.Expose()
@@ -95,4 +88,13 @@ func deny(t *testing.T, a *harness.App, port int32) (undo func()) {
 	return func() {
 		require.NoError(t, a.Cloud.Console(http.MethodDelete, "vpc", rules+"/"+reply.Rule.ID, nil, nil))
 	}
+}
+
+func excludedNodes(t *testing.T, a *harness.App) {
+	a.Run(t, "label", "nodes", "--all", corev1.LabelNodeExcludeBalancers+"=")
+	a.Deploy(1)
+	a.Expose()
+	diagnoses(t, a.Cluster, nil, cause{"members", "3 of 3 carry the label"})
+	a.Run(t, "label", "nodes", "--all", corev1.LabelNodeExcludeBalancers+"-")
+	findsNothing(t, a.Cluster)
 }

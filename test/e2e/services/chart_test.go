@@ -15,7 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/internal/sandbox"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/internal/sandbox/kubelet"
 	"hawser.io/hawser/test/e2e/harness"
 	"hawser.io/hawser/test/traffic"
@@ -29,11 +28,37 @@ rules: [{level: Metadata, users: ["system:serviceaccount:kube-system:hawser"]}]
 
 // TestChart runs the main cases as the chart's pod would, with its arguments, Secret and rights.
 func TestChart(t *testing.T) {
+	common := []scenario{
+		{"backends follow Nodes", backendsFollowNodes},
+		{"source ranges", sourceRanges},
+		{"TLS from a Secret", renewedSecret},
+		{"a change of type", changeOfType},
+		{"a restart", recreatedDuringDowntime},
+		{"the doctor inside the pod", doctorInThePod},
+		{"metrics and logs", observed},
+	}
+	t.Run("huaweicloud", func(t *testing.T) {
+		t.Parallel()
+		underTheChart(t, func(*harness.Options) {}, slices.Concat([]scenario{
+			{"dedicated", carries("dedicated")},
+			{"shared", carries("shared")},
+			{"policy Local", localPolicy},
+			{"readiness gates", gates},
+		}, common), "patch pods/status")
+	})
+	t.Run("oci", func(t *testing.T) {
+		t.Parallel()
+		underTheChart(t, harness.OnOCI, slices.Concat([]scenario{{"policy Local", localKeepsTheClient}}, common), "watch endpointslices")
+	})
+}
+
+// underTheChart runs scenarios that are to use a right beside those of every provider.
+func underTheChart(t *testing.T, place func(*harness.Options), scenarios []scenario, right string) {
 	dir := t.TempDir()
 	policy, audit := filepath.Join(dir, "policy.yaml"), filepath.Join(dir, "audit.log")
 	require.NoError(t, os.WriteFile(policy, []byte(auditPolicy), 0o600))
 	var first []*sandbox.Node
-	c := harness.Start(t, func(o *harness.Options) {
+	c := harness.Start(t, place, func(o *harness.Options) {
 		o.Cluster.ControlPlane.APIServerArgs = []string{"--audit-policy-file=" + policy, "--audit-log-path=" + audit}
 		o.Prepare = func(c *harness.Cluster) {
 			first = addNewControlPlane(t, c)
@@ -41,31 +66,18 @@ func TestChart(t *testing.T) {
 			harness.Output(t, harness.Root(t), []string{"KUBECONFIG=" + c.Kubeconfig, "HELM_CACHE_HOME=" + dir}, harness.Helm(t),
 				"install", "hawser", "deploy/chart", "--namespace=kube-system", "--set=image.repository=registry.example/hawser",
 				"--set-file=cloudConfig.content="+c.Controller.ConfigFile, "--set=features.tlsSecretNamespaces={*}", "--set=clusterID=charted",
-				"--set=log.format=json", "--set=extraArgs={--drift-check-period=500ms}")
+				"--set=provider="+dialectIn(c).provider, "--set=log.format=json", "--set=extraArgs={--drift-check-period=500ms}")
 			becomePod(t, c, awaitScheduled(t, c, len(first)), dir)
 		}
 	})
 	for _, node := range first {
-		c.Run(t, "wait", "node/"+node.Name(), "--for=jsonpath={.spec.providerID}="+node.Server.ID)
+		c.Run(t, "wait", "node/"+node.Name(), "--for=jsonpath={.spec.providerID}")
 		require.NoError(t, node.Stop(t.Context()))
-		require.NoError(t, c.Cloud.DeleteServer(node.Server.ID, sim.Gone))
+		require.NoError(t, dialectIn(c).destroy(node))
 	}
 	c.Run(t, "wait", "--for=delete", "--timeout=60s", "nodes", "--selector=node-role.kubernetes.io/control-plane")
-	for _, s := range []scenario{
-		{"dedicated", carries("dedicated")},
-		{"shared", carries("shared")},
-		{"members follow Nodes", backendsFollowNodes},
-		{"policy Local", localPolicy},
-		{"source ranges", sourceRanges},
-		{"TLS from a Secret", renewedSecret},
-		{"a change of type", changeOfType},
-		{"a restart", recreatedDuringDowntime},
-		{"readiness gates, and the doctor inside the pod", gatesAndDoctor},
-		{"metrics and logs", observed},
-	} {
-		t.Run(s.name, func(t *testing.T) { s.run(t, c.App(t)) })
-	}
-	requireNothingForbidden(t, audit)
+	inTurn(scenarios)(t, c)
+	requireNothingForbidden(t, audit, right)
 }
 
 // addNewControlPlane adds Nodes as kubeadm leaves them before there is a cloud controller or a pod network.
@@ -119,9 +131,15 @@ func becomePod(t *testing.T, c *harness.Cluster, pod corev1.Pod, dir string) {
 	require.NoError(t, c.WriteKubeconfig(c.ControllerKubeconfig, strings.TrimSpace(token)))
 }
 
-func gatesAndDoctor(t *testing.T, a *harness.App) {
+func gates(t *testing.T, a *harness.App) {
 	a.Deploy(2, gated)
 	a.Expose(harness.PublicIP, podMembers, harness.Annotate("elb.enable-cross-vpc", "true"))
+	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
+}
+
+func doctorInThePod(t *testing.T, a *harness.App) {
+	a.Deploy(1)
+	a.Expose(dialectOf(a).public)
 	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
 	output, code := a.Hawser(t, "doctor")
 	require.Zero(t, code, output)
@@ -131,7 +149,7 @@ func gatesAndDoctor(t *testing.T, a *harness.App) {
 	require.Contains(t, output, `"clusterID": "charted"`)
 }
 
-func requireNothingForbidden(t *testing.T, auditLog string) {
+func requireNothingForbidden(t *testing.T, auditLog, right string) {
 	log, err := os.ReadFile(auditLog)
 	require.NoError(t, err)
 	var used, forbidden []string
@@ -148,5 +166,5 @@ func requireNothingForbidden(t *testing.T, auditLog string) {
 		}
 	}
 	require.Empty(t, slices.Compact(slices.Sorted(slices.Values(forbidden))))
-	require.Subset(t, slices.Compact(slices.Sorted(slices.Values(used))), []string{"delete nodes", "patch services/status", "patch pods/status", "watch secrets", "create tokenreviews"})
+	require.Subset(t, slices.Compact(slices.Sorted(slices.Values(used))), []string{"delete nodes", "patch services/status", right, "watch secrets", "create tokenreviews"})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"hawser.io/hawser/internal/sandbox"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/internal/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
@@ -27,10 +28,18 @@ type dialect struct {
 	tls edit
 	// withGroup gives the Service a security group of its own. keeping asks that one resource outlive it, where that exists.
 	withGroup, keeping edit
+	// probingPods makes a backend's health that of the pods.
+	probingPods edit
+	// forOnePod is how many of the three nodes are backends under the policy Local.
+	forOnePod int
+	// provider is the value of --cloud-provider, and examples the folder of its manifests.
+	provider, examples string
 	// classes are the values of spec.loadBalancerClass that Hawser serves.
 	classes []*string
 	words   words
 
+	// destroy deletes a Node's machine.
+	destroy       func(*sandbox.Node) error
 	backends      func() []netip.Addr
 	certificates  func() int
 	removeBackend func(*testing.T)
@@ -49,25 +58,32 @@ type words struct {
 	orphans      [2]int
 	orphanMetric string
 	outlive      int
+	// quotaMetric is a series that is at 3 with one Service.
+	quotaMetric string
 }
 
-func dialectOf(a *harness.App) dialect {
-	if a.OCI != nil {
-		return ociDialect(a.OCI)
+func dialectOf(a *harness.App) dialect { return dialectIn(a.Cluster) }
+
+func dialectIn(c *harness.Cluster) dialect {
+	if c.OCI != nil {
+		return ociDialect(c.OCI)
 	}
-	return huaweiDialect(a.Cloud)
+	return huaweiDialect(c.Cloud)
 }
 
 func huaweiDialect(c *sim.Cloud) dialect {
 	return dialect{
 		public: harness.PublicIP, forUDP: harness.Annotate(), tls: harness.Annotate("hawser.io/tls-secret", "shop"),
 		withGroup: harness.Annotate("hawser.io/manage-security-group", "true"), keeping: harness.Annotate("elb.keep-eip", "true"),
+		probingPods: harness.Annotate(), forOnePod: 1, provider: "huaweicloud", examples: "examples",
+		destroy: func(n *sandbox.Node) error { return c.DeleteServer(n.Server.ID, sim.Gone) },
 		classes: []*string{nil, new("huaweicloud.com/elb")},
 		words: words{
 			nodeAdded: "add members of TCP:80 (node-", nodeRemoved: "remove members of TCP:80 (passing)", quota: "create listener TCP:80",
 			created: "+ create listener TCP:80", changed: "~ update listener TCP:80  [could cut traffic]\n      access open -> white list",
 			tcpAdded: "create listener TCP:8080", udpAdded: "create listener UDP:53", deleted: "- delete EIP",
 			orphans: [2]int{5, 4}, orphanMetric: `hawser_orphaned_resources{kind="EIP"} 2`, outlive: 1,
+			quotaMetric: `hawser_quota_used{resource="members"}`,
 		},
 		backends: func() (all []netip.Addr) {
 			for _, m := range c.State().Members {
@@ -104,12 +120,15 @@ func ociDialect(c *oci.Cloud) dialect {
 	return dialect{
 		public: harness.Annotate(), forUDP: ociNLB, tls: harness.Annotate(ociLB+"ssl-ports", "80", ociLB+"tls-secret", "shop"),
 		withGroup: harness.Annotate(oracle+"security-rule-management-mode", "NSG"), keeping: ociNLB,
+		probingPods: harness.Annotate("hawser.io/health-check-protocol", "TCP", "hawser.io/health-check-port", "node-port"), forOnePod: 3, provider: "oci", examples: "examples/oci",
+		destroy: func(n *sandbox.Node) error { return c.RemoveInstance(n.Instance.ID) },
 		classes: []*string{nil},
 		words: words{
 			nodeAdded: "update backend set TCP-80 (add node-", nodeRemoved: "update backend set TCP-80 (remove 10.0.16.", quota: "lb-100mbps-count",
 			created: "+ create network load balancer", changed: "~ update security list balancers  [could cut traffic]",
 			tcpAdded: "create listener TCP-8080", udpAdded: "create listener UDP-53", deleted: "- delete network load balancer",
 			orphans: [2]int{2, 3}, orphanMetric: `hawser_orphaned_resources{kind="network load balancer"} 1`,
+			quotaMetric: `hawser_quota_used{resource="security_list_rules"}`,
 		},
 		backends: func() (all []netip.Addr) {
 			for _, b := range c.State().Balancers {

@@ -16,13 +16,13 @@ import (
 )
 
 func TestEveryExampleServesTraffic(t *testing.T) {
-	files, err := filepath.Glob("../../../examples/*")
-	require.NoError(t, err)
-	require.NotEmpty(t, files)
-	harness.OnBothClouds(t, func(t *testing.T, c *harness.Cluster) { applyExamples(t, c, files) })
+	harness.OnEveryCloud(t, applyExamples)
 }
 
-func applyExamples(t *testing.T, c *harness.Cluster, files []string) {
+func applyExamples(t *testing.T, c *harness.Cluster) {
+	files, err := filepath.Glob(filepath.Join(harness.Root(t), dialectIn(c).examples, "*.yaml"))
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			a := c.App(t)

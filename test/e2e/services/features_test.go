@@ -78,6 +78,7 @@ func localKeepsTheClient(t *testing.T, a *harness.App) {
 		a.Redeploy(onNode(node))
 		a.Visitor(t).Reaches(traffic.HTTP, at, a.Pods()...)
 		require.Equal(t, traffic.Internet, a.Visitor(t).Answer(traffic.HTTP, at).Header.Get(workload.ClientHeader))
+		awaitBackends(t, a, dialectOf(a).forOnePod)
 	}
 }
 

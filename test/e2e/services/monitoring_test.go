@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -23,19 +22,18 @@ import (
 // observed needs a controller that logs JSON at the default level.
 func observed(t *testing.T, a *harness.App) {
 	readyBefore := metricValue(t, a, "hawser_service_time_to_ready_seconds_count")
-	a.Expose()
-	at := a.Ready(80)
+	a.Expose(dialectOf(a).probingPods)
+	a.Ready(80)
 	awaitMetric(t, a, `hawser_services{state="ready"}`, 1)
 	awaitMetric(t, a, "hawser_service_time_to_ready_seconds_count", readyBefore+1)
 	awaitMetric(t, a, "hawser_unhealthy_members", 3)
-	awaitMetric(t, a, `hawser_quota_used{resource="members"}`, 3)
+	awaitMetric(t, a, dialectOf(a).words.quotaMetric, 3)
 	a.Deploy(1)
 	a.Pods()
 	awaitMetric(t, a, "hawser_unhealthy_members", 0)
 
 	a.RequireQuiet(t)
-	pool := a.Cloud.State().LoadBalancer(at.Addr().String()).Listeners[0].Pool
-	require.NoError(t, a.Cloud.Console(http.MethodDelete, "elb", "/v3/{p}/elb/pools/"+pool.ID+"/members/"+pool.Members[0].ID, nil, nil))
+	dialectOf(a).removeBackend(t)
 	awaitMetric(t, a, "hawser_drift_repairs_total", 1)
 	requireQueriesUseRealMetrics(t, a)
 	requireLog(t, a)
