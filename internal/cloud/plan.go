@@ -127,6 +127,15 @@ func PausedPlan() *Plan {
 	return &Plan{Paused: true, Problems: []Problem{problem}}
 }
 
+// Report adds the problems that the plan does not have yet.
+func (p *Plan) Report(problems ...Problem) {
+	for _, problem := range problems {
+		if !slices.Contains(p.Problems, problem) {
+			p.Problems = append(p.Problems, problem)
+		}
+	}
+}
+
 // Done reports whether nothing is left to do or to wait for.
 func (p *Plan) Done() bool { return len(p.Steps) == 0 && p.Waiting == nil }
 

@@ -37,6 +37,21 @@ func TestAFailureStopsOnlyWhatDependsOnIt(t *testing.T) {
 	}
 }
 
+func TestAWaitHidesNoFailure(t *testing.T) {
+	refused := errors.New("refused")
+	step := func(lane string, err error) Step {
+		return Step{Lane: lane, Apply: func(context.Context) error { return err }}
+	}
+	waits := step("a", &Pending{What: "the cloud"})
+	done, err := (&Plan{Steps: []Step{waits, step("a", refused), step("b", nil)}}).Apply(t.Context())
+	require.Len(t, done, 1)
+	require.ErrorAs(t, err, new(*Pending))
+
+	_, err = (&Plan{Steps: []Step{waits, step("b", refused)}}).Apply(t.Context())
+	require.ErrorIs(t, err, refused)
+	require.NotErrorAs(t, err, new(*Pending))
+}
+
 func TestNoStepStartsAfterTheContextEnds(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	stop := Step{Lane: "a", Apply: func(context.Context) error { cancel(); return nil }}

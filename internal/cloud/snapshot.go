@@ -36,6 +36,16 @@ type Snapshot struct {
 	NotBefore time.Time
 }
 
+// Published returns the addresses in the Service's status.
+func (s *Snapshot) Published() (addresses []netip.Addr) {
+	for _, ingress := range s.Service.Status.LoadBalancer.Ingress {
+		if address, err := netip.ParseAddr(ingress.IP); err == nil {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
+
 // Exclusion is the reason why a Node receives no traffic. It completes "N nodes ...".
 type Exclusion string
 

@@ -132,17 +132,9 @@ func (c *Cloud) Console(method, service, path string, body, out any) error {
 	if err != nil {
 		return fmt.Errorf("console path: %w", err)
 	}
-	var payload []byte
-	switch body := body.(type) {
-	case nil:
-	case string:
-		payload = []byte(body)
-	case []byte:
-		payload = body
-	default:
-		if payload, err = json.Marshal(body); err != nil {
-			return fmt.Errorf("console body: %w", err)
-		}
+	payload, err := calls.BodyOf(body)
+	if err != nil {
+		return fmt.Errorf("console body: %w", err)
 	}
 	req, err := c.route(service, method, target, payload)
 	if err != nil {

@@ -156,17 +156,9 @@ func (c *Cloud) console(method, service, path string, body, reply any, byAPI boo
 	if err != nil {
 		return fmt.Errorf("console path: %w", err)
 	}
-	var payload []byte
-	switch body := body.(type) {
-	case nil:
-	case string:
-		payload = []byte(body)
-	case []byte:
-		payload = body
-	default:
-		if payload, err = json.Marshal(body); err != nil {
-			return fmt.Errorf("console body: %w", err)
-		}
+	payload, err := calls.BodyOf(body)
+	if err != nil {
+		return fmt.Errorf("console body: %w", err)
 	}
 	req, err := newRequest(method, target, payload, func(to *route) bool { return to.service == service })
 	if err != nil {

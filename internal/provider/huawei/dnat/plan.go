@@ -70,22 +70,16 @@ type planner struct {
 	wanted *firewall.Wanted
 }
 
-func (p *planner) report(problem cloud.Problem) {
-	if !slices.Contains(p.plan.Problems, problem) {
-		p.plan.Problems = append(p.plan.Problems, problem)
-	}
-}
-
 func (p *planner) block(reason cloud.Reason, format string, args ...any) {
 	p.unsure = true
-	p.report(cloud.Blocker(reason, format, args...))
+	p.plan.Report(cloud.Blocker(reason, format, args...))
 }
 
 func (p *planner) ensure(ctx context.Context) (err error) {
 	p.frozen = setting.HasError(p.spec.Findings) || p.snapshot.Defaults == nil || p.spec.Class.V != spec.DNAT
 	if p.description, err = describe(p.snapshot.Owner, p.legacyCluster); err != nil {
 		p.frozen = true
-		p.report(cloud.Blocker(cloud.ReasonInvalidSetting, "%v", err))
+		p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%v", err))
 	}
 	p.gaps = slices.DeleteFunc(p.project.gapsOf(p.snapshot.Owner.UID), func(gap api.DNATRule) bool {
 		return slices.ContainsFunc(p.own, func(r api.DNATRule) bool { return slotOfRule(gap).heldBy(r) && !busy(r) }) || !p.frozen && !p.asksFor(gap)
@@ -176,7 +170,7 @@ func (p *planner) conflicts(port corev1.ServicePort, own api.DNATRule) bool {
 			holder = fmt.Sprintf("the Service %s of cluster %s (DNAT rule %s)", owner, owner.Cluster, r.ID)
 		}
 		p.unsure = true
-		p.report(cloud.Blocker(cloud.ReasonPortConflict, "port %s of %s is held by %s; choose another port or EIP, or remove the holder", s, p.site.address, holder).On(port))
+		p.plan.Report(cloud.Blocker(cloud.ReasonPortConflict, "port %s of %s is held by %s; choose another port or EIP, or remove the holder", s, p.site.address, holder).On(port))
 		return true
 	}
 	return false

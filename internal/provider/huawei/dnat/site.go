@@ -45,7 +45,7 @@ func (p *planner) locate(ctx context.Context) (bool, error) {
 func (p *planner) refuseEdits() {
 	refuse := func(when bool, key, value, kept string) {
 		if when {
-			p.report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q cannot be applied to existing DNAT rules, so the Service keeps %s; "+
+			p.plan.Report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q cannot be applied to existing DNAT rules, so the Service keeps %s; "+
 				"undo the edit, or create a new Service", key, value, kept))
 		}
 	}

@@ -87,7 +87,7 @@ func (p *planner) better(a, b backends.Backend) int {
 
 func (p *planner) reportNoTarget(port corev1.ServicePort, whyEmpty string, skipped map[string][]string) {
 	if len(skipped) == 0 {
-		p.report(cloud.Blocker(cloud.ReasonNoBackends, "port %s has no node to forward to: %s", slotOf(port), cmp.Or(whyEmpty, "no node that could take it is Ready; repair one")).On(port))
+		p.plan.Report(cloud.Blocker(cloud.ReasonNoBackends, "port %s has no node to forward to: %s", slotOf(port), cmp.Or(whyEmpty, "no node that could take it is Ready; repair one")).On(port))
 	}
 	for _, why := range slices.Sorted(maps.Keys(skipped)) {
 		p.block(cloud.ReasonNoBackends, "port %s cannot be forwarded to %s: %s", slotOf(port), cloud.Summarize(slices.Sorted(slices.Values(skipped[why]))), why)

@@ -175,7 +175,7 @@ func (p *planner) adoptEIP(lane string) {
 // reportUnproven tells of load balancers that look like the Service's, and leaves them.
 func (p *planner) reportUnproven() {
 	for _, lb := range p.have.twins {
-		p.report(cloud.Warning(cloud.ReasonUnproven, "load balancer %s (%s) has this Service's name but not its address, and is left alone; "+
+		p.plan.Report(cloud.Warning(cloud.ReasonUnproven, "load balancer %s (%s) has this Service's name but not its address, and is left alone; "+
 			"cloud-provider-huaweicloud makes such twins, so unless another cluster uses it, delete it in the console", lb.ID, lb.Name))
 	}
 	if p.site != nil || p.snapshot.Release || p.spec.Balancer.ID.Given {

@@ -12,11 +12,11 @@ func (p *planner) checkCapabilities() {
 	can, s := p.cloud.can, p.spec
 	lacks := func(key, value, remedy string) {
 		p.frozen = true
-		p.report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s=%q: this cloud or region does not offer it; %s", key, value, remedy))
+		p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s=%q: this cloud or region does not offer it; %s", key, value, remedy))
 	}
 	ignores := func(when bool, key, value, why string) {
 		if when {
-			p.report(cloud.Warning(cloud.ReasonIgnoredSetting, "%s=%q: ignored: %s", key, value, why))
+			p.plan.Report(cloud.Warning(cloud.ReasonIgnoredSetting, "%s=%q: ignored: %s", key, value, why))
 		}
 	}
 	if can.NoShared && p.site == nil && !s.Balancer.ID.Given && p.kind == spec.Shared {

@@ -52,7 +52,7 @@ type pool struct {
 // observe reads the mirror, not the cloud. The load balancer that elb.id names counts only if the
 // Service holds nothing elsewhere.
 func (p *project) observe(snapshot *cloud.Snapshot, s *spec.Spec) observed {
-	c, key := claimant{snapshot, s, published(snapshot)}, mirror.Owned(snapshot.Owner.UID)
+	c, key := claimant{snapshot, s, snapshot.Published()}, mirror.Owned(snapshot.Owner.UID)
 	have := observed{
 		sites: p.sitesOf(c), eips: p.eips.Find(key), groups: p.groups.Find(key), certificates: p.certificates.Find(key),
 		hosts: map[string]*site{}, named: p.namedEIPs(s),
@@ -184,17 +184,6 @@ func (p *project) namedEIPs(s *spec.Spec) []api.EIP {
 		}
 	}
 	return named
-}
-
-// published returns the addresses in the Service's status.
-func published(snapshot *cloud.Snapshot) []netip.Addr {
-	var addresses []netip.Addr
-	for _, ingress := range snapshot.Service.Status.LoadBalancer.Ingress {
-		if a := addr(ingress.IP); a.IsValid() {
-			addresses = append(addresses, a)
-		}
-	}
-	return addresses
 }
 
 // addr returns the zero address for text that is none.

@@ -28,7 +28,7 @@ func (r resolver) paths(ctx context.Context) *firewall.Wanted {
 	for i := range r.want.ports {
 		paths, err := r.pathsTo(ctx, &r.want.ports[i])
 		if err != nil {
-			r.report(cloud.Warning(cloud.ReasonSyncFailed, "security group rules stay as they are until the next check: %s", cloud.Describe(err)))
+			r.plan.Report(cloud.Warning(cloud.ReasonSyncFailed, "security group rules stay as they are until the next check: %s", cloud.Describe(err)))
 			return nil
 		}
 		wanted.Paths = append(wanted.Paths, paths...)

@@ -61,16 +61,10 @@ type planner struct {
 // borrows reports whether the Service is on a load balancer that is not its own.
 func (p *planner) borrows() bool { return p.site != nil && !p.site.own }
 
-func (p *planner) report(problem cloud.Problem) {
-	if !slices.Contains(p.plan.Problems, problem) {
-		p.plan.Problems = append(p.plan.Problems, problem)
-	}
-}
-
 // block reports what keeps a part of the Service from working.
 func (p *planner) block(reason cloud.Reason, format string, args ...any) {
 	p.unsure = true
-	p.report(cloud.Blocker(reason, format, args...))
+	p.plan.Report(cloud.Blocker(reason, format, args...))
 }
 
 // refuse is block for a fault that stops all changes of settings.
@@ -136,7 +130,7 @@ func (p *planner) publish() {
 func (p *planner) mayBePublic() bool {
 	a := p.spec.Address
 	return a.Create.Given || a.Create.Invalid || a.EIPID.Given || a.EIPID.Invalid || a.CustomEIPID.Given || a.CustomEIPID.Invalid ||
-		slices.ContainsFunc(append(published(p.snapshot), a.Wanted), func(ip netip.Addr) bool { return ip.IsValid() && !p.site.answersOn(ip) })
+		slices.ContainsFunc(append(p.snapshot.Published(), a.Wanted), func(ip netip.Addr) bool { return ip.IsValid() && !p.site.answersOn(ip) })
 }
 
 // diff collects the fields that a step changes.

@@ -170,7 +170,7 @@ func (p *planner) tagBalancer() {
 // immutable refuses an edit that only a new load balancer, with a new address, could follow.
 func immutable[T any](p *planner, v setting.Value[T], differs bool, has any) {
 	if v.Annotated() && differs {
-		p.report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q: refused, because load balancer %s was created with %v and this cannot be changed in place; "+
+		p.plan.Report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q: refused, because load balancer %s was created with %v and this cannot be changed in place; "+
 			"restore the value, or create a new Service", v.Key, v.Text, p.lb.ID, has))
 	}
 }
@@ -179,10 +179,10 @@ func (p *planner) checkImmutable() {
 	b, lb := p.spec.Balancer, p.lb
 	switch {
 	case b.ID.Given && b.ID.V != lb.ID:
-		p.report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q: refused, because the Service is served by load balancer %s and moving it would change its address; "+
+		p.plan.Report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q: refused, because the Service is served by load balancer %s and moving it would change its address; "+
 			"restore the value, or create a new Service", b.ID.Key, b.ID.V, lb.ID))
 	case !b.ID.Given && !b.ID.Invalid && !p.site.own:
-		p.report(cloud.Warning(cloud.ReasonImmutableSetting, "%s was removed, but the Service stays on load balancer %s, since moving it would change its address; "+
+		p.plan.Report(cloud.Warning(cloud.ReasonImmutableSetting, "%s was removed, but the Service stays on load balancer %s, since moving it would change its address; "+
 			"restore the annotation, or create a new Service", b.ID.Key, lb.ID))
 	}
 	immutable(p, p.spec.Class, p.spec.Class.V != p.kind && (p.site.own || p.spec.Class.V == spec.DNAT), "class "+p.kind)

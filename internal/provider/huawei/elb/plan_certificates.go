@@ -35,7 +35,7 @@ func (r resolver) resolveCertificates() {
 		}
 		if err != nil {
 			r.frozen = true
-			r.report(cloud.Blocker(cloud.ReasonInvalidSetting, "hawser.io/tls-secret=%q: %v; provide a kubernetes.io/tls Secret of that name in namespace %s",
+			r.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "hawser.io/tls-secret=%q: %v; provide a kubernetes.io/tls Secret of that name in namespace %s",
 				name, err, r.snapshot.Owner.Namespace))
 			continue
 		}

@@ -30,7 +30,7 @@ func (p *planner) ownsEIP(e *api.EIP) bool {
 func (p *planner) chooseEIP() {
 	a, bound := p.spec.Address, p.boundEIP()
 	p.eip = bound
-	status := published(p.snapshot)
+	status := p.snapshot.Published()
 	isFree := func(e api.EIP) bool { return !e.Bound() }
 	isLost := func(e api.EIP) bool { return isFree(e) && slices.Contains(status, addr(e.Address)) }
 	if p.frozen {
@@ -46,7 +46,7 @@ func (p *planner) chooseEIP() {
 	case a.CustomEIPID.Given:
 		p.chooseCustomEIP()
 	case bound != nil && spare != nil && !p.site.own && !p.ownsEIP(bound):
-		p.report(cloud.Warning(cloud.ReasonResourceKept, "load balancer %s now has the address %s, which Hawser did not put there; "+
+		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "load balancer %s now has the address %s, which Hawser did not put there; "+
 			"the Service's own EIP %s is kept unbound until the Service goes", p.lb.ID, bound.Address, spare.Address))
 	case lost != nil:
 		p.eip = lost
@@ -120,14 +120,14 @@ func (p *planner) checkBoundEIP() {
 	create := a.Create.V
 	switch {
 	case a.EIPID.Given && a.EIPID.V != bound.ID:
-		p.report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q: refused, because it would displace the working address %s; "+
+		p.plan.Report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q: refused, because it would displace the working address %s; "+
 			"remove the setting, or use kubernetes.io/elb.custom-eip-id to change the address", a.EIPID.Key, a.EIPID.V, bound.Address))
 	case !p.ownsEIP(bound) || a.EIPID.Given || a.Wanted == addr(bound.Address):
 	case !a.Create.Given:
-		p.report(cloud.Warning(cloud.ReasonImmutableSetting, "no setting asks for a public address, but the Service keeps %s, since Hawser never takes an address away; "+
+		p.plan.Report(cloud.Warning(cloud.ReasonImmutableSetting, "no setting asks for a public address, but the Service keeps %s, since Hawser never takes an address away; "+
 			"restore the setting, or create a new Service to be private", bound.Address))
 	case a.Create.Annotated() && (create.Type != bound.Type || create.ShareType != bound.ShareType || create.ShareType == spec.OwnBandwidth && create.Size != bound.BandwidthSize):
-		p.report(cloud.Warning(cloud.ReasonImmutableSetting, "%s: refused, because EIP %s was allocated as %s with %d Mbit/s (%s); change its bandwidth in the console, or restore the value",
+		p.plan.Report(cloud.Warning(cloud.ReasonImmutableSetting, "%s: refused, because EIP %s was allocated as %s with %d Mbit/s (%s); change its bandwidth in the console, or restore the value",
 			a.Create.Key, bound.Address, bound.Type, bound.BandwidthSize, bound.ShareType))
 	}
 }
@@ -137,7 +137,7 @@ func (p *planner) checkWantedAddress() {
 	switch {
 	case !wanted.IsValid() || p.frozen || p.eip != nil && addr(p.eip.Address) == wanted:
 	case p.site != nil && !p.site.answersOn(wanted):
-		p.report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q: refused, because load balancer %s has another address and changing it would cut its clients off; "+
+		p.plan.Report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q: refused, because load balancer %s has another address and changing it would cut its clients off; "+
 			"remove the field, or create a new Service", loadBalancerIP, wanted, p.lb.ID))
 	case p.site == nil && !p.home.CIDR.Contains(wanted):
 		p.refuse(cloud.ReasonUnusable, "%s=%q: it is neither a free EIP of this project nor in subnet %s (%s); correct or remove the field, or set kubernetes.io/elb.subnet-id",
@@ -151,7 +151,7 @@ func (p *planner) privateAddress() (address netip.Addr, required bool) {
 	if wanted := p.spec.Address.Wanted; p.home.CIDR.Contains(wanted) {
 		return wanted, true
 	}
-	if old := find(published(p.snapshot), p.home.CIDR.Contains); old != nil && !p.spec.Balancer.Address.Given {
+	if old := find(p.snapshot.Published(), p.home.CIDR.Contains); old != nil && !p.spec.Balancer.Address.Given {
 		return *old, false
 	}
 	return p.spec.Balancer.Address.V, true

@@ -100,7 +100,7 @@ func (p *planner) checkPorts() {
 			}
 		}
 		p.frozen, p.unsure = true, true
-		p.report(cloud.Blocker(cloud.ReasonPortConflict, "port %s of load balancer %s is held by %s; use another port, or free this one", port, p.lb.ID, holder).On(port.ServicePort))
+		p.plan.Report(cloud.Blocker(cloud.ReasonPortConflict, "port %s of load balancer %s is held by %s; use another port, or free this one", port, p.lb.ID, holder).On(port.ServicePort))
 	}
 }
 

@@ -76,7 +76,7 @@ func (p *planner) compareMembers(port *portMembers) (c memberChanges) {
 func (p *planner) planMembers(port *portMembers, lane string) {
 	c := p.compareMembers(port)
 	if c.wanted == 0 {
-		p.report(backends.None(port.String(), port.ServicePort, port.whyEmpty))
+		p.plan.Report(backends.None(port.String(), port.ServicePort, port.whyEmpty))
 		if len(port.skipped) > 0 {
 			// The old members may be all that works.
 			c.stale = nil
@@ -161,7 +161,7 @@ func (p *planner) fitQuota(port *portMembers, c *memberChanges) {
 	waiting := len(c.add) - share
 	c.add = c.add[:share]
 	c.stale = c.stale[:max(0, min(len(c.stale), max(share, 1, len(c.stale)-waiting), len(port.pool.members)+share-1))]
-	p.report(cloud.Warning(cloud.ReasonQuota, "the account's quota of ELB members is used up, so some backends are not members yet; ask the cloud for more members"))
+	p.plan.Report(cloud.Warning(cloud.ReasonQuota, "the account's quota of ELB members is used up, so some backends are not members yet; ask the cloud for more members"))
 }
 
 func (p *planner) membersToAdd() (n int) {

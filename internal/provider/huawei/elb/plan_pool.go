@@ -118,7 +118,7 @@ func (p *planner) planMonitor(port *portMembers, lane string) {
 			if step.Disruptive && unmarked(port.pool.Description, nil) {
 				problem := cloud.Warning(cloud.ReasonAdoptionChanged, "%s; cloud-provider-huaweicloud ignored these settings, so check that the members stay healthy", step)
 				problem.Passing = true
-				p.report(problem)
+				p.plan.Report(problem)
 			}
 			p.add(step, func(ctx context.Context) error { return drop(p.cloud.monitors.Update(ctx, has.ID, fields)) })
 		}

@@ -84,11 +84,11 @@ func (p *planner) releaseBalancer(s *site, retain bool) {
 		p.add(step, func(ctx context.Context) error { return p.cloud.unmarkBalancer(ctx, s.Balancer, description) })
 	case s.shared():
 		p.unsure = true
-		p.report(cloud.Warning(cloud.ReasonResourceKept, "%s and its address stay, because it has %d listeners and %d pools that are not this Service's; "+
+		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "%s and its address stay, because it has %d listeners and %d pools that are not this Service's; "+
 			"delete it in the console when they are no longer needed", resource, len(s.others), s.foreignPools))
 	default:
 		if e := s.eip; e != nil && !p.ownsEIP(e) && !namesEIP(p.spec, *e) {
-			p.report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because nothing proves that it was allocated for this Service; it is billed until you release it", e.Address))
+			p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because nothing proves that it was allocated for this Service; it is billed until you release it", e.Address))
 		}
 		p.add(cloud.Step{Verb: cloud.Delete, Resource: resource}, func(ctx context.Context) error { return p.cloud.deleteBalancer(ctx, s.Balancer) })
 	}
@@ -105,11 +105,11 @@ func (p *planner) releaseEIP(e api.EIP) {
 		p.releaseBorrowedEIP(e, s)
 	case p.keepsEIP(e), s != nil && s.shared():
 	case s == nil && p.snapshot.Orphan && len(p.have.sites) == 0:
-		p.report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because nothing is left that says whether its Service asked to keep it; release it in the console", e.Address))
+		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because nothing is left that says whether its Service asked to keep it; release it in the console", e.Address))
 	case s == nil && e.Status == "ELB" && p.have.hosts[e.ID] == nil:
 		p.pending = "EIP " + e.Address + " to be let go by a load balancer that no longer exists"
 	case s == nil && e.Bound():
-		p.report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because it is bound to something else; release it when it is no longer needed", e.Address))
+		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because it is bound to something else; release it when it is no longer needed", e.Address))
 		p.disposeEIP(e, true)
 	default:
 		p.disposeEIP(e, false)
@@ -128,7 +128,7 @@ func (p *planner) releaseBorrowedEIP(e api.EIP, s *site) {
 		}
 	}
 	if l := find(s.others, func(l api.Listener) bool { return incumbentsName.MatchString(l.Name) }); l != nil {
-		p.report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays bound, because listener %s seems to serve another Service on it; release it when it is no longer needed", e.Address, l.Name))
+		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays bound, because listener %s seems to serve another Service on it; release it when it is no longer needed", e.Address, l.Name))
 		if !keep {
 			p.disposeEIP(e, true)
 		}
@@ -191,7 +191,7 @@ func (p *planner) pruneAttachments() {
 func (p *planner) deleteAttachment(kind, id string, remove func(context.Context, string) error) {
 	for _, user := range p.have.users[id] {
 		if !slices.ContainsFunc(p.have.sites, func(s site) bool { return slices.Contains(idsOf(s.mine), user.ID) }) {
-			p.report(cloud.Warning(cloud.ReasonResourceKept, "%s %s stays, because listener %s, which is not this Service's, uses it; delete it when it is no longer needed", kind, id, user.ID))
+			p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "%s %s stays, because listener %s, which is not this Service's, uses it; delete it when it is no longer needed", kind, id, user.ID))
 			return
 		}
 	}

@@ -23,7 +23,7 @@ func (p *project) reread(ctx context.Context, snapshot *cloud.Snapshot, s *spec.
 		eipIDs = []string{s.Address.EIPID.V, s.Address.CustomEIPID.V}
 	}
 	before := p.observe(snapshot, s)
-	if len(before.sites) == 0 && len(published(snapshot)) > 0 && !snapshot.Release {
+	if len(before.sites) == 0 && len(snapshot.Published()) > 0 && !snapshot.Release {
 		// A new load balancer would change the address, so make sure that no other has it.
 		if _, _, err := p.census.Get(ctx, time.Now()); err != nil {
 			return err
@@ -54,7 +54,7 @@ func (p *project) reread(ctx context.Context, snapshot *cloud.Snapshot, s *spec.
 	}
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error {
-		if s.Address.Wanted.Is4() && !snapshot.Release && len(published(snapshot)) == 0 {
+		if s.Address.Wanted.Is4() && !snapshot.Release && len(snapshot.Published()) == 0 {
 			return p.listEIPs(ctx)
 		}
 		return rereadAll(ctx, p.eips, eipIDs)

@@ -114,7 +114,7 @@ func (r resolver) resolveIPv6() {
 	case subnet.CIDRv6.IsValid():
 		r.want.subnetV6 = subnet
 	case a.IPv6Optional:
-		r.report(cloud.Warning(cloud.ReasonIgnoredSetting, "the Service gets only an IPv4 address: "+format, subnet.Name))
+		r.plan.Report(cloud.Warning(cloud.ReasonIgnoredSetting, "the Service gets only an IPv4 address: "+format, subnet.Name))
 	default:
 		r.refuse(cloud.ReasonUnusable, "the Service needs IPv6, but "+format, subnet.Name)
 	}

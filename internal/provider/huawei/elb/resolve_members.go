@@ -121,7 +121,7 @@ func (a addressing) fill(ctx context.Context, port *portMembers, limit int) erro
 		port.whyEmpty = selection.WhyEmpty
 		capped := request.Mode == backends.AllNodes && selection.Eligible > request.Limit
 		if capped && request.Limit < shape.limit {
-			a.report(cloud.Warning(cloud.ReasonQuota, "the account's quota of ELB members leaves room for %d of the %d eligible nodes on each port; "+
+			a.plan.Report(cloud.Warning(cloud.ReasonQuota, "the account's quota of ELB members leaves room for %d of the %d eligible nodes on each port; "+
 				"ask the cloud for more members, or accept it by setting hawser.io/max-backends", request.Limit, selection.Eligible))
 		}
 		if !capped || len(port.skipped) == before {
@@ -285,6 +285,6 @@ func (p *planner) reportSkipped() {
 		}
 	}
 	for _, problem := range skipped.Problems() {
-		p.report(problem)
+		p.plan.Report(problem)
 	}
 }

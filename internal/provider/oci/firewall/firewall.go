@@ -72,8 +72,7 @@ func (w *Wanted) sources(ipv6 bool) (peers []string) {
 
 // Plan holds steps that are safe before any change to the balancer.
 type Plan struct {
-	Steps    []cloud.Step
-	Problems []cloud.Problem
+	cloud.Plan
 	// Refusals gives cause and remedy for each port that must not be opened.
 	Refusals map[Port]string
 	// Group points to the OCID of the NSG that the balancer is to be in, which is empty until a step has created it.

@@ -139,7 +139,7 @@ func (p *planner) keepGroup(ctx context.Context) error {
 	for _, id := range p.Access.NodeGroups.V {
 		rules, err := p.groupRules(ctx, id, p.NotBefore)
 		if api.Hidden(err) {
-			p.report(cloud.Blocker(cloud.ReasonUnusable, "%s=%q: %s", p.Access.NodeGroups.Key, id, cloud.Describe(err)))
+			p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "%s=%q: %s", p.Access.NodeGroups.Key, id, cloud.Describe(err)))
 			continue
 		}
 		if err != nil {

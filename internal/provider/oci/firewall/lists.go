@@ -148,7 +148,7 @@ func (p *planner) wantedInLists() map[string][]rule {
 	want := func(subnet api.Subnet, r rule) {
 		target, ok := p.listFor(subnet)
 		if !ok {
-			p.report(cloud.Blocker(cloud.ReasonUnusable, "subnet %s has no security list to hold the rules; give it one, or set %s to NSG", subnet.ID, spec.ModeKey))
+			p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "subnet %s has no security list to hold the rules; give it one, or set %s to NSG", subnet.ID, spec.ModeKey))
 			return
 		}
 		ours := slices.ContainsFunc(rulesOf(target), func(w api.Rule) bool { return belongsTo(w, p.Owner.UID) && covers(w, r) })
@@ -194,12 +194,6 @@ func (p *planner) wantPath(from api.Subnet, to Target, want func(api.Subnet, rul
 		for _, r := range p.clientRules(to.Port, false) {
 			want(to.Subnet, r)
 		}
-	}
-}
-
-func (p *planner) report(problem cloud.Problem) {
-	if !slices.Contains(p.plan.Problems, problem) {
-		p.plan.Problems = append(p.plan.Problems, problem)
 	}
 }
 
@@ -250,7 +244,7 @@ func (p *planner) reportUnmarked() {
 		}
 	}
 	if len(names) > 0 {
-		p.report(cloud.Warning(cloud.ReasonUnproven, "rules for the Service's ports stay in the security lists %s, since they carry no mark; "+
+		p.plan.Report(cloud.Warning(cloud.ReasonUnproven, "rules for the Service's ports stay in the security lists %s, since they carry no mark; "+
 			"if Oracle's controller wrote them, remove them by hand", cloud.Summarize(slices.Compact(slices.Sorted(slices.Values(names))))))
 	}
 }

@@ -68,14 +68,14 @@ func (p *planner) resolveBackends(ctx context.Context) error {
 			return err
 		}
 		if len(one.backends) == 0 || selection.WhyEmpty != "" {
-			p.report(backends.None(one.String(), one.ServicePort, cmp.Or(whyEmpty, selection.WhyEmpty)))
+			p.plan.Report(backends.None(one.String(), one.ServicePort, cmp.Or(whyEmpty, selection.WhyEmpty)))
 		}
 		if err := p.holdOn(ctx, one, room); err != nil {
 			return err
 		}
 		one.chosen = true
 	}
-	p.report(skipped.Problems()...)
+	p.plan.Report(skipped.Problems()...)
 	return nil
 }
 
@@ -104,7 +104,7 @@ func (p *planner) selectNodes(snapshot *cloud.Snapshot, one *port, room int) bac
 	if !asked.Local {
 		selection := backends.Select(snapshot, request)
 		if selection.Eligible > room && room < asked.Limit {
-			p.report(cloud.Warning(cloud.ReasonQuota, "the cloud's limit on the backends of a balancer leaves room for %d of the %d eligible nodes on each port; "+
+			p.plan.Report(cloud.Warning(cloud.ReasonQuota, "the cloud's limit on the backends of a balancer leaves room for %d of the %d eligible nodes on each port; "+
 				"move some ports to another Service, or accept it by setting hawser.io/max-backends", room, selection.Eligible))
 		}
 		return selection
@@ -114,7 +114,7 @@ func (p *planner) selectNodes(snapshot *cloud.Snapshot, one *port, room int) bac
 		return backends.Select(snapshot, request)
 	}
 	if snapshot.EndpointsUnknown {
-		p.report(cloud.Warning(cloud.ReasonPermission, "under externalTrafficPolicy: Local these backends must follow the pods, since not all nodes fit or the probe cannot tell "+
+		p.plan.Report(cloud.Warning(cloud.ReasonPermission, "under externalTrafficPolicy: Local these backends must follow the pods, since not all nodes fit or the probe cannot tell "+
 			"which have one; grant the controller list and watch on endpointslices, then restart it"))
 		return backends.Select(snapshot, request)
 	}

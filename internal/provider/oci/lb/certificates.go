@@ -49,7 +49,7 @@ func (p *planner) resolveCertificate(asked spec.TLS, side func(*port) *api.TLS) 
 	}
 	if err != nil {
 		if !asked.Secret.Barred || len(inUse) == 0 {
-			p.report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s=%q: %v; provide a Secret with tls.crt and tls.key in namespace %s",
+			p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s=%q: %v; provide a Secret with tls.crt and tls.key in namespace %s",
 				asked.Secret.Key, asked.Secret.Text, err, p.snapshot.Owner.Namespace))
 		}
 		if len(inUse) == 0 {

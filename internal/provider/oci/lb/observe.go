@@ -71,21 +71,12 @@ func (p *planner) lodgesOn(b api.Balancer) bool {
 	return len(held.listeners)+len(held.sets)+len(held.certificates) > 0
 }
 
-func (p *planner) published() (addresses []netip.Addr) {
-	for _, ingress := range p.snapshot.Service.Status.LoadBalancer.Ingress {
-		if address, err := netip.ParseAddr(ingress.IP); err == nil {
-			addresses = append(addresses, address)
-		}
-	}
-	return addresses
-}
-
 func (p *planner) publishes(b api.Balancer) bool {
-	return slices.ContainsFunc(addressesOf(b), func(a netip.Addr) bool { return slices.Contains(p.published(), a) })
+	return slices.ContainsFunc(addressesOf(b), func(a netip.Addr) bool { return slices.Contains(p.snapshot.Published(), a) })
 }
 
 // served reports whether the Service has had a balancer, or may have.
-func (p *planner) served() bool { return p.snapshot.Placement != "" || len(p.published()) > 0 }
+func (p *planner) served() bool { return p.snapshot.Placement != "" || len(p.snapshot.Published()) > 0 }
 
 // observe finds the Service's balancers, and what the cloud is still doing to them.
 func (p *planner) observe(ctx context.Context) (err error) {

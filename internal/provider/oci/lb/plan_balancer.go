@@ -34,7 +34,7 @@ func (p *planner) planCreation() {
 		tree.Certificates[c.Name] = c.Certificate
 	}
 	step := cloud.Step{Verb: cloud.Create, Resource: p.spec.Kind.Noun(), Changes: p.describe(tree), Lane: balancerLane}
-	if shown := p.published(); len(shown) > 0 {
+	if shown := p.snapshot.Published(); len(shown) > 0 {
 		step.Reason = fmt.Sprint("the one that had ", shown[0], " is gone")
 	}
 	w := write{
@@ -194,7 +194,7 @@ func (p *planner) planShape() {
 	}
 	want, why := p.spec.Balancer.ShapeFrom(p.balancer.Shape)
 	if why != "" {
-		p.report(cloud.Blocker(cloud.ReasonImmutableSetting, "%s", why))
+		p.plan.Report(cloud.Blocker(cloud.ReasonImmutableSetting, "%s", why))
 	}
 	var d diff
 	if note(&d, "shape", describeShape(p.balancer.Shape), describeShape(want)); len(d) > 0 {

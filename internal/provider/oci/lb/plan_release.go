@@ -37,7 +37,7 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.report(p.rules.Problems...)
+	p.plan.Report(p.rules.Problems...)
 	for _, b := range p.found {
 		groups := slices.DeleteFunc(slices.Clone(b.Groups), func(id string) bool { return slices.Contains(p.rules.Obsolete, id) })
 		if len(groups) < len(b.Groups) && !slices.ContainsFunc(p.writes, func(w *write) bool { return w.deletes && w.target == b.ID }) {
@@ -73,7 +73,7 @@ func (p *planner) release(b api.Balancer) {
 		p.plan.Lock = b.ID
 		return
 	}
-	p.report(cloud.Warning(cloud.ReasonResourceKept, "the %s %s stays, and is billed, since it has listeners that are not the Service's: %s; delete it when nothing needs them",
+	p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "the %s %s stays, and is billed, since it has listeners that are not the Service's: %s; delete it when nothing needs them",
 		b.Kind.Noun(), b.ID, cloud.Summarize(others)))
 	// With the mark or the UID on it, it would be an orphan for ever, and no other Service could use it.
 	kept := b.Identity

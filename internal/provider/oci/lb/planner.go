@@ -43,18 +43,10 @@ type planner struct {
 	submitted bool
 }
 
-func (p *planner) report(problems ...cloud.Problem) {
-	for _, problem := range problems {
-		if !slices.Contains(p.plan.Problems, problem) {
-			p.plan.Problems = append(p.plan.Problems, problem)
-		}
-	}
-}
-
 // refuse reports why the settings cannot be followed.
 func (p *planner) refuse(reason cloud.Reason, format string, args ...any) {
 	p.frozen = true
-	p.report(cloud.Blocker(reason, format, args...))
+	p.plan.Report(cloud.Blocker(reason, format, args...))
 }
 
 func (p *planner) exists() bool { return p.balancer.ID != "" }
@@ -76,7 +68,7 @@ func (p *planner) choose() {
 	p.balancer, p.naming.guest = usable[0], !p.owns(usable[0])
 	for _, twin := range usable[1:] {
 		if p.owns(twin) {
-			p.report(cloud.Warning(cloud.ReasonUnproven, "the %s %s is this Service's too, but %s serves it; delete the spare one, or it goes with the Service",
+			p.plan.Report(cloud.Warning(cloud.ReasonUnproven, "the %s %s is this Service's too, but %s serves it; delete the spare one, or it goes with the Service",
 				twin.Kind.Noun(), twin.ID, p.balancer.ID))
 		}
 	}
@@ -87,7 +79,7 @@ func (p *planner) choose() {
 
 func (p *planner) planService(ctx context.Context) error {
 	p.choose()
-	p.report(cloud.ProblemsOf(p.spec.Findings)...)
+	p.plan.Report(cloud.ProblemsOf(p.spec.Findings)...)
 	p.frozen = setting.HasError(p.spec.Findings)
 	p.checkBalancer()
 	if p.frozen && !p.exists() {
@@ -108,7 +100,7 @@ func (p *planner) planService(ctx context.Context) error {
 	}
 	p.publish()
 	if p.balancer.Kind == api.LB && p.balancer.State == api.Failed {
-		p.report(cloud.Blocker(cloud.ReasonUnusable, "the load balancer %s is FAILED; ask Oracle to repair it, or delete it to get a new one, "+
+		p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "the load balancer %s is FAILED; ask Oracle to repair it, or delete it to get a new one, "+
 			"which has another address unless that is a reserved one", p.balancer.ID))
 		return nil
 	}
@@ -134,7 +126,7 @@ func (p *planner) publish() {
 		}
 	}
 	p.plan.Addresses = slices.Concat(public, private)
-	if shown := p.published(); len(shown) == len(p.plan.Addresses) && !slices.ContainsFunc(shown, func(a netip.Addr) bool { return !slices.Contains(p.plan.Addresses, a) }) {
+	if shown := p.snapshot.Published(); len(shown) == len(p.plan.Addresses) && !slices.ContainsFunc(shown, func(a netip.Addr) bool { return !slices.Contains(p.plan.Addresses, a) }) {
 		p.plan.Addresses = shown
 	}
 }
@@ -167,7 +159,7 @@ func (p *planner) conclude() {
 		// The failure stays in view while its step is tried again.
 		failures := p.ledger.failures(uid)
 		for _, step := range sortedKeys(failures) {
-			p.report(cloud.Failure(cloud.ReasonSyncFailed, fmt.Errorf("%s: %w", step, failures[step])))
+			p.plan.Report(cloud.Failure(cloud.ReasonSyncFailed, fmt.Errorf("%s: %w", step, failures[step])))
 		}
 		return
 	}

@@ -92,7 +92,7 @@ func (p *planner) checkPort(one *port, own children) {
 		apart := l.Protocol == spec.UDP && one.Transport == spec.TCP || l.Protocol == spec.TCP && one.Transport == spec.UDP || (l.IPVersion == api.IPv6) != one.slot.ipv6
 		if l.Port == one.slot.port && !apart && !slices.Contains(own.listeners, name) && one.listener.Port != l.Port {
 			one.shut = true
-			p.report(cloud.Blocker(cloud.ReasonPortConflict, "port %s is held by %s; remove that, or use another port", one.Port, p.holderOf(name)).On(one.ServicePort))
+			p.plan.Report(cloud.Blocker(cloud.ReasonPortConflict, "port %s is held by %s; remove that, or use another port", one.Port, p.holderOf(name)).On(one.ServicePort))
 		}
 	}
 }
@@ -158,15 +158,15 @@ func (p *planner) resolveRules(ctx context.Context) (err error) {
 	if p.rules, err = p.firewall.Plan(ctx, w); err != nil {
 		return err
 	}
-	p.report(p.rules.Problems...)
+	p.plan.Report(p.rules.Problems...)
 	for _, one := range p.ports {
 		for _, front := range p.frontPorts(one) {
 			why := p.rules.Refusals[front]
 			if why != "" && one.hasListener {
-				p.report(cloud.Warning(cloud.ReasonUnenforced, "port %s stays open, but %s", one.Port, why).On(one.ServicePort))
+				p.plan.Report(cloud.Warning(cloud.ReasonUnenforced, "port %s stays open, but %s", one.Port, why).On(one.ServicePort))
 			} else if why != "" {
 				one.shut = true
-				p.report(cloud.Blocker(cloud.ReasonUnenforced, "port %s is not opened: %s", one.Port, why).On(one.ServicePort))
+				p.plan.Report(cloud.Blocker(cloud.ReasonUnenforced, "port %s is not opened: %s", one.Port, why).On(one.ServicePort))
 			}
 		}
 	}

@@ -48,7 +48,7 @@ func (p *planner) checkBalancer() {
 		fixed(asked.Compartment.Given && asked.Compartment.V != b.Compartment, asked.Compartment.Key, asked.Compartment.Text, "the balancer is in "+b.Compartment)
 		for _, v := range []setting.Value[string]{asked.Subnet1, asked.Subnet2} {
 			if v.Given && !slices.Contains(b.SubnetIDs(), v.V) && (v.Key == asked.Subnet1.Key || len(b.SubnetIDs()) > 1) {
-				p.report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q: the balancer stays in %s; undo the edit, or create a new Service", v.Key, v.Text, cloud.Summarize(b.SubnetIDs())))
+				p.plan.Report(cloud.Warning(cloud.ReasonImmutableSetting, "%s=%q: the balancer stays in %s; undo the edit, or create a new Service", v.Key, v.Text, cloud.Summarize(b.SubnetIDs())))
 			}
 		}
 	}
