@@ -48,8 +48,10 @@ func TestServicesOnOCITakeFewCalls(t *testing.T) {
 }
 
 func TestNewNodesInAPrivateSubnetOnOCIShareTheirReads(t *testing.T) {
-	got := newNodes(newStage(t, privateSubnet, hawser(), timings{}))
-	require.LessOrEqual(t, len(got.calls), 60, got.byOperation())
+	s := newStage(t, privateSubnet, hawser(), timings{})
+	servers := s.addServers(50)
+	got := s.measure(func() { s.register(servers) })
+	require.LessOrEqual(t, len(got.calls), len(servers)/2, got.byOperation())
 }
 
 // requireCheapRestart needs a contender with frequentRefresh.
