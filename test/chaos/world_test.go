@@ -135,7 +135,8 @@ func (w *world) sync(s *service) {
 	s.gone = s.deleted && err == nil && len(plan.Steps) == 0
 	w.auditHoldings(s)
 	require.Empty(w.T, w.violations)
-	if w.ctx.Err() != nil {
+	// After too many refusals of its key the controller stops calling, and tells the operator what to do.
+	if w.ctx.Err() != nil || err != nil && strings.Contains(err.Error(), "or Hawser restarts") {
 		w.restart()
 	}
 }
