@@ -193,7 +193,7 @@ func Summarize(items []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
 }
 
-// Unanswered is the wait for a create that got no reply, whose result only a later listing can show.
+// Unanswered is the wait for a create of unknown outcome, whose result only a later listing can show.
 func Unanswered(after time.Duration) *Pending {
-	return &Pending{What: "the cloud to show the result of a request that got no answer", After: after}
+	return &Pending{What: "the cloud to show what an earlier request may have made", After: after}
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/transport"
 )
 
 // noise is more than a Date header can be off through rounding and a slow reply.
@@ -17,6 +19,16 @@ type Clock struct {
 
 // Now is the cloud's time as far as it is known.
 func (c *Clock) Now() time.Time { return time.Now().Add(time.Duration(c.lead.Load())) }
+
+// Offset is how far this machine is from the cloud, either way.
+func (c *Clock) Offset() time.Duration { return time.Duration(c.lead.Load()).Abs().Round(time.Minute) }
+
+// Hear is Observe for a reply that may not have the cloud's time.
+func (c *Clock) Hear(reply transport.Reply) {
+	if date, ok := reply.CloudTime(); ok {
+		c.Observe(date)
+	}
+}
 
 // Observe corrects the clock by the Date header of a reply that has just arrived.
 func (c *Clock) Observe(date time.Time) {

@@ -64,3 +64,15 @@ func Unless[T any](r *Reader, useless bool, why string, v Value[T]) T {
 	}
 	return v.V
 }
+
+// RefuseExisting returns a function that reports a value which names an existing cloud resource, unless the namespace
+// is allowed to. list says where the allowed ones are set. A manifest that is checked offline may lack its namespace.
+func RefuseExisting(r *Reader, namespace string, allowed []string, list string) func(key, value string) (refused bool) {
+	barred := namespace != "" && !InNamespaces(allowed, namespace)
+	return func(key, value string) bool {
+		if barred && value != "" {
+			r.Errorf(key, value, "namespace %s may not name existing cloud resources; remove this, or have the namespace added to %s", namespace, list)
+		}
+		return barred && value != ""
+	}
+}

@@ -80,7 +80,7 @@ func (t *Table) reportUnknown(r *Reader, key string, known []string) {
 	near, distance := Nearest(key, known)
 	guards := distance <= typo && t.find(func(s *declared) bool { return slices.Contains(s.keys(), near) }).Guards
 	if guards || slices.ContainsFunc(t.GuardWords, func(word string) bool { return strings.Contains(strings.ToLower(key), word) }) {
-		r.Errorf(key, value, "unknown key that seems meant to restrict access; correct or remove it (the nearest known key is %s)", near)
+		r.Errorf(key, value, "unknown key that seems meant to restrict access or to encrypt it; correct or remove it (the nearest known key is %s)", near)
 		return
 	}
 	r.Warnf(key, value, "unknown key, ignored; the nearest known key is %s", near)

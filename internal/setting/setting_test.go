@@ -77,7 +77,7 @@ func TestEveryProblemIsReportedAtOnce(t *testing.T) {
 	require.True(t, algorithm.Read(r).Invalid)
 	require.False(t, flag.Read(r).V)
 	require.True(t, probes.Read(r).Invalid)
-	const guard = "unknown key that seems meant to restrict access; correct or remove it"
+	const guard = "unknown key that seems meant to restrict access or to encrypt it; correct or remove it"
 	require.Equal(t, []string{
 		`warning x/actions.redirect="{}": ignored: it is for an Ingress`,
 		`warning x/algorihtm="FAST": unknown key, ignored; the nearest known key is x/algorithm`,

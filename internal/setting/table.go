@@ -32,7 +32,7 @@ type Info struct {
 	// Kinds names the kinds of load balancer that the setting applies to, for the reference page.
 	Kinds  string
 	Change Change
-	// Guards marks a setting that restricts access, so that misspelling it is an error.
+	// Guards marks a setting that restricts or encrypts access, so that misspelling it is an error.
 	Guards bool
 	// Group is the heading on the reference page.
 	Group string

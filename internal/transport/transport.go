@@ -71,6 +71,12 @@ type Reply struct {
 	RequestID string
 }
 
+// CloudTime is the reply's date. It counts only beside the cloud's request id: a proxy's error page has the proxy's time.
+func (r Reply) CloudTime() (time.Time, bool) {
+	date, err := http.ParseTime(r.Header.Get("Date"))
+	return date, err == nil && r.RequestID != ""
+}
+
 // Client sends calls. It is safe for concurrent use.
 type Client struct {
 	http    http.Client

@@ -63,7 +63,8 @@ func (s ociStage) inherit(apps []*app) {
 	}
 }
 
-// requireOnlyMarksWritten checks that adoption has cost each balancer one write, which tags it.
+// requireOnlyMarksWritten checks that adoption has cost each balancer one write, which tags it, and source ranges
+// one more, which notes in the list that they are to hold.
 func (s ociStage) requireOnlyMarksWritten() {
 	s.t.Helper()
 	s.awaitIdle()
@@ -73,10 +74,11 @@ func (s ociStage) requireOnlyMarksWritten() {
 		want[map[oci.Kind]string{oci.LB: "UpdateLoadBalancer", oci.NLB: "UpdateNetworkLoadBalancer"}[lb.Kind]]++
 		require.Contains(s.t, lb.Tags[ociMark], s.service(a).UID)
 	}
+	want["UpdateSecurityList"] = 1
 	require.Equal(s.t, want, s.writes())
 }
 
-// withoutMarks is all that shapes traffic: the state without Hawser's tag, and without what any write or probe changes.
+// withoutMarks is all that shapes traffic: the state without Hawser's tag and its marked copies of rules, and without what any write or probe changes.
 func withoutMarks(state oci.State) oci.State {
 	for i, lb := range state.Balancers {
 		delete(lb.Tags, ociMark)
@@ -88,6 +90,13 @@ func withoutMarks(state oci.State) oci.State {
 				set.Backends[j].Health = ""
 			}
 		}
+	}
+	for i, list := range state.SecurityLists {
+		state.SecurityLists[i].Ingress = slices.DeleteFunc(list.Ingress, func(note oci.SecurityRule) bool {
+			return strings.HasSuffix(note.Description, " restricted") && slices.ContainsFunc(list.Ingress, func(old oci.SecurityRule) bool {
+				return old.Description == "" && old.Source == note.Source && old.Protocol == note.Protocol && *old.Ports() == *note.Ports()
+			})
+		})
 	}
 	state.WorkRequests = nil
 	return state

@@ -33,9 +33,13 @@ func inheritOCI(t *testing.T, sc ociScenario) (*rig.OCI, *rig.Service, map[strin
 	return r, s, supplied
 }
 
-func TestOCIPlansOneHarmlessStepForAdoptionAndNoneAfterARestart(t *testing.T) {
+func TestOCIPlansOnlyMarksForAdoptionAndNothingAfterARestart(t *testing.T) {
 	onEachOCIFixture(t, func(t *testing.T, r *rig.OCI, s *rig.Service, _ map[string]string) {
 		steps := s.Plan().Steps
+		if ranges := s.Spec.LoadBalancerSourceRanges; len(ranges) > 0 {
+			require.Equal(t, "update security list balancers (allow TCP 8000 from "+ranges[0]+")", steps[0].String(), "the marked copy of Oracle's rule")
+			steps = steps[1:]
+		}
 		require.Len(t, steps, 1, rig.Texts(steps))
 		require.False(t, steps[0].Disruptive)
 		require.Len(t, steps[0].Changes, 1)

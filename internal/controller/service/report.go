@@ -127,8 +127,8 @@ func (c *controller) announceSteps(t *tracked, p pass, ready bool, err error) {
 		t.asked = steps
 	case ready && (!isReady(t.service) || !backendsOnly(steps)):
 		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsured, strings.TrimSuffix("Ensured load balancer: "+describe(steps), ": "))
-	case earlier && err != nil:
-		// The cloud may have failed one of them after accepting it.
+	case earlier && err != nil, len(steps) > 0 && (p.plan == nil || len(p.plan.Addresses) == 0) && len(t.service.Status.LoadBalancer.Ingress) == 0:
+		// The cloud may have failed one of them after accepting it, or there is no load balancer yet.
 		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsuring, "Asked the cloud to "+describe(steps))
 	case len(steps) > 0:
 		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonUpdated, "Updated load balancer: "+describe(steps))

@@ -75,7 +75,7 @@ func TestAWiderRuleKeepsARestrictedListenerShut(t *testing.T) {
 	addRule(r, "balancers", tcpRule("0.0.0.0/0", 81))
 	s := restrict(r.Service("web").AddPort(corev1.ProtocolTCP, 81), visitors)
 	require.Equal(t, "SourceRangesUnenforced: port TCP:81 is not opened: a rule in security list balancers admits 0.0.0.0/0, beyond the source ranges; "+
-		`narrow or remove that rule, use another port or subnet, or accept it with `+elsewhereKey+`: "true"`+"\n", rig.Messages(s.Settle()))
+		`narrow or remove that rule; or use another port or subnet, or accept it with `+elsewhereKey+`: "true"`+"\n", rig.Messages(s.Settle()))
 	require.Equal(t, []string{"TCP-80"}, names(r.Balancer(s).Listeners))
 	require.Contains(t, rig.Messages(restrict(r.Service("inner", lb+"internal", "true"), visitors).Settle()), "admits 10.0.0.0/16")
 }

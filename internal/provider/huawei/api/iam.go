@@ -160,7 +160,7 @@ func (c *Client) logIn(ctx context.Context, l login) (transport.Reply, error) {
 			}
 			return failure
 		},
-		Outcome: func(reply transport.Reply, _ error) { c.readClock(reply) },
+		Outcome: func(reply transport.Reply, _ error) { c.clock.Hear(reply) },
 	})
 }
 

@@ -52,5 +52,5 @@ func (c *Client) Try(ctx context.Context, r Right) error { return c.do(ctx, r.ca
 
 // ClockError is how far this machine's clock is from the time in the cloud's replies. Under a minute it is zero.
 func (c *Client) ClockError() time.Duration {
-	return time.Until(c.clock.Now()).Abs().Round(time.Minute)
+	return c.clock.Offset()
 }

@@ -49,7 +49,7 @@ func (c *Client) send(ctx context.Context, r call, project string, body []byte) 
 			return failure
 		},
 		Outcome: func(reply transport.Reply, failure error) {
-			c.readClock(reply)
+			c.clock.Hear(reply)
 			permit.Report(failure)
 		},
 	})
@@ -66,21 +66,9 @@ func (r call) notSent(message string, cause error) *cloud.Error {
 	return failure
 }
 
-func dateOf(reply transport.Reply) (time.Time, bool) {
-	date, err := http.ParseTime(reply.Header.Get("Date"))
-	return date, err == nil
-}
-
-// readClock believes only replies that carry the cloud's request id: a proxy's error page has the proxy's time.
-func (c *Client) readClock(reply transport.Reply) {
-	if date, ok := dateOf(reply); ok && reply.RequestID != "" {
-		c.clock.Observe(date)
-	}
-}
-
 func whyRefused(permit *credentials.Permit, signed time.Time, reply transport.Reply) string {
 	// The header is rounded down to a second.
-	if date, ok := dateOf(reply); ok && date.Sub(signed).Abs() >= clockWindow-time.Second {
+	if date, ok := reply.CloudTime(); ok && date.Sub(signed).Abs() >= clockWindow-time.Second {
 		return fmt.Sprintf("the clock is wrong, not the key: the call was dated %s away from the cloud's time, and the limit is %s; "+
 			"set up time synchronisation on this machine", date.Sub(signed).Abs().Round(time.Minute), clockWindow)
 	}

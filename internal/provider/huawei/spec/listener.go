@@ -86,7 +86,7 @@ var (
 		Doc: "Id of the server certificate. Under its first name, and without `elb.protocol-port`, it makes every TCP port HTTPS.",
 	})
 	tlsSecrets = setting.Declare(Table, setting.List(setting.Pattern("the name of a Secret in the Service's namespace", `[a-z0-9][a-z0-9.-]{0,252}`)), setting.Info{
-		Group: groupListener, Key: own + "tls-secret", Kinds: bothKinds,
+		Group: groupListener, Key: own + "tls-secret", Kinds: bothKinds, Guards: true,
 		Doc: "`kubernetes.io/tls` Secrets to upload and keep current. The first is the default certificate and the rest are chosen by SNI. Without `elb.protocol-port` it makes every TCP port HTTPS.",
 	})
 	sniIDs = setting.Declare(Table, setting.List(resourceID), setting.Info{

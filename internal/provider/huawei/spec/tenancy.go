@@ -21,15 +21,10 @@ func (p *parser) control() {
 	s.Paused = paused.Read(p.Reader).V
 	allowed := trustedNamespaces.Read(p.Reader)
 	s.Trusted = setting.InNamespaces(allowed.V, namespace)
-	// A manifest that is checked offline may lack its namespace.
-	if !allowed.Given || s.Trusted || namespace == "" {
+	if !allowed.Given {
 		return
 	}
-	refuse := func(key, value string) {
-		if value != "" {
-			p.Errorf(key, value, "namespace %s may not name existing cloud resources; remove this, or have the namespace added to %s in the ConfigMap", namespace, allowed.Key)
-		}
-	}
+	refuse := setting.RefuseExisting(p.Reader, namespace, allowed.V, allowed.Key+" in the ConfigMap")
 	for _, v := range []setting.Value[string]{s.Balancer.ID, s.Address.EIPID, s.Address.CustomEIPID, s.Gateway} {
 		refuse(v.Key, v.V)
 	}

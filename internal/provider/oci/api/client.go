@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
@@ -27,8 +26,6 @@ type Client struct {
 	Signer    *credentials.Signer
 	config    *config.Config
 	transport *transport.Client
-	// skew is how far this machine was from the date of the cloud's last reply.
-	skew atomic.Int64
 }
 
 // New makes no call. The configuration must have its region.
@@ -42,7 +39,7 @@ func New(cfg *config.Config, base http.RoundTripper, tuning transport.Options) (
 }
 
 // ClockError is how far this machine's clock is from the cloud's, as of the last reply.
-func (c *Client) ClockError() time.Duration { return time.Duration(c.skew.Load()).Abs() }
+func (c *Client) ClockError() time.Duration { return c.Signer.Clock().Offset() }
 
 // call is one operation. Its name is the SDK's.
 type call struct {
@@ -113,12 +110,7 @@ func (c *Client) send(ctx context.Context, r call, body any) (transport.Reply, e
 			return request, c.Signer.Sign(ctx, request, data)
 		},
 		Refusal: c.refusal,
-		Outcome: func(reply transport.Reply, _ error) {
-			c.Signer.Observe(reply.Header)
-			if date, err := http.ParseTime(reply.Header.Get("Date")); err == nil && reply.RequestID != "" {
-				c.skew.Store(int64(time.Since(date)))
-			}
-		},
+		Outcome: func(reply transport.Reply, _ error) { c.Signer.Clock().Hear(reply) },
 	})
 }
 

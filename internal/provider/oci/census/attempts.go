@@ -25,6 +25,8 @@ type attempt struct {
 	spent int
 	// unclear is when a create last ended without telling whether there is an object.
 	unclear time.Time
+	// inherited is set while every token so far had been spent before this process tried it.
+	inherited bool
 }
 
 func (a *Attempts) edit(uid string, change func(*attempt)) attempt {
@@ -44,25 +46,33 @@ func (a *Attempts) edit(uid string, change func(*attempt)) attempt {
 
 // Create calls send with the Service's token. The first is the bare UID, which Oracle's controller uses too.
 func (a *Attempts) Create(uid string, send func(token string) error) error {
-	token := uid + a.Suffix
-	if spent := a.edit(uid, func(*attempt) {}).spent; spent > 0 {
-		token += fmt.Sprint("-", spent)
-	}
-	err := send(token)
-	used := api.HasCode(err, api.SpentToken)
-	a.edit(uid, func(at *attempt) {
-		if err == nil || used {
-			at.spent++
+	const mostSkipped = 20
+	for skipped := 0; ; skipped++ {
+		before, token := a.edit(uid, func(*attempt) {}), uid+a.Suffix
+		if before.spent > 0 {
+			token += fmt.Sprint("-", before.spent)
 		}
+		err := send(token)
+		used := api.HasCode(err, api.SpentToken)
 		// A spent token says that an earlier create went through. Its object is either deleted or not listed yet.
-		if used || cloud.Is(err, cloud.Unclear) {
-			at.unclear = time.Now()
+		// One wait settles that for all tokens that earlier lives of the Service have spent.
+		skip := used && before.inherited && skipped < mostSkipped
+		a.edit(uid, func(at *attempt) {
+			at.inherited = used && (before.inherited || before == attempt{})
+			if err == nil || used {
+				at.spent++
+			}
+			if used && !skip || cloud.Is(err, cloud.Unclear) {
+				at.unclear = time.Now()
+			}
+		})
+		if !used {
+			return err
 		}
-	})
-	if used {
-		return cloud.Unanswered(a.Settle)
+		if !skip {
+			return cloud.Unanswered(a.Settle)
+		}
 	}
-	return err
 }
 
 // Doubt records that a create may have made an object which is not known.

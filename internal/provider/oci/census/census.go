@@ -5,6 +5,7 @@ package census
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -85,8 +86,15 @@ func (c *Census[S, T]) Confirm(ctx context.Context, scope S, notBefore time.Time
 	return listing, err
 }
 
-// Scopes lists those that have been asked for.
-func (c *Census[S, T]) Scopes() []S { return c.listings.Keys() }
+// Scopes lists those that have been asked for, except refused ones that hold nothing known, which may be typos.
+func (c *Census[S, T]) Scopes() []S {
+	return slices.DeleteFunc(c.listings.Keys(), func(scope S) bool {
+		c.mu.Lock()
+		refused := !c.refused[scope].IsZero()
+		c.mu.Unlock()
+		return refused && len(c.Find(c.source.Scope(scope))) == 0
+	})
+}
 
 // Touch records that an object has been written to, so that listings may show it as it was.
 func (c *Census[S, T]) Touch(id string) {

@@ -18,6 +18,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/config"
 	sim "hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/internal/transport"
 )
 
 // These tests run against the simulated cloud, which verifies signatures and tokens with code of its own.
@@ -84,7 +85,7 @@ func (r *rig) call(method, path, body string) (status int, keyID string) {
 	response, err := r.RoundTrip(request)
 	require.NoError(r.t, err)
 	defer response.Body.Close()
-	r.signer.Observe(response.Header)
+	r.signer.Clock().Hear(transport.Reply{Header: response.Header, RequestID: response.Header.Get(requestIDHeader)})
 	_, keyID, _ = strings.Cut(request.Header.Get("Authorization"), `keyId="`)
 	keyID, _, _ = strings.Cut(keyID, `"`)
 	return response.StatusCode, keyID

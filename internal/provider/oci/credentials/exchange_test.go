@@ -25,6 +25,7 @@ import (
 	"hawser.io/hawser/internal/cloudconfig"
 	"hawser.io/hawser/internal/provider/oci/config"
 	"hawser.io/hawser/internal/renewal"
+	"hawser.io/hawser/internal/transport"
 )
 
 // These tests cover time and bad replies. They run in synctest bubbles, where a sleep moves a fake clock and takes no time.
@@ -180,7 +181,7 @@ func TestCallsAreDatedByTheCloudsClock(t *testing.T) {
 			return time.Until(date)
 		}
 		assert.Equal(t, d.ahead, lead())
-		s.Observe(http.Header{"Date": {time.Now().UTC().Format(http.TimeFormat)}})
+		s.Clock().Hear(transport.Reply{Header: http.Header{"Date": {time.Now().UTC().Format(http.TimeFormat)}}})
 		assert.Equal(t, d.ahead, lead(), "a proxy's time does not count")
 		assert.Len(t, d.calls(), 1)
 	})

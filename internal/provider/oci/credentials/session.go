@@ -43,12 +43,6 @@ func newIssuer(cfg *config.Config, base http.RoundTripper) *issuer {
 	}
 }
 
-func (i *issuer) observe(reply http.Header) {
-	if date, err := http.ParseTime(reply.Get("Date")); err == nil && reply.Get(requestIDHeader) != "" {
-		i.clock.Observe(date)
-	}
-}
-
 // tokenCall asks for a token that is bound to a public key.
 type tokenCall struct {
 	service, op, url string
@@ -110,7 +104,7 @@ func (i *issuer) send(ctx context.Context, call tokenCall, publicKey string) (tr
 			return request, call.prepare(request, publicKey)
 		},
 		Refusal: call.refusal,
-		Outcome: func(reply transport.Reply, _ error) { i.observe(reply.Header) },
+		Outcome: func(reply transport.Reply, _ error) { i.clock.Hear(reply) },
 	})
 	if failure, ok := errors.AsType[*cloud.Error](err); ok && failure.Kind != cloud.Unauthenticated {
 		// Any other kind would be read as a statement about the call that waits for the token.

@@ -90,9 +90,8 @@ func noToken(method config.Method, cause error) *cloud.Error {
 	return &cloud.Error{Op: string(method), Err: cause, Remedy: "check that the token service can be reached, and this machine's clock"}
 }
 
-// Observe corrects the date of signatures by a reply's. It believes only replies that carry the
-// cloud's request id: a proxy's error page has the proxy's time.
-func (s *Signer) Observe(reply http.Header) { s.issuer.observe(reply) }
+// Clock dates the signatures.
+func (s *Signer) Clock() *renewal.Clock { return &s.issuer.clock }
 
 // Refused is told of a 401. It has a session token renewed, and returns what the operator should check.
 func (s *Signer) Refused() (remedy string) {

@@ -116,6 +116,8 @@ type planner struct {
 	plan Plan
 	// front is the Service's own NSG, if it has one and is to keep it.
 	front string
+	// astray is set if a node group cannot be read. Its name may be a typo, so the present ways to the nodes stay.
+	astray bool
 }
 
 // Plan compares what is wanted with the cloud. It writes nothing.
@@ -128,7 +130,7 @@ func (f *Firewall) Plan(ctx context.Context, w *Wanted) (*Plan, error) {
 	if err == nil {
 		err = p.observeLists(ctx)
 	}
-	if err == nil && !w.Release && !w.Frozen {
+	if err == nil && !w.Release {
 		err = p.guard(ctx)
 	}
 	if err == nil {

@@ -3,6 +3,7 @@ package firewall
 import (
 	"cmp"
 	"context"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -103,7 +104,7 @@ func (p *planner) planGroups(ctx context.Context, own []api.Group) error {
 			return err
 		}
 	}
-	if p.Frozen && !p.Release || len(p.plan.Steps)+len(p.plan.Obsolete) > 0 {
+	if p.Frozen && !p.Release || p.astray || len(p.plan.Steps)+len(p.plan.Obsolete) > 0 {
 		return nil
 	}
 	return p.clearStrays(ctx)
@@ -119,12 +120,16 @@ func (p *planner) keepGroup(ctx context.Context) error {
 	} else if have, err = p.groupRules(ctx, p.front, p.NotBefore); err != nil {
 		return err
 	}
+	nodeRules, err := p.readNodeGroups(ctx)
+	if err != nil {
+		return err
+	}
 	var front, back []rule
 	for _, l := range p.admitted() {
 		front = append(front, p.clientRules(l.Port, false)...)
 	}
 	for _, target := range p.Targets {
-		for _, id := range p.Access.NodeGroups.V {
+		for _, id := range slices.Sorted(maps.Keys(nodeRules)) {
 			front = append(front, rule{egress: true, peer: id, protocol: target.Protocol, port: target.Number})
 		}
 		back = append(back, rule{peer: cmp.Or(p.front, frontGroup), protocol: target.Protocol, port: target.Number})
@@ -136,21 +141,32 @@ func (p *planner) keepGroup(ctx context.Context) error {
 	// Clients that are no longer welcome go at once, whatever becomes of the node groups.
 	clients := slices.DeleteFunc(slices.Clone(own.remove), func(w api.Rule) bool { return w.Source == "" })
 	p.editGroup("the Service's network security group", &p.front, edit{own.add, clients})
-	for _, id := range p.Access.NodeGroups.V {
-		rules, err := p.groupRules(ctx, id, p.NotBefore)
-		if api.Hidden(err) {
-			p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "%s=%q: %s", p.Access.NodeGroups.Key, id, cloud.Describe(err)))
-			continue
-		}
-		if err != nil {
-			return err
-		}
-		p.editGroup("network security group "+id, &id, editOf(rules, p.Owner.UID, back, p.Frozen))
+	for _, id := range slices.Sorted(maps.Keys(nodeRules)) {
+		p.editGroup("network security group "+id, &id, editOf(nodeRules[id], p.Owner.UID, back, p.Frozen))
+	}
+	if p.astray = len(nodeRules) < len(p.Access.NodeGroups.V); p.astray {
+		return nil
 	}
 	left := slices.DeleteFunc(p.nodeGroupsIn(own.remove), func(id string) bool { return len(front) > 0 && slices.Contains(p.Access.NodeGroups.V, id) })
 	err = p.clearNodeGroups(ctx, left)
 	p.editGroup("the Service's network security group", &p.front, edit{remove: slices.DeleteFunc(own.remove, func(w api.Rule) bool { return w.Source != "" })})
 	return err
+}
+
+// readNodeGroups returns the rules of those that can be read, and reports the others.
+func (p *planner) readNodeGroups(ctx context.Context) (map[string][]api.Rule, error) {
+	all := map[string][]api.Rule{}
+	for _, id := range p.Access.NodeGroups.V {
+		switch rules, err := p.groupRules(ctx, id, p.NotBefore); {
+		case api.Hidden(err):
+			p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "%s=%q: %s", p.Access.NodeGroups.Key, id, cloud.Describe(err)))
+		case err != nil:
+			return nil, err
+		default:
+			all[id] = rules
+		}
+	}
+	return all, nil
 }
 
 func (p *planner) createGroup() {

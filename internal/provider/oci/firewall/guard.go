@@ -67,15 +67,18 @@ func (p *planner) bypass(holders []holder, to Port) string {
 			prefix, err := netip.ParsePrefix(w.Source)
 			// Nothing in the VCN comes to a public address from a private one.
 			inside := err != nil || withinAny(w.Source, privateRanges)
-			if w.Source == "" || belongsTo(w, p.Owner.UID) || !reaches(w, to.Protocol, to.Number) ||
+			if w.Source == "" || belongsTo(w, p.Owner.UID) && !p.Frozen || !reaches(w, to.Protocol, to.Number) ||
 				err == nil && prefix.Addr().Is6() != to.IPv6 || inside && !p.Private || withinAny(w.Source, sources) {
 				continue
 			}
+			if belongsTo(w, p.Owner.UID) {
+				return fmt.Sprintf("its rules go on admitting %s, beyond the source ranges, until the Service's other errors are corrected", w.Source)
+			}
 			whose, remedy := "a rule", "narrow or remove that rule"
 			if owner := ownerOf(w); owner.UID != "" {
-				whose, remedy = "a rule of the Service "+owner.String(), "set "+spec.ModeKey+" to NSG on both Services"
+				whose, remedy = "a rule of the Service "+owner.String(), "on both Services "+spec.UseGroups
 			}
-			return fmt.Sprintf("%s in %s admits %s, beyond the source ranges; %s, use another port or subnet, or accept it with %s: \"true\"",
+			return fmt.Sprintf("%s in %s admits %s, beyond the source ranges; %s; or use another port or subnet, or accept it with %s: \"true\"",
 				whose, h.name, w.Source, remedy, spec.ElsewhereKey)
 		}
 	}
@@ -91,7 +94,7 @@ func (p *planner) harm(to Port) string {
 		for _, r := range p.clientRules(to, false) {
 			if victim := p.victimOf(p.listsOf(subnet), r); victim != "" {
 				return fmt.Sprintf("a rule for %s in the subnet's security list would undo the source ranges of the Service %s on the same port; "+
-					"set %s to NSG, or use another port or subnet", r.peer, victim, spec.ModeKey)
+					"%s; or use another port or subnet", r.peer, victim, spec.UseGroups)
 			}
 		}
 	}

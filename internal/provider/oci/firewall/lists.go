@@ -52,7 +52,20 @@ func (p *planner) writesLists() bool {
 }
 
 func (p *planner) writesBackends() bool {
-	return p.Access.Mode == config.ModeAll || p.Access.Mode == config.ModeBackend
+	return p.Access.Mode == config.ModeAll || p.Access.Mode == config.ModeBackend || p.keepsPaths()
+}
+
+// keepsPaths holds for a Service that has moved to the mode NSG without naming usable groups of the nodes. Its rules in
+// the lists are then all that lets the balancer reach the nodes.
+func (p *planner) keepsPaths() bool {
+	if p.Access.Mode != spec.ModeNSG || p.Access.ReachesNodes() && !p.astray {
+		return false
+	}
+	return slices.ContainsFunc(p.lists.Find(mirror.Owned(p.Owner.UID)), func(l api.SecurityList) bool {
+		return slices.ContainsFunc(rulesOf(l), func(w api.Rule) bool {
+			return belongsTo(w, p.Owner.UID) && slices.ContainsFunc(p.Targets, func(t Target) bool { return t.Number == ruleOf(w).port })
+		})
+	})
 }
 
 // observeLists reads the lists of the subnets, and any other that holds rules of the Service.
@@ -65,8 +78,8 @@ func (p *planner) observeLists(ctx context.Context) error {
 		needed = p.Subnets
 	}
 	all := slices.Concat(p.Subnets, p.Elsewhere)
-	for _, target := range p.Targets {
-		if p.writesBackends() {
+	if p.writesBackends() {
+		for _, target := range p.Targets {
 			needed = append(slices.Clip(needed), target.Subnet)
 		}
 	}
@@ -139,36 +152,38 @@ func (p *planner) listFor(subnet api.Subnet) (api.SecurityList, bool) {
 	}), true
 }
 
-// wantedInLists returns the Service's rules by list. One that an unmarked rule allows already is not added.
+// wantedInLists returns the Service's rules by list. One that an unmarked rule allows already is not added, unless
+// it is restricted: that note is what keeps other Services from opening the port wider.
 func (p *planner) wantedInLists() map[string][]rule {
 	wanted := map[string][]rule{}
-	if p.Release || !p.writesLists() {
+	backends := p.writesBackends()
+	if p.Release || !p.writesLists() && !backends {
 		return wanted
 	}
 	want := func(subnet api.Subnet, r rule) {
 		target, ok := p.listFor(subnet)
 		if !ok {
-			p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "subnet %s has no security list to hold the rules; give it one, or set %s to NSG", subnet.ID, spec.ModeKey))
+			p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "subnet %s has no security list to hold the rules; give it one, or %s", subnet.ID, spec.UseGroups))
 			return
 		}
 		ours := slices.ContainsFunc(rulesOf(target), func(w api.Rule) bool { return belongsTo(w, p.Owner.UID) && covers(w, r) })
 		allowed := slices.ContainsFunc(p.listsOf(subnet), func(l api.SecurityList) bool {
 			return slices.ContainsFunc(rulesOf(l), func(w api.Rule) bool { return covers(w, r) && ownerOf(w).UID == "" })
 		})
-		if ours || !allowed {
+		if ours || !allowed || r.restricted {
 			wanted[target.ID] = append(wanted[target.ID], r)
 		}
 	}
 	for _, subnet := range p.Subnets {
 		for _, l := range p.admitted() {
 			for _, r := range p.clientRules(l.Port, p.Access.Guarded()) {
-				if p.Access.AdmitsClients() && p.victimOf(p.listsOf(subnet), r) == "" {
+				if p.writesLists() && p.Access.AdmitsClients() && p.victimOf(p.listsOf(subnet), r) == "" {
 					want(subnet, r)
 				}
 			}
 		}
 		for _, target := range p.Targets {
-			if p.writesBackends() {
+			if backends {
 				p.wantPath(subnet, target, want)
 			}
 		}

@@ -39,6 +39,7 @@ type Balancers struct {
 	inventory *inventory.Inventory
 	subnets   *cache.Keyed[string, api.Subnet]
 	vnics     *cache.Keyed[string, api.VNIC]
+	attached  func() []string
 	firewall  *firewall.Firewall
 	timing    Timing
 
@@ -51,7 +52,8 @@ type Balancers struct {
 // New makes no call to the cloud.
 func New(client *api.Client, cfg *config.Config, inv *inventory.Inventory, instances *servers.Servers, timing Timing) *Balancers {
 	b := &Balancers{
-		client: client, config: cfg, inventory: inv, subnets: instances.Subnets, vnics: instances.VNICs, timing: timing, firewall: firewall.New(client, cfg, timing.Settle),
+		client: client, config: cfg, inventory: inv, subnets: instances.Subnets, vnics: instances.VNICs, attached: instances.AttachedSubnets,
+		timing: timing, firewall: firewall.New(client, cfg, timing.Settle),
 		attempts: &census.Attempts{Settle: timing.Settle}, ledger: newLedger(), health: newHealth(client),
 	}
 	b.census = census.New(census.Source[scope, api.Balancer]{

@@ -3,6 +3,7 @@ package lb
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -146,6 +147,9 @@ func (p *planner) survey(ctx context.Context, notBefore time.Time) error {
 		if refusals[i] != nil && p.needs(s) {
 			// The refusal may be an old one.
 			listing, err := p.census.Sync(ctx, s, p.fresh())
+			if asked := p.spec.Balancer.Compartment; listing.Refusal != nil && asked.V == s.compartment {
+				return fmt.Errorf("%s=%q: %w", asked.Key, asked.Text, listing.Refusal)
+			}
 			if err := cmp.Or(err, listing.Refusal); err != nil {
 				return err
 			}

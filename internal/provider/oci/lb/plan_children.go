@@ -122,6 +122,9 @@ func (p *planner) listenerFor(one *port) api.Listener {
 	const idleTCP, idleHTTP = 300, 60
 	want, asked := one.listener, p.spec.Listeners
 	want.Port, want.Protocol, want.Set = one.slot.port, one.Listener, one.set.Name
+	if one.held {
+		want.Protocol = one.listener.Protocol
+	}
 	if p.spec.Kind == api.NLB {
 		if want.IPVersion = one.slot.version(); asked.ProxyVersion > 0 || want.ProxyV2 != nil {
 			want.ProxyV2 = ptr.To(asked.ProxyVersion > 0)
@@ -212,7 +215,7 @@ func (p *planner) planListeners() {
 		}
 		w := write{
 			step: step, request: func() api.Write { return api.PutListener(p.balancer.ID, want, one.hasListener) },
-			opens: one.listener.Port != want.Port, needs: []string{ruleSetsLane},
+			opens: one.listener.Port != want.Port || p.spec.Kind == api.NLB && one.listener.Protocol != want.Protocol, needs: []string{ruleSetsLane},
 		}
 		if want.TLS != nil && p.front.upload {
 			w.needs = append(w.needs, certificatesLane)

@@ -26,7 +26,9 @@ type port struct {
 	set                 api.Set
 	hasListener, hasSet bool
 	// shut is set if it must not get a listener.
-	shut     bool
+	shut bool
+	// held is set if its listener must keep the protocol that it has.
+	held     bool
 	backends []backend
 	// chosen is set once backends holds what the set is to have.
 	chosen bool
@@ -117,6 +119,13 @@ func (p *planner) frontPorts(one *port) (ports []firewall.Port) {
 	return ports
 }
 
+// listensOn reports whether clients can use the port already.
+func (p *planner) listensOn(one *port, front firewall.Port) bool {
+	udp, tcp := one.listener.Protocol == spec.UDP || one.listener.Protocol == spec.Both, one.listener.Protocol != spec.UDP
+	return one.hasListener && (udp && front.Protocol == corev1.ProtocolUDP || tcp && front.Protocol == corev1.ProtocolTCP) &&
+		(p.spec.Kind == api.NLB || !front.IPv6 || p.balancer.IPMode == api.IPv6)
+}
+
 func (p *planner) wanted() *firewall.Wanted {
 	return &firewall.Wanted{
 		Owner: p.snapshot.Owner, Access: p.spec.Access, Release: p.snapshot.Release, Frozen: p.frozen, Written: p.served(), NotBefore: p.notBefore,
@@ -144,7 +153,7 @@ func (p *planner) resolveRules(ctx context.Context) (err error) {
 			continue
 		}
 		for _, front := range p.frontPorts(one) {
-			w.Listeners = append(w.Listeners, firewall.Listener{Port: front, Open: one.hasListener})
+			w.Listeners = append(w.Listeners, firewall.Listener{Port: front, Open: p.listensOn(one, front)})
 		}
 		var wanted []api.Backend
 		for _, b := range one.backends {
@@ -161,16 +170,29 @@ func (p *planner) resolveRules(ctx context.Context) (err error) {
 	p.plan.Report(p.rules.Problems...)
 	for _, one := range p.ports {
 		for _, front := range p.frontPorts(one) {
-			why := p.rules.Refusals[front]
-			if why != "" && one.hasListener {
-				p.plan.Report(cloud.Warning(cloud.ReasonUnenforced, "port %s stays open, but %s", one.Port, why).On(one.ServicePort))
-			} else if why != "" {
-				one.shut = true
-				p.plan.Report(cloud.Blocker(cloud.ReasonUnenforced, "port %s is not opened: %s", one.Port, why).On(one.ServicePort))
+			if why := p.rules.Refusals[front]; why != "" {
+				p.withhold(one, front, why)
 			}
 		}
 	}
 	return nil
+}
+
+// withhold keeps shut what is not open yet: a whole listener, or its second protocol or family.
+func (p *planner) withhold(one *port, front firewall.Port, why string) {
+	what := fmt.Sprintf("port %s:%d", front.Protocol, front.Number)
+	switch {
+	case p.listensOn(one, front):
+		p.plan.Report(cloud.Warning(cloud.ReasonUnenforced, "%s stays open, but %s", what, why).On(one.ServicePort))
+		return
+	case !one.hasListener:
+		one.shut = true
+	case p.spec.Kind == api.NLB:
+		one.held = true
+	default:
+		p.site.ipv6, what = false, what+" over IPv6"
+	}
+	p.plan.Report(cloud.Blocker(cloud.ReasonUnenforced, "%s is not opened: %s", what, why).On(one.ServicePort))
 }
 
 // nodeSubnets insists on the subnet of every backend that gets rules. To go on without one would take its rules away.
@@ -184,8 +206,8 @@ func (p *planner) nodeSubnets(ctx context.Context) ([]api.Subnet, error) {
 			if _, known := p.subnetOf(one, b.Backend, subnets); known {
 				continue
 			}
-			// Where the interface could not be read either, any subnet that has been asked for may be the one.
-			for _, id := range p.subnets.Keys() {
+			// Where the interface could not be read either, any instance's subnet may be the one.
+			for _, id := range p.attached() {
 				if cmp.Or(b.subnet, id) != id || slices.ContainsFunc(subnets, func(s api.Subnet) bool { return s.ID == id }) {
 					continue
 				}

@@ -39,6 +39,13 @@ func (s *Servers) describe(ctx context.Context, instances []api.Instance, attach
 			byInstance[a.Instance], bySubnet[a.Subnet] = append(byInstance[a.Instance], n), append(bySubnet[a.Subnet], n)
 		}
 	}
+	s.mu.Lock()
+	for id := range bySubnet {
+		if id != "" {
+			s.attached[id] = true
+		}
+	}
+	s.mu.Unlock()
 	if home := s.config.LoadBalancer.Subnet1; s.config.VCN == "" && bySubnet[home] == nil {
 		bySubnet[home] = nil
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,14 +38,23 @@ type Servers struct {
 	mu sync.Mutex
 	// compartments holds the cluster's, and then each other one in which a Node's instance was found.
 	compartments []string
+	// attached holds the subnets in which instances have been seen.
+	attached map[string]bool
 }
 
 // New makes no call.
 func New(client *api.Client, cfg *config.Config) *Servers {
 	return &Servers{
-		client: client, config: cfg, compartments: []string{cfg.Compartment},
+		client: client, config: cfg, compartments: []string{cfg.Compartment}, attached: map[string]bool{},
 		Subnets: cache.NewKeyed(time.Hour, client.Subnet), VNICs: cache.NewKeyed(time.Hour, client.VNIC),
 	}
+}
+
+// AttachedSubnets lists the subnets in which instances have been seen, whether or not they can be read.
+func (s *Servers) AttachedSubnets() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Sorted(maps.Keys(s.attached))
 }
 
 // List returns the instances of every compartment that is known to hold Nodes.

@@ -39,7 +39,10 @@ const (
 	// ElsewhereKey is the annotation that opens listeners although no rule enforces their source ranges.
 	ElsewhereKey = own + "source-ranges-enforced-elsewhere"
 	// ModeKey chooses between security lists and NSGs.
-	ModeKey = oracle + "security-rule-management-mode"
+	ModeKey       = oracle + "security-rule-management-mode"
+	nodeGroupsKey = oracle + "oci-backend-network-security-group"
+	// UseGroups is a remedy. The mode alone would leave the nodes without rules.
+	UseGroups = "set " + ModeKey + " to NSG, with the nodes' group in " + nodeGroupsKey
 )
 
 var (
@@ -64,7 +67,7 @@ var (
 		Doc: "Overrides the mode above. `NSG` gives the balancer a network security group of its own, and writes nothing into security lists.",
 	})
 	nodeGroups = setting.Declare(Table, groupIDs, setting.Info{
-		Group: groupAccess, Key: oracle + "oci-backend-network-security-group", Doc: "In mode `NSG`, the nodes' groups, which get rules that admit the balancer.",
+		Group: groupAccess, Key: nodeGroupsKey, Doc: "In mode `NSG`, the nodes' groups, which get rules that admit the balancer.",
 	})
 	groups = declareTwin(groupIDs, oracle+"oci-network-security-groups", nlb+"oci-network-security-groups", setting.Info{
 		Group: groupAccess, Doc: "Up to five groups for the balancer to be in, replacing those that it has. Removing the key leaves them; an empty value takes it out of all.",
@@ -124,27 +127,28 @@ func (a Access) Unenforced() string {
 		return ""
 	}
 	return fmt.Sprintf("only security rules can enforce source ranges, and the mode %s writes none for clients; "+
-		"set %s to NSG or SL-All, or if rules of your own enforce them, set %s: \"true\"", a.Mode, ModeKey, ElsewhereKey)
+		"set %s to SL-All, or if rules of your own enforce them, set %s: \"true\"", a.Mode, ModeKey, ElsewhereKey)
 }
 
 // control reads what limits Hawser itself, and refuses names of resources that the namespace may not use.
 func (p *parser) control() {
 	s, namespace, allowed := p.spec, p.service.Namespace, p.config.ExistingResourceNamespaces
 	s.Paused = paused.Read(p.Reader).V
-	if allowed == nil || namespace == "" || setting.InNamespaces(allowed, namespace) {
+	if allowed == nil {
 		return
 	}
-	refuse := func(key, value string) {
-		if value != "" {
-			p.Errorf(key, value, "namespace %s may not name existing cloud resources; remove this, or have the namespace added to loadBalancer.existingResourceNamespaces in the cloud-config", namespace)
-		}
-	}
+	refuse := setting.RefuseExisting(p.Reader, namespace, allowed, "loadBalancer.existingResourceNamespaces in the cloud-config")
 	refuse(ReservedField, p.service.Spec.LoadBalancerIP)
 	for _, v := range []setting.Value[string]{s.Balancer.Existing, s.Balancer.Compartment} {
 		refuse(v.Key, v.Text)
 	}
 	for _, v := range []setting.Value[[]string]{s.Access.Groups, s.Access.NodeGroups} {
-		refuse(v.Key, v.Text)
-		s.Access.Unsure = s.Access.Unsure || v.Given
+		s.Access.Unsure = refuse(v.Key, v.Text) || s.Access.Unsure
+	}
+	// The Service's rules would go into that subnet's list.
+	for _, v := range []setting.Value[string]{s.Balancer.Subnet1, s.Balancer.Subnet2} {
+		if v.V != p.config.Subnet1 && v.V != p.config.Subnet2 {
+			refuse(v.Key, v.Text)
+		}
 	}
 }

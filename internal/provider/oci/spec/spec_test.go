@@ -49,7 +49,7 @@ func TestFindingsNameKeyValueAndRemedy(t *testing.T) {
 		{all(asNLB, with(keyH+"load-balancer-id", anLB)), `error ` + keyO + `load-balancer-type="nlb"`, "remove it"},
 		{all(inNSG, with(keyH+"load-balancer-id", anLB)), `error ` + keyO + `security-rule-management-mode="NSG"`, "use another mode"},
 		{with(keyH+"health-check-protocol", "HTTPS"), `error ` + keyH + `health-check-protocol="HTTPS"`, "HTTP or TCP"},
-		{all(asNLB, ranges), "error spec.loadBalancerSourceRanges", "to NSG or SL-All"},
+		{all(asNLB, ranges), "error spec.loadBalancerSourceRanges", "to SL-All"},
 		{reserved("2001:db8::1"), `error spec.loadBalancerIP="2001:db8::1"`, "use the IPv4 address of a reserved public IP"},
 		{all(reserved("192.0.2.1"), with(keyB+"internal", "true")), `error spec.loadBalancerIP="192.0.2.1"`, "remove one of the two"},
 		{withPort(corev1.ProtocolUDP, 53, 30053), `error spec.ports="UDP:53"`, "load-balancer-type: nlb"},

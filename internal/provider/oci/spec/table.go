@@ -22,7 +22,7 @@ const (
 // Table declares every setting of this provider.
 var Table = &setting.Table{
 	Prefixes:   []string{"service.beta.kubernetes.io/oci-", nlb, oracle, own},
-	GuardWords: []string{"internal", "source-range", "security-list", "security-rule"},
+	GuardWords: []string{"internal", "source-range", "security-list", "security-rule", "tls-", "ssl-port"},
 	Ignored: []setting.Ignored{
 		{Key: oracle + "workload-service-account", Why: "it needs Oracle's managed Kubernetes; every call is made with the controller's own identity"},
 	},
