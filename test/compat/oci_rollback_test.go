@@ -116,6 +116,7 @@ func (s ociStage) useHawsersOwnFeatures() {
 		}
 		return nil
 	})
+	s.awaitReady(s.app("tls"))
 }
 
 // requireTwins checks the Services whose balancer Oracle's controller cannot find by its name.

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -144,6 +146,18 @@ func (s ociStage) addPorts(apps ...*app) {
 	further := func(a *app) netip.AddrPort { return netip.AddrPortFrom(a.at.Addr(), a.at.Port()+1000) }
 	for _, a := range apps {
 		s.patch(a, `[{"op":"add","path":"/spec/ports/-","value":{"name":"further","port":%d,"targetPort":8080}}]`, further(a).Port())
+	}
+	// Oracle's controller takes them in any order, and needs over a minute for all.
+	for left := slices.Clone(apps); len(left) > 0; {
+		traffic.Eventually(s.t, "one more listener", func() error {
+			before := len(left)
+			if left = slices.DeleteFunc(left, func(a *app) bool {
+				return slices.ContainsFunc(slices.Collect(maps.Values(s.balancer(a).Listeners)), func(l oci.Listener) bool { return l.Port == int(further(a).Port()) })
+			}); len(left) == before {
+				return fmt.Errorf("%d Services lack theirs", before)
+			}
+			return nil
+		})
 	}
 	for _, a := range apps {
 		s.client(a.at.Addr()).Reaches(traffic.HTTP, further(a), "on-node-1", "on-node-2")
