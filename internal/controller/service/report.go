@@ -120,7 +120,7 @@ func (c *controller) announceSteps(t *tracked, p pass, ready bool, err error) {
 		return
 	}
 	_, pending := errors.AsType[*cloud.Pending](err)
-	steps, earlier := append(t.asked, p.done...), len(t.asked) > 0
+	steps, earlier := slices.Concat(t.asked, p.done), len(t.asked) > 0
 	t.asked = nil
 	switch {
 	case pending && (earlier || p.plan != nil && p.plan.Waiting != nil) && len(steps) < mostUntold:

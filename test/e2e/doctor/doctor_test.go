@@ -84,6 +84,7 @@ func configWith(t *testing.T, c *harness.Cluster, lines ...string) []string {
 }
 
 func TestDoctor(t *testing.T) {
+	t.Parallel()
 	harness.OnBothClouds(t, func(t *testing.T, c *harness.Cluster) {
 		for _, f := range slices.Concat([]fault{{"a healthy cluster", healthy}}, accountFaults, clusterFaults, serviceFaults) {
 			t.Run(f.name, func(t *testing.T) { f.plant(t, c.App(t)) })

@@ -20,6 +20,7 @@ import (
 const ociMode = "oci.oraclecloud.com/security-rule-management-mode"
 
 func TestDoctorOnOCI(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.OnOCI)
 	for _, f := range ociFaults {
 		t.Run(f.name, func(t *testing.T) { f.plant(t, c.App(t)) })

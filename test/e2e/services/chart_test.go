@@ -28,6 +28,7 @@ rules: [{level: Metadata, users: ["system:serviceaccount:kube-system:hawser"]}]
 
 // TestChart runs the main cases as the chart's pod would, with its arguments, Secret and rights.
 func TestChart(t *testing.T) {
+	t.Parallel()
 	common := []scenario{
 		{"backends follow Nodes", backendsFollowNodes},
 		{"source ranges", sourceRanges},

@@ -18,6 +18,7 @@ import (
 const configMapName = "loadbalancer-config"
 
 func TestDefaults(t *testing.T) {
+	t.Parallel()
 	runAll(t, []scenario{
 		{"configmap-absent-key", absentKey},
 		{"configmap-needs-restart", appliesLive},

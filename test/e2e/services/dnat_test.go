@@ -11,7 +11,10 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-func TestDNATFailsOverWhenItsNodeStops(t *testing.T) { harness.OnBothClouds(t, dnatFailsOver) }
+func TestDNATFailsOverWhenItsNodeStops(t *testing.T) {
+	t.Parallel()
+	harness.OnBothClouds(t, dnatFailsOver)
+}
 
 func dnatFailsOver(t *testing.T, c *harness.Cluster) {
 	gateway, err := c.Cloud.AddNATGateway("nat", "")

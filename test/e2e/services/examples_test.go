@@ -16,6 +16,7 @@ import (
 )
 
 func TestEveryExampleServesTraffic(t *testing.T) {
+	t.Parallel()
 	harness.OnEveryCloud(t, applyExamples)
 }
 

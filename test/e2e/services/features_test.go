@@ -18,6 +18,7 @@ import (
 )
 
 func TestFeatures(t *testing.T) {
+	t.Parallel()
 	runAll(t, []scenario{
 		{"local-policy-black-hole", localPolicy},
 		{"members-ignore-scaling", membersFollowPods},

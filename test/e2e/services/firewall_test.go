@@ -13,7 +13,10 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-func TestSecurityGroupIDFollowsNodes(t *testing.T) { harness.OnBothClouds(t, groupFollowsNodes) }
+func TestSecurityGroupIDFollowsNodes(t *testing.T) {
+	t.Parallel()
+	harness.OnBothClouds(t, groupFollowsNodes)
+}
 
 func groupFollowsNodes(t *testing.T, c *harness.Cluster) {
 	group, err := c.Cloud.AddSecurityGroup("nodes")

@@ -18,6 +18,7 @@ import (
 )
 
 func TestLifecycle(t *testing.T) {
+	t.Parallel()
 	runAll(t, []scenario{
 		{"dedicated carries TCP and UDP", carries("dedicated")},
 		{"shared carries TCP and UDP", carries("shared")},

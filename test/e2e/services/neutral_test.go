@@ -8,6 +8,7 @@ import (
 
 // TestOnEveryCloud holds what Hawser promises whatever the cloud. Its scenarios reach the cloud only through a dialect.
 func TestOnEveryCloud(t *testing.T) {
+	t.Parallel()
 	harness.OnEveryCloud(t, inTurn([]scenario{
 		{"carries TCP and UDP", func(t *testing.T, a *harness.App) { carriesTraffic(t, a, dialectOf(a).forUDP) }},
 		{"no selector", withoutSelector},

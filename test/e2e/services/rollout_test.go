@@ -43,6 +43,7 @@ func graceful(d *appsv1.Deployment) {
 // slowProbes makes a new member take 8 s to pass, which is longer than old pods take to go.
 var slowProbes = harness.Annotate("elb.health-check-option", `{"delay":50}`)
 
+// TestRollouts runs alone, since a cluster that starts beside it would stall its pods and probes.
 func TestRollouts(t *testing.T) {
 	local := policy(corev1.ServiceExternalTrafficPolicyLocal)
 	runAll(t, []scenario{

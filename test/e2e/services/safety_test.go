@@ -16,7 +16,10 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-func TestTenancy(t *testing.T) { runAll(t, []scenario{{"existing resources", tenancy}}) }
+func TestTenancy(t *testing.T) {
+	t.Parallel()
+	runAll(t, []scenario{{"existing resources", tenancy}})
+}
 
 func driftIsRepaired(t *testing.T, a *harness.App) {
 	a.Expose()
