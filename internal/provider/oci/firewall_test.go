@@ -100,9 +100,10 @@ func TestTheModeChangesWithoutAGap(t *testing.T) {
 		s.Converge()
 		s.Serves(allNodes...)
 		first, second := addNodeGroup(r, "first"), addNodeGroup(r, "second")
-		stop := r.Visitor().Load(func(c traffic.Client) (traffic.Reply, error) { return c.Ask(traffic.HTTP, s.At(80)) })
+		at := s.At(80)
+		stop := r.Visitor().Load(func(c traffic.Client) (traffic.Reply, error) { return c.Ask(traffic.HTTP, at) })
 		remove := r.Cloud.OnWrite(func(call sim.Call) {
-			_, err := r.Visitor().Ask(traffic.HTTP, s.At(80))
+			_, err := r.Visitor().Ask(traffic.HTTP, at)
 			assert.NoError(t, err, "after %s", call.Operation)
 		})
 		s.Annotate(modeKey, "nsg", nodeGroupKey, first).Converge()
