@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Type parses the text of a setting.
@@ -151,8 +152,9 @@ func IntOrZero(low, high int) Type[int] {
 
 // Pattern accepts text that the regular expression matches whole.
 func Pattern(values, expression string) Type[string] {
-	re := regexp.MustCompile(`^(?:` + expression + `)$`)
-	return Scalar(values, func(text string) (string, bool) { return text, re.MatchString(text) }).Shaped(expression)
+	// A counted repeat compiles to a large program, and most settings are never given.
+	re := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + expression + `)$`) })
+	return Scalar(values, func(text string) (string, bool) { return text, re().MatchString(text) }).Shaped(expression)
 }
 
 // Optional keeps "not given" apart from the zero value, for the fields of an object.
