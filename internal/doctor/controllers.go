@@ -35,7 +35,7 @@ func checkControllers(ctx context.Context, client kubernetes.Interface, traits c
 	case ours:
 		detail = "Hawser leads on " + hostOf(identity)
 	case writer != "":
-		faults = append(faults, cloud.Failed.Of("rival", "cloud-provider-huaweicloud on %s holds the lease %s, and Hawser waits for it", hostOf(writer), handover.LeaseName).
+		faults = append(faults, cloud.Failed.Of("rival", "the previous controller on %s holds the lease %s, and Hawser waits for it", hostOf(writer), handover.LeaseName).
 			FixedBy("stop its pods, or give them Hawser's image"))
 	case leader != "" && !traits.SecondLease:
 		// Under the old manifests, nothing tells the two controllers apart but the condition of each Service.

@@ -41,7 +41,7 @@ var clusterFaults = []fault{
 		a.Restart(t, func() {
 			diagnoses(t, a.Cluster, nil, cause{"leader", "no cloud controller is running"})
 			defer hold(t, a, "endpoint-slice-listener")()
-			diagnoses(t, a.Cluster, nil, cause{"rival", "cloud-provider-huaweicloud on other"})
+			diagnoses(t, a.Cluster, nil, cause{"rival", "the previous controller on other"})
 		})
 	}},
 	{"broken defaults", func(t *testing.T, a *harness.App) {
