@@ -40,6 +40,13 @@ func graceful(d *appsv1.Deployment) {
 	d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxUnavailable: new(intstr.FromInt32(0)), MaxSurge: new(intstr.FromString("50%"))}
 }
 
+// inTwoWaves keeps the first wave of old pods serving until well after the second, which follows by two or three seconds.
+// When a node's last ready pod terminates, kube-proxy falls back to all its terminating ones, even one that has just exited.
+func inTwoWaves(d *appsv1.Deployment) {
+	d.Spec.MinReadySeconds = 2
+	d.Spec.Template.Spec.Containers[0].Lifecycle.PreStop.Sleep.Seconds = 2 * preStop
+}
+
 // slowProbes makes a new member take 8 s to pass, which is longer than old pods take to go.
 var slowProbes = harness.Annotate("elb.health-check-option", `{"delay":50}`)
 
@@ -53,7 +60,7 @@ func TestRollouts(t *testing.T) {
 			require.Empty(t, rollOut(t, a, func(*appsv1.Deployment) {}).Failures)
 		}},
 		{"node members, policy Local, to other nodes", func(t *testing.T, a *harness.App) {
-			a.Deploy(10, gated, graceful, onNode("node-1"), func(d *appsv1.Deployment) { d.Spec.MinReadySeconds = 2 })
+			a.Deploy(10, gated, graceful, onNode("node-1"), inTwoWaves)
 			a.Expose(harness.PublicIP, local)
 			require.Empty(t, rollOut(t, a, onNode("node-2")).Failures)
 		}},
