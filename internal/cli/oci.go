@@ -25,7 +25,7 @@ var ociDriver = &driver{
 }
 
 func inspectOCI(path string) (found inspection, err error) {
-	balancer := config.LoadBalancer{Mode: config.ModeAll, NLBMode: config.ModeNone}
+	balancer := config.DefaultLoadBalancer()
 	if path != "" {
 		var cfg *config.Config
 		if cfg, err = config.Load(path); err == nil {

@@ -23,15 +23,12 @@ func (c *Clock) Now() time.Time { return time.Now().Add(time.Duration(c.lead.Loa
 // Offset is how far this machine is from the cloud, either way.
 func (c *Clock) Offset() time.Duration { return time.Duration(c.lead.Load()).Abs().Round(time.Minute) }
 
-// Hear is Observe for a reply that may not have the cloud's time.
+// Hear corrects the clock by a reply that has just arrived, if that has the cloud's time.
 func (c *Clock) Hear(reply transport.Reply) {
-	if date, ok := reply.CloudTime(); ok {
-		c.Observe(date)
+	date, ok := reply.CloudTime()
+	if !ok {
+		return
 	}
-}
-
-// Observe corrects the clock by the Date header of a reply that has just arrived.
-func (c *Clock) Observe(date time.Time) {
 	known, lead := c.lead.Load(), time.Until(date)
 	if (lead - time.Duration(known)).Abs() < noise {
 		return

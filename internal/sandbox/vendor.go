@@ -29,6 +29,7 @@ type Simulator interface {
 	Deny(serviceOrOperation string) (allow func())
 	SetRateLimit(perSecond int)
 	SetListLag(time.Duration)
+	SetClockSkew(time.Duration)
 
 	Leftovers() []string
 	Tree(io.Writer)

@@ -107,8 +107,8 @@ func (p pass) reason(release bool) string {
 }
 
 // begin starts a pass. It returns the bound on the age of the provider's memory, and whether only drift can cause steps.
-func (c *controller) begin(ctx context.Context, t *tracked) (notBefore time.Time, drift bool) {
-	nodesChanging := c.view.NodesChanging()
+func (c *controller) begin(ctx context.Context, t *tracked, secrets map[string]cloud.Secret) (notBefore time.Time, drift bool) {
+	nodesChanging, secretsChanged := c.view.NodesChanging(), t.secretsChanged(secrets)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if cloud.IsBackground(ctx) {
@@ -117,7 +117,7 @@ func (c *controller) begin(ctx context.Context, t *tracked) (notBefore time.Time
 		// A drift check waits for listings of the whole project, and so is left to a turn of its own.
 		c.queue.sweeps.Add(view.NameOf(t.service))
 	}
-	drift = !t.changed && !nodesChanging && (t.settled && !notBefore.IsZero() || t.repairing)
+	drift = !t.changed && !nodesChanging && !secretsChanged && (t.settled && !notBefore.IsZero() || t.repairing)
 	t.settled, t.changed, t.repairing = false, false, false
 	return notBefore, drift
 }
@@ -142,8 +142,7 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 	if err != nil {
 		return p, err
 	}
-	snapshot.NotBefore, p.drift = c.begin(ctx, t)
-	p.drift = !t.secretsChanged(snapshot.Secrets) && p.drift
+	snapshot.NotBefore, p.drift = c.begin(ctx, t, snapshot.Secrets)
 	if p.plan, err = c.View.Balancers.Plan(ctx, snapshot); err != nil || len(p.plan.Steps) == 0 {
 		return p, err
 	}

@@ -171,8 +171,8 @@ func (v *View) Select(namespace, name string) ([]*corev1.Service, error) {
 }
 
 func (v *View) nameOf(uid string) string {
-	for _, obj := range v.services.GetStore().List() {
-		if s := obj.(*corev1.Service); string(s.UID) == uid {
+	for _, s := range v.Services() {
+		if string(s.UID) == uid {
 			return NameOf(s).String()
 		}
 	}

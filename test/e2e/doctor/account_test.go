@@ -30,11 +30,7 @@ var accountFaults = []fault{
 		diagnoses(t, a.Cluster, configWith(t, a.Cluster, "[Vpc]", "subnet-id="+id, "security-group-id="+id),
 			cause{"subnet", "[Vpc] subnet-id"}, cause{"security group", "[Vpc] security-group-id"})
 	}},
-	{"clock off", func(t *testing.T, a *harness.App) {
-		a.Cloud.SetClockSkew(20 * time.Minute)
-		defer a.Cloud.SetClockSkew(0)
-		diagnoses(t, a.Cluster, nil, cause{"clock", "20 minutes"})
-	}},
+	{"clock off", clockOff},
 	{"missing IAM action to read", func(t *testing.T, a *harness.App) {
 		defer a.Cloud.Deny("ListPools")()
 		diagnoses(t, a.Cluster, nil, cause{"elb:pools:list", "allow elb:pools:list"})
@@ -57,4 +53,10 @@ var accountFaults = []fault{
 		a.Cloud.SetQuotas(sim.Quotas{Listeners: 100})
 		a.Ready(81)
 	}},
+}
+
+func clockOff(t *testing.T, a *harness.App) {
+	a.Simulator.SetClockSkew(20 * time.Minute)
+	defer a.Simulator.SetClockSkew(0)
+	diagnoses(t, a.Cluster, nil, cause{"clock", "20 minutes"})
 }

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -47,11 +46,7 @@ var ociFaults = []fault{
 	{"wrong subnet", func(t *testing.T, a *harness.App) {
 		diagnoses(t, a.Cluster, ociConfigWith(t, a, a.OCI.BalancerSubnet().ID, "ocid1.subnet.oc1.sandbox-1.absent"), cause{"subnet", "loadBalancer.subnet1"})
 	}},
-	{"clock off", func(t *testing.T, a *harness.App) {
-		a.OCI.SetClockSkew(20 * time.Minute)
-		defer a.OCI.SetClockSkew(0)
-		diagnoses(t, a.Cluster, nil, cause{"clock", "20 minutes"})
-	}},
+	{"clock off", clockOff},
 	{"no right to read instances", func(t *testing.T, a *harness.App) {
 		defer a.OCI.Deny("ListInstances")()
 		diagnoses(t, a.Cluster, nil, cause{"inspect instances", "deploy/oci-policy.txt"})

@@ -47,8 +47,12 @@ type LoadBalancer struct {
 	ExistingResourceNamespaces []string
 }
 
+// DefaultLoadBalancer is what holds without a loadBalancer block.
+func DefaultLoadBalancer() LoadBalancer { return LoadBalancer{Mode: ModeAll, NLBMode: ModeNone} }
+
 func (s *source) loadBalancer() LoadBalancer {
-	lb := LoadBalancer{Disabled: s.boolean(s.get("loadBalancer.disabled")), Mode: ModeAll, NLBMode: ModeNone}
+	lb := DefaultLoadBalancer()
+	lb.Disabled = s.boolean(s.get("loadBalancer.disabled"))
 	if lb.Disabled {
 		return lb
 	}
