@@ -1,6 +1,13 @@
 package cloud
 
-import "context"
+import (
+	"context"
+	"errors"
+)
+
+// ErrYielded is the cause with which background work is cancelled to make way for urgent work.
+// It is soon done again, so a listing that it has begun is worth finishing.
+var ErrYielded = errors.New("made way for more urgent work")
 
 type backgroundKey struct{}
 

@@ -64,7 +64,11 @@ func DigestOf(cluster string) string {
 	return hex.EncodeToString(sum[:6])
 }
 
+// String completes "the Service ...".
 func (o Owner) String() string {
+	if o.Unknown() {
+		return "or other owner that a later release of Hawser has marked it for"
+	}
 	if o.Name == "" {
 		return "with UID " + o.UID
 	}

@@ -43,6 +43,7 @@ const (
 	ReasonGateTimedOut     Reason = "ReadinessGateTimedOut"
 	ReasonUnenforced       Reason = "SourceRangesUnenforced"
 	ReasonPermission       Reason = "PermissionMissing"
+	ReasonPredecessor      Reason = "EarlierLoadBalancerExists"
 
 	// ReasonSecurityGroupFailed is about a Node.
 	ReasonSecurityGroupFailed Reason = "SecurityGroupFailed"

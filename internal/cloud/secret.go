@@ -1,8 +1,11 @@
 package cloud
 
 import (
+	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -21,6 +24,28 @@ func (s Secret) Certificates(key string) []byte { return CleanPEM(s.Data[key], "
 
 // PrivateKey returns the PEM key in tls.key.
 func (s Secret) PrivateKey() []byte { return CleanPEM(s.Data[corev1.TLSPrivateKeyKey], "PRIVATE KEY") }
+
+// clockLeeway accepts a certificate that was issued a moment ago, by a clock that is ahead.
+const clockLeeway = time.Minute
+
+// CheckDates fails if clients would refuse the first certificate in tls.crt, because it has expired or is not valid yet.
+// Its text completes "the Secret NAME ...". One that cannot be parsed is left to the check of the key pair.
+func (s Secret) CheckDates(now time.Time) error {
+	block, _ := pem.Decode(s.Certificates(corev1.TLSCertKey))
+	if block == nil {
+		return nil
+	}
+	leaf, err := x509.ParseCertificate(block.Bytes)
+	switch {
+	case err != nil:
+		return nil //nolint:nilerr // See above.
+	case now.After(leaf.NotAfter):
+		return fmt.Errorf("has a certificate that expired on %s; put a valid one in it", leaf.NotAfter.UTC().Format(time.RFC3339))
+	case now.Add(clockLeeway).Before(leaf.NotBefore):
+		return fmt.Errorf("has a certificate that is not valid before %s; wait until then, or put a valid one in it", leaf.NotBefore.UTC().Format(time.RFC3339))
+	}
+	return nil
+}
 
 // CleanPEM keeps the blocks of one kind, and drops the BOM, CRLF and comments that files come with.
 func CleanPEM(data []byte, kind string) (clean []byte) {

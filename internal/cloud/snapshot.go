@@ -34,6 +34,8 @@ type Snapshot struct {
 	// Others, if set, returns every other Service that has or wants a load balancer, in no order.
 	// Those that are being deleted are among them. Nobody changes them.
 	Others func() []*corev1.Service
+	// Retiring, if set, reports whether the controller saw the Service with a UID deleted, and is still cleaning up after it.
+	Retiring func(uid string) bool
 	// NotBefore bounds the age of what the provider remembers: a plan that finds nothing to do must
 	// rest on reads made after this time. The zero time accepts any memory.
 	NotBefore time.Time
