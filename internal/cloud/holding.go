@@ -14,4 +14,6 @@ type Holding struct {
 	// Created is zero where the cloud does not say.
 	Created   time.Time    `json:"created,omitzero"`
 	Addresses []netip.Addr `json:"addresses,omitempty"`
+	// Backends are the addresses that it forwards to.
+	Backends []netip.Addr `json:"-"`
 }
