@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 	"strings"
 )
@@ -45,6 +46,15 @@ func (p Profile) domain() string {
 		return homes[i].domain
 	}
 	return ""
+}
+
+// SharedSources returns the ranges from which shared load balancers probe and forward, by each cloud's ELB user guide.
+func (p Profile) SharedSources() []netip.Prefix {
+	sources := []netip.Prefix{netip.MustParsePrefix("100.125.0.0/16")}
+	if p == FlexibleEngine {
+		sources = append(sources, netip.MustParsePrefix("100.126.0.0/16"))
+	}
+	return sources
 }
 
 // profileOf finds the cloud that a domain or host belongs to. It is empty for an unknown one.
