@@ -4,8 +4,12 @@ package cache
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/panics"
 )
 
 // A failure answers all callers for a pause that doubles between these bounds.
@@ -44,7 +48,7 @@ func New[T any](fetch func(context.Context) (T, error)) *Value[T] {
 
 // Get returns a value whose fetch started at or after notBefore, and that start time. The zero time
 // accepts any value, and a time in the future counts as the present. The fetch outlives a caller
-// that gives up, unless it was the last one waiting.
+// that gives up, unless it was the last one waiting and did not leave with [cloud.ErrYielded].
 func (v *Value[T]) Get(ctx context.Context, notBefore time.Time) (T, time.Time, error) {
 	if now := time.Now(); notBefore.After(now) {
 		notBefore = now
@@ -106,7 +110,8 @@ func (v *Value[T]) await(ctx context.Context) error {
 		return f.err
 	case <-ctx.Done():
 		v.mu.Lock()
-		if f.waiters--; f.waiters == 0 {
+		f.waiters--
+		if f.waiters == 0 && !errors.Is(context.Cause(ctx), cloud.ErrYielded) {
 			f.cancel()
 		}
 		return ctx.Err()
@@ -120,7 +125,11 @@ func (v *Value[T]) start(ctx context.Context) {
 	started := time.Now()
 	go func() {
 		defer cancel()
-		value, err := v.fetch(ctx)
+		var value T
+		err := panics.Catch(ctx, func() (err error) {
+			value, err = v.fetch(ctx)
+			return err
+		})
 
 		v.mu.Lock()
 		defer v.mu.Unlock()

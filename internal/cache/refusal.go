@@ -1,0 +1,23 @@
+package cache
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// RefusalAge is how long a refusal is believed.
+const RefusalAge = 2 * time.Minute
+
+// Refusal remembers that the cloud refused a kind of call, so that callers use their fallback without asking again.
+// It expires, because a gateway's passing fault reads like a missing feature, and a permission can be granted.
+// The zero value remembers none. It is safe for concurrent use.
+type Refusal struct{ at atomic.Pointer[time.Time] }
+
+// Record notes that the cloud has just refused.
+func (r *Refusal) Record() { r.at.Store(new(time.Now())) }
+
+// Recent reports whether the cloud refused within the last [RefusalAge].
+func (r *Refusal) Recent() bool {
+	at := r.at.Load()
+	return at != nil && time.Since(*at) < RefusalAge
+}
