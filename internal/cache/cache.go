@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"time"
 
@@ -17,6 +18,12 @@ const (
 	firstPause = 250 * time.Millisecond
 	lastPause  = 15 * time.Second
 )
+
+// Patience is how long a fetch may hold up a Service that could follow its backends without it.
+const Patience = 500 * time.Millisecond
+
+// ErrSlow says that a fetch has outlasted the caller's patience. It is a [cloud.Pending], so the sync is soon tried again.
+var ErrSlow error = &cloud.Pending{What: "the cloud to answer a listing", After: time.Second}
 
 // Value is the latest result of a fetch. Callers share it and must not change it.
 type Value[T any] struct {
@@ -34,6 +41,7 @@ type Value[T any] struct {
 
 // flight is a fetch under way.
 type flight struct {
+	started time.Time
 	done    chan struct{}
 	cancel  context.CancelFunc
 	waiters int
@@ -50,18 +58,38 @@ func New[T any](fetch func(context.Context) (T, error)) *Value[T] {
 // accepts any value, and a time in the future counts as the present. The fetch outlives a caller
 // that gives up, unless it was the last one waiting and did not leave with [cloud.ErrYielded].
 func (v *Value[T]) Get(ctx context.Context, notBefore time.Time) (T, time.Time, error) {
+	return v.Within(ctx, notBefore, math.MaxInt64)
+}
+
+// Within is Get that fails with [ErrSlow] once the fetch has run for longer than patience. The fetch goes on.
+// The time counts from the start of the fetch, so one that hangs holds up its first callers and none after them.
+func (v *Value[T]) Within(ctx context.Context, notBefore time.Time, patience time.Duration) (T, time.Time, error) {
 	if now := time.Now(); notBefore.After(now) {
 		notBefore = now
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for v.started.IsZero() || v.started.Before(notBefore) {
-		if err := v.await(ctx); err != nil {
+		if err := v.await(ctx, patience); err != nil {
 			var none T
 			return none, time.Time{}, err
 		}
 	}
 	return v.value, v.started, nil
+}
+
+// OrOlder is Get that falls back on the latest value, if there is one, when the fetch fails or outlasts [Patience].
+func (v *Value[T]) OrOlder(ctx context.Context, notBefore time.Time) (T, error) {
+	older, _, known := v.Peek()
+	if !known {
+		value, _, err := v.Get(ctx, notBefore)
+		return value, err
+	}
+	value, _, err := v.Within(ctx, notBefore, Patience)
+	if err != nil {
+		return older, ctx.Err()
+	}
+	return value, nil
 }
 
 // Again is Get for a value that one fetch cannot be trusted with: it returns one whose fetch started at least
@@ -91,7 +119,7 @@ func (v *Value[T]) Peek() (T, time.Time, bool) {
 }
 
 // await sees one fetch to its end. It is called with the lock held, and releases it while it waits.
-func (v *Value[T]) await(ctx context.Context) error {
+func (v *Value[T]) await(ctx context.Context, patience time.Duration) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -108,6 +136,10 @@ func (v *Value[T]) await(ctx context.Context) error {
 	case <-f.done:
 		v.mu.Lock()
 		return f.err
+	case <-time.After(patience - time.Since(f.started)):
+		v.mu.Lock()
+		// This caller still counts as a waiter, since it comes back for the result.
+		return ErrSlow
 	case <-ctx.Done():
 		v.mu.Lock()
 		f.waiters--
@@ -120,9 +152,9 @@ func (v *Value[T]) await(ctx context.Context) error {
 
 func (v *Value[T]) start(ctx context.Context) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	f := &flight{done: make(chan struct{}), cancel: cancel}
-	v.flight = f
 	started := time.Now()
+	f := &flight{started: started, done: make(chan struct{}), cancel: cancel}
+	v.flight = f
 	go func() {
 		defer cancel()
 		var value T

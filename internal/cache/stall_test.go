@@ -63,3 +63,33 @@ func TestACallerThatTakesAnyValueWaitsForNoRefresh(t *testing.T) {
 		}
 	})
 }
+
+func TestASlowFetchHoldsUpOnlyItsFirstCallersAndGoesOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c counter
+		v, began := New(c.fetch), time.Now()
+		for range 10 {
+			_, _, err := v.Within(t.Context(), time.Time{}, Patience)
+			require.ErrorIs(t, err, ErrSlow)
+		}
+		assert.Equal(t, Patience, time.Since(began))
+
+		got, _, err := v.Get(t.Context(), time.Time{})
+		require.NoError(t, err)
+		assert.EqualValues(t, 1, got)
+	})
+}
+
+func TestAnOlderValueStandsInForASlowFetch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		v := New(new(counter).fetch)
+		for range 2 {
+			got, err := v.OrOlder(t.Context(), time.Now())
+			require.NoError(t, err)
+			assert.EqualValues(t, 1, got)
+		}
+		time.Sleep(time.Second)
+		got, _, _ := v.Peek()
+		assert.EqualValues(t, 2, got)
+	})
+}

@@ -4,6 +4,8 @@ package mirror
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -19,6 +21,20 @@ const ListLag = 2 * time.Minute
 
 // mostReplaced bounds the earlier values that are kept of an object which is written again and again.
 const mostReplaced = 4
+
+// readTimeout keeps one object whose read hangs from holding up a listing for long.
+const readTimeout = 10 * time.Second
+
+// ErrUnreadable says that a listing was taken in, except for objects that it lacks and that could not be read by id.
+var ErrUnreadable = errors.New("an object that the listing lacks cannot be read")
+
+// IgnoreUnreadable is for a listing that serves many Services. Each calls [Store.Confirm] for its own objects.
+func IgnoreUnreadable(err error) error {
+	if errors.Is(err, ErrUnreadable) {
+		return nil
+	}
+	return err
+}
 
 // Key finds the objects that share something, such as an owner or a parent.
 type Key string
@@ -55,6 +71,8 @@ type entry[T any] struct {
 	asOf, written time.Time
 	// replaced holds the values that our recent writes have replaced, by which a listing that lags is known.
 	replaced []T
+	// unreadable is set while a listing lacks the object, and no read by id has told whether it exists.
+	unreadable bool
 }
 
 // NewStore returns an empty Store. get reads one object from the cloud; with a nil get, listings are
@@ -173,13 +191,52 @@ func (s *Store[T]) Reread(ctx context.Context, id string) (T, bool, error) {
 // Merge takes in a listing that began at started. It covered the objects with the key scope, or all of
 // them if scope is empty. A listing can lag or skip an item, so one of ours that it lacks is read by id
 // before it is forgotten: forgetting it wrongly would create a second one, or leak it.
-func (s *Store[T]) Merge(ctx context.Context, scope Key, listed []T, started time.Time) error {
+// One that cannot be read stays as it was, and the error is then [ErrUnreadable].
+func (s *Store[T]) Merge(ctx context.Context, scope Key, listed []T, started time.Time) (failure error) {
 	for _, id := range s.merge(scope, listed, started) {
-		if _, _, err := s.Reread(ctx, id); err != nil {
+		limited, cancel := context.WithTimeout(ctx, readTimeout)
+		_, _, err := s.Reread(limited, id)
+		cancel()
+		if err != nil && ctx.Err() != nil {
 			return err
+		}
+		if err != nil {
+			s.markUnreadable(id)
+			failure = fmt.Errorf("%w: %s: %w", ErrUnreadable, id, err)
+		}
+	}
+	return failure
+}
+
+func (s *Store[T]) markUnreadable(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e := s.entries[id]; e != nil {
+		e.unreadable = true
+	}
+}
+
+// Confirm reads those objects with the key that [Store.Merge] could not. Normally there are none, and it makes no call.
+func (s *Store[T]) Confirm(ctx context.Context, key Key) error {
+	for _, id := range s.unreadable(key) {
+		_, _, err := s.Reread(ctx, id)
+		if err != nil {
+			return fmt.Errorf("the cloud does not list %s, and does not say whether it exists: %w", id, err)
 		}
 	}
 	return nil
+}
+
+func (s *Store[T]) unreadable(key Key) (ids []string) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for id, e := range s.index[key] {
+		if e.unreadable {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
 }
 
 func (s *Store[T]) merge(scope Key, listed []T, started time.Time) (doubtful []string) {

@@ -58,6 +58,19 @@ func TestAnErrorForgetsNothing(t *testing.T) {
 	require.Len(t, s.Find(Owned("me")), 1)
 }
 
+func TestAnUnreadableObjectConcernsOnlyItsOwner(t *testing.T) {
+	s := newStore(nil)
+	s.Put(thing{"broken", "me", ""})
+	s.Put(thing{"gone", "you", ""})
+	require.NoError(t, IgnoreUnreadable(s.Merge(t.Context(), "", nil, time.Now().Add(time.Second))))
+	require.Empty(t, s.Find(Owned("you")))
+	require.NoError(t, s.Confirm(t.Context(), Owned("you")))
+	require.Error(t, s.Confirm(t.Context(), Owned("me")))
+
+	require.NoError(t, s.Merge(t.Context(), "", []thing{{"broken", "me", ""}}, time.Now().Add(time.Second)))
+	require.NoError(t, s.Confirm(t.Context(), Owned("me")))
+}
+
 func TestAScopedListingLeavesTheRestAlone(t *testing.T) {
 	s := newStore(nil)
 	s.Put(thing{"a", "me", ""})
