@@ -54,6 +54,8 @@ type huawei struct{ profile sim.Profile }
 func (h huawei) configure(options *sandbox.Options, cloud timings) {
 	options.Cloud = sim.Options{
 		Profile: h.profile, Latency: cloud.latency, ProvisionTime: cloud.provision, SubnetCIDR: netip.MustParsePrefix("10.0.0.0/22"),
+		// The controller that Hawser replaces adds no security group rules.
+		Quotas: sim.LiftedQuotas, OpenDefaultGroup: true,
 	}
 }
 

@@ -41,7 +41,6 @@ type largeCluster struct {
 func newLargeCluster(t *testing.T, cloud timings) *largeCluster {
 	c := &largeCluster{stage: newStage(t, setting{cloud: huawei{}, nodes: 3, tune: func(o *sandbox.Options) {
 		o.Cloud.SubnetCIDR, o.Cloud.OmitBodies = netip.MustParsePrefix("10.0.0.0/17"), true
-		o.Cloud.Quotas = sim.Quotas{LoadBalancers: sim.Unlimited, Listeners: sim.Unlimited, Pools: sim.Unlimited, Members: sim.Unlimited, Monitors: sim.Unlimited}
 		o.Cloud.CarriesTraffic = func(name string) bool { return strings.HasSuffix(name, newcomer) }
 	}}, hawser(), cloud)}
 	c.lastWrite.Store(new(time.Now()))

@@ -33,7 +33,10 @@ type Rig struct {
 	tuning transport.Options
 }
 
-// New returns a rig with the nodes node-1 to node-3, in the first two zones.
+// Stock gives the servers a security group as the cloud makes it, which admits only its own members.
+func Stock(o *sim.Options) { o.OpenDefaultGroup = false }
+
+// New returns a rig with the nodes node-1 to node-3, in the first two zones. Their security group admits everything, unless tuned with [Stock].
 func New(t testing.TB, tune ...func(*sim.Options)) *Rig {
 	t.Helper()
 	timing := elb.Timing{Settle: 20 * time.Millisecond, Poll: 5 * time.Second, Refusal: time.Minute}
@@ -52,7 +55,7 @@ func NewVirtual(t testing.TB, tune ...func(*sim.Options)) *Rig {
 
 func build(t testing.TB, options sim.Options, tune []func(*sim.Options), timing elb.Timing, tuning transport.Options) *Rig {
 	t.Helper()
-	options.Network = network.New()
+	options.Network, options.OpenDefaultGroup = network.New(), true
 	for _, f := range tune {
 		f(&options)
 	}

@@ -14,6 +14,7 @@ import (
 	"net/netip"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -45,6 +46,8 @@ type Options struct {
 	ApplyLag time.Duration
 	// Quotas override those of the profile.
 	Quotas Quotas
+	// OpenDefaultGroup makes the default security group admit everything. As the cloud makes it, it admits only its own members.
+	OpenDefaultGroup bool
 	// MaxPageSize cuts every page of a list short, whatever limit the client asks for.
 	MaxPageSize int
 	// Seed decides ids and the order of shuffled lists.
@@ -81,6 +84,7 @@ type Cloud struct {
 	plane  *datapath.Plane
 	keys   keyring
 	gate   *calls.Gate
+	policy atomic.Pointer[policy]
 
 	vpc     VPC
 	subnet  Subnet
@@ -186,7 +190,7 @@ func (c *Cloud) DefaultVPC() VPC { return c.vpc }
 // DefaultSubnet is the subnet that the cloud starts with.
 func (c *Cloud) DefaultSubnet() Subnet { return c.subnet }
 
-// DefaultSecurityGroupID names the group that servers get unless told otherwise. It admits everything.
+// DefaultSecurityGroupID names the group that servers get unless told otherwise.
 func (c *Cloud) DefaultSecurityGroupID() string { return c.group }
 
 // SetQuotas changes the quotas that are not zero in q. Resources beyond a lowered quota stay.

@@ -38,6 +38,8 @@ type fixture struct {
 }
 
 func newFixture(t testing.TB, opts huawei.Options) fixture {
+	// The tests of security groups give their servers a group of their own.
+	opts.OpenDefaultGroup = true
 	cloud, err := huawei.New(opts)
 	require.NoError(t, err)
 	t.Cleanup(cloud.Close)

@@ -96,7 +96,7 @@ func (c *Cloud) admit(r *http.Request, call *Call) (*request, error) {
 		return nil, refuse(http.StatusUnsupportedMediaType, inputCodes[call.Service], "Content-Type must be application/json.")
 	}
 	req.signed = true
-	return req, nil
+	return req, c.authorize(call)
 }
 
 // execute runs a handler alone. Handlers check everything before they change anything.

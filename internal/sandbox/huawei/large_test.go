@@ -61,7 +61,7 @@ func BenchmarkLargeCloud(b *testing.B) {
 	const servers, balancers, membersEach = 5000, 1000, 100
 	for b.Loop() {
 		f := newFixture(b, huawei.Options{
-			SubnetCIDR: netip.MustParsePrefix("10.0.0.0/18"), Quotas: huawei.Quotas{Members: huawei.Unlimited},
+			SubnetCIDR: netip.MustParsePrefix("10.0.0.0/18"), Quotas: huawei.LiftedQuotas,
 			CarriesTraffic: func(string) bool { return false },
 		})
 		began := time.Now()

@@ -27,6 +27,17 @@ type Quotas struct {
 	EIPs, SecurityGroups, RulesPerGroup, DNATRulesPerGateway int
 }
 
+// publishedQuotas are the defaults in Open Telekom Cloud's guides. Huawei Cloud publishes the same for load balancers,
+// listeners, pools and members.
+var publishedQuotas = Quotas{
+	LoadBalancers: 50, Listeners: 100, Pools: 500, Members: 500, Monitors: Unlimited, Certificates: 120,
+	IPGroups: 50, ListenersPerLoadBalancer: 50, MembersPerPool: 500, IPGroupEntries: 300, ListenersPerIPGroup: 50,
+	EIPs: 50, SecurityGroups: 100, RulesPerGroup: 50, DNATRulesPerGateway: 200,
+}
+
+// LiftedQuotas are those of an account that has had its totals raised for a large cluster. The limits per resource stay.
+var LiftedQuotas = Quotas{LoadBalancers: 10_000, Listeners: 20_000, Pools: 20_000, Members: 1_000_000, IPGroups: 10_000, EIPs: 10_000}
+
 func (q *Quotas) fields() []*int {
 	return []*int{
 		&q.LoadBalancers, &q.Listeners, &q.Pools, &q.Members, &q.Monitors, &q.Certificates, &q.IPGroups,
@@ -100,12 +111,7 @@ var profiles = map[Profile]traits{
 		tlsListeners: true, defaultTLSPolicy: "tls-1-2", maxSNI: 50, udpIPBackends: true, unprobedHealth: HealthInitial,
 		ipv6MemberSubnet: networkID, defaultFlavors: [2]string{"L4_elastic_max", "L7_elastic_max"},
 		eipTypes: []string{"5_bgp", "5_sbgp"}, chargeModes: []string{"bandwidth", "traffic"}, maxBandwidth: 2000,
-		// Huawei Cloud publishes no account totals, so these are roomy. The limits per resource are OTC's.
-		quotas: Quotas{
-			LoadBalancers: 1000, Listeners: 2000, Pools: 2000, Members: 50000, Monitors: Unlimited, Certificates: 120,
-			IPGroups: 1000, ListenersPerLoadBalancer: 50, MembersPerPool: 500, IPGroupEntries: 300, ListenersPerIPGroup: 50,
-			EIPs: 1000, SecurityGroups: 100, RulesPerGroup: 50, DNATRulesPerGateway: 200,
-		},
+		quotas: publishedQuotas,
 	},
 	OTC: {
 		neutronPaths: true, ignoresFilters: true, alwaysNextMarker: true, terseServers: true,
@@ -123,10 +129,6 @@ var profiles = map[Profile]traits{
 		defaultTLSPolicy: "tls-1-0", maxSNI: 30, forceDeletesPool: true, primaryNICOnly: true, unprobedHealth: HealthOffline,
 		ignoresUDPTimeout: true, ipv6MemberSubnet: ipv6SubnetID, defaultFlavors: [2]string{"L4"},
 		eipTypes: []string{"5_bgp", "5_mailbgp"}, chargeModes: []string{"traffic"}, maxBandwidth: 1000,
-		quotas: Quotas{
-			LoadBalancers: 50, Listeners: 100, Pools: 500, Members: 500, Monitors: Unlimited, Certificates: 120,
-			IPGroups: 50, ListenersPerLoadBalancer: 50, MembersPerPool: 500, IPGroupEntries: 300, ListenersPerIPGroup: 50,
-			EIPs: 50, SecurityGroups: 100, RulesPerGroup: 50, DNATRulesPerGateway: 200,
-		},
+		quotas: publishedQuotas,
 	},
 }

@@ -33,6 +33,9 @@ func (c *Cloud) AddSecurityGroup(name string) (SecurityGroup, error) {
 
 func (c *Cloud) addDefaultGroup() string {
 	group := c.storeGroup(SecurityGroup{Meta: c.newMeta(false), Name: "default"})
+	if !c.opts.OpenDefaultGroup {
+		return group.ID
+	}
 	for _, etherType := range etherTypes {
 		c.addStockRule(RuleSettings{SecurityGroupID: group.ID, Direction: ingress, EtherType: etherType})
 	}

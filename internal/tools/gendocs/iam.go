@@ -25,10 +25,11 @@ var narrowActions = map[string]string{
 	"elb:pools":              everyVerb,
 	"elb:quotas":             "list",
 	"vpc:bandwidths":         "get update",
-	"vpc:ports":              "get",
+	"vpc:ports":              "get update",
 	"vpc:publicIps":          "create delete get insert list remove update",
 	"vpc:quotas":             "list",
-	"vpc:securityGroups":     "get",
+	"vpc:securityGroupRules": "create delete",
+	"vpc:securityGroups":     "create delete get",
 	"vpc:subnets":            "get",
 }
 

@@ -62,15 +62,19 @@ type Cluster struct {
 type Options struct {
 	sandbox.Options
 	Controller sandbox.ControllerOptions
+	// Policy is the file, from the root of the repository, of an IAM policy that limits the key on Huawei Cloud.
+	Policy string
 	// Prepare runs before the controller starts and the Nodes join.
 	Prepare func(*Cluster)
 }
 
 // Start returns a cluster that stops when the test ends. Its controller checks for drift twice a second.
+// On Huawei Cloud the servers' security group admits everything, unless tuned with [AsInstalled].
 func Start(t *testing.T, tune ...func(*Options)) *Cluster {
 	t.Helper()
 	o := Options{Controller: sandbox.ControllerOptions{Binary: Binary, Args: []string{"--drift-check-period=500ms", "--v=2"}}}
 	o.Cloud.Second, o.Cloud.ProvisionTime = Second, 50*time.Millisecond
+	o.Cloud.OpenDefaultGroup = true
 	for _, f := range tune {
 		f(&o)
 	}
@@ -84,6 +88,11 @@ func Start(t *testing.T, tune ...func(*Options)) *Cluster {
 		require.Empty(t, s.Door.Strays(), "the controller called only the simulated cloud")
 		require.NoError(t, s.Stop())
 	})
+	if o.Policy != "" && s.Cloud != nil {
+		document, err := os.ReadFile(filepath.Join(Root(t), o.Policy))
+		require.NoError(t, err)
+		require.NoError(t, s.Cloud.SetPolicy(document))
+	}
 	if o.Prepare != nil {
 		o.Prepare(c)
 	}
@@ -96,6 +105,9 @@ func Start(t *testing.T, tune ...func(*Options)) *Cluster {
 	}
 	return c
 }
+
+// AsInstalled is what a new user of Huawei Cloud has: a stock security group, and a key with the shipped IAM policy.
+func AsInstalled(o *Options) { o.Cloud.OpenDefaultGroup, o.Policy = false, "deploy/iam-policy.json" }
 
 // OnOCI puts the cluster on Oracle Cloud, under the role of Oracle's controller.
 func OnOCI(o *Options) {
