@@ -5,9 +5,9 @@ import (
 	"path"
 	"reflect"
 	"slices"
+	"sync/atomic"
 	"time"
 
-	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/sandbox/calls"
 )
 
@@ -20,8 +20,33 @@ type act struct {
 	eligible bool
 	// conventional is set if the model knew which objects the Service should have.
 	conventional bool
-	// seen holds the Service's listeners.
+	// seen holds the Service's listeners, with the health of their members.
 	seen map[string]listener
+	// beside holds the acts of other workers whose changes the write may carry too.
+	beside []act
+}
+
+// sentWrite is a write on its way to the cloud.
+type sentWrite struct {
+	act
+	// outlivesCaller is set if it goes on when its caller has given up.
+	outlivesCaller atomic.Bool
+}
+
+func (w *world) actFor(s *service) act {
+	if !w.platform.asynchronous {
+		// The members' health changes by itself.
+		w.takeStock(nil)
+	}
+	serving, _ := w.targets(s, s.ports[0])
+	a := act{by: s, asked: *s, eligible: len(serving) > 0, conventional: w.conventional(s), seen: w.ledger.listenersOf(s)}
+	a.asked.ports, a.asked.pods = slices.Clone(s.ports), slices.Clone(s.pods)
+	return a
+}
+
+func (w *world) sentAs(call calls.Call) *sentWrite {
+	write, _ := w.sent.Load(call.Time.UnixNano())
+	return write.(*sentWrite)
 }
 
 func (w *world) violate(format string, args ...any) {
@@ -34,37 +59,51 @@ func (w *world) violate(format string, args ...any) {
 func (w *world) auditCall(call calls.Call) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.note("    %s %s", call.Operation, path.Base(call.Path))
-	s := w.acting
+	a := w.sentAs(call).act
+	w.note("    %s %s for %s", call.Operation, path.Base(call.Path), a.by)
 	w.lastWrite = time.Now()
-	serving, _ := w.backends(s)
-	a := act{operation: call.Operation, by: s, asked: *s, eligible: len(serving) > 0, conventional: w.conventional(s)}
-	a.asked.ports = slices.Clone(s.ports)
+	a.operation = call.Operation
+	if call.Operation != w.platform.sharedWrite {
+		a.beside = nil
+	}
 	w.audit(a)
-	a.seen = w.ledger.listenersOf(s)
-	w.acts[time.Now().UnixNano()] = a
+	a.seen = w.ledger.listenersOf(a.by)
+	w.accepted[time.Now().UnixNano()] = a
 }
 
 // auditEffect audits the write that was accepted at that time again, now that the cloud has finished with it.
 func (w *world) auditEffect(accepted time.Time, outcome string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	a := w.acts[accepted.UnixNano()]
+	a := w.accepted[accepted.UnixNano()]
 	w.note("    %s for %s ends: %s", a.operation, a.by.Name, outcome)
 	w.audit(a)
 }
 
 // audit holds what a write has changed to the promises.
 func (w *world) audit(a act) {
-	s := a.by
-	before := w.takeStock(s)
+	before, authors := w.takeStock(a.by), []*service{a.by}
+	for _, other := range a.beside {
+		authors = append(authors, other.by)
+		w.ledger.credit(other.by, before)
+	}
 	for id, was := range before.entries {
-		if is, exists := w.ledger.entries[id]; was.owner != s && !was.common && (!exists || !reflect.DeepEqual(was.settings, is.settings)) {
-			w.violate("%s for %s touched another's %s", a.operation, s.Name, was.kind)
+		is, exists := w.ledger.entries[id]
+		if !slices.Contains(authors, was.owner) && !was.common && (!exists || !reflect.DeepEqual(was.settings, is.settings)) {
+			w.violate("%s for %s touched another's %s", a.operation, a.by, was.kind)
 		}
 	}
+	w.intrude(a.operation + " for " + a.by.Name)
+	w.auditService(a, before)
+	for _, other := range a.beside {
+		other.operation = a.operation
+		w.auditService(other, before)
+	}
+}
+
+func (w *world) auditService(a act, before ledger) {
+	s := a.by
 	w.auditHoldings(s)
-	w.intrude(a.operation + " for " + s.Name)
 	were, are := before.listenersOf(s), w.ledger.listenersOf(s)
 	if a.conventional {
 		for id, is := range are {
@@ -77,9 +116,11 @@ func (w *world) audit(a act) {
 	if a.asked.deleted {
 		return
 	}
-	_, answered := before.balancerAt(s.published())
-	if _, answers := w.ledger.balancerAt(s.published()); answered && !answers {
-		w.violate("%s took the published address of %s away", a.operation, s.Name)
+	for _, address := range s.addresses() {
+		_, answered := before.balancerAt(address)
+		if _, answers := w.ledger.balancerAt(address); answered && !answers && (address.Is4() || !s.refamilied) {
+			w.violate("%s took the published address %s of %s away", a.operation, address, s.Name)
+		}
 	}
 	if a.conventional {
 		for id, was := range were {
@@ -134,18 +175,17 @@ func (w *world) auditPort(a act, was, is listener) {
 	}
 	// Members on a node port that the Service has given up lead nowhere, or to another's pods.
 	// Those of Nodes that have left, or under Local have no pod, go first where there is no room for others.
-	answering := addressesOf(where(w.Nodes, func(n cloud.Node) bool { return !a.asked.local || a.asked.runsOn(n) }))
-	alive := slices.ContainsFunc(was.members, func(m member) bool {
-		return m.active && m.port == p.nodePort && (!w.hindered || slices.Contains(answering, m.address))
-	})
-	if alive && !is.takesTraffic() {
+	answering := w.answering(a.asked.wish)
+	counts := func(m member) bool {
+		return m.active && m.port == a.asked.memberPort(p) && (!w.hindered || slices.Contains(answering, m.address))
+	}
+	if slices.ContainsFunc(was.members, counts) && !is.takesTraffic() {
 		w.violate("port %d of %s lost its last member although a backend is eligible", was.port, a.by.Name)
 	}
-	proven := where(a.seen[was.id].members, func(m member) bool { return m.proven && m.port == p.nodePort })
-	stays := func(m member) bool {
-		return slices.ContainsFunc(is.members, func(other member) bool { return other.address == m.address && other.port == m.port })
-	}
-	if len(proven) > 0 && !slices.ContainsFunc(proven, stays) {
+	proven := where(a.seen[was.id].members, func(m member) bool { return m.proven && counts(m) && was.sendsTo(m) })
+	// Where a write takes effect at once, Hawser may have seen a successor pass its probe since the pass began.
+	succeeded := !w.platform.asynchronous && slices.ContainsFunc(is.members, func(m member) bool { return m.active && (m.proven || a.asked.unprobed) })
+	if len(proven) > 0 && !slices.ContainsFunc(proven, is.sendsTo) && !succeeded {
 		w.violate("port %d of %s lost all its healthy members before another had passed a probe", was.port, a.by.Name)
 	}
 }

@@ -54,7 +54,7 @@ func createRich(w *world, c class) *service {
 	}
 	if c == nlb {
 		// The other classes of its cloud cover security lists, the policy Cluster and new addresses.
-		asked.mode, asked.local, asked.pods, asked.named = groupRules, true, []pod{{node: "node-1"}, {node: "node-2"}}, true
+		asked.mode, asked.local, asked.pods, asked.named = groupRules, true, []pod{w.newPod("node-1"), w.newPod("node-2")}, true
 	}
 	return w.create(0, asked)
 }
@@ -87,7 +87,7 @@ func replaceNodes(w *world, c class) *service {
 		w.Nodes[i].Excluded = cloud.ExcludedScaledDown
 	}
 	w.provider.join("joined")
-	s.pods = []pod{{node: "joined"}}
+	s.pods = []pod{w.newPod("joined")}
 	w.apply(s)
 	w.takeStock(nil)
 	return s

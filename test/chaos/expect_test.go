@@ -7,14 +7,12 @@ import (
 	"strings"
 
 	"github.com/stretchr/testify/require"
-
-	"hawser.io/hawser/internal/cloud"
 )
 
 // requireServed compares the cloud with the wish. It asks the controller nothing.
 func (w *world) requireServed(s *service) {
 	owned := w.ledger.ownedBy(s)
-	expected := w.provider.expect(s, owned)
+	expected := w.provider.expect(s)
 	maps.DeleteFunc(expected, func(_ string, n int) bool { return n == 0 })
 	require.Equal(w.T, expected, owned, "%s has so many of each kind, and nothing else", s.Name)
 }
@@ -34,11 +32,12 @@ func (w *world) requireBalancer(s *service) (expected tally, targets []netip.Add
 		require.Equal(w.T, name, b.name)
 		require.Equal(w.T, s.public || s.named, b.public.IsValid(), "%s is public", s.Name)
 	}
+	published, _ := first(s.addresses(), netip.Addr.Is4)
 	if b.public.IsValid() {
-		require.Equal(w.T, b.public, s.published())
+		require.Equal(w.T, b.public, published)
 	}
 	if s.named {
-		require.Equal(w.T, w.lent[s.slot], s.published())
+		require.Equal(w.T, w.lent[s.slot], published)
 	}
 	if !s.unprobed {
 		expected["monitor"] = len(s.ports)
@@ -50,7 +49,7 @@ func (w *world) requireBalancer(s *service) (expected tally, targets []netip.Add
 		l, ok := first(b.listeners, func(l listener) bool { return l.port == s.number(p) })
 		require.True(w.T, ok, "%s has a listener on port %d", s.Name, s.number(p))
 		w.requireListener(s, p, l)
-		targets = w.requireMembers(s, p, l.members)
+		targets = append(targets, w.requireMembers(s, p, l.members)...)
 		expected["member"] += len(l.members)
 	}
 	return expected, targets
@@ -73,22 +72,15 @@ func (w *world) requireListener(s *service, p port, l listener) {
 }
 
 func (w *world) requireMembers(s *service, p port, members []member) (targets []netip.Addr) {
-	serving, leaving := w.backends(s)
+	serving, leaving := w.targets(s, p)
 	for _, m := range members {
-		require.Equal(w.T, p.nodePort, m.port)
-		// A node whose pods terminate may stay, and takes new traffic only while no other can.
-		if !slices.Contains(addressesOf(leaving), m.address) || len(serving) > 0 && m.active {
+		require.Equal(w.T, s.memberPort(p), m.port)
+		// A member whose pods terminate may stay, and takes new traffic only while no other can.
+		if !slices.Contains(leaving, m.address) || len(serving) > 0 && m.active {
 			require.True(w.T, m.active, "%s takes traffic", m.address)
 			targets = append(targets, m.address)
 		}
 	}
-	require.ElementsMatch(w.T, addressesOf(serving), targets, "the members of port %d of %s", s.number(p), s.Name)
+	require.ElementsMatch(w.T, serving, targets, "the members of port %d of %s", s.number(p), s.Name)
 	return targets
-}
-
-func addressesOf(nodes []cloud.Node) (addresses []netip.Addr) {
-	for _, n := range nodes {
-		addresses = append(addresses, n.InternalIPs[0])
-	}
-	return addresses
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -13,7 +12,7 @@ import (
 	sim "hawser.io/hawser/internal/sandbox/huawei"
 )
 
-func (w *huawei) read(owner *service, book booking) (balancers []balancer) {
+func (w *huawei) read(book booking) (balancers []balancer) {
 	w.state = w.Cloud.State()
 	state := w.state
 	for _, lb := range state.LoadBalancers {
@@ -45,7 +44,7 @@ func (w *huawei) read(owner *service, book booking) (balancers []balancer) {
 	for i, r := range state.DNATRules {
 		book(r.ID, "DNAT rule", &state.DNATRules[i].DNATSettings, false)
 	}
-	w.bookNetwork(owner, book)
+	w.bookNetwork(book)
 	for _, lb := range state.LoadBalancers {
 		balancers = append(balancers, w.describe(lb))
 	}
@@ -71,7 +70,7 @@ func (w *huawei) addresses() (entrances []entrance, eips []netip.Addr) {
 	return entrances, eips
 }
 
-func (w *huawei) bookNetwork(owner *service, book booking) {
+func (w *huawei) bookNetwork(book booking) {
 	for _, e := range w.state.EIPs {
 		if slices.Contains(w.lent[:], e.Address) {
 			// The user lends it to be bound.
@@ -79,21 +78,25 @@ func (w *huawei) bookNetwork(owner *service, book booking) {
 		}
 		book(e.ID, "EIP", [...]string{e.Alias, e.Bandwidth.Name, e.PortID}, false)
 	}
+	made := map[string]bool{}
 	for _, g := range w.state.SecurityGroups {
-		book(g.ID, "security group", [...]string{g.Name, g.Description}, g.ByAPI)
+		made[g.ID] = g.ByAPI
+		book(g.ID, "security group", [...]string{g.Name, g.Description}, g.ByAPI && strings.HasSuffix(g.Description, " shared"))
 		for _, r := range g.Rules {
-			book(r.ID, "security rule", nil, g.ByAPI && (owner == nil || !strings.Contains(r.Description, string(owner.UID))))
+			// The cloud puts rules without a description into a new group.
+			isShared := r.Description == "" || strings.HasSuffix(r.Description, " shared")
+			book(r.ID, "security rule", nil, g.ByAPI && isShared)
 		}
 	}
 	for _, server := range w.state.Servers {
 		for _, nic := range server.NICs {
-			book(nic.ID, "interface", where(nic.SecurityGroupIDs, func(id string) bool { return !w.ledger.entries[id].common }), false)
+			book(nic.ID, "interface", where(nic.SecurityGroupIDs, func(id string) bool { return !made[id] }), false)
 		}
 	}
 }
 
 func (w *huawei) describe(lb sim.LoadBalancer) balancer {
-	b := balancer{id: lb.ID, name: lb.Name, mark: lb.Description, class: shared, private: lb.VIP}
+	b := balancer{id: lb.ID, name: lb.Name, mark: lb.Description, class: shared, private: lb.VIP, ipv6: lb.IPv6VIP}
 	if lb.Dedicated {
 		b.class = dedicated
 	}
@@ -115,7 +118,7 @@ func (w *huawei) describeListener(l sim.Listener) listener {
 	if pool := l.Pool; pool != nil {
 		is.algorithm, is.probed = pool.Algorithm, pool.Monitor != nil && pool.Monitor.AdminStateUp
 		for _, m := range pool.Members {
-			is.members = append(is.members, member{address: m.Address, port: m.Port, active: m.Weight > 0})
+			is.members = append(is.members, member{address: m.Address, port: m.Port, active: m.Weight > 0, proven: m.Health == sim.HealthOnline})
 		}
 	}
 	return is
@@ -125,21 +128,22 @@ func (*huawei) names(s *service, _ port) (balancerName, listenerMark string) {
 	return incumbentName(s), "uid=" + string(s.UID)
 }
 
-func (w *huawei) expect(s *service, owned tally) tally {
+func (w *huawei) expect(s *service) tally {
 	var expected tally
 	var targets []netip.Addr
 	if s.class == dnat {
 		expected, targets = w.requireRules(s)
 	} else {
 		expected, targets = w.requireBalancer(s)
-		// The cloud cannot detach an IP group, so one may stay, switched off.
-		expected["IP group"] = min(1, owned["IP group"]+len(s.ranges))
+		// The cloud cannot detach an IP group, so one that was needed may stay, switched off.
+		if len(s.ranges) > 0 || s.everRanged && w.ledger.ownedBy(s)["IP group"] > 0 {
+			expected["IP group"] = 1
+		}
 		if s.public && !s.named {
 			expected["EIP"] = 1
 		}
 	}
-	w.requireFirewall(s, targets)
-	expected["security rule"] = owned["security rule"]
+	w.requireFirewall(s, targets, expected)
 	return expected
 }
 
@@ -160,36 +164,4 @@ func (w *huawei) requireRules(s *service) (expected tally, targets []netip.Addr)
 		targets = append(targets, r.Target)
 	}
 	return tally{"DNAT rule": len(s.ports)}, targets
-}
-
-// requireFirewall checks the rows of the table in docs/security-groups.md that hold for every load balancer.
-func (w *huawei) requireFirewall(s *service, targets []netip.Addr) {
-	mark := " shared"
-	if s.class == dnat {
-		mark = "uid=" + string(s.UID)
-	}
-	groups := where(w.state.SecurityGroups, func(g sim.SecurityGroup) bool { return g.ByAPI && strings.Contains(g.Description, mark) })
-	require.LessOrEqual(w.T, len(groups), 1, "the cluster has one security group, and so has each DNAT Service")
-	if s.mode == noRules {
-		require.Zero(w.T, w.ledger.ownedBy(s)["security rule"])
-		return
-	}
-	if len(targets) == 0 {
-		return
-	}
-	for _, p := range s.ports {
-		protocol := strings.ToLower(string(p.transport()))
-		if s.class != dnat && s.protocol(p) != "HTTPS" && (s.local || s.unprobed) {
-			// No probe goes to the node port, and clients may need no rule.
-			continue
-		}
-		require.Len(w.T, groups, 1)
-		rules := where(groups[0].Rules, func(r sim.SecurityGroupRule) bool {
-			return r.Protocol == protocol && r.Ports == strconv.Itoa(p.nodePort)
-		})
-		require.Len(w.T, rules, 1, "one rule admits node port %d of %s", p.nodePort, s.Name)
-		for _, server := range where(w.state.Servers, func(server sim.Server) bool { return slices.Contains(targets, server.Address) }) {
-			require.Contains(w.T, server.NICs[0].SecurityGroupIDs, groups[0].ID, "%s has the group", server.Name)
-		}
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
@@ -47,6 +48,17 @@ func onHuawei(profile sim.Profile) platform {
 		modes: func(class) []mode { return []mode{noRules, allRules} }, probesOptional: true,
 		prefixes: []string{"kubernetes.io/", "hawser.io/", "service.kubernetes.io/", "service.beta.kubernetes.io/"},
 		verbs:    []string{"Show", "Create", "Create", "Delete", "Update"}, rounds: 20, longestPause: 5 * time.Minute,
+		members: func(c class) []memberKind {
+			kinds := []memberKind{nodeMembers, nodeMembers}
+			if c == dedicated {
+				kinds = append(kinds, routedPods)
+			}
+			// On the other cloud a member in a subnet must be a server.
+			if (c == dedicated || c == guest) && profile == sim.HuaweiCloud {
+				kinds = append(kinds, subnetPods)
+			}
+			return kinds
+		},
 		open: func(t testing.TB, in *world, h *history) provider {
 			r := rig.NewVirtual(t, func(o *sim.Options) {
 				o.Profile, o.ProvisionTime = profile, 200*time.Millisecond
@@ -83,6 +95,9 @@ func (w *huawei) furnish() {
 	w.post("ipgroups", `{"name":%q,"description":%q,"ip_list":[{"ip":"192.0.2.0/24"}]}`, name, twinMark)
 	_, err := w.Cloud.AddSecurityGroup("hawser-cluster-1")
 	require.NoError(w.T, err)
+	pods, err := w.Cloud.AddSubnet(sim.SubnetSpec{Name: "pods", CIDR: netip.MustParsePrefix("10.0.8.0/22"), IPv6: true})
+	require.NoError(w.T, err)
+	w.podRanges = map[corev1.IPFamily]netip.Prefix{corev1.IPv4Protocol: pods.CIDR, corev1.IPv6Protocol: pods.IPv6CIDR}
 	gateway, err := w.Cloud.AddNATGateway("gateway", "")
 	require.NoError(w.T, err)
 	w.gateway, w.natEIP = gateway.ID, w.addEIP("gateway")
@@ -203,6 +218,9 @@ func (w *huawei) spell(s *service) {
 		s.Annotate("elb.eip-id", w.lentIDs[s.slot])
 	case s.public:
 		s.Annotate(newEIPKey, rig.PublicIP)
+	}
+	if s.members == routedPods {
+		s.Annotate("elb.enable-cross-vpc", "true")
 	}
 	if s.keepsAddress {
 		s.Annotate(keepEIPKey, "true")

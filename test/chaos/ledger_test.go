@@ -3,6 +3,7 @@ package chaos
 import (
 	"net/netip"
 	"slices"
+	"strings"
 
 	"hawser.io/hawser/test/traffic"
 )
@@ -28,6 +29,7 @@ type balancer struct {
 	id, name, mark  string
 	class           class
 	private, public netip.Addr
+	ipv6            netip.Addr
 	listeners       []listener
 }
 
@@ -48,12 +50,16 @@ type member struct {
 	port    int
 	// active is set if it takes new connections.
 	active bool
-	// proven is set if it passes its probe, on a cloud that replaces the members of a port all at once.
+	// proven is set if it passes its probe.
 	proven bool
 }
 
 func (l listener) takesTraffic() bool {
 	return slices.ContainsFunc(l.members, func(m member) bool { return m.active })
+}
+
+func (l listener) sendsTo(m member) bool {
+	return slices.ContainsFunc(l.members, func(other member) bool { return other.active && other.address == m.address && other.port == m.port })
 }
 
 // ledger is the cloud at one moment.
@@ -99,7 +105,9 @@ func (l ledger) ownedBy(s *service) tally {
 }
 
 func (l ledger) balancerAt(address netip.Addr) (balancer, bool) {
-	return first(l.balancers, func(b balancer) bool { return address.IsValid() && (b.private == address || b.public == address) })
+	return first(l.balancers, func(b balancer) bool {
+		return address.IsValid() && (b.private == address || b.public == address || b.ipv6 == address)
+	})
 }
 
 // listenersOf returns a Service's listeners by their id.
@@ -115,10 +123,20 @@ func (l ledger) listenersOf(s *service) map[string]listener {
 	return listeners
 }
 
+// credit gives a Service the new objects that name it. Only a write that Services share needs their marks to be believed.
+func (l ledger) credit(s *service, before ledger) {
+	for id, e := range l.entries {
+		if _, known := before.entries[id]; !known && strings.Contains(id, string(s.UID)) {
+			e.owner = s
+			l.entries[id] = e
+		}
+	}
+}
+
 // takeStock reads the cloud. What has appeared is the owner's, or with nil a stranger's.
 func (w *world) takeStock(owner *service) (before ledger) {
 	before, w.ledger = w.ledger, ledger{entries: make(map[string]entry, len(w.ledger.entries))}
-	w.ledger.balancers = w.provider.read(owner, func(id, kind string, settings any, common bool) {
+	w.ledger.balancers = w.provider.read(func(id, kind string, settings any, common bool) {
 		e, known := before.entries[id]
 		if !known && common {
 			e.common = true

@@ -60,7 +60,8 @@ func (s *service) mayAdmit(client netip.Addr, e entrance) bool {
 // remember adds the present wish to those that the cloud may follow.
 func (s *service) remember() {
 	s.everIPv6 = s.everIPv6 || s.families != ipv4Only || slices.Contains(s.ranges, visitorsIPv6)
-	s.everKept = s.everKept || s.keepsAddress
+	s.everKept, s.everRanged = s.everKept || s.keepsAddress, s.everRanged || len(s.ranges) > 0
+	s.refamilied = s.refamilied || s.families != s.born
 	asked := s.wish
 	asked.pods = nil
 	if n := len(s.standing); n == 0 || !reflect.DeepEqual(s.standing[n-1], asked) {
@@ -136,9 +137,14 @@ func allAgree(wishes []wish) bool {
 	return !slices.ContainsFunc(wishes, func(asked wish) bool { return !slices.Equal(asked.ranges, wishes[0].ranges) })
 }
 
-// conventional reports whether the model knows which objects the Service should have, beyond what its traffic shows.
+// conventional reports whether the model knows what a write may do to the Service's ports, beyond what its traffic shows.
 func (w *world) conventional(s *service) bool {
-	return !s.everIPv6 && !s.ownRules && len(w.neighbours(s)) == 0
+	return !s.refamilied && !s.ownRules && len(w.neighbours(s)) == 0
+}
+
+// predictable reports whether the model also knows which objects the Service should have.
+func (w *world) predictable(s *service) bool {
+	return w.conventional(s) && (!s.everIPv6 || !w.platform.rulesAdmit)
 }
 
 // opensPath reports whether the rules that the manifest asks for, with the user's own, lead from a client to a node.
@@ -152,6 +158,9 @@ func (w *world) opensPath(asked wish) bool {
 
 // hasBackend reports whether a node that may take traffic can pass it to a pod.
 func (w *world) hasBackend(s *service) bool {
+	if s.members != nodeMembers {
+		return s.hasReadyPod()
+	}
 	serving, _ := w.backends(s)
 	return slices.ContainsFunc(serving, func(n cloud.Node) bool {
 		return (n.Ready || s.class != dnat) && (!s.local || s.isReadyOn(n))

@@ -40,14 +40,21 @@ func (h *history) step() {
 	)()
 	h.runPrograms()
 	for _, s := range h.present() {
-		if s.due && !h.oneIn(3) {
-			h.sync(s)
-		}
+		s.pace = h.drawPace()
 	}
+	h.syncAll(where(h.present(), func(s *service) bool { return s.due && !h.oneIn(3) }))
 	time.Sleep(pick(h, 0, 0, time.Second, time.Second, 2*time.Second, 6*time.Second, 30*time.Second))
 	// A port that a write has opened may answer only now that its members have passed a probe.
 	h.intrude("a pause")
 	h.requireNoViolation()
+}
+
+// drawPace gives times of the order of a call, so that any call of one worker can fall between two of another.
+func (h *history) drawPace() pace {
+	if !h.concurrent {
+		return pace{}
+	}
+	return pace{delay: time.Duration(pick(h, 0, h.IntN(100), h.IntN(500))) * time.Millisecond, lag: time.Duration(pick(h, 0, 0, 7, 50)) * time.Millisecond}
 }
 
 func (h *history) disturb() { pick(h, h.restart, h.checkForDrift, h.checkForDrift, h.comeToRest)() }
@@ -59,9 +66,7 @@ func (h *history) settle() { pick(h, h.comeToRest, h.catchUp)() }
 func (h *history) catchUp() {
 	const rounds = 4
 	for range rounds {
-		for _, s := range where(h.present(), func(s *service) bool { return s.due }) {
-			h.sync(s)
-		}
+		h.syncAll(where(h.present(), func(s *service) bool { return s.due }))
 		time.Sleep(20 * time.Second)
 	}
 }
@@ -71,7 +76,7 @@ func (h *history) comeToRest() {
 	for _, s := range h.present() {
 		// Backends that pass their probe stay until one of the new ones does, and that takes a pod.
 		if nodes, _ := h.backends(s); s.local && h.platform.probesFindPods && len(nodes) > 0 && !slices.ContainsFunc(nodes, s.isReadyOn) {
-			s.pods = append(s.pods, pod{node: nodes[0].Name})
+			s.pods = append(s.pods, h.newPod(nodes[0].Name))
 		}
 		h.apply(s)
 	}
@@ -94,11 +99,16 @@ func (h *history) createService() {
 		return
 	}
 	c := pick(h, h.platform.classes...)
-	asked := wish{class: c, ports: []port{h.newPort(pick(h, c.bases()...))}, shift: slot, terse: h.oneIn(2), rangesAnnotated: h.oneIn(2)}
+	// Services that sync at the same time matter most where they write to one load balancer.
+	if sharing, ok := first(h.present(), func(s *service) bool { return !s.class.ownsBalancer() }); ok && h.concurrent && h.oneIn(2) {
+		c = sharing.class
+	}
+	asked := wish{class: c, members: pick(h, h.platform.members(c)...), shift: slot, terse: h.oneIn(2), rangesAnnotated: h.oneIn(2)}
+	asked.ports = []port{h.newPort(pick(h, asked.bases()...))}
 	if h.crowded {
 		asked.shift, asked.ports[0].base = 0, webPort
 	}
-	if h.dualStack {
+	if h.dualStack && asked.members != routedPods {
 		asked.families = pick(h, c.families()...)
 	}
 	asked.named = c.ownsBalancer() && asked.families != ipv6Only && h.oneIn(5)
@@ -118,7 +128,7 @@ func (h *history) createService() {
 		asked.secret, asked.ports = 1, append(where(asked.ports, func(p port) bool { return p.base != securePort }), h.newPort(securePort))
 	}
 	asked.public = !c.gainsPublicAddress() && c.ownsBalancer() && !asked.named && !h.oneIn(3)
-	asked.pods = []pod{{node: pick(h, h.Nodes...).Name}}
+	asked.pods = []pod{h.newPod(pick(h, h.Nodes...).Name)}
 	for range h.IntN(7) {
 		h.edit(&asked)
 	}
@@ -187,8 +197,11 @@ func (h *history) edit(w *wish) {
 		edits = append(edits, ranges)
 	}
 	needsIPv4 := w.families == ipv6First && (w.public || w.named)
-	if h.dualStack && slices.Contains(w.class.families(), w.families.toggled()) && !needsIPv4 && h.oneIn(2) {
+	if h.dualStack && w.members != routedPods && slices.Contains(w.class.families(), w.families.toggled()) && !needsIPv4 && h.oneIn(2) {
 		edits = append(edits, func() { w.families = w.families.toggled() })
+	}
+	if w.members != routedPods && slices.Contains(h.platform.members(w.class), subnetPods) && h.oneIn(2) {
+		edits = append(edits, func() { w.members = pick(h, nodeMembers, subnetPods) })
 	}
 	if w.class.endsTLS() {
 		edits = append(edits, func() { w.secret = h.IntN(3) }, func() { w.secret = 1 + h.IntN(2) })
@@ -230,7 +243,7 @@ func (h *history) changeMode(w *wish) {
 }
 
 func (h *history) togglePort(w *wish) {
-	base := pick(h, w.class.bases()...)
+	base := pick(h, w.bases()...)
 	if rest := where(w.ports, func(p port) bool { return p.base != base }); len(rest) == len(w.ports) {
 		w.ports = slices.Concat(rest, []port{h.newPort(base)})
 	} else if len(rest) > 0 {
@@ -277,7 +290,7 @@ func (h *history) churnPods() {
 		s.pods[i].leaving = h.oneIn(2)
 	}
 	for range h.IntN(3) {
-		s.pods = append(s.pods, pod{node: pick(h, h.Nodes...).Name})
+		s.pods = append(s.pods, h.newPod(pick(h, h.Nodes...).Name))
 	}
 	h.apply(s)
 	h.note("pods of %s: %+v", s.Name, s.pods)

@@ -62,7 +62,7 @@ const idle = 0
 func play(t testing.TB, platforms []platform, seed uint64, steps []uint64) {
 	h := &history{Rand: rand.New(rand.NewPCG(seed, 0))}
 	h.world = newWorld(t, pick(h, platforms...), h)
-	h.crowded = h.oneIn(2)
+	h.crowded, h.concurrent = h.oneIn(2), !h.oneIn(3)
 	h.note("%s, with IPv6: %t, with shut nodes: %t, with open nodes: %t", h.platform.name, h.dualStack, h.shutNodes, h.openNodes)
 	h.createService()
 	for i, step := range steps {

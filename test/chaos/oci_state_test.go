@@ -41,7 +41,7 @@ func listRuleID(l sim.SecurityList, r sim.SecurityRule) string {
 
 func listenerID(b sim.Balancer, name string) string { return b.ID + "/listeners/" + name }
 
-func (w *oci) read(_ *service, book booking) (balancers []balancer) {
+func (w *oci) read(book booking) (balancers []balancer) {
 	w.state = w.Cloud.Glance()
 	for _, b := range w.state.Balancers {
 		bookBalancer(b, book)
@@ -113,6 +113,9 @@ func bookBalancer(b sim.Balancer, book booking) {
 
 func (w *oci) describe(b sim.Balancer) balancer {
 	is := balancer{id: b.ID, name: b.Name, mark: b.Tags[markTag], class: class(b.Kind), private: b.PrivateAddress, public: b.PublicAddress}
+	if a, ok := first(b.Addresses, func(a sim.Address) bool { return a.IP.Is6() }); ok {
+		is.ipv6 = a.IP
+	}
 	for _, name := range slices.Sorted(maps.Keys(b.Listeners)) {
 		l := b.Listeners[name]
 		set := b.BackendSets[l.BackendSet]
@@ -154,7 +157,7 @@ func (*oci) names(s *service, p port) (balancerName, listenerMark string) {
 	return balancerName, listenerMark
 }
 
-func (w *oci) expect(s *service, _ tally) tally {
+func (w *oci) expect(s *service) tally {
 	expected, targets := w.requireBalancer(s)
 	b := w.state.Balancer(s.published().String())
 	for _, p := range s.ports {

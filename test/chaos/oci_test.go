@@ -58,6 +58,7 @@ var onOCI = platform{
 	// Each work request takes a round or two. This pause sees one end while listings may still lag behind it.
 	rounds: 100, longestPause: 22 * time.Second,
 	rulesAdmit: true, probesFindPods: true, asynchronous: true, retryTokens: true,
+	sharedWrite: "UpdateSecurityList", members: func(class) []memberKind { return []memberKind{nodeMembers} },
 	open: openOCI,
 }
 

@@ -89,7 +89,7 @@ func (w *world) checkVerdict(s *service) {
 	switch {
 	case !s.Verdict.Ready && w.obstacle(s) == "":
 		w.violate("nothing is wrong with %s, but it is not Ready: %s", s.Name, s.Verdict.Message)
-	case s.Verdict.Ready && s.slip.is(dropped) && w.conventional(s):
+	case s.Verdict.Ready && s.slip.is(dropped) && w.predictable(s):
 		// The cloud may tell what the missing key said.
 		w.requireServed(s)
 	case s.Verdict.Ready && s.slip != nil && !s.slip.is(optedOut) && !s.slip.is(dropped):
@@ -157,7 +157,7 @@ func (w *world) checkAddresses(s *service) {
 // It reports whether there were pods to give one.
 func (w *world) checkServes(s *service, because string, wishes []wish) bool {
 	// Whether pods pass their probes is no part of Ready. A user who may have opted out of rules may also have lost them.
-	if s.local && !w.hasBackend(s) || w.shutNodes && s.slip.is(optedOut) {
+	if (s.local || s.members != nodeMembers) && !w.hasBackend(s) || w.shutNodes && s.slip.is(optedOut) {
 		return false
 	}
 	for _, address := range s.addresses() {
@@ -186,7 +186,7 @@ func (w *world) checkServes(s *service, because string, wishes []wish) bool {
 // mustGoOn reports whether only its slip could keep a Service from serving as it did.
 func (w *world) mustGoOn(s *service) bool {
 	changed := func(asked wish) bool {
-		return asked.mode != s.mode || asked.local != s.local || asked.unprobed != s.unprobed || asked.families != s.families || asked.public != s.public
+		return asked.members != s.members || asked.mode != s.mode || asked.local != s.local || asked.unprobed != s.unprobed || asked.families != s.families || asked.public != s.public
 	}
 	return s.proven && !s.slip.is(optedOut) && w.opensPath(s.wish) && w.hasBackend(s) && len(w.neighbours(s)) == 0 && !slices.ContainsFunc(s.standing, changed)
 }

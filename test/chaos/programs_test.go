@@ -5,17 +5,17 @@ import (
 	"io"
 	"net"
 	"net/netip"
-	"slices"
 	"strings"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/sandbox/network"
 	"hawser.io/hawser/test/rig"
 )
 
-// program is what answers on one port of a node.
+// program is what answers on one port of a node or pod.
 type program struct {
 	at        netip.AddrPort
 	transport corev1.Protocol
@@ -40,14 +40,21 @@ func (w *world) runPrograms() {
 		}
 		want(rig.KubeProxyPort, corev1.ProtocolTCP, "healthy")
 		for _, s := range w.present() {
-			if s.local && slices.Contains(s.pods, pod{node: node}) {
+			if s.local && s.isReadyOn(cloud.Node{Name: node}) {
 				want(s.healthPort(), corev1.ProtocolTCP, "healthy")
 			}
-			if s.local && !slices.ContainsFunc(s.pods, func(p pod) bool { return p.node == node }) {
+			if s.members != nodeMembers || s.local && !s.runsOn(cloud.Node{Name: node}) {
 				continue
 			}
 			for _, p := range s.ports {
 				want(p.nodePort, p.transport(), s.podsName())
+			}
+		}
+	}
+	for _, s := range where(w.present(), func(s *service) bool { return s.members != nodeMembers }) {
+		for _, address := range w.answering(s.wish) {
+			for _, p := range s.ports {
+				wanted[program{netip.AddrPortFrom(address, rig.PodPort), p.transport(), s.podsName()}] = true
 			}
 		}
 	}

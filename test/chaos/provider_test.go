@@ -38,6 +38,12 @@ type platform struct {
 	asynchronous bool
 	// retryTokens is set if the cloud knows a create again when it is repeated.
 	retryTokens bool
+	// sharedWrite is the operation that may carry the changes of several Services.
+	sharedWrite string
+	// members lists what a class can have for members. One that stands twice is drawn more often.
+	members func(class) []memberKind
+	// dualStack gives the nodes IPv6 addresses, which a history otherwise decides.
+	dualStack bool
 
 	// open gives the world a cluster, and furnishes the cloud with what belongs to others. A history varies the cloud's options.
 	open func(t testing.TB, w *world, h *history) provider
@@ -47,8 +53,8 @@ type platform struct {
 type provider interface {
 	// spell writes the cloud's annotations for the wish.
 	spell(*service)
-	// read books every object of the cloud, and describes its load balancers. What is new is the owner's.
-	read(owner *service, book booking) []balancer
+	// read books every object of the cloud, and describes its load balancers.
+	read(booking) []balancer
 	// addresses lists where the cloud that was last read takes traffic, and the public addresses that a Service could keep.
 	addresses() (entrances []entrance, eips []netip.Addr)
 	// releaseKept gives up the address that a deleted Service has left to its user.
@@ -58,7 +64,7 @@ type provider interface {
 	// names gives the name of a Service's own load balancer, and a part of the mark on a port's listener.
 	names(*service, port) (balancerName, listenerMark string)
 	// expect checks the objects of a Service at rest, and returns how many it should have.
-	expect(s *service, owned tally) tally
+	expect(*service) tally
 
 	// bequeath makes what the cloud's own controller would have left for a Service, and returns its address.
 	bequeath(*service) netip.Addr

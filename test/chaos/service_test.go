@@ -63,11 +63,6 @@ const everyone = "0.0.0.0/0"
 
 const rangesKey = corev1.AnnotationLoadBalancerSourceRangesKey
 
-type pod struct {
-	node    string
-	leaving bool
-}
-
 // wish is what a user means to ask for. The Service's manifest and the expected cloud are each derived from it.
 type wish struct {
 	class class
@@ -91,8 +86,9 @@ type wish struct {
 	// otherAlgorithm asks for the second of the class's algorithms.
 	otherAlgorithm bool
 	// terse drops each key whose value is the default.
-	terse bool
-	pods  []pod
+	terse   bool
+	members memberKind
+	pods    []pod
 }
 
 type service struct {
@@ -110,11 +106,16 @@ type service struct {
 	// born holds the families at creation. everIPv6 and everKept remember what later edits may have taken back.
 	born               families
 	everIPv6, everKept bool
+	// everRanged is set once it has had source ranges, and refamilied once its families have been edited.
+	everRanged, refamilied bool
 	// A deleted Service is gone once its finalizer would have come off. Nothing syncs it after that.
 	deleted, gone bool
 	// due is set while the core would have the Service in its queue, and notBefore while a drift check is owed.
 	due       bool
 	notBefore time.Time
+	// lock is the one that its last plan named, and pace that of its worker.
+	lock string
+	pace pace
 	// watching is set while it is due only because its plan watches something.
 	watching bool
 	// mayMove is set while an edit or a loss in the console justifies another address.
@@ -122,6 +123,8 @@ type service struct {
 	// tampered is set from a change in the console until the next rest, since Hawser may not have seen it.
 	tampered bool
 }
+
+func (s *service) String() string { return s.Name }
 
 func (s wish) number(p port) int { return p.base + s.shift }
 
@@ -169,22 +172,23 @@ func (s *service) published() netip.Addr {
 	return s.Address()
 }
 
-var podAddresses = map[corev1.IPFamily]string{corev1.IPv4Protocol: "172.16.%d.%d", corev1.IPv6Protocol: "fd00:16:%d::%d"}
-
 // apply writes the wish into the Service, as kubectl apply would.
 func (w *world) apply(s *service) {
 	s.due = true
 	s.remember()
 	w.freeNodePorts(s, s.ports)
+	s.Spec.AllocateLoadBalancerNodePorts = new(s.members == nodeMembers)
 	s.Spec.Ports, s.Endpoints = nil, nil
 	for _, p := range s.ports {
-		s.Spec.Ports = append(s.Spec.Ports, corev1.ServicePort{
-			Name: fmt.Sprint("port-", p.base), Protocol: p.transport(), Port: int32(s.number(p)), NodePort: int32(p.nodePort), TargetPort: intstr.FromInt32(rig.PodPort),
-		})
+		spec := corev1.ServicePort{Name: fmt.Sprint("port-", p.base), Protocol: p.transport(), Port: int32(s.number(p)), TargetPort: intstr.FromInt32(rig.PodPort)}
+		if s.members == nodeMembers {
+			spec.NodePort = int32(p.nodePort)
+		}
+		s.Spec.Ports = append(s.Spec.Ports, spec)
 	}
-	for i, p := range s.pods {
+	for _, p := range s.pods {
 		for _, family := range s.families.list() {
-			s.AddPod(fmt.Sprint(s.Name, "-", i), p.node, fmt.Sprintf(podAddresses[family], s.slot, i+1))
+			s.AddPod(fmt.Sprint(s.Name, "-", p.number), p.node, w.podAddress(s.wish, p, family).String())
 			if p.leaving {
 				s.Endpoints[len(s.Endpoints)-1].State = cloud.EndpointLeaving
 			}
@@ -223,18 +227,20 @@ func (s *service) state(key, value, byDefault string) {
 // keepsSource reports whether the nodes see the clients' addresses, and so need rules for them.
 func (s wish) keepsSource() bool { return s.local && s.class.forwardsPackets() }
 
+// bases are the ports that the Service can have. Not every cloud sends UDP to an address outside the VPC.
+func (s wish) bases() []int {
+	if s.members == routedPods {
+		return lb.bases()
+	}
+	return s.class.bases()
+}
+
 // canEndTLS is false for IPv6 alone, since listeners that end TLS reach the nodes over IPv4.
 func (s wish) canEndTLS() bool { return s.class.endsTLS() && s.families != ipv6Only }
 
 func (s wish) endsTLS() bool {
 	return slices.ContainsFunc(s.ports, func(p port) bool { return s.protocol(p) == "HTTPS" })
 }
-
-func (s wish) runsOn(n cloud.Node) bool {
-	return slices.ContainsFunc(s.pods, func(p pod) bool { return p.node == n.Name })
-}
-
-func (s wish) isReadyOn(n cloud.Node) bool { return slices.Contains(s.pods, pod{node: n.Name}) }
 
 // leavesShut reports whether clients need security rules, and Hawser is to write none.
 func (w *world) leavesShut(asked wish) bool {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"hawser.io/hawser/internal/cloud"
@@ -45,6 +46,9 @@ type world struct {
 	// nodePort is the highest so far, and freed holds those that Services have given back.
 	nodePort int
 	freed    []int
+	// podRanges hold the pods' addresses, and podCount numbers the pods.
+	podRanges map[corev1.IPFamily]netip.Prefix
+	podCount  int
 	// machines holds the addresses of every node that there ever was, and programs what listens on them.
 	machines map[string][]netip.Addr
 	programs map[program]io.Closer
@@ -59,28 +63,36 @@ type world struct {
 	cures []func()
 	// hindered is set once a quota may have been used up, which Hawser remembers for a while.
 	hindered bool
+	// keyRefused is set once the controller has stopped calling, after too many refusals of its key.
+	keyRefused bool
+
+	// concurrent is set if the Services that are due sync at the same time.
+	concurrent bool
+	workers    []*worker
+	locks      map[string]*worker
+	// sent holds each *sentWrite by its time.
+	sent sync.Map
 
 	mu sync.Mutex
-	// acting is the Service being synced, or the one for which the console makes something.
-	acting *service
-	// acts holds the writes by their time, for the sake of those that take effect later.
-	acts   map[int64]act
-	ledger ledger
-	trace  []string
+	// accepted holds the writes by the time when the cloud took them, for the sake of those that take effect later.
+	accepted map[int64]act
+	ledger   ledger
 	// lastWrite is when the cloud last accepted one.
 	lastWrite time.Time
 
-	// Pods report intruders while an audit holds mu, so this has a lock of its own.
+	// Pods report intruders while an audit holds mu, so these have a lock of their own.
 	violationsMu sync.Mutex
 	violations   []string
+	trace        []string
 }
 
 func newWorld(t testing.TB, on platform, h *history) *world {
-	w := &world{platform: on, certificates: map[int]traffic.Certificate{}, nodePort: 30000, acts: map[int64]act{}}
+	w := &world{platform: on, certificates: map[int]traffic.Certificate{}, nodePort: 30000, accepted: map[int64]act{}}
+	w.locks, w.podRanges = map[string]*worker{}, routedRanges
 	w.machines, w.programs = map[string][]netip.Addr{}, map[program]io.Closer{}
-	w.dualStack = h != nil && h.oneIn(2)
+	w.dualStack = on.dualStack || h != nil && h.oneIn(2)
 	w.provider = on.open(t, w, h)
-	w.OwnPrograms = true
+	w.OwnPrograms, w.Balancers = true, lockingBalancers{w.Balancers}
 	if !w.dualStack {
 		for i := range w.Nodes {
 			w.Nodes[i].InternalIPs = w.Nodes[i].InternalIPs[:1]
@@ -115,7 +127,7 @@ func (w *world) newPort(base int) port {
 // freeNodePorts gives back the node ports in the Service's spec, except those of the ports that it keeps.
 func (w *world) freeNodePorts(s *service, keeps []port) {
 	for _, held := range s.Spec.Ports {
-		if !slices.ContainsFunc(keeps, func(p port) bool { return p.nodePort == int(held.NodePort) }) {
+		if held.NodePort != 0 && !slices.ContainsFunc(keeps, func(p port) bool { return p.nodePort == int(held.NodePort) }) {
 			w.freed = append(w.freed, int(held.NodePort))
 		}
 	}
@@ -159,16 +171,13 @@ func (w *world) present() []*service {
 }
 
 func (w *world) note(format string, args ...any) {
+	w.violationsMu.Lock()
+	defer w.violationsMu.Unlock()
 	w.trace = append(w.trace, time.Now().Format("04:05.000 ")+fmt.Sprintf(format, args...))
 }
 
-// sync gives a Service one pass. A controller that dies in it is replaced.
-func (w *world) sync(s *service) {
-	time.Sleep(time.Millisecond)
-	w.acting = s
-	before := s.addresses()
-	plan, err := s.Pass(w.ctx, s.notBefore)
-	w.acting = nil
+// conclude judges a pass that has ended. before holds the addresses that were published when it began.
+func (w *world) conclude(s *service, before []netip.Addr, plan *cloud.Plan, err error) {
 	if err != nil {
 		w.note("  sync of %s: %v", s.Name, err)
 	} else {
@@ -178,8 +187,8 @@ func (w *world) sync(s *service) {
 	if after := s.addresses(); moved(before, after) && !s.mayMove {
 		w.violate("the published address changed unasked, from %s to %s", before, after)
 	}
-	s.due = err != nil || len(plan.Steps) > 0 || plan.Watching
-	s.watching = s.due && err == nil && len(plan.Steps) == 0
+	s.watching = !s.due && err == nil && len(plan.Steps) == 0 && plan.Watching
+	s.due = s.due || err != nil || len(plan.Steps) > 0 || plan.Watching
 	synctest.Wait()
 	if s.deleted && err == nil && len(plan.Steps) == 0 {
 		w.forget(s)
@@ -189,10 +198,7 @@ func (w *world) sync(s *service) {
 	}
 	w.auditHoldings(s)
 	w.requireNoViolation()
-	// After too many refusals of its key the controller stops calling, and tells the operator what to do.
-	if w.ctx.Err() != nil || err != nil && strings.Contains(err.Error(), "or Hawser restarts") {
-		w.restart()
-	}
+	w.keyRefused = w.keyRefused || err != nil && strings.Contains(err.Error(), "or Hawser restarts")
 }
 
 // requireNoViolation first lets the datagrams arrive that are under way.
@@ -228,8 +234,9 @@ func (w *world) restart() {
 	time.Sleep(lease)
 	w.ctx, w.kill = context.WithCancel(context.Background())
 	w.Restart()
+	w.Balancers, w.keyRefused = lockingBalancers{w.Balancers}, false
 	for _, s := range w.present() {
-		s.due = true
+		s.due, s.lock = true, ""
 		// Only memory tells a DNAT rule that is being replaced from a new port, which a faulty Service does not get.
 		if s.class == dnat && len(w.ledger.entrancesOf(s)) < len(s.ports) {
 			s.proven = false
@@ -291,9 +298,7 @@ func (w *world) drain() {
 		return due(s) && (!s.watching || !quiet || s.deleted || w.obstacle(s) == "")
 	}
 	for round := range w.platform.rounds {
-		for _, s := range where(w.services, due) {
-			w.sync(s)
-		}
+		w.syncAll(where(w.services, due))
 		if !slices.ContainsFunc(w.services, busy) {
 			return
 		}
@@ -330,7 +335,7 @@ func (w *world) rest() {
 	require.Empty(w.T, writes, "a further pass writes nothing")
 	w.takeStock(nil)
 	for _, s := range w.present() {
-		if w.conventional(s) && s.slip == nil && !w.unenforceable(s.wish) {
+		if w.predictable(s) && s.slip == nil && !w.unenforceable(s.wish) {
 			w.requireServed(s)
 		}
 	}

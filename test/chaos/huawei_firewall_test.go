@@ -1,0 +1,128 @@
+package chaos
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+)
+
+// This file holds the nodes' security groups to docs/security-groups.md.
+
+// sharedBalancers is where shared load balancers probe and forward from.
+const sharedBalancers = "100.125.0.0/16"
+
+// opening names what a rule admits, as a claim does.
+func opening(protocol, ports, source string) string {
+	if strings.HasPrefix(protocol, "icmp") {
+		return "icmp@" + source
+	}
+	return fmt.Sprintf("%s:%s@%s", strings.ToLower(protocol), ports, source)
+}
+
+func openingOf(r sim.SecurityGroupRule) string { return opening(r.Protocol, r.Ports, r.RemotePrefix) }
+
+// heldBy returns the opening that a Service's rule stands for: the one that it claims, or else its own.
+func heldBy(r sim.SecurityGroupRule) string {
+	if _, claimed, isClaim := strings.Cut(r.Description, " needs="); isClaim {
+		return claimed
+	}
+	return openingOf(r)
+}
+
+// openingsFor lists what the table of the rules needed gives for one port.
+func (w *huawei) openingsFor(s *service, p port) (openings []string) {
+	admit := func(protocol corev1.Protocol, number int, source string) {
+		openings = append(openings, opening(string(protocol), fmt.Sprint(number), source))
+	}
+	if s.class == dnat {
+		admit(p.transport(), p.nodePort, everyone)
+		return openings
+	}
+	for _, family := range s.memberFamilies(p) {
+		source := w.Cloud.DefaultSubnet().CIDR.String()
+		if s.class == shared {
+			source = sharedBalancers
+		} else if family == corev1.IPv6Protocol {
+			source = w.Cloud.DefaultSubnet().IPv6CIDR.String()
+		}
+		if w.hidesClients(s, p) {
+			admit(p.transport(), s.memberPort(p), source)
+		}
+		switch {
+		case s.unprobed:
+		case p.transport() == corev1.ProtocolUDP:
+			admit(corev1.ProtocolUDP, s.memberPort(p), source)
+			admit("icmp", 0, source)
+		case s.local && s.members == nodeMembers:
+			admit(corev1.ProtocolTCP, s.healthPort(), source)
+		default:
+			admit(corev1.ProtocolTCP, s.memberPort(p), source)
+		}
+	}
+	return openings
+}
+
+// hidesClients reports whether a port's traffic comes from the load balancer's own addresses. Groups filter no other.
+func (w *huawei) hidesClients(s *service, p port) bool {
+	l, _ := first(w.state.Listeners, func(l sim.Listener) bool { return w.ledger.entries[l.ID].owner == s && l.Port == s.number(p) })
+	return s.protocol(p) == "HTTPS" || s.members == routedPods || s.class == shared && !l.KeepClientAddress
+}
+
+// requireFirewall checks the Service's rules and groups, and adds to expected how many it should have.
+func (w *huawei) requireFirewall(s *service, targets []netip.Addr, expected tally) {
+	var wanted, held []string
+	if s.mode != noRules {
+		for _, p := range s.ports {
+			wanted = append(wanted, w.openingsFor(s, p)...)
+		}
+	}
+	wanted = slices.Compact(slices.Sorted(slices.Values(wanted)))
+	for _, g := range w.state.SecurityGroups {
+		for _, r := range where(g.Rules, func(r sim.SecurityGroupRule) bool { return w.ledger.entries[r.ID].owner == s }) {
+			held = append(held, heldBy(r))
+			w.requireInForce(s, g, heldBy(r), targets)
+		}
+	}
+	if len(targets) == 0 {
+		// Without a member no rule is needed, and one that would be may stay.
+		wanted = where(wanted, func(o string) bool { return slices.Contains(held, o) })
+	}
+	require.ElementsMatch(w.T, wanted, held, "the security rules of %s", s.Name)
+	expected["security rule"] = len(wanted)
+	if s.class == dnat && len(wanted) > 0 {
+		expected["security group"] = 1
+	}
+	w.requireTidyClusterGroup()
+}
+
+// requireInForce requires that the group has the opening, and is on the nodes behind the targets.
+func (w *huawei) requireInForce(s *service, g sim.SecurityGroup, held string, targets []netip.Addr) {
+	require.True(w.T, slices.ContainsFunc(g.Rules, func(r sim.SecurityGroupRule) bool { return openingOf(r) == held }), "a rule admits %s for %s", held, s.Name)
+	for _, server := range w.state.Servers {
+		forwards := slices.Contains(targets, server.Address) || slices.Contains(targets, server.IPv6Address)
+		for _, node := range w.Nodes {
+			forwards = forwards || s.members != nodeMembers && node.Name == server.Name && s.isReadyOn(node)
+		}
+		has := slices.Contains(server.NICs[0].SecurityGroupIDs, g.ID)
+		require.False(w.T, forwards && !has, "%s has the group of %s", server.Name, s.Name)
+		require.False(w.T, s.class == dnat && len(targets) > 0 && has && !forwards, "only the nodes that %s forwards to admit everyone, but so does %s", s.Name, server.Name)
+	}
+}
+
+// requireTidyClusterGroup requires one group at most, with a claim on each of its shared rules.
+func (w *huawei) requireTidyClusterGroup() {
+	groups := where(w.state.SecurityGroups, func(g sim.SecurityGroup) bool { return w.ledger.entries[g.ID].common })
+	require.LessOrEqual(w.T, len(groups), 1, "the cluster has one security group")
+	for _, g := range groups {
+		for _, r := range where(g.Rules, func(r sim.SecurityGroupRule) bool { return strings.HasSuffix(r.Description, " shared") }) {
+			claimed := slices.ContainsFunc(g.Rules, func(claim sim.SecurityGroupRule) bool { return claim.ID != r.ID && heldBy(claim) == openingOf(r) })
+			require.True(w.T, claimed, "a Service needs the shared rule %s", openingOf(r))
+		}
+	}
+}
