@@ -21,3 +21,6 @@ func (r *Refusal) Recent() bool {
 	at := r.at.Load()
 	return at != nil && time.Since(*at) < RefusalAge
 }
+
+// Expired reports whether the cloud has refused, but not recently.
+func (r *Refusal) Expired() bool { return r.at.Load() != nil && !r.Recent() }

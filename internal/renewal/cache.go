@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/panics"
 )
 
 const (
@@ -111,7 +113,12 @@ func (c *Cache[T]) Get(ctx context.Context) (*Lease[T], error) {
 func (c *Cache[T]) usable() bool { return c.lease != nil && c.clock.Now().Before(c.lease.retire) }
 
 func (c *Cache[T]) renew(ctx context.Context) {
-	value, expires, err := c.source.Issue(ctx)
+	var value T
+	var expires time.Time
+	err := panics.Catch(ctx, func() (err error) {
+		value, expires, err = c.source.Issue(ctx)
+		return err
+	})
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -1,6 +1,7 @@
 package huawei
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -74,14 +75,18 @@ type neutronError struct {
 	Detail  string `json:"detail"`
 }
 
+// neutronTypes names faults on the Neutron paths. The issue tracker of Open Telekom Cloud's Terraform provider (#1338)
+// shows DnatRuleInValidPortID, and the name for a missing rule is formed like it.
+var neutronTypes = map[string]string{"NAT.0319": "DnatRuleNotFound", "NAT.0312": "DnatRuleInValidPortID"}
+
 // body words the error as the part of the cloud that raised it does.
 func (e *Error) body(call Call, requestID string) any {
 	switch {
-	case strings.HasPrefix(e.Code, "APIG"), call.Service == serviceNAT:
+	case strings.HasPrefix(e.Code, "APIG"):
 	case call.Service == serviceECS, call.Service == serviceIAM:
 		return reply{"error": codeAndMessage{e.Code, e.Message}}
 	case strings.HasPrefix(call.Path, "/v2.0/"):
-		kind := strings.ReplaceAll(http.StatusText(e.Status), " ", "")
+		kind := cmp.Or(neutronTypes[e.Code], strings.ReplaceAll(http.StatusText(e.Status), " ", ""))
 		return reply{"NeutronError": neutronError{Type: kind, Message: e.Message}}
 	case strings.HasPrefix(call.Path, "/v1/"):
 		return codeAndMessage{e.Code, e.Message}

@@ -28,7 +28,7 @@ var kinds = map[string]cloud.Kind{
 	"ELB.8905": cloud.Quota, "ELB.9807": cloud.Quota, "ELB.1091": cloud.Quota, "ELB.2001": cloud.Quota,
 	"ELB.6091": cloud.Quota, "VPC.0521": cloud.Quota, "VPC.0604": cloud.Quota, "VPC.9905": cloud.Quota,
 	"NAT.0309": cloud.Quota, "NAT.0313": cloud.Quota, "VPC.2026": cloud.Quota, "VPC.2038": cloud.Quota,
-	"ELB.5151": cloud.Quota,
+	"ELB.5151": cloud.Quota, "OverQuota": cloud.Quota,
 
 	"NAT.0106": cloud.Conflict, "VPC.0509": cloud.Conflict, "VPC.0516": cloud.Conflict,
 	"NAT.0102": cloud.Conflict, "VPC.2030": cloud.Conflict, "VPC.2050": cloud.Conflict,
@@ -49,12 +49,19 @@ var remedyByKind = map[cloud.Kind]string{
 	cloud.Quota:     "free some of these resources, or ask the cloud for a higher quota",
 }
 
+// neutronNoRoute is the type that Neutron gives to a path which it does not know. It says nothing about a resource.
+const neutronNoRoute = "HTTPNotFound"
+
 // refusal explains a reply to a request that carried the secrets.
 func refusal(s service, reply transport.Reply, secrets ...config.Secret) *cloud.Error {
 	body := parseFault(reply.Body)
 	// The gateway's documentation and its replies spell the prefix differently.
 	code := strings.Replace(body.Code, "APIG.", "APIGW.", 1)
 	kind := classify(s, reply.Status, code)
+	if kind == cloud.Unclear && reply.Status == http.StatusNotFound && body.Neutron && code != neutronNoRoute {
+		// This shape has no code, but only the service itself sends it.
+		kind = cloud.NotFound
+	}
 	return &cloud.Error{
 		Kind:      kind,
 		Code:      clean(body.Code, secrets...),
@@ -98,7 +105,11 @@ func classifyMissing(s service, status int, code string) cloud.Kind {
 	return cloud.NotFound
 }
 
-type fault struct{ Code, Message, RequestID string }
+type fault struct {
+	Code, Message, RequestID string
+	// Neutron is set for the shape of the /v2.0 paths, whose type stands in for the code.
+	Neutron bool
+}
 
 // faultBody covers the shapes in which the gateway, ECS, VPC and the Neutron paths report an error.
 type faultBody struct {
@@ -118,7 +129,7 @@ func parseFault(data []byte) fault {
 	_ = json.Unmarshal(data, &outer)
 	for _, b := range []*faultBody{&outer, outer.Error, outer.Neutron} {
 		if b != nil && cmp.Or(b.ErrorCode, b.Code, b.ErrorMsg, b.Message) != "" {
-			return fault{cmp.Or(b.ErrorCode, b.Code, b.Type), cmp.Or(b.ErrorMsg, b.Message), outer.RequestID}
+			return fault{cmp.Or(b.ErrorCode, b.Code, b.Type), cmp.Or(b.ErrorMsg, b.Message), outer.RequestID, b == outer.Neutron}
 		}
 	}
 	return fault{Message: string(data)}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"sync/atomic"
 
+	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
 )
 
@@ -45,8 +46,11 @@ type DNATFields struct {
 // NAT calls the NAT API, and learns which of two families of paths the cloud publishes: Huawei Cloud's
 // /v2/{project}, or Open Telekom Cloud's /v2.0. It is safe for concurrent use.
 type NAT struct {
-	client            *Client
-	neutron, noUpdate atomic.Bool
+	client *Client
+	// neutron is the family that answered last.
+	neutron atomic.Bool
+	// noUsualFamily is about the family that the cloud's profile names.
+	noUsualFamily, noUpdate cache.Refusal
 }
 
 // NewNAT makes no call to the cloud.
@@ -66,13 +70,21 @@ func natCall(neutron bool, op, method, path string, args ...string) call {
 
 // inEitherFamily may repeat a write, because a request for an unpublished path never reaches the service.
 func inEitherFamily[T any](n *NAT, send func(neutron bool) (T, error)) (T, error) {
-	neutron := n.neutron.Load()
-	value, err := send(neutron)
-	if !cloud.Is(err, cloud.NotOffered) {
-		return value, err
+	usual := n.client.Capabilities().NeutronPaths
+	neutron := usual
+	if n.noUsualFamily.Recent() {
+		neutron = n.neutron.Load()
 	}
-	if value, err = send(!neutron); err == nil {
-		n.neutron.Store(!neutron)
+	value, err := send(neutron)
+	if cloud.Is(err, cloud.NotOffered) {
+		neutron = !neutron
+		value, err = send(neutron)
+		if err == nil && neutron != usual {
+			n.noUsualFamily.Record()
+		}
+	}
+	if err == nil {
+		n.neutron.Store(neutron)
 	}
 	return value, err
 }
@@ -106,14 +118,14 @@ func (n *NAT) CreateRule(ctx context.Context, fields DNATFields) (DNATRule, erro
 	})
 }
 
-// CanUpdate is false once the cloud has shown that it cannot change a rule.
-func (n *NAT) CanUpdate() bool { return !n.neutron.Load() && !n.noUpdate.Load() }
+// CanUpdate is false while the cloud has lately shown that it cannot change a rule.
+func (n *NAT) CanUpdate() bool { return !n.neutron.Load() && !n.noUpdate.Recent() }
 
 // UpdateRule changes a rule in place. The /v2.0 family has no such call.
 func (n *NAT) UpdateRule(ctx context.Context, id string, fields DNATFields) (DNATRule, error) {
 	rule, err := one[DNATRule](ctx, n.client, natCall(false, "UpdateDNATRule", http.MethodPut, "/dnat_rules/{}", id), "dnat_rule", fields)
 	if cloud.Is(err, cloud.NotOffered) {
-		n.noUpdate.Store(true)
+		n.noUpdate.Record()
 	}
 	return rule, err
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/mirror"
 	"hawser.io/hawser/internal/nodes/inventory"
@@ -41,7 +42,11 @@ func (d *DNAT) Remembers(uid string) bool {
 
 // Holds is Remembers after a listing of any age. Where the key or the cloud has no NAT, nobody holds rules.
 func (d *DNAT) Holds(ctx context.Context, snapshot *cloud.Snapshot) (bool, error) {
-	refusal, _, err := d.project.census.Get(ctx, time.Time{})
+	var notBefore time.Time
+	if refusal, _, _ := d.project.census.Peek(); refusal != nil {
+		notBefore = time.Now().Add(-cache.RefusalAge)
+	}
+	refusal, _, err := d.project.census.Get(ctx, notBefore)
 	if refusal != nil && snapshot.Release {
 		// A refusal that passes would hide rules that are about to lose their owner.
 		_, err = d.project.census.Again(ctx, d.settle)
@@ -69,6 +74,10 @@ func (d *DNAT) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec)
 	if i := slices.IndexFunc(p.own, busy); i >= 0 && len(p.plan.Steps) == 0 {
 		return nil, nil, &cloud.Pending{What: "DNAT rule " + p.own[i].ID + ", which is " + p.own[i].Status, After: pause}
 	}
+	if p.plan.OnlyFollowsBackends() {
+		// A move claims no public port, so it need not wait for the creates of other Services on the gateway.
+		p.plan.Lock = ""
+	}
 	d.project.setGaps(uid, p.gaps)
 	d.doubts.Watch(uid, p.plan.Steps)
 	return &p.plan, p.wanted, nil
@@ -80,7 +89,7 @@ func (d *DNAT) confirm(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Sp
 	began := time.Now()
 	if !doubted {
 		p, err := d.draft(ctx, snapshot, s, snapshot.NotBefore, busy)
-		if err != nil || !p.unsure && !slices.ContainsFunc(p.plan.Steps, func(s cloud.Step) bool { return !s.Backends }) {
+		if err != nil || !p.unsure && p.plan.OnlyFollowsBackends() {
 			return p, err
 		}
 	}

@@ -54,7 +54,7 @@ func newProject(client *api.Client) *project {
 			err = fmt.Errorf("listing DNAT rules: %w", err)
 			return err, cloud.Ignore(err, cloud.Forbidden, cloud.NotOffered)
 		}
-		return nil, p.rules.Merge(ctx, "", rules, started)
+		return nil, mirror.IgnoreUnreadable(p.rules.Merge(ctx, "", rules, started))
 	})
 	return p
 }
@@ -77,7 +77,7 @@ func (p *project) owned(uid string) []api.DNATRule {
 	return append(p.rules.Find(mirror.Owned(uid)), p.claimed(uid)...)
 }
 
-// reread refreshes those of a Service's rules that pass the test.
+// reread refreshes those of a Service's rules that pass the test, or that the last listing left in doubt.
 func (p *project) reread(ctx context.Context, uid string, test func(api.DNATRule) bool) error {
 	for _, rule := range p.owned(uid) {
 		if !test(rule) {
@@ -87,7 +87,7 @@ func (p *project) reread(ctx context.Context, uid string, test func(api.DNATRule
 			return fmt.Errorf("reading DNAT rule %s: %w", rule.ID, err)
 		}
 	}
-	return nil
+	return p.rules.Confirm(ctx, mirror.Owned(uid))
 }
 
 func (p *project) gapsOf(uid string) []api.DNATRule {

@@ -83,8 +83,17 @@ func (p *planner) findEIP(ctx context.Context) error {
 	return nil
 }
 
-func (p *planner) checkGateway(ctx context.Context) error {
+// gateways accepts an older listing for a Service that has rules, so that they move even while none can be made.
+func (p *planner) gateways(ctx context.Context) ([]api.NATGateway, error) {
+	if len(p.own)+len(p.gaps) > 0 {
+		return p.project.gateways.OrOlder(ctx, p.notBefore)
+	}
 	gateways, _, err := p.project.gateways.Get(ctx, p.notBefore)
+	return gateways, err
+}
+
+func (p *planner) checkGateway(ctx context.Context) error {
+	gateways, err := p.gateways(ctx)
 	if err != nil {
 		return fmt.Errorf("listing NAT gateways: %w", err)
 	}

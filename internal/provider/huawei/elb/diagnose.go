@@ -44,7 +44,7 @@ func (r resolver) checkListings(context.Context) error {
 		{len(r.spec.Access.Ranges) > 0, "an IP group for its source ranges", u.groups},
 		{len(r.spec.Listeners.Secrets) > 0, "a certificate", u.certificates},
 	} {
-		if e := need.err; need.needed && e != nil {
+		if e := need.err; need.needed && refused(e) {
 			r.refuse(cloud.ReasonUnusable, "the Service needs %s, which this cloud or key does not allow: %s", need.what, cloud.Describe(e))
 			r.unsure = false
 		}

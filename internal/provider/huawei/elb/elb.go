@@ -4,6 +4,7 @@ package elb
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -47,7 +48,7 @@ func New(client *api.Client, cfg *config.Config, cat *catalog.Catalog, inv *inve
 
 // Holds reports whether the Service owns a load balancer or listeners on one.
 func (e *ELB) Holds(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (bool, error) {
-	if _, _, err := e.project.census.Get(ctx, e.doubts.Of(snapshot.Owner.UID).Unclear); err != nil {
+	if _, _, err := e.project.census.core.Get(ctx, e.doubts.Of(snapshot.Owner.UID).Unclear); err != nil {
 		return false, err
 	}
 	return slices.ContainsFunc(e.project.observe(snapshot, s).sites, func(s site) bool { return s.own || len(s.mine) > 0 }), nil
@@ -57,16 +58,7 @@ func (e *ELB) Holds(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec)
 func (e *ELB) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, *firewall.Wanted, error) {
 	uid := snapshot.Owner.UID
 	doubt := e.doubts.Of(uid)
-	notBefore := snapshot.NotBefore
-	if !doubt.Unclear.IsZero() {
-		notBefore = time.Now()
-	}
-	u, listed, err := e.project.census.Get(ctx, notBefore)
-	if err == nil && snapshot.Release && u != (unlisted{}) {
-		// A gateway's passing 404 reads like a kind that is not offered, and to believe it would leak what it hid.
-		_, err = e.project.census.Again(ctx, e.project.timing.Settle)
-	}
-	if err != nil {
+	if _, _, err := e.project.census.core.Get(ctx, e.freshness(snapshot)); err != nil {
 		return nil, nil, err
 	}
 	p, err := e.confirm(ctx, snapshot, s, doubt.Failed)
@@ -74,22 +66,52 @@ func (e *ELB) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) 
 		return nil, nil, err
 	}
 	if p.failure != nil && len(p.plan.Steps) == 0 {
-		return nil, nil, p.failure
+		listing, isListing := errors.AsType[listingFailure](p.failure)
+		if !isListing {
+			return nil, nil, p.failure
+		}
+		p.waitForListing(listing)
 	}
 	if p.pending != "" {
 		return nil, nil, &cloud.Pending{What: p.pending, After: time.Second}
 	}
-	// What a lost request made may be missing from the listing. Creating it again would double it, and
-	// finishing a deletion would leak it. The doubt outlasts plans that do neither.
-	switch wait := doubt.Unclear.Add(e.project.timing.Settle).Sub(listed); {
-	case doubt.Unclear.IsZero() || wait <= 0:
-		e.doubts.Set(uid, mirror.Doubt{})
-	case snapshot.Release || p.createsRoot:
-		return nil, nil, cloud.Unanswered(wait)
+	if err := e.settleDoubt(p, doubt); err != nil {
+		return nil, nil, err
+	}
+	if !doubt.Failed && p.plan.OnlyFollowsBackends() {
+		// Members belong to the Service's own pools, so they need not wait for a neighbour's write, which may hang.
+		// If the cloud refuses two writers, the retry takes its turn.
+		p.plan.Lock = ""
 	}
 	e.doubts.Watch(uid, p.plan.Steps)
 	p.plan.Unhealthy = p.have.failingMembers()
 	return &p.plan, resolver{ELB: e, planner: p}.paths(ctx), nil
+}
+
+// freshness returns the time after which the listings behind a plan must have begun.
+func (e *ELB) freshness(snapshot *cloud.Snapshot) time.Time {
+	unclear := e.doubts.Of(snapshot.Owner.UID).Unclear
+	if unclear.IsZero() {
+		return snapshot.NotBefore
+	}
+	return later(snapshot.NotBefore, unclear.Add(e.project.timing.Settle))
+}
+
+// settleDoubt deals with what a lost request made, which may be missing from the listings. Creating it again
+// would double it, and finishing a deletion would leak it. The doubt lasts until every kind was listed late enough.
+func (e *ELB) settleDoubt(p *planner, doubt mirror.Doubt) error {
+	uid, census, settle := p.snapshot.Owner.UID, e.project.census, e.project.timing.Settle
+	waitFor := func(sides []*sideListing) time.Duration { return doubt.Unclear.Add(settle).Sub(census.oldest(sides)) }
+	wait := waitFor(p.neededListings())
+	switch {
+	case doubt.Unclear.IsZero() || waitFor(census.sides()) <= 0:
+		e.doubts.Set(uid, mirror.Doubt{})
+	case wait <= 0:
+		e.doubts.Set(uid, mirror.Doubt{Unclear: doubt.Unclear})
+	case p.snapshot.Release || p.createsRoot:
+		return cloud.Unanswered(min(wait, settle))
+	}
+	return nil
 }
 
 // confirm trusts the mirror to say that nothing is to be done, or that only members change, which is
@@ -99,7 +121,7 @@ func (e *ELB) confirm(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spe
 	switch {
 	case err != nil:
 		return nil, err
-	case doubted || p.unsure || p.pending != "" || slices.ContainsFunc(p.plan.Steps, func(s cloud.Step) bool { return !s.Backends }):
+	case doubted || p.unsure || p.pending != "" || !p.plan.OnlyFollowsBackends():
 		err = e.project.reread(ctx, snapshot, s)
 	case p.needsHealth:
 		err = e.project.rereadMembers(ctx, p.have.pools)
@@ -123,6 +145,13 @@ func (e *ELB) draft(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec)
 
 func (e *ELB) draftOnce(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, holdAddresses bool) (*planner, error) {
 	p := &planner{snapshot: snapshot, spec: s, cloud: e.project, enterpriseProject: e.config.EnterpriseProjectID, holdAddresses: holdAddresses}
+	listingErr := e.awaitListings(ctx, snapshot, s)
+	if listingErr != nil && snapshot.Release {
+		return nil, listingErr
+	}
+	if err := e.project.confirmOwned(ctx, snapshot.Owner.UID); err != nil {
+		return nil, err
+	}
 	p.have = e.project.observe(snapshot, s)
 	if snapshot.Release {
 		p.release()
@@ -130,6 +159,13 @@ func (e *ELB) draftOnce(ctx context.Context, snapshot *cloud.Snapshot, s *spec.S
 	}
 	p.start()
 	r := resolver{ELB: e, planner: p}
+	if listingErr != nil && p.site == nil {
+		return nil, listingErr
+	}
+	if listingErr != nil {
+		// Members follow the cluster and ports close without it.
+		p.frozen, p.failure = true, listingFailure{listingErr}
+	}
 	if err := r.resolve(ctx); err != nil {
 		return nil, err
 	}

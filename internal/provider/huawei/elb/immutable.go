@@ -61,7 +61,7 @@ func (p *planner) checkTags() {
 	v, has := p.spec.Balancer.Tags, p.lb.Tags
 	tagged := len(withoutTags(tagsOf(p.snapshot.Owner), has)) == 0
 	lacksTags := slices.ContainsFunc(v.V, func(t spec.Tag) bool { return !slices.Contains(has, api.Tag(t)) })
-	immutable(p, v, lacksTags && (tagged || p.borrows() || p.cloud.noTags.Load()), "other tags")
+	immutable(p, v, lacksTags && (tagged || p.borrows() || p.cloud.noTags.Recent()), "other tags")
 	if p.borrows() || v.Invalid {
 		return
 	}

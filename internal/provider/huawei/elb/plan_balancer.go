@@ -160,7 +160,7 @@ func (p *planner) nameFits() bool {
 
 // tagBalancer makes the second call that a shared load balancer needs, or puts lost tags back.
 func (p *planner) tagBalancer() {
-	if p.cloud.noTags.Load() || len(withoutTags(tagsOf(p.snapshot.Owner), p.lb.Tags)) == 0 {
+	if p.cloud.noTags.Recent() || len(withoutTags(tagsOf(p.snapshot.Owner), p.lb.Tags)) == 0 {
 		return
 	}
 	tags := withoutTags(p.tags(), p.lb.Tags)
@@ -168,7 +168,7 @@ func (p *planner) tagBalancer() {
 	for _, tag := range tags {
 		d.note(tag.Key, "", tag.Value)
 	}
-	p.add(cloud.Step{Verb: cloud.Add, Resource: "tags of the load balancer", Changes: d, Lane: "tags"}, func(ctx context.Context) error {
+	p.addTagStep(cloud.Step{Verb: cloud.Add, Resource: "tags of the load balancer", Changes: d, Lane: "tags"}, func(ctx context.Context) error {
 		if p.eipUnmarked {
 			return errPrerequisite
 		}

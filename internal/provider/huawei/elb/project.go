@@ -2,14 +2,11 @@ package elb
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 
 	"hawser.io/hawser/internal/cache"
@@ -24,7 +21,7 @@ type project struct {
 	api    *api.Client
 	can    api.Capabilities
 	timing Timing
-	census *cache.Value[unlisted]
+	census *census
 
 	balancers    synced[api.Balancer, api.BalancerFields]
 	listeners    synced[api.Listener, api.ListenerFields]
@@ -36,7 +33,8 @@ type project struct {
 	eips         *mirror.Store[api.EIP]
 
 	// bandwidths is by id. A value is read again only while it differs from what a Service asks.
-	bandwidths *cache.Keyed[string, api.Bandwidth]
+	bandwidths     *cache.Keyed[string, api.Bandwidth]
+	slowBandwidths cache.Refusal
 
 	// removed holds the ids of members that were just deleted, which a listing may still show.
 	removed  *utilcache.Expiring
@@ -44,8 +42,8 @@ type project struct {
 	refusals refusals
 	// shapes holds a [shape] by pool id, while the settings that give it are unreadable.
 	shapes  sync.Map
-	noBatch atomic.Bool
-	noTags  atomic.Bool
+	noBatch cache.Refusal
+	noTags  cache.Refusal
 }
 
 // memberSet is the members of one pool. They are kept together because there can be very many.
@@ -57,10 +55,6 @@ type memberSet struct {
 }
 
 func (m memberSet) Key() string { return m.poolID }
-
-// unlisted holds the reasons why optional kinds of object cannot be listed. Only Services that need
-// such a kind fail for it.
-type unlisted struct{ eips, groups, certificates error }
 
 func addressKey(address string) mirror.Key { return mirror.Key("address/" + address) }
 
@@ -102,32 +96,8 @@ func newProject(client *api.Client, timing Timing) *project {
 		}, client.EIP),
 	}
 	p.bandwidths = cache.NewKeyed(24*time.Hour, client.Bandwidth)
-	p.noBatch.Store(p.can.NoBatches)
-	p.census = cache.New(p.listAll)
+	p.census = newCensus(p)
 	return p
-}
-
-func (p *project) listAll(ctx context.Context) (unlisted, error) {
-	// One call goes first and alone: with a wrong key, eight at once would lock it.
-	if err := p.balancers.List(ctx, "", nil); err != nil {
-		return unlisted{}, fmt.Errorf("listing load balancers: %w", err)
-	}
-	var u unlisted
-	optional := func(why *error, err error) error {
-		*why = err
-		return cloud.Ignore(err, cloud.Forbidden, cloud.NotOffered)
-	}
-	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return p.listeners.List(ctx, "", nil) })
-	g.Go(func() error { return p.monitors.List(ctx, "", nil) })
-	g.Go(func() error { return p.listPools(ctx) })
-	g.Go(func() error { return optional(&u.eips, p.listEIPs(ctx)) })
-	g.Go(func() error { return optional(&u.groups, p.groups.List(ctx, "", nil)) })
-	g.Go(func() error { return optional(&u.certificates, p.certificates.List(ctx, "", nil)) })
-	if err := g.Wait(); err != nil {
-		return unlisted{}, fmt.Errorf("listing the parts of load balancers: %w", err)
-	}
-	return u, nil
 }
 
 func (p *project) listEIPs(ctx context.Context) error {
@@ -136,12 +106,12 @@ func (p *project) listEIPs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.eips.Merge(ctx, "", eips, started)
+	return mirror.IgnoreUnreadable(p.eips.Merge(ctx, "", eips, started))
 }
 
 func (p *project) listPools(ctx context.Context) error {
 	started := time.Now()
-	if err := p.pools.List(ctx, "", nil); err != nil {
+	if err := p.pools.listAll(ctx); err != nil {
 		return err
 	}
 	// There can be a hundred thousand members, so each goes straight to its place.

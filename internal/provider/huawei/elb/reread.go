@@ -6,12 +6,10 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/panics"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
@@ -25,7 +23,7 @@ func (p *project) reread(ctx context.Context, snapshot *cloud.Snapshot, s *spec.
 	before := p.observe(snapshot, s)
 	if len(before.sites) == 0 && len(snapshot.Published()) > 0 && !snapshot.Release {
 		// A new load balancer would change the address, so make sure that no other has it.
-		if _, _, err := p.census.Get(ctx, time.Now()); err != nil {
+		if err := p.census.listAddresses(ctx); err != nil {
 			return err
 		}
 		before = p.observe(snapshot, s)
@@ -52,8 +50,8 @@ func (p *project) reread(ctx context.Context, snapshot *cloud.Snapshot, s *spec.
 			eipIDs = append(eipIDs, site.eip.ID)
 		}
 	}
-	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error {
+	var g panics.Group
+	g.Go(ctx, func() error {
 		if s.Address.Wanted.Is4() && !snapshot.Release && len(snapshot.Published()) == 0 {
 			return p.listEIPs(ctx)
 		}
@@ -61,18 +59,31 @@ func (p *project) reread(ctx context.Context, snapshot *cloud.Snapshot, s *spec.
 	})
 	groupIDs, certificateIDs := idsOf(have.groups), idsOf(have.certificates)
 	if u, _, _ := p.census.Peek(); !snapshot.Release {
-		if u.groups == nil {
+		if !refused(u.groups) {
 			groupIDs = append(groupIDs, namedGroups(s)...)
 		}
-		if u.certificates == nil {
+		if !refused(u.certificates) {
 			certificateIDs = slices.AppendSeq(certificateIDs, maps.Keys(namedCertificates(s)))
 		}
 	}
-	g.Go(func() error { return rereadAll(ctx, p.groups.Store, groupIDs) })
-	g.Go(func() error { return rereadAll(ctx, p.certificates.Store, certificateIDs) })
-	g.Go(func() error { return p.rereadMonitors(ctx, have.pools) })
-	g.Go(func() error { return p.rereadMembers(ctx, have.pools) })
+	g.Go(ctx, func() error { return rereadAll(ctx, p.groups.Store, groupIDs) })
+	g.Go(ctx, func() error { return rereadAll(ctx, p.certificates.Store, certificateIDs) })
+	g.Go(ctx, func() error { return p.rereadMonitors(ctx, have.pools) })
+	g.Go(ctx, func() error { return p.rereadMembers(ctx, have.pools) })
 	return g.Wait()
+}
+
+// confirmOwned fails for a Service with an object that the cloud neither lists nor admits to be gone.
+func (p *project) confirmOwned(ctx context.Context, uid string) error {
+	confirmations := []func(context.Context, mirror.Key) error{
+		p.balancers.Confirm, p.listeners.Confirm, p.pools.Confirm, p.eips.Confirm, p.groups.Confirm, p.certificates.Confirm,
+	}
+	for _, confirm := range confirmations {
+		if err := confirm(ctx, mirror.Owned(uid)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // usersElsewhere returns the listeners on other load balancers that keep an IP group or a certificate from

@@ -28,8 +28,10 @@ func (s synced[T, F]) List(ctx context.Context, scope mirror.Key, filter url.Val
 	if err != nil {
 		return err
 	}
-	return s.Merge(ctx, scope, listed, started)
+	return mirror.IgnoreUnreadable(s.Merge(ctx, scope, listed, started))
 }
+
+func (s synced[T, F]) listAll(ctx context.Context) error { return s.List(ctx, "", nil) }
 
 // Create makes an object.
 func (s synced[T, F]) Create(ctx context.Context, fields F) (T, error) {

@@ -47,7 +47,7 @@ func (p *project) tag(ctx context.Context, id string, tags []api.Tag) error {
 	err := p.api.TagBalancer(ctx, id, api.CreateTags, tags)
 	if cloud.Is(err, cloud.Forbidden, cloud.NotOffered) {
 		klog.FromContext(ctx).Info("Shared load balancers get no tags", "err", err)
-		p.noTags.Store(true)
+		p.noTags.Record()
 		return nil
 	}
 	if err == nil {

@@ -56,13 +56,13 @@ func (p *project) editMembers(poolID string, change func([]api.Member) []api.Mem
 // the cloud has no batch calls or refuses the batch, since it does not say which member it dislikes.
 func (p *project) batch(ctx context.Context, op api.Batch, poolID string, members []api.MemberFields, done func([]api.BatchResult)) (singly []api.MemberFields, err error) {
 	for chunk := range slices.Chunk(members, api.MemberBatchSize) {
-		if len(chunk) == 1 || p.noBatch.Load() {
+		if len(chunk) == 1 || p.can.NoBatches || p.noBatch.Recent() {
 			singly = append(singly, chunk...)
 			continue
 		}
 		results, err := p.api.BatchMembers(ctx, op, poolID, chunk)
-		if cloud.Is(err, cloud.NotOffered, cloud.Forbidden) {
-			p.noBatch.Store(true)
+		if refused(err) {
+			p.noBatch.Record()
 		}
 		if cloud.Ignore(err, cloud.NotOffered, cloud.Forbidden, cloud.Invalid, cloud.NotFound, cloud.Quota) != nil {
 			return nil, err
