@@ -42,8 +42,8 @@ func (f *serviceFlags) addFlags(flags *pflag.FlagSet) {
 		"Time between comparisons of all Services with the cloud. Each costs about ten bulk listings.")
 	flags.Float64Var(&f.cloudQPS, "cloud-api-qps", transport.DefaultRate,
 		"The most calls a second to each cloud service. Hawser slows down by itself when the cloud throttles it.")
-	flags.BoolVar(&f.deleteOrphans, "delete-orphans", false, "Delete cloud resources of this cluster whose Service is gone, as hawser orphans --delete does.")
-	flags.DurationVar(&f.orphanMinAge, "orphan-min-age", defaultOrphanAge, "Orphans that were created more recently are spared.")
+	flags.BoolVar(&f.deleteOrphans, "delete-orphans", false, "Delete cloud resources of this cluster whose Service is gone, as hawser orphans --delete --yes does.")
+	flags.DurationVar(&f.orphanMinAge, "orphan-min-age", defaultOrphanAge, "An orphan is spared until Hawser has seen it without its Service for this long.")
 }
 
 func (f *serviceFlags) check() error {
@@ -102,7 +102,7 @@ func startServiceController(ctx context.Context, completed *appconfig.CompletedC
 	options := service.Options{
 		View:     viewOptions,
 		Recorder: recorder, Workers: workersFor(completed.ComponentConfig.ServiceController.ConcurrentServiceSyncs), DriftPeriod: p.driftPeriod,
-		DeleteOrphans: p.deleteOrphans, OrphanMinAge: p.orphanMinAge,
+		DeleteOrphans: p.deleteOrphans, OrphanMinAge: p.orphanMinAge, ClusterIDGiven: p.clusterID != "", Servers: p.inventory,
 	}
 	p.writers.start(ctx, completed, client, p, func(ctx context.Context) error {
 		if err := startMembership(ctx, completed, p); err != nil {

@@ -3,6 +3,7 @@ package cloud
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -102,13 +103,11 @@ func Ignore(err error, kinds ...Kind) error {
 	return err
 }
 
-// Describe is an error's text without the request id, so that a fault that repeats reads the same.
-func Describe(err error) string {
-	if e, ok := errors.AsType[*Error](err); ok && e.RequestID != "" {
-		return strings.Replace(err.Error(), " (request "+e.RequestID+")", "", 1)
-	}
-	return err.Error()
-}
+// perAttempt matches what differs between two attempts at one call: the request id, and the local end of the connection.
+var perAttempt = regexp.MustCompile(` \(request [^)]*\)|[0-9a-f.:\[\]]+:\d+->`)
+
+// Describe is an error's text without what changes from one attempt to the next, so that a fault that repeats reads the same.
+func Describe(err error) string { return perAttempt.ReplaceAllString(err.Error(), "") }
 
 // Pending says "not yet": nothing failed, and the work goes on after a pause that holds no worker.
 type Pending struct {

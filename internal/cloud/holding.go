@@ -14,6 +14,10 @@ type Holding struct {
 	// Created is zero where the cloud does not say.
 	Created   time.Time    `json:"created,omitzero"`
 	Addresses []netip.Addr `json:"addresses,omitempty"`
+	// Port is set if other Services have other ports at those addresses, as on a NAT gateway.
+	Port Port `json:"-"`
+	// Parts are the ids of what is bound to it, such as its public address. They name it too.
+	Parts []string `json:"-"`
 	// Backends are the addresses that it forwards to.
 	Backends []netip.Addr `json:"-"`
 }

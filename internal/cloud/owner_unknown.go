@@ -14,30 +14,34 @@ const unknownUID = "(unknown)"
 var (
 	anyMark = regexp.MustCompile(`(?:^|\s)hawser/v\d+\b|^hawser-v\d+-`)
 	anyTag  = regexp.MustCompile(`^hawser-v\d+-`)
-	// damagedMark is a Service's mark that a person has cut short, or has written on without a space.
-	damagedMark = regexp.MustCompile(`(?:^|\s)` + markPrefix + `(?: cluster=\S*(?: uid=\S*)?)?(?: service=|\s*$)` +
+	// serviceMark is the start of a Service's mark, even if a person has cut it short or written on without a space.
+	serviceMark = regexp.MustCompile(`(?:^|\s)` + markPrefix + `(?: cluster=\S*(?: uid=\S*)?)?(?: service=|\s*$)` +
 		`|^` + shortMarkPrefix + `[0-9a-f]{8}-`)
 )
 
 // Unknown reports whether the owner's mark has a version or a kind that this release cannot read.
 func (o Owner) Unknown() bool { return o.UID == unknownUID }
 
-// OwnerOf is [ParseMark], and also gives an owner for a mark of an unknown version or kind.
-// That owner is in no cluster, and is no Service.
+// UnknownOwner is the owner of what has such a mark. It is in no cluster, and is no Service.
+func UnknownOwner() Owner { return Owner{UID: unknownUID} }
+
+// OwnerOf is [ParseMark], and gives the [UnknownOwner] for a mark of an unknown version or kind, even beside a Service's.
 func OwnerOf(text string) (Owner, bool) {
-	if owner, ok := ParseMark(text); ok {
-		return owner, true
+	if !strings.Contains(text, "hawser") {
+		return Owner{}, false
 	}
-	if strings.Contains(text, "hawser") && anyMark.MatchString(text) && !damagedMark.MatchString(text) {
-		return Owner{UID: unknownUID}, true
+	owner, ok := ParseMark(text)
+	marks := len(anyMark.FindAllStringIndex(text, -1))
+	if ok && marks == 1 || marks <= len(serviceMark.FindAllStringIndex(text, -1)) {
+		return owner, ok
 	}
-	return Owner{}, false
+	return UnknownOwner(), true
 }
 
 // OwnerOfTagKey gives the unknown owner for the key of a tag that only a later release writes.
 func OwnerOfTagKey(key string) (Owner, bool) {
 	if key != TagService && key != TagCluster && anyTag.MatchString(key) {
-		return Owner{UID: unknownUID}, true
+		return UnknownOwner(), true
 	}
 	return Owner{}, false
 }

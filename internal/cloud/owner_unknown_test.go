@@ -10,6 +10,7 @@ func TestAMarkOfALaterReleaseIsSomeoneElses(t *testing.T) {
 	const uid = "0b0a7c3e-5d0f-4f0a-9d55-2f6f5f3b8a11"
 	for _, text := range []string{
 		"hawser/v2 cluster=a uid=b service=c/d", "see ops. hawser/v10 anything", "hawser/v1 cluster=a uid=b gateway=c/d.e",
+		"hawser/v1 cluster=a uid=b service=c/d hawser/v2 moved",
 		"hawser/v1 kind=gateway cluster=a uid=b service=c/d", "hawser/v1-gateway cluster=a", "hawser-v2-" + uid + ".0123456789ab", "hawser-v1-g-" + uid,
 	} {
 		owner, marked := OwnerOf(text)

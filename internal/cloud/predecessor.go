@@ -15,14 +15,14 @@ func (s *Snapshot) Predecessor(h Holding) (Problem, bool) {
 	}
 	here := h.Owner.Cluster == s.Owner.Cluster || h.Owner.Digest == DigestOf(s.Owner.Cluster)
 	namesake := here && h.Owner.Namespace == s.Owner.Namespace && h.Owner.Name == s.Owner.Name
-	published := slices.ContainsFunc(s.Published(), func(a netip.Addr) bool { return slices.Contains(h.Addresses, a) })
+	published := h.answersFor(s.Service) && slices.ContainsFunc(s.Published(), func(a netip.Addr) bool { return slices.Contains(h.Addresses, a) })
 	// The cloud may have given the address of a deleted load balancer to a Service that lives.
 	if !namesake && (!published || s.NameOf != nil && s.NameOf(h.Owner.UID) != "") {
 		return Problem{}, false
 	}
 	what := h.Kind + " " + h.ID
 	if len(h.Addresses) > 0 {
-		what += " (" + strings.Join(h.Names()[1:], ", ") + ")"
+		what += " (" + strings.Join(h.addresses(), ", ") + ")"
 	}
 	if here {
 		return Blocker(ReasonPredecessor, "the %s belongs to an earlier Service %s, with UID %s, as after a restore from a backup. "+

@@ -3,6 +3,7 @@ package cloud
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -48,6 +49,15 @@ const (
 	// ReasonSecurityGroupFailed is about a Node.
 	ReasonSecurityGroupFailed Reason = "SecurityGroupFailed"
 )
+
+// Known reports whether the reason is one that Hawser gives the LoadBalancerReady condition.
+func (r Reason) Known() bool {
+	return slices.Contains([]Reason{
+		ReasonEnsuring, ReasonEnsured, ReasonDeleting, ReasonSyncFailed, ReasonUpdateFailed, ReasonDeleteFailed, ReasonNoBackends,
+		ReasonInvalidSetting, ReasonImmutableSetting, ReasonInvalidDefaults, ReasonUnusable, ReasonPortConflict, ReasonQuota,
+		ReasonPaused, ReasonUnproven, ReasonUnenforced, ReasonPermission, ReasonPredecessor,
+	}, r)
+}
 
 // Problem is something that the operator should know about a Service. Its message gives cause and remedy.
 type Problem struct {

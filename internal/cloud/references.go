@@ -32,18 +32,34 @@ func separatesWords(r rune) bool {
 }
 
 // Names returns the words by which a Service could name the resource, in the form of [References].
-func (h Holding) Names() []string {
-	names := []string{strings.ToLower(h.ID)}
-	for _, address := range h.Addresses {
-		names = append(names, address.String())
+func (h Holding) Names() []string { return append(h.ids(), h.addresses()...) }
+
+func (h Holding) ids() (ids []string) {
+	for _, id := range append([]string{h.ID}, h.Parts...) {
+		ids = append(ids, strings.ToLower(id))
 	}
-	return names
+	return ids
+}
+
+func (h Holding) addresses() (addresses []string) {
+	for _, address := range h.Addresses {
+		addresses = append(addresses, address.String())
+	}
+	return addresses
+}
+
+// answersFor reports whether the resource's addresses could be the Service's.
+func (h Holding) answersFor(service *corev1.Service) bool {
+	return h.Port == Port{} || slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return PortOf(port) == h.Port })
 }
 
 // NamedBy returns the id or address by which the Service names the resource, or nothing.
 func (h Holding) NamedBy(service *corev1.Service) string {
-	references := References(service)
-	for _, name := range h.Names() {
+	names, references := h.ids(), References(service)
+	if h.answersFor(service) {
+		names = h.Names()
+	}
+	for _, name := range names {
 		if slices.Contains(references, name) {
 			return name
 		}

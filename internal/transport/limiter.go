@@ -22,10 +22,10 @@ const (
 type limiter struct {
 	ceiling float64
 	tokens  *rate.Limiter
-	// background admits one such call at a time to the tokens, so that others have no queue ahead of them.
-	background chan struct{}
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// turns admits one call of each queue at a time to the tokens, so that no queue has many of another's calls ahead of it.
+	turns   map[string]chan struct{}
 	slowed  time.Time
 	changed time.Time
 	resume  time.Time
@@ -34,14 +34,24 @@ type limiter struct {
 }
 
 func newLimiter(ceiling float64) *limiter {
-	return &limiter{ceiling: ceiling, tokens: rate.NewLimiter(rate.Limit(ceiling), max(1, int(ceiling))), background: make(chan struct{}, 1)}
+	return &limiter{ceiling: ceiling, tokens: rate.NewLimiter(rate.Limit(ceiling), max(1, int(ceiling))), turns: map[string]chan struct{}{}}
+}
+
+func (l *limiter) turnOf(queue string) chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.turns[queue] == nil {
+		l.turns[queue] = make(chan struct{}, 1)
+	}
+	return l.turns[queue]
 }
 
 func (l *limiter) wait(ctx context.Context) error {
-	if cloud.IsBackground(ctx) {
+	if queue := cloud.QueueOf(ctx); queue != "" {
+		turn := l.turnOf(queue)
 		select {
-		case l.background <- struct{}{}:
-			defer func() { <-l.background }()
+		case turn <- struct{}{}:
+			defer func() { <-turn }()
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -232,17 +232,17 @@ func TestTheRateDropsToWhatTheCloudLetsPass(t *testing.T) {
 	})
 }
 
-func TestBackgroundCallsYield(t *testing.T) {
+func TestQueuesTakeTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newLimiter(1)
 		var callers sync.WaitGroup
 		defer callers.Wait()
 		for range 50 {
-			callers.Go(func() { assert.NoError(t, l.wait(cloud.InBackground(t.Context()))) })
+			callers.Go(func() { assert.NoError(t, l.wait(cloud.FromQueue(t.Context(), "long"))) })
 		}
 		synctest.Wait()
 		began := time.Now()
-		require.NoError(t, l.wait(t.Context()))
+		require.NoError(t, l.wait(cloud.FromQueue(t.Context(), "short")))
 		assert.Equal(t, 2*time.Second, time.Since(began))
 	})
 }

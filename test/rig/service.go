@@ -116,7 +116,7 @@ func (s *Service) Snapshot() *cloud.Snapshot {
 		Owner:       cloud.Owner{Cluster: r.ClusterID, UID: string(s.UID), Namespace: s.Namespace, Name: s.Name},
 		ClusterName: r.ClusterName, Service: s.DeepCopy(), Release: s.deleted, Placement: s.placement,
 		Nodes: cloud.NewNodeSet(r.Nodes), Endpoints: slices.Clone(s.Endpoints), Defaults: r.Defaults, Secrets: r.Secrets,
-		EndpointsUnknown: r.EndpointsUnknown, Others: s.others,
+		EndpointsUnknown: r.EndpointsUnknown, Others: s.others, NameOf: s.nameOf,
 	}
 }
 
@@ -127,6 +127,15 @@ func (s *Service) others() (others []*corev1.Service) {
 		}
 	}
 	return others
+}
+
+func (s *Service) nameOf(uid string) string {
+	for _, other := range s.rig.services {
+		if string(other.UID) == uid && !other.released {
+			return other.Namespace + "/" + other.Name
+		}
+	}
+	return ""
 }
 
 func (s *Service) startPrograms() {

@@ -28,8 +28,10 @@ import (
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/service"
 	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/preview"
 	"hawser.io/hawser/internal/provider/huawei"
+	"hawser.io/hawser/internal/provider/huawei/servers"
 	"hawser.io/hawser/internal/provider/oci"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
 	ocisim "hawser.io/hawser/internal/sandbox/oci"
@@ -54,7 +56,15 @@ type fixture struct {
 	source   defaults.Source
 	// addServer adds a server to the cloud and its Node to the rig.
 	addServer func(name string)
-	stop      func()
+	// holds counts the cloud's load balancers, and their members.
+	holds func() (balancers, members int)
+	// servers returns the inventory of the latest controller.
+	servers func() *inventory.Inventory
+	// public are the annotations that ask for a public address.
+	public []string
+	// tune changes the options of the controllers that start later.
+	tune func(*service.Options)
+	stop func()
 
 	mu sync.Mutex
 	// withdrawn counts the writes that made a condition false.
@@ -66,6 +76,15 @@ func onHuawei(t *testing.T, test func(*testing.T, *fixture, *rig.Rig), tune ...f
 		r := rig.NewVirtual(t, tune...)
 		f := &fixture{Cluster: r.Cluster, traits: huawei.Traits, addServer: func(name string) { r.AddNode(sim.ServerSpec{Name: name}) }}
 		f.source = defaults.Source{ConfigMaps: []types.NamespacedName{defaultsName}, Lease: types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "lease"}}
+		f.servers = func() *inventory.Inventory { return inventory.New(servers.New(r.API, r.Config)) }
+		f.public = []string{"elb.eip-auto-create-option", rig.PublicIP}
+		f.holds = func() (balancers, members int) {
+			state := r.Cloud.State()
+			for _, pool := range state.Pools {
+				members += len(pool.Members)
+			}
+			return len(state.LoadBalancers), members
+		}
 		f.run(t, func() { test(t, f, r) })
 	})
 }
@@ -76,6 +95,16 @@ func onEveryCloud(t *testing.T, test func(*testing.T, *fixture)) {
 		synctest.Test(t, func(t *testing.T) {
 			r := rig.NewVirtualOCI(t)
 			f := &fixture{Cluster: r.Cluster, traits: oci.Traits, addServer: func(name string) { r.AddNode(ocisim.InstanceSpec{Name: name}) }}
+			f.servers = func() *inventory.Inventory { return r.Provider.Inventory }
+			f.holds = func() (balancers, members int) {
+				state := r.Cloud.State()
+				for _, b := range state.Balancers {
+					for _, set := range b.BackendSets {
+						members += len(set.Backends)
+					}
+				}
+				return len(state.Balancers), members
+			}
 			f.run(t, func() { test(t, f) })
 		})
 	})
@@ -134,6 +163,10 @@ func (f *fixture) start() {
 	var running sync.WaitGroup
 	f.stop = func() { cancel(); running.Wait() }
 	options := service.Options{View: f.options(ctx), Recorder: f.recorder, Workers: 4, DriftPeriod: driftPeriod}
+	options.Servers = f.servers()
+	if f.tune != nil {
+		f.tune(&options)
+	}
 	running.Go(func() { assert.NoError(f.t, service.Run(ctx, options)) })
 	f.pass(time.Second)
 }

@@ -30,6 +30,9 @@ func (r Report) WriteText(out io.Writer) error {
 		if o.Spared != "" {
 			fmt.Fprintf(&b, "  spared: %s\n", o.Spared)
 		}
+		if o.Despite != "" {
+			fmt.Fprintf(&b, "  warning: %s\n", o.Despite)
+		}
 		if o.Error != "" {
 			fmt.Fprintf(&b, "  failed: %s\n", o.Error)
 		}

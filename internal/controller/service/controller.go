@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/nodes/inventory"
 )
 
 // Options configures the controller.
@@ -29,17 +29,21 @@ type Options struct {
 	Workers  int
 	// DriftPeriod is the time between comparisons of every Service with fresh listings of the cloud.
 	DriftPeriod time.Duration
-	// DeleteOrphans deletes resources older than OrphanMinAge whose Service is gone.
+	// DeleteOrphans deletes the resources whose Service has been gone for OrphanMinAge.
 	DeleteOrphans bool
 	OrphanMinAge  time.Duration
+	// ClusterIDGiven is set if a person gave the cluster's id, which may then be another cluster's too.
+	ClusterIDGiven bool
+	// Servers tells whether an orphan forwards to another cluster.
+	Servers *inventory.Inventory
 }
 
 type key = types.NamespacedName
 
 type controller struct {
 	Options
-	view  *view.View
-	queue *queue
+	view   *view.View
+	queues *queues
 	// failures paces retries, and watches the looks at something that the cloud changes by itself.
 	failures, watches workqueue.TypedRateLimiter[key]
 	locks             locks
@@ -48,11 +52,16 @@ type controller struct {
 	tracked map[key]*tracked
 	// heldUp holds the tracked Services that another Service may be in the way of.
 	heldUp map[key]bool
+	// departures wait for the next sync of their key. retiring holds the Services that have gone and are being cleaned up after.
+	departures map[key][]departure
+	retiring   map[types.UID]*corev1.Service
 }
 
 // tracked is what the controller remembers of a Service that it serves. Only the worker that holds
-// the Service's key touches it, except for notBefore and changed, which the controller's mutex guards.
+// the Service's key touches it, except for notBefore, changed, edited and unfinished, which the controller's mutex guards.
 type tracked struct {
+	// key is the Service's name, until the Service has gone.
+	key key
 	uid types.UID
 	// service is the latest version seen. It is needed to clean up after one that vanishes.
 	service *corev1.Service
@@ -60,6 +69,12 @@ type tracked struct {
 	notBefore time.Time
 	// settled is set if the last sync left nothing to do, and changed if the cluster has changed since it began.
 	settled, changed bool
+	// edited is set if the Service itself has changed since the last sync began.
+	// unfinished is set while it needs more than new backends, or its syncs fail.
+	edited, unfinished bool
+	// turn is the sync under way.
+	turn    *turn
+	backOff backOff
 	// repairing is set while the cloud works on a step that only drift called for, so that the next one counts as such too.
 	repairing bool
 	// lock is the one that its last plan needed.
@@ -85,133 +100,156 @@ type tracked struct {
 // Run serves Services until ctx ends, and returns when every worker has stopped.
 func Run(ctx context.Context, o Options) error {
 	c := &controller{
-		Options:  o,
-		queue:    newQueue(o.Workers),
-		failures: workqueue.NewTypedItemExponentialFailureRateLimiter[key](time.Second, 5*time.Minute),
-		watches:  workqueue.NewTypedItemExponentialFailureRateLimiter[key](250*time.Millisecond, 5*time.Second),
-		tracked:  map[key]*tracked{},
-		heldUp:   map[key]bool{},
+		Options:    o,
+		queues:     newQueues(o.Workers),
+		failures:   workqueue.NewTypedItemExponentialFailureRateLimiter[key](time.Second, 5*time.Minute),
+		watches:    workqueue.NewTypedItemExponentialFailureRateLimiter[key](250*time.Millisecond, 5*time.Second),
+		tracked:    map[key]*tracked{},
+		heldUp:     map[key]bool{},
+		departures: map[key][]departure{},
+		retiring:   map[types.UID]*corev1.Service{},
 	}
-	defer c.queue.shutDown()
+	defer c.queues.shutDown()
 	var err error
-	c.view, err = view.Start(ctx, o.View, view.Handlers{
-		Service: func(k key) { c.failures.Forget(k); c.noteChange(k); c.queue.Add(k) },
-		Input: func(k key) {
-			if c.noteChange(k) {
-				c.queue.endpoints.Add(k)
-			}
-		},
-		All: func() { c.enqueueAll(time.Time{}) },
-	})
+	c.view, err = view.Start(ctx, o.View, view.Handlers{Service: c.noteEdit, Gone: c.noteDeparture, Input: c.noteInput, All: c.noteNodes})
 	if err != nil {
 		return err
 	}
 	klog.FromContext(ctx).Info("Serving LoadBalancer Services", "clusterID", c.view.ClusterID, "workers", o.Workers)
 	var workers sync.WaitGroup
-	for range max(1, o.Workers) {
-		workers.Go(func() {
-			for c.next(ctx) {
-				continue
-			}
-		})
-	}
-	workers.Go(func() { c.queue.feed(ctx, c.queue.endpoints) })
-	workers.Go(func() { c.queue.feed(ctx, c.queue.sweeps) })
-	workers.Go(func() { c.sweepOrphans(cloud.InBackground(ctx)) })
-	workers.Go(func() { c.watchQuotas(cloud.InBackground(ctx)) })
+	workers.Go(func() { c.queues.work(c.slowQueue, func(t *turn) { c.take(ctx, t) }) })
+	upkeep := cloud.FromQueue(ctx, c.queues.drift.name)
+	workers.Go(func() { c.sweepOrphans(upkeep) })
+	workers.Go(func() { c.watchQuotas(upkeep) })
 	drift := time.NewTicker(o.DriftPeriod)
 	defer drift.Stop()
 	for {
 		select {
 		case now := <-drift.C:
-			c.enqueueAll(now)
+			c.checkDrift(now)
 		case <-ctx.Done():
-			c.queue.shutDown()
+			c.queues.shutDown()
 			workers.Wait()
 			return nil
 		}
 	}
 }
 
-// noteChange reports whether the Service is served.
-func (c *controller) noteChange(k key) bool {
+// noteEdit queues a Service that was created, edited or deleted, and ends its back-off.
+func (c *controller) noteEdit(k key) {
+	c.failures.Forget(k)
+	c.watches.Forget(k)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	t := c.tracked[k]
-	if t != nil {
+	if t := c.tracked[k]; t != nil {
+		t.changed, t.edited = true, true
+	}
+	c.queues.events.Add(k)
+}
+
+// noteInput queues a Service that is served, after something that it depends on has changed.
+func (c *controller) noteInput(k key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if t := c.tracked[k]; t != nil {
 		t.changed = true
 		c.watches.Forget(k)
+		c.queues.endpoints.Add(k)
 	}
-	return t != nil
 }
 
-func (c *controller) serves(k key) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.tracked[k] != nil
-}
-
-// enqueueAll queues every Service that is served. With a time, their syncs are drift checks.
-func (c *controller) enqueueAll(notBefore time.Time) {
+// noteNodes queues every Service that is served, after the Nodes or the defaults have changed.
+func (c *controller) noteNodes() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for k, t := range c.tracked {
-		if notBefore.IsZero() {
-			t.changed = true
-		} else {
-			t.notBefore = notBefore
-		}
-		c.queue.sweeps.Add(k)
+		t.changed = true
+		c.queues.nodes.Add(k)
 	}
 }
 
-func (c *controller) next(ctx context.Context) bool {
-	turn, stopped := c.queue.take()
-	if stopped {
-		return false
+// checkDrift has every Service that is served compared with listings made after notBefore.
+func (c *controller) checkDrift(notBefore time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for k, t := range c.tracked {
+		t.notBefore = notBefore
+		c.queues.drift.Add(k)
 	}
-	defer c.queue.finish(turn)
+}
+
+// slowQueue returns the queue for a Service that needs more than new backends, and nil for any other.
+func (c *controller) slowQueue(k key) *queue {
+	service := c.view.Service(k)
+	if service != nil && wantsBalancer(service) && len(service.Status.LoadBalancer.Ingress) == 0 {
+		return c.queues.creations
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if t := c.tracked[k]; t != nil && (t.edited || t.unfinished) {
+		return c.queues.changes
+	}
+	return nil
+}
+
+func (c *controller) trackedAs(k key) *tracked {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.tracked[k]
+}
+
+// take syncs a Service, and queues it again if that leaves something to do.
+func (c *controller) take(ctx context.Context, turn *turn) {
 	if ctx.Err() != nil {
-		return false
+		return
 	}
-	k := turn.key
-	if slices.Contains(turn.from, c.queue.sweeps) {
-		ctx = cloud.InBackground(ctx)
-	}
+	k, began := turn.key, time.Now()
 	log := klog.FromContext(ctx).WithValues("service", klog.KRef(k.Namespace, k.Name))
-	began := time.Now()
-	err := c.syncSafely(klog.NewContext(ctx, log), k)
-	if c.serves(k) && ctx.Err() == nil {
-		observeSync(began, err)
+	err := c.syncSafely(cloud.FromQueue(klog.NewContext(ctx, log), turn.from.name), turn)
+	t := c.trackedAs(k)
+	if ctx.Err() != nil {
+		return
 	}
+	if t == nil {
+		c.failures.Forget(k)
+		return
+	}
+	observeSync(began, err)
 	pending, isPending := errors.AsType[*cloud.Pending](err)
+	_, backsOff := errors.AsType[backingOff](err)
 	switch {
-	case ctx.Err() != nil:
 	case err == nil:
 		c.failures.Forget(k)
-	case errors.Is(err, errLocked):
+	case interrupted(err):
+	case backsOff:
+		c.queues.later.AddAfter(k, time.Until(t.backOff.until))
 	case isPending && pending.Paced:
-		c.queue.AddAfter(k, pending.After)
+		c.queues.later.AddAfter(k, pending.After)
 	case isPending:
-		c.queue.AddAfter(k, max(pending.After, c.watches.When(k)))
+		c.queues.later.AddAfter(k, max(pending.After, c.watches.When(k)))
 	default:
 		delay := wait.Jitter(c.failures.When(k), 0.2)
 		log.Error(err, "Sync failed", "retryIn", delay.Round(time.Millisecond))
-		c.queue.AddAfter(k, delay)
+		t.backOff.until = time.Now().Add(delay)
+		c.queues.later.AddAfter(k, delay)
 	}
-	return true
+}
+
+// interrupted reports whether a sync has given way to another, after which it is queued again.
+func interrupted(err error) bool {
+	return errors.Is(err, errLocked) || errors.Is(err, cloud.ErrYielded)
 }
 
 // syncSafely keeps a bug that one Service runs into from taking the others down.
-func (c *controller) syncSafely(ctx context.Context, k key) (err error) {
+func (c *controller) syncSafely(ctx context.Context, turn *turn) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			klog.FromContext(ctx).Error(nil, "Panic while syncing", "panic", cause, "stack", string(debug.Stack()))
 			err = fmt.Errorf("a bug in Hawser stopped this sync (%v); please report it with the controller's log", cause)
-			if service := c.view.Service(k); service != nil {
+			if service := c.view.Service(turn.key); service != nil {
 				c.event(service, corev1.EventTypeWarning, cloud.ReasonSyncFailed, err.Error())
 			}
 		}
 	}()
-	return c.sync(ctx, k)
+	return c.sync(ctx, turn)
 }

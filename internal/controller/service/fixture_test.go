@@ -30,12 +30,12 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 const (
 	driftPeriod = time.Hour
 	// The fake cloud reads these annotations. It needs one write whenever the version changes.
-	version = "version"
-	sharing = "lock"
-	invalid = "invalid"
+	version = "hawser.io/version"
+	sharing = "hawser.io/lock"
+	invalid = "hawser.io/invalid"
 	// With withdrawn, no address answers. waitsFor names a Service that is in the way until it has version 2.
-	withdrawn = "withdrawn"
-	waitsFor  = "waits-for"
+	withdrawn = "hawser.io/withdrawn"
+	waitsFor  = "hawser.io/waits-for"
 )
 
 // fakeCloud is a cloud.Balancers whose writes are the test's.
@@ -136,7 +136,7 @@ func withController(t *testing.T, workers int, write func(context.Context, strin
 		go nodes.RunWithContext(ctx)
 		running.Go(func() {
 			assert.NoError(t, Run(ctx, Options{
-				View:     view.Options{Client: f.client, Nodes: nodes, Defaults: watcher, Balancers: f.fakeCloud, Traits: cloud.Traits{Settings: &setting.Table{}}, ClusterID: "cluster"},
+				View:     view.Options{Client: f.client, Nodes: nodes, Defaults: watcher, Balancers: f.fakeCloud, Traits: cloud.Traits{Settings: &setting.Table{Prefixes: []string{"hawser.io/"}}}, ClusterID: "cluster"},
 				Recorder: recorder, Workers: workers, DriftPeriod: driftPeriod,
 			}))
 		})

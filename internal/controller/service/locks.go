@@ -2,8 +2,13 @@ package service
 
 import (
 	"errors"
+	"maps"
 	"sync"
+	"time"
 )
+
+// longestPlan is how long the release of a lock is remembered.
+const longestPlan = time.Minute
 
 // errLocked ends a sync that must wait for another Service. It is queued again when that one is done.
 var errLocked = errors.New("another Service is writing to the same resource")
@@ -12,6 +17,9 @@ var errLocked = errors.New("another Service is writing to the same resource")
 type locks struct {
 	mu   sync.Mutex
 	held map[string]*lock
+	// freed holds when each lock was last released, for as long as a plan from before that can be under way.
+	freed  map[string]time.Time
+	forgot time.Time
 }
 
 type lock struct {
@@ -33,7 +41,7 @@ func (l *locks) take(name string, k key) bool {
 		return held.holder == k
 	}
 	if l.held == nil {
-		l.held = map[string]*lock{}
+		l.held, l.freed = map[string]*lock{}, map[string]time.Time{}
 	}
 	l.held[name] = &lock{holder: k}
 	return true
@@ -47,7 +55,19 @@ func (l *locks) release(k key) (waiting []key) {
 		if held.holder == k {
 			waiting = append(waiting, held.waiting...)
 			delete(l.held, name)
+			l.freed[name] = time.Now()
 		}
 	}
+	if time.Since(l.forgot) > longestPlan {
+		l.forgot = time.Now()
+		maps.DeleteFunc(l.freed, func(_ string, at time.Time) bool { return time.Since(at) > longestPlan })
+	}
 	return waiting
+}
+
+// freedSince reports whether the lock may have had a holder at that time or later.
+func (l *locks) freedSince(name string, since time.Time) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return name != "" && (!l.freed[name].Before(since) || time.Since(since) > longestPlan)
 }

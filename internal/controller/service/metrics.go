@@ -31,7 +31,8 @@ var (
 
 func observeSync(began time.Time, err error) {
 	result := "success"
-	if cloud.IsPending(err) || errors.Is(err, errLocked) {
+	_, backsOff := errors.AsType[backingOff](err)
+	if cloud.IsPending(err) || interrupted(err) || backsOff {
 		result = "waiting"
 	} else if err != nil {
 		result = "error"

@@ -45,13 +45,19 @@ const (
 // DutyOf returns what the controller must do for a Service that exists.
 func DutyOf(o view.Options, s *corev1.Service) Duty {
 	defaults, _ := o.Defaults.Current()
-	switch wants := s.Spec.Type == corev1.ServiceTypeLoadBalancer && s.DeletionTimestamp == nil; {
+	switch wants := wantsBalancer(s); {
 	case wants && o.Balancers.Handles(s, defaults):
 		return Serve
-	case !wants && owes(o, s):
+	case (!wants || handedOver(s)) && owes(o, s):
 		return Release
 	}
 	return None
+}
+
+// handedOver is for a Service of type LoadBalancer that this controller does not handle. It reports whether its class has changed,
+// which takes a moment as another type. Otherwise the controller's own settings have changed, and that deletes nothing.
+func handedOver(s *corev1.Service) bool {
+	return s.Spec.LoadBalancerClass != nil || slices.Contains(s.Finalizers, Finalizer)
 }
 
 func mayMatter(s *corev1.Service) bool {
@@ -66,7 +72,8 @@ func owes(o view.Options, s *corev1.Service) bool {
 	defaults, _ := o.Defaults.Current()
 	handles := o.Balancers.Handles(s, defaults)
 	if s.Spec.LoadBalancerClass != nil && !handles {
-		return false
+		// The controller of that class may use the same finalizer, and a condition of the same type.
+		return hasOwnCondition(s)
 	}
 	// Unreadable defaults may say that Services without a class are another controller's.
 	return conditionOf(s) != nil || handles && defaults != nil && slices.Contains(s.Finalizers, stockFinalizer)
@@ -83,7 +90,18 @@ func addFinalizer(s *corev1.Service) {
 }
 
 func removeFinalizers(s *corev1.Service) {
-	s.Finalizers = slices.DeleteFunc(s.Finalizers, func(f string) bool { return f == Finalizer || f == stockFinalizer })
+	// A Service that has lost its class is now the stock controller's, or that of one like it.
+	theirs := wantsBalancer(s) && s.Spec.LoadBalancerClass == nil && slices.Contains(s.Finalizers, Finalizer)
+	s.Finalizers = slices.DeleteFunc(s.Finalizers, func(f string) bool { return f == Finalizer || f == stockFinalizer && !theirs })
+}
+
+func wantsBalancer(s *corev1.Service) bool {
+	return s.Spec.Type == corev1.ServiceTypeLoadBalancer && s.DeletionTimestamp == nil
+}
+
+func hasOwnCondition(s *corev1.Service) bool {
+	condition := conditionOf(s)
+	return condition != nil && cloud.Reason(condition.Reason).Known()
 }
 
 func conditionOf(s *corev1.Service) *metav1.Condition {
@@ -127,7 +145,10 @@ func setAddresses(s *corev1.Service, addresses []netip.Addr, proxied bool) {
 }
 
 func clearStatus(s *corev1.Service) {
-	s.Status.LoadBalancer.Ingress = nil
+	// After a change of class, the address is the other controller's.
+	if !wantsBalancer(s) {
+		s.Status.LoadBalancer.Ingress = nil
+	}
 	meta.RemoveStatusCondition(&s.Status.Conditions, ConditionReady)
 	meta.RemoveStatusCondition(&s.Status.Conditions, view.ConditionPlaced)
 }

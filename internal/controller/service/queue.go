@@ -2,95 +2,169 @@ package service
 
 import (
 	"context"
-	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/client-go/util/workqueue"
 )
 
-// queue hands Services to the workers. What is added to it directly, such as a new or edited Service,
-// goes first. Work that can come for all Services at once waits in backlogs, which feed the queue only
-// so fast that some workers stay free.
+const (
+	// A sync that takes longer than its queue's patience goes on by itself, and its worker takes the next Service.
+	// Otherwise a few calls that hang would stop the whole queue.
+	backendsPatience, changesPatience = 500 * time.Millisecond, 5 * time.Second
+	// yieldAfter lets a drift check that is quick finish, even if its Service changes all the time.
+	yieldAfter = 250 * time.Millisecond
+)
+
+// queue is one kind of work, with workers of its own.
 type queue struct {
-	workqueue.TypedDelayingInterface[key]
-	// endpoints holds Services whose pods or neighbours have changed, and sweeps those whose Nodes have or that are due a drift check.
-	endpoints, sweeps *backlog
-
-	mu sync.Mutex
-	// fed holds the backlogs whose slots a waiting key has taken.
-	fed map[key][]*backlog
-}
-
-type backlog struct {
 	workqueue.TypedInterface[key]
-	slots chan struct{}
+	name     string
+	workers  int
+	patience time.Duration
 }
 
-func newQueue(workers int) *queue {
-	newBacklog := func(name string, slots int) *backlog {
-		return &backlog{workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[key]{Name: name}), make(chan struct{}, max(1, slots))}
-	}
-	return &queue{
-		TypedDelayingInterface: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[key]{Name: "service"}),
-		endpoints:              newBacklog("service_endpoints", workers/3),
-		sweeps:                 newBacklog("service_sweeps", workers/2),
-		fed:                    map[key][]*backlog{},
-	}
-}
+// queues keep slow work away from the Services that only follow Nodes and pods.
+// A Service can be in several, and is synced by one at a time.
+type queues struct {
+	// events holds Services that were created, edited or deleted, or whose retry is due.
+	// endpoints holds those whose pods, Secrets or neighbours have changed, and nodes those whose Nodes have.
+	events, endpoints, nodes *queue
+	// Those three pass a Service on to creations if it has no address yet, and to changes if more than its backends must change.
+	creations, changes *queue
+	// drift holds the Services that are due a comparison with fresh listings.
+	drift *queue
+	// later adds to events after a pause.
+	later workqueue.TypedDelayingInterface[key]
+	// oneAtATime is a semaphore. It is nil unless the operator has asked that no syncs overlap.
+	oneAtATime chan struct{}
 
-// feed moves keys from a backlog to the queue, as its slots allow, until the queue is shut down.
-func (q *queue) feed(ctx context.Context, b *backlog) {
-	for {
-		// The slot comes first, so that a key keeps merging with later changes while it waits.
-		select {
-		case b.slots <- struct{}{}:
-		case <-ctx.Done():
-			return
-		}
-		k, stopped := b.Get()
-		if stopped {
-			return
-		}
-		b.Done(k)
-		q.mu.Lock()
-		// A Service that a worker is busy with needs one further sync, and one slot, however often it changes.
-		if slices.Contains(q.fed[k], b) {
-			<-b.slots
-		} else {
-			q.fed[k] = append(q.fed[k], b)
-		}
-		q.Add(k)
-		q.mu.Unlock()
-	}
+	mu      sync.Mutex
+	running map[key]*turn
 }
 
 // turn is one sync of one Service.
 type turn struct {
 	key
-	from []*backlog
+	from  *queue
+	began time.Time
+	// wanted ends when another queue has waited long enough for the Service.
+	wanted context.Context
+	want   context.CancelFunc
+	// waiting holds the queues that get the Service again afterwards.
+	waiting map[*queue]bool
 }
 
-// take waits for work. Each turn must be given to finish.
-func (q *queue) take() (t turn, stopped bool) {
-	if t.key, stopped = q.Get(); stopped {
-		return t, true
+func newQueues(workers int) *queues {
+	newQueue := func(name string, workers int, patience time.Duration) *queue {
+		return &queue{workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[key]{Name: name}), name, max(1, workers), patience}
 	}
+	q := &queues{
+		events:    newQueue("service", workers/2, backendsPatience),
+		endpoints: newQueue("service_endpoints", workers/2, backendsPatience),
+		nodes:     newQueue("service_nodes", workers/2, backendsPatience),
+		creations: newQueue("service_creations", workers, changesPatience),
+		changes:   newQueue("service_changes", workers, changesPatience),
+		drift:     newQueue("service_sweeps", workers/2, changesPatience),
+		running:   map[key]*turn{},
+	}
+	q.later = workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[key]{Name: q.events.name, Queue: q.events})
+	if workers <= 1 {
+		q.oneAtATime = make(chan struct{}, 1)
+	}
+	return q
+}
+
+func (q *queues) all() []*queue {
+	return []*queue{q.events, q.endpoints, q.nodes, q.creations, q.changes, q.drift}
+}
+
+// work runs every queue's workers, and returns after shutDown when the last sync has ended.
+// slowQueue names the queue for a Service that needs more than new backends, and is nil for any other.
+func (q *queues) work(slowQueue func(key) *queue, syncOne func(*turn)) {
+	var running sync.WaitGroup
+	for _, from := range q.all() {
+		for range from.workers {
+			running.Go(func() {
+				for k, stopped := from.Get(); !stopped; k, stopped = from.Get() {
+					if !q.passOn(from, k, slowQueue) {
+						q.run(&running, from, k, syncOne)
+					}
+				}
+			})
+		}
+	}
+	running.Wait()
+}
+
+func (q *queues) passOn(from *queue, k key, slowQueue func(key) *queue) bool {
+	if from.patience != backendsPatience {
+		return false
+	}
+	to := slowQueue(k)
+	if to == nil {
+		return false
+	}
+	to.Add(k)
+	from.Done(k)
+	return true
+}
+
+// run returns when the sync has ended, or has used up the queue's patience.
+func (q *queues) run(running *sync.WaitGroup, from *queue, k key, syncOne func(*turn)) {
+	patience := time.After(from.patience)
+	if q.oneAtATime != nil {
+		q.oneAtATime <- struct{}{}
+		defer func() { <-q.oneAtATime }()
+		patience = nil
+	}
+	t := q.begin(from, k)
+	if t == nil {
+		from.Done(k)
+		return
+	}
+	ended := make(chan struct{})
+	running.Go(func() {
+		defer close(ended)
+		defer q.finish(t)
+		syncOne(t)
+	})
+	select {
+	case <-ended:
+	case <-patience:
+	}
+}
+
+// begin returns nil while another queue syncs the Service.
+func (q *queues) begin(from *queue, k key) *turn {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	t.from = q.fed[t.key]
-	delete(q.fed, t.key)
-	return t, false
+	if t := q.running[k]; t != nil {
+		if len(t.waiting) == 0 && t.from == q.drift {
+			time.AfterFunc(time.Until(t.began.Add(yieldAfter)), t.want)
+		}
+		t.waiting[from] = true
+		return nil
+	}
+	t := &turn{key: k, from: from, began: time.Now(), waiting: map[*queue]bool{}}
+	t.wanted, t.want = context.WithCancel(context.Background())
+	q.running[k] = t
+	return t
 }
 
-func (q *queue) finish(t turn) {
-	q.Done(t.key)
-	for _, b := range t.from {
-		<-b.slots
+func (q *queues) finish(t *turn) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	delete(q.running, t.key)
+	t.from.Done(t.key)
+	for waiting := range t.waiting {
+		waiting.Add(t.key)
 	}
 }
 
-func (q *queue) shutDown() {
-	q.ShutDown()
-	q.endpoints.ShutDown()
-	q.sweeps.ShutDown()
+func (q *queues) shutDown() {
+	q.later.ShutDown()
+	for _, each := range q.all() {
+		each.ShutDown()
+	}
 }

@@ -159,7 +159,7 @@ func (c *controller) reportEnsured(ctx context.Context, t *tracked, p pass, over
 		c.announceSteps(t, p, verdict.Ready && err == nil, err)
 	}
 	return c.patch(ctx, t, func(s *corev1.Service) {
-		if s.Spec.Type != corev1.ServiceTypeLoadBalancer || s.DeletionTimestamp != nil {
+		if !wantsBalancer(s) {
 			// It changed during this sync, and the next one cleans up.
 			return
 		}
@@ -208,6 +208,14 @@ func (c *controller) reportReleased(ctx context.Context, t *tracked, p pass, err
 	}
 	if !exists || p.plan.Paused {
 		return nil
+	}
+	if DutyOf(c.View, current) == Release {
+		// Its class may have changed during this sync.
+		c.track(current)
+	}
+	if wantsBalancer(t.service) {
+		// After a change of class, only the condition says whose the finalizer is, so both go at once.
+		return c.patch(ctx, t, func(s *corev1.Service) { clearStatus(s); removeFinalizers(s) })
 	}
 	// The finalizer goes last: once it has gone, so may the Service.
 	if err := c.patch(ctx, t, clearStatus); err != nil {

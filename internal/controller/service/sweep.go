@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"runtime/debug"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -10,56 +9,64 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/orphans"
+	"hawser.io/hawser/internal/panics"
 )
 
 // sweepEvery is the number of drift checks between two searches for orphans.
 const sweepEvery = 10
 
+// sweepKey holds the sweep's locks. No Service has this key.
+var sweepKey = key{Name: "/orphans"}
+
 // sweepOrphans counts orphans, and deletes them if that is switched on, until ctx ends.
 func (c *controller) sweepOrphans(ctx context.Context) {
+	sweep := &orphans.Sweep{
+		View: c.view, Servers: c.Servers,
+		Rules: orphans.Rules{MinOrphaned: c.OrphanMinAge, UnsureOfCluster: c.ClusterIDGiven},
+		Lock: func(name string) (unlock func(), ok bool) {
+			return func() { c.unlock(sweepKey) }, c.locks.take(name, sweepKey)
+		},
+	}
 	// The first search waits, so that it competes with no start-up sync.
 	_ = wait.PollUntilContextCancel(ctx, sweepEvery*c.DriftPeriod, false, func(ctx context.Context) (done bool, _ error) {
-		found, err := orphans.Find(ctx, c.view, time.Now().Add(-c.DriftPeriod), orphans.Rules{MinAge: c.OrphanMinAge})
-		if err != nil {
+		if err := panics.Catch(ctx, func() error { return c.sweepOnce(ctx, sweep) }); err != nil {
 			klog.FromContext(ctx).Info("Cannot look for orphans", "err", err)
-			return false, nil
-		}
-		counts := map[string]float64{}
-		for i := range found {
-			for _, h := range found[i].Resources {
-				counts[h.Kind]++
-			}
-			if c.DeleteOrphans {
-				c.deleteOrphan(ctx, &found[i])
-			}
-		}
-		orphaned.Reset()
-		for kind, n := range counts {
-			orphaned.WithLabelValues(kind).Set(n)
 		}
 		return false, nil
 	})
 }
 
-func (c *controller) deleteOrphan(ctx context.Context, o *orphans.Orphan) {
-	c.mu.Lock()
-	t := c.tracked[key{Namespace: o.Namespace, Name: o.Name}]
-	c.mu.Unlock()
-	if t != nil && string(t.uid) == o.UID {
-		// A worker is still cleaning up after it, and knows its annotations.
-		return
+func (c *controller) sweepOnce(ctx context.Context, sweep *orphans.Sweep) error {
+	found, err := sweep.Find(ctx, time.Now().Add(-c.DriftPeriod))
+	if err != nil {
+		return err
 	}
-	// No Service has this key.
-	holder := key{Name: o.UID}
-	defer c.unlock(holder)
-	defer func() {
-		if cause := recover(); cause != nil {
-			klog.FromContext(ctx).Error(nil, "Panic while deleting an orphan", "orphan", o.String(), "panic", cause, "stack", string(debug.Stack()))
+	orphaned.Reset()
+	for _, o := range found {
+		for _, h := range o.Resources {
+			orphaned.WithLabelValues(h.Kind).Inc()
 		}
-	}()
+	}
+	for i := range found {
+		// A worker that is still cleaning up after a Service knows its annotations.
+		if c.DeleteOrphans && !c.isRetiring(found[i].UID) {
+			c.deleteOrphan(ctx, sweep, &found[i])
+		}
+	}
+	return nil
+}
+
+func (c *controller) deleteOrphan(ctx context.Context, sweep *orphans.Sweep, o *orphans.Orphan) {
+	defer c.unlock(sweepKey)
 	log := klog.FromContext(ctx).WithValues("orphan", o.String())
-	orphans.Delete(cloud.Because(klog.NewContext(ctx, log), "its Service is gone"), c.view, o, func(name string) bool { return c.locks.take(name, holder) })
-	if len(o.Done) > 0 || o.Error != "" {
+	ctx = cloud.Because(klog.NewContext(ctx, log), "its Service is gone")
+	if err := panics.Catch(ctx, func() error { sweep.Delete(ctx, o); return nil }); err != nil {
+		o.Error = err.Error()
+	}
+	switch {
+	case len(o.Done) > 0 || o.Error != "":
 		log.Info("Deleting what a Service left", "done", o.Done, "error", o.Error)
+	case o.Spared != "":
+		log.Info("Sparing what a Service left", "reason", o.Spared)
 	}
 }

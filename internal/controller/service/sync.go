@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -14,26 +15,23 @@ import (
 	"hawser.io/hawser/internal/controller/view"
 )
 
-func (c *controller) sync(ctx context.Context, k key) error {
+func (c *controller) sync(ctx context.Context, turn *turn) error {
+	k := turn.key
 	defer c.unlock(k)
-	service := c.view.Service(k)
-	c.mu.Lock()
-	t := c.tracked[k]
-	c.mu.Unlock()
-	if t != nil && (service == nil || service.UID != t.service.UID) {
-		// It went without its finalizer, or was created again under the same name.
-		if owes(c.View, t.service) {
-			if err := c.release(ctx, t); err != nil {
-				return err
-			}
-		}
-		c.forget(k)
-		t = nil
-	}
-	if service == nil || t == nil && !mayMatter(service) {
+	c.retireDeparted(ctx, k)
+	service, t := c.view.Service(k), c.trackedAs(k)
+	switch {
+	case t != nil && k != view.NameOf(t.service):
+		t.turn = turn
+		return c.cleanUpAfter(ctx, t)
+	case service == nil, t == nil && !mayMatter(service):
+		return nil
+	case t != nil && service.UID != t.uid:
+		// The informer is about to tell how the earlier Service has gone.
 		return nil
 	}
 	t = c.track(service)
+	t.turn = turn
 	switch s := t.service; DutyOf(c.View, s) {
 	case Serve:
 		return c.ensure(ctx, t)
@@ -50,7 +48,7 @@ func (c *controller) leave(ctx context.Context, t *tracked) error {
 	defer t.share.set(share{})
 	// Any other stays tracked, since a change of defaults can make it ours.
 	if !mayMatter(t.service) {
-		c.forget(view.NameOf(t.service))
+		c.forget(t.key)
 		return nil
 	}
 	if t.service.Spec.LoadBalancerClass != nil {
@@ -62,7 +60,7 @@ func (c *controller) leave(ctx context.Context, t *tracked) error {
 
 func (c *controller) unlock(k key) {
 	for _, waiting := range c.locks.release(k) {
-		c.queue.Add(waiting)
+		c.queues.events.Add(waiting)
 	}
 }
 
@@ -71,8 +69,9 @@ func (c *controller) track(service *corev1.Service) *tracked {
 	defer c.mu.Unlock()
 	t := c.tracked[view.NameOf(service)]
 	if t == nil {
-		t = &tracked{uid: service.UID, service: service}
-		c.tracked[view.NameOf(service)] = t
+		t = &tracked{key: view.NameOf(service), uid: service.UID, service: service}
+		c.tracked[t.key] = t
+		c.spareRestored(service)
 	}
 	// The informer may not have seen our last write yet.
 	if order, err := resourceversion.CompareResourceVersion(service.ResourceVersion, t.service.ResourceVersion); err != nil || order > 0 {
@@ -123,19 +122,40 @@ func (p pass) reason(release bool) string {
 }
 
 // begin starts a pass. It returns the bound on the age of the provider's memory, and whether only drift can cause steps.
-func (c *controller) begin(ctx context.Context, t *tracked, secrets map[string]cloud.Secret) (notBefore time.Time, drift bool) {
+func (c *controller) begin(t *tracked, secrets map[string]cloud.Secret) (notBefore time.Time, drift bool) {
 	nodesChanging, secretsChanged := c.view.NodesChanging(), t.secretsChanged(secrets)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if cloud.IsBackground(ctx) {
+	if t.turn.from == c.queues.drift {
 		notBefore, t.notBefore = t.notBefore, time.Time{}
-	} else if !t.notBefore.IsZero() {
-		// A drift check waits for listings of the whole project, and so is left to a turn of its own.
-		c.queue.sweeps.Add(view.NameOf(t.service))
+	}
+	if t.edited || !notBefore.IsZero() {
+		t.backOff = backOff{}
 	}
 	drift = !t.changed && !nodesChanging && !secretsChanged && (t.settled && !notBefore.IsZero() || t.repairing)
-	t.settled, t.changed, t.repairing = false, false, false
+	t.settled, t.changed, t.edited, t.repairing = false, false, false, false
 	return notBefore, drift
+}
+
+// end records what a pass has left, which decides the Service's next queue.
+func (c *controller) end(t *tracked, p pass, err error) {
+	_, backsOff := errors.AsType[backingOff](err)
+	failed := err != nil && !cloud.IsPending(err) && !interrupted(err)
+	if !backsOff && !interrupted(err) {
+		t.backOff = backOff{}
+		if failed && p.plan != nil {
+			t.backOff = backOff{err: err, asked: p.asked, steps: describe(p.plan.Steps)}
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// A drift check that could make no plan says nothing against the Service.
+	if p.plan != nil {
+		t.unfinished = failed || !backendsOnly(p.plan.Steps)
+	}
+	if !t.notBefore.IsZero() && !interrupted(err) {
+		c.queues.drift.Add(t.key)
+	}
 }
 
 // secretsChanged notices what no watch has told, since a role may allow none.
@@ -161,8 +181,12 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 			return pass{asked: asked}, err
 		}
 	}
-	p, err := c.reconcile(ctx, t, snapshot, before)
-	p.asked = asked
+	c.addRetiring(snapshot)
+	p, err := c.reconcile(ctx, t, snapshot, asked, before)
+	c.end(t, p, err)
+	if interrupted(err) {
+		return p, err
+	}
 	if secretErr != nil {
 		// The steps that need no Secret have run. The plan takes it for missing, and so is no ground for a verdict.
 		p.plan = nil
@@ -173,23 +197,50 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 	return p, err
 }
 
+// firstPlan lets a drift check give way to other work for its Service, since it may wait long for a listing.
+func (c *controller) firstPlan(ctx context.Context, t *tracked, snapshot *cloud.Snapshot) (*cloud.Plan, error) {
+	planning, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(t.turn.wanted, func() { cancel(cloud.ErrYielded) })()
+	plan, err := c.View.Balancers.Plan(planning, snapshot)
+	if !errors.Is(context.Cause(planning), cloud.ErrYielded) {
+		return plan, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t.notBefore = cmp.Or(t.notBefore, snapshot.NotBefore)
+	return nil, cloud.ErrYielded
+}
+
 // reconcile plans, applies, and plans again for the outcome.
-func (c *controller) reconcile(ctx context.Context, t *tracked, snapshot *cloud.Snapshot, before func(pass) error) (p pass, err error) {
-	k, release := view.NameOf(t.service), snapshot.Release
-	if !c.locks.take(t.lock, k) {
-		return p, errLocked
+func (c *controller) reconcile(ctx context.Context, t *tracked, snapshot *cloud.Snapshot, asked revision, before func(pass) error) (p pass, err error) {
+	p.asked = asked
+	release := snapshot.Release
+	// A Service with work left will need its lock again, and saves a plan by waiting for it here.
+	held := ""
+	if t.unfinished {
+		if held = t.lock; !c.locks.take(held, t.key) {
+			return p, errLocked
+		}
 	}
-	snapshot.NotBefore, p.drift = c.begin(ctx, t, snapshot.Secrets)
-	if p.plan, err = c.View.Balancers.Plan(ctx, snapshot); err != nil || len(p.plan.Steps) == 0 {
-		return p, err
+	snapshot.NotBefore, p.drift = c.begin(t, snapshot.Secrets)
+	for {
+		planned := time.Now()
+		if p.plan, err = c.firstPlan(ctx, t, snapshot); err != nil || len(p.plan.Steps) == 0 {
+			return p, err
+		}
+		if t.lock = p.plan.Lock; !c.locks.take(t.lock, t.key) {
+			return p, errLocked
+		}
+		// What another holder of the lock did while the plan was made may not be in it.
+		if t.lock == held || !c.locks.freedSince(t.lock, planned) {
+			break
+		}
+		held = t.lock
 	}
-	held := t.lock
-	if t.lock = p.plan.Lock; !c.locks.take(t.lock, k) {
-		return p, errLocked
-	}
-	if release && held != t.lock {
-		// What a deletion hands on depends on who else is left, and that may have changed before the lock was held.
-		return c.run(ctx, t, release, before)
+	if t.backOff.holds(asked, p.plan) {
+		p.backendsOnly = backendsOnly(p.plan.Steps)
+		return p, backingOff{t.backOff.err}
 	}
 	p.drift = p.drift && !explainsSteps(t.problems, p.plan)
 	p.backendsOnly = backendsOnly(p.plan.Steps)
@@ -210,7 +261,7 @@ func (c *controller) reconcile(ctx context.Context, t *tracked, snapshot *cloud.
 }
 
 func (c *controller) ensure(ctx context.Context, t *tracked) error {
-	k, began := view.NameOf(t.service), time.Now()
+	k, began := t.key, time.Now()
 	if t.unserved.IsZero() && len(t.service.Status.LoadBalancer.Ingress) == 0 {
 		t.unserved = began
 	}
@@ -226,7 +277,7 @@ func (c *controller) ensure(ctx context.Context, t *tracked) error {
 			}
 		})
 	})
-	if errors.Is(err, errLocked) || ctx.Err() != nil {
+	if interrupted(err) || ctx.Err() != nil {
 		return err
 	}
 	observeMemberSync(p, began, err)
@@ -240,7 +291,7 @@ func (c *controller) ensure(ctx context.Context, t *tracked) error {
 		admitted = p.plan.Admitted
 		c.tellNeighbours(k, t, p)
 		if p.plan.Watching {
-			c.queue.AddAfter(k, c.watches.When(k))
+			c.queues.later.AddAfter(k, c.watches.When(k))
 		} else if err == nil {
 			t.settled = true
 			c.watches.Forget(k)
@@ -281,12 +332,12 @@ func (c *controller) release(ctx context.Context, t *tracked) error {
 		if defaults, why := c.View.Defaults.Current(); defaults == nil {
 			return errors.New("the defaults may say to keep the address, and they cannot be read: " + why)
 		}
-		if c.failures.NumRequeues(view.NameOf(t.service)) == 0 {
+		if c.failures.NumRequeues(t.key) == 0 {
 			c.event(t.service, corev1.EventTypeNormal, cloud.ReasonDeleting, "Deleting load balancer")
 		}
 		return nil
 	})
-	if errors.Is(err, errLocked) || ctx.Err() != nil {
+	if interrupted(err) || ctx.Err() != nil {
 		return err
 	}
 	if err == nil && !p.plan.Done() {
@@ -297,6 +348,6 @@ func (c *controller) release(ctx context.Context, t *tracked) error {
 		return err
 	}
 	t.share.set(share{})
-	c.wakeHeldUp(view.NameOf(t.service))
+	c.wakeHeldUp(t.key)
 	return nil
 }

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -53,6 +53,9 @@ type Options struct {
 type Handlers struct {
 	// Service is called when a Service itself is created, edited or deleted.
 	Service func(types.NamespacedName)
+	// Gone, if set, is called before Service when one has gone.
+	// deleted is false if it was merely missing from a new listing, or another had its name there.
+	Gone func(service *corev1.Service, deleted bool)
 	// Input is called when something that one Service depends on changes.
 	Input func(types.NamespacedName)
 	// All is called when something changes that every Service depends on.
@@ -67,12 +70,14 @@ type View struct {
 	slices   *informer.Informer
 	nodes    nodeList
 	secrets  *secrets
+	started  time.Time
 }
 
 // Start returns once everything has been listed, and keeps watching until ctx ends.
 func Start(ctx context.Context, o Options, h Handlers) (*View, error) {
 	v := &View{
 		Options:  o,
+		started:  time.Now(),
 		services: informer.New(o.Client, o.Client.CoreV1().Services(""), informer.Options{Resource: "services", Example: &corev1.Service{}}),
 		slices: informer.New(o.Client, o.Client.DiscoveryV1().EndpointSlices(""), informer.Options{
 			Resource: "endpointslices.discovery.k8s.io", Example: &discoveryv1.EndpointSlice{}, Indexers: cache.Indexers{byService: indexSlice},
@@ -90,7 +95,7 @@ func Start(ctx context.Context, o Options, h Handlers) (*View, error) {
 	}
 	if err := errors.Join(
 		v.services.SetTransform(stripService), v.slices.SetTransform(stripSlice),
-		handle(v.services, serviceDiffers, func(s *corev1.Service) { h.Service(NameOf(s)) }),
+		v.handleServices(h),
 		handle(v.slices, sliceDiffers, func(s *discoveryv1.EndpointSlice) { h.Input(serviceOf(s)) }),
 		handle(o.Nodes, nodeDiffers, v.nodes.changed),
 	); err != nil {
@@ -150,14 +155,6 @@ func stripService(obj any) (any, error) {
 	return obj, nil
 }
 
-// serviceDiffers passes over the controller's own writes, which would otherwise cut every back-off short.
-func serviceDiffers(old, current *corev1.Service) bool {
-	return old.UID != current.UID || !old.DeletionTimestamp.Equal(current.DeletionTimestamp) ||
-		len(current.Finalizers) < len(old.Finalizers) ||
-		len(current.Status.LoadBalancer.Ingress) < len(old.Status.LoadBalancer.Ingress) ||
-		!equality.Semantic.DeepEqual(old.Annotations, current.Annotations) || !equality.Semantic.DeepEqual(old.Spec, current.Spec)
-}
-
 // NameOf returns a Service's key.
 func NameOf(service *corev1.Service) types.NamespacedName {
 	return types.NamespacedName{Namespace: service.Namespace, Name: service.Name}
@@ -203,6 +200,9 @@ func (v *View) Select(namespace, name string) ([]*corev1.Service, error) {
 	return services, nil
 }
 
+// NodeSet returns the Nodes.
+func (v *View) NodeSet() cloud.NodeSet { return v.nodes.get() }
+
 func (v *View) nameOf(uid string) string {
 	for _, s := range v.Services() {
 		if string(s.UID) == uid {
@@ -219,21 +219,36 @@ func (v *View) others(uid types.UID) []*corev1.Service {
 	})
 }
 
+// Outline is the part of a snapshot that holds for a Service which is gone, too.
+func (v *View) Outline(service *corev1.Service) *cloud.Snapshot {
+	return &cloud.Snapshot{
+		Owner:       cloud.Owner{Cluster: v.ClusterID, UID: string(service.UID), Namespace: service.Namespace, Name: service.Name},
+		ClusterName: v.ClusterName, Service: service, Nodes: v.nodes.get(), NameOf: v.nameOf,
+		Others: func() []*corev1.Service { return v.others(service.UID) },
+	}
+}
+
+// Forget ends the watches of Secrets for a Service that has gone.
+func (v *View) Forget(name types.NamespacedName) { v.secrets.follow(name, nil) }
+
 // Snapshot gathers what the provider may know about a Service.
 // An error is about a Secret that cannot be read just now, and the snapshot is complete but for that.
 func (v *View) Snapshot(ctx context.Context, service *corev1.Service, release bool) (*cloud.Snapshot, error) {
-	s := &cloud.Snapshot{
-		Owner:       cloud.Owner{Cluster: v.ClusterID, UID: string(service.UID), Namespace: service.Namespace, Name: service.Name},
-		ClusterName: v.ClusterName, Service: service, Release: release, Nodes: v.nodes.get(), EndpointsUnknown: v.endpointsUnknown(), NameOf: v.nameOf,
+	s := v.Outline(service)
+	s.Release, s.EndpointsUnknown = release, v.endpointsUnknown()
+	if v.Recorder == nil {
+		// A command reports on the cloud as it is, and so waits for every listing.
+		s.NotBefore = v.started
 	}
-	s.Others = func() []*corev1.Service { return v.others(service.UID) }
 	if placed := meta.FindStatusCondition(service.Status.Conditions, ConditionPlaced); placed != nil {
 		s.Placement = placed.Message
 	}
 	s.Defaults, _ = v.Defaults.Current()
-	// A successor of the same name has endpoints too.
-	current := v.Service(NameOf(service))
-	if !s.EndpointsUnknown && (current == nil || current.UID == service.UID) {
+	// The endpoints and the watches of Secrets under this name may be a successor's.
+	if current := v.Service(NameOf(service)); release && current != nil && current.UID != service.UID {
+		return s, nil
+	}
+	if !s.EndpointsUnknown {
 		s.Endpoints = v.endpoints(NameOf(service))
 	}
 	var names []string

@@ -104,6 +104,9 @@ func orphansAreListedAndSwept(t *testing.T, a *harness.App) {
 		}
 		return nil
 	})
+	out, code := a.Hawser(t, "orphans", "--delete", "--min-age=0")
+	require.NotZero(t, code, "nobody answers the question")
+	require.Contains(t, out, "add --yes")
 	require.Empty(t, a.Simulator.Writes(), "deleting is opt-in")
 	a.Expose(d.public)
 	a.Ready(80)

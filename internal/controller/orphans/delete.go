@@ -1,0 +1,123 @@
+package orphans
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// patience bounds the deletion of one orphan, with its waits for the cloud.
+const patience = 10 * time.Minute
+
+// errLocked is a wait for a Service that writes to the same load balancer.
+var errLocked = &cloud.Pending{What: "a Service that writes to the same load balancer", After: time.Second}
+
+// Delete deletes an orphan that is not spared, and records the outcome in it.
+func (s *Sweep) Delete(ctx context.Context, o *Orphan) {
+	if o.Spared != "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	// Any bound makes a provider wait for its listings, where the zero time lets it give up on a slow one.
+	notBefore := time.Now().Add(-time.Minute)
+	for {
+		err := s.advance(ctx, o, notBefore)
+		pending, waits := errors.AsType[*cloud.Pending](err)
+		if waits {
+			select {
+			case <-time.After(max(pending.After, 100*time.Millisecond)):
+				continue
+			case <-ctx.Done():
+			}
+		}
+		if err != nil {
+			o.Error = err.Error()
+		}
+		return
+	}
+}
+
+// advance applies one plan. It returns a [cloud.Pending] while another must follow.
+func (s *Sweep) advance(ctx context.Context, o *Orphan, notBefore time.Time) error {
+	plan, unlock, err := s.planUnderLock(ctx, o, notBefore)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if plan.Waiting != nil {
+		return plan.Waiting
+	}
+	// A restore may have come since the search.
+	if wanted := s.whyWantedNow(o); wanted != "" {
+		o.Spared = wanted
+		return nil
+	}
+	done, err := plan.Apply(ctx)
+	for _, step := range done {
+		if slices.Contains(o.Done, step.String()) {
+			return errors.New("the cloud accepted a change but does not show it: " + step.String())
+		}
+		o.Done = append(o.Done, step.String())
+	}
+	for _, problem := range plan.Problems {
+		if problem.Reason == cloud.ReasonResourceKept {
+			o.Spared = problem.Message
+		}
+	}
+	if err == nil && len(done) > 0 {
+		// The cloud may only have accepted them.
+		return &cloud.Pending{What: "the deletion to finish"}
+	}
+	return err
+}
+
+func (s *Sweep) whyWantedNow(o *Orphan) string {
+	services := s.View.Services()
+	if slices.ContainsFunc(services, func(service *corev1.Service) bool { return string(service.UID) == o.UID }) {
+		return "its Service is back"
+	}
+	if o.Despite != "" {
+		return ""
+	}
+	return indexUsers(services).whyWanted(o)
+}
+
+// planUnderLock returns a plan that was made while the lock that it needs was held.
+func (s *Sweep) planUnderLock(ctx context.Context, o *Orphan, notBefore time.Time) (_ *cloud.Plan, unlock func(), _ error) {
+	held, unlock := "", func() {}
+	for {
+		plan, err := s.plan(ctx, o, notBefore)
+		if err == nil && (s.Lock == nil || plan.Lock == "" || plan.Lock == held) {
+			return plan, unlock, nil
+		}
+		unlock()
+		if err != nil {
+			return nil, nil, err
+		}
+		var ok bool
+		if unlock, ok = s.Lock(plan.Lock); !ok {
+			return nil, nil, errLocked
+		}
+		held = plan.Lock
+	}
+}
+
+// plan is the deletion of an orphan, by the planner that deletes for a Service.
+func (s *Sweep) plan(ctx context.Context, o *Orphan, notBefore time.Time) (*cloud.Plan, error) {
+	defaults, why := s.View.Defaults.Current()
+	if defaults == nil {
+		return nil, fmt.Errorf("the defaults may say to keep it, and they cannot be read: %s", why)
+	}
+	snapshot := s.View.Outline(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name, UID: types.UID(o.UID)}})
+	snapshot.Defaults, snapshot.Release, snapshot.Orphan, snapshot.NotBefore = defaults, true, true, notBefore
+	return s.View.Balancers.Plan(ctx, snapshot)
+}

@@ -1,0 +1,103 @@
+package orphans
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/tools/record"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/defaults"
+	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/setting"
+)
+
+// oneBalancer is a cloud with the load balancer of a Service that has gone. It is deleted unless it has a guest.
+type oneBalancer struct {
+	cloud.Balancers
+	guest, deleted bool
+}
+
+func (*oneBalancer) Holdings(context.Context, string, time.Time) ([]cloud.Holding, error) {
+	return []cloud.Holding{{Owner: cloud.Owner{UID: "old", Namespace: "shop", Name: "web"}, Kind: "load balancer", ID: "lb-1"}}, nil
+}
+
+func (c *oneBalancer) Plan(context.Context, *cloud.Snapshot) (*cloud.Plan, error) {
+	plan := &cloud.Plan{Lock: "lb-1"}
+	if !c.guest && !c.deleted {
+		plan.Steps = []cloud.Step{{Verb: cloud.Delete, Resource: "lb-1", Apply: func(context.Context) error { c.deleted = true; return nil }}}
+	}
+	return plan, nil
+}
+
+func withSweep(t *testing.T, test func(*testing.T, *Sweep, *oneBalancer)) {
+	synctest.Test(t, func(t *testing.T) {
+		client, c, table := fake.NewClientset(), &oneBalancer{}, &setting.Table{}
+		watcher, err := defaults.Watch(t.Context(), client, defaults.Source{Table: table}, &record.FakeRecorder{})
+		require.NoError(t, err)
+		nodes := coreinformers.NewNodeInformer(client, 0, nil)
+		go nodes.RunWithContext(t.Context())
+		ignore := func(types.NamespacedName) {}
+		options := view.Options{Client: client, Nodes: nodes, Defaults: watcher, Balancers: c, Traits: cloud.Traits{Settings: table}, ClusterID: "cluster"}
+		v, err := view.Start(t.Context(), options, view.Handlers{Service: ignore, Input: ignore, All: func() {}})
+		require.NoError(t, err)
+		test(t, &Sweep{View: v}, c)
+	})
+}
+
+func find(t *testing.T, s *Sweep) *Orphan {
+	found, err := s.Find(t.Context(), time.Now())
+	require.NoError(t, err)
+	require.Len(t, found, 1)
+	return &found[0]
+}
+
+func restore(t *testing.T, s *Sweep) {
+	_, err := s.View.Client.CoreV1().Services("shop").Create(t.Context(), &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "web", UID: "new"}}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	synctest.Wait()
+}
+
+func TestSweepPlansUnlocked(t *testing.T) {
+	for _, joins := range []bool{false, true} {
+		withSweep(t, func(t *testing.T, s *Sweep, c *oneBalancer) {
+			s.Lock = func(string) (func(), bool) {
+				// The last holder of the lock has just put a listener on it.
+				c.guest = joins
+				return func() {}, true
+			}
+			s.Delete(t.Context(), find(t, s))
+			require.Equal(t, !joins, c.deleted)
+		})
+	}
+}
+
+func TestARestoreAfterTheSearchStopsTheDeletion(t *testing.T) {
+	withSweep(t, func(t *testing.T, s *Sweep, c *oneBalancer) {
+		o := find(t, s)
+		restore(t, s)
+		s.Delete(t.Context(), o)
+		require.False(t, c.deleted)
+		require.Contains(t, o.Spared, "there is a Service shop/web again")
+	})
+}
+
+func TestAPersonCanDeleteANamesakesOrphanByID(t *testing.T) {
+	withSweep(t, func(t *testing.T, s *Sweep, c *oneBalancer) {
+		restore(t, s)
+		require.Contains(t, find(t, s).Spared, "--id old")
+		s.IDs = []string{"lb-1"}
+		o := find(t, s)
+		require.Contains(t, o.Despite, "there is a Service shop/web again")
+		s.Delete(t.Context(), o)
+		require.True(t, c.deleted)
+	})
+}

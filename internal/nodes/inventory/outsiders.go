@@ -1,0 +1,32 @@
+package inventory
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// Outsiders returns, by address, the servers that exist and belong to none of the Nodes.
+// An address that a Node's server has too is left out.
+func (inv *Inventory) Outsiders(ctx context.Context, nodes []*cloud.Node, notBefore time.Time) (map[netip.Addr]*cloud.Server, error) {
+	x, _, err := inv.listing.Get(ctx, notBefore)
+	if err != nil {
+		return nil, err
+	}
+	ours := map[*cloud.Server]bool{}
+	for _, node := range nodes {
+		if server, err := inv.match(x, *node); err == nil {
+			ours[server] = true
+		}
+	}
+	outsiders := map[netip.Addr]*cloud.Server{}
+	for address, servers := range x.byIP {
+		if !slices.ContainsFunc(servers, func(s *cloud.Server) bool { return ours[s] }) {
+			outsiders[address] = servers[0]
+		}
+	}
+	return outsiders, nil
+}
