@@ -27,6 +27,7 @@ func (w *writers) start(ctx context.Context, completed *appconfig.CompletedConfi
 	options := handover.Options{
 		Leases: client.CoordinationV1(), Recorder: completed.EventRecorder, Host: host, Elected: election.LeaderElect, ConfigNamespace: p.configNamespace,
 		Duration: election.LeaseDuration.Duration, RenewDeadline: election.RenewDeadline.Duration, RetryPeriod: election.RetryPeriod.Duration,
+		Fence: p.fence,
 	}
 	run := write
 	if p.driver.traits.SecondLease {

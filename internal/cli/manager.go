@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,7 @@ import (
 	"k8s.io/controller-manager/pkg/healthz"
 	"k8s.io/klog/v2"
 
+	"hawser.io/hawser/internal/controller/election"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/nodes"
 )
@@ -35,8 +37,13 @@ const stopGrace = 2 * time.Second
 
 // manager is the root command: the framework's controller manager with Hawser's provider.
 type manager struct {
-	// stop ends on SIGTERM.
-	stop    context.Context
+	// stop ends on SIGTERM, and with depose when the lease has gone to another replica.
+	stop   context.Context
+	depose context.CancelCauseFunc
+	// election is nil with --leader-elect=false.
+	election *election.Observer
+	// client releases the lease. It is nil until the election can begin.
+	client  atomic.Pointer[kubernetes.Clientset]
 	options *options.CloudControllerManagerOptions
 	parts   parts
 }
@@ -54,7 +61,8 @@ func newManagerCommand(stop context.Context) (*cobra.Command, error) {
 	// The previous controllers' manifests leave it on, and it lets a caller raise the verbosity and stall the process.
 	opts.Generic.Debugging.EnableProfiling = false
 
-	m := &manager{stop: stop, options: opts, parts: parts{writers: &writers{}}}
+	stop, depose := context.WithCancelCause(stop)
+	m := &manager{stop: stop, depose: depose, options: opts, parts: parts{writers: &writers{}}}
 	var flags cliflag.NamedFlagSets
 	m.parts.addFlags(flags.FlagSet("hawser"))
 	cmd := app.NewCloudControllerManagerCommand(opts, m.newProvider, m.controllers(), names.CCMControllerAliases(), flags, stop.Done())
@@ -77,6 +85,7 @@ func newManagerCommand(stop context.Context) (*cobra.Command, error) {
 }
 
 func (m *manager) run(framework func() error) error {
+	m.observeElection()
 	// The framework's hook for building a provider cannot return an error.
 	if err := m.parts.connect(m.stop, m.options.KubeCloudShared.CloudProvider); err != nil {
 		return err
@@ -101,9 +110,7 @@ func (m *manager) run(framework func() error) error {
 		case <-time.After(stopGrace):
 		}
 	}
-	m.parts.writers.wait(stopGrace)
-	klog.InfoS("Stopped")
-	return nil
+	return m.stepDown()
 }
 
 func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovider.Interface {
@@ -111,6 +118,7 @@ func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovide
 		klog.Warningf("cloud-config: %s", warning)
 	}
 	go m.parts.follow(m.stop)
+	m.fenceClients(completed)
 	// The framework's controllers share whichever informer of Nodes is registered first.
 	m.parts.nodeInformer = completed.SharedInformers.InformerFor(&corev1.Node{}, func(client kubernetes.Interface, _ time.Duration) cache.SharedIndexInformer {
 		return view.NewNodeInformer(client)
@@ -135,8 +143,7 @@ func (m *manager) controllers() map[string]app.ControllerInitFuncConstructor {
 	return controllers
 }
 
-// stoppable ends a controller's context on SIGTERM, which the framework does only without leader
-// election. On losing the lease, the framework ends the process itself.
+// stoppable ends a controller's context with m.stop, which the framework does only without leader election.
 func (m *manager) stoppable(construct app.InitFuncConstructor) app.InitFuncConstructor {
 	return func(init app.ControllerInitContext, completed *appconfig.CompletedConfig, cloud cloudprovider.Interface) app.InitFunc {
 		start := construct(init, completed, cloud)

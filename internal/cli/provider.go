@@ -19,6 +19,8 @@ type parts struct {
 	driver  *driver
 	nodes   *nodes.Nodes
 	writers *writers
+	// fence is nil without leader election, and in the one-shot commands.
+	fence *transport.Fence
 	// nodeInformer is the one that the framework starts in the leader.
 	nodeInformer cache.SharedIndexInformer
 	serviceFlags
@@ -38,7 +40,7 @@ func (p *parts) connect(ctx context.Context, flags *options.CloudProviderOptions
 	if err := cmp.Or(p.check(), p.driver.checkConfigNamespace(p.configNamespace)); err != nil {
 		return err
 	}
-	p.connection, err = p.driver.connect(ctx, flags.CloudConfigFile, transport.Options{Rate: p.cloudQPS})
+	p.connection, err = p.driver.connect(ctx, flags.CloudConfigFile, transport.Options{Rate: p.cloudQPS, Fence: p.fence})
 	return err
 }
 

@@ -27,7 +27,7 @@ func NewHTTP(caFile string) (*http.Transport, error) {
 	protocols.SetHTTP1(true)
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		DialContext:         dialChecked(&net.Dialer{Timeout: 10 * time.Second}),
 		TLSClientConfig:     config,
 		TLSHandshakeTimeout: 10 * time.Second,
 		Protocols:           &protocols,

@@ -46,6 +46,8 @@ type Options struct {
 	Backoff time.Duration
 	// RequestIDHeader names the header in which the cloud identifies a call.
 	RequestIDHeader string
+	// Fence, unless nil, is asked before each attempt of a write.
+	Fence *Fence
 }
 
 // Call is one operation on a cloud. Any method but GET and HEAD makes it a write, unless Read is set.
@@ -102,6 +104,7 @@ func New(base http.RoundTripper, options Options) *Client {
 
 // Do sends the call and returns its 2xx reply, or a [*cloud.Error]. A throttled call is retried,
 // and so is a read that met a broken connection or a server fault. Nothing else is.
+// A write that the fence holds back counts as throttled: it has not happened, and may pass later.
 func (c *Client) Do(ctx context.Context, call Call) (Reply, error) {
 	limiter := c.limiterOf(call.Service)
 	backoff := c.options.Backoff
@@ -144,11 +147,18 @@ func (c *Client) attempt(ctx context.Context, call Call, limiter *limiter) (repl
 		errors.As(err, &failure)
 		return reply, 1, failure
 	}
-	write := !call.Read && request.Method != http.MethodGet && request.Method != http.MethodHead
+	write := !call.Read && isWrite(request)
+	send := c.exchange
+	if write && c.options.Fence != nil {
+		send = c.write
+	}
 
 	sent := time.Now()
-	reply, err = c.exchange(request)
+	reply, err = send(request)
+	unsent := errors.Is(err, ErrNotLeading)
 	switch {
+	case unsent:
+		failure = &cloud.Error{Kind: cloud.Throttled, Err: err}
 	case err != nil:
 		failure = &cloud.Error{Err: err, Remedy: remedyFor(err)}
 	case reply.Status/100 != 2:
@@ -162,6 +172,10 @@ func (c *Client) attempt(ctx context.Context, call Call, limiter *limiter) (repl
 	}
 	if call.Outcome != nil {
 		call.Outcome(reply, outcome)
+	}
+	if unsent {
+		klog.FromContext(ctx).Info("Holding back a write", "call", call.op(), "err", err)
+		return reply, attempts, failure
 	}
 	if failure != nil && failure.Kind == cloud.Throttled {
 		limiter.refused(sent, retryAfter(reply.Header))

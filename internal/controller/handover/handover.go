@@ -12,6 +12,8 @@ import (
 	"github.com/google/uuid"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/record"
+
+	"hawser.io/hawser/internal/transport"
 )
 
 const (
@@ -50,6 +52,8 @@ type Options struct {
 	Elected bool
 	// ConfigNamespace is the value of --config-namespace.
 	ConfigNamespace string
+	// Fence, unless nil, learns of each renewal.
+	Fence *transport.Fence
 }
 
 // Run calls write once no other pod holds the lease, and gives the lease up after write has returned.
@@ -77,8 +81,11 @@ func Run(ctx context.Context, o Options, write func(context.Context) error) erro
 	err = errors.Join(context.Cause(holding), err)
 	lose(nil)
 	keepers.Wait()
-	for _, l := range leases {
-		l.release(ctx)
+	// An old pod must not begin while a write is in flight. Only a process that stops can wait for those.
+	if o.Fence == nil || ctx.Err() != nil && o.Fence.Drain() {
+		for _, l := range leases {
+			l.release(ctx)
+		}
 	}
 	if ctx.Err() != nil {
 		return nil

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"hawser.io/hawser/internal/controller/handover"
+	"hawser.io/hawser/internal/transport"
 )
 
 func newClient() *fake.FakeCoordinationV1 {
@@ -123,5 +124,28 @@ func TestNamespaceTakesPolicy(t *testing.T) {
 			}))
 			require.Contains(t, <-recorder.Events, "--config-namespace=kube-system")
 		})
+	})
+}
+
+func TestAStaleSecondLeaseStopsWrites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := newClient()
+		var hung atomic.Bool
+		client.PrependReactor("*", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
+			if hung.Swap(false) {
+				time.Sleep(time.Minute)
+			}
+			return false, nil, nil
+		})
+		o := options(client)
+		o.ConfigNamespace, o.Fence = handover.Namespace, transport.NewFence(t.Context(), "main")
+		o.Fence.Renewed("main", transport.Renewal{Began: time.Now(), Duration: time.Hour, Deadline: time.Hour})
+		require.NoError(t, handover.Run(t.Context(), o, func(context.Context) error {
+			require.NoError(t, o.Fence.Check())
+			hung.Store(true)
+			time.Sleep(o.RenewDeadline)
+			require.ErrorContains(t, o.Fence.Check(), handover.LeaseName)
+			return nil
+		}))
 	})
 }

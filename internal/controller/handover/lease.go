@@ -13,13 +13,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
+
+	"hawser.io/hawser/internal/controller/election"
+	"hawser.io/hawser/internal/transport"
 )
 
 const (
 	// clockSkew is how far behind a holder's clock may be before its live lease looks long expired.
-	clockSkew      = 5 * time.Minute
-	remindPeriod   = 30 * time.Second
-	releaseTimeout = time.Second
+	clockSkew    = 5 * time.Minute
+	remindPeriod = 30 * time.Second
 )
 
 // lease is the second lease in one namespace. It is polled, because the old role allows no watch.
@@ -114,10 +116,15 @@ func (l *lease) claim(ctx context.Context) error {
 	default:
 		current, err = client.Update(ctx, l.signed(current), metav1.UpdateOptions{})
 	}
-	if err == nil {
-		l.mine, l.renewed = current, began
+	if err != nil {
+		return err
 	}
-	return err
+	l.mine, l.renewed = current, began
+	// A stranger can take the lease in the old namespace, and must not be able to stop writes that way.
+	if l.namespace == Namespace {
+		l.Fence.Renewed(l.String(), transport.Renewal{Began: began, Duration: l.Duration, Deadline: l.RenewDeadline})
+	}
+	return nil
 }
 
 // taken tells whether another pod holds the lease, and keeps its record as the rival if so.
@@ -171,16 +178,5 @@ func (l *lease) release(ctx context.Context) {
 	if l.mine == nil || l.rival != nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
-	defer cancel()
-	// A renewal that was cut short may have changed the record's version.
-	client := l.Leases.Leases(l.namespace)
-	current, err := client.Get(ctx, LeaseName, metav1.GetOptions{})
-	if err == nil && holder(current) == l.identity {
-		current.Spec.HolderIdentity = new("")
-		_, err = client.Update(ctx, current, metav1.UpdateOptions{})
-	}
-	if err != nil && !apierrors.IsNotFound(err) {
-		klog.FromContext(ctx).Info("The lease is left to lapse", "lease", l.String(), "err", err)
-	}
+	election.Release(ctx, l.Leases.Leases(l.namespace), LeaseName, l.identity)
 }

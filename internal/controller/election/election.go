@@ -1,0 +1,168 @@
+// Package election adds two things to the framework's leader election, which offers no hook for either:
+// writes stop as soon as the lease is stale, and a leader that stops releases its lease.
+// It learns the state of the election from the requests that the framework makes.
+package election
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"path"
+	"strings"
+	"sync"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/utils/ptr"
+
+	"hawser.io/hawser/internal/transport"
+)
+
+// agentSuffix ends the user agent of client-go's leader election.
+const agentSuffix = "/leader-election"
+
+// ErrDeposed says that another replica has led since this one did, or may have. What this one has cached and
+// planned is then out of date, so it must not lead again.
+var ErrDeposed = errors.New("this replica has lost its lease")
+
+// Options describe the election.
+type Options struct {
+	// Namespace and Name are those of the main lease.
+	Namespace, Name string
+	RenewDeadline   time.Duration
+	// Depose ends the context that [Observe] was given.
+	Depose context.CancelCauseFunc
+}
+
+// Observer follows this process's part in the election.
+type Observer struct {
+	// Fence is open while the lease is fresh.
+	Fence *transport.Fence
+
+	options Options
+	leading context.Context
+	// writing counts the election's requests that are under way, so that none follows the release.
+	writing sync.WaitGroup
+
+	mu sync.Mutex
+	// held maps the name of each lease that this process has won to its identity. Leader migration uses two.
+	held     map[string]string
+	released bool
+}
+
+// Observe returns an Observer for a process that leads until ctx ends, at the latest.
+func Observe(ctx context.Context, o Options) *Observer {
+	return &Observer{Fence: transport.NewFence(ctx, o.Namespace+"/"+o.Name), options: o, leading: ctx, held: map[string]string{}}
+}
+
+// Wrap is for every Kubernetes client of the process. It follows the election's requests, and fences all others.
+func (o *Observer) Wrap(next http.RoundTripper) http.RoundTripper {
+	return roundTripper{observer: o, next: next, fenced: o.Fence.Wrap(next)}
+}
+
+type roundTripper struct {
+	observer     *Observer
+	next, fenced http.RoundTripper
+}
+
+func (r roundTripper) WrappedRoundTripper() http.RoundTripper { return r.next }
+
+func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
+	if !strings.HasSuffix(request.UserAgent(), agentSuffix) {
+		return r.fenced.RoundTrip(request)
+	}
+	if !r.observer.begin() {
+		// The process is about to end. An error would only be logged.
+		<-request.Context().Done()
+		return nil, request.Context().Err()
+	}
+	defer r.observer.writing.Done()
+	began := time.Now()
+	response, err := r.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if request.Method == http.MethodGet && response.StatusCode == http.StatusNotFound {
+		r.observer.saw(path.Base(request.URL.Path), "")
+	}
+	if response.StatusCode/100 != 2 {
+		return response, nil
+	}
+	lease, err := leaseIn(response)
+	if err != nil {
+		return nil, fmt.Errorf("reading the lease: %w", err)
+	}
+	if request.Method == http.MethodGet {
+		r.observer.saw(lease.Name, holderOf(lease))
+	} else {
+		r.observer.wrote(lease, began)
+	}
+	return response, nil
+}
+
+// leaseIn leaves the body for the client to read again.
+func leaseIn(response *http.Response) (*coordinationv1.Lease, error) {
+	body, err := io.ReadAll(response.Body)
+	_ = response.Body.Close()
+	if err != nil {
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	lease := &coordinationv1.Lease{}
+	return lease, runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), body, lease)
+}
+
+func holderOf(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }
+
+// begin reports whether the election may make another request. A leader that stops renews until it releases,
+// and a standby that stops must not win.
+func (o *Observer) begin() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.released || o.leading.Err() != nil && len(o.held) == 0 {
+		return false
+	}
+	o.writing.Add(1)
+	return true
+}
+
+// saw handles a read. The election reads before it takes a lease from another, so a process never wins twice.
+func (o *Observer) saw(name, holder string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	identity, held := o.held[name]
+	if held && holder != identity {
+		clear(o.held)
+		o.options.Depose(fmt.Errorf("%w: the holder of %s/%s is now %q", ErrDeposed, o.options.Namespace, name, holder))
+	}
+}
+
+func (o *Observer) wrote(lease *coordinationv1.Lease, began time.Time) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.held[lease.Name] = holderOf(lease)
+	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+	o.Fence.Renewed(lease.Namespace+"/"+lease.Name, transport.Renewal{Began: began, Duration: duration, Deadline: o.options.RenewDeadline})
+}
+
+// Release ends the renewals and frees the leases that this process holds. Its writers must have stopped.
+func (o *Observer) Release(ctx context.Context, client coordinationclient.LeasesGetter) {
+	o.mu.Lock()
+	o.released = true
+	o.mu.Unlock()
+	// Each request has the election's own time limit.
+	o.writing.Wait()
+	o.mu.Lock()
+	held := maps.Clone(o.held)
+	o.mu.Unlock()
+	for name, identity := range held {
+		Release(ctx, client.Leases(o.options.Namespace), name, identity)
+	}
+}

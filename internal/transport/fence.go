@@ -1,0 +1,166 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	// replyWait is how long a leader that stops waits for the replies to its last writes.
+	replyWait = 5 * time.Second
+	// listingLag is how long a cloud's listings may lack what has just been created.
+	listingLag = 5 * time.Second
+)
+
+// ErrNotLeading is the cause of a write that a [Fence] kept from being sent.
+var ErrNotLeading = errors.New("not sent, since this replica may no longer lead")
+
+// Fence lets a write pass only while no other replica can have become the leader.
+// A nil Fence lets every write pass.
+type Fence struct {
+	leading  context.Context
+	inFlight sync.WaitGroup
+	drain    func() bool
+
+	mu sync.Mutex
+	// expiry holds, for each lease, the time until which its last renewal allows writes.
+	expiry map[string]time.Time
+	// visible is when the cloud will list the result of every write so far.
+	visible time.Time
+}
+
+// NewFence returns a Fence that is shut until the lease is first renewed, and for good once leading has ended.
+func NewFence(leading context.Context, lease string) *Fence {
+	f := &Fence{leading: leading, expiry: map[string]time.Time{lease: {}}}
+	f.drain = sync.OnceValue(f.awaitWrites)
+	return f
+}
+
+// Renewal is a successful write of a lease.
+type Renewal struct {
+	// Began is from before the request was sent. Other candidates count from when they see it, which is later.
+	Began time.Time
+	// Duration is what the lease says, and Deadline is --leader-elect-renew-deadline.
+	Duration, Deadline time.Duration
+}
+
+// Renewed records a renewal. From a lease's first one on, every write needs that lease to be fresh.
+func (f *Fence) Renewed(lease string, r Renewal) {
+	if f == nil {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// The rest of the duration is for the last write to arrive. The flags alone may leave no such margin.
+	f.expiry[lease] = r.Began.Add(min(r.Deadline, r.Duration*9/10))
+}
+
+// Check returns an error that wraps [ErrNotLeading] unless a write may be sent now.
+func (f *Fence) Check() error {
+	if f == nil {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.checkLocked()
+}
+
+func (f *Fence) checkLocked() error {
+	if f.leading.Err() != nil {
+		return fmt.Errorf("%w: it is stopping", ErrNotLeading)
+	}
+	now := time.Now()
+	for lease, expiry := range f.expiry {
+		// The monotonic clock stands still while the machine is suspended, so the wall clock is asked too.
+		if !now.Before(expiry) || !now.Round(0).Before(expiry) {
+			return fmt.Errorf("%w: it has not renewed the lease %s in time", ErrNotLeading, lease)
+		}
+	}
+	return nil
+}
+
+// admit is Check for a write to the cloud, which then counts as in flight until finish.
+func (f *Fence) admit() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	err := f.checkLocked()
+	if err == nil {
+		f.inFlight.Add(1)
+	}
+	return err
+}
+
+// finish ends a write. One that mayCreate could be repeated by a leader who does not see its result yet.
+func (f *Fence) finish(mayCreate bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if mayCreate {
+		f.visible = time.Now().Add(listingLag)
+	}
+	f.inFlight.Done()
+}
+
+// Drain is for a leader that has stopped. It returns true once the next leader would see all that this one
+// wrote to the cloud, and false if a write still has no reply.
+func (f *Fence) Drain() bool { return f == nil || f.drain() }
+
+func (f *Fence) awaitWrites() bool {
+	<-f.leading.Done()
+	answered := make(chan struct{})
+	// With the lock, a write that was admitted a moment ago is counted before the wait begins.
+	f.mu.Lock()
+	go func() {
+		f.inFlight.Wait()
+		close(answered)
+	}()
+	f.mu.Unlock()
+	select {
+	case <-answered:
+	case <-time.After(replyWait):
+		return false
+	}
+	f.mu.Lock()
+	lag := time.Until(f.visible)
+	f.mu.Unlock()
+	time.Sleep(lag)
+	return true
+}
+
+type unfencedKey struct{}
+
+// Unfenced exempts the requests that give a lease up from [Fence.Wrap].
+func Unfenced(ctx context.Context) context.Context {
+	return context.WithValue(ctx, unfencedKey{}, true)
+}
+
+// Wrap puts the Fence before the writes of a Kubernetes client.
+func (f *Fence) Wrap(next http.RoundTripper) http.RoundTripper { return fenced{f, next} }
+
+type fenced struct {
+	fence *Fence
+	next  http.RoundTripper
+}
+
+func (f fenced) RoundTrip(request *http.Request) (*http.Response, error) {
+	if !isWrite(request) || request.Context().Value(unfencedKey{}) != nil {
+		return f.next.RoundTrip(request)
+	}
+	if err := f.fence.Check(); err != nil {
+		if request.Body != nil {
+			_ = request.Body.Close()
+		}
+		return nil, err
+	}
+	return f.next.RoundTrip(request)
+}
+
+// WrappedRoundTripper lets client-go reach the connections, which it closes when a certificate changes.
+func (f fenced) WrappedRoundTripper() http.RoundTripper { return f.next }
+
+func isWrite(request *http.Request) bool {
+	return request.Method != http.MethodGet && request.Method != http.MethodHead
+}
