@@ -70,6 +70,16 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
+  name: hawser-node-heartbeats
+  namespace: kube-node-lease
+rules:
+  # A Node whose kubelet outlives its server's absence is not deleted.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
+---
+# Source: hawser/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
   name: hawser-leases
   namespace: kube-system
 rules:
@@ -82,6 +92,18 @@ metadata:
   name: hawser-authentication-reader
   namespace: kube-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
+subjects:
+  - kind: ServiceAccount
+    name: "hawser"
+    namespace: "kube-system"
+---
+# Source: hawser/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: hawser-node-heartbeats
+  namespace: kube-node-lease
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: hawser-node-heartbeats}
 subjects:
   - kind: ServiceAccount
     name: "hawser"

@@ -124,7 +124,7 @@ func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovide
 		return view.NewNodeInformer(client)
 	})
 	informer := completed.SharedInformers.Core().V1().Nodes()
-	m.parts.nodes = nodes.New(m.parts.inventory, informer.Lister(), completed.Client.CoreV1().Nodes(), completed.EventRecorder)
+	m.parts.nodes = nodes.New(m.parts.inventory, informer.Lister(), completed.Client, completed.EventRecorder)
 	// The framework starts the informer only in the leader.
 	utilruntime.Must(m.parts.nodes.Follow(m.stop, informer.Informer()))
 	return provider{m.parts.driver.name, m.parts.nodes}

@@ -22,6 +22,9 @@ type Server struct {
 	ID, Name           string
 	Zone, Region, Type string
 	Power              Power
+	// Unseen is set with Gone when the cloud only says that it knows no such server.
+	// It says the same of one that these credentials cannot see.
+	Unseen bool
 	// NICs holds the primary interface first, and the rest in an order that does not depend on the cloud's.
 	NICs []NIC
 	// Hostnames are further names that its Node may have, alone or before a domain.

@@ -39,6 +39,7 @@ func needsOf(s Subject) []need {
 		{verbs: "create patch", resource: "events"},
 		{verbs: "create", group: leases, resource: "leases", namespace: metav1.NamespaceSystem},
 		{verbs: "get update", group: leases, resource: "leases", namespace: metav1.NamespaceSystem, name: mainLease},
+		{verbs: "get", group: leases, resource: "leases", namespace: corev1.NamespaceNodeLease, feature: "the check of a Node's Lease before its deletion"},
 	}
 	if s.Traits.SecondLease {
 		needs = append(needs, need{verbs: "get update", group: leases, resource: "leases", namespace: metav1.NamespaceSystem, name: handover.LeaseName})

@@ -22,8 +22,8 @@ var errNeverInitialized = errors.New("its kubelet registered it without --cloud-
 func (n *Nodes) Follow(ctx context.Context, informer cache.SharedIndexInformer) error {
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{AddFunc: func(obj any, atStart bool) {
 		if node, ok := obj.(*corev1.Node); ok && !atStart && !cloud.Uninitialized(node) {
-			// Failures show as events, and the refresh tries again.
-			_, _ = n.InstanceMetadata(ctx, node)
+			// A slow answer must not hold up the next Node. Failures show as events, and the refresh tries again.
+			go func() { _, _ = n.InstanceMetadata(ctx, node) }()
 		}
 	}})
 	return err
@@ -46,7 +46,7 @@ func (n *Nodes) decorate(ctx context.Context, node *corev1.Node, server *cloud.S
 	// With the UID in it, the patch cannot reach a later Node of the same name.
 	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: node.UID, Labels: server.Labels, Annotations: server.Annotations}})
 	if err == nil {
-		_, err = n.client.Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		_, err = n.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
 	if err != nil {
 		return fmt.Errorf("writing its labels and annotations: %w", err)

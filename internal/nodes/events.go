@@ -17,6 +17,7 @@ const (
 	ReasonServerAmbiguous    = "ServerAmbiguous"
 	ReasonServerHasNoAddress = "ServerHasNoAddress"
 	ReasonServerLookupFailed = "ServerLookupFailed"
+	ReasonServerHidden       = "ServerHidden"
 	ReasonProjectUnconfirmed = "ProjectUnconfirmed"
 	ReasonNeverInitialized   = "NeverInitialized"
 )
@@ -50,6 +51,8 @@ func reasonOf(err error) string {
 		return ReasonServerNotFound
 	case errors.Is(err, inventory.ErrAmbiguous):
 		return ReasonServerAmbiguous
+	case errors.Is(err, errHidden):
+		return ReasonServerHidden
 	case errors.Is(err, errUnproven):
 		return ReasonProjectUnconfirmed
 	case errors.Is(err, errNeverInitialized):

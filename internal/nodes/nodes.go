@@ -5,6 +5,7 @@ package nodes
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -13,7 +14,7 @@ import (
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/cache"
-	typedcore "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/record"
 	cloudprovider "k8s.io/cloud-provider"
@@ -21,12 +22,13 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/panics"
 )
 
 // Nodes implements [cloudprovider.InstancesV2] for any cloud.
 type Nodes struct {
 	inventory *inventory.Inventory
-	client    typedcore.NodeInterface
+	client    kubernetes.Interface
 	events    record.EventRecorder
 	told      *cache.Expiring
 	outages   rate.Sometimes
@@ -37,7 +39,7 @@ type Nodes struct {
 
 // New returns Nodes that explains its failures in events on the Node. The cluster's Nodes serve as
 // evidence that the inventory is that of the right project.
-func New(inv *inventory.Inventory, cluster corelisters.NodeLister, client typedcore.NodeInterface, events record.EventRecorder) *Nodes {
+func New(inv *inventory.Inventory, cluster corelisters.NodeLister, client kubernetes.Interface, events record.EventRecorder) *Nodes {
 	n := &Nodes{inventory: inv, client: client, events: events, told: cache.NewExpiring(), outages: rate.Sometimes{Interval: time.Minute}}
 	n.guard = guard{inventory: inv, cluster: cluster, searches: rate.Sometimes{Interval: time.Second}}
 	n.SetNetworks(nil, nil)
@@ -57,7 +59,15 @@ func (n *Nodes) SetNetworks(public, internal []string) {
 func (n *Nodes) HoldAddresses() { n.held.Store(true) }
 
 // InstanceMetadata never returns nil without an error, on which the framework would panic.
-func (n *Nodes) InstanceMetadata(ctx context.Context, node *corev1.Node) (*cloudprovider.InstanceMetadata, error) {
+func (n *Nodes) InstanceMetadata(ctx context.Context, node *corev1.Node) (metadata *cloudprovider.InstanceMetadata, err error) {
+	err = panics.Catch(ctx, func() error {
+		metadata, err = n.metadata(ctx, node)
+		return err
+	})
+	return metadata, err
+}
+
+func (n *Nodes) metadata(ctx context.Context, node *corev1.Node) (*cloudprovider.InstanceMetadata, error) {
 	if cloud.Uninitialized(node) {
 		metadata, err := n.initial(ctx, node)
 		if err != nil {
@@ -73,6 +83,7 @@ func (n *Nodes) InstanceMetadata(ctx context.Context, node *corev1.Node) (*cloud
 		return untouched, nil
 	}
 	server, err := n.inventory.Describe(ctx, cloud.NodeOf(node))
+	n.noteSighting(ctx, node, err)
 	if unmatched(err) {
 		_ = n.warn(ctx, node, "The Node's addresses are not kept up to date", err)
 		return untouched, nil
@@ -95,6 +106,7 @@ func (n *Nodes) InstanceMetadata(ctx context.Context, node *corev1.Node) (*cloud
 
 func (n *Nodes) initial(ctx context.Context, node *corev1.Node) (*cloudprovider.InstanceMetadata, error) {
 	server, err := n.inventory.Identify(ctx, cloud.NodeOf(node))
+	n.noteSighting(ctx, node, err)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +130,7 @@ func (n *Nodes) metadataOf(node *corev1.Node, server *cloud.Server) *cloudprovid
 
 // InstanceExists has three answers. False makes the framework delete the Node, so it is given only
 // on the cloud's word about the server that the providerID names, in a project that is known to be
-// the cluster's; an error means unknown.
+// the cluster's, and only if the kubelet did not outlive that server. An error means unknown.
 func (n *Nodes) InstanceExists(ctx context.Context, node *corev1.Node) (bool, error) {
 	power, err := n.power(ctx, node)
 	return power != cloud.Gone, err
@@ -131,20 +143,50 @@ func (n *Nodes) InstanceShutdown(ctx context.Context, node *corev1.Node) (bool, 
 }
 
 func (n *Nodes) power(ctx context.Context, node *corev1.Node) (cloud.Power, error) {
-	power, err := n.inventory.Power(ctx, cloud.NodeOf(node))
-	if power == cloud.Gone {
-		asked, err := n.inventory.ConfirmGone(ctx, node.Spec.ProviderID, node.Annotations)
-		if !asked && !n.guard.proven(node) {
-			err = errUnproven
-		}
-		if err != nil {
-			return cloud.Running, n.warn(ctx, node, "The Node is kept", err)
-		}
-	}
+	var power cloud.Power
+	err := panics.Catch(ctx, func() (err error) {
+		power, err = n.askPower(ctx, node)
+		return err
+	})
+	return power, err
+}
+
+func (n *Nodes) askPower(ctx context.Context, node *corev1.Node) (cloud.Power, error) {
+	server, err := n.inventory.State(ctx, cloud.NodeOf(node))
 	n.guard.witness(node)
-	// A Node that matches nothing may run on a machine outside this cloud.
-	if err == nil || unmatched(err) {
-		return power, nil
+	switch {
+	case unmatched(err):
+		// A Node that matches nothing may run on a machine outside this cloud.
+		return cloud.Running, nil
+	case err != nil:
+		return cloud.Running, n.warn(ctx, node, "The Node is kept, since the state of its server is unknown", err)
+	case server.Power != cloud.Gone:
+		n.noteFound(ctx, node)
+		return server.Power, nil
 	}
-	return power, n.warn(ctx, node, "The Node is kept, since the state of its server is unknown", err)
+	switch err := n.confirmGone(ctx, node, server); {
+	case errors.Is(err, errNotSilent):
+		// Every graceful shutdown passes through this state, so it is no cause for a Warning.
+		return cloud.Running, err
+	case err != nil:
+		return cloud.Running, n.warn(ctx, node, "The Node is kept", err)
+	}
+	return cloud.Gone, nil
+}
+
+// confirmGone returns nil only if nothing speaks against the cloud's word that the server is gone.
+func (n *Nodes) confirmGone(ctx context.Context, node *corev1.Node, server *cloud.Server) error {
+	if server.Unseen {
+		n.noteMissing(ctx, node)
+	}
+	asked, err := n.inventory.ConfirmGone(ctx, node.Spec.ProviderID, node.Annotations)
+	switch {
+	case err != nil:
+		return err
+	case !asked && !n.guard.proven(node):
+		return errUnproven
+	case server.Unseen:
+		return n.confirmSilence(ctx, node)
+	}
+	return nil
 }

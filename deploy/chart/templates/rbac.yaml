@@ -58,6 +58,23 @@ metadata:
   namespace: kube-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
 {{ include "hawser.subjects" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ .Release.Name }}-node-heartbeats
+  namespace: kube-node-lease
+rules:
+  # A Node whose kubelet outlives its server's absence is not deleted.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ .Release.Name }}-node-heartbeats
+  namespace: kube-node-lease
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ .Release.Name }}-node-heartbeats}
+{{ include "hawser.subjects" . }}
 {{- /* A right to create cannot be limited to a name, and a Lease in kube-node-lease would speak for a Node. */}}
 {{- range uniq (list "kube-system" (include "hawser.configNamespace" .)) }}
 ---

@@ -16,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/panics"
 )
 
 const (
@@ -142,7 +143,7 @@ func (c *controller) sync(ctx context.Context, server string) (finished bool) {
 }
 
 func (c *controller) try(ctx context.Context, node *corev1.Node, change func(context.Context, cloud.Node) error) bool {
-	err := change(ctx, cloud.NodeOf(node))
+	err := panics.Catch(ctx, func() error { return change(ctx, cloud.NodeOf(node)) })
 	if err != nil && ctx.Err() == nil {
 		klog.FromContext(ctx).Error(err, "Cannot change the security groups of a Node's server", "node", klog.KObj(node))
 		c.recorder.Event(node, corev1.EventTypeWarning, string(cloud.ReasonSecurityGroupFailed), cloud.Describe(err))

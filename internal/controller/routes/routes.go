@@ -18,6 +18,7 @@ import (
 	cloudprovider "k8s.io/cloud-provider"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/panics"
 )
 
 const (
@@ -30,11 +31,12 @@ const (
 // Routes implements [cloudprovider.Routes] for any cloud. It ignores the cluster's name, which two
 // clusters can share.
 type Routes struct {
-	cloud  cloud.Routes
-	nodes  corelisters.NodeLister
-	ranges []netip.Prefix
-	events record.EventRecorder
-	told   *cache.Expiring
+	cloud   cloud.Routes
+	nodes   corelisters.NodeLister
+	ranges  []netip.Prefix
+	events  record.EventRecorder
+	told    *cache.Expiring
+	changes changes
 }
 
 // New serves the pod CIDRs that lie in the cluster's ranges.
@@ -85,7 +87,11 @@ func (r *Routes) ListRoutes(ctx context.Context, _ string) ([]*cloudprovider.Rou
 			}
 		}
 	}
-	state, err := r.cloud.Observe(ctx, needed)
+	var state cloud.RouteState
+	err = panics.Catch(ctx, func() (err error) {
+		state, err = r.cloud.Observe(ctx, needed)
+		return err
+	})
 	if err != nil {
 		r.explain(ctx, nodes, err)
 		return nil, err
@@ -124,7 +130,9 @@ func (r *Routes) CreateRoute(ctx context.Context, _, _ string, route *cloudprovi
 	if err != nil {
 		return fmt.Errorf("looking up the Node: %w", err)
 	}
-	return r.cloud.Create(cloud.Because(ctx, "a Node lacks its pod route"), cloud.Route{Node: cloud.NodeOf(node), Destination: to})
+	return r.changes.run(ctx, to, func() error {
+		return r.cloud.Create(cloud.Because(ctx, "a Node lacks its pod route"), cloud.Route{Node: cloud.NodeOf(node), Destination: to})
+	})
 }
 
 // DeleteRoute spares a destination that a Node has taken since the listing: that route is the Node's to take over.
@@ -145,5 +153,7 @@ func (r *Routes) DeleteRoute(ctx context.Context, _ string, route *cloudprovider
 			}
 		}
 	}
-	return r.cloud.Delete(cloud.Because(ctx, "no Node has the route's pod CIDR"), to)
+	return r.changes.run(ctx, to, func() error {
+		return r.cloud.Delete(cloud.Because(ctx, "no Node has the route's pod CIDR"), to)
+	})
 }

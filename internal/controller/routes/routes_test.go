@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net/netip"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -35,7 +37,7 @@ func (p *provider) Delete(_ context.Context, to netip.Prefix) error {
 	return p.err
 }
 
-func serve(t *testing.T, p *provider, podCIDRs ...string) (*routes.Routes, chan string) {
+func serve(t *testing.T, p cloud.Routes, podCIDRs ...string) (*routes.Routes, chan string) {
 	nodes := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
 	require.NoError(t, nodes.Add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: corev1.NodeSpec{PodCIDRs: podCIDRs}}))
 	ranges, err := routes.ParseRanges(" 172.16.0.0/16,fd00::/48 ")
@@ -77,4 +79,34 @@ func TestAFailedListingIsToldOnceToAWaitingNode(t *testing.T) {
 	}
 	require.Len(t, events, 1)
 	require.Equal(t, "Warning FailedToCreateRoute Could not read the routes: allow the action", <-events)
+}
+
+// faulty hangs on IPv4 routes, and panics on all else.
+type faulty struct{ cloud.Routes }
+
+func (f faulty) Create(ctx context.Context, route cloud.Route) error {
+	if route.Destination.Addr().Is4() {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	return f.Routes.Create(ctx, route)
+}
+
+func TestOneRouteCannotStallOrEndTheController(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, _ := serve(t, faulty{})
+		create := func(to string) error {
+			return r.CreateRoute(t.Context(), "", "", &cloudprovider.Route{TargetNode: "a", DestinationCIDR: to})
+		}
+		began := time.Now()
+		for range 5 {
+			require.ErrorContains(t, create("172.16.0.0/24"), "a later pass")
+		}
+		require.Equal(t, 10*time.Second, time.Since(began))
+
+		require.ErrorContains(t, create("fd00::/64"), "internal error")
+		require.ErrorContains(t, r.DeleteRoute(t.Context(), "", &cloudprovider.Route{DestinationCIDR: "fd00::/64"}), "internal error")
+		_, err := r.ListRoutes(t.Context(), "")
+		require.ErrorContains(t, err, "internal error")
+	})
 }

@@ -80,9 +80,9 @@ func (inv *Inventory) Describe(ctx context.Context, node cloud.Node) (*cloud.Ser
 	return present(inv.find(ctx, node, max(fresh, time.Duration(inv.size())*agePerServer)))
 }
 
-// Power returns the state of the Node's server a moment ago. Gone rests on a read by id that began
-// during this call, so a Node whose providerID names no server of this cloud is never Gone.
-func (inv *Inventory) Power(ctx context.Context, node cloud.Node) (cloud.Power, error) {
+// State returns the Node's server of a moment ago, even if it is Gone. That rests on a read by id that
+// began during this call, so a Node whose providerID names no server of this cloud is never Gone.
+func (inv *Inventory) State(ctx context.Context, node cloud.Node) (*cloud.Server, error) {
 	asked := time.Now()
 	id, named := inv.servers.ServerID(node.ProviderID)
 	var server *cloud.Server
@@ -95,10 +95,16 @@ func (inv *Inventory) Power(ctx context.Context, node cloud.Node) (cloud.Power, 
 	if err == nil && server.Power == cloud.Gone {
 		server, err = inv.read(ctx, id, asked)
 	}
-	if err != nil {
-		return cloud.Running, err
+	return server, err
+}
+
+// Reread asks the cloud now for the server that a providerID names.
+func (inv *Inventory) Reread(ctx context.Context, providerID string) (*cloud.Server, error) {
+	id, named := inv.servers.ServerID(providerID)
+	if !named {
+		return nil, fmt.Errorf("%w: the providerID %q names none", ErrNoServer, providerID)
 	}
-	return server.Power, nil
+	return inv.read(ctx, id, time.Now())
 }
 
 // ConfirmGone asks for proof that a Node's server is gone. asked is false for a cloud that has no more to say.
@@ -189,7 +195,8 @@ func (inv *Inventory) read(ctx context.Context, id string, notBefore time.Time) 
 	value := inv.reads.use(id, func() *cache.Value[*cloud.Server] {
 		return cache.New(func(ctx context.Context) (*cloud.Server, error) { return inv.servers.Get(ctx, id) })
 	})
-	server, _, err := value.Get(ctx, notBefore)
+	// The framework asks about all Nodes in rounds, so one read that hangs would hold up every other Node.
+	server, _, err := value.Within(ctx, notBefore, patience)
 	if err != nil {
 		return nil, fmt.Errorf("reading server %s: %w", id, err)
 	}
@@ -197,9 +204,13 @@ func (inv *Inventory) read(ctx context.Context, id string, notBefore time.Time) 
 }
 
 func present(server *cloud.Server, err error) (*cloud.Server, error) {
-	if err == nil && server.Power == cloud.Gone {
-		return nil, fmt.Errorf("%w: the cloud says that server %s, which the providerID names, does not exist; "+
-			"if it does, check the region and project in the cloud-config", ErrNoServer, server.ID)
+	if err != nil || server.Power != cloud.Gone {
+		return server, err
 	}
-	return server, err
+	cause := ErrNoServer
+	if server.Unseen {
+		cause = ErrUnseen
+	}
+	return nil, fmt.Errorf("%w: the cloud says that server %s, which the providerID names, does not exist; "+
+		"if it does, check the region and project in the cloud-config, and what its credentials may see", cause, server.ID)
 }

@@ -167,9 +167,9 @@ func TestStoppedServerShowsWithinSecondsAtAnySize(t *testing.T) {
 			require.NoError(t, err)
 			p.listed[0] = &cloud.Server{ID: "s0", Power: cloud.Stopped}
 			time.Sleep(3 * time.Second)
-			power, err := inv.Power(t.Context(), nodes[0])
+			server, err := inv.State(t.Context(), nodes[0])
 			require.NoError(t, err)
-			assert.Equal(t, cloud.Stopped, power)
+			assert.Equal(t, cloud.Stopped, server.Power)
 			assert.Equal(t, lists, p.lists)
 		})
 	}
@@ -180,14 +180,14 @@ func TestGoneNeedsTheCloudsWordEveryTime(t *testing.T) {
 		s, node := numbered(0)
 		p := &project{}
 		inv := New(p)
-		power, err := inv.Power(t.Context(), node)
+		server, err := inv.State(t.Context(), node)
 		require.NoError(t, err)
-		assert.Equal(t, cloud.Gone, power)
+		assert.Equal(t, cloud.Gone, server.Power)
 
 		p.unlisted = []*cloud.Server{s}
-		power, err = inv.Power(t.Context(), node)
+		server, err = inv.State(t.Context(), node)
 		require.NoError(t, err)
-		assert.Equal(t, cloud.Running, power, "neither a cached answer nor absence from the listing counts")
+		assert.Equal(t, cloud.Running, server.Power, "neither a cached answer nor absence from the listing counts")
 
 		results, err := inv.Lookup(t.Context(), []cloud.Node{node})
 		require.NoError(t, err)

@@ -15,6 +15,8 @@ import (
 var (
 	ErrNoServer  = errors.New("no server matches the Node")
 	ErrAmbiguous = errors.New("more than one server matches the Node")
+	// ErrUnseen is ErrNoServer for a server that is [cloud.Server.Unseen].
+	ErrUnseen = fmt.Errorf("%w", ErrNoServer)
 )
 
 // index is one listing. It is never changed once callers can see it.

@@ -38,7 +38,7 @@ func TestTheWrongProjectDeletesNoNode(t *testing.T) {
 		for name, node := range c.Nodes {
 			_, err := elsewhere.AddServer(sim.ServerSpec{Name: name})
 			require.NoError(t, err)
-			require.NoError(t, node.SetReady(t.Context(), false))
+			require.NoError(t, node.Stop(t.Context()))
 		}
 	})
 	requireKept(t, c, elsewhere, "node-1", "node-2", "node-3")

@@ -12,10 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/panics"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/config"
 )
@@ -79,9 +78,9 @@ func (s *Servers) List(ctx context.Context) (all []*cloud.Server, _ error) {
 func (s *Servers) list(ctx context.Context, compartment string) ([]*cloud.Server, error) {
 	var instances []api.Instance
 	var attachments []api.Attachment
-	var calls errgroup.Group
-	calls.Go(func() (err error) { instances, err = s.client.Instances(ctx, compartment); return err })
-	calls.Go(func() (err error) { attachments, err = s.client.Attachments(ctx, compartment, ""); return err })
+	var calls panics.Group
+	calls.Go(ctx, func() (err error) { instances, err = s.client.Instances(ctx, compartment); return err })
+	calls.Go(ctx, func() (err error) { attachments, err = s.client.Attachments(ctx, compartment, ""); return err })
 	if err := calls.Wait(); err != nil {
 		return nil, err
 	}
@@ -93,7 +92,7 @@ func (s *Servers) list(ctx context.Context, compartment string) ([]*cloud.Server
 func (s *Servers) Get(ctx context.Context, id string) (*cloud.Server, error) {
 	instance, err := s.client.Instance(ctx, id)
 	if api.Hidden(err) || err == nil && powerOf(instance.State) == cloud.Gone {
-		return &cloud.Server{ID: id, Power: cloud.Gone}, nil
+		return &cloud.Server{ID: id, Power: cloud.Gone, Unseen: api.Hidden(err)}, nil
 	}
 	if err != nil {
 		return nil, err
