@@ -78,6 +78,9 @@ func (d *DNAT) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec)
 		// A move claims no public port, so it need not wait for the creates of other Services on the gateway.
 		p.plan.Lock = ""
 	}
+	if p.site.unlisted != nil && len(p.plan.Steps) == 0 {
+		return nil, nil, p.site.unlisted
+	}
 	d.project.setGaps(uid, p.gaps)
 	d.doubts.Watch(uid, p.plan.Steps)
 	return &p.plan, p.wanted, nil
@@ -114,5 +117,13 @@ func (d *DNAT) draft(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec
 		p.prune("", p.own...)
 		return p, nil
 	}
-	return p, p.ensure(ctx)
+	strict := *p
+	strict.needsGateway = true
+	err = p.ensure(ctx)
+	_, gatewaysListed, _ := d.project.gateways.Peek()
+	fellBack := gatewaysListed.IsZero() || gatewaysListed.Before(notBefore)
+	if err == nil && fellBack && p.site.vpcID != "" && !p.plan.OnlyFollowsBackends() {
+		return &strict, strict.ensure(ctx)
+	}
+	return p, err
 }

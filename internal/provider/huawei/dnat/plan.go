@@ -74,6 +74,8 @@ type planner struct {
 	frozen bool
 	// unsure is set when a refusal rests on a listing.
 	unsure bool
+	// needsGateway is set for a plan that does more than move rules, and so waits for the listing of gateways.
+	needsGateway bool
 
 	plan   cloud.Plan
 	wanted *firewall.Wanted

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
@@ -18,6 +20,8 @@ import (
 type site struct {
 	gatewayID, vpcID string
 	eipID, address   string
+	// unlisted is set when it is unknown whether the gateway works. The Service is then not known to be ready.
+	unlisted error
 }
 
 // locate finds the gateway and the EIP, and reports whether they can take rules. Existing rules beat the settings.
@@ -85,17 +89,50 @@ func (p *planner) findEIP(ctx context.Context) error {
 
 // gateways accepts an older listing for a Service that has rules, so that they move even while none can be made.
 func (p *planner) gateways(ctx context.Context) ([]api.NATGateway, error) {
-	if len(p.own)+len(p.gaps) > 0 {
-		return p.project.gateways.OrOlder(ctx, p.notBefore)
+	listing := p.project.gateways
+	_, _, listed := listing.Peek()
+	switch {
+	case p.mayOnlyMove() && listed:
+		return listing.OrOlder(ctx, p.notBefore)
+	case p.mayOnlyMove() && p.snapshot.NotBefore.IsZero():
+		gateways, _, err := listing.Within(ctx, p.notBefore, cache.Patience)
+		return gateways, err
 	}
-	gateways, _, err := p.project.gateways.Get(ctx, p.notBefore)
+	gateways, _, err := listing.Get(ctx, p.notBefore)
 	return gateways, err
+}
+
+func (p *planner) mayOnlyMove() bool { return !p.needsGateway && len(p.own)+len(p.gaps) > 0 }
+
+// doWithoutGateway lets existing rules move while the gateway is unknown, if all Nodes are in one VPC. That is then the gateway's.
+func (p *planner) doWithoutGateway(ctx context.Context, failure error) error {
+	if !p.mayOnlyMove() {
+		return failure
+	}
+	results, err := p.inventory.Lookup(ctx, cloud.Values(p.snapshot.Nodes.All))
+	if err != nil {
+		return failure
+	}
+	vpcs := sets.New[string]()
+	for _, result := range results {
+		if result.Server == nil {
+			continue
+		}
+		for _, nic := range result.Server.NICs {
+			vpcs.Insert(nic.Network)
+		}
+	}
+	if vpcs.Len() != 1 {
+		return failure
+	}
+	p.site.vpcID, p.site.unlisted = vpcs.UnsortedList()[0], failure
+	return nil
 }
 
 func (p *planner) checkGateway(ctx context.Context) error {
 	gateways, err := p.gateways(ctx)
 	if err != nil {
-		return fmt.Errorf("listing NAT gateways: %w", err)
+		return p.doWithoutGateway(ctx, fmt.Errorf("listing NAT gateways: %w", err))
 	}
 	switch i := slices.IndexFunc(gateways, func(g api.NATGateway) bool { return g.ID == p.site.gatewayID }); {
 	case i < 0:
