@@ -17,6 +17,8 @@ var pauses = [...]time.Duration{0, time.Second, 5 * time.Second, 2 * time.Minute
 const (
 	// scouts is how many calls may try a key at once. With one, a slow service would hold up the others.
 	scouts = 2
+	// Scouts that get no answer are joined by one more after each scoutPatience, up to mostScouts.
+	mostScouts, scoutPatience = 4, 500 * time.Millisecond
 	// proofLife is how long an accepted call vouches for others. A clock that jumps ends it too.
 	proofLife = 5 * time.Minute
 )
@@ -30,6 +32,8 @@ type breaker struct {
 	last     *cloud.Error
 	resume   time.Time
 	scouting int
+	// scouted is when the latest scout set out.
+	scouted time.Time
 	// returned is closed and replaced whenever waiting calls should look again.
 	returned chan struct{}
 }
@@ -42,8 +46,13 @@ func (b *breaker) admit(ctx context.Context) (scout bool, err error) {
 		b.mu.Lock()
 		returned, err := b.returned, b.objection()
 		trusted := b.refusals == 0 && time.Since(b.accepted).Abs() < proofLife
-		if scout = err == nil && !trusted && b.scouting < max(scouts-b.refusals, 1); scout {
-			b.scouting++
+		scout = err == nil && !trusted && b.scouting < b.scoutLimit()
+		if scout {
+			b.scouting, b.scouted = b.scouting+1, time.Now()
+		}
+		var overdue <-chan time.Time
+		if wait := scoutPatience - time.Since(b.scouted); wait > 0 {
+			overdue = time.After(wait)
 		}
 		b.mu.Unlock()
 		if err != nil || trusted || scout {
@@ -51,10 +60,21 @@ func (b *breaker) admit(ctx context.Context) (scout bool, err error) {
 		}
 		select {
 		case <-returned:
+		case <-overdue:
 		case <-ctx.Done():
 			return false, fmt.Errorf("waiting for the cloud to accept the key: %w", ctx.Err())
 		}
 	}
+}
+
+func (b *breaker) scoutLimit() int {
+	switch {
+	case b.refusals > 0:
+		return 1
+	case time.Since(b.scouted) >= scoutPatience:
+		return mostScouts
+	}
+	return scouts
 }
 
 func (b *breaker) objection() error {

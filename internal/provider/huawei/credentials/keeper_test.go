@@ -82,6 +82,20 @@ func TestKeyThatWorkedComesBackAfterAnOutage(t *testing.T) {
 	})
 }
 
+func TestCallsThatHangKeepNoOtherFromTryingTheKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := NewKeeper(pair("a"), &Clock{}, nil)
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		defer cancel()
+		for range 4 {
+			_, err := k.Permit(ctx)
+			require.NoError(t, err)
+		}
+		_, err := k.Permit(ctx)
+		require.ErrorIs(t, err, context.DeadlineExceeded, "more calls at once could lock a wrong key")
+	})
+}
+
 func TestOtherFailuresHoldNothingBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		assert.Equal(t, 50, storm(t.Context(), NewKeeper(pair("a"), &Clock{}, nil), &cloud.Error{Kind: cloud.Unclear}))
