@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/test/rig"
 )
@@ -122,6 +123,9 @@ func TestFallbackLatches(t *testing.T) {
 
 func TestNeutron404(t *testing.T) {
 	onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
+		_, err := api.NewNAT(r.API).Rule(t.Context(), "gone")
+		require.ErrorContains(t, err, "DnatRuleNotFound", "the simulator answers in Neutron's shape")
+
 		createForwarded(f, r, addNATGateway(t, r), "web", 3)
 		f.pass(driftPeriod)
 		requireNodeFollowed(f, r, forwardedNode(r))
