@@ -43,6 +43,7 @@ const (
 	ReasonAdoptionChanged  Reason = "AdoptionChangedSetting"
 	ReasonGateTimedOut     Reason = "ReadinessGateTimedOut"
 	ReasonUnenforced       Reason = "SourceRangesUnenforced"
+	ReasonWeakTLS          Reason = "WeakTLSPolicy"
 	ReasonPermission       Reason = "PermissionMissing"
 	ReasonPredecessor      Reason = "EarlierLoadBalancerExists"
 

@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/panics"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
@@ -48,11 +48,17 @@ func (e *Examiner) Account(ctx context.Context) (checks []cloud.Check, usable bo
 		return []cloud.Check{e.endpoints(trials), e.clock(), credentials}, false
 	}
 	trials = append(trials, make([]trial, len(rights)-1)...)
-	var calls sync.WaitGroup
+	var calls panics.Group
 	for i := 1; i < len(rights); i++ {
-		calls.Go(func() { trials[i] = e.try(ctx, rights[i]) })
+		calls.Go(ctx, func() error {
+			trials[i] = e.try(ctx, rights[i])
+			return nil
+		})
 	}
-	calls.Wait()
+	err := calls.Wait()
+	if err != nil {
+		return []cloud.Check{cloud.FailedBy("IAM", err, "try again")}, false
+	}
 	if checks = []cloud.Check{e.endpoints(trials), e.clock(), credentials}; checks[0].Verdict == cloud.Failed {
 		return checks, false
 	}

@@ -268,8 +268,8 @@ func (c *tightCluster) groupsOf(name string) []string {
 }
 
 func TestAClusterWithoutTheModeListsGroupsOnce(t *testing.T) {
-	// A refusal is confirmed before the first deletion.
-	for denied, listings := range map[bool]int{false: 1, true: 2} {
+	// A refusal is confirmed before the first deletion. Each is met plainly, and as a key of an enterprise project must ask.
+	for denied, listings := range map[bool]int{false: 1, true: 2 * 2} {
 		r := rig.New(t)
 		if denied {
 			r.Cloud.Deny("ListSecurityGroups")

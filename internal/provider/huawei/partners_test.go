@@ -15,10 +15,12 @@ import (
 
 func onOTC(o *sim.Options) { o.Profile = sim.OTC }
 
-func bothClouds(t *testing.T, scenario func(t *testing.T, r *rig.Rig)) {
+func bothClouds(t *testing.T, scenario func(t *testing.T, r *rig.Rig), tune ...func(*sim.Options)) {
 	t.Helper()
 	for _, profile := range []sim.Profile{sim.HuaweiCloud, sim.OTC} {
-		t.Run(string(profile), func(t *testing.T) { scenario(t, rig.New(t, func(o *sim.Options) { o.Profile = profile })) })
+		t.Run(string(profile), func(t *testing.T) {
+			scenario(t, rig.New(t, append(tune, func(o *sim.Options) { o.Profile = profile })...))
+		})
 	}
 }
 

@@ -26,6 +26,7 @@ var Traits = cloud.Traits{Settings: spec.Table, GatePrefix: spec.GatePrefix, Sec
 
 // Balancers implements [cloud.Balancers].
 type Balancers struct {
+	client   *api.Client
 	catalog  *catalog.Catalog
 	elb      *elb.ELB
 	dnat     *dnat.DNAT
@@ -38,7 +39,7 @@ type Balancers struct {
 func NewBalancers(client *api.Client, cfg *config.Config, inv *inventory.Inventory, timing elb.Timing) *Balancers {
 	cat := catalog.New(client)
 	return &Balancers{
-		catalog: cat, elb: elb.New(client, cfg, cat, inv, timing), dnat: dnat.New(client, cat, inv, timing.Settle),
+		client: client, catalog: cat, elb: elb.New(client, cfg, cat, inv, timing), dnat: dnat.New(client, cat, inv, timing.Settle),
 		firewall: firewall.New(client, cfg, inv, timing.Settle),
 	}
 }
@@ -57,7 +58,7 @@ func (b *Balancers) Quotas(ctx context.Context) []cloud.Allowance { return b.elb
 // Plan compares the snapshot with the cloud. It writes nothing.
 func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.Plan, error) {
 	s := spec.Parse(spec.Input{Service: snapshot.Service, ClusterName: snapshot.ClusterName, Defaults: snapshot.Defaults})
-	plan, err := b.plan(ctx, snapshot, s)
+	plan, err := b.plan(ctx, b.coverEnterpriseProject(snapshot, s), s)
 	if err != nil || snapshot.Release {
 		return plan, err
 	}

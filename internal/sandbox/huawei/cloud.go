@@ -33,6 +33,12 @@ type Options struct {
 	// Region and Domain make up the hosts, <service>.<region>.<domain>.
 	Region, Domain                  string
 	ProjectID, AccessKey, SecretKey string
+	// EnterpriseProjectID holds the networks, servers and NAT gateways. It is the default one, 0, unless set.
+	EnterpriseProjectID string
+	// RefusesElasticFlavors lists the elastic flavors, but gives them to no load balancer.
+	RefusesElasticFlavors bool
+	// SharedSource is the /16 from which shared load balancers probe and forward, 100.125.0.0/16 unless set.
+	SharedSource netip.Prefix
 	// SubnetCIDR is the range of the default subnet, 10.0.1.0/24 unless set. It must lie in 10.0.0.0/16.
 	SubnetCIDR netip.Prefix
 	// Latency delays every signed call.
@@ -70,6 +76,8 @@ func (o Options) withDefaults() Options {
 	o.AccessKey = cmp.Or(o.AccessKey, "SANDBOXACCESSKEY0001")
 	o.SecretKey = cmp.Or(o.SecretKey, "sandbox-secret-key-that-opens-nothing-01")
 	o.SubnetCIDR = cmp.Or(o.SubnetCIDR, netip.MustParsePrefix("10.0.1.0/24"))
+	o.EnterpriseProjectID = cmp.Or(o.EnterpriseProjectID, defaultProject)
+	o.SharedSource = cmp.Or(o.SharedSource, netip.MustParsePrefix("100.125.0.0/16"))
 	o.Second = cmp.Or(o.Second, time.Second)
 	return o
 }

@@ -135,7 +135,7 @@ func (c *Cloud) listServers(r *request) (reply, error) {
 	if err := cmp.Or(limitErr, pageErr, matchErr); err != nil {
 		return nil, err
 	}
-	servers := c.db.servers.where(match)
+	servers := c.db.servers.where(func(s *Server) bool { return match(s) && c.shows(r, s) })
 	slices.Reverse(servers)
 	limit = c.pageSize(limit)
 	start := min((max(page, 1)-1)*limit, len(servers))

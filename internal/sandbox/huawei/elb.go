@@ -141,7 +141,27 @@ func (c *Cloud) checkFlavor(layer, id string) error {
 		return nil
 	}
 	flavor, err := c.needFlavor(id)
-	return cmp.Or(err, check(strings.HasPrefix(flavor.Type, layer), "Flavor %s is not of type %s.", id, layer), check(!flavor.SoldOut, "Flavor %s is sold out.", id))
+	return cmp.Or(err, check(strings.HasPrefix(flavor.Type, layer), "Flavor %s is not of type %s.", id, layer), check(!flavor.SoldOut, "Flavor %s is sold out.", id),
+		check(!c.opts.RefusesElasticFlavors || !flavor.elastic(), "Flavor %s is elastic, and needs a minimum flavor.", id))
+}
+
+func (f Flavor) elastic() bool { return strings.HasSuffix(f.Type, "_elastic_max") }
+
+// checkFlavorUpdate plays a refusal that a user of Open Telekom Cloud's Terraform provider has reported.
+func (c *Cloud) checkFlavorUpdate(old, lb LoadBalancer) error {
+	flavor, _ := c.needFlavor(lb.L7FlavorID)
+	return check(c.opts.Profile != OTC || old.L7FlavorID == "" || old.L7FlavorID == lb.L7FlavorID || !flavor.elastic(),
+		"Loadbalancer %s cannot get an elastic L7 flavor without a minimum one.", lb.ID)
+}
+
+// SetFlavors replaces the flavors that are on offer. Those without an id get one.
+func (c *Cloud) SetFlavors(flavors ...Flavor) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.flavors = mapped(flavors, func(f Flavor) Flavor {
+		f.ID = cmp.Or(f.ID, c.newID())
+		return f
+	})
 }
 
 type flavorView struct {

@@ -95,8 +95,8 @@ func (c *Cloud) admit(r *http.Request, call *Call) (*request, error) {
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); len(body) > 0 && kind != "application/json" && !untypedNAT {
 		return nil, refuse(http.StatusUnsupportedMediaType, inputCodes[call.Service], "Content-Type must be application/json.")
 	}
-	req.signed = true
-	return req, c.authorize(call)
+	req.signed, req.key, req.denial = true, c.keyOf(call.AccessKey), c.authorize(call)
+	return req, nil
 }
 
 // execute runs a handler alone. Handlers check everything before they change anything.
@@ -106,6 +106,9 @@ func (c *Cloud) execute(req *request) ([]byte, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if err := c.checkKey(req); err != nil {
+		return nil, err
+	}
 	if req.signed && strings.HasPrefix(req.route.operation, "List") {
 		defer c.rewind()()
 	}

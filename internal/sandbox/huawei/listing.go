@@ -72,13 +72,16 @@ func (c *Cloud) pageSize(limit int) int {
 // list filters, pages and renders rows, which are in order of id. Ids are random, so that no client can take a list to
 // be in order of creation.
 func list[T resource, V any](c *Cloud, r *request, l listing[T], rows []*entry[T], view func(*request, T) V) (reply, error) {
-	known := slices.AppendSeq(strings.Fields(l.fields+" limit marker enterprise_project_id"), maps.Keys(l.derived))
+	known := slices.AppendSeq(strings.Fields(l.fields+" limit marker "+projectFilter), maps.Keys(l.derived))
 	query, err := r.filters(known...)
 	if err != nil {
 		return nil, err
 	}
 	marker := query.Get("marker")
 	query.Del("marker")
+	query.Del(projectFilter)
+	visible := l.visible
+	l.visible = func(row *T) bool { return (visible == nil || visible(row)) && c.shows(r, row) }
 	if r.v3() && r.route.service == serviceELB && marker != "" && !query.Has("limit") {
 		return nil, invalid("Query parameter marker works only together with limit.")
 	}
@@ -119,7 +122,7 @@ func after[T resource](rows []*entry[T], marker string) []*entry[T] {
 	return rows[i:]
 }
 
-func (l listing[T]) hides(e *entry[T]) bool { return l.visible != nil && !l.visible(&e.row) }
+func (l listing[T]) hides(e *entry[T]) bool { return !l.visible(&e.row) }
 
 // narrow spares the filters the rows that an index rules out.
 func (l listing[T]) narrow(rows []*entry[T], query url.Values) []*entry[T] {
@@ -154,7 +157,7 @@ func (l listing[T]) rejects(r *request, name string, wanted []string) func(T) bo
 	if values == nil {
 		values = fieldReader[T](name)
 	}
-	if values == nil || name == "enterprise_project_id" && slices.Contains(wanted, "all_granted_eps") {
+	if values == nil {
 		return func(T) bool { return false }
 	}
 	matches := func(have, want string) bool { return have == want }

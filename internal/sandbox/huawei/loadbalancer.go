@@ -118,6 +118,7 @@ func (c *Cloud) updateBalancer(r *request) (reply, error) {
 	if err = cmp.Or(missing, err, sent.filled("l4_flavor_id", "l7_flavor_id", "ipv6_vip_virsubnet_id", "vip_subnet_cidr_id"),
 		check(!sent.has("vip_subnet_cidr_id") || lb.Dedicated && old.SubnetID == "", "The sandbox takes vip_subnet_cidr_id only for a dedicated load balancer that has none."),
 		checkTexts(lb.Name, lb.Description), lb.checkProtection(), c.checkFlavor("L4", lb.L4FlavorID), c.checkFlavor("L7", lb.L7FlavorID),
+		c.checkFlavorUpdate(old, lb),
 		check(lb.IPTargets || !old.IPTargets, "Parameter ip_target_enable cannot be turned off."),
 		check(!lb.Dedicated || len(lb.BackendNetworkIDs) > 0, "Parameter elb_virsubnet_ids must not be empty."),
 		c.checkIPv6Bandwidth(lb), c.checkBackendSubnets(&lb),

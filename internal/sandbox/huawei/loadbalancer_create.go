@@ -53,8 +53,8 @@ func (c *Cloud) createShared(r *request) (reply, error) {
 	if err := c.planVIP(&plan, &lb, body.VIP); err != nil {
 		return nil, err
 	}
-	vip := lb.VIP.As4()
-	lb.Source = netip.AddrFrom4([4]byte{100, 125, vip[2], vip[3]})
+	source, vip := c.opts.SharedSource.Addr().As4(), lb.VIP.As4()
+	lb.Source = netip.AddrFrom4([4]byte{source[0], source[1], vip[2], vip[3]})
 	plan.commit()
 	c.db.balancers.put(lb)
 	return reply{"loadbalancer": c.balancerView(r, lb)}, nil

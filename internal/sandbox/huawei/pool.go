@@ -127,7 +127,7 @@ func settleStickiness(pool *Pool, sent fields) error {
 	types, limit := []string{"SOURCE_IP", "HTTP_COOKIE", "APP_COOKIE"}, 60
 	pool.Stickiness.Minutes = 1
 	if layer7(pool.Protocol) {
-		types, limit, pool.Stickiness.Minutes = types[1:], 1440, 1440
+		limit, pool.Stickiness.Minutes = 1440, 1440
 	}
 	inner, err := decode(sent["session_persistence"], &pool.Stickiness)
 	s := pool.Stickiness

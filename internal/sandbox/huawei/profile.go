@@ -77,6 +77,8 @@ type traits struct {
 	plainTags           bool
 	maxTagValueAtCreate int
 	enterpriseProjects  bool
+	// listsDefaultProject keeps an ELB listing that names no enterprise project to the default one.
+	listsDefaultProject bool
 
 	tlsListeners     bool
 	defaultTLSPolicy string
@@ -88,7 +90,8 @@ type traits struct {
 	udpIPBackends     bool
 	ignoresUDPTimeout bool
 	ipv6MemberSubnet  subnetKind
-	// defaultFlavors are the L4 and L7 flavor types of a load balancer that asks for none.
+	// defaultFlavors are the L4 and L7 flavor types of a load balancer that asks for none. Open Telekom Cloud's
+	// Terraform provider reports both layers. No source gives Huawei Cloud's, so it is played the same.
 	defaultFlavors [2]string
 	// unprobedHealth is what a member shows before it has passed or failed.
 	unprobedHealth string
@@ -109,12 +112,12 @@ var profiles = map[Profile]traits{
 	HuaweiCloud: {
 		extras: true, maxTagValueAtCreate: 255, enterpriseProjects: true,
 		tlsListeners: true, defaultTLSPolicy: "tls-1-2", maxSNI: 50, udpIPBackends: true, unprobedHealth: HealthInitial,
-		ipv6MemberSubnet: networkID, defaultFlavors: [2]string{"L4_elastic_max", "L7_elastic_max"},
+		ipv6MemberSubnet: networkID, defaultFlavors: [2]string{"L4", "L7"},
 		eipTypes: []string{"5_bgp", "5_sbgp"}, chargeModes: []string{"bandwidth", "traffic"}, maxBandwidth: 2000,
 		quotas: publishedQuotas,
 	},
 	OTC: {
-		neutronPaths: true, ignoresFilters: true, alwaysNextMarker: true, terseServers: true,
+		neutronPaths: true, ignoresFilters: true, alwaysNextMarker: true, terseServers: true, listsDefaultProject: true,
 		unlistedFilters: map[string]string{
 			"ListServersDetails": "ip_eq server_id enterprise_project_id marker",
 			"ListPublicips":      "id port_id public_ip_address private_ip_address",
@@ -127,7 +130,7 @@ var profiles = map[Profile]traits{
 		},
 		plainTags: true, maxTagValueAtCreate: 43, fixedLayers: true, minHTTPIdle: 1, bindsByInstance: true,
 		defaultTLSPolicy: "tls-1-0", maxSNI: 30, forceDeletesPool: true, primaryNICOnly: true, unprobedHealth: HealthOffline,
-		ignoresUDPTimeout: true, ipv6MemberSubnet: ipv6SubnetID, defaultFlavors: [2]string{"L4"},
+		ignoresUDPTimeout: true, ipv6MemberSubnet: ipv6SubnetID, defaultFlavors: [2]string{"L4", "L7"},
 		eipTypes: []string{"5_bgp", "5_mailbgp"}, chargeModes: []string{"traffic"}, maxBandwidth: 1000,
 		quotas: publishedQuotas,
 	},

@@ -26,7 +26,13 @@ type request struct {
 	query  url.Values
 	body   []byte
 	signed bool
-	header http.Header
+	// key is the one that signed.
+	key Key
+	// denial is the IAM policy's refusal of the call, or nil.
+	denial error
+	// blind is set for a listing that shows its key nothing.
+	blind bool
+	header        http.Header
 	// subjectToken is set by a login, for the header of its answer.
 	subjectToken string
 }

@@ -103,6 +103,8 @@ type SecurityGroup struct {
 	Name        string              `json:"name"`
 	Description string              `json:"description"`
 	Rules       []SecurityGroupRule `json:"-"`
+	// EnterpriseProjectID is empty for a group that set-up has made.
+	EnterpriseProjectID string `json:"enterprise_project_id,omitempty"`
 }
 
 // SecurityGroupRule is one rule. An empty Protocol, Ports or remote matches everything.

@@ -121,13 +121,13 @@ func (c *Cloud) createGroup(r *request) (reply, error) {
 		EnterpriseProjectID string `json:"enterprise_project_id"`
 	}
 	sent, err := r.unwrap("security_group", &body, "name", "vpc_id", "enterprise_project_id")
-	_, projectErr := c.enterpriseProject(sent, body.EnterpriseProjectID)
+	project, projectErr := c.enterpriseProject(sent, body.EnterpriseProjectID)
 	if err = cmp.Or(err, projectErr, checkPlainName("name", body.Name), checkPlainDescription(body.Description),
 		checkQuota(groupQuotaCode(r), "security_group", c.quotas.SecurityGroups, c.db.groups.size()+1),
 	); err != nil {
 		return nil, err
 	}
-	group := c.storeGroup(SecurityGroup{Meta: c.newMeta(r.signed), Name: body.Name, Description: body.Description})
+	group := c.storeGroup(SecurityGroup{Meta: c.newMeta(r.signed), Name: body.Name, Description: body.Description, EnterpriseProjectID: project})
 	return reply{"security_group": c.groupView(r, group)}, nil
 }
 

@@ -28,6 +28,8 @@ var authorization = regexp.MustCompile(`^` + signingAlgorithm + ` Access=([^,\s]
 type Key struct {
 	Access, Secret, Token string
 	Expires               time.Time
+	// EnterpriseProjects, if set, are those in which the key is granted its rights, in place of the whole project.
+	EnterpriseProjects []string
 }
 
 type keyState struct {

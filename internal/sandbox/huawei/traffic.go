@@ -48,6 +48,10 @@ func (c *Cloud) poolPath(lb LoadBalancer, pool *Pool) *datapath.Pool {
 	if path.Stickiness != "" && !layer7(pool.Protocol) {
 		path.Stickiness = datapath.ByAddress
 	}
+	if path.Stickiness == datapath.ByAddress && layer7(pool.Protocol) {
+		// The SDK says that an HTTP pool takes this type, and then has no stickiness.
+		path.Stickiness = ""
+	}
 	if pool.Drain.Enabled {
 		path.Drain = c.seconds(pool.Drain.Timeout)
 	}

@@ -42,6 +42,8 @@ type Client struct {
 	project  *cache.Value[string]
 	// rewriting has room for one rewrite of a port's groups. Two would undo each other, since each replaces the whole list.
 	rewriting chan struct{}
+	scope     scope
+	evidence  evidence
 }
 
 // Option changes how a Client is built.
@@ -80,6 +82,7 @@ func New(cfg *config.Config, opts ...Option) (*Client, error) {
 	c.metadata = transport.New(transport.NewDirect(), o.tuning)
 	c.keys = credentials.NewKeeper(cfg.Credentials, &c.clock, c.issue)
 	c.project = cache.New(c.FindProject)
+	c.UseEnterpriseProject(cfg.EnterpriseProjectID)
 	return c, nil
 }
 

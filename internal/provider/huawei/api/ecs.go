@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -49,24 +48,23 @@ func (c *Client) Server(ctx context.Context, id string) (Server, error) {
 	return server, err
 }
 
-func (c *Client) serverQuery(limit int) url.Values {
-	query := url.Values{"limit": {strconv.Itoa(limit)}}
-	if c.config.EnterpriseProjectID != "" {
-		// The servers need not be in the enterprise project that load balancers are created in.
-		query.Set("enterprise_project_id", "all_granted_eps")
-	}
-	return query
-}
-
 // Servers lists the project's servers. A deletion during the listing shifts the pages, so a server's
 // absence proves nothing.
 func (c *Client) Servers(ctx context.Context) ([]Server, error) {
-	query := c.serverQuery(serverPageSize)
-	r := call{service: ecs, op: "ListServersDetails", method: http.MethodGet, path: "/v1/{project}/cloudservers/detail", query: query}
+	r := call{service: ecs, op: "ListServersDetails", method: http.MethodGet, path: "/v1/{project}/cloudservers/detail"}
+	servers, err := inScope(ctx, c, r, "servers", func(r call) ([]Server, error) { return c.serverPages(ctx, r) })
+	if err == nil {
+		c.evidence.noteListing(servers)
+	}
+	return servers, err
+}
+
+func (c *Client) serverPages(ctx context.Context, r call) ([]Server, error) {
+	r = r.filtered("limit", strconv.Itoa(serverPageSize))
 	var all collection[Server]
 	for number := 1; number <= maxPages; number++ {
 		// Despite its name, offset counts pages.
-		query.Set("offset", strconv.Itoa(number))
+		r.query.Set("offset", strconv.Itoa(number))
 		var reply envelope
 		if err := c.do(ctx, r, nil, &reply); err != nil {
 			return nil, err

@@ -90,7 +90,9 @@ func (c *Client) CreateEIP(ctx context.Context, request EIPRequest) (EIP, error)
 		EIP EIP `json:"publicip"`
 	}
 	create := eipCall("CreateEIP", http.MethodPost)
-	if err := c.do(ctx, create, request, &reply); err != nil {
+	err := c.do(ctx, create, request, &reply)
+	c.evidence.noteCreate(err)
+	if err != nil {
 		return EIP{}, err
 	}
 	if reply.EIP.ID == "" {
@@ -165,7 +167,7 @@ func (c *Client) RenameBandwidth(ctx context.Context, id, name string) error {
 	_, err := one[Ref](ctx, c, request, "bandwidth", struct {
 		Name string `json:"name"`
 	}{name})
-	return err
+	return needsAction(err, "vpc:bandwidths:update")
 }
 
 // DeleteEIP releases a free address for good.
@@ -174,21 +176,29 @@ func (c *Client) DeleteEIP(ctx context.Context, id string) error {
 }
 
 type vpcQuotas struct {
-	Resources []struct {
-		Type  string `json:"type"`
-		Limit int    `json:"quota"`
-	} `json:"resources"`
+	Resources []vpcQuota `json:"resources"`
+}
+
+type vpcQuota struct {
+	Type  string `json:"type"`
+	Limit int    `json:"quota"`
+	Used  int    `json:"used"`
 }
 
 // EIPQuota reads how many EIPs the project may have. A value below 1 is no limit.
 func (c *Client) EIPQuota(ctx context.Context) (int, error) {
+	quota, err := c.eipQuota(ctx)
+	return quota.Limit, err
+}
+
+func (c *Client) eipQuota(ctx context.Context) (vpcQuota, error) {
 	const kind = "publicIp"
 	request := call{service: vpc, op: "ListQuotas", method: http.MethodGet, path: "/v1/{project}/quotas", query: url.Values{"type": {kind}}}
 	quotas, err := one[vpcQuotas](ctx, c, request, "quotas", nil)
 	for _, resource := range quotas.Resources {
 		if resource.Type == kind {
-			return resource.Limit, nil
+			return resource, nil
 		}
 	}
-	return 0, err
+	return vpcQuota{}, err
 }

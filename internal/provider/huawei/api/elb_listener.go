@@ -16,6 +16,8 @@ type Listener struct {
 	CertificateID    string   `json:"default_tls_container_ref"`
 	ClientCAID       string   `json:"client_ca_tls_container_ref"`
 	SNI              []string `json:"sni_container_refs"`
+	TLSPolicy        string   `json:"tls_ciphers_policy"`
+	SecurityPolicyID string   `json:"security_policy_id"`
 	HTTP2            bool     `json:"http2_enable"`
 	Headers          Headers  `json:"insert_headers"`
 	KeepaliveTimeout int      `json:"keepalive_timeout"`
@@ -74,6 +76,7 @@ type ListenerFields struct {
 	CertificateID    string          `json:"default_tls_container_ref,omitzero"`
 	ClientCAID       Field[string]   `json:"client_ca_tls_container_ref,omitzero"`
 	SNI              Field[[]string] `json:"sni_container_refs,omitzero"`
+	TLSPolicy        Field[string]   `json:"tls_ciphers_policy,omitzero"`
 	HTTP2            Field[bool]     `json:"http2_enable,omitzero"`
 	Headers          HeaderFields    `json:"insert_headers,omitzero"`
 	KeepaliveTimeout Field[int]      `json:"keepalive_timeout,omitzero"`

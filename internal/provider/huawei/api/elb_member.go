@@ -56,7 +56,10 @@ type MemberFields struct {
 // EachMember visits the members of every pool in the project, some perhaps twice. The pools' own links say which is whose.
 func (c *Client) EachMember(ctx context.Context, visit func(Member)) error {
 	request := call{service: elb, op: "ListAllMembers", method: http.MethodGet, path: "/v3/{project}/elb/members"}
-	return again(func() error { return walk(ctx, c, request, "members", Member.Key, visit) })
+	_, err := inScope(ctx, c, request, "members", func(r call) ([]Member, error) {
+		return nil, again(func() error { return walk(ctx, c, r, "members", Member.Key, visit) })
+	})
+	return err
 }
 
 const membersPath = "/v3/{project}/elb/pools/{}/members"

@@ -22,15 +22,27 @@ const (
 var errMarkerGone = errors.New("the listing changed while it was read")
 
 // list returns what all pages hold under key, each item once. A limit in the query sets the page size.
-func list[T any](ctx context.Context, c *Client, r call, key string, id func(T) string) (items []T, err error) {
-	err = again(func() error {
-		items = nil
-		return walk(ctx, c, r, key, id, func(item T) { items = append(items, item) })
+func list[T any](ctx context.Context, c *Client, r call, key string, id func(T) string) ([]T, error) {
+	listed, err := inScope(ctx, c, r, key, func(r call) (items []T, err error) {
+		err = again(func() error {
+			items = nil
+			return walk(ctx, c, r, key, id, func(item T) { items = append(items, item) })
+		})
+		return items, err
 	})
+	if err == nil && len(listed) == 0 {
+		err = c.checkEmpty(ctx, r, key)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return items, nil
+	// A cloud that ignores the filters of a scoped listing answers each with the same items.
+	var all collection[T]
+	all.add(listed, id)
+	if len(r.query) == 0 {
+		c.evidence.noteListing(all.items)
+	}
+	return all.items, nil
 }
 
 // again starts a listing afresh, a few times, when it loses its place.

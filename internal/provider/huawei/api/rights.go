@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"net/http"
 	"net/url"
 	"time"
@@ -27,7 +26,7 @@ func (c *Client) Rights() []Right {
 	}
 	balancing := func(collection string) call { return read(elb, "/v3/{project}/elb/"+collection, first) }
 	rights := []Right{
-		{"ecs:cloudServers:list", "", read(ecs, "/v1/{project}/cloudservers/detail", c.serverQuery(1))},
+		{"ecs:cloudServers:list", "", read(ecs, "/v1/{project}/cloudservers/detail", first)},
 		{"vpc:subnets:get", "", read(vpc, "/v1/{project}/subnets", first)},
 		{"elb:loadbalancers:list", "", balancing("loadbalancers")},
 		{"elb:listeners:list", "", balancing("listeners")},
@@ -46,9 +45,6 @@ func (c *Client) Rights() []Right {
 	}
 	return rights
 }
-
-// Try makes the call that needs the right.
-func (c *Client) Try(ctx context.Context, r Right) error { return c.do(ctx, r.call, nil, nil) }
 
 // ClockError is how far this machine's clock is from the time in the cloud's replies. Under a minute it is zero.
 func (c *Client) ClockError() time.Duration {

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"sync"
 	"time"
 
 	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/panics"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
@@ -51,21 +51,22 @@ func optional[T any](read func(context.Context) (T, error)) *cache.Value[T] {
 
 // Prefetch reads side by side what a new dedicated load balancer needs. Whoever asks next meets any failure.
 func (c *Catalog) Prefetch(ctx context.Context) {
-	var reads sync.WaitGroup
-	reads.Go(func() { _, _ = get(ctx, c.subnets, maxAge) })
-	reads.Go(func() { _, _ = get(ctx, c.zones, maxAge) })
-	reads.Go(func() { _, _ = get(ctx, c.flavors, maxAge) })
+	var reads panics.Group
+	reads.Go(ctx, func() error { return refresh(ctx, c.subnets) })
+	reads.Go(ctx, func() error { return refresh(ctx, c.zones) })
+	reads.Go(ctx, func() error { return refresh(ctx, c.flavors) })
 	c.Quotas(ctx)
-	reads.Wait()
+	_ = reads.Wait()
+}
+
+func refresh[T any](ctx context.Context, v *cache.Value[T]) error {
+	_, err := get(ctx, v, maxAge)
+	return err
 }
 
 // get falls back on an older answer when the cloud gives none, so that members keep following the cluster.
 func get[T any](ctx context.Context, v *cache.Value[T], age time.Duration) (T, error) {
-	value, _, err := v.Get(ctx, time.Now().Add(-age))
-	if old, _, ok := v.Peek(); err != nil && ok && ctx.Err() == nil {
-		return old, nil
-	}
-	return value, err
+	return v.OrOlder(ctx, time.Now().Add(-age))
 }
 
 // search returns the items that match, looking a second time if the cached list has none.
@@ -112,7 +113,10 @@ func (c *Catalog) SubnetOf(ctx context.Context, vpcID string, addr netip.Addr) (
 
 // Quotas returns no limits where the cloud does not tell them; it still refuses what exceeds them.
 func (c *Catalog) Quotas(ctx context.Context) api.Quotas {
-	quotas, _ := get(ctx, c.quotas, quotaAge)
+	quotas, _, err := c.quotas.Within(ctx, time.Now().Add(-quotaAge), cache.Patience)
+	if err != nil {
+		quotas, _, _ = c.quotas.Peek()
+	}
 	return quotas
 }
 

@@ -20,23 +20,37 @@ const (
 
 const elasticSuffix = "_elastic_max"
 
-// Flavors lists a layer's flavors, the preferred one first: elastic or fixed as asked, then the smallest.
-func (c *Catalog) Flavors(ctx context.Context, layer Layer, elastic bool) ([]api.Flavor, error) {
+// sizes are the endings of flavors' names, the cheapest first. An elastic flavor costs what is used, and
+// Open Telekom Cloud has withdrawn those other than max.
+var sizes = []string{"max", "small", "medium", "large", "extra-large"}
+
+// Flavors lists a layer's flavors, the cheapest first.
+func (c *Catalog) Flavors(ctx context.Context, layer Layer) ([]api.Flavor, error) {
 	flavors, err := search(ctx, c.flavors, "flavors", func(f api.Flavor) bool {
 		return f.Type == string(layer) || f.Type == string(layer)+elasticSuffix
 	})
-	penalty := func(f api.Flavor) int {
-		n := 0
-		for _, bad := range []bool{f.SoldOut, Elastic(f) != elastic, !strings.Contains(f.Name, "small")} {
-			if n *= 2; bad {
-				n++
-			}
-		}
-		return n
-	}
-	slices.SortFunc(flavors, func(a, b api.Flavor) int { return cmp.Or(penalty(a)-penalty(b), strings.Compare(a.Name, b.Name)) })
+	slices.SortFunc(flavors, func(a, b api.Flavor) int { return cmp.Or(sizeOf(a)-sizeOf(b), strings.Compare(a.Name, b.Name)) })
 	return flavors, err
 }
 
-// Elastic reports whether a flavor is billed by use. A load balancer's two flavors must agree in this.
+func sizeOf(f api.Flavor) int {
+	for size, ending := range sizes {
+		if strings.HasSuffix(f.Name, "."+ending) {
+			return size
+		}
+	}
+	return len(sizes)
+}
+
+// Elastic reports whether a flavor is billed by use. A load balancer's two flavors should agree in this.
 func Elastic(f api.Flavor) bool { return strings.HasSuffix(f.Type, elasticSuffix) }
+
+// OnSale returns the id of the first elastic or fixed flavor that is not sold out, or "".
+func OnSale(flavors []api.Flavor, elastic bool) string {
+	for _, f := range flavors {
+		if !f.SoldOut && Elastic(f) == elastic {
+			return f.ID
+		}
+	}
+	return ""
+}

@@ -155,7 +155,7 @@ func (e *ELB) draftOnce(ctx context.Context, snapshot *cloud.Snapshot, s *spec.S
 	p.have = e.project.observe(snapshot, s)
 	if snapshot.Release {
 		p.release()
-		return p, nil
+		return p, p.checkEIPsListed()
 	}
 	p.start()
 	r := resolver{ELB: e, planner: p}

@@ -14,9 +14,6 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// sharedSource is where shared load balancers probe and forward from (OTC's ELB user guide).
-var sharedSource = netip.MustParsePrefix("100.125.0.0/16")
-
 // paths says what the members' security groups must admit. It is nil while that is unknown.
 func (r resolver) paths(ctx context.Context) *firewall.Wanted {
 	if r.snapshot.Release || r.failure != nil || r.frozen && r.site == nil {
@@ -81,7 +78,7 @@ func (r resolver) pathsTo(ctx context.Context, port *portMembers) ([]firewall.Pa
 // sources returns the ranges that the load balancer's own packets come from.
 func (r resolver) sources(ctx context.Context) (ranges []netip.Prefix, err error) {
 	if r.kind != spec.Dedicated {
-		return []netip.Prefix{sharedSource}, nil
+		return r.config.Profile.SharedSources(), nil
 	}
 	ids := r.lb.BackendNetworkIDs
 	if r.site == nil {
@@ -189,7 +186,7 @@ func (r resolver) pathsOf(port *portMembers, sources []netip.Prefix) (paths []fi
 // listenersOf returns a port's listener as it is and as it will be. The rules must suit both until the change is made.
 func (r resolver) listenersOf(port *portMembers) (listeners []api.Listener) {
 	if !r.frozenFor(port.Port) {
-		listeners = append(listeners, api.Listener{Protocol: string(port.Listener), TransparentIP: r.spec.Listeners.TransparentIP.V})
+		listeners = append(listeners, api.Listener{Protocol: string(port.Listener), TransparentIP: r.keepsClient(port.Port, port.listener)})
 	}
 	if r.site == nil {
 		return listeners

@@ -80,10 +80,13 @@ func (p *planner) createBalancer() {
 		if dedicated && p.eip != nil {
 			fields.EIPIDs = []string{p.eip.ID}
 		}
-		p.lb, err = p.cloud.createBalancer(ctx, dedicated, fields)
+		create := func(fields api.BalancerFields) (api.Balancer, error) {
+			return p.cloud.createBalancer(ctx, dedicated, fields)
+		}
+		p.lb, err = p.withFlavors(fields, create)
 		if vip.IsValid() && !required && p.lb.ID == "" && cloud.Is(err, cloud.Invalid, cloud.Conflict) {
 			fields.Address = ""
-			p.lb, err = p.cloud.createBalancer(ctx, dedicated, fields)
+			p.lb, err = p.withFlavors(fields, create)
 		}
 		return err
 	})
@@ -139,7 +142,9 @@ func (p *planner) updateBalancer() {
 		step.Reason = adopted
 	}
 	p.add(step, func(ctx context.Context) error {
-		lb, err := p.cloud.balancers.Update(ctx, p.lb.ID, fields)
+		lb, err := p.withFlavors(fields, func(fields api.BalancerFields) (api.Balancer, error) {
+			return p.cloud.balancers.Update(ctx, p.lb.ID, fields)
+		})
 		if err != nil {
 			return err
 		}

@@ -112,6 +112,8 @@ func (p *planner) planPort(port *portMembers) {
 		port.pool = nil
 		p.createListener(port, lane)
 	default:
+		p.reportTLSPolicy(port.Port, *port.listener)
+		p.reportHiddenClient(port.Port, *port.listener)
 		p.updateListener(port)
 	}
 	p.planPool(port, lane)
@@ -178,7 +180,8 @@ func (p *planner) updateListener(port *portMembers) {
 	}
 	step := cloud.Step{
 		Verb: cloud.Update, Resource: "listener " + describe(has), Changes: d, Lane: "listener " + port.String(),
-		Disruptive: fields.Access.Enabled || !fields.TransparentIP.IsZero() || !fields.ClientCAID.IsZero() || !fields.ProxyProtocol.IsZero(),
+		Disruptive: fields.Access.Enabled || !fields.TransparentIP.IsZero() || !fields.ClientCAID.IsZero() || !fields.ProxyProtocol.IsZero() ||
+			!fields.TLSPolicy.IsZero(),
 	}
 	if unmarked(has.Description, has.Tags) && !p.frozenFor(port.Port) {
 		step.Reason = adopted
@@ -252,7 +255,7 @@ func (p *planner) listenerFields(port spec.Port, has api.Listener, access api.Ac
 	case port.Listener == spec.TLS:
 		set(&d, "proxy protocol", &f.ProxyProtocol, has.ProxyProtocol, l.ProxyProtocol.V)
 	case p.kind == spec.Shared && !p.cloud.can.AlwaysTransparent:
-		set(&d, "transparent client address", &f.TransparentIP, has.TransparentIP, l.TransparentIP.V)
+		set(&d, "transparent client address", &f.TransparentIP, has.TransparentIP, p.keepsClient(port, &has))
 	}
 	if port.Listener.EndsTLS() {
 		p.tlsFields(port, has, &f, &d)

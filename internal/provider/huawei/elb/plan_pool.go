@@ -27,6 +27,10 @@ func (p *planner) poolName(port spec.Port) string {
 
 func (p *planner) planPool(port *portMembers, lane string) {
 	resource := "pool " + port.String()
+	if port.pool != nil && keepsSourceIP(port.Port, port.pool.Pool) {
+		p.plan.Report(cloud.Warning(cloud.ReasonIgnoredSetting, "port %s keeps the stickiness SOURCE_IP, which has no effect on HTTP; "+
+			`set "type": "HTTP_COOKIE" in kubernetes.io/elb.session-affinity-option`, port.Port))
+	}
 	// Only a listener without a pool can be named when the pool is created.
 	direct := port.pool == nil && port.listener.PoolID == ""
 	if port.pool == nil {
@@ -63,7 +67,7 @@ func (p *planner) poolFields(port spec.Port, has api.Pool) (f api.PoolFields, d 
 	}
 	set(&d, "algorithm", &f.Algorithm, has.Algorithm, m.Algorithm)
 	// Their texts hold just the fields that count for each type; the cloud fills in the others.
-	if from, to := spec.Stickiness(has.Stickiness).String(), port.Stickiness.String(); from != to {
+	if from, to := spec.Stickiness(has.Stickiness).String(), port.Stickiness.String(); from != to && !keepsSourceIP(port, has) {
 		f.Stickiness = api.Set(api.Stickiness(port.Stickiness))
 		if to == "" {
 			f.Stickiness = api.Null[api.Stickiness]()
@@ -76,6 +80,12 @@ func (p *planner) poolFields(port spec.Port, has api.Pool) (f api.PoolFields, d 
 		d.note("draining", describeDrain(has.Drain), describeDrain(want))
 	}
 	return f, d
+}
+
+// keepsSourceIP reports whether an HTTP pool has the very stickiness that the Service names, as one of
+// cloud-provider-huaweicloud may. A cookie in its place would change where requests go.
+func keepsSourceIP(port spec.Port, has api.Pool) bool {
+	return port.Listener.IsHTTP() && port.AsksSourceIP && has.Stickiness.Type == spec.SourceIP
 }
 
 func describeDrain(drain api.Drain) string {

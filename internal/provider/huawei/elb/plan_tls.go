@@ -17,6 +17,7 @@ func (p *planner) tlsFields(port spec.Port, has api.Listener, f *api.ListenerFie
 	if set(d, "client CA", &f.ClientCAID, has.ClientCAID, l.ClientCAID); has.ClientCAID != "" && l.ClientCAID == "" {
 		f.ClientCAID = api.Null[string]()
 	}
+	set(d, "TLS policy", &f.TLSPolicy, has.TLSPolicy, p.tlsPolicy(has))
 	if port.Listener == spec.HTTPS {
 		set(d, "HTTP/2", &f.HTTP2, has.HTTP2, l.HTTP2)
 	}

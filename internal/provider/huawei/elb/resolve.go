@@ -21,7 +21,9 @@ type resolved struct {
 	backendNetworks  []string
 	zones            []string
 	// flavors holds those that the Service names, and those that it needs but the load balancer lacks.
-	flavors      map[catalog.Layer]string
+	flavors map[catalog.Layer]string
+	// fixedFlavors holds the replacements for the elastic flavors that Hawser chose, in case the cloud refuses those.
+	fixedFlavors map[catalog.Layer]string
 	certificates []certificate
 	ports        []portMembers
 	// clientCA is the authority that the Service names, if it exists and may be used.

@@ -3,6 +3,8 @@ package elb
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -15,10 +17,13 @@ import (
 
 var bothLayers = []catalog.Layer{catalog.L4, catalog.L7}
 
-// layers lists the layers that the Service's listeners need.
+// layers lists the layers that the Service's listeners need. A port that a problem stops counts only for a new
+// load balancer, since not every cloud adds a layer later.
 func (p *planner) layers() []catalog.Layer {
 	return slices.DeleteFunc(slices.Clone(bothLayers), func(layer catalog.Layer) bool {
-		return !p.spec.Has(func(l spec.Protocol) bool { return layerOf(l) == layer })
+		return !slices.ContainsFunc(p.want.ports, func(port portMembers) bool {
+			return layerOf(port.Listener) == layer && (!port.Frozen || p.site == nil)
+		})
 	})
 }
 
@@ -50,26 +55,33 @@ func (p *planner) flavorSettings(layer catalog.Layer) (id, name setting.Value[st
 	return p.spec.Balancer.L7Flavor, p.spec.Balancer.L7FlavorName
 }
 
+// resolveFlavors names a flavor for each layer that the ports need, and for no other unless an annotation does.
+// A load balancer that is created with none gets the site's default, which may be both layers.
 func (r resolver) resolveFlavors(ctx context.Context) error {
-	r.want.flavors = map[catalog.Layer]string{}
+	r.want.flavors, r.want.fixedFlavors = map[catalog.Layer]string{}, map[catalog.Layer]string{}
 	if r.kind != spec.Dedicated || r.frozen || r.borrows() {
 		return nil
 	}
 	missing := slices.DeleteFunc(r.layers(), func(layer catalog.Layer) bool { return !r.lacksFlavor(layer) })
 	for _, layer := range bothLayers {
-		if err := r.namedFlavor(ctx, layer, r.site == nil || slices.Contains(missing, layer)); err != nil {
+		if err := r.namedFlavor(ctx, layer, slices.Contains(missing, layer)); err != nil {
 			return err
 		}
 	}
-	if r.site == nil && len(r.want.flavors) == 0 && !slices.Contains(missing, catalog.L7) {
-		// The site's default is the customary choice for plain TCP and UDP.
+	unnamed := slices.DeleteFunc(missing, func(layer catalog.Layer) bool { return r.want.flavors[layer] != "" })
+	if len(unnamed) == 0 || r.frozen {
 		return nil
 	}
-	for _, layer := range missing {
-		if err := r.defaultFlavor(ctx, layer); err != nil {
-			return err
+	offered := map[catalog.Layer][]api.Flavor{}
+	for _, layer := range bothLayers {
+		flavors, err := r.catalog.Flavors(ctx, layer)
+		if err != nil {
+			id, _ := r.flavorSettings(unnamed[0])
+			return fmt.Errorf("choosing a flavor needs the IAM actions elb:flavors:*, or the flavor's id in %s: %w", id.Key, err)
 		}
+		offered[layer] = flavors
 	}
+	r.chooseFlavors(unnamed, offered)
 	return nil
 }
 
@@ -81,7 +93,7 @@ func (r resolver) namedFlavor(ctx context.Context, layer catalog.Layer, useDefau
 	if !name.Given {
 		return nil
 	}
-	flavors, err := r.catalog.Flavors(ctx, layer, true)
+	flavors, err := r.catalog.Flavors(ctx, layer)
 	if err != nil {
 		return err
 	}
@@ -101,20 +113,54 @@ func (r resolver) namedFlavor(ctx context.Context, layer catalog.Layer, useDefau
 	return nil
 }
 
-func (r resolver) defaultFlavor(ctx context.Context, layer catalog.Layer) error {
-	if r.want.flavors[layer] != "" {
-		return nil
+// chooseFlavors prefers elastic flavors, which cost only what is used, to the smallest fixed ones.
+func (p *planner) chooseFlavors(layers []catalog.Layer, offered map[catalog.Layer][]api.Flavor) {
+	if len(offered[catalog.L4])+len(offered[catalog.L7]) == 0 {
+		// Some sites have no flavors, so there is no id that the user could give.
+		problem := cloud.Warning(cloud.ReasonUnusable, "the cloud lists no flavors, so it chooses them itself; check in the console that it bills no layer that the Service does not use")
+		problem.Passing = true
+		p.plan.Report(problem)
+		return
 	}
-	other := bothLayers[1-slices.Index(bothLayers, layer)]
-	others, err := r.catalog.Flavors(ctx, other, true)
-	if err != nil {
-		return err
+	elastic := true
+	for _, layer := range bothLayers {
+		settled := cmp.Or(flavorOf(p.lb, layer), p.want.flavors[layer])
+		hasFixed := slices.ContainsFunc(offered[layer], func(f api.Flavor) bool { return f.ID == settled && !catalog.Elastic(f) })
+		getsFixed := slices.Contains(layers, layer) && catalog.OnSale(offered[layer], true) == ""
+		elastic = elastic && !hasFixed && !getsFixed
 	}
-	otherID := cmp.Or(flavorOf(r.lb, other), r.want.flavors[other])
-	partner := find(others, func(f api.Flavor) bool { return f.ID == otherID })
-	flavors, err := r.catalog.Flavors(ctx, layer, partner == nil || catalog.Elastic(*partner))
-	if len(flavors) > 0 {
-		r.want.flavors[layer] = flavors[0].ID
+	for _, layer := range layers {
+		chosen := cmp.Or(catalog.OnSale(offered[layer], elastic), catalog.OnSale(offered[layer], !elastic))
+		if chosen == "" {
+			p.reportSoldOut(layer)
+		}
+		p.want.flavors[layer] = chosen
+		if fixed := catalog.OnSale(offered[layer], false); fixed != "" && fixed != chosen {
+			p.want.fixedFlavors[layer] = fixed
+		}
 	}
-	return err
+}
+
+// reportSoldOut stops the layer's ports. A new load balancer waits, since not every cloud adds a layer later.
+func (p *planner) reportSoldOut(layer catalog.Layer) {
+	p.frozen = p.frozen || p.site == nil
+	for i := range p.want.ports {
+		if port := &p.want.ports[i]; layerOf(port.Listener) == layer {
+			p.stop(port, cloud.ReasonUnusable, "port %s needs a flavor, but no layer %s flavor is on sale in this region; try later, or ask the cloud's support", port.Port, layer[1:])
+		}
+	}
+}
+
+// withFlavors makes a write, and repeats it with fixed flavors if the cloud refuses it with the elastic ones.
+// Open Telekom Cloud has refused an elastic flavor that it listed.
+func (p *planner) withFlavors(fields api.BalancerFields, write func(api.BalancerFields) (api.Balancer, error)) (api.Balancer, error) {
+	lb, err := write(fields)
+	failure, _ := errors.AsType[*cloud.Error](err)
+	// An error with a remedy has a known cause, which is not the flavor.
+	if len(p.want.fixedFlavors) == 0 || lb.ID != "" || !cloud.Is(err, cloud.Invalid) || failure.Remedy != "" {
+		return lb, err
+	}
+	fields.L4FlavorID = cmp.Or(p.want.fixedFlavors[catalog.L4], fields.L4FlavorID)
+	fields.L7FlavorID = cmp.Or(p.want.fixedFlavors[catalog.L7], fields.L7FlavorID)
+	return write(fields)
 }

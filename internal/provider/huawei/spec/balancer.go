@@ -104,11 +104,11 @@ var (
 	})
 	l4Flavor = setting.Declare(Table, resourceID, setting.Info{
 		Group: groupBalancer, Key: elb + "l4-flavor-id", Field: option + "l4-flavor-id", Kinds: "dedicated", Change: setting.AddOnly,
-		Doc: "Flavor for TCP and UDP listeners. Without it, the region's default.",
+		Doc: "Flavor for TCP, UDP and TLS listeners. Without it, the elastic one, or the smallest if the cloud refuses that. The cloud bills each layer, so only the annotation gives a load balancer a layer that no port needs.",
 	})
 	l7Flavor = setting.Declare(Table, resourceID, setting.Info{
 		Group: groupBalancer, Key: elb + "l7-flavor-id", Field: option + "l7-flavor-id", Kinds: "dedicated", Change: setting.AddOnly,
-		Doc: "Flavor for HTTP and HTTPS listeners. Without it, Hawser adds the elastic or the smallest one when a port needs it.",
+		Doc: "Flavor for HTTP and HTTPS listeners, chosen like the one for layer 4. Open Telekom Cloud adds no layer later, so set it there if such ports are to follow.",
 	})
 	crossVPC = setting.Declare(Table, setting.Bool, setting.Info{
 		Group: groupBalancer, Key: elb + "enable-cross-vpc", Field: option + "enable-cross-vpc", Default: "false", Kinds: "dedicated", Change: setting.AddOnly,

@@ -15,7 +15,7 @@ import (
 func (s *Spec) CheckKind(kind Class) (findings []setting.Finding, invalid bool) {
 	p := &parser{Reader: Table.Reader(nil, nil), spec: s}
 	if v := s.Address.PassThrough; v.V == "true" && v.Annotated() && s.Members.Mode != backends.Pods &&
-		s.Has(func(l Protocol) bool { return l == TCP || l == UDP }) && (kind == Dedicated || s.Listeners.TransparentIP.V) {
+		s.Has(func(l Protocol) bool { return l == TCP || l == UDP }) && (kind == Dedicated || s.Listeners.TransparentIP.V || s.Listeners.TransparentByPolicy) {
 		p.Warnf(v.Key, v.Text, "while a listener keeps the client's address, a node cannot reach itself through it; such requests will fail now and then")
 	}
 	if kind == Dedicated {

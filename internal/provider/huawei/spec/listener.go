@@ -39,6 +39,8 @@ type Port struct {
 	// Probe is nil when health checks are off.
 	Probe      *Probe
 	Stickiness Stickiness
+	// AsksSourceIP is set when the settings name that type of stickiness, which HTTP pools store and ignore.
+	AsksSourceIP bool
 	// Frozen is set when a problem stops this port: it is not opened, or keeps the settings that it has.
 	Frozen bool
 	// ProbeUnsure is set when a health check that names no port of the Service may be meant for this one.
@@ -60,6 +62,9 @@ type Listeners struct {
 	Named                        []int32
 	Request, Response            int
 	TransparentIP, ProxyProtocol setting.Value[bool]
+	// TransparentByPolicy is set when only externalTrafficPolicy: Local asks for the client's address.
+	TransparentByPolicy bool
+	TLSPolicy           setting.Value[string]
 }
 
 // Headers says which headers HTTP listeners add.
@@ -106,6 +111,13 @@ var (
 		Group: groupListener, Key: elb + "client-ca-cert-id", Kinds: "HTTPS and TLS listeners", Guards: true,
 		Doc: "Id of the CA certificate that clients must present a certificate from (mutual TLS).",
 	})
+	tlsPolicy = setting.Declare(Table, setting.Enum(
+		"tls-1-2", "tls-1-2-strict", "tls-1-2-strict-no-cbc", "tls-1-2-fs", "tls-1-2-fs-with-1-3",
+		"tls-1-1", "tls-1-0", "tls-1-0-inherit", "tls-1-0-with-1-3", "hybrid-policy-1-0",
+	), setting.Info{
+		Group: groupListener, Key: elb + "tls-ciphers-policy", Kinds: "HTTPS and TLS listeners", Guards: true,
+		Doc: "The versions of TLS and the ciphers that clients may use. Without it, a new listener gets `tls-1-2`, and an existing one keeps its policy. Not every cloud has every policy.",
+	})
 	http2 = setting.Declare(Table, setting.Bool, setting.Info{
 		Group: groupListener, Key: elb + "http2-enable", Field: option + "http2-enable", Default: "false", Kinds: "HTTPS listeners",
 		Doc: "Offer HTTP/2 to clients.",
@@ -134,7 +146,7 @@ var (
 	transparentIP = setting.Declare(Table, setting.Bool, setting.Info{
 		Group: groupListener, Key: elb + "enable-transparent-client-ip", Aliases: []string{elb + "transparent-client-ip"}, Field: option + "enable-transparent-client-ip",
 		Default: "false", Kinds: "TCP and UDP listeners of shared load balancers",
-		Doc: "Let members see the client's address. Dedicated load balancers always do. A change interrupts the port for about 10 seconds.",
+		Doc: "Let members see the client's address. Dedicated load balancers always do. Without the annotation, `externalTrafficPolicy: Local` switches it on for new listeners, and leaves existing ones as they are. A change interrupts the port for about 10 seconds.",
 	})
 	proxyProtocol = setting.Declare(Table, setting.Bool, setting.Info{
 		Group: groupListener, Key: own + "proxy-protocol", Kinds: "TLS listeners",
@@ -214,7 +226,7 @@ func (p *parser) listeners() {
 	const needsHTTP = "no port is HTTP or HTTPS; set " + elb + "protocol-port"
 	const needsTLS = "no port is HTTPS or TLS; set " + elb + "protocol-port"
 
-	sni, ca := sniIDs.Read(p.Reader), clientCA.Read(p.Reader)
+	sni, ca, policy := sniIDs.Read(p.Reader), clientCA.Read(p.Reader), tlsPolicy.Read(p.Reader)
 	needTLS := func(given bool, key, value string) {
 		if given && noTLS {
 			p.Errorf(key, value, "cannot be enforced: %s, or remove this key to serve plain text", needsTLS)
@@ -224,9 +236,10 @@ func (p *parser) listeners() {
 	needTLS(secrets.Given, secrets.Key, secrets.Text)
 	needTLS(len(sni.V) > 0, sni.Key, sni.Text)
 	needTLS(ca.Given, ca.Key, ca.Text)
+	needTLS(policy.Given, policy.Key, policy.Text)
 
 	l := Listeners{
-		CertificateID: certificate.V, Secrets: secrets.V, SNI: sni.V, ClientCAID: ca.V,
+		CertificateID: certificate.V, Secrets: secrets.V, SNI: sni.V, ClientCAID: ca.V, TLSPolicy: policy,
 		HTTP2:   unlessOn(p, sure && !p.spec.Has(func(l Protocol) bool { return l == HTTPS }), needsTLS, http2.Read(p.Reader)),
 		Request: setting.Unless(p.Reader, noHTTP, needsHTTP, requestTimeout.Read(p.Reader)), Response: setting.Unless(p.Reader, noHTTP, needsHTTP, responseTimeout.Read(p.Reader)),
 		Headers: Headers{
@@ -236,6 +249,8 @@ func (p *parser) listeners() {
 		},
 		Idle: p.idle(), TransparentIP: transparentIP.Read(p.Reader), ProxyProtocol: proxyProtocol.Read(p.Reader),
 	}
+	local := p.in.Service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+	l.TransparentByPolicy = local && !l.TransparentIP.V && !l.TransparentIP.Annotated()
 	if sure && !noTLS && !certificate.Given && !secrets.Given {
 		p.Errorf(listed.Key, listed.Text, "HTTPS and TLS need a certificate; add %scert-id or %s", elb, tlsSecrets.Key)
 	}

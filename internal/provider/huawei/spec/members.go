@@ -172,9 +172,9 @@ func (p *parser) stickiness() {
 			s.Type = "HTTP_COOKIE"
 		}
 		if o := option.V; option.Annotated() && (o.Type != "" && o.Type != s.Type || s.Type == SourceIP && o.Minutes > s.Minutes) {
-			p.Warnf(option.Key, option.Text, "port %s cannot do that, and uses %s", port, s)
+			p.Warnf(option.Key, option.Text, "port %s cannot do that, and a new pool uses %s", port, s)
 		}
-		port.Stickiness = s
+		port.Stickiness, port.AsksSourceIP = s, want.Type == SourceIP
 	}
 }
 

@@ -33,8 +33,7 @@ var ingressKeys = []setting.Ignored{
 	{Key: elb + "headers.*", Why: ingressOnly},
 	{Key: elb + "cors-*", Why: ingressOnly},
 	{Key: elb + "ip", Why: ingressOnly, Use: elb + "id"},
-	{Key: elb + "tls-ciphers-policy", Why: ingressOnly + ", and Hawser leaves a listener's TLS policy as it is set in the console", Refused: true},
-	{Key: elb + "security_policy_id", Why: ingressOnly + ", and Hawser leaves a listener's TLS policy as it is set in the console", Refused: true},
+	{Key: elb + "security_policy_id", Why: ingressOnly + ", and Hawser leaves a listener's custom security policy as it is set in the console", Refused: true},
 	{Key: elb + "ssl-redirect", Why: ingressOnly + ", and Hawser redirects no request", AsksFor: "true"},
 }
 

@@ -1,0 +1,202 @@
+package api
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// This file makes listings complete for a key whose rights are granted per enterprise project. Such a key may list
+// only with a filter, which differs by collection. A listing with that filter is called scoped here.
+
+// scope is what a Client has learnt of enterprise projects.
+type scope struct {
+	// since is when it became known that they are in use. It is nil until then.
+	since atomic.Pointer[time.Time]
+	// needed and tried hold the collections that only a scoped listing has shown, and those that have had one.
+	needed, tried sync.Map
+}
+
+// UseEnterpriseProject makes all further listings cover the enterprise project with that id, which may be empty.
+// It returns the time before which a listing may have left that project out.
+func (c *Client) UseEnterpriseProject(id string) time.Time {
+	if id == "" || id == "0" && c.Capabilities().NoDefaultProject {
+		return time.Time{}
+	}
+	c.scope.start()
+	if !c.listsDefaultProject() {
+		return time.Time{}
+	}
+	return *c.scope.since.Load()
+}
+
+func (s *scope) start() { s.since.CompareAndSwap(nil, new(time.Now())) }
+
+func (s *scope) inUse() bool { return s.since.Load() != nil }
+
+func (s *scope) needs(collection string) bool {
+	_, needed := s.needed.Load(collection)
+	return needed
+}
+
+// listsDefaultProject reports whether a plain ELB listing holds only the default enterprise project, as Open Telekom
+// Cloud's reference says. By the SDK, it holds all of them or is refused.
+func (c *Client) listsDefaultProject() bool { return c.Capabilities().NoDefaultProject }
+
+// scoping says how one collection is listed with a key of an enterprise project.
+type scoping struct {
+	// calls returns the scoped listings that together replace a plain one.
+	calls func(context.Context, *Client, call) ([]call, error)
+	// first is set if a plain listing may leave an enterprise project out, so that the scoped one goes first.
+	first bool
+	// silent is set if a plain listing may answer a key of an enterprise project with no items and no error.
+	silent bool
+}
+
+// scopingOf follows the SDK's list requests. calls is nil for a collection that belongs to the region.
+func (c *Client) scopingOf(collection string) scoping {
+	switch collection {
+	case "loadbalancers", "listeners", "pools", "members", "healthmonitors", "ipgroups", "certificates":
+		return scoping{calls: allGranted, first: c.listsDefaultProject()}
+	case "servers", "vpcs", "publicips", "security_groups", "nat_gateways":
+		return scoping{calls: allGranted, first: true, silent: true}
+	case "subnets", "routetables":
+		return scoping{calls: perVPC, silent: true}
+	case "dnat_rules":
+		return scoping{calls: perGateway}
+	case "ports":
+		if c.scope.inUse() && !c.Capabilities().NeutronPaths {
+			return scoping{calls: grantedPorts, first: true, silent: true}
+		}
+	}
+	return scoping{}
+}
+
+// inScope reads a collection in the way that the key allows. The filter is sent only where enterprise projects are
+// in use, or after a plain listing has failed, since not every cloud knows it.
+func inScope[T any](ctx context.Context, c *Client, r call, collection string, read func(call) ([]T, error)) ([]T, error) {
+	how := c.scopingOf(collection)
+	if how.calls == nil {
+		return read(r)
+	}
+	readScoped := func() ([]T, error) {
+		calls, err := how.calls(ctx, c, r)
+		if err != nil {
+			return nil, err
+		}
+		var all []T
+		for _, scoped := range calls {
+			items, err := read(scoped)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, items...)
+		}
+		return all, nil
+	}
+	if c.scope.needs(collection) || how.first && c.scope.inUse() {
+		items, err := readScoped()
+		if !refused(err) {
+			return items, err
+		}
+		items, plainErr := read(r)
+		mayBeShort := how.silent && len(items) == 0 || !how.silent && how.first
+		if plainErr != nil || mayBeShort && cloud.Is(err, cloud.Forbidden) {
+			return nil, err
+		}
+		return items, nil
+	}
+
+	items, err := read(r)
+	_, tried := c.scope.tried.Load(collection)
+	suspect := err == nil && len(items) == 0 && how.silent && (!tried || !how.first)
+	if !suspect && !cloud.Is(err, cloud.Forbidden) {
+		return items, err
+	}
+	items, scopedErr := readScoped()
+	if scopedErr != nil && !refused(scopedErr) {
+		return nil, scopedErr
+	}
+	c.scope.tried.Store(collection, true)
+	if scopedErr != nil || suspect && len(items) == 0 {
+		return nil, err
+	}
+	c.scope.needed.Store(collection, true)
+	c.scope.start()
+	return items, nil
+}
+
+func refused(err error) bool { return cloud.Is(err, cloud.Forbidden, cloud.Invalid, cloud.NotOffered) }
+
+func (r call) filtered(name, value string) call {
+	query := url.Values{name: {value}}
+	maps.Copy(query, r.query)
+	r.query = query
+	return r
+}
+
+func allGranted(_ context.Context, _ *Client, r call) ([]call, error) {
+	return []call{r.filtered("enterprise_project_id", "all_granted_eps")}, nil
+}
+
+// grantedPorts changes the path, because the Neutron one knows no enterprise projects.
+func grantedPorts(ctx context.Context, c *Client, r call) ([]call, error) {
+	r.path = "/v1/{project}/ports"
+	return allGranted(ctx, c, r)
+}
+
+// perVPC goes by the servers' VPCs if the key may not list any.
+func perVPC(ctx context.Context, c *Client, r call) ([]call, error) {
+	vpcs, err := list(ctx, c, call{service: vpc, op: "ListVPCs", method: http.MethodGet, path: "/v1/{project}/vpcs"}, "vpcs", refID)
+	if err != nil && !refused(err) {
+		return nil, err
+	}
+	if len(vpcs) > 0 {
+		return r.forEach("vpc_id", vpcs)
+	}
+	servers, err := c.Servers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, server := range servers {
+		for id := range server.Addresses {
+			if !slices.Contains(vpcs, Ref{ID: id}) {
+				vpcs = append(vpcs, Ref{ID: id})
+			}
+		}
+	}
+	return r.forEach("vpc_id", vpcs)
+}
+
+// perGateway spares a key that has no rights on NAT a second refusal.
+func perGateway(ctx context.Context, c *Client, r call) ([]call, error) {
+	if !c.scope.inUse() {
+		return r.forEach("nat_gateway_id", nil)
+	}
+	gateways, err := list(ctx, c, natCall(r.path == "/v2.0/dnat_rules", "ListNATGateways", http.MethodGet, "/nat_gateways"), "nat_gateways", refID)
+	if err != nil {
+		return nil, err
+	}
+	return r.forEach("nat_gateway_id", gateways)
+}
+
+// forEach returns one listing for each parent. Without any, nothing says that the collection is empty.
+func (r call) forEach(filter string, parents []Ref) ([]call, error) {
+	if len(parents) == 0 {
+		return nil, r.fail(cloud.Forbidden, "not sent: the key can see no %s to list by", filter)
+	}
+	calls := make([]call, len(parents))
+	for i, parent := range parents {
+		calls[i] = r.filtered(filter, parent.ID)
+	}
+	return calls, nil
+}
+
+func refID(r Ref) string { return r.ID }
