@@ -2,12 +2,15 @@ package status
 
 import (
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	sim "hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/test/rig"
 )
 
@@ -61,5 +64,49 @@ func TestADeletionLeaksNothingThatAFailingListingHides(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestALostCreateIsNotForgottenWhileItsKindCannotBeListed(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
+		f.create(f.Service("web"))
+		f.pass(10 * time.Second)
+		mend := breakCalls(r, sim.Fault{}, "ListIpGroups")
+		r.Cloud.Inject(sim.Fault{Operation: "CreateIpGroup", LoseReply: true, Times: 1})
+		f.restrict("web", "198.51.100.0/24")
+		f.pass(driftPeriod)
+		require.Len(t, r.Cloud.State().IPGroups, 1, "it is not doubled")
+
+		f.restrict("web")
+		f.pass(2 * driftPeriod)
+		f.requireReady("web")
+		f.edit("web", func(s *corev1.Service) { s.Spec.Type = corev1.ServiceTypeClusterIP })
+		f.pass(driftPeriod)
+		mend()
+		f.pass(3 * driftPeriod)
+		assert.Empty(t, r.Cloud.Leftovers())
+	})
+}
+
+func TestListingPanics(t *testing.T) {
+	for _, operation := range []string{"ListLoadBalancers", "ListAllMembers", "ListCertificates", "ListSubnets", "ListSecurityGroups", "ShowHealthMonitor"} {
+		t.Run(operation, func(t *testing.T) {
+			onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
+				// The rig runs the simulator in the caller's goroutine.
+				var struck atomic.Bool
+				mend := r.Cloud.Inject(sim.Fault{Operation: operation, Match: func(sim.Call) bool {
+					struck.Store(true)
+					panic("an odd reply")
+				}})
+				createRichService(f, "web")
+				f.pass(driftPeriod)
+				f.restrict("web", "203.0.113.0/24")
+				f.pass(driftPeriod)
+				require.True(t, struck.Load())
+				mend()
+				f.pass(3 * driftPeriod)
+				f.requireReady("web")
+			})
+		})
 	}
 }

@@ -23,6 +23,13 @@ func (c *Client) Rotate(to config.Credentials) { c.keys.Rotate(to) }
 func (c *Client) send(ctx context.Context, r call, project string, body []byte) (transport.Reply, error) {
 	var permit *credentials.Permit
 	var signed time.Time
+	var underWay bool
+	defer func() {
+		// After a panic the permit must still go back, or other calls would wait for it for ever.
+		if underWay {
+			permit.Report(r.fail(cloud.Unclear, "the call did not end"))
+		}
+	}()
 	return c.transport.Do(ctx, transport.Call{
 		Service: string(r.service), Operation: r.op,
 		Request: func(ctx context.Context) (*http.Request, error) {
@@ -38,6 +45,7 @@ func (c *Client) send(ctx context.Context, r call, project string, body []byte) 
 				permit.Report(err)
 				return nil, fmt.Errorf("signing the request: %w", err)
 			}
+			underWay = true
 			describe(request, nil)
 			return request, nil
 		},
@@ -49,6 +57,7 @@ func (c *Client) send(ctx context.Context, r call, project string, body []byte) 
 			return failure
 		},
 		Outcome: func(reply transport.Reply, failure error) {
+			underWay = false
 			c.clock.Hear(reply)
 			permit.Report(failure)
 		},
