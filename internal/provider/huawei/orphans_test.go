@@ -79,7 +79,5 @@ func TestARestoredServiceDoesNotChangeItsAddressUnasked(t *testing.T) {
 	r := rig.New(t)
 	old := r.Service("web", newEIP, rig.PublicIP)
 	old.Converge()
-	restored := r.Service("web", newEIP, rig.PublicIP)
-	restored.Status = old.Status
-	refused(r, restored, "belongs to an earlier Service of this name")
+	refused(r, restore(r, old, true), "belongs to an earlier Service shop/web")
 }

@@ -17,18 +17,33 @@ type uidSet struct{ sync.Map }
 
 // route hands the Service to its planner.
 func (b *Balancers) route(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, *firewall.Wanted, error) {
+	uid := snapshot.Owner.UID
 	rules, err := b.classify(ctx, snapshot, s)
 	if err != nil {
 		return nil, nil, err
 	}
+	planner := b.elb.Plan
 	if rules {
-		return b.dnat.Plan(ctx, snapshot, s)
+		planner = b.dnat.Plan
 	}
-	plan, wanted, err := b.elb.Plan(ctx, snapshot, s)
-	if err == nil && snapshot.Release && len(plan.Steps) == 0 {
-		b.balanced.Delete(snapshot.Owner.UID)
+	plan, wanted, err := planner(ctx, snapshot, s)
+	if err != nil {
+		return nil, nil, err
 	}
-	return plan, wanted, err
+	_, held := b.balanced.Load(uid)
+	found := held || b.dnat.Remembers(uid) || len(plan.Addresses) > 0 || snapshot.Release && len(plan.Steps) > 0
+	if !found {
+		if stands, err := b.checkProject(ctx, snapshot, s, plan); !stands {
+			return plan, nil, err
+		}
+	}
+	if !snapshot.Release {
+		return plan, wanted, b.recordProject(ctx, snapshot, s, plan)
+	}
+	if len(plan.Steps) == 0 {
+		b.balanced.Delete(uid)
+	}
+	return plan, wanted, nil
 }
 
 // classify chooses between DNAT rules and a load balancer: by what the Service holds, else by its class.
@@ -57,13 +72,20 @@ func (b *Balancers) usesRules(ctx context.Context, snapshot *cloud.Snapshot, s *
 		return true, nil
 	}
 	asks, published := s.Class.V == spec.DNAT, len(service.Status.LoadBalancer.Ingress) > 0
+	// The last plan of a deletion finds the load balancer gone.
+	_, held := b.balanced.Load(uid)
+	looksForwarded := s.Gateway.Given && published && service.Status.LoadBalancer.Ingress[0].IP == s.Address.Wanted.String()
+	if looksForwarded && !held {
+		// Such a Service need not wait for the listings of ELB. A failure is met again below.
+		if holds, _ := b.dnat.Holds(ctx, snapshot); holds {
+			return true, nil
+		}
+	}
 	holds, elbErr := b.elb.Holds(ctx, snapshot, s)
 	if holds {
 		b.balanced.Store(uid, true)
 		return false, nil
 	}
-	// The last plan of a deletion finds the load balancer gone.
-	_, held := b.balanced.Load(uid)
 	// The finalizer goes on before the first write.
 	untouched := !snapshot.Release && !published && len(service.Finalizers) == 0
 	if held && (snapshot.Release || !s.Class.Annotated()) || !asks && (held || untouched || elbErr != nil) {
@@ -86,7 +108,7 @@ func (b *Balancers) usesRules(ctx context.Context, snapshot *cloud.Snapshot, s *
 	// has begun. Anything else that is left of the Service, such as an EIP, is ELB's.
 	hadRules := s.Gateway.Given && len(service.Finalizers) > 0
 	if published {
-		hadRules = s.Gateway.Given && service.Status.LoadBalancer.Ingress[0].IP == s.Address.Wanted.String()
+		hadRules = looksForwarded
 	}
 	return hadRules || elbErr != nil, nil
 }

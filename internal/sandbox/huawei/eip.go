@@ -312,6 +312,8 @@ func (c *Cloud) deleteEIP(r *request) (reply, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case eip.Order.ID != "":
+		return nil, refusePrepaid("VPC.0525", eip.ID)
 	case c.db.ports.at(eip.PortID).DeviceOwner == ownerLoadBalancer:
 		return nil, refuse(http.StatusInternalServerError, "VPC.0516", "Publicip %s is used by a load balancer.", eip.ID)
 	case eip.PortID != "" || c.usedByNAT(eip.ID):

@@ -209,6 +209,9 @@ func (c *Cloud) removeBalancer(r *request, poolsToo bool) error {
 	if lb.DeletionProtection {
 		return conflict(codeELBConflict, "Loadbalancer %s is protected from deletion.", lb.ID)
 	}
+	if lb.BillingInfo != "" {
+		return refusePrepaid(inputCodes[serviceELB], lb.ID)
+	}
 	pools := c.poolsOf(lb.ID)
 	if err := cmp.Or(mapped(pools, Pool.checkUnprotected)...); err != nil {
 		return err

@@ -94,6 +94,7 @@ type EIP struct {
 	BandwidthID         string     `json:"bandwidth_id"`
 	EnterpriseProjectID string     `json:"enterprise_project_id,omitempty"`
 	Tags                Tags       `json:"-"`
+	Order               Order      `json:"profile,omitzero"`
 	Bandwidth           Bandwidth  `json:"-"`
 }
 

@@ -34,6 +34,7 @@ type LoadBalancer struct {
 	IPv6PortID          string     `json:"ipv6_vip_port_id,omitempty"`
 	Zones               []string   `json:"availability_zone_list"`
 	EnterpriseProjectID string     `json:"enterprise_project_id,omitempty"`
+	BillingInfo         string     `json:"billing_info,omitempty"`
 	Tags                Tags       `json:"-"`
 	// Source and IPv6Source are where probes come from, and traffic that does not keep the client's address.
 	Source     netip.Addr `json:"-"`

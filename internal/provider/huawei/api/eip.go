@@ -23,7 +23,16 @@ type EIP struct {
 	BandwidthName string `json:"bandwidth_name"`
 	BandwidthSize int    `json:"bandwidth_size"`
 	ShareType     string `json:"bandwidth_share_type"`
+	Order         Order  `json:"profile"`
 }
+
+// Order is the subscription of a prepaid EIP.
+type Order struct {
+	ID string `json:"order_id"`
+}
+
+// Prepaid reports whether it is billed by the month or year. The cloud then refuses to release it.
+func (e EIP) Prepaid() bool { return e.Order.ID != "" }
 
 // Key returns the id.
 func (e EIP) Key() string { return e.ID }

@@ -32,6 +32,8 @@ type Balancer struct {
 	L7FlavorID          string     `json:"l7_flavor_id"`
 	IPTargets           bool       `json:"ip_target_enable"`
 	EnterpriseProjectID string     `json:"enterprise_project_id"`
+	DeletionProtection  bool       `json:"deletion_protection_enable"`
+	BillingInfo         string     `json:"billing_info"`
 	EIPs                []BoundEIP `json:"eips"`
 	Listeners           []Ref      `json:"listeners"`
 	Pools               []Ref      `json:"pools"`
@@ -46,6 +48,9 @@ type BoundEIP struct {
 
 // Key returns the id.
 func (b Balancer) Key() string { return b.ID }
+
+// Prepaid reports whether it is billed by the month or year. It then goes only by unsubscribing in the console.
+func (b Balancer) Prepaid() bool { return b.BillingInfo != "" }
 
 // BalancerFields creates a dedicated load balancer, or updates one of either kind.
 type BalancerFields struct {

@@ -124,6 +124,7 @@ func (c *Client) IPGroups() Collection[IPGroup, IPGroupFields] {
 
 // Certificate leaves out the PEM blocks that the cloud returns, the private key among them.
 type Certificate struct {
+	Expires     Time   `json:"expire_time"`
 	Created     Time   `json:"created_at"`
 	ID          string `json:"id"`
 	Name        string `json:"name"`

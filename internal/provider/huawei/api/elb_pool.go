@@ -12,6 +12,8 @@ type Pool struct {
 	Drain       Drain      `json:"connection_drain"`
 	Members     []Ref      `json:"members"`
 	MonitorID   string     `json:"healthmonitor_id"`
+	// MemberProtection makes the cloud refuse to remove a member, or the pool.
+	MemberProtection bool `json:"member_deletion_protection_enable"`
 }
 
 // Key returns the id.

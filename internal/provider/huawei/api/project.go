@@ -10,6 +10,11 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
+// ProjectID is the project that all calls go to.
+func (c *Client) ProjectID(ctx context.Context) (string, error) {
+	return c.projectID(ctx, call{service: iam, op: "ListProjects"})
+}
+
 // projectID returns the project for a call, or the reason why that call cannot be sent.
 func (c *Client) projectID(ctx context.Context, r call) (string, error) {
 	if c.config.ProjectID != "" {

@@ -20,6 +20,9 @@ func (d *DNAT) claim(snapshot *cloud.Snapshot) {
 	service := snapshot.Service
 	for _, ingress := range service.Status.LoadBalancer.Ingress {
 		for _, rule := range d.project.rules.Find(addressKey(ingress.IP)) {
+			if _, marked := ownerOf(rule.Description); marked {
+				continue
+			}
 			var legacy description
 			if json.Unmarshal([]byte(rule.Description), &legacy) != nil || legacy != (description{LegacyCluster: d.legacyCluster, Notice: legacyNotice}) {
 				continue

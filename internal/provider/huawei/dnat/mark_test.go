@@ -22,10 +22,12 @@ func TestTheMarkExtendsTheLegacyDescription(t *testing.T) {
 		got, _ := ownerOf("ask Operations: " + text + " (keep)")
 		require.Equal(t, owner, got)
 	}
-	for _, foreign := range []string{"", "ssh", "{" + notice + "}", `{"hawser":"v2 prod ` + uid + `"}`, `{"hawser":"v1 prod"}`} {
+	for _, foreign := range []string{"", "ssh", "{" + notice + "}", `{"hawser":"v1 prod"}`} {
 		_, ok := ownerOf(foreign)
 		require.False(t, ok, foreign)
 	}
+	later, _ := ownerOf(`{"hawser":"v2 prod ` + uid + `"}`)
+	require.True(t, later.Unknown())
 	_, err := describe(owner, strings.Repeat("x", 200))
 	require.ErrorContains(t, err, "CLUSTER_ID")
 }

@@ -95,6 +95,7 @@ func (p *planner) ensure(ctx context.Context) (err error) {
 	p.gaps = slices.DeleteFunc(p.project.gapsOf(p.snapshot.Owner.UID), func(gap api.DNATRule) bool {
 		return slices.ContainsFunc(p.own, func(r api.DNATRule) bool { return slotOfRule(gap).heldBy(r) && !busy(r) }) || !p.asksFor(gap)
 	})
+	p.checkPredecessor()
 	p.wanted = &firewall.Wanted{Isolated: true, Frozen: p.frozen, FollowsPods: p.spec.Members.Mode == backends.HostPorts}
 	switch {
 	case p.frozen:
@@ -225,7 +226,9 @@ func (p *planner) conflicts(port corev1.ServicePort, own api.DNATRule) bool {
 			continue
 		}
 		holder := "DNAT rule " + r.ID + ", which has no mark of Hawser's"
-		if owner, ok := ownerOf(r.Description); ok {
+		if owner, ok := ownerOf(r.Description); owner.Unknown() {
+			holder = "DNAT rule " + r.ID + ", which a later release of Hawser has marked"
+		} else if ok {
 			holder = fmt.Sprintf("the Service %s of cluster %s (DNAT rule %s)", owner, owner.Cluster, r.ID)
 		}
 		p.unsure = true
@@ -294,7 +297,7 @@ func (p *planner) makeWay(rule api.DNATRule, want api.DNATFields) func(context.C
 	return func(ctx context.Context) error {
 		uid := p.snapshot.Owner.UID
 		p.project.setGaps(uid, append(p.project.gapsOf(uid), api.DNATRule{DNATFields: want, Address: cmp.Or(p.site.address, rule.Address)}))
-		return p.project.delete(ctx, rule)
+		return p.project.deleteOwned(ctx, p.snapshot.Owner, rule)
 	}
 }
 
@@ -307,7 +310,7 @@ func (p *planner) prune(reason string, rules ...api.DNATRule) {
 		p.plan.Lock = cmp.Or(p.plan.Lock, rule.GatewayID)
 		p.plan.Steps = append(p.plan.Steps, cloud.Step{
 			Verb: cloud.Delete, Resource: "DNAT rule " + slotOfRule(rule).String(), Lane: rule.ID, Reason: reason, Disruptive: true,
-			Apply: func(ctx context.Context) error { return p.project.delete(ctx, rule) },
+			Apply: func(ctx context.Context) error { return p.project.deleteOwned(ctx, p.snapshot.Owner, rule) },
 		})
 	}
 }

@@ -74,7 +74,7 @@ func (p *planner) findEIP(ctx context.Context) error {
 		return nil
 	}
 	for _, name := range []string{eips[i].Alias, eips[i].BandwidthName} {
-		if owner, ok := cloud.ParseMark(name); ok {
+		if owner, ok := cloud.OwnerOf(name); ok {
 			p.block(cloud.ReasonUnusable, "EIP %s belongs to the Service %s; name another one", p.site.address, owner)
 		}
 	}

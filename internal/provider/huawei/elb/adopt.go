@@ -46,8 +46,7 @@ func (p *project) namesakes(c claimant) (found []api.Balancer) {
 	return slices.DeleteFunc(found, func(lb api.Balancer) bool { return !unclaimed(lb) })
 }
 
-// holders returns the load balancers that answer on an address in the Service's status. A private
-// address is reused, so one that another Service has got since does not count.
+// holders returns the load balancers that answer on an address in the Service's status.
 func (p *project) holders(c claimant) (found []api.Balancer) {
 	for _, address := range c.status {
 		found = append(found, p.balancers.Find(addressKey(address.String()))...)
@@ -56,14 +55,14 @@ func (p *project) holders(c claimant) (found []api.Balancer) {
 		}
 	}
 	slices.SortFunc(found, func(a, b api.Balancer) int { return strings.Compare(a.ID, b.ID) })
-	found = slices.CompactFunc(found, func(a, b api.Balancer) bool { return a.ID == b.ID })
-	return slices.DeleteFunc(found, func(lb api.Balancer) bool {
-		owner, _ := ownerOf(lb.Description, lb.Tags)
-		predecessor := owner.Namespace == c.Owner.Namespace && owner.Name == c.Owner.Name && slices.ContainsFunc(c.status, func(a netip.Addr) bool {
-			return !a.IsPrivate() || owner.Cluster == c.Owner.Cluster
-		})
-		return !unclaimed(lb) && !predecessor
-	})
+	return slices.CompactFunc(found, func(a, b api.Balancer) bool { return a.ID == b.ID })
+}
+
+// namesBalancer reports whether an unclaimed load balancer has a name or the description that the incumbent gives for this Service.
+func (c claimant) namesBalancer(lb api.Balancer) bool {
+	description := fmt.Sprintf("Created by the ELB service(%s/%s) of the k8s cluster(", c.Owner.Namespace, c.Owner.Name)
+	named := lb.Name == "cce-lb-"+c.Owner.UID || slices.Contains(c.spec.Balancer.KnownNames, lb.Name)
+	return unclaimed(lb) && (named || strings.HasPrefix(lb.Description, description))
 }
 
 // claimBalancer needs both the incumbent's name or description and the published address: other
@@ -76,10 +75,7 @@ func (p *project) claimBalancer(c claimant) (api.Balancer, bool) {
 	if c.spec.Balancer.ID.Given || c.spec.Balancer.ID.Invalid {
 		return api.Balancer{}, false
 	}
-	description := fmt.Sprintf("Created by the ELB service(%s/%s) of the k8s cluster(", c.Owner.Namespace, c.Owner.Name)
-	fitting := slices.DeleteFunc(p.holders(c), func(lb api.Balancer) bool {
-		return !unclaimed(lb) || !slices.Contains(c.spec.Balancer.KnownNames, lb.Name) && !strings.HasPrefix(lb.Description, description)
-	})
+	fitting := slices.DeleteFunc(p.holders(c), func(lb api.Balancer) bool { return !c.namesBalancer(lb) })
 	if len(fitting) != 1 {
 		return api.Balancer{}, false
 	}
@@ -97,20 +93,22 @@ func (c claimant) oldMark(description string) bool {
 	return strings.HasPrefix(description, "{") && json.Unmarshal([]byte(description), &old) == nil && old.ServiceID == c.Owner.UID
 }
 
-// claimsListener takes the name as enough on the Service's own load balancer. On another one, a Service
-// of the same name in another namespace or cluster gives that name too, so the members must fit as well.
-func (p *project) claimsListener(c claimant, s *site, l api.Listener) bool {
-	if !unmarked(l.Description, l.Tags) {
-		return false
-	}
-	if c.oldMark(l.Description) {
-		return true
-	}
+// namesListener reports whether a listener has the name or the description that the incumbent gives for this Service.
+func (c claimant) namesListener(l api.Listener) bool {
 	named := slices.ContainsFunc([]string{"TCP", "UDP", "HTTP", sharedHTTPS}, func(protocol string) bool {
 		return l.Name == spec.Cut(fmt.Sprintf("%s_%s_%d", c.Owner.Name, protocol, l.Port), maxName)
 	})
-	if !named || l.Description != "" || s.own {
-		return named && l.Description == ""
+	return named && l.Description == "" || c.oldMark(l.Description)
+}
+
+// claimsListener takes the name as enough on the Service's own load balancer. On another one, a Service
+// of the same name in another namespace or cluster gives that name too, so the members must fit as well.
+func (p *project) claimsListener(c claimant, s *site, l api.Listener) bool {
+	if !unmarked(l.Description, l.Tags) || !c.namesListener(l) {
+		return false
+	}
+	if s.own || c.oldMark(l.Description) {
+		return true
 	}
 	port := find(c.spec.Ports, func(port spec.Port) bool { return holds(port)(l) })
 	if port == nil {
@@ -144,10 +142,16 @@ func (c claimant) claimsPool(pool api.Pool) bool {
 // name is the only hint that the incumbent allocated an EIP, so the settings must say so too.
 func (c claimant) claimsEIP(s *site) bool {
 	a, e := c.spec.Address, s.eip
-	if e == nil || !a.Create.Annotated() || namesEIP(c.spec, *e) || e.Alias != "" || e.ShareType != spec.OwnBandwidth {
+	if e == nil || !a.Create.Annotated() || namesEIP(c.spec, *e) || !c.namesBandwidth(*e) {
 		return false
 	}
-	return e.BandwidthName == c.Owner.Namespace+"_"+c.Owner.Name || s.own && !s.Dedicated && e.BandwidthName == c.Owner.Name
+	return e.BandwidthName != c.Owner.Name || s.own && !s.Dedicated
+}
+
+// namesBandwidth reports whether an unmarked EIP has a bandwidth with a name that the incumbent gives for this Service.
+func (c claimant) namesBandwidth(e api.EIP) bool {
+	named := e.BandwidthName == c.Owner.Namespace+"_"+c.Owner.Name || e.BandwidthName == c.Owner.Name
+	return named && e.Alias == "" && e.ShareType == spec.OwnBandwidth
 }
 
 // namesEIP reports whether the Service's settings name the EIP as one that the user supplies.
@@ -166,7 +170,7 @@ func (p *planner) adoptEIP(lane string) {
 	mark := p.snapshot.Owner.ShortMark()
 	step := cloud.Step{Verb: cloud.Update, Resource: "EIP " + e.Address, Changes: diff{{Field: "name", To: mark}}, Reason: adopted, Lane: lane}
 	p.add(step, func(ctx context.Context) error {
-		err := p.cloud.renameEIP(ctx, *e, mark)
+		err := p.renameEIP(ctx, p.snapshot.Owner, *e, mark)
 		p.eipUnmarked = err != nil
 		return err
 	})
@@ -182,9 +186,9 @@ func (p *planner) reportUnproven() {
 		return
 	}
 	for _, lb := range p.have.holders {
-		if owner, ok := ownerOf(lb.Description, lb.Tags); ok {
-			p.refuse(cloud.ReasonUnproven, "the Service's address is on load balancer %s, which belongs to an earlier Service of this name (UID %s), and a new one would change the address; "+
-				"to keep the address, unbind and rename its EIP and set kubernetes.io/elb.eip-id, or to start afresh create the Service again without a status", lb.ID, owner.UID)
+		published := slices.ContainsFunc(p.cloud.balancerHolding(lb).Addresses, func(a netip.Addr) bool { return slices.Contains(p.snapshot.Published(), a) })
+		// One that still has an owner is left to checkPredecessor.
+		if !published || !unmarked(lb.Description, lb.Tags) && !ownerGone(lb) {
 			continue
 		}
 		p.refuse(cloud.ReasonUnproven, "the Service's address is on load balancer %s (%s), which Hawser cannot prove to be this Service's, and a new one would change the address; "+

@@ -6,8 +6,12 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
 // Holdings lists the objects that carry the mark of a Service of that cluster.
@@ -16,31 +20,74 @@ func (e *ELB) Holdings(ctx context.Context, cluster string, notBefore time.Time)
 	if _, _, err := p.census.Get(ctx, notBefore); err != nil {
 		return nil, err
 	}
-	add := func(kind, id string, created api.Time, owner cloud.Owner, addresses ...string) {
-		if owner.Cluster != cluster && owner.Digest != cloud.DigestOf(cluster) {
-			return
+	digest := cloud.DigestOf(cluster)
+	add := func(h cloud.Holding) {
+		if h.Owner.Cluster == cluster || h.Owner.Digest == digest {
+			all = append(all, h)
 		}
-		h := cloud.Holding{Owner: owner, Kind: kind, ID: id, Created: created.Parse()}
-		for _, text := range addresses {
-			h.Addresses = append(h.Addresses, addr(text))
-		}
-		h.Addresses = slices.DeleteFunc(h.Addresses, func(a netip.Addr) bool { return !a.IsValid() })
-		all = append(all, h)
 	}
-	only := func(owner cloud.Owner, _ bool) cloud.Owner { return owner }
-	p.balancers.Each(func(b api.Balancer) {
-		addresses := []string{b.Address, b.AddressV6}
-		for _, eip := range b.EIPs {
-			addresses = append(addresses, eip.Address)
-		}
-		add("load balancer", b.ID, b.Created, only(ownerOf(b.Description, b.Tags)), addresses...)
-	})
-	p.listeners.Each(func(l api.Listener) { add("listener", l.ID, l.Created, only(ownerOf(l.Description, l.Tags))) })
-	p.pools.Each(func(pool api.Pool) { add("pool", pool.ID, "", only(ownerOf(pool.Description, nil))) })
-	p.groups.Each(func(g api.IPGroup) { add("IP group", g.ID, g.Created, only(ownerOfNamed(g.Description, g.Name))) })
-	p.certificates.Each(func(c api.Certificate) {
-		add("certificate", c.ID, c.Created, only(ownerOfNamed(c.Description, c.Name)))
-	})
-	p.eips.Each(func(eip api.EIP) { add("EIP", eip.ID, eip.Created, only(ownerOfEIP(eip)), eip.Address) })
+	p.balancers.Each(func(lb api.Balancer) { add(p.balancerHolding(lb)) })
+	p.listeners.Each(func(l api.Listener) { add(p.listenerHolding(l)) })
+	p.pools.Each(func(pool api.Pool) { add(p.poolHolding(pool)) })
+	p.groups.Each(func(g api.IPGroup) { add(holding("IP group", g, g.Created, ownerOfGroup)) })
+	p.certificates.Each(func(c api.Certificate) { add(holding("certificate", c, c.Created, ownerOfCertificate)) })
+	p.eips.Each(func(eip api.EIP) { add(eipHolding(eip)) })
 	return all, nil
+}
+
+func holding[T api.Object](kind string, object T, created api.Time, ownerOf func(T) (cloud.Owner, bool)) cloud.Holding {
+	owner, _ := ownerOf(object)
+	return cloud.Holding{Owner: owner, Kind: kind, ID: object.Key(), Created: created.Parse()}
+}
+
+func (p *project) balancerHolding(lb api.Balancer) cloud.Holding {
+	h := holding("load balancer", lb, lb.Created, ownerOfBalancer)
+	// Either side may show the binding, depending on the cloud and the kind of load balancer.
+	bound := slices.Clone(lb.EIPs)
+	for _, e := range p.eips.Find(mirror.Under(lb.PortID)) {
+		bound = append(bound, api.BoundEIP{ID: e.ID, Address: e.Address})
+	}
+	h.Addresses = validAddresses(lb.Address, lb.AddressV6)
+	for _, e := range bound {
+		if address := addr(e.Address); address.IsValid() && !slices.Contains(h.Addresses, address) {
+			h.Addresses = append(h.Addresses, address)
+			h.Parts = append(h.Parts, e.ID)
+		}
+	}
+	return h
+}
+
+// listenerHolding has the addresses of the load balancer, which a guest's marks do not cover.
+func (p *project) listenerHolding(l api.Listener) cloud.Holding {
+	h := holding("listener", l, l.Created, ownerOfListener)
+	h.Port = cloud.Port{Protocol: corev1.ProtocolTCP, Number: int32(l.Port)}
+	if protocolOf(l) == spec.UDP {
+		h.Port.Protocol = corev1.ProtocolUDP
+	}
+	if lb, ok := p.balancers.One(api.First(l.Balancers)); ok && !marked(h.Owner, lb.Description, lb.Tags) {
+		h.Addresses = p.balancerHolding(lb).Addresses
+	}
+	return h
+}
+
+func (p *project) poolHolding(pool api.Pool) cloud.Holding {
+	h := holding("pool", pool, "", ownerOfPool)
+	set, _ := p.members.One(pool.ID)
+	h.Backends = validAddresses(mapped(set.members, func(m api.Member) string { return m.Address })...)
+	return h
+}
+
+func eipHolding(e api.EIP) cloud.Holding {
+	h := holding("EIP", e, e.Created, ownerOfEIP)
+	h.Addresses = validAddresses(e.Address)
+	return h
+}
+
+func validAddresses(texts ...string) (addresses []netip.Addr) {
+	for _, text := range texts {
+		if address := addr(text); address.IsValid() {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
 }

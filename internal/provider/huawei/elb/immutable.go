@@ -39,7 +39,7 @@ func (p *planner) checkImmutable() {
 	case b.ID.Given && b.ID.V != lb.ID:
 		p.block(cloud.ReasonImmutableSetting, "%s=%q: refused, because the Service is served by load balancer %s and moving it would change its address; "+
 			"restore the value, or create a new Service", b.ID.Key, b.ID.V, lb.ID)
-	case !b.ID.Given && !b.ID.Invalid && !p.site.own:
+	case !b.ID.Given && !b.ID.Invalid && !p.site.own && !p.lostToLaterRelease():
 		p.block(cloud.ReasonImmutableSetting, "%s was removed, but the Service stays on load balancer %s, since moving it would change its address; "+
 			"restore the annotation, or create a new Service", b.ID.Key, lb.ID)
 	}
@@ -132,7 +132,9 @@ func (p *planner) checkBoundEIP() {
 	}
 }
 
-func placementOn(e api.EIP) string { return "EIP " + e.ID }
+const eipPlacement = "EIP "
+
+func placementOn(e api.EIP) string { return eipPlacement + e.ID }
 
 // recordEIP notes in the Service's status that its own setting is the cause of the EIP, where nothing in the cloud
 // would show that once the setting is gone.

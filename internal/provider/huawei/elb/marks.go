@@ -1,6 +1,8 @@
 package elb
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
@@ -10,43 +12,93 @@ import (
 )
 
 // ownerOf reads the mark in a description, or else the one in tags, which survives an edited description.
+// The mark of a later release counts before any other.
 func ownerOf(description string, tags []api.Tag) (cloud.Owner, bool) {
-	if owner, ok := cloud.ParseMark(description); ok {
-		return owner, true
-	}
-	var owner cloud.Owner
+	var tagged cloud.Owner
 	for _, tag := range tags {
+		if later, ok := cloud.OwnerOfTagKey(tag.Key); ok {
+			return later, true
+		}
 		switch tag.Key {
 		case cloud.TagService:
-			owner.UID = tag.Value
+			tagged.UID = tag.Value
 		case cloud.TagCluster:
-			owner.Cluster = tag.Value
+			tagged.Cluster = tag.Value
 		}
 	}
-	return owner, owner.UID != ""
+	if owner, ok := cloud.OwnerOf(description); ok {
+		return owner, true
+	}
+	return tagged, tagged.UID != ""
+}
+
+func ownerOfBalancer(lb api.Balancer) (cloud.Owner, bool) { return ownerOf(lb.Description, lb.Tags) }
+
+func ownerOfListener(l api.Listener) (cloud.Owner, bool) { return ownerOf(l.Description, l.Tags) }
+
+func ownerOfPool(pool api.Pool) (cloud.Owner, bool) { return ownerOf(pool.Description, nil) }
+
+func ownerOfGroup(g api.IPGroup) (cloud.Owner, bool) { return ownerOfNamed(g.Description, g.Name) }
+
+func ownerOfCertificate(c api.Certificate) (cloud.Owner, bool) {
+	return ownerOfNamed(c.Description, c.Name)
 }
 
 // ownerOfEIP reads the alias, or on a cloud without aliases the name of the EIP's own bandwidth.
 func ownerOfEIP(e api.EIP) (cloud.Owner, bool) {
-	if owner, ok := cloud.ParseMark(e.Alias); ok || e.ShareType != spec.OwnBandwidth {
-		return owner, ok
+	owner, marked := ownerOfEIPName(e.Alias)
+	if e.ShareType != spec.OwnBandwidth {
+		return owner, marked
 	}
-	return cloud.ParseMark(e.BandwidthName)
+	// A Service may give its bandwidth any name, so beside an alias only a later mark for the same Service counts.
+	second, ok := ownerOfEIPName(e.BandwidthName)
+	if !marked || second.Unknown() && strings.Contains(e.BandwidthName, owner.UID) {
+		return second, ok
+	}
+	return owner, true
+}
+
+// namespaceAndName is the name of a Service's bandwidth, and of an EIP that it has kept.
+var namespaceAndName = regexp.MustCompile(`^[a-z0-9-]+_[a-z0-9-]*$`)
+
+// ownerOfEIPName does not mistake a namespace that begins like a mark for one.
+func ownerOfEIPName(name string) (cloud.Owner, bool) {
+	owner, ok := cloud.OwnerOf(name)
+	if owner.Unknown() && namespaceAndName.MatchString(name) {
+		return cloud.Owner{}, false
+	}
+	return owner, ok
 }
 
 // ownerOfNamed is ownerOf for objects without tags, whose name begins with the short mark instead.
 func ownerOfNamed(description, name string) (cloud.Owner, bool) {
-	if owner, ok := cloud.ParseMark(description); ok {
+	byName, named := cloud.OwnerOf(name)
+	if owner, ok := cloud.OwnerOf(description); ok && !byName.Unknown() {
 		return owner, true
 	}
-	return cloud.ParseMark(name)
+	return byName, named
+}
+
+// ofLaterRelease reports whether an object has a mark that this release cannot read.
+func ofLaterRelease[T any](object T, ownerOf func(T) (cloud.Owner, bool)) bool {
+	owner, _ := ownerOf(object)
+	return owner.Unknown()
 }
 
 func keysOfNamed(description, name string) []mirror.Key {
-	if owner, ok := ownerOfNamed(description, name); ok {
-		return []mirror.Key{mirror.Owned(owner.UID)}
+	owner, _ := ownerOfNamed(description, name)
+	return ownerKeys(owner)
+}
+
+// ownerKeys indexes an object by the UID and the name of its Service, where its mark has them.
+func ownerKeys(owner cloud.Owner) (keys []mirror.Key) {
+	if owner.UID != "" && !owner.Unknown() {
+		keys = append(keys, mirror.Owned(owner.UID))
 	}
-	return nil
+	if owner.Name != "" {
+		keys = append(keys, serviceKey(owner))
+	}
+	return keys
 }
 
 // These notes follow the mark of a load balancer, or on another's that of the listeners. They tell the
@@ -65,6 +117,8 @@ const (
 	tagsNote = "tags="
 	// bandwidthV6Note stands for the shared bandwidth that the IPv6 address was given, or for none.
 	bandwidthV6Note = "v6="
+	// ownerNote has the value gone once the owner has been deleted while others use the load balancer.
+	ownerNote, gone = "owner=", "gone"
 
 	maxDescription = 255
 )
@@ -111,11 +165,12 @@ func (p *planner) description(has string, withWishes bool) (want string, fits bo
 	case !withWishes:
 	case p.spec.Balancer.Retain:
 		note = keepAllNote
-	case p.spec.Address.KeepEIP || p.ownsEIP(p.eip) && p.keepsEIP(*p.eip):
+	case p.spec.Address.KeepEIP || slices.ContainsFunc(p.have.eips, p.pins):
 		note = keepEIPNote
 	}
 	owner, _ := cloud.ParseMark(has)
-	want, fits = strings.TrimSpace(p.snapshot.Owner.Mark()+" "+note), owner == p.snapshot.Owner && noteOf(has) == note
+	want = strings.TrimSpace(p.snapshot.Owner.Mark() + " " + note)
+	fits = owner == p.snapshot.Owner && noteOf(has) == note && noted(has, ownerNote) == ""
 	want = withNote(want, bandwidthV6Note, noted(has, bandwidthV6Note))
 	want = withNote(want, tagsNote, noted(has, tagsNote))
 	if a := p.spec.Address; a.Create.Annotated() || a.EIPID.Given {
@@ -141,10 +196,8 @@ func tagsOf(owner cloud.Owner) []api.Tag {
 
 // keysOf indexes an object by its owner and its parents.
 func keysOf(description string, tags []api.Tag, parents ...api.Ref) []mirror.Key {
-	var keys []mirror.Key
-	if owner, ok := ownerOf(description, tags); ok {
-		keys = append(keys, mirror.Owned(owner.UID))
-	}
+	owner, _ := ownerOf(description, tags)
+	keys := ownerKeys(owner)
 	for _, parent := range parents {
 		if parent.ID != "" {
 			keys = append(keys, mirror.Under(parent.ID))

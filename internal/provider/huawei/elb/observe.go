@@ -27,8 +27,11 @@ type observed struct {
 	users map[string][]api.Listener
 	// named holds the EIPs that the Service's settings name, whoever owns them.
 	named []api.EIP
-	// twins have the Service's name and holders its address, but neither is provably its own.
-	twins, holders []api.Balancer
+	// twins have the name that the incumbent gives for the Service, but are not provably its own.
+	twins []api.Balancer
+	// While the Service has nothing, holders have its address or its name in their mark, and earlierListeners that name.
+	holders          []api.Balancer
+	earlierListeners []api.Listener
 }
 
 // site is a load balancer that the Service owns, has listeners on, or names.
@@ -91,8 +94,8 @@ func (p *project) observe(snapshot *cloud.Snapshot, s *spec.Spec) observed {
 			have.hosts[e.ID] = new(p.siteOf(c, lb, false))
 		}
 	}
-	if len(have.sites) == 0 {
-		have.holders = p.holders(c)
+	if !slices.ContainsFunc(have.sites, func(s site) bool { return s.own || len(s.mine) > 0 }) {
+		have.holders, have.earlierListeners = p.earlier(c)
 	}
 	have.twins = slices.DeleteFunc(p.namesakes(c), func(lb api.Balancer) bool {
 		return slices.Contains(idsOf(have.holders), lb.ID) || len(have.sites) > 0 && (lb.ID == have.sites[0].ID || lb.VPCID != have.sites[0].VPCID)
@@ -126,7 +129,7 @@ func (p *project) sitesOf(c claimant) (sites []site) {
 		}
 	}
 	if lb, ok := p.balancers.One(c.spec.Balancer.ID.V); ok && len(sites) == 0 {
-		if named := p.siteOf(c, lb, false); !c.Release || len(named.mine) > 0 {
+		if named := p.siteOf(c, lb, false); !c.Release || len(named.mine) > 0 || ownerGone(lb) {
 			sites = append(sites, named)
 		}
 	}

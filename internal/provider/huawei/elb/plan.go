@@ -58,6 +58,8 @@ type planner struct {
 	narrows, exposes, holdAddresses bool
 	// unsure is set when a refusal rests on the mirror, and needsHealth when members' health decides.
 	unsure, needsHealth bool
+	// restored is set while the Service waits for what an earlier one of its name has left to go.
+	restored bool
 	// createsRoot is set when the plan creates an object that only a project-wide listing finds again.
 	createsRoot bool
 	// pending completes "waiting for ..." while the cloud is busy with the load balancer.

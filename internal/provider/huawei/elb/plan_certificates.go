@@ -7,8 +7,10 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -34,16 +36,41 @@ func (r resolver) resolveCertificates() {
 			err = errors.New("its certificate has no DNS name, so SNI cannot choose it")
 		}
 		if err != nil {
-			for i := range r.want.ports {
-				port := &r.want.ports[i]
-				port.Frozen = port.Frozen || port.Listener.EndsTLS()
-			}
-			r.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "hawser.io/tls-secret=%q: %v; provide a kubernetes.io/tls Secret of that name in namespace %s",
-				name, err, r.snapshot.Owner.Namespace))
+			r.refuseSecret(name, fmt.Sprintf("%v; provide a kubernetes.io/tls Secret of that name in namespace %s", err, r.snapshot.Owner.Namespace))
+			continue
+		}
+		if err := r.snapshot.Secrets[name].CheckDates(time.Now()); err != nil {
+			r.refuseSecret(name, fmt.Sprintf("the Secret %s %v", name, err))
 			continue
 		}
 		r.want.certificates = append(r.want.certificates, c)
 	}
+}
+
+func (r resolver) refuseSecret(name, why string) {
+	for i := range r.want.ports {
+		port := &r.want.ports[i]
+		port.Frozen = port.Frozen || port.Listener.EndsTLS()
+	}
+	r.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "hawser.io/tls-secret=%q: %s", name, why))
+}
+
+// checkExpiry reports the expired certificates that the Service names by id. No listener gets one that it does not have.
+func (r resolver) checkExpiry(context.Context) error {
+	for _, id := range slices.Sorted(maps.Keys(namedCertificates(r.spec))) {
+		c, _ := r.project.certificates.One(id)
+		expires := c.Expires.Parse()
+		// An authority may be a bundle, of which the cloud dates only one.
+		if c.Type != "server" || expires.IsZero() || expires.After(time.Now()) {
+			continue
+		}
+		r.block(cloud.ReasonInvalidSetting, "the certificate %q expired on %s; renew it in the console, or name a valid one", id, expires.UTC().Format(time.RFC3339))
+		served := r.site != nil && slices.ContainsFunc(r.site.mine, func(l api.Listener) bool { return l.CertificateID == id || slices.Contains(l.SNI, id) })
+		if !served {
+			r.frozen, r.want.namedUsable = true, false
+		}
+	}
+	return nil
 }
 
 // certificateOf checks a Secret. Its errors never quote the Secret's content.
@@ -81,7 +108,7 @@ func (p *planner) planCertificates() {
 	for _, c := range p.have.certificates {
 		if len(p.have.users[c.ID]) == 0 && !p.wantsCertificate(c.ID) && (!p.frozen || len(p.want.certificates) > 0) {
 			step := cloud.Step{Verb: cloud.Delete, Resource: "certificate " + c.ID, Lane: "certificate " + c.ID}
-			p.add(step, func(ctx context.Context) error { return p.cloud.certificates.Delete(ctx, c.ID) })
+			p.add(step, func(ctx context.Context) error { return p.removeCertificate(ctx, c) })
 		}
 	}
 	for i := range p.want.certificates {

@@ -107,7 +107,7 @@ func (p *planner) chooseCustomEIP() {
 	v, bound := p.spec.Address.CustomEIPID, p.boundEIP()
 	switch {
 	case bound != nil && bound.ID == v.V:
-	case bound != nil && !p.site.own && (!p.ownsEIP(bound) || len(p.site.others) > 0):
+	case bound != nil && (ofLaterRelease(*bound, ownerOfEIP) || !p.site.own && (!p.ownsEIP(bound) || len(p.site.others) > 0)):
 		p.block(cloud.ReasonUnusable, "%s=%q: refused, because others may rely on %s, the address of load balancer %s; change it in the console", v.Key, v.V, bound.Address, p.lb.ID)
 	default:
 		p.useEIP(v.Key, v.V, find(p.have.named, func(e api.EIP) bool { return e.ID == v.V }))
@@ -204,7 +204,7 @@ func (p *planner) bindEIP() {
 	}
 	step.Changes[0].From, step.Disruptive = bound.Address, true
 	p.add(step, func(ctx context.Context) error {
-		if err := p.cloud.unbindEIP(ctx, *bound, p.lb); err != nil {
+		if err := p.unbindEIP(ctx, *bound, p.site); err != nil {
 			return err
 		}
 		err := p.cloud.bindEIP(ctx, *p.eip, p.lb)
@@ -223,23 +223,39 @@ func (p *planner) pruneEIPs() {
 		return
 	}
 	for _, e := range p.have.eips {
-		if !e.Bound() && (p.eip == nil || p.eip.ID != e.ID) {
-			p.disposeEIP(e, p.spec.Address.KeepEIP && !p.ownsEIP(p.eip))
+		switch {
+		case e.Bound() || p.eip != nil && p.eip.ID == e.ID:
+		case p.spec.Address.KeepEIP && !p.ownsEIP(p.eip):
+			p.unmarkEIP(e)
+		default:
+			p.disposeEIP(e)
 		}
 	}
 }
 
-// disposeEIP releases an EIP of the Service, or hands it to the user by taking the mark off.
-func (p *planner) disposeEIP(e api.EIP, keep bool) {
-	if !keep {
-		p.add(cloud.Step{Verb: cloud.Delete, Resource: "EIP " + e.Address}, func(ctx context.Context) error { return p.cloud.releaseEIP(ctx, e) })
+// disposeEIP releases an EIP of the Service, unless it is to be kept or cannot go.
+func (p *planner) disposeEIP(e api.EIP) {
+	if why := p.whyEIPStays(e); why != "" {
+		p.reportKeptEIP(e, why)
+		p.unmarkEIP(e)
 		return
 	}
+	p.add(cloud.Step{Verb: cloud.Delete, Resource: "EIP " + e.Address}, func(ctx context.Context) error { return p.removeEIP(ctx, e) })
+}
+
+func (p *planner) reportKeptEIP(e api.EIP, why string) {
+	problem := cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because %s", e.Address, why)
+	problem.Passing = true
+	p.plan.Report(problem)
+}
+
+// unmarkEIP hands an EIP of the Service to the user.
+func (p *planner) unmarkEIP(e api.EIP) {
 	const maxAlias = 64
 	p.remarkEIP(e, spec.Cut(p.snapshot.Owner.Namespace+"_"+p.snapshot.Owner.Name, maxAlias), "it is kept, and billed until you release it")
 }
 
 func (p *planner) remarkEIP(e api.EIP, alias, reason string) {
 	step := cloud.Step{Verb: cloud.Update, Resource: "EIP " + e.Address, Changes: diff{{Field: "name", To: alias}}, Reason: reason}
-	p.add(step, func(ctx context.Context) error { return p.cloud.renameEIP(ctx, e, alias) })
+	p.add(step, func(ctx context.Context) error { return p.renameEIP(ctx, p.snapshot.Owner, e, alias) })
 }

@@ -107,7 +107,7 @@ func (p *planner) planPort(port *portMembers) {
 				if err := p.prerequisites(port.Port, p.access(port.Port, api.Access{})); err != nil {
 					return err
 				}
-				return p.cloud.deleteListener(ctx, old, p.poolOf(old))
+				return p.removeListener(ctx, old)
 			})
 		port.pool = nil
 		p.createListener(port, lane)

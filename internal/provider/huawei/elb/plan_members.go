@@ -109,7 +109,7 @@ func (p *planner) planMembers(port *portMembers, lane string) {
 	removeDead := func() {
 		remove := removal(c.dead)
 		remove.Lane = "dead members of " + port.String()
-		p.add(remove, func(ctx context.Context) error { return p.cloud.removeMembers(ctx, pool.ID, c.dead) })
+		p.add(remove, func(ctx context.Context) error { return p.removeMembers(ctx, pool.Pool, c.dead) })
 	}
 	if len(c.dead) > 0 && c.makesRoom {
 		removeDead()
@@ -131,7 +131,7 @@ func (p *planner) planMembers(port *portMembers, lane string) {
 			if set, _ := p.cloud.members.One(pool.ID); c.wanted > 0 && len(set.members) <= len(c.stale) {
 				return errors.New("skipped, because the cloud took none of the members that should replace them")
 			}
-			return p.cloud.removeMembers(ctx, pool.ID, c.stale)
+			return p.removeMembers(ctx, pool.Pool, c.stale)
 		})
 	}
 }
@@ -144,7 +144,7 @@ func (p *planner) removeRevoked(port *portMembers) {
 		return
 	}
 	step := cloud.Step{Verb: cloud.Remove, Resource: "members of " + port.String(), Lane: "port " + port.String(), Reason: "the Service no longer has their port"}
-	p.add(step, func(ctx context.Context) error { return p.cloud.removeMembers(ctx, pool.ID, revoked) })
+	p.add(step, func(ctx context.Context) error { return p.removeMembers(ctx, pool.Pool, revoked) })
 }
 
 // revoked reports whether a member is a node on a port that is not the Service's. Kubernetes gives

@@ -116,7 +116,7 @@ func (p *planner) planMonitor(port *portMembers, lane string) {
 	case port.Probe == nil && has == nil:
 	case port.Probe == nil:
 		step.Verb = cloud.Delete
-		p.add(step, func(ctx context.Context) error { return p.cloud.monitors.Delete(ctx, has.ID) })
+		p.add(step, func(ctx context.Context) error { return p.removeMonitor(ctx, port.pool.Pool, has.ID) })
 	case has == nil:
 		fields, d := p.monitorFields(*port.Probe, api.Monitor{Enabled: true})
 		if step.Verb, step.Changes = cloud.Create, d.created(); port.pool.ID == unknownID {

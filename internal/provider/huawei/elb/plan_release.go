@@ -1,6 +1,7 @@
 package elb
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -17,13 +18,15 @@ func (p *planner) release() {
 	if p.snapshot.Orphan {
 		p.recallWishes()
 	}
-	retain := p.spec.Balancer.Retain
 	p.reportUnproven()
+	for i := range p.have.sites {
+		p.inherit(&p.have.sites[i])
+	}
 	p.adoptEIP("")
 	// The note that an EIP is to be kept goes with the listeners or the load balancer, so the EIP is first.
 	for _, e := range p.have.eips {
-		if _, marked := ownerOfEIP(e); marked && p.keepsEIP(e) {
-			p.disposeEIP(e, true)
+		if p.keepsEIP(e) {
+			p.keepEIP(e)
 		}
 	}
 	for i := range p.have.sites {
@@ -37,12 +40,21 @@ func (p *planner) release() {
 	}
 	p.pruneStrayPools()
 	for i := range p.have.sites {
-		p.releaseBalancer(&p.have.sites[i], retain && i == 0)
+		p.releaseBalancer(&p.have.sites[i], p.spec.Balancer.Retain && i == 0)
 	}
 	for _, e := range p.have.eips {
-		p.releaseEIP(e)
+		if !p.keepsEIP(e) {
+			p.releaseEIP(e)
+		}
 	}
 	p.pruneAttachments()
+	if protected := find(p.have.pools, func(pool pool) bool { return pool.MemberProtection }); protected != nil {
+		p.failure = cmp.Or(p.failure, protectedPool(protected.Pool))
+	}
+	if p.failure != nil {
+		// The first steps would leave a load balancer that is billed and serves nobody.
+		p.plan.Steps, p.unsure = nil, true
+	}
 }
 
 // recallWishes reads from the cloud what a Service that is gone asked to keep.
@@ -59,86 +71,133 @@ func (p *planner) recallWishes() {
 	}
 }
 
-// keepsEIP reports whether an EIP of the Service outlives it. Naming the address and no longer asking
-// for a new one makes it the user's.
-func (p *planner) keepsEIP(e api.EIP) bool {
-	retained := p.spec.Balancer.Retain && slices.ContainsFunc(p.have.sites, func(s site) bool { return s.own && s.eip != nil && s.eip.ID == e.ID })
-	return retained || p.spec.Address.KeepEIP || !p.spec.Address.Create.Annotated() && namesEIP(p.spec, e)
-}
-
 func (p *planner) deleteListener(l api.Listener, reason string) {
 	step := cloud.Step{Verb: cloud.Delete, Resource: "listener " + describe(l), Reason: reason, Lane: "listener " + l.ID, Disruptive: true}
-	p.addClosing(step, func(ctx context.Context) error { return p.cloud.deleteListener(ctx, l, p.poolOf(l)) })
+	p.addClosing(step, func(ctx context.Context) error { return p.removeListener(ctx, l) })
 }
 
-// shared reports whether others have put something on the load balancer.
-func (s *site) shared() bool { return len(s.others) > 0 || s.foreignPools > 0 }
-
 func (p *planner) releaseBalancer(s *site, retain bool) {
+	if !s.own {
+		return
+	}
 	resource := "load balancer " + s.ID
-	switch {
-	case !s.own:
-	case retain:
+	switch use := p.otherUse(s); {
+	case retain || s.Prepaid():
+		if s.Prepaid() {
+			p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "%s stays, because it is prepaid, and so does its address; "+
+				"unsubscribe from it in the console when it is no longer needed", resource))
+		}
 		description := keptNotice + p.snapshot.Owner.String() + " was deleted."
 		step := cloud.Step{Verb: cloud.Update, Resource: resource, Reason: "it is kept without Hawser's mark, and billed until you delete it"}
-		p.add(step, func(ctx context.Context) error { return p.cloud.unmarkBalancer(ctx, s.Balancer, description) })
-	case s.shared():
+		p.add(step, func(ctx context.Context) error {
+			return p.describeBalancer(ctx, p.snapshot.Owner, s.Balancer, description)
+		})
+	case use != "":
 		p.unsure = true
-		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "%s and its address stay, because it has %d listeners and %d pools that are not this Service's; "+
-			"delete it in the console when they are no longer needed", resource, len(s.others), s.foreignPools))
+		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "%s and its address stay, because %s; "+
+			"the last Service of this cluster that uses it deletes it, and otherwise do that in the console", resource, use))
+		if p.snapshot.Release {
+			p.leaveToOthers(s)
+		}
+	case s.DeletionProtection && p.snapshot.Release:
+		p.failure = protectedBalancer(s.Balancer)
+	case s.DeletionProtection:
+		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "%s is not needed, but has deletion protection; switch that off in the console", resource))
 	default:
 		if e := s.eip; e != nil && !p.ownsEIP(e) && !namesEIP(p.spec, *e) {
 			p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because nothing proves that it was allocated for this Service; it is billed until you release it", e.Address))
 		}
-		p.add(cloud.Step{Verb: cloud.Delete, Resource: resource}, func(ctx context.Context) error { return p.cloud.deleteBalancer(ctx, s.Balancer) })
+		p.add(cloud.Step{Verb: cloud.Delete, Resource: resource}, func(ctx context.Context) error { return p.removeBalancer(ctx, s.Balancer) })
 	}
 }
 
-func (p *planner) releaseEIP(e api.EIP) {
+// siteOfEIP returns the Service's load balancer that an EIP is bound to, or nil.
+func (p *planner) siteOfEIP(e api.EIP) *site {
 	s := find(p.have.sites, func(s site) bool { return s.eip != nil && s.eip.ID == e.ID })
 	if host := p.have.hosts[e.ID]; s == nil && host != nil && host.ID == p.spec.Balancer.ID.V {
 		// The Service has no listeners left on the load balancer that it names.
-		s = host
+		return host
 	}
-	switch {
+	return s
+}
+
+// keepEIP hands an EIP to the user. Another's load balancer gives it up first, while the mark still proves whose it is.
+func (p *planner) keepEIP(e api.EIP) {
+	if s := p.siteOfEIP(e); s != nil && !s.own {
+		if _, hasHeir := p.heirOfEIP(e, s); !hasHeir {
+			p.unbindFromHost(e, s)
+		}
+	}
+	if _, marked := ownerOfEIP(e); !marked {
+		return
+	}
+	if p.pins(e) && !p.spec.Address.KeepEIP && !p.spec.Balancer.Retain {
+		p.reportKeptEIP(e, p.whyEIPStays(e))
+	}
+	p.unmarkEIP(e)
+}
+
+func (p *planner) releaseEIP(e api.EIP) {
+	switch s := p.siteOfEIP(e); {
 	case s != nil && !s.own:
 		p.releaseBorrowedEIP(e, s)
-	case p.keepsEIP(e), s != nil && s.shared():
-	case s == nil && p.snapshot.Orphan && len(p.have.sites) == 0:
+	case s != nil && p.otherUse(s) != "":
+	case s == nil && p.snapshot.Orphan && len(p.have.sites) == 0 && p.whyEIPStays(e) == "":
 		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because nothing is left that says whether its Service asked to keep it; release it in the console", e.Address))
 	case s == nil && e.Status == "ELB" && p.have.hosts[e.ID] == nil:
 		p.pending = "EIP " + e.Address + " to be let go by a load balancer that no longer exists"
 	case s == nil && e.Bound():
-		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because it is bound to something else; release it when it is no longer needed", e.Address))
-		p.disposeEIP(e, true)
+		p.reportKeptEIP(e, "it is bound to something else; release it when it is no longer needed")
+		p.unmarkEIP(e)
 	default:
-		p.disposeEIP(e, false)
+		p.disposeEIP(e)
 	}
 }
 
 // releaseBorrowedEIP deals with the Service's EIP on a load balancer that is not its own.
 func (p *planner) releaseBorrowedEIP(e api.EIP, s *site) {
-	keep := p.keepsEIP(e)
+	heir, hasHeir := p.heirOfEIP(e, s)
+	switch {
+	case hasHeir:
+		p.remarkEIP(e, heir.ShortMark(), "the Service "+heir.String()+" has published this address too, and takes it over")
+	case p.unbindFromHost(e, s):
+		p.disposeEIP(e)
+	default:
+		p.unmarkEIP(e)
+	}
+}
+
+// heirOfEIP returns another Service that answers on an EIP of this one.
+func (p *planner) heirOfEIP(e api.EIP, s *site) (cloud.Owner, bool) {
 	for _, l := range s.others {
-		if heir, ok := ownerOf(l.Description, l.Tags); ok {
-			if !keep {
-				p.remarkEIP(e, heir.ShortMark(), "the Service "+heir.String()+" has published this address too, and takes it over")
-			}
-			return
+		if heir, ok := ownerOfListener(l); ok && !heir.Unknown() {
+			return heir, true
 		}
 	}
-	if l := find(s.others, func(l api.Listener) bool { return incumbentsName.MatchString(l.Name) }); l != nil {
-		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays bound, because listener %s seems to serve another Service on it; release it when it is no longer needed", e.Address, l.Name))
-		if !keep {
-			p.disposeEIP(e, true)
-		}
-		return
+	guest := p.otherGuest(s)
+	if guest == nil || eipHolding(e).NamedBy(guest) == "" {
+		return cloud.Owner{}, false
+	}
+	return cloud.Owner{Cluster: p.snapshot.Owner.Cluster, UID: string(guest.UID), Namespace: guest.Namespace, Name: guest.Name}, true
+}
+
+// unbindFromHost takes the Service's EIP off another's load balancer, and reports whether it may.
+func (p *planner) unbindFromHost(e api.EIP, s *site) bool {
+	const stays = "EIP %s stays bound, because %s; release it when it is no longer needed"
+	user := find(s.others, func(l api.Listener) bool {
+		return incumbentsName.MatchString(l.Name) || ofLaterRelease(l, ownerOfListener)
+	})
+	switch {
+	case user != nil:
+		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, stays, e.Address, "listener "+user.Name+" seems to serve another Service on it"))
+		return false
+	case ofLaterRelease(s.Balancer, ownerOfBalancer):
+		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, stays, e.Address, "a later release of Hawser has marked its load balancer"))
+		return false
 	}
 	step := cloud.Step{Verb: cloud.Update, Resource: "public address", Changes: diff{{Field: "EIP", From: e.Address}}, Disruptive: true}
-	p.add(step, func(ctx context.Context) error { return p.cloud.unbindEIP(ctx, e, s.Balancer) })
-	if !keep {
-		p.disposeEIP(e, false)
-	}
+	p.add(step, func(ctx context.Context) error { return p.unbindEIP(ctx, e, s) })
+	return true
 }
 
 // closePorts deletes the listeners of ports that the Service no longer has. No problem holds that up,
@@ -171,7 +230,7 @@ func (p *planner) pruneStrayPools() {
 		reused := slices.ContainsFunc(p.want.ports, func(port portMembers) bool { return port.pool != nil && port.pool.ID == stray.ID })
 		if !inUse && !reused {
 			p.add(cloud.Step{Verb: cloud.Delete, Resource: "pool " + stray.Name, Reason: "no listener uses it"}, func(ctx context.Context) error {
-				return p.cloud.deletePool(ctx, stray)
+				return p.removePool(ctx, stray)
 			})
 		}
 	}
@@ -183,7 +242,7 @@ func (p *planner) pruneAttachments() {
 	replaced := p.snapshot.Release || p.hasRanges() || len(namedGroups(p.spec)) > 0
 	for _, group := range p.have.groups {
 		if group.ID != p.groupID && (replaced || len(p.have.users[group.ID]) == 0) {
-			p.deleteAttachment("IP group", group.ID, p.cloud.groups.Delete)
+			p.deleteAttachment("IP group", group.ID, func(ctx context.Context) error { return p.removeGroup(ctx, group) })
 		}
 	}
 	for _, c := range p.have.certificates {
@@ -193,17 +252,17 @@ func (p *planner) pruneAttachments() {
 		})
 		// One without users is left to planCertificates.
 		if p.snapshot.Release || len(users) > 0 && !keptByFrozenPort && !p.wantsCertificate(c.ID) {
-			p.deleteAttachment("certificate", c.ID, p.cloud.certificates.Delete)
+			p.deleteAttachment("certificate", c.ID, func(ctx context.Context) error { return p.removeCertificate(ctx, c) })
 		}
 	}
 }
 
-func (p *planner) deleteAttachment(kind, id string, remove func(context.Context, string) error) {
+func (p *planner) deleteAttachment(kind, id string, remove func(context.Context) error) {
 	for _, user := range p.have.users[id] {
 		if !slices.ContainsFunc(p.have.sites, func(s site) bool { return slices.Contains(idsOf(s.mine), user.ID) }) {
 			p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "%s %s stays, because listener %s, which is not this Service's, uses it; delete it when it is no longer needed", kind, id, user.ID))
 			return
 		}
 	}
-	p.add(cloud.Step{Verb: cloud.Delete, Resource: kind + " " + id}, func(ctx context.Context) error { return remove(ctx, id) })
+	p.add(cloud.Step{Verb: cloud.Delete, Resource: kind + " " + id}, remove)
 }

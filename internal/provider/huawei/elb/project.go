@@ -62,6 +62,9 @@ func nameKey(name string) mirror.Key { return mirror.Key("name/" + name) }
 
 func balancerKeys(b api.Balancer) []mirror.Key {
 	keys := append(keysOf(b.Description, b.Tags, api.Ref{ID: b.PortID}), nameKey(b.Name), addressKey(b.Address))
+	if b.AddressV6 != "" {
+		keys = append(keys, addressKey(addr(b.AddressV6).String()))
+	}
 	for _, e := range b.EIPs {
 		keys = append(keys, addressKey(e.Address))
 	}

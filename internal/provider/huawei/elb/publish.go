@@ -19,9 +19,9 @@ func (p *planner) publish() {
 		return
 	}
 	if len(p.site.mine) == 0 {
-		// The status is evidence for an adoption, and after a restore the listeners have the mark of an earlier UID.
+		// The status is evidence for an adoption, and of what a restored Service had.
 		held := slices.ContainsFunc(p.spec.Ports, func(port spec.Port) bool { return slices.ContainsFunc(p.site.others, holds(port)) })
-		p.plan.Withdrawn = p.frozen && !p.site.adopting && !held
+		p.plan.Withdrawn = p.frozen && !p.site.adopting && !p.restored && !held
 		return
 	}
 	p.plan.Proxied = p.spec.Address.PassThrough.V == "true" || slices.ContainsFunc(p.site.mine, func(l api.Listener) bool {

@@ -61,7 +61,8 @@ func (r resolver) resolve(ctx context.Context) error {
 		r.catalog.Prefetch(ctx)
 	}
 	stages := []func(context.Context) error{
-		r.checkTenancy, r.checkListings, r.resolveSubnets, r.resolveFlavors, r.resolveZones, r.resolveChargeMode, r.resolveMembers,
+		r.checkTenancy, r.checkListings, r.checkExpiry, r.resolveSubnets, r.checkPredecessor,
+		r.resolveFlavors, r.resolveZones, r.resolveChargeMode, r.resolveMembers,
 	}
 	for _, stage := range stages {
 		err := stage(ctx)

@@ -15,6 +15,9 @@ import (
 
 // checkTenancy refuses the existing resources that the namespace may not name. One that serves already stays.
 func (r resolver) checkTenancy(ctx context.Context) error {
+	if r.lostToLaterRelease() {
+		r.refuse(cloud.ReasonUnproven, "a later release of Hawser has marked load balancer %s, so this one leaves it alone; run that release again", r.lb.ID)
+	}
 	for _, barred := range r.spec.Barred {
 		r.want.barred = append(r.want.barred, barred.ID)
 	}
@@ -66,7 +69,12 @@ func (r resolver) uses(ctx context.Context, named spec.Reference) (bool, error) 
 // trespasses reports whether the Service would open ports on the address of a stranger's Service.
 func (p *planner) trespasses() bool {
 	owner, owned := ownerOf(p.lb.Description, p.lb.Tags)
-	return owned && !p.site.own && !p.spec.Trusted && p.stranger(owner)
+	return owned && !p.site.own && !p.spec.Trusted && p.stranger(owner) && !p.lostToLaterRelease()
+}
+
+// lostToLaterRelease reports whether the Service's listeners are on a load balancer that it does not name, and whose mark cannot be read.
+func (p *planner) lostToLaterRelease() bool {
+	return p.site != nil && !p.spec.Balancer.ID.Given && ofLaterRelease(p.lb, ownerOfBalancer)
 }
 
 func (p *planner) stranger(owner cloud.Owner) bool {

@@ -132,14 +132,11 @@ func (p *project) renameEIP(ctx context.Context, e api.EIP, alias string) error 
 }
 
 func (p *project) releaseEIP(ctx context.Context, e api.EIP) error {
-	// A load balancer that was just deleted lets go of its EIP a moment later.
-	return p.poll(ctx, "EIP "+e.Address+" to become free", func() (bool, error) {
-		err := cloud.Ignore(p.api.DeleteEIP(ctx, e.ID), cloud.NotFound)
-		if err == nil {
-			p.eips.Remove(e.ID)
-		}
-		return err == nil, cloud.Ignore(err, cloud.Conflict)
-	})
+	err := cloud.Ignore(p.api.DeleteEIP(ctx, e.ID), cloud.NotFound)
+	if err == nil {
+		p.eips.Remove(e.ID)
+	}
+	return err
 }
 
 func (p *project) createPool(ctx context.Context, fields api.PoolFields) (api.Pool, error) {
@@ -166,15 +163,4 @@ func (p *project) deletePool(ctx context.Context, doomed pool) error {
 	}
 	p.members.Remove(doomed.ID)
 	return nil
-}
-
-// deleteListener deletes a listener with its pool, which is nil if it has none of ours.
-func (p *project) deleteListener(ctx context.Context, l api.Listener, own *pool) error {
-	if own != nil {
-		if err := p.deletePool(ctx, *own); err != nil {
-			return err
-		}
-		p.listeners.Edit(l.ID, func(l *api.Listener) { l.PoolID = "" })
-	}
-	return p.listeners.Delete(ctx, l.ID)
 }

@@ -8,12 +8,12 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/singleflight"
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/panics"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
@@ -66,10 +66,10 @@ func (hs *hosts) survey(ctx context.Context, routes []cloud.Route) (map[string]h
 		hs.remember(h)
 	}
 	found := make([]host, len(nodes))
-	var reads errgroup.Group
+	var reads panics.Group
 	reads.SetLimit(parallelReads)
 	for i, result := range results {
-		reads.Go(func() error {
+		reads.Go(ctx, func() error {
 			found[i] = hs.of(ctx, result)
 			return ctx.Err()
 		})

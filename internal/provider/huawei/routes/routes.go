@@ -14,6 +14,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/panics"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
@@ -168,11 +169,14 @@ func (r *Routes) Delete(ctx context.Context, destination netip.Prefix) error {
 }
 
 func (r *Routes) write(ctx context.Context, changes []*change) (err error) {
-	var wg sync.WaitGroup
+	var writes panics.Group
 	for _, c := range changes {
-		wg.Go(func() { r.writerOf(c.table).submit(ctx, c) })
+		writes.Go(ctx, func() error {
+			r.writerOf(c.table).submit(ctx, c)
+			return nil
+		})
 	}
-	wg.Wait()
+	err = writes.Wait()
 	for _, c := range changes {
 		if c.err != nil {
 			err = errors.Join(err, fmt.Errorf("route table %s: %w", c.table, c.err))

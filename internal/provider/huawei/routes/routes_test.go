@@ -90,6 +90,14 @@ func TestForeignRoutesStayAndAreExplained(t *testing.T) {
 	require.Empty(t, f.Writes())
 }
 
+func TestUnknownMarkIsNone(t *testing.T) {
+	f := newFixture(t)
+	other := f.join("other")
+	f.edit("add", cidrA, other, "hawser/v2 cluster=ours node=a")
+	f.edit("add", cidrB, other, "hawser/v1 cluster=ours node=b hawser/v2 cluster=ours node=b")
+	require.Empty(t, f.observe().Stale)
+}
+
 func TestARouteThatChangedSinceItWasSeenIsNotDeleted(t *testing.T) {
 	f := newFixture(t)
 	a, b := f.join("a", cidrA, cidrB, cidrC), f.join("b")

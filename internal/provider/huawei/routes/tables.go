@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -30,8 +31,10 @@ func (t table) takes(to netip.Prefix, h host) bool {
 }
 
 func owns(cluster string, route api.Route) bool {
-	_, marked := cloud.ParseRouteMark(route.Description)
-	return marked == cluster && route.Type == api.RouteToServer && route.Prefix().IsValid()
+	mark, marked := cloud.ParseRouteMark(route.Description)
+	// The mark of a later release counts before ours.
+	beside, _ := cloud.OwnerOf(strings.Replace(route.Description, mark, "", 1))
+	return marked == cluster && !beside.Unknown() && route.Type == api.RouteToServer && route.Prefix().IsValid()
 }
 
 // tables decides which route tables matter.

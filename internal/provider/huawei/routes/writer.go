@@ -41,13 +41,14 @@ type writer struct {
 
 // submit returns when c has its outcome, which another caller may have brought about.
 func (w *writer) submit(ctx context.Context, c *change) {
-	w.queue.Submit(c, func() {
+	err := w.queue.Submit(c, func() {
 		select {
 		case <-time.After(w.gather):
 		case <-ctx.Done():
 		}
 		w.apply(ctx, w.take())
 	})
+	c.err = cmp.Or(err, c.err)
 }
 
 // take returns one change for each destination. Deletions come first, since they make room.

@@ -1,0 +1,48 @@
+package elb
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+// ProjectID is the project that the credentials see.
+func (e *ELB) ProjectID(ctx context.Context) (string, error) { return e.project.api.ProjectID(ctx) }
+
+// KnowsNamed reports whether the project has something that the Service names by an id or a public address.
+// Those are unique across projects, as names and private addresses are not.
+func (e *ELB) KnowsNamed(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) bool {
+	p := e.project
+	_, hasBalancer := p.balancers.One(s.Balancer.ID.V)
+	_, hasRecordedEIP := p.eips.One(strings.TrimPrefix(snapshot.Placement, eipPlacement))
+	hasAddress := slices.ContainsFunc(snapshot.Published(), func(a netip.Addr) bool { return len(p.eips.Find(addressKey(a.String()))) > 0 })
+	if hasBalancer || hasRecordedEIP || hasAddress {
+		return true
+	}
+	if !s.Balancer.Subnet.Annotated() {
+		return false
+	}
+	// A failed look-up is no evidence, and other evidence may do.
+	subnet, _ := e.catalog.Subnet(ctx, s.Balancer.Subnet.V)
+	return subnet != nil
+}
+
+// HasServerOf reports whether the project has the server of any of the Nodes.
+func (e *ELB) HasServerOf(ctx context.Context, nodes []*cloud.Node) (bool, error) {
+	// Another project may have servers of the same names and addresses, so those count only if no Node gives an id.
+	named := slices.DeleteFunc(slices.Clone(nodes), func(n *cloud.Node) bool { return !e.inventory.Understands(n.ProviderID) })
+	if len(named) > 0 {
+		nodes = named
+	}
+	results, err := e.inventory.Lookup(ctx, cloud.Values(nodes))
+	for _, result := range results {
+		if result.Server != nil {
+			return true, nil
+		}
+	}
+	return false, err
+}

@@ -1,0 +1,390 @@
+package huawei_test
+
+import (
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/cloud"
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/test/rig"
+	"hawser.io/hawser/test/traffic"
+)
+
+// restore returns the Service as a backup brings it back: with another UID, and perhaps its status.
+func restore(r *rig.Rig, old *rig.Service, withStatus bool) *rig.Service {
+	old.Forget()
+	old.Unsettled = true
+	s := r.Service(old.Name)
+	s.Annotations, s.Spec, s.Endpoints = old.DeepCopy().Annotations, *old.Spec.DeepCopy(), old.Endpoints
+	if withStatus {
+		s.Status = *old.Status.DeepCopy()
+	}
+	r.Restart()
+	return s
+}
+
+func TestRestoreOverwritesStatus(t *testing.T) {
+	// Each returns a Service that serves, and the id by which its successor is to name it.
+	balanced := func(s *rig.Service) (*rig.Service, string) {
+		s.Converge()
+		return s, s.Balancer().ID
+	}
+	kinds := map[string]func(natRig) (*rig.Service, string){
+		"public":  func(r natRig) (*rig.Service, string) { return balanced(r.Service("web", newEIP, rig.PublicIP)) },
+		"private": func(r natRig) (*rig.Service, string) { return balanced(r.Service("web")) },
+		"shared": func(r natRig) (*rig.Service, string) {
+			return balanced(r.Service("web", "elb.class", "shared", newEIP, rig.PublicIP))
+		},
+		"IPv6": func(r natRig) (*rig.Service, string) {
+			s := r.Service("web")
+			s.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol}
+			return balanced(s)
+		},
+		"guest": func(r natRig) (*rig.Service, string) {
+			s := r.Service("web", "elb.id", addBalancer(r.Rig, inSubnet(r.Rig)))
+			s.Converge()
+			return s, s.Listener(80).ID
+		},
+		"dnat": func(r natRig) (*rig.Service, string) {
+			s := r.forwarded("web")
+			s.Converge()
+			return s, r.Cloud.State().DNATRules[0].ID
+		},
+	}
+	for kind, serve := range kinds {
+		for _, withStatus := range []bool{true, false} {
+			t.Run(fmt.Sprint(kind, ", status ", withStatus), func(t *testing.T) {
+				natOnBothClouds(t, func(t *testing.T, r natRig) {
+					old, id := serve(r)
+					first := restore(r.Rig, old, withStatus)
+					first.AddPort(corev1.ProtocolTCP, 81)
+					status := first.Status.DeepCopy()
+					refused(r.Rig, first, "EarlierLoadBalancerExists: ", id)
+					require.Equal(t, cloud.ReasonPredecessor, first.Readiness().Reason)
+					require.Equal(t, *status, first.Status)
+					first.Delete()
+					require.Empty(t, r.Writes(), "deleting it deletes nothing of the earlier Service")
+
+					second := restore(r.Rig, old, withStatus)
+					refused(r.Rig, second, id)
+					// Another process deletes the orphan.
+					controller := r.Balancers
+					sweep(t, r.Rig, old)
+					old.Delete()
+					r.Balancers = controller
+					second.Converge()
+					second.Delete()
+				})
+			})
+		}
+		t.Run(kind+", in another cluster", func(t *testing.T) {
+			r := newNATRig(t)
+			old, id := serve(r)
+			r.ClusterID = "cluster-2"
+			s := restore(r.Rig, old, true)
+			refused(r.Rig, s, "EarlierLoadBalancerExists: ", id, "cluster-1")
+			require.Equal(t, old.Status, s.Status)
+			s.Delete()
+			r.ClusterID = "cluster-1"
+		})
+	}
+	t.Run("a namesake in another cluster gets its own", func(t *testing.T) {
+		r := rig.New(t)
+		old, _ := balanced(r.Service("web"))
+		r.ClusterID = "cluster-2"
+		s := restore(r, old, false)
+		s.Converge()
+		s.Delete()
+		r.ClusterID = "cluster-1"
+	})
+	t.Run("on a load balancer that was retained", func(t *testing.T) {
+		r := rig.New(t)
+		old, id := balanced(r.Service("web", newEIP, rig.PublicIP, "elb.instance-reclaim-policy", "retain"))
+		old.Delete()
+		refused(r, restore(r, old, true), "kubernetes.io/elb.id: "+id)
+		r.Kept = 2
+	})
+}
+
+const laterMark = "hawser/v2 cluster=cluster-1 kind=Service owner=shop/web"
+
+func laterShortMark(s *rig.Service) string {
+	return strings.Replace(s.Snapshot().Owner.ShortMark(), "v1", "v2", 1)
+}
+
+func TestUnknownMarkIsNone(t *testing.T) {
+	for name, mark := range map[string]func(r *rig.Rig, id string){
+		"description": func(r *rig.Rig, id string) { change(r, "loadbalancer", id, "description", laterMark) },
+		"tag": func(r *rig.Rig, id string) {
+			r.Console(http.MethodPost, "/v2.0/{p}/loadbalancers/"+id+"/tags/action", "", `{"action":"create","tags":[{"key":"hawser-v2-owner","value":"x"}]}`)
+		},
+	} {
+		t.Run("the incumbent's name beside a later "+name, func(t *testing.T) {
+			r := rig.New(t)
+			s, id := r.Service("web"), legacyBalancer(r, "k8s_service_kubernetes_shop_web", "")
+			legacyListener(r, id, "web", s.Spec.Ports[0].NodePort)
+			publish(r, s, id)
+			mark(r, id)
+			refused(r, s, id, "a later release")
+			s.Delete()
+			require.Empty(t, r.Writes())
+		})
+		t.Run("an old mark beside a later "+name, func(t *testing.T) {
+			r := rig.New(t)
+			s := r.Service("web", newEIP, rig.PublicIP)
+			s.Converge()
+			id := s.Balancer().ID
+			mark(r, id)
+			r.Restart()
+			refused(r, s, "a later release")
+			require.False(t, slices.ContainsFunc(holdingsOf(t, r), func(h cloud.Holding) bool { return h.ID == id }))
+			s.Delete()
+			require.NotNil(t, r.Cloud.State().LoadBalancer(id).EIP)
+			r.Kept = 2
+		})
+	}
+	t.Run("the parts of a load balancer", func(t *testing.T) {
+		bothClouds(t, func(t *testing.T, r *rig.Rig) {
+			s := serveWithEveryPart(r)
+			for kind, id := range partsOf(r, s) {
+				change(r, kind, id, "description", laterMark)
+			}
+			markEIP(r, *s.Balancer().EIP, laterShortMark(s))
+			require.Empty(t, holdingsOf(t, r))
+			refused(r, s, "a later release")
+			s.Delete()
+			require.Empty(t, r.Writes())
+			r.Kept = len(r.Cloud.Leftovers())
+		})
+	})
+	t.Run("an EIP is not bound", func(t *testing.T) {
+		bothClouds(t, func(t *testing.T, r *rig.Rig) {
+			eip := addEIP(r)
+			s := r.Service("web", "elb.eip-id", eip.ID)
+			markEIP(r, eip, laterShortMark(s))
+			refused(r, s, "a later release")
+		})
+	})
+	t.Run("a namespace whose name looks like one", func(t *testing.T) {
+		bothClouds(t, func(_ *testing.T, r *rig.Rig) {
+			s := r.Service("web", newEIP, rig.PublicIP)
+			s.Namespace = "hawser-v2-test"
+			s.Converge()
+		})
+	})
+	t.Run("a DNAT rule", func(t *testing.T) {
+		for _, mark := range []string{`"hawser":"v2 cluster-1 web"`, `"hawser.v2":"cluster-1 web"`} {
+			r := newNATRig(t)
+			s := r.forwarded("web")
+			s.Converge()
+			describeRule(r, `{"description":"It is auto-generated by cloud-provider-huaweicloud, do not modify!",`+mark+`}`)
+			require.Empty(t, holdingsOf(t, r.Rig))
+			refused(r.Rig, s, "a later release")
+			s.Delete()
+			require.Empty(t, r.Writes())
+			r.Kept = 1
+		}
+	})
+}
+
+func describeRule(r natRig, description string) {
+	r.Console(http.MethodPut, "/v2/{p}/dnat_rules/"+r.Cloud.State().DNATRules[0].ID, "dnat_rule",
+		fmt.Sprintf(`{"nat_gateway_id":%q,"description":%q}`, r.gateway, description))
+}
+
+func serveWithEveryPart(r *rig.Rig) *rig.Service {
+	r.Secrets["web-tls"] = tlsSecret(traffic.NewCertificate(r.T, "shop.example"))
+	s := r.Service("web", newEIP, rig.PublicIP, "elb.protocol-port", "https:80", "hawser.io/tls-secret", "web-tls")
+	s.Spec.LoadBalancerSourceRanges = []string{officeRange}
+	s.Converge()
+	return s
+}
+
+// partsOf returns the id of each kind of object with a description.
+func partsOf(r *rig.Rig, s *rig.Service) map[string]string {
+	l := s.Listener(80)
+	return map[string]string{
+		"loadbalancer": s.Balancer().ID, "listener": l.ID, "pool": l.Pool.ID, "ipgroup": l.IPGroup.ID, "certificate": r.Cloud.State().Certificates[0].ID,
+	}
+}
+
+func TestADeleteChecksOwnershipAtTheCall(t *testing.T) {
+	other := cloud.Owner{Cluster: "cluster-2", UID: "0b0e7d5e-1111-4222-8333-444455556666", Namespace: "shop", Name: "web"}
+	// spares plans a deletion, lets the mark change, and checks that no write reaches the object.
+	spares := func(t *testing.T, r *rig.Rig, s *rig.Service, id string, remark func()) {
+		t.Helper()
+		s.MarkDeleted()
+		plan := s.Plan()
+		remark()
+		r.Writes()
+		_, err := plan.Apply(t.Context())
+		require.ErrorContains(t, err, "no longer")
+		for _, call := range r.Cloud.Writes() {
+			require.NotContains(t, call.Path, id, call.Operation)
+		}
+	}
+	for _, kind := range []string{"loadbalancer", "listener", "pool", "ipgroup", "certificate"} {
+		t.Run(kind, func(t *testing.T) {
+			r := rig.New(t)
+			s := serveWithEveryPart(r)
+			id := partsOf(r, s)[kind]
+			spares(t, r, s, id, func() { change(r, kind, id, "description", other.Mark()) })
+			change(r, kind, id, "description", s.Snapshot().Owner.Mark())
+			r.Restart()
+		})
+	}
+	for _, mark := range []string{other.ShortMark(), "mine-now"} {
+		for _, guest := range []bool{false, true} {
+			t.Run(fmt.Sprint("EIP named ", mark, ", guest ", guest), func(t *testing.T) {
+				bothClouds(t, func(t *testing.T, r *rig.Rig) {
+					s := r.Service("web", newEIP, rig.PublicIP)
+					if guest {
+						s.Annotate("elb.id", addBalancer(r, inSubnet(r)))
+					}
+					s.Converge()
+					eip := *s.Balancer().EIP
+					spares(t, r, s, eip.ID, func() { markEIP(r, eip, mark) })
+					r.Kept = 1
+				})
+			})
+		}
+	}
+	t.Run("a load balancer that is being adopted", func(t *testing.T) {
+		r := rig.New(t)
+		s, id := r.Service("web"), legacyBalancer(r, "k8s_service_kubernetes_shop_web", "")
+		publish(r, s, id)
+		spares(t, r, s, id, func() { change(r, "loadbalancer", id, "name", "mine-now") })
+	})
+	t.Run("DNAT rule", func(t *testing.T) {
+		r := newNATRig(t)
+		s := r.forwarded("web")
+		s.Converge()
+		spares(t, r.Rig, s, r.Cloud.State().DNATRules[0].ID, func() { describeRule(r, "mine now") })
+		r.Kept = 1
+	})
+}
+
+func TestHoldingsTellHowAServiceCouldNameThem(t *testing.T) {
+	natOnBothClouds(t, func(t *testing.T, r natRig) {
+		eip := addEIP(r.Rig)
+		s := r.Service("web", "elb.eip-id", eip.ID)
+		s.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv4Protocol, corev1.IPv6Protocol}
+		s.Converge()
+		r.forwarded("rules").Converge()
+		lb, holdings := s.Balancer(), holdingsOf(t, r.Rig)
+		kind := func(kind string) cloud.Holding {
+			return holdings[slices.IndexFunc(holdings, func(h cloud.Holding) bool { return h.Kind == kind })]
+		}
+		require.ElementsMatch(t, []string{lb.ID, eip.ID, lb.VIP.String(), lb.IPv6VIP.String(), eip.Address.String()}, kind("load balancer").Names())
+		require.Contains(t, kind("pool").Backends, r.Node("node-1").InternalIPs[0])
+		require.Equal(t, []netip.Addr{r.eip.Address}, kind("DNAT rule").Addresses)
+		require.Equal(t, r.Node("node-1").InternalIPs, kind("DNAT rule").Backends)
+	})
+}
+
+func TestExpiredReplacesValid(t *testing.T) {
+	for text, from := range map[string]time.Duration{"expired on": -48 * time.Hour, "is not valid before": 24 * time.Hour} {
+		t.Run(text, func(t *testing.T) {
+			bothKinds(t, func(t *testing.T, r *rig.Rig, _ string) {
+				valid := traffic.NewCertificate(t, "shop.example")
+				r.Secrets["web-tls"] = tlsSecret(valid)
+				s := r.Service("web", "elb.protocol-port", "https:80", "hawser.io/tls-secret", "web-tls")
+				s.Converge()
+				r.Secrets["web-tls"] = tlsSecret(datedCertificate(t, valid, from))
+				refused(r, s, text)
+				notReady(t, s, text)
+				refused(r, r.Service("new", "elb.protocol-port", "https:80", "hawser.io/tls-secret", "web-tls"), text)
+				r.Visitor().Trusting(valid).Reaches(traffic.HTTPS, s.At(80), allNodes...)
+			})
+		})
+	}
+	t.Run("by id", func(t *testing.T) {
+		r := rig.New(t)
+		id, valid := addCertificate(r, "shop.example")
+		s := r.Service("web", "elb.protocol-port", "https:80", "elb.default-tls-container-ref", id)
+		s.Converge()
+		old := datedCertificate(t, valid, -48*time.Hour)
+		expired := r.Console(http.MethodPost, elbPath+"certificates", "certificate",
+			fmt.Sprintf(`{"name":"old","type":"server","certificate":%q,"private_key":%q}`, old.Chain, old.Key))
+		refused(r, s.Annotate("elb.default-tls-container-ref", expired), "expired on")
+	})
+}
+
+// datedCertificate is the same certificate, valid for a day from a time relative to now.
+func datedCertificate(t *testing.T, c traffic.Certificate, from time.Duration) traffic.Certificate {
+	t.Helper()
+	leaf := *c.Pair.Leaf
+	leaf.NotBefore, leaf.NotAfter = time.Now().Add(from), time.Now().Add(from+24*time.Hour)
+	der, err := x509.CreateCertificate(rand.Reader, &leaf, &leaf, leaf.PublicKey, c.Pair.PrivateKey)
+	require.NoError(t, err)
+	return traffic.Certificate{Chain: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), Key: c.Key}
+}
+
+// elsewhere restarts the controller with credentials for another project, whose servers have the same names and addresses.
+func elsewhere(t *testing.T, r *rig.Rig) *rig.Rig {
+	t.Helper()
+	other := rig.New(t, func(o *sim.Options) { o.ProjectID, o.Seed = "5a4db0c5a4db0c5a4db0c5a4db0c0002", 2 })
+	require.NotEqual(t, r.Nodes[0].ProviderID, other.Nodes[0].ProviderID)
+	r.Balancers = other.Balancers
+	return other
+}
+
+func TestWrongProjectDeletion(t *testing.T) {
+	const hint = "may be for another project"
+	for kind, service := range map[string]func(natRig) *rig.Service{
+		"own":   func(r natRig) *rig.Service { return r.Service("web", newEIP, rig.PublicIP) },
+		"guest": func(r natRig) *rig.Service { return r.Service("web", "elb.id", addBalancer(r.Rig, inSubnet(r.Rig))) },
+		"dnat":  func(r natRig) *rig.Service { return r.forwarded("web") },
+	} {
+		t.Run(kind, func(t *testing.T) {
+			r := newNATRig(t)
+			s := service(r)
+			s.Converge()
+			other := elsewhere(t, r.Rig)
+			other.Configure("[Vpc]", "subnet-id="+other.Cloud.DefaultSubnet().IPv4SubnetID)
+			r.Balancers = other.Balancers
+			refused(other, s, hint)
+			cannotGo(t, other, s, hint)
+			r.Restart()
+		})
+	}
+	t.Run("before it has an address", func(t *testing.T) {
+		r := rig.New(t)
+		s := r.Service("web")
+		r.Cloud.Inject(sim.Fault{Operation: "CreateListener", Status: http.StatusForbidden, Times: 1})
+		_, err := s.Sync()
+		require.Error(t, err)
+		require.Empty(t, s.Status.LoadBalancer.Ingress)
+		cannotGo(t, elsewhere(t, r), s, hint)
+	})
+	for name, prepare := range map[string]func(*rig.Rig, *rig.Service) *rig.Service{
+		"with no Node left": func(r *rig.Rig, s *rig.Service) *rig.Service {
+			r.Nodes = nil
+			return s
+		},
+		"with nothing recorded but the address": func(r *rig.Rig, s *rig.Service) *rig.Service {
+			s.MarkDeleted()
+			return restore(r, s, true)
+		},
+	} {
+		t.Run("deleted in the console, "+name, func(t *testing.T) {
+			r := rig.New(t)
+			s := r.Service("web")
+			s.Converge()
+			r.Console(http.MethodDelete, elbPath+"loadbalancers/"+s.Balancer().ID+"/force-elb", "", "")
+			r.Restart()
+			prepare(r, s).Delete()
+		})
+	}
+}

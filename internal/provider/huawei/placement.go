@@ -1,0 +1,68 @@
+package huawei
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+// Credentials for the wrong project find nothing, just as after a deletion in the console. This file tells the two apart.
+
+// projectPlacement is followed by the id of the project that a Service's resources are in.
+const projectPlacement = "project "
+
+// recordProject gives the plan of a Service that has no other placement the project as its placement.
+func (b *Balancers) recordProject(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, plan *cloud.Plan) error {
+	// An EIP that the Service names may have been recorded since the snapshot was taken.
+	a := s.Address
+	namesEIP := a.EIPID.Given || a.CustomEIPID.Given || a.Wanted.Is4() && !a.Wanted.IsPrivate()
+	recordsOther := snapshot.Placement != "" && !strings.HasPrefix(snapshot.Placement, projectPlacement)
+	if plan.Placement != "" || namesEIP || recordsOther {
+		return nil
+	}
+	id, err := b.elb.ProjectID(ctx)
+	plan.Placement = projectPlacement + id
+	return err
+}
+
+// doubtProject is for a Service of which nothing is found. It returns why that may not be believed, or nothing.
+func (b *Balancers) doubtProject(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (string, error) {
+	if len(snapshot.Published()) == 0 && snapshot.Placement == "" {
+		return "", nil
+	}
+	id, err := b.elb.ProjectID(ctx)
+	if err != nil || snapshot.Placement == projectPlacement+id || b.elb.KnowsNamed(ctx, snapshot, s) || b.dnat.HasGateway(ctx, s) {
+		return "", err
+	}
+	found, err := b.elb.HasServerOf(ctx, snapshot.Nodes.All)
+	if err != nil {
+		return "", fmt.Errorf("nothing of the Service is found, and its project cannot be checked: %w", err)
+	}
+	if found {
+		return "", nil
+	}
+	doubt := fmt.Sprintf("project %s has neither the Service's resources nor a server of this cluster, so the credentials may be for another project", id)
+	if strings.HasPrefix(snapshot.Placement, projectPlacement) {
+		doubt += " (the Service was served in " + snapshot.Placement + ")"
+	}
+	return doubt + "; correct region, project-id and the key in the cloud-config", nil
+}
+
+// checkProject keeps a Service of which nothing is found from losing its finalizer, or from getting a second
+// load balancer, in the wrong project. It reports whether the plan may stand.
+func (b *Balancers) checkProject(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, plan *cloud.Plan) (bool, error) {
+	doubt, err := b.doubtProject(ctx, snapshot, s)
+	switch {
+	case err != nil || doubt == "":
+		return err == nil, err
+	case snapshot.Release:
+		return false, fmt.Errorf("%s, or remove the Service's finalizer if nothing of it is left", doubt)
+	}
+	problem := cloud.Blocker(cloud.ReasonUnproven, "%s, or create the Service again without its status", doubt)
+	*plan = cloud.Plan{Problems: slices.Insert(plan.Problems, 0, problem)}
+	return false, nil
+}
