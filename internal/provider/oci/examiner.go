@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/panics"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/config"
 )
@@ -70,7 +71,7 @@ func (p *Provider) try(ctx context.Context, instances error) []cloud.Trial {
 	for i, read := range reads {
 		calls.Go(func() {
 			trials[i] = cloud.Trial{
-				Right: "inspect " + read.resource, For: read.need, Err: read.list(),
+				Right: "inspect " + read.resource, For: read.need, Err: panics.Catch(ctx, read.list),
 				Grant: "check compartment in the cloud-config, and grant " + read.resource + " there as deploy/oci-policy.txt does",
 			}
 		})

@@ -136,7 +136,7 @@ func TestAServiceAttachesToABalancerOfTerraforms(t *testing.T) {
 		other := r.Service("other", guestKey, host.ID, modeKey, "SL-All").AddPort(corev1.ProtocolTCP, 22).AddPort(corev1.ProtocolTCP, 81)
 		problems := rig.Messages(other.Settle())
 		require.Contains(t, problems, "port TCP:22 is held by the listener ssh")
-		require.Contains(t, problems, "port TCP:80 is held by the listener hawser-v1_"+string(s.UID))
+		require.Contains(t, problems, "port TCP:80 is held by the Service shop/web")
 		r.Visitor().Reaches(traffic.HTTP, other.At(81), allNodes...)
 
 		require.Contains(t, rig.Messages(s.Unannotate(guestKey).Settle()), "the Service has its listeners on "+host.ID)

@@ -11,7 +11,7 @@ func (r *request) kind() Kind { return Kind(r.route.service) }
 
 func (c *Cloud) needBalancer(r *request) (Balancer, error) {
 	lb := c.balancers.rows[r.params[0]]
-	if lb.Kind != r.kind() {
+	if !c.shows(r, lb) {
 		return Balancer{}, errNotFound
 	}
 	return lb, nil
@@ -29,7 +29,7 @@ func (c *Cloud) readBalancer(r *request) (Balancer, error) {
 func (c *Cloud) getBalancer(r *request) (any, error) { return c.readBalancer(r) }
 
 func (c *Cloud) listBalancers(r *request) (any, error) {
-	rows := where(c.balancers.listed(r.lag), func(lb Balancer) bool { return lb.Kind == r.kind() })
+	rows := where(c.balancers.listed(r.lag), func(lb Balancer) bool { return c.shows(r, lb) })
 	return list(c, r, rows, usual(filters[Balancer]{}), "compartmentId")
 }
 

@@ -104,6 +104,8 @@ type store struct {
 	instances    table[Instance]
 	balancers    table[Balancer]
 	work         table[WorkRequest]
+	// hidden holds the ids of the balancers that signed calls do not see.
+	hidden []string
 }
 
 // SetListLag makes signed lists show later changes only that much later. Reads by id stay current.

@@ -117,6 +117,8 @@ func (b Balancer) Key() string { return b.ID }
 type Address struct {
 	IP     netip.Addr `json:"ipAddress"`
 	Public bool       `json:"isPublic"`
+	// Reserved is empty for an address that goes with the balancer.
+	Reserved Reference `json:"reservedIp,omitzero"`
 }
 
 // Listener is one port.

@@ -59,10 +59,16 @@ func (c *Client) Balancers(ctx context.Context, kind Kind, compartment string) (
 
 // Balancer reads one.
 func (c *Client) Balancer(ctx context.Context, id string) (Balancer, error) {
-	kind := KindOf(id)
-	b, _, err := one[Balancer](ctx, c, kind.at(http.MethodGet, "Get"+kind.name(), id), nil)
-	b.Kind = kind
+	b, _, err := c.BalancerWithEtag(ctx, id)
 	return b, err
+}
+
+// BalancerWithEtag also returns the etag, which is one for the balancer and all its children.
+func (c *Client) BalancerWithEtag(ctx context.Context, id string) (Balancer, string, error) {
+	kind := KindOf(id)
+	b, header, err := one[Balancer](ctx, c, kind.at(http.MethodGet, "Get"+kind.name(), id), nil)
+	b.Kind = kind
+	return b, header.Get("Etag"), err
 }
 
 // Write is a change to a balancer. The cloud carries it out later, in a work request that can still fail.
@@ -70,6 +76,20 @@ type Write struct {
 	Kind Kind
 	call call
 	body any
+	// child and name say what a delete is for. They are empty for the balancer itself.
+	child Child
+	name  string
+}
+
+// Deletes reports whether the write is a delete, and of which child. child is empty for the balancer itself.
+func (w Write) Deletes() (child Child, name string, deletes bool) {
+	return w.child, w.name, w.call.method == http.MethodDelete
+}
+
+// IfMatch makes the cloud refuse the write unless the balancer still has that etag.
+func (w Write) IfMatch(etag string) Write {
+	w.call.etag = etag
+	return w
 }
 
 // Submit returns the id of the work request. token, unless empty, makes a repetition harmless.
@@ -85,7 +105,7 @@ func (c *Client) Submit(ctx context.Context, w Write, token string) (string, err
 
 func write(id, method, op string, body any, path ...string) Write {
 	kind := KindOf(id)
-	return Write{kind, kind.at(method, op, slices.Concat([]string{id}, path)...), body}
+	return Write{Kind: kind, call: kind.at(method, op, slices.Concat([]string{id}, path)...), body: body}
 }
 
 // Create makes a balancer with all its children.
@@ -99,7 +119,7 @@ func Create(kind Kind, tree Creation) Write {
 		sets[name] = s.toSend("")
 	}
 	tree.Listeners, tree.Sets = listeners, sets
-	return Write{kind, kind.at(http.MethodPost, "Create"+kind.name()), tree}
+	return Write{Kind: kind, call: kind.at(http.MethodPost, "Create"+kind.name()), body: tree}
 }
 
 // Delete removes a balancer with all its children.
@@ -157,7 +177,9 @@ func (c Child) put(id, name string, exists bool, body func(name string) any) Wri
 
 // DeleteChild fails while another child uses this one.
 func DeleteChild(id string, child Child, name string) Write {
-	return write(id, http.MethodDelete, "Delete"+string(child), nil, child.collection(), name)
+	w := write(id, http.MethodDelete, "Delete"+string(child), nil, child.collection(), name)
+	w.child, w.name = child, name
+	return w
 }
 
 // PutListener creates or replaces a listener.

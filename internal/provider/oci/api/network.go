@@ -50,7 +50,8 @@ func (c *Client) Subnet(ctx context.Context, id string) (Subnet, error) {
 
 // PublicIP is a public address.
 type PublicIP struct {
-	ID string `json:"id"`
+	ID          string `json:"id"`
+	Compartment string `json:"compartmentId"`
 	// Lifetime is RESERVED or EPHEMERAL.
 	Lifetime string `json:"lifetime"`
 	State    string `json:"lifecycleState"`

@@ -118,6 +118,8 @@ type Group struct {
 	ID      string    `json:"id"`
 	State   string    `json:"lifecycleState"`
 	Created time.Time `json:"timeCreated"`
+	// Etag is set only by a read of this one.
+	Etag string `json:"-"`
 }
 
 // Key is its OCID.
@@ -132,7 +134,19 @@ func (c *Client) Groups(ctx context.Context, compartment string) ([]Group, error
 
 // Group reads one.
 func (c *Client) Group(ctx context.Context, id string) (Group, error) {
-	return without(one[Group](ctx, c, get(config.Core, "GetNetworkSecurityGroup", groups, id), nil))
+	g, header, err := one[Group](ctx, c, get(config.Core, "GetNetworkSecurityGroup", groups, id), nil)
+	g.Etag = header.Get("Etag")
+	return g, err
+}
+
+type groupTags struct {
+	Tags Tags `json:"freeformTags"`
+}
+
+// TagGroup replaces an NSG's tags, if it still has the etag.
+func (c *Client) TagGroup(ctx context.Context, id, etag string, tags Tags) (Group, error) {
+	r := call{service: config.Core, op: "UpdateNetworkSecurityGroup", method: http.MethodPut, path: []string{groups, id}, etag: etag}
+	return without(one[Group](ctx, c, r, groupTags{tags}))
 }
 
 // CreateGroup makes an NSG without rules. The retry token makes a repetition harmless.
@@ -140,9 +154,9 @@ func (c *Client) CreateGroup(ctx context.Context, fields GroupFields, token stri
 	return without(one[Group](ctx, c, call{service: config.Core, op: "CreateNetworkSecurityGroup", method: http.MethodPost, path: []string{groups}, token: token}, fields))
 }
 
-// DeleteGroup fails while anything is in the NSG.
-func (c *Client) DeleteGroup(ctx context.Context, id string) error {
-	_, err := c.send(ctx, call{service: config.Core, op: "DeleteNetworkSecurityGroup", method: http.MethodDelete, path: []string{groups, id}}, nil)
+// DeleteGroup fails while anything is in the NSG, or if it no longer has the etag.
+func (c *Client) DeleteGroup(ctx context.Context, id, etag string) error {
+	_, err := c.send(ctx, call{service: config.Core, op: "DeleteNetworkSecurityGroup", method: http.MethodDelete, path: []string{groups, id}, etag: etag}, nil)
 	return err
 }
 

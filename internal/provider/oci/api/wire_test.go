@@ -41,6 +41,7 @@ func TestWireStructsAgreeWithTheSDK(t *testing.T) {
 		{SecurityList{}, core.SecurityList{}, rulesOfGroups{}},
 		{ListRules{}, core.UpdateSecurityListDetails{}, rulesOfGroups{}},
 		{Group{}, core.NetworkSecurityGroup{}},
+		{groupTags{}, core.UpdateNetworkSecurityGroupDetails{}},
 		{GroupFields{}, core.CreateNetworkSecurityGroupDetails{}},
 		{groupEdit{}, core.AddNetworkSecurityGroupSecurityRulesDetails{}, core.RemoveNetworkSecurityGroupSecurityRulesDetails{}, core.UpdateNetworkSecurityGroupSecurityRulesDetails{}},
 	} {

@@ -70,7 +70,13 @@ func New[S comparable, T mirror.Object](source Source[S, T]) *Census[S, T] {
 
 // Sync brings the memory up to a listing made after notBefore.
 func (c *Census[S, T]) Sync(ctx context.Context, scope S, notBefore time.Time) (Listing, error) {
-	return c.listings.Get(ctx, scope, notBefore)
+	return Read(ctx, c.listings.Of(scope), notBefore)
+}
+
+// Glance is Sync for a caller that can do without the listing. That goes on if it outlasts the patience.
+func (c *Census[S, T]) Glance(ctx context.Context, scope S, notBefore time.Time, patience time.Duration) error {
+	_, _, err := c.listings.Of(scope).Within(ctx, notBefore, patience)
+	return err
 }
 
 // Confirm is Sync for a caller that is about to conclude that nothing is there. It returns a [cloud.Pending]
@@ -149,7 +155,7 @@ func (c *Census[S, T]) list(ctx context.Context, scope S) (Listing, error) {
 			}
 		}
 	}
-	return Listing{}, c.Merge(context.WithValue(ctx, unlistedKey{}, true), c.source.Scope(scope), listed, started)
+	return Listing{}, mirror.IgnoreUnreadable(c.Merge(context.WithValue(ctx, unlistedKey{}, true), c.source.Scope(scope), listed, started))
 }
 
 // note records a listing's outcome, and returns since when the scope has been refused.

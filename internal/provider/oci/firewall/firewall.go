@@ -116,9 +116,9 @@ type Firewall struct {
 	refusals refusals
 
 	mu      sync.Mutex
-	writers map[string]*batch.Queue[listChange]
-	// unsure holds the lists whose last write got no answer.
-	unsure map[string]bool
+	writers map[writerKey]*batch.Queue[listChange]
+	// unsure holds, by UID, the lists whose last write for that Service got no answer.
+	unsure map[string][]string
 	// edited holds when each NSG's rules were last written.
 	edited map[string]time.Time
 }
@@ -129,7 +129,7 @@ func New(client *api.Client, cfg *config.Config, settle time.Duration) *Firewall
 		client: client, config: cfg, settle: settle, lists: newLists(client, settle), groups: newGroups(client, settle),
 		rules: cache.NewKeyed(time.Hour, client.GroupRules), unlisted: cache.NewKeyed(time.Hour, client.Group),
 		attempts: &census.Attempts{Suffix: "-nsg", Settle: settle},
-		writers:  map[string]*batch.Queue[listChange]{}, unsure: map[string]bool{}, edited: map[string]time.Time{},
+		writers:  map[writerKey]*batch.Queue[listChange]{}, unsure: map[string][]string{}, edited: map[string]time.Time{},
 	}
 }
 
@@ -283,10 +283,18 @@ func (f *Firewall) Holdings(ctx context.Context, cluster string, compartments []
 			}
 		}
 	})
+	byUID := map[string]cloud.Owner{}
+	for _, owner := range known {
+		byUID[owner.UID] = owner
+	}
 	// An NSG has no room for the cluster's id, since Oracle's controller would disown one with a further tag.
 	f.groups.Each(func(g api.Group) {
-		if i := slices.IndexFunc(known, func(o cloud.Owner) bool { return o.UID == uidOf(g) }); i >= 0 && !ended(g) {
-			all = append(all, cloud.Holding{Owner: known[i], Kind: "network security group", ID: g.ID, Created: g.Created})
+		owner, ours := byUID[uidOf(g)]
+		if left := leftBy(g); left.UID != "" {
+			owner, ours = left, left.Cluster == cluster
+		}
+		if ours && !ended(g) {
+			all = append(all, cloud.Holding{Owner: owner, Kind: "network security group", ID: g.ID, Created: g.Created})
 		}
 	})
 	return all, nil

@@ -17,7 +17,7 @@ func (f *Firewall) groupRules(ctx context.Context, id string, notBefore time.Tim
 	f.mu.Lock()
 	edited := f.edited[id]
 	f.mu.Unlock()
-	return f.rules.Get(ctx, id, census.Latest(notBefore, edited))
+	return census.Read(ctx, f.rules.Of(id), census.Latest(notBefore, edited))
 }
 
 // editGroup adds before it removes, except for revoked rules that no new one stands in for. id is read when the step runs.
@@ -37,8 +37,7 @@ func (p *planner) editGroup(name string, id *string, e edit) {
 		if len(ids) == 0 {
 			return nil
 		}
-		defer p.noteEdit(*id)
-		return p.client.RemoveGroupRules(ctx, *id, ids)
+		return p.removeRules(ctx, *id, ids)
 	}
 	all := func(api.Rule) bool { return true }
 	dead := func(w api.Rule) bool {

@@ -13,6 +13,7 @@ import (
 	"hawser.io/hawser/internal/mirror"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/census"
+	"hawser.io/hawser/internal/provider/oci/mark"
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
@@ -24,6 +25,9 @@ const ownGroup = "the Service's network security group"
 var groupName = regexp.MustCompile(`^[a-z0-9-]+/[a-z0-9-]+/([0-9a-f-]{36})/nsg$`)
 
 func uidOf(g api.Group) string {
+	if owner, _ := mark.OwnerOf(g.Tags); owner.Unknown() {
+		return owner.UID
+	}
 	if match := groupName.FindStringSubmatch(g.Name); match != nil && g.Tags[uidTag] == "" {
 		return match[1]
 	}
@@ -103,6 +107,11 @@ func (p *planner) planGroups(ctx context.Context) error {
 			err = p.dropGroup(ctx, g)
 		}
 		if err != nil {
+			return err
+		}
+	}
+	if p.Release {
+		if err := p.dropLeftGroups(ctx); err != nil {
 			return err
 		}
 	}
@@ -278,29 +287,13 @@ func (p *planner) dropGroup(ctx context.Context, g api.Group) error {
 		err = p.clearNodeGroups(ctx, slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.nodeGroupsIn(rules), p.Access.NodeGroups.V)))))
 	}
 	if members := p.Surroundings.Members(g.ID); len(members) > 0 && err == nil {
-		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "the Service's network security group %s stays with its rules, since %s is in it; take that out, and delete the group",
+		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "the Service's network security group %s stays with its rules, since %s is in it; it goes with the last Service that names it, or as an orphan",
 			g.ID, cloud.Summarize(members)))
+		p.leaveBehind(g)
 		return nil
 	}
-	p.addStep(cloud.Step{Verb: cloud.Delete, Resource: "network security group " + g.ID}, func(ctx context.Context) error {
-		err := p.client.DeleteGroup(ctx, g.ID)
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		// After a failure the next plan reads the rules again, and so learns whether the group has gone all the same.
-		if p.edited[g.ID] = time.Now(); err == nil {
-			p.groups.Remove(g.ID)
-			delete(p.edited, g.ID)
-		}
-		return err
-	}, nil)
-	if api.Hidden(err) {
-		// It may be gone, which only a listing can tell.
-		if _, listErr := p.groups.Sync(ctx, g.Compartment, time.Now()); listErr != nil {
-			return listErr
-		}
-		return &cloud.Pending{What: "the cloud to show whether network security group " + g.ID + " still exists", After: p.settle / 5}
-	}
-	return err
+	p.deleteGroup(g.ID)
+	return p.unlessGone(ctx, g, err)
 }
 
 // Owns returns a test for the Service's own NSGs, as last listed.

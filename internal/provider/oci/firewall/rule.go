@@ -111,7 +111,7 @@ func ownerOf(w api.Rule) cloud.Owner {
 	if uid, ok := strings.CutPrefix(w.Description, groupMark); ok {
 		return cloud.Owner{UID: uid}
 	}
-	owner, _ := cloud.ParseMark(w.Description)
+	owner, _ := cloud.OwnerOf(w.Description)
 	return owner
 }
 

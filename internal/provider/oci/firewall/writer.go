@@ -1,8 +1,8 @@
 package firewall
 
 import (
+	"cmp"
 	"context"
-	"maps"
 	"slices"
 
 	"hawser.io/hawser/internal/batch"
@@ -29,17 +29,24 @@ func (c *listChange) edit(l api.SecurityList) edit {
 	return editOf(have, c.owner.UID, c.want(have))
 }
 
+// writerKey names a queue of changes to a list. Those that only follow the nodes have their own, so that
+// they do not wait for a new Service's write that hangs. The etag keeps the two from overwriting each other.
+type writerKey struct {
+	list         string
+	followsNodes bool
+}
+
 // writeList merges the changes of all Services that wait for the list into one write.
-func (f *Firewall) writeList(ctx context.Context, change listChange) error {
-	id := change.planned.ID
-	f.mu.Lock()
-	if f.writers[id] == nil {
-		f.writers[id] = &batch.Queue[listChange]{}
+func (p *planner) writeList(ctx context.Context, change listChange) error {
+	key := writerKey{change.planned.ID, p.Exists && p.followsNodes(change.edit(change.planned))}
+	p.mu.Lock()
+	if p.writers[key] == nil {
+		p.writers[key] = &batch.Queue[listChange]{}
 	}
-	queue := f.writers[id]
-	f.mu.Unlock()
-	queue.Submit(&change, func() { f.write(ctx, id, queue.Take(func(*listChange) bool { return true })) })
-	return change.err
+	queue := p.writers[key]
+	p.mu.Unlock()
+	err := queue.Submit(&change, func() { p.write(ctx, key.list, queue.Take(func(*listChange) bool { return true })) })
+	return cmp.Or(err, change.err)
 }
 
 func (f *Firewall) write(ctx context.Context, id string, changes []*listChange) {
@@ -70,40 +77,56 @@ func (f *Firewall) replace(ctx context.Context, id string, changes []*listChange
 		if !changed {
 			return nil
 		}
-		f.lists.Touch(id)
-		if err = f.lists.Record(f.client.ReplaceRules(ctx, id, l.Etag, rules)); !api.HasCode(err, api.StaleEtag) {
+		err = f.replaceOnce(ctx, l, rules)
+		if !api.HasCode(err, api.StaleEtag) {
 			break
 		}
 		l.Etag = ""
 	}
 	if cloud.Is(err, cloud.Unclear) {
-		f.doubt(id)
+		f.doubt(id, changes)
 	}
 	return err
 }
 
-// doubt makes the next plan read a list by its id, since a write that got no answer may have left rules there.
-func (f *Firewall) doubt(id string) {
+func (f *Firewall) replaceOnce(ctx context.Context, l api.SecurityList, rules api.ListRules) error {
+	f.lists.Touch(l.ID)
+	written, err := f.client.ReplaceRules(ctx, l.ID, l.Etag, rules)
+	known, _ := f.lists.One(l.ID)
+	if err == nil && !slices.Contains([]string{"", l.Etag, written.Etag}, known.Etag) {
+		// The other queue's write may have followed this one, and been answered first.
+		written, err = f.client.SecurityList(ctx, l.ID)
+	}
+	return f.lists.Record(written, err)
+}
+
+// doubt makes the Services' next plans read a list by its id, since a write that got no answer may have left rules there.
+func (f *Firewall) doubt(id string, changes []*listChange) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.unsure[id] = true
+	for _, change := range changes {
+		if uid := change.owner.UID; !slices.Contains(f.unsure[uid], id) {
+			f.unsure[uid] = append(f.unsure[uid], id)
+		}
+	}
 }
 
 // resolveDoubts reads those lists again.
-func (f *Firewall) resolveDoubts(ctx context.Context) error {
-	f.mu.Lock()
-	ids := slices.Collect(maps.Keys(f.unsure))
-	f.mu.Unlock()
+func (p *planner) resolveDoubts(ctx context.Context) error {
+	p.mu.Lock()
+	ids := p.unsure[p.Owner.UID]
+	p.mu.Unlock()
 	for _, id := range ids {
-		if _, known := f.lists.One(id); known {
-			if _, _, err := f.lists.Reread(ctx, id); err != nil {
-				return err
-			}
+		if _, known := p.lists.One(id); !known {
+			continue
 		}
-		f.mu.Lock()
-		delete(f.unsure, id)
-		f.mu.Unlock()
+		if _, _, err := p.lists.Reread(ctx, id); err != nil {
+			return err
+		}
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.unsure, p.Owner.UID)
 	return nil
 }
 

@@ -43,10 +43,9 @@ func (p *planner) await(ctx context.Context, target string, in scope) (*cloud.Pe
 		}
 		// A release must know for sure, and a listing may lag.
 		byListing := w.shows != nil && !p.snapshot.Release && p.ledger.crowded()
-		if byListing {
-			if _, err := p.census.Sync(ctx, in, time.Now().Add(-p.pause(w)*3/4)); err != nil {
-				return nil, err
-			}
+		if byListing && p.census.Glance(ctx, in, time.Now().Add(-p.pause(w)*3/4), patience) != nil {
+			// A create can wait for the next listing. The next change of backends cannot.
+			byListing = target == w.uid
 		}
 		b, known := p.subjectOf(target, w)
 		if known && w.shows != nil && !p.snapshot.Release && w.shows(b) {
@@ -56,7 +55,7 @@ func (p *planner) await(ctx context.Context, target string, in scope) (*cloud.Pe
 		if byListing && b.State != api.Failed && time.Since(w.asked) < overdue*p.timing.Poll {
 			return p.waitFor(w), nil
 		}
-		if ended, err := p.ask(ctx, target, w); err != nil || !ended {
+		if ended, err := p.askOrLook(ctx, target, w); err != nil || !ended {
 			return p.waitFor(w), err
 		}
 	}
@@ -98,6 +97,9 @@ func (p *planner) ask(ctx context.Context, target string, w work) (ended bool, _
 	switch {
 	case w.deletes && request.Succeeded():
 		p.census.Remove(id)
+		if p.snapshot.Release && w.uid == p.snapshot.Owner.UID {
+			p.ledger.edit(func() { p.ledger.deleted[w.uid] = true })
+		}
 	case id != "":
 		if err := p.reread(ctx, id); err != nil {
 			return false, err
@@ -138,34 +140,59 @@ func (p *planner) reread(ctx context.Context, id string) error {
 	return cloud.Ignore(err, cloud.Forbidden)
 }
 
+// rereadIfOld spares the call if the balancer was read by its id a moment ago.
+func (p *planner) rereadIfOld(ctx context.Context, id string) error {
+	if locked(p.ledger, func() time.Time { return p.ledger.read[id] }).Before(p.fresh()) {
+		return p.reread(ctx, id)
+	}
+	return nil
+}
+
 // makeSure finds work requests that an earlier leader, or a call without a reply, has left under way. With byID it
 // also reads the balancer, unless that was done a moment ago.
 func (p *planner) makeSure(ctx context.Context, b api.Balancer, byID bool) error {
-	sure := locked(p.ledger, func() bool { return p.ledger.sure[b.ID] })
-	if !sure && b.Kind == api.LB {
-		works, err := p.client.Works(ctx, b.ID)
-		if api.Hidden(err) {
-			// It may be gone. If not, the refusal stands.
-			if err := p.reread(ctx, b.ID); err != nil {
-				return err
-			}
-			if current, known := p.census.One(b.ID); !known || current.State == api.Deleted {
-				return nil
-			}
-		}
-		if err != nil {
+	if p.mayHaveUnknownWork(b) {
+		if err := p.findWorks(ctx, b); err != nil {
 			return err
 		}
-		for _, w := range works {
-			if !w.Ended() {
-				p.ledger.add(b.ID, work{kind: b.Kind, id: w.ID, sent: time.Now()})
-			}
-		}
 	}
-	if read := locked(p.ledger, func() time.Time { return p.ledger.read[b.ID] }); !sure || byID && read.Before(p.fresh()) {
+	return p.readIfUnsure(ctx, b, byID)
+}
+
+// mayHaveUnknownWork never holds for an NLB, whose state shows that it is busy.
+func (p *planner) mayHaveUnknownWork(b api.Balancer) bool {
+	return b.Kind == api.LB && !locked(p.ledger, func() bool { return p.ledger.sure[b.ID] })
+}
+
+func (p *planner) findWorks(ctx context.Context, b api.Balancer) error {
+	works, err := p.client.Works(ctx, b.ID)
+	if api.Hidden(err) {
+		// It may be gone. If not, the refusal stands.
 		if err := p.reread(ctx, b.ID); err != nil {
 			return err
 		}
+		if current, known := p.census.One(b.ID); !known || current.State == api.Deleted {
+			return nil
+		}
+	}
+	for _, w := range works {
+		if !w.Ended() {
+			p.ledger.add(b.ID, work{kind: b.Kind, id: w.ID, sent: time.Now()})
+		}
+	}
+	return err
+}
+
+// readIfUnsure is the second half of makeSure.
+func (p *planner) readIfUnsure(ctx context.Context, b api.Balancer, byID bool) (err error) {
+	switch {
+	case !locked(p.ledger, func() bool { return p.ledger.sure[b.ID] }):
+		err = p.reread(ctx, b.ID)
+	case byID:
+		err = p.rereadIfOld(ctx, b.ID)
+	}
+	if err != nil {
+		return err
 	}
 	p.ledger.edit(func() {
 		p.ledger.sure[b.ID] = true

@@ -251,7 +251,7 @@ func (p *planner) holdOn(ctx context.Context, one *port, room int) {
 	if len(leaving) == 0 || len(one.backends) == 0 || len(one.backends) >= room || p.plan.Waiting != nil {
 		return
 	}
-	health, err := p.health.sets.Get(ctx, setKey{p.balancer.ID, one.set.Name}, p.fresh())
+	health, err := p.healthOf(ctx, one)
 	if err != nil {
 		// Failing the plan would hold up the rest of it.
 		p.plan.Report(cloud.Warning(cloud.ReasonUpdateFailed, "the old backends of port %s stay until their health can be read: %s", one, cloud.Describe(err)))

@@ -34,26 +34,28 @@ var DefaultTiming = Timing{Settle: 5 * time.Second, Poll: 500 * time.Millisecond
 
 // Balancers implements [cloud.Balancers].
 type Balancers struct {
-	client    *api.Client
-	config    *config.Config
-	inventory *inventory.Inventory
-	subnets   *cache.Keyed[string, api.Subnet]
-	vnics     *cache.Keyed[string, api.VNIC]
-	attached  func() []string
-	firewall  *firewall.Firewall
-	timing    Timing
+	client     *api.Client
+	config     *config.Config
+	inventory  *inventory.Inventory
+	subnets    *cache.Keyed[string, api.Subnet]
+	vnics      *cache.Keyed[string, api.VNIC]
+	attached   func() []string
+	instanceID func(providerID string) (string, bool)
+	firewall   *firewall.Firewall
+	timing     Timing
 
 	census   *census.Census[scope, api.Balancer]
 	attempts *census.Attempts
 	ledger   *ledger
 	health   health
+	slow     slowCalls
 }
 
 // New makes no call to the cloud.
 func New(client *api.Client, cfg *config.Config, inv *inventory.Inventory, instances *servers.Servers, timing Timing) *Balancers {
 	b := &Balancers{
 		client: client, config: cfg, inventory: inv, subnets: instances.Subnets, vnics: instances.VNICs, attached: instances.AttachedSubnets,
-		timing: timing, firewall: firewall.New(client, cfg, timing.Settle),
+		instanceID: instances.ServerID, timing: timing, firewall: firewall.New(client, cfg, timing.Settle),
 		attempts: &census.Attempts{Settle: timing.Settle}, ledger: newLedger(), health: newHealth(client),
 	}
 	b.census = census.New(census.Source[scope, api.Balancer]{
@@ -87,6 +89,9 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 	if asked.PauseUnsure && snapshot.Release {
 		// The Service may be meant to be paused, and a deletion cannot be undone.
 		return &cloud.Plan{Paused: true, Problems: cloud.ProblemsOf(asked.Findings)}, nil
+	}
+	if snapshot.NotBefore.IsZero() {
+		ctx = census.Hurried(ctx)
 	}
 	p, err := b.draft(ctx, snapshot, asked, snapshot.NotBefore)
 	if err == nil && p.plan.Waiting == nil && (len(p.writes) > 0 || snapshot.Release) {
@@ -128,25 +133,29 @@ func (b *Balancers) draft(ctx context.Context, snapshot *cloud.Snapshot, asked *
 	return &observed, nil
 }
 
-// refresh reads again what the draft's writes rest on. Backends change for many Services at once, and those share a listing.
+// refresh reads again what the draft's writes rest on.
 func (p *planner) refresh(ctx context.Context) error {
-	shared := !p.snapshot.Release && !slices.ContainsFunc(p.writes, func(w *write) bool { return !w.step.Backends })
-	if len(p.found) == 0 || shared {
+	if p.followsBackends() {
+		return p.refreshForBackends(ctx)
+	}
+	if len(p.found) == 0 {
 		for _, s := range p.scopes() {
-			if shared && s != scopeOf(p.balancer) {
-				continue
-			}
 			if _, err := p.census.Sync(ctx, s, p.fresh()); err != nil {
 				return err
 			}
 		}
 	}
 	for _, b := range p.found {
-		if err := p.makeSure(ctx, b, !shared); err != nil {
+		if err := p.makeSure(ctx, b, true); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// followsBackends reports whether the writes to the balancer change nothing else.
+func (p *planner) followsBackends() bool {
+	return !p.snapshot.Release && !slices.ContainsFunc(p.writes, func(w *write) bool { return !w.step.Backends })
 }
 
 func (b *Balancers) fresh() time.Time { return time.Now().Add(-b.timing.Poll) }
@@ -156,34 +165,4 @@ func (p *planner) rulesNotBefore() time.Time {
 		return census.Latest(p.snapshot.NotBefore, p.fresh())
 	}
 	return p.snapshot.NotBefore
-}
-
-// Holdings lists the resources that carry the mark of a Service of that cluster.
-func (b *Balancers) Holdings(ctx context.Context, cluster string, notBefore time.Time) (all []cloud.Holding, _ error) {
-	scopes, compartments := b.census.Scopes(), []string{b.config.Compartment}
-	for _, kind := range api.Kinds {
-		scopes = append(scopes, scope{kind, b.config.Compartment})
-	}
-	for _, s := range scopes {
-		// A key that may not list one kind of balancer cannot have made any.
-		if _, err := b.census.Sync(ctx, s, notBefore); err != nil {
-			return nil, err
-		}
-		compartments = append(compartments, s.compartment)
-	}
-	var owners []cloud.Owner
-	b.census.Each(func(balancer api.Balancer) {
-		for _, h := range holdingsOf(balancer, cluster) {
-			all, owners = append(all, h), append(owners, h.Owner)
-		}
-	})
-	subnets, err := b.knownSubnets(ctx, b.config.LoadBalancer.Subnet1, b.config.LoadBalancer.Subnet2)
-	if err != nil {
-		return nil, err
-	}
-	for _, subnet := range subnets {
-		compartments = append(compartments, subnet.Compartment)
-	}
-	rules, err := b.firewall.Holdings(ctx, cluster, compartments, owners, notBefore)
-	return append(all, rules...), err
 }

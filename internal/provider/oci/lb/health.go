@@ -34,7 +34,7 @@ func newHealth(client *api.Client) health {
 func (p *planner) countUnhealthy(ctx context.Context) {
 	notBefore, listing := p.snapshot.NotBefore, p.health.balancers.Of(scopeOf(p.balancer))
 	if !notBefore.IsZero() {
-		_, _, _ = listing.Get(ctx, notBefore)
+		_, _, _ = listing.Within(ctx, notBefore, patience)
 	}
 	all, _, _ := listing.Peek()
 	i := slices.IndexFunc(all, func(h api.Health) bool { return h.LB+h.NLB == p.balancer.ID })
@@ -45,7 +45,7 @@ func (p *planner) countUnhealthy(ctx context.Context) {
 	for _, one := range p.ports {
 		value := p.health.sets.Of(setKey{p.balancer.ID, one.set.Name})
 		if one.hasSet && !notBefore.IsZero() {
-			_, _, _ = value.Get(ctx, notBefore)
+			_, _, _ = value.Within(ctx, notBefore, patience)
 		}
 		set, _, _ := value.Peek()
 		p.plan.Unhealthy += len(p.failing(one, set))

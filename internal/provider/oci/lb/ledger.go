@@ -43,12 +43,14 @@ type ledger struct {
 	sure, doubted map[string]bool
 	// read holds when each balancer was last read by its id.
 	read map[string]time.Time
+	// deleted holds the UIDs of the Services that are being released, and whose balancer this process has deleted.
+	deleted map[string]bool
 }
 
 func newLedger() *ledger {
 	return &ledger{
 		works: map[string][]*work{}, outcomes: map[string]map[string]*outcome{},
-		sure: map[string]bool{}, doubted: map[string]bool{}, read: map[string]time.Time{},
+		sure: map[string]bool{}, doubted: map[string]bool{}, read: map[string]time.Time{}, deleted: map[string]bool{},
 	}
 }
 

@@ -14,13 +14,13 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/mirror"
 	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/mark"
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
 // The names and the tag in this file are stored on users' balancers. Every later release must read them.
 
-// markTag holds the owner's mark. There is room for only ten tags, so it is one.
-const markTag = "hawser-v1"
+const markTag = mark.Tag
 
 const uidPattern = `[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`
 
@@ -32,6 +32,8 @@ var (
 	// A child has neither tags nor a description, so on another's balancer its name is the mark. A set's has room for 32 characters.
 	markedChild = regexp.MustCompile(`^hawser-v1_(` + uidPattern + `)_([0-9a-f]{12})_(.+)$`)
 	markedSet   = regexp.MustCompile(`^hawser-v1_([0-9a-f]{12})_(\d{1,5})b?(_v6)?$`)
+	// laterChild matches a name that a later release has marked.
+	laterChild = regexp.MustCompile(`^hawser-v([2-9]|[1-9]\d+)[_-]`)
 )
 
 // oracleName is the name under which Oracle's controller looks for a Service's balancer.
@@ -45,7 +47,12 @@ func oracleName(kind api.Kind, owner cloud.Owner, prefix string) string {
 	return prefix + owner.UID
 }
 
-func ownerOf(b api.Balancer) (cloud.Owner, bool) { return cloud.ParseMark(b.Tags[markTag]) }
+func ownerOf(b api.Balancer) (cloud.Owner, bool) { return mark.OwnerOf(b.Tags) }
+
+// hasOracleName reports whether the balancer has the name under which Oracle's controller looks for the owner's.
+func (b *Balancers) hasOracleName(balancer api.Balancer, owner cloud.Owner) bool {
+	return balancer.Name == oracleName(balancer.Kind, owner, b.config.LoadBalancer.NamePrefix) || balancer.Name == oracleName(balancer.Kind, owner, "")
+}
 
 func uidInName(b api.Balancer) string {
 	if match := balancerName.FindStringSubmatch(b.Name); match != nil {
@@ -171,10 +178,14 @@ func keysOf(b api.Balancer) []mirror.Key {
 	if b.State == api.Deleted {
 		return keys
 	}
-	if owner, ok := ownerOf(b); ok {
-		keys = append(keys, mirror.Owned(owner.UID))
+	// A later release's tag may stand beside either of these.
+	if owner, ok := cloud.ParseMark(b.Tags[markTag]); ok {
+		keys = append(keys, mirror.Owned(owner.UID), nameKey(owner))
 	} else if uid := uidInName(b); uid != "" {
 		keys = append(keys, mirror.Owned(uid))
+	}
+	for _, address := range addressesOf(b) {
+		keys = append(keys, addressKey(address))
 	}
 	for _, name := range slices.Concat(slices.Collect(maps.Keys(b.Listeners)), slices.Collect(maps.Keys(b.Certificates))) {
 		if match := markedChild.FindStringSubmatch(name); match != nil {
@@ -189,20 +200,13 @@ func keysOf(b api.Balancer) []mirror.Key {
 	return keys
 }
 
-func holdingsOf(b api.Balancer, cluster string) (all []cloud.Holding) {
-	if b.State == api.Deleted || b.State == api.Deleting {
-		return nil
-	}
-	if owner, ok := ownerOf(b); ok && owner.Cluster == cluster {
-		all = append(all, cloud.Holding{Owner: owner, Kind: b.Kind.Noun(), ID: b.ID, Created: b.Created, Addresses: addressesOf(b)})
-	}
-	for name := range b.Listeners {
-		if match := markedChild.FindStringSubmatch(name); match != nil && match[2] == cloud.DigestOf(cluster) {
-			all = append(all, cloud.Holding{Owner: cloud.Owner{UID: match[1], Digest: match[2]}, Kind: "listener", ID: b.ID + "/" + name})
-		}
-	}
-	return all
+func nameKey(owner cloud.Owner) mirror.Key {
+	return mirror.Under("service " + owner.Namespace + "/" + owner.Name)
 }
+
+func addressKey(address netip.Addr) mirror.Key { return mirror.Under("address " + address.String()) }
+
+func going(b api.Balancer) bool { return b.State == api.Deleted || b.State == api.Deleting }
 
 func addressesOf(b api.Balancer) (addresses []netip.Addr) {
 	for _, a := range b.Addresses {

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/panics"
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
@@ -65,7 +65,7 @@ func (p *planner) owns(b api.Balancer) bool {
 	if owner, marked := ownerOf(b); marked {
 		return owner.UID == me.UID
 	}
-	return uidInName(b) == me.UID && (b.Name == oracleName(b.Kind, me, p.config.LoadBalancer.NamePrefix) || b.Name == oracleName(b.Kind, me, "") || p.publishes(b))
+	return uidInName(b) == me.UID && (p.hasOracleName(b, me) || p.publishes(b))
 }
 
 func (p *planner) hasObjectsOn(b api.Balancer) bool {
@@ -85,7 +85,10 @@ func (p *planner) observe(ctx context.Context) (err error) {
 	if err := p.findNamed(ctx); err != nil {
 		return err
 	}
-	if err := p.survey(ctx, p.snapshot.NotBefore); err != nil {
+	if err := p.list(ctx); err != nil {
+		return err
+	}
+	if err := p.census.Store.Confirm(ctx, mirror.Owned(p.snapshot.Owner.UID)); err != nil {
 		return err
 	}
 	if p.plan.Waiting, err = p.await(ctx, p.snapshot.Owner.UID, p.home()); err != nil {
@@ -147,12 +150,43 @@ func (p *planner) needs(s scope) bool {
 		(!p.snapshot.Release || p.snapshot.Placement == "" && p.served())
 }
 
-func (p *planner) survey(ctx context.Context, notBefore time.Time) error {
-	scopes := p.scopes()
+// list brings the census up to date. A Service whose balancer is known waits for no listing but that of its own kind and compartment.
+func (p *planner) list(ctx context.Context) error {
+	notBefore := p.snapshot.NotBefore
+	if p.snapshot.Release || len(p.snapshot.Published()) == 0 {
+		return p.survey(ctx, p.scopes(), notBefore)
+	}
+	var glances panics.Group
+	for _, s := range p.scopes() {
+		glances.Go(ctx, func() error { return p.census.Glance(ctx, s, notBefore, cache.Patience) })
+	}
+	// The surveys below meet again each failure that matters.
+	_ = glances.Wait()
+	if placed, ok := parsePlacement(p.snapshot.Placement); ok && len(p.serving()) == 0 {
+		if err := p.survey(ctx, []scope{placed}, notBefore); err != nil {
+			return err
+		}
+	}
+	serving := p.serving()
+	switch {
+	case len(serving) == 0:
+		return p.survey(ctx, p.scopes(), notBefore)
+	case notBefore.IsZero():
+		return nil
+	}
+	return p.survey(ctx, []scope{scopeOf(serving[0])}, notBefore)
+}
+
+// serving returns the candidates on which the Service has an address of its status.
+func (p *planner) serving() []api.Balancer {
+	return slices.DeleteFunc(p.candidates(), func(b api.Balancer) bool { return !p.publishes(b) || !p.owns(b) && !p.hasObjectsOn(b) })
+}
+
+func (p *planner) survey(ctx context.Context, scopes []scope, notBefore time.Time) error {
 	refusals := make([]error, len(scopes))
-	var listings errgroup.Group
+	var listings panics.Group
 	for i, s := range scopes {
-		listings.Go(func() error {
+		listings.Go(ctx, func() error {
 			listing, err := p.census.Sync(ctx, s, notBefore)
 			refusals[i] = listing.Refusal
 			return err
@@ -168,6 +202,9 @@ func (p *planner) survey(ctx context.Context, notBefore time.Time) error {
 			if asked := p.spec.Balancer.Compartment; listing.Refusal != nil && asked.V == s.compartment {
 				return fmt.Errorf("%s=%q: %w", asked.Key, asked.Text, listing.Refusal)
 			}
+			if listing.Refusal != nil && p.snapshot.Release {
+				return fmt.Errorf("the Service's load balancer may be in compartment %s; check the tenancy in the cloud-config, or %s: %w", s.compartment, orPullFinalizer, listing.Refusal)
+			}
 			if err := cmp.Or(err, listing.Refusal); err != nil {
 				return err
 			}
@@ -182,14 +219,21 @@ func (p *planner) confirmNone(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := p.survey(ctx, horizon); err != nil || p.snapshot.Placement != "" || !p.served() && !p.snapshot.Release {
+	if err := p.survey(ctx, p.scopes(), horizon); err != nil {
 		return err
 	}
-	// Without a placement, the balancer may be of a kind whose listing has only just been refused.
-	for _, s := range p.scopes() {
-		if _, err := p.census.Confirm(ctx, s, horizon); err != nil {
-			return err
+	if p.snapshot.Placement == "" && (p.served() || p.snapshot.Release) {
+		// Without a placement, the balancer may be of a kind whose listing has only just been refused.
+		for _, s := range p.scopes() {
+			if _, err := p.census.Confirm(ctx, s, horizon); err != nil {
+				return err
+			}
 		}
+	}
+	// A Service that names a balancer which is not found creates nothing anyway.
+	replaces := len(p.snapshot.Published()) > 0 && !p.spec.Balancer.Existing.Given
+	if len(p.candidates()) == 0 && (replaces || p.snapshot.Release && p.served()) {
+		return p.confirmGone(ctx)
 	}
 	return nil
 }

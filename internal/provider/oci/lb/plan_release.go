@@ -1,22 +1,37 @@
 package lb
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/firewall"
 )
 
+const orPullFinalizer = "if it is really gone, remove the Service's finalizer"
+
 // planRelease deletes the Service's balancers of either kind, and its objects on others'.
 func (p *planner) planRelease(ctx context.Context) (err error) {
 	if p.plan.Waiting != nil {
 		return nil
 	}
-	w := p.wanted()
-	named := []string{p.spec.Balancer.Subnet1.V, p.spec.Balancer.Subnet2.V, p.config.LoadBalancer.Subnet1, p.config.LoadBalancer.Subnet2}
+	if p.checkRelease() != nil {
+		// A person may have mended the cause since the last listing.
+		if err := p.refresh(ctx); err != nil {
+			return err
+		}
+		p.found = p.candidates()
+	}
+	if err := p.checkRelease(); err != nil {
+		return err
+	}
+	w, named := p.wanted(), p.namedSubnets()
 	for _, b := range p.found {
 		named, w.Attached = append(named, b.SubnetIDs()...), append(w.Attached, b.Groups...)
 		p.release(b)
@@ -27,7 +42,13 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 	for _, port := range p.snapshot.Service.Spec.Ports {
 		w.Targets = append(w.Targets, firewall.Target{Port: firewall.Port{Protocol: cloud.PortOf(port).Protocol, Number: int(port.NodePort)}})
 	}
-	if w.Elsewhere, err = p.knownSubnets(ctx, named...); err == nil {
+	// This also remembers the balancer's subnets, for when it has gone.
+	w.Elsewhere, err = p.knownSubnets(ctx, named...)
+	if len(p.writes) > 0 && !p.lostNodePorts() {
+		// The rules go last, so that a balancer which cannot be deleted goes on serving.
+		return nil
+	}
+	if err == nil {
 		p.rules, err = p.firewall.Plan(ctx, w)
 	}
 	if err != nil && len(p.writes) > 0 {
@@ -50,10 +71,40 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 	return nil
 }
 
+// lostNodePorts reports whether the Service's ports may lead to another Service's pods by now, and so must be shut at once.
+func (p *planner) lostNodePorts() bool {
+	kind := p.snapshot.Service.Spec.Type
+	return kind == corev1.ServiceTypeClusterIP || kind == corev1.ServiceTypeExternalName
+}
+
+// checkRelease refuses a release that cannot or must not finish, before its first step.
+func (p *planner) checkRelease() error {
+	if p.unfound != "" {
+		return fmt.Errorf("%s; or %s", p.unfound, orPullFinalizer)
+	}
+	me := p.snapshot.Owner
+	if b, taken := p.markedElsewhere(me.UID, me.Cluster); taken && p.snapshot.Orphan {
+		owner, _ := ownerOf(b)
+		if owner.Unknown() {
+			return fmt.Errorf("a later release of Hawser has marked the %s %s; delete it with that release", b.Kind.Noun(), b.ID)
+		}
+		return fmt.Errorf("the %s %s is now marked for the cluster %s; delete it from there", b.Kind.Noun(), b.ID, owner.Cluster)
+	}
+	for _, b := range p.found {
+		if !p.owns(b) || len(foreignChildren(b, naming{owner: me})) > 0 {
+			continue
+		}
+		if err := cmp.Or(checkProtection(b), p.checkPinned(b)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (p *planner) release(b api.Balancer) {
 	n := naming{p.snapshot.Owner, !p.owns(b)}
 	own := childrenOf(b, n)
-	others := slices.DeleteFunc(sortedKeys(b.Listeners), func(name string) bool { return slices.Contains(own.listeners, name) })
+	others := foreignChildren(b, n)
 	if !n.guest && len(others) == 0 {
 		p.remove(b, "")
 		return
@@ -73,7 +124,7 @@ func (p *planner) release(b api.Balancer) {
 		p.plan.Lock = b.ID
 		return
 	}
-	p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "the %s %s stays, and is billed, since it has listeners that are not the Service's: %s; delete it when nothing needs them",
+	p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "the %s %s stays, and is billed, since it has listeners or other objects that are not the Service's: %s; delete it when nothing needs them",
 		b.Kind.Noun(), b.ID, cloud.Summarize(others)))
 	// With the mark or the UID on it, it would be an orphan for ever, and no other Service could use it.
 	kept := b.Identity

@@ -22,6 +22,8 @@ type planner struct {
 	notBefore time.Time
 
 	found []api.Balancer
+	// unfound gives cause and remedy if the Service has had a balancer that is neither found nor known to be gone.
+	unfound string
 	// balancer is the one that serves the Service. It is empty while there is none.
 	balancer api.Balancer
 	naming   naming
@@ -89,6 +91,9 @@ func (p *planner) choose() {
 func (p *planner) planService(ctx context.Context) error {
 	p.choose()
 	p.plan.Report(cloud.ProblemsOf(p.spec.Findings)...)
+	if waits, err := p.mustWait(ctx); waits || err != nil {
+		return err
+	}
 	p.frozen = setting.HasError(p.spec.Findings) || p.readErr != nil
 	p.checkBalancer()
 	for _, resolve := range []func(context.Context) error{p.checkGroups, p.resolveSite, p.resolvePorts, p.resolveBackends, p.resolveRules} {
@@ -112,6 +117,7 @@ func (p *planner) planService(ctx context.Context) error {
 		p.plan.Lock = p.balancer.ID
 	}
 	p.publish()
+	p.warnOfEphemeral()
 	if p.balancer.Kind == api.LB && p.balancer.State == api.Failed {
 		p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "the load balancer %s is FAILED; ask Oracle to repair it, or delete it to get a new one, "+
 			"which has another address unless that is a reserved one", p.balancer.ID))

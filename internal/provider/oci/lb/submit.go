@@ -56,7 +56,12 @@ func (p *planner) conclude() {
 	for _, w := range p.writes {
 		p.plan.Steps = append(p.plan.Steps, p.watched(w.step, w.step.Lane, func(ctx context.Context) error { return p.submit(ctx, w) }))
 	}
+	if p.followsBackends() {
+		// No other Service writes to these sets, and its own write may hang while it holds the lock.
+		p.plan.Lock = ""
+	}
 	if p.snapshot.Release && len(p.plan.Steps) == 0 {
+		p.ledger.edit(func() { delete(p.ledger.deleted, uid) })
 		p.attempts.Forget(uid)
 		p.firewall.Forget(uid)
 	}
@@ -94,7 +99,11 @@ func (p *planner) submit(ctx context.Context, w *write) error {
 			return err
 		}
 	}
-	request := w.request()
+	request, err := p.authorize(ctx, w.target, w.request())
+	if err != nil {
+		p.ledger.doubt(target)
+		return err
+	}
 	send := func(token string) error {
 		id, err := p.client.Submit(ctx, request, token)
 		if err == nil {
@@ -118,7 +127,11 @@ func (p *planner) explain(ctx context.Context, id string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if p.ledger.doubt(id); cloud.Is(err, cloud.Conflict) {
+	p.ledger.doubt(id)
+	if api.HasCode(err, api.StaleEtag) {
+		return &cloud.Pending{What: "another look, since the balancer has just changed", After: p.timing.Poll}
+	}
+	if cloud.Is(err, cloud.Conflict) {
 		if b, _, readErr := p.census.Reread(ctx, id); readErr == nil && changing(b) {
 			return &cloud.Pending{What: "the " + b.Kind.Noun() + ", which is " + b.State, After: p.timing.Poll, Paced: true}
 		}

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
 	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/mark"
 	"hawser.io/hawser/internal/setting"
 )
 
@@ -158,6 +160,9 @@ func (p *parser) tags() {
 	b.DefinedTags = setting.Unless(p.Reader, b.Existing.Given, notOurs, defined)
 	if len(b.Tags) >= MaxTags {
 		p.Errorf(freeform.Key, freeform.Text, "has %d tags; keep to %d, since Hawser's mark takes one of the cloud's %d", len(b.Tags), MaxTags-1, MaxTags)
+	}
+	if slices.ContainsFunc(slices.Collect(maps.Keys(b.Tags)), mark.IsLaterTag) {
+		p.Errorf(freeform.Key, freeform.Text, "has a key that begins like hawser-v2, which would mark the balancer as someone else's; rename it")
 	}
 	if len(b.Tags) > 0 || len(b.DefinedTags) > 0 {
 		b.TagsKey, b.DefinedTagsKey = freeform.Key, defined.Key

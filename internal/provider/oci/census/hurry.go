@@ -1,0 +1,30 @@
+package census
+
+import (
+	"context"
+	"time"
+
+	"hawser.io/hawser/internal/cache"
+)
+
+// recent is the age below which a caller wants a read of its own. It gains nothing by leaving early,
+// since the answer would be too old when it comes back.
+const recent = time.Minute
+
+type hurriedKey struct{}
+
+// Hurried marks work that must not wait for a read which hangs, such as following backends.
+func Hurried(ctx context.Context) context.Context { return context.WithValue(ctx, hurriedKey{}, true) }
+
+// IsHurried reports whether ctx comes from [Hurried].
+func IsHurried(ctx context.Context) bool { return ctx.Value(hurriedKey{}) != nil }
+
+// Read is [cache.Value.Get], except that hurried work gets [cache.ErrSlow] in place of a long wait.
+func Read[T any](ctx context.Context, v *cache.Value[T], notBefore time.Time) (value T, err error) {
+	if IsHurried(ctx) && time.Since(notBefore) > recent {
+		value, _, err = v.Within(ctx, notBefore, cache.Patience)
+	} else {
+		value, _, err = v.Get(ctx, notBefore)
+	}
+	return value, err
+}

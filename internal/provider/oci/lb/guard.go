@@ -1,0 +1,78 @@
+package lb
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/api"
+)
+
+// authorize is the one way to a delete. It reads the balancer again, and refuses unless that shows the object to be
+// the Service's. The etag makes the cloud refuse too, if anything has changed since.
+func (p *planner) authorize(ctx context.Context, id string, request api.Write) (api.Write, error) {
+	child, name, deletes := request.Deletes()
+	if !deletes {
+		return request, nil
+	}
+	b, etag, err := p.client.BalancerWithEtag(ctx, id)
+	if err != nil {
+		return request, err
+	}
+	if child == "" {
+		err = p.checkDeletable(b)
+	} else if !p.ownsChild(b, child, name) {
+		err = notOwned(b)
+	}
+	return request.IfMatch(etag), err
+}
+
+func notOwned(b api.Balancer) error {
+	return fmt.Errorf("not deleted, since the %s %s no longer shows that it is this Service's", b.Kind.Noun(), b.ID)
+}
+
+func (p *planner) checkDeletable(b api.Balancer) error {
+	if !p.owns(b) {
+		return notOwned(b)
+	}
+	if others := foreignChildren(b, naming{owner: p.snapshot.Owner}); len(others) > 0 && !stillborn(b) {
+		return fmt.Errorf("not deleted, since it now holds %s", cloud.Summarize(others))
+	}
+	if !p.snapshot.Release && !stillborn(b) {
+		return fmt.Errorf("not deleted, since it is now %s", b.State)
+	}
+	return checkProtection(b)
+}
+
+func (p *planner) ownsChild(b api.Balancer, child api.Child, name string) bool {
+	own := childrenOf(b, naming{p.snapshot.Owner, !p.owns(b)})
+	switch child {
+	case api.ListenerChild:
+		return slices.Contains(own.listeners, name)
+	case api.SetChild:
+		return slices.Contains(own.sets, name)
+	default:
+		// Rule sets, and the certificates of Oracle's controller, have no mark of their own.
+		return slices.Contains(own.certificates, name) || p.owns(b) && !laterChild.MatchString(name)
+	}
+}
+
+// foreignChildren names what would be lost to others with the balancer: their listeners, and all that a later release has marked.
+func foreignChildren(b api.Balancer, n naming) []string {
+	own := childrenOf(b, n)
+	others := slices.DeleteFunc(sortedKeys(b.Listeners), func(name string) bool { return slices.Contains(own.listeners, name) })
+	for _, name := range slices.Concat(sortedKeys(b.Sets), sortedKeys(b.Certificates), sortedKeys(b.RuleSets)) {
+		if laterChild.MatchString(name) {
+			others = append(others, name)
+		}
+	}
+	return others
+}
+
+func checkProtection(b api.Balancer) error {
+	if b.DeleteProtection == nil || !*b.DeleteProtection || stillborn(b) {
+		return nil
+	}
+	return fmt.Errorf("the %s %s has delete protection, so it stays as it is; to delete it, turn off isDeleteProtectionEnabled in the cloud", b.Kind.Noun(), b.ID)
+}

@@ -1,0 +1,128 @@
+package lb
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/spec"
+)
+
+// Holdings lists the resources that carry the mark of a Service of that cluster.
+func (b *Balancers) Holdings(ctx context.Context, cluster string, notBefore time.Time) (all []cloud.Holding, _ error) {
+	scopes, compartments := b.census.Scopes(), []string{b.config.Compartment}
+	for _, kind := range api.Kinds {
+		scopes = append(scopes, scope{kind, b.config.Compartment})
+	}
+	for _, s := range scopes {
+		// A key that may not list one kind of balancer cannot have made any.
+		if _, err := b.census.Sync(ctx, s, notBefore); err != nil {
+			return nil, err
+		}
+		compartments = append(compartments, s.compartment)
+	}
+	var owners []cloud.Owner
+	b.census.Each(func(balancer api.Balancer) {
+		for _, h := range holdingsOf(balancer, cluster) {
+			all, owners = append(all, h), append(owners, h.Owner)
+		}
+	})
+	subnets, err := b.knownSubnets(ctx, b.config.LoadBalancer.Subnet1, b.config.LoadBalancer.Subnet2)
+	if err != nil {
+		return nil, err
+	}
+	for _, subnet := range subnets {
+		compartments = append(compartments, subnet.Compartment)
+	}
+	rules, err := b.firewall.Holdings(ctx, cluster, compartments, owners, notBefore)
+	if err != nil {
+		return nil, err
+	}
+	all = slices.DeleteFunc(slices.Concat(all, rules, b.knownByName(rules)), func(h cloud.Holding) bool {
+		_, taken := b.markedElsewhere(h.Owner.UID, cluster)
+		return taken
+	})
+	return all, nil
+}
+
+// knownByName returns the balancers without a mark that would be deleted with the owners of those rules.
+func (b *Balancers) knownByName(rules []cloud.Holding) (all []cloud.Holding) {
+	seen := map[string]bool{}
+	for _, h := range rules {
+		for _, balancer := range b.census.Find(mirror.Owned(h.Owner.UID)) {
+			_, marked := ownerOf(balancer)
+			if !marked && !going(balancer) && !seen[balancer.ID] && b.hasOracleName(balancer, h.Owner) {
+				all, seen[balancer.ID] = append(all, holdingOf(balancer, h.Owner)), true
+			}
+		}
+	}
+	return all
+}
+
+// markedElsewhere finds a Service's balancer that another cluster or a later release has marked since.
+// The Service's rules keep the mark that they were written with, and that balancer still needs them.
+func (b *Balancers) markedElsewhere(uid, cluster string) (api.Balancer, bool) {
+	for _, balancer := range b.census.Find(mirror.Owned(uid)) {
+		owner, _ := ownerOf(balancer)
+		if owner.Unknown() || owner.UID == uid && owner.Cluster != cluster {
+			return balancer, true
+		}
+	}
+	return api.Balancer{}, false
+}
+
+func holdingsOf(b api.Balancer, cluster string) []cloud.Holding {
+	if going(b) {
+		return nil
+	}
+	if owner, ok := ownerOf(b); ok && owner.Cluster == cluster {
+		return append(guestHoldings(b, cluster), holdingOf(b, owner))
+	}
+	return guestHoldings(b, cluster)
+}
+
+func guestHoldings(host api.Balancer, cluster string) (all []cloud.Holding) {
+	for name := range host.Listeners {
+		if h, marked := listenerHolding(host, name); marked && h.Owner.Digest == cloud.DigestOf(cluster) {
+			all = append(all, h)
+		}
+	}
+	return all
+}
+
+func holdingOf(b api.Balancer, owner cloud.Owner) cloud.Holding {
+	return cloud.Holding{Owner: owner, Kind: b.Kind.Noun(), ID: b.ID, Created: b.Created, Addresses: addressesOf(b), Backends: backendsIn(b, sortedKeys(b.Sets)...)}
+}
+
+// listenerHolding describes a listener whose name is a mark. A Service names it by its port, with the OCID or an address of its balancer.
+func listenerHolding(host api.Balancer, name string) (_ cloud.Holding, marked bool) {
+	match := markedChild.FindStringSubmatch(name)
+	if match == nil {
+		return cloud.Holding{}, false
+	}
+	l := host.Listeners[name]
+	protocol := corev1.Protocol(cmp.Or(overlap(transportOf(l), spec.TCP), spec.UDP))
+	return cloud.Holding{
+		Owner: cloud.Owner{UID: match[1], Digest: match[2]}, Kind: "listener", ID: host.ID + "/" + name, Parts: []string{host.ID},
+		Addresses: addressesOf(host), Port: cloud.Port{Protocol: protocol, Number: int32(l.Port)}, Backends: backendsIn(host, l.Set),
+	}, true
+}
+
+func backendsIn(b api.Balancer, sets ...string) (addresses []netip.Addr) {
+	for _, name := range sets {
+		for _, backend := range b.Sets[name].Backends {
+			if backend.IP.IsValid() {
+				addresses = append(addresses, backend.IP)
+			}
+		}
+	}
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	return slices.Compact(addresses)
+}

@@ -1,0 +1,97 @@
+package lb
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/provider/oci/api"
+)
+
+// A Service that is restored from a backup has a new UID, while DNS still points to the balancer of the old one.
+
+const clearStatus = "delete this Service and create it without its status"
+
+// mustWait reports why a Service that has nothing in the cloud must get nothing, and keep its status.
+func (p *planner) mustWait(ctx context.Context) (bool, error) {
+	if p.plan.Waiting != nil || p.exists() && (!p.naming.guest || p.hasObjectsOn(p.balancer)) {
+		return false, nil
+	}
+	if p.unfound != "" {
+		p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "%s. No second one is created. If it is really gone, %s", p.unfound, clearStatus))
+		return true, nil
+	}
+	me := p.snapshot.Owner
+	for _, b := range slices.Concat(p.census.Find(mirror.Owned(me.UID)), p.withPublishedAddress(), p.census.Find(nameKey(me)), p.found) {
+		if _, was := p.predecessorOn(b); !was {
+			continue
+		}
+		// A person may have deleted it since the last listing.
+		if err := p.rereadIfOld(ctx, b.ID); err != nil {
+			return false, err
+		}
+		b, known := p.census.One(b.ID)
+		if problem, is := p.predecessorOn(b); known && is {
+			p.plan.Report(problem)
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// predecessorOn reports whether the balancer, or a listener on it, served the Service before.
+func (p *planner) predecessorOn(b api.Balancer) (cloud.Problem, bool) {
+	if going(b) || stillborn(b) || p.owns(b) {
+		return cloud.Problem{}, false
+	}
+	if b.ID == p.balancer.ID {
+		return p.earlierListener(b)
+	}
+	owner, marked := ownerOf(b)
+	if !marked {
+		owner.UID = uidInName(b)
+	}
+	switch {
+	case owner.Unknown():
+		return cloud.Blocker(cloud.ReasonPredecessor, "the %s %s was this Service's, and a later release of Hawser has marked it. It is left alone, and no second one is created; "+
+			"go back to that release, or delete it in the cloud", b.Kind.Noun(), b.ID), true
+	case owner.UID == "":
+		return cloud.Blocker(cloud.ReasonPredecessor, "the status has the address of the %s %s, which has no mark of this Service. No second one is created. "+
+			"To use it, set %s to that OCID; to get a new address, %s", b.Kind.Noun(), b.ID, p.spec.Balancer.Existing.Key, clearStatus), p.publishes(b)
+	case p.lives(owner.UID):
+		return cloud.Problem{}, false
+	}
+	return p.snapshot.Predecessor(holdingOf(b, owner))
+}
+
+// earlierListener looks for one that holds a port of the Service. Its name has no room for that of its own Service.
+func (p *planner) earlierListener(host api.Balancer) (cloud.Problem, bool) {
+	for _, asked := range p.spec.Ports {
+		for _, ipv6 := range []bool{false, true} {
+			name := p.rivalOf(slot{int(asked.Port), ipv6}, asked.Transport, children{})
+			h, marked := listenerHolding(host, name)
+			if !marked || p.lives(h.Owner.UID) {
+				continue
+			}
+			if h.Owner.Digest == cloud.DigestOf(p.snapshot.Owner.Cluster) {
+				return cloud.Blocker(cloud.ReasonPredecessor, "port %s is held by the listener %s of a Service that no longer exists, as after a restore from a backup. "+
+					"Its backends are not updated. To replace it, run `hawser orphans --delete --id %s`", asked, name, h.ID), true
+			}
+			if problem, is := p.snapshot.Predecessor(h); is {
+				return problem, true
+			}
+		}
+	}
+	return cloud.Problem{}, false
+}
+
+// lives also holds for a Service that the controller is still cleaning up after.
+func (p *planner) lives(uid string) bool {
+	if p.snapshot.Retiring != nil && p.snapshot.Retiring(uid) {
+		return true
+	}
+	return slices.ContainsFunc(p.others(), func(other *corev1.Service) bool { return string(other.UID) == uid })
+}
