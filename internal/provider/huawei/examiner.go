@@ -26,6 +26,7 @@ func NewExaminer(client *api.Client, cfg *config.Config, balancers *Balancers) *
 // Path reads what the cloud holds between a client and the Service's backends.
 func (e *Examiner) Path(ctx context.Context, snapshot *cloud.Snapshot) (cloud.Path, error) {
 	s := spec.Parse(spec.Input{Service: snapshot.Service, ClusterName: snapshot.ClusterName, Defaults: snapshot.Defaults})
+	snapshot = e.balancers.coverEnterpriseProject(snapshot, s)
 	rules, err := e.balancers.classify(ctx, snapshot, s)
 	switch {
 	case err != nil:

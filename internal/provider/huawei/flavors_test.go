@@ -148,3 +148,20 @@ func TestTheChoiceOfFlavorsIsNotLeftToTheCloudInSilence(t *testing.T) {
 		refused(r, r.Service("web", newEIP, rig.PublicIP), "no layer 4 flavor is on sale")
 	})
 }
+
+func TestASiteWithoutFlavorsChoosesWithAWarning(t *testing.T) {
+	r := rig.New(t)
+	r.Cloud.SetFlavors()
+	s := r.Service("web")
+	s.Unsettled = true
+	require.Contains(t, rig.Messages(s.Plan()), "the cloud lists no flavors")
+}
+
+func TestAPortThatIsStoppedBringsNoLayer(t *testing.T) {
+	r := rig.New(t)
+	s := tcpOnly(r)
+	s.Converge()
+	addListener(r, s.Balancer().ID, 81)
+	refused(r, s.AddPort(corev1.ProtocolTCP, 81).Annotate("elb.protocol-port", "http:81"), "PortConflict")
+	r.Kept = 1
+}

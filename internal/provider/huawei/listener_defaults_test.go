@@ -164,3 +164,15 @@ func TestSmallHuaweiFacts(t *testing.T) {
 		s.Converge()
 	})
 }
+
+func TestAPortThatSharedLoadBalancersReserveIsRefusedBeforeAnyWrite(t *testing.T) {
+	r := rig.New(t)
+	overlay := r.Service("overlay", "elb.class", "shared", newEIP, rig.PublicIP)
+	overlay.Spec.Ports = nil
+	refused(r, overlay.AddPort(corev1.ProtocolUDP, 4789), "a shared load balancer cannot have port UDP:4789")
+
+	s := r.Service("web", "elb.class", "shared", "elb.protocol-port", "http:21").AddPort(corev1.ProtocolTCP, 21)
+	require.Contains(t, rig.Messages(s.Settle()), "a shared load balancer cannot have port HTTP:21")
+	s.Serves(allNodes...)
+	s.Unannotate("elb.protocol-port").Converge()
+}

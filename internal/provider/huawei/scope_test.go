@@ -272,3 +272,13 @@ func TestADeletionDoesNotFinishWhileItsEIPCannotBeListed(t *testing.T) {
 		require.Empty(t, r.Cloud.Leftovers())
 	})
 }
+
+func TestALoadBalancerIsFoundAfterItsEnterpriseProjectIsNoLongerNamed(t *testing.T) {
+	bothClouds(t, func(t *testing.T, r *rig.Rig) {
+		r.Configure("enterprise-project-id=" + teamA)
+		s := r.Service("web", newEIP, rig.PublicIP)
+		s.Converge()
+		r.Configure()
+		require.Empty(t, restartsQuietly(r, s))
+	})
+}

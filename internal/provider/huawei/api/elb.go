@@ -65,12 +65,16 @@ func (c Collection[T, F]) call(verb, method string, id ...string) call {
 	return call{service: elb, op: verb + c.name, method: method, path: path, args: id}
 }
 
-// List reads all pages. Some clouds ignore filters, so the caller checks what comes back.
-func (c Collection[T, F]) List(ctx context.Context, filter url.Values) ([]T, error) {
+func (c Collection[T, F]) listCall(filter url.Values) call {
 	request := c.call("List", http.MethodGet)
 	request.op += "s"
 	request.query = filter
-	return list(ctx, c.client, request, c.plural, T.Key)
+	return request
+}
+
+// List reads all pages. Some clouds ignore filters, so the caller checks what comes back.
+func (c Collection[T, F]) List(ctx context.Context, filter url.Values) ([]T, error) {
+	return list(ctx, c.client, c.listCall(filter), c.plural, T.Key)
 }
 
 // Get reads one object.

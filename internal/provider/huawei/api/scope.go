@@ -16,6 +16,8 @@ import (
 // This file makes listings complete for a key whose rights are granted per enterprise project. Such a key may list
 // only with a filter, which differs by collection. A listing with that filter is called scoped here.
 
+const projectFilter, allProjects = "enterprise_project_id", "all_granted_eps"
+
 // scope is what a Client has learnt of enterprise projects.
 type scope struct {
 	// since is when it became known that they are in use. It is nil until then.
@@ -44,6 +46,11 @@ func (s *scope) inUse() bool { return s.since.Load() != nil }
 func (s *scope) needs(collection string) bool {
 	_, needed := s.needed.Load(collection)
 	return needed
+}
+
+func (s *scope) hasTried(collection string) bool {
+	_, tried := s.tried.Load(collection)
+	return tried
 }
 
 // listsDefaultProject reports whether a plain ELB listing holds only the default enterprise project, as Open Telekom
@@ -79,57 +86,105 @@ func (c *Client) scopingOf(collection string) scoping {
 	return scoping{}
 }
 
-// inScope reads a collection in the way that the key allows. The filter is sent only where enterprise projects are
-// in use, or after a plain listing has failed, since not every cloud knows it.
-func inScope[T any](ctx context.Context, c *Client, r call, collection string, read func(call) ([]T, error)) ([]T, error) {
-	how := c.scopingOf(collection)
-	if how.calls == nil {
-		return read(r)
+// probeProjects finds out, once, whether load balancers exist that a plain listing leaves out. The setting that put
+// them in an enterprise project may have been removed since.
+func (c *Client) probeProjects(ctx context.Context) error {
+	if c.scope.hasTried("loadbalancers") || c.scope.inUse() || !c.listsDefaultProject() {
+		return nil
 	}
-	readScoped := func() ([]T, error) {
-		calls, err := how.calls(ctx, c, r)
+	r := c.Balancers().listCall(url.Values{projectFilter: {allProjects}})
+	err := again(func() error {
+		return walk(ctx, c, r, "loadbalancers", Balancer.Key, func(lb Balancer) {
+			if lb.EnterpriseProjectID != "" && lb.EnterpriseProjectID != "0" {
+				c.scope.start()
+			}
+		})
+	})
+	if err != nil && !refused(err) {
+		return err
+	}
+	c.scope.tried.Store("loadbalancers", true)
+	return nil
+}
+
+// inScope reads a collection in the way that the key allows. Not every cloud knows the filter, so it goes first
+// only where enterprise projects are in use.
+func inScope[T any](ctx context.Context, c *Client, r call, collection string, read func(call) ([]T, error)) ([]T, error) {
+	if collection == "loadbalancers" {
+		err := c.probeProjects(ctx)
 		if err != nil {
 			return nil, err
 		}
-		var all []T
-		for _, scoped := range calls {
-			items, err := read(scoped)
-			if err != nil {
-				return nil, err
-			}
-			all = append(all, items...)
-		}
-		return all, nil
 	}
-	if c.scope.needs(collection) || how.first && c.scope.inUse() {
-		items, err := readScoped()
-		if !refused(err) {
-			return items, err
-		}
-		items, plainErr := read(r)
-		mayBeShort := how.silent && len(items) == 0 || !how.silent && how.first
-		if plainErr != nil || mayBeShort && cloud.Is(err, cloud.Forbidden) {
-			return nil, err
-		}
-		return items, nil
+	l := scopedListing[T]{scoping: c.scopingOf(collection), client: c, plain: r, collection: collection, read: read}
+	switch {
+	case l.calls == nil:
+		return read(r)
+	case c.scope.needs(collection), l.first && c.scope.inUse():
+		return l.scopedThenPlain(ctx)
 	}
+	return l.plainThenScoped(ctx)
+}
 
-	items, err := read(r)
-	_, tried := c.scope.tried.Load(collection)
-	suspect := err == nil && len(items) == 0 && how.silent && (!tried || !how.first)
-	if !suspect && !cloud.Is(err, cloud.Forbidden) {
-		return items, err
-	}
-	items, scopedErr := readScoped()
-	if scopedErr != nil && !refused(scopedErr) {
-		return nil, scopedErr
-	}
-	c.scope.tried.Store(collection, true)
-	if scopedErr != nil || suspect && len(items) == 0 {
+// scopedListing is one listing of a collection that belongs to enterprise projects.
+type scopedListing[T any] struct {
+	scoping
+	client     *Client
+	plain      call
+	collection string
+	read       func(call) ([]T, error)
+}
+
+func (l scopedListing[T]) scoped(ctx context.Context) (all []T, err error) {
+	calls, err := l.calls(ctx, l.client, l.plain)
+	if err != nil {
 		return nil, err
 	}
-	c.scope.needed.Store(collection, true)
-	c.scope.start()
+	for _, r := range calls {
+		items, err := l.read(r)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items...)
+	}
+	return all, nil
+}
+
+func (l scopedListing[T]) scopedThenPlain(ctx context.Context) ([]T, error) {
+	items, scopedErr := l.scoped(ctx)
+	if !refused(scopedErr) {
+		return items, scopedErr
+	}
+	items, err := l.read(l.plain)
+	// A cloud that knows the filter and forbids it may hide items from the plain listing too.
+	mayBeShort := l.first
+	if l.silent {
+		mayBeShort = len(items) == 0
+	}
+	if err != nil || mayBeShort && cloud.Is(scopedErr, cloud.Forbidden) {
+		return nil, scopedErr
+	}
+	return items, nil
+}
+
+func (l scopedListing[T]) plainThenScoped(ctx context.Context) ([]T, error) {
+	scope := &l.client.scope
+	items, plainErr := l.read(l.plain)
+	// A collection that may well be empty gets one scoped try. After that, it waits for enterprise projects to be in use.
+	suspect := plainErr == nil && len(items) == 0 && l.silent && (!l.first || !scope.hasTried(l.collection))
+	if !suspect && !cloud.Is(plainErr, cloud.Forbidden) {
+		return items, plainErr
+	}
+	items, err := l.scoped(ctx)
+	if err != nil && !refused(err) {
+		return nil, err
+	}
+	scope.tried.Store(l.collection, true)
+	if err != nil || suspect && len(items) == 0 {
+		return nil, plainErr
+	}
+	scope.needed.Store(l.collection, true)
+	scope.start()
 	return items, nil
 }
 
@@ -143,7 +198,7 @@ func (r call) filtered(name, value string) call {
 }
 
 func allGranted(_ context.Context, _ *Client, r call) ([]call, error) {
-	return []call{r.filtered("enterprise_project_id", "all_granted_eps")}, nil
+	return []call{r.filtered(projectFilter, allProjects)}, nil
 }
 
 // grantedPorts changes the path, because the Neutron one knows no enterprise projects.

@@ -67,6 +67,19 @@ func (p *planner) match(port spec.Port) portMembers {
 	return m
 }
 
+// checkReservedPorts stops the ports that the SDK rules out on shared load balancers.
+func (p *planner) checkReservedPorts() {
+	const vxlan, ftp = 4789, 21
+	for i := range p.want.ports {
+		port := &p.want.ports[i]
+		reserved := port.Listener == spec.UDP && port.Port.Port == vxlan || port.Listener.IsHTTP() && port.Port.Port == ftp
+		serves := port.listener != nil && protocolOf(*port.listener) == port.Listener
+		if reserved && p.kind == spec.Shared && !serves {
+			p.stop(port, cloud.ReasonInvalidSetting, "a shared load balancer cannot have port %s; use another port, or kubernetes.io/elb.class: dedicated", port.Port)
+		}
+	}
+}
+
 func (p *planner) inUse(pool pool) bool {
 	return slices.ContainsFunc(p.have.sites, func(s site) bool {
 		return slices.ContainsFunc(slices.Concat(s.mine, s.others), func(l api.Listener) bool { return l.PoolID == pool.ID })

@@ -52,6 +52,7 @@ func (r resolver) resolve(ctx context.Context) error {
 	}
 	r.checkSite()
 	r.checkPorts()
+	r.checkReservedPorts()
 	r.resolveCertificates()
 	if (r.site == nil || len(r.site.mine) == 0) && !slices.ContainsFunc(r.want.ports, func(port portMembers) bool { return !port.Frozen }) {
 		// Without a port to open, nothing else is worth creating.

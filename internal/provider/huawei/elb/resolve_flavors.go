@@ -157,7 +157,7 @@ func (p *planner) withFlavors(fields api.BalancerFields, write func(api.Balancer
 	lb, err := write(fields)
 	failure, _ := errors.AsType[*cloud.Error](err)
 	// An error with a remedy has a known cause, which is not the flavor.
-	if len(p.want.fixedFlavors) == 0 || lb.ID != "" || !cloud.Is(err, cloud.Invalid) || failure.Remedy != "" {
+	if len(p.want.fixedFlavors) == 0 || lb.ID != "" || !cloud.Is(err, cloud.Invalid, cloud.NotOffered) || failure.Remedy != "" {
 		return lb, err
 	}
 	fields.L4FlavorID = cmp.Or(p.want.fixedFlavors[catalog.L4], fields.L4FlavorID)
