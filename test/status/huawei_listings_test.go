@@ -110,3 +110,25 @@ func TestListingPanics(t *testing.T) {
 		})
 	}
 }
+
+func TestADeletionWaitsForTheRightToListWhatItsListenersUse(t *testing.T) {
+	for _, operation := range []string{"ListCertificates", "ListIpGroups"} {
+		t.Run(operation, func(t *testing.T) {
+			onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
+				createRichService(f, "rich")
+				f.pass(driftPeriod)
+				f.stop()
+				allow := r.Cloud.Deny(operation)
+				f.edit("rich", func(s *corev1.Service) { s.Spec.Type = corev1.ServiceTypeClusterIP })
+				f.start()
+				f.pass(driftPeriod)
+				assert.NotEmpty(t, f.get("rich").Finalizers)
+
+				allow()
+				f.pass(longEnough)
+				assert.Empty(t, f.get("rich").Finalizers)
+				assert.Empty(t, r.Cloud.Leftovers())
+			})
+		})
+	}
+}

@@ -3,6 +3,7 @@
 package elb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -155,7 +156,7 @@ func (e *ELB) draftOnce(ctx context.Context, snapshot *cloud.Snapshot, s *spec.S
 	p.have = e.project.observe(snapshot, s)
 	if snapshot.Release {
 		p.release()
-		return p, p.checkEIPsListed()
+		return p, cmp.Or(p.checkEIPsListed(), p.checkAttachmentsListed())
 	}
 	p.start()
 	r := resolver{ELB: e, planner: p}

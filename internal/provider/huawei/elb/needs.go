@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -119,6 +120,26 @@ func (r resolver) awaitCatalog(ctx context.Context, patience time.Duration) erro
 	b := r.spec.Balancer
 	if r.site != nil && r.site.own && r.lb.Dedicated && (b.L4FlavorName.Given || b.L7FlavorName.Given) {
 		return listingError("flavors", r.catalog.AwaitFlavors(ctx, patience))
+	}
+	return nil
+}
+
+// checkAttachmentsListed fails a deletion that would leave the Service's IP group or certificate behind, because the
+// cloud now refuses to list them. It takes no step, since only the listeners show that there is one.
+func (p *planner) checkAttachmentsListed() error {
+	const format = "nothing is deleted until %s can be listed, since listener %s uses one that was made for this Service: %w"
+	u, _, _ := p.cloud.census.Peek()
+	hidesGroup := u.groups != nil && len(p.spec.Access.Ranges) > 0 && len(p.have.groups) == 0
+	hidesCertificate := u.certificates != nil && len(p.spec.Listeners.Secrets) > 0 && len(p.have.certificates) == 0
+	for _, s := range p.have.sites {
+		for _, l := range s.mine {
+			switch {
+			case hidesGroup && l.Access.GroupID != "":
+				return fmt.Errorf(format, "IP groups", describe(l), u.groups)
+			case hidesCertificate && l.CertificateID != "":
+				return fmt.Errorf(format, "certificates", describe(l), u.certificates)
+			}
+		}
 	}
 	return nil
 }
