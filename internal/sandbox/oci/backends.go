@@ -9,12 +9,20 @@ import (
 )
 
 func completeSet(c *Cloud, lb Balancer, set *BackendSet) error {
-	err := cmp.Or(completeTLS(&set.TLS), set.HealthChecker.check(), check(set.AppCookie == nil || set.OwnCookie == nil, "A backend set has one kind of session persistence."))
+	return cmp.Or(
+		completeTLS(&set.TLS), set.HealthChecker.complete(lb.BackendSets[set.Name].HealthChecker),
+		check(set.AppCookie == nil || set.OwnCookie == nil, "A backend set has one kind of session persistence."),
+		check(set.PreserveSource || !lb.KeepsDestination, "isPreserveSource cannot be disabled while isPreserveSourceDestination is enabled."),
+		c.completeBackends(lb, set),
+	)
+}
+
+func (c *Cloud) completeBackends(lb Balancer, set *BackendSet) error {
 	set.Backends = slices.Clone(set.Backends)
 	names, addresses := map[string]bool{}, map[netip.AddrPort]bool{}
 	for i := range set.Backends {
 		b := &set.Backends[i]
-		if err = cmp.Or(err, c.completeBackend(lb.Kind, *set, b)); err != nil {
+		if err := c.completeBackend(lb.Kind, *set, b); err != nil {
 			return err
 		}
 		if names[b.Name] || addresses[b.addrPort()] {
@@ -22,11 +30,18 @@ func completeSet(c *Cloud, lb Balancer, set *BackendSet) error {
 		}
 		names[b.Name], addresses[b.addrPort()] = true, true
 	}
-	return err
+	return nil
 }
 
-func (h HealthChecker) check() error {
+// complete keeps the default weight of the checker that is replaced, so a read can show one that no request may repeat.
+func (h *HealthChecker) complete(before HealthChecker) error {
+	weighted := h.DefaultWeight != 0
+	h.DefaultWeight = cmp.Or(h.DefaultWeight, before.DefaultWeight)
+	if h.DynamicWeight {
+		h.DefaultWeight = cmp.Or(h.DefaultWeight, 1)
+	}
 	return cmp.Or(
+		check(!weighted || h.DynamicWeight, "defaultWeight needs isDynamicBackendWeightEnabled to be true."),
 		check(!strings.HasPrefix(h.Protocol, "HTTP") || strings.HasPrefix(h.Path, "/"), "An HTTP health check needs a urlPath that starts with a slash."),
 		check(h.Protocol != "UDP" || len(h.Request) > 0 && len(h.Response) > 0, "A UDP health check needs requestData and responseData."),
 		check(h.Timeout <= h.Interval, "The timeout of a health check must not exceed its interval."),
@@ -83,8 +98,9 @@ func (c *Cloud) getHealthChecker(r *request) (any, error) {
 func (c *Cloud) updateHealthChecker(r *request) (any, error) {
 	return change(c, r, func(lb *Balancer, checker HealthChecker) error {
 		return c.editSet(r, lb, func(set *BackendSet) error {
+			before := set.HealthChecker
 			set.HealthChecker = checker
-			return checker.check()
+			return set.HealthChecker.complete(before)
 		})
 	})
 }
@@ -110,7 +126,7 @@ func (c *Cloud) createBackend(r *request) (any, error) {
 	return change(c, r, func(lb *Balancer, b Backend) error {
 		return c.editSet(r, lb, func(set *BackendSet) error {
 			set.Backends = append(set.Backends, b)
-			return completeSet(c, *lb, set)
+			return c.completeBackends(*lb, set)
 		})
 	})
 }

@@ -2,7 +2,6 @@ package oci
 
 import (
 	"cmp"
-	"net/netip"
 )
 
 const flexible = "flexible"
@@ -45,13 +44,13 @@ func (c *Cloud) storeBalancer(lb Balancer) {
 
 type balancerUpdate struct {
 	relabel
-	IPVersion         string     `lb:"ipMode,IPV4|IPV6" nlb:"nlbIpVersion,IPV4|IPV6|IPV4_AND_IPV6"`
-	AssignedIPv6      netip.Addr `nlb:"assignedIpv6"`
-	DeleteProtected   *bool      `lb:"isDeleteProtectionEnabled"`
-	RequestIDs        *bool      `lb:"isRequestIdEnabled"`
-	RequestIDHeader   string     `lb:"requestIdHeader"`
-	KeepsDestination  *bool      `nlb:"isPreserveSourceDestination"`
-	HashesSymmetrical *bool      `nlb:"isSymmetricHashEnabled"`
+	ipv6Choice
+	IPVersion         string `lb:"ipMode,IPV4|IPV6" nlb:"nlbIpVersion,IPV4|IPV6|IPV4_AND_IPV6"`
+	DeleteProtected   *bool  `lb:"isDeleteProtectionEnabled"`
+	RequestIDs        *bool  `lb:"isRequestIdEnabled"`
+	RequestIDHeader   string `lb:"requestIdHeader"`
+	KeepsDestination  *bool  `nlb:"isPreserveSourceDestination"`
+	HashesSymmetrical *bool  `nlb:"isSymmetricHashEnabled"`
 }
 
 // updateBalancer keeps what the request leaves out, as the reference says.
@@ -67,7 +66,7 @@ func (c *Cloud) updateBalancer(r *request) (any, error) {
 		if lb.IPVersion = u.IPVersion; lb.hasIPv4() != hadIPv4 || len(lb.Addresses) == 0 {
 			return invalid("The IP version of %s cannot change to %s.", lb.ID, u.IPVersion)
 		}
-		return c.settleIPv6(lb, u.AssignedIPv6)
+		return c.settleIPv6(lb, u.ipv6Choice)
 	})
 }
 
@@ -89,16 +88,17 @@ func (c *Cloud) updateShape(r *request) (any, error) {
 	return change(c, r, func(lb *Balancer, u update) error {
 		was := lb.Shape
 		lb.Shape, lb.Bandwidth = u.Shape, u.Bandwidth
-		return cmp.Or(lb.checkShape(), check(was != flexible || u.Shape == flexible, "A flexible shape cannot become a fixed one."), c.checkAccount(*lb))
+		return cmp.Or(c.checkShape(*lb), check(was != flexible || u.Shape == flexible, "A flexible shape cannot become a fixed one."), c.checkAccount(*lb))
 	})
 }
 
-func (lb Balancer) checkShape() error {
+func (c *Cloud) checkShape(lb Balancer) error {
 	if lb.Kind == NLB {
 		return nil
 	}
 	return cmp.Or(
 		oneOf("shapeName", lb.Shape, flexible, "10Mbps", "100Mbps", "400Mbps", "8000Mbps"),
+		check(lb.Shape == flexible || !c.opts.NoFixedShapes, "Invalid load balancer shape: %s", lb.Shape),
 		check((lb.Shape == flexible) == (lb.Bandwidth != Bandwidth{}), "The flexible shape needs shapeDetails, and no other takes them."),
 		check(lb.Bandwidth.Min <= lb.Bandwidth.Max, "The minimum bandwidth exceeds the maximum."),
 	)

@@ -16,6 +16,7 @@ func (c *Cloud) checkTree(before, lb Balancer) error {
 		c.checkLimit(prefix+"-listeners", len(before.Listeners), len(lb.Listeners)),
 		c.checkLimit(prefix+"-backend-sets", len(before.BackendSets), len(lb.BackendSets)),
 		c.checkLimit(prefix+"-backends", before.backendCount(), lb.backendCount()),
+		c.checkLimit(LBRules, before.ruleCount(), lb.ruleCount()),
 	)
 	for _, set := range sorted(lb.BackendSets) {
 		err = cmp.Or(err, lb.checkCertificate(set.TLS, false),
@@ -32,6 +33,13 @@ func (c *Cloud) checkTree(before, lb Balancer) error {
 func (lb Balancer) backendCount() (n int) {
 	for _, set := range lb.BackendSets {
 		n += len(set.Backends)
+	}
+	return n
+}
+
+func (lb Balancer) ruleCount() (n int) {
+	for _, set := range lb.RuleSets {
+		n += len(set.Rules)
 	}
 	return n
 }
@@ -103,7 +111,7 @@ func completeTLS(config **TLS) error {
 	}
 	return cmp.Or(
 		check(own.Certificate != "" || len(own.CertificateIDs)+len(own.AuthorityIDs) > 0, "An SSL configuration needs a certificate."),
-		check(strings.HasPrefix(own.CipherSuite, "oci-") && own.CipherSuite != "oci-customized-ssl-cipher-suite", "There is no cipher suite %q.", own.CipherSuite),
+		check(strings.HasPrefix(own.CipherSuite, "oci-") && own.CipherSuite != customizedSuite, "There is no cipher suite %q.", own.CipherSuite),
 	)
 }
 

@@ -40,6 +40,10 @@ type Options struct {
 	LateRefusals bool
 	// NoQueue makes a busy LB answer 409, as an NLB does.
 	NoQueue bool
+	// NoFixedShapes refuses every shape of an LB but the flexible one, as the reference announces. An LB that has one keeps it.
+	NoFixedShapes bool
+	// PrivateGlobalIPv6 lets a private LB in a public subnet take a global IPv6 address, which the documentation rules out.
+	PrivateGlobalIPv6 bool
 	// Limits override the defaults.
 	Limits map[Limit]int
 	// MaxPageSize cuts every page of a list short, whatever limit the client asks for.
@@ -74,6 +78,8 @@ type Cloud struct {
 	store
 	closed bool
 	limits map[Limit]int
+	// policy is nil while every call is allowed.
+	policy []grant
 	// serials count the ids of each kind, and cursors hold the address last handed out in each range.
 	serials    map[string]int
 	cursors    map[netip.Prefix]netip.Addr

@@ -8,9 +8,8 @@ import (
 // creation is a whole-tree request.
 type creation struct {
 	Balancer
-	AssignedIPv4 netip.Addr   `nlb:"assignedPrivateIpv4"`
-	AssignedIPv6 netip.Addr   `nlb:"assignedIpv6"`
-	IPv6Range    netip.Prefix `lb:"ipv6SubnetCidr" nlb:"subnetIpv6Cidr"`
+	AssignedIPv4 netip.Addr `nlb:"assignedPrivateIpv4"`
+	ipv6Choice
 }
 
 // createBalancer stores a load balancer without parts or addresses. It gets those when its work request succeeds.
@@ -29,7 +28,7 @@ func (c *Cloud) createBalancer(r *request) (any, error) {
 	if lb.Name == "" {
 		return nil, missing("body.displayName")
 	}
-	if err := cmp.Or(c.checkCompartment(lb.CompartmentID), lb.check(), lb.checkShape(), c.checkPlace(lb), c.checkAccount(lb)); err != nil {
+	if err := cmp.Or(c.checkCompartment(lb.CompartmentID), lb.check(), c.checkShape(lb), c.checkPlace(lb), c.checkAccount(lb)); err != nil {
 		return nil, err
 	}
 	build := func(lb *Balancer) error {
@@ -94,14 +93,19 @@ func (c *Cloud) checkAddresses(lb Balancer, asked creation) error {
 			return err
 		}
 	}
-	for in, wanted := range map[netip.Prefix]netip.Addr{subnet.CIDR: asked.AssignedIPv4, subnet.IPv6CIDR: asked.AssignedIPv6} {
-		if wanted.IsValid() {
-			if _, err := c.allocate(in, wanted); err != nil {
-				return err
-			}
+	if asked.AssignedIPv4.IsValid() {
+		if _, err := c.allocate(subnet.CIDR, asked.AssignedIPv4); err != nil {
+			return err
 		}
 	}
-	return check(!asked.IPv6Range.IsValid() || asked.IPv6Range == subnet.IPv6CIDR, "%s is not a range of the subnet.", asked.IPv6Range)
+	if lb.IPVersion == IPv4 {
+		return check(asked.ipv6Choice == ipv6Choice{}, "A load balancer without IPv6 takes no address or prefix of it.")
+	}
+	in, err := c.ipv6Range(lb, asked.ipv6Choice)
+	if err == nil && asked.AssignedIPv6.IsValid() {
+		_, err = c.allocate(in, asked.AssignedIPv6)
+	}
+	return err
 }
 
 func (c *Cloud) giveAddresses(lb *Balancer, asked creation) (err error) {
@@ -112,18 +116,18 @@ func (c *Cloud) giveAddresses(lb *Balancer, asked creation) (err error) {
 	if lb.PublicAddress = ip.Address; err == nil && !isReserved && !lb.Private && lb.hasIPv4() {
 		lb.PublicAddress, err = c.allocate(publicRange, netip.Addr{})
 	}
-	if err = cmp.Or(err, c.settleIPv6(lb, asked.AssignedIPv6)); err == nil && isReserved {
+	if err = cmp.Or(err, c.settleIPv6(lb, asked.ipv6Choice)); err == nil && isReserved {
 		c.assign(ip, lb.vnic())
 	}
 	return err
 }
 
 // settleIPv6 gives or takes the IPv6 address as the IP version says, and lists the addresses anew.
-func (c *Cloud) settleIPv6(lb *Balancer, wanted netip.Addr) (err error) {
+func (c *Cloud) settleIPv6(lb *Balancer, asked ipv6Choice) (err error) {
 	if lb.IPVersion == IPv4 {
 		lb.IPv6Address = netip.Addr{}
 	} else if !lb.IPv6Address.IsValid() {
-		lb.IPv6Address, err = c.allocate(c.subnets.rows[lb.SubnetID].IPv6CIDR, wanted)
+		lb.IPv6Address, err = c.allocateIPv6(*lb, asked)
 	}
 	lb.Addresses = where([]Address{
 		{IP: lb.PublicAddress, Public: true, IPVersion: IPv4, Reserved: cmp.Or(lb.ReservedIPs...)},

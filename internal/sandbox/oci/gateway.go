@@ -129,6 +129,9 @@ func (c *Cloud) execute(r *request) ([]byte, error) {
 	if r.signed {
 		r.lag = c.listLag
 	}
+	if err := c.authorize(r); err != nil {
+		return nil, err
+	}
 	return c.once(r, func() ([]byte, error) {
 		answer, err := r.route.handle(c, r)
 		if err != nil || answer == nil {

@@ -14,6 +14,7 @@ const (
 	LBBackendSets     Limit = "lb-backend-sets"
 	LBBackendsPerSet  Limit = "lb-backends-per-set"
 	LBBackends        Limit = "lb-backends"
+	LBRules           Limit = "lb-rules"
 	NLBListeners      Limit = "nlb-listeners"
 	NLBBackendSets    Limit = "nlb-backend-sets"
 	NLBBackendsPerSet Limit = "nlb-backends-per-set"
@@ -35,7 +36,7 @@ const (
 )
 
 var defaultLimits = map[Limit]int{
-	LBListeners: 16, LBBackendSets: 16, LBBackendsPerSet: 512, LBBackends: 512,
+	LBListeners: 16, LBBackendSets: 16, LBBackendsPerSet: 512, LBBackends: 512, LBRules: 50,
 	NLBListeners: 50, NLBBackendSets: 50, NLBBackendsPerSet: 512, NLBBackends: 1024,
 	ListRules: 200, GroupRules: 120,
 }

@@ -23,6 +23,8 @@ type Subnet struct {
 	// Either range may be missing.
 	CIDR     netip.Prefix
 	IPv6CIDR netip.Prefix `api:"ipv6CidrBlock,omit"`
+	// MoreIPv6CIDRs are the prefixes after the first.
+	MoreIPv6CIDRs []netip.Prefix
 	// AvailabilityDomain is empty for a regional subnet.
 	AvailabilityDomain string   `api:"availabilityDomain,omit"`
 	Private            bool     `api:"prohibitPublicIpOnVnic"`
@@ -35,6 +37,7 @@ type SubnetSpec struct {
 	// CompartmentID and VCNID are the default ones unless set.
 	CompartmentID, VCNID string
 	CIDR, IPv6CIDR       netip.Prefix
+	MoreIPv6CIDRs        []netip.Prefix
 	// AvailabilityDomain, with or without its prefix, ties the subnet to one.
 	AvailabilityDomain string
 	// Private forbids public addresses.
@@ -48,12 +51,8 @@ const maxListsPerSubnet = 5
 // furnish gives nodes unique local IPv6 addresses, which count as internal, and load balancers global ones.
 func (c *Cloud) furnish() (err error) {
 	c.vcn = c.AddVCN("vcn-default", netip.MustParsePrefix("10.0.0.0/16"))
-	unrelated := []SecurityRule{
-		{Protocol: "6", Source: "0.0.0.0/0", TCP: &PortOptions{Destination: &PortRange{22, 22}}, Description: "ssh"},
-		{Protocol: "1", Source: "0.0.0.0/0", ICMP: &ICMPOptions{Type: 3, Code: new(4)}},
-	}
 	add := func(name, cidr, ipv6CIDR string, egress []SecurityRule) (Subnet, error) {
-		list, err := c.AddSecurityList(SecurityListSpec{Name: name, Ingress: unrelated, Egress: egress})
+		list, err := c.AddSecurityList(SecurityListSpec{Name: name, Ingress: stockIngress(), Egress: egress})
 		if err != nil {
 			return Subnet{}, err
 		}
@@ -66,6 +65,23 @@ func (c *Cloud) furnish() (err error) {
 	}
 	c.nodeSubnet, err = add("nodes", "10.0.16.0/20", "fd0c:1:0:16::/64", allowAll(Egress))
 	return err
+}
+
+func stockIngress() []SecurityRule {
+	return []SecurityRule{
+		{Protocol: "6", Source: "0.0.0.0/0", TCP: &PortOptions{Destination: &PortRange{22, 22}}, Description: "ssh"},
+		{Protocol: "1", Source: "0.0.0.0/0", ICMP: &ICMPOptions{Type: 3, Code: new(4)}},
+	}
+}
+
+// UseStockList gives both default subnets the one security list that a new VCN has: SSH and ICMP come in, and all goes out.
+func (c *Cloud) UseStockList() error {
+	fromVCN := SecurityRule{Protocol: "1", Source: c.vcn.CIDR.String(), ICMP: &ICMPOptions{Type: 3}}
+	list, err := c.AddSecurityList(SecurityListSpec{Name: "default", Ingress: append(stockIngress(), fromVCN), Egress: allowAll(Egress)})
+	if err != nil {
+		return err
+	}
+	return cmp.Or(c.SetSecurityLists(c.balancerSubnet.ID, list.ID), c.SetSecurityLists(c.nodeSubnet.ID, list.ID))
 }
 
 // DefaultVCN is the VCN that the cloud starts with, 10.0.0.0/16.
@@ -101,7 +117,8 @@ func (c *Cloud) AddSubnet(spec SubnetSpec) (Subnet, error) {
 	return locked(c, func() (Subnet, error) {
 		subnet := Subnet{
 			Meta: c.newMeta("subnet", spec.CompartmentID, spec.Name, Available), VCNID: cmp.Or(spec.VCNID, c.vcn.ID),
-			CIDR: spec.CIDR, IPv6CIDR: spec.IPv6CIDR, Private: spec.Private, SecurityListIDs: slices.Clone(spec.SecurityListIDs),
+			CIDR: spec.CIDR, IPv6CIDR: spec.IPv6CIDR, MoreIPv6CIDRs: slices.Clone(spec.MoreIPv6CIDRs),
+			Private: spec.Private, SecurityListIDs: slices.Clone(spec.SecurityListIDs),
 		}
 		vcn, err := c.vcns.related(subnet.VCNID)
 		if err == nil && spec.AvailabilityDomain != "" {
@@ -163,7 +180,7 @@ type subnetView struct {
 
 func (s Subnet) view() subnetView {
 	view := subnetView{
-		Subnet: s, CIDRText: "<null>", IPv6CIDRs: where([]netip.Prefix{s.IPv6CIDR}, netip.Prefix.IsValid), NoInternet: s.Private,
+		Subnet: s, CIDRText: "<null>", IPv6CIDRs: s.ipv6Ranges(), NoInternet: s.Private,
 		RouteTable: sibling(s.VCNID, "routetable"), RouterMAC: "00:00:5E:00:53:01",
 	}
 	if s.CIDR.IsValid() {
