@@ -65,6 +65,9 @@ var onOCI = platform{
 // tinyKey signs ten times as fast as a real one, with which signing would take most of the run.
 var tinyKey = sync.OnceValue(func() sim.Key { return sim.NewKeyOf(512) })
 
+// internalPrefix is where an internal balancer gets its IPv6 address, since the subnet is a public one.
+var internalPrefix = netip.MustParsePrefix("fd0c:1:0:1::/64")
+
 func openOCI(t testing.TB, in *world, h *history) provider {
 	r := rig.NewVirtualOCI(t, func(o *sim.Options) {
 		if o.Key = tinyKey(); h != nil {
@@ -76,6 +79,7 @@ func openOCI(t testing.TB, in *world, h *history) provider {
 	})
 	w := &oci{world: in, rig: r, Cloud: r.Cloud, ownGroups: map[*service]string{}}
 	w.Cluster = r.Cluster
+	require.NoError(t, w.Cloud.AddIPv6Prefix(w.Cloud.BalancerSubnet().ID, internalPrefix))
 	w.furnish()
 	if h != nil && h.oneIn(3) {
 		w.admitBalancers()
@@ -122,7 +126,7 @@ func (w *oci) furnish() {
 func (w *oci) admitBalancers() {
 	w.openNodes = true
 	balancers, nodes := w.Cloud.BalancerSubnet(), w.Cloud.NodeSubnet()
-	for _, path := range [][2]netip.Prefix{{balancers.CIDR, nodes.CIDR}, {balancers.IPv6CIDR, nodes.IPv6CIDR}} {
+	for _, path := range [][2]netip.Prefix{{balancers.CIDR, nodes.CIDR}, {balancers.IPv6CIDR, nodes.IPv6CIDR}, {internalPrefix, nodes.IPv6CIDR}} {
 		from, to := path[0], path[1]
 		w.addListRule("nodes", fmt.Appendf(nil, `{"protocol":"all","source":%q}`, from))
 		w.editList("balancers", sim.Egress, func(rules []json.RawMessage) []json.RawMessage {

@@ -78,7 +78,7 @@ func TestAPrivateServiceOpensNoGlobalIPv6AddressOfANode(t *testing.T) {
 	r.Nodes = nil
 	r.AddNode(sim.InstanceSpec{Name: "node-4", VNICSpec: sim.VNICSpec{SubnetID: subnet.ID, IPv6: true}})
 	s := makeLocal(dualStack(r.Service("web", typeKey, "nlb", nlb+"internal", "true", modeKey, "SL-All"))).AddPod("pod", "node-4", "172.16.0.1")
-	settlesReady(t, s)
+	settlesReady(t, inSubnet(s, addSubnet(r, "10.0.65.0/24", sim.SubnetSpec{IPv6CIDR: localPrefix})))
 	sources := admittedTo(r, s.Spec.Ports[0].NodePort)
 	require.NotContains(t, sources, "::/0")
 	require.Contains(t, sources, "2001:db8:64::/64")

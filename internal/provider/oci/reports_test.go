@@ -226,7 +226,7 @@ func TestAFailedUpdateIsExplainedAndHoldsUpNoOtherPort(t *testing.T) {
 	})
 }
 
-func TestTheLimitOnTheDefaultShapeIsExplained(t *testing.T) {
+func TestTheLimitOnAFixedShapeIsExplained(t *testing.T) {
 	for _, late := range []bool{false, true} {
 		r := rig.NewOCI(t, func(o *sim.Options) { o.LateRefusals = late })
 		kept := r.Service("kept", lb+"shape", "400Mbps")
@@ -234,7 +234,7 @@ func TestTheLimitOnTheDefaultShapeIsExplained(t *testing.T) {
 		require.Empty(t, kept.Unannotate(lb+"shape").Plan().Steps, "a balancer keeps its shape")
 
 		r.Cloud.SetLimit(sim.Count100Mbps, 0)
-		s := r.Service("web")
+		s := r.Service("web", lb+"shape", "100Mbps")
 		err := failure(t, s)
 		require.True(t, cloud.Is(err, cloud.Quota), err)
 		require.Regexp(t, `lb-100mbps-count.*set `+lb+`shape to flexible`, err)

@@ -16,6 +16,20 @@ func (s Subnet) ipv6Ranges() []netip.Prefix {
 	return where(slices.Concat([]netip.Prefix{s.IPv6CIDR}, s.MoreIPv6CIDRs), netip.Prefix.IsValid)
 }
 
+// AddIPv6Prefix gives a subnet that has IPv6 a further prefix.
+func (c *Cloud) AddIPv6Prefix(subnetID string, prefix netip.Prefix) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	subnet, err := c.subnets.need(subnetID)
+	if err != nil {
+		return err
+	}
+	subnet.MoreIPv6CIDRs = append(slices.Clip(subnet.MoreIPv6CIDRs), prefix)
+	subnet.revision++
+	c.subnets.put(subnet, c.listLag)
+	return nil
+}
+
 // ipv6Range returns the prefix that a load balancer gets its IPv6 address from. Of several, the request must choose one.
 func (c *Cloud) ipv6Range(lb Balancer, asked ipv6Choice) (netip.Prefix, error) {
 	subnet := c.subnets.rows[lb.SubnetID]

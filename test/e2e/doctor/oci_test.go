@@ -6,14 +6,17 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/internal/sandbox"
 	"hawser.io/hawser/internal/sandbox/kubelet"
 	"hawser.io/hawser/internal/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/traffic"
 )
 
 const ociMode = "oci.oraclecloud.com/security-rule-management-mode"
@@ -54,8 +57,18 @@ var ociFaults = []fault{
 	{"no room for the shape", func(t *testing.T, a *harness.App) {
 		a.OCI.SetLimit(oci.Count100Mbps, 0)
 		defer a.OCI.SetLimit(oci.Count100Mbps, 100)
-		a.Expose()
+		a.Expose(harness.Annotate("service.beta.kubernetes.io/oci-load-balancer-shape", "100Mbps"))
 		diagnoses(t, a.Cluster, nil, cause{"QuotaExceeded", "shape to flexible"})
+		a.Delete()
+	}},
+	{"an expired certificate", func(t *testing.T, a *harness.App) {
+		const prefix = "service.beta.kubernetes.io/oci-load-balancer-"
+		expired := traffic.CertificateValidIn(t, "shop.example", -48*time.Hour)
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "site"}, Data: map[string][]byte{"tls.crt": expired.Chain, "tls.key": expired.Key}}
+		_, err := a.Client.CoreV1().Secrets(a.Namespace).Create(t.Context(), secret, metav1.CreateOptions{})
+		require.NoError(t, err)
+		a.Expose(harness.Annotate(prefix+"ssl-ports", "80", prefix+"tls-secret", "site"))
+		diagnoses(t, a.Cluster, nil, cause{"InvalidSetting", "expired on"})
 		a.Delete()
 	}},
 	{"kubelet without the flag", func(t *testing.T, a *harness.App) {

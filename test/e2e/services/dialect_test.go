@@ -136,7 +136,7 @@ func ociDialect(c *oci.Cloud) dialect {
 		destroy: func(n *sandbox.Node) error { return c.RemoveInstance(n.Instance.ID) },
 		classes: []*string{nil},
 		words: words{
-			nodeAdded: "update backend set TCP-80 (add node-", nodeRemoved: "update backend set TCP-80 (remove 10.0.16.", quota: "lb-100mbps-count",
+			nodeAdded: "update backend set TCP-80 (add node-", nodeRemoved: "update backend set TCP-80 (remove 10.0.16.", quota: "lb-flexible-count",
 			created: "+ create network load balancer", changed: "~ update security list balancers  [could cut traffic]",
 			tcpAdded: "create listener TCP-8080", udpAdded: "create listener UDP-53", deleted: "- delete network load balancer",
 			orphans: [2]int{2, 3}, orphanMetric: `hawser_orphaned_resources{kind="network load balancer"} 1`,
@@ -165,7 +165,11 @@ func ociDialect(c *oci.Cloud) dialect {
 		},
 		exhaust: func() func() {
 			c.SetLimit(oci.Count100Mbps, 0)
-			return func() { c.SetLimit(oci.Count100Mbps, 100) }
+			c.SetLimit(oci.CountFlexible, 0)
+			return func() {
+				c.SetLimit(oci.Count100Mbps, 100)
+				c.SetLimit(oci.CountFlexible, 100)
+			}
 		},
 		host: func(t *testing.T) edit {
 			var made struct{ ID string }

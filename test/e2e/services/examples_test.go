@@ -2,6 +2,7 @@ package services
 
 import (
 	"net/netip"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -24,6 +25,12 @@ func applyExamples(t *testing.T, c *harness.Cluster) {
 	files, err := filepath.Glob(filepath.Join(harness.Root(t), dialectIn(c).examples, "*.yaml"))
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
+	if c.OCI != nil {
+		policy, err := os.ReadFile(filepath.Join(harness.Root(t), "deploy/oci-policy.txt"))
+		require.NoError(t, err)
+		require.NoError(t, c.OCI.SetPolicy(string(policy)))
+		require.NoError(t, c.OCI.UseStockList())
+	}
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			a := c.App(t)

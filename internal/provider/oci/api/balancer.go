@@ -39,6 +39,9 @@ type Identity struct {
 	// IPMode is an LB's, and IPV6 there means both families. IPVersion is an NLB's.
 	IPMode    string `json:"ipMode,omitempty"`
 	IPVersion string `json:"nlbIpVersion,omitempty"`
+	// LBPrefix or NLBPrefix picks one of the subnet's prefixes for a new IPv6 address. No read shows them.
+	LBPrefix  netip.Prefix `json:"ipv6SubnetCidr,omitzero"`
+	NLBPrefix netip.Prefix `json:"subnetIpv6Cidr,omitzero"`
 
 	DeleteProtection   *bool           `json:"isDeleteProtectionEnabled,omitempty"`
 	RequestID          *bool           `json:"isRequestIdEnabled,omitempty"`
@@ -159,7 +162,7 @@ type TLS struct {
 	VerifyPeer  bool     `json:"verifyPeerCertificate"`
 	VerifyDepth int      `json:"verifyDepth"`
 	Authorities []string `json:"trustedCertificateAuthorityIds,omitempty"`
-	Resumption  bool     `json:"hasSessionResumption,omitempty"`
+	Resumption  *bool    `json:"hasSessionResumption,omitempty"`
 	ServerOrder string   `json:"serverOrderPreference,omitempty"`
 }
 
@@ -202,9 +205,9 @@ type Backend struct {
 	IsOffline      bool `json:"isOffline,omitempty"`
 }
 
-// Sidelined reports whether the backend is kept from its share of the traffic.
+// Sidelined reports whether the backend is kept out of service.
 func (b Backend) Sidelined() bool {
-	return b.Drain || b.Backup || b.Offline || b.IsDrain || b.IsBackup || b.IsOffline || b.Weight != 1
+	return b.Drain || b.Backup || b.Offline || b.IsDrain || b.IsBackup || b.IsOffline
 }
 
 // Probe is a health checker.

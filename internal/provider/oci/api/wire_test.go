@@ -13,8 +13,8 @@ import (
 // The wire structs are narrower than the SDK's models, and some stand for those of both kinds of balancer.
 func TestWireStructsAgreeWithTheSDK(t *testing.T) {
 	for _, types := range [][]any{
-		{Balancer{}, lb.LoadBalancer{}, nlb.NetworkLoadBalancer{}, certificatesSent{}},
-		{Balancer{}, lb.LoadBalancer{}, nlb.NetworkLoadBalancerSummary{}, certificatesSent{}},
+		{Balancer{}, lb.LoadBalancer{}, nlb.NetworkLoadBalancer{}, certificatesSent{}, prefixesSent{}},
+		{Balancer{}, lb.LoadBalancer{}, nlb.NetworkLoadBalancerSummary{}, certificatesSent{}, prefixesSent{}},
 		{Creation{}, lb.CreateLoadBalancerDetails{}, nlb.CreateNetworkLoadBalancerDetails{}, namesRead{}},
 		{identityUpdate{}, lb.UpdateLoadBalancerDetails{}, nlb.UpdateNetworkLoadBalancerDetails{}},
 		{Shape{}, lb.UpdateLoadBalancerShapeDetails{}},
@@ -65,6 +65,10 @@ func TestUpdatesCanSendBackEveryFieldOfTheSDK(t *testing.T) {
 type (
 	certificatesSent struct {
 		Certificates map[string]lb.CertificateDetails `json:"certificates"`
+	}
+	prefixesSent struct {
+		LB  string `json:"ipv6SubnetCidr"`
+		NLB string `json:"subnetIpv6Cidr"`
 	}
 	namesRead struct {
 		RuleSets map[string]lb.RuleSet    `json:"ruleSets"`

@@ -43,6 +43,8 @@ type Wanted struct {
 	InVCN, Guest bool
 	// Private is set if the balancer has no public address, and PublicNodes if a node behind such a one has a public IPv4 address.
 	Private, PublicNodes bool
+	// Exposed is set if the internet can reach the IPv6 address of a private balancer.
+	Exposed bool
 	// Exists is set once there is a balancer. Attached are the NSGs that it is in, and Groups those that it is to be in.
 	Exists           bool
 	Attached, Groups []string
@@ -71,18 +73,31 @@ type Listener struct {
 // Target is a port on the nodes of one subnet.
 type Target struct {
 	Port
-	Subnet api.Subnet
+	// Subnet is empty for nodes whose subnet is not known. Addresses then holds theirs.
+	Subnet    api.Subnet
+	Addresses []netip.Addr
+	// Hidden names one of those that has a providerID, and so should be in a subnet of the cloud.
+	Hidden string
 	// Clients is set if the nodes see the clients' addresses there.
 	Clients bool
 }
 
-// sources returns the clients of one family.
-func (w *Wanted) sources(ipv6 bool) (peers []string) {
+// clients returns the ranges that may connect. For an exposed balancer, everyone does not include the internet.
+func (w *Wanted) clients() []netip.Prefix {
 	ranges := w.Access.Ranges
 	if len(ranges) == 0 {
-		ranges = []netip.Prefix{everyone(ipv6)}
+		ranges = []netip.Prefix{everyone(false), everyone(true)}
 	}
-	return textsOf(slices.DeleteFunc(slices.Clone(ranges), func(p netip.Prefix) bool { return p.Addr().Is6() != ipv6 }))
+	i := slices.Index(ranges, everyone(true))
+	if !w.Exposed || i < 0 {
+		return ranges
+	}
+	return slices.Concat(ranges[:i], ranges[i+1:], []netip.Prefix{uniqueLocal}, w.Subnets[0].Ranges(true))
+}
+
+// sources returns the clients of one family.
+func (w *Wanted) sources(ipv6 bool) (peers []string) {
+	return textsOf(slices.DeleteFunc(slices.Clone(w.clients()), func(p netip.Prefix) bool { return p.Addr().Is6() != ipv6 }))
 }
 
 // Plan holds steps that are safe before any change to the balancer.
@@ -97,7 +112,9 @@ type Plan struct {
 	Obsolete []string
 	// StaysInGroups is set if the balancer must not move to the NSGs that the Service names.
 	StaysInGroups bool
-	// Claim must succeed before a listener is opened. It fails if another Service has taken the port since the plan was made.
+	// NoRoom gives cause and remedy if the rules do not fit a list or a group. The steps must not run then.
+	NoRoom string
+	// Claim must succeed before a listener is opened. It fails if another Service has taken the port or the room since the plan was made.
 	Claim func() error
 }
 
@@ -110,10 +127,11 @@ type Firewall struct {
 	groups *census.Census[string, api.Group]
 	rules  *cache.Keyed[string, []api.Rule]
 	// unlisted holds NSGs that were read by id. They stay out of groups, since no listing would show that one has gone.
-	unlisted *cache.Keyed[string, api.Group]
-	attempts *census.Attempts
-	claims   claims
-	refusals refusals
+	unlisted     *cache.Keyed[string, api.Group]
+	attempts     *census.Attempts
+	claims       claims
+	reservations reservations
+	refusals     refusals
 
 	mu      sync.Mutex
 	writers map[writerKey]*batch.Queue[listChange]
@@ -149,6 +167,8 @@ type planner struct {
 	around         neighbourhood
 	// present holds the rules for clients that the Service has, narrowed to its source ranges.
 	present []rule
+	// needs holds the room that the rules take.
+	needs []need
 	// halted is set once a step has failed.
 	halted bool
 }
@@ -179,6 +199,7 @@ func (f *Firewall) Plan(ctx context.Context, w Wanted) (*Plan, error) {
 	if p.Access.Mode == spec.ModeNSG {
 		p.planLists()
 	}
+	p.planRoom()
 	return &p.plan, nil
 }
 
@@ -202,6 +223,7 @@ func (p *planner) observe(ctx context.Context) error {
 func (f *Firewall) Forget(uid string) {
 	f.attempts.Forget(uid)
 	f.claims.shrink(uid, nil)
+	f.reservations.shrink(uid, nil)
 }
 
 // admitted returns the listeners that get rules. A port that is refused gets none.
@@ -302,7 +324,6 @@ func (f *Firewall) Holdings(ctx context.Context, cluster string, compartments []
 
 // Quotas gives the use of the fullest list that holds rules of a Service.
 func (f *Firewall) Quotas() []cloud.Allowance {
-	const rulesPerList = 200
 	most := 0
 	f.lists.Each(func(l api.SecurityList) {
 		if len(ownersIn(l)) > 0 {
@@ -312,5 +333,5 @@ func (f *Firewall) Quotas() []cloud.Allowance {
 	if most == 0 {
 		return nil
 	}
-	return []cloud.Allowance{{Resource: "security_list_rules", Used: most, Limit: rulesPerList}}
+	return []cloud.Allowance{{Resource: "security_list_rules", Used: most, Limit: spec.RulesPerList}}
 }

@@ -151,11 +151,14 @@ func (p *planner) keepGroup(ctx context.Context) error {
 		}
 	}
 	own := p.groupEdit(have, front)
+	p.needRoomInGroup(ownGroup, p.front, own)
 	// Clients that are no longer welcome go at once, whatever becomes of the node groups.
 	clients := slices.DeleteFunc(slices.Clone(own.remove), func(w api.Rule) bool { return w.Source == "" })
 	p.editGroup(ownGroup, &p.front, edit{add: own.add, remove: clients})
 	for _, id := range slices.Sorted(maps.Keys(nodeRules)) {
-		p.editGroup("network security group "+id, &id, p.groupEdit(nodeRules[id], p.wantedInNodeGroup(nodeRules[id])))
+		name, e := "network security group "+id, p.groupEdit(nodeRules[id], p.wantedInNodeGroup(nodeRules[id]))
+		p.needRoomInGroup(name, id, e)
+		p.editGroup(name, &id, e)
 	}
 	left := slices.DeleteFunc(p.nodeGroupsIn(have), func(id string) bool {
 		_, named := nodeRules[id]

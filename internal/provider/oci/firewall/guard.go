@@ -281,8 +281,10 @@ func clash(planned, current api.SecurityList, uid string, added []rule) error {
 	return nil
 }
 
+var uniqueLocal = netip.MustParsePrefix("fc00::/7")
+
 var privateRanges = []netip.Prefix{
-	netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("172.16.0.0/12"), netip.MustParsePrefix("192.168.0.0/16"), netip.MustParsePrefix("fc00::/7"),
+	netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("172.16.0.0/12"), netip.MustParsePrefix("192.168.0.0/16"), uniqueLocal,
 }
 
 // isPrivate also holds for a source that is no range, such as an NSG.

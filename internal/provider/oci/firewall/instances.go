@@ -35,8 +35,8 @@ func (p *planner) prefersGroup(ctx context.Context) (bool, error) {
 	case len(usersGroups) >= spec.MaxGroups:
 		return false, nil
 	case slices.ContainsFunc(own, func(g api.Group) bool { return slices.Contains(p.Attached, g.ID) }):
-		// While no instance is known, the list may well serve some.
-		return shared || len(p.InstanceSubnets) == 0, nil
+		// While instances are not known, the list may well serve some.
+		return shared || len(p.InstanceSubnets) == 0 || p.hasUnplacedTargets(), nil
 	case !shared, p.servesFromLists():
 		return false, nil
 	case len(own) > 0:

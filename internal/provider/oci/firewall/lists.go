@@ -79,12 +79,12 @@ func (p *planner) observeLists(ctx context.Context) error {
 	}
 	var needed []api.Subnet
 	if p.writesLists() {
-		needed = p.Subnets
+		needed = slices.Clone(p.Subnets)
 	}
 	all := slices.Concat(p.Subnets, p.Elsewhere)
 	if p.writesBackends() {
 		for _, target := range p.Targets {
-			needed = append(slices.Clip(needed), target.Subnet)
+			needed = append(needed, target.Subnet)
 		}
 	}
 	var compartments, holding []string
@@ -207,7 +207,7 @@ func (p *planner) wantedInLists() map[string][]rule {
 			}
 		}
 		for _, target := range p.Targets {
-			if backends {
+			if backends && !target.unplaced() {
 				p.wantPath(subnet, target, want)
 			}
 		}
@@ -243,9 +243,11 @@ func (p *planner) wantPath(from api.Subnet, to Target, want func(api.Subnet, rul
 func (p *planner) planLists() {
 	wanted := p.wantedInLists()
 	ids := slices.Collect(maps.Keys(wanted))
-	for _, l := range p.lists.Find(mirror.Owned(p.Owner.UID)) {
+	holding := p.lists.Find(mirror.Owned(p.Owner.UID))
+	for _, l := range holding {
 		ids = append(ids, l.ID)
 	}
+	p.warnOfUnplaced(holding, wanted)
 	// Until the balancer is in its new group, the lists are what lets its traffic in.
 	keep := p.Frozen || p.grouped && p.Exists && !slices.Contains(p.Attached, p.front)
 	var shrinking []listChange
@@ -255,9 +257,11 @@ func (p *planner) planLists() {
 			if keep {
 				return slices.Concat(p.narrowed(have), wanted[id])
 			}
-			return wanted[id]
+			return slices.Concat(p.keptForUnplaced(have), wanted[id])
 		}}
-		if len(change.edit(l).add) == 0 {
+		e := change.edit(l)
+		p.needRoomInList(l, e)
+		if len(e.add) == 0 {
 			shrinking = append(shrinking, change)
 		} else {
 			p.editList(change)

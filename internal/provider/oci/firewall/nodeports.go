@@ -45,7 +45,7 @@ func (p *planner) isPublic(target Target) bool {
 		return p.PublicNodes
 	}
 	isGlobal := func(r netip.Prefix) bool { return !r.Addr().IsPrivate() }
-	return !target.Subnet.NoPublicIPs && slices.ContainsFunc(target.Subnet.Ranges(true), isGlobal)
+	return target.unplaced() || !target.Subnet.NoPublicIPs && slices.ContainsFunc(target.Subnet.Ranges(true), isGlobal)
 }
 
 func privateSources(ipv6 bool) []string {

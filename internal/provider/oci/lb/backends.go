@@ -47,18 +47,24 @@ func (p *port) backendFor(b api.Backend) *backend {
 
 // room is how many backends each of the Service's sets may have.
 func (p *planner) room() int {
+	return min(max(1, p.freeBackends()/max(1, len(p.portsWithSets()))), backendsPerSet)
+}
+
+// freeBackends is what the sets of others leave of the balancer's limit.
+func (p *planner) freeBackends() int {
 	free, own := backendsInAll(p.spec.Kind), childrenOf(p.balancer, p.naming)
 	for name, set := range p.balancer.Sets {
 		if !slices.Contains(own.sets, name) {
 			free -= len(set.Backends)
 		}
 	}
-	return min(max(1, free/max(1, len(p.portsWithSets()))), backendsPerSet)
+	return free
 }
 
 func (p *planner) resolveBackends(ctx context.Context) error {
 	snapshot, whyEmpty := p.selected()
 	skipped, room := backends.Skipped{}, p.room()
+	p.site.adoptedSize = p.adoptedSize(len(snapshot.Nodes.Eligible))
 	for _, one := range p.ports {
 		selection := p.selectNodes(snapshot, one, room)
 		err := p.address(ctx, one, selection.Backends, skipped)
@@ -125,9 +131,7 @@ func (p *planner) isBackend() func(cloud.Node) bool {
 // sooner than a work request could change the set.
 func (p *planner) selectNodes(snapshot *cloud.Snapshot, one *port, room int) backends.Selection {
 	asked := p.spec.Backends
-	if asked.LimitInvalid {
-		asked.Limit = cmp.Or(len(one.set.Backends), asked.Limit)
-	}
+	asked.Limit = p.backendLimit(one)
 	request := backends.Request{Port: one.ServicePort, Probed: true, Limit: min(asked.Limit, room)}
 	for _, b := range one.set.Backends {
 		request.Current = append(request.Current, p.nodesBehind(snapshot.Nodes, b)...)

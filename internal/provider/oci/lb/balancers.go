@@ -49,6 +49,7 @@ type Balancers struct {
 	ledger   *ledger
 	health   health
 	slow     slowCalls
+	refusals refusedCreates
 }
 
 // New makes no call to the cloud.

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -41,8 +43,49 @@ func (c certificate) renews(has *api.TLS) *api.TLS {
 // hasBundle is false for plain text, and for certificates of the Certificates service.
 func hasBundle(t *api.TLS) bool { return t != nil && t.Certificate != "" }
 
-func frontOf(one *port) *api.TLS { return one.listener.TLS }
-func backOf(one *port) *api.TLS  { return one.set.TLS }
+// handMade reports whether TLS is set up in a way that no annotation leads to, under either controller.
+func (p *planner) handMade(t *api.TLS) bool {
+	if !hasBundle(t) {
+		return t != nil
+	}
+	if _, ours := p.naming.unmarked(t.Certificate); ours {
+		return false
+	}
+	// Oracle's controller uploads a key pair under the Secret's name, and never verifies peers.
+	return p.naming.guest || t.VerifyPeer || len(t.Authorities) > 0 || p.balancer.Certificates[t.Certificate].Chain == ""
+}
+
+// frontOf and backOf return the TLS of one side of a port, unless the annotations have no say in it.
+func (p *planner) frontOf(one *port) *api.TLS {
+	return p.governed(one, one.listener.TLS, p.spec.Listeners.Front)
+}
+func (p *planner) backOf(one *port) *api.TLS {
+	return p.governed(one, one.set.TLS, p.spec.Listeners.Back)
+}
+
+func (p *planner) governed(one *port, has *api.TLS, asked spec.TLS) *api.TLS {
+	if p.handMade(has) && (!one.TLS || asked.Secret == nil) {
+		return nil
+	}
+	return has
+}
+
+// renewedBack is a set's TLS with no other change than its certificate.
+func (p *planner) renewedBack(one *port) *api.TLS {
+	return cmp.Or(p.back.renews(p.backOf(one)), one.set.TLS)
+}
+
+// noteSuite tells of a cipher suite that a write has to replace, since the cloud would not take it back.
+func (p *planner) noteSuite(step *cloud.Step, read, sent *api.TLS) {
+	if read == nil || read.CipherSuite == sent.CipherSuite {
+		return
+	}
+	step.Changes = append(step.Changes, cloud.Change{Field: "cipher suite", From: read.CipherSuite, To: sent.CipherSuite})
+	problem := cloud.Warning(cloud.ReasonIgnoredSetting, "the cloud takes no update with the cipher suite %s, so %s gets %s; name another as CipherSuiteName in the ssl-config annotation",
+		read.CipherSuite, step.Resource, sent.CipherSuite)
+	problem.Passing = true
+	p.plan.Report(problem)
+}
 
 // resolveCertificate goes by content, so that an adopted bundle stays whatever its name. While the Secret cannot be
 // used, the one in service stays.
@@ -63,16 +106,21 @@ func (p *planner) resolveCertificate(asked spec.TLS, side func(*port) *api.TLS) 
 	if !asked.Secret.Barred {
 		bundle, err = bundleOf(p.snapshot.Secrets[asked.Secret.Ref()])
 	}
+	remedy := "; provide a Secret with tls.crt and tls.key in namespace " + p.snapshot.Owner.Namespace
+	if outdated := p.snapshot.Secrets[asked.Secret.Ref()].CheckDates(time.Now()); err == nil && outdated != nil {
+		err, remedy = fmt.Errorf("the Secret %w", outdated), ""
+	}
 	if err != nil {
 		// Oracle's controller reads any namespace, and names a bundle after its Secret. That one is what the Service asks for.
 		if adopted := asked.Secret.Barred && slices.Contains(inUse, asked.Secret.Name); !adopted {
-			p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s=%q: %v; provide a Secret with tls.crt and tls.key in namespace %s",
-				asked.Secret.Key, asked.Secret.Text, err, p.snapshot.Owner.Namespace))
+			p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s=%q: %v%s", asked.Secret.Key, asked.Secret.Text, err, remedy))
 		}
 		if len(inUse) == 0 {
 			return certificate{missing: true}
 		}
-		return certificate{Certificate: api.Certificate{Name: inUse[0]}}
+		// A new listener gets the certificate in service, unless that has expired too.
+		inService := cloud.Secret{Data: map[string][]byte{corev1.TLSCertKey: []byte(p.balancer.Certificates[inUse[0]].Chain)}}
+		return certificate{Certificate: api.Certificate{Name: inUse[0]}, missing: inService.CheckDates(time.Now()) != nil}
 	}
 	bundle.Name = p.naming.certificate(bundle)
 	for _, name := range append(inUse, bundle.Name) {
@@ -115,11 +163,10 @@ func (p *planner) uploads() (all []certificate) {
 	return all
 }
 
-// tlsFor lays the settings over what a listener or a set has. Certificates of the Certificates service were put there
-// by hand, and stay while the Service names none.
-func tlsFor(has *api.TLS, on bool, c certificate, asked spec.TLS) *api.TLS {
+// tlsFor lays the settings over what a listener or a set has. What was put there by hand stays while the Service names no Secret for it.
+func (p *planner) tlsFor(has *api.TLS, on bool, c certificate, asked spec.TLS) *api.TLS {
 	switch {
-	case on && c.missing, (!on || c.Name == "") && has != nil && len(has.Managed) > 0:
+	case on && c.missing, (!on || c.Name == "") && p.handMade(has):
 		return has
 	case !on || c.Name == "":
 		return nil

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/setting"
@@ -19,12 +21,13 @@ func (p *planner) checkBalancer() {
 	for _, refused := range p.spec.RefusedPorts {
 		p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s", refused.Finding).On(refused.Port))
 	}
-	for _, port := range p.spec.Ports {
+	for _, port := range p.contenders(childrenOf(p.balancer, p.naming)) {
 		for _, finding := range port.Misfits {
 			p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s", finding).On(port.ServicePort))
 		}
 	}
 	p.checkName()
+	p.checkTransparency()
 	existing := p.spec.Balancer.Existing
 	switch {
 	case !p.exists() && existing.Given:
@@ -39,7 +42,16 @@ func (p *planner) checkBalancer() {
 		p.checkAddresses()
 	default:
 		p.checkOwn()
+		p.checkRuleSets()
 		p.checkAddresses()
+	}
+}
+
+// checkTransparency refuses backend sets that an NLB in transparent mode would not take.
+func (p *planner) checkTransparency() {
+	if ptr.Deref(p.balancer.Transparent, false) && !p.spec.Backends.PreserveSource {
+		p.refuse(cloud.ReasonUnusable, "the network load balancer has isPreserveSourceDestination, so its backends must see the client's address; "+
+			"turn that off, or set externalTrafficPolicy: Local")
 	}
 }
 
@@ -170,7 +182,7 @@ func (p *planner) checkTLS() {
 		return
 	}
 	for _, one := range p.ports {
-		if why := p.spec.Listeners.DropsTLS(one.Port, hasBundle(frontOf(one)), hasBundle(backOf(one))); why != "" {
+		if why := p.spec.Listeners.DropsTLS(one.Port, hasBundle(p.frontOf(one)), hasBundle(p.backOf(one))); why != "" {
 			p.refuse(cloud.ReasonInvalidSetting, "%s", why)
 		}
 	}

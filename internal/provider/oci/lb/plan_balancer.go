@@ -2,6 +2,7 @@ package lb
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 
@@ -35,15 +36,16 @@ func (p *planner) planCreation() {
 	if shown := p.snapshot.Published(); len(shown) > 0 {
 		step.Reason = fmt.Sprint("the one that had ", shown[0], " is gone")
 	}
-	w := write{
+	var w write
+	w = write{
 		step: step, opens: true, shows: func(b api.Balancer) bool { return !changing(b) && len(addressesOf(b)) > 0 && b.State != api.Failed },
 		request: func() api.Write {
 			tree.Groups = p.groups()
 			return api.Create(p.spec.Kind, tree)
 		},
-	}
-	if p.rules.Group != nil {
-		w.needs = []string{firewall.Lane}
+		refused: func(ctx context.Context, err error) error { return p.retryCreation(ctx, &w, &tree, err) },
+		// Without its rules it would be billed, and serve nothing.
+		needs: []string{firewall.Lane},
 	}
 	p.add(w)
 	p.plan.Placement = p.home().String()
@@ -109,6 +111,10 @@ func (p *planner) identity(has api.Identity) api.Identity {
 	default:
 		want.IPVersion = api.IPv6
 	}
+	if want.IPMode != has.IPMode || want.IPVersion != has.IPVersion {
+		p.choosePrefix(&want)
+	}
+	p.recordSize(want.Tags)
 	return want
 }
 
@@ -116,6 +122,7 @@ func (p *planner) planIdentity(b api.Balancer, want api.Identity, lane string) {
 	var d diff
 	note(&d, "name", b.Name, want.Name)
 	note(&d, "tag "+markTag, b.Tags[markTag], want.Tags[markTag])
+	note(&d, "tag "+sizeTag, b.Tags[sizeTag], want.Tags[sizeTag])
 	note(&d, "families", b.IPMode+b.IPVersion, want.IPMode+want.IPVersion)
 	if len(d) > 0 {
 		p.add(write{

@@ -95,7 +95,7 @@ func (p *planner) emptySet(b api.Balancer, name string) {
 	}
 	p.add(write{
 		step:   cloud.Step{Verb: cloud.Update, Resource: "backend set " + name, Changes: changes, Reason: "its port is gone", Disruptive: true, Lane: name},
-		target: b.ID, request: func() api.Write { return api.PutSet(b.ID, want, true) },
+		target: b.ID, request: func() api.Write { return api.PutSet(b.ID, want.Writable(), true) },
 	})
 }
 

@@ -20,7 +20,7 @@ func (p *planner) maintained(one *port) api.Listener {
 		want.Protocol = cmp.Or(one.serving(), want.Protocol)
 	}
 	if one.frozen || one.TLS {
-		want.TLS = p.front.renews(want.TLS)
+		want.TLS = cmp.Or(p.front.renews(p.frontOf(one)), want.TLS)
 	}
 	return want
 }
@@ -43,7 +43,7 @@ func (p *planner) listenerFor(one *port) api.Listener {
 		return want
 	}
 	if !p.keepsTLS(one) {
-		want.TLS = tlsFor(want.TLS, one.TLS, p.front, asked.Front)
+		want.TLS = p.tlsFor(want.TLS, one.TLS, p.front, asked.Front)
 	}
 	if has := ptr.Deref(want.Connection, api.Connection{}); want.Connection != nil || asked.IdleSeconds > 0 || asked.ProxyVersion > 0 {
 		idle := idleHTTP
@@ -51,7 +51,8 @@ func (p *planner) listenerFor(one *port) api.Listener {
 			idle = idleTCP
 		}
 		want.Connection = &api.Connection{IdleSeconds: cmp.Or(asked.IdleSeconds, has.IdleSeconds, idle), ProxyVersion: asked.ProxyVersion}
-		if has.ProxyVersion == asked.ProxyVersion {
+		// The options are for TCP listeners only.
+		if has.ProxyVersion == asked.ProxyVersion && one.Listener == spec.TCP {
 			want.Connection.ProxyOptions = has.ProxyOptions
 		}
 	}
@@ -63,7 +64,7 @@ func (p *planner) listenerFor(one *port) api.Listener {
 
 // keepsTLS reports whether plain text has to wait, since it would also be offered to clients that the ranges exclude.
 func (p *planner) keepsTLS(one *port) bool {
-	return !one.TLS && one.listener.TLS != nil && slices.ContainsFunc(p.plan.Problems, func(problem cloud.Problem) bool {
+	return !one.TLS && p.frontOf(one) != nil && slices.ContainsFunc(p.plan.Problems, func(problem cloud.Problem) bool {
 		return problem.Blocking && problem.Reason == cloud.ReasonUnenforced && problem.Port == cloud.PortOf(one.ServicePort)
 	})
 }
@@ -104,11 +105,17 @@ func (p *planner) maintainListeners(what string) {
 		if len(changes) == 0 {
 			continue
 		}
-		p.add(write{
-			step:    cloud.Step{Verb: cloud.Update, Resource: what + want.Name, Changes: changes, Disruptive: cuts, Lane: what + want.Name},
-			request: func() api.Write { return api.PutListener(p.balancer.ID, want, true) }, needs: []string{p.front.lane()},
-		})
+		step := cloud.Step{Verb: cloud.Update, Resource: what + want.Name, Changes: changes, Disruptive: cuts, Lane: what + want.Name}
+		w := p.putListener(step, want, true)
+		w.needs = []string{p.front.lane()}
+		p.add(w)
 	}
+}
+
+func (p *planner) putListener(step cloud.Step, want api.Listener, exists bool) write {
+	sent := want.Writable()
+	p.noteSuite(&step, want.TLS, sent.TLS)
+	return write{step: step, request: func() api.Write { return api.PutListener(p.balancer.ID, sent, exists) }}
 }
 
 func (p *planner) planListeners() {
@@ -127,10 +134,8 @@ func (p *planner) planListeners() {
 		} else if len(changes) == 0 {
 			continue
 		}
-		w := write{
-			step: step, request: func() api.Write { return api.PutListener(p.balancer.ID, want, one.hasListener) },
-			opens: has.Port != want.Port || p.spec.Kind == api.NLB && has.Protocol != want.Protocol, needs: []string{ruleSetsLane},
-		}
+		w := p.putListener(step, want, one.hasListener)
+		w.opens, w.needs = has.Port != want.Port || p.spec.Kind == api.NLB && has.Protocol != want.Protocol, []string{ruleSetsLane}
 		if want.TLS != nil {
 			w.needs = append(w.needs, p.front.lane())
 		}

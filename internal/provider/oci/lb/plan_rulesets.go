@@ -14,6 +14,19 @@ const ruleSetsLane = "rule sets"
 // filledIn holds the fields of rules to which the cloud gives a value if they are left out.
 var filledIn = []string{"responseCode", "statusCode", "areInvalidCharactersAllowed", "httpLargeHeaderSizeInKB"}
 
+// checkRuleSets refuses more rules than an LB takes, unless it has them already.
+func (p *planner) checkRuleSets() {
+	why := p.spec.TooManyHTTPRules()
+	if why == "" {
+		return
+	}
+	for name, want := range p.spec.Listeners.RuleSets {
+		if len(want.Items) > len(p.balancer.RuleSets[name].Items) {
+			p.refuse(cloud.ReasonQuota, "%s", why)
+		}
+	}
+}
+
 func (p *planner) planRuleSets() {
 	for _, name := range sortedKeys(p.spec.Listeners.RuleSets) {
 		want := p.spec.Listeners.RuleSets[name]

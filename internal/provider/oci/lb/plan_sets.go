@@ -17,8 +17,9 @@ func (p *planner) withBackends(one *port) api.Set {
 	if one.chosen {
 		want.Backends = nil
 		for _, b := range one.backends {
-			if i := slices.IndexFunc(one.set.Backends, func(has api.Backend) bool { return same(has, b.Backend) }); i >= 0 {
-				b.MaxConnections = one.set.Backends[i].MaxConnections
+			if i := slices.IndexFunc(one.set.Backends, func(has api.Backend) bool { return sameHost(has, b.Backend) }); i >= 0 {
+				has := one.set.Backends[i]
+				b.MaxConnections, b.Weight = has.MaxConnections, max(1, has.Weight)
 			}
 			want.Backends = append(want.Backends, b.Backend)
 		}
@@ -43,18 +44,23 @@ func (p *planner) probePort(one *port) int {
 func (p *planner) setFor(one *port) api.Set {
 	want, asked := p.withBackends(one), p.spec.Backends
 	if one.frozen {
-		want.TLS = p.back.renews(want.TLS)
+		want.TLS = p.renewedBack(one)
 		return want
 	}
-	probe := asked.ProbeOf(one.Port)
-	if probe.Protocol == want.Probe.Protocol {
-		probe.BodyRegex, probe.DynamicWeights, probe.DefaultWeight = want.Probe.BodyRegex, want.Probe.DynamicWeights, want.Probe.DefaultWeight
+	has, probe := one.set.Probe, asked.ProbeOf(one.Port)
+	probe.DynamicWeights, probe.DefaultWeight = has.DynamicWeights, has.DefaultWeight
+	if probe.Protocol == has.Protocol {
+		probe.BodyRegex, probe.Request, probe.Response = has.BodyRegex, has.Request, has.Response
+	}
+	if one.set.TLS != nil && p.backOf(one) == nil {
+		// Whoever has set up TLS by hand has also chosen whether the probe speaks it.
+		probe.PlainText = has.PlainText
 	}
 	want.Policy, want.Probe = asked.Policy, probe
 	if p.spec.Kind == api.NLB {
 		want.IPVersion, want.PreserveSource = one.slot.version(), &asked.PreserveSource
 	} else {
-		want.TLS = tlsFor(want.TLS, one.TLS, p.back, p.spec.Listeners.Back)
+		want.TLS = p.tlsFor(want.TLS, one.TLS, p.back, p.spec.Listeners.Back)
 	}
 	return want
 }
@@ -146,7 +152,7 @@ func (p *planner) stagesOf(one *port) (stages []setStage) {
 		next = one.set
 	}
 	if want.TLS != nil {
-		next.TLS = p.back.renews(next.TLS)
+		next.TLS = p.renewedBack(one)
 		stages = append(stages, setStage{"the certificate of backend set " + one.set.Name, next})
 	}
 	return append(stages, setStage{resource, want})
@@ -165,6 +171,9 @@ func (p *planner) putSet(one *port, resource string, has, want api.Set, queues b
 		step.Disruptive = cuts || has.Policy != want.Policy || (has.TLS == nil) != (want.TLS == nil) || has.Probe.Port != want.Probe.Port
 		step.PortDown = step.Backends && !p.canAnswer(one, has) && p.canAnswer(one, want)
 	}
+	read := want.TLS
+	want = want.Writable()
+	p.noteSuite(&step, read, want.TLS)
 	w := write{
 		step: step, queues: queues && step.Backends,
 		request: func() api.Write { return api.PutSet(p.balancer.ID, want, one.hasSet) },

@@ -3,6 +3,7 @@ package lb
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -76,7 +77,7 @@ func (p *planner) resolvePorts(context.Context) error {
 		families = slices.DeleteFunc([]bool{false, true}, func(ipv6 bool) bool { return ipv6 && !p.site.ipv6 || !ipv6 && !p.site.ipv4 })
 	}
 	own := childrenOf(p.balancer, p.naming)
-	for _, asked := range p.spec.Ports {
+	for _, asked := range p.contenders(own) {
 		for _, ipv6 := range families {
 			at := slot{int(asked.Port), ipv6}
 			for _, part := range p.partsOf(asked, at, own) {
@@ -93,8 +94,8 @@ func (p *planner) resolvePorts(context.Context) error {
 		p.ports = slices.DeleteFunc(p.ports, func(one *port) bool { return !one.hasListener && !one.hasSet })
 	}
 	if p.spec.Kind == api.LB {
-		p.front = p.resolveCertificate(p.spec.Listeners.Front, frontOf)
-		p.back = p.resolveCertificate(p.spec.Listeners.Back, backOf)
+		p.front = p.resolveCertificate(p.spec.Listeners.Front, p.frontOf)
+		p.back = p.resolveCertificate(p.spec.Listeners.Back, p.backOf)
 	}
 	for _, one := range p.ports {
 		one.frozen = p.frozen || len(one.Misfits) > 0
@@ -103,6 +104,24 @@ func (p *planner) resolvePorts(context.Context) error {
 	}
 	p.checkRoom(own)
 	return nil
+}
+
+// contenders leaves out the ports that are far beyond the limit on listeners, and reports them together.
+func (p *planner) contenders(own children) []spec.Port {
+	served := map[int]bool{}
+	for _, name := range own.listeners {
+		at, _ := p.naming.listenerSlot(name)
+		served[at.port] = true
+	}
+	for _, name := range own.sets {
+		at, _ := p.naming.setSlot(name)
+		served[at.port] = true
+	}
+	ports := p.spec.Contenders(func(asked spec.Port) bool { return served[int(asked.Port)] })
+	if len(ports) < len(p.spec.Ports) && p.exists() {
+		p.plan.Report(cloud.Blocker(cloud.ReasonQuota, "%s", p.spec.TooManyListeners()))
+	}
+	return ports
 }
 
 // partsOf gives TCP and UDP a listener each where they have that already, or where another's listener holds one of them.
@@ -154,13 +173,20 @@ func (p *planner) checkRoom(own children) {
 	goneListeners, goneSets, _ := p.unused(p.balancer, own)
 	most := spec.MaxListeners(p.spec.Kind)
 	listeners, sets := len(p.balancer.Listeners)-len(goneListeners), len(p.balancer.Sets)-len(goneSets)
+	// Each set needs room for one backend at least.
+	backends := p.freeBackends() - (len(own.sets) - len(goneSets))
 	for _, one := range p.ports {
-		if one.shut {
+		var why string
+		switch {
+		case one.shut:
 			continue
+		case !one.hasListener && listeners >= most, !one.hasSet && sets >= most:
+			why = cmp.Or(p.spec.TooManyListeners(), "the balancer is at its limit of listeners or backend sets; remove one, or move the port to another Service")
+		case !one.hasSet && backends <= 0:
+			why = fmt.Sprintf("the balancer is at its limit of %d backends; remove some from its other sets, or use another balancer", backendsInAll(p.spec.Kind))
 		}
-		if !one.hasListener && listeners >= most || !one.hasSet && sets >= most {
+		if why != "" {
 			one.shut = true
-			why := cmp.Or(p.spec.TooManyListeners(), "the balancer is at its limit of listeners or backend sets; remove one, or move the port to another Service")
 			p.plan.Report(cloud.Blocker(cloud.ReasonQuota, "port %s has no room: %s", one.Port, why).On(one.ServicePort))
 			continue
 		}
@@ -169,6 +195,7 @@ func (p *planner) checkRoom(own children) {
 		}
 		if !one.hasSet {
 			sets++
+			backends--
 		}
 	}
 }

@@ -39,7 +39,7 @@ func (p *planner) wanted() firewall.Wanted {
 	w := firewall.Wanted{
 		Owner: p.snapshot.Owner, Access: p.spec.Access, Release: p.snapshot.Release, Frozen: p.frozen, Written: p.served(), NotBefore: p.notBefore,
 		Subnets: p.site.subnets, Compartment: cmp.Or(p.balancer.Compartment, p.home().compartment),
-		Private: p.private(), InVCN: p.private() || p.spec.Kind == api.NLB, Guest: p.naming.guest,
+		Private: p.private(), Exposed: p.exposed(), InVCN: p.private() || p.spec.Kind == api.NLB, Guest: p.naming.guest,
 		Exists: p.exists(), Attached: p.balancer.Groups, Groups: p.userGroups(), Surroundings: surroundings{p},
 	}
 	for _, entry := range p.snapshot.Service.Spec.Ports {
@@ -85,6 +85,12 @@ func (p *planner) resolveRules(ctx context.Context) error {
 		}
 	}
 	p.plan.Report(p.rules.Problems...)
+	if err := p.fitRules(ctx, subnets); err != nil {
+		return err
+	}
+	if err := p.checkExposure(ctx); err != nil {
+		return err
+	}
 	return p.checkReach(ctx, subnets)
 }
 
@@ -109,6 +115,12 @@ func (p *planner) wantedTraffic(subnets []api.Subnet) firewall.Wanted {
 			for _, b := range set.Backends {
 				w.NodePorts = append(w.NodePorts, b.Port)
 			}
+		}
+	}
+	for _, t := range w.Targets {
+		// A backend shows that its subnet has instances, also if the policy hides them.
+		if t.Subnet.ID != "" && !slices.ContainsFunc(w.InstanceSubnets, func(s api.Subnet) bool { return s.ID == t.Subnet.ID }) {
+			w.InstanceSubnets = append(w.InstanceSubnets, t.Subnet)
 		}
 	}
 	w.NodePorts = slices.Compact(slices.Sorted(slices.Values(w.NodePorts)))
@@ -142,14 +154,14 @@ func (p *planner) withholdRefused() {
 	for _, one := range p.ports {
 		for _, l := range p.listenersOf(one) {
 			if why := p.rules.Refusals[l.Port]; why != "" {
-				p.withhold(one, l.Port, why)
+				p.withhold(one, l.Port, cloud.ReasonUnenforced, why)
 			}
 		}
 	}
 }
 
 // withhold keeps shut what is not open yet: a whole listener, or its second protocol or family.
-func (p *planner) withhold(one *port, front firewall.Port, why string) {
+func (p *planner) withhold(one *port, front firewall.Port, reason cloud.Reason, why string) {
 	what := "port " + front.String()
 	switch {
 	case !one.hasListener:
@@ -159,7 +171,7 @@ func (p *planner) withhold(one *port, front firewall.Port, why string) {
 	default:
 		p.site.ipv6, what = false, what+" over IPv6"
 	}
-	p.plan.Report(cloud.Blocker(cloud.ReasonUnenforced, "%s is not opened: %s", what, why).On(one.ServicePort))
+	p.plan.Report(cloud.Blocker(reason, "%s is not opened: %s", what, why).On(one.ServicePort))
 }
 
 // nodeSubnets insists on the subnet of every backend that gets rules. To go on without one would take its rules away.
@@ -191,23 +203,27 @@ func (p *planner) nodeSubnets(ctx context.Context) ([]api.Subnet, error) {
 
 // targets adds the ports that a set's traffic and probes go to.
 func (p *planner) targets(targets []firewall.Target, one *port, set api.Set, subnets []api.Subnet) []firewall.Target {
-	add := func(t firewall.Target) {
-		i := slices.IndexFunc(targets, func(other firewall.Target) bool { return other.Port == t.Port && other.Subnet.ID == t.Subnet.ID })
-		if i < 0 {
-			targets = append(targets, t)
-		} else if t.Clients {
-			targets[i] = t
-		}
-	}
 	for _, b := range set.Backends {
-		subnet, ok := p.subnetOf(one, b, subnets)
-		if !ok {
-			continue
+		subnet, known := p.subnetOf(one, b, subnets)
+		var hidden string
+		if nodes := p.snapshot.Nodes.At(b.IP); !known && len(nodes) > 0 && nodes[0].ProviderID != "" {
+			hidden = nodes[0].Name
+		}
+		add := func(protocol corev1.Protocol, number int, clients bool) {
+			to := firewall.Port{Protocol: protocol, Number: number, IPv6: one.slot.ipv6}
+			i := slices.IndexFunc(targets, func(t firewall.Target) bool { return t.Port == to && t.Subnet.ID == subnet.ID })
+			if i < 0 {
+				i, targets = len(targets), append(targets, firewall.Target{Port: to, Subnet: subnet})
+			}
+			targets[i].Clients = targets[i].Clients || clients
+			if !known {
+				targets[i].Addresses, targets[i].Hidden = append(targets[i].Addresses, b.IP), cmp.Or(targets[i].Hidden, hidden)
+			}
 		}
 		for _, protocol := range one.transports() {
-			add(firewall.Target{Port: firewall.Port{Protocol: protocol, Number: b.Port, IPv6: one.slot.ipv6}, Subnet: subnet, Clients: ptr.Deref(set.PreserveSource, false)})
+			add(protocol, b.Port, ptr.Deref(set.PreserveSource, false))
 		}
-		add(firewall.Target{Port: firewall.Port{Protocol: corev1.ProtocolTCP, Number: cmp.Or(set.Probe.Port, b.Port), IPv6: one.slot.ipv6}, Subnet: subnet})
+		add(corev1.ProtocolTCP, cmp.Or(set.Probe.Port, b.Port), false)
 	}
 	return targets
 }

@@ -18,6 +18,8 @@ import (
 type site struct {
 	subnets    []api.Subnet
 	ipv4, ipv6 bool
+	// adoptedSize is the size that the sets of Oracle's controller keep, if it exceeds the default.
+	adoptedSize int
 	// These are for a new one.
 	shape    api.Shape
 	reserved []api.Reference
@@ -34,9 +36,11 @@ func (p *planner) resolveSite(ctx context.Context) error {
 	has4, a := p.balancer.IPVersion != api.IPv6, p.spec.Address
 	p.site.ipv4, p.site.ipv6 = has4 && a.IPv4, has6 && a.IPv6
 	switch gains := a.IPv6 && !has6; {
-	case gains && !p.naming.guest && len(p.site.subnets) > 0 && len(p.site.subnets[0].Ranges(true)) > 0:
+	case gains && !p.naming.guest && p.ipv6Prefix().IsValid():
 		p.site.ipv6 = true
 	case a.Flexible && (p.site.ipv4 || p.site.ipv6), p.readErr != nil:
+	case gains && p.hasOnlyGlobalPrefixes():
+		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: %s", needsLocalPrefix)
 	case gains, a.IPv4 && !has4:
 		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: the balancer cannot get one of these families; give its subnet a range of it, or use ipFamilyPolicy: PreferDualStack")
 	}
@@ -105,16 +109,26 @@ func (p *planner) chooseSite(ctx context.Context) error {
 		if p.site.shape, why = asked.ShapeFrom(api.Shape{}); why != "" {
 			p.refuse(cloud.ReasonInvalidSetting, "%s", why)
 		}
+		if !asked.Shape.Given && p.refusals.refusesFixedShape() {
+			p.site.shape = asked.FlexibleDefault()
+		}
 	}
 	return p.findReserved(ctx)
 }
 
 func (p *planner) chooseFamilies() {
 	a, subnet := p.spec.Address, p.site.subnets[0]
-	p.site.ipv4, p.site.ipv6 = a.IPv4 && len(subnet.Ranges(false)) > 0, a.IPv6 && len(subnet.Ranges(true)) > 0
+	p.site.ipv4, p.site.ipv6 = a.IPv4 && len(subnet.Ranges(false)) > 0, a.IPv6 && p.ipv6Prefix().IsValid()
 	lacks := p.site.ipv4 != a.IPv4 || p.site.ipv6 != a.IPv6
 	makesDo := a.Flexible && (p.site.ipv4 || p.site.ipv6 && p.spec.Kind == api.NLB)
-	if lacks && !makesDo {
+	switch {
+	case p.exposes(a.Private6.V), a.Private6.Given && p.hasOnlyGlobalPrefixes():
+		p.refuse(cloud.ReasonUnusable, "%s=%q: the internet could reach an internal balancer at a global address of a public subnet; "+
+			"name a unique local address of the subnet, or use a private subnet", a.Private6.Key, a.Private6.Text)
+	case !lacks, makesDo:
+	case a.IPv6 && p.hasOnlyGlobalPrefixes():
+		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: %s", needsLocalPrefix)
+	default:
 		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: subnet %s lacks one of these families; give it a range of it, name another subnet, or use ipFamilyPolicy: PreferDualStack", subnet.ID)
 	}
 	if subnet.NoPublicIPs && !a.Internal.V {

@@ -25,6 +25,8 @@ type write struct {
 	opens           bool
 	shows           func(api.Balancer) bool
 	queues, deletes bool
+	// refused, if set, answers a failure.
+	refused func(ctx context.Context, err error) error
 }
 
 func (w *write) name() string { return string(w.step.Verb) + " " + w.step.Resource }
@@ -54,7 +56,7 @@ func (p *planner) conclude() {
 		}
 	}
 	for _, w := range p.writes {
-		p.plan.Steps = append(p.plan.Steps, p.watched(w.step, w.step.Lane, func(ctx context.Context) error { return p.submit(ctx, w) }))
+		p.plan.Steps = append(p.plan.Steps, p.watched(w.step, w.step.Lane, func(ctx context.Context) error { return p.attempt(ctx, w) }))
 	}
 	if p.followsBackends() {
 		// No other Service writes to these sets, and its own write may hang while it holds the lock.

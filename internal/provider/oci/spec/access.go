@@ -39,8 +39,6 @@ const (
 	groupAccess = "Security rules"
 	// MaxGroups is the cloud's limit on the NSGs of a balancer.
 	MaxGroups = 5
-	// maxRanges is the cloud's limit on the ingress rules of a security list.
-	maxRanges = 200
 	// ElsewhereKey is the annotation that opens listeners although no rule enforces their source ranges.
 	ElsewhereKey = own + "source-ranges-enforced-elsewhere"
 	// ModeKey chooses between security lists and NSGs.
@@ -83,8 +81,8 @@ var (
 func (p *parser) access() {
 	s, before := p.spec, len(p.Findings)
 	a := Access{Ranges: setting.SourceRanges(p.Reader, p.service, sourceRanges)}
-	if len(a.Ranges) > maxRanges {
-		p.Errorf(setting.SourceRangesField, "", "has %d ranges, and a security list takes %d rules; merge some", len(a.Ranges), maxRanges)
+	if len(a.Ranges) > RulesPerList {
+		p.Errorf(setting.SourceRangesField, "", "has %d ranges, and a security list takes %d rules; merge some", len(a.Ranges), RulesPerList)
 	}
 	a.RangesUnsure = setting.HasError(p.Findings[before:])
 	word := elsewhere.Read(p.Reader)

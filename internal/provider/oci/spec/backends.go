@@ -19,8 +19,8 @@ type Backends struct {
 	Policy   string
 	Selector setting.Value[labels.Selector]
 	Limit    int
-	// LimitInvalid is set when Limit is only the default in place of a bad value.
-	LimitInvalid bool
+	// LimitGiven is set when the Service names Limit, and LimitInvalid when that is only the default in place of a bad value.
+	LimitGiven, LimitInvalid bool
 	// Local is the traffic policy. ProbeFindsPods is set if the probe then fails on nodes without a pod.
 	Local, ProbeFindsPods bool
 	PreserveSource        bool
@@ -56,7 +56,7 @@ var (
 	})
 	backendLimit = setting.Declare(Table, setting.Int(1, 512), setting.Info{
 		Group: groupBackends, Key: own + "max-backends", Default: "100",
-		Doc: "Under `externalTrafficPolicy: Cluster`, the most backends of each port. Past it, a stable subset spread over the zones is used. The cloud's limits can lower it.",
+		Doc: "Under `externalTrafficPolicy: Cluster`, the most backends of each port. Past it, a stable subset spread over the zones is used. The cloud's limits can lower it. Without it, a larger set from Oracle's controller keeps its size.",
 	})
 	preserveSource = setting.Declare(Table, boolean(), setting.Info{
 		Group: groupBackends, Key: nlb + "is-preserve-source", Kinds: onNLB,
@@ -97,7 +97,7 @@ func (p *parser) backends() {
 		Policy: chosen.V, Selector: nodeSelector.read(p), Limit: limit.V,
 		Local: service.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal,
 	}
-	b.LimitInvalid = limit.Invalid
+	b.LimitGiven, b.LimitInvalid = limit.Given, limit.Invalid
 	setting.Unless(p.Reader, b.Local, "under externalTrafficPolicy: Local, every node with a pod must be a backend", limit)
 	if service.SessionAffinity == corev1.ServiceAffinityClientIP {
 		b.Policy = p.stickyPolicy(chosen)

@@ -71,7 +71,7 @@ var (
 	})
 	shape = setting.Declare(Table, setting.Scalar("flexible, or a fixed shape such as 100Mbps", parseShape).Shaped(`(?i)flexible|\d+mbps(-\w+)?`), setting.Info{
 		Group: groupBalancer, Key: lb + "shape", Kinds: onLB,
-		Doc: "Without it, a new LB gets `" + DefaultShape + "` and an existing one keeps its shape. A flexible LB cannot go back to a fixed shape. A change cuts open connections.",
+		Doc: "Without it, a new LB gets `" + DefaultShape + "`, or a flexible shape of that size where the cloud refuses it, and an existing one keeps its shape. A flexible LB cannot go back to a fixed shape. A change cuts open connections.",
 	})
 	flexMin = setting.Declare(Table, bandwidth, setting.Info{
 		Group: groupBalancer, Key: lb + "shape-flex-min", Kinds: onLB, Doc: "The bandwidth that is always there, and billed. Required with `flexible`, and held within 10 to 8000.",
@@ -125,6 +125,17 @@ func (p *parser) balancer() {
 }
 
 const notOurs = "Hawser does not change the balancer that " + own + "load-balancer-id names"
+
+// UseFlexible is the remedy for a fixed shape that the cloud refuses.
+const UseFlexible = "set " + lb + "shape to flexible, with -shape-flex-min and -shape-flex-max"
+
+// FlexibleDefault stands in for [DefaultShape] where the cloud refuses that.
+func (b Balancer) FlexibleDefault() api.Shape {
+	const mbps = 100
+	// A flexible shape has all that the annotations could lack.
+	shape, _ := b.ShapeFrom(api.Shape{ShapeName: api.Flexible, Bandwidth: &api.Bandwidth{Min: min(mbps, cmp.Or(b.Max.V, mbps)), Max: mbps}})
+	return shape
+}
 
 // ShapeFrom returns the shape that an LB is to have. has is empty for a new one. why is set if the annotations cannot be followed.
 func (b Balancer) ShapeFrom(has api.Shape) (want api.Shape, why string) {

@@ -57,7 +57,6 @@ func (s Secret) Ref() string { return s.Namespace + "/" + s.Name }
 const (
 	groupListeners = "Listeners"
 	groupTLS       = "TLS"
-	grpcSuite      = "oci-default-http2-ssl-cipher-suite-v1"
 )
 
 var (
@@ -123,7 +122,7 @@ func (p *parser) listeners() {
 			}
 			return fmt.Sprintf("port %d needs TLS for that; name it in %s, and a Secret in %s", port.Port, tlsPorts.Key, frontSecret.Key)
 		})
-		s.Listeners.Front.CipherSuite = cmp.Or(s.Listeners.Front.CipherSuite, grpcSuite)
+		s.Listeners.Front.CipherSuite = cmp.Or(s.Listeners.Front.CipherSuite, api.HTTP2Suite)
 	}
 	p.ruleSets()
 }

@@ -46,6 +46,7 @@ type RefusedPort struct {
 
 func (p *parser) ports() {
 	s, allocates := p.spec, ptr.Deref(p.service.Spec.AllocateLoadBalancerNodePorts, true)
+	positions := map[[2]int32]int{}
 	for _, entry := range p.service.Spec.Ports {
 		entry.Protocol = cmp.Or(entry.Protocol, corev1.ProtocolTCP)
 		port := portOf(entry)
@@ -53,7 +54,8 @@ func (p *parser) ports() {
 			finding := setting.Finding{Severity: setting.Error, Key: key, Value: value, Message: fmt.Sprintf(format, args...)}
 			s.RefusedPorts = append(s.RefusedPorts, RefusedPort{entry, finding})
 		}
-		i := slices.IndexFunc(s.Ports, func(other Port) bool { return other.Port == entry.Port && other.NodePort == entry.NodePort })
+		numbers := [2]int32{entry.Port, entry.NodePort}
+		i, shared := positions[numbers]
 		switch {
 		case port.Transport != TCP && port.Transport != UDP:
 			refuse("spec.ports", port.String(), "the cloud carries only TCP and UDP; remove the port")
@@ -61,12 +63,17 @@ func (p *parser) ports() {
 			refuse("spec.ports", port.String(), "a load balancer carries no UDP; remove the port, or create the Service with %s: nlb", kindOf.Key)
 		case entry.NodePort == 0 && !allocates:
 			refuse("spec.allocateLoadBalancerNodePorts", "false", "port %s needs a node port, since the backends are nodes; remove this, or give it one", port)
-		case i < 0:
+		case !shared:
+			positions[numbers] = len(s.Ports)
 			s.Ports = append(s.Ports, port)
 		default:
 			s.Ports[i].Entries = append(s.Ports[i].Entries, entry)
 			s.Ports[i].Transport, s.Ports[i].Listener = Both, Both
 		}
+	}
+	if more := len(s.RefusedPorts) - 1; more >= MaxListeners(s.Kind) {
+		s.RefusedPorts = s.RefusedPorts[:1]
+		s.RefusedPorts[0].Finding.Message += fmt.Sprintf(". %d more ports cannot be served either", more)
 	}
 }
 
@@ -83,21 +90,9 @@ func refuseWhere[T any](p *parser, v setting.Value[T], why func(Port) string) {
 			ports[i].Misfits = append(ports[i].Misfits, setting.Finding{Severity: setting.Error, Key: v.Key, Value: v.Text, Message: message})
 		default:
 			p.Errorf(v.Key, v.Text, "%s", message)
+			if len(ports) > MaxListeners(p.spec.Kind) {
+				return
+			}
 		}
 	}
-}
-
-// MaxListeners is the cloud's limit on the listeners of a balancer, and on its backend sets.
-func MaxListeners(kind api.Kind) int { return map[api.Kind]int{api.LB: 16, api.NLB: 50}[kind] }
-
-// TooManyListeners gives cause and remedy if the ports cannot all fit on one balancer.
-func (s *Spec) TooManyListeners() string {
-	needed, most := len(s.Ports), MaxListeners(s.Kind)
-	if s.Kind == api.NLB && s.Address.IPv4 && s.Address.IPv6 {
-		needed *= 2
-	}
-	if needed <= most {
-		return ""
-	}
-	return fmt.Sprintf("spec.ports: needs %d listeners, and a %s takes %d; move some ports to another Service", needed, s.Kind.Noun(), most)
 }

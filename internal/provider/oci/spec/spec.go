@@ -68,7 +68,12 @@ func Check(service *corev1.Service, cfg config.LoadBalancer) ([]setting.Finding,
 		s.Effective = append(s.Effective, setting.Effective{Key: key, Value: fmt.Sprintf(format, args...), Source: setting.Derived})
 	}
 	derive("security rules", "%s", s.Access.Mode)
-	for _, port := range s.Ports {
+	ports := s.Ports
+	if s.TooManyListeners() != "" {
+		// That is all there is to say of them.
+		ports = nil
+	}
+	for _, port := range ports {
 		listener := port.Listener
 		if port.TLS && s.Listeners.Front.Secret != nil {
 			listener += " over TLS"
@@ -79,7 +84,7 @@ func Check(service *corev1.Service, cfg config.LoadBalancer) ([]setting.Finding,
 	for _, refused := range s.RefusedPorts {
 		s.Findings = append(s.Findings, refused.Finding)
 	}
-	for _, port := range s.Ports {
+	for _, port := range ports {
 		s.Findings = append(s.Findings, port.Misfits...)
 	}
 	for _, why := range s.NotCreated() {
@@ -91,7 +96,7 @@ func Check(service *corev1.Service, cfg config.LoadBalancer) ([]setting.Finding,
 	if _, why := s.Balancer.ShapeFrom(api.Shape{}); why != "" && !s.Balancer.Existing.Given {
 		s.Findings = append(s.Findings, setting.Finding{Severity: setting.Error, Message: why})
 	}
-	for _, why := range []string{s.Access.Unenforced(), s.Access.AdmitsNobody(s.Address.IPv4, s.Address.IPv6)} {
+	for _, why := range []string{s.Access.Unenforced(), s.Access.AdmitsNobody(s.Address.IPv4, s.Address.IPv6), s.tooManyClientRules()} {
 		if why != "" {
 			s.Findings = append(s.Findings, setting.Finding{Severity: setting.Error, Key: setting.SourceRangesField, Message: why})
 		}
@@ -108,7 +113,7 @@ func (s *Spec) NotCreated() (reasons []string) {
 	if !s.Balancer.Existing.Given {
 		reasons = append(reasons, s.Address.outsideFamilies()...)
 	}
-	for _, why := range []string{s.TooManyListeners(), s.Access.LacksMode, s.Access.LacksRanges} {
+	for _, why := range []string{s.TooManyListeners(), s.TooManyHTTPRules(), s.Access.LacksMode, s.Access.LacksRanges} {
 		if why != "" {
 			reasons = append(reasons, why)
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/setting"
@@ -26,14 +27,15 @@ func (p *parser) tls() {
 		refuseTLS(p, backNamed)
 		return
 	}
-	l.listed, l.sparePorts = listed, slices.Clone(listed.V)
+	secure, declared := sets.New(listed.V...), sets.New[int]()
 	for i := range p.spec.Ports {
 		port := &p.spec.Ports[i]
-		port.TLS = slices.Contains(listed.V, int(port.Port))
+		port.TLS = secure.Has(int(port.Port))
 	}
 	for _, entry := range p.service.Spec.Ports {
-		l.sparePorts = slices.DeleteFunc(l.sparePorts, func(number int) bool { return number == int(entry.Port) })
+		declared.Insert(int(entry.Port))
 	}
+	l.listed, l.sparePorts = listed, slices.DeleteFunc(slices.Clone(listed.V), declared.Has)
 	if !listed.Invalid && !frontNamed.Invalid && !backNamed.Invalid {
 		p.checkTLSPorts(listed)
 	}
@@ -92,7 +94,7 @@ func (p *parser) checkTLSPorts(listed setting.Value[[]int]) {
 
 // checkSparePorts accepts a listed port that the Service lacks, as charts have them, unless it seems to stand for one that is not listed.
 func (p *parser) checkSparePorts(listed setting.Value[[]int]) {
-	for _, port := range p.spec.Ports {
+	for _, port := range p.spec.Contenders(func(Port) bool { return false }) {
 		i := slices.IndexFunc(p.spec.Listeners.sparePorts, func(spare int) bool { return mayBeMeant(int(port.Port), spare) })
 		if !port.TLS && i >= 0 {
 			p.Errorf(listed.Key, listed.Text, "%s", plainText(port, p.spec.Listeners.sparePorts[i]))

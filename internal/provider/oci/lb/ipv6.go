@@ -1,0 +1,82 @@
+package lb
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/firewall"
+	"hawser.io/hawser/internal/setting"
+)
+
+// In a public subnet the internet can reach every global IPv6 address, also that of a private balancer.
+
+const needsLocalPrefix = "an internal balancer in a public subnet takes no global IPv6 address, since the internet could reach it; " +
+	"give the subnet a unique local prefix (fc00::/7), use a private subnet, or use ipFamilyPolicy: PreferDualStack"
+
+// exposes reports whether an address of the balancer's subnet would put an internal Service on the internet.
+func (p *planner) exposes(address netip.Addr) bool {
+	return address.Is6() && !address.IsPrivate() && p.private() && len(p.site.subnets) > 0 && !p.site.subnets[0].NoPublicIPs
+}
+
+// exposed reports whether the balancer has such an address already.
+func (p *planner) exposed() bool { return slices.ContainsFunc(addressesOf(p.balancer), p.exposes) }
+
+// ipv6Prefix returns the prefix from which the balancer is to get an IPv6 address. It is invalid if none will do.
+func (p *planner) ipv6Prefix() netip.Prefix {
+	if len(p.site.subnets) == 0 {
+		return netip.Prefix{}
+	}
+	usable := slices.DeleteFunc(p.site.subnets[0].Ranges(true), func(r netip.Prefix) bool { return p.exposes(r.Addr()) })
+	if len(usable) == 0 {
+		return netip.Prefix{}
+	}
+	suits := slices.IndexFunc(usable, func(r netip.Prefix) bool { return r.Addr().IsPrivate() == p.private() })
+	return usable[max(0, suits)]
+}
+
+// hasOnlyGlobalPrefixes tells why a subnet with IPv6 has no prefix for the balancer.
+func (p *planner) hasOnlyGlobalPrefixes() bool {
+	return len(p.site.subnets) > 0 && len(p.site.subnets[0].Ranges(true)) > 0 && !p.ipv6Prefix().IsValid()
+}
+
+// choosePrefix names the prefix for a balancer's first IPv6 address, where the subnet has several.
+func (p *planner) choosePrefix(want *api.Identity) {
+	if len(p.site.subnets) == 0 || len(p.site.subnets[0].Ranges(true)) < 2 || p.spec.Address.Private6.Given {
+		return
+	}
+	if p.spec.Kind == api.LB {
+		want.LBPrefix = p.ipv6Prefix()
+	} else {
+		want.NLBPrefix = p.ipv6Prefix()
+	}
+}
+
+// checkExposure reports an internal balancer that has a global address. The address stays, since clients may use it.
+func (p *planner) checkExposure(ctx context.Context) error {
+	ranges := p.spec.Access.Ranges
+	everyone := netip.PrefixFrom(netip.IPv6Unspecified(), 0)
+	if !p.exposed() || len(ranges) > 0 && !slices.Contains(ranges, everyone) {
+		return nil
+	}
+	open := p.site.ipv6
+	if !open && p.spec.Kind == api.LB {
+		// An LB's listeners answer there although the Service does not ask for IPv6.
+		front, err := p.firewall.RulesAt(ctx, p.frontEnd(), p.notBefore)
+		if cloud.Ignore(err, cloud.Forbidden) != nil {
+			return err
+		}
+		open = slices.ContainsFunc(p.ports, func(one *port) bool {
+			to := firewall.Port{Protocol: one.Protocol, Number: one.slot.port, IPv6: true}
+			return slices.Contains(front.Clients(to), everyone.String())
+		})
+	}
+	if open {
+		p.plan.Report(cloud.Blocker(cloud.ReasonUnenforced, "the internal balancer has a global IPv6 address in a public subnet, which any rule for ::/0 opens to the internet, "+
+			"so Hawser's own rules admit only fc00::/7 and that subnet there; set %s to the networks of your clients, or create a new Service in a private subnet",
+			setting.SourceRangesField))
+	}
+	return nil
+}
