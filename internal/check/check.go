@@ -55,6 +55,9 @@ type Checker struct {
 	ConfigNamespace string
 	objects         []Object
 	documents       []document
+	// empty holds the files that have only comments, and filled is set once another has been read.
+	empty  []string
+	filled bool
 }
 
 // Add takes the result for something that is no manifest.
@@ -70,7 +73,13 @@ func (c *Checker) Uses(table, other *setting.Table) bool {
 
 // Read takes a file of manifests.
 func (c *Checker) Read(file string, r io.Reader) {
-	c.documents = append(c.documents, readDocuments(file, r)...)
+	m := readManifest(file, r)
+	c.documents = append(c.documents, m.documents...)
+	if m.objects+m.faults == 0 {
+		c.empty = append(c.empty, file)
+	} else {
+		c.filled = true
+	}
 }
 
 // Report checks all inputs.
@@ -79,6 +88,11 @@ func (c *Checker) Report() Report {
 	inForce, defaults := c.configMapInForce(), &setting.Defaults{}
 	if inForce != nil {
 		defaults, _ = c.Provider.Table.ParseDefaults(inForce.Data)
+	}
+	if !c.filled {
+		for _, file := range c.empty {
+			report.Objects = append(report.Objects, Unreadable("File", file, errEmpty))
+		}
 	}
 	for _, d := range c.documents {
 		switch {

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"strings"
 	"text/tabwriter"
 
 	"hawser.io/hawser/internal/setting"
+	"hawser.io/hawser/internal/textfile"
 )
 
 // WriteText prints the report for people.
@@ -22,18 +22,16 @@ func (r Report) WriteText(out io.Writer) error {
 		if o.Skipped != "" {
 			title += ": skipped, " + o.Skipped
 		}
-		fmt.Fprintln(w, title)
+		fmt.Fprintln(w, textfile.OneLine(title))
 		for _, f := range o.Findings {
 			counts[f.Severity]++
-			fmt.Fprintf(w, "  %s: %s\n", f.Severity, oneLine(f.String()))
+			fmt.Fprintf(w, "  %s: %s\n", f.Severity, textfile.OneLine(f.String()))
 		}
 		for _, s := range o.Settings {
-			fmt.Fprintf(w, "  %s\t%s\t%s\n", s.Key, s.Source, oneLine(s.Value))
+			fmt.Fprintf(w, "  %s\t%s\t%s\n", textfile.OneLine(s.Key), s.Source, textfile.OneLine(s.Value))
 		}
 		fmt.Fprintln(w)
 	}
 	fmt.Fprintf(w, "Objects: %d. Errors: %d. Warnings: %d.\n", len(r.Objects), counts[setting.Error], counts[setting.Warning])
 	return w.Flush()
 }
-
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

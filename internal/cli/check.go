@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"hawser.io/hawser/internal/check"
 	"hawser.io/hawser/internal/setting"
+	"hawser.io/hawser/internal/textfile"
 )
 
 // format is the value of a command's -o flag.
@@ -42,7 +44,13 @@ type report interface {
 
 func (f *format) print(out io.Writer, r report) error {
 	if *f == "text" {
-		return r.WriteText(out)
+		// Reports hold names from manifests and from the cloud.
+		var text strings.Builder
+		if err := r.WriteText(&text); err != nil {
+			return err
+		}
+		_, err := io.WriteString(out, textfile.Escape(text.String()))
+		return err
 	}
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")

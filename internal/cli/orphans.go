@@ -86,7 +86,7 @@ func confirmDeletion(cmd *cobra.Command, report orphans.Report) error {
 	if doomed == 0 {
 		return nil
 	}
-	if err := report.WriteText(cmd.ErrOrStderr()); err != nil {
+	if err := new(format("text")).print(cmd.ErrOrStderr(), report); err != nil {
 		return fmt.Errorf("printing the list: %w", err)
 	}
 	cmd.PrintErrf("Delete the resources of %d of them, and release their addresses? If a restore is under way, say no. [y/N] ", doomed)

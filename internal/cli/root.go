@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 	basecli "k8s.io/component-base/cli"
+
+	"hawser.io/hawser/internal/textfile"
 )
 
 // errReported is a failure that is on standard error already.
@@ -34,7 +36,7 @@ func Main(ctx context.Context) int {
 		return int(code)
 	}
 	if !errors.Is(err, errReported) {
-		fmt.Fprintln(os.Stderr, "hawser:", strings.Join(strings.Fields(err.Error()), " "))
+		fmt.Fprintln(os.Stderr, "hawser:", textfile.OneLine(err.Error()))
 	}
 	return 1
 }

@@ -32,13 +32,11 @@ func separatesWords(r rune) bool {
 }
 
 // Names returns the words by which a Service could name the resource, in the form of [References].
-func (h Holding) Names() []string { return append(h.ids(), h.addresses()...) }
-
-func (h Holding) ids() (ids []string) {
+func (h Holding) Names() (names []string) {
 	for _, id := range append([]string{h.ID}, h.Parts...) {
-		ids = append(ids, strings.ToLower(id))
+		names = append(names, strings.ToLower(id))
 	}
-	return ids
+	return append(names, h.addresses()...)
 }
 
 func (h Holding) addresses() (addresses []string) {
@@ -48,14 +46,14 @@ func (h Holding) addresses() (addresses []string) {
 	return addresses
 }
 
-// answersFor reports whether the resource's addresses could be the Service's.
+// answersFor reports whether the resource's addresses and parts could be the Service's.
 func (h Holding) answersFor(service *corev1.Service) bool {
 	return h.Port == Port{} || slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return PortOf(port) == h.Port })
 }
 
 // NamedBy returns the id or address by which the Service names the resource, or nothing.
 func (h Holding) NamedBy(service *corev1.Service) string {
-	names, references := h.ids(), References(service)
+	names, references := []string{strings.ToLower(h.ID)}, References(service)
 	if h.answersFor(service) {
 		names = h.Names()
 	}

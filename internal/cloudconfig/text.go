@@ -1,35 +1,39 @@
 package cloudconfig
 
 import (
-	"bytes"
 	"fmt"
-	"strings"
+	"regexp"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"hawser.io/hawser/internal/textfile"
 )
 
-// Text decodes a file in UTF-8 or UTF-16, with any line endings, to lines that end in "\n".
+// lookalike finds a character that word processors, web pages and joined files leave where a key or a value starts.
+// A parser would take it for a part of that key or value.
+var lookalike = regexp.MustCompile(`(?m)^[ \t]*(?:"[\w.-]+"|[\w.-]*)[ \t]*[:=]?[ \t]*([\x{a0}\x{feff}\x1a“”„‘’])`)
+
+// Text decodes a cloud-config to lines that end in "\n".
 func Text(data []byte) (string, error) {
 	if len(data) > MaxSize {
 		return "", fmt.Errorf("it is larger than %d KiB; check that this is the right file", MaxSize>>10)
 	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(encodingOf(data).NewDecoder()), data)
+	text, err := textfile.Decode(data)
 	if err != nil {
-		return "", fmt.Errorf("decoding it: %w; save it as UTF-8", err)
+		return "", err
 	}
-	// Joining files leaves a BOM in the middle, and some DOS tools end a file with Ctrl-Z.
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(string(bytes.TrimRight(data, "\x1a"))), nil
+	if at := lookalike.FindStringSubmatchIndex(text); at != nil {
+		return "", fmt.Errorf("line %d has %s", textfile.LineAt(text, at[2]), explain(text[at[2]:at[3]]))
+	}
+	return text, nil
 }
 
-// encodingOf recognises UTF-16 without a BOM by the zero byte of its first character.
-func encodingOf(data []byte) encoding.Encoding {
-	switch bytes.IndexByte(data, 0) {
-	case 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case 1:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+func explain(character string) string {
+	switch character {
+	case "\u00a0":
+		return "a no-break space; type an ordinary one"
+	case "\ufeff":
+		return "a byte order mark, as joining two files leaves; remove it"
+	case "\x1a":
+		return "a Ctrl-Z; remove it"
 	}
-	return unicode.UTF8
+	return `a typographic quote; use straight quotes (")`
 }

@@ -43,6 +43,9 @@ func (d *Defaults) Equal(other *Defaults) bool {
 // ParseDefaults reads the data of the ConfigMap, each key of which holds one JSON document.
 // It returns nil defaults if any finding is an error: half of a configuration is worse than the last good one.
 func (t *Table) ParseDefaults(data map[string]string) (*Defaults, []Finding) {
+	if len(data) > MaxKeys {
+		return nil, []Finding{finding(Error, "data", "", "has %d keys; the limit is %d", len(data), MaxKeys)}
+	}
 	d := &Defaults{texts: map[string]string{}}
 	var findings []Finding
 	for _, document := range slices.Sorted(maps.Keys(data)) {

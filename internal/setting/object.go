@@ -86,6 +86,9 @@ func jsonMembers(text string) (map[string]string, error) {
 	if err := decodeJSON(text, &raw, "an object, {...}"); err != nil {
 		return nil, err
 	}
+	if len(raw) > MaxKeys {
+		return nil, fmt.Errorf("has %d fields; the limit is %d", len(raw), MaxKeys)
+	}
 	members := make(map[string]string, len(raw))
 	for name, value := range raw {
 		members[name] = jsonText(value)

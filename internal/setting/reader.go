@@ -10,6 +10,10 @@ import (
 // MaxValueSize is the longest annotation value, in bytes.
 const MaxValueSize = 16 << 10
 
+// MaxKeys is the most annotations of a Service, keys of the ConfigMap, or fields of a JSON object.
+// Each unknown one is compared with every known one, on every sync.
+const MaxKeys = 256
+
 // Source is where a value came from.
 type Source string
 
@@ -59,7 +63,11 @@ type Reader struct {
 // defaults may be nil.
 func (t *Table) Reader(annotations map[string]string, defaults *Defaults) *Reader {
 	r := &Reader{annotations: annotations, defaults: defaults}
-	t.sortOut(r)
+	if len(annotations) > MaxKeys {
+		t.refuseTooMany(r)
+	} else {
+		t.sortOut(r)
+	}
 	return r
 }
 
@@ -104,6 +112,11 @@ func (s *Setting[T]) Read(r *Reader) Value[T] {
 	}
 	if stray := r.settleStrays(s.declared, given); stray != nil {
 		v = Value[T]{Source: Annotation, Key: stray.key, Text: stray.value, Invalid: true}
+		v.V, _ = s.layer()
+	}
+	if len(r.annotations) > MaxKeys && given == "" && s.Key != "" && s.Guards {
+		// Its key may be misspelt among so many, and must not count as removed.
+		v = Value[T]{Source: Annotation, Key: s.Key, Invalid: true}
 		v.V, _ = s.layer()
 	}
 	if !v.Invalid && (v.Given || s.Default != "") {

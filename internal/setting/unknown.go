@@ -47,6 +47,26 @@ func (t *Table) sortOut(r *Reader) {
 	}
 }
 
+// refuseTooMany stands in for sortOut. It looks only for the misspelt keys that would release a resource, since an error holds up no deletion.
+func (t *Table) refuseTooMany(r *Reader) {
+	r.Errorf("metadata.annotations", "", "has %d annotations; the limit is %d, so remove some", len(r.annotations), MaxKeys)
+	for _, known := range t.known {
+		if !known.setting.Protective {
+			continue
+		}
+		var similar []string
+		for key := range r.annotations {
+			if resembles(key, known.key) && t.declares(key) == nil {
+				similar = append(similar, key)
+			}
+		}
+		if len(similar) > 0 {
+			key := slices.Min(similar)
+			r.strays = append(r.strays, &stray{key: key, value: r.annotations[key], meant: []*declared{known.setting}})
+		}
+	}
+}
+
 func (t *Table) declares(key string) *declared {
 	if i := slices.IndexFunc(t.known, func(k knownKey) bool { return k.key == key }); i >= 0 {
 		return t.known[i].setting
@@ -163,6 +183,9 @@ func (t *Table) Reads(key string) bool {
 // Concerns reports whether any of the annotations is this table's and not the other's.
 func (t *Table) Concerns(annotations map[string]string, other *Table) bool {
 	for key := range annotations {
+		if len(annotations) > MaxKeys && t.declares(key) == nil {
+			continue
+		}
 		if t.Reads(key) && !other.Reads(key) && !other.addresses(key) {
 			return true
 		}

@@ -104,7 +104,7 @@ func serviceDigest(v *view.View, service *corev1.Service) string {
 	}
 	annotations := service.Annotations
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
-		if key != setting.PausedKey && v.Traits.Settings.Reads(key) {
+		if key != setting.PausedKey && (len(annotations) > setting.MaxKeys || v.Traits.Settings.Reads(key)) {
 			asked = fmt.Appendf(asked, "%q %q\n", key, annotations[key])
 		}
 	}

@@ -1,9 +1,13 @@
 package view
 
 import (
+	"maps"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/tools/cache"
+
+	"hawser.io/hawser/internal/setting"
 )
 
 // handleServices is handle for Services, whose handlers must also know how one has gone.
@@ -51,6 +55,9 @@ func (v *View) serviceDiffers(old, current *corev1.Service) bool {
 
 // hasOtherSetting reports whether a has a setting that b lacks, or has with another value.
 func (v *View) hasOtherSetting(a, b *corev1.Service) bool {
+	if len(a.Annotations) > setting.MaxKeys {
+		return !maps.Equal(a.Annotations, b.Annotations)
+	}
 	for key, value := range a.Annotations {
 		other, found := b.Annotations[key]
 		if (!found || other != value) && v.Traits.Settings.Reads(key) {

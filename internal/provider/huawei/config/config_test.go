@@ -41,10 +41,9 @@ func TestFilesAsPeopleSaveThemAgree(t *testing.T) {
 		"clean":            complete,
 		"BOM and CRLF":     "\ufeff" + strings.ReplaceAll(complete, "\n", "\r\n"),
 		"UTF-16":           utf16,
-		"UTF-16, no BOM":   utf16[2:],
 		"lone CR":          strings.ReplaceAll(complete, "\n", "\r"),
 		"underscores":      strings.ReplaceAll(strings.ReplaceAll(complete, "-key", "_key"), "-id", "_id"),
-		"other quotes":     strings.NewReplacer(secretKey, "'"+secretKey+"' # it's mine", "=p1", "=\u00a0“p1”").Replace(complete),
+		"single quotes":    strings.NewReplacer(secretKey, "'"+secretKey+"' # it's mine", "=p1", "=\t'p1'").Replace(complete),
 		"no final newline": strings.TrimSpace(complete),
 		"letter case":      strings.NewReplacer("[Vpc]", "[VPC]", "region=eu-de", "Region=EU-DE").Replace(complete),
 		"quotes, comments": strings.NewReplacer("=p1", ` = "p1" # mine`, "=v1", "= v1 ; caf\xe9").Replace(complete),
@@ -78,6 +77,10 @@ func TestWhatHasNoEffectIsAWarning(t *testing.T) {
 
 func TestMistakesAreNamedWithoutQuotingAKey(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
+		"UTF-16, no BOM":       {"[\x00G\x00", "line 1 has a zero byte, as UTF-16 without a BOM has"},
+		"typographic quotes":   {minimal + "password = “" + secretKey + "”", "line 5 has a typographic quote"},
+		"no-break space":       {minimal + "cloud\u00a0= x", "line 5 has a no-break space"},
+		"joined files":         {minimal + "\ufeff[Vpc]", "line 5 has a byte order mark"},
 		"empty":                {"", "region is missing"},
 		"misspelt key":         {strings.Replace(minimal, "secret-key", "secretkey", 1), `secret-key is missing: set it to the secret access key (SK); line 4: the unknown key "secretkey"`},
 		"doubled equals":       {minimal + "cloud==myhuaweicloud.com", `cloud has a value that starts with "="`},

@@ -96,21 +96,21 @@ func (s *source) readINI(text string) error {
 }
 
 var (
-	assignment = regexp.MustCompile(`^[\s\p{Zs}]*([A-Za-z][\w-]*)[\s\p{Zs}]*=[\s\p{Zs}]*(.*)$`)
-	// otherQuotes matches a whole value in single or typographic quotes, and a comment after it.
-	otherQuotes = regexp.MustCompile(`^(?:'(.*?)'|‘(.*?)’|[“„](.*?)[”“])[\s\p{Zs}]*(?:[#;].*)?$`)
-	cutPassword = regexp.MustCompile(`(?i)^password=[^"\s]*[#;]\S|^password=[^"\s]+[#;]`)
+	assignment = regexp.MustCompile(`^\s*([A-Za-z][\w-]*)\s*=\s*(.*)$`)
+	// singleQuotes matches a whole value in single quotes, and a comment after it.
+	singleQuotes = regexp.MustCompile(`^'(.*?)'\s*(?:[#;].*)?$`)
+	cutPassword  = regexp.MustCompile(`(?i)^password=[^"\s]*[#;]\S|^password=[^"\s]+[#;]`)
 )
 
-// respell turns the habits of shells, Terraform and word processors into the syntax of gcfg.
+// respell turns the habits of shells and Terraform into the syntax of gcfg.
 func respell(line string) string {
 	parts := assignment.FindStringSubmatch(line)
 	if parts == nil {
 		return strings.TrimSpace(line)
 	}
 	key, text := strings.ReplaceAll(parts[1], "_", "-"), parts[2]
-	if quoted := otherQuotes.FindStringSubmatch(text); quoted != nil {
-		text = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(strings.Join(quoted[1:], "")) + `"`
+	if quoted := singleQuotes.FindStringSubmatch(text); quoted != nil {
+		text = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(quoted[1]) + `"`
 	}
 	return key + "=" + text
 }

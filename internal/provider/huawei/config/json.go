@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/textfile"
 )
 
 // legacy holds what the JSON form of kubernetes-sigs/cloud-provider-huaweicloud (up to v0.19.14) says
@@ -42,7 +43,7 @@ func (s *source) readJSON(text string) error {
 	// The decoder's own message would quote the file.
 	if fault, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
 		return fmt.Errorf("line %d is not valid JSON: put keys and values in straight double quotes, "+
-			"with commas between the members but none after the last, and no comments", lineAt(text, fault.Offset-1))
+			"with commas between the members but none after the last, and no comments", textfile.LineAt(text, int(fault.Offset)-1))
 	}
 	var l legacy
 	r := jsonReader{source: s, text: text, decoder: json.NewDecoder(strings.NewReader(text)), keys: s.jsonKeys(&l)}
@@ -58,8 +59,6 @@ func (s *source) readJSON(text string) error {
 	return nil
 }
 
-func lineAt(text string, offset int64) int { return 1 + strings.Count(text[:max(offset, 0)], "\n") }
-
 // jsonReader walks the tokens, since json.Unmarshal gives neither lines nor unknown keys.
 type jsonReader struct {
 	*source
@@ -70,7 +69,7 @@ type jsonReader struct {
 
 // read takes one value. The path is empty for the document.
 func (r *jsonReader) read(path string) error {
-	line := lineAt(r.text, r.decoder.InputOffset())
+	line := textfile.LineAt(r.text, int(r.decoder.InputOffset()))
 	key, known := r.find(path)
 	if !known {
 		r.Warn("line %d: the unknown key %s is ignored", line, cloudconfig.Quote(path))

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"hawser.io/hawser/internal/cloudconfig"
 	"hawser.io/hawser/internal/setting"
+	"hawser.io/hawser/internal/textfile"
 )
 
 // sections holds the keys of each block, by its path. The keys that only Oracle's storage drivers
@@ -36,6 +38,9 @@ type source struct {
 	values map[string]value
 }
 
+// maxValues is many times what a file needs. It bounds the work that aliases can cause.
+const maxValues = 2000
+
 const syntaxHelp = `write "key: value" with a space after the colon, indent with spaces and not tabs, ` +
 	`indent every line of the PEM below "key: |", and put a passphrase in single quotes`
 
@@ -43,8 +48,6 @@ var (
 	faultLine = regexp.MustCompile(`^yaml: line (\d+):`)
 	// cliConfig matches ~/.oci/config, which the console offers for download with a new API key.
 	cliConfig = regexp.MustCompile(`(?m)^\s*(tenancy|user)\s*=\s*ocid`)
-	// Text that was copied from a web page often has no-break spaces around its keys.
-	beforeValue = regexp.MustCompile(`(?m)^[ \x{a0}]*([\w.-]+[ \x{a0}]*:[ \x{a0}]*)?`)
 )
 
 func decode(data []byte) (*source, error) {
@@ -55,7 +58,6 @@ func decode(data []byte) (*source, error) {
 	if cliConfig.MatchString(text) {
 		return nil, errors.New(`it is a configuration of the OCI CLI: write YAML, with region, tenancy, user, fingerprint and key under "auth:"`)
 	}
-	text = beforeValue.ReplaceAllStringFunc(text, func(spaces string) string { return strings.ReplaceAll(spaces, "\u00a0", " ") })
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
 		if strings.Contains("\n"+text, "\n```") {
@@ -66,6 +68,10 @@ func decode(data []byte) (*source, error) {
 			return nil, fmt.Errorf("it is not valid YAML at or below line %s: %s", at[1], syntaxHelp)
 		}
 		return nil, errors.New("it is not valid YAML: " + syntaxHelp)
+	}
+	if limit := (textfile.Size{Values: maxValues, Bytes: 2 * cloudconfig.MaxSize}); !limit.Spend(&document, false) {
+		return nil, fmt.Errorf("with its aliases written out, it has more than %d keys and values, or more than %d KiB; check that this is the right file",
+			maxValues, 2*cloudconfig.MaxSize>>10)
 	}
 	s := &source{values: map[string]value{}}
 	if len(document.Content) > 0 {
@@ -146,32 +152,29 @@ func (s *source) members(block value) []member {
 		s.Refuse(`%s must hold lines of the form "key: value"`, block.place)
 		return nil
 	}
-	return flatten(block.node, map[*yaml.Node]bool{})
-}
-
-func flatten(node *yaml.Node, seen map[*yaml.Node]bool) []member {
-	if node = resolve(node); seen[node] {
-		return nil
-	}
-	seen[node] = true
 	var inherited, own []member
-	if node.Kind == yaml.SequenceNode {
-		for _, item := range slices.Backward(node.Content) {
-			own = append(own, flatten(item, seen)...)
-		}
-		return own
-	}
-	for pair := range slices.Chunk(node.Content, 2) {
+	for pair := range slices.Chunk(block.node.Content, 2) {
 		if pair[0].Tag == "!!merge" {
-			inherited = append(inherited, flatten(pair[1], seen)...)
+			inherited = append(inherited, s.merged(pair)...)
 		} else {
 			own = append(own, member{key: pair[0], value: pair[1]})
 		}
 	}
-	for i := range inherited {
-		inherited[i].inherited = true
-	}
 	return append(inherited, own...)
+}
+
+// merged has the library work out a "<<" and its value. The block's own keys are left out, since the library refuses
+// a repeated one and Oracle's controller does not.
+func (s *source) merged(pair []*yaml.Node) (members []member) {
+	var values map[string]yaml.Node
+	if (&yaml.Node{Kind: yaml.MappingNode, Content: pair}).Decode(&values) != nil {
+		s.Refuse(`line %d: "<<" must be followed by a block, or a list of blocks, in which no key is repeated`, pair[0].Line)
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		value := values[name]
+		members = append(members, member{key: &yaml.Node{Value: name, Line: value.Line}, value: &value, inherited: true})
+	}
+	return members
 }
 
 func resolve(node *yaml.Node) *yaml.Node {

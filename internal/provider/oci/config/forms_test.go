@@ -28,10 +28,9 @@ func forms(t testing.TB) map[string]string {
 		"CRLF":               edit("\n", "\r\n"),
 		"CR":                 edit("\n", "\r"),
 		"UTF-16":             utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16 without BOM": utf16(unicode.BigEndian, unicode.IgnoreBOM),
+		"UTF-16, big-endian": utf16(unicode.BigEndian, unicode.UseBOM),
 		"document marks":     "# [prod]\n---\n" + text + "---\n",
 		"spaces at the end":  edit("\n", "  \n"),
-		"no-break spaces":    edit("  ", "\u00a0\u00a0", "region: ", "region:\u00a0"),
 		"letter case":        edit("loadBalancer", "LoadBalancer", "Frontend", "FRONTEND", "false", "False", fingerprint, strings.ToUpper(fingerprint)),
 		"snake case":         edit("securityLists", "security_lists", "useInstancePrincipals", "use-instance-principals"),
 		"quoted boolean":     edit("false", `"false"`),
@@ -56,6 +55,17 @@ func TestEveryFormGivesTheSameResult(t *testing.T) {
 			assert.Empty(t, got.Warnings)
 			assert.True(t, Recognizes([]byte(text)))
 		})
+	}
+}
+
+func TestWhatCannotBeReadIsNamedWithItsLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"\x00a\x00u\x00t\x00h":                    "line 1 has a zero byte, as UTF-16 without a BOM has",
+		"auth:\n\u00a0\u00a0region: phx":          "line 2 has a no-break space",
+		"auth:\n  region: “phx”":                  "line 2 has a typographic quote",
+		"auth:\n  <<: {region: phx, region: iad}": `line 2: "<<" must be followed by a block`,
+	} {
+		assert.Contains(t, said(text), want)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/textfile"
 )
 
 // ownKeys are those that no other cloud's file has, in any syntax.
@@ -19,7 +20,7 @@ var (
 
 // Recognizes reports whether a file is meant for OCI, valid or not.
 func Recognizes(data []byte) bool {
-	text, err := cloudconfig.Text(data[:min(len(data), cloudconfig.MaxSize)])
+	text, err := textfile.Decode(data[:min(len(data), cloudconfig.MaxSize)])
 	if err != nil {
 		return false
 	}
