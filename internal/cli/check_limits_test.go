@@ -98,6 +98,11 @@ func TestEmptyInputPasses(t *testing.T) {
 	}
 }
 
+func TestManyFindingsAreAbridged(t *testing.T) {
+	ranges := strings.Replace(serviceHead, "ports:", "loadBalancerSourceRanges: ["+repeat(5_000, "x#")+"], ports:", 1)
+	requireRefusedCheaply(t, ranges, "and 4950 more findings", "-")
+}
+
 func TestManyUnknownKeys(t *testing.T) {
 	for _, provider := range driverNames() {
 		for _, key := range []string{"hawser.io/key-#", "example.com/key-#"} {

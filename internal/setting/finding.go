@@ -42,6 +42,17 @@ func HasError(findings []Finding) bool {
 	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == Error })
 }
 
+// abridge keeps a long list of findings from becoming as many events. It drops warnings first.
+func abridge(findings []Finding) []Finding {
+	const most = 50
+	if len(findings) <= most {
+		return findings
+	}
+	slices.SortStableFunc(findings, func(a, b Finding) int { return strings.Compare(string(a.Severity), string(b.Severity)) })
+	rest := finding(findings[most].Severity, "", "", "and %d more findings, which show once these are mended", len(findings)-most)
+	return append(findings[:most], rest)
+}
+
 func finding(severity Severity, key, value, format string, args ...any) Finding {
 	const shown = 80
 	if runes := []rune(value); len(runes) > shown {

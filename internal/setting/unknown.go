@@ -169,7 +169,7 @@ func (r *Reader) Finish() []Finding {
 			s.warn(r, "ignored; the nearest known key is "+s.meant[0].Key)
 		}
 	}
-	return r.Findings
+	return abridge(r.Findings)
 }
 
 // Reads reports whether an annotation has a bearing on what the table's settings come to.
