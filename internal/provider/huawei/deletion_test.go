@@ -159,6 +159,15 @@ func TestProtectionIgnored(t *testing.T) {
 		change(r, "pool", id, "member_deletion_protection_enable", false)
 		s.Delete()
 	})
+	t.Run("another's pool behind a listener", func(t *testing.T) {
+		r := rig.New(t)
+		s := r.Service("web").AddPort(corev1.ProtocolTCP, 81)
+		s.Converge()
+		id := s.Listener(81).Pool.ID
+		change(r, "pool", id, "description", laterMark)
+		cannotGo(t, r, s, "pool "+id)
+		change(r, "pool", id, "description", s.Snapshot().Owner.Mark())
+	})
 	t.Run("what stays anyway", func(t *testing.T) {
 		r := rig.New(t)
 		guest := r.Service("guest", "elb.id", addBalancer(r, inSubnet(r)))
@@ -283,6 +292,26 @@ func TestOwnerAndGuestLeak(t *testing.T) {
 			r.Restart()
 			all[2].Delete()
 			require.Empty(t, r.Cloud.Leftovers())
+		})
+	}
+}
+
+func TestAnInterruptedSweepLeaksNoEIP(t *testing.T) {
+	for _, guest := range []bool{false, true} {
+		t.Run(fmt.Sprint("guest ", guest), func(t *testing.T) {
+			everyBalancer(t, func(t *testing.T, r *rig.Rig) {
+				s := r.Service("web", newEIP, rig.PublicIP)
+				if guest {
+					s.Annotate("elb.id", addBalancer(r, inSubnet(r)))
+				}
+				s.Converge()
+				remove := r.Cloud.Inject(sim.Fault{Operation: "DeletePublicip", Status: http.StatusForbidden})
+				_, err := trySweep(t, r, s)
+				require.Error(t, err)
+				remove()
+				sweep(t, r, s)
+				require.Empty(t, r.Cloud.Leftovers())
+			})
 		})
 	}
 }

@@ -15,15 +15,21 @@ import (
 // sweep deletes what a Service left, knowing nothing of it but its mark.
 func sweep(t *testing.T, r *rig.Rig, s *rig.Service) *cloud.Plan {
 	t.Helper()
+	plan, err := trySweep(t, r, s)
+	require.NoError(t, err)
+	return plan
+}
+
+func trySweep(t *testing.T, r *rig.Rig, s *rig.Service) (*cloud.Plan, error) {
+	t.Helper()
 	r.Restart()
 	snapshot := s.Snapshot()
 	snapshot.Release, snapshot.Orphan, snapshot.Service = true, true, &corev1.Service{}
 	plan, err := r.Balancers.Plan(t.Context(), snapshot)
 	require.NoError(t, err)
 	_, err = plan.Apply(t.Context())
-	require.NoError(t, err)
 	s.MarkDeleted()
-	return plan
+	return plan, err
 }
 
 func TestHoldingsAreThisClustersAlone(t *testing.T) {

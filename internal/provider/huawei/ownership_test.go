@@ -108,6 +108,19 @@ func TestRestoreOverwritesStatus(t *testing.T) {
 		s.Delete()
 		r.ClusterID = "cluster-1"
 	})
+	t.Run("a namesake's private address in another VPC is no evidence", func(t *testing.T) {
+		r := rig.New(t)
+		vpc, err := r.Cloud.AddVPC("other", netip.MustParsePrefix("10.1.0.0/16"))
+		require.NoError(t, err)
+		subnet, err := r.Cloud.AddSubnet(sim.SubnetSpec{Name: "other", VPCID: vpc.ID, CIDR: netip.MustParsePrefix("10.1.0.0/24")})
+		require.NoError(t, err)
+		theirs := cloud.Owner{Cluster: "cluster-2", UID: "theirs", Namespace: "shop", Name: "web"}
+		id := r.Console(http.MethodPost, elbPath+"loadbalancers", "loadbalancer", fmt.Sprintf(
+			`{"description":%q,"vip_subnet_cidr_id":%q,"availability_zone_list":[%q]}`, theirs.Mark(), subnet.IPv4SubnetID, r.Cloud.Zones()[0]))
+		s := r.Service("web")
+		publish(r, s, id)
+		s.Converge()
+	})
 	t.Run("on a load balancer that was retained", func(t *testing.T) {
 		r := rig.New(t)
 		old, id := balanced(r.Service("web", newEIP, rig.PublicIP, "elb.instance-reclaim-policy", "retain"))

@@ -124,6 +124,23 @@ func (p *planner) wantsOneAgain(owner cloud.Owner) bool {
 	})
 }
 
+// poolInTheWay returns why the cloud would refuse to delete one of the Service's pools or listeners, or nil.
+func (p *planner) poolInTheWay() error {
+	if protected := find(p.have.pools, func(pool pool) bool { return pool.MemberProtection }); protected != nil {
+		return protectedPool(protected.Pool)
+	}
+	for _, s := range p.have.sites {
+		for _, l := range s.mine {
+			theirs, _ := p.cloud.pools.One(l.PoolID)
+			if p.poolOf(l) == nil && len(theirs.Members) > 0 {
+				return fmt.Errorf("listener %s forwards to pool %s, which is not this Service's, so nothing is deleted; "+
+					"take the pool off the listener in the console", describe(l), theirs.ID)
+			}
+		}
+	}
+	return nil
+}
+
 func protectedBalancer(lb api.Balancer) error {
 	return fmt.Errorf("load balancer %s has deletion protection (deletion_protection_enable), so nothing is deleted; "+
 		"switch that off in the console, or set kubernetes.io/elb.instance-reclaim-policy: retain to keep the load balancer", lb.ID)

@@ -23,10 +23,17 @@ func (p *planner) release() {
 		p.inherit(&p.have.sites[i])
 	}
 	p.adoptEIP("")
-	// The note that an EIP is to be kept goes with the listeners or the load balancer, so the EIP is first.
+	// The note that says whether an EIP is to be kept goes with the listeners or the load balancer.
+	// So one that is kept is first, and so is an orphan's, since nothing else would tell after an interruption.
+	var later []api.EIP
 	for _, e := range p.have.eips {
-		if p.keepsEIP(e) {
+		switch {
+		case p.keepsEIP(e):
 			p.keepEIP(e)
+		case p.snapshot.Orphan:
+			p.releaseEIP(e)
+		default:
+			later = append(later, e)
 		}
 	}
 	for i := range p.have.sites {
@@ -42,15 +49,11 @@ func (p *planner) release() {
 	for i := range p.have.sites {
 		p.releaseBalancer(&p.have.sites[i], p.spec.Balancer.Retain && i == 0)
 	}
-	for _, e := range p.have.eips {
-		if !p.keepsEIP(e) {
-			p.releaseEIP(e)
-		}
+	for _, e := range later {
+		p.releaseEIP(e)
 	}
 	p.pruneAttachments()
-	if protected := find(p.have.pools, func(pool pool) bool { return pool.MemberProtection }); protected != nil {
-		p.failure = cmp.Or(p.failure, protectedPool(protected.Pool))
-	}
+	p.failure = cmp.Or(p.failure, p.poolInTheWay())
 	if p.failure != nil {
 		// The first steps would leave a load balancer that is billed and serves nobody.
 		p.plan.Steps, p.unsure = nil, true
@@ -149,6 +152,10 @@ func (p *planner) releaseEIP(e api.EIP) {
 	case s == nil && e.Bound():
 		p.reportKeptEIP(e, "it is bound to something else; release it when it is no longer needed")
 		p.unmarkEIP(e)
+	case s != nil && p.snapshot.Orphan && p.whyEIPStays(e) == "":
+		// Its load balancer is deleted only afterwards.
+		p.planUnbind(e, s)
+		p.disposeEIP(e)
 	default:
 		p.disposeEIP(e)
 	}
@@ -195,9 +202,13 @@ func (p *planner) unbindFromHost(e api.EIP, s *site) bool {
 		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, stays, e.Address, "a later release of Hawser has marked its load balancer"))
 		return false
 	}
+	p.planUnbind(e, s)
+	return true
+}
+
+func (p *planner) planUnbind(e api.EIP, s *site) {
 	step := cloud.Step{Verb: cloud.Update, Resource: "public address", Changes: diff{{Field: "EIP", From: e.Address}}, Disruptive: true}
 	p.add(step, func(ctx context.Context) error { return p.unbindEIP(ctx, e, s) })
-	return true
 }
 
 // closePorts deletes the listeners of ports that the Service no longer has. No problem holds that up,

@@ -56,7 +56,7 @@ func (p *planner) earlierBalancers() (found []cloud.Holding) {
 			continue
 		case ofThisCluster, inSameVPC && (p.sameName(h.Owner) || h.Owner.Unknown()):
 		default:
-			h.Addresses = slices.DeleteFunc(h.Addresses, func(a netip.Addr) bool { return a == addr(lb.Address) || a == addr(lb.AddressV6) })
+			h.Addresses = slices.DeleteFunc(h.Addresses, func(a netip.Addr) bool { return a == addr(lb.Address) || a.IsPrivate() })
 		}
 		found = append(found, h)
 	}
