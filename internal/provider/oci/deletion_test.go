@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -314,4 +315,31 @@ func TestTheRemovalOfAGroupsRuleChecksOwnershipAtTheCall(t *testing.T) {
 	_, err := plan.Apply(t.Context())
 	require.NoError(t, err)
 	require.Len(t, r.Cloud.State().SecurityGroup(group.ID).Rules, len(group.Rules))
+}
+
+func TestADeletionOutwaitsAWriteThatMayStillTakeEffect(t *testing.T) {
+	for _, operation := range []string{"UpdateSecurityList", "CreateBackendSet"} {
+		inVirtualTime(t, operation, func(t *testing.T, r *rig.OCI) {
+			host := addHost(r, "lb", "terraform")
+			s := r.Service("web", guestKey, host.ID)
+			var lost []sim.Call
+			cure := r.Cloud.Inject(sim.Fault{Operation: operation, Status: http.StatusGatewayTimeout, Match: func(call sim.Call) bool {
+				lost = append(lost, call)
+				return true
+			}})
+			_, err := s.Sync()
+			require.Error(t, err)
+			cure()
+			time.AfterFunc(2*time.Second, func() {
+				assert.NoError(t, r.Cloud.Replay(lost[0].Method, lost[0].Service, lost[0].Path, lost[0].Body, nil))
+			})
+			s.MarkDeleted()
+			for plan, err := s.Sync(); err != nil || !plan.Done(); plan, err = s.Sync() {
+				time.Sleep(time.Second)
+			}
+			time.Sleep(time.Minute)
+			require.Empty(t, r.Cloud.Leftovers())
+			require.Equal(t, []string{"ssh"}, names(r.Cloud.State().Balancer(host.ID).BackendSets))
+		})
+	}
 }

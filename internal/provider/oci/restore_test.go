@@ -241,3 +241,11 @@ func TestInitialTagsCannotPassForAMark(t *testing.T) {
 	settlesUnready(t, s, "hawser-v2")
 	require.Empty(t, r.Cloud.State().Balancers)
 }
+
+func TestTheSweepFindsACertificateThatAGuestHasLeft(t *testing.T) {
+	r, s, _ := shopWithTLS(t)
+	s.Annotate(guestKey, addHost(r, "lb", "terraform").ID).Converge()
+	found := holdings(t, r, "certificate")
+	require.Len(t, found, 1)
+	require.EqualValues(t, s.UID, found[0].Owner.UID)
+}

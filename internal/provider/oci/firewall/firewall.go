@@ -136,7 +136,7 @@ type Firewall struct {
 	mu      sync.Mutex
 	writers map[writerKey]*batch.Queue[listChange]
 	// unsure holds, by UID, the lists whose last write for that Service got no answer.
-	unsure map[string][]string
+	unsure map[string]doubt
 	// edited holds when each NSG's rules were last written.
 	edited map[string]time.Time
 }
@@ -147,7 +147,7 @@ func New(client *api.Client, cfg *config.Config, settle time.Duration) *Firewall
 		client: client, config: cfg, settle: settle, lists: newLists(client, settle), groups: newGroups(client, settle),
 		rules: cache.NewKeyed(time.Hour, client.GroupRules), unlisted: cache.NewKeyed(time.Hour, client.Group),
 		attempts: &census.Attempts{Suffix: "-nsg", Settle: settle},
-		writers:  map[writerKey]*batch.Queue[listChange]{}, unsure: map[string][]string{}, edited: map[string]time.Time{},
+		writers:  map[writerKey]*batch.Queue[listChange]{}, unsure: map[string]doubt{}, edited: map[string]time.Time{},
 	}
 }
 

@@ -104,7 +104,7 @@ func (p *planner) unlessGone(ctx context.Context, g api.Group, err error) error 
 
 // removeRules is the one way to remove rules from an NSG. The call takes no etag, so the rules are read again just before it.
 func (p *planner) removeRules(ctx context.Context, group string, ids []string) error {
-	defer p.noteEdit(group)
+	defer p.noteEdit(group, nil)
 	rules, err := p.client.GroupRules(ctx, group)
 	if err != nil {
 		return err

@@ -72,12 +72,18 @@ func (p *planner) addToGroup(ctx context.Context, id string, rules []rule) error
 			added[i].Direction = "EGRESS"
 		}
 	}
-	defer p.noteEdit(id)
-	return p.client.AddGroupRules(ctx, id, added)
+	err := p.client.AddGroupRules(ctx, id, added)
+	p.noteEdit(id, err)
+	return err
 }
 
-func (f *Firewall) noteEdit(id string) {
+// noteEdit outdates what has been read of a group. A write that got no answer may take effect a little later.
+func (f *Firewall) noteEdit(id string, err error) {
+	at := time.Now()
+	if cloud.Is(err, cloud.Unclear) {
+		at = at.Add(f.settle)
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.edited[id] = time.Now()
+	f.edited[id] = census.Latest(f.edited[id], at)
 }

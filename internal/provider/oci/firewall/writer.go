@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"hawser.io/hawser/internal/batch"
 	"hawser.io/hawser/internal/cloud"
@@ -84,7 +85,7 @@ func (f *Firewall) replace(ctx context.Context, id string, changes []*listChange
 		l.Etag = ""
 	}
 	if cloud.Is(err, cloud.Unclear) {
-		f.doubt(id, changes)
+		f.noteDoubt(id, changes)
 	}
 	return err
 }
@@ -100,23 +101,32 @@ func (f *Firewall) replaceOnce(ctx context.Context, l api.SecurityList, rules ap
 	return f.lists.Record(written, err)
 }
 
-// doubt makes the Services' next plans read a list by its id, since a write that got no answer may have left rules there.
-func (f *Firewall) doubt(id string, changes []*listChange) {
+// doubt holds the lists in which a write that got no answer may leave rules, and until when it may.
+type doubt struct {
+	lists []string
+	until time.Time
+}
+
+// noteDoubt makes the Services' next plans read a list by its id.
+func (f *Firewall) noteDoubt(id string, changes []*listChange) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, change := range changes {
-		if uid := change.owner.UID; !slices.Contains(f.unsure[uid], id) {
-			f.unsure[uid] = append(f.unsure[uid], id)
+		lists := f.unsure[change.owner.UID].lists
+		if !slices.Contains(lists, id) {
+			lists = append(lists, id)
 		}
+		f.unsure[change.owner.UID] = doubt{lists, time.Now().Add(f.settle)}
 	}
 }
 
 // resolveDoubts reads those lists again.
 func (p *planner) resolveDoubts(ctx context.Context) error {
 	p.mu.Lock()
-	ids := p.unsure[p.Owner.UID]
+	d := p.unsure[p.Owner.UID]
 	p.mu.Unlock()
-	for _, id := range ids {
+	settled := time.Now().After(d.until)
+	for _, id := range d.lists {
 		if _, known := p.lists.One(id); !known {
 			continue
 		}
@@ -124,9 +134,11 @@ func (p *planner) resolveDoubts(ctx context.Context) error {
 			return err
 		}
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.unsure, p.Owner.UID)
+	if settled {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.unsure, p.Owner.UID)
+	}
 	return nil
 }
 

@@ -191,7 +191,7 @@ func (p *planner) readIfUnsure(ctx context.Context, b api.Balancer, byID bool) (
 	case byID:
 		err = p.rereadIfOld(ctx, b.ID)
 	}
-	if err != nil {
+	if err != nil || p.started.Before(p.ledger.settledAt(b.ID)) {
 		return err
 	}
 	p.ledger.edit(func() {

@@ -79,10 +79,11 @@ func (b *Balancers) markedElsewhere(uid, cluster string) (api.Balancer, bool) {
 }
 
 func holdingsOf(b api.Balancer, cluster string) []cloud.Holding {
-	if going(b) {
+	owner, _ := ownerOf(b)
+	if going(b) || owner.Unknown() {
 		return nil
 	}
-	if owner, ok := ownerOf(b); ok && owner.Cluster == cluster {
+	if owner.Cluster == cluster {
 		return append(guestHoldings(b, cluster), holdingOf(b, owner))
 	}
 	return guestHoldings(b, cluster)
@@ -92,6 +93,13 @@ func guestHoldings(host api.Balancer, cluster string) (all []cloud.Holding) {
 	for name := range host.Listeners {
 		if h, marked := listenerHolding(host, name); marked && h.Owner.Digest == cloud.DigestOf(cluster) {
 			all = append(all, h)
+		}
+	}
+	owner, _ := ownerOf(host)
+	for name := range host.Certificates {
+		match := markedChild.FindStringSubmatch(name)
+		if match != nil && match[1] != cmp.Or(owner.UID, uidInName(host)) && match[2] == cloud.DigestOf(cluster) {
+			all = append(all, cloud.Holding{Owner: cloud.Owner{UID: match[1], Digest: match[2]}, Kind: "certificate", ID: host.ID + "/" + name})
 		}
 	}
 	return all

@@ -43,6 +43,8 @@ type ledger struct {
 	sure, doubted map[string]bool
 	// read holds when each balancer was last read by its id.
 	read map[string]time.Time
+	// unsettled holds, by OCID or UID, until when a write that got no answer may still take effect.
+	unsettled map[string]time.Time
 	// deleted holds the UIDs of the Services that are being released, and whose balancer this process has deleted.
 	deleted map[string]bool
 }
@@ -50,7 +52,8 @@ type ledger struct {
 func newLedger() *ledger {
 	return &ledger{
 		works: map[string][]*work{}, outcomes: map[string]map[string]*outcome{},
-		sure: map[string]bool{}, doubted: map[string]bool{}, read: map[string]time.Time{}, deleted: map[string]bool{},
+		sure: map[string]bool{}, doubted: map[string]bool{}, read: map[string]time.Time{},
+		unsettled: map[string]time.Time{}, deleted: map[string]bool{},
 	}
 }
 
@@ -157,12 +160,25 @@ func (l *ledger) doubt(id string) {
 	l.edit(func() { l.sure[id], l.doubted[id] = false, true })
 }
 
+// unsettle records a write that got no answer.
+func (l *ledger) unsettle(key string, settle time.Duration) {
+	l.edit(func() { l.unsettled[key] = time.Now().Add(settle) })
+}
+
+// settledAt is the time from which reads show whatever such writes have done.
+func (l *ledger) settledAt(key string) time.Time {
+	return locked(l, func() time.Time { return l.unsettled[key] })
+}
+
+// forget takes a balancer's OCID or a Service's UID.
 func (l *ledger) forget(id string) {
 	l.edit(func() {
 		delete(l.works, id)
 		delete(l.sure, id)
 		delete(l.doubted, id)
 		delete(l.read, id)
+		delete(l.unsettled, id)
+		delete(l.deleted, id)
 	})
 }
 

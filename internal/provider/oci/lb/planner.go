@@ -20,6 +20,7 @@ type planner struct {
 	spec     *spec.Spec
 	// notBefore bounds the age of subnets and security rules.
 	notBefore time.Time
+	started   time.Time
 
 	found []api.Balancer
 	// unfound gives cause and remedy if the Service has had a balancer that is neither found nor known to be gone.

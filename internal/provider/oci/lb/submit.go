@@ -63,10 +63,24 @@ func (p *planner) conclude() {
 		p.plan.Lock = ""
 	}
 	if p.snapshot.Release && len(p.plan.Steps) == 0 {
-		p.ledger.edit(func() { delete(p.ledger.deleted, uid) })
-		p.attempts.Forget(uid)
-		p.firewall.Forget(uid)
+		p.endRelease()
 	}
+}
+
+// endRelease lets the Service go, once no write of it can still take effect.
+func (p *planner) endRelease() {
+	uid := p.snapshot.Owner.UID
+	if settled := p.ledger.settledAt(uid); p.started.Before(settled) {
+		p.plan.Waiting = cloud.Unanswered(time.Until(settled))
+		return
+	}
+	p.ledger.forget(uid)
+	p.attempts.Forget(uid)
+	p.firewall.Forget(uid)
+}
+
+func unanswered(err error) bool {
+	return cloud.Is(err, cloud.Unclear) || errors.Is(err, context.Canceled)
 }
 
 // watched notes a failure of the step under that lane, for the writes that need it.
@@ -74,6 +88,9 @@ func (p *planner) watched(step cloud.Step, lane string, apply func(context.Conte
 	step.Apply = func(ctx context.Context) error {
 		err := apply(ctx)
 		p.failed[lane] = p.failed[lane] || err != nil
+		if unanswered(err) && step.Verb != cloud.Delete {
+			p.ledger.unsettle(p.snapshot.Owner.UID, p.timing.Settle)
+		}
 		return err
 	}
 	return step
@@ -138,7 +155,10 @@ func (p *planner) explain(ctx context.Context, id string, err error) error {
 			return &cloud.Pending{What: "the " + b.Kind.Noun() + ", which is " + b.State, After: p.timing.Poll, Paced: true}
 		}
 	}
-	// A write without a reply may be under way, and nothing must follow it unseen.
-	p.submitted = p.submitted || cloud.Is(err, cloud.Unclear) || errors.Is(err, context.Canceled)
+	if unanswered(err) {
+		// The write may be under way, and nothing must follow it unseen.
+		p.submitted = true
+		p.ledger.unsettle(id, p.timing.Settle)
+	}
 	return err
 }
