@@ -88,4 +88,12 @@ func testExposedBalancer(t *testing.T, r *rig.OCI, s *rig.Service) {
 	traffic.From(t, r.Cloud.Network(), "2001:db8:ffff::9").IsRefused(traffic.HTTP, at)
 
 	restrict(s, "10.0.0.0/16", "fd0c:1::/48").Converge()
+
+	// The user's own rules decide where Hawser writes none for clients.
+	addRule(r, "balancers", tcpRule("10.0.0.0/16", 80))
+	addRule(r, "balancers", tcpRule("fd0c:1::/48", 80))
+	r.Restart()
+	restrict(s).Annotate(modeKey, "SL-Backend").Converge()
+	addRule(r, "balancers", tcpRule("::/0", 80))
+	requireNotReady(t, s, "global IPv6 address")
 }

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/firewall"
@@ -61,16 +63,19 @@ func (p *planner) checkExposure(ctx context.Context) error {
 	if !p.exposed() || len(ranges) > 0 && !slices.Contains(ranges, everyone) {
 		return nil
 	}
-	open := p.site.ipv6
-	if !open && p.spec.Kind == api.LB {
-		// An LB's listeners answer there although the Service does not ask for IPv6.
+	// The rules that the Service asks for would admit everyone. Without those, others' rules decide.
+	open := p.site.ipv6 && p.spec.Access.AdmitsClients()
+	if !open {
 		front, err := p.firewall.RulesAt(ctx, p.frontEnd(), p.notBefore)
 		if cloud.Ignore(err, cloud.Forbidden) != nil {
 			return err
 		}
 		open = slices.ContainsFunc(p.ports, func(one *port) bool {
-			to := firewall.Port{Protocol: one.Protocol, Number: one.slot.port, IPv6: true}
-			return slices.Contains(front.Clients(to), everyone.String())
+			// An LB's listeners answer there also if the Service does not ask for IPv6.
+			answers := one.hasListener && (p.spec.Kind == api.LB || one.slot.ipv6)
+			return answers && slices.ContainsFunc(one.transports(), func(protocol corev1.Protocol) bool {
+				return slices.Contains(front.Clients(firewall.Port{Protocol: protocol, Number: one.slot.port, IPv6: true}), everyone.String())
+			})
 		})
 	}
 	if open {

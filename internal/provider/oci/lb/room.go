@@ -24,7 +24,7 @@ func (p *planner) fitRules(ctx context.Context, subnets []api.Subnet) error {
 	case p.exists(), p.plan.Waiting != nil:
 		return nil
 	}
-	return p.fitCreation(ctx)
+	return p.fitCreation(ctx, subnets)
 }
 
 // keepWhatFits leaves new ports shut. If that is not enough, the rules only follow the nodes and shut out revoked clients.
@@ -49,13 +49,13 @@ func (p *planner) keepWhatFits(ctx context.Context, subnets []api.Subnet) (err e
 	return err
 }
 
-func (p *planner) fitCreation(ctx context.Context) error {
+func (p *planner) fitCreation(ctx context.Context, subnets []api.Subnet) error {
 	refused := p.refusals.of(p.snapshot.Owner.UID)
 	if p.rules.NoRoom == "" && refused.rules == nil && !refused.balancer {
 		p.watchRules()
 		return nil
 	}
-	removal, err := p.removalOfRules(ctx)
+	removal, err := p.removalOfRules(ctx, subnets)
 	if err != nil {
 		return err
 	}
@@ -84,8 +84,11 @@ func (p *planner) createNothing(why string) {
 }
 
 // removalOfRules takes back what was written for a balancer that has not come about.
-func (p *planner) removalOfRules(ctx context.Context) ([]cloud.Step, error) {
-	w := p.wanted()
+func (p *planner) removalOfRules(ctx context.Context, subnets []api.Subnet) ([]cloud.Step, error) {
+	w := p.wantedTraffic(subnets)
+	w.Listeners, w.Targets = nil, nil
+	// A release would also delete a group that another Service has left behind for this one.
+	w.Access.Groups.V = nil
 	// A balancer that has served and is not found may only be hidden, so its rules are merely narrowed.
 	w.Frozen, w.Release = true, len(p.snapshot.Published()) == 0
 	for _, failed := range p.found {
