@@ -1,9 +1,6 @@
 package huawei_test
 
 import (
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -314,7 +311,7 @@ func TestExpiredReplacesValid(t *testing.T) {
 				r.Secrets["web-tls"] = tlsSecret(valid)
 				s := r.Service("web", "elb.protocol-port", "https:80", "hawser.io/tls-secret", "web-tls")
 				s.Converge()
-				r.Secrets["web-tls"] = tlsSecret(datedCertificate(t, valid, from))
+				r.Secrets["web-tls"] = tlsSecret(traffic.CertificateValidIn(t, "shop.example", from))
 				refused(r, s, text)
 				notReady(t, s, text)
 				refused(r, r.Service("new", "elb.protocol-port", "https:80", "hawser.io/tls-secret", "web-tls"), text)
@@ -324,24 +321,14 @@ func TestExpiredReplacesValid(t *testing.T) {
 	}
 	t.Run("by id", func(t *testing.T) {
 		r := rig.New(t)
-		id, valid := addCertificate(r, "shop.example")
+		id, _ := addCertificate(r, "shop.example")
 		s := r.Service("web", "elb.protocol-port", "https:80", "elb.default-tls-container-ref", id)
 		s.Converge()
-		old := datedCertificate(t, valid, -48*time.Hour)
+		old := traffic.CertificateValidIn(t, "shop.example", -48*time.Hour)
 		expired := r.Console(http.MethodPost, elbPath+"certificates", "certificate",
 			fmt.Sprintf(`{"name":"old","type":"server","certificate":%q,"private_key":%q}`, old.Chain, old.Key))
 		refused(r, s.Annotate("elb.default-tls-container-ref", expired), "expired on")
 	})
-}
-
-// datedCertificate is the same certificate, valid for a day from a time relative to now.
-func datedCertificate(t *testing.T, c traffic.Certificate, from time.Duration) traffic.Certificate {
-	t.Helper()
-	leaf := *c.Pair.Leaf
-	leaf.NotBefore, leaf.NotAfter = time.Now().Add(from), time.Now().Add(from+24*time.Hour)
-	der, err := x509.CreateCertificate(rand.Reader, &leaf, &leaf, leaf.PublicKey, c.Pair.PrivateKey)
-	require.NoError(t, err)
-	return traffic.Certificate{Chain: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), Key: c.Key}
 }
 
 // elsewhere restarts the controller with credentials for another project, whose servers have the same names and addresses.

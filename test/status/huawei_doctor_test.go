@@ -1,0 +1,61 @@
+package status
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/doctor"
+	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/provider/huawei"
+	"hawser.io/hawser/internal/provider/huawei/servers"
+	"hawser.io/hawser/test/rig"
+	"hawser.io/hawser/test/traffic"
+)
+
+// examine is `hawser doctor`, as text.
+func examine(f *fixture, r *rig.Rig) string {
+	ctx, cancel := context.WithCancel(klog.NewContext(f.t.Context(), klog.Logger{}))
+	defer cancel()
+	options, ignore := f.options(ctx), func(types.NamespacedName) {}
+	report, err := doctor.Examine(ctx, doctor.Subject{
+		Examiner:  huawei.NewExaminer(r.API, r.Config, f.Balancers.(*huawei.Balancers)),
+		Inventory: inventory.New(servers.New(r.API, r.Config)), Client: f.client, Traits: f.traits,
+		Watch: func(ctx context.Context) (*view.View, error) {
+			return view.Start(ctx, options, view.Handlers{Service: ignore, Input: ignore, All: func() {}})
+		},
+	})
+	require.NoError(f.t, err)
+	var text strings.Builder
+	require.NoError(f.t, report.WriteText(&text))
+	return text.String()
+}
+
+func TestTheConditionAndTheDoctorTellOfAnExpiredCertificate(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
+		secretOf := func(c traffic.Certificate) *corev1.Secret {
+			data := map[string][]byte{corev1.TLSCertKey: c.Chain, corev1.TLSPrivateKeyKey: c.Key}
+			return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "tls"}, Type: corev1.SecretTypeTLS, Data: data}
+		}
+		secrets := f.client.CoreV1().Secrets(namespace)
+		_, err := secrets.Create(t.Context(), secretOf(traffic.NewCertificate(t, "shop.example")), metav1.CreateOptions{})
+		require.NoError(t, err)
+		f.serve("web", "elb.protocol-port", "https:80", "hawser.io/tls-secret", "tls")
+		r.Writes()
+		_, err = secrets.Update(t.Context(), secretOf(traffic.CertificateValidIn(t, "shop.example", -48*time.Hour)), metav1.UpdateOptions{})
+		require.NoError(t, err)
+		f.pass(2 * driftPeriod)
+		f.requireNotReady("web", cloud.ReasonInvalidSetting, "expired on")
+		require.Empty(t, r.Writes())
+		require.Regexp(t, `FAILED.*expired on`, examine(f, r))
+	})
+}
