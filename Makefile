@@ -1,4 +1,4 @@
-# The simulated cloud of `make demo`, `make sandbox` and `make bench`.
+# The simulated cloud of `make demo`, `make sandbox`, `make soak` and `make bench`.
 CLOUD ?= huawei
 
 # Tests and releases are built alike, so that they share Go's build cache.
@@ -64,9 +64,11 @@ histories: SEED := $(or $(SEED),$(shell od -An -N4 -tu4 /dev/urandom | tr -d ' '
 histories:
 	go test ./test/chaos -count=1 -v -timeout 0 -run '^TestRandomHistoriesKeepThePromises$$/$(PROVIDER)' -rapid.nofailfile -rapid.checks=$(COUNT) -rapid.seed=$(SEED)
 
-# For example: make soak DURATION=20m SEED=7. Without a duration, each disruption strikes once.
+# For example: make soak CLOUD=oci DURATION=20m SEED=7. Without a duration, there is one short round.
+# The replicas restart from a copy of the binary, so that a build in the meantime changes nothing.
 soak: build
-	HAWSER_BINARY=$(CURDIR)/bin/hawser go test -count=1 -v -timeout 0 ./test/soak -duration=$(or $(DURATION),0) -seed=$(or $(SEED),1)
+	dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && cp bin/hawser "$$dir" && \
+		HAWSER_BINARY=$$dir/hawser go test -count=1 -v -timeout 0 ./test/soak -cloud=$(CLOUD) -duration=$(or $(DURATION),0) -seed=$(or $(SEED),1)
 
 # For example: make bench WORKS=b,c RUNS=1 CALLS=1. docs/performance.md has the variables.
 bench: $(if $(HAWSER_BINARY),,build)

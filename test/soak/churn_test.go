@@ -15,7 +15,6 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"hawser.io/hawser/internal/sandbox"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/test/e2e/harness"
 )
 
@@ -28,18 +27,9 @@ var patiently = wait.Backoff{Steps: 100, Duration: 10 * time.Millisecond}
 
 type edit = func(*corev1.Service)
 
-var (
-	steadyNodes = []string{"node-1", "node-2"}
-	shared      = harness.Annotate("elb.class", "shared")
-	dedicated   = harness.Annotate("elb.class", "dedicated")
-	// The cloud cuts the connections of a member that is removed, unless it drains, which a shared load
-	// balancer cannot. So only a draining one has passing Nodes among its members.
-	steadyServices = map[string][]edit{
-		"dedicated":       {dedicated, harness.Annotate("elb.connection-drain-enable", "true")},
-		"dedicated-local": {dedicated, local},
-		"shared-local":    {shared, local},
-	}
-)
+var steadyNodes = []string{"node-1", "node-2"}
+
+func restricted(s *corev1.Service) { s.Spec.LoadBalancerSourceRanges = []string{"203.0.113.0/24"} }
 
 func local(s *corev1.Service) {
 	s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
@@ -82,10 +72,7 @@ func (w *world) addService() {
 		w.removeService()
 	}
 	name := w.name("passing")
-	edits := pick(w, [][]edit{
-		{shared}, {shared, harness.PublicIP}, {dedicated, local}, {dedicated, harness.PublicIP}, {harness.Annotate("elb.id", w.lent)},
-		{dedicated, harness.PublicIP, func(s *corev1.Service) { s.Spec.LoadBalancerSourceRanges = []string{"203.0.113.0/24"} }},
-	})
+	edits := pick(w, w.provider.passingServices())
 	w.expose(name, "passing", append(edits, w.port())...)
 	w.services = append(w.services, name)
 	w.did("Services created", name)
@@ -173,8 +160,7 @@ func (w *world) retire(node *sandbox.Node) {
 		if err != nil || current.Spec.ProviderID == "" {
 			return errors.Join(err, errors.New("it has no providerID"))
 		}
-		lb := w.Cloud.State().LoadBalancer(w.addresses[w.service("dedicated").UID])
-		if slices.ContainsFunc(lb.Pools[0].Members, func(m sim.Member) bool { return m.Address == node.Server.Address }) {
+		if w.provider.isMember(node) {
 			return errors.New("it is a member")
 		}
 		return nil
@@ -182,5 +168,5 @@ func (w *world) retire(node *sandbox.Node) {
 	w.lapse()
 	delete(w.nodes, node.Name())
 	require.NoError(w.t, node.Stop(w.t.Context()))
-	require.NoError(w.t, w.Cloud.DeleteServer(node.Server.ID, pick(w, []sim.Deletion{sim.Gone, sim.ShownAsDeleted})))
+	require.NoError(w.t, w.provider.deleteServer(node))
 }

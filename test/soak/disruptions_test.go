@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,28 +15,41 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/sandbox"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/calls"
 	"hawser.io/hawser/test/e2e/harness"
 )
+
+type replica struct {
+	*sandbox.Controller
+	tap *harness.Tap
+}
+
+// leads is true once the replica runs its controllers. Only the leader has any whose health it can report.
+func (r replica) leads(ctx context.Context) (bool, error) {
+	health, err := r.Get(ctx, "/healthz?verbose")
+	return strings.Contains(health, "service-lb-controller"), err
+}
 
 // runReplicas keeps two replicas running, as kubelets would.
 func (w *world) runReplicas() {
 	var kubelets sync.WaitGroup
 	for range 2 {
-		replica := w.NewController(sandbox.ControllerOptions{Binary: harness.Binary, Args: []string{
+		tap := harness.NewTap(w.t, w.Sandbox, sandbox.ControllerOptions{Binary: harness.Binary, Args: []string{
 			"--v=2", "--drift-check-period=5s", "--node-monitor-period=1s",
 			"--leader-elect-lease-duration=6s", "--leader-elect-renew-deadline=5s", "--leader-elect-retry-period=1s",
 		}})
-		require.NoError(w.t, replica.Start(w.t.Context()))
-		w.replicas = append(w.replicas, replica)
-		kubelets.Go(func() { w.keepRunning(w.t.Context(), replica) })
+		controller := w.NewController(tap.Options)
+		require.NoError(w.t, controller.Start(w.t.Context()))
+		w.replicas = append(w.replicas, replica{controller, tap})
+		kubelets.Go(func() { w.keepRunning(w.t.Context(), controller) })
 	}
 	w.t.Cleanup(func() {
 		kubelets.Wait()
 		for _, replica := range w.replicas {
+			replica.Kill()
 			log, err := replica.Log()
 			assert.NoError(w.t, err)
-			for _, crash := range []string{"panic:", "fatal error:", "Panic while syncing", "Observed a panic"} {
+			for _, crash := range []string{"panic:", "fatal error:", "Panic while syncing", "Observed a panic", "Recovered from a panic"} {
 				if at := strings.Index(log, crash); at >= 0 {
 					w.t.Error(log[at:min(len(log), at+4000)])
 				}
@@ -62,11 +76,11 @@ func (w *world) keepRunning(ctx context.Context, replica *sandbox.Controller) {
 	}
 }
 
-func (w *world) leader() (leader *sandbox.Controller) {
+// leaderAmong waits until one of the replicas leads.
+func (w *world) leaderAmong(replicas []replica) (leader replica) {
 	w.await("a leader", func() error {
-		for _, leader = range w.replicas {
-			// Only the leader has controllers whose health it can report.
-			if health, _ := leader.Get(w.t.Context(), "/healthz?verbose"); strings.Contains(health, "service-lb-controller") {
+		for _, leader = range replicas {
+			if leads, _ := leader.leads(w.t.Context()); leads {
 				return nil
 			}
 		}
@@ -75,29 +89,77 @@ func (w *world) leader() (leader *sandbox.Controller) {
 	return leader
 }
 
-// killLeader strikes in the middle of a job, after a write has taken effect and before its reply.
-func (w *world) killLeader() {
-	var left atomic.Int32
-	left.Store(1 + w.random.Int32N(4))
-	var reached atomic.Bool
-	killed := make(chan struct{})
-	defer close(killed)
-	defer w.Cloud.OnWrite(func(sim.Call) {
-		if left.Add(-1) == 0 {
-			reached.Store(true)
-			<-killed
+// midJob strikes the leader in the middle of a job, after a write has taken effect and before its reply.
+func (w *world) midJob(strike func(leader replica)) replica {
+	var writes atomic.Int32
+	last := 1 + w.random.Int32N(4)
+	struck := make(chan struct{})
+	defer close(struck)
+	defer w.Simulator.OnWrite(func(calls.Call) {
+		if writes.Add(1) == last {
+			<-struck
 		}
 	})()
-	w.addService()
+	var added time.Time
 	w.await("a write to the cloud", func() error {
-		if !reached.Load() {
-			return errors.New("there were too few")
+		if writes.Load() >= last {
+			return nil
 		}
-		return nil
+		// On OCI, one Service may take only two writes.
+		if time.Since(added) > 3*time.Second {
+			w.addService()
+			added = time.Now()
+		}
+		return errors.New("there were too few")
 	})
-	leader := w.leader()
-	leader.Kill()
-	w.did("leaders killed", leader.LogFile)
+	leader := w.leaderAmong(w.replicas)
+	strike(leader)
+	return leader
+}
+
+func (w *world) killLeader() {
+	w.did("leaders killed", w.midJob(replica.Kill).LogFile)
+}
+
+// stopLeader sends SIGTERM while a new Service is being built.
+func (w *world) stopLeader() {
+	leader := w.leaderAmong(w.replicas)
+	w.addService()
+	time.Sleep(time.Duration(w.random.IntN(500)) * time.Millisecond)
+	_, err := leader.Stop(w.t.Context())
+	require.NoError(w.t, err)
+	w.did("leaders stopped", leader.LogFile)
+}
+
+// freezeLeader stops the leader's process until the other replica has taken over and the cluster has moved on.
+func (w *world) freezeLeader() {
+	var failed error
+	frozen := w.midJob(func(leader replica) { failed = leader.Freeze() })
+	if failed != nil {
+		// On a busy machine, a leader can lose its lease by itself.
+		w.did("leaders that ended before their freeze", failed.Error())
+		return
+	}
+	w.leaderAmong(slices.DeleteFunc(slices.Clone(w.replicas), func(r replica) bool { return r == frozen }))
+	stopAudit := frozen.tap.Audit()
+	w.editService()
+	w.addService()
+	// A leader that cannot read its lease has only its own clock to tell that it is deposed.
+	uninformed := w.random.IntN(3) > 0
+	frozen.tap.HoldLeases.Store(uninformed)
+	defer frozen.tap.HoldLeases.Store(false)
+	require.NoError(w.t, frozen.Thaw())
+	w.await("the deposed leader to end", func() error {
+		leads, err := frozen.leads(w.t.Context())
+		if frozen.Err() != nil || err == nil && !leads {
+			return nil
+		}
+		return errors.New("it still runs its controllers")
+	})
+	writes := stopAudit()
+	w.tally.add("writes by deposed leaders", len(writes))
+	assert.Empty(w.t, writes, "the writes of a deposed leader")
+	w.did("leaders frozen", fmt.Sprintf("%s, cut off from its lease: %t", frozen.LogFile, uninformed))
 }
 
 // lapse is the length of an outage: some are shorter than the lease, and some longer.
@@ -109,20 +171,20 @@ func (w *world) interruptAPIServer() {
 	w.await("the API server", func() error { _, err := w.listServices(); return err })
 }
 
-var outages = []sim.Fault{
+var outages = []calls.Fault{
 	{Status: http.StatusServiceUnavailable},
 	{Status: http.StatusTooManyRequests},
 	{Status: http.StatusNotFound},
 	{Status: http.StatusUnauthorized, Times: 3},
 	{Hang: true},
 	{LoseReply: true},
-	{LoseReply: true, Status: http.StatusGatewayTimeout, Match: func(call sim.Call) bool { return call.Write }},
+	{LoseReply: true, Status: http.StatusGatewayTimeout, Match: func(call calls.Call) bool { return call.Write }},
 }
 
 func (w *world) interruptCloud() {
-	w.leader()
+	w.leaderAmong(w.replicas)
 	fault := pick(w, outages)
-	defer w.Cloud.Inject(fault)()
+	defer w.Simulator.Inject(fault)()
 	w.addService()
 	w.lapse()
 	w.did("cloud outages", fmt.Sprintf("over: %+v", fault))

@@ -16,16 +16,21 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"hawser.io/hawser/internal/sandbox"
+	"hawser.io/hawser/internal/sandbox/calls"
+	"hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
 	"hawser.io/hawser/test/traffic"
 )
 
 var (
-	duration = flag.Duration("duration", 0, "How long to go on; each disruption strikes at least once")
+	duration = flag.Duration("duration", 0, "How long to go on; without it, there is one short round")
 	seed     = flag.Uint64("seed", 1, "Decides the churn and the order of disruptions")
+	cloud    = flag.String("cloud", "", "huawei, otc or oci; the default is Huawei Cloud and OCI side by side")
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
@@ -40,7 +45,8 @@ type world struct {
 	t        *testing.T
 	random   *rand.Rand
 	tally    tally
-	replicas []*sandbox.Controller
+	replicas []replica
+	provider provider
 
 	// nodes holds every Node whose server lives, and passing those of them that come and go.
 	nodes   map[string]types.UID
@@ -49,16 +55,43 @@ type world struct {
 	services []string
 	// addresses holds the first address that each Service had.
 	addresses map[types.UID]string
-	// lent is a foreign load balancer that Services may name.
-	lent   string
-	serial int
+	serial    int
+}
+
+// provider is all that the soak does differently from cloud to cloud.
+type provider interface {
+	// steadyServices must lose no request, whatever happens.
+	steadyServices() map[string][]edit
+	// passingServices are the kinds of Service that come and go.
+	passingServices() [][]edit
+	// addForeignResources makes what another cluster with the same names would, and a load balancer to lend.
+	// It returns a test of whether a write touches them, and a description of them that must not change.
+	addForeignResources() (touches func(calls.Call) bool, describe func() any)
+	// compare returns nil if the cloud holds what these ready Services need, and nothing more.
+	compare([]corev1.Service) error
+	// isMember reports whether a steady Service sends traffic to the Node.
+	isMember(*sandbox.Node) bool
+	deleteServer(*sandbox.Node) error
 }
 
 func TestNothingIsLostOrLeaked(t *testing.T) {
-	w := start(t)
-	foreignIsIntact := w.addForeignResources()
+	clouds := []string{"huawei", "oci"}
+	if *cloud != "" {
+		clouds = []string{*cloud}
+	}
+	for _, name := range clouds {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			start(t, name).soak()
+		})
+	}
+}
+
+func (w *world) soak() {
+	t := w.t
+	foreignIsIntact := w.watchForeignResources()
 	stopTraffic := w.serveSteadily()
-	disruptions := []func(){w.killLeader, w.interruptAPIServer, w.interruptCloud}
+	disruptions := []func(){w.killLeader, w.freezeLeader, w.interruptAPIServer, w.interruptCloud}
 	began := time.Now()
 	for first := true; first || time.Since(began) < *duration; first = false {
 		for _, i := range w.random.Perm(len(disruptions)) {
@@ -69,29 +102,42 @@ func TestNothingIsLostOrLeaked(t *testing.T) {
 		w.settle()
 		t.Logf("%s: %s", time.Since(began).Round(time.Second), w.tally.format("; "))
 		require.False(t, t.Failed())
-		// Killing the leader is the one disruption whose cost does not grow with the load on the machine.
-		disruptions = []func(){w.killLeader, w.killLeader, w.killLeader, w.interruptAPIServer, w.interruptCloud, w.interruptCloud}
+		// Changes of the leader are the disruptions whose cost grows least with the load on the machine.
+		disruptions = []func(){w.killLeader, w.killLeader, w.freezeLeader, w.freezeLeader, w.stopLeader, w.interruptAPIServer, w.interruptCloud, w.interruptCloud}
 	}
 	stopTraffic()
 	w.deleteServices()
 	w.checkNodesAndAddresses()
 	foreignIsIntact()
-	w.tally.add("resources leaked", len(w.Cloud.Leftovers()))
-	assert.Empty(t, w.Cloud.Leftovers())
-	assert.Empty(t, w.Door.Strays())
+	w.tally.add("resources leaked", len(w.Simulator.Leftovers()))
+	assert.Empty(t, w.Simulator.Leftovers())
 	t.Logf("seed %d, %s:\n%s", *seed, time.Since(began).Round(time.Second), w.tally.format("\n"))
 }
 
-func start(t *testing.T) *world {
-	var options sandbox.Options
+func start(t *testing.T, cloud string) *world {
 	// With shorter seconds, health checks would time out whenever the machine is busy.
-	options.Cloud.Second, options.Cloud.ProvisionTime = 250*time.Millisecond, 200*time.Millisecond
-	options.Cluster.ControlPlane.NoScheduler = true
-	s, err := sandbox.Start(t.Context(), options)
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, s.Stop()) })
-	w := &world{Sandbox: s, t: t, random: rand.New(rand.NewPCG(*seed, 0)), nodes: map[string]types.UID{}, addresses: map[types.UID]string{}}
+	const second, provisionTime = 250 * time.Millisecond, 200 * time.Millisecond
+	w := &world{t: t, random: rand.New(rand.NewPCG(*seed, 0)), nodes: map[string]types.UID{}, addresses: map[types.UID]string{}}
 	w.tally.counts = map[string]int{}
+	var options sandbox.Options
+	switch cloud {
+	case "huawei", "otc":
+		w.provider = &huaweiCloud{world: w}
+		options.Cloud = huawei.Options{Second: second, ProvisionTime: provisionTime, OpenDefaultGroup: true}
+		if cloud == "otc" {
+			options.Cloud.Profile = huawei.OTC
+		}
+	case "oci":
+		w.provider = &oracleCloud{world: w}
+		options.OCI = &oci.Options{Second: second, ProvisionTime: provisionTime, UpdateTime: provisionTime / 2}
+	default:
+		t.Fatalf("-cloud=%s is not simulated; use huawei, otc or oci", cloud)
+	}
+	options.Cluster.ControlPlane.NoScheduler = true
+	var err error
+	w.Sandbox, err = sandbox.Start(t.Context(), options)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, w.Stop()) })
 	w.runReplicas()
 	for _, name := range steadyNodes {
 		w.join(name)
@@ -112,8 +158,8 @@ func (w *world) await(what string, check func() error) {
 // serveSteadily creates the long-lived Services, and asks each five times a second until stop is called.
 func (w *world) serveSteadily() (stop func()) {
 	w.deploy("steady", steadyNodes[0])
-	for name, edits := range steadyServices {
-		w.expose(name, "steady", append(edits, harness.PublicIP)...)
+	for name, edits := range w.provider.steadyServices() {
+		w.expose(name, "steady", edits...)
 	}
 	w.deploy("passing", steadyNodes[1])
 	w.settle()
@@ -122,7 +168,7 @@ func (w *world) serveSteadily() (stop func()) {
 	stop = sync.OnceFunc(func() { close(done); visitors.Wait() })
 	w.t.Cleanup(stop)
 	w.tally.add("requests lost", 0)
-	for name := range steadyServices {
+	for name := range w.provider.steadyServices() {
 		url := "http://" + w.addresses[w.service(name).UID] + "/"
 		w.await("an answer from "+name, func() error { _, err := visitor.Get(url); return err })
 		visitors.Go(func() {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +25,8 @@ const (
 	gather = 200 * time.Millisecond
 	// longestMiss is the longest that a Node without a server goes without a second look.
 	longestMiss = 2 * time.Minute
+	// readPatience bounds the wait for one server. The framework asks in rounds, so it holds up every other Node.
+	readPatience = 10 * time.Second
 )
 
 // Inventory is the cached view of a cloud's servers. It is safe for concurrent use.
@@ -113,6 +116,13 @@ func (inv *Inventory) ConfirmGone(ctx context.Context, providerID string, annota
 	if !ok {
 		return false, nil
 	}
+	// The proof may take a listing of its own.
+	limit := readPatience
+	if x, _, listed := inv.listing.Peek(); listed {
+		limit += x.took
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
 	id, _ := inv.servers.ServerID(providerID)
 	return true, confirmer.ConfirmGone(ctx, id, annotations)
 }
@@ -157,7 +167,7 @@ func (inv *Inventory) find(ctx context.Context, node cloud.Node, age time.Durati
 	}
 	server, err := inv.match(x, node)
 	if err != nil {
-		if x, err = inv.refresh(ctx, inv.missOf(node, asked).notBefore(asked)); err != nil {
+		if x, err = inv.refresh(ctx, inv.missOf(node, asked).notBefore(asked), math.MaxInt64); err != nil {
 			return nil, err
 		}
 		server, err = inv.match(x, node)
@@ -180,14 +190,14 @@ func (inv *Inventory) match(x *index, node cloud.Node) (*cloud.Server, error) {
 	return nil, fmt.Errorf("%w: the cloud does not list server %s, which the providerID names", ErrNoServer, id)
 }
 
-func (inv *Inventory) refresh(ctx context.Context, notBefore time.Time) (*index, error) {
+func (inv *Inventory) refresh(ctx context.Context, notBefore time.Time, patience time.Duration) (*index, error) {
 	if began := inv.began.Load(); began != nil && began.Before(notBefore) {
 		select {
 		case <-time.After(gather - time.Since(*began)):
 		case <-ctx.Done():
 		}
 	}
-	x, _, err := inv.listing.Get(ctx, notBefore)
+	x, _, err := inv.listing.Within(ctx, notBefore, patience)
 	return x, err
 }
 
@@ -195,8 +205,7 @@ func (inv *Inventory) read(ctx context.Context, id string, notBefore time.Time) 
 	value := inv.reads.use(id, func() *cache.Value[*cloud.Server] {
 		return cache.New(func(ctx context.Context) (*cloud.Server, error) { return inv.servers.Get(ctx, id) })
 	})
-	// The framework asks about all Nodes in rounds, so one read that hangs would hold up every other Node.
-	server, _, err := value.Within(ctx, notBefore, patience)
+	server, _, err := value.Within(ctx, notBefore, readPatience)
 	if err != nil {
 		return nil, fmt.Errorf("reading server %s: %w", id, err)
 	}

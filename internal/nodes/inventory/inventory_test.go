@@ -231,3 +231,44 @@ func TestLookup(t *testing.T) {
 		assert.ErrorIs(t, err, p.err)
 	})
 }
+
+// stalling is a project whose listings hang from the second on, until resume is closed.
+type stalling struct {
+	*project
+	resume chan struct{}
+}
+
+func (p stalling) List(ctx context.Context) ([]*cloud.Server, error) {
+	if p.lists > 0 {
+		<-p.resume
+	}
+	return p.project.List(ctx)
+}
+
+func TestAHungListingForOneNodeHoldsUpNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, nodes := fleet(2)
+		resume := make(chan struct{})
+		inv := New(stalling{p, resume})
+		_, err := inv.Lookup(t.Context(), nodes)
+		require.NoError(t, err)
+		late, node := numbered(2)
+		nodes = append(nodes, node)
+
+		began := time.Now()
+		for range 5 {
+			results, err := inv.Lookup(t.Context(), nodes)
+			require.NoError(t, err)
+			require.NotNil(t, results[0].Server)
+			require.Error(t, results[2].Err)
+		}
+		assert.Less(t, time.Since(began), time.Second)
+
+		p.listed = append(p.listed, late)
+		close(resume)
+		time.Sleep(time.Second)
+		results, err := inv.Lookup(t.Context(), nodes)
+		require.NoError(t, err)
+		assert.Same(t, late, results[2].Server)
+	})
+}

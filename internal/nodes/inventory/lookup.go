@@ -2,20 +2,18 @@ package inventory
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
 
+	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
 )
 
-const (
-	// patience bounds how long a Node without a server can hold up the Nodes that have one.
-	patience = 10 * time.Second
-	// afterFailure lets the first drift check after an outage look again.
-	afterFailure = 30 * time.Second
-)
+// afterFailure lets the first drift check after an outage look again.
+const afterFailure = 30 * time.Second
 
 // Result is a Node's server, or the reason why it has none.
 type Result struct {
@@ -55,9 +53,8 @@ func (inv *Inventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]Result,
 		return results, nil
 	}
 
-	limited, cancel := context.WithTimeout(ctx, patience+x.took)
-	defer cancel()
-	newer, err := inv.refresh(limited, notBefore)
+	// A Node without a server must not hold up the Nodes that have one. A slow listing goes on, for the next caller.
+	newer, err := inv.refresh(ctx, notBefore, cache.Patience+2*x.took)
 	switch {
 	case err != nil:
 		return failed(ctx, results, due, err), nil
@@ -69,7 +66,7 @@ func (inv *Inventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]Result,
 
 // failed records that the second look at the missing Nodes did not happen.
 func failed(ctx context.Context, results []Result, due []*miss, err error) []Result {
-	if now := time.Now(); ctx.Err() == nil {
+	if now := time.Now(); ctx.Err() == nil && !errors.Is(err, cache.ErrSlow) {
 		for _, m := range due {
 			m.failed.Store(&now)
 		}
