@@ -36,7 +36,7 @@ type oracleCloud struct {
 }
 
 func (*oracleCloud) steadyServices() map[string][]edit {
-	// The cloud cuts the connections of a backend that is removed, so no passing Node is among theirs.
+	// The cloud cuts the connections of a backend that is removed. Under this policy a passing Node gets none.
 	return map[string][]edit{"lb-local": {local}, "nlb-local": {nlb, local}}
 }
 

@@ -51,3 +51,13 @@ func TestHiddenServerLosesNode(t *testing.T) {
 		c.Event(t, "", "node-2", "ServerHidden", "kubectl delete node node-2")
 	})
 }
+
+func onHuaweiAndOCI(t *testing.T, test func(t *testing.T, cloud func(*harness.Options))) {
+	t.Parallel()
+	for name, cloud := range map[string]func(*harness.Options){"huawei": func(*harness.Options) {}, "oci": harness.OnOCI} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, cloud)
+		})
+	}
+}
