@@ -46,6 +46,8 @@ type NIC struct {
 	Fixed []netip.Addr
 	// Floating holds the public addresses that the cloud translates to this interface.
 	Floating []netip.Addr
+	// Groups holds the ids of its security groups. It is empty where the cloud's listing does not give them.
+	Groups []string
 }
 
 // Servers is a provider's view of its virtual machines.

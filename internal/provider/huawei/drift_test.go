@@ -133,7 +133,7 @@ func TestADriftCheckCostsTheSameForManyServices(t *testing.T) {
 		return len(r.Cloud.Calls())
 	}
 	few := reads(1)
-	require.LessOrEqual(t, few, 10)
+	require.LessOrEqual(t, few, 12)
 	require.Equal(t, few, reads(15))
 }
 

@@ -80,8 +80,8 @@ func (c *tightCluster) inside() traffic.Client { return from(c.Rig, "192.168.0.2
 func TestSecurityGroupByHand(t *testing.T) {
 	tightClusters(t, func(t *testing.T, c *tightCluster) {
 		before := c.Cloud.State().SecurityGroups
-		s := c.Service("web").AddPort(corev1.ProtocolTCP, 81)
-		s.Converge()
+		s := c.Service("web", manageGroup, "false").AddPort(corev1.ProtocolTCP, 81)
+		notReady(t, s, "security groups block")
 		c.inside().IsRefused(traffic.HTTP, s.At(80))
 
 		s.Annotate(manageGroup, "true").Converge()
@@ -98,7 +98,7 @@ func TestSecurityGroupByHand(t *testing.T) {
 		s.Converge()
 		c.requireRules("tcp 30001 " + c.source)
 
-		s.Unannotate(manageGroup).Converge()
+		notReady(t, s.Annotate(manageGroup, "false"), "security groups block")
 		require.Equal(t, before, c.Cloud.State().SecurityGroups)
 		c.inside().IsRefused(traffic.HTTP, s.At(80))
 	})
@@ -107,7 +107,7 @@ func TestSecurityGroupByHand(t *testing.T) {
 func TestSharedRuleRemoved(t *testing.T) {
 	tightClusters(t, func(t *testing.T, c *tightCluster) {
 		// Its node port is what the others probe.
-		c.Service("probed").Converge()
+		c.Service("probed", manageGroup, "false").Settle()
 		settings := []string{manageGroup, "true", "elb.health-check-option", `{"monitor_port":30001}`}
 		a, b := c.Service("a", settings...), c.Service("b", settings...)
 		a.Converge()
@@ -281,7 +281,7 @@ func TestAClusterWithoutTheModeListsGroupsOnce(t *testing.T) {
 		other := r.Service("other")
 		other.Converge()
 		other.Delete()
-		require.Len(t, slices.DeleteFunc(r.Cloud.Calls(), func(c sim.Call) bool { return !strings.Contains(c.Operation, "SecurityGroup") }), listings)
+		require.Len(t, slices.DeleteFunc(r.Cloud.Calls(), func(c sim.Call) bool { return c.Operation != "ListSecurityGroups" }), listings)
 	}
 }
 

@@ -5,6 +5,7 @@ package huawei
 import (
 	"context"
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -38,9 +39,10 @@ type Balancers struct {
 // NewBalancers makes no call to the cloud.
 func NewBalancers(client *api.Client, cfg *config.Config, inv *inventory.Inventory, timing elb.Timing) *Balancers {
 	cat := catalog.New(client)
+	balancers := elb.New(client, cfg, cat, inv, timing)
 	return &Balancers{
-		client: client, catalog: cat, elb: elb.New(client, cfg, cat, inv, timing), dnat: dnat.New(client, cat, inv, timing.Settle),
-		firewall: firewall.New(client, cfg, inv, timing.Settle),
+		client: client, catalog: cat, elb: balancers, dnat: dnat.New(client, cat, inv, timing.Settle),
+		firewall: firewall.New(client, cfg, inv, timing.Settle, balancers.Served),
 	}
 }
 
@@ -82,21 +84,32 @@ func (b *Balancers) plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.
 		problem := cloud.Blocker(cloud.ReasonInvalidSetting, "%s=%q may be meant to pause the Service, so nothing is deleted; correct or remove it", v.Key, v.Text)
 		return &cloud.Plan{Paused: true, Problems: []cloud.Problem{problem}}, nil
 	}
-	plan, wanted, err := b.route(ctx, snapshot, s)
+	plan, err := b.planWithinLimits(ctx, snapshot, s)
 	if pending, waits := errors.AsType[*cloud.Pending](err); waits {
 		return &cloud.Plan{Waiting: pending}, nil
 	}
+	return plan, err
+}
+
+// planWithinLimits plans again without the new ports if their security group rules do not fit.
+func (b *Balancers) planWithinLimits(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, error) {
+	if snapshot.Release {
+		b.elb.CancelReservation(snapshot.Owner.UID)
+	}
+	plan, wanted, err := b.route(ctx, snapshot, s)
 	if err != nil {
 		return nil, err
 	}
-	b.firewall.Extend(ctx, plan, snapshot, s, wanted)
-	var unproven []firewall.Unproven
-	if wanted != nil && !wanted.Frozen && !s.ManageSecurityGroup.V {
-		unproven = wanted.Unproven
+	b.dnat.KeepWithinLimits(plan, s, wanted)
+	creates := slices.ContainsFunc(plan.Steps, func(step cloud.Step) bool { return step.Verb == cloud.Create && !step.Backends })
+	full := b.firewall.Extend(ctx, plan, snapshot, s, wanted)
+	if full == nil || !creates || s.NoNewPorts {
+		return plan, nil
 	}
-	// The steps may change which packets must pass.
-	if len(plan.Steps) == 0 {
-		b.firewall.CheckReach(ctx, plan, snapshot, unproven)
+	s.NoNewPorts = true
+	plan, err = b.planWithinLimits(ctx, snapshot, s)
+	if err == nil {
+		plan.Report(*full)
 	}
-	return plan, nil
+	return plan, err
 }

@@ -32,7 +32,7 @@ func (c *tightCluster) admit(s *rig.Service, source string) {
 func TestUnreachableReady(t *testing.T) {
 	t.Run("load balancers", func(t *testing.T) {
 		bothKindsTight(t, func(t *testing.T, c *tightCluster) {
-			s := c.Service("web")
+			s := c.Service("web", manageGroup, "false")
 			becomes(t, s, false)
 			require.Contains(t, s.Verdict.Message, "TCP 30001 from "+c.source)
 			require.Contains(t, s.Verdict.Message, manageGroup)

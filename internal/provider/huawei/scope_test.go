@@ -152,7 +152,7 @@ func TestADriftCheckListsEachKindOnceWithAnyKey(t *testing.T) {
 		s.Plan()
 		seen := map[string]bool{}
 		for _, call := range r.Cloud.Calls() {
-			require.False(t, seen[call.Operation] || call.Status != http.StatusOK, call)
+			require.False(t, seen[call.Operation] && !call.Query.Has("marker") || call.Status != http.StatusOK, call)
 			seen[call.Operation] = true
 		}
 	}

@@ -46,8 +46,10 @@ var accountFaults = []fault{
 	{"full quota", func(t *testing.T, a *harness.App) {
 		a.Cloud.SetQuotas(sim.Quotas{Listeners: 1})
 		a.Deploy(1)
-		a.Expose(harness.Port("TCP", 81))
-		diagnoses(t, a.Cluster, nil, cause{"QuotaExceeded", "create listener TCP:81"})
+		a.Expose()
+		a.Ready(80)
+		a.Edit(harness.Port("TCP", 81))
+		diagnoses(t, a.Cluster, nil, cause{"QuotaExceeded", "quota of 1 listeners"})
 		output, _ := a.Hawser(t, "doctor")
 		require.Regexp(t, `warning .* listeners: 1 of 1 are used`, output)
 		a.Cloud.SetQuotas(sim.Quotas{Listeners: 100})

@@ -40,7 +40,7 @@ func TestChart(t *testing.T) {
 	}
 	t.Run("huaweicloud", func(t *testing.T) {
 		t.Parallel()
-		underTheChart(t, func(*harness.Options) {}, slices.Concat([]scenario{
+		underTheChart(t, harness.AsInstalled, slices.Concat([]scenario{
 			{"dedicated", carries("dedicated")},
 			{"shared", carries("shared")},
 			{"policy Local", localPolicy},
@@ -62,13 +62,8 @@ func underTheChart(t *testing.T, place func(*harness.Options), scenarios []scena
 	c := harness.Start(t, place, func(o *harness.Options) {
 		o.Cluster.ControlPlane.APIServerArgs = []string{"--audit-policy-file=" + policy, "--audit-log-path=" + audit}
 		o.Prepare = func(c *harness.Cluster) {
-			first = addNewControlPlane(t, c)
-			require.NoError(t, c.Controller.WriteFiles())
-			harness.Output(t, harness.Root(t), []string{"KUBECONFIG=" + c.Kubeconfig, "HELM_CACHE_HOME=" + dir}, harness.Helm(t),
-				"install", "hawser", "deploy/chart", "--namespace=kube-system", "--set=image.repository=registry.example/hawser",
-				"--set-file=cloudConfig.content="+c.Controller.ConfigFile, "--set=features.tlsSecretNamespaces={*}", "--set=clusterID=charted",
+			first = installChart(t, c, "--set=features.tlsSecretNamespaces={*}", "--set=clusterID=charted",
 				"--set=provider="+dialectIn(c).provider, "--set=log.format=json", "--set=extraArgs={--drift-check-period=500ms}")
-			becomePod(t, c, awaitScheduled(t, c, len(first)), dir)
 		}
 	})
 	for _, node := range first {
@@ -79,6 +74,18 @@ func underTheChart(t *testing.T, place func(*harness.Options), scenarios []scena
 	c.Run(t, "wait", "--for=delete", "--timeout=60s", "nodes", "--selector=node-role.kubernetes.io/control-plane")
 	inTurn(scenarios)(t, c)
 	requireNothingForbidden(t, audit, right)
+}
+
+// installChart installs the chart on a new control plane, and has the controller run as its pod would. It returns those Nodes.
+func installChart(t *testing.T, c *harness.Cluster, values ...string) []*sandbox.Node {
+	dir, nodes := t.TempDir(), addNewControlPlane(t, c)
+	require.NoError(t, c.Controller.WriteFiles())
+	harness.Output(t, harness.Root(t), []string{"KUBECONFIG=" + c.Kubeconfig, "HELM_CACHE_HOME=" + dir}, harness.Helm(t), append([]string{
+		"install", "hawser", "deploy/chart", "--namespace=kube-system", "--set=image.repository=registry.example/hawser",
+		"--set-file=cloudConfig.content=" + c.Controller.ConfigFile,
+	}, values...)...)
+	becomePod(t, c, awaitScheduled(t, c, len(nodes)), dir)
+	return nodes
 }
 
 // addNewControlPlane adds Nodes as kubeadm leaves them before there is a cloud controller or a pod network.

@@ -18,7 +18,7 @@ import (
 
 func TestEveryExampleServesTraffic(t *testing.T) {
 	t.Parallel()
-	harness.OnEveryCloud(t, applyExamples)
+	harness.OnEveryCloud(t, applyExamples, harness.AsInstalled)
 }
 
 func applyExamples(t *testing.T, c *harness.Cluster) {

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
@@ -40,8 +41,9 @@ type Client struct {
 	keys     *credentials.Keeper
 	clock    credentials.Clock
 	project  *cache.Value[string]
-	// rewriting has room for one rewrite of a port's groups. Two would undo each other, since each replaces the whole list.
-	rewriting chan struct{}
+	// rewriting holds, by port id, a channel that closes when the rewrite of the port's groups ends.
+	// Two at once would undo each other, since each replaces the whole list.
+	rewriting sync.Map
 	scope     scope
 	evidence  evidence
 }
@@ -78,7 +80,7 @@ func New(cfg *config.Config, opts ...Option) (*Client, error) {
 		o.base = base
 	}
 	o.tuning.RequestIDHeader = "X-Request-Id"
-	c := &Client{config: cfg, transport: transport.New(o.base, o.tuning), rewriting: make(chan struct{}, 1)}
+	c := &Client{config: cfg, transport: transport.New(o.base, o.tuning)}
 	c.metadata = transport.New(transport.NewDirect(), o.tuning)
 	c.keys = credentials.NewKeeper(cfg.Credentials, &c.clock, c.issue)
 	c.project = cache.New(c.FindProject)

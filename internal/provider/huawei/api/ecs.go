@@ -25,6 +25,8 @@ type Server struct {
 	AccessIPv4 string `json:"accessIPv4"`
 	// Addresses is keyed by VPC id. The entries come in no particular order.
 	Addresses map[string][]ServerAddress `json:"addresses"`
+	// Groups holds the security groups of all its ports together.
+	Groups []Ref `json:"security_groups"`
 }
 
 // ServerAddress is one address of one of a server's ports.

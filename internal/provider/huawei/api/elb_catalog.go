@@ -33,7 +33,7 @@ func (c *Client) Flavors(ctx context.Context) ([]Flavor, error) {
 	return list(ctx, c, request, "flavors", func(f Flavor) string { return f.ID })
 }
 
-// Quotas holds the account's limits. A value below 1 is no limit.
+// Quotas holds the account's limits. The zero value means that they are unknown.
 type Quotas struct {
 	Balancers      int `json:"loadbalancer"`
 	Listeners      int `json:"listener"`
@@ -43,6 +43,8 @@ type Quotas struct {
 	Certificates   int `json:"certificate"`
 	Members        int `json:"member"`
 	MembersPerPool int `json:"members_per_pool"`
+
+	ListenersPerBalancer int `json:"listeners_per_loadbalancer"`
 }
 
 // Quotas reads the account's live ELB quotas.

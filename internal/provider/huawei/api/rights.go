@@ -35,9 +35,10 @@ func (c *Client) Rights() []Right {
 		{"elb:healthmonitors:list", "", balancing("healthmonitors")},
 		{"elb:availability-zones:list", "dedicated load balancers", read(elb, "/v3/{project}/elb/availability-zones", nil)},
 		{"elb:flavors:*", "dedicated load balancers", balancing("flavors")},
-		{"elb:quotas:list", "keeping within the quota of members", read(elb, "/v3/{project}/elb/quotas", nil)},
+		{"elb:quotas:list", "keeping within the quotas", read(elb, "/v3/{project}/elb/quotas", nil)},
 		{"elb:ipgroups:list", "source ranges", balancing("ipgroups")},
 		{"elb:certificates:list", "HTTPS and TLS", balancing("certificates")},
+		{"vpc:securityGroups:get", "security group rules", read(vpc, groupsPath, first)},
 		{"vpc:publicIps:list", "public addresses", read(vpc, "/v1/{project}/publicips", first)},
 	}
 	if c.config.Routes && len(c.config.RouteTableIDs) == 0 {

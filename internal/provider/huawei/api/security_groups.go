@@ -65,17 +65,23 @@ func showGroup(id string) call {
 }
 
 // RankedGroup is a group with the priorities of its rules. The clouds' references disagree on their type,
-// so the controller, which has no use for them, does not read them.
+// so a [SecurityGroup], by which Hawser keeps its own rules, does without them.
 type RankedGroup struct {
-	Name  string       `json:"name"`
-	Rules []RankedRule `json:"security_group_rules"`
+	Name        string       `json:"name"`
+	Description string       `json:"description"`
+	Rules       []RankedRule `json:"security_group_rules"`
 }
 
 // RankedRule is a rule of a [RankedGroup].
 type RankedRule struct {
 	SecurityRuleFields
 	Priority int `json:"priority"`
+	// Enabled is nil on a cloud that cannot switch a rule off.
+	Enabled *bool `json:"enabled"`
 }
+
+// Disabled reports whether the rule is switched off.
+func (r RankedRule) Disabled() bool { return r.Enabled != nil && !*r.Enabled }
 
 // RankedGroup reads one group.
 func (c *Client) RankedGroup(ctx context.Context, id string) (RankedGroup, error) {

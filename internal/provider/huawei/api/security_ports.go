@@ -2,12 +2,11 @@ package api
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"net/url"
 	"slices"
-	"sync/atomic"
 
+	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
 )
 
@@ -23,42 +22,46 @@ func (p SecuredPort) Key() string { return p.ID }
 // SecuredPorts reads and changes the security groups of ports. It is safe for concurrent use.
 type SecuredPorts struct {
 	client *Client
-	// lacking counts the ways to change a port that this cloud has turned out not to offer.
-	lacking atomic.Int32
+	// lacking remembers which of the two calls that add a single group this cloud does not offer.
+	lacking [2]cache.Refusal
 }
 
 // SecuredPorts makes no call.
 func (c *Client) SecuredPorts() *SecuredPorts { return &SecuredPorts{client: c} }
 
+// All lists the project's ports.
+func (s *SecuredPorts) All(ctx context.Context) ([]SecuredPort, error) { return s.list(ctx, nil) }
+
+func (s *SecuredPorts) list(ctx context.Context, filter url.Values) ([]SecuredPort, error) {
+	r := call{service: vpc, op: "ListPorts", method: http.MethodGet, path: "/v2.0/ports", query: filter}
+	return list(ctx, s.client, r, "ports", SecuredPort.Key)
+}
+
 // In lists the ports that have a group.
 func (s *SecuredPorts) In(ctx context.Context, groupID string) ([]SecuredPort, error) {
-	r := call{service: vpc, op: "ListPorts", method: http.MethodGet, path: "/v2.0/ports", query: url.Values{"security_groups": {groupID}}}
-	ports, err := list(ctx, s.client, r, "ports", SecuredPort.Key)
+	ports, err := s.list(ctx, url.Values{"security_groups": {groupID}})
 	return slices.DeleteFunc(ports, func(p SecuredPort) bool { return !slices.Contains(p.GroupIDs, groupID) }), err
 }
 
 // Get reads one port.
 func (s *SecuredPorts) Get(ctx context.Context, id string) (SecuredPort, error) {
 	r := call{service: vpc, op: "ShowPort", method: http.MethodGet, path: "/v2.0/ports/{}", args: []string{id}}
-	port, err := one[SecuredPort](ctx, s.client, r, "port", nil)
-	// The Neutron paths name a fault by its type instead of a code.
-	if failure, ok := errors.AsType[*cloud.Error](err); ok && failure.Status == http.StatusNotFound && slices.Contains([]string{"PortNotFound", "NotFound"}, failure.Code) {
-		failure.Kind = cloud.NotFound
-	}
-	return port, err
+	return one[SecuredPort](ctx, s.client, r, "port", nil)
 }
 
 // Set adds a group to a port or takes it off, and leaves the port's other groups alone.
 func (s *SecuredPorts) Set(ctx context.Context, portID, groupID string, attached bool) error {
-	ways := []func(context.Context, string, string, bool) error{s.editPort, s.editGroup, s.rewrite}
-	for {
-		way := s.lacking.Load()
-		err := ways[way](ctx, portID, groupID, attached)
-		if !cloud.Is(err, cloud.NotOffered) || int(way) == len(ways)-1 {
+	for i, way := range []func(context.Context, string, string, bool) error{s.editPort, s.editGroup} {
+		if s.lacking[i].Recent() {
+			continue
+		}
+		err := way(ctx, portID, groupID, attached)
+		if !cloud.Is(err, cloud.NotOffered) {
 			return err
 		}
-		s.lacking.CompareAndSwap(way, way+1)
+		s.lacking[i].Record()
 	}
+	return s.rewrite(ctx, portID, groupID, attached)
 }
 
 type portGroups struct {
@@ -95,12 +98,20 @@ func (s *SecuredPorts) editGroup(ctx context.Context, portID, groupID string, at
 }
 
 func (s *SecuredPorts) rewrite(ctx context.Context, portID, groupID string, attached bool) error {
-	select {
-	case s.client.rewriting <- struct{}{}:
-		defer func() { <-s.client.rewriting }()
-	case <-ctx.Done():
-		return &cloud.Error{Op: "vpc UpdatePort", Err: ctx.Err()}
+	done := make(chan struct{})
+	for {
+		other, busy := s.client.rewriting.LoadOrStore(portID, done)
+		if !busy {
+			break
+		}
+		select {
+		case <-other.(chan struct{}):
+		case <-ctx.Done():
+			return &cloud.Error{Op: "vpc UpdatePort", Err: ctx.Err()}
+		}
 	}
+	defer close(done)
+	defer s.client.rewriting.Delete(portID)
 	port, err := s.Get(ctx, portID)
 	if err != nil || slices.Contains(port.GroupIDs, groupID) == attached {
 		return err

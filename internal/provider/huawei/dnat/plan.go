@@ -182,7 +182,7 @@ func (p *planner) planPort(ctx context.Context, port corev1.ServicePort, rule ap
 		want.Description = cmp.Or(p.description, rule.Description)
 	}
 	p.open(want)
-	p.wanted.Unproven = append(p.wanted.Unproven, firewall.Unproven{Port: port, Paths: []firewall.Path{pathOf(want)}})
+	p.wanted.Ports = append(p.wanted.Ports, firewall.Port{ServicePort: port, Paths: []firewall.Path{pathOf(want)}})
 	if rule.ID != "" && rule.InternalPort == want.InternalPort {
 		// The old node serves until the rule has moved.
 		p.open(rule.DNATFields)

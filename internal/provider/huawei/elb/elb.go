@@ -40,6 +40,8 @@ type ELB struct {
 	inventory *inventory.Inventory
 	project   *project
 	doubts    mirror.Doubts
+
+	reservations reservations
 }
 
 // New makes no call to the cloud.

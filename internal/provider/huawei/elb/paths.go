@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/backends"
+	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/firewall"
@@ -21,15 +22,18 @@ func (r resolver) paths(ctx context.Context) *firewall.Wanted {
 	}
 	mode := r.spec.Members.Mode
 	wanted := &firewall.Wanted{Frozen: r.frozen, FollowsPods: mode == backends.Pods || mode == backends.HostPorts}
-	if !r.spec.ManageSecurityGroup.V && !r.frozen {
-		wanted.Unproven = r.unproven(ctx)
-		return wanted
+	if !r.spec.ManageSecurityGroup.V && len(r.plan.Steps) > 0 && r.plan.OnlyFollowsBackends() {
+		// Members wait for no look-up that only the security groups need. The plan after these steps has time for it.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, cache.Patience)
+		defer cancel()
 	}
 	for i := range r.want.ports {
-		if !r.want.ports[i].resolved {
+		port := &r.want.ports[i]
+		if !port.resolved {
 			continue
 		}
-		paths, err := r.pathsTo(ctx, &r.want.ports[i])
+		paths, err := r.pathsTo(ctx, port)
 		if err != nil && r.spec.ManageSecurityGroup.V {
 			r.plan.Report(cloud.Warning(cloud.ReasonSyncFailed, "security group rules stay as they are until the next check: %s", cloud.Describe(err)))
 		}
@@ -37,29 +41,28 @@ func (r resolver) paths(ctx context.Context) *firewall.Wanted {
 			return nil
 		}
 		wanted.Paths = append(wanted.Paths, paths...)
+		wanted.Ports = append(wanted.Ports, firewall.Port{ServicePort: port.ServicePort, Paths: paths, Answers: port.answers(), ToPods: mode == backends.Pods})
 	}
 	// On another node, the port of a pod may be that of any program.
 	wanted.Isolated = wanted.FollowsPods && slices.ContainsFunc(wanted.Paths, func(path firewall.Path) bool { return path.From.Bits() == 0 })
 	return wanted
 }
 
-// unproven returns the ports whose members all fail their health check. Some clouds say that of a member
-// which they have yet to probe, so a load balancer that is still being set up has none.
-func (r resolver) unproven(ctx context.Context) (ports []firewall.Unproven) {
-	if len(r.snapshot.Published()) == 0 {
-		return nil
-	}
-	for i := range r.want.ports {
-		port := &r.want.ports[i]
-		if !port.resolved || port.pool == nil || slices.ContainsFunc(port.pool.members, func(m api.Member) bool { return !m.Failing() }) {
-			continue
+// answers reports whether a member has passed its health check, or has none to pass.
+func (port *portMembers) answers() bool {
+	pool := port.pool
+	return pool != nil && slices.ContainsFunc(pool.members, func(m api.Member) bool { return m.Online() || pool.monitor == nil || !pool.monitor.Enabled })
+}
+
+// Served is a [firewall.Served]. It makes no call.
+func (e *ELB) Served(cluster string) (uids []string, known bool) {
+	_, _, known = e.project.census.core.Peek()
+	e.project.listeners.Each(func(l api.Listener) {
+		if owner, ok := ownerOf(l.Description, l.Tags); ok && owner.Cluster == cluster {
+			uids = append(uids, owner.UID)
 		}
-		// Without the paths no cause can be named.
-		if paths, err := r.pathsTo(ctx, port); err == nil {
-			ports = append(ports, firewall.Unproven{Port: port.ServicePort, Paths: paths})
-		}
-	}
-	return ports
+	})
+	return uids, known
 }
 
 func (r resolver) pathsTo(ctx context.Context, port *portMembers) ([]firewall.Path, error) {
@@ -68,9 +71,13 @@ func (r resolver) pathsTo(ctx context.Context, port *portMembers) ([]firewall.Pa
 		return nil, err
 	}
 	nics, err := r.nicsOf(ctx, port.members)
+	ids, groups := make([]string, len(nics)), make(map[string][]string, len(nics))
+	for i, nic := range nics {
+		ids[i], groups[nic.ID] = nic.ID, nic.Groups
+	}
 	paths := r.pathsOf(port, sources)
 	for i := range paths {
-		paths[i].NICs = nics
+		paths[i].NICs, paths[i].Groups = ids, groups
 	}
 	return paths, err
 }
@@ -101,7 +108,7 @@ func (r resolver) sources(ctx context.Context) (ranges []netip.Prefix, err error
 }
 
 // nicsOf returns the interfaces through which members are reached. A pod is reached through its node's.
-func (r resolver) nicsOf(ctx context.Context, members []member) (ids []string, err error) {
+func (r resolver) nicsOf(ctx context.Context, members []member) (nics []cloud.NIC, err error) {
 	nodeOf := map[netip.Addr]string{}
 	for _, e := range r.snapshot.Endpoints {
 		nodeOf[e.Address] = e.Node
@@ -124,10 +131,10 @@ func (r resolver) nicsOf(ctx context.Context, members []member) (ids []string, e
 		}
 		own := find(result.Server.NICs, func(nic cloud.NIC) bool { return slices.Contains(nic.Fixed, addresses[i]) })
 		if nic := cmp.Or(own, memberNIC(&nodes[i], result.Server, r.lb.VPCID)); nic != nil && nic.ID != "" {
-			ids = append(ids, nic.ID)
+			nics = append(nics, *nic)
 		}
 	}
-	return ids, err
+	return nics, err
 }
 
 // target is what members have in common that decides their rules.
@@ -164,7 +171,7 @@ func (r resolver) pathsOf(port *portMembers, sources []netip.Prefix) (paths []fi
 		allow := func(protocol firewall.Protocol, port int, ranges []netip.Prefix) {
 			for _, from := range ranges {
 				if from.IsValid() && from.Addr().Is4() == t.is4 {
-					paths = append(paths, firewall.Path{Protocol: protocol, Port: port, From: from})
+					paths = append(paths, firewall.Path{Protocol: protocol, Port: port, From: from, FromBalancer: slices.Contains(sources, from)})
 				}
 			}
 		}

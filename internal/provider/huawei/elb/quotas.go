@@ -2,28 +2,40 @@ package elb
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
 // Quotas sets the project's limits against what the mirror holds, from a listing of any age.
-func (e *ELB) Quotas(ctx context.Context) []cloud.Allowance {
-	p := e.project
-	if _, _, err := p.census.Get(ctx, time.Time{}); err != nil {
+func (e *ELB) Quotas(ctx context.Context) (all []cloud.Allowance) {
+	if _, _, err := e.project.census.core.Get(ctx, time.Time{}); err != nil {
 		return nil
 	}
-	members, limits := 0, e.catalog.Quotas(ctx)
+	used, limits := e.project.used(), limitsOf(e.catalog.QuotasSince(ctx, time.Time{}, longPatience))
+	limits[eipQuota] = e.catalog.EIPQuota(ctx)
+	for _, kind := range []resource{balancerQuota, listenerQuota, poolQuota, memberQuota, monitorQuota, groupQuota, certificateQuota, eipQuota} {
+		if limits[kind] > 0 {
+			all = append(all, cloud.Allowance{Resource: string(kind), Used: used[kind], Limit: limits[kind]})
+		}
+	}
+	return all
+}
+
+func limitsOf(q api.Quotas) counts {
+	return counts{
+		balancerQuota: q.Balancers, listenerQuota: q.Listeners, poolQuota: q.Pools, memberQuota: q.Members, monitorQuota: q.Monitors,
+		groupQuota: q.IPGroups, certificateQuota: q.Certificates, portQuota: q.ListenersPerBalancer,
+	}
+}
+
+// used counts the project's objects.
+func (p *project) used() counts {
+	members := 0
 	p.members.Each(func(set memberSet) { members += len(set.members) })
-	return slices.DeleteFunc([]cloud.Allowance{
-		{Resource: "load balancers", Used: p.balancers.Len(), Limit: limits.Balancers},
-		{Resource: "listeners", Used: p.listeners.Len(), Limit: limits.Listeners},
-		{Resource: "pools", Used: p.pools.Len(), Limit: limits.Pools},
-		{Resource: "members", Used: members, Limit: limits.Members},
-		{Resource: "health checks", Used: p.monitors.Len(), Limit: limits.Monitors},
-		{Resource: "IP groups", Used: p.groups.Len(), Limit: limits.IPGroups},
-		{Resource: "certificates", Used: p.certificates.Len(), Limit: limits.Certificates},
-		{Resource: "EIPs", Used: p.eips.Len(), Limit: e.catalog.EIPQuota(ctx)},
-	}, func(q cloud.Allowance) bool { return q.Limit < 1 })
+	return counts{
+		balancerQuota: p.balancers.Len(), listenerQuota: p.listeners.Len(), poolQuota: p.pools.Len(), memberQuota: members,
+		monitorQuota: p.monitors.Len(), groupQuota: p.groups.Len(), certificateQuota: p.certificates.Len(), eipQuota: p.eips.Len(),
+	}
 }

@@ -62,7 +62,7 @@ func (r resolver) resolve(ctx context.Context) error {
 		r.catalog.Prefetch(ctx)
 	}
 	stages := []func(context.Context) error{
-		r.checkTenancy, r.checkListings, r.checkExpiry, r.resolveSubnets, r.checkPredecessor,
+		r.checkTenancy, r.checkListings, r.checkExpiry, r.resolveSubnets, r.checkPredecessor, r.checkLimits,
 		r.resolveFlavors, r.resolveZones, r.resolveChargeMode, r.resolveMembers,
 	}
 	for _, stage := range stages {

@@ -7,10 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/panics"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
@@ -41,7 +40,7 @@ func (a *attachments) list(ctx context.Context, groupID string) error {
 	if err != nil {
 		return err
 	}
-	return a.ports.Merge(ctx, mirror.Under(groupID), listed, started)
+	return mirror.IgnoreUnreadable(a.ports.Merge(ctx, mirror.Under(groupID), listed, started))
 }
 
 func (a *attachments) of(groupID string) []api.SecuredPort {
@@ -59,10 +58,10 @@ func (a *attachments) lacking(groupID string, nics []string) []string {
 
 // set gives the interfaces the group, or takes it off them. One that fails holds up no other.
 func (a *attachments) set(ctx context.Context, groupID string, nics []string, attached bool) error {
-	var calls errgroup.Group
+	var calls panics.Group
 	calls.SetLimit(parallelPorts)
 	for _, id := range nics {
-		calls.Go(func() error {
+		calls.Go(ctx, func() error {
 			if err := a.setOne(ctx, groupID, id, attached); err != nil {
 				return fmt.Errorf("interface %s: %w", id, err)
 			}

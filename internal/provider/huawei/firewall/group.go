@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,8 +23,9 @@ type group struct {
 	// whose answer was lost together with the controller's memory.
 	store  *mirror.Store[api.SecurityGroup]
 	census *cache.Value[census]
-	// users holds the openings that each Service wants, by its UID, so that an empty group is not deleted under them.
-	users sync.Map
+	users  users
+	// nodeGroups is nil for a Service's group.
+	nodeGroups *nodeGroups
 
 	// writer has room for the one step that may write.
 	writer chan struct{}
@@ -33,6 +33,8 @@ type group struct {
 	unclear atomic.Pointer[time.Time]
 	// unclearRule is the same for a rule. Only a later read of the group can show that rule.
 	unclearRule atomic.Pointer[time.Time]
+	// refused is the last write that the cloud refused for lack of a right or of room.
+	refused atomic.Pointer[refusal]
 }
 
 // census is the outcome of a listing. A refusal is an outcome too, so that it is not asked for again and again.
@@ -46,6 +48,9 @@ func newGroup(f *Firewall, cluster string, service *cloud.Owner) *group {
 	g := &group{Firewall: f, cluster: cluster, service: service, writer: make(chan struct{}, 1)}
 	g.store = mirror.NewStore(func(api.SecurityGroup) []mirror.Key { return []mirror.Key{mirror.Owned(cluster)} }, f.client.SecurityGroup)
 	g.census = cache.New(g.read)
+	if service == nil {
+		g.nodeGroups = newNodeGroups(f.client, cluster)
+	}
 	return g
 }
 
@@ -64,6 +69,9 @@ func (g *group) mark() string {
 }
 
 func (g *group) hasMark(description string) bool {
+	if hasLaterMark(description, g.cluster) {
+		return false
+	}
 	if g.service == nil {
 		return hasClusterMark(description, g.cluster)
 	}
@@ -95,7 +103,7 @@ func (g *group) read(ctx context.Context) (census, error) {
 	}
 	owned := map[string][]api.SecurityGroup{}
 	for _, candidate := range listed {
-		if owner, ok := cloud.ParseMark(candidate.Description); ok && g.service == nil {
+		if owner, ok := cloud.ParseMark(candidate.Description); ok && g.service == nil && !hasLaterMark(candidate.Description, g.cluster) {
 			owned[owner.UID] = append(owned[owner.UID], candidate)
 		}
 	}
@@ -154,13 +162,20 @@ func (g *group) observe() (current state, doubles []string) {
 // exclusively runs write as the group's only writer, after a fresh read.
 func (g *group) exclusively(write func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
+		// The writes of other steps go into the mirror, so those that wait together share one read.
+		notBefore := time.Now()
 		select {
 		case g.writer <- struct{}{}:
 			defer func() { <-g.writer }()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		c, _, err := g.census.Get(ctx, time.Now())
+		for _, lost := range []*time.Time{g.unclear.Load(), g.unclearRule.Load()} {
+			if lost != nil && lost.After(notBefore) {
+				notBefore = *lost
+			}
+		}
+		c, _, err := g.census.Get(ctx, notBefore)
 		if err = errors.Join(err, c.refusal); err != nil {
 			return err
 		}
@@ -222,6 +237,7 @@ func (g *group) createRule(ctx context.Context, groupID string, fields api.Secur
 func (g *group) deleteRule(ctx context.Context, groupID, id string) error {
 	err := cloud.Ignore(g.client.DeleteSecurityRule(ctx, id), cloud.NotFound)
 	if err == nil {
+		g.refused.Store(nil)
 		g.store.Edit(groupID, func(group *api.SecurityGroup) { group.Rules = withoutRule(group.Rules, id) })
 	}
 	return err
@@ -233,12 +249,22 @@ func withoutRule(rules []api.SecurityRule, id string) []api.SecurityRule {
 
 // open makes the group, its rules and its attachments, in that order.
 func (g *group) open(ctx context.Context, d *demand) error {
+	d = d.fitted(g.rules())
+	g.users.set(d)
 	c := g.compare(d)
+	// Another Service may have taken the room since the plan was made.
+	return errors.Join(c.obstacle, g.remember(g.add(ctx, d, c)))
+}
+
+func (g *group) add(ctx context.Context, d *demand, c changes) error {
 	if c.id == "" && len(c.create) > 0 {
 		if err := g.create(ctx); err != nil {
 			return err
 		}
 		c = g.compare(d)
+	}
+	if c.obstacle != nil {
+		return g.attachments.set(ctx, c.id, c.attach, true)
 	}
 	for _, r := range c.stock {
 		if err := g.deleteRule(ctx, c.id, r.ID); err != nil {
@@ -259,6 +285,7 @@ func (g *group) close(ctx context.Context, d *demand) error {
 	if err := g.awaitLostCreate(); err != nil {
 		return err
 	}
+	d = d.fitted(g.rules())
 	c := g.compare(d)
 	for _, r := range c.remove {
 		if err := g.deleteRule(ctx, c.id, r.ID); err != nil {
@@ -275,18 +302,35 @@ func (g *group) close(ctx context.Context, d *demand) error {
 		return err
 	}
 	for _, id := range c.discard {
-		var nics []string
-		for _, port := range g.attachments.of(id) {
-			nics = append(nics, port.ID)
-		}
-		if err := g.attachments.set(ctx, id, nics, false); err != nil {
+		if err := g.discard(ctx, d, id); err != nil {
 			return err
 		}
-		if err := cloud.Ignore(g.client.DeleteSecurityGroup(ctx, id), cloud.NotFound); err != nil {
-			return err
-		}
-		g.store.Remove(id)
-		g.unclear.Store(nil)
 	}
+	return nil
+}
+
+// discard detaches a group and deletes it. Detaching takes a while, and a group goes with all its rules,
+// so it is read once more just before that.
+func (g *group) discard(ctx context.Context, d *demand, id string) error {
+	var nics []string
+	for _, port := range g.attachments.of(id) {
+		nics = append(nics, port.ID)
+	}
+	if err := g.attachments.set(ctx, id, nics, false); err != nil {
+		return err
+	}
+	_, exists, err := g.store.Reread(ctx, id)
+	if err != nil {
+		return err
+	}
+	if exists && !slices.Contains(g.compare(d).discard, id) {
+		return g.attachments.set(ctx, id, nics, true)
+	}
+	if err := cloud.Ignore(g.client.DeleteSecurityGroup(ctx, id), cloud.NotFound); err != nil {
+		return err
+	}
+	g.store.Remove(id)
+	g.unclear.Store(nil)
+	g.refused.Store(nil)
 	return nil
 }

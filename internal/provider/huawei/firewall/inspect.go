@@ -1,10 +1,8 @@
 package firewall
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,7 +31,7 @@ const CheckName = "security groups"
 func (i *Inspector) Inspect(ctx context.Context, paths []Path) cloud.Check {
 	var open, shut, groups []string
 	for _, path := range paths {
-		need, blocked := opening{path.Protocol, path.Port, path.From}, 0
+		need, blocked := path.opening(), 0
 		for _, nic := range path.NICs {
 			names, rules, err := i.rulesOf(ctx, nic)
 			if err != nil {
@@ -60,8 +58,12 @@ func (i *Inspector) Inspect(ctx context.Context, paths []Path) cloud.Check {
 
 func distinct(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
 
+func admitIn(groups []string) string {
+	return fmt.Sprintf("admit that in one of the members' groups (%s)", cloud.Summarize(distinct(groups)))
+}
+
 func remedy(groups []string) string {
-	return fmt.Sprintf(`admit that in one of the members' groups (%s), or annotate the Service with hawser.io/manage-security-group: "true"`, cloud.Summarize(distinct(groups)))
+	return admitIn(groups) + `, or annotate the Service with hawser.io/manage-security-group: "true"`
 }
 
 func (o opening) words() string {
@@ -95,56 +97,4 @@ func once[T any](ctx context.Context, known map[string]T, id string, read func(c
 		known[id] = value
 	}
 	return value, err
-}
-
-// admits reports whether some of the source may pass. The lowest priority wins, and among equals a denial.
-func admits(rules []api.RankedRule, need opening) bool {
-	slices.SortFunc(rules, func(a, b api.RankedRule) int {
-		return cmp.Or(cmp.Compare(a.Priority, b.Priority), strings.Compare(b.Action, a.Action))
-	})
-	for _, r := range rules {
-		remote := remoteOf(r.SecurityRuleFields)
-		// A load balancer is in no security group, and an address group might hold anything.
-		if r.Direction != ingress || r.RemoteGroupID != "" || !remote.Overlaps(need.from) || !carries(r.SecurityRuleFields, need) {
-			continue
-		}
-		if r.Action != "deny" {
-			return true
-		}
-		if r.RemoteAddressGroupID == "" && remote.Bits() <= need.from.Bits() {
-			return false
-		}
-	}
-	return false
-}
-
-// remoteOf returns the zero value for an address that cannot be read.
-func remoteOf(r api.SecurityRuleFields) netip.Prefix {
-	remote := cmp.Or(r.RemotePrefix, map[string]string{ipv4: "0.0.0.0/0", ipv6: "::/0"}[r.EtherType])
-	prefix, err := netip.ParsePrefix(remote)
-	if err != nil {
-		addr, _ := netip.ParseAddr(remote)
-		prefix = netip.PrefixFrom(addr, addr.BitLen())
-	}
-	return prefix.Masked()
-}
-
-// carries reports whether a rule covers the protocol and the port.
-func carries(r api.SecurityRuleFields, need opening) bool {
-	spellings := map[Protocol][]string{TCP: {"tcp", "6"}, UDP: {"udp", "17"}, ICMP: {"icmp", icmpv6, "1", "58"}}
-	if protocol := strings.ToLower(r.Protocol); protocol != "" && protocol != "any" && !slices.Contains(spellings[need.protocol], protocol) {
-		return false
-	}
-	if r.Ports == "" || need.protocol == ICMP {
-		return true
-	}
-	for span := range strings.SplitSeq(r.Ports, ",") {
-		first, last, _ := strings.Cut(span, "-")
-		low, _ := strconv.Atoi(strings.TrimSpace(first))
-		high, _ := strconv.Atoi(strings.TrimSpace(cmp.Or(last, first)))
-		if low <= need.port && need.port <= high {
-			return true
-		}
-	}
-	return false
 }

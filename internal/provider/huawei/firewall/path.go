@@ -23,9 +23,15 @@ type Path struct {
 	// Port is 0 for ICMP.
 	Port int
 	From netip.Prefix
+	// FromBalancer is set if From is a range of the load balancer itself, and not of its clients.
+	FromBalancer bool
 	// NICs holds the ids of the interfaces (ports) that receive it.
 	NICs []string
+	// Groups holds the ids of their security groups by interface, as far as the listing of servers shows them.
+	Groups map[string][]string
 }
+
+func (p Path) opening() opening { return opening{p.Protocol, p.Port, p.From.Masked()} }
 
 // Wanted is what a planner says about a Service's paths. A nil *Wanted means that they are unknown,
 // as when a look-up has failed. The rules then stay, except those for node ports that the Service gave up.
@@ -38,12 +44,16 @@ type Wanted struct {
 	// Isolated asks for a group of the Service's own, which only the paths' interfaces have. It is for rules
 	// that admit clients, which the cluster's group would carry to every node.
 	Isolated bool
-	// Unproven is for a Service whose security groups are the user's to keep.
-	Unproven []Unproven
+	// Ports holds the paths port by port, to be compared with the nodes' own groups.
+	Ports []Port
 }
 
-// Unproven is a port of which no health check shows that packets reach its backends.
-type Unproven struct {
-	Port  corev1.ServicePort
+// Port is a port of the Service with its paths.
+type Port struct {
+	corev1.ServicePort
 	Paths []Path
+	// Answers is set if the port has a member that has passed its health check, or has none to pass.
+	Answers bool
+	// ToPods is set if the members are pods. A pod may have an interface of its own, with other groups than its node.
+	ToPods bool
 }

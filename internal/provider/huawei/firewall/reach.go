@@ -1,99 +1,142 @@
 package firewall
 
 import (
-	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// This file finds ports that cannot answer because of security groups that are the user's to keep.
+// This file reports the ports that security groups block, and for which Hawser may not or cannot add a rule.
 
-// sampleSize bounds the interfaces that are read for one port.
-const sampleSize = 3
-
-// reach is what one look at the groups found.
-type reach struct {
-	// problem is nil if a packet can pass, or if the groups may not be read.
-	problem *cloud.Problem
-	at      time.Time
+// checkReach is for a plan without steps.
+func (p *planner) checkReach() {
+	if p.wanted == nil || p.wanted.Frozen || p.spec.ManageSecurityGroup.V || p.hidden {
+		return
+	}
+	rules := p.shared.rules()
+	for _, port := range p.wanted.Ports {
+		b := p.blockageOf(port, rules)
+		_, _, listed := p.shared.census.Peek()
+		if p.unread != nil && (b.unknown || b.members > 0 && !listed) {
+			p.awaitSurvey(port)
+		}
+		if b.members > 0 && listed {
+			p.plan.Report(p.describe(port, b))
+		}
+	}
 }
 
-// CheckReach reports the unproven ports that security groups shut. Groups that let a port through are read once,
-// and those that shut it at each drift check.
-func (f *Firewall) CheckReach(ctx context.Context, plan *cloud.Plan, snapshot *cloud.Snapshot, unproven []Unproven) {
-	uid := snapshot.Owner.UID
-	f.mu.Lock()
-	before := f.reaches[uid]
-	f.mu.Unlock()
+// awaitSurvey has the Service planned again. Until then, only a member that answers makes a port count as served.
+func (p *planner) awaitSurvey(port Port) {
+	if port.Answers {
+		p.plan.Watching = true
+		return
+	}
+	if p.plan.Waiting == nil {
+		p.plan.Waiting = &cloud.Pending{What: "the security groups of the Service's nodes to be read", After: time.Second}
+	}
+}
 
-	inspector, found := NewInspector(f.client), map[string]reach{}
-	for _, port := range unproven {
-		key := port.key()
-		r, known := before[key]
-		if !known || r.problem != nil && r.at.Before(snapshot.NotBefore) {
-			began := time.Now()
-			problem, err := inspector.shuts(ctx, port)
-			if cloud.Ignore(err, cloud.Forbidden, cloud.NotOffered) == nil {
-				r, known = reach{problem, began}, true
+// blockage is what security groups do to one port.
+type blockage struct {
+	// members counts the interfaces that cannot answer, of total.
+	members, total int
+	// needs names the rules that are missing, and groups where they could go.
+	needs, groups []string
+	// denied is set if a deny rule is in the way, and clients if a missing rule is one for clients.
+	denied, clients bool
+	// unknown is set if the groups of an interface were not read.
+	unknown bool
+}
+
+// blockageOf counts an interface as blocked if it turns away one kind of packet from all of its sources.
+func (p *planner) blockageOf(port Port, rules []rule) (b blockage) {
+	type packet struct {
+		protocol          Protocol
+		port              int
+		is4, fromBalancer bool
+	}
+	sources, all := map[packet][]Path{}, &demand{}
+	for _, path := range port.Paths {
+		kind := packet{path.Protocol, path.Port, path.From.Addr().Is4(), path.FromBalancer}
+		sources[kind] = append(sources[kind], path)
+	}
+	all.add(port.Paths)
+	b.total = len(all.nics)
+	for _, nic := range all.nics {
+		if p.survey.filter(nic) == nil {
+			b.unknown = true
+			continue
+		}
+		before := len(b.needs)
+		for _, paths := range sources {
+			if slices.ContainsFunc(paths, func(path Path) bool { return p.passes(port, path, nic, rules) }) {
+				continue
+			}
+			for _, path := range paths {
+				b.needs = append(b.needs, path.opening().words())
+				b.denied = b.denied || p.access(port, path, nic) == accessDenied
+				b.clients = b.clients || !path.FromBalancer
 			}
 		}
-		if known {
-			found[key] = r
-		}
-		if r.problem != nil {
-			plan.Report(*r.problem)
+		if len(b.needs) > before {
+			b.members++
+			b.groups = append(b.groups, p.survey.filter(nic).names...)
 		}
 	}
-
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.reaches[uid] = found
-	if len(found) == 0 {
-		delete(f.reaches, uid)
-	}
+	return b
 }
 
-func (u Unproven) demand() *demand {
-	d := &demand{}
-	d.add(u.Paths)
-	return d
+// passes reports whether some packets of a path may reach an interface. rules are those of the cluster's group.
+func (p *planner) passes(port Port, path Path, nic string, rules []rule) bool {
+	switch a := p.access(port, path, nic); {
+	case a == accessDenied:
+		return false
+	case a == accessPartial && !path.FromBalancer && p.admitsOnlyPrivate(nic, path):
+	case a != accessMissing:
+		return true
+	}
+	i := slices.IndexFunc(rules, func(r rule) bool { return r.opening.covers(path.opening()) })
+	return i >= 0 && len(p.attachments.lacking(rules[i].GroupID, []string{nic})) == 0
 }
 
-func (u Unproven) key() string {
-	d := u.demand()
-	return fmt.Sprint(cloud.PortOf(u.Port), d.openings, d.nics)
+// cloudInternal is the range of the cloud's own services (RFC 6598).
+var cloudInternal = netip.MustParsePrefix("100.64.0.0/10")
+
+// admitsOnlyPrivate reports whether a public address is meant for everyone, while no rule admits a client on the internet.
+func (p *planner) admitsOnlyPrivate(nic string, path Path) bool {
+	isPublic := func(a netip.Addr) bool { return a.Is4() && !a.IsPrivate() && !cloudInternal.Contains(a) }
+	if path.From.Bits() > 0 || !path.From.Addr().Is4() || !slices.ContainsFunc(p.plan.Addresses, isPublic) {
+		return false
+	}
+	public := slices.DeleteFunc(slices.Clone(p.survey.filter(nic).rules), func(r api.RankedRule) bool {
+		return !isPublic(remoteOf(r.SecurityRuleFields).Addr())
+	})
+	return accessOf(public, path.opening()).blocked()
 }
 
-// shuts returns a problem if each sampled interface turns away one kind of packet from all of its sources.
-func (i *Inspector) shuts(ctx context.Context, port Unproven) (*cloud.Problem, error) {
-	d := port.demand()
-	var shut, groups []string
-	for _, nic := range d.nics[:min(len(d.nics), sampleSize)] {
-		names, rules, err := i.rulesOf(ctx, nic)
-		if err != nil || len(names) == 0 {
-			return nil, err
-		}
-		passes := func(need opening) bool {
-			return slices.ContainsFunc(d.openings, func(o opening) bool {
-				return o.protocol == need.protocol && o.port == need.port && admits(rules, o)
-			})
-		}
-		blocked := slices.DeleteFunc(slices.Clone(d.openings), passes)
-		if len(blocked) == 0 {
-			return nil, nil
-		}
-		groups = append(groups, names...)
-		for _, need := range blocked {
-			shut = append(shut, need.words())
-		}
+func (p *planner) describe(port Port, b blockage) cloud.Problem {
+	name := fmt.Sprintf("port %s:%d", cloud.PortOf(port.ServicePort).Protocol, port.Port)
+	needs, fix := cloud.Summarize(distinct(b.needs)), p.remedy(b)
+	if b.members < b.total {
+		return cloud.Warning(cloud.ReasonUnusable, "%s cannot answer on some nodes, because their security groups block %s; %s", name, needs, fix).On(port.ServicePort)
 	}
-	if len(shut) == 0 {
-		return nil, nil
+	return cloud.Blocker(cloud.ReasonUnusable, "%s cannot answer, because security groups block %s; %s", name, needs, fix).On(port.ServicePort)
+}
+
+func (p *planner) remedy(b blockage) string {
+	byHand := admitIn(b.groups)
+	switch {
+	case b.denied:
+		return byHand + ", ahead of the deny rule"
+	case p.spec.RulesDisabled:
+		return byHand + ", or take disable-create-security-group out of the ConfigMap"
+	case p.obstacle != nil && !b.clients:
+		return byHand + ", since Hawser cannot: " + describeObstacle(p.obstacle)
 	}
-	problem := cloud.Blocker(cloud.ReasonUnusable, "port %s:%d cannot answer, because security groups block %s; %s",
-		port.Port.Protocol, port.Port.Port, cloud.Summarize(distinct(shut)), remedy(groups))
-	return new(problem.On(port.Port)), nil
+	return remedy(b.groups)
 }

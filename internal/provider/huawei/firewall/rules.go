@@ -5,11 +5,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/netip"
-	"slices"
 	"strconv"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
@@ -20,10 +17,14 @@ import (
 // mark, and each Service that needs it keeps a claim beside it: a rule that admits nobody, whose
 // description is the Service's mark and the name of the shared rule.
 //
+// A rule that Hawser added without being asked has a note after its mark. If it is shared it needs no claims,
+// since they would fill the group: it goes once every Service was planned and none needs it.
+//
 // These texts are stored on users' resources. Every later release must read them.
 const (
 	clusterMarkFormat = "hawser/v1 cluster=%s shared"
 	claimInfix        = " needs="
+	automaticNote     = " automatic"
 )
 
 const (
@@ -43,6 +44,18 @@ func hasClusterMark(description, cluster string) bool {
 	return strings.Contains(" "+strings.Join(strings.Fields(description), " ")+" ", " "+clusterMark(cluster)+" ")
 }
 
+// hasLaterMark reports whether a later release of Hawser has marked a group or a rule, which makes it someone else's.
+func hasLaterMark(description, cluster string) bool {
+	owner, _ := cloud.OwnerOf(strings.Replace(strings.Join(strings.Fields(description), " "), clusterMark(cluster), "", 1))
+	return owner.Unknown()
+}
+
+// Kubernetes gives out node ports from this range, unless the API server is told otherwise.
+const firstNodePort, lastNodePort = 30000, 32767
+
+// allNodePorts stands for that range as the port of an opening.
+const allNodePorts = -1
+
 // opening is what one rule admits.
 type opening struct {
 	protocol Protocol
@@ -55,8 +68,25 @@ func (o opening) String() string {
 	if o.protocol == ICMP {
 		return fmt.Sprintf("%s@%s", o.protocol, o.from)
 	}
-	return fmt.Sprintf("%s:%d@%s", o.protocol, o.port, o.from)
+	return fmt.Sprintf("%s:%s@%s", o.protocol, o.ports(), o.from)
 }
+
+func (o opening) ports() string {
+	if o.port == allNodePorts {
+		return fmt.Sprintf("%d-%d", firstNodePort, lastNodePort)
+	}
+	return strconv.Itoa(o.port)
+}
+
+// widened returns the opening for all node ports that includes this one, or else this one.
+func (o opening) widened() opening {
+	if firstNodePort <= o.port && o.port <= lastNodePort {
+		o.port = allNodePorts
+	}
+	return o
+}
+
+func (o opening) covers(need opening) bool { return o == need || o == need.widened() }
 
 func (o opening) rule(description string) api.SecurityRuleFields {
 	f := api.SecurityRuleFields{Description: description, Direction: ingress, EtherType: ipv4, Protocol: string(o.protocol), RemotePrefix: o.from.String()}
@@ -66,7 +96,7 @@ func (o opening) rule(description string) api.SecurityRuleFields {
 		}
 	}
 	if o.protocol != ICMP {
-		f.Ports = strconv.Itoa(o.port)
+		f.Ports = o.ports()
 	}
 	return f
 }
@@ -93,7 +123,10 @@ func openingOf(r api.SecurityRuleFields) (opening, bool) {
 	}
 	var err error
 	o.from = remoteOf(r)
-	o.port, err = strconv.Atoi(cmp.Or(r.Ports, "0"))
+	o.port = allNodePorts
+	if r.Ports != o.ports() {
+		o.port, err = strconv.Atoi(cmp.Or(r.Ports, "0"))
+	}
 	return o, err == nil && o.from.IsValid() && r.Direction == ingress && r.Action != "deny" && r.RemoteGroupID+r.RemoteAddressGroupID == ""
 }
 
@@ -103,32 +136,43 @@ type rule struct {
 	// opening is the zero value for a rule of a kind that Hawser does not make.
 	opening opening
 	// holder is the UID in the mark, and needs the name of the opening that a claim is for.
-	holder, needs string
-	shared        bool
+	holder, needs     string
+	shared, automatic bool
+	// later is set for a rule with the mark of a later release.
+	later bool
 }
 
 func readRules(group api.SecurityGroup, cluster string) []rule {
 	rules := make([]rule, len(group.Rules))
 	for i, raw := range group.Rules {
-		r := rule{SecurityRule: raw, shared: hasClusterMark(raw.Description, cluster)}
-		if o, ok := openingOf(raw.SecurityRuleFields); ok {
-			r.opening = o
-		}
-		if owner, ok := cloud.ParseMark(raw.Description); ok {
-			r.holder = owner.UID
-			_, r.needs, _ = strings.Cut(raw.Description, claimInfix)
-			r.needs, _, _ = strings.Cut(r.needs, " ")
-		}
-		rules[i] = r
+		rules[i] = readRule(raw, cluster)
 	}
 	return rules
+}
+
+func readRule(raw api.SecurityRule, cluster string) rule {
+	r := rule{SecurityRule: raw, later: hasLaterMark(raw.Description, cluster)}
+	if o, ok := openingOf(raw.SecurityRuleFields); ok {
+		r.opening = o
+	}
+	if r.later {
+		return r
+	}
+	r.shared = hasClusterMark(raw.Description, cluster)
+	if owner, ok := cloud.ParseMark(raw.Description); ok {
+		r.holder = owner.UID
+		_, r.needs, _ = strings.Cut(raw.Description, claimInfix)
+		r.needs, _, _ = strings.Cut(r.needs, " ")
+	}
+	r.automatic = r.marked() && strings.Contains(raw.Description+" ", automaticNote+" ")
+	return r
 }
 
 func (r rule) marked() bool { return r.shared || r.holder != "" }
 
 // stockShaped matches what the cloud puts in a group at creation: all egress, and all ingress from the group.
 func (r rule) stockShaped() bool {
-	if r.marked() || r.Protocol != "" && r.Protocol != "any" {
+	if r.marked() || r.later || r.Protocol != "" && r.Protocol != "any" {
 		return false
 	}
 	return r.Direction != ingress || r.RemoteGroupID == r.GroupID
@@ -139,123 +183,4 @@ func (r rule) String() string {
 		return "claim on " + r.needs
 	}
 	return r.opening.String()
-}
-
-// demand is what one Service needs of the group.
-type demand struct {
-	owner    cloud.Owner
-	service  *corev1.Service
-	openings []opening
-	nics     []string
-	// unknown leaves the rules as they are, except those for node ports that the Service gave up.
-	unknown bool
-	// followsPods is as in [Wanted].
-	followsPods bool
-}
-
-// held returns the openings that the Service has a rule or a claim for.
-func (d *demand) held(rules []rule) (held []opening) {
-	claimed := map[string]bool{}
-	for _, r := range rules {
-		claimed[r.needs] = claimed[r.needs] || r.holder == d.owner.UID
-	}
-	for _, r := range rules {
-		if r.needs == "" && (r.holder == d.owner.UID || claimed[r.opening.String()]) {
-			held = append(held, r.opening)
-		}
-	}
-	return held
-}
-
-// narrow cuts the demand down to the sources that the Service admits already.
-func (d *demand) narrow(held []opening) {
-	within := func(inner, outer netip.Prefix) bool { return outer.Bits() <= inner.Bits() && outer.Overlaps(inner) }
-	var common []opening
-	for _, want := range d.openings {
-		if slices.ContainsFunc(held, func(has opening) bool { return within(want.from, has.from) }) {
-			common = append(common, want)
-			continue
-		}
-		for _, has := range held {
-			if within(has.from, want.from) {
-				common = append(common, opening{want.protocol, want.port, has.from})
-			}
-		}
-	}
-	d.openings = common
-	d.add(nil)
-}
-
-func (d *demand) add(paths []Path) {
-	for _, path := range paths {
-		d.openings = append(d.openings, opening{path.Protocol, path.Port, path.From.Masked()})
-		d.nics = append(d.nics, path.NICs...)
-	}
-	slices.SortFunc(d.openings, func(a, b opening) int { return strings.Compare(a.String(), b.String()) })
-	slices.Sort(d.nics)
-	d.openings, d.nics = slices.Compact(d.openings), slices.Compact(d.nics)
-}
-
-// exclusive reports whether Kubernetes has given the opening's port to this Service alone.
-func (d *demand) exclusive(o opening) bool {
-	s := d.service.Spec
-	return o.port != 0 && (o.port == int(s.HealthCheckNodePort) || slices.ContainsFunc(s.Ports, func(p corev1.ServicePort) bool { return int(p.NodePort) == o.port }))
-}
-
-func (d *demand) holds(rules []rule) bool {
-	return slices.ContainsFunc(rules, func(r rule) bool { return r.holder == d.owner.UID })
-}
-
-// missing returns the rules to create, with each claim ahead of its rule so that none is ever unaccounted for.
-func (d *demand) missing(rules []rule) (create []api.SecurityRuleFields, names []string) {
-	for _, o := range d.openings {
-		before := len(create)
-		at := slices.IndexFunc(rules, func(r rule) bool { return r.opening == o })
-		claimed := slices.ContainsFunc(rules, func(r rule) bool { return r.holder == d.owner.UID && r.needs == o.String() })
-		switch {
-		case at >= 0 && rules[at].holder == d.owner.UID:
-		case at < 0 && !claimed && d.exclusive(o):
-			create = append(create, o.rule(d.owner.Mark()))
-		default:
-			if !claimed {
-				create = append(create, o.claim(d.owner))
-			}
-			if at < 0 {
-				create = append(create, o.rule(clusterMark(d.owner.Cluster)))
-			}
-		}
-		if len(create) > before {
-			names = append(names, o.String())
-		}
-	}
-	return create, names
-}
-
-func (d *demand) wants(name string) bool {
-	return slices.ContainsFunc(d.openings, func(o opening) bool { return o.String() == name })
-}
-
-func (d *demand) claimedByOthers(rules []rule, o opening) bool {
-	return slices.ContainsFunc(rules, func(r rule) bool { return r.needs == o.String() && r.holder != d.owner.UID })
-}
-
-// surplus returns the rules to delete, with the Service's own last, since they lead back to the others.
-func (d *demand) surplus(rules []rule) []rule {
-	if !d.holds(rules) {
-		return nil
-	}
-	if d.unknown {
-		return slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return r.holder != d.owner.UID || r.needs != "" || d.exclusive(r.opening) })
-	}
-	var shared, own []rule
-	for _, r := range rules {
-		switch {
-		case d.wants(cmp.Or(r.needs, r.opening.String())):
-		case r.holder == d.owner.UID:
-			own = append(own, r)
-		case r.shared && !d.claimedByOthers(rules, r.opening):
-			shared = append(shared, r)
-		}
-	}
-	return append(shared, own...)
 }

@@ -37,6 +37,11 @@ func nicsOf(server api.Server) []cloud.NIC {
 		nics = append(nics, *nic)
 	}
 	slices.SortFunc(nics, compareNICs)
+	if len(nics) == 1 {
+		for _, group := range server.Groups {
+			nics[0].Groups = append(nics[0].Groups, group.ID)
+		}
+	}
 
 	if ip, err := netip.ParseAddr(server.AccessIPv4); err == nil && len(nics) > 0 &&
 		!slices.ContainsFunc(nics, func(n cloud.NIC) bool { return slices.Contains(n.Fixed, ip) || slices.Contains(n.Floating, ip) }) {

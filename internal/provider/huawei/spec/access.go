@@ -47,8 +47,9 @@ var (
 		Doc: "`white` admits only the listed addresses, `black` all others. Required with `elb.acl-id`.",
 	})
 	manageGroups = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupAccess, Key: own + "manage-security-group", Field: option + "manage-security-group", Default: "false", Protective: true,
-		Doc: "Keep the narrowest rules for this Service's traffic and probes in a security group on its nodes.",
+		Group: groupAccess, Key: own + "manage-security-group", Field: option + "manage-security-group", Protective: true,
+		Doc: "`true` keeps the narrowest rules for this Service's traffic and probes in a security group on its nodes, and `false` keeps none. " +
+			"Unset, Hawser admits the load balancer's own ranges where the nodes' groups block them.",
 	})
 	leaveGroups = setting.Declare(Table, setting.Bool, setting.Info{
 		Group: groupAccess, Field: option + "disable-create-security-group", Default: "false", Protective: true,
@@ -76,7 +77,10 @@ func (p *parser) access() {
 func (p *parser) securityGroup() {
 	manage := manageGroups.Read(p.Reader)
 	p.spec.ManageSecurityGroup = manage
-	if leaveGroups.Read(p.Reader).V && manage.V {
+	leave := leaveGroups.Read(p.Reader)
+	p.spec.RulesDisabled = leave.V
+	p.spec.AutomaticRules = !manage.Given && !manage.Invalid && !leave.V
+	if leave.V && manage.V {
 		p.spec.ManageSecurityGroup.V = false
 		p.ignore(manage.Annotated(), manage.Key, manage.Text, "the ConfigMap sets disable-create-security-group")
 	}

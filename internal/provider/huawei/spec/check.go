@@ -8,10 +8,31 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
+// The cloud's published limits.
+const (
+	// MaxListeners is the default quota for one load balancer.
+	MaxListeners = 50
+	// MaxDNATRules is the limit for one NAT gateway.
+	MaxDNATRules = 200
+)
+
+// checkPortCount is no part of [Parse], since the controller goes by the account's quota, which may have been raised.
+func (s *Spec) checkPortCount() (finding setting.Finding, exceeded bool) {
+	limit, holder := MaxListeners, "a load balancer takes %d listeners by default"
+	if s.Class.V == DNAT {
+		limit, holder = MaxDNATRules, "a NAT gateway takes %d rules"
+	}
+	message := fmt.Sprintf("has %d ports, and "+holder+"; spread them over several Services", len(s.Ports), limit)
+	return setting.Finding{Severity: setting.Error, Key: "spec.ports", Message: message}, len(s.Ports) > limit
+}
+
 // Check returns all that can be said about a Service without asking the cloud, and what each port gets.
 func Check(service *corev1.Service, defaults *setting.Defaults) ([]setting.Finding, []setting.Effective) {
 	s := Parse(Input{Service: service, Defaults: defaults})
 	findings, effective := s.Findings, s.Effective
+	if finding, exceeded := s.checkPortCount(); exceeded {
+		return append(findings, finding), effective
+	}
 	if s.Class.V == DNAT {
 		return findings, effective
 	}

@@ -26,7 +26,12 @@ type Spec struct {
 	// Gateway is the NAT gateway of class dnat.
 	Gateway             setting.Value[string]
 	ManageSecurityGroup setting.Value[bool]
-	Paused              setting.Value[bool]
+	// AutomaticRules is set while no setting says whether Hawser keeps security group rules.
+	// RulesDisabled is set when the ConfigMap forbids them for every Service.
+	AutomaticRules, RulesDisabled bool
+	// NoNewPorts is set by the provider when the security group has no room for their rules.
+	NoNewPorts bool
+	Paused     setting.Value[bool]
 	// Trusted is set for a namespace that the ConfigMap allows to use existing resources.
 	Trusted bool
 	// Barred holds the existing resources that the Service names although its namespace may not.

@@ -1,0 +1,44 @@
+package dnat
+
+import (
+	"slices"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/firewall"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+// KeepWithinLimits takes the rules for new ports out of a plan unless all of them fit. Rules that are replaced or deleted go on.
+func (d *DNAT) KeepWithinLimits(plan *cloud.Plan, s *spec.Spec, wanted *firewall.Wanted) {
+	if s.Class.V != spec.DNAT || wanted == nil || wanted.Frozen {
+		return
+	}
+	replaced := map[string]bool{}
+	for _, step := range plan.Steps {
+		replaced[step.Lane] = replaced[step.Lane] || step.Verb == cloud.Delete
+	}
+	others := slices.DeleteFunc(slices.Clone(plan.Steps), func(step cloud.Step) bool {
+		return step.Verb == cloud.Create && !step.Backends && !replaced[step.Lane]
+	})
+	needed := len(plan.Steps) - len(others)
+	if needed == 0 {
+		return
+	}
+	// A plan that creates a rule locks its gateway.
+	gatewayID, used := plan.Lock, 0
+	d.project.rules.Each(func(r api.DNATRule) {
+		if r.GatewayID == gatewayID {
+			used++
+		}
+	})
+	// The cloud does not tell the limit. A gateway that holds more has had it raised.
+	full := used <= spec.MaxDNATRules && used+needed > spec.MaxDNATRules
+	if full {
+		plan.Report(cloud.Blocker(cloud.ReasonQuota, "spec.ports: no new port is opened, because NAT gateway %s takes %d DNAT rules, has %d, and the Service needs %d more; "+
+			"remove ports, or use another gateway", gatewayID, spec.MaxDNATRules, used, needed))
+	}
+	if full || s.NoNewPorts {
+		plan.Steps, wanted.Frozen = others, true
+	}
+}

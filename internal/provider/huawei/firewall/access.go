@@ -1,0 +1,99 @@
+package firewall
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"hawser.io/hawser/internal/provider/huawei/api"
+)
+
+// This file evaluates security group rules as the cloud does.
+
+// access is how an interface's groups treat the packets of an opening.
+type access int
+
+const (
+	accessUnknown access = iota
+	accessOpen
+	// accessPartial means that some addresses of the source pass, or may.
+	accessPartial
+	// accessDoubtful is accessPartial for a load balancer that no member answers.
+	accessDoubtful
+	// accessMissing means that no rule admits the source, and accessDenied that a rule turns it away.
+	accessMissing
+	accessDenied
+)
+
+func (a access) blocked() bool { return a == accessMissing || a == accessDenied }
+
+// sortRules puts rules in the order in which they apply. The lowest priority wins, and among equals a denial.
+func sortRules(rules []api.RankedRule) {
+	slices.SortFunc(rules, func(a, b api.RankedRule) int {
+		return cmp.Or(cmp.Compare(a.Priority, b.Priority), strings.Compare(b.Action, a.Action))
+	})
+}
+
+// accessOf takes sorted rules.
+func accessOf(rules []api.RankedRule, need opening) access {
+	result := accessMissing
+	for _, r := range rules {
+		remote := remoteOf(r.SecurityRuleFields)
+		// A load balancer is in no security group.
+		if r.Direction != ingress || r.Disabled() || r.RemoteGroupID != "" || !remote.Overlaps(need.from) || !carries(r.SecurityRuleFields, need) {
+			continue
+		}
+		// An address group might hold anything.
+		whole := r.RemoteAddressGroupID == "" && remote.Bits() <= need.from.Bits()
+		switch deny := r.Action == "deny"; {
+		case !deny && whole:
+			return accessOpen
+		case !deny:
+			result = accessPartial
+		case whole && result == accessMissing:
+			return accessDenied
+		case whole:
+			return result
+		}
+	}
+	return result
+}
+
+// admits reports whether some of the source may pass.
+func admits(rules []api.RankedRule, need opening) bool {
+	sortRules(rules)
+	return !accessOf(rules, need).blocked()
+}
+
+// remoteOf returns the zero value for an address that cannot be read.
+func remoteOf(r api.SecurityRuleFields) netip.Prefix {
+	remote := cmp.Or(r.RemotePrefix, map[string]string{ipv4: "0.0.0.0/0", ipv6: "::/0"}[r.EtherType])
+	prefix, err := netip.ParsePrefix(remote)
+	if err != nil {
+		addr, _ := netip.ParseAddr(remote)
+		prefix = netip.PrefixFrom(addr, addr.BitLen())
+	}
+	return prefix.Masked()
+}
+
+// carries reports whether a rule covers the protocol and the port.
+func carries(r api.SecurityRuleFields, need opening) bool {
+	spellings := map[Protocol][]string{TCP: {"tcp", "6"}, UDP: {"udp", "17"}, ICMP: {"icmp", icmpv6, "1", "58"}}
+	if protocol := strings.ToLower(r.Protocol); protocol != "" && protocol != "any" && !slices.Contains(spellings[need.protocol], protocol) {
+		return false
+	}
+	if r.Ports == "" || need.protocol == ICMP {
+		return true
+	}
+	for span := range strings.SplitSeq(r.Ports, ",") {
+		first, last, _ := strings.Cut(span, "-")
+		low, _ := strconv.Atoi(strings.TrimSpace(first))
+		high, _ := strconv.Atoi(strings.TrimSpace(cmp.Or(last, first)))
+		if low <= need.port && need.port <= high {
+			return true
+		}
+	}
+	return false
+}
