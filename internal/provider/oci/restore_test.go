@@ -152,6 +152,7 @@ func TestTheSweepKnowsWhoNamesAListenerOnAnExistingBalancer(t *testing.T) {
 	found := slices.DeleteFunc(holdings(t, r, "listener"), func(h cloud.Holding) bool { return h.Owner.UID != string(old.UID) })
 	require.Len(t, found, 1)
 	require.NotEmpty(t, found[0].NamedBy(s.Service))
+	require.Empty(t, found[0].NamedBy(neighbour.Service))
 	require.Len(t, found[0].Backends, len(allNodes))
 }
 

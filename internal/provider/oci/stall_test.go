@@ -107,6 +107,20 @@ func TestHungListing(t *testing.T) {
 	})
 }
 
+func TestNodesLeaveWhileTheFirstListingOfInstancesHangs(t *testing.T) {
+	for _, kind := range []string{"lb", "nlb"} {
+		inVirtualTime(t, kind, func(t *testing.T, r *rig.OCI) {
+			s := bringUp(t, r.Service("web", typeKey, kind, modeKey, "SL-All"))
+			defer r.Cloud.Inject(sim.Fault{Operation: "ListInstances", Hang: true})()
+			r.Restart()
+			requireFollows(t, r, s, func() { r.Node("node-3").Excluded = cloud.ExcludedByLabel })
+			requireFollows(t, r, s, func() { r.Nodes = r.Nodes[1:] })
+			require.Len(t, backendsOf(r, s, "TCP-80"), 1)
+			require.Len(t, r.Cloud.Writes(), 1, "the rules stay")
+		})
+	}
+}
+
 func TestANewNodeIsAddedWhileTheHealthOfBackendsHangs(t *testing.T) {
 	inVirtualTime(t, "lb", func(t *testing.T, r *rig.OCI) {
 		s := bringUp(t, r.Service("web"))

@@ -69,7 +69,7 @@ func (p *planner) resolveBackends(ctx context.Context) error {
 		selection := p.selectNodes(snapshot, one, room)
 		err := p.address(ctx, one, selection.Backends, skipped)
 		if err != nil && p.readErr != nil {
-			// The set keeps its backends until the instances can be read.
+			p.dropDeparted(ctx, one, selection.Backends, room)
 			continue
 		}
 		if err != nil {

@@ -36,7 +36,7 @@ var DefaultTiming = Timing{Settle: 5 * time.Second, Poll: 500 * time.Millisecond
 type Balancers struct {
 	client     *api.Client
 	config     *config.Config
-	inventory  *inventory.Inventory
+	inventory  *promptInventory
 	subnets    *cache.Keyed[string, api.Subnet]
 	vnics      *cache.Keyed[string, api.VNIC]
 	attached   func() []string
@@ -55,7 +55,7 @@ type Balancers struct {
 // New makes no call to the cloud.
 func New(client *api.Client, cfg *config.Config, inv *inventory.Inventory, instances *servers.Servers, timing Timing) *Balancers {
 	b := &Balancers{
-		client: client, config: cfg, inventory: inv, subnets: instances.Subnets, vnics: instances.VNICs, attached: instances.AttachedSubnets,
+		client: client, config: cfg, inventory: &promptInventory{Inventory: inv}, subnets: instances.Subnets, vnics: instances.VNICs, attached: instances.AttachedSubnets,
 		instanceID: instances.ServerID, timing: timing, firewall: firewall.New(client, cfg, timing.Settle),
 		attempts: &census.Attempts{Settle: timing.Settle}, ledger: newLedger(), health: newHealth(client),
 	}
