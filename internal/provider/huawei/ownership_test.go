@@ -31,12 +31,14 @@ func restore(r *rig.Rig, old *rig.Service, withStatus bool) *rig.Service {
 	return s
 }
 
+// balanced serves a Service, and returns it with the id of its load balancer.
+func balanced(s *rig.Service) (*rig.Service, string) {
+	s.Converge()
+	return s, s.Balancer().ID
+}
+
 func TestRestoreOverwritesStatus(t *testing.T) {
 	// Each returns a Service that serves, and the id by which its successor is to name it.
-	balanced := func(s *rig.Service) (*rig.Service, string) {
-		s.Converge()
-		return s, s.Balancer().ID
-	}
 	kinds := map[string]func(natRig) (*rig.Service, string){
 		"public":  func(r natRig) (*rig.Service, string) { return balanced(r.Service("web", newEIP, rig.PublicIP)) },
 		"private": func(r natRig) (*rig.Service, string) { return balanced(r.Service("web")) },
@@ -96,6 +98,9 @@ func TestRestoreOverwritesStatus(t *testing.T) {
 			r.ClusterID = "cluster-1"
 		})
 	}
+}
+
+func TestWhatCountsAsAnEarlierLoadBalancer(t *testing.T) {
 	t.Run("a namesake in another cluster gets its own", func(t *testing.T) {
 		r := rig.New(t)
 		old, _ := balanced(r.Service("web"))
@@ -179,7 +184,7 @@ func TestUnknownMarkIsNone(t *testing.T) {
 		})
 	})
 	t.Run("an EIP is not bound", func(t *testing.T) {
-		bothClouds(t, func(t *testing.T, r *rig.Rig) {
+		bothClouds(t, func(_ *testing.T, r *rig.Rig) {
 			eip := addEIP(r)
 			s := r.Service("web", "elb.eip-id", eip.ID)
 			markEIP(r, eip, laterShortMark(s))
