@@ -31,8 +31,8 @@ type request struct {
 	// denial is the IAM policy's refusal of the call, or nil.
 	denial error
 	// blind is set for a listing that shows its key nothing.
-	blind bool
-	header        http.Header
+	blind  bool
+	header http.Header
 	// subjectToken is set by a login, for the header of its answer.
 	subjectToken string
 }

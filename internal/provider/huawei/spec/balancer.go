@@ -72,7 +72,7 @@ var (
 	})
 	balancerID = setting.Declare(Table, resourceID, setting.Info{
 		Group: groupBalancer, Key: elb + "id", Kinds: bothKinds, Change: setting.AtCreation,
-		Doc: "Use this existing load balancer. Hawser adds its own listeners, and never marks or deletes the load balancer or touches other listeners.",
+		Doc: "Use this existing load balancer. Hawser adds its own listeners and touches no others. It deletes the load balancer only if it made it for a Service that is gone, and this Service is its last user.",
 	})
 	autocreateOption = setting.Declare(Table, setting.Object(
 		setting.FieldOf("type", setting.Enum("inner", "public"), "`public` adds an EIP; the default is `inner`", func(a *autocreate) *string { return &a.Type }),
