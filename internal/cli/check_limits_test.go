@@ -86,6 +86,13 @@ func TestEscapesPrinted(t *testing.T) {
 	}
 }
 
+func TestManyPortsChecked(t *testing.T) {
+	manifest := `{"kind":"Service","spec":{"type":"LoadBalancer","ports":[` + repeat(5_000, `{"name":"p#","port":1#}`) + `]}}`
+	for _, provider := range driverNames() {
+		requireRefusedCheaply(t, manifest, "5000", "--cloud-provider", provider, "-")
+	}
+}
+
 func TestEmptyInputPasses(t *testing.T) {
 	for _, text := range []string{"", "\ufeff\r\n", "---\n# nothing\n"} {
 		requireRefusedCheaply(t, text, "holds no Kubernetes object", "-")

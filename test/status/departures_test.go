@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/sandbox/calls"
 )
 
@@ -65,6 +66,34 @@ func TestSuccessorWaits(t *testing.T) {
 		f.pass(longEnough)
 		f.requireReady("web")
 		require.Equal(t, 1, f.balancers(), "the earlier one is still cleaned up")
+	})
+}
+
+func TestADeletionStopsWhenTheServiceComesBackWithItsAddress(t *testing.T) {
+	onEveryCloud(t, func(t *testing.T, f *fixture) {
+		f.serve("web", f.public...)
+		mend := f.Simulator.Inject(calls.Fault{Match: func(c calls.Call) bool { return c.Write }, Status: http.StatusConflict})
+		before := f.vanish("web")
+		f.pass(time.Minute)
+		f.put(restored(before, true))
+		f.pass(time.Minute)
+		mend()
+		f.Writes()
+		f.pass(longEnough)
+		require.Empty(t, f.Writes())
+		require.Equal(t, before.Status.LoadBalancer, f.get("web").Status.LoadBalancer)
+	})
+}
+
+func TestAServiceThatIsReplacedUnseenLosesNothing(t *testing.T) {
+	onEveryCloud(t, func(t *testing.T, f *fixture) {
+		f.serve("web", f.public...)
+		f.Writes()
+		// An informer that lists a restored cluster reports the new UID as an update.
+		f.edit("web", func(s *corev1.Service) { *s = *restored(s, false) })
+		f.pass(longEnough)
+		require.Empty(t, f.Writes())
+		f.requireNotReady("web", cloud.ReasonPredecessor, "hawser orphans --delete --id")
 	})
 }
 

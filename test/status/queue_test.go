@@ -81,6 +81,15 @@ func TestHungDeletesHoldUpNoEdit(t *testing.T) {
 	})
 }
 
+func TestADriftCheckThatHangsMakesWay(t *testing.T) {
+	onEveryCloud(t, func(t *testing.T, f *fixture) {
+		f.serve("web")
+		defer f.Simulator.Inject(calls.Fault{Operation: "ListLoadBalancers", Hang: true})()
+		f.pass(driftPeriod + time.Second)
+		f.requireFollows("node-3")
+	})
+}
+
 func TestBackOffReset(t *testing.T) {
 	for name, disturb := range map[string]func(f *fixture, i int){
 		"annotation": func(f *fixture, i int) { f.annotate("web", "example.com/last-seen", fmt.Sprint(i)) },

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/internal/controller/service"
 )
@@ -84,6 +85,20 @@ func TestSweepUnguarded(t *testing.T) {
 			f.restartWith(withAGivenID)
 			f.pass(sweeps)
 			require.Equal(t, 1, f.balancers())
+		})
+	})
+	t.Run("it forwards to servers of another cluster", func(t *testing.T) {
+		onEveryCloud(t, func(t *testing.T, f *fixture) {
+			f.serve("theirs")
+			f.orphan("theirs")
+			for _, node := range f.Nodes {
+				require.NoError(t, f.client.CoreV1().Nodes().Delete(t.Context(), node.Name, metav1.DeleteOptions{}))
+			}
+			f.join("our-node")
+			f.restartWith(withAGivenID)
+			f.serve("ours")
+			f.pass(sweeps)
+			require.Equal(t, 2, f.balancers())
 		})
 	})
 }
