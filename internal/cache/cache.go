@@ -129,6 +129,10 @@ func (v *Value[T]) await(ctx context.Context, patience time.Duration) error {
 		}
 		v.start(ctx)
 	}
+	if v.pause > 0 {
+		// The last fetch failed. This one may well fail too, and the waits for many would add up.
+		patience /= 5
+	}
 	f := v.flight
 	f.waiters++
 	v.mu.Unlock()
