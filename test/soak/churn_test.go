@@ -130,7 +130,7 @@ func (w *world) movePods() {
 }
 
 func (w *world) join(name string) *sandbox.Node {
-	node, err := w.AddNode(w.t.Context(), sandbox.NodeOptions{Name: name})
+	node, err := w.AddNode(w.t.Context(), w.provider.nodeOptions(name))
 	require.NoError(w.t, err)
 	registered, err := w.Client.CoreV1().Nodes().Get(w.t.Context(), name, metav1.GetOptions{})
 	require.NoError(w.t, err)

@@ -43,6 +43,10 @@ func (w *huaweiCloud) passingServices() [][]edit {
 	}
 }
 
+func (*huaweiCloud) nodeOptions(name string) sandbox.NodeOptions {
+	return sandbox.NodeOptions{Name: name}
+}
+
 func (w *huaweiCloud) isMember(node *sandbox.Node) bool {
 	lb := w.Cloud.State().LoadBalancer(w.addresses[w.service("dedicated").UID])
 	return slices.ContainsFunc(lb.Pools[0].Members, func(m sim.Member) bool { return m.Address == node.Server.Address })

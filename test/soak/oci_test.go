@@ -47,6 +47,15 @@ func (w *oracleCloud) passingServices() [][]edit {
 	}
 }
 
+func (w *oracleCloud) nodeOptions(name string) sandbox.NodeOptions {
+	if w.nodeGroup == "" {
+		group, err := w.OCI.AddSecurityGroup("nodes")
+		require.NoError(w.t, err)
+		w.nodeGroup = group.ID
+	}
+	return sandbox.NodeOptions{Name: name, Instance: sim.InstanceSpec{VNICSpec: sim.VNICSpec{NSGIDs: []string{w.nodeGroup}}}}
+}
+
 func (w *oracleCloud) isMember(node *sandbox.Node) bool {
 	for name := range w.steadyServices() {
 		for _, set := range w.OCI.Glance().Balancer(w.addresses[w.service(name).UID]).BackendSets {
@@ -149,12 +158,6 @@ func (w *oracleCloud) addBalancer(name, tags string) (id string) {
 func (w *oracleCloud) addForeignResources() (touches func(calls.Call) bool, describe func() any) {
 	twin := w.addBalancer(foreignUID, fmt.Sprintf(`"hawser-v1":%q`, foreignMark("lb-local")))
 	w.lent = w.addBalancer("lent", "")
-	group, err := w.OCI.AddSecurityGroup("nodes")
-	require.NoError(w.t, err)
-	w.nodeGroup = group.ID
-	for _, instance := range w.OCI.Glance().Instances {
-		require.NoError(w.t, w.OCI.SetInstanceGroups(instance.ID, group.ID))
-	}
 	w.await("the foreign load balancers", func() error {
 		if w.OCI.Busy() {
 			return errors.New("they are being created")

@@ -69,6 +69,7 @@ type provider interface {
 	addForeignResources() (touches func(calls.Call) bool, describe func() any)
 	// compare returns nil if the cloud holds what these ready Services need, and nothing more.
 	compare([]corev1.Service) error
+	nodeOptions(name string) sandbox.NodeOptions
 	// isMember reports whether a steady Service sends traffic to the Node.
 	isMember(*sandbox.Node) bool
 	deleteServer(*sandbox.Node) error

@@ -101,7 +101,9 @@ func (tap *Tap) relayAPIServer(t *testing.T, original, tapped string) {
 func (tap *Tap) note(r *http.Request) {
 	tap.mu.Lock()
 	defer tap.mu.Unlock()
-	if tap.auditing && r.Method != http.MethodGet {
+	// OCI looks a public IP up with a POST.
+	reads := r.Method == http.MethodGet || strings.HasSuffix(r.URL.Path, "/publicIps/actions/getByIpAddress")
+	if tap.auditing && !reads {
 		tap.writes = append(tap.writes, r.Method+" "+r.URL.Path)
 	}
 }
