@@ -80,7 +80,7 @@ func Reference() (string, error) {
 	b.WriteString("\n## The controllers\n")
 	tabulate(&b, own)
 	b.WriteString("\nThe other flags are those of every cloud controller manager, and `hawser flags` explains them all. Hawser changes these defaults:\n\n| Flag | Default |\n|---|---|\n")
-	for _, name := range []string{"concurrent-node-lifecycle-syncs", "concurrent-node-syncs", "concurrent-service-syncs", "kube-api-burst", "kube-api-qps", "profiling"} {
+	for _, name := range []string{"concurrent-node-lifecycle-syncs", "concurrent-node-syncs", "concurrent-service-syncs", "kube-api-burst", "kube-api-qps", "node-status-update-frequency", "profiling"} {
 		fmt.Fprintf(&b, "| `--%s` | `%s` |\n", name, root.Flag(name).DefValue)
 	}
 	return b.String(), nil
