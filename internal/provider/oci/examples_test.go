@@ -27,8 +27,7 @@ func readFromRoot(t *testing.T, path string) string {
 // newTenancy has the stock security list, no fixed shapes, and only those rights that the policy gives.
 func newTenancy(t *testing.T, policy string) *rig.OCI {
 	t.Helper()
-	r := rig.NewOCI(t, func(o *sim.Options) { o.NoFixedShapes = true })
-	require.NoError(t, r.Cloud.UseStockList())
+	r := rig.NewOCI(t, func(o *sim.Options) { o.StockList, o.NoFixedShapes = true, true })
 	require.NoError(t, r.Cloud.SetPolicy(policy))
 	return r
 }

@@ -40,6 +40,8 @@ type Options struct {
 	LateRefusals bool
 	// NoQueue makes a busy LB answer 409, as an NLB does.
 	NoQueue bool
+	// StockList gives both default subnets the one security list that a new VCN has: SSH and ICMP come in, and all goes out.
+	StockList bool
 	// NoFixedShapes refuses every shape of an LB but the flexible one, as the reference announces. An LB that has one keeps it.
 	NoFixedShapes bool
 	// PrivateGlobalIPv6 lets a private LB in a public subnet take a global IPv6 address, which the documentation rules out.

@@ -64,7 +64,10 @@ func (c *Cloud) furnish() (err error) {
 		return err
 	}
 	c.nodeSubnet, err = add("nodes", "10.0.16.0/20", "fd0c:1:0:16::/64", allowAll(Egress))
-	return err
+	if err != nil || !c.opts.StockList {
+		return err
+	}
+	return c.shareStockList()
 }
 
 func stockIngress() []SecurityRule {
@@ -74,14 +77,14 @@ func stockIngress() []SecurityRule {
 	}
 }
 
-// UseStockList gives both default subnets the one security list that a new VCN has: SSH and ICMP come in, and all goes out.
-func (c *Cloud) UseStockList() error {
+func (c *Cloud) shareStockList() error {
 	fromVCN := SecurityRule{Protocol: "1", Source: c.vcn.CIDR.String(), ICMP: &ICMPOptions{Type: 3}}
 	list, err := c.AddSecurityList(SecurityListSpec{Name: "default", Ingress: append(stockIngress(), fromVCN), Egress: allowAll(Egress)})
-	if err != nil {
-		return err
+	for _, subnet := range []*Subnet{&c.balancerSubnet, &c.nodeSubnet} {
+		subnet.SecurityListIDs = []string{list.ID}
+		err = cmp.Or(err, c.SetSecurityLists(subnet.ID, list.ID))
 	}
-	return cmp.Or(c.SetSecurityLists(c.balancerSubnet.ID, list.ID), c.SetSecurityLists(c.nodeSubnet.ID, list.ID))
+	return err
 }
 
 // DefaultVCN is the VCN that the cloud starts with, 10.0.0.0/16.

@@ -18,19 +18,21 @@ import (
 
 func TestEveryExampleServesTraffic(t *testing.T) {
 	t.Parallel()
-	harness.OnEveryCloud(t, applyExamples, harness.AsInstalled)
+	harness.OnBothClouds(t, applyExamples, harness.AsInstalled)
+	t.Run("oci", func(t *testing.T) {
+		t.Parallel()
+		c := harness.Start(t, harness.OnOCI, func(o *harness.Options) { o.OCI.StockList, o.OCI.NoFixedShapes = true, true })
+		policy, err := os.ReadFile(filepath.Join(harness.Root(t), "deploy/oci-policy.txt"))
+		require.NoError(t, err)
+		require.NoError(t, c.OCI.SetPolicy(string(policy)))
+		applyExamples(t, c)
+	})
 }
 
 func applyExamples(t *testing.T, c *harness.Cluster) {
 	files, err := filepath.Glob(filepath.Join(harness.Root(t), dialectIn(c).examples, "*.yaml"))
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
-	if c.OCI != nil {
-		policy, err := os.ReadFile(filepath.Join(harness.Root(t), "deploy/oci-policy.txt"))
-		require.NoError(t, err)
-		require.NoError(t, c.OCI.SetPolicy(string(policy)))
-		require.NoError(t, c.OCI.UseStockList())
-	}
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			a := c.App(t)
