@@ -124,7 +124,7 @@ func start(t *testing.T, cloud string) *world {
 	switch cloud {
 	case "huawei", "otc":
 		w.provider = &huaweiCloud{world: w}
-		options.Cloud = huawei.Options{Second: second, ProvisionTime: provisionTime, OpenDefaultGroup: true}
+		options.Cloud = huawei.Options{Second: second, ProvisionTime: provisionTime}
 		if cloud == "otc" {
 			options.Cloud.Profile = huawei.OTC
 		}
