@@ -132,3 +132,45 @@ func TestADeletionWaitsForTheRightToListWhatItsListenersUse(t *testing.T) {
 		})
 	}
 }
+
+func TestADeletionClosesPortsWhileAttachmentsCannotBeListed(t *testing.T) {
+	for outage, fault := range outages {
+		for _, operation := range []string{"ListCertificates", "ListIpGroups"} {
+			t.Run(operation+" "+outage, func(t *testing.T) {
+				onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
+					f.create(f.Service("web", f.public...))
+					f.pass(10 * time.Second)
+					f.stop()
+					mend := breakCalls(r, fault, operation)
+					f.beginDeletion("web")
+					f.start()
+					f.pass(10 * time.Second)
+					assert.Empty(t, r.Cloud.Leftovers())
+					assert.NotEmpty(t, f.get("web").Finalizers, "the listing may yet show something of the Service")
+
+					mend()
+					f.pass(2 * driftPeriod)
+					assert.Empty(t, f.get("web").Finalizers)
+				})
+			})
+		}
+	}
+}
+
+func TestADNATServiceGoesWhileLoadBalancersCannotBeListed(t *testing.T) {
+	for outage, fault := range outages {
+		t.Run(outage, func(t *testing.T) {
+			onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
+				createForwarded(f, r, addNATGateway(t, r), "web", 1)
+				f.pass(10 * time.Second)
+				f.stop()
+				breakCalls(r, fault, "ListLoadBalancers")
+				f.beginDeletion("web-0")
+				f.start()
+				f.pass(10 * time.Second)
+				assert.Empty(t, r.Cloud.Leftovers())
+				assert.Empty(t, f.get("web-0").Finalizers)
+			})
+		})
+	}
+}

@@ -34,6 +34,8 @@ type Balancers struct {
 	firewall *firewall.Firewall
 	// balanced holds the Services that were seen to hold a load balancer, and so hold no DNAT rule.
 	balanced uidSet
+	// forwarded holds those that were seen to hold DNAT rules.
+	forwarded uidSet
 }
 
 // NewBalancers makes no call to the cloud.
@@ -42,7 +44,7 @@ func NewBalancers(client *api.Client, cfg *config.Config, inv *inventory.Invento
 	balancers := elb.New(client, cfg, cat, inv, timing)
 	return &Balancers{
 		client: client, catalog: cat, elb: balancers, dnat: dnat.New(client, cat, inv, timing.Settle),
-		firewall: firewall.New(client, cfg, inv, timing.Settle, balancers.Served),
+		firewall: firewall.New(client, cfg, inv, timing.Settle, balancers),
 	}
 }
 

@@ -15,6 +15,11 @@ import (
 // uidSet holds Service UIDs. The zero value is empty, and safe for concurrent use.
 type uidSet struct{ sync.Map }
 
+func (s *uidSet) has(uid string) bool {
+	_, has := s.Load(uid)
+	return has
+}
+
 // route hands the Service to its planner.
 func (b *Balancers) route(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, *firewall.Wanted, error) {
 	uid := snapshot.Owner.UID
@@ -30,8 +35,11 @@ func (b *Balancers) route(ctx context.Context, snapshot *cloud.Snapshot, s *spec
 	if err != nil {
 		return nil, nil, err
 	}
-	_, held := b.balanced.Load(uid)
-	found := held || b.dnat.Remembers(uid) || len(plan.Addresses) > 0 || snapshot.Release && len(plan.Steps) > 0
+	if b.dnat.Remembers(uid) {
+		b.forwarded.Store(uid, true)
+	}
+	held := b.balanced.has(uid) || b.dnat.Remembers(uid) || snapshot.Release && b.forwarded.has(uid)
+	found := held || len(plan.Addresses) > 0 || snapshot.Release && len(plan.Steps) > 0
 	if !found {
 		if stands, err := b.checkProject(ctx, snapshot, s, plan); !stands {
 			return plan, nil, err
@@ -42,6 +50,7 @@ func (b *Balancers) route(ctx context.Context, snapshot *cloud.Snapshot, s *spec
 	}
 	if len(plan.Steps) == 0 {
 		b.balanced.Delete(uid)
+		b.forwarded.Delete(uid)
 	}
 	return plan, wanted, nil
 }
@@ -73,11 +82,12 @@ func (b *Balancers) usesRules(ctx context.Context, snapshot *cloud.Snapshot, s *
 	}
 	asks, published := s.Class.V == spec.DNAT, len(service.Status.LoadBalancer.Ingress) > 0
 	// The last plan of a deletion finds the load balancer gone.
-	_, held := b.balanced.Load(uid)
+	held := b.balanced.has(uid)
 	looksForwarded := s.Gateway.Given && published && service.Status.LoadBalancer.Ingress[0].IP == s.Address.Wanted.String()
 	if looksForwarded && !held {
 		// Such a Service need not wait for the listings of ELB. A failure is met again below.
-		if holds, _ := b.dnat.Holds(ctx, snapshot); holds {
+		holds, _ := b.dnat.Holds(ctx, snapshot)
+		if holds || snapshot.Release && b.forwarded.has(uid) {
 			return true, nil
 		}
 	}

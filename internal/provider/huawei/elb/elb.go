@@ -148,18 +148,14 @@ func (e *ELB) draft(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec)
 
 func (e *ELB) draftOnce(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, holdAddresses bool) (*planner, error) {
 	p := &planner{snapshot: snapshot, spec: s, cloud: e.project, enterpriseProject: e.config.EnterpriseProjectID, holdAddresses: holdAddresses}
-	listingErr := e.awaitListings(ctx, snapshot, s)
-	if listingErr != nil && snapshot.Release {
-		return nil, listingErr
+	if snapshot.Release {
+		return p, e.draftRelease(ctx, p)
 	}
+	listingErr := e.awaitListings(ctx, snapshot, s)
 	if err := e.project.confirmOwned(ctx, snapshot.Owner.UID); err != nil {
 		return nil, err
 	}
 	p.have = e.project.observe(snapshot, s)
-	if snapshot.Release {
-		p.release()
-		return p, cmp.Or(p.checkEIPsListed(), p.checkAttachmentsListed())
-	}
 	p.start()
 	r := resolver{ELB: e, planner: p}
 	if listingErr != nil && p.site == nil {
@@ -174,6 +170,28 @@ func (e *ELB) draftOnce(ctx context.Context, snapshot *cloud.Snapshot, s *spec.S
 	}
 	p.ensure()
 	return p, nil
+}
+
+// draftRelease needs every listing to finish, since the settings need not show what the Service once had.
+// Its steps do not wait for those of IP groups and certificates, whose marks outlast the listeners.
+func (e *ELB) draftRelease(ctx context.Context, p *planner) error {
+	census := e.project.census
+	err := e.await(ctx, p.snapshot, census.eips)
+	if err != nil {
+		return err
+	}
+	listingErr := e.await(ctx, p.snapshot, census.groups, census.certificates)
+	err = e.project.confirmOwned(ctx, p.snapshot.Owner.UID)
+	if err != nil {
+		return err
+	}
+	p.have = e.project.observe(p.snapshot, p.spec)
+	p.release()
+	err = cmp.Or(p.checkEIPsListed(), p.checkAttachmentsListed())
+	if err != nil || len(p.plan.Steps) == 0 {
+		return cmp.Or(listingErr, err)
+	}
+	return nil
 }
 
 // start settles which load balancer the plan is about, and whether its settings can be applied.

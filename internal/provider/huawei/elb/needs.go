@@ -67,30 +67,38 @@ func (p *planner) needsEIPs() bool {
 func (e *ELB) awaitListings(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) error {
 	// The plan itself must look at the mirror after the wait.
 	r := resolver{ELB: e, planner: &planner{snapshot: snapshot, spec: s, cloud: e.project}}
-	if !snapshot.Release {
-		r.have = e.project.observe(snapshot, s)
-		r.start()
+	r.have = e.project.observe(snapshot, s)
+	r.start()
+	err := e.await(ctx, snapshot, r.neededListings()...)
+	if err != nil || r.frozen {
+		return err
 	}
-	patience := cache.Patience
-	if !r.snapshot.NotBefore.IsZero() {
-		patience = longPatience
+	patience := patienceOf(snapshot)
+	return cmp.Or(r.awaitCatalog(ctx, patience), r.awaitBandwidth(ctx, patience))
+}
+
+func patienceOf(snapshot *cloud.Snapshot) time.Duration {
+	if snapshot.NotBefore.IsZero() {
+		return cache.Patience
 	}
+	return longPatience
+}
+
+// await returns the failure of the first listing that has failed or is slow.
+func (e *ELB) await(ctx context.Context, snapshot *cloud.Snapshot, listings ...*sideListing) error {
 	// The core listing starts the others, so none needs to be younger than it.
-	notBefore := earlier(r.freshness(r.snapshot), r.project.census.oldest(nil))
-	for _, listing := range r.neededListings() {
-		err := listing.await(ctx, notBefore, patience)
-		if err == nil && r.snapshot.Release && listing.lack() != nil {
+	notBefore := earlier(e.freshness(snapshot), e.project.census.oldest(nil))
+	for _, listing := range listings {
+		err := listing.await(ctx, notBefore, patienceOf(snapshot))
+		if err == nil && snapshot.Release && listing.lack() != nil {
 			// A gateway's passing 404 reads like a kind that is not offered, and to believe it would leak what it hid.
-			_, err = listing.Again(ctx, r.project.timing.Settle)
+			_, err = listing.Again(ctx, e.project.timing.Settle)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if snapshot.Release || r.frozen {
-		return nil
-	}
-	return cmp.Or(r.awaitCatalog(ctx, patience), r.awaitBandwidth(ctx, patience))
+	return nil
 }
 
 // awaitBandwidth bounds the first read of the EIP's bandwidth. The comparison of its charge mode reports a failure.

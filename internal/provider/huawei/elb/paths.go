@@ -10,6 +10,7 @@ import (
 	"hawser.io/hawser/internal/backends"
 	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/firewall"
 	"hawser.io/hawser/internal/provider/huawei/spec"
@@ -54,7 +55,7 @@ func (port *portMembers) answers() bool {
 	return pool != nil && slices.ContainsFunc(pool.members, func(m api.Member) bool { return m.Online() || pool.monitor == nil || !pool.monitor.Enabled })
 }
 
-// Served is a [firewall.Served]. It makes no call.
+// Served is part of [firewall.Listeners].
 func (e *ELB) Served(cluster string) (uids []string, known bool) {
 	_, _, known = e.project.census.core.Peek()
 	e.project.listeners.Each(func(l api.Listener) {
@@ -63,6 +64,17 @@ func (e *ELB) Served(cluster string) (uids []string, known bool) {
 		}
 	})
 	return uids, known
+}
+
+// StillServes is part of [firewall.Listeners].
+func (e *ELB) StillServes(ctx context.Context, uid string) bool {
+	for _, l := range e.project.listeners.Find(mirror.Owned(uid)) {
+		_, exists, err := e.project.listeners.Reread(ctx, l.ID)
+		if exists || err != nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (r resolver) pathsTo(ctx context.Context, port *portMembers) ([]firewall.Path, error) {

@@ -132,13 +132,16 @@ func rereadChildren[T api.Object, F any](ctx context.Context, children synced[T,
 	if err := children.List(ctx, mirror.Under(id), url.Values{"loadbalancer_id": {id}}); err != nil {
 		return err
 	}
-	var missing []string
+	// One that is listed and not linked may be gone, and would keep its load balancer from being deleted.
+	doubtful := slices.DeleteFunc(idsOf(children.Find(mirror.Under(id))), func(child string) bool {
+		return slices.Contains(links, api.Ref{ID: child})
+	})
 	for _, link := range links {
 		if _, ok := children.One(link.ID); !ok {
-			missing = append(missing, link.ID)
+			doubtful = append(doubtful, link.ID)
 		}
 	}
-	return rereadAll(ctx, children.Store, missing)
+	return rereadAll(ctx, children.Store, doubtful)
 }
 
 func (p *project) rereadMonitors(ctx context.Context, pools []pool) error {

@@ -92,7 +92,7 @@ func (g *group) surplus(d *demand, rules []rule) []rule {
 		case r.holder == d.owner.UID:
 			own = append(own, r)
 		case !r.shared || g.users.othersWant(d, r.opening) || d.claimedByOthers(rules, r.opening):
-		case !r.automatic && d.claims(rules, r.opening), g.users.knowsAll(d, g.served):
+		case !r.automatic && d.claims(rules, r.opening), g.users.knowsAll(d, g.listeners):
 			shared = append(shared, r)
 		}
 	}

@@ -1,6 +1,7 @@
 package firewall
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -10,15 +11,20 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/config"
 )
 
-// Served lists the UIDs of a cluster's Services that have listeners. known is false before the first listing.
-type Served func(cluster string) (uids []string, known bool)
+// Listeners tells which Services have listeners, and so may rely on a shared rule.
+type Listeners interface {
+	// Served lists the UIDs of a cluster's Services that have any. known is false before the first listing. It makes no call.
+	Served(cluster string) (uids []string, known bool)
+	// StillServes reads a Service's listeners afresh, and reports whether any may be left.
+	StillServes(ctx context.Context, uid string) bool
+}
 
 // Firewall keeps one security group for each cluster, and one for each Service that asks for its own. It is safe for concurrent use.
 type Firewall struct {
 	client            *api.Client
 	inventory         *inventory.Inventory
 	attachments       *attachments
-	served            Served
+	listeners         Listeners
 	enterpriseProject string
 	settle            time.Duration
 
@@ -29,9 +35,9 @@ type Firewall struct {
 }
 
 // New makes no call to the cloud. settle is how long listings get to show a group whose create got no answer.
-func New(client *api.Client, cfg *config.Config, inv *inventory.Inventory, settle time.Duration, served Served) *Firewall {
+func New(client *api.Client, cfg *config.Config, inv *inventory.Inventory, settle time.Duration, listeners Listeners) *Firewall {
 	return &Firewall{
-		client: client, inventory: inv, attachments: newAttachments(client), served: served,
+		client: client, inventory: inv, attachments: newAttachments(client), listeners: listeners,
 		enterpriseProject: cfg.EnterpriseProjectID, settle: settle, groups: map[string]*group{}, owned: map[string]*group{},
 	}
 }

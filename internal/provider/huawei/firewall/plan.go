@@ -85,6 +85,9 @@ func (p *planner) planRules(ctx context.Context) {
 	if !p.refresh(ctx, shared, involved) {
 		return
 	}
+	if release {
+		p.confirmOtherUsers(ctx)
+	}
 	isolated := p.wanted != nil && p.wanted.Isolated
 	own := p.ownGroup(p.snapshot.Owner, isolated && asked && !release)
 	if own != nil && !p.refresh(ctx, own, asked || len(own.known()) > 0) {
@@ -102,6 +105,20 @@ func (p *planner) planRules(ctx context.Context) {
 		p.forgetOwnGroup(p.snapshot.Owner.UID)
 	}
 	p.obstacle = cmp.Or(obstacle, shared.extend(p.plan, sharedDemand, release))
+}
+
+// confirmOtherUsers keeps the last Service from leaving a shared rule to others that only a lagging listing shows.
+func (p *planner) confirmOtherUsers(ctx context.Context) {
+	users := &p.shared.users
+	if users.anyWants() || !slices.ContainsFunc(p.shared.rules(), func(r rule) bool { return r.shared }) {
+		return
+	}
+	uids, _ := p.listeners.Served(p.snapshot.Owner.Cluster)
+	for _, uid := range uids {
+		if !users.knows(uid) && p.listeners.StillServes(ctx, uid) {
+			return
+		}
+	}
 }
 
 // refresh makes a group's mirror as young as the Service needs it, and reports whether steps can rest on it.

@@ -62,6 +62,13 @@ func (u *users) of(uid string) use {
 	return u.byService[uid]
 }
 
+func (u *users) knows(uid string) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	_, planned := u.byService[uid]
+	return planned
+}
+
 func (u *users) anyWants() bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -80,7 +87,7 @@ func (u *users) othersWant(d *demand, o opening) bool {
 
 // knowsAll reports whether every other Service that has listeners was planned since the start. One that is
 // paused or orphaned was not, and may rely on any shared rule.
-func (u *users) knowsAll(d *demand, served Served) bool {
+func (u *users) knowsAll(d *demand, listeners Listeners) bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	unplanned := func(uid string) bool {
@@ -91,7 +98,7 @@ func (u *users) knowsAll(d *demand, served Served) bool {
 	if !d.release && time.Since(u.searched) < time.Minute && unplanned(u.unplanned) {
 		return false
 	}
-	uids, known := served(d.owner.Cluster)
+	uids, known := listeners.Served(d.owner.Cluster)
 	i := slices.IndexFunc(uids, unplanned)
 	if i >= 0 {
 		u.unplanned, u.searched = uids[i], time.Now()
