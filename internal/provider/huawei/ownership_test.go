@@ -393,3 +393,24 @@ func TestWrongProjectDeletion(t *testing.T) {
 		})
 	}
 }
+
+func TestWhatCountsAsAnEarlierDNATRule(t *testing.T) {
+	t.Run("a namesake's rule on another address", func(t *testing.T) {
+		r := newNATRig(t)
+		old := r.forwarded("web")
+		old.Converge()
+		s := restore(r.Rig, old, false)
+		s.Spec.LoadBalancerIP = addEIP(r.Rig).Address.String()
+		s.Spec.Ports[0].NodePort++
+		refused(r.Rig, s, "EarlierLoadBalancerExists: ", r.Cloud.State().DNATRules[0].ID)
+		sweep(t, r.Rig, old)
+		s.Converge()
+	})
+	t.Run("not that of a living Service whose name the mark cuts short", func(t *testing.T) {
+		t.Setenv("CLUSTER_ID", strings.Repeat("c", 60))
+		r := newNATRig(t)
+		long := strings.Repeat("w", 60)
+		r.forwarded(long + "-1").Converge()
+		refused(r.Rig, r.forwarded(long+"-2"), "PortConflict: ")
+	})
+}

@@ -43,7 +43,7 @@ func newProject(client *api.Client) *project {
 	p.rules = mirror.NewStore(func(r api.DNATRule) []mirror.Key {
 		keys := []mirror.Key{mirror.Under(r.EIPID), mirror.Under(r.PortID), addressKey(r.Address)}
 		if owner, ok := ownerOf(r.Description); ok {
-			keys = append(keys, mirror.Owned(owner.UID))
+			keys = append(keys, mirror.Owned(owner.UID), serviceKey(owner))
 		}
 		return keys
 	}, nat.Rule)
