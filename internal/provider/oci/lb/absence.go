@@ -1,6 +1,7 @@
 package lb
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -21,7 +22,8 @@ const instancesTried = 3
 // known to be gone. It may also find it after all.
 func (p *planner) confirmGone(ctx context.Context) error {
 	deleted := locked(p.ledger, func() bool { return p.ledger.deleted[p.snapshot.Owner.UID] })
-	if deleted || len(p.withPublishedAddress()) > 0 {
+	// A balancer of another region may have the same private address.
+	if deleted || len(p.publicAddresses()) > 0 && len(p.withPublishedAddress()) > 0 {
 		return nil
 	}
 	compartments, err := p.clusterCompartments(ctx)
@@ -32,27 +34,70 @@ func (p *planner) confirmGone(ctx context.Context) error {
 		p.unfound = "the Service's load balancer is not found, and neither are the cluster's instances; check the region and the tenancy in the cloud-config, and the IAM policy"
 		return nil
 	}
+	if len(p.withPublishedAddress()) > 0 {
+		return nil
+	}
 	address, ip, err := p.assignedIP(ctx)
 	if err != nil {
 		return err
 	}
-	for _, compartment := range append(compartments, ip.Compartment) {
+	refused, err := p.searchIn(ctx, append(compartments, ip.Compartment))
+	if err != nil || len(p.candidates())+len(p.withPublishedAddress()) > 0 {
+		return err
+	}
+	switch {
+	case address.IsValid():
+		p.unfound = fmt.Sprintf("the Service's load balancer is not found, but its address %s is still assigned; check the compartment in the cloud-config, and the IAM policy", address)
+		// The cloud may take a moment to free a reserved IP.
+		p.plan.Watching = address == p.spec.Address.Reserved
+	case refused != "" && p.snapshot.Placement == "":
+		// With a placement, the compartment that counts has been listed.
+		p.unfound = fmt.Sprintf("the Service's load balancer is not found, and those of the cluster's compartment %s cannot be listed; "+
+			"check the compartment in the cloud-config, and the IAM policy", refused)
+	default:
+		return p.checkSubnetShows(ctx)
+	}
+	return nil
+}
+
+// searchIn lists the balancers of further compartments. It returns one where the policy refuses that for the Service's kind.
+func (p *planner) searchIn(ctx context.Context, compartments []string) (refused string, _ error) {
+	for _, compartment := range compartments {
 		for _, kind := range api.Kinds {
 			in := scope{kind, compartment}
 			if compartment == "" || slices.Contains(p.scopes(), in) {
 				continue
 			}
-			if _, err := p.census.Sync(ctx, in, p.fresh()); err != nil {
-				return err
+			listing, err := p.census.Sync(ctx, in, p.fresh())
+			if err != nil {
+				return "", err
+			}
+			if listing.Refusal != nil && kind == p.spec.Kind {
+				refused = compartment
 			}
 		}
 	}
-	if address.IsValid() && len(p.candidates())+len(p.withPublishedAddress()) == 0 {
-		p.unfound = fmt.Sprintf("the Service's load balancer is not found, but its address %s is still assigned; check the compartment in the cloud-config, and the IAM policy", address)
-		// The cloud may take a moment to free a reserved IP.
-		p.plan.Watching = address == p.spec.Address.Reserved
+	return refused, nil
+}
+
+// checkSubnetShows sets p.unfound if the balancer's subnet is missing too, since a policy that hides one may hide both.
+func (p *planner) checkSubnetShows(ctx context.Context) error {
+	id := cmp.Or(p.spec.Balancer.Subnet1.V, p.config.LoadBalancer.Subnet1)
+	if id == "" || p.spec.Balancer.Existing.Given || len(p.snapshot.Published()) == 0 {
+		return nil
 	}
-	return nil
+	_, err := p.subnets.Get(ctx, id, p.fresh())
+	if api.Hidden(err) && !p.listedAsDeleted() {
+		p.unfound = fmt.Sprintf("the Service's load balancer is not found, and neither is its subnet %s; check that OCID, and the IAM policy", id)
+	}
+	return cloud.Ignore(err, cloud.Forbidden, cloud.Invalid)
+}
+
+// listedAsDeleted holds for a while after a deletion, until the cloud forgets the balancer.
+func (p *planner) listedAsDeleted() bool {
+	return slices.ContainsFunc(p.scopes(), func(s scope) bool {
+		return slices.ContainsFunc(p.census.Find(s.key()), func(b api.Balancer) bool { return b.State == api.Deleted && p.owns(b) })
+	})
 }
 
 // clusterCompartments returns where the cluster's instances and subnets are. It is empty if the credentials show none of its instances.
@@ -119,11 +164,15 @@ func (p *planner) assignedIP(ctx context.Context) (netip.Addr, api.PublicIP, err
 // A private address beside a public one does not count, since another VCN may have it too.
 func (p *planner) withPublishedAddress() (found []api.Balancer) {
 	addresses := p.snapshot.Published()
-	if public := slices.DeleteFunc(slices.Clone(addresses), netip.Addr.IsPrivate); len(public) > 0 {
+	if public := p.publicAddresses(); len(public) > 0 {
 		addresses = public
 	}
 	for _, address := range addresses {
 		found = append(found, p.census.Find(addressKey(address))...)
 	}
 	return found
+}
+
+func (p *planner) publicAddresses() []netip.Addr {
+	return slices.DeleteFunc(p.snapshot.Published(), netip.Addr.IsPrivate)
 }

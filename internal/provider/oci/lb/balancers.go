@@ -128,7 +128,8 @@ func (b *Balancers) draft(ctx context.Context, snapshot *cloud.Snapshot, asked *
 	// Closing a port, narrowing its rules and renewing a certificate need fewer reads than the whole plan.
 	observed.readErr = err
 	// If the failure itself is the only step, it is better told as an error.
-	if observed.planService(ctx) != nil || len(observed.writes) == 0 && len(observed.rules.Steps) == 1 {
+	// A restored Service that must wait has no plan for its rules.
+	if observed.planService(ctx) != nil || observed.rules == nil || len(observed.writes) == 0 && len(observed.rules.Steps) == 1 {
 		return p, err
 	}
 	return &observed, nil
