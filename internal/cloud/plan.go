@@ -30,6 +30,12 @@ type Balancers interface {
 	Quotas(ctx context.Context) []Allowance
 }
 
+// Explorer is implemented by [Balancers] whose listings cover only a part of the account.
+type Explorer interface {
+	// Explore makes Holdings cover the places that the Services name, also in a process that has planned none of them.
+	Explore(ctx context.Context, services []*corev1.Service, notBefore time.Time) error
+}
+
 // Plan holds the steps towards the wanted state, and describes the state before them.
 // Planning again after the steps yields the outcome.
 type Plan struct {

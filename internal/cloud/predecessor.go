@@ -25,9 +25,13 @@ func (s *Snapshot) Predecessor(h Holding) (Problem, bool) {
 		what += " (" + strings.Join(h.addresses(), ", ") + ")"
 	}
 	if here {
-		return Blocker(ReasonPredecessor, "the %s belongs to an earlier Service %s, with UID %s, as after a restore from a backup. "+
-			"Its backends are not updated, and no second one is created. To replace it, run `hawser orphans --delete --id %s`; "+
-			"a public address is kept if spec.loadBalancerIP names it first", what, s.Owner, h.Owner.UID, h.ID), true
+		earlier := "with UID " + h.Owner.UID
+		if h.Owner.Name != "" {
+			earlier = h.Owner.String() + ", " + earlier
+		}
+		return Blocker(ReasonPredecessor, "the %s belongs to an earlier Service %s, as after a restore from a backup. "+
+			"Its backends are not updated, and no second one is created. To replace it, run `hawser orphans --delete --id %s`. "+
+			"To keep an EIP or a reserved IP, first name it in spec.loadBalancerIP; an ephemeral address cannot be kept", what, earlier, h.ID), true
 	}
 	whose := "the Service " + h.Owner.String()
 	if h.Owner.Cluster != "" {

@@ -91,22 +91,24 @@ func onHuawei(t *testing.T, test func(*testing.T, *fixture, *rig.Rig), tune ...f
 
 func onEveryCloud(t *testing.T, test func(*testing.T, *fixture)) {
 	t.Run("huawei", func(t *testing.T) { onHuawei(t, func(t *testing.T, f *fixture, _ *rig.Rig) { test(t, f) }) })
-	t.Run("oci", func(t *testing.T) {
-		synctest.Test(t, func(t *testing.T) {
-			r := rig.NewVirtualOCI(t)
-			f := &fixture{Cluster: r.Cluster, traits: oci.Traits, addServer: func(name string) { r.AddNode(ocisim.InstanceSpec{Name: name}) }}
-			f.servers = func() *inventory.Inventory { return r.Provider.Inventory }
-			f.holds = func() (balancers, members int) {
-				state := r.Cloud.State()
-				for _, b := range state.Balancers {
-					for _, set := range b.BackendSets {
-						members += len(set.Backends)
-					}
+	t.Run("oci", func(t *testing.T) { onOCI(t, func(t *testing.T, f *fixture, _ *rig.OCI) { test(t, f) }) })
+}
+
+func onOCI(t *testing.T, test func(*testing.T, *fixture, *rig.OCI), tune ...func(*ocisim.Options)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := rig.NewVirtualOCI(t, tune...)
+		f := &fixture{Cluster: r.Cluster, traits: oci.Traits, addServer: func(name string) { r.AddNode(ocisim.InstanceSpec{Name: name}) }}
+		f.servers = func() *inventory.Inventory { return r.Provider.Inventory }
+		f.holds = func() (balancers, members int) {
+			state := r.Cloud.State()
+			for _, b := range state.Balancers {
+				for _, set := range b.BackendSets {
+					members += len(set.Backends)
 				}
-				return len(state.Balancers), members
 			}
-			f.run(t, func() { test(t, f) })
-		})
+			return len(state.Balancers), members
+		}
+		f.run(t, func() { test(t, f, r) })
 	})
 }
 

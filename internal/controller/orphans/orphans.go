@@ -70,6 +70,11 @@ type Sweep struct {
 // Find reads the cloud first, from listings made after notBefore, and the cluster second. A Service
 // exists before its resources do, so none can be missed in between.
 func (s *Sweep) Find(ctx context.Context, notBefore time.Time) ([]Orphan, error) {
+	if explorer, ok := s.View.Balancers.(cloud.Explorer); ok {
+		if err := explorer.Explore(ctx, s.View.Services(), notBefore); err != nil {
+			return nil, err
+		}
+	}
 	holdings, err := s.View.Balancers.Holdings(ctx, s.View.ClusterID, notBefore)
 	if err != nil {
 		return nil, err

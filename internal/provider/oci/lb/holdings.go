@@ -15,6 +15,30 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
+// Explore implements [cloud.Explorer]. Annotations can put a balancer or its rules outside the cloud-config's compartment.
+func (b *Balancers) Explore(ctx context.Context, services []*corev1.Service, notBefore time.Time) error {
+	var subnets []string
+	for _, service := range services {
+		if service.Spec.Type != corev1.ServiceTypeLoadBalancer || !spec.Handles(service, b.config.LoadBalancer) {
+			continue
+		}
+		p := &planner{Balancers: b, spec: spec.Parse(service, b.config.LoadBalancer)}
+		if err := p.findNamed(ctx); err != nil {
+			return err
+		}
+		in := p.home()
+		if host, known := b.census.One(p.spec.Balancer.Existing.V); known {
+			in = scopeOf(host)
+		}
+		if _, err := b.census.Sync(ctx, in, notBefore); err != nil {
+			return err
+		}
+		subnets = append(subnets, p.namedSubnets()...)
+	}
+	_, err := b.knownSubnets(ctx, slices.Compact(slices.Sorted(slices.Values(subnets)))...)
+	return err
+}
+
 // Holdings lists the resources that carry the mark of a Service of that cluster.
 func (b *Balancers) Holdings(ctx context.Context, cluster string, notBefore time.Time) (all []cloud.Holding, _ error) {
 	scopes, compartments := b.census.Scopes(), []string{b.config.Compartment}
