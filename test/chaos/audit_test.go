@@ -29,8 +29,8 @@ type act struct {
 // sentWrite is a write on its way to the cloud.
 type sentWrite struct {
 	act
-	// outlivesCaller is set if it goes on when its caller has given up.
-	outlivesCaller atomic.Bool
+	// release is set if the write hangs, and is to go on once its caller has given up.
+	release atomic.Pointer[func()]
 }
 
 func (w *world) actFor(s *service) act {
@@ -52,7 +52,9 @@ func (w *world) sentAs(call calls.Call) *sentWrite {
 func (w *world) violate(format string, args ...any) {
 	w.violationsMu.Lock()
 	defer w.violationsMu.Unlock()
-	w.violations = append(w.violations, fmt.Sprintf(format, args...))
+	if violation := fmt.Sprintf(format, args...); !slices.Contains(w.violations, violation) {
+		w.violations = append(w.violations, violation)
+	}
 }
 
 // auditCall audits a write that the cloud has just accepted.
@@ -61,7 +63,11 @@ func (w *world) auditCall(call calls.Call) {
 	defer w.mu.Unlock()
 	a := w.sentAs(call).act
 	w.note("    %s %s for %s", call.Operation, path.Base(call.Path), a.by)
-	w.lastWrite = time.Now()
+	w.lastWrite, a.by.provenFor = time.Now(), ""
+	a.by.deleted = a.by.deleted || a.by.orphaned && a.asked.deleted
+	if a.by.followed.IsZero() && changesBackends(call) {
+		a.by.followed = time.Now()
+	}
 	a.operation = call.Operation
 	if call.Operation != w.platform.sharedWrite {
 		a.beside = nil
@@ -90,9 +96,10 @@ func (w *world) audit(a act) {
 	for id, was := range before.entries {
 		is, exists := w.ledger.entries[id]
 		if !slices.Contains(authors, was.owner) && !was.common && (!exists || !reflect.DeepEqual(was.settings, is.settings)) {
-			w.violate("%s for %s touched another's %s", a.operation, a.by, was.kind)
+			w.violate("%s for %s touched another's %s: %+v", a.operation, a.by, was.kind, was.settings)
 		}
 	}
+	w.auditAddresses(a, before)
 	w.intrude(a.operation + " for " + a.by.Name)
 	w.auditService(a, before)
 	for _, other := range a.beside {
@@ -116,12 +123,6 @@ func (w *world) auditService(a act, before ledger) {
 	if a.asked.deleted {
 		return
 	}
-	for _, address := range s.addresses() {
-		_, answered := before.balancerAt(address)
-		if _, answers := w.ledger.balancerAt(address); answered && !answers && (address.Is4() || !s.refamilied) {
-			w.violate("%s took the published address %s of %s away", a.operation, address, s.Name)
-		}
-	}
 	if a.conventional {
 		for id, was := range were {
 			w.auditPort(a, was, are[id])
@@ -129,9 +130,22 @@ func (w *world) auditService(a act, before ledger) {
 	}
 }
 
+// auditAddresses requires that no write, for whomever, takes away an address at which a Service has a listener.
+func (w *world) auditAddresses(a act, before ledger) {
+	for _, s := range where(w.present(), func(s *service) bool { return !s.deleted && (s == a.by || len(before.entrancesOf(s)) > 0) }) {
+		for _, address := range s.addresses() {
+			_, answered := before.balancerAt(address)
+			if _, answers := w.ledger.balancerAt(address); answered && !answers && (address.Is4() || !s.refamilied) {
+				w.violate("%s for %s took the published address %s of %s away", a.operation, a.by, address, s)
+			}
+		}
+	}
+}
+
 func (w *world) auditHoldings(s *service) {
+	w.auditSuccessor(s)
 	switch owned := w.ledger.ownedBy(s); {
-	case s.gone && len(owned) > 0:
+	case s.gone && !s.orphaned && len(owned) > 0:
 		w.violate("%s lost its finalizer and left %v behind", s.Name, owned)
 	case owned["load balancer"] > 1:
 		w.violate("%s has two load balancers", s.Name)
@@ -150,7 +164,7 @@ func (w *world) auditAccess(a act, was, is listener) {
 	if w.platform.rulesAdmit || a.asked.slip != nil {
 		// Rules come and go in several calls, and a faulty Service only narrows. So any state will do that lets no new stranger in.
 		// A write can take effect after a later edit, by when a neighbour may admit the clients that this edit welcomes.
-		known := slices.Concat(ranges, was.admitted, a.by.clients())
+		known := slices.Concat(ranges, was.admitted, a.by.clientsOver(dualStack.list()...))
 		fits = !slices.ContainsFunc(is.admitted, func(r string) bool { return !slices.Contains(known, r) })
 	}
 	if !fits {
@@ -169,7 +183,8 @@ func (w *world) auditPort(a act, was, is listener) {
 	}
 	shutOut := func(r string) bool { return slices.Contains(was.admitted, r) && !slices.Contains(is.admitted, r) }
 	// A write can take effect after a later edit, whose clients then count too.
-	welcome := where(a.asked.clients(), func(r string) bool { return slices.Contains(a.by.clients(), r) })
+	both := dualStack.list()
+	welcome := where(a.asked.clientsOver(both...), func(r string) bool { return slices.Contains(a.by.clientsOver(both...), r) })
 	if !w.leavesShut(a.asked.wish) && !w.leavesShut(a.by.wish) && slices.ContainsFunc(welcome, shutOut) {
 		w.violate("%s shut welcome clients out of port %d of %s", a.operation, was.port, a.by.Name)
 	}

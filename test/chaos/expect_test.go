@@ -20,9 +20,13 @@ func (w *world) requireServed(s *service) {
 func (w *world) requireBalancer(s *service) (expected tally, targets []netip.Addr) {
 	b, ok := w.ledger.balancerAt(s.published())
 	require.True(w.T, ok, "a load balancer answers on the address of %s", s.Name)
-	expected = tally{"listener": len(s.ports), "pool": len(s.ports)}
+	listeners := len(s.ports)
+	if s.class.forwardsPackets() {
+		listeners *= len(s.families.list())
+	}
+	expected = tally{"listener": listeners, "pool": listeners}
 	if s.class.lodges() {
-		require.Equal(w.T, w.hosts[s.class], b.id)
+		require.Equal(w.T, w.balancerOf(s), b.id)
 	} else {
 		expected["load balancer"] = 1
 		name, _ := w.provider.names(s, s.ports[0])
@@ -30,7 +34,7 @@ func (w *world) requireBalancer(s *service) (expected tally, targets []netip.Add
 		require.Equal(w.T, s.class, b.class)
 		require.Contains(w.T, b.mark, "uid="+s.UID)
 		require.Equal(w.T, name, b.name)
-		require.Equal(w.T, s.public || s.named, b.public.IsValid(), "%s is public", s.Name)
+		require.Equal(w.T, (s.public || s.named) && s.families != ipv6Only, b.public.IsValid(), "%s is public", s.Name)
 	}
 	published, _ := first(s.addresses(), netip.Addr.Is4)
 	if b.public.IsValid() {
@@ -40,27 +44,36 @@ func (w *world) requireBalancer(s *service) (expected tally, targets []netip.Add
 		require.Equal(w.T, w.lent[s.slot], published)
 	}
 	if !s.unprobed {
-		expected["monitor"] = len(s.ports)
+		expected["monitor"] = listeners
 	}
 	if s.endsTLS() {
 		expected["certificate"] = 1
 	}
 	for _, p := range s.ports {
-		l, ok := first(b.listeners, func(l listener) bool { return l.port == s.number(p) })
-		require.True(w.T, ok, "%s has a listener on port %d", s.Name, s.number(p))
-		w.requireListener(s, p, l)
-		targets = append(targets, w.requireMembers(s, p, l.members)...)
-		expected["member"] += len(l.members)
+		var members []member
+		onPort := where(b.listeners, func(l listener) bool { return l.port == s.number(p) })
+		require.Len(w.T, onPort, listeners/len(s.ports), "the listeners of %s on port %d", s.Name, s.number(p))
+		for _, l := range onPort {
+			w.requireListener(s, p, l)
+			members = append(members, l.members...)
+		}
+		targets = append(targets, w.requireMembers(s, p, members)...)
+		expected["member"] += len(members)
 	}
 	return expected, targets
 }
 
 func (w *world) requireListener(s *service, p port, l listener) {
 	require.Equal(w.T, s.protocol(p), l.protocol)
-	if w.leavesShut(s.wish) {
+	switch {
+	case w.leavesShut(s.wish):
 		require.Empty(w.T, l.admitted)
-	} else {
+	case !w.platform.rulesAdmit:
 		require.Equal(w.T, s.clients(), l.admitted)
+	case l.family != "":
+		require.Equal(w.T, s.clientsOver(l.family), l.admitted)
+	default:
+		require.Equal(w.T, s.clientsOver(s.families.list()...), l.admitted)
 	}
 	_, mark := w.provider.names(s, p)
 	require.Contains(w.T, l.mark, mark)

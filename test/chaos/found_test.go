@@ -166,3 +166,42 @@ func TestTLSStaysUntilTheRangesHold(t *testing.T) {
 		w.end()
 	})
 }
+
+func TestADeletionOutwaitsALateWrite(t *testing.T) {
+	for _, operation := range []string{"UpdateSecurityList", "CreateBackendSet"} {
+		t.Run(operation, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w := newWorld(t, onOCI, nil)
+				s := w.createPlain(0, lbGuest)
+				w.delayAt(func(call calls.Call) bool { return call.Operation == operation })
+				w.sync(s)
+				require.True(t, s.tampered, "the write is still under way")
+				w.end()
+			})
+		})
+	}
+}
+
+func TestAnInterruptedSweepLeavesNoEIP(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, onHuawei(huaweisim.OTC), nil)
+		old := serveRich(w, subject{class: shared})
+		w.abandon(old)
+		w.crashAt(func(call calls.Call) bool { return call.Operation == "DeletePublicip" }, false)
+		w.runSweep(sweep{named: []*service{old}}, pace{}, nil)
+		require.Equal(t, 1, w.ledger.ownedBy(old)["EIP"])
+		w.end()
+	})
+}
+
+func TestASweepFindsAGuestThatLeftOnlyACertificate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, onOCI, nil)
+		s := w.create(0, wish{class: lbGuest, ports: []port{w.newPort(securePort)}, secret: 1})
+		w.sync(s)
+		time.Sleep(driftPeriod)
+		require.Equal(t, tally{"certificate": 1}, w.ledger.ownedBy(s))
+		w.abandon(s)
+		w.end()
+	})
+}

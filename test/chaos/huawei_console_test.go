@@ -15,7 +15,7 @@ func (w *huawei) changes(h *history, s *service) (changes []change) {
 		if lb.Status != "ACTIVE" {
 			continue
 		}
-		if mine(lb.ID) {
+		if mine(lb.ID) && !s.hosts {
 			changes = append(changes, w.balancerChanges(s, lb)...)
 		}
 		for _, l := range where(lb.Listeners, func(l sim.Listener) bool { return mine(l.ID) }) {
@@ -123,6 +123,14 @@ func (w *huawei) listenerChanges(h *history, s *service, l sim.Listener) []chang
 func (w *huawei) releaseKept(s *service) {
 	for _, e := range where(w.state.EIPs, func(e sim.EIP) bool { return w.ledger.entries[e.ID].owner == s }) {
 		require.NotContains(w.T, e.Alias+e.Bandwidth.Name, string(s.UID), "a kept EIP has lost its mark")
+		w.rig.Console(http.MethodDelete, "/v1/{p}/publicips/"+e.ID, "", "")
+	}
+	w.takeStock(nil)
+}
+
+// clearByHand releases an EIP that has no load balancer.
+func (w *huawei) clearByHand(s *service) {
+	for _, e := range where(w.state.EIPs, func(e sim.EIP) bool { return w.ledger.entries[e.ID].owner == s && e.PortID == "" }) {
 		w.rig.Console(http.MethodDelete, "/v1/{p}/publicips/"+e.ID, "", "")
 	}
 	w.takeStock(nil)

@@ -46,7 +46,7 @@ func (w *huawei) openingsFor(s *service, p port) (openings []string) {
 	}
 	for _, family := range s.memberFamilies(p) {
 		source := w.Cloud.DefaultSubnet().CIDR.String()
-		if s.class == shared {
+		if s.onShared() {
 			source = sharedBalancers
 		} else if family == corev1.IPv6Protocol {
 			source = w.Cloud.DefaultSubnet().IPv6CIDR.String()
@@ -68,10 +68,12 @@ func (w *huawei) openingsFor(s *service, p port) (openings []string) {
 	return openings
 }
 
+func (s wish) onShared() bool { return s.class == shared || s.hostClass == shared }
+
 // hidesClients reports whether a port's traffic comes from the load balancer's own addresses. Groups filter no other.
 func (w *huawei) hidesClients(s *service, p port) bool {
 	l, _ := first(w.state.Listeners, func(l sim.Listener) bool { return w.ledger.entries[l.ID].owner == s && l.Port == s.number(p) })
-	return s.protocol(p) == "HTTPS" || s.members == routedPods || s.class == shared && !l.KeepClientAddress
+	return s.protocol(p) == "HTTPS" || s.members == routedPods || s.onShared() && !l.KeepClientAddress
 }
 
 // requireFirewall checks the Service's rules and groups, and adds to expected how many it should have.

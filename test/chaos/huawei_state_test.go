@@ -62,7 +62,10 @@ func (w *huawei) addresses() (entrances []entrance, eips []netip.Addr) {
 		}
 	}
 	for _, r := range w.state.DNATRules {
-		entrances = append(entrances, entrancesAt(r.ID, r.ExternalPort, strings.ToUpper(r.Protocol), r.PublicAddress)...)
+		for _, e := range entrancesAt(r.ID, r.ExternalPort, strings.ToUpper(r.Protocol), r.PublicAddress) {
+			e.target = r.Target
+			entrances = append(entrances, e)
+		}
 	}
 	for _, e := range w.state.EIPs {
 		eips = append(eips, e.Address)
@@ -84,8 +87,8 @@ func (w *huawei) bookNetwork(book booking) {
 		book(g.ID, "security group", [...]string{g.Name, g.Description}, g.ByAPI && strings.HasSuffix(g.Description, " shared"))
 		for _, r := range g.Rules {
 			// The cloud puts rules without a description into a new group.
-			isShared := r.Description == "" || strings.HasSuffix(r.Description, " shared")
-			book(r.ID, "security rule", nil, g.ByAPI && isShared)
+			isShared := r.Description == "" || strings.Contains(r.Description, " shared")
+			book(r.ID, "security rule", r.RuleSettings, g.ByAPI && isShared)
 		}
 	}
 	for _, server := range w.state.Servers {

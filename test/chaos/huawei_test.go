@@ -13,6 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes/inventory"
+	product "hawser.io/hawser/internal/provider/huawei"
+	"hawser.io/hawser/internal/provider/huawei/servers"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/test/rig"
 )
@@ -43,9 +46,19 @@ type huawei struct {
 }
 
 func onHuawei(profile sim.Profile) platform {
+	pods := subnetPods
+	if profile == sim.OTC {
+		// There, a member in a subnet must be a server.
+		pods = routedPods
+	}
+	interrupted := []subject{
+		{class: shared}, {class: dedicated}, {class: dnat}, {class: guest},
+		{class: dedicated, families: dualStack}, {class: dedicated, families: ipv6Only}, {class: dedicated, members: pods},
+	}
 	return platform{
-		name: string(profile), classes: []class{shared, dedicated, guest, dnat}, interrupted: []class{shared, dedicated, dnat},
-		modes: func(class) []mode { return []mode{noRules, allRules} }, probesOptional: true,
+		name: string(profile), traits: product.Traits, hostKey: "kubernetes.io/elb.id",
+		classes: []class{shared, dedicated, guest, dnat}, interrupted: interrupted,
+		modes: func(class) []mode { return []mode{noRules, allRules} }, probesOptional: true, servicesHost: true, guestsCarryName: true, marksAll: true,
 		prefixes: []string{"kubernetes.io/", "hawser.io/", "service.kubernetes.io/", "service.beta.kubernetes.io/"},
 		verbs:    []string{"Show", "Create", "Create", "Delete", "Update"}, rounds: 20, longestPause: 5 * time.Minute,
 		members: func(c class) []memberKind {
@@ -53,8 +66,7 @@ func onHuawei(profile sim.Profile) platform {
 			if c == dedicated {
 				kinds = append(kinds, routedPods)
 			}
-			// On the other cloud a member in a subnet must be a server.
-			if (c == dedicated || c == guest) && profile == sim.HuaweiCloud {
+			if (c == dedicated || c == guest) && pods == subnetPods {
 				kinds = append(kinds, subnetPods)
 			}
 			return kinds
@@ -193,6 +205,10 @@ func (w *huawei) bequeath(s *service) netip.Addr {
 	return eip.Address
 }
 
+func (w *huawei) inventory() *inventory.Inventory {
+	return inventory.New(servers.New(w.rig.API, w.rig.Config))
+}
+
 func (w *huawei) join(name string) { w.rig.AddNode(sim.ServerSpec{Name: name, IPv6: w.dualStack}) }
 
 func (w *huawei) destroy(node cloud.Node) error {
@@ -213,7 +229,7 @@ func (w *huawei) spell(s *service) {
 	}
 	switch {
 	case s.class == guest:
-		s.Unannotate(classKey).Annotate("elb.id", w.hosts[guest])
+		s.Unannotate(classKey).Annotate("elb.id", w.balancerOf(s))
 	case s.named:
 		s.Annotate("elb.eip-id", w.lentIDs[s.slot])
 	case s.public:

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"hawser.io/hawser/test/traffic"
 )
 
@@ -16,6 +18,8 @@ type entry struct {
 	owner    *service
 	// common is set for the cluster's security group, and the rules in it that no one Service holds.
 	common bool
+	// leftBy is the deleted Service whose load balancer or address it was, if that has become common to its guests.
+	leftBy *service
 }
 
 // booking enters an object into the ledger.
@@ -37,6 +41,8 @@ type listener struct {
 	id, mark            string
 	port                int
 	protocol, algorithm string
+	// family is set if the listener answers in that one only, and the port may have another.
+	family corev1.IPFamily
 	// certificate is in PEM.
 	certificate string
 	// admitted holds, in order, the ranges that can connect.
@@ -76,11 +82,13 @@ type entrance struct {
 	id       string
 	at       netip.AddrPort
 	protocol traffic.Protocol
+	// target is where a DNAT rule leads.
+	target netip.Addr
 }
 
 func entrancesAt(id string, number int, protocol string, addresses ...netip.Addr) (entrances []entrance) {
 	for _, address := range where(addresses, netip.Addr.IsValid) {
-		entrances = append(entrances, entrance{id, netip.AddrPortFrom(address, uint16(number)), spoken[protocol]})
+		entrances = append(entrances, entrance{id: id, at: netip.AddrPortFrom(address, uint16(number)), protocol: spoken[protocol]})
 	}
 	return entrances
 }
@@ -102,6 +110,26 @@ func (l ledger) ownedBy(s *service) tally {
 		}
 	}
 	return kinds
+}
+
+// hasBalancer reports whether the Service has one that has got an address.
+func (l ledger) hasBalancer(s *service) bool {
+	return slices.ContainsFunc(l.balancers, func(b balancer) bool {
+		return l.entries[b.id].owner == s && (b.private.IsValid() || b.public.IsValid() || b.ipv6.IsValid())
+	})
+}
+
+// targetsOf returns where the Service's listeners and DNAT rules send traffic.
+func (l ledger) targetsOf(s *service) (targets []netip.Addr) {
+	for _, e := range l.entrancesOf(s) {
+		targets = append(targets, e.target)
+	}
+	for _, one := range l.listenersOf(s) {
+		for _, m := range one.members {
+			targets = append(targets, m.address)
+		}
+	}
+	return where(targets, netip.Addr.IsValid)
 }
 
 func (l ledger) balancerAt(address netip.Addr) (balancer, bool) {

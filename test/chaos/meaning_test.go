@@ -94,10 +94,12 @@ func (s *service) mustKeepAddress() bool {
 
 // neighbours returns the Services that have, or may still have, a port of this one on the same address or behind the same rules.
 func (w *world) neighbours(s *service) []*service {
-	return where(w.present(), func(other *service) bool {
-		near := w.platform.rulesAdmit || other.class == s.class && !s.class.ownsBalancer()
-		return other != s && near && slices.ContainsFunc(other.portNumbers(), func(n int) bool { return slices.Contains(s.portNumbers(), n) })
-	})
+	return where(slices.Concat(w.present(), w.orphans()), func(other *service) bool { return w.nextTo(s, other) })
+}
+
+func (w *world) nextTo(s, other *service) bool {
+	near := w.platform.rulesAdmit || other.class == dnat && s.class == dnat || w.shareBalancer(s, other)
+	return other != s && near && slices.ContainsFunc(other.portNumbers(), func(n int) bool { return slices.Contains(s.portNumbers(), n) })
 }
 
 func (s *service) portNumbers() (numbers []int) {
@@ -112,7 +114,7 @@ func (s *service) portNumbers() (numbers []int) {
 // contested reports whether the Service and a neighbour may be unable to both have what they ask for.
 func (w *world) contested(s *service) bool {
 	return slices.ContainsFunc(w.neighbours(s), func(other *service) bool {
-		if other.class == s.class && s.class.lodges() || s.class == dnat {
+		if w.shareBalancer(s, other) || s.class == dnat {
 			// An address has room for one listener on a port.
 			return true
 		}
@@ -144,7 +146,7 @@ func (w *world) conventional(s *service) bool {
 
 // predictable reports whether the model also knows which objects the Service should have.
 func (w *world) predictable(s *service) bool {
-	return w.conventional(s) && (!s.everIPv6 || !w.platform.rulesAdmit)
+	return w.conventional(s) && !w.meetsOrphan(s) && !w.lostHost(s)
 }
 
 // opensPath reports whether the rules that the manifest asks for, with the user's own, lead from a client to a node.
@@ -174,6 +176,10 @@ func (w *world) obstacle(s *service) string {
 	switch {
 	case s.slip != nil:
 		return s.slip.String()
+	case !incumbent && w.meetsOrphan(s):
+		return "an orphan has its name or its port"
+	case w.lostHost(s):
+		return "the load balancer that it names is gone"
 	case !incumbent && w.contested(s):
 		return "a neighbour wants its port"
 	case !incumbent && slices.ContainsFunc(w.neighbours(s), func(other *service) bool { return other.slip != nil }):

@@ -36,7 +36,7 @@ func (h *history) step() {
 	pick(h,
 		h.createService, h.createService, h.deleteService, h.editService, h.editService, h.editService, h.editService,
 		h.churnNodes, h.churnNodes, h.churnPods, h.tamper, h.tamper, h.fail, h.fail, h.fail, h.degrade, h.disturb,
-		h.slipUp, h.slipUp, h.correct, h.settle,
+		h.slipUp, h.slipUp, h.correct, h.settle, h.upset,
 	)()
 	h.runPrograms()
 	for _, s := range h.present() {
@@ -58,6 +58,9 @@ func (h *history) drawPace() pace {
 }
 
 func (h *history) disturb() { pick(h, h.restart, h.checkForDrift, h.checkForDrift, h.comeToRest)() }
+
+// upset does one of the things that are rare, and take long.
+func (h *history) upset() { pick(h, h.stall, h.restoreService, h.abandonService, h.sweepOrphans)() }
 
 // settle gives Hawser the time to finish, so that the mistakes to come meet Services that serve.
 func (h *history) settle() { pick(h, h.comeToRest, h.catchUp)() }
@@ -85,7 +88,7 @@ func (h *history) comeToRest() {
 
 // living returns a Service that is not being deleted. If there is none, it creates one where it can.
 func (h *history) living() *service {
-	living := where(h.services, func(s *service) bool { return !s.deleted })
+	living := where(h.present(), func(s *service) bool { return !s.deleted })
 	if len(living) == 0 {
 		h.createService()
 		return nil
@@ -98,12 +101,17 @@ func (h *history) createService() {
 	if slices.ContainsFunc(h.present(), func(s *service) bool { return s.slot == slot }) {
 		return
 	}
-	c := pick(h, h.platform.classes...)
+	asked := wish{class: pick(h, h.platform.classes...)}
 	// Services that sync at the same time matter most where they write to one load balancer.
 	if sharing, ok := first(h.present(), func(s *service) bool { return !s.class.ownsBalancer() }); ok && h.concurrent && h.oneIn(2) {
-		c = sharing.class
+		asked.class = sharing.class
 	}
-	asked := wish{class: c, members: pick(h, h.platform.members(c)...), shift: slot, terse: h.oneIn(2), rangesAnnotated: h.oneIn(2)}
+	asked.members = pick(h, h.platform.members(asked.class)...)
+	if owner, ok := first(h.present(), h.canHost); ok && !h.oneIn(3) {
+		asked = h.guestOf(owner)
+	}
+	c := asked.class
+	asked.shift, asked.terse, asked.rangesAnnotated = slot, h.oneIn(2), h.oneIn(2)
 	asked.ports = []port{h.newPort(pick(h, asked.bases()...))}
 	if h.crowded {
 		asked.shift, asked.ports[0].base = 0, webPort
@@ -153,6 +161,10 @@ func (h *history) newPort(base int) port {
 func (h *history) deleteService() {
 	if s := h.living(); s != nil {
 		h.remove(s)
+		// As when a namespace is deleted, those that share a load balancer often go together.
+		for _, other := range where(h.present(), func(o *service) bool { return !o.deleted && h.shareBalancer(s, o) && h.oneIn(2) }) {
+			h.remove(other)
+		}
 	}
 }
 
@@ -197,10 +209,10 @@ func (h *history) edit(w *wish) {
 		edits = append(edits, ranges)
 	}
 	needsIPv4 := w.families == ipv6First && (w.public || w.named)
-	if h.dualStack && w.members != routedPods && slices.Contains(w.class.families(), w.families.toggled()) && !needsIPv4 && h.oneIn(2) {
+	if h.dualStack && w.members != routedPods && !w.hosts && slices.Contains(w.class.families(), w.families.toggled()) && !needsIPv4 && h.oneIn(2) {
 		edits = append(edits, func() { w.families = w.families.toggled() })
 	}
-	if w.members != routedPods && slices.Contains(h.platform.members(w.class), subnetPods) && h.oneIn(2) {
+	if w.members != routedPods && w.host == "" && slices.Contains(h.platform.members(w.class), subnetPods) && h.oneIn(2) {
 		edits = append(edits, func() { w.members = pick(h, nodeMembers, subnetPods) })
 	}
 	if w.class.endsTLS() {
@@ -208,7 +220,7 @@ func (h *history) edit(w *wish) {
 	}
 	if w.class.gainsPublicAddress() {
 		public := func() { w.public = w.public || !w.named && w.families != ipv6Only }
-		edits = append(edits, public, public, func() { w.keepsAddress = !w.keepsAddress })
+		edits = append(edits, public, public, func() { w.keepsAddress = !w.keepsAddress && !w.hosts })
 	}
 	if w.class != dnat && h.platform.probesOptional {
 		edits = append(edits, func() { w.unprobed = !w.unprobed })
@@ -255,16 +267,18 @@ func (h *history) churnNodes() {
 	const most = 4
 	i := h.IntN(len(h.Nodes))
 	node := &h.Nodes[i]
-	switch kind := h.IntN(5); {
+	switch kind := h.IntN(6); {
+	case kind == 5:
+		h.replaceNodes()
 	case kind == 0 && len(h.Nodes) < most || len(h.Nodes) == 1:
-		h.joined++
-		h.note("joined-%d joins", h.joined)
-		h.provider.join(fmt.Sprint("joined-", h.joined))
+		h.joinNode()
 	case kind <= 1:
 		h.note("%s leaves", node.Name)
 		if h.oneIn(2) {
 			h.note("and its server is deleted")
 			require.NoError(h.T, h.provider.destroy(*node))
+		} else {
+			h.strangers = append(h.strangers, node.InternalIPs...)
 		}
 		h.Nodes = slices.Delete(h.Nodes, i, i+1)
 	case kind == 2:
@@ -278,6 +292,21 @@ func (h *history) churnNodes() {
 	for _, s := range h.present() {
 		s.due = true
 	}
+}
+
+func (h *history) joinNode() {
+	h.joined++
+	h.note("joined-%d joins", h.joined)
+	h.provider.join(fmt.Sprint("joined-", h.joined))
+}
+
+// replaceNodes leaves one node eligible, which no load balancer has probed yet.
+func (h *history) replaceNodes() {
+	h.note("all nodes are excluded")
+	for i := range h.Nodes {
+		h.Nodes[i].Excluded = cloud.ExcludedScaledDown
+	}
+	h.joinNode()
 }
 
 func (h *history) churnPods() {
@@ -332,6 +361,12 @@ func (h *history) fail() {
 	if h.platform.asynchronous && h.oneIn(4) {
 		h.note("mishap in a %q call", scope)
 		h.befall(func(call calls.Call) bool { return match(call) && h.provider.mishapOf(call) != nil })
+		return
+	}
+	if h.oneIn(8) {
+		var seen atomic.Int32
+		h.delayAt(func(call calls.Call) bool { return match(call) && int(seen.Add(1)) > skip%4 })
+		h.note("a %q write takes effect late, after %d", scope, skip%4)
 		return
 	}
 	if h.oneIn(5) {

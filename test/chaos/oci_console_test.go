@@ -45,7 +45,7 @@ func (w *oci) changes(h *history, s *service) (changes []change) {
 		if rules := where(g.Rules, func(r sim.SecurityRule) bool { return mine(r.ID) }); len(rules) > 0 {
 			r := pick(h, rules...)
 			changes = append(changes, change{fmt.Sprint("delete the rule ", ruleOf(g.Meta, r)), func() {
-				w.rig.Console(http.MethodPost, "iaas", "/networkSecurityGroups/"+g.ID+"/actions/removeSecurityRules", `{"securityRuleIds":[%q]}`, r.ID)
+				w.removeGroupRule(g.ID, r.ID)
 			}})
 		}
 	}
@@ -120,7 +120,7 @@ func (w *oci) writeOwnRules(s *service) string {
 	}
 	id, sources := w.ownGroups[s], s.ranges
 	if len(sources) == 0 {
-		sources = []string{everyone, "::/0"}
+		sources = []string{everyone, everyoneIPv6}
 	}
 	act := func(action string, body object) {
 		require.NoError(w.T, w.Cloud.Console(http.MethodPost, "iaas", "/networkSecurityGroups/"+id+"/actions/"+action, body, nil))
@@ -147,6 +147,31 @@ func (w *oci) writeOwnRules(s *service) string {
 
 // releaseKept has nothing to do, since no setting keeps an address that Hawser was given by the cloud.
 func (*oci) releaseKept(*service) {}
+
+// clearByHand deletes what has no room for the cluster's id: an NSG, the rules in NSGs, and a set on another's balancer.
+func (w *oci) clearByHand(s *service) {
+	mine := func(id string) bool { return w.ledger.entries[id].owner == s }
+	for _, g := range w.state.SecurityGroups {
+		for _, r := range where(g.Rules, func(r sim.SecurityRule) bool { return mine(r.ID) }) {
+			w.removeGroupRule(g.ID, r.ID)
+		}
+	}
+	for _, g := range where(w.state.SecurityGroups, func(g sim.SecurityGroup) bool { return mine(g.ID) }) {
+		w.rig.Console(http.MethodDelete, "iaas", "/networkSecurityGroups/"+g.ID, "")
+	}
+	for _, b := range where(w.state.Balancers, func(b sim.Balancer) bool { return !mine(b.ID) }) {
+		for _, name := range slices.Sorted(maps.Keys(b.BackendSets)) {
+			if mine(b.ID + "/backendSets/" + name) {
+				w.edit(b, http.MethodDelete, "/backendSets/"+name, "")
+			}
+		}
+	}
+	w.takeStock(nil)
+}
+
+func (w *oci) removeGroupRule(groupID, id string) {
+	w.rig.Console(http.MethodPost, "iaas", "/networkSecurityGroups/"+groupID+"/actions/removeSecurityRules", `{"securityRuleIds":[%q]}`, id)
+}
 
 func (w *oci) hinder(h *history) {
 	if h.oneIn(3) {

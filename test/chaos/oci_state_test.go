@@ -120,6 +120,10 @@ func (w *oci) describe(b sim.Balancer) balancer {
 		l := b.Listeners[name]
 		set := b.BackendSets[l.BackendSet]
 		one := listener{id: listenerID(b, name), mark: name, port: l.Port, protocol: l.Protocol, algorithm: set.Policy, probed: true, admitted: w.admitted(b, l)}
+		if b.Kind == sim.NLB {
+			one.family = corev1.IPFamily(strings.Replace(l.IPVersion, "V", "v", 1))
+			one.admitted = inFamilies(one.admitted, one.family)
+		}
 		if l.TLS != nil {
 			one.protocol, one.certificate = "HTTPS", b.Certificates[l.TLS.Certificate].Public
 		}
@@ -159,12 +163,12 @@ func (*oci) names(s *service, p port) (balancerName, listenerMark string) {
 
 func (w *oci) expect(s *service) tally {
 	expected, targets := w.requireBalancer(s)
-	b := w.state.Balancer(s.published().String())
-	for _, p := range s.ports {
-		l, _ := first(slices.Collect(maps.Values(b.Listeners)), func(l sim.Listener) bool { return l.Port == s.number(p) })
-		set := b.BackendSets[l.BackendSet]
-		require.Equal(w.T, probePort(s), set.HealthChecker.Port)
-		require.Equal(w.T, s.keepsSource(), set.PreserveSource)
+	b := w.state.Balancer(w.balancerOf(s))
+	for name, l := range b.Listeners {
+		if set := b.BackendSets[l.BackendSet]; w.ledger.entries[listenerID(*b, name)].owner == s {
+			require.Equal(w.T, probePort(s), set.HealthChecker.Port)
+			require.Equal(w.T, s.keepsSource(), set.PreserveSource)
+		}
 	}
 	var own sim.SecurityGroup
 	if s.mode == groupRules {
@@ -186,6 +190,11 @@ func (w *oci) expect(s *service) tally {
 	return expected
 }
 
+func (w *oci) subnet(id string) sim.Subnet {
+	subnet, _ := first(w.state.Subnets, func(s sim.Subnet) bool { return s.ID == id })
+	return subnet
+}
+
 func probePort(s *service) int {
 	if s.local {
 		return s.healthPort()
@@ -199,12 +208,18 @@ func (w *oci) rulesFor(s *service, own sim.SecurityGroup, hasBackends bool) (rul
 		return nil
 	}
 	front, back := "balancers", "nodes"
-	balancers, nodes := w.Cloud.BalancerSubnet().CIDR.String(), w.Cloud.NodeSubnet().CIDR.String()
+	rangesOf := func(subnet sim.Subnet) (ranges []string) {
+		for _, prefix := range append([]netip.Prefix{subnet.CIDR, subnet.IPv6CIDR}, subnet.MoreIPv6CIDRs...) {
+			ranges = append(ranges, prefix.String())
+		}
+		return inFamilies(ranges, s.memberFamilies(s.ports[0])...)
+	}
+	balancers, nodes := rangesOf(w.subnet(w.Cloud.BalancerSubnet().ID)), rangesOf(w.subnet(w.Cloud.NodeSubnet().ID))
 	if s.mode == groupRules {
-		front, back, balancers, nodes = own.Name, w.state.SecurityGroup(w.nodeGroup).Name, own.ID, w.nodeGroup
+		front, back, balancers, nodes = own.Name, w.state.SecurityGroup(w.nodeGroup).Name, []string{own.ID}, []string{w.nodeGroup}
 	}
 	admitClients := func(holder string, protocol corev1.Protocol, number int) {
-		for _, source := range s.clients() {
+		for _, source := range s.clientsOver(s.families.list()...) {
 			rules = append(rules, rule{holder, sim.Ingress, protocol, number, source})
 		}
 	}
@@ -212,7 +227,12 @@ func (w *oci) rulesFor(s *service, own sim.SecurityGroup, hasBackends bool) (rul
 		if w.openNodes && s.mode != groupRules {
 			return
 		}
-		rules = append(rules, rule{front, sim.Egress, protocol, number, nodes}, rule{back, sim.Ingress, protocol, number, balancers})
+		for _, peer := range nodes {
+			rules = append(rules, rule{front, sim.Egress, protocol, number, peer})
+		}
+		for _, peer := range balancers {
+			rules = append(rules, rule{back, sim.Ingress, protocol, number, peer})
+		}
 	}
 	if s.mode != backRules {
 		for _, p := range s.ports {

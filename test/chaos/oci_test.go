@@ -16,6 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes/inventory"
+	product "hawser.io/hawser/internal/provider/oci"
 	sim "hawser.io/hawser/internal/sandbox/oci"
 	"hawser.io/hawser/test/rig"
 )
@@ -25,6 +27,7 @@ const (
 	lbPrefix  = "service.beta.kubernetes.io/oci-load-balancer-"
 	nlbPrefix = "oci-network-load-balancer.oraclecloud.com/"
 
+	hostKey       = "hawser.io/load-balancer-id"
 	typeKey       = oracle + "load-balancer-type"
 	modeKey       = oracle + "security-rule-management-mode"
 	nodeGroupsKey = oracle + "oci-backend-network-security-group"
@@ -46,7 +49,12 @@ type oci struct {
 }
 
 var onOCI = platform{
-	name: "oci", classes: []class{lb, lb, nlb, nlb, lbGuest, nlbGuest}, interrupted: []class{lb, nlb, lbGuest},
+	name: "oci", traits: product.Traits, hostKey: hostKey,
+	classes: []class{lb, lb, nlb, nlb, lbGuest, nlbGuest},
+	interrupted: []subject{
+		{class: lb}, {class: nlb}, {class: lbGuest}, {class: nlbGuest},
+		{class: lb, families: dualStack}, {class: nlb, families: dualStack}, {class: nlb, families: ipv6Only},
+	},
 	modes: func(c class) []mode {
 		if c.lodges() {
 			return []mode{noRules, frontRules, backRules, allRules, allRules, allRules, allRules}
@@ -59,7 +67,8 @@ var onOCI = platform{
 	rounds: 100, longestPause: 22 * time.Second,
 	rulesAdmit: true, probesFindPods: true, asynchronous: true, retryTokens: true,
 	sharedWrite: "UpdateSecurityList", members: func(class) []memberKind { return []memberKind{nodeMembers} },
-	open: openOCI,
+	neededToFollow: []string{"ListLoadBalancers", "ListNetworkLoadBalancers"},
+	open:           openOCI,
 }
 
 // tinyKey signs ten times as fast as a real one, with which signing would take most of the run.
@@ -210,6 +219,8 @@ func (w *oci) bequeath(s *service) netip.Addr {
 	return w.Cloud.Glance().Balancer(id).PublicAddress
 }
 
+func (w *oci) inventory() *inventory.Inventory { return w.rig.Provider.Inventory }
+
 func (w *oci) join(name string) {
 	w.rig.AddNode(sim.InstanceSpec{Name: name, VNICSpec: sim.VNICSpec{NSGIDs: []string{w.nodeGroup}, IPv6: w.dualStack}})
 }
@@ -237,7 +248,7 @@ func (w *oci) spell(s *service) {
 		s.Annotate(nodeGroupsKey, w.nodeGroup)
 	}
 	if s.class.lodges() {
-		s.Annotate("hawser.io/load-balancer-id", w.hosts[s.class])
+		s.Annotate(hostKey, w.hosts[s.class])
 	} else {
 		s.state(typeKey, string(s.class), string(lb))
 		s.state(internalKey, strconv.FormatBool(!s.public && !s.named), "false")

@@ -23,7 +23,8 @@ const intruderHeader = "Intruder: "
 func (w *world) intrude(after string) {
 	for _, e := range w.ledger.entrances {
 		s := w.ledger.entries[e.id].owner
-		if s == nil {
+		// No manifest tells a neighbour whom an orphan admits.
+		if s == nil || s.orphaned && w.platform.rulesAdmit && len(w.neighbours(s)) > 0 {
 			continue
 		}
 		for _, client := range clientsOf(e.at.Addr()) {
@@ -73,13 +74,16 @@ func (w *world) visit(s *service) {
 	for _, e := range w.ledger.entrancesOf(s) {
 		w.checkEntrance(s, e)
 	}
+	if old := w.predecessor(s); old != nil {
+		w.visitSuccessor(s, old)
+	}
 	switch {
 	case s.Verdict.Ready:
 		w.supersede(s)
 		w.checkAddresses(s)
-		s.proven = w.checkServes(s, "is Ready", []wish{s.wish})
+		s.proven, s.provenFor = w.checkServes(s, "is Ready", s.addresses(), []wish{s.wish}), w.circumstances(s)
 	case s.slip != nil && w.mustGoOn(s):
-		w.checkServes(s, "served before its slip", s.standing)
+		w.checkServes(s, "served before its slip", s.addresses(), s.standing)
 	default:
 		s.proven = false
 	}
@@ -153,14 +157,14 @@ func (w *world) checkAddresses(s *service) {
 	}
 }
 
-// checkServes requires an answer at every published address, for each port and client that all these wishes agree on.
+// checkServes requires an answer at every address, for each port and client that all these wishes agree on.
 // It reports whether there were pods to give one.
-func (w *world) checkServes(s *service, because string, wishes []wish) bool {
+func (w *world) checkServes(s *service, because string, addresses []netip.Addr, wishes []wish) bool {
 	// Whether pods pass their probes is no part of Ready. A user who may have opted out of rules may also have lost them.
 	if (s.local || s.members != nodeMembers) && !w.hasBackend(s) || w.shutNodes && s.slip.is(optedOut) {
 		return false
 	}
-	for _, address := range s.addresses() {
+	for _, address := range addresses {
 		for _, p := range s.ports {
 			at := netip.AddrPortFrom(address, uint16(s.number(p)))
 			for _, client := range clientsOf(address) {

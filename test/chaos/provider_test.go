@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/sandbox/calls"
 	huaweisim "hawser.io/hawser/internal/sandbox/huawei"
 )
@@ -18,10 +19,14 @@ var providers = map[string][]platform{
 
 // platform is a cloud, with the ways in which it differs from the others.
 type platform struct {
-	name string
+	name   string
+	traits cloud.Traits
+	// hostKey is the annotation in which a guest names its load balancer.
+	hostKey string
 	// classes occur in histories, and interrupted in the test of every call.
-	classes, interrupted []class
-	modes                func(class) []mode
+	classes     []class
+	interrupted []subject
+	modes       func(class) []mode
 	// prefixes are those that a person could mix up in its keys.
 	prefixes []string
 	// verbs begin the names of its operations, besides List. One that stands twice fails more often.
@@ -40,6 +45,12 @@ type platform struct {
 	retryTokens bool
 	// sharedWrite is the operation that may carry the changes of several Services.
 	sharedWrite string
+	// neededToFollow holds the listings that all Services share, and without which none can follow its backends.
+	neededToFollow []string
+	// servicesHost is set if a guest may name another Service's load balancer, and guestsCarryName if its mark has its name.
+	servicesHost, guestsCarryName bool
+	// marksAll is set if a sweep can find each object by itself, whatever else has been deleted.
+	marksAll bool
 	// members lists what a class can have for members. One that stands twice is drawn more often.
 	members func(class) []memberKind
 	// dualStack gives the nodes IPv6 addresses, which a history otherwise decides.
@@ -59,6 +70,9 @@ type provider interface {
 	addresses() (entrances []entrance, eips []netip.Addr)
 	// releaseKept gives up the address that a deleted Service has left to its user.
 	releaseKept(*service)
+	// clearByHand deletes those of an orphan's objects that the docs leave to a person.
+	clearByHand(*service)
+	inventory() *inventory.Inventory
 	// mistakes lists the wrong values that a person could give the Service's keys, and the edits that the cloud cannot make.
 	mistakes(*service) []slip
 	// names gives the name of a Service's own load balancer, and a part of the mark on a port's listener.

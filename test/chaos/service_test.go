@@ -59,13 +59,18 @@ func (f families) toggled() families {
 	return map[families]families{ipv4Only: dualStack, dualStack: ipv4Only, ipv6Only: ipv6First, ipv6First: ipv6Only}[f]
 }
 
-const everyone = "0.0.0.0/0"
+const everyone, everyoneIPv6 = "0.0.0.0/0", "::/0"
 
 const rangesKey = corev1.AnnotationLoadBalancerSourceRangesKey
 
 // wish is what a user means to ask for. The Service's manifest and the expected cloud are each derived from it.
 type wish struct {
 	class class
+	// host is the id of another Service's load balancer, of hostClass, for a guest that does not name the user's own.
+	host      string
+	hostClass class
+	// hosts is set once a guest has named the Service's load balancer.
+	hosts bool
 	ports []port
 	// shift is added to each port. Services with the same shift are neighbours on their ports.
 	shift    int
@@ -103,6 +108,8 @@ type service struct {
 	opened bool
 	// proven is set while the first of these is one that was seen to serve, and nothing has disturbed it but edits.
 	proven bool
+	// provenFor holds the circumstances in which it was seen to serve, until the next write.
+	provenFor string
 	// born holds the families at creation. everIPv6 and everKept remember what later edits may have taken back.
 	born               families
 	everIPv6, everKept bool
@@ -110,10 +117,16 @@ type service struct {
 	everRanged, refamilied bool
 	// A deleted Service is gone once its finalizer would have come off. Nothing syncs it after that.
 	deleted, gone bool
+	// orphaned is set if it went without its finalizer. unfinished is set if the cloud was not as it asked then.
+	orphaned, unfinished bool
+	// restoredFrom is the Service whose status it was created with.
+	restoredFrom *service
+	// followed is when the cloud first took a change of its backends, since this was last cleared.
+	followed time.Time
 	// due is set while the core would have the Service in its queue, and notBefore while a drift check is owed.
 	due       bool
 	notBefore time.Time
-	// lock is the one that its last plan named, and pace that of its worker.
+	// lock is the one that its unfinished work needs, and pace that of its worker.
 	lock string
 	pace pace
 	// watching is set while it is due only because its plan watches something.
@@ -161,6 +174,21 @@ func (s wish) clients() []string {
 		return []string{everyone}
 	}
 	return s.ranges
+}
+
+// clientsOver is clients for security rules, each of which is for one family.
+func (s wish) clientsOver(families ...corev1.IPFamily) []string {
+	ranges := s.ranges
+	if len(ranges) == 0 {
+		ranges = []string{everyone, everyoneIPv6}
+	}
+	return inFamilies(ranges, families...)
+}
+
+func inFamilies(ranges []string, families ...corev1.IPFamily) []string {
+	return where(ranges, func(r string) bool {
+		return slices.ContainsFunc(families, func(f corev1.IPFamily) bool { return addressFamilies[f](netip.MustParsePrefix(r).Addr()) })
+	})
 }
 
 func (s *service) healthPort() int { return 32000 + s.slot }
@@ -235,8 +263,8 @@ func (s wish) bases() []int {
 	return s.class.bases()
 }
 
-// canEndTLS is false for IPv6 alone, since listeners that end TLS reach the nodes over IPv4.
-func (s wish) canEndTLS() bool { return s.class.endsTLS() && s.families != ipv6Only }
+// canEndTLS is false for IPv6 alone, since listeners that end TLS reach the nodes over IPv4. Another Service's load balancer may lack the flavor.
+func (s wish) canEndTLS() bool { return s.class.endsTLS() && s.families != ipv6Only && s.host == "" }
 
 func (s wish) endsTLS() bool {
 	return slices.ContainsFunc(s.ports, func(p port) bool { return s.protocol(p) == "HTTPS" })

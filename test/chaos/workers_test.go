@@ -3,7 +3,6 @@ package chaos
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"runtime/debug"
 	"slices"
@@ -127,7 +126,11 @@ func (k *worker) send(request *http.Request, deliver func(*http.Request) (*http.
 			return o.response, o.err
 		}
 	case <-request.Context().Done():
-		if !write.outlivesCaller.Load() {
+		if release := write.release.Load(); release != nil {
+			// Hawser cannot see it coming, as with a change in the console.
+			write.by.tampered = true
+			time.AfterFunc(time.Until(time.Now().Truncate(time.Millisecond))+lateBy+k.phase+phaseStep/2, *release)
+		} else {
 			abort()
 			<-delivered
 		}
@@ -163,7 +166,12 @@ func (k *worker) lock(name string) bool {
 }
 
 func (k *worker) unlock() {
-	maps.DeleteFunc(k.w.locks, func(_ string, holder *worker) bool { return holder == k })
+	for name, holder := range k.w.locks {
+		if holder == k {
+			delete(k.w.locks, name)
+			k.w.freedAt[name] = time.Now()
+		}
+	}
 }
 
 // lockingBalancers gives a pass of the rig the locks that the core's reconcile takes.
@@ -184,14 +192,14 @@ func (b lockingBalancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*
 			k.unlock()
 			time.Sleep(lockPoll)
 		}
+		held, began := s.lock, time.Now()
 		p, err := plan()
 		if err != nil || len(p.Steps) == 0 {
 			return p, err
 		}
-		held := s.lock
 		s.lock = p.Lock
-		// As in the core, only a deletion is planned again if its lock was free but not yet held.
-		if k.lock(s.lock) && (!snapshot.Release || held == s.lock) {
+		// As in the core, a plan stands if nobody else has held its lock while it was made.
+		if k.lock(s.lock) && (held == s.lock || k.w.freedAt[s.lock].Before(began)) {
 			return p, nil
 		}
 	}
@@ -204,6 +212,9 @@ func (w *world) pass(s *service, at pace) job {
 		before := s.addresses()
 		s.due = false
 		plan, err := s.Pass(ctx, s.notBefore)
+		if err == nil && plan.Done() {
+			s.lock = ""
+		}
 		return func() { w.conclude(s, before, plan, err) }
 	}}
 }

@@ -52,6 +52,8 @@ type world struct {
 	// machines holds the addresses of every node that there ever was, and programs what listens on them.
 	machines map[string][]netip.Addr
 	programs map[program]io.Closer
+	// strangers holds the addresses of servers that have left the cluster, and still exist.
+	strangers []netip.Addr
 	// dualStack is set if nodes have IPv6 addresses, and shutNodes if their own security group admits no load balancer.
 	dualStack, shutNodes bool
 	// openNodes is set if rules of the user's own let every balancer reach every port of the nodes.
@@ -69,7 +71,11 @@ type world struct {
 	// concurrent is set if the Services that are due sync at the same time.
 	concurrent bool
 	workers    []*worker
-	locks      map[string]*worker
+	// locks holds who has each lock, and freedAt when it was last given back.
+	locks   map[string]*worker
+	freedAt map[string]time.Time
+	// thenSweep is the sweep with which a scenario goes on, once its Services have nothing left to do.
+	thenSweep *sweep
 	// sent holds each *sentWrite by its time.
 	sent sync.Map
 
@@ -88,7 +94,7 @@ type world struct {
 
 func newWorld(t testing.TB, on platform, h *history) *world {
 	w := &world{platform: on, certificates: map[int]traffic.Certificate{}, nodePort: 30000, accepted: map[int64]act{}}
-	w.locks, w.podRanges = map[string]*worker{}, routedRanges
+	w.locks, w.freedAt, w.podRanges = map[string]*worker{}, map[string]time.Time{}, routedRanges
 	w.machines, w.programs = map[string][]netip.Addr{}, map[program]io.Closer{}
 	w.dualStack = on.dualStack || h != nil && h.oneIn(2)
 	w.provider = on.open(t, w, h)
@@ -147,6 +153,9 @@ func (w *world) create(slot int, asked wish) *service {
 func (w *world) remove(s *service) {
 	w.note("delete %s", s.Name)
 	s.MarkDeleted()
+	if s.hosts {
+		w.leaveToGuests(s)
+	}
 	// Without a finalizer nothing holds the Service back.
 	s.deleted, s.due = true, true
 	if len(s.Finalizers) == 0 {
@@ -159,6 +168,7 @@ func (w *world) forget(s *service) {
 	s.gone = true
 	s.Forget()
 	w.freeNodePorts(s, nil)
+	w.leaveToSweep(s)
 	w.runPrograms()
 	if s.everKept {
 		w.provider.releaseKept(s)
@@ -326,7 +336,7 @@ func (w *world) rest() {
 	w.heal()
 	time.Sleep(driftPeriod)
 	// A Service that waits for a neighbour, or has to search for its load balancer, learns of a change at its next drift check.
-	waiting := len(where(w.present(), func(s *service) bool { return len(w.neighbours(s)) > 0 || s.slip != nil }))
+	waiting := len(where(w.present(), func(s *service) bool { return len(w.neighbours(s)) > 0 || s.slip != nil || s.host != "" }))
 	w.repair()
 	writes := w.repair()
 	for ; waiting > 0 && len(writes) > 0; waiting-- {
@@ -334,6 +344,7 @@ func (w *world) rest() {
 	}
 	require.Empty(w.T, writes, "a further pass writes nothing")
 	w.takeStock(nil)
+	w.requireNoDesertedBalancer()
 	for _, s := range w.present() {
 		if w.predictable(s) && s.slip == nil && !w.unenforceable(s.wish) {
 			w.requireServed(s)
@@ -343,7 +354,7 @@ func (w *world) rest() {
 	for _, s := range w.present() {
 		w.visit(s)
 		// A Service that is not as asked may yet have to make up for a loss, or to move.
-		if s.slip == nil && !w.unenforceable(s.wish) && !w.contested(s) {
+		if s.slip == nil && !w.unenforceable(s.wish) && !w.contested(s) && !w.meetsOrphan(s) {
 			s.mayMove, s.tampered = false, false
 		}
 	}
@@ -356,6 +367,7 @@ func (w *world) end() {
 		w.remove(s)
 	}
 	w.drain()
+	w.clearOrphans()
 	// Work that is still under way may yet make something.
 	time.Sleep(driftPeriod)
 	w.requireNoViolation()
