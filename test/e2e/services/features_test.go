@@ -68,6 +68,14 @@ func localPolicy(t *testing.T, a *harness.App) {
 
 	a.Edit(policy(corev1.ServiceExternalTrafficPolicyCluster))
 	awaitPools(t, a, "the earlier set-up", func(p sim.Pool) bool { return len(p.Members) == 3 && p.Monitor.Port == 0 && p.Monitor.Type != "HTTP" })
+	traffic.Eventually(t, "the security group rule for the health port to go", func() error {
+		for _, group := range a.Cloud.State().SecurityGroups {
+			if slices.ContainsFunc(group.Rules, func(rule sim.SecurityGroupRule) bool { return rule.Ports == "31999" }) {
+				return fmt.Errorf("group %s has it", group.Name)
+			}
+		}
+		return nil
+	})
 	a.Visitor(t).Reaches(traffic.HTTP, at, pods...)
 }
 

@@ -32,4 +32,6 @@ func TestTheReadmeServesAsWritten(t *testing.T) {
 	requireServing(t, a, a.Visitor(t))
 	output, code := a.Hawser(t, "doctor")
 	require.Zero(t, code, output)
+	// With Services left, the App would wait for two drift checks of the default length.
+	a.Run(t, "delete", "services", "--all", "-n", a.Namespace)
 }
