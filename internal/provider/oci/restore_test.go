@@ -250,3 +250,22 @@ func TestTheSweepFindsACertificateThatAGuestHasLeft(t *testing.T) {
 	require.Len(t, found, 1)
 	require.EqualValues(t, s.UID, found[0].Owner.UID)
 }
+
+func TestASweepThatIsInterruptedAfterTheBalancerStillFindsItsGroup(t *testing.T) {
+	r := rig.NewOCI(t)
+	s := inOwnGroup(r, r.Service("web"))
+	s.Converge()
+	s.Unsettled = true
+	plan, err := planOrphan(r, s)
+	require.NoError(t, err)
+	_, err = plan.Apply(t.Context())
+	require.NoError(t, err)
+	traffic.Eventually(t, "the balancer to go", func() error {
+		if left := r.Cloud.State().Balancers; len(left) > 0 {
+			return fmt.Errorf("it is %s", left[0].State)
+		}
+		return nil
+	})
+	r.Restart()
+	require.Len(t, holdings(t, r, "network security group"), 1)
+}

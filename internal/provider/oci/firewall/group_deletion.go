@@ -57,6 +57,15 @@ func (p *planner) deleteGroup(id string) {
 	}, nil)
 }
 
+// PlanMarks only gives the full mark to the groups of a Service that is being released, as last listed.
+func (f *Firewall) PlanMarks(w Wanted) *Plan {
+	p := &planner{Firewall: f, Wanted: w, plan: Plan{Claim: func() error { return nil }}}
+	for _, g := range p.ownGroups() {
+		p.leaveBehind(g)
+	}
+	return &p.plan
+}
+
 func (p *planner) leaveBehind(g api.Group) {
 	if !p.Release || leftBy(g).UID != "" {
 		return

@@ -44,6 +44,10 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 	}
 	// This also remembers the balancer's subnets, for when it has gone.
 	w.Elsewhere, err = p.knownSubnets(ctx, named...)
+	if len(p.writes) > 0 && p.snapshot.Orphan {
+		p.markGroupsFirst(w)
+		return nil
+	}
 	if len(p.writes) > 0 && !p.lostNodePorts() {
 		// The rules go last, so that a balancer which cannot be deleted goes on serving.
 		return nil
@@ -69,6 +73,14 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 		}
 	}
 	return nil
+}
+
+// markGroupsFirst keeps an orphan's groups findable after an interruption. So far only its balancer tells which cluster they belong to.
+func (p *planner) markGroupsFirst(w firewall.Wanted) {
+	p.rules = p.firewall.PlanMarks(w)
+	for _, write := range p.writes {
+		write.needs = append(write.needs, firewall.Lane)
+	}
 }
 
 // lostNodePorts reports whether the Service's ports may lead to another Service's pods by now, and so must be shut at once.
