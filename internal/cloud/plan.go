@@ -160,7 +160,7 @@ func (p *Plan) Apply(ctx context.Context) ([]Step, error) {
 		if err := ctx.Err(); err != nil {
 			return done, errors.Join(append(errs, err)...)
 		}
-		if failed[""] || step.Lane == "" && len(failed) > 0 {
+		if endsAt(step, failed) {
 			break
 		}
 		if failed[step.Lane] {
@@ -183,6 +183,11 @@ func (p *Plan) Apply(ctx context.Context) ([]Step, error) {
 		return done, wait
 	}
 	return done, errors.Join(errs...)
+}
+
+// endsAt reports whether the lanes that have failed keep a step, and all after it, from running.
+func endsAt(step Step, failed map[string]bool) bool {
+	return failed[""] || step.Lane == "" && len(failed) > 0
 }
 
 // Inherit takes over the problems that only the plan before this one could know of: the passing ones,

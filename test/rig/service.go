@@ -199,7 +199,7 @@ func (s *Service) reconcile(ctx context.Context, notBefore time.Time) (*cloud.Pl
 	}
 	if len(plan.Steps) > 0 {
 		first := plan
-		if slices.ContainsFunc(first.Steps, func(step cloud.Step) bool { return !step.Backends }) {
+		if !first.OnlyFollowsBackends() {
 			s.applied = nil
 		}
 		s.Finalizers, s.placement = []string{Finalizer}, cmp.Or(first.Placement, s.placement)

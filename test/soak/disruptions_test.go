@@ -49,7 +49,7 @@ func (w *world) runReplicas() {
 			replica.Kill()
 			log, err := replica.Log()
 			assert.NoError(w.t, err)
-			for _, crash := range []string{"panic:", "fatal error:", "Panic while syncing", "Observed a panic", "Recovered from a panic"} {
+			for _, crash := range []string{"panic:", "fatal error:", "Observed a panic", "Recovered from a panic"} {
 				if at := strings.Index(log, crash); at >= 0 {
 					w.t.Error(log[at:min(len(log), at+4000)])
 				}

@@ -138,3 +138,36 @@ func TestAnotherControllersServiceIsLeftAlone(t *testing.T) {
 		require.Equal(t, s.Status, f.get("web").Status)
 	})
 }
+
+func TestAPauseJustBeforeAServiceGoesIsHonoured(t *testing.T) {
+	onEveryCloud(t, func(t *testing.T, f *fixture) {
+		f.serve("web")
+		// The Service's worker is busy, so no sync sees the pause.
+		resume := f.Simulator.Inject(calls.Fault{Match: func(c calls.Call) bool { return c.Write }, Hang: true})
+		f.exclude("node-3")
+		f.pass(2 * time.Second)
+		f.annotate("web", "hawser.io/paused", "true")
+		f.vanish("web")
+		resume()
+		f.pass(longEnough)
+		require.Equal(t, 1, f.balancers())
+	})
+}
+
+func TestADeletionStopsWhenTheServiceComesBackWithItsUID(t *testing.T) {
+	onEveryCloud(t, func(t *testing.T, f *fixture) {
+		f.serve("web")
+		mend := f.Simulator.Inject(calls.Fault{Match: func(c calls.Call) bool { return c.Write }, Status: http.StatusConflict})
+		before := f.vanish("web")
+		f.pass(time.Minute)
+		// The snapshot of etcd is from before the Service had an address.
+		before.Status = corev1.ServiceStatus{}
+		f.put(before)
+		f.pass(time.Minute)
+		mend()
+		f.Writes()
+		f.pass(longEnough)
+		require.Empty(t, f.Writes())
+		f.requireReady("web")
+	})
+}

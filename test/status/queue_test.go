@@ -135,3 +135,30 @@ func TestEventPerRetry(t *testing.T) {
 		}
 	})
 }
+
+func TestAFailedEditIsNotSentAgainWhileBackendsFollow(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, _ *rig.Rig) {
+		f.serve("web")
+		mend := f.Simulator.Inject(calls.Fault{Operation: "CreateListener", Status: http.StatusBadRequest})
+		f.edit("web", func(s *corev1.Service) {
+			s.Spec.Ports = append(s.Spec.Ports, corev1.ServicePort{Name: "second", Protocol: corev1.ProtocolTCP, Port: 81, NodePort: 30081})
+		})
+		f.pass(longEnough)
+		_, before := f.holds()
+		f.Writes()
+		const joining = 10
+		for i := range joining {
+			f.join(fmt.Sprint("new-", i))
+			f.pass(2 * time.Second)
+		}
+		_, after := f.holds()
+		require.GreaterOrEqual(t, after, before+joining)
+		tries := slices.DeleteFunc(f.Writes(), func(operation string) bool { return operation != "CreateListener" })
+		require.LessOrEqual(t, len(tries), 2)
+		f.requireNotReady("web", cloud.ReasonSyncFailed, "listener")
+
+		mend()
+		f.pass(longEnough)
+		f.requireReady("web")
+	})
+}

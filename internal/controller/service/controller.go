@@ -5,8 +5,6 @@ package service
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -20,6 +18,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/panics"
 )
 
 // Options configures the controller.
@@ -216,12 +215,11 @@ func (c *controller) take(ctx context.Context, turn *turn) {
 	}
 	observeSync(began, err)
 	pending, isPending := errors.AsType[*cloud.Pending](err)
-	_, backsOff := errors.AsType[backingOff](err)
 	switch {
 	case err == nil:
 		c.failures.Forget(k)
 	case interrupted(err):
-	case backsOff:
+	case backsOff(err):
 		c.queues.later.AddAfter(k, time.Until(t.backOff.until))
 	case isPending && pending.Paced:
 		c.queues.later.AddAfter(k, pending.After)
@@ -241,15 +239,17 @@ func interrupted(err error) bool {
 }
 
 // syncSafely keeps a bug that one Service runs into from taking the others down.
-func (c *controller) syncSafely(ctx context.Context, turn *turn) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			klog.FromContext(ctx).Error(nil, "Panic while syncing", "panic", cause, "stack", string(debug.Stack()))
-			err = fmt.Errorf("a bug in Hawser stopped this sync (%v); please report it with the controller's log", cause)
-			if service := c.view.Service(turn.key); service != nil {
-				c.event(service, corev1.EventTypeWarning, cloud.ReasonSyncFailed, err.Error())
-			}
-		}
-	}()
-	return c.sync(ctx, turn)
+func (c *controller) syncSafely(ctx context.Context, turn *turn) error {
+	var err error
+	bug := panics.Catch(ctx, func() error {
+		err = c.sync(ctx, turn)
+		return nil
+	})
+	if bug == nil {
+		return err
+	}
+	if service := c.view.Service(turn.key); service != nil {
+		c.event(service, corev1.EventTypeWarning, cloud.ReasonSyncFailed, bug.Error())
+	}
+	return bug
 }

@@ -30,7 +30,7 @@ func TestAPanicIsReportedAndHoldsUpNoOtherService(t *testing.T) {
 		assert.True(t, f.ready("bystander"), "the only worker lives, and the lock is free")
 		assert.False(t, f.ready("cursed"))
 		assert.Equal(t, []string{
-			"SyncLoadBalancerFailed a bug in Hawser stopped this sync (index out of range); please report it with the controller's log",
+			"SyncLoadBalancerFailed internal error: index out of range; please report it, with the stack from the controller's log",
 		}, f.warnings())
 
 		mended.Store(true)

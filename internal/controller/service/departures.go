@@ -19,7 +19,8 @@ import (
 
 // departure is the end of a Service, as the informer told it.
 type departure struct {
-	uid types.UID
+	// last is its final version, which no sync may have seen.
+	last *corev1.Service
 	// deleted is false if the Service was merely missing from a new listing, as after a restore of etcd.
 	deleted bool
 }
@@ -28,7 +29,7 @@ func (c *controller) noteDeparture(service *corev1.Service, deleted bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	k := view.NameOf(service)
-	c.departures[k] = append(c.departures[k], departure{service.UID, deleted})
+	c.departures[k] = append(c.departures[k], departure{service, deleted})
 }
 
 // retireDeparted frees a key whose Service has gone, and starts the clean-up after that Service.
@@ -37,7 +38,7 @@ func (c *controller) retireDeparted(ctx context.Context, k key) {
 	t, departures := c.tracked[k], c.departures[k]
 	delete(c.departures, k)
 	c.mu.Unlock()
-	i := slices.IndexFunc(departures, func(d departure) bool { return t != nil && d.uid == t.uid })
+	i := slices.IndexFunc(departures, func(d departure) bool { return t != nil && d.last.UID == t.uid })
 	if i < 0 {
 		return
 	}
@@ -50,6 +51,8 @@ func (c *controller) retireDeparted(ctx context.Context, k key) {
 		klog.FromContext(ctx).Info("The Service is missing but was not seen deleted, so its load balancer stays; hawser orphans lists it", "uid", t.uid)
 		return
 	}
+	// It may have been paused, or told to keep its address, just before it went.
+	t.catchUp(departures[i].last)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// No Service has a slash in its name.
@@ -61,9 +64,10 @@ func (c *controller) retireDeparted(ctx context.Context, k key) {
 	c.queues.changes.Add(t.key)
 }
 
-// spareRestored stops the clean-up after an earlier Service if a new one of its name arrives with its address in the status.
-// Only a restore from a backup does that. The caller holds the mutex.
+// spareRestored stops the clean-up after an earlier Service if one arrives with its UID, or with its name and
+// its address in the status. Only a restore from a backup does that. The caller holds the mutex.
 func (c *controller) spareRestored(service *corev1.Service) {
+	delete(c.retiring, service.UID)
 	for uid, earlier := range c.retiring {
 		sameAddress := func(has corev1.LoadBalancerIngress) bool {
 			return slices.ContainsFunc(earlier.Status.LoadBalancer.Ingress, func(had corev1.LoadBalancerIngress) bool { return had.IP == has.IP })

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
@@ -31,8 +30,7 @@ var (
 
 func observeSync(began time.Time, err error) {
 	result := "success"
-	_, backsOff := errors.AsType[backingOff](err)
-	if cloud.IsPending(err) || interrupted(err) || backsOff {
+	if cloud.IsPending(err) || interrupted(err) || backsOff(err) {
 		result = "waiting"
 	} else if err != nil {
 		result = "error"
@@ -42,7 +40,7 @@ func observeSync(began time.Time, err error) {
 }
 
 func observeMemberSync(p pass, began time.Time, err error) {
-	if !p.backendsOnly {
+	if !p.backendsOnly || backsOff(err) {
 		return
 	}
 	seconds := time.Since(began).Seconds()

@@ -98,7 +98,7 @@ func (q *queues) work(slowQueue func(key) *queue, syncOne func(*turn)) {
 }
 
 func (q *queues) passOn(from *queue, k key, slowQueue func(key) *queue) bool {
-	if from.patience != backendsPatience {
+	if from != q.events && from != q.endpoints && from != q.nodes {
 		return false
 	}
 	to := slowQueue(k)
