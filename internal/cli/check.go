@@ -42,20 +42,24 @@ type report interface {
 	WriteText(io.Writer) error
 }
 
+// print escapes what it writes, since reports hold names from manifests and from the cloud.
 func (f *format) print(out io.Writer, r report) error {
+	var text strings.Builder
 	if *f == "text" {
-		// Reports hold names from manifests and from the cloud.
-		var text strings.Builder
 		if err := r.WriteText(&text); err != nil {
 			return err
 		}
 		_, err := io.WriteString(out, textfile.Escape(text.String()))
 		return err
 	}
-	encoder := json.NewEncoder(out)
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(r)
+	if err := encoder.Encode(r); err != nil {
+		return err
+	}
+	_, err := io.WriteString(out, textfile.EscapeJSON(text.String()))
+	return err
 }
 
 func newCheckCommand() *cobra.Command {

@@ -121,3 +121,24 @@ func TestManyUnknownKeys(t *testing.T) {
 	option := serviceHead + "  annotations: {kubernetes.io/elb.health-check-option: '{" + repeat(1_000, `"k#":1`) + "}'}\n"
 	requireRefusedCheaply(t, option, "the limit is 256", "-")
 }
+
+func TestEscapesInJSONStayText(t *testing.T) {
+	out, _ := runCheck(t, `{"kind":"Service","metadata":{"name":"wéb\u009b2J\u202e\u007f\udb40\udc01"}}`, "-o", "json", "-")
+	require.Contains(t, out, `"name": "wéb\u009b2J\u202e\u007f\udb40\udc01"`)
+}
+
+func TestIgnoredFieldsOfADefaultAreReportedOnce(t *testing.T) {
+	configMap := "kind: ConfigMap\nmetadata: {name: loadbalancer-config}\ndata:\n" +
+		`  loadBalancerOption: '{"health-check-option": {"Delay": 7, "remark": "of no use"}}'` + "\n"
+	out, err := runCheck(t, configMap+"---\n"+serviceHead, "-")
+	require.NoError(t, err, out)
+	defaults, service, _ := strings.Cut(out, "Service web")
+	require.Contains(t, defaults, "unknown field, ignored")
+	require.Contains(t, service, "every 7 s")
+	require.NotContains(t, service, "remark")
+}
+
+func TestOtherToolsKeysAreCheap(t *testing.T) {
+	service := serviceHead + "  annotations: {" + repeat(250, "k#: a") + "}\n---\n"
+	requireRefusedCheaply(t, strings.Repeat(service, 4)+"1", "no Kubernetes object", "-")
+}

@@ -11,14 +11,23 @@ const MaxDocumentSize = 64 << 10
 
 // Defaults holds the checked values of the ConfigMap. The zero value is an empty ConfigMap.
 type Defaults struct {
-	texts map[string]string
+	// texts holds the values as they were written. obeyed leaves out the unknown fields of objects, so that they cost no Service anything.
+	texts, obeyed map[string]string
+}
+
+func newDefaults() *Defaults {
+	return &Defaults{texts: map[string]string{}, obeyed: map[string]string{}}
+}
+
+func (d *Defaults) set(s *declared, text string) {
+	d.texts[s.Field], d.obeyed[s.Field] = text, withoutUnknownFields(text, s.fields)
 }
 
 func (d *Defaults) text(field string) string {
 	if d == nil {
 		return ""
 	}
-	return d.texts[field]
+	return d.obeyed[field]
 }
 
 // Effective lists the values that the ConfigMap sets.
@@ -46,7 +55,7 @@ func (t *Table) ParseDefaults(data map[string]string) (*Defaults, []Finding) {
 	if len(data) > MaxKeys {
 		return nil, []Finding{finding(Error, "data", "", "has %d keys; the limit is %d", len(data), MaxKeys)}
 	}
-	d := &Defaults{texts: map[string]string{}}
+	d := newDefaults()
 	var findings []Finding
 	for _, document := range slices.Sorted(maps.Keys(data)) {
 		findings = append(findings, t.parseDocument(d, document, data)...)
@@ -88,7 +97,7 @@ func (t *Table) parseDocument(d *Defaults, document string, data map[string]stri
 			findings = append(findings, t.unknownField(document, name, members))
 		default:
 			findings = append(findings, under(field, s.check(value))...)
-			d.texts[s.Field] = value
+			d.set(s, value)
 		}
 	}
 	return findings

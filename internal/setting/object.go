@@ -71,6 +71,23 @@ func unknownName(noun, name string, members map[string]string, known []string) F
 	return finding(Warning, name, members[name], "unknown %s, ignored; the nearest known one is %s", noun, near)
 }
 
+// withoutUnknownFields returns any text but an object with such fields as it is.
+func withoutUnknownFields(text string, fields []FieldDoc) string {
+	members, err := jsonMembers(text)
+	if err != nil || fields == nil {
+		return text
+	}
+	written := len(members)
+	maps.DeleteFunc(members, func(name, _ string) bool {
+		return !slices.ContainsFunc(fields, func(f FieldDoc) bool { return strings.EqualFold(f.Name, name) })
+	})
+	if len(members) == written {
+		return text
+	}
+	known, _ := json.Marshal(members)
+	return string(known)
+}
+
 // Document accepts JSON of a shape that is the cloud's to judge. values describes it.
 func Document[T any](values string) Type[T] {
 	return Type[T]{Values: values, parse: func(text string, into *T) []Finding {

@@ -16,7 +16,7 @@ func (t *Table) Protective(d *Defaults) map[string]string {
 
 // ProtectiveDefaults turns what [Table.Protective] returned into defaults again.
 func (t *Table) ProtectiveDefaults(values map[string]string) (*Defaults, error) {
-	d := &Defaults{texts: map[string]string{}}
+	d := newDefaults()
 	for _, s := range t.settings {
 		text := values[s.Field]
 		if !s.Protective || text == "" {
@@ -25,7 +25,7 @@ func (t *Table) ProtectiveDefaults(values map[string]string) (*Defaults, error) 
 		if HasError(s.check(text)) {
 			return nil, fmt.Errorf("%s=%q is not valid", s.Field, text)
 		}
-		d.texts[s.Field] = text
+		d.set(s, text)
 	}
 	return d, nil
 }

@@ -183,7 +183,12 @@ func (t *Table) meantBy(key string) []knownKey {
 
 // closest returns the nearest of the known keys that match, followed by its twins for other kinds of load balancer.
 func (t *Table) closest(typed spelling, matches func(knownKey) bool) []knownKey {
-	found := slices.DeleteFunc(slices.Clone(t.known), func(k knownKey) bool { return !matches(k) })
+	var found []knownKey
+	for _, k := range t.known {
+		if matches(k) {
+			found = append(found, k)
+		}
+	}
 	if len(found) == 0 {
 		return nil
 	}

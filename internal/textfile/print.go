@@ -1,9 +1,11 @@
 package textfile
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 )
 
 // Escape writes what a terminal would act on, such as the start of an escape sequence, as in a Go string. Line breaks stay.
@@ -14,6 +16,21 @@ func Escape(text string) string {
 			b.WriteRune(r)
 		} else {
 			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+// EscapeJSON is [Escape] for JSON, whose encoder leaves most such characters as they are. The values stay the same.
+func EscapeJSON(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if r == '\n' || unicode.IsGraphic(r) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
 		}
 	}
 	return b.String()
