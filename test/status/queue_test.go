@@ -46,7 +46,7 @@ func (f *fixture) restartWith(tune func(*service.Options)) {
 func TestHungCreates(t *testing.T) {
 	for _, restart := range []bool{false, true} {
 		t.Run(fmt.Sprint("restart=", restart), func(t *testing.T) {
-			onEveryCloud(t, func(t *testing.T, f *fixture) {
+			onEveryCloud(t, func(_ *testing.T, f *fixture) {
 				f.serve("web")
 				defer f.Simulator.Inject(calls.Fault{Operation: "CreateLoadBalancer", Hang: true})()
 				for i := range 40 {
@@ -82,7 +82,7 @@ func TestHungDeletesHoldUpNoEdit(t *testing.T) {
 }
 
 func TestADriftCheckThatHangsMakesWay(t *testing.T) {
-	onEveryCloud(t, func(t *testing.T, f *fixture) {
+	onEveryCloud(t, func(_ *testing.T, f *fixture) {
 		f.serve("web")
 		defer f.Simulator.Inject(calls.Fault{Operation: "ListLoadBalancers", Hang: true})()
 		f.pass(driftPeriod + time.Second)
