@@ -38,7 +38,7 @@ func withPorts(s *rig.Service, n int) *rig.Service {
 
 func TestTooManyPorts(t *testing.T) {
 	t.Run("a new Service", func(t *testing.T) {
-		bothKinds(t, func(t *testing.T, r *rig.Rig, _ string) {
+		bothKinds(t, func(_ *testing.T, r *rig.Rig, _ string) {
 			refused(r, withPorts(r.Service("web", newEIP, rig.PublicIP), 60), "QuotaExceeded", "60", "50")
 		})
 	})
