@@ -70,6 +70,9 @@ func (w *huawei) openingsFor(s *service, p port) (openings []string) {
 
 func (s wish) onShared() bool { return s.class == shared || s.hostClass == shared }
 
+// automatic reports whether the manifest leaves it to Hawser whether the load balancer needs rules.
+func (s wish) automatic() bool { return s.mode == noRules && s.terse && s.class != dnat }
+
 // hidesClients reports whether a port's traffic comes from the load balancer's own addresses. Groups filter no other.
 func (w *huawei) hidesClients(s *service, p port) bool {
 	l, _ := first(w.state.Listeners, func(l sim.Listener) bool { return w.ledger.entries[l.ID].owner == s && l.Port == s.number(p) })
@@ -79,10 +82,13 @@ func (w *huawei) hidesClients(s *service, p port) bool {
 // requireFirewall checks the Service's rules and groups, and adds to expected how many it should have.
 func (w *huawei) requireFirewall(s *service, targets []netip.Addr, expected tally) {
 	var wanted, held []string
-	if s.mode != noRules {
-		for _, p := range s.ports {
-			wanted = append(wanted, w.openingsFor(s, p)...)
-		}
+	for _, p := range s.ports {
+		wanted = append(wanted, w.openingsFor(s, p)...)
+	}
+	if s.mode == noRules && (len(targets) > 0 || !s.automatic()) {
+		// Unasked, Hawser admits only what the nodes' own group blocks, and lays no claim to a rule that Services share.
+		unasked := s.automatic() && w.shutNodes && s.members == nodeMembers
+		wanted = where(wanted, func(o string) bool { return unasked && !strings.HasPrefix(o, "icmp") })
 	}
 	wanted = slices.Compact(slices.Sorted(slices.Values(wanted)))
 	for _, g := range w.state.SecurityGroups {

@@ -126,7 +126,7 @@ func (h *history) createService() {
 			asked.mode, asked.ownRules = backRules, true
 		}
 	}
-	if h.shutNodes {
+	if h.shutNodes && !asked.automatic() {
 		asked.mode = allRules
 	}
 	if c != dnat && h.oneIn(3) {
@@ -248,7 +248,7 @@ func (h *history) changeNodePort(w *wish) {
 }
 
 func (h *history) changeMode(w *wish) {
-	if h.shutNodes {
+	if h.shutNodes && (!w.terse || w.class == dnat) {
 		return
 	}
 	w.mode = pick(h, where(h.platform.modes(w.class), func(m mode) bool { return m != w.mode })...)

@@ -68,7 +68,7 @@ func createRich(w *world, su subject, slot int) *service {
 	asked.pods = []pod{w.newPod("node-1"), w.newPod("node-2")}
 	if c != dnat {
 		// Where the public address is an EIP, it needs IPv4.
-		asked.public = c.ownsBalancer() && !(c.gainsPublicAddress() && su.families == ipv6Only)
+		asked.public = c.ownsBalancer() && (!c.gainsPublicAddress() || su.families != ipv6Only)
 		asked.restrict(visitors)
 	}
 	if asked.canEndTLS() {

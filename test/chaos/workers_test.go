@@ -117,7 +117,7 @@ func (k *worker) send(request *http.Request, deliver func(*http.Request) (*http.
 	}
 	go func() {
 		defer abort()
-		response, err := deliver(request.WithContext(ctx))
+		response, err := deliver(request.WithContext(ctx)) //nolint:bodyclose // The provider closes it.
 		delivered <- outcome{response, err}
 	}()
 	select {
