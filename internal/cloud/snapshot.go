@@ -17,6 +17,8 @@ type Snapshot struct {
 	Service     *corev1.Service
 	// Release is set when the Service is gone, going, or no longer asks for a load balancer.
 	Release bool
+	// Preview is set when the plan is only shown. It should then list the steps that wait for its first ones, too.
+	Preview bool
 	// Orphan is set with Release when nothing is known of the Service but its mark.
 	Orphan    bool
 	Nodes     NodeSet

@@ -238,7 +238,7 @@ func (v *View) Snapshot(ctx context.Context, service *corev1.Service, release bo
 	s.Release, s.EndpointsUnknown = release, v.endpointsUnknown()
 	if v.Recorder == nil {
 		// A command reports on the cloud as it is, and so waits for every listing.
-		s.NotBefore = v.started
+		s.Preview, s.NotBefore = true, v.started
 	}
 	if placed := meta.FindStatusCondition(service.Status.Conditions, ConditionPlaced); placed != nil {
 		s.Placement = placed.Message

@@ -48,8 +48,9 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 		p.markGroupsFirst(w)
 		return nil
 	}
-	if len(p.writes) > 0 && !p.lostNodePorts() {
-		// The rules go last, so that a balancer which cannot be deleted goes on serving.
+	// The rules go last, in a plan of their own, so that a balancer which cannot be deleted goes on serving.
+	p.rulesLast = len(p.writes) > 0 && !p.lostNodePorts()
+	if p.rulesLast && !p.snapshot.Preview {
 		return nil
 	}
 	if err == nil {

@@ -35,6 +35,8 @@ type planner struct {
 	front  certificate
 	back   certificate
 	rules  *firewall.Plan
+	// rulesLast is set when the rules change only after the balancer has.
+	rulesLast bool
 	// publicNodes is set for a private NLB with a node that has a public IP.
 	publicNodes bool
 	// readErr is why an earlier draft failed. This one is then frozen, and does without what it cannot read.

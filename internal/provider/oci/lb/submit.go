@@ -50,13 +50,18 @@ func (p *planner) conclude() {
 	p.ledger.prune(uid, func(step string) bool {
 		return slices.ContainsFunc(p.writes, func(w *write) bool { return w.name() == step })
 	})
+	var rules, writes []cloud.Step
 	if p.rules != nil {
 		for _, step := range p.rules.Steps {
-			p.plan.Steps = append(p.plan.Steps, p.watched(step, firewall.Lane, step.Apply))
+			rules = append(rules, p.watched(step, firewall.Lane, step.Apply))
 		}
 	}
 	for _, w := range p.writes {
-		p.plan.Steps = append(p.plan.Steps, p.watched(w.step, w.step.Lane, func(ctx context.Context) error { return p.attempt(ctx, w) }))
+		writes = append(writes, p.watched(w.step, w.step.Lane, func(ctx context.Context) error { return p.attempt(ctx, w) }))
+	}
+	p.plan.Steps = slices.Concat(rules, writes)
+	if p.rulesLast {
+		p.plan.Steps = slices.Concat(writes, rules)
 	}
 	if p.followsBackends() {
 		// No other Service writes to these sets, and its own write may hang while it holds the lock.
