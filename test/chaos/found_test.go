@@ -205,3 +205,19 @@ func TestASweepFindsAGuestThatLeftOnlyACertificate(t *testing.T) {
 		w.end()
 	})
 }
+
+func TestADeletionOutwaitsALateSecurityRule(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, onHuawei(huaweisim.HuaweiCloud), nil)
+		// This one keeps the cluster's group, which would otherwise go with all its rules.
+		w.createPlain(0, dedicated)
+		w.drain()
+		s := w.createPlain(1, guest)
+		w.delayAt(func(call calls.Call) bool { return call.Operation == "CreateSecurityGroupRule" })
+		w.sync(s)
+		w.remove(s)
+		w.drain()
+		time.Sleep(driftPeriod)
+		w.end()
+	})
+}

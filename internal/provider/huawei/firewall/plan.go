@@ -150,6 +150,16 @@ func (p *planner) readGroup(ctx context.Context, g *group, involved bool) (censu
 		c, _, err := g.census.Within(ctx, notBefore, p.patience())
 		return c, err
 	}
+	if lost != nil {
+		// A create that got no answer may still take effect, and its rule would outlive the Service.
+		settled := lost.Add(g.settle)
+		if time.Now().Before(settled) {
+			return census{}, cloud.Unanswered(time.Until(settled))
+		}
+		if settled.After(notBefore) {
+			notBefore = settled
+		}
+	}
 	if last, at, _ := g.census.Peek(); last.refusal != nil && time.Since(at) > cache.RefusalAge {
 		notBefore = time.Now()
 	}
