@@ -130,7 +130,15 @@ func (w *huawei) requireTidyClusterGroup() {
 	for _, g := range groups {
 		for _, r := range where(g.Rules, func(r sim.SecurityGroupRule) bool { return strings.HasSuffix(r.Description, " shared") }) {
 			claimed := slices.ContainsFunc(g.Rules, func(claim sim.SecurityGroupRule) bool { return claim.ID != r.ID && heldBy(claim) == openingOf(r) })
-			require.True(w.T, claimed, "a Service needs the shared rule %s", openingOf(r))
+			require.True(w.T, claimed || w.neededWithoutAClaim(openingOf(r)), "a Service needs the shared rule %s", openingOf(r))
 		}
 	}
+}
+
+// neededWithoutAClaim is for the Services that leave their rules to Hawser, which lay no claim.
+// What such an orphan needs is unknown to Hawser, so any orphan keeps the rule.
+func (w *huawei) neededWithoutAClaim(opening string) bool {
+	return len(w.orphans()) > 0 || slices.ContainsFunc(w.present(), func(s *service) bool {
+		return s.automatic() && w.shutNodes && slices.ContainsFunc(s.ports, func(p port) bool { return slices.Contains(w.openingsFor(s, p), opening) })
+	})
 }

@@ -17,6 +17,9 @@ import (
 // patience bounds the deletion of one orphan, with its waits for the cloud.
 const patience = 10 * time.Minute
 
+// attempts lets a deletion outlast a passing fault, or the late news that a step of an earlier sweep has failed.
+const attempts = 3
+
 // errLocked is a wait for a Service that writes to the same load balancer.
 var errLocked = &cloud.Pending{What: "a Service that writes to the same load balancer", After: time.Second}
 
@@ -29,25 +32,40 @@ func (s *Sweep) Delete(ctx context.Context, o *Orphan) {
 	defer cancel()
 	// Any bound makes a provider wait for its listings, where the zero time lets it give up on a slow one.
 	notBefore := time.Now().Add(-time.Minute)
-	for {
-		err := s.advance(ctx, o, notBefore)
-		pending, waits := errors.AsType[*cloud.Pending](err)
-		if waits {
-			select {
-			case <-time.After(max(pending.After, 100*time.Millisecond)):
-				continue
-			case <-ctx.Done():
-			}
+	sent := map[string]bool{}
+	for failures := 0; ; {
+		err := s.advance(ctx, o, notBefore, sent)
+		if err == nil {
+			return
 		}
-		if err != nil {
+		pause := time.Second
+		if pending, waits := errors.AsType[*cloud.Pending](err); waits {
+			pause = max(pending.After, 100*time.Millisecond)
+		} else {
+			failures++
+			// The cloud may have failed a step after accepting it, which is then rightly sent again.
+			clear(sent)
+		}
+		if failures == attempts || !sleep(ctx, pause) {
 			o.Error = err.Error()
+			return
 		}
-		return
+	}
+}
+
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 
 // advance applies one plan. It returns a [cloud.Pending] while another must follow.
-func (s *Sweep) advance(ctx context.Context, o *Orphan, notBefore time.Time) error {
+// sent holds the steps that the cloud has accepted since the last failure.
+func (s *Sweep) advance(ctx context.Context, o *Orphan, notBefore time.Time, sent map[string]bool) error {
 	plan, unlock, err := s.planUnderLock(ctx, o, notBefore)
 	if err != nil {
 		return err
@@ -63,10 +81,14 @@ func (s *Sweep) advance(ctx context.Context, o *Orphan, notBefore time.Time) err
 	}
 	done, err := plan.Apply(ctx)
 	for _, step := range done {
-		if slices.Contains(o.Done, step.String()) {
-			return errors.New("the cloud accepted a change but does not show it: " + step.String())
+		text := step.String()
+		if sent[text] {
+			return errors.New("the cloud accepted a change but does not show it: " + text)
 		}
-		o.Done = append(o.Done, step.String())
+		sent[text] = true
+		if !slices.Contains(o.Done, text) {
+			o.Done = append(o.Done, text)
+		}
 	}
 	for _, problem := range plan.Problems {
 		if problem.Reason == cloud.ReasonResourceKept {

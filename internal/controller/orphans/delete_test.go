@@ -2,6 +2,7 @@ package orphans
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -24,6 +25,8 @@ import (
 type oneBalancer struct {
 	cloud.Balancers
 	guest, deleted bool
+	// faults is how many deletes fail first.
+	faults int
 }
 
 func (*oneBalancer) Holdings(context.Context, string, time.Time) ([]cloud.Holding, error) {
@@ -33,9 +36,18 @@ func (*oneBalancer) Holdings(context.Context, string, time.Time) ([]cloud.Holdin
 func (c *oneBalancer) Plan(context.Context, *cloud.Snapshot) (*cloud.Plan, error) {
 	plan := &cloud.Plan{Lock: "lb-1"}
 	if !c.guest && !c.deleted {
-		plan.Steps = []cloud.Step{{Verb: cloud.Delete, Resource: "lb-1", Apply: func(context.Context) error { c.deleted = true; return nil }}}
+		plan.Steps = []cloud.Step{{Verb: cloud.Delete, Resource: "lb-1", Apply: c.remove}}
 	}
 	return plan, nil
+}
+
+func (c *oneBalancer) remove(context.Context) error {
+	if c.faults > 0 {
+		c.faults--
+		return errors.New("the cloud is busy")
+	}
+	c.deleted = true
+	return nil
 }
 
 func withSweep(t *testing.T, test func(*testing.T, *Sweep, *oneBalancer)) {
@@ -76,6 +88,18 @@ func TestSweepPlansUnlocked(t *testing.T) {
 			}
 			s.Delete(t.Context(), find(t, s))
 			require.Equal(t, !joins, c.deleted)
+		})
+	}
+}
+
+func TestADeletionOutlastsAPassingFault(t *testing.T) {
+	for faults, failure := range map[int]string{attempts - 1: "", attempts: "delete lb-1: the cloud is busy"} {
+		withSweep(t, func(t *testing.T, s *Sweep, c *oneBalancer) {
+			c.faults = faults
+			o := find(t, s)
+			s.Delete(t.Context(), o)
+			require.Equal(t, failure, o.Error)
+			require.Equal(t, failure == "", c.deleted)
 		})
 	}
 }
