@@ -37,6 +37,20 @@ func TestLostRuleLeaks(t *testing.T) {
 	})
 }
 
+func TestARestoredGuestKeepsItsStatusWhileItsHostIsBusy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, onOCI, nil)
+		old := w.createPlain(0, lbGuest)
+		w.rest()
+		s, other := w.restore(old, true), w.createPlain(1, lbGuest)
+		w.sync(other)
+		w.sync(s)
+		require.Equal(t, old.addresses(), s.addresses())
+		w.rest()
+		w.end()
+	})
+}
+
 func TestDriftSeenLate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, onOCI, nil)

@@ -94,6 +94,10 @@ func (w *huawei) requireFirewall(s *service, targets []netip.Addr, expected tall
 	for _, g := range w.state.SecurityGroups {
 		for _, r := range where(g.Rules, func(r sim.SecurityGroupRule) bool { return w.ledger.entries[r.ID].owner == s }) {
 			held = append(held, heldBy(r))
+			// A claim from before the setting was removed stays while its rule is needed.
+			if s.automatic() && w.shutNodes && heldBy(r) != openingOf(r) && w.needs(s, heldBy(r)) && !slices.Contains(wanted, heldBy(r)) {
+				wanted = append(wanted, heldBy(r))
+			}
 			w.requireInForce(s, g, heldBy(r), targets)
 		}
 	}
@@ -135,10 +139,14 @@ func (w *huawei) requireTidyClusterGroup() {
 	}
 }
 
-// neededWithoutAClaim is for the Services that leave their rules to Hawser, which lay no claim.
-// What such an orphan needs is unknown to Hawser, so any orphan keeps the rule.
+// neededWithoutAClaim is for the Services that leave their rules to Hawser, which lay no claim, and for those whose
+// claim a person may have deleted while a setting is invalid. What an orphan needs is unknown to Hawser, so any orphan keeps the rule.
 func (w *huawei) neededWithoutAClaim(opening string) bool {
 	return len(w.orphans()) > 0 || slices.ContainsFunc(w.present(), func(s *service) bool {
-		return s.automatic() && w.shutNodes && slices.ContainsFunc(s.ports, func(p port) bool { return slices.Contains(w.openingsFor(s, p), opening) })
+		return (s.automatic() && w.shutNodes || !s.inForce()) && w.needs(s, opening)
 	})
+}
+
+func (w *huawei) needs(s *service, opening string) bool {
+	return slices.ContainsFunc(s.ports, func(p port) bool { return slices.Contains(w.openingsFor(s, p), opening) })
 }

@@ -11,7 +11,9 @@ import (
 // canHost reports whether the model can tell what a guest on the Service's load balancer gets.
 func (w *world) canHost(s *service) bool {
 	plain := s.public && !s.named && !s.everKept && !s.everIPv6 && s.members != routedPods
-	return w.platform.servicesHost && s.class.ownsBalancer() && plain && !s.deleted && s.inForce()
+	// A load balancer for HTTPS alone may lack the flavor for a guest's TCP and UDP.
+	hasLayer4 := slices.ContainsFunc(s.ports, func(p port) bool { return s.protocol(p) != "HTTPS" })
+	return w.platform.servicesHost && s.class.ownsBalancer() && plain && hasLayer4 && !s.deleted && s.inForce()
 }
 
 // guestOf is the wish for a place on the owner's load balancer.

@@ -17,7 +17,10 @@ const clearStatus = "delete this Service and create it without its status"
 
 // mustWait reports why a Service that has nothing in the cloud must get nothing, and keep its status.
 func (p *planner) mustWait(ctx context.Context) (bool, error) {
-	if p.plan.Waiting != nil || p.exists() && (!p.naming.guest || p.hasObjectsOn(p.balancer)) {
+	served := p.exists() && (!p.naming.guest || p.hasObjectsOn(p.balancer))
+	// A guest may be waiting for another Service's work request, which says nothing about its own past.
+	beingCreated := p.plan.Waiting != nil && !p.exists()
+	if served || beingCreated {
 		return false, nil
 	}
 	if p.unfound != "" {
