@@ -200,7 +200,11 @@ func (w *world) auditPort(a act, was, is listener) {
 	proven := where(a.seen[was.id].members, func(m member) bool { return m.proven && counts(m) && was.sendsTo(m) })
 	// Where a write takes effect at once, Hawser may have seen a successor pass its probe since the pass began.
 	succeeded := !w.platform.asynchronous && slices.ContainsFunc(is.members, func(m member) bool { return m.active && (m.proven || a.asked.unprobed) })
-	if len(proven) > 0 && !slices.ContainsFunc(proven, is.sendsTo) && !succeeded {
+	// Lack of room excuses the loss of a member, and takes nothing from one that stays.
+	stays := func(m member) bool {
+		return m.proven && m.active && m.port == a.asked.memberPort(p) && was.sendsTo(m) && is.sendsTo(m)
+	}
+	if len(proven) > 0 && !slices.ContainsFunc(a.seen[was.id].members, stays) && !succeeded {
 		w.violate("port %d of %s lost all its healthy members before another had passed a probe", was.port, a.by.Name)
 	}
 }

@@ -118,6 +118,25 @@ func TestDNATFailsOver(t *testing.T) {
 	})
 }
 
+func TestDNATWithoutANodeDoesNotKeepAnOldNodePortOpen(t *testing.T) {
+	natOnBothClouds(t, func(t *testing.T, r natRig) {
+		s := r.forwarded("web").Annotate("hawser.io/manage-security-group", "true")
+		s.Converge()
+		for i := range r.Nodes {
+			r.Nodes[i].Excluded = cloud.ExcludedByLabel
+		}
+		for range 2 {
+			s.Spec.Ports[0].NodePort++
+			s.Settle()
+		}
+		for _, group := range r.Cloud.State().SecurityGroups {
+			for _, rule := range group.Rules {
+				require.NotEqual(t, fmt.Sprint(s.Spec.Ports[0].NodePort-1), rule.Ports, "another Service may have that node port by now")
+			}
+		}
+	})
+}
+
 func TestDNATFollowsReadyPodsUnderPolicyLocal(t *testing.T) {
 	natOnBothClouds(t, func(_ *testing.T, r natRig) {
 		s := r.forwarded("web")

@@ -200,12 +200,15 @@ func (p *planner) planPort(ctx context.Context, port corev1.ServicePort, rule ap
 // leave deals with the rule of a port that cannot be planned. The rule stays, unless it holds a port that
 // the Service gave up, or leads to a node port that Kubernetes may give to another Service.
 func (p *planner) leave(port corev1.ServicePort, rule api.DNATRule) {
+	lostNodePort := rule.InternalPort != int(port.NodePort) && p.mode(port, rule) != backends.HostPorts
 	switch {
+	case rule.ID == "" && lostNodePort:
+		// No rule forwards there, and another Service may have that node port by now.
 	case rule.ID == "" || busy(rule):
 		p.open(rule.DNATFields)
 	case !p.asksFor(rule):
 		p.prune("the Service has no such port", rule)
-	case rule.InternalPort != int(port.NodePort) && p.mode(port, rule) != backends.HostPorts:
+	case lostNodePort:
 		want := rule.DNATFields
 		want.InternalPort = int(port.NodePort)
 		p.plan.Lock = cmp.Or(p.plan.Lock, rule.GatewayID)
