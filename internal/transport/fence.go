@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"sync"
 	"time"
@@ -155,7 +156,31 @@ func (f fenced) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
+	if request.Body != nil && request.Body != http.NoBody {
+		// Another goroutine sends it, perhaps much later. The API server acts on no request that lacks its body.
+		request = request.Clone(request.Context())
+		request.Body = fencedBody{request.Body, f.fence}
+		if again := request.GetBody; again != nil {
+			request.GetBody = func() (io.ReadCloser, error) {
+				body, err := again()
+				return fencedBody{body, f.fence}, err
+			}
+		}
+	}
 	return f.next.RoundTrip(request)
+}
+
+// fencedBody asks the fence just before its bytes are sent.
+type fencedBody struct {
+	io.ReadCloser
+	fence *Fence
+}
+
+func (b fencedBody) Read(into []byte) (int, error) {
+	if err := b.fence.Check(); err != nil {
+		return 0, err
+	}
+	return b.ReadCloser.Read(into)
 }
 
 // WrappedRoundTripper lets client-go reach the connections, which it closes when a certificate changes.

@@ -2,9 +2,11 @@ package transport
 
 import (
 	"context"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -94,6 +96,33 @@ func TestALeaseThatLapsesWhileConnectingStopsTheWrite(t *testing.T) {
 	_, err = New(base, Options{Fence: fence, Backoff: time.Microsecond}).Do(t.Context(), callTo(http.MethodPost, server.URL))
 	require.ErrorIs(t, err, ErrNotLeading)
 	assert.Zero(t, requests.Load())
+}
+
+func TestALeaseThatLapsesWhileConnectingStopsAWriteToKubernetes(t *testing.T) {
+	var received atomic.Int32
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if _, err := io.ReadAll(r.Body); err == nil {
+			received.Add(1)
+		}
+	}))
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	fence := NewFence(t.Context(), mainLease)
+	fence.Renewed(mainLease, renewal(time.Now().Add(time.Hour)))
+	base := server.Client().Transport.(*http.Transport)
+	base.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		fence.Renewed(mainLease, renewal(time.Now().Add(-time.Hour)))
+		return new(net.Dialer).DialContext(ctx, network, address)
+	}
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPatch, server.URL, strings.NewReader("{}"))
+	require.NoError(t, err)
+	response, err := fence.Wrap(base).RoundTrip(request)
+	if err == nil {
+		_ = response.Body.Close()
+	}
+	server.Close()
+	require.ErrorIs(t, err, ErrNotLeading)
+	assert.Zero(t, received.Load())
 }
 
 func TestDrainWaitsUntilTheNextLeaderWouldSeeEveryWrite(t *testing.T) {

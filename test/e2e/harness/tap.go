@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bytes"
 	"encoding/pem"
 	"io"
 	"log"
@@ -77,6 +78,12 @@ func (tap *Tap) relayAPIServer(t *testing.T, original, tapped string) {
 	relay := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case !strings.Contains(r.URL.Path, "/leases"):
+			// A request that is broken off before the end of its body changes nothing.
+			body, err := io.ReadAll(r.Body)
+			if err != nil {
+				return
+			}
+			r.Body = io.NopCloser(bytes.NewReader(body))
 			tap.note(r)
 		case tap.HoldLeases.Load():
 			<-r.Context().Done()
