@@ -19,13 +19,16 @@ func (p *planner) clearStrays(ctx context.Context) error {
 	others := slices.DeleteFunc(p.groups.Find(mirror.Under(p.Compartment)), func(g api.Group) bool { return uidOf(g) != "" || ended(g) })
 	var holding []string
 	for _, g := range others {
-		_, _, known := p.rules.Of(g.ID).Peek()
+		last, _, known := p.rules.Of(g.ID).Peek()
 		named := p.Access.Mode == spec.ModeNSG && slices.Contains(p.Access.NodeGroups.V, g.ID)
 		if named || !known && len(others) > mostSearched {
 			continue
 		}
 		rules, err := p.readableRules(ctx, g.ID, time.Time{}, false)
-		if err != nil && !api.Hidden(err) {
+		if api.Hidden(err) {
+			// The group is listed, so the 404 may pass. To forget the rules that it was seen to hold would leak them.
+			rules = last
+		} else if err != nil {
 			return err
 		}
 		if slices.ContainsFunc(rules, func(w api.Rule) bool { return belongsTo(w, p.Owner.UID) }) {
