@@ -171,13 +171,15 @@ func (s *Store[T]) Remove(id string) {
 // Reread asks the cloud for one object, and reports whether it exists.
 func (s *Store[T]) Reread(ctx context.Context, id string) (T, bool, error) {
 	started := time.Now()
+	before, _ := s.One(id)
 	value, err := s.get(ctx, id)
 	if cloud.Ignore(err, cloud.NotFound) != nil {
 		return value, false, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if e := s.entries[id]; e != nil && e.asOf.After(started) {
+	// A later listing that only repeats what was known may lag behind this read.
+	if e := s.entries[id]; e != nil && e.asOf.After(started) && (e.written.After(started) || !reflect.DeepEqual(e.value, before)) {
 		return e.value, true, nil
 	}
 	if err != nil {

@@ -41,6 +41,18 @@ func TestAListingDoesNotUndoALaterWrite(t *testing.T) {
 	require.Equal(t, []thing{{"created", "me", ""}, {"edited", "me", "new"}}, s.Find(Owned("me")))
 }
 
+func TestAListingThatLagsDoesNotUndoAReadByID(t *testing.T) {
+	var s *Store[thing]
+	old, changed := thing{"a", "me", "old"}, thing{"a", "me", "new"}
+	s = NewStore(func(thing) []Key { return nil }, func(ctx context.Context, _ string) (thing, error) {
+		return changed, s.Merge(ctx, "", []thing{old}, time.Now().Add(time.Millisecond))
+	})
+	s.Put(old)
+	got, _, err := s.Reread(t.Context(), "a")
+	require.NoError(t, err)
+	require.Equal(t, changed, got)
+}
+
 func TestOnlyAReadByIDForgetsAnOwnedObject(t *testing.T) {
 	skipped := thing{"skipped", "me", ""}
 	s, now := newStore(map[string]thing{"skipped": skipped, "foreign": {id: "foreign"}}), time.Now()
