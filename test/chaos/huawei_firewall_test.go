@@ -98,7 +98,10 @@ func (w *huawei) requireFirewall(s *service, targets []netip.Addr, expected tall
 			if s.automatic() && w.shutNodes && heldBy(r) != openingOf(r) && w.needs(s, heldBy(r)) && !slices.Contains(wanted, heldBy(r)) {
 				wanted = append(wanted, heldBy(r))
 			}
-			w.requireInForce(s, g, heldBy(r), targets)
+			// Unasked, Hawser leaves the node of a pod alone while the pods pass their health check.
+			if !s.automatic() || s.members == nodeMembers || s.unprobed {
+				w.requireInForce(s, g, heldBy(r), targets)
+			}
 		}
 	}
 	if len(targets) == 0 {

@@ -214,6 +214,20 @@ func TestRulesOutlastEditsOfTheSetting(t *testing.T) {
 	require.Empty(t, c.managed())
 }
 
+func TestAPodWithoutAHealthCheckProvesNoGroupOpen(t *testing.T) {
+	r := rig.New(t, rig.Stock)
+	r.OwnPrograms = true
+	s := r.Service("web", "elb.enable-cross-vpc", "true", "elb.health-check-flag", "off", "elb.protocol-port", "http:80", "hawser.io/manage-security-group", "true")
+	s.Spec.AllocateLoadBalancerNodePorts, s.Spec.Ports[0].NodePort = new(false), 0
+	s.AddPod("web-1", "node-1", "172.16.0.2").Converge()
+	s.Unannotate("hawser.io/manage-security-group").Converge()
+	s.Endpoints = nil
+	s.AddPod("web-2", "node-2", "172.16.1.2").Converge()
+	servers := r.Cloud.State().Servers
+	i := slices.IndexFunc(servers, func(server sim.Server) bool { return server.Name == "node-2" })
+	require.Len(t, servers[i].NICs[0].SecurityGroupIDs, 2, "the pod's new node has Hawser's group")
+}
+
 func TestRulesWithAnUnknownMarkAreSomeoneElses(t *testing.T) {
 	c := tighten(rig.New(t))
 	s := c.Service("web", manageGroup, "true")

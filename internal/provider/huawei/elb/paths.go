@@ -42,7 +42,9 @@ func (r resolver) paths(ctx context.Context) *firewall.Wanted {
 			return nil
 		}
 		wanted.Paths = append(wanted.Paths, paths...)
-		wanted.Ports = append(wanted.Ports, firewall.Port{ServicePort: port.ServicePort, Paths: paths, Answers: port.answers(), ToPods: mode == backends.Pods})
+		wanted.Ports = append(wanted.Ports, firewall.Port{
+			ServicePort: port.ServicePort, Paths: paths, Answers: port.answers(), Unprobed: port.unprobed(), ToPods: mode == backends.Pods,
+		})
 	}
 	// On another node, the port of a pod may be that of any program.
 	wanted.Isolated = wanted.FollowsPods && slices.ContainsFunc(wanted.Paths, func(path firewall.Path) bool { return path.From.Bits() == 0 })
@@ -51,8 +53,11 @@ func (r resolver) paths(ctx context.Context) *firewall.Wanted {
 
 // answers reports whether a member has passed its health check, or has none to pass.
 func (port *portMembers) answers() bool {
-	pool := port.pool
-	return pool != nil && slices.ContainsFunc(pool.members, func(m api.Member) bool { return m.Online() || pool.monitor == nil || !pool.monitor.Enabled })
+	return port.pool != nil && slices.ContainsFunc(port.pool.members, func(m api.Member) bool { return m.Online() || port.unprobed() })
+}
+
+func (port *portMembers) unprobed() bool {
+	return port.pool != nil && (port.pool.monitor == nil || !port.pool.monitor.Enabled)
 }
 
 // Served is part of [firewall.Listeners].

@@ -40,7 +40,7 @@ func (p *planner) readSurvey(ctx context.Context) {
 func (p *planner) access(port Port, path Path, nic string) access {
 	a := p.survey.access(nic, path.opening())
 	switch {
-	case a.blocked() && port.ToPods && port.Answers:
+	case a.blocked() && port.ToPods && port.Answers && !port.Unprobed:
 		return accessPartial
 	case a == accessPartial && path.FromBalancer && !port.Answers:
 		return accessDoubtful

@@ -52,8 +52,8 @@ type Wanted struct {
 type Port struct {
 	corev1.ServicePort
 	Paths []Path
-	// Answers is set if the port has a member that has passed its health check, or has none to pass.
-	Answers bool
+	// Answers is set if the port has a member that has passed its health check, or has none to pass. Unprobed is set if it has none.
+	Answers, Unprobed bool
 	// ToPods is set if the members are pods. A pod may have an interface of its own, with other groups than its node.
 	ToPods bool
 }
