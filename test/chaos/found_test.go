@@ -51,6 +51,27 @@ func TestARestoredGuestKeepsItsStatusWhileItsHostIsBusy(t *testing.T) {
 	})
 }
 
+func TestAnOldHealthReportPassesNoNewBackend(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, onOCI, nil)
+		w.provider.(*oci).Cloud.SetWorkTime(100*time.Millisecond, 100*time.Millisecond)
+		s := w.createPlain(0, lb)
+		w.rest()
+		for i := range w.Nodes {
+			w.Nodes[i].Excluded = cloud.ExcludedByLabel
+		}
+		w.provider.join("joined")
+		w.sync(s)
+		time.Sleep(300 * time.Millisecond)
+		w.sync(s)
+		time.Sleep(300 * time.Millisecond)
+		// Only now does the new node answer.
+		w.runPrograms()
+		w.rest()
+		w.end()
+	})
+}
+
 func TestDriftSeenLate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, onOCI, nil)

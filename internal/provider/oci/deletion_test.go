@@ -26,7 +26,8 @@ func requireDeletionRefused(t *testing.T, r *rig.OCI, s *rig.Service, cause stri
 	var err error
 	traffic.Eventually(t, "the deletion to end or fail", func() error {
 		_, err = s.Sync()
-		if cloud.IsPending(err) {
+		// Just after a write, a balancer that is missing from a listing is still believed to exist.
+		if err != nil && !strings.Contains(err.Error(), cause) {
 			return err
 		}
 		return nil

@@ -109,10 +109,15 @@ func (c *Census[S, T]) Touch(id string) {
 	c.touched[id] = time.Now()
 }
 
-func (c *Census[S, T]) touchedWithin(id string, age time.Duration) bool {
+// Touched returns when [Census.Touch] was last called for the object, or zero if that was long ago.
+func (c *Census[S, T]) Touched(id string) time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return time.Since(c.touched[id]) < age
+	return c.touched[id]
+}
+
+func (c *Census[S, T]) touchedWithin(id string, age time.Duration) bool {
+	return time.Since(c.Touched(id)) < age
 }
 
 type unlistedKey struct{}

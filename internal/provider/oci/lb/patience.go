@@ -86,8 +86,10 @@ func (p *planner) askOrLook(ctx context.Context, target string, w work) (ended b
 // healthOf reads the health of a port's backends.
 func (p *planner) healthOf(ctx context.Context, one *port) (api.SetHealth, error) {
 	value := p.health.sets.Of(setKey{p.balancer.ID, one.set.Name})
-	health, _, err := value.Within(ctx, p.fresh(), patience)
-	if older, at, known := value.Peek(); errors.Is(err, cache.ErrSlow) && known && time.Since(at) < healthAge {
+	// A report names only the backends that do not pass, so one from before a backend was added would pass it.
+	changed := p.census.Touched(p.balancer.ID)
+	health, _, err := value.Within(ctx, census.Latest(p.fresh(), changed), patience)
+	if older, at, known := value.Peek(); errors.Is(err, cache.ErrSlow) && known && time.Since(at) < healthAge && !at.Before(changed) {
 		return older, nil
 	}
 	return health, err
