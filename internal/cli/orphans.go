@@ -89,7 +89,7 @@ func confirmDeletion(cmd *cobra.Command, report orphans.Report) error {
 	if err := new(format("text")).print(cmd.ErrOrStderr(), report); err != nil {
 		return fmt.Errorf("printing the list: %w", err)
 	}
-	cmd.PrintErrf("Delete the resources of %d of them, and release their addresses? If a restore is under way, say no. [y/N] ", doomed)
+	cmd.PrintErrf("Addresses that no Service names will be released. If a restore is under way, say no.\nDelete the resources of %d of these Services? [y/N] ", doomed)
 	answers := make(chan string, 1)
 	go func() {
 		answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
