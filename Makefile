@@ -37,9 +37,13 @@ sandbox: build
 	bin/hawser-sandbox up --cloud=$(CLOUD)
 
 # The end-to-end tests run the binary as a process, which Go's test cache does not see: hence -count=1.
+# They mostly wait, so the tests in virtual time get the processor time that they leave.
+VIRTUAL_TIME := chaos status
 test: build
 	go test ./cmd/... ./internal/...
-	HAWSER_BINARY=$(CURDIR)/bin/hawser go test -count=1 -p 1 -timeout 25m ./test/...
+	nice -n 19 go test -count=1 -timeout 25m $(addprefix ./test/,$(VIRTUAL_TIME)) & virtual=$$!; \
+		HAWSER_BINARY=$(CURDIR)/bin/hawser go test -count=1 -p 1 -timeout 25m $$(go list ./test/... | grep -v $(addprefix -e /test/,$(VIRTUAL_TIME))); real=$$?; \
+		wait $$virtual && exit $$real
 
 # The main end-to-end cases, under the chart's rights.
 test-main: build
