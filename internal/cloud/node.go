@@ -16,6 +16,19 @@ const (
 	autoscalerTaint = "ToBeDeletedByClusterAutoscaler"
 )
 
+// ManagedLabel, with the value false, marks a Node whose machine is outside the cloud.
+const ManagedLabel = "hawser.io/managed"
+
+// SystemUUIDAnnotation holds the system UUID of the machine that was accepted as the Node's server.
+// It is needed only where that UUID is not the server's id.
+const SystemUUIDAnnotation = "hawser.io/system-uuid"
+
+// Unmanaged reports whether the Node's [ManagedLabel] reads as false.
+func (n Node) Unmanaged() bool {
+	managed, err := strconv.ParseBool(n.Labels[ManagedLabel])
+	return err == nil && !managed
+}
+
 // NodeOf reduces a Kubernetes Node to what providers may know of it.
 func NodeOf(node *corev1.Node) Node {
 	n := Node{
@@ -25,6 +38,9 @@ func NodeOf(node *corev1.Node) Node {
 		Zone:       node.Labels[corev1.LabelTopologyZone],
 		Labels:     node.Labels,
 		Excluded:   exclusionOf(node),
+
+		Uninitialized: Uninitialized(node),
+		AcceptedUUID:  node.Annotations[SystemUUIDAnnotation],
 	}
 	for text := range strings.SplitSeq(node.Annotations[providedNodeIP], ",") {
 		if ip, err := netip.ParseAddr(strings.TrimSpace(text)); err == nil {

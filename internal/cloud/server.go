@@ -52,7 +52,7 @@ type NIC struct {
 
 // Servers is a provider's view of its virtual machines.
 type Servers interface {
-	// List returns every server that could be a Node.
+	// List returns every server that could be a Node, and as Gone those that the cloud still shows as deleted.
 	List(ctx context.Context) ([]*Server, error)
 	// Get reads one server, uncached. Only the cloud's own word yields a server whose Power is Gone.
 	Get(ctx context.Context, id string) (*Server, error)

@@ -74,6 +74,10 @@ type Node struct {
 	Zone        string
 	Labels      map[string]string
 	Ready       bool
+	// Uninitialized is set while the Node has the taint that waits for a cloud controller.
+	Uninitialized bool
+	// AcceptedUUID is the value of [SystemUUIDAnnotation].
+	AcceptedUUID string
 	// Excluded is empty for an eligible Node.
 	Excluded Exclusion
 }

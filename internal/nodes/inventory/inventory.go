@@ -37,6 +37,11 @@ type Inventory struct {
 	began  atomic.Pointer[time.Time]
 	reads  recent[*cache.Value[*cloud.Server]]
 	misses recent[*miss]
+
+	// latest is the newest listing.
+	latest   atomic.Pointer[index]
+	watchers watchers
+	cluster  atomic.Pointer[func() []cloud.Node]
 }
 
 // New returns an empty Inventory. If servers has a method HomeNetwork() string, a server in that
@@ -56,6 +61,7 @@ func New(servers cloud.Servers) *Inventory {
 		if home, ok := servers.(interface{ HomeNetwork() string }); ok {
 			x.home = home.HomeNetwork()
 		}
+		inv.announce(x)
 		return x, nil
 	})
 	return inv
@@ -180,12 +186,18 @@ func (inv *Inventory) find(ctx context.Context, node cloud.Node, age time.Durati
 }
 
 func (inv *Inventory) match(x *index, node cloud.Node) (*cloud.Server, error) {
+	if inv.Outside(node) {
+		return nil, ErrOutside
+	}
 	id, named := inv.servers.ServerID(node.ProviderID)
 	if !named {
 		return x.match(node)
 	}
 	if server := x.byID[id]; server != nil {
 		return server, nil
+	}
+	if x.deleted[id] {
+		return nil, fmt.Errorf("%w: the cloud shows server %s, which the providerID names, as deleted", ErrDeleted, id)
 	}
 	return nil, fmt.Errorf("%w: the cloud does not list server %s, which the providerID names", ErrNoServer, id)
 }
@@ -216,7 +228,7 @@ func present(server *cloud.Server, err error) (*cloud.Server, error) {
 	if err != nil || server.Power != cloud.Gone {
 		return server, err
 	}
-	cause := ErrNoServer
+	cause := ErrDeleted
 	if server.Unseen {
 		cause = ErrUnseen
 	}

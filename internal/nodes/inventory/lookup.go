@@ -37,7 +37,7 @@ func (inv *Inventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]Result,
 	var due []*miss
 	var notBefore time.Time
 	for i, result := range results {
-		if result.Err == nil {
+		if result.Err == nil || errors.Is(result.Err, ErrOutside) {
 			continue
 		}
 		m := inv.missOf(nodes[i], asked)
@@ -84,7 +84,7 @@ func (inv *Inventory) matchAll(x *index, nodes []cloud.Node) []Result {
 	for i, node := range nodes {
 		node.NodeIPs = slices.Concat(node.NodeIPs, node.InternalIPs)
 		server, err := inv.match(x, node)
-		if err != nil {
+		if err != nil && !errors.Is(err, ErrOutside) {
 			if unlisted := inv.unlisted(node); unlisted != nil {
 				server, err = present(unlisted, nil)
 			}

@@ -17,11 +17,20 @@ var (
 	ErrAmbiguous = errors.New("more than one server matches the Node")
 	// ErrUnseen is ErrNoServer for a server that is [cloud.Server.Unseen].
 	ErrUnseen = fmt.Errorf("%w", ErrNoServer)
+	// ErrDeleted is ErrNoServer for a server that the cloud itself shows in a deleted state.
+	ErrDeleted = fmt.Errorf("%w", ErrNoServer)
+	// ErrOutside is ErrNoServer for a Node that is [Inventory.Outside].
+	ErrOutside = fmt.Errorf("%w, since it is outside this cloud", ErrNoServer)
+	// ErrMismatch is ErrNoServer for a Node whose providerID or addresses lead to another machine.
+	// Nothing is written to that machine, and no traffic goes to the Node's addresses.
+	ErrMismatch = fmt.Errorf("%w", ErrNoServer)
 )
 
 // index is one listing. It is never changed once callers can see it.
 type index struct {
 	byID map[string]*cloud.Server
+	// deleted holds the ids of the servers that are listed as deleted, and in no other map.
+	deleted map[string]bool
 	// byName is keyed in lower case, the only case that a Node's name can have.
 	byName map[string][]*cloud.Server
 	byHost map[string][]*cloud.Server
@@ -32,13 +41,15 @@ type index struct {
 
 func newIndex(servers []*cloud.Server) *index {
 	x := &index{
-		byID:   make(map[string]*cloud.Server, len(servers)),
-		byName: make(map[string][]*cloud.Server, len(servers)),
-		byHost: map[string][]*cloud.Server{},
-		byIP:   make(map[netip.Addr][]*cloud.Server, len(servers)),
+		byID:    make(map[string]*cloud.Server, len(servers)),
+		byName:  make(map[string][]*cloud.Server, len(servers)),
+		deleted: map[string]bool{},
+		byHost:  map[string][]*cloud.Server{},
+		byIP:    make(map[netip.Addr][]*cloud.Server, len(servers)),
 	}
 	for _, server := range servers {
 		if server.Power == cloud.Gone {
+			x.deleted[server.ID] = true
 			continue
 		}
 		x.byID[server.ID] = server

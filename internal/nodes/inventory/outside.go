@@ -1,0 +1,29 @@
+package inventory
+
+import (
+	"slices"
+	"strings"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// cloudSchemes begin the providerIDs that the controllers of clouds and hypervisors write.
+var cloudSchemes = []string{
+	"alicloud", "aws", "azure", "civo", "cloudscale", "cloudstack", "digitalocean", "eks-hybrid", "equinixmetal",
+	"exoscale", "gce", "harvester", "hcloud", "hrobot", "huaweicloud", "ibm", "ibmpowervs", "ionos", "kubevirt", "linode",
+	"metal3", "nutanix", "oci", "openstack", "ovirt", "packet", "proxmox", "qcloud", "scaleway", "tencentcloud",
+	"tinkerbell", "upcloud", "volcengine", "vsphere", "vultr", "yandex",
+}
+
+// Outside reports whether the Node is no business of this cloud, by its label or by another cloud's providerID.
+// Such a Node is never matched, deleted, routed or put in a group.
+func (inv *Inventory) Outside(node cloud.Node) bool {
+	if node.Unmanaged() {
+		return true
+	}
+	if inv.Understands(node.ProviderID) {
+		return false
+	}
+	scheme, _, found := strings.Cut(strings.ToLower(node.ProviderID), "://")
+	return found && slices.Contains(cloudSchemes, scheme)
+}
