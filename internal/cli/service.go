@@ -71,7 +71,7 @@ func (p *parts) defaultsSource() defaults.Source {
 // viewOptions is the same for the controller and for the commands that show what it would do.
 func (p *parts) viewOptions(client kubernetes.Interface, nodes cache.SharedIndexInformer, watcher *defaults.Watcher, clusterName string) view.Options {
 	return view.Options{
-		Client: client, Nodes: nodes, Defaults: watcher, Balancers: p.balancers,
+		Client: client, Nodes: nodes, Servers: p.inventory, Defaults: watcher, Balancers: p.balancers,
 		Traits: p.driver.traits, ClusterName: clusterName, ClusterID: p.clusterID,
 	}
 }

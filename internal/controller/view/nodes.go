@@ -90,14 +90,19 @@ func (l *nodeList) get() cloud.NodeSet {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.valid && time.Since(l.built) >= time.Duration(len(l.nodes.All))*agePerNode {
-		objects := l.store.List()
-		nodes := make([]cloud.Node, len(objects))
-		for i, obj := range objects {
-			nodes[i] = cloud.NodeOf(obj.(*corev1.Node))
-		}
-		l.nodes, l.built, l.valid = cloud.NewNodeSet(nodes), time.Now(), true
+		l.nodes, l.built, l.valid = cloud.NewNodeSet(l.list()), time.Now(), true
 	}
 	return l.nodes
+}
+
+// list returns the Nodes as Kubernetes has them. It takes no lock, so the inventory may call it at any time.
+func (l *nodeList) list() []cloud.Node {
+	objects := l.store.List()
+	nodes := make([]cloud.Node, len(objects))
+	for i, obj := range objects {
+		nodes[i] = cloud.NodeOf(obj.(*corev1.Node))
+	}
+	return nodes
 }
 
 // NewNodeInformer returns an informer for [Options.Nodes] that does not run yet.

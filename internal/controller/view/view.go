@@ -24,6 +24,7 @@ import (
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/informer"
 	"hawser.io/hawser/internal/controller/readiness"
+	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/setting"
 )
 
@@ -34,7 +35,9 @@ const ConditionPlaced = "LoadBalancerPlaced"
 type Options struct {
 	Client kubernetes.Interface
 	// Nodes is shared with the framework's controllers. Its owner starts it.
-	Nodes       cache.SharedIndexInformer
+	Nodes cache.SharedIndexInformer
+	// Servers tells what the cloud knows of each Node's machine. It may be nil.
+	Servers     *inventory.Inventory
 	Defaults    *defaults.Watcher
 	Balancers   cloud.Balancers
 	Traits      cloud.Traits
@@ -116,6 +119,9 @@ func Start(ctx context.Context, o Options, h Handlers) (*View, error) {
 	}
 	if o.Recorder != nil {
 		go v.Gates.OpenUnserved(ctx)
+	} else if o.Servers != nil {
+		// In the controller, the Node controller does this.
+		o.Servers.SetCluster(v.nodes.list)
 	}
 	o.Defaults.OnChange(func(*setting.Defaults) { h.All() })
 	if v.ClusterID == "" {
