@@ -3,11 +3,8 @@
 package nodes
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -45,18 +42,6 @@ func New(inv *inventory.Inventory, cluster corelisters.NodeLister, client kubern
 	n.SetNetworks(nil, nil)
 	return n
 }
-
-// SetNetworks takes network ids. Fixed addresses in a public network become ExternalIPs. If internal
-// is not empty, those in a network that neither list names are left out. It may be called at any
-// time, and Nodes follow at their next refresh.
-func (n *Nodes) SetNetworks(public, internal []string) {
-	n.networks.Store(&networks{public: slices.Clone(public), internal: slices.Clone(internal)})
-	n.held.Store(false)
-}
-
-// HoldAddresses leaves initialised Nodes the addresses that they have, until the next SetNetworks.
-// It is for a time in which the networks are unknown. New Nodes are still initialised.
-func (n *Nodes) HoldAddresses() { n.held.Store(true) }
 
 // InstanceMetadata never returns nil without an error, on which the framework would panic.
 func (n *Nodes) InstanceMetadata(ctx context.Context, node *corev1.Node) (metadata *cloudprovider.InstanceMetadata, err error) {
@@ -110,22 +95,11 @@ func (n *Nodes) initial(ctx context.Context, node *corev1.Node) (*cloudprovider.
 	if err != nil {
 		return nil, err
 	}
-	metadata := n.metadataOf(node, server)
-	if len(metadata.NodeAddresses) == 0 {
-		return nil, fmt.Errorf("%w: server %s reports none, or internal-network-name leaves them all out", errNoAddress, server.ID)
+	if err := n.checkAddresses(node, server); err != nil {
+		return nil, err
 	}
 	// This comes before the taint goes, so that no pod meets a Node without them.
-	return metadata, n.decorate(ctx, node, server)
-}
-
-func (n *Nodes) metadataOf(node *corev1.Node, server *cloud.Server) *cloudprovider.InstanceMetadata {
-	return &cloudprovider.InstanceMetadata{
-		ProviderID:    cmp.Or(node.Spec.ProviderID, n.inventory.ProviderID(server)),
-		InstanceType:  server.Type,
-		Zone:          server.Zone,
-		Region:        server.Region,
-		NodeAddresses: addressesOf(node, server, *n.networks.Load()),
-	}
+	return n.metadataOf(node, server), n.decorate(ctx, node, server)
 }
 
 // InstanceExists has three answers. False makes the framework delete the Node, so it is given only

@@ -45,6 +45,8 @@ type serverInterface struct {
 
 type serverMetadata struct {
 	VPCID string `json:"vpc_id"`
+	// ChargingMode is 0 for pay-per-use and 2 for spot.
+	ChargingMode string `json:"charging_mode"`
 }
 
 // serverView leaves out empty fields, because the entry for an unknown id has only an id and a fault.
@@ -79,7 +81,10 @@ func (c *Cloud) serverView(s Server) serverView {
 	view := serverView{
 		ID: s.ID, Name: s.Name, Status: s.Status, TenantID: c.opts.ProjectID, Zone: s.Zone, Hostname: strings.ToLower(s.Name),
 		Created: s.Created.Format(timeZoned), Updated: s.Updated.Format(timeZoned),
-		Flavor: named{s.Flavor, s.Flavor}, Metadata: serverMetadata{s.VPCID}, Addresses: map[string][]serverAddress{},
+		Flavor: named{s.Flavor, s.Flavor}, Metadata: serverMetadata{s.VPCID, "0"}, Addresses: map[string][]serverAddress{},
+	}
+	if s.Spot {
+		view.Metadata.ChargingMode = "2"
 	}
 	for _, port := range shuffled(c, c.portsOf(s.ID)) {
 		vpc := c.db.subnets.at(port.NetworkID).VPCID
@@ -171,7 +176,7 @@ func (c *Cloud) serverFilter(query url.Values) (func(*Server) bool, error) {
 	}
 	return func(s *Server) bool {
 		return name.MatchString(s.Name) &&
-			(query.Get("status") == s.Status || !query.Has("status") && s.Status != statusDeleted) &&
+			(query.Get("status") == s.Status || !query.Has("status") && (s.Status != statusDeleted || s.listedAsDeleted)) &&
 			(query.Get("flavor") == s.Flavor || !query.Has("flavor")) &&
 			hasAddress(s, "ip", strings.Contains) && hasAddress(s, "ip_eq", strings.EqualFold)
 	}, nil

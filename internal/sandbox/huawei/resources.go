@@ -68,10 +68,15 @@ type AddressPair struct {
 type Server struct {
 	Meta
 	Name, Zone, Flavor, Status, VPCID string
+	// Spot says that it is billed as a spot instance.
+	Spot bool
 	// Address, IPv6Address and PublicAddress are those of the primary NIC. The last two may be zero.
 	Address, IPv6Address, PublicAddress netip.Addr
 	// NICs has the primary one first.
 	NICs []Port
+
+	// listedAsDeleted keeps a deleted server in the listing.
+	listedAsDeleted bool
 }
 
 // Bandwidth is the line of one EIP (PER) or of several (WHOLE).

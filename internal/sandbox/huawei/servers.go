@@ -20,6 +20,8 @@ type ServerSpec struct {
 	EIP bool
 	// IPv6 gives every NIC an IPv6 address too.
 	IPv6 bool
+	// Spot bills it as a spot instance.
+	Spot bool
 	// SecurityGroupIDs is the default group unless set.
 	SecurityGroupIDs []string
 }
@@ -33,7 +35,7 @@ type NICSpec struct {
 	EIP      bool
 }
 
-// Deletion is how a deleted server shows in the API. The real cloud does both.
+// Deletion is how a deleted server shows in the API. The real cloud answers a read by id in both ways.
 type Deletion int
 
 // The kinds of deletion.
@@ -42,6 +44,8 @@ const (
 	Gone Deletion = iota
 	// ShownAsDeleted answers 200 with the status DELETED.
 	ShownAsDeleted
+	// ListedAsDeleted is ShownAsDeleted, and the listing shows that status too.
+	ListedAsDeleted
 )
 
 var (
@@ -54,7 +58,7 @@ var (
 func (c *Cloud) AddServer(spec ServerSpec) (Server, error) {
 	return change(c, func() (Server, error) {
 		server := Server{
-			Meta: c.newMeta(false), Name: spec.Name, Status: statusActive,
+			Meta: c.newMeta(false), Name: spec.Name, Status: statusActive, Spot: spec.Spot,
 			Zone: cmp.Or(spec.Zone, c.Zones()[0]), Flavor: cmp.Or(spec.Flavor, "s6.large.2"),
 		}
 		server.ID = cmp.Or(spec.ID, server.ID)
@@ -112,12 +116,29 @@ func (c *Cloud) planNIC(plan *portPlan, server *Server, nic NICSpec, groups []st
 
 // SetServerStatus sets a status such as SHUTOFF or ACTIVE. A server that does not run answers no traffic.
 func (c *Cloud) SetServerStatus(id, status string) error {
+	if err := oneOf("status", status, slices.Concat(runningStatuses, haltedStatuses)...); err != nil {
+		return err
+	}
+	return c.editServer(id, func(s *Server) { s.Status = status })
+}
+
+// ResizeServer changes the flavor. It leaves the status to SetServerStatus.
+func (c *Cloud) ResizeServer(id, flavor string) error {
+	return c.editServer(id, func(s *Server) { s.Flavor = flavor })
+}
+
+// SetServerSpot changes the billing mode between spot and pay-per-use.
+func (c *Cloud) SetServerSpot(id string, spot bool) error {
+	return c.editServer(id, func(s *Server) { s.Spot = spot })
+}
+
+func (c *Cloud) editServer(id string, edit func(*Server)) error {
 	return c.changeOnly(func() error {
 		server, err := c.needLiveServer(id)
-		if err = cmp.Or(err, oneOf("status", status, slices.Concat(runningStatuses, haltedStatuses)...)); err != nil {
+		if err != nil {
 			return err
 		}
-		server.Status = status
+		edit(&server)
 		server.touch()
 		c.db.servers.put(server)
 		return nil
@@ -132,7 +153,7 @@ func (c *Cloud) DeleteServer(id string, how Deletion) error {
 			return err
 		}
 		c.releasePorts(id)
-		server.Status = statusDeleted
+		server.Status, server.listedAsDeleted = statusDeleted, how == ListedAsDeleted
 		c.db.servers.put(server)
 		if how == Gone {
 			c.db.servers.remove(id)

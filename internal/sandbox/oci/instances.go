@@ -26,9 +26,18 @@ type Instance struct {
 	FaultDomain        string `api:"faultDomain"`
 	Shape              string `api:"shape"`
 	Region             string `api:"region"`
+	// Preemptible is nil for an instance on ordinary capacity.
+	Preemptible *Preemption `api:"preemptibleInstanceConfig,omit"`
 	// VNICs has the primary one first, whose addresses the next three repeat.
 	VNICs                               []VNIC
 	Address, IPv6Address, PublicAddress netip.Addr
+}
+
+// Preemption says what happens to a preemptible instance when the cloud takes its capacity back.
+type Preemption struct {
+	Action struct {
+		Type string `api:"type"`
+	} `api:"preemptionAction"`
 }
 
 // VNIC is a network interface. It is in its subnet's compartment.
@@ -55,6 +64,8 @@ type InstanceSpec struct {
 	AvailabilityDomain, FaultDomain, Shape string
 	// Region is the cloud's unless set. In the two oldest real regions it is the short key.
 	Region string
+	// Preemptible launches it on preemptible capacity, which cannot be changed later.
+	Preemptible bool
 	// VNICSpec describes the primary VNIC.
 	VNICSpec
 	SecondaryVNICs []VNICSpec
@@ -83,6 +94,10 @@ func (c *Cloud) AddInstance(spec InstanceSpec) (Instance, error) {
 			FaultDomain: cmp.Or(spec.FaultDomain, "FAULT-DOMAIN-1"), Shape: cmp.Or(spec.Shape, "VM.Standard.E4.Flex"), Region: cmp.Or(spec.Region, c.opts.Region),
 		}
 		i.ID = cmp.Or(spec.ID, i.ID)
+		if spec.Preemptible {
+			i.Preemptible = &Preemption{}
+			i.Preemptible.Action.Type = "TERMINATE"
+		}
 		_, taken := c.instances.rows[i.ID]
 		if err = cmp.Or(err, check(spec.Name != "", "An instance needs a name."), check(!taken, "The id %s is taken.", i.ID), c.checkCompartment(i.CompartmentID)); err != nil {
 			return Instance{}, err
@@ -179,6 +194,20 @@ func (c *Cloud) setInstanceState(i Instance, state string) {
 	}
 	c.instances.put(i, c.listLag)
 	c.enforceRulesOn(i)
+}
+
+// ResizeInstance changes the shape. It leaves the state to SetInstanceState.
+func (c *Cloud) ResizeInstance(id, shape string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i, err := c.instances.need(id)
+	if err != nil {
+		return err
+	}
+	i.Shape = shape
+	i.revision++
+	c.instances.put(i, c.listLag)
+	return nil
 }
 
 // RemoveInstance terminates an instance and makes it vanish, so that reading it gives 404.

@@ -1,6 +1,10 @@
 package oci
 
-import "net/netip"
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+)
 
 const (
 	reserved  = "RESERVED"
@@ -28,6 +32,81 @@ func (c *Cloud) AddReservedIP(compartmentID string) (PublicIP, error) {
 		}
 		return ip, err
 	})
+}
+
+// AssignReservedIP assigns a reserved address to an instance's primary VNIC, and takes it from the instance that has it.
+func (c *Cloud) AssignReservedIP(id, instanceID string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	ip, err := c.publicIPs.need(id)
+	i, instanceErr := c.needWithoutPublicIP(instanceID)
+	if err = cmp.Or(err, instanceErr, check(ip.Lifetime == reserved, "An ephemeral address cannot be moved.")); err != nil {
+		return err
+	}
+	for _, holder := range c.instances.all() {
+		if holder.State != Terminated && holder.PublicAddress == ip.Address {
+			c.setPublicAddress(holder, netip.Addr{})
+			ip.AssignedTo = ""
+		}
+	}
+	if ip.AssignedTo != "" {
+		return invalid("%s is not assigned to an instance's primary VNIC, and cannot be moved.", ip.Address)
+	}
+	c.assign(ip, i.VNICs[0])
+	c.setPublicAddress(i, ip.Address)
+	return nil
+}
+
+// AssignEphemeralIP gives an instance's primary VNIC a new ephemeral address.
+func (c *Cloud) AssignEphemeralIP(instanceID string) (netip.Addr, error) {
+	return locked(c, func() (netip.Addr, error) {
+		i, err := c.needWithoutPublicIP(instanceID)
+		if err != nil {
+			return netip.Addr{}, err
+		}
+		ip, err := c.newPublicIP(i.VNICs[0].CompartmentID)
+		if err != nil {
+			return netip.Addr{}, err
+		}
+		ip.Lifetime, ip.Scope, ip.AvailabilityDomain = ephemeral, "AVAILABILITY_DOMAIN", i.AvailabilityDomain
+		c.assign(ip, i.VNICs[0])
+		c.setPublicAddress(i, ip.Address)
+		return ip.Address, nil
+	})
+}
+
+// UnassignPublicIP takes the public address off an instance's primary VNIC. An ephemeral one is deleted.
+func (c *Cloud) UnassignPublicIP(instanceID string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i, err := c.instances.need(instanceID)
+	if err = cmp.Or(err, check(i.State != Terminated && i.PublicAddress.IsValid(), "Instance %s has no public address.", instanceID)); err != nil {
+		return err
+	}
+	c.release(i.PublicAddress)
+	c.setPublicAddress(i, netip.Addr{})
+	return nil
+}
+
+// needWithoutPublicIP returns an instance whose primary VNIC can take a public address.
+func (c *Cloud) needWithoutPublicIP(id string) (Instance, error) {
+	i, err := c.instances.need(id)
+	if err != nil {
+		return i, err
+	}
+	subnet := c.subnets.rows[i.VNICs[0].SubnetID]
+	return i, cmp.Or(
+		check(i.State != Terminated, "Instance %s is terminated.", id),
+		check(!subnet.Private, "Subnet %s is private.", subnet.Name),
+		check(!i.PublicAddress.IsValid(), "Instance %s already has a public address.", id),
+	)
+}
+
+func (c *Cloud) setPublicAddress(i Instance, addr netip.Addr) {
+	i.VNICs = slices.Clone(i.VNICs)
+	i.PublicAddress, i.VNICs[0].PublicAddress = addr, addr
+	i.VNICs[0].revision++
+	c.instances.put(i, c.listLag)
 }
 
 func (c *Cloud) newPublicIP(compartmentID string) (ip PublicIP, err error) {

@@ -31,9 +31,7 @@ func (s *Servers) List(ctx context.Context) ([]*cloud.Server, error) {
 	}
 	servers := make([]*cloud.Server, 0, len(listed))
 	for _, server := range listed {
-		if powerOf(server.Status) != cloud.Gone {
-			servers = append(servers, s.convert(server))
-		}
+		servers = append(servers, s.convert(server))
 	}
 	return servers, nil
 }
@@ -72,6 +70,9 @@ func (s *Servers) ProviderIDOnly() bool { return s.config.ProviderIDOnly }
 func (s *Servers) HomeNetwork() string { return s.config.VPCID }
 
 func (s *Servers) convert(server api.Server) *cloud.Server {
+	if powerOf(server.Status) == cloud.Gone {
+		return &cloud.Server{ID: server.ID, Power: cloud.Gone}
+	}
 	return &cloud.Server{
 		ID:     server.ID,
 		Name:   server.Name,

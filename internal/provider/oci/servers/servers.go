@@ -84,8 +84,20 @@ func (s *Servers) list(ctx context.Context, compartment string) ([]*cloud.Server
 	if err := calls.Wait(); err != nil {
 		return nil, err
 	}
-	instances = slices.DeleteFunc(instances, func(i api.Instance) bool { return powerOf(i.State) == cloud.Gone })
-	return s.describe(ctx, instances, attachments, true)
+	var live []api.Instance
+	var gone []*cloud.Server
+	for _, instance := range instances {
+		if powerOf(instance.State) == cloud.Gone {
+			gone = append(gone, &cloud.Server{ID: instance.ID, Power: cloud.Gone})
+		} else {
+			live = append(live, instance)
+		}
+	}
+	servers, err := s.describe(ctx, live, attachments, true)
+	if err != nil {
+		return nil, err
+	}
+	return append(servers, gone...), nil
 }
 
 // Get reads one instance. One that the cloud hides counts as Gone, which [Servers.ConfirmGone] then has to prove.
