@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"slices"
 
 	"hawser.io/hawser/internal/cloud"
@@ -14,6 +15,8 @@ import (
 const (
 	// RouteToServer has a server's id as its next hop, and delivers to the primary NIC.
 	RouteToServer = "ecs"
+	// RouteToNIC has the id of a server's extra NIC as its next hop.
+	RouteToNIC = "eni"
 	// RouteLocal is a range that the cloud reserves.
 	RouteLocal = "local"
 )
@@ -99,9 +102,11 @@ type addressPair struct {
 	MAC string `json:"mac_address,omitempty"`
 }
 
+func (p addressPair) isAnySource() bool { return p.IP == anySource }
+
 // Forwards reports whether the port's source/destination check is off.
 func (p RoutedPort) Forwards() bool {
-	return slices.ContainsFunc(p.Pairs, func(pair addressPair) bool { return pair.IP == anySource })
+	return slices.ContainsFunc(p.Pairs, addressPair.isAnySource)
 }
 
 // RoutedPort reads one port.
@@ -109,6 +114,13 @@ func (c *Client) RoutedPort(ctx context.Context, id string) (RoutedPort, error) 
 	r := call{service: vpc, op: "ShowPort", method: http.MethodGet, path: "/v2.0/ports/{}", args: []string{id}}
 	port, err := one[RoutedPort](ctx, c, r, "port", nil)
 	return port, needsAction(err, "vpc:ports:get")
+}
+
+// RoutedPorts lists the ports of a subnet, which is named by its network id.
+func (c *Client) RoutedPorts(ctx context.Context, networkID string) ([]RoutedPort, error) {
+	r := call{service: vpc, op: "ListPorts", method: http.MethodGet, path: "/v2.0/ports", query: url.Values{"network_id": {networkID}}}
+	ports, err := list(ctx, c, r, "ports", func(p RoutedPort) string { return p.ID })
+	return ports, needsAction(err, "vpc:ports:get")
 }
 
 // Forward switches a port's source/destination check off. An update replaces all address pairs, so
@@ -119,9 +131,23 @@ func (c *Client) Forward(ctx context.Context, portID string) (RoutedPort, error)
 		return port, err
 	}
 	port.Pairs = append(port.Pairs, addressPair{IP: anySource})
-	r := call{service: vpc, op: "UpdatePort", method: http.MethodPut, path: "/v2.0/ports/{}", args: []string{portID}}
-	_, err = one[RoutedPort](ctx, c, r, "port", port.addressPairs)
-	return port, needsAction(err, "vpc:ports:update")
+	return port, c.setPairs(ctx, port)
+}
+
+// StopForwarding switches a port's source/destination check on again. Other address pairs stay, and the port may be gone.
+func (c *Client) StopForwarding(ctx context.Context, portID string) error {
+	port, err := c.RoutedPort(ctx, portID)
+	if err == nil && port.Forwards() {
+		port.Pairs = slices.DeleteFunc(port.Pairs, addressPair.isAnySource)
+		err = c.setPairs(ctx, port)
+	}
+	return cloud.Ignore(err, cloud.NotFound)
+}
+
+func (c *Client) setPairs(ctx context.Context, port RoutedPort) error {
+	r := call{service: vpc, op: "UpdatePort", method: http.MethodPut, path: "/v2.0/ports/{}", args: []string{port.ID}}
+	_, err := one[RoutedPort](ctx, c, r, "port", port.addressPairs)
+	return needsAction(err, "vpc:ports:update")
 }
 
 func needsAction(err error, action string) error {

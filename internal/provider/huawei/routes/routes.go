@@ -101,7 +101,7 @@ func (r *Routes) Observe(ctx context.Context, needed []cloud.Route) (state cloud
 func (r *Routes) leadsTo(route api.Route, node cloud.Node, h host) bool {
 	if h.err != nil {
 		mark, _ := cloud.ParseRouteMark(route.Description)
-		return mark == cloud.RouteMark(r.ClusterID, node.Name)
+		return mark == cloud.RouteMark(r.ClusterID, node.Name, "")
 	}
 	return route.NextHop == h.serverID
 }
@@ -124,7 +124,7 @@ func (r *Routes) Create(ctx context.Context, route cloud.Route) error {
 	if err != nil {
 		return err
 	}
-	wanted := api.Route{Type: api.RouteToServer, Destination: to.String(), NextHop: h.serverID, Description: cloud.RouteMark(r.ClusterID, route.Node.Name)}
+	wanted := api.Route{Type: api.RouteToServer, Destination: to.String(), NextHop: h.serverID, Description: describe(r.ClusterID, route.Node.Name, "")}
 	var changes []*change
 	for _, id := range ids {
 		changes = append(changes, &change{table: id, route: wanted})

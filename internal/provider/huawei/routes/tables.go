@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cache"
-	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
@@ -28,13 +26,6 @@ type table struct {
 func (t table) takes(to netip.Prefix, h host) bool {
 	_, has := t.own[to]
 	return t.vpcID == h.vpcID && (t.used || has)
-}
-
-func owns(cluster string, route api.Route) bool {
-	mark, marked := cloud.ParseRouteMark(route.Description)
-	// The mark of a later release counts before ours.
-	beside, _ := cloud.OwnerOf(strings.Replace(route.Description, mark, "", 1))
-	return marked == cluster && !beside.Unknown() && route.Type == api.RouteToServer && route.Prefix().IsValid()
 }
 
 // tables decides which route tables matter.
