@@ -1,0 +1,277 @@
+package nodes
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"os"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/client-go/tools/cache"
+	cloudprovider "k8s.io/cloud-provider"
+	nodecontroller "k8s.io/cloud-provider/controllers/node"
+	"k8s.io/cloud-provider/controllers/nodelifecycle"
+	controllermetrics "k8s.io/component-base/metrics/prometheus/controllers"
+	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/nodes"
+	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/test/rig"
+)
+
+func TestMain(m *testing.M) {
+	// The heap is tiny and short-lived, so the default would spend much of the run collecting it.
+	debug.SetGCPercent(400)
+	klog.SetLogger(klog.Logger{})
+	// The default handlers pace themselves by the real clock, which is decades ahead of the virtual one.
+	utilruntime.ErrorHandlers = nil
+	os.Exit(m.Run())
+}
+
+// refreshPeriod is the default of --node-status-update-frequency.
+const refreshPeriod = time.Minute
+
+// machine is a server of the cloud, or a computer outside it.
+type machine struct {
+	name string
+	// id is the server's. It is empty outside the cloud.
+	id string
+	// uuid is the system UUID.
+	uuid    string
+	address netip.Addr
+	// kubelet is the one that ran last. stopKubelet is nil while none runs.
+	kubelet     kubelet
+	stopKubelet context.CancelFunc
+}
+
+// serverSpec describes a server to launch. Only the name is needed.
+type serverSpec struct {
+	name string
+	// subnet is the cluster's, and address the next free one, unless set.
+	subnet  string
+	address netip.Addr
+	public  bool
+}
+
+// deletion is how a deleted server shows in the cloud's API.
+type deletion int
+
+const (
+	notFound deletion = iota
+	shownAsDeleted
+)
+
+// platform is a simulated cloud with its provider.
+type platform interface {
+	addServer(serverSpec) (id string, address netip.Addr)
+	setRunning(id string, running bool)
+	deleteServer(id string, how deletion)
+	// connect returns the inventory of a provider that remembers nothing.
+	connect() *inventory.Inventory
+	// startControllers starts those that only this cloud has.
+	startControllers(*process)
+}
+
+// process is one run of Hawser.
+type process struct {
+	ctx          context.Context
+	running      sync.WaitGroup
+	client       kubernetes.Interface
+	informers    informers.SharedInformerFactory
+	nodeInformer cache.SharedIndexInformer
+	inventory    *inventory.Inventory
+	nodes        *nodes.Nodes
+	recorder     *recorder
+}
+
+// fixture is a cluster that starts without servers and Nodes, and without Hawser.
+type fixture struct {
+	*apiServer
+	t         testing.TB
+	ctx       context.Context
+	platform  platform
+	simulator rig.Simulator
+	recorder  *recorder
+	// uuidIsID gives the servers that are launched later their id as their system UUID.
+	uuidIsID bool
+	machines []*machine
+	// process is the latest, and stop ends it.
+	process *process
+	stop    func()
+}
+
+func newFixture(t testing.TB, p platform, simulator rig.Simulator) *fixture {
+	ctx, cancel := context.WithCancel(klog.NewContext(context.Background(), klog.Logger{}))
+	f := &fixture{apiServer: newAPIServer(), t: t, ctx: ctx, platform: p, simulator: simulator, recorder: &recorder{}, stop: func() {}}
+	go wait.UntilWithContext(ctx, f.monitorNodes, nodeMonitorPeriod)
+	t.Cleanup(func() {
+		f.stop()
+		cancel()
+		// A listing that was shared between callers may outlive them.
+		f.pass(10 * time.Minute)
+	})
+	return f
+}
+
+func onEveryCloud(t *testing.T, test func(*testing.T, *fixture)) {
+	t.Run("huawei", func(t *testing.T) { onHuawei(t, func(t *testing.T, f *fixture, _ *huawei) { test(t, f) }) })
+	t.Run("oci", func(t *testing.T) { onOCI(t, func(t *testing.T, f *fixture, _ *oci) { test(t, f) }) })
+}
+
+// provider offers what the framework's Node controllers ask for.
+type provider struct {
+	cloudprovider.Interface
+	nodes *nodes.Nodes
+}
+
+func (provider) Instances() (cloudprovider.Instances, bool)       { return nil, false }
+func (p provider) InstancesV2() (cloudprovider.InstancesV2, bool) { return p.nodes, true }
+
+// start replaces Hawser's process with one that remembers nothing. It is wired as in package cli, with the same defaults.
+func (f *fixture) start() {
+	f.stop()
+	ctx, cancel := context.WithCancel(f.ctx)
+	client := f.client(ctx)
+	client.PrependReactor("*", "events", f.recorder.receive)
+	p := &process{ctx: ctx, client: client, informers: informers.NewSharedInformerFactory(client, 0), inventory: f.platform.connect(), recorder: f.recorder}
+	f.process = p
+	f.stop = func() { cancel(); p.running.Wait() }
+
+	p.nodeInformer = p.informers.InformerFor(&corev1.Node{}, func(client kubernetes.Interface, _ time.Duration) cache.SharedIndexInformer {
+		return view.NewNodeInformer(client)
+	})
+	informer := p.informers.Core().V1().Nodes()
+	p.nodes = nodes.New(p.inventory, informer.Lister(), client, f.recorder)
+	require.NoError(f.t, p.nodes.Follow(ctx, p.nodeInformer))
+
+	metrics := controllermetrics.NewControllerManagerMetrics("test")
+	initializer, err := nodecontroller.NewCloudNodeController(informer, client, provider{nodes: p.nodes}, refreshPeriod, 32, 1)
+	require.NoError(f.t, err)
+	p.running.Go(func() { initializer.RunWithContext(ctx, metrics) })
+	lifecycle, err := nodelifecycle.NewCloudNodeLifecycleController(informer, client, provider{nodes: p.nodes}, nodeMonitorPeriod, 8)
+	require.NoError(f.t, err)
+	p.running.Go(func() { lifecycle.Run(ctx, metrics) })
+
+	f.platform.startControllers(p)
+	p.informers.Start(ctx.Done())
+	synctest.Wait()
+}
+
+// pass lets virtual time go by.
+func (f *fixture) pass(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+// outsideMachine adds a machine that is no server of the cloud.
+func (f *fixture) outsideMachine(name string, address netip.Addr) *machine {
+	m := &machine{name: name, address: address, uuid: fmt.Sprintf("4c4c4544-0000-4000-8000-%012d", len(f.machines))}
+	f.machines = append(f.machines, m)
+	return m
+}
+
+// launch adds a running server, without a kubelet.
+func (f *fixture) launch(spec serverSpec) *machine {
+	id, address := f.platform.addServer(spec)
+	m := f.outsideMachine(spec.name, address)
+	m.id = id
+	if f.uuidIsID {
+		m.uuid = id
+	}
+	return m
+}
+
+// addNode launches a server, and joins it under its own name.
+func (f *fixture) addNode(name string) *machine {
+	m := f.launch(serverSpec{name: name})
+	f.join(m, kubelet{})
+	return m
+}
+
+func (f *fixture) powerOff(m *machine) {
+	f.silence(m)
+	f.platform.setRunning(m.id, false)
+}
+
+func (f *fixture) powerOn(m *machine) {
+	f.platform.setRunning(m.id, true)
+	f.join(m, m.kubelet)
+}
+
+func (f *fixture) destroy(m *machine, how deletion) {
+	f.silence(m)
+	f.platform.deleteServer(m.id, how)
+}
+
+// events returns the messages of a Node's events with that reason.
+func (f *fixture) events(node, reason string) (messages []string) {
+	for _, e := range f.recorder.all() {
+		if e.object == node && e.reason == reason {
+			messages = append(messages, e.message)
+		}
+	}
+	return messages
+}
+
+type event struct {
+	at                            time.Time
+	object, kind, reason, message string
+}
+
+// recorder keeps the events of Hawser and of the framework.
+type recorder struct {
+	mu     sync.Mutex
+	events []event
+}
+
+func (r *recorder) add(object, kind, reason, message string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.events = append(r.events, event{time.Now(), object, kind, reason, message})
+}
+
+func (r *recorder) all() []event {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.events)
+}
+
+// receive takes the events that the framework sends to the API server.
+func (r *recorder) receive(action clienttesting.Action) (bool, runtime.Object, error) {
+	if create, ok := action.(clienttesting.CreateAction); ok {
+		e := create.GetObject().(*corev1.Event)
+		r.add(e.InvolvedObject.Name, e.Type, e.Reason, e.Message)
+	}
+	return true, &corev1.Event{}, nil
+}
+
+func (r *recorder) Event(object runtime.Object, kind, reason, message string) {
+	name, _ := meta.NewAccessor().Name(object)
+	if reference, ok := object.(*corev1.ObjectReference); ok {
+		name = reference.Name
+	}
+	r.add(name, kind, reason, message)
+}
+
+func (r *recorder) Eventf(object runtime.Object, kind, reason, format string, args ...any) {
+	r.Event(object, kind, reason, fmt.Sprintf(format, args...))
+}
+
+func (r *recorder) AnnotatedEventf(object runtime.Object, _ map[string]string, kind, reason, format string, args ...any) {
+	r.Eventf(object, kind, reason, format, args...)
+}

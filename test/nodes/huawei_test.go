@@ -1,0 +1,124 @@
+package nodes
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	cloudprovider "k8s.io/cloud-provider"
+	routecontroller "k8s.io/cloud-provider/controllers/route"
+	_ "k8s.io/cloud-provider/options" // Registers the route controller's feature gate.
+	controllermetrics "k8s.io/component-base/metrics/prometheus/controllers"
+
+	"hawser.io/hawser/internal/controller/membership"
+	"hawser.io/hawser/internal/controller/routes"
+	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/provider/huawei/firewall"
+	huaweiroutes "hawser.io/hawser/internal/provider/huawei/routes"
+	"hawser.io/hawser/internal/provider/huawei/servers"
+	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/test/rig"
+)
+
+// routePeriod is the default of --route-reconciliation-period.
+const routePeriod = 10 * time.Second
+
+// huawei is Huawei Cloud or a partner cloud.
+type huawei struct {
+	*rig.Rig
+	// These go into the cloud-config of the next start. They begin as the cluster's VPC, a group that no server has, and true.
+	vpcID, groupID string
+	routesEnabled  bool
+}
+
+func onHuawei(t *testing.T, test func(*testing.T, *fixture, *huawei), tune ...func(*sim.Options)) {
+	synctest.Test(t, func(t *testing.T) {
+		f, h := newHuawei(t, tune...)
+		test(t, f, h)
+	})
+}
+
+func newHuawei(t testing.TB, tune ...func(*sim.Options)) (*fixture, *huawei) {
+	r := rig.NewVirtual(t, tune...)
+	group, err := r.Cloud.AddSecurityGroup("nodes")
+	require.NoError(t, err)
+	h := &huawei{Rig: r, vpcID: r.Cloud.DefaultVPC().ID, groupID: group.ID, routesEnabled: true}
+	for _, server := range r.Cloud.State().Servers {
+		h.deleteServer(server.ID, notFound)
+	}
+	f := newFixture(t, h, r.Cloud)
+	f.uuidIsID = true
+	return f, h
+}
+
+func (h *huawei) connect() *inventory.Inventory {
+	h.Configure("[Vpc]", "id="+h.vpcID, "security-group-id="+h.groupID, "[Routes]", fmt.Sprint("enabled=", h.routesEnabled))
+	return inventory.New(servers.New(h.API, h.Config))
+}
+
+func (h *huawei) startControllers(p *process) {
+	if h.Config.SecurityGroupID != "" {
+		group := firewall.NewNodeGroup(h.API, p.inventory, h.Config.SecurityGroupID)
+		require.NoError(h.T, membership.Start(p.ctx, p.nodeInformer, group, p.recorder))
+	}
+	h.startRoutes(p)
+}
+
+func (h *huawei) startRoutes(p *process) {
+	if !h.Config.Routes {
+		return
+	}
+	informer := p.informers.Core().V1().Nodes()
+	tables := huaweiroutes.New(h.API, p.inventory, huaweiroutes.Options{ClusterID: h.ClusterID, TableIDs: h.Config.RouteTableIDs, Timing: huaweiroutes.DefaultTiming})
+	var served cloudprovider.Routes = routes.New(tables, informer.Lister(), []netip.Prefix{clusterCIDR}, p.recorder)
+	_, cidr, _ := net.ParseCIDR(clusterCIDR.String())
+	controller, err := routecontroller.New(served, p.client, informer, h.ClusterName, []*net.IPNet{cidr})
+	require.NoError(h.T, err)
+	p.running.Go(func() { controller.Run(p.ctx, routePeriod, controllermetrics.NewControllerManagerMetrics("test")) })
+}
+
+func (h *huawei) addServer(spec serverSpec) (string, netip.Addr) {
+	server, err := h.Cloud.AddServer(sim.ServerSpec{Name: spec.name, NICs: []sim.NICSpec{{SubnetID: spec.subnet, Address: spec.address, EIP: spec.public}}})
+	require.NoError(h.T, err)
+	return server.ID, server.Address
+}
+
+func (h *huawei) setRunning(id string, running bool) {
+	status := "SHUTOFF"
+	if running {
+		status = "ACTIVE"
+	}
+	require.NoError(h.T, h.Cloud.SetServerStatus(id, status))
+}
+
+func (h *huawei) deleteServer(id string, how deletion) {
+	shown := sim.Gone
+	if how == shownAsDeleted {
+		shown = sim.ListedAsDeleted
+	}
+	require.NoError(h.T, h.Cloud.DeleteServer(id, shown))
+}
+
+// port returns the primary port of a server that exists.
+func (h *huawei) port(m *machine) sim.Port {
+	all := h.Cloud.State().Servers
+	return all[slices.IndexFunc(all, func(s sim.Server) bool { return s.ID == m.id })].NICs[0]
+}
+
+func (h *huawei) hasGroup(m *machine) bool {
+	return slices.Contains(h.port(m).SecurityGroupIDs, h.groupID)
+}
+
+// nextHops returns the routes of the cluster's table, by destination.
+func (h *huawei) nextHops() map[string]string {
+	hops := map[string]string{}
+	for _, route := range h.Cloud.RouteTables()[0].Routes {
+		hops[route.Destination.String()] = route.NextHop
+	}
+	return hops
+}

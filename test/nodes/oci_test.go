@@ -1,0 +1,65 @@
+//go:debug rsa1024min=0
+
+package nodes
+
+import (
+	"net/netip"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/require"
+
+	"hawser.io/hawser/internal/nodes/inventory"
+	sim "hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/test/rig"
+)
+
+// oci is Oracle Cloud, where Hawser keeps neither routes nor a group of the Nodes.
+type oci struct{ *rig.OCI }
+
+// tinyKey signs much faster than a real one, with which signing would take most of the run.
+var tinyKey = sync.OnceValue(func() sim.Key { return sim.NewKeyOf(512) })
+
+func onOCI(t *testing.T, test func(*testing.T, *fixture, *oci), tune ...func(*sim.Options)) {
+	synctest.Test(t, func(t *testing.T) {
+		f, o := newOCI(t, tune...)
+		test(t, f, o)
+	})
+}
+
+func newOCI(t testing.TB, tune ...func(*sim.Options)) (*fixture, *oci) {
+	o := &oci{rig.NewVirtualOCI(t, append(tune, func(o *sim.Options) { o.Key = tinyKey() })...)}
+	for _, instance := range o.Cloud.State().Instances {
+		o.deleteServer(instance.ID, notFound)
+	}
+	return newFixture(t, o, o.Cloud), o
+}
+
+func (o *oci) connect() *inventory.Inventory {
+	o.Restart()
+	return o.Provider.Inventory
+}
+
+func (*oci) startControllers(*process) {}
+
+func (o *oci) addServer(spec serverSpec) (string, netip.Addr) {
+	instance, err := o.Cloud.AddInstance(sim.InstanceSpec{Name: spec.name, VNICSpec: sim.VNICSpec{SubnetID: spec.subnet, Address: spec.address, PublicIP: spec.public}})
+	require.NoError(o.T, err)
+	return instance.ID, instance.Address
+}
+
+func (o *oci) setRunning(id string, running bool) {
+	state := sim.Stopped
+	if running {
+		state = sim.Running
+	}
+	require.NoError(o.T, o.Cloud.SetInstanceState(id, state))
+}
+
+func (o *oci) deleteServer(id string, how deletion) {
+	require.NoError(o.T, o.Cloud.SetInstanceState(id, sim.Terminated))
+	if how == notFound {
+		require.NoError(o.T, o.Cloud.RemoveInstance(id))
+	}
+}
