@@ -19,14 +19,24 @@ const (
 // ManagedLabel, with the value false, marks a Node whose machine is outside the cloud.
 const ManagedLabel = "hawser.io/managed"
 
-// SystemUUIDAnnotation holds the system UUID of the machine that was accepted as the Node's server.
-// It is needed only where that UUID is not the server's id.
-const SystemUUIDAnnotation = "hawser.io/system-uuid"
-
 // Unmanaged reports whether the Node's [ManagedLabel] reads as false.
 func (n Node) Unmanaged() bool {
-	managed, err := strconv.ParseBool(n.Labels[ManagedLabel])
+	value, given := n.Labels[ManagedLabel]
+	if !given {
+		return false
+	}
+	managed, err := strconv.ParseBool(value)
 	return err == nil && !managed
+}
+
+// BadManagedLabel reports whether the Node's [ManagedLabel] reads as neither true nor false.
+func (n Node) BadManagedLabel() bool {
+	value, given := n.Labels[ManagedLabel]
+	if !given {
+		return false
+	}
+	_, err := strconv.ParseBool(value)
+	return err != nil
 }
 
 // NodeOf reduces a Kubernetes Node to what providers may know of it.
@@ -34,13 +44,14 @@ func NodeOf(node *corev1.Node) Node {
 	n := Node{
 		Name:       node.Name,
 		ProviderID: node.Spec.ProviderID,
-		SystemUUID: node.Status.NodeInfo.SystemUUID,
+		SystemUUID: strings.ToLower(node.Status.NodeInfo.SystemUUID),
 		Zone:       node.Labels[corev1.LabelTopologyZone],
 		Labels:     node.Labels,
 		Excluded:   exclusionOf(node),
 
 		Uninitialized: Uninitialized(node),
-		AcceptedUUID:  node.Annotations[SystemUUIDAnnotation],
+		Match:         ParseMatch(node.Annotations[MatchAnnotation]),
+		ServerID:      strings.ToLower(strings.TrimSpace(node.Annotations[ServerIDAnnotation])),
 	}
 	for text := range strings.SplitSeq(node.Annotations[providedNodeIP], ",") {
 		if ip, err := netip.ParseAddr(strings.TrimSpace(text)); err == nil {

@@ -67,6 +67,7 @@ const (
 type Node struct {
 	Name       string
 	ProviderID string
+	// SystemUUID is in lower case.
 	SystemUUID string
 	// NodeIPs is the kubelet's --node-ip.
 	NodeIPs     []netip.Addr
@@ -76,8 +77,9 @@ type Node struct {
 	Ready       bool
 	// Uninitialized is set while the Node has the taint that waits for a cloud controller.
 	Uninitialized bool
-	// AcceptedUUID is the value of [SystemUUIDAnnotation].
-	AcceptedUUID string
+	// Match and ServerID are the values of [MatchAnnotation] and [ServerIDAnnotation].
+	Match    Match
+	ServerID string
 	// Excluded is empty for an eligible Node.
 	Excluded Exclusion
 }

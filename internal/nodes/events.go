@@ -17,6 +17,11 @@ const (
 	ReasonServerAmbiguous    = "ServerAmbiguous"
 	ReasonServerHasNoAddress = "ServerHasNoAddress"
 	ReasonServerLookupFailed = "ServerLookupFailed"
+	ReasonServerMismatch     = "ServerMismatch"
+	ReasonServerUnconfirmed  = "ServerUnconfirmed"
+	ReasonServerShared       = "ServerShared"
+	ReasonOutsideCloud       = "OutsideCloud"
+	ReasonInvalidLabel       = "InvalidLabel"
 	ReasonServerHidden       = "ServerHidden"
 	ReasonProjectUnconfirmed = "ProjectUnconfirmed"
 	ReasonNeverInitialized   = "NeverInitialized"
@@ -26,7 +31,7 @@ const (
 // which would use up the Node's allowance of events.
 const quiet = 5 * time.Minute
 
-var errNoAddress = errors.New("the Node's server has no usable address")
+var errNoAddress = errors.New("the Node has no usable address")
 
 // warn shows err on the Node and returns it.
 func (n *Nodes) warn(ctx context.Context, node *corev1.Node, consequence string, err error) error {
@@ -47,6 +52,16 @@ func (n *Nodes) warn(ctx context.Context, node *corev1.Node, consequence string,
 
 func reasonOf(err error) string {
 	switch {
+	case errors.Is(err, inventory.ErrMismatch), errors.Is(err, inventory.ErrWrongProviderID):
+		return ReasonServerMismatch
+	case errors.Is(err, inventory.ErrTooEarly), errors.Is(err, inventory.ErrDoubtful):
+		return ReasonServerUnconfirmed
+	case errors.Is(err, errShared):
+		return ReasonServerShared
+	case errors.Is(err, errOtherCloud):
+		return ReasonOutsideCloud
+	case errors.Is(err, errBadLabel):
+		return ReasonInvalidLabel
 	case errors.Is(err, inventory.ErrNoServer):
 		return ReasonServerNotFound
 	case errors.Is(err, inventory.ErrAmbiguous):

@@ -72,11 +72,13 @@ func (n *Nodes) kubeletOf(ctx context.Context, node *corev1.Node) (kubelet, erro
 }
 
 // noteSighting keeps the record in step with the outcome of a look-up of the Node's server.
-func (n *Nodes) noteSighting(ctx context.Context, node *corev1.Node, outcome error) {
+func (n *Nodes) noteSighting(ctx context.Context, node *corev1.Node, server *cloud.Server, outcome error) {
 	switch {
+	case !n.inventory.Understands(node.Spec.ProviderID):
+		// Such a Node is never deleted.
 	case outcome == nil:
-		n.noteFound(ctx, node)
-	case errors.Is(outcome, inventory.ErrUnseen):
+		n.noteFound(ctx, node, server)
+	case errors.Is(outcome, inventory.ErrUnseen), errors.Is(outcome, inventory.ErrMismatch):
 		n.noteMissing(ctx, node)
 	}
 }
@@ -89,7 +91,7 @@ func (n *Nodes) noteMissing(ctx context.Context, node *corev1.Node) {
 	}
 	k, err := n.kubeletOf(ctx, node)
 	if err == nil && k.missingSince.IsZero() && !k.heartbeat.IsZero() {
-		err = n.annotateMissing(ctx, node, new(k.heartbeat.UTC().Format(time.RFC3339Nano)))
+		err = n.annotate(ctx, node, MissingAnnotation, new(k.heartbeat.UTC().Format(time.RFC3339Nano)))
 	}
 	if err != nil && ctx.Err() == nil {
 		klog.FromContext(ctx).Error(err, "Cannot record that a Node's server is missing", "node", klog.KObj(node))
@@ -97,28 +99,39 @@ func (n *Nodes) noteMissing(ctx context.Context, node *corev1.Node) {
 }
 
 // noteFound removes the record, so that the Node goes if its server is deleted later.
-func (n *Nodes) noteFound(ctx context.Context, node *corev1.Node) {
-	if _, recorded := node.Annotations[MissingAnnotation]; !recorded {
+func (n *Nodes) noteFound(ctx context.Context, node *corev1.Node, found *cloud.Server) {
+	_, recorded := node.Annotations[MissingAnnotation]
+	if !recorded || !n.inventory.Names(node.Spec.ProviderID, found) {
 		return
 	}
 	// The listing that showed the server may be older than the record.
 	server, err := n.inventory.Reread(ctx, node.Spec.ProviderID)
 	if err == nil && server.Power != cloud.Gone {
-		err = n.annotateMissing(ctx, node, nil)
+		err = n.annotate(ctx, node, MissingAnnotation, nil)
 	}
 	if err != nil && ctx.Err() == nil {
 		klog.FromContext(ctx).Error(err, "Cannot record that a Node's server is back", "node", klog.KObj(node))
 	}
 }
 
-// annotateMissing sets the annotation, or with nil removes it.
-func (n *Nodes) annotateMissing(ctx context.Context, node *corev1.Node, value *string) error {
+// annotate sets an annotation, or with nil removes it.
+func (n *Nodes) annotate(ctx context.Context, node *corev1.Node, key string, value *string) error {
 	// With the UID in it, the patch cannot reach a later Node of the same name.
-	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": node.UID, "annotations": map[string]*string{MissingAnnotation: value}}})
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": node.UID, "annotations": map[string]*string{key: value}}})
 	if err == nil {
 		_, err = n.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
 	return err
+}
+
+// mayRunElsewhere reports whether a new machine may have taken the Node over from its deleted server.
+func mayRunElsewhere(node *corev1.Node, deleted *cloud.Server) bool {
+	reduced := cloud.NodeOf(node)
+	if reduced.SystemUUID != "" {
+		return !inventory.RunsOn(reduced, deleted.ID)
+	}
+	_, recorded := node.Annotations[MissingAnnotation]
+	return recorded
 }
 
 // confirmSilence returns nil if the kubelet's heartbeats ended with its server, which was therefore not merely hidden.

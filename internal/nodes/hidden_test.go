@@ -82,7 +82,11 @@ func (s *story) show()      { s.server = cloud.Server{} }
 func (s *story) terminate() { s.server = cloud.Server{Power: cloud.Gone} }
 
 func (s *story) hawser() *Nodes {
-	servers := &unlisted{get: func(context.Context, string) *cloud.Server { return new(s.server) }}
+	servers := &unlisted{get: func(_ context.Context, id string) *cloud.Server {
+		server := s.server
+		server.ID = id
+		return &server
+	}}
 	return New(inventory.New(servers), clusterOf(nodeOn("id", "", 0)), s.client, s.recorder)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -29,69 +30,66 @@ type Nodes struct {
 	events    record.EventRecorder
 	told      *cache.Expiring
 	outages   rate.Sometimes
-	networks  atomic.Pointer[networks]
-	held      atomic.Bool
-	guard     guard
+	// wrongNetwork paces the warning about the cloud-config's network.
+	wrongNetwork rate.Sometimes
+	cluster      corelisters.NodeLister
+	networks     atomic.Pointer[networks]
+	held         atomic.Bool
+	guard        guard
 }
 
 // New returns Nodes that explains its failures in events on the Node. The cluster's Nodes serve as
-// evidence that the inventory is that of the right project.
+// evidence of the right project, and of which servers can be a Node's.
 func New(inv *inventory.Inventory, cluster corelisters.NodeLister, client kubernetes.Interface, events record.EventRecorder) *Nodes {
 	n := &Nodes{inventory: inv, client: client, events: events, told: cache.NewExpiring(), outages: rate.Sometimes{Interval: time.Minute}}
+	n.cluster, n.wrongNetwork = cluster, rate.Sometimes{Interval: time.Hour}
+	inv.SetCluster(n.all)
+	inv.OnListing(n.checkHomeNetwork)
 	n.guard = guard{inventory: inv, cluster: cluster, searches: rate.Sometimes{Interval: time.Second}}
 	n.SetNetworks(nil, nil)
 	return n
 }
 
-// InstanceMetadata never returns nil without an error, on which the framework would panic.
+func (n *Nodes) all() []cloud.Node {
+	// Listing an informer's store cannot fail.
+	listed, _ := n.cluster.List(labels.Everything())
+	all := make([]cloud.Node, len(listed))
+	for i, node := range listed {
+		all[i] = cloud.NodeOf(node)
+	}
+	return all
+}
+
+// InstanceMetadata returns nil without an error only for a Node that has the taint, which the framework then skips.
+// For any other it would panic.
 func (n *Nodes) InstanceMetadata(ctx context.Context, node *corev1.Node) (metadata *cloudprovider.InstanceMetadata, err error) {
 	err = panics.Catch(ctx, func() error {
-		metadata, err = n.metadata(ctx, node)
-		return err
+		if !cloud.Uninitialized(node) {
+			metadata = n.refresh(ctx, node)
+			return nil
+		}
+		metadata, err = n.initial(ctx, node)
+		if err != nil {
+			return n.warn(ctx, node, "The Node stays uninitialized", err)
+		}
+		return nil
 	})
+	// Another cloud's controller may be on its way, and no retry of ours would help.
+	if errors.Is(err, errOtherCloud) {
+		return nil, nil
+	}
 	return metadata, err
 }
 
-func (n *Nodes) metadata(ctx context.Context, node *corev1.Node) (*cloudprovider.InstanceMetadata, error) {
-	if cloud.Uninitialized(node) {
-		metadata, err := n.initial(ctx, node)
-		if err != nil {
-			return nil, n.warn(ctx, node, "The Node stays uninitialized", err)
-		}
-		return metadata, nil
-	}
-
-	untouched := &cloudprovider.InstanceMetadata{ProviderID: node.Spec.ProviderID}
-	// A kubelet without --cloud-provider=external writes the addresses itself, and would undo ours.
-	if node.Spec.ProviderID == "" {
-		n.tendUnclaimed(ctx, node)
-		return untouched, nil
-	}
-	server, err := n.inventory.Describe(ctx, cloud.NodeOf(node))
-	n.noteSighting(ctx, node, err)
-	if unmatched(err) {
-		_ = n.warn(ctx, node, "The Node's addresses are not kept up to date", err)
-		return untouched, nil
-	}
-	if err != nil {
-		// The framework would log an outage once for each Node at each refresh.
-		n.outages.Do(func() { klog.FromContext(ctx).Error(err, "Nodes keep the addresses that they have") })
-		return untouched, nil
-	}
-	n.guard.witness(node)
-	if err := n.decorate(ctx, node, server); err != nil {
-		_ = n.warn(ctx, node, "The Node lacks what the cloud's other components need", err)
-	}
-	metadata := n.metadataOf(node, server)
-	if n.held.Load() || settled(node, metadata.NodeAddresses) {
-		metadata.NodeAddresses = nil
-	}
-	return metadata, nil
-}
-
 func (n *Nodes) initial(ctx context.Context, node *corev1.Node) (*cloudprovider.InstanceMetadata, error) {
+	if err := CheckLabels(node); err != nil {
+		return nil, err
+	}
+	if n.inventory.Outside(cloud.NodeOf(node)) {
+		return nil, n.admitOutside(ctx, node)
+	}
 	server, err := n.inventory.Identify(ctx, cloud.NodeOf(node))
-	n.noteSighting(ctx, node, err)
+	n.noteSighting(ctx, node, server, err)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +97,57 @@ func (n *Nodes) initial(ctx context.Context, node *corev1.Node) (*cloudprovider.
 		return nil, err
 	}
 	// This comes before the taint goes, so that no pod meets a Node without them.
-	return n.metadataOf(node, server), n.decorate(ctx, node, server)
+	if err := n.decorate(ctx, node, n.withMatch(node, server)); err != nil {
+		return nil, err
+	}
+	// The framework gives the answer to whichever Node has the name by now.
+	current, err := n.cluster.Get(node.Name)
+	if err == nil && (current.UID != node.UID || current.Status.NodeInfo.SystemUUID != node.Status.NodeInfo.SystemUUID) {
+		return nil, errors.New("another machine took its name while the cloud was asked")
+	}
+	return n.metadataOf(node, server), nil
+}
+
+// refresh checks the match of an initialised Node again, and returns the addresses that it should have.
+func (n *Nodes) refresh(ctx context.Context, node *corev1.Node) *cloudprovider.InstanceMetadata {
+	if err := CheckLabels(node); err != nil {
+		_ = n.warn(ctx, node, "The Node is served as before", err)
+	}
+	if n.inventory.Outside(cloud.NodeOf(node)) {
+		return n.refreshOutside(node)
+	}
+	untouched := &cloudprovider.InstanceMetadata{ProviderID: node.Spec.ProviderID}
+	// A kubelet without --cloud-provider=external writes the addresses itself, and would undo ours.
+	if node.Spec.ProviderID == "" {
+		n.tendUnclaimed(ctx, node)
+		return untouched
+	}
+	server, err := n.inventory.Describe(ctx, cloud.NodeOf(node))
+	if errors.Is(err, inventory.ErrMismatch) && n.confirmGiven(ctx, node) {
+		return untouched
+	}
+	n.noteSighting(ctx, node, server, err)
+	switch {
+	case errors.Is(err, inventory.ErrMismatch):
+		_ = n.warn(ctx, node, "The Node gets no traffic", err)
+		return untouched
+	case unmatched(err):
+		_ = n.warn(ctx, node, "The Node's addresses are not kept up to date", err)
+		return untouched
+	case err != nil:
+		// The framework would log an outage once for each Node at each refresh.
+		n.outages.Do(func() { klog.FromContext(ctx).Error(err, "Nodes keep the addresses that they have") })
+		return untouched
+	}
+	n.guard.witness(node)
+	if err := n.decorate(ctx, node, n.review(ctx, node, server)); err != nil {
+		_ = n.warn(ctx, node, "The Node lacks what the cloud's other components need", err)
+	}
+	metadata := n.metadataOf(node, server)
+	if n.held.Load() || settled(node, metadata.NodeAddresses) {
+		metadata.NodeAddresses = nil
+	}
+	return metadata
 }
 
 // InstanceExists has three answers. False makes the framework delete the Node, so it is given only
@@ -135,7 +183,7 @@ func (n *Nodes) askPower(ctx context.Context, node *corev1.Node) (cloud.Power, e
 	case err != nil:
 		return cloud.Running, n.warn(ctx, node, "The Node is kept, since the state of its server is unknown", err)
 	case server.Power != cloud.Gone:
-		n.noteFound(ctx, node)
+		n.noteFound(ctx, node, server)
 		return server.Power, nil
 	}
 	switch err := n.confirmGone(ctx, node, server); {
@@ -159,7 +207,7 @@ func (n *Nodes) confirmGone(ctx context.Context, node *corev1.Node, server *clou
 		return err
 	case !asked && !n.guard.proven(node):
 		return errUnproven
-	case server.Unseen:
+	case server.Unseen || mayRunElsewhere(node, server):
 		return n.confirmSilence(ctx, node)
 	}
 	return nil

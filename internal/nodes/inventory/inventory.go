@@ -37,6 +37,8 @@ type Inventory struct {
 	began  atomic.Pointer[time.Time]
 	reads  recent[*cache.Value[*cloud.Server]]
 	misses recent[*miss]
+	// arrivals holds when each new machine first had to wait for a better match.
+	arrivals recent[time.Time]
 
 	// latest is the newest listing.
 	latest   atomic.Pointer[index]
@@ -44,11 +46,15 @@ type Inventory struct {
 	cluster  atomic.Pointer[func() []cloud.Node]
 }
 
-// New returns an empty Inventory. If servers has a method HomeNetwork() string, a server in that
-// network wins over one that fits a Node equally well.
+// homed is the [cloud.Servers] of a cloud whose configuration can name the cluster's network.
+type homed interface {
+	HomeNetwork(ctx context.Context, listed []*cloud.Server) cloud.HomeNetwork
+}
+
+// New returns an empty Inventory.
 func New(servers cloud.Servers) *Inventory {
 	inv := &Inventory{servers: servers}
-	inv.reads.keep, inv.misses.keep = time.Minute, time.Hour
+	inv.reads.keep, inv.misses.keep, inv.arrivals.keep = time.Minute, time.Hour, time.Hour
 	inv.listing = cache.New(func(ctx context.Context) (*index, error) {
 		started := time.Now()
 		inv.began.Store(&started)
@@ -57,10 +63,10 @@ func New(servers cloud.Servers) *Inventory {
 			return nil, fmt.Errorf("listing servers: %w", err)
 		}
 		x := newIndex(listed)
-		x.took = time.Since(started)
-		if home, ok := servers.(interface{ HomeNetwork() string }); ok {
-			x.home = home.HomeNetwork()
+		if configured, ok := servers.(homed); ok {
+			x.home = configured.HomeNetwork(ctx, listed)
 		}
+		x.started, x.took = started, time.Since(started)
 		inv.announce(x)
 		return x, nil
 	})
@@ -78,6 +84,12 @@ func (inv *Inventory) Understands(providerID string) bool {
 	return named
 }
 
+// Names reports whether a providerID names that server.
+func (inv *Inventory) Names(providerID string, server *cloud.Server) bool {
+	id, named := inv.servers.ServerID(providerID)
+	return named && id == server.ID
+}
+
 // Identify returns the Node's server as it was a moment ago. It serves a Node that is being
 // initialised, whose providerID and labels can never be corrected.
 func (inv *Inventory) Identify(ctx context.Context, node cloud.Node) (*cloud.Server, error) {
@@ -90,21 +102,25 @@ func (inv *Inventory) Describe(ctx context.Context, node cloud.Node) (*cloud.Ser
 }
 
 // State returns the Node's server of a moment ago, even if it is Gone. That rests on a read by id that
-// began during this call, so a Node whose providerID names no server of this cloud is never Gone.
+// began during this call, and only the server that the providerID names is ever Gone.
 func (inv *Inventory) State(ctx context.Context, node cloud.Node) (*cloud.Server, error) {
 	asked := time.Now()
 	id, named := inv.servers.ServerID(node.ProviderID)
+	known := inv.Known(node).Server
 	var server *cloud.Server
 	var err error
-	if named && inv.reads.besides(id) < inv.size()/serversPerCall {
+	if named && known != nil && known.ID == id && inv.reads.besides(id) < inv.size()/serversPerCall {
 		server, err = inv.read(ctx, id, asked.Add(-fresh))
 	} else {
 		server, err = inv.find(ctx, node, fresh)
 	}
-	if err == nil && server.Power == cloud.Gone {
-		server, err = inv.read(ctx, id, asked)
+	switch {
+	case err != nil || server.Power != cloud.Gone:
+		return server, err
+	case server.ID != id:
+		return present(server, nil)
 	}
-	return server, err
+	return inv.read(ctx, id, asked)
 }
 
 // Reread asks the cloud now for the server that a providerID names.
@@ -141,7 +157,7 @@ func (inv *Inventory) Named(providerID string) *cloud.Server {
 	if !named || !listed {
 		return nil
 	}
-	if server := cmp.Or(x.byID[id], inv.unlisted(cloud.Node{ProviderID: providerID})); server != nil && server.Power != cloud.Gone {
+	if server := cmp.Or(x.byID[id], inv.unlisted(id)); server != nil && server.Power != cloud.Gone {
 		return server
 	}
 	return nil
@@ -155,6 +171,9 @@ func (inv *Inventory) size() int {
 }
 
 func (inv *Inventory) find(ctx context.Context, node cloud.Node, age time.Duration) (*cloud.Server, error) {
+	if inv.Outside(node) {
+		return nil, ErrOutside
+	}
 	if strict, ok := inv.servers.(interface{ ProviderIDOnly() bool }); ok && strict.ProviderIDOnly() {
 		if _, named := inv.servers.ServerID(node.ProviderID); !named {
 			return nil, fmt.Errorf("%w: its providerID names no server, and node-lookup-mode in the cloud-config "+
@@ -178,28 +197,20 @@ func (inv *Inventory) find(ctx context.Context, node cloud.Node, age time.Durati
 		}
 		server, err = inv.match(x, node)
 	}
-	if id, named := inv.servers.ServerID(node.ProviderID); err != nil && named {
-		// A listing can lag, skip a server, or leave out another enterprise project's.
-		return inv.read(ctx, id, notBefore)
+	id, tied := inv.tiedTo(x, node)
+	// An annotation can hold any text, which must not reach the cloud as an id.
+	if err == nil || !tied || x.byID[id] != nil || !inv.Understands(inv.servers.ProviderID(id)) {
+		return server, err
 	}
-	return server, err
-}
-
-func (inv *Inventory) match(x *index, node cloud.Node) (*cloud.Server, error) {
-	if inv.Outside(node) {
-		return nil, ErrOutside
+	// A listing can lag, skip a server, or leave out another enterprise project's.
+	server, err = inv.read(ctx, id, notBefore)
+	if err == nil {
+		err = inv.contradiction(x, node, id)
 	}
-	id, named := inv.servers.ServerID(node.ProviderID)
-	if !named {
-		return x.match(node)
+	if err != nil {
+		return nil, err
 	}
-	if server := x.byID[id]; server != nil {
-		return server, nil
-	}
-	if x.deleted[id] {
-		return nil, fmt.Errorf("%w: the cloud shows server %s, which the providerID names, as deleted", ErrDeleted, id)
-	}
-	return nil, fmt.Errorf("%w: the cloud does not list server %s, which the providerID names", ErrNoServer, id)
+	return server, nil
 }
 
 func (inv *Inventory) refresh(ctx context.Context, notBefore time.Time, patience time.Duration) (*index, error) {
@@ -232,6 +243,6 @@ func present(server *cloud.Server, err error) (*cloud.Server, error) {
 	if server.Unseen {
 		cause = ErrUnseen
 	}
-	return nil, fmt.Errorf("%w: the cloud says that server %s, which the providerID names, does not exist; "+
+	return nil, fmt.Errorf("%w: the cloud says that its server %s does not exist; "+
 		"if it does, check the region and project in the cloud-config, and what its credentials may see", cause, server.ID)
 }

@@ -23,6 +23,7 @@ type project struct {
 	mu               sync.Mutex
 	listed, unlisted []*cloud.Server
 	err              error
+	home             cloud.HomeNetwork
 	lists, gets      int
 }
 
@@ -56,7 +57,8 @@ func (*project) ServerID(providerID string) (string, bool) {
 	return strings.CutPrefix(providerID, "test://")
 }
 func (*project) ProviderID(id string) string { return "test://" + id }
-func (*project) HomeNetwork() string         { return "home" }
+
+func (p *project) HomeNetwork(context.Context, []*cloud.Server) cloud.HomeNetwork { return p.home }
 
 func ips(text string) []netip.Addr { return []netip.Addr{netip.MustParseAddr(text)} }
 
@@ -70,55 +72,12 @@ func numbered(i int) (*cloud.Server, cloud.Node) {
 }
 
 func fleet(size int) (p *project, nodes []cloud.Node) {
-	p = &project{}
+	p = &project{home: configured("home")}
 	for i := range size {
 		s, n := numbered(i)
 		p.listed, nodes = append(p.listed, s), append(nodes, n)
 	}
 	return p, nodes
-}
-
-func TestMatching(t *testing.T) {
-	p := &project{listed: []*cloud.Server{
-		server("a", "node-1", "home", "10.0.1.1"), server("b", "node-10", "home", "10.0.1.10"),
-		server("c", "twin", "home", "10.0.1.3"), server("d", "twin", "home", "10.0.1.4"),
-		server("e", "node-1", "away", "10.0.1.10"), server("f", "Upper", "away", "10.0.7.7"),
-		server("g", "odd", "home", "127.0.1.1"),
-		{ID: "h", Name: "public", NICs: []cloud.NIC{{Floating: ips("203.0.113.9")}}},
-	}}
-	for name, c := range map[string]struct {
-		node cloud.Node
-		want string
-	}{
-		"providerID beats the name":         {cloud.Node{Name: "node-10", ProviderID: "test://a"}, "a"},
-		"dead providerID has no fallback":   {cloud.Node{Name: "node-10", ProviderID: "test://x"}, "server x, which the providerID names, does not exist"},
-		"foreign providerID":                {cloud.Node{Name: "node-10", ProviderID: "k3s://node-10"}, "b"},
-		"home network breaks a tie":         {cloud.Node{Name: "node-1"}, "a"},
-		"home network excludes nothing":     {cloud.Node{Name: "upper"}, "f"},
-		"address and name beat home":        {cloud.Node{Name: "node-1", NodeIPs: ips("10.0.1.10")}, "e"},
-		"address beats the name":            {cloud.Node{Name: "node-10", NodeIPs: ips("10.0.1.1")}, "a"},
-		"VLAN address known elsewhere":      {cloud.Node{Name: "node-10", NodeIPs: ips("10.0.7.7")}, "b"},
-		"address decides between twins":     {cloud.Node{Name: "twin", NodeIPs: ips("10.0.1.4")}, "d"},
-		"UUID decides between twins":        {cloud.Node{Name: "twin", SystemUUID: "C"}, "c"},
-		"floating address":                  {cloud.Node{Name: "edge-a", NodeIPs: ips("203.0.113.9")}, "h"},
-		"name is an address":                {cloud.Node{Name: "10.0.1.3"}, "c"},
-		"twins":                             {cloud.Node{Name: "twin"}, `more than one server matches the Node: tried name "twin" and found c ("twin"), d ("twin")`},
-		"part of a name":                    {cloud.Node{Name: "node", NodeIPs: ips("10.9.9.9"), SystemUUID: "u"}, `tried address 10.9.9.9, name "node", system UUID "u" on 8 servers`},
-		"hostname-resolves-to-loopback":     {cloud.Node{Name: "localhost", NodeIPs: ips("127.0.1.1")}, `tried name "localhost" on`},
-		"InternalIP does not give identity": {cloud.Node{Name: "x", InternalIPs: ips("10.0.1.3")}, "no server matches"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				got, err := New(p).Identify(t.Context(), c.node)
-				if len(c.want) > 1 {
-					assert.ErrorContains(t, err, c.want)
-					return
-				}
-				require.NoError(t, err)
-				assert.Equal(t, c.want, got.ID)
-			})
-		})
-	}
 }
 
 func TestWaveOfNewServersSharesAFewListings(t *testing.T) {

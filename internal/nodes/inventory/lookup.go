@@ -82,21 +82,33 @@ func failed(ctx context.Context, results []Result, due []*miss, err error) []Res
 func (inv *Inventory) matchAll(x *index, nodes []cloud.Node) []Result {
 	results := make([]Result, len(nodes))
 	for i, node := range nodes {
-		node.NodeIPs = slices.Concat(node.NodeIPs, node.InternalIPs)
-		server, err := inv.match(x, node)
-		if err != nil && !errors.Is(err, ErrOutside) {
-			if unlisted := inv.unlisted(node); unlisted != nil {
-				server, err = present(unlisted, nil)
-			}
-		}
-		results[i] = Result{Server: server, Err: err}
+		results[i] = inv.lookUp(x, node)
 	}
 	return results
 }
 
-// unlisted returns what a read by id last said about the Node's server, or nil.
-func (inv *Inventory) unlisted(node cloud.Node) *cloud.Server {
-	id, _ := inv.servers.ServerID(node.ProviderID)
+func (inv *Inventory) lookUp(x *index, node cloud.Node) Result {
+	id, tied := inv.tiedTo(x, node)
+	// A new machine's InternalIPs are still those of the machine before it.
+	if !tied && !changedMachine(node) {
+		node.NodeIPs = slices.Concat(node.NodeIPs, node.InternalIPs)
+	}
+	server, err := inv.match(x, node)
+	if tied && missing(err) && !x.deleted[id] {
+		if unlisted := inv.unlisted(id); unlisted != nil {
+			server, err = present(unlisted, nil)
+		}
+	}
+	return Result{Server: server, Err: err}
+}
+
+// missing reports whether a newer listing, or a read by id, could turn the error into a server.
+func missing(err error) bool {
+	return err != nil && !errors.Is(err, ErrOutside) && !errors.Is(err, ErrMismatch)
+}
+
+// unlisted returns what a read by id last said about the server, or nil.
+func (inv *Inventory) unlisted(id string) *cloud.Server {
 	value, ok := inv.reads.peek(id)
 	if !ok {
 		return nil

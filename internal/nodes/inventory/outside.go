@@ -24,6 +24,10 @@ func (inv *Inventory) Outside(node cloud.Node) bool {
 	if inv.Understands(node.ProviderID) {
 		return false
 	}
+	// A mistyped value must not hand a machine of the office over to the matching.
+	if node.BadManagedLabel() {
+		return true
+	}
 	scheme, _, found := strings.Cut(strings.ToLower(node.ProviderID), "://")
 	return found && slices.Contains(cloudSchemes, scheme)
 }

@@ -31,11 +31,11 @@ func (inv *Inventory) announce(x *index) {
 // Known is [Inventory.Lookup] for one Node, without a call to the cloud. Before the first listing it knows only [ErrOutside].
 func (inv *Inventory) Known(node cloud.Node) Result {
 	x := inv.latest.Load()
-	if x == nil {
-		x = &index{}
+	switch {
+	case x != nil:
+		return inv.lookUp(x, node)
+	case inv.Outside(node):
+		return Result{Err: ErrOutside}
 	}
-	return inv.matchAll(x, []cloud.Node{node})[0]
+	return Result{Err: ErrNoServer}
 }
-
-// SetCluster tells where to find the cluster's Nodes, which show its network and whose servers are taken.
-func (inv *Inventory) SetCluster(nodes func() []cloud.Node) { inv.cluster.Store(&nodes) }

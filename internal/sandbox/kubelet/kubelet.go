@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	coordinationapply "k8s.io/client-go/applyconfigurations/coordination/v1"
 	metaapply "k8s.io/client-go/applyconfigurations/meta/v1"
+	cloudproviderapi "k8s.io/cloud-provider/api"
 	"k8s.io/klog/v2"
 )
 
@@ -120,17 +122,32 @@ func (k *Kubelet) powerOff() (wasOn bool) {
 
 func (k *Kubelet) register(ctx context.Context) error {
 	config := k.fleet.config
-	node, err := config.Client.CoreV1().Nodes().Create(ctx, k.options.node(config.Version), metav1.CreateOptions{})
+	own := k.options.node(config.Version)
+	node, err := config.Client.CoreV1().Nodes().Create(ctx, own, metav1.CreateOptions{FieldManager: "kubelet"})
 	switch {
 	case err == nil:
 		k.nodeUID, k.ready = node.UID, corev1.ConditionTrue
 	case apierrors.IsAlreadyExists(err):
-		err = k.report(ctx, corev1.ConditionTrue)
+		err = k.takeOver(ctx, own)
 	}
 	if err != nil {
 		return err
 	}
 	return k.renewLease(ctx)
+}
+
+// takeOver reports this machine on a Node that exists. As with a real kubelet, its providerID, taints and addresses stay.
+func (k *Kubelet) takeOver(ctx context.Context, own *corev1.Node) error {
+	const key = cloudproviderapi.AnnotationAlphaProvidedIPAddr
+	nodeIP := "null"
+	if value, given := own.Annotations[key]; given {
+		nodeIP = strconv.Quote(value)
+	}
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}},"status":{"nodeInfo":{"systemUUID":%q}}}`, key, nodeIP, k.options.SystemUUID)
+	if _, err := k.fleet.config.Client.CoreV1().Nodes().PatchStatus(ctx, k.Name(), patch); err != nil {
+		return err
+	}
+	return k.report(ctx, corev1.ConditionTrue)
 }
 
 // report sets the Ready condition and leaves the rest of the status, above

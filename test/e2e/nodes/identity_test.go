@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
 	"hawser.io/hawser/internal/sandbox"
@@ -17,14 +18,14 @@ import (
 )
 
 // strangeUUID is no server's id, so that a Node with it has to be matched by address or name.
-const strangeUUID = "11111111-1111-4111-8111-111111111111"
+func strangeUUID() string { return string(uuid.NewUUID()) }
 
 func TestNodes(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	w.denySecrets(t)
 	// With an empty project id, the controller has to look it up.
-	w.controller.Options.ConfigLines = []string{"project-id="}
+	w.controller.Options.ConfigLines = []string{"project-id=", "[Vpc]", "id=" + w.Cloud.DefaultVPC().ID}
 	require.NoError(t, w.controller.Start(t.Context()))
 
 	t.Run("each", func(t *testing.T) {
@@ -48,6 +49,8 @@ func TestNodes(t *testing.T) {
 	})
 	t.Run("nic-order-flaps", w.testAddressesAreStable)
 	t.Run("api-error-deletes-nodes while the key is refused", w.testOutage)
+	// This comes last, since it shows the controller that system UUIDs are the servers' ids.
+	t.Run("known by its system UUID", w.testSystemUUID)
 	t.Run("health and metrics", w.testEndpoints)
 	t.Run("SIGTERM", w.testSIGTERM)
 	t.Run("secret-list-loop", w.testLogIsClean)
@@ -66,7 +69,7 @@ func (w world) join(t *testing.T, name string, spec huawei.ServerSpec, nodeIP fu
 	spec.Name = "ecs-for-" + name
 	server, err := w.Cloud.AddServer(spec)
 	require.NoError(t, err)
-	node, err := w.AddKubelet(t.Context(), server, kubelet.Options{Name: name, SystemUUID: strangeUUID, NodeIPs: []netip.Addr{nodeIP(server)}})
+	node, err := w.AddKubelet(t.Context(), server, kubelet.Options{Name: name, SystemUUID: strangeUUID(), NodeIPs: []netip.Addr{nodeIP(server)}})
 	require.NoError(t, err)
 	return node
 }
@@ -75,7 +78,7 @@ func (w world) testIdentity(t *testing.T) {
 	w.add(t, sandbox.NodeOptions{Name: "worker-10"})
 	zone := w.Cloud.Zones()[1]
 	node := w.add(t, sandbox.NodeOptions{
-		Name: "worker-1", Server: huawei.ServerSpec{Zone: zone, Flavor: "c7.xlarge.4"}, Kubelet: kubelet.Options{SystemUUID: strangeUUID},
+		Name: "worker-1", Server: huawei.ServerSpec{Zone: zone, Flavor: "c7.xlarge.4"},
 	})
 	got := w.awaitInitialized(t, node)
 	assert.Equal(t, node.Server.ID, got.Spec.ProviderID)
@@ -83,18 +86,22 @@ func (w world) testIdentity(t *testing.T) {
 		corev1.LabelTopologyZone: zone, corev1.LabelTopologyRegion: w.Cloud.Region(), corev1.LabelInstanceTypeStable: "c7.xlarge.4",
 	})
 
-	w.awaitInitialized(t, w.add(t, sandbox.NodeOptions{Name: "ecs-2", Kubelet: kubelet.Options{Name: "known-by-uuid"}}))
-
 	const id = "22222222-2222-4222-8222-222222222222"
 	node = w.add(t, sandbox.NodeOptions{
 		Name: "ecs-3", Server: huawei.ServerSpec{ID: id},
-		Kubelet: kubelet.Options{Name: "known-by-id", SystemUUID: strangeUUID, ProviderID: "openstack:///" + id},
+		Kubelet: kubelet.Options{Name: "known-by-id", ProviderID: "openstack:///" + id},
 	})
 	assert.Equal(t, "openstack:///"+id, w.awaitInitialized(t, node).Spec.ProviderID)
 
 	_, err := w.AddKubelet(t.Context(), huawei.Server{}, kubelet.Options{Name: "stranger", NodeIPs: []netip.Addr{netip.MustParseAddr("192.0.2.1")}})
 	require.NoError(t, err)
 	assert.Contains(t, w.awaitWarning(t, "stranger", "ServerNotFound"), `tried address 192.0.2.1, name "stranger"`)
+}
+
+func (w world) testSystemUUID(t *testing.T) {
+	node, err := w.AddNode(t.Context(), sandbox.NodeOptions{Name: "ecs-2", Kubelet: kubelet.Options{Name: "known-by-uuid"}})
+	require.NoError(t, err)
+	w.awaitInitialized(t, node)
 }
 
 func (w world) testEIPFollowsTheCloud(t *testing.T) {
@@ -118,7 +125,7 @@ func (w world) testNodeIPComesFirst(t *testing.T) {
 	w.awaitAddresses(t, node, internal(node.Server.NICs[1].Address))
 
 	vlan := netip.MustParseAddr("192.168.7.9")
-	node = w.add(t, sandbox.NodeOptions{Name: "vlan", Kubelet: kubelet.Options{SystemUUID: strangeUUID, NodeIPs: []netip.Addr{vlan}}})
+	node = w.add(t, sandbox.NodeOptions{Name: "vlan", Kubelet: kubelet.Options{NodeIPs: []netip.Addr{vlan}}})
 	w.awaitAddresses(t, node, internal(vlan))
 }
 
@@ -133,7 +140,7 @@ func (w world) testHostnameOverride(t *testing.T) {
 }
 
 func (w world) testNameIsNotResolved(t *testing.T) {
-	node := w.add(t, sandbox.NodeOptions{Name: "localhost", Kubelet: kubelet.Options{SystemUUID: strangeUUID}})
+	node := w.add(t, sandbox.NodeOptions{Name: "localhost"})
 	w.awaitAddresses(t, node, internal(node.Server.Address))
 }
 
@@ -145,7 +152,7 @@ func (w world) testAmbiguity(t *testing.T) {
 	require.NoError(t, err)
 	// Once a younger server is known, the controller's listing holds both twins.
 	w.awaitInitialized(t, w.add(t, sandbox.NodeOptions{Name: "younger"}))
-	node, err := w.AddKubelet(t.Context(), server, kubelet.Options{SystemUUID: strangeUUID})
+	node, err := w.AddKubelet(t.Context(), server, kubelet.Options{SystemUUID: strangeUUID()})
 	require.NoError(t, err)
 
 	message := w.awaitWarning(t, "twin", "ServerAmbiguous")

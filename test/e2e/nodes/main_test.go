@@ -51,7 +51,9 @@ func eventually(t *testing.T, check func(*assert.CollectT)) {
 	require.EventuallyWithT(t, check, time.Minute, 50*time.Millisecond)
 }
 
+// add starts a machine whose system UUID tells nothing.
 func (w world) add(t *testing.T, opts sandbox.NodeOptions) *sandbox.Node {
+	opts.Kubelet.SystemUUID = strangeUUID()
 	node, err := w.AddNode(t.Context(), opts)
 	require.NoError(t, err)
 	return node

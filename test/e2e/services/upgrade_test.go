@@ -19,13 +19,15 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-// TestUpgrade lets an earlier Hawser set up correct Services of many kinds, and then starts this one in its place.
+// TestUpgrade lets an earlier Hawser set up Services and Nodes of many kinds, and then starts this one in its place.
 func TestUpgrade(t *testing.T) {
 	previous := os.Getenv("HAWSER_PREVIOUS")
 	if previous == "" {
 		t.Skip("run make test-upgrade, which builds the earlier version")
 	}
-	harness.OnEveryCloud(t, upgradeChangesNothing, func(o *harness.Options) { o.Controller.Binary = previous })
+	earlier := func(o *harness.Options) { o.Controller.Binary = previous }
+	t.Run("Services", func(t *testing.T) { harness.OnEveryCloud(t, upgradeChangesNothing, earlier) })
+	t.Run("Nodes", func(t *testing.T) { harness.OnEveryCloud(t, upgradeJudgesNodes, earlier) })
 }
 
 func upgradeChangesNothing(t *testing.T, c *harness.Cluster) {

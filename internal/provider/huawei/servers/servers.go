@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/config"
@@ -14,13 +15,14 @@ import (
 
 // Servers implements [cloud.Servers] for one project.
 type Servers struct {
-	client *api.Client
-	config *config.Config
+	client  *api.Client
+	config  *config.Config
+	subnets *cache.Value[[]api.Subnet]
 }
 
 // New returns the servers of the client's project.
 func New(client *api.Client, cfg *config.Config) *Servers {
-	return &Servers{client: client, config: cfg}
+	return &Servers{client: client, config: cfg, subnets: cache.New(client.Subnets)}
 }
 
 // List returns the servers of all VPCs, since the configured VPC id may be wrong.
@@ -65,9 +67,6 @@ func (s *Servers) ProviderID(serverID string) string { return s.config.ProviderI
 
 // ProviderIDOnly reports whether a Node's server may be found by its providerID alone.
 func (s *Servers) ProviderIDOnly() bool { return s.config.ProviderIDOnly }
-
-// HomeNetwork is the configured VPC, which decides between servers that fit a Node equally well.
-func (s *Servers) HomeNetwork() string { return s.config.VPCID }
 
 func (s *Servers) convert(server api.Server) *cloud.Server {
 	if powerOf(server.Status) == cloud.Gone {

@@ -171,14 +171,6 @@ func (*Servers) ServerID(id string) (string, bool) {
 // ProviderID is the form that Oracle's controller writes.
 func (*Servers) ProviderID(id string) string { return "oci://" + id }
 
-// HomeNetwork is the cluster's VCN, which decides between instances that fit a Node equally well.
-func (s *Servers) HomeNetwork() string {
-	if subnet, _, known := s.Subnets.Of(s.config.LoadBalancer.Subnet1).Peek(); known && s.config.VCN == "" {
-		return subnet.VCN
-	}
-	return s.config.VCN
-}
-
 func (s *Servers) convert(instance api.Instance) *cloud.Server {
 	server := &cloud.Server{
 		ID: instance.ID, Name: instance.Name, Region: instance.Region, Type: instance.Shape, Power: powerOf(instance.State),

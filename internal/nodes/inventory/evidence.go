@@ -1,0 +1,188 @@
+package inventory
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// evidenceAgePerNode lets a large cluster's evidence serve for longer, since it takes longer to gather: 0.5 s at 5,000.
+const evidenceAgePerNode = 100 * time.Microsecond
+
+// evidence is what the cluster's Nodes show about one listing. It is never changed once callers can see it.
+type evidence struct {
+	expires time.Time
+	// nodesIn counts the Nodes in each network.
+	nodesIn map[string]int
+	// home holds the networks in which a Node may be matched by name or address. While it is empty, all are allowed.
+	home map[string]bool
+	// uuidIsID says for each instance type whether its Nodes have their server's id as their system UUID.
+	uuidIsID    map[string]bool
+	anyUUIDIsID bool
+	claims      map[*cloud.Server][]claim
+}
+
+// claim is a Node that has a server, or would take it.
+type claim struct {
+	node *cloud.Node
+	fit  fit
+}
+
+// SetCluster tells where to find the cluster's Nodes, which show its network and whose servers are taken.
+func (inv *Inventory) SetCluster(nodes func() []cloud.Node) { inv.cluster.Store(&nodes) }
+
+func (inv *Inventory) evidenceFor(x *index) *evidence {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.evidence == nil || !time.Now().Before(x.evidence.expires) {
+		var nodes []cloud.Node
+		if list := inv.cluster.Load(); list != nil {
+			nodes = (*list)()
+		}
+		x.evidence = inv.gather(x, nodes)
+	}
+	return x.evidence
+}
+
+func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
+	e := &evidence{nodesIn: map[string]int{}, uuidIsID: map[string]bool{}, claims: make(map[*cloud.Server][]claim, len(nodes))}
+	// certain holds the networks of the Nodes that a UUID or a person has tied to their servers.
+	certain := map[string]bool{}
+	for i := range nodes {
+		node := &nodes[i]
+		if inv.Outside(*node) {
+			continue
+		}
+		id, tied := inv.tiedTo(x, *node)
+		if !tied {
+			e.addGuess(node, x.candidates(*node))
+			continue
+		}
+		server := x.byID[id]
+		if server == nil {
+			continue
+		}
+		e.claims[server] = append(e.claims[server], claim{node, fitsID})
+		e.nodesIn[networkOf(server)]++
+		switch {
+		case node.SystemUUID == id:
+			e.uuidIsID[server.Type], e.anyUUIDIsID = true, true
+			certain[networkOf(server)] = true
+		case node.ServerID == id:
+			certain[networkOf(server)] = true
+			if node.SystemUUID != "" && !e.uuidIsID[server.Type] {
+				e.uuidIsID[server.Type] = false
+			}
+		}
+	}
+	delete(e.nodesIn, "")
+	delete(certain, "")
+	e.home = e.homeNetworks(x.home.ID, certain)
+	e.expires = time.Now().Add(time.Duration(len(nodes)) * evidenceAgePerNode)
+	return e
+}
+
+// addGuess notes a Node that names no server.
+func (e *evidence) addGuess(node *cloud.Node, candidates []candidate) {
+	// A Node that is long dead must not keep its successor from the server.
+	if len(candidates) == 0 || !node.Ready && !node.Uninitialized {
+		return
+	}
+	best := candidates[0]
+	if len(candidates) > 1 && candidates[1].fit == best.fit {
+		return
+	}
+	e.claims[best.Server] = append(e.claims[best.Server], claim{node, best.fit})
+	if !node.Uninitialized {
+		e.nodesIn[networkOf(best.Server)]++
+	}
+}
+
+// homeNetworks includes the network with the most Nodes, since the configured one is often wrong.
+func (e *evidence) homeNetworks(configured string, certain map[string]bool) map[string]bool {
+	home := map[string]bool{}
+	if e.nodesIn[configured] == 0 {
+		maps.Copy(home, certain)
+	}
+	if configured != "" {
+		home[configured] = true
+	}
+	most := slices.Max(append(slices.Collect(maps.Values(e.nodesIn)), 0))
+	for network := range home {
+		// In a draw, a Node that was matched wrongly would vouch for its own network.
+		if e.nodesIn[network] == most {
+			return home
+		}
+	}
+	for network, count := range e.nodesIn {
+		if count == most {
+			home[network] = true
+		}
+	}
+	return home
+}
+
+// atHome reports whether the server has an interface in one of the cluster's networks.
+func (e *evidence) atHome(server *cloud.Server) bool {
+	return slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return e.home[nic.Network] })
+}
+
+// elsewhere reports whether the server is known to be in none of the cluster's networks.
+func (e *evidence) elsewhere(server *cloud.Server) bool {
+	return len(e.home) > 0 && networkOf(server) != "" && !e.atHome(server)
+}
+
+// besideNodes reports whether the server is in one of the cluster's networks that has a Node already.
+func (e *evidence) besideNodes(server *cloud.Server) bool {
+	return slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return e.home[nic.Network] && e.nodesIn[nic.Network] > 0 })
+}
+
+// expectsID reports whether other Nodes show that a Node on this type of server has the server's id as its system UUID.
+// No cloud promises that, and bare metal may differ from virtual machines.
+func (e *evidence) expectsID(instanceType string) bool {
+	if isID, seen := e.uuidIsID[instanceType]; seen {
+		return isID
+	}
+	return e.anyUUIDIsID
+}
+
+// otherMachineOn returns a Node of another machine that has at least as good a claim to the server, or nil.
+func (e *evidence) otherMachineOn(c candidate, node cloud.Node) *cloud.Node {
+	for _, other := range e.claims[c.Server] {
+		newcomer := other.node.Uninitialized && !node.Uninitialized && other.fit != fitsID
+		if other.node.Name == node.Name || other.fit < c.fit || newcomer {
+			continue
+		}
+		// A machine that registers under a new name leaves its old Node behind, which then falls silent.
+		differs := other.node.Ready
+		if other.node.SystemUUID != "" && node.SystemUUID != "" {
+			differs = other.node.SystemUUID != node.SystemUUID
+		}
+		if differs {
+			return other.node
+		}
+	}
+	return nil
+}
+
+// CheckHomeNetwork returns an error if the cloud-config's network holds none of the cluster's servers. It makes no call.
+func (inv *Inventory) CheckHomeNetwork() error {
+	x := inv.latest.Load()
+	if x == nil || x.home.Setting == "" {
+		return nil
+	}
+	e := inv.evidenceFor(x)
+	for server := range e.claims {
+		if x.home.ID != "" && slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return nic.Network == x.home.ID }) {
+			return nil
+		}
+	}
+	if len(e.nodesIn) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s holds none of the cluster's servers; set it to their network, %s",
+		x.home.Setting, cloud.Summarize(slices.Sorted(maps.Keys(e.nodesIn))))
+}

@@ -1,0 +1,167 @@
+package inventory
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// listingLag is how long a new server may be missing from the listings.
+const listingLag = 15 * time.Second
+
+// ruledOut is a server that fits a Node and yet is not its own.
+type ruledOut struct {
+	candidate
+	why string
+	// byNetwork is set if nothing but its network speaks against it.
+	byNetwork bool
+}
+
+// guess finds the server of a Node that names none, by its address and its name.
+func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
+	e := inv.evidenceFor(x)
+	kept, refused := e.sift(node, x.candidates(node))
+	if len(kept) == 0 {
+		return nil, noCandidate(x, node, refused)
+	}
+	best := e.narrow(node, kept)
+	if len(refused) > 0 && refused[0].fit == fitsBoth && best[0].fit != fitsBoth {
+		// The Node is more like the server that is ruled out than like the one that is left.
+		best = append(best, refused[0].candidate)
+	}
+	if len(best) > 1 {
+		return nil, fmt.Errorf("%w: tried %s and found %s; %s", ErrAmbiguous, tried(node), describe(best), nameTheServer(node))
+	}
+	why := e.whyWeak(x, node, best[0])
+	if why != "" && isNew(node) && x.started.Sub(inv.firstSeen(node)) < listingLag {
+		return nil, fmt.Errorf("%w: %s fits, but %s; Hawser waits %s for the cloud to list a better one, unless you %s",
+			ErrTooEarly, describe(best), why, listingLag, nameTheServer(node))
+	}
+	return best[0].Server, nil
+}
+
+// isNew reports whether the Node's present machine has never been matched.
+func isNew(node cloud.Node) bool { return node.Uninitialized || changedMachine(node) }
+
+func (inv *Inventory) firstSeen(node cloud.Node) time.Time {
+	return inv.arrivals.use(node.Name+" "+node.SystemUUID, time.Now)
+}
+
+// sift sets aside the candidates that something contradicts.
+func (e *evidence) sift(node cloud.Node, candidates []candidate) (kept []candidate, refused []ruledOut) {
+	for _, c := range candidates {
+		why := e.whyNot(node, c)
+		switch {
+		case why != "":
+			refused = append(refused, ruledOut{candidate: c, why: why})
+		// Until a Node shows where the cluster is, the configured network may be wrong. But private addresses repeat everywhere.
+		case e.elsewhere(c.Server) && (len(e.nodesIn) > 0 || c.fit == fitsAddress):
+			refused = append(refused, ruledOut{candidate: c, why: e.whereItIs(c.Server), byNetwork: true})
+		default:
+			kept = append(kept, c)
+		}
+	}
+	return kept, refused
+}
+
+func (e *evidence) whyNot(node cloud.Node, c candidate) string {
+	if node.SystemUUID != "" && e.expectsID(c.Type) {
+		return "its id is not the Node's system UUID, as it is for the other Nodes"
+	}
+	if other := e.otherMachineOn(c, node); other != nil {
+		return "it fits the Node " + other.Name + " at least as well, which is another machine"
+	}
+	if isNew(node) && c.Power != cloud.Running {
+		return "it is stopped, and so runs no kubelet"
+	}
+	return ""
+}
+
+func (e *evidence) whereItIs(server *cloud.Server) string {
+	return fmt.Sprintf("it is in the network %s, and the cluster in %s", networkOf(server), cloud.Summarize(slices.Sorted(maps.Keys(e.home))))
+}
+
+// narrow applies each preference in turn, if any candidate meets it.
+func (e *evidence) narrow(node cloud.Node, candidates []candidate) []candidate {
+	for _, prefer := range []func(candidate) bool{
+		func(c candidate) bool { return c.fit == fitsBoth },
+		func(c candidate) bool { return e.besideNodes(c.Server) },
+		func(c candidate) bool { return e.atHome(c.Server) },
+		func(c candidate) bool { return c.fit == fitsAddress },
+		func(c candidate) bool { return c.Name == node.Name },
+	} {
+		if slices.ContainsFunc(candidates, prefer) {
+			candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return !prefer(c) })
+		}
+	}
+	return candidates
+}
+
+// whyWeak says why the Node may have a server of its own that is not listed yet. It is empty if nothing suggests that.
+func (e *evidence) whyWeak(x *index, node cloud.Node, c candidate) string {
+	first := len(e.nodesIn) == 0 && x.home.ID != "" && e.atHome(c.Server)
+	switch {
+	case !first && !e.besideNodes(c.Server):
+		return "nothing shows that it is in the cluster's network"
+	case c.fit == fitsName && len(addressesOf(node)) > 0:
+		return "it does not have the Node's address"
+	}
+	return ""
+}
+
+func noCandidate(x *index, node cloud.Node, refused []ruledOut) error {
+	if len(refused) == 0 {
+		return fmt.Errorf("%w: tried %s on %d servers; give the kubelet --provider-id=SERVER_ID or its server's address as --node-ip, "+
+			"and check the region and project in the cloud-config; %s", ErrNoServer, tried(node), len(x.byID), labelItOutside(node))
+	}
+	cause := ErrMismatch
+	if !node.Uninitialized && !slices.ContainsFunc(refused, func(r ruledOut) bool { return !r.byNetwork }) {
+		// Its address leads to no server of the cluster's network, so it may stay the member that it is.
+		cause = ErrNoServer
+	}
+	return fmt.Errorf("%w: tried %s, and %s is ruled out: %s; if it is the Node's server, %s; %s",
+		cause, tried(node), describe([]candidate{refused[0].candidate}), refused[0].why, nameTheServer(node), labelItOutside(node))
+}
+
+func nameTheServer(node cloud.Node) string {
+	if node.ProviderID == "" && node.Uninitialized {
+		return "give the kubelet --provider-id=SERVER_ID, or set the Node's spec.providerID"
+	}
+	return "run: " + annotateCommand(node, "SERVER_ID")
+}
+
+func annotateCommand(node cloud.Node, serverID string) string {
+	return fmt.Sprintf("kubectl annotate --overwrite node %s %s=%s", node.Name, cloud.ServerIDAnnotation, serverID)
+}
+
+func labelItOutside(node cloud.Node) string {
+	return fmt.Sprintf("for a machine outside the cloud, run: kubectl label node %s %s=false", node.Name, cloud.ManagedLabel)
+}
+
+func tried(node cloud.Node) string {
+	var clues []string
+	for _, ip := range addressesOf(node) {
+		clues = append(clues, "address "+ip.String())
+	}
+	clues = append(clues, fmt.Sprintf("name %q", node.Name))
+	if node.SystemUUID != "" {
+		clues = append(clues, fmt.Sprintf("system UUID %q", node.SystemUUID))
+	}
+	return strings.Join(clues, ", ")
+}
+
+func describe(servers []candidate) string {
+	const most = 5
+	var parts []string
+	for _, server := range servers[:min(most, len(servers))] {
+		parts = append(parts, fmt.Sprintf("%s (%q)", server.ID, server.Name))
+	}
+	if len(servers) > most {
+		parts = append(parts, fmt.Sprintf("and %d more", len(servers)-most))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,133 @@
+package inventory
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// index is one listing. Its servers never change once callers can see it.
+type index struct {
+	byID map[string]*cloud.Server
+	// deleted holds the ids of the servers that are listed as deleted. They are in no other map.
+	deleted map[string]bool
+	// byName is keyed in lower case, the only case that a Node's name can have.
+	byName map[string][]*cloud.Server
+	byHost map[string][]*cloud.Server
+	byIP   map[netip.Addr][]*cloud.Server
+
+	home    cloud.HomeNetwork
+	started time.Time
+	took    time.Duration
+
+	mu       sync.Mutex
+	evidence *evidence
+}
+
+func newIndex(servers []*cloud.Server) *index {
+	x := &index{
+		byID:    make(map[string]*cloud.Server, len(servers)),
+		deleted: map[string]bool{},
+		byName:  make(map[string][]*cloud.Server, len(servers)),
+		byHost:  map[string][]*cloud.Server{},
+		byIP:    make(map[netip.Addr][]*cloud.Server, len(servers)),
+	}
+	for _, server := range servers {
+		if server.Power == cloud.Gone {
+			x.deleted[server.ID] = true
+			continue
+		}
+		x.byID[server.ID] = server
+		name := strings.ToLower(server.Name)
+		x.byName[name] = append(x.byName[name], server)
+		for _, host := range server.Hostnames {
+			x.byHost[strings.ToLower(host)] = append(x.byHost[strings.ToLower(host)], server)
+		}
+		for _, nic := range server.NICs {
+			for _, ip := range slices.Concat(nic.Fixed, nic.Floating) {
+				x.byIP[ip] = append(x.byIP[ip], server)
+			}
+		}
+	}
+	return x
+}
+
+// fit says how much of a Node a server has. More is greater.
+type fit int
+
+const (
+	fitsNothing fit = iota
+	fitsName
+	fitsAddress
+	fitsBoth
+	// fitsID is for a server that the Node names, which no name or address can outweigh.
+	fitsID
+)
+
+// candidate is a server that could be a Node's.
+type candidate struct {
+	*cloud.Server
+	fit fit
+}
+
+// candidates returns the servers that have one of the Node's addresses or its name, the best fit first.
+func (x *index) candidates(node cloud.Node) []candidate {
+	var found []candidate
+	position := func(server *cloud.Server) int {
+		return slices.IndexFunc(found, func(c candidate) bool { return c.Server == server })
+	}
+	for _, ip := range addressesOf(node) {
+		for _, server := range x.byIP[ip] {
+			if position(server) < 0 {
+				found = append(found, candidate{server, fitsAddress})
+			}
+		}
+	}
+	addressed := found
+	for _, server := range x.named(node.Name) {
+		i := slices.IndexFunc(addressed, func(c candidate) bool { return c.Server == server })
+		if i >= 0 {
+			found[i].fit = fitsBoth
+		} else {
+			found = append(found, candidate{server, fitsName})
+		}
+	}
+	slices.SortFunc(found, func(a, b candidate) int {
+		if a.fit != b.fit {
+			return int(b.fit - a.fit)
+		}
+		return strings.Compare(a.ID, b.ID)
+	})
+	// A server with two interfaces can have one hostname twice.
+	return slices.Compact(found)
+}
+
+func (x *index) named(name string) []*cloud.Server {
+	if servers := x.byName[name]; len(servers) > 0 {
+		return servers
+	}
+	host, _, _ := strings.Cut(name, ".")
+	return x.byHost[host]
+}
+
+// addressesOf returns the addresses that can identify the Node. Its name is never resolved.
+func addressesOf(node cloud.Node) []netip.Addr {
+	ips := slices.Clone(node.NodeIPs)
+	if ip, err := netip.ParseAddr(node.Name); err == nil {
+		ips = append(ips, ip)
+	}
+	slices.SortFunc(ips, netip.Addr.Compare)
+	return slices.DeleteFunc(slices.Compact(ips), func(ip netip.Addr) bool { return !ip.IsGlobalUnicast() })
+}
+
+// networkOf returns the network of the server's primary interface. It is empty where the cloud hides it.
+func networkOf(server *cloud.Server) string {
+	if len(server.NICs) == 0 {
+		return ""
+	}
+	return server.NICs[0].Network
+}

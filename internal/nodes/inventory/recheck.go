@@ -1,0 +1,188 @@
+package inventory
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// tie is a Node with the server that it names, and what may speak against that.
+type tie struct {
+	*evidence
+	node cloud.Node
+	id   string
+	// server is nil if the cloud does not show it, or shows it as deleted.
+	server *cloud.Server
+	fit    fit
+	// rival is the running server that the Node would be matched to otherwise. Its Server may be nil.
+	rival candidate
+}
+
+func (inv *Inventory) tieOf(x *index, node cloud.Node, id string) tie {
+	t := tie{evidence: inv.evidenceFor(x), node: node, id: id, server: cmp.Or(x.byID[id], inv.unlisted(id))}
+	if t.server != nil && t.server.Power == cloud.Gone {
+		t.server = nil
+	}
+	for _, c := range x.candidates(node) {
+		switch {
+		case c.ID == id:
+			t.fit = c.fit
+		case t.rival.Server == nil && c.Power == cloud.Running && t.atHome(c.Server) && t.whyNot(node, c) == "":
+			t.rival = c
+		}
+	}
+	return t
+}
+
+func (t tie) running() bool { return t.server != nil && t.server.Power == cloud.Running }
+
+// confirmed reports whether a person has said that the Node is this server.
+func (t tie) confirmed() bool { return t.node.ServerID == t.id }
+
+// wrongUUID reports whether the Node's system UUID should be the server's id, which it is not.
+func (t tie) wrongUUID() bool {
+	if t.node.SystemUUID == "" || t.confirmed() {
+		return false
+	}
+	if t.server == nil {
+		return t.anyUUIDIsID
+	}
+	return t.expectsID(t.server.Type)
+}
+
+// replaced says why the kubelet seems to run on a new machine under the old name. It is empty if it does not.
+func (t tie) replaced() string {
+	if sameMachine(t.node) {
+		return ""
+	}
+	changed := changedMachine(t.node)
+	switch hasRival := t.rival.Server != nil; {
+	case changed && hasRival && t.rival.fit >= t.fit:
+		return "its system UUID has changed, and " + describe([]candidate{t.rival}) + " fits it"
+	case t.running() || !t.node.Ready:
+		return ""
+	case changed || t.wrongUUID():
+		return "that server does not run, and the kubelet reports from a machine with another system UUID"
+	case hasRival && t.rival.fit >= t.fit:
+		return "that server does not run, the Node is Ready, and " + describe([]candidate{t.rival}) + " fits it"
+	}
+	return ""
+}
+
+// stranger says why a match by name or address seems to have found somebody else's server. It is empty if it does not.
+func (t tie) stranger() string {
+	// A server that has neither the Node's name nor its address was named by a person.
+	if t.server == nil || t.confirmed() || t.fit == fitsNothing {
+		return ""
+	}
+	elsewhere := t.elsewhere(t.server)
+	switch {
+	case t.rival.fit == fitsBoth && t.fit != fitsBoth:
+		return describe([]candidate{t.rival}) + " has both its name and its address"
+	case elsewhere && t.rival.fit >= t.fit:
+		return t.whereItIs(t.server) + ", where " + describe([]candidate{t.rival}) + " fits the Node"
+	case elsewhere && t.fit != fitsBoth && t.wrongUUID():
+		return t.whereItIs(t.server) + ", and its id is not the Node's system UUID"
+	}
+	return ""
+}
+
+// doubt says what speaks against the tie, but too weakly to take the Node's traffic away.
+func (t tie) doubt() string {
+	switch {
+	// If the server has the --node-ip, the machine is the same under a new UUID.
+	case changedMachine(t.node) && t.node.Match.ServerID == t.id && t.fit < fitsAddress:
+		return "its system UUID has changed; if the server is the same, run: " + forgetCommand(t.node)
+	case t.confirmed() || t.fit == fitsNothing:
+		return ""
+	case t.wrongUUID():
+		return "the server's id is not the Node's system UUID, as it is for the other Nodes; " + confirmIt(t.node, t.id)
+	case t.elsewhere(t.server) && t.fit != fitsBoth:
+		return t.whereItIs(t.server) + "; " + confirmIt(t.node, t.id)
+	}
+	return ""
+}
+
+// contradiction returns an [ErrMismatch] if the Node is not the server that it names.
+func (inv *Inventory) contradiction(x *index, node cloud.Node, id string) error {
+	if node.Uninitialized {
+		named, ok := inv.servers.ServerID(node.ProviderID)
+		if ok && named != id {
+			return fmt.Errorf("%w: its providerID names server %s, but its system UUID server %s; correct the kubelet's --provider-id, then %s",
+				ErrMismatch, named, id, registerAgain(node))
+		}
+		return nil
+	}
+	if node.SystemUUID == id {
+		return nil
+	}
+	t := inv.tieOf(x, node, id)
+	if why := t.replaced(); why != "" {
+		return fmt.Errorf("%w: it was matched to server %s, but %s; a providerID cannot change, so %s", ErrMismatch, id, why, registerAgain(node))
+	}
+	if why := t.stranger(); why != "" {
+		return fmt.Errorf("%w: it was matched to server %s, but %s; %s; otherwise %s", ErrMismatch, id, why, confirmIt(node, id), inv.startOver(node))
+	}
+	return nil
+}
+
+// Check returns what a person should know about a Node and the server that the inventory gave for it: an
+// [ErrWrongProviderID] or an [ErrDoubtful]. The Node is served in spite of either. Check makes no call.
+func (inv *Inventory) Check(node cloud.Node, server *cloud.Server) error {
+	named, ok := inv.servers.ServerID(node.ProviderID)
+	if ok && named != server.ID {
+		return fmt.Errorf("%w: its system UUID is that of server %s, not of %s; a providerID cannot change, so %s",
+			ErrWrongProviderID, server.ID, named, registerAgain(node))
+	}
+	x := inv.latest.Load()
+	if x == nil || node.Uninitialized || node.SystemUUID == server.ID {
+		return nil
+	}
+	if node.ServerID != "" && node.ServerID != server.ID && !changedMachine(node) {
+		return fmt.Errorf("%w, %s: the annotation %s=%q names another, and is ignored; correct or remove it",
+			ErrDoubtful, server.ID, cloud.ServerIDAnnotation, node.ServerID)
+	}
+	t := inv.tieOf(x, node, server.ID)
+	t.server = server
+	if why := t.doubt(); why != "" {
+		return fmt.Errorf("%w, %s: %s; otherwise %s", ErrDoubtful, server.ID, why, inv.startOver(node))
+	}
+	return nil
+}
+
+// Twins returns the names of the other Nodes that have the Node's server too. It makes no call.
+func (inv *Inventory) Twins(node cloud.Node, server *cloud.Server) (names []string) {
+	x := inv.latest.Load()
+	if x == nil {
+		return nil
+	}
+	for _, other := range inv.evidenceFor(x).claims[x.byID[server.ID]] {
+		if other.node.Name != node.Name && !other.node.Uninitialized {
+			names = append(names, other.node.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func registerAgain(node cloud.Node) string {
+	return fmt.Sprintf("drain the Node, run kubectl delete node %s, and restart its kubelet", node.Name)
+}
+
+func confirmIt(node cloud.Node, id string) string {
+	return "if the match is right, run: " + annotateCommand(node, id)
+}
+
+func forgetCommand(node cloud.Node) string {
+	return fmt.Sprintf("kubectl annotate node %s %s-", node.Name, cloud.MatchAnnotation)
+}
+
+// startOver is the remedy for a wrong match.
+func (inv *Inventory) startOver(node cloud.Node) string {
+	if !inv.Understands(node.ProviderID) {
+		return "give that annotation the id of the right server; " + labelItOutside(node)
+	}
+	return fmt.Sprintf("%s with --provider-id=SERVER_ID, or outside the cloud with --node-labels=%s=false", registerAgain(node), cloud.ManagedLabel)
+}
