@@ -153,8 +153,8 @@ func (inv *Inventory) ConfirmGone(ctx context.Context, providerID string, annota
 // It makes no call.
 func (inv *Inventory) Named(providerID string) *cloud.Server {
 	id, named := inv.servers.ServerID(providerID)
-	x, _, listed := inv.listing.Peek()
-	if !named || !listed {
+	x := inv.latest.Load()
+	if !named || x == nil {
 		return nil
 	}
 	if server := cmp.Or(x.byID[id], inv.unlisted(id)); server != nil && server.Power != cloud.Gone {
