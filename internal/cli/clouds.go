@@ -21,6 +21,8 @@ type driver struct {
 	// name is the value of --cloud-provider.
 	name   string
 	traits cloud.Traits
+	// hasRoutes is set if the cloud-config can switch pod routes on.
+	hasRoutes bool
 	// defaults always has the provider's Table.
 	defaults defaults.Source
 	// configPath is where the manifests of the controller that it replaces mount the file, and configHelp what that must hold.

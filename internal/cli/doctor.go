@@ -31,6 +31,7 @@ func newDoctorCommand() *cobra.Command {
 	}
 	s, output := newSession(cmd.Flags()), addOutputFlag(cmd)
 	scope := s.addScope(cmd)
+	s.addRouteFlags(cmd.Flags())
 	account := cmd.Flags().String("service-account", "", "The controller's, as NAMESPACE/NAME; the default is that of its pods, else your own identity")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if namespace, name, _ := strings.Cut(*account, "/"); *account != "" && (namespace == "" || name == "") {
@@ -70,7 +71,7 @@ func (s *session) subject(ctx context.Context) (subject doctor.Subject) {
 			check.Checks = append(check.Checks, cloud.Doubtful.Of("setting", "%s", warning))
 		}
 		subject.Setup, subject.Inventory = append(subject.Setup, check), s.inventory
-		subject.Examiner = s.examiner
+		subject.Examiner, subject.Routes = s.examiner, s.previewRoutes
 	}
 	d := cmp.Or(s.driver, drivers[0])
 	subject.Traits, subject.Defaults = d.traits, d.defaults

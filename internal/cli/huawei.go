@@ -24,7 +24,7 @@ import (
 )
 
 var huaweiDriver = &driver{
-	name: "huaweicloud", traits: huawei.Traits,
+	name: "huaweicloud", traits: huawei.Traits, hasRoutes: true,
 	defaults:   defaults.Source{Table: spec.Table, ConfigMaps: spec.ConfigMaps, Lease: types.NamespacedName{Namespace: handover.Namespace, Name: handover.LeaseName}},
 	configPath: "/etc/config/cloud-config", configHelp: "region, access-key and secret-key under [Global]",
 	inspect: inspectHuawei, connect: connectHuawei,

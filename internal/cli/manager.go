@@ -129,15 +129,14 @@ func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovide
 	m.parts.nodes = nodes.New(m.parts.inventory, informer.Lister(), completed.Client, completed.EventRecorder)
 	// The framework starts the informer only in the leader.
 	utilruntime.Must(m.parts.nodes.Follow(m.stop, informer.Informer()))
+	m.clearRouteConditions(completed)
 	return provider{m.parts.driver.name, m.parts.nodes}
 }
 
 func (m *manager) controllers() map[string]app.ControllerInitFuncConstructor {
 	controllers := maps.Clone(app.DefaultInitFuncConstructors)
 	controllers[names.ServiceLBController] = app.ControllerInitFuncConstructor{Constructor: m.serviceController}
-	route := controllers[names.NodeRouteController]
-	route.Constructor = m.withRoutes(route.Constructor)
-	controllers[names.NodeRouteController] = route
+	controllers[names.NodeRouteController] = app.ControllerInitFuncConstructor{Constructor: m.routeController}
 	for name, c := range controllers {
 		c.Constructor = m.stoppable(c.Constructor)
 		controllers[name] = c

@@ -37,6 +37,7 @@ type session struct {
 	parts
 	provider    options.CloudProviderOptions
 	clusterName string
+	clusterCIDR string
 	kubeconfig  *clientcmd.ClientConfigLoadingRules
 	overrides   clientcmd.ConfigOverrides
 }

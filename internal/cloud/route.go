@@ -3,29 +3,85 @@ package cloud
 import (
 	"context"
 	"net/netip"
+	"slices"
 )
 
-// Route sends a pod CIDR to a Node's server.
-type Route struct {
-	Node        Node
-	Destination netip.Prefix
-}
+// Reasons of the events about pod routes. The first is the framework's own.
+const (
+	ReasonRouteFailed     Reason = "FailedToCreateRoute"
+	ReasonRouteNotDeleted Reason = "FailedToDeleteRoute"
+	ReasonRouteOverlap    Reason = "RouteOverlap"
+	ReasonRouteQuota      Reason = "RouteTableNearlyFull"
+)
 
-// RouteState is how the cloud compares with the routes that the Nodes need. A needed route that is
-// not Complete is to be created, which also repairs one that is partly there or points elsewhere.
-type RouteState struct {
-	// Complete holds the needed routes that want no change.
-	Complete []Route
-	// Stale holds the destinations of this cluster's routes that no Node has.
-	Stale []netip.Prefix
-}
-
-// Routes is a provider's side of pod routes. Create and Delete follow a call of Observe, and may
-// run many at once.
+// Routes is a provider's side of pod routes.
 type Routes interface {
-	// Observe writes nothing.
-	Observe(ctx context.Context, needed []Route) (RouteState, error)
-	Create(ctx context.Context, route Route) error
-	// Delete removes a stale route if it is still as Observe saw it.
-	Delete(ctx context.Context, destination netip.Prefix) error
+	// Plan compares the Nodes with the cloud. It writes nothing, and calls must not overlap.
+	// Routes outside the ranges are left alone.
+	Plan(ctx context.Context, nodes []RoutedNode, ranges PodRanges) (*RoutePlan, error)
+}
+
+// RoutedNode is a Node whose pod CIDRs are to lead to its server.
+type RoutedNode struct {
+	Node
+	PodCIDRs []netip.Prefix
+}
+
+// PodRanges is the value of --cluster-cidr: at most one range for each IP family.
+type PodRanges []netip.Prefix
+
+// Around returns the range that holds the whole of a CIDR.
+func (r PodRanges) Around(cidr netip.Prefix) (netip.Prefix, bool) {
+	i := slices.IndexFunc(r, func(p netip.Prefix) bool { return p.Bits() <= cidr.Bits() && p.Contains(cidr.Addr()) })
+	if i < 0 {
+		return netip.Prefix{}, false
+	}
+	return r[i], true
+}
+
+// RouteState says whether a Node's pods can be reached. The values go from worst to best.
+type RouteState int
+
+const (
+	// RouteMissing means that a pod CIDR cannot be reached from anywhere.
+	RouteMissing RouteState = iota
+	// RoutePartial means that some pods cannot be reached, or not from every subnet.
+	RoutePartial
+	// RouteUnknown means that the cloud did not show the Node's server, or a table.
+	RouteUnknown
+	// RouteComplete means that all pods can be reached.
+	RouteComplete
+)
+
+// RouteStatus is the state of one Node's routes, and what the operator should know of them.
+type RouteStatus struct {
+	State    RouteState
+	Problems []Problem
+}
+
+// Limit makes the state no better than the one given, and records why.
+func (s *RouteStatus) Limit(state RouteState, why ...Problem) {
+	s.State = min(s.State, state)
+	for _, problem := range why {
+		if !slices.Contains(s.Problems, problem) {
+			s.Problems = append(s.Problems, problem)
+		}
+	}
+}
+
+// RoutePlan holds the steps towards the wanted routes, and describes the state before them.
+// Planning again after Apply yields the outcome.
+type RoutePlan struct {
+	// Steps only describe. Apply carries them out, so that they can share calls.
+	Steps []Step
+	// Apply returns the failures by Node, and apart from those the failures to clean up.
+	Apply func(ctx context.Context) (failed map[string]error, cleanup error)
+	// Nodes holds a status for each Node, by name.
+	Nodes map[string]*RouteStatus
+	// Problems concern a table and no single Node.
+	Problems []Problem
+	// Unreadable counts the tables in use that could not be read.
+	Unreadable int
+	// Fullest is the table in use that has the least room.
+	Fullest Allowance
 }

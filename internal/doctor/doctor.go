@@ -12,6 +12,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/defaults"
+	"hawser.io/hawser/internal/controller/routes"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/setting"
@@ -29,6 +30,8 @@ type Subject struct {
 	Defaults defaults.Source
 	// Watch lists the cluster.
 	Watch func(context.Context) (*view.View, error)
+	// Routes plans the pod routes. It returns nil if they are off.
+	Routes func(context.Context, *view.View) (*routes.Report, error)
 	// Account is the controller's service account, as NAMESPACE/NAME. Empty means that of its pods.
 	Account string
 	// Namespace and Name narrow the Services, unless they are empty.
@@ -62,6 +65,7 @@ func Examine(ctx context.Context, s Subject) (Report, error) {
 		checks = append(checks, checkDefaults(v))
 	}
 	checks = append(checks, checkQuotas(v.Balancers.Quotas(ctx)), checkNodes(ctx, s.Inventory, v))
+	checks = append(checks, checkRoutes(s.Routes(ctx, v))...)
 	for _, service := range services {
 		if check := checkService(ctx, v, s.Examiner, service); check.Verdict != cloud.Skipped || s.Name != "" {
 			checks = append(checks, check)

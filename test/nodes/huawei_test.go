@@ -2,18 +2,15 @@ package nodes
 
 import (
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	cloudprovider "k8s.io/cloud-provider"
-	routecontroller "k8s.io/cloud-provider/controllers/route"
-	_ "k8s.io/cloud-provider/options" // Registers the route controller's feature gate.
-	controllermetrics "k8s.io/component-base/metrics/prometheus/controllers"
 
 	"hawser.io/hawser/internal/controller/membership"
 	"hawser.io/hawser/internal/controller/routes"
@@ -34,6 +31,7 @@ type huawei struct {
 	// These go into the cloud-config of the next start. They begin as the cluster's VPC, a group that no server has, and true.
 	vpcID, groupID string
 	routesEnabled  bool
+	routeTableIDs  []string
 }
 
 func onHuawei(t *testing.T, test func(*testing.T, *fixture, *huawei), tune ...func(*sim.Options)) {
@@ -57,7 +55,8 @@ func newHuawei(t testing.TB, tune ...func(*sim.Options)) (*fixture, *huawei) {
 }
 
 func (h *huawei) connect() *inventory.Inventory {
-	h.Configure("[Vpc]", "id="+h.vpcID, "security-group-id="+h.groupID, "[Routes]", fmt.Sprint("enabled=", h.routesEnabled))
+	h.Configure("[Vpc]", "id="+h.vpcID, "security-group-id="+h.groupID, "[Routes]", fmt.Sprint("enabled=", h.routesEnabled),
+		"route-table-id="+strings.Join(h.routeTableIDs, ","))
 	return inventory.New(servers.New(h.API, h.Config))
 }
 
@@ -71,15 +70,15 @@ func (h *huawei) startControllers(p *process) {
 
 func (h *huawei) startRoutes(p *process) {
 	if !h.Config.Routes {
+		p.running.Go(func() { routes.ClearConditions(p.ctx, p.client, p.nodeInformer) })
 		return
 	}
-	informer := p.informers.Core().V1().Nodes()
 	tables := huaweiroutes.New(h.API, p.inventory, huaweiroutes.Options{ClusterID: h.ClusterID, TableIDs: h.Config.RouteTableIDs, Timing: huaweiroutes.DefaultTiming})
-	var served cloudprovider.Routes = routes.New(tables, informer.Lister(), []netip.Prefix{clusterCIDR}, p.recorder)
-	_, cidr, _ := net.ParseCIDR(clusterCIDR.String())
-	controller, err := routecontroller.New(served, p.client, informer, h.ClusterName, []*net.IPNet{cidr})
-	require.NoError(h.T, err)
-	p.running.Go(func() { controller.Run(p.ctx, routePeriod, controllermetrics.NewControllerManagerMetrics("test")) })
+	options := routes.Options{
+		Client: p.client, Nodes: p.nodeInformer, Recorder: p.recorder,
+		Cloud: tables, Outside: p.inventory.Outside, Ranges: []netip.Prefix{clusterCIDR}, Period: routePeriod,
+	}
+	p.running.Go(func() { assert.NoError(h.T, routes.Run(p.ctx, options)) })
 }
 
 func (h *huawei) addServer(spec serverSpec) (string, netip.Addr) {

@@ -104,6 +104,9 @@ spec:
             # These are the defaults of hawser doctor, plan and orphans inside the pod.
             - {name: HAWSER_CLUSTER_NAME, value: {{ quote .Values.clusterName }}}
             - {name: HAWSER_CLUSTER_ID, value: {{ quote .Values.clusterID }}}
+            {{- with .Values.clusterCIDR }}
+            - {name: HAWSER_CLUSTER_CIDR, value: {{ quote . }}}
+            {{- end }}
             {{- if not (include "hawser.oci" .) }}
             - {name: HAWSER_CONFIG_NAMESPACE, value: {{ include "hawser.configNamespace" . }}}
             {{- end }}

@@ -31,18 +31,15 @@ func removeRoute(ctx context.Context, client *api.Client, tableID string, seen a
 // It reads before it writes, because the cloud changes and deletes by destination whoever owns the route.
 // It reads afterwards, because no error code tells a duplicate or a lost reply from a failure.
 func editTable(ctx context.Context, client *api.Client, tableID string, edits []edit) map[netip.Prefix]error {
-	failed := map[netip.Prefix]error{}
 	before, err := client.RouteTable(ctx, tableID)
 	if err != nil {
-		for _, e := range edits {
-			failed[e.destination] = err
-		}
-		return failed
+		return failAll(edits, err)
 	}
 	update, sent := updateFor(byDestination(before.Routes), edits)
 	if len(sent) == 0 {
 		return nil
 	}
+	failed := map[netip.Prefix]error{}
 	err = client.EditRoutes(ctx, tableID, update)
 	if len(sent) > 1 && cloud.Is(err, cloud.Invalid, cloud.Conflict, cloud.Quota, cloud.NotFound) {
 		// The refusal does not say which route is at fault.
@@ -60,6 +57,14 @@ func editTable(ctx context.Context, client *api.Client, tableID string, edits []
 		if unread != nil || route.NextHop != e.to.NextHop || route.Description != e.to.Description {
 			failed[e.destination] = cmp.Or(err, errNotShown)
 		}
+	}
+	return failed
+}
+
+func failAll(edits []edit, err error) map[netip.Prefix]error {
+	failed := make(map[netip.Prefix]error, len(edits))
+	for _, e := range edits {
+		failed[e.destination] = err
 	}
 	return failed
 }

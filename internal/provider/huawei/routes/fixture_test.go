@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -23,13 +22,13 @@ import (
 	"hawser.io/hawser/test/rig"
 )
 
-// fixture plays the framework's route controller. It starts without Nodes.
+// fixture plays the route controller. It starts without Nodes.
 type fixture struct {
 	*rig.Rig
 	door    *frontdoor.Door
 	options routes.Options
 	routes  *routes.Routes
-	needed  []cloud.Route
+	needed  []cloud.RoutedNode
 }
 
 func newFixture(t *testing.T, tune ...func(*sim.Options)) *fixture {
@@ -37,7 +36,7 @@ func newFixture(t *testing.T, tune ...func(*sim.Options)) *fixture {
 	door, err := frontdoor.Open(r.Cloud.Domain(), r.Cloud)
 	require.NoError(t, err)
 	t.Cleanup(door.Close)
-	f := &fixture{Rig: r, door: door, options: routes.Options{ClusterID: "ours", Timing: routes.Timing{Gather: time.Millisecond, Recheck: time.Hour}}}
+	f := &fixture{Rig: r, door: door, options: routes.Options{ClusterID: "ours", Timing: routes.Timing{Patience: time.Minute, Recheck: time.Hour}}}
 	f.restart()
 	return f
 }
@@ -54,50 +53,58 @@ func (f *fixture) join(name string, cidrs ...string) sim.Server {
 
 func (f *fixture) joinAs(spec sim.ServerSpec, cidrs ...string) sim.Server {
 	server := f.AddNode(spec)
+	node := cloud.RoutedNode{Node: f.Nodes[len(f.Nodes)-1]}
 	for _, cidr := range cidrs {
-		f.needed = append(f.needed, cloud.Route{Node: f.Nodes[len(f.Nodes)-1], Destination: netip.MustParsePrefix(cidr)})
+		node.PodCIDRs = append(node.PodCIDRs, netip.MustParsePrefix(cidr))
+	}
+	if len(cidrs) > 0 {
+		f.needed = append(f.needed, node)
 	}
 	return server
 }
 
 func (f *fixture) leave(name string) {
-	f.needed = slices.DeleteFunc(f.needed, func(r cloud.Route) bool { return r.Node.Name == name })
+	f.needed = slices.DeleteFunc(f.needed, func(n cloud.RoutedNode) bool { return n.Name == name })
 }
 
-func (f *fixture) observe() cloud.RouteState {
+var podRanges = cloud.PodRanges{netip.MustParsePrefix("172.16.0.0/16"), netip.MustParsePrefix("fd00:16::/48")}
+
+func (f *fixture) plan() *cloud.RoutePlan {
 	f.T.Helper()
-	state, err := f.routes.Observe(f.T.Context(), f.needed)
+	plan, err := f.routes.Plan(f.T.Context(), f.needed, podRanges)
 	require.NoError(f.T, err)
-	return state
+	return plan
 }
 
+// pass returns the failures of the steps, and all problems but the warning of a table that fills up.
 func (f *fixture) pass() error {
-	ctx := f.T.Context()
-	state, err := f.routes.Observe(ctx, f.needed)
+	plan, err := f.routes.Plan(f.T.Context(), f.needed, podRanges)
 	if err != nil {
 		return err
 	}
-	var wg sync.WaitGroup
-	deleted, created := make([]error, len(state.Stale)), make([]error, len(f.needed))
-	for i, to := range state.Stale {
-		wg.Go(func() { deleted[i] = f.routes.Delete(ctx, to) })
+	failed, err := plan.Apply(f.T.Context())
+	problems := plan.Problems
+	for name, status := range plan.Nodes {
+		err = errors.Join(err, failed[name])
+		problems = append(problems, status.Problems...)
 	}
-	for i, route := range f.needed {
-		if !slices.ContainsFunc(state.Complete, func(r cloud.Route) bool { return r.Node.Name == route.Node.Name && r.Destination == route.Destination }) {
-			wg.Go(func() { created[i] = f.routes.Create(ctx, route) })
+	for _, problem := range problems {
+		if problem.Reason != cloud.ReasonRouteQuota {
+			err = errors.Join(err, errors.New(problem.Message))
 		}
 	}
-	wg.Wait()
-	return errors.Join(append(deleted, created...)...)
+	return err
 }
 
 // converge checks that one pass is enough.
 func (f *fixture) converge() {
 	f.T.Helper()
 	require.NoError(f.T, f.pass())
-	state := f.observe()
-	require.Len(f.T, state.Complete, len(f.needed))
-	require.Empty(f.T, state.Stale)
+	plan := f.plan()
+	require.Empty(f.T, plan.Steps)
+	for _, node := range f.needed {
+		require.Equal(f.T, cloud.RouteComplete, plan.Nodes[node.Name].State, node.Name)
+	}
 }
 
 // hops returns the next hops of a table, by destination. Table 0 is the default one.

@@ -6,10 +6,10 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"hawser.io/hawser/internal/cloud"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/test/traffic"
 )
@@ -38,7 +38,7 @@ func TestPodsReachEachOtherAcrossSubnetsInBothFamilies(t *testing.T) {
 			require.Equal(t, []sim.AddressPair{{IPAddress: "10.0.1.200", MAC: "fa:16:3e:00:00:01"}, checkOff}, f.pairs(a, 0))
 			require.Empty(t, f.pairs(b, 1))
 			require.Equal(t, 2, f.calls()["UpdatePort"])
-			require.Equal(t, "hawser/v1 cluster=ours node=a", f.Cloud.RouteTables()[0].Routes[0].Description)
+			require.Equal(t, "hawser/v1 cluster=ours node=a pair="+a.NICs[0].ID, f.Cloud.RouteTables()[0].Routes[0].Description)
 
 			f.leave("b")
 			f.converge()
@@ -47,6 +47,8 @@ func TestPodsReachEachOtherAcrossSubnetsInBothFamilies(t *testing.T) {
 			f.converge()
 			require.Empty(t, f.hops(0))
 			require.Empty(t, f.hops(1), "a table that no Node uses is emptied too")
+			require.Equal(t, []sim.AddressPair{{IPAddress: "10.0.1.200", MAC: "fa:16:3e:00:00:01"}}, f.pairs(a, 0))
+			require.Empty(t, f.pairs(b, 0))
 		})
 	}
 }
@@ -54,13 +56,11 @@ func TestPodsReachEachOtherAcrossSubnetsInBothFamilies(t *testing.T) {
 func TestAWaveOfNodesSharesUpdatesAndThenCostsOneRead(t *testing.T) {
 	f := newFixture(t)
 	f.farSubnet()
-	f.options.Gather = 100 * time.Millisecond
-	f.restart()
 	for i := range 50 {
 		f.join(fmt.Sprint("n", i), fmt.Sprintf("172.16.%d.0/24", i))
 	}
 	f.converge()
-	require.LessOrEqual(t, f.calls()["UpdateRouteTable"], 3)
+	require.Equal(t, 1, f.calls()["UpdateRouteTable"])
 	require.NoError(t, f.pass())
 	require.Equal(t, map[string]int{"ShowRouteTable": 1}, f.calls())
 
@@ -69,7 +69,7 @@ func TestAWaveOfNodesSharesUpdatesAndThenCostsOneRead(t *testing.T) {
 	require.NoError(t, f.pass())
 	require.Empty(t, f.Writes())
 	require.NoError(t, f.pass())
-	require.Equal(t, map[string]int{"ShowRouteTable": 1, "ListRouteTables": 2, "ShowPort": 2}, f.calls())
+	require.Equal(t, map[string]int{"ShowRouteTable": 1, "ListRouteTables": 2, "ListPorts": 2}, f.calls())
 }
 
 func TestForeignRoutesStayAndAreExplained(t *testing.T) {
@@ -95,7 +95,7 @@ func TestUnknownMarkIsNone(t *testing.T) {
 	other := f.join("other")
 	f.edit("add", cidrA, other, "hawser/v2 cluster=ours node=a")
 	f.edit("add", cidrB, other, "hawser/v1 cluster=ours node=b hawser/v2 cluster=ours node=b")
-	require.Empty(t, f.observe().Stale)
+	require.Empty(t, f.plan().Steps)
 }
 
 func TestARouteThatChangedSinceItWasSeenIsNotDeleted(t *testing.T) {
@@ -103,29 +103,34 @@ func TestARouteThatChangedSinceItWasSeenIsNotDeleted(t *testing.T) {
 	a, b := f.join("a", cidrA, cidrB, cidrC), f.join("b")
 	f.converge()
 	f.leave("a")
-	stale := f.observe().Stale
+	plan := f.plan()
 	f.edit("mod", cidrA, a, "taken over")
 	f.edit("mod", cidrB, b, "hawser/v1 cluster=ours node=b")
-	f.edit("mod", cidrC, a, "note: hawser/v1 cluster=ours node=a (keep)")
-	for _, to := range stale {
-		require.NoError(t, f.routes.Delete(t.Context(), to))
-	}
+	_, err := plan.Apply(t.Context())
+	require.NoError(t, err)
 	require.Equal(t, map[string]string{cidrA: a.ID, cidrB: b.ID}, f.hops(0))
+
+	f.edit("mod", cidrB, b, "note: hawser/v1 cluster=ours node=b (keep)")
+	f.converge()
+	require.Equal(t, map[string]string{cidrA: a.ID}, f.hops(0))
 }
 
 func TestOneBadRouteDoesNotFailTheRest(t *testing.T) {
 	f := newFixture(t)
-	f.options.Gather = 50 * time.Millisecond
-	f.restart()
 	for i := range 8 {
 		f.join(fmt.Sprint("n", i), fmt.Sprintf("172.16.%d.0/24", i))
 	}
-	f.join("bad", "10.0.1.0/25")
+	f.join("refused", "172.16.9.0/24")
+	f.Cloud.Inject(sim.Fault{Status: http.StatusBadRequest, Message: "not that one", Match: func(c sim.Call) bool {
+		return strings.Contains(c.Body, "172.16.9.0/24")
+	}})
+	f.join("inside", "10.0.1.0/25")
 	f.join("subnet", "10.0.1.0/24")
 	err := f.pass()
-	require.ErrorContains(t, err, "overlaps the subnet")
+	require.ErrorContains(t, err, "not that one")
+	require.ErrorContains(t, err, "10.0.1.0/25 overlaps 10.0.1.0/24")
 	require.ErrorContains(t, err, "choose a --cluster-cidr that overlaps no subnet")
-	require.Len(t, f.observe().Complete, 8)
+	require.Len(t, f.hops(0), 8)
 }
 
 func TestAFullTableIsExplainedAndFreedRoomIsUsed(t *testing.T) {
@@ -140,7 +145,7 @@ func TestAFullTableIsExplainedAndFreedRoomIsUsed(t *testing.T) {
 	require.ErrorContains(t, f.pass(), "full, at 200 routes; delete routes that nothing needs")
 	require.Empty(t, f.Writes())
 	f.leave("a")
-	traffic.Eventually(t, "the room to be used", f.pass)
+	f.converge()
 	require.Equal(t, b.ID, f.hops(0)[cidrB])
 }
 
@@ -190,7 +195,7 @@ func TestOnlyNamedTablesAreUsed(t *testing.T) {
 	require.Equal(t, map[string]string{cidrA: a.ID}, f.hops(1))
 
 	name("mistyped")
-	require.ErrorContains(t, f.pass(), `[Routes] route-table-id: reading route table "mistyped"`)
+	require.ErrorContains(t, f.pass(), `[Routes] route-table-id names "mistyped"`)
 	_, err := f.Cloud.AddVPC("other", netip.MustParsePrefix("10.1.0.0/16"))
 	require.NoError(t, err)
 	name(f.Cloud.RouteTables()[2].ID)
@@ -227,11 +232,13 @@ func TestAnErrorDeletesNothing(t *testing.T) {
 	}
 	f.restart()
 	remove := f.Cloud.Inject(sim.Fault{Operation: "ShowPort"})
-	f.converge()
+	require.Equal(t, cloud.RouteUnknown, f.plan().Nodes["a"].State)
+	require.Error(t, f.pass())
 	remove()
 	require.NoError(t, f.Cloud.DeleteServer(a.ID, sim.Gone))
 	f.restart()
-	f.converge()
+	require.Equal(t, cloud.RouteUnknown, f.plan().Nodes["a"].State)
+	require.Error(t, f.pass())
 	require.Empty(t, f.Writes(), "the route goes with the Node, not with the server")
 }
 

@@ -3,6 +3,7 @@ package routes
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
@@ -11,45 +12,117 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cache"
+	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// table is this cluster's part of a route table.
+// unusedRest is the time between looks at a table that has had neither a Node nor a route of this cluster.
+const unusedRest = 10 * time.Minute
+
+// table is a route table, or the reason why it could not be read.
 type table struct {
+	// vpcID is empty for a named table that could not be read.
 	id, vpcID string
 	// used is false for a table that no Node's subnet uses any more. It gets no further routes, and
 	// those that it has follow their Nodes until these go.
-	used bool
-	own  map[netip.Prefix]api.Route
+	used   bool
+	routes map[netip.Prefix]api.Route
+	// destinations is in order, so that two plans of the same state read the same.
+	destinations []netip.Prefix
+	err          error
 }
 
-func (t table) takes(to netip.Prefix, h host) bool {
-	_, has := t.own[to]
-	return t.vpcID == h.vpcID && (t.used || has)
-}
+// absent reports whether the cloud says that there is no such table, so that no subnet can depend on it.
+func (t table) absent() bool { return cloud.Is(t.err, cloud.NotFound, cloud.Invalid) }
 
-// tables decides which route tables matter.
+// tables decides which route tables matter, and reads and writes each apart from the others.
 type tables struct {
 	client *api.Client
 	Options
 	listing *cache.Value[[]api.RouteTable]
+	jobs    background
+	// results holds each table from the end of its read until a plan takes it, which may be a later one.
+	results sync.Map
 
-	mu sync.Mutex
 	// met holds when each subnet first had a Node. An older listing may not know the subnet.
 	met map[string]time.Time
 	// idle holds the unused tables that need no read before the time given.
 	idle map[string]time.Time
+	// touched holds the tables that have been used, or have held a route of this cluster.
+	touched map[string]bool
 }
 
 func newTables(client *api.Client, o Options) *tables {
-	return &tables{client: client, Options: o, listing: cache.New(client.RouteTables), met: map[string]time.Time{}, idle: map[string]time.Time{}}
+	return &tables{
+		client: client, Options: o, listing: cache.New(client.RouteTables), jobs: background{patience: o.Patience},
+		met: map[string]time.Time{}, idle: map[string]time.Time{}, touched: map[string]bool{},
+	}
 }
 
-func (ts *tables) list(ctx context.Context, hosts ...host) ([]api.RouteTable, error) {
-	notBefore := time.Now().Add(-ts.Recheck)
-	ts.mu.Lock()
+// read returns the tables that are named, or else those that the hosts use or that hold routes of this cluster.
+func (ts *tables) read(ctx context.Context, hosts []*host) ([]table, error) {
+	wanted, err := ts.choose(ctx, hosts)
+	if err != nil {
+		return nil, err
+	}
+	ids := slices.Sorted(maps.Keys(wanted))
+	read := forEach(ids, func(id string) table { return ts.get(ctx, wanted[id]) })
+	var found []table
+	for _, id := range ids {
+		t := read[id]
+		holdsOurs := slices.ContainsFunc(t.destinations, func(to netip.Prefix) bool { return owns(ts.ClusterID, t.routes[to]) })
+		switch {
+		case t.used || holdsOurs:
+			ts.touched[id] = true
+			delete(ts.idle, id)
+			found = append(found, t)
+		case t.err != nil:
+			klog.FromContext(ctx).Error(t.err, "Cannot look for pod routes in a table that no Node uses", "table", id)
+			ts.idle[id] = time.Now().Add(ts.Recheck)
+		case ts.touched[id]:
+			// A write whose answer was lost may still arrive.
+			ts.idle[id] = time.Now().Add(ts.Recheck)
+		default:
+			ts.idle[id] = time.Now().Add(unusedRest)
+		}
+	}
+	return found, nil
+}
+
+// choose returns the tables to read, without their routes.
+func (ts *tables) choose(ctx context.Context, hosts []*host) (map[string]table, error) {
+	wanted := map[string]table{}
+	for _, id := range ts.TableIDs {
+		wanted[id] = table{id: id, used: true}
+	}
+	if len(wanted) > 0 {
+		return wanted, nil
+	}
+	vpcOf := map[string]string{}
 	for _, h := range hosts {
-		subnet := h.port.NetworkID
+		if h.err == nil {
+			vpcOf[h.port.NetworkID] = h.vpcID
+		}
+	}
+	listed, err := ts.list(ctx, slices.Collect(maps.Keys(vpcOf)))
+	if err != nil {
+		return nil, err
+	}
+	used := map[string]bool{}
+	for subnet, vpcID := range vpcOf {
+		used[tableOf(listed, subnet, vpcID)] = true
+	}
+	for _, entry := range listed {
+		if used[entry.ID] || !time.Now().Before(ts.idle[entry.ID]) {
+			wanted[entry.ID] = table{id: entry.ID, vpcID: entry.VPCID, used: used[entry.ID]}
+		}
+	}
+	return wanted, nil
+}
+
+func (ts *tables) list(ctx context.Context, subnets []string) ([]api.RouteTable, error) {
+	notBefore := time.Now().Add(-ts.Recheck)
+	for _, subnet := range subnets {
 		if ts.met[subnet].IsZero() {
 			ts.met[subnet] = time.Now()
 		}
@@ -57,7 +130,6 @@ func (ts *tables) list(ctx context.Context, hosts ...host) ([]api.RouteTable, er
 			notBefore = ts.met[subnet]
 		}
 	}
-	ts.mu.Unlock()
 	listed, _, err := ts.listing.Get(ctx, notBefore)
 	if err != nil {
 		return nil, fmt.Errorf("listing route tables: %w", err)
@@ -65,102 +137,50 @@ func (ts *tables) list(ctx context.Context, hosts ...host) ([]api.RouteTable, er
 	return listed, nil
 }
 
-// of returns the id of the table that a host's subnet uses.
-func (ts *tables) of(ctx context.Context, h host) (string, error) {
-	listed, err := ts.list(ctx, h)
-	if id := tableOf(listed, h); id != "" || err != nil {
-		return id, err
-	}
-	return "", fmt.Errorf("the cloud lists no route table for subnet %s; name one in [Routes] route-table-id", h.port.NetworkID)
-}
-
-func tableOf(listed []api.RouteTable, h host) (id string) {
+// tableOf returns the id of the table that a subnet uses.
+func tableOf(listed []api.RouteTable, subnet, vpcID string) (id string) {
 	for _, t := range listed {
-		if slices.Contains(t.Subnets, api.Ref{ID: h.port.NetworkID}) {
+		if slices.Contains(t.Subnets, api.Ref{ID: subnet}) {
 			return t.ID
 		}
-		if t.Default && t.VPCID == h.vpcID {
+		if t.Default && t.VPCID == vpcID {
 			id = t.ID
 		}
 	}
 	return id
 }
 
-// read returns the tables that are named, or else those that the hosts use or that hold routes of ours.
-func (ts *tables) read(ctx context.Context, hosts []host) (found []table, err error) {
-	if len(ts.TableIDs) == 0 {
-		return ts.discover(ctx, hosts)
-	}
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(ts.TableIDs))) {
-		t, err := ts.get(ctx, id, true)
-		if err != nil {
-			return nil, fmt.Errorf("[Routes] route-table-id: %w", err)
-		}
-		found = append(found, t)
-	}
-	return found, nil
-}
-
-func (ts *tables) discover(ctx context.Context, hosts []host) (found []table, err error) {
-	listed, err := ts.list(ctx, hosts...)
-	if err != nil {
-		return nil, err
-	}
-	used := map[string]bool{}
-	for _, h := range hosts {
-		used[tableOf(listed, h)] = true
-	}
-	for _, entry := range listed {
-		if !used[entry.ID] {
-			if t := ts.sweep(ctx, entry.ID); len(t.own) > 0 {
-				found = append(found, t)
+// get fills in the table's routes, or its error.
+func (ts *tables) get(ctx context.Context, t table) table {
+	result, ok := ts.results.LoadAndDelete(t.id)
+	if !ok {
+		t.err = ts.jobs.run(ctx, t.id, func() error {
+			got, err := ts.client.RouteTable(ctx, t.id)
+			if err == nil {
+				ts.results.Store(t.id, got)
 			}
-			continue
+			return err
+		})
+		if t.err != nil {
+			return t
 		}
-		ts.rest(entry.ID, 0)
-		t, err := ts.get(ctx, entry.ID, true)
-		if err != nil {
-			return nil, err
-		}
-		found = append(found, t)
+		result, _ = ts.results.LoadAndDelete(t.id)
 	}
-	return found, nil
-}
-
-// sweep looks for routes that are left in an unused table. Its failure holds up no other table.
-func (ts *tables) sweep(ctx context.Context, id string) table {
-	ts.mu.Lock()
-	until := ts.idle[id]
-	ts.mu.Unlock()
-	if time.Now().Before(until) {
-		return table{}
-	}
-	t, err := ts.get(ctx, id, false)
-	if err != nil {
-		klog.FromContext(ctx).Error(err, "Cannot look for pod routes in a table that no Node uses")
-		ts.rest(id, ts.Recheck)
-	} else if len(t.own) == 0 {
-		ts.rest(id, time.Hour)
-	}
+	got := result.(api.RouteTable)
+	t.vpcID, t.routes = got.VPCID, byDestination(got.Routes)
+	t.destinations = slices.SortedFunc(maps.Keys(t.routes), netip.Prefix.Compare)
 	return t
 }
 
-func (ts *tables) rest(id string, d time.Duration) {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	ts.idle[id] = time.Now().Add(d)
-}
-
-func (ts *tables) get(ctx context.Context, id string, used bool) (table, error) {
-	got, err := ts.client.RouteTable(ctx, id)
+// edit returns the failures by destination.
+func (ts *tables) edit(ctx context.Context, id string, edits []edit) map[netip.Prefix]error {
+	var refused map[netip.Prefix]error
+	err := ts.jobs.run(ctx, id, func() error {
+		refused = editTable(ctx, ts.client, id, edits)
+		return nil
+	})
 	if err != nil {
-		return table{}, fmt.Errorf("reading route table %q: %w", id, err)
+		return failAll(edits, err)
 	}
-	t := table{id: id, vpcID: got.VPCID, used: used, own: map[netip.Prefix]api.Route{}}
-	for _, route := range got.Routes {
-		if owns(ts.ClusterID, route) {
-			t.own[route.Prefix()] = route
-		}
-	}
-	return t, nil
+	return refused
 }

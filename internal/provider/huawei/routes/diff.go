@@ -1,0 +1,263 @@
+package routes
+
+import (
+	"errors"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/provider/huawei/api"
+)
+
+// diff compares the hosts with the tables. It makes no call.
+type diff struct {
+	Options
+	ranges     cloud.PodRanges
+	tables     []table
+	extraPorts map[string]portResult
+	// holders names the host that each destination goes to, should two have the same.
+	holders map[netip.Prefix]*host
+	// servers holds the ids of the hosts' servers.
+	servers map[string]bool
+	// recorded holds the ports whose pair Hawser added, with the server that the recording route leads to.
+	recorded map[string]string
+	// room is the number of routes that each table can still take.
+	room map[string]int
+
+	plan *cloud.RoutePlan
+	// edits is by table. Deletions come first, since they make room.
+	edits map[string][]edit
+	// addPairs and removePairs are by port.
+	addPairs    map[string]*newPair
+	removePairs []string
+	// newRecords holds the ports that no route records yet, and that the edits do.
+	newRecords []string
+}
+
+// newPair is an address pair that a Node's port lacks.
+type newPair struct {
+	node string
+	// routed is set once a route leads to the Node. A server that gets no route keeps its check.
+	routed bool
+}
+
+func newDiff(o Options, ranges cloud.PodRanges, hosts []*host, tables []table, extraPorts map[string]portResult) *diff {
+	d := &diff{
+		Options: o, ranges: ranges, tables: tables, extraPorts: extraPorts,
+		holders: map[netip.Prefix]*host{}, servers: map[string]bool{}, recorded: map[string]string{}, room: map[string]int{},
+		plan: &cloud.RoutePlan{Nodes: map[string]*cloud.RouteStatus{}}, edits: map[string][]edit{}, addPairs: map[string]*newPair{},
+	}
+	for _, h := range hosts {
+		d.hold(h)
+	}
+	for _, t := range tables {
+		d.checkTable(t)
+		d.deleteUnwanted(t)
+	}
+	for _, h := range hosts {
+		d.plan.Nodes[h.Name] = d.routeHost(h)
+	}
+	d.findUnneededPairs(hosts)
+	d.plan.Steps = d.steps()
+	return d
+}
+
+// hold reserves the host's pod CIDRs. Between two Nodes with the same one, the Node that has the route keeps it.
+func (d *diff) hold(h *host) {
+	if errors.Is(h.err, inventory.ErrMismatch) {
+		return
+	}
+	if h.server != nil {
+		d.servers[h.server.ID] = true
+	}
+	for _, cidr := range h.PodCIDRs {
+		routed := slices.ContainsFunc(d.tables, func(t table) bool { return d.leadsTo(t.routes[cidr], h) })
+		// The route of a deleted Node does not wait for a successor that may never be initialised.
+		if routed || d.holders[cidr] == nil && !h.Uninitialized {
+			d.holders[cidr] = h
+		}
+	}
+}
+
+// leadsTo goes by the name in the mark where the server is not known.
+func (d *diff) leadsTo(route api.Route, h *host) bool {
+	if h.server != nil {
+		return h.isNextHopOf(route)
+	}
+	mark, _ := cloud.ParseRouteMark(route.Description)
+	wanted, _ := cloud.ParseRouteMark(describe(d.ClusterID, h.Name, recordedPort(route)))
+	return mark == wanted
+}
+
+// deleteUnwanted also notes the table's records. A route stays for as long as its Node's server is merely unknown.
+func (d *diff) deleteUnwanted(t table) {
+	for _, cidr := range t.destinations {
+		route := t.routes[cidr]
+		if !owns(d.ClusterID, route) {
+			continue
+		}
+		port := recordedPort(route)
+		if port != "" {
+			d.recorded[port] = route.NextHop
+		}
+		_, inRange := d.ranges.Around(cidr)
+		h := d.holders[cidr]
+		if inRange && (h == nil || h.err == nil && h.vpcID != t.vpcID) {
+			d.edits[t.id] = append(d.edits[t.id], edit{destination: cidr, from: route})
+			d.room[t.id]++
+		}
+	}
+}
+
+func (d *diff) routeHost(h *host) *cloud.RouteStatus {
+	status := &cloud.RouteStatus{State: cloud.RouteComplete}
+	switch {
+	case errors.Is(h.err, inventory.ErrMismatch):
+		status.Limit(cloud.RouteMissing, noRoute("%s", cloud.Describe(h.err)))
+		return status
+	case h.err != nil:
+		status.Limit(cloud.RouteUnknown, cloud.Warning(cloud.ReasonRouteFailed, "%s", cloud.Describe(h.err)))
+		return status
+	}
+	for _, cidr := range h.PodCIDRs {
+		holder := d.holders[cidr]
+		if holder != h {
+			status.Limit(cloud.RouteMissing, noRoute("the Node %s has the pod CIDR %s too; delete one of the two Nodes", holder.Name, cidr))
+			continue
+		}
+		d.routeCIDR(h, cidr, status)
+	}
+	return status
+}
+
+// routeCIDR brings one pod CIDR into every table of the host's VPC.
+func (d *diff) routeCIDR(h *host, cidr netip.Prefix, status *cloud.RouteStatus) {
+	var present, lacking, unread int
+	for _, t := range d.tables {
+		switch {
+		case t.absent() || t.vpcID != "" && t.vpcID != h.vpcID:
+			continue
+		case t.err != nil:
+			unread++
+		case !t.used:
+			if owns(d.ClusterID, t.routes[cidr]) {
+				d.repair(t, h, cidr, status)
+			}
+		case d.routeIn(t, h, cidr, status):
+			present++
+		default:
+			lacking++
+		}
+	}
+	switch {
+	case lacking > 0 && present+unread == 0:
+		status.Limit(cloud.RouteMissing)
+	case lacking > 0:
+		status.Limit(cloud.RoutePartial)
+	case unread > 0, present == 0 && d.plan.Unreadable > 0:
+		status.Limit(cloud.RouteUnknown)
+	case present == 0 && len(d.TableIDs) > 0:
+		// The tables that were named before may still hold the route.
+		status.Limit(cloud.RoutePartial, noRoute("[Routes] route-table-id names no table of VPC %s, which server %s is in; add one", h.vpcID, h.server.ID))
+	case present == 0:
+		status.Limit(cloud.RoutePartial, noRoute("the cloud lists no route table for subnet %s; name one in [Routes] route-table-id", h.port.NetworkID))
+	}
+}
+
+// routeIn reports whether a table in use leads the pod CIDR to the host already.
+func (d *diff) routeIn(t table, h *host, cidr netip.Prefix, status *cloud.RouteStatus) bool {
+	route, exists := t.routes[cidr]
+	mayAdd := d.checkOverlaps(t, h, cidr, status)
+	switch {
+	case owns(d.ClusterID, route):
+		d.repair(t, h, cidr, status)
+	case h.isNextHopOf(route):
+		// Someone else's route serves as well, and stays theirs.
+		d.needPair(h, h.port, true, status)
+		d.needExtraPair(h, route, status)
+	case !mayAdd:
+	case exists:
+		status.Limit(cloud.RoutePartial, noRoute("%s, so it is left alone; delete it, or give this cluster another pod range", d.foreign(t, route)))
+	case d.room[t.id] <= 0:
+		status.Limit(cloud.RoutePartial, noRoute("route table %s is full, at %d routes; %s", t.id, capacity, makeRoom))
+	default:
+		d.room[t.id]--
+		d.repair(t, h, cidr, status)
+	}
+	return h.isNextHopOf(route)
+}
+
+// repair makes this cluster's route, which may not exist yet, lead to the host and record its pair.
+func (d *diff) repair(t table, h *host, cidr netip.Prefix, status *cloud.RouteStatus) {
+	route := t.routes[cidr]
+	_, recorded := d.recorded[h.port.ID]
+	record := ""
+	if recorded || !h.port.Forwards() {
+		record = h.port.ID
+	}
+	d.needPair(h, h.port, h.isNextHopOf(route), status)
+	if h.isNextHopOf(route) && recordedPort(route) == record {
+		return
+	}
+	wanted := api.Route{Type: api.RouteToServer, Destination: cidr.String(), NextHop: h.server.ID, Description: describe(d.ClusterID, h.Name, record)}
+	d.edits[t.id] = append(d.edits[t.id], edit{destination: cidr, from: route, to: wanted, node: h.Name})
+	if record != "" && !recorded {
+		d.newRecords = append(d.newRecords, record)
+	}
+}
+
+func (d *diff) needPair(h *host, port api.RoutedPort, routed bool, status *cloud.RouteStatus) {
+	if port.Forwards() {
+		return
+	}
+	status.Limit(cloud.RouteMissing)
+	if d.addPairs[port.ID] == nil || routed {
+		d.addPairs[port.ID] = &newPair{node: h.Name, routed: routed}
+	}
+}
+
+// needExtraPair covers a route to an extra NIC. Packets arrive there, and the answers leave by the primary one.
+func (d *diff) needExtraPair(h *host, route api.Route, status *cloud.RouteStatus) {
+	if route.Type != api.RouteToNIC {
+		return
+	}
+	port := d.extraPorts[route.NextHop]
+	if port.err != nil {
+		status.Limit(cloud.RouteUnknown, cloud.Warning(cloud.ReasonRouteFailed, "%s", cloud.Describe(port.err)))
+		return
+	}
+	d.needPair(h, port.RoutedPort, true, status)
+}
+
+// findUnneededPairs finds the recorded pairs on which no route relies after the edits, whoever made that route.
+func (d *diff) findUnneededPairs(hosts []*host) {
+	// Ids of servers and of ports are UUIDs, so one set holds both.
+	needed := map[string]bool{}
+	for _, t := range d.tables {
+		after := map[netip.Prefix]api.Route{}
+		maps.Copy(after, t.routes)
+		for _, e := range d.edits[t.id] {
+			after[e.destination] = e.to
+		}
+		for _, route := range after {
+			needed[route.NextHop] = true
+			needed[recordedPort(route)] = true
+		}
+	}
+	for _, h := range hosts {
+		if h.server != nil && slices.ContainsFunc(h.server.NICs, func(nic cloud.NIC) bool { return needed[nic.ID] }) {
+			needed[h.server.ID] = true
+		}
+	}
+	for _, port := range slices.Sorted(maps.Keys(d.recorded)) {
+		if !needed[port] && !needed[d.recorded[port]] {
+			d.removePairs = append(d.removePairs, port)
+		}
+	}
+}
+
+func noRoute(format string, args ...any) cloud.Problem {
+	return cloud.Blocker(cloud.ReasonRouteFailed, format, args...)
+}
