@@ -46,6 +46,8 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cloud-controller-manager], verbs: [get, update]}
   # The previous controller's second lease, which it kept in either of two namespaces. It records the protective defaults too.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [endpoint-slice-listener], verbs: [get, update]}
+  # The record of where Hawser attached [Vpc] security-group-id
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [hawser-security-group], verbs: [get, update]}
   # hawser doctor looks for rivals
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [k3s-cloud-controller-manager, rke2-cloud-controller-manager], verbs: [get]}
   # Checking who reads the metrics

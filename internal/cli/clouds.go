@@ -65,13 +65,15 @@ type connection struct {
 	inventory *inventory.Inventory
 	balancers cloud.Balancers
 	examiner  cloud.Examiner
+	// nodeGroupID is the security group for every Node's server. It may be empty.
+	nodeGroupID string
 	// follow picks up rotated credentials until ctx ends.
 	follow func(ctx context.Context)
 
 	// The rest is nil where the cloud or its configuration has no such thing.
-	networks  func(*setting.Defaults) (public, internal []string)
-	nodeGroup membership.Group
-	routes    func(clusterID string) cloud.Routes
+	networks func(*setting.Defaults) (public, internal []string)
+	groups   membership.Groups
+	routes   func(clusterID string) cloud.Routes
 }
 
 // drivers begins with the one that is assumed where nothing tells.

@@ -82,6 +82,9 @@ func (s *session) subject(ctx context.Context) (subject doctor.Subject) {
 		return subject
 	}
 	subject.Setup, subject.Client = append(subject.Setup, cloud.Passed.Of("cluster", "Kubernetes %s", version)), client
+	if s.connection != nil {
+		subject.Membership = s.membershipOptions(client)
+	}
 	subject.Watch = func(ctx context.Context) (*view.View, error) { return s.watch(ctx, client) }
 	return subject
 }

@@ -57,9 +57,7 @@ func connectHuawei(_ context.Context, path string, tuning transport.Options) (*c
 		summary: fmt.Sprintf("%s in %s", cfg.Profile, cfg.Region), warnings: cfg.Warnings,
 		inventory: inv, balancers: balancers, examiner: huawei.NewExaminer(client, cfg, balancers), networks: spec.Networks,
 		follow: func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.Rotate) },
-	}
-	if cfg.SecurityGroupID != "" {
-		c.nodeGroup = firewall.NewNodeGroup(client, inv, cfg.SecurityGroupID)
+		groups: firewall.NewPortGroups(client), nodeGroupID: cfg.SecurityGroupID,
 	}
 	if cfg.Routes {
 		c.routes = func(clusterID string) cloud.Routes {

@@ -17,14 +17,16 @@ func newPlanCommand() *cobra.Command {
 		Use:   "plan [-n NAMESPACE] [SERVICE] [-o json]",
 		Short: "Print what the controller would change in the cloud",
 		Long: "Print what the controller would change in the cloud, field by field, for one Service, a namespace or the cluster.\n" +
-			"It uses the controller's own planner, and writes to neither the cloud nor the cluster.",
+			"The plan for the cluster also has the pod routes and the Nodes' security group.\n" +
+			"It uses the controller's own planners, and writes to neither the cloud nor the cluster.",
 		Example:               "  hawser plan --cloud-config cloud-config\n  hawser plan --cloud-config cloud-config -n shop web --exit-code",
 		Args:                  cobra.MaximumNArgs(1),
 		DisableFlagsInUseLine: true,
 	}
 	s, output := newSession(cmd.Flags()), addOutputFlag(cmd)
 	scope := s.addScope(cmd)
-	exitCode := cmd.Flags().Bool("exit-code", false, fmt.Sprintf("Exit with %d if there is any step, or a Service is not ready", exitDiffers))
+	s.addRouteFlags(cmd.Flags())
+	exitCode := cmd.Flags().Bool("exit-code", false, fmt.Sprintf("Exit with %d if there is any step, a Service is not ready, or a Node cannot get its route or group", exitDiffers))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, cancel := context.WithCancel(cmd.Context())
 		defer cancel()
@@ -36,6 +38,10 @@ func newPlanCommand() *cobra.Command {
 		report, err := preview.Plan(ctx, v, namespace, name)
 		if err != nil {
 			return err
+		}
+		if namespace == "" && name == "" {
+			report.Routes = preview.Routes(s.previewRoutes(ctx, v))
+			report.SecurityGroup = preview.SecurityGroup(ctx, s.membershipOptions(v.Client), v)
 		}
 		if err := output.print(cmd.OutOrStdout(), report); err != nil {
 			return fmt.Errorf("printing the plan: %w", err)

@@ -47,8 +47,10 @@ const (
 	ReasonPermission       Reason = "PermissionMissing"
 	ReasonPredecessor      Reason = "EarlierLoadBalancerExists"
 
-	// ReasonSecurityGroupFailed is about a Node.
-	ReasonSecurityGroupFailed Reason = "SecurityGroupFailed"
+	// ReasonSecurityGroupFailed and the two after it are about a Node.
+	ReasonSecurityGroupFailed   Reason = "SecurityGroupFailed"
+	ReasonSecurityGroupAttached Reason = "SecurityGroupAttached"
+	ReasonSecurityGroupDetached Reason = "SecurityGroupDetached"
 )
 
 // Known reports whether the reason is one that Hawser gives the LoadBalancerReady condition.

@@ -12,6 +12,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/defaults"
+	"hawser.io/hawser/internal/controller/membership"
 	"hawser.io/hawser/internal/controller/routes"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/nodes/inventory"
@@ -26,6 +27,8 @@ type Subject struct {
 	Inventory *inventory.Inventory
 	Client    kubernetes.Interface
 	Traits    cloud.Traits
+	// Membership is empty if the cloud or the cluster could not be set up.
+	Membership membership.Options
 	// Defaults has no ConfigMaps if the provider has no defaults.
 	Defaults defaults.Source
 	// Watch lists the cluster.
@@ -66,6 +69,7 @@ func Examine(ctx context.Context, s Subject) (Report, error) {
 	}
 	checks = append(checks, checkQuotas(v.Balancers.Quotas(ctx)), checkNodes(ctx, s.Inventory, v))
 	checks = append(checks, checkRoutes(s.Routes(ctx, v))...)
+	checks = append(checks, checkMembership(ctx, s.Membership, v)...)
 	for _, service := range services {
 		if check := checkService(ctx, v, s.Examiner, service); check.Verdict != cloud.Skipped || s.Name != "" {
 			checks = append(checks, check)

@@ -15,6 +15,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/handover"
+	"hawser.io/hawser/internal/controller/membership"
 )
 
 // need is what the controller must be allowed to do to one resource.
@@ -43,6 +44,12 @@ func needsOf(s Subject) []need {
 	}
 	if s.Traits.SecondLease {
 		needs = append(needs, need{verbs: "get update", group: leases, resource: "leases", namespace: metav1.NamespaceSystem, name: handover.LeaseName})
+	}
+	if s.Membership.GroupID != "" {
+		needs = append(needs, need{
+			verbs: "get update", group: leases, resource: "leases", namespace: metav1.NamespaceSystem, name: membership.LeaseName,
+			feature: "the removal of the Nodes' security group",
+		})
 	}
 	if places := s.Defaults.ConfigMaps; len(places) > 0 {
 		last := places[len(places)-1]

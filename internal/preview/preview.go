@@ -1,4 +1,4 @@
-// Package preview shows what the Service controller would do, with its own planner, and writes nothing.
+// Package preview shows what the controllers would do, with their own planners, and writes nothing.
 package preview
 
 import (
@@ -20,6 +20,9 @@ import (
 // Report is the output of `hawser plan -o json`.
 type Report struct {
 	Services []Service `json:"services"`
+	// Routes and SecurityGroup are nil where the feature is off, and in a plan for a namespace or a Service.
+	Routes        *Part `json:"routes,omitempty"`
+	SecurityGroup *Part `json:"securityGroup,omitempty"`
 }
 
 // Service is the plan for one Service.
@@ -90,22 +93,31 @@ func planOne(ctx context.Context, v *view.View, s *corev1.Service) Service {
 
 func (s Service) notReady() bool { return s.Readiness != nil && !s.Readiness.Ready }
 
-// Differs reports whether the cloud is not as some Service asks, or whether that cannot be told.
+func (r Report) parts() []*Part {
+	return slices.DeleteFunc([]*Part{r.Routes, r.SecurityGroup}, func(p *Part) bool { return p == nil })
+}
+
+// Differs reports whether the cloud is not as some Service or Node needs it, or whether that cannot be told.
 func (r Report) Differs() bool {
-	return slices.ContainsFunc(r.Services, func(s Service) bool {
+	return slices.ContainsFunc(r.parts(), (*Part).differs) || slices.ContainsFunc(r.Services, func(s Service) bool {
 		deleting := s.Readiness == nil && s.Skipped == ""
 		return len(s.Steps) > 0 || s.notReady() || s.partial || deleting && (s.Waiting != "" || len(s.Problems) > 0)
 	})
 }
 
-// Counts returns the number of steps, of those that could cut traffic, and of Services without a plan.
+// Counts returns the number of steps, of those that could cut traffic, and of plans that could not be made.
 func (r Report) Counts() (steps, disruptive, failed int) {
+	parts := r.parts()
 	for _, s := range r.Services {
-		if s.Error != "" {
+		parts = append(parts, &Part{Steps: s.Steps, Error: s.Error})
+	}
+	for _, p := range parts {
+		if p.Error != "" {
 			failed++
 		}
-		for _, step := range s.Steps {
-			if steps++; step.Disruptive {
+		steps += len(p.Steps)
+		for _, step := range p.Steps {
+			if step.Disruptive {
 				disruptive++
 			}
 		}
@@ -123,6 +135,8 @@ func (r Report) WriteText(out io.Writer) error {
 			notReady++
 		}
 	}
+	r.Routes.write(&b, "Pod routes")
+	r.SecurityGroup.write(&b, "Nodes' security group")
 	steps, disruptive, failed := r.Counts()
 	fmt.Fprintf(&b, "Services: %d. Steps: %d, of which %d could cut traffic. Errors: %d.", len(r.Services), steps, disruptive, failed)
 	if notReady > 0 {
@@ -153,7 +167,11 @@ func (s Service) write(b *strings.Builder) {
 		b.WriteString(": nothing to do")
 	}
 	b.WriteString("\n")
-	for _, step := range s.Steps {
+	writeFindings(b, s.Steps, s.Problems)
+}
+
+func writeFindings(b *strings.Builder, steps []cloud.Step, problems []cloud.Problem) {
+	for _, step := range steps {
 		sign := map[cloud.Verb]string{cloud.Create: "+", cloud.Add: "+", cloud.Update: "~", cloud.Delete: "-", cloud.Remove: "-"}[step.Verb]
 		fmt.Fprintf(b, "  %s %s", sign, cloud.Step{Verb: step.Verb, Resource: step.Resource, Reason: step.Reason})
 		if step.Disruptive {
@@ -164,7 +182,7 @@ func (s Service) write(b *strings.Builder) {
 			fmt.Fprintf(b, "      %s\n", change)
 		}
 	}
-	for _, problem := range s.Problems {
+	for _, problem := range problems {
 		fmt.Fprintf(b, "  ! %s: %s\n", problem.Reason, problem.Message)
 	}
 	b.WriteString("\n")

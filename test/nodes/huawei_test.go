@@ -25,6 +25,9 @@ import (
 // routePeriod is the default of --route-reconciliation-period.
 const routePeriod = 10 * time.Second
 
+// driftPeriod is the default of --drift-check-period.
+const driftPeriod = 45 * time.Second
+
 // huawei is Huawei Cloud or a partner cloud.
 type huawei struct {
 	*rig.Rig
@@ -61,10 +64,10 @@ func (h *huawei) connect() *inventory.Inventory {
 }
 
 func (h *huawei) startControllers(p *process) {
-	if h.Config.SecurityGroupID != "" {
-		group := firewall.NewNodeGroup(h.API, p.inventory, h.Config.SecurityGroupID)
-		require.NoError(h.T, membership.Start(p.ctx, p.nodeInformer, group, p.recorder))
-	}
+	require.NoError(h.T, membership.Start(p.ctx, p.nodeInformer, membership.Options{
+		Client: p.client, Servers: p.inventory, Groups: firewall.NewPortGroups(h.API), GroupID: h.Config.SecurityGroupID,
+		Recorder: p.recorder, Period: driftPeriod,
+	}))
 	h.startRoutes(p)
 }
 

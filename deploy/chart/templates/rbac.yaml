@@ -28,6 +28,8 @@ rules:
   {{- if not (include "hawser.oci" .) }}
   # The previous controller's second lease, which it kept in either of two namespaces. It records the protective defaults too.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [endpoint-slice-listener], verbs: [get, update]}
+  # The record of where Hawser attached [Vpc] security-group-id
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [hawser-security-group], verbs: [get, update]}
   {{- end }}
   # hawser doctor looks for rivals
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [k3s-cloud-controller-manager, rke2-cloud-controller-manager], verbs: [get]}

@@ -39,12 +39,15 @@ func groupFollowsNodes(t *testing.T, c *harness.Cluster) {
 		c.Run(t, "delete", "node", name)
 	}
 
-	c.Restart(t, func() { c.Controller.Options.ConfigLines = []string{"[Vpc]", "security-group-id=" + group.ID} })
+	c.Restart(t, func() {
+		c.Controller.Options.ConfigLines = []string{"[Vpc]", "security-group-id=" + group.ID}
+		// Each drift check lists the group, and the listings are counted below.
+		c.Controller.Options.Args = append(c.Controller.Options.Args, "--drift-check-period=1h")
+	})
 	for name := range c.Nodes {
 		has(name, stock, group.ID)
 	}
 
-	// The queue is in order, so the late Node's turn comes after that of the others.
 	c.Restart(t, c.Cloud.ResetCalls)
 	allow := c.Cloud.Deny(map[sim.Profile]string{sim.HuaweiCloud: "AddSecurityGroups", sim.OTC: "BindSecurityGroup"}[c.Cloud.Profile()])
 	late := c.Join(t, sandbox.NodeOptions{Name: "late"})
@@ -66,9 +69,11 @@ func groupFollowsNodes(t *testing.T, c *harness.Cluster) {
 	leave("node-1")
 	has("node-1", stock)
 
-	c.Join(t, sandbox.NodeOptions{Name: "alone", Server: sim.ServerSpec{SecurityGroupIDs: []string{group.ID}}})
-	leave("alone")
-	c.Event(t, "default", "alone", "SecurityGroupFailed", "only security group")
-	has("alone", group.ID)
-	require.NotContains(t, c.Run(t, "get", "events", "--field-selector=involvedObject.name=node-2"), "security group")
+	body := fmt.Sprintf(`{"port":{"security_groups":[%q]}}`, group.ID)
+	require.NoError(t, c.Cloud.Console("PUT", "vpc", "/v2.0/ports/"+late.Server.NICs[0].ID, body, nil))
+	require.NoError(t, late.Stop(t.Context()))
+	c.Run(t, "delete", "node", "late")
+	c.Event(t, "default", "late", "SecurityGroupFailed", "only security group")
+	has("late", group.ID)
+	require.NotContains(t, c.Run(t, "get", "events", "--field-selector=involvedObject.name=node-2"), "SecurityGroupFailed")
 }

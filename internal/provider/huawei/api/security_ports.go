@@ -13,6 +13,7 @@ import (
 // SecuredPort is a network interface with its security groups.
 type SecuredPort struct {
 	ID       string   `json:"id"`
+	DeviceID string   `json:"device_id"`
 	GroupIDs []string `json:"security_groups"`
 }
 

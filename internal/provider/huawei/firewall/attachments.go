@@ -87,14 +87,18 @@ func (a *attachments) setOne(ctx context.Context, groupID, id string, attached b
 			Remedy: "give the interface another group, then remove this one",
 		}
 	}
-	if err := a.remote.Set(ctx, id, groupID, attached); err != nil {
-		if _, readErr := a.remote.Get(ctx, id); !cloud.Is(readErr, cloud.NotFound) {
-			return err
-		}
-		a.gone.Store(id, true)
-		a.ports.Remove(id)
+	err = a.write(ctx, port, groupID, attached)
+	if err == nil {
 		return nil
 	}
-	a.ports.Put(port.With(groupID, attached))
+	if _, readErr := a.remote.Get(ctx, id); !cloud.Is(readErr, cloud.NotFound) {
+		return err
+	}
+	a.gone.Store(id, true)
+	a.ports.Remove(id)
 	return nil
+}
+
+func (a *attachments) write(ctx context.Context, port api.SecuredPort, groupID string, attached bool) error {
+	return a.ports.Record(port.With(groupID, attached), a.remote.Set(ctx, port.ID, groupID, attached))
 }

@@ -2,75 +2,64 @@ package firewall
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"slices"
 	"time"
 
 	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// nodeListingAge is how long one listing of the group's interfaces answers for Nodes that appear.
-const nodeListingAge = time.Minute
+// listingPatience keeps a listing that hangs from holding up new Nodes for long.
+const listingPatience = 20 * time.Second
 
-// NodeGroup is the user's security group that every Node's server should have, on all its interfaces.
-type NodeGroup struct {
-	id          string
-	inventory   *inventory.Inventory
+// PortGroups attaches the user's security groups to the Nodes' interfaces. It is safe for concurrent use.
+type PortGroups struct {
+	client      *api.Client
 	attachments *attachments
-	listing     *cache.Value[struct{}]
+	listings    *cache.Keyed[string, struct{}]
 }
 
-// NewNodeGroup makes no call to the cloud.
-func NewNodeGroup(client *api.Client, inv *inventory.Inventory, id string) *NodeGroup {
+// NewPortGroups makes no call to the cloud.
+func NewPortGroups(client *api.Client) *PortGroups {
 	a := newAttachments(client)
-	return &NodeGroup{id: id, inventory: inv, attachments: a, listing: cache.New(func(ctx context.Context) (struct{}, error) {
-		return struct{}{}, a.list(ctx, id)
-	})}
+	list := func(ctx context.Context, group string) (struct{}, error) { return struct{}{}, a.list(ctx, group) }
+	return &PortGroups{client: client, attachments: a, listings: cache.NewKeyed(time.Hour, list)}
 }
 
-// Attach gives the Node's server the group, unless it has it.
-func (g *NodeGroup) Attach(ctx context.Context, node cloud.Node) error {
-	nics, err := g.nicsOf(ctx, node)
-	if err == nil {
-		_, _, err = g.listing.Get(ctx, time.Now().Add(-nodeListingAge))
+// Members returns the interfaces that have the group. With an error it returns what was last known.
+func (g *PortGroups) Members(ctx context.Context, group string, notBefore time.Time) (map[string]cloud.SecuredNIC, error) {
+	_, _, err := g.listings.Of(group).Within(ctx, notBefore, listingPatience)
+	members := map[string]cloud.SecuredNIC{}
+	for _, port := range g.attachments.of(group) {
+		members[port.ID] = cloud.SecuredNIC{Server: port.DeviceID, Groups: port.GroupIDs}
 	}
-	if err == nil {
-		err = g.attachments.set(ctx, g.id, g.attachments.lacking(g.id, nics), true)
-	}
-	return g.explain("attaching", err)
+	return members, err
 }
 
-// Detach takes the group off the Node's server. A server that is gone is no error.
-func (g *NodeGroup) Detach(ctx context.Context, node cloud.Node) error {
-	nics, err := g.nicsOf(ctx, node)
-	if err == nil || errors.Is(err, inventory.ErrNoServer) {
-		err = g.attachments.set(ctx, g.id, nics, false)
+// Has reads one interface.
+func (g *PortGroups) Has(ctx context.Context, nic, group string) (bool, error) {
+	port, exists, err := g.attachments.ports.Reread(ctx, nic)
+	if err == nil && !exists {
+		err = &cloud.Error{Kind: cloud.NotFound, Op: "reading interface " + nic, Message: "it does not exist"}
 	}
-	return g.explain("detaching", err)
+	return slices.Contains(port.GroupIDs, group), err
 }
 
-func (g *NodeGroup) explain(doing string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s security group %s, the cloud-config's [Vpc] security-group-id: %w", doing, g.id, err)
+// Attach gives the group to an interface that [PortGroups.Has] has just read.
+func (g *PortGroups) Attach(ctx context.Context, nic, group string) error {
+	port, _ := g.attachments.ports.One(nic)
+	port.ID = nic
+	return g.attachments.write(ctx, port, group, true)
 }
 
-func (g *NodeGroup) nicsOf(ctx context.Context, node cloud.Node) (ids []string, err error) {
-	results, err := g.inventory.Lookup(ctx, []cloud.Node{node})
-	if err != nil {
-		return nil, err
-	}
-	if results[0].Err != nil {
-		return nil, results[0].Err
-	}
-	for _, nic := range results[0].Server.NICs {
-		if nic.ID != "" {
-			ids = append(ids, nic.ID)
-		}
-	}
-	return ids, nil
+// Detach takes the group off an interface, unless it is its last.
+func (g *PortGroups) Detach(ctx context.Context, nic, group string) error {
+	return g.attachments.setOne(ctx, group, nic, false)
+}
+
+// Find reads the group, to tell whether it exists.
+func (g *PortGroups) Find(ctx context.Context, group string) error {
+	_, err := g.client.SecurityGroup(ctx, group)
+	return err
 }

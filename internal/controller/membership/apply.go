@@ -1,0 +1,119 @@
+package membership
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/panics"
+)
+
+const (
+	parallelCalls = 8
+	// callTimeout keeps an interface whose calls hang from holding up the others for long.
+	callTimeout = 15 * time.Second
+)
+
+// errNoInterface is no fault: the inventory shows a server for a while after its interfaces have gone.
+var errNoInterface = errors.New("the interface is gone")
+
+// attempt is a change and what came of it.
+type attempt struct {
+	Change
+	err error
+	// written is set once the cloud has been asked for the change.
+	written bool
+	// needless is set if the interface turned out to be as wanted.
+	needless bool
+	// notAttached is set if a failed attachment is sure to have had no effect.
+	notAttached bool
+	// unrecorded is why the group is attached without a record.
+	unrecorded error
+}
+
+// apply makes the changes, and saves the record. One change that fails holds up no other.
+// An attachment is recorded before it is made, so that no crash leaves one that Hawser cannot prove to be its own.
+func (o Options) apply(ctx context.Context, attempts []*attempt, r *attachmentRecord) error {
+	inParallel(ctx, attempts, o.read)
+	for _, a := range attempts {
+		// A repair puts back what was there, so it leaves the owner as it is.
+		if a.Attach && a.err == nil && !a.repair {
+			r.entries[a.attachment()] = entry{node: a.Node, ours: !a.needless}
+		}
+	}
+	unrecorded := r.save(ctx)
+	if unrecorded != nil && !refused(unrecorded) {
+		return unrecorded
+	}
+	inParallel(ctx, attempts, o.write)
+	for _, a := range attempts {
+		switch {
+		case a.Attach && a.err == nil && !a.repair:
+			a.unrecorded = unrecorded
+		case a.notAttached && r.entries[a.attachment()].ours:
+			// A person may attach the group next, and then it is theirs.
+			delete(r.entries, a.attachment())
+		case !a.Attach && a.err == nil:
+			delete(r.entries, a.attachment())
+		}
+	}
+	if unrecorded != nil {
+		return nil
+	}
+	return r.save(ctx)
+}
+
+// read asks for the interface itself, since a listing that lags cannot prove that it lacked the group.
+func (o Options) read(ctx context.Context, a *attempt) (err error) {
+	if !a.Attach {
+		return nil
+	}
+	a.needless, err = o.Groups.Has(ctx, a.NIC, a.Group)
+	if cloud.Is(err, cloud.NotFound) {
+		return errNoInterface
+	}
+	return err
+}
+
+func (o Options) write(ctx context.Context, a *attempt) error {
+	a.written = true
+	if !a.Attach {
+		a.needless = len(a.groups) == 0
+		return o.Groups.Detach(ctx, a.NIC, a.Group)
+	}
+	err := o.Groups.Attach(ctx, a.NIC, a.Group)
+	if err == nil {
+		return nil
+	}
+	// An earlier try of the same call may have had its effect, and lost its reply.
+	has, readErr := o.Groups.Has(ctx, a.NIC, a.Group)
+	switch {
+	case has:
+		return nil
+	case cloud.Is(readErr, cloud.NotFound):
+		a.notAttached = true
+		return errNoInterface
+	}
+	a.notAttached = readErr == nil && !cloud.Is(err, cloud.Unclear)
+	return err
+}
+
+// inParallel calls do for the attempts that are still open, and stores each error with its attempt.
+func inParallel(ctx context.Context, attempts []*attempt, do func(context.Context, *attempt) error) {
+	var calls panics.Group
+	calls.SetLimit(parallelCalls)
+	for _, a := range attempts {
+		if a.err != nil || a.needless {
+			continue
+		}
+		calls.Go(ctx, func() error {
+			ctx, cancel := context.WithTimeout(cloud.Because(ctx, fmt.Sprintf("Node %s: %s", a.Node, a.Reason)), callTimeout)
+			defer cancel()
+			a.err = panics.Catch(ctx, func() error { return do(ctx, a) })
+			return nil
+		})
+	}
+	_ = calls.Wait()
+}

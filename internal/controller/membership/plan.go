@@ -1,0 +1,193 @@
+package membership
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes/inventory"
+)
+
+// Change is a group to attach to an interface, or to take off it.
+type Change struct {
+	Group, NIC, Server, Node string
+	Attach                   bool
+	Reason                   string
+	// repair is set if the interface has had the group before.
+	repair bool
+	// groups holds the interface's groups, and is empty if the listing does not show it with this one.
+	groups []string
+	// waits keeps the old group on an interface until the new one is there, since the new id may be mistyped.
+	waits bool
+}
+
+func (c Change) attachment() attachment { return attachment{c.Group, c.NIC} }
+
+// plan is the difference between the Nodes and the cloud.
+type plan struct {
+	// changes holds the attachments first.
+	changes []Change
+	// unlisted is why a group could not be listed. The changes then rest on what was last known.
+	unlisted error
+}
+
+// placement says which interfaces belong to the cluster's Nodes.
+type placement struct {
+	// wanted holds the interfaces that should have the group.
+	wanted map[string]owner
+	// joining holds the interfaces that an uninitialised Node seems to have. Nothing is written to them.
+	joining map[string]bool
+	// unknown holds the Nodes whose server is not known for now. They lose nothing.
+	unknown map[string]bool
+	// reasons says, for each other Node, why an interface that is not wanted is no longer its own.
+	reasons map[string]string
+}
+
+// nics holds the interfaces that have a group, by id.
+type nics = map[string]cloud.SecuredNIC
+
+type owner struct{ node, server string }
+
+func nodesOf(store cache.Store) (nodes []cloud.Node) {
+	for _, obj := range store.List() {
+		nodes = append(nodes, cloud.NodeOf(obj.(*corev1.Node)))
+	}
+	slices.SortFunc(nodes, func(a, b cloud.Node) int { return strings.Compare(a.Name, b.Name) })
+	return nodes
+}
+
+func (o Options) place(ctx context.Context, nodes []cloud.Node) (placement, error) {
+	p := placement{wanted: map[string]owner{}, joining: map[string]bool{}, unknown: map[string]bool{}, reasons: map[string]string{}}
+	if o.GroupID == "" {
+		return p, nil
+	}
+	// Lookup lists again for a Node without a server, which the Node controller already does for an uninitialised one.
+	initialized := slices.DeleteFunc(slices.Clone(nodes), func(n cloud.Node) bool { return n.Uninitialized })
+	results, err := o.Servers.Lookup(ctx, initialized)
+	if err != nil {
+		return p, err
+	}
+	for i, node := range initialized {
+		p.add(node, results[i])
+	}
+	for _, node := range nodes {
+		if node.Uninitialized {
+			p.add(node, o.Servers.Known(node))
+		}
+	}
+	return p, nil
+}
+
+func (p placement) add(node cloud.Node, result inventory.Result) {
+	switch {
+	case errors.Is(result.Err, inventory.ErrOutside):
+		p.reasons[node.Name] = "the Node is outside this cloud"
+	case errors.Is(result.Err, inventory.ErrMismatch):
+		p.reasons[node.Name] = "the server is not the Node's machine"
+	case errors.Is(result.Err, inventory.ErrDeleted):
+		p.reasons[node.Name] = "the server is deleted"
+	case result.Err != nil || len(result.Server.NICs) == 0:
+		p.unknown[node.Name] = true
+	case node.Uninitialized:
+		p.unknown[node.Name] = true
+		for _, nic := range result.Server.NICs {
+			p.joining[nic.ID] = true
+		}
+	default:
+		p.reasons[node.Name] = "the interface no longer belongs to the Node's server"
+		for _, nic := range result.Server.NICs {
+			if nic.ID != "" {
+				p.wanted[nic.ID] = owner{node.Name, result.Server.ID}
+			}
+		}
+	}
+}
+
+// plan writes nothing. It makes those changes to the record's entries that need no call to the cloud.
+func (o Options) plan(ctx context.Context, nodes []cloud.Node, r *attachmentRecord, notBefore time.Time) (plan, error) {
+	placed, err := o.place(ctx, nodes)
+	if err != nil {
+		return plan{}, err
+	}
+	members, unlisted := o.list(ctx, r, notBefore)
+	attach := o.lacking(placed, members[o.GroupID], r)
+	return plan{changes: slices.Concat(sorted(attach), sorted(o.surplus(placed, members, r))), unlisted: unlisted}, nil
+}
+
+// list returns the members of the configured group, and of each earlier one that Hawser has yet to take off.
+func (o Options) list(ctx context.Context, r *attachmentRecord, notBefore time.Time) (members map[string]nics, failure error) {
+	members = map[string]nics{}
+	if o.GroupID != "" {
+		members[o.GroupID] = nil
+	}
+	for a, e := range r.entries {
+		if e.ours {
+			members[a.group] = nil
+		}
+	}
+	for group := range members {
+		listed, err := o.Groups.Members(ctx, group, notBefore)
+		members[group] = listed
+		if err != nil {
+			failure = fmt.Errorf("listing the interfaces of security group %s: %w", group, err)
+		}
+	}
+	return members, failure
+}
+
+func (o Options) lacking(placed placement, members nics, r *attachmentRecord) (changes []Change) {
+	for nic, owner := range placed.wanted {
+		a := attachment{o.GroupID, nic}
+		e, recorded := r.entries[a]
+		_, has := members[nic]
+		if has || recorded {
+			// The server may have registered again under another name.
+			r.entries[a] = entry{node: owner.node, ours: e.ours}
+		}
+		if has {
+			continue
+		}
+		changes = append(changes, Change{
+			Group: a.group, NIC: nic, Server: owner.server, Node: owner.node, Attach: true, repair: recorded,
+			Reason: "[Vpc] security-group-id names it",
+		})
+	}
+	return changes
+}
+
+func (o Options) surplus(placed placement, members map[string]nics, r *attachmentRecord) (changes []Change) {
+	for a, e := range r.entries {
+		_, wanted := placed.wanted[a.nic]
+		if wanted && a.group == o.GroupID || !wanted && (placed.unknown[e.node] || placed.joining[a.nic]) {
+			continue
+		}
+		if !e.ours {
+			delete(r.entries, a)
+			continue
+		}
+		_, hasNew := members[o.GroupID][a.nic]
+		listed := members[a.group][a.nic]
+		change := Change{Group: a.group, NIC: a.nic, Server: listed.Server, Node: e.node, groups: listed.Groups, waits: wanted && !hasNew}
+		change.Reason = cmp.Or(placed.reasons[e.node], "the Node is gone")
+		if a.group != o.GroupID {
+			change.Reason = "[Vpc] security-group-id no longer names it"
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+func sorted(changes []Change) []Change {
+	slices.SortFunc(changes, func(a, b Change) int {
+		return cmp.Or(strings.Compare(a.Node, b.Node), strings.Compare(a.NIC, b.NIC), strings.Compare(a.Group, b.Group))
+	})
+	return changes
+}

@@ -1,0 +1,39 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/membership"
+	"hawser.io/hawser/internal/controller/view"
+)
+
+// checkMembership returns nothing if no group is configured and none is left to take off.
+func checkMembership(ctx context.Context, o membership.Options, v *view.View) []cloud.Check {
+	const name = "Nodes' security group"
+	const events = "kubectl get events --field-selector involvedObject.name=%s"
+	report, err := membership.Preview(ctx, o, v.Nodes.GetStore())
+	if err != nil {
+		return []cloud.Check{cloud.Failed.Of(name, "%s", cloud.Describe(err))}
+	}
+	if report == nil {
+		return nil
+	}
+	var faults []cloud.Check
+	for _, p := range report.Problems {
+		if p.Blocking {
+			// The check of the account has named the cause.
+			return []cloud.Check{cloud.Affected.Of(name, "%s", p.Message)}
+		}
+		faults = append(faults, cloud.Doubtful.Of(string(p.Reason), "%s", p.Message))
+	}
+	for _, c := range report.Changes {
+		fault := cloud.Doubtful.Of(c.Node, "interface %s still has security group %s, although %s", c.NIC, c.Group, c.Reason)
+		if c.Attach {
+			fault = cloud.Failed.Of(c.Node, "interface %s of server %s lacks security group %s, the cloud-config's [Vpc] security-group-id", c.NIC, c.Server, c.Group)
+		}
+		faults = append(faults, fault.FixedBy("a running controller mends that within a minute; if it lasts, see "+events, c.Node))
+	}
+	return []cloud.Check{group(name, cmp.Or(o.GroupID, "none is configured"), faults)}
+}
