@@ -52,8 +52,9 @@ type machine struct {
 	// id is the server's. It is empty outside the cloud.
 	id string
 	// uuid is the system UUID.
-	uuid    string
-	address netip.Addr
+	uuid string
+	// publicAddress may be zero.
+	address, publicAddress netip.Addr
 	// kubelet is the one that ran last. stopKubelet is nil while none runs.
 	kubelet     kubelet
 	stopKubelet context.CancelFunc
@@ -66,6 +67,8 @@ type serverSpec struct {
 	subnet  string
 	address netip.Addr
 	public  bool
+	// groups are the ids of its security groups, or else the default one.
+	groups []string
 }
 
 // deletion is how a deleted server shows in the cloud's API.
@@ -78,9 +81,12 @@ const (
 
 // platform is a simulated cloud with its provider.
 type platform interface {
-	addServer(serverSpec) (id string, address netip.Addr)
+	addServer(serverSpec) (id string, address, publicAddress netip.Addr)
 	setRunning(id string, running bool)
 	deleteServer(id string, how deletion)
+	hideServer(id string) (show func())
+	// addNetwork adds a network with the same address ranges as the cluster's.
+	addNetwork(name string) (id, subnet string)
 	// connect returns the inventory of a provider that remembers nothing.
 	connect() *inventory.Inventory
 	// startControllers starts those that only this cloud has.
@@ -90,6 +96,7 @@ type platform interface {
 // process is one run of Hawser.
 type process struct {
 	ctx          context.Context
+	cancel       context.CancelFunc
 	running      sync.WaitGroup
 	client       kubernetes.Interface
 	informers    informers.SharedInformerFactory
@@ -148,7 +155,7 @@ func (f *fixture) start() {
 	ctx, cancel := context.WithCancel(f.ctx)
 	client := f.client(ctx)
 	client.PrependReactor("*", "events", f.recorder.receive)
-	p := &process{ctx: ctx, client: client, informers: informers.NewSharedInformerFactory(client, 0), inventory: f.platform.connect(), recorder: f.recorder}
+	p := &process{ctx: ctx, cancel: cancel, client: client, informers: informers.NewSharedInformerFactory(client, 0), inventory: f.platform.connect(), recorder: f.recorder}
 	f.process = p
 	f.stop = func() { cancel(); p.running.Wait() }
 
@@ -187,9 +194,9 @@ func (f *fixture) outsideMachine(name string, address netip.Addr) *machine {
 
 // launch adds a running server, without a kubelet.
 func (f *fixture) launch(spec serverSpec) *machine {
-	id, address := f.platform.addServer(spec)
+	id, address, publicAddress := f.platform.addServer(spec)
 	m := f.outsideMachine(spec.name, address)
-	m.id = id
+	m.id, m.publicAddress = id, publicAddress
 	if f.uuidIsID {
 		m.uuid = id
 	}

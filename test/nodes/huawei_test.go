@@ -84,10 +84,21 @@ func (h *huawei) startRoutes(p *process) {
 	p.running.Go(func() { assert.NoError(h.T, routes.Run(p.ctx, options)) })
 }
 
-func (h *huawei) addServer(spec serverSpec) (string, netip.Addr) {
-	server, err := h.Cloud.AddServer(sim.ServerSpec{Name: spec.name, NICs: []sim.NICSpec{{SubnetID: spec.subnet, Address: spec.address, EIP: spec.public}}})
+func (h *huawei) addServer(spec serverSpec) (id string, address, publicAddress netip.Addr) {
+	nic := sim.NICSpec{SubnetID: spec.subnet, Address: spec.address, EIP: spec.public}
+	server, err := h.Cloud.AddServer(sim.ServerSpec{Name: spec.name, NICs: []sim.NICSpec{nic}, SecurityGroupIDs: spec.groups})
 	require.NoError(h.T, err)
-	return server.ID, server.Address
+	return server.ID, server.Address, server.PublicAddress
+}
+
+func (h *huawei) hideServer(id string) (show func()) { return h.Cloud.HideServer(id) }
+
+func (h *huawei) addNetwork(name string) (id, subnet string) {
+	vpc, err := h.Cloud.AddVPC(name, h.Cloud.DefaultVPC().CIDR)
+	require.NoError(h.T, err)
+	added, err := h.Cloud.AddSubnet(sim.SubnetSpec{Name: name, VPCID: vpc.ID, CIDR: h.Cloud.DefaultSubnet().CIDR})
+	require.NoError(h.T, err)
+	return vpc.ID, added.ID
 }
 
 func (h *huawei) setRunning(id string, running bool) {

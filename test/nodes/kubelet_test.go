@@ -17,6 +17,7 @@ import (
 
 const (
 	heartbeatPeriod   = 10 * time.Second
+	statusPeriod      = 5 * time.Minute
 	nodeMonitorPeriod = 5 * time.Second
 	nodeMonitorGrace  = 45 * time.Second
 )
@@ -38,6 +39,20 @@ func (f *fixture) join(m *machine, k kubelet) {
 	f.silence(m)
 	k.name = cmp.Or(k.name, m.name)
 	m.kubelet = k
+	report := func(context.Context) { f.editNode(k.name, func(node *corev1.Node) { k.report(node, m.uuid) }) }
+	f.createNode(k.newNode(m.uuid))
+	report(f.ctx)
+	f.renewLease(k.name)
+	f.allocatePodCIDR(k.name)
+
+	var ctx context.Context
+	ctx, m.stopKubelet = context.WithCancel(f.ctx)
+	// A kubelet registers only once, so a Node that is deleted stays away until its kubelet restarts.
+	go wait.UntilWithContext(ctx, func(context.Context) { f.renewLease(k.name) }, heartbeatPeriod)
+	go wait.UntilWithContext(ctx, report, statusPeriod)
+}
+
+func (k kubelet) newNode(systemUUID string) *corev1.Node {
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: k.name, Labels: map[string]string{corev1.LabelHostname: k.name}},
 		Spec: corev1.NodeSpec{
@@ -46,16 +61,8 @@ func (f *fixture) join(m *machine, k kubelet) {
 		},
 	}
 	maps.Copy(node.Labels, k.labels)
-	k.report(node, m.uuid)
-	f.createNode(node)
-	f.editNode(k.name, func(node *corev1.Node) { k.report(node, m.uuid) })
-	f.renewLease(k.name)
-	f.allocatePodCIDR(k.name)
-
-	var ctx context.Context
-	ctx, m.stopKubelet = context.WithCancel(f.ctx)
-	// A kubelet registers only once, so a Node that is deleted stays away until its kubelet restarts.
-	go wait.UntilWithContext(ctx, func(context.Context) { f.renewLease(k.name) }, heartbeatPeriod)
+	k.report(node, systemUUID)
+	return node
 }
 
 // silence ends the machine's kubelet, if one runs.

@@ -8,6 +8,7 @@ import (
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes"
 )
 
 func TestANodeFollowsItsServer(t *testing.T) {
@@ -46,5 +47,24 @@ func TestTheRouteAndTheGroupComeAndGoWithTheNode(t *testing.T) {
 		f.pass(time.Minute)
 		require.Empty(t, h.nextHops())
 		require.False(t, h.hasGroup(a))
+	})
+}
+
+func TestANodeThatOutlivesItsHiddenServerIsKept(t *testing.T) {
+	onEveryCloud(t, func(t *testing.T, f *fixture) {
+		f.start()
+		f.addNode("a")
+		b := f.addNode("b")
+		f.pass(time.Minute)
+		show := f.platform.hideServer(b.id)
+		f.pass(2 * time.Minute)
+		f.silence(b)
+		f.pass(2 * time.Minute)
+		require.NotEmpty(t, f.events("b", nodes.ReasonServerHidden))
+		require.Contains(t, f.node("b").Annotations, nodes.MissingAnnotation)
+
+		show()
+		f.pass(2 * time.Minute)
+		require.NotContains(t, f.node("b").Annotations, nodes.MissingAnnotation)
 	})
 }

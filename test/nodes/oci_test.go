@@ -43,10 +43,20 @@ func (o *oci) connect() *inventory.Inventory {
 
 func (*oci) startControllers(*process) {}
 
-func (o *oci) addServer(spec serverSpec) (string, netip.Addr) {
-	instance, err := o.Cloud.AddInstance(sim.InstanceSpec{Name: spec.name, VNICSpec: sim.VNICSpec{SubnetID: spec.subnet, Address: spec.address, PublicIP: spec.public}})
+func (o *oci) addServer(spec serverSpec) (id string, address, publicAddress netip.Addr) {
+	vnic := sim.VNICSpec{SubnetID: spec.subnet, Address: spec.address, PublicIP: spec.public, NSGIDs: spec.groups}
+	instance, err := o.Cloud.AddInstance(sim.InstanceSpec{Name: spec.name, VNICSpec: vnic})
 	require.NoError(o.T, err)
-	return instance.ID, instance.Address
+	return instance.ID, instance.Address, instance.PublicAddress
+}
+
+func (o *oci) hideServer(id string) (show func()) { return o.Cloud.HideInstance(id) }
+
+func (o *oci) addNetwork(name string) (id, subnet string) {
+	vcn := o.Cloud.AddVCN(name, o.Cloud.DefaultVCN().CIDR)
+	added, err := o.Cloud.AddSubnet(sim.SubnetSpec{Name: name, VCNID: vcn.ID, CIDR: o.Cloud.NodeSubnet().CIDR})
+	require.NoError(o.T, err)
+	return vcn.ID, added.ID
 }
 
 func (o *oci) setRunning(id string, running bool) {

@@ -113,6 +113,8 @@ type Cloud struct {
 	keyPairs map[string]*tls.Certificate
 	// dormant holds the ids of the load balancers that CarriesTraffic has turned down.
 	dormant map[string]bool
+	// hidden holds the ids of the servers that signed calls do not see.
+	hidden map[string]bool
 }
 
 // New creates a cloud with one VPC, one subnet, three zones and a default security group.

@@ -121,6 +121,9 @@ func (c *Cloud) serverAddresses(port Port) []serverAddress {
 }
 
 func (c *Cloud) showServer(r *request) (reply, error) {
+	if c.hides(r, r.id()) {
+		return nil, notFound("Ecs.0114", "Instance", r.id())
+	}
 	server, err := c.needServer(r.id())
 	return reply{"server": c.serverView(server)}, err
 }
@@ -140,7 +143,7 @@ func (c *Cloud) listServers(r *request) (reply, error) {
 	if err := cmp.Or(limitErr, pageErr, matchErr); err != nil {
 		return nil, err
 	}
-	servers := c.db.servers.where(func(s *Server) bool { return match(s) && c.shows(r, s) })
+	servers := c.db.servers.where(func(s *Server) bool { return match(s) && c.shows(r, s) && !c.hides(r, s.ID) })
 	slices.Reverse(servers)
 	limit = c.pageSize(limit)
 	start := min((max(page, 1)-1)*limit, len(servers))

@@ -11,6 +11,22 @@ import (
 // publicRange is set aside for benchmarks by RFC 2544, and so is nobody's.
 var publicRange = netip.MustParsePrefix("198.18.0.0/15")
 
+// allocateIn is allocate for a VNIC, which may ask for an IPv4 address that an instance in another VCN has.
+func (c *Cloud) allocateIn(subnet Subnet, in netip.Prefix, wanted netip.Addr) (netip.Addr, error) {
+	var holders []string
+	for _, i := range c.instances.rows {
+		for _, vnic := range i.liveVNICs() {
+			if wanted.Is4() && slices.Contains(vnic.addresses(), wanted) {
+				holders = append(holders, c.subnets.rows[vnic.SubnetID].VCNID)
+			}
+		}
+	}
+	if len(holders) > 0 && in.Contains(wanted) && !slices.Contains(holders, subnet.VCNID) {
+		return wanted, nil
+	}
+	return c.allocate(in, wanted)
+}
+
 // allocate returns wanted, or else the next free address. Moving on makes a replaced resource show.
 func (c *Cloud) allocate(in netip.Prefix, wanted netip.Addr) (netip.Addr, error) {
 	taken := c.takenAddresses()

@@ -1,10 +1,15 @@
 package oci
 
-func (c *Cloud) getInstance(r *request) (any, error) { return get(r, &c.instances) }
+func (c *Cloud) getInstance(r *request) (any, error) {
+	if c.hides(r, r.params[0]) {
+		return nil, errNotFound
+	}
+	return get(r, &c.instances)
+}
 
 func (c *Cloud) listInstances(r *request) (any, error) {
 	by := usual(filters[Instance]{"availabilityDomain": func(i Instance) string { return i.AvailabilityDomain }})
-	return list(c, r, c.instances.listed(r.lag), by, "compartmentId")
+	return list(c, r, c.listedInstances(r), by, "compartmentId")
 }
 
 // attachment ties a VNIC to an instance, and is in the instance's compartment.
@@ -38,7 +43,7 @@ func (i Instance) attachments() []attachment {
 
 func (c *Cloud) listAttachments(r *request) (any, error) {
 	var all []attachment
-	for _, i := range c.instances.listed(r.lag) {
+	for _, i := range c.listedInstances(r) {
 		all = append(all, i.attachments()...)
 	}
 	return list(c, r, all, filters[attachment]{

@@ -138,7 +138,7 @@ func (c *Cloud) newVNIC(of Instance, spec VNICSpec) (vnic VNIC, public PublicIP,
 	}
 	vnic.Tags = maps.Clone(spec.Tags)
 	take := func(in netip.Prefix, wanted netip.Addr) netip.Addr {
-		addr, failure := c.allocate(in, wanted)
+		addr, failure := c.allocateIn(subnet, in, wanted)
 		err = cmp.Or(err, failure)
 		return addr
 	}

@@ -104,7 +104,7 @@ type store struct {
 	instances    table[Instance]
 	balancers    table[Balancer]
 	work         table[WorkRequest]
-	// hidden holds the ids of the balancers that signed calls do not see.
+	// hidden holds the ids of the balancers and instances that signed calls do not see.
 	hidden []string
 }
 

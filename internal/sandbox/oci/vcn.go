@@ -96,7 +96,7 @@ func (c *Cloud) BalancerSubnet() Subnet { return copyOf(c.balancerSubnet) }
 // NodeSubnet is the public regional subnet for instances that the cloud starts with, 10.0.16.0/20.
 func (c *Cloud) NodeSubnet() Subnet { return copyOf(c.nodeSubnet) }
 
-// AddVCN adds a VCN to the default compartment. All VCNs share one virtual network, so their subnets cannot overlap.
+// AddVCN adds a VCN to the default compartment. All VCNs share one virtual network, so addresses that carry traffic must differ between them.
 func (c *Cloud) AddVCN(name string, cidr netip.Prefix) VCN {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -128,7 +128,7 @@ func (c *Cloud) AddSubnet(spec SubnetSpec) (Subnet, error) {
 			subnet.AvailabilityDomain, err = c.availabilityDomain(spec.AvailabilityDomain)
 		}
 		overlaps := func(other Subnet) bool {
-			return other.CIDR.Overlaps(spec.CIDR) || other.IPv6CIDR.Overlaps(spec.IPv6CIDR)
+			return other.VCNID == subnet.VCNID && other.CIDR.Overlaps(spec.CIDR) || other.IPv6CIDR.Overlaps(spec.IPv6CIDR)
 		}
 		if err = cmp.Or(err, c.checkCompartment(subnet.CompartmentID), c.checkLists(spec.SecurityListIDs),
 			check(vcn.CIDR.Contains(spec.CIDR.Addr()) || !spec.CIDR.IsValid() && spec.IPv6CIDR.IsValid(), "A subnet needs a range in %s.", vcn.CIDR),
