@@ -357,3 +357,17 @@ func TestASourceCheckIsRepairedWithinAMinuteAmongManyNodes(t *testing.T) {
 		}
 	})
 }
+
+func TestNodesThatTrickleInShareUpdatesOfTheTable(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+		f.start()
+		for i := range 20 {
+			f.addNode(fmt.Sprint("n", i))
+			f.pass(time.Second)
+		}
+		f.pass(time.Minute)
+		require.Len(t, h.nextHops(), 20)
+		updates := slices.DeleteFunc(h.Writes(), func(operation string) bool { return operation != "UpdateRouteTable" })
+		require.LessOrEqual(t, len(updates), 3)
+	})
+}

@@ -41,6 +41,8 @@ type Options struct {
 type controller struct {
 	Options
 	changed chan struct{}
+	// wrote is set if the last pass had steps.
+	wrote bool
 	// told holds the events that are not repeated yet.
 	told *utilcache.Expiring
 	// cleared holds the Nodes outside the cloud whose condition has been cleared.
@@ -92,13 +94,17 @@ func (c *controller) wake() {
 	}
 }
 
+// pause ends early when Nodes have changed. After a write it lasts the whole period, so that Nodes which
+// trickle in share their updates, and a write that keeps failing is not tried more often.
 func (c *controller) pause(ctx context.Context) {
 	due := time.After(c.Period)
 	var settled <-chan time.Time
 	for {
 		select {
 		case <-c.changed:
-			settled = time.After(gather)
+			if !c.wrote {
+				settled = time.After(gather)
+			}
 		case <-settled:
 			return
 		case <-due:
@@ -114,7 +120,8 @@ func (c *controller) pass(ctx context.Context) error {
 	nodes, outside := c.listNodes()
 	c.clearOutside(ctx, outside)
 	plan, err := c.plan(ctx, nodes)
-	if len(plan.Steps) > 0 {
+	c.wrote = len(plan.Steps) > 0
+	if c.wrote {
 		failed, cleanup := plan.Apply(ctx)
 		plan, err = c.plan(ctx, nodes)
 		addFailures(plan, failed, cleanup)

@@ -4,10 +4,14 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/tools/cache"
 
 	"hawser.io/hawser/internal/cloud"
@@ -61,4 +65,24 @@ func TestAPreviewInfersTheRanges(t *testing.T) {
 	p, report := preview(t, nil, []string{"172.16.3.0/24"}, []string{"172.19.0.0/24"})
 	require.Equal(t, "[172.16.0.0/14]", p.ranges)
 	require.Empty(t, report.Problems)
+}
+
+// panicking counts the plans that it is asked for.
+type panicking struct{ plans int }
+
+func (p *panicking) Plan(context.Context, []cloud.RoutedNode, cloud.PodRanges) (*cloud.RoutePlan, error) {
+	p.plans++
+	panic("an odd reply")
+}
+
+func TestAPanicEndsOnlyItsPass(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 25*time.Second)
+		defer cancel()
+		nodes := coreinformers.NewNodeInformer(fake.NewClientset(), 0, nil)
+		go nodes.RunWithContext(ctx)
+		p := &panicking{}
+		require.NoError(t, routes.Run(ctx, routes.Options{Nodes: nodes, Cloud: p, Period: 10 * time.Second}))
+		require.Equal(t, 3, p.plans)
+	})
 }

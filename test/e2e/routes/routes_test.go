@@ -50,7 +50,8 @@ func TestPodsTalkAcrossNodesAndOnlyOwnRoutesGo(t *testing.T) {
 	c.Run(t, "wait", "node/a", "node/b", "--for=condition=NetworkUnavailable=false")
 	uid := c.Run(t, "get", "service", "kubernetes", "-n", "default", "-o", "jsonpath={.metadata.uid}")
 	require.Contains(t, c.Cloud.RouteTables()[0].Routes, sim.Route{
-		Type: "ecs", Destination: netip.MustParsePrefix("172.20.0.0/24"), NextHop: a.Server.ID, Description: "hawser/v1 cluster=" + uid + " node=a",
+		Type: "ecs", Destination: netip.MustParsePrefix("172.20.0.0/24"), NextHop: a.Server.ID,
+		Description: "hawser/v1 cluster=" + uid + " node=a pair=" + a.Server.NICs[0].ID,
 	})
 	c.Cloud.ResetCalls()
 	traffic.Eventually(t, "three more passes", func() error {

@@ -29,7 +29,7 @@ type diff struct {
 	plan *cloud.RoutePlan
 	// edits is by table. Deletions come first, since they make room.
 	edits map[string][]edit
-	// addPairs and removePairs are by port.
+	// addPairs is by port, and removePairs holds ports in order.
 	addPairs    map[string]*newPair
 	removePairs []string
 	// newRecords holds the ports that no route records yet, and that the edits do.
@@ -192,7 +192,7 @@ func (d *diff) routeIn(t table, h *host, cidr netip.Prefix, status *cloud.RouteS
 // repair makes this cluster's route, which may not exist yet, lead to the host and record its pair.
 func (d *diff) repair(t table, h *host, cidr netip.Prefix, status *cloud.RouteStatus) {
 	route := t.routes[cidr]
-	_, recorded := d.recorded[h.port.ID]
+	recorded := d.recordOf(h) == h.port.ID
 	record := ""
 	if recorded || !h.port.Forwards() {
 		record = h.port.ID
@@ -206,6 +206,28 @@ func (d *diff) repair(t table, h *host, cidr netip.Prefix, status *cloud.RouteSt
 	if record != "" && !recorded {
 		d.newRecords = append(d.newRecords, record)
 	}
+}
+
+// recordOf returns the host's port if Hawser has added its pair, or else what was last known of the Node.
+func (d *diff) recordOf(h *host) string {
+	_, recorded := d.recorded[h.port.ID]
+	if recorded {
+		return h.port.ID
+	}
+	return h.lastRecord
+}
+
+// recordsOf returns the records that outlast this plan, by the name of the Node.
+func (d *diff) recordsOf(hosts []*host) map[string]string {
+	records := map[string]string{}
+	for _, h := range hosts {
+		port := d.recordOf(h)
+		_, removed := slices.BinarySearch(d.removePairs, port)
+		if !removed {
+			records[h.Name] = port
+		}
+	}
+	return records
 }
 
 func (d *diff) needPair(h *host, port api.RoutedPort, routed bool, status *cloud.RouteStatus) {

@@ -20,6 +20,8 @@ type host struct {
 	server *cloud.Server
 	vpcID  string
 	port   api.RoutedPort
+	// lastRecord is the port that the Node's routes recorded when they were last seen.
+	lastRecord string
 	// err says why the server or the port is not known.
 	err error
 }

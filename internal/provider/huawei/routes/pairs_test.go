@@ -149,3 +149,15 @@ func TestARouteOutsideThePodRangesIsLeftAlone(t *testing.T) {
 	f.edit("add", "172.17.0.0/24", other, "hawser/v1 cluster=ours node=other")
 	require.Empty(t, f.plan().Steps)
 }
+
+func TestTheRecordComesBackWithARouteThatWasDeletedByHand(t *testing.T) {
+	f := newFixture(t)
+	a := f.join("a", cidrA)
+	f.converge()
+	f.edit("del", cidrA, a, "")
+	f.converge()
+	f.restart()
+	f.leave("a")
+	f.converge()
+	require.Empty(t, f.pairs(a, 0))
+}

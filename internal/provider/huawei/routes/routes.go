@@ -35,6 +35,8 @@ type Routes struct {
 	inventory *inventory.Inventory
 	ports     *ports
 	tables    *tables
+	// lastRecords holds the port that each Node's routes last recorded, by name. It restores the record of a route that a person deletes.
+	lastRecords map[string]string
 }
 
 // New makes no call to the cloud.
@@ -47,6 +49,9 @@ func (r *Routes) Plan(ctx context.Context, nodes []cloud.RoutedNode, ranges clou
 	hosts, err := r.findServers(ctx, nodes)
 	if err != nil {
 		return nil, err
+	}
+	for _, h := range hosts {
+		h.lastRecord = r.lastRecords[h.Name]
 	}
 	r.ports.recheck(ctx, hosts)
 	remembered := r.ports.remembered()
@@ -63,6 +68,7 @@ func (r *Routes) Plan(ctx context.Context, nodes []cloud.RoutedNode, ranges clou
 		r.findPrimaryPorts(ctx, hosts)
 		d = newDiff(r.Options, ranges, hosts, tables, extraPorts)
 	}
+	r.lastRecords = d.recordsOf(hosts)
 	d.plan.Apply = func(ctx context.Context) (map[string]error, error) { return r.apply(ctx, d) }
 	return d.plan, nil
 }
