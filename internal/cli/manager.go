@@ -58,8 +58,7 @@ func newManagerCommand(stop context.Context) (*cobra.Command, error) {
 	opts.NodeController.ConcurrentNodeSyncs = 32
 	opts.NodeLifecycleController.ConcurrentNodeLifecycleSyncs = 8
 	opts.ServiceController.ConcurrentServiceSyncs = 16
-	// A Node is kept only if its kubelet is seen to outlive its server, and the framework looks every five minutes.
-	opts.NodeStatusUpdateFrequency.Duration = time.Minute
+	opts.NodeStatusUpdateFrequency.Duration = nodes.RefreshPeriod
 	// The previous controllers' manifests leave it on, and it lets a caller raise the verbosity and stall the process.
 	opts.Generic.Debugging.EnableProfiling = false
 

@@ -25,8 +25,12 @@ type Server struct {
 	// Unseen is set with Gone when the cloud only says that it knows no such server.
 	// It says the same of one that these credentials cannot see.
 	Unseen bool
+	// Spot says that the cloud may take the server back at any time: it is a spot or preemptible one.
+	Spot bool
 	// NICs holds the primary interface first, and the rest in an order that does not depend on the cloud's.
 	NICs []NIC
+	// Filtered is nil unless the cloud-config has an [AddressFilter].
+	Filtered *FilteredAddresses
 	// Hostnames are further names that its Node may have, alone or before a domain.
 	Hostnames []string
 	// Labels and Annotations go on its Node, for the cloud's other components.

@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -34,11 +35,9 @@ func addressesOf(node *corev1.Node, server *cloud.Server, nets networks) []corev
 	}
 	// The framework refuses a Node whose --node-ip is not listed, and the cloud knows no VLAN address.
 	add(corev1.NodeInternalIP, cloud.NodeOf(node).NodeIPs)
-	for _, nic := range server.NICs {
-		if !slices.Contains(nets.public, nic.Network) && (len(nets.internal) == 0 || slices.Contains(nets.internal, nic.Network)) {
-			add(corev1.NodeInternalIP, nic.Fixed)
-		}
-	}
+	// decorate and checkAddresses report the error.
+	internal, _ := internalIPsOf(node, server, nets)
+	add(corev1.NodeInternalIP, internal)
 	for _, nic := range server.NICs {
 		if slices.Contains(nets.public, nic.Network) {
 			add(corev1.NodeExternalIP, nic.Fixed)
@@ -55,6 +54,36 @@ func addressesOf(node *corev1.Node, server *cloud.Server, nets networks) []corev
 		}
 	}
 	return addresses
+}
+
+// internalIPsOf returns the fixed addresses that pass both the networks and the cloud-config's filter. If the filter
+// leaves none, it returns an error, and the addresses that an initialised Node is left with.
+func internalIPsOf(node *corev1.Node, server *cloud.Server, nets networks) ([]netip.Addr, error) {
+	var candidates []netip.Addr
+	for _, nic := range server.NICs {
+		if !slices.Contains(nets.public, nic.Network) && (len(nets.internal) == 0 || slices.Contains(nets.internal, nic.Network)) {
+			candidates = append(candidates, nic.Fixed...)
+		}
+	}
+	if server.Filtered == nil || len(candidates) == 0 {
+		return candidates, nil
+	}
+	reported := cloud.NodeOf(node)
+	allowed := intersect(server.Filtered.Allowed, candidates)
+	if len(allowed) > 0 || len(reported.NodeIPs) > 0 {
+		return allowed, nil
+	}
+	err := fmt.Errorf("%w: the cloud-config's filter (%s) allows none of %v of server %s; correct it, or give the kubelet --node-ip",
+		errNoAddress, server.Filtered.Description, candidates, server.ID)
+	if kept := intersect(reported.InternalIPs, candidates); len(kept) > 0 {
+		return kept, err
+	}
+	return candidates, err
+}
+
+// intersect keeps the order of ips.
+func intersect(ips, others []netip.Addr) []netip.Addr {
+	return slices.DeleteFunc(slices.Clone(ips), func(ip netip.Addr) bool { return !slices.Contains(others, ip) })
 }
 
 // settled reports whether the Node shows what the framework would make of these addresses. The

@@ -38,13 +38,18 @@ func (n *Nodes) tendUnclaimed(ctx context.Context, node *corev1.Node) {
 	_ = n.warn(ctx, node, "The Node has no providerID, zone or cloud addresses", errors.Join(errNeverInitialized, n.decorate(ctx, node, found[0].Server)))
 }
 
-// decorate gives the Node its server's labels and annotations. The framework can write no annotation.
+// decorate keeps the Node's labels and annotations true to its server, and warns of an address filter that does not fit it.
+// The framework can write no annotation, and writes labels only once.
 func (n *Nodes) decorate(ctx context.Context, node *corev1.Node, server *cloud.Server) error {
-	if holds(node.Labels, server.Labels) && holds(node.Annotations, server.Annotations) {
+	if _, err := internalIPsOf(node, server, *n.networks.Load()); err != nil && node.Spec.ProviderID != "" {
+		_ = n.warn(ctx, node, "The Node keeps its InternalIPs", err)
+	}
+	labels, annotations := n.labelChanges(node, server), differences(node.Annotations, server.Annotations)
+	if len(labels) == 0 && len(annotations) == 0 {
 		return nil
 	}
 	// With the UID in it, the patch cannot reach a later Node of the same name.
-	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: node.UID, Labels: server.Labels, Annotations: server.Annotations}})
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": node.UID, "labels": labels, "annotations": annotations}})
 	if err == nil {
 		_, err = n.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
@@ -54,11 +59,13 @@ func (n *Nodes) decorate(ctx context.Context, node *corev1.Node, server *cloud.S
 	return nil
 }
 
-func holds(has, wants map[string]string) bool {
+// differences never returns nil, which in a merge patch would remove every key.
+func differences(has, wants map[string]string) map[string]*string {
+	changes := map[string]*string{}
 	for key, value := range wants {
 		if has[key] != value {
-			return false
+			changes[key] = &value
 		}
 	}
-	return true
+	return changes
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/fake"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
@@ -78,7 +79,7 @@ func (c doomed) List(ctx context.Context) ([]*cloud.Server, error) {
 func TestTheOnlyNodeGoesIfItsServerWasSeenBefore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		node := nodeOn("id", "", 0)
-		n := New(inventory.New(doomed{end: time.Now()}), clusterOf(node), nil, &record.FakeRecorder{})
+		n := New(inventory.New(doomed{end: time.Now()}), clusterOf(node), fake.NewClientset(node), &record.FakeRecorder{})
 		_, err := n.InstanceMetadata(t.Context(), node)
 		require.NoError(t, err)
 		time.Sleep(time.Minute)

@@ -4,12 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	cloudprovider "k8s.io/cloud-provider"
 
 	"hawser.io/hawser/internal/cloud"
 )
+
+// RefreshPeriod is the default pause between two refreshes of the Nodes. With the age of a listing and the
+// time that it takes, a change of a server then reaches its Node within a minute.
+const RefreshPeriod = 30 * time.Second
 
 // SetNetworks takes network ids. Fixed addresses in a public network become ExternalIPs. If internal
 // is not empty, those in a network that neither list names are left out. It may be called at any
@@ -24,18 +29,24 @@ func (n *Nodes) SetNetworks(public, internal []string) {
 func (n *Nodes) HoldAddresses() { n.held.Store(true) }
 
 func (n *Nodes) metadataOf(node *corev1.Node, server *cloud.Server) *cloudprovider.InstanceMetadata {
+	labels, _ := n.labelsOf(node, server)
 	return &cloudprovider.InstanceMetadata{
-		ProviderID:    cmp.Or(node.Spec.ProviderID, n.inventory.ProviderID(server)),
-		InstanceType:  server.Type,
-		Zone:          server.Zone,
-		Region:        server.Region,
-		NodeAddresses: addressesOf(node, server, *n.networks.Load()),
+		AdditionalLabels: labels,
+		ProviderID:       cmp.Or(node.Spec.ProviderID, n.inventory.ProviderID(server)),
+		InstanceType:     labelValue(server.Type),
+		Zone:             labelValue(server.Zone),
+		Region:           labelValue(server.Region),
+		NodeAddresses:    addressesOf(node, server, *n.networks.Load()),
 	}
 }
 
 // checkAddresses returns the reason why a new Node cannot get its addresses from this server.
 func (n *Nodes) checkAddresses(node *corev1.Node, server *cloud.Server) error {
-	if len(addressesOf(node, server, *n.networks.Load())) == 0 {
+	nets := *n.networks.Load()
+	if _, err := internalIPsOf(node, server, nets); err != nil {
+		return err
+	}
+	if len(addressesOf(node, server, nets)) == 0 {
 		return fmt.Errorf("%w: server %s reports none, or internal-network-name leaves them all out", errNoAddress, server.ID)
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/tools/record"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
@@ -36,7 +37,7 @@ func setUp(name, providerID string, err error) (*Nodes, *corev1.Node, chan strin
 	recorder := record.NewFakeRecorder(10)
 	node := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: providerID}}
 	node.Name, node.CreationTimestamp = name, day(1)
-	return New(inventory.New(oneServer{err}), clusterOf(nodeOn("id", "", 0)), nil, recorder), node, recorder.Events
+	return New(inventory.New(oneServer{err}), clusterOf(nodeOn("id", "", 0)), fake.NewClientset(node), recorder), node, recorder.Events
 }
 
 func TestOnlyAConfirmedDeletionMeansNo(t *testing.T) {

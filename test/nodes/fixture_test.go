@@ -44,7 +44,7 @@ func TestMain(m *testing.M) {
 }
 
 // refreshPeriod is the default of --node-status-update-frequency.
-const refreshPeriod = time.Minute
+const refreshPeriod = nodes.RefreshPeriod
 
 // machine is a server of the cloud, or a computer outside it.
 type machine struct {

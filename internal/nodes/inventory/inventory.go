@@ -17,8 +17,10 @@ import (
 const (
 	// fresh is the age up to which an answer may initialise or taint a Node.
 	fresh = 2 * time.Second
-	// agePerServer lets a large project's listing serve routine refreshes for longer: 50 s at 5,000.
-	agePerServer = 10 * time.Millisecond
+	// agePerServer lets one listing last through the refresh of a large cluster's Nodes.
+	agePerServer = time.Millisecond
+	// longestAge bounds that age, which adds to the time that a change takes to reach its Node.
+	longestAge = 5 * time.Second
 	// serversPerCall is about how many servers a listing yields for the price of one read by id.
 	serversPerCall = 200
 	// gather spaces the listings that new servers cause, so that a wave of Nodes shares a few.
@@ -98,7 +100,7 @@ func (inv *Inventory) Identify(ctx context.Context, node cloud.Node) (*cloud.Ser
 
 // Describe is like Identify, but accepts an older answer the more servers there are.
 func (inv *Inventory) Describe(ctx context.Context, node cloud.Node) (*cloud.Server, error) {
-	return present(inv.find(ctx, node, max(fresh, time.Duration(inv.size())*agePerServer)))
+	return present(inv.find(ctx, node, min(max(fresh, time.Duration(inv.size())*agePerServer), longestAge)))
 }
 
 // State returns the Node's server of a moment ago, even if it is Gone. That rests on a read by id that

@@ -106,12 +106,13 @@ func TestRefreshOfALargeClusterCostsNoCallPerNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p, nodes := fleet(5000)
 		inv := New(p)
-		for range 12 {
+		for range 2 {
 			for _, node := range nodes {
 				_, err := inv.Describe(t.Context(), node)
 				require.NoError(t, err)
+				time.Sleep(800 * time.Microsecond)
 			}
-			time.Sleep(5 * time.Second)
+			time.Sleep(30 * time.Second)
 		}
 		assert.Equal(t, 2, p.lists+p.gets)
 	})

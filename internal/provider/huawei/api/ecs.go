@@ -22,12 +22,19 @@ type Server struct {
 		ID   string `json:"id"`
 		Name string `json:"name"`
 	} `json:"flavor"`
+	Metadata struct {
+		// ChargingMode is 0 for pay-per-use, 1 for yearly or monthly, and 2 for spot.
+		ChargingMode string `json:"charging_mode"`
+	} `json:"metadata"`
 	AccessIPv4 string `json:"accessIPv4"`
 	// Addresses is keyed by VPC id. The entries come in no particular order.
 	Addresses map[string][]ServerAddress `json:"addresses"`
 	// Groups holds the security groups of all its ports together.
 	Groups []Ref `json:"security_groups"`
 }
+
+// Spot reports whether the server is billed as a spot instance.
+func (s Server) Spot() bool { return s.Metadata.ChargingMode == "2" }
 
 // ServerAddress is one address of one of a server's ports.
 type ServerAddress struct {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 
+	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudconfig"
 )
 
@@ -33,6 +34,8 @@ type Config struct {
 	// SubnetID is either the subnet's network id or its IPv4 subnet id.
 	SubnetID        string
 	SecurityGroupID string
+	// AddressFilter says which fixed addresses become InternalIPs. A subnet may be named by any of its ids.
+	AddressFilter cloud.AddressFilter
 	// Routes turns on VPC routes for pod CIDRs.
 	Routes bool
 	// RouteTableIDs names the tables that hold those routes.
@@ -91,6 +94,7 @@ func (s *source) cluster(c *Config) {
 	}
 	c.VPCID, c.SecurityGroupID = s.VPC.ID.String(), s.VPC.SecurityGroupID.String()
 	c.SubnetID = s.either(&s.VPC.SubnetID, &s.LoadBalancer.SubnetID).String()
+	c.AddressFilter = s.addressFilter()
 	c.Routes = s.boolean(&s.Routes.Enabled)
 	c.RouteTableIDs = s.Routes.RouteTableID.list()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudconfig"
 )
 
@@ -141,6 +142,8 @@ func TestEverySettingShowsInEffective(t *testing.T) {
 				*into = true
 			case *[]string:
 				*into = []string{"x"}
+			case *cloud.AddressFilter:
+				into.Subnets = []string{"x"}
 			case *Endpoints, *Credentials:
 				vary(c, field)
 			default:

@@ -66,6 +66,11 @@ type ini struct {
 	LoadBalancer struct {
 		SubnetID value `gcfg:"subnet-id"`
 	} `gcfg:"LoadBalancer"`
+	Nodes struct {
+		Subnets  value `gcfg:"internal-ip-subnets"`
+		CIDRs    value `gcfg:"internal-ip-cidrs"`
+		Families value `gcfg:"internal-ip-families"`
+	} `gcfg:"Nodes"`
 	Routes struct {
 		Enabled      value `gcfg:"enabled"`
 		RouteTableID value `gcfg:"route-table-id"`
@@ -166,10 +171,12 @@ func (s *source) survey(lines []string) (err error) {
 			}
 		case !inSection:
 			return fmt.Errorf("line %d comes before any section: start the file with [Global]", line)
-		case section.IsValid():
+		case !section.IsValid():
+			s.refuseFilterSlip(line, sectionName, name, lines[line-1])
+		default:
 			field, key := fieldOf(section, name)
 			if needsValue = field.IsValid(); !needsValue {
-				s.Warn("line %d: the unknown key %s is ignored", line, quoteKey(name, lines[line-1]))
+				s.unknownKey(line, sectionName, name, lines[line-1])
 			} else if v, ok := field.Addr().Interface().(*value); ok {
 				s.places[v] = fmt.Sprintf("line %d: [%s] %s", line, sectionName, key)
 			}
@@ -177,6 +184,12 @@ func (s *source) survey(lines []string) (err error) {
 		previous = tok
 	}
 	return err
+}
+
+func (s *source) unknownKey(line int, section, key, text string) {
+	if !s.refuseFilterSlip(line, section, key, text) {
+		s.Warn("line %d: the unknown key %s is ignored", line, quoteKey(key, text))
+	}
 }
 
 // quoteKey hides a word that has a line to itself, which could be a password that slipped there.

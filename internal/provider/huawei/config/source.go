@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"gopkg.in/gcfg.v1/types"
 
@@ -24,13 +23,7 @@ func (v *value) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func (v value) list() []string {
-	items := strings.FieldsFunc(string(v), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
-	if len(items) == 0 {
-		return nil
-	}
-	return items
-}
+func (v value) list() []string { return cloudconfig.SplitList(string(v)) }
 
 // source is a file of either form on its way to a Config. Its methods collect what is wrong.
 type source struct {

@@ -10,6 +10,7 @@ import (
 	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/catalog"
 	"hawser.io/hawser/internal/provider/huawei/config"
 )
 
@@ -18,11 +19,12 @@ type Servers struct {
 	client  *api.Client
 	config  *config.Config
 	subnets *cache.Value[[]api.Subnet]
+	catalog *catalog.Catalog
 }
 
 // New returns the servers of the client's project.
 func New(client *api.Client, cfg *config.Config) *Servers {
-	return &Servers{client: client, config: cfg, subnets: cache.New(client.Subnets)}
+	return &Servers{client: client, config: cfg, subnets: cache.New(client.Subnets), catalog: catalog.New(client)}
 }
 
 // List returns the servers of all VPCs, since the configured VPC id may be wrong.
@@ -35,6 +37,7 @@ func (s *Servers) List(ctx context.Context) ([]*cloud.Server, error) {
 	for _, server := range listed {
 		servers = append(servers, s.convert(server))
 	}
+	s.applyFilter(ctx, servers...)
 	return servers, nil
 }
 
@@ -47,7 +50,9 @@ func (s *Servers) Get(ctx context.Context, id string) (*cloud.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.convert(server), nil
+	converted := s.convert(server)
+	s.applyFilter(ctx, converted)
+	return converted, nil
 }
 
 // providerID insists on a UUID: ECS would call anything else missing, and that deletes the Node.
@@ -79,6 +84,7 @@ func (s *Servers) convert(server api.Server) *cloud.Server {
 		Region: s.config.Region,
 		Type:   cmp.Or(server.Flavor.ID, server.Flavor.Name),
 		Power:  powerOf(server.Status),
+		Spot:   server.Spot(),
 		NICs:   nicsOf(server),
 	}
 }

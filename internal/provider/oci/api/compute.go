@@ -17,6 +17,8 @@ type Instance struct {
 	AvailabilityDomain string `json:"availabilityDomain"`
 	FaultDomain        string `json:"faultDomain"`
 	Shape              string `json:"shape"`
+	// Preemptible is nil for an instance on ordinary capacity.
+	Preemptible *struct{} `json:"preemptibleInstanceConfig"`
 }
 
 // Key is its OCID.
@@ -24,21 +26,24 @@ func (i Instance) Key() string { return i.ID }
 
 // Attachment ties a VNIC to an instance.
 type Attachment struct {
-	Instance string `json:"instanceId"`
-	State    string `json:"lifecycleState"`
-	Subnet   string `json:"subnetId"`
-	VNIC     string `json:"vnicId"`
+	Compartment        string `json:"compartmentId"`
+	AvailabilityDomain string `json:"availabilityDomain"`
+	Instance           string `json:"instanceId"`
+	State              string `json:"lifecycleState"`
+	Subnet             string `json:"subnetId"`
+	VNIC               string `json:"vnicId"`
 }
 
 // VNIC is a network interface.
 type VNIC struct {
-	ID        string       `json:"id"`
-	Primary   bool         `json:"isPrimary"`
-	Hostname  string       `json:"hostnameLabel"`
-	PrivateIP netip.Addr   `json:"privateIp"`
-	PublicIP  netip.Addr   `json:"publicIp"`
-	IPv6      []netip.Addr `json:"ipv6Addresses"`
-	Groups    []string     `json:"nsgIds"`
+	ID          string       `json:"id"`
+	Compartment string       `json:"compartmentId"`
+	Primary     bool         `json:"isPrimary"`
+	Hostname    string       `json:"hostnameLabel"`
+	PrivateIP   netip.Addr   `json:"privateIp"`
+	PublicIP    netip.Addr   `json:"publicIp"`
+	IPv6        []netip.Addr `json:"ipv6Addresses"`
+	Groups      []string     `json:"nsgIds"`
 }
 
 // Key is its OCID.
@@ -46,6 +51,7 @@ func (v VNIC) Key() string { return v.ID }
 
 // SubnetAddress is a private IPv4 address or an IPv6 address.
 type SubnetAddress struct {
+	ID      string     `json:"id"`
 	Address netip.Addr `json:"ipAddress"`
 	VNIC    string     `json:"vnicId"`
 	// Primary marks the one IPv4 address that a VNIC was created with.

@@ -53,12 +53,24 @@ type PublicIP struct {
 	ID          string `json:"id"`
 	Compartment string `json:"compartmentId"`
 	// Lifetime is RESERVED or EPHEMERAL.
-	Lifetime string `json:"lifetime"`
-	State    string `json:"lifecycleState"`
+	Lifetime string     `json:"lifetime"`
+	State    string     `json:"lifecycleState"`
+	Address  netip.Addr `json:"ipAddress"`
+	// AssignedTo is the id of a private IP or a NAT gateway, or empty.
+	AssignedTo string `json:"assignedEntityId"`
 }
 
 // Key is its OCID.
 func (p PublicIP) Key() string { return p.ID }
+
+// PublicIPs lists a compartment's ephemeral addresses in an availability domain, or without a domain its reserved ones.
+func (c *Client) PublicIPs(ctx context.Context, compartment, availabilityDomain string) ([]PublicIP, error) {
+	r := get(config.Core, "ListPublicIps", "publicIps")
+	if availabilityDomain == "" {
+		return list[PublicIP](ctx, c, r.where("compartmentId", compartment, "scope", "REGION", "lifetime", "RESERVED"))
+	}
+	return list[PublicIP](ctx, c, r.where("compartmentId", compartment, "scope", "AVAILABILITY_DOMAIN", "availabilityDomain", availabilityDomain, "lifetime", "EPHEMERAL"))
+}
 
 type publicIPQuery struct {
 	Address netip.Addr `json:"ipAddress"`

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"strings"
 
+	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudconfig"
 )
 
@@ -24,6 +25,8 @@ type Config struct {
 	// IPv6Only says that the cluster has no IPv4 addresses.
 	IPv6Only     bool
 	LoadBalancer LoadBalancer
+	// AddressFilter says which of a VNIC's own addresses become InternalIPs.
+	AddressFilter cloud.AddressFilter
 	// Credentials are those that the file held when it was read. The signer follows rotations.
 	Credentials Credentials
 	// MetadataURL has no slash at its end.
@@ -46,13 +49,14 @@ func Parse(data []byte) (*Config, error) {
 		return nil, err
 	}
 	c := &Config{
-		Credentials:  s.credentials(),
-		Compartment:  s.ocid(s.newest("compartment", "auth.compartment"), "compartment", "tenancy"),
-		VCN:          s.ocid(s.get("vcn"), "vcn"),
-		LoadBalancer: s.loadBalancer(),
-		CAFile:       environment("OCI_DEFAULT_CERTS_PATH").text,
-		IPv6Only:     strings.EqualFold(environment("CLUSTER_IP_FAMILY").text, "IPv6"),
-		MetadataURL:  cmp.Or(s.url(s.get("metadataURL").or(environment("OCI_METADATA_BASE_URL")), "http", "https"), DefaultMetadataURL),
+		Credentials:   s.credentials(),
+		Compartment:   s.ocid(s.newest("compartment", "auth.compartment"), "compartment", "tenancy"),
+		VCN:           s.ocid(s.get("vcn"), "vcn"),
+		LoadBalancer:  s.loadBalancer(),
+		AddressFilter: s.addressFilter(),
+		CAFile:        environment("OCI_DEFAULT_CERTS_PATH").text,
+		IPv6Only:      strings.EqualFold(environment("CLUSTER_IP_FAMILY").text, "IPv6"),
+		MetadataURL:   cmp.Or(s.url(s.get("metadataURL").or(environment("OCI_METADATA_BASE_URL")), "http", "https"), DefaultMetadataURL),
 	}
 	s.locate(c)
 	s.explainUnused()

@@ -20,13 +20,14 @@ import (
 var sections = map[string][]string{
 	"": {
 		"auth", "useInstancePrincipals", "useWorkloadIdentity", "compartment", "vcn", "regionKey", "metadataURL",
-		"loadBalancer", "tags", "rateLimiter", "metrics",
+		"loadBalancer", nodesSection, "tags", "rateLimiter", "metrics",
 	},
 	"auth": {"region", "tenancy", "user", "key", "fingerprint", "passphrase", "key_passphrase", "useInstancePrincipals", "compartment", "regionKey"},
 	"loadBalancer": {
 		"disabled", "subnet1", "subnet2", "securityListManagementMode", "nlbSecurityListManagementMode",
 		"disableSecurityListManagement", "securityLists", "sharedSecretNamespaces", "existingResourceNamespaces",
 	},
+	nodesSection:        filterKeys.All(),
 	"tags":              {"loadBalancer", "common", "blockVolume", "fss", "lustre"},
 	"tags.loadBalancer": {"freeform", "defined"},
 }
@@ -113,14 +114,22 @@ var keyShape = regexp.MustCompile(`^[\w.-]+$`)
 func (s *source) unknown(section string, m member) {
 	name := m.key.Value
 	nearest, distance := nearestKey(section, name)
+	filterKey, resemblesFilter := filterKeys.Resembles(name)
+	if resemblesFilter {
+		nearest = join(nodesSection, filterKey)
+	}
 	shown := cloudconfig.Quote(name)
 	switch {
-	case distance <= 2:
+	case distance <= 2, resemblesFilter:
 		// Long keys look like credentials to Quote.
 		shown = fmt.Sprintf("%q", name)
 	case !keyShape.MatchString(name), !newValue("", m.value).filled():
 		// This may be the rest of a passphrase, cut off at a comma or a line break.
 		shown = cloudconfig.NotShown
+	}
+	if section == nodesSection || resemblesFilter || holdsFilterKey(m.value) {
+		s.Refuse("line %d: the key %s is unknown in this place: correct or remove it; the nearest known key is %s", m.key.Line, shown, nearest)
+		return
 	}
 	s.Warn("line %d: the unknown key %s is ignored, and the nearest known key is %s", m.key.Line, shown, nearest)
 }

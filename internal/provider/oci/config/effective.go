@@ -28,7 +28,7 @@ func (c *Config) fixed() cloudconfig.Settings {
 	if c.IPv6Only {
 		family = "IPv6"
 	}
-	return cloudconfig.Settings{
+	settings := cloudconfig.Settings{
 		{"auth.region", c.Region}, {"compartment", c.Compartment}, {"vcn", c.VCN}, {"metadataURL", c.MetadataURL},
 		{"loadBalancer.disabled", strconv.FormatBool(lb.Disabled)}, {"loadBalancer.subnet1", lb.Subnet1}, {"loadBalancer.subnet2", lb.Subnet2},
 		{"loadBalancer.securityListManagementMode", string(lb.Mode)}, {"loadBalancer.nlbSecurityListManagementMode", string(lb.NLBMode)},
@@ -37,6 +37,7 @@ func (c *Config) fixed() cloudconfig.Settings {
 		{"tags.loadBalancer.freeform", compact(lb.FreeformTags)}, {"tags.loadBalancer.defined", compact(lb.DefinedTags)},
 		{"LOAD_BALANCER_PREFIX", lb.NamePrefix}, {"CLUSTER_IP_FAMILY", family}, {"OCI_DEFAULT_CERTS_PATH", c.CAFile},
 	}
+	return append(settings, filterKeys.Settings(nodesSection, c.AddressFilter)...)
 }
 
 func listed(items []string) string {

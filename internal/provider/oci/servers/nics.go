@@ -3,6 +3,7 @@ package servers
 import (
 	"cmp"
 	"context"
+	"hash/crc32"
 	"net/netip"
 	"slices"
 	"strings"
@@ -16,7 +17,7 @@ import (
 
 const (
 	// agePerVNIC holds the refresh of VNICs, which cost a call each, to a call or so a second however many there are.
-	agePerVNIC, oldestVNIC = time.Second, 30 * time.Minute
+	agePerVNIC, oldestVNIC = time.Second, 20 * time.Minute
 	subnetAge              = 10 * time.Minute
 	concurrentReads        = 32
 )
@@ -25,6 +26,8 @@ const (
 type nic struct {
 	api.Attachment
 	vnic api.VNIC
+	// readAt is set while vnic comes from an earlier read.
+	readAt time.Time
 }
 
 // describe adds the addresses. With cached, they come from bulk listings where those tell all, and else from earlier reads.
@@ -60,13 +63,20 @@ func (s *Servers) describe(ctx context.Context, instances []api.Instance, attach
 			return nil, err
 		}
 	}
-	if err := s.readVNICs(ctx, byInstance, cached); err != nil {
+	unread := unreadOf(byInstance)
+	if cached {
+		unread = s.recall(ctx, unread, subnets)
+	}
+	if err := s.readVNICs(ctx, unread); err != nil {
 		return nil, err
 	}
+	filter := s.config.AddressFilter
+	inSubnets := func(nic cloud.NIC, _ netip.Addr) bool { return slices.Contains(filter.Subnets, nic.Subnet) }
 	servers := make([]*cloud.Server, len(instances))
 	for i, instance := range instances {
 		servers[i] = s.convert(instance)
 		attach(servers[i], byInstance[instance.ID], subnets)
+		servers[i].Filtered = filter.Apply(servers[i].NICs, inSubnets)
 	}
 	return servers, nil
 }
@@ -113,8 +123,7 @@ func (s *Servers) listAddresses(ctx context.Context, subnet api.Subnet, nics []*
 	return nil
 }
 
-func (s *Servers) readVNICs(ctx context.Context, byInstance map[string][]*nic, cached bool) error {
-	var unread []*nic
+func unreadOf(byInstance map[string][]*nic) (unread []*nic) {
 	for _, nics := range byInstance {
 		for _, n := range nics {
 			if n.vnic.ID == "" {
@@ -122,10 +131,35 @@ func (s *Servers) readVNICs(ctx context.Context, byInstance map[string][]*nic, c
 			}
 		}
 	}
-	notBefore := time.Now()
-	if cached {
-		notBefore = notBefore.Add(-min(time.Duration(len(unread))*agePerVNIC, oldestVNIC))
+	return unread
+}
+
+// recall fills in the VNICs from earlier reads. It returns those that are new, too old, or whose public IP has changed.
+func (s *Servers) recall(ctx context.Context, nics []*nic, subnets map[string]api.Subnet) (unread []*nic) {
+	maxAge := min(time.Duration(len(nics))*agePerVNIC, oldestVNIC)
+	var public []*nic
+	for _, n := range nics {
+		vnic, readAt, known := s.VNICs.Of(n.VNIC).Peek()
+		if !known || time.Since(readAt) > stagger(maxAge, n.VNIC) {
+			unread = append(unread, n)
+			continue
+		}
+		n.vnic, n.readAt = vnic, readAt
+		if n.Subnet != "" && !subnets[n.Subnet].NoPublicIPs && vnic.PrivateIP.IsValid() {
+			public = append(public, n)
+		}
 	}
+	return append(unread, s.publicIPs.changed(ctx, public)...)
+}
+
+// stagger lengthens an age by up to a half. Otherwise the VNICs that were read together would all hold up one later listing.
+func stagger(age time.Duration, id string) time.Duration {
+	const steps = 1000
+	return age + age/2/steps*time.Duration(crc32.ChecksumIEEE([]byte(id))%steps)
+}
+
+func (s *Servers) readVNICs(ctx context.Context, unread []*nic) error {
+	notBefore := time.Now()
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(concurrentReads)
 	for _, n := range unread {

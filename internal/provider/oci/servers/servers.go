@@ -29,10 +29,11 @@ const (
 // Servers implements [cloud.Servers] and [cloud.Confirmer].
 type Servers struct {
 	// Subnets and VNICs are shared with the balancers.
-	VNICs   *cache.Keyed[string, api.VNIC]
-	Subnets *cache.Keyed[string, api.Subnet]
-	client  *api.Client
-	config  *config.Config
+	VNICs     *cache.Keyed[string, api.VNIC]
+	Subnets   *cache.Keyed[string, api.Subnet]
+	client    *api.Client
+	config    *config.Config
+	publicIPs *publicIPWatcher
 
 	mu sync.Mutex
 	// compartments holds the cluster's, and then each other one in which a Node's instance was found.
@@ -46,6 +47,7 @@ func New(client *api.Client, cfg *config.Config) *Servers {
 	return &Servers{
 		client: client, config: cfg, compartments: []string{cfg.Compartment}, attached: map[string]bool{},
 		Subnets: cache.NewKeyed(time.Hour, client.Subnet), VNICs: cache.NewKeyed(time.Hour, client.VNIC),
+		publicIPs: newPublicIPWatcher(client, cfg.Compartment),
 	}
 }
 
@@ -57,12 +59,15 @@ func (s *Servers) AttachedSubnets() []string {
 }
 
 // List returns the instances of every compartment that is known to hold Nodes.
-func (s *Servers) List(ctx context.Context) (all []*cloud.Server, _ error) {
+func (s *Servers) List(ctx context.Context) ([]*cloud.Server, error) {
 	s.mu.Lock()
 	compartments := slices.Clone(s.compartments)
 	s.mu.Unlock()
+	var live []api.Instance
+	var attachments []api.Attachment
+	var gone []*cloud.Server
 	for i, compartment := range compartments {
-		servers, err := s.list(ctx, compartment)
+		instances, attached, err := s.list(ctx, compartment)
 		if i > 0 && api.Hidden(err) {
 			// It may have been deleted since. Its Nodes are read one by one.
 			continue
@@ -70,27 +75,13 @@ func (s *Servers) List(ctx context.Context) (all []*cloud.Server, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, servers...)
-	}
-	return all, nil
-}
-
-func (s *Servers) list(ctx context.Context, compartment string) ([]*cloud.Server, error) {
-	var instances []api.Instance
-	var attachments []api.Attachment
-	var calls panics.Group
-	calls.Go(ctx, func() (err error) { instances, err = s.client.Instances(ctx, compartment); return err })
-	calls.Go(ctx, func() (err error) { attachments, err = s.client.Attachments(ctx, compartment, ""); return err })
-	if err := calls.Wait(); err != nil {
-		return nil, err
-	}
-	var live []api.Instance
-	var gone []*cloud.Server
-	for _, instance := range instances {
-		if powerOf(instance.State) == cloud.Gone {
-			gone = append(gone, &cloud.Server{ID: instance.ID, Power: cloud.Gone})
-		} else {
-			live = append(live, instance)
+		attachments = append(attachments, attached...)
+		for _, instance := range instances {
+			if powerOf(instance.State) == cloud.Gone {
+				gone = append(gone, &cloud.Server{ID: instance.ID, Power: cloud.Gone})
+			} else {
+				live = append(live, instance)
+			}
 		}
 	}
 	servers, err := s.describe(ctx, live, attachments, true)
@@ -98,6 +89,14 @@ func (s *Servers) list(ctx context.Context, compartment string) ([]*cloud.Server
 		return nil, err
 	}
 	return append(servers, gone...), nil
+}
+
+func (s *Servers) list(ctx context.Context, compartment string) (instances []api.Instance, attachments []api.Attachment, err error) {
+	var calls panics.Group
+	calls.Go(ctx, func() (err error) { instances, err = s.client.Instances(ctx, compartment); return err })
+	calls.Go(ctx, func() (err error) { attachments, err = s.client.Attachments(ctx, compartment, ""); return err })
+	err = calls.Wait()
+	return instances, attachments, err
 }
 
 // Get reads one instance. One that the cloud hides counts as Gone, which [Servers.ConfirmGone] then has to prove.
@@ -174,6 +173,7 @@ func (*Servers) ProviderID(id string) string { return "oci://" + id }
 func (s *Servers) convert(instance api.Instance) *cloud.Server {
 	server := &cloud.Server{
 		ID: instance.ID, Name: instance.Name, Region: instance.Region, Type: instance.Shape, Power: powerOf(instance.State),
+		Spot: instance.Preemptible != nil,
 		// The part before the colon differs between tenancies, and no label may hold a colon.
 		Zone:        instance.AvailabilityDomain[strings.Index(instance.AvailabilityDomain, ":")+1:],
 		Labels:      map[string]string{FaultDomainLabel: instance.FaultDomain},

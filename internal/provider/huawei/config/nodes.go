@@ -1,0 +1,44 @@
+package config
+
+import (
+	"regexp"
+	"strings"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudconfig"
+)
+
+// nodesSection is Hawser's own. kubernetes-sigs/cloud-provider-huaweicloud ignores a section that it does not know.
+const nodesSection = "Nodes"
+
+var (
+	filterKeys = cloudconfig.FilterKeys{Subnets: "internal-ip-subnets", CIDRs: "internal-ip-cidrs", Families: "internal-ip-families"}
+	uuidShape  = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+)
+
+func (s *source) addressFilter() cloud.AddressFilter {
+	list := func(v *value) cloudconfig.List { return cloudconfig.List{Place: s.place(v), Items: v.list()} }
+	subnets := list(&s.Nodes.Subnets)
+	for i, id := range subnets.Items {
+		subnets.Items[i] = strings.ToLower(id)
+		if !uuidShape.MatchString(subnets.Items[i]) {
+			s.Refuse("%s has the invalid value %s: set it to the ids of subnets, separated by commas; ranges go in %s",
+				subnets.Place, cloudconfig.Quote(id), filterKeys.CIDRs)
+		}
+	}
+	return s.AddressFilter(subnets, list(&s.Nodes.CIDRs), list(&s.Nodes.Families))
+}
+
+// refuseFilterSlip reports whether an unknown key was meant for the address filter, and if so refuses it.
+func (s *source) refuseFilterSlip(line int, section, key, text string) bool {
+	nearest, resembles := filterKeys.Resembles(key)
+	shown := quoteKey(key, text)
+	switch {
+	case resembles:
+		shown = `"` + key + `"`
+	case section != nodesSection:
+		return false
+	}
+	s.Refuse("line %d: the key %s is unknown in this section: correct or remove it; the nearest known key is %s under [%s]", line, shown, nearest, nodesSection)
+	return true
+}

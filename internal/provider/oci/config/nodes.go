@@ -1,0 +1,51 @@
+package config
+
+import (
+	"go.yaml.in/yaml/v3"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudconfig"
+)
+
+// nodesSection is Hawser's own. Oracle's controller ignores a key that it does not know.
+const nodesSection = "nodes"
+
+var filterKeys = cloudconfig.FilterKeys{Subnets: "internalIPSubnets", CIDRs: "internalIPCIDRs", Families: "internalIPFamilies"}
+
+func (s *source) addressFilter() cloud.AddressFilter {
+	subnets := s.list(join(nodesSection, filterKeys.Subnets))
+	for _, id := range subnets.Items {
+		s.ocid(value{place: subnets.Place, text: id}, "subnet")
+	}
+	return s.AddressFilter(subnets, s.list(join(nodesSection, filterKeys.CIDRs)), s.list(join(nodesSection, filterKeys.Families)))
+}
+
+// list takes a YAML list or a text with commas.
+func (s *source) list(path string) cloudconfig.List {
+	v := s.get(path)
+	items := []value{v}
+	if v.node != nil && v.node.Kind == yaml.SequenceNode {
+		items = nil
+		for _, item := range v.node.Content {
+			items = append(items, newValue(v.place, item))
+		}
+	}
+	list := cloudconfig.List{Place: v.place}
+	for _, item := range items {
+		if item.nested() {
+			s.invalid(item, "a list of plain values, with quotes around one that ends in a colon")
+		}
+		list.Items = append(list.Items, cloudconfig.SplitList(item.text)...)
+	}
+	return list
+}
+
+// holdsFilterKey reports whether a block has a key that was meant for the address filter.
+func holdsFilterKey(block *yaml.Node) bool {
+	for _, child := range resolve(block).Content {
+		if _, resembles := filterKeys.Resembles(child.Value); resembles {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,219 @@
+package servers
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/cache"
+	"hawser.io/hawser/internal/panics"
+	"hawser.io/hawser/internal/provider/oci/api"
+)
+
+const (
+	// publicIPAge is how long a VNIC's public IP is believed without a look at the listings.
+	publicIPAge = 10 * time.Second
+	// publicIPPatience bounds how long those listings may hold up that of instances.
+	publicIPPatience = 5 * time.Second
+)
+
+// publicIPScope is what one listing covers. The availability domain is empty for reserved IPs.
+type publicIPScope struct{ compartment, availabilityDomain string }
+
+// publicIPListing holds a refusal too, so that it is remembered like any answer.
+type publicIPListing struct {
+	ips     []api.PublicIP
+	refusal error
+}
+
+// publicIPWatcher finds the VNICs whose public IP has changed, with a few listings in place of a read of each.
+// The listings cannot replace those reads, because a reserved IP may be kept in any compartment.
+type publicIPWatcher struct {
+	client   *api.Client
+	listings *cache.Keyed[publicIPScope, publicIPListing]
+	// primaryIPs holds, for a subnet, the id of each VNIC's primary private IP, which never changes.
+	primaryIPs         *cache.Keyed[string, map[string]string]
+	failures, searches rate.Sometimes
+
+	mu sync.Mutex
+	// compartments holds the cluster's, and each other one in which a VNIC's reserved IP was found.
+	compartments map[string]bool
+	// unlisted holds the addresses that a VNIC has and no listing shows, with the time when that was first seen.
+	unlisted map[netip.Addr]time.Time
+}
+
+func newPublicIPWatcher(client *api.Client, compartment string) *publicIPWatcher {
+	list := func(ctx context.Context, scope publicIPScope) (publicIPListing, error) {
+		ips, err := client.PublicIPs(ctx, scope.compartment, scope.availabilityDomain)
+		if api.Hidden(err) {
+			return publicIPListing{refusal: err}, nil
+		}
+		return publicIPListing{ips: ips}, err
+	}
+	primaryIPs := func(ctx context.Context, subnet string) (map[string]string, error) {
+		addresses, err := client.PrivateIPs(ctx, subnet)
+		byVNIC := map[string]string{}
+		for _, address := range addresses {
+			if address.Primary {
+				byVNIC[address.VNIC] = address.ID
+			}
+		}
+		return byVNIC, err
+	}
+	return &publicIPWatcher{
+		client: client, listings: cache.NewKeyed(time.Hour, list), primaryIPs: cache.NewKeyed(time.Hour, primaryIPs),
+		failures: rate.Sometimes{Interval: time.Hour}, searches: rate.Sometimes{Interval: publicIPAge},
+		compartments: map[string]bool{compartment: true},
+	}
+}
+
+// changed returns those of the remembered VNICs that the listings contradict. If the listings fail, it returns none.
+func (w *publicIPWatcher) changed(ctx context.Context, nics []*nic) []*nic {
+	since := time.Now().Add(-publicIPAge)
+	recent := func(n *nic) bool { return n.readAt.After(since) }
+	if !slices.ContainsFunc(nics, func(n *nic) bool { return !recent(n) }) {
+		return nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.searches.Do(func() { w.findCompartment(ctx, nics) })
+	ips, err := w.list(ctx, w.scopes(nics), since)
+	if err != nil {
+		w.logFailure(ctx, err)
+		return nil
+	}
+	primaryIPs, err := w.primaryIPsOf(ctx, nics, since)
+	if err != nil {
+		w.logFailure(ctx, err)
+		return nil
+	}
+	// A recent read may be newer than the listings.
+	return slices.DeleteFunc(w.compare(nics, ips, primaryIPs), recent)
+}
+
+func (w *publicIPWatcher) compare(nics []*nic, ips []api.PublicIP, primaryIPs map[string]string) (changed []*nic) {
+	assigned, listed := map[string]netip.Addr{}, map[netip.Addr]bool{}
+	for _, ip := range ips {
+		assigned[ip.AssignedTo], listed[ip.Address] = ip.Address, true
+	}
+	unlisted := map[netip.Addr]time.Time{}
+	for _, n := range nics {
+		privateIP, known := primaryIPs[n.VNIC]
+		remembered, current := n.vnic.PublicIP, assigned[privateIP]
+		if !known || remembered == current {
+			continue
+		}
+		if !current.IsValid() && !listed[remembered] {
+			// The address was deleted, or is in another compartment. One more read of the VNIC tells which.
+			missedAt, missedBefore := w.unlisted[remembered]
+			if !missedBefore {
+				missedAt = time.Now()
+			}
+			unlisted[remembered] = missedAt
+			if !n.readAt.Before(missedAt) {
+				continue
+			}
+		}
+		changed = append(changed, n)
+	}
+	w.unlisted = unlisted
+	return changed
+}
+
+// findCompartment asks where one of the unlisted addresses is kept. The others are probably beside it.
+func (w *publicIPWatcher) findCompartment(ctx context.Context, nics []*nic) {
+	ctx, cancel := context.WithTimeout(ctx, publicIPPatience)
+	defer cancel()
+	for _, n := range nics {
+		if _, unlisted := w.unlisted[n.vnic.PublicIP]; !unlisted {
+			continue
+		}
+		ip, err := w.client.PublicIP(ctx, n.vnic.PublicIP)
+		if err == nil {
+			w.compartments[ip.Compartment] = true
+		}
+		return
+	}
+}
+
+func (w *publicIPWatcher) scopes(nics []*nic) []publicIPScope {
+	scopes := map[publicIPScope]bool{}
+	for compartment := range w.compartments {
+		scopes[publicIPScope{compartment: compartment}] = true
+	}
+	for _, n := range nics {
+		// An attachment is in its instance's compartment, and an ephemeral IP in its VNIC's.
+		scopes[publicIPScope{compartment: n.Compartment}] = true
+		scopes[publicIPScope{compartment: n.vnic.Compartment}] = true
+		scopes[publicIPScope{n.vnic.Compartment, n.AvailabilityDomain}] = true
+	}
+	return slices.Collect(maps.Keys(scopes))
+}
+
+// list does without the scopes that the policy forbids, unless it forbids all.
+func (w *publicIPWatcher) list(ctx context.Context, scopes []publicIPScope, since time.Time) ([]api.PublicIP, error) {
+	listings := make([]publicIPListing, len(scopes))
+	var calls panics.Group
+	for i, scope := range scopes {
+		value, notBefore := w.listings.Of(scope), since
+		if last, _, _ := value.Peek(); last.refusal != nil {
+			notBefore = time.Now().Add(-cache.RefusalAge)
+		}
+		calls.Go(ctx, func() (err error) {
+			listings[i], _, err = value.Within(ctx, notBefore, publicIPPatience)
+			return err
+		})
+	}
+	if err := calls.Wait(); err != nil {
+		return nil, err
+	}
+	var ips []api.PublicIP
+	var refusals []error
+	for _, listing := range listings {
+		ips = append(ips, listing.ips...)
+		if listing.refusal != nil {
+			refusals = append(refusals, listing.refusal)
+		}
+	}
+	if len(refusals) == len(scopes) {
+		return nil, refusals[0]
+	}
+	if len(refusals) > 0 {
+		w.logFailure(ctx, errors.Join(refusals...))
+	}
+	return ips, nil
+}
+
+// primaryIPsOf lists a subnet again only for a VNIC that the last listing lacked.
+func (w *publicIPWatcher) primaryIPsOf(ctx context.Context, nics []*nic, since time.Time) (map[string]string, error) {
+	ids := map[string]string{}
+	for _, n := range nics {
+		value := w.primaryIPs.Of(n.Subnet)
+		byVNIC, _, _ := value.Peek()
+		if byVNIC[n.VNIC] == "" {
+			var err error
+			byVNIC, _, err = value.Within(ctx, since, publicIPPatience)
+			if err != nil {
+				return nil, err
+			}
+		}
+		if id := byVNIC[n.VNIC]; id != "" {
+			ids[n.VNIC] = id
+		}
+	}
+	return ids, nil
+}
+
+func (w *publicIPWatcher) logFailure(ctx context.Context, err error) {
+	w.failures.Do(func() {
+		klog.FromContext(ctx).Error(err, "A change of a public IP may reach its Node only when the VNIC is read again",
+			"needs", "read public-ips, and inspect private-ips")
+	})
+}
