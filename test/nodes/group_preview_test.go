@@ -5,14 +5,10 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime"
-	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/cache"
 
 	"hawser.io/hawser/internal/controller/membership"
 	"hawser.io/hawser/internal/provider/huawei/firewall"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/test/rig"
 )
 
@@ -82,38 +78,5 @@ func TestLeftoverGroupsAreThoseThatHawserAttached(t *testing.T) {
 		h.setGroups(m, h.Cloud.DefaultSecurityGroupID(), h.groupID)
 		require.NoError(t, leftovers[0].Remove(f.ctx))
 		require.True(t, h.hasGroup(m), "this time a person has attached it")
-	})
-}
-
-func TestANewInterfaceGetsTheGroup(t *testing.T) {
-	onGroups(t, func(t *testing.T, f *fixture, h *huawei, m *machine) {
-		port, err := h.Cloud.AddNIC(m.id, sim.NICSpec{})
-		require.NoError(t, err)
-		f.pass(refreshPeriod + 5*time.Second)
-		require.Contains(t, h.Cloud.State().Servers[0].NICs[1].SecurityGroupIDs, h.groupID)
-		require.Contains(t, f.events("a", "SecurityGroupAttached")[1], port.ID)
-	})
-}
-
-func TestTheGroupIsAttachedWithoutTheRightToRecordIt(t *testing.T) {
-	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
-		id := h.groupID
-		h.groupID, h.routesEnabled = "", false
-		m := f.addNode("a")
-		f.start()
-		f.pass(30 * time.Second)
-
-		h.groupID = id
-		client := f.client(f.ctx)
-		client.PrependReactor("*", "leases", func(clienttesting.Action) (bool, runtime.Object, error) {
-			return true, nil, apierrors.NewForbidden(leaseResource, membership.LeaseName, nil)
-		})
-		options := h.groupOptions(f)
-		options.Client, options.Recorder, options.Period = client, f.recorder, driftPeriod
-		require.NoError(t, membership.Start(f.process.ctx, f.process.nodeInformer, options))
-		f.pass(10 * time.Minute)
-		require.True(t, h.hasGroup(m))
-		require.Len(t, f.events("a", "SecurityGroupFailed"), 1)
-		require.Contains(t, f.events("a", "SecurityGroupFailed")[0], "allow create, get and update of that Lease")
 	})
 }

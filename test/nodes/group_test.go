@@ -4,13 +4,19 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	clienttesting "k8s.io/client-go/testing"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/membership"
+	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/sandbox/calls"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
 )
@@ -279,5 +285,88 @@ func TestAConvergedGroupCostsOneListingForAllNodes(t *testing.T) {
 		f.pass(10 * 45 * time.Second)
 		require.Equal(t, map[string]int{"ListPorts": 10}, count())
 		require.Equal(t, leaseWrites, f.leaseWrites)
+	})
+}
+
+func TestANewInterfaceGetsTheGroup(t *testing.T) {
+	onGroups(t, func(t *testing.T, f *fixture, h *huawei, m *machine) {
+		port, err := h.Cloud.AddNIC(m.id, sim.NICSpec{})
+		require.NoError(t, err)
+		f.pass(time.Minute)
+		require.Contains(t, h.Cloud.State().Servers[0].NICs[1].SecurityGroupIDs, h.groupID)
+		require.Contains(t, f.events("a", "SecurityGroupAttached")[1], port.ID)
+	})
+}
+
+func TestAStrangerGetsNoGroup(t *testing.T) {
+	onGroups(t, func(t *testing.T, f *fixture, h *huawei, _ *machine) {
+		vpc, err := h.Cloud.AddVPC("databases", netip.MustParsePrefix("10.9.0.0/16"))
+		require.NoError(t, err)
+		subnet, err := h.Cloud.AddSubnet(sim.SubnetSpec{Name: "databases", VPCID: vpc.ID, CIDR: netip.MustParsePrefix("10.9.0.0/24")})
+		require.NoError(t, err)
+		database := f.launch(serverSpec{name: "database", subnet: subnet.ID})
+		f.join(f.outsideMachine("office", database.address), kubelet{nodeIP: database.address})
+		f.pass(10 * time.Minute)
+		require.False(t, h.hasGroup(database))
+		require.Empty(t, h.Writes())
+	})
+}
+
+func TestTheGroupFollowsAReplacedServer(t *testing.T) {
+	onGroups(t, func(t *testing.T, f *fixture, h *huawei, old *machine) {
+		f.powerOff(old)
+		replacement := f.addNode("a")
+		f.pass(time.Minute)
+		require.True(t, h.hasGroup(replacement))
+		require.False(t, h.hasGroup(old))
+	})
+}
+
+func TestAServerThatTheCloudDoesNotShowKeepsTheGroup(t *testing.T) {
+	onGroups(t, func(t *testing.T, f *fixture, h *huawei, m *machine) {
+		h.Cloud.SetListLag(time.Hour)
+		h.Cloud.Inject(calls.Fault{Operation: "ShowServer", Status: http.StatusNotFound, Code: "Ecs.0114"})
+		f.start()
+		f.pass(10 * time.Minute)
+		_, err := f.process.inventory.Describe(f.ctx, cloud.NodeOf(f.node("a")))
+		require.Error(t, err)
+		require.True(t, h.hasGroup(m))
+	})
+}
+
+// startWithout replaces the group's controller with one that may not use that verb on Leases.
+func (h *huawei) startWithout(f *fixture, verb string) {
+	f.stop()
+	client := f.client(f.ctx)
+	client.PrependReactor(verb, "leases", func(clienttesting.Action) (bool, runtime.Object, error) {
+		return true, nil, apierrors.NewForbidden(leaseResource, membership.LeaseName, nil)
+	})
+	options := h.groupOptions(f)
+	options.Client, options.Recorder, options.Period = client, f.recorder, driftPeriod
+	nodes := view.NewNodeInformer(client)
+	go nodes.RunWithContext(f.ctx)
+	require.NoError(f.t, membership.Start(f.ctx, nodes, options))
+}
+
+func TestTheGroupIsAttachedWithoutTheRightToRecordIt(t *testing.T) {
+	onGroups(t, func(t *testing.T, f *fixture, h *huawei, m *machine) {
+		h.setGroups(m, h.Cloud.DefaultSecurityGroupID())
+		h.startWithout(f, "*")
+		f.pass(10 * time.Minute)
+		require.True(t, h.hasGroup(m))
+		require.Len(t, f.events("a", "SecurityGroupFailed"), 1)
+		require.Contains(t, f.events("a", "SecurityGroupFailed")[0], "allow create, get and update of that Lease")
+	})
+}
+
+func TestARemovalThatCannotBeRecordedBacksOff(t *testing.T) {
+	onGroups(t, func(t *testing.T, f *fixture, h *huawei, m *machine) {
+		h.joinWithGroup(f, "b")
+		f.stop()
+		f.retire(m, "a")
+		h.startWithout(f, "update")
+		f.pass(10 * time.Minute)
+		require.False(t, h.hasGroup(m))
+		require.Less(t, len(h.Cloud.Calls()), 50)
 	})
 }

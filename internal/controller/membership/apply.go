@@ -29,7 +29,7 @@ type attempt struct {
 	needless bool
 	// notAttached is set if a failed attachment is sure to have had no effect.
 	notAttached bool
-	// unrecorded is why the group is attached without a record.
+	// unrecorded is why the record does not show the outcome.
 	unrecorded error
 }
 
@@ -43,26 +43,29 @@ func (o Options) apply(ctx context.Context, attempts []*attempt, r *attachmentRe
 			r.entries[a.attachment()] = entry{node: a.Node, ours: !a.needless}
 		}
 	}
-	unrecorded := r.save(ctx)
-	if unrecorded != nil && !refused(unrecorded) {
-		return unrecorded
+	err := r.save(ctx)
+	// A Node needs its group more than Hawser needs the record.
+	if err != nil && !refused(err) {
+		return err
 	}
 	inParallel(ctx, attempts, o.write)
 	for _, a := range attempts {
-		switch {
-		case a.Attach && a.err == nil && !a.repair:
-			a.unrecorded = unrecorded
-		case a.notAttached && r.entries[a.attachment()].ours:
-			// A person may attach the group next, and then it is theirs.
-			delete(r.entries, a.attachment())
-		case !a.Attach && a.err == nil:
+		detached := !a.Attach && a.err == nil
+		// After a refusal a person may attach the group, and then it is theirs.
+		if detached || a.notAttached && r.entries[a.attachment()].ours {
 			delete(r.entries, a.attachment())
 		}
 	}
-	if unrecorded != nil {
-		return nil
+	err = r.save(ctx)
+	if !refused(err) {
+		return err
 	}
-	return r.save(ctx)
+	for _, a := range attempts {
+		if !a.repair {
+			a.unrecorded = err
+		}
+	}
+	return nil
 }
 
 // read asks for the interface itself, since a listing that lags cannot prove that it lacked the group.

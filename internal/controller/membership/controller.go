@@ -184,7 +184,8 @@ func (c *controller) due(changes []Change) (attempts []*attempt) {
 // report sets the time of the next try, and tells the Node what happened.
 func (c *controller) report(ctx context.Context, a *attempt) {
 	key := retryKey{a.attachment(), a.Attach}
-	if a.err == nil {
+	// A removal is planned again for as long as the record has the attachment.
+	if a.err == nil && (a.Attach || a.unrecorded == nil) {
 		delete(c.retries, key)
 	} else {
 		wait := min(max(2*c.retries[key].wait, firstRetry), lastRetry)
@@ -200,7 +201,7 @@ func (c *controller) report(ctx context.Context, a *attempt) {
 	case a.err != nil:
 		klog.FromContext(ctx).Error(a.err, "Cannot change the security groups of a Node's server", "node", a.Node, "interface", a.NIC)
 		c.event(a.Node, corev1.EventTypeWarning, cloud.ReasonSecurityGroupFailed, "Cannot %s %s: %s", verb, what, cloud.Describe(a.err))
-	case a.unrecorded != nil:
+	case a.Attach && a.unrecorded != nil:
 		c.event(a.Node, corev1.EventTypeWarning, cloud.ReasonSecurityGroupFailed, "Attached %s, but it will stay when the Node is deleted: %v", what, a.unrecorded)
 	case a.repair:
 		c.event(a.Node, corev1.EventTypeWarning, cloud.ReasonDriftRepaired, "Attached %s, which lacked it", what)

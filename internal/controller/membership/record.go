@@ -9,6 +9,7 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -109,12 +110,13 @@ func (r *attachmentRecord) save(ctx context.Context) error {
 		}
 		r.lease = created
 	}
-	text, err := json.Marshal(r.document())
-	if err != nil {
+	text, err := r.encode()
+	if err != nil || text == r.lease.Annotations[recordKey] {
 		return err
 	}
-	metav1.SetMetaDataAnnotation(&r.lease.ObjectMeta, recordKey, string(text))
-	updated, err := r.leases.Update(ctx, r.lease, metav1.UpdateOptions{})
+	lease := r.lease.DeepCopy()
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, recordKey, text)
+	updated, err := r.leases.Update(ctx, lease, metav1.UpdateOptions{})
 	if err != nil {
 		return leaseError("updating", err)
 	}
@@ -122,7 +124,7 @@ func (r *attachmentRecord) save(ctx context.Context) error {
 	return nil
 }
 
-func (r *attachmentRecord) document() document {
+func (r *attachmentRecord) encode() (string, error) {
 	doc := document{Lease: r.lease.UID, Attached: nodesBy{}, Found: nodesBy{}}
 	for a, e := range r.entries {
 		groups := doc.Found
@@ -134,7 +136,13 @@ func (r *attachmentRecord) document() document {
 		}
 		groups[a.group][a.nic] = e.node
 	}
-	return doc
+	text, err := json.Marshal(doc)
+	if len(recordKey)+len(text) > validation.TotalAnnotationSizeLimitB {
+		// An interface without an entry keeps its group too, so these are the entries that can be spared.
+		doc.Found = nil
+		text, err = json.Marshal(doc)
+	}
+	return string(text), err
 }
 
 // refused reports whether another try cannot save the record, since a right is missing or the Lease is full.
