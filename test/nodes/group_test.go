@@ -17,6 +17,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/membership"
 	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/sandbox/calls"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
 )
@@ -324,12 +325,11 @@ func TestTheGroupFollowsAReplacedServer(t *testing.T) {
 
 func TestAServerThatTheCloudDoesNotShowKeepsTheGroup(t *testing.T) {
 	onGroups(t, func(t *testing.T, f *fixture, h *huawei, m *machine) {
-		h.Cloud.SetListLag(time.Hour)
-		h.Cloud.Inject(calls.Fault{Operation: "ShowServer", Status: http.StatusNotFound, Code: "Ecs.0114"})
+		h.Cloud.HideServer(m.id)
 		f.start()
 		f.pass(10 * time.Minute)
 		_, err := f.process.inventory.Describe(f.ctx, cloud.NodeOf(f.node("a")))
-		require.Error(t, err)
+		require.ErrorIs(t, err, inventory.ErrUnseen)
 		require.True(t, h.hasGroup(m))
 	})
 }

@@ -18,13 +18,11 @@ func TestPlanAndDoctorShowWhatANodeLacks(t *testing.T) {
 	c := harness.Start(t)
 	group, err := c.Cloud.AddSecurityGroup("nodes")
 	require.NoError(t, err)
-	lines := []string{"[Vpc]", "security-group-id=" + group.ID}
-	c.Restart(t, func() { c.Controller.Options.ConfigLines = lines })
+	c.Restart(t, func() { c.Controller.Options.ConfigLines = []string{"[Vpc]", "security-group-id=" + group.ID} })
 	server := c.Join(t, sandbox.NodeOptions{Name: "routed"}).Server
 	for name := range c.Nodes {
 		c.Event(t, "default", name, "SecurityGroupAttached", group.ID)
 	}
-	c.Event(t, "default", "routed", "SecurityGroupAttached", group.ID)
 	out, code := c.Hawser(t, "plan", "--exit-code")
 	require.Zero(t, code, out)
 	require.Contains(t, out, "Nodes' security group: nothing to do")
@@ -34,14 +32,14 @@ func TestPlanAndDoctorShowWhatANodeLacks(t *testing.T) {
 		require.NoError(t, c.Cloud.Console(http.MethodPut, "vpc", "/v2.0/ports/"+server.NICs[0].ID, body, nil))
 		c.Run(t, "patch", "node", "routed", "-p", `{"spec":{"podCIDR":"172.20.0.0/24"}}`)
 		c.Cloud.ResetCalls()
-		diagnoses(t, c, nil, cause{"routed", "lacks security group " + group.ID})
+		diagnoses(t, c, nil, cause{"leader", "no cloud controller is running"}, cause{"routed", "lacks security group " + group.ID})
 
 		out, code = c.Hawser(t, "plan", "--exit-code")
 		require.Equal(t, 2, code, out)
 		require.Contains(t, out, "+ add security group "+group.ID+" on interface "+server.NICs[0].ID+" of Node routed")
 		require.Contains(t, out, "Steps: 1,")
 
-		withRoutes := configWith(t, c, append(lines, "[Routes]", "enabled=true")...)
+		withRoutes := configWith(t, c, "[Routes]", "enabled=true")
 		out, code = c.Hawser(t, append([]string{"plan", "-o", "json", "--cluster-cidr=172.20.0.0/16"}, withRoutes...)...)
 		require.Zero(t, code, out)
 		var report preview.Report
