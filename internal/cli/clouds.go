@@ -67,6 +67,8 @@ type connection struct {
 	examiner  cloud.Examiner
 	// nodeGroupID is the security group for every Node's server. It may be empty.
 	nodeGroupID string
+	servers     cloud.Servers
+	surveyors   []cloud.Surveyor
 	// follow picks up rotated credentials until ctx ends.
 	follow func(ctx context.Context)
 

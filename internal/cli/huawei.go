@@ -51,11 +51,13 @@ func connectHuawei(_ context.Context, path string, tuning transport.Options) (*c
 	if err != nil {
 		return nil, fmt.Errorf("cloud-config %s: %w", path, err)
 	}
-	inv := inventory.New(servers.New(client, cfg))
+	machines := servers.New(client, cfg)
+	inv := inventory.New(machines)
 	balancers := huawei.NewBalancers(client, cfg, inv, elb.DefaultTiming)
 	c := &connection{
 		summary: fmt.Sprintf("%s in %s", cfg.Profile, cfg.Region), warnings: cfg.Warnings,
 		inventory: inv, balancers: balancers, examiner: huawei.NewExaminer(client, cfg, balancers), networks: spec.Networks,
+		servers: machines, surveyors: huawei.Surveyors(client, cfg, balancers),
 		follow: func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.Rotate) },
 		groups: firewall.NewPortGroups(client), nodeGroupID: cfg.SecurityGroupID,
 	}

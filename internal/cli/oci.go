@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/check"
+	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/provider/oci"
 	"hawser.io/hawser/internal/provider/oci/api"
@@ -61,6 +62,7 @@ func connectOCI(ctx context.Context, path string, tuning transport.Options) (*co
 	provider := oci.New(client, cfg, lb.DefaultTiming)
 	return &connection{
 		summary: "OCI in " + cfg.Region, warnings: cfg.Warnings, inventory: provider.Inventory, balancers: provider, examiner: provider,
+		servers: provider.Servers, surveyors: []cloud.Surveyor{provider},
 		follow: func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.Signer) },
 	}, nil
 }

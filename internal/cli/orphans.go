@@ -1,108 +1,141 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/orphans"
 )
 
 const defaultOrphanAge = time.Hour
 
+// orphansCommand is one run of `hawser orphans`.
+type orphansCommand struct {
+	*session
+	cmd    *cobra.Command
+	output *format
+
+	remove, yes, trust, destroyed bool
+	ids, inUse, ignoredServers    []string
+	minAge                        time.Duration
+	confirmedID                   string
+	// clusterErr is why the kubeconfig's cluster does not answer.
+	clusterErr error
+}
+
+// cleaner is [orphans.Live] or [orphans.Destroyed].
+type cleaner interface {
+	Search(context.Context) (*orphans.Report, error)
+	Delete(context.Context, *orphans.Report)
+}
+
 func newOrphansCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "orphans [--delete [--yes]] [--id ID] [-o json]",
-		Short: "List this cluster's cloud resources whose Service is gone",
-		Long: "List the cloud resources that carry this cluster's mark and whose Service is gone. With --delete, show the list and ask.\n" +
-			"That spares young resources, those that a Service names by name, id or address, and those that their Service asked to keep.",
-		Example:               "  hawser orphans --cloud-config cloud-config\n  hawser orphans --cloud-config cloud-config --delete",
+		Use:   "orphans [--cluster-id ID] [--delete] [--id ID] [-o json]",
+		Short: "List the cloud resources that a Service, a Node or a whole cluster has left",
+		Long: "List the cloud resources that carry a cluster's mark and whose Service is gone, and the routes, address pairs and groups\n" +
+			"that no controller keeps up. With --delete, show the list and ask. That spares young resources, those that a Service names,\n" +
+			"those that a Node has, and those that their Service asked to keep.\n\n" +
+			"Without a cluster, list all that has the --cluster-id, or without one the ids that are in use. --delete then asks you to type\n" +
+			"the id, and deletes nothing while a server of that cluster runs.",
+		Example: "  hawser orphans --cloud-config cloud-config\n  hawser orphans --cloud-config cloud-config --delete\n" +
+			"  hawser orphans --cloud-config cloud-config --cluster-id ID --destroyed --delete",
 		Args:                  cobra.NoArgs,
 		DisableFlagsInUseLine: true,
 	}
-	s, output := newSession(cmd.Flags()), addOutputFlag(cmd)
-	remove := cmd.Flags().Bool("delete", false, "Delete them, after asking")
-	yes := cmd.Flags().BoolP("yes", "y", false, "With --delete, do not ask")
-	ids := cmd.Flags().StringSlice("id", nil, "Only the orphan with this resource id or Service UID, which is deleted even if it is young or a Service names it")
-	minAge := cmd.Flags().Duration("min-age", defaultOrphanAge, "Spare resources that were created more recently")
-	trust := cmd.Flags().Bool("trust-cluster-id", false, "With --cluster-id, delete even if no Service of the cluster has a resource with that id")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if cmd.Flags().Changed("id") && len(*ids) == 0 {
-			return errors.New("--id is empty; give the id of a resource that hawser orphans lists")
-		}
-		ctx, cancel := context.WithCancel(cmd.Context())
-		defer cancel()
-		v, err := s.open(ctx)
-		if err != nil {
-			return err
-		}
-		rules := orphans.Rules{MinAge: *minAge, UnsureOfCluster: s.clusterID != "" && !*trust, IDs: *ids}
-		sweep := &orphans.Sweep{View: v, Servers: s.inventory, Rules: rules}
-		found, err := sweep.Find(ctx, time.Now())
-		if err != nil {
-			return err
-		}
-		for _, id := range *ids {
-			if !slices.ContainsFunc(found, func(o orphans.Orphan) bool { return o.Has(id) }) {
-				return fmt.Errorf("--id=%q is no orphan of the cluster %s; run hawser orphans for the list", id, v.ClusterID)
-			}
-		}
-		report := orphans.Report{ClusterID: v.ClusterID, Orphans: append([]orphans.Orphan{}, found...)}
-		if *remove && !*yes {
-			if err := confirmDeletion(cmd, report); err != nil {
-				return err
-			}
-		}
-		for i := range report.Orphans {
-			if *remove {
-				sweep.Delete(ctx, &report.Orphans[i])
-			}
-		}
-		if err := output.print(cmd.OutOrStdout(), report); err != nil {
-			return fmt.Errorf("printing the report: %w", err)
-		}
-		if slices.ContainsFunc(report.Orphans, func(o orphans.Orphan) bool { return o.Error != "" }) {
-			return errReported
-		}
-		return nil
-	}
+	flags := cmd.Flags()
+	c := &orphansCommand{session: newSession(flags), cmd: cmd, output: addOutputFlag(cmd)}
+	flags.BoolVar(&c.remove, "delete", false, "Delete them, after asking")
+	flags.BoolVarP(&c.yes, "yes", "y", false, "With --delete, do not ask; a destroyed cluster needs --confirm instead")
+	flags.StringSliceVar(&c.ids, "id", nil, "Only what has this resource id, server id or Service UID, which is deleted even if it is young or a Service names it")
+	flags.DurationVar(&c.minAge, "min-age", defaultOrphanAge, "Spare a Service's resources if they were created more recently; for a destroyed cluster the default is 0")
+	flags.BoolVar(&c.trust, "trust-cluster-id", false, "With --cluster-id, delete even if no Service of the cluster has a resource with that id")
+	flags.StringSliceVar(&c.inUse, "in-use", nil, "With --delete, also what Nodes still have and no controller keeps up: routes (with their address pairs), groups, or both")
+	flags.BoolVar(&c.destroyed, "destroyed", false, "The cluster with --cluster-id is gone, and the kubeconfig's is another; implied if no cluster answers")
+	flags.StringVar(&c.confirmedID, "confirm", "", "With --delete, the id of the destroyed cluster once more, in place of typing it; implies --destroyed")
+	flags.StringSliceVar(&c.ignoredServers, "ignore-server", nil, "The id of a running server that is not the destroyed cluster's, although it has its address, network or group")
+	c.addRouteFlags(flags)
+	complete(cmd, "in-use", string(cloud.FeatureRoutes), string(cloud.FeatureGroups))
+	cmd.RunE = func(*cobra.Command, []string) error { return c.run() }
 	return cmd
 }
 
-// confirmDeletion asks, because a command cannot know how long a Service has been gone: a restore may be under way.
-func confirmDeletion(cmd *cobra.Command, report orphans.Report) error {
-	doomed := 0
-	for _, o := range report.Orphans {
-		if o.Spared == "" {
-			doomed++
+func (c *orphansCommand) checkFlags() error {
+	flags := c.cmd.Flags()
+	for _, name := range c.inUse {
+		if !slices.Contains([]cloud.Feature{cloud.FeatureRoutes, cloud.FeatureGroups}, cloud.Feature(name)) {
+			return fmt.Errorf("--in-use=%q is not valid; use routes, groups or routes,groups", name)
 		}
 	}
-	if doomed == 0 {
-		return nil
+	switch {
+	case flags.Changed("id") && len(c.ids) == 0:
+		return errors.New("--id is empty; give the id of a resource that hawser orphans lists")
+	case flags.Changed("confirm") && (c.confirmedID == "" || c.confirmedID != c.clusterID):
+		return fmt.Errorf("--confirm=%q is not the --cluster-id, which is %q; give the id of the destroyed cluster in both", c.confirmedID, c.clusterID)
+	case flags.Changed("confirm") && !c.remove:
+		return errors.New("--confirm has no effect without --delete; add that, or use --destroyed for the list alone")
 	}
-	if err := new(format("text")).print(cmd.ErrOrStderr(), report); err != nil {
-		return fmt.Errorf("printing the list: %w", err)
+	return nil
+}
+
+func (c *orphansCommand) run() error {
+	ctx, cancel := context.WithCancel(c.cmd.Context())
+	defer cancel()
+	err := c.checkFlags()
+	if err != nil {
+		return err
 	}
-	cmd.PrintErrf("Addresses that no Service names will be released. If a restore is under way, say no.\nDelete the resources of %d of these Services? [y/N] ", doomed)
-	answers := make(chan string, 1)
-	go func() {
-		answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(answer))
-	}()
-	// Hawser catches Ctrl-C, which therefore does not end a read.
-	select {
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
+	cleaner, err := c.cleaner(ctx)
+	if err != nil {
+		return err
+	}
+	report, err := c.search(ctx, cleaner)
+	if err != nil {
+		return err
+	}
+	for _, id := range c.ids {
+		if !report.Has(id) {
+			return fmt.Errorf("--id=%q is no orphan of the cluster %s; run hawser orphans for the list", id, report.ClusterID)
 		}
-	case <-cmd.Context().Done():
 	}
-	cmd.PrintErrln()
-	return errors.New("nothing was deleted; answer y, or add --yes where nobody can answer (kubectl exec needs -it)")
+	if c.remove {
+		report, err = c.confirm(ctx, cleaner, report)
+		if err != nil {
+			return err
+		}
+		cleaner.Delete(ctx, report)
+	}
+	err = c.output.print(c.cmd.OutOrStdout(), report)
+	if err != nil {
+		return fmt.Errorf("printing the report: %w", err)
+	}
+	return c.outcome(report)
+}
+
+func (c *orphansCommand) search(ctx context.Context, cleaner cleaner) (*orphans.Report, error) {
+	report, err := cleaner.Search(ctx)
+	if err == nil && c.clusterErr != nil {
+		report.ClusterError = c.clusterErr.Error()
+	}
+	return report, err
+}
+
+// outcome gives the exit code.
+func (c *orphansCommand) outcome(report *orphans.Report) error {
+	switch {
+	case report.ClusterID == "":
+		return errors.New("there is no cluster to take the id from; give --kubeconfig, or the --cluster-id of a destroyed cluster")
+	case report.Refused != "" && c.clusterErr != nil:
+		// A script must not take the resources of a cluster that is merely out of reach for orphans.
+		return errReported
+	case report.Failed(), report.Incomplete(), report.Refused != "" && c.remove:
+		return errReported
+	}
+	return nil
 }

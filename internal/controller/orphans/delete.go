@@ -23,8 +23,35 @@ const attempts = 3
 // errLocked is a wait for a Service that writes to the same load balancer.
 var errLocked = &cloud.Pending{What: "a Service that writes to the same load balancer", After: time.Second}
 
+// deleter applies plans until nothing of an orphan is left.
+type deleter struct {
+	plan func(ctx context.Context, o *Orphan, notBefore time.Time) (*cloud.Plan, error)
+	// whyWanted and lock are nil without a cluster.
+	whyWanted func(*Orphan) string
+	lock      func(name string) (unlock func(), ok bool)
+}
+
 // Delete deletes an orphan that is not spared, and records the outcome in it.
 func (s *Sweep) Delete(ctx context.Context, o *Orphan) {
+	deleter{plan: s.plan, whyWanted: s.whyWantedNow, lock: s.Lock}.delete(ctx, o)
+}
+
+// deleteOrphans takes those with a load balancer last, since one stays while it has another Service's listeners.
+func deleteOrphans(ctx context.Context, found []Orphan, remove func(context.Context, *Orphan)) {
+	var owners []*Orphan
+	for i, o := range found {
+		if slices.ContainsFunc(o.Resources, func(h cloud.Holding) bool { return h.Kind == "load balancer" }) {
+			owners = append(owners, &found[i])
+		} else {
+			remove(ctx, &found[i])
+		}
+	}
+	for _, o := range owners {
+		remove(ctx, o)
+	}
+}
+
+func (d deleter) delete(ctx context.Context, o *Orphan) {
 	if o.Spared != "" {
 		return
 	}
@@ -34,7 +61,7 @@ func (s *Sweep) Delete(ctx context.Context, o *Orphan) {
 	notBefore := time.Now().Add(-time.Minute)
 	sent := map[string]bool{}
 	for failures := 0; ; {
-		err := s.advance(ctx, o, notBefore, sent)
+		err := d.advance(ctx, o, notBefore, sent)
 		if err == nil {
 			return
 		}
@@ -65,8 +92,8 @@ func sleep(ctx context.Context, d time.Duration) bool {
 
 // advance applies one plan. It returns a [cloud.Pending] while another must follow.
 // sent holds the steps that the cloud has accepted since the last failure.
-func (s *Sweep) advance(ctx context.Context, o *Orphan, notBefore time.Time, sent map[string]bool) error {
-	plan, unlock, err := s.planUnderLock(ctx, o, notBefore)
+func (d deleter) advance(ctx context.Context, o *Orphan, notBefore time.Time, sent map[string]bool) error {
+	plan, unlock, err := d.planUnderLock(ctx, o, notBefore)
 	if err != nil {
 		return err
 	}
@@ -75,9 +102,12 @@ func (s *Sweep) advance(ctx context.Context, o *Orphan, notBefore time.Time, sen
 		return plan.Waiting
 	}
 	// A restore may have come since the search.
-	if wanted := s.whyWantedNow(o); wanted != "" {
-		o.Spared = wanted
-		return nil
+	if d.whyWanted != nil {
+		wanted := d.whyWanted(o)
+		if wanted != "" {
+			o.Spared = wanted
+			return nil
+		}
 	}
 	done, err := plan.Apply(ctx)
 	for _, step := range done {
@@ -114,11 +144,11 @@ func (s *Sweep) whyWantedNow(o *Orphan) string {
 }
 
 // planUnderLock returns a plan that was made while the lock that it needs was held.
-func (s *Sweep) planUnderLock(ctx context.Context, o *Orphan, notBefore time.Time) (_ *cloud.Plan, unlock func(), _ error) {
+func (d deleter) planUnderLock(ctx context.Context, o *Orphan, notBefore time.Time) (_ *cloud.Plan, unlock func(), _ error) {
 	held, unlock := "", func() {}
 	for {
-		plan, err := s.plan(ctx, o, notBefore)
-		if err == nil && (s.Lock == nil || plan.Lock == "" || plan.Lock == held) {
+		plan, err := d.plan(ctx, o, notBefore)
+		if err == nil && (d.lock == nil || plan.Lock == "" || plan.Lock == held) {
 			return plan, unlock, nil
 		}
 		unlock()
@@ -126,7 +156,7 @@ func (s *Sweep) planUnderLock(ctx context.Context, o *Orphan, notBefore time.Tim
 			return nil, nil, err
 		}
 		var ok bool
-		if unlock, ok = s.Lock(plan.Lock); !ok {
+		if unlock, ok = d.lock(plan.Lock); !ok {
 			return nil, nil, errLocked
 		}
 		held = plan.Lock
@@ -139,7 +169,12 @@ func (s *Sweep) plan(ctx context.Context, o *Orphan, notBefore time.Time) (*clou
 	if defaults == nil {
 		return nil, fmt.Errorf("the defaults may say to keep it, and they cannot be read: %s", why)
 	}
-	snapshot := s.View.Outline(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name, UID: types.UID(o.UID)}})
+	snapshot := s.View.Outline(o.service())
 	snapshot.Defaults, snapshot.Release, snapshot.Orphan, snapshot.NotBefore = defaults, true, true, notBefore
 	return s.View.Balancers.Plan(ctx, snapshot)
+}
+
+// service is all that is known of the orphan's Service.
+func (o *Orphan) service() *corev1.Service {
+	return &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name, UID: types.UID(o.UID)}}
 }

@@ -1,4 +1,4 @@
-// Package orphans finds this cluster's cloud resources whose Service is gone, and deletes them on request.
+// Package orphans finds the cloud resources that a Service, a Node or a whole cluster has left, and deletes them on request.
 package orphans
 
 import (
@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/pager"
 
 	"hawser.io/hawser/internal/cloud"
@@ -65,6 +66,8 @@ type Sweep struct {
 
 	// unwanted holds, by UID, since when every search has found that nothing wants an orphan.
 	unwanted map[string]time.Time
+	// idInUse is set if the last search found a Service that has a resource with the cluster's id.
+	idInUse bool
 }
 
 // Find reads the cloud first, from listings made after notBefore, and the cluster second. A Service
@@ -83,22 +86,23 @@ func (s *Sweep) Find(ctx context.Context, notBefore time.Time) ([]Orphan, error)
 	marked := len(byUID)
 	dropOwned(byUID, s.View.Services())
 	if len(byUID) == 0 {
-		s.unwanted = nil
+		s.unwanted, s.idInUse = nil, marked > 0
 		return nil, nil
 	}
 	// The informer may be behind, so only the API server itself can say that a Service is gone.
-	services, err := s.listServices(ctx)
+	services, err := listServices(ctx, s.View.Client)
 	if err != nil {
 		return nil, err
 	}
 	dropOwned(byUID, services)
+	s.idInUse = len(byUID) < marked
 	var found []Orphan
 	for _, uid := range slices.Sorted(maps.Keys(byUID)) {
 		if len(s.IDs) == 0 || slices.ContainsFunc(s.IDs, byUID[uid].Has) {
 			found = append(found, *byUID[uid])
 		}
 	}
-	if err := s.spare(ctx, found, services, len(byUID) < marked, notBefore); err != nil {
+	if err := s.spare(ctx, found, services, notBefore); err != nil {
 		return nil, err
 	}
 	return found, nil
@@ -123,9 +127,9 @@ func dropOwned(byUID map[string]*Orphan, services []*corev1.Service) {
 	}
 }
 
-func (s *Sweep) listServices(ctx context.Context) (services []*corev1.Service, _ error) {
+func listServices(ctx context.Context, client kubernetes.Interface) (services []*corev1.Service, _ error) {
 	list := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-		return s.View.Client.CoreV1().Services("").List(ctx, o)
+		return client.CoreV1().Services("").List(ctx, o)
 	})
 	err := list.EachListItem(ctx, metav1.ListOptions{}, func(obj runtime.Object) error {
 		services = append(services, obj.(*corev1.Service))

@@ -1,44 +1,129 @@
 package orphans
 
 import (
-	"fmt"
-	"io"
-	"strings"
+	"cmp"
+	"maps"
+	"slices"
+
+	"hawser.io/hawser/internal/cloud"
 )
 
 // Report is the output of `hawser orphans -o json`.
 type Report struct {
-	ClusterID string   `json:"clusterID"`
-	Orphans   []Orphan `json:"orphans"`
+	ClusterID string     `json:"clusterID"`
+	Orphans   []Orphan   `json:"orphans"`
+	Leftovers []Leftover `json:"leftovers"`
+	// Maintained counts the routes, address pairs and attachments that a running controller keeps up for Nodes.
+	Maintained int              `json:"maintained,omitempty"`
+	Unlisted   []cloud.Unlisted `json:"unlisted,omitempty"`
+	// OtherClusters holds the other ids that the marks in the project have.
+	OtherClusters []Cluster `json:"otherClusters,omitempty"`
+	// WithoutCluster is set if no cluster was asked what it still needs, and ClusterError if that was tried.
+	WithoutCluster bool      `json:"withoutCluster,omitempty"`
+	ClusterError   string    `json:"clusterError,omitempty"`
+	Machines       []Machine `json:"machines,omitempty"`
+	// Refused says why nothing at all may be deleted.
+	Refused string `json:"refused,omitempty"`
+
+	// marked is set if any resource has the cluster's id.
+	marked bool
 }
 
-// WriteText prints the report for people.
-func (r Report) WriteText(out io.Writer) error {
-	var b strings.Builder
-	for _, o := range r.Orphans {
-		fmt.Fprintf(&b, "Service %s\n", &o)
-		for _, h := range o.Resources {
-			fmt.Fprintf(&b, "  %s %s", h.Kind, h.ID)
-			for _, address := range h.Addresses {
-				fmt.Fprintf(&b, " %s", address)
-			}
-			b.WriteString("\n")
+// Cluster is an id that marks hold.
+type Cluster struct {
+	ID        string `json:"id"`
+	Resources int    `json:"resources"`
+	// Services holds the namespace and name of those that the marks name.
+	Services []string `json:"services,omitempty"`
+}
+
+func newReport(s *cloud.Survey) *Report {
+	r := &Report{ClusterID: s.Cluster, Orphans: []Orphan{}, Leftovers: []Leftover{}, Unlisted: s.Unlisted}
+	byID := map[string]*Cluster{}
+	for _, owner := range s.Owners {
+		c := cmp.Or(byID[owner.Cluster], &Cluster{ID: owner.Cluster})
+		byID[c.ID] = c
+		c.Resources++
+		if owner.Name != "" {
+			c.Services = append(c.Services, owner.String())
 		}
-		for _, step := range o.Done {
-			fmt.Fprintf(&b, "  done: %s\n", step)
-		}
-		if o.Spared != "" {
-			fmt.Fprintf(&b, "  spared: %s\n", o.Spared)
-		}
-		if o.Despite != "" {
-			fmt.Fprintf(&b, "  warning: %s\n", o.Despite)
-		}
-		if o.Error != "" {
-			fmt.Fprintf(&b, "  failed: %s\n", o.Error)
-		}
-		b.WriteString("\n")
 	}
-	fmt.Fprintf(&b, "Services of cluster %s that are gone and left resources: %d.\n", r.ClusterID, len(r.Orphans))
-	_, err := io.WriteString(out, b.String())
-	return err
+	// A short mark has only a digest of the id.
+	delete(byID, "")
+	r.marked = byID[s.Cluster] != nil
+	delete(byID, s.Cluster)
+	for _, id := range slices.Sorted(maps.Keys(byID)) {
+		c := *byID[id]
+		c.Services = slices.Compact(slices.Sorted(slices.Values(c.Services)))
+		r.OtherClusters = append(r.OtherClusters, c)
+	}
+	return r
+}
+
+// Has reports whether an orphan or a leftover has that id.
+func (r *Report) Has(id string) bool {
+	return slices.ContainsFunc(r.Orphans, func(o Orphan) bool { return o.Has(id) }) ||
+		slices.ContainsFunc(r.Leftovers, func(l Leftover) bool { return l.Has(id) })
+}
+
+// Deletable counts the orphans and the leftovers that are not spared.
+func (r *Report) Deletable() (orphans, leftovers int) {
+	for _, o := range r.Orphans {
+		if o.Spared == "" {
+			orphans++
+		}
+	}
+	for _, l := range r.Leftovers {
+		if l.Spared == "" {
+			leftovers++
+		}
+	}
+	return orphans, leftovers
+}
+
+// Incomplete reports whether something could not be listed that the cluster is likely to have.
+func (r *Report) Incomplete() bool {
+	return slices.ContainsFunc(r.Unlisted, func(u cloud.Unlisted) bool { return u.Needed })
+}
+
+// Failed reports whether a deletion has failed.
+func (r *Report) Failed() bool {
+	return slices.ContainsFunc(r.Orphans, func(o Orphan) bool { return o.Error != "" }) ||
+		slices.ContainsFunc(r.Leftovers, func(l Leftover) bool { return l.Error != "" })
+}
+
+// LimitTo spares what an earlier report, which a person has confirmed, did not offer to delete.
+func (r *Report) LimitTo(confirmed *Report) {
+	const why = "it was not in the list that you confirmed; run the command again"
+	offered := map[string]bool{}
+	for _, o := range confirmed.Orphans {
+		offered[o.UID] = o.Spared == ""
+	}
+	for _, l := range confirmed.Leftovers {
+		offered[l.ID] = l.Spared == ""
+	}
+	r.spare(why, func(id string) bool { return !offered[id] })
+}
+
+func (r *Report) spareAll(why string) { r.spare(why, func(string) bool { return true }) }
+
+func (r *Report) spare(why string, applies func(id string) bool) {
+	for i, o := range r.Orphans {
+		if o.Spared == "" && applies(o.UID) {
+			r.Orphans[i].Spared = why
+		}
+	}
+	for i, l := range r.Leftovers {
+		if l.Spared == "" && applies(l.ID) {
+			r.Leftovers[i].Spared = why
+		}
+	}
+}
+
+// keepOnly drops what none of the ids names. Without ids it drops nothing.
+func (r *Report) keepOnly(ids []string) {
+	if len(ids) > 0 {
+		r.Orphans = slices.DeleteFunc(r.Orphans, func(o Orphan) bool { return !slices.ContainsFunc(ids, o.Has) })
+		r.Leftovers = slices.DeleteFunc(r.Leftovers, func(l Leftover) bool { return !slices.ContainsFunc(ids, l.Has) })
+	}
 }

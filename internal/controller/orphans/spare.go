@@ -15,10 +15,10 @@ import (
 )
 
 const otherCluster = "no Service here has a resource with this cluster id, so the id may be another cluster's; " +
-	"if it is this one's, run hawser orphans --delete --trust-cluster-id"
+	"if it is this one's, run hawser orphans --delete --trust-cluster-id, and if its cluster is gone, --delete --destroyed"
 
-// spare says of each orphan why it must stay, if it must. idInUse is set if a Service has a resource with the cluster's id.
-func (s *Sweep) spare(ctx context.Context, found []Orphan, services []*corev1.Service, idInUse bool, notBefore time.Time) error {
+// spare says of each orphan why it must stay, if it must.
+func (s *Sweep) spare(ctx context.Context, found []Orphan, services []*corev1.Service, notBefore time.Time) error {
 	var outsiders map[netip.Addr]*cloud.Server
 	if s.Servers != nil && slices.ContainsFunc(found, forwards) {
 		var err error
@@ -31,7 +31,7 @@ func (s *Sweep) spare(ctx context.Context, found []Orphan, services []*corev1.Se
 		o := &found[i]
 		wanted := cmp.Or(users.whyWanted(o), whyOthers(o, outsiders))
 		switch {
-		case s.UnsureOfCluster && !idInUse:
+		case s.UnsureOfCluster && !s.idInUse:
 			o.Spared = otherCluster
 		case len(s.IDs) > 0:
 			o.Despite = wanted
@@ -50,8 +50,12 @@ func (s *Sweep) whyTooYoung(o *Orphan, unwanted time.Time) string {
 	if time.Since(unwanted) < s.MinOrphaned {
 		return fmt.Sprintf("it has been without its Service for less than %s", s.MinOrphaned)
 	}
-	if slices.ContainsFunc(o.Resources, func(h cloud.Holding) bool { return time.Since(h.Created) < s.MinAge }) {
-		return fmt.Sprintf("it is younger than %s", s.MinAge)
+	return whyYoungerThan(o, s.MinAge)
+}
+
+func whyYoungerThan(o *Orphan, age time.Duration) string {
+	if slices.ContainsFunc(o.Resources, func(h cloud.Holding) bool { return time.Since(h.Created) < age }) {
+		return fmt.Sprintf("it is younger than %s", age)
 	}
 	return ""
 }

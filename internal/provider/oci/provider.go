@@ -14,11 +14,12 @@ import (
 // Traits follow from the role of oracle/oci-cloud-controller-manager, which sees neither pods nor EndpointSlices.
 var Traits = cloud.Traits{Settings: spec.Table, EndpointsOptional: true, PodSelector: "component=oci-cloud-controller-manager"}
 
-// Provider implements [cloud.Balancers], [cloud.Explorer] and [cloud.Examiner].
+// Provider implements [cloud.Balancers], [cloud.Explorer], [cloud.Surveyor] and [cloud.Examiner].
 type Provider struct {
 	*lb.Balancers
 	API       *api.Client
 	Inventory *inventory.Inventory
+	Servers   *servers.Servers
 	config    *config.Config
 }
 
@@ -26,5 +27,5 @@ type Provider struct {
 func New(client *api.Client, cfg *config.Config, timing lb.Timing) *Provider {
 	instances := servers.New(client, cfg)
 	inv := inventory.New(instances)
-	return &Provider{Balancers: lb.New(client, cfg, inv, instances, timing), API: client, Inventory: inv, config: cfg}
+	return &Provider{Balancers: lb.New(client, cfg, inv, instances, timing), API: client, Inventory: inv, Servers: instances, config: cfg}
 }

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/orphans"
+	"hawser.io/hawser/internal/controller/routes"
+)
+
+// cleaner chooses between a live cluster and a destroyed one.
+func (c *orphansCommand) cleaner(ctx context.Context) (cleaner, error) {
+	err := c.connectCloud(ctx)
+	if err != nil {
+		return nil, err
+	}
+	client, err := c.findCluster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	provider := orphans.Cloud{Balancers: c.balancers, Servers: c.servers, Surveyors: c.surveyors}
+	if client == nil || c.destroyed || c.confirmedID != "" {
+		return c.destroyedCleaner(provider, client)
+	}
+	if len(c.ignoredServers) > 0 {
+		return nil, errors.New("--ignore-server is for a destroyed cluster; add --destroyed")
+	}
+	return c.liveCleaner(ctx, provider, client)
+}
+
+func (c *orphansCommand) liveCleaner(ctx context.Context, provider orphans.Cloud, client kubernetes.Interface) (cleaner, error) {
+	v, err := c.watch(ctx, client)
+	if err != nil {
+		return nil, err
+	}
+	// The record goes first, so that the provider lists only the attachments that it lacks.
+	provider.Surveyors = slices.Insert(slices.Clone(provider.Surveyors), 0, cloud.Surveyor(recordedAttachments{c.membershipOptions(client)}))
+	given := c.clusterID != ""
+	rules := orphans.Rules{MinAge: c.minAge, UnsureOfCluster: given && !c.trust, IDs: c.ids}
+	live := &orphans.Live{Cloud: provider, Sweep: &orphans.Sweep{View: v, Servers: c.inventory, Rules: rules}, Trusted: given && c.trust}
+	for _, name := range c.inUse {
+		live.InUse = append(live.InUse, cloud.Feature(name))
+	}
+	if c.clusterCIDR != "" {
+		live.PodRanges, err = routes.ParseRanges(c.clusterCIDR)
+	}
+	return live, err
+}
+
+// findCluster returns nil if there is no kubeconfig, or if its cluster does not answer.
+func (c *orphansCommand) findCluster(ctx context.Context) (kubernetes.Interface, error) {
+	_, err := c.clientConfig().ClientConfig()
+	if clientcmd.IsEmptyConfig(err) && c.overrides.CurrentContext == "" {
+		return nil, nil
+	}
+	if err != nil && slices.ContainsFunc([]string{"kubeconfig", "context"}, c.cmd.Flags().Changed) {
+		return nil, fmt.Errorf("finding the cluster: %w; correct --kubeconfig and --context, or leave them out for a destroyed cluster", err)
+	}
+	client, _, err := c.connectCluster(ctx)
+	c.clusterErr = err
+	return client, ctx.Err()
+}
+
+func (c *orphansCommand) destroyedCleaner(provider orphans.Cloud, atHand kubernetes.Interface) (cleaner, error) {
+	if len(c.inUse) > 0 {
+		return nil, errors.Join(errors.New("--in-use needs the cluster whose Nodes it is about; give its --kubeconfig, without --destroyed"), c.clusterErr)
+	}
+	d := &orphans.Destroyed{
+		Cloud: provider, ClusterID: c.clusterID, ClusterName: c.clusterName, AtHand: atHand, IDs: c.ids, IgnoredServers: c.ignoredServers,
+	}
+	// The age protects a Service that is being created or restored, and a destroyed cluster has none.
+	if c.cmd.Flags().Changed("min-age") {
+		d.MinAge = c.minAge
+	}
+	return d, nil
+}

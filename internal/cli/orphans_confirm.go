@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"hawser.io/hawser/internal/controller/orphans"
+)
+
+// confirm returns the report to act on. After a question it searches again, since the answer may have taken hours.
+func (c *orphansCommand) confirm(ctx context.Context, cleaner cleaner, shown *orphans.Report) (*orphans.Report, error) {
+	services, leftovers := shown.Deletable()
+	if services+leftovers == 0 || c.confirmedID != "" || c.yes && !shown.WithoutCluster {
+		return shown, nil
+	}
+	if c.yes {
+		return nil, errors.Join(fmt.Errorf("nothing was deleted, since --yes needs a cluster that says what is still in use; "+
+			"if the cluster is destroyed, give --confirm=%s instead", shown.ClusterID), c.clusterErr)
+	}
+	err := new(format("text")).print(c.cmd.ErrOrStderr(), shown)
+	if err != nil {
+		return nil, fmt.Errorf("printing the list: %w", err)
+	}
+	what := fmt.Sprintf("the resources of %d of these Services", services)
+	if leftovers > 0 {
+		what += fmt.Sprintf(", and %d routes, address pairs and groups", leftovers)
+	}
+	if shown.WithoutCluster {
+		err = c.askForID(ctx, what)
+	} else {
+		err = c.askForYes(ctx, what)
+	}
+	if err != nil {
+		return nil, err
+	}
+	report, err := c.search(ctx, cleaner)
+	if err == nil {
+		report.LimitTo(shown)
+	}
+	return report, err
+}
+
+// askForYes asks, because a command cannot know how long a Service has been gone: a restore may be under way.
+func (c *orphansCommand) askForYes(ctx context.Context, what string) error {
+	answer := c.ask(ctx, "Addresses that no Service names will be released. If a restore is under way, say no.\nDelete "+what+"? [y/N] ")
+	if strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes") {
+		return nil
+	}
+	c.cmd.PrintErrln()
+	return errors.New("nothing was deleted; answer y, or add --yes where nobody can answer (kubectl exec needs -it)")
+}
+
+func (c *orphansCommand) askForID(ctx context.Context, what string) error {
+	answer := c.ask(ctx, "No running server of this cluster was found. If it is only stopped, or will be restored, do not go on.\n"+
+		"Addresses will be released, except those that their Service asked to keep.\n"+
+		"To delete "+what+", type the cluster id: ")
+	if answer == c.clusterID {
+		return nil
+	}
+	c.cmd.PrintErrln()
+	return fmt.Errorf("nothing was deleted; type the cluster id, or add --confirm=%s where nobody can answer", c.clusterID)
+}
+
+// ask returns nothing if ctx ends first.
+func (c *orphansCommand) ask(ctx context.Context, question string) string {
+	c.cmd.PrintErr(question)
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(c.cmd.InOrStdin()).ReadString('\n')
+		answers <- strings.TrimSpace(answer)
+	}()
+	// Hawser catches Ctrl-C, which therefore does not end a read.
+	select {
+	case answer := <-answers:
+		return answer
+	case <-ctx.Done():
+		return ""
+	}
+}

@@ -1,0 +1,137 @@
+package orphans
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/setting"
+)
+
+// Destroyed finds and deletes what a cluster left, by its id alone.
+type Destroyed struct {
+	Cloud
+	ClusterID, ClusterName string
+	// AtHand, if set, is a cluster that answers. Nothing is deleted if it turns out to be the one with that id.
+	AtHand kubernetes.Interface
+	// IDs and MinAge are as in [Rules].
+	IDs    []string
+	MinAge time.Duration
+	// IgnoredServers holds the ids of machines that a person has declared to be another cluster's.
+	IgnoredServers []string
+}
+
+// Search lists everything with the cluster's id. Without an id, it lists only the ids that the marks hold.
+func (d *Destroyed) Search(ctx context.Context) (*Report, error) {
+	survey := &cloud.Survey{Cluster: d.ClusterID, NotBefore: time.Now(), NeedsLinks: true}
+	err := d.survey(ctx, survey)
+	if err != nil {
+		return nil, err
+	}
+	r := newReport(survey)
+	r.WithoutCluster = true
+	if d.ClusterID == "" {
+		return r, nil
+	}
+	holdings, err := d.Balancers.Holdings(ctx, d.ClusterID, survey.NotBefore)
+	if err != nil {
+		return nil, err
+	}
+	if len(holdings) == 0 && !r.marked {
+		return r, nil
+	}
+	byUID := byOwner(holdings)
+	for _, uid := range slices.Sorted(maps.Keys(byUID)) {
+		o := *byUID[uid]
+		if d.MinAge > 0 && len(d.IDs) == 0 {
+			o.Spared = whyYoungerThan(&o, d.MinAge)
+		}
+		r.Orphans = append(r.Orphans, o)
+	}
+	for _, l := range survey.Leftovers {
+		r.Leftovers = append(r.Leftovers, Leftover{Leftover: l})
+	}
+	r.Refused = d.whyAlive(ctx, r, survey.Links)
+	r.keepOnly(d.IDs)
+	if r.Refused != "" {
+		r.spareAll("the cluster may still be running")
+	}
+	return r, nil
+}
+
+// whyAlive is empty only if everything that could show a running server was read, and shows none.
+func (d *Destroyed) whyAlive(ctx context.Context, r *Report, links []cloud.Link) string {
+	var err error
+	r.Machines, err = findMachines(ctx, d.Servers, links)
+	if err != nil {
+		return "it is unknown whether a server of the cluster still runs: " + cloud.Describe(err)
+	}
+	r.Machines = slices.DeleteFunc(r.Machines, func(m Machine) bool { return m.Ignorable && slices.Contains(d.IgnoredServers, m.ID) })
+	why := d.whyAtHand(ctx, r.Orphans)
+	if why != "" {
+		return why
+	}
+	var running []string
+	allIgnorable := true
+	for _, m := range r.Machines {
+		if m.Running {
+			running = append(running, m.ID)
+			allIgnorable = allIgnorable && m.Ignorable
+		}
+	}
+	const runs = "a server of the cluster still runs; delete or stop its servers first, or give the cluster's --kubeconfig"
+	switch {
+	case len(running) > 0 && allIgnorable:
+		return runs + "; if you have made sure that they are another cluster's, add --ignore-server=" + strings.Join(running, ",")
+	case len(running) > 0:
+		return runs
+	case r.Incomplete():
+		return "what could not be listed may lead to a server that still runs"
+	}
+	return ""
+}
+
+func (d *Destroyed) whyAtHand(ctx context.Context, found []Orphan) string {
+	if d.AtHand == nil {
+		return ""
+	}
+	services, err := listServices(ctx, d.AtHand)
+	if err != nil {
+		return fmt.Sprintf("the kubeconfig's cluster answers, and may be the one with this id (%v); if it is another, add --kubeconfig=/dev/null", err)
+	}
+	uids := map[string]bool{}
+	for _, o := range found {
+		uids[o.UID] = true
+	}
+	for _, service := range services {
+		anchor := service.Namespace == metav1.NamespaceDefault && service.Name == "kubernetes"
+		if uids[string(service.UID)] || anchor && string(service.UID) == d.ClusterID {
+			return fmt.Sprintf("the kubeconfig's cluster is the one with this id, as its Service %s/%s shows; run hawser orphans without --destroyed and --confirm",
+				service.Namespace, service.Name)
+		}
+	}
+	return ""
+}
+
+// Delete deletes what the report does not spare, and records the outcome in it.
+func (d *Destroyed) Delete(ctx context.Context, r *Report) {
+	deleteOrphans(ctx, r.Orphans, deleter{plan: d.plan}.delete)
+	removeLeftovers(ctx, r.Leftovers)
+}
+
+// plan needs no defaults: what they asked to keep is noted in the cloud, like a Service's own wish.
+func (d *Destroyed) plan(ctx context.Context, o *Orphan, notBefore time.Time) (*cloud.Plan, error) {
+	return d.Balancers.Plan(ctx, &cloud.Snapshot{
+		Owner:       cloud.Owner{Cluster: d.ClusterID, UID: o.UID, Namespace: o.Namespace, Name: o.Name},
+		ClusterName: d.ClusterName, Service: o.service(), Nodes: cloud.NewNodeSet(nil), Defaults: &setting.Defaults{},
+		Release: true, Orphan: true, NotBefore: notBefore, Others: func() []*corev1.Service { return nil },
+	})
+}

@@ -1,0 +1,71 @@
+package orphans
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// Cloud is what the command needs of a provider.
+type Cloud struct {
+	Balancers cloud.Balancers
+	Servers   cloud.Servers
+	Surveyors []cloud.Surveyor
+}
+
+func (c Cloud) survey(ctx context.Context, s *cloud.Survey) error {
+	for _, surveyor := range c.Surveyors {
+		err := surveyor.Survey(ctx, s)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Leftover is a route, an address pair or a group, with the outcome of removing it.
+type Leftover struct {
+	cloud.Leftover
+	// Node is the name of the Node that has its server or its destination.
+	Node string `json:"node,omitempty"`
+	// Despite says what would have spared it, had a person not named it.
+	Despite string `json:"despite,omitempty"`
+	Deleted bool   `json:"deleted,omitempty"`
+	Error   string `json:"error,omitempty"`
+}
+
+// Has reports whether id is its own or its server's.
+func (l *Leftover) Has(id string) bool { return id != "" && (id == l.ID || id == l.Server) }
+
+// inUse also holds for a recorded attachment whose Node's server is unknown just now.
+func (l *Leftover) inUse() bool {
+	return l.Node != "" || l.Feature == cloud.FeatureGroups && l.Configured
+}
+
+func removeLeftovers(ctx context.Context, leftovers []Leftover) {
+	for i := range leftovers {
+		if leftovers[i].Spared == "" {
+			leftovers[i].remove(ctx)
+		}
+	}
+}
+
+func (l *Leftover) remove(ctx context.Context) {
+	for failures := 1; ; failures++ {
+		err := l.Remove(ctx)
+		kept, isKept := errors.AsType[cloud.Kept](err)
+		switch {
+		case err == nil:
+			l.Deleted = true
+		case isKept:
+			l.Spared = string(kept)
+		case failures < attempts && !cloud.Is(err, cloud.Forbidden) && sleep(ctx, time.Second):
+			continue
+		default:
+			l.Error = err.Error()
+		}
+		return
+	}
+}

@@ -1,0 +1,206 @@
+package orphans
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// Live finds and deletes what a cluster that answers no longer needs.
+type Live struct {
+	Cloud
+	Sweep *Sweep
+	// Trusted is set if a person has vouched for a cluster id that they gave.
+	Trusted bool
+	// InUse names the features whose leftovers go even if a Node has them.
+	InUse []cloud.Feature
+	// PodRanges is the controller's --cluster-cidr, if that is known. It leaves other routes alone.
+	PodRanges cloud.PodRanges
+}
+
+// Search lists the orphans of Services, and the leftovers of Nodes.
+func (l *Live) Search(ctx context.Context) (*Report, error) {
+	v := l.Sweep.View
+	survey := &cloud.Survey{Cluster: v.ClusterID, NotBefore: time.Now(), Nodes: cloud.Values(v.NodeSet().All), NeedsLinks: l.Trusted}
+	found, err := l.Sweep.Find(ctx, survey.NotBefore)
+	if err != nil {
+		return nil, err
+	}
+	survey.NodeOf, err = l.nodesByServer(ctx, survey.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	err = l.survey(ctx, survey)
+	if err != nil {
+		return nil, err
+	}
+	r := newReport(survey)
+	r.Orphans = append(r.Orphans, found...)
+	if len(survey.Leftovers) == 0 && !l.Trusted {
+		return r, nil
+	}
+	c, err := l.observe(ctx, survey)
+	if err != nil {
+		return nil, err
+	}
+	for _, leftover := range survey.Leftovers {
+		l.judge(r, c, Leftover{Leftover: leftover})
+	}
+	r.keepOnly(l.Sweep.IDs)
+	if l.Trusted && !c.ownID && c.elsewhere != "" && len(l.Sweep.IDs) == 0 {
+		r.Refused = "the id is that of another cluster, which still runs: " + c.elsewhere + ", and is no Node here; check --kubeconfig and --context"
+		r.spareAll("the id is that of another cluster")
+	}
+	return r, nil
+}
+
+// clusterState is what decides whether a leftover is still needed.
+type clusterState struct {
+	// nodeOf holds the names of Nodes, and machines what the cluster's resources lead to. Both are keyed by server id.
+	nodeOf   map[string]string
+	machines map[string]Machine
+	// nodeWithRange holds the names of Nodes by pod CIDR.
+	nodeWithRange map[netip.Prefix]string
+	// ownID is set if the id is the cluster's default, or a resource with it belongs to a Service or leads to a Node.
+	ownID bool
+	// elsewhere names a running machine that is no Node, and that a resource with the id leads to.
+	elsewhere string
+
+	hasBalancers, controllerRuns bool
+}
+
+// nodesByServer is empty if the servers may not be listed. Then no leftover is deleted, since [Live.observe] fails.
+func (l *Live) nodesByServer(ctx context.Context, nodes []cloud.Node) (map[string]string, error) {
+	results, err := l.Sweep.Servers.Lookup(ctx, nodes)
+	names := map[string]string{}
+	for i, result := range results {
+		if result.Err == nil {
+			names[result.Server.ID] = nodes[i].Name
+		}
+	}
+	return names, cloud.Ignore(err, cloud.Forbidden)
+}
+
+func (l *Live) observe(ctx context.Context, survey *cloud.Survey) (*clusterState, error) {
+	c := &clusterState{nodeOf: survey.NodeOf, machines: map[string]Machine{}, controllerRuns: l.controllerRuns(ctx)}
+	c.ownID = !l.Sweep.UnsureOfCluster && !l.Trusted || l.Sweep.idInUse
+	machines, err := findMachines(ctx, l.Servers, survey.Links)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range machines {
+		c.machines[m.ID] = m
+		switch {
+		case m.guess:
+		case c.nodeOf[m.ID] != "":
+			c.ownID = true
+		case m.Running:
+			c.elsewhere = m.String()
+		}
+	}
+	// An earlier cluster may have had the same pod CIDRs, and this one's Services need nothing of it.
+	if !c.ownID {
+		return c, nil
+	}
+	c.nodeWithRange = l.nodesByPodRange()
+	v := l.Sweep.View
+	defaults, _ := v.Defaults.Current()
+	c.hasBalancers = slices.ContainsFunc(v.Services(), func(s *corev1.Service) bool {
+		return s.Spec.Type == corev1.ServiceTypeLoadBalancer && v.Balancers.Handles(s, defaults)
+	})
+	return c, nil
+}
+
+func (l *Live) nodesByPodRange() map[netip.Prefix]string {
+	names := map[netip.Prefix]string{}
+	for _, obj := range l.Sweep.View.Nodes.GetStore().List() {
+		node := obj.(*corev1.Node)
+		for _, text := range append([]string{node.Spec.PodCIDR}, node.Spec.PodCIDRs...) {
+			cidr, err := netip.ParsePrefix(text)
+			if err == nil {
+				names[cidr.Masked()] = node.Name
+			}
+		}
+	}
+	return names
+}
+
+// controllerRuns is true in doubt.
+func (l *Live) controllerRuns(ctx context.Context) bool {
+	const clockSkew = time.Minute
+	lease, err := l.Sweep.View.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(ctx, "cloud-controller-manager", metav1.GetOptions{})
+	if err != nil {
+		return !apierrors.IsNotFound(err)
+	}
+	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+	return ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) < duration+clockSkew
+}
+
+// judge adds a leftover to the report, with the reason to spare it if there is one.
+func (l *Live) judge(r *Report, c *clusterState, leftover Leftover) {
+	// The cloud may deny a Node's server only because the key cannot see it.
+	leftover.Node = cmp.Or(c.nodeOf[leftover.Server], c.nodeWithRange[leftover.Destination])
+	named := slices.ContainsFunc(l.Sweep.IDs, leftover.Has)
+	if leftover.ForServices && c.hasBalancers {
+		return
+	}
+	if l.maintained(c, leftover) && !named {
+		r.Maintained++
+		return
+	}
+	wanted := l.whyWanted(c, leftover)
+	switch {
+	case leftover.Spared != "":
+	case l.Sweep.UnsureOfCluster && !c.ownID:
+		leftover.Spared = otherCluster
+	case r.Incomplete():
+		leftover.Spared = "what could not be listed may still need it"
+	case leftover.ForServices && slices.ContainsFunc(r.Orphans, func(o Orphan) bool { return o.Spared != "" }):
+		leftover.Spared = "it goes with the last of the Services' resources"
+	case named:
+		leftover.Despite = wanted
+	default:
+		leftover.Spared = wanted
+	}
+	r.Leftovers = append(r.Leftovers, leftover)
+}
+
+// maintained reports whether a running controller would put the leftover back.
+func (l *Live) maintained(c *clusterState, leftover Leftover) bool {
+	if !c.controllerRuns || !leftover.Configured || !leftover.inUse() {
+		return false
+	}
+	if !leftover.Destination.IsValid() {
+		return true
+	}
+	_, inRange := l.PodRanges.Around(leftover.Destination)
+	return c.nodeWithRange[leftover.Destination] != "" && (inRange || len(l.PodRanges) == 0)
+}
+
+func (l *Live) whyWanted(c *clusterState, leftover Leftover) string {
+	machine, exists := c.machines[leftover.Server]
+	switch {
+	case leftover.Feature == cloud.FeatureRoutes && exists && c.nodeOf[leftover.Server] == "":
+		return fmt.Sprintf("the server %s exists and is no Node here, so another cluster may have the same id; "+
+			"to delete it all the same, run hawser orphans --delete --id %s", machine.Name, machine.ID)
+	case leftover.inUse() && !slices.Contains(l.InUse, leftover.Feature):
+		return fmt.Sprintf("a Node may still need it; once none does, run hawser orphans --delete --in-use=%s", leftover.Feature)
+	}
+	return ""
+}
+
+// Delete deletes what the report does not spare, and records the outcome in it.
+func (l *Live) Delete(ctx context.Context, r *Report) {
+	deleteOrphans(ctx, r.Orphans, l.Sweep.Delete)
+	removeLeftovers(ctx, r.Leftovers)
+}

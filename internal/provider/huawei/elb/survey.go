@@ -1,0 +1,58 @@
+package elb
+
+import (
+	"context"
+	"net/netip"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+)
+
+// Survey adds the owners of all marked objects, and the members of the cluster's pools.
+func (e *ELB) Survey(ctx context.Context, s *cloud.Survey) error {
+	p := e.project
+	lacking, _, err := p.census.Get(ctx, s.NotBefore)
+	if err != nil {
+		return err
+	}
+	s.NoteRefusal("EIPs", lacking.eips)
+	s.NoteRefusal("IP groups", lacking.groups)
+	s.NoteRefusal("certificates", lacking.certificates)
+
+	note := func(owner cloud.Owner, marked bool) {
+		if marked {
+			s.Owners = append(s.Owners, owner)
+		}
+	}
+	p.balancers.Each(func(lb api.Balancer) { note(ownerOfBalancer(lb)) })
+	p.listeners.Each(func(l api.Listener) { note(ownerOfListener(l)) })
+	p.groups.Each(func(g api.IPGroup) { note(ownerOfGroup(g)) })
+	p.certificates.Each(func(c api.Certificate) { note(ownerOfCertificate(c)) })
+	p.pools.Each(func(pool api.Pool) {
+		note(ownerOfPool(pool))
+		s.Links = append(s.Links, p.memberLinks(pool, s.Cluster)...)
+	})
+	return nil
+}
+
+// memberLinks also covers a pool without a mark on the cluster's load balancer, as during an adoption.
+func (p *project) memberLinks(pool api.Pool, cluster string) (links []cloud.Link) {
+	lb, _ := p.balancers.One(api.First(pool.Balancers))
+	owner, marked := ownerOfPool(pool)
+	if !marked {
+		owner, _ = ownerOfBalancer(lb)
+	}
+	if owner.Cluster == "" || owner.Cluster != cluster {
+		return nil
+	}
+	set, _ := p.members.One(pool.ID)
+	for _, m := range set.members {
+		link := cloud.MemberLink("pool "+pool.ID, netip.AddrPortFrom(addr(m.Address), uint16(m.Port)), lb.VPCID, m.Online())
+		link.Guess = !marked
+		if lb.IPTargets && !link.Pod {
+			link.Network = ""
+		}
+		links = append(links, link)
+	}
+	return links
+}

@@ -1,0 +1,167 @@
+package routes
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/config"
+)
+
+// Leftovers finds a cluster's routes and address pairs in every table of the project, even if routes are switched off.
+type Leftovers struct {
+	Client *api.Client
+	Config *config.Config
+}
+
+// tableRoute is a route and the id of its table.
+type tableRoute struct {
+	api.Route
+	table string
+}
+
+// nextHop is a server with all the routes that lead to it.
+type nextHop struct {
+	own []tableRoute
+	// remaining counts the routes that are still there, of whatever owner.
+	remaining int
+	// failed holds the own routes that could not be removed.
+	failed map[tableRoute]bool
+}
+
+// Survey implements [cloud.Surveyor]. What it cannot read goes into the survey, and fails nothing else.
+func (l Leftovers) Survey(ctx context.Context, s *cloud.Survey) error {
+	found, unlisted := l.readTables(ctx)
+	hops := map[string]*nextHop{}
+	var servers []string
+	for _, route := range found {
+		_, cluster := cloud.ParseRouteMark(route.Description)
+		if cluster != "" && owns(cluster, route.Route) {
+			s.Owners = append(s.Owners, cloud.Owner{Cluster: cluster})
+		}
+		hop := cmp.Or(hops[route.NextHop], &nextHop{failed: map[tableRoute]bool{}})
+		hops[route.NextHop] = hop
+		hop.remaining++
+		if cluster != "" && owns(s.Cluster, route.Route) {
+			hop.own = append(hop.own, route)
+			servers = append(servers, route.NextHop)
+		}
+	}
+	inUse := l.Config.Routes || len(servers) > 0
+	for _, u := range unlisted {
+		u.Needed = u.Needed || inUse
+		s.Unlisted = append(s.Unlisted, u)
+	}
+	for _, server := range slices.Compact(slices.Sorted(slices.Values(servers))) {
+		l.addRoutes(s, hops[server])
+	}
+	if !inUse || s.Cluster == "" {
+		return nil
+	}
+	err := l.addPairs(ctx, s, hops)
+	if err != nil {
+		s.Unlisted = append(s.Unlisted, cloud.Unlisted{Kind: "address pairs", Error: cloud.Describe(err), Needed: true})
+	}
+	return nil
+}
+
+func (l Leftovers) readTables(ctx context.Context) (found []tableRoute, unlisted []cloud.Unlisted) {
+	note := func(kind string, err error) {
+		if cloud.Ignore(err, cloud.NotFound, cloud.NotOffered) != nil {
+			unlisted = append(unlisted, cloud.Unlisted{Kind: kind, Error: cloud.Describe(err), Needed: !cloud.Is(err, cloud.Forbidden, cloud.Invalid)})
+		}
+	}
+	listed, err := l.Client.RouteTables(ctx)
+	note("route tables", err)
+	ids := slices.Clone(l.Config.RouteTableIDs)
+	for _, t := range listed {
+		ids = append(ids, t.ID)
+	}
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		t, err := l.Client.RouteTable(ctx, id)
+		note("routes in table "+id, err)
+		for _, route := range t.Routes {
+			found = append(found, tableRoute{route, id})
+		}
+	}
+	return found, unlisted
+}
+
+func (l Leftovers) configured(route tableRoute) bool {
+	named := l.Config.RouteTableIDs
+	return l.Config.Routes && (len(named) == 0 || slices.Contains(named, route.table))
+}
+
+func (l Leftovers) addRoutes(s *cloud.Survey, hop *nextHop) {
+	// The routes that record the address pair go last, so that an interruption never loses the record.
+	slices.SortStableFunc(hop.own, func(a, b tableRoute) int { return cmp.Compare(recordedPort(a.Route), recordedPort(b.Route)) })
+	for _, route := range hop.own {
+		s.Links = append(s.Links, cloud.Link{Role: "is the next hop of the route to " + route.Destination, Server: route.NextHop})
+		s.Leftovers = append(s.Leftovers, cloud.Leftover{
+			Kind: "route", ID: route.table + "/" + route.Destination, Server: route.NextHop, Destination: route.Prefix(),
+			Feature: cloud.FeatureRoutes, Configured: l.configured(route),
+			Remove: func(ctx context.Context) error { return l.remove(ctx, hop, route) },
+		})
+	}
+}
+
+// remove takes the address pair off just before the last route to its server.
+func (l Leftovers) remove(ctx context.Context, hop *nextHop, route tableRoute) (err error) {
+	delete(hop.failed, route)
+	port := recordedPort(route.Route)
+	if port != "" && len(hop.failed) > 0 {
+		return cloud.Kept("it records an address pair that another route to the server still needs; run the command again")
+	}
+	if port != "" && hop.remaining == 1 {
+		err = l.Client.StopForwarding(ctx, port)
+	}
+	if err == nil {
+		err = removeRoute(ctx, l.Client, route.table, route.Route)
+	}
+	if err != nil {
+		hop.failed[route] = true
+		return err
+	}
+	hop.remaining--
+	return nil
+}
+
+// addPairs looks at the next hops of the cluster's routes, and at its Nodes' servers.
+func (l Leftovers) addPairs(ctx context.Context, s *cloud.Survey, hops map[string]*nextHop) error {
+	ports, err := l.Client.DevicePorts(ctx)
+	if err != nil {
+		return err
+	}
+	for _, port := range ports {
+		hop := cmp.Or(hops[port.DeviceID], &nextHop{})
+		if port.Forwards() && (len(hop.own) > 0 || s.NodeOf[port.DeviceID] != "") {
+			s.Leftovers = append(s.Leftovers, l.pair(port, hop))
+		}
+	}
+	return nil
+}
+
+func (l Leftovers) pair(port api.DevicePort, hop *nextHop) cloud.Leftover {
+	const remedy = "if nothing needs it, switch the source/destination check of the interface on in the console"
+	pair := cloud.Leftover{
+		Kind: "address pair", ID: port.ID, Server: port.DeviceID, Detail: "switches off the source/destination check of this interface",
+		Feature: cloud.FeatureRoutes, Configured: l.Config.Routes,
+	}
+	switch foreign := hop.remaining - len(hop.own); {
+	case !slices.ContainsFunc(hop.own, func(r tableRoute) bool { return recordedPort(r.Route) == port.ID }):
+		pair.Spared = "no route records that Hawser added it; " + remedy
+	case foreign > 0:
+		pair.Spared = fmt.Sprintf("%d routes that are not this cluster's lead to the server; %s", foreign, remedy)
+	default:
+		pair.Remove = func(ctx context.Context) error {
+			if hop.remaining > 0 {
+				return cloud.Kept("a route still leads to the server, and it goes with the last one")
+			}
+			return l.Client.StopForwarding(ctx, port.ID)
+		}
+	}
+	return pair
+}

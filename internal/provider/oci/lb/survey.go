@@ -1,0 +1,119 @@
+package lb
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/api"
+)
+
+// Survey implements [cloud.Surveyor]. On OCI every resource has a Service, so it adds no leftovers.
+func (b *Balancers) Survey(ctx context.Context, s *cloud.Survey) error {
+	// This fills the censuses of all compartments that are known.
+	holdings, err := b.Holdings(ctx, s.Cluster, s.NotBefore)
+	if err != nil {
+		return err
+	}
+	for _, kind := range api.Kinds {
+		listing, err := b.census.Sync(ctx, scope{kind, b.config.Compartment}, s.NotBefore)
+		if err != nil {
+			return err
+		}
+		s.NoteRefusal(kind.Noun()+"s", listing.Refusal)
+	}
+	err = b.firewall.Survey(ctx, s)
+	if err != nil {
+		return err
+	}
+	var balancers []api.Balancer
+	b.census.Each(func(balancer api.Balancer) { balancers = append(balancers, balancer) })
+	anySeen := false
+	for _, balancer := range balancers {
+		owner, marked := ownerOf(balancer)
+		if marked && !going(balancer) {
+			s.Owners = append(s.Owners, owner)
+		}
+		sets := setsOfCluster(balancer, s.Cluster)
+		anySeen = anySeen || len(sets) > 0 || owner.Cluster == s.Cluster
+		if s.Cluster == "" || going(balancer) {
+			continue
+		}
+		err = b.addMembers(ctx, s, balancer, sets)
+		if err != nil {
+			return err
+		}
+	}
+	if anySeen {
+		return nil
+	}
+	return b.addSubnetsWithRules(ctx, s, holdings)
+}
+
+// setsOfCluster names the backend sets of the cluster's own balancer, or those behind its listeners on another's.
+func setsOfCluster(b api.Balancer, cluster string) (sets []string) {
+	owner, marked := ownerOf(b)
+	if marked && owner.Cluster == cluster {
+		return sortedKeys(b.Sets)
+	}
+	for name, l := range b.Listeners {
+		h, marked := listenerHolding(b, name)
+		if marked && h.Owner.Digest == cloud.DigestOf(cluster) {
+			sets = append(sets, l.Set)
+		}
+	}
+	return sets
+}
+
+// addMembers reads their health too, since an instance in another compartment is in no listing.
+func (b *Balancers) addMembers(ctx context.Context, s *cloud.Survey, balancer api.Balancer, sets []string) error {
+	for _, name := range sets {
+		backends := balancer.Sets[name].Backends
+		if !s.NeedsLinks || len(backends) == 0 {
+			continue
+		}
+		health, err := b.client.SetHealth(ctx, balancer.ID, name)
+		if err != nil {
+			return fmt.Errorf("reading the health of backend set %s of %s: %w", name, balancer.ID, err)
+		}
+		network := b.networkOf(ctx, balancer)
+		for _, backend := range backends {
+			at := netip.AddrPortFrom(backend.IP, uint16(backend.Port))
+			link := cloud.MemberLink(balancer.Kind.Noun()+" "+balancer.ID, at, network, health.Passes(backend))
+			// Backends on OCI are always nodes.
+			link.Server, link.Pod = backend.Instance, false
+			s.Links = append(s.Links, link)
+		}
+	}
+	return nil
+}
+
+// networkOf is empty if no subnet can be read, and then a server of any VCN counts.
+func (b *Balancers) networkOf(ctx context.Context, balancer api.Balancer) string {
+	for _, id := range balancer.SubnetIDs() {
+		subnet, err := b.subnets.Get(ctx, id, time.Time{})
+		if err == nil {
+			return subnet.VCN
+		}
+	}
+	return ""
+}
+
+// addSubnetsWithRules is for a cluster of which only rules are seen. Its balancers may be serving in another compartment.
+func (b *Balancers) addSubnetsWithRules(ctx context.Context, s *cloud.Survey, holdings []cloud.Holding) error {
+	subnets, err := b.knownSubnets(ctx)
+	lists := map[string]bool{}
+	for _, h := range holdings {
+		lists[h.ID] = true
+	}
+	for _, subnet := range subnets {
+		if slices.ContainsFunc(subnet.SecurityLists, func(id string) bool { return lists[id] }) {
+			role := "is in a subnet with the cluster's security rules, whose balancers may be in another compartment"
+			s.Links = append(s.Links, cloud.Link{Role: role, Subnet: subnet.ID, Guess: true})
+		}
+	}
+	return err
+}
