@@ -91,7 +91,7 @@ func (d *diff) leadsTo(route api.Route, h *host) bool {
 	return mark == wanted
 }
 
-// deleteUnwanted also notes the table's records. A route stays for as long as its Node's server is merely unknown.
+// deleteUnwanted also notes the table's records.
 func (d *diff) deleteUnwanted(t table) {
 	for _, cidr := range t.destinations {
 		route := t.routes[cidr]
@@ -104,7 +104,7 @@ func (d *diff) deleteUnwanted(t table) {
 		}
 		_, inRange := d.ranges.Around(cidr)
 		h := d.holders[cidr]
-		if inRange && (h == nil || h.err == nil && h.vpcID != t.vpcID) {
+		if inRange && (h == nil || h.cannotKeep(route, t)) {
 			d.edits[t.id] = append(d.edits[t.id], edit{destination: cidr, from: route})
 			d.room[t.id]++
 		}

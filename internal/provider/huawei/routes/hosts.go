@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
@@ -38,6 +39,19 @@ func (h *host) isNextHopOf(route api.Route) bool {
 		return slices.ContainsFunc(h.server.NICs, func(nic cloud.NIC) bool { return nic.ID == route.NextHop })
 	}
 	return false
+}
+
+// cannotKeep reports whether the host's route in a table is wrong, and there is no way to correct it.
+// Mere absence of the server is no such case, unless the Node shows that it runs on another.
+func (h *host) cannotKeep(route api.Route, t table) bool {
+	switch {
+	case h.err == nil:
+		return h.vpcID != t.vpcID
+	case h.server != nil:
+		return route.NextHop != h.server.ID
+	}
+	matched := h.Match.ServerID
+	return matched != "" && inventory.RunsOn(h.Node, matched) && route.NextHop != matched
 }
 
 // findServers returns the hosts in the order of their names.

@@ -161,3 +161,25 @@ func TestTheRecordComesBackWithARouteThatWasDeletedByHand(t *testing.T) {
 	f.converge()
 	require.Empty(t, f.pairs(a, 0))
 }
+
+func TestNoRouteStaysOnTheOldServerWhileTheNewOneIsUnknown(t *testing.T) {
+	for name, hide := range map[string]func(*fixture, sim.Server){
+		"its port": func(f *fixture, s sim.Server) {
+			f.Cloud.Inject(sim.Fault{Match: func(c sim.Call) bool { return strings.Contains(c.Path, s.NICs[0].ID) }})
+		},
+		"the server": func(f *fixture, s sim.Server) { require.NoError(f.T, f.Cloud.DeleteServer(s.ID, sim.Gone)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			old := f.join("a", cidrA)
+			f.converge()
+			successor := f.join("successor")
+			f.needed[0].SystemUUID, f.needed[0].Match = successor.ID, cloud.Match{ServerID: successor.ID, SystemUUID: successor.ID}
+			hide(f, successor)
+			f.restart()
+			require.Error(t, f.pass())
+			require.Empty(t, f.hops(0))
+			require.Empty(t, f.pairs(old, 0))
+		})
+	}
+}
