@@ -49,9 +49,9 @@ func TestNodes(t *testing.T) {
 	})
 	t.Run("nic-order-flaps", w.testAddressesAreStable)
 	t.Run("api-error-deletes-nodes while the key is refused", w.testOutage)
-	// This comes last, since it shows the controller that system UUIDs are the servers' ids.
-	t.Run("known by its system UUID", w.testSystemUUID)
 	t.Run("health and metrics", w.testEndpoints)
+	// No Node joins after this one, which shows the controller that system UUIDs are the servers' ids.
+	t.Run("known by its system UUID", w.testSystemUUID)
 	t.Run("SIGTERM", w.testSIGTERM)
 	t.Run("secret-list-loop", w.testLogIsClean)
 }
