@@ -83,7 +83,7 @@ func checkNode(inv *inventory.Inventory, node *corev1.Node, server *cloud.Server
 		identity = nodes.CheckIdentity(inv, node, server)
 	}
 	switch {
-	case errors.Is(unmatched, inventory.ErrMismatch):
+	case inventory.Contradicted(unmatched):
 		return cloud.Failed.Of(node.Name, "%v", unmatched)
 	case errors.Is(unmatched, inventory.ErrTooEarly):
 		return cloud.Doubtful.Of(node.Name, "%v", unmatched)

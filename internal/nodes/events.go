@@ -54,7 +54,7 @@ func reasonOf(err error) string {
 	switch {
 	case errors.Is(err, inventory.ErrMismatch), errors.Is(err, inventory.ErrWrongProviderID):
 		return ReasonServerMismatch
-	case errors.Is(err, inventory.ErrTooEarly), errors.Is(err, inventory.ErrDoubtful):
+	case errors.Is(err, inventory.ErrTooEarly), errors.Is(err, inventory.ErrUnconfirmed), errors.Is(err, inventory.ErrDoubtful):
 		return ReasonServerUnconfirmed
 	case errors.Is(err, errShared):
 		return ReasonServerShared

@@ -123,13 +123,16 @@ func (n *Nodes) refresh(ctx context.Context, node *corev1.Node) *cloudprovider.I
 		return untouched
 	}
 	server, err := n.inventory.Describe(ctx, cloud.NodeOf(node))
-	if errors.Is(err, inventory.ErrMismatch) && n.confirmGiven(ctx, node) {
+	if inventory.Contradicted(err) && n.confirmGiven(ctx, node) {
 		return untouched
 	}
 	n.noteSighting(ctx, node, server, err)
 	switch {
 	case errors.Is(err, inventory.ErrMismatch):
 		_ = n.warn(ctx, node, "The Node gets no traffic", err)
+		return untouched
+	case errors.Is(err, inventory.ErrUnconfirmed):
+		_ = n.warn(ctx, node, "The Node keeps its traffic, but its server is left alone", err)
 		return untouched
 	case unmatched(err):
 		_ = n.warn(ctx, node, "The Node's addresses are not kept up to date", err)

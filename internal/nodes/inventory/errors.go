@@ -18,6 +18,9 @@ var (
 	// ErrMismatch is ErrNoServer for a Node whose providerID or addresses lead to another machine.
 	// Nothing is written to that machine, and no traffic goes to the Node's addresses.
 	ErrMismatch = fmt.Errorf("%w", ErrNoServer)
+	// ErrUnconfirmed is ErrNoServer for a Node whose match is unlikely, until a person confirms it.
+	// The Node keeps what it has, and nothing new is written to that server.
+	ErrUnconfirmed = fmt.Errorf("%w for certain", ErrNoServer)
 	// ErrTooEarly is ErrNoServer for a Node that waits, because the listing may not show its own server yet.
 	ErrTooEarly = fmt.Errorf("%w yet", ErrNoServer)
 )
@@ -27,3 +30,8 @@ var (
 	ErrWrongProviderID = errors.New("its providerID names another server than the one that it runs on")
 	ErrDoubtful        = errors.New("it may not run on the server that it was matched to")
 )
+
+// Contradicted reports whether an error says that something speaks against the server that a Node leads to.
+func Contradicted(err error) bool {
+	return errors.Is(err, ErrMismatch) || errors.Is(err, ErrUnconfirmed)
+}

@@ -102,9 +102,9 @@ func (inv *Inventory) lookUp(x *index, node cloud.Node) Result {
 	return Result{Server: server, Err: err}
 }
 
-// missing reports whether a newer listing, or a read by id, could turn the error into a server.
+// missing reports whether a read by id could turn the error into a server.
 func missing(err error) bool {
-	return err != nil && !errors.Is(err, ErrOutside) && !errors.Is(err, ErrMismatch)
+	return err != nil && !errors.Is(err, ErrOutside) && !Contradicted(err)
 }
 
 // unlisted returns what a read by id last said about the server, or nil.

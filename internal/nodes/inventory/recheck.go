@@ -71,41 +71,39 @@ func (t tie) replaced() string {
 	return ""
 }
 
-// stranger says why a match by name or address seems to have found somebody else's server. It is empty if it does not.
-func (t tie) stranger() string {
-	// A server that has neither the Node's name nor its address was named by a person.
-	if t.server == nil || t.confirmed() || t.fit == fitsNothing {
-		return ""
-	}
-	elsewhere := t.elsewhere(t.server)
+// guessed reports whether the tie may be a match by name or address.
+// A server that has neither the Node's name nor its address was named by a person.
+func (t tie) guessed() bool { return t.server != nil && !t.confirmed() && t.fit != fitsNothing }
+
+// outdone says which server fits the Node better than the one that it was matched to. It is empty if none does.
+func (t tie) outdone() string {
 	switch {
+	case !t.guessed():
+		return ""
 	case t.rival.fit == fitsBoth && t.fit != fitsBoth:
 		return describe([]candidate{t.rival}) + " has both its name and its address"
-	case elsewhere && t.rival.fit >= t.fit:
+	case t.elsewhere(t.server) && t.rival.fit >= t.fit:
 		return t.whereItIs(t.server) + ", where " + describe([]candidate{t.rival}) + " fits the Node"
-	case elsewhere && t.fit != fitsBoth && t.wrongUUID():
-		return t.whereItIs(t.server) + ", and its id is not the Node's system UUID"
 	}
 	return ""
 }
 
-// doubt says what speaks against the tie, but too weakly to take the Node's traffic away.
+// farFetched reports whether only a name, or only an address, ties the Node to a server in another network.
+func (t tie) farFetched() bool { return t.guessed() && t.fit != fitsBoth && t.elsewhere(t.server) }
+
+// doubt says what speaks against the tie, but too weakly to act on.
 func (t tie) doubt() string {
 	switch {
 	// If the server has the --node-ip, the machine is the same under a new UUID.
 	case changedMachine(t.node) && t.node.Match.ServerID == t.id && t.fit < fitsAddress:
 		return "its system UUID has changed; if the server is the same, run: " + forgetCommand(t.node)
-	case t.confirmed() || t.fit == fitsNothing:
-		return ""
-	case t.wrongUUID():
+	case t.guessed() && t.wrongUUID():
 		return "the server's id is not the Node's system UUID, as it is for the other Nodes; " + confirmIt(t.node, t.id)
-	case t.elsewhere(t.server) && t.fit != fitsBoth:
-		return t.whereItIs(t.server) + "; " + confirmIt(t.node, t.id)
 	}
 	return ""
 }
 
-// contradiction returns an [ErrMismatch] if the Node is not the server that it names.
+// contradiction returns an [ErrMismatch] if the Node is not the server that it names, and an [ErrUnconfirmed] if that is unlikely.
 func (inv *Inventory) contradiction(x *index, node cloud.Node, id string) error {
 	if node.Uninitialized {
 		named, ok := inv.servers.ServerID(node.ProviderID)
@@ -122,8 +120,12 @@ func (inv *Inventory) contradiction(x *index, node cloud.Node, id string) error 
 	if why := t.replaced(); why != "" {
 		return fmt.Errorf("%w: it was matched to server %s, but %s; a providerID cannot change, so %s", ErrMismatch, id, why, registerAgain(node))
 	}
-	if why := t.stranger(); why != "" {
+	if why := t.outdone(); why != "" {
 		return fmt.Errorf("%w: it was matched to server %s, but %s; %s; otherwise %s", ErrMismatch, id, why, confirmIt(node, id), inv.startOver(node))
+	}
+	if t.farFetched() {
+		return fmt.Errorf("%w: it was matched to server %s, but %s; %s; otherwise %s",
+			ErrUnconfirmed, id, t.whereItIs(t.server), confirmIt(node, id), inv.startOver(node))
 	}
 	return nil
 }

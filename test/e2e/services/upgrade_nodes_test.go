@@ -73,12 +73,7 @@ func upgradeJudgesNodes(t *testing.T, c *harness.Cluster) {
 		c.Controller.Options.Args = append(c.Controller.Options.Args, "--node-status-update-frequency=200ms")
 		c.Simulator.ResetCalls()
 	})
-	reason := "ServerMismatch"
-	if c.OCI != nil {
-		// There a system UUID tells nothing, so only the network speaks against the match.
-		reason = "ServerUnconfirmed"
-	}
-	c.Event(t, metav1.NamespaceDefault, "office", reason, "kubectl delete node office")
+	c.Event(t, metav1.NamespaceDefault, "office", "ServerUnconfirmed", "kubectl delete node office")
 	c.Run(t, "wait", "--for=jsonpath={.metadata.annotations.hawser\\.io/match}", "node/peered", "--timeout=60s")
 	require.Equal(t, before, nodeSpecs(t, c), "no Node is deleted or tainted")
 	require.Empty(t, c.Simulator.Writes())
