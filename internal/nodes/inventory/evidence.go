@@ -101,13 +101,13 @@ func (e *evidence) addGuess(node *cloud.Node, candidates []candidate) {
 	}
 }
 
-// homeNetworks includes the network with the most Nodes, since the configured one is often wrong.
+// homeNetworks goes by the Nodes, since the configured network is often wrong. That counts if it has a Node, or there is none yet.
 func (e *evidence) homeNetworks(configured string, certain map[string]bool) map[string]bool {
 	home := map[string]bool{}
 	if e.nodesIn[configured] == 0 {
 		maps.Copy(home, certain)
 	}
-	if configured != "" {
+	if e.nodesIn[configured] > 0 || configured != "" && len(e.nodesIn) == 0 {
 		home[configured] = true
 	}
 	most := slices.Max(append(slices.Collect(maps.Values(e.nodesIn)), 0))

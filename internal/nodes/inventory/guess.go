@@ -24,7 +24,7 @@ type ruledOut struct {
 // guess finds the server of a Node that names none, by its address and its name.
 func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
 	e := inv.evidenceFor(x)
-	kept, refused := e.sift(node, x.candidates(node))
+	kept, refused := e.sift(node, x.candidates(node), x.home.ID)
 	if len(kept) == 0 {
 		return nil, noCandidate(x, node, refused)
 	}
@@ -37,6 +37,10 @@ func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
 		return nil, fmt.Errorf("%w: tried %s and found %s; %s", ErrAmbiguous, tried(node), describe(best), nameTheServer(node))
 	}
 	why := e.whyWeak(x, node, best[0])
+	if uuid, known := inv.machines.peek(best[0].ID); known && uuid != node.SystemUUID {
+		// A listing can also be late to show that a server has stopped.
+		why = "it has just been another machine's Node"
+	}
 	if why != "" && isNew(node) && x.started.Sub(inv.firstSeen(node)) < listingLag {
 		return nil, fmt.Errorf("%w: %s fits, but %s; Hawser waits %s for the cloud to list a better one, unless you %s",
 			ErrTooEarly, describe(best), why, listingLag, nameTheServer(node))
@@ -52,20 +56,28 @@ func (inv *Inventory) firstSeen(node cloud.Node) time.Time {
 }
 
 // sift sets aside the candidates that something contradicts.
-func (e *evidence) sift(node cloud.Node, candidates []candidate) (kept []candidate, refused []ruledOut) {
+func (e *evidence) sift(node cloud.Node, candidates []candidate, configured string) (kept []candidate, refused []ruledOut) {
 	for _, c := range candidates {
 		why := e.whyNot(node, c)
 		switch {
 		case why != "":
 			refused = append(refused, ruledOut{candidate: c, why: why})
-		// Until a Node shows where the cluster is, the configured network may be wrong. But private addresses repeat everywhere.
-		case e.elsewhere(c.Server) && (len(e.nodesIn) > 0 || c.fit == fitsAddress):
+		case e.elsewhere(c.Server) && !e.mayBeFirstThere(c, configured):
 			refused = append(refused, ruledOut{candidate: c, why: e.whereItIs(c.Server), byNetwork: true})
 		default:
 			kept = append(kept, c)
 		}
 	}
 	return kept, refused
+}
+
+// mayBeFirstThere reports whether a Node may be matched to a server in a network that is not yet the cluster's.
+func (e *evidence) mayBeFirstThere(c candidate, configured string) bool {
+	if len(e.nodesIn) == 0 {
+		// The configured network may be wrong. An address alone is too little, since private addresses repeat everywhere.
+		return c.fit != fitsAddress
+	}
+	return c.fit == fitsBoth && networkOf(c.Server) == configured
 }
 
 func (e *evidence) whyNot(node cloud.Node, c candidate) string {

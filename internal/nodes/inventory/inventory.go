@@ -41,6 +41,8 @@ type Inventory struct {
 	misses recent[*miss]
 	// arrivals holds when each new machine first had to wait for a better match.
 	arrivals recent[time.Time]
+	// machines holds the system UUID of each server's latest Node, by the server's id.
+	machines recent[string]
 
 	// latest is the newest listing.
 	latest   atomic.Pointer[index]
@@ -56,7 +58,8 @@ type homed interface {
 // New returns an empty Inventory.
 func New(servers cloud.Servers) *Inventory {
 	inv := &Inventory{servers: servers}
-	inv.reads.keep, inv.misses.keep, inv.arrivals.keep = time.Minute, time.Hour, time.Hour
+	inv.reads.keep, inv.misses.keep = time.Minute, time.Hour
+	inv.arrivals.keep, inv.machines.keep = time.Hour, time.Hour
 	inv.listing = cache.New(func(ctx context.Context) (*index, error) {
 		started := time.Now()
 		inv.began.Store(&started)
@@ -95,12 +98,20 @@ func (inv *Inventory) Names(providerID string, server *cloud.Server) bool {
 // Identify returns the Node's server as it was a moment ago. It serves a Node that is being
 // initialised, whose providerID and labels can never be corrected.
 func (inv *Inventory) Identify(ctx context.Context, node cloud.Node) (*cloud.Server, error) {
-	return present(inv.find(ctx, node, fresh))
+	return inv.identify(ctx, node, fresh)
 }
 
 // Describe is like Identify, but accepts an older answer the more servers there are.
 func (inv *Inventory) Describe(ctx context.Context, node cloud.Node) (*cloud.Server, error) {
-	return present(inv.find(ctx, node, min(max(fresh, time.Duration(inv.size())*agePerServer), longestAge)))
+	return inv.identify(ctx, node, min(max(fresh, time.Duration(inv.size())*agePerServer), longestAge))
+}
+
+func (inv *Inventory) identify(ctx context.Context, node cloud.Node, age time.Duration) (*cloud.Server, error) {
+	server, err := present(inv.find(ctx, node, age))
+	if err == nil && !changedMachine(node) {
+		inv.machines.put(server.ID, node.SystemUUID)
+	}
+	return server, err
 }
 
 // State returns the Node's server of a moment ago, even if it is Gone. That rests on a read by id that

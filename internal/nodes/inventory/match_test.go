@@ -105,6 +105,7 @@ func TestMatchingANewNode(t *testing.T) {
 		"part of a name":                    {node: cloud.Node{Name: "node", NodeIPs: ips("10.9.9.9"), SystemUUID: "u"}, err: ErrNoServer, want: `tried address 10.9.9.9, name "node", system UUID "u" on 15 servers`},
 		"hostname-resolves-to-loopback":     {node: cloud.Node{Name: "localhost", NodeIPs: ips("127.0.1.1")}, err: ErrNoServer, want: `tried name "localhost" on`},
 		"InternalIP does not give identity": {node: cloud.Node{Name: "x", InternalIPs: ips("10.0.1.3")}, err: ErrNoServer},
+		"providerID of a stopped server":    {node: cloud.Node{Name: "x", ProviderID: "test://i"}, err: ErrMismatch, want: "which is stopped"},
 		"a stopped server":                  {node: cloud.Node{Name: "halted"}, err: ErrMismatch, want: "it is stopped"},
 		"the running one of two":            {node: cloud.Node{Name: "reborn"}, want: "k"},
 		"a UUID that tells nothing":         {node: cloud.Node{Name: "node-10", SystemUUID: "u"}, want: "b"},
@@ -141,7 +142,7 @@ func TestAWeakMatchWaitsForALaggingListing(t *testing.T) {
 	}{
 		"no network is known":            {node: cloud.Node{Name: "database"}, others: []cloud.Node{}, fallback: "f"},
 		"the network may be wrong":       {node: cloud.Node{Name: "database"}, home: configured("home"), others: []cloud.Node{}, fallback: "f"},
-		"the network has no Node":        {node: cloud.Node{Name: "database"}, home: configured("away"), fallback: "f"},
+		"the network has no Node":        {node: cloud.Node{Name: "database", NodeIPs: ips("10.0.7.7")}, home: configured("away"), fallback: "f"},
 		"the server lacks the --node-ip": {node: cloud.Node{Name: "node-10", NodeIPs: ips("10.0.9.9")}, home: configured("home"), fallback: "b"},
 	} {
 		for _, lagging := range []bool{true, false} {
@@ -179,6 +180,8 @@ func TestAWrongNetworkInTheConfigurationOnlyWarns(t *testing.T) {
 				inv := c.inventory(p)
 				got, err := inv.Identify(t.Context(), c.node)
 				c.check(t, got, err)
+				_, err = inv.Identify(t.Context(), cloud.Node{Name: "database", Uninitialized: true})
+				require.ErrorIs(t, err, ErrMismatch)
 				assert.EqualError(t, inv.CheckHomeNetwork(), home.Setting+" holds none of the cluster's servers; set it to their network, home")
 			})
 		})

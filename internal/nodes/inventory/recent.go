@@ -29,11 +29,23 @@ func (r *recent[T]) use(key string, create func() T) T {
 	if !ok {
 		e.value = create()
 	}
+	r.store(key, e.value)
+	return e.value
+}
+
+// put replaces the key's value.
+func (r *recent[T]) put(key string, value T) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sweep()
+	r.store(key, value)
+}
+
+func (r *recent[T]) store(key string, value T) {
 	if r.entries == nil {
 		r.entries = map[string]entry[T]{}
 	}
-	r.entries[key] = entry[T]{e.value, time.Now()}
-	return e.value
+	r.entries[key] = entry[T]{value, time.Now()}
 }
 
 // peek reads a value without keeping it alive.

@@ -61,11 +61,12 @@ func (t tie) replaced() string {
 	switch hasRival := t.rival.Server != nil; {
 	case changed && hasRival && t.rival.fit >= t.fit:
 		return "its system UUID has changed, and " + describe([]candidate{t.rival}) + " fits it"
-	case t.running() || !t.node.Ready:
+	case t.running():
 		return ""
-	case changed || t.wrongUUID():
-		return "that server does not run, and the kubelet reports from a machine with another system UUID"
-	case hasRival && t.rival.fit >= t.fit:
+	// The end of that server says nothing of a Node that has run on another since, so this keeps it from being deleted.
+	case changed, t.wrongUUID() && (t.node.Ready || t.server == nil):
+		return "that server does not run, and the kubelet last reported from a machine with another system UUID"
+	case t.node.Ready && hasRival && t.rival.fit >= t.fit:
 		return "that server does not run, the Node is Ready, and " + describe([]candidate{t.rival}) + " fits it"
 	}
 	return ""
@@ -105,18 +106,21 @@ func (t tie) doubt() string {
 
 // contradiction returns an [ErrMismatch] if the Node is not the server that it names, and an [ErrUnconfirmed] if that is unlikely.
 func (inv *Inventory) contradiction(x *index, node cloud.Node, id string) error {
-	if node.Uninitialized {
-		named, ok := inv.servers.ServerID(node.ProviderID)
-		if ok && named != id {
-			return fmt.Errorf("%w: its providerID names server %s, but its system UUID server %s; correct the kubelet's --provider-id, then %s",
-				ErrMismatch, named, id, registerAgain(node))
-		}
-		return nil
+	named, ok := inv.servers.ServerID(node.ProviderID)
+	if node.Uninitialized && ok && named != id {
+		return fmt.Errorf("%w: its providerID names server %s, but its system UUID server %s; correct the kubelet's --provider-id, then %s",
+			ErrMismatch, named, id, registerAgain(node))
 	}
 	if node.SystemUUID == id {
 		return nil
 	}
 	t := inv.tieOf(x, node, id)
+	if node.Uninitialized && !changedMachine(node) {
+		if t.server != nil && !t.running() {
+			return fmt.Errorf("%w: it names server %s, which is stopped; start that, or if the kubelet runs on another, %s", ErrMismatch, id, registerAgain(node))
+		}
+		return nil
+	}
 	if why := t.replaced(); why != "" {
 		return fmt.Errorf("%w: it was matched to server %s, but %s; a providerID cannot change, so %s", ErrMismatch, id, why, registerAgain(node))
 	}
