@@ -4,11 +4,9 @@ package backends
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -37,8 +35,14 @@ type Request struct {
 	Probed bool
 	// Limit caps the number of nodes in mode AllNodes. Zero is no cap.
 	Limit int
-	// Current holds the snapshot's nodes that are backends already, so that a subset keeps them.
+	// Current holds the snapshot's nodes that are backends already. A subset keeps them, and some nodes qualify only by that.
 	Current []*cloud.Node
+	// Outside admits the nodes outside the cloud, and their pods.
+	Outside bool
+	// OutsideRemedy tells how to admit them. It is empty if there is no way.
+	OutsideRemedy string
+	// Local is set in mode AllNodes if only the nodes with a pod answer.
+	Local bool
 	// Unusable reports nodes that the provider cannot use, so that a subset passes over them. It may be nil.
 	Unusable func(*cloud.Node) bool
 }
@@ -53,8 +57,10 @@ type Backend struct {
 	Port    int
 	// Pods counts the ready pods behind the backend.
 	Pods int
-	// Leaving backends run only terminating pods. They finish what they have and should get nothing new.
+	// Leaving backends run only terminating pods, or their server is down. They should get nothing new.
 	Leaving bool
+	// Outside is set for a node outside the cloud, and for its pods.
+	Outside bool
 	// Gated is a pod that turns ready once the load balancer finds it healthy.
 	Gated bool
 }
@@ -82,20 +88,54 @@ func Select(s *cloud.Snapshot, r Request) Selection {
 	if slices.ContainsFunc(selection.Backends, func(b Backend) bool { return !b.Leaving }) {
 		selection.WhyEmpty = ""
 	}
+	if r.Mode == AllNodes && r.Local && selection.WhyEmpty == "" {
+		checkHosts(s, r, &selection)
+	}
 	return selection
+}
+
+// checkHosts deals with pods that are all on machines which take no traffic. The other nodes cannot stand in for those.
+func checkHosts(s *cloud.Snapshot, r Request, selection *Selection) {
+	hosts := hostNodes(s, hostsOf(s, r.Port.Name))
+	if len(hosts) == 0 || slices.ContainsFunc(hosts, func(n *cloud.Node) bool { return r.admits(n.Machine) }) {
+		return
+	}
+	last := podHosts(s, r)
+	selection.WhyEmpty = last.WhyEmpty
+	if r.Limit == 0 || len(selection.Backends)+len(last.Backends) <= r.Limit {
+		selection.Backends = append(selection.Backends, last.Backends...)
+	}
 }
 
 const noPods = "the Service has no ready endpoints; check its selector and its pods"
 
+const noHosts = "no node that runs one of its pods is eligible: "
+
 func pods(s *cloud.Snapshot, r Request) Selection {
 	selection := Selection{WhyEmpty: noPods}
+	var down []Backend
+	refused := map[*cloud.Node]bool{}
 	for _, e := range s.Endpoints {
-		if port := e.Ports[r.Port.Name]; port != 0 && e.State != cloud.EndpointDown {
-			selection.Backends = append(selection.Backends, Backend{
-				Address: e.Address, Pod: e.Pod, Port: int(port), Pods: 1,
-				Leaving: e.State == cloud.EndpointLeaving, Gated: e.State == cloud.EndpointGated,
-			})
+		port := e.Ports[r.Port.Name]
+		if port == 0 || e.State == cloud.EndpointDown {
+			continue
 		}
+		machine := machineOf(s.Nodes, e)
+		b := Backend{
+			Address: e.Address, Pod: e.Pod, Port: int(port), Pods: 1, Outside: machine == cloud.MachineOutside,
+			Leaving: e.State == cloud.EndpointLeaving || machine.Down(), Gated: e.State == cloud.EndpointGated,
+		}
+		if r.admits(machine) {
+			selection.Backends = append(selection.Backends, b)
+			continue
+		}
+		refused[s.Nodes.Named(e.Node)] = true
+		if machine.Down() {
+			down = append(down, b)
+		}
+	}
+	if len(selection.Backends) == 0 && len(refused) > 0 {
+		selection.Backends, selection.WhyEmpty = down, noHosts+explain(slices.Collect(maps.Keys(refused)), r)
 	}
 	return selection
 }
@@ -127,22 +167,26 @@ func hostsOf(s *cloud.Snapshot, portName string) map[string]*host {
 	return hosts
 }
 
-func podHosts(s *cloud.Snapshot, r Request) Selection {
-	hosts := hostsOf(s, r.Port.Name)
-	var nodes []*cloud.Node
+func hostNodes(s *cloud.Snapshot, hosts map[string]*host) (nodes []*cloud.Node) {
 	for _, name := range slices.Sorted(maps.Keys(hosts)) {
 		if node := s.Nodes.Named(name); node != nil {
 			nodes = append(nodes, node)
 		}
 	}
+	return nodes
+}
+
+func podHosts(s *cloud.Snapshot, r Request) Selection {
+	hosts := hostsOf(s, r.Port.Name)
+	nodes := hostNodes(s, hosts)
 	selection := Selection{WhyEmpty: noPods}
-	kept := eligible(nodes, r.Probed)
+	kept := eligible(nodes, r)
 	if len(nodes) > 0 && len(kept) == 0 {
-		selection.WhyEmpty = "no node that runs one of its pods is eligible: " + explain(nodes)
+		kept, selection.WhyEmpty = lastMembers(nodes, r), noHosts+explain(nodes, r)
 	}
 	for _, node := range kept {
-		h := hosts[node.Name]
-		b := Backend{Node: node, Port: int(r.Port.NodePort), Pods: len(h.ready), Leaving: len(h.ready) == 0}
+		h, b := hosts[node.Name], backendOn(node, r)
+		b.Pods, b.Leaving = len(h.ready), b.Leaving || len(h.ready) == 0
 		if r.Mode == HostPorts {
 			b.Port = h.port
 		}
@@ -151,23 +195,39 @@ func podHosts(s *cloud.Snapshot, r Request) Selection {
 	return selection
 }
 
+func backendOn(node *cloud.Node, r Request) Backend {
+	return Backend{Node: node, Port: int(r.Port.NodePort), Leaving: node.Machine.Down(), Outside: node.Machine == cloud.MachineOutside}
+}
+
 func allNodes(s *cloud.Snapshot, r Request) Selection {
-	if len(s.Nodes.Eligible) == 0 {
-		return Selection{WhyEmpty: "no node is eligible: " + explain(s.Nodes.All)}
+	zones, candidates := s.Nodes.Zones, s.Nodes.Eligible
+	if r.Outside {
+		zones = append(slices.Clip(zones), s.Nodes.Outside)
 	}
-	zones, count := eligibleZones(s.Nodes.Zones, r.Probed)
+	zones, count := eligibleZones(zones, r.Probed)
 	selection := Selection{Eligible: count}
 	var kept []*cloud.Node
-	if r.Limit == 0 || count <= r.Limit {
-		kept = eligible(s.Nodes.Eligible, r.Probed)
-	} else if kept = subset(zones, s.Owner.UID, r); len(kept) == 0 {
-		// The provider explains why it can use none.
-		kept = eligible(s.Nodes.Eligible, r.Probed)[:r.Limit]
+	capped := r.Limit > 0 && count > r.Limit
+	if capped {
+		kept = subset(zones, s.Owner.UID, r)
+	}
+	if len(kept) == 0 {
+		if r.Outside {
+			candidates = slices.Concat(candidates, s.Nodes.Outside.Ready, s.Nodes.Outside.NotReady)
+		}
+		kept = eligible(candidates, r)
+	}
+	if capped {
+		// If the subset was empty, the provider explains why it can use none.
+		kept = kept[:min(len(kept), r.Limit)]
+	}
+	if len(kept) == 0 {
+		kept, selection.WhyEmpty = lastMembers(s.Nodes.All, r), "no node is eligible: "+explain(s.Nodes.All, r)
 	}
 	hosts := hostsOf(s, r.Port.Name)
 	selection.Backends = make([]Backend, len(kept))
 	for i, node := range kept {
-		selection.Backends[i] = Backend{Node: node, Port: int(r.Port.NodePort)}
+		selection.Backends[i] = backendOn(node, r)
 		if h := hosts[node.Name]; h != nil {
 			selection.Backends[i].Pods = len(h.ready)
 		}
@@ -177,9 +237,12 @@ func allNodes(s *cloud.Snapshot, r Request) Selection {
 
 // eligible keeps cordoned and NotReady nodes: a health check judges them better and faster than the
 // API server can, and a fault of the control plane then moves no traffic.
-func eligible(nodes []*cloud.Node, probed bool) []*cloud.Node {
-	kept := slices.DeleteFunc(slices.Clone(nodes), func(n *cloud.Node) bool { return n.Excluded != "" })
-	if !probed && slices.ContainsFunc(kept, func(n *cloud.Node) bool { return n.Ready }) {
+func eligible(nodes []*cloud.Node, r Request) []*cloud.Node {
+	current := setOf(r.Current)
+	kept := slices.DeleteFunc(slices.Clone(nodes), func(n *cloud.Node) bool {
+		return n.Excluded != "" || !r.admits(n.Machine) || unconfirmed(n) && !current[n]
+	})
+	if !r.Probed && slices.ContainsFunc(kept, func(n *cloud.Node) bool { return n.Ready }) {
 		kept = slices.DeleteFunc(kept, func(n *cloud.Node) bool { return !n.Ready })
 	}
 	return kept
@@ -195,23 +258,4 @@ func eligibleZones(zones []cloud.Zone, probed bool) (kept []cloud.Zone, count in
 		kept, count = append(kept, zone), count+len(zone.Ready)+len(zone.NotReady)
 	}
 	return kept, count
-}
-
-func explain(nodes []*cloud.Node) string {
-	if len(nodes) == 0 {
-		return "the cluster has no nodes; add one"
-	}
-	counts := map[cloud.Exclusion]int{}
-	for _, n := range nodes {
-		counts[n.Excluded]++
-	}
-	var reasons []string
-	for _, reason := range slices.Sorted(maps.Keys(counts)) {
-		reasons = append(reasons, fmt.Sprintf("%d of %d %s", counts[reason], len(nodes), reason))
-	}
-	remedy := "add a node"
-	if counts[cloud.ExcludedByLabel] > 0 {
-		remedy += ", or run: kubectl label node NAME " + corev1.LabelNodeExcludeBalancers + "-"
-	}
-	return strings.Join(reasons, ", ") + "; " + remedy
 }

@@ -2,8 +2,10 @@ package backends
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,6 +16,50 @@ import (
 func None(label string, port corev1.ServicePort, why string) cloud.Problem {
 	why = cmp.Or(why, "none of them can be a member; see the BackendSkipped events")
 	return cloud.Blocker(cloud.ReasonNoBackends, "port %s has no backends: %s", label, why).On(port)
+}
+
+const excludedUnconfirmed cloud.Exclusion = "are not initialised, or have no confirmed server"
+
+// explain says why none of the nodes is a backend, and what to do.
+func explain(nodes []*cloud.Node, r Request) string {
+	if len(nodes) == 0 {
+		return "the cluster has no nodes; add one"
+	}
+	counts := map[cloud.Exclusion]int{}
+	for _, n := range nodes {
+		excluded := n.Excluded
+		if r.Mode == Pods {
+			excluded = ""
+		}
+		counts[cmp.Or(excluded, n.Machine.Exclusion(), excludedUnconfirmed)]++
+	}
+	var reasons []string
+	remedies := []string{"add a node"}
+	for _, reason := range slices.Sorted(maps.Keys(counts)) {
+		reasons = append(reasons, fmt.Sprintf("%d of %d %s", counts[reason], len(nodes), reason))
+		if remedy := remedyFor(reason, r); remedy != "" {
+			remedies = append(remedies, remedy)
+		}
+	}
+	if r.Mode != AllNodes || r.Local {
+		remedies[0] = "run a pod on another node"
+	}
+	return strings.Join(reasons, ", ") + "; " + strings.Join(remedies, ", or ")
+}
+
+func remedyFor(reason cloud.Exclusion, r Request) string {
+	switch reason {
+	case cloud.ExcludedByLabel:
+		return "run: kubectl label node NAME " + corev1.LabelNodeExcludeBalancers + "-"
+	case cloud.MachineStopped.Exclusion():
+		return "start the server"
+	case cloud.MachineOutside.Exclusion():
+		return r.OutsideRemedy
+	case cloud.MachineMismatched.Exclusion(), excludedUnconfirmed:
+		return "see the events of those Nodes"
+	default:
+		return ""
+	}
 }
 
 // Skipped holds, for each reason, the nodes or pods that a provider cannot use.

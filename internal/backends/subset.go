@@ -50,13 +50,13 @@ func subset(zones []cloud.Zone, seed string, r Request) []*cloud.Node {
 func candidates(zone cloud.Zone, seed string, r Request) (queue []candidate) {
 	seen := map[*cloud.Node]bool{}
 	offer := func(node *cloud.Node, current bool) {
-		if !seen[node] && (r.Unusable == nil || !r.Unusable(node)) {
+		if !seen[node] && (current || !unconfirmed(node)) && (r.Unusable == nil || !r.Unusable(node)) {
 			queue = append(queue, candidate{node, current, rank(seed, node.Name)})
 		}
 		seen[node] = true
 	}
 	for _, node := range r.Current {
-		if node.Zone == zone.Name && node.Excluded == "" && (node.Ready || len(zone.NotReady) > 0) {
+		if zone.Holds(node) && (node.Ready || len(zone.NotReady) > 0) {
 			offer(node, true)
 		}
 	}

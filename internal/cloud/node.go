@@ -48,6 +48,7 @@ func NodeOf(node *corev1.Node) Node {
 		Zone:       node.Labels[corev1.LabelTopologyZone],
 		Labels:     node.Labels,
 		Excluded:   exclusionOf(node),
+		Cordoned:   node.Spec.Unschedulable,
 
 		Uninitialized: Uninitialized(node),
 		Match:         ParseMatch(node.Annotations[MatchAnnotation]),

@@ -80,8 +80,19 @@ type Node struct {
 	// Match and ServerID are the values of [MatchAnnotation] and [ServerIDAnnotation].
 	Match    Match
 	ServerID string
-	// Excluded is empty for an eligible Node.
+	// Excluded is empty unless Kubernetes keeps the Node out of load balancers.
 	Excluded Exclusion
+	// Cordoned is spec.unschedulable.
+	Cordoned bool
+
+	// The rest comes from the cloud's listings, and is set only in a snapshot.
+	Machine Machine
+	// Server is the Node's server when the cloud last showed it, or nil. It may since have gone, so it is no ground for a write.
+	Server *Server
+	// WrongServer is the server that the providerID names, if Hawser must not treat that as the Node's.
+	WrongServer *Server
+	// WrongIPs are that server's addresses, and those that the Node's status still has from it.
+	WrongIPs []netip.Addr
 }
 
 // Endpoint is one address of one pod behind a Service.

@@ -44,7 +44,7 @@ func (e examination) port(way cloud.PortPath, missing cloud.Verdict) cloud.Check
 	}
 	members := empty
 	if len(members) == 0 {
-		members = []cloud.Check{checkMembers(way, missing)}
+		members = append([]cloud.Check{checkMembers(way, missing)}, e.stoppedServers(way)...)
 	}
 	explained := endpoints.Verdict == cloud.Failed || way.Firewall.Verdict == cloud.Failed
 	return group(name, "", slices.Concat(
@@ -74,6 +74,28 @@ func checkMembers(way cloud.PortPath, missing cloud.Verdict) cloud.Check {
 		return cloud.Affected.Of(name, "%d of %d fail the health check (%s): %s", len(failing), len(way.Members), way.Probe, cloud.Summarize(failing))
 	}
 	return cloud.Passed.Of(name, "%d, and none fails the health check (%s)", len(way.Members), way.Probe)
+}
+
+// stoppedServers explains a port that has fewer members than the cluster has Nodes.
+func (e examination) stoppedServers(way cloud.PortPath) []cloud.Check {
+	isMember, hasPod := map[string]bool{}, map[string]bool{}
+	for _, m := range way.Members {
+		isMember[m.Name] = true
+	}
+	for _, endpoint := range e.Endpoints {
+		hasPod[endpoint.Node] = true
+	}
+	followsPods := way.ToPods || e.Service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+	var names []string
+	for _, node := range e.Nodes.All {
+		if node.Machine.Down() && node.Excluded == "" && !isMember[node.Name] && (hasPod[node.Name] || !followsPods) {
+			names = append(names, node.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return []cloud.Check{cloud.Passed.Of("left out", "the cloud shows the server as stopped or deleted: %s", cloud.Summarize(names))}
 }
 
 // target is the port on which the members are reached. It takes the blame that no other link does.

@@ -31,7 +31,7 @@ func checkService(ctx context.Context, v *view.View, examiner cloud.Examiner, s 
 	var e examination
 	var err error
 	if e.Snapshot, err = v.Snapshot(ctx, s, duty == service.Release); err == nil {
-		e.plan, err = v.Balancers.Plan(ctx, e.Snapshot)
+		e.plan, e.Snapshot, err = v.Plan(ctx, e.Snapshot)
 	}
 	if err == nil && !e.Release {
 		e.path, err = examiner.Path(ctx, e.Snapshot)

@@ -69,7 +69,7 @@ func planOne(ctx context.Context, v *view.View, s *corev1.Service) Service {
 	snapshot, err := v.Snapshot(ctx, s, duty == service.Release)
 	var plan *cloud.Plan
 	if err == nil {
-		plan, err = v.Balancers.Plan(ctx, snapshot)
+		plan, snapshot, err = v.Plan(ctx, snapshot)
 	}
 	if pending, ok := errors.AsType[*cloud.Pending](err); ok {
 		plan, err = &cloud.Plan{Waiting: pending}, nil

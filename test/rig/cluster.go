@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/sandbox/calls"
 	"hawser.io/hawser/internal/sandbox/network"
 	"hawser.io/hawser/internal/sandbox/workload"
@@ -43,6 +44,8 @@ type Cluster struct {
 	T         testing.TB
 	Simulator Simulator
 	Balancers cloud.Balancers
+	// Inventory is the one that Balancers uses.
+	Inventory *inventory.Inventory
 	// These go into every snapshot.
 	ClusterID, ClusterName string
 	Nodes                  []cloud.Node
@@ -54,12 +57,12 @@ type Cluster struct {
 	// OwnPrograms is set by a test that runs the programs on nodes and pods itself.
 	OwnPrograms bool
 
-	connect  func() cloud.Balancers
+	connect  func() (cloud.Balancers, *inventory.Inventory)
 	services []*Service
 	running  map[netip.AddrPort]*workload.Server
 }
 
-func newCluster(t testing.TB, simulator Simulator, connect func() cloud.Balancers) *Cluster {
+func newCluster(t testing.TB, simulator Simulator, connect func() (cloud.Balancers, *inventory.Inventory)) *Cluster {
 	r := &Cluster{
 		T: t, Simulator: simulator, connect: connect, ClusterID: "cluster-1", ClusterName: "kubernetes",
 		Defaults: &setting.Defaults{}, Secrets: map[string]cloud.Secret{}, running: map[netip.AddrPort]*workload.Server{},
@@ -74,7 +77,7 @@ func newCluster(t testing.TB, simulator Simulator, connect func() cloud.Balancer
 }
 
 // Restart replaces the provider with one that remembers nothing.
-func (r *Cluster) Restart() { r.Balancers = r.connect() }
+func (r *Cluster) Restart() { r.Balancers, r.Inventory = r.connect() }
 
 // Node returns a Node to change.
 func (r *Cluster) Node(name string) *cloud.Node {

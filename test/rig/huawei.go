@@ -84,12 +84,13 @@ func (r *Rig) Configure(lines ...string) {
 	r.Restart()
 }
 
-func (r *Rig) connect() cloud.Balancers {
+func (r *Rig) connect() (cloud.Balancers, *inventory.Inventory) {
 	r.T.Helper()
 	client, err := api.New(r.Config, api.WithTransport(wire{r.Cloud}), api.WithTuning(r.tuning))
 	require.NoError(r.T, err)
 	r.API = client
-	return huawei.NewBalancers(client, r.Config, inventory.New(servers.New(client, r.Config)), r.Timing)
+	inv := inventory.New(servers.New(client, r.Config))
+	return huawei.NewBalancers(client, r.Config, inv, r.Timing), inv
 }
 
 // AddNode adds a server and its initialised Node.

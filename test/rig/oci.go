@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/provider/oci"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/config"
@@ -73,12 +74,12 @@ func (r *OCI) Configure(lines ...string) {
 	r.Restart()
 }
 
-func (r *OCI) connect() cloud.Balancers {
+func (r *OCI) connect() (cloud.Balancers, *inventory.Inventory) {
 	r.T.Helper()
 	client, err := api.New(r.Config, wire{r.Cloud}, r.tuning)
 	require.NoError(r.T, err)
 	r.Provider = oci.New(client, r.Config, r.Timing)
-	return r.Provider
+	return r.Provider, r.Provider.Inventory
 }
 
 // AddNode adds an instance and its initialised Node.

@@ -28,10 +28,8 @@ import (
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/service"
 	"hawser.io/hawser/internal/controller/view"
-	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/preview"
 	"hawser.io/hawser/internal/provider/huawei"
-	"hawser.io/hawser/internal/provider/huawei/servers"
 	"hawser.io/hawser/internal/provider/oci"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
 	ocisim "hawser.io/hawser/internal/sandbox/oci"
@@ -58,8 +56,6 @@ type fixture struct {
 	addServer func(name string)
 	// holds counts the cloud's load balancers, and their members.
 	holds func() (balancers, members int)
-	// servers returns the inventory of the latest controller.
-	servers func() *inventory.Inventory
 	// public are the annotations that ask for a public address.
 	public []string
 	// tune changes the options of the controllers that start later.
@@ -76,7 +72,6 @@ func onHuawei(t *testing.T, test func(*testing.T, *fixture, *rig.Rig), tune ...f
 		r := rig.NewVirtual(t, tune...)
 		f := &fixture{Cluster: r.Cluster, traits: huawei.Traits, addServer: func(name string) { r.AddNode(sim.ServerSpec{Name: name}) }}
 		f.source = defaults.Source{ConfigMaps: []types.NamespacedName{defaultsName}, Lease: types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "lease"}}
-		f.servers = func() *inventory.Inventory { return inventory.New(servers.New(r.API, r.Config)) }
 		f.public = []string{"elb.eip-auto-create-option", rig.PublicIP}
 		f.holds = func() (balancers, members int) {
 			state := r.Cloud.State()
@@ -98,7 +93,6 @@ func onOCI(t *testing.T, test func(*testing.T, *fixture, *rig.OCI), tune ...func
 	synctest.Test(t, func(t *testing.T) {
 		r := rig.NewVirtualOCI(t, tune...)
 		f := &fixture{Cluster: r.Cluster, traits: oci.Traits, addServer: func(name string) { r.AddNode(ocisim.InstanceSpec{Name: name}) }}
-		f.servers = func() *inventory.Inventory { return r.Provider.Inventory }
 		f.holds = func() (balancers, members int) {
 			state := r.Cloud.State()
 			for _, b := range state.Balancers {
@@ -156,7 +150,7 @@ func (f *fixture) options(ctx context.Context) view.Options {
 	nodes := coreinformers.NewNodeInformer(f.client, 0, nil)
 	go nodes.RunWithContext(ctx)
 	f.Restart()
-	return view.Options{Client: f.client, Nodes: nodes, Defaults: watcher, Balancers: f.Balancers, Traits: f.traits, ClusterID: f.ClusterID, ClusterName: f.ClusterName}
+	return view.Options{Client: f.client, Nodes: nodes, Servers: f.Inventory, Defaults: watcher, Balancers: f.Balancers, Traits: f.traits, ClusterID: f.ClusterID, ClusterName: f.ClusterName}
 }
 
 // start runs a controller that remembers nothing.
@@ -165,7 +159,7 @@ func (f *fixture) start() {
 	var running sync.WaitGroup
 	f.stop = func() { cancel(); running.Wait() }
 	options := service.Options{View: f.options(ctx), Recorder: f.recorder, Workers: 4, DriftPeriod: driftPeriod}
-	options.Servers = f.servers()
+	options.Servers = f.Inventory
 	if f.tune != nil {
 		f.tune(&options)
 	}

@@ -13,11 +13,10 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/routes"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/doctor"
-	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/provider/huawei"
-	"hawser.io/hawser/internal/provider/huawei/servers"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -29,7 +28,8 @@ func examine(f *fixture, r *rig.Rig) string {
 	options, ignore := f.options(ctx), func(types.NamespacedName) {}
 	report, err := doctor.Examine(ctx, doctor.Subject{
 		Examiner:  huawei.NewExaminer(r.API, r.Config, f.Balancers.(*huawei.Balancers)),
-		Inventory: inventory.New(servers.New(r.API, r.Config)), Client: f.client, Traits: f.traits,
+		Inventory: f.Inventory, Client: f.client, Traits: f.traits,
+		Routes: func(context.Context, *view.View) (*routes.Report, error) { return nil, nil },
 		Watch: func(ctx context.Context) (*view.View, error) {
 			return view.Start(ctx, options, view.Handlers{Service: ignore, Input: ignore, All: func() {}})
 		},

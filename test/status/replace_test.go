@@ -33,7 +33,7 @@ func (f *fixture) deleteAsAdvised() orphans.Orphan {
 	ignore := func(types.NamespacedName) {}
 	v, err := view.Start(ctx, f.options(ctx), view.Handlers{Service: ignore, Input: ignore, All: func() {}})
 	require.NoError(f.t, err)
-	sweep := &orphans.Sweep{View: v, Servers: f.servers(), Rules: orphans.Rules{MinAge: time.Hour, IDs: []string{id}}}
+	sweep := &orphans.Sweep{View: v, Servers: f.Inventory, Rules: orphans.Rules{MinAge: time.Hour, IDs: []string{id}}}
 	found, err := sweep.Find(ctx, time.Now())
 	require.NoError(f.t, err)
 	require.Len(f.t, found, 1, "the command knows %s", id)

@@ -119,24 +119,24 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 }
 
 // firstPlan lets a drift check give way to other work for its Service, since it may wait long for a listing.
-func (c *controller) firstPlan(ctx context.Context, t *tracked, snapshot *cloud.Snapshot) (*cloud.Plan, error) {
+func (c *controller) firstPlan(ctx context.Context, t *tracked, snapshot *cloud.Snapshot) (*cloud.Plan, *cloud.Snapshot, error) {
 	planning, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(t.turn.wanted, func() { cancel(cloud.ErrYielded) })()
-	plan, err := c.View.Balancers.Plan(planning, snapshot)
+	plan, snapshot, err := c.view.Plan(planning, snapshot)
 	if !errors.Is(context.Cause(planning), cloud.ErrYielded) {
-		return plan, err
+		return plan, snapshot, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t.notBefore = cmp.Or(t.notBefore, snapshot.NotBefore)
-	return nil, cloud.ErrYielded
+	return nil, snapshot, cloud.ErrYielded
 }
 
 // reconcile plans, applies, and plans again for the outcome.
 func (c *controller) reconcile(ctx context.Context, t *tracked, snapshot *cloud.Snapshot, asked revision, before func(pass) error) (p pass, err error) {
 	p.asked = asked
-	release := snapshot.Release
+	release, machines := snapshot.Release, snapshot.Nodes.Revision
 	// A Service with work left will need its lock again, and saves a plan by waiting for it here.
 	held := ""
 	if t.unfinished {
@@ -147,7 +147,8 @@ func (c *controller) reconcile(ctx context.Context, t *tracked, snapshot *cloud.
 	snapshot.NotBefore, p.drift = c.begin(t, snapshot.Secrets)
 	for {
 		planned := time.Now()
-		if p.plan, err = c.firstPlan(ctx, t, snapshot); err != nil || len(p.plan.Steps) == 0 {
+		p.plan, snapshot, err = c.firstPlan(ctx, t, snapshot)
+		if err != nil || len(p.plan.Steps) == 0 {
 			return p, err
 		}
 		if t.lock = p.plan.Lock; !c.locks.take(t.lock, t.key) {
@@ -164,7 +165,7 @@ func (c *controller) reconcile(ctx context.Context, t *tracked, snapshot *cloud.
 	if len(due.Steps) == 0 {
 		return p, backingOff{t.backOff.err}
 	}
-	p.drift = p.drift && !explainsSteps(t.problems, p.plan)
+	p.drift = p.drift && snapshot.Nodes.Revision == machines && !explainsSteps(t.problems, p.plan)
 	p.lacking = slices.ContainsFunc(p.plan.Steps, cloud.Step.AffectsReadiness)
 	if err := before(p); err != nil {
 		return p, err

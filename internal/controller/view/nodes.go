@@ -3,7 +3,9 @@ package view
 import (
 	"context"
 	"reflect"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +15,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/informer"
+	"hawser.io/hawser/internal/nodes/inventory"
 )
 
 const (
@@ -25,13 +28,19 @@ const (
 
 // nodeList builds the set of Nodes that all snapshots share.
 type nodeList struct {
-	store   cache.Store
-	changes chan struct{}
+	store cache.Store
+	// servers may be nil.
+	servers         *inventory.Inventory
+	changes, listed chan struct{}
+	// listings counts the listings of servers.
+	listings atomic.Int64
 
 	mu    sync.Mutex
 	nodes cloud.NodeSet
 	built time.Time
 	valid bool
+	// builtFrom is the number of listings when nodes was built.
+	builtFrom int64
 	// seen counts the changes, and announced those that have been passed on.
 	seen, announced int
 }
@@ -43,11 +52,26 @@ func nodeDiffers(old, current *corev1.Node) bool {
 
 func (l *nodeList) changed(*corev1.Node) {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.valid = false
+	l.noteChange()
+}
+
+// noteChange is called with the lock held.
+func (l *nodeList) noteChange() {
 	l.seen++
-	l.mu.Unlock()
+	signal(l.changes)
+}
+
+// noteListing takes no lock, since the inventory holds one of its own.
+func (l *nodeList) noteListing() {
+	l.listings.Add(1)
+	signal(l.listed)
+}
+
+func signal(c chan<- struct{}) {
 	select {
-	case l.changes <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
@@ -59,6 +83,10 @@ func (l *nodeList) announce(ctx context.Context, all func()) {
 		select {
 		case <-ctx.Done():
 			return
+		case <-l.listed:
+			// This finds out whether the listing has changed anything.
+			l.get()
+			continue
 		case <-l.changes:
 			if quiet = time.After(quietSpell); overdue == nil {
 				overdue = time.After(longestWave)
@@ -89,10 +117,40 @@ func (v *View) NodesChanging() bool {
 func (l *nodeList) get() cloud.NodeSet {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.valid && time.Since(l.built) >= time.Duration(len(l.nodes.All))*agePerNode {
-		l.nodes, l.built, l.valid = cloud.NewNodeSet(l.list()), time.Now(), true
+	listings := l.listings.Load()
+	if listings != l.builtFrom || !l.valid && time.Since(l.built) >= time.Duration(len(l.nodes.All))*agePerNode {
+		l.build()
+		l.built, l.valid, l.builtFrom = time.Now(), true, listings
 	}
 	return l.nodes
+}
+
+// build is called with the lock held.
+func (l *nodeList) build() {
+	nodes, revision := l.list(), l.nodes.Revision
+	if l.servers == nil {
+		l.nodes = cloud.NewNodeSet(nodes)
+		return
+	}
+	moved := false
+	for i, node := range nodes {
+		before := l.nodes.Named(node.Name)
+		node = withMachine(l.servers, node, before)
+		nodes[i] = node
+		if before == nil {
+			continue
+		}
+		if before.Machine != node.Machine || !slices.Equal(before.WrongIPs, node.WrongIPs) {
+			revision = l.nodes.Revision + 1
+		}
+		// A plan under way looks the servers up for itself, so this calls only for another sync.
+		moved = moved || !sameServer(before.Server, node.Server)
+	}
+	if moved || revision != l.nodes.Revision {
+		l.noteChange()
+	}
+	l.nodes = cloud.NewNodeSet(nodes)
+	l.nodes.Revision = revision
 }
 
 // list returns the Nodes as Kubernetes has them. It takes no lock, so the inventory may call it at any time.

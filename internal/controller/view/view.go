@@ -85,7 +85,7 @@ func Start(ctx context.Context, o Options, h Handlers) (*View, error) {
 		slices: informer.New(o.Client, o.Client.DiscoveryV1().EndpointSlices(""), informer.Options{
 			Resource: "endpointslices.discovery.k8s.io", Example: &discoveryv1.EndpointSlice{}, Indexers: cache.Indexers{byService: indexSlice},
 		}),
-		nodes:   nodeList{store: o.Nodes.GetStore(), changes: make(chan struct{}, 1)},
+		nodes:   nodeList{store: o.Nodes.GetStore(), servers: o.Servers, changes: make(chan struct{}, 1), listed: make(chan struct{}, 1)},
 		secrets: newSecrets(ctx, o.Client, h.Input),
 	}
 	var err error
@@ -119,10 +119,8 @@ func Start(ctx context.Context, o Options, h Handlers) (*View, error) {
 	}
 	if o.Recorder != nil {
 		go v.Gates.OpenUnserved(ctx)
-	} else if o.Servers != nil {
-		// In the controller, the Node controller does this.
-		o.Servers.SetCluster(v.nodes.list)
 	}
+	v.followServers(ctx)
 	o.Defaults.OnChange(func(*setting.Defaults) { h.All() })
 	if v.ClusterID == "" {
 		anchor := v.Service(types.NamespacedName{Namespace: corev1.NamespaceDefault, Name: "kubernetes"})
@@ -132,6 +130,20 @@ func Start(ctx context.Context, o Options, h Handlers) (*View, error) {
 		v.ClusterID = string(anchor.UID)
 	}
 	return v, cloud.CheckClusterID(v.ClusterID)
+}
+
+func (v *View) followServers(ctx context.Context) {
+	if v.Servers == nil {
+		return
+	}
+	v.Servers.OnListing(v.nodes.noteListing)
+	// A listing may have ended before that.
+	v.nodes.noteListing()
+	go v.watchStopped(ctx)
+	if v.Recorder == nil {
+		// In the controller, the Node controller does this.
+		v.Servers.SetCluster(v.nodes.list)
+	}
 }
 
 // handle calls changed for every object that is added or deleted, and for both sides of an update that matters.

@@ -170,6 +170,10 @@ func (p *planner) planPort(ctx context.Context, port corev1.ServicePort, rule ap
 		return nil
 	}
 	to, err := p.choose(ctx, port, rule)
+	if to == nil && err == nil && p.barred(ctx, rule) {
+		p.withdraw(rule)
+		return nil
+	}
 	if to == nil {
 		p.leave(port, rule)
 		return err
@@ -183,7 +187,7 @@ func (p *planner) planPort(ctx context.Context, port corev1.ServicePort, rule ap
 	}
 	p.open(want)
 	p.wanted.Ports = append(p.wanted.Ports, firewall.Port{ServicePort: port, Paths: []firewall.Path{pathOf(want)}})
-	if rule.ID != "" && rule.InternalPort == want.InternalPort {
+	if rule.ID != "" && rule.InternalPort == want.InternalPort && (rule.PortID == want.PortID || !p.barred(ctx, rule)) {
 		// The old node serves until the rule has moved.
 		p.open(rule.DNATFields)
 	}
@@ -219,6 +223,16 @@ func (p *planner) leave(port corev1.ServicePort, rule api.DNATRule) {
 	default:
 		p.open(rule.DNATFields)
 	}
+}
+
+// withdraw deletes a rule that has no node to move to, and must not stay where it is.
+func (p *planner) withdraw(rule api.DNATRule) {
+	want := rule.DNATFields
+	want.PortID = ""
+	p.plan.Steps = append(p.plan.Steps, cloud.Step{
+		Verb: cloud.Delete, Resource: "DNAT rule " + slotOfRule(rule).String(), Lane: rule.ID, Backends: true, PortDown: true, Disruptive: true,
+		Reason: "it leads to a machine that is no Node's in this cloud", Apply: p.makeWay(rule, want),
+	})
 }
 
 // conflicts reports a rule other than the port's own that holds the port.

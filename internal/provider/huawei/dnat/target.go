@@ -44,8 +44,9 @@ func (p *planner) mode(port corev1.ServicePort, rule api.DNATRule) backends.Mode
 	return backends.AllNodes
 }
 
-// choose returns the target of a port: the current one while it qualifies, else the best. Without any
-// it reports why and returns nil. current is the zero value for a port that has no rule.
+// choose returns the target of a port: the current one while it qualifies, else the best. A cordoned node
+// qualifies only if no other does, since it may be switched off at any time. Without any target it reports why
+// and returns nil. current is the zero value for a port that has no rule.
 func (p *planner) choose(ctx context.Context, port corev1.ServicePort, current api.DNATRule) (*target, error) {
 	selection := backends.Select(p.snapshot, backends.Request{Mode: p.mode(port, current), Port: port})
 	candidates := slices.DeleteFunc(selection.Backends, func(b backends.Backend) bool { return b.Leaving || !b.Node.Ready })
@@ -61,7 +62,15 @@ func (p *planner) choose(ctx context.Context, port corev1.ServicePort, current a
 	var best *target
 	skipped := map[string][]string{}
 	for i, b := range candidates {
-		nics, why, err := p.interfaces(ctx, b.Node, servers[i].Server)
+		if best != nil && b.Node.Cordoned && !best.Node.Cordoned {
+			break
+		}
+		server := servers[i].Server
+		if server == nil && hasNIC(b.Node.Server, current.PortID) {
+			// A listing that lacks a Ready node's server is no reason to move its rule.
+			server = b.Node.Server
+		}
+		nics, why, err := p.interfaces(ctx, b.Node, server)
 		if err != nil {
 			return nil, err
 		}
@@ -83,10 +92,27 @@ func (p *planner) choose(ctx context.Context, port corev1.ServicePort, current a
 	return best, nil
 }
 
+func hasNIC(server *cloud.Server, id string) bool {
+	return server != nil && id != "" && slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return nic.ID == id })
+}
+
+// barred reports whether a rule leads to a machine that must get no traffic. It is called once the servers are listed.
+func (p *planner) barred(ctx context.Context, rule api.DNATRule) bool {
+	if rule.ID == "" {
+		return false
+	}
+	addresses, _ := p.inventory.AddressesByNIC(ctx)
+	return slices.ContainsFunc(addresses[rule.PortID], func(ip netip.Addr) bool { return p.snapshot.Nodes.MachineAt(ip).Foreign() })
+}
+
 // answers reports whether a rule that is about to move still leads to the Service's pods.
 func (p *planner) answers(ctx context.Context, port corev1.ServicePort, rule api.DNATRule) bool {
 	targets := p.targetOf(ctx, rule)
-	if rule.ID == "" || len(targets) == 0 || !p.snapshot.Nodes.Named(targets[0].Name).Ready {
+	if rule.ID == "" || len(targets) == 0 {
+		return false
+	}
+	node := p.snapshot.Nodes.Named(targets[0].Name)
+	if !node.Ready || node.Machine.Down() {
 		return false
 	}
 	return p.mode(port, rule) == backends.AllNodes || slices.ContainsFunc(p.snapshot.Endpoints, func(e cloud.Endpoint) bool {
@@ -94,9 +120,15 @@ func (p *planner) answers(ctx context.Context, port corev1.ServicePort, rule api
 	})
 }
 
-// better puts the hosts of ready pods first, which saves a hop. The hash spreads Services over the
-// nodes, and keeps the ports of one together.
+// better puts cordoned nodes last, and else the hosts of ready pods first, which saves a hop. The hash spreads
+// Services over the nodes, and keeps the ports of one together.
 func (p *planner) better(a, b backends.Backend) int {
+	switch {
+	case a.Node.Cordoned && !b.Node.Cordoned:
+		return 1
+	case b.Node.Cordoned && !a.Node.Cordoned:
+		return -1
+	}
 	rank := func(b backends.Backend) uint32 { return crc32.ChecksumIEEE([]byte(b.Node.Name + p.snapshot.Owner.UID)) }
 	return cmp.Or(min(b.Pods, 1)-min(a.Pods, 1), cmp.Compare(rank(a), rank(b)))
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"hawser.io/hawser/internal/backends"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/mirror"
 	"hawser.io/hawser/internal/nodes/inventory"
@@ -196,7 +197,7 @@ func (e *ELB) draftRelease(ctx context.Context, p *planner) error {
 
 // start settles which load balancer the plan is about, and whether its settings can be applied.
 func (p *planner) start() {
-	p.kind = p.spec.Class.V
+	p.kind, p.machines = p.spec.Class.V, backends.MachinesOf(p.snapshot)
 	if p.spec.Balancer.EnterpriseProject.Given {
 		p.enterpriseProject = p.spec.Balancer.EnterpriseProject.V
 	}

@@ -42,7 +42,8 @@ func (r resolver) shapeOf(port *portMembers) shape {
 func (r resolver) guessShape(port *portMembers, known shape) shape {
 	members := port.pool.members
 	selects := func(mode backends.Mode) []backends.Backend {
-		return backends.Select(r.snapshot, backends.Request{Mode: mode, Port: port.ServicePort, Probed: r.probed(port)}).Backends
+		request := backends.Request{Mode: mode, Port: port.ServicePort, Probed: r.probed(port), Current: r.current(port), Outside: r.takesOutside(port)}
+		return backends.Select(r.snapshot, request).Backends
 	}
 	allAre := func(mode backends.Mode) bool {
 		selected := selects(mode)

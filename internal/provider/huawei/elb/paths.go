@@ -137,7 +137,8 @@ func (r resolver) nicsOf(ctx context.Context, members []member) (nics []cloud.NI
 		if node == nil {
 			node = r.snapshot.Nodes.Named(nodeOf[m.at.Addr()])
 		}
-		if node != nil {
+		// Nothing is attached to a server that may yet turn out to be another machine.
+		if node != nil && !node.Uninitialized {
 			nodes, addresses = append(nodes, *node), append(addresses, m.at.Addr())
 		}
 	}

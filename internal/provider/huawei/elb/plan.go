@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"hawser.io/hawser/internal/backends"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/spec"
@@ -21,6 +22,7 @@ var errPrerequisite = errors.New("skipped, because a step that it depends on fai
 type planner struct {
 	snapshot          *cloud.Snapshot
 	spec              *spec.Spec
+	machines          backends.Machines
 	cloud             *project
 	have              observed
 	want              resolved

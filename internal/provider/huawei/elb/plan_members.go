@@ -83,7 +83,7 @@ func (p *planner) compareMembers(port *portMembers) (c memberChanges) {
 // Members that cannot serve the Service go whatever else fails, and first where there is no room.
 func (p *planner) planMembers(port *portMembers, lane string) {
 	c, pool := p.compareMembers(port), port.pool
-	down := p.isDown(pool, c.stale)
+	down := p.isDown(port, c.stale)
 	p.pickDead(port, &c)
 	if c.wanted == 0 {
 		p.plan.Report(backends.None(port.String(), port.ServicePort, port.whyEmpty))
@@ -139,11 +139,15 @@ func (p *planner) planMembers(port *portMembers, lane string) {
 // removeRevoked is what is left of planMembers while a port's backends cannot be looked up.
 func (p *planner) removeRevoked(port *portMembers) {
 	pool := port.pool
-	revoked := slices.DeleteFunc(slices.Clone(pool.members), func(m api.Member) bool { return !p.revoked(m) })
+	barred := p.barred(port)
+	revoked := slices.DeleteFunc(slices.Clone(pool.members), func(m api.Member) bool { return !p.revoked(m) && !barred(m) })
 	if len(revoked) == 0 {
 		return
 	}
 	step := cloud.Step{Verb: cloud.Remove, Resource: "members of " + port.String(), Lane: "port " + port.String(), Reason: "the Service no longer has their port"}
+	if slices.ContainsFunc(revoked, barred) {
+		step.Reason = p.whyStale(pool, revoked)
+	}
 	p.add(step, func(ctx context.Context) error { return p.removeMembers(ctx, pool.Pool, revoked) })
 }
 
@@ -161,28 +165,46 @@ func (p *planner) revoked(m api.Member) bool {
 	})
 }
 
-// gone reports whether the cluster no longer has the node or pod behind a stale member.
-func (p *planner) gone(pool *pool, m api.Member) bool { return len(p.nodesBehind(pool, m)) == 0 }
+func (p *planner) machineAt(m api.Member) cloud.Machine { return p.machines.At(addr(m.Address)) }
+
+// barred returns a test for the stale members that may lead to a machine which must not get the Service's traffic.
+func (p *planner) barred(port *portMembers) func(api.Member) bool {
+	outside := p.takesOutside(port)
+	return func(m api.Member) bool {
+		label := memberLabel(port.pool.Name, m)
+		// The member's address may be one that the Node never had in its status.
+		if node := p.snapshot.Nodes.Named(label); node != nil && node.Machine == cloud.MachineMismatched {
+			return true
+		}
+		return p.machines.Barred(addr(m.Address), outside && port.skipped[label] == "")
+	}
+}
+
+// gone reports whether the cluster no longer has the node or pod behind a stale member, or its server is down.
+func (p *planner) gone(pool *pool, m api.Member) bool {
+	return len(p.nodesBehind(pool, m)) == 0 || p.machineAt(m).Down()
+}
 
 // isDown reports whether no member of a pool can answer for the Service.
 // The health of a member that is wanted does not count: that is up to the pods, and no step mends it.
-func (p *planner) isDown(pool *pool, stale []api.Member) bool {
-	lost := map[string]bool{}
+func (p *planner) isDown(port *portMembers, stale []api.Member) bool {
+	pool, barred, lost := port.pool, p.barred(port), map[string]bool{}
 	for _, m := range stale {
-		lost[m.ID] = p.gone(pool, m) || p.revoked(m) || m.Failing()
+		lost[m.ID] = p.gone(pool, m) || p.revoked(m) || barred(m) || m.Failing()
 	}
 	return !slices.ContainsFunc(pool.members, func(m api.Member) bool { return !lost[m.ID] })
 }
 
-// pickDead moves members from stale to dead. One on a port that the Service gave up is always dead. One that is gone
+// pickDead moves members from stale to dead. One that is barred, or on a port that the Service gave up, is always dead. One that is gone
 // or failing is dead once another member serves, or when its place is needed; even then one stays until a successor is added.
 func (p *planner) pickDead(port *portMembers, c *memberChanges) {
 	c.makesRoom = len(c.add) > p.room(port)
 	replaced := c.healthy && len(c.add) < c.wanted
+	barred := p.barred(port)
 	var lost []api.Member
 	c.stale = slices.DeleteFunc(c.stale, func(m api.Member) bool {
 		switch {
-		case p.revoked(m):
+		case p.revoked(m), barred(m):
 			c.dead = append(c.dead, m)
 		case (replaced || c.makesRoom) && (m.Failing() || p.gone(port.pool, m)):
 			lost = append(lost, m)
@@ -223,7 +245,7 @@ func (p *planner) handOver(port *portMembers, c *memberChanges) {
 		// Without a monitor yet, the cloud reports no member as online, and all of them serve.
 		unprobed := port.pool.monitor == nil
 		before := len(c.stale)
-		c.stale = slices.DeleteFunc(c.stale, func(m api.Member) bool { return m.Online() || unprobed })
+		c.stale = slices.DeleteFunc(c.stale, func(m api.Member) bool { return (m.Online() || unprobed) && !p.machineAt(m).Down() })
 		p.needsHealth = true
 		p.plan.Watching = p.plan.Watching || len(serving) > 0 || len(c.stale) < before
 	}
@@ -302,6 +324,8 @@ func (p *planner) whyStale(pool *pool, stale []api.Member) string {
 	var reasons []string
 	for _, m := range stale {
 		switch nodes := p.nodesBehind(pool, m); {
+		case p.machineAt(m).Exclusion() != "":
+			reasons = append(reasons, "they "+string(p.machineAt(m).Exclusion()))
 		case len(nodes) == 0:
 			reasons = append(reasons, "they are no node or ready pod of the Service")
 		case nodes[0].Excluded != "":

@@ -174,7 +174,7 @@ func (r resolver) defaultSubnet(ctx context.Context) (*api.Subnet, error) {
 		if nic := memberNIC(nodes[i], result.Server, ""); nic != nil {
 			vpcID, addresses = nic.Network, nic.Fixed
 		}
-		if len(addresses) == 0 {
+		if len(addresses) == 0 || result.Server == nil && nodes[i].Uninitialized {
 			continue
 		}
 		subnet, err := r.catalog.SubnetOf(ctx, vpcID, addresses[0])
@@ -188,18 +188,21 @@ func (r resolver) defaultSubnet(ctx context.Context) (*api.Subnet, error) {
 		}
 	}
 	if best == nil {
-		r.refuse(cloud.ReasonNoBackends, "no subnet is known for the load balancer, since none of the cluster's %d nodes is in one; "+
+		r.refuse(cloud.ReasonNoBackends, "no subnet is known for the load balancer, since none of the cluster's %d nodes in this cloud is in one; "+
 			"add a node, or set kubernetes.io/elb.subnet-id or [Vpc] subnet-id", len(nodes))
 	}
 	return best, nil
 }
 
-// placingNodes are the nodes near which a new load balancer goes: the eligible ones, if there are any.
+// placingNodes are the nodes in this cloud near which a new load balancer goes: those that are not excluded, if there are any.
+// A stopped one counts, since the place cannot be changed when it runs again.
 func (r resolver) placingNodes() []*cloud.Node {
-	if len(r.snapshot.Nodes.Eligible) == 0 {
-		return r.snapshot.Nodes.All
+	nodes := slices.DeleteFunc(slices.Clone(r.snapshot.Nodes.All), func(n *cloud.Node) bool { return n.Machine.Foreign() })
+	excluded := func(n *cloud.Node) bool { return n.Excluded != "" }
+	if slices.ContainsFunc(nodes, func(n *cloud.Node) bool { return !excluded(n) }) {
+		return slices.DeleteFunc(nodes, excluded)
 	}
-	return r.snapshot.Nodes.Eligible
+	return nodes
 }
 
 func (r resolver) resolveZones(ctx context.Context) error {

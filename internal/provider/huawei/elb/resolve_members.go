@@ -117,8 +117,9 @@ func (a addressing) fill(ctx context.Context, port *portMembers, limit int) erro
 	families, shape := a.families(port.Port), a.shapeOf(port)
 	request := backends.Request{
 		Mode: shape.mode, Port: port.ServicePort, Probed: a.probed(port),
-		Limit:    max(1, min(shape.limit, limit/len(families))),
-		Current:  a.current(port),
+		Limit:   max(1, min(shape.limit, limit/len(families))),
+		Current: a.current(port),
+		Outside: a.takesOutside(port), OutsideRemedy: outsideRemedy,
 		Unusable: func(n *cloud.Node) bool { return port.skipped[n.Name] != "" },
 	}
 	port.skipped = map[string]string{}
@@ -141,12 +142,12 @@ func (a addressing) fill(ctx context.Context, port *portMembers, limit int) erro
 	return nil
 }
 
-func (a addressing) current(port *portMembers) (nodes []*cloud.Node) {
+func (p *planner) current(port *portMembers) (nodes []*cloud.Node) {
 	if port.pool == nil {
 		return nil
 	}
 	for _, m := range port.pool.members {
-		nodes = append(nodes, a.nodesBehind(port.pool, m)...)
+		nodes = append(nodes, p.nodesBehind(port.pool, m)...)
 	}
 	return nodes
 }
@@ -166,12 +167,19 @@ func (a addressing) address(ctx context.Context, port *portMembers, selected []b
 	seen := make(map[netip.AddrPort]bool, len(selected))
 	for i, b := range selected {
 		candidates := []netip.Addr{b.Address}
-		if b.Node != nil {
-			candidates = append(a.addressesInUse(port, servers[i].Server), a.addressesOf(b.Node, servers[i].Server)...)
+		switch {
+		case b.Node == nil:
+		case b.Outside:
+			candidates = addressesOutside(b.Node)
+		default:
+			// A member keeps its address while the listing lacks its server.
+			server := cmp.Or(servers[i].Server, b.Node.Server)
+			candidates = append(a.addressesInUse(port, server), a.addressesOf(b.Node, server)...)
 		}
 		for _, is4 := range families {
 			candidate := find(candidates, func(ip netip.Addr) bool { return ip.Is4() == is4 })
-			if candidate == nil && b.Node == nil {
+			// Outside the cloud only IPv4 is possible, which is no news to a dual-stack Service.
+			if candidate == nil && b.Node == nil || b.Outside && !is4 && len(families) > 1 {
 				continue
 			}
 			m := member{Backend: b, weight: 1}
@@ -191,14 +199,11 @@ func (a addressing) address(ctx context.Context, port *portMembers, selected []b
 }
 
 // addressesInUse returns a server's addresses that are members, while it is unclear which should be.
-func (a addressing) addressesInUse(port *portMembers, server *cloud.Server) (addresses []netip.Addr) {
+func (a addressing) addressesInUse(port *portMembers, server *cloud.Server) []netip.Addr {
 	if !a.subnetUnsure || server == nil || port.pool == nil {
 		return nil
 	}
-	for _, nic := range server.NICs {
-		addresses = append(addresses, nic.Fixed...)
-	}
-	return slices.DeleteFunc(addresses, func(ip netip.Addr) bool {
+	return slices.DeleteFunc(server.FixedIPs(), func(ip netip.Addr) bool {
 		return !slices.ContainsFunc(port.pool.members, func(m api.Member) bool { return addr(m.Address) == ip })
 	})
 }
@@ -209,10 +214,7 @@ func (a addressing) addressesOf(node *cloud.Node, server *cloud.Server) []netip.
 	addresses := slices.Concat(node.InternalIPs, node.NodeIPs)
 	if a.only != nil {
 		if server != nil {
-			addresses = nil
-			for _, nic := range server.NICs {
-				addresses = append(addresses, nic.Fixed...)
-			}
+			addresses = server.FixedIPs()
 		}
 		return slices.DeleteFunc(addresses, func(ip netip.Addr) bool { return !a.only.CIDR.Contains(ip) && !a.only.CIDRv6.Contains(ip) })
 	}
@@ -240,6 +242,9 @@ func (a addressing) place(ctx context.Context, port *portMembers, m *member, ip 
 		if why, refused := a.project.refusals.of(refusalKey{port.pool.ID, m.at}); refused {
 			return fmt.Sprintf("the cloud refused %s (%s)", m.at.Addr(), why), nil
 		}
+	}
+	if m.Outside {
+		return a.whyNotOutside(ctx, port, *ip)
 	}
 	if a.bare && ip.Is4() && (port.Listener != spec.UDP || !a.cloud.can.NoUDPIPTargets) {
 		return "", nil

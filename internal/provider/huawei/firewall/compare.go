@@ -24,7 +24,7 @@ type changes struct {
 	remove []rule
 	// makesRoom is set when create fits only after remove.
 	makesRoom bool
-	// detach holds the interfaces that a Service's own group no longer needs to reach.
+	// detach holds the interfaces that the group must no longer reach.
 	detach []string
 	// discard holds the groups to detach and delete.
 	discard  []string
@@ -50,7 +50,9 @@ func (g *group) compare(d *demand) (c changes) {
 		}
 	}
 	for _, port := range c.ports {
-		if g.service != nil && len(d.openings) > 0 && !slices.Contains(d.nics, port.ID) && len(port.GroupIDs) > 1 {
+		// Other Services may need the cluster's group on any Node's server.
+		spare := g.service != nil || d.nodes.IsWrongNIC(port.ID)
+		if spare && len(d.openings) > 0 && !slices.Contains(d.nics, port.ID) && len(port.GroupIDs) > 1 {
 			c.detach = append(c.detach, port.ID)
 		}
 	}

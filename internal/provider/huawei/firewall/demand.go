@@ -16,6 +16,7 @@ import (
 type demand struct {
 	owner    cloud.Owner
 	service  *corev1.Service
+	nodes    cloud.NodeSet
 	openings []opening
 	nics     []string
 	// unknown leaves the rules as they are, except those for node ports that the Service gave up.

@@ -65,7 +65,7 @@ func (f *Firewall) Extend(ctx context.Context, plan *cloud.Plan, snapshot *cloud
 }
 
 func (p *planner) noRules() *demand {
-	return &demand{owner: p.snapshot.Owner, service: p.snapshot.Service, release: p.snapshot.Release, notBefore: p.snapshot.NotBefore}
+	return &demand{owner: p.snapshot.Owner, service: p.snapshot.Service, nodes: p.snapshot.Nodes, release: p.snapshot.Release, notBefore: p.snapshot.NotBefore}
 }
 
 func (p *planner) isNew() bool { return len(p.snapshot.Published()) == 0 }
@@ -242,7 +242,8 @@ func divide(shared, own *group, d *demand) (ofShared, ofOwn *demand) {
 // eligibleNICs stands in for the members while the paths are unknown, since members still follow the Nodes then.
 func (f *Firewall) eligibleNICs(ctx context.Context, snapshot *cloud.Snapshot) (ids []string) {
 	// Without an inventory the members cannot change either.
-	results, _ := f.inventory.Lookup(ctx, cloud.Values(snapshot.Nodes.Eligible))
+	nodes := slices.DeleteFunc(cloud.Values(snapshot.Nodes.Eligible), func(n cloud.Node) bool { return n.Uninitialized })
+	results, _ := f.inventory.Lookup(ctx, nodes)
 	for _, result := range results {
 		if server := result.Server; server != nil && len(server.NICs) > 0 && server.NICs[0].ID != "" {
 			ids = append(ids, server.NICs[0].ID)

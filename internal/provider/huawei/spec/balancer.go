@@ -112,7 +112,7 @@ var (
 	})
 	crossVPC = setting.Declare(Table, setting.Bool, setting.Info{
 		Group: groupBalancer, Key: elb + "enable-cross-vpc", Field: option + "enable-cross-vpc", Default: "false", Kinds: "dedicated", Change: setting.AddOnly,
-		Doc: "Add members by bare IPv4 address (\"IP as backend\"), so that they may lie outside the VPC's subnets. Members then do not see the client's address.",
+		Doc: "Add members by bare IPv4 address (\"IP as backend\"), so that they may lie outside the VPC's subnets, as Nodes outside the cloud do. Members then do not see the client's address.",
 	})
 	enterpriseProject = setting.Declare(Table, resourceID, setting.Info{
 		Group: groupBalancer, Key: elb + "enterpriseID", Field: option + "enterprise-project-id", Kinds: bothKinds, Change: setting.AtCreation,

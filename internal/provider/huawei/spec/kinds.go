@@ -51,6 +51,7 @@ func (p *parser) checkShared() {
 		}
 	}
 	unlessOn(p, true, why, b.CrossVPC)
+	unlessOn(p, true, why, s.Members.Outside)
 	unlessOn(p, true, why, s.Members.Drain)
 	p.ignore(s.Address.IPv6Optional && s.Address.IPv6, "spec.ipFamilies", "IPv6", why)
 	if s.Address.IPv6 && !s.Address.IPv6Optional {

@@ -25,6 +25,8 @@ type Members struct {
 	Unsure         bool
 	Algorithm      string
 	AdaptiveWeight bool
+	// Outside asks for Nodes outside the cloud. Where it is not given, [Balancer.CrossVPC] does.
+	Outside setting.Value[bool]
 	// Subnet replaces the subnet that a member's address lies in.
 	Subnet setting.Value[string]
 	// Family is set to use pod addresses of that family only.
@@ -54,6 +56,10 @@ var (
 	backendLimit = setting.Declare(Table, setting.Int(1, 5000), setting.Info{
 		Group: groupMembers, Key: own + "max-backends", Field: option + "max-backends", Default: "100", Kinds: bothKinds,
 		Doc: "With `all-nodes`, the most members of each port. Past it, a stable subset spread over the zones is used. The account's member quota can lower it.",
+	})
+	outsideNodes = backends.DeclareOutsideNodes(Table, setting.Info{
+		Group: groupMembers, Kinds: "dedicated",
+		Doc: "It needs `" + elb + "enable-cross-vpc`, whose value is the default.",
 	})
 	hostNetwork = setting.Declare(Table, setting.Bool, setting.Info{
 		Group: groupMembers, Key: "kubernetes.io/hws-hostNetwork", Kinds: bothKinds,
@@ -109,7 +115,7 @@ func (p *parser) members() {
 	limit, onHost, adaptive := backendLimit.Read(p.Reader), hostNetwork.Read(p.Reader), adaptiveWeight.Read(p.Reader)
 	m := Members{
 		Limit: limit.V, Algorithm: algorithm.Read(p.Reader).V, AdaptiveWeight: adaptive.V,
-		Subnet: backendSubnet.Read(p.Reader), Drain: drain.Read(p.Reader),
+		Subnet: backendSubnet.Read(p.Reader), Drain: drain.Read(p.Reader), Outside: outsideNodes.Read(p.Reader),
 	}
 	m.DrainSeconds = setting.Unless(p.Reader, !m.Drain.V && !m.Drain.Invalid, "it needs "+drain.Key+": true", drainTimeout.Read(p.Reader))
 	s, rule := p.in.Service.Spec, backendRule.Read(p.Reader)

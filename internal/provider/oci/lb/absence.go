@@ -107,6 +107,7 @@ func (p *planner) clusterCompartments(ctx context.Context) (compartments []strin
 	for _, node := range p.snapshot.Nodes.All {
 		id, named := p.instanceID(node.ProviderID)
 		switch {
+		case node.Machine == cloud.MachineOutside:
 		case p.inventory.Named(node.ProviderID) != nil:
 			ids = slices.Insert(ids[:min(len(ids), instancesTried)], 0, id)
 		case named:

@@ -36,7 +36,10 @@ func sameHost(a, b api.Backend) bool {
 	return a.Instance != "" && a.Instance == b.Instance
 }
 
-func same(a, b api.Backend) bool { return a.Port == b.Port && sameHost(a, b) }
+// same tells apart an instance from one that has replaced it at its address.
+func same(a, b api.Backend) bool {
+	return a.Port == b.Port && sameHost(a, b) && (a.Instance == b.Instance || a.Instance == "" || b.Instance == "")
+}
 
 func (p *port) backendFor(b api.Backend) *backend {
 	if i := slices.IndexFunc(p.backends, func(wanted backend) bool { return sameHost(wanted.Backend, b) }); i >= 0 {
@@ -79,6 +82,9 @@ func (p *planner) resolveBackends(ctx context.Context) error {
 			p.plan.Report(backends.None(one.String(), one.ServicePort, cmp.Or(whyEmpty, selection.WhyEmpty)))
 		}
 		p.holdOn(ctx, one, room)
+		if len(one.backends) == 0 && len(selection.Backends) > 0 {
+			p.keepStopped(one)
+		}
 		one.chosen = true
 	}
 	p.plan.Report(skipped.Problems()...)
@@ -96,16 +102,22 @@ func (p *planner) selected() (_ *cloud.Snapshot, whyEmpty string) {
 		return p.snapshot, ""
 	}
 	matching := p.narrowed(func(n cloud.Node) bool { return selector.V.Matches(labels.Set(n.Labels)) })
-	if len(matching.Nodes.Eligible) > 0 || len(p.snapshot.Nodes.Eligible) == 0 {
+	if slices.ContainsFunc(matching.Nodes.All, p.mayServe) || len(p.snapshot.Nodes.Eligible) == 0 {
 		return matching, ""
 	}
 	whyEmpty = fmt.Sprintf("%s=%q matches none of the %d nodes that can take traffic; label one, or change the selector",
 		selector.Key, selector.Text, len(p.snapshot.Nodes.Eligible))
 	present := p.narrowed(p.isBackend())
-	if len(present.Nodes.Eligible) > 0 {
+	if slices.ContainsFunc(present.Nodes.All, p.mayServe) {
 		p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s. Until then the present backends stay", whyEmpty))
 	}
 	return present, whyEmpty
+}
+
+// mayServe also holds for a node whose server is stopped, since a selector that matches it is not misspelt.
+func (p *planner) mayServe(node *cloud.Node) bool {
+	asked := p.spec.Backends.Outside
+	return node.Excluded == "" && (node.Machine != cloud.MachineOutside || asked.V || asked.Invalid)
 }
 
 func (p *planner) narrowed(keep func(cloud.Node) bool) *cloud.Snapshot {
@@ -132,7 +144,10 @@ func (p *planner) isBackend() func(cloud.Node) bool {
 func (p *planner) selectNodes(snapshot *cloud.Snapshot, one *port, room int) backends.Selection {
 	asked := p.spec.Backends
 	asked.Limit = p.backendLimit(one)
-	request := backends.Request{Port: one.ServicePort, Probed: true, Limit: min(asked.Limit, room)}
+	request := backends.Request{
+		Port: one.ServicePort, Probed: true, Limit: min(asked.Limit, room), Local: asked.Local,
+		Outside: p.takesOutside(one), OutsideRemedy: p.outsideRemedy(),
+	}
 	for _, b := range one.set.Backends {
 		request.Current = append(request.Current, p.nodesBehind(snapshot.Nodes, b)...)
 	}
@@ -145,7 +160,11 @@ func (p *planner) selectNodes(snapshot *cloud.Snapshot, one *port, room int) bac
 		return selection
 	}
 	request.Limit = room
-	if fit := len(snapshot.Nodes.Eligible) <= room; fit && p.probeFindsPods(one) {
+	candidates := len(snapshot.Nodes.Eligible)
+	if request.Outside {
+		candidates += len(snapshot.Nodes.Outside.Ready) + len(snapshot.Nodes.Outside.NotReady)
+	}
+	if candidates <= room && p.probeFindsPods(one) {
 		return backends.Select(snapshot, request)
 	}
 	if snapshot.EndpointsUnknown {
@@ -184,7 +203,10 @@ func (p *planner) nodesBehind(nodes cloud.NodeSet, b api.Backend) []*cloud.Node 
 		return at
 	}
 	return slices.DeleteFunc(slices.Clone(nodes.All), func(n *cloud.Node) bool {
-		server := p.inventory.Named(n.ProviderID)
+		server := n.Server
+		if server == nil {
+			server = p.inventory.Known(*n).Server
+		}
 		return server == nil || server.ID != b.Instance && !slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return slices.Contains(nic.Fixed, b.IP) })
 	})
 }
@@ -201,14 +223,27 @@ func (p *planner) address(ctx context.Context, one *port, selected []backends.Ba
 	}
 	seen := map[netip.Addr]bool{}
 	for i, node := range nodes {
-		b := backendOf(node, servers[i].Server, one.slot.ipv6)
+		// A backend keeps its address while the listing lacks its instance, but the cloud would refuse that instance's id.
+		b := backendOf(node, cmp.Or(servers[i].Server, node.Server), one.slot.ipv6)
 		b.Port, b.Weight = selected[i].Port, 1
-		if p.spec.Kind == api.LB {
+		if p.spec.Kind == api.LB || servers[i].Server == nil {
 			b.Instance = ""
 		}
+		why := ""
 		switch {
+		case !b.IP.IsValid() && one.slot.ipv6:
+			why = "it has no IPv6 address"
 		case !b.IP.IsValid():
-			skipped.Add(node.Name, "it has no "+map[bool]string{true: "IPv6", false: "IPv4"}[one.slot.ipv6]+" address")
+			why = "it has no IPv4 address"
+		case selected[i].Outside:
+			why, err = p.whyNotOutside(ctx, b.IP)
+		}
+		switch {
+		case err != nil:
+			one.backends = nil
+			return err
+		case why != "":
+			skipped.Add(node.Name, why)
 		case !seen[b.IP]:
 			one.backends, seen[b.IP] = append(one.backends, b), true
 		}
@@ -248,7 +283,7 @@ func (p *planner) holdOn(ctx context.Context, one *port, room int) {
 	for _, b := range one.set.Backends {
 		if wanted := one.backendFor(b); wanted != nil && wanted.Port == b.Port {
 			staying = append(staying, b)
-		} else if b.Port == int(one.NodePort) && !b.Sidelined() {
+		} else if b.Port == int(one.NodePort) && !b.Sidelined() && p.mayAnswer(one, b) {
 			leaving = append(leaving, b)
 		}
 	}
@@ -269,6 +304,21 @@ func (p *planner) holdOn(ctx context.Context, one *port, room int) {
 	}
 }
 
+// mayAnswer is false for a backend whose instance is down, and for one that must get no traffic.
+func (p *planner) mayAnswer(one *port, b api.Backend) bool {
+	machine := p.snapshot.Nodes.MachineAt(b.IP)
+	return machine.Exclusion() == "" || machine == cloud.MachineOutside && p.takesOutside(one)
+}
+
+// keepStopped keeps the backends of stopped instances, for a port on which all the nodes that should replace them were skipped.
+func (p *planner) keepStopped(one *port) {
+	for _, b := range one.set.Backends {
+		if b.Port == int(one.NodePort) && p.snapshot.Nodes.MachineAt(b.IP) == cloud.MachineStopped {
+			one.backends = append(one.backends, backend{Backend: b, label: p.labelOf(b)})
+		}
+	}
+}
+
 // canAnswer reports whether a set has a backend that leads to the Service's pods, as far as the cluster tells.
 func (p *planner) canAnswer(one *port, set api.Set) bool {
 	serves := func(node string) bool {
@@ -278,7 +328,7 @@ func (p *planner) canAnswer(one *port, set api.Set) bool {
 		return slices.ContainsFunc(p.snapshot.Endpoints, func(e cloud.Endpoint) bool { return e.Node == node && e.State != cloud.EndpointDown })
 	}
 	return slices.ContainsFunc(set.Backends, func(b api.Backend) bool {
-		if b.Port != int(one.NodePort) || b.Sidelined() {
+		if b.Port != int(one.NodePort) || b.Sidelined() || !p.mayAnswer(one, b) {
 			return false
 		}
 		if wanted := one.backendFor(b); wanted != nil {

@@ -29,6 +29,9 @@ func (p *planner) checkReach(ctx context.Context, subnets []api.Subnet) error {
 	if why := p.spec.Access.AdmitsNobody(p.site.ipv4, p.site.ipv6); why != "" {
 		p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "%s: %s", setting.SourceRangesField, why))
 	}
+	for _, one := range p.ports {
+		p.checkOutsideReach(ctx, one)
+	}
 	pending := len(p.rules.Steps) > 0
 	complete := p.spec.Access.Mode == config.ModeAll && !pending
 	moving := joined(p.balancer.Groups) != joined(p.groups())
@@ -108,14 +111,9 @@ func (p *planner) missingForAll(ctx context.Context, front firewall.Rules, one *
 
 // missingFor returns the rules that a backend is known to lack. It reads no more than it needs to tell.
 func (p *planner) missingFor(ctx context.Context, front firewall.Rules, one *port, b api.Backend, protocol corev1.Protocol, subnets []api.Subnet, notBefore time.Time) ([]string, error) {
-	var stuck []string
-	for _, to := range portsOfBackend(one, b, protocol) {
-		if b.IP.IsValid() && !front.MayLeave(to, b.IP) {
-			stuck = append(stuck, egressTo(to))
-		}
-	}
+	stuck := stuckInFront(front, one, b, protocol)
 	if len(stuck) > 0 || len(p.balancerRanges(one.slot.ipv6)) == 0 {
-		return slices.Compact(stuck), nil
+		return stuck, nil
 	}
 	subnet, known := p.subnetOf(one, b, subnets)
 	if !known {

@@ -182,7 +182,7 @@ func (p *planner) nodeSubnets(ctx context.Context) ([]api.Subnet, error) {
 	}
 	for _, one := range p.ports {
 		for _, b := range one.backends {
-			if _, known := p.subnetOf(one, b.Backend, subnets); known {
+			if _, known := p.subnetOf(one, b.Backend, subnets); known || p.isOutside(b.Backend) {
 				continue
 			}
 			// Where the interface could not be read either, any instance's subnet may be the one.
@@ -201,9 +201,12 @@ func (p *planner) nodeSubnets(ctx context.Context) ([]api.Subnet, error) {
 	return subnets, nil
 }
 
-// targets adds the ports that a set's traffic and probes go to.
+// targets adds the ports that a set's traffic and probes go to, on the cluster's own instances.
 func (p *planner) targets(targets []firewall.Target, one *port, set api.Set, subnets []api.Subnet) []firewall.Target {
 	for _, b := range set.Backends {
+		if p.snapshot.Nodes.MachineAt(b.IP).Foreign() {
+			continue
+		}
 		subnet, known := p.subnetOf(one, b, subnets)
 		var hidden string
 		if nodes := p.snapshot.Nodes.At(b.IP); !known && len(nodes) > 0 && nodes[0].ProviderID != "" {

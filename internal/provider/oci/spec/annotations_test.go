@@ -162,6 +162,8 @@ var annotations = []annotation{
 		values: means{"/ready?x=1": "/ready?x=1"}, refused: []string{"ready"}, remedy: "use a path that begins with /"},
 	{lb: keyH + "source-ranges-enforced-elsewhere", nlb: keyH + "source-ranges-enforced-elsewhere", read: func(s *Spec) any { return s.Access.Elsewhere }, unset: false,
 		values: means{"true": true}, refused: notBooleans, remedy: "use true or false"},
+	{lb: keyH + "outside-nodes", nlb: keyH + "outside-nodes", read: func(s *Spec) any { return s.Backends.Outside.V }, unset: false,
+		values: means{"true": true}, refused: notBooleans, remedy: "use true or false"},
 	{lb: keyH + "paused", nlb: keyH + "paused", read: func(s *Spec) any { return s.Paused }, unset: false, values: means{"true": true}, refused: notBooleans, remedy: "use true or false"},
 }
 

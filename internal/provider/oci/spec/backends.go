@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"hawser.io/hawser/internal/backends"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/setting"
 )
@@ -18,7 +19,9 @@ import (
 type Backends struct {
 	Policy   string
 	Selector setting.Value[labels.Selector]
-	Limit    int
+	// Outside asks for Nodes outside the cloud.
+	Outside setting.Value[bool]
+	Limit   int
 	// LimitGiven is set when the Service names Limit, and LimitInvalid when that is only the default in place of a bad value.
 	LimitGiven, LimitInvalid bool
 	// Local is the traffic policy. ProbeFindsPods is set if the probe then fails on nodes without a pod.
@@ -57,6 +60,9 @@ var (
 	backendLimit = setting.Declare(Table, setting.Int(1, 512), setting.Info{
 		Group: groupBackends, Key: own + "max-backends", Default: "100",
 		Doc: "Under `externalTrafficPolicy: Cluster`, the most backends of each port. Past it, a stable subset spread over the zones is used. The cloud's limits can lower it. Without it, a larger set from Oracle's controller keeps its size.",
+	})
+	outsideNodes = backends.DeclareOutsideNodes(Table, setting.Info{
+		Group: groupBackends, Default: "false", Doc: "An NLB cannot do so while it keeps the client's address. Hawser writes no security rule for these backends.",
 	})
 	preserveSource = setting.Declare(Table, boolean(), setting.Info{
 		Group: groupBackends, Key: nlb + "is-preserve-source", Kinds: onNLB,
@@ -103,6 +109,8 @@ func (p *parser) backends() {
 		b.Policy = p.stickyPolicy(chosen)
 	}
 	b.PreserveSource = p.preservesSource(b.Local)
+	b.Outside = outsideNodes.Read(p.Reader)
+	setting.Unless(p.Reader, b.Outside.V && b.PreserveSource, "an NLB that keeps the client's address takes only instances; set "+preserveSource.Key+" to false", b.Outside)
 	p.spec.Backends = b
 	p.probe()
 }

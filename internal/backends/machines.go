@@ -1,0 +1,94 @@
+package backends
+
+import (
+	"net/netip"
+	"slices"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/setting"
+)
+
+// OutsideNodesKey is the annotation by which a Service on any cloud asks for Nodes outside the cloud as backends.
+const OutsideNodesKey = "hawser.io/outside-nodes"
+
+// DeclareOutsideNodes adds that annotation to a provider's table. The Doc of info says what the cloud needs for it.
+func DeclareOutsideNodes(table *setting.Table, info setting.Info) *setting.Setting[bool] {
+	info.Key = OutsideNodesKey
+	info.Doc = "Also send traffic to [Nodes outside the cloud](nodes.md#nodes-outside-the-cloud), at their InternalIP. " + info.Doc
+	return setting.Declare(table, setting.Bool, info)
+}
+
+// Machines tells the state of the machine behind the address of a node or pod.
+type Machines struct {
+	nodes cloud.NodeSet
+	pods  map[netip.Addr]cloud.Machine
+}
+
+// MachinesOf covers the cluster's Nodes and the Service's pods.
+func MachinesOf(s *cloud.Snapshot) Machines {
+	m := Machines{nodes: s.Nodes, pods: map[netip.Addr]cloud.Machine{}}
+	for _, e := range s.Endpoints {
+		if machine := machineOf(s.Nodes, e); machine != cloud.MachineUp {
+			m.pods[e.Address] = machine
+		}
+	}
+	return m
+}
+
+// At is [cloud.MachineUp] for an address of which nothing is known.
+func (m Machines) At(ip netip.Addr) cloud.Machine {
+	if machine, isPod := m.pods[ip]; isPod {
+		return machine
+	}
+	return m.nodes.MachineAt(ip)
+}
+
+// Barred reports whether a member must go at once, even the last. outside is as in [Request].
+func (m Machines) Barred(ip netip.Addr, outside bool) bool {
+	machine := m.At(ip)
+	return machine == cloud.MachineMismatched || machine == cloud.MachineOutside && !outside
+}
+
+func machineOf(nodes cloud.NodeSet, e cloud.Endpoint) cloud.Machine {
+	node := nodes.Named(e.Node)
+	switch {
+	case node == nil:
+		return cloud.MachineUp
+	case node.Machine != cloud.MachineOutside && slices.Contains(node.WrongIPs, e.Address):
+		// A pod on the host's network still has the address of the server that was replaced.
+		return cloud.MachineMismatched
+	}
+	return node.Machine
+}
+
+// admits reports whether the machine may take the request's traffic.
+func (r Request) admits(machine cloud.Machine) bool {
+	return machine.Exclusion() == "" || machine == cloud.MachineOutside && r.Outside
+}
+
+// unconfirmed reports whether a node has yet to show which machine it is. Its address could be anyone's,
+// so it does not become a backend. One that is a backend already stays.
+func unconfirmed(node *cloud.Node) bool {
+	return node.Machine == cloud.MachineUnknown || node.Uninitialized && node.Machine != cloud.MachineOutside
+}
+
+func setOf(nodes []*cloud.Node) map[*cloud.Node]bool {
+	set := make(map[*cloud.Node]bool, len(nodes))
+	for _, node := range nodes {
+		set[node] = true
+	}
+	return set
+}
+
+// lastMembers returns the present backends among the nodes whose server is down.
+// To remove them would gain nothing, and would delay the recovery of a cluster that was stopped as a whole.
+func lastMembers(nodes []*cloud.Node, r Request) []*cloud.Node {
+	current := setOf(r.Current)
+	var last []*cloud.Node
+	for _, node := range nodes {
+		if current[node] && node.Excluded == "" && node.Machine.Down() {
+			last = append(last, node)
+		}
+	}
+	return last
+}

@@ -1,0 +1,106 @@
+package view
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes/inventory"
+)
+
+// relistAfter is a little longer than the time between the listings that the Node controller causes by default.
+const relistAfter = 75 * time.Second
+
+// withMachine adds what the cloud last said of the Node's machine. before is the Node's previous version, or nil.
+func withMachine(servers *inventory.Inventory, node cloud.Node, before *cloud.Node) cloud.Node {
+	result := servers.Known(node)
+	node.Server = result.Server
+	// A listing that lacks a server takes back nothing that an earlier one has shown.
+	remembered := before != nil && servers.Understands(node.ProviderID) &&
+		before.ProviderID == node.ProviderID && before.SystemUUID == node.SystemUUID
+	switch {
+	case errors.Is(result.Err, inventory.ErrOutside):
+		node.Machine = cloud.MachineOutside
+	case errors.Is(result.Err, inventory.ErrMismatch):
+		node.Machine = cloud.MachineMismatched
+	case errors.Is(result.Err, inventory.ErrDeleted):
+		node.Machine = cloud.MachineDeleted
+	case result.Err == nil && result.Server.Power == cloud.Stopped:
+		node.Machine = cloud.MachineStopped
+	case result.Err == nil:
+	case remembered && before.Machine.Down() && (before.Ready || !node.Ready):
+		// Only a kubelet that has come back shows that an unlisted server runs again.
+		node.Machine = before.Machine
+	case !node.Ready, errors.Is(result.Err, inventory.ErrUnconfirmed):
+		node.Machine = cloud.MachineUnknown
+	}
+	if result.Err != nil && remembered && !node.Machine.Foreign() {
+		node.Server = before.Server
+	}
+	return withoutWrongIPs(servers, node)
+}
+
+// withoutWrongIPs sets aside the addresses of the server that the providerID names, if that is not the Node's.
+func withoutWrongIPs(servers *inventory.Inventory, node cloud.Node) cloud.Node {
+	named := servers.Named(node.ProviderID)
+	if node.Machine.Foreign() {
+		node.WrongServer, node.WrongIPs = named, named.FixedIPs()
+		return node
+	}
+	replaced := node.Server != nil && servers.Understands(node.ProviderID) && !servers.Names(node.ProviderID, node.Server)
+	if !replaced {
+		return node
+	}
+	// The Node's status has the old server's addresses until its next refresh.
+	own := node.Server.FixedIPs()
+	node.WrongServer = named
+	node.WrongIPs = slices.DeleteFunc(slices.Concat(node.InternalIPs, named.FixedIPs()), func(ip netip.Addr) bool { return slices.Contains(own, ip) })
+	node.InternalIPs, node.NodeIPs = own, slices.DeleteFunc(node.NodeIPs, func(ip netip.Addr) bool { return slices.Contains(node.WrongIPs, ip) })
+	return node
+}
+
+// sameServer compares what decides where a Node's traffic goes.
+func sameServer(a, b *cloud.Server) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.ID == b.ID && slices.Equal(a.FixedIPs(), b.FixedIPs())
+}
+
+// watchStopped keeps a server that runs again from staying out for good where no Node controller lists the servers.
+func (v *View) watchStopped(ctx context.Context) {
+	tick := time.NewTicker(relistAfter)
+	defer tick.Stop()
+	for {
+		listings := v.nodes.listings.Load()
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+		}
+		nodes := v.nodes.get().All
+		stopped := slices.IndexFunc(nodes, func(n *cloud.Node) bool { return n.Machine == cloud.MachineStopped })
+		if stopped >= 0 && v.nodes.listings.Load() == listings {
+			// Only the listing is wanted. After a failure, the next tick tries again.
+			_, _ = v.Servers.Describe(ctx, *nodes[stopped])
+		}
+	}
+}
+
+// Plan plans until the plan rests on what is known of the Nodes' machines, and returns the snapshot that it took for that.
+// Planning may itself list the servers, as the first plans after a start do, and so find that a Node must take no traffic.
+func (v *View) Plan(ctx context.Context, s *cloud.Snapshot) (*cloud.Plan, *cloud.Snapshot, error) {
+	for {
+		plan, err := v.Balancers.Plan(ctx, s)
+		nodes := v.nodes.get()
+		if err != nil || s.Release || nodes.Revision == s.Nodes.Revision {
+			return plan, s, err
+		}
+		newer := *s
+		newer.Nodes = nodes
+		s = &newer
+	}
+}

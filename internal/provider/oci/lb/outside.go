@@ -1,0 +1,100 @@
+package lb
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"hawser.io/hawser/internal/backends"
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/census"
+	"hawser.io/hawser/internal/provider/oci/firewall"
+)
+
+// This file holds what is special about backends on Nodes outside the cloud.
+
+// takesOutside reports whether the Service asks for such backends, and the set can have them.
+// While the request may be misspelt, the set shows whether there was one.
+func (p *planner) takesOutside(one *port) bool {
+	asked := p.spec.Backends.Outside
+	switch {
+	case ptr.Deref(one.set.PreserveSource, false), p.spec.Backends.PreserveSource && !one.frozen:
+		// An NLB keeps the client's address only for backends that it knows as instances.
+		return false
+	case asked.Invalid:
+		return slices.ContainsFunc(one.set.Backends, p.isOutside)
+	}
+	return asked.V
+}
+
+func (p *planner) outsideRemedy() string {
+	remedy := "set " + backends.OutsideNodesKey + " to true"
+	if p.spec.Backends.PreserveSource {
+		remedy += " and oci-network-load-balancer.oraclecloud.com/is-preserve-source to false"
+	}
+	return remedy
+}
+
+func (p *planner) isOutside(b api.Backend) bool {
+	return p.snapshot.Nodes.MachineAt(b.IP) == cloud.MachineOutside
+}
+
+// whyNotOutside is empty if the address of a node outside the cloud can be a backend.
+func (p *planner) whyNotOutside(ctx context.Context, ip netip.Addr) (string, error) {
+	if ip.Is4() && !ip.IsPrivate() {
+		return "it is outside the cloud, where the balancer reaches no public IPv4 address", nil
+	}
+	subnets, err := p.knownSubnets(ctx, p.attached()...)
+	inVCN := func(s api.Subnet) bool {
+		return s.Holds(ip) && len(p.site.subnets) > 0 && s.VCN == p.site.subnets[0].VCN
+	}
+	if slices.ContainsFunc(subnets, inVCN) {
+		return "it is outside the cloud, but its address lies in a subnet of the balancer's VCN, where it would lead to another machine", nil
+	}
+	return "", err
+}
+
+// checkOutsideReach reports the backends outside the cloud that no rule lets the balancer reach, since Hawser writes none for them.
+// Rules that cannot be read count in the Service's favour.
+func (p *planner) checkOutsideReach(ctx context.Context, one *port) {
+	outside := slices.DeleteFunc(slices.Clone(one.set.Backends), func(b api.Backend) bool { return !p.isOutside(b) })
+	if len(outside) == 0 || len(p.site.subnets) == 0 {
+		return
+	}
+	notBefore := census.Latest(time.Now().Add(-firewall.TrustedFor), p.snapshot.NotBefore)
+	front, err := p.firewall.RulesAt(ctx, p.frontEnd(), notBefore)
+	if err != nil {
+		return
+	}
+	var names, missing []string
+	for _, b := range outside {
+		stuck := stuckInFront(front, one, b, one.transports()...)
+		if len(stuck) > 0 {
+			names, missing = append(names, p.labelOf(b)), stuck
+		}
+	}
+	if len(names) == 0 {
+		return
+	}
+	problem := cloud.Warning(cloud.ReasonUnusable, "port %s cannot reach %s outside the cloud: no rule allows %s; add such rules yourself",
+		one.Port, cloud.Summarize(names), joined(missing))
+	problem.Blocking = len(names) == len(one.set.Backends)
+	p.plan.Report(problem.On(one.ServicePort))
+}
+
+// stuckInFront returns the rules for egress that the balancer lacks for a backend.
+func stuckInFront(front firewall.Rules, one *port, b api.Backend, protocols ...corev1.Protocol) (stuck []string) {
+	for _, protocol := range protocols {
+		for _, to := range portsOfBackend(one, b, protocol) {
+			if b.IP.IsValid() && !front.MayLeave(to, b.IP) && !slices.Contains(stuck, egressTo(to)) {
+				stuck = append(stuck, egressTo(to))
+			}
+		}
+	}
+	return stuck
+}
