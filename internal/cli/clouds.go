@@ -71,11 +71,22 @@ type connection struct {
 	surveyors   []cloud.Surveyor
 	// follow picks up rotated credentials until ctx ends.
 	follow func(ctx context.Context)
+	// firstRead makes one cheap call.
+	firstRead func(ctx context.Context) error
 
 	// The rest is nil where the cloud or its configuration has no such thing.
 	networks func(*setting.Defaults) (public, internal []string)
 	groups   membership.Groups
 	routes   func(clusterID string) cloud.Routes
+}
+
+// authenticate comes before a command's other calls. Those run concurrently, and their refusals could lock a wrong key.
+func (c *connection) authenticate(ctx context.Context) error {
+	err := c.firstRead(ctx)
+	if cloud.Is(err, cloud.Unauthenticated) {
+		return fmt.Errorf("the cloud refuses the credentials: %w", err)
+	}
+	return nil
 }
 
 // drivers begins with the one that is assumed where nothing tells.

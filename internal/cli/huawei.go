@@ -54,12 +54,14 @@ func connectHuawei(_ context.Context, path string, tuning transport.Options) (*c
 	machines := servers.New(client, cfg)
 	inv := inventory.New(machines)
 	balancers := huawei.NewBalancers(client, cfg, inv, elb.DefaultTiming)
+	examiner := huawei.NewExaminer(client, cfg, balancers)
 	c := &connection{
 		summary: fmt.Sprintf("%s in %s", cfg.Profile, cfg.Region), warnings: cfg.Warnings,
-		inventory: inv, balancers: balancers, examiner: huawei.NewExaminer(client, cfg, balancers), networks: spec.Networks,
+		inventory: inv, balancers: balancers, examiner: examiner, networks: spec.Networks,
 		servers: machines, surveyors: huawei.Surveyors(client, cfg, balancers),
-		follow: func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.Rotate) },
 		groups: firewall.NewPortGroups(client), nodeGroupID: cfg.SecurityGroupID,
+		follow:    func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.NewTrial) },
+		firstRead: examiner.FirstRead,
 	}
 	if cfg.Routes {
 		c.routes = func(clusterID string) cloud.Routes {

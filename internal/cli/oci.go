@@ -63,6 +63,7 @@ func connectOCI(ctx context.Context, path string, tuning transport.Options) (*co
 	return &connection{
 		summary: "OCI in " + cfg.Region, warnings: cfg.Warnings, inventory: provider.Inventory, balancers: provider, examiner: provider,
 		servers: provider.Servers, surveyors: []cloud.Surveyor{provider},
-		follow: func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.Signer) },
+		follow:    func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.NewTrial) },
+		firstRead: provider.FirstRead,
 	}, nil
 }

@@ -24,6 +24,10 @@ func (c *orphansCommand) cleaner(ctx context.Context) (cleaner, error) {
 	if err != nil {
 		return nil, err
 	}
+	err = c.authenticate(ctx)
+	if err != nil {
+		return nil, err
+	}
 	provider := orphans.Cloud{Balancers: c.balancers, Servers: c.servers, Surveyors: c.surveyors}
 	if client == nil || c.destroyed || c.confirmedID != "" {
 		return c.destroyedCleaner(provider, client)

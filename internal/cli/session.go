@@ -86,6 +86,9 @@ func (s *session) open(ctx context.Context) (*view.View, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.authenticate(ctx); err != nil {
+		return nil, err
+	}
 	return s.watch(ctx, client)
 }
 

@@ -1,14 +1,10 @@
 package cloudconfig
 
 import (
-	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -39,31 +35,4 @@ func TestReadToken(t *testing.T) {
 		assert.Equal(t, want, token.Reveal())
 		assert.Equal(t, want == "", err != nil)
 	}
-}
-
-func TestFollowAdoptsEachValidEditOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		path := filepath.Join(t.TempDir(), "cloud-config")
-		parse := func(data []byte) (*string, error) {
-			if len(data) == 0 {
-				return nil, errors.New("it is empty")
-			}
-			return new(string(data)), nil
-		}
-		var adopted []string
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		go Follow(ctx, path, parse, func(text *string) Change {
-			adopted = append(adopted, *text)
-			return Change{}
-		})
-		for _, text := range []string{"a", "", "a", "b", "a"} {
-			synctest.Wait()
-			require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-			// In the bubble, this moves a fake clock and takes no time.
-			time.Sleep(3 * FollowPeriod)
-		}
-		synctest.Wait()
-		assert.Equal(t, []string{"a", "b", "a"}, adopted)
-	})
 }

@@ -13,6 +13,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/panics"
 	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/credentials"
 )
 
 // patience bounds one trial call with its retries.
@@ -30,22 +31,37 @@ func (e *Examiner) try(ctx context.Context, right api.Right) trial {
 	return trial{right, e.client.Try(ctx, right)}
 }
 
+// tryFirst makes one call alone, since a few refusals in a row lock the key.
+func (e *Examiner) tryFirst(ctx context.Context) trial {
+	right := e.client.Rights()[0]
+	first := e.try(ctx, right)
+	if mayBeRight(first.err) && e.client.ClockError() > 0 {
+		// The refusal has told the cloud's time.
+		return e.try(ctx, right)
+	}
+	return first
+}
+
+// mayBeRight reports a refusal that does not blame the key itself, so that another call is worth the risk of a lock.
+func mayBeRight(err error) bool {
+	blamesKey := errors.Is(err, credentials.ErrWrongSecret) || errors.Is(err, credentials.ErrUnknownKey) || errors.Is(err, credentials.ErrLocked)
+	return cloud.Is(err, cloud.Unauthenticated) && !blamesKey
+}
+
+// FirstRead returns the outcome of one cheap read, which shows whether the cloud accepts the credentials.
+func (e *Examiner) FirstRead(ctx context.Context) error { return e.tryFirst(ctx).err }
+
 // Account checks the endpoints, the clock, the credentials and the rights to read.
 func (e *Examiner) Account(ctx context.Context) (checks []cloud.Check, usable bool) {
 	rights := e.client.Rights()
-	// One call goes first and alone, since a few refusals in a row lock the key.
-	first := e.try(ctx, rights[0])
-	if cloud.Is(first.err, cloud.Unauthenticated) && e.client.ClockError() > 0 {
-		// The refusal has told the cloud's time.
-		first = e.try(ctx, rights[0])
-	}
+	first := e.tryFirst(ctx)
 	trials := []trial{first}
 	if unanswered(first.err) {
 		return []cloud.Check{e.endpoints(trials), cloud.Skipped.Of("credentials", "the cloud did not answer")}, false
 	}
-	credentials := e.credentials(ctx, first.err)
-	if credentials.Verdict == cloud.Failed {
-		return []cloud.Check{e.endpoints(trials), e.clock(), credentials}, false
+	login := e.credentials(ctx, first.err)
+	if login.Verdict == cloud.Failed {
+		return []cloud.Check{e.endpoints(trials), e.clock(), login}, false
 	}
 	trials = append(trials, make([]trial, len(rights)-1)...)
 	var calls panics.Group
@@ -59,7 +75,7 @@ func (e *Examiner) Account(ctx context.Context) (checks []cloud.Check, usable bo
 	if err != nil {
 		return []cloud.Check{cloud.FailedBy("IAM", err, "try again")}, false
 	}
-	if checks = []cloud.Check{e.endpoints(trials), e.clock(), credentials}; checks[0].Verdict == cloud.Failed {
+	if checks = []cloud.Check{e.endpoints(trials), e.clock(), login}; checks[0].Verdict == cloud.Failed {
 		return checks, false
 	}
 	if !slices.ContainsFunc(trials, func(t trial) bool { return t.Service() == "elb" && !cloud.Is(t.err, cloud.Forbidden) }) {
@@ -102,7 +118,7 @@ func (e *Examiner) credentials(ctx context.Context, err error) cloud.Check {
 	const name = "credentials"
 	failure, _ := errors.AsType[*cloud.Error](err)
 	switch {
-	case cloud.Is(err, cloud.Unauthenticated) && e.config.ProjectID != "":
+	case mayBeRight(err) && e.config.ProjectID != "":
 		// The gateway refuses a foreign project as it does a wrong key. A call without a project tells them apart.
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()

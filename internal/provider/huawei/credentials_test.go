@@ -128,7 +128,8 @@ func TestServiceSyncsAcrossARotatedKey(t *testing.T) {
 	s.Converge()
 	for _, key := range []sim.Key{{Access: "TEMPORARY", Secret: "s1", Token: "t+/=="}, {Access: "PERMANENT", Secret: "s2"}} {
 		r.Cloud.AddKey(key)
-		r.API.Rotate(config.Credentials{AccessKey: config.NewSecret(key.Access), SecretKey: config.NewSecret(key.Secret), SecurityToken: config.NewSecret(key.Token)})
+		rotated := config.Credentials{AccessKey: config.NewSecret(key.Access), SecretKey: config.NewSecret(key.Secret), SecurityToken: config.NewSecret(key.Token)}
+		require.NoError(t, r.API.NewTrial(rotated)(t.Context()))
 		keepsSyncing(s)
 		assert.Equal(t, key.Access, signer(r))
 	}
@@ -157,7 +158,8 @@ func TestWrongSecretNeverLocksTheKey(t *testing.T) {
 	}
 	all.Wait()
 	assert.False(t, r.Cloud.Locked(r.Cloud.AccessKey()))
-	r.API.Rotate(right)
+	assert.Len(t, refusedCalls(r), 1)
+	require.NoError(t, r.API.NewTrial(right)(t.Context()))
 	assert.Equal(t, r.Cloud.AccessKey(), signer(r))
 }
 

@@ -15,15 +15,23 @@ import (
 // patience bounds the trial calls with their retries.
 const patience = 30 * time.Second
 
+// FirstRead returns the outcome of one cheap read, which shows whether the cloud accepts the credentials.
+func (p *Provider) FirstRead(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := p.API.TryInstances(ctx)
+	if cloud.Is(err, cloud.Unauthenticated) && p.API.ClockError() > time.Minute {
+		// The refusal has told the cloud's time.
+		return p.API.TryInstances(ctx)
+	}
+	return err
+}
+
 // Account checks the endpoint, the clock, the credentials and the rights to read.
 func (p *Provider) Account(ctx context.Context) (checks []cloud.Check, usable bool) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	_, err := p.API.Instances(ctx, p.config.Compartment)
-	if cloud.Is(err, cloud.Unauthenticated) && p.API.ClockError() > time.Minute {
-		// The refusal has told the cloud's time.
-		_, err = p.API.Instances(ctx, p.config.Compartment)
-	}
+	err := p.FirstRead(ctx)
 	origin := p.config.Origin(config.Core)
 	if cloud.Is(err, cloud.Unclear) {
 		unreachable := cloud.FailedBy("endpoints", err, "check auth.region in the cloud-config, and HTTPS_PROXY")

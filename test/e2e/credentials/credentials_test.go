@@ -24,6 +24,17 @@ type cluster struct {
 	dir string
 }
 
+// start returns a cluster whose controller reads that directory from its next restart on.
+func start(t *testing.T) cluster {
+	t.Helper()
+	c := cluster{harness.Start(t), t.TempDir()}
+	require.NoError(t, os.Symlink("..data/cloud-config", c.path()))
+	c.Controller.Options.Args = append(c.Controller.Options.Args, "--cloud-config="+c.path(), "--v=5")
+	return c
+}
+
+func (c cluster) path() string { return filepath.Join(c.dir, "cloud-config") }
+
 // mount updates the directory as the kubelet does: the file's own link never changes.
 func (c cluster) mount(t *testing.T, text string) {
 	t.Helper()
@@ -78,11 +89,7 @@ var (
 )
 
 func TestCloudConfig(t *testing.T) {
-	c := cluster{harness.Start(t), t.TempDir()}
-	path := filepath.Join(c.dir, "cloud-config")
-	require.NoError(t, os.Symlink("..data/cloud-config", path))
-	c.Controller.Options.Args = append(c.Controller.Options.Args, "--cloud-config="+path, "--v=5")
-
+	c := start(t)
 	t.Run("a rotated Secret needs no restart", c.testRotation)
 	t.Run("apiserver-tls and credentials-per-namespace", c.testJSON)
 	t.Run("rancher-setup", c.testOpenStack)

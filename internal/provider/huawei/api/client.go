@@ -39,7 +39,7 @@ type Client struct {
 	// metadata reaches the metadata service, never through a proxy.
 	metadata *transport.Client
 	keys     *credentials.Keeper
-	clock    credentials.Clock
+	clock    *credentials.Clock
 	project  *cache.Value[string]
 	// rewriting holds, by port id, a channel that closes when the rewrite of the port's groups ends.
 	// Two at once would undo each other, since each replaces the whole list.
@@ -80,9 +80,11 @@ func New(cfg *config.Config, opts ...Option) (*Client, error) {
 		o.base = base
 	}
 	o.tuning.RequestIDHeader = "X-Request-Id"
-	c := &Client{config: cfg, transport: transport.New(o.base, o.tuning)}
+	c := &Client{config: cfg, transport: transport.New(o.base, o.tuning), clock: &credentials.Clock{}}
+	// Asking for a metadata token is a PUT, which a standby needs too to try changed credentials.
+	o.tuning.Fence = nil
 	c.metadata = transport.New(transport.NewDirect(), o.tuning)
-	c.keys = credentials.NewKeeper(cfg.Credentials, &c.clock, c.issue)
+	c.keys = credentials.NewKeeper(cfg.Credentials, c.clock, c.issue)
 	c.project = cache.New(c.FindProject)
 	c.UseEnterpriseProject(cfg.EnterpriseProjectID)
 	return c, nil

@@ -145,7 +145,8 @@ func (c *Client) logIn(ctx context.Context, l login) (transport.Reply, error) {
 		return transport.Reply{}, r.fail(cloud.Invalid, "not sent: %v", err)
 	}
 	return c.transport.Do(ctx, transport.Call{
-		Service: string(iam), Operation: l.op,
+		// A login changes nothing, and a standby needs one to try changed credentials.
+		Service: string(iam), Operation: l.op, Read: true,
 		Request: func(ctx context.Context) (*http.Request, error) {
 			request, err := c.request(ctx, r, body)
 			if err == nil {

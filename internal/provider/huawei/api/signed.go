@@ -5,19 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/config"
 	"hawser.io/hawser/internal/provider/huawei/credentials"
 	"hawser.io/hawser/internal/transport"
 )
 
 // clockWindow is how far from the gateway's time the date of a signature may be.
 const clockWindow = 15 * time.Minute
-
-// Rotate signs all further calls with other credentials.
-func (c *Client) Rotate(to config.Credentials) { c.keys.Rotate(to) }
 
 // send signs each attempt afresh, with the key and the time of that moment.
 func (c *Client) send(ctx context.Context, r call, project string, body []byte) (transport.Reply, error) {
@@ -52,7 +49,7 @@ func (c *Client) send(ctx context.Context, r call, project string, body []byte) 
 		Refusal: func(reply transport.Reply) *cloud.Error {
 			failure := refusal(r.service, reply, permit.Secrets()...)
 			if failure.Kind == cloud.Unauthenticated {
-				failure.Remedy = whyRefused(permit, signed, reply)
+				explainRefusal(failure, permit, signed, reply)
 			}
 			return failure
 		},
@@ -75,17 +72,43 @@ func (r call) notSent(message string, cause error) *cloud.Error {
 	return failure
 }
 
-func whyRefused(permit *credentials.Permit, signed time.Time, reply transport.Reply) string {
+// keyFaults tell the gateway's refusals apart, which all have the code APIGW.0301. The words are those of
+// "Common Errors Related to IAM Authentication Information" in the API Gateway guides, and of users' reports.
+var keyFaults = []struct {
+	words *regexp.Regexp
+	fault error
+	// advice is for a key from the cloud-config.
+	advice string
+}{
+	{regexp.MustCompile(`ak not exist`), credentials.ErrUnknownKey, "no active key has this access-key"},
+	{regexp.MustCompile(`reach the limit|is locked`), credentials.ErrLocked, "wrong signatures have locked the key for five minutes"},
+	{regexp.MustCompile(`verify ak ?sk signature fail|(?i:security.?token)|decrypt token fail`), credentials.ErrWrongSecret,
+		"correct the key before you try again, since more than five wrong signatures in a row lock it"},
+}
+
+// explainRefusal gives a 401 its remedy, and its cause where the gateway tells it.
+func explainRefusal(failure *cloud.Error, permit *credentials.Permit, signed time.Time, reply transport.Reply) {
 	// The header is rounded down to a second.
 	if date, ok := reply.CloudTime(); ok && date.Sub(signed).Abs() >= clockWindow-time.Second {
-		return fmt.Sprintf("the clock is wrong, not the key: the call was dated %s away from the cloud's time, and the limit is %s; "+
+		failure.Remedy = fmt.Sprintf("the clock is wrong, not the key: the call was dated %s away from the cloud's time, and the limit is %s; "+
 			"set up time synchronisation on this machine", date.Sub(signed).Abs().Round(time.Minute), clockWindow)
+		return
 	}
-	switch {
-	case !permit.Expires.IsZero():
-		return fmt.Sprintf("the temporary key from auth-method = %s was refused and will be renewed; check project-id in the cloud-config", permit.Method)
-	case permit.Token.Reveal() != "":
-		return "check access-key, secret-key and security-token; a temporary key must be replaced before it expires"
+	if !permit.Expires.IsZero() {
+		failure.Remedy = fmt.Sprintf("the temporary key from auth-method = %s was refused and will be renewed; check project-id in the cloud-config", permit.Method)
+		return
 	}
-	return "check access-key and secret-key, and that project-id is a project of their account"
+	advice := "project-id must be a project of their account"
+	// failure.Message lacks the secrets, and a short one may have been struck from the middle of these words.
+	message := clean(parseFault(reply.Body).Message)
+	for _, known := range keyFaults {
+		if known.words.MatchString(message) {
+			failure.Err, advice = known.fault, known.advice
+			break
+		}
+	}
+	failure.Remedy = "check access-key and secret-key: " + advice
+	if permit.Token.Reveal() != "" {
+		failure.Remedy = "check access-key, secret-key and security-token, and that they have not expired: " + advice
+	}
 }

@@ -15,13 +15,7 @@ func (c *Client) Try(ctx context.Context, r Right) error {
 	if c.scopingOf(collection).calls == nil {
 		return c.do(ctx, r.call, nil, nil)
 	}
-	items, err := inScope(ctx, c, r.call, collection, func(first call) ([]Ref, error) {
-		var reply envelope
-		if err := c.do(ctx, first, nil, &reply); err != nil {
-			return nil, err
-		}
-		return unwrap[[]Ref](first, reply, collection)
-	})
+	items, err := c.firstPage(ctx, r.call, collection)
 	if err != nil || len(items) > 0 {
 		return err
 	}
@@ -31,4 +25,15 @@ func (c *Client) Try(ctx context.Context, r Right) error {
 		_, _ = c.Balancers().List(ctx, nil)
 	}
 	return c.checkEmpty(ctx, r.call, collection)
+}
+
+// firstPage reads one page of a collection, in the way that the key allows.
+func (c *Client) firstPage(ctx context.Context, r call, collection string) ([]Ref, error) {
+	return inScope(ctx, c, r, collection, func(first call) ([]Ref, error) {
+		var reply envelope
+		if err := c.do(ctx, first, nil, &reply); err != nil {
+			return nil, err
+		}
+		return unwrap[[]Ref](first, reply, collection)
+	})
 }

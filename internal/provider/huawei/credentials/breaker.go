@@ -10,25 +10,50 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// The gateway locks a key for five minutes after more than five refusals in a row, says Open Telekom
-// Cloud's API Gateway reference. pauses holds the wait after each of the five; the last one repeats.
-var pauses = [...]time.Duration{0, time.Second, 5 * time.Second, 2 * time.Minute, 10 * time.Minute}
+// The causes of a refusal that the gateway names. Each stands in the Err of a [cloud.Error].
+var (
+	// ErrWrongSecret counts towards a lock, and waiting does not mend it.
+	ErrWrongSecret = errors.New("(wrong secret)")
+	// ErrUnknownKey ends when a new key has reached the gateway, or a disabled one is enabled.
+	ErrUnknownKey = errors.New("(unknown key)")
+	// ErrLocked ends after five minutes.
+	ErrLocked = errors.New("(locked key)")
+)
+
+// pauseTable holds the wait after each refusal in a row; the last one repeats. The gateway locks a key
+// for five minutes after more than five, says Open Telekom Cloud's API Gateway reference.
+type pauseTable [5]time.Duration
+
+var (
+	usualPauses = pauseTable{0, time.Second, 5 * time.Second, 2 * time.Minute, 10 * time.Minute}
+	// trialPauses are longer, since every replica tries a changed key and the last one still serves.
+	trialPauses = pauseTable{15 * time.Second, 10 * time.Minute, 10 * time.Minute, 10 * time.Minute, 10 * time.Minute}
+)
 
 const (
-	// scouts is how many calls may try a key at once. With one, a slow service would hold up the others.
+	// scouts is how many calls may try a key that has worked before. With one, a slow service would hold up the others.
 	scouts = 2
 	// Scouts that get no answer are joined by one more after each scoutPatience, up to mostScouts.
 	mostScouts, scoutPatience = 4, 500 * time.Millisecond
+	// newKeyPatience is scoutPatience for a key that has never worked, where each scout may cost a refusal.
+	newKeyPatience = 2 * time.Second
+	// The pause for a new key that is unknown or locked doubles between these bounds. The last outlasts a lock.
+	firstWait, lastWait = time.Second, 6 * time.Minute
 	// proofLife is how long an accepted call vouches for others. A clock that jumps ends it too.
 	proofLife = 5 * time.Minute
 )
 
 // breaker decides which calls may use one key.
 type breaker struct {
+	// newKeyPauses apply until the key has worked.
+	newKeyPauses pauseTable
+
 	mu sync.Mutex
 	// accepted is when a call last passed, by the wall clock. It is zero if none has.
 	accepted time.Time
 	refusals int
+	// wait is the latest pause for a key that was unknown or locked.
+	wait     time.Duration
 	last     *cloud.Error
 	resume   time.Time
 	scouting int
@@ -38,7 +63,9 @@ type breaker struct {
 	returned chan struct{}
 }
 
-func newBreaker() *breaker { return &breaker{returned: make(chan struct{})} }
+func newBreaker(newKeyPauses pauseTable) *breaker {
+	return &breaker{newKeyPauses: newKeyPauses, returned: make(chan struct{})}
+}
 
 // admit lets any number of calls use a key that works, and only scouts use one that is in doubt.
 func (b *breaker) admit(ctx context.Context) (scout bool, err error) {
@@ -51,7 +78,7 @@ func (b *breaker) admit(ctx context.Context) (scout bool, err error) {
 			b.scouting, b.scouted = b.scouting+1, time.Now()
 		}
 		var overdue <-chan time.Time
-		if wait := scoutPatience - time.Since(b.scouted); wait > 0 {
+		if wait := b.patience() - time.Since(b.scouted); wait > 0 {
 			overdue = time.After(wait)
 		}
 		b.mu.Unlock()
@@ -67,12 +94,24 @@ func (b *breaker) admit(ctx context.Context) (scout bool, err error) {
 	}
 }
 
+// isNew reports that no call has passed with this key.
+func (b *breaker) isNew() bool { return b.accepted.IsZero() }
+
+func (b *breaker) patience() time.Duration {
+	if b.isNew() {
+		return newKeyPatience
+	}
+	return scoutPatience
+}
+
 func (b *breaker) scoutLimit() int {
 	switch {
-	case b.refusals > 0:
+	case b.refusals > 0, b.wait > 0:
 		return 1
-	case time.Since(b.scouted) >= scoutPatience:
+	case time.Since(b.scouted) >= b.patience():
 		return mostScouts
+	case b.isNew():
+		return 1
 	}
 	return scouts
 }
@@ -80,8 +119,10 @@ func (b *breaker) scoutLimit() int {
 func (b *breaker) objection() error {
 	until := "for a while"
 	switch {
+	case b.last == nil:
+		return nil
 	// A key that once worked has the right secret, so its refusals may be an outage that ends.
-	case b.refusals >= len(pauses) && b.accepted.IsZero():
+	case b.isNew() && (b.refusals >= len(b.newKeyPauses) || errors.Is(b.last, ErrWrongSecret)):
 		until = "until the credentials change or Hawser restarts"
 	case !time.Now().Before(b.resume):
 		return nil
@@ -113,9 +154,17 @@ func (b *breaker) report(scout bool, outcome error) (refused bool) {
 	switch {
 	// Any other failure may come from before the check of the signature, and so says nothing.
 	case outcome == nil, cloud.Is(outcome, cloud.NotFound, cloud.Conflict, cloud.Quota):
-		b.accepted, b.refusals, b.resume = time.Now().Round(0), 0, time.Time{}
+		b.accepted, b.refusals, b.wait, b.last = time.Now().Round(0), 0, 0, nil
+	// The gateway has checked no signature, so these are no wrong ones.
+	case b.isNew() && (errors.Is(outcome, ErrUnknownKey) || errors.Is(outcome, ErrLocked)):
+		b.wait = min(max(2*b.wait, firstWait), lastWait)
+		b.resume, b.last = time.Now().Add(b.wait), failure
 	// The calls that were under way when the key stopped working count as one.
 	case refused && (scout || b.refusals == 0):
+		pauses := usualPauses
+		if b.isNew() {
+			pauses = b.newKeyPauses
+		}
 		b.resume = time.Now().Add(pauses[min(b.refusals, len(pauses)-1)])
 		b.refusals, b.last = b.refusals+1, failure
 	}

@@ -3,20 +3,18 @@ package credentials
 import (
 	"context"
 
-	"hawser.io/hawser/internal/cloudconfig"
 	"hawser.io/hawser/internal/provider/huawei/config"
+	"hawser.io/hawser/internal/rotation"
 )
 
-// Follow passes changed credentials in the cloud-config to rotate, until ctx ends.
-func Follow(ctx context.Context, path string, running *config.Config, rotate func(config.Credentials)) {
-	inUse := running.Credentials
-	cloudconfig.Follow(ctx, path, config.Parse, func(read *config.Config) (change cloudconfig.Change) {
-		if !inUse.Equal(read.Credentials) {
-			inUse = read.Credentials
-			rotate(inUse)
-			change.Reloaded = string(inUse.Method)
+// Follow puts changed credentials in the cloud-config on trial, until ctx ends.
+func Follow(ctx context.Context, path string, running *config.Config, newTrial func(config.Credentials) rotation.Trial) {
+	parse := func(data []byte) (*rotation.File[config.Credentials], error) {
+		read, err := config.Parse(data)
+		if err != nil {
+			return nil, err
 		}
-		change.NeedRestart = running.Differences(read)
-		return change
-	})
+		return &rotation.File[config.Credentials]{Credentials: read.Credentials, Method: string(read.Method), NeedRestart: running.Differences(read)}, nil
+	}
+	rotation.Follow(ctx, rotation.Source[config.Credentials]{Path: path, InUse: running.Credentials, Parse: parse, NewTrial: newTrial})
 }

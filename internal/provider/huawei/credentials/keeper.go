@@ -28,21 +28,29 @@ type Keeper struct {
 
 // NewKeeper makes no call.
 func NewKeeper(credentials config.Credentials, clock *Clock, issue Issuer) *Keeper {
-	k := &Keeper{clock: clock, issue: issue}
-	k.Rotate(credentials)
-	return k
+	return newKeeper(credentials, clock, issue, usualPauses)
 }
 
-// Rotate puts other credentials to use at once, whatever the cloud thought of the last ones.
-func (k *Keeper) Rotate(credentials config.Credentials) {
+func newKeeper(credentials config.Credentials, clock *Clock, issue Issuer, pauses pauseTable) *Keeper {
+	k := &Keeper{clock: clock, issue: issue}
 	l := &login{method: credentials.Method}
 	if credentials.Method == config.Keys || credentials.Method == "" {
-		l.keys = renewal.Permanent(held{Key{Access: credentials.AccessKey, Secret: credentials.SecretKey, Token: credentials.SecurityToken}, newBreaker()})
+		key := Key{Access: credentials.AccessKey, Secret: credentials.SecretKey, Token: credentials.SecurityToken}
+		l.keys = renewal.Permanent(held{key, newBreaker(pauses)})
 	} else {
 		l.keys = k.temporaryKeys(credentials)
 	}
 	k.login.Store(l)
+	return k
 }
+
+// Candidate returns a Keeper in which other credentials can be tried. It makes no call.
+func (k *Keeper) Candidate(credentials config.Credentials) *Keeper {
+	return newKeeper(credentials, k.clock, k.issue, trialPauses)
+}
+
+// Adopt puts a candidate's credentials to use, with the key that they have been given.
+func (k *Keeper) Adopt(candidate *Keeper) { k.login.Store(candidate.login.Load()) }
 
 // Key returns the present key, for what it tells. Signing needs a [Permit].
 func (k *Keeper) Key(ctx context.Context) (Key, error) {
@@ -100,7 +108,7 @@ func (k *Keeper) temporaryKeys(credentials config.Credentials) *renewal.Cache[he
 		Noun: "temporary key",
 		Issue: func(ctx context.Context) (held, time.Time, error) {
 			key, err := k.issue(ctx, credentials)
-			return held{key, newBreaker()}, key.Expires, err
+			return held{key, newBreaker(usualPauses)}, key.Expires, err
 		},
 		Same: func(a, b held) bool { return a.same(b.Key) },
 		PauseAfter: func(err error) time.Duration {

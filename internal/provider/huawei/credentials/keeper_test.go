@@ -18,9 +18,9 @@ import (
 	"k8s.io/klog/v2/ktesting"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/cloudconfig"
 	"hawser.io/hawser/internal/provider/huawei/config"
 	"hawser.io/hawser/internal/renewal"
+	"hawser.io/hawser/internal/rotation"
 )
 
 // These tests run in synctest bubbles, where a sleep moves a fake clock and takes no time.
@@ -60,7 +60,7 @@ func TestWrongKeyIsTriedFiveTimesUntilItChanges(t *testing.T) {
 		require.ErrorContains(t, err, "until the credentials change")
 		require.ErrorIs(t, err, errRefused)
 
-		k.Rotate(pair("right"))
+		k.Adopt(k.Candidate(pair("right")))
 		started := time.Now()
 		assert.Equal(t, 50, storm(t.Context(), k, nil))
 		assert.Equal(t, 2*time.Second, time.Since(started), "after the scouts, all go at once")
@@ -85,7 +85,7 @@ func TestKeyThatWorkedComesBackAfterAnOutage(t *testing.T) {
 func TestCallsThatHangKeepNoOtherFromTryingTheKey(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		k := NewKeeper(pair("a"), &Clock{}, nil)
-		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
 		for range 4 {
 			_, err := k.Permit(ctx)
@@ -203,7 +203,7 @@ func TestOnlyChangedAndValidCredentialsAreReloaded(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "cloud-config")
 		write := func(lines string) {
 			require.NoError(t, os.WriteFile(path, []byte("[Global]\nregion=r1\naccess-key=a\n"+lines), 0o600))
-			time.Sleep(5 * cloudconfig.FollowPeriod)
+			time.Sleep(5 * time.Second)
 			synctest.Wait()
 		}
 		write("secret-key=first")
@@ -211,7 +211,10 @@ func TestOnlyChangedAndValidCredentialsAreReloaded(t *testing.T) {
 		require.NoError(t, err)
 		logger := ktesting.NewLogger(t, ktesting.NewConfig(ktesting.BufferLogs(true)))
 		var rotated []string
-		go Follow(klog.NewContext(t.Context(), logger), path, running, func(c config.Credentials) { rotated = append(rotated, c.SecretKey.Reveal()) })
+		go Follow(klog.NewContext(t.Context(), logger), path, running, func(c config.Credentials) rotation.Trial {
+			rotated = append(rotated, c.SecretKey.Reveal())
+			return func(context.Context) error { return nil }
+		})
 		synctest.Wait()
 
 		write("secret-key=first # again")
@@ -220,6 +223,6 @@ func TestOnlyChangedAndValidCredentialsAreReloaded(t *testing.T) {
 		assert.Equal(t, []string{"second"}, rotated)
 		log := logger.GetSink().(ktesting.Underlier).GetBuffer()
 		assert.Len(t, log.Data(), 3, "each is said once")
-		assert.Regexp(t, `(?s)stay in use.*line 4.*Reloaded.*need a restart.*Global.project-id`, log.String())
+		assert.Regexp(t, `(?s)stay in use.*line 4.*need a restart.*Global.project-id.*Reloaded`, log.String())
 	})
 }

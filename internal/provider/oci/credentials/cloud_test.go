@@ -17,6 +17,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/config"
+	"hawser.io/hawser/internal/rotation"
 	sim "hawser.io/hawser/internal/sandbox/oci"
 	"hawser.io/hawser/internal/transport"
 )
@@ -220,7 +221,16 @@ func TestRotationNeedsNoRestart(t *testing.T) {
 	r.start(withKey(r.KeyPEM(), r.Fingerprint()))
 	ctx, cancel := context.WithCancel(r.ctx)
 	var following sync.WaitGroup
-	following.Go(func() { Follow(ctx, r.path, r.config, r.signer) })
+	adopt := func(credentials config.Credentials) rotation.Trial {
+		return func(context.Context) error {
+			candidate, err := r.signer.Candidate(credentials)
+			if err == nil {
+				r.signer.Adopt(candidate)
+			}
+			return err
+		}
+	}
+	following.Go(func() { Follow(ctx, r.path, r.config, adopt) })
 	defer following.Wait()
 	defer cancel()
 	logs := func(text string) { r.until(text, func() bool { return strings.Contains(r.log.String(), text) }) }
@@ -238,7 +248,7 @@ func TestRotationNeedsNoRestart(t *testing.T) {
 
 	r.RemoveKey(next.Fingerprint)
 	r.write(asInstance + "\nvcn: " + r.DefaultVCN().ID)
-	logs(`need a restart`)
+	r.until("the reload", func() bool { return strings.Contains(r.log.String(), `method="instance principal"`) })
 	require.Equal(t, http.StatusOK, r.status())
 	assert.Equal(t, "instance principal", r.signer.Describe())
 	assert.Contains(t, r.log.String(), `keys=["vcn"]`, "what came from the metadata is no change")

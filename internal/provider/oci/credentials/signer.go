@@ -44,30 +44,34 @@ type login struct {
 // New makes no call. base carries the calls that get session tokens. If the file may lack the region,
 // [Locate] comes first.
 func New(cfg *config.Config, base http.RoundTripper) (*Signer, error) {
-	s := &Signer{issuer: newIssuer(cfg, base)}
-	if err := s.Rotate(cfg.Credentials); err != nil {
-		return nil, err
-	}
-	return s, nil
+	return newSigner(newIssuer(cfg, base), cfg.Credentials)
 }
 
-// Rotate signs all further calls with other credentials.
-func (s *Signer) Rotate(to config.Credentials) error {
-	l := &login{credentials: to}
-	switch to.Method {
+// Candidate returns a Signer with which other credentials can be tried. It makes no call.
+func (s *Signer) Candidate(credentials config.Credentials) (*Signer, error) {
+	return newSigner(s.issuer, credentials)
+}
+
+// Adopt puts a candidate's credentials to use, with the session that they have been given.
+func (s *Signer) Adopt(candidate *Signer) { s.login.Store(candidate.login.Load()) }
+
+func newSigner(tokens *issuer, with config.Credentials) (*Signer, error) {
+	s := &Signer{issuer: tokens}
+	l := &login{credentials: with}
+	switch with.Method {
 	case config.InstancePrincipal:
 		l.keys = s.issuer.sessions(s.issuer.federate)
 	case config.WorkloadIdentity:
-		l.keys = s.issuer.sessions(s.issuer.exchanger(to.Workload))
+		l.keys = s.issuer.sessions(s.issuer.exchanger(with.Workload))
 	default:
-		private, err := to.PrivateKey()
+		private, err := with.PrivateKey()
 		if err != nil {
-			return fmt.Errorf("auth.key %w", err)
+			return nil, fmt.Errorf("auth.key %w", err)
 		}
-		l.keys = renewal.Permanent(key{cloudconfig.NewSecret(to.Tenancy + "/" + to.User + "/" + to.Fingerprint), private})
+		l.keys = renewal.Permanent(key{cloudconfig.NewSecret(with.Tenancy + "/" + with.User + "/" + with.Fingerprint), private})
 	}
 	s.login.Store(l)
-	return nil
+	return s, nil
 }
 
 // Sign makes body the request's body, and sets the date, the content headers and the signature. It may
