@@ -128,6 +128,7 @@ func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovide
 	m.parts.nodes = nodes.New(m.parts.inventory, informer.Lister(), completed.Client, completed.EventRecorder)
 	// The framework starts the informer only in the leader.
 	utilruntime.Must(m.parts.nodes.Follow(m.stop, informer.Informer()))
+	go nodes.ReportMetrics(m.stop, m.parts.inventory, informer.Lister())
 	m.clearRouteConditions(completed)
 	return provider{m.parts.driver.name, m.parts.nodes}
 }

@@ -61,3 +61,40 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "Cloud resources whose Service is gone, and which may be billed: {{ $value }}. Run hawser orphans."
+      - alert: HawserCredentialsNotReloaded
+        expr: sum(hawser_credentials_reload_failed) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Replicas that cannot use the changed cloud-config: {{ $value }}. Keep the old key, and run hawser doctor before any restart."
+      - alert: HawserNodeUninitialized
+        expr: sum(hawser_nodes_uninitialized) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nodes that stay uninitialized, and so take no pods: {{ $value }}. Run hawser doctor."
+      - alert: HawserNodeMismatched
+        expr: sum(hawser_nodes_mismatched) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nodes that carry another machine's identity: {{ $value }}. See their ServerMismatch events."
+      - alert: HawserRoutesMissing
+        expr: sum(hawser_routes_missing) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "Nodes whose pods other Nodes cannot reach, for lack of a route: {{ $value }}. Run hawser doctor."
+      - alert: HawserRouteTableUnreadable
+        expr: sum(hawser_route_tables_unreadable) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Route tables that Hawser cannot read, and so does not repair: {{ $value }}. Run hawser doctor."
+      - alert: HawserRouteTableNearlyFull
+        # The limit is 0 on a standby, and while pod routes are off.
+        expr: max(hawser_route_table_routes / (hawser_route_table_limit > 0)) >= 0.8
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A route table for pod routes is {{ $value | humanizePercentage }} full. Once it is full, new Nodes get no route.

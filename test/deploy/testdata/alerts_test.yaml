@@ -54,3 +54,41 @@ tests:
         expr: count by (alertname) (ALERTS{alertstate="firing"})
         exp_samples:
           - {labels: '{alertname="HawserCredentialsRefused"}', value: 1}
+  # A rotation, Nodes and routes go wrong for two minutes, later for half an hour, and are then mended. b is a standby.
+  - interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{job="hawser", instance="a"}', values: 1x70}
+      - {series: 'hawser_credentials_reload_failed{instance="a"}', values: 0x70}
+      - {series: 'hawser_credentials_reload_failed{instance="b"}', values: 1x2 0x17 1x30 0x18}
+      - {series: 'hawser_nodes_uninitialized{instance="a"}', values: 40x2 0x17 1x30 0x18}
+      - {series: 'hawser_nodes_mismatched{instance="a"}', values: 1x2 0x17 1x30 0x18}
+      - {series: 'hawser_routes_missing{instance="a"}', values: 40x2 0x17 1x30 0x18}
+      - {series: 'hawser_route_tables_unreadable{instance="a"}', values: 1x2 0x17 1x30 0x18}
+      - {series: 'hawser_route_table_routes{instance="a"}', values: 160x2 159x17 160x30 159x18}
+      - {series: 'hawser_route_table_limit{instance="a"}', values: 200x70}
+      - {series: 'hawser_route_table_routes{instance="b"}', values: 0x70}
+      - {series: 'hawser_route_table_limit{instance="b"}', values: 0x70}
+    promql_expr_test:
+      - {eval_time: 20m, expr: 'count_over_time(ALERTS{alertstate="firing"}[20m])', exp_samples: []}
+      - eval_time: 50m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="HawserCredentialsNotReloaded"}', value: 1}
+          - {labels: '{alertname="HawserNodeUninitialized"}', value: 1}
+          - {labels: '{alertname="HawserNodeMismatched"}', value: 1}
+          - {labels: '{alertname="HawserRoutesMissing"}', value: 1}
+          - {labels: '{alertname="HawserRouteTableUnreadable"}', value: 1}
+          - {labels: '{alertname="HawserRouteTableNearlyFull"}', value: 1}
+      - {eval_time: 55m, expr: ALERTS, exp_samples: []}
+  # A replica that starts with a wrong secret sends it once, and then waits for a corrected file.
+  - interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{job="hawser", instance="a"}', values: 1x40}
+      - {series: 'hawser_cloud_calls_total{service="ecs", result="unauthenticated"}', values: 1x40}
+      - {series: 'hawser_cloud_calls_total{service="ecs", result="ok"}', values: _x30 1+2x10}
+    promql_expr_test:
+      - eval_time: 29m
+        expr: count by (alertname) (ALERTS{alertstate="firing"})
+        exp_samples:
+          - {labels: '{alertname="HawserCredentialsRefused"}', value: 1}
+      - {eval_time: 35m, expr: ALERTS, exp_samples: []}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/sandbox"
+	sim "hawser.io/hawser/internal/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
 	"hawser.io/hawser/test/traffic"
 )
@@ -52,9 +53,36 @@ func sessions(t *testing.T, c *harness.Cluster) {
 		})
 	}
 	require.Len(t, slices.Compact(slices.Sorted(slices.Values(append(signers, c.OCI.Fingerprint())))), 3, "each mode signs as someone else")
+	t.Run("a changed key is tried first", func(t *testing.T) { changeToKey(t, c, configFile) })
 	log, err := c.Controller.Log()
 	require.NoError(t, err)
 	for _, secret := range []string{token, w.ClientSecret, "ST$", "PRIVATE KEY"} {
 		require.False(t, strings.Contains(log, secret), "the log holds %.12s", secret)
 	}
+}
+
+// changeToKey puts an API key in the file before the cloud knows it.
+func changeToKey(t *testing.T, c *harness.Cluster, configFile string) {
+	awaitLog := func(text string) (log string) {
+		traffic.Eventually(t, "the log to hold "+text, func() (err error) {
+			log, err = c.Controller.Log()
+			if err == nil && !strings.Contains(log, text) {
+				return fmt.Errorf("it has %d bytes without it", len(log))
+			}
+			return err
+		})
+		return log
+	}
+	key := sim.NewKey()
+	file := fmt.Appendf(nil, "auth: {region: %s, tenancy: %s, user: %s, fingerprint: %q, key: %q}\ncompartment: %s\n",
+		c.OCI.Region(), c.OCI.TenancyID(), c.OCI.UserID(), key.Fingerprint, key.PEM, c.OCI.CompartmentID())
+	require.NoError(t, os.WriteFile(configFile, file, 0o600))
+	require.NotContains(t, awaitLog("The cloud refuses the changed credentials"), "Reloaded the credentials")
+	for command, want := range map[string]int{"doctor": 2, "plan": 1, "orphans": 1} {
+		output, code := c.Hawser(t, command, "--cloud-config", configFile)
+		require.Equal(t, want, code, output)
+		require.Equal(t, 1, strings.Count(output, "check that auth.key and auth.fingerprint"), output)
+	}
+	c.OCI.AddKey(key)
+	awaitLog("Reloaded the credentials")
 }
