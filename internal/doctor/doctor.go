@@ -68,7 +68,9 @@ func Examine(ctx context.Context, s Subject) (Report, error) {
 		checks = append(checks, checkDefaults(v))
 	}
 	checks = append(checks, checkQuotas(v.Balancers.Quotas(ctx)), checkNodes(ctx, s.Inventory, v))
-	checks = append(checks, checkRoutes(s.Routes(ctx, v))...)
+	if s.Routes != nil {
+		checks = append(checks, checkRoutes(s.Routes(ctx, v))...)
+	}
 	checks = append(checks, checkMembership(ctx, s.Membership, v)...)
 	for _, service := range services {
 		if check := checkService(ctx, v, s.Examiner, service); check.Verdict != cloud.Skipped || s.Name != "" {
