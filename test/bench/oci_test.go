@@ -149,7 +149,7 @@ func verifyRule(rules []oci.SecurityRule, peer string, port int) error {
 }
 
 func (oracle) refreshes(call calls.Call) bool {
-	return slices.Contains([]string{"ListInstances", "GetInstance", "ListVnicAttachments", "GetVnic", "ListPrivateIps"}, call.Operation)
+	return slices.Contains([]string{"ListInstances", "GetInstance", "ListVnicAttachments", "GetVnic", "ListPrivateIps", "ListPublicIps"}, call.Operation)
 }
 
 // pollInterval is that of Oracle's controller, which is not run on an instant cloud.

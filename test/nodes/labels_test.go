@@ -70,7 +70,9 @@ func TestAnInstanceTypeThatIsNotTheCloudsStays(t *testing.T) {
 
 func TestLabelsComeWithTheTaintsRemovalAndCostNoWrite(t *testing.T) {
 	onEveryConsole(t, func(t *testing.T, f *fixture, c console) {
+		changes := map[string]int{}
 		f.onWrite = func(_, after *corev1.Node) {
+			changes[after.Name]++
 			if after.Name == "spot" && !cloud.Uninitialized(after) {
 				assert.Subset(t, after.Labels, map[string]string{nodes.SpotLabel: "true", nodes.PublicIPLabel: "true"})
 			}
@@ -80,13 +82,12 @@ func TestLabelsComeWithTheTaintsRemovalAndCostNoWrite(t *testing.T) {
 		f.pass(time.Minute)
 		require.NotContains(t, f.node(plain.name).Labels, nodes.SpotLabel)
 		f.requirePublic(plain)
-		writesOfOne := f.nodeWrites()
 
 		spot := f.machineOf("spot", c.addSpotServer("spot"))
 		f.join(spot, kubelet{})
-		f.pass(10 * time.Minute)
+		f.pass(time.Minute)
 		require.False(t, cloud.Uninitialized(f.node(spot.name)))
-		require.LessOrEqual(t, f.nodeWrites(), 2*writesOfOne)
+		require.Equal(t, changes[plain.name], changes[spot.name])
 
 		f.start()
 		f.pass(10 * time.Minute)
