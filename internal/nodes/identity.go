@@ -1,7 +1,6 @@
 package nodes
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -105,5 +104,5 @@ func (n *Nodes) confirmGiven(ctx context.Context, node *corev1.Node) bool {
 
 func gaveProviderID(entry metav1.ManagedFieldsEntry) bool {
 	byPerson := entry.Manager == "kubelet" || strings.HasPrefix(entry.Manager, "kubectl")
-	return byPerson && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.Raw, []byte(`"f:providerID"`))
+	return byPerson && entry.FieldsV1 != nil && strings.Contains(entry.FieldsV1.GetRawString(), `"f:providerID"`)
 }
