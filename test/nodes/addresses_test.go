@@ -56,7 +56,7 @@ func (f *fixture) callsOf(operation string) (count int) {
 }
 
 func TestAPublicAddressFollowsWithinAMinute(t *testing.T) {
-	onEveryConsole(t, func(t *testing.T, f *fixture, c console) {
+	onEveryConsole(t, func(_ *testing.T, f *fixture, c console) {
 		f.addBystanders(manyVNICs, false)
 		plain, withNodeIP, onK3s := f.addNode("plain"), f.launch(serverSpec{name: "with-node-ip"}), f.launch(serverSpec{name: "on-k3s"})
 		f.join(withNodeIP, kubelet{nodeIP: withNodeIP.address})
@@ -105,7 +105,7 @@ func TestAnEphemeralIPFollowsWithinAMinute(t *testing.T) {
 }
 
 func TestReservedIPsOfAnotherCompartmentFollowOnceOneWasSeen(t *testing.T) {
-	onOCI(t, func(t *testing.T, f *fixture, o *oci) {
+	onOCI(t, func(_ *testing.T, f *fixture, o *oci) {
 		f.addBystanders(manyVNICs, false)
 		first, second := f.addNode("first"), f.addNode("second")
 		id, address := o.reserveIn(o.Cloud.AddCompartment())
@@ -165,7 +165,7 @@ func TestAPublicIPFollowsLaterWhereItsListingsFail(t *testing.T) {
 }
 
 func TestTheFilterChoosesTheInternalIPs(t *testing.T) {
-	onEveryConsole(t, func(t *testing.T, f *fixture, c console) {
+	onEveryConsole(t, func(_ *testing.T, f *fixture, c console) {
 		id, subnet, ipv4, ipv6 := c.addDualHomed("worker")
 		m := f.machineOf("worker", id)
 		eip, public := c.reserve()

@@ -56,7 +56,7 @@ func TestTheInstanceTypeFollowsAResize(t *testing.T) {
 }
 
 func TestAnInstanceTypeThatIsNotTheCloudsStays(t *testing.T) {
-	onEveryConsole(t, func(t *testing.T, f *fixture, _ console) {
+	onEveryConsole(t, func(_ *testing.T, f *fixture, _ console) {
 		for value, providerID := range map[string]string{"k3s": "k3s://worker", "custom": ""} {
 			m := f.launch(serverSpec{name: "worker-" + value})
 			f.join(m, kubelet{providerID: providerID, labels: map[string]string{corev1.LabelInstanceType: value, corev1.LabelInstanceTypeStable: value}})
@@ -126,7 +126,7 @@ func TestTheSpotLabelFollowsTheBillingMode(t *testing.T) {
 }
 
 func TestANameThatIsNoLabelValueBlocksNoNode(t *testing.T) {
-	onEveryConsole(t, func(t *testing.T, f *fixture, c console) {
+	onEveryConsole(t, func(_ *testing.T, f *fixture, c console) {
 		m := f.addNode("worker")
 		c.resize(m, "(gpu) 8 cores/é")
 		f.start()
@@ -139,7 +139,7 @@ func TestANameThatIsNoLabelValueBlocksNoNode(t *testing.T) {
 }
 
 func TestAnAddressInAPublicNetworkCountsAsPublic(t *testing.T) {
-	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+	onHuawei(t, func(_ *testing.T, f *fixture, h *huawei) {
 		m := f.addNode("worker")
 		f.start()
 		f.pass(time.Minute)

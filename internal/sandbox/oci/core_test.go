@@ -54,7 +54,7 @@ func TestTheAddressesOfAnInstance(t *testing.T) {
 	run(t, oci.Options{}, func(t *testing.T, f *fixture) {
 		ctx := t.Context()
 		i := must(f.AddInstance(oci.InstanceSpec{
-			Name: "rich", VNICSpec: oci.VNICSpec{PublicIP: true, IPv6: true, HostnameLabel: "rich", SecondaryIPs: 1}, SecondaryVNICs: []oci.VNICSpec{{}},
+			Name: "rich", Preemptible: true, VNICSpec: oci.VNICSpec{PublicIP: true, IPv6: true, HostnameLabel: "rich", SecondaryIPs: 1}, SecondaryVNICs: []oci.VNICSpec{{}},
 		}))
 		attachments := must(f.compute.ListVnicAttachments(ctx, core.ListVnicAttachmentsRequest{CompartmentId: f.compartment, InstanceId: &i.ID})).Items
 		require.Len(t, attachments, 2)
@@ -71,6 +71,9 @@ func TestTheAddressesOfAnInstance(t *testing.T) {
 		require.Equal(t, private[1].Id, public[0].AssignedEntityId)
 		subnets := must(f.vcn.ListSubnets(ctx, core.ListSubnetsRequest{CompartmentId: f.compartment, VcnId: new(f.DefaultVCN().ID)})).Items
 		require.Equal(t, "10.0.16.0/20", *subnets[0].CidrBlock)
+
+		preemption := must(f.compute.GetInstance(ctx, core.GetInstanceRequest{InstanceId: &i.ID})).PreemptibleInstanceConfig
+		require.IsType(t, core.TerminatePreemptionAction{}, preemption.PreemptionAction)
 
 		require.NoError(t, f.SetInstanceState(i.ID, oci.Terminated))
 		require.EqualValues(t, oci.Terminated, must(f.compute.GetInstance(ctx, core.GetInstanceRequest{InstanceId: &i.ID})).LifecycleState)
