@@ -71,9 +71,17 @@ func (c *orphansCommand) findCluster(ctx context.Context) (kubernetes.Interface,
 	return client, ctx.Err()
 }
 
+// whyNoCluster is a remark in brackets, or nothing.
+func (c *orphansCommand) whyNoCluster() string {
+	if c.clusterErr == nil {
+		return ""
+	}
+	return fmt.Sprintf(" (%v)", c.clusterErr)
+}
+
 func (c *orphansCommand) destroyedCleaner(provider orphans.Cloud, atHand kubernetes.Interface) (cleaner, error) {
 	if len(c.inUse) > 0 {
-		return nil, errors.Join(errors.New("--in-use needs the cluster whose Nodes it is about; give its --kubeconfig, without --destroyed"), c.clusterErr)
+		return nil, fmt.Errorf("--in-use needs the cluster whose Nodes it is about%s; give its --kubeconfig, without --destroyed", c.whyNoCluster())
 	}
 	d := &orphans.Destroyed{
 		Cloud: provider, ClusterID: c.clusterID, ClusterName: c.clusterName, AtHand: atHand, IDs: c.ids, IgnoredServers: c.ignoredServers,

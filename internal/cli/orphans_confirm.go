@@ -17,8 +17,8 @@ func (c *orphansCommand) confirm(ctx context.Context, cleaner cleaner, shown *or
 		return shown, nil
 	}
 	if c.yes {
-		return nil, errors.Join(fmt.Errorf("nothing was deleted, since --yes needs a cluster that says what is still in use; "+
-			"if the cluster is destroyed, give --confirm=%s instead", shown.ClusterID), c.clusterErr)
+		return nil, fmt.Errorf("nothing was deleted, since --yes needs a cluster that says what is still in use%s; "+
+			"if the cluster is destroyed, give --confirm=%s instead", c.whyNoCluster(), shown.ClusterID)
 	}
 	err := new(format("text")).print(c.cmd.ErrOrStderr(), shown)
 	if err != nil {

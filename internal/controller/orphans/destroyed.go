@@ -62,7 +62,7 @@ func (d *Destroyed) Search(ctx context.Context) (*Report, error) {
 	r.Refused = d.whyAlive(ctx, r, survey.Links)
 	r.keepOnly(d.IDs)
 	if r.Refused != "" {
-		r.spareAll("the cluster may still be running")
+		r.spareAll("the cluster may still be in use")
 	}
 	return r, nil
 }

@@ -114,7 +114,7 @@ func (r *Report) writeSummary(b *strings.Builder) {
 func (r *Report) writeOtherClusters(b *strings.Builder) {
 	if len(r.OtherClusters) == 0 {
 		if r.WithoutCluster {
-			b.WriteString("No mark that was searched has another cluster id; check the region and the project or compartment in the cloud-config.\n")
+			b.WriteString("No other cluster id was found. If you expected one, check the region and the project or compartment in the cloud-config.\n")
 		}
 		return
 	}
