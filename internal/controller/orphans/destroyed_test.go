@@ -245,7 +245,7 @@ func TestTheRulesOfABalancerInAnotherCompartmentStay(t *testing.T) {
 }
 
 func TestNothingIsDeletedIfServersCannotBeListed(t *testing.T) {
-	onEveryCloud(t, func(t *testing.T, a *account) {
+	onEveryCloud(t, func(_ *testing.T, a *account) {
 		a.Service("web").Converge()
 		a.destroyNodes()
 		operation := "ListServersDetails"
