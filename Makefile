@@ -38,7 +38,7 @@ sandbox: build
 
 # The end-to-end tests run the binary as a process, which Go's test cache does not see: hence -count=1.
 # They mostly wait, so the tests in virtual time get the processor time that they leave.
-VIRTUAL_TIME := chaos nodes status
+VIRTUAL_TIME := chaos nodes rotation status
 test: build
 	go test ./cmd/... ./internal/...
 	nice -n 19 go test -count=1 -timeout 25m $(addprefix ./test/,$(VIRTUAL_TIME)) & virtual=$$!; \

@@ -16,7 +16,7 @@ const (
 	autoscalerTaint = "ToBeDeletedByClusterAutoscaler"
 )
 
-// ManagedLabel, with the value false, marks a Node whose machine is outside the cloud.
+// ManagedLabel has the value false on a Node whose machine is outside the cloud.
 const ManagedLabel = "hawser.io/managed"
 
 // Unmanaged reports whether the Node's [ManagedLabel] reads as false.
