@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/record"
@@ -97,15 +98,30 @@ func (n *Nodes) initial(ctx context.Context, node *corev1.Node) (*cloudprovider.
 		return nil, err
 	}
 	// This comes before the taint goes, so that no pod meets a Node without them.
-	if err := n.decorate(ctx, node, n.withMatch(node, server)); err != nil {
+	matched := n.withMatch(node, server)
+	if err := n.decorate(ctx, node, matched); err != nil {
 		return nil, err
 	}
+	n.awaitAnnotations(ctx, node, matched.Annotations)
 	// The framework gives the answer to whichever Node has the name by now.
 	current, err := n.cluster.Get(node.Name)
 	if err == nil && (current.UID != node.UID || current.Status.NodeInfo.SystemUUID != node.Status.NodeInfo.SystemUUID) {
 		return nil, errors.New("another machine took its name while the cloud was asked")
 	}
+	if err == nil && n.inventory.Outside(cloud.NodeOf(current)) {
+		return nil, n.admitOutside(ctx, current)
+	}
 	return n.metadataOf(node, server), nil
+}
+
+// awaitAnnotations gives the informer a moment to show them. Otherwise the framework's write meets a conflict,
+// and is repeated up to 100 ms later without a second look at the Node.
+func (n *Nodes) awaitAnnotations(ctx context.Context, node *corev1.Node, annotations map[string]string) {
+	// After the time-out the framework's retry does the job.
+	_ = wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, 200*time.Millisecond, true, func(context.Context) (bool, error) {
+		current, err := n.cluster.Get(node.Name)
+		return err != nil || current.UID != node.UID || len(differences(current.Annotations, annotations)) == 0, nil
+	})
 }
 
 // refresh checks the match of an initialised Node again, and returns the addresses that it should have.

@@ -1,10 +1,12 @@
 package nodes
 
 import (
+	"net/netip"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
 	"hawser.io/hawser/internal/cloud"
@@ -66,5 +68,53 @@ func TestANodeThatOutlivesItsHiddenServerIsKept(t *testing.T) {
 		show()
 		f.pass(2 * time.Minute)
 		require.NotContains(t, f.node("b").Annotations, nodes.MissingAnnotation)
+	})
+}
+
+func TestANodeThatIsLabelledWhileTheCloudIsAskedGetsNoServer(t *testing.T) {
+	onEveryCloud(t, func(t *testing.T, f *fixture) {
+		f.start()
+		a := f.launch(serverSpec{name: "a"})
+		f.join(a, kubelet{nodeIP: a.address})
+		f.pass(time.Millisecond)
+		f.editNode("a", func(node *corev1.Node) { node.Labels[cloud.ManagedLabel] = "false" })
+		f.pass(time.Minute)
+		require.False(t, cloud.Uninitialized(f.node("a")))
+		require.Empty(t, f.node("a").Spec.ProviderID)
+	})
+}
+
+func TestAnUninitializedNodeKeepsNothingOfADeletedOneWithItsName(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+		f.start()
+		old := f.launch(serverSpec{name: "ecs-1"})
+		f.join(old, kubelet{name: "a"})
+		f.pass(time.Minute)
+		f.stop()
+		f.silence(old)
+		f.deleteNode("a")
+		f.join(f.outsideMachine("a", netip.Addr{}), kubelet{})
+		f.start()
+		f.pass(time.Minute)
+		require.Empty(t, h.nextHops())
+		require.False(t, h.hasGroup(old))
+	})
+}
+
+func TestTheOldServerKeepsNothingWhileItsSuccessorIsHidden(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+		f.start()
+		old := f.launch(serverSpec{name: "ecs-1"})
+		f.join(old, kubelet{name: "a", providerID: "k3s://a"})
+		f.pass(time.Minute)
+		f.stop()
+		f.powerOff(old)
+		successor := f.launch(serverSpec{name: "ecs-2"})
+		h.hideServer(successor.id)
+		f.join(successor, kubelet{name: "a"})
+		f.start()
+		f.pass(time.Minute)
+		require.Empty(t, h.nextHops())
+		require.False(t, h.hasGroup(old))
 	})
 }

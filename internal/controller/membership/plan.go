@@ -45,8 +45,8 @@ type placement struct {
 	wanted map[string]owner
 	// joining holds the interfaces that an uninitialised Node seems to have. Nothing is written to them.
 	joining map[string]bool
-	// unknown holds the Nodes whose server is not known for now. They lose nothing.
-	unknown map[string]bool
+	// unknown holds the initialised Nodes whose server is not known for now.
+	unknown map[string]cloud.Node
 	// reasons says, for each other Node, why an interface that is not wanted is no longer its own.
 	reasons map[string]string
 }
@@ -65,7 +65,7 @@ func nodesOf(store cache.Store) (nodes []cloud.Node) {
 }
 
 func (o Options) place(ctx context.Context, nodes []cloud.Node) (placement, error) {
-	p := placement{wanted: map[string]owner{}, joining: map[string]bool{}, unknown: map[string]bool{}, reasons: map[string]string{}}
+	p := placement{wanted: map[string]owner{}, joining: map[string]bool{}, unknown: map[string]cloud.Node{}, reasons: map[string]string{}}
 	if o.GroupID == "" {
 		return p, nil
 	}
@@ -95,9 +95,12 @@ func (p placement) add(node cloud.Node, result inventory.Result) {
 	case errors.Is(result.Err, inventory.ErrDeleted):
 		p.reasons[node.Name] = "the server is deleted"
 	case result.Err != nil || len(result.Server.NICs) == 0:
-		p.unknown[node.Name] = true
+		// An uninitialised Node keeps nothing by its name, which may have been a deleted Node's.
+		if !node.Uninitialized {
+			p.unknown[node.Name] = node
+			p.reasons[node.Name] = "the Node runs on another server now"
+		}
 	case node.Uninitialized:
-		p.unknown[node.Name] = true
 		for _, nic := range result.Server.NICs {
 			p.joining[nic.ID] = true
 		}
@@ -109,6 +112,12 @@ func (p placement) add(node cloud.Node, result inventory.Result) {
 			}
 		}
 	}
+}
+
+// mayRunOn reports whether the Node's server is unknown, and could be that one. An empty id stands for any server.
+func (p placement) mayRunOn(name, serverID string) bool {
+	node, unknown := p.unknown[name]
+	return unknown && (serverID == "" || !inventory.RunsElsewhere(node, serverID))
 }
 
 // plan writes nothing. It makes those changes to the record's entries that need no call to the cloud.
@@ -166,7 +175,8 @@ func (o Options) lacking(placed placement, members nics, r *attachmentRecord) (c
 func (o Options) surplus(placed placement, members map[string]nics, r *attachmentRecord) (changes []Change) {
 	for a, e := range r.entries {
 		_, wanted := placed.wanted[a.nic]
-		if wanted && a.group == o.GroupID || !wanted && (placed.unknown[e.node] || placed.joining[a.nic]) {
+		listed := members[a.group][a.nic]
+		if wanted && a.group == o.GroupID || !wanted && (placed.mayRunOn(e.node, listed.Server) || placed.joining[a.nic]) {
 			continue
 		}
 		if !e.ours {
@@ -174,7 +184,6 @@ func (o Options) surplus(placed placement, members map[string]nics, r *attachmen
 			continue
 		}
 		_, hasNew := members[o.GroupID][a.nic]
-		listed := members[a.group][a.nic]
 		change := Change{Group: a.group, NIC: a.nic, Server: listed.Server, Node: e.node, groups: listed.Groups, waits: wanted && !hasNew}
 		change.Reason = cmp.Or(placed.reasons[e.node], "the Node is gone")
 		if a.group != o.GroupID {

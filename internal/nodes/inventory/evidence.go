@@ -17,6 +17,8 @@ type evidence struct {
 	expires time.Time
 	// nodesIn counts the Nodes in each network.
 	nodesIn map[string]int
+	// incomplete is set if a Node names a server that the listing does not show.
+	incomplete bool
 	// home holds the networks in which a Node may be matched by name or address. While it is empty, all are allowed.
 	home map[string]bool
 	// uuidIsID says for each instance type whether its Nodes have their server's id as their system UUID.
@@ -51,6 +53,8 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 	e := &evidence{nodesIn: map[string]int{}, uuidIsID: map[string]bool{}, claims: make(map[*cloud.Server][]claim, len(nodes))}
 	// certain holds the networks of the Nodes that a UUID or a person has tied to their servers.
 	certain := map[string]bool{}
+	// unclaimedIn counts the Nodes that no controller has initialised. Nothing has checked a guess about them.
+	unclaimedIn := map[string]int{}
 	for i := range nodes {
 		node := &nodes[i]
 		if inv.Outside(*node) {
@@ -58,11 +62,19 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 		}
 		id, tied := inv.tiedTo(x, *node)
 		if !tied {
-			e.addGuess(node, x.candidates(*node))
+			server := e.addGuess(node, x.candidates(*node))
+			switch {
+			case server == nil || node.Uninitialized:
+			case node.ProviderID == "":
+				unclaimedIn[networkOf(server)]++
+			default:
+				e.nodesIn[networkOf(server)]++
+			}
 			continue
 		}
 		server := x.byID[id]
 		if server == nil {
+			e.incomplete = e.incomplete || !x.deleted[id]
 			continue
 		}
 		e.claims[server] = append(e.claims[server], claim{node, fitsID})
@@ -78,6 +90,9 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 			}
 		}
 	}
+	if len(e.nodesIn) == 0 {
+		e.nodesIn = unclaimedIn
+	}
 	delete(e.nodesIn, "")
 	delete(certain, "")
 	e.home = e.homeNetworks(x.home.ID, certain)
@@ -85,20 +100,18 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 	return e
 }
 
-// addGuess notes a Node that names no server.
-func (e *evidence) addGuess(node *cloud.Node, candidates []candidate) {
+// addGuess notes a Node that names no server. It returns the one that fits best, or nil.
+func (e *evidence) addGuess(node *cloud.Node, candidates []candidate) *cloud.Server {
 	// A Node that is long dead must not keep its successor from the server.
 	if len(candidates) == 0 || !node.Ready && !node.Uninitialized {
-		return
+		return nil
 	}
 	best := candidates[0]
 	if len(candidates) > 1 && candidates[1].fit == best.fit {
-		return
+		return nil
 	}
 	e.claims[best.Server] = append(e.claims[best.Server], claim{node, best.fit})
-	if !node.Uninitialized {
-		e.nodesIn[networkOf(best.Server)]++
-	}
+	return best.Server
 }
 
 // homeNetworks goes by the Nodes, since the configured network is often wrong. That counts if it has a Node, or there is none yet.
@@ -151,6 +164,12 @@ func (e *evidence) expectsID(instanceType string) bool {
 
 // otherMachineOn returns a Node of another machine that has at least as good a claim to the server, or nil.
 func (e *evidence) otherMachineOn(c candidate, node cloud.Node) *cloud.Node {
+	// The machine may be known to be that server from its Node under an earlier name.
+	if slices.ContainsFunc(e.claims[c.Server], func(other claim) bool {
+		return sameMachine(*other.node) && other.fit == fitsID && other.node.SystemUUID == node.SystemUUID
+	}) {
+		return nil
+	}
 	for _, other := range e.claims[c.Server] {
 		newcomer := other.node.Uninitialized && !node.Uninitialized && other.fit != fitsID
 		if other.node.Name == node.Name || other.fit < c.fit || newcomer {

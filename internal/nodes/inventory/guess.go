@@ -29,7 +29,7 @@ func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
 		return nil, noCandidate(x, node, refused)
 	}
 	best := e.narrow(node, kept)
-	if len(refused) > 0 && refused[0].fit == fitsBoth && best[0].fit != fitsBoth {
+	if len(refused) > 0 && refused[0].fit > best[0].fit && (refused[0].fit == fitsBoth || e.elsewhere(best[0].Server)) {
 		// The Node is more like the server that is ruled out than like the one that is left.
 		best = append(best, refused[0].candidate)
 	}
@@ -37,13 +37,22 @@ func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
 		return nil, fmt.Errorf("%w: tried %s and found %s; %s", ErrAmbiguous, tried(node), describe(best), nameTheServer(node))
 	}
 	why := e.whyWeak(x, node, best[0])
-	if uuid, known := inv.machines.peek(best[0].ID); known && uuid != node.SystemUUID {
+	uuid, seenRunning := inv.machines.peek(best[0].ID)
+	if best[0].Power != cloud.Running && node.SystemUUID != "" && uuid != node.SystemUUID {
+		return nil, fmt.Errorf("%w: %s fits, but it is stopped, and was never seen to run this kubelet; start it, or %s; %s",
+			ErrUnconfirmed, describe(best), nameTheServer(node), labelItOutside(node))
+	}
+	if seenRunning && uuid != node.SystemUUID {
 		// A listing can also be late to show that a server has stopped.
 		why = "it has just been another machine's Node"
 	}
 	if why != "" && isNew(node) && x.started.Sub(inv.firstSeen(node)) < listingLag {
 		return nil, fmt.Errorf("%w: %s fits, but %s; Hawser waits %s for the cloud to list a better one, unless you %s",
 			ErrTooEarly, describe(best), why, listingLag, nameTheServer(node))
+	}
+	if !isNew(node) {
+		// Such a Node may never get a record of its match.
+		inv.machines.put(best[0].ID, node.SystemUUID)
 	}
 	return best[0].Server, nil
 }
@@ -115,7 +124,7 @@ func (e *evidence) narrow(node cloud.Node, candidates []candidate) []candidate {
 
 // whyWeak says why the Node may have a server of its own that is not listed yet. It is empty if nothing suggests that.
 func (e *evidence) whyWeak(x *index, node cloud.Node, c candidate) string {
-	first := len(e.nodesIn) == 0 && x.home.ID != "" && e.atHome(c.Server)
+	first := len(e.nodesIn) == 0 && !e.incomplete && x.home.ID != "" && e.atHome(c.Server)
 	switch {
 	case !first && !e.besideNodes(c.Server):
 		return "nothing shows that it is in the cluster's network"

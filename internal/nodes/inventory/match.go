@@ -62,3 +62,11 @@ func changedMachine(node cloud.Node) bool {
 func RunsOn(node cloud.Node, serverID string) bool {
 	return node.SystemUUID == serverID || sameMachine(node) && node.Match.ServerID == serverID
 }
+
+// RunsElsewhere reports whether the Node's system UUID and the record of its match show that its kubelet does not run on that server.
+func RunsElsewhere(node cloud.Node, serverID string) bool {
+	if node.Match.ServerID == serverID {
+		return changedMachine(node)
+	}
+	return sameMachine(node)
+}

@@ -37,6 +37,7 @@ func crowded() *project {
 		with(server("l", "metal", "home", "10.0.1.13"), func(s *cloud.Server) { s.Type = "physical" }),
 		with(server("n", "metal-2", "home", "10.0.1.14"), func(s *cloud.Server) { s.Type = "physical" }),
 		server("o", "Upper", "home", "10.0.1.15"),
+		server("p", "ecs-7", "far", "10.1.0.1"),
 		{ID: "z", Power: cloud.Gone},
 	}}
 }
@@ -102,7 +103,7 @@ func TestMatchingANewNode(t *testing.T) {
 		"name is an address":                {node: cloud.Node{Name: "10.0.1.3"}, want: "c"},
 		"name in another case":              {node: cloud.Node{Name: "upper"}, want: "o"},
 		"twins":                             {node: cloud.Node{Name: "twin"}, err: ErrAmbiguous, want: `tried name "twin" and found c ("twin"), d ("twin")`},
-		"part of a name":                    {node: cloud.Node{Name: "node", NodeIPs: ips("10.9.9.9"), SystemUUID: "u"}, err: ErrNoServer, want: `tried address 10.9.9.9, name "node", system UUID "u" on 15 servers`},
+		"part of a name":                    {node: cloud.Node{Name: "node", NodeIPs: ips("10.9.9.9"), SystemUUID: "u"}, err: ErrNoServer, want: `tried address 10.9.9.9, name "node", system UUID "u" on 16 servers`},
 		"hostname-resolves-to-loopback":     {node: cloud.Node{Name: "localhost", NodeIPs: ips("127.0.1.1")}, err: ErrNoServer, want: `tried name "localhost" on`},
 		"InternalIP does not give identity": {node: cloud.Node{Name: "x", InternalIPs: ips("10.0.1.3")}, err: ErrNoServer},
 		"providerID of a stopped server":    {node: cloud.Node{Name: "x", ProviderID: "test://i"}, err: ErrMismatch, want: "which is stopped"},
@@ -113,9 +114,17 @@ func TestMatchingANewNode(t *testing.T) {
 		"a type whose UUIDs differ":         {node: cloud.Node{Name: "metal-2", SystemUUID: "board-2"}, others: []cloud.Node{masterByUUID, metal}, want: "n"},
 		"that excuses no other type":        {node: cloud.Node{Name: "node-10", SystemUUID: "u"}, others: []cloud.Node{masterByUUID, metal}, err: ErrMismatch},
 		"another Node's server":             {node: cloud.Node{Name: "office", NodeIPs: ips("10.0.0.1")}, err: ErrMismatch, want: "the Node master"},
+		"a better fit, before any Node":     {node: cloud.Node{Name: "database", NodeIPs: ips("10.1.0.1")}, others: []cloud.Node{}, err: ErrAmbiguous},
 		"a machine under a new name": {
 			node: cloud.Node{Name: "renamed", NodeIPs: ips("10.0.0.1"), SystemUUID: "u"}, want: "m",
 			others: []cloud.Node{{Name: "master", ProviderID: "test://m", SystemUUID: "u", Ready: true}},
+		},
+		"its earlier Node beats a newcomer": {
+			node: cloud.Node{Name: "renamed", NodeIPs: ips("10.0.0.1"), SystemUUID: "u"}, want: "m",
+			others: []cloud.Node{
+				{Name: "master", ProviderID: "test://m", SystemUUID: "u", Match: cloud.Match{ServerID: "m", SystemUUID: "u"}},
+				{Name: "office", NodeIPs: ips("10.0.0.1"), SystemUUID: "v", Uninitialized: true},
+			},
 		},
 		"a newcomer that fits better": {
 			node: cloud.Node{Name: "office", NodeIPs: ips("10.0.1.1"), SystemUUID: "u"}, err: ErrMismatch, want: "the Node node-1",
@@ -143,6 +152,7 @@ func TestAWeakMatchWaitsForALaggingListing(t *testing.T) {
 		"no network is known":            {node: cloud.Node{Name: "database"}, others: []cloud.Node{}, fallback: "f"},
 		"the network may be wrong":       {node: cloud.Node{Name: "database"}, home: configured("home"), others: []cloud.Node{}, fallback: "f"},
 		"the network has no Node":        {node: cloud.Node{Name: "database", NodeIPs: ips("10.0.7.7")}, home: configured("away"), fallback: "f"},
+		"another Node is not listed yet": {node: cloud.Node{Name: "database"}, home: configured("away"), others: []cloud.Node{{Name: "new", ProviderID: "test://x"}}, fallback: "f"},
 		"the server lacks the --node-ip": {node: cloud.Node{Name: "node-10", NodeIPs: ips("10.0.9.9")}, home: configured("home"), fallback: "b"},
 	} {
 		for _, lagging := range []bool{true, false} {
@@ -192,6 +202,14 @@ func TestAWrongNetworkInTheConfigurationOnlyWarns(t *testing.T) {
 	assert.NoError(t, inv.CheckHomeNetwork())
 }
 
+func TestANodeWithoutAProviderIDDoesNotVouchForItsOwnNetwork(t *testing.T) {
+	p := crowded()
+	p.home = cloud.HomeNetwork{}
+	c := matchCase{node: cloud.Node{Name: "database", Ready: true}, err: ErrNoServer, want: "it is in the network away"}
+	got, err := c.inventory(p).Describe(t.Context(), c.node)
+	c.check(t, got, err)
+}
+
 func TestCheckingAMatchAgain(t *testing.T) {
 	byUUID := []cloud.Node{masterByUUID}
 	was := func(id string) cloud.Match { return cloud.Match{ServerID: id, SystemUUID: "old"} }
@@ -215,6 +233,7 @@ func TestCheckingAMatchAgain(t *testing.T) {
 		"elsewhere, and given":      {matchCase: matchCase{node: cloud.Node{Name: "x", ProviderID: "test://f", SystemUUID: "u"}, others: byUUID, want: "f"}},
 		"an odd UUID at home":       {matchCase{node: cloud.Node{Name: "metal", ProviderID: "test://l", SystemUUID: "u"}, others: byUUID, want: "l"}, ErrDoubtful},
 		"a mistyped annotation":     {matchCase{node: cloud.Node{Name: "node-10", ProviderID: "test://b", ServerID: "bb"}, want: "b"}, ErrDoubtful},
+		"never seen to run":         {matchCase: matchCase{node: cloud.Node{Name: "halted", SystemUUID: "u"}, err: ErrUnconfirmed, want: "it is stopped"}},
 		"k3s keeps its server":      {matchCase: matchCase{node: cloud.Node{Name: "reborn", ProviderID: "k3s://reborn", SystemUUID: "old", Match: was("z")}, err: ErrDeleted}},
 		"k3s follows a new machine": {matchCase: matchCase{node: cloud.Node{Name: "reborn", ProviderID: "k3s://reborn", InternalIPs: ips("10.0.1.11"), SystemUUID: "new", Match: was("j"), ServerID: "j"}, want: "k"}},
 	} {

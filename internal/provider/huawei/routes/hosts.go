@@ -19,8 +19,10 @@ type host struct {
 	cloud.RoutedNode
 	// server is nil if the Node has none that may be written to.
 	server *cloud.Server
-	vpcID  string
-	port   api.RoutedPort
+	// likelyServer is the id of the server that an uninitialised Node seems to have. Nothing is written to that.
+	likelyServer string
+	vpcID        string
+	port         api.RoutedPort
 	// lastRecord is the port that the Node's routes recorded when they were last seen.
 	lastRecord string
 	// err says why the server or the port is not known.
@@ -49,9 +51,11 @@ func (h *host) cannotKeep(route api.Route, t table) bool {
 		return h.vpcID != t.vpcID
 	case h.server != nil:
 		return route.NextHop != h.server.ID
+	case h.Uninitialized:
+		// The route may be that of a deleted Node with the same name and pod CIDR.
+		return route.NextHop != h.likelyServer
 	}
-	matched := h.Match.ServerID
-	return matched != "" && inventory.RunsOn(h.Node, matched) && route.NextHop != matched
+	return inventory.RunsElsewhere(h.Node, route.NextHop)
 }
 
 // findServers returns the hosts in the order of their names.
@@ -76,8 +80,21 @@ func (r *Routes) findServers(ctx context.Context, nodes []cloud.RoutedNode) ([]*
 			h.server = results[i].Server
 		}
 	}
+	for _, h := range hosts {
+		if h.Uninitialized {
+			h.likelyServer = r.likelyServer(h.Node)
+		}
+	}
 	slices.SortFunc(hosts, func(a, b *host) int { return cmp.Compare(a.Name, b.Name) })
 	return hosts, nil
+}
+
+func (r *Routes) likelyServer(node cloud.Node) string {
+	known := r.inventory.Known(node)
+	if known.Err != nil {
+		return ""
+	}
+	return known.Server.ID
 }
 
 func (r *Routes) findPrimaryPorts(ctx context.Context, hosts []*host) {
