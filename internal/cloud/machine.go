@@ -14,8 +14,9 @@ const (
 	// MachineUnknown is a Node whose server is in doubt, or is not known while the Node is not Ready.
 	// It stays a backend, but does not become one.
 	MachineUnknown
-	// MachineStopped and MachineDeleted stay backends only where there is no other.
+	// MachineStopped stays a backend only where there is no other.
 	MachineStopped
+	// MachineDeleted is treated like MachineStopped.
 	MachineDeleted
 	// MachineOutside takes traffic only from a Service that asks for it.
 	MachineOutside

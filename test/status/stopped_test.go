@@ -102,7 +102,7 @@ func TestThePodsOfAStoppedServerLeaveUnlessTheyAreTheLast(t *testing.T) {
 }
 
 func TestOnlyTheCloudsWordRemovesAReadyNodesMember(t *testing.T) {
-	onEveryBalancer(t, func(t *testing.T, b *balancer) {
+	onEveryBalancer(t, func(_ *testing.T, b *balancer) {
 		// The member's address then comes from the server alone.
 		b.editNode("node-1", func(n *corev1.Node) { n.Status.Addresses[0].Address = "100.100.0.1" })
 		b.open()
