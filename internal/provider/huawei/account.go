@@ -160,6 +160,10 @@ func (e *Examiner) named(ctx context.Context) (checks []cloud.Check) {
 		subnet, err := e.balancers.catalog.Subnet(ctx, id)
 		add("subnet", "[Vpc] subnet-id", id, subnet == nil, err)
 	}
+	for _, id := range e.config.AddressFilter.Subnets {
+		subnet, err := e.balancers.catalog.Subnet(ctx, id)
+		add("subnet", "[Nodes] internal-ip-subnets", id, subnet == nil, err)
+	}
 	if id := e.config.SecurityGroupID; id != "" {
 		_, err := e.client.SecurityGroup(ctx, id)
 		add("security group", "[Vpc] security-group-id", id, false, err)

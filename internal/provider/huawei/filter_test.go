@@ -1,10 +1,12 @@
 package huawei_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"hawser.io/hawser/internal/provider/huawei"
 	"hawser.io/hawser/test/rig"
 )
 
@@ -20,4 +22,11 @@ func TestMembersServeWhateverTheAddressFilterLeaves(t *testing.T) {
 	s.Converge()
 	require.Empty(t, r.Writes())
 	s.Serves("node-1", "node-2", "node-3")
+}
+
+func TestTheDoctorFindsAWrongSubnetInTheAddressFilter(t *testing.T) {
+	r := rig.New(t)
+	r.Configure("[Nodes]", "internal-ip-subnets="+r.Cloud.DefaultVPC().ID)
+	checks, _ := huawei.NewExaminer(r.API, r.Config, r.Balancers.(*huawei.Balancers)).Account(t.Context())
+	require.Contains(t, fmt.Sprint(checks), "correct or remove [Nodes] internal-ip-subnets")
 }

@@ -2,6 +2,7 @@ package oci
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -48,16 +49,21 @@ func (p *Provider) Account(ctx context.Context) (checks []cloud.Check, usable bo
 		return checks, false
 	}
 	for i, id := range []string{p.config.LoadBalancer.Subnet1, p.config.LoadBalancer.Subnet2} {
-		if id == "" {
-			continue
+		if id != "" {
+			checks = append(checks, p.checkSubnet(ctx, id, fmt.Sprint("loadBalancer.subnet", i+1)))
 		}
-		check := cloud.Passed.Of("subnet", "%s", id)
-		if _, err := p.API.Subnet(ctx, id); err != nil {
-			check = cloud.Failed.Of("subnet", "%s: %s", id, cloud.Describe(err)).FixedBy("correct loadBalancer.subnet%d in the cloud-config, or let the controller read it", i+1)
-		}
-		checks = append(checks, check)
+	}
+	for _, id := range p.config.AddressFilter.Subnets {
+		checks = append(checks, p.checkSubnet(ctx, id, "nodes.internalIPSubnets"))
 	}
 	return checks, true
+}
+
+func (p *Provider) checkSubnet(ctx context.Context, id, key string) cloud.Check {
+	if _, err := p.API.Subnet(ctx, id); err != nil {
+		return cloud.Failed.Of("subnet", "%s: %s", id, cloud.Describe(err)).FixedBy("correct %s in the cloud-config, or let the controller read it", key)
+	}
+	return cloud.Passed.Of("subnet", "%s", id)
 }
 
 // try makes one listing of each kind. instances is the outcome of the first, which has been made already.

@@ -1,6 +1,7 @@
 package oci_test
 
 import (
+	"fmt"
 	"net/netip"
 	"testing"
 
@@ -29,4 +30,11 @@ func TestBackendsServeWhateverTheAddressFilterLeaves(t *testing.T) {
 		require.ElementsMatch(t, own, backendsOf(r, s, "TCP-80"))
 		s.Serves("node-1", "node-2", "node-3", "node-4")
 	})
+}
+
+func TestTheDoctorFindsAWrongSubnetInTheAddressFilter(t *testing.T) {
+	r := rig.NewOCI(t)
+	r.Config.AddressFilter.Subnets = []string{"ocid1.subnet.oc1.sandbox-1.absent"}
+	checks, _ := r.Provider.Account(t.Context())
+	require.Contains(t, fmt.Sprint(checks), "correct nodes.internalIPSubnets")
 }
