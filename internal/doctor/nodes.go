@@ -71,7 +71,7 @@ func checkOutside(node *corev1.Node) []cloud.Check {
 		return nil
 	}
 	return []cloud.Check{cloud.Doubtful.Of(node.Name, "it is outside this cloud, and is not initialised yet").
-		FixedBy("unless another cloud's controller serves it, run: kubectl label node %s %s=false", node.Name, cloud.ManagedLabel)}
+		FixedBy("unless another cloud's controller serves it, run: kubectl label node %s %s=false --overwrite", node.Name, cloud.ManagedLabel)}
 }
 
 func checkNode(inv *inventory.Inventory, node *corev1.Node, server *cloud.Server, unmatched error) cloud.Check {
@@ -89,10 +89,10 @@ func checkNode(inv *inventory.Inventory, node *corev1.Node, server *cloud.Server
 		return cloud.Doubtful.Of(node.Name, "%v", unmatched)
 	case unclaimed && errors.Is(unmatched, inventory.ErrNoServer):
 		return cloud.Doubtful.Of(node.Name, "it is no server of this project, and Hawser leaves it to its kubelet").
-			FixedBy("for a machine outside the cloud, run: kubectl label node %s %s=false", node.Name, cloud.ManagedLabel)
+			FixedBy("for a machine outside the cloud, run: kubectl label node %s %s=false --overwrite", node.Name, cloud.ManagedLabel)
 	case unclaimed:
-		return cloud.Failed.Of(node.Name, "its kubelet registered it without --cloud-provider=external, so it has no providerID, zone or cloud addresses").
-			FixedBy("restart the kubelet with that flag, then run: kubectl taint node %s %s=true:NoSchedule", node.Name, taint)
+		return cloud.Failed.Of(node.Name, "its kubelet registered it without --cloud-provider=external, or with %s=false, so it has no providerID, zone or cloud addresses", cloud.ManagedLabel).
+			FixedBy("see that the kubelet has the flag and not the label, then run: kubectl taint node %s %s=true:NoSchedule", node.Name, taint)
 	case errors.Is(identity, inventory.ErrDoubtful):
 		return cloud.Doubtful.Of(node.Name, "%v", identity)
 	case identity != nil:

@@ -15,8 +15,8 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-var errNeverInitialized = errors.New("its kubelet registered it without --cloud-provider=external; restart the kubelet with that flag, " +
-	"then run: kubectl taint node NAME " + cloudproviderapi.TaintExternalCloudProvider + "=true:NoSchedule")
+var errNeverInitialized = errors.New("its kubelet registered it without --cloud-provider=external, or with " + cloud.ManagedLabel + "=false; " +
+	"see that the kubelet has the flag and not the label, then run: kubectl taint node NAME " + cloudproviderapi.TaintExternalCloudProvider + "=true:NoSchedule")
 
 // Follow tends each Node that joins without the taint at once. The framework would get to it only at its next refresh.
 func (n *Nodes) Follow(ctx context.Context, informer cache.SharedIndexInformer) error {
@@ -32,7 +32,11 @@ func (n *Nodes) Follow(ctx context.Context, informer cache.SharedIndexInformer) 
 // tendUnclaimed serves a Node that has neither the taint nor a providerID. One that is no server of this cloud is left alone.
 func (n *Nodes) tendUnclaimed(ctx context.Context, node *corev1.Node) {
 	found, err := n.inventory.Lookup(ctx, []cloud.Node{cloud.NodeOf(node)})
-	if err != nil || found[0].Err != nil {
+	if err != nil {
+		return
+	}
+	if found[0].Err != nil {
+		n.warnOfContradiction(ctx, node, found[0].Err)
 		return
 	}
 	_ = n.warn(ctx, node, "The Node has no providerID, zone or cloud addresses", errors.Join(errNeverInitialized, n.decorate(ctx, node, found[0].Server)))

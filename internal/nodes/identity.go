@@ -55,6 +55,16 @@ func (n *Nodes) review(ctx context.Context, node *corev1.Node, server *cloud.Ser
 	return n.withMatch(node, server)
 }
 
+// warnOfContradiction tells an initialised Node what it loses by an error that is [inventory.Contradicted].
+func (n *Nodes) warnOfContradiction(ctx context.Context, node *corev1.Node, err error) {
+	switch {
+	case errors.Is(err, inventory.ErrMismatch):
+		_ = n.warn(ctx, node, "The Node gets no traffic", err)
+	case errors.Is(err, inventory.ErrUnconfirmed):
+		_ = n.warn(ctx, node, "The Node keeps its traffic, but its server is left alone", err)
+	}
+}
+
 // checkHomeNetwork warns in the log, since the fault is no Node's.
 func (n *Nodes) checkHomeNetwork() {
 	if err := n.inventory.CheckHomeNetwork(); err != nil {

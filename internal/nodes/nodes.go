@@ -144,11 +144,8 @@ func (n *Nodes) refresh(ctx context.Context, node *corev1.Node) *cloudprovider.I
 	}
 	n.noteSighting(ctx, node, server, err)
 	switch {
-	case errors.Is(err, inventory.ErrMismatch):
-		_ = n.warn(ctx, node, "The Node gets no traffic", err)
-		return untouched
-	case errors.Is(err, inventory.ErrUnconfirmed):
-		_ = n.warn(ctx, node, "The Node keeps its traffic, but its server is left alone", err)
+	case inventory.Contradicted(err):
+		n.warnOfContradiction(ctx, node, err)
 		return untouched
 	case unmatched(err):
 		_ = n.warn(ctx, node, "The Node's addresses are not kept up to date", err)

@@ -48,7 +48,7 @@ func CheckLabels(node *corev1.Node) error {
 // admitOutside initialises a Node that is outside the cloud. The framework cannot, since it insists on a providerID.
 func (n *Nodes) admitOutside(ctx context.Context, node *corev1.Node) error {
 	if !cloud.NodeOf(node).Unmanaged() {
-		return fmt.Errorf("%w, %q; leave the Node to that cloud's controller, or run: kubectl label node %s %s=false",
+		return fmt.Errorf("%w, %q; leave the Node to that cloud's controller, or run: kubectl label node %s %s=false --overwrite",
 			errOtherCloud, node.Spec.ProviderID, node.Name, cloud.ManagedLabel)
 	}
 	if addresses := n.outsideAddresses(node); len(addresses) > 0 {

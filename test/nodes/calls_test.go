@@ -2,6 +2,7 @@ package nodes
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -35,5 +36,23 @@ func TestFollowingServersCostsFewCalls(t *testing.T) {
 		t.Logf("%d calls to initialise %d Nodes, then %.1f a minute", atStart, count, perMinute)
 		require.LessOrEqual(t, atStart, mostAtStart)
 		require.LessOrEqual(t, perMinute, float64(mostPerMinute))
+	})
+}
+
+func TestNodesThatWaitForABetterMatchShareOneMoreListing(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+		f.uuidIsID, h.vpcID, h.groupID, h.routesEnabled = false, "", "", false
+		for i := range 200 {
+			f.addNode(fmt.Sprint("worker-", i))
+		}
+		f.simulator.ResetCalls()
+		f.start()
+		started := time.Now()
+		for slices.ContainsFunc(f.allNodes(), cloud.Uninitialized) {
+			require.Less(t, time.Since(started), time.Minute)
+			f.pass(time.Second)
+		}
+		// A listing takes two calls. There is one at the start, one after the wait, and one for the routine refresh.
+		require.LessOrEqual(t, len(f.simulator.Calls()), 6)
 	})
 }

@@ -81,7 +81,7 @@ func TestStrangerByAddress(t *testing.T) {
 func TestStrangerWhileLagging(t *testing.T) {
 	for _, first := range []bool{false, true} {
 		t.Run(fmt.Sprint("the first Node=", first), func(t *testing.T) {
-			withAndWithoutUUIDs(t, func(t *testing.T, f *fixture) {
+			withAndWithoutUUIDs(t, func(_ *testing.T, f *fixture) {
 				f.launch(serverSpec{name: "worker", subnet: f.subnetOfAnotherNetwork()})
 				f.start()
 				if !first {
@@ -225,6 +225,36 @@ func TestANodeOutsideTheCloudIsLeftAlone(t *testing.T) {
 				f.pass(10 * time.Minute)
 				require.NotNil(t, f.node("office"))
 				require.Empty(t, f.simulator.Writes())
+			})
+		})
+	}
+}
+
+func TestTheAnnotationInAWarningInitialisesTheNode(t *testing.T) {
+	for reason, launch := range map[string]func(*fixture) *machine{
+		"ServerNotFound": func(f *fixture) *machine { return f.launch(serverSpec{name: "ecs-7"}) },
+		"ServerAmbiguous": func(f *fixture) *machine {
+			f.launch(serverSpec{name: "worker"})
+			return f.launch(serverSpec{name: "worker"})
+		},
+		"ServerMismatch": func(f *fixture) *machine {
+			return f.launch(serverSpec{name: "worker", subnet: f.subnetOfAnotherNetwork()})
+		},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			onEveryCloud(t, func(_ *testing.T, f *fixture) {
+				f.uuidIsID = false
+				f.start()
+				f.addNode("a")
+				f.pass(time.Minute)
+				m := launch(f)
+				f.join(m, kubelet{name: "worker"})
+				f.pass(30 * time.Minute)
+				f.requireWarning("worker", reason, "kubectl annotate --overwrite node worker hawser.io/server-id=SERVER_ID")
+
+				f.joinMatched(m, m.kubelet)
+				f.requireWarningsEnd("worker")
+				f.requireIs("worker", m)
 			})
 		})
 	}

@@ -62,7 +62,7 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 		}
 		id, tied := inv.tiedTo(x, *node)
 		if !tied {
-			server := e.addGuess(node, x.candidates(*node))
+			server := e.addGuess(node, x.candidates(*node), x.home.ID)
 			switch {
 			case server == nil || node.Uninitialized:
 			case node.ProviderID == "":
@@ -101,13 +101,18 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 }
 
 // addGuess notes a Node that names no server. It returns the one that fits best, or nil.
-func (e *evidence) addGuess(node *cloud.Node, candidates []candidate) *cloud.Server {
+func (e *evidence) addGuess(node *cloud.Node, candidates []candidate, configured string) *cloud.Server {
 	// A Node that is long dead must not keep its successor from the server.
 	if len(candidates) == 0 || !node.Ready && !node.Uninitialized {
 		return nil
 	}
 	best := candidates[0]
 	if len(candidates) > 1 && candidates[1].fit == best.fit {
+		return nil
+	}
+	// A VLAN address may be a stranger's in another network, which must not outvote the configured one.
+	inConfigured := func(c candidate) bool { return hasInterfaceIn(c.Server, configured) }
+	if best.fit != fitsBoth && !inConfigured(best) && slices.ContainsFunc(candidates, inConfigured) {
 		return nil
 	}
 	e.claims[best.Server] = append(e.claims[best.Server], claim{node, best.fit})
@@ -195,7 +200,7 @@ func (inv *Inventory) CheckHomeNetwork() error {
 	}
 	e := inv.evidenceFor(x)
 	for server := range e.claims {
-		if x.home.ID != "" && slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return nic.Network == x.home.ID }) {
+		if hasInterfaceIn(server, x.home.ID) {
 			return nil
 		}
 	}

@@ -13,12 +13,14 @@ import (
 // listingLag is how long a new server may be missing from the listings.
 const listingLag = 15 * time.Second
 
+const notItsUUID = "its id is not the Node's system UUID, as it is for the other Nodes"
+
 // ruledOut is a server that fits a Node and yet is not its own.
 type ruledOut struct {
 	candidate
 	why string
-	// byNetwork is set if nothing but its network speaks against it.
-	byNetwork bool
+	// byNetwork is set if nothing but its network speaks against it, and byUUID if the system UUID does.
+	byNetwork, byUUID bool
 }
 
 // guess finds the server of a Node that names none, by its address and its name.
@@ -60,8 +62,24 @@ func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
 // isNew reports whether the Node's present machine has never been matched.
 func isNew(node cloud.Node) bool { return node.Uninitialized || changedMachine(node) }
 
+func arrivalKey(node cloud.Node) string { return node.Name + " " + node.SystemUUID }
+
 func (inv *Inventory) firstSeen(node cloud.Node) time.Time {
-	return inv.arrivals.use(node.Name+" "+node.SystemUUID, time.Now)
+	return inv.arrivals.use(arrivalKey(node), time.Now)
+}
+
+// ageFor returns how old a listing may be for the Node. One that waits for a better match needs no listing
+// until the wait ends, and then shares one with those that waited beside it.
+func (inv *Inventory) ageFor(node cloud.Node, usual time.Duration) time.Duration {
+	since, waited := inv.arrivals.peek(arrivalKey(node))
+	if !waited || !isNew(node) {
+		return usual
+	}
+	passed := time.Since(since)
+	if passed < listingLag {
+		return usual + passed
+	}
+	return min(passed-listingLag, listingLag)
 }
 
 // sift sets aside the candidates that something contradicts.
@@ -70,7 +88,7 @@ func (e *evidence) sift(node cloud.Node, candidates []candidate, configured stri
 		why := e.whyNot(node, c)
 		switch {
 		case why != "":
-			refused = append(refused, ruledOut{candidate: c, why: why})
+			refused = append(refused, ruledOut{candidate: c, why: why, byUUID: why == notItsUUID})
 		case e.elsewhere(c.Server) && !e.mayBeFirstThere(c, configured):
 			refused = append(refused, ruledOut{candidate: c, why: e.whereItIs(c.Server), byNetwork: true})
 		default:
@@ -90,11 +108,11 @@ func (e *evidence) mayBeFirstThere(c candidate, configured string) bool {
 }
 
 func (e *evidence) whyNot(node cloud.Node, c candidate) string {
-	if node.SystemUUID != "" && e.expectsID(c.Type) {
-		return "its id is not the Node's system UUID, as it is for the other Nodes"
-	}
 	if other := e.otherMachineOn(c, node); other != nil {
 		return "it fits the Node " + other.Name + " at least as well, which is another machine"
+	}
+	if node.SystemUUID != "" && e.expectsID(c.Type) {
+		return notItsUUID
 	}
 	if isNew(node) && c.Power != cloud.Running {
 		return "it is stopped, and so runs no kubelet"
@@ -136,23 +154,29 @@ func (e *evidence) whyWeak(x *index, node cloud.Node, c candidate) string {
 
 func noCandidate(x *index, node cloud.Node, refused []ruledOut) error {
 	if len(refused) == 0 {
-		return fmt.Errorf("%w: tried %s on %d servers; give the kubelet --provider-id=SERVER_ID or its server's address as --node-ip, "+
-			"and check the region and project in the cloud-config; %s", ErrNoServer, tried(node), len(x.byID), labelItOutside(node))
+		return fmt.Errorf("%w: tried %s on %d servers; check the region and project in the cloud-config; "+
+			"give the kubelet its server's address as --node-ip, or %s; %s", ErrNoServer, tried(node), len(x.byID), nameTheServer(node), labelItOutside(node))
 	}
 	cause := ErrMismatch
-	if !node.Uninitialized && !slices.ContainsFunc(refused, func(r ruledOut) bool { return !r.byNetwork }) {
+	switch {
+	case !node.Uninitialized && !slices.ContainsFunc(refused, func(r ruledOut) bool { return !r.byNetwork }):
 		// Its address leads to no server of the cluster's network, so it may stay the member that it is.
 		cause = ErrNoServer
+	case !isNew(node) && refused[0].byUUID:
+		// It may be bare metal, whose traffic must not end on that alone.
+		cause = ErrUnconfirmed
 	}
 	return fmt.Errorf("%w: tried %s, and %s is ruled out: %s; if it is the Node's server, %s; %s",
 		cause, tried(node), describe([]candidate{refused[0].candidate}), refused[0].why, nameTheServer(node), labelItOutside(node))
 }
 
 func nameTheServer(node cloud.Node) string {
+	annotate := "run: " + annotateCommand(node, "SERVER_ID")
 	if node.ProviderID == "" && node.Uninitialized {
-		return "give the kubelet --provider-id=SERVER_ID, or set the Node's spec.providerID"
+		// A kubelet writes its providerID only as it creates the Node.
+		return "delete the Node and restart its kubelet with --provider-id=SERVER_ID, or " + annotate
 	}
-	return "run: " + annotateCommand(node, "SERVER_ID")
+	return annotate
 }
 
 func annotateCommand(node cloud.Node, serverID string) string {
@@ -160,7 +184,7 @@ func annotateCommand(node cloud.Node, serverID string) string {
 }
 
 func labelItOutside(node cloud.Node) string {
-	return fmt.Sprintf("for a machine outside the cloud, run: kubectl label node %s %s=false", node.Name, cloud.ManagedLabel)
+	return fmt.Sprintf("for a machine outside the cloud, run: kubectl label node %s %s=false --overwrite", node.Name, cloud.ManagedLabel)
 }
 
 func tried(node cloud.Node) string {

@@ -131,3 +131,7 @@ func networkOf(server *cloud.Server) string {
 	}
 	return server.NICs[0].Network
 }
+
+func hasInterfaceIn(server *cloud.Server, network string) bool {
+	return network != "" && slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return nic.Network == network })
+}

@@ -5,6 +5,7 @@ package inventory
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"sync/atomic"
@@ -107,7 +108,7 @@ func (inv *Inventory) Describe(ctx context.Context, node cloud.Node) (*cloud.Ser
 }
 
 func (inv *Inventory) identify(ctx context.Context, node cloud.Node, age time.Duration) (*cloud.Server, error) {
-	server, err := present(inv.find(ctx, node, age))
+	server, err := present(inv.find(ctx, node, inv.ageFor(node, age)))
 	if err == nil && !changedMachine(node) {
 		inv.machines.put(server.ID, node.SystemUUID)
 	}
@@ -190,7 +191,7 @@ func (inv *Inventory) find(ctx context.Context, node cloud.Node, age time.Durati
 	if strict, ok := inv.servers.(interface{ ProviderIDOnly() bool }); ok && strict.ProviderIDOnly() {
 		if _, named := inv.servers.ServerID(node.ProviderID); !named {
 			return nil, fmt.Errorf("%w: its providerID names no server, and node-lookup-mode in the cloud-config "+
-				"allows no other way; give the kubelet --provider-id=SERVER_ID", ErrNoServer)
+				"allows no other way; delete the Node and restart its kubelet with --provider-id=SERVER_ID", ErrNoServer)
 		}
 	}
 	asked := time.Now()
@@ -204,7 +205,7 @@ func (inv *Inventory) find(ctx context.Context, node cloud.Node, age time.Durati
 		return nil, err
 	}
 	server, err := inv.match(x, node)
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrTooEarly) {
 		if x, err = inv.refresh(ctx, inv.missOf(node, asked).notBefore(asked), math.MaxInt64); err != nil {
 			return nil, err
 		}

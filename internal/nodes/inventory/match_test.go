@@ -226,7 +226,8 @@ func TestCheckingAMatchAgain(t *testing.T) {
 		"hidden beside a namesake":  {matchCase: matchCase{node: cloud.Node{Name: "reborn", ProviderID: "test://x", SystemUUID: "old", Match: was("x")}, err: ErrDeleted}},
 		"a new UUID, same address":  {matchCase: matchCase{node: cloud.Node{Name: "twin", NodeIPs: ips("10.0.1.3"), ProviderID: "test://c", SystemUUID: "new", Match: was("c")}, want: "c"}},
 		"a new UUID, nothing more":  {matchCase{node: cloud.Node{Name: "node-10", ProviderID: "test://b", SystemUUID: "new", Match: was("b")}, want: "b"}, ErrDoubtful},
-		"a namesake elsewhere":      {matchCase: matchCase{node: cloud.Node{Name: "node-1", ProviderID: "test://e"}, err: ErrMismatch, want: "hawser.io/server-id=e"}},
+		"a namesake elsewhere":      {matchCase: matchCase{node: cloud.Node{Name: "node-1", ProviderID: "test://e", SystemUUID: "old", Match: was("e")}, err: ErrMismatch, want: "hawser.io/server-id=e"}},
+		"the same without a record": {matchCase: matchCase{node: cloud.Node{Name: "node-1", ProviderID: "test://e"}, err: ErrUnconfirmed, want: "hawser.io/server-id=e"}},
 		"an address elsewhere":      {matchCase: matchCase{node: cloud.Node{Name: "office", NodeIPs: ips("10.0.7.7"), ProviderID: "test://f", SystemUUID: "u"}, err: ErrUnconfirmed, want: "managed=false"}},
 		"elsewhere, and both fit":   {matchCase: matchCase{node: cloud.Node{Name: "database", NodeIPs: ips("10.0.7.7"), ProviderID: "test://f", SystemUUID: "u"}, want: "f"}},
 		"elsewhere, and confirmed":  {matchCase: matchCase{node: cloud.Node{Name: "database", ProviderID: "test://f", SystemUUID: "u", ServerID: "f"}, others: byUUID, want: "f"}},
@@ -248,6 +249,29 @@ func TestCheckingAMatchAgain(t *testing.T) {
 				if err == nil {
 					assert.ErrorIs(t, inv.Check(c.node, got), c.finding)
 				}
+			})
+		})
+	}
+}
+
+func TestAServerThatIsMerelyNotListedWasNotReplaced(t *testing.T) {
+	for name, c := range map[string]matchCase{
+		"beside a namesake": {node: cloud.Node{Name: "node-10", ProviderID: "test://far", SystemUUID: "u", Ready: true}},
+		"bare metal":        {node: cloud.Node{Name: "x", ProviderID: "test://far", SystemUUID: "u", Ready: true}, others: []cloud.Node{masterByUUID}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := crowded()
+				p.unlisted = []*cloud.Server{server("far", c.node.Name, "home", "10.0.2.1")}
+				inv := c.inventory(p)
+				results, err := inv.Lookup(t.Context(), []cloud.Node{c.node})
+				require.NoError(t, err)
+				require.ErrorIs(t, results[0].Err, ErrNoServer)
+				require.NotErrorIs(t, results[0].Err, ErrMismatch)
+
+				p.change(func() { p.unlisted = nil })
+				_, err = inv.Describe(t.Context(), c.node)
+				require.ErrorIs(t, err, ErrMismatch)
 			})
 		})
 	}

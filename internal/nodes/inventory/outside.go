@@ -21,13 +21,16 @@ func (inv *Inventory) Outside(node cloud.Node) bool {
 	if node.Unmanaged() {
 		return true
 	}
-	if inv.Understands(node.ProviderID) {
-		return false
-	}
 	// A mistyped value must not hand a machine of the office over to the matching.
-	if node.BadManagedLabel() {
+	if node.BadManagedLabel() && node.Match == (cloud.Match{}) && !inv.Understands(node.ProviderID) {
 		return true
 	}
-	scheme, _, found := strings.Cut(strings.ToLower(node.ProviderID), "://")
-	return found && slices.Contains(cloudSchemes, scheme)
+	scheme, _, found := strings.Cut(node.ProviderID, "://")
+	scheme = strings.ToLower(scheme)
+	return found && slices.Contains(cloudSchemes, scheme) && !inv.isOwnScheme(scheme) && !inv.Understands(node.ProviderID)
+}
+
+func (inv *Inventory) isOwnScheme(scheme string) bool {
+	servers, ok := inv.servers.(interface{ ProviderIDSchemes() []string })
+	return ok && slices.Contains(servers.ProviderIDSchemes(), scheme)
 }

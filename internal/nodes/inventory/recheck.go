@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"hawser.io/hawser/internal/cloud"
 )
 
@@ -15,6 +17,8 @@ type tie struct {
 	id   string
 	// server is nil if the cloud does not show it, or shows it as deleted.
 	server *cloud.Server
+	// unread is set if the listing lacks the server, and nobody has asked for it by its id.
+	unread bool
 	fit    fit
 	// rival is the running server that the Node would be matched to otherwise. Its Server may be nil.
 	rival candidate
@@ -22,6 +26,7 @@ type tie struct {
 
 func (inv *Inventory) tieOf(x *index, node cloud.Node, id string) tie {
 	t := tie{evidence: inv.evidenceFor(x), node: node, id: id, server: cmp.Or(x.byID[id], inv.unlisted(id))}
+	t.unread = t.server == nil && !x.deleted[id]
 	if t.server != nil && t.server.Power == cloud.Gone {
 		t.server = nil
 	}
@@ -52,6 +57,10 @@ func (t tie) wrongUUID() bool {
 	return t.expectsID(t.server.Type)
 }
 
+// typeHasIDs reports whether Nodes of this very instance type have their server's id as their system UUID.
+// Other types say too little to keep a Node for ever, since it may be bare metal.
+func (t tie) typeHasIDs() bool { return t.uuidIsID[t.node.Labels[corev1.LabelInstanceTypeStable]] }
+
 // replaced says why the kubelet seems to run on a new machine under the old name. It is empty if it does not.
 func (t tie) replaced() string {
 	if sameMachine(t.node) {
@@ -61,10 +70,10 @@ func (t tie) replaced() string {
 	switch hasRival := t.rival.Server != nil; {
 	case changed && hasRival && t.rival.fit >= t.fit:
 		return "its system UUID has changed, and " + describe([]candidate{t.rival}) + " fits it"
-	case t.running():
+	case t.running(), t.unread && !changed:
 		return ""
 	// The end of that server says nothing of a Node that has run on another since, so this keeps it from being deleted.
-	case changed, t.wrongUUID() && (t.node.Ready || t.server == nil):
+	case changed, t.wrongUUID() && (t.node.Ready || t.server == nil && t.typeHasIDs()):
 		return "that server does not run, and the kubelet last reported from a machine with another system UUID"
 	case t.node.Ready && hasRival && t.rival.fit >= t.fit:
 		return "that server does not run, the Node is Ready, and " + describe([]candidate{t.rival}) + " fits it"
@@ -83,6 +92,9 @@ func (t tie) outdone() string {
 		return ""
 	case t.rival.fit == fitsBoth && t.fit != fitsBoth:
 		return describe([]candidate{t.rival}) + " has both its name and its address"
+	case t.rival.fit == fitsName && t.node.Match == cloud.Match{}:
+		// Without a record, a person may have given the providerID because of that very namesake.
+		return ""
 	case t.elsewhere(t.server) && t.rival.fit >= t.fit:
 		return t.whereItIs(t.server) + ", where " + describe([]candidate{t.rival}) + " fits the Node"
 	}
@@ -106,10 +118,12 @@ func (t tie) doubt() string {
 
 // contradiction returns an [ErrMismatch] if the Node is not the server that it names, and an [ErrUnconfirmed] if that is unlikely.
 func (inv *Inventory) contradiction(x *index, node cloud.Node, id string) error {
-	named, ok := inv.servers.ServerID(node.ProviderID)
-	if node.Uninitialized && ok && named != id {
-		return fmt.Errorf("%w: its providerID names server %s, but its system UUID server %s; correct the kubelet's --provider-id, then %s",
-			ErrMismatch, named, id, registerAgain(node))
+	if node.Uninitialized {
+		named, ok := inv.servers.ServerID(node.ProviderID)
+		if ok && named != id {
+			return fmt.Errorf("%w: its providerID names server %s, but its system UUID server %s; correct the kubelet's --provider-id, then %s",
+				ErrMismatch, named, id, registerAgain(node))
+		}
 	}
 	if node.SystemUUID == id {
 		return nil
@@ -117,7 +131,8 @@ func (inv *Inventory) contradiction(x *index, node cloud.Node, id string) error 
 	t := inv.tieOf(x, node, id)
 	if node.Uninitialized && !changedMachine(node) {
 		if t.server != nil && !t.running() {
-			return fmt.Errorf("%w: it names server %s, which is stopped; start that, or if the kubelet runs on another, %s", ErrMismatch, id, registerAgain(node))
+			return fmt.Errorf("%w: it names server %s, which is stopped; start that, or if the kubelet runs on another, correct its --provider-id, then %s",
+				ErrMismatch, id, registerAgain(node))
 		}
 		return nil
 	}
@@ -165,7 +180,11 @@ func (inv *Inventory) Twins(node cloud.Node, server *cloud.Server) (names []stri
 		return nil
 	}
 	for _, other := range inv.evidenceFor(x).claims[x.byID[server.ID]] {
-		if other.node.Name != node.Name && !other.node.Uninitialized {
+		if other.node.Name == node.Name || other.node.Uninitialized {
+			continue
+		}
+		// A Node that merely fits the server may have been refused it.
+		if other.fit == fitsID || inv.lookUp(x, *other.node).Err == nil {
 			names = append(names, other.node.Name)
 		}
 	}

@@ -67,6 +67,9 @@ func (*Servers) ServerID(id string) (string, bool) {
 	return strings.ToLower(match[1]), true
 }
 
+// ProviderIDSchemes returns those that are not another cloud's, whatever follows them.
+func (*Servers) ProviderIDSchemes() []string { return []string{"huaweicloud", "openstack"} }
+
 // ProviderID is by default the bare server id, which the cluster autoscaler's Huawei provider expects.
 func (s *Servers) ProviderID(serverID string) string { return s.config.ProviderIDPrefix + serverID }
 

@@ -167,6 +167,9 @@ func (*Servers) ServerID(id string) (string, bool) {
 	return "", false
 }
 
+// ProviderIDSchemes returns those that are not another cloud's, whatever follows them.
+func (*Servers) ProviderIDSchemes() []string { return []string{"oci"} }
+
 // ProviderID is the form that Oracle's controller writes.
 func (*Servers) ProviderID(id string) string { return "oci://" + id }
 

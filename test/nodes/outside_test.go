@@ -1,0 +1,77 @@
+package nodes
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	cloudproviderapi "k8s.io/cloud-provider/api"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+func (f *fixture) setManaged(name, value string) {
+	f.editNode(name, func(node *corev1.Node) { node.Labels[cloud.ManagedLabel] = value })
+}
+
+func TestANodeThatJoinedAsOutsideIsManagedOnceItIsTainted(t *testing.T) {
+	withAndWithoutUUIDs(t, func(_ *testing.T, f *fixture) {
+		f.start()
+		f.addNode("a")
+		m := f.launch(serverSpec{name: "worker"})
+		f.join(m, kubelet{nodeIP: m.address, labels: map[string]string{cloud.ManagedLabel: "false"}})
+		f.pass(time.Minute)
+		f.setManaged("worker", "true")
+		f.pass(time.Minute)
+		f.requireWarning("worker", "NeverInitialized", "or with hawser.io/managed=false")
+
+		f.editNode("worker", func(node *corev1.Node) { setTaint(node, cloudproviderapi.TaintExternalCloudProvider, true) })
+		f.requireWarningsEnd("worker")
+		f.requireIs("worker", m)
+	})
+}
+
+func TestANodeGetsBackWhatTheLabelTookAway(t *testing.T) {
+	for _, providerID := range []string{"", "k3s://worker"} {
+		t.Run("providerID="+providerID, func(t *testing.T) {
+			withAndWithoutUUIDs(t, func(t *testing.T, f *fixture) {
+				f.start()
+				m := f.launch(serverSpec{name: "worker", public: true})
+				f.join(m, kubelet{providerID: providerID, nodeIP: m.address})
+				f.pass(time.Minute)
+				before := f.node("worker")
+
+				f.simulator.ResetCalls()
+				f.setManaged("worker", "yes")
+				f.pass(2 * time.Minute)
+				f.requireWarning("worker", "InvalidLabel", "served as before")
+				require.Empty(t, f.simulator.Writes())
+
+				f.setManaged("worker", "false")
+				f.pass(2 * time.Minute)
+				f.setManaged("worker", "true")
+				f.requireWarningsEnd("worker")
+				require.Empty(t, f.node("worker").Spec.Taints)
+				require.Equal(t, before.Status.Addresses, f.node("worker").Status.Addresses)
+				if h, ok := f.platform.(*huawei); ok {
+					require.Equal(t, m.id, h.nextHops()[before.Spec.PodCIDR])
+					require.True(t, h.hasGroup(m))
+				}
+			})
+		})
+	}
+}
+
+func TestANodeWithoutAProviderIDHearsWhyItGetsNoTraffic(t *testing.T) {
+	withAndWithoutUUIDs(t, func(t *testing.T, f *fixture) {
+		f.start()
+		a := f.addNode("a")
+		f.join(f.outsideMachine("office", a.address), kubelet{nodeIP: a.address, labels: map[string]string{cloud.ManagedLabel: "false"}})
+		f.pass(time.Minute)
+		f.setManaged("office", "true")
+		f.pass(time.Minute)
+		f.requireWarning("office", "ServerMismatch", "kubectl label node office hawser.io/managed=false --overwrite")
+		require.Empty(t, f.events("a", "ServerShared"))
+	})
+}
