@@ -240,7 +240,7 @@ func allNodes(s *cloud.Snapshot, r Request) Selection {
 func eligible(nodes []*cloud.Node, r Request) []*cloud.Node {
 	current := setOf(r.Current)
 	kept := slices.DeleteFunc(slices.Clone(nodes), func(n *cloud.Node) bool {
-		return n.Excluded != "" || !r.admits(n.Machine) || unconfirmed(n) && !current[n]
+		return n.Excluded != "" || !r.admits(n.Machine) || r.unconfirmed(n) && !current[n]
 	})
 	if !r.Probed && slices.ContainsFunc(kept, func(n *cloud.Node) bool { return n.Ready }) {
 		kept = slices.DeleteFunc(kept, func(n *cloud.Node) bool { return !n.Ready })

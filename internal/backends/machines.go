@@ -68,8 +68,13 @@ func (r Request) admits(machine cloud.Machine) bool {
 
 // unconfirmed reports whether a node has yet to show which machine it is. Its address could be anyone's,
 // so it does not become a backend. One that is a backend already stays.
-func unconfirmed(node *cloud.Node) bool {
-	return node.Machine == cloud.MachineUnknown || node.Uninitialized && node.Machine != cloud.MachineOutside
+func (r Request) unconfirmed(node *cloud.Node) bool {
+	if !node.Uninitialized || node.Machine != cloud.MachineUp {
+		return node.Machine == cloud.MachineUnknown
+	}
+	// A system UUID leaves no doubt, so such nodes join in one call and not in waves as they are initialised.
+	// They get their security group only then, and a health check must keep traffic off them meanwhile.
+	return !r.Probed || node.Server == nil || node.Server.ID != node.SystemUUID
 }
 
 func setOf(nodes []*cloud.Node) map[*cloud.Node]bool {

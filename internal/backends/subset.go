@@ -50,7 +50,7 @@ func subset(zones []cloud.Zone, seed string, r Request) []*cloud.Node {
 func candidates(zone cloud.Zone, seed string, r Request) (queue []candidate) {
 	seen := map[*cloud.Node]bool{}
 	offer := func(node *cloud.Node, current bool) {
-		if !seen[node] && (current || !unconfirmed(node)) && (r.Unusable == nil || !r.Unusable(node)) {
+		if !seen[node] && (current || !r.unconfirmed(node)) && (r.Unusable == nil || !r.Unusable(node)) {
 			queue = append(queue, candidate{node, current, rank(seed, node.Name)})
 		}
 		seen[node] = true

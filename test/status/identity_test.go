@@ -113,7 +113,7 @@ func TestADNATRuleFollowsANodeToItsNewServer(t *testing.T) {
 	})
 }
 
-func TestAnUninitialisedNodeGetsNeitherTrafficNorAGroup(t *testing.T) {
+func TestAnUninitialisedNodeGetsNoGroupAndTrafficOnlyOnProof(t *testing.T) {
 	onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
 		b := huaweiBalancer(f, r)
 		taint := func(n *corev1.Node) {
@@ -123,6 +123,11 @@ func TestAnUninitialisedNodeGetsNeitherTrafficNorAGroup(t *testing.T) {
 		b.open(annotated("hawser.io/manage-security-group", "true"))
 		b.requireMembers("node-2", "node-3")
 		require.ElementsMatch(t, []string{"node-2", "node-3"}, withOwnGroup(r))
+
+		b.takeOver("node-1", b.serverOf("node-1"))
+		b.pass(b.reaction)
+		b.requireMembers("node-1", "node-2", "node-3")
+		require.ElementsMatch(t, []string{"node-2", "node-3"}, withOwnGroup(r), "a system UUID is ground for traffic, but not yet for a write")
 
 		b.editNode("node-1", func(n *corev1.Node) { n.Spec.Taints = nil })
 		b.editNode("node-2", taint)

@@ -125,6 +125,8 @@ func onEveryBalancer(t *testing.T, test func(*testing.T, *balancer)) {
 
 // open creates the Service web, and waits until the cloud has built it.
 func (b *balancer) open(edits ...func(*rig.Service)) {
+	// The informers first take in the Nodes and pods that the test has set up.
+	b.pass(followTime)
 	s := b.Service("web", b.kind...)
 	for _, edit := range edits {
 		edit(s)
