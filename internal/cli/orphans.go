@@ -100,7 +100,7 @@ func (c *orphansCommand) run() error {
 		return err
 	}
 	for _, id := range c.ids {
-		if !report.Has(id) {
+		if !report.Has(id) && report.ClusterID != "" {
 			return fmt.Errorf("--id=%q is no orphan of the cluster %s; run hawser orphans for the list", id, report.ClusterID)
 		}
 	}
@@ -130,7 +130,7 @@ func (c *orphansCommand) search(ctx context.Context, cleaner cleaner) (*orphans.
 func (c *orphansCommand) outcome(report *orphans.Report) error {
 	switch {
 	case report.ClusterID == "":
-		return errors.New("there is no cluster to take the id from; give --kubeconfig, or the --cluster-id of a destroyed cluster")
+		return fmt.Errorf("there is no cluster to take the id from%s; give --kubeconfig, or the --cluster-id of a destroyed cluster", c.whyNoCluster())
 	case report.Refused != "" && c.clusterErr != nil:
 		// A script must not take the resources of a cluster that is merely out of reach for orphans.
 		return errReported

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -67,6 +68,9 @@ func (c *orphansCommand) findCluster(ctx context.Context) (kubernetes.Interface,
 		return nil, fmt.Errorf("finding the cluster: %w; correct --kubeconfig and --context, or leave them out for a destroyed cluster", err)
 	}
 	client, _, err := c.connectCluster(ctx)
+	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("%w; that cluster still runs, so renew the kubeconfig's credentials, or for another cluster give --kubeconfig=/dev/null", err)
+	}
 	c.clusterErr = err
 	return client, ctx.Err()
 }
@@ -82,6 +86,12 @@ func (c *orphansCommand) whyNoCluster() string {
 func (c *orphansCommand) destroyedCleaner(provider orphans.Cloud, atHand kubernetes.Interface) (cleaner, error) {
 	if len(c.inUse) > 0 {
 		return nil, fmt.Errorf("--in-use needs the cluster whose Nodes it is about%s; give its --kubeconfig, without --destroyed", c.whyNoCluster())
+	}
+	if c.clusterID != "" {
+		err := cloud.CheckClusterID(c.clusterID)
+		if err != nil {
+			return nil, fmt.Errorf("--cluster-id: %w", err)
+		}
 	}
 	d := &orphans.Destroyed{
 		Cloud: provider, ClusterID: c.clusterID, ClusterName: c.clusterName, AtHand: atHand, IDs: c.ids, IgnoredServers: c.ignoredServers,

@@ -94,6 +94,8 @@ type Link struct {
 	Exists bool
 	// Pod is set if the address is a pod's, and so need not be one of a server.
 	Pod bool
+	// Empty is set if it stands for a pool without members, which tells only its Network.
+	Empty bool
 	// Healthy is set if the address passes a health check.
 	Healthy bool
 	// Guess is set if a server of another cluster could have that role too.

@@ -20,7 +20,8 @@ import (
 type Destroyed struct {
 	Cloud
 	ClusterID, ClusterName string
-	// AtHand, if set, is a cluster that answers. Nothing is deleted if it turns out to be the one with that id.
+	// AtHand, if set, is a cluster that answers. Nothing is deleted if it turns out to be the one with that id,
+	// and what one of its Services names is spared.
 	AtHand kubernetes.Interface
 	// IDs and MinAge are as in [Rules].
 	IDs    []string
@@ -46,7 +47,7 @@ func (d *Destroyed) Search(ctx context.Context) (*Report, error) {
 		return nil, err
 	}
 	if len(holdings) == 0 && !r.marked {
-		return r, nil
+		return r, checkCase(r)
 	}
 	byUID := byOwner(holdings)
 	for _, uid := range slices.Sorted(maps.Keys(byUID)) {
@@ -67,6 +68,16 @@ func (d *Destroyed) Search(ctx context.Context) (*Report, error) {
 	return r, nil
 }
 
+// checkCase keeps a script from taking a slip for a cluster that has left nothing.
+func checkCase(r *Report) error {
+	for _, other := range r.OtherClusters {
+		if strings.EqualFold(other.ID, r.ClusterID) {
+			return fmt.Errorf("nothing has the cluster id %q, and case matters; did you mean --cluster-id=%s?", r.ClusterID, other.ID)
+		}
+	}
+	return nil
+}
+
 // whyAlive is empty only if everything that could show a running server was read, and shows none.
 func (d *Destroyed) whyAlive(ctx context.Context, r *Report, links []cloud.Link) string {
 	var err error
@@ -75,7 +86,7 @@ func (d *Destroyed) whyAlive(ctx context.Context, r *Report, links []cloud.Link)
 		return "it is unknown whether a server of the cluster still runs: " + cloud.Describe(err)
 	}
 	r.Machines = slices.DeleteFunc(r.Machines, func(m Machine) bool { return m.Ignorable && slices.Contains(d.IgnoredServers, m.ID) })
-	why := d.whyAtHand(ctx, r.Orphans)
+	why := d.askAtHand(ctx, r.Orphans)
 	if why != "" {
 		return why
 	}
@@ -99,7 +110,8 @@ func (d *Destroyed) whyAlive(ctx context.Context, r *Report, links []cloud.Link)
 	return ""
 }
 
-func (d *Destroyed) whyAtHand(ctx context.Context, found []Orphan) string {
+// askAtHand spares what the cluster at hand names, and says why nothing may be deleted if it could be the one with the id.
+func (d *Destroyed) askAtHand(ctx context.Context, found []Orphan) (refusal string) {
 	if d.AtHand == nil {
 		return ""
 	}
@@ -116,6 +128,17 @@ func (d *Destroyed) whyAtHand(ctx context.Context, found []Orphan) string {
 		if uids[string(service.UID)] || anchor && string(service.UID) == d.ClusterID {
 			return fmt.Sprintf("the kubeconfig's cluster is the one with this id, as its Service %s/%s shows; run hawser orphans without --destroyed and --confirm",
 				service.Namespace, service.Name)
+		}
+	}
+	// A successor has many Services of the same names, so only ids and addresses count.
+	users := indexUsers(services)
+	for i := range found {
+		o := &found[i]
+		named := users.whyNamed(o)
+		if len(d.IDs) > 0 {
+			o.Despite = named
+		} else if named != "" {
+			o.Spared = "in the kubeconfig's cluster, " + named + "; to delete it all the same, add --id " + o.UID
 		}
 	}
 	return ""

@@ -354,3 +354,84 @@ func TestAPersonsBalancerLosesOnlyTheClustersListener(t *testing.T) {
 		require.Empty(t, host.BackendSets)
 	})
 }
+
+func TestAnEmptyPoolDoesNotShowThatTheClusterIsGone(t *testing.T) {
+	onEveryCloud(t, func(_ *testing.T, a *account) {
+		idle := a.Service("idle")
+		idle.Converge()
+		nodes := a.Nodes
+		a.Nodes = nil
+		idle.Settle()
+		a.Nodes = nodes
+		a.destroyNodes("node-1")
+		a.requireRefused("--ignore-server=" + a.server("node-1"))
+		a.requireCleaned(ignoring(a.server("node-1")))
+	})
+}
+
+func TestWhatAServiceOfTheClusterAtHandNamesStays(t *testing.T) {
+	onHuawei(t, func(t *testing.T, a huaweiAccount) {
+		web := a.Service("web", newEIP, rig.PublicIP)
+		web.Converge()
+		a.Service("ingress").Converge()
+		a.destroyNodes()
+		restored := &corev1.Service{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "restored", UID: "restored"},
+			Spec:       corev1.ServiceSpec{LoadBalancerIP: web.Address().String()},
+		}
+		namesake := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "ingress", UID: "namesake"}}
+		atHand := func(d *orphans.Destroyed) { d.AtHand = fake.NewClientset(restored, namesake) }
+		require.Contains(t, text(a.clean(atHand)), "the Service shop/restored names its")
+		require.Len(t, a.rig.Cloud.State().EIPs, 1)
+		require.Len(t, a.rig.Cloud.State().LoadBalancers, 1)
+		a.requireCleaned(atHand, func(d *orphans.Destroyed) { d.IDs = []string{string(web.UID)} })
+	})
+}
+
+func TestARouteThatWasPointedElsewhereLeavesThePairOfItsFirstServer(t *testing.T) {
+	onHuawei(t, func(t *testing.T, a huaweiAccount) {
+		a.routeNode("node-1", "172.16.0.0/24", true)
+		mark := a.rig.Cloud.RouteTables()[0].Routes[0].Description
+		a.rig.Console(http.MethodPut, "/v1/{p}/routetables/"+a.table(), "routetable", fmt.Sprintf(
+			`{"routes":{"mod":[{"type":"ecs","destination":"172.16.0.0/24","nexthop":%q,"description":%q}]}}`, a.server("node-2"), mark))
+		a.addRoute(a.table(), "192.168.0.0/24", a.server("node-1"), "VPN")
+		a.destroyNodes("node-1")
+		report := a.clean()
+		require.Equal(t, []string{"192.168.0.0/24"}, a.destinations())
+		require.Len(t, a.pairs("node-1"), 2)
+		require.Contains(t, text(report), "address pair "+a.port(a.server("node-1")).ID)
+	})
+}
+
+func TestADeletionEndsWithWhatIsLeft(t *testing.T) {
+	onHuawei(t, func(t *testing.T, a huaweiAccount) {
+		a.Service("web").Converge()
+		a.routeNode("node-1", "172.16.0.0/24", false)
+		a.stop(a.server("node-1"))
+		a.destroyNodes("node-1")
+		_, listed := a.destroyed()
+		require.NotContains(t, text(listed), "Cleaned up")
+		require.Contains(t, text(a.clean()), "Cleaned up: 2. Still in the cloud, for the reasons above: 1.")
+	})
+}
+
+func TestTheCompartmentThatWasSearchedIsNamed(t *testing.T) {
+	onOCI(t, func(t *testing.T, a *account, r *rig.OCI) {
+		a.Service("web", "oci.oraclecloud.com/compartment-id", r.Cloud.AddCompartment()).Converge()
+		a.destroyNodes()
+		report := a.clean()
+		require.NotEmpty(t, a.Simulator.Leftovers())
+		require.Contains(t, text(report), "Not searched: compartments other than "+r.Cloud.CompartmentID())
+		require.False(t, report.Incomplete())
+	})
+}
+
+func TestAnIDInAnotherCaseIsAnError(t *testing.T) {
+	onEveryCloud(t, func(t *testing.T, a *account) {
+		a.Service("web").Converge()
+		provider, _ := a.connect()
+		d := &orphans.Destroyed{Cloud: provider, ClusterID: "Cluster-1"}
+		_, err := d.Search(a.context())
+		require.ErrorContains(t, err, "--cluster-id=cluster-1")
+	})
+}

@@ -171,3 +171,24 @@ func TestARebuiltClusterListsAllThatItsPredecessorLeft(t *testing.T) {
 		require.Empty(t, a.Writes())
 	})
 }
+
+func TestAPairIsNotJudgedWithoutTheRoutes(t *testing.T) {
+	onHuawei(t, func(t *testing.T, a huaweiAccount) {
+		a.rig.Configure("[Routes]", "enabled=true")
+		a.routeNode("node-1", "172.16.0.0/24", true)
+		a.rig.Cloud.Deny("ListRouteTables")
+		list := a.sweep(routesInUse)
+		require.Contains(t, list, "Not searched: route tables")
+		require.NotContains(t, list, "no route")
+	})
+}
+
+func TestOtherIDsAreOfferedOnlyIfNothingHasThisOne(t *testing.T) {
+	onHuawei(t, func(t *testing.T, a huaweiAccount) {
+		a.addRoute(a.table(), "172.17.0.0/24", a.addServer("stranger"), "hawser/v1 cluster=other node=stranger")
+		require.Contains(t, a.sweep(nil), "other: 1 resources")
+		web := a.Service("web")
+		web.Converge()
+		require.NotContains(t, a.sweep(nil, web.Service), "other")
+	})
+}

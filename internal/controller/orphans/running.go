@@ -54,18 +54,18 @@ func findMachines(ctx context.Context, servers cloud.Servers, links []cloud.Link
 		return nil, fmt.Errorf("listing servers: %w", err)
 	}
 	f := newMachineFinder(servers, listed)
-	// A pod's address leads to no server. If nothing else does either, any server in its network may have been its Node.
-	onlyPods := !slices.ContainsFunc(links, func(l cloud.Link) bool { return !l.Pod && !l.Guess })
+	// A pod's address or an empty pool leads to no server. If nothing else does either, any server in its network may be a Node.
+	nodesUnknown := !slices.ContainsFunc(links, func(l cloud.Link) bool { return !l.Pod && !l.Empty && !l.Guess })
 	searched := map[string]bool{}
 	for _, link := range links {
 		err := f.follow(ctx, link)
 		if err != nil {
 			return nil, err
 		}
-		if onlyPods && link.Pod && !searched[link.Network] {
+		if nodesUnknown && (link.Pod || link.Empty) && !searched[link.Network] {
 			searched[link.Network] = true
 			for _, server := range f.byPlace[link.Network] {
-				f.add(server, cloud.Link{Role: "is in the network of the cluster's pod members, and nothing tells which servers ran them", Guess: true})
+				f.add(server, cloud.Link{Role: "is in the network of the cluster's load balancers, whose members do not tell which servers were Nodes", Guess: true})
 			}
 		}
 	}
@@ -110,7 +110,7 @@ func (f *machineFinder) follow(ctx context.Context, link cloud.Link) error {
 		f.found[link.NIC] = Machine{ID: link.NIC, Role: link.Role + ", and is an interface of no listed server", Running: true, Ignorable: true}
 	case link.Address.IsValid():
 		f.followAddress(link)
-	case link.NIC == "":
+	case link.NIC == "" && !link.Empty:
 		for _, server := range f.byPlace[cmp.Or(link.Subnet, link.Network)] {
 			f.add(server, link)
 		}

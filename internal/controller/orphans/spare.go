@@ -94,6 +94,15 @@ func indexUsers(services []*corev1.Service) users {
 }
 
 func (u users) whyWanted(o *Orphan) string {
+	named := u.whyNamed(o)
+	if named == "" && u.byName[o.Namespace+"/"+o.Name] != nil {
+		return fmt.Sprintf("there is a Service %s again, as after a restore from a backup", o)
+	}
+	return named
+}
+
+// whyNamed finds a Service that has the id or the address of one of the orphan's resources.
+func (u users) whyNamed(o *Orphan) string {
 	for _, h := range o.Resources {
 		for _, name := range h.Names() {
 			for _, service := range u.byReference[name] {
@@ -102,9 +111,6 @@ func (u users) whyWanted(o *Orphan) string {
 				}
 			}
 		}
-	}
-	if u.byName[o.Namespace+"/"+o.Name] != nil {
-		return fmt.Sprintf("there is a Service %s again, as after a restore from a backup", o)
 	}
 	return ""
 }

@@ -30,7 +30,7 @@ func (r *Report) WriteText(out io.Writer) error {
 	if r.ClusterID != "" {
 		r.writeSummary(&b)
 	}
-	if len(r.Orphans)+len(r.Leftovers) == 0 {
+	if len(r.Orphans)+len(r.Leftovers) == 0 && !r.marked {
 		r.writeOtherClusters(&b)
 	}
 	_, err := io.WriteString(out, b.String())
@@ -106,8 +106,33 @@ func (r *Report) writeSummary(b *strings.Builder) {
 	if r.Maintained > 0 {
 		fmt.Fprintf(b, "Routes, address pairs and groups that the controller keeps up for Nodes: %d. They are listed once it has stopped, or the cloud-config no longer asks for them.\n", r.Maintained)
 	}
+	r.writeOutcome(b)
 	if r.Refused != "" {
 		fmt.Fprintf(b, "Nothing may be deleted: %s.\n", r.Refused)
+	}
+}
+
+// writeOutcome follows a deletion, where one reason to spare is easily missed among many lines.
+func (r *Report) writeOutcome(b *strings.Builder) {
+	var cleaned, left int
+	count := func(spared, failure string, done bool) {
+		if spared != "" || failure != "" {
+			left++
+		} else if done {
+			cleaned++
+		}
+	}
+	for _, o := range r.Orphans {
+		count(o.Spared, o.Error, len(o.Done) > 0)
+	}
+	for _, l := range r.Leftovers {
+		count(l.Spared, l.Error, l.Deleted)
+	}
+	switch {
+	case left > 0 && (cleaned > 0 || r.Failed()):
+		fmt.Fprintf(b, "Cleaned up: %d. Still in the cloud, for the reasons above: %d.\n", cleaned, left)
+	case cleaned > 0:
+		fmt.Fprintf(b, "Cleaned up: %d.\n", cleaned)
 	}
 }
 
@@ -118,7 +143,7 @@ func (r *Report) writeOtherClusters(b *strings.Builder) {
 		}
 		return
 	}
-	b.WriteString("\nCluster ids in other marks, of live clusters too; give one as --cluster-id:\n")
+	b.WriteString("\nCluster ids that were found, of live clusters too; give one as --cluster-id:\n")
 	for _, c := range r.OtherClusters {
 		fmt.Fprintf(b, "  %s: %d resources", c.ID, c.Resources)
 		if len(c.Services) > 0 {

@@ -132,9 +132,8 @@ func destroyCluster(t *testing.T, c *harness.Cluster) {
 	id := c.Run(t, "get", "service", "kubernetes", "-o", "jsonpath={.metadata.uid}")
 	stopController(t, c)
 	c.Simulator.ResetCalls()
-	dead := filepath.Join(t.TempDir(), "kubeconfig")
-	require.NoError(t, os.WriteFile(dead, fmt.Appendf(nil,
-		"{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}], current-context: c}", brokenGateway(t)), 0o600))
+	// Behind a load balancer whose API servers are gone, and with a token that has expired.
+	dead, expired := kubeconfigAnswering(t, http.StatusBadGateway), kubeconfigAnswering(t, http.StatusUnauthorized)
 	expect := func(wantCode int, want, input string, args ...string) {
 		t.Helper()
 		out, code := withoutKubeconfig(c, input, args...)
@@ -145,6 +144,8 @@ func destroyCluster(t *testing.T, c *harness.Cluster) {
 	expect(1, id+": ", "")
 	expect(1, "Running: server node-1", "", "--cluster-id", id, "--delete", "--confirm", id)
 	expect(1, "No cluster answers", "", "--cluster-id", id, "--kubeconfig", dead)
+	expect(1, "no cluster to take the id from (asking the cluster", "", "--kubeconfig", dead, "--id", "any")
+	expect(1, "use 1 to 43 letters", "", "--cluster-id", id+" ")
 	expect(1, "correct --kubeconfig and --context", "", "--cluster-id", id, "--kubeconfig", c.ControllerKubeconfig, "--context", "typo")
 
 	for _, node := range c.Nodes {
@@ -162,6 +163,8 @@ func destroyCluster(t *testing.T, c *harness.Cluster) {
 		return nil
 	})
 	expect(1, "is the one with this id", "", "--cluster-id", id, "--kubeconfig", c.ControllerKubeconfig, "--delete", "--confirm", id)
+	expect(1, "that cluster still runs", "", "--cluster-id", id, "--kubeconfig", expired, "--delete", "--confirm", id)
+	expect(0, "Service default/web", "", "--cluster-id", id, "--kubeconfig", os.DevNull)
 	expect(1, "give --confirm="+id, "", "--cluster-id", id, "--kubeconfig", dead, "--delete", "--yes")
 	expect(1, "is not the --cluster-id", "", "--cluster-id", id, "--delete", "--confirm", "yes")
 	expect(1, "nothing was deleted", "y\n", "--cluster-id", id, "--delete")
@@ -177,9 +180,12 @@ func destroyCluster(t *testing.T, c *harness.Cluster) {
 	expect(0, "that have resources: 0", "", "--cluster-id", id, "--delete", "--confirm", id)
 }
 
-// brokenGateway returns the address of a load balancer whose API servers are gone.
-func brokenGateway(t *testing.T) string {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
+// kubeconfigAnswering returns the path of a kubeconfig whose server answers every request with the status.
+func kubeconfigAnswering(t *testing.T, status int) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
 	t.Cleanup(server.Close)
-	return server.URL
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil,
+		"{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}], current-context: c}", server.URL), 0o600))
+	return path
 }

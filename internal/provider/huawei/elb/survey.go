@@ -46,6 +46,9 @@ func (p *project) memberLinks(pool api.Pool, cluster string) (links []cloud.Link
 		return nil
 	}
 	set, _ := p.members.One(pool.ID)
+	if len(set.members) == 0 {
+		return []cloud.Link{{Network: lb.VPCID, Empty: true}}
+	}
 	for _, m := range set.members {
 		link := cloud.MemberLink("pool "+pool.ID, netip.AddrPortFrom(addr(m.Address), uint16(m.Port)), lb.VPCID, m.Online())
 		link.Guess = !marked

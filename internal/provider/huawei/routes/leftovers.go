@@ -26,6 +26,8 @@ type tableRoute struct {
 // nextHop is a server with all the routes that lead to it.
 type nextHop struct {
 	own []tableRoute
+	// forwarding holds the ids of its ports that have the address pair.
+	forwarding []string
 	// remaining counts the routes that are still there, of whatever owner.
 	remaining int
 	// failed holds the own routes that could not be removed.
@@ -58,7 +60,8 @@ func (l Leftovers) Survey(ctx context.Context, s *cloud.Survey) error {
 	for _, server := range slices.Compact(slices.Sorted(slices.Values(servers))) {
 		l.addRoutes(s, hops[server])
 	}
-	if !inUse || s.Cluster == "" {
+	// Whether a pair is Hawser's, and whether a route needs it, shows only in all of the tables.
+	if !inUse || s.Cluster == "" || len(unlisted) > 0 {
 		return nil
 	}
 	err := l.addPairs(ctx, s, hops)
@@ -112,10 +115,12 @@ func (l Leftovers) addRoutes(s *cloud.Survey, hop *nextHop) {
 func (l Leftovers) remove(ctx context.Context, hop *nextHop, route tableRoute) (err error) {
 	delete(hop.failed, route)
 	port := recordedPort(route.Route)
-	if port != "" && len(hop.failed) > 0 {
+	// A route that a person has pointed elsewhere records the port of its first server.
+	hasPair := slices.Contains(hop.forwarding, port)
+	if hasPair && len(hop.failed) > 0 {
 		return cloud.Kept("it records an address pair that another route to the server still needs; run the command again")
 	}
-	if port != "" && hop.remaining == 1 {
+	if hasPair && hop.remaining == 1 {
 		err = l.Client.StopForwarding(ctx, port)
 	}
 	if err == nil {
@@ -129,15 +134,22 @@ func (l Leftovers) remove(ctx context.Context, hop *nextHop, route tableRoute) (
 	return nil
 }
 
-// addPairs looks at the next hops of the cluster's routes, and at its Nodes' servers.
+// addPairs looks at the next hops of the cluster's routes, at the ports that those record, and at its Nodes' servers.
 func (l Leftovers) addPairs(ctx context.Context, s *cloud.Survey, hops map[string]*nextHop) error {
 	ports, err := l.Client.DevicePorts(ctx)
 	if err != nil {
 		return err
 	}
+	recorded := map[string]bool{}
+	for _, hop := range hops {
+		for _, route := range hop.own {
+			recorded[recordedPort(route.Route)] = true
+		}
+	}
 	for _, port := range ports {
 		hop := cmp.Or(hops[port.DeviceID], &nextHop{})
-		if port.Forwards() && (len(hop.own) > 0 || s.NodeOf[port.DeviceID] != "") {
+		if port.Forwards() && (len(hop.own) > 0 || recorded[port.ID] || s.NodeOf[port.DeviceID] != "") {
+			hop.forwarding = append(hop.forwarding, port.ID)
 			s.Leftovers = append(s.Leftovers, l.pair(port, hop))
 		}
 	}

@@ -25,6 +25,13 @@ func (b *Balancers) Survey(ctx context.Context, s *cloud.Survey) error {
 		}
 		s.NoteRefusal(kind.Noun()+"s", listing.Refusal)
 	}
+	// Only a cluster's Services tell of other compartments.
+	if s.NodeOf == nil {
+		s.Unlisted = append(s.Unlisted, cloud.Unlisted{
+			Kind:  "compartments other than " + b.config.Compartment,
+			Error: "if an annotation put load balancers in another, run the command with a copy of the cloud-config that names it",
+		})
+	}
 	err = b.firewall.Survey(ctx, s)
 	if err != nil {
 		return err
@@ -72,14 +79,18 @@ func setsOfCluster(b api.Balancer, cluster string) (sets []string) {
 func (b *Balancers) addMembers(ctx context.Context, s *cloud.Survey, balancer api.Balancer, sets []string) error {
 	for _, name := range sets {
 		backends := balancer.Sets[name].Backends
-		if !s.NeedsLinks || len(backends) == 0 {
+		if !s.NeedsLinks {
+			continue
+		}
+		network := b.networkOf(ctx, balancer)
+		if len(backends) == 0 {
+			s.Links = append(s.Links, cloud.Link{Network: network, Empty: true})
 			continue
 		}
 		health, err := b.client.SetHealth(ctx, balancer.ID, name)
 		if err != nil {
 			return fmt.Errorf("reading the health of backend set %s of %s: %w", name, balancer.ID, err)
 		}
-		network := b.networkOf(ctx, balancer)
 		for _, backend := range backends {
 			at := netip.AddrPortFrom(backend.IP, uint16(backend.Port))
 			link := cloud.MemberLink(balancer.Kind.Noun()+" "+balancer.ID, at, network, health.Passes(backend))
