@@ -13,6 +13,9 @@ import (
 // listingLag is how long a new server may be missing from the listings.
 const listingLag = 15 * time.Second
 
+// waveLength is how long the framework takes to come back to a few hundred Nodes that have to wait.
+const waveLength = 45 * time.Second
+
 const notItsUUID = "its id is not the Node's system UUID, as it is for the other Nodes"
 
 // ruledOut is a server that fits a Node and yet is not its own.
@@ -72,10 +75,10 @@ func (inv *Inventory) firstSeen(node cloud.Node) time.Time {
 // until the wait ends, and then shares one with those that waited beside it.
 func (inv *Inventory) ageFor(node cloud.Node, usual time.Duration) time.Duration {
 	since, waited := inv.arrivals.peek(arrivalKey(node))
-	if !waited || !isNew(node) {
+	passed := time.Since(since)
+	if !waited || !node.Uninitialized || passed > waveLength {
 		return usual
 	}
-	passed := time.Since(since)
 	if passed < listingLag {
 		return usual + passed
 	}

@@ -276,3 +276,21 @@ func TestAServerThatIsMerelyNotListedWasNotReplaced(t *testing.T) {
 		})
 	}
 }
+
+func TestANodeThatWaitedLongAgoGetsAFreshListing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := crowded()
+		node := cloud.Node{Name: "database", SystemUUID: "u", Uninitialized: true}
+		inv := matchCase{node: node, others: []cloud.Node{}}.inventory(p)
+		_, err := inv.Identify(t.Context(), node)
+		require.ErrorIs(t, err, ErrTooEarly)
+
+		time.Sleep(time.Minute)
+		_, err = inv.Describe(t.Context(), master)
+		require.NoError(t, err)
+		p.change(func() { p.listed = nil })
+		time.Sleep(5 * time.Second)
+		_, err = inv.Identify(t.Context(), node)
+		require.ErrorIs(t, err, ErrNoServer)
+	})
+}
