@@ -105,13 +105,17 @@ func (n *Nodes) initial(ctx context.Context, node *corev1.Node) (*cloudprovider.
 	n.awaitAnnotations(ctx, node, matched.Annotations)
 	// The framework gives the answer to whichever Node has the name by now.
 	current, err := n.cluster.Get(node.Name)
-	if err == nil && (current.UID != node.UID || current.Status.NodeInfo.SystemUUID != node.Status.NodeInfo.SystemUUID) {
+	if err == nil && otherMachine(current, node) {
 		return nil, errors.New("another machine took its name while the cloud was asked")
 	}
 	if err == nil && n.inventory.Outside(cloud.NodeOf(current)) {
 		return nil, n.admitOutside(ctx, current)
 	}
 	return n.metadataOf(node, server), nil
+}
+
+func otherMachine(a, b *corev1.Node) bool {
+	return a.UID != b.UID || a.Status.NodeInfo.SystemUUID != b.Status.NodeInfo.SystemUUID
 }
 
 // awaitAnnotations gives the informer a moment to show them. Otherwise the framework's write meets a conflict,
@@ -139,6 +143,10 @@ func (n *Nodes) refresh(ctx context.Context, node *corev1.Node) *cloudprovider.I
 		return untouched
 	}
 	server, err := n.inventory.Describe(ctx, cloud.NodeOf(node))
+	// A slow answer is about the machine that had the name when the cloud was asked.
+	if current, _ := n.cluster.Get(node.Name); current != nil && otherMachine(current, node) {
+		return untouched
+	}
 	if inventory.Contradicted(err) && n.confirmGiven(ctx, node) {
 		return untouched
 	}

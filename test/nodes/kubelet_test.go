@@ -40,10 +40,9 @@ func (f *fixture) join(m *machine, k kubelet) {
 	k.name = cmp.Or(k.name, m.name)
 	m.kubelet = k
 	report := func(context.Context) { f.editNode(k.name, func(node *corev1.Node) { k.report(node, m.uuid) }) }
-	f.createNode(k.newNode(m.uuid))
+	f.createNode(f.withPodCIDR(k.newNode(m.uuid)))
 	report(f.ctx)
 	f.renewLease(k.name)
-	f.allocatePodCIDR(k.name)
 
 	var ctx context.Context
 	ctx, m.stopKubelet = context.WithCancel(f.ctx)
@@ -122,20 +121,19 @@ func setTaint(node *corev1.Node, key string, wanted bool) {
 	}
 }
 
-// allocatePodCIDR gives out the lowest free range, so that of a deleted Node is reused at once.
-func (f *fixture) allocatePodCIDR(name string) {
+// withPodCIDR gives a new Node the lowest free range, so that of a deleted Node is reused at once.
+func (f *fixture) withPodCIDR(node *corev1.Node) *corev1.Node {
 	taken := map[string]bool{}
-	for _, node := range f.allNodes() {
-		taken[node.Spec.PodCIDR] = true
+	for _, other := range f.allNodes() {
+		taken[other.Spec.PodCIDR] = true
 	}
-	f.editNode(name, func(node *corev1.Node) {
-		for i := 0; node.Spec.PodCIDR == ""; i++ {
-			cidr := fmt.Sprintf("172.16.%d.0/24", i)
-			if !taken[cidr] {
-				node.Spec.PodCIDR, node.Spec.PodCIDRs = cidr, []string{cidr}
-			}
+	for i := 0; node.Spec.PodCIDR == ""; i++ {
+		cidr := fmt.Sprintf("172.16.%d.0/24", i)
+		if !taken[cidr] {
+			node.Spec.PodCIDR, node.Spec.PodCIDRs = cidr, []string{cidr}
 		}
-	})
+	}
+	return node
 }
 
 // monitorNodes plays the node lifecycle controller of kube-controller-manager.

@@ -5,12 +5,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/nodes"
+	"hawser.io/hawser/internal/sandbox/calls"
 )
 
 func TestANodeFollowsItsServer(t *testing.T) {
@@ -116,5 +118,41 @@ func TestTheOldServerKeepsNothingWhileItsSuccessorIsHidden(t *testing.T) {
 		f.pass(time.Minute)
 		require.Empty(t, h.nextHops())
 		require.False(t, h.hasGroup(old))
+	})
+}
+
+func TestASuccessorAtTheSameAddressIsNotTakenForTheServerThatIsStillListed(t *testing.T) {
+	onEveryCloud(t, func(t *testing.T, f *fixture) {
+		f.start()
+		old := f.launch(serverSpec{name: "a"})
+		f.join(old, kubelet{nodeIP: old.address})
+		f.pass(time.Minute)
+		f.stop()
+		f.simulator.SetListLag(10 * time.Second)
+		f.destroy(old, shownAsDeleted)
+		f.join(f.launch(serverSpec{name: "a", address: old.address}), kubelet{nodeIP: old.address})
+		f.start()
+		f.pass(2 * time.Minute)
+		require.NotEmpty(t, f.events("a", nodes.ReasonServerMismatch))
+	})
+}
+
+func TestASlowAnswerAboutTheOldServerDoesNotReachItsSuccessor(t *testing.T) {
+	onEveryCloud(t, func(t *testing.T, f *fixture) {
+		f.start()
+		old := f.addNode("a")
+		f.pass(time.Minute)
+		f.editNode("a", func(node *corev1.Node) { node.Status.Addresses = nil })
+		f.onWrite = func(_, after *corev1.Node) {
+			assert.NotContains(t, after.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: old.address.String()})
+		}
+		answer := f.simulator.Inject(calls.Fault{Hang: true})
+		f.start()
+		f.pass(time.Second)
+		f.silence(old)
+		f.join(f.launch(serverSpec{name: "a"}), kubelet{})
+		f.pass(time.Second)
+		answer()
+		f.pass(time.Minute)
 	})
 }

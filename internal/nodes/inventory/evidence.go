@@ -64,7 +64,7 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 		if !tied {
 			server := e.addGuess(node, x.candidates(*node), x.home.ID)
 			switch {
-			case server == nil || node.Uninitialized:
+			case server == nil || isNew(*node):
 			case node.ProviderID == "":
 				unclaimedIn[networkOf(server)]++
 			default:

@@ -235,6 +235,7 @@ func TestCheckingAMatchAgain(t *testing.T) {
 		"an odd UUID at home":       {matchCase{node: cloud.Node{Name: "metal", ProviderID: "test://l", SystemUUID: "u"}, others: byUUID, want: "l"}, ErrDoubtful},
 		"a mistyped annotation":     {matchCase{node: cloud.Node{Name: "node-10", ProviderID: "test://b", ServerID: "bb"}, want: "b"}, ErrDoubtful},
 		"never seen to run":         {matchCase: matchCase{node: cloud.Node{Name: "halted", SystemUUID: "u"}, err: ErrUnconfirmed, want: "it is stopped"}},
+		"replaced twice":            {matchCase: matchCase{node: cloud.Node{Name: "node-10", ProviderID: "test://b", SystemUUID: "new", Match: was("z")}, err: ErrMismatch, want: "server z since"}},
 		"k3s keeps its server":      {matchCase: matchCase{node: cloud.Node{Name: "reborn", ProviderID: "k3s://reborn", SystemUUID: "old", Match: was("z")}, err: ErrDeleted}},
 		"k3s follows a new machine": {matchCase: matchCase{node: cloud.Node{Name: "reborn", ProviderID: "k3s://reborn", InternalIPs: ips("10.0.1.11"), SystemUUID: "new", Match: was("j"), ServerID: "j"}, want: "k"}},
 	} {

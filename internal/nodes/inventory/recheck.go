@@ -70,6 +70,8 @@ func (t tie) replaced() string {
 	switch hasRival := t.rival.Server != nil; {
 	case changed && hasRival && t.rival.fit >= t.fit:
 		return "its system UUID has changed, and " + describe([]candidate{t.rival}) + " fits it"
+	case changed && t.node.Match.ServerID != t.id:
+		return "it has run on server " + t.node.Match.ServerID + " since"
 	case t.running(), t.unread && !changed:
 		return ""
 	// The end of that server says nothing of a Node that has run on another since, so this keeps it from being deleted.
@@ -171,6 +173,12 @@ func (inv *Inventory) Check(node cloud.Node, server *cloud.Server) error {
 		return fmt.Errorf("%w, %s: %s; otherwise %s", ErrDoubtful, server.ID, why, inv.startOver(node))
 	}
 	return nil
+}
+
+// MayBeReplaced reports whether the Node has a new system UUID, and the listing could be too old to show the end of its server.
+func (inv *Inventory) MayBeReplaced(node cloud.Node, server *cloud.Server) bool {
+	x := inv.latest.Load()
+	return x != nil && changedMachine(node) && node.Match.ServerID == server.ID && x.started.Sub(inv.firstSeen(node)) < listingLag
 }
 
 // Twins returns the names of the other Nodes that have the Node's server too. It makes no call.
