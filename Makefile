@@ -61,12 +61,13 @@ test-live:
 	@test -n "$(LIVE_KUBECONFIG)" -a -n "$(CLOUD_CONFIG)" || { echo "Usage: make test-live LIVE_KUBECONFIG=FILE CLOUD_CONFIG=FILE [LIVE_IMAGE=IMAGE]"; exit 1; }
 	go test -C test/live -count=1 -v -timeout 0 -kubeconfig=$(abspath $(LIVE_KUBECONFIG)) -cloud-config=$(abspath $(CLOUD_CONFIG)) $(addprefix -image=,$(LIVE_IMAGE))
 
-# Random histories from a fresh seed. For example: make histories PROVIDER=oci COUNT=500
+# Random histories from a fresh seed, of Services (chaos) and of Nodes. For example: make histories SUITE=nodes PROVIDER=oci COUNT=500
 # A failure prints the seed of its own history, which SEED replays.
+histories: SUITE ?= chaos nodes
 histories: COUNT ?= 2000
 histories: SEED := $(or $(SEED),$(shell od -An -N4 -tu4 /dev/urandom | tr -d ' '))
 histories:
-	go test ./test/chaos -count=1 -v -timeout 0 -run '^TestRandomHistoriesKeepThePromises$$/$(PROVIDER)' -rapid.nofailfile -rapid.checks=$(COUNT) -rapid.seed=$(SEED)
+	go test $(addprefix ./test/,$(SUITE)) -count=1 -v -timeout 0 -run '^TestRandomHistoriesKeepThePromises$$/$(PROVIDER)' -rapid.nofailfile -rapid.checks=$(COUNT) -rapid.seed=$(SEED)
 
 # For example: make soak CLOUD=oci DURATION=20m SEED=7. Without a duration, there is one short round.
 # The replicas restart from a copy of the binary, so that a build in the meantime changes nothing.

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"hawser.io/hawser/test/rig"
 )
 
 func TestMain(m *testing.M) {
@@ -20,27 +22,6 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// reporter lets the rig, which wants a [testing.TB], report to rapid.
-type reporter struct {
-	*rapid.T
-	outer
-}
-
-// outer lies one level deeper, and so supplies only the methods that rapid lacks.
-type outer struct{ testing.TB }
-
-func (reporter) Helper() {}
-
-// Errorf and Log bypass rapid, which prints only a failure that it can repeat. Concurrent calls may come in another order.
-func (r reporter) Errorf(format string, args ...any) {
-	r.outer.Logf(format, args...)
-	r.T.Errorf(format, args...)
-}
-
-func (r reporter) Log(args ...any) { r.outer.Log(args...) }
-
-func (r reporter) Name() string { return r.T.Name() }
-
 func TestRandomHistoriesKeepThePromises(t *testing.T) {
 	const fewestSteps, mostSteps = 36, 38
 	for name, platforms := range providers {
@@ -51,7 +32,7 @@ func TestRandomHistoriesKeepThePromises(t *testing.T) {
 				// Each step seeds its own choices, since rapid favours small numbers and the actions should be evenly
 				// spread. An idle step lets a failing history shrink to the steps that matter.
 				steps := rapid.SliceOfN(rapid.Uint64(), fewestSteps, mostSteps).Draw(rt, "steps")
-				rapid.SyncTest(rt, func(rt *rapid.T) { play(reporter{rt, outer{t}}, platforms, seed, steps) })
+				rapid.SyncTest(rt, func(rt *rapid.T) { play(rig.ForRapid(rt, t), platforms, seed, steps) })
 			})
 		})
 	}
