@@ -411,7 +411,7 @@ func TestADeletionEndsWithWhatIsLeft(t *testing.T) {
 		a.destroyNodes("node-1")
 		_, listed := a.destroyed()
 		require.NotContains(t, text(listed), "Cleaned up")
-		require.Contains(t, text(a.clean()), "Cleaned up: 2. Still in the cloud, for the reasons above: 1.")
+		require.Contains(t, text(a.clean()), "Cleaned up: 2. Spared or failed, for the reasons above: 1.")
 	})
 }
 
@@ -433,5 +433,17 @@ func TestAnIDInAnotherCaseIsAnError(t *testing.T) {
 		d := &orphans.Destroyed{Cloud: provider, ClusterID: "Cluster-1"}
 		_, err := d.Search(a.context())
 		require.ErrorContains(t, err, "--cluster-id=cluster-1")
+	})
+}
+
+func TestAnEIPThatIsLeftAloneShowsWithoutAnID(t *testing.T) {
+	onHuawei(t, func(t *testing.T, a huaweiAccount) {
+		web := a.Service("web", newEIP, rig.PublicIP)
+		web.Converge()
+		withoutID := func(d *orphans.Destroyed) { d.ClusterID = "" }
+		require.NotContains(t, text(a.clean(withoutID)), "such as EIPs")
+		a.rig.Console(http.MethodDelete, "/v3/{p}/elb/loadbalancers/"+web.Balancer().ID+"/force-elb", "", "")
+		time.Sleep(time.Minute)
+		require.Contains(t, text(a.clean(withoutID)), "such as EIPs: 1.")
 	})
 }

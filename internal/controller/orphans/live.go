@@ -31,11 +31,13 @@ type Live struct {
 // Search lists the orphans of Services, and the leftovers of Nodes.
 func (l *Live) Search(ctx context.Context) (*Report, error) {
 	v := l.Sweep.View
-	survey := &cloud.Survey{Cluster: v.ClusterID, NotBefore: time.Now(), Nodes: cloud.Values(v.NodeSet().All), NeedsLinks: l.Trusted}
+	survey := &cloud.Survey{Cluster: v.ClusterID, NotBefore: time.Now(), NeedsLinks: l.Trusted}
 	found, err := l.Sweep.Find(ctx, survey.NotBefore)
 	if err != nil {
 		return nil, err
 	}
+	// Listing the cloud takes a while, and a Node that has joined since needs what the controller gave it.
+	survey.Nodes = cloud.Values(v.NodeSet().All)
 	survey.NodeOf, err = l.nodesByServer(ctx, survey.Nodes)
 	if err != nil {
 		return nil, err

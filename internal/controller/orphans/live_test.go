@@ -3,9 +3,12 @@ package orphans_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"net/netip"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -21,6 +24,7 @@ import (
 	"hawser.io/hawser/internal/controller/orphans"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/provider/huawei"
+	"hawser.io/hawser/internal/sandbox/calls"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
 )
 
@@ -190,5 +194,28 @@ func TestOtherIDsAreOfferedOnlyIfNothingHasThisOne(t *testing.T) {
 		web := a.Service("web")
 		web.Converge()
 		require.NotContains(t, a.sweep(nil, web.Service), "other")
+	})
+}
+
+// nodeCounter notes how many Nodes a survey was given.
+type nodeCounter struct{ nodes int }
+
+func (c *nodeCounter) Survey(_ context.Context, s *cloud.Survey) error {
+	c.nodes = len(s.Nodes)
+	return nil
+}
+
+func TestANodeThatJoinsWhileTheCloudIsListedCounts(t *testing.T) {
+	onHuawei(t, func(t *testing.T, a huaweiAccount) {
+		counter := &nodeCounter{}
+		a.Simulator.Inject(calls.Fault{Operation: "ListLoadBalancers", Times: 1, Status: http.StatusServiceUnavailable})
+		a.sweep(func(l *orphans.Live) {
+			l.Surveyors = append(l.Surveyors, counter)
+			time.AfterFunc(time.Millisecond, func() {
+				_, err := l.Sweep.View.Client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "new"}}, metav1.CreateOptions{})
+				assert.NoError(t, err)
+			})
+		})
+		require.Equal(t, len(a.Nodes)+1, counter.nodes)
 	})
 }

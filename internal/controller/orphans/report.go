@@ -27,6 +27,8 @@ type Report struct {
 
 	// marked is set if any resource has the cluster's id.
 	marked bool
+	// withoutID counts the resources whose mark holds the digest of an id that no other mark spells out.
+	withoutID int
 }
 
 // Cluster is an id that marks hold.
@@ -50,6 +52,15 @@ func newReport(s *cloud.Survey) *Report {
 	}
 	// A short mark has only a digest of the id.
 	delete(byID, "")
+	known := map[string]bool{"": true, cloud.DigestOf(s.Cluster): true}
+	for id := range byID {
+		known[cloud.DigestOf(id)] = true
+	}
+	for _, owner := range s.Owners {
+		if !known[owner.Digest] {
+			r.withoutID++
+		}
+	}
 	r.marked = byID[s.Cluster] != nil
 	delete(byID, s.Cluster)
 	for _, id := range slices.Sorted(maps.Keys(byID)) {

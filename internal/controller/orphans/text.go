@@ -115,7 +115,9 @@ func (r *Report) writeSummary(b *strings.Builder) {
 // writeOutcome follows a deletion, where one reason to spare is easily missed among many lines.
 func (r *Report) writeOutcome(b *strings.Builder) {
 	var cleaned, left int
+	acted := r.Failed()
 	count := func(spared, failure string, done bool) {
+		acted = acted || done
 		if spared != "" || failure != "" {
 			left++
 		} else if done {
@@ -129,14 +131,17 @@ func (r *Report) writeOutcome(b *strings.Builder) {
 		count(l.Spared, l.Error, l.Deleted)
 	}
 	switch {
-	case left > 0 && (cleaned > 0 || r.Failed()):
-		fmt.Fprintf(b, "Cleaned up: %d. Still in the cloud, for the reasons above: %d.\n", cleaned, left)
-	case cleaned > 0:
+	case acted && left > 0:
+		fmt.Fprintf(b, "Cleaned up: %d. Spared or failed, for the reasons above: %d.\n", cleaned, left)
+	case acted:
 		fmt.Fprintf(b, "Cleaned up: %d.\n", cleaned)
 	}
 }
 
 func (r *Report) writeOtherClusters(b *strings.Builder) {
+	if r.WithoutCluster && r.withoutID > 0 {
+		fmt.Fprintf(b, "Resources of other clusters whose mark has no room for the id, such as EIPs: %d. The right --cluster-id lists them.\n", r.withoutID)
+	}
 	if len(r.OtherClusters) == 0 {
 		if r.WithoutCluster {
 			b.WriteString("No other cluster id was found. If you expected one, check the region and the project or compartment in the cloud-config.\n")

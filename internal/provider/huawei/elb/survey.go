@@ -28,6 +28,7 @@ func (e *ELB) Survey(ctx context.Context, s *cloud.Survey) error {
 	p.listeners.Each(func(l api.Listener) { note(ownerOfListener(l)) })
 	p.groups.Each(func(g api.IPGroup) { note(ownerOfGroup(g)) })
 	p.certificates.Each(func(c api.Certificate) { note(ownerOfCertificate(c)) })
+	p.eips.Each(func(eip api.EIP) { note(ownerOfEIP(eip)) })
 	p.pools.Each(func(pool api.Pool) {
 		note(ownerOfPool(pool))
 		s.Links = append(s.Links, p.memberLinks(pool, s.Cluster)...)
