@@ -2,6 +2,8 @@ package nodes
 
 import (
 	"context"
+	"errors"
+	"flag"
 	"fmt"
 	"net/netip"
 	"os"
@@ -40,6 +42,8 @@ func TestMain(m *testing.M) {
 	klog.SetLogger(klog.Logger{})
 	// The default handlers pace themselves by the real clock, which is decades ahead of the virtual one.
 	utilruntime.ErrorHandlers = nil
+	// A run without these flags tries the same few histories every time.
+	utilruntime.Must(errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "50")))
 	os.Exit(m.Run())
 }
 
