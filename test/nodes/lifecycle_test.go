@@ -156,3 +156,22 @@ func TestASlowAnswerAboutTheOldServerDoesNotReachItsSuccessor(t *testing.T) {
 		f.pass(time.Minute)
 	})
 }
+
+func TestANodeWithAHiddenServerKeepsNothingOfADeletedOneWithItsName(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+		f.start()
+		old := f.addNode("a")
+		f.pass(time.Minute)
+		cure := f.simulator.Inject(calls.Fault{Match: func(call calls.Call) bool { return call.Write }})
+		f.silence(old)
+		f.deleteNode("a")
+		successor := f.addNode("a")
+		f.pass(time.Minute)
+		h.hideServer(successor.id)
+		f.pass(time.Minute)
+		cure()
+		f.pass(10 * time.Minute)
+		require.Empty(t, h.nextHops())
+		require.False(t, h.hasGroup(old))
+	})
+}

@@ -41,6 +41,10 @@ func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
 	if len(best) > 1 {
 		return nil, fmt.Errorf("%w: tried %s and found %s; %s", ErrAmbiguous, tried(node), describe(best), nameTheServer(node))
 	}
+	// A listing can show a server without its interfaces just before it begins or after it ends.
+	if isNew(node) && len(best[0].NICs) == 0 && len(addressesOf(node)) > 0 && len(e.home) > 0 {
+		return nil, fmt.Errorf("%w: %s has its name, but no interface that shows its network; %s", ErrNoServer, describe(best), nameTheServer(node))
+	}
 	why := e.whyWeak(x, node, best[0])
 	uuid, seenRunning := inv.machines.peek(best[0].ID)
 	if best[0].Power != cloud.Running && node.SystemUUID != "" && uuid != node.SystemUUID {

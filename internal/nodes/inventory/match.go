@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"fmt"
+	"strings"
 
 	"hawser.io/hawser/internal/cloud"
 )
@@ -63,9 +64,13 @@ func RunsOn(node cloud.Node, serverID string) bool {
 	return node.SystemUUID == serverID || sameMachine(node) && node.Match.ServerID == serverID
 }
 
-// RunsElsewhere reports whether the Node's system UUID and the record of its match show that its kubelet does not run on that server.
+// RunsElsewhere reports whether the Node's system UUID shows that its kubelet does not run on that server.
 func RunsElsewhere(node cloud.Node, serverID string) bool {
-	if node.Match.ServerID == serverID {
+	switch {
+	// Such a Node needs no record.
+	case node.SystemUUID != "" && strings.HasSuffix(node.ProviderID, node.SystemUUID):
+		return node.SystemUUID != serverID
+	case node.Match.ServerID == serverID:
 		return changedMachine(node)
 	}
 	return sameMachine(node)

@@ -38,6 +38,7 @@ func crowded() *project {
 		with(server("n", "metal-2", "home", "10.0.1.14"), func(s *cloud.Server) { s.Type = "physical" }),
 		server("o", "Upper", "home", "10.0.1.15"),
 		server("p", "ecs-7", "far", "10.1.0.1"),
+		{ID: "q", Name: "unplugged"},
 		{ID: "z", Power: cloud.Gone},
 	}}
 }
@@ -103,7 +104,7 @@ func TestMatchingANewNode(t *testing.T) {
 		"name is an address":                {node: cloud.Node{Name: "10.0.1.3"}, want: "c"},
 		"name in another case":              {node: cloud.Node{Name: "upper"}, want: "o"},
 		"twins":                             {node: cloud.Node{Name: "twin"}, err: ErrAmbiguous, want: `tried name "twin" and found c ("twin"), d ("twin")`},
-		"part of a name":                    {node: cloud.Node{Name: "node", NodeIPs: ips("10.9.9.9"), SystemUUID: "u"}, err: ErrNoServer, want: `tried address 10.9.9.9, name "node", system UUID "u" on 16 servers`},
+		"part of a name":                    {node: cloud.Node{Name: "node", NodeIPs: ips("10.9.9.9"), SystemUUID: "u"}, err: ErrNoServer, want: `tried address 10.9.9.9, name "node", system UUID "u" on 17 servers`},
 		"hostname-resolves-to-loopback":     {node: cloud.Node{Name: "localhost", NodeIPs: ips("127.0.1.1")}, err: ErrNoServer, want: `tried name "localhost" on`},
 		"InternalIP does not give identity": {node: cloud.Node{Name: "x", InternalIPs: ips("10.0.1.3")}, err: ErrNoServer},
 		"providerID of a stopped server":    {node: cloud.Node{Name: "x", ProviderID: "test://i"}, err: ErrMismatch, want: "which is stopped"},
@@ -115,6 +116,7 @@ func TestMatchingANewNode(t *testing.T) {
 		"that excuses no other type":        {node: cloud.Node{Name: "node-10", SystemUUID: "u"}, others: []cloud.Node{masterByUUID, metal}, err: ErrMismatch},
 		"another Node's server":             {node: cloud.Node{Name: "office", NodeIPs: ips("10.0.0.1")}, err: ErrMismatch, want: "the Node master"},
 		"a better fit, before any Node":     {node: cloud.Node{Name: "database", NodeIPs: ips("10.1.0.1")}, others: []cloud.Node{}, err: ErrAmbiguous},
+		"a server without an interface":     {node: cloud.Node{Name: "unplugged", NodeIPs: ips("10.9.9.9")}, err: ErrNoServer, want: "no interface"},
 		"a machine under a new name": {
 			node: cloud.Node{Name: "renamed", NodeIPs: ips("10.0.0.1"), SystemUUID: "u"}, want: "m",
 			others: []cloud.Node{{Name: "master", ProviderID: "test://m", SystemUUID: "u", Ready: true}},
