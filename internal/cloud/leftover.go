@@ -72,6 +72,8 @@ type Leftover struct {
 	Configured bool `json:"-"`
 	// ForServices is set if it is needed for as long as any Service has a load balancer.
 	ForServices bool `json:"-"`
+	// Stray is set if the group that Services need is on a server that is no Node's. Without Services it goes with the group.
+	Stray bool `json:"-"`
 	// Remove undoes it, or returns a [Kept]. It may be repeated. It is nil if the provider has set Spared.
 	Remove func(ctx context.Context) error `json:"-"`
 }

@@ -153,7 +153,7 @@ func (l *Live) judge(r *Report, c *clusterState, leftover Leftover) {
 	// The cloud may deny a Node's server only because the key cannot see it.
 	leftover.Node = cmp.Or(c.nodeOf[leftover.Server], c.nodeWithRange[leftover.Destination])
 	named := slices.ContainsFunc(l.Sweep.IDs, leftover.Has)
-	if leftover.ForServices && c.hasBalancers {
+	if leftover.ForServices && c.hasBalancers || leftover.Stray && !c.hasBalancers {
 		return
 	}
 	if l.maintained(c, leftover) && !named {
@@ -195,6 +195,9 @@ func (l *Live) whyWanted(c *clusterState, leftover Leftover) string {
 	case leftover.Feature == cloud.FeatureRoutes && exists && c.nodeOf[leftover.Server] == "":
 		return fmt.Sprintf("the server %s exists and is no Node here, so another cluster may have the same id; "+
 			"to delete it all the same, run hawser orphans --delete --id %s", machine.Name, machine.ID)
+	case leftover.Stray:
+		return "its server is not known as a Node here, but may be an unmatched Node's, or in another cluster with the same id; " +
+			"to take the group off, run hawser orphans --delete --id " + leftover.Server
 	case leftover.inUse() && !slices.Contains(l.InUse, leftover.Feature):
 		return fmt.Sprintf("a Node may still need it; once none does, run hawser orphans --delete --in-use=%s", leftover.Feature)
 	}

@@ -40,6 +40,7 @@ func (f *Firewall) Survey(ctx context.Context, s *cloud.Survey) error {
 		}
 		// A Service's group goes with the Service's other resources.
 		if owner.UID == "" {
+			s.Leftovers = append(s.Leftovers, f.strayAttachments(s, group, ports)...)
 			s.Leftovers = append(s.Leftovers, f.leftoverGroup(s.Cluster, group, ports))
 		}
 	}
@@ -80,6 +81,26 @@ func (f *Firewall) leftoverGroup(cluster string, group api.SecurityGroup, ports 
 		}
 	}
 	return l
+}
+
+// strayAttachments returns those of the cluster's group on servers that are no Node of a cluster that answers.
+func (f *Firewall) strayAttachments(s *cloud.Survey, group api.SecurityGroup, ports []api.SecuredPort) (strays []cloud.Leftover) {
+	for _, port := range ports {
+		if s.NodeOf == nil || port.DeviceID == "" || s.NodeOf[port.DeviceID] != "" {
+			continue
+		}
+		l := cloud.Leftover{
+			Kind: "group attachment", ID: port.ID + "/" + group.ID, Server: port.DeviceID, Feature: cloud.FeatureGroups, Stray: true,
+			Detail: group.Name + ", on server " + port.DeviceID,
+		}
+		if len(port.GroupIDs) == 1 {
+			l.Spared = "it is the interface's only group; give that another group in the console"
+		} else {
+			l.Remove = func(ctx context.Context) error { return f.attachments.set(ctx, group.ID, []string{port.ID}, false) }
+		}
+		strays = append(strays, l)
+	}
+	return strays
 }
 
 // whyGroupStays is empty if nothing of a person's depends on the cluster's group.
