@@ -371,3 +371,41 @@ func TestNodesThatTrickleInShareUpdatesOfTheTable(t *testing.T) {
 		require.LessOrEqual(t, len(updates), 3)
 	})
 }
+
+func TestARestartOfTheNetworkPluginTaintsNoNodeThatIsRoutedInPart(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+		f.addNode("a")
+		f.start()
+		f.pass(time.Minute)
+		h.routeByHand("add", "ecs", "172.16.0.128/25", f.launch(serverSpec{name: "other"}).id, "")
+		f.pass(time.Minute)
+		f.editNode("a", func(node *corev1.Node) {
+			i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeNetworkUnavailable })
+			node.Status.Conditions[i].Reason = "FlannelIsUp"
+		})
+		f.pass(time.Minute)
+		require.False(t, f.isUnrouted("a"))
+	})
+}
+
+func TestARebootAndAResizeLeaveTheRouteAlone(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+		f.addNode("a")
+		nodes := []*machine{f.addNode("b"), h.launchBareMetal(f, "metal")}
+		f.joinMatched(nodes[1], kubelet{})
+		f.start()
+		f.pass(time.Minute)
+		h.Writes()
+		for _, m := range nodes {
+			f.powerOff(m)
+			f.pass(2 * time.Minute)
+			h.resize(m, "s6.2xlarge.2")
+			f.start()
+			f.pass(time.Minute)
+			f.powerOn(m)
+			f.pass(2 * time.Minute)
+			require.False(t, f.isUnrouted(m.name))
+		}
+		require.Empty(t, h.Writes())
+	})
+}

@@ -31,13 +31,20 @@ func hasCondition(node *corev1.Node, wanted corev1.NodeCondition) bool {
 	})
 }
 
+// hasNetwork accepts any reason, since a network plugin writes its own each time that it starts.
+func hasNetwork(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeNetworkUnavailable && c.Status == corev1.ConditionFalse
+	})
+}
+
 // updateCondition taints a Node that had its routes only once it is certain that nothing reaches its pods.
 // A new table that is full would otherwise close the whole cluster to new pods.
 func (c *controller) updateCondition(ctx context.Context, node *corev1.Node, state cloud.RouteState) error {
 	switch {
 	case state == cloud.RouteComplete:
 		return setCondition(ctx, c.Client, node, routeCreated)
-	case state == cloud.RouteMissing, state == cloud.RoutePartial && !hasCondition(node, routeCreated):
+	case state == cloud.RouteMissing, state == cloud.RoutePartial && !hasNetwork(node):
 		return setCondition(ctx, c.Client, node, noRoute)
 	}
 	return nil
