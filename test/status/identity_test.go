@@ -1,16 +1,22 @@
 package status
 
 import (
+	"fmt"
+	"net/http"
 	"net/netip"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/nodes/inventory"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
+	ocisim "hawser.io/hawser/internal/sandbox/oci"
 	"hawser.io/hawser/internal/sandbox/workload"
 	"hawser.io/hawser/test/rig"
 )
@@ -135,5 +141,102 @@ func TestAnUninitialisedNodeGetsNoGroupAndTrafficOnlyOnProof(t *testing.T) {
 		b.pass(b.reaction)
 		b.requireMembers("node-1", "node-2")
 		require.ElementsMatch(t, []string{"node-1", "node-2"}, withOwnGroup(r))
+	})
+}
+
+// doubt makes a Node one of k3s on bare metal, which is not believed to be its server while another Node has its server's id as its system UUID.
+func (b *balancer) doubt(node string) {
+	b.stop()
+	for _, other := range b.Nodes {
+		b.takeOver(other.Name, b.serverOf(other.Name))
+	}
+	b.editNode(node, func(n *corev1.Node) { n.Spec.ProviderID, n.Status.NodeInfo.SystemUUID = "k3s://"+node, "board" })
+	b.Writes()
+	b.start()
+	// The Node controller does this.
+	b.Inventory.SetCluster(func() (nodes []cloud.Node) {
+		list, _ := b.client.CoreV1().Nodes().List(b.t.Context(), metav1.ListOptions{})
+		for _, n := range list.Items {
+			nodes = append(nodes, cloud.NodeOf(&n))
+		}
+		return nodes
+	})
+	b.list()
+	b.pass(2 * driftPeriod)
+	require.ErrorIs(b.t, b.Inventory.Known(cloud.Node{Name: node, SystemUUID: "board"}).Err, inventory.ErrUnconfirmed)
+}
+
+func TestAnUnconfirmedNodeKeepsWhatItHas(t *testing.T) {
+	t.Run("member", func(t *testing.T) {
+		onEveryBalancer(t, func(t *testing.T, b *balancer) {
+			b.open()
+			b.doubt("node-1")
+			require.Empty(t, b.Writes())
+		})
+	})
+	t.Run("member at another address than the InternalIP", func(t *testing.T) {
+		onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
+			b := huaweiBalancer(f, r)
+			b.editNode("node-1", func(n *corev1.Node) { n.Status.Addresses[0].Address = "100.100.0.1" })
+			b.answer("node-2")
+			b.open()
+			b.doubt("node-1")
+			require.Empty(t, b.Writes())
+		})
+	})
+	t.Run("DNAT rule", func(t *testing.T) {
+		onEveryGateway(t, func(t *testing.T, b *balancer, r *rig.Rig) {
+			b.doubt(forwardedNode(r))
+			require.Empty(t, b.Writes())
+			b.requireReady("web")
+		})
+	})
+}
+
+func TestAMemberWithoutAKnownServerKeepsTheServicesOwnGroup(t *testing.T) {
+	for name, lose := range map[string]func(*balancer, *rig.Rig){
+		"unconfirmed": func(b *balancer, _ *rig.Rig) { b.doubt("node-2") },
+		"not listed":  func(b *balancer, r *rig.Rig) { r.Cloud.HideServer(b.serverOf("node-2")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
+				r.Console(http.MethodPost, "/v3/{p}/elb/loadbalancers", "loadbalancer", fmt.Sprintf(
+					`{"availability_zone_list":[%q],"vip_subnet_cidr_id":%q,"ip_target_enable":true}`, r.Cloud.Zones()[0], r.Cloud.DefaultSubnet().IPv4SubnetID))
+				b := huaweiBalancer(f, r, "elb.id", r.Cloud.State().LoadBalancers[0].ID, "hws-hostNetwork", "true", "hawser.io/manage-security-group", "true")
+				b.setPods(true, 1, 2)
+				b.open()
+				lose(b, r)
+				b.list()
+				b.pass(2 * driftPeriod)
+				require.ElementsMatch(t, []string{"node-2", "node-3"}, withOwnGroup(r))
+				b.setPods(true, 2)
+				b.pass(2 * driftPeriod)
+				require.Equal(t, []string{"node-3"}, withOwnGroup(r))
+			})
+		})
+	}
+}
+
+func TestAnNLBBackendFollowsAnInstanceThatIsReplacedAtItsAddress(t *testing.T) {
+	onOCI(t, func(t *testing.T, f *fixture, r *rig.OCI) {
+		b := ociBalancer(f, r, "nlb")
+		b.open()
+		// The controller sees only the outcome, so the address never stops being wanted.
+		b.stop()
+		old := b.serverOf("node-1")
+		b.remove(old, false)
+		successor, err := r.Cloud.AddInstance(ocisim.InstanceSpec{Name: "node-1", VNICSpec: ocisim.VNICSpec{Address: b.Node("node-1").InternalIPs[0]}})
+		require.NoError(t, err)
+		b.editNode("node-1", func(n *corev1.Node) { n.Spec.ProviderID = successor.ID })
+		b.start()
+		b.pass(2 * time.Minute)
+		var instances []string
+		for _, set := range r.Cloud.State().Balancers[0].BackendSets {
+			for _, backend := range set.Backends {
+				instances = append(instances, backend.TargetID)
+			}
+		}
+		require.ElementsMatch(t, []string{successor.ID, b.serverOf("node-2"), b.serverOf("node-3")}, instances)
+		b.requireQuietRestart()
 	})
 }

@@ -3,6 +3,7 @@ package status
 import (
 	"net/netip"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -207,5 +208,23 @@ func TestADNATRuleStaysWhileTheListingLacksItsServer(t *testing.T) {
 		b.list()
 		require.Equal(t, []netip.Addr{before[0]}, b.targets())
 		b.requireReady("web")
+	})
+}
+
+func TestARebootedServerComesBackWhileTheListingFails(t *testing.T) {
+	onHuawei(t, func(_ *testing.T, f *fixture, r *rig.Rig) {
+		b := huaweiBalancer(f, r)
+		b.open()
+		b.switchOff("node-1")
+		b.editNode("node-1", notReady)
+		r.Cloud.Inject(sim.Fault{Service: "ecs"})
+		b.pass(time.Minute)
+		b.requireMembers("node-2", "node-3")
+
+		b.power(b.serverOf("node-1"), true)
+		b.editNode("node-1", func(n *corev1.Node) { n.Status.Conditions[0].Status = corev1.ConditionTrue })
+		b.pass(b.reaction)
+		b.cordon(true, "node-2")
+		b.requireMembers("node-1", "node-2", "node-3")
 	})
 }

@@ -28,7 +28,7 @@ func withMachine(servers *inventory.Inventory, node cloud.Node, before *cloud.No
 		node.Machine = cloud.MachineMismatched
 	case errors.Is(result.Err, inventory.ErrDeleted):
 		node.Machine = cloud.MachineDeleted
-	case result.Err == nil && result.Server.Power == cloud.Stopped:
+	case result.Err == nil && result.Server.Power == cloud.Stopped && !hasRestarted(node, before):
 		node.Machine = cloud.MachineStopped
 	case result.Err == nil:
 	case remembered && before.Machine.Down() && (before.Ready || !node.Ready):
@@ -41,6 +41,13 @@ func withMachine(servers *inventory.Inventory, node cloud.Node, before *cloud.No
 		node.Server = before.Server
 	}
 	return withoutWrongIPs(servers, node)
+}
+
+// hasRestarted reports whether the Node has turned Ready since the listing that shows its server as stopped.
+// Listings may fail for hours, and its pods must not go without traffic for that long.
+func hasRestarted(node cloud.Node, before *cloud.Node) bool {
+	sameListing := before != nil && before.Server == node.Server
+	return sameListing && node.Ready && (!before.Ready || before.Machine == cloud.MachineUp)
 }
 
 // withoutWrongIPs sets aside the addresses of the server that the providerID names, if that is not the Node's.

@@ -15,6 +15,9 @@ type SecuredPort struct {
 	ID       string   `json:"id"`
 	DeviceID string   `json:"device_id"`
 	GroupIDs []string `json:"security_groups"`
+	FixedIPs []struct {
+		Address string `json:"ip_address"`
+	} `json:"fixed_ips"`
 }
 
 // Key returns the id.

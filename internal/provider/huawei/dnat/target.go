@@ -48,7 +48,14 @@ func (p *planner) mode(port corev1.ServicePort, rule api.DNATRule) backends.Mode
 // qualifies only if no other does, since it may be switched off at any time. Without any target it reports why
 // and returns nil. current is the zero value for a port that has no rule.
 func (p *planner) choose(ctx context.Context, port corev1.ServicePort, current api.DNATRule) (*target, error) {
-	selection := backends.Select(p.snapshot, backends.Request{Mode: p.mode(port, current), Port: port})
+	request := backends.Request{Mode: p.mode(port, current), Port: port}
+	// Only a listing can leave a Ready node's server in doubt.
+	if slices.ContainsFunc(p.snapshot.Nodes.All, func(n *cloud.Node) bool { return n.Ready && n.Machine == cloud.MachineUnknown }) {
+		for _, ip := range p.addressesOf(ctx, current) {
+			request.Current = append(request.Current, p.snapshot.Nodes.At(ip)...)
+		}
+	}
+	selection := backends.Select(p.snapshot, request)
 	candidates := slices.DeleteFunc(selection.Backends, func(b backends.Backend) bool { return b.Leaving || !b.Node.Ready })
 	slices.SortStableFunc(candidates, p.better)
 	nodes := make([]cloud.Node, len(candidates))
@@ -66,6 +73,10 @@ func (p *planner) choose(ctx context.Context, port corev1.ServicePort, current a
 			break
 		}
 		server := servers[i].Server
+		if b.Node.Machine == cloud.MachineUnknown {
+			// Such a node is selected only if it has the rule, which it keeps until its server is confirmed.
+			return &target{b, current.PortID}, nil
+		}
 		if server == nil && hasNIC(b.Node.Server, current.PortID) {
 			// A listing that lacks a Ready node's server is no reason to move its rule.
 			server = b.Node.Server
@@ -96,13 +107,18 @@ func hasNIC(server *cloud.Server, id string) bool {
 	return server != nil && id != "" && slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return nic.ID == id })
 }
 
-// barred reports whether a rule leads to a machine that must get no traffic. It is called once the servers are listed.
-func (p *planner) barred(ctx context.Context, rule api.DNATRule) bool {
+// addressesOf returns those of the interface that a rule leads to. It is called once the servers are listed.
+func (p *planner) addressesOf(ctx context.Context, rule api.DNATRule) []netip.Addr {
 	if rule.ID == "" {
-		return false
+		return nil
 	}
 	addresses, _ := p.inventory.AddressesByNIC(ctx)
-	return slices.ContainsFunc(addresses[rule.PortID], func(ip netip.Addr) bool { return p.snapshot.Nodes.MachineAt(ip).Foreign() })
+	return addresses[rule.PortID]
+}
+
+// barred reports whether a rule leads to a machine that must get no traffic.
+func (p *planner) barred(ctx context.Context, rule api.DNATRule) bool {
+	return slices.ContainsFunc(p.addressesOf(ctx, rule), func(ip netip.Addr) bool { return p.snapshot.Nodes.MachineAt(ip).Foreign() })
 }
 
 // answers reports whether a rule that is about to move still leads to the Service's pods.

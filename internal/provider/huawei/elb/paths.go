@@ -87,14 +87,14 @@ func (r resolver) pathsTo(ctx context.Context, port *portMembers) ([]firewall.Pa
 	if err != nil {
 		return nil, err
 	}
-	nics, err := r.nicsOf(ctx, port.members)
+	nics, unmatched, err := r.nicsOf(ctx, port.members)
 	ids, groups := make([]string, len(nics)), make(map[string][]string, len(nics))
 	for i, nic := range nics {
 		ids[i], groups[nic.ID] = nic.ID, nic.Groups
 	}
 	paths := r.pathsOf(port, sources)
 	for i := range paths {
-		paths[i].NICs, paths[i].Groups = ids, groups
+		paths[i].NICs, paths[i].Groups, paths[i].Unmatched = ids, groups, unmatched
 	}
 	return paths, err
 }
@@ -125,7 +125,8 @@ func (r resolver) sources(ctx context.Context) (ranges []netip.Prefix, err error
 }
 
 // nicsOf returns the interfaces through which members are reached. A pod is reached through its node's.
-func (r resolver) nicsOf(ctx context.Context, members []member) (nics []cloud.NIC, err error) {
+// unmatched is as in [firewall.Path].
+func (r resolver) nicsOf(ctx context.Context, members []member) (nics []cloud.NIC, unmatched []netip.Addr, err error) {
 	nodeOf := map[netip.Addr]string{}
 	for _, e := range r.snapshot.Endpoints {
 		nodeOf[e.Address] = e.Node
@@ -137,14 +138,15 @@ func (r resolver) nicsOf(ctx context.Context, members []member) (nics []cloud.NI
 		if node == nil {
 			node = r.snapshot.Nodes.Named(nodeOf[m.at.Addr()])
 		}
-		// Nothing is attached to a server that may yet turn out to be another machine.
-		if node != nil && !node.Uninitialized {
+		if node != nil && !node.Machine.Foreign() {
 			nodes, addresses = append(nodes, *node), append(addresses, m.at.Addr())
 		}
 	}
 	results, err := r.inventory.Lookup(ctx, nodes)
 	for i, result := range results {
-		if result.Server == nil {
+		// Nothing is attached to a server that may yet turn out to be another machine.
+		if result.Server == nil || nodes[i].Uninitialized {
+			unmatched = append(append(unmatched, addresses[i]), nodes[i].InternalIPs...)
 			continue
 		}
 		own := find(result.Server.NICs, func(nic cloud.NIC) bool { return slices.Contains(nic.Fixed, addresses[i]) })
@@ -152,7 +154,7 @@ func (r resolver) nicsOf(ctx context.Context, members []member) (nics []cloud.NI
 			nics = append(nics, *nic)
 		}
 	}
-	return nics, err
+	return nics, unmatched, err
 }
 
 // target is what members have in common that decides their rules.

@@ -171,6 +171,8 @@ func (a addressing) address(ctx context.Context, port *portMembers, selected []b
 		case b.Node == nil:
 		case b.Outside:
 			candidates = addressesOutside(b.Node)
+		case b.Node.Machine == cloud.MachineUnknown && b.Node.Server == nil:
+			candidates = append(port.addressesNamed(b.Node.Name), a.addressesOf(b.Node, nil)...)
 		default:
 			// A member keeps its address while the listing lacks its server.
 			server := cmp.Or(servers[i].Server, b.Node.Server)
@@ -196,6 +198,19 @@ func (a addressing) address(ctx context.Context, port *portMembers, selected []b
 		}
 	}
 	return nil
+}
+
+// addressesNamed returns the addresses of the members that were added for a node. Its InternalIP may be none of them.
+func (port *portMembers) addressesNamed(node string) (addresses []netip.Addr) {
+	if port.pool == nil {
+		return nil
+	}
+	for _, m := range port.pool.members {
+		if memberLabel(port.pool.Name, m) == node {
+			addresses = append(addresses, addr(m.Address))
+		}
+	}
+	return addresses
 }
 
 // addressesInUse returns a server's addresses that are members, while it is unclear which should be.

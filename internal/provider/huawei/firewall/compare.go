@@ -52,7 +52,7 @@ func (g *group) compare(d *demand) (c changes) {
 	for _, port := range c.ports {
 		// Other Services may need the cluster's group on any Node's server.
 		spare := g.service != nil || d.nodes.IsWrongNIC(port.ID)
-		if spare && len(d.openings) > 0 && !slices.Contains(d.nics, port.ID) && len(port.GroupIDs) > 1 {
+		if spare && len(d.openings) > 0 && !d.reaches(port) && len(port.GroupIDs) > 1 {
 			c.detach = append(c.detach, port.ID)
 		}
 	}

@@ -19,6 +19,8 @@ type demand struct {
 	nodes    cloud.NodeSet
 	openings []opening
 	nics     []string
+	// unmatched is as in [Path].
+	unmatched []netip.Addr
 	// unknown leaves the rules as they are, except those for node ports that the Service gave up.
 	unknown bool
 	// followsPods is as in [Wanted].
@@ -67,10 +69,22 @@ func (d *demand) add(paths []Path) {
 	for _, path := range paths {
 		d.openings = append(d.openings, path.opening())
 		d.nics = append(d.nics, path.NICs...)
+		d.unmatched = append(d.unmatched, path.Unmatched...)
 	}
 	slices.SortFunc(d.openings, func(a, b opening) int { return strings.Compare(a.String(), b.String()) })
 	slices.Sort(d.nics)
 	d.openings, d.nics = slices.Compact(d.openings), slices.Compact(d.nics)
+}
+
+// reaches reports whether the Service's packets go to the interface.
+func (d *demand) reaches(port api.SecuredPort) bool {
+	for _, fixed := range port.FixedIPs {
+		ip, _ := netip.ParseAddr(fixed.Address)
+		if slices.Contains(d.unmatched, ip) {
+			return true
+		}
+	}
+	return slices.Contains(d.nics, port.ID)
 }
 
 // exclusive reports whether Kubernetes has given the opening's port to this Service alone.

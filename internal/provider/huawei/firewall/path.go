@@ -27,6 +27,8 @@ type Path struct {
 	FromBalancer bool
 	// NICs holds the ids of the interfaces (ports) that receive it.
 	NICs []string
+	// Unmatched holds the addresses of the nodes that receive it too, and whose interfaces are not known. They keep the groups that they have.
+	Unmatched []netip.Addr
 	// Groups holds the ids of their security groups by interface, as far as the listing of servers shows them.
 	Groups map[string][]string
 }

@@ -223,7 +223,7 @@ func divide(shared, own *group, d *demand) (ofShared, ofOwn *demand) {
 	none := &demand{owner: d.owner, service: d.service, release: d.release}
 	unknown := &demand{owner: d.owner, service: d.service, unknown: true}
 	have, _ := shared.observe()
-	reachesOthers := slices.ContainsFunc(have.ports, func(p api.SecuredPort) bool { return !slices.Contains(d.nics, p.ID) })
+	reachesOthers := slices.ContainsFunc(have.ports, func(p api.SecuredPort) bool { return !d.reaches(p) })
 	switch c := own.compare(d); {
 	case d.unknown:
 		return unknown, unknown
