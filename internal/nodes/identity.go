@@ -82,9 +82,6 @@ func (n *Nodes) withMatch(node *corev1.Node, server *cloud.Server) *cloud.Server
 	if selfEvident || server.Power != cloud.Running || cloud.ParseMatch(match.String()) != match {
 		return server
 	}
-	if n.inventory.MayBeReplaced(reduced, server) {
-		return server
-	}
 	recorded := *server
 	recorded.Annotations = map[string]string{cloud.MatchAnnotation: match.String()}
 	maps.Copy(recorded.Annotations, server.Annotations)

@@ -5,6 +5,7 @@ package nodes
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -94,6 +95,9 @@ func (n *Nodes) initial(ctx context.Context, node *corev1.Node) (*cloudprovider.
 	if err != nil {
 		return nil, err
 	}
+	if n.inventory.MayBeReplaced(cloud.NodeOf(node), server) {
+		return nil, fmt.Errorf("%w: its system UUID has changed, so Hawser waits for the cloud to list a new server", inventory.ErrTooEarly)
+	}
 	if err := n.checkAddresses(node, server); err != nil {
 		return nil, err
 	}
@@ -161,6 +165,8 @@ func (n *Nodes) refresh(ctx context.Context, node *corev1.Node) *cloudprovider.I
 	case err != nil:
 		// The framework would log an outage once for each Node at each refresh.
 		n.outages.Do(func() { klog.FromContext(ctx).Error(err, "Nodes keep the addresses that they have") })
+		return untouched
+	case n.inventory.MayBeReplaced(cloud.NodeOf(node), server):
 		return untouched
 	}
 	n.guard.witness(node)

@@ -175,3 +175,21 @@ func TestANodeWithAHiddenServerKeepsNothingOfADeletedOneWithItsName(t *testing.T
 		require.False(t, h.hasGroup(old))
 	})
 }
+
+func TestASuccessorDoesNotGetThePublicAddressOfTheServerThatIsStillListed(t *testing.T) {
+	onEveryCloud(t, func(t *testing.T, f *fixture) {
+		f.start()
+		old := f.launch(serverSpec{name: "a", public: true})
+		f.join(old, kubelet{nodeIP: old.address})
+		f.pass(time.Minute)
+		f.stop()
+		f.simulator.SetListLag(10 * time.Second)
+		f.powerOff(old)
+		successor := f.launch(serverSpec{name: "a"})
+		f.editNode("a", func(node *corev1.Node) { node.Status.Addresses = nil })
+		f.join(successor, kubelet{nodeIP: successor.address})
+		f.start()
+		f.pass(time.Minute)
+		require.NotContains(t, f.node("a").Status.Addresses, corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: old.publicAddress.String()})
+	})
+}
