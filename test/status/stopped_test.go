@@ -2,6 +2,7 @@ package status
 
 import (
 	"net/netip"
+	"slices"
 	"testing"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/sandbox/calls"
 	sim "hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/test/rig"
 )
@@ -227,4 +229,25 @@ func TestARebootedServerComesBackWhileTheListingFails(t *testing.T) {
 		b.cordon(true, "node-2")
 		b.requireMembers("node-1", "node-2", "node-3")
 	})
+}
+
+func TestARestartWhileTheListingFailsMovesNoMember(t *testing.T) {
+	for _, hang := range []bool{false, true} {
+		onEveryBalancer(t, func(t *testing.T, b *balancer) {
+			b.open()
+			b.switchOff("node-1")
+			b.editNode("node-2", notReady)
+			b.stop()
+			b.Writes()
+			listsServers := func(c calls.Call) bool { return c.Operation == "ListServersDetails" || c.Operation == "ListInstances" }
+			resume := b.Simulator.Inject(calls.Fault{Match: listsServers, Hang: hang})
+			b.start()
+			b.pass(2 * driftPeriod)
+			require.NotEmpty(t, slices.DeleteFunc(b.Simulator.Calls(), func(c calls.Call) bool { return !listsServers(c) }))
+			resume()
+			b.pass(2 * driftPeriod)
+			require.Empty(t, b.Writes())
+			b.requireReady("web")
+		})
+	}
 }

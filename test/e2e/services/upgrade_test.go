@@ -28,6 +28,7 @@ func TestUpgrade(t *testing.T) {
 	earlier := func(o *harness.Options) { o.Controller.Binary = previous }
 	t.Run("Services", func(t *testing.T) { harness.OnEveryCloud(t, upgradeChangesNothing, earlier) })
 	t.Run("Nodes", func(t *testing.T) { harness.OnEveryCloud(t, upgradeJudgesNodes, earlier) })
+	t.Run("Routes", func(t *testing.T) { upgradeKeepsRoutes(t, harness.Start(t, earlier, withRoutes)) })
 }
 
 func upgradeChangesNothing(t *testing.T, c *harness.Cluster) {
