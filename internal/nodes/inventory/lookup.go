@@ -72,7 +72,7 @@ func failed(ctx context.Context, results []Result, due []*miss, err error) []Res
 		}
 	}
 	for i := range results {
-		if results[i].Err != nil {
+		if missing(results[i].Err) && !errors.Is(results[i].Err, ErrDeleted) {
 			results[i].Err = fmt.Errorf("its server is not known yet: %w", err)
 		}
 	}

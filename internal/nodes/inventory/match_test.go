@@ -297,3 +297,25 @@ func TestANodeThatWaitedLongAgoGetsAFreshListing(t *testing.T) {
 		require.ErrorIs(t, err, ErrNoServer)
 	})
 }
+
+func TestAFailedListingTakesNoVerdictBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		nodes := []cloud.Node{
+			{Name: "office", Labels: map[string]string{cloud.ManagedLabel: "false"}},
+			{Name: "reborn", ProviderID: "test://j", Ready: true},
+			{Name: "deleted", ProviderID: "test://z"},
+			{Name: "unlisted"},
+		}
+		p := crowded()
+		inv := New(p)
+		_, err := inv.Lookup(t.Context(), nil)
+		require.NoError(t, err)
+		p.err = assert.AnError
+		time.Sleep(time.Minute)
+		results, err := inv.Lookup(t.Context(), nodes)
+		require.NoError(t, err)
+		for i, want := range []error{ErrOutside, ErrMismatch, ErrDeleted, p.err} {
+			assert.ErrorIs(t, results[i].Err, want, nodes[i].Name)
+		}
+	})
+}
