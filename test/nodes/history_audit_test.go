@@ -32,7 +32,7 @@ type audit struct {
 	// tampered holds the servers that a person has taken the group off since the last rest.
 	tampered map[*host]bool
 
-	mu sync.Mutex
+	pendingMu sync.Mutex
 	// pending holds the checks of the writes since the last pause. They run later, so that only one goroutine reads the history.
 	pending []func()
 }
@@ -52,8 +52,8 @@ func (h *history) violate(format string, args ...any) {
 }
 
 func (h *history) later(check func()) {
-	h.audit.mu.Lock()
-	defer h.audit.mu.Unlock()
+	h.pendingMu.Lock()
+	defer h.pendingMu.Unlock()
 	h.pending = append(h.pending, check)
 }
 
@@ -102,10 +102,10 @@ func (h *history) wait(d time.Duration) {
 		h.later(func() { h.checkCloudWrite(call) })
 	}
 	h.simulator.ResetCalls()
-	h.audit.mu.Lock()
+	h.pendingMu.Lock()
 	pending := h.pending
 	h.pending = nil
-	h.audit.mu.Unlock()
+	h.pendingMu.Unlock()
 	for _, check := range pending {
 		check()
 	}

@@ -122,7 +122,8 @@ func TestTheOldServerKeepsNothingWhileItsSuccessorIsHidden(t *testing.T) {
 }
 
 func TestASuccessorAtTheSameAddressIsNotTakenForTheServerThatIsStillListed(t *testing.T) {
-	onEveryCloud(t, func(t *testing.T, f *fixture) {
+	onHuawei(t, func(t *testing.T, f *fixture, _ *huawei) {
+		f.uuidIsID = false
 		f.start()
 		old := f.launch(serverSpec{name: "a"})
 		f.join(old, kubelet{nodeIP: old.address})

@@ -19,6 +19,8 @@ type evidence struct {
 	nodesIn map[string]int
 	// incomplete is set if a Node names a server that the listing does not show.
 	incomplete bool
+	// configuredFits is set if no server fits some Node better than one in the configured network.
+	configuredFits bool
 	// home holds the networks in which a Node may be matched by name or address. While it is empty, all are allowed.
 	home map[string]bool
 	// uuidIsID says for each instance type whether its Nodes have their server's id as their system UUID.
@@ -107,11 +109,14 @@ func (e *evidence) addGuess(node *cloud.Node, candidates []candidate, configured
 		return nil
 	}
 	best := candidates[0]
+	inConfigured := func(c candidate) bool { return hasInterfaceIn(c.Server, configured) }
+	e.configuredFits = e.configuredFits || slices.ContainsFunc(candidates, func(c candidate) bool {
+		return c.fit == best.fit && c.Power == cloud.Running && configured != "" && inConfigured(c)
+	})
 	if len(candidates) > 1 && candidates[1].fit == best.fit {
 		return nil
 	}
 	// A VLAN address may be a stranger's in another network, which must not outvote the configured one.
-	inConfigured := func(c candidate) bool { return hasInterfaceIn(c.Server, configured) }
 	if best.fit != fitsBoth && !inConfigured(best) && slices.ContainsFunc(candidates, inConfigured) {
 		return nil
 	}

@@ -109,7 +109,8 @@ func (e *evidence) sift(node cloud.Node, candidates []candidate, configured stri
 func (e *evidence) mayBeFirstThere(c candidate, configured string) bool {
 	if len(e.nodesIn) == 0 {
 		// The configured network may be wrong. An address alone is too little, since private addresses repeat everywhere.
-		return c.fit != fitsAddress
+		// A name alone is too little once a Node speaks for that network.
+		return c.fit == fitsBoth || c.fit == fitsName && !e.configuredFits
 	}
 	return c.fit == fitsBoth && networkOf(c.Server) == configured
 }

@@ -117,6 +117,10 @@ func TestMatchingANewNode(t *testing.T) {
 		"another Node's server":             {node: cloud.Node{Name: "office", NodeIPs: ips("10.0.0.1")}, err: ErrMismatch, want: "the Node master"},
 		"a better fit, before any Node":     {node: cloud.Node{Name: "database", NodeIPs: ips("10.1.0.1")}, others: []cloud.Node{}, err: ErrAmbiguous},
 		"a server without an interface":     {node: cloud.Node{Name: "unplugged", NodeIPs: ips("10.9.9.9")}, err: ErrNoServer, want: "no interface"},
+		"a newcomer speaks for the configured network": {
+			node: cloud.Node{Name: "database"}, err: ErrMismatch, want: "in the network away",
+			others: []cloud.Node{{Name: "master", Uninitialized: true}},
+		},
 		"a machine under a new name": {
 			node: cloud.Node{Name: "renamed", NodeIPs: ips("10.0.0.1"), SystemUUID: "u"}, want: "m",
 			others: []cloud.Node{{Name: "master", ProviderID: "test://m", SystemUUID: "u", Ready: true}},
