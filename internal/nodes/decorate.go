@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
@@ -19,7 +20,9 @@ var errNeverInitialized = errors.New("its kubelet registered it without --cloud-
 	"see that the kubelet has the flag and not the label, then run: kubectl taint node NAME " + cloudproviderapi.TaintExternalCloudProvider + "=true:NoSchedule")
 
 // Follow tends each Node that joins without the taint at once. The framework would get to it only at its next refresh.
+// Follow also keeps looking for the servers of Nodes that stay tainted.
 func (n *Nodes) Follow(ctx context.Context, informer cache.SharedIndexInformer) error {
+	go wait.UntilWithContext(ctx, n.lookForWaiting, RefreshPeriod)
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{AddFunc: func(obj any, atStart bool) {
 		if node, ok := obj.(*corev1.Node); ok && !atStart && !cloud.Uninitialized(node) {
 			// A slow answer must not hold up the next Node. Failures show as events, and the refresh tries again.

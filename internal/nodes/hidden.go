@@ -10,11 +10,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/panics"
 )
 
 // MissingAnnotation holds the time of the Node's last heartbeat when its server was first found missing.
@@ -80,6 +82,25 @@ func (n *Nodes) noteSighting(ctx context.Context, node *corev1.Node, server *clo
 		n.noteFound(ctx, node, server)
 	case errors.Is(outcome, inventory.ErrUnseen), errors.Is(outcome, inventory.ErrMismatch):
 		n.noteMissing(ctx, node)
+	}
+}
+
+// lookForWaiting notices the missing server of a Node that stays uninitialised.
+// The framework's refresh passes over such a Node, and its retries grow minutes apart.
+func (n *Nodes) lookForWaiting(ctx context.Context) {
+	// Listing an informer's store cannot fail.
+	all, _ := n.cluster.List(labels.Everything())
+	for _, node := range all {
+		waiting := cloud.Uninitialized(node) && time.Since(node.CreationTimestamp.Time) > RefreshPeriod/2
+		if !waiting || !n.inventory.Understands(node.Spec.ProviderID) {
+			continue
+		}
+		// The tries to initialise the Node report what fails.
+		_ = panics.Catch(ctx, func() error {
+			server, err := n.inventory.Describe(ctx, cloud.NodeOf(node))
+			n.noteSighting(ctx, node, server, err)
+			return nil
+		})
 	}
 }
 

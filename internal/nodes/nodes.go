@@ -200,6 +200,11 @@ func (n *Nodes) power(ctx context.Context, node *corev1.Node) (cloud.Power, erro
 		power, err = n.askPower(ctx, node)
 		return err
 	})
+	// The framework taints or deletes whichever Node has the name by now.
+	current, absent := n.cluster.Get(node.Name)
+	if absent == nil && (otherMachine(current, node) || n.inventory.Outside(cloud.NodeOf(current))) {
+		return cloud.Running, err
+	}
 	return power, err
 }
 

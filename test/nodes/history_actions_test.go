@@ -182,6 +182,8 @@ func (h *history) dropNode(name string) {
 	if h.node(name) != nil {
 		h.note("delete the Node %s", name)
 		h.deleteNode(name)
+		// The framework may be about to repeat a write to that name, without asking Hawser again.
+		h.wait(conflictRetry)
 	}
 }
 

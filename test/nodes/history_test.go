@@ -67,6 +67,9 @@ func TestRandomHistoriesKeepThePromises(t *testing.T) {
 // idle is the step to which rapid shrinks one that does not matter.
 const idle = 0
 
+// conflictRetry is the longest that the framework waits before it repeats a write after a conflict.
+const conflictRetry = 100 * time.Millisecond
+
 // longestLag is the longest that a listing lags.
 const longestLag = 10 * time.Second
 

@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"net/http"
 	"net/netip"
 	"testing"
 	"time"
@@ -192,5 +193,24 @@ func TestASuccessorDoesNotGetThePublicAddressOfTheServerThatIsStillListed(t *tes
 		f.start()
 		f.pass(time.Minute)
 		require.NotContains(t, f.node("a").Status.Addresses, corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: old.publicAddress.String()})
+	})
+}
+
+func TestAnUninitializedNodeThatOutlivesItsHiddenServerIsKept(t *testing.T) {
+	onEveryCloud(t, func(t *testing.T, f *fixture) {
+		f.start()
+		f.addNode("a")
+		f.pass(time.Minute)
+		// After this outage the framework is minutes away from its next try.
+		endOutage := f.simulator.Inject(calls.Fault{Status: http.StatusInternalServerError})
+		b := f.launch(serverSpec{name: "b"})
+		f.join(b, kubelet{providerID: b.id})
+		f.pass(8 * time.Minute)
+		f.platform.hideServer(b.id)
+		endOutage()
+		f.pass(90 * time.Second)
+		f.silence(b)
+		f.pass(2 * time.Minute)
+		require.NotNil(t, f.node("b"))
 	})
 }

@@ -34,8 +34,7 @@ func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
 		return nil, noCandidate(x, node, refused)
 	}
 	best := e.narrow(node, kept)
-	if len(refused) > 0 && refused[0].fit > best[0].fit && (refused[0].fit == fitsBoth || e.elsewhere(best[0].Server)) {
-		// The Node is more like the server that is ruled out than like the one that is left.
+	if len(refused) > 0 && e.overshadows(node, refused[0], best[0]) {
 		best = append(best, refused[0].candidate)
 	}
 	if len(best) > 1 {
@@ -64,6 +63,13 @@ func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
 		inv.machines.put(best[0].ID, node.SystemUUID)
 	}
 	return best[0].Server, nil
+}
+
+// overshadows reports whether the Node is more like a server that is ruled out than like the one that is left.
+func (e *evidence) overshadows(node cloud.Node, refused ruledOut, left candidate) bool {
+	// An address in another network may be no more than a VLAN address that repeats there.
+	addressAtHome := isNew(node) && e.atHome(refused.Server)
+	return refused.fit > left.fit && (refused.fit == fitsBoth || e.elsewhere(left.Server) || addressAtHome)
 }
 
 // isNew reports whether the Node's present machine has never been matched.

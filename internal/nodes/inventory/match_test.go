@@ -121,6 +121,7 @@ func TestMatchingANewNode(t *testing.T) {
 			node: cloud.Node{Name: "database"}, err: ErrMismatch, want: "in the network away",
 			others: []cloud.Node{{Name: "master", Uninitialized: true}},
 		},
+		"another Node's address, and a free name": {node: cloud.Node{Name: "node-10", NodeIPs: ips("10.0.0.1")}, err: ErrAmbiguous},
 		"a machine under a new name": {
 			node: cloud.Node{Name: "renamed", NodeIPs: ips("10.0.0.1"), SystemUUID: "u"}, want: "m",
 			others: []cloud.Node{{Name: "master", ProviderID: "test://m", SystemUUID: "u", Ready: true}},
