@@ -174,10 +174,9 @@ func (e *evidence) expectsID(instanceType string) bool {
 
 // otherMachineOn returns a Node of another machine that has at least as good a claim to the server, or nil.
 func (e *evidence) otherMachineOn(c candidate, node cloud.Node) *cloud.Node {
-	// The machine may be known to be that server from its Node under an earlier name.
-	if slices.ContainsFunc(e.claims[c.Server], func(other claim) bool {
-		return sameMachine(*other.node) && other.fit == fitsID && other.node.SystemUUID == node.SystemUUID
-	}) {
+	// The machine may be known to be that server from its Node under an earlier name, even if another has taken that over since.
+	known := cloud.Match{ServerID: c.ID, SystemUUID: node.SystemUUID}
+	if slices.ContainsFunc(e.claims[c.Server], func(other claim) bool { return other.node.Match == known }) {
 		return nil
 	}
 	for _, other := range e.claims[c.Server] {

@@ -122,6 +122,10 @@ func TestMatchingANewNode(t *testing.T) {
 			others: []cloud.Node{{Name: "master", Uninitialized: true}},
 		},
 		"another Node's address, and a free name": {node: cloud.Node{Name: "node-10", NodeIPs: ips("10.0.0.1")}, err: ErrAmbiguous},
+		"a machine whose old Node was taken over": {
+			node: cloud.Node{Name: "renamed", NodeIPs: ips("10.0.1.1"), SystemUUID: "u"}, want: "a",
+			others: []cloud.Node{master, {Name: "x", ProviderID: "test://a", SystemUUID: "v", Match: cloud.Match{ServerID: "a", SystemUUID: "u"}}},
+		},
 		"a machine under a new name": {
 			node: cloud.Node{Name: "renamed", NodeIPs: ips("10.0.0.1"), SystemUUID: "u"}, want: "m",
 			others: []cloud.Node{{Name: "master", ProviderID: "test://m", SystemUUID: "u", Ready: true}},
