@@ -55,8 +55,8 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 	e := &evidence{nodesIn: map[string]int{}, uuidIsID: map[string]bool{}, claims: make(map[*cloud.Server][]claim, len(nodes))}
 	// certain holds the networks of the Nodes that a UUID or a person has tied to their servers.
 	certain := map[string]bool{}
-	// unclaimedIn counts the Nodes that no controller has initialised. Nothing has checked a guess about them.
-	unclaimedIn := map[string]int{}
+	// guessedIn counts the Nodes whose guess nothing has checked. They show the cluster's network only if no other Node does.
+	guessedIn := map[string]int{}
 	for i := range nodes {
 		node := &nodes[i]
 		if inv.Outside(*node) {
@@ -67,8 +67,8 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 			server := e.addGuess(node, x.candidates(*node), x.home.ID)
 			switch {
 			case server == nil || isNew(*node):
-			case node.ProviderID == "":
-				unclaimedIn[networkOf(server)]++
+			case node.ProviderID == "" || !x.hasNameAndAddress(server, *node):
+				guessedIn[networkOf(server)]++
 			default:
 				e.nodesIn[networkOf(server)]++
 			}
@@ -93,7 +93,7 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 		}
 	}
 	if len(e.nodesIn) == 0 {
-		e.nodesIn = unclaimedIn
+		e.nodesIn = guessedIn
 	}
 	delete(e.nodesIn, "")
 	delete(certain, "")

@@ -106,6 +106,12 @@ func (x *index) candidates(node cloud.Node) []candidate {
 	return slices.Compact(found)
 }
 
+// hasNameAndAddress also counts the InternalIPs, which an initialised Node has from the server that it was matched to.
+func (x *index) hasNameAndAddress(server *cloud.Server, node cloud.Node) bool {
+	node.NodeIPs = slices.Concat(node.NodeIPs, node.InternalIPs)
+	return slices.Contains(x.candidates(node), candidate{server, fitsBoth})
+}
+
 func (x *index) named(name string) []*cloud.Server {
 	if servers := x.byName[name]; len(servers) > 0 {
 		return servers

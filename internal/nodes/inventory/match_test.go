@@ -328,3 +328,19 @@ func TestAFailedListingTakesNoVerdictBack(t *testing.T) {
 		}
 	})
 }
+
+func TestAWeakGuessDoesNotVouchForAWronglyConfiguredNetwork(t *testing.T) {
+	for name, node := range map[string]cloud.Node{
+		"by name":    {Name: "database", NodeIPs: ips("10.9.9.9")},
+		"by address": {Name: "office", NodeIPs: ips("10.0.7.7")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p := crowded()
+				p.home, node.ProviderID, node.Ready = configured("away"), "k3s://"+node.Name, true
+				_, err := matchCase{node: node}.inventory(p).Describe(t.Context(), node)
+				assert.ErrorContains(t, err, "in the network away, and the cluster in home")
+			})
+		})
+	}
+}
