@@ -94,12 +94,21 @@ func (inv *Inventory) lookUp(x *index, node cloud.Node) Result {
 		node.NodeIPs = slices.Concat(node.NodeIPs, node.InternalIPs)
 	}
 	server, err := inv.match(x, node)
+	if errors.Is(err, ErrAmbiguous) && neverMatched(node) {
+		// A route or a group under its name is that of an earlier Node, and must not be kept for it.
+		err = fmt.Errorf("%w, since %w", ErrMismatch, err)
+	}
 	if tied && missing(err) && !x.deleted[id] {
 		if unlisted := inv.unlisted(id); unlisted != nil {
 			server, err = present(unlisted, nil)
 		}
 	}
 	return Result{Server: server, Err: err}
+}
+
+// neverMatched reports whether a Node has lost its taint without getting anything from a server, as one that joined as outside the cloud has.
+func neverMatched(node cloud.Node) bool {
+	return !node.Uninitialized && node.ProviderID == "" && len(node.NodeIPs)+len(node.InternalIPs) == 0
 }
 
 // missing reports whether a read by id could turn the error into a server.

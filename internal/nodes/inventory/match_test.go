@@ -344,3 +344,10 @@ func TestAWeakGuessDoesNotVouchForAWronglyConfiguredNetwork(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAmbiguousNodeWithoutAnAddressKeepsNothing(t *testing.T) {
+	results, err := New(crowded()).Lookup(t.Context(), []cloud.Node{{Name: "twin"}, {Name: "twin", InternalIPs: ips("10.9.9.9")}})
+	require.NoError(t, err)
+	assert.ErrorIs(t, results[0].Err, ErrMismatch)
+	assert.NotErrorIs(t, results[1].Err, ErrMismatch)
+}
