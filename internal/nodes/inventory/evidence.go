@@ -21,6 +21,8 @@ type evidence struct {
 	incomplete bool
 	// configuredFits is set if no server fits some Node better than one in the configured network.
 	configuredFits bool
+	// fitsElsewhere is set if a Node that names no server has the name and the address of one outside the configured network.
+	fitsElsewhere bool
 	// home holds the networks in which a Node may be matched by name or address. While it is empty, all are allowed.
 	home map[string]bool
 	// uuidIsID says for each instance type whether its Nodes have their server's id as their system UUID.
@@ -120,6 +122,7 @@ func (e *evidence) addGuess(node *cloud.Node, candidates []candidate, configured
 	if best.fit != fitsBoth && !inConfigured(best) && slices.ContainsFunc(candidates, inConfigured) {
 		return nil
 	}
+	e.fitsElsewhere = e.fitsElsewhere || best.fit == fitsBoth && !inConfigured(best)
 	e.claims[best.Server] = append(e.claims[best.Server], claim{node, best.fit})
 	return best.Server
 }
@@ -152,6 +155,9 @@ func (e *evidence) homeNetworks(configured string, certain map[string]bool) map[
 func (e *evidence) atHome(server *cloud.Server) bool {
 	return slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return e.home[nic.Network] })
 }
+
+// homeInDoubt reports whether only the cloud-config says where the cluster is, and a Node that is joining speaks against that.
+func (e *evidence) homeInDoubt() bool { return len(e.nodesIn) == 0 && e.fitsElsewhere }
 
 // elsewhere reports whether the server is known to be in none of the cluster's networks.
 func (e *evidence) elsewhere(server *cloud.Server) bool {

@@ -143,7 +143,7 @@ func (e *evidence) narrow(node cloud.Node, candidates []candidate) []candidate {
 	for _, prefer := range []func(candidate) bool{
 		func(c candidate) bool { return c.fit == fitsBoth },
 		func(c candidate) bool { return e.besideNodes(c.Server) },
-		func(c candidate) bool { return e.atHome(c.Server) },
+		func(c candidate) bool { return e.atHome(c.Server) && !e.homeInDoubt() },
 		func(c candidate) bool { return c.fit == fitsAddress },
 		func(c candidate) bool { return c.Name == node.Name },
 	} {
@@ -156,7 +156,7 @@ func (e *evidence) narrow(node cloud.Node, candidates []candidate) []candidate {
 
 // whyWeak says why the Node may have a server of its own that is not listed yet. It is empty if nothing suggests that.
 func (e *evidence) whyWeak(x *index, node cloud.Node, c candidate) string {
-	first := len(e.nodesIn) == 0 && !e.incomplete && x.home.ID != "" && e.atHome(c.Server)
+	first := len(e.nodesIn) == 0 && !e.incomplete && !e.homeInDoubt() && x.home.ID != "" && e.atHome(c.Server)
 	switch {
 	case !first && !e.besideNodes(c.Server):
 		return "nothing shows that it is in the cluster's network"

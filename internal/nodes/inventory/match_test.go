@@ -126,6 +126,10 @@ func TestMatchingANewNode(t *testing.T) {
 			node: cloud.Node{Name: "renamed", NodeIPs: ips("10.0.1.1"), SystemUUID: "u"}, want: "a",
 			others: []cloud.Node{master, {Name: "x", ProviderID: "test://a", SystemUUID: "v", Match: cloud.Match{ServerID: "a", SystemUUID: "u"}}},
 		},
+		"a newcomer speaks against the configured network": {
+			node: cloud.Node{Name: "node-1"}, err: ErrAmbiguous,
+			others: []cloud.Node{{Name: "database", NodeIPs: ips("10.0.7.7"), Uninitialized: true}},
+		},
 		"a machine under a new name": {
 			node: cloud.Node{Name: "renamed", NodeIPs: ips("10.0.0.1"), SystemUUID: "u"}, want: "m",
 			others: []cloud.Node{{Name: "master", ProviderID: "test://m", SystemUUID: "u", Ready: true}},
