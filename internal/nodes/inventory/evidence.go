@@ -21,8 +21,8 @@ type evidence struct {
 	incomplete bool
 	// configuredFits is set if no server fits some Node better than one in the configured network.
 	configuredFits bool
-	// fitsElsewhere is set if a Node that names no server has the name and the address of one outside the configured network.
-	fitsElsewhere bool
+	// fitsBothIn holds the networks in which a server has the name and the address of a Node that names none.
+	fitsBothIn map[string]bool
 	// home holds the networks in which a Node may be matched by name or address. While it is empty, all are allowed.
 	home map[string]bool
 	// uuidIsID says for each instance type whether its Nodes have their server's id as their system UUID.
@@ -54,7 +54,10 @@ func (inv *Inventory) evidenceFor(x *index) *evidence {
 }
 
 func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
-	e := &evidence{nodesIn: map[string]int{}, uuidIsID: map[string]bool{}, claims: make(map[*cloud.Server][]claim, len(nodes))}
+	e := &evidence{
+		nodesIn: map[string]int{}, fitsBothIn: map[string]bool{}, uuidIsID: map[string]bool{},
+		claims: make(map[*cloud.Server][]claim, len(nodes)),
+	}
 	// certain holds the networks of the Nodes that a UUID or a person has tied to their servers.
 	certain := map[string]bool{}
 	// guessedIn counts the Nodes whose guess nothing has checked. They show the cluster's network only if no other Node does.
@@ -122,7 +125,9 @@ func (e *evidence) addGuess(node *cloud.Node, candidates []candidate, configured
 	if best.fit != fitsBoth && !inConfigured(best) && slices.ContainsFunc(candidates, inConfigured) {
 		return nil
 	}
-	e.fitsElsewhere = e.fitsElsewhere || best.fit == fitsBoth && !inConfigured(best)
+	if best.fit == fitsBoth {
+		e.fitsBothIn[networkOf(best.Server)] = true
+	}
 	e.claims[best.Server] = append(e.claims[best.Server], claim{node, best.fit})
 	return best.Server
 }
@@ -155,9 +160,6 @@ func (e *evidence) homeNetworks(configured string, certain map[string]bool) map[
 func (e *evidence) atHome(server *cloud.Server) bool {
 	return slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return e.home[nic.Network] })
 }
-
-// homeInDoubt reports whether only the cloud-config says where the cluster is, and a Node that is joining speaks against that.
-func (e *evidence) homeInDoubt() bool { return len(e.nodesIn) == 0 && e.fitsElsewhere }
 
 // elsewhere reports whether the server is known to be in none of the cluster's networks.
 func (e *evidence) elsewhere(server *cloud.Server) bool {

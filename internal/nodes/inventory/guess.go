@@ -29,13 +29,17 @@ type ruledOut struct {
 // guess finds the server of a Node that names none, by its address and its name.
 func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
 	e := inv.evidenceFor(x)
-	kept, refused := e.sift(node, x.candidates(node), x.home.ID)
+	candidates := x.candidates(node)
+	kept, refused := e.sift(node, candidates, x.home.ID)
 	if len(kept) == 0 {
 		return nil, noCandidate(x, node, refused)
 	}
 	best := e.narrow(node, kept)
 	if len(refused) > 0 && e.overshadows(node, refused[0], best[0]) {
 		best = append(best, refused[0].candidate)
+	}
+	if len(best) == 1 {
+		best = append(best, e.besideNewcomers(candidates, best[0])...)
 	}
 	if len(best) > 1 {
 		return nil, fmt.Errorf("%w: tried %s and found %s; %s", ErrAmbiguous, tried(node), describe(best), nameTheServer(node))
@@ -70,6 +74,20 @@ func (e *evidence) overshadows(node cloud.Node, refused ruledOut, left candidate
 	// An address in another network may be no more than a VLAN address that repeats there.
 	addressAtHome := isNew(node) && e.atHome(refused.Server)
 	return refused.fit > left.fit && (refused.fit == fitsBoth || e.elsewhere(left.Server) || addressAtHome)
+}
+
+// besideNewcomers returns the candidates that fit as well as the chosen one, in a network for which only joining Nodes speak.
+// Until a Node is matched, the configured network that chose between them may be wrong.
+func (e *evidence) besideNewcomers(candidates []candidate, chosen candidate) (others []candidate) {
+	if len(e.nodesIn) > 0 || e.fitsBothIn[networkOf(chosen.Server)] {
+		return nil
+	}
+	for _, c := range candidates {
+		if c.fit >= chosen.fit && c.Power == cloud.Running && e.fitsBothIn[networkOf(c.Server)] {
+			others = append(others, c)
+		}
+	}
+	return others
 }
 
 // isNew reports whether the Node's present machine has never been matched.
@@ -143,7 +161,7 @@ func (e *evidence) narrow(node cloud.Node, candidates []candidate) []candidate {
 	for _, prefer := range []func(candidate) bool{
 		func(c candidate) bool { return c.fit == fitsBoth },
 		func(c candidate) bool { return e.besideNodes(c.Server) },
-		func(c candidate) bool { return e.atHome(c.Server) && !e.homeInDoubt() },
+		func(c candidate) bool { return e.atHome(c.Server) },
 		func(c candidate) bool { return c.fit == fitsAddress },
 		func(c candidate) bool { return c.Name == node.Name },
 	} {
@@ -156,7 +174,7 @@ func (e *evidence) narrow(node cloud.Node, candidates []candidate) []candidate {
 
 // whyWeak says why the Node may have a server of its own that is not listed yet. It is empty if nothing suggests that.
 func (e *evidence) whyWeak(x *index, node cloud.Node, c candidate) string {
-	first := len(e.nodesIn) == 0 && !e.incomplete && !e.homeInDoubt() && x.home.ID != "" && e.atHome(c.Server)
+	first := len(e.nodesIn) == 0 && !e.incomplete && x.home.ID != "" && e.atHome(c.Server)
 	switch {
 	case !first && !e.besideNodes(c.Server):
 		return "nothing shows that it is in the cluster's network"
