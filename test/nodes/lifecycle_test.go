@@ -214,3 +214,17 @@ func TestAnUninitializedNodeThatOutlivesItsHiddenServerIsKept(t *testing.T) {
 		require.NotNil(t, f.node("b"))
 	})
 }
+
+func TestNoRouteStaysForANodeWhoseLastServerIsShownAsDeleted(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+		f.start()
+		old := f.addNode("a")
+		f.pass(time.Minute)
+		f.stop()
+		f.destroy(old, notFound)
+		f.destroy(f.addNode("a"), shownAsDeleted)
+		f.start()
+		f.pass(5 * time.Minute)
+		require.Empty(t, h.nextHops())
+	})
+}

@@ -49,6 +49,8 @@ func (h *host) cannotKeep(route api.Route, t table) bool {
 	switch {
 	case h.err == nil:
 		return h.vpcID != t.vpcID
+	case errors.Is(h.err, inventory.ErrDeleted):
+		return true
 	case h.server != nil:
 		return route.NextHop != h.server.ID
 	case h.Uninitialized:
