@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -79,9 +80,10 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 			}
 			continue
 		}
-		server := x.byID[id]
-		if server == nil {
-			e.incomplete = e.incomplete || !x.deleted[id]
+		e.incomplete = e.incomplete || x.byID[id] == nil && !x.deleted[id]
+		// A server that the listing does not show yet may have been read by its id.
+		server := cmp.Or(x.byID[id], inv.unlisted(id))
+		if server == nil || server.Power == cloud.Gone {
 			continue
 		}
 		e.claims[server] = append(e.claims[server], claim{node, fitsID})

@@ -355,3 +355,16 @@ func TestAnAmbiguousNodeWithoutAnAddressKeepsNothing(t *testing.T) {
 	assert.ErrorIs(t, results[0].Err, ErrMismatch)
 	assert.NotErrorIs(t, results[1].Err, ErrMismatch)
 }
+
+func TestAServerThatWasOnlyReadByIDShowsTheClustersNetwork(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := crowded()
+		p.home, p.unlisted, p.listed = configured("away"), p.listed[:1], p.listed[1:]
+		office := cloud.Node{Name: "office", NodeIPs: ips("10.0.7.7"), Ready: true}
+		inv := matchCase{node: office}.inventory(p)
+		_, err := inv.Describe(t.Context(), master)
+		require.NoError(t, err)
+		time.Sleep(time.Second)
+		assert.ErrorContains(t, inv.Known(office).Err, "in the network away, and the cluster in home")
+	})
+}
