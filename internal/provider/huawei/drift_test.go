@@ -83,7 +83,8 @@ func TestMembersVanish(t *testing.T) {
 	require.Len(t, s.Listener(443).Pool.Members, 3)
 
 	r.Node("node-3").Excluded = cloud.ExcludedDeleting
-	r.Visitor().Answer(traffic.HTTP, s.At(80))
+	// A member stays for as long as no other has passed its health check.
+	s.Serves(allNodes...)
 	require.Contains(t, rig.Texts(s.Plan().Steps), "remove members of TCP:80 (node-3): they are being deleted")
 	s.Converge()
 }
