@@ -42,7 +42,8 @@ func (n *Nodes) tendUnclaimed(ctx context.Context, node *corev1.Node) {
 		n.warnOfContradiction(ctx, node, found[0].Err)
 		return
 	}
-	_ = n.warn(ctx, node, "The Node has no providerID, zone or cloud addresses", errors.Join(errNeverInitialized, n.decorate(ctx, node, found[0].Server)))
+	err = n.decorate(ctx, node, n.withMatch(node, found[0].Server))
+	_ = n.warn(ctx, node, "The Node has no providerID, zone or cloud addresses", errors.Join(errNeverInitialized, err))
 }
 
 // decorate keeps the Node's labels and annotations true to its server, and warns of an address filter that does not fit it.

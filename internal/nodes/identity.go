@@ -77,7 +77,7 @@ func (n *Nodes) withMatch(node *corev1.Node, server *cloud.Server) *cloud.Server
 	reduced := cloud.NodeOf(node)
 	match := cloud.Match{ServerID: server.ID, SystemUUID: reduced.SystemUUID}
 	given := n.inventory.Names(node.Spec.ProviderID, server)
-	selfEvident := match.SystemUUID == server.ID && (given || node.Spec.ProviderID == "") && reduced.Match == cloud.Match{}
+	selfEvident := match.SystemUUID == server.ID && (given || node.Spec.ProviderID == "" && reduced.Uninitialized) && reduced.Match == cloud.Match{}
 	// A stopped server runs no kubelet, so the system UUID could be another machine's.
 	if selfEvident || server.Power != cloud.Running || cloud.ParseMatch(match.String()) != match {
 		return server

@@ -41,6 +41,16 @@ func (f *fixture) subnetOfAnotherNetwork() string {
 	return subnet.ID
 }
 
+// configureNetwork names the cluster's VPC or VCN in the cloud-config.
+func (f *fixture) configureNetwork(id string) {
+	switch p := f.platform.(type) {
+	case *huawei:
+		p.vpcID = id
+	case *oci:
+		p.Config.VCN = id
+	}
+}
+
 func (f *fixture) requireIs(name string, m *machine) {
 	f.t.Helper()
 	require.False(f.t, cloud.Uninitialized(f.node(name)))
@@ -95,6 +105,26 @@ func TestStrangerWhileLagging(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAWrongNetworkInTheConfigurationGivesNoNamesakeThere(t *testing.T) {
+	onEveryCloud(t, func(t *testing.T, f *fixture) {
+		f.uuidIsID = false
+		network, subnet := f.platform.addNetwork("staging")
+		f.configureNetwork(network)
+		own := f.launch(serverSpec{name: "ecs-7"})
+		f.launch(serverSpec{name: "worker", subnet: subnet, address: own.address.Next()})
+		f.join(own, kubelet{name: "worker", nodeIP: own.address})
+		f.start()
+		f.pass(2 * time.Minute)
+		require.Empty(t, f.node("worker").Spec.ProviderID)
+		f.requireWarning("worker", "ServerUnconfirmed", own.id)
+
+		control := f.launch(serverSpec{name: "control"})
+		f.join(control, kubelet{providerID: control.id})
+		f.pass(5 * time.Minute)
+		f.requireIs("worker", own)
+	})
 }
 
 func TestANetworkInTheConfigurationIsTranslatedOrOnlyWarnedOf(t *testing.T) {

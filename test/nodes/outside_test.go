@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -74,4 +75,41 @@ func TestANodeWithoutAProviderIDHearsWhyItGetsNoTraffic(t *testing.T) {
 		f.requireWarning("office", "ServerMismatch", "kubectl label node office hawser.io/managed=false --overwrite")
 		require.Empty(t, f.events("a", "ServerShared"))
 	})
+}
+
+func TestTheOldServerOfANodeWithoutAProviderIDKeepsNothing(t *testing.T) {
+	for name, restart := range map[string]bool{"replaced before the first refresh": false, "replaced while Hawser is down": true} {
+		for _, uuidIsID := range []bool{true, false} {
+			t.Run(fmt.Sprint(name, "/UUID is id=", uuidIsID), func(t *testing.T) {
+				onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+					f.uuidIsID = uuidIsID
+					f.addNode("a")
+					old := f.launch(serverSpec{name: "worker"})
+					f.join(old, kubelet{labels: map[string]string{cloud.ManagedLabel: "false"}})
+					f.start()
+					f.pass(time.Minute + time.Second)
+					f.setManaged("worker", "true")
+					f.pass(5 * time.Second)
+					podCIDR := f.node("worker").Spec.PodCIDR
+					require.True(t, h.hasGroup(old))
+					require.Equal(t, old.id, h.nextHops()[podCIDR])
+
+					if restart {
+						f.pass(refreshPeriod)
+						f.stop()
+					}
+					f.powerOff(old)
+					successor := f.launch(serverSpec{name: "worker"})
+					h.hideServer(successor.id)
+					f.join(successor, kubelet{})
+					if restart {
+						f.start()
+					}
+					f.pass(2 * time.Minute)
+					require.False(t, h.hasGroup(old))
+					require.NotContains(t, h.nextHops(), podCIDR)
+				})
+			})
+		}
+	}
 }

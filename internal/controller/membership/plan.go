@@ -115,9 +115,9 @@ func (p placement) add(node cloud.Node, result inventory.Result) {
 }
 
 // mayRunOn reports whether the Node's server is unknown, and could be that one. An empty id stands for any server.
-func (p placement) mayRunOn(name, serverID string) bool {
+func (o Options) mayRunOn(p placement, name, serverID string) bool {
 	node, unknown := p.unknown[name]
-	return unknown && (serverID == "" || !inventory.RunsElsewhere(node, serverID))
+	return unknown && (serverID == "" || !o.Servers.RunsElsewhere(node, serverID))
 }
 
 // plan writes nothing. It makes those changes to the record's entries that need no call to the cloud.
@@ -176,7 +176,7 @@ func (o Options) surplus(placed placement, members map[string]nics, r *attachmen
 	for a, e := range r.entries {
 		_, wanted := placed.wanted[a.nic]
 		listed := members[a.group][a.nic]
-		if wanted && a.group == o.GroupID || !wanted && (placed.mayRunOn(e.node, listed.Server) || placed.joining[a.nic]) {
+		if wanted && a.group == o.GroupID || !wanted && (o.mayRunOn(placed, e.node, listed.Server) || placed.joining[a.nic]) {
 			continue
 		}
 		if !e.ours {

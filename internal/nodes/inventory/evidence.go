@@ -22,6 +22,8 @@ type evidence struct {
 	incomplete bool
 	// configuredFits is set if no server fits some Node better than one in the configured network.
 	configuredFits bool
+	// configuredChosen is set if one server there fits some Node better than any other does.
+	configuredChosen bool
 	// fitsBothIn holds the networks in which a server has the name and the address of a Node that names none.
 	fitsBothIn map[string]bool
 	// home holds the networks in which a Node may be matched by name or address. While it is empty, all are allowed.
@@ -63,20 +65,25 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 	certain := map[string]bool{}
 	// guessedIn counts the Nodes whose guess nothing has checked. They show the cluster's network only if no other Node does.
 	guessedIn := map[string]int{}
+	var anyJoining, anyTied bool
+	guesses := 0
 	for i := range nodes {
 		node := &nodes[i]
 		if inv.Outside(*node) {
 			continue
 		}
+		anyJoining = anyJoining || node.Uninitialized
 		id, tied := inv.tiedTo(x, *node)
 		if !tied {
 			server := e.addGuess(node, x.candidates(*node), x.home.ID)
-			switch {
-			case server == nil || isNew(*node):
-			case node.ProviderID == "" || !x.hasNameAndAddress(server, *node):
-				guessedIn[networkOf(server)]++
-			default:
+			if server == nil || isNew(*node) {
+				continue
+			}
+			guesses++
+			if node.ProviderID != "" && x.hasNameAndAddress(server, *node) {
 				e.nodesIn[networkOf(server)]++
+			} else {
+				guessedIn[networkOf(server)]++
 			}
 			continue
 		}
@@ -86,6 +93,7 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 		if server == nil || server.Power == cloud.Gone {
 			continue
 		}
+		anyTied = true
 		e.claims[server] = append(e.claims[server], claim{node, fitsID})
 		e.nodesIn[networkOf(server)]++
 		switch {
@@ -104,6 +112,10 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 	}
 	delete(e.nodesIn, "")
 	delete(certain, "")
+	// One guess must not outvote the cloud-config while another Node has yet to show its network.
+	if guesses == 1 && anyJoining && !anyTied && x.home.ID != "" && e.nodesIn[x.home.ID] == 0 {
+		clear(e.nodesIn)
+	}
 	e.home = e.homeNetworks(x.home.ID, certain)
 	e.expires = time.Now().Add(time.Duration(len(nodes)) * evidenceAgePerNode)
 	return e
@@ -127,6 +139,7 @@ func (e *evidence) addGuess(node *cloud.Node, candidates []candidate, configured
 	if best.fit != fitsBoth && !inConfigured(best) && slices.ContainsFunc(candidates, inConfigured) {
 		return nil
 	}
+	e.configuredChosen = e.configuredChosen || inConfigured(best) && best.Power == cloud.Running
 	if best.fit == fitsBoth {
 		e.fitsBothIn[networkOf(best.Server)] = true
 	}

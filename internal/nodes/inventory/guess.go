@@ -35,8 +35,8 @@ func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
 		return nil, noCandidate(x, node, refused)
 	}
 	best := e.narrow(node, kept)
-	if len(refused) > 0 && e.overshadows(node, refused[0], best[0]) {
-		best = append(best, refused[0].candidate)
+	if i := slices.IndexFunc(refused, func(r ruledOut) bool { return e.overshadows(node, r, best[0]) }); i >= 0 {
+		best = append(best, refused[i].candidate)
 	}
 	if len(best) == 1 {
 		best = append(best, e.besideNewcomers(candidates, best[0])...)
@@ -44,27 +44,32 @@ func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
 	if len(best) > 1 {
 		return nil, fmt.Errorf("%w: tried %s and found %s; %s", ErrAmbiguous, tried(node), describe(best), nameTheServer(node))
 	}
+	// Until a Node is matched, only the cloud-config says which network is the cluster's, and it may be wrong.
+	betterElsewhere := slices.IndexFunc(refused, func(r ruledOut) bool { return r.byNetwork && r.fit > best[0].fit })
+	if betterElsewhere >= 0 && len(e.nodesIn) == 0 {
+		return nil, fmt.Errorf("%w: %s has its name, %s in another network has its address, and no Node shows which network is the cluster's; %s",
+			ErrUnconfirmed, describe(best), describe([]candidate{refused[betterElsewhere].candidate}), nameTheServer(node))
+	}
 	// A listing can show a server without its interfaces just before it begins or after it ends.
 	if isNew(node) && len(best[0].NICs) == 0 && len(addressesOf(node)) > 0 && len(e.home) > 0 {
 		return nil, fmt.Errorf("%w: %s has its name, but no interface that shows its network; %s", ErrNoServer, describe(best), nameTheServer(node))
 	}
-	why := e.whyWeak(x, node, best[0])
 	uuid, seenRunning := inv.machines.peek(best[0].ID)
 	if best[0].Power != cloud.Running && node.SystemUUID != "" && uuid != node.SystemUUID {
 		return nil, fmt.Errorf("%w: %s fits, but it is stopped, and was never seen to run this kubelet; start it, or %s; %s",
 			ErrUnconfirmed, describe(best), nameTheServer(node), labelItOutside(node))
 	}
-	if seenRunning && uuid != node.SystemUUID {
+	var why string
+	switch {
+	case seenRunning && uuid != node.SystemUUID:
 		// A listing can also be late to show that a server has stopped.
 		why = "it has just been another machine's Node"
+	case isNew(node):
+		why = e.whyWeak(x, node, best[0])
 	}
-	if why != "" && isNew(node) && x.started.Sub(inv.firstSeen(node)) < listingLag {
+	if why != "" && x.started.Sub(inv.firstSeen(node)) < listingLag {
 		return nil, fmt.Errorf("%w: %s fits, but %s; Hawser waits %s for the cloud to list a better one, unless you %s",
 			ErrTooEarly, describe(best), why, listingLag, nameTheServer(node))
-	}
-	if !isNew(node) {
-		// Such a Node may never get a record of its match.
-		inv.machines.put(best[0].ID, node.SystemUUID)
 	}
 	return best[0].Server, nil
 }
@@ -120,7 +125,7 @@ func (e *evidence) sift(node cloud.Node, candidates []candidate, configured stri
 		switch {
 		case why != "":
 			refused = append(refused, ruledOut{candidate: c, why: why, byUUID: why == notItsUUID})
-		case e.elsewhere(c.Server) && !e.mayBeFirstThere(c, configured):
+		case e.elsewhere(c.Server) && !e.mayBeFirstThere(node, c, configured):
 			refused = append(refused, ruledOut{candidate: c, why: e.whereItIs(c.Server), byNetwork: true})
 		default:
 			kept = append(kept, c)
@@ -130,13 +135,18 @@ func (e *evidence) sift(node cloud.Node, candidates []candidate, configured stri
 }
 
 // mayBeFirstThere reports whether a Node may be matched to a server in a network that is not yet the cluster's.
-func (e *evidence) mayBeFirstThere(c candidate, configured string) bool {
-	if len(e.nodesIn) == 0 {
-		// The configured network may be wrong. An address alone is too little, since private addresses repeat everywhere.
-		// A name alone is too little once a Node speaks for that network.
-		return c.fit == fitsBoth || c.fit == fitsName && !e.configuredFits
+func (e *evidence) mayBeFirstThere(node cloud.Node, c candidate, configured string) bool {
+	switch {
+	case len(e.nodesIn) > 0:
+		return c.fit == fitsBoth && networkOf(c.Server) == configured
+	// The configured network may be wrong. Only a new Node may go against it, since only that waits for a lagging listing.
+	case !isNew(node):
+		return false
+	case c.fit == fitsBoth:
+		return !e.configuredChosen
 	}
-	return c.fit == fitsBoth && networkOf(c.Server) == configured
+	// An address alone is too little, since private addresses repeat everywhere.
+	return c.fit == fitsName && !e.configuredFits
 }
 
 func (e *evidence) whyNot(node cloud.Node, c candidate) string {

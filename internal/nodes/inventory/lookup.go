@@ -89,8 +89,8 @@ func (inv *Inventory) matchAll(x *index, nodes []cloud.Node) []Result {
 
 func (inv *Inventory) lookUp(x *index, node cloud.Node) Result {
 	id, tied := inv.tiedTo(x, node)
-	// A new machine's InternalIPs are still those of the machine before it.
-	if !tied && !changedMachine(node) {
+	// A new machine's InternalIPs are still those of the machine before it, unless its kubelet writes them.
+	if !tied && (!changedMachine(node) || neverInitialized(node)) {
 		node.NodeIPs = slices.Concat(node.NodeIPs, node.InternalIPs)
 	}
 	server, err := inv.match(x, node)
@@ -108,7 +108,7 @@ func (inv *Inventory) lookUp(x *index, node cloud.Node) Result {
 
 // neverMatched reports whether a Node has lost its taint without getting anything from a server, as one that joined as outside the cloud has.
 func neverMatched(node cloud.Node) bool {
-	return !node.Uninitialized && node.ProviderID == "" && len(node.NodeIPs)+len(node.InternalIPs) == 0
+	return neverInitialized(node) && len(node.NodeIPs)+len(node.InternalIPs) == 0
 }
 
 // missing reports whether a read by id could turn the error into a server.

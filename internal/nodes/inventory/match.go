@@ -9,6 +9,15 @@ import (
 
 // match returns the Node's server from one listing.
 func (inv *Inventory) match(x *index, node cloud.Node) (*cloud.Server, error) {
+	server, err := inv.choose(x, node)
+	if err == nil && !isNew(node) && !inv.Understands(node.ProviderID) {
+		// Such a Node may have no record of its match until its next refresh.
+		inv.machines.put(server.ID, node.SystemUUID)
+	}
+	return server, err
+}
+
+func (inv *Inventory) choose(x *index, node cloud.Node) (*cloud.Server, error) {
 	if inv.Outside(node) {
 		return nil, ErrOutside
 	}
@@ -43,11 +52,15 @@ func (inv *Inventory) tiedTo(x *index, node cloud.Node) (id string, tied bool) {
 	if node.ServerID != "" && !outdated {
 		return node.ServerID, true
 	}
-	if sameMachine(node) {
+	if sameMachine(node) && !neverInitialized(node) {
 		return node.Match.ServerID, true
 	}
 	return "", false
 }
+
+// neverInitialized reports whether a Node has neither the taint nor a providerID.
+// Its match was made without waiting for a lagging listing, so a better server may still take its place.
+func neverInitialized(node cloud.Node) bool { return !node.Uninitialized && node.ProviderID == "" }
 
 // sameMachine reports whether the kubelet runs on the machine that was matched.
 func sameMachine(node cloud.Node) bool {
@@ -65,13 +78,16 @@ func RunsOn(node cloud.Node, serverID string) bool {
 }
 
 // RunsElsewhere reports whether the Node's system UUID shows that its kubelet does not run on that server.
-func RunsElsewhere(node cloud.Node, serverID string) bool {
+func (inv *Inventory) RunsElsewhere(node cloud.Node, serverID string) bool {
 	switch {
 	// Such a Node needs no record.
 	case node.SystemUUID != "" && strings.HasSuffix(node.ProviderID, node.SystemUUID):
 		return node.SystemUUID != serverID
 	case node.Match.ServerID == serverID:
 		return changedMachine(node)
+	case node.Match == cloud.Match{} && node.SystemUUID != "":
+		uuid, _ := inv.machines.peek(serverID)
+		return uuid != "" && uuid != node.SystemUUID
 	}
 	return sameMachine(node)
 }

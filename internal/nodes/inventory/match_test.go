@@ -79,56 +79,55 @@ func (c matchCase) check(t *testing.T, got *cloud.Server, err error) {
 	assert.Equal(t, c.want, got.ID)
 }
 
+func (c matchCase) identifyNew(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c.node.Uninitialized = true
+		got, err := c.inventory(crowded()).Identify(t.Context(), c.node)
+		c.check(t, got, err)
+	})
+}
+
 func TestMatchingANewNode(t *testing.T) {
 	byUUID := []cloud.Node{masterByUUID}
 	metal := cloud.Node{Name: "metal", ProviderID: "test://l", SystemUUID: "board-1", ServerID: "l"}
 	for name, c := range map[string]matchCase{
-		"providerID beats the name":         {node: cloud.Node{Name: "node-10", ProviderID: "test://a"}, want: "a"},
-		"providerID beats every doubt":      {node: cloud.Node{Name: "x", ProviderID: "test://f", SystemUUID: "u"}, others: byUUID, want: "f"},
-		"dead providerID has no fallback":   {node: cloud.Node{Name: "node-10", ProviderID: "test://x"}, err: ErrNoServer, want: "server x does not exist"},
-		"providerID against UUID":           {node: cloud.Node{Name: "x", ProviderID: "test://a", SystemUUID: "b"}, err: ErrMismatch, want: "correct the kubelet's --provider-id"},
-		"a distribution's providerID":       {node: cloud.Node{Name: "node-10", ProviderID: "k3s://node-10"}, want: "b"},
-		"another cloud's providerID":        {node: cloud.Node{Name: "node-10", ProviderID: "AWS:///eu-west-1a/i-1"}, err: ErrOutside},
-		"the label":                         {node: cloud.Node{Name: "node-10", SystemUUID: "b", Labels: map[string]string{cloud.ManagedLabel: "False"}}, err: ErrOutside},
-		"a mistyped label":                  {node: cloud.Node{Name: "node-10", Labels: map[string]string{cloud.ManagedLabel: "flase"}}, err: ErrOutside},
-		"the annotation":                    {node: cloud.Node{Name: "x", ProviderID: "k3s://x", ServerID: "f"}, want: "f"},
-		"UUID beats the network":            {node: cloud.Node{Name: "node-1", SystemUUID: "e"}, want: "e"},
-		"namesake in another network":       {node: cloud.Node{Name: "node-1"}, want: "a"},
-		"only in another network":           {node: cloud.Node{Name: "database"}, err: ErrMismatch, want: "in the network away, and the cluster in home"},
-		"address in another network":        {node: cloud.Node{Name: "office", NodeIPs: ips("10.0.7.7")}, err: ErrMismatch, want: "kubectl label node office hawser.io/managed=false"},
-		"best fit is in another network":    {node: cloud.Node{Name: "node-1", NodeIPs: ips("10.0.1.10")}, err: ErrAmbiguous, want: `b ("node-10"), e ("node-1")`},
-		"address beats the name":            {node: cloud.Node{Name: "node-10", NodeIPs: ips("10.0.1.1")}, want: "a"},
-		"address decides between twins":     {node: cloud.Node{Name: "twin", NodeIPs: ips("10.0.1.4")}, want: "d"},
-		"UUID decides between twins":        {node: cloud.Node{Name: "twin", SystemUUID: "c"}, want: "c"},
-		"floating address":                  {node: cloud.Node{Name: "edge-a", NodeIPs: ips("203.0.113.9")}, want: "h"},
-		"name is an address":                {node: cloud.Node{Name: "10.0.1.3"}, want: "c"},
-		"name in another case":              {node: cloud.Node{Name: "upper"}, want: "o"},
-		"twins":                             {node: cloud.Node{Name: "twin"}, err: ErrAmbiguous, want: `tried name "twin" and found c ("twin"), d ("twin")`},
-		"part of a name":                    {node: cloud.Node{Name: "node", NodeIPs: ips("10.9.9.9"), SystemUUID: "u"}, err: ErrNoServer, want: `tried address 10.9.9.9, name "node", system UUID "u" on 17 servers`},
-		"hostname-resolves-to-loopback":     {node: cloud.Node{Name: "localhost", NodeIPs: ips("127.0.1.1")}, err: ErrNoServer, want: `tried name "localhost" on`},
-		"InternalIP does not give identity": {node: cloud.Node{Name: "x", InternalIPs: ips("10.0.1.3")}, err: ErrNoServer},
-		"providerID of a stopped server":    {node: cloud.Node{Name: "x", ProviderID: "test://i"}, err: ErrMismatch, want: "which is stopped"},
-		"a stopped server":                  {node: cloud.Node{Name: "halted"}, err: ErrMismatch, want: "it is stopped"},
-		"the running one of two":            {node: cloud.Node{Name: "reborn"}, want: "k"},
-		"a UUID that tells nothing":         {node: cloud.Node{Name: "node-10", SystemUUID: "u"}, want: "b"},
-		"a UUID that should be the id":      {node: cloud.Node{Name: "node-10", NodeIPs: ips("10.0.1.10"), SystemUUID: "u"}, others: byUUID, err: ErrMismatch, want: "not the Node's system UUID"},
-		"a type whose UUIDs differ":         {node: cloud.Node{Name: "metal-2", SystemUUID: "board-2"}, others: []cloud.Node{masterByUUID, metal}, want: "n"},
-		"that excuses no other type":        {node: cloud.Node{Name: "node-10", SystemUUID: "u"}, others: []cloud.Node{masterByUUID, metal}, err: ErrMismatch},
-		"another Node's server":             {node: cloud.Node{Name: "office", NodeIPs: ips("10.0.0.1")}, err: ErrMismatch, want: "the Node master"},
-		"a better fit, before any Node":     {node: cloud.Node{Name: "database", NodeIPs: ips("10.1.0.1")}, others: []cloud.Node{}, err: ErrAmbiguous},
-		"a server without an interface":     {node: cloud.Node{Name: "unplugged", NodeIPs: ips("10.9.9.9")}, err: ErrNoServer, want: "no interface"},
-		"a newcomer speaks for the configured network": {
-			node: cloud.Node{Name: "database"}, err: ErrMismatch, want: "in the network away",
-			others: []cloud.Node{{Name: "master", Uninitialized: true}},
-		},
+		"providerID beats the name":               {node: cloud.Node{Name: "node-10", ProviderID: "test://a"}, want: "a"},
+		"providerID beats every doubt":            {node: cloud.Node{Name: "x", ProviderID: "test://f", SystemUUID: "u"}, others: byUUID, want: "f"},
+		"dead providerID has no fallback":         {node: cloud.Node{Name: "node-10", ProviderID: "test://x"}, err: ErrNoServer, want: "server x does not exist"},
+		"providerID against UUID":                 {node: cloud.Node{Name: "x", ProviderID: "test://a", SystemUUID: "b"}, err: ErrMismatch, want: "correct the kubelet's --provider-id"},
+		"a distribution's providerID":             {node: cloud.Node{Name: "node-10", ProviderID: "k3s://node-10"}, want: "b"},
+		"another cloud's providerID":              {node: cloud.Node{Name: "node-10", ProviderID: "AWS:///eu-west-1a/i-1"}, err: ErrOutside},
+		"the label":                               {node: cloud.Node{Name: "node-10", SystemUUID: "b", Labels: map[string]string{cloud.ManagedLabel: "False"}}, err: ErrOutside},
+		"a mistyped label":                        {node: cloud.Node{Name: "node-10", Labels: map[string]string{cloud.ManagedLabel: "flase"}}, err: ErrOutside},
+		"the annotation":                          {node: cloud.Node{Name: "x", ProviderID: "k3s://x", ServerID: "f"}, want: "f"},
+		"UUID beats the network":                  {node: cloud.Node{Name: "node-1", SystemUUID: "e"}, want: "e"},
+		"namesake in another network":             {node: cloud.Node{Name: "node-1"}, want: "a"},
+		"only in another network":                 {node: cloud.Node{Name: "database"}, err: ErrMismatch, want: "in the network away, and the cluster in home"},
+		"address in another network":              {node: cloud.Node{Name: "office", NodeIPs: ips("10.0.7.7")}, err: ErrMismatch, want: "kubectl label node office hawser.io/managed=false"},
+		"best fit is in another network":          {node: cloud.Node{Name: "node-1", NodeIPs: ips("10.0.1.10")}, err: ErrAmbiguous, want: `b ("node-10"), e ("node-1")`},
+		"address beats the name":                  {node: cloud.Node{Name: "node-10", NodeIPs: ips("10.0.1.1")}, want: "a"},
+		"address decides between twins":           {node: cloud.Node{Name: "twin", NodeIPs: ips("10.0.1.4")}, want: "d"},
+		"UUID decides between twins":              {node: cloud.Node{Name: "twin", SystemUUID: "c"}, want: "c"},
+		"floating address":                        {node: cloud.Node{Name: "edge-a", NodeIPs: ips("203.0.113.9")}, want: "h"},
+		"name is an address":                      {node: cloud.Node{Name: "10.0.1.3"}, want: "c"},
+		"name in another case":                    {node: cloud.Node{Name: "upper"}, want: "o"},
+		"twins":                                   {node: cloud.Node{Name: "twin"}, err: ErrAmbiguous, want: `tried name "twin" and found c ("twin"), d ("twin")`},
+		"part of a name":                          {node: cloud.Node{Name: "node", NodeIPs: ips("10.9.9.9"), SystemUUID: "u"}, err: ErrNoServer, want: `tried address 10.9.9.9, name "node", system UUID "u" on 17 servers`},
+		"hostname-resolves-to-loopback":           {node: cloud.Node{Name: "localhost", NodeIPs: ips("127.0.1.1")}, err: ErrNoServer, want: `tried name "localhost" on`},
+		"InternalIP does not give identity":       {node: cloud.Node{Name: "x", InternalIPs: ips("10.0.1.3")}, err: ErrNoServer},
+		"providerID of a stopped server":          {node: cloud.Node{Name: "x", ProviderID: "test://i"}, err: ErrMismatch, want: "which is stopped"},
+		"a stopped server":                        {node: cloud.Node{Name: "halted"}, err: ErrMismatch, want: "it is stopped"},
+		"the running one of two":                  {node: cloud.Node{Name: "reborn"}, want: "k"},
+		"a UUID that tells nothing":               {node: cloud.Node{Name: "node-10", SystemUUID: "u"}, want: "b"},
+		"a UUID that should be the id":            {node: cloud.Node{Name: "node-10", NodeIPs: ips("10.0.1.10"), SystemUUID: "u"}, others: byUUID, err: ErrMismatch, want: "not the Node's system UUID"},
+		"a type whose UUIDs differ":               {node: cloud.Node{Name: "metal-2", SystemUUID: "board-2"}, others: []cloud.Node{masterByUUID, metal}, want: "n"},
+		"that excuses no other type":              {node: cloud.Node{Name: "node-10", SystemUUID: "u"}, others: []cloud.Node{masterByUUID, metal}, err: ErrMismatch},
+		"another Node's server":                   {node: cloud.Node{Name: "office", NodeIPs: ips("10.0.0.1")}, err: ErrMismatch, want: "the Node master"},
+		"a server without an interface":           {node: cloud.Node{Name: "unplugged", NodeIPs: ips("10.9.9.9")}, err: ErrNoServer, want: "no interface"},
 		"another Node's address, and a free name": {node: cloud.Node{Name: "node-10", NodeIPs: ips("10.0.0.1")}, err: ErrAmbiguous},
 		"a machine whose old Node was taken over": {
 			node: cloud.Node{Name: "renamed", NodeIPs: ips("10.0.1.1"), SystemUUID: "u"}, want: "a",
 			others: []cloud.Node{master, {Name: "x", ProviderID: "test://a", SystemUUID: "v", Match: cloud.Match{ServerID: "a", SystemUUID: "u"}}},
-		},
-		"a newcomer speaks against the configured network": {
-			node: cloud.Node{Name: "node-1"}, err: ErrAmbiguous,
-			others: []cloud.Node{{Name: "database", NodeIPs: ips("10.0.7.7"), Uninitialized: true}},
 		},
 		"a machine under a new name": {
 			node: cloud.Node{Name: "renamed", NodeIPs: ips("10.0.0.1"), SystemUUID: "u"}, want: "m",
@@ -146,13 +145,31 @@ func TestMatchingANewNode(t *testing.T) {
 			others: []cloud.Node{master, {Name: "node-1", NodeIPs: ips("10.0.1.1"), SystemUUID: "v", Uninitialized: true}},
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				c.node.Uninitialized = true
-				got, err := c.inventory(crowded()).Identify(t.Context(), c.node)
-				c.check(t, got, err)
-			})
-		})
+		t.Run(name, c.identifyNew)
+	}
+}
+
+func TestMatchingBeforeAnyNodeShowsTheNetwork(t *testing.T) {
+	for name, c := range map[string]matchCase{
+		"a better fit": {node: cloud.Node{Name: "database", NodeIPs: ips("10.1.0.1")}, others: []cloud.Node{}, err: ErrAmbiguous},
+		"its address is elsewhere": {
+			node: cloud.Node{Name: "node-10", NodeIPs: ips("10.0.7.7")}, err: ErrUnconfirmed, want: `f ("Database") in another network has its address`,
+			others: []cloud.Node{},
+		},
+		"a newcomer speaks for the configured network": {
+			node: cloud.Node{Name: "database"}, err: ErrMismatch, want: "in the network away",
+			others: []cloud.Node{{Name: "master", Uninitialized: true}},
+		},
+		"a newcomer chooses the configured network": {
+			node: cloud.Node{Name: "database", NodeIPs: ips("10.0.7.7")}, err: ErrMismatch, want: "in the network away",
+			others: []cloud.Node{{Name: "master", Uninitialized: true}},
+		},
+		"a newcomer speaks against the configured network": {
+			node: cloud.Node{Name: "node-1"}, err: ErrAmbiguous,
+			others: []cloud.Node{{Name: "database", NodeIPs: ips("10.0.7.7"), Uninitialized: true}},
+		},
+	} {
+		t.Run(name, c.identifyNew)
 	}
 }
 
@@ -344,6 +361,25 @@ func TestAWeakGuessDoesNotVouchForAWronglyConfiguredNetwork(t *testing.T) {
 				p.home, node.ProviderID, node.Ready = configured("away"), "k3s://"+node.Name, true
 				_, err := matchCase{node: node}.inventory(p).Describe(t.Context(), node)
 				assert.ErrorContains(t, err, "in the network away, and the cluster in home")
+			})
+		})
+	}
+}
+
+func TestOneGuessDoesNotOutvoteTheConfigurationWhileANodeJoins(t *testing.T) {
+	joining := cloud.Node{Name: "unlisted", Uninitialized: true}
+	neighbour := cloud.Node{Name: "node-1", NodeIPs: ips("10.0.1.10"), ProviderID: "k3s://node-1", Ready: true}
+	for name, c := range map[string]matchCase{
+		"alone":                 {others: []cloud.Node{}, want: "f"},
+		"beside a joining Node": {others: []cloud.Node{joining}, err: ErrNoServer, want: "in the network away"},
+		"with a second guess":   {others: []cloud.Node{joining, neighbour}, want: "f"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				c.node = cloud.Node{Name: "database", InternalIPs: ips("10.0.7.7"), ProviderID: "k3s://database", Ready: true}
+				got, err := c.inventory(crowded()).Describe(t.Context(), c.node)
+				c.check(t, got, err)
+				assert.False(t, Contradicted(err), "the Node keeps its traffic")
 			})
 		})
 	}

@@ -17,6 +17,7 @@ var errUninitialized = errors.New("the Node is not initialised yet")
 // host is a Node with its server and primary port.
 type host struct {
 	cloud.RoutedNode
+	inventory *inventory.Inventory
 	// server is nil if the Node has none that may be written to.
 	server *cloud.Server
 	// likelyServer is the id of the server that an uninitialised Node seems to have. Nothing is written to that.
@@ -57,7 +58,7 @@ func (h *host) cannotKeep(route api.Route, t table) bool {
 		// The route may be that of a deleted Node with the same name and pod CIDR.
 		return route.NextHop != h.likelyServer
 	}
-	return inventory.RunsElsewhere(h.Node, route.NextHop)
+	return h.inventory.RunsElsewhere(h.Node, route.NextHop)
 }
 
 // findServers returns the hosts in the order of their names.
@@ -65,7 +66,7 @@ func (r *Routes) findServers(ctx context.Context, nodes []cloud.RoutedNode) ([]*
 	var hosts, initialised []*host
 	var wanted []cloud.Node
 	for _, node := range nodes {
-		h := &host{RoutedNode: node, err: errUninitialized}
+		h := &host{RoutedNode: node, inventory: r.inventory, err: errUninitialized}
 		hosts = append(hosts, h)
 		if !node.Uninitialized {
 			initialised = append(initialised, h)
