@@ -89,8 +89,7 @@ func (inv *Inventory) matchAll(x *index, nodes []cloud.Node) []Result {
 
 func (inv *Inventory) lookUp(x *index, node cloud.Node) Result {
 	id, tied := inv.tiedTo(x, node)
-	// A new machine's InternalIPs are still those of the machine before it, unless its kubelet writes them.
-	if !tied && (!changedMachine(node) || neverInitialized(node)) {
+	if !tied && hasOwnInternalIPs(node) {
 		node.NodeIPs = slices.Concat(node.NodeIPs, node.InternalIPs)
 	}
 	server, err := inv.match(x, node)
@@ -104,6 +103,15 @@ func (inv *Inventory) lookUp(x *index, node cloud.Node) Result {
 		}
 	}
 	return Result{Server: server, Err: err}
+}
+
+// hasOwnInternalIPs reports whether the Node's InternalIPs are those of the machine that runs its kubelet now.
+func hasOwnInternalIPs(node cloud.Node) bool {
+	if neverInitialized(node) {
+		// Only a kubelet with --cloud-provider=external reports its --node-ip. Any other writes the InternalIPs itself.
+		return len(node.NodeIPs) == 0
+	}
+	return !changedMachine(node)
 }
 
 // neverMatched reports whether a Node has lost its taint without getting anything from a server, as one that joined as outside the cloud has.

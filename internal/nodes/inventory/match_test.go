@@ -385,6 +385,22 @@ func TestOneGuessDoesNotOutvoteTheConfigurationWhileANodeJoins(t *testing.T) {
 	}
 }
 
+func TestANodeWithoutAProviderIDGoesByItsKubeletsAddress(t *testing.T) {
+	replaced := cloud.Match{ServerID: "i", SystemUUID: "old"}
+	for name, node := range map[string]cloud.Node{
+		"--node-ip beats an old InternalIP": {NodeIPs: ips("10.0.1.3"), InternalIPs: ips("10.0.1.9")},
+		"the InternalIP of a new machine":   {InternalIPs: ips("10.0.1.3"), Match: replaced},
+		"its record does not bind it":       {InternalIPs: ips("10.0.1.3"), Match: cloud.Match{ServerID: "d", SystemUUID: "new"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			node.Name, node.SystemUUID, node.Ready = "worker", "new", true
+			results, err := matchCase{node: node}.inventory(crowded()).Lookup(t.Context(), []cloud.Node{node})
+			require.NoError(t, err)
+			matchCase{want: "c"}.check(t, results[0].Server, results[0].Err)
+		})
+	}
+}
+
 func TestAnAmbiguousNodeWithoutAnAddressKeepsNothing(t *testing.T) {
 	results, err := New(crowded()).Lookup(t.Context(), []cloud.Node{{Name: "twin"}, {Name: "twin", InternalIPs: ips("10.9.9.9")}})
 	require.NoError(t, err)
