@@ -2,6 +2,7 @@ package nodes
 
 import (
 	"fmt"
+	"net/netip"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/sandbox/calls"
 )
 
 func (f *fixture) setManaged(name, value string) {
@@ -112,4 +114,26 @@ func TestTheOldServerOfANodeWithoutAProviderIDKeepsNothing(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestANodeWithoutAServerKeepsNoRouteOfADeletedNodeWithItsPodCIDR(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+		f.start()
+		old := f.addNode("a")
+		f.pass(time.Minute)
+		podCIDR := f.node("a").Spec.PodCIDR
+		cure := f.simulator.Inject(calls.Fault{Match: func(call calls.Call) bool { return call.Write }})
+		f.retire(old, "a")
+		address := netip.MustParseAddr("192.0.2.7")
+		f.join(f.outsideMachine("office", address), kubelet{nodeIP: address, labels: map[string]string{cloud.ManagedLabel: "false"}})
+		f.pass(time.Second)
+		require.Equal(t, podCIDR, f.node("office").Spec.PodCIDR)
+
+		f.stop()
+		cure()
+		f.setManaged("office", "true")
+		f.start()
+		f.pass(time.Minute)
+		require.Empty(t, h.nextHops())
+	})
 }

@@ -104,7 +104,9 @@ func (d *diff) deleteUnwanted(t table) {
 		}
 		_, inRange := d.ranges.Around(cidr)
 		h := d.holders[cidr]
-		if inRange && (h == nil || h.cannotKeep(route, t)) {
+		// Kubernetes gives the pod CIDR of a deleted Node to the next one.
+		nodeGone := h == nil || h.isUnrelatedTo(route) && !d.leadsTo(route, h)
+		if inRange && (nodeGone || h.cannotKeep(route, t)) {
 			d.edits[t.id] = append(d.edits[t.id], edit{destination: cidr, from: route})
 			d.room[t.id]++
 		}

@@ -61,6 +61,11 @@ func (h *host) cannotKeep(route api.Route, t table) bool {
 	return h.inventory.RunsElsewhere(h.Node, route.NextHop)
 }
 
+// isUnrelatedTo reports whether nothing ties the host to the route's next hop: no server, no providerID and no record of a match.
+func (h *host) isUnrelatedTo(route api.Route) bool {
+	return h.server == nil && !h.Uninitialized && !h.inventory.Understands(h.ProviderID) && !inventory.RunsOn(h.Node, route.NextHop)
+}
+
 // findServers returns the hosts in the order of their names.
 func (r *Routes) findServers(ctx context.Context, nodes []cloud.RoutedNode) ([]*host, error) {
 	var hosts, initialised []*host
