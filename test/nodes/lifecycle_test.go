@@ -228,3 +228,23 @@ func TestNoRouteStaysForANodeWhoseLastServerIsShownAsDeleted(t *testing.T) {
 		require.Empty(t, h.nextHops())
 	})
 }
+
+func TestAHiddenSuccessorIsNotRecordedAsTheServerThatIsStillListed(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+		f.addNode("a")
+		old := f.launch(serverSpec{name: "ecs-1"})
+		f.join(old, kubelet{name: "worker"})
+		f.start()
+		f.pass(time.Minute - time.Second)
+		f.simulator.SetListLag(longestLag)
+		f.destroy(old, shownAsDeleted)
+		successor := f.launch(serverSpec{name: "ecs-2"})
+		h.hideServer(successor.id)
+		f.join(successor, kubelet{name: "worker"})
+		f.pass(2 * time.Minute)
+		f.silence(successor)
+		f.pass(5 * time.Minute)
+		require.NotNil(t, f.node("worker"))
+		f.requireWarning("worker", "ServerMismatch", "kubectl delete node worker")
+	})
+}

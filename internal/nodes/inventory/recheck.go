@@ -178,7 +178,15 @@ func (inv *Inventory) Check(node cloud.Node, server *cloud.Server) error {
 // MayBeReplaced reports whether the Node has a new system UUID, and the listing could be too old to show the end of its server.
 func (inv *Inventory) MayBeReplaced(node cloud.Node, server *cloud.Server) bool {
 	x := inv.latest.Load()
-	return x != nil && changedMachine(node) && node.Match.ServerID == server.ID && x.started.Sub(inv.firstSeen(node)) < listingLag
+	if x == nil || node.SystemUUID == server.ID {
+		return false
+	}
+	newUUID := changedMachine(node) && node.Match.ServerID == server.ID
+	if !node.Uninitialized && node.Match == (cloud.Match{}) {
+		// A Node gets no record while its system UUID is its server's id.
+		newUUID = inv.tieOf(x, node, server.ID).wrongUUID()
+	}
+	return newUUID && x.started.Sub(inv.firstSeen(node)) < listingLag
 }
 
 // Twins returns the names of the other Nodes that have the Node's server too. It makes no call.
