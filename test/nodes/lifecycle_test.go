@@ -248,3 +248,26 @@ func TestAHiddenSuccessorIsNotRecordedAsTheServerThatIsStillListed(t *testing.T)
 		f.requireWarning("worker", "ServerMismatch", "kubectl delete node worker")
 	})
 }
+
+func TestANodeThatLeavesDuringASlowListingGetsNoRouteOrGroup(t *testing.T) {
+	for name, leave := range map[string]func(*fixture, *machine){
+		"deleted":  func(f *fixture, m *machine) { f.retire(m, "a") },
+		"labelled": func(f *fixture, _ *machine) { f.setManaged("a", "false") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+				m := f.launch(serverSpec{name: "a"})
+				f.join(m, kubelet{providerID: m.id})
+				f.editNode("a", func(node *corev1.Node) { node.Spec.Taints = nil })
+				answer := f.simulator.Inject(calls.Fault{Hang: true})
+				f.start()
+				f.pass(time.Second)
+				leave(f, m)
+				f.pass(time.Second)
+				answer()
+				f.pass(time.Minute)
+				require.Empty(t, h.Writes())
+			})
+		})
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/panics"
 )
 
@@ -140,7 +141,11 @@ func (c *controller) pass(ctx context.Context) (finished bool, _ error) {
 	if c.GroupID == "" && len(r.entries) == 0 {
 		return true, nil
 	}
+	anyLeft := view.NoteNodes(c.nodes)
 	p, err := c.plan(ctx, nodesOf(c.nodes), r, c.checked)
+	if len(p.changes) > 0 && anyLeft() {
+		p, err = c.plan(ctx, nodesOf(c.nodes), r, c.checked)
+	}
 	if err != nil {
 		return false, err
 	}

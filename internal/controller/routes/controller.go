@@ -18,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/panics"
 )
 
@@ -117,9 +118,14 @@ func (c *controller) pause(ctx context.Context) {
 
 // pass plans, applies, and plans again for the outcome.
 func (c *controller) pass(ctx context.Context) error {
+	anyLeft := view.NoteNodes(c.Nodes.GetStore())
 	nodes, outside := c.listNodes()
 	c.clearOutside(ctx, outside)
 	plan, err := c.plan(ctx, nodes)
+	if len(plan.Steps) > 0 && anyLeft() {
+		nodes, _ = c.listNodes()
+		plan, err = c.plan(ctx, nodes)
+	}
 	c.wrote = len(plan.Steps) > 0
 	if c.wrote {
 		failed, cleanup := plan.Apply(ctx)
