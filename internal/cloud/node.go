@@ -43,6 +43,7 @@ func (n Node) BadManagedLabel() bool {
 func NodeOf(node *corev1.Node) Node {
 	n := Node{
 		Name:       node.Name,
+		Created:    node.CreationTimestamp.Time,
 		ProviderID: node.Spec.ProviderID,
 		SystemUUID: strings.ToLower(node.Status.NodeInfo.SystemUUID),
 		Zone:       node.Labels[corev1.LabelTopologyZone],

@@ -66,6 +66,7 @@ const (
 // Node is the part of a Kubernetes Node that decides which server it is and whether it takes traffic.
 type Node struct {
 	Name       string
+	Created    time.Time
 	ProviderID string
 	// SystemUUID is in lower case.
 	SystemUUID string

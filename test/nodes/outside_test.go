@@ -137,3 +137,24 @@ func TestANodeWithoutAServerKeepsNoRouteOfADeletedNodeWithItsPodCIDR(t *testing.
 		require.Empty(t, h.nextHops())
 	})
 }
+
+func TestANewNodeWithoutTheTaintWaitsForALaggingListingToo(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+		f.uuidIsID = false
+		f.addNode("a")
+		f.launch(serverSpec{name: "worker"})
+		f.start()
+		f.pass(time.Minute)
+		f.simulator.ResetCalls()
+		f.simulator.SetListLag(longestLag)
+		own := f.launch(serverSpec{name: "worker"})
+		f.join(own, kubelet{nodeIP: own.address, labels: map[string]string{cloud.ManagedLabel: "false"}})
+		f.pass(time.Second)
+		f.setManaged("worker", "true")
+		f.pass(longestLag / 2)
+		require.Empty(t, h.Writes())
+
+		f.pass(time.Minute)
+		require.True(t, h.hasGroup(own))
+	})
+}

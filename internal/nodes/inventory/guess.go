@@ -64,7 +64,8 @@ func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
 	case seenRunning && uuid != node.SystemUUID:
 		// A listing can also be late to show that a server has stopped.
 		why = "it has just been another machine's Node"
-	case isNew(node):
+	// A Node can also join without the taint.
+	case isNew(node), x.started.Sub(node.Created) < listingLag:
 		why = e.whyWeak(x, node, best[0])
 	}
 	if why != "" && x.started.Sub(inv.firstSeen(node)) < listingLag {
@@ -139,7 +140,7 @@ func (e *evidence) mayBeFirstThere(node cloud.Node, c candidate, configured stri
 	switch {
 	case len(e.nodesIn) > 0:
 		return c.fit == fitsBoth && networkOf(c.Server) == configured
-	// The configured network may be wrong. Only a new Node may go against it, since only that waits for a lagging listing.
+	// The configured network may be wrong. An initialised Node that shows so has been counted in nodesIn.
 	case !isNew(node):
 		return false
 	case c.fit == fitsBoth:

@@ -59,7 +59,7 @@ func (inv *Inventory) tiedTo(x *index, node cloud.Node) (id string, tied bool) {
 }
 
 // neverInitialized reports whether a Node has neither the taint nor a providerID.
-// Its match was made without waiting for a lagging listing, so a better server may still take its place.
+// Nothing that cannot change rests on its match, so a better server may still take its place.
 func neverInitialized(node cloud.Node) bool { return !node.Uninitialized && node.ProviderID == "" }
 
 // sameMachine reports whether the kubelet runs on the machine that was matched.
