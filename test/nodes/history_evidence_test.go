@@ -197,6 +197,26 @@ func (h *history) homeIsShown() bool {
 	return first != nil && (h.matched(first) || h.namedBy(first.Spec.ProviderID) != nil)
 }
 
+// networkInDispute reports whether no Node is matched yet, and one of them speaks for another network than the cluster's.
+// A right cloud-config beside a twin cluster then looks just like a wrong one, so the Nodes may wait for a person.
+func (h *history) networkInDispute() bool {
+	if h.configured == nil || slices.ContainsFunc(h.allNodes(), h.matched) {
+		return false
+	}
+	return slices.ContainsFunc(h.allNodes(), func(node *corev1.Node) bool {
+		own, ownFit := h.hostOf(node), 0
+		if own.visible() && own.runs() {
+			ownFit = fit(node, own)
+		}
+		return !declaredOutside(node) && slices.ContainsFunc(h.hosts, func(m *host) bool {
+			if !m.runs() || m.network == h.home() {
+				return false
+			}
+			return fit(node, m) > ownFit || m.network == h.configured && fit(node, m) == max(ownFit, fitsName)
+		})
+	})
+}
+
 // fair reports whether a history may hold the Node.
 func (h *history) fair(node *corev1.Node) bool {
 	if node.Name == firstNode {

@@ -99,6 +99,8 @@ func (h *history) nodeProblem(node *corev1.Node) string {
 	switch {
 	case uninitialized(node) && labelledOutside(node):
 		return "has the label, and is not initialised"
+	case uninitialized(node) && h.networkInDispute() && h.warnedSince(node, node.CreationTimestamp.Time):
+		return ""
 	case uninitialized(node) && isReady(node) && h.evidenceFor(node) == sufficient:
 		return "is not initialised"
 	case declaredOutside(node):

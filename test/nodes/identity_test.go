@@ -127,6 +127,53 @@ func TestAWrongNetworkInTheConfigurationGivesNoNamesakeThere(t *testing.T) {
 	})
 }
 
+// The Node "worker" has a server only in the other network. It is either the Node's own, and the
+// configuration is wrong, or its twin in a second cluster, and the Node's own server is gone.
+func TestNodesWaitWhileTheyDisagreeWithTheConfiguredNetwork(t *testing.T) {
+	for name, c := range map[string]struct{ wrongConfiguration, nodeIP bool }{
+		"a twin cluster, by name":             {false, false},
+		"a twin cluster, by name and address": {false, true},
+		"a wrong network, by name":            {true, false},
+		"a wrong network, by both":            {true, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEveryCloud(t, func(t *testing.T, f *fixture) {
+				f.uuidIsID = false
+				network, subnet := f.platform.addNetwork("staging")
+				control, worker := f.launch(serverSpec{name: "control"}), f.launch(serverSpec{name: "worker"})
+				f.launch(serverSpec{name: "control", subnet: subnet, address: control.address})
+				for _, m := range []*machine{control, worker} {
+					var k kubelet
+					if c.nodeIP {
+						k.nodeIP = m.address
+					}
+					f.join(m, k)
+				}
+				if c.wrongConfiguration {
+					f.configureNetwork(network)
+				} else {
+					f.launch(serverSpec{name: "worker", subnet: subnet, address: worker.address})
+					f.destroy(worker, notFound)
+				}
+				f.start()
+				f.pass(5 * time.Minute)
+				require.Empty(t, f.node("control").Spec.ProviderID)
+				require.Empty(t, f.node("worker").Spec.ProviderID)
+				f.requireWarning("control", "ServerAmbiguous", "hawser.io/server-id=SERVER_ID")
+
+				f.joinMatched(control, control.kubelet)
+				f.pass(10 * time.Minute)
+				f.requireIs("control", control)
+				if c.wrongConfiguration {
+					f.requireIs("worker", worker)
+				} else {
+					require.Empty(t, f.node("worker").Spec.ProviderID)
+				}
+			})
+		})
+	}
+}
+
 func TestANetworkInTheConfigurationIsTranslatedOrOnlyWarnedOf(t *testing.T) {
 	for name, id := range map[string]func(*fixture, *huawei) string{
 		"a subnet's id": func(_ *fixture, h *huawei) string { return h.Cloud.DefaultSubnet().ID },

@@ -22,10 +22,8 @@ type evidence struct {
 	incomplete bool
 	// configuredFits is set if no server fits some Node better than one in the configured network.
 	configuredFits bool
-	// configuredChosen is set if one server there fits some Node better than any other does.
-	configuredChosen bool
-	// fitsBothIn holds the networks in which a server has the name and the address of a Node that names none.
-	fitsBothIn map[string]bool
+	// chosenIn holds the networks in which a running server has the name of a Node that names none, and fits it better than any other.
+	chosenIn map[string]bool
 	// home holds the networks in which a Node may be matched by name or address. While it is empty, all are allowed.
 	home map[string]bool
 	// uuidIsID says for each instance type whether its Nodes have their server's id as their system UUID.
@@ -58,7 +56,7 @@ func (inv *Inventory) evidenceFor(x *index) *evidence {
 
 func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 	e := &evidence{
-		nodesIn: map[string]int{}, fitsBothIn: map[string]bool{}, uuidIsID: map[string]bool{},
+		nodesIn: map[string]int{}, chosenIn: map[string]bool{}, uuidIsID: map[string]bool{},
 		claims: make(map[*cloud.Server][]claim, len(nodes)),
 	}
 	// certain holds the networks of the Nodes that a UUID or a person has tied to their servers.
@@ -139,9 +137,8 @@ func (e *evidence) addGuess(node *cloud.Node, candidates []candidate, configured
 	if best.fit != fitsBoth && !inConfigured(best) && slices.ContainsFunc(candidates, inConfigured) {
 		return nil
 	}
-	e.configuredChosen = e.configuredChosen || inConfigured(best) && best.Power == cloud.Running
-	if best.fit == fitsBoth {
-		e.fitsBothIn[networkOf(best.Server)] = true
+	if best.fit != fitsAddress && best.Power == cloud.Running {
+		e.chosenIn[networkOf(best.Server)] = true
 	}
 	e.claims[best.Server] = append(e.claims[best.Server], claim{node, best.fit})
 	return best.Server

@@ -85,11 +85,11 @@ func (e *evidence) overshadows(node cloud.Node, refused ruledOut, left candidate
 // besideNewcomers returns the candidates that fit as well as the chosen one, in a network for which only joining Nodes speak.
 // Until a Node is matched, the configured network that chose between them may be wrong.
 func (e *evidence) besideNewcomers(candidates []candidate, chosen candidate) (others []candidate) {
-	if len(e.nodesIn) > 0 || e.fitsBothIn[networkOf(chosen.Server)] {
+	if len(e.nodesIn) > 0 || e.chosenIn[networkOf(chosen.Server)] {
 		return nil
 	}
 	for _, c := range candidates {
-		if c.fit >= chosen.fit && c.Power == cloud.Running && e.fitsBothIn[networkOf(c.Server)] {
+		if c.fit >= chosen.fit && c.Power == cloud.Running && e.chosenIn[networkOf(c.Server)] {
 			others = append(others, c)
 		}
 	}
@@ -137,17 +137,12 @@ func (e *evidence) sift(node cloud.Node, candidates []candidate, configured stri
 
 // mayBeFirstThere reports whether a Node may be matched to a server in a network that is not yet the cluster's.
 func (e *evidence) mayBeFirstThere(node cloud.Node, c candidate, configured string) bool {
-	switch {
-	case len(e.nodesIn) > 0:
+	if len(e.nodesIn) > 0 {
 		return c.fit == fitsBoth && networkOf(c.Server) == configured
-	// The configured network may be wrong. An initialised Node that shows so has been counted in nodesIn.
-	case !isNew(node):
-		return false
-	case c.fit == fitsBoth:
-		return !e.configuredChosen
 	}
-	// An address alone is too little, since private addresses repeat everywhere.
-	return c.fit == fitsName && !e.configuredFits
+	// The configured network may be wrong, but it stands while any Node fits a server there as well as anywhere.
+	// An address alone is too little against it, since private addresses repeat everywhere.
+	return isNew(node) && !e.configuredFits && c.fit != fitsAddress
 }
 
 func (e *evidence) whyNot(node cloud.Node, c candidate) string {
