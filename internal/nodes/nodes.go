@@ -108,18 +108,20 @@ func (n *Nodes) initial(ctx context.Context, node *corev1.Node) (*cloudprovider.
 	}
 	n.awaitAnnotations(ctx, node, matched.Annotations)
 	// The framework gives the answer to whichever Node has the name by now.
-	current, err := n.cluster.Get(node.Name)
-	if err == nil && otherMachine(current, node) {
+	if n.takenOver(node) {
 		return nil, errors.New("another machine took its name while the cloud was asked")
 	}
+	current, err := n.cluster.Get(node.Name)
 	if err == nil && n.inventory.Outside(cloud.NodeOf(current)) {
 		return nil, n.admitOutside(ctx, current)
 	}
 	return n.metadataOf(node, server), nil
 }
 
-func otherMachine(a, b *corev1.Node) bool {
-	return a.UID != b.UID || a.Status.NodeInfo.SystemUUID != b.Status.NodeInfo.SystemUUID
+// takenOver reports whether another Node or machine has the Node's name by now.
+func (n *Nodes) takenOver(node *corev1.Node) bool {
+	current, err := n.cluster.Get(node.Name)
+	return err == nil && (current.UID != node.UID || current.Status.NodeInfo.SystemUUID != node.Status.NodeInfo.SystemUUID)
 }
 
 // awaitAnnotations gives the informer a moment to show them. Otherwise the framework's write meets a conflict,
@@ -134,13 +136,17 @@ func (n *Nodes) awaitAnnotations(ctx context.Context, node *corev1.Node, annotat
 
 // refresh checks the match of an initialised Node again, and returns the addresses that it should have.
 func (n *Nodes) refresh(ctx context.Context, node *corev1.Node) *cloudprovider.InstanceMetadata {
+	untouched := &cloudprovider.InstanceMetadata{ProviderID: node.Spec.ProviderID}
+	// The framework lists the Nodes once for a whole refresh, which a slow cloud can hold up.
+	if n.takenOver(node) {
+		return untouched
+	}
 	if err := CheckLabels(node); err != nil {
 		_ = n.warn(ctx, node, "The Node is served as before", err)
 	}
 	if n.inventory.Outside(cloud.NodeOf(node)) {
 		return n.refreshOutside(node)
 	}
-	untouched := &cloudprovider.InstanceMetadata{ProviderID: node.Spec.ProviderID}
 	// A kubelet without --cloud-provider=external writes the addresses itself, and would undo ours.
 	if node.Spec.ProviderID == "" {
 		n.tendUnclaimed(ctx, node)
@@ -148,7 +154,7 @@ func (n *Nodes) refresh(ctx context.Context, node *corev1.Node) *cloudprovider.I
 	}
 	server, err := n.inventory.Describe(ctx, cloud.NodeOf(node))
 	// A slow answer is about the machine that had the name when the cloud was asked.
-	if current, _ := n.cluster.Get(node.Name); current != nil && otherMachine(current, node) {
+	if n.takenOver(node) {
 		return untouched
 	}
 	if inventory.Contradicted(err) && n.confirmGiven(ctx, node) {
@@ -202,7 +208,7 @@ func (n *Nodes) power(ctx context.Context, node *corev1.Node) (cloud.Power, erro
 	})
 	// The framework taints or deletes whichever Node has the name by now.
 	current, absent := n.cluster.Get(node.Name)
-	if absent == nil && (otherMachine(current, node) || n.inventory.Outside(cloud.NodeOf(current))) {
+	if n.takenOver(node) || absent == nil && n.inventory.Outside(cloud.NodeOf(current)) {
 		return cloud.Running, err
 	}
 	return power, err

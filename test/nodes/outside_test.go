@@ -158,3 +158,22 @@ func TestANewNodeWithoutTheTaintWaitsForALaggingListingToo(t *testing.T) {
 		require.True(t, h.hasGroup(own))
 	})
 }
+
+// The framework lists the Nodes once for a whole refresh, and gives each answer to the Node that has the name by then.
+func TestALateRefreshOfANodeOutsideTheCloudGivesItsSuccessorNoAddress(t *testing.T) {
+	onEveryCloud(t, func(t *testing.T, f *fixture) {
+		f.start()
+		office := f.outsideMachine("worker", netip.MustParseAddr("192.0.2.7"))
+		f.join(office, kubelet{nodeIP: office.address, labels: map[string]string{cloud.ManagedLabel: "false"}})
+		f.pass(time.Second)
+		listed := f.node("worker").DeepCopy()
+		listed.Status.Addresses = nil
+		f.retire(office, "worker")
+		f.addNode("worker")
+		f.pass(time.Second)
+
+		metadata, err := f.process.nodes.InstanceMetadata(f.ctx, listed)
+		require.NoError(t, err)
+		require.Empty(t, metadata.NodeAddresses)
+	})
+}
