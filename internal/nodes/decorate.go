@@ -42,6 +42,9 @@ func (n *Nodes) tendUnclaimed(ctx context.Context, node *corev1.Node) {
 		n.warnOfContradiction(ctx, node, found[0].Err)
 		return
 	}
+	if n.inventory.MayBeReplaced(cloud.NodeOf(node), found[0].Server) {
+		return
+	}
 	err = n.decorate(ctx, node, n.withMatch(node, found[0].Server))
 	_ = n.warn(ctx, node, "The Node has no providerID, zone or cloud addresses", errors.Join(errNeverInitialized, err))
 }

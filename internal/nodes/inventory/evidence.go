@@ -20,6 +20,8 @@ type evidence struct {
 	nodesIn map[string]int
 	// incomplete is set if a Node names a server that the listing does not show.
 	incomplete bool
+	// anyJoining is set if a Node waits to be initialised.
+	anyJoining bool
 	// configuredFits is set if no server fits some Node better than one in the configured network.
 	configuredFits bool
 	// chosenIn holds the networks in which a running server has the name of a Node that names none, and fits it better than any other.
@@ -63,14 +65,15 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 	certain := map[string]bool{}
 	// guessedIn counts the Nodes whose guess nothing has checked. They show the cluster's network only if no other Node does.
 	guessedIn := map[string]int{}
-	var anyJoining, anyTied bool
+	// anyMatched is set if a Node names a server, or has a record of one.
+	anyMatched := false
 	guesses := 0
 	for i := range nodes {
 		node := &nodes[i]
 		if inv.Outside(*node) {
 			continue
 		}
-		anyJoining = anyJoining || node.Uninitialized
+		e.anyJoining = e.anyJoining || node.Uninitialized
 		id, tied := inv.tiedTo(x, *node)
 		if !tied {
 			server := e.addGuess(node, x.candidates(*node), x.home.ID)
@@ -78,6 +81,7 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 				continue
 			}
 			guesses++
+			anyMatched = anyMatched || sameMachine(*node)
 			if node.ProviderID != "" && x.hasNameAndAddress(server, *node) {
 				e.nodesIn[networkOf(server)]++
 			} else {
@@ -91,7 +95,7 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 		if server == nil || server.Power == cloud.Gone {
 			continue
 		}
-		anyTied = true
+		anyMatched = true
 		e.claims[server] = append(e.claims[server], claim{node, fitsID})
 		e.nodesIn[networkOf(server)]++
 		switch {
@@ -111,7 +115,7 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 	delete(e.nodesIn, "")
 	delete(certain, "")
 	// One guess must not outvote the cloud-config while another Node has yet to show its network.
-	if guesses == 1 && anyJoining && !anyTied && x.home.ID != "" && e.nodesIn[x.home.ID] == 0 {
+	if guesses == 1 && e.anyJoining && !anyMatched && x.home.ID != "" && e.nodesIn[x.home.ID] == 0 {
 		clear(e.nodesIn)
 	}
 	e.home = e.homeNetworks(x.home.ID, certain)

@@ -46,7 +46,7 @@ func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
 	}
 	// Until a Node is matched, only the cloud-config says which network is the cluster's, and it may be wrong.
 	betterElsewhere := slices.IndexFunc(refused, func(r ruledOut) bool { return r.byNetwork && r.fit > best[0].fit })
-	if betterElsewhere >= 0 && len(e.nodesIn) == 0 {
+	if betterElsewhere >= 0 && len(e.nodesIn) == 0 && (isNew(node) || e.anyJoining) {
 		return nil, fmt.Errorf("%w: %s has its name, %s in another network has its address, and no Node shows which network is the cluster's; %s",
 			ErrUnconfirmed, describe(best), describe([]candidate{refused[betterElsewhere].candidate}), nameTheServer(node))
 	}
@@ -54,25 +54,34 @@ func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
 	if isNew(node) && len(best[0].NICs) == 0 && len(addressesOf(node)) > 0 && len(e.home) > 0 {
 		return nil, fmt.Errorf("%w: %s has its name, but no interface that shows its network; %s", ErrNoServer, describe(best), nameTheServer(node))
 	}
-	uuid, seenRunning := inv.machines.peek(best[0].ID)
+	uuid, _ := inv.machines.peek(best[0].ID)
 	if best[0].Power != cloud.Running && node.SystemUUID != "" && uuid != node.SystemUUID {
 		return nil, fmt.Errorf("%w: %s fits, but it is stopped, and was never seen to run this kubelet; start it, or %s; %s",
 			ErrUnconfirmed, describe(best), nameTheServer(node), labelItOutside(node))
 	}
-	var why string
-	switch {
-	case seenRunning && uuid != node.SystemUUID:
-		// A listing can also be late to show that a server has stopped.
-		why = "it has just been another machine's Node"
-	// A Node can also join without the taint.
-	case isNew(node), x.started.Sub(node.Created) < listingLag:
-		why = e.whyWeak(x, node, best[0])
-	}
+	why := inv.whyWait(x, e, node, best[0])
 	if why != "" && x.started.Sub(inv.firstSeen(node)) < listingLag {
 		return nil, fmt.Errorf("%w: %s fits, but %s; Hawser waits %s for the cloud to list a better one, unless you %s",
 			ErrTooEarly, describe(best), why, listingLag, nameTheServer(node))
 	}
 	return best[0].Server, nil
+}
+
+// whyWait says why the Node should wait for a listing that no longer lags. It is empty if there is no reason.
+func (inv *Inventory) whyWait(x *index, e *evidence, node cloud.Node, c candidate) string {
+	uuid, seenRunning := inv.machines.peek(c.ID)
+	switch {
+	// A reinstalled server can have a new system UUID, and must not lose its traffic for that.
+	case neverInitialized(node) && node.Match.ServerID == c.ID && c.fit >= fitsAddress:
+		return ""
+	// A listing can be late to show that a server has stopped.
+	case seenRunning && uuid != node.SystemUUID:
+		return "it has just been another machine's Node"
+	// Only its age shows that a Node which joined without the taint is new.
+	case isNew(node), x.started.Sub(node.Created) < listingLag:
+		return e.whyWeak(x, node, c)
+	}
+	return ""
 }
 
 // overshadows reports whether the Node is more like a server that is ruled out than like the one that is left.
@@ -140,9 +149,13 @@ func (e *evidence) mayBeFirstThere(node cloud.Node, c candidate, configured stri
 	if len(e.nodesIn) > 0 {
 		return c.fit == fitsBoth && networkOf(c.Server) == configured
 	}
-	// The configured network may be wrong, but it stands while any Node fits a server there as well as anywhere.
+	// An initialised Node lets the joining ones show the network first.
+	if e.anyJoining && !isNew(node) {
+		return false
+	}
+	// The configured network may be wrong. It stands if some Node's best fit is there, even in a draw.
 	// An address alone is too little against it, since private addresses repeat everywhere.
-	return isNew(node) && !e.configuredFits && c.fit != fitsAddress
+	return !e.configuredFits && c.fit != fitsAddress
 }
 
 func (e *evidence) whyNot(node cloud.Node, c candidate) string {

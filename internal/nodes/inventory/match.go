@@ -10,8 +10,9 @@ import (
 // match returns the Node's server from one listing.
 func (inv *Inventory) match(x *index, node cloud.Node) (*cloud.Server, error) {
 	server, err := inv.choose(x, node)
-	if err == nil && !isNew(node) && !inv.Understands(node.ProviderID) {
-		// Such a Node may have no record of its match until its next refresh.
+	// A Node whose providerID does not name its server may have no record of the match until its next refresh.
+	// One that is not Ready may be dead, and match only because its address was given out again.
+	if err == nil && node.Ready && !isNew(node) && !strings.HasSuffix(node.ProviderID, server.ID) {
 		inv.machines.put(server.ID, node.SystemUUID)
 	}
 	return server, err
@@ -52,14 +53,14 @@ func (inv *Inventory) tiedTo(x *index, node cloud.Node) (id string, tied bool) {
 	if node.ServerID != "" && !outdated {
 		return node.ServerID, true
 	}
-	if sameMachine(node) && !neverInitialized(node) {
+	// The record of a Node without a providerID may be a guess that has since been ruled out.
+	if sameMachine(node) && node.ProviderID != "" {
 		return node.Match.ServerID, true
 	}
 	return "", false
 }
 
 // neverInitialized reports whether a Node has neither the taint nor a providerID.
-// Nothing that cannot change rests on its match, so a better server may still take its place.
 func neverInitialized(node cloud.Node) bool { return !node.Uninitialized && node.ProviderID == "" }
 
 // sameMachine reports whether the kubelet runs on the machine that was matched.

@@ -183,7 +183,7 @@ func (inv *Inventory) MayBeReplaced(node cloud.Node, server *cloud.Server) bool 
 	}
 	newUUID := changedMachine(node) && node.Match.ServerID == server.ID
 	if !node.Uninitialized && node.Match == (cloud.Match{}) {
-		// A Node gets no record while its system UUID is its server's id.
+		// Without a record, its system UUID was probably its server's id until now.
 		newUUID = inv.tieOf(x, node, server.ID).wrongUUID()
 	}
 	return newUUID && x.started.Sub(inv.firstSeen(node)) < listingLag

@@ -61,7 +61,8 @@ func (h *host) cannotKeep(route api.Route, t table) bool {
 	return h.inventory.RunsElsewhere(h.Node, route.NextHop)
 }
 
-// isUnrelatedTo reports whether nothing ties the host to the route's next hop: no server, no providerID and no record of a match.
+// isUnrelatedTo reports whether nothing ties the host to the route's next hop: it has no server,
+// no providerID that names one, and no record of a match.
 func (h *host) isUnrelatedTo(route api.Route) bool {
 	return h.server == nil && !h.Uninitialized && !h.inventory.Understands(h.ProviderID) && !inventory.RunsOn(h.Node, route.NextHop)
 }
