@@ -271,3 +271,28 @@ func TestANodeThatLeavesDuringASlowListingGetsNoRouteOrGroup(t *testing.T) {
 		})
 	}
 }
+
+func TestAReplacedServerThatIsStillListedGetsNoNewRoute(t *testing.T) {
+	test := func(t *testing.T, f *fixture, h *huawei) {
+		f.addNode("a")
+		old := f.addNode("worker")
+		f.start()
+		f.pass(time.Minute)
+		f.setManaged("worker", "false")
+		f.pass(time.Minute)
+		f.simulator.SetListLag(longestLag)
+		f.powerOff(old)
+		successor := f.addNode("worker")
+		f.setManaged("worker", "true")
+		podCIDR := f.node("worker").Spec.PodCIDR
+		for range 90 {
+			f.pass(time.Second)
+			require.NotEqual(t, old.id, h.nextHops()[podCIDR])
+		}
+		if f.uuidIsID {
+			require.Equal(t, successor.id, h.nextHops()[podCIDR])
+		}
+	}
+	t.Run("with UUIDs", func(t *testing.T) { onHuawei(t, test) })
+	t.Run("without UUIDs", func(t *testing.T) { onHuaweiWithoutUUIDs(t, test) })
+}

@@ -109,7 +109,7 @@ func (inv *Inventory) Describe(ctx context.Context, node cloud.Node) (*cloud.Ser
 
 func (inv *Inventory) identify(ctx context.Context, node cloud.Node, age time.Duration) (*cloud.Server, error) {
 	server, err := present(inv.find(ctx, node, inv.ageFor(node, age)))
-	if err == nil && !changedMachine(node) {
+	if err == nil && !changedMachine(node) && !inv.MayBeReplaced(node, server) {
 		inv.machines.put(server.ID, node.SystemUUID)
 	}
 	return server, err

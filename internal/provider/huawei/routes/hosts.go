@@ -12,7 +12,10 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-var errUninitialized = errors.New("the Node is not initialised yet")
+var (
+	errUninitialized = errors.New("the Node is not initialised yet")
+	errMayBeReplaced = errors.New("the Node's system UUID has changed, so Hawser waits for the cloud to list a new server")
+)
 
 // host is a Node with its server and primary port.
 type host struct {
@@ -85,8 +88,13 @@ func (r *Routes) findServers(ctx context.Context, nodes []cloud.RoutedNode) ([]*
 	}
 	for i, h := range initialised {
 		h.err = results[i].Err
-		if h.err == nil {
-			h.server = results[i].Server
+		if h.err != nil {
+			continue
+		}
+		h.server = results[i].Server
+		// The server keeps the routes that it has, since it may merely have been reinstalled.
+		if r.inventory.RunsElsewhere(h.Node, h.server.ID) && r.inventory.MayBeReplaced(h.Node, h.server) {
+			h.err = errMayBeReplaced
 		}
 	}
 	for _, h := range hosts {
@@ -115,7 +123,7 @@ func (r *Routes) findPrimaryPorts(ctx context.Context, hosts []*host) {
 	}
 	read := r.ports.get(ctx, ids)
 	for _, h := range hosts {
-		if h.server != nil {
+		if h.server != nil && !errors.Is(h.err, errMayBeReplaced) {
 			h.err = h.choosePort(read)
 		}
 	}
