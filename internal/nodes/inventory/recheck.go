@@ -106,6 +106,13 @@ func (t tie) outdone() string {
 // farFetched reports whether only a name, or only an address, ties the Node to a server in another network.
 func (t tie) farFetched() bool { return t.guessed() && t.fit != fitsBoth && t.elsewhere(t.server) }
 
+// neverSeenRunning reports whether the server is stopped, and the Node has neither a record nor an address from it.
+// Such a Node lost its taint while it was labelled as outside the cloud.
+func (t tie) neverSeenRunning() bool {
+	untouched := t.node.Match == cloud.Match{} && len(t.node.InternalIPs) == 0
+	return t.server != nil && !t.running() && t.node.SystemUUID != "" && untouched && !t.confirmed()
+}
+
 // doubt says what speaks against the tie, but too weakly to act on.
 func (t tie) doubt() string {
 	switch {
@@ -143,6 +150,10 @@ func (inv *Inventory) contradiction(x *index, node cloud.Node, id string) error 
 	}
 	if why := t.outdone(); why != "" {
 		return fmt.Errorf("%w: it was matched to server %s, but %s; %s; otherwise %s", ErrMismatch, id, why, confirmIt(node, id), inv.startOver(node))
+	}
+	if t.neverSeenRunning() {
+		return fmt.Errorf("%w: it names server %s, which is stopped, and was never seen to run this kubelet; start that, or %s",
+			ErrUnconfirmed, id, inv.startOver(node))
 	}
 	if t.farFetched() {
 		return fmt.Errorf("%w: it was matched to server %s, but %s; %s; otherwise %s",
