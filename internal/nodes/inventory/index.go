@@ -22,7 +22,8 @@ type index struct {
 
 	home    cloud.HomeNetwork
 	started time.Time
-	took    time.Duration
+	// took is how long the listing lasted. If it hung, this is how long one is expected to last.
+	took time.Duration
 
 	mu       sync.Mutex
 	evidence *evidence

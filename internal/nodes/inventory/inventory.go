@@ -61,6 +61,7 @@ func New(servers cloud.Servers) *Inventory {
 	inv := &Inventory{servers: servers}
 	inv.reads.keep, inv.misses.keep = time.Minute, time.Hour
 	inv.arrivals.keep, inv.machines.keep = time.Hour, time.Hour
+	var lastTook time.Duration
 	inv.listing = cache.New(func(ctx context.Context) (*index, error) {
 		started := time.Now()
 		inv.began.Store(&started)
@@ -72,7 +73,10 @@ func New(servers cloud.Servers) *Inventory {
 		if configured, ok := servers.(homed); ok {
 			x.home = configured.HomeNetwork(ctx, listed)
 		}
-		x.started, x.took = started, time.Since(started)
+		// Answers may be older by the time that a listing takes, so one that hung must not count in full.
+		took := time.Since(started)
+		x.started, x.took = started, min(took, max(lastTook, listingLag))
+		lastTook = took
 		inv.announce(x)
 		return x, nil
 	})

@@ -25,6 +25,8 @@ type project struct {
 	err              error
 	home             cloud.HomeNetwork
 	lists, gets      int
+	// stall makes each listing take that much longer.
+	stall time.Duration
 }
 
 func (p *project) change(f func()) {
@@ -34,8 +36,9 @@ func (p *project) change(f func()) {
 }
 
 func (p *project) List(context.Context) (listed []*cloud.Server, err error) {
-	p.change(func() { p.lists++; listed, err = slices.Clone(p.listed), p.err })
-	time.Sleep(50 * time.Millisecond)
+	var stall time.Duration
+	p.change(func() { p.lists++; listed, err, stall = slices.Clone(p.listed), p.err, p.stall })
+	time.Sleep(50*time.Millisecond + stall)
 	return listed, err
 }
 

@@ -25,3 +25,26 @@ func TestARefreshAcceptsNoOldListingAtAnySize(t *testing.T) {
 		})
 	}
 }
+
+func TestAListingThatHungIsNotFreshForHavingBeenSlow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, nodes := fleet(3)
+		p.stall = 40 * time.Second
+		inv := New(p)
+		_, err := inv.Identify(t.Context(), nodes[0])
+		require.NoError(t, err)
+
+		resized := *p.listed[0]
+		resized.Type = "larger"
+		p.listed[0] = &resized
+		server, err := inv.Identify(t.Context(), nodes[0])
+		require.NoError(t, err)
+		require.Equal(t, "larger", server.Type)
+
+		for _, node := range nodes {
+			_, err = inv.Identify(t.Context(), node)
+			require.NoError(t, err)
+		}
+		require.Equal(t, 2, p.lists, "where listings are always slow, Nodes still share one")
+	})
+}
