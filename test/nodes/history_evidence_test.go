@@ -92,6 +92,9 @@ func (h *history) evidenceFor(node *corev1.Node) evidence {
 		return insufficient
 	case !h.uuidsAreShown() && h.namedBy(node.Spec.ProviderID) == nil && !h.matched(node):
 		return h.guesswork(node)
+	// Nothing records the machine of a Node that was never initialised, so its stopped server looks just like a replaced one.
+	case own.stopped && !h.uuidIsID && h.initializedAs[node.UID] == nil:
+		return insufficient
 	case own.visible():
 		return sufficient
 	}
