@@ -18,10 +18,14 @@ import (
 func withAndWithoutUUIDs(t *testing.T, test func(*testing.T, *fixture)) {
 	onEveryCloud(t, test)
 	t.Run("huawei without UUIDs", func(t *testing.T) {
-		onHuawei(t, func(t *testing.T, f *fixture, _ *huawei) {
-			f.uuidIsID = false
-			test(t, f)
-		})
+		onHuaweiWithoutUUIDs(t, func(t *testing.T, f *fixture, _ *huawei) { test(t, f) })
+	})
+}
+
+func onHuaweiWithoutUUIDs(t *testing.T, test func(*testing.T, *fixture, *huawei)) {
+	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+		f.uuidIsID = false
+		test(t, f, h)
 	})
 }
 

@@ -123,8 +123,7 @@ func TestTheOldServerKeepsNothingWhileItsSuccessorIsHidden(t *testing.T) {
 }
 
 func TestASuccessorAtTheSameAddressIsNotTakenForTheServerThatIsStillListed(t *testing.T) {
-	onHuawei(t, func(t *testing.T, f *fixture, _ *huawei) {
-		f.uuidIsID = false
+	onHuaweiWithoutUUIDs(t, func(t *testing.T, f *fixture, _ *huawei) {
 		f.start()
 		old := f.launch(serverSpec{name: "a"})
 		f.join(old, kubelet{nodeIP: old.address})

@@ -139,8 +139,7 @@ func TestANodeWithoutAServerKeepsNoRouteOfADeletedNodeWithItsPodCIDR(t *testing.
 }
 
 func TestANewNodeWithoutTheTaintWaitsForALaggingListingToo(t *testing.T) {
-	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
-		f.uuidIsID = false
+	onHuaweiWithoutUUIDs(t, func(t *testing.T, f *fixture, h *huawei) {
 		f.addNode("a")
 		f.launch(serverSpec{name: "worker"})
 		f.start()

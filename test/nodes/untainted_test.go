@@ -24,13 +24,6 @@ func (f *fixture) joinUntainted(m *machine, k kubelet) {
 	})
 }
 
-func onHuaweiWithoutUUIDs(t *testing.T, test func(*testing.T, *fixture, *huawei)) {
-	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
-		f.uuidIsID = false
-		test(t, f, h)
-	})
-}
-
 // requireStaysServed checks the machine's route and group every second for two minutes.
 func (h *huawei) requireStaysServed(f *fixture, m *machine) {
 	f.t.Helper()

@@ -132,7 +132,7 @@ func (e *evidence) addGuess(node *cloud.Node, candidates []candidate, configured
 	best := candidates[0]
 	inConfigured := func(c candidate) bool { return hasInterfaceIn(c.Server, configured) }
 	e.configuredFits = e.configuredFits || slices.ContainsFunc(candidates, func(c candidate) bool {
-		return c.fit == best.fit && c.Power == cloud.Running && configured != "" && inConfigured(c)
+		return c.fit == best.fit && c.Power == cloud.Running && inConfigured(c)
 	})
 	if len(candidates) > 1 && candidates[1].fit == best.fit {
 		return nil

@@ -60,7 +60,7 @@ func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
 			ErrUnconfirmed, describe(best), nameTheServer(node), labelItOutside(node))
 	}
 	why := inv.whyWait(x, e, node, best[0])
-	if why != "" && x.started.Sub(inv.firstSeen(node)) < listingLag {
+	if why != "" && inv.mayLag(x, node) {
 		return nil, fmt.Errorf("%w: %s fits, but %s; Hawser waits %s for the cloud to list a better one, unless you %s",
 			ErrTooEarly, describe(best), why, listingLag, nameTheServer(node))
 	}
@@ -110,8 +110,10 @@ func isNew(node cloud.Node) bool { return node.Uninitialized || changedMachine(n
 
 func arrivalKey(node cloud.Node) string { return node.Name + " " + node.SystemUUID }
 
-func (inv *Inventory) firstSeen(node cloud.Node) time.Time {
-	return inv.arrivals.use(arrivalKey(node), time.Now)
+// mayLag reports whether the listing could be too old to show the Node's machine. The first call for a machine starts its wait.
+func (inv *Inventory) mayLag(x *index, node cloud.Node) bool {
+	firstSeen := inv.arrivals.use(arrivalKey(node), time.Now)
+	return x.started.Sub(firstSeen) < listingLag
 }
 
 // ageFor returns how old a listing may be for the Node. One that waits for a better match needs no listing

@@ -197,7 +197,7 @@ func (inv *Inventory) MayBeReplaced(node cloud.Node, server *cloud.Server) bool 
 		// Without a record, its system UUID was probably its server's id until now.
 		newUUID = inv.tieOf(x, node, server.ID).wrongUUID()
 	}
-	return newUUID && x.started.Sub(inv.firstSeen(node)) < listingLag
+	return newUUID && inv.mayLag(x, node)
 }
 
 // Twins returns the names of the other Nodes that have the Node's server too. It makes no call.
