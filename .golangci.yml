@@ -35,8 +35,6 @@ linters:
             - "**/internal/**"
             - "!**/internal/cli/**"
             - "!**/internal/provider/**"
-            - "!**/internal/sandbox/**"
-            - "!**/internal/tools/**"
             - "!$test"
           deny:
             - pkg: hawser.io/hawser/internal/provider
@@ -89,11 +87,9 @@ linters:
         sandbox:
           list-mode: lax
           files:
-            - "**/internal/sandbox/**"
+            - "**/sandbox/**"
             - "**/cmd/hawser-sandbox/**"
             - "!$test"
-          allow:
-            - hawser.io/hawser/internal/sandbox
           deny:
             - pkg: hawser.io/hawser/internal
               desc: the sandbox checks the controller, so it shares no code with it
@@ -106,10 +102,9 @@ linters:
           files:
             - "**/internal/**"
             - "**/cmd/hawser/**"
-            - "!**/internal/sandbox/**"
             - "!$test"
           deny:
-            - pkg: hawser.io/hawser/internal/sandbox
+            - pkg: hawser.io/hawser/sandbox
               desc: hawser links nothing from the sandbox
   exclusions:
     presets:

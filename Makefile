@@ -13,14 +13,14 @@ endif
 VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' 2>/dev/null)),0.0.0-dev)
 COMMIT := $(shell git describe --always --dirty --abbrev=40 --exclude '*' 2>/dev/null)
 # The framework has version variables of its own, and its version must look like a Kubernetes release.
-LDFLAGS := -X hawser.io/hawser/internal/version.Release=$(VERSION) -X hawser.io/hawser/internal/version.Commit=$(COMMIT) \
+LDFLAGS := -X hawser.io/hawser/internal/process/version.Release=$(VERSION) -X hawser.io/hawser/internal/process/version.Commit=$(COMMIT) \
 	-X k8s.io/component-base/version.gitVersion=v1.37.2+hawser.$(VERSION) -X k8s.io/component-base/version.gitCommit=$(COMMIT)
 
 DIST ?= dist
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 BINARIES := $(addprefix $(DIST)/hawser-,$(PLATFORMS))
 LINUX_BINARIES := $(filter $(DIST)/hawser-linux-%,$(BINARIES))
-PACK := go run ./internal/tools/dist -version $(VERSION) -commit "$(COMMIT)"
+PACK := go run ./tools/dist -version $(VERSION) -commit "$(COMMIT)"
 # Applying the plain manifests must not overwrite a user's ConfigMap of defaults.
 RENDER = $$(.ci/tool helm) template hawser deploy/chart --namespace kube-system --kube-version 1.34.3 --set image.repository=registry.example/hawser,defaultsPlaceholder=false
 
@@ -40,7 +40,7 @@ sandbox: build
 # They mostly wait, so the tests in virtual time get the processor time that they leave.
 VIRTUAL_TIME := chaos nodes rotation status
 test: build
-	go test ./cmd/... ./internal/...
+	go test ./cmd/... ./internal/... ./sandbox/... ./tools/...
 	nice -n 19 go test -count=1 -timeout 25m $(addprefix ./test/,$(VIRTUAL_TIME)) & virtual=$$!; \
 		HAWSER_BINARY=$(CURDIR)/bin/hawser go test -count=1 -p 1 -timeout 25m $$(go list ./test/... | grep -v $(addprefix -e /test/,$(VIRTUAL_TIME))); real=$$?; \
 		wait $$virtual && exit $$real
@@ -88,7 +88,7 @@ bench-scale: $(if $(HAWSER_BINARY),,build)
 
 # The packages in which goroutines share state.
 test-race:
-	CGO_ENABLED=1 go test -race $(addprefix -run=,$(RUN)) ./internal/cache ./internal/transport ./internal/nodes/... ./internal/controller/... ./internal/provider/huawei ./internal/mirror ./internal/provider/huawei/credentials ./internal/provider/oci/...
+	CGO_ENABLED=1 go test -race $(addprefix -run=,$(RUN)) ./internal/cloudapi/cache ./internal/cloudapi/transport ./internal/cloud/inventory ./internal/controller/... ./internal/provider/huawei ./internal/cloudapi/mirror ./internal/provider/huawei/credentials ./internal/provider/oci/...
 
 FUZZTIME ?= 2m
 fuzz:
@@ -100,7 +100,7 @@ fuzz:
 	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzMark ./internal/cloud
 
 lint:
-	@unformatted=$$(gofmt -l cmd internal test); test -z "$$unformatted" || { echo "Run gofmt -w on:"; echo "$$unformatted"; exit 1; }
+	@unformatted=$$(gofmt -l cmd internal sandbox test tools); test -z "$$unformatted" || { echo "Run gofmt -w on:"; echo "$$unformatted"; exit 1; }
 	$$(.ci/tool golangci-lint) run ./...
 	go vet ./...
 	$$(.ci/tool actionlint) .github/workflows/*.yaml
@@ -110,11 +110,11 @@ lint:
 	$$(.ci/tool promtool) test rules test/deploy/testdata/alerts_test.yaml
 
 generate:
-	go run ./internal/tools/gendocs .
+	go run ./tools/gendocs .
 	$(RENDER) >deploy/hawser.yaml
 
 check-generated:
-	go run ./internal/tools/gendocs -check .
+	go run ./tools/gendocs -check .
 	$(RENDER) | diff -B deploy/hawser.yaml - || { echo "deploy/hawser.yaml is stale; run make generate"; exit 1; }
 	go mod tidy -diff
 

@@ -15,11 +15,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/huawei"
-	"hawser.io/hawser/internal/sandbox/oci"
-	"hawser.io/hawser/internal/sandbox/programs"
-	"hawser.io/hawser/internal/sandbox/tour"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/sandbox/programs"
+	"hawser.io/hawser/sandbox/tour"
 )
 
 func main() {

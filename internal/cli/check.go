@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hawser.io/hawser/internal/check"
+	"hawser.io/hawser/internal/cli/check"
 	"hawser.io/hawser/internal/setting"
-	"hawser.io/hawser/internal/textfile"
+	"hawser.io/hawser/internal/setting/textfile"
 )
 
 // format is the value of a command's -o flag.

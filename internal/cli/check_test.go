@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 
-	"hawser.io/hawser/internal/check"
+	"hawser.io/hawser/internal/cli/check"
 )
 
 const (

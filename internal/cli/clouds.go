@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"hawser.io/hawser/internal/check"
+	"hawser.io/hawser/internal/cli/check"
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloud/inventory"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/membership"
-	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/setting"
-	"hawser.io/hawser/internal/transport"
 )
 
 // driver is all that the commands know of one cloud.

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"hawser.io/hawser/internal/cli/doctor"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/view"
-	"hawser.io/hawser/internal/doctor"
 )
 
 // exitUnwell is the exit code when a check has failed. 1 is taken by errors of the command itself.

@@ -37,7 +37,7 @@ func (w *writers) start(ctx context.Context, completed *appconfig.CompletedConfi
 		w.running.Lock()
 		defer w.running.Unlock()
 		if err := run(ctx); err != nil && ctx.Err() == nil {
-			// Holding the main lease without serving would keep another replica from trying.
+			// OwnedResource the main lease without serving would keep another replica from trying.
 			klog.ErrorS(err, "The Service controller cannot run")
 			klog.FlushAndExit(klog.ExitFlushTimeout, 1)
 		}

@@ -6,11 +6,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"hawser.io/hawser/internal/check"
+	"hawser.io/hawser/internal/cli/check"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloud/inventory"
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/handover"
-	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/provider/huawei"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/config"
@@ -20,7 +21,6 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/routes"
 	"hawser.io/hawser/internal/provider/huawei/servers"
 	"hawser.io/hawser/internal/provider/huawei/spec"
-	"hawser.io/hawser/internal/transport"
 )
 
 var huaweiDriver = &driver{

@@ -27,8 +27,8 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/controller/election"
+	"hawser.io/hawser/internal/controller/node"
 	"hawser.io/hawser/internal/controller/view"
-	"hawser.io/hawser/internal/nodes"
 )
 
 // stopGrace is how long the framework gets to return after a signal. While it waits for the API
@@ -58,7 +58,7 @@ func newManagerCommand(stop context.Context) (*cobra.Command, error) {
 	opts.NodeController.ConcurrentNodeSyncs = 32
 	opts.NodeLifecycleController.ConcurrentNodeLifecycleSyncs = 8
 	opts.ServiceController.ConcurrentServiceSyncs = 16
-	opts.NodeStatusUpdateFrequency.Duration = nodes.RefreshPeriod
+	opts.NodeStatusUpdateFrequency.Duration = node.RefreshPeriod
 	// The previous controllers' manifests leave it on, and it lets a caller raise the verbosity and stall the process.
 	opts.Generic.Debugging.EnableProfiling = false
 
@@ -125,10 +125,10 @@ func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovide
 		return view.NewNodeInformer(client)
 	})
 	informer := completed.SharedInformers.Core().V1().Nodes()
-	m.parts.nodes = nodes.New(m.parts.inventory, informer.Lister(), completed.Client, completed.EventRecorder)
+	m.parts.nodes = node.New(m.parts.inventory, informer.Lister(), completed.Client, completed.EventRecorder)
 	// The framework starts the informer only in the leader.
 	utilruntime.Must(m.parts.nodes.Follow(m.stop, informer.Informer()))
-	go nodes.ReportMetrics(m.stop, m.parts.inventory, informer.Lister())
+	go node.ReportMetrics(m.stop, m.parts.inventory, informer.Lister())
 	m.clearRouteConditions(completed)
 	return provider{m.parts.driver.name, m.parts.nodes}
 }

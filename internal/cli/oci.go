@@ -6,8 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"hawser.io/hawser/internal/check"
+	"hawser.io/hawser/internal/cli/check"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/provider/oci"
 	"hawser.io/hawser/internal/provider/oci/api"
@@ -16,7 +17,6 @@ import (
 	"hawser.io/hawser/internal/provider/oci/lb"
 	"hawser.io/hawser/internal/provider/oci/spec"
 	"hawser.io/hawser/internal/setting"
-	"hawser.io/hawser/internal/transport"
 )
 
 var ociDriver = &driver{

@@ -12,7 +12,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/orphans"
-	"hawser.io/hawser/internal/controller/routes"
+	"hawser.io/hawser/internal/controller/route"
 )
 
 // cleaner chooses between a live cluster and a destroyed one.
@@ -53,7 +53,7 @@ func (c *orphansCommand) liveCleaner(ctx context.Context, provider orphans.Cloud
 		live.InUse = append(live.InUse, cloud.Feature(name))
 	}
 	if c.clusterCIDR != "" {
-		live.PodRanges, err = routes.ParseRanges(c.clusterCIDR)
+		live.PodRanges, err = route.ParseRanges(c.clusterCIDR)
 	}
 	return live, err
 }

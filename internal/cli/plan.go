@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"hawser.io/hawser/internal/preview"
+	"hawser.io/hawser/internal/cli/plan"
 )
 
 // exitDiffers is the exit code of --exit-code when the cloud is not as asked. 1 is taken by errors.
@@ -35,13 +35,13 @@ func newPlanCommand() *cobra.Command {
 			return err
 		}
 		namespace, name := scope(args)
-		report, err := preview.Plan(ctx, v, namespace, name)
+		report, err := plan.Plan(ctx, v, namespace, name)
 		if err != nil {
 			return err
 		}
 		if namespace == "" && name == "" {
-			report.Routes = preview.Routes(s.previewRoutes(ctx, v))
-			report.SecurityGroup = preview.SecurityGroup(ctx, s.membershipOptions(v.Client), v)
+			report.Routes = plan.Routes(s.previewRoutes(ctx, v))
+			report.SecurityGroup = plan.SecurityGroup(ctx, s.membershipOptions(v.Client), v)
 		}
 		if err := output.print(cmd.OutOrStdout(), report); err != nil {
 			return fmt.Errorf("printing the plan: %w", err)

@@ -9,15 +9,15 @@ import (
 	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/cloud-provider/options"
 
-	"hawser.io/hawser/internal/nodes"
-	"hawser.io/hawser/internal/transport"
+	"hawser.io/hawser/internal/cloudapi/transport"
+	"hawser.io/hawser/internal/controller/node"
 )
 
 // parts is what the controllers share.
 type parts struct {
 	*connection
 	driver  *driver
-	nodes   *nodes.Nodes
+	nodes   *node.Nodes
 	writers *writers
 	// fence is nil without leader election, and in the one-shot commands.
 	fence *transport.Fence
@@ -48,7 +48,7 @@ func (p *parts) connect(ctx context.Context, flags *options.CloudProviderOptions
 // Hawser's Service controller replaces the framework's.
 type provider struct {
 	name  string
-	nodes *nodes.Nodes
+	nodes *node.Nodes
 }
 
 func (provider) Initialize(cloudprovider.ControllerClientBuilder, <-chan struct{}) {}

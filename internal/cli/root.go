@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	basecli "k8s.io/component-base/cli"
 
-	"hawser.io/hawser/internal/textfile"
+	"hawser.io/hawser/internal/setting/textfile"
 )
 
 // errReported is a failure that is on standard error already.

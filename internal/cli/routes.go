@@ -19,7 +19,7 @@ import (
 	"k8s.io/controller-manager/controller"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/controller/routes"
+	"hawser.io/hawser/internal/controller/route"
 	"hawser.io/hawser/internal/controller/view"
 )
 
@@ -45,14 +45,14 @@ func (m *manager) podRanges() (cloud.PodRanges, error) {
 	case shared.RouteReconciliationPeriod.Duration <= 0:
 		return nil, fmt.Errorf("--route-reconciliation-period=%s is no period; use one above 0, such as 10s", shared.RouteReconciliationPeriod.Duration)
 	}
-	return routes.ParseRanges(shared.ClusterCIDR)
+	return route.ParseRanges(shared.ClusterCIDR)
 }
 
 // clearRouteConditions is no controller of the framework's, since --controllers could switch that off too.
 // It acts only in the leader, where the informer is started.
 func (m *manager) clearRouteConditions(completed *appconfig.CompletedConfig) {
 	if m.parts.driver.hasRoutes && !m.routesOn() {
-		go routes.ClearConditions(m.stop, completed.Client, m.parts.nodeInformer)
+		go route.ClearConditions(m.stop, completed.Client, m.parts.nodeInformer)
 	}
 }
 
@@ -71,7 +71,7 @@ func (m *manager) routeController(_ app.ControllerInitContext, completed *appcon
 			}
 			p.clusterID = string(anchor.UID)
 		}
-		options := routes.Options{
+		options := route.Options{
 			Client: completed.Client, Nodes: p.nodeInformer, Recorder: completed.EventRecorder,
 			Cloud: p.routes(p.clusterID), Outside: p.inventory.Outside, Ranges: ranges,
 			Period: completed.ComponentConfig.KubeCloudShared.RouteReconciliationPeriod.Duration,
@@ -79,7 +79,7 @@ func (m *manager) routeController(_ app.ControllerInitContext, completed *appcon
 		go func() {
 			shared.ControllerManagerMetrics.ControllerStarted("route")
 			defer shared.ControllerManagerMetrics.ControllerStopped("route")
-			utilruntime.HandleError(routes.Run(ctx, options))
+			utilruntime.HandleError(route.Run(ctx, options))
 		}()
 		return nil, true, nil
 	}
@@ -92,16 +92,16 @@ func (s *session) addRouteFlags(flags *pflag.FlagSet) {
 }
 
 // previewRoutes returns nil if the cloud-config has pod routes off.
-func (s *session) previewRoutes(ctx context.Context, v *view.View) (report *routes.Report, err error) {
+func (s *session) previewRoutes(ctx context.Context, v *view.View) (report *route.Report, err error) {
 	if s.routes == nil {
 		return nil, nil
 	}
-	options := routes.Options{Nodes: v.Nodes, Cloud: s.routes(v.ClusterID), Outside: s.inventory.Outside}
+	options := route.Options{Nodes: v.Nodes, Cloud: s.routes(v.ClusterID), Outside: s.inventory.Outside}
 	if s.clusterCIDR != "" {
-		options.Ranges, err = routes.ParseRanges(s.clusterCIDR)
+		options.Ranges, err = route.ParseRanges(s.clusterCIDR)
 		if err != nil {
 			return nil, err
 		}
 	}
-	return routes.Preview(ctx, options)
+	return route.Preview(ctx, options)
 }

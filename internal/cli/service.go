@@ -12,11 +12,11 @@ import (
 	appconfig "k8s.io/cloud-provider/app/config"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/service"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/setting"
-	"hawser.io/hawser/internal/transport"
 )
 
 // defaultDriftPeriod leaves a check 15 seconds to repair a change within a minute.

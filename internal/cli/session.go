@@ -24,9 +24,9 @@ import (
 	"k8s.io/cloud-provider/options"
 	"k8s.io/klog/v2"
 
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/view"
-	"hawser.io/hawser/internal/transport"
 )
 
 // listTimeout bounds reading the cluster, since informers would wait for a missing permission for ever.

@@ -12,8 +12,8 @@ import (
 	frameworkversion "k8s.io/component-base/version"
 	"k8s.io/klog/v2"
 
-	"hawser.io/hawser/internal/metric"
-	"hawser.io/hawser/internal/version"
+	"hawser.io/hawser/internal/process/metric"
+	"hawser.io/hawser/internal/process/version"
 )
 
 var buildInfo = metric.Gauge("hawser_build_info", "Always 1; the labels name the running build.", "version", "commit")

@@ -25,8 +25,8 @@ const (
 	Forbidden
 	// Throttled is a rate limit.
 	Throttled
-	// Quota is an exhausted quota; only the account's owner can help.
-	Quota
+	// QuotaExceeded is an exhausted quota; only the account's owner can help.
+	QuotaExceeded
 	// Conflict is a resource that is busy or held by something else.
 	Conflict
 	// Invalid is a request that the cloud will never accept as it stands.

@@ -52,8 +52,8 @@ func (c Check) FixedBy(format string, args ...any) Check {
 	return c
 }
 
-// Allowance is a quota of the cloud account, and its use by anyone.
-type Allowance struct {
+// Quota is a quota of the cloud account, and its use by anyone.
+type Quota struct {
 	Resource    string
 	Used, Limit int
 }

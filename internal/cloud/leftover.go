@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Surveyor is a provider's side of `hawser orphans`, for all that [Balancers.Holdings] does not tell.
+// Surveyor is a provider's side of `hawser orphans`, for all that [Balancers.OwnedResources] does not tell.
 type Surveyor interface {
 	// Survey adds its findings to the survey. It writes nothing.
 	Survey(ctx context.Context, s *Survey) error

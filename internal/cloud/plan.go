@@ -24,10 +24,10 @@ type Balancers interface {
 	Secrets(service *corev1.Service) []string
 	// Plan compares the snapshot with the cloud. It writes nothing.
 	Plan(ctx context.Context, snapshot *Snapshot) (*Plan, error)
-	// Holdings lists the resources that carry the mark of a Service of that cluster, from listings made after notBefore.
-	Holdings(ctx context.Context, cluster string, notBefore time.Time) ([]Holding, error)
+	// OwnedResources lists the resources that carry the mark of a Service of that cluster, from listings made after notBefore.
+	OwnedResources(ctx context.Context, cluster string, notBefore time.Time) ([]OwnedResource, error)
 	// Quotas lists the account's limits that the cloud tells, with their use as last seen.
-	Quotas(ctx context.Context) []Allowance
+	Quotas(ctx context.Context) []Quota
 }
 
 // Explorer is implemented by [Balancers] whose listings cover only a part of the account.
@@ -194,7 +194,7 @@ func endsAt(step Step, failed map[string]bool) bool {
 // and after a release all, since what was kept has lost its mark.
 func (p *Plan) Inherit(before *Plan, release bool) {
 	for _, problem := range before.Problems {
-		if (release || problem.Passing) && !slices.Contains(p.Problems, problem) {
+		if (release || problem.Transient) && !slices.Contains(p.Problems, problem) {
 			p.Problems = append(p.Problems, problem)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 // Predecessor is for a Service that has no load balancer, and is about to get one. It reports whether h is the one
 // that the Service had before it was restored from a backup, under another UID or in another cluster.
 // DNS may point there, so the Service must then create nothing, and must keep its status.
-func (s *Snapshot) Predecessor(h Holding) (Problem, bool) {
+func (s *Snapshot) Predecessor(h OwnedResource) (Problem, bool) {
 	if h.Owner.UID == s.Owner.UID || h.Owner.UID == "" || s.Retiring != nil && s.Retiring(h.Owner.UID) {
 		return Problem{}, false
 	}

@@ -68,8 +68,8 @@ type Problem struct {
 	Message string `json:"message"`
 	// Blocking keeps the LoadBalancerReady condition false.
 	Blocking bool `json:"blocking"`
-	// Passing problems concern the plan's own steps, so the plan after them no longer has them.
-	Passing bool `json:"-"`
+	// Transient problems concern the plan's own steps, so the plan after them no longer has them.
+	Transient bool `json:"-"`
 	// Port is set for a problem of one port's listener or backends.
 	Port Port `json:"-"`
 }
@@ -104,7 +104,7 @@ func Blocker(reason Reason, format string, args ...any) Problem {
 // Failure describes an error. The request id is left to the log, so that a fault that repeats is one event.
 func Failure(reason Reason, err error) Problem {
 	switch {
-	case Is(err, Quota):
+	case Is(err, QuotaExceeded):
 		reason = ReasonQuota
 	case Is(err, Forbidden):
 		reason = ReasonPermission

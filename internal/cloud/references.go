@@ -32,14 +32,14 @@ func separatesWords(r rune) bool {
 }
 
 // Names returns the words by which a Service could name the resource, in the form of [References].
-func (h Holding) Names() (names []string) {
+func (h OwnedResource) Names() (names []string) {
 	for _, id := range append([]string{h.ID}, h.Parts...) {
 		names = append(names, strings.ToLower(id))
 	}
 	return append(names, h.addresses()...)
 }
 
-func (h Holding) addresses() (addresses []string) {
+func (h OwnedResource) addresses() (addresses []string) {
 	for _, address := range h.Addresses {
 		addresses = append(addresses, address.String())
 	}
@@ -47,12 +47,12 @@ func (h Holding) addresses() (addresses []string) {
 }
 
 // answersFor reports whether the resource's addresses and parts could be the Service's.
-func (h Holding) answersFor(service *corev1.Service) bool {
+func (h OwnedResource) answersFor(service *corev1.Service) bool {
 	return h.Port == Port{} || slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return PortOf(port) == h.Port })
 }
 
 // NamedBy returns the id or address by which the Service names the resource, or nothing.
-func (h Holding) NamedBy(service *corev1.Service) string {
+func (h OwnedResource) NamedBy(service *corev1.Service) string {
 	names, references := []string{strings.ToLower(h.ID)}, References(service)
 	if h.answersFor(service) {
 		names = h.Names()
@@ -66,7 +66,7 @@ func (h Holding) NamedBy(service *corev1.Service) string {
 }
 
 // OtherUser returns a Service that names the resource and is not being deleted, or nil. It looks at every Service.
-func (s *Snapshot) OtherUser(h Holding) *corev1.Service {
+func (s *Snapshot) OtherUser(h OwnedResource) *corev1.Service {
 	if s.Others == nil {
 		return nil
 	}

@@ -83,5 +83,5 @@ type RoutePlan struct {
 	// Unreadable counts the tables in use that could not be read.
 	Unreadable int
 	// Fullest is the table in use that has the least room.
-	Fullest Allowance
+	Fullest Quota
 }

@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"hawser.io/hawser/internal/sandbox/calls"
+	"hawser.io/hawser/sandbox/calls"
 )
 
 // burst is calls with the same operation and status.

@@ -9,8 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/calls"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/calls"
 )
 
 // suite is the benchmark of one cloud.

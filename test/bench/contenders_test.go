@@ -1,7 +1,7 @@
 package bench
 
 import (
-	"hawser.io/hawser/internal/sandbox"
+	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/test/e2e/harness"
 )
 

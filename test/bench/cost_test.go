@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"hawser.io/hawser/internal/sandbox/calls"
+	"hawser.io/hawser/sandbox/calls"
 )
 
 // frequentRefresh spares a test the manifest's five seconds between refreshes of the Nodes.

@@ -9,10 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/calls"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
-	"hawser.io/hawser/internal/sandbox/kubelet"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/calls"
+	sim "hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/sandbox/kubelet"
 	"hawser.io/hawser/test/e2e/harness"
 )
 

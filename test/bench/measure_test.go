@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/calls"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/calls"
 )
 
 // result is one verified run of a work.

@@ -11,10 +11,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/calls"
-	"hawser.io/hawser/internal/sandbox/kubelet"
-	"hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/calls"
+	"hawser.io/hawser/sandbox/kubelet"
+	"hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
 )
 

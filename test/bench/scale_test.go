@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/internal/sandbox"
+	"hawser.io/hawser/sandbox"
 )
 
 var (

@@ -16,9 +16,9 @@ import (
 	discoverylisters "k8s.io/client-go/listers/discovery/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/calls"
-	"hawser.io/hawser/internal/sandbox/controlplane"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/calls"
+	"hawser.io/hawser/sandbox/controlplane"
 )
 
 // timings are the cloud's. The zero value is an instant cloud.

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"hawser.io/hawser/internal/sandbox/calls"
+	"hawser.io/hawser/sandbox/calls"
 )
 
 // act is a write, with what could be known when it was sent. It is judged by that, also if it takes effect later.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/internal/sandbox/calls"
+	"hawser.io/hawser/sandbox/calls"
 )
 
 var exhaustive = flag.Bool("exhaustive", false, "interrupt every call of every scenario, where the default takes a sample of some")

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/sandbox/calls"
-	huaweisim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/sandbox/calls"
+	huaweisim "hawser.io/hawser/sandbox/huawei"
 )
 
 // These are histories that fresh seeds have found, cut down to the steps that matter.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/sandbox/calls"
+	"hawser.io/hawser/sandbox/calls"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	sim "hawser.io/hawser/sandbox/huawei"
 )
 
 func (w *huawei) read(book booking) (balancers []balancer) {

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/sandbox/calls"
+	"hawser.io/hawser/sandbox/calls"
 )
 
 // roomy is a quota that no history reaches.

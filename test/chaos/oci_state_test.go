@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	sim "hawser.io/hawser/internal/sandbox/oci"
+	sim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/rig"
 )
 

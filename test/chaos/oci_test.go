@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/cloud/inventory"
 	product "hawser.io/hawser/internal/provider/oci"
-	sim "hawser.io/hawser/internal/sandbox/oci"
+	sim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/rig"
 )
 

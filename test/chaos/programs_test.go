@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/sandbox/network"
+	"hawser.io/hawser/sandbox/network"
 	"hawser.io/hawser/test/rig"
 )
 

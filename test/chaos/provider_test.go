@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes/inventory"
-	"hawser.io/hawser/internal/sandbox/calls"
-	huaweisim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/internal/cloud/inventory"
+	"hawser.io/hawser/sandbox/calls"
+	huaweisim "hawser.io/hawser/sandbox/huawei"
 )
 
 // providers holds the clouds of each provider.

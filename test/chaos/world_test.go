@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/sandbox/calls"
+	"hawser.io/hawser/sandbox/calls"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )

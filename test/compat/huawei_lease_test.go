@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"hawser.io/hawser/internal/controller/handover"
-	"hawser.io/hawser/internal/sandbox"
+	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/test/e2e/harness"
 	"hawser.io/hawser/test/traffic"
 )

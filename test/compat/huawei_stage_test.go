@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"hawser.io/hawser/internal/sandbox"
+	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/test/e2e/harness"
 	"hawser.io/hawser/test/traffic"
 )

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/sandbox/oci"
 )
 
 // TestOCIAdoptsWhatOraclesControllerMade runs the binary on all fixtures side by side.

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/sandbox/oci"
 )
 
 const ociFixtureHeader = "# Recorded by the test that runs Oracle's controller, with -update. Do not edit.\n"

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"

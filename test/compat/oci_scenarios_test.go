@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"hawser.io/hawser/internal/sandbox/oci"
-	"hawser.io/hawser/internal/sandbox/workload"
+	"hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/sandbox/workload"
 	"hawser.io/hawser/test/e2e/harness"
 	"hawser.io/hawser/test/traffic"
 )

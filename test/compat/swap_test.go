@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"hawser.io/hawser/internal/sandbox"
+	"hawser.io/hawser/sandbox"
 )
 
 const mainLease = "cloud-controller-manager"

@@ -14,8 +14,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/network"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/network"
 	"hawser.io/hawser/test/traffic"
 )
 

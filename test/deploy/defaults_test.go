@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/controller/defaults"
-	"hawser.io/hawser/internal/sandbox/controlplane"
+	"hawser.io/hawser/sandbox/controlplane"
 	"hawser.io/hawser/test/e2e/harness"
 )
 

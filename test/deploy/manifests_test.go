@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
-	"hawser.io/hawser/internal/sandbox/controlplane"
+	"hawser.io/hawser/sandbox/controlplane"
 	"hawser.io/hawser/test/e2e/harness"
 )
 

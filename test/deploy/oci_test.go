@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
-	"hawser.io/hawser/internal/sandbox/controlplane"
+	"hawser.io/hawser/sandbox/controlplane"
 	"hawser.io/hawser/test/e2e/harness"
 )
 

@@ -12,7 +12,7 @@ import (
 func TestPackagesReachOnlyWhatTheyMay(t *testing.T) {
 	const module = "hawser.io/hawser/"
 	for packages, forbidden := range map[string][]string{
-		"cmd/hawser":              {module + "internal/sandbox", module + "test"},
+		"cmd/hawser":              {module + "sandbox", module + "test"},
 		"cmd/hawser-sandbox":      {module + "internal/provider", module + "internal/cloud", "github.com/huaweicloud"},
 		"internal/controller/...": {module + "internal/provider", "github.com/huaweicloud"},
 		"internal/provider/...":   {module + "internal/controller", "k8s.io/client-go/kubernetes", "k8s.io/client-go/rest"},

@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes"
-	"hawser.io/hawser/internal/sandbox/calls"
+	"hawser.io/hawser/internal/controller/node"
+	"hawser.io/hawser/sandbox/calls"
 )
 
 // manyVNICs is a cluster in which OCI's VNICs are not read again for minutes.
@@ -30,7 +30,7 @@ func (f *fixture) addressesOfType(m *machine, kind corev1.NodeAddressType) (ips 
 func (f *fixture) requirePublic(m *machine, want ...netip.Addr) {
 	f.t.Helper()
 	require.Equal(f.t, want, f.addressesOfType(m, corev1.NodeExternalIP), m.name)
-	_, labelled := f.node(m.name).Labels[nodes.PublicIPLabel]
+	_, labelled := f.node(m.name).Labels[node.PublicIPLabel]
 	require.Equal(f.t, len(want) > 0, labelled, m.name)
 }
 
@@ -215,13 +215,13 @@ func TestAFilterThatLeavesNothingTakesNothing(t *testing.T) {
 		f.requirePublic(old, public)
 		require.True(t, cloud.Uninitialized(f.node(joining.name)))
 		for _, m := range []*machine{old, joining} {
-			messages := f.events(m.name, nodes.ReasonServerHasNoAddress)
+			messages := f.events(m.name, node.ReasonServerHasNoAddress)
 			require.Len(t, messages, 1)
 			require.Regexp(t, `(?i)internal-?ip-?cidrs = 192\.168\.0\.0/24\) allows none of \[10\.0\..*--node-ip`, messages[0])
 		}
 		require.False(t, cloud.Uninitialized(f.node(withNodeIP.name)))
 		f.requireInternal(withNodeIP, withNodeIP.address)
-		require.Empty(t, f.events(withNodeIP.name, nodes.ReasonServerHasNoAddress))
+		require.Empty(t, f.events(withNodeIP.name, node.ReasonServerHasNoAddress))
 	})
 }
 
@@ -238,12 +238,12 @@ func TestAFilterWhoseSubnetsAreUnknownSaysSo(t *testing.T) {
 		f.startWithFilter(h, filter)
 		f.pass(time.Minute)
 		f.requireInternal(m, ipv4, secondAddress)
-		require.Contains(t, f.events(m.name, nodes.ReasonServerHasNoAddress)[0], "the subnets cannot be read")
+		require.Contains(t, f.events(m.name, node.ReasonServerHasNoAddress)[0], "the subnets cannot be read")
 
 		allow()
 		f.startWithFilter(h, addressFilter{subnets: h.vpcID})
 		f.pass(time.Minute)
 		f.requireInternal(m, ipv4, secondAddress)
-		require.Contains(t, f.events(m.name, nodes.ReasonServerHasNoAddress)[1], "the project has no subnet "+h.vpcID)
+		require.Contains(t, f.events(m.name, node.ReasonServerHasNoAddress)[1], "the project has no subnet "+h.vpcID)
 	})
 }

@@ -7,11 +7,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/cloud/inventory"
 	huaweiconfig "hawser.io/hawser/internal/provider/huawei/config"
 	ociconfig "hawser.io/hawser/internal/provider/oci/config"
-	huaweisim "hawser.io/hawser/internal/sandbox/huawei"
-	ocisim "hawser.io/hawser/internal/sandbox/oci"
+	huaweisim "hawser.io/hawser/sandbox/huawei"
+	ocisim "hawser.io/hawser/sandbox/oci"
 )
 
 // console makes the changes to servers that a person makes in a cloud's console.

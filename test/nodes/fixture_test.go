@@ -30,9 +30,9 @@ import (
 	controllermetrics "k8s.io/component-base/metrics/prometheus/controllers"
 	"k8s.io/klog/v2"
 
+	"hawser.io/hawser/internal/cloud/inventory"
+	"hawser.io/hawser/internal/controller/node"
 	"hawser.io/hawser/internal/controller/view"
-	"hawser.io/hawser/internal/nodes"
-	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/test/rig"
 )
 
@@ -48,7 +48,7 @@ func TestMain(m *testing.M) {
 }
 
 // refreshPeriod is the default of --node-status-update-frequency.
-const refreshPeriod = nodes.RefreshPeriod
+const refreshPeriod = node.RefreshPeriod
 
 // machine is a server of the cloud, or a computer outside it.
 type machine struct {
@@ -106,7 +106,7 @@ type process struct {
 	informers    informers.SharedInformerFactory
 	nodeInformer cache.SharedIndexInformer
 	inventory    *inventory.Inventory
-	nodes        *nodes.Nodes
+	nodes        *node.Nodes
 	recorder     *recorder
 }
 
@@ -147,7 +147,7 @@ func onEveryCloud(t *testing.T, test func(*testing.T, *fixture)) {
 // provider offers what the framework's Node controllers ask for.
 type provider struct {
 	cloudprovider.Interface
-	nodes *nodes.Nodes
+	nodes *node.Nodes
 }
 
 func (provider) Instances() (cloudprovider.Instances, bool)       { return nil, false }
@@ -167,7 +167,7 @@ func (f *fixture) start() {
 		return view.NewNodeInformer(client)
 	})
 	informer := p.informers.Core().V1().Nodes()
-	p.nodes = nodes.New(p.inventory, informer.Lister(), client, f.recorder)
+	p.nodes = node.New(p.inventory, informer.Lister(), client, f.recorder)
 	require.NoError(f.t, p.nodes.Follow(ctx, p.nodeInformer))
 
 	metrics := controllermetrics.NewControllerManagerMetrics("test")

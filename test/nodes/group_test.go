@@ -15,11 +15,11 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/controller/membership"
 	"hawser.io/hawser/internal/controller/view"
-	"hawser.io/hawser/internal/nodes/inventory"
-	"hawser.io/hawser/internal/sandbox/calls"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/sandbox/calls"
+	sim "hawser.io/hawser/sandbox/huawei"
 )
 
 // groupRetry is the longest wait before a failed change of a group is tried again.

@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
-	ocisim "hawser.io/hawser/internal/sandbox/oci"
+	sim "hawser.io/hawser/sandbox/huawei"
+	ocisim "hawser.io/hawser/sandbox/oci"
 )
 
 // withAndWithoutUUIDs runs a test on OCI, and on Huawei Cloud with system UUIDs that are the servers' ids and that are not.

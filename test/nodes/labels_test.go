@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes"
+	"hawser.io/hawser/internal/controller/node"
 )
 
 // nodeWrites counts the present process's attempts to write a Node, whether or not they changed it.
@@ -74,13 +74,13 @@ func TestLabelsComeWithTheTaintsRemovalAndCostNoWrite(t *testing.T) {
 		f.onWrite = func(_, after *corev1.Node) {
 			changes[after.Name]++
 			if after.Name == "spot" && !cloud.Uninitialized(after) {
-				assert.Subset(t, after.Labels, map[string]string{nodes.SpotLabel: "true", nodes.PublicIPLabel: "true"})
+				assert.Subset(t, after.Labels, map[string]string{node.SpotLabel: "true", node.PublicIPLabel: "true"})
 			}
 		}
 		f.start()
 		plain := f.addNode("plain")
 		f.pass(time.Minute)
-		require.NotContains(t, f.node(plain.name).Labels, nodes.SpotLabel)
+		require.NotContains(t, f.node(plain.name).Labels, node.SpotLabel)
 		f.requirePublic(plain)
 
 		spot := f.machineOf("spot", c.addSpotServer("spot"))
@@ -99,12 +99,12 @@ func TestLabelsThatAKubeletRegistersWronglyGoBeforeTheTaint(t *testing.T) {
 	onEveryConsole(t, func(t *testing.T, f *fixture, _ console) {
 		f.onWrite = func(_, after *corev1.Node) {
 			if !cloud.Uninitialized(after) {
-				assert.NotContains(t, after.Labels, nodes.SpotLabel)
-				assert.Equal(t, "true", after.Labels[nodes.PublicIPLabel])
+				assert.NotContains(t, after.Labels, node.SpotLabel)
+				assert.Equal(t, "true", after.Labels[node.PublicIPLabel])
 			}
 		}
 		m := f.launch(serverSpec{name: "worker", public: true})
-		f.join(m, kubelet{labels: map[string]string{nodes.SpotLabel: "true", nodes.PublicIPLabel: "false"}})
+		f.join(m, kubelet{labels: map[string]string{node.SpotLabel: "true", node.PublicIPLabel: "false"}})
 		f.start()
 		f.pass(time.Minute)
 		require.False(t, cloud.Uninitialized(f.node(m.name)))
@@ -119,7 +119,7 @@ func TestTheSpotLabelFollowsTheBillingMode(t *testing.T) {
 		for _, spot := range []bool{true, false} {
 			require.NoError(t, h.Cloud.SetServerSpot(m.id, spot))
 			f.pass(time.Minute)
-			_, labelled := f.node(m.name).Labels[nodes.SpotLabel]
+			_, labelled := f.node(m.name).Labels[node.SpotLabel]
 			require.Equal(t, spot, labelled)
 		}
 	})
@@ -166,7 +166,7 @@ func TestLabelsStayWhileAVNICCannotBeRead(t *testing.T) {
 		before := f.node(m.name)
 		o.Cloud.Deny("GetVnic")
 		f.pass(5 * time.Minute)
-		require.Contains(t, before.Labels, nodes.PublicIPLabel)
+		require.Contains(t, before.Labels, node.PublicIPLabel)
 		require.Equal(t, before.Labels, f.node(m.name).Labels)
 		require.Equal(t, before.Status.Addresses, f.node(m.name).Status.Addresses)
 	})

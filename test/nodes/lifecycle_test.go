@@ -12,8 +12,8 @@ import (
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes"
-	"hawser.io/hawser/internal/sandbox/calls"
+	"hawser.io/hawser/internal/controller/node"
+	"hawser.io/hawser/sandbox/calls"
 )
 
 func TestANodeFollowsItsServer(t *testing.T) {
@@ -65,12 +65,12 @@ func TestANodeThatOutlivesItsHiddenServerIsKept(t *testing.T) {
 		f.pass(2 * time.Minute)
 		f.silence(b)
 		f.pass(2 * time.Minute)
-		require.NotEmpty(t, f.events("b", nodes.ReasonServerHidden))
-		require.Contains(t, f.node("b").Annotations, nodes.MissingAnnotation)
+		require.NotEmpty(t, f.events("b", node.ReasonServerHidden))
+		require.Contains(t, f.node("b").Annotations, node.MissingAnnotation)
 
 		show()
 		f.pass(2 * time.Minute)
-		require.NotContains(t, f.node("b").Annotations, nodes.MissingAnnotation)
+		require.NotContains(t, f.node("b").Annotations, node.MissingAnnotation)
 	})
 }
 
@@ -134,7 +134,7 @@ func TestASuccessorAtTheSameAddressIsNotTakenForTheServerThatIsStillListed(t *te
 		f.join(f.launch(serverSpec{name: "a", address: old.address}), kubelet{nodeIP: old.address})
 		f.start()
 		f.pass(2 * time.Minute)
-		require.NotEmpty(t, f.events("a", nodes.ReasonServerMismatch))
+		require.NotEmpty(t, f.events("a", node.ReasonServerMismatch))
 	})
 }
 

@@ -8,13 +8,13 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes"
+	"hawser.io/hawser/internal/controller/node"
 )
 
 func (f *fixture) startWithMetrics() {
 	f.start()
 	p := f.process
-	p.running.Go(func() { nodes.ReportMetrics(p.ctx, p.inventory, p.informers.Core().V1().Nodes().Lister()) })
+	p.running.Go(func() { node.ReportMetrics(p.ctx, p.inventory, p.informers.Core().V1().Nodes().Lister()) })
 }
 
 func TestGaugeCountsOnlyNodesThatWaitForHawser(t *testing.T) {

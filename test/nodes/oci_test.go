@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/internal/nodes/inventory"
-	sim "hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/internal/cloud/inventory"
+	sim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/rig"
 )
 

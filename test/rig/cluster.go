@@ -14,11 +14,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes/inventory"
-	"hawser.io/hawser/internal/sandbox/calls"
-	"hawser.io/hawser/internal/sandbox/network"
-	"hawser.io/hawser/internal/sandbox/workload"
+	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/setting"
+	"hawser.io/hawser/sandbox/calls"
+	"hawser.io/hawser/sandbox/network"
+	"hawser.io/hawser/sandbox/workload"
 )
 
 // Second is the length of the simulated cloud's second.

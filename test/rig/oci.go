@@ -10,13 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/cloud/inventory"
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/provider/oci"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/config"
 	"hawser.io/hawser/internal/provider/oci/lb"
-	sim "hawser.io/hawser/internal/sandbox/oci"
-	"hawser.io/hawser/internal/transport"
+	sim "hawser.io/hawser/sandbox/oci"
 )
 
 // OCI is a cluster on Oracle Cloud.

@@ -20,9 +20,9 @@ import (
 
 	hwcredentials "hawser.io/hawser/internal/provider/huawei/credentials"
 	ocicredentials "hawser.io/hawser/internal/provider/oci/credentials"
-	"hawser.io/hawser/internal/sandbox/calls"
-	hwsim "hawser.io/hawser/internal/sandbox/huawei"
-	ocisim "hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/sandbox/calls"
+	hwsim "hawser.io/hawser/sandbox/huawei"
+	ocisim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/rig"
 )
 

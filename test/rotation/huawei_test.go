@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/internal/sandbox/calls"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/sandbox/calls"
+	sim "hawser.io/hawser/sandbox/huawei"
 )
 
 // storm makes as many calls at once as a controller that starts.

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"hawser.io/hawser/internal/sandbox/calls"
+	"hawser.io/hawser/sandbox/calls"
 )
 
 // foreignUID is that of a Service in another cluster.

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/calls"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/calls"
 	"hawser.io/hawser/test/e2e/harness"
 )
 

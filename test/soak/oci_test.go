@@ -10,9 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/calls"
-	sim "hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/calls"
+	sim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
 )
 

@@ -19,10 +19,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/calls"
-	"hawser.io/hawser/internal/sandbox/huawei"
-	"hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/calls"
+	"hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
 	"hawser.io/hawser/test/traffic"
 )

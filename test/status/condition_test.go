@@ -13,9 +13,9 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/service"
-	"hawser.io/hawser/internal/sandbox/calls"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/internal/setting"
+	"hawser.io/hawser/sandbox/calls"
+	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/test/rig"
 )
 

@@ -24,15 +24,15 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
+	"hawser.io/hawser/internal/cli/plan"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/service"
 	"hawser.io/hawser/internal/controller/view"
-	"hawser.io/hawser/internal/preview"
 	"hawser.io/hawser/internal/provider/huawei"
 	"hawser.io/hawser/internal/provider/oci"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
-	ocisim "hawser.io/hawser/internal/sandbox/oci"
+	sim "hawser.io/hawser/sandbox/huawei"
+	ocisim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/rig"
 )
 
@@ -168,13 +168,13 @@ func (f *fixture) start() {
 }
 
 // plan is `hawser plan` for the Service web, as text.
-func (f *fixture) plan() (preview.Report, string) {
+func (f *fixture) plan() (plan.Report, string) {
 	ctx, cancel := context.WithCancel(klog.NewContext(f.t.Context(), klog.Logger{}))
 	defer cancel()
 	ignore := func(types.NamespacedName) {}
 	v, err := view.Start(ctx, f.options(ctx), view.Handlers{Service: ignore, Input: ignore, All: func() {}})
 	require.NoError(f.t, err)
-	report, err := preview.Plan(ctx, v, namespace, "web")
+	report, err := plan.Plan(ctx, v, namespace, "web")
 	require.NoError(f.t, err)
 	var text strings.Builder
 	require.NoError(f.t, report.WriteText(&text))

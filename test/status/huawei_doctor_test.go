@@ -12,10 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
+	"hawser.io/hawser/internal/cli/doctor"
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/controller/routes"
+	"hawser.io/hawser/internal/controller/route"
 	"hawser.io/hawser/internal/controller/view"
-	"hawser.io/hawser/internal/doctor"
 	"hawser.io/hawser/internal/provider/huawei"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
@@ -29,7 +29,7 @@ func examine(f *fixture, r *rig.Rig) string {
 	report, err := doctor.Examine(ctx, doctor.Subject{
 		Examiner:  huawei.NewExaminer(r.API, r.Config, f.Balancers.(*huawei.Balancers)),
 		Inventory: f.Inventory, Client: f.client, Traits: f.traits,
-		Routes: func(context.Context, *view.View) (*routes.Report, error) { return nil, nil },
+		Routes: func(context.Context, *view.View) (*route.Report, error) { return nil, nil },
 		Watch: func(ctx context.Context) (*view.View, error) {
 			return view.Start(ctx, options, view.Handlers{Service: ignore, Input: ignore, All: func() {}})
 		},

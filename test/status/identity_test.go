@@ -14,10 +14,10 @@ import (
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes/inventory"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
-	ocisim "hawser.io/hawser/internal/sandbox/oci"
-	"hawser.io/hawser/internal/sandbox/workload"
+	"hawser.io/hawser/internal/cloud/inventory"
+	sim "hawser.io/hawser/sandbox/huawei"
+	ocisim "hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/sandbox/workload"
 	"hawser.io/hawser/test/rig"
 )
 

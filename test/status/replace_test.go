@@ -15,7 +15,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/orphans"
 	"hawser.io/hawser/internal/controller/view"
-	ocisim "hawser.io/hawser/internal/sandbox/oci"
+	ocisim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/rig"
 )
 

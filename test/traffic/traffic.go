@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"hawser.io/hawser/internal/sandbox/network"
+	"hawser.io/hawser/sandbox/network"
 )
 
 // Internet is the address of an ordinary visitor.

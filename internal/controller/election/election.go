@@ -22,7 +22,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/utils/ptr"
 
-	"hawser.io/hawser/internal/transport"
+	"hawser.io/hawser/internal/cloudapi/transport"
 )
 
 // agentSuffix ends the user agent of client-go's leader election.

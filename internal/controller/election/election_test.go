@@ -24,8 +24,8 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/controller/election"
-	"hawser.io/hawser/internal/transport"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/klog/v2"
 
-	"hawser.io/hawser/internal/transport"
+	"hawser.io/hawser/internal/cloudapi/transport"
 )
 
 const releaseTimeout = 2 * time.Second

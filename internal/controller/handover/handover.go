@@ -13,7 +13,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/record"
 
-	"hawser.io/hawser/internal/transport"
+	"hawser.io/hawser/internal/cloudapi/transport"
 )
 
 const (

@@ -18,8 +18,8 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/record"
 
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/controller/handover"
-	"hawser.io/hawser/internal/transport"
 )
 
 func newClient() *fake.FakeCoordinationV1 {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/panics"
+	"hawser.io/hawser/internal/process/panics"
 )
 
 const (

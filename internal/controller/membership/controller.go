@@ -13,7 +13,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/view"
-	"hawser.io/hawser/internal/panics"
+	"hawser.io/hawser/internal/process/panics"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/cloud/inventory"
 )
 
 // Groups is a provider's side of the controller. Groups and interfaces are named by their ids.

@@ -40,7 +40,7 @@ func (s *Sweep) Delete(ctx context.Context, o *Orphan) {
 func deleteOrphans(ctx context.Context, found []Orphan, remove func(context.Context, *Orphan)) {
 	var owners []*Orphan
 	for i, o := range found {
-		if slices.ContainsFunc(o.Resources, func(h cloud.Holding) bool { return h.Kind == "load balancer" }) {
+		if slices.ContainsFunc(o.Resources, func(h cloud.OwnedResource) bool { return h.Kind == "load balancer" }) {
 			owners = append(owners, &found[i])
 		} else {
 			remove(ctx, &found[i])

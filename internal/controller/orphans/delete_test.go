@@ -29,8 +29,8 @@ type oneBalancer struct {
 	faults int
 }
 
-func (*oneBalancer) Holdings(context.Context, string, time.Time) ([]cloud.Holding, error) {
-	return []cloud.Holding{{Owner: cloud.Owner{UID: "old", Namespace: "shop", Name: "web"}, Kind: "load balancer", ID: "lb-1"}}, nil
+func (*oneBalancer) OwnedResources(context.Context, string, time.Time) ([]cloud.OwnedResource, error) {
+	return []cloud.OwnedResource{{Owner: cloud.Owner{UID: "old", Namespace: "shop", Name: "web"}, Kind: "load balancer", ID: "lb-1"}}, nil
 }
 
 func (c *oneBalancer) Plan(context.Context, *cloud.Snapshot) (*cloud.Plan, error) {

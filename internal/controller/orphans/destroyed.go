@@ -42,7 +42,7 @@ func (d *Destroyed) Search(ctx context.Context) (*Report, error) {
 	if d.ClusterID == "" {
 		return r, nil
 	}
-	holdings, err := d.Balancers.Holdings(ctx, d.ClusterID, survey.NotBefore)
+	holdings, err := d.Balancers.OwnedResources(ctx, d.ClusterID, survey.NotBefore)
 	if err != nil {
 		return nil, err
 	}

@@ -14,12 +14,12 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/controller/orphans"
-	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/provider/huawei"
 	"hawser.io/hawser/internal/provider/huawei/servers"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
-	ocisim "hawser.io/hawser/internal/sandbox/oci"
+	sim "hawser.io/hawser/sandbox/huawei"
+	ocisim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )

@@ -24,8 +24,8 @@ import (
 	"hawser.io/hawser/internal/controller/orphans"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/provider/huawei"
-	"hawser.io/hawser/internal/sandbox/calls"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/sandbox/calls"
+	sim "hawser.io/hawser/sandbox/huawei"
 )
 
 // sweep is a confirmed deletion in a cluster that has the rig's Nodes and the objects.

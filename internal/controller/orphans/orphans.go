@@ -16,16 +16,16 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/controller/view"
-	"hawser.io/hawser/internal/nodes/inventory"
 )
 
 // Orphan is what is left of one Service.
 type Orphan struct {
-	Namespace string          `json:"namespace,omitempty"`
-	Name      string          `json:"name,omitempty"`
-	UID       string          `json:"uid"`
-	Resources []cloud.Holding `json:"resources"`
+	Namespace string                `json:"namespace,omitempty"`
+	Name      string                `json:"name,omitempty"`
+	UID       string                `json:"uid"`
+	Resources []cloud.OwnedResource `json:"resources"`
 	// Spared says why it must not be deleted now.
 	Spared string `json:"spared,omitempty"`
 	// Despite says what would have spared it, had a person not named it.
@@ -41,7 +41,7 @@ func (o *Orphan) String() string {
 
 // Has reports whether id is that of one of its resources, or its Service's UID.
 func (o *Orphan) Has(id string) bool {
-	return id == o.UID || slices.ContainsFunc(o.Resources, func(h cloud.Holding) bool { return h.ID == id })
+	return id == o.UID || slices.ContainsFunc(o.Resources, func(h cloud.OwnedResource) bool { return h.ID == id })
 }
 
 // Rules say what a search spares.
@@ -78,7 +78,7 @@ func (s *Sweep) Find(ctx context.Context, notBefore time.Time) ([]Orphan, error)
 			return nil, err
 		}
 	}
-	holdings, err := s.View.Balancers.Holdings(ctx, s.View.ClusterID, notBefore)
+	holdings, err := s.View.Balancers.OwnedResources(ctx, s.View.ClusterID, notBefore)
 	if err != nil {
 		return nil, err
 	}
@@ -108,8 +108,10 @@ func (s *Sweep) Find(ctx context.Context, notBefore time.Time) ([]Orphan, error)
 	return found, nil
 }
 
-func byOwner(holdings []cloud.Holding) map[string]*Orphan {
-	slices.SortFunc(holdings, func(a, b cloud.Holding) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID)) })
+func byOwner(holdings []cloud.OwnedResource) map[string]*Orphan {
+	slices.SortFunc(holdings, func(a, b cloud.OwnedResource) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID))
+	})
 	byUID := map[string]*Orphan{}
 	for _, h := range holdings {
 		o := cmp.Or(byUID[h.Owner.UID], &Orphan{UID: h.Owner.UID})

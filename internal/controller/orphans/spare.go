@@ -54,14 +54,14 @@ func (s *Sweep) whyTooYoung(o *Orphan, unwanted time.Time) string {
 }
 
 func whyYoungerThan(o *Orphan, age time.Duration) string {
-	if slices.ContainsFunc(o.Resources, func(h cloud.Holding) bool { return time.Since(h.Created) < age }) {
+	if slices.ContainsFunc(o.Resources, func(h cloud.OwnedResource) bool { return time.Since(h.Created) < age }) {
 		return fmt.Sprintf("it is younger than %s", age)
 	}
 	return ""
 }
 
 func forwards(o Orphan) bool {
-	return slices.ContainsFunc(o.Resources, func(h cloud.Holding) bool { return len(h.Backends) > 0 })
+	return slices.ContainsFunc(o.Resources, func(h cloud.OwnedResource) bool { return len(h.Backends) > 0 })
 }
 
 // whyOthers finds the sign of a second cluster with the same id, such as a clone from a snapshot of etcd.

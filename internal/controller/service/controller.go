@@ -16,9 +16,9 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/controller/view"
-	"hawser.io/hawser/internal/nodes/inventory"
-	"hawser.io/hawser/internal/panics"
+	"hawser.io/hawser/internal/process/panics"
 )
 
 // Options configures the controller.

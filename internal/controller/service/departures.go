@@ -47,7 +47,7 @@ func (c *controller) retireDeparted(ctx context.Context, k key) {
 	if !owes(c.View, t.service) {
 		return
 	}
-	if !departures[i].deleted && DutyOf(c.View, t.service) != Release {
+	if !departures[i].deleted && ActionOf(c.View, t.service) != Release {
 		klog.FromContext(ctx).Info("The Service is missing but was not seen deleted, so its load balancer stays; hawser orphans lists it", "uid", t.uid)
 		return
 	}

@@ -54,9 +54,9 @@ type fakeCloud struct {
 func (*fakeCloud) Handles(*corev1.Service, *setting.Defaults) bool { return true }
 func (*fakeCloud) Secrets(*corev1.Service) []string                { return nil }
 
-func (*fakeCloud) Quotas(context.Context) []cloud.Allowance { return nil }
+func (*fakeCloud) Quotas(context.Context) []cloud.Quota { return nil }
 
-func (*fakeCloud) Holdings(context.Context, string, time.Time) ([]cloud.Holding, error) {
+func (*fakeCloud) OwnedResources(context.Context, string, time.Time) ([]cloud.OwnedResource, error) {
 	return nil, nil
 }
 

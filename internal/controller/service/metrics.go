@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/metric"
+	"hawser.io/hawser/internal/process/metric"
 )
 
 // These keep the names and buckets of the stock controller's metrics, for existing dashboards.

@@ -32,18 +32,18 @@ const (
 	ConditionReady = "LoadBalancerReady"
 )
 
-// Duty is what the controller must do for a Service.
-type Duty int
+// Action is what the controller must do for a Service.
+type Action int
 
 // The duties.
 const (
-	None Duty = iota
+	None Action = iota
 	Serve
 	Release
 )
 
-// DutyOf returns what the controller must do for a Service that exists.
-func DutyOf(o view.Options, s *corev1.Service) Duty {
+// ActionOf returns what the controller must do for a Service that exists.
+func ActionOf(o view.Options, s *corev1.Service) Action {
 	defaults, _ := o.Defaults.Current()
 	switch wants := wantsBalancer(s); {
 	case wants && o.Balancers.Handles(s, defaults):

@@ -209,7 +209,7 @@ func (c *controller) reportReleased(ctx context.Context, t *tracked, p pass, err
 	if !exists || p.plan.Paused {
 		return nil
 	}
-	if DutyOf(c.View, current) == Release {
+	if ActionOf(c.View, current) == Release {
 		// Its class may have changed during this sync.
 		c.track(current)
 	}

@@ -9,7 +9,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/orphans"
-	"hawser.io/hawser/internal/panics"
+	"hawser.io/hawser/internal/process/panics"
 )
 
 // sweepEvery is the number of drift checks between two searches for orphans.

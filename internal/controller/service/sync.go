@@ -30,7 +30,7 @@ func (c *controller) sync(ctx context.Context, turn *turn) error {
 	}
 	t = c.track(service)
 	t.turn = turn
-	switch s := t.service; DutyOf(c.View, s) {
+	switch s := t.service; ActionOf(c.View, s) {
 	case Serve:
 		return c.ensure(ctx, t)
 	case Release:

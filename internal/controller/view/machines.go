@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/cloud/inventory"
 )
 
 // relistAfter is a little longer than the time between the listings that the Node controller causes by default.

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/controller/informer"
-	"hawser.io/hawser/internal/nodes/inventory"
 )
 
 const (

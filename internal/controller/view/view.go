@@ -21,10 +21,10 @@ import (
 	servicehelpers "k8s.io/cloud-provider/service/helpers"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/informer"
 	"hawser.io/hawser/internal/controller/readiness"
-	"hawser.io/hawser/internal/nodes/inventory"
 	"hawser.io/hawser/internal/setting"
 )
 

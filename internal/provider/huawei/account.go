@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/panics"
+	"hawser.io/hawser/internal/process/panics"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/credentials"
 )

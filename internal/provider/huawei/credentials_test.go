@@ -13,10 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/provider/huawei/config"
 	"hawser.io/hawser/internal/provider/huawei/servers"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -51,10 +51,10 @@ func cannotGo(t *testing.T, r *rig.Rig, s *rig.Service, text string) {
 	require.Empty(t, r.Writes())
 }
 
-func holdingsOf(t *testing.T, r *rig.Rig) []cloud.Holding {
+func holdingsOf(t *testing.T, r *rig.Rig) []cloud.OwnedResource {
 	t.Helper()
 	r.Restart()
-	holdings, err := r.Balancers.Holdings(t.Context(), r.ClusterID, time.Now())
+	holdings, err := r.Balancers.OwnedResources(t.Context(), r.ClusterID, time.Now())
 	require.NoError(t, err)
 	return holdings
 }

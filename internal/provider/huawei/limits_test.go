@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/provider/huawei/spec"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
 	"hawser.io/hawser/internal/setting"
+	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )

@@ -15,8 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
-	"hawser.io/hawser/internal/sandbox/workload"
+	sim "hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/sandbox/workload"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )

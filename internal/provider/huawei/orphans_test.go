@@ -36,7 +36,7 @@ func TestHoldingsAreThisClustersAlone(t *testing.T) {
 	bothClouds(t, func(t *testing.T, r *rig.Rig) {
 		r.Service("web", newEIP, rig.PublicIP, corev1.AnnotationLoadBalancerSourceRangesKey, officeRange).Converge()
 		addEIP(r)
-		holdings, err := r.Balancers.Holdings(t.Context(), r.ClusterID, time.Now())
+		holdings, err := r.Balancers.OwnedResources(t.Context(), r.ClusterID, time.Now())
 		require.NoError(t, err)
 		var kinds []string
 		for _, h := range holdings {
@@ -44,7 +44,7 @@ func TestHoldingsAreThisClustersAlone(t *testing.T) {
 			require.True(t, h.Kind == "pool" || time.Since(h.Created) < time.Hour, "%s has its age", h.Kind)
 		}
 		require.ElementsMatch(t, []string{"load balancer", "listener", "pool", "IP group", "EIP"}, kinds)
-		holdings, err = r.Balancers.Holdings(t.Context(), "cluster-2", time.Time{})
+		holdings, err = r.Balancers.OwnedResources(t.Context(), "cluster-2", time.Time{})
 		require.NoError(t, err)
 		require.Empty(t, holdings)
 	})

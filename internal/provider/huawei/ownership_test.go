@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -163,7 +163,7 @@ func TestUnknownMarkIsNone(t *testing.T) {
 			mark(r, id)
 			r.Restart()
 			refused(r, s, "a later release")
-			require.False(t, slices.ContainsFunc(holdingsOf(t, r), func(h cloud.Holding) bool { return h.ID == id }))
+			require.False(t, slices.ContainsFunc(holdingsOf(t, r), func(h cloud.OwnedResource) bool { return h.ID == id }))
 			s.Delete()
 			require.NotNil(t, r.Cloud.State().LoadBalancer(id).EIP)
 			r.Kept = 2
@@ -298,8 +298,8 @@ func TestHoldingsTellHowAServiceCouldNameThem(t *testing.T) {
 		s.Converge()
 		r.forwarded("rules").Converge()
 		lb, holdings := s.Balancer(), holdingsOf(t, r.Rig)
-		kind := func(kind string) cloud.Holding {
-			return holdings[slices.IndexFunc(holdings, func(h cloud.Holding) bool { return h.Kind == kind })]
+		kind := func(kind string) cloud.OwnedResource {
+			return holdings[slices.IndexFunc(holdings, func(h cloud.OwnedResource) bool { return h.Kind == kind })]
 		}
 		require.ElementsMatch(t, []string{lb.ID, eip.ID, lb.VIP.String(), lb.IPv6VIP.String(), eip.Address.String()}, kind("load balancer").Names())
 		require.Contains(t, kind("pool").Backends, r.Node("node-1").InternalIPs[0])

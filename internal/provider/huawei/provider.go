@@ -9,9 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"hawser.io/hawser/internal/backends"
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/cloud/backends"
+	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/catalog"
 	"hawser.io/hawser/internal/provider/huawei/config"
@@ -57,7 +57,7 @@ func (*Balancers) Handles(service *corev1.Service, defaults *setting.Defaults) b
 func (*Balancers) Secrets(service *corev1.Service) []string { return spec.Secrets(service) }
 
 // Quotas lists the limits of ELB and on EIPs.
-func (b *Balancers) Quotas(ctx context.Context) []cloud.Allowance { return b.elb.Quotas(ctx) }
+func (b *Balancers) Quotas(ctx context.Context) []cloud.Quota { return b.elb.Quotas(ctx) }
 
 // Plan compares the snapshot with the cloud. It writes nothing.
 func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.Plan, error) {

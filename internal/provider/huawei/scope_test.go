@@ -13,7 +13,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
+	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"hawser.io/hawser/internal/cloud"
-	sim "hawser.io/hawser/internal/sandbox/oci"
+	sim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )

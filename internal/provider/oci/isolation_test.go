@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"hawser.io/hawser/internal/sandbox/calls"
-	sim "hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/sandbox/calls"
+	sim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )

@@ -14,7 +14,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/spec"
-	sim "hawser.io/hawser/internal/sandbox/oci"
+	sim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/rig"
 )
 
@@ -217,7 +217,7 @@ func TestRefusedYetBilled(t *testing.T) {
 			}
 			allow(0)
 			for range 3 {
-				require.True(t, cloud.Is(failure(t, s), cloud.Quota))
+				require.True(t, cloud.Is(failure(t, s), cloud.QuotaExceeded))
 			}
 			require.Empty(t, r.Cloud.Leftovers())
 			r.Writes()

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
-	sim "hawser.io/hawser/internal/sandbox/oci"
+	sim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -37,7 +37,7 @@ func TestAMistypedCompartmentIsNamedAndForgotten(t *testing.T) {
 	require.ErrorContains(t, failure(t, s), `compartment-id="`+typo+`"`)
 	s.Unannotate(oracle + "compartment-id").Converge()
 	r.Cloud.ResetCalls()
-	_, err := r.Provider.Holdings(t.Context(), "cluster", time.Now())
+	_, err := r.Provider.OwnedResources(t.Context(), "cluster", time.Now())
 	require.NoError(t, err)
 	require.NotEmpty(t, r.Cloud.Calls())
 	require.False(t, slices.ContainsFunc(r.Cloud.Calls(), func(call sim.Call) bool { return call.Query.Get("compartmentId") == typo }))

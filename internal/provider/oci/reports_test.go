@@ -17,7 +17,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
-	sim "hawser.io/hawser/internal/sandbox/oci"
+	sim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -236,7 +236,7 @@ func TestTheLimitOnAFixedShapeIsExplained(t *testing.T) {
 		r.Cloud.SetLimit(sim.Count100Mbps, 0)
 		s := r.Service("web", lb+"shape", "100Mbps")
 		err := failure(t, s)
-		require.True(t, cloud.Is(err, cloud.Quota), err)
+		require.True(t, cloud.Is(err, cloud.QuotaExceeded), err)
 		require.Regexp(t, `lb-100mbps-count.*set `+lb+`shape to flexible`, err)
 		s.Annotate(lb+"shape", "flexible", lb+"shape-flex-min", "10", lb+"shape-flex-max", "10").Converge()
 	}

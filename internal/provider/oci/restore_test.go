@@ -114,11 +114,11 @@ func TestARestoreAfterTheOldBalancerWasDeletedByHandNeedsNoDriftCheck(t *testing
 	})
 }
 
-func holdings(t *testing.T, r *rig.OCI, kind string) []cloud.Holding {
+func holdings(t *testing.T, r *rig.OCI, kind string) []cloud.OwnedResource {
 	t.Helper()
-	all, err := r.Balancers.Holdings(t.Context(), r.ClusterID, time.Now())
+	all, err := r.Balancers.OwnedResources(t.Context(), r.ClusterID, time.Now())
 	require.NoError(t, err)
-	return slices.DeleteFunc(all, func(h cloud.Holding) bool { return h.Kind != kind })
+	return slices.DeleteFunc(all, func(h cloud.OwnedResource) bool { return h.Kind != kind })
 }
 
 // planOrphan plans the deletion of what a Service has left, as the sweep does.
@@ -149,7 +149,7 @@ func TestTheSweepKnowsWhoNamesAListenerOnAnExistingBalancer(t *testing.T) {
 	old.Converge()
 	neighbour.Converge()
 	s := restore(r, old, false)
-	found := slices.DeleteFunc(holdings(t, r, "listener"), func(h cloud.Holding) bool { return h.Owner.UID != string(old.UID) })
+	found := slices.DeleteFunc(holdings(t, r, "listener"), func(h cloud.OwnedResource) bool { return h.Owner.UID != string(old.UID) })
 	require.Len(t, found, 1)
 	require.NotEmpty(t, found[0].NamedBy(s.Service))
 	require.Empty(t, found[0].NamedBy(neighbour.Service))

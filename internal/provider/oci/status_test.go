@@ -10,8 +10,8 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/spec"
-	sim "hawser.io/hawser/internal/sandbox/oci"
 	"hawser.io/hawser/internal/setting"
+	sim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )

@@ -7,9 +7,9 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"hawser.io/hawser/internal/sandbox"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
-	"hawser.io/hawser/internal/sandbox/kubelet"
+	"hawser.io/hawser/sandbox"
+	sim "hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/sandbox/kubelet"
 	"hawser.io/hawser/test/e2e/harness"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/internal/preview"
-	"hawser.io/hawser/internal/sandbox"
+	"hawser.io/hawser/internal/cli/plan"
+	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/test/e2e/harness"
 )
 
@@ -42,7 +42,7 @@ func TestPlanAndDoctorShowWhatANodeLacks(t *testing.T) {
 		withRoutes := configWith(t, c, "[Routes]", "enabled=true")
 		out, code = c.Hawser(t, append([]string{"plan", "-o", "json", "--cluster-cidr=172.20.0.0/16"}, withRoutes...)...)
 		require.Zero(t, code, out)
-		var report preview.Report
+		var report plan.Report
 		require.NoError(t, json.Unmarshal([]byte(out), &report))
 		require.Len(t, report.SecurityGroup.Steps, 1)
 		require.Contains(t, fmt.Sprint(report.Routes.Steps), "172.20.0.0/24")

@@ -12,9 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/kubelet"
-	"hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/kubelet"
+	"hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
 	"hawser.io/hawser/test/traffic"
 )

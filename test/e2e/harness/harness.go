@@ -19,9 +19,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"hawser.io/hawser/internal/sandbox"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
-	"hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/sandbox"
+	sim "hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/traffic"
 )
 

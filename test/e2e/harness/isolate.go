@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/programs"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/programs"
 )
 
 // Peer returns the binary that HAWSER_PEER names if that is the incumbent which is asked for: Oracle's, or else

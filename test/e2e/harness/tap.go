@@ -22,8 +22,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/frontdoor"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/frontdoor"
 )
 
 // Tap is one replica's own path to the simulated cloud and to the API server. It tells that replica's writes from another's.

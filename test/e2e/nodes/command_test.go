@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/frontdoor"
-	"hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/frontdoor"
+	"hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/test/e2e/harness"
 )
 

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/huawei"
-	"hawser.io/hawser/internal/sandbox/kubelet"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/sandbox/kubelet"
 )
 
 // strangeUUID is no server's id, so that a Node with it has to be matched by address or name.

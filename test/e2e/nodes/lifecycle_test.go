@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/huawei"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/huawei"
 )
 
 func (w world) testStoppedServer(t *testing.T) {

@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/cluster"
-	"hawser.io/hawser/internal/sandbox/controlplane"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/cluster"
+	"hawser.io/hawser/sandbox/controlplane"
 	"hawser.io/hawser/test/e2e/harness"
 )
 

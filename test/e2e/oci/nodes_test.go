@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
-	"hawser.io/hawser/internal/sandbox"
-	"hawser.io/hawser/internal/sandbox/kubelet"
-	sim "hawser.io/hawser/internal/sandbox/oci"
+	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/kubelet"
+	sim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
 )
 

@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"hawser.io/hawser/internal/sandbox"
+	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/test/e2e/harness"
 	"hawser.io/hawser/test/traffic"
 )

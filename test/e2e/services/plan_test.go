@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
-	"hawser.io/hawser/internal/preview"
+	"hawser.io/hawser/internal/cli/plan"
 	"hawser.io/hawser/test/e2e/harness"
 	"hawser.io/hawser/test/traffic"
 )
@@ -78,7 +78,7 @@ func planWithoutWrites(t *testing.T, a *harness.App, shows string) (steps []stri
 	require.Empty(t, a.Simulator.Writes())
 	require.Equal(t, before, cluster())
 
-	var report preview.Report
+	var report plan.Report
 	require.NoError(t, json.Unmarshal([]byte(out), &report))
 	for _, step := range report.Services[0].Steps {
 		steps = append(steps, step.String())

@@ -8,9 +8,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/internal/sandbox"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
-	"hawser.io/hawser/internal/sandbox/kubelet"
+	"hawser.io/hawser/sandbox"
+	sim "hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/sandbox/kubelet"
 	"hawser.io/hawser/test/e2e/harness"
 	"hawser.io/hawser/test/traffic"
 )

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/provider/huawei/config"
 	"hawser.io/hawser/internal/provider/huawei/credentials"
-	"hawser.io/hawser/internal/transport"
 )
 
 const (

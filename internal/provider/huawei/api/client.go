@@ -13,11 +13,11 @@ import (
 	"strings"
 	"sync"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/provider/huawei/config"
 	"hawser.io/hawser/internal/provider/huawei/credentials"
-	"hawser.io/hawser/internal/transport"
 )
 
 // service is the first label of an endpoint's host.

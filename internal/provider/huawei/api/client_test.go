@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/provider/huawei/config"
-	"hawser.io/hawser/internal/transport"
 )
 
 // script answers requests in memory, with its replies in turn and then the last one for ever.
@@ -135,21 +135,21 @@ func TestRefusalsAreClassified(t *testing.T) {
 		{nat, 404, `{"NeutronError":{"type":"DnatRuleNotFound","message":"why"}}`, cloud.NotFound},
 		{nat, 404, `{"NeutronError":{"type":"HTTPNotFound","message":"why"}}`, cloud.Unclear},
 		{nat, 400, `{"NeutronError":{"type":"DnatRuleInValidPortID","message":"why"}}`, cloud.Invalid},
-		{nat, 409, `{"NeutronError":{"type":"OverQuota","message":"why"}}`, cloud.Quota},
+		{nat, 409, `{"NeutronError":{"type":"OverQuota","message":"why"}}`, cloud.QuotaExceeded},
 		{nat, 404, flat("NAT.0319"), cloud.NotFound},
 		{elb, 401, flat("APIGW.0301"), cloud.Unauthenticated},
 		{elb, 403, flat("ELB.9802"), cloud.Forbidden},
 		{elb, 429, flat("APIGW.0308"), cloud.Throttled},
-		{elb, 409, flat("ELB.8905"), cloud.Quota},
-		{elb, 403, flat("ELB.2001"), cloud.Quota},
+		{elb, 409, flat("ELB.8905"), cloud.QuotaExceeded},
+		{elb, 403, flat("ELB.2001"), cloud.QuotaExceeded},
 		{elb, 409, flat("ELB.8907"), cloud.Conflict},
 		{nat, 400, flat("NAT.0106"), cloud.Conflict},
 		{nat, 400, flat("NAT.0102"), cloud.Conflict},
 		{nat, 400, flat("VPC.2030"), cloud.Conflict},
 		{nat, 400, flat("VPC.2050"), cloud.Conflict},
-		{nat, 400, flat("VPC.2026"), cloud.Quota},
-		{nat, 400, flat("VPC.2038"), cloud.Quota},
-		{elb, 400, flat("ELB.5151"), cloud.Quota},
+		{nat, 400, flat("VPC.2026"), cloud.QuotaExceeded},
+		{nat, 400, flat("VPC.2038"), cloud.QuotaExceeded},
+		{elb, 400, flat("ELB.5151"), cloud.QuotaExceeded},
 		{elb, 400, flat("ELB.5040"), cloud.NotFound},
 		{vpc, 500, flat("VPC.0516"), cloud.Conflict},
 		{elb, 400, flat("ELB.8902"), cloud.Invalid},

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/cloudapi/mirror"
 )
 
 // This file tells an empty listing from a missing right. VPC and EIP answer both with 200 and no items

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/provider/huawei/config"
-	"hawser.io/hawser/internal/transport"
 )
 
 // kinds holds the codes whose meaning the HTTP status does not give. They come from the error tables
@@ -25,10 +25,10 @@ var kinds = map[string]cloud.Kind{
 	"VPC.0504": cloud.NotFound, "VPC.0202": cloud.NotFound, "VPC.0603": cloud.NotFound, "VPC.9904": cloud.NotFound,
 	"ELB.5040": cloud.NotFound, "NAT.0319": cloud.NotFound,
 
-	"ELB.8905": cloud.Quota, "ELB.9807": cloud.Quota, "ELB.1091": cloud.Quota, "ELB.2001": cloud.Quota,
-	"ELB.6091": cloud.Quota, "VPC.0521": cloud.Quota, "VPC.0604": cloud.Quota, "VPC.9905": cloud.Quota,
-	"NAT.0309": cloud.Quota, "NAT.0313": cloud.Quota, "VPC.2026": cloud.Quota, "VPC.2038": cloud.Quota,
-	"ELB.5151": cloud.Quota, "OverQuota": cloud.Quota,
+	"ELB.8905": cloud.QuotaExceeded, "ELB.9807": cloud.QuotaExceeded, "ELB.1091": cloud.QuotaExceeded, "ELB.2001": cloud.QuotaExceeded,
+	"ELB.6091": cloud.QuotaExceeded, "VPC.0521": cloud.QuotaExceeded, "VPC.0604": cloud.QuotaExceeded, "VPC.9905": cloud.QuotaExceeded,
+	"NAT.0309": cloud.QuotaExceeded, "NAT.0313": cloud.QuotaExceeded, "VPC.2026": cloud.QuotaExceeded, "VPC.2038": cloud.QuotaExceeded,
+	"ELB.5151": cloud.QuotaExceeded, "OverQuota": cloud.QuotaExceeded,
 
 	"NAT.0106": cloud.Conflict, "VPC.0509": cloud.Conflict, "VPC.0516": cloud.Conflict,
 	"NAT.0102": cloud.Conflict, "VPC.2030": cloud.Conflict, "VPC.2050": cloud.Conflict,
@@ -44,9 +44,9 @@ var remedyByCode = map[string]string{
 }
 
 var remedyByKind = map[cloud.Kind]string{
-	cloud.Forbidden: "give the key's IAM user the permission for this call",
-	cloud.Throttled: "the account's rate limit is used up, perhaps by other clients too",
-	cloud.Quota:     "free some of these resources, or ask the cloud for a higher quota",
+	cloud.Forbidden:     "give the key's IAM user the permission for this call",
+	cloud.Throttled:     "the account's rate limit is used up, perhaps by other clients too",
+	cloud.QuotaExceeded: "free some of these resources, or ask the cloud for a higher quota",
 }
 
 // neutronNoRoute is the type that Neutron gives to a path which it does not know. It says nothing about a resource.

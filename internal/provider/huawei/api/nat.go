@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"sync/atomic"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
 )
 
 // NATGateway is a public NAT gateway.

@@ -10,8 +10,8 @@ import (
 	"github.com/huaweicloud/huaweicloud-sdk-go-v3/services/nat/v2/model"
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/internal/cache"
-	"hawser.io/hawser/internal/transport"
+	"hawser.io/hawser/internal/cloudapi/cache"
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/test/shape"
 )
 

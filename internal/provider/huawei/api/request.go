@@ -13,8 +13,8 @@ import (
 	"github.com/huaweicloud/huaweicloud-sdk-go-v3/core/auth/signer"
 	sdkrequest "github.com/huaweicloud/huaweicloud-sdk-go-v3/core/request"
 
+	"hawser.io/hawser/internal/process/version"
 	"hawser.io/hawser/internal/provider/huawei/credentials"
-	"hawser.io/hawser/internal/version"
 )
 
 // request builds a request without headers.

@@ -5,10 +5,10 @@ import (
 	"net/http"
 	"net/url"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
+	"hawser.io/hawser/internal/cloudapi/rotation"
 	"hawser.io/hawser/internal/provider/huawei/config"
-	"hawser.io/hawser/internal/rotation"
 )
 
 // trialReads stand for Hawser's two jobs, Nodes and load balancers.

@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"slices"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
 )
 
 // SecuredPort is a network interface with its security groups.

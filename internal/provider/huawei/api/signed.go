@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/provider/huawei/credentials"
-	"hawser.io/hawser/internal/transport"
 )
 
 // clockWindow is how far from the gateway's time the date of a signature may be.

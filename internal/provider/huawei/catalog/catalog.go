@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/panics"
+	"hawser.io/hawser/internal/cloudapi/cache"
+	"hawser.io/hawser/internal/process/panics"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 

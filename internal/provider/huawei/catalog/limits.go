@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"hawser.io/hawser/internal/cache"
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 )
 
 // Endpoints holds the hosts, with any port, that the file names outright.

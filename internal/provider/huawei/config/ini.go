@@ -11,7 +11,7 @@ import (
 	"gopkg.in/gcfg.v1/scanner"
 	"gopkg.in/gcfg.v1/token"
 
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 )
 
 // ini is the file as kubernetes-sigs/cloud-provider-huaweicloud defines it, with Hawser's additions

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"strings"
 
-	"hawser.io/hawser/internal/cloudconfig"
-	"hawser.io/hawser/internal/textfile"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
+	"hawser.io/hawser/internal/setting/textfile"
 )
 
 // legacy holds what the JSON form of kubernetes-sigs/cloud-provider-huaweicloud (up to v0.19.14) says

@@ -1,6 +1,6 @@
 package config
 
-import "hawser.io/hawser/internal/cloudconfig"
+import "hawser.io/hawser/internal/cloudapi/cloudconfig"
 
 // MaxSize is the size in bytes past which a cloud-config is refused.
 const MaxSize = cloudconfig.MaxSize

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 )
 
 // nodesSection is Hawser's own. kubernetes-sigs/cloud-provider-huaweicloud ignores a section that it does not know.

@@ -9,7 +9,7 @@ import (
 
 	"gopkg.in/gcfg.v1/types"
 
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 )
 
 // value is what a key holds, as written.

@@ -153,7 +153,7 @@ func (b *breaker) report(scout bool, outcome error) (refused bool) {
 	refused = cloud.Is(outcome, cloud.Unauthenticated)
 	switch {
 	// Any other failure may come from before the check of the signature, and so says nothing.
-	case outcome == nil, cloud.Is(outcome, cloud.NotFound, cloud.Conflict, cloud.Quota):
+	case outcome == nil, cloud.Is(outcome, cloud.NotFound, cloud.Conflict, cloud.QuotaExceeded):
 		b.accepted, b.refusals, b.wait, b.last = time.Now().Round(0), 0, 0, nil
 	// The gateway has checked no signature, so these are no wrong ones.
 	case b.isNew() && (errors.Is(outcome, ErrUnknownKey) || errors.Is(outcome, ErrLocked)):

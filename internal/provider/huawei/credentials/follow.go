@@ -3,8 +3,8 @@ package credentials
 import (
 	"context"
 
+	"hawser.io/hawser/internal/cloudapi/rotation"
 	"hawser.io/hawser/internal/provider/huawei/config"
-	"hawser.io/hawser/internal/rotation"
 )
 
 // Follow puts changed credentials in the cloud-config on trial, until ctx ends.

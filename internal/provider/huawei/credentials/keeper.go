@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/renewal"
 	"hawser.io/hawser/internal/provider/huawei/config"
-	"hawser.io/hawser/internal/renewal"
 )
 
 // passwordPause outlasts the 15 minutes over which IAM, by default, counts wrong passwords to lock a user.

@@ -18,9 +18,9 @@ import (
 	"k8s.io/klog/v2/ktesting"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/renewal"
+	"hawser.io/hawser/internal/cloudapi/rotation"
 	"hawser.io/hawser/internal/provider/huawei/config"
-	"hawser.io/hawser/internal/renewal"
-	"hawser.io/hawser/internal/rotation"
 )
 
 // These tests run in synctest bubbles, where a sleep moves a fake clock and takes no time.

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/mirror"
-	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/cloud/inventory"
+	"hawser.io/hawser/internal/cloudapi/cache"
+	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/catalog"
 	"hawser.io/hawser/internal/provider/huawei/firewall"
@@ -24,7 +24,7 @@ type DNAT struct {
 	catalog       *catalog.Catalog
 	inventory     *inventory.Inventory
 	project       *project
-	doubts        mirror.Doubts
+	doubts        mirror.FailedWrites
 	settle        time.Duration
 	legacyCluster string
 }

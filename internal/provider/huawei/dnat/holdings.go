@@ -11,8 +11,8 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// Holdings lists the rules that carry the mark of a Service of that cluster.
-func (d *DNAT) Holdings(ctx context.Context, cluster string, notBefore time.Time) (all []cloud.Holding, err error) {
+// OwnedResources lists the rules that carry the mark of a Service of that cluster.
+func (d *DNAT) OwnedResources(ctx context.Context, cluster string, notBefore time.Time) (all []cloud.OwnedResource, err error) {
 	if _, _, err := d.project.census.Get(ctx, notBefore); err != nil {
 		return nil, err
 	}
@@ -33,10 +33,10 @@ func (d *DNAT) Holdings(ctx context.Context, cluster string, notBefore time.Time
 	return all, cloud.Ignore(err, cloud.Forbidden)
 }
 
-func holdingOf(rule api.DNATRule) cloud.Holding {
+func holdingOf(rule api.DNATRule) cloud.OwnedResource {
 	owner, _ := ownerOf(rule.Description)
 	s := slotOfRule(rule)
-	h := cloud.Holding{Owner: owner, Kind: "DNAT rule", ID: rule.ID, Created: rule.Created.Parse()}
+	h := cloud.OwnedResource{Owner: owner, Kind: "DNAT rule", ID: rule.ID, Created: rule.Created.Parse()}
 	h.Port = cloud.Port{Protocol: corev1.Protocol(s.protocol), Number: int32(s.port)}
 	if address, err := netip.ParseAddr(rule.Address); err == nil {
 		h.Addresses = []netip.Addr{address}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
@@ -43,7 +43,7 @@ func (p *planner) checkPredecessor() {
 func cutShort(rule api.DNATRule) bool { return len(rule.Description) >= maxDescription }
 
 // namesakeOf reports whether a rule belongs to a Service of this one's name that the cluster does not have.
-func (p *planner) namesakeOf(rule api.DNATRule) (cloud.Holding, bool) {
+func (p *planner) namesakeOf(rule api.DNATRule) (cloud.OwnedResource, bool) {
 	me, h := p.snapshot.Owner, holdingOf(rule)
 	if p.snapshot.NameOf != nil && p.snapshot.NameOf(h.Owner.UID) != "" {
 		return h, false

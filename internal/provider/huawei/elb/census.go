@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/panics"
+	"hawser.io/hawser/internal/cloudapi/cache"
+	"hawser.io/hawser/internal/process/panics"
 )
 
 // census fills the mirror from listings of the whole project.

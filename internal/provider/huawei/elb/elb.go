@@ -10,10 +10,10 @@ import (
 	"slices"
 	"time"
 
-	"hawser.io/hawser/internal/backends"
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/mirror"
-	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/cloud/backends"
+	"hawser.io/hawser/internal/cloud/inventory"
+	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/catalog"
 	"hawser.io/hawser/internal/provider/huawei/config"
@@ -40,7 +40,7 @@ type ELB struct {
 	catalog   *catalog.Catalog
 	inventory *inventory.Inventory
 	project   *project
-	doubts    mirror.Doubts
+	doubts    mirror.FailedWrites
 
 	reservations reservations
 }

@@ -9,19 +9,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// Holdings lists the objects that carry the mark of a Service of that cluster.
-func (e *ELB) Holdings(ctx context.Context, cluster string, notBefore time.Time) (all []cloud.Holding, err error) {
+// OwnedResources lists the objects that carry the mark of a Service of that cluster.
+func (e *ELB) OwnedResources(ctx context.Context, cluster string, notBefore time.Time) (all []cloud.OwnedResource, err error) {
 	p := e.project
 	if _, _, err := p.census.Get(ctx, notBefore); err != nil {
 		return nil, err
 	}
 	digest := cloud.DigestOf(cluster)
-	add := func(h cloud.Holding) {
+	add := func(h cloud.OwnedResource) {
 		if h.Owner.Cluster == cluster || h.Owner.Digest == digest {
 			all = append(all, h)
 		}
@@ -35,12 +35,12 @@ func (e *ELB) Holdings(ctx context.Context, cluster string, notBefore time.Time)
 	return all, nil
 }
 
-func holding[T api.Object](kind string, object T, created api.Time, ownerOf func(T) (cloud.Owner, bool)) cloud.Holding {
+func holding[T api.Object](kind string, object T, created api.Time, ownerOf func(T) (cloud.Owner, bool)) cloud.OwnedResource {
 	owner, _ := ownerOf(object)
-	return cloud.Holding{Owner: owner, Kind: kind, ID: object.Key(), Created: created.Parse()}
+	return cloud.OwnedResource{Owner: owner, Kind: kind, ID: object.Key(), Created: created.Parse()}
 }
 
-func (p *project) balancerHolding(lb api.Balancer) cloud.Holding {
+func (p *project) balancerHolding(lb api.Balancer) cloud.OwnedResource {
 	h := holding("load balancer", lb, lb.Created, ownerOfBalancer)
 	// Either side may show the binding, depending on the cloud and the kind of load balancer.
 	bound := slices.Clone(lb.EIPs)
@@ -58,7 +58,7 @@ func (p *project) balancerHolding(lb api.Balancer) cloud.Holding {
 }
 
 // listenerHolding has the addresses of the load balancer, which a guest's marks do not cover.
-func (p *project) listenerHolding(l api.Listener) cloud.Holding {
+func (p *project) listenerHolding(l api.Listener) cloud.OwnedResource {
 	h := holding("listener", l, l.Created, ownerOfListener)
 	h.Port = cloud.Port{Protocol: corev1.ProtocolTCP, Number: int32(l.Port)}
 	if protocolOf(l) == spec.UDP {
@@ -70,14 +70,14 @@ func (p *project) listenerHolding(l api.Listener) cloud.Holding {
 	return h
 }
 
-func (p *project) poolHolding(pool api.Pool) cloud.Holding {
+func (p *project) poolHolding(pool api.Pool) cloud.OwnedResource {
 	h := holding("pool", pool, "", ownerOfPool)
 	set, _ := p.members.One(pool.ID)
 	h.Backends = validAddresses(mapped(set.members, func(m api.Member) string { return m.Address })...)
 	return h
 }
 
-func eipHolding(e api.EIP) cloud.Holding {
+func eipHolding(e api.EIP) cloud.OwnedResource {
 	h := holding("EIP", e, e.Created, ownerOfEIP)
 	h.Addresses = validAddresses(e.Address)
 	return h

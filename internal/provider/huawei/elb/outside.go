@@ -5,8 +5,8 @@ import (
 	"net/netip"
 	"slices"
 
-	"hawser.io/hawser/internal/backends"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloud/backends"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"hawser.io/hawser/internal/backends"
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/cloud/backends"
+	"hawser.io/hawser/internal/cloudapi/cache"
+	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/firewall"
 	"hawser.io/hawser/internal/provider/huawei/spec"

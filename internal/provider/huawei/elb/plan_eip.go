@@ -245,7 +245,7 @@ func (p *planner) disposeEIP(e api.EIP) {
 
 func (p *planner) reportKeptEIP(e api.EIP, why string) {
 	problem := cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because %s", e.Address, why)
-	problem.Passing = true
+	problem.Transient = true
 	p.plan.Report(problem)
 }
 

@@ -65,7 +65,7 @@ func withoutStatus(services []*corev1.Service) (bare []*corev1.Service) {
 
 // otherGuest returns another Service that names the load balancer by its id, or nil. It may have no listener yet.
 func (p *planner) otherGuest(s *site) *corev1.Service {
-	return p.snapshot.OtherUser(cloud.Holding{ID: s.ID})
+	return p.snapshot.OtherUser(cloud.OwnedResource{ID: s.ID})
 }
 
 // otherUse completes "stays, because" for a load balancer that others use. It is empty if nobody does.

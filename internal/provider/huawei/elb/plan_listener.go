@@ -209,7 +209,7 @@ func (p *planner) updateListener(port *portMembers) {
 			return errPrerequisite
 		}
 		_, err := p.cloud.listeners.Update(ctx, has.ID, fields)
-		if len(d) > 1 && cloud.Is(err, cloud.Invalid, cloud.NotOffered, cloud.NotFound, cloud.Quota) {
+		if len(d) > 1 && cloud.Is(err, cloud.Invalid, cloud.NotOffered, cloud.NotFound, cloud.QuotaExceeded) {
 			return errors.Join(err, p.protect(ctx, has, access))
 		}
 		return err

@@ -134,7 +134,7 @@ func (p *planner) planMonitor(port *portMembers, lane string) {
 			step.Disruptive = !fields.Type.IsZero() || !fields.Port.IsZero() || !fields.Path.IsZero() || !fields.Codes.IsZero()
 			if step.Disruptive && unmarked(port.pool.Description, nil) {
 				problem := cloud.Warning(cloud.ReasonAdoptionChanged, "%s; cloud-provider-huaweicloud ignored these settings, so check that the members stay healthy", step)
-				problem.Passing = true
+				problem.Transient = true
 				p.plan.Report(problem)
 			}
 			p.add(step, func(ctx context.Context) error { return drop(p.cloud.monitors.Update(ctx, has.ID, fields)) })

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
@@ -40,7 +40,7 @@ func (p *planner) sameName(owner cloud.Owner) bool {
 	return owner.Namespace == p.snapshot.Owner.Namespace && owner.Name == p.snapshot.Owner.Name
 }
 
-func (p *planner) earlierBalancers() (found []cloud.Holding) {
+func (p *planner) earlierBalancers() (found []cloud.OwnedResource) {
 	for _, lb := range p.have.holders {
 		h := p.cloud.balancerHolding(lb)
 		if h.Owner.UID == "" || ownerGone(lb) {
@@ -63,7 +63,7 @@ func (p *planner) earlierBalancers() (found []cloud.Holding) {
 	return found
 }
 
-func (p *planner) earlierListeners() (found []cloud.Holding) {
+func (p *planner) earlierListeners() (found []cloud.OwnedResource) {
 	for _, l := range p.have.earlierListeners {
 		h := p.cloud.listenerHolding(l)
 		// A namesake in another cluster may use other ports of the same load balancer.
@@ -76,7 +76,7 @@ func (p *planner) earlierListeners() (found []cloud.Holding) {
 }
 
 // earlierEIPs returns the published addresses that have outlived their load balancer.
-func (p *planner) earlierEIPs() (found []cloud.Holding) {
+func (p *planner) earlierEIPs() (found []cloud.OwnedResource) {
 	if p.site != nil {
 		return nil
 	}

@@ -9,9 +9,9 @@ import (
 
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/cloudapi/cache"
+	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 

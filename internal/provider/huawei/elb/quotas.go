@@ -9,7 +9,7 @@ import (
 )
 
 // Quotas sets the project's limits against what the mirror holds, from a listing of any age.
-func (e *ELB) Quotas(ctx context.Context) (all []cloud.Allowance) {
+func (e *ELB) Quotas(ctx context.Context) (all []cloud.Quota) {
 	if _, _, err := e.project.census.core.Get(ctx, time.Time{}); err != nil {
 		return nil
 	}
@@ -17,7 +17,7 @@ func (e *ELB) Quotas(ctx context.Context) (all []cloud.Allowance) {
 	limits[eipQuota] = e.catalog.EIPQuota(ctx)
 	for _, kind := range []resource{balancerQuota, listenerQuota, poolQuota, memberQuota, monitorQuota, groupQuota, certificateQuota, eipQuota} {
 		if limits[kind] > 0 {
-			all = append(all, cloud.Allowance{Resource: string(kind), Used: used[kind], Limit: limits[kind]})
+			all = append(all, cloud.Quota{Resource: string(kind), Used: used[kind], Limit: limits[kind]})
 		}
 	}
 	return all

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/cloudapi/mirror"
 )
 
 // reservationAge ends the reservation of a Service that is no longer planned.

@@ -118,7 +118,7 @@ func (p *planner) chooseFlavors(layers []catalog.Layer, offered map[catalog.Laye
 	if len(offered[catalog.L4])+len(offered[catalog.L7]) == 0 {
 		// Some sites have no flavors, so there is no id that the user could give.
 		problem := cloud.Warning(cloud.ReasonUnusable, "the cloud lists no flavors, so it chooses them itself; check in the console that it bills no layer that the Service does not use")
-		problem.Passing = true
+		problem.Transient = true
 		p.plan.Report(problem)
 		return
 	}

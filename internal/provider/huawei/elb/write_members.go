@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
@@ -64,7 +64,7 @@ func (p *project) batch(ctx context.Context, op api.Batch, poolID string, member
 		if refused(err) {
 			p.noBatch.Record()
 		}
-		if cloud.Ignore(err, cloud.NotOffered, cloud.Forbidden, cloud.Invalid, cloud.NotFound, cloud.Quota) != nil {
+		if cloud.Ignore(err, cloud.NotOffered, cloud.Forbidden, cloud.Invalid, cloud.NotFound, cloud.QuotaExceeded) != nil {
 			return nil, err
 		}
 		results = slices.DeleteFunc(results, func(r api.BatchResult) bool {

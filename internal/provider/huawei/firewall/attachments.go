@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/mirror"
-	"hawser.io/hawser/internal/panics"
+	"hawser.io/hawser/internal/cloudapi/mirror"
+	"hawser.io/hawser/internal/process/panics"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
@@ -45,7 +45,7 @@ func (g *group) compare(d *demand) (c changes) {
 	if c.obstacle != nil {
 		c.create, c.opens = nil, nil
 		// New members still get the rules that there are.
-		if !cloud.Is(c.obstacle, cloud.Quota) || !d.served(c.rules) {
+		if !cloud.Is(c.obstacle, cloud.QuotaExceeded) || !d.served(c.rules) {
 			c.attach = nil
 		}
 	}
@@ -110,14 +110,14 @@ type refusal struct {
 // obstacle returns why the rules and attachments that are missing cannot be added, or nil.
 func (g *group) obstacle(d *demand, c changes) error {
 	if len(c.create) > 0 && len(c.rules)-len(c.remove)+len(c.create) > maxRules {
-		return &cloud.Error{Kind: cloud.Quota, Op: "adding rules", Message: fmt.Sprintf(
+		return &cloud.Error{Kind: cloud.QuotaExceeded, Op: "adding rules", Message: fmt.Sprintf(
 			"security group %s holds %d rules of at most %d, and this Service needs %d more", g.name(), len(c.rules), maxRules, len(c.create))}
 	}
 	// Each drift check tries once more.
 	last := g.refused.Load()
 	switch {
 	case last == nil || last.at.Before(d.notBefore) || time.Since(last.at) > cache.RefusalAge:
-	case cloud.Is(last.err, cloud.Quota) && len(c.create) > 0:
+	case cloud.Is(last.err, cloud.QuotaExceeded) && len(c.create) > 0:
 		return last.err
 	case cloud.Is(last.err, cloud.Forbidden) && d.automatic && len(c.create)+len(c.attach) > 0:
 		return last.err

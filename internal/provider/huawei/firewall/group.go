@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/cloudapi/cache"
+	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 

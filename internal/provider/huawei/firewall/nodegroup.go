@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 

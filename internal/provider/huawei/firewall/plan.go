@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
@@ -53,7 +53,7 @@ func (f *Firewall) Extend(ctx context.Context, plan *cloud.Plan, snapshot *cloud
 	if len(plan.Steps) == 0 && (snapshot.Release || len(snapshot.Service.Finalizers) == 0) {
 		p.shared.users.forget(snapshot.Owner.UID)
 	}
-	if !cloud.Is(p.obstacle, cloud.Quota) {
+	if !cloud.Is(p.obstacle, cloud.QuotaExceeded) {
 		return nil
 	}
 	problem := cloud.Blocker(cloud.ReasonQuota, "%s; open the node ports in a group of your own, "+

@@ -59,7 +59,7 @@ func requireRoom(steps []cloud.Step, open cloud.Step) cloud.Step {
 			continue
 		}
 		steps[i].Apply = func(ctx context.Context) error {
-			if err := open.Apply(ctx); cloud.Is(err, cloud.Quota) {
+			if err := open.Apply(ctx); cloud.Is(err, cloud.QuotaExceeded) {
 				return err
 			}
 			return step.Apply(ctx)
@@ -93,7 +93,7 @@ func (g *group) openStep(d *demand, c changes) cloud.Step {
 
 // remember keeps a refusal, so that other Services do not ask again. It returns err.
 func (g *group) remember(err error) error {
-	if cloud.Is(err, cloud.Quota, cloud.Forbidden) {
+	if cloud.Is(err, cloud.QuotaExceeded, cloud.Forbidden) {
 		g.refused.Store(&refusal{err, time.Now()})
 	}
 	return err

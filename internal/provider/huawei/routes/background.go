@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"hawser.io/hawser/internal/panics"
+	"hawser.io/hawser/internal/process/panics"
 )
 
 // parallelCalls bounds the calls that wait for the rate limit together, so that the wait does not use up their patience.

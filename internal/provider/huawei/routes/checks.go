@@ -35,7 +35,7 @@ func (d *diff) checkTable(t table) {
 		return
 	}
 	if used >= d.plan.Fullest.Used {
-		d.plan.Fullest = cloud.Allowance{Resource: "route table " + t.id, Used: used, Limit: capacity}
+		d.plan.Fullest = cloud.Quota{Resource: "route table " + t.id, Used: used, Limit: capacity}
 	}
 	if used >= nearlyFull {
 		d.plan.Problems = append(d.plan.Problems, cloud.Warning(cloud.ReasonRouteQuota,

@@ -41,7 +41,7 @@ func editTable(ctx context.Context, client *api.Client, tableID string, edits []
 	}
 	failed := map[netip.Prefix]error{}
 	err = client.EditRoutes(ctx, tableID, update)
-	if len(sent) > 1 && cloud.Is(err, cloud.Invalid, cloud.Conflict, cloud.Quota, cloud.NotFound) {
+	if len(sent) > 1 && cloud.Is(err, cloud.Invalid, cloud.Conflict, cloud.QuotaExceeded, cloud.NotFound) {
 		// The refusal does not say which route is at fault.
 		maps.Copy(failed, editTable(ctx, client, tableID, sent[:len(sent)/2]))
 		maps.Copy(failed, editTable(ctx, client, tableID, sent[len(sent)/2:]))

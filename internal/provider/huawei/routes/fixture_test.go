@@ -12,13 +12,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/cloud/inventory"
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/routes"
 	"hawser.io/hawser/internal/provider/huawei/servers"
-	"hawser.io/hawser/internal/sandbox/frontdoor"
-	sim "hawser.io/hawser/internal/sandbox/huawei"
-	"hawser.io/hawser/internal/transport"
+	"hawser.io/hawser/sandbox/frontdoor"
+	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/test/rig"
 )
 

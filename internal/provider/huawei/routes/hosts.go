@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 

@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"strings"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/catalog"
 	"hawser.io/hawser/internal/provider/huawei/config"

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"hawser.io/hawser/internal/backends"
+	"hawser.io/hawser/internal/cloud/backends"
 	"hawser.io/hawser/internal/setting"
 )
 

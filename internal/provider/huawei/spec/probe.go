@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"hawser.io/hawser/internal/backends"
+	"hawser.io/hawser/internal/cloud/backends"
 	"hawser.io/hawser/internal/setting"
 )
 

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/transport"
+	"hawser.io/hawser/internal/process/version"
 	"hawser.io/hawser/internal/provider/oci/config"
 	"hawser.io/hawser/internal/provider/oci/credentials"
-	"hawser.io/hawser/internal/transport"
-	"hawser.io/hawser/internal/version"
 )
 
 var basePaths = map[config.Service]string{config.Core: "/20160918", config.LB: "/20170115", config.NLB: "/20200501"}

@@ -7,8 +7,8 @@ import (
 	"regexp"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/cloudconfig"
-	"hawser.io/hawser/internal/transport"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/transport"
 )
 
 // The codes that callers act on.
@@ -59,7 +59,7 @@ func failureOf(status int, code, message string) *cloud.Error {
 	case status == http.StatusTooManyRequests:
 		failure.Kind, failure.Remedy = cloud.Throttled, "the tenancy's rate limit is used up, perhaps by other clients too"
 	case code == "LimitExceeded", code == "QuotaExceeded", status == 0 && limitWords.MatchString(message):
-		failure.Kind, failure.Remedy = cloud.Quota, "free some of these resources, or ask Oracle to raise the limit"
+		failure.Kind, failure.Remedy = cloud.QuotaExceeded, "free some of these resources, or ask Oracle to raise the limit"
 		if fixedShape.MatchString(message) {
 			failure.Remedy = "the tenancy has no room for this fixed shape; set service.beta.kubernetes.io/oci-load-balancer-shape to flexible, " +
 				"with -shape-flex-min and -shape-flex-max, or ask Oracle to raise the limit"

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"net/http"
 
+	"hawser.io/hawser/internal/cloudapi/rotation"
 	"hawser.io/hawser/internal/provider/oci/config"
-	"hawser.io/hawser/internal/rotation"
 )
 
 // NewTrial returns the trial of other credentials. Once they pass, they sign all further calls.

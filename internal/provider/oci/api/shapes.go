@@ -13,5 +13,5 @@ var shapeWords = regexp.MustCompile(`(?i)\d+mbps|shape`)
 // and others do not offer it.
 func RefusesShape(err error) bool {
 	failure, ok := errors.AsType[*cloud.Error](err)
-	return ok && cloud.Is(failure, cloud.Quota, cloud.Invalid) && shapeWords.MatchString(failure.Message)
+	return ok && cloud.Is(failure, cloud.QuotaExceeded, cloud.Invalid) && shapeWords.MatchString(failure.Message)
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"hawser.io/hawser/internal/cache"
+	"hawser.io/hawser/internal/cloudapi/cache"
 )
 
 // recent is the age below which a caller wants a read of its own. It gains nothing by leaving early,

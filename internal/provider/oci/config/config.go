@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 )
 
 // DefaultMetadataURL is the cloud's own instance metadata service.

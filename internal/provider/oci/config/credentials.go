@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 )
 
 // Method is a way to prove who calls.

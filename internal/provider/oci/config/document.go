@@ -10,9 +10,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 	"hawser.io/hawser/internal/setting"
-	"hawser.io/hawser/internal/textfile"
+	"hawser.io/hawser/internal/setting/textfile"
 )
 
 // sections holds the keys of each block, by its path. The keys that only Oracle's storage drivers

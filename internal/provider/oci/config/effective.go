@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 	"hawser.io/hawser/internal/setting"
 )
 

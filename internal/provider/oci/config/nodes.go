@@ -4,7 +4,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 )
 
 // nodesSection is Hawser's own. Oracle's controller ignores a key that it does not know.

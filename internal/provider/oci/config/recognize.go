@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"strings"
 
-	"hawser.io/hawser/internal/cloudconfig"
-	"hawser.io/hawser/internal/textfile"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
+	"hawser.io/hawser/internal/setting/textfile"
 )
 
 // ownKeys are those that no other cloud's file has, in any syntax.

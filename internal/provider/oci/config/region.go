@@ -9,7 +9,7 @@ import (
 
 	"github.com/oracle/oci-go-sdk/v65/common"
 
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 )
 
 // Service is one of the cloud's APIs.

@@ -16,10 +16,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/rotation"
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/provider/oci/config"
-	"hawser.io/hawser/internal/rotation"
-	sim "hawser.io/hawser/internal/sandbox/oci"
-	"hawser.io/hawser/internal/transport"
+	sim "hawser.io/hawser/sandbox/oci"
 )
 
 // These tests run against the simulated cloud, which verifies signatures and tokens with code of its own.

@@ -22,10 +22,10 @@ import (
 	"k8s.io/klog/v2/ktesting"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/renewal"
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/provider/oci/config"
-	"hawser.io/hawser/internal/renewal"
-	"hawser.io/hawser/internal/transport"
 )
 
 // These tests cover time and bad replies. They run in synctest bubbles, where a sleep moves a fake clock and takes no time.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"hawser.io/hawser/internal/cloudapi/rotation"
 	"hawser.io/hawser/internal/provider/oci/config"
-	"hawser.io/hawser/internal/rotation"
 )
 
 // Follow puts changed credentials in the cloud-config on trial, until ctx ends.

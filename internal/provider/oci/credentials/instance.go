@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 	"hawser.io/hawser/internal/provider/oci/config"
 )
 

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/provider/oci/config"
-	"hawser.io/hawser/internal/transport"
 )
 
 // metadata is the service that tells an instance about itself.

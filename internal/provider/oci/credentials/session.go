@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/renewal"
+	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/provider/oci/config"
-	"hawser.io/hawser/internal/renewal"
-	"hawser.io/hawser/internal/transport"
 )
 
 const (

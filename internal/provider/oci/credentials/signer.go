@@ -18,9 +18,9 @@ import (
 	"github.com/oracle/oci-go-sdk/v65/common"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/renewal"
 	"hawser.io/hawser/internal/provider/oci/config"
-	"hawser.io/hawser/internal/renewal"
 )
 
 // dropPeriod keeps the calls that were under way with a refused token from dropping its successor too.

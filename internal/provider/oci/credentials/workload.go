@@ -11,7 +11,7 @@ import (
 	"github.com/oracle/oci-go-sdk/v65/common"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/cloudconfig"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 	"hawser.io/hawser/internal/provider/oci/config"
 )
 

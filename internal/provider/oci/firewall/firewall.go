@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"hawser.io/hawser/internal/batch"
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/batch"
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/census"
 	"hawser.io/hawser/internal/provider/oci/config"
@@ -289,8 +289,8 @@ func survey[T api.Object](ctx context.Context, p *planner, c *census.Census[stri
 	return nil
 }
 
-// Holdings lists the security lists that hold rules of the cluster's Services, and the NSGs of the Services that are named.
-func (f *Firewall) Holdings(ctx context.Context, cluster string, compartments []string, known []cloud.Owner, notBefore time.Time) (all []cloud.Holding, _ error) {
+// OwnedResources lists the security lists that hold rules of the cluster's Services, and the NSGs of the Services that are named.
+func (f *Firewall) OwnedResources(ctx context.Context, cluster string, compartments []string, known []cloud.Owner, notBefore time.Time) (all []cloud.OwnedResource, _ error) {
 	for _, compartment := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(compartments, f.lists.Scopes(), f.groups.Scopes())))) {
 		_, listsErr := f.lists.Sync(ctx, compartment, notBefore)
 		_, groupsErr := f.groups.Sync(ctx, compartment, notBefore)
@@ -301,7 +301,7 @@ func (f *Firewall) Holdings(ctx context.Context, cluster string, compartments []
 	f.lists.Each(func(l api.SecurityList) {
 		for _, owner := range ownersIn(l) {
 			if owner.Cluster == cluster {
-				all, known = append(all, cloud.Holding{Owner: owner, Kind: "security rules", ID: l.ID}), append(known, owner)
+				all, known = append(all, cloud.OwnedResource{Owner: owner, Kind: "security rules", ID: l.ID}), append(known, owner)
 			}
 		}
 	})
@@ -316,14 +316,14 @@ func (f *Firewall) Holdings(ctx context.Context, cluster string, compartments []
 			owner, ours = left, left.Cluster == cluster
 		}
 		if ours && !ended(g) {
-			all = append(all, cloud.Holding{Owner: owner, Kind: "network security group", ID: g.ID, Created: g.Created})
+			all = append(all, cloud.OwnedResource{Owner: owner, Kind: "network security group", ID: g.ID, Created: g.Created})
 		}
 	})
 	return all, nil
 }
 
 // Quotas gives the use of the fullest list that holds rules of a Service.
-func (f *Firewall) Quotas() []cloud.Allowance {
+func (f *Firewall) Quotas() []cloud.Quota {
 	most := 0
 	f.lists.Each(func(l api.SecurityList) {
 		if len(ownersIn(l)) > 0 {
@@ -333,5 +333,5 @@ func (f *Firewall) Quotas() []cloud.Allowance {
 	if most == 0 {
 		return nil
 	}
-	return []cloud.Allowance{{Resource: "security_list_rules", Used: most, Limit: spec.RulesPerList}}
+	return []cloud.Quota{{Resource: "security_list_rules", Used: most, Limit: spec.RulesPerList}}
 }

@@ -48,7 +48,7 @@ func (p *planner) editGroup(name string, id *string, e edit) {
 			return err
 		}
 		err := p.addToGroup(ctx, *id, e.add)
-		full := cloud.Is(err, cloud.Quota) && len(e.remove) > 0
+		full := cloud.Is(err, cloud.QuotaExceeded) && len(e.remove) > 0
 		if err != nil && !full {
 			return err
 		}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/census"
 	"hawser.io/hawser/internal/provider/oci/config"
@@ -290,7 +290,7 @@ func (p *planner) editList(change listChange) {
 // narrowList takes away what is revoked. If even the narrower rules do not fit, the wider ones go without them.
 func (p *planner) narrowList(ctx context.Context, l api.SecurityList) error {
 	err := p.writeList(ctx, listChange{owner: p.Owner, planned: l, want: p.narrowed})
-	if !cloud.Is(err, cloud.Quota) {
+	if !cloud.Is(err, cloud.QuotaExceeded) {
 		return err
 	}
 	return p.writeList(ctx, listChange{owner: p.Owner, planned: l, want: func(have []api.Rule) (rules []rule) {

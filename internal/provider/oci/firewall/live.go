@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/config"
 	"hawser.io/hawser/internal/provider/oci/spec"

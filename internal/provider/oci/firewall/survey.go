@@ -7,7 +7,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// Survey adds the owners of all marked rules and groups. It follows a call of [Firewall.Holdings].
+// Survey adds the owners of all marked rules and groups. It follows a call of [Firewall.OwnedResources].
 func (f *Firewall) Survey(ctx context.Context, s *cloud.Survey) error {
 	lists, err := f.lists.Sync(ctx, f.config.Compartment, s.NotBefore)
 	if err != nil {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"hawser.io/hawser/internal/batch"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/batch"
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
@@ -52,7 +52,7 @@ func (p *planner) writeList(ctx context.Context, change listChange) error {
 
 func (f *Firewall) write(ctx context.Context, id string, changes []*listChange) {
 	err := f.replace(ctx, id, changes)
-	if len(changes) > 1 && cloud.Is(err, cloud.Invalid, cloud.Quota) {
+	if len(changes) > 1 && cloud.Is(err, cloud.Invalid, cloud.QuotaExceeded) {
 		// The refusal does not say whose rules are at fault.
 		f.write(ctx, id, changes[:len(changes)/2])
 		f.write(ctx, id, changes[len(changes)/2:])

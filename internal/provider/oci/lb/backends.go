@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"hawser.io/hawser/internal/backends"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloud/backends"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/spec"
 )

@@ -9,9 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/cloud/inventory"
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/census"
 	"hawser.io/hawser/internal/provider/oci/config"
@@ -79,7 +79,7 @@ func (b *Balancers) Secrets(service *corev1.Service) []string {
 }
 
 // Quotas gives the use of the security lists. The balancer services tell of no limit until it is exceeded.
-func (b *Balancers) Quotas(context.Context) []cloud.Allowance { return b.firewall.Quotas() }
+func (b *Balancers) Quotas(context.Context) []cloud.Quota { return b.firewall.Quotas() }
 
 // Plan compares the snapshot with the cloud. It writes nothing.
 func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.Plan, error) {

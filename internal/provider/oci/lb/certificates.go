@@ -83,7 +83,7 @@ func (p *planner) noteSuite(step *cloud.Step, read, sent *api.TLS) {
 	step.Changes = append(step.Changes, cloud.Change{Field: "cipher suite", From: read.CipherSuite, To: sent.CipherSuite})
 	problem := cloud.Warning(cloud.ReasonIgnoredSetting, "the cloud takes no update with the cipher suite %s, so %s gets %s; name another as CipherSuiteName in the ssl-config annotation",
 		read.CipherSuite, step.Resource, sent.CipherSuite)
-	problem.Passing = true
+	problem.Transient = true
 	p.plan.Report(problem)
 }
 

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/mirror"
+	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
@@ -39,8 +39,8 @@ func (b *Balancers) Explore(ctx context.Context, services []*corev1.Service, not
 	return err
 }
 
-// Holdings lists the resources that carry the mark of a Service of that cluster.
-func (b *Balancers) Holdings(ctx context.Context, cluster string, notBefore time.Time) (all []cloud.Holding, _ error) {
+// OwnedResources lists the resources that carry the mark of a Service of that cluster.
+func (b *Balancers) OwnedResources(ctx context.Context, cluster string, notBefore time.Time) (all []cloud.OwnedResource, _ error) {
 	scopes, compartments := b.census.Scopes(), []string{b.config.Compartment}
 	for _, kind := range api.Kinds {
 		scopes = append(scopes, scope{kind, b.config.Compartment})
@@ -65,11 +65,11 @@ func (b *Balancers) Holdings(ctx context.Context, cluster string, notBefore time
 	for _, subnet := range subnets {
 		compartments = append(compartments, subnet.Compartment)
 	}
-	rules, err := b.firewall.Holdings(ctx, cluster, compartments, owners, notBefore)
+	rules, err := b.firewall.OwnedResources(ctx, cluster, compartments, owners, notBefore)
 	if err != nil {
 		return nil, err
 	}
-	all = slices.DeleteFunc(slices.Concat(all, rules, b.knownByName(rules)), func(h cloud.Holding) bool {
+	all = slices.DeleteFunc(slices.Concat(all, rules, b.knownByName(rules)), func(h cloud.OwnedResource) bool {
 		_, taken := b.markedElsewhere(h.Owner.UID, cluster)
 		return taken
 	})
@@ -77,7 +77,7 @@ func (b *Balancers) Holdings(ctx context.Context, cluster string, notBefore time
 }
 
 // knownByName returns the balancers without a mark that would be deleted with the owners of those rules.
-func (b *Balancers) knownByName(rules []cloud.Holding) (all []cloud.Holding) {
+func (b *Balancers) knownByName(rules []cloud.OwnedResource) (all []cloud.OwnedResource) {
 	seen := map[string]bool{}
 	for _, h := range rules {
 		for _, balancer := range b.census.Find(mirror.Owned(h.Owner.UID)) {
@@ -102,7 +102,7 @@ func (b *Balancers) markedElsewhere(uid, cluster string) (api.Balancer, bool) {
 	return api.Balancer{}, false
 }
 
-func holdingsOf(b api.Balancer, cluster string) []cloud.Holding {
+func holdingsOf(b api.Balancer, cluster string) []cloud.OwnedResource {
 	owner, _ := ownerOf(b)
 	if going(b) || owner.Unknown() {
 		return nil
@@ -113,7 +113,7 @@ func holdingsOf(b api.Balancer, cluster string) []cloud.Holding {
 	return guestHoldings(b, cluster)
 }
 
-func guestHoldings(host api.Balancer, cluster string) (all []cloud.Holding) {
+func guestHoldings(host api.Balancer, cluster string) (all []cloud.OwnedResource) {
 	for name := range host.Listeners {
 		if h, marked := listenerHolding(host, name); marked && h.Owner.Digest == cloud.DigestOf(cluster) {
 			all = append(all, h)
@@ -123,25 +123,25 @@ func guestHoldings(host api.Balancer, cluster string) (all []cloud.Holding) {
 	for name := range host.Certificates {
 		match := markedChild.FindStringSubmatch(name)
 		if match != nil && match[1] != cmp.Or(owner.UID, uidInName(host)) && match[2] == cloud.DigestOf(cluster) {
-			all = append(all, cloud.Holding{Owner: cloud.Owner{UID: match[1], Digest: match[2]}, Kind: "certificate", ID: host.ID + "/" + name})
+			all = append(all, cloud.OwnedResource{Owner: cloud.Owner{UID: match[1], Digest: match[2]}, Kind: "certificate", ID: host.ID + "/" + name})
 		}
 	}
 	return all
 }
 
-func holdingOf(b api.Balancer, owner cloud.Owner) cloud.Holding {
-	return cloud.Holding{Owner: owner, Kind: b.Kind.Noun(), ID: b.ID, Created: b.Created, Addresses: addressesOf(b), Backends: backendsIn(b, sortedKeys(b.Sets)...)}
+func holdingOf(b api.Balancer, owner cloud.Owner) cloud.OwnedResource {
+	return cloud.OwnedResource{Owner: owner, Kind: b.Kind.Noun(), ID: b.ID, Created: b.Created, Addresses: addressesOf(b), Backends: backendsIn(b, sortedKeys(b.Sets)...)}
 }
 
 // listenerHolding describes a listener whose name is a mark. A Service names it by its port, with the OCID or an address of its balancer.
-func listenerHolding(host api.Balancer, name string) (_ cloud.Holding, marked bool) {
+func listenerHolding(host api.Balancer, name string) (_ cloud.OwnedResource, marked bool) {
 	match := markedChild.FindStringSubmatch(name)
 	if match == nil {
-		return cloud.Holding{}, false
+		return cloud.OwnedResource{}, false
 	}
 	l := host.Listeners[name]
 	protocol := corev1.Protocol(cmp.Or(overlap(transportOf(l), spec.TCP), spec.UDP))
-	return cloud.Holding{
+	return cloud.OwnedResource{
 		Owner: cloud.Owner{UID: match[1], Digest: match[2]}, Kind: "listener", ID: host.ID + "/" + name, Parts: []string{host.ID},
 		Addresses: addressesOf(host), Port: cloud.Port{Protocol: protocol, Number: int32(l.Port)}, Backends: backendsIn(host, l.Set),
 	}, true

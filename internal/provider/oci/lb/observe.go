@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/mirror"
-	"hawser.io/hawser/internal/panics"
+	"hawser.io/hawser/internal/cloudapi/cache"
+	"hawser.io/hawser/internal/cloudapi/mirror"
+	"hawser.io/hawser/internal/process/panics"
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 

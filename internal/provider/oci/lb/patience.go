@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"hawser.io/hawser/internal/cache"
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/census"
 )

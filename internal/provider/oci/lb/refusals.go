@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
@@ -96,7 +96,7 @@ func (p *planner) retryCreation(ctx context.Context, w *write, tree *api.Creatio
 			return fmt.Errorf("%w; %s", err, spec.UseFlexible)
 		}
 	}
-	if !cloud.Is(err, cloud.Quota) {
+	if !cloud.Is(err, cloud.QuotaExceeded) {
 		return err
 	}
 	if tree.ShapeName == api.Flexible {

@@ -5,8 +5,8 @@ import (
 	"context"
 	"time"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
@@ -110,7 +110,7 @@ func (p *planner) watchRules() {
 				p.refusals.note(uid, func(s *setback) { s.rules, s.balancer = nil, false })
 			}
 			err := step.Apply(ctx)
-			if cloud.Is(err, cloud.Quota) {
+			if cloud.Is(err, cloud.QuotaExceeded) {
 				p.refusals.note(uid, func(s *setback) { s.rules = cmp.Or(s.rules, err) })
 			}
 			return err

@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/nodes/inventory"
+	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/firewall"
 	"hawser.io/hawser/internal/provider/oci/spec"

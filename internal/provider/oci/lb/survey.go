@@ -14,7 +14,7 @@ import (
 // Survey implements [cloud.Surveyor]. On OCI every resource has a Service, so it adds no leftovers.
 func (b *Balancers) Survey(ctx context.Context, s *cloud.Survey) error {
 	// This fills the censuses of all compartments that are known.
-	holdings, err := b.Holdings(ctx, s.Cluster, s.NotBefore)
+	holdings, err := b.OwnedResources(ctx, s.Cluster, s.NotBefore)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (b *Balancers) networkOf(ctx context.Context, balancer api.Balancer) string
 }
 
 // addSubnetsWithRules is for a cluster of which only rules are seen. Its balancers may be serving in another compartment.
-func (b *Balancers) addSubnetsWithRules(ctx context.Context, s *cloud.Survey, holdings []cloud.Holding) error {
+func (b *Balancers) addSubnetsWithRules(ctx context.Context, s *cloud.Survey, holdings []cloud.OwnedResource) error {
 	subnets, err := b.knownSubnets(ctx)
 	lists := map[string]bool{}
 	for _, h := range holdings {

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/time/rate"
 	"k8s.io/klog/v2"
 
-	"hawser.io/hawser/internal/cache"
-	"hawser.io/hawser/internal/panics"
+	"hawser.io/hawser/internal/cloudapi/cache"
+	"hawser.io/hawser/internal/process/panics"
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 

@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"hawser.io/hawser/internal/cache"
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/panics"
+	"hawser.io/hawser/internal/cloudapi/cache"
+	"hawser.io/hawser/internal/process/panics"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/config"
 )

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"hawser.io/hawser/internal/backends"
+	"hawser.io/hawser/internal/cloud/backends"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/setting"
 )

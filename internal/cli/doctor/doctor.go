@@ -1,0 +1,131 @@
+// Package doctor finds out why a cluster's Nodes or load balancers do not work. It changes nothing, and
+// connects only to the API server and the cloud's API.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/kubernetes"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloud/inventory"
+	"hawser.io/hawser/internal/controller/defaults"
+	"hawser.io/hawser/internal/controller/membership"
+	"hawser.io/hawser/internal/controller/route"
+	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/setting"
+)
+
+// Subject is what to examine. A part that could not be set up is nil, and the checks that need it are skipped.
+type Subject struct {
+	// Setup holds the outcome of reading the cloud-config and of reaching the cluster.
+	Setup     []cloud.Check
+	Examiner  cloud.Examiner
+	Inventory *inventory.Inventory
+	Client    kubernetes.Interface
+	Traits    cloud.Traits
+	// Membership is empty if the cloud or the cluster could not be set up.
+	Membership membership.Options
+	// Defaults has no ConfigMaps if the provider has no defaults.
+	Defaults defaults.Source
+	// Watch lists the cluster.
+	Watch func(context.Context) (*view.View, error)
+	// Routes plans the pod routes. It returns nil if they are off.
+	Routes func(context.Context, *view.View) (*route.Report, error)
+	// Account is the controller's service account, as NAMESPACE/NAME. Empty means that of its pods.
+	Account string
+	// Namespace and Name narrow the Services, unless they are empty.
+	Namespace, Name string
+}
+
+// Examine runs every check that it can. Its only errors are a Service that does not exist and the end of ctx.
+func Examine(ctx context.Context, s Subject) (Report, error) {
+	checks, usable := slices.Clone(s.Setup), false
+	if s.Examiner != nil {
+		var account []cloud.Check
+		account, usable = s.Examiner.Account(ctx)
+		checks = append(checks, account...)
+	}
+	if s.Client != nil {
+		checks = append(checks, checkRights(ctx, s), checkControllers(ctx, s))
+	}
+	const rest = "quotas, Nodes and Services"
+	if !usable || s.Client == nil {
+		return newReport(append(checks, cloud.Skipped.Of(rest, "they need what has failed above"))), ctx.Err()
+	}
+	v, err := s.Watch(ctx)
+	if err != nil {
+		return newReport(append(checks, cloud.Failed.Of(rest, "%v", err))), ctx.Err()
+	}
+	services, err := v.Select(s.Namespace, s.Name)
+	if err != nil {
+		return Report{}, err
+	}
+	if len(s.Defaults.ConfigMaps) > 0 {
+		checks = append(checks, checkDefaults(v))
+	}
+	checks = append(checks, checkQuotas(v.Balancers.Quotas(ctx)), checkNodes(ctx, s.Inventory, v))
+	if s.Routes != nil {
+		checks = append(checks, checkRoutes(s.Routes(ctx, v))...)
+	}
+	checks = append(checks, checkMembership(ctx, s.Membership, v)...)
+	for _, service := range services {
+		if check := checkService(ctx, v, s.Examiner, service); check.Verdict != cloud.Skipped || s.Name != "" {
+			checks = append(checks, check)
+		}
+	}
+	return newReport(checks), ctx.Err()
+}
+
+func checkDefaults(v *view.View) cloud.Check {
+	const name = "defaults"
+	origin, findings := v.Defaults.Origin()
+	current, why := v.Defaults.Current()
+	if current == nil && !setting.HasError(findings) {
+		return cloud.Failed.Of(name, "%s", why)
+	}
+	var checks []cloud.Check
+	for _, p := range cloud.ProblemsOf(findings) {
+		checks = append(checks, checkOf("setting", p))
+	}
+	if warning := v.Defaults.Warning(); warning != "" {
+		checks = append(checks, cloud.Doubtful.Of("ConfigMap", "%s", warning))
+	}
+	if origin == "" {
+		return group(name, "the built-in ones, since no ConfigMap gives any", checks)
+	}
+	return group(name, "ConfigMap "+origin, checks)
+}
+
+func checkQuotas(quotas []cloud.Quota) cloud.Check {
+	const name, fix = "quotas", "delete what is unused (see hawser orphans), or ask the cloud for a higher quota"
+	if len(quotas) == 0 {
+		return cloud.Skipped.Of(name, "the cloud tells of no limit")
+	}
+	var roomy []string
+	var tight []cloud.Check
+	for _, q := range quotas {
+		// Even a full quota stops no traffic. A Service that it holds up fails by itself.
+		if q.Used*5 >= q.Limit*4 {
+			tight = append(tight, cloud.Doubtful.Of(q.Resource, "%d of %d are used", q.Used, q.Limit).FixedBy(fix))
+		} else {
+			roomy = append(roomy, fmt.Sprintf("%s %d/%d", q.Resource, q.Used, q.Limit))
+		}
+	}
+	return group(name, strings.Join(roomy, ", "), tight)
+}
+
+// group is a check that has no verdict of its own.
+func group(name, detail string, checks []cloud.Check) cloud.Check {
+	return cloud.Check{Name: name, Verdict: cloud.Passed, Detail: detail, Checks: checks}
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

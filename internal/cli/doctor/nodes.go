@@ -1,0 +1,113 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	cloudproviderapi "k8s.io/cloud-provider/api"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloud/inventory"
+	"hawser.io/hawser/internal/controller/node"
+	"hawser.io/hawser/internal/controller/view"
+)
+
+func checkNodes(ctx context.Context, inv *inventory.Inventory, v *view.View) cloud.Check {
+	const name = "Nodes"
+	var all []*corev1.Node
+	for _, obj := range v.Nodes.GetStore().List() {
+		all = append(all, obj.(*corev1.Node))
+	}
+	slices.SortFunc(all, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+	var faults []cloud.Check
+	inside, sound, named, missing := 0, 0, 0, 0
+	for _, node := range all {
+		if err := node.CheckLabels(node); err != nil {
+			faults = append(faults, cloud.Failed.Of(node.Name, "%v", err))
+		}
+		if inv.Outside(cloud.NodeOf(node)) {
+			faults = append(faults, checkOutside(node)...)
+			continue
+		}
+		inside++
+		server, err := inv.Describe(ctx, cloud.NodeOf(node))
+		if err != nil && !errors.Is(err, inventory.ErrNoServer) && !errors.Is(err, inventory.ErrAmbiguous) {
+			return cloud.Failed.Of(name, "%s", cloud.Describe(err))
+		}
+		if inv.Understands(node.Spec.ProviderID) {
+			named++
+			if errors.Is(err, inventory.ErrUnseen) {
+				missing++
+			}
+		}
+		check := checkNode(inv, node, server, err)
+		if check.Verdict == cloud.Passed {
+			sound++
+		} else {
+			faults = append(faults, check)
+		}
+	}
+	if missing > 0 && missing == named {
+		return cloud.Failed.Of(name, "this project has none of the %s that the Nodes name", count(named, "server")).
+			FixedBy("check the region, the project-id or compartment, and the credentials in the cloud-config; they seem to be another project's")
+	}
+	if err := inv.CheckHomeNetwork(); err != nil {
+		faults = append(faults, cloud.Doubtful.Of("network", "%v", err))
+	}
+	detail := fmt.Sprintf("%d of %d are initialised and have a running server", sound, inside)
+	if inside < len(all) {
+		detail += fmt.Sprintf("; outside the cloud: %d", len(all)-inside)
+	}
+	return group(name, detail, faults)
+}
+
+// checkOutside finds nothing about a Node outside the cloud, once that can run pods.
+func checkOutside(node *corev1.Node) []cloud.Check {
+	if !cloud.Uninitialized(node) || cloud.NodeOf(node).BadManagedLabel() {
+		return nil
+	}
+	return []cloud.Check{cloud.Doubtful.Of(node.Name, "it is outside this cloud, and is not initialised yet").
+		FixedBy("unless another cloud's controller serves it, run: kubectl label node %s %s=false --overwrite", node.Name, cloud.ManagedLabel)}
+}
+
+func checkNode(inv *inventory.Inventory, node *corev1.Node, server *cloud.Server, unmatched error) cloud.Check {
+	const taint = cloudproviderapi.TaintExternalCloudProvider
+	tainted := cloud.Uninitialized(node)
+	unclaimed := !tainted && node.Spec.ProviderID == ""
+	var identity error
+	if unmatched == nil && !tainted {
+		identity = node.CheckIdentity(inv, node, server)
+	}
+	switch {
+	case inventory.Contradicted(unmatched):
+		return cloud.Failed.Of(node.Name, "%v", unmatched)
+	case errors.Is(unmatched, inventory.ErrTooEarly):
+		return cloud.Doubtful.Of(node.Name, "%v", unmatched)
+	case unclaimed && errors.Is(unmatched, inventory.ErrNoServer):
+		return cloud.Doubtful.Of(node.Name, "it is no server of this project, and Hawser leaves it to its kubelet").
+			FixedBy("for a machine outside the cloud, run: kubectl label node %s %s=false --overwrite", node.Name, cloud.ManagedLabel)
+	case unclaimed:
+		return cloud.Failed.Of(node.Name, "its kubelet registered it without --cloud-provider=external, or with %s=false, so it has no providerID, zone or cloud addresses", cloud.ManagedLabel).
+			FixedBy("see that the kubelet has the flag and not the label, then run: kubectl taint node %s %s=true:NoSchedule", node.Name, taint)
+	case errors.Is(identity, inventory.ErrDoubtful):
+		return cloud.Doubtful.Of(node.Name, "%v", identity)
+	case identity != nil:
+		return cloud.Failed.Of(node.Name, "%v", identity)
+	case !tainted && !inv.Understands(node.Spec.ProviderID):
+		return cloud.Doubtful.Of(node.Name, "another controller gave it the providerID %q, so it is not deleted with its server", node.Spec.ProviderID).
+			FixedBy("a providerID cannot change: switch that controller off, then drain and delete the Node and restart its kubelet")
+	case unmatched != nil:
+		return cloud.Failed.Of(node.Name, "%v", unmatched)
+	case tainted:
+		return cloud.Doubtful.Of(node.Name, "it matches server %s, and is not initialised yet", server.ID).FixedBy("if that lasts, see kubectl describe node %s", node.Name)
+	case slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Reason == "NoRouteCreated" }):
+		return cloud.Failed.Of(node.Name, "it has no pod route").FixedBy("see the FailedToCreateRoute event in kubectl describe node %s", node.Name)
+	case server.Power == cloud.Stopped:
+		return cloud.Doubtful.Of(node.Name, "its server %s is stopped", server.ID).FixedBy("start or delete the server")
+	}
+	return cloud.Passed.Of(node.Name, "server %s", server.ID)
+}

@@ -1,0 +1,189 @@
+// Package plan shows what the controllers would do, with their own planners, and writes nothing.
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/service"
+	"hawser.io/hawser/internal/controller/view"
+)
+
+// Report is the output of `hawser plan -o json`.
+type Report struct {
+	Services []Service `json:"services"`
+	// Routes and SecurityGroup are nil where the feature is off, and in a plan for a namespace or a Service.
+	Routes        *Part `json:"routes,omitempty"`
+	SecurityGroup *Part `json:"securityGroup,omitempty"`
+}
+
+// Service is the plan for one Service.
+type Service struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Skipped says why the controller leaves the Service alone.
+	Skipped   string          `json:"skipped,omitempty"`
+	Addresses []netip.Addr    `json:"addresses"`
+	Steps     []cloud.Step    `json:"steps"`
+	Problems  []cloud.Problem `json:"problems"`
+	// Waiting names work that the cloud is still doing. The steps are known only after it.
+	Waiting string `json:"waiting,omitempty"`
+	// Readiness is the verdict behind the condition LoadBalancerReady, as of now. A Service that is being deleted has none.
+	Readiness *cloud.Readiness `json:"readiness,omitempty"`
+	// Error is set if no plan could be made.
+	Error string `json:"error,omitempty"`
+	// partial is set if the defaults are unknown, so that the plan lacks all changes of settings.
+	partial bool
+}
+
+// Plan plans the Services of a namespace, or with an empty one of the cluster. A name narrows that to one.
+func Plan(ctx context.Context, v *view.View, namespace, name string) (Report, error) {
+	report := Report{Services: []Service{}}
+	services, err := v.Select(namespace, name)
+	if err != nil {
+		return report, err
+	}
+	for _, s := range services {
+		if planned := planOne(ctx, v, s); planned.Skipped == "" || name != "" {
+			report.Services = append(report.Services, planned)
+		}
+	}
+	return report, ctx.Err()
+}
+
+func planOne(ctx context.Context, v *view.View, s *corev1.Service) Service {
+	result := Service{Namespace: s.Namespace, Name: s.Name, Addresses: []netip.Addr{}, Steps: []cloud.Step{}, Problems: []cloud.Problem{}}
+	duty := service.ActionOf(v.Options, s)
+	if duty == service.None {
+		result.Skipped = "it is no LoadBalancer Service of this controller"
+		return result
+	}
+	snapshot, err := v.Snapshot(ctx, s, duty == service.Release)
+	var plan *cloud.Plan
+	if err == nil {
+		plan, snapshot, err = v.Plan(ctx, snapshot)
+	}
+	if pending, ok := errors.AsType[*cloud.Pending](err); ok {
+		plan, err = &cloud.Plan{Waiting: pending}, nil
+	}
+	if err != nil {
+		result.Error = err.Error()
+		return result
+	}
+	result.Addresses, result.Steps = append(result.Addresses, plan.Addresses...), append(result.Steps, plan.Steps...)
+	if plan.Waiting != nil {
+		result.Waiting = plan.Waiting.What
+	}
+	verdict := service.Judge(v, snapshot, plan)
+	result.Problems = append(result.Problems, verdict.Problems...)
+	if duty == service.Serve {
+		result.Readiness = &verdict.Readiness
+	}
+	result.partial = snapshot.Defaults == nil
+	return result
+}
+
+func (s Service) notReady() bool { return s.Readiness != nil && !s.Readiness.Ready }
+
+func (r Report) parts() []*Part {
+	return slices.DeleteFunc([]*Part{r.Routes, r.SecurityGroup}, func(p *Part) bool { return p == nil })
+}
+
+// Differs reports whether the cloud is not as some Service or Node needs it, or whether that cannot be told.
+func (r Report) Differs() bool {
+	return slices.ContainsFunc(r.parts(), (*Part).differs) || slices.ContainsFunc(r.Services, func(s Service) bool {
+		deleting := s.Readiness == nil && s.Skipped == ""
+		return len(s.Steps) > 0 || s.notReady() || s.partial || deleting && (s.Waiting != "" || len(s.Problems) > 0)
+	})
+}
+
+// Counts returns the number of steps, of those that could cut traffic, and of plans that could not be made.
+func (r Report) Counts() (steps, disruptive, failed int) {
+	parts := r.parts()
+	for _, s := range r.Services {
+		parts = append(parts, &Part{Steps: s.Steps, Error: s.Error})
+	}
+	for _, p := range parts {
+		if p.Error != "" {
+			failed++
+		}
+		steps += len(p.Steps)
+		for _, step := range p.Steps {
+			if step.Disruptive {
+				disruptive++
+			}
+		}
+	}
+	return steps, disruptive, failed
+}
+
+// WriteText prints the report for people.
+func (r Report) WriteText(out io.Writer) error {
+	var b strings.Builder
+	notReady := 0
+	for _, s := range r.Services {
+		s.write(&b)
+		if s.notReady() {
+			notReady++
+		}
+	}
+	r.Routes.write(&b, "Pod routes")
+	r.SecurityGroup.write(&b, "Nodes' security group")
+	steps, disruptive, failed := r.Counts()
+	fmt.Fprintf(&b, "Services: %d. Steps: %d, of which %d could cut traffic. Errors: %d.", len(r.Services), steps, disruptive, failed)
+	if notReady > 0 {
+		fmt.Fprintf(&b, " Not ready: %d.", notReady)
+	}
+	b.WriteString("\n")
+	_, err := io.WriteString(out, b.String())
+	return err
+}
+
+func (s Service) write(b *strings.Builder) {
+	fmt.Fprintf(b, "%s/%s", s.Namespace, s.Name)
+	for _, address := range s.Addresses {
+		fmt.Fprintf(b, " %s", address)
+	}
+	switch {
+	case s.Skipped != "":
+		b.WriteString(": skipped, " + s.Skipped)
+	case s.Error != "":
+		b.WriteString(": no plan: " + s.Error)
+	case s.Waiting != "":
+		b.WriteString(": waiting for " + s.Waiting)
+	case s.partial:
+		b.WriteString(": only members are compared, since the defaults are unknown")
+	case len(s.Steps) == 0 && s.notReady():
+		b.WriteString(": not ready, and no step can mend that")
+	case len(s.Steps) == 0:
+		b.WriteString(": nothing to do")
+	}
+	b.WriteString("\n")
+	writeFindings(b, s.Steps, s.Problems)
+}
+
+func writeFindings(b *strings.Builder, steps []cloud.Step, problems []cloud.Problem) {
+	for _, step := range steps {
+		sign := map[cloud.Verb]string{cloud.Create: "+", cloud.Add: "+", cloud.Update: "~", cloud.Delete: "-", cloud.Remove: "-"}[step.Verb]
+		fmt.Fprintf(b, "  %s %s", sign, cloud.Step{Verb: step.Verb, Resource: step.Resource, Reason: step.Reason})
+		if step.Disruptive {
+			b.WriteString("  [could cut traffic]")
+		}
+		b.WriteString("\n")
+		for _, change := range step.Changes {
+			fmt.Fprintf(b, "      %s\n", change)
+		}
+	}
+	for _, problem := range problems {
+		fmt.Fprintf(b, "  ! %s: %s\n", problem.Reason, problem.Message)
+	}
+	b.WriteString("\n")
+}

@@ -1,0 +1,157 @@
+package inventory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
+)
+
+// afterFailure lets the first drift check after an outage look again.
+const afterFailure = 30 * time.Second
+
+// Result is a Node's server, or the reason why it has none.
+type Result struct {
+	Server *cloud.Server
+	// Err wraps [ErrNoServer] or [ErrAmbiguous], unless the cloud could not be asked.
+	Err error
+}
+
+// Lookup returns one Result for each Node, from a listing of any age. It lists again only for a
+// Node that has no server, and ever more rarely while that lasts. A Node whose providerID names no
+// server of this cloud may match by its InternalIP as well. The error is set only if the cloud
+// could not be asked and nothing is cached.
+func (inv *Inventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]Result, error) {
+	asked := time.Now()
+	x, _, err := inv.listing.Get(ctx, time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	results := inv.matchAll(x, nodes)
+
+	var due []*miss
+	var notBefore time.Time
+	for i, result := range results {
+		if result.Err == nil || errors.Is(result.Err, ErrOutside) {
+			continue
+		}
+		m := inv.missOf(nodes[i], asked)
+		need := m.notBefore(asked)
+		if failed := m.failed.Load(); failed == nil || failed.Before(need) || asked.Sub(*failed) > afterFailure {
+			due = append(due, m)
+			if need.After(notBefore) {
+				notBefore = need
+			}
+		}
+	}
+	if len(due) == 0 {
+		return results, nil
+	}
+
+	// A Node without a server must not hold up the Nodes that have one. A slow listing goes on, for the next caller.
+	newer, err := inv.refresh(ctx, notBefore, cache.Patience+2*x.took)
+	switch {
+	case err != nil:
+		return failed(ctx, results, due, err), nil
+	case newer != x:
+		return inv.matchAll(newer, nodes), nil
+	}
+	return results, nil
+}
+
+// failed records that the second look at the missing Nodes did not happen.
+func failed(ctx context.Context, results []Result, due []*miss, err error) []Result {
+	if now := time.Now(); ctx.Err() == nil && !errors.Is(err, cache.ErrSlow) {
+		for _, m := range due {
+			m.failed.Store(&now)
+		}
+	}
+	for i := range results {
+		if missing(results[i].Err) && !errors.Is(results[i].Err, ErrDeleted) {
+			results[i].Err = fmt.Errorf("its server is not known yet: %w", err)
+		}
+	}
+	return results
+}
+
+func (inv *Inventory) matchAll(x *index, nodes []cloud.Node) []Result {
+	results := make([]Result, len(nodes))
+	for i, node := range nodes {
+		results[i] = inv.lookUp(x, node)
+	}
+	return results
+}
+
+func (inv *Inventory) lookUp(x *index, node cloud.Node) Result {
+	id, tied := inv.tiedTo(x, node)
+	if !tied && hasOwnInternalIPs(node) {
+		node.NodeIPs = slices.Concat(node.NodeIPs, node.InternalIPs)
+	}
+	server, err := inv.match(x, node)
+	if errors.Is(err, ErrAmbiguous) && neverMatched(node) {
+		// A route or a group under its name is that of an earlier Node, and must not be kept for it.
+		err = fmt.Errorf("%w, since %w", ErrMismatch, err)
+	}
+	if tied && missing(err) && !x.deleted[id] {
+		if unlisted := inv.unlisted(id); unlisted != nil {
+			server, err = present(unlisted, nil)
+		}
+	}
+	return Result{Server: server, Err: err}
+}
+
+// hasOwnInternalIPs reports whether the Node's InternalIPs are those of the machine that runs its kubelet now.
+func hasOwnInternalIPs(node cloud.Node) bool {
+	if neverInitialized(node) {
+		// Only a kubelet with --cloud-provider=external reports its --node-ip. Any other writes the InternalIPs itself.
+		return len(node.NodeIPs) == 0
+	}
+	return !changedMachine(node)
+}
+
+// neverMatched reports whether a Node has lost its taint without getting anything from a server, as one that joined as outside the cloud has.
+func neverMatched(node cloud.Node) bool {
+	return neverInitialized(node) && len(node.NodeIPs)+len(node.InternalIPs) == 0
+}
+
+// missing reports whether a read by id could turn the error into a server.
+func missing(err error) bool {
+	return err != nil && !errors.Is(err, ErrOutside) && !Contradicted(err)
+}
+
+// unlisted returns what a read by id last said about the server, or nil.
+func (inv *Inventory) unlisted(id string) *cloud.Server {
+	value, ok := inv.reads.peek(id)
+	if !ok {
+		return nil
+	}
+	server, _, _ := value.Peek()
+	return server
+}
+
+// miss is the history of a Node that a listing did not explain.
+type miss struct {
+	since time.Time
+	// failed is when a listing for this Node last went wrong.
+	failed atomic.Pointer[time.Time]
+}
+
+func (inv *Inventory) missOf(node cloud.Node, now time.Time) *miss {
+	key := fmt.Sprint(node.Name, " ", node.ProviderID, " ", node.SystemUUID, node.NodeIPs, node.InternalIPs)
+	return inv.misses.use(key, func() *miss { return &miss{since: now} })
+}
+
+// notBefore asks at first for a listing newer than the miss, since the server may have just been
+// created, and from then on for one whose age grows with the age of the miss.
+func (m *miss) notBefore(now time.Time) time.Time {
+	age := min(max(now.Sub(m.since)/2, fresh), longestMiss)
+	if oldest := now.Add(-age); oldest.After(m.since) {
+		return oldest
+	}
+	return m.since
+}

@@ -1,0 +1,183 @@
+// Package cache lets many callers share one expensive read, each choosing how old it may be.
+package cache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/process/panics"
+)
+
+// A failure answers all callers for a pause that doubles between these bounds.
+const (
+	firstPause = 250 * time.Millisecond
+	lastPause  = 15 * time.Second
+)
+
+// Patience is how long a fetch may hold up a Service that could follow its backends without it.
+const Patience = 500 * time.Millisecond
+
+// ErrSlow says that a fetch has outlasted the caller's patience. It is a [cloud.Pending], so the sync is soon tried again.
+var ErrSlow error = &cloud.Pending{What: "the cloud to answer a listing", After: time.Second}
+
+// Value is the latest result of a fetch. Callers share it and must not change it.
+type Value[T any] struct {
+	fetch func(context.Context) (T, error)
+
+	mu      sync.Mutex
+	value   T
+	started time.Time // zero until a fetch has succeeded
+	first   time.Time // the start of the first that did
+	flight  *flight
+	err     error
+	pause   time.Duration
+	retryAt time.Time
+}
+
+// flight is a fetch under way.
+type flight struct {
+	started time.Time
+	done    chan struct{}
+	cancel  context.CancelFunc
+	waiters int
+	// err stays nil if the fetch failed only because everyone left.
+	err error
+}
+
+// New returns a Value that calls fetch on demand, never twice at once.
+func New[T any](fetch func(context.Context) (T, error)) *Value[T] {
+	return &Value[T]{fetch: fetch}
+}
+
+// Get returns a value whose fetch started at or after notBefore, and that start time. The zero time
+// accepts any value, and a time in the future counts as the present. The fetch outlives a caller
+// that gives up, unless it was the last one waiting and did not leave with [cloud.ErrYielded].
+func (v *Value[T]) Get(ctx context.Context, notBefore time.Time) (T, time.Time, error) {
+	return v.Within(ctx, notBefore, math.MaxInt64)
+}
+
+// Within is Get that fails with [ErrSlow] once the fetch has run for longer than patience. The fetch goes on.
+// The time counts from the start of the fetch, so one that hangs holds up its first callers and none after them.
+func (v *Value[T]) Within(ctx context.Context, notBefore time.Time, patience time.Duration) (T, time.Time, error) {
+	if now := time.Now(); notBefore.After(now) {
+		notBefore = now
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for v.started.IsZero() || v.started.Before(notBefore) {
+		if err := v.await(ctx, patience); err != nil {
+			var none T
+			return none, time.Time{}, err
+		}
+	}
+	return v.value, v.started, nil
+}
+
+// OrOlder is Get that falls back on the latest value, if there is one, when the fetch fails or outlasts [Patience].
+func (v *Value[T]) OrOlder(ctx context.Context, notBefore time.Time) (T, error) {
+	older, _, known := v.Peek()
+	if !known {
+		value, _, err := v.Get(ctx, notBefore)
+		return value, err
+	}
+	value, _, err := v.Within(ctx, notBefore, Patience)
+	if err != nil {
+		return older, ctx.Err()
+	}
+	return value, nil
+}
+
+// Again is Get for a value that one fetch cannot be trusted with: it returns one whose fetch started at least
+// gap after that of the first, and waits for that if need be.
+func (v *Value[T]) Again(ctx context.Context, gap time.Duration) (T, error) {
+	value, _, err := v.Get(ctx, time.Time{})
+	if err != nil {
+		return value, err
+	}
+	v.mu.Lock()
+	due := v.first.Add(gap)
+	v.mu.Unlock()
+	select {
+	case <-time.After(time.Until(due)):
+	case <-ctx.Done():
+		return value, ctx.Err()
+	}
+	value, _, err = v.Get(ctx, due)
+	return value, err
+}
+
+// Peek returns the latest value and the start of its fetch, if there is one. It never fetches.
+func (v *Value[T]) Peek() (T, time.Time, bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.value, v.started, !v.started.IsZero()
+}
+
+// await sees one fetch to its end. It is called with the lock held, and releases it while it waits.
+func (v *Value[T]) await(ctx context.Context, patience time.Duration) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if v.flight == nil {
+		if time.Now().Before(v.retryAt) {
+			return v.err
+		}
+		v.start(ctx)
+	}
+	if v.pause > 0 {
+		// The last fetch failed. This one may well fail too, and the waits for many would add up.
+		patience /= 5
+	}
+	f := v.flight
+	f.waiters++
+	v.mu.Unlock()
+	select {
+	case <-f.done:
+		v.mu.Lock()
+		return f.err
+	case <-time.After(patience - time.Since(f.started)):
+		v.mu.Lock()
+		// This caller still counts as a waiter, since it comes back for the result.
+		return ErrSlow
+	case <-ctx.Done():
+		v.mu.Lock()
+		f.waiters--
+		if f.waiters == 0 && !errors.Is(context.Cause(ctx), cloud.ErrYielded) {
+			f.cancel()
+		}
+		return ctx.Err()
+	}
+}
+
+func (v *Value[T]) start(ctx context.Context) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	started := time.Now()
+	f := &flight{started: started, done: make(chan struct{}), cancel: cancel}
+	v.flight = f
+	go func() {
+		defer cancel()
+		var value T
+		err := panics.Catch(ctx, func() (err error) {
+			value, err = v.fetch(ctx)
+			return err
+		})
+
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		switch {
+		case err == nil:
+			v.value, v.started, v.pause = value, started, 0
+			v.first = cmp.Or(v.first, started)
+		case ctx.Err() == nil:
+			v.pause = min(max(2*v.pause, firstPause), lastPause)
+			f.err, v.err, v.retryAt = err, err, time.Now().Add(v.pause)
+		}
+		v.flight = nil
+		close(f.done)
+	}()
+}

@@ -1,0 +1,147 @@
+// Package renewal keeps a temporary credential of any cloud fit for use: it renews ahead of the end,
+// once at a time, and judges that end by the cloud's clock.
+package renewal
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/process/panics"
+)
+
+const (
+	// renewAhead stays within the last ten minutes of a credential, before which a metadata service may not have the next.
+	renewAhead = 9 * time.Minute
+	// retireAhead covers a call's way to the cloud and the error of [Clock].
+	retireAhead = 90 * time.Second
+
+	firstPause = time.Second
+	// LastPause bounds the pause after a renewal, which doubles while renewals do not help.
+	LastPause = time.Minute
+)
+
+// Source says how to get a credential of type T.
+type Source[T any] struct {
+	// Noun is what messages call the credential, such as "session token".
+	Noun string
+	// Issue gets a credential and its end. Its context is never cancelled, so it must bound its own calls.
+	Issue func(context.Context) (T, time.Time, error)
+	// Same, if set, recognises a credential that was issued again, which then keeps its [Lease].
+	Same func(a, b T) bool
+	// PauseAfter, if set, gives the least pause after a failure of Issue.
+	PauseAfter func(error) time.Duration
+}
+
+// Lease is one credential while it is in use.
+type Lease[T any] struct {
+	Value T
+	// The times are by the cloud's clock, and zero for a permanent credential.
+	renew, retire, expires time.Time
+	refused                atomic.Bool
+}
+
+// SetRefused records the cloud's latest verdict. A refused credential is renewed before its time.
+func (l *Lease[T]) SetRefused(refused bool) { l.refused.Store(refused) }
+
+// Cache holds the present credential. It is safe for concurrent use.
+type Cache[T any] struct {
+	clock  *Clock
+	source Source[T]
+
+	mu    sync.Mutex
+	lease *Lease[T]
+	// renewal is closed when the one under way ends, and nil if there is none.
+	renewal chan struct{}
+	failure error
+	pause   time.Duration
+	resume  time.Time
+}
+
+// New makes no call.
+func New[T any](clock *Clock, source Source[T]) *Cache[T] {
+	return &Cache[T]{clock: clock, source: source}
+}
+
+// Permanent returns a Cache that always gives the same credential.
+func Permanent[T any](value T) *Cache[T] { return &Cache[T]{lease: &Lease[T]{Value: value}} }
+
+// Refuse marks whichever credential is held as refused.
+func (c *Cache[T]) Refuse() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.lease != nil {
+		c.lease.SetRefused(true)
+	}
+}
+
+// Get renews in the background while the old credential serves, and makes callers wait only when it does not.
+func (c *Cache[T]) Get(ctx context.Context) (*Lease[T], error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if l := c.lease; l != nil && (l.renew.IsZero() || c.clock.Now().Before(l.renew) && !l.refused.Load()) {
+		return l, nil
+	}
+	if c.renewal == nil && !time.Now().Before(c.resume) {
+		c.renewal = make(chan struct{})
+		go c.renew(context.WithoutCancel(ctx))
+	}
+	if renewal := c.renewal; renewal != nil && (!c.usable() || c.lease.refused.Load()) {
+		c.mu.Unlock()
+		select {
+		case <-renewal:
+		case <-ctx.Done():
+		}
+		c.mu.Lock()
+	}
+	switch noun := c.source.Noun; {
+	case c.usable():
+		return c.lease, nil
+	case c.failure != nil:
+		return nil, fmt.Errorf("getting a %s: %w", noun, c.failure)
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("waiting for a %s: %w", noun, ctx.Err())
+	default:
+		return nil, fmt.Errorf("the %s ends at %s, and no later one has been issued", noun, c.lease.expires.UTC().Format(time.RFC3339))
+	}
+}
+
+func (c *Cache[T]) usable() bool { return c.lease != nil && c.clock.Now().Before(c.lease.retire) }
+
+func (c *Cache[T]) renew(ctx context.Context) {
+	var value T
+	var expires time.Time
+	err := panics.Catch(ctx, func() (err error) {
+		value, expires, err = c.source.Issue(ctx)
+		return err
+	})
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	close(c.renewal)
+	c.renewal, c.failure = nil, err
+	c.pause = min(max(2*c.pause, firstPause), LastPause)
+	switch {
+	case err != nil:
+		if c.source.PauseAfter != nil {
+			c.pause = max(c.pause, c.source.PauseAfter(err))
+		}
+		if c.usable() {
+			klog.FromContext(ctx).Error(err, "The "+c.source.Noun+" cannot be renewed and stays in use", "expires", c.lease.expires)
+		}
+	case c.lease == nil || c.source.Same == nil || !c.source.Same(c.lease.Value, value):
+		life := expires.Sub(c.clock.Now())
+		if life > 0 && (c.lease == nil || !c.lease.refused.Load()) {
+			c.pause = 0
+		}
+		c.lease = &Lease[T]{
+			Value: value, expires: expires,
+			renew: expires.Add(-min(renewAhead, life/2)), retire: expires.Add(-min(retireAhead, life/4)),
+		}
+	}
+	c.resume = time.Now().Add(c.pause)
+}

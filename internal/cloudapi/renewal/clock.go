@@ -1,0 +1,43 @@
+package renewal
+
+import (
+	"sync/atomic"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/cloudapi/transport"
+)
+
+// noise is more than a Date header can be off through rounding and a slow reply.
+const noise = time.Minute
+
+// Clock is the cloud's time, which judges signatures and expiries. The zero value is this machine's.
+type Clock struct {
+	lead atomic.Int64
+}
+
+// Now is the cloud's time as far as it is known.
+func (c *Clock) Now() time.Time { return time.Now().Add(time.Duration(c.lead.Load())) }
+
+// Offset is how far this machine is from the cloud, either way.
+func (c *Clock) Offset() time.Duration { return time.Duration(c.lead.Load()).Abs().Round(time.Minute) }
+
+// Hear corrects the clock by a reply that has just arrived, if that has the cloud's time.
+func (c *Clock) Hear(reply transport.Reply) {
+	date, ok := reply.CloudTime()
+	if !ok {
+		return
+	}
+	known, lead := c.lead.Load(), time.Until(date)
+	if (lead - time.Duration(known)).Abs() < noise {
+		return
+	}
+	if lead.Abs() < noise {
+		lead = 0
+	}
+	if c.lead.CompareAndSwap(known, int64(lead)) && lead != 0 {
+		klog.InfoS("This machine's clock is wrong, so calls are signed with the cloud's time; set up time synchronisation",
+			"cloudAheadBy", lead.Round(time.Second))
+	}
+}

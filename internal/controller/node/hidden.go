@@ -1,0 +1,172 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloud/inventory"
+	"hawser.io/hawser/internal/process/panics"
+)
+
+// MissingAnnotation holds the time of the Node's last heartbeat when its server was first found missing.
+// A deleted server sends no later one. Both times are by the Node's own clock, so no skew matters.
+const MissingAnnotation = "hawser.io/server-missing-since"
+
+var (
+	errHidden    = errors.New("the cloud does not show its server, but its kubelet went on reporting without it")
+	errNotSilent = errors.New("the cloud does not show its server, but its kubelet may still be reporting")
+)
+
+// kubelet is what the API server knows of a Node's kubelet now. The informer's copy has no heartbeat.
+type kubelet struct {
+	heartbeat time.Time
+	// silent is set once Kubernetes has given up waiting for the next heartbeat.
+	silent bool
+	// missingSince is the value of [MissingAnnotation], or zero.
+	missingSince time.Time
+}
+
+func readyCondition(node *corev1.Node) corev1.NodeCondition {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return condition
+		}
+	}
+	return corev1.NodeCondition{Status: corev1.ConditionUnknown}
+}
+
+func (n *Nodes) kubeletOf(ctx context.Context, node *corev1.Node) (kubelet, error) {
+	current, err := n.client.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
+	if err != nil {
+		return kubelet{}, fmt.Errorf("reading the Node: %w", err)
+	}
+	if current.UID != node.UID {
+		return kubelet{}, errors.New("another Node has taken its name")
+	}
+	// The condition is renewed every five minutes and the Lease every ten seconds, but a role may not allow reading that.
+	ready := readyCondition(current)
+	k := kubelet{heartbeat: ready.LastHeartbeatTime.Time, silent: ready.Status == corev1.ConditionUnknown}
+	// A value that is no time counts as none.
+	k.missingSince, _ = time.Parse(time.RFC3339Nano, current.Annotations[MissingAnnotation])
+	lease, err := n.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, node.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsForbidden(err):
+	case apierrors.IsNotFound(err):
+		// A kubelet that runs creates its Lease.
+		k.silent = ready.Status != corev1.ConditionTrue
+	case err != nil:
+		return kubelet{}, fmt.Errorf("reading the Node's Lease: %w", err)
+	case lease.Spec.RenewTime != nil:
+		k.heartbeat = lease.Spec.RenewTime.Time
+	}
+	return k, nil
+}
+
+// noteSighting keeps the record in step with the outcome of a look-up of the Node's server.
+func (n *Nodes) noteSighting(ctx context.Context, node *corev1.Node, server *cloud.Server, outcome error) {
+	switch {
+	case !n.inventory.Understands(node.Spec.ProviderID):
+		// Such a Node is never deleted.
+	case outcome == nil:
+		n.noteFound(ctx, node, server)
+	case errors.Is(outcome, inventory.ErrUnseen), errors.Is(outcome, inventory.ErrMismatch):
+		n.noteMissing(ctx, node)
+	}
+}
+
+// lookForWaiting notices the missing server of a Node that stays uninitialised.
+// The framework's refresh passes over such a Node, and its retries grow minutes apart.
+func (n *Nodes) lookForWaiting(ctx context.Context) {
+	// Listing an informer's store cannot fail.
+	all, _ := n.cluster.List(labels.Everything())
+	for _, node := range all {
+		waiting := cloud.Uninitialized(node) && time.Since(node.CreationTimestamp.Time) > RefreshPeriod/2
+		if !waiting || !n.inventory.Understands(node.Spec.ProviderID) {
+			continue
+		}
+		// The tries to initialise the Node report what fails.
+		_ = panics.Catch(ctx, func() error {
+			server, err := n.inventory.Describe(ctx, cloud.NodeOf(node))
+			n.noteSighting(ctx, node, server, err)
+			return nil
+		})
+	}
+}
+
+// noteMissing follows the cloud's answer that it knows no such server. A failure is made up for at the next such answer.
+func (n *Nodes) noteMissing(ctx context.Context, node *corev1.Node) {
+	_, err := time.Parse(time.RFC3339Nano, node.Annotations[MissingAnnotation])
+	if err == nil || readyCondition(node).Status == corev1.ConditionUnknown {
+		return
+	}
+	k, err := n.kubeletOf(ctx, node)
+	if err == nil && k.missingSince.IsZero() && !k.heartbeat.IsZero() {
+		err = n.annotate(ctx, node, MissingAnnotation, new(k.heartbeat.UTC().Format(time.RFC3339Nano)))
+	}
+	if err != nil && ctx.Err() == nil {
+		klog.FromContext(ctx).Error(err, "Cannot record that a Node's server is missing", "node", klog.KObj(node))
+	}
+}
+
+// noteFound removes the record, so that the Node goes if its server is deleted later.
+func (n *Nodes) noteFound(ctx context.Context, node *corev1.Node, found *cloud.Server) {
+	_, recorded := node.Annotations[MissingAnnotation]
+	if !recorded || !n.inventory.Names(node.Spec.ProviderID, found) {
+		return
+	}
+	// The listing that showed the server may be older than the record.
+	server, err := n.inventory.Reread(ctx, node.Spec.ProviderID)
+	if err == nil && server.Power != cloud.Gone {
+		err = n.annotate(ctx, node, MissingAnnotation, nil)
+	}
+	if err != nil && ctx.Err() == nil {
+		klog.FromContext(ctx).Error(err, "Cannot record that a Node's server is back", "node", klog.KObj(node))
+	}
+}
+
+// annotate sets an annotation, or with nil removes it.
+func (n *Nodes) annotate(ctx context.Context, node *corev1.Node, key string, value *string) error {
+	// With the UID in it, the patch cannot reach a later Node of the same name.
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": node.UID, "annotations": map[string]*string{key: value}}})
+	if err == nil {
+		_, err = n.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	return err
+}
+
+// mayRunElsewhere reports whether a new machine may have taken the Node over from its deleted server.
+func mayRunElsewhere(node *corev1.Node, deleted *cloud.Server) bool {
+	reduced := cloud.NodeOf(node)
+	if reduced.SystemUUID != "" {
+		return !inventory.RunsOn(reduced, deleted.ID)
+	}
+	_, recorded := node.Annotations[MissingAnnotation]
+	return recorded
+}
+
+// confirmSilence returns nil if the kubelet's heartbeats ended with its server, which was therefore not merely hidden.
+func (n *Nodes) confirmSilence(ctx context.Context, node *corev1.Node) error {
+	k, err := n.kubeletOf(ctx, node)
+	switch {
+	case err != nil:
+		return err
+	case !k.missingSince.IsZero() && k.heartbeat.After(k.missingSince):
+		return fmt.Errorf("%w, from %s on; let the credentials in the cloud-config see the project or compartment of %s, "+
+			"or if the server is really gone, run kubectl delete node %s",
+			errHidden, k.missingSince.Format(time.RFC3339), node.Spec.ProviderID, node.Name)
+	case !k.silent:
+		return errNotSilent
+	}
+	return nil
+}

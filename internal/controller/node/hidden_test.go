@@ -1,0 +1,204 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/client-go/tools/record"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloud/inventory"
+)
+
+// unlisted is oneServer with another server, which only a read by id can find.
+type unlisted struct {
+	oneServer
+	get func(ctx context.Context, id string) *cloud.Server
+}
+
+func (c *unlisted) Get(ctx context.Context, id string) (*cloud.Server, error) {
+	return c.get(ctx, id), ctx.Err()
+}
+
+// story is one Node, its kubelet and its server. Every question goes to a Hawser that has just started.
+type story struct {
+	t        *testing.T
+	client   *fake.Clientset
+	server   cloud.Server
+	recorder *record.FakeRecorder
+}
+
+func newStory(t *testing.T) *story {
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: "on-apart"}}
+	s := &story{t: t, client: fake.NewSimpleClientset(nodeOn("apart", "", 1), lease), recorder: record.NewFakeRecorder(100)}
+	s.report(corev1.ConditionTrue)
+	return s
+}
+
+func (s *story) node() *corev1.Node {
+	node, err := s.client.CoreV1().Nodes().Get(s.t.Context(), "on-apart", metav1.GetOptions{})
+	require.NoError(s.t, err)
+	return node
+}
+
+func (s *story) setReady(status corev1.ConditionStatus, heartbeat metav1.Time) {
+	node := s.node()
+	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: status, LastHeartbeatTime: heartbeat}}
+	_, err := s.client.CoreV1().Nodes().UpdateStatus(s.t.Context(), node, metav1.UpdateOptions{})
+	require.NoError(s.t, err)
+}
+
+// report is a heartbeat of a kubelet whose clock is an hour ahead.
+func (s *story) report(status corev1.ConditionStatus) {
+	time.Sleep(10 * time.Second)
+	now := time.Now().Add(time.Hour)
+	s.setReady(status, metav1.NewTime(now))
+	_, err := s.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Update(s.t.Context(), &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Name: "on-apart"}, Spec: coordinationv1.LeaseSpec{RenewTime: &metav1.MicroTime{Time: now}},
+	}, metav1.UpdateOptions{})
+	require.NoError(s.t, err)
+}
+
+// fallSilent does what kube-controller-manager does once the heartbeats have ended.
+func (s *story) fallSilent() {
+	time.Sleep(50 * time.Second)
+	s.setReady(corev1.ConditionUnknown, s.node().Status.Conditions[0].LastHeartbeatTime)
+}
+
+func (s *story) hide()      { s.server = cloud.Server{Power: cloud.Gone, Unseen: true} }
+func (s *story) show()      { s.server = cloud.Server{} }
+func (s *story) terminate() { s.server = cloud.Server{Power: cloud.Gone} }
+
+func (s *story) hawser() *Nodes {
+	servers := &unlisted{get: func(_ context.Context, id string) *cloud.Server {
+		server := s.server
+		server.ID = id
+		return &server
+	}}
+	return New(inventory.New(servers), clusterOf(nodeOn("id", "", 0)), s.client, s.recorder)
+}
+
+func (s *story) refresh() {
+	_, err := s.hawser().InstanceMetadata(s.t.Context(), s.node())
+	require.NoError(s.t, err)
+}
+
+func (s *story) deleted() bool {
+	exists, _ := s.hawser().InstanceExists(s.t.Context(), s.node())
+	return !exists
+}
+
+func (s *story) requireKeptWithWarning() {
+	require.False(s.t, s.deleted())
+	var last string
+	for len(s.recorder.Events) > 0 {
+		last = <-s.recorder.Events
+	}
+	require.Regexp(s.t, "^Warning ServerHidden The Node is kept.*credentials.*kubectl delete node on-apart", last)
+}
+
+var stories = map[string]func(*story){
+	"it reports after its server went missing": func(s *story) {
+		s.hide()
+		s.refresh()
+		s.report(corev1.ConditionTrue)
+		s.refresh()
+		s.fallSilent()
+		s.requireKeptWithWarning()
+	},
+	"it is not Ready but reports when Hawser first looks": func(s *story) {
+		s.hide()
+		s.report(corev1.ConditionFalse)
+		require.False(s.t, s.deleted())
+		s.report(corev1.ConditionFalse)
+		s.requireKeptWithWarning()
+		s.fallSilent()
+		s.requireKeptWithWarning()
+	},
+	"its server is deleted while it still counts as Ready": func(s *story) {
+		s.hide()
+		s.refresh()
+		s.fallSilent()
+		require.True(s.t, s.deleted())
+	},
+	"it shuts down gracefully, and its server is deleted": func(s *story) {
+		s.report(corev1.ConditionFalse)
+		s.hide()
+		require.False(s.t, s.deleted())
+		s.fallSilent()
+		require.True(s.t, s.deleted())
+	},
+	"it reports while its server is being terminated": func(s *story) {
+		s.terminate()
+		s.refresh()
+		s.report(corev1.ConditionFalse)
+		require.True(s.t, s.deleted())
+	},
+	"its server shows again, and is deleted later": func(s *story) {
+		s.hide()
+		s.refresh()
+		s.report(corev1.ConditionTrue)
+		s.show()
+		s.refresh()
+		require.Empty(s.t, s.node().Annotations)
+		s.hide()
+		s.fallSilent()
+		require.True(s.t, s.deleted())
+	},
+}
+
+func TestHiddenServerLosesNode(t *testing.T) {
+	for name, tell := range stories {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { tell(newStory(t)) })
+		})
+		t.Run(name+", without the right to read Leases", func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := newStory(t)
+				s.client.PrependReactor("get", "leases", func(clienttesting.Action) (bool, runtime.Object, error) {
+					return true, nil, apierrors.NewForbidden(coordinationv1.Resource("leases"), "on-apart", errors.New("no such right"))
+				})
+				tell(s)
+			})
+		})
+	}
+}
+
+func TestOneNodeCannotStallOrEndTheController(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := New(inventory.New(&unlisted{get: func(_ context.Context, id string) *cloud.Server {
+			if id == "hung" {
+				<-t.Context().Done()
+			}
+			return nil
+		}}), clusterOf(), nil, &record.FakeRecorder{})
+
+		// The framework waits for every Node before its next round.
+		began := time.Now()
+		for range 5 {
+			exists, err := n.InstanceExists(t.Context(), nodeOn("hung", "", 1))
+			require.Error(t, err)
+			assert.True(t, exists)
+		}
+		assert.LessOrEqual(t, time.Since(began), 11*time.Second)
+
+		// A nil server makes the inventory panic.
+		exists, err := n.InstanceExists(t.Context(), nodeOn("odd", "", 1))
+		require.ErrorContains(t, err, "internal error")
+		assert.True(t, exists)
+		_, err = n.InstanceMetadata(t.Context(), nodeOn("odd", "", 1))
+		require.ErrorContains(t, err, "internal error")
+	})
+}

@@ -1,0 +1,99 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	cloudprovider "k8s.io/cloud-provider"
+	cloudproviderapi "k8s.io/cloud-provider/api"
+	nodehelpers "k8s.io/cloud-provider/node/helpers"
+	nodeutil "k8s.io/component-helpers/node/util"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/setting"
+)
+
+var (
+	errBadLabel   = errors.New("it is unclear whether its machine is outside the cloud")
+	errOtherCloud = errors.New("its providerID is another cloud's")
+)
+
+// CheckLabels returns an error if somebody seems to have meant [cloud.ManagedLabel] and slipped.
+func CheckLabels(node *corev1.Node) error {
+	const key = cloud.ManagedLabel
+	if value, given := node.Labels[key]; given {
+		if cloud.NodeOf(node).BadManagedLabel() {
+			return fmt.Errorf("%w: the label %s=%q is neither true nor false; run: kubectl label --overwrite node %s %s=false", errBadLabel, key, value, node.Name, key)
+		}
+		return nil
+	}
+	if _, given := node.Annotations[key]; given {
+		return fmt.Errorf("%w: %s is an annotation, and counts only as a label; run: kubectl label node %s %s=false", errBadLabel, key, node.Name, key)
+	}
+	for _, typed := range slices.Sorted(maps.Keys(node.Labels)) {
+		// Two edits cover a swap of letters, and "unmanaged".
+		if _, edits := setting.Nearest(typed, []string{key}); edits <= 2 {
+			return fmt.Errorf("%w: the label %s is not known; did you mean %s?", errBadLabel, typed, key)
+		}
+	}
+	return nil
+}
+
+// admitOutside initialises a Node that is outside the cloud. The framework cannot, since it insists on a providerID.
+func (n *Nodes) admitOutside(ctx context.Context, node *corev1.Node) error {
+	if !cloud.NodeOf(node).Unmanaged() {
+		return fmt.Errorf("%w, %q; leave the Node to that cloud's controller, or run: kubectl label node %s %s=false --overwrite",
+			errOtherCloud, node.Spec.ProviderID, node.Name, cloud.ManagedLabel)
+	}
+	if addresses := n.outsideAddresses(node); len(addresses) > 0 {
+		changed := node.DeepCopy()
+		changed.Status.Addresses = addresses
+		_, _, err := nodeutil.PatchNodeStatus(n.client.CoreV1(), types.NodeName(node.Name), node, changed)
+		if err != nil {
+			return fmt.Errorf("writing its addresses: %w", err)
+		}
+	}
+	taint := &corev1.Taint{Key: cloudproviderapi.TaintExternalCloudProvider, Effect: corev1.TaintEffectNoSchedule}
+	if err := nodehelpers.RemoveTaintOffNode(n.client, node.Name, node, taint); err != nil {
+		return fmt.Errorf("removing its taint: %w", err)
+	}
+	if outside := cloud.NodeOf(node); len(outside.NodeIPs)+len(outside.InternalIPs) == 0 {
+		_ = n.warn(ctx, node, "The Node is outside the cloud", fmt.Errorf("%w; give its kubelet --node-ip", errNoAddress))
+	}
+	return nil
+}
+
+// refreshOutside keeps the --node-ip on an initialised Node that is outside the cloud.
+func (n *Nodes) refreshOutside(node *corev1.Node) *cloudprovider.InstanceMetadata {
+	return &cloudprovider.InstanceMetadata{ProviderID: node.Spec.ProviderID, NodeAddresses: n.outsideAddresses(node)}
+}
+
+// outsideAddresses returns the addresses that a Node with the label should have, or nil if it keeps those that it has.
+func (n *Nodes) outsideAddresses(node *corev1.Node) []corev1.NodeAddress {
+	outside := cloud.NodeOf(node)
+	if !outside.Unmanaged() || len(outside.NodeIPs) == 0 {
+		return nil
+	}
+	var addresses []corev1.NodeAddress
+	for _, ip := range outside.NodeIPs {
+		addresses = append(addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: ip.String()})
+	}
+	// A Node that was once matched has a server's addresses, which go. Those of another controller stay.
+	matched := n.inventory.Understands(node.Spec.ProviderID)
+	complete := !slices.ContainsFunc(outside.NodeIPs, func(ip netip.Addr) bool { return !slices.Contains(outside.InternalIPs, ip) })
+	for _, address := range node.Status.Addresses {
+		if address.Type == corev1.NodeHostName || !matched && address.Type != corev1.NodeInternalIP {
+			addresses = append(addresses, address)
+		}
+	}
+	if complete && !matched || slices.Equal(addresses, node.Status.Addresses) {
+		return nil
+	}
+	return addresses
+}

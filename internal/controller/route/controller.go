@@ -1,0 +1,149 @@
+// Package route keeps a cloud route to each Node's pod CIDRs, and the Node's NetworkUnavailable condition true to it.
+// It replaces the framework's route controller, which taints every Node that it finds no route for,
+// even one outside the cloud or one whose route an outage hides.
+package route
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/klog/v2"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/process/panics"
+)
+
+// gather is how long the Nodes must be unchanged before a pass begins early, so that a wave of them shares its calls.
+const gather = 500 * time.Millisecond
+
+// Options is what the controller needs. [Preview] needs neither Client, Period nor Recorder.
+type Options struct {
+	Client kubernetes.Interface
+	// Nodes is started by the caller.
+	Nodes cache.SharedIndexInformer
+	Cloud cloud.Routes
+	// Outside reports whether a Node is no business of this cloud.
+	Outside func(cloud.Node) bool
+	Ranges  cloud.PodRanges
+	// Period is the longest pause between two passes.
+	Period   time.Duration
+	Recorder record.EventRecorder
+}
+
+type controller struct {
+	Options
+	changed chan struct{}
+	// wrote is set if the last pass had steps.
+	wrote bool
+	// told holds the events that are not repeated yet.
+	told *utilcache.Expiring
+	// cleared holds the Nodes outside the cloud whose condition has been cleared.
+	cleared sets.Set[string]
+}
+
+// Run keeps the routes until ctx ends.
+func Run(ctx context.Context, o Options) error {
+	c := &controller{Options: o, changed: make(chan struct{}, 1), told: utilcache.NewExpiring()}
+	_, err := o.Nodes.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
+		AddFunc: func(_ any, initial bool) {
+			if !initial {
+				c.wake()
+			}
+		},
+		UpdateFunc: func(old, current any) {
+			if differs(old.(*corev1.Node), current.(*corev1.Node)) {
+				c.wake()
+			}
+		},
+		DeleteFunc: func(any) { c.wake() },
+	})
+	if err != nil {
+		return fmt.Errorf("watching Nodes: %w", err)
+	}
+	cache.WaitForCacheSync(ctx.Done(), o.Nodes.HasSynced)
+	for ctx.Err() == nil {
+		err := panics.Catch(ctx, func() error { return c.pass(ctx) })
+		if err != nil && ctx.Err() == nil {
+			klog.FromContext(ctx).Error(err, "Cannot keep the pod routes")
+		}
+		c.pause(ctx)
+	}
+	return nil
+}
+
+// differs reports whether a change of a Node can change its routes.
+func differs(old, current *corev1.Node) bool {
+	a, b := cloud.NodeOf(old), cloud.NodeOf(current)
+	return old.UID != current.UID || !slices.Equal(old.Spec.PodCIDRs, current.Spec.PodCIDRs) ||
+		a.ProviderID != b.ProviderID || a.SystemUUID != b.SystemUUID ||
+		a.Uninitialized != b.Uninitialized || a.Unmanaged() != b.Unmanaged()
+}
+
+func (c *controller) wake() {
+	select {
+	case c.changed <- struct{}{}:
+	default:
+	}
+}
+
+// pause ends early when Nodes have changed. After a write it lasts the whole period, so that Nodes which
+// trickle in share their updates, and a write that keeps failing is not tried more often.
+func (c *controller) pause(ctx context.Context) {
+	due := time.After(c.Period)
+	var settled <-chan time.Time
+	for {
+		select {
+		case <-c.changed:
+			if !c.wrote {
+				settled = time.After(gather)
+			}
+		case <-settled:
+			return
+		case <-due:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// pass plans, applies, and plans again for the outcome.
+func (c *controller) pass(ctx context.Context) error {
+	anyLeft := view.NoteNodes(c.Nodes.GetStore())
+	nodes, outside := c.listNodes()
+	c.clearOutside(ctx, outside)
+	plan, err := c.plan(ctx, nodes)
+	if len(plan.Steps) > 0 && anyLeft() {
+		nodes, _ = c.listNodes()
+		plan, err = c.plan(ctx, nodes)
+	}
+	c.wrote = len(plan.Steps) > 0
+	if c.wrote {
+		failed, cleanup := plan.Apply(ctx)
+		plan, err = c.plan(ctx, nodes)
+		addFailures(plan, failed, cleanup)
+	}
+	if ctx.Err() == nil {
+		c.report(ctx, nodes, plan)
+	}
+	return err
+}
+
+func addFailures(plan *cloud.RoutePlan, failed map[string]error, cleanup error) {
+	for name, err := range failed {
+		status := plan.Nodes[name]
+		status.Problems = append(status.Problems, cloud.Blocker(cloud.ReasonRouteFailed, "%s", cloud.Describe(err)))
+	}
+	if cleanup != nil {
+		plan.Problems = append(plan.Problems, cloud.Warning(cloud.ReasonRouteNotDeleted, "%s", cloud.Describe(cleanup)))
+	}
+}

@@ -1,0 +1,114 @@
+// Package sandbox puts a local Kubernetes cluster on a simulated cloud, and
+// runs the real controller against both as a separate process. It serves the
+// hawser-sandbox command and the end-to-end tests.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"os"
+	"sync"
+
+	"hawser.io/hawser/sandbox/cluster"
+	"hawser.io/hawser/sandbox/frontdoor"
+	"hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/sandbox/network"
+	"hawser.io/hawser/sandbox/oci"
+)
+
+// FolderPattern is the name of a sandbox's folder in the temporary directory.
+const FolderPattern = "hawser-sandbox-*"
+
+// Visitor is the virtual address of a client on the internet.
+var Visitor = netip.MustParseAddr("203.0.113.10")
+
+// Options tune a sandbox. The zero value is ready to use.
+type Options struct {
+	Cluster cluster.Options
+	// Cloud shapes the simulated cloud. The sandbox sets its Network.
+	Cloud huawei.Options
+	// OCI, if set, puts the sandbox on Oracle Cloud instead.
+	OCI *oci.Options
+}
+
+// Sandbox is a running cluster and cloud. It starts without Nodes and without
+// a controller. Client, Config, Kubeconfig, Kubectl, Network, Kubelets and
+// Proxy come from the cluster.
+type Sandbox struct {
+	*cluster.Cluster
+	// Simulator is the cloud. Of Cloud, which is Huawei's, and OCI, one is the same and the other nil.
+	Simulator Simulator
+	Cloud     *huawei.Cloud
+	OCI       *oci.Cloud
+	Door      *frontdoor.Door
+	// Dir holds the kubeconfig, the logs and all other files, until Stop.
+	Dir string
+
+	// ControllerKubeconfig is the file that holds the identity of ControllerAccount.
+	ControllerKubeconfig string
+
+	vendor          vendor
+	controllerToken string
+
+	mu          sync.Mutex
+	controllers []*Controller
+}
+
+// Start starts a sandbox. The context bounds only the start.
+func Start(ctx context.Context, opts Options) (*Sandbox, error) {
+	dir, err := os.MkdirTemp("", FolderPattern)
+	if err != nil {
+		return nil, fmt.Errorf("make the sandbox's folder: %w (set TMPDIR to a folder that you can write to)", err)
+	}
+	s := &Sandbox{Dir: dir}
+	if err := s.start(ctx, opts); err != nil {
+		return nil, errors.Join(err, s.Stop())
+	}
+	return s, nil
+}
+
+func (s *Sandbox) start(ctx context.Context, opts Options) (err error) {
+	if opts.OCI != nil {
+		err = s.openOCI(*opts.OCI, network.New())
+	} else {
+		err = s.openHuawei(opts.Cloud, network.New())
+	}
+	if err != nil {
+		return fmt.Errorf("start the simulated cloud: %w", err)
+	}
+	if s.Door, err = frontdoor.Open(s.Simulator.Domain(), s.Simulator); err != nil {
+		return fmt.Errorf("start the simulated cloud: %w", err)
+	}
+	if s.Cluster, err = cluster.Start(ctx, s.Dir, s.Simulator.Network(), opts.Cluster); err != nil {
+		return err
+	}
+	if err := s.addCloudHosts(); err != nil {
+		return err
+	}
+	return s.createControllerIdentity(ctx)
+}
+
+// HTTPClient returns a client at the address Visitor.
+func (s *Sandbox) HTTPClient() *http.Client { return s.Network.HTTPClient(Visitor) }
+
+// Stop ends every process of the sandbox and removes its folder.
+func (s *Sandbox) Stop() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range s.controllers {
+		c.Kill()
+	}
+	if s.Simulator != nil {
+		s.Simulator.Close()
+	}
+	if s.Door != nil {
+		s.Door.Close()
+	}
+	if s.Cluster != nil {
+		s.Cluster.Stop()
+	}
+	return os.RemoveAll(s.Dir)
+}

@@ -1,0 +1,19 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestCheckFailsOnAStalePage(t *testing.T) {
+	root := t.TempDir()
+	require.NoError(t, os.CopyFS(filepath.Join(root, "deploy"), os.DirFS("../../deploy")))
+	require.NoError(t, os.Mkdir(filepath.Join(root, "docs"), 0o700))
+	require.NoError(t, run(root, false))
+	require.NoError(t, run(root, true))
+	require.NoError(t, os.WriteFile(filepath.Join(root, "docs/settings.md"), []byte("# Settings reference\n"), 0o600))
+	require.ErrorContains(t, run(root, true), "is stale; run make generate")
+}
