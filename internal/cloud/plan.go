@@ -1,9 +1,7 @@
 package cloud
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -11,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/setting"
 )
@@ -66,72 +63,6 @@ type Plan struct {
 	Paused bool
 }
 
-// Verb is what a step does to its resource.
-type Verb string
-
-// The verbs of steps.
-const (
-	Create Verb = "create"
-	Update Verb = "update"
-	Delete Verb = "delete"
-	Add    Verb = "add"
-	Remove Verb = "remove"
-)
-
-// Step is one change to the cloud. Its JSON form is part of the output of `hawser plan`.
-type Step struct {
-	Verb Verb `json:"verb"`
-	// Resource names the object in the cloud's own words, such as "listener TCP:80".
-	Resource string   `json:"resource"`
-	Changes  []Change `json:"changes,omitempty"`
-	// Reason says why, where the changes do not.
-	Reason string `json:"reason,omitempty"`
-	// Disruptive marks a step that could cut traffic.
-	Disruptive bool `json:"disruptive"`
-	// Backends marks a step that only follows the comings and goings of nodes and pods.
-	Backends bool `json:"-"`
-	// PortDown is set on such a step while its port has no member that can answer.
-	PortDown bool `json:"-"`
-	// Lane groups steps that depend on each other, so that a failure in one lane holds up no other.
-	// A step without a lane runs only if all before it succeeded, and if it fails nothing after it runs.
-	Lane  string                          `json:"-"`
-	Apply func(ctx context.Context) error `json:"-"`
-}
-
-// Change is one field of a step, or without a Field the items that it acts on. It never holds a secret.
-type Change struct {
-	Field string `json:"field,omitempty"`
-	From  string `json:"from,omitempty"`
-	To    string `json:"to,omitempty"`
-}
-
-func (c Change) String() string {
-	switch {
-	case c.Field == "":
-		return c.To
-	case c.From == "":
-		return c.Field + " " + c.To
-	case c.To == "":
-		return c.Field + " " + c.From + " -> none"
-	}
-	return c.Field + " " + c.From + " -> " + c.To
-}
-
-func (s Step) String() string {
-	text := string(s.Verb) + " " + s.Resource
-	if len(s.Changes) > 0 {
-		changes := make([]string, len(s.Changes))
-		for i, c := range s.Changes {
-			changes[i] = c.String()
-		}
-		text += " (" + strings.Join(changes, ", ") + ")"
-	}
-	if s.Reason != "" {
-		text += ": " + s.Reason
-	}
-	return text
-}
-
 // PausedPlan is the plan for a Service that carries hawser.io/paused.
 func PausedPlan() *Plan {
 	problem := Warning(ReasonPaused, "nothing is changed or deleted in the cloud, and members do not follow the cluster; remove %s to go on", setting.PausedKey)
@@ -149,46 +80,6 @@ func (p *Plan) Report(problems ...Problem) {
 
 // Done reports whether nothing is left to do or to wait for.
 func (p *Plan) Done() bool { return len(p.Steps) == 0 && p.Waiting == nil }
-
-// Apply runs the steps in order and returns those that the cloud accepted. A step that has to wait hides no failure.
-func (p *Plan) Apply(ctx context.Context) ([]Step, error) {
-	var done []Step
-	var errs []error
-	var wait error
-	failed := map[string]bool{}
-	for _, step := range p.Steps {
-		if err := ctx.Err(); err != nil {
-			return done, errors.Join(append(errs, err)...)
-		}
-		if endsAt(step, failed) {
-			break
-		}
-		if failed[step.Lane] {
-			continue
-		}
-		log := klog.FromContext(ctx).WithValues("step", step.String())
-		if err := step.Apply(klog.NewContext(ctx, log)); err != nil {
-			failed[step.Lane] = true
-			err = fmt.Errorf("%s %s: %w", step.Verb, step.Resource, err)
-			if IsPending(err) {
-				wait = cmp.Or(wait, err)
-			} else {
-				errs = append(errs, err)
-			}
-			continue
-		}
-		done = append(done, step)
-	}
-	if len(errs) == 0 {
-		return done, wait
-	}
-	return done, errors.Join(errs...)
-}
-
-// endsAt reports whether the lanes that have failed keep a step, and all after it, from running.
-func endsAt(step Step, failed map[string]bool) bool {
-	return failed[""] || step.Lane == "" && len(failed) > 0
-}
 
 // Inherit takes over the problems that only the plan before this one could know of: the passing ones,
 // and after a release all, since what was kept has lost its mark.

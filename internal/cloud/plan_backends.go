@@ -9,15 +9,12 @@ func (p *Plan) OnlyFollowsBackends() bool {
 
 // IndependentBackendSteps returns the steps for backends that [Plan.Apply] would run even if every other step failed.
 func (p *Plan) IndependentBackendSteps() (steps []Step) {
-	failed := map[string]bool{}
+	var failed failedSteps
 	for _, step := range p.Steps {
-		if endsAt(step, failed) {
-			break
-		}
-		if !step.Backends {
-			failed[step.Lane] = true
-		} else if !failed[step.Lane] {
+		if step.Backends && !failed.block(step) {
 			steps = append(steps, step)
+		} else {
+			failed = append(failed, step)
 		}
 	}
 	return steps

@@ -14,7 +14,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/controller/membership"
-	"hawser.io/hawser/internal/controller/route"
+	routecontroller "hawser.io/hawser/internal/controller/route"
 	"hawser.io/hawser/internal/provider/huawei/firewall"
 	huaweiroutes "hawser.io/hawser/internal/provider/huawei/routes"
 	"hawser.io/hawser/internal/provider/huawei/servers"
@@ -73,15 +73,15 @@ func (h *huawei) startControllers(p *process) {
 
 func (h *huawei) startRoutes(p *process) {
 	if !h.Config.Routes {
-		p.running.Go(func() { route.ClearConditions(p.ctx, p.client, p.nodeInformer) })
+		p.running.Go(func() { routecontroller.ClearConditions(p.ctx, p.client, p.nodeInformer) })
 		return
 	}
 	tables := huaweiroutes.New(h.API, p.inventory, huaweiroutes.Options{ClusterID: h.ClusterID, TableIDs: h.Config.RouteTableIDs, Timing: huaweiroutes.DefaultTiming})
-	options := route.Options{
+	options := routecontroller.Options{
 		Client: p.client, Nodes: p.nodeInformer, Recorder: p.recorder,
 		Cloud: tables, Outside: p.inventory.Outside, Ranges: []netip.Prefix{clusterCIDR}, Period: routePeriod,
 	}
-	p.running.Go(func() { assert.NoError(h.T, route.Run(p.ctx, options)) })
+	p.running.Go(func() { assert.NoError(h.T, routecontroller.Run(p.ctx, options)) })
 }
 
 func (h *huawei) addServer(spec serverSpec) (id string, address, publicAddress netip.Addr) {

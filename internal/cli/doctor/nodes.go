@@ -12,7 +12,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
-	"hawser.io/hawser/internal/controller/node"
+	nodecontroller "hawser.io/hawser/internal/controller/node"
 	"hawser.io/hawser/internal/controller/view"
 )
 
@@ -26,7 +26,7 @@ func checkNodes(ctx context.Context, inv *inventory.Inventory, v *view.View) clo
 	var faults []cloud.Check
 	inside, sound, named, missing := 0, 0, 0, 0
 	for _, node := range all {
-		if err := node.CheckLabels(node); err != nil {
+		if err := nodecontroller.CheckLabels(node); err != nil {
 			faults = append(faults, cloud.Failed.Of(node.Name, "%v", err))
 		}
 		if inv.Outside(cloud.NodeOf(node)) {
@@ -80,7 +80,7 @@ func checkNode(inv *inventory.Inventory, node *corev1.Node, server *cloud.Server
 	unclaimed := !tainted && node.Spec.ProviderID == ""
 	var identity error
 	if unmatched == nil && !tainted {
-		identity = node.CheckIdentity(inv, node, server)
+		identity = nodecontroller.CheckIdentity(inv, node, server)
 	}
 	switch {
 	case inventory.Contradicted(unmatched):

@@ -119,22 +119,18 @@ func (p *planner) ensure() {
 }
 
 // diff collects the fields that a step changes.
-type diff []cloud.Change
-
-func (d *diff) note(field string, from, to string) {
-	*d = append(*d, cloud.Change{Field: field, From: from, To: to})
-}
+type diff = cloud.Changes
 
 // set puts want into a request if it differs from have.
 func set[T comparable](d *diff, name string, field *api.Field[T], have, want T) {
 	if have != want {
 		*field = api.Set(want)
-		d.note(name, fmt.Sprint(have), fmt.Sprint(want))
+		d.Compare(name, fmt.Sprint(have), fmt.Sprint(want))
 	}
 }
 
 // created rewrites changes for an object that does not exist yet, and so has no earlier values.
-func (d diff) created() diff {
+func created(d diff) diff {
 	for i := range d {
 		d[i].From = ""
 	}

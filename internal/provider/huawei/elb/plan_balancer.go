@@ -68,11 +68,11 @@ func (p *planner) createBalancer() {
 	vip, required := p.privateAddress()
 	if vip.IsValid() {
 		fields.Address = vip.String()
-		d.note("address", "", fields.Address)
+		d.Compare("address", "", fields.Address)
 	}
 	if dedicated {
 		fields.Tags, fields.Zones, fields.BackendNetworkIDs = p.tags(), p.want.zones, p.want.backendNetworks
-		d.note("zones", "", strings.Join(fields.Zones, ";"))
+		d.Compare("zones", "", strings.Join(fields.Zones, ";"))
 		p.additions(&fields, &d)
 	}
 	p.createsRoot = true
@@ -97,17 +97,17 @@ func (p *planner) additions(fields *api.BalancerFields, d *diff) {
 	for i, field := range []*string{&fields.L4FlavorID, &fields.L7FlavorID} {
 		if layer := bothLayers[i]; flavorOf(p.lb, layer) == "" && p.want.flavors[layer] != "" {
 			*field = p.want.flavors[layer]
-			d.note(string(layer)+" flavor", "", *field)
+			d.Compare(string(layer)+" flavor", "", *field)
 		}
 	}
 	if p.addsIPTargets() {
 		fields.IPTargets = true
-		d.note("IP as backend", "", "on")
+		d.Compare("IP as backend", "", "on")
 	}
 	if p.lb.AddressV6 == "" && p.want.subnetV6 != nil {
 		fields.NetworkIDV6, fields.BandwidthV6.ID = p.want.subnetV6.NetworkID, p.spec.Balancer.BandwidthV6.V
 		fields.Description = withNote(cmp.Or(fields.Description, p.lb.Description), bandwidthV6Note, bandwidthDigest(fields.BandwidthV6.ID))
-		d.note("IPv6 subnet", "", p.want.subnetV6.Name)
+		d.Compare("IPv6 subnet", "", p.want.subnetV6.Name)
 	}
 }
 
@@ -116,21 +116,21 @@ func (p *planner) updateBalancer() {
 	var d diff
 	if want, fits := p.description(p.lb.Description, true); !fits {
 		fields.Description = want
-		d.note("description", p.lb.Description, want)
+		d.Compare("description", p.lb.Description, want)
 	}
 	if fields.Enabled = p.lb.Enabled != nil && !*p.lb.Enabled; fields.Enabled {
-		d.note("enabled", "false", "true")
+		d.Compare("enabled", "false", "true")
 	}
 	if !p.nameFits() {
 		fields.Name = p.spec.Balancer.Name
-		d.note("name", p.lb.Name, fields.Name)
+		d.Compare("name", p.lb.Name, fields.Name)
 	}
 	if p.kind == spec.Dedicated {
 		p.additions(&fields, &d)
 		if p.spec.Address.IPv4 && p.lb.Address == "" && p.home != nil && !p.holdAddresses {
 			p.exposes = true
 			fields.SubnetID = p.home.IPv4SubnetID
-			d.note("IPv4 subnet", "", p.home.Name)
+			d.Compare("IPv4 subnet", "", p.home.Name)
 		}
 	}
 	if len(d) == 0 {
@@ -171,7 +171,7 @@ func (p *planner) tagBalancer() {
 	tags := withoutTags(p.tags(), p.lb.Tags)
 	var d diff
 	for _, tag := range tags {
-		d.note(tag.Key, "", tag.Value)
+		d.Compare(tag.Key, "", tag.Value)
 	}
 	p.addTagStep(cloud.Step{Verb: cloud.Add, Resource: "tags of the load balancer", Changes: d, Lane: "tags"}, func(ctx context.Context) error {
 		if p.eipUnmarked {

@@ -166,7 +166,7 @@ func (p *planner) createListener(port *portMembers, lane string) {
 	_, d := p.listenerFields(port.Port, fresh, p.access(port.Port, api.Access{}))
 	port.listener = &api.Listener{ID: unknownID}
 	p.createsRoot = p.createsRoot || p.site != nil && !p.site.own && len(p.site.mine) == 0
-	p.add(cloud.Step{Verb: cloud.Create, Resource: "listener " + port.String(), Changes: d.created(), Lane: lane}, func(ctx context.Context) (err error) {
+	p.add(cloud.Step{Verb: cloud.Create, Resource: "listener " + port.String(), Changes: created(d), Lane: lane}, func(ctx context.Context) (err error) {
 		access := p.access(port.Port, api.Access{})
 		if err := p.prerequisites(port.Port, access); err != nil {
 			return err
@@ -237,7 +237,7 @@ func (p *planner) protect(ctx context.Context, has api.Listener, access api.Acce
 func (p *planner) listenerFields(port spec.Port, has api.Listener, access api.Access) (f api.ListenerFields, d diff) {
 	if describeAccess(access) != describeAccess(has.Access) {
 		f.Access = access
-		d.note("access", describeAccess(has.Access), describeAccess(access))
+		d.Compare("access", describeAccess(has.Access), describeAccess(access))
 	}
 	if p.frozenFor(port) {
 		p.renewalFields(has, &f, &d)
@@ -247,7 +247,7 @@ func (p *planner) listenerFields(port spec.Port, has api.Listener, access api.Ac
 		set(&d, "description", &f.Description, has.Description, want)
 	}
 	if f.Enabled = has.Enabled != nil && !*has.Enabled; f.Enabled {
-		d.note("enabled", "false", "true")
+		d.Compare("enabled", "false", "true")
 	}
 	l := p.spec.Listeners
 	if idle, managed := p.idleTimeout(port); managed {

@@ -40,7 +40,7 @@ func (p *planner) planPool(port *portMembers, lane string) {
 			fields.IPVersion = "v4"
 		}
 		port.pool = &pool{Pool: api.Pool{ID: unknownID, Name: fields.Name}}
-		p.add(cloud.Step{Verb: cloud.Create, Resource: resource, Changes: d.created(), Lane: lane}, func(ctx context.Context) (err error) {
+		p.add(cloud.Step{Verb: cloud.Create, Resource: resource, Changes: created(d), Lane: lane}, func(ctx context.Context) (err error) {
 			if fields.BalancerID = p.lb.ID; direct {
 				fields.BalancerID, fields.ListenerID = "", port.listener.ID
 			}
@@ -72,12 +72,12 @@ func (p *planner) poolFields(port spec.Port, has api.Pool) (f api.PoolFields, d 
 		if to == "" {
 			f.Stickiness = api.Null[api.Stickiness]()
 		}
-		d.note("stickiness", from, to)
+		d.Compare("stickiness", from, to)
 	}
 	drains := m.Drain.V && !p.cloud.can.NoDrain && p.kind == spec.Dedicated && (port.Listener == spec.TCP || port.Listener == spec.UDP)
 	if want := (api.Drain{Enabled: drains, Seconds: m.DrainSeconds}); describeDrain(want) != describeDrain(has.Drain) {
 		f.Drain = api.Set(want)
-		d.note("draining", describeDrain(has.Drain), describeDrain(want))
+		d.Compare("draining", describeDrain(has.Drain), describeDrain(want))
 	}
 	return f, d
 }
@@ -119,7 +119,7 @@ func (p *planner) planMonitor(port *portMembers, lane string) {
 		p.add(step, func(ctx context.Context) error { return p.removeMonitor(ctx, port.pool.Pool, has.ID) })
 	case has == nil:
 		fields, d := p.monitorFields(*port.Probe, api.Monitor{Enabled: true})
-		if step.Verb, step.Changes = cloud.Create, d.created(); port.pool.ID == unknownID {
+		if step.Verb, step.Changes = cloud.Create, created(d); port.pool.ID == unknownID {
 			step.Lane = lane
 		}
 		// Members get no traffic until they have passed their first checks.

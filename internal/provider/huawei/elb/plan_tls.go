@@ -65,10 +65,10 @@ func (p *planner) replaceNamed(first string, sni []string) (string, []string) {
 func setCertificates(has api.Listener, first string, sni []string, f *api.ListenerFields, d *diff) {
 	if first != has.CertificateID {
 		f.CertificateID = first
-		d.note("certificate", has.CertificateID, first)
+		d.Compare("certificate", has.CertificateID, first)
 	}
 	if !spec.SameSet(sni, has.SNI) {
 		f.SNI = api.Set(append([]string{}, sni...))
-		d.note("SNI certificates", strings.Join(has.SNI, ","), strings.Join(sni, ","))
+		d.Compare("SNI certificates", strings.Join(has.SNI, ","), strings.Join(sni, ","))
 	}
 }

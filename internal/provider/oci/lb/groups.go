@@ -80,7 +80,7 @@ func (p *planner) planLeavingGroups() {
 
 // moveToGroups calls groups again for the request, since a step before it may create one of them.
 func (p *planner) moveToGroups(groups func() []string, needs []string) {
-	var d diff
+	var d cloud.Changes
 	note(&d, "network security groups", joined(p.balancer.Groups), joined(groups()))
 	if len(d) == 0 {
 		return

@@ -66,7 +66,7 @@ func (p *planner) creation() (tree api.Creation) {
 	return tree
 }
 
-func (p *planner) describe(tree api.Creation) (d diff) {
+func (p *planner) describe(tree api.Creation) (d cloud.Changes) {
 	note(&d, "exposure", "", map[bool]string{true: "private", false: "public"}[tree.Private])
 	note(&d, "shape", "", describeShape(tree.Shape))
 	note(&d, "subnet", "", joined(tree.SubnetIDs()))
@@ -119,7 +119,7 @@ func (p *planner) identity(has api.Identity) api.Identity {
 }
 
 func (p *planner) planIdentity(b api.Balancer, want api.Identity, lane string) {
-	var d diff
+	var d cloud.Changes
 	note(&d, "name", b.Name, want.Name)
 	note(&d, "tag "+markTag, b.Tags[markTag], want.Tags[markTag])
 	note(&d, "tag "+sizeTag, b.Tags[sizeTag], want.Tags[sizeTag])
@@ -142,7 +142,7 @@ func (p *planner) planShape() {
 	if why != "" {
 		p.plan.Report(cloud.Blocker(cloud.ReasonImmutableSetting, "%s", why))
 	}
-	var d diff
+	var d cloud.Changes
 	if note(&d, "shape", describeShape(p.balancer.Shape), describeShape(want)); len(d) > 0 {
 		p.add(write{
 			step:    cloud.Step{Verb: cloud.Update, Resource: "the shape of the load balancer", Changes: d, Disruptive: true, Lane: "shape"},

@@ -13,10 +13,8 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// diff collects the fields that differ.
-type diff []cloud.Change
-
-func note[T comparable](d *diff, field string, has, want T) {
+// cloud.Changes collects the fields that differ.
+func note[T comparable](d *cloud.Changes, field string, has, want T) {
 	if has == want {
 		return
 	}
@@ -31,7 +29,7 @@ func note[T comparable](d *diff, field string, has, want T) {
 
 func joined(items []string) string { return strings.Join(slices.Sorted(slices.Values(items)), ", ") }
 
-func (d *diff) noteTLS(has, want *api.TLS) {
+func noteTLS(d *cloud.Changes, has, want *api.TLS) {
 	a, b := ptr.Deref(has, api.TLS{}), ptr.Deref(want, api.TLS{})
 	note(d, "certificate", a.Certificate, b.Certificate)
 	note(d, "cipher suite", a.CipherSuite, b.CipherSuite)

@@ -70,7 +70,7 @@ func (p *planner) keepsTLS(one *port) bool {
 }
 
 // diffListener also reports whether clients or backends would be spoken to differently.
-func diffListener(has, want api.Listener) (d diff, cuts bool) {
+func diffListener(has, want api.Listener) (d cloud.Changes, cuts bool) {
 	a, b := ptr.Deref(has.Connection, api.Connection{}), ptr.Deref(want.Connection, api.Connection{})
 	note(&d, "port", has.Port, want.Port)
 	note(&d, "protocol", strings.ToUpper(has.Protocol), strings.ToUpper(want.Protocol))
@@ -80,7 +80,7 @@ func diffListener(has, want api.Listener) (d diff, cuts bool) {
 	note(&d, "backend set", has.Set, want.Set)
 	note(&d, "idle timeout", a.IdleSeconds, b.IdleSeconds)
 	note(&d, "rule sets", joined(has.RuleSets), joined(want.RuleSets))
-	d.noteTLS(has.TLS, want.TLS)
+	noteTLS(&d, has.TLS, want.TLS)
 	return d, cuts
 }
 

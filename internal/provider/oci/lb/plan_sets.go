@@ -65,10 +65,10 @@ func (p *planner) setFor(one *port) api.Set {
 	return want
 }
 
-func diffSet(has, want api.Set) (d diff) {
+func diffSet(has, want api.Set) (d cloud.Changes) {
 	note(&d, "policy", has.Policy, want.Policy)
 	note(&d, "keeps the client's address", ptr.Deref(has.PreserveSource, false), ptr.Deref(want.PreserveSource, false))
-	d.noteTLS(has.TLS, want.TLS)
+	noteTLS(&d, has.TLS, want.TLS)
 	a, b := has.Probe, want.Probe
 	note(&d, "probe", a.Protocol, b.Protocol)
 	note(&d, "probe port", a.Port, b.Port)
@@ -84,7 +84,7 @@ func diffSet(has, want api.Set) (d diff) {
 }
 
 // diffBackends also reports whether traffic could be cut, which it is when no backend stays.
-func (p *planner) diffBackends(has, want api.Set) (d diff, cuts bool) {
+func (p *planner) diffBackends(has, want api.Set) (d cloud.Changes, cuts bool) {
 	var added, removed, restored []string
 	for _, b := range want.Backends {
 		switch i := slices.IndexFunc(has.Backends, func(other api.Backend) bool { return same(other, b) }); {

@@ -1,0 +1,41 @@
+package cloud
+
+import "strings"
+
+// Change is one field of a step, or without a Field the items that it acts on. It never holds a secret.
+type Change struct {
+	Field string `json:"field,omitempty"`
+	From  string `json:"from,omitempty"`
+	To    string `json:"to,omitempty"`
+}
+
+func (c Change) String() string {
+	switch {
+	case c.Field == "":
+		return c.To
+	case c.From == "":
+		return c.Field + " " + c.To
+	case c.To == "":
+		return c.Field + " " + c.From + " -> none"
+	}
+	return c.Field + " " + c.From + " -> " + c.To
+}
+
+// Changes collects the fields that a step changes.
+type Changes []Change
+
+// Compare records a field whose value differs from the wanted one, and reports whether it does.
+func (c *Changes) Compare(field, from, to string) bool {
+	if from != to {
+		*c = append(*c, Change{Field: field, From: from, To: to})
+	}
+	return from != to
+}
+
+func (c Changes) String() string {
+	texts := make([]string, len(c))
+	for i, change := range c {
+		texts[i] = change.String()
+	}
+	return strings.Join(texts, ", ")
+}

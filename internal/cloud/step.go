@@ -1,0 +1,113 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/klog/v2"
+)
+
+// Verb is what a step does to its resource.
+type Verb string
+
+// The verbs of steps.
+const (
+	Create Verb = "create"
+	Update Verb = "update"
+	Delete Verb = "delete"
+	Add    Verb = "add"
+	Remove Verb = "remove"
+)
+
+// StepID is the name by which later steps of the same plan need a step.
+type StepID string
+
+// Step is one change to the cloud. Its JSON form is part of the output of `hawser plan`.
+type Step struct {
+	Verb Verb `json:"verb"`
+	// Resource names the object in the cloud's own words, such as "listener TCP:80".
+	Resource string  `json:"resource"`
+	Changes  Changes `json:"changes,omitempty"`
+	// Reason says why, where the changes do not.
+	Reason string `json:"reason,omitempty"`
+	// Disruptive marks a step that could cut traffic.
+	Disruptive bool `json:"disruptive"`
+	// Backends marks a step that only follows the comings and goings of nodes and pods.
+	Backends bool `json:"-"`
+	// PortDown is set on such a step while its port has no member that can answer.
+	PortDown bool `json:"-"`
+
+	// ID may be empty if no step needs this one. Steps that do one job together may share an ID.
+	ID StepID `json:"-"`
+	// Needs names the earlier steps that must succeed. If one fails or is skipped, this step is skipped.
+	// A name that no earlier step has is satisfied, because that work did not have to be done.
+	Needs []StepID `json:"-"`
+	// Barrier makes the step need every earlier step, and every later step need it.
+	Barrier bool `json:"-"`
+	// Lane groups steps that depend on each other. A step with neither a lane nor an ID is a barrier.
+	Lane string `json:"-"`
+
+	Apply func(ctx context.Context) error `json:"-"`
+}
+
+// IsBarrier reports whether the step needs every earlier step, and every later step needs it.
+func (s Step) IsBarrier() bool { return s.Barrier || s.Lane == "" && s.ID == "" }
+
+func (s Step) String() string {
+	text := string(s.Verb) + " " + s.Resource
+	if len(s.Changes) > 0 {
+		text += " (" + s.Changes.String() + ")"
+	}
+	if s.Reason != "" {
+		text += ": " + s.Reason
+	}
+	return text
+}
+
+// failedSteps holds the steps that have failed, have to wait, or were skipped.
+type failedSteps []Step
+
+// block reports whether the step needs any of them.
+func (f failedSteps) block(step Step) bool {
+	return slices.ContainsFunc(f, func(failed Step) bool {
+		return step.IsBarrier() || failed.IsBarrier() || slices.Contains(step.Needs, failed.ID) || step.Lane != "" && step.Lane == failed.Lane
+	})
+}
+
+// Apply runs the steps in order and returns those that the cloud accepted.
+// If one step fails and another has to wait, it returns the failure.
+func (p *Plan) Apply(ctx context.Context) ([]Step, error) {
+	var done []Step
+	var failed failedSteps
+	var errs []error
+	var wait error
+	for _, step := range p.Steps {
+		if err := ctx.Err(); err != nil {
+			return done, errors.Join(append(errs, err)...)
+		}
+		if failed.block(step) {
+			failed = append(failed, step)
+			continue
+		}
+		log := klog.FromContext(ctx).WithValues("step", step.String())
+		err := step.Apply(klog.NewContext(ctx, log))
+		if err == nil {
+			done = append(done, step)
+			continue
+		}
+		failed = append(failed, step)
+		err = fmt.Errorf("%s %s: %w", step.Verb, step.Resource, err)
+		if IsPending(err) {
+			wait = cmp.Or(wait, err)
+		} else {
+			errs = append(errs, err)
+		}
+	}
+	if len(errs) == 0 {
+		return done, wait
+	}
+	return done, errors.Join(errs...)
+}
