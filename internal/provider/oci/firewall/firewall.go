@@ -14,8 +14,8 @@ import (
 	"hawser.io/hawser/internal/cloudapi/batch"
 	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/oci/api"
-	"hawser.io/hawser/internal/provider/oci/census"
 	"hawser.io/hawser/internal/provider/oci/config"
+	"hawser.io/hawser/internal/provider/oci/listing"
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
@@ -123,12 +123,12 @@ type Firewall struct {
 	client *api.Client
 	config *config.Config
 	settle time.Duration
-	lists  *census.Census[string, api.SecurityList]
-	groups *census.Census[string, api.Group]
+	lists  *listing.Cache[string, api.SecurityList]
+	groups *listing.Cache[string, api.Group]
 	rules  *cache.Keyed[string, []api.Rule]
 	// unlisted holds NSGs that were read by id. They stay out of groups, since no listing would show that one has gone.
 	unlisted     *cache.Keyed[string, api.Group]
-	attempts     *census.Attempts
+	attempts     *listing.Attempts
 	claims       claims
 	reservations reservations
 	refusals     refusals
@@ -146,7 +146,7 @@ func New(client *api.Client, cfg *config.Config, settle time.Duration) *Firewall
 	return &Firewall{
 		client: client, config: cfg, settle: settle, lists: newLists(client, settle), groups: newGroups(client, settle),
 		rules: cache.NewKeyed(time.Hour, client.GroupRules), unlisted: cache.NewKeyed(time.Hour, client.Group),
-		attempts: &census.Attempts{Suffix: "-nsg", Settle: settle},
+		attempts: &listing.Attempts{Suffix: "-nsg", Settle: settle},
 		writers:  map[writerKey]*batch.Queue[listChange]{}, unsure: map[string]doubt{}, edited: map[string]time.Time{},
 	}
 }
@@ -270,17 +270,17 @@ func rulesFor(to Port, sources []string) (rules []rule) {
 }
 
 // survey brings a census up to date in the compartments. needed is set if the mode cannot do without it.
-func survey[T api.Object](ctx context.Context, p *planner, c *census.Census[string, T], compartments []string, needed func(string) bool) error {
+func survey[T api.Object](ctx context.Context, p *planner, c *listing.Cache[string, T], compartments []string, needed func(string) bool) error {
 	for _, compartment := range slices.Compact(slices.Sorted(slices.Values(compartments))) {
 		list := c.Sync
 		if p.Release {
 			list = c.Confirm
 		}
-		listing, err := list(ctx, compartment, p.NotBefore)
-		if err == nil && listing.Refusal != nil && needed(compartment) {
+		result, err := list(ctx, compartment, p.NotBefore)
+		if err == nil && result.Refusal != nil && needed(compartment) {
 			// The refusal may be an old one.
-			listing, err = c.Sync(ctx, compartment, time.Now().Add(-p.settle/5))
-			err = cmp.Or(err, listing.Refusal)
+			result, err = c.Sync(ctx, compartment, time.Now().Add(-p.settle/5))
+			err = cmp.Or(err, result.Refusal)
 		}
 		if err != nil {
 			return err

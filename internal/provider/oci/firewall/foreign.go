@@ -7,7 +7,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
-	"hawser.io/hawser/internal/provider/oci/census"
+	"hawser.io/hawser/internal/provider/oci/listing"
 )
 
 // OtherOwner names the Service, other than that with the UID, whose own NSG this is.
@@ -15,7 +15,7 @@ func (f *Firewall) OtherOwner(ctx context.Context, id, uid string) (string, erro
 	g, known := f.groups.One(id)
 	if !known && f.refusals.standing(describing(id)) == nil {
 		var err error
-		g, err = census.Read(ctx, f.unlisted.Of(id), time.Time{})
+		g, err = listing.Read(ctx, f.unlisted.Of(id), time.Time{})
 		if api.Hidden(err) {
 			f.refusals.note(describing(id), err, 0)
 		} else if err != nil {

@@ -7,7 +7,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
-	"hawser.io/hawser/internal/provider/oci/census"
+	"hawser.io/hawser/internal/provider/oci/listing"
 )
 
 // This file reads and writes the rules of one NSG.
@@ -17,7 +17,7 @@ func (f *Firewall) groupRules(ctx context.Context, id string, notBefore time.Tim
 	f.mu.Lock()
 	edited := f.edited[id]
 	f.mu.Unlock()
-	return census.Read(ctx, f.rules.Of(id), census.Latest(notBefore, edited))
+	return listing.Read(ctx, f.rules.Of(id), listing.Latest(notBefore, edited))
 }
 
 // editGroup adds before it removes, except for revoked rules that no new one stands in for. id is read when the step runs.
@@ -85,5 +85,5 @@ func (f *Firewall) noteEdit(id string, err error) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.edited[id] = census.Latest(f.edited[id], at)
+	f.edited[id] = listing.Latest(f.edited[id], at)
 }

@@ -12,7 +12,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/oci/api"
-	"hawser.io/hawser/internal/provider/oci/census"
+	"hawser.io/hawser/internal/provider/oci/listing"
 	"hawser.io/hawser/internal/provider/oci/mark"
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
@@ -36,8 +36,8 @@ func uidOf(g api.Group) string {
 
 func ended(g api.Group) bool { return strings.HasPrefix(g.State, "TERMINAT") }
 
-func newGroups(client *api.Client, settle time.Duration) *census.Census[string, api.Group] {
-	return census.New(census.Source[string, api.Group]{
+func newGroups(client *api.Client, settle time.Duration) *listing.Cache[string, api.Group] {
+	return listing.New(listing.Source[string, api.Group]{
 		List: client.Groups, Get: client.Group, Scope: mirror.Under, Settle: settle,
 		Keys: func(g api.Group) []mirror.Key {
 			if uid := uidOf(g); uid != "" {

@@ -42,12 +42,12 @@ func (p *planner) prefersGroup(ctx context.Context) (bool, error) {
 	case len(own) > 0:
 		return true, nil
 	}
-	listing, err := p.groups.Confirm(ctx, p.Compartment, p.NotBefore)
-	if err == nil && listing.Refusal != nil && len(p.Attached) > 0 {
+	result, err := p.groups.Confirm(ctx, p.Compartment, p.NotBefore)
+	if err == nil && result.Refusal != nil && len(p.Attached) > 0 {
 		// One of the groups that the balancer is in may be the Service's own.
-		err = listing.Refusal
+		err = result.Refusal
 	}
-	return listing.Refusal == nil && p.refusals.standing(creationIn(p.Compartment)) == nil, err
+	return result.Refusal == nil && p.refusals.standing(creationIn(p.Compartment)) == nil, err
 }
 
 // creationIn is the key under which a refusal to create an NSG is remembered.

@@ -11,13 +11,13 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/oci/api"
-	"hawser.io/hawser/internal/provider/oci/census"
 	"hawser.io/hawser/internal/provider/oci/config"
+	"hawser.io/hawser/internal/provider/oci/listing"
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-func newLists(client *api.Client, settle time.Duration) *census.Census[string, api.SecurityList] {
-	return census.New(census.Source[string, api.SecurityList]{
+func newLists(client *api.Client, settle time.Duration) *listing.Cache[string, api.SecurityList] {
+	return listing.New(listing.Source[string, api.SecurityList]{
 		List: client.SecurityLists, Get: client.SecurityList, Scope: mirror.Under, Settle: settle,
 		Keys: func(l api.SecurityList) []mirror.Key {
 			keys := []mirror.Key{mirror.Under(l.Compartment)}
@@ -26,11 +26,11 @@ func newLists(client *api.Client, settle time.Duration) *census.Census[string, a
 			}
 			return keys
 		},
-		Judge: func(known, listed api.SecurityList) census.Verdict {
+		Resolve: func(known, listed api.SecurityList) listing.Resolution {
 			if slices.EqualFunc(rulesOf(known), rulesOf(listed), func(a, b api.Rule) bool { return a.Description == b.Description && ruleOf(a) == ruleOf(b) }) {
-				return census.Take
+				return listing.UseListed
 			}
-			return census.Ask
+			return listing.ReadByID
 		},
 	})
 }

@@ -68,11 +68,11 @@ func (p *planner) searchIn(ctx context.Context, compartments []string) (refused 
 			if compartment == "" || slices.Contains(p.scopes(), in) {
 				continue
 			}
-			listing, err := p.census.Sync(ctx, in, p.fresh())
+			result, err := p.cache.Sync(ctx, in, p.fresh())
 			if err != nil {
 				return "", err
 			}
-			if listing.Refusal != nil && kind == p.spec.Kind {
+			if result.Refusal != nil && kind == p.spec.Kind {
 				refused = compartment
 			}
 		}
@@ -96,7 +96,7 @@ func (p *planner) checkSubnetShows(ctx context.Context) error {
 // listedAsDeleted holds for a while after a deletion, until the cloud forgets the balancer.
 func (p *planner) listedAsDeleted() bool {
 	return slices.ContainsFunc(p.scopes(), func(s scope) bool {
-		return slices.ContainsFunc(p.census.Find(s.key()), func(b api.Balancer) bool { return b.State == api.Deleted && p.owns(b) })
+		return slices.ContainsFunc(p.cache.Find(s.key()), func(b api.Balancer) bool { return b.State == api.Deleted && p.owns(b) })
 	})
 }
 
@@ -169,7 +169,7 @@ func (p *planner) withPublishedAddress() (found []api.Balancer) {
 		addresses = public
 	}
 	for _, address := range addresses {
-		found = append(found, p.census.Find(addressKey(address))...)
+		found = append(found, p.cache.Find(addressKey(address))...)
 	}
 	return found
 }

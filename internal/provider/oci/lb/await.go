@@ -43,7 +43,7 @@ func (p *planner) await(ctx context.Context, target string, in scope) (*cloud.Pe
 		}
 		// A release must know for sure, and a listing may lag.
 		byListing := w.shows != nil && !p.snapshot.Release && p.ledger.crowded()
-		if byListing && p.census.Glance(ctx, in, time.Now().Add(-p.pause(w)*3/4), patience) != nil {
+		if byListing && p.cache.SyncWithin(ctx, in, time.Now().Add(-p.pause(w)*3/4), patience) != nil {
 			// A create can wait for the next listing. The next change of backends cannot.
 			byListing = target == w.uid
 		}
@@ -65,10 +65,10 @@ func (p *planner) await(ctx context.Context, target string, in scope) (*cloud.Pe
 // subjectOf returns the balancer that a work is about, as last seen.
 func (p *planner) subjectOf(target string, w work) (api.Balancer, bool) {
 	if target != w.uid {
-		return p.census.One(target)
+		return p.cache.One(target)
 	}
 	// What a failed attempt left is older.
-	owned := slices.DeleteFunc(p.census.Find(mirror.Owned(w.uid)), func(b api.Balancer) bool { return !p.owns(b) || b.State == api.Deleting })
+	owned := slices.DeleteFunc(p.cache.Find(mirror.Owned(w.uid)), func(b api.Balancer) bool { return !p.owns(b) || b.State == api.Deleting })
 	if len(owned) == 0 {
 		return api.Balancer{}, false
 	}
@@ -96,7 +96,7 @@ func (p *planner) ask(ctx context.Context, target string, w work) (ended bool, _
 	}
 	switch {
 	case w.deletes && request.Succeeded():
-		p.census.Remove(id)
+		p.cache.Remove(id)
 		if p.snapshot.Release && w.uid == p.snapshot.Owner.UID {
 			p.ledger.edit(func() { p.ledger.deleted[w.uid] = true })
 		}
@@ -105,7 +105,7 @@ func (p *planner) ask(ctx context.Context, target string, w work) (ended bool, _
 			return false, err
 		}
 	}
-	if b, known := p.census.One(id); target == w.uid && result.err == nil && (!known || b.State == api.Deleted) {
+	if b, known := p.cache.One(id); target == w.uid && result.err == nil && (!known || b.State == api.Deleted) {
 		// The retry token has replayed a create whose balancer is gone, or the cloud does not show the new one yet.
 		p.attempts.Doubt(w.uid)
 		result = nil
@@ -115,9 +115,9 @@ func (p *planner) ask(ctx context.Context, target string, w work) (ended bool, _
 }
 
 func (p *planner) finish(target string, w work, id string, result *outcome) {
-	p.census.Touch(id)
+	p.cache.Touch(id)
 	p.ledger.end(target, w, result)
-	if _, known := p.census.One(id); !known {
+	if _, known := p.cache.One(id); !known {
 		p.ledger.forget(id)
 	} else if target == w.uid {
 		p.ledger.edit(func() { p.ledger.sure[id] = true })
@@ -127,14 +127,14 @@ func (p *planner) finish(target string, w work, id string, result *outcome) {
 // reread reads a balancer by its id. If the cloud hides it, a listing decides whether it is gone.
 func (p *planner) reread(ctx context.Context, id string) error {
 	started := time.Now()
-	_, _, err := p.census.Reread(ctx, id)
-	if known, ok := p.census.One(id); api.Hidden(err) && ok {
-		listing, listErr := p.census.Sync(ctx, scopeOf(known), started)
-		if _, still := p.census.One(id); listErr != nil || listing.Refusal != nil || still {
+	_, _, err := p.cache.Reread(ctx, id)
+	if known, ok := p.cache.One(id); api.Hidden(err) && ok {
+		result, listErr := p.cache.Sync(ctx, scopeOf(known), started)
+		if _, still := p.cache.One(id); listErr != nil || result.Refusal != nil || still {
 			return cmp.Or(listErr, err)
 		}
 	}
-	if _, known := p.census.One(id); known && err == nil {
+	if _, known := p.cache.One(id); known && err == nil {
 		p.ledger.edit(func() { p.ledger.read[id] = started })
 	}
 	return cloud.Ignore(err, cloud.Forbidden)
@@ -171,7 +171,7 @@ func (p *planner) findWorks(ctx context.Context, b api.Balancer) error {
 		if err := p.reread(ctx, b.ID); err != nil {
 			return err
 		}
-		if current, known := p.census.One(b.ID); !known || current.State == api.Deleted {
+		if current, known := p.cache.One(b.ID); !known || current.State == api.Deleted {
 			return nil
 		}
 	}
@@ -215,13 +215,13 @@ func (p *planner) settle(ctx context.Context, b api.Balancer) (*cloud.Pending, e
 	if wait, err := p.await(ctx, b.ID, scopeOf(b)); wait != nil || err != nil {
 		return wait, err
 	}
-	if b, _ = p.census.One(b.ID); changing(b) && locked(p.ledger, func() time.Time { return p.ledger.read[b.ID] }).Before(p.fresh()) {
+	if b, _ = p.cache.One(b.ID); changing(b) && locked(p.ledger, func() time.Time { return p.ledger.read[b.ID] }).Before(p.fresh()) {
 		if err := p.reread(ctx, b.ID); err != nil {
 			return nil, err
 		}
-		p.census.Touch(b.ID)
+		p.cache.Touch(b.ID)
 	}
-	if b, _ = p.census.One(b.ID); changing(b) {
+	if b, _ = p.cache.One(b.ID); changing(b) {
 		return &cloud.Pending{What: "the " + b.Kind.Noun() + ", which is " + b.State, After: 4 * p.timing.Poll, Paced: true}, nil
 	}
 	return nil, nil

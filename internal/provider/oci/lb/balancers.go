@@ -13,9 +13,9 @@ import (
 	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/oci/api"
-	"hawser.io/hawser/internal/provider/oci/census"
 	"hawser.io/hawser/internal/provider/oci/config"
 	"hawser.io/hawser/internal/provider/oci/firewall"
+	"hawser.io/hawser/internal/provider/oci/listing"
 	"hawser.io/hawser/internal/provider/oci/servers"
 	"hawser.io/hawser/internal/provider/oci/spec"
 	"hawser.io/hawser/internal/setting"
@@ -44,8 +44,8 @@ type Balancers struct {
 	firewall   *firewall.Firewall
 	timing     Timing
 
-	census   *census.Census[scope, api.Balancer]
-	attempts *census.Attempts
+	cache    *listing.Cache[scope, api.Balancer]
+	attempts *listing.Attempts
 	ledger   *ledger
 	health   health
 	slow     slowCalls
@@ -57,13 +57,13 @@ func New(client *api.Client, cfg *config.Config, inv *inventory.Inventory, insta
 	b := &Balancers{
 		client: client, config: cfg, inventory: &promptInventory{Inventory: inv}, subnets: instances.Subnets, vnics: instances.VNICs, attached: instances.AttachedSubnets,
 		instanceID: instances.ServerID, timing: timing, firewall: firewall.New(client, cfg, timing.Settle),
-		attempts: &census.Attempts{Settle: timing.Settle}, ledger: newLedger(), health: newHealth(client),
+		attempts: &listing.Attempts{Settle: timing.Settle}, ledger: newLedger(), health: newHealth(client),
 	}
-	b.census = census.New(census.Source[scope, api.Balancer]{
+	b.cache = listing.New(listing.Source[scope, api.Balancer]{
 		List: func(ctx context.Context, s scope) ([]api.Balancer, error) {
 			return client.Balancers(ctx, s.kind, s.compartment)
 		},
-		Get: client.Balancer, Scope: scope.key, Keys: allKeysOf, Judge: b.ledger.judge, Settle: timing.Settle,
+		Get: client.Balancer, Scope: scope.key, Keys: allKeysOf, Resolve: b.ledger.judge, Settle: timing.Settle,
 	})
 	return b
 }
@@ -92,7 +92,7 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 		return &cloud.Plan{Paused: true, Problems: cloud.ProblemsOf(asked.Findings)}, nil
 	}
 	if snapshot.NotBefore.IsZero() {
-		ctx = census.Hurried(ctx)
+		ctx = listing.Urgent(ctx)
 	}
 	p, err := b.draft(ctx, snapshot, asked, snapshot.NotBefore)
 	if err == nil && p.plan.Waiting == nil && (len(p.writes) > 0 || snapshot.Release) {
@@ -142,7 +142,7 @@ func (p *planner) refresh(ctx context.Context) error {
 	}
 	if len(p.found) == 0 {
 		for _, s := range p.scopes() {
-			if _, err := p.census.Sync(ctx, s, p.fresh()); err != nil {
+			if _, err := p.cache.Sync(ctx, s, p.fresh()); err != nil {
 				return err
 			}
 		}
@@ -164,7 +164,7 @@ func (b *Balancers) fresh() time.Time { return time.Now().Add(-b.timing.Poll) }
 
 func (p *planner) rulesNotBefore() time.Time {
 	if p.spec.Access.Guarded() && slices.ContainsFunc(p.writes, func(w *write) bool { return w.opens }) {
-		return census.Latest(p.snapshot.NotBefore, p.fresh())
+		return listing.Latest(p.snapshot.NotBefore, p.fresh())
 	}
 	return p.snapshot.NotBefore
 }

@@ -32,11 +32,11 @@ func newHealth(client *api.Client) health {
 // countUnhealthy asks only during a drift check, and about single sets only where one listing shows trouble. It
 // feeds a metric, so a failure to ask fails nothing.
 func (p *planner) countUnhealthy(ctx context.Context) {
-	notBefore, listing := p.snapshot.NotBefore, p.health.balancers.Of(scopeOf(p.balancer))
+	notBefore, healths := p.snapshot.NotBefore, p.health.balancers.Of(scopeOf(p.balancer))
 	if !notBefore.IsZero() {
-		_, _, _ = listing.Within(ctx, notBefore, patience)
+		_, _, _ = healths.Within(ctx, notBefore, patience)
 	}
-	all, _, _ := listing.Peek()
+	all, _, _ := healths.Peek()
 	i := slices.IndexFunc(all, func(h api.Health) bool { return h.LB+h.NLB == p.balancer.ID })
 	// Under the policy Local, the nodes without a pod are meant to fail.
 	if i < 0 || all[i].Status == "OK" || p.spec.Backends.Local && all[i].Status != "CRITICAL" {

@@ -27,10 +27,10 @@ func (b *Balancers) Explore(ctx context.Context, services []*corev1.Service, not
 			return err
 		}
 		in := p.home()
-		if host, known := b.census.One(p.spec.Balancer.Existing.V); known {
+		if host, known := b.cache.One(p.spec.Balancer.Existing.V); known {
 			in = scopeOf(host)
 		}
-		if _, err := b.census.Sync(ctx, in, notBefore); err != nil {
+		if _, err := b.cache.Sync(ctx, in, notBefore); err != nil {
 			return err
 		}
 		subnets = append(subnets, p.namedSubnets()...)
@@ -41,19 +41,19 @@ func (b *Balancers) Explore(ctx context.Context, services []*corev1.Service, not
 
 // OwnedResources lists the resources that carry the mark of a Service of that cluster.
 func (b *Balancers) OwnedResources(ctx context.Context, cluster string, notBefore time.Time) (all []cloud.OwnedResource, _ error) {
-	scopes, compartments := b.census.Scopes(), []string{b.config.Compartment}
+	scopes, compartments := b.cache.Scopes(), []string{b.config.Compartment}
 	for _, kind := range api.Kinds {
 		scopes = append(scopes, scope{kind, b.config.Compartment})
 	}
 	for _, s := range scopes {
 		// A key that may not list one kind of balancer cannot have made any.
-		if _, err := b.census.Sync(ctx, s, notBefore); err != nil {
+		if _, err := b.cache.Sync(ctx, s, notBefore); err != nil {
 			return nil, err
 		}
 		compartments = append(compartments, s.compartment)
 	}
 	var owners []cloud.Owner
-	b.census.Each(func(balancer api.Balancer) {
+	b.cache.Each(func(balancer api.Balancer) {
 		for _, h := range holdingsOf(balancer, cluster) {
 			all, owners = append(all, h), append(owners, h.Owner)
 		}
@@ -80,7 +80,7 @@ func (b *Balancers) OwnedResources(ctx context.Context, cluster string, notBefor
 func (b *Balancers) knownByName(rules []cloud.OwnedResource) (all []cloud.OwnedResource) {
 	seen := map[string]bool{}
 	for _, h := range rules {
-		for _, balancer := range b.census.Find(mirror.Owned(h.Owner.UID)) {
+		for _, balancer := range b.cache.Find(mirror.Owned(h.Owner.UID)) {
 			_, marked := ownerOf(balancer)
 			if !marked && !going(balancer) && !seen[balancer.ID] && b.hasOracleName(balancer, h.Owner) {
 				all, seen[balancer.ID] = append(all, holdingOf(balancer, h.Owner)), true
@@ -93,7 +93,7 @@ func (b *Balancers) knownByName(rules []cloud.OwnedResource) (all []cloud.OwnedR
 // markedElsewhere finds a Service's balancer that another cluster or a later release has marked since.
 // The Service's rules keep the mark that they were written with, and that balancer still needs them.
 func (b *Balancers) markedElsewhere(uid, cluster string) (api.Balancer, bool) {
-	for _, balancer := range b.census.Find(mirror.Owned(uid)) {
+	for _, balancer := range b.cache.Find(mirror.Owned(uid)) {
 		owner, _ := ownerOf(balancer)
 		if owner.Unknown() || owner.UID == uid && owner.Cluster != cluster {
 			return balancer, true

@@ -9,7 +9,7 @@ import (
 	"hawser.io/hawser/internal/cloud/backends"
 	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/cloudapi/cache"
-	"hawser.io/hawser/internal/provider/oci/census"
+	"hawser.io/hawser/internal/provider/oci/listing"
 )
 
 // This file lets Nodes leave a balancer while a controller that has just started still waits for its listing of instances.
@@ -22,7 +22,7 @@ type promptInventory struct {
 
 // Lookup returns [cache.ErrSlow] in place of such a wait. The listing goes on.
 func (inv *promptInventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]inventory.Result, error) {
-	if !census.IsHurried(ctx) {
+	if !listing.IsUrgent(ctx) {
 		return inv.Inventory.Lookup(ctx, nodes)
 	}
 	wait := patience

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/provider/oci/api"
-	"hawser.io/hawser/internal/provider/oci/census"
+	"hawser.io/hawser/internal/provider/oci/listing"
 )
 
 // work is a work request that has not been seen to end.
@@ -183,21 +183,21 @@ func (l *ledger) forget(id string) {
 }
 
 // judge keeps a listing that lags from undoing what is known of a balancer.
-func (l *ledger) judge(known, listed api.Balancer) census.Verdict {
+func (l *ledger) judge(known, listed api.Balancer) listing.Resolution {
 	works := l.pending(known.ID)
 	showsWork := func(b api.Balancer) bool {
 		return slices.ContainsFunc(works, func(w work) bool { return w.shows != nil && w.shows(b) })
 	}
 	switch {
 	case reflect.DeepEqual(known, listed), len(works) > 0 && listed.State == api.Failed:
-		return census.Take
+		return listing.UseListed
 	case len(works) == 0 && known.State != api.Creating:
-		return census.Ask
+		return listing.ReadByID
 	case len(works) == 0, showsWork(listed):
-		return census.Take
+		return listing.UseListed
 	case showsWork(known):
 		// The work will be taken for done without another read, so a change since then would go unseen.
-		return census.Ask
+		return listing.ReadByID
 	}
-	return census.Keep
+	return listing.UseCached
 }

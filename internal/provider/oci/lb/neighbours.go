@@ -49,7 +49,7 @@ func (p *planner) others() []*corev1.Service {
 }
 
 func (s surroundings) Members(group string) (names []string) {
-	for _, b := range s.census.Find(mirror.Under(group)) {
+	for _, b := range s.cache.Find(mirror.Under(group)) {
 		if !s.owns(b) && b.State != api.Deleting {
 			names = append(names, describeBalancer(b))
 		}
@@ -62,7 +62,7 @@ func describeBalancer(b api.Balancer) string {
 }
 
 func (s surroundings) Neighbours(ctx context.Context, on firewall.Port) (neighbours []firewall.Neighbour, _ error) {
-	for _, b := range slices.Concat(s.census.Find(portKey(on.Number)), s.census.Find(portKey(anyPort))) {
+	for _, b := range slices.Concat(s.cache.Find(portKey(on.Number)), s.cache.Find(portKey(anyPort))) {
 		for _, name := range sortedKeys(b.Listeners) {
 			if !answers(b, b.Listeners[name], on) || stillborn(b) {
 				continue
@@ -121,7 +121,7 @@ func (s surroundings) listsOf(ctx context.Context, b api.Balancer) (lists []stri
 
 func (s surroundings) FindNeighbours(ctx context.Context, on firewall.Port) ([]firewall.Neighbour, error) {
 	for _, in := range s.scopes() {
-		if _, err := s.census.Sync(ctx, in, s.fresh()); err != nil {
+		if _, err := s.cache.Sync(ctx, in, s.fresh()); err != nil {
 			return nil, err
 		}
 	}
@@ -157,7 +157,7 @@ func (s surroundings) busyBalancersOf(ctx context.Context, service *corev1.Servi
 		return nil, err
 	}
 	for _, in := range other.scopes() {
-		if _, err := s.census.Sync(ctx, in, time.Time{}); err != nil {
+		if _, err := s.cache.Sync(ctx, in, time.Time{}); err != nil {
 			return nil, err
 		}
 	}

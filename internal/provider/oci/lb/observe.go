@@ -45,8 +45,8 @@ func (p *planner) scopes() (scopes []scope) {
 // candidates are the balancers that are the Service's, hold something of it, or are named by it.
 func (p *planner) candidates() (found []api.Balancer) {
 	uid := p.snapshot.Owner.UID
-	all := slices.Concat(p.census.Find(mirror.Owned(uid)), p.census.Find(mirror.Owned(cloud.DigestOf(uid))))
-	if named, ok := p.census.One(p.spec.Balancer.Existing.V); ok {
+	all := slices.Concat(p.cache.Find(mirror.Owned(uid)), p.cache.Find(mirror.Owned(cloud.DigestOf(uid))))
+	if named, ok := p.cache.One(p.spec.Balancer.Existing.V); ok {
 		all = append(all, named)
 	}
 	for _, b := range all {
@@ -88,7 +88,7 @@ func (p *planner) observe(ctx context.Context) (err error) {
 	if err := p.list(ctx); err != nil {
 		return err
 	}
-	if err := p.census.Store.Confirm(ctx, mirror.Owned(p.snapshot.Owner.UID)); err != nil {
+	if err := p.cache.Store.Confirm(ctx, mirror.Owned(p.snapshot.Owner.UID)); err != nil {
 		return err
 	}
 	if p.plan.Waiting, err = p.await(ctx, p.snapshot.Owner.UID, p.home()); err != nil {
@@ -117,7 +117,7 @@ func (p *planner) observe(ctx context.Context) (err error) {
 // awaitFormerHost waits for a guest's first write to a balancer that it no longer names. Until that ends, nothing there shows the Service.
 func (p *planner) awaitFormerHost(ctx context.Context) error {
 	_, id, _ := strings.Cut(p.snapshot.Placement, onHost)
-	host, known := p.census.One(id)
+	host, known := p.cache.One(id)
 	if !known || id == p.spec.Balancer.Existing.V || host.State == api.Deleted || p.plan.Waiting != nil {
 		return nil
 	}
@@ -131,10 +131,10 @@ func (p *planner) awaitFormerHost(ctx context.Context) error {
 // findNamed reads the balancer that the Service names, which may be in any compartment.
 func (p *planner) findNamed(ctx context.Context) error {
 	id := p.spec.Balancer.Existing.V
-	if _, known := p.census.One(id); known || id == "" {
+	if _, known := p.cache.One(id); known || id == "" {
 		return nil
 	}
-	_, _, err := p.census.Reread(ctx, id)
+	_, _, err := p.cache.Reread(ctx, id)
 	return cloud.Ignore(err, cloud.Forbidden)
 }
 
@@ -158,7 +158,7 @@ func (p *planner) list(ctx context.Context) error {
 	}
 	var glances panics.Group
 	for _, s := range p.scopes() {
-		glances.Go(ctx, func() error { return p.census.Glance(ctx, s, notBefore, cache.Patience) })
+		glances.Go(ctx, func() error { return p.cache.SyncWithin(ctx, s, notBefore, cache.Patience) })
 	}
 	// The surveys below meet again each failure that matters.
 	_ = glances.Wait()
@@ -187,8 +187,8 @@ func (p *planner) survey(ctx context.Context, scopes []scope, notBefore time.Tim
 	var listings panics.Group
 	for i, s := range scopes {
 		listings.Go(ctx, func() error {
-			listing, err := p.census.Sync(ctx, s, notBefore)
-			refusals[i] = listing.Refusal
+			result, err := p.cache.Sync(ctx, s, notBefore)
+			refusals[i] = result.Refusal
 			return err
 		})
 	}
@@ -198,14 +198,14 @@ func (p *planner) survey(ctx context.Context, scopes []scope, notBefore time.Tim
 	for i, s := range scopes {
 		if refusals[i] != nil && p.needs(s) {
 			// The refusal may be an old one.
-			listing, err := p.census.Sync(ctx, s, p.fresh())
-			if asked := p.spec.Balancer.Compartment; listing.Refusal != nil && asked.V == s.compartment {
-				return fmt.Errorf("%s=%q: %w", asked.Key, asked.Text, listing.Refusal)
+			result, err := p.cache.Sync(ctx, s, p.fresh())
+			if asked := p.spec.Balancer.Compartment; result.Refusal != nil && asked.V == s.compartment {
+				return fmt.Errorf("%s=%q: %w", asked.Key, asked.Text, result.Refusal)
 			}
-			if listing.Refusal != nil && p.snapshot.Release {
-				return fmt.Errorf("the Service's load balancer may be in compartment %s; check the tenancy in the cloud-config, or %s: %w", s.compartment, orPullFinalizer, listing.Refusal)
+			if result.Refusal != nil && p.snapshot.Release {
+				return fmt.Errorf("the Service's load balancer may be in compartment %s; check the tenancy in the cloud-config, or %s: %w", s.compartment, orPullFinalizer, result.Refusal)
 			}
-			if err := cmp.Or(err, listing.Refusal); err != nil {
+			if err := cmp.Or(err, result.Refusal); err != nil {
 				return err
 			}
 		}
@@ -225,7 +225,7 @@ func (p *planner) confirmNone(ctx context.Context) error {
 	if p.snapshot.Placement == "" && (p.served() || p.snapshot.Release) {
 		// Without a placement, the balancer may be of a kind whose listing has only just been refused.
 		for _, s := range p.scopes() {
-			if _, err := p.census.Confirm(ctx, s, horizon); err != nil {
+			if _, err := p.cache.Confirm(ctx, s, horizon); err != nil {
 				return err
 			}
 		}

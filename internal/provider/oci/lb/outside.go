@@ -12,8 +12,8 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/backends"
 	"hawser.io/hawser/internal/provider/oci/api"
-	"hawser.io/hawser/internal/provider/oci/census"
 	"hawser.io/hawser/internal/provider/oci/firewall"
+	"hawser.io/hawser/internal/provider/oci/listing"
 )
 
 // This file holds what is special about backends on Nodes outside the cloud.
@@ -66,7 +66,7 @@ func (p *planner) checkOutsideReach(ctx context.Context, one *port) {
 	if len(outside) == 0 || len(p.site.subnets) == 0 {
 		return
 	}
-	notBefore := census.Latest(time.Now().Add(-firewall.TrustedFor), p.snapshot.NotBefore)
+	notBefore := listing.Latest(time.Now().Add(-firewall.TrustedFor), p.snapshot.NotBefore)
 	front, err := p.firewall.RulesAt(ctx, p.frontEnd(), notBefore)
 	if err != nil {
 		return

@@ -7,7 +7,7 @@ import (
 
 	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/oci/api"
-	"hawser.io/hawser/internal/provider/oci/census"
+	"hawser.io/hawser/internal/provider/oci/listing"
 )
 
 // This file holds the reads that a change of backends can do without when they hang.
@@ -20,7 +20,7 @@ const (
 )
 
 // slowCalls remembers the calls about work requests that have outlasted the patience, so that only one Service waits for each.
-type slowCalls struct{ listing, reading cache.Refusal }
+type slowCalls struct{ lists, reading cache.Refusal }
 
 // unlessSlow returns [cache.ErrSlow] if the call takes too long, or one of its kind has done so lately.
 func unlessSlow(ctx context.Context, slow *cache.Refusal, call func(context.Context) error) error {
@@ -39,10 +39,10 @@ func unlessSlow(ctx context.Context, slow *cache.Refusal, call func(context.Cont
 
 // refreshForBackends is refresh for writes that only change backends. Those change for many Services at once, so they share a listing.
 func (p *planner) refreshForBackends(ctx context.Context) error {
-	unlisted := p.census.Glance(ctx, scopeOf(p.balancer), p.fresh(), patience) != nil
+	unlisted := p.cache.SyncWithin(ctx, scopeOf(p.balancer), p.fresh(), patience) != nil
 	for _, b := range p.found {
 		if p.mayHaveUnknownWork(b) {
-			err := unlessSlow(ctx, &p.slow.listing, func(ctx context.Context) error { return p.findWorks(ctx, b) })
+			err := unlessSlow(ctx, &p.slow.lists, func(ctx context.Context) error { return p.findWorks(ctx, b) })
 			if api.Hidden(err) {
 				return err
 			}
@@ -60,7 +60,7 @@ func (p *planner) refreshForBackends(ctx context.Context) error {
 
 // askOrLook is ask, except that a hurried plan looks at the balancer if the work request cannot be read.
 func (p *planner) askOrLook(ctx context.Context, target string, w work) (ended bool, _ error) {
-	if !census.IsHurried(ctx) || p.snapshot.Release || w.shows == nil || target == w.uid {
+	if !listing.IsUrgent(ctx) || p.snapshot.Release || w.shows == nil || target == w.uid {
 		return p.ask(ctx, target, w)
 	}
 	askErr := unlessSlow(ctx, &p.slow.reading, func(ctx context.Context) (err error) {
@@ -73,7 +73,7 @@ func (p *planner) askOrLook(ctx context.Context, target string, w work) (ended b
 	if err := p.reread(ctx, target); err != nil {
 		return false, err
 	}
-	if b, known := p.census.One(target); known && w.shows(b) {
+	if b, known := p.cache.One(target); known && w.shows(b) {
 		p.finish(target, w, target, nil)
 		return true, nil
 	}
@@ -87,8 +87,8 @@ func (p *planner) askOrLook(ctx context.Context, target string, w work) (ended b
 func (p *planner) healthOf(ctx context.Context, one *port) (api.SetHealth, error) {
 	value := p.health.sets.Of(setKey{p.balancer.ID, one.set.Name})
 	// A report names only the backends that do not pass, so one from before a backend was added would pass it.
-	changed := p.census.Touched(p.balancer.ID)
-	health, _, err := value.Within(ctx, census.Latest(p.fresh(), changed), patience)
+	changed := p.cache.Touched(p.balancer.ID)
+	health, _, err := value.Within(ctx, listing.Latest(p.fresh(), changed), patience)
 	if older, at, known := value.Peek(); errors.Is(err, cache.ErrSlow) && known && time.Since(at) < healthAge && !at.Before(changed) {
 		return older, nil
 	}

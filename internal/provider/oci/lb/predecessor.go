@@ -28,7 +28,7 @@ func (p *planner) mustWait(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	me := p.snapshot.Owner
-	for _, b := range slices.Concat(p.census.Find(mirror.Owned(me.UID)), p.withPublishedAddress(), p.census.Find(nameKey(me)), p.found) {
+	for _, b := range slices.Concat(p.cache.Find(mirror.Owned(me.UID)), p.withPublishedAddress(), p.cache.Find(nameKey(me)), p.found) {
 		if _, was := p.predecessorOn(b); !was {
 			continue
 		}
@@ -36,7 +36,7 @@ func (p *planner) mustWait(ctx context.Context) (bool, error) {
 		if err := p.rereadIfOld(ctx, b.ID); err != nil {
 			return false, err
 		}
-		b, known := p.census.One(b.ID)
+		b, known := p.cache.One(b.ID)
 		if problem, is := p.predecessorOn(b); known && is {
 			p.plan.Report(problem)
 			return true, nil

@@ -13,9 +13,9 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
-	"hawser.io/hawser/internal/provider/oci/census"
 	"hawser.io/hawser/internal/provider/oci/config"
 	"hawser.io/hawser/internal/provider/oci/firewall"
+	"hawser.io/hawser/internal/provider/oci/listing"
 	"hawser.io/hawser/internal/provider/oci/spec"
 	"hawser.io/hawser/internal/setting"
 )
@@ -125,7 +125,7 @@ func (p *planner) missingFor(ctx context.Context, front firewall.Rules, one *por
 		}
 	}
 	// All Services share the rules of the nodes, so a drift check reads those again.
-	end, rulesNotBefore := firewall.End{Subnets: []api.Subnet{subnet}}, census.Latest(notBefore, p.snapshot.NotBefore)
+	end, rulesNotBefore := firewall.End{Subnets: []api.Subnet{subnet}}, listing.Latest(notBefore, p.snapshot.NotBefore)
 	node, err := p.firewall.RulesAt(ctx, end, rulesNotBefore)
 	if err != nil || len(p.missingRules(front, node, one, b, protocol)) == 0 {
 		return nil, err

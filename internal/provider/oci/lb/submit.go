@@ -142,7 +142,7 @@ func (p *planner) submit(ctx context.Context, w *write) error {
 	if w.target == "" {
 		return p.attempts.Create(uid, send)
 	}
-	p.census.Touch(target)
+	p.cache.Touch(target)
 	return p.explain(ctx, target, send(""))
 }
 
@@ -156,7 +156,7 @@ func (p *planner) explain(ctx context.Context, id string, err error) error {
 		return &cloud.Pending{What: "another look, since the balancer has just changed", After: p.timing.Poll}
 	}
 	if cloud.Is(err, cloud.Conflict) {
-		if b, _, readErr := p.census.Reread(ctx, id); readErr == nil && changing(b) {
+		if b, _, readErr := p.cache.Reread(ctx, id); readErr == nil && changing(b) {
 			return &cloud.Pending{What: "the " + b.Kind.Noun() + ", which is " + b.State, After: p.timing.Poll, Paced: true}
 		}
 	}

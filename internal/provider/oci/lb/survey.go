@@ -19,11 +19,11 @@ func (b *Balancers) Survey(ctx context.Context, s *cloud.Survey) error {
 		return err
 	}
 	for _, kind := range api.Kinds {
-		listing, err := b.census.Sync(ctx, scope{kind, b.config.Compartment}, s.NotBefore)
+		result, err := b.cache.Sync(ctx, scope{kind, b.config.Compartment}, s.NotBefore)
 		if err != nil {
 			return err
 		}
-		s.NoteRefusal(kind.Noun()+"s", listing.Refusal)
+		s.NoteRefusal(kind.Noun()+"s", result.Refusal)
 	}
 	// Only a cluster's Services tell of other compartments.
 	if s.NodeOf == nil {
@@ -37,7 +37,7 @@ func (b *Balancers) Survey(ctx context.Context, s *cloud.Survey) error {
 		return err
 	}
 	var balancers []api.Balancer
-	b.census.Each(func(balancer api.Balancer) { balancers = append(balancers, balancer) })
+	b.cache.Each(func(balancer api.Balancer) { balancers = append(balancers, balancer) })
 	anySeen := false
 	for _, balancer := range balancers {
 		owner, marked := ownerOf(balancer)

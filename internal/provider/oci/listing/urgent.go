@@ -1,4 +1,4 @@
-package census
+package listing
 
 import (
 	"context"
@@ -11,17 +11,17 @@ import (
 // since the answer would be too old when it comes back.
 const recent = time.Minute
 
-type hurriedKey struct{}
+type urgentKey struct{}
 
-// Hurried marks work that must not wait for a read which hangs, such as following backends.
-func Hurried(ctx context.Context) context.Context { return context.WithValue(ctx, hurriedKey{}, true) }
+// Urgent marks work that must not wait for a read which hangs, such as following backends.
+func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
 
-// IsHurried reports whether ctx comes from [Hurried].
-func IsHurried(ctx context.Context) bool { return ctx.Value(hurriedKey{}) != nil }
+// IsUrgent reports whether ctx comes from [Urgent].
+func IsUrgent(ctx context.Context) bool { return ctx.Value(urgentKey{}) != nil }
 
 // Read is [cache.Value.Get], except that hurried work gets [cache.ErrSlow] in place of a long wait.
 func Read[T any](ctx context.Context, v *cache.Value[T], notBefore time.Time) (value T, err error) {
-	if IsHurried(ctx) && time.Since(notBefore) > recent {
+	if IsUrgent(ctx) && time.Since(notBefore) > recent {
 		value, _, err = v.Within(ctx, notBefore, cache.Patience)
 	} else {
 		value, _, err = v.Get(ctx, notBefore)

@@ -1,4 +1,4 @@
-package census
+package listing
 
 import (
 	"fmt"
