@@ -14,12 +14,9 @@ func (d *DNAT) KeepWithinLimits(plan *cloud.Plan, s *spec.Spec, wanted *firewall
 	if s.Class.V != spec.DNAT || wanted == nil || wanted.Frozen {
 		return
 	}
-	replaced := map[string]bool{}
-	for _, step := range plan.Steps {
-		replaced[step.Lane] = replaced[step.Lane] || step.Verb == cloud.Delete
-	}
 	others := slices.DeleteFunc(slices.Clone(plan.Steps), func(step cloud.Step) bool {
-		return step.Verb == cloud.Create && !step.Backends && !replaced[step.Lane]
+		// A create that needs a delete replaces a rule.
+		return step.Verb == cloud.Create && !step.Backends && len(step.Needs) == 0
 	})
 	needed := len(plan.Steps) - len(others)
 	if needed == 0 {

@@ -216,10 +216,7 @@ func (p *planner) leave(port corev1.ServicePort, rule api.DNATRule) {
 		want := rule.DNATFields
 		want.InternalPort = int(port.NodePort)
 		p.plan.Lock = cmp.Or(p.plan.Lock, rule.GatewayID)
-		p.plan.Steps = append(p.plan.Steps, cloud.Step{
-			Verb: cloud.Delete, Resource: "DNAT rule " + slotOfRule(rule).String(), Lane: rule.ID, Disruptive: true,
-			Reason: "the Service no longer has its node port", Apply: p.makeWay(rule, want),
-		})
+		p.plan.Steps = append(p.plan.Steps, p.deleteForReplacement(rule, want, "the Service no longer has its node port"))
 	default:
 		p.open(rule.DNATFields)
 	}
@@ -229,10 +226,9 @@ func (p *planner) leave(port corev1.ServicePort, rule api.DNATRule) {
 func (p *planner) withdraw(rule api.DNATRule) {
 	want := rule.DNATFields
 	want.PortID = ""
-	p.plan.Steps = append(p.plan.Steps, cloud.Step{
-		Verb: cloud.Delete, Resource: "DNAT rule " + slotOfRule(rule).String(), Lane: rule.ID, Backends: true, PortDown: true, Disruptive: true,
-		Reason: "it leads to a machine that is no Node's in this cloud", Apply: p.makeWay(rule, want),
-	})
+	step := p.deleteForReplacement(rule, want, "it leads to a machine that is no Node's in this cloud")
+	step.Backends, step.PortDown = true, true
+	p.plan.Steps = append(p.plan.Steps, step)
 }
 
 // conflicts reports a rule other than the port's own that holds the port.
@@ -279,11 +275,11 @@ func pathOf(f api.DNATFields) firewall.Path {
 }
 
 // write returns the steps that turn a rule, or the lack of one, into what is wanted.
-func (p *planner) write(rule api.DNATRule, want api.DNATFields, node string) (steps []cloud.Step) {
-	lane := slot{want.Protocol, want.ExternalPort}.String()
+func (p *planner) write(rule api.DNATRule, want api.DNATFields, node string) []cloud.Step {
+	resource := "DNAT rule " + slot{want.Protocol, want.ExternalPort}.String()
 	samePorts := rule.InternalPort == want.InternalPort && rule.ExternalPort == want.ExternalPort
 	step := cloud.Step{
-		Verb: cloud.Create, Resource: "DNAT rule " + lane, Lane: lane, Backends: samePorts,
+		ID: cloud.StepID(resource), Verb: cloud.Create, Resource: resource, Backends: samePorts,
 		Changes: []cloud.Change{{Field: "target", To: node + ":" + strconv.Itoa(want.InternalPort)}},
 		Apply:   func(ctx context.Context) error { return p.project.rules.Record(p.project.api.CreateRule(ctx, want)) },
 	}
@@ -300,34 +296,38 @@ func (p *planner) write(rule api.DNATRule, want api.DNATFields, node string) (st
 		step.Verb, step.Disruptive = cloud.Update, true
 		step.Apply = func(ctx context.Context) error { return p.project.update(ctx, rule.ID, want) }
 	default:
-		steps = append(steps, cloud.Step{
-			Verb: cloud.Delete, Resource: "DNAT rule " + slotOfRule(rule).String(), Lane: lane, Backends: samePorts, Disruptive: true,
-			Reason: "this cloud cannot change a rule, so it is replaced",
-			Apply:  p.makeWay(rule, want),
-		})
+		remove := p.deleteForReplacement(rule, want, "this cloud cannot change a rule, so it is replaced")
+		remove.Backends = samePorts
+		step.Needs = []cloud.StepID{remove.ID}
+		return []cloud.Step{remove, step}
 	}
-	return append(steps, step)
+	return []cloud.Step{step}
 }
 
-// makeWay deletes a rule and remembers what is to replace it, since a frozen Service gets no other new rule.
-func (p *planner) makeWay(rule api.DNATRule, want api.DNATFields) func(context.Context) error {
-	return func(ctx context.Context) error {
+func (p *planner) deleteStep(rule api.DNATRule, reason string) cloud.Step {
+	return cloud.Step{
+		ID: cloud.StepID(rule.ID), Verb: cloud.Delete, Resource: "DNAT rule " + slotOfRule(rule).String(), Reason: reason, Disruptive: true,
+		Apply: func(ctx context.Context) error { return p.project.deleteOwned(ctx, p.snapshot.Owner, rule) },
+	}
+}
+
+// deleteForReplacement also remembers what is to replace the rule, since a frozen Service gets no other new rule.
+func (p *planner) deleteForReplacement(rule api.DNATRule, want api.DNATFields, reason string) cloud.Step {
+	step := p.deleteStep(rule, reason)
+	remove := step.Apply
+	step.Apply = func(ctx context.Context) error {
 		uid := p.snapshot.Owner.UID
 		p.project.setGaps(uid, append(p.project.gapsOf(uid), api.DNATRule{DNATFields: want, Address: cmp.Or(p.site.address, rule.Address)}))
-		return p.project.deleteOwned(ctx, p.snapshot.Owner, rule)
+		return remove(ctx)
 	}
+	return step
 }
 
-// prune deletes rules, each in a lane of its own.
 func (p *planner) prune(reason string, rules ...api.DNATRule) {
 	for _, rule := range rules {
-		if busy(rule) {
-			continue
+		if !busy(rule) {
+			p.plan.Lock = cmp.Or(p.plan.Lock, rule.GatewayID)
+			p.plan.Steps = append(p.plan.Steps, p.deleteStep(rule, reason))
 		}
-		p.plan.Lock = cmp.Or(p.plan.Lock, rule.GatewayID)
-		p.plan.Steps = append(p.plan.Steps, cloud.Step{
-			Verb: cloud.Delete, Resource: "DNAT rule " + slotOfRule(rule).String(), Lane: rule.ID, Reason: reason, Disruptive: true,
-			Apply: func(ctx context.Context) error { return p.project.deleteOwned(ctx, p.snapshot.Owner, rule) },
-		})
 	}
 }

@@ -128,7 +128,9 @@ func (p *planner) refresh(ctx context.Context, g *group, involved bool) bool {
 	switch {
 	case err != nil && (involved || p.snapshot.Release):
 		// No change is known to be missing, so a Service that was ready stays so.
-		step := cloud.Step{Verb: cloud.Update, Resource: lane + " " + g.name(), Lane: lane, Backends: true, Apply: func(context.Context) error { return err }}
+		step := g.newStep(cloud.Update)
+		step.Backends = true
+		step.Apply = func(context.Context) error { return err }
 		p.plan.Steps = append(p.plan.Steps, step)
 	case c.refusal != nil && p.spec.ManageSecurityGroup.V:
 		p.plan.Report(cloud.Blocker(cloud.ReasonPermission,

@@ -8,7 +8,12 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-const lane = "security group"
+// stepID is the ID of every step for a security group. They need no other step, so that no failure keeps a rule open.
+const stepID cloud.StepID = "security group"
+
+func (g *group) newStep(verb cloud.Verb) cloud.Step {
+	return cloud.Step{ID: stepID, Verb: verb, Resource: "security group " + g.name()}
+}
 
 // extend describes the changes from the mirror. Each step works them out again once it is the only writer.
 // It returns the obstacle to rules that are missing.
@@ -69,7 +74,7 @@ func requireRoom(steps []cloud.Step, open cloud.Step) cloud.Step {
 }
 
 func (g *group) openStep(d *demand, c changes) cloud.Step {
-	step := cloud.Step{Verb: cloud.Update, Resource: lane + " " + g.name(), Lane: lane}
+	step := g.newStep(cloud.Update)
 	if c.id == "" {
 		step.Verb = cloud.Create
 	}
@@ -99,10 +104,10 @@ func (g *group) remember(err error) error {
 	return err
 }
 
-// closeStep has a lane of its own, so that no failure keeps a rule open.
 func (g *group) closeStep(d *demand, c changes) cloud.Step {
-	resource := lane + " " + g.name()
-	step := cloud.Step{Verb: cloud.Delete, Resource: resource, Lane: "removals from " + resource, Reason: "no Service needs it", Disruptive: true}
+	step := g.newStep(cloud.Delete)
+	step.Reason = "no Service needs it"
+	step.Disruptive = true
 	if len(c.remove)+len(c.detach) > 0 {
 		names := make([]string, len(c.remove))
 		for i, r := range c.remove {

@@ -19,6 +19,9 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
+// StepID is the ID that all steps of a [Plan] share.
+const StepID cloud.StepID = Lane
+
 // Lane begins the lanes of the steps which let traffic in.
 const Lane = "security rules"
 
@@ -35,12 +38,12 @@ type Wanted struct {
 	// Subnets are the balancer's, and Compartment is where its NSG goes.
 	Subnets     []api.Subnet
 	Compartment string
-	// Elsewhere holds further subnets whose lists may have rules of the Service.
-	Elsewhere []api.Subnet
+	// OtherSubnets holds further subnets whose lists may have rules of the Service.
+	OtherSubnets []api.Subnet
 	// InstanceSubnets are those in which instances have been seen.
 	InstanceSubnets []api.Subnet
 	// InVCN is set if the balancer answers on a private address, and Guest if it is not the Service's own.
-	InVCN, Guest bool
+	InVCN, OnExistingLB bool
 	// Private is set if the balancer has no public address, and PublicNodes if a node behind such a one has a public IPv4 address.
 	Private, PublicNodes bool
 	// Exposed is set if the internet can reach the IPv6 address of a private balancer.
@@ -76,8 +79,8 @@ type Target struct {
 	// Subnet is empty for nodes whose subnet is not known. Addresses then holds theirs.
 	Subnet    api.Subnet
 	Addresses []netip.Addr
-	// Hidden names one of those that has a providerID, and so should be in a subnet of the cloud.
-	Hidden string
+	// HiddenNode names one of those that has a providerID, and so should be in a subnet of the cloud.
+	HiddenNode string
 	// Clients is set if the nodes see the clients' addresses there.
 	Clients bool
 }
@@ -169,8 +172,8 @@ type planner struct {
 	present []rule
 	// needs holds the room that the rules take.
 	needs []need
-	// halted is set once a step has failed.
-	halted bool
+	// stepFailed is set once a step has failed.
+	stepFailed bool
 }
 
 // Plan compares what is wanted with the cloud. It writes nothing.

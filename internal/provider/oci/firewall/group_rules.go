@@ -22,9 +22,6 @@ func (f *Firewall) groupRules(ctx context.Context, id string, notBefore time.Tim
 
 // editGroup adds before it removes, except for revoked rules that no new one stands in for. id is read when the step runs.
 func (p *planner) editGroup(name string, id *string, e edit) {
-	if e.empty() {
-		return
-	}
 	// remove takes the matching rules off e, so that none is removed twice.
 	remove := func(ctx context.Context, matches func(api.Rule) bool) error {
 		var ids []string
@@ -57,7 +54,7 @@ func (p *planner) editGroup(name string, id *string, e edit) {
 		}
 		return &cloud.Pending{What: "another try, now that the group has room"}
 	}
-	p.addStep(p.stepFor(name, e), apply, func(ctx context.Context) error { return remove(ctx, p.revokes) })
+	p.addEditStep(name, e, apply, func(ctx context.Context) error { return remove(ctx, p.revokes) })
 }
 
 func (p *planner) addToGroup(ctx context.Context, id string, rules []rule) error {

@@ -22,7 +22,7 @@ func (p *planner) servesInstances(list api.SecurityList) bool {
 
 // prefersGroup reports whether the rules for clients go into a group although the mode is one of the lists.
 func (p *planner) prefersGroup(ctx context.Context) (bool, error) {
-	if !p.writesLists() || !p.Access.AdmitsClients() || p.Access.ModeAnnotated || p.Guest || p.Frozen || p.Release {
+	if !p.writesLists() || !p.Access.AdmitsClients() || p.Access.ModeAnnotated || p.OnExistingLB || p.Frozen || p.Release {
 		return false, nil
 	}
 	shared := slices.ContainsFunc(p.Subnets, func(subnet api.Subnet) bool {

@@ -81,7 +81,7 @@ func (p *planner) observeLists(ctx context.Context) error {
 	if p.writesLists() {
 		needed = slices.Clone(p.Subnets)
 	}
-	all := slices.Concat(p.Subnets, p.Elsewhere)
+	all := slices.Concat(p.Subnets, p.OtherSubnets)
 	if p.writesBackends() {
 		for _, target := range p.Targets {
 			needed = append(needed, target.Subnet)
@@ -276,15 +276,9 @@ func (p *planner) planLists() {
 }
 
 func (p *planner) editList(change listChange) {
-	e := change.edit(change.planned)
-	if e.empty() {
-		return
-	}
-	var revoke func(context.Context) error
-	if slices.ContainsFunc(e.remove, p.revokes) {
-		revoke = func(ctx context.Context) error { return p.narrowList(ctx, change.planned) }
-	}
-	p.addStep(p.stepFor(listName(change.planned), e), func(ctx context.Context) error { return p.writeList(ctx, change) }, revoke)
+	apply := func(ctx context.Context) error { return p.writeList(ctx, change) }
+	revoke := func(ctx context.Context) error { return p.narrowList(ctx, change.planned) }
+	p.addEditStep(listName(change.planned), change.edit(change.planned), apply, revoke)
 }
 
 // narrowList takes away what is revoked. If even the narrower rules do not fit, the wider ones go without them.
@@ -306,7 +300,7 @@ func (p *planner) narrowList(ctx context.Context, l api.SecurityList) error {
 // reportUnmarked tells of what Oracle's controller may have written for the Service's node ports. Nothing proves that it did.
 func (p *planner) reportUnmarked() {
 	var names []string
-	for _, subnet := range slices.Concat(p.Subnets, p.Elsewhere) {
+	for _, subnet := range slices.Concat(p.Subnets, p.OtherSubnets) {
 		for _, l := range p.listsOf(subnet) {
 			if slices.ContainsFunc(rulesOf(l), func(w api.Rule) bool {
 				r := ruleOf(w)

@@ -31,7 +31,7 @@ func (p *planner) keepLiveSettings(ctx context.Context) error {
 		own = slices.Concat(own, l.Ingress, l.Egress)
 	}
 	own = slices.DeleteFunc(own, func(w api.Rule) bool { return !belongsTo(w, p.Owner.UID) })
-	isNew := p.Guest && !slices.ContainsFunc(p.Listeners, func(l Listener) bool { return l.Open })
+	isNew := p.OnExistingLB && !slices.ContainsFunc(p.Listeners, func(l Listener) bool { return l.Open })
 	if p.Access.LacksMode != "" && (isNew || inGroup) {
 		p.Access.Unsure = true
 		p.freeze(p.Access.LacksMode)

@@ -2,19 +2,22 @@ package firewall
 
 import (
 	"context"
-	"fmt"
+	"slices"
 
 	"hawser.io/hawser/internal/cloud"
 )
 
-// addStep adds a step that needs all before it. If one of those has failed, or the step itself does, revoke still runs
-// in its place, unless it is nil.
+// addStep adds a step that needs all earlier ones. If one of those or the step itself fails, revoke still runs, unless it is nil.
 func (p *planner) addStep(step cloud.Step, apply, revoke func(context.Context) error) {
-	// In a shared lane the core would skip the step after a failure.
-	step.Lane = fmt.Sprint(Lane, " ", len(p.plan.Steps))
+	step.ID = StepID
+	// Needs would skip revoke too, and would stop a step that follows the nodes while the Service is in back-off.
+	// Such steps check p.stepFailed themselves.
+	if revoke == nil && !step.Backends {
+		step.Needs = []cloud.StepID{StepID}
+	}
 	step.Apply = func(ctx context.Context) error {
 		var err error = &cloud.Pending{What: "the security rules before it"}
-		if !p.halted {
+		if !p.stepFailed {
 			err = p.plan.Claim()
 		}
 		if err == nil {
@@ -23,7 +26,7 @@ func (p *planner) addStep(step cloud.Step, apply, revoke func(context.Context) e
 		if err == nil {
 			return nil
 		}
-		p.halted = true
+		p.stepFailed = true
 		if revoke == nil {
 			return err
 		}
@@ -36,7 +39,14 @@ func (p *planner) addStep(step cloud.Step, apply, revoke func(context.Context) e
 	p.plan.Steps = append(p.plan.Steps, step)
 }
 
-// stepFor describes an edit of a list or group.
-func (p *planner) stepFor(resource string, e edit) cloud.Step {
-	return cloud.Step{Verb: cloud.Update, Resource: resource, Changes: e.changes(), Disruptive: len(e.remove) > 0, Backends: p.followsNodes(e)}
+// addEditStep adds the step for an edit of a list or group.
+func (p *planner) addEditStep(resource string, e edit, apply, revoke func(context.Context) error) {
+	if e.empty() {
+		return
+	}
+	if !slices.ContainsFunc(e.remove, p.revokes) {
+		revoke = nil
+	}
+	step := cloud.Step{Verb: cloud.Update, Resource: resource, Changes: e.changes(), Disruptive: len(e.remove) > 0, Backends: p.followsNodes(e)}
+	p.addStep(step, apply, revoke)
 }

@@ -45,9 +45,9 @@ func (p *planner) warnOfUnplaced(lists []api.SecurityList, wanted map[string][]r
 		kept = append(kept, slices.DeleteFunc(p.keptForUnplaced(rulesOf(l)), func(r rule) bool { return !r.egress && slices.Contains(wanted[l.ID], r) })...)
 	}
 	for _, t := range p.Targets {
-		if t.Hidden != "" && !slices.ContainsFunc(kept, func(r rule) bool { return r.mayLeadTo(t) }) {
+		if t.HiddenNode != "" && !slices.ContainsFunc(kept, func(r rule) bool { return r.mayLeadTo(t) }) {
 			p.plan.Report(cloud.Warning(cloud.ReasonUnusable, "no subnet that Hawser can see holds the node %s, so it gets no security rule for %s; "+
-				"let the controller read its instance, or add the rule yourself", t.Hidden, t.Port))
+				"let the controller read its instance, or add the rule yourself", t.HiddenNode, t.Port))
 			return
 		}
 	}

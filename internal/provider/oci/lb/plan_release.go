@@ -43,7 +43,7 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 		w.Targets = append(w.Targets, firewall.Target{Port: firewall.Port{Protocol: cloud.PortOf(port).Protocol, Number: int(port.NodePort)}})
 	}
 	// This also remembers the balancer's subnets, for when it has gone.
-	w.Elsewhere, err = p.knownSubnets(ctx, named...)
+	w.OtherSubnets, err = p.knownSubnets(ctx, named...)
 	if len(p.writes) > 0 && p.snapshot.Orphan {
 		p.markGroupsFirst(w)
 		return nil

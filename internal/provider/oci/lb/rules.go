@@ -39,7 +39,7 @@ func (p *planner) wanted() firewall.Wanted {
 	w := firewall.Wanted{
 		Owner: p.snapshot.Owner, Access: p.spec.Access, Release: p.snapshot.Release, Frozen: p.frozen, Written: p.served(), NotBefore: p.notBefore,
 		Subnets: p.site.subnets, Compartment: cmp.Or(p.balancer.Compartment, p.home().compartment),
-		Private: p.private(), Exposed: p.exposed(), InVCN: p.private() || p.spec.Kind == api.NLB, Guest: p.naming.guest,
+		Private: p.private(), Exposed: p.exposed(), InVCN: p.private() || p.spec.Kind == api.NLB, OnExistingLB: p.naming.guest,
 		Exists: p.exists(), Attached: p.balancer.Groups, Groups: p.userGroups(), Surroundings: surroundings{p},
 	}
 	for _, entry := range p.snapshot.Service.Spec.Ports {
@@ -97,7 +97,7 @@ func (p *planner) resolveRules(ctx context.Context) error {
 // wantedTraffic asks for the rules of what is wanted and of what the sets still hold, so that none goes before its backend.
 func (p *planner) wantedTraffic(subnets []api.Subnet) firewall.Wanted {
 	w, attached := p.wanted(), p.attached()
-	w.Elsewhere, w.PublicNodes = subnets, p.publicNodes
+	w.OtherSubnets, w.PublicNodes = subnets, p.publicNodes
 	w.InstanceSubnets = slices.DeleteFunc(slices.Clone(subnets), func(s api.Subnet) bool { return !slices.Contains(attached, s.ID) })
 	for _, one := range p.ports {
 		if one.shut && !one.hasListener || one.closes() {
@@ -220,7 +220,7 @@ func (p *planner) targets(targets []firewall.Target, one *port, set api.Set, sub
 			}
 			targets[i].Clients = targets[i].Clients || clients
 			if !known {
-				targets[i].Addresses, targets[i].Hidden = append(targets[i].Addresses, b.IP), cmp.Or(targets[i].Hidden, hidden)
+				targets[i].Addresses, targets[i].HiddenNode = append(targets[i].Addresses, b.IP), cmp.Or(targets[i].HiddenNode, hidden)
 			}
 		}
 		for _, protocol := range one.transports() {
