@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 	"hawser.io/hawser/test/e2e/harness"
 )
@@ -58,10 +58,10 @@ func (s *site) testBalancer(t *testing.T, namespace, class string) {
 	s.await(s.ctx, t, "answers", func() error { return s.ask(service) })
 
 	pool := s.poolsOf(t, service)[0]
-	require.NoError(t, s.cloud.DeleteMember(s.ctx, pool.ID, api.MemberFields{ID: pool.Members[0].ID}))
+	require.NoError(t, s.cloud.DeleteMember(s.ctx, pool.ID, model.MemberFields{ID: pool.Members[0].ID}))
 	s.await(s.ctx, t, "a deleted member is back", func() error {
 		members, err := s.cloud.Members(s.ctx, pool.ID)
-		if len(members) != len(pool.Members) || slices.ContainsFunc(members, func(m api.Member) bool { return m.ID == pool.Members[0].ID || !m.Online() }) {
+		if len(members) != len(pool.Members) || slices.ContainsFunc(members, func(m model.Member) bool { return m.ID == pool.Members[0].ID || !m.Online() }) {
 			return errors.Join(err, fmt.Errorf("the members are %+v", members))
 		}
 		return nil
@@ -104,10 +104,10 @@ func marked(service *corev1.Service, texts ...string) bool {
 	})
 }
 
-func (s *site) poolsOf(t *testing.T, service *corev1.Service) []api.Pool {
+func (s *site) poolsOf(t *testing.T, service *corev1.Service) []model.Pool {
 	pools, err := s.cloud.Pools().List(s.ctx, nil)
 	require.NoError(t, err)
-	pools = slices.DeleteFunc(pools, func(p api.Pool) bool { return !marked(service, p.Description) || len(p.Members) == 0 })
+	pools = slices.DeleteFunc(pools, func(p model.Pool) bool { return !marked(service, p.Description) || len(p.Members) == 0 })
 	require.Len(t, pools, 1, "a pool with members carries the Service's mark")
 	return pools
 }
@@ -122,9 +122,9 @@ func (s *site) remove(t *testing.T, service *corev1.Service) {
 		balancers, balancerErr := s.cloud.Balancers().List(ctx, nil)
 		groups, groupErr := s.cloud.IPGroups().List(ctx, nil)
 		eips, eipErr := s.cloud.EIPs(ctx)
-		if slices.ContainsFunc(balancers, func(b api.Balancer) bool { return marked(service, b.Description) }) ||
-			slices.ContainsFunc(groups, func(g api.IPGroup) bool { return marked(service, g.Description) }) ||
-			slices.ContainsFunc(eips, func(e api.EIP) bool { return marked(service, e.Alias, e.BandwidthName) }) {
+		if slices.ContainsFunc(balancers, func(b model.Balancer) bool { return marked(service, b.Description) }) ||
+			slices.ContainsFunc(groups, func(g model.IPGroup) bool { return marked(service, g.Description) }) ||
+			slices.ContainsFunc(eips, func(e model.EIP) bool { return marked(service, e.Alias, e.BandwidthName) }) {
 			return errors.New("resources are left, and are billed; see hawser orphans")
 		}
 		return errors.Join(balancerErr, groupErr, eipErr)

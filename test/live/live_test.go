@@ -15,8 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/elb"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/servers"
 )
 
@@ -65,7 +65,7 @@ func (s *site) testNotFound(t *testing.T) {
 func (s *site) testListingLag(t *testing.T) {
 	groups, name := s.cloud.IPGroups(), "hawser-live-"+uuid.NewString()
 	// An interrupt must not cut off the reply that names what is to be deleted.
-	created, err := groups.Create(context.Background(), api.IPGroupFields{Name: name, Entries: []api.IPEntry{{IP: nobody}}, EnterpriseProjectID: s.config.EnterpriseProjectID})
+	created, err := groups.Create(context.Background(), model.IPGroupFields{Name: name, Entries: []model.IPEntry{{IP: nobody}}, EnterpriseProjectID: s.config.EnterpriseProjectID})
 	require.NoError(t, err, "if the cloud did not answer, look for the IP group %s and delete it", name)
 	t.Cleanup(func() {
 		require.NoError(t, groups.Delete(context.Background(), created.ID), "delete the IP group %s", name)
@@ -74,7 +74,7 @@ func (s *site) testListingLag(t *testing.T) {
 	s.await(s.ctx, t, "listed", func() error {
 		late := time.Now().After(deadline)
 		listed, err := groups.List(s.ctx, nil)
-		if !slices.ContainsFunc(listed, func(g api.IPGroup) bool { return g.ID == created.ID }) {
+		if !slices.ContainsFunc(listed, func(g model.IPGroup) bool { return g.ID == created.ID }) {
 			require.False(t, late && err == nil, "Hawser takes an object that is not listed after %s never to have been made", elb.DefaultTiming.Settle)
 			return errors.Join(err, fmt.Errorf("%d others are", len(listed)))
 		}

@@ -19,7 +19,7 @@ const projectPlacement = "project "
 func (b *Balancers) recordProject(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, plan *cloud.Plan) error {
 	// An EIP that the Service names may have been recorded since the snapshot was taken.
 	a := s.Address
-	namesEIP := a.EIPID.Given || a.CustomEIPID.Given || a.Wanted.Is4() && !a.Wanted.IsPrivate()
+	namesEIP := a.EIPID.Given || a.CustomEIPID.Given || a.LoadBalancerIP.Is4() && !a.LoadBalancerIP.IsPrivate()
 	recordsOther := snapshot.Placement != "" && !strings.HasPrefix(snapshot.Placement, projectPlacement)
 	if plan.Placement != "" || namesEIP || recordsOther {
 		return nil

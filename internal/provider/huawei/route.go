@@ -83,7 +83,7 @@ func (b *Balancers) usesRules(ctx context.Context, snapshot *cloud.Snapshot, s *
 	asks, published := s.Class.V == spec.DNAT, len(service.Status.LoadBalancer.Ingress) > 0
 	// The last plan of a deletion finds the load balancer gone.
 	held := b.balanced.has(uid)
-	looksForwarded := s.Gateway.Given && published && service.Status.LoadBalancer.Ingress[0].IP == s.Address.Wanted.String()
+	looksForwarded := s.Gateway.Given && published && service.Status.LoadBalancer.Ingress[0].IP == s.Address.LoadBalancerIP.String()
 	if looksForwarded && !held {
 		// Such a Service need not wait for the listings of ELB. A failure is met again below.
 		holds, _ := b.dnat.Holds(ctx, snapshot)

@@ -20,6 +20,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/provider/huawei/config"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // script answers requests in memory, with its replies in turn and then the last one for ever.
@@ -242,7 +243,7 @@ func TestSubnetKeepsItsThreeIDsApart(t *testing.T) {
 	c, _ := scripted(t, `{"subnets":[{"id":"n","neutron_subnet_id":"s4","neutron_subnet_id_v6":null,"vpc_id":"v","name":"a","cidr":"10.0.1.0/24","cidr_v6":""}]}`)
 	subnets, err := c.Subnets(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, []Subnet{{NetworkID: "n", IPv4SubnetID: "s4", VPCID: "v", Name: "a", CIDR: netip.MustParsePrefix("10.0.1.0/24")}}, subnets)
+	assert.Equal(t, []model.Subnet{{NetworkID: "n", IPv4SubnetID: "s4", VPCID: "v", Name: "a", CIDR: netip.MustParsePrefix("10.0.1.0/24")}}, subnets)
 }
 
 func TestMissingProjectIsLookedUpOnceOnTheConfiguredIAM(t *testing.T) {

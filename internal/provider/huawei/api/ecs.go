@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // serverPageSize is the most that Open Telekom Cloud advises.
@@ -30,7 +31,7 @@ type Server struct {
 	// Addresses is keyed by VPC id. The entries come in no particular order.
 	Addresses map[string][]ServerAddress `json:"addresses"`
 	// Groups holds the security groups of all its ports together.
-	Groups []Ref `json:"security_groups"`
+	Groups []model.Ref `json:"security_groups"`
 }
 
 // Spot reports whether the server is billed as a spot instance.

@@ -7,73 +7,8 @@ import (
 	"net/url"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
-
-// EIP is a public address.
-type EIP struct {
-	Created Time   `json:"create_time"`
-	ID      string `json:"id"`
-	Address string `json:"public_ip_address"`
-	Alias   string `json:"alias"`
-	Status  string `json:"status"`
-	Type    string `json:"type"`
-	// PortID is empty while the address is free, and on Open Telekom Cloud while a dedicated load balancer has it.
-	PortID        string `json:"port_id"`
-	BandwidthID   string `json:"bandwidth_id"`
-	BandwidthName string `json:"bandwidth_name"`
-	BandwidthSize int    `json:"bandwidth_size"`
-	ShareType     string `json:"bandwidth_share_type"`
-	Order         Order  `json:"profile"`
-}
-
-// Order is the subscription of a prepaid EIP.
-type Order struct {
-	ID string `json:"order_id"`
-}
-
-// Prepaid reports whether it is billed by the month or year. The cloud then refuses to release it.
-func (e EIP) Prepaid() bool { return e.Order.ID != "" }
-
-// Key returns the id.
-func (e EIP) Key() string { return e.ID }
-
-// Bound reports whether anything has the address.
-func (e EIP) Bound() bool {
-	return e.PortID != "" || e.Status == "ACTIVE" || e.Status == "ELB" || e.Status == "VPN"
-}
-
-// Allocating reports whether the cloud is still creating the address.
-func (e EIP) Allocating() bool { return e.Status == "PENDING_CREATE" || e.Status == "NOTIFYING" }
-
-// Unusable reports whether the address carries no traffic, whatever it is bound to.
-func (e EIP) Unusable() bool {
-	return e.Status == "FREEZED" || e.Status == "ERROR" || e.Status == "BIND_ERROR"
-}
-
-// SetFree records that the address has been unbound.
-func (e *EIP) SetFree() { e.PortID, e.Status = "", "DOWN" }
-
-// EIPRequest allocates an EIP.
-type EIPRequest struct {
-	EIP                 EIPFields `json:"publicip"`
-	Bandwidth           Bandwidth `json:"bandwidth"`
-	EnterpriseProjectID string    `json:"enterprise_project_id,omitzero"`
-}
-
-// EIPFields holds the fields of the address itself.
-type EIPFields struct {
-	Type  string `json:"type"`
-	Alias string `json:"alias,omitzero"`
-}
-
-// Bandwidth is either the EIP's own (PER), with a name and size, or a shared one (WHOLE), with an id.
-type Bandwidth struct {
-	ShareType  string `json:"share_type"`
-	ID         string `json:"id,omitzero"`
-	Name       string `json:"name,omitzero"`
-	Size       int    `json:"size,omitzero"`
-	ChargeMode string `json:"charge_mode,omitzero"`
-}
 
 func eipCall(op, method string, id ...string) call {
 	path := "/v1/{project}/publicips"
@@ -84,28 +19,28 @@ func eipCall(op, method string, id ...string) call {
 }
 
 // EIPs lists every EIP of the project. It sends no filter, since not every cloud obeys them.
-func (c *Client) EIPs(ctx context.Context) ([]EIP, error) {
-	return list(ctx, c, eipCall("ListEIPs", http.MethodGet), "publicips", EIP.Key)
+func (c *Client) EIPs(ctx context.Context) ([]model.EIP, error) {
+	return list(ctx, c, eipCall("ListEIPs", http.MethodGet), "publicips", model.EIP.Key)
 }
 
 // EIP reads one EIP.
-func (c *Client) EIP(ctx context.Context, id string) (EIP, error) {
-	return one[EIP](ctx, c, eipCall("ShowEIP", http.MethodGet, id), "publicip", nil)
+func (c *Client) EIP(ctx context.Context, id string) (model.EIP, error) {
+	return one[model.EIP](ctx, c, eipCall("ShowEIP", http.MethodGet, id), "publicip", nil)
 }
 
-// CreateEIP allocates an address. It cannot be bound while it is [EIP.Allocating].
-func (c *Client) CreateEIP(ctx context.Context, request EIPRequest) (EIP, error) {
+// CreateEIP allocates an address. It cannot be bound while it is [model.EIP.Allocating].
+func (c *Client) CreateEIP(ctx context.Context, request model.EIPRequest) (model.EIP, error) {
 	var reply struct {
-		EIP EIP `json:"publicip"`
+		EIP model.EIP `json:"publicip"`
 	}
 	create := eipCall("CreateEIP", http.MethodPost)
 	err := c.do(ctx, create, request, &reply)
 	c.evidence.noteCreate(err)
 	if err != nil {
-		return EIP{}, err
+		return model.EIP{}, err
 	}
 	if reply.EIP.ID == "" {
-		return EIP{}, &cloud.Error{Op: "vpc " + create.op, Message: "the reply names no address"}
+		return model.EIP{}, &cloud.Error{Op: "vpc " + create.op, Message: "the reply names no address"}
 	}
 	// The reply is shorter than a later read, and the caller tells the owner by these fields.
 	e := reply.EIP
@@ -114,9 +49,9 @@ func (c *Client) CreateEIP(ctx context.Context, request EIPRequest) (EIP, error)
 }
 
 // BindEIP binds the address to a load balancer.
-func (c *Client) BindEIP(ctx context.Context, id string, lb Balancer) error {
+func (c *Client) BindEIP(ctx context.Context, id string, lb model.Balancer) error {
 	if lb.Dedicated && c.Capabilities().BindsByInstance {
-		_, err := one[Ref](ctx, c, instanceCall("AssociateEIP", "associate-instance", id), "publicip", eipInstance{"ELB", lb.ID})
+		_, err := one[model.Ref](ctx, c, instanceCall("AssociateEIP", "associate-instance", id), "publicip", eipInstance{"ELB", lb.ID})
 		if !cloud.Is(err, cloud.NotOffered) {
 			return err
 		}
@@ -125,7 +60,7 @@ func (c *Client) BindEIP(ctx context.Context, id string, lb Balancer) error {
 }
 
 // UnbindEIP takes the address off a load balancer.
-func (c *Client) UnbindEIP(ctx context.Context, id string, lb Balancer) error {
+func (c *Client) UnbindEIP(ctx context.Context, id string, lb model.Balancer) error {
 	if !lb.Dedicated || !c.Capabilities().BindsByInstance {
 		return c.setEIPPort(ctx, id, "")
 	}
@@ -148,32 +83,32 @@ func instanceCall(op, action, id string) call {
 
 // setEIPPort unbinds the address if portID is empty.
 func (c *Client) setEIPPort(ctx context.Context, id, portID string) error {
-	_, err := one[EIP](ctx, c, eipCall("BindEIP", http.MethodPut, id), "publicip", struct {
+	_, err := one[model.EIP](ctx, c, eipCall("BindEIP", http.MethodPut, id), "publicip", struct {
 		PortID string `json:"port_id,omitzero"`
 	}{portID})
 	return err
 }
 
 // RenameEIP sets the alias, which must not be empty: a request without one unbinds the address.
-func (c *Client) RenameEIP(ctx context.Context, id, alias string) (EIP, error) {
+func (c *Client) RenameEIP(ctx context.Context, id, alias string) (model.EIP, error) {
 	if alias == "" {
-		return EIP{}, &cloud.Error{Kind: cloud.Invalid, Op: "vpc RenameEIP", Message: "an empty alias would unbind the address"}
+		return model.EIP{}, &cloud.Error{Kind: cloud.Invalid, Op: "vpc RenameEIP", Message: "an empty alias would unbind the address"}
 	}
-	return one[EIP](ctx, c, eipCall("RenameEIP", http.MethodPut, id), "publicip", struct {
+	return one[model.EIP](ctx, c, eipCall("RenameEIP", http.MethodPut, id), "publicip", struct {
 		Alias string `json:"alias"`
 	}{alias})
 }
 
 // Bandwidth reads one bandwidth. An EIP does not show its charge mode.
-func (c *Client) Bandwidth(ctx context.Context, id string) (Bandwidth, error) {
+func (c *Client) Bandwidth(ctx context.Context, id string) (model.Bandwidth, error) {
 	request := call{service: vpc, op: "ShowBandwidth", method: http.MethodGet, path: "/v1/{project}/bandwidths/{}", args: []string{id}}
-	return one[Bandwidth](ctx, c, request, "bandwidth", nil)
+	return one[model.Bandwidth](ctx, c, request, "bandwidth", nil)
 }
 
 // RenameBandwidth names the bandwidth of an EIP that has its own.
 func (c *Client) RenameBandwidth(ctx context.Context, id, name string) error {
 	request := call{service: vpc, op: "RenameBandwidth", method: http.MethodPut, path: "/v1/{project}/bandwidths/{}", args: []string{id}}
-	_, err := one[Ref](ctx, c, request, "bandwidth", struct {
+	_, err := one[model.Ref](ctx, c, request, "bandwidth", struct {
 		Name string `json:"name"`
 	}{name})
 	return needsAction(err, "vpc:bandwidths:update")

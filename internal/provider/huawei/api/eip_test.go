@@ -8,12 +8,13 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/config"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 func TestWithoutEIPv3BindingFallsBackButUnbindingDoesNot(t *testing.T) {
 	c, s := scripted(t, `{"error_code":"APIGW.0101","error_msg":"not published"}`)
 	c.config.Profile, s.status = config.OTCNetherlands, http.StatusNotFound
-	lb := Balancer{ID: "lb1", PortID: "port1", Dedicated: true}
+	lb := model.Balancer{ID: "lb1", PortID: "port1", Dedicated: true}
 	require.True(t, cloud.Is(c.BindEIP(t.Context(), "e1", lb), cloud.NotOffered))
 	require.ErrorContains(t, c.UnbindEIP(t.Context(), "e1", lb), "from load balancer lb1 in the console")
 	var paths []string
@@ -25,6 +26,6 @@ func TestWithoutEIPv3BindingFallsBackButUnbindingDoesNot(t *testing.T) {
 
 func TestAnEIPHasTwoStatesOfBeingCreated(t *testing.T) {
 	for status, want := range map[string]bool{"PENDING_CREATE": true, "NOTIFYING": true, "DOWN": false} {
-		require.Equal(t, want, EIP{Status: status}.Allocating(), status)
+		require.Equal(t, want, model.EIP{Status: status}.Allocating(), status)
 	}
 }

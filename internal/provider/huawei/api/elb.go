@@ -2,56 +2,15 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"net/url"
+
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
-
-// Field is a field of a request that may be left out, given, or given as null.
-type Field[T any] struct {
-	value *T
-	given bool
-}
-
-// Set returns a field that holds value.
-func Set[T any](value T) Field[T] { return Field[T]{value: &value, given: true} }
-
-// Null returns a field that clears what the cloud has stored.
-func Null[T any]() Field[T] { return Field[T]{given: true} }
-
-// IsZero makes encoding/json leave the field out.
-func (f Field[T]) IsZero() bool { return !f.given }
-
-// MarshalJSON writes the value or null.
-func (f Field[T]) MarshalJSON() ([]byte, error) { return json.Marshal(f.value) }
-
-// Ref is a link from one ELB object to another.
-type Ref struct {
-	ID string `json:"id"`
-}
-
-// First is the id of the first link, or empty.
-func First(refs []Ref) string {
-	if len(refs) == 0 {
-		return ""
-	}
-	return refs[0].ID
-}
-
-// Tag is a key and value on a resource.
-type Tag struct {
-	Key   string `json:"key"`
-	Value string `json:"value"`
-}
-
-// Object is a resource that the cloud knows by an id.
-type Object interface {
-	Key() string
-}
 
 // Collection is one kind of object of ELB v3, which serves shared load balancers too.
 // T is the object as it is read, and F holds the fields that are written.
-type Collection[T Object, F any] struct {
+type Collection[T model.Object, F any] struct {
 	client           *Client
 	name             string
 	plural, singular string
@@ -95,4 +54,29 @@ func (c Collection[T, F]) Update(ctx context.Context, id string, fields F) (T, e
 // Delete removes an object that has no children.
 func (c Collection[T, F]) Delete(ctx context.Context, id string) error {
 	return c.client.do(ctx, c.call("Delete", http.MethodDelete, id), nil, nil)
+}
+
+// Listeners is the collection of listeners.
+func (c *Client) Listeners() Collection[model.Listener, model.ListenerFields] {
+	return Collection[model.Listener, model.ListenerFields]{c, "Listener", "listeners", "listener"}
+}
+
+// IPGroups is the collection of IP groups.
+func (c *Client) IPGroups() Collection[model.IPGroup, model.IPGroupFields] {
+	return Collection[model.IPGroup, model.IPGroupFields]{c, "IPGroup", "ipgroups", "ipgroup"}
+}
+
+// Certificates is the collection of certificates.
+func (c *Client) Certificates() Collection[model.Certificate, model.CertificateFields] {
+	return Collection[model.Certificate, model.CertificateFields]{c, "Certificate", "certificates", "certificate"}
+}
+
+// Pools is the collection of pools.
+func (c *Client) Pools() Collection[model.Pool, model.PoolFields] {
+	return Collection[model.Pool, model.PoolFields]{c, "Pool", "pools", "pool"}
+}
+
+// Monitors is the collection of health monitors.
+func (c *Client) Monitors() Collection[model.Monitor, model.MonitorFields] {
+	return Collection[model.Monitor, model.MonitorFields]{c, "HealthMonitor", "healthmonitors", "healthmonitor"}
 }

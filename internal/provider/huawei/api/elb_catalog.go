@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 	"net/http"
+
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // Zone is an availability zone in which dedicated load balancers can run.
@@ -19,36 +21,14 @@ func (c *Client) Zones(ctx context.Context) ([][]Zone, error) {
 	return one[[][]Zone](ctx, c, request, "availability_zones", nil)
 }
 
-// Flavor is a size of dedicated load balancer, for one layer.
-type Flavor struct {
-	ID      string `json:"id"`
-	Name    string `json:"name"`
-	Type    string `json:"type"`
-	SoldOut bool   `json:"flavor_sold_out"`
-}
-
 // Flavors lists the flavors of the region.
-func (c *Client) Flavors(ctx context.Context) ([]Flavor, error) {
+func (c *Client) Flavors(ctx context.Context) ([]model.Flavor, error) {
 	request := call{service: elb, op: "ListFlavors", method: http.MethodGet, path: "/v3/{project}/elb/flavors"}
-	return list(ctx, c, request, "flavors", func(f Flavor) string { return f.ID })
-}
-
-// Quotas holds the account's limits. The zero value means that they are unknown.
-type Quotas struct {
-	Balancers      int `json:"loadbalancer"`
-	Listeners      int `json:"listener"`
-	Pools          int `json:"pool"`
-	Monitors       int `json:"healthmonitor"`
-	IPGroups       int `json:"ipgroup"`
-	Certificates   int `json:"certificate"`
-	Members        int `json:"member"`
-	MembersPerPool int `json:"members_per_pool"`
-
-	ListenersPerBalancer int `json:"listeners_per_loadbalancer"`
+	return list(ctx, c, request, "flavors", func(f model.Flavor) string { return f.ID })
 }
 
 // Quotas reads the account's live ELB quotas.
-func (c *Client) Quotas(ctx context.Context) (Quotas, error) {
+func (c *Client) Quotas(ctx context.Context) (model.Quotas, error) {
 	request := call{service: elb, op: "ShowQuota", method: http.MethodGet, path: "/v3/{project}/elb/quotas"}
-	return one[Quotas](ctx, c, request, "quota", nil)
+	return one[model.Quotas](ctx, c, request, "quota", nil)
 }

@@ -4,60 +4,18 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // MemberBatchSize is the most members that one batch call takes.
 const MemberBatchSize = 200
 
-// Member is an address and port that a pool sends traffic to.
-type Member struct {
-	ID      string `json:"id"`
-	Name    string `json:"name"`
-	Address string `json:"address"`
-	Port    int    `json:"protocol_port"`
-	Weight  int    `json:"weight"`
-	Health  string `json:"operating_status"`
-	// ByListener takes precedence over Health where the cloud fills it.
-	ByListener []MemberHealth `json:"status"`
-}
-
-// MemberHealth is a member's health as one listener sees it.
-type MemberHealth struct {
-	Health string `json:"operating_status"`
-}
-
-// Key returns the id.
-func (m Member) Key() string { return m.ID }
-
-func (m Member) health() string {
-	if len(m.ByListener) > 0 {
-		return m.ByListener[0].Health
-	}
-	return m.Health
-}
-
-// Online reports whether the member has passed its health check.
-func (m Member) Online() bool { return m.health() == "ONLINE" }
-
-// Failing reports whether the member has failed its health check.
-func (m Member) Failing() bool { return m.health() == "OFFLINE" }
-
-// MemberFields creates or updates a member.
-type MemberFields struct {
-	// ID is for batch calls only.
-	ID       string     `json:"id,omitzero"`
-	Name     string     `json:"name,omitzero"`
-	Address  string     `json:"address,omitzero"`
-	Port     int        `json:"protocol_port,omitzero"`
-	SubnetID string     `json:"subnet_cidr_id,omitzero"`
-	Weight   Field[int] `json:"weight,omitzero"`
-}
-
 // EachMember visits the members of every pool in the project, some perhaps twice. The pools' own links say which is whose.
-func (c *Client) EachMember(ctx context.Context, visit func(Member)) error {
+func (c *Client) EachMember(ctx context.Context, visit func(model.Member)) error {
 	request := call{service: elb, op: "ListAllMembers", method: http.MethodGet, path: "/v3/{project}/elb/members"}
-	_, err := inScope(ctx, c, request, "members", func(r call) ([]Member, error) {
-		return nil, again(func() error { return walk(ctx, c, r, "members", Member.Key, visit) })
+	_, err := inScope(ctx, c, request, "members", func(r call) ([]model.Member, error) {
+		return nil, again(func() error { return walk(ctx, c, r, "members", model.Member.Key, visit) })
 	})
 	return err
 }
@@ -65,27 +23,27 @@ func (c *Client) EachMember(ctx context.Context, visit func(Member)) error {
 const membersPath = "/v3/{project}/elb/pools/{}/members"
 
 // Members lists the members of one pool.
-func (c *Client) Members(ctx context.Context, poolID string) ([]Member, error) {
+func (c *Client) Members(ctx context.Context, poolID string) ([]model.Member, error) {
 	request := call{service: elb, op: "ListMembers", method: http.MethodGet, path: membersPath, args: []string{poolID}}
-	return list(ctx, c, request, "members", Member.Key)
+	return list(ctx, c, request, "members", model.Member.Key)
 }
 
 // CreateMember adds one member to a pool.
-func (c *Client) CreateMember(ctx context.Context, poolID string, f MemberFields) (Member, error) {
+func (c *Client) CreateMember(ctx context.Context, poolID string, f model.MemberFields) (model.Member, error) {
 	request := call{service: elb, op: "CreateMember", method: http.MethodPost, path: membersPath, args: []string{poolID}}
-	return one[Member](ctx, c, request, "member", f)
+	return one[model.Member](ctx, c, request, "member", f)
 }
 
 // UpdateMember changes the member that f.ID names.
-func (c *Client) UpdateMember(ctx context.Context, poolID string, f MemberFields) error {
+func (c *Client) UpdateMember(ctx context.Context, poolID string, f model.MemberFields) error {
 	request := call{service: elb, op: "UpdateMember", method: http.MethodPut, path: membersPath + "/{}", args: []string{poolID, f.ID}}
 	f.ID = ""
-	_, err := one[Member](ctx, c, request, "member", f)
+	_, err := one[model.Member](ctx, c, request, "member", f)
 	return err
 }
 
 // DeleteMember removes the member that f.ID names.
-func (c *Client) DeleteMember(ctx context.Context, poolID string, f MemberFields) error {
+func (c *Client) DeleteMember(ctx context.Context, poolID string, f model.MemberFields) error {
 	request := call{service: elb, op: "DeleteMember", method: http.MethodDelete, path: membersPath + "/{}", args: []string{poolID, f.ID}}
 	return c.do(ctx, request, nil, nil)
 }
@@ -102,13 +60,13 @@ var (
 
 // BatchResult is the outcome for one member of a batch.
 type BatchResult struct {
-	Member
+	model.Member
 	// Result is "successful", "existed" or "not found".
 	Result string `json:"ret_status"`
 }
 
 // BatchMembers changes up to [MemberBatchSize] members. The caller checks each result.
-func (c *Client) BatchMembers(ctx context.Context, batch Batch, poolID string, members []MemberFields) ([]BatchResult, error) {
+func (c *Client) BatchMembers(ctx context.Context, batch Batch, poolID string, members []model.MemberFields) ([]BatchResult, error) {
 	request := call{service: elb, op: batch.op, method: http.MethodPost, path: membersPath + "/" + batch.path, args: []string{poolID}}
 	results, err := one[[]BatchResult](ctx, c, request, "members", members)
 	if batch == BatchUpdate {

@@ -9,6 +9,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/mirror"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // This file tells an empty listing from a missing right. VPC and EIP answer both with 200 and no items
@@ -18,7 +19,7 @@ import (
 type evidence struct {
 	mu sync.Mutex
 	// balancer and server had an EIP in their last listing. Their ID is empty if none had.
-	balancer Balancer
+	balancer model.Balancer
 	server   Server
 	// counted is set while the quota is known to count no EIP.
 	counted bool
@@ -31,11 +32,11 @@ func (e *evidence) noteListing(items any) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch items := items.(type) {
-	case []Balancer:
-		e.balancer = firstWith(items, Balancer.publicIPv4)
+	case []model.Balancer:
+		e.balancer = firstWith(items, publicIPv4)
 	case []Server:
 		e.server = firstWith(items, Server.publicIPv4)
-	case []EIP:
+	case []model.EIP:
 		e.counted = e.counted && len(items) == 0
 	}
 }
@@ -61,7 +62,7 @@ func firstWith[T any](items []T, address func(T) string) (first T) {
 	return first
 }
 
-func (b Balancer) publicIPv4() string {
+func publicIPv4(b model.Balancer) string {
 	for _, e := range b.EIPs {
 		// The list also holds the IPv6 address of a shared bandwidth, which is no EIP.
 		if e.IPVersion != 6 {
@@ -125,8 +126,8 @@ func (c *Client) signOfEIPs(ctx context.Context) (string, error) {
 	// An address that was there before the listing and is still there after it should have been in it.
 	if lb.ID != "" {
 		now, err := c.Balancers().Get(ctx, lb.ID)
-		if now.publicIPv4() == lb.publicIPv4() || cloud.Ignore(err, cloud.NotFound) != nil {
-			return fmt.Sprintf("load balancer %s has the EIP %s", lb.ID, lb.publicIPv4()), err
+		if publicIPv4(now) == publicIPv4(lb) || cloud.Ignore(err, cloud.NotFound) != nil {
+			return fmt.Sprintf("load balancer %s has the EIP %s", lb.ID, publicIPv4(lb)), err
 		}
 	}
 	if server.ID != "" {

@@ -7,6 +7,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/cache"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // NATGateway is a public NAT gateway.
@@ -19,10 +20,10 @@ type NATGateway struct {
 // DNATRule forwards a port of an EIP to a port of an interface.
 type DNATRule struct {
 	DNATFields
-	Created Time   `json:"created_at"`
-	ID      string `json:"id"`
-	Status  string `json:"status"`
-	Address string `json:"floating_ip_address"`
+	Created model.Time `json:"created_at"`
+	ID      string     `json:"id"`
+	Status  string     `json:"status"`
+	Address string     `json:"floating_ip_address"`
 	// ExternalRange, such as 8000-8100, stands in for the external port.
 	ExternalRange string `json:"external_service_port_range"`
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // The types of route that Hawser tells apart.
@@ -27,7 +28,7 @@ type RouteTable struct {
 	VPCID   string `json:"vpc_id"`
 	Default bool   `json:"default"`
 	// Subnets holds network ids.
-	Subnets []Ref `json:"subnets"`
+	Subnets []model.Ref `json:"subnets"`
 	// Routes is empty in a listing.
 	Routes []Route `json:"routes"`
 }

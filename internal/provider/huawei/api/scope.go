@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // This file makes listings complete for a key whose rights are granted per enterprise project. Such a key may list
@@ -94,7 +95,7 @@ func (c *Client) probeProjects(ctx context.Context) error {
 	}
 	r := c.Balancers().listCall(url.Values{projectFilter: {allProjects}})
 	err := again(func() error {
-		return walk(ctx, c, r, "loadbalancers", Balancer.Key, func(lb Balancer) {
+		return walk(ctx, c, r, "loadbalancers", model.Balancer.Key, func(lb model.Balancer) {
 			if lb.EnterpriseProjectID != "" && lb.EnterpriseProjectID != "0" {
 				c.scope.start()
 			}
@@ -222,8 +223,8 @@ func perVPC(ctx context.Context, c *Client, r call) ([]call, error) {
 	}
 	for _, server := range servers {
 		for id := range server.Addresses {
-			if !slices.Contains(vpcs, Ref{ID: id}) {
-				vpcs = append(vpcs, Ref{ID: id})
+			if !slices.Contains(vpcs, model.Ref{ID: id}) {
+				vpcs = append(vpcs, model.Ref{ID: id})
 			}
 		}
 	}
@@ -243,7 +244,7 @@ func perGateway(ctx context.Context, c *Client, r call) ([]call, error) {
 }
 
 // forEach returns one listing for each parent. Without any, nothing says that the collection is empty.
-func (r call) forEach(filter string, parents []Ref) ([]call, error) {
+func (r call) forEach(filter string, parents []model.Ref) ([]call, error) {
 	if len(parents) == 0 {
 		return nil, r.fail(cloud.Forbidden, "not sent: the key can see no %s to list by", filter)
 	}
@@ -254,4 +255,4 @@ func (r call) forEach(filter string, parents []Ref) ([]call, error) {
 	return calls, nil
 }
 
-func refID(r Ref) string { return r.ID }
+func refID(r model.Ref) string { return r.ID }

@@ -8,6 +8,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/cache"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // SecuredPort is a network interface with its security groups.
@@ -86,9 +87,9 @@ func (s *SecuredPorts) editPort(ctx context.Context, portID, groupID string, att
 func (s *SecuredPorts) editGroup(ctx context.Context, portID, groupID string, attached bool) error {
 	r := call{service: vpc, op: "BindSecurityGroup", method: http.MethodPost, path: "/v2.0/{project}/security-groups/{}/instance/action", args: []string{groupID}}
 	body := struct {
-		Ports  []Ref  `json:"ports"`
-		Action string `json:"action"`
-	}{[]Ref{{ID: portID}}, "remove"}
+		Ports  []model.Ref `json:"ports"`
+		Action string      `json:"action"`
+	}{[]model.Ref{{ID: portID}}, "remove"}
 	if attached {
 		body.Action = "add"
 	}

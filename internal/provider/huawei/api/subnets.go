@@ -5,14 +5,9 @@ import (
 	"context"
 	"net/http"
 	"net/netip"
-)
 
-// Subnet is a VPC subnet with its three ids. Each field of the other APIs takes only one of them.
-type Subnet struct {
-	NetworkID, IPv4SubnetID, IPv6SubnetID, VPCID, Name string
-	// CIDRv6 is the zero value, and IPv6SubnetID is empty, where IPv6 is off.
-	CIDR, CIDRv6 netip.Prefix
-}
+	"hawser.io/hawser/internal/provider/huawei/model"
+)
 
 type wireSubnet struct {
 	ID           string       `json:"id"`
@@ -26,15 +21,15 @@ type wireSubnet struct {
 }
 
 // Subnets lists the subnets of every VPC in the project.
-func (c *Client) Subnets(ctx context.Context) ([]Subnet, error) {
+func (c *Client) Subnets(ctx context.Context) ([]model.Subnet, error) {
 	r := call{service: vpc, op: "ListSubnets", method: http.MethodGet, path: "/v1/{project}/subnets"}
 	listed, err := list(ctx, c, r, "subnets", func(s wireSubnet) string { return s.ID })
 	if err != nil {
 		return nil, err
 	}
-	subnets := make([]Subnet, len(listed))
+	subnets := make([]model.Subnet, len(listed))
 	for i, s := range listed {
-		subnets[i] = Subnet{
+		subnets[i] = model.Subnet{
 			NetworkID: cmp.Or(s.NetworkID, s.ID), IPv4SubnetID: s.IPv4SubnetID, IPv6SubnetID: s.IPv6SubnetID,
 			VPCID: s.VPCID, Name: s.Name, CIDR: s.CIDR, CIDRv6: s.CIDRv6,
 		}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"path"
 	"strings"
+
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // Try makes the call that needs the right. An empty listing that cannot be true counts as a refusal.
@@ -28,12 +30,12 @@ func (c *Client) Try(ctx context.Context, r Right) error {
 }
 
 // firstPage reads one page of a collection, in the way that the key allows.
-func (c *Client) firstPage(ctx context.Context, r call, collection string) ([]Ref, error) {
-	return inScope(ctx, c, r, collection, func(first call) ([]Ref, error) {
+func (c *Client) firstPage(ctx context.Context, r call, collection string) ([]model.Ref, error) {
+	return inScope(ctx, c, r, collection, func(first call) ([]model.Ref, error) {
 		var reply envelope
 		if err := c.do(ctx, first, nil, &reply); err != nil {
 			return nil, err
 		}
-		return unwrap[[]Ref](first, reply, collection)
+		return unwrap[[]model.Ref](first, reply, collection)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	v2 "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/elb/v2/model"
 	v3 "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/elb/v3/model"
 
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/test/shape"
 )
 
@@ -15,30 +16,30 @@ import (
 // models that it stands for, with the same JSON type.
 func TestWireStructsAgreeWithTheSDK(t *testing.T) {
 	for _, types := range [][]any{
-		{Balancer{}, v3.LoadBalancer{}},
-		{BalancerFields{}, v3.CreateLoadBalancerOption{}},
+		{model.Balancer{}, v3.LoadBalancer{}},
+		{model.BalancerFields{}, v3.CreateLoadBalancerOption{}},
 		{sharedBalancer{}, v2.CreateLoadbalancerReq{}},
-		{Listener{}, v3.Listener{}},
-		{ListenerFields{}, v3.CreateListenerOption{}},
-		{Pool{}, v3.Pool{}},
-		{PoolFields{}, v3.CreatePoolOption{}},
-		{Monitor{}, v3.HealthMonitor{}},
-		{MonitorFields{}, v3.CreateHealthMonitorOption{}},
-		{Member{}, v3.Member{}},
-		{Member{}, v3.MemberInfo{}},
+		{model.Listener{}, v3.Listener{}},
+		{model.ListenerFields{}, v3.CreateListenerOption{}},
+		{model.Pool{}, v3.Pool{}},
+		{model.PoolFields{}, v3.CreatePoolOption{}},
+		{model.Monitor{}, v3.HealthMonitor{}},
+		{model.MonitorFields{}, v3.CreateHealthMonitorOption{}},
+		{model.Member{}, v3.Member{}},
+		{model.Member{}, v3.MemberInfo{}},
 		{BatchResult{}, v3.BatchMember{}},
-		{MemberFields{}, v3.CreateMemberOption{}, v3.BatchUpdateMembersOption{}},
-		{IPGroup{}, v3.IpGroup{}},
-		{IPGroupFields{}, v3.CreateIpGroupOption{}},
-		{Certificate{}, v3.CertificateInfo{}},
-		{CertificateFields{}, v3.CreateCertificateOption{}},
+		{model.MemberFields{}, v3.CreateMemberOption{}, v3.BatchUpdateMembersOption{}},
+		{model.IPGroup{}, v3.IpGroup{}},
+		{model.IPGroupFields{}, v3.CreateIpGroupOption{}},
+		{model.Certificate{}, v3.CertificateInfo{}},
+		{model.CertificateFields{}, v3.CreateCertificateOption{}},
 		{Zone{}, v3.AvailabilityZone{}},
-		{Flavor{}, v3.Flavor{}},
-		{Quotas{}, v3.Quota{}},
+		{model.Flavor{}, v3.Flavor{}},
+		{model.Quotas{}, v3.Quota{}},
 		{vpcQuotas{}, eip.ResourceResp{}},
-		{EIP{}, eip.PublicipShowResp{}},
-		{Bandwidth{}, eip.BandwidthResp{}},
-		{EIPRequest{}, eip.CreatePublicipRequestBody{}},
+		{model.EIP{}, eip.PublicipShowResp{}},
+		{model.Bandwidth{}, eip.BandwidthResp{}},
+		{model.EIPRequest{}, eip.CreatePublicipRequestBody{}},
 		{eipInstance{}, eip3.AssociatePublicipsOption{}},
 	} {
 		shape.AssertWithin(t, types[0], types[1:]...)

@@ -13,6 +13,7 @@ import (
 	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/process/panics"
 	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 const (
@@ -26,10 +27,10 @@ const (
 
 // Catalog is safe for concurrent use.
 type Catalog struct {
-	subnets *cache.Value[[]api.Subnet]
+	subnets *cache.Value[[]model.Subnet]
 	zones   *cache.Value[[][]api.Zone]
-	flavors *cache.Value[[]api.Flavor]
-	quotas  *cache.Value[api.Quotas]
+	flavors *cache.Value[[]model.Flavor]
+	quotas  *cache.Value[model.Quotas]
 	eips    *cache.Value[int]
 }
 
@@ -97,22 +98,22 @@ func only[T any](items []T, err error) (*T, error) {
 }
 
 // Subnet finds a subnet by any of its three ids. It returns nil if there is none.
-func (c *Catalog) Subnet(ctx context.Context, id string) (*api.Subnet, error) {
-	return only(search(ctx, c.subnets, "subnets", func(s api.Subnet) bool {
+func (c *Catalog) Subnet(ctx context.Context, id string) (*model.Subnet, error) {
+	return only(search(ctx, c.subnets, "subnets", func(s model.Subnet) bool {
 		return id != "" && (s.NetworkID == id || s.IPv4SubnetID == id || s.IPv6SubnetID == id)
 	}))
 }
 
 // SubnetOf finds the one subnet that holds an address, in a VPC or, with an empty vpcID, in the project.
 // It returns nil if there is none, or if several VPCs have one.
-func (c *Catalog) SubnetOf(ctx context.Context, vpcID string, addr netip.Addr) (*api.Subnet, error) {
-	return only(search(ctx, c.subnets, "subnets", func(s api.Subnet) bool {
+func (c *Catalog) SubnetOf(ctx context.Context, vpcID string, addr netip.Addr) (*model.Subnet, error) {
+	return only(search(ctx, c.subnets, "subnets", func(s model.Subnet) bool {
 		return (vpcID == "" || s.VPCID == vpcID) && (s.CIDR.Contains(addr) || s.CIDRv6.Contains(addr))
 	}))
 }
 
 // Quotas returns no limits where the cloud does not tell them; it still refuses what exceeds them.
-func (c *Catalog) Quotas(ctx context.Context) api.Quotas {
+func (c *Catalog) Quotas(ctx context.Context) model.Quotas {
 	quotas, _, err := c.quotas.Within(ctx, time.Now().Add(-quotaAge), cache.Patience)
 	if err != nil {
 		quotas, _, _ = c.quotas.Peek()

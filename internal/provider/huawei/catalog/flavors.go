@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // Layer is the kind of listener that a flavor carries.
@@ -25,15 +25,15 @@ const elasticSuffix = "_elastic_max"
 var sizes = []string{"max", "small", "medium", "large", "extra-large"}
 
 // Flavors lists a layer's flavors, the cheapest first.
-func (c *Catalog) Flavors(ctx context.Context, layer Layer) ([]api.Flavor, error) {
-	flavors, err := search(ctx, c.flavors, "flavors", func(f api.Flavor) bool {
+func (c *Catalog) Flavors(ctx context.Context, layer Layer) ([]model.Flavor, error) {
+	flavors, err := search(ctx, c.flavors, "flavors", func(f model.Flavor) bool {
 		return f.Type == string(layer) || f.Type == string(layer)+elasticSuffix
 	})
-	slices.SortFunc(flavors, func(a, b api.Flavor) int { return cmp.Or(sizeOf(a)-sizeOf(b), strings.Compare(a.Name, b.Name)) })
+	slices.SortFunc(flavors, func(a, b model.Flavor) int { return cmp.Or(sizeOf(a)-sizeOf(b), strings.Compare(a.Name, b.Name)) })
 	return flavors, err
 }
 
-func sizeOf(f api.Flavor) int {
+func sizeOf(f model.Flavor) int {
 	for size, ending := range sizes {
 		if strings.HasSuffix(f.Name, "."+ending) {
 			return size
@@ -43,10 +43,10 @@ func sizeOf(f api.Flavor) int {
 }
 
 // Elastic reports whether a flavor is billed by use. A load balancer's two flavors should agree in this.
-func Elastic(f api.Flavor) bool { return strings.HasSuffix(f.Type, elasticSuffix) }
+func Elastic(f model.Flavor) bool { return strings.HasSuffix(f.Type, elasticSuffix) }
 
 // OnSale returns the id of the first elastic or fixed flavor that is not sold out, or "".
-func OnSale(flavors []api.Flavor, elastic bool) string {
+func OnSale(flavors []model.Flavor, elastic bool) string {
 	for _, f := range flavors {
 		if !f.SoldOut && Elastic(f) == elastic {
 			return f.ID

@@ -5,24 +5,24 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloudapi/cache"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // QuotasSince is [Catalog.Quotas] for a plan that creates something. It waits up to patience for a reading that
-// began after notBefore. It is [api.NoQuotas] where the cloud tells none.
-func (c *Catalog) QuotasSince(ctx context.Context, notBefore time.Time, patience time.Duration) api.Quotas {
+// began after notBefore. It is [model.NoQuotas] where the cloud tells none.
+func (c *Catalog) QuotasSince(ctx context.Context, notBefore time.Time, patience time.Duration) model.Quotas {
 	quotas := since(ctx, c.quotas, notBefore, patience)
-	if quotas == (api.Quotas{}) {
-		return api.NoQuotas
+	if quotas == (model.Quotas{}) {
+		return model.NoQuotas
 	}
 	return quotas
 }
 
-// EIPQuotaSince is the same for EIPs. It is [api.Unlimited] where the cloud does not tell it.
+// EIPQuotaSince is the same for EIPs. It is [model.Unlimited] where the cloud does not tell it.
 func (c *Catalog) EIPQuotaSince(ctx context.Context, notBefore time.Time, patience time.Duration) int {
 	limit := since(ctx, c.eips, notBefore, patience)
 	if limit == 0 {
-		return api.Unlimited
+		return model.Unlimited
 	}
 	return limit
 }

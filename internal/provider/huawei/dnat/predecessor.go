@@ -24,7 +24,7 @@ func (p *planner) checkPredecessor() {
 	candidates := p.project.rules.Find(serviceKey(p.snapshot.Owner))
 	// A mark that was cut short may spell the name of another Service.
 	candidates = slices.DeleteFunc(candidates, cutShort)
-	for _, address := range append(p.snapshot.Published(), p.spec.Address.Wanted) {
+	for _, address := range append(p.snapshot.Published(), p.spec.Address.LoadBalancerIP) {
 		candidates = append(candidates, p.project.rules.Find(addressKey(address.String()))...)
 	}
 	for _, rule := range candidates {

@@ -12,6 +12,7 @@ import (
 	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 const (
@@ -27,7 +28,7 @@ type project struct {
 	// census fills rules. Its value is the cloud's refusal, if the key or the cloud has no NAT.
 	census   *cache.Value[error]
 	gateways *cache.Value[[]api.NATGateway]
-	eips     *cache.Value[[]api.EIP]
+	eips     *cache.Value[[]model.EIP]
 
 	mu sync.Mutex
 	// gaps holds, by Service UID, rules that were deleted only to be made again. Until then nothing in

@@ -12,6 +12,7 @@ import (
 	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 	"hawser.io/hawser/internal/setting"
 )
@@ -37,7 +38,7 @@ func (p *planner) locate(ctx context.Context) (bool, error) {
 		if p.frozen {
 			return false, nil
 		}
-		p.site = site{gatewayID: p.spec.Gateway.V, address: p.spec.Address.Wanted.String()}
+		p.site = site{gatewayID: p.spec.Gateway.V, address: p.spec.Address.LoadBalancerIP.String()}
 		if err := p.findEIP(ctx); err != nil {
 			return false, err
 		}
@@ -57,7 +58,7 @@ func (p *planner) refuseEdits() {
 	s := p.spec
 	refuse(s.Class.V != spec.DNAT && !s.Class.Invalid && (s.Class.Annotated() || !s.Gateway.Given), ClassKey, string(s.Class.V), "class dnat")
 	refuse(s.Gateway.Given && s.Gateway.V != p.site.gatewayID, s.Gateway.Key, s.Gateway.V, "gateway "+p.site.gatewayID)
-	refuse(s.Address.Wanted.IsValid() && s.Address.Wanted.String() != p.site.address, "spec.loadBalancerIP", s.Address.Wanted.String(), "address "+p.site.address)
+	refuse(s.Address.LoadBalancerIP.IsValid() && s.Address.LoadBalancerIP.String() != p.site.address, "spec.loadBalancerIP", s.Address.LoadBalancerIP.String(), "address "+p.site.address)
 	for _, v := range []setting.Value[string]{s.Address.EIPID, s.Address.CustomEIPID} {
 		refuse(v.Given && v.V != p.site.eipID, v.Key, v.V, "address "+p.site.address)
 	}
@@ -68,7 +69,7 @@ func (p *planner) findEIP(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("listing EIPs: %w", err)
 	}
-	i := slices.IndexFunc(eips, func(e api.EIP) bool { return e.Address == p.site.address })
+	i := slices.IndexFunc(eips, func(e model.EIP) bool { return e.Address == p.site.address })
 	if i < 0 {
 		p.block(cloud.ReasonUnusable, "spec.loadBalancerIP=%q is no EIP of this project; allocate one, and give its address", p.site.address)
 		return nil

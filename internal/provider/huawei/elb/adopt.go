@@ -11,7 +11,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/mirror"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -28,38 +28,38 @@ type claimant struct {
 	status []netip.Addr
 }
 
-func unmarked(description string, tags []api.Tag) bool {
+func unmarked(description string, tags []model.Tag) bool {
 	_, ok := ownerOf(description, tags)
 	return !ok
 }
 
 // unclaimed also rules out a load balancer that Hawser has handed to the user.
-func unclaimed(lb api.Balancer) bool {
+func unclaimed(lb model.Balancer) bool {
 	return unmarked(lb.Description, lb.Tags) && !strings.HasPrefix(lb.Description, keptNotice)
 }
 
 // namesakes returns the unmarked load balancers that have a name that the incumbent would give.
-func (p *project) namesakes(c claimant) (found []api.Balancer) {
+func (p *project) namesakes(c claimant) (found []model.Balancer) {
 	for _, name := range c.spec.Balancer.KnownNames {
 		found = append(found, p.balancers.Find(nameKey(name))...)
 	}
-	return slices.DeleteFunc(found, func(lb api.Balancer) bool { return !unclaimed(lb) })
+	return slices.DeleteFunc(found, func(lb model.Balancer) bool { return !unclaimed(lb) })
 }
 
 // holders returns the load balancers that answer on an address in the Service's status.
-func (p *project) holders(c claimant) (found []api.Balancer) {
+func (p *project) holders(c claimant) (found []model.Balancer) {
 	for _, address := range c.status {
 		found = append(found, p.balancers.Find(addressKey(address.String()))...)
 		for _, e := range p.eips.Find(addressKey(address.String())) {
 			found = append(found, p.balancers.Find(mirror.Under(e.PortID))...)
 		}
 	}
-	slices.SortFunc(found, func(a, b api.Balancer) int { return strings.Compare(a.ID, b.ID) })
-	return slices.CompactFunc(found, func(a, b api.Balancer) bool { return a.ID == b.ID })
+	slices.SortFunc(found, func(a, b model.Balancer) int { return strings.Compare(a.ID, b.ID) })
+	return slices.CompactFunc(found, func(a, b model.Balancer) bool { return a.ID == b.ID })
 }
 
 // namesBalancer reports whether an unclaimed load balancer has a name or the description that the incumbent gives for this Service.
-func (c claimant) namesBalancer(lb api.Balancer) bool {
+func (c claimant) namesBalancer(lb model.Balancer) bool {
 	description := fmt.Sprintf("Created by the ELB service(%s/%s) of the k8s cluster(", c.Owner.Namespace, c.Owner.Name)
 	named := lb.Name == "cce-lb-"+c.Owner.UID || slices.Contains(c.spec.Balancer.KnownNames, lb.Name)
 	return unclaimed(lb) && (named || strings.HasPrefix(lb.Description, description))
@@ -67,17 +67,17 @@ func (c claimant) namesBalancer(lb api.Balancer) bool {
 
 // claimBalancer needs both the incumbent's name or description and the published address: other
 // clusters give the same name, and a private address repeats between VPCs.
-func (p *project) claimBalancer(c claimant) (api.Balancer, bool) {
+func (p *project) claimBalancer(c claimant) (model.Balancer, bool) {
 	// Releases up to v0.19.14 put the Service's UID in the name, and wrote the id into elb.id.
 	if named := p.balancers.Find(nameKey("cce-lb-" + c.Owner.UID)); len(named) == 1 && unclaimed(named[0]) {
 		return named[0], true
 	}
 	if c.spec.Balancer.ID.Given || c.spec.Balancer.ID.Invalid {
-		return api.Balancer{}, false
+		return model.Balancer{}, false
 	}
-	fitting := slices.DeleteFunc(p.holders(c), func(lb api.Balancer) bool { return !c.namesBalancer(lb) })
+	fitting := slices.DeleteFunc(p.holders(c), func(lb model.Balancer) bool { return !c.namesBalancer(lb) })
 	if len(fitting) != 1 {
-		return api.Balancer{}, false
+		return model.Balancer{}, false
 	}
 	return fitting[0], true
 }
@@ -94,16 +94,16 @@ func (c claimant) oldMark(description string) bool {
 }
 
 // namesListener reports whether a listener has the name or the description that the incumbent gives for this Service.
-func (c claimant) namesListener(l api.Listener) bool {
+func (c claimant) namesListener(l model.Listener) bool {
 	named := slices.ContainsFunc([]string{"TCP", "UDP", "HTTP", sharedHTTPS}, func(protocol string) bool {
-		return l.Name == spec.Cut(fmt.Sprintf("%s_%s_%d", c.Owner.Name, protocol, l.Port), maxName)
+		return l.Name == spec.Truncate(fmt.Sprintf("%s_%s_%d", c.Owner.Name, protocol, l.Port), maxName)
 	})
 	return named && l.Description == "" || c.oldMark(l.Description)
 }
 
 // claimsListener takes the name as enough on the Service's own load balancer. On another one, a Service
 // of the same name in another namespace or cluster gives that name too, so the members must fit as well.
-func (p *project) claimsListener(c claimant, s *site, l api.Listener) bool {
+func (p *project) claimsListener(c claimant, s *site, l model.Listener) bool {
 	if !unmarked(l.Description, l.Tags) || !c.namesListener(l) {
 		return false
 	}
@@ -118,10 +118,10 @@ func (p *project) claimsListener(c claimant, s *site, l api.Listener) bool {
 	if len(set.members) == 0 {
 		return (known || l.PoolID == "") && slices.ContainsFunc(c.status, s.answersOn)
 	}
-	return slices.ContainsFunc(set.members, func(m api.Member) bool { return c.fits(*port, m) })
+	return slices.ContainsFunc(set.members, func(m model.Member) bool { return c.fits(*port, m) })
 }
 
-func (c claimant) fits(port spec.Port, m api.Member) bool {
+func (c claimant) fits(port spec.Port, m model.Member) bool {
 	address := addr(m.Address)
 	if m.Port == int(port.NodePort) {
 		return len(c.Nodes.At(address)) > 0
@@ -130,10 +130,10 @@ func (c claimant) fits(port spec.Port, m api.Member) bool {
 }
 
 // claimsPool is asked about the pool of one of the Service's listeners.
-func (c claimant) claimsPool(pool api.Pool) bool {
+func (c claimant) claimsPool(pool model.Pool) bool {
 	const shortestCut = 64
 	named := func(prefix string) bool {
-		return strings.HasPrefix(pool.Name, spec.Cut(prefix+c.Owner.Name+"_", shortestCut))
+		return strings.HasPrefix(pool.Name, spec.Truncate(prefix+c.Owner.Name+"_", shortestCut))
 	}
 	return unmarked(pool.Description, nil) && (named("pl_") || named("sg_") || c.oldMark(pool.Description))
 }
@@ -149,15 +149,15 @@ func (c claimant) claimsEIP(s *site) bool {
 }
 
 // namesBandwidth reports whether an unmarked EIP has a bandwidth with a name that the incumbent gives for this Service.
-func (c claimant) namesBandwidth(e api.EIP) bool {
+func (c claimant) namesBandwidth(e model.EIP) bool {
 	named := e.BandwidthName == c.Owner.Namespace+"_"+c.Owner.Name || e.BandwidthName == c.Owner.Name
 	return named && e.Alias == "" && e.ShareType == spec.OwnBandwidth
 }
 
 // namesEIP reports whether the Service's settings name the EIP as one that the user supplies.
-func namesEIP(s *spec.Spec, e api.EIP) bool {
+func namesEIP(s *spec.Spec, e model.EIP) bool {
 	a := s.Address
-	return a.EIPID.V == e.ID || a.CustomEIPID.V == e.ID || a.EIPID.Invalid || a.Wanted == addr(e.Address)
+	return a.EIPID.V == e.ID || a.CustomEIPID.V == e.ID || a.EIPID.Invalid || a.LoadBalancerIP == addr(e.Address)
 }
 
 // adoptEIP goes before the other marks, which end the evidence for it, and before the load balancer is deleted.

@@ -13,6 +13,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // pause waits before the next look at something that has been awaited so long. It overshoots by a fifth at most.
@@ -48,19 +49,19 @@ func (p *project) poll(ctx context.Context, what string, done func() (bool, erro
 	})
 }
 
-func busy(lb api.Balancer) bool { return strings.HasPrefix(lb.ProvisioningStatus, "PENDING_") }
+func busy(lb model.Balancer) bool { return strings.HasPrefix(lb.ProvisioningStatus, "PENDING_") }
 
-func becomingActive(lb api.Balancer) string { return "load balancer " + lb.ID + " to become active" }
+func becomingActive(lb model.Balancer) string { return "load balancer " + lb.ID + " to become active" }
 
 // awaitUpdate reads by id, since a listing that lags could show the load balancer as it was before.
-func (p *project) awaitUpdate(ctx context.Context, lb *api.Balancer) error {
+func (p *project) awaitUpdate(ctx context.Context, lb *model.Balancer) error {
 	if !busy(*lb) {
 		return nil
 	}
 	return p.poll(ctx, becomingActive(*lb), func() (bool, error) { return p.readActive(ctx, lb) })
 }
 
-func (p *project) readActive(ctx context.Context, lb *api.Balancer) (bool, error) {
+func (p *project) readActive(ctx context.Context, lb *model.Balancer) (bool, error) {
 	current, err := p.api.Balancers().Get(ctx, lb.ID)
 	if err != nil {
 		// A new object can be unknown to reads for a moment.
@@ -73,7 +74,7 @@ func (p *project) readActive(ctx context.Context, lb *api.Balancer) (bool, error
 
 // newborns shares one poll among all load balancers that are being created.
 type newborns struct {
-	round *cache.Value[map[string]api.Balancer]
+	round *cache.Value[map[string]model.Balancer]
 
 	mu    sync.Mutex
 	since map[string]time.Time
@@ -81,7 +82,7 @@ type newborns struct {
 
 func newNewborns(client *api.Client) *newborns {
 	n := &newborns{since: map[string]time.Time{}}
-	n.round = cache.New(func(ctx context.Context) (map[string]api.Balancer, error) { return n.look(ctx, client) })
+	n.round = cache.New(func(ctx context.Context) (map[string]model.Balancer, error) { return n.look(ctx, client) })
 	return n
 }
 
@@ -92,7 +93,7 @@ func (n *newborns) waiting() map[string]time.Time {
 }
 
 // look pauses as long as suits the youngest, and lists them all. One alone is left to read itself.
-func (n *newborns) look(ctx context.Context, client *api.Client) (map[string]api.Balancer, error) {
+func (n *newborns) look(ctx context.Context, client *api.Client) (map[string]model.Balancer, error) {
 	youngest := time.Duration(math.MaxInt64)
 	for _, since := range n.waiting() {
 		youngest = min(youngest, time.Since(since))
@@ -106,7 +107,7 @@ func (n *newborns) look(ctx context.Context, client *api.Client) (map[string]api
 	}
 	// Gateways limit the length of a URL.
 	const idsPerCall = 50
-	found := map[string]api.Balancer{}
+	found := map[string]model.Balancer{}
 	for chunk := range slices.Chunk(ids, idsPerCall) {
 		listed, err := client.Balancers().List(ctx, url.Values{"id": chunk})
 		if err != nil {
@@ -121,7 +122,7 @@ func (n *newborns) look(ctx context.Context, client *api.Client) (map[string]api
 }
 
 // awaitCreation can trust a listing that lags, because the load balancer has never been active before.
-func (p *project) awaitCreation(ctx context.Context, lb *api.Balancer) error {
+func (p *project) awaitCreation(ctx context.Context, lb *model.Balancer) error {
 	if !busy(*lb) {
 		return nil
 	}

@@ -7,7 +7,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/cache"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -83,7 +83,7 @@ func (r resolver) limits(ctx context.Context, needed counts) counts {
 	}
 	quotas := r.catalog.QuotasSince(ctx, r.snapshot.NotBefore, patience)
 	limits := limitsOf(quotas)
-	if quotas == api.NoQuotas && r.listenersOnBalancer() <= spec.MaxListeners {
+	if quotas == model.NoQuotas && r.listenersOnBalancer() <= spec.MaxListeners {
 		limits[portQuota] = spec.MaxListeners
 	}
 	if needed[eipQuota] > 0 {

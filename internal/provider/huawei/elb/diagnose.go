@@ -66,7 +66,7 @@ func (r resolver) checkListings(context.Context) error {
 func (r resolver) checkCertificates(listed bool) {
 	certificates := namedCertificates(r.spec)
 	// While the defaults are unknown, so is whether the namespace may name any.
-	r.want.namedUsable = len(certificates) > 0 && !r.spec.GuardInvalid && r.snapshot.Defaults != nil
+	r.want.namedUsable = len(certificates) > 0 && !r.spec.AccessInvalid && r.snapshot.Defaults != nil
 	for _, id := range slices.Sorted(maps.Keys(certificates)) {
 		c, _ := r.project.certificates.One(id)
 		owner, uploaded := ownerOfNamed(c.Description, c.Name)

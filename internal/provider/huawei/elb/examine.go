@@ -7,8 +7,8 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/backends"
-	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/firewall"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -41,7 +41,7 @@ func (e *ELB) Path(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, 
 	return path, nil
 }
 
-func (r resolver) examineAccess(access api.Access) cloud.Check {
+func (r resolver) examineAccess(access model.Access) cloud.Check {
 	const name = "access list"
 	if !access.Enabled || access.GroupID == "" {
 		return cloud.Passed.Of(name, "none, so anyone may connect")
@@ -52,10 +52,10 @@ func (r resolver) examineAccess(access api.Access) cloud.Check {
 		if !known {
 			return cloud.Skipped.Of(name, "IP group %s cannot be read", id)
 		}
-		entries = append(entries, mapped(group.Entries, func(e api.IPEntry) string { return e.IP })...)
+		entries = append(entries, mapped(group.Entries, func(e model.IPEntry) string { return e.IP })...)
 	}
 	switch {
-	case access.Type == api.DenyList:
+	case access.Type == model.DenyList:
 		return cloud.Passed.Of(name, "turns away %s", cloud.Summarize(entries))
 	case len(entries) == 0:
 		return cloud.Failed.Of(name, "IP group %s is empty, so it admits nobody", access.GroupID).FixedBy("add the clients' ranges to that group, or take it off the listener")

@@ -8,7 +8,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/backends"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -28,7 +28,7 @@ func (r resolver) shapeOf(port *portMembers) shape {
 	if port.pool == nil {
 		return known
 	}
-	if !m.Unsure && r.snapshot.Defaults != nil || len(port.pool.members) == 0 {
+	if !m.SelectionInvalid && r.snapshot.Defaults != nil || len(port.pool.members) == 0 {
 		r.project.shapes.Delete(port.pool.ID)
 		return known
 	}
@@ -47,7 +47,7 @@ func (r resolver) guessShape(port *portMembers, known shape) shape {
 	}
 	allAre := func(mode backends.Mode) bool {
 		selected := selects(mode)
-		return !slices.ContainsFunc(members, func(m api.Member) bool {
+		return !slices.ContainsFunc(members, func(m model.Member) bool {
 			return !slices.ContainsFunc(selected, func(b backends.Backend) bool {
 				return b.Port == m.Port && slices.Contains(b.Node.InternalIPs, addr(m.Address))
 			})
@@ -108,7 +108,7 @@ func (p *planner) followHealthPort(port *portMembers) {
 
 // noteWishes records a wish to keep something, and takes none back. Such a wish is often what is misspelt.
 func (p *planner) noteWishes() {
-	note := func(resource, has string, tags []api.Tag, write func(ctx context.Context, description string) error) {
+	note := func(resource, has string, tags []model.Tag, write func(ctx context.Context, description string) error) {
 		want, _ := p.description(has, true)
 		stronger := noteOf(want) != noteOf(has) && (noteOf(has) == "" || noteOf(want) == keepAllNote)
 		if stronger && marked(p.snapshot.Owner, has, tags) {
@@ -118,13 +118,13 @@ func (p *planner) noteWishes() {
 	}
 	if p.site.own {
 		note("load balancer "+p.lb.ID, p.lb.Description, p.lb.Tags, func(ctx context.Context, description string) error {
-			return drop(p.cloud.balancers.Update(ctx, p.lb.ID, api.BalancerFields{Description: description}))
+			return drop(p.cloud.balancers.Update(ctx, p.lb.ID, model.BalancerFields{Description: description}))
 		})
 		return
 	}
 	for _, l := range p.site.mine {
 		note("listener "+describe(l), l.Description, l.Tags, func(ctx context.Context, description string) error {
-			return drop(p.cloud.listeners.Update(ctx, l.ID, api.ListenerFields{Description: api.Set(description)}))
+			return drop(p.cloud.listeners.Update(ctx, l.ID, model.ListenerFields{Description: model.Set(description)}))
 		})
 	}
 }

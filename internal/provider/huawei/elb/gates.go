@@ -3,7 +3,7 @@ package elb
 import (
 	"slices"
 
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // admit lets a gated pod turn ready once it is a healthy member on every port.
@@ -15,7 +15,7 @@ func (p *planner) admit() {
 			if !m.Gated {
 				continue
 			}
-			passed := port.pool != nil && slices.ContainsFunc(port.pool.members, func(has api.Member) bool {
+			passed := port.pool != nil && slices.ContainsFunc(port.pool.members, func(has model.Member) bool {
 				return addressOf(has) == m.at && (has.Online() || !p.probed(port))
 			})
 			soFar, seen := healthy[m.Pod]

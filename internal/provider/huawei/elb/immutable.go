@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 	"hawser.io/hawser/internal/setting"
 )
@@ -60,7 +60,7 @@ func (p *planner) checkImmutable() {
 func (p *planner) checkTags() {
 	v, has := p.spec.Balancer.Tags, p.lb.Tags
 	tagged := len(withoutTags(tagsOf(p.snapshot.Owner), has)) == 0
-	lacksTags := slices.ContainsFunc(v.V, func(t spec.Tag) bool { return !slices.Contains(has, api.Tag(t)) })
+	lacksTags := slices.ContainsFunc(v.V, func(t spec.Tag) bool { return !slices.Contains(has, model.Tag(t)) })
 	immutable(p, v, lacksTags && (tagged || p.borrows() || p.cloud.noTags.Recent()), "other tags")
 	if p.borrows() || v.Invalid {
 		return
@@ -120,7 +120,7 @@ func (p *planner) checkBoundEIP() {
 	case a.EIPID.Given && a.EIPID.V != bound.ID:
 		p.block(cloud.ReasonImmutableSetting, "%s=%q: refused, because it would displace the working address %s; "+
 			"remove the setting, or use kubernetes.io/elb.custom-eip-id to change the address", a.EIPID.Key, a.EIPID.V, bound.Address)
-	case a.EIPID.Given || a.Wanted == addr(bound.Address):
+	case a.EIPID.Given || a.LoadBalancerIP == addr(bound.Address):
 	case a.Create.Given:
 		p.checkEIPFields(*bound)
 	case p.askedFor(*bound):
@@ -134,7 +134,7 @@ func (p *planner) checkBoundEIP() {
 
 const eipPlacement = "EIP "
 
-func placementOn(e api.EIP) string { return eipPlacement + e.ID }
+func placementOn(e model.EIP) string { return eipPlacement + e.ID }
 
 // recordEIP notes in the Service's status that its own setting is the cause of the EIP, where nothing in the cloud
 // would show that once the setting is gone.
@@ -151,7 +151,7 @@ func (p *planner) recordEIP() {
 
 // askedFor reports whether the Service itself once asked for the bound EIP. It may instead have come from
 // the ConfigMap or a person, and on another's load balancer from its owner or a Service that has left.
-func (p *planner) askedFor(e api.EIP) bool {
+func (p *planner) askedFor(e model.EIP) bool {
 	if p.snapshot.Placement == placementOn(e) {
 		return true
 	}
@@ -166,8 +166,8 @@ func (p *planner) askedFor(e api.EIP) bool {
 }
 
 // checkEIPFields compares the EIP with the fields that the Service states.
-func (p *planner) checkEIPFields(e api.EIP) {
-	create, stated := p.spec.Address.Create, p.spec.Address.Stated
+func (p *planner) checkEIPFields(e model.EIP) {
+	create, stated := p.spec.Address.Create, p.spec.Address.Explicit
 	var has []string
 	compare := func(field, asked, is string) {
 		if asked != "" && is != "" && asked != is {
@@ -197,7 +197,7 @@ func (p *planner) checkEIPFields(e api.EIP) {
 
 // resolveChargeMode reads the bandwidth once, and again only while it differs from what the Service states.
 func (r resolver) resolveChargeMode(ctx context.Context) error {
-	asked, e := r.spec.Address.Stated.ChargeMode, r.boundEIP()
+	asked, e := r.spec.Address.Explicit.ChargeMode, r.boundEIP()
 	if asked == "" || r.frozen || e == nil || e.BandwidthID == "" || e.ShareType != spec.OwnBandwidth {
 		return nil
 	}

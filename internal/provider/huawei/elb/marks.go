@@ -7,13 +7,13 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/mirror"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
 // ownerOf reads the mark in a description, or else the one in tags, which survives an edited description.
 // The mark of a later release counts before any other.
-func ownerOf(description string, tags []api.Tag) (cloud.Owner, bool) {
+func ownerOf(description string, tags []model.Tag) (cloud.Owner, bool) {
 	var tagged cloud.Owner
 	for _, tag := range tags {
 		if later, ok := cloud.OwnerOfTagKey(tag.Key); ok {
@@ -32,20 +32,20 @@ func ownerOf(description string, tags []api.Tag) (cloud.Owner, bool) {
 	return tagged, tagged.UID != ""
 }
 
-func ownerOfBalancer(lb api.Balancer) (cloud.Owner, bool) { return ownerOf(lb.Description, lb.Tags) }
+func ownerOfBalancer(lb model.Balancer) (cloud.Owner, bool) { return ownerOf(lb.Description, lb.Tags) }
 
-func ownerOfListener(l api.Listener) (cloud.Owner, bool) { return ownerOf(l.Description, l.Tags) }
+func ownerOfListener(l model.Listener) (cloud.Owner, bool) { return ownerOf(l.Description, l.Tags) }
 
-func ownerOfPool(pool api.Pool) (cloud.Owner, bool) { return ownerOf(pool.Description, nil) }
+func ownerOfPool(pool model.Pool) (cloud.Owner, bool) { return ownerOf(pool.Description, nil) }
 
-func ownerOfGroup(g api.IPGroup) (cloud.Owner, bool) { return ownerOfNamed(g.Description, g.Name) }
+func ownerOfGroup(g model.IPGroup) (cloud.Owner, bool) { return ownerOfNamed(g.Description, g.Name) }
 
-func ownerOfCertificate(c api.Certificate) (cloud.Owner, bool) {
+func ownerOfCertificate(c model.Certificate) (cloud.Owner, bool) {
 	return ownerOfNamed(c.Description, c.Name)
 }
 
 // ownerOfEIP reads the alias, or on a cloud without aliases the name of the EIP's own bandwidth.
-func ownerOfEIP(e api.EIP) (cloud.Owner, bool) {
+func ownerOfEIP(e model.EIP) (cloud.Owner, bool) {
 	owner, marked := ownerOfEIPName(e.Alias)
 	if e.ShareType != spec.OwnBandwidth {
 		return owner, marked
@@ -185,17 +185,17 @@ func tagDigest(key string) string {
 	return cloud.DigestOf(key)[:length]
 }
 
-func marked(owner cloud.Owner, description string, tags []api.Tag) bool {
+func marked(owner cloud.Owner, description string, tags []model.Tag) bool {
 	o, ok := ownerOf(description, tags)
 	return ok && o.UID == owner.UID
 }
 
-func tagsOf(owner cloud.Owner) []api.Tag {
-	return []api.Tag{{Key: cloud.TagService, Value: owner.UID}, {Key: cloud.TagCluster, Value: owner.Cluster}}
+func tagsOf(owner cloud.Owner) []model.Tag {
+	return []model.Tag{{Key: cloud.TagService, Value: owner.UID}, {Key: cloud.TagCluster, Value: owner.Cluster}}
 }
 
 // keysOf indexes an object by its owner and its parents.
-func keysOf(description string, tags []api.Tag, parents ...api.Ref) []mirror.Key {
+func keysOf(description string, tags []model.Tag, parents ...model.Ref) []mirror.Key {
 	owner, _ := ownerOf(description, tags)
 	keys := ownerKeys(owner)
 	for _, parent := range parents {

@@ -10,7 +10,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/cache"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -31,18 +31,18 @@ func (p *planner) neededListings() (needed []*sideListing) {
 		// The settings need not show what the Service once had.
 		return c.sides()
 	}
-	var listeners []api.Listener
+	var listeners []model.Listener
 	if p.site != nil {
 		listeners = p.site.mine
 	}
 	if p.needsEIPs() {
 		needed = append(needed, c.eips)
 	}
-	hasGroup := func(l api.Listener) bool { return l.Access.Enabled }
+	hasGroup := func(l model.Listener) bool { return l.Access.Enabled }
 	if len(s.Access.Ranges) > 0 || len(namedGroups(s)) > 0 || slices.ContainsFunc(listeners, hasGroup) {
 		needed = append(needed, c.groups)
 	}
-	hasCertificate := func(l api.Listener) bool { return l.CertificateID != "" }
+	hasCertificate := func(l model.Listener) bool { return l.CertificateID != "" }
 	if len(s.Listeners.Secrets) > 0 || len(namedCertificates(s)) > 0 || slices.ContainsFunc(listeners, hasCertificate) {
 		needed = append(needed, c.certificates)
 	}
@@ -55,7 +55,7 @@ func (p *planner) needsEIPs() bool {
 	case a.Create.Given, a.EIPID.Given, a.CustomEIPID.Given:
 		return true
 	case p.site == nil:
-		return published || a.Wanted.IsValid()
+		return published || a.LoadBalancerIP.IsValid()
 	case p.site.eip != nil, p.site.adopting, p.mayBePublic():
 		return true
 	}
@@ -104,7 +104,7 @@ func (e *ELB) await(ctx context.Context, snapshot *cloud.Snapshot, listings ...*
 // awaitBandwidth bounds the first read of the EIP's bandwidth. The comparison of its charge mode reports a failure.
 func (r resolver) awaitBandwidth(ctx context.Context, patience time.Duration) error {
 	e := r.boundEIP()
-	if r.spec.Address.Stated.ChargeMode == "" || e == nil || e.BandwidthID == "" || e.ShareType != spec.OwnBandwidth {
+	if r.spec.Address.Explicit.ChargeMode == "" || e == nil || e.BandwidthID == "" || e.ShareType != spec.OwnBandwidth {
 		return nil
 	}
 	if r.project.slowBandwidths.Recent() && patience < longPatience {

@@ -6,7 +6,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/mirror"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -16,40 +16,40 @@ type observed struct {
 	sites []site
 	// These carry the Service's mark, or are claimed for adoption.
 	pools        []pool
-	eips         []api.EIP
-	groups       []api.IPGroup
-	certificates []api.Certificate
+	eips         []model.EIP
+	groups       []model.IPGroup
+	certificates []model.Certificate
 	// claimedEIP is the one of those EIPs that has no mark yet.
-	claimedEIP *api.EIP
+	claimedEIP *model.EIP
 	// hosts holds, by the id of one of those EIPs, the load balancer that it is bound to.
 	hosts map[string]*site
 	// users holds the listeners of the whole project that use each of those groups and certificates.
-	users map[string][]api.Listener
+	users map[string][]model.Listener
 	// named holds the EIPs that the Service's settings name, whoever owns them.
-	named []api.EIP
+	named []model.EIP
 	// twins have the name that the incumbent gives for the Service, but are not provably its own.
-	twins []api.Balancer
+	twins []model.Balancer
 	// While the Service has nothing, holders have its address or its name in their mark, and earlierListeners that name.
-	holders          []api.Balancer
-	earlierListeners []api.Listener
+	holders          []model.Balancer
+	earlierListeners []model.Listener
 }
 
 // site is a load balancer that the Service owns, has listeners on, or names.
 type site struct {
-	api.Balancer
+	model.Balancer
 	own bool
 	// adopting is set while the load balancer, or on another's all of the Service's listeners, lack a mark.
 	adopting bool
-	eip      *api.EIP
+	eip      *model.EIP
 	// mine are the Service's listeners, and others are not.
-	mine, others []api.Listener
+	mine, others []model.Listener
 	foreignPools int
 }
 
 type pool struct {
-	api.Pool
-	monitor *api.Monitor
-	members []api.Member
+	model.Pool
+	monitor *model.Monitor
+	members []model.Member
 }
 
 // observe reads the mirror, not the cloud. The load balancer that elb.id names counts only if the
@@ -60,7 +60,7 @@ func (p *project) observe(snapshot *cloud.Snapshot, s *spec.Spec) observed {
 		sites: p.sitesOf(c), eips: p.eips.Find(key), groups: p.groups.Find(key), certificates: p.certificates.Find(key),
 		hosts: map[string]*site{}, named: p.namedEIPs(s),
 	}
-	have.users = map[string][]api.Listener{}
+	have.users = map[string][]model.Listener{}
 	for _, id := range append(idsOf(have.groups), idsOf(have.certificates)...) {
 		have.users[id] = p.listeners.Find(mirror.Under(id))
 	}
@@ -97,14 +97,14 @@ func (p *project) observe(snapshot *cloud.Snapshot, s *spec.Spec) observed {
 	if !slices.ContainsFunc(have.sites, func(s site) bool { return s.own || len(s.mine) > 0 }) {
 		have.holders, have.earlierListeners = p.earlier(c)
 	}
-	have.twins = slices.DeleteFunc(p.namesakes(c), func(lb api.Balancer) bool {
+	have.twins = slices.DeleteFunc(p.namesakes(c), func(lb model.Balancer) bool {
 		return slices.Contains(idsOf(have.holders), lb.ID) || len(have.sites) > 0 && (lb.ID == have.sites[0].ID || lb.VPCID != have.sites[0].VPCID)
 	})
 	return have
 }
 
 // hostsOf returns the load balancer that has an EIP, if one has. Not every cloud names the port.
-func (p *project) hostsOf(e api.EIP) []api.Balancer {
+func (p *project) hostsOf(e model.EIP) []model.Balancer {
 	if e.Bound() && e.PortID == "" {
 		return p.balancers.Find(addressKey(e.Address))
 	}
@@ -114,14 +114,14 @@ func (p *project) hostsOf(e api.EIP) []api.Balancer {
 func (p *project) sitesOf(c claimant) (sites []site) {
 	key := mirror.Owned(c.Owner.UID)
 	ids := idsOf(p.balancers.Find(key))
-	claimed, isClaimed := api.Balancer{}, false
+	claimed, isClaimed := model.Balancer{}, false
 	if len(ids) == 0 {
 		if claimed, isClaimed = p.claimBalancer(c); isClaimed {
 			ids = append(ids, claimed.ID)
 		}
 	}
 	for _, l := range p.listeners.Find(key) {
-		ids = append(ids, api.First(l.Balancers))
+		ids = append(ids, model.First(l.Balancers))
 	}
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		if lb, ok := p.balancers.One(id); ok {
@@ -137,17 +137,17 @@ func (p *project) sitesOf(c claimant) (sites []site) {
 	return sites
 }
 
-func (p *project) siteOf(c claimant, lb api.Balancer, claimed bool) site {
+func (p *project) siteOf(c claimant, lb model.Balancer, claimed bool) site {
 	s := site{Balancer: lb, own: claimed || marked(c.Owner, lb.Description, lb.Tags), adopting: claimed}
 	// Either side may show the binding, depending on the cloud and the kind of load balancer.
 	if bound := p.eips.Find(mirror.Under(lb.PortID)); len(bound) > 0 {
 		s.eip = &bound[0]
-	} else if i := slices.IndexFunc(lb.EIPs, func(e api.BoundEIP) bool { return addr(e.Address).Is4() }); i >= 0 {
+	} else if i := slices.IndexFunc(lb.EIPs, func(e model.BoundEIP) bool { return addr(e.Address).Is4() }); i >= 0 {
 		eip, _ := p.eips.One(lb.EIPs[i].ID)
 		eip.ID, eip.Address, eip.PortID = lb.EIPs[i].ID, lb.EIPs[i].Address, lb.PortID
 		s.eip = &eip
 	}
-	hasMark := func(l api.Listener) bool { return marked(c.Owner, l.Description, l.Tags) }
+	hasMark := func(l model.Listener) bool { return marked(c.Owner, l.Description, l.Tags) }
 	for _, l := range p.listeners.Find(mirror.Under(lb.ID)) {
 		if hasMark(l) || p.claimsListener(c, &s, l) {
 			s.mine = append(s.mine, l)
@@ -176,10 +176,10 @@ func (s *site) answersOn(a netip.Addr) bool {
 	return a == addr(s.Address) || a == addr(s.AddressV6) || s.eip != nil && a == addr(s.eip.Address)
 }
 
-func (p *project) namedEIPs(s *spec.Spec) []api.EIP {
-	var named []api.EIP
-	if s.Address.Wanted.IsValid() {
-		named = p.eips.Find(addressKey(s.Address.Wanted.String()))
+func (p *project) namedEIPs(s *spec.Spec) []model.EIP {
+	var named []model.EIP
+	if s.Address.LoadBalancerIP.IsValid() {
+		named = p.eips.Find(addressKey(s.Address.LoadBalancerIP.String()))
 	}
 	for _, id := range []string{s.Address.EIPID.V, s.Address.CustomEIPID.V} {
 		if e, ok := p.eips.One(id); ok {

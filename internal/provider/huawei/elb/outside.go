@@ -7,7 +7,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/backends"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -24,7 +24,7 @@ func (p *planner) takesOutside(port *portMembers) bool {
 	case asked.Annotated():
 		return asked.V
 	case asked.Invalid, crossVPC.Invalid, p.snapshot.Defaults == nil && !crossVPC.Annotated():
-		return p.lb.IPTargets && port.pool != nil && slices.ContainsFunc(port.pool.members, func(m api.Member) bool {
+		return p.lb.IPTargets && port.pool != nil && slices.ContainsFunc(port.pool.members, func(m model.Member) bool {
 			return p.machineAt(m) == cloud.MachineOutside
 		})
 	}

@@ -11,8 +11,8 @@ import (
 	"hawser.io/hawser/internal/cloud/backends"
 	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/cloudapi/mirror"
-	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/firewall"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -53,7 +53,7 @@ func (r resolver) paths(ctx context.Context) *firewall.Wanted {
 
 // answers reports whether a member has passed its health check, or has none to pass.
 func (port *portMembers) answers() bool {
-	return port.pool != nil && slices.ContainsFunc(port.pool.members, func(m api.Member) bool { return m.Online() || port.unprobed() })
+	return port.pool != nil && slices.ContainsFunc(port.pool.members, func(m model.Member) bool { return m.Online() || port.unprobed() })
 }
 
 func (port *portMembers) unprobed() bool {
@@ -63,7 +63,7 @@ func (port *portMembers) unprobed() bool {
 // Served is part of [firewall.Listeners].
 func (e *ELB) Served(cluster string) (uids []string, known bool) {
 	_, _, known = e.project.census.core.Peek()
-	e.project.listeners.Each(func(l api.Listener) {
+	e.project.listeners.Each(func(l model.Listener) {
 		if owner, ok := ownerOf(l.Description, l.Tags); ok && owner.Cluster == cluster {
 			uids = append(uids, owner.UID)
 		}
@@ -211,9 +211,9 @@ func (r resolver) pathsOf(port *portMembers, sources []netip.Prefix) (paths []fi
 }
 
 // listenersOf returns a port's listener as it is and as it will be. The rules must suit both until the change is made.
-func (r resolver) listenersOf(port *portMembers) (listeners []api.Listener) {
+func (r resolver) listenersOf(port *portMembers) (listeners []model.Listener) {
 	if !r.frozenFor(port.Port) {
-		listeners = append(listeners, api.Listener{Protocol: string(port.Listener), TransparentIP: r.keepsClient(port.Port, port.listener)})
+		listeners = append(listeners, model.Listener{Protocol: string(port.Listener), TransparentIP: r.keepsClient(port.Port, port.listener)})
 	}
 	if r.site == nil {
 		return listeners
@@ -237,7 +237,7 @@ func (r resolver) probedPorts(port *portMembers) (ports []int) {
 
 // trafficSources returns the ranges that clients' traffic needs rules for. Security groups do not filter
 // traffic that keeps its client's address, unless the load balancer takes IPs as backends.
-func (r resolver) trafficSources(l api.Listener, t target, own []netip.Prefix) []netip.Prefix {
+func (r resolver) trafficSources(l model.Listener, t target, own []netip.Prefix) []netip.Prefix {
 	keepsClient := protocolOf(l).IsLayer4()
 	if r.kind == spec.Dedicated {
 		keepsClient = keepsClient && !t.bare

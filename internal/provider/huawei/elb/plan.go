@@ -7,7 +7,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/backends"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -30,12 +30,12 @@ type planner struct {
 
 	// site is nil until there is a load balancer. lb is that load balancer, also once a step has made it.
 	site *site
-	lb   api.Balancer
+	lb   model.Balancer
 	kind spec.Class
 	// home is the subnet of the load balancer's private address.
-	home *api.Subnet
+	home *model.Subnet
 	// eip is the public address that the load balancer should have.
-	eip *api.EIP
+	eip *model.EIP
 	// groupID holds the source ranges; groupStale is set until the group exists, and when its update has failed.
 	groupID              string
 	groupStale, noGroups bool
@@ -122,9 +122,9 @@ func (p *planner) ensure() {
 type diff = cloud.Changes
 
 // set puts want into a request if it differs from have.
-func set[T comparable](d *diff, name string, field *api.Field[T], have, want T) {
+func set[T comparable](d *diff, name string, field *model.Field[T], have, want T) {
 	if have != want {
-		*field = api.Set(want)
+		*field = model.Set(want)
 		d.Compare(name, fmt.Sprint(have), fmt.Sprint(want))
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -27,12 +27,12 @@ func (p *planner) planGroup() {
 		p.createGroup()
 		return
 	}
-	group := cmp.Or(find(p.have.groups, func(g api.IPGroup) bool { return len(p.have.users[g.ID]) > 0 }), &p.have.groups[0])
+	group := cmp.Or(find(p.have.groups, func(g model.IPGroup) bool { return len(p.have.users[g.ID]) > 0 }), &p.have.groups[0])
 	p.groupID = group.ID
-	has := mapped(group.Entries, func(entry api.IPEntry) string { return normalRange(entry.IP) })
+	has := mapped(group.Entries, func(entry model.IPEntry) string { return normalRange(entry.IP) })
 	wanted := mapped(p.spec.Access.Ranges, netip.Prefix.String)
 	common := wanted
-	if slices.ContainsFunc(p.have.users[group.ID], func(l api.Listener) bool { return l.Access.Enabled }) {
+	if slices.ContainsFunc(p.have.users[group.ID], func(l model.Listener) bool { return l.Access.Enabled }) {
 		common = intersection(has, p.spec.Access.Ranges)
 	}
 	if p.lacksProtection() {
@@ -78,12 +78,12 @@ func (p *planner) createGroup() {
 }
 
 // groupOf sends an empty list too, which admits nobody.
-func groupOf(ranges []string) api.IPGroupFields {
-	entries := make([]api.IPEntry, len(ranges))
+func groupOf(ranges []string) model.IPGroupFields {
+	entries := make([]model.IPEntry, len(ranges))
 	for i, r := range ranges {
 		entries[i].IP = r
 	}
-	return api.IPGroupFields{Entries: entries}
+	return model.IPGroupFields{Entries: entries}
 }
 
 // addClosing adds a step that takes a listener away or makes it ask for a client certificate. If the
@@ -109,7 +109,7 @@ func (p *planner) addClosing(step cloud.Step, apply func(context.Context) error)
 // lacksProtection reports whether something that guards or encrypts the Service cannot be put in force.
 // Wider ranges may count on it, so until then the ranges only narrow.
 func (p *planner) lacksProtection() bool {
-	if p.spec.GuardInvalid || p.want.clientCA != p.spec.Listeners.ClientCAID {
+	if p.spec.AccessInvalid || p.want.clientCA != p.spec.Listeners.ClientCAID {
 		return true
 	}
 	for i, asked := range p.spec.Ports {
@@ -155,17 +155,17 @@ func (p *planner) ownsGroup(id string) bool { return slices.Contains(idsOf(p.hav
 
 // access returns the access list that a listener should have, given the one that it has. A list that
 // Hawser did not create stays in force unless the Service's own elb.acl-* keys say otherwise.
-func (p *planner) access(port spec.Port, has api.Access) api.Access {
+func (p *planner) access(port spec.Port, has model.Access) model.Access {
 	a := p.spec.Access
 	own := p.ownsGroup(has.GroupID)
 	switch {
 	case p.noList || len(a.Ranges) > 0 && !p.hasRanges():
-	case a.List != nil && a.List.Enabled && has.Enabled && p.spec.GuardInvalid:
+	case a.List != nil && a.List.Enabled && has.Enabled && p.spec.AccessInvalid:
 		// The list in force may stand for the setting that cannot be read, and the new one may admit more.
 	case a.List != nil && a.List.Enabled:
-		want := api.Access{GroupID: strings.Join(a.List.GroupIDs, ","), Enabled: true, Type: api.AllowList}
+		want := model.Access{GroupID: strings.Join(a.List.GroupIDs, ","), Enabled: true, Type: model.AllowList}
 		if a.List.Deny {
-			want.Type = api.DenyList
+			want.Type = model.DenyList
 		}
 		if spec.SameSet(strings.Split(has.GroupID, ","), a.List.GroupIDs) {
 			want.GroupID = has.GroupID
@@ -175,7 +175,7 @@ func (p *planner) access(port spec.Port, has api.Access) api.Access {
 		p.block(cloud.ReasonUnusable, "the source ranges are not enforced on port %s, which has the access list %s that Hawser did not create; "+
 			`to replace it, set kubernetes.io/elb.acl-id: ""`, port, has.GroupID)
 	case p.hasRanges():
-		return api.Access{GroupID: p.groupID, Enabled: true, Type: api.AllowList}
+		return model.Access{GroupID: p.groupID, Enabled: true, Type: model.AllowList}
 	case p.frozenFor(port):
 		// A Service with faults may be narrowed, never widened.
 	case own || a.List != nil:
@@ -185,7 +185,7 @@ func (p *planner) access(port spec.Port, has api.Access) api.Access {
 	return has
 }
 
-func describeAccess(a api.Access) string {
+func describeAccess(a model.Access) string {
 	if !a.Enabled {
 		return "open"
 	}

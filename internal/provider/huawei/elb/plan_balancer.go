@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -38,10 +38,10 @@ func (p *planner) planBalancer() {
 	}
 }
 
-func (p *planner) tags() []api.Tag {
+func (p *planner) tags() []model.Tag {
 	tags := tagsOf(p.snapshot.Owner)
 	for _, tag := range p.spec.Balancer.Tags.V {
-		tags = append(tags, api.Tag(tag))
+		tags = append(tags, model.Tag(tag))
 	}
 	return tags
 }
@@ -52,7 +52,7 @@ func (p *planner) addsIPTargets() bool {
 
 func (p *planner) createBalancer() {
 	b, dedicated := p.spec.Balancer, p.kind == spec.Dedicated
-	fields := api.BalancerFields{Name: b.Name, VPCID: p.home.VPCID, EnterpriseProjectID: p.enterpriseProject}
+	fields := model.BalancerFields{Name: b.Name, VPCID: p.home.VPCID, EnterpriseProjectID: p.enterpriseProject}
 	fields.Description, _ = p.description("", true)
 	if a := p.spec.Address; p.eip != nil && !a.Create.Annotated() && (p.eip.ID == unknownID || p.ownsEIP(p.eip)) {
 		fields.Description = withNote(fields.Description, eipNote, byDefault)
@@ -80,7 +80,7 @@ func (p *planner) createBalancer() {
 		if dedicated && p.eip != nil {
 			fields.EIPIDs = []string{p.eip.ID}
 		}
-		create := func(fields api.BalancerFields) (api.Balancer, error) {
+		create := func(fields model.BalancerFields) (model.Balancer, error) {
 			return p.cloud.createBalancer(ctx, dedicated, fields)
 		}
 		p.lb, err = p.withFlavors(fields, create)
@@ -93,7 +93,7 @@ func (p *planner) createBalancer() {
 }
 
 // additions fills in what a dedicated load balancer can get at creation or later, but never lose.
-func (p *planner) additions(fields *api.BalancerFields, d *diff) {
+func (p *planner) additions(fields *model.BalancerFields, d *diff) {
 	for i, field := range []*string{&fields.L4FlavorID, &fields.L7FlavorID} {
 		if layer := bothLayers[i]; flavorOf(p.lb, layer) == "" && p.want.flavors[layer] != "" {
 			*field = p.want.flavors[layer]
@@ -112,7 +112,7 @@ func (p *planner) additions(fields *api.BalancerFields, d *diff) {
 }
 
 func (p *planner) updateBalancer() {
-	var fields api.BalancerFields
+	var fields model.BalancerFields
 	var d diff
 	if want, fits := p.description(p.lb.Description, true); !fits {
 		fields.Description = want
@@ -142,7 +142,7 @@ func (p *planner) updateBalancer() {
 		step.Reason = adopted
 	}
 	p.add(step, func(ctx context.Context) error {
-		lb, err := p.withFlavors(fields, func(fields api.BalancerFields) (api.Balancer, error) {
+		lb, err := p.withFlavors(fields, func(fields model.BalancerFields) (model.Balancer, error) {
 			return p.cloud.balancers.Update(ctx, p.lb.ID, fields)
 		})
 		if err != nil {

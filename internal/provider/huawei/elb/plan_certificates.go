@@ -15,14 +15,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
 // certificate is a TLS Secret as the cloud takes it.
 type certificate struct {
 	secret string
-	fields api.CertificateFields
+	fields model.CertificateFields
 	id     string
 	// failed is set when its upload has failed.
 	failed bool
@@ -65,7 +65,7 @@ func (r resolver) checkExpiry(context.Context) error {
 			continue
 		}
 		r.block(cloud.ReasonInvalidSetting, "the certificate %q expired on %s; renew it in the console, or name a valid one", id, expires.UTC().Format(time.RFC3339))
-		served := r.site != nil && slices.ContainsFunc(r.site.mine, func(l api.Listener) bool { return l.CertificateID == id || slices.Contains(l.SNI, id) })
+		served := r.site != nil && slices.ContainsFunc(r.site.mine, func(l model.Listener) bool { return l.CertificateID == id || slices.Contains(l.SNI, id) })
 		if !served {
 			r.frozen, r.want.namedUsable = true, false
 		}
@@ -91,7 +91,7 @@ func certificateOf(name string, secret cloud.Secret) (certificate, error) {
 	}
 	// The name follows the content, so that a renewal is a new certificate beside the old one.
 	sum := sha256.Sum256(chain)
-	return certificate{secret: name, id: unknownID, fields: api.CertificateFields{
+	return certificate{secret: name, id: unknownID, fields: model.CertificateFields{
 		Name: hex.EncodeToString(sum[:16]), Type: "server",
 		Domains: strings.Join(pair.Leaf.DNSNames, ","), Chain: string(chain), PrivateKey: string(key),
 	}}, nil
@@ -101,7 +101,7 @@ func certificateOf(name string, secret cloud.Secret) (certificate, error) {
 func (p *planner) planCertificates() {
 	for i := range p.want.certificates {
 		c := &p.want.certificates[i]
-		if have := find(p.have.certificates, func(have api.Certificate) bool { return strings.HasSuffix(have.Name, c.fields.Name) }); have != nil {
+		if have := find(p.have.certificates, func(have model.Certificate) bool { return strings.HasSuffix(have.Name, c.fields.Name) }); have != nil {
 			c.id = have.ID
 		}
 	}
@@ -149,8 +149,8 @@ func (p *planner) willServe(c *certificate) bool {
 
 // successor returns the renewal of one of a listener's certificates, or nil. The cloud does not record
 // which Secret a certificate came from, so its names tell, or else its place as the default.
-func (p *planner) successor(l api.Listener, id string) *certificate {
-	old := find(p.have.certificates, func(c api.Certificate) bool { return c.ID == id })
+func (p *planner) successor(l model.Listener, id string) *certificate {
+	old := find(p.have.certificates, func(c model.Certificate) bool { return c.ID == id })
 	if old == nil || p.wantsCertificate(id) {
 		return nil
 	}

@@ -2,7 +2,7 @@ package elb
 
 import (
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -10,7 +10,7 @@ import (
 
 // keepsClient reports whether the port's listener should pass the client's address on. has is nil if there is none.
 // The policy Local switches that on only for a new listener, because the change interrupts the port.
-func (p *planner) keepsClient(port spec.Port, has *api.Listener) bool {
+func (p *planner) keepsClient(port spec.Port, has *model.Listener) bool {
 	l := p.spec.Listeners
 	if !l.TransparentByPolicy {
 		return l.TransparentIP.V
@@ -18,7 +18,7 @@ func (p *planner) keepsClient(port spec.Port, has *api.Listener) bool {
 	return has == nil || has.ID == "" || has.ID == unknownID || protocolOf(*has) != port.Listener || has.TransparentIP
 }
 
-func (p *planner) reportHiddenClient(port spec.Port, has api.Listener) {
+func (p *planner) reportHiddenClient(port spec.Port, has model.Listener) {
 	l := p.spec.Listeners
 	if l.TransparentByPolicy && port.Listener.IsLayer4() && p.kind == spec.Shared && !p.cloud.can.AlwaysTransparent && !has.TransparentIP {
 		p.plan.Report(cloud.Warning(cloud.ReasonIgnoredSetting, "externalTrafficPolicy is Local, but listener %s hides the client's address; "+

@@ -9,21 +9,21 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
 const loadBalancerIP = "spec.loadBalancerIP"
 
-func (p *planner) boundEIP() *api.EIP {
+func (p *planner) boundEIP() *model.EIP {
 	if p.site == nil {
 		return nil
 	}
 	return p.site.eip
 }
 
-func (p *planner) ownsEIP(e *api.EIP) bool {
-	return e != nil && slices.ContainsFunc(p.have.eips, func(own api.EIP) bool { return own.ID == e.ID })
+func (p *planner) ownsEIP(e *model.EIP) bool {
+	return e != nil && slices.ContainsFunc(p.have.eips, func(own model.EIP) bool { return own.ID == e.ID })
 }
 
 // chooseEIP decides on the public address. Only elb.custom-eip-id, or taking it back, replaces one
@@ -32,8 +32,8 @@ func (p *planner) chooseEIP() {
 	a, bound := p.spec.Address, p.boundEIP()
 	p.eip = bound
 	status := p.snapshot.Published()
-	isFree := func(e api.EIP) bool { return !e.Bound() }
-	isLost := func(e api.EIP) bool { return isFree(e) && slices.Contains(status, addr(e.Address)) }
+	isFree := func(e model.EIP) bool { return !e.Bound() }
+	isLost := func(e model.EIP) bool { return isFree(e) && slices.Contains(status, addr(e.Address)) }
 	if p.frozen {
 		if bound == nil && p.site != nil && p.site.own {
 			// Putting the published address back changes no setting.
@@ -42,7 +42,7 @@ func (p *planner) chooseEIP() {
 		return
 	}
 	spare, lost := find(p.have.eips, isFree), find(p.have.eips, isLost)
-	wanted := find(p.have.named, func(e api.EIP) bool { return addr(e.Address) == a.Wanted })
+	wanted := find(p.have.named, func(e model.EIP) bool { return addr(e.Address) == a.LoadBalancerIP })
 	switch {
 	case a.CustomEIPID.Given:
 		p.chooseCustomEIP()
@@ -51,14 +51,14 @@ func (p *planner) chooseEIP() {
 			"the Service's own EIP %s is kept unbound until the Service goes", p.lb.ID, bound.Address, spare.Address))
 	case lost != nil:
 		p.eip = lost
-	case bound != nil && spare != nil && a.Create.Given && !p.ownsEIP(bound) && p.site.own && bound.ID != a.EIPID.V && addr(bound.Address) != a.Wanted:
+	case bound != nil && spare != nil && a.Create.Given && !p.ownsEIP(bound) && p.site.own && bound.ID != a.EIPID.V && addr(bound.Address) != a.LoadBalancerIP:
 		p.eip = spare
 	case bound != nil:
 		p.checkBoundEIP()
 	case a.EIPID.Given:
-		p.useEIP(a.EIPID.Key, a.EIPID.V, find(p.have.named, func(e api.EIP) bool { return e.ID == a.EIPID.V }))
-	case wanted != nil && (len(status) == 0 || slices.Contains(status, a.Wanted)):
-		p.useEIP(loadBalancerIP, a.Wanted.String(), wanted)
+		p.useEIP(a.EIPID.Key, a.EIPID.V, find(p.have.named, func(e model.EIP) bool { return e.ID == a.EIPID.V }))
+	case wanted != nil && (len(status) == 0 || slices.Contains(status, a.LoadBalancerIP)):
+		p.useEIP(loadBalancerIP, a.LoadBalancerIP.String(), wanted)
 	case spare != nil && a.Create.Given:
 		p.eip = spare
 	case a.Create.Annotated(), a.Create.Given && p.site == nil && !slices.ContainsFunc(status, netip.Addr.IsPrivate):
@@ -72,7 +72,7 @@ func (p *planner) chooseEIP() {
 	}
 }
 
-func beingAllocated(e api.EIP) string { return "EIP " + e.Address + " to be allocated" }
+func beingAllocated(e model.EIP) string { return "EIP " + e.Address + " to be allocated" }
 
 // eipSetting names the setting that decides on the public address.
 func (p *planner) eipSetting() string {
@@ -94,7 +94,7 @@ func (p *planner) wantNewEIP() {
 			"allocate it yourself and name it in kubernetes.io/elb.eip-id, or use PER")
 		return
 	}
-	p.eip = &api.EIP{ID: unknownID, Address: unknownID}
+	p.eip = &model.EIP{ID: unknownID, Address: unknownID}
 }
 
 // denyEIP reports an address that cannot be had. An existing load balancer goes on without it.
@@ -110,12 +110,12 @@ func (p *planner) chooseCustomEIP() {
 	case bound != nil && (ofLaterRelease(*bound, ownerOfEIP) || !p.site.own && (!p.ownsEIP(bound) || len(p.site.others) > 0)):
 		p.block(cloud.ReasonUnusable, "%s=%q: refused, because others may rely on %s, the address of load balancer %s; change it in the console", v.Key, v.V, bound.Address, p.lb.ID)
 	default:
-		p.useEIP(v.Key, v.V, find(p.have.named, func(e api.EIP) bool { return e.ID == v.V }))
+		p.useEIP(v.Key, v.V, find(p.have.named, func(e model.EIP) bool { return e.ID == v.V }))
 	}
 }
 
 // useEIP takes an EIP that the user named, if it can be had.
-func (p *planner) useEIP(key, value string, e *api.EIP) {
+func (p *planner) useEIP(key, value string, e *model.EIP) {
 	var why string
 	if e == nil {
 		why = "there is no such EIP in this project and region; correct or remove the setting"
@@ -132,7 +132,7 @@ func (p *planner) useEIP(key, value string, e *api.EIP) {
 }
 
 func (p *planner) checkWantedAddress() {
-	wanted := p.spec.Address.Wanted
+	wanted := p.spec.Address.LoadBalancerIP
 	switch {
 	case !wanted.IsValid() || p.frozen || p.eip != nil && addr(p.eip.Address) == wanted:
 	case p.site != nil && !p.site.answersOn(wanted):
@@ -147,7 +147,7 @@ func (p *planner) checkWantedAddress() {
 // privateAddress is the address to ask for at creation, if any. A load balancer that is rebuilt asks for
 // its old one, but does without if that has been handed out since.
 func (p *planner) privateAddress() (address netip.Addr, required bool) {
-	if wanted := p.spec.Address.Wanted; p.home.CIDR.Contains(wanted) {
+	if wanted := p.spec.Address.LoadBalancerIP; p.home.CIDR.Contains(wanted) {
 		return wanted, true
 	}
 	if old := find(p.snapshot.Published(), p.home.CIDR.Contains); old != nil && !p.spec.Balancer.Address.Given {
@@ -161,9 +161,9 @@ func (p *planner) allocateEIP(lane string) {
 		return
 	}
 	e := p.spec.Address.Create.V
-	request := api.EIPRequest{
-		EIP:                 api.EIPFields{Type: e.Type, Alias: p.snapshot.Owner.ShortMark()},
-		Bandwidth:           api.Bandwidth{ShareType: e.ShareType, ID: e.ShareID, Name: e.BandwidthName, Size: e.Size, ChargeMode: e.ChargeMode},
+	request := model.EIPRequest{
+		EIP:                 model.EIPFields{Type: e.Type, Alias: p.snapshot.Owner.ShortMark()},
+		Bandwidth:           model.Bandwidth{ShareType: e.ShareType, ID: e.ShareID, Name: e.BandwidthName, Size: e.Size, ChargeMode: e.ChargeMode},
 		EnterpriseProjectID: p.enterpriseProject,
 	}
 	if p.cloud.can.NoEIPAlias {
@@ -234,7 +234,7 @@ func (p *planner) pruneEIPs() {
 }
 
 // disposeEIP releases an EIP of the Service, unless it is to be kept or cannot go.
-func (p *planner) disposeEIP(e api.EIP) {
+func (p *planner) disposeEIP(e model.EIP) {
 	if why := p.whyEIPStays(e); why != "" {
 		p.reportKeptEIP(e, why)
 		p.unmarkEIP(e)
@@ -243,19 +243,19 @@ func (p *planner) disposeEIP(e api.EIP) {
 	p.add(cloud.Step{Verb: cloud.Delete, Resource: "EIP " + e.Address}, func(ctx context.Context) error { return p.removeEIP(ctx, e) })
 }
 
-func (p *planner) reportKeptEIP(e api.EIP, why string) {
+func (p *planner) reportKeptEIP(e model.EIP, why string) {
 	problem := cloud.Warning(cloud.ReasonResourceKept, "EIP %s stays, because %s", e.Address, why)
 	problem.Transient = true
 	p.plan.Report(problem)
 }
 
 // unmarkEIP hands an EIP of the Service to the user.
-func (p *planner) unmarkEIP(e api.EIP) {
+func (p *planner) unmarkEIP(e model.EIP) {
 	const maxAlias = 64
-	p.remarkEIP(e, spec.Cut(p.snapshot.Owner.Namespace+"_"+p.snapshot.Owner.Name, maxAlias), "it is kept, and billed until you release it")
+	p.remarkEIP(e, spec.Truncate(p.snapshot.Owner.Namespace+"_"+p.snapshot.Owner.Name, maxAlias), "it is kept, and billed until you release it")
 }
 
-func (p *planner) remarkEIP(e api.EIP, alias, reason string) {
+func (p *planner) remarkEIP(e model.EIP, alias, reason string) {
 	step := cloud.Step{Verb: cloud.Update, Resource: "EIP " + e.Address, Changes: diff{{Field: "name", To: alias}}, Reason: reason}
 	p.add(step, func(ctx context.Context) error { return p.renameEIP(ctx, p.snapshot.Owner, e, alias) })
 }

@@ -9,14 +9,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // This file decides what outlives a Service, and who deletes it later.
 
 // pins reports whether the Service itself names an EIP. Any annotation counts, since its key may be misspelt,
 // but only with its whole value: tools copy the status into longer ones.
-func (p *planner) pins(e api.EIP) bool {
+func (p *planner) pins(e model.EIP) bool {
 	names := func(text string) bool {
 		text = strings.TrimSpace(text)
 		return strings.EqualFold(text, e.ID) || text == e.Address
@@ -30,7 +30,7 @@ func (p *planner) pins(e api.EIP) bool {
 }
 
 // keepsEIP reports whether an EIP outlives its Service, by the Service's wish or along with its load balancer.
-func (p *planner) keepsEIP(e api.EIP) bool {
+func (p *planner) keepsEIP(e model.EIP) bool {
 	retained := slices.ContainsFunc(p.have.sites, func(s site) bool {
 		return s.own && s.eip != nil && s.eip.ID == e.ID && (p.spec.Balancer.Retain || s.Prepaid())
 	})
@@ -38,7 +38,7 @@ func (p *planner) keepsEIP(e api.EIP) bool {
 }
 
 // whyEIPStays completes "stays, because" for an EIP that must not be released. It looks at every Service.
-func (p *planner) whyEIPStays(e api.EIP) string {
+func (p *planner) whyEIPStays(e model.EIP) string {
 	if e.Prepaid() {
 		return "it is prepaid; unsubscribe from it in the console when it is no longer needed"
 	}
@@ -80,7 +80,7 @@ func (p *planner) otherUse(s *site) string {
 }
 
 // ownerGone reports whether a load balancer's owner has been deleted, and has left it to the Services that use it.
-func ownerGone(lb api.Balancer) bool { return noted(lb.Description, ownerNote) == gone }
+func ownerGone(lb model.Balancer) bool { return noted(lb.Description, ownerNote) == gone }
 
 // leaveToOthers records that the owner no longer wants its load balancer. Its absence alone would not show that.
 func (p *planner) leaveToOthers(s *site) {
@@ -141,12 +141,12 @@ func (p *planner) poolInTheWay() error {
 	return nil
 }
 
-func protectedBalancer(lb api.Balancer) error {
+func protectedBalancer(lb model.Balancer) error {
 	return fmt.Errorf("load balancer %s has deletion protection (deletion_protection_enable), so nothing is deleted; "+
 		"switch that off in the console, or set kubernetes.io/elb.instance-reclaim-policy: retain to keep the load balancer", lb.ID)
 }
 
-func protectedPool(pool api.Pool) error {
+func protectedPool(pool model.Pool) error {
 	return fmt.Errorf("pool %s (%s) has removal protection for its members (member_deletion_protection_enable), so nothing is deleted; "+
 		"switch that off in the console", pool.ID, pool.Name)
 }

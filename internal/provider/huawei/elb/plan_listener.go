@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -19,7 +19,7 @@ const (
 	defaultIdleLayer4, defaultIdleHTTP, defaultHTTPTimeout = 300, 60, 60
 )
 
-func protocolOf(l api.Listener) spec.Protocol {
+func protocolOf(l model.Listener) spec.Protocol {
 	if l.Protocol == sharedHTTPS {
 		return spec.HTTPS
 	}
@@ -28,8 +28,8 @@ func protocolOf(l api.Listener) spec.Protocol {
 
 // holds reports whether a listener occupies the port. TCP and all above it share one range of ports,
 // UDP and QUIC another.
-func holds(port spec.Port) func(api.Listener) bool {
-	return func(l api.Listener) bool {
+func holds(port spec.Port) func(model.Listener) bool {
+	return func(l model.Listener) bool {
 		return l.Port == int(port.Port) && (l.Protocol == "UDP" || l.Protocol == "QUIC") == (port.Listener == spec.UDP)
 	}
 }
@@ -47,7 +47,7 @@ func (p *planner) listenerName(port spec.Port) string {
 	if p.kind == spec.Shared {
 		protocol = p.wireProtocol(port)
 	}
-	return spec.Cut(fmt.Sprintf("%s_%s_%d", p.snapshot.Owner.Name, protocol, port.Port), maxName)
+	return spec.Truncate(fmt.Sprintf("%s_%s_%d", p.snapshot.Owner.Name, protocol, port.Port), maxName)
 }
 
 // match finds a port's listener and pool. A pool that has lost its listener is used again.
@@ -61,7 +61,7 @@ func (p *planner) match(port spec.Port) portMembers {
 	}
 	if m.pool == nil {
 		m.pool = find(p.have.pools, func(pool pool) bool {
-			return !p.inUse(pool) && pool.Name == p.poolName(port) && pool.Protocol == poolProtocol(port) && api.First(pool.Balancers) == p.lb.ID
+			return !p.inUse(pool) && pool.Name == p.poolName(port) && pool.Protocol == poolProtocol(port) && model.First(pool.Balancers) == p.lb.ID
 		})
 	}
 	return m
@@ -82,11 +82,11 @@ func (p *planner) checkReservedPorts() {
 
 func (p *planner) inUse(pool pool) bool {
 	return slices.ContainsFunc(p.have.sites, func(s site) bool {
-		return slices.ContainsFunc(slices.Concat(s.mine, s.others), func(l api.Listener) bool { return l.PoolID == pool.ID })
+		return slices.ContainsFunc(slices.Concat(s.mine, s.others), func(l model.Listener) bool { return l.PoolID == pool.ID })
 	})
 }
 
-func (p *planner) poolOf(l api.Listener) *pool {
+func (p *planner) poolOf(l model.Listener) *pool {
 	return find(p.have.pools, func(pool pool) bool { return pool.ID == l.PoolID })
 }
 
@@ -117,7 +117,7 @@ func (p *planner) planPort(port *portMembers) {
 				if p.flavorMissing {
 					return errPrerequisite
 				}
-				if err := p.prerequisites(port.Port, p.access(port.Port, api.Access{})); err != nil {
+				if err := p.prerequisites(port.Port, p.access(port.Port, model.Access{})); err != nil {
 					return err
 				}
 				return p.removeListener(ctx, old)
@@ -134,10 +134,10 @@ func (p *planner) planPort(port *portMembers) {
 	p.planMembers(port, lane)
 }
 
-func describe(l api.Listener) string { return fmt.Sprintf("%s:%d", protocolOf(l), l.Port) }
+func describe(l model.Listener) string { return fmt.Sprintf("%s:%d", protocolOf(l), l.Port) }
 
 // prerequisites keeps a listener from opening, or changing, without its access list and certificates.
-func (p *planner) prerequisites(port spec.Port, access api.Access) error {
+func (p *planner) prerequisites(port spec.Port, access model.Access) error {
 	if p.eipUnmarked && !p.site.own {
 		return errPrerequisite
 	}
@@ -149,12 +149,12 @@ func (p *planner) prerequisites(port spec.Port, access api.Access) error {
 }
 
 // lacksGroup reports whether the source ranges have yet to reach the IP group that a listener needs.
-func (p *planner) lacksGroup(access api.Access) bool {
+func (p *planner) lacksGroup(access model.Access) bool {
 	return access.Enabled && access.GroupID == p.groupID && p.groupStale || p.hasRanges() && p.groupID == ""
 }
 
 func (p *planner) createListener(port *portMembers, lane string) {
-	fresh := api.Listener{
+	fresh := model.Listener{
 		Name: p.listenerName(port.Port), KeepaliveTimeout: defaultIdleLayer4,
 		ClientTimeout: defaultHTTPTimeout, MemberTimeout: defaultHTTPTimeout,
 	}
@@ -163,17 +163,17 @@ func (p *planner) createListener(port *portMembers, lane string) {
 		// The clouds differ in their default for this header, so it is always sent.
 		fresh.KeepaliveTimeout, fresh.Headers.Host = defaultIdleHTTP, !p.spec.Listeners.Headers.Host
 	}
-	_, d := p.listenerFields(port.Port, fresh, p.access(port.Port, api.Access{}))
-	port.listener = &api.Listener{ID: unknownID}
+	_, d := p.listenerFields(port.Port, fresh, p.access(port.Port, model.Access{}))
+	port.listener = &model.Listener{ID: unknownID}
 	p.createsRoot = p.createsRoot || p.site != nil && !p.site.own && len(p.site.mine) == 0
 	p.add(cloud.Step{Verb: cloud.Create, Resource: "listener " + port.String(), Changes: created(d), Lane: lane}, func(ctx context.Context) (err error) {
-		access := p.access(port.Port, api.Access{})
+		access := p.access(port.Port, model.Access{})
 		if err := p.prerequisites(port.Port, access); err != nil {
 			return err
 		}
 		fields, _ := p.listenerFields(port.Port, fresh, access)
 		fields.BalancerID, fields.Protocol, fields.Port = p.lb.ID, p.wireProtocol(port.Port), int(port.Port.Port)
-		fields.Name, fields.Description, fields.Tags = fresh.Name, api.Set(fresh.Description), tagsOf(p.snapshot.Owner)
+		fields.Name, fields.Description, fields.Tags = fresh.Name, model.Set(fresh.Description), tagsOf(p.snapshot.Owner)
 		*port.listener, err = p.cloud.listeners.Create(ctx, fields)
 		return err
 	})
@@ -218,12 +218,12 @@ func (p *planner) updateListener(port *portMembers) {
 
 // protect writes a listener's access list and its renewed certificates, each by itself. It is for an
 // update that cannot be made as a whole.
-func (p *planner) protect(ctx context.Context, has api.Listener, access api.Access) error {
+func (p *planner) protect(ctx context.Context, has model.Listener, access model.Access) error {
 	var errs []error
 	if access.Enabled && access != has.Access && !p.lacksGroup(access) {
-		errs = append(errs, drop(p.cloud.listeners.Update(ctx, has.ID, api.ListenerFields{Access: access})))
+		errs = append(errs, drop(p.cloud.listeners.Update(ctx, has.ID, model.ListenerFields{Access: access})))
 	}
-	var fields api.ListenerFields
+	var fields model.ListenerFields
 	var d diff
 	p.renewalFields(has, &fields, &d)
 	if len(d) > 0 {
@@ -234,7 +234,7 @@ func (p *planner) protect(ctx context.Context, has api.Listener, access api.Acce
 
 // listenerFields returns only what differs from has: clouds refuse fields that they do not support,
 // even with the default value. Steps call it again, when the ids of new objects are known.
-func (p *planner) listenerFields(port spec.Port, has api.Listener, access api.Access) (f api.ListenerFields, d diff) {
+func (p *planner) listenerFields(port spec.Port, has model.Listener, access model.Access) (f model.ListenerFields, d diff) {
 	if describeAccess(access) != describeAccess(has.Access) {
 		f.Access = access
 		d.Compare("access", describeAccess(has.Access), describeAccess(access))
@@ -262,7 +262,7 @@ func (p *planner) listenerFields(port spec.Port, has api.Listener, access api.Ac
 		set(&d, "X-Forwarded-For-Port", &f.Headers.ForPort, has.Headers.ForPort, l.Headers.ForPort)
 		set(&d, "X-Forwarded-Proto", &f.Headers.Proto, has.Headers.Proto, l.Headers.Proto)
 		set(&d, "X-Real-IP", &f.Headers.RealIP, has.Headers.RealIP, l.Headers.RealIP)
-		if f.Headers != (api.HeaderFields{}) {
+		if f.Headers != (model.HeaderFields{}) {
 			repeatHeaders(&f.Headers, l.Headers)
 		}
 	case port.Listener == spec.TLS:
@@ -278,11 +278,11 @@ func (p *planner) listenerFields(port spec.Port, has api.Listener, access api.Ac
 
 // repeatHeaders adds the headers that may differ from their defaults. No source says whether an update
 // keeps those that it leaves out, and if it did not, two updates would undo each other for ever.
-func repeatHeaders(f *api.HeaderFields, want spec.Headers) {
-	f.Host = api.Set(want.Host)
-	for field, on := range map[*api.Field[bool]]bool{&f.Port: want.Port, &f.ForPort: want.ForPort, &f.Proto: want.Proto, &f.RealIP: want.RealIP} {
+func repeatHeaders(f *model.HeaderFields, want spec.Headers) {
+	f.Host = model.Set(want.Host)
+	for field, on := range map[*model.Field[bool]]bool{&f.Port: want.Port, &f.ForPort: want.ForPort, &f.Proto: want.Proto, &f.RealIP: want.RealIP} {
 		if on {
-			*field = api.Set(true)
+			*field = model.Set(true)
 		}
 	}
 }

@@ -14,21 +14,21 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/backends"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
 func memberPrefix(poolName string) string { return "member_" + poolName + "_" }
 
 // memberLabel names the node or pod behind a member, or else its address.
-func memberLabel(poolName string, m api.Member) string {
+func memberLabel(poolName string, m model.Member) string {
 	if label, ok := strings.CutPrefix(m.Name, memberPrefix(poolName)); ok && label != "" {
 		return label
 	}
 	return m.Address
 }
 
-func addressOf(m api.Member) netip.AddrPort {
+func addressOf(m model.Member) netip.AddrPort {
 	return netip.AddrPortFrom(addr(m.Address), uint16(m.Port))
 }
 
@@ -36,11 +36,11 @@ func addressOf(m api.Member) netip.AddrPort {
 type memberChanges struct {
 	add []member
 	// reweigh holds members with their new weight.
-	reweigh []api.Member
+	reweigh []model.Member
 	// leaving members run only terminating pods; stale ones are no backend at all.
-	leaving, stale []api.Member
+	leaving, stale []model.Member
 	// dead holds the stale members whose removal waits for nothing. It goes first if makesRoom is set.
-	dead      []api.Member
+	dead      []model.Member
 	makesRoom bool
 	wanted    int
 	// healthy is set if a member that stays takes traffic, or will as soon as it is added.
@@ -49,7 +49,7 @@ type memberChanges struct {
 
 func (p *planner) compareMembers(port *portMembers) (c memberChanges) {
 	probed := p.probed(port)
-	current := make(map[netip.AddrPort]api.Member, len(port.pool.members))
+	current := make(map[netip.AddrPort]model.Member, len(port.pool.members))
 	for _, m := range port.pool.members {
 		current[addressOf(m)] = m
 	}
@@ -72,7 +72,7 @@ func (p *planner) compareMembers(port *portMembers) (c memberChanges) {
 			c.reweigh = append(c.reweigh, has)
 		}
 	}
-	c.stale = slices.DeleteFunc(slices.Clone(port.pool.members), func(m api.Member) bool {
+	c.stale = slices.DeleteFunc(slices.Clone(port.pool.members), func(m model.Member) bool {
 		_, stale := current[addressOf(m)]
 		return !stale
 	})
@@ -101,8 +101,8 @@ func (p *planner) planMembers(port *portMembers, lane string) {
 			Changes: diff{{To: cloud.Summarize(labels)}},
 		}
 	}
-	removal := func(members []api.Member) cloud.Step {
-		remove := step(cloud.Remove, mapped(members, func(m api.Member) string { return memberLabel(pool.Name, m) }), p.whyStale(pool, members))
+	removal := func(members []model.Member) cloud.Step {
+		remove := step(cloud.Remove, mapped(members, func(m model.Member) string { return memberLabel(pool.Name, m) }), p.whyStale(pool, members))
 		remove.Disruptive = c.wanted == 0
 		return remove
 	}
@@ -116,11 +116,13 @@ func (p *planner) planMembers(port *portMembers, lane string) {
 	}
 	if len(c.add) > 0 {
 		p.add(step(cloud.Add, mapped(c.add, member.label), ""), func(ctx context.Context) error {
-			return p.cloud.addMembers(ctx, pool.ID, c.add, func(m member) string { return spec.Cut(memberPrefix(pool.Name)+m.label(), maxName) })
+			return p.cloud.addMembers(ctx, pool.ID, c.add, func(m member) string { return spec.Truncate(memberPrefix(pool.Name)+m.label(), maxName) })
 		})
 	}
 	if len(c.reweigh) > 0 {
-		labels := mapped(c.reweigh, func(m api.Member) string { return fmt.Sprintf("%s to weight %d", memberLabel(pool.Name, m), m.Weight) })
+		labels := mapped(c.reweigh, func(m model.Member) string {
+			return fmt.Sprintf("%s to weight %d", memberLabel(pool.Name, m), m.Weight)
+		})
 		p.add(step(cloud.Update, labels, ""), func(ctx context.Context) error { return p.cloud.reweighMembers(ctx, pool.ID, c.reweigh) })
 	}
 	if len(c.dead) > 0 && !c.makesRoom {
@@ -140,7 +142,7 @@ func (p *planner) planMembers(port *portMembers, lane string) {
 func (p *planner) removeRevoked(port *portMembers) {
 	pool := port.pool
 	barred := p.barred(port)
-	revoked := slices.DeleteFunc(slices.Clone(pool.members), func(m api.Member) bool { return !p.revoked(m) && !barred(m) })
+	revoked := slices.DeleteFunc(slices.Clone(pool.members), func(m model.Member) bool { return !p.revoked(m) && !barred(m) })
 	if len(revoked) == 0 {
 		return
 	}
@@ -153,7 +155,7 @@ func (p *planner) removeRevoked(port *portMembers) {
 
 // revoked reports whether a member is a node on a port that is not the Service's. Kubernetes gives
 // a node port that was given up to the next Service, whose pods would then answer here.
-func (p *planner) revoked(m api.Member) bool {
+func (p *planner) revoked(m model.Member) bool {
 	isNodePort := slices.ContainsFunc(p.snapshot.Service.Spec.Ports, func(port corev1.ServicePort) bool {
 		return int(port.NodePort) == m.Port || port.TargetPort.IntValue() == m.Port
 	})
@@ -165,12 +167,12 @@ func (p *planner) revoked(m api.Member) bool {
 	})
 }
 
-func (p *planner) machineAt(m api.Member) cloud.Machine { return p.machines.At(addr(m.Address)) }
+func (p *planner) machineAt(m model.Member) cloud.Machine { return p.machines.At(addr(m.Address)) }
 
 // barred returns a test for the stale members that may lead to a machine which must not get the Service's traffic.
-func (p *planner) barred(port *portMembers) func(api.Member) bool {
+func (p *planner) barred(port *portMembers) func(model.Member) bool {
 	outside := p.takesOutside(port)
-	return func(m api.Member) bool {
+	return func(m model.Member) bool {
 		label := memberLabel(port.pool.Name, m)
 		// The member's address may be one that the Node never had in its status.
 		if node := p.snapshot.Nodes.Named(label); node != nil && node.Machine == cloud.MachineMismatched {
@@ -181,18 +183,18 @@ func (p *planner) barred(port *portMembers) func(api.Member) bool {
 }
 
 // gone reports whether the cluster no longer has the node or pod behind a stale member, or its server is down.
-func (p *planner) gone(pool *pool, m api.Member) bool {
+func (p *planner) gone(pool *pool, m model.Member) bool {
 	return len(p.nodesBehind(pool, m)) == 0 || p.machineAt(m).Down()
 }
 
 // isDown reports whether no member of a pool can answer for the Service.
 // The health of a member that is wanted does not count: that is up to the pods, and no step mends it.
-func (p *planner) isDown(port *portMembers, stale []api.Member) bool {
+func (p *planner) isDown(port *portMembers, stale []model.Member) bool {
 	pool, barred, lost := port.pool, p.barred(port), map[string]bool{}
 	for _, m := range stale {
 		lost[m.ID] = p.gone(pool, m) || p.revoked(m) || barred(m) || m.Failing()
 	}
-	return !slices.ContainsFunc(pool.members, func(m api.Member) bool { return !lost[m.ID] })
+	return !slices.ContainsFunc(pool.members, func(m model.Member) bool { return !lost[m.ID] })
 }
 
 // pickDead moves members from stale to dead. One that is barred, or on a port that the Service gave up, is always dead. One that is gone
@@ -201,8 +203,8 @@ func (p *planner) pickDead(port *portMembers, c *memberChanges) {
 	c.makesRoom = len(c.add) > p.room(port)
 	replaced := c.healthy && len(c.add) < c.wanted
 	barred := p.barred(port)
-	var lost []api.Member
-	c.stale = slices.DeleteFunc(c.stale, func(m api.Member) bool {
+	var lost []model.Member
+	c.stale = slices.DeleteFunc(c.stale, func(m model.Member) bool {
 		switch {
 		case p.revoked(m), barred(m):
 			c.dead = append(c.dead, m)
@@ -214,7 +216,7 @@ func (p *planner) pickDead(port *portMembers, c *memberChanges) {
 		return true
 	})
 	if !replaced && len(lost) > 0 && (len(port.pool.members) > 1 || !c.makesRoom) {
-		kept := max(0, slices.IndexFunc(lost, api.Member.Online))
+		kept := max(0, slices.IndexFunc(lost, model.Member.Online))
 		c.stale = append(c.stale, lost[kept])
 		lost = slices.Delete(lost, kept, kept+1)
 	}
@@ -223,7 +225,7 @@ func (p *planner) pickDead(port *portMembers, c *memberChanges) {
 
 // handOver decides the fate of members that are on their way out.
 func (p *planner) handOver(port *portMembers, c *memberChanges) {
-	serving := slices.DeleteFunc(slices.Clone(c.leaving), func(m api.Member) bool { return m.Weight == 0 })
+	serving := slices.DeleteFunc(slices.Clone(c.leaving), func(m model.Member) bool { return m.Weight == 0 })
 	switch {
 	case c.wanted == 0:
 		// Terminating pods are all there is, so they take what comes, as they do from kube-proxy.
@@ -245,7 +247,7 @@ func (p *planner) handOver(port *portMembers, c *memberChanges) {
 		// Without a monitor yet, the cloud reports no member as online, and all of them serve.
 		unprobed := port.pool.monitor == nil
 		before := len(c.stale)
-		c.stale = slices.DeleteFunc(c.stale, func(m api.Member) bool { return (m.Online() || unprobed) && !p.machineAt(m).Down() })
+		c.stale = slices.DeleteFunc(c.stale, func(m model.Member) bool { return (m.Online() || unprobed) && !p.machineAt(m).Down() })
 		p.needsHealth = true
 		p.plan.Watching = p.plan.Watching || len(serving) > 0 || len(c.stale) < before
 	}
@@ -283,7 +285,7 @@ func (p *planner) fitQuota(port *portMembers, c *memberChanges) {
 	c.add = c.add[:room]
 	if waiting == c.wanted {
 		// No backend is a member or becomes one, so terminating pods are not drained.
-		c.reweigh = slices.DeleteFunc(c.reweigh, func(m api.Member) bool { return m.Weight == 0 })
+		c.reweigh = slices.DeleteFunc(c.reweigh, func(m model.Member) bool { return m.Weight == 0 })
 	}
 	c.stale = c.stale[:max(0, min(len(c.stale), max(room, 1, len(c.stale)-waiting), alive+room-1))]
 	if size := p.want.poolSize; size > 0 && alive+room >= size {
@@ -312,7 +314,7 @@ func (p *planner) membersToAdd() (n int) {
 }
 
 // nodesBehind returns the Nodes that a member's name or address stands for.
-func (p *planner) nodesBehind(pool *pool, m api.Member) []*cloud.Node {
+func (p *planner) nodesBehind(pool *pool, m model.Member) []*cloud.Node {
 	nodes := p.snapshot.Nodes.At(addr(m.Address))
 	if named := p.snapshot.Nodes.Named(memberLabel(pool.Name, m)); named != nil && !slices.Contains(nodes, named) {
 		return append([]*cloud.Node{named}, nodes...)
@@ -320,7 +322,7 @@ func (p *planner) nodesBehind(pool *pool, m api.Member) []*cloud.Node {
 	return nodes
 }
 
-func (p *planner) whyStale(pool *pool, stale []api.Member) string {
+func (p *planner) whyStale(pool *pool, stale []model.Member) string {
 	var reasons []string
 	for _, m := range stale {
 		switch nodes := p.nodesBehind(pool, m); {

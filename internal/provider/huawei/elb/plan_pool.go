@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -20,9 +20,9 @@ func poolProtocol(port spec.Port) string {
 func (p *planner) poolName(port spec.Port) string {
 	const maxSharedName = 64
 	if p.kind == spec.Shared {
-		return spec.Cut("sg_"+p.listenerName(port), maxSharedName)
+		return spec.Truncate("sg_"+p.listenerName(port), maxSharedName)
 	}
-	return spec.Cut("pl_"+p.listenerName(port), maxName)
+	return spec.Truncate("pl_"+p.listenerName(port), maxName)
 }
 
 func (p *planner) planPool(port *portMembers, lane string) {
@@ -34,12 +34,12 @@ func (p *planner) planPool(port *portMembers, lane string) {
 	// Only a listener without a pool can be named when the pool is created.
 	direct := port.pool == nil && port.listener.PoolID == ""
 	if port.pool == nil {
-		fields, d := p.poolFields(port.Port, api.Pool{})
-		fields.Name, fields.Description, fields.Protocol = p.poolName(port.Port), api.Set(p.snapshot.Owner.Mark()), poolProtocol(port.Port)
+		fields, d := p.poolFields(port.Port, model.Pool{})
+		fields.Name, fields.Description, fields.Protocol = p.poolName(port.Port), model.Set(p.snapshot.Owner.Mark()), poolProtocol(port.Port)
 		if port.Listener == spec.TLS {
 			fields.IPVersion = "v4"
 		}
-		port.pool = &pool{Pool: api.Pool{ID: unknownID, Name: fields.Name}}
+		port.pool = &pool{Pool: model.Pool{ID: unknownID, Name: fields.Name}}
 		p.add(cloud.Step{Verb: cloud.Create, Resource: resource, Changes: created(d), Lane: lane}, func(ctx context.Context) (err error) {
 			if fields.BalancerID = p.lb.ID; direct {
 				fields.BalancerID, fields.ListenerID = "", port.listener.ID
@@ -55,12 +55,12 @@ func (p *planner) planPool(port *portMembers, lane string) {
 	if !direct && port.listener.PoolID != port.pool.ID {
 		step := cloud.Step{Verb: cloud.Update, Resource: "listener " + port.String(), Lane: lane, Changes: diff{{Field: "pool", From: port.listener.PoolID, To: port.pool.ID}}}
 		p.add(step, func(ctx context.Context) error {
-			return drop(p.cloud.listeners.Update(ctx, port.listener.ID, api.ListenerFields{PoolID: port.pool.ID}))
+			return drop(p.cloud.listeners.Update(ctx, port.listener.ID, model.ListenerFields{PoolID: port.pool.ID}))
 		})
 	}
 }
 
-func (p *planner) poolFields(port spec.Port, has api.Pool) (f api.PoolFields, d diff) {
+func (p *planner) poolFields(port spec.Port, has model.Pool) (f model.PoolFields, d diff) {
 	m := p.spec.Members
 	if want, fits := p.description(has.Description, false); has.ID != "" && !fits {
 		set(&d, "description", &f.Description, has.Description, want)
@@ -68,15 +68,15 @@ func (p *planner) poolFields(port spec.Port, has api.Pool) (f api.PoolFields, d 
 	set(&d, "algorithm", &f.Algorithm, has.Algorithm, m.Algorithm)
 	// Their texts hold just the fields that count for each type; the cloud fills in the others.
 	if from, to := spec.Stickiness(has.Stickiness).String(), port.Stickiness.String(); from != to && !keepsSourceIP(port, has) {
-		f.Stickiness = api.Set(api.Stickiness(port.Stickiness))
+		f.Stickiness = model.Set(model.Stickiness(port.Stickiness))
 		if to == "" {
-			f.Stickiness = api.Null[api.Stickiness]()
+			f.Stickiness = model.Null[model.Stickiness]()
 		}
 		d.Compare("stickiness", from, to)
 	}
 	drains := m.Drain.V && !p.cloud.can.NoDrain && p.kind == spec.Dedicated && (port.Listener == spec.TCP || port.Listener == spec.UDP)
-	if want := (api.Drain{Enabled: drains, Seconds: m.DrainSeconds}); describeDrain(want) != describeDrain(has.Drain) {
-		f.Drain = api.Set(want)
+	if want := (model.Drain{Enabled: drains, Seconds: m.DrainSeconds}); describeDrain(want) != describeDrain(has.Drain) {
+		f.Drain = model.Set(want)
 		d.Compare("draining", describeDrain(has.Drain), describeDrain(want))
 	}
 	return f, d
@@ -84,11 +84,11 @@ func (p *planner) poolFields(port spec.Port, has api.Pool) (f api.PoolFields, d 
 
 // keepsSourceIP reports whether an HTTP pool has the very stickiness that the Service names, as one of
 // cloud-provider-huaweicloud may. A cookie in its place would change where requests go.
-func keepsSourceIP(port spec.Port, has api.Pool) bool {
+func keepsSourceIP(port spec.Port, has model.Pool) bool {
 	return port.Listener.IsHTTP() && port.AsksSourceIP && has.Stickiness.Type == spec.SourceIP
 }
 
-func describeDrain(drain api.Drain) string {
+func describeDrain(drain model.Drain) string {
 	if !drain.Enabled {
 		return "off"
 	}
@@ -97,7 +97,7 @@ func describeDrain(drain api.Drain) string {
 
 // keepsProbe reports whether a port that serves leaves its health check alone, because the wanted one is in doubt.
 func (port *portMembers) keepsProbe() bool {
-	return port.ProbeUnsure && port.pool != nil && len(port.pool.members) > 0
+	return port.ProbeAmbiguous && port.pool != nil && len(port.pool.members) > 0
 }
 
 // probed reports whether the port's members will be health-checked once the plan has run.
@@ -118,7 +118,7 @@ func (p *planner) planMonitor(port *portMembers, lane string) {
 		step.Verb = cloud.Delete
 		p.add(step, func(ctx context.Context) error { return p.removeMonitor(ctx, port.pool.Pool, has.ID) })
 	case has == nil:
-		fields, d := p.monitorFields(*port.Probe, api.Monitor{Enabled: true})
+		fields, d := p.monitorFields(*port.Probe, model.Monitor{Enabled: true})
 		if step.Verb, step.Changes = cloud.Create, created(d); port.pool.ID == unknownID {
 			step.Lane = lane
 		}
@@ -143,8 +143,8 @@ func (p *planner) planMonitor(port *portMembers, lane string) {
 }
 
 // monitorFields returns only what differs: the cloud refuses even an unchanged type on a UDP pool.
-func (p *planner) monitorFields(probe spec.Probe, has api.Monitor) (f api.MonitorFields, d diff) {
-	if probe.Guessed && has.Type == string(spec.TCP) {
+func (p *planner) monitorFields(probe spec.Probe, has model.Monitor) (f model.MonitorFields, d diff) {
+	if probe.TypeInferred && has.Type == string(spec.TCP) {
 		probe.Type = spec.TCP
 	}
 	probeType := string(probe.Type)
@@ -157,7 +157,7 @@ func (p *planner) monitorFields(probe spec.Probe, has api.Monitor) (f api.Monito
 	set(&d, "timeout", &f.Timeout, has.Timeout, probe.Timeout)
 	set(&d, "retries", &f.Retries, has.Retries, probe.Retries)
 	if set(&d, "port", &f.Port, has.Port, probe.Port); has.Port != 0 && probe.Port == 0 {
-		f.Port = api.Null[int]()
+		f.Port = model.Null[int]()
 	}
 	if probe.Type.IsHTTP() {
 		set(&d, "path", &f.Path, has.Path, probe.Path)

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // keptNotice begins the description of a load balancer that the user asked to keep. It is stored on it.
@@ -25,7 +25,7 @@ func (p *planner) release() {
 	p.adoptEIP("")
 	// The note that says whether an EIP is to be kept goes with the listeners or the load balancer.
 	// So one that is kept is first, and so is an orphan's, since nothing else would tell after an interruption.
-	var later []api.EIP
+	var later []model.EIP
 	for _, e := range p.have.eips {
 		switch {
 		case p.keepsEIP(e):
@@ -63,7 +63,7 @@ func (p *planner) release() {
 // recallWishes reads from the cloud what a Service that is gone asked to keep.
 func (p *planner) recallWishes() {
 	for _, s := range p.have.sites {
-		descriptions := mapped(s.mine, func(l api.Listener) string { return l.Description })
+		descriptions := mapped(s.mine, func(l model.Listener) string { return l.Description })
 		if s.own {
 			descriptions = append(descriptions, s.Description)
 		}
@@ -74,7 +74,7 @@ func (p *planner) recallWishes() {
 	}
 }
 
-func (p *planner) deleteListener(l api.Listener, reason string) {
+func (p *planner) deleteListener(l model.Listener, reason string) {
 	step := cloud.Step{Verb: cloud.Delete, Resource: "listener " + describe(l), Reason: reason, Lane: "listener " + l.ID, Disruptive: true}
 	p.addClosing(step, func(ctx context.Context) error { return p.removeListener(ctx, l) })
 }
@@ -115,7 +115,7 @@ func (p *planner) releaseBalancer(s *site, retain bool) {
 }
 
 // siteOfEIP returns the Service's load balancer that an EIP is bound to, or nil.
-func (p *planner) siteOfEIP(e api.EIP) *site {
+func (p *planner) siteOfEIP(e model.EIP) *site {
 	s := find(p.have.sites, func(s site) bool { return s.eip != nil && s.eip.ID == e.ID })
 	if host := p.have.hosts[e.ID]; s == nil && host != nil && host.ID == p.spec.Balancer.ID.V {
 		// The Service has no listeners left on the load balancer that it names.
@@ -125,7 +125,7 @@ func (p *planner) siteOfEIP(e api.EIP) *site {
 }
 
 // keepEIP hands an EIP to the user. Another's load balancer gives it up first, while the mark still proves whose it is.
-func (p *planner) keepEIP(e api.EIP) {
+func (p *planner) keepEIP(e model.EIP) {
 	if s := p.siteOfEIP(e); s != nil && !s.own {
 		if _, hasHeir := p.heirOfEIP(e, s); !hasHeir {
 			p.unbindFromHost(e, s)
@@ -140,7 +140,7 @@ func (p *planner) keepEIP(e api.EIP) {
 	p.unmarkEIP(e)
 }
 
-func (p *planner) releaseEIP(e api.EIP) {
+func (p *planner) releaseEIP(e model.EIP) {
 	switch s := p.siteOfEIP(e); {
 	case s != nil && !s.own:
 		p.releaseBorrowedEIP(e, s)
@@ -162,7 +162,7 @@ func (p *planner) releaseEIP(e api.EIP) {
 }
 
 // releaseBorrowedEIP deals with the Service's EIP on a load balancer that is not its own.
-func (p *planner) releaseBorrowedEIP(e api.EIP, s *site) {
+func (p *planner) releaseBorrowedEIP(e model.EIP, s *site) {
 	heir, hasHeir := p.heirOfEIP(e, s)
 	switch {
 	case hasHeir:
@@ -175,7 +175,7 @@ func (p *planner) releaseBorrowedEIP(e api.EIP, s *site) {
 }
 
 // heirOfEIP returns another Service that answers on an EIP of this one.
-func (p *planner) heirOfEIP(e api.EIP, s *site) (cloud.Owner, bool) {
+func (p *planner) heirOfEIP(e model.EIP, s *site) (cloud.Owner, bool) {
 	for _, l := range s.others {
 		if heir, ok := ownerOfListener(l); ok && !heir.Unknown() {
 			return heir, true
@@ -189,9 +189,9 @@ func (p *planner) heirOfEIP(e api.EIP, s *site) (cloud.Owner, bool) {
 }
 
 // unbindFromHost takes the Service's EIP off another's load balancer, and reports whether it may.
-func (p *planner) unbindFromHost(e api.EIP, s *site) bool {
+func (p *planner) unbindFromHost(e model.EIP, s *site) bool {
 	const stays = "EIP %s stays bound, because %s; release it when it is no longer needed"
-	user := find(s.others, func(l api.Listener) bool {
+	user := find(s.others, func(l model.Listener) bool {
 		return incumbentsName.MatchString(l.Name) || ofLaterRelease(l, ownerOfListener)
 	})
 	switch {
@@ -206,7 +206,7 @@ func (p *planner) unbindFromHost(e api.EIP, s *site) bool {
 	return true
 }
 
-func (p *planner) planUnbind(e api.EIP, s *site) {
+func (p *planner) planUnbind(e model.EIP, s *site) {
 	step := cloud.Step{Verb: cloud.Update, Resource: "public address", Changes: diff{{Field: "EIP", From: e.Address}}, Disruptive: true}
 	p.add(step, func(ctx context.Context) error { return p.unbindEIP(ctx, e, s) })
 }

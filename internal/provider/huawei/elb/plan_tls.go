@@ -4,18 +4,18 @@ import (
 	"slices"
 	"strings"
 
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
 // This file decides which certificates a listener has.
 
-func (p *planner) tlsFields(port spec.Port, has api.Listener, f *api.ListenerFields, d *diff) {
+func (p *planner) tlsFields(port spec.Port, has model.Listener, f *model.ListenerFields, d *diff) {
 	l := p.spec.Listeners
 	first, sni := p.certificateIDs()
 	setCertificates(has, first, sni, f, d)
 	if set(d, "client CA", &f.ClientCAID, has.ClientCAID, l.ClientCAID); has.ClientCAID != "" && l.ClientCAID == "" {
-		f.ClientCAID = api.Null[string]()
+		f.ClientCAID = model.Null[string]()
 	}
 	set(d, "TLS policy", &f.TLSPolicy, has.TLSPolicy, p.tlsPolicy(has))
 	if port.Listener == spec.HTTPS {
@@ -25,7 +25,7 @@ func (p *planner) tlsFields(port spec.Port, has api.Listener, f *api.ListenerFie
 
 // renewalFields is the part of tlsFields that waits for no problem: it puts renewed certificates in the place
 // of the old ones, and makes clients present a certificate where they did not have to.
-func (p *planner) renewalFields(has api.Listener, f *api.ListenerFields, d *diff) {
+func (p *planner) renewalFields(has model.Listener, f *model.ListenerFields, d *diff) {
 	if !protocolOf(has).EndsTLS() {
 		return
 	}
@@ -62,13 +62,13 @@ func (p *planner) replaceNamed(first string, sni []string) (string, []string) {
 	return first, sni
 }
 
-func setCertificates(has api.Listener, first string, sni []string, f *api.ListenerFields, d *diff) {
+func setCertificates(has model.Listener, first string, sni []string, f *model.ListenerFields, d *diff) {
 	if first != has.CertificateID {
 		f.CertificateID = first
 		d.Compare("certificate", has.CertificateID, first)
 	}
 	if !spec.SameSet(sni, has.SNI) {
-		f.SNI = api.Set(append([]string{}, sni...))
+		f.SNI = model.Set(append([]string{}, sni...))
 		d.Compare("SNI certificates", strings.Join(has.SNI, ","), strings.Join(sni, ","))
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -16,7 +16,7 @@ const defaultTLSPolicy = "tls-1-2"
 
 // tlsPolicy is the policy that a listener should have. One that exists keeps its own unless the Service names
 // another, since old clients may rely on it.
-func (p *planner) tlsPolicy(has api.Listener) string {
+func (p *planner) tlsPolicy(has model.Listener) string {
 	asked := p.spec.Listeners.TLSPolicy
 	switch {
 	case has.ID == "":
@@ -27,7 +27,7 @@ func (p *planner) tlsPolicy(has api.Listener) string {
 	return has.TLSPolicy
 }
 
-func (p *planner) reportTLSPolicy(port spec.Port, has api.Listener) {
+func (p *planner) reportTLSPolicy(port spec.Port, has model.Listener) {
 	asked := p.spec.Listeners.TLSPolicy
 	switch {
 	case !port.Listener.EndsTLS():

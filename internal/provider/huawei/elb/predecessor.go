@@ -7,14 +7,14 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/mirror"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // This file keeps a Service that was restored from a backup from getting a second load balancer.
 
 // earlier returns what may have served the Service under another UID: the load balancers with its address or with
 // its name in their mark, and the listeners with its name.
-func (p *project) earlier(c claimant) (balancers []api.Balancer, listeners []api.Listener) {
+func (p *project) earlier(c claimant) (balancers []model.Balancer, listeners []model.Listener) {
 	key := serviceKey(c.Owner)
 	return append(p.holders(c), p.balancers.Find(key)...), p.listeners.Find(key)
 }
@@ -68,7 +68,7 @@ func (p *planner) earlierListeners() (found []cloud.OwnedResource) {
 		h := p.cloud.listenerHolding(l)
 		// A namesake in another cluster may use other ports of the same load balancer.
 		takesPort := slices.ContainsFunc(p.want.ports, func(port portMembers) bool { return holds(port.Port)(l) })
-		if h.Owner.Cluster == p.snapshot.Owner.Cluster || takesPort && p.lb.ID == api.First(l.Balancers) {
+		if h.Owner.Cluster == p.snapshot.Owner.Cluster || takesPort && p.lb.ID == model.First(l.Balancers) {
 			found = append(found, h)
 		}
 	}

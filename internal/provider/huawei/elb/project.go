@@ -13,27 +13,28 @@ import (
 	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // project mirrors the ELB objects and EIPs of the whole project, and writes to them. Nothing is stored
 // in the cluster, so only a project-wide view finds a Service's objects whatever its annotations say.
 type project struct {
 	api    *api.Client
-	can    api.Capabilities
+	can    model.Capabilities
 	timing Timing
 	census *census
 
-	balancers    synced[api.Balancer, api.BalancerFields]
-	listeners    synced[api.Listener, api.ListenerFields]
-	pools        synced[api.Pool, api.PoolFields]
-	monitors     synced[api.Monitor, api.MonitorFields]
-	groups       synced[api.IPGroup, api.IPGroupFields]
-	certificates synced[api.Certificate, api.CertificateFields]
+	balancers    synced[model.Balancer, model.BalancerFields]
+	listeners    synced[model.Listener, model.ListenerFields]
+	pools        synced[model.Pool, model.PoolFields]
+	monitors     synced[model.Monitor, model.MonitorFields]
+	groups       synced[model.IPGroup, model.IPGroupFields]
+	certificates synced[model.Certificate, model.CertificateFields]
 	members      *mirror.Store[memberSet]
-	eips         *mirror.Store[api.EIP]
+	eips         *mirror.Store[model.EIP]
 
 	// bandwidths is by id. A value is read again only while it differs from what a Service asks.
-	bandwidths     *cache.Keyed[string, api.Bandwidth]
+	bandwidths     *cache.Keyed[string, model.Bandwidth]
 	slowBandwidths cache.Refusal
 
 	// removed holds the ids of members that were just deleted, which a listing may still show.
@@ -51,7 +52,7 @@ type memberSet struct {
 	poolID string
 	// marked is set for the pool of any Service that Hawser serves.
 	marked  bool
-	members []api.Member
+	members []model.Member
 }
 
 func (m memberSet) Key() string { return m.poolID }
@@ -60,8 +61,8 @@ func addressKey(address string) mirror.Key { return mirror.Key("address/" + addr
 
 func nameKey(name string) mirror.Key { return mirror.Key("name/" + name) }
 
-func balancerKeys(b api.Balancer) []mirror.Key {
-	keys := append(keysOf(b.Description, b.Tags, api.Ref{ID: b.PortID}), nameKey(b.Name), addressKey(b.Address))
+func balancerKeys(b model.Balancer) []mirror.Key {
+	keys := append(keysOf(b.Description, b.Tags, model.Ref{ID: b.PortID}), nameKey(b.Name), addressKey(b.Address))
 	if b.AddressV6 != "" {
 		keys = append(keys, addressKey(addr(b.AddressV6).String()))
 	}
@@ -72,10 +73,10 @@ func balancerKeys(b api.Balancer) []mirror.Key {
 }
 
 // listenerKeys also files a listener under the IP groups and certificates that it uses.
-func listenerKeys(l api.Listener) []mirror.Key {
+func listenerKeys(l model.Listener) []mirror.Key {
 	parents := slices.Clone(l.Balancers)
 	for _, id := range slices.Concat(strings.Split(l.Access.GroupID, ","), l.SNI, []string{l.CertificateID}) {
-		parents = append(parents, api.Ref{ID: id})
+		parents = append(parents, model.Ref{ID: id})
 	}
 	return keysOf(l.Description, l.Tags, parents...)
 }
@@ -85,13 +86,13 @@ func newProject(client *api.Client, timing Timing) *project {
 		api: client, can: client.Capabilities(), timing: timing, newborns: newNewborns(client), removed: utilcache.NewExpiring(),
 		balancers:    newSynced(client.Balancers(), balancerKeys),
 		listeners:    newSynced(client.Listeners(), listenerKeys),
-		pools:        newSynced(client.Pools(), func(p api.Pool) []mirror.Key { return keysOf(p.Description, nil, p.Balancers...) }),
-		monitors:     newSynced(client.Monitors(), func(m api.Monitor) []mirror.Key { return keysOf("", nil, m.Pools...) }),
-		groups:       newSynced(client.IPGroups(), func(g api.IPGroup) []mirror.Key { return keysOfNamed(g.Description, g.Name) }),
-		certificates: newSynced(client.Certificates(), func(c api.Certificate) []mirror.Key { return keysOfNamed(c.Description, c.Name) }),
+		pools:        newSynced(client.Pools(), func(p model.Pool) []mirror.Key { return keysOf(p.Description, nil, p.Balancers...) }),
+		monitors:     newSynced(client.Monitors(), func(m model.Monitor) []mirror.Key { return keysOf("", nil, m.Pools...) }),
+		groups:       newSynced(client.IPGroups(), func(g model.IPGroup) []mirror.Key { return keysOfNamed(g.Description, g.Name) }),
+		certificates: newSynced(client.Certificates(), func(c model.Certificate) []mirror.Key { return keysOfNamed(c.Description, c.Name) }),
 		members:      mirror.NewStore(func(memberSet) []mirror.Key { return nil }, nil),
-		eips: mirror.NewStore(func(e api.EIP) []mirror.Key {
-			keys := append(keysOf("", nil, api.Ref{ID: e.PortID}), addressKey(e.Address))
+		eips: mirror.NewStore(func(e model.EIP) []mirror.Key {
+			keys := append(keysOf("", nil, model.Ref{ID: e.PortID}), addressKey(e.Address))
 			if owner, ok := ownerOfEIP(e); ok {
 				keys = append(keys, mirror.Owned(owner.UID))
 			}
@@ -121,15 +122,15 @@ func (p *project) listPools(ctx context.Context) error {
 	type place struct{ set, at int32 }
 	var sets []memberSet
 	places := map[string]place{}
-	p.pools.Each(func(pool api.Pool) {
+	p.pools.Each(func(pool model.Pool) {
 		for at, ref := range pool.Members {
 			places[ref.ID] = place{int32(len(sets)), int32(at)}
 		}
 		_, marked := cloud.ParseMark(pool.Description)
-		sets = append(sets, memberSet{poolID: pool.ID, marked: marked, members: make([]api.Member, len(pool.Members))})
+		sets = append(sets, memberSet{poolID: pool.ID, marked: marked, members: make([]model.Member, len(pool.Members))})
 	})
 	if len(places) > 0 {
-		err := p.api.EachMember(ctx, func(m api.Member) {
+		err := p.api.EachMember(ctx, func(m model.Member) {
 			if place, ok := places[m.ID]; ok {
 				sets[place.set].members[place.at] = m
 			}
@@ -139,7 +140,7 @@ func (p *project) listPools(ctx context.Context) error {
 		}
 	}
 	for i := range sets {
-		sets[i].members = slices.DeleteFunc(sets[i].members, func(m api.Member) bool { return m.ID == "" || p.wasRemoved(m) })
+		sets[i].members = slices.DeleteFunc(sets[i].members, func(m model.Member) bool { return m.ID == "" || p.wasRemoved(m) })
 	}
 	return p.members.Merge(ctx, "", sets, started)
 }

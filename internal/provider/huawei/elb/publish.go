@@ -8,7 +8,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/backends"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -24,7 +24,7 @@ func (p *planner) publish() {
 		p.plan.Withdrawn = p.frozen && !p.site.adopting && !p.restored && !held
 		return
 	}
-	p.plan.Proxied = p.spec.Address.PassThrough.V == "true" || slices.ContainsFunc(p.site.mine, func(l api.Listener) bool {
+	p.plan.Proxied = p.spec.Address.PassThrough.V == "true" || slices.ContainsFunc(p.site.mine, func(l model.Listener) bool {
 		return !protocolOf(l).IsLayer4()
 	})
 	if p.site.eip == nil && (p.eip != nil || p.frozen && p.mayBePublic()) {
@@ -85,5 +85,5 @@ func (p *planner) checkAnswers() {
 func (p *planner) mayBePublic() bool {
 	a := p.spec.Address
 	return a.Create.Given || a.Create.Invalid || a.EIPID.Given || a.EIPID.Invalid || a.CustomEIPID.Given || a.CustomEIPID.Invalid ||
-		slices.ContainsFunc(append(p.snapshot.Published(), a.Wanted), func(ip netip.Addr) bool { return ip.IsValid() && !p.site.answersOn(ip) })
+		slices.ContainsFunc(append(p.snapshot.Published(), a.LoadBalancerIP), func(ip netip.Addr) bool { return ip.IsValid() && !p.site.answersOn(ip) })
 }

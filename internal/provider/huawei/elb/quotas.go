@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // Quotas sets the project's limits against what the mirror holds, from a listing of any age.
@@ -23,7 +23,7 @@ func (e *ELB) Quotas(ctx context.Context) (all []cloud.Quota) {
 	return all
 }
 
-func limitsOf(q api.Quotas) counts {
+func limitsOf(q model.Quotas) counts {
 	return counts{
 		balancerQuota: q.Balancers, listenerQuota: q.Listeners, poolQuota: q.Pools, memberQuota: q.Members, monitorQuota: q.Monitors,
 		groupQuota: q.IPGroups, certificateQuota: q.Certificates, portQuota: q.ListenersPerBalancer,

@@ -10,7 +10,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/process/panics"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -52,7 +52,7 @@ func (p *project) reread(ctx context.Context, snapshot *cloud.Snapshot, s *spec.
 	}
 	var g panics.Group
 	g.Go(ctx, func() error {
-		if s.Address.Wanted.Is4() && !snapshot.Release && len(snapshot.Published()) == 0 {
+		if s.Address.LoadBalancerIP.Is4() && !snapshot.Release && len(snapshot.Published()) == 0 {
 			return p.listEIPs(ctx)
 		}
 		return rereadAll(ctx, p.eips, eipIDs)
@@ -91,7 +91,7 @@ func (p *project) confirmOwned(ctx context.Context, uid string) error {
 func (o observed) usersElsewhere() (ids []string) {
 	for _, listeners := range o.users {
 		for _, l := range listeners {
-			if !slices.Contains(idsOf(o.sites), api.First(l.Balancers)) {
+			if !slices.Contains(idsOf(o.sites), model.First(l.Balancers)) {
 				ids = append(ids, l.ID)
 			}
 		}
@@ -125,7 +125,7 @@ func (p *project) rereadBalancer(ctx context.Context, id string) error {
 }
 
 // rereadChildren refreshes a load balancer's listeners or pools. Its own links reveal a listing that lags.
-func rereadChildren[T api.Object, F any](ctx context.Context, children synced[T, F], id string, exists bool, links []api.Ref) error {
+func rereadChildren[T model.Object, F any](ctx context.Context, children synced[T, F], id string, exists bool, links []model.Ref) error {
 	if !exists || len(links) == 0 {
 		return rereadAll(ctx, children.Store, idsOf(children.Find(mirror.Under(id))))
 	}
@@ -134,7 +134,7 @@ func rereadChildren[T api.Object, F any](ctx context.Context, children synced[T,
 	}
 	// One that is listed and not linked may be gone, and would keep its load balancer from being deleted.
 	doubtful := slices.DeleteFunc(idsOf(children.Find(mirror.Under(id))), func(child string) bool {
-		return slices.Contains(links, api.Ref{ID: child})
+		return slices.Contains(links, model.Ref{ID: child})
 	})
 	for _, link := range links {
 		if _, ok := children.One(link.ID); !ok {
@@ -166,7 +166,7 @@ func (p *project) rereadMembers(ctx context.Context, pools []pool) error {
 	return nil
 }
 
-func rereadAll[T api.Object](ctx context.Context, store *mirror.Store[T], ids []string) error {
+func rereadAll[T model.Object](ctx context.Context, store *mirror.Store[T], ids []string) error {
 	return each(ids, func(id string) error {
 		_, _, err := store.Reread(ctx, id)
 		return err
@@ -186,7 +186,7 @@ func each(ids []string, do func(id string) error) error {
 	return nil
 }
 
-func idsOf[T api.Object](objects []T) []string {
+func idsOf[T model.Object](objects []T) []string {
 	ids := make([]string, len(objects))
 	for i, o := range objects {
 		ids[i] = o.Key()

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/catalog"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 	"hawser.io/hawser/internal/setting"
 )
@@ -17,7 +17,7 @@ import (
 // resolved holds the ids and addresses that a Service's settings stand for.
 type resolved struct {
 	// subnet is where the private address is, or should be. It is nil if nothing says.
-	subnet, subnetV6 *api.Subnet
+	subnet, subnetV6 *model.Subnet
 	backendNetworks  []string
 	zones            []string
 	// flavors holds those that the Service names, and those that it needs but the load balancer lacks.
@@ -79,7 +79,7 @@ func (r resolver) resolve(ctx context.Context) error {
 	return nil
 }
 
-func (r resolver) subnet(ctx context.Context, v setting.Value[string]) (*api.Subnet, error) {
+func (r resolver) subnet(ctx context.Context, v setting.Value[string]) (*model.Subnet, error) {
 	if v.V == "" {
 		return nil, nil
 	}
@@ -157,7 +157,7 @@ func (r resolver) resolveIPv6() {
 }
 
 // defaultSubnet is the cloud-config's subnet, else the one that most nodes are in.
-func (r resolver) defaultSubnet(ctx context.Context) (*api.Subnet, error) {
+func (r resolver) defaultSubnet(ctx context.Context) (*model.Subnet, error) {
 	if r.config.SubnetID != "" {
 		return r.subnet(ctx, setting.Value[string]{V: r.config.SubnetID, Key: "[Vpc] subnet-id"})
 	}
@@ -167,7 +167,7 @@ func (r resolver) defaultSubnet(ctx context.Context) (*api.Subnet, error) {
 	if err != nil {
 		return nil, err
 	}
-	var best *api.Subnet
+	var best *model.Subnet
 	votes := map[string]int{}
 	for i, result := range found {
 		vpcID, addresses := r.config.VPCID, nodes[i].InternalIPs

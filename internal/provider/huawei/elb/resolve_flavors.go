@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/catalog"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 	"hawser.io/hawser/internal/setting"
 )
@@ -40,7 +40,7 @@ func (p *planner) lacksFlavor(layer catalog.Layer) bool {
 	return flavorOf(p.lb, layer) == "" && !flavorless
 }
 
-func flavorOf(lb api.Balancer, layer catalog.Layer) string {
+func flavorOf(lb model.Balancer, layer catalog.Layer) string {
 	if layer == catalog.L4 {
 		return lb.L4FlavorID
 	}
@@ -72,7 +72,7 @@ func (r resolver) resolveFlavors(ctx context.Context) error {
 	if len(unnamed) == 0 || r.frozen {
 		return nil
 	}
-	offered := map[catalog.Layer][]api.Flavor{}
+	offered := map[catalog.Layer][]model.Flavor{}
 	for _, layer := range bothLayers {
 		flavors, err := r.catalog.Flavors(ctx, layer)
 		if err != nil {
@@ -97,7 +97,7 @@ func (r resolver) namedFlavor(ctx context.Context, layer catalog.Layer, useDefau
 	if err != nil {
 		return err
 	}
-	flavor := find(flavors, func(f api.Flavor) bool { return strings.EqualFold(f.Name, name.V) })
+	flavor := find(flavors, func(f model.Flavor) bool { return strings.EqualFold(f.Name, name.V) })
 	switch {
 	case flavor == nil:
 		names := make([]string, len(flavors))
@@ -114,7 +114,7 @@ func (r resolver) namedFlavor(ctx context.Context, layer catalog.Layer, useDefau
 }
 
 // chooseFlavors prefers elastic flavors, which cost only what is used, to the smallest fixed ones.
-func (p *planner) chooseFlavors(layers []catalog.Layer, offered map[catalog.Layer][]api.Flavor) {
+func (p *planner) chooseFlavors(layers []catalog.Layer, offered map[catalog.Layer][]model.Flavor) {
 	if len(offered[catalog.L4])+len(offered[catalog.L7]) == 0 {
 		// Some sites have no flavors, so there is no id that the user could give.
 		problem := cloud.Warning(cloud.ReasonUnusable, "the cloud lists no flavors, so it chooses them itself; check in the console that it bills no layer that the Service does not use")
@@ -125,7 +125,7 @@ func (p *planner) chooseFlavors(layers []catalog.Layer, offered map[catalog.Laye
 	elastic := true
 	for _, layer := range bothLayers {
 		settled := cmp.Or(flavorOf(p.lb, layer), p.want.flavors[layer])
-		hasFixed := slices.ContainsFunc(offered[layer], func(f api.Flavor) bool { return f.ID == settled && !catalog.Elastic(f) })
+		hasFixed := slices.ContainsFunc(offered[layer], func(f model.Flavor) bool { return f.ID == settled && !catalog.Elastic(f) })
 		getsFixed := slices.Contains(layers, layer) && catalog.OnSale(offered[layer], true) == ""
 		elastic = elastic && !hasFixed && !getsFixed
 	}
@@ -153,7 +153,7 @@ func (p *planner) reportSoldOut(layer catalog.Layer) {
 
 // withFlavors makes a write, and repeats it with fixed flavors if the cloud refuses it with the elastic ones.
 // Open Telekom Cloud has refused an elastic flavor that it listed.
-func (p *planner) withFlavors(fields api.BalancerFields, write func(api.BalancerFields) (api.Balancer, error)) (api.Balancer, error) {
+func (p *planner) withFlavors(fields model.BalancerFields, write func(model.BalancerFields) (model.Balancer, error)) (model.Balancer, error) {
 	lb, err := write(fields)
 	failure, _ := errors.AsType[*cloud.Error](err)
 	// An error with a remedy has a known cause, which is not the flavor.

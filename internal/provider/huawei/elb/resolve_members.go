@@ -12,7 +12,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/backends"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -36,7 +36,7 @@ func (m member) label() string {
 // portMembers is one port of the Service with what it has in the cloud and what it should have.
 type portMembers struct {
 	spec.Port
-	listener *api.Listener
+	listener *model.Listener
 	pool     *pool
 	members  []member
 	whyEmpty string
@@ -91,7 +91,7 @@ func (r resolver) resolveMembers(ctx context.Context) error {
 type addressing struct {
 	resolver
 	vpcID string
-	only  *api.Subnet
+	only  *model.Subnet
 	// subnetUnsure is set when the Service names a subnet for its members that cannot be used.
 	subnetUnsure bool
 	// bareAllowed says that members outside the VPC's subnets are possible, and bare that all are added so.
@@ -219,7 +219,7 @@ func (a addressing) addressesInUse(port *portMembers, server *cloud.Server) []ne
 		return nil
 	}
 	return slices.DeleteFunc(server.FixedIPs(), func(ip netip.Addr) bool {
-		return !slices.ContainsFunc(port.pool.members, func(m api.Member) bool { return addr(m.Address) == ip })
+		return !slices.ContainsFunc(port.pool.members, func(m model.Member) bool { return addr(m.Address) == ip })
 	})
 }
 

@@ -5,7 +5,7 @@ import (
 	"net/netip"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // Survey adds the owners of all marked objects, and the members of the cluster's pools.
@@ -24,12 +24,12 @@ func (e *ELB) Survey(ctx context.Context, s *cloud.Survey) error {
 			s.Owners = append(s.Owners, owner)
 		}
 	}
-	p.balancers.Each(func(lb api.Balancer) { note(ownerOfBalancer(lb)) })
-	p.listeners.Each(func(l api.Listener) { note(ownerOfListener(l)) })
-	p.groups.Each(func(g api.IPGroup) { note(ownerOfGroup(g)) })
-	p.certificates.Each(func(c api.Certificate) { note(ownerOfCertificate(c)) })
-	p.eips.Each(func(eip api.EIP) { note(ownerOfEIP(eip)) })
-	p.pools.Each(func(pool api.Pool) {
+	p.balancers.Each(func(lb model.Balancer) { note(ownerOfBalancer(lb)) })
+	p.listeners.Each(func(l model.Listener) { note(ownerOfListener(l)) })
+	p.groups.Each(func(g model.IPGroup) { note(ownerOfGroup(g)) })
+	p.certificates.Each(func(c model.Certificate) { note(ownerOfCertificate(c)) })
+	p.eips.Each(func(eip model.EIP) { note(ownerOfEIP(eip)) })
+	p.pools.Each(func(pool model.Pool) {
 		note(ownerOfPool(pool))
 		s.Links = append(s.Links, p.memberLinks(pool, s.Cluster)...)
 	})
@@ -37,8 +37,8 @@ func (e *ELB) Survey(ctx context.Context, s *cloud.Survey) error {
 }
 
 // memberLinks also covers a pool without a mark on the cluster's load balancer, as during an adoption.
-func (p *project) memberLinks(pool api.Pool, cluster string) (links []cloud.Link) {
-	lb, _ := p.balancers.One(api.First(pool.Balancers))
+func (p *project) memberLinks(pool model.Pool, cluster string) (links []cloud.Link) {
+	lb, _ := p.balancers.One(model.First(pool.Balancers))
 	owner, marked := ownerOfPool(pool)
 	if !marked {
 		owner, _ = ownerOfBalancer(lb)

@@ -8,16 +8,17 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // synced is a Store with the calls that change its objects in the cloud.
-type synced[T api.Object, F any] struct {
+type synced[T model.Object, F any] struct {
 	*mirror.Store[T]
 	remote api.Collection[T, F]
 }
 
 // newSynced returns an empty mirror of an ELB collection.
-func newSynced[T api.Object, F any](remote api.Collection[T, F], keys func(T) []mirror.Key) synced[T, F] {
+func newSynced[T model.Object, F any](remote api.Collection[T, F], keys func(T) []mirror.Key) synced[T, F] {
 	return synced[T, F]{mirror.NewStore(keys, remote.Get), remote}
 }
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -18,10 +18,10 @@ func (r resolver) checkTenancy(ctx context.Context) error {
 	if r.lostToLaterRelease() {
 		r.refuse(cloud.ReasonUnproven, "a later release of Hawser has marked load balancer %s, so this one leaves it alone; run that release again", r.lb.ID)
 	}
-	for _, barred := range r.spec.Barred {
+	for _, barred := range r.spec.Restricted {
 		r.want.barred = append(r.want.barred, barred.ID)
 	}
-	for _, barred := range r.spec.Barred {
+	for _, barred := range r.spec.Restricted {
 		used, err := r.uses(ctx, barred)
 		switch {
 		case err != nil:
@@ -61,7 +61,7 @@ func (r resolver) uses(ctx context.Context, named spec.Reference) (bool, error) 
 		return false, err
 	}
 	hasMembers := slices.ContainsFunc(r.have.pools, func(pool pool) bool {
-		return slices.ContainsFunc(pool.members, func(m api.Member) bool { return subnet.CIDR.Contains(addr(m.Address)) })
+		return slices.ContainsFunc(pool.members, func(m model.Member) bool { return subnet.CIDR.Contains(addr(m.Address)) })
 	})
 	return slices.Contains(ids, subnet.NetworkID) || slices.Contains(ids, subnet.IPv4SubnetID) || hasMembers && subnet.VPCID == r.lb.VPCID, nil
 }

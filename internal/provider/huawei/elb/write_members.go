@@ -11,6 +11,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // refusals remembers the addresses that the cloud would not take as members, so that one odd node
@@ -48,13 +49,13 @@ func (r *refusals) of(key refusalKey) (string, bool) {
 	return found.why, time.Now().Before(found.until)
 }
 
-func (p *project) editMembers(poolID string, change func([]api.Member) []api.Member) {
+func (p *project) editMembers(poolID string, change func([]model.Member) []model.Member) {
 	p.members.Edit(poolID, func(set *memberSet) { set.members = change(slices.Clone(set.members)) })
 }
 
 // batch tries one call for all members, and returns those that must be sent singly: all of them where
 // the cloud has no batch calls or refuses the batch, since it does not say which member it dislikes.
-func (p *project) batch(ctx context.Context, op api.Batch, poolID string, members []api.MemberFields, done func([]api.BatchResult)) (singly []api.MemberFields, err error) {
+func (p *project) batch(ctx context.Context, op api.Batch, poolID string, members []model.MemberFields, done func([]api.BatchResult)) (singly []model.MemberFields, err error) {
 	for chunk := range slices.Chunk(members, api.MemberBatchSize) {
 		if len(chunk) == 1 || p.can.NoBatches || p.noBatch.Recent() {
 			singly = append(singly, chunk...)
@@ -83,15 +84,15 @@ func (p *project) batch(ctx context.Context, op api.Batch, poolID string, member
 }
 
 func (p *project) addMembers(ctx context.Context, poolID string, wanted []member, name func(member) string) error {
-	fields := make([]api.MemberFields, len(wanted))
+	fields := make([]model.MemberFields, len(wanted))
 	for i, m := range wanted {
-		fields[i] = api.MemberFields{Name: name(m), Address: m.at.Addr().String(), Port: int(m.at.Port()), SubnetID: m.subnetID}
+		fields[i] = model.MemberFields{Name: name(m), Address: m.at.Addr().String(), Port: int(m.at.Port()), SubnetID: m.subnetID}
 		if m.weight != 1 {
-			fields[i].Weight = api.Set(m.weight)
+			fields[i].Weight = model.Set(m.weight)
 		}
 	}
 	record := func(results []api.BatchResult) {
-		p.editMembers(poolID, func(members []api.Member) []api.Member {
+		p.editMembers(poolID, func(members []model.Member) []model.Member {
 			for _, r := range results {
 				members = append(members, r.Member)
 			}
@@ -121,43 +122,43 @@ func (p *project) addMembers(ctx context.Context, poolID string, wanted []member
 	return nil
 }
 
-func (p *project) reweighMembers(ctx context.Context, poolID string, changed []api.Member) error {
-	fields := make([]api.MemberFields, len(changed))
+func (p *project) reweighMembers(ctx context.Context, poolID string, changed []model.Member) error {
+	fields := make([]model.MemberFields, len(changed))
 	weights := map[string]int{}
 	for i, m := range changed {
-		fields[i], weights[m.ID] = api.MemberFields{ID: m.ID, Weight: api.Set(m.Weight)}, m.Weight
+		fields[i], weights[m.ID] = model.MemberFields{ID: m.ID, Weight: model.Set(m.Weight)}, m.Weight
 	}
-	return p.changeMembers(ctx, api.BatchUpdate, p.api.UpdateMember, poolID, fields, func(members []api.Member, id string) []api.Member {
-		if m := find(members, func(m api.Member) bool { return m.ID == id }); m != nil {
+	return p.changeMembers(ctx, api.BatchUpdate, p.api.UpdateMember, poolID, fields, func(members []model.Member, id string) []model.Member {
+		if m := find(members, func(m model.Member) bool { return m.ID == id }); m != nil {
 			m.Weight = weights[id]
 		}
 		return members
 	})
 }
 
-func (p *project) removeMembers(ctx context.Context, poolID string, unwanted []api.Member) error {
-	fields := make([]api.MemberFields, len(unwanted))
+func (p *project) removeMembers(ctx context.Context, poolID string, unwanted []model.Member) error {
+	fields := make([]model.MemberFields, len(unwanted))
 	for i, m := range unwanted {
 		fields[i].ID = m.ID
 	}
-	return p.changeMembers(ctx, api.BatchDelete, p.api.DeleteMember, poolID, fields, func(members []api.Member, id string) []api.Member {
+	return p.changeMembers(ctx, api.BatchDelete, p.api.DeleteMember, poolID, fields, func(members []model.Member, id string) []model.Member {
 		p.removed.Set(id, nil, mirror.ListLag)
-		return slices.DeleteFunc(members, func(m api.Member) bool { return m.ID == id })
+		return slices.DeleteFunc(members, func(m model.Member) bool { return m.ID == id })
 	})
 }
 
 // wasRemoved keeps a plan from counting on a member that is gone, and then removing the last real one.
-func (p *project) wasRemoved(m api.Member) bool {
+func (p *project) wasRemoved(m model.Member) bool {
 	_, removed := p.removed.Get(m.ID)
 	return removed
 }
 
 // changeMembers updates or deletes members that exist, and applies effect to the mirror for each.
-func (p *project) changeMembers(ctx context.Context, op api.Batch, single func(context.Context, string, api.MemberFields) error,
-	poolID string, fields []api.MemberFields, effect func(members []api.Member, id string) []api.Member,
+func (p *project) changeMembers(ctx context.Context, op api.Batch, single func(context.Context, string, model.MemberFields) error,
+	poolID string, fields []model.MemberFields, effect func(members []model.Member, id string) []model.Member,
 ) error {
 	record := func(results []api.BatchResult) {
-		p.editMembers(poolID, func(members []api.Member) []api.Member {
+		p.editMembers(poolID, func(members []model.Member) []model.Member {
 			for _, r := range results {
 				members = effect(members, r.ID)
 			}
@@ -172,7 +173,7 @@ func (p *project) changeMembers(ctx context.Context, op api.Batch, single func(c
 		if err := single(ctx, poolID, f); cloud.Ignore(err, cloud.NotFound) != nil {
 			return err
 		}
-		record([]api.BatchResult{{Member: api.Member{ID: f.ID}}})
+		record([]api.BatchResult{{Member: model.Member{ID: f.ID}}})
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // unusedRest is the time between looks at a table that has had neither a Node nor a route of this cluster.
@@ -140,7 +141,7 @@ func (ts *tables) list(ctx context.Context, subnets []string) ([]api.RouteTable,
 // tableOf returns the id of the table that a subnet uses.
 func tableOf(listed []api.RouteTable, subnet, vpcID string) (id string) {
 	for _, t := range listed {
-		if slices.Contains(t.Subnets, api.Ref{ID: subnet}) {
+		if slices.Contains(t.Subnets, model.Ref{ID: subnet}) {
 			return t.ID
 		}
 		if t.Default && t.VPCID == vpcID {

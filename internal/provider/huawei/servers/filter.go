@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // subnetPatience bounds how long the first listing of subnets may hold up that of servers.
@@ -18,7 +18,7 @@ func (s *Servers) applyFilter(ctx context.Context, servers ...*cloud.Server) {
 	ctx, cancel := context.WithTimeout(ctx, subnetPatience)
 	defer cancel()
 	filter := s.config.AddressFilter
-	var subnets []*api.Subnet
+	var subnets []*model.Subnet
 	for _, id := range filter.Subnets {
 		subnet, err := s.catalog.Subnet(ctx, id)
 		switch {
@@ -36,7 +36,7 @@ func (s *Servers) applyFilter(ctx context.Context, servers ...*cloud.Server) {
 		}
 	}
 	inSubnets := func(nic cloud.NIC, ip netip.Addr) bool {
-		return slices.ContainsFunc(subnets, func(subnet *api.Subnet) bool {
+		return slices.ContainsFunc(subnets, func(subnet *model.Subnet) bool {
 			return subnet.VPCID == nic.Network && (subnet.CIDR.Contains(ip) || subnet.CIDRv6.Contains(ip))
 		})
 	}

@@ -12,13 +12,14 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/catalog"
 	"hawser.io/hawser/internal/provider/huawei/config"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // Servers implements [cloud.Servers] for one project.
 type Servers struct {
 	client  *api.Client
 	config  *config.Config
-	subnets *cache.Value[[]api.Subnet]
+	subnets *cache.Value[[]model.Subnet]
 	catalog *catalog.Catalog
 }
 

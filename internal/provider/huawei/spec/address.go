@@ -22,14 +22,14 @@ type NewEIP struct {
 type Address struct {
 	// Create is given when the Service asks for an EIP of its own.
 	Create setting.Value[NewEIP]
-	// Stated holds the fields of Create that the Service itself gives. A change of the others is no edit of the Service.
-	Stated NewEIP
+	// Explicit holds the fields of Create that the Service itself gives. A change of the others is no edit of the Service.
+	Explicit NewEIP
 	// EIPID is bound if the load balancer has no EIP. CustomEIPID also replaces one.
 	EIPID, CustomEIPID setting.Value[string]
 	KeepEIP            bool
-	// Wanted is spec.loadBalancerIP.
-	Wanted     netip.Addr
-	IPv4, IPv6 bool
+	// LoadBalancerIP is spec.loadBalancerIP.
+	LoadBalancerIP netip.Addr
+	IPv4, IPv6     bool
 	// IPv6Optional is set when the Service can do with IPv4 alone.
 	IPv6Optional bool
 	// PassThrough asks that clients in the cluster go through the load balancer.
@@ -93,11 +93,11 @@ func (p *parser) address() {
 		// A value that cannot be read may have been meant to keep the address, and releasing is final.
 		KeepEIP: keep.V || keep.Invalid,
 	}
-	a.Create, a.Stated = p.newEIP()
+	a.Create, a.Explicit = p.newEIP()
 	s := p.in.Service.Spec
 	if text := strings.TrimSpace(s.LoadBalancerIP); text != "" {
 		var err error
-		if a.Wanted, err = netip.ParseAddr(text); err != nil {
+		if a.LoadBalancerIP, err = netip.ParseAddr(text); err != nil {
 			p.Errorf("spec.loadBalancerIP", text, "use an IP address")
 		}
 	}
@@ -150,7 +150,7 @@ func (p *parser) newEIP() (v setting.Value[NewEIP], own NewEIP) {
 	own.ShareID = ""
 	const maxName = 64
 	e.ShareID, e.ChargeMode = "", cmp.Or(e.ChargeMode, "traffic")
-	e.BandwidthName = cmp.Or(e.BandwidthName, Cut(p.in.Service.Namespace+"_"+p.in.Service.Name, maxName))
+	e.BandwidthName = cmp.Or(e.BandwidthName, Truncate(p.in.Service.Namespace+"_"+p.in.Service.Name, maxName))
 	if e.Size == 0 {
 		p.Errorf(v.Key, v.Text, "an EIP needs %s; add it, in Mbit/s", sizeField)
 	}

@@ -207,7 +207,7 @@ func (p *parser) balancer() {
 	}
 	cluster = cmp.Or(businessName.Read(p.Reader).V, cluster)
 	for _, cluster := range []string{cluster, p.in.ClusterName, "kubernetes"} {
-		if name := Cut("k8s_service_"+cluster+"_"+p.in.Service.Namespace+"_"+p.in.Service.Name, maxName); !slices.Contains(b.KnownNames, name) {
+		if name := Truncate("k8s_service_"+cluster+"_"+p.in.Service.Namespace+"_"+p.in.Service.Name, maxName); !slices.Contains(b.KnownNames, name) {
 			b.KnownNames = append(b.KnownNames, name)
 		}
 	}

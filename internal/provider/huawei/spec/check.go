@@ -36,7 +36,7 @@ func Check(service *corev1.Service, defaults *setting.Defaults) ([]setting.Findi
 	if s.Class.V == DNAT {
 		return findings, effective
 	}
-	for _, barred := range s.Barred {
+	for _, barred := range s.Restricted {
 		findings = append(findings, barred.Finding)
 	}
 	if !s.Balancer.ID.Given && !s.Class.Invalid && s.Class.V != classic {

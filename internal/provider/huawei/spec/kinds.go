@@ -78,7 +78,7 @@ func (p *parser) gateway() {
 	if !s.Gateway.Given && !s.Gateway.Invalid {
 		p.Errorf(s.Class.Key, s.Class.Text, "add %s, the id of the NAT gateway", gatewayID.Key)
 	}
-	if !s.Address.Wanted.Is4() {
+	if !s.Address.LoadBalancerIP.Is4() {
 		p.Errorf("spec.loadBalancerIP", p.in.Service.Spec.LoadBalancerIP, "class dnat needs the address of an existing EIP here")
 	}
 	refuse := func(when bool, key, what string) {

@@ -43,8 +43,8 @@ type Port struct {
 	AsksSourceIP bool
 	// Frozen is set when a problem stops this port: it is not opened, or keeps the settings that it has.
 	Frozen bool
-	// ProbeUnsure is set when a health check that names no port of the Service may be meant for this one.
-	ProbeUnsure bool
+	// ProbeAmbiguous is set when a health check that names no port of the Service may be meant for this one.
+	ProbeAmbiguous bool
 }
 
 func (p Port) String() string { return fmt.Sprintf("%s:%d", p.Listener, p.Port) }

@@ -21,10 +21,10 @@ type Members struct {
 	Mode backends.Mode
 	// Limit caps the nodes of each pool.
 	Limit int
-	// Unsure is set when a setting that decides Mode or Limit is invalid.
-	Unsure         bool
-	Algorithm      string
-	AdaptiveWeight bool
+	// SelectionInvalid is set when a setting that decides Mode or Limit is invalid.
+	SelectionInvalid bool
+	Algorithm        string
+	AdaptiveWeight   bool
 	// Outside asks for Nodes outside the cloud. Where it is not given, [Balancer.CrossVPC] does.
 	Outside setting.Value[bool]
 	// Subnet replaces the subnet that a member's address lies in.
@@ -119,7 +119,7 @@ func (p *parser) members() {
 	}
 	m.DrainSeconds = setting.Unless(p.Reader, !m.Drain.V && !m.Drain.Invalid, "it needs "+drain.Key+": true", drainTimeout.Read(p.Reader))
 	s, rule := p.in.Service.Spec, backendRule.Read(p.Reader)
-	m.Unsure = limit.Invalid || onHost.Invalid || rule.Invalid
+	m.SelectionInvalid = limit.Invalid || onHost.Invalid || rule.Invalid
 	switch {
 	case onHost.V:
 		m.Mode = backends.HostPorts

@@ -19,9 +19,9 @@ type Probe struct {
 	// Port is 0 to probe each member on its own port.
 	Port        int
 	Path, Codes string
-	// Guessed is set when Type is HTTP only because the listener is. A TCP check that is in place
+	// TypeInferred is set when Type is HTTP only because the listener is. A TCP check that is in place
 	// already then stays, since nobody said that the workload answers 200 on the path.
-	Guessed bool
+	TypeInferred bool
 }
 
 type probeOption struct {
@@ -88,7 +88,7 @@ func (p *parser) probes() {
 		if !listed {
 			o = all.V
 		}
-		port.Frozen, port.ProbeUnsure = o.invalid, stray && !listed
+		port.Frozen, port.ProbeAmbiguous = o.invalid, stray && !listed
 		if o.Type != "" && (o.Type == UDP) != (port.Listener == UDP) {
 			if listed {
 				port.Frozen = true
@@ -188,7 +188,7 @@ func (p *parser) probe(port Port, probe Probe) *Probe {
 	case nodePorts && service.HealthCheckNodePort != 0 && probe.Port == 0:
 		probe.Type, probe.Port, probe.Path, probe.Codes = HTTP, int(service.HealthCheckNodePort), HealthPath, ""
 	case port.Listener.IsHTTP() && !p.perPort:
-		probe.Type, probe.Guessed = HTTP, probe.Path == ""
+		probe.Type, probe.TypeInferred = HTTP, probe.Path == ""
 	default:
 		probe.Type = TCP
 	}

@@ -34,13 +34,13 @@ type Spec struct {
 	Paused     setting.Value[bool]
 	// Trusted is set for a namespace that the ConfigMap allows to use existing resources.
 	Trusted bool
-	// Barred holds the existing resources that the Service names although its namespace may not.
+	// Restricted holds the existing resources that the Service names although its namespace may not.
 	// They are not among the findings, because one that is in use already may stay.
-	Barred []Reference
+	Restricted []Reference
 	// Invalid is set when an error concerns the whole Service, and not only some of its ports.
 	Invalid bool
-	// GuardInvalid is set when such an error is about a setting that restricts or encrypts access, or seems to.
-	GuardInvalid bool
+	// AccessInvalid is set when such an error is about a setting that restricts or encrypts access, or seems to.
+	AccessInvalid bool
 
 	Findings  []setting.Finding
 	Effective []setting.Effective
@@ -78,7 +78,7 @@ func Parse(in Input) *Spec {
 	beforeGuards := len(p.Findings)
 	p.access()
 	p.listeners()
-	p.spec.GuardInvalid = len(unknown) > 0 || setting.HasError(p.Findings[beforeGuards:])
+	p.spec.AccessInvalid = len(unknown) > 0 || setting.HasError(p.Findings[beforeGuards:])
 	p.securityGroup()
 	p.members()
 	p.probes()
@@ -158,8 +158,8 @@ func SameSet(a, b []string) bool {
 	return slices.Equal(slices.Compact(slices.Sorted(slices.Values(a))), slices.Compact(slices.Sorted(slices.Values(b))))
 }
 
-// Cut shortens a name to n bytes, as cloud-provider-huaweicloud does, so that both find the same resource.
-func Cut(name string, n int) string { return strings.ToValidUTF8(name[:min(len(name), n)], "") }
+// Truncate shortens a name to n bytes, as cloud-provider-huaweicloud does, so that both find the same resource.
+func Truncate(name string, n int) string { return strings.ToValidUTF8(name[:min(len(name), n)], "") }
 
 // stated returns what the Service's own annotation says, without the fields that the ConfigMap fills in.
 func stated[T any](s *setting.Setting[T], v setting.Value[T]) (own T) {

@@ -39,17 +39,17 @@ func (p *parser) control() {
 	for _, v := range []setting.Value[string]{s.Balancer.ID, s.Address.EIPID, s.Address.CustomEIPID, s.Gateway} {
 		refuse(v.Key, v.V)
 	}
-	s.GuardInvalid = refuse(certificateID.Key, s.Listeners.CertificateID) || s.GuardInvalid
+	s.AccessInvalid = refuse(certificateID.Key, s.Listeners.CertificateID) || s.AccessInvalid
 	for _, id := range s.Listeners.SNI {
-		s.GuardInvalid = refuse(sniIDs.Key, id) || s.GuardInvalid
+		s.AccessInvalid = refuse(sniIDs.Key, id) || s.AccessInvalid
 	}
-	if wanted := s.Address.Wanted; wanted.IsValid() && !wanted.IsPrivate() {
+	if wanted := s.Address.LoadBalancerIP; wanted.IsValid() && !wanted.IsPrivate() {
 		refuse("spec.loadBalancerIP", wanted.String())
 	}
 	p.barReferences(allowed)
 }
 
-// barReferences fills in Spec.Barred. What the ConfigMap names is the operator's choice, and open to all.
+// barReferences fills in Spec.Restricted. What the ConfigMap names is the operator's choice, and open to all.
 func (p *parser) barReferences(allowed setting.Value[[]string]) {
 	const defaultProject = "0"
 	s, b := p.spec, p.spec.Balancer
@@ -59,7 +59,7 @@ func (p *parser) barReferences(allowed setting.Value[[]string]) {
 	bar := func(key string, subnet bool, ids ...string) {
 		for _, id := range ids {
 			if !slices.Contains(offered, id) && refuse(key, id) {
-				s.Barred = append(s.Barred, Reference{ID: id, Subnet: subnet, Finding: r.Findings[len(r.Findings)-1]})
+				s.Restricted = append(s.Restricted, Reference{ID: id, Subnet: subnet, Finding: r.Findings[len(r.Findings)-1]})
 			}
 		}
 	}

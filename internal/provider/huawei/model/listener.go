@@ -1,4 +1,4 @@
-package api
+package model
 
 // Listener is a port of a load balancer.
 type Listener struct {
@@ -87,11 +87,6 @@ type ListenerFields struct {
 	ProxyProtocol    Field[bool]     `json:"proxy_protocol_enable,omitzero"`
 }
 
-// Listeners is the collection of listeners.
-func (c *Client) Listeners() Collection[Listener, ListenerFields] {
-	return Collection[Listener, ListenerFields]{c, "Listener", "listeners", "listener"}
-}
-
 // IPGroup is a list of address ranges that listeners filter by.
 type IPGroup struct {
 	Created     Time      `json:"created_at"`
@@ -115,11 +110,6 @@ type IPGroupFields struct {
 	Description         string    `json:"description,omitzero"`
 	Entries             []IPEntry `json:"ip_list,omitzero"`
 	EnterpriseProjectID string    `json:"enterprise_project_id,omitzero"`
-}
-
-// IPGroups is the collection of IP groups.
-func (c *Client) IPGroups() Collection[IPGroup, IPGroupFields] {
-	return Collection[IPGroup, IPGroupFields]{c, "IPGroup", "ipgroups", "ipgroup"}
 }
 
 // Certificate leaves out the PEM blocks that the cloud returns, the private key among them.
@@ -147,9 +137,4 @@ type CertificateFields struct {
 	Chain               string `json:"certificate"`
 	PrivateKey          string `json:"private_key"`
 	EnterpriseProjectID string `json:"enterprise_project_id,omitzero"`
-}
-
-// Certificates is the collection of certificates.
-func (c *Client) Certificates() Collection[Certificate, CertificateFields] {
-	return Collection[Certificate, CertificateFields]{c, "Certificate", "certificates", "certificate"}
 }

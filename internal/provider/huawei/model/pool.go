@@ -1,4 +1,4 @@
-package api
+package model
 
 // Pool is a group of members behind a listener.
 type Pool struct {
@@ -45,11 +45,6 @@ type PoolFields struct {
 	Drain       Field[Drain]      `json:"connection_drain,omitzero"`
 }
 
-// Pools is the collection of pools.
-func (c *Client) Pools() Collection[Pool, PoolFields] {
-	return Collection[Pool, PoolFields]{c, "Pool", "pools", "pool"}
-}
-
 // Monitor is a pool's health check.
 type Monitor struct {
 	ID      string `json:"id"`
@@ -79,9 +74,4 @@ type MonitorFields struct {
 	Port    Field[int]    `json:"monitor_port,omitzero"`
 	Path    Field[string] `json:"url_path,omitzero"`
 	Codes   Field[string] `json:"expected_codes,omitzero"`
-}
-
-// Monitors is the collection of health monitors.
-func (c *Client) Monitors() Collection[Monitor, MonitorFields] {
-	return Collection[Monitor, MonitorFields]{c, "HealthMonitor", "healthmonitors", "healthmonitor"}
 }

@@ -1,0 +1,60 @@
+// Package model holds the plain data of Huawei Cloud's load balancer, EIP and subnet APIs. It makes no call.
+// A type such as Pool is what the cloud returns, and PoolFields is what a create or an update sends.
+package model
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+)
+
+// Field is a field of a request that may be left out, given, or given as null.
+type Field[T any] struct {
+	value *T
+	given bool
+}
+
+// Set returns a field that holds value.
+func Set[T any](value T) Field[T] { return Field[T]{value: &value, given: true} }
+
+// Null returns a field that clears what the cloud has stored.
+func Null[T any]() Field[T] { return Field[T]{given: true} }
+
+// IsZero makes encoding/json leave the field out.
+func (f Field[T]) IsZero() bool { return !f.given }
+
+// MarshalJSON writes the value or null.
+func (f Field[T]) MarshalJSON() ([]byte, error) { return json.Marshal(f.value) }
+
+// Ref is a link from one ELB object to another.
+type Ref struct {
+	ID string `json:"id"`
+}
+
+// First is the id of the first link, or empty.
+func First(refs []Ref) string {
+	if len(refs) == 0 {
+		return ""
+	}
+	return refs[0].ID
+}
+
+// Tag is a key and value on a resource.
+type Tag struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
+
+// Object is a resource that the cloud knows by an id.
+type Object interface {
+	Key() string
+}
+
+// Time is a time as the cloud writes it. The services differ in the form, and all mean UTC.
+type Time string
+
+// Parse returns the zero time for text in none of the forms.
+func (t Time) Parse() time.Time {
+	parsed, _ := time.Parse("2006-01-02T15:04:05", strings.Replace(strings.TrimSuffix(string(t), "Z"), " ", "T", 1))
+	return parsed
+}
