@@ -54,10 +54,10 @@ func TestABalancerInACompartmentThatCannotBeListedIsNotTakenForDeleted(t *testin
 func TestAPrivateAddressInAnotherRegionProvesNothing(t *testing.T) {
 	r, elsewhere := rig.NewOCI(t), rig.NewOCI(t, func(o *sim.Options) { o.Region = "sandbox-2" })
 	elsewhere.ClusterID = "cluster-2"
-	s, twin := r.Service("web", lb+"internal", "true"), elsewhere.Service("other", lb+"internal", "true")
+	s, other := r.Service("web", lb+"internal", "true"), elsewhere.Service("other", lb+"internal", "true")
 	s.Converge()
-	twin.Converge()
-	require.Equal(t, twin.Address(), s.Address())
+	other.Converge()
+	require.Equal(t, other.Address(), s.Address())
 	r.Balancers = elsewhere.Balancers
 	requireDeletionRefused(t, r, s, "region")
 	r.Restart()
@@ -65,7 +65,7 @@ func TestAPrivateAddressInAnotherRegionProvesNothing(t *testing.T) {
 
 func TestARestoredGuestSurvivesAFailedReadOfItsBalancer(t *testing.T) {
 	inVirtualTime(t, "lb", func(t *testing.T, r *rig.OCI) {
-		s := restore(r, bringUp(t, r.Service("web", guestKey, addHost(r, "lb", "terraform").ID)), false)
+		s := restore(r, bringUp(t, r.Service("web", existingLBKey, addExistingLB(r, "lb", "terraform").ID)), false)
 		keepSyncing(s, 3*time.Second)
 		r.Cloud.Inject(sim.Fault{Operation: "GetLoadBalancer", Status: http.StatusBadRequest, Times: 1})
 		keepSyncing(s, 3*time.Second)

@@ -112,11 +112,11 @@ func TestReservedIP(t *testing.T) {
 		s.Converge()
 		require.Equal(t, ip.Address, s.Address())
 
-		rival := r.Service("rival")
-		rival.Spec.LoadBalancerIP = s.Spec.LoadBalancerIP
-		require.Contains(t, rig.Messages(rival.Plan()), "this reserved IP is ASSIGNED")
-		rival.Spec.LoadBalancerIP = "198.51.100.1"
-		require.Contains(t, rig.Messages(rival.Plan()), "no public IP has this address")
+		competitor := r.Service("rival")
+		competitor.Spec.LoadBalancerIP = s.Spec.LoadBalancerIP
+		require.Contains(t, rig.Messages(competitor.Plan()), "this reserved IP is ASSIGNED")
+		competitor.Spec.LoadBalancerIP = "198.51.100.1"
+		require.Contains(t, rig.Messages(competitor.Plan()), "no public IP has this address")
 
 		edit(r, r.Balancer(s), http.MethodDelete, "", "")
 		repair(s)
@@ -229,7 +229,7 @@ func TestTags(t *testing.T) {
 func TestOnlyTheMarkOrTheRightNameProvesOwnership(t *testing.T) {
 	r := rig.NewOCI(t)
 	s := r.Service("web")
-	copied := addHost(r, "lb", "backup-of-"+string(s.UID))
+	copied := addExistingLB(r, "lb", "backup-of-"+string(s.UID))
 	s.Converge()
 	require.NotEqual(t, copied.ID, r.Balancer(s).ID)
 	s.Delete()
@@ -282,9 +282,9 @@ func TestARefusedListingNeverPassesForAnEmptyOne(t *testing.T) {
 
 func TestNamesOfExistingResourcesCanBeLimited(t *testing.T) {
 	r := rig.NewOCI(t)
-	host := addHost(r, "lb", "terraform")
+	existing := addExistingLB(r, "lb", "terraform")
 	r.Configure("existingResourceNamespaces: [infra-*]")
-	s := r.Service("web", guestKey, host.ID)
+	s := r.Service("web", existingLBKey, existing.ID)
 	require.Contains(t, rig.Messages(s.Settle()), "namespace shop may not name existing cloud resources")
 	require.Empty(t, r.Writes())
 	r.Configure("existingResourceNamespaces: infra-*, shop")
@@ -295,6 +295,6 @@ func TestAGuestCannotMoveIntoAnotherServicesBalancer(t *testing.T) {
 	r := rig.NewOCI(t)
 	s := r.Service("web")
 	s.Converge()
-	require.Contains(t, rig.Messages(r.Service("guest", guestKey, r.Balancer(s).ID).Settle()), "belongs to the Service shop/web")
-	require.Contains(t, rig.Messages(r.Service("lost", guestKey, "ocid1.loadbalancer.oc1..none").Settle()), "there is no such balancer")
+	require.Contains(t, rig.Messages(r.Service("guest", existingLBKey, r.Balancer(s).ID).Settle()), "belongs to the Service shop/web")
+	require.Contains(t, rig.Messages(r.Service("lost", existingLBKey, "ocid1.loadbalancer.oc1..none").Settle()), "there is no such balancer")
 }

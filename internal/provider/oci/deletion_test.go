@@ -49,7 +49,7 @@ func TestProtectionIgnored(t *testing.T) {
 			edit(r, r.Balancer(s), http.MethodPut, "", `{"isDeleteProtectionEnabled":true}`)
 			requireDeletionRefused(t, r, s, "isDeleteProtectionEnabled")
 			edit(r, r.Balancer(s), http.MethodPut, "", `{"isDeleteProtectionEnabled":false}`)
-			outlast(t, s)
+			syncUntilNoError(t, s)
 			require.Empty(t, r.Cloud.Leftovers())
 		})
 	}
@@ -57,9 +57,9 @@ func TestProtectionIgnored(t *testing.T) {
 
 func TestAGuestLeavesAProtectedBalancer(t *testing.T) {
 	r := rig.NewOCI(t)
-	host := addHost(r, "lb", "terraform")
-	edit(r, host, http.MethodPut, "", `{"isDeleteProtectionEnabled":true}`)
-	s := r.Service("web", guestKey, host.ID)
+	existing := addExistingLB(r, "lb", "terraform")
+	edit(r, existing, http.MethodPut, "", `{"isDeleteProtectionEnabled":true}`)
+	s := r.Service("web", existingLBKey, existing.ID)
 	s.Converge()
 	s.Delete()
 	require.Equal(t, []string{"ssh"}, names(r.Balancer(s).Listeners))
@@ -68,12 +68,12 @@ func TestAGuestLeavesAProtectedBalancer(t *testing.T) {
 func TestABalancerThatCannotBeDeletedKeepsItsRules(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, r *rig.OCI, s *rig.Service) {
 		s.Converge()
-		cure := r.Cloud.FailWork(sim.WorkFault{})
+		stopFault := r.Cloud.FailWork(sim.WorkFault{})
 		s.MarkDeleted()
 		require.Error(t, failure(t, s))
 		s.Serves(allNodes...)
-		cure()
-		outlast(t, s)
+		stopFault()
+		syncUntilNoError(t, s)
 	})
 }
 
@@ -183,21 +183,21 @@ func TestAReservedIPOutlivesAnOrphanAndGoesToTheRestoredService(t *testing.T) {
 
 // No Service gets listeners on another's balancer, so a group is all that one can borrow.
 func TestOwnerAndGuestLeak(t *testing.T) {
-	for name, remove := range map[string]func(t *testing.T, r *rig.OCI, owner, guest *rig.Service){
-		"the owner first": func(_ *testing.T, r *rig.OCI, owner, guest *rig.Service) {
+	for name, remove := range map[string]func(t *testing.T, r *rig.OCI, owner, attached *rig.Service){
+		"the owner first": func(_ *testing.T, r *rig.OCI, owner, attached *rig.Service) {
 			owner.Delete()
 			r.Restart()
-			guest.Delete()
+			attached.Delete()
 		},
-		"the guest first": func(_ *testing.T, _ *rig.OCI, owner, guest *rig.Service) {
-			guest.Delete()
+		"the guest first": func(_ *testing.T, _ *rig.OCI, owner, attached *rig.Service) {
+			attached.Delete()
 			owner.Delete()
 		},
-		"together": func(t *testing.T, _ *rig.OCI, owner, guest *rig.Service) {
+		"together": func(t *testing.T, _ *rig.OCI, owner, attached *rig.Service) {
 			owner.MarkDeleted()
-			guest.MarkDeleted()
+			attached.MarkDeleted()
 			traffic.Eventually(t, "both deletions", func() error {
-				plans, applying := []*cloud.Plan{owner.Plan(), guest.Plan()}, sync.WaitGroup{}
+				plans, applying := []*cloud.Plan{owner.Plan(), attached.Plan()}, sync.WaitGroup{}
 				for _, plan := range plans {
 					// A step that fails is planned again.
 					applying.Go(func() { _, _ = plan.Apply(t.Context()) })
@@ -212,14 +212,14 @@ func TestOwnerAndGuestLeak(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := rig.NewOCI(t)
-			owner, guest := inOwnGroup(r, r.Service("owner")), r.Service("guest")
+			owner, attached := inOwnGroup(r, r.Service("owner")), r.Service("guest")
 			owner.Converge()
-			guest.Converge()
+			attached.Converge()
 			group := r.Balancer(owner).NSGIDs[0]
-			edit(r, r.Balancer(guest), http.MethodPut, "/networkSecurityGroups", `{"networkSecurityGroupIds":[%q]}`, group)
-			repair(guest.Annotate(groupsKey, group))
-			r.Service("refused", guestKey, r.Balancer(owner).ID).Settle()
-			remove(t, r, owner, guest)
+			edit(r, r.Balancer(attached), http.MethodPut, "/networkSecurityGroups", `{"networkSecurityGroupIds":[%q]}`, group)
+			repair(attached.Annotate(groupsKey, group))
+			r.Service("refused", existingLBKey, r.Balancer(owner).ID).Settle()
+			remove(t, r, owner, attached)
 			require.Empty(t, r.Cloud.Leftovers())
 		})
 	}
@@ -247,10 +247,10 @@ func requireNoDelete(t *testing.T, r *rig.OCI, plan *cloud.Plan) {
 	require.False(t, slices.ContainsFunc(r.Cloud.Writes(), func(call sim.Call) bool { return call.Method == http.MethodDelete && call.Applied }))
 }
 
-const strangersMark = `{"freeformTags":{"hawser-v1":"hawser/v1 cluster=cluster-2 uid=other service=shop/web"}}`
+const otherClustersMark = `{"freeformTags":{"hawser-v1":"hawser/v1 cluster=cluster-2 uid=other service=shop/web"}}`
 
 func TestEveryDeleteChecksOwnershipAtTheCall(t *testing.T) {
-	for step, wish := range map[string]func(*rig.Service){
+	for step, change := range map[string]func(*rig.Service){
 		"load balancer ocid1":  (*rig.Service).MarkDeleted,
 		"delete listener TCP-": func(s *rig.Service) { s.Spec.Ports = s.Spec.Ports[:1] },
 	} {
@@ -259,17 +259,17 @@ func TestEveryDeleteChecksOwnershipAtTheCall(t *testing.T) {
 				onBothKinds(t, func(t *testing.T, r *rig.OCI, s *rig.Service) {
 					s.AddPort(corev1.ProtocolTCP, 81).Converge()
 					b := r.Balancer(s)
-					wish(s)
+					change(s)
 					plan := planUntil(t, s, step)
 					if late {
 						r.Cloud.Inject(sim.Fault{Match: func(call sim.Call) bool {
 							if call.Method == http.MethodDelete {
-								edit(r, b, http.MethodPut, "", "%s", strangersMark)
+								edit(r, b, http.MethodPut, "", "%s", otherClustersMark)
 							}
 							return false
 						}})
 					} else {
-						edit(r, b, http.MethodPut, "", "%s", strangersMark)
+						edit(r, b, http.MethodPut, "", "%s", otherClustersMark)
 					}
 					requireNoDelete(t, r, plan)
 					s.Delete()
@@ -321,16 +321,16 @@ func TestTheRemovalOfAGroupsRuleChecksOwnershipAtTheCall(t *testing.T) {
 func TestADeletionOutwaitsAWriteThatMayStillTakeEffect(t *testing.T) {
 	for _, operation := range []string{"UpdateSecurityList", "CreateBackendSet"} {
 		inVirtualTime(t, operation, func(t *testing.T, r *rig.OCI) {
-			host := addHost(r, "lb", "terraform")
-			s := r.Service("web", guestKey, host.ID)
+			existing := addExistingLB(r, "lb", "terraform")
+			s := r.Service("web", existingLBKey, existing.ID)
 			var lost []sim.Call
-			cure := r.Cloud.Inject(sim.Fault{Operation: operation, Status: http.StatusGatewayTimeout, Match: func(call sim.Call) bool {
+			stopFault := r.Cloud.Inject(sim.Fault{Operation: operation, Status: http.StatusGatewayTimeout, Match: func(call sim.Call) bool {
 				lost = append(lost, call)
 				return true
 			}})
 			_, err := s.Sync()
 			require.Error(t, err)
-			cure()
+			stopFault()
 			time.AfterFunc(2*time.Second, func() {
 				assert.NoError(t, r.Cloud.Replay(lost[0].Method, lost[0].Service, lost[0].Path, lost[0].Body, nil))
 			})
@@ -340,7 +340,7 @@ func TestADeletionOutwaitsAWriteThatMayStillTakeEffect(t *testing.T) {
 			}
 			time.Sleep(time.Minute)
 			require.Empty(t, r.Cloud.Leftovers())
-			require.Equal(t, []string{"ssh"}, names(r.Cloud.State().Balancer(host.ID).BackendSets))
+			require.Equal(t, []string{"ssh"}, names(r.Cloud.State().Balancer(existing.ID).BackendSets))
 		})
 	}
 }

@@ -13,12 +13,12 @@ import (
 	"hawser.io/hawser/internal/provider/oci/config"
 )
 
-// patience bounds the trial calls with their retries.
-const patience = 30 * time.Second
+// accountTimeout bounds the trial calls with their retries.
+const accountTimeout = 30 * time.Second
 
 // FirstRead returns the outcome of one cheap read, which shows whether the cloud accepts the credentials.
 func (p *Provider) FirstRead(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, accountTimeout)
 	defer cancel()
 	err := p.API.TryInstances(ctx)
 	if cloud.Is(err, cloud.Unauthenticated) && p.API.ClockError() > time.Minute {
@@ -30,7 +30,7 @@ func (p *Provider) FirstRead(ctx context.Context) error {
 
 // Account checks the endpoint, the clock, the credentials and the rights to read.
 func (p *Provider) Account(ctx context.Context) (checks []cloud.Check, usable bool) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, accountTimeout)
 	defer cancel()
 	err := p.FirstRead(ctx)
 	origin := p.config.Origin(config.Core)

@@ -60,7 +60,7 @@ func TestTheExamplesServeInANewTenancy(t *testing.T) {
 	for name, manifest := range manifests {
 		t.Run(name, func(t *testing.T) {
 			r, certificate := newTenancy(t, readFromRoot(t, "deploy/oci-policy.txt")), traffic.NewCertificate(t, "shop.example")
-			provide(r, "shop/https-certificate", certificate)
+			addSecret(r, "shop/https-certificate", certificate)
 			s := applyManifest(t, r, manifest)
 			s.Converge()
 			require.Equal(t, name == "README.md", r.Balancer(s).Private)

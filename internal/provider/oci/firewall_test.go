@@ -16,7 +16,7 @@ import (
 
 const (
 	visitors     = "203.0.113.0/24"
-	stranger     = "198.51.100.7"
+	outsiderIP   = "198.51.100.7"
 	elsewhereKey = "hawser.io/source-ranges-enforced-elsewhere"
 	nodeGroupKey = oracle + "oci-backend-network-security-group"
 )
@@ -43,11 +43,11 @@ func TestSourceRangesAreEnforced(t *testing.T) {
 				if s.Annotate(modeKey, mode); mode == "NSG" {
 					s.Annotate(nodeGroupKey, addNodeGroup(r, "nodes"))
 				}
-				outsider := traffic.From(t, r.Cloud.Network(), stranger)
+				outsider := traffic.From(t, r.Cloud.Network(), outsiderIP)
 				restrict(s, visitors).Converge()
 				s.Serves(allNodes...)
 				outsider.IsRefused(traffic.HTTP, s.At(80))
-				restrict(s, stranger+"/32").Converge()
+				restrict(s, outsiderIP+"/32").Converge()
 				outsider.Reaches(traffic.HTTP, s.At(80), allNodes...)
 				r.Visitor().IsRefused(traffic.HTTP, s.At(80))
 			})
@@ -88,7 +88,7 @@ func TestOfTwoServicesOnAPortTheSecondIsRefused(t *testing.T) {
 	admin.Converge()
 	require.Contains(t, rig.Messages(open.Settle()), "would undo the source ranges of the Service shop/admin")
 	open.Annotate(modeKey, "NSG", nodeGroupKey, addNodeGroup(r, "nodes")).Converge()
-	outsider := traffic.From(t, r.Cloud.Network(), stranger)
+	outsider := traffic.From(t, r.Cloud.Network(), outsiderIP)
 	outsider.Reaches(traffic.HTTP, open.At(80), allNodes...)
 	admin.Serves(allNodes...)
 	outsider.IsRefused(traffic.HTTP, admin.At(80))

@@ -29,9 +29,9 @@ const (
 	nlb    = "oci-network-load-balancer.oraclecloud.com/"
 	oracle = "oci.oraclecloud.com/"
 
-	typeKey  = oracle + "load-balancer-type"
-	modeKey  = oracle + "security-rule-management-mode"
-	guestKey = "hawser.io/load-balancer-id"
+	typeKey       = oracle + "load-balancer-type"
+	modeKey       = oracle + "security-rule-management-mode"
+	existingLBKey = "hawser.io/load-balancer-id"
 )
 
 var allNodes = []string{"node-1", "node-2", "node-3"}
@@ -125,7 +125,7 @@ func addSubnet(r *rig.OCI, cidr string, spec sim.SubnetSpec) sim.Subnet {
 	return subnet
 }
 
-func provide(r *rig.OCI, name string, c traffic.Certificate) {
+func addSecret(r *rig.OCI, name string, c traffic.Certificate) {
 	r.Secrets[name] = cloud.Secret{Data: map[string][]byte{corev1.TLSCertKey: c.Chain, corev1.TLSPrivateKeyKey: c.Key}}
 }
 
@@ -134,8 +134,8 @@ func makeLocal(s *rig.Service) *rig.Service {
 	return s
 }
 
-// addHost makes a balancer as Terraform would, with a listener on port 22.
-func addHost(r *rig.OCI, kind, name string) *sim.Balancer {
+// addExistingLB makes a balancer as Terraform would, with a listener on port 22.
+func addExistingLB(r *rig.OCI, kind, name string) *sim.Balancer {
 	r.T.Helper()
 	place := fmt.Sprintf(`"shapeName":"100Mbps","subnetIds":[%q],"listeners":{"ssh":{`, r.Cloud.BalancerSubnet().ID)
 	path, policy := "/loadBalancers", "ROUND_ROBIN"

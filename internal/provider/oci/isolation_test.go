@@ -64,14 +64,14 @@ func TestAFailedReadHoldsUpNoClosingOrNarrowing(t *testing.T) {
 			t.Run(operation+" "+http.StatusText(status), func(t *testing.T) {
 				inBothPlaces(t, func(t *testing.T, r *rig.OCI, s *rig.Service) {
 					s.AddPort(corev1.ProtocolTCP, 81).Converge()
-					mend := r.Cloud.Inject(calls.Fault{Operation: operation, Status: status})
+					stopFault := r.Cloud.Inject(calls.Fault{Operation: operation, Status: status})
 					r.Restart()
 					s.Spec.Ports = s.Spec.Ports[:1]
 					syncUntil(t, restrict(s, visitors), "the port to close", func() bool { return len(listening(r, s)) == 1 })
 					require.Equal(t, []string{visitors}, admittedTo(r, 80))
 					require.False(t, s.Verdict.Ready)
 					s.Serves(allNodes...)
-					mend()
+					stopFault()
 					r.Restart()
 					s.Converge()
 				})
@@ -86,7 +86,7 @@ func TestNarrowingDoesNotWaitForAWorkRequest(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := rig.NewVirtualOCI(t)
 				s := restrict(r.Service("web"), visitors, partners)
-				keptOut[place](r, s)
+				enforcements[place](r, s)
 				for !s.Verdict.Ready {
 					// The errors are those of waits.
 					_, _ = s.Sync()
@@ -112,7 +112,7 @@ func TestAFrozenServiceLeavesAGroupThatItNoLongerNames(t *testing.T) {
 		inOwnGroup(r, s).Annotate(key, staff+","+wide).Converge()
 		before := r.Balancer(s).NSGIDs
 
-		freeze(s).Annotate(key, staff+","+other).Settle()
+		addInvalidSetting(s).Annotate(key, staff+","+other).Settle()
 		require.ElementsMatch(t, before, r.Balancer(s).NSGIDs, "the new group may be meant to replace the old one")
 		s.Annotate(key, staff).Settle()
 		require.ElementsMatch(t, slices.DeleteFunc(before, func(id string) bool { return id == wide }), r.Balancer(s).NSGIDs)

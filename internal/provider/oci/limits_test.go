@@ -118,13 +118,13 @@ func TestTooManyPorts(t *testing.T) {
 	})
 	t.Run("a host without room for backends", func(t *testing.T) {
 		r := rig.NewOCI(t, noTraffic)
-		host := addHost(r, "lb", "full")
+		existing := addExistingLB(r, "lb", "full")
 		backends := make([]string, 512)
 		for i := range backends {
 			backends[i] = fmt.Sprintf(`{"ipAddress":"10.0.16.9","port":%d}`, 1+i)
 		}
-		edit(r, host, http.MethodPut, "/backendSets/ssh", `{"policy":"IP_HASH","healthChecker":{"protocol":"TCP"},"backends":[%s]}`, strings.Join(backends, ","))
-		settlesUnready(t, r.Service("web", guestKey, host.ID), "limit of 512 backends")
+		edit(r, existing, http.MethodPut, "/backendSets/ssh", `{"policy":"IP_HASH","healthChecker":{"protocol":"TCP"},"backends":[%s]}`, strings.Join(backends, ","))
+		settlesUnready(t, r.Service("web", existingLBKey, existing.ID), "limit of 512 backends")
 		require.Empty(t, r.Writes())
 	})
 	t.Run("rule sets", func(t *testing.T) {

@@ -89,16 +89,16 @@ func TestFieldsThatNoSettingCoversSurviveAnUpdate(t *testing.T) {
 	require.Equal(t, "ROUND_ROBIN", b.BackendSets["TCP-80"].Policy)
 }
 
-func secure(r *rig.OCI, secret string) *rig.Service {
+func tlsService(r *rig.OCI, secret string) *rig.Service {
 	return r.Service("web", lb+"ssl-ports", "80", lb+"tls-secret", secret)
 }
 
 func TestABrokenSecretLeavesTheOldCertificateServing(t *testing.T) {
 	r, server := rig.NewOCI(t), traffic.NewCertificate(t, "shop.example")
-	s := secure(r, "site")
+	s := tlsService(r, "site")
 	require.Contains(t, rig.Messages(s.Settle()), "are not a certificate and its private key")
 	require.Empty(t, r.Writes(), "no listener opens in the clear")
-	provide(r, "shop/site", server)
+	addSecret(r, "shop/site", server)
 	s.Annotate(oracle+"oci-load-balancer-listener-ssl-config", `{"protocols":["TLSv1.2"]}`).Converge()
 
 	r.Secrets["shop/site"] = cloud.Secret{Err: errors.New("there is no such Secret")}
@@ -112,18 +112,18 @@ func TestABrokenSecretLeavesTheOldCertificateServing(t *testing.T) {
 
 func TestASecretAsPeopleSaveIt(t *testing.T) {
 	r, server := rig.NewOCI(t), traffic.NewCertificate(t, "shop.example")
-	s := secure(r, "site.example")
-	provide(r, "shop/site.example", server)
+	s := tlsService(r, "site.example")
+	addSecret(r, "shop/site.example", server)
 	s.Converge()
 	server.Chain = append([]byte("\ufeff"), bytes.ReplaceAll(server.Chain, []byte("\n"), []byte("\r\n"))...)
-	provide(r, "shop/site.example", server)
+	addSecret(r, "shop/site.example", server)
 	require.Empty(t, s.Plan().Steps)
 }
 
 func TestAnotherNamespacesSecretMustBeShared(t *testing.T) {
 	r, server := rig.NewOCI(t), traffic.NewCertificate(t, "shop.example")
-	provide(r, "certificates/site", server)
-	s := secure(r, "certificates/site")
+	addSecret(r, "certificates/site", server)
+	s := tlsService(r, "certificates/site")
 	require.Empty(t, r.Provider.Secrets(s.Service))
 	require.Contains(t, rig.Messages(s.Settle()), "loadBalancer.sharedSecretNamespaces")
 	require.Empty(t, r.Writes())
@@ -136,7 +136,7 @@ func TestAnotherNamespacesSecretMustBeShared(t *testing.T) {
 
 func TestTLSToBackendsKeepsTheProbePlain(t *testing.T) {
 	r := rig.NewOCI(t)
-	provide(r, "shop/inner", traffic.NewCertificate(t, "inner.example"))
+	addSecret(r, "shop/inner", traffic.NewCertificate(t, "inner.example"))
 	s := r.Service("web").AddPort(corev1.ProtocolTCP, 443)
 	s.Converge()
 	s.Annotate(lb+"ssl-ports", "443", lb+"tls-backendset-secret", "inner").Converge()
@@ -151,7 +151,7 @@ func TestGRPCNeedsTLS(t *testing.T) {
 	r := rig.NewOCI(t)
 	s := r.Service("web", lb+"backend-protocol", "grpc")
 	require.Contains(t, rig.Messages(s.Settle()), "port 80 needs TLS")
-	provide(r, "shop/site", traffic.NewCertificate(t, "shop.example"))
+	addSecret(r, "shop/site", traffic.NewCertificate(t, "shop.example"))
 	s.Annotate(lb+"ssl-ports", "80", lb+"tls-secret", "site").Converge()
 	require.Equal(t, "oci-default-http2-ssl-cipher-suite-v1", r.Balancer(s).Listeners["GRPC-80"].TLS.CipherSuite)
 }

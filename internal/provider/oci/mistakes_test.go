@@ -50,7 +50,7 @@ func TestRangesThatAnUnmarkedRuleEnforcesCannotBeUndone(t *testing.T) {
 	admin.Converge()
 	require.Contains(t, rig.Messages(r.Service("open").Settle()), "would undo the source ranges of the Service shop/admin")
 	admin.Serves(allNodes...)
-	traffic.From(t, r.Cloud.Network(), stranger).IsRefused(traffic.HTTP, admin.At(80))
+	traffic.From(t, r.Cloud.Network(), outsiderIP).IsRefused(traffic.HTTP, admin.At(80))
 }
 
 func TestTheModeNSGKeepsTheWayToTheNodesUntilTheirGroupWorks(t *testing.T) {
@@ -74,18 +74,18 @@ func TestTheModeNSGKeepsTheWayToTheNodesUntilTheirGroupWorks(t *testing.T) {
 func TestAMistypedNodeGroupCutsNothingAndHoldsUpNoNarrowing(t *testing.T) {
 	r := rig.NewOCI(t)
 	group := addNodeGroup(r, "nodes")
-	s := restrict(r.Service("web", modeKey, "NSG", nodeGroupKey, group), visitors, stranger+"/32")
+	s := restrict(r.Service("web", modeKey, "NSG", nodeGroupKey, group), visitors, outsiderIP+"/32")
 	s.Converge()
 	require.Contains(t, rig.Messages(restrict(s.Annotate(nodeGroupKey, group+"typo"), visitors).Settle()), nodeGroupKey)
 	require.Len(t, r.Cloud.State().SecurityGroup(group).Rules, 2)
 	s.Serves(allNodes...)
-	traffic.From(t, r.Cloud.Network(), stranger).IsRefused(traffic.HTTP, s.At(80))
+	traffic.From(t, r.Cloud.Network(), outsiderIP).IsRefused(traffic.HTTP, s.At(80))
 }
 
 func TestAMistypedKeyLeavesTLSOn(t *testing.T) {
 	for _, key := range []string{"tls-secret", "ssl-ports"} {
 		r := rig.NewOCI(t)
-		provide(r, "shop/shop", traffic.NewCertificate(t, "shop.example"))
+		addSecret(r, "shop/shop", traffic.NewCertificate(t, "shop.example"))
 		s := r.Service("web", lb+"ssl-ports", "80", lb+"tls-secret", "shop")
 		s.Converge()
 		s.Annotate(lb+key+"s", s.Annotations[lb+key]).Unannotate(lb + key)

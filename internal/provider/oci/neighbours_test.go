@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	partners  = "198.51.100.0/24"
-	stranger6 = "2001:db8:ffff::7"
-	insider   = "10.0.200.7"
-	groupsKey = oracle + "oci-network-security-groups"
-	rangesKey = corev1.AnnotationLoadBalancerSourceRangesKey
+	partners     = "198.51.100.0/24"
+	outsiderIPv6 = "2001:db8:ffff::7"
+	insiderIP    = "10.0.200.7"
+	groupsKey    = oracle + "oci-network-security-groups"
+	rangesKey    = corev1.AnnotationLoadBalancerSourceRangesKey
 )
 
 func requireReady(t *testing.T, s *rig.Service) {
@@ -37,7 +37,7 @@ func requireNotReady(t *testing.T, s *rig.Service, cause string) {
 	require.Contains(t, verdict.Message, cause)
 }
 
-func outsider(r *rig.OCI) traffic.Client { return traffic.From(r.T, r.Cloud.Network(), stranger) }
+func outsider(r *rig.OCI) traffic.Client { return traffic.From(r.T, r.Cloud.Network(), outsiderIP) }
 
 func inOwnGroup(r *rig.OCI, s *rig.Service) *rig.Service {
 	return s.Annotate(modeKey, "NSG", nodeGroupKey, addNodeGroup(r, "nodes-of-"+s.Name))
@@ -49,8 +49,8 @@ func openPaths(r *rig.OCI) {
 	addRule(r, "nodes", `{"protocol":"all","source":"10.0.0.0/22"}`)
 }
 
-// keptOut are the ways in which a Service can admit only the visitors.
-var keptOut = map[string]func(*rig.OCI, *rig.Service){
+// enforcements are the ways in which a Service can admit only the visitors.
+var enforcements = map[string]func(*rig.OCI, *rig.Service){
 	"in the list":  func(_ *rig.OCI, s *rig.Service) { s.Annotate(modeKey, "SL-All") },
 	"in its group": func(r *rig.OCI, s *rig.Service) { inOwnGroup(r, s) },
 	"elsewhere": func(r *rig.OCI, s *rig.Service) {
@@ -59,7 +59,7 @@ var keptOut = map[string]func(*rig.OCI, *rig.Service){
 		s.Annotate(modeKey, "None", elsewhereKey, "true")
 	},
 	"as a guest": func(r *rig.OCI, s *rig.Service) {
-		s.Annotate(guestKey, addHost(r, "lb", "host").ID)
+		s.Annotate(existingLBKey, addExistingLB(r, "lb", "host").ID)
 		r.Kept = len(r.Cloud.Leftovers())
 	},
 }
@@ -71,7 +71,7 @@ func TestNeighbourOpensNSG(t *testing.T) {
 		"invalid": func(s *rig.Service) { restrict(s).Annotate(rangesKey, "everyone but strangers") },
 		"retyped": func(s *rig.Service) { restrict(s).Spec.Type = corev1.ServiceTypeClusterIP },
 	}
-	for way, enforce := range keptOut {
+	for way, enforce := range enforcements {
 		for state, enter := range states {
 			t.Run(way+", "+state, func(t *testing.T) {
 				r := rig.NewOCI(t)
@@ -112,7 +112,7 @@ func TestNeighbourOpensIPv6(t *testing.T) {
 		six := r.Service("six", typeKey, "nlb", modeKey, "SL-All")
 		six.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol}
 		require.Contains(t, rig.Messages(six.Settle()), "shop/web")
-		traffic.From(t, r.Cloud.Network(), stranger6).IsRefused(traffic.HTTP, netip.AddrPortFrom(r.Balancer(admin).IPv6Address, 80))
+		traffic.From(t, r.Cloud.Network(), outsiderIPv6).IsRefused(traffic.HTTP, netip.AddrPortFrom(r.Balancer(admin).IPv6Address, 80))
 		requireReady(t, admin)
 	})
 }
@@ -201,7 +201,7 @@ func TestUnenforcedRangesReady(t *testing.T) {
 }
 
 func TestBothReadyOneDead(t *testing.T) {
-	for way, enforce := range keptOut {
+	for way, enforce := range enforcements {
 		for _, first := range []string{"admin", "plain"} {
 			t.Run(way+", "+first+" first", func(t *testing.T) {
 				r := rig.NewOCI(t)
@@ -277,8 +277,8 @@ func TestAStrangersListenerIsNotOpened(t *testing.T) {
 	r := rig.NewOCI(t)
 	s := r.Service("web")
 	s.Converge()
-	host := addHost(r, "lb", "terraform")
-	edit(r, host, http.MethodPost, "/listeners", `{"name":"console","port":8443,"protocol":"TCP","defaultBackendSetName":"ssh"}`)
+	existing := addExistingLB(r, "lb", "terraform")
+	edit(r, existing, http.MethodPost, "/listeners", `{"name":"console","port":8443,"protocol":"TCP","defaultBackendSetName":"ssh"}`)
 	s.AddPort(corev1.ProtocolTCP, 8443)
 	require.Contains(t, rig.Messages(s.Settle()), "the listener console of the load balancer terraform")
 	ingress, _ := rulesIn(r, "balancers")
@@ -326,7 +326,7 @@ func TestPrivateSideOpen(t *testing.T) {
 	s := restrict(r.Service("admin", typeKey, "nlb", modeKey, "SL-All"), visitors)
 	s.Converge()
 	addRule(r, "balancers", `{"protocol":"all","source":"10.0.0.0/16"}`)
-	traffic.From(t, r.Cloud.Network(), insider).Answer(traffic.HTTP, netip.AddrPortFrom(r.Balancer(s).PrivateAddress, 80))
+	traffic.From(t, r.Cloud.Network(), insiderIP).Answer(traffic.HTTP, netip.AddrPortFrom(r.Balancer(s).PrivateAddress, 80))
 	requireNotReady(t, s, "admits 10.0.0.0/16")
 	require.Contains(t, rig.Messages(repair(s.AddPort(corev1.ProtocolTCP, 81))), "port TCP:81 is not opened")
 	restrict(s, visitors, "10.0.0.0/16").Converge()

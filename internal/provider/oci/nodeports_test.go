@@ -19,7 +19,7 @@ func onPrivateNLB(t *testing.T, test func(t *testing.T, r *rig.OCI, s *rig.Servi
 		t.Run(place, func(t *testing.T) {
 			r := rig.NewOCI(t)
 			s := makeLocal(r.Service("web", typeKey, "nlb", nlb+"internal", "true")).AddPod("pod", "node-1", "172.16.0.1")
-			keptOut[place](r, s)
+			enforcements[place](r, s)
 			test(t, r, s, func() sim.Instance {
 				groups := r.Cloud.State().Instances[0].VNICs[0].NSGIDs
 				return r.AddNode(sim.InstanceSpec{Name: "node-4", VNICSpec: sim.VNICSpec{PublicIP: true, NSGIDs: groups}})
@@ -34,13 +34,13 @@ func TestAPrivateServiceOpensNoPublicNodeToTheInternet(t *testing.T) {
 		requireOnlyPrivateClients := func() {
 			t.Helper()
 			s.Settle()
-			traffic.From(t, r.Cloud.Network(), insider).Reaches(traffic.HTTP, s.At(80), "node-1")
+			traffic.From(t, r.Cloud.Network(), insiderIP).Reaches(traffic.HTTP, s.At(80), "node-1")
 			require.NotContains(t, admittedTo(r, s.Spec.Ports[0].NodePort), "0.0.0.0/0")
 		}
 		requireOnlyPrivateClients()
 		requireReady(t, s)
 
-		freeze(s).Spec.Ports[0].NodePort += 7
+		addInvalidSetting(s).Spec.Ports[0].NodePort += 7
 		requireOnlyPrivateClients()
 
 		// The next public node must not find the port open.

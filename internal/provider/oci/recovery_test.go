@@ -12,8 +12,8 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-// outlast syncs through errors, until the Service needs nothing.
-func outlast(t *testing.T, s *rig.Service) {
+// syncUntilNoError syncs through errors, until the Service needs nothing.
+func syncUntilNoError(t *testing.T, s *rig.Service) {
 	t.Helper()
 	traffic.Eventually(t, "a sync without an error", func() error {
 		_, err := s.Sync()
@@ -28,7 +28,7 @@ func TestAGroupWhoseDeletionGotNoReplyDoesNotHoldTheFinalizer(t *testing.T) {
 	s.Converge()
 	r.Cloud.Inject(sim.Fault{Operation: "DeleteNetworkSecurityGroup", LoseReply: true, Times: 1})
 	s.MarkDeleted()
-	outlast(t, s)
+	syncUntilNoError(t, s)
 	require.Empty(t, r.Cloud.Leftovers())
 }
 
@@ -54,7 +54,7 @@ func TestASubnetThatCannotBeReadKeepsItsRules(t *testing.T) {
 	r.Cloud.ResetCalls()
 	require.ErrorContains(t, failure(t, s), "finding the subnet of node")
 	allow()
-	outlast(t, s)
+	syncUntilNoError(t, s)
 	require.Empty(t, r.Writes())
 }
 

@@ -114,7 +114,7 @@ func TestARestoreAfterTheOldBalancerWasDeletedByHandNeedsNoDriftCheck(t *testing
 	})
 }
 
-func holdings(t *testing.T, r *rig.OCI, kind string) []cloud.OwnedResource {
+func ownedResources(t *testing.T, r *rig.OCI, kind string) []cloud.OwnedResource {
 	t.Helper()
 	all, err := r.Balancers.OwnedResources(t.Context(), r.ClusterID, time.Now())
 	require.NoError(t, err)
@@ -135,7 +135,7 @@ func TestTheSweepKnowsTheAddressOfABalancerThatOnlyItsNameMarks(t *testing.T) {
 	old.Converge()
 	edit(r, r.Balancer(old), http.MethodPut, "", `{"freeformTags":{}}`)
 	s := restore(r, old, true)
-	found := holdings(t, r, "load balancer")
+	found := ownedResources(t, r, "load balancer")
 	require.Len(t, found, 1, "its rules make it an orphan, whose deletion would take the balancer too")
 	require.NotEmpty(t, found[0].NamedBy(s.Service))
 	require.Len(t, found[0].Backends, len(allNodes))
@@ -143,13 +143,13 @@ func TestTheSweepKnowsTheAddressOfABalancerThatOnlyItsNameMarks(t *testing.T) {
 
 func TestTheSweepKnowsWhoNamesAListenerOnAnExistingBalancer(t *testing.T) {
 	r := rig.NewOCI(t)
-	host := addHost(r, "lb", "terraform")
-	old, neighbour := r.Service("web", guestKey, host.ID), r.Service("neighbour", guestKey, host.ID)
+	existing := addExistingLB(r, "lb", "terraform")
+	old, neighbour := r.Service("web", existingLBKey, existing.ID), r.Service("neighbour", existingLBKey, existing.ID)
 	neighbour.Spec.Ports[0].Port = 81
 	old.Converge()
 	neighbour.Converge()
 	s := restore(r, old, false)
-	found := slices.DeleteFunc(holdings(t, r, "listener"), func(h cloud.OwnedResource) bool { return h.Owner.UID != string(old.UID) })
+	found := slices.DeleteFunc(ownedResources(t, r, "listener"), func(h cloud.OwnedResource) bool { return h.Owner.UID != string(old.UID) })
 	require.Len(t, found, 1)
 	require.NotEmpty(t, found[0].NamedBy(s.Service))
 	require.Empty(t, found[0].NamedBy(neighbour.Service))
@@ -163,7 +163,7 @@ func TestTheSweepSparesABalancerThatAnotherClusterHasMarkedSince(t *testing.T) {
 	r.ClusterID = "cluster-2"
 	s.Converge()
 	r.ClusterID = "cluster-1"
-	require.Empty(t, holdings(t, r, "security rules"), "they still have the first mark")
+	require.Empty(t, ownedResources(t, r, "security rules"), "they still have the first mark")
 	_, err := planOrphan(r, s)
 	require.ErrorContains(t, err, "cluster-2")
 	r.ClusterID = "cluster-2"
@@ -186,9 +186,9 @@ func TestUnknownMarkIsNone(t *testing.T) {
 				r.Restart()
 				r.Writes()
 				requireWaitsFor(t, r, s, "later release")
-				require.Contains(t, rig.Messages(r.Service("guest", guestKey, b.ID).Settle()), "later release")
-				require.Empty(t, holdings(t, r, "load balancer"))
-				require.Empty(t, holdings(t, r, "network load balancer"))
+				require.Contains(t, rig.Messages(r.Service("guest", existingLBKey, b.ID).Settle()), "later release")
+				require.Empty(t, ownedResources(t, r, "load balancer"))
+				require.Empty(t, ownedResources(t, r, "network load balancer"))
 				_, err := planOrphan(r, s)
 				require.ErrorContains(t, err, "later release")
 
@@ -210,7 +210,7 @@ func TestAGroupWithAnUnknownMarkIsNeitherChangedNorDeleted(t *testing.T) {
 	r.Console(http.MethodPut, "iaas", "/networkSecurityGroups/"+id, `{"freeformTags":{"CreatedBy":"CCM","ServiceUid":%q,"hawser-v2":"anything"}}`, s.UID)
 	marked := r.Cloud.State().SecurityGroup(id)
 	r.Restart()
-	require.Empty(t, holdings(t, r, "network security group"))
+	require.Empty(t, ownedResources(t, r, "network security group"))
 	require.Contains(t, rig.Messages(r.Service("joiner", groupsKey, id).Settle()), "later release")
 	s.Delete()
 	require.Equal(t, marked, r.Cloud.State().SecurityGroup(id))
@@ -245,8 +245,8 @@ func TestInitialTagsCannotPassForAMark(t *testing.T) {
 
 func TestTheSweepFindsACertificateThatAGuestHasLeft(t *testing.T) {
 	r, s, _ := shopWithTLS(t)
-	s.Annotate(guestKey, addHost(r, "lb", "terraform").ID).Converge()
-	found := holdings(t, r, "certificate")
+	s.Annotate(existingLBKey, addExistingLB(r, "lb", "terraform").ID).Converge()
+	found := ownedResources(t, r, "certificate")
 	require.Len(t, found, 1)
 	require.EqualValues(t, s.UID, found[0].Owner.UID)
 }
@@ -267,5 +267,5 @@ func TestASweepThatIsInterruptedAfterTheBalancerStillFindsItsGroup(t *testing.T)
 		return nil
 	})
 	r.Restart()
-	require.Len(t, holdings(t, r, "network security group"), 1)
+	require.Len(t, ownedResources(t, r, "network security group"), 1)
 }

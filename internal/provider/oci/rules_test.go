@@ -22,7 +22,7 @@ func inBothPlaces(t *testing.T, test func(*testing.T, *rig.OCI, *rig.Service)) {
 	for _, place := range []string{"in the list", "in its group"} {
 		t.Run(place, func(t *testing.T) {
 			onBothKinds(t, func(t *testing.T, r *rig.OCI, s *rig.Service) {
-				keptOut[place](r, s)
+				enforcements[place](r, s)
 				test(t, r, s)
 			})
 		})
@@ -86,11 +86,11 @@ func TestRangesWidenOnlyOnceThePortSpeaksTLS(t *testing.T) {
 		t.Run(place, func(t *testing.T) {
 			r := rig.NewOCI(t)
 			s := restrict(r.Service("web"), visitors)
-			keptOut[place](r, s)
+			enforcements[place](r, s)
 			s.Converge()
 			restrict(s, visitors, partners).Annotate(lb+"ssl-ports", "80", lb+"tls-secret", "shop").Settle()
 			require.Equal(t, []string{visitors}, admittedTo(r, 80), "the Secret is missing")
-			provide(r, "shop/shop", traffic.NewCertificate(t, "shop.example"))
+			addSecret(r, "shop/shop", traffic.NewCertificate(t, "shop.example"))
 			s.Converge()
 			require.Equal(t, []string{partners, visitors}, admittedTo(r, 80))
 		})
@@ -290,7 +290,7 @@ func TestRulesForANewNodeLeaveTheServiceReady(t *testing.T) {
 }
 
 func TestHalfOfAPairKeepsTheRules(t *testing.T) {
-	for name, slip := range map[string]func(*rig.Service){
+	for name, mistake := range map[string]func(*rig.Service){
 		modeKey:      func(s *rig.Service) { s.Unannotate(modeKey) },
 		nodeGroupKey: func(s *rig.Service) { s.Unannotate(nodeGroupKey) },
 		elsewhereKey: func(s *rig.Service) { restrict(s) },
@@ -300,7 +300,7 @@ func TestHalfOfAPairKeepsTheRules(t *testing.T) {
 			s := restrict(inOwnGroup(r, r.Service("web", elsewhereKey, "true")), visitors)
 			s.Converge()
 			r.Writes()
-			slip(s)
+			mistake(s)
 			s.Settle()
 			require.Empty(t, r.Writes())
 			requireNotReady(t, s, name)
@@ -314,8 +314,8 @@ func TestHalfOfAPairKeepsTheRules(t *testing.T) {
 			r.Writes()
 			running.Annotate(key, value).Settle()
 			requireReady(t, running)
-			host := addHost(r, "lb", "host")
-			for _, s := range []*rig.Service{r.Service("new", key, value), r.Service("guest", key, value, guestKey, host.ID)} {
+			existing := addExistingLB(r, "lb", "host")
+			for _, s := range []*rig.Service{r.Service("new", key, value), r.Service("guest", key, value, existingLBKey, existing.ID)} {
 				s.Settle()
 				requireNotReady(t, s, key)
 			}

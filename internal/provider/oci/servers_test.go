@@ -60,34 +60,34 @@ func TestAPrivateSubnetIsReadInBulk(t *testing.T) {
 
 func TestAnInstanceIsGoneOnlyOnProof(t *testing.T) {
 	const annotation = "oci.oraclecloud.com/compartment-id"
-	type world struct {
+	type scenario struct {
 		*rig.OCI
 		id          string
 		annotations map[string]string
 	}
-	vanish := func(w *world) { require.NoError(w.T, w.Cloud.RemoveInstance(w.id)) }
+	vanish := func(w *scenario) { require.NoError(w.T, w.Cloud.RemoveInstance(w.id)) }
 	for name, c := range map[string]struct {
-		happen func(*world)
-		doubt  string
+		happen  func(*scenario)
+		wantErr string
 	}{
-		"terminated":                        {func(w *world) { require.NoError(w.T, w.Cloud.SetInstanceState(w.id, sim.Terminated)) }, ""},
+		"terminated":                        {func(w *scenario) { require.NoError(w.T, w.Cloud.SetInstanceState(w.id, sim.Terminated)) }, ""},
 		"vanished":                          {vanish, ""},
-		"unreadable, but listed":            {func(w *world) { w.Cloud.Deny("GetInstance") }, "still lists it"},
-		"hidden by the policy":              {func(w *world) { w.Cloud.Deny("iaas") }, "cannot be listed"},
-		"of no known compartment":           {func(w *world) { vanish(w); w.annotations = nil }, "does not say which compartment"},
-		"in a compartment that looks empty": {func(w *world) { vanish(w); w.annotations[annotation] = w.Cloud.AddCompartment() }, "no instance of that region"},
-		"of another region":                 {func(w *world) { w.id = "ocid1.instance.oc1.elsewhere-1.abc" }, "no instance of that region"},
+		"unreadable, but listed":            {func(w *scenario) { w.Cloud.Deny("GetInstance") }, "still lists it"},
+		"hidden by the policy":              {func(w *scenario) { w.Cloud.Deny("iaas") }, "cannot be listed"},
+		"of no known compartment":           {func(w *scenario) { vanish(w); w.annotations = nil }, "does not say which compartment"},
+		"in a compartment that looks empty": {func(w *scenario) { vanish(w); w.annotations[annotation] = w.Cloud.AddCompartment() }, "no instance of that region"},
+		"of another region":                 {func(w *scenario) { w.id = "ocid1.instance.oc1.elsewhere-1.abc" }, "no instance of that region"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := rig.NewOCI(t)
-			w := &world{r, r.Cloud.State().Instances[0].ID, map[string]string{annotation: r.Cloud.CompartmentID()}}
+			w := &scenario{r, r.Cloud.State().Instances[0].ID, map[string]string{annotation: r.Cloud.CompartmentID()}}
 			c.happen(w)
 			for _, prefix := range []string{"", "oci://"} {
 				asked, err := r.Provider.Inventory.ConfirmGone(t.Context(), prefix+w.id, w.annotations)
-				if require.True(t, asked); c.doubt == "" {
+				if require.True(t, asked); c.wantErr == "" {
 					require.NoError(t, err)
 				} else {
-					require.ErrorContains(t, err, c.doubt)
+					require.ErrorContains(t, err, c.wantErr)
 				}
 			}
 		})

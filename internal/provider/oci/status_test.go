@@ -23,7 +23,7 @@ func dualStack(s *rig.Service) *rig.Service {
 }
 
 func TestDeadAddress(t *testing.T) {
-	for name, beside := range map[string]func(*rig.Service){"alone": func(*rig.Service) {}, "beside a bad value": func(s *rig.Service) { freeze(s) }} {
+	for name, beside := range map[string]func(*rig.Service){"alone": func(*rig.Service) {}, "beside a bad value": func(s *rig.Service) { addInvalidSetting(s) }} {
 		t.Run(name, func(t *testing.T) {
 			onBothKinds(t, func(t *testing.T, r *rig.OCI, s *rig.Service) {
 				before := dualStack(s).Converge().Addresses
@@ -95,17 +95,17 @@ func TestANameThatCannotBeGivenIsNotReady(t *testing.T) {
 
 func TestFieldDroppedSilently(t *testing.T) {
 	r := rig.NewOCI(t)
-	own, guest := r.Service("web"), r.Service("guest", guestKey, addHost(r, "lb", "terraform").ID)
+	own, attached := r.Service("web"), r.Service("guest", existingLBKey, addExistingLB(r, "lb", "terraform").ID)
 	own.Spec.SessionAffinity = corev1.ServiceAffinityClientIP
 	makeLocal(own).Converge()
-	guest.Converge()
+	attached.Converge()
 	for key, value := range map[string]string{
 		oracle + "initial-freeform-tags-override": `{"team":"shop"}`,
 		oracle + "initial-defined-tags-override":  `{"ops":{"team":"shop"}}`,
 		lb + "shape-flex-max":                     "400",
 		lb + "subnet2":                            addSubnet(r, "10.0.8.0/24", sim.SubnetSpec{}).ID,
 	} {
-		for _, s := range []*rig.Service{own, guest} {
+		for _, s := range []*rig.Service{own, attached} {
 			require.Contains(t, rig.Messages(s.Annotate(key, value).Settle()), key, s.Name)
 			settlesReady(t, s)
 			s.Unannotate(key)
@@ -170,7 +170,7 @@ func TestRangesOfAnotherFamilyAdmitNobodyAndAreNotReady(t *testing.T) {
 func TestTheLastDeadAddressLeavesTheStatus(t *testing.T) {
 	for name, kill := range map[string]func(*rig.Service){
 		"the only port is refused":      func(s *rig.Service) { s.Spec.Ports[0].Protocol = corev1.ProtocolSCTP },
-		"it changes beside a bad value": func(s *rig.Service) { freeze(s).Spec.Ports[0].Port = 81 },
+		"it changes beside a bad value": func(s *rig.Service) { addInvalidSetting(s).Spec.Ports[0].Port = 81 },
 	} {
 		t.Run(name, func(t *testing.T) {
 			onBothKinds(t, func(t *testing.T, r *rig.OCI, s *rig.Service) {

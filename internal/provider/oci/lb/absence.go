@@ -15,13 +15,13 @@ import (
 // A listing without the Service's balancer looks the same whether that has been deleted, or the controller looks in
 // the wrong region or compartment. So absence alone lets no finalizer go, and no second balancer be made.
 
-// instancesTried bounds the reads in search of one of the cluster's instances.
-const instancesTried = 3
+// maxInstanceReads bounds the reads in search of one of the cluster's instances.
+const maxInstanceReads = 3
 
 // confirmGone is for a Service that has had a balancer, when none is found. It sets p.unfound unless the balancer is
 // known to be gone. It may also find it after all.
 func (p *planner) confirmGone(ctx context.Context) error {
-	deleted := locked(p.ledger, func() bool { return p.ledger.deleted[p.snapshot.Owner.UID] })
+	deleted := locked(p.tracker, func() bool { return p.tracker.deleted[p.owner.UID] })
 	// A balancer of another region may have the same private address.
 	if deleted || len(p.publicAddresses()) > 0 && len(p.withPublishedAddress()) > 0 {
 		return nil
@@ -31,7 +31,7 @@ func (p *planner) confirmGone(ctx context.Context) error {
 		return err
 	}
 	if len(compartments) == 0 {
-		p.unfound = "the Service's load balancer is not found, and neither are the cluster's instances; check the region and the tenancy in the cloud-config, and the IAM policy"
+		p.whyMissing = "the Service's load balancer is not found, and neither are the cluster's instances; check the region and the tenancy in the cloud-config, and the IAM policy"
 		return nil
 	}
 	if len(p.withPublishedAddress()) > 0 {
@@ -47,15 +47,15 @@ func (p *planner) confirmGone(ctx context.Context) error {
 	}
 	switch {
 	case address.IsValid():
-		p.unfound = fmt.Sprintf("the Service's load balancer is not found, but its address %s is still assigned; check the compartment in the cloud-config, and the IAM policy", address)
+		p.whyMissing = fmt.Sprintf("the Service's load balancer is not found, but its address %s is still assigned; check the compartment in the cloud-config, and the IAM policy", address)
 		// The cloud may take a moment to free a reserved IP.
 		p.plan.Watching = address == p.spec.Address.Reserved
 	case refused != "" && p.snapshot.Placement == "":
 		// With a placement, the compartment that counts has been listed.
-		p.unfound = fmt.Sprintf("the Service's load balancer is not found, and those of the cluster's compartment %s cannot be listed; "+
+		p.whyMissing = fmt.Sprintf("the Service's load balancer is not found, and those of the cluster's compartment %s cannot be listed; "+
 			"check the compartment in the cloud-config, and the IAM policy", refused)
 	default:
-		return p.checkSubnetShows(ctx)
+		return p.checkSubnetVisible(ctx)
 	}
 	return nil
 }
@@ -80,15 +80,15 @@ func (p *planner) searchIn(ctx context.Context, compartments []string) (refused 
 	return refused, nil
 }
 
-// checkSubnetShows sets p.unfound if the balancer's subnet is missing too, since a policy that hides one may hide both.
-func (p *planner) checkSubnetShows(ctx context.Context) error {
+// checkSubnetVisible sets p.unfound if the balancer's subnet is missing too, since a policy that hides one may hide both.
+func (p *planner) checkSubnetVisible(ctx context.Context) error {
 	id := cmp.Or(p.spec.Balancer.Subnet1.V, p.config.LoadBalancer.Subnet1)
 	if id == "" || p.spec.Balancer.Existing.Given || len(p.snapshot.Published()) == 0 {
 		return nil
 	}
 	_, err := p.subnets.Get(ctx, id, p.fresh())
 	if api.Hidden(err) && !p.listedAsDeleted() {
-		p.unfound = fmt.Sprintf("the Service's load balancer is not found, and neither is its subnet %s; check that OCID, and the IAM policy", id)
+		p.whyMissing = fmt.Sprintf("the Service's load balancer is not found, and neither is its subnet %s; check that OCID, and the IAM policy", id)
 	}
 	return cloud.Ignore(err, cloud.Forbidden, cloud.Invalid)
 }
@@ -109,12 +109,12 @@ func (p *planner) clusterCompartments(ctx context.Context) (compartments []strin
 		switch {
 		case node.Machine == cloud.MachineOutside:
 		case p.inventory.Named(node.ProviderID) != nil:
-			ids = slices.Insert(ids[:min(len(ids), instancesTried)], 0, id)
+			ids = slices.Insert(ids[:min(len(ids), maxInstanceReads)], 0, id)
 		case named:
 			ids = append(ids, id)
 		}
 	}
-	for _, id := range ids[:min(len(ids), instancesTried)] {
+	for _, id := range ids[:min(len(ids), maxInstanceReads)] {
 		instance, err := p.client.Instance(ctx, id)
 		if err == nil {
 			compartments = append(compartments, instance.Compartment)

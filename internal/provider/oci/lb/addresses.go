@@ -18,10 +18,10 @@ func (p *planner) publish() {
 	}
 	_, marked := ownerOf(b)
 	// Without a mark, or beside a second balancer, the published address is what tells which one serves.
-	if len(shown) > 0 && (marked || p.naming.guest) && len(p.found) == 1 {
+	if len(shown) > 0 && (marked || p.onExistingLB) && len(p.found) == 1 {
 		p.plan.Withdrawn = !slices.ContainsFunc(slices.Concat(shown, addressesOf(b)), p.answersOn)
 	}
-	if p.frozen && p.publishes(b) {
+	if p.frozen && p.isPublished(b) {
 		p.withdrawDead()
 		return
 	}
@@ -57,12 +57,12 @@ func (p *planner) withdrawDead() {
 // answersOn reports whether the Service has a listener at an address of the balancer, which never gives up a family.
 // A published address stays while its listener is being replaced.
 func (p *planner) answersOn(address netip.Addr) bool {
-	if address.Is6() && !p.site.ipv6 || address.Is4() && !p.site.ipv4 {
+	if address.Is6() && !p.network.ipv6 || address.Is4() && !p.network.ipv4 {
 		return false
 	}
 	published := slices.Contains(p.snapshot.Published(), address)
-	return slices.ContainsFunc(p.ports, func(one *port) bool {
-		inFamily := p.spec.Kind == api.LB || one.slot.ipv6 == address.Is6()
-		return inFamily && (one.hasListener && !one.closes() || published && !one.shut)
+	return slices.ContainsFunc(p.ports, func(port *portPlan) bool {
+		inFamily := p.spec.Kind == api.LB || port.slot.ipv6 == address.Is6()
+		return inFamily && (port.hasListener && !port.losesListener() || published && !port.blocked)
 	})
 }

@@ -16,16 +16,16 @@ const sizeTag = "hawser-backends"
 // adoptedSize returns the size that the sets keep, or 0 where a setting decides. nodes counts those that could be backends.
 func (p *planner) adoptedSize(nodes int) int {
 	asked, b := p.spec.Backends, p.balancer
-	if asked.LimitGiven || asked.LimitInvalid || asked.Local || p.naming.guest {
+	if asked.LimitGiven || asked.LimitInvalid || asked.Local || p.onExistingLB {
 		return 0
 	}
 	// A tag that is no number counts as none.
 	size, _ := strconv.Atoi(b.Tags[sizeTag])
 	_, marked := ownerOf(b)
 	unrecorded := !marked || size == 0 && len(b.Tags) >= spec.MaxTags
-	for _, one := range p.ports {
+	for _, port := range p.ports {
 		// The mark outlasts a rollback to Oracle's controller, but a set with all nodes shows its work.
-		if count := len(one.set.Backends); unrecorded || count == nodes {
+		if count := len(port.set.Backends); unrecorded || count == nodes {
 			size = max(size, count)
 		}
 	}
@@ -36,15 +36,15 @@ func (p *planner) adoptedSize(nodes int) int {
 }
 
 // backendLimit is the most backends that the Service wants on a port under the policy Cluster.
-func (p *planner) backendLimit(one *port) int {
+func (p *planner) backendLimit(port *portPlan) int {
 	if p.spec.Backends.LimitInvalid {
-		return cmp.Or(len(one.set.Backends), p.spec.Backends.Limit)
+		return cmp.Or(len(port.set.Backends), p.spec.Backends.Limit)
 	}
-	return cmp.Or(p.site.adoptedSize, p.spec.Backends.Limit)
+	return cmp.Or(p.keptSetSize, p.spec.Backends.Limit)
 }
 
 func (p *planner) recordSize(tags api.Tags) {
-	if p.site.adoptedSize > 0 && (len(tags) < spec.MaxTags || tags[sizeTag] != "") {
-		tags[sizeTag] = strconv.Itoa(p.site.adoptedSize)
+	if p.keptSetSize > 0 && (len(tags) < spec.MaxTags || tags[sizeTag] != "") {
+		tags[sizeTag] = strconv.Itoa(p.keptSetSize)
 	}
 }

@@ -41,15 +41,15 @@ func same(a, b api.Backend) bool {
 	return a.Port == b.Port && sameHost(a, b) && (a.Instance == b.Instance || a.Instance == "" || b.Instance == "")
 }
 
-func (p *port) backendFor(b api.Backend) *backend {
+func (p *portPlan) backendFor(b api.Backend) *backend {
 	if i := slices.IndexFunc(p.backends, func(wanted backend) bool { return sameHost(wanted.Backend, b) }); i >= 0 {
 		return &p.backends[i]
 	}
 	return nil
 }
 
-// room is how many backends each of the Service's sets may have.
-func (p *planner) room() int {
+// roomPerSet is how many backends each of the Service's sets may have.
+func (p *planner) roomPerSet() int {
 	return min(max(1, p.freeBackends()/max(1, len(p.portsWithSets()))), backendsPerSet)
 }
 
@@ -65,49 +65,49 @@ func (p *planner) freeBackends() int {
 }
 
 func (p *planner) resolveBackends(ctx context.Context) error {
-	snapshot, whyEmpty := p.selected()
-	skipped, room := backends.Skipped{}, p.room()
-	p.site.adoptedSize = p.adoptedSize(len(snapshot.Nodes.Eligible))
-	for _, one := range p.ports {
-		selection := p.selectNodes(snapshot, one, room)
-		err := p.address(ctx, one, selection.Backends, skipped)
+	snapshot, whyEmpty := p.matchingNodes()
+	skipped, room := backends.Skipped{}, p.roomPerSet()
+	p.keptSetSize = p.adoptedSize(len(snapshot.Nodes.Eligible))
+	for _, port := range p.ports {
+		selection := p.selectNodes(snapshot, port, room)
+		err := p.addBackends(ctx, port, selection.Backends, skipped)
 		if err != nil && p.readErr != nil {
-			p.dropDeparted(ctx, one, selection.Backends, room)
+			p.dropRemovedNodes(ctx, port, selection.Backends, room)
 			continue
 		}
 		if err != nil {
 			return err
 		}
-		if len(one.backends) == 0 || selection.WhyEmpty != "" {
-			p.plan.Report(backends.None(one.String(), one.ServicePort, cmp.Or(whyEmpty, selection.WhyEmpty)))
+		if len(port.backends) == 0 || selection.WhyEmpty != "" {
+			p.plan.Report(backends.None(port.String(), port.ServicePort, cmp.Or(whyEmpty, selection.WhyEmpty)))
 		}
-		p.holdOn(ctx, one, room)
-		if len(one.backends) == 0 && len(selection.Backends) > 0 {
-			p.keepStopped(one)
+		p.keepUntilReplaced(ctx, port, room)
+		if len(port.backends) == 0 && len(selection.Backends) > 0 {
+			p.keepStopped(port)
 		}
-		one.chosen = true
+		port.chosen = true
 	}
 	p.plan.Report(skipped.Problems()...)
 	return nil
 }
 
-// selected narrows the snapshot to the nodes that the Service's selector matches. A selector that is invalid or matches
+// matchingNodes narrows the snapshot to the nodes that the Service's selector matches. A selector that is invalid or matches
 // none may be misspelt, so the nodes that are backends stay, for as long as they are in the cluster.
-func (p *planner) selected() (_ *cloud.Snapshot, whyEmpty string) {
+func (p *planner) matchingNodes() (_ *cloud.Snapshot, whyEmpty string) {
 	selector := p.spec.Backends.Selector
 	switch {
 	case selector.Invalid:
-		return p.narrowed(p.isBackend()), "the node selector is invalid; correct it"
+		return p.withNodes(p.isBackend()), "the node selector is invalid; correct it"
 	case !selector.Given:
 		return p.snapshot, ""
 	}
-	matching := p.narrowed(func(n cloud.Node) bool { return selector.V.Matches(labels.Set(n.Labels)) })
+	matching := p.withNodes(func(n cloud.Node) bool { return selector.V.Matches(labels.Set(n.Labels)) })
 	if slices.ContainsFunc(matching.Nodes.All, p.mayServe) || len(p.snapshot.Nodes.Eligible) == 0 {
 		return matching, ""
 	}
 	whyEmpty = fmt.Sprintf("%s=%q matches none of the %d nodes that can take traffic; label one, or change the selector",
 		selector.Key, selector.Text, len(p.snapshot.Nodes.Eligible))
-	present := p.narrowed(p.isBackend())
+	present := p.withNodes(p.isBackend())
 	if slices.ContainsFunc(present.Nodes.All, p.mayServe) {
 		p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s. Until then the present backends stay", whyEmpty))
 	}
@@ -120,7 +120,7 @@ func (p *planner) mayServe(node *cloud.Node) bool {
 	return node.Excluded == "" && (node.Machine != cloud.MachineOutside || asked.V || asked.Invalid)
 }
 
-func (p *planner) narrowed(keep func(cloud.Node) bool) *cloud.Snapshot {
+func (p *planner) withNodes(keep func(cloud.Node) bool) *cloud.Snapshot {
 	snapshot := *p.snapshot
 	snapshot.Nodes = cloud.NewNodeSet(slices.DeleteFunc(cloud.Values(p.snapshot.Nodes.All), func(n cloud.Node) bool { return !keep(n) }))
 	return &snapshot
@@ -141,14 +141,14 @@ func (p *planner) isBackend() func(cloud.Node) bool {
 
 // selectNodes takes all nodes under the policy Local too, as long as they fit: a probe notices a pod that has moved
 // sooner than a work request could change the set.
-func (p *planner) selectNodes(snapshot *cloud.Snapshot, one *port, room int) backends.Selection {
+func (p *planner) selectNodes(snapshot *cloud.Snapshot, port *portPlan, room int) backends.Selection {
 	asked := p.spec.Backends
-	asked.Limit = p.backendLimit(one)
+	asked.Limit = p.backendLimit(port)
 	request := backends.Request{
-		Port: one.ServicePort, Probed: true, Limit: min(asked.Limit, room), Local: asked.Local,
-		Outside: p.takesOutside(one), OutsideRemedy: p.outsideRemedy(),
+		Port: port.ServicePort, Probed: true, Limit: min(asked.Limit, room), Local: asked.Local,
+		Outside: p.takesOutside(port), OutsideRemedy: p.outsideRemedy(),
 	}
-	for _, b := range one.set.Backends {
+	for _, b := range port.set.Backends {
 		request.Current = append(request.Current, p.nodesBehind(snapshot.Nodes, b)...)
 	}
 	if !asked.Local {
@@ -164,7 +164,7 @@ func (p *planner) selectNodes(snapshot *cloud.Snapshot, one *port, room int) bac
 	if request.Outside {
 		candidates += len(snapshot.Nodes.Outside.Ready) + len(snapshot.Nodes.Outside.NotReady)
 	}
-	if candidates <= room && p.probeFindsPods(one) {
+	if candidates <= room && p.probeFindsPods(port) {
 		return backends.Select(snapshot, request)
 	}
 	if snapshot.EndpointsUnknown {
@@ -189,12 +189,12 @@ func (p *planner) selectNodes(snapshot *cloud.Snapshot, one *port, room int) bac
 }
 
 // probeFindsPods reports whether the probe fails on nodes without a pod. A frozen port keeps the probe that it has.
-func (p *planner) probeFindsPods(one *port) bool {
-	if !one.frozen {
+func (p *planner) probeFindsPods(port *portPlan) bool {
+	if !port.frozen {
 		return p.spec.Backends.ProbeFindsPods
 	}
-	at := int32(p.probePort(one))
-	return at == one.NodePort || at == p.snapshot.Service.Spec.HealthCheckNodePort && one.set.Probe.Protocol == spec.HTTP
+	at := int32(p.probePort(port))
+	return at == port.NodePort || at == p.snapshot.Service.Spec.HealthCheckNodePort && port.set.Probe.Protocol == spec.HTTP
 }
 
 // nodesBehind also finds a node whose InternalIP is not the address that the cloud knows.
@@ -211,8 +211,8 @@ func (p *planner) nodesBehind(nodes cloud.NodeSet, b api.Backend) []*cloud.Node 
 	})
 }
 
-// address needs no providerID: a node whose instance is unknown is added by its InternalIP.
-func (p *planner) address(ctx context.Context, one *port, selected []backends.Backend, skipped backends.Skipped) error {
+// addBackends needs no providerID: a node whose instance is unknown is added by its InternalIP.
+func (p *planner) addBackends(ctx context.Context, port *portPlan, selected []backends.Backend, skipped backends.Skipped) error {
 	nodes := make([]cloud.Node, len(selected))
 	for i, b := range selected {
 		nodes[i] = *b.Node
@@ -224,14 +224,14 @@ func (p *planner) address(ctx context.Context, one *port, selected []backends.Ba
 	seen := map[netip.Addr]bool{}
 	for i, node := range nodes {
 		// A backend keeps its address while the listing lacks its instance, but the cloud would refuse that instance's id.
-		b := backendOf(node, cmp.Or(servers[i].Server, node.Server), one.slot.ipv6)
+		b := backendOf(node, cmp.Or(servers[i].Server, node.Server), port.slot.ipv6)
 		b.Port, b.Weight = selected[i].Port, 1
 		if p.spec.Kind == api.LB || servers[i].Server == nil {
 			b.Instance = ""
 		}
 		why := ""
 		switch {
-		case !b.IP.IsValid() && one.slot.ipv6:
+		case !b.IP.IsValid() && port.slot.ipv6:
 			why = "it has no IPv6 address"
 		case !b.IP.IsValid():
 			why = "it has no IPv4 address"
@@ -240,12 +240,12 @@ func (p *planner) address(ctx context.Context, one *port, selected []backends.Ba
 		}
 		switch {
 		case err != nil:
-			one.backends = nil
+			port.backends = nil
 			return err
 		case why != "":
 			skipped.Add(node.Name, why)
 		case !seen[b.IP]:
-			one.backends, seen[b.IP] = append(one.backends, b), true
+			port.backends, seen[b.IP] = append(port.backends, b), true
 		}
 	}
 	return nil
@@ -277,50 +277,50 @@ func backendOf(node cloud.Node, server *cloud.Server, ipv6 bool) backend {
 	return backend{}
 }
 
-// holdOn adds before it removes: backends that still pass their health check stay until one of the new ones does.
-func (p *planner) holdOn(ctx context.Context, one *port, room int) {
+// keepUntilReplaced adds before it removes: backends that still pass their health check stay until one of the new ones does.
+func (p *planner) keepUntilReplaced(ctx context.Context, port *portPlan, room int) {
 	var staying, leaving []api.Backend
-	for _, b := range one.set.Backends {
-		if wanted := one.backendFor(b); wanted != nil && wanted.Port == b.Port {
+	for _, b := range port.set.Backends {
+		if wanted := port.backendFor(b); wanted != nil && wanted.Port == b.Port {
 			staying = append(staying, b)
-		} else if b.Port == int(one.NodePort) && !b.Sidelined() && p.mayAnswer(one, b) {
+		} else if b.Port == int(port.NodePort) && !b.Sidelined() && p.mayAnswer(port, b) {
 			leaving = append(leaving, b)
 		}
 	}
-	if len(leaving) == 0 || len(one.backends) == 0 || len(one.backends) >= room || p.plan.Waiting != nil {
+	if len(leaving) == 0 || len(port.backends) == 0 || len(port.backends) >= room || p.plan.Waiting != nil {
 		return
 	}
-	health, err := p.healthOf(ctx, one)
+	health, err := p.healthOf(ctx, port)
 	if err != nil {
 		// Failing the plan would hold up the rest of it.
-		p.plan.Report(cloud.Warning(cloud.ReasonUpdateFailed, "the old backends of port %s stay until their health can be read: %s", one, cloud.Describe(err)))
+		p.plan.Report(cloud.Warning(cloud.ReasonUpdateFailed, "the old backends of port %s stay until their health can be read: %s", port, cloud.Describe(err)))
 	} else if slices.ContainsFunc(staying, health.Passes) {
 		return
 	}
 	for _, b := range leaving {
-		if (err != nil || health.Passes(b)) && len(one.backends) < room {
-			one.backends, p.plan.Watching = append(one.backends, backend{Backend: b, label: p.labelOf(b)}), true
+		if (err != nil || health.Passes(b)) && len(port.backends) < room {
+			port.backends, p.plan.Watching = append(port.backends, backend{Backend: b, label: p.labelOf(b)}), true
 		}
 	}
 }
 
 // mayAnswer is false for a backend whose instance is down, and for one that must get no traffic.
-func (p *planner) mayAnswer(one *port, b api.Backend) bool {
+func (p *planner) mayAnswer(port *portPlan, b api.Backend) bool {
 	machine := p.snapshot.Nodes.MachineAt(b.IP)
-	return machine.Exclusion() == "" || machine == cloud.MachineOutside && p.takesOutside(one)
+	return machine.Exclusion() == "" || machine == cloud.MachineOutside && p.takesOutside(port)
 }
 
 // keepStopped keeps the backends of stopped instances, for a port on which all the nodes that should replace them were skipped.
-func (p *planner) keepStopped(one *port) {
-	for _, b := range one.set.Backends {
-		if b.Port == int(one.NodePort) && p.snapshot.Nodes.MachineAt(b.IP) == cloud.MachineStopped {
-			one.backends = append(one.backends, backend{Backend: b, label: p.labelOf(b)})
+func (p *planner) keepStopped(port *portPlan) {
+	for _, b := range port.set.Backends {
+		if b.Port == int(port.NodePort) && p.snapshot.Nodes.MachineAt(b.IP) == cloud.MachineStopped {
+			port.backends = append(port.backends, backend{Backend: b, label: p.labelOf(b)})
 		}
 	}
 }
 
 // canAnswer reports whether a set has a backend that leads to the Service's pods, as far as the cluster tells.
-func (p *planner) canAnswer(one *port, set api.Set) bool {
+func (p *planner) canAnswer(port *portPlan, set api.Set) bool {
 	serves := func(node string) bool {
 		if !p.spec.Backends.Local || p.snapshot.EndpointsUnknown {
 			return true
@@ -328,10 +328,10 @@ func (p *planner) canAnswer(one *port, set api.Set) bool {
 		return slices.ContainsFunc(p.snapshot.Endpoints, func(e cloud.Endpoint) bool { return e.Node == node && e.State != cloud.EndpointDown })
 	}
 	return slices.ContainsFunc(set.Backends, func(b api.Backend) bool {
-		if b.Port != int(one.NodePort) || b.Sidelined() || !p.mayAnswer(one, b) {
+		if b.Port != int(port.NodePort) || b.Sidelined() || !p.mayAnswer(port, b) {
 			return false
 		}
-		if wanted := one.backendFor(b); wanted != nil {
+		if wanted := port.backendFor(b); wanted != nil {
 			return serves(wanted.label)
 		}
 		return slices.ContainsFunc(p.nodesBehind(p.snapshot.Nodes, b), func(n *cloud.Node) bool { return serves(n.Name) })
@@ -343,8 +343,8 @@ func (p *planner) labelOf(b api.Backend) string {
 		return nodes[0].Name
 	}
 	// A new Node has no address in its status yet.
-	for _, one := range p.ports {
-		if wanted := one.backendFor(b); wanted != nil {
+	for _, port := range p.ports {
+		if wanted := port.backendFor(b); wanted != nil {
 			return wanted.label
 		}
 	}

@@ -36,7 +36,7 @@ var DefaultTiming = Timing{Settle: 5 * time.Second, Poll: 500 * time.Millisecond
 type Balancers struct {
 	client     *api.Client
 	config     *config.Config
-	inventory  *promptInventory
+	inventory  *boundedInventory
 	subnets    *cache.Keyed[string, api.Subnet]
 	vnics      *cache.Keyed[string, api.VNIC]
 	attached   func() []string
@@ -46,7 +46,7 @@ type Balancers struct {
 
 	cache    *listing.Cache[scope, api.Balancer]
 	attempts *listing.Attempts
-	ledger   *ledger
+	tracker  *workRequestTracker
 	health   health
 	slow     slowCalls
 	refusals refusedCreates
@@ -55,15 +55,15 @@ type Balancers struct {
 // New makes no call to the cloud.
 func New(client *api.Client, cfg *config.Config, inv *inventory.Inventory, instances *servers.Servers, timing Timing) *Balancers {
 	b := &Balancers{
-		client: client, config: cfg, inventory: &promptInventory{Inventory: inv}, subnets: instances.Subnets, vnics: instances.VNICs, attached: instances.AttachedSubnets,
+		client: client, config: cfg, inventory: &boundedInventory{Inventory: inv}, subnets: instances.Subnets, vnics: instances.VNICs, attached: instances.AttachedSubnets,
 		instanceID: instances.ServerID, timing: timing, firewall: firewall.New(client, cfg, timing.Settle),
-		attempts: &listing.Attempts{Settle: timing.Settle}, ledger: newLedger(), health: newHealth(client),
+		attempts: &listing.Attempts{Settle: timing.Settle}, tracker: newWorkRequestTracker(), health: newHealth(client),
 	}
 	b.cache = listing.New(listing.Source[scope, api.Balancer]{
 		List: func(ctx context.Context, s scope) ([]api.Balancer, error) {
 			return client.Balancers(ctx, s.kind, s.compartment)
 		},
-		Get: client.Balancer, Scope: scope.key, Keys: allKeysOf, Resolve: b.ledger.judge, Settle: timing.Settle,
+		Get: client.Balancer, Scope: scope.key, Keys: allKeysOf, Resolve: b.tracker.judge, Settle: timing.Settle,
 	})
 	return b
 }
@@ -105,15 +105,15 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 		return nil, err
 	}
 	if p.plan.Waiting != nil {
-		p.narrowMeanwhile(ctx)
+		p.narrowWhileWaiting(ctx)
 	}
-	p.conclude()
+	p.buildSteps()
 	return &p.plan, nil
 }
 
 // draft plans from the census. The security rules rest on reads made after rulesNotBefore.
 func (b *Balancers) draft(ctx context.Context, snapshot *cloud.Snapshot, asked *spec.Spec, rulesNotBefore time.Time) (*planner, error) {
-	p := &planner{Balancers: b, snapshot: snapshot, spec: asked, notBefore: rulesNotBefore, started: time.Now(), failed: map[string]bool{}}
+	p := &planner{Balancers: b, snapshot: snapshot, naming: naming{owner: snapshot.Owner}, spec: asked, notBefore: rulesNotBefore, started: time.Now(), failed: map[string]bool{}}
 	if err := p.observe(ctx); err != nil {
 		return nil, err
 	}
@@ -148,7 +148,7 @@ func (p *planner) refresh(ctx context.Context) error {
 		}
 	}
 	for _, b := range p.found {
-		if err := p.makeSure(ctx, b, true); err != nil {
+		if err := p.refreshBalancer(ctx, b, true); err != nil {
 			return err
 		}
 	}

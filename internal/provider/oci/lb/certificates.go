@@ -43,8 +43,8 @@ func (c certificate) renews(has *api.TLS) *api.TLS {
 // hasBundle is false for plain text, and for certificates of the Certificates service.
 func hasBundle(t *api.TLS) bool { return t != nil && t.Certificate != "" }
 
-// handMade reports whether TLS is set up in a way that no annotation leads to, under either controller.
-func (p *planner) handMade(t *api.TLS) bool {
+// manualTLS reports whether TLS is set up in a way that no annotation leads to, under either controller.
+func (p *planner) manualTLS(t *api.TLS) bool {
 	if !hasBundle(t) {
 		return t != nil
 	}
@@ -52,27 +52,27 @@ func (p *planner) handMade(t *api.TLS) bool {
 		return false
 	}
 	// Oracle's controller uploads a key pair under the Secret's name, and never verifies peers.
-	return p.naming.guest || t.VerifyPeer || len(t.Authorities) > 0 || p.balancer.Certificates[t.Certificate].Chain == ""
+	return p.onExistingLB || t.VerifyPeer || len(t.Authorities) > 0 || p.balancer.Certificates[t.Certificate].Chain == ""
 }
 
-// frontOf and backOf return the TLS of one side of a port, unless the annotations have no say in it.
-func (p *planner) frontOf(one *port) *api.TLS {
-	return p.governed(one, one.listener.TLS, p.spec.Listeners.Front)
+// listenerTLS and setTLS return the TLS of one side of a port, unless the annotations have no say in it.
+func (p *planner) listenerTLS(port *portPlan) *api.TLS {
+	return p.managedTLS(port, port.listener.TLS, p.spec.Listeners.Front)
 }
-func (p *planner) backOf(one *port) *api.TLS {
-	return p.governed(one, one.set.TLS, p.spec.Listeners.Back)
+func (p *planner) setTLS(port *portPlan) *api.TLS {
+	return p.managedTLS(port, port.set.TLS, p.spec.Listeners.Back)
 }
 
-func (p *planner) governed(one *port, has *api.TLS, asked spec.TLS) *api.TLS {
-	if p.handMade(has) && (!one.TLS || asked.Secret == nil) {
+func (p *planner) managedTLS(port *portPlan, has *api.TLS, asked spec.TLS) *api.TLS {
+	if p.manualTLS(has) && (!port.TLS || asked.Secret == nil) {
 		return nil
 	}
 	return has
 }
 
-// renewedBack is a set's TLS with no other change than its certificate.
-func (p *planner) renewedBack(one *port) *api.TLS {
-	return cmp.Or(p.back.renews(p.backOf(one)), one.set.TLS)
+// renewedSetTLS is a set's TLS with no other change than its certificate.
+func (p *planner) renewedSetTLS(port *portPlan) *api.TLS {
+	return cmp.Or(p.backendCert.renews(p.setTLS(port)), port.set.TLS)
 }
 
 // noteSuite tells of a cipher suite that a write has to replace, since the cloud would not take it back.
@@ -89,13 +89,13 @@ func (p *planner) noteSuite(step *cloud.Step, read, sent *api.TLS) {
 
 // resolveCertificate goes by content, so that an adopted bundle stays whatever its name. While the Secret cannot be
 // used, the one in service stays.
-func (p *planner) resolveCertificate(asked spec.TLS, side func(*port) *api.TLS) certificate {
+func (p *planner) resolveCertificate(asked spec.TLS, side func(*portPlan) *api.TLS) certificate {
 	if asked.Secret == nil {
 		return certificate{}
 	}
 	var inUse []string
-	for _, one := range p.ports {
-		if t := side(one); hasBundle(t) {
+	for _, port := range p.ports {
+		if t := side(port); hasBundle(t) {
 			inUse = append(inUse, t.Certificate)
 		}
 	}
@@ -106,7 +106,7 @@ func (p *planner) resolveCertificate(asked spec.TLS, side func(*port) *api.TLS) 
 	if !asked.Secret.Barred {
 		bundle, err = bundleOf(p.snapshot.Secrets[asked.Secret.Ref()])
 	}
-	remedy := "; provide a Secret with tls.crt and tls.key in namespace " + p.snapshot.Owner.Namespace
+	remedy := "; provide a Secret with tls.crt and tls.key in namespace " + p.owner.Namespace
 	if outdated := p.snapshot.Secrets[asked.Secret.Ref()].CheckDates(time.Now()); err == nil && outdated != nil {
 		err, remedy = fmt.Errorf("the Secret %w", outdated), ""
 	}
@@ -155,7 +155,7 @@ func bundleOf(secret cloud.Secret) (api.Certificate, error) {
 }
 
 func (p *planner) uploads() (all []certificate) {
-	for _, c := range []certificate{p.front, p.back} {
+	for _, c := range []certificate{p.listenerCert, p.backendCert} {
 		if c.upload && !slices.ContainsFunc(all, func(other certificate) bool { return other.Name == c.Name }) {
 			all = append(all, c)
 		}
@@ -166,7 +166,7 @@ func (p *planner) uploads() (all []certificate) {
 // tlsFor lays the settings over what a listener or a set has. What was put there by hand stays while the Service names no Secret for it.
 func (p *planner) tlsFor(has *api.TLS, on bool, c certificate, asked spec.TLS) *api.TLS {
 	switch {
-	case on && c.missing, (!on || c.Name == "") && p.handMade(has):
+	case on && c.missing, (!on || c.Name == "") && p.manualTLS(has):
 		return has
 	case !on || c.Name == "":
 		return nil
@@ -196,7 +196,7 @@ func (p *planner) planUploads() {
 func (p *planner) obsoleteCertificates(stays func(string) bool) (names []string) {
 	names = childrenOf(p.balancer, p.naming).certificates
 	for _, secret := range []*spec.Secret{p.spec.Listeners.Front.Secret, p.spec.Listeners.Back.Secret} {
-		if secret != nil && !p.naming.guest && !slices.Contains(names, secret.Name) && p.balancer.Certificates[secret.Name].Name != "" {
+		if secret != nil && !p.onExistingLB && !slices.Contains(names, secret.Name) && p.balancer.Certificates[secret.Name].Name != "" {
 			names = append(names, secret.Name)
 		}
 	}

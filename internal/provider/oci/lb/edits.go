@@ -21,7 +21,7 @@ func (p *planner) checkBalancer() {
 	for _, refused := range p.spec.RefusedPorts {
 		p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s", refused.Finding).On(refused.Port))
 	}
-	for _, port := range p.contenders(childrenOf(p.balancer, p.naming)) {
+	for _, port := range p.candidatePorts(childrenOf(p.balancer, p.naming)) {
 		for _, finding := range port.Misfits {
 			p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s", finding).On(port.ServicePort))
 		}
@@ -37,7 +37,7 @@ func (p *planner) checkBalancer() {
 			p.refuse(cloud.ReasonInvalidSetting, "%s", why)
 		}
 	case existing.Invalid:
-	case p.naming.guest:
+	case p.onExistingLB:
 		p.checkExisting()
 		p.checkAddresses()
 	default:
@@ -92,7 +92,7 @@ func (p *planner) checkOwn() {
 
 func (p *planner) checkAddresses() {
 	b, a := p.balancer, p.spec.Address
-	if a.Internal.Given || !p.naming.guest && !a.Internal.Invalid {
+	if a.Internal.Given || !p.onExistingLB && !a.Internal.Invalid {
 		exposure := "public"
 		if b.Private {
 			exposure = "private"
@@ -132,17 +132,17 @@ func (p *planner) checkTags() {
 				"change them in the cloud, or remove this", key))
 		}
 	}
-	if !holdsAll(b.Tags, asked.Tags) {
+	if !containsAll(b.Tags, asked.Tags) {
 		warn(asked.TagsKey)
 	}
 	for namespace, tags := range asked.DefinedTags {
-		if !holdsAll(tagTexts(b.DefinedTags[namespace]), tagTexts(tags)) {
+		if !containsAll(tagTexts(b.DefinedTags[namespace]), tagTexts(tags)) {
 			warn(asked.DefinedTagsKey)
 		}
 	}
 }
 
-func holdsAll(has, want api.Tags) bool {
+func containsAll(has, want api.Tags) bool {
 	merged := api.Tags{}
 	maps.Copy(merged, has)
 	maps.Copy(merged, want)
@@ -165,7 +165,7 @@ func tagTexts(tags map[string]json.RawMessage) api.Tags {
 func (p *planner) checkName() {
 	name := p.spec.Balancer.Name
 	match := balancerName.FindStringSubmatch(name.V)
-	if match == nil || p.naming.guest {
+	if match == nil || p.onExistingLB {
 		return
 	}
 	for _, other := range p.others() {
@@ -181,8 +181,8 @@ func (p *planner) checkTLS() {
 	if p.frozen {
 		return
 	}
-	for _, one := range p.ports {
-		if why := p.spec.Listeners.DropsTLS(one.Port, hasBundle(p.frontOf(one)), hasBundle(p.backOf(one))); why != "" {
+	for _, port := range p.ports {
+		if why := p.spec.Listeners.DropsTLS(port.Port, hasBundle(p.listenerTLS(port)), hasBundle(p.setTLS(port))); why != "" {
 			p.refuse(cloud.ReasonInvalidSetting, "%s", why)
 		}
 	}

@@ -25,65 +25,65 @@ func (b *Balancers) Path(ctx context.Context, snapshot *cloud.Snapshot) (path cl
 	if p.exists() {
 		path.Front = p.balancer.Kind.Noun() + " " + p.balancer.ID
 	}
-	for _, one := range p.ports {
-		for _, entry := range one.Entries {
-			way, err := p.follow(ctx, one, entry)
+	for _, port := range p.ports {
+		for _, entry := range port.Entries {
+			portPath, err := p.portPath(ctx, port, entry)
 			if err != nil {
 				return path, err
 			}
-			path.Ports = append(path.Ports, way)
+			path.Ports = append(path.Ports, portPath)
 		}
 	}
 	return path, nil
 }
 
-func (p *planner) follow(ctx context.Context, one *port, entry corev1.ServicePort) (cloud.PortPath, error) {
-	way := cloud.PortPath{Port: entry}
-	if !one.hasListener {
-		return way, nil
+func (p *planner) portPath(ctx context.Context, port *portPlan, entry corev1.ServicePort) (cloud.PortPath, error) {
+	path := cloud.PortPath{Port: entry}
+	if !port.hasListener {
+		return path, nil
 	}
-	way.Listener = fmt.Sprintf("%s, %s to the backend set %s", one.listener.Name, one.listener.Protocol, one.listener.Set)
-	if one.hasSet {
-		health, err := p.client.SetHealth(ctx, p.balancer.ID, one.set.Name)
+	path.Listener = fmt.Sprintf("%s, %s to the backend set %s", port.listener.Name, port.listener.Protocol, port.listener.Set)
+	if port.hasSet {
+		health, err := p.client.SetHealth(ctx, p.balancer.ID, port.set.Name)
 		if err != nil {
-			return way, err
+			return path, err
 		}
-		way.Probe = spec.DescribeProbe(one.set.Probe)
-		failing := p.failing(one, health)
-		for _, b := range one.set.Backends {
-			way.Members = append(way.Members, cloud.Member{Name: p.labelOf(b), At: netip.AddrPortFrom(b.IP, uint16(b.Port)), Failing: slices.Contains(failing, b)})
+		path.Probe = spec.DescribeProbe(port.set.Probe)
+		failing := p.failing(port, health)
+		for _, b := range port.set.Backends {
+			path.Members = append(path.Members, cloud.Member{Name: p.labelOf(b), At: netip.AddrPortFrom(b.IP, uint16(b.Port)), Failing: slices.Contains(failing, b)})
 		}
 	}
 	front, err := p.firewall.RulesAt(ctx, p.frontEnd(), time.Time{})
-	if err == nil && len(p.site.subnets) > 0 {
-		way.Access = p.checkAccess(front, firewall.Port{Protocol: entry.Protocol, Number: one.slot.port, IPv6: one.slot.ipv6})
-		way.Firewall, err = p.checkBackends(ctx, front, one, entry.Protocol)
+	if err == nil && len(p.network.subnets) > 0 {
+		path.Access = p.checkAccess(front, firewall.Port{Protocol: entry.Protocol, Number: port.slot.port, IPv6: port.slot.ipv6})
+		path.Firewall, err = p.checkBackends(ctx, front, port, entry.Protocol)
 	}
-	if api.Hidden(err) || len(p.site.subnets) == 0 {
+	if api.Hidden(err) || len(p.network.subnets) == 0 {
 		const why = "the subnets or their rules may not be read"
-		way.Access, way.Firewall, err = cloud.Skipped.Of(accessCheck, why), cloud.Skipped.Of(firewallCheck, why), nil
+		path.Access, path.Firewall, err = cloud.Skipped.Of(accessCheck, why), cloud.Skipped.Of(firewallCheck, why), nil
 	}
-	return way, err
+	return path, err
 }
 
 const accessCheck, firewallCheck = "access", "security rules"
 
 func (p *planner) checkAccess(front firewall.Rules, to firewall.Port) cloud.Check {
 	if who := front.ShutsOut(to, p.audience(to)); who != "" {
-		return cloud.Failed.Of(accessCheck, "%s", noWayIn(who, to)).FixedBy("%s", p.fixOf("add an ingress rule"))
+		return cloud.Failed.Of(accessCheck, "%s", describeNoIngress(who, to)).FixedBy("%s", p.remedy("add an ingress rule"))
 	}
 	return cloud.Passed.Of(accessCheck, "admits %s", cmp.Or(cloud.Summarize(front.Clients(to)), "nobody, since no source range is of this family"))
 }
 
 // checkBackends follows the traffic and the probe out of the balancer's subnet and into each node's.
-func (p *planner) checkBackends(ctx context.Context, front firewall.Rules, one *port, protocol corev1.Protocol) (cloud.Check, error) {
+func (p *planner) checkBackends(ctx context.Context, front firewall.Rules, port *portPlan, protocol corev1.Protocol) (cloud.Check, error) {
 	subnets, err := p.knownSubnets(ctx)
-	if err != nil || len(p.balancerRanges(one.slot.ipv6)) == 0 {
+	if err != nil || len(p.balancerRanges(port.slot.ipv6)) == 0 {
 		return cloud.Skipped.Of(firewallCheck, "the balancer's subnet has no range of this family"), err
 	}
 	blocked := map[string][]string{}
-	for _, b := range one.set.Backends {
-		subnet, ok := p.subnetOf(one, b, subnets)
+	for _, b := range port.set.Backends {
+		subnet, ok := p.subnetOf(port, b, subnets)
 		if !ok {
 			continue
 		}
@@ -95,12 +95,12 @@ func (p *planner) checkBackends(ctx context.Context, front firewall.Rules, one *
 		if err != nil {
 			return cloud.Check{}, err
 		}
-		for _, rule := range p.missingRules(front, node, one, b, protocol) {
+		for _, rule := range p.missingRules(front, node, port, b, protocol) {
 			blocked[rule] = append(blocked[rule], p.labelOf(b))
 		}
 	}
 	if rules := sortedKeys(blocked); len(rules) > 0 {
-		return cloud.Failed.Of(firewallCheck, "no rule allows %s, for %s", rules[0], cloud.Summarize(blocked[rules[0]])).FixedBy("%s", p.fixOf("allow "+joined(rules))), nil
+		return cloud.Failed.Of(firewallCheck, "no rule allows %s, for %s", rules[0], cloud.Summarize(blocked[rules[0]])).FixedBy("%s", p.remedy("allow "+joined(rules))), nil
 	}
 	return cloud.Passed.Of(firewallCheck, "they let the balancer reach and probe every backend"), nil
 }

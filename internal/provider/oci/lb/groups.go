@@ -15,7 +15,7 @@ import (
 
 // userGroups are the NSGs that the annotation names, or without it those that the balancer is in.
 func (p *planner) userGroups() []string {
-	if asked := p.spec.Access.Groups; asked.Source == setting.Annotation && !p.naming.guest && !p.frozen {
+	if asked := p.spec.Access.Groups; asked.Source == setting.Annotation && !p.onExistingLB && !p.frozen {
 		return asked.V
 	}
 	return p.balancer.Groups
@@ -24,11 +24,11 @@ func (p *planner) userGroups() []string {
 // checkGroups keeps the balancer out of another Service's own NSG, whose rules it would share and whose deletion it would hold up.
 func (p *planner) checkGroups(ctx context.Context) error {
 	asked := p.spec.Access.Groups
-	if p.naming.guest || p.readErr != nil {
+	if p.onExistingLB || p.readErr != nil {
 		return nil
 	}
 	for _, id := range asked.V {
-		owner, err := p.firewall.OtherOwner(ctx, id, p.snapshot.Owner.UID)
+		owner, err := p.firewall.OtherOwner(ctx, id, p.owner.UID)
 		switch {
 		case err != nil:
 			return err
@@ -70,10 +70,10 @@ func (p *planner) planLeavingGroups() {
 	asked, has := p.spec.Access.Groups, p.balancer.Groups
 	joins := slices.ContainsFunc(asked.V, func(id string) bool { return !slices.Contains(has, id) })
 	// After a failed read, the Service's own group may not be known as such.
-	if asked.Source != setting.Annotation || asked.Invalid || joins || p.naming.guest || p.readErr != nil {
+	if asked.Source != setting.Annotation || asked.Invalid || joins || p.onExistingLB || p.readErr != nil {
 		return
 	}
-	owns := p.firewall.Owns(p.snapshot.Owner.UID)
+	owns := p.firewall.Owns(p.owner.UID)
 	kept := slices.DeleteFunc(slices.Clone(has), func(id string) bool { return !slices.Contains(asked.V, id) && !owns(id) })
 	p.moveToGroups(func() []string { return kept }, nil)
 }

@@ -34,7 +34,7 @@ func newHealth(client *api.Client) health {
 func (p *planner) countUnhealthy(ctx context.Context) {
 	notBefore, healths := p.snapshot.NotBefore, p.health.balancers.Of(scopeOf(p.balancer))
 	if !notBefore.IsZero() {
-		_, _, _ = healths.Within(ctx, notBefore, patience)
+		_, _, _ = healths.Within(ctx, notBefore, slowReadTimeout)
 	}
 	all, _, _ := healths.Peek()
 	i := slices.IndexFunc(all, func(h api.Health) bool { return h.LB+h.NLB == p.balancer.ID })
@@ -42,20 +42,20 @@ func (p *planner) countUnhealthy(ctx context.Context) {
 	if i < 0 || all[i].Status == "OK" || p.spec.Backends.Local && all[i].Status != "CRITICAL" {
 		return
 	}
-	for _, one := range p.ports {
-		value := p.health.sets.Of(setKey{p.balancer.ID, one.set.Name})
-		if one.hasSet && !notBefore.IsZero() {
-			_, _, _ = value.Within(ctx, notBefore, patience)
+	for _, port := range p.ports {
+		value := p.health.sets.Of(setKey{p.balancer.ID, port.set.Name})
+		if port.hasSet && !notBefore.IsZero() {
+			_, _, _ = value.Within(ctx, notBefore, slowReadTimeout)
 		}
 		set, _, _ := value.Peek()
-		p.plan.Unhealthy += len(p.failing(one, set))
+		p.plan.Unhealthy += len(p.failing(port, set))
 	}
 }
 
 // failing leaves out the nodes that only lack a pod, as far as that is known.
-func (p *planner) failing(one *port, set api.SetHealth) []api.Backend {
-	failing := slices.DeleteFunc(slices.Clone(one.set.Backends), func(b api.Backend) bool { return !set.Fails(b) })
-	if !p.spec.Backends.Local || len(failing) == len(one.set.Backends) {
+func (p *planner) failing(port *portPlan, set api.SetHealth) []api.Backend {
+	failing := slices.DeleteFunc(slices.Clone(port.set.Backends), func(b api.Backend) bool { return !set.Fails(b) })
+	if !p.spec.Backends.Local || len(failing) == len(port.set.Backends) {
 		return failing
 	}
 	return slices.DeleteFunc(failing, func(b api.Backend) bool {

@@ -20,7 +20,7 @@ const needsLocalPrefix = "an internal balancer in a public subnet takes no globa
 
 // exposes reports whether an address of the balancer's subnet would put an internal Service on the internet.
 func (p *planner) exposes(address netip.Addr) bool {
-	return address.Is6() && !address.IsPrivate() && p.private() && len(p.site.subnets) > 0 && !p.site.subnets[0].NoPublicIPs
+	return address.Is6() && !address.IsPrivate() && p.private() && len(p.network.subnets) > 0 && !p.network.subnets[0].NoPublicIPs
 }
 
 // exposed reports whether the balancer has such an address already.
@@ -28,10 +28,10 @@ func (p *planner) exposed() bool { return slices.ContainsFunc(addressesOf(p.bala
 
 // ipv6Prefix returns the prefix from which the balancer is to get an IPv6 address. It is invalid if none will do.
 func (p *planner) ipv6Prefix() netip.Prefix {
-	if len(p.site.subnets) == 0 {
+	if len(p.network.subnets) == 0 {
 		return netip.Prefix{}
 	}
-	usable := slices.DeleteFunc(p.site.subnets[0].Ranges(true), func(r netip.Prefix) bool { return p.exposes(r.Addr()) })
+	usable := slices.DeleteFunc(p.network.subnets[0].Ranges(true), func(r netip.Prefix) bool { return p.exposes(r.Addr()) })
 	if len(usable) == 0 {
 		return netip.Prefix{}
 	}
@@ -41,12 +41,12 @@ func (p *planner) ipv6Prefix() netip.Prefix {
 
 // hasOnlyGlobalPrefixes tells why a subnet with IPv6 has no prefix for the balancer.
 func (p *planner) hasOnlyGlobalPrefixes() bool {
-	return len(p.site.subnets) > 0 && len(p.site.subnets[0].Ranges(true)) > 0 && !p.ipv6Prefix().IsValid()
+	return len(p.network.subnets) > 0 && len(p.network.subnets[0].Ranges(true)) > 0 && !p.ipv6Prefix().IsValid()
 }
 
 // choosePrefix names the prefix for a balancer's first IPv6 address, where the subnet has several.
 func (p *planner) choosePrefix(want *api.Identity) {
-	if len(p.site.subnets) == 0 || len(p.site.subnets[0].Ranges(true)) < 2 || p.spec.Address.Private6.Given {
+	if len(p.network.subnets) == 0 || len(p.network.subnets[0].Ranges(true)) < 2 || p.spec.Address.Private6.Given {
 		return
 	}
 	if p.spec.Kind == api.LB {
@@ -64,17 +64,17 @@ func (p *planner) checkExposure(ctx context.Context) error {
 		return nil
 	}
 	// The rules that the Service asks for would admit everyone. Without those, others' rules decide.
-	open := p.site.ipv6 && p.spec.Access.AdmitsClients()
+	open := p.network.ipv6 && p.spec.Access.AdmitsClients()
 	if !open {
 		front, err := p.firewall.RulesAt(ctx, p.frontEnd(), p.notBefore)
 		if cloud.Ignore(err, cloud.Forbidden) != nil {
 			return err
 		}
-		open = slices.ContainsFunc(p.ports, func(one *port) bool {
+		open = slices.ContainsFunc(p.ports, func(port *portPlan) bool {
 			// An LB's listeners answer there also if the Service does not ask for IPv6.
-			answers := one.hasListener && (p.spec.Kind == api.LB || one.slot.ipv6)
-			return answers && slices.ContainsFunc(one.transports(), func(protocol corev1.Protocol) bool {
-				return slices.Contains(front.Clients(firewall.Port{Protocol: protocol, Number: one.slot.port, IPv6: true}), everyone.String())
+			answers := port.hasListener && (p.spec.Kind == api.LB || port.slot.ipv6)
+			return answers && slices.ContainsFunc(port.transports(), func(protocol corev1.Protocol) bool {
+				return slices.Contains(front.Clients(firewall.Port{Protocol: protocol, Number: port.slot.port, IPv6: true}), everyone.String())
 			})
 		})
 	}

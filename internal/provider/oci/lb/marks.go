@@ -70,8 +70,8 @@ type slot struct {
 // naming gives and reads the names of one Service's children.
 type naming struct {
 	owner cloud.Owner
-	// guest is set on another's balancer. On its own, a Service has the names that Oracle's controller expects.
-	guest bool
+	// onExistingLB is set on another's balancer. On its own, a Service has the names that Oracle's controller expects.
+	onExistingLB bool
 }
 
 func (n naming) marked(name string) string {
@@ -99,14 +99,14 @@ func plainName(protocol string, s slot, second bool) string {
 
 // listener and set give a second name where the port's other protocol has the first.
 func (n naming) listener(port spec.Port, s slot, second bool) string {
-	if n.guest {
+	if n.onExistingLB {
 		return n.marked(plainName(port.Listener, s, second))
 	}
 	return plainName(port.Listener, s, second)
 }
 
 func (n naming) set(port spec.Port, s slot, second bool) string {
-	if !n.guest {
+	if !n.onExistingLB {
 		return plainName(port.Transport, s, second)
 	}
 	name := fmt.Sprint("hawser-v1_", cloud.DigestOf(n.owner.UID), "_", s.port)
@@ -127,7 +127,7 @@ func (n naming) certificate(c api.Certificate) string {
 
 // listenerSlot reports whether a listener of that name is the Service's, and what it is for.
 func (n naming) listenerSlot(name string) (slot, bool) {
-	if n.guest {
+	if n.onExistingLB {
 		name, _ = n.unmarked(name)
 	}
 	match := oracleChild.FindStringSubmatch(name)
@@ -139,7 +139,7 @@ func (n naming) listenerSlot(name string) (slot, bool) {
 }
 
 func (n naming) setSlot(name string) (slot, bool) {
-	if !n.guest {
+	if !n.onExistingLB {
 		return n.listenerSlot(name)
 	}
 	match := markedSet.FindStringSubmatch(name)
@@ -163,11 +163,11 @@ func (s scope) key() mirror.Key { return mirror.Under(s.String()) }
 // String is also a plan's placement.
 func (s scope) String() string { return string(s.kind) + " in " + s.compartment }
 
-// onHost and an OCID end the placement of a guest for as long as nothing on that balancer shows the Service.
-const onHost = " on "
+// existingSeparator and an OCID end the placement of a guest for as long as nothing on that balancer shows the Service.
+const existingSeparator = " on "
 
 func parsePlacement(text string) (scope, bool) {
-	text, _, _ = strings.Cut(text, onHost)
+	text, _, _ = strings.Cut(text, existingSeparator)
 	kind, compartment, ok := strings.Cut(text, " in ")
 	return scope{api.Kind(kind), compartment}, ok && (kind == string(api.LB) || kind == string(api.NLB))
 }
@@ -206,7 +206,7 @@ func nameKey(owner cloud.Owner) mirror.Key {
 
 func addressKey(address netip.Addr) mirror.Key { return mirror.Under("address " + address.String()) }
 
-func going(b api.Balancer) bool { return b.State == api.Deleted || b.State == api.Deleting }
+func deleting(b api.Balancer) bool { return b.State == api.Deleted || b.State == api.Deleting }
 
 func addressesOf(b api.Balancer) (addresses []netip.Addr) {
 	for _, a := range b.Addresses {

@@ -20,8 +20,8 @@ func TestStoredNamesAreGivenAndRecognised(t *testing.T) {
 		placement   = "nlb in ocid1.compartment.oc1..a"
 	)
 	owner := cloud.Owner{Cluster: "prod", UID: uid, Namespace: "shop", Name: "web"}
-	guest, port, at := naming{owner, true}, spec.Port{Transport: spec.TCP, Listener: spec.TCP}, slot{443, true}
-	require.Equal(t, []string{listener, set, certificate}, []string{guest.listener(port, at, false), guest.set(port, at, false), guest.certificate(api.Certificate{Chain: "chain", CA: "ca"})})
+	shared, port, at := naming{owner, true}, spec.Port{Transport: spec.TCP, Listener: spec.TCP}, slot{443, true}
+	require.Equal(t, []string{listener, set, certificate}, []string{shared.listener(port, at, false), shared.set(port, at, false), shared.certificate(api.Certificate{Chain: "chain", CA: "ca"})})
 
 	var b api.Balancer
 	b.Tags = api.Tags{"hawser-v1": "hawser/v1 cluster=prod uid=" + uid + " service=shop/web"}
@@ -29,9 +29,9 @@ func TestStoredNamesAreGivenAndRecognised(t *testing.T) {
 	b.Certificates = map[string]api.Certificate{certificate: {}, "shop": {}}
 	marked, _ := ownerOf(b)
 	require.Equal(t, owner, marked)
-	require.Equal(t, children{[]string{listener}, []string{set}, []string{certificate}}, childrenOf(b, guest))
-	require.Len(t, holdingsOf(b, "prod"), 2)
-	require.Empty(t, holdingsOf(b, "staging"))
+	require.Equal(t, children{[]string{listener}, []string{set}, []string{certificate}}, childrenOf(b, shared))
+	require.Len(t, resourcesOf(b, "prod"), 2)
+	require.Empty(t, resourcesOf(b, "staging"))
 
 	placed, _ := parsePlacement(placement)
 	require.Equal(t, scope{api.NLB, "ocid1.compartment.oc1..a"}, placed)

@@ -64,11 +64,11 @@ func describeBalancer(b api.Balancer) string {
 func (s surroundings) Neighbours(ctx context.Context, on firewall.Port) (neighbours []firewall.Neighbour, _ error) {
 	for _, b := range slices.Concat(s.cache.Find(portKey(on.Number)), s.cache.Find(portKey(anyPort))) {
 		for _, name := range sortedKeys(b.Listeners) {
-			if !answers(b, b.Listeners[name], on) || stillborn(b) {
+			if !answers(b, b.Listeners[name], on) || creationFailed(b) {
 				continue
 			}
 			uid := serviceOf(b, name)
-			if uid == s.snapshot.Owner.UID {
+			if uid == s.owner.UID {
 				continue
 			}
 			lists, err := s.listsOf(ctx, b)
@@ -151,7 +151,8 @@ func (s surroundings) FindNeighbours(ctx context.Context, on firewall.Port) ([]f
 func (s surroundings) busyBalancersOf(ctx context.Context, service *corev1.Service, on firewall.Port) (busy []api.Balancer, _ error) {
 	other := &planner{
 		Balancers: s.Balancers, spec: spec.Parse(service, s.config.LoadBalancer),
-		snapshot: &cloud.Snapshot{Owner: cloud.Owner{UID: string(service.UID), Namespace: service.Namespace, Name: service.Name}, Service: service},
+		snapshot: &cloud.Snapshot{Service: service},
+		naming:   naming{owner: cloud.Owner{UID: string(service.UID), Namespace: service.Namespace, Name: service.Name}},
 	}
 	if err := other.findNamed(ctx); err != nil {
 		return nil, err
@@ -165,18 +166,18 @@ func (s surroundings) busyBalancersOf(ctx context.Context, service *corev1.Servi
 		if len(other.spec.Access.Ranges) == 0 || listens(b, on) {
 			continue
 		}
-		if b.Kind == api.LB && !locked(s.ledger, func() bool { return s.ledger.sure[b.ID] }) {
-			works, err := s.client.Works(ctx, b.ID)
+		if b.Kind == api.LB && !locked(s.tracker, func() bool { return s.tracker.sure[b.ID] }) {
+			requests, err := s.client.Works(ctx, b.ID)
 			if cloud.Ignore(err, cloud.Forbidden) != nil {
 				return nil, err
 			}
-			if slices.ContainsFunc(works, func(w api.Work) bool { return !w.Ended() }) {
+			if slices.ContainsFunc(requests, func(w api.Work) bool { return !w.Ended() }) {
 				busy = append(busy, b)
 				continue
 			}
 		}
 		// Work of this process is covered by claims. What it has found under way has no UID.
-		if changing(b) || slices.ContainsFunc(s.ledger.pending(b.ID), func(w work) bool { return w.uid == "" }) {
+		if isBusy(b) || slices.ContainsFunc(s.tracker.pending(b.ID), func(w workRequest) bool { return w.uid == "" }) {
 			busy = append(busy, b)
 		}
 	}

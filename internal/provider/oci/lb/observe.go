@@ -17,8 +17,8 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// home is where the Service's settings put a balancer.
-func (p *planner) home() scope {
+// wantedScope is where the Service's settings put a balancer.
+func (p *planner) wantedScope() scope {
 	return scope{p.spec.Kind, cmp.Or(p.spec.Balancer.Compartment.V, p.config.Compartment)}
 }
 
@@ -30,7 +30,7 @@ func (p *planner) scopes() (scopes []scope) {
 		}
 	}
 	for _, kind := range api.Kinds {
-		add(scope{kind, p.home().compartment})
+		add(scope{kind, p.wantedScope().compartment})
 		add(scope{kind, p.config.Compartment})
 	}
 	if placed, ok := parsePlacement(p.snapshot.Placement); ok {
@@ -44,7 +44,7 @@ func (p *planner) scopes() (scopes []scope) {
 
 // candidates are the balancers that are the Service's, hold something of it, or are named by it.
 func (p *planner) candidates() (found []api.Balancer) {
-	uid := p.snapshot.Owner.UID
+	uid := p.owner.UID
 	all := slices.Concat(p.cache.Find(mirror.Owned(uid)), p.cache.Find(mirror.Owned(cloud.DigestOf(uid))))
 	if named, ok := p.cache.One(p.spec.Balancer.Existing.V); ok {
 		all = append(all, named)
@@ -61,24 +61,26 @@ func (p *planner) candidates() (found []api.Balancer) {
 // owns takes the mark, or else the name: Oracle's controller leaves nothing but that, and it holds the UID. Under
 // another prefix than today's it could be a person's copy, and then needs the address too.
 func (p *planner) owns(b api.Balancer) bool {
-	me := p.snapshot.Owner
+	me := p.owner
 	if owner, marked := ownerOf(b); marked {
 		return owner.UID == me.UID
 	}
-	return uidInName(b) == me.UID && (p.hasOracleName(b, me) || p.publishes(b))
+	return uidInName(b) == me.UID && (p.hasOracleName(b, me) || p.isPublished(b))
 }
 
 func (p *planner) hasObjectsOn(b api.Balancer) bool {
-	held := childrenOf(b, naming{p.snapshot.Owner, true})
+	held := childrenOf(b, naming{p.owner, true})
 	return len(held.listeners)+len(held.sets)+len(held.certificates) > 0
 }
 
-func (p *planner) publishes(b api.Balancer) bool {
+func (p *planner) isPublished(b api.Balancer) bool {
 	return slices.ContainsFunc(addressesOf(b), func(a netip.Addr) bool { return slices.Contains(p.snapshot.Published(), a) })
 }
 
-// served reports whether the Service has had a balancer, or may have.
-func (p *planner) served() bool { return p.snapshot.Placement != "" || len(p.snapshot.Published()) > 0 }
+// hadBalancer reports whether the Service has had a balancer, or may have.
+func (p *planner) hadBalancer() bool {
+	return p.snapshot.Placement != "" || len(p.snapshot.Published()) > 0
+}
 
 // observe finds the Service's balancers, and what the cloud is still doing to them.
 func (p *planner) observe(ctx context.Context) (err error) {
@@ -88,13 +90,13 @@ func (p *planner) observe(ctx context.Context) (err error) {
 	if err := p.list(ctx); err != nil {
 		return err
 	}
-	if err := p.cache.Store.Confirm(ctx, mirror.Owned(p.snapshot.Owner.UID)); err != nil {
+	if err := p.cache.Store.Confirm(ctx, mirror.Owned(p.owner.UID)); err != nil {
 		return err
 	}
-	if p.plan.Waiting, err = p.await(ctx, p.snapshot.Owner.UID, p.home()); err != nil {
+	if p.plan.Waiting, err = p.poll(ctx, p.owner.UID, p.wantedScope()); err != nil {
 		return err
 	}
-	if err := p.awaitFormerHost(ctx); err != nil {
+	if err := p.awaitFormerBalancer(ctx); err != nil {
 		return err
 	}
 	if len(p.candidates()) == 0 && p.plan.Waiting == nil {
@@ -106,7 +108,7 @@ func (p *planner) observe(ctx context.Context) (err error) {
 		if p.plan.Waiting != nil {
 			break
 		}
-		if p.plan.Waiting, err = p.settle(ctx, b); err != nil {
+		if p.plan.Waiting, err = p.waitUntilIdle(ctx, b); err != nil {
 			return err
 		}
 	}
@@ -114,16 +116,16 @@ func (p *planner) observe(ctx context.Context) (err error) {
 	return nil
 }
 
-// awaitFormerHost waits for a guest's first write to a balancer that it no longer names. Until that ends, nothing there shows the Service.
-func (p *planner) awaitFormerHost(ctx context.Context) error {
-	_, id, _ := strings.Cut(p.snapshot.Placement, onHost)
-	host, known := p.cache.One(id)
-	if !known || id == p.spec.Balancer.Existing.V || host.State == api.Deleted || p.plan.Waiting != nil {
+// awaitFormerBalancer waits for a guest's first write to a balancer that it no longer names. Until that ends, nothing there shows the Service.
+func (p *planner) awaitFormerBalancer(ctx context.Context) error {
+	_, id, _ := strings.Cut(p.snapshot.Placement, existingSeparator)
+	existing, known := p.cache.One(id)
+	if !known || id == p.spec.Balancer.Existing.V || existing.State == api.Deleted || p.plan.Waiting != nil {
 		return nil
 	}
-	err := p.makeSure(ctx, host, false)
+	err := p.refreshBalancer(ctx, existing, false)
 	if err == nil {
-		p.plan.Waiting, err = p.settle(ctx, host)
+		p.plan.Waiting, err = p.waitUntilIdle(ctx, existing)
 	}
 	return err
 }
@@ -138,51 +140,51 @@ func (p *planner) findNamed(ctx context.Context) error {
 	return cloud.Ignore(err, cloud.Forbidden)
 }
 
-// needs reports whether a listing's refusal could hide the Service's balancer. A policy may well allow only one kind.
-func (p *planner) needs(s scope) bool {
+// mustList reports whether a listing's refusal could hide the Service's balancer. A policy may well allow only one kind.
+func (p *planner) mustList(s scope) bool {
 	if slices.ContainsFunc(p.candidates(), func(b api.Balancer) bool { return scopeOf(b) == s }) {
 		return true
 	}
 	if placed, ok := parsePlacement(p.snapshot.Placement); ok && s == placed {
 		return true
 	}
-	return s == p.home() && len(p.candidates()) == 0 && !p.spec.Balancer.Existing.Given &&
-		(!p.snapshot.Release || p.snapshot.Placement == "" && p.served())
+	return s == p.wantedScope() && len(p.candidates()) == 0 && !p.spec.Balancer.Existing.Given &&
+		(!p.snapshot.Release || p.snapshot.Placement == "" && p.hadBalancer())
 }
 
 // list brings the census up to date. A Service whose balancer is known waits for no listing but that of its own kind and compartment.
 func (p *planner) list(ctx context.Context) error {
 	notBefore := p.snapshot.NotBefore
 	if p.snapshot.Release || len(p.snapshot.Published()) == 0 {
-		return p.survey(ctx, p.scopes(), notBefore)
+		return p.syncListings(ctx, p.scopes(), notBefore)
 	}
-	var glances panics.Group
+	var listings panics.Group
 	for _, s := range p.scopes() {
-		glances.Go(ctx, func() error { return p.cache.SyncWithin(ctx, s, notBefore, cache.Patience) })
+		listings.Go(ctx, func() error { return p.cache.SyncWithin(ctx, s, notBefore, cache.Patience) })
 	}
 	// The surveys below meet again each failure that matters.
-	_ = glances.Wait()
-	if placed, ok := parsePlacement(p.snapshot.Placement); ok && len(p.serving()) == 0 {
-		if err := p.survey(ctx, []scope{placed}, notBefore); err != nil {
+	_ = listings.Wait()
+	if placed, ok := parsePlacement(p.snapshot.Placement); ok && len(p.servingBalancers()) == 0 {
+		if err := p.syncListings(ctx, []scope{placed}, notBefore); err != nil {
 			return err
 		}
 	}
-	serving := p.serving()
+	serving := p.servingBalancers()
 	switch {
 	case len(serving) == 0:
-		return p.survey(ctx, p.scopes(), notBefore)
+		return p.syncListings(ctx, p.scopes(), notBefore)
 	case notBefore.IsZero():
 		return nil
 	}
-	return p.survey(ctx, []scope{scopeOf(serving[0])}, notBefore)
+	return p.syncListings(ctx, []scope{scopeOf(serving[0])}, notBefore)
 }
 
-// serving returns the candidates on which the Service has an address of its status.
-func (p *planner) serving() []api.Balancer {
-	return slices.DeleteFunc(p.candidates(), func(b api.Balancer) bool { return !p.publishes(b) || !p.owns(b) && !p.hasObjectsOn(b) })
+// servingBalancers returns the candidates on which the Service has an address of its status.
+func (p *planner) servingBalancers() []api.Balancer {
+	return slices.DeleteFunc(p.candidates(), func(b api.Balancer) bool { return !p.isPublished(b) || !p.owns(b) && !p.hasObjectsOn(b) })
 }
 
-func (p *planner) survey(ctx context.Context, scopes []scope, notBefore time.Time) error {
+func (p *planner) syncListings(ctx context.Context, scopes []scope, notBefore time.Time) error {
 	refusals := make([]error, len(scopes))
 	var listings panics.Group
 	for i, s := range scopes {
@@ -196,14 +198,14 @@ func (p *planner) survey(ctx context.Context, scopes []scope, notBefore time.Tim
 		return err
 	}
 	for i, s := range scopes {
-		if refusals[i] != nil && p.needs(s) {
+		if refusals[i] != nil && p.mustList(s) {
 			// The refusal may be an old one.
 			result, err := p.cache.Sync(ctx, s, p.fresh())
 			if asked := p.spec.Balancer.Compartment; result.Refusal != nil && asked.V == s.compartment {
 				return fmt.Errorf("%s=%q: %w", asked.Key, asked.Text, result.Refusal)
 			}
 			if result.Refusal != nil && p.snapshot.Release {
-				return fmt.Errorf("the Service's load balancer may be in compartment %s; check the tenancy in the cloud-config, or %s: %w", s.compartment, orPullFinalizer, result.Refusal)
+				return fmt.Errorf("the Service's load balancer may be in compartment %s; check the tenancy in the cloud-config, or %s: %w", s.compartment, removeFinalizerHint, result.Refusal)
 			}
 			if err := cmp.Or(err, result.Refusal); err != nil {
 				return err
@@ -215,14 +217,14 @@ func (p *planner) survey(ctx context.Context, scopes []scope, notBefore time.Tim
 
 // confirmNone makes sure that a Service has no balancer, before it gets one or loses its finalizer.
 func (p *planner) confirmNone(ctx context.Context) error {
-	horizon, err := p.attempts.Horizon(p.snapshot.Owner.UID)
+	horizon, err := p.attempts.Horizon(p.owner.UID)
 	if err != nil {
 		return err
 	}
-	if err := p.survey(ctx, p.scopes(), horizon); err != nil {
+	if err := p.syncListings(ctx, p.scopes(), horizon); err != nil {
 		return err
 	}
-	if p.snapshot.Placement == "" && (p.served() || p.snapshot.Release) {
+	if p.snapshot.Placement == "" && (p.hadBalancer() || p.snapshot.Release) {
 		// Without a placement, the balancer may be of a kind whose listing has only just been refused.
 		for _, s := range p.scopes() {
 			if _, err := p.cache.Confirm(ctx, s, horizon); err != nil {
@@ -232,7 +234,7 @@ func (p *planner) confirmNone(ctx context.Context) error {
 	}
 	// A Service that names a balancer which is not found creates nothing anyway.
 	replaces := len(p.snapshot.Published()) > 0 && !p.spec.Balancer.Existing.Given
-	if len(p.candidates()) == 0 && (replaces || p.snapshot.Release && p.served()) {
+	if len(p.candidates()) == 0 && (replaces || p.snapshot.Release && p.hadBalancer()) {
 		return p.confirmGone(ctx)
 	}
 	return nil

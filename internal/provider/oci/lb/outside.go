@@ -20,14 +20,14 @@ import (
 
 // takesOutside reports whether the Service asks for such backends, and the set can have them.
 // While the request may be misspelt, the set shows whether there was one.
-func (p *planner) takesOutside(one *port) bool {
+func (p *planner) takesOutside(port *portPlan) bool {
 	asked := p.spec.Backends.Outside
 	switch {
-	case ptr.Deref(one.set.PreserveSource, false), p.spec.Backends.PreserveSource && !one.frozen:
+	case ptr.Deref(port.set.PreserveSource, false), p.spec.Backends.PreserveSource && !port.frozen:
 		// An NLB keeps the client's address only for backends that it knows as instances.
 		return false
 	case asked.Invalid:
-		return slices.ContainsFunc(one.set.Backends, p.isOutside)
+		return slices.ContainsFunc(port.set.Backends, p.isOutside)
 	}
 	return asked.V
 }
@@ -51,7 +51,7 @@ func (p *planner) whyNotOutside(ctx context.Context, ip netip.Addr) (string, err
 	}
 	subnets, err := p.knownSubnets(ctx, p.attached()...)
 	inVCN := func(s api.Subnet) bool {
-		return s.Holds(ip) && len(p.site.subnets) > 0 && s.VCN == p.site.subnets[0].VCN
+		return s.Holds(ip) && len(p.network.subnets) > 0 && s.VCN == p.network.subnets[0].VCN
 	}
 	if slices.ContainsFunc(subnets, inVCN) {
 		return "it is outside the cloud, but its address lies in a subnet of the balancer's VCN, where it would lead to another machine", nil
@@ -61,9 +61,9 @@ func (p *planner) whyNotOutside(ctx context.Context, ip netip.Addr) (string, err
 
 // checkOutsideReach reports the backends outside the cloud that no rule lets the balancer reach, since Hawser writes none for them.
 // Rules that cannot be read count in the Service's favour.
-func (p *planner) checkOutsideReach(ctx context.Context, one *port) {
-	outside := slices.DeleteFunc(slices.Clone(one.set.Backends), func(b api.Backend) bool { return !p.isOutside(b) })
-	if len(outside) == 0 || len(p.site.subnets) == 0 {
+func (p *planner) checkOutsideReach(ctx context.Context, port *portPlan) {
+	outside := slices.DeleteFunc(slices.Clone(port.set.Backends), func(b api.Backend) bool { return !p.isOutside(b) })
+	if len(outside) == 0 || len(p.network.subnets) == 0 {
 		return
 	}
 	notBefore := listing.Latest(time.Now().Add(-firewall.TrustedFor), p.snapshot.NotBefore)
@@ -73,28 +73,28 @@ func (p *planner) checkOutsideReach(ctx context.Context, one *port) {
 	}
 	var names, missing []string
 	for _, b := range outside {
-		stuck := stuckInFront(front, one, b, one.transports()...)
-		if len(stuck) > 0 {
-			names, missing = append(names, p.labelOf(b)), stuck
+		egress := missingEgress(front, port, b, port.transports()...)
+		if len(egress) > 0 {
+			names, missing = append(names, p.labelOf(b)), egress
 		}
 	}
 	if len(names) == 0 {
 		return
 	}
 	problem := cloud.Warning(cloud.ReasonUnusable, "port %s cannot reach %s outside the cloud: no rule allows %s; add such rules yourself",
-		one.Port, cloud.Summarize(names), joined(missing))
-	problem.Blocking = len(names) == len(one.set.Backends)
-	p.plan.Report(problem.On(one.ServicePort))
+		port.Port, cloud.Summarize(names), joined(missing))
+	problem.Blocking = len(names) == len(port.set.Backends)
+	p.plan.Report(problem.On(port.ServicePort))
 }
 
-// stuckInFront returns the rules for egress that the balancer lacks for a backend.
-func stuckInFront(front firewall.Rules, one *port, b api.Backend, protocols ...corev1.Protocol) (stuck []string) {
+// missingEgress returns the rules for egress that the balancer lacks for a backend.
+func missingEgress(front firewall.Rules, port *portPlan, b api.Backend, protocols ...corev1.Protocol) (egress []string) {
 	for _, protocol := range protocols {
-		for _, to := range portsOfBackend(one, b, protocol) {
-			if b.IP.IsValid() && !front.MayLeave(to, b.IP) && !slices.Contains(stuck, egressTo(to)) {
-				stuck = append(stuck, egressTo(to))
+		for _, to := range portsOfBackend(port, b, protocol) {
+			if b.IP.IsValid() && !front.MayLeave(to, b.IP) && !slices.Contains(egress, egressTo(to)) {
+				egress = append(egress, egressTo(to))
 			}
 		}
 	}
-	return stuck
+	return egress
 }

@@ -17,9 +17,9 @@ const balancerLane = "balancer"
 // planCreation asks for the whole tree in one call.
 func (p *planner) planCreation() {
 	for _, b := range p.found {
-		p.remove(b, "its creation failed, and it never had an address")
+		p.deleteBalancer(b, "its creation failed, and it never had an address")
 	}
-	listeners, sets := p.outcome()
+	listeners, sets := p.wantedChildren()
 	if len(listeners) == 0 {
 		// It would be billed, and serve nothing.
 		return
@@ -38,7 +38,7 @@ func (p *planner) planCreation() {
 	}
 	var w write
 	w = write{
-		step: step, opens: true, shows: func(b api.Balancer) bool { return !changing(b) && len(addressesOf(b)) > 0 && b.State != api.Failed },
+		step: step, opens: true, shows: func(b api.Balancer) bool { return !isBusy(b) && len(addressesOf(b)) > 0 && b.State != api.Failed },
 		request: func() api.Write {
 			tree.Groups = p.groups()
 			return api.Create(p.spec.Kind, tree)
@@ -48,19 +48,19 @@ func (p *planner) planCreation() {
 		needs: []string{firewall.Lane},
 	}
 	p.add(w)
-	p.plan.Placement = p.home().String()
+	p.plan.Placement = p.wantedScope().String()
 }
 
 func (p *planner) creation() (tree api.Creation) {
 	asked, a := p.spec.Balancer, p.spec.Address
 	tree.Identity = p.identity(api.Identity{Tags: asked.Tags, DefinedTags: asked.DefinedTags})
-	tree.Compartment, tree.Private, tree.ReservedIPs = p.home().compartment, a.Internal.V, p.site.reserved
+	tree.Compartment, tree.Private, tree.ReservedIPs = p.wantedScope().compartment, a.Internal.V, p.reservedIPs
 	if p.spec.Kind == api.NLB {
-		tree.Subnet, tree.PrivateIPv4, tree.IPv6 = p.site.subnets[0].ID, a.Private4.V, a.Private6.V
+		tree.Subnet, tree.PrivateIPv4, tree.IPv6 = p.network.subnets[0].ID, a.Private4.V, a.Private6.V
 		return tree
 	}
-	tree.Shape = p.site.shape
-	for _, subnet := range p.site.subnets {
+	tree.Shape = p.newShape
+	for _, subnet := range p.network.subnets {
 		tree.Subnets = append(tree.Subnets, subnet.ID)
 	}
 	return tree
@@ -91,7 +91,7 @@ func describeShape(s api.Shape) string {
 
 // identity lays the name, the mark and the families over what a balancer has. No family is ever taken away.
 func (p *planner) identity(has api.Identity) api.Identity {
-	want, owner := has, p.snapshot.Owner
+	want, owner := has, p.owner
 	want.Name = cmp.Or(p.spec.Balancer.Name.V, oracleName(p.spec.Kind, owner, p.config.LoadBalancer.NamePrefix))
 	want.Tags = api.Tags{}
 	maps.Copy(want.Tags, has.Tags)
@@ -103,10 +103,10 @@ func (p *planner) identity(has api.Identity) api.Identity {
 		want.Name = oracleName(p.spec.Kind, owner, p.config.LoadBalancer.NamePrefix)
 	}
 	switch {
-	case !p.site.ipv6:
+	case !p.network.ipv6:
 	case p.spec.Kind == api.LB:
 		want.IPMode = api.IPv6
-	case p.site.ipv4 || p.exists() && has.IPVersion != api.IPv6:
+	case p.network.ipv4 || p.exists() && has.IPVersion != api.IPv6:
 		want.IPVersion = api.DualStack
 	default:
 		want.IPVersion = api.IPv6
@@ -151,9 +151,9 @@ func (p *planner) planShape() {
 	}
 }
 
-func (p *planner) remove(b api.Balancer, reason string) {
+func (p *planner) deleteBalancer(b api.Balancer, reason string) {
 	p.writes = append(p.writes, &write{
-		step:   cloud.Step{Verb: cloud.Delete, Resource: b.Kind.Noun() + " " + b.ID, Reason: reason, Disruptive: !stillborn(b), Lane: b.ID},
+		step:   cloud.Step{Verb: cloud.Delete, Resource: b.Kind.Noun() + " " + b.ID, Reason: reason, Disruptive: !creationFailed(b), Lane: b.ID},
 		target: b.ID, deletes: true, request: func() api.Write { return api.Delete(b.ID) },
 	})
 }

@@ -44,9 +44,9 @@ func (s slot) version() string {
 }
 
 // unused lists the Service's listeners and sets that no port needs. borrowed are such sets that another's listener uses.
-func (p *planner) unused(b api.Balancer, own children) (listeners, sets, borrowed []string) {
+func (p *planner) unused(b api.Balancer, own children) (listeners, sets, usedByOthers []string) {
 	listeners = slices.DeleteFunc(slices.Clone(own.listeners), func(name string) bool {
-		return slices.ContainsFunc(p.ports, func(one *port) bool { return one.listener.Name == name && !one.closes() })
+		return slices.ContainsFunc(p.ports, func(port *portPlan) bool { return port.listener.Name == name && !port.losesListener() })
 	})
 	inUse := map[string]bool{}
 	for name, l := range b.Listeners {
@@ -56,25 +56,25 @@ func (p *planner) unused(b api.Balancer, own children) (listeners, sets, borrowe
 		switch {
 		case p.setTaken(name):
 		case inUse[name]:
-			borrowed = append(borrowed, name)
+			usedByOthers = append(usedByOthers, name)
 		default:
 			sets = append(sets, name)
 		}
 	}
-	return listeners, sets, borrowed
+	return listeners, sets, usedByOthers
 }
 
 // planRemovals deletes the listeners and sets of removed ports. Another Service may get their node ports, and they
 // take room that the rest may need.
 func (p *planner) planRemovals(b api.Balancer, n naming) {
-	listeners, sets, borrowed := p.unused(b, childrenOf(b, n))
+	listeners, sets, usedByOthers := p.unused(b, childrenOf(b, n))
 	for _, name := range listeners {
 		p.removeChild(b, api.ListenerChild, "listener", name, cmp.Or(b.Listeners[name].Set, name))
 	}
 	for _, name := range sets {
 		p.removeChild(b, api.SetChild, "backend set", name, name)
 	}
-	for _, name := range borrowed {
+	for _, name := range usedByOthers {
 		p.emptySet(b, name)
 	}
 }
@@ -85,7 +85,7 @@ func (p *planner) emptySet(b api.Balancer, name string) {
 	want := has
 	want.Name = name
 	want.Backends = slices.DeleteFunc(slices.Clone(has.Backends), func(backend api.Backend) bool {
-		return !slices.ContainsFunc(p.ports, func(one *port) bool { return int(one.NodePort) == backend.Port })
+		return !slices.ContainsFunc(p.ports, func(port *portPlan) bool { return int(port.NodePort) == backend.Port })
 	})
 	changes, _ := p.diffBackends(has, want)
 	if len(changes) == 0 {
@@ -104,17 +104,17 @@ func (p *planner) removeChild(b api.Balancer, child api.Child, noun, name, lane 
 	})
 }
 
-// outcome is the balancer's listeners and sets as they are to be.
-func (p *planner) outcome() (listeners map[string]api.Listener, sets map[string]api.Set) {
+// wantedChildren is the balancer's listeners and sets as they are to be.
+func (p *planner) wantedChildren() (listeners map[string]api.Listener, sets map[string]api.Set) {
 	listeners, sets = map[string]api.Listener{}, map[string]api.Set{}
 	maps.Copy(listeners, p.balancer.Listeners)
 	maps.Copy(sets, p.balancer.Sets)
-	for _, one := range p.ports {
-		if one.hasListener || !one.shut {
-			listeners[one.listener.Name] = p.listenerFor(one)
+	for _, port := range p.ports {
+		if port.hasListener || !port.blocked {
+			listeners[port.listener.Name] = p.listenerFor(port)
 		}
-		if one.hasSet || !one.shut {
-			sets[one.set.Name] = p.setFor(one)
+		if port.hasSet || !port.blocked {
+			sets[port.set.Name] = p.setFor(port)
 		}
 	}
 	return listeners, sets

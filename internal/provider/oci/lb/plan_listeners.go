@@ -12,47 +12,47 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// maintained is the listener without a protocol that the Service has given up, and with its renewed certificate.
+// minimalUpdate is the listener without a protocol that the Service has given up, and with its renewed certificate.
 // No other problem holds up these two changes.
-func (p *planner) maintained(one *port) api.Listener {
-	want := one.listener
+func (p *planner) minimalUpdate(port *portPlan) api.Listener {
+	want := port.listener
 	if p.spec.Kind == api.NLB {
-		want.Protocol = cmp.Or(one.serving(), want.Protocol)
+		want.Protocol = cmp.Or(port.serving(), want.Protocol)
 	}
-	if one.frozen || one.TLS {
-		want.TLS = cmp.Or(p.front.renews(p.frontOf(one)), want.TLS)
+	if port.frozen || port.TLS {
+		want.TLS = cmp.Or(p.listenerCert.renews(p.listenerTLS(port)), want.TLS)
 	}
 	return want
 }
 
-func (p *planner) listenerFor(one *port) api.Listener {
+func (p *planner) listenerFor(port *portPlan) api.Listener {
 	const idleTCP, idleHTTP = 300, 60
-	if one.frozen {
-		return p.maintained(one)
+	if port.frozen {
+		return p.minimalUpdate(port)
 	}
-	want, asked := one.listener, p.spec.Listeners
-	want.Port, want.Protocol, want.Set = one.slot.port, one.Listener, one.set.Name
+	want, asked := port.listener, p.spec.Listeners
+	want.Port, want.Protocol, want.Set = port.slot.port, port.Listener, port.set.Name
 	if p.spec.Kind == api.NLB {
-		if one.held {
-			want.Protocol = one.serving()
+		if port.noNewProtocol {
+			want.Protocol = port.serving()
 		}
-		want.IPVersion = one.slot.version()
+		want.IPVersion = port.slot.version()
 		if asked.ProxyVersion > 0 || want.ProxyV2 != nil {
 			want.ProxyV2 = ptr.To(asked.ProxyVersion > 0)
 		}
 		return want
 	}
-	if !p.keepsTLS(one) {
-		want.TLS = p.tlsFor(want.TLS, one.TLS, p.front, asked.Front)
+	if !p.keepsTLS(port) {
+		want.TLS = p.tlsFor(want.TLS, port.TLS, p.listenerCert, asked.Front)
 	}
 	if has := ptr.Deref(want.Connection, api.Connection{}); want.Connection != nil || asked.IdleSeconds > 0 || asked.ProxyVersion > 0 {
 		idle := idleHTTP
-		if one.Listener == spec.TCP {
+		if port.Listener == spec.TCP {
 			idle = idleTCP
 		}
 		want.Connection = &api.Connection{IdleSeconds: cmp.Or(asked.IdleSeconds, has.IdleSeconds, idle), ProxyVersion: asked.ProxyVersion}
 		// The options are for TCP listeners only.
-		if has.ProxyVersion == asked.ProxyVersion && one.Listener == spec.TCP {
+		if has.ProxyVersion == asked.ProxyVersion && port.Listener == spec.TCP {
 			want.Connection.ProxyOptions = has.ProxyOptions
 		}
 	}
@@ -63,51 +63,51 @@ func (p *planner) listenerFor(one *port) api.Listener {
 }
 
 // keepsTLS reports whether plain text has to wait, since it would also be offered to clients that the ranges exclude.
-func (p *planner) keepsTLS(one *port) bool {
-	return !one.TLS && p.frontOf(one) != nil && slices.ContainsFunc(p.plan.Problems, func(problem cloud.Problem) bool {
-		return problem.Blocking && problem.Reason == cloud.ReasonUnenforced && problem.Port == cloud.PortOf(one.ServicePort)
+func (p *planner) keepsTLS(port *portPlan) bool {
+	return !port.TLS && p.listenerTLS(port) != nil && slices.ContainsFunc(p.plan.Problems, func(problem cloud.Problem) bool {
+		return problem.Blocking && problem.Reason == cloud.ReasonUnenforced && problem.Port == cloud.PortOf(port.ServicePort)
 	})
 }
 
 // diffListener also reports whether clients or backends would be spoken to differently.
-func diffListener(has, want api.Listener) (d cloud.Changes, cuts bool) {
+func diffListener(has, want api.Listener) (d cloud.Changes, disruptive bool) {
 	a, b := ptr.Deref(has.Connection, api.Connection{}), ptr.Deref(want.Connection, api.Connection{})
 	note(&d, "port", has.Port, want.Port)
 	note(&d, "protocol", strings.ToUpper(has.Protocol), strings.ToUpper(want.Protocol))
 	note(&d, "proxy protocol", a.ProxyVersion, b.ProxyVersion)
 	note(&d, "proxy protocol", ptr.Deref(has.ProxyV2, false), ptr.Deref(want.ProxyV2, false))
-	cuts = len(d) > 0 || (has.TLS == nil) != (want.TLS == nil)
+	disruptive = len(d) > 0 || (has.TLS == nil) != (want.TLS == nil)
 	note(&d, "backend set", has.Set, want.Set)
 	note(&d, "idle timeout", a.IdleSeconds, b.IdleSeconds)
 	note(&d, "rule sets", joined(has.RuleSets), joined(want.RuleSets))
 	noteTLS(&d, has.TLS, want.TLS)
-	return d, cuts
+	return d, disruptive
 }
 
 // planClosedProtocols narrows an NLB's listeners for TCP and UDP to the protocol that is left.
 func (p *planner) planClosedProtocols() {
 	if p.spec.Kind == api.NLB {
-		p.maintainListeners("the protocol of listener ")
+		p.planMinimalUpdates("the protocol of listener ")
 	}
 }
 
 // planRenewals switches an LB's listeners to the renewed certificate.
 func (p *planner) planRenewals() {
 	if p.spec.Kind == api.LB {
-		p.maintainListeners("the certificate of listener ")
+		p.planMinimalUpdates("the certificate of listener ")
 	}
 }
 
-func (p *planner) maintainListeners(what string) {
-	for _, one := range p.ports {
-		want := p.maintained(one)
-		changes, cuts := diffListener(one.listener, want)
+func (p *planner) planMinimalUpdates(what string) {
+	for _, port := range p.ports {
+		want := p.minimalUpdate(port)
+		changes, disruptive := diffListener(port.listener, want)
 		if len(changes) == 0 {
 			continue
 		}
-		step := cloud.Step{Verb: cloud.Update, Resource: what + want.Name, Changes: changes, Disruptive: cuts, Lane: what + want.Name}
+		step := cloud.Step{Verb: cloud.Update, Resource: what + want.Name, Changes: changes, Disruptive: disruptive, Lane: what + want.Name}
 		w := p.putListener(step, want, true)
-		w.needs = []string{p.front.lane()}
+		w.needs = []string{p.listenerCert.lane()}
 		p.add(w)
 	}
 }
@@ -119,27 +119,27 @@ func (p *planner) putListener(step cloud.Step, want api.Listener, exists bool) w
 }
 
 func (p *planner) planListeners() {
-	for _, one := range p.ports {
-		if one.closes() || one.shut && (!one.hasListener || one.listener.Port != one.slot.port) {
+	for _, port := range p.ports {
+		if port.losesListener() || port.blocked && (!port.hasListener || port.listener.Port != port.slot.port) {
 			continue
 		}
-		if !one.frozen && p.keepsTLS(one) {
-			p.plan.Report(cloud.Blocker(cloud.ReasonUnenforced, "port %d keeps TLS until its source ranges are enforced", one.slot.port).On(one.ServicePort))
+		if !port.frozen && p.keepsTLS(port) {
+			p.plan.Report(cloud.Blocker(cloud.ReasonUnenforced, "port %d keeps TLS until its source ranges are enforced", port.slot.port).On(port.ServicePort))
 		}
-		has, want := p.maintained(one), p.listenerFor(one)
-		changes, cuts := diffListener(has, want)
-		step := cloud.Step{Verb: cloud.Update, Resource: "listener " + want.Name, Changes: changes, Disruptive: cuts && one.hasListener, Lane: one.lane()}
-		if !one.hasListener {
+		has, want := p.minimalUpdate(port), p.listenerFor(port)
+		changes, disruptive := diffListener(has, want)
+		step := cloud.Step{Verb: cloud.Update, Resource: "listener " + want.Name, Changes: changes, Disruptive: disruptive && port.hasListener, Lane: port.lane()}
+		if !port.hasListener {
 			step.Verb = cloud.Create
 		} else if len(changes) == 0 {
 			continue
 		}
-		w := p.putListener(step, want, one.hasListener)
+		w := p.putListener(step, want, port.hasListener)
 		w.opens, w.needs = has.Port != want.Port || p.spec.Kind == api.NLB && has.Protocol != want.Protocol, []string{ruleSetsLane}
 		if want.TLS != nil {
-			w.needs = append(w.needs, p.front.lane())
+			w.needs = append(w.needs, p.listenerCert.lane())
 		}
-		if w.opens && p.spec.Access.Guarded() || one.slot.ipv6 {
+		if w.opens && p.spec.Access.Guarded() || port.slot.ipv6 {
 			// The groups that the balancer is about to leave may admit everyone.
 			w.needs = append(w.needs, balancerLane)
 		}

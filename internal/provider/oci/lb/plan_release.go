@@ -14,7 +14,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/firewall"
 )
 
-const orPullFinalizer = "if it is really gone, remove the Service's finalizer"
+const removeFinalizerHint = "if it is really gone, remove the Service's finalizer"
 
 // planRelease deletes the Service's balancers of either kind, and its objects on others'.
 func (p *planner) planRelease(ctx context.Context) (err error) {
@@ -49,7 +49,7 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 		return nil
 	}
 	// The rules go last, in a plan of their own, so that a balancer which cannot be deleted goes on serving.
-	p.rulesLast = len(p.writes) > 0 && !p.lostNodePorts()
+	p.rulesLast = len(p.writes) > 0 && !p.nodePortsFreed()
 	if p.rulesLast && !p.snapshot.Preview {
 		return nil
 	}
@@ -84,18 +84,18 @@ func (p *planner) markGroupsFirst(w firewall.Wanted) {
 	}
 }
 
-// lostNodePorts reports whether the Service's ports may lead to another Service's pods by now, and so must be shut at once.
-func (p *planner) lostNodePorts() bool {
+// nodePortsFreed reports whether the Service's ports may lead to another Service's pods by now, and so must be shut at once.
+func (p *planner) nodePortsFreed() bool {
 	kind := p.snapshot.Service.Spec.Type
 	return kind == corev1.ServiceTypeClusterIP || kind == corev1.ServiceTypeExternalName
 }
 
 // checkRelease refuses a release that cannot or must not finish, before its first step.
 func (p *planner) checkRelease() error {
-	if p.unfound != "" {
-		return fmt.Errorf("%s; or %s", p.unfound, orPullFinalizer)
+	if p.whyMissing != "" {
+		return fmt.Errorf("%s; or %s", p.whyMissing, removeFinalizerHint)
 	}
-	me := p.snapshot.Owner
+	me := p.owner
 	if b, taken := p.markedElsewhere(me.UID, me.Cluster); taken && p.snapshot.Orphan {
 		owner, _ := ownerOf(b)
 		if owner.Unknown() {
@@ -107,7 +107,7 @@ func (p *planner) checkRelease() error {
 		if !p.owns(b) || len(foreignChildren(b, naming{owner: me})) > 0 {
 			continue
 		}
-		if err := cmp.Or(checkProtection(b), p.checkPinned(b)); err != nil {
+		if err := cmp.Or(checkProtection(b), p.checkEphemeralIP(b)); err != nil {
 			return err
 		}
 	}
@@ -115,11 +115,11 @@ func (p *planner) checkRelease() error {
 }
 
 func (p *planner) release(b api.Balancer) {
-	n := naming{p.snapshot.Owner, !p.owns(b)}
+	n := naming{p.owner, !p.owns(b)}
 	own := childrenOf(b, n)
 	others := foreignChildren(b, n)
-	if !n.guest && len(others) == 0 {
-		p.remove(b, "")
+	if !n.onExistingLB && len(others) == 0 {
+		p.deleteBalancer(b, "")
 		return
 	}
 	p.planRemovals(b, n)
@@ -133,7 +133,7 @@ func (p *planner) release(b api.Balancer) {
 			p.removeChild(b, api.CertificateChild, "certificate", name, "")
 		}
 	}
-	if n.guest {
+	if n.onExistingLB {
 		p.plan.Lock = b.ID
 		return
 	}
@@ -142,9 +142,9 @@ func (p *planner) release(b api.Balancer) {
 	// With the mark or the UID on it, it would be an orphan for ever, and no other Service could use it.
 	kept := b.Identity
 	kept.Tags = maps.Clone(b.Tags)
-	if delete(kept.Tags, markTag); len(p.writes) == 0 && !slices.ContainsFunc(b.Groups, p.firewall.Owns(p.snapshot.Owner.UID)) {
+	if delete(kept.Tags, markTag); len(p.writes) == 0 && !slices.ContainsFunc(b.Groups, p.firewall.Owns(p.owner.UID)) {
 		if uidInName(b) != "" {
-			kept.Name = "Kept when the Service " + p.snapshot.Owner.Namespace + "/" + p.snapshot.Owner.Name + " was deleted"
+			kept.Name = "Kept when the Service " + p.owner.Namespace + "/" + p.owner.Name + " was deleted"
 		}
 		p.planIdentity(b, kept, "")
 	}

@@ -11,8 +11,8 @@ import (
 
 const ruleSetsLane = "rule sets"
 
-// filledIn holds the fields of rules to which the cloud gives a value if they are left out.
-var filledIn = []string{"responseCode", "statusCode", "areInvalidCharactersAllowed", "httpLargeHeaderSizeInKB"}
+// defaultedFields holds the fields of rules to which the cloud gives a value if they are left out.
+var defaultedFields = []string{"responseCode", "statusCode", "areInvalidCharactersAllowed", "httpLargeHeaderSizeInKB"}
 
 // checkRuleSets refuses more rules than an LB takes, unless it has them already.
 func (p *planner) checkRuleSets() {
@@ -71,7 +71,7 @@ func sameJSON(has, want any) bool {
 	case map[string]any:
 		held, _ := has.(map[string]any)
 		for key, value := range held {
-			if _, given := wanted[key]; !given && !blank(value) && !slices.Contains(filledIn, key) {
+			if _, given := wanted[key]; !given && !blank(value) && !slices.Contains(defaultedFields, key) {
 				return false
 			}
 		}

@@ -12,55 +12,55 @@ import (
 )
 
 // withBackends is the set with no other change than its backends, and the port at which they are probed.
-func (p *planner) withBackends(one *port) api.Set {
-	want := one.set
-	if one.chosen {
+func (p *planner) withBackends(port *portPlan) api.Set {
+	want := port.set
+	if port.chosen {
 		want.Backends = nil
-		for _, b := range one.backends {
-			if i := slices.IndexFunc(one.set.Backends, func(has api.Backend) bool { return sameHost(has, b.Backend) }); i >= 0 {
-				has := one.set.Backends[i]
+		for _, b := range port.backends {
+			if i := slices.IndexFunc(port.set.Backends, func(has api.Backend) bool { return sameHost(has, b.Backend) }); i >= 0 {
+				has := port.set.Backends[i]
 				b.MaxConnections, b.Weight = has.MaxConnections, max(1, has.Weight)
 			}
 			want.Backends = append(want.Backends, b.Backend)
 		}
 	}
-	want.Probe.Port = p.probePort(one)
+	want.Probe.Port = p.probePort(port)
 	return want
 }
 
 // probePort follows a port that Kubernetes has moved, since a probe of the old one would take every backend out.
-func (p *planner) probePort(one *port) int {
-	has := one.set.Probe
+func (p *planner) probePort(port *portPlan) int {
+	has := port.set.Probe
 	switch {
-	case slices.ContainsFunc(one.set.Backends, func(b api.Backend) bool { return b.Port == has.Port }):
-		return int(one.NodePort)
+	case slices.ContainsFunc(port.set.Backends, func(b api.Backend) bool { return b.Port == has.Port }):
+		return int(port.NodePort)
 	case p.spec.Backends.FollowsTrafficPolicy(has):
-		return p.spec.Backends.ProbeOf(one.Port).Port
+		return p.spec.Backends.ProbeOf(port.Port).Port
 	}
 	return has.Port
 }
 
 // setFor lays the settings over the set, so that the fields which no setting covers are sent back as they are.
-func (p *planner) setFor(one *port) api.Set {
-	want, asked := p.withBackends(one), p.spec.Backends
-	if one.frozen {
-		want.TLS = p.renewedBack(one)
+func (p *planner) setFor(port *portPlan) api.Set {
+	want, asked := p.withBackends(port), p.spec.Backends
+	if port.frozen {
+		want.TLS = p.renewedSetTLS(port)
 		return want
 	}
-	has, probe := one.set.Probe, asked.ProbeOf(one.Port)
+	has, probe := port.set.Probe, asked.ProbeOf(port.Port)
 	probe.DynamicWeights, probe.DefaultWeight = has.DynamicWeights, has.DefaultWeight
 	if probe.Protocol == has.Protocol {
 		probe.BodyRegex, probe.Request, probe.Response = has.BodyRegex, has.Request, has.Response
 	}
-	if one.set.TLS != nil && p.backOf(one) == nil {
+	if port.set.TLS != nil && p.setTLS(port) == nil {
 		// Whoever has set up TLS by hand has also chosen whether the probe speaks it.
 		probe.PlainText = has.PlainText
 	}
 	want.Policy, want.Probe = asked.Policy, probe
 	if p.spec.Kind == api.NLB {
-		want.IPVersion, want.PreserveSource = one.slot.version(), &asked.PreserveSource
+		want.IPVersion, want.PreserveSource = port.slot.version(), &asked.PreserveSource
 	} else {
-		want.TLS = p.tlsFor(want.TLS, one.TLS, p.back, p.spec.Listeners.Back)
+		want.TLS = p.tlsFor(want.TLS, port.TLS, p.backendCert, p.spec.Listeners.Back)
 	}
 	return want
 }
@@ -84,7 +84,7 @@ func diffSet(has, want api.Set) (d cloud.Changes) {
 }
 
 // diffBackends also reports whether traffic could be cut, which it is when no backend stays.
-func (p *planner) diffBackends(has, want api.Set) (d cloud.Changes, cuts bool) {
+func (p *planner) diffBackends(has, want api.Set) (d cloud.Changes, disruptive bool) {
 	var added, removed, restored []string
 	for _, b := range want.Backends {
 		switch i := slices.IndexFunc(has.Backends, func(other api.Backend) bool { return same(other, b) }); {
@@ -108,29 +108,29 @@ func (p *planner) diffBackends(has, want api.Set) (d cloud.Changes, cuts bool) {
 // planSets shrinks before it grows, since the limit on backends counts for all sets together.
 func (p *planner) planSets() {
 	ports := p.portsWithSets()
-	growth, peak := map[*port]int{}, 0
+	growth, peak := map[*portPlan]int{}, 0
 	for _, set := range p.balancer.Sets {
 		peak += len(set.Backends)
 	}
-	for _, one := range ports {
-		growth[one] = len(p.withBackends(one).Backends) - len(one.set.Backends)
-		peak += max(0, growth[one])
+	for _, port := range ports {
+		growth[port] = len(p.withBackends(port).Backends) - len(port.set.Backends)
+		peak += max(0, growth[port])
 	}
-	slices.SortStableFunc(ports, func(a, b *port) int { return cmp.Compare(min(growth[a], 1), min(growth[b], 1)) })
+	slices.SortStableFunc(ports, func(a, b *portPlan) int { return cmp.Compare(min(growth[a], 1), min(growth[b], 1)) })
 	// An LB queues requests, and changes of backends do not depend on each other while all fit.
 	queues := p.spec.Kind == api.LB && peak <= backendsInAll(api.LB)
-	for _, one := range ports {
-		has := one.set
-		for _, stage := range p.stagesOf(one) {
-			p.putSet(one, stage.resource, has, stage.set, queues)
+	for _, port := range ports {
+		has := port.set
+		for _, stage := range p.stagesOf(port) {
+			p.putSet(port, stage.resource, has, stage.set, queues)
 			has = stage.set
 		}
 	}
 }
 
 // portsWithSets are those that have a set or get one.
-func (p *planner) portsWithSets() []*port {
-	return slices.DeleteFunc(slices.Clone(p.ports), func(one *port) bool { return one.shut && !one.hasSet })
+func (p *planner) portsWithSets() []*portPlan {
+	return slices.DeleteFunc(slices.Clone(p.ports), func(port *portPlan) bool { return port.blocked && !port.hasSet })
 }
 
 // setStage is a set on its way to what the Service asks.
@@ -140,50 +140,50 @@ type setStage struct {
 }
 
 // stagesOf changes the backends first, then the certificate, then the rest. A setting that the cloud refuses then holds up neither.
-func (p *planner) stagesOf(one *port) (stages []setStage) {
-	resource, want, next := "backend set "+one.set.Name, p.setFor(one), p.withBackends(one)
-	if !one.hasSet {
+func (p *planner) stagesOf(port *portPlan) (stages []setStage) {
+	resource, want, next := "backend set "+port.set.Name, p.setFor(port), p.withBackends(port)
+	if !port.hasSet {
 		return []setStage{{resource, want}}
 	}
-	if members, _ := p.diffBackends(one.set, next); len(members) > 0 {
+	if members, _ := p.diffBackends(port.set, next); len(members) > 0 {
 		stages = append(stages, setStage{resource, next})
 		resource = "the settings of " + resource
 	} else {
-		next = one.set
+		next = port.set
 	}
 	if want.TLS != nil {
-		next.TLS = p.renewedBack(one)
-		stages = append(stages, setStage{"the certificate of backend set " + one.set.Name, next})
+		next.TLS = p.renewedSetTLS(port)
+		stages = append(stages, setStage{"the certificate of backend set " + port.set.Name, next})
 	}
 	return append(stages, setStage{resource, want})
 }
 
-func (p *planner) putSet(one *port, resource string, has, want api.Set, queues bool) {
+func (p *planner) putSet(port *portPlan, resource string, has, want api.Set, queues bool) {
 	settings := diffSet(has, want)
-	members, cuts := p.diffBackends(has, want)
-	step := cloud.Step{Verb: cloud.Update, Resource: resource, Changes: slices.Concat(settings, members), Backends: len(settings) == 0, Lane: one.lane()}
+	members, disruptive := p.diffBackends(has, want)
+	step := cloud.Step{Verb: cloud.Update, Resource: resource, Changes: slices.Concat(settings, members), Backends: len(settings) == 0, Lane: port.lane()}
 	switch {
-	case !one.hasSet:
+	case !port.hasSet:
 		step.Verb = cloud.Create
 	case len(step.Changes) == 0:
 		return
 	default:
-		step.Disruptive = cuts || has.Policy != want.Policy || (has.TLS == nil) != (want.TLS == nil) || has.Probe.Port != want.Probe.Port
-		step.PortDown = step.Backends && !p.canAnswer(one, has) && p.canAnswer(one, want)
+		step.Disruptive = disruptive || has.Policy != want.Policy || (has.TLS == nil) != (want.TLS == nil) || has.Probe.Port != want.Probe.Port
+		step.PortDown = step.Backends && !p.canAnswer(port, has) && p.canAnswer(port, want)
 	}
 	read := want.TLS
 	want = want.Writable()
 	p.noteSuite(&step, read, want.TLS)
 	w := write{
 		step: step, queues: queues && step.Backends,
-		request: func() api.Write { return api.PutSet(p.balancer.ID, want, one.hasSet) },
+		request: func() api.Write { return api.PutSet(p.balancer.ID, want, port.hasSet) },
 		shows: func(b api.Balancer) bool {
 			members, _ := p.diffBackends(b.Sets[want.Name], want)
-			return !changing(b) && len(members)+len(diffSet(b.Sets[want.Name], want)) == 0
+			return !isBusy(b) && len(members)+len(diffSet(b.Sets[want.Name], want)) == 0
 		},
 	}
-	if hasBundle(want.TLS) && want.TLS.Certificate == p.back.Name {
-		w.needs = []string{p.back.lane()}
+	if hasBundle(want.TLS) && want.TLS.Certificate == p.backendCert.Name {
+		w.needs = []string{p.backendCert.lane()}
 	}
 	p.add(w)
 }

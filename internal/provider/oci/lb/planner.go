@@ -23,18 +23,22 @@ type planner struct {
 	started   time.Time
 
 	found []api.Balancer
-	// unfound gives cause and remedy if the Service has had a balancer that is neither found nor known to be gone.
-	unfound string
+	// whyMissing gives cause and remedy if the Service has had a balancer that is neither found nor known to be gone.
+	whyMissing string
 	// balancer is the one that serves the Service. It is empty while there is none.
 	balancer api.Balancer
-	naming   naming
+	naming
 	// frozen is set when the settings cannot be followed. Backends then still follow the cluster, and nothing else changes.
-	frozen bool
-	site   site
-	ports  []*port
-	front  certificate
-	back   certificate
-	rules  *firewall.Plan
+	frozen                    bool
+	network                   network
+	ports                     []*portPlan
+	listenerCert, backendCert certificate
+	// keptSetSize is the size that the sets of Oracle's controller keep, if it exceeds the default limit.
+	keptSetSize int
+	// newShape and reservedIPs are for a balancer that is to be created.
+	newShape    api.Shape
+	reservedIPs []api.Reference
+	rules       *firewall.Plan
 	// rulesLast is set when the rules change only after the balancer has.
 	rulesLast bool
 	// publicNodes is set for a private NLB with a node that has a public IP.
@@ -57,14 +61,14 @@ func (p *planner) refuse(reason cloud.Reason, format string, args ...any) {
 
 func (p *planner) exists() bool { return p.balancer.ID != "" }
 
-// stillborn reports whether a create has failed. Such a balancer has no address to lose, and never gets one.
-func stillborn(b api.Balancer) bool { return b.State == api.Failed && len(addressesOf(b)) == 0 }
+// creationFailed reports whether a create has failed. Such a balancer has no address to lose, and never gets one.
+func creationFailed(b api.Balancer) bool { return b.State == api.Failed && len(addressesOf(b)) == 0 }
 
 // choose picks the balancer that serves: the one whose address is published, else the Service's oldest, else the one it names.
 func (p *planner) choose() {
 	rank := func(b api.Balancer) int {
 		switch {
-		case p.publishes(b) && (p.owns(b) || p.hasObjectsOn(b)):
+		case p.isPublished(b) && (p.owns(b) || p.hasObjectsOn(b)):
 			return 0
 		case p.owns(b):
 			return 1
@@ -73,17 +77,17 @@ func (p *planner) choose() {
 		}
 		return 3
 	}
-	usable := slices.DeleteFunc(slices.Clone(p.found), func(b api.Balancer) bool { return p.owns(b) && stillborn(b) })
+	usable := slices.DeleteFunc(slices.Clone(p.found), func(b api.Balancer) bool { return p.owns(b) && creationFailed(b) })
 	slices.SortStableFunc(usable, func(a, b api.Balancer) int { return cmp.Or(rank(a)-rank(b), a.Created.Compare(b.Created)) })
-	p.naming = naming{p.snapshot.Owner, p.spec.Balancer.Existing.Given}
+	p.onExistingLB = p.spec.Balancer.Existing.Given
 	if len(usable) == 0 {
 		return
 	}
-	p.balancer, p.naming.guest = usable[0], !p.owns(usable[0])
-	for _, twin := range usable[1:] {
-		if p.owns(twin) {
+	p.balancer, p.onExistingLB = usable[0], !p.owns(usable[0])
+	for _, duplicate := range usable[1:] {
+		if p.owns(duplicate) {
 			p.plan.Report(cloud.Warning(cloud.ReasonUnproven, "the %s %s is this Service's too, but %s serves it; delete the spare one, or it goes with the Service",
-				twin.Kind.Noun(), twin.ID, p.balancer.ID))
+				duplicate.Kind.Noun(), duplicate.ID, p.balancer.ID))
 		}
 	}
 	if p.balancer.Kind != p.spec.Kind {
@@ -99,7 +103,7 @@ func (p *planner) planService(ctx context.Context) error {
 	}
 	p.frozen = setting.HasError(p.spec.Findings) || p.readErr != nil
 	p.checkBalancer()
-	for _, resolve := range []func(context.Context) error{p.checkGroups, p.resolveSite, p.resolvePorts, p.resolveBackends, p.resolveRules} {
+	for _, resolve := range []func(context.Context) error{p.checkGroups, p.resolveNetwork, p.resolvePorts, p.resolveBackends, p.resolveRules} {
 		if p.frozen && !p.exists() {
 			return p.narrowLeftovers(ctx)
 		}
@@ -113,10 +117,10 @@ func (p *planner) planService(ctx context.Context) error {
 		return nil
 	}
 	p.plan.Placement = scopeOf(p.balancer).String()
-	if p.naming.guest && !p.hasObjectsOn(p.balancer) {
-		p.plan.Placement += onHost + p.balancer.ID
+	if p.onExistingLB && !p.hasObjectsOn(p.balancer) {
+		p.plan.Placement += existingSeparator + p.balancer.ID
 	}
-	if p.naming.guest {
+	if p.onExistingLB {
 		p.plan.Lock = p.balancer.ID
 	}
 	p.publish()
@@ -129,4 +133,57 @@ func (p *planner) planService(ctx context.Context) error {
 	p.planUpdate()
 	p.countUnhealthy(ctx)
 	return nil
+}
+
+// planUpdate closes ports, follows the backends and renews certificates also while the settings cannot be followed.
+func (p *planner) planUpdate() {
+	p.planRemovals(p.balancer, p.naming)
+	p.planClosedProtocols()
+	if p.frozen {
+		p.planLeavingGroups()
+		p.planUploads()
+		p.planSets()
+		p.planRenewals()
+		p.removeCertificates()
+		return
+	}
+	b := p.balancer
+	want := p.identity(b.Identity)
+	// A listener needs its family first. A name or a mark can wait for the backends.
+	widens := want.IPMode != b.IPMode || want.IPVersion != b.IPVersion
+	if !p.onExistingLB {
+		p.planGroups()
+	}
+	if widens && !p.onExistingLB {
+		p.planIdentity(b, want, balancerLane)
+	}
+	p.planUploads()
+	p.planRuleSets()
+	p.planSets()
+	p.planRenewals()
+	p.planListeners()
+	if !p.onExistingLB {
+		if !widens {
+			p.planIdentity(b, want, "identity")
+		}
+		p.planShape()
+	}
+	listeners, _ := p.wantedChildren()
+	p.removeRuleSets(listeners)
+	p.removeCertificates()
+	for _, failed := range p.found {
+		if p.owns(failed) && creationFailed(failed) {
+			p.deleteBalancer(failed, "its creation failed, and it never had an address")
+		}
+	}
+}
+
+func (p *planner) removeCertificates() {
+	listeners, sets := p.wantedChildren()
+	stays := func(name string) bool {
+		return name == p.listenerCert.Name || name == p.backendCert.Name || usesCertificate(listeners, sets, name)
+	}
+	for _, name := range p.obsoleteCertificates(stays) {
+		p.removeChild(p.balancer, api.CertificateChild, "certificate", name, "")
+	}
 }

@@ -13,8 +13,8 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// port is a port of the Service in one family, with what it has in the cloud and what it should have.
-type port struct {
+// portPlan is a port of the Service in one family, with what it has in the cloud and what it should have.
+type portPlan struct {
 	spec.Port
 	slot slot
 	// listener and set have their names also where they do not exist.
@@ -23,18 +23,18 @@ type port struct {
 	hasListener, hasSet bool
 	// frozen is set if it keeps its settings, because the Service or this port cannot follow them.
 	frozen bool
-	// shut is set if it must not get a listener.
-	shut bool
-	// held is set if its listener must gain no protocol.
-	held     bool
-	backends []backend
+	// blocked is set if it must not get a listener.
+	blocked bool
+	// noNewProtocol is set if its listener must gain no protocol.
+	noNewProtocol bool
+	backends      []backend
 	// chosen is set once backends holds what the set is to have.
 	chosen bool
 }
 
-func (p *port) lane() string { return p.set.Name }
+func (p *portPlan) lane() string { return p.set.Name }
 
-func (p *port) transports() (protocols []corev1.Protocol) {
+func (p *portPlan) transports() (protocols []corev1.Protocol) {
 	for _, entry := range p.Entries {
 		protocols = append(protocols, entry.Protocol)
 	}
@@ -61,53 +61,55 @@ func overlap(a, b string) string {
 }
 
 // serving is the part of the port's transport that its listener carries already.
-func (p *port) serving() string {
+func (p *portPlan) serving() string {
 	if !p.hasListener {
 		return ""
 	}
 	return overlap(transportOf(p.listener), p.Transport)
 }
 
-// closes reports whether the listener carries only a protocol that the Service has given up, and may not change to the new one.
-func (p *port) closes() bool { return p.hasListener && p.held && p.serving() == "" }
+// losesListener reports whether the listener carries only a protocol that the Service has given up, and may not change to the new one.
+func (p *portPlan) losesListener() bool {
+	return p.hasListener && p.noNewProtocol && p.serving() == ""
+}
 
 func (p *planner) resolvePorts(context.Context) error {
 	families := []bool{false}
 	if p.spec.Kind == api.NLB {
-		families = slices.DeleteFunc([]bool{false, true}, func(ipv6 bool) bool { return ipv6 && !p.site.ipv6 || !ipv6 && !p.site.ipv4 })
+		families = slices.DeleteFunc([]bool{false, true}, func(ipv6 bool) bool { return ipv6 && !p.network.ipv6 || !ipv6 && !p.network.ipv4 })
 	}
 	own := childrenOf(p.balancer, p.naming)
-	for _, asked := range p.contenders(own) {
+	for _, asked := range p.candidatePorts(own) {
 		for _, ipv6 := range families {
 			at := slot{int(asked.Port), ipv6}
 			for _, part := range p.partsOf(asked, at, own) {
-				p.ports = append(p.ports, &port{Port: part, slot: at})
+				p.ports = append(p.ports, &portPlan{Port: part, slot: at})
 			}
 		}
 	}
 	p.match(own)
 	p.checkTLS()
-	for _, one := range p.ports {
-		p.checkConflict(one, own)
+	for _, port := range p.ports {
+		p.checkConflict(port, own)
 	}
 	if p.frozen {
-		p.ports = slices.DeleteFunc(p.ports, func(one *port) bool { return !one.hasListener && !one.hasSet })
+		p.ports = slices.DeleteFunc(p.ports, func(port *portPlan) bool { return !port.hasListener && !port.hasSet })
 	}
 	if p.spec.Kind == api.LB {
-		p.front = p.resolveCertificate(p.spec.Listeners.Front, p.frontOf)
-		p.back = p.resolveCertificate(p.spec.Listeners.Back, p.backOf)
+		p.listenerCert = p.resolveCertificate(p.spec.Listeners.Front, p.listenerTLS)
+		p.backendCert = p.resolveCertificate(p.spec.Listeners.Back, p.setTLS)
 	}
-	for _, one := range p.ports {
-		one.frozen = p.frozen || len(one.Misfits) > 0
-		one.held = one.frozen
-		one.shut = one.shut || one.frozen || one.TLS && (p.front.missing || p.back.missing)
+	for _, port := range p.ports {
+		port.frozen = p.frozen || len(port.Misfits) > 0
+		port.noNewProtocol = port.frozen
+		port.blocked = port.blocked || port.frozen || port.TLS && (p.listenerCert.missing || p.backendCert.missing)
 	}
 	p.checkRoom(own)
 	return nil
 }
 
-// contenders leaves out the ports that are far beyond the limit on listeners, and reports them together.
-func (p *planner) contenders(own children) []spec.Port {
+// candidatePorts leaves out the ports that are far beyond the limit on listeners, and reports them together.
+func (p *planner) candidatePorts(own children) []spec.Port {
 	served := map[int]bool{}
 	for _, name := range own.listeners {
 		at, _ := p.naming.listenerSlot(name)
@@ -126,14 +128,14 @@ func (p *planner) contenders(own children) []spec.Port {
 
 // partsOf gives TCP and UDP a listener each where they have that already, or where another's listener holds one of them.
 func (p *planner) partsOf(asked spec.Port, at slot, own children) []spec.Port {
-	if len(p.listenersAt(at, own)) > 1 || p.rivalOf(at, asked.Transport, own) != "" {
+	if len(p.listenersAt(at, own)) > 1 || p.conflictingListener(at, asked.Transport, own) != "" {
 		return asked.Split()
 	}
 	return []spec.Port{asked}
 }
 
-// rivalOf names another's listener that holds the port.
-func (p *planner) rivalOf(at slot, transport string, own children) string {
+// conflictingListener names another's listener that holds the port.
+func (p *planner) conflictingListener(at slot, transport string, own children) string {
 	for _, name := range sortedKeys(p.balancer.Listeners) {
 		l := p.balancer.Listeners[name]
 		collides := l.Port == at.port && (l.IPVersion == api.IPv6) == at.ipv6 && overlap(transportOf(l), transport) != ""
@@ -145,21 +147,21 @@ func (p *planner) rivalOf(at slot, transport string, own children) string {
 }
 
 // checkConflict shuts a port that another's listener holds. On an LB, listeners with different hostnames can share a port.
-func (p *planner) checkConflict(one *port, own children) {
-	rival := p.rivalOf(one.slot, one.Transport, own)
-	if rival == "" || one.serving() != "" && one.listener.Port == one.slot.port {
+func (p *planner) checkConflict(port *portPlan, own children) {
+	conflict := p.conflictingListener(port.slot, port.Transport, own)
+	if conflict == "" || port.serving() != "" && port.listener.Port == port.slot.port {
 		return
 	}
-	one.shut = true
-	if one.serving() == "" {
+	port.blocked = true
+	if port.serving() == "" {
 		// A listener of a protocol that the Service has given up goes, since it cannot change to this one.
-		one.listener, one.hasListener = api.Listener{}, false
+		port.listener, port.hasListener = api.Listener{}, false
 	}
 	p.plan.Report(cloud.Blocker(cloud.ReasonPortConflict, "port %s is held by %s; remove that, or use another port",
-		one.Port, p.holderOf(rival)).On(one.ServicePort))
+		port.Port, p.describeListener(conflict)).On(port.ServicePort))
 }
 
-func (p *planner) holderOf(listener string) string {
+func (p *planner) describeListener(listener string) string {
 	if match := markedChild.FindStringSubmatch(listener); match != nil && p.snapshot.NameOf != nil {
 		if name := p.snapshot.NameOf(match[1]); name != "" {
 			return "the Service " + name
@@ -175,27 +177,111 @@ func (p *planner) checkRoom(own children) {
 	listeners, sets := len(p.balancer.Listeners)-len(goneListeners), len(p.balancer.Sets)-len(goneSets)
 	// Each set needs room for one backend at least.
 	backends := p.freeBackends() - (len(own.sets) - len(goneSets))
-	for _, one := range p.ports {
+	for _, port := range p.ports {
 		var why string
 		switch {
-		case one.shut:
+		case port.blocked:
 			continue
-		case !one.hasListener && listeners >= most, !one.hasSet && sets >= most:
+		case !port.hasListener && listeners >= most, !port.hasSet && sets >= most:
 			why = cmp.Or(p.spec.TooManyListeners(), "the balancer is at its limit of listeners or backend sets; remove one, or move the port to another Service")
-		case !one.hasSet && backends <= 0:
+		case !port.hasSet && backends <= 0:
 			why = fmt.Sprintf("the balancer is at its limit of %d backends; remove some from its other sets, or use another balancer", backendsInAll(p.spec.Kind))
 		}
 		if why != "" {
-			one.shut = true
-			p.plan.Report(cloud.Blocker(cloud.ReasonQuota, "port %s has no room: %s", one.Port, why).On(one.ServicePort))
+			port.blocked = true
+			p.plan.Report(cloud.Blocker(cloud.ReasonQuota, "port %s has no room: %s", port.Port, why).On(port.ServicePort))
 			continue
 		}
-		if !one.hasListener {
+		if !port.hasListener {
 			listeners++
 		}
-		if !one.hasSet {
+		if !port.hasSet {
 			sets++
 			backends--
 		}
 	}
+}
+
+// match gives each port its listener and its set, or the names for new ones. A name tells only the port and the family:
+// it keeps the protocol that the listener began with.
+func (p *planner) match(own children) {
+	inPlace := func(port *portPlan, l api.Listener) bool { return l.Port == port.slot.port }
+	// The best fit goes first, so that a port does not take the listener that suits the other protocol.
+	for _, fits := range []func(*portPlan, api.Listener) bool{
+		func(port *portPlan, l api.Listener) bool { return inPlace(port, l) && transportOf(l) == port.Transport },
+		func(port *portPlan, l api.Listener) bool { return inPlace(port, l) && p.leadsTo(l, port) },
+		func(port *portPlan, l api.Listener) bool {
+			return inPlace(port, l) && overlap(transportOf(l), port.Transport) != ""
+		},
+		func(*portPlan, api.Listener) bool { return true },
+	} {
+		for _, port := range p.ports {
+			p.matchListener(port, own, fits)
+		}
+	}
+	for _, fits := range []func(port *portPlan, set string) bool{
+		func(port *portPlan, set string) bool { return set == port.listener.Set },
+		func(port *portPlan, set string) bool { return set == p.naming.set(port.Port, port.slot, false) },
+		func(*portPlan, string) bool { return true },
+	} {
+		for _, port := range p.ports {
+			p.matchSet(port, own, fits)
+		}
+	}
+	for _, port := range p.ports {
+		if !port.hasListener {
+			taken := p.listenerTaken(p.naming.listener(port.Port, port.slot, false))
+			port.listener.Name = p.naming.listener(port.Port, port.slot, taken)
+		}
+		if !port.hasSet {
+			taken := p.setTaken(p.naming.set(port.Port, port.slot, false))
+			port.set.Name = p.naming.set(port.Port, port.slot, taken)
+		}
+	}
+}
+
+// leadsTo reports whether a listener carries the port's protocol to its node port.
+func (p *planner) leadsTo(l api.Listener, port *portPlan) bool {
+	atNodePort := func(b api.Backend) bool { return b.Port == int(port.NodePort) }
+	return overlap(transportOf(l), port.Transport) != "" && slices.ContainsFunc(p.balancer.Sets[l.Set].Backends, atNodePort)
+}
+
+func (p *planner) listenersAt(at slot, own children) []string {
+	return slices.DeleteFunc(slices.Clone(own.listeners), func(name string) bool {
+		s, _ := p.naming.listenerSlot(name)
+		return s != at
+	})
+}
+
+func (p *planner) matchListener(port *portPlan, own children, fits func(*portPlan, api.Listener) bool) {
+	if port.hasListener {
+		return
+	}
+	for _, name := range p.listenersAt(port.slot, own) {
+		if !p.listenerTaken(name) && fits(port, p.balancer.Listeners[name]) {
+			port.listener, port.hasListener = p.balancer.Listeners[name], true
+			port.listener.Name = name
+			return
+		}
+	}
+}
+
+func (p *planner) matchSet(port *portPlan, own children, fits func(*portPlan, string) bool) {
+	for _, name := range own.sets {
+		if port.hasSet || p.setTaken(name) || !fits(port, name) {
+			continue
+		}
+		if at, _ := p.naming.setSlot(name); at == port.slot {
+			port.set, port.hasSet = p.balancer.Sets[name], true
+			port.set.Name = name
+		}
+	}
+}
+
+func (p *planner) listenerTaken(name string) bool {
+	return slices.ContainsFunc(p.ports, func(port *portPlan) bool { return port.listener.Name == name })
+}
+
+func (p *planner) setTaken(name string) bool {
+	return slices.ContainsFunc(p.ports, func(port *portPlan) bool { return port.set.Name == name })
 }

@@ -13,21 +13,21 @@ import (
 
 // A Service that is restored from a backup has a new UID, while DNS still points to the balancer of the old one.
 
-const clearStatus = "delete this Service and create it without its status"
+const clearStatusHint = "delete this Service and create it without its status"
 
 // mustWait reports why a Service that has nothing in the cloud must get nothing, and keep its status.
 func (p *planner) mustWait(ctx context.Context) (bool, error) {
-	served := p.exists() && (!p.naming.guest || p.hasObjectsOn(p.balancer))
+	served := p.exists() && (!p.onExistingLB || p.hasObjectsOn(p.balancer))
 	// A guest may be waiting for another Service's work request, which says nothing about its own past.
 	beingCreated := p.plan.Waiting != nil && !p.exists()
 	if served || beingCreated {
 		return false, nil
 	}
-	if p.unfound != "" {
-		p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "%s. No second one is created. If it is really gone, %s", p.unfound, clearStatus))
+	if p.whyMissing != "" {
+		p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "%s. No second one is created. If it is really gone, %s", p.whyMissing, clearStatusHint))
 		return true, nil
 	}
-	me := p.snapshot.Owner
+	me := p.owner
 	for _, b := range slices.Concat(p.cache.Find(mirror.Owned(me.UID)), p.withPublishedAddress(), p.cache.Find(nameKey(me)), p.found) {
 		if _, was := p.predecessorOn(b); !was {
 			continue
@@ -47,7 +47,7 @@ func (p *planner) mustWait(ctx context.Context) (bool, error) {
 
 // predecessorOn reports whether the balancer, or a listener on it, served the Service before.
 func (p *planner) predecessorOn(b api.Balancer) (cloud.Problem, bool) {
-	if going(b) || stillborn(b) || p.owns(b) {
+	if deleting(b) || creationFailed(b) || p.owns(b) {
 		return cloud.Problem{}, false
 	}
 	if b.ID == p.balancer.ID {
@@ -63,23 +63,23 @@ func (p *planner) predecessorOn(b api.Balancer) (cloud.Problem, bool) {
 			"go back to that release, or delete it in the cloud", b.Kind.Noun(), b.ID), true
 	case owner.UID == "":
 		return cloud.Blocker(cloud.ReasonPredecessor, "the status has the address of the %s %s, which has no mark of this Service. No second one is created. "+
-			"To use it, set %s to that OCID; to get a new address, %s", b.Kind.Noun(), b.ID, p.spec.Balancer.Existing.Key, clearStatus), p.publishes(b)
-	case p.lives(owner.UID):
+			"To use it, set %s to that OCID; to get a new address, %s", b.Kind.Noun(), b.ID, p.spec.Balancer.Existing.Key, clearStatusHint), p.isPublished(b)
+	case p.serviceExists(owner.UID):
 		return cloud.Problem{}, false
 	}
-	return p.snapshot.Predecessor(holdingOf(b, owner))
+	return p.snapshot.Predecessor(balancerResource(b, owner))
 }
 
 // earlierListener looks for one that holds a port of the Service. Its name has no room for that of its own Service.
-func (p *planner) earlierListener(host api.Balancer) (cloud.Problem, bool) {
+func (p *planner) earlierListener(existing api.Balancer) (cloud.Problem, bool) {
 	for _, asked := range p.spec.Ports {
 		for _, ipv6 := range []bool{false, true} {
-			name := p.rivalOf(slot{int(asked.Port), ipv6}, asked.Transport, children{})
-			h, marked := listenerHolding(host, name)
-			if !marked || p.lives(h.Owner.UID) {
+			name := p.conflictingListener(slot{int(asked.Port), ipv6}, asked.Transport, children{})
+			h, marked := listenerResource(existing, name)
+			if !marked || p.serviceExists(h.Owner.UID) {
 				continue
 			}
-			if h.Owner.Digest == cloud.DigestOf(p.snapshot.Owner.Cluster) {
+			if h.Owner.Digest == cloud.DigestOf(p.owner.Cluster) {
 				return cloud.Blocker(cloud.ReasonPredecessor, "port %s is held by the listener %s of a Service that no longer exists, as after a restore from a backup. "+
 					"Its backends are not updated. To replace it, run `hawser orphans --delete --id %s`", asked, name, h.ID), true
 			}
@@ -91,8 +91,8 @@ func (p *planner) earlierListener(host api.Balancer) (cloud.Problem, bool) {
 	return cloud.Problem{}, false
 }
 
-// lives also holds for a Service that the controller is still cleaning up after.
-func (p *planner) lives(uid string) bool {
+// serviceExists also holds for a Service that the controller is still cleaning up after.
+func (p *planner) serviceExists(uid string) bool {
 	if p.snapshot.Retiring != nil && p.snapshot.Retiring(uid) {
 		return true
 	}

@@ -20,32 +20,32 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// rereadNodes bounds the nodes whose groups are read again for a port that seems unable to answer. Each costs a call.
-const rereadNodes = 3
+// maxRereadNodes bounds the nodes whose groups are read again for a port that seems unable to answer. Each costs a call.
+const maxRereadNodes = 3
 
 // checkReach reports the ports that cannot answer under the rules which apply, whoever wrote them.
 // Rules that cannot be read count in the Service's favour.
 func (p *planner) checkReach(ctx context.Context, subnets []api.Subnet) error {
-	if why := p.spec.Access.AdmitsNobody(p.site.ipv4, p.site.ipv6); why != "" {
+	if why := p.spec.Access.AdmitsNobody(p.network.ipv4, p.network.ipv6); why != "" {
 		p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "%s: %s", setting.SourceRangesField, why))
 	}
-	for _, one := range p.ports {
-		p.checkOutsideReach(ctx, one)
+	for _, port := range p.ports {
+		p.checkOutsideReach(ctx, port)
 	}
 	pending := len(p.rules.Steps) > 0
 	complete := p.spec.Access.Mode == config.ModeAll && !pending
 	moving := joined(p.balancer.Groups) != joined(p.groups())
-	if complete || moving || p.frozen || p.plan.Waiting != nil || len(p.site.subnets) == 0 {
+	if complete || moving || p.frozen || p.plan.Waiting != nil || len(p.network.subnets) == 0 {
 		return nil
 	}
-	for _, one := range p.ports {
-		if !one.hasListener || !one.hasSet {
+	for _, port := range p.ports {
+		if !port.hasListener || !port.hasSet {
 			continue
 		}
-		why, ours, err := p.obstacle(ctx, one, subnets, time.Now().Add(-firewall.TrustedFor))
+		why, ours, err := p.whyUnreachable(ctx, port, subnets, time.Now().Add(-firewall.TrustedFor))
 		if why != "" {
 			// Someone may have mended it a moment ago.
-			why, ours, err = p.obstacle(ctx, one, subnets, p.fresh())
+			why, ours, err = p.whyUnreachable(ctx, port, subnets, p.fresh())
 		}
 		switch {
 		case cloud.Ignore(err, cloud.Forbidden) != nil:
@@ -57,48 +57,48 @@ func (p *planner) checkReach(ctx context.Context, subnets []api.Subnet) error {
 				p.rules.Steps[i].Backends = false
 			}
 		default:
-			p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "port %s cannot answer: %s", one.Port, why).On(one.ServicePort))
+			p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "port %s cannot answer: %s", port.Port, why).On(port.ServicePort))
 		}
 	}
 	return nil
 }
 
-// obstacle gives cause and remedy if no client can get through a port to any backend. ours is set if the mode writes such rules.
-func (p *planner) obstacle(ctx context.Context, one *port, subnets []api.Subnet, notBefore time.Time) (why string, ours bool, _ error) {
+// whyUnreachable gives cause and remedy if no client can get through a port to any backend. ours is set if the mode writes such rules.
+func (p *planner) whyUnreachable(ctx context.Context, port *portPlan, subnets []api.Subnet, notBefore time.Time) (why string, ours bool, _ error) {
 	front, err := p.firewall.RulesAt(ctx, p.frontEnd(), notBefore)
 	if err != nil {
 		return "", false, err
 	}
-	for _, to := range p.frontPorts(one) {
-		if p.spec.Access.AdmitsClients() || !p.listensOn(one, to) {
+	for _, to := range p.frontPorts(port) {
+		if p.spec.Access.AdmitsClients() || !p.listensOn(port, to) {
 			continue
 		}
 		if who := front.ShutsOut(to, p.audience(to)); who != "" {
-			return noWayIn(who, to) + "; " + p.fixOf("add an ingress rule"), false, nil
+			return describeNoIngress(who, to) + "; " + p.remedy("add an ingress rule"), false, nil
 		}
 	}
-	for _, protocol := range one.transports() {
-		if !p.listensOn(one, firewall.Port{Protocol: protocol}) {
+	for _, protocol := range port.transports() {
+		if !p.listensOn(port, firewall.Port{Protocol: protocol}) {
 			continue
 		}
-		missing, err := p.missingForAll(ctx, front, one, protocol, subnets, notBefore)
+		missing, err := p.missingForAll(ctx, front, port, protocol, subnets, notBefore)
 		if err != nil {
 			return "", false, err
 		}
 		if len(missing) > 0 {
-			return "no rule allows " + joined(missing) + "; " + p.fixOf("add such rules"), p.spec.Access.ReachesNodes(), nil
+			return "no rule allows " + joined(missing) + "; " + p.remedy("add such rules"), p.spec.Access.ReachesNodes(), nil
 		}
 	}
 	return "", false, nil
 }
 
 // missingForAll returns the rules that the first backend lacks, if every backend lacks some.
-func (p *planner) missingForAll(ctx context.Context, front firewall.Rules, one *port, protocol corev1.Protocol, subnets []api.Subnet, notBefore time.Time) (first []string, _ error) {
-	for i, b := range one.set.Backends {
-		if i == rereadNodes {
+func (p *planner) missingForAll(ctx context.Context, front firewall.Rules, port *portPlan, protocol corev1.Protocol, subnets []api.Subnet, notBefore time.Time) (first []string, _ error) {
+	for i, b := range port.set.Backends {
+		if i == maxRereadNodes {
 			notBefore = time.Now().Add(-firewall.TrustedFor)
 		}
-		missing, err := p.missingFor(ctx, front, one, b, protocol, subnets, notBefore)
+		missing, err := p.missingFor(ctx, front, port, b, protocol, subnets, notBefore)
 		if err != nil || len(missing) == 0 {
 			return nil, err
 		}
@@ -110,16 +110,16 @@ func (p *planner) missingForAll(ctx context.Context, front firewall.Rules, one *
 }
 
 // missingFor returns the rules that a backend is known to lack. It reads no more than it needs to tell.
-func (p *planner) missingFor(ctx context.Context, front firewall.Rules, one *port, b api.Backend, protocol corev1.Protocol, subnets []api.Subnet, notBefore time.Time) ([]string, error) {
-	stuck := stuckInFront(front, one, b, protocol)
-	if len(stuck) > 0 || len(p.balancerRanges(one.slot.ipv6)) == 0 {
-		return stuck, nil
+func (p *planner) missingFor(ctx context.Context, front firewall.Rules, port *portPlan, b api.Backend, protocol corev1.Protocol, subnets []api.Subnet, notBefore time.Time) ([]string, error) {
+	egress := missingEgress(front, port, b, protocol)
+	if len(egress) > 0 || len(p.balancerRanges(port.slot.ipv6)) == 0 {
+		return egress, nil
 	}
-	subnet, known := p.subnetOf(one, b, subnets)
+	subnet, known := p.subnetOf(port, b, subnets)
 	if !known {
 		// The read of its subnet may have failed only once.
 		subnets, err := p.knownSubnets(ctx, p.attached()...)
-		subnet, known = p.subnetOf(one, b, subnets)
+		subnet, known = p.subnetOf(port, b, subnets)
 		if !known {
 			return nil, err
 		}
@@ -127,7 +127,7 @@ func (p *planner) missingFor(ctx context.Context, front firewall.Rules, one *por
 	// All Services share the rules of the nodes, so a drift check reads those again.
 	end, rulesNotBefore := firewall.End{Subnets: []api.Subnet{subnet}}, listing.Latest(notBefore, p.snapshot.NotBefore)
 	node, err := p.firewall.RulesAt(ctx, end, rulesNotBefore)
-	if err != nil || len(p.missingRules(front, node, one, b, protocol)) == 0 {
+	if err != nil || len(p.missingRules(front, node, port, b, protocol)) == 0 {
 		return nil, err
 	}
 	end.Groups, known, err = p.groupsOfNode(ctx, b, notBefore)
@@ -138,16 +138,16 @@ func (p *planner) missingFor(ctx context.Context, front firewall.Rules, one *por
 	if err != nil {
 		return nil, err
 	}
-	return p.missingRules(front, node, one, b, protocol), nil
+	return p.missingRules(front, node, port, b, protocol), nil
 }
 
 // portsOfBackend returns the port of the traffic, and then that of the probe if the backend needs to pass it.
-func portsOfBackend(one *port, b api.Backend, protocol corev1.Protocol) []firewall.Port {
-	traffic := firewall.Port{Protocol: protocol, Number: b.Port, IPv6: one.slot.ipv6}
-	if ptr.Deref(one.set.FailOpen, false) {
+func portsOfBackend(port *portPlan, b api.Backend, protocol corev1.Protocol) []firewall.Port {
+	traffic := firewall.Port{Protocol: protocol, Number: b.Port, IPv6: port.slot.ipv6}
+	if ptr.Deref(port.set.FailOpen, false) {
 		return []firewall.Port{traffic}
 	}
-	return []firewall.Port{traffic, {Protocol: corev1.ProtocolTCP, Number: cmp.Or(one.set.Probe.Port, b.Port), IPv6: one.slot.ipv6}}
+	return []firewall.Port{traffic, {Protocol: corev1.ProtocolTCP, Number: cmp.Or(port.set.Probe.Port, b.Port), IPv6: port.slot.ipv6}}
 }
 
 func egressTo(to firewall.Port) string {
@@ -155,14 +155,14 @@ func egressTo(to firewall.Port) string {
 }
 
 // missingRules follows the traffic and the probe out of the balancer's subnet and into a node's.
-func (p *planner) missingRules(front, node firewall.Rules, one *port, b api.Backend, protocol corev1.Protocol) (missing []string) {
-	for i, to := range portsOfBackend(one, b, protocol) {
+func (p *planner) missingRules(front, node firewall.Rules, port *portPlan, b api.Backend, protocol corev1.Protocol) (missing []string) {
+	for i, to := range portsOfBackend(port, b, protocol) {
 		// Traffic that keeps the client's address passes by the rules for clients.
-		direct := i == 0 && ptr.Deref(one.set.PreserveSource, false)
+		direct := i == 0 && ptr.Deref(port.set.PreserveSource, false)
 		switch {
 		case !front.Allow(true, to, []netip.Prefix{netip.PrefixFrom(b.IP, b.IP.BitLen())}, node):
 			missing = append(missing, egressTo(to))
-		case direct && node.ShutsOut(to, p.audienceOfNodes(to)) != "", !direct && !node.Allow(false, to, p.balancerRanges(one.slot.ipv6), front):
+		case direct && node.ShutsOut(to, p.audienceOfNodes(to)) != "", !direct && !node.Allow(false, to, p.balancerRanges(port.slot.ipv6), front):
 			missing = append(missing, fmt.Sprintf("ingress to the nodes on %s %d", to.Protocol, to.Number))
 		}
 	}
@@ -185,18 +185,18 @@ func (p *planner) groupsOfNode(ctx context.Context, b api.Backend, notBefore tim
 }
 
 func (p *planner) frontEnd() firewall.End {
-	return firewall.End{Subnets: p.site.subnets, Groups: p.balancer.Groups}
+	return firewall.End{Subnets: p.network.subnets, Groups: p.balancer.Groups}
 }
 
 func (p *planner) balancerRanges(ipv6 bool) (ranges []netip.Prefix) {
-	for _, subnet := range p.site.subnets {
+	for _, subnet := range p.network.subnets {
 		ranges = append(ranges, subnet.Ranges(ipv6)...)
 	}
 	return ranges
 }
 
 func (p *planner) audience(to firewall.Port) firewall.Audience {
-	audience := firewall.Audience{UID: p.snapshot.Owner.UID, Ranges: p.spec.Access.Ranges, Public: !p.private()}
+	audience := firewall.Audience{UID: p.owner.UID, Ranges: p.spec.Access.Ranges, Public: !p.private()}
 	// A public balancer can have a unique local IPv6 address.
 	if to.IPv6 && slices.ContainsFunc(addressesOf(p.balancer), func(a netip.Addr) bool { return a.Is6() && a.IsPrivate() }) {
 		audience.Public = false
@@ -210,13 +210,13 @@ func (p *planner) audience(to firewall.Port) firewall.Audience {
 // audienceOfNodes takes a rule from a subnet without instances for one that is meant for its balancers.
 func (p *planner) audienceOfNodes(to firewall.Port) firewall.Audience {
 	audience, attached := p.audience(to), p.attached()
-	if !slices.ContainsFunc(p.site.subnets, func(s api.Subnet) bool { return slices.Contains(attached, s.ID) }) {
+	if !slices.ContainsFunc(p.network.subnets, func(s api.Subnet) bool { return slices.Contains(attached, s.ID) }) {
 		audience.Inside = p.balancerRanges(to.IPv6)
 	}
 	return audience
 }
 
-func noWayIn(who string, to firewall.Port) string {
+func describeNoIngress(who string, to firewall.Port) string {
 	text := fmt.Sprintf("no security list or group of the balancer lets %s reach %s %d", who, to.Protocol, to.Number)
 	if to.IPv6 {
 		text += " over IPv6"
@@ -224,7 +224,7 @@ func noWayIn(who string, to firewall.Port) string {
 	return text
 }
 
-func (p *planner) fixOf(rule string) string {
+func (p *planner) remedy(rule string) string {
 	access := p.spec.Access
 	if access.Mode == spec.ModeNSG {
 		return fmt.Sprintf("the mode is NSG; %s, or have Hawser write the rules by naming a group that the nodes are in, in %s", rule, access.NodeGroups.Key)

@@ -18,28 +18,28 @@ import (
 )
 
 // frontPorts lists the ways in which clients use a port. An LB's one listener serves both families.
-func (p *planner) frontPorts(one *port) (ports []firewall.Port) {
-	for _, protocol := range one.transports() {
-		ports = append(ports, firewall.Port{Protocol: protocol, Number: one.slot.port, IPv6: one.slot.ipv6})
-		if p.spec.Kind == api.LB && p.site.ipv6 {
-			ports = append(ports, firewall.Port{Protocol: protocol, Number: one.slot.port, IPv6: true})
+func (p *planner) frontPorts(port *portPlan) (ports []firewall.Port) {
+	for _, protocol := range port.transports() {
+		ports = append(ports, firewall.Port{Protocol: protocol, Number: port.slot.port, IPv6: port.slot.ipv6})
+		if p.spec.Kind == api.LB && p.network.ipv6 {
+			ports = append(ports, firewall.Port{Protocol: protocol, Number: port.slot.port, IPv6: true})
 		}
 	}
 	return ports
 }
 
 // listensOn reports whether clients can use the port already.
-func (p *planner) listensOn(one *port, front firewall.Port) bool {
-	udp, tcp := one.listener.Protocol == spec.UDP || one.listener.Protocol == spec.Both, one.listener.Protocol != spec.UDP
-	return one.hasListener && (udp && front.Protocol == corev1.ProtocolUDP || tcp && front.Protocol == corev1.ProtocolTCP) &&
+func (p *planner) listensOn(port *portPlan, front firewall.Port) bool {
+	udp, tcp := port.listener.Protocol == spec.UDP || port.listener.Protocol == spec.Both, port.listener.Protocol != spec.UDP
+	return port.hasListener && (udp && front.Protocol == corev1.ProtocolUDP || tcp && front.Protocol == corev1.ProtocolTCP) &&
 		(p.spec.Kind == api.NLB || !front.IPv6 || p.balancer.IPMode == api.IPv6)
 }
 
 func (p *planner) wanted() firewall.Wanted {
 	w := firewall.Wanted{
-		Owner: p.snapshot.Owner, Access: p.spec.Access, Release: p.snapshot.Release, Frozen: p.frozen, Written: p.served(), NotBefore: p.notBefore,
-		Subnets: p.site.subnets, Compartment: cmp.Or(p.balancer.Compartment, p.home().compartment),
-		Private: p.private(), Exposed: p.exposed(), InVCN: p.private() || p.spec.Kind == api.NLB, OnExistingLB: p.naming.guest,
+		Owner: p.owner, Access: p.spec.Access, Release: p.snapshot.Release, Frozen: p.frozen, Written: p.hadBalancer(), NotBefore: p.notBefore,
+		Subnets: p.network.subnets, Compartment: cmp.Or(p.balancer.Compartment, p.wantedScope().compartment),
+		Private: p.private(), Exposed: p.exposed(), InVCN: p.private() || p.spec.Kind == api.NLB, OnExistingLB: p.onExistingLB,
 		Exists: p.exists(), Attached: p.balancer.Groups, Groups: p.userGroups(), Surroundings: surroundings{p},
 	}
 	for _, entry := range p.snapshot.Service.Spec.Ports {
@@ -77,7 +77,7 @@ func (p *planner) resolveRules(ctx context.Context) error {
 		return err
 	}
 	if len(p.rules.Refusals) > 0 {
-		p.withholdRefused()
+		p.keepRefusedClosed()
 		// A port that stays shut needs no way to the nodes either.
 		p.rules, err = p.firewall.Plan(ctx, p.wantedTraffic(subnets))
 		if err != nil {
@@ -99,18 +99,18 @@ func (p *planner) wantedTraffic(subnets []api.Subnet) firewall.Wanted {
 	w, attached := p.wanted(), p.attached()
 	w.OtherSubnets, w.PublicNodes = subnets, p.publicNodes
 	w.InstanceSubnets = slices.DeleteFunc(slices.Clone(subnets), func(s api.Subnet) bool { return !slices.Contains(attached, s.ID) })
-	for _, one := range p.ports {
-		if one.shut && !one.hasListener || one.closes() {
+	for _, port := range p.ports {
+		if port.blocked && !port.hasListener || port.losesListener() {
 			continue
 		}
-		w.Listeners = append(w.Listeners, p.listenersOf(one)...)
-		want := p.setFor(one)
+		w.Listeners = append(w.Listeners, p.listenersOf(port)...)
+		want := p.setFor(port)
 		want.Backends = nil
-		for _, b := range one.backends {
+		for _, b := range port.backends {
 			want.Backends = append(want.Backends, b.Backend)
 		}
-		for _, set := range []api.Set{one.set, want} {
-			w.Targets = p.targets(w.Targets, one, set, subnets)
+		for _, set := range []api.Set{port.set, want} {
+			w.Targets = p.targets(w.Targets, port, set, subnets)
 			w.NodePorts = append(w.NodePorts, set.Probe.Port)
 			for _, b := range set.Backends {
 				w.NodePorts = append(w.NodePorts, b.Port)
@@ -128,50 +128,50 @@ func (p *planner) wantedTraffic(subnets []api.Subnet) firewall.Wanted {
 }
 
 // listenersOf adds the family in which an LB answers although the Service does not ask for it.
-func (p *planner) listenersOf(one *port) (listeners []firewall.Listener) {
-	for _, front := range p.frontPorts(one) {
-		if one.held && !p.listensOn(one, front) {
+func (p *planner) listenersOf(port *portPlan) (listeners []firewall.Listener) {
+	for _, front := range p.frontPorts(port) {
+		if port.noNewProtocol && !p.listensOn(port, front) {
 			continue
 		}
-		listeners = append(listeners, firewall.Listener{Port: front, Open: p.listensOn(one, front), Outdated: p.outdated(one)})
-		if p.balancer.IPMode == api.IPv6 && !p.site.ipv6 {
+		listeners = append(listeners, firewall.Listener{Port: front, Open: p.listensOn(port, front), Outdated: p.outdated(port)})
+		if p.balancer.IPMode == api.IPv6 && !p.network.ipv6 {
 			front.IPv6 = true
-			listeners = append(listeners, firewall.Listener{Port: front, Open: p.listensOn(one, front), Unasked: true})
+			listeners = append(listeners, firewall.Listener{Port: front, Open: p.listensOn(port, front), Unasked: true})
 		}
 	}
 	return listeners
 }
 
 // outdated reports whether a listener is frozen, lacks the TLS that is asked for, or leads to a node port that may be another Service's by now.
-func (p *planner) outdated(one *port) bool {
+func (p *planner) outdated(port *portPlan) bool {
 	asked := p.spec.Listeners
-	plain := one.TLS && (asked.Front.Secret != nil && one.listener.TLS == nil || asked.Back.Secret != nil && one.set.TLS == nil)
-	moved := slices.ContainsFunc(one.set.Backends, func(b api.Backend) bool { return b.Port != int(one.NodePort) })
-	return one.hasListener && (one.frozen || plain || moved)
+	plain := port.TLS && (asked.Front.Secret != nil && port.listener.TLS == nil || asked.Back.Secret != nil && port.set.TLS == nil)
+	moved := slices.ContainsFunc(port.set.Backends, func(b api.Backend) bool { return b.Port != int(port.NodePort) })
+	return port.hasListener && (port.frozen || plain || moved)
 }
 
-func (p *planner) withholdRefused() {
-	for _, one := range p.ports {
-		for _, l := range p.listenersOf(one) {
+func (p *planner) keepRefusedClosed() {
+	for _, port := range p.ports {
+		for _, l := range p.listenersOf(port) {
 			if why := p.rules.Refusals[l.Port]; why != "" {
-				p.withhold(one, l.Port, cloud.ReasonUnenforced, why)
+				p.keepClosed(port, l.Port, cloud.ReasonUnenforced, why)
 			}
 		}
 	}
 }
 
-// withhold keeps shut what is not open yet: a whole listener, or its second protocol or family.
-func (p *planner) withhold(one *port, front firewall.Port, reason cloud.Reason, why string) {
+// keepClosed keeps shut what is not open yet: a whole listener, or its second protocol or family.
+func (p *planner) keepClosed(port *portPlan, front firewall.Port, reason cloud.Reason, why string) {
 	what := "port " + front.String()
 	switch {
-	case !one.hasListener:
-		one.shut = true
+	case !port.hasListener:
+		port.blocked = true
 	case p.spec.Kind == api.NLB:
-		one.held = true
+		port.noNewProtocol = true
 	default:
-		p.site.ipv6, what = false, what+" over IPv6"
+		p.network.ipv6, what = false, what+" over IPv6"
 	}
-	p.plan.Report(cloud.Blocker(reason, "%s is not opened: %s", what, why).On(one.ServicePort))
+	p.plan.Report(cloud.Blocker(reason, "%s is not opened: %s", what, why).On(port.ServicePort))
 }
 
 // nodeSubnets insists on the subnet of every backend that gets rules. To go on without one would take its rules away.
@@ -180,9 +180,9 @@ func (p *planner) nodeSubnets(ctx context.Context) ([]api.Subnet, error) {
 	if err != nil || !p.spec.Access.ReachesNodes() {
 		return subnets, err
 	}
-	for _, one := range p.ports {
-		for _, b := range one.backends {
-			if _, known := p.subnetOf(one, b.Backend, subnets); known || p.isOutside(b.Backend) {
+	for _, port := range p.ports {
+		for _, b := range port.backends {
+			if _, known := p.subnetOf(port, b.Backend, subnets); known || p.isOutside(b.Backend) {
 				continue
 			}
 			// Where the interface could not be read either, any instance's subnet may be the one.
@@ -202,18 +202,18 @@ func (p *planner) nodeSubnets(ctx context.Context) ([]api.Subnet, error) {
 }
 
 // targets adds the ports that a set's traffic and probes go to, on the cluster's own instances.
-func (p *planner) targets(targets []firewall.Target, one *port, set api.Set, subnets []api.Subnet) []firewall.Target {
+func (p *planner) targets(targets []firewall.Target, port *portPlan, set api.Set, subnets []api.Subnet) []firewall.Target {
 	for _, b := range set.Backends {
 		if p.snapshot.Nodes.MachineAt(b.IP).Foreign() {
 			continue
 		}
-		subnet, known := p.subnetOf(one, b, subnets)
+		subnet, known := p.subnetOf(port, b, subnets)
 		var hidden string
 		if nodes := p.snapshot.Nodes.At(b.IP); !known && len(nodes) > 0 && nodes[0].ProviderID != "" {
 			hidden = nodes[0].Name
 		}
 		add := func(protocol corev1.Protocol, number int, clients bool) {
-			to := firewall.Port{Protocol: protocol, Number: number, IPv6: one.slot.ipv6}
+			to := firewall.Port{Protocol: protocol, Number: number, IPv6: port.slot.ipv6}
 			i := slices.IndexFunc(targets, func(t firewall.Target) bool { return t.Port == to && t.Subnet.ID == subnet.ID })
 			if i < 0 {
 				i, targets = len(targets), append(targets, firewall.Target{Port: to, Subnet: subnet})
@@ -223,7 +223,7 @@ func (p *planner) targets(targets []firewall.Target, one *port, set api.Set, sub
 				targets[i].Addresses, targets[i].HiddenNode = append(targets[i].Addresses, b.IP), cmp.Or(targets[i].HiddenNode, hidden)
 			}
 		}
-		for _, protocol := range one.transports() {
+		for _, protocol := range port.transports() {
 			add(protocol, b.Port, ptr.Deref(set.PreserveSource, false))
 		}
 		add(corev1.ProtocolTCP, cmp.Or(set.Probe.Port, b.Port), false)
@@ -232,15 +232,57 @@ func (p *planner) targets(targets []firewall.Target, one *port, set api.Set, sub
 }
 
 // subnetOf prefers the subnet of the node's own interface, since another VCN may have the same range.
-func (p *planner) subnetOf(one *port, b api.Backend, subnets []api.Subnet) (api.Subnet, bool) {
+func (p *planner) subnetOf(port *portPlan, b api.Backend, subnets []api.Subnet) (api.Subnet, bool) {
 	fits := func(s api.Subnet) bool {
-		return s.Holds(b.IP) && len(p.site.subnets) > 0 && s.VCN == p.site.subnets[0].VCN
+		return s.Holds(b.IP) && len(p.network.subnets) > 0 && s.VCN == p.network.subnets[0].VCN
 	}
-	if known := one.backendFor(b); known != nil && known.subnet != "" {
+	if known := port.backendFor(b); known != nil && known.subnet != "" {
 		fits = func(s api.Subnet) bool { return s.ID == known.subnet }
 	}
 	if i := slices.IndexFunc(subnets, fits); i >= 0 {
 		return subnets[i], true
 	}
 	return api.Subnet{}, false
+}
+
+// This file narrows a Service's security rules where the rest of its plan cannot go on.
+
+// planRulesAfterFailure plans the rules as far as they can be read. The failure stays in view as a step.
+func (p *planner) planRulesAfterFailure(ctx context.Context) {
+	// Without the nodes' subnets no rule to them is added, and none of theirs is removed.
+	subnets, _ := p.knownSubnets(ctx)
+	rules, err := p.firewall.Plan(ctx, p.wantedTraffic(subnets))
+	if err != nil {
+		rules = &firewall.Plan{}
+	}
+	// As a step for backends, it takes readiness only from a Service that has been edited.
+	rules.Steps = append(rules.Steps, cloud.Step{
+		Verb: cloud.Update, Resource: "the other settings", Reason: "they could not be planned", Backends: true, Lane: firewall.Lane,
+		Apply: func(context.Context) error { return p.readErr },
+	})
+	p.rules = rules
+}
+
+// narrowWhileWaiting replaces the wait for a work request with the steps that shut out revoked clients, if there are any.
+// A work request can take minutes, and security rules do not depend on it.
+func (p *planner) narrowWhileWaiting(ctx context.Context) {
+	if p.rules == nil || !p.exists() || !slices.ContainsFunc(p.rules.Steps, cloud.Step.AffectsReadiness) {
+		return
+	}
+	w := p.wantedTraffic(nil)
+	w.Frozen = true
+	rules, err := p.firewall.Plan(ctx, w)
+	// After a failure the wait goes on, and the next plan tries again.
+	if err == nil && slices.ContainsFunc(rules.Steps, cloud.Step.AffectsReadiness) {
+		p.rules, p.writes, p.plan.Waiting = rules, nil, nil
+	}
+}
+
+// narrowLeftovers is for a Service that has lost its balancer and cannot get a new one. Its rules may still open node ports.
+func (p *planner) narrowLeftovers(ctx context.Context) (err error) {
+	if p.hadBalancer() {
+		p.rules, err = p.firewall.Plan(ctx, p.wanted())
+	}
+	// Without the right to read them there are no rules, and the problem that keeps the balancer away matters more.
+	return cloud.Ignore(err, cloud.Forbidden)
 }

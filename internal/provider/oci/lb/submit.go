@@ -36,18 +36,18 @@ func (p *planner) add(w write) {
 	p.writes = append(p.writes, &w)
 }
 
-// conclude turns the draft into the plan.
-func (p *planner) conclude() {
-	uid := p.snapshot.Owner.UID
+// buildSteps turns the draft into the plan.
+func (p *planner) buildSteps() {
+	uid := p.owner.UID
 	if p.plan.Waiting != nil {
 		// The failure stays in view while its step is tried again.
-		failures := p.ledger.failures(uid)
+		failures := p.tracker.failures(uid)
 		for _, step := range sortedKeys(failures) {
 			p.plan.Report(cloud.Failure(cloud.ReasonSyncFailed, fmt.Errorf("%s: %w", step, failures[step])))
 		}
 		return
 	}
-	p.ledger.prune(uid, func(step string) bool {
+	p.tracker.prune(uid, func(step string) bool {
 		return slices.ContainsFunc(p.writes, func(w *write) bool { return w.name() == step })
 	})
 	var rules, writes []cloud.Step
@@ -74,12 +74,12 @@ func (p *planner) conclude() {
 
 // endRelease lets the Service go, once no write of it can still take effect.
 func (p *planner) endRelease() {
-	uid := p.snapshot.Owner.UID
-	if settled := p.ledger.settledAt(uid); p.started.Before(settled) {
+	uid := p.owner.UID
+	if settled := p.tracker.settledAt(uid); p.started.Before(settled) {
 		p.plan.Waiting = cloud.Unanswered(time.Until(settled))
 		return
 	}
-	p.ledger.forget(uid)
+	p.tracker.forget(uid)
 	p.attempts.Forget(uid)
 	p.firewall.Forget(uid)
 }
@@ -94,7 +94,7 @@ func (p *planner) watched(step cloud.Step, lane string, apply func(context.Conte
 		err := apply(ctx)
 		p.failed[lane] = p.failed[lane] || err != nil
 		if unanswered(err) && step.Verb != cloud.Delete {
-			p.ledger.unsettle(p.snapshot.Owner.UID, p.timing.Settle)
+			p.tracker.unsettle(p.owner.UID, p.timing.Settle)
 		}
 		return err
 	}
@@ -103,12 +103,12 @@ func (p *planner) watched(step cloud.Step, lane string, apply func(context.Conte
 
 // submit sends a write, unless it has to wait for one before it. The cloud works on a balancer one request at a time.
 func (p *planner) submit(ctx context.Context, w *write) error {
-	uid := p.snapshot.Owner.UID
-	if err := p.ledger.verdict(uid, w.name(), w.step.String()); err != nil {
+	uid := p.owner.UID
+	if err := p.tracker.verdict(uid, w.name(), w.step.String()); err != nil {
 		return err
 	}
 	target := cmp.Or(w.target, uid)
-	ahead := p.ledger.pending(target)
+	ahead := p.tracker.pending(target)
 	switch {
 	case len(ahead) > 0 && (!w.queues || !ahead[0].queues):
 		return p.waitFor(ahead[0])
@@ -125,14 +125,14 @@ func (p *planner) submit(ctx context.Context, w *write) error {
 	}
 	request, err := p.authorize(ctx, w.target, w.request())
 	if err != nil {
-		p.ledger.doubt(target)
+		p.tracker.doubt(target)
 		return err
 	}
 	send := func(token string) error {
 		id, err := p.client.Submit(ctx, request, token)
 		if err == nil {
 			p.submitted = true
-			p.ledger.add(target, work{
+			p.tracker.add(target, workRequest{
 				kind: request.Kind, id: id, uid: uid, step: w.name(), text: w.step.String(),
 				sent: time.Now(), asked: time.Now(), shows: w.shows, queues: w.queues, deletes: w.deletes,
 			})
@@ -151,19 +151,19 @@ func (p *planner) explain(ctx context.Context, id string, err error) error {
 	if err == nil {
 		return nil
 	}
-	p.ledger.doubt(id)
+	p.tracker.doubt(id)
 	if api.HasCode(err, api.StaleEtag) {
 		return &cloud.Pending{What: "another look, since the balancer has just changed", After: p.timing.Poll}
 	}
 	if cloud.Is(err, cloud.Conflict) {
-		if b, _, readErr := p.cache.Reread(ctx, id); readErr == nil && changing(b) {
+		if b, _, readErr := p.cache.Reread(ctx, id); readErr == nil && isBusy(b) {
 			return &cloud.Pending{What: "the " + b.Kind.Noun() + ", which is " + b.State, After: p.timing.Poll, Paced: true}
 		}
 	}
 	if unanswered(err) {
 		// The write may be under way, and nothing must follow it unseen.
 		p.submitted = true
-		p.ledger.unsettle(id, p.timing.Settle)
+		p.tracker.unsettle(id, p.timing.Settle)
 	}
 	return err
 }

@@ -28,13 +28,13 @@ import (
 func TestARenewedSecretReachesTheBalancer(t *testing.T) {
 	r := rig.NewOCI(t)
 	old, renewed := traffic.NewCertificate(t, "shop.example"), traffic.NewCertificate(t, "shop.example")
-	provide(r, "shop/site", old)
-	s := secure(r, "site")
+	addSecret(r, "shop/site", old)
+	s := tlsService(r, "site")
 	s.Converge()
 	r.Visitor().Trusting(old).Reaches(traffic.HTTPS, s.At(80), allNodes...)
 	r.Writes()
 
-	provide(r, "shop/site", renewed)
+	addSecret(r, "shop/site", renewed)
 	require.NotContains(t, fmt.Sprint(s.Plan().Steps), "BEGIN")
 	s.Converge()
 	require.Equal(t, []string{"CreateCertificate", "UpdateListener", "DeleteCertificate"}, r.Writes())
@@ -128,24 +128,24 @@ func TestServicesShareTheWritesOfAList(t *testing.T) {
 
 func TestAServiceAttachesToABalancerOfTerraforms(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, r *rig.OCI, s *rig.Service) {
-		host := addHost(r, s.Annotations[typeKey], "terraform")
-		s.Annotate(guestKey, host.ID).Converge()
-		require.Equal(t, host.PublicAddress, s.Address())
+		existing := addExistingLB(r, s.Annotations[typeKey], "terraform")
+		s.Annotate(existingLBKey, existing.ID).Converge()
+		require.Equal(t, existing.PublicAddress, s.Address())
 		s.Serves(allNodes...)
 
-		other := r.Service("other", guestKey, host.ID, modeKey, "SL-All").AddPort(corev1.ProtocolTCP, 22).AddPort(corev1.ProtocolTCP, 81)
+		other := r.Service("other", existingLBKey, existing.ID, modeKey, "SL-All").AddPort(corev1.ProtocolTCP, 22).AddPort(corev1.ProtocolTCP, 81)
 		problems := rig.Messages(other.Settle())
 		require.Contains(t, problems, "port TCP:22 is held by the listener ssh")
 		require.Contains(t, problems, "port TCP:80 is held by the Service shop/web")
 		r.Visitor().Reaches(traffic.HTTP, other.At(81), allNodes...)
 
-		require.Contains(t, rig.Messages(s.Unannotate(guestKey).Settle()), "the Service has its listeners on "+host.ID)
+		require.Contains(t, rig.Messages(s.Unannotate(existingLBKey).Settle()), "the Service has its listeners on "+existing.ID)
 		r.Restart()
 		s.Delete()
 		r.Visitor().Reaches(traffic.HTTP, other.At(81), allNodes...)
 		other.Delete()
-		left := r.Cloud.State().Balancer(host.ID)
-		require.Equal(t, []any{host.Name, host.Tags, host.Listeners, host.BackendSets}, []any{left.Name, left.Tags, left.Listeners, left.BackendSets})
+		left := r.Cloud.State().Balancer(existing.ID)
+		require.Equal(t, []any{existing.Name, existing.Tags, existing.Listeners, existing.BackendSets}, []any{left.Name, left.Tags, left.Listeners, left.BackendSets})
 	})
 }
 
@@ -208,7 +208,7 @@ func TestABalancerThatFailedIsReplaced(t *testing.T) {
 func TestAFailedUpdateIsExplainedAndHoldsUpNoOtherPort(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, r *rig.OCI, s *rig.Service) {
 		s.Converge()
-		cure := r.Cloud.FailWork(sim.WorkFault{Operation: "CreateListener", Message: "no luck"})
+		stopFault := r.Cloud.FailWork(sim.WorkFault{Operation: "CreateListener", Message: "no luck"})
 		s.AddPort(corev1.ProtocolTCP, 81)
 		s.Spec.Ports[0], s.Spec.Ports[1] = s.Spec.Ports[1], s.Spec.Ports[0]
 		require.ErrorContains(t, failure(t, s), "create listener TCP-81")
@@ -219,7 +219,7 @@ func TestAFailedUpdateIsExplainedAndHoldsUpNoOtherPort(t *testing.T) {
 			}
 			return nil
 		})
-		cure()
+		stopFault()
 		traffic.Eventually(t, "the listener", func() error { _, err := s.Sync(); return err })
 		s.Converge()
 		require.Len(t, r.Cloud.State().Deleted, 0, "an error deletes nothing that has an address")

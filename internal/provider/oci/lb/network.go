@@ -14,31 +14,26 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// site is where a balancer is, or is to be.
-type site struct {
+// network is where a balancer is, or is to be.
+type network struct {
 	subnets    []api.Subnet
 	ipv4, ipv6 bool
-	// adoptedSize is the size that the sets of Oracle's controller keep, if it exceeds the default.
-	adoptedSize int
-	// These are for a new one.
-	shape    api.Shape
-	reserved []api.Reference
 }
 
-func (p *planner) resolveSite(ctx context.Context) error {
+func (p *planner) resolveNetwork(ctx context.Context) error {
 	if !p.exists() {
-		return p.chooseSite(ctx)
+		return p.chooseNetwork(ctx)
 	}
 	if err := p.readSubnets(ctx); err != nil {
 		return err
 	}
 	has6 := p.balancer.IPMode == api.IPv6 || p.balancer.IPVersion == api.IPv6 || p.balancer.IPVersion == api.DualStack
 	has4, a := p.balancer.IPVersion != api.IPv6, p.spec.Address
-	p.site.ipv4, p.site.ipv6 = has4 && a.IPv4, has6 && a.IPv6
+	p.network.ipv4, p.network.ipv6 = has4 && a.IPv4, has6 && a.IPv6
 	switch gains := a.IPv6 && !has6; {
-	case gains && !p.naming.guest && p.ipv6Prefix().IsValid():
-		p.site.ipv6 = true
-	case a.Flexible && (p.site.ipv4 || p.site.ipv6), p.readErr != nil:
+	case gains && !p.onExistingLB && p.ipv6Prefix().IsValid():
+		p.network.ipv6 = true
+	case a.Flexible && (p.network.ipv4 || p.network.ipv6), p.readErr != nil:
 	case gains && p.hasOnlyGlobalPrefixes():
 		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: %s", needsLocalPrefix)
 	case gains, a.IPv4 && !has4:
@@ -52,10 +47,10 @@ func (p *planner) readSubnets(ctx context.Context) error {
 		subnet, err := p.subnets.Get(ctx, id, p.notBefore)
 		switch {
 		case err == nil:
-			p.site.subnets = append(p.site.subnets, subnet)
+			p.network.subnets = append(p.network.subnets, subnet)
 		case p.readErr != nil:
 			// With only one of two subnets, the rules for the other would pass for rules for clients.
-			p.site.subnets = nil
+			p.network.subnets = nil
 			return nil
 		case api.Hidden(err) && p.spec.Access.Mode == config.ModeNone:
 			// A policy that leaves security rules to others may not show the subnets either.
@@ -66,8 +61,8 @@ func (p *planner) readSubnets(ctx context.Context) error {
 	return nil
 }
 
-// chooseSite follows Oracle's controller: the annotations replace the cloud-config's subnets one by one, and a regional one is used alone.
-func (p *planner) chooseSite(ctx context.Context) error {
+// chooseNetwork follows Oracle's controller: the annotations replace the cloud-config's subnets one by one, and a regional one is used alone.
+func (p *planner) chooseNetwork(ctx context.Context) error {
 	asked, cfg, a := p.spec.Balancer, p.config.LoadBalancer, p.spec.Address
 	type choice struct {
 		id, origin string
@@ -80,9 +75,9 @@ func (p *planner) chooseSite(ctx context.Context) error {
 		return choice{configured, "the cloud-config's loadBalancer." + key, false}
 	}
 	for i, c := range []choice{pick(asked.Subnet1, cfg.Subnet1, "subnet1"), pick(asked.Subnet2, cfg.Subnet2, "subnet2")} {
-		first := len(p.site.subnets) > 0
-		alone := first && (p.site.subnets[0].AvailabilityDomain == "" || p.spec.Kind == api.NLB || a.Internal.V)
-		if c.id == "" || i == 1 && alone && (!c.annotated || asked.Subnet1.Given && p.site.subnets[0].AvailabilityDomain == "") {
+		first := len(p.network.subnets) > 0
+		alone := first && (p.network.subnets[0].AvailabilityDomain == "" || p.spec.Kind == api.NLB || a.Internal.V)
+		if c.id == "" || i == 1 && alone && (!c.annotated || asked.Subnet1.Given && p.network.subnets[0].AvailabilityDomain == "") {
 			continue
 		}
 		subnet, err := p.subnets.Get(ctx, c.id, p.notBefore)
@@ -94,38 +89,38 @@ func (p *planner) chooseSite(ctx context.Context) error {
 		case err != nil:
 			return err
 		case subnet.AvailabilityDomain == "" && (c.annotated || !first):
-			p.site.subnets = []api.Subnet{subnet}
+			p.network.subnets = []api.Subnet{subnet}
 		case !alone:
-			p.site.subnets = append(p.site.subnets, subnet)
+			p.network.subnets = append(p.network.subnets, subnet)
 		}
 	}
-	if len(p.site.subnets) == 0 {
+	if len(p.network.subnets) == 0 {
 		p.refuse(cloud.ReasonUnusable, "no subnet is known for the balancer; set %s, or loadBalancer.subnet1 in the cloud-config", asked.Subnet1.Key)
 		return nil
 	}
 	p.chooseFamilies()
 	if p.spec.Kind == api.LB {
 		var why string
-		if p.site.shape, why = asked.ShapeFrom(api.Shape{}); why != "" {
+		if p.newShape, why = asked.ShapeFrom(api.Shape{}); why != "" {
 			p.refuse(cloud.ReasonInvalidSetting, "%s", why)
 		}
 		if !asked.Shape.Given && p.refusals.refusesFixedShape() {
-			p.site.shape = asked.FlexibleDefault()
+			p.newShape = asked.FlexibleDefault()
 		}
 	}
 	return p.findReserved(ctx)
 }
 
 func (p *planner) chooseFamilies() {
-	a, subnet := p.spec.Address, p.site.subnets[0]
-	p.site.ipv4, p.site.ipv6 = a.IPv4 && len(subnet.Ranges(false)) > 0, a.IPv6 && p.ipv6Prefix().IsValid()
-	lacks := p.site.ipv4 != a.IPv4 || p.site.ipv6 != a.IPv6
-	makesDo := a.Flexible && (p.site.ipv4 || p.site.ipv6 && p.spec.Kind == api.NLB)
+	a, subnet := p.spec.Address, p.network.subnets[0]
+	p.network.ipv4, p.network.ipv6 = a.IPv4 && len(subnet.Ranges(false)) > 0, a.IPv6 && p.ipv6Prefix().IsValid()
+	lacks := p.network.ipv4 != a.IPv4 || p.network.ipv6 != a.IPv6
+	acceptable := a.Flexible && (p.network.ipv4 || p.network.ipv6 && p.spec.Kind == api.NLB)
 	switch {
 	case p.exposes(a.Private6.V), a.Private6.Given && p.hasOnlyGlobalPrefixes():
 		p.refuse(cloud.ReasonUnusable, "%s=%q: the internet could reach an internal balancer at a global address of a public subnet; "+
 			"name a unique local address of the subnet, or use a private subnet", a.Private6.Key, a.Private6.Text)
-	case !lacks, makesDo:
+	case !lacks, acceptable:
 	case a.IPv6 && p.hasOnlyGlobalPrefixes():
 		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: %s", needsLocalPrefix)
 	default:
@@ -156,7 +151,7 @@ func (p *planner) findReserved(ctx context.Context) error {
 			p.refuse(cloud.ReasonUnusable, "%s=%q: this is the address of the Service %s; free it, or name another", key, address, holder)
 		}
 	}
-	p.site.reserved, p.plan.Watching = []api.Reference{{ID: ip.ID}}, p.frozen
+	p.reservedIPs, p.plan.Watching = []api.Reference{{ID: ip.ID}}, p.frozen
 	return nil
 }
 

@@ -37,16 +37,16 @@ func settlesReady(t *testing.T, s *rig.Service) {
 func shopWithTLS(t *testing.T) (*rig.OCI, *rig.Service, traffic.Certificate) {
 	t.Helper()
 	r, server := rig.NewOCI(t), traffic.NewCertificate(t, "shop.example")
-	provide(r, "shop/site", server)
-	provide(r, "shop/inner", traffic.NewCertificate(t, "inner.example"))
+	addSecret(r, "shop/site", server)
+	addSecret(r, "shop/inner", traffic.NewCertificate(t, "inner.example"))
 	s := r.Service("web", sslPortsKey, "443,9000", frontSecretKey, "site")
 	return r, s.AddPort(corev1.ProtocolTCP, 443).AddPort(corev1.ProtocolTCP, 9000), server
 }
 
 func TestTLSSlipPlainText(t *testing.T) {
 	for name, c := range map[string]struct {
-		slip func(*rig.Service)
-		key  string
+		mistake func(*rig.Service)
+		key     string
 	}{
 		"the only port is wrong": {func(s *rig.Service) { s.Annotate(sslPortsKey, "433") }, sslPortsKey},
 		"one port is wrong":      {func(s *rig.Service) { s.Annotate(sslPortsKey, "443,900") }, sslPortsKey},
@@ -62,7 +62,7 @@ func TestTLSSlipPlainText(t *testing.T) {
 	} {
 		t.Run("new: "+name, func(t *testing.T) {
 			r, s, _ := shopWithTLS(t)
-			c.slip(s)
+			c.mistake(s)
 			settlesUnready(t, s, c.key)
 			require.Empty(t, r.Writes())
 		})
@@ -70,7 +70,7 @@ func TestTLSSlipPlainText(t *testing.T) {
 			r, s, server := shopWithTLS(t)
 			s.Converge()
 			r.Writes()
-			c.slip(s)
+			c.mistake(s)
 			settlesUnready(t, s, c.key)
 			require.Empty(t, r.Writes())
 			r.Visitor().Trusting(server).Reaches(traffic.HTTPS, s.At(443), allNodes...)
@@ -209,16 +209,16 @@ func TestAReservedIPIsNotTakenFromAServiceWhoseBalancerIsRebuilt(t *testing.T) {
 	s := r.Service("web", reservedKey, ip.Address.String())
 	s.Converge()
 	edit(r, r.Balancer(s), http.MethodDelete, "", "")
-	rival := r.Service("rival", reservedKey, ip.Address.String())
+	competitor := r.Service("rival", reservedKey, ip.Address.String())
 	traffic.Eventually(t, "the cloud to free the address", func() error {
 		if state := r.Cloud.State().PublicIPs[0].State; state != sim.Available {
 			return fmt.Errorf("it is %s", state)
 		}
 		return nil
 	})
-	require.Contains(t, rig.Messages(rival.Plan()), "the Service shop/web")
-	require.Empty(t, rival.Plan().Steps)
+	require.Contains(t, rig.Messages(competitor.Plan()), "the Service shop/web")
+	require.Empty(t, competitor.Plan().Steps)
 	repair(s)
 	require.Equal(t, ip.Address, s.Address())
-	rival.Delete()
+	competitor.Delete()
 }

@@ -19,7 +19,9 @@ import (
 
 const retriesKey = "health-check-retries"
 
-func freeze(s *rig.Service) *rig.Service { return s.Annotate(prefixOf(s)+retriesKey, "three") }
+func addInvalidSetting(s *rig.Service) *rig.Service {
+	return s.Annotate(prefixOf(s)+retriesKey, "three")
+}
 
 // onOwnAndExisting runs a test on a balancer of the Service's own, and on one that Terraform made.
 func onOwnAndExisting(t *testing.T, kind string, test func(*testing.T, *rig.OCI, *rig.Service)) {
@@ -29,14 +31,14 @@ func onOwnAndExisting(t *testing.T, kind string, test func(*testing.T, *rig.OCI,
 			r := rig.NewOCI(t)
 			s := r.Service("web", typeKey, kind, modeKey, "SL-All")
 			if existing {
-				s.Annotate(guestKey, addHost(r, kind, "terraform").ID)
+				s.Annotate(existingLBKey, addExistingLB(r, kind, "terraform").ID)
 			}
 			test(t, r, s)
 		})
 	}
 }
 
-// listening lists the protocols and ports of the listeners, apart from that of [addHost].
+// listening lists the protocols and ports of the listeners, apart from that of [addExistingLB].
 func listening(r *rig.OCI, s *rig.Service) (ports []string) {
 	for name, l := range r.Balancer(s).Listeners {
 		if name != "ssh" {
@@ -65,7 +67,7 @@ func TestRemovedPortStaysOpen(t *testing.T) {
 			s.AddPort(corev1.ProtocolTCP, 9000).Converge()
 			sets := len(r.Balancer(s).BackendSets)
 			s.Spec.Ports = s.Spec.Ports[:1]
-			settlesUnready(t, freeze(s).AddPort(corev1.ProtocolTCP, 81), retriesKey)
+			settlesUnready(t, addInvalidSetting(s).AddPort(corev1.ProtocolTCP, 81), retriesKey)
 			require.Equal(t, []string{"TCP:80"}, listening(r, s))
 			require.Len(t, r.Balancer(s).BackendSets, sets-1)
 			r.Visitor().IsRefused(traffic.HTTP, s.At(9000))
@@ -81,7 +83,7 @@ func TestARemovedProtocolClosesBesideABadValue(t *testing.T) {
 		s.Converge()
 		s.Spec.Ports = slices.Delete(s.Spec.Ports, 1, 2)
 		s.Spec.Ports[1].Protocol = corev1.ProtocolUDP
-		settlesUnready(t, freeze(s), retriesKey)
+		settlesUnready(t, addInvalidSetting(s), retriesKey)
 		require.Equal(t, []string{"TCP:80"}, listening(r, s))
 
 		s.Unannotate(nlb + retriesKey).Converge()
@@ -102,7 +104,7 @@ func TestAHandMadeListenerLosesTheNodePortOfARemovedPort(t *testing.T) {
 func TestRenewalHeld(t *testing.T) {
 	const ruleSet = `{"team":{"items":[{"action":"ADD_HTTP_REQUEST_HEADER","header":"X-Team","value":"blue"}]}}`
 	for name, problem := range map[string]func(*rig.OCI, *rig.Service){
-		"a bad value":         func(_ *rig.OCI, s *rig.Service) { freeze(s) },
+		"a bad value":         func(_ *rig.OCI, s *rig.Service) { addInvalidSetting(s) },
 		"a refused edit":      func(_ *rig.OCI, s *rig.Service) { s.Annotate(lb+"internal", "true") },
 		"a refused type":      func(_ *rig.OCI, s *rig.Service) { s.Annotate(typeKey, "nlb") },
 		"a bad list of ports": func(_ *rig.OCI, s *rig.Service) { s.Annotate(sslPortsKey, "https") },
@@ -123,7 +125,7 @@ func TestRenewalHeld(t *testing.T) {
 			problem(r, s)
 			require.Contains(t, r.Provider.Secrets(s.Service), "shop/site")
 			renewed := traffic.NewCertificate(t, "shop.example")
-			provide(r, "shop/site", renewed)
+			addSecret(r, "shop/site", renewed)
 			syncUntil(t, s, "the renewal", func() bool { return r.Balancer(s).Listeners["TCP-443"].TLS.Certificate != old })
 			r.Visitor().Trusting(renewed).Reaches(traffic.HTTPS, s.At(443), allNodes...)
 			require.False(t, s.Readiness().Ready)
@@ -135,8 +137,8 @@ func TestTheCertificateForBackendsIsRenewedBesideABadValue(t *testing.T) {
 	r, s, _ := shopWithTLS(t)
 	s.Annotate(backSecretKey, "inner").Converge()
 	old := r.Balancer(s).BackendSets["TCP-443"].TLS.Certificate
-	provide(r, "shop/inner", traffic.NewCertificate(t, "inner.example"))
-	freeze(s).Settle()
+	addSecret(r, "shop/inner", traffic.NewCertificate(t, "inner.example"))
+	addInvalidSetting(s).Settle()
 	require.NotEqual(t, old, r.Balancer(s).BackendSets["TCP-443"].TLS.Certificate)
 	require.NotContains(t, r.Balancer(s).Certificates, old)
 }
@@ -154,7 +156,7 @@ func TestTheProbeFollowsTheTrafficPolicyBesideABadValue(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, r *rig.OCI, s *rig.Service) {
 		makeLocal(s).AddPod("pod", "node-2", "172.16.0.2").Converge()
 		s.Spec.ExternalTrafficPolicy, s.Spec.HealthCheckNodePort = corev1.ServiceExternalTrafficPolicyCluster, 0
-		freeze(s).Settle()
+		addInvalidSetting(s).Settle()
 		require.Equal(t, rig.KubeProxyPort, r.Balancer(s).BackendSets["TCP-80"].HealthChecker.Port)
 	})
 }
@@ -248,8 +250,8 @@ func TestAPortThatCannotBeServedStopsNoOther(t *testing.T) {
 
 func TestAProtocolThatAnotherHoldsIsNeitherTakenNorOpened(t *testing.T) {
 	r := rig.NewOCI(t)
-	host := addHost(r, "nlb", "terraform")
-	s := r.Service("web", guestKey, host.ID, modeKey, "SL-All")
+	existing := addExistingLB(r, "nlb", "terraform")
+	s := r.Service("web", existingLBKey, existing.ID, modeKey, "SL-All")
 	s.Spec.Ports[0].Port, s.Spec.Ports[0].Protocol = 22, corev1.ProtocolUDP
 	s.Converge()
 	s.AddPort(corev1.ProtocolTCP, 22).Spec.Ports[1].NodePort = s.Spec.Ports[0].NodePort
@@ -258,14 +260,14 @@ func TestAProtocolThatAnotherHoldsIsNeitherTakenNorOpened(t *testing.T) {
 
 	s.Spec.Ports = s.Spec.Ports[1:]
 	settlesUnready(t, s, "port TCP:22 is held by the listener ssh")
-	require.Equal(t, []string{"ssh"}, names(r.Cloud.State().Balancer(host.ID).Listeners))
+	require.Equal(t, []string{"ssh"}, names(r.Cloud.State().Balancer(existing.ID).Listeners))
 	ingress, _ := rulesIn(r, "balancers")
 	require.Empty(t, ingress)
 }
 
 func TestAFullBalancerDropsRemovedPortsFirstAndRefusesOnlyThePortTooMany(t *testing.T) {
 	r := rig.NewOCI(t, func(o *sim.Options) { o.CarriesTraffic = func(string) bool { return false } })
-	s := r.Service("web", guestKey, addHost(r, "lb", "terraform").ID)
+	s := r.Service("web", existingLBKey, addExistingLB(r, "lb", "terraform").ID)
 	for port := range int32(15) {
 		s.AddPort(corev1.ProtocolTCP, 8000+port)
 	}
@@ -280,11 +282,11 @@ func TestARemovedPortClosesWhileTheHealthOfBackendsCannotBeRead(t *testing.T) {
 	r := rig.NewOCI(t)
 	s := r.Service("web").AddPort(corev1.ProtocolTCP, 9000)
 	s.Converge()
-	cure := r.Cloud.Inject(sim.Fault{Operation: "GetBackendSetHealth", Status: http.StatusBadRequest})
+	stopFault := r.Cloud.Inject(sim.Fault{Operation: "GetBackendSetHealth", Status: http.StatusBadRequest})
 	r.Nodes, s.Spec.Ports = r.Nodes[:2], s.Spec.Ports[:1]
 	require.Contains(t, fmt.Sprint(rig.Texts(s.Plan().Steps)), "delete listener TCP-9000")
 	require.NotContains(t, fmt.Sprint(rig.Texts(s.Plan().Steps)), "update backend set", "the backend that leaves may be the only one that works")
-	cure()
+	stopFault()
 	s.Converge()
 	require.Len(t, backendsOf(r, s, "TCP-80"), 2)
 }

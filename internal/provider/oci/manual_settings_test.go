@@ -70,20 +70,20 @@ func TestOCIEchoedFields(t *testing.T) {
 	})
 	t.Run("the reserved cipher suite", func(t *testing.T) {
 		r, renewed := rig.NewOCI(t), traffic.NewCertificate(t, "shop.example")
-		provide(r, "shop/site", traffic.NewCertificate(t, "shop.example"))
-		s := secure(r, "site")
+		addSecret(r, "shop/site", traffic.NewCertificate(t, "shop.example"))
+		s := tlsService(r, "site")
 		s.Converge()
 		r.Cloud.CustomizeCiphers(r.Balancer(s).ID)
 		require.Empty(t, s.Plan().Steps, "the suite stays until the listener has to change")
 
-		provide(r, "shop/site", renewed)
+		addSecret(r, "shop/site", renewed)
 		require.Contains(t, rig.Texts(s.Plan().Steps)[1], "cipher suite oci-customized-ssl-cipher-suite -> oci-default-ssl-cipher-suite-v1")
 		s.Settle()
 		r.Visitor().Trusting(renewed).Reaches(traffic.HTTPS, s.At(80), allNodes...)
 	})
 	t.Run("the reserved cipher suite on a backend set", func(t *testing.T) {
 		r := rig.NewOCI(t)
-		provide(r, "shop/inner", traffic.NewCertificate(t, "inner.example"))
+		addSecret(r, "shop/inner", traffic.NewCertificate(t, "inner.example"))
 		s := r.Service("web", sslPortsKey, "80", lb+"tls-backendset-secret", "inner")
 		s.Converge()
 		r.Cloud.CustomizeCiphers(r.Balancer(s).ID)
@@ -108,7 +108,7 @@ func TestBackendTLSStripped(t *testing.T) {
 				require.Empty(t, rig.Texts(s.Plan().Steps))
 
 				// Another port's Secret is not for this set.
-				provide(r, "shop/inner", traffic.NewCertificate(t, "inner.example"))
+				addSecret(r, "shop/inner", traffic.NewCertificate(t, "inner.example"))
 				growByOneNode(t, r, s.AddPort("TCP", 443).Annotate(sslPortsKey, "443", lb+"tls-backendset-secret", "inner"))
 				s.Unannotate(sslPortsKey, lb+"tls-backendset-secret").Annotate(oracle+"loadbalancer-policy", "IP_HASH").Converge()
 				require.Equal(t, want.TLS, setOf(r, s).TLS)
@@ -138,8 +138,8 @@ func TestSettingsThatNoAnnotationCoversStay(t *testing.T) {
 
 func TestATransparentNLBGetsNoWriteThatItMustRefuse(t *testing.T) {
 	r := rig.NewOCI(t)
-	host := addHost(r, "nlb", "firewalls")
-	edit(r, host, http.MethodPut, "", `{"isPreserveSourceDestination":true}`)
-	settlesUnready(t, r.Service("web", guestKey, host.ID, modeKey, "SL-All"), "isPreserveSourceDestination")
+	existing := addExistingLB(r, "nlb", "firewalls")
+	edit(r, existing, http.MethodPut, "", `{"isPreserveSourceDestination":true}`)
+	settlesUnready(t, r.Service("web", existingLBKey, existing.ID, modeKey, "SL-All"), "isPreserveSourceDestination")
 	require.Empty(t, r.Writes())
 }

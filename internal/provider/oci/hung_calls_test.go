@@ -16,8 +16,8 @@ import (
 	"hawser.io/hawser/test/rig"
 )
 
-// promptly is how soon a healthy Service must ask the cloud to follow its backends.
-const promptly = 2 * time.Second
+// maxBackendDelay is how soon a healthy Service must ask the cloud to follow its backends.
+const maxBackendDelay = 2 * time.Second
 
 func inVirtualTime(t *testing.T, name string, test func(*testing.T, *rig.OCI)) {
 	t.Helper()
@@ -62,8 +62,8 @@ func requireFollows(t *testing.T, r *rig.OCI, s *rig.Service, change func()) {
 	longest := keepSyncing(s, 10*time.Second)
 	writes := slices.DeleteFunc(r.Cloud.Writes(), func(call sim.Call) bool { return call.Operation != "UpdateBackendSet" })
 	require.Len(t, writes, 1)
-	require.Less(t, writes[0].Time.Sub(changed), promptly)
-	require.Less(t, longest, promptly, "a pass that blocks would hold up the next change")
+	require.Less(t, writes[0].Time.Sub(changed), maxBackendDelay)
+	require.Less(t, longest, maxBackendDelay, "a pass that blocks would hold up the next change")
 }
 
 func requireFollowsTwice(t *testing.T, r *rig.OCI, s *rig.Service) {
@@ -151,7 +151,7 @@ func TestADriftCheckWaitsForNoListingThatItDoesNotNeed(t *testing.T) {
 			started := time.Now()
 			_, err := s.Repair()
 			require.NoError(t, err)
-			require.Less(t, time.Since(started), promptly)
+			require.Less(t, time.Since(started), maxBackendDelay)
 		})
 	}
 }
@@ -159,7 +159,7 @@ func TestADriftCheckWaitsForNoListingThatItDoesNotNeed(t *testing.T) {
 func TestAHungListingNeverPassesForAnEmptyOne(t *testing.T) {
 	inVirtualTime(t, "lb", func(t *testing.T, r *rig.OCI) {
 		s := bringUp(t, r.Service("web"))
-		cure := r.Cloud.Inject(sim.Fault{Operation: "ListLoadBalancers", Hang: true})
+		stopFault := r.Cloud.Inject(sim.Fault{Operation: "ListLoadBalancers", Hang: true})
 		r.Restart()
 		r.Writes()
 		keepSyncing(s.Annotate(typeKey, "nlb"), time.Minute)
@@ -167,14 +167,14 @@ func TestAHungListingNeverPassesForAnEmptyOne(t *testing.T) {
 		_, err := s.Sync()
 		require.Error(t, err)
 		require.Empty(t, r.Writes())
-		cure()
+		stopFault()
 		keepSyncing(s, time.Minute)
 		require.Empty(t, r.Cloud.Leftovers())
 	})
 }
 
 func TestOneUnreadableObject(t *testing.T) {
-	unclear := func(r *rig.OCI, id string) (cure func()) {
+	unclear := func(r *rig.OCI, id string) (stopFault func()) {
 		return r.Cloud.Inject(sim.Fault{Status: http.StatusNotFound, Code: "NotFound", Match: func(call sim.Call) bool { return strings.HasSuffix(call.Path, id) }})
 	}
 	inVirtualTime(t, "a balancer", func(t *testing.T, r *rig.OCI) {
@@ -220,7 +220,7 @@ func TestAnotherServicesHungWriteHoldsUpNoBackend(t *testing.T) {
 		require.Empty(t, s.Plan().Steps)
 	})
 	inVirtualTime(t, "on the same balancer", func(t *testing.T, r *rig.OCI) {
-		s := bringUp(t, r.Service("web", guestKey, addHost(r, "lb", "terraform").ID))
+		s := bringUp(t, r.Service("web", existingLBKey, addExistingLB(r, "lb", "terraform").ID))
 		r.Node("node-3").Excluded = cloud.ExcludedByLabel
 		require.Empty(t, s.Plan().Lock)
 		s.Spec.Ports[0].Port = 81
@@ -237,10 +237,10 @@ func TestFallbackLatches(t *testing.T) {
 	})
 	inVirtualTime(t, "a listing of work requests that hung", func(t *testing.T, r *rig.OCI) {
 		s := bringUp(t, r.Service("web"))
-		cure := r.Cloud.Inject(sim.Fault{Operation: "ListWorkRequests", Hang: true})
+		stopFault := r.Cloud.Inject(sim.Fault{Operation: "ListWorkRequests", Hang: true})
 		r.Restart()
 		requireFollowsTwice(t, r, s)
-		cure()
+		stopFault()
 		time.Sleep(5 * time.Minute)
 		requireFollows(t, r, s, func() { r.Node("node-3").Excluded = cloud.ExcludedByLabel })
 		require.True(t, slices.ContainsFunc(r.Cloud.Calls(), func(call sim.Call) bool { return call.Operation == "ListWorkRequests" }))

@@ -11,8 +11,8 @@ import (
 	"hawser.io/hawser/internal/provider/oci/listing"
 )
 
-// work is a work request that has not been seen to end.
-type work struct {
+// workRequest is a work request that has not been seen to end.
+type workRequest struct {
 	kind api.Kind
 	id   string
 	// uid is the Service's that sent it, and step and text name its step. They are empty for one that was found under way.
@@ -33,11 +33,11 @@ type outcome struct {
 	told bool
 }
 
-// ledger remembers work requests and their outcomes. A target is a balancer's OCID, or while one is being
+// workRequestTracker remembers work requests and their outcomes. A target is a balancer's OCID, or while one is being
 // created the Service's UID.
-type ledger struct {
+type workRequestTracker struct {
 	mu       sync.Mutex
-	works    map[string][]*work
+	requests map[string][]*workRequest
 	outcomes map[string]map[string]*outcome
 	// sure holds the balancers all of whose work requests are known, and doubted those whose last write failed.
 	sure, doubted map[string]bool
@@ -49,50 +49,52 @@ type ledger struct {
 	deleted map[string]bool
 }
 
-func newLedger() *ledger {
-	return &ledger{
-		works: map[string][]*work{}, outcomes: map[string]map[string]*outcome{},
+func newWorkRequestTracker() *workRequestTracker {
+	return &workRequestTracker{
+		requests: map[string][]*workRequest{}, outcomes: map[string]map[string]*outcome{},
 		sure: map[string]bool{}, doubted: map[string]bool{}, read: map[string]time.Time{},
 		unsettled: map[string]time.Time{}, deleted: map[string]bool{},
 	}
 }
 
-func locked[T any](l *ledger, read func() T) T {
+func locked[T any](l *workRequestTracker, read func() T) T {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return read()
 }
 
-func (l *ledger) edit(change func()) {
+func (l *workRequestTracker) edit(change func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	change()
 }
 
 // pending returns copies of a target's works, the oldest first.
-func (l *ledger) pending(target string) (works []work) {
+func (l *workRequestTracker) pending(target string) (requests []workRequest) {
 	l.edit(func() {
-		for _, w := range l.works[target] {
-			works = append(works, *w)
+		for _, w := range l.requests[target] {
+			requests = append(requests, *w)
 		}
 	})
-	return works
+	return requests
 }
 
-func (l *ledger) add(target string, w work) {
+func (l *workRequestTracker) add(target string, w workRequest) {
 	l.edit(func() {
-		if !slices.ContainsFunc(l.works[target], func(known *work) bool { return known.id == w.id }) {
-			l.works[target] = append(l.works[target], &w)
+		if !slices.ContainsFunc(l.requests[target], func(known *workRequest) bool { return known.id == w.id }) {
+			l.requests[target] = append(l.requests[target], &w)
 		}
 	})
 }
 
 // crowded reports whether so many targets are busy that one listing is cheaper than asking about each.
-func (l *ledger) crowded() bool { return locked(l, func() bool { return len(l.works) > 2 }) }
+func (l *workRequestTracker) crowded() bool {
+	return locked(l, func() bool { return len(l.requests) > 2 })
+}
 
-func (l *ledger) noteAsked(target, id string) {
+func (l *workRequestTracker) noteAsked(target, id string) {
 	l.edit(func() {
-		for _, w := range l.works[target] {
+		for _, w := range l.requests[target] {
 			if w.id == id {
 				w.asked = time.Now()
 			}
@@ -101,10 +103,10 @@ func (l *ledger) noteAsked(target, id string) {
 }
 
 // end takes a work off its target. With an outcome, the step's next plan learns of it.
-func (l *ledger) end(target string, w work, result *outcome) {
+func (l *workRequestTracker) end(target string, w workRequest, result *outcome) {
 	l.edit(func() {
-		if l.works[target] = slices.DeleteFunc(l.works[target], func(known *work) bool { return known.id == w.id }); len(l.works[target]) == 0 {
-			delete(l.works, target)
+		if l.requests[target] = slices.DeleteFunc(l.requests[target], func(known *workRequest) bool { return known.id == w.id }); len(l.requests[target]) == 0 {
+			delete(l.requests, target)
 		}
 		if w.uid == "" {
 			return
@@ -120,7 +122,7 @@ func (l *ledger) end(target string, w work, result *outcome) {
 
 // verdict returns the error with which a step's last attempt ended, once. A step that is needed again just as it
 // succeeded has failed too.
-func (l *ledger) verdict(uid, step, text string) error {
+func (l *workRequestTracker) verdict(uid, step, text string) error {
 	return locked(l, func() error {
 		o := l.outcomes[uid][step]
 		if o == nil || o.told || o.err == nil && o.text != text {
@@ -134,7 +136,7 @@ func (l *ledger) verdict(uid, step, text string) error {
 }
 
 // failures returns how the Service's steps have failed, by step.
-func (l *ledger) failures(uid string) map[string]error {
+func (l *workRequestTracker) failures(uid string) map[string]error {
 	failures := map[string]error{}
 	l.edit(func() {
 		for step, o := range l.outcomes[uid] {
@@ -147,7 +149,7 @@ func (l *ledger) failures(uid string) map[string]error {
 }
 
 // prune forgets the outcomes of the steps that a Service no longer needs.
-func (l *ledger) prune(uid string, needed func(step string) bool) {
+func (l *workRequestTracker) prune(uid string, needed func(step string) bool) {
 	l.edit(func() {
 		maps.DeleteFunc(l.outcomes[uid], func(step string, _ *outcome) bool { return !needed(step) })
 		if len(l.outcomes[uid]) == 0 {
@@ -156,24 +158,24 @@ func (l *ledger) prune(uid string, needed func(step string) bool) {
 	})
 }
 
-func (l *ledger) doubt(id string) {
+func (l *workRequestTracker) doubt(id string) {
 	l.edit(func() { l.sure[id], l.doubted[id] = false, true })
 }
 
 // unsettle records a write that got no answer.
-func (l *ledger) unsettle(key string, settle time.Duration) {
+func (l *workRequestTracker) unsettle(key string, settle time.Duration) {
 	l.edit(func() { l.unsettled[key] = time.Now().Add(settle) })
 }
 
 // settledAt is the time from which reads show whatever such writes have done.
-func (l *ledger) settledAt(key string) time.Time {
+func (l *workRequestTracker) settledAt(key string) time.Time {
 	return locked(l, func() time.Time { return l.unsettled[key] })
 }
 
 // forget takes a balancer's OCID or a Service's UID.
-func (l *ledger) forget(id string) {
+func (l *workRequestTracker) forget(id string) {
 	l.edit(func() {
-		delete(l.works, id)
+		delete(l.requests, id)
 		delete(l.sure, id)
 		delete(l.doubted, id)
 		delete(l.read, id)
@@ -183,17 +185,17 @@ func (l *ledger) forget(id string) {
 }
 
 // judge keeps a listing that lags from undoing what is known of a balancer.
-func (l *ledger) judge(known, listed api.Balancer) listing.Resolution {
-	works := l.pending(known.ID)
+func (l *workRequestTracker) judge(known, listed api.Balancer) listing.Resolution {
+	requests := l.pending(known.ID)
 	showsWork := func(b api.Balancer) bool {
-		return slices.ContainsFunc(works, func(w work) bool { return w.shows != nil && w.shows(b) })
+		return slices.ContainsFunc(requests, func(w workRequest) bool { return w.shows != nil && w.shows(b) })
 	}
 	switch {
-	case reflect.DeepEqual(known, listed), len(works) > 0 && listed.State == api.Failed:
+	case reflect.DeepEqual(known, listed), len(requests) > 0 && listed.State == api.Failed:
 		return listing.UseListed
-	case len(works) == 0 && known.State != api.Creating:
+	case len(requests) == 0 && known.State != api.Creating:
 		return listing.ReadByID
-	case len(works) == 0, showsWork(listed):
+	case len(requests) == 0, showsWork(listed):
 		return listing.UseListed
 	case showsWork(known):
 		// The work will be taken for done without another read, so a change since then would go unseen.

@@ -3,10 +3,14 @@ package lb
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
 // authorize is the one way to a delete. It reads the balancer again, and refuses unless that shows the object to be
@@ -36,17 +40,17 @@ func (p *planner) checkDeletable(b api.Balancer) error {
 	if !p.owns(b) {
 		return notOwned(b)
 	}
-	if others := foreignChildren(b, naming{owner: p.snapshot.Owner}); len(others) > 0 && !stillborn(b) {
+	if others := foreignChildren(b, naming{owner: p.owner}); len(others) > 0 && !creationFailed(b) {
 		return fmt.Errorf("not deleted, since it now holds %s", cloud.Summarize(others))
 	}
-	if !p.snapshot.Release && !stillborn(b) {
+	if !p.snapshot.Release && !creationFailed(b) {
 		return fmt.Errorf("not deleted, since it is now %s", b.State)
 	}
 	return checkProtection(b)
 }
 
 func (p *planner) ownsChild(b api.Balancer, child api.Child, name string) bool {
-	own := childrenOf(b, naming{p.snapshot.Owner, !p.owns(b)})
+	own := childrenOf(b, naming{p.owner, !p.owns(b)})
 	switch child {
 	case api.ListenerChild:
 		return slices.Contains(own.listeners, name)
@@ -71,8 +75,49 @@ func foreignChildren(b api.Balancer, n naming) []string {
 }
 
 func checkProtection(b api.Balancer) error {
-	if b.DeleteProtection == nil || !*b.DeleteProtection || stillborn(b) {
+	if b.DeleteProtection == nil || !*b.DeleteProtection || creationFailed(b) {
 		return nil
 	}
 	return fmt.Errorf("the %s %s has delete protection, so it stays as it is; to delete it, turn off isDeleteProtectionEnabled in the cloud", b.Kind.Noun(), b.ID)
+}
+
+// A reserved IP outlives its balancer. An ephemeral one cannot, and cannot be made a reserved one.
+// So while a Service asks for such an address by name, its balancer is not deleted.
+
+// ephemeralIP returns the balancer's public IPv4 address, unless that is a reserved one.
+func ephemeralIP(b api.Balancer) (netip.Addr, bool) {
+	for _, address := range b.Addresses {
+		if address.Public && address.IP.Is4() && address.Reserved.ID == "" {
+			return address.IP, true
+		}
+	}
+	return netip.Addr{}, false
+}
+
+func (p *planner) warnOfEphemeral() {
+	address, ephemeral := ephemeralIP(p.balancer)
+	if ephemeral && address == p.spec.Address.Reserved && !p.onExistingLB {
+		p.plan.Report(cloud.Warning(cloud.ReasonIgnoredSetting, "%s=%q: this address is ephemeral, so no other balancer can get it, and deleting the Service "+
+			"waits until you remove this setting", p.spec.Address.ReservedKey, address))
+	}
+}
+
+// checkEphemeralIP heeds other Services only for an orphan, or any tenant could hold up another's deletion.
+func (p *planner) checkEphemeralIP(b api.Balancer) error {
+	address, ephemeral := ephemeralIP(b)
+	if !ephemeral {
+		return nil
+	}
+	services := []*corev1.Service{p.snapshot.Service}
+	if p.snapshot.Orphan {
+		services = p.others()
+	}
+	for _, service := range services {
+		asked := spec.Parse(service, p.config.LoadBalancer).Address
+		if asked.Reserved == address && service.Spec.Type == corev1.ServiceTypeLoadBalancer {
+			return fmt.Errorf("the %s %s stays, since %s of the Service %s/%s names its ephemeral address %s, which would be lost; to give the address up, remove that setting",
+				b.Kind.Noun(), b.ID, asked.ReservedKey, service.Namespace, service.Name, address)
+		}
+	}
+	return nil
 }
