@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"hawser.io/hawser/internal/cli/providers"
 )
 
 const serviceHead = "apiVersion: v1\nkind: Service\nspec: {type: LoadBalancer, ports: [{port: 80}]}\nmetadata:\n  name: web\n"
@@ -88,7 +90,7 @@ func TestEscapesPrinted(t *testing.T) {
 
 func TestManyPortsChecked(t *testing.T) {
 	manifest := `{"kind":"Service","spec":{"type":"LoadBalancer","ports":[` + repeat(5_000, `{"name":"p#","port":1#}`) + `]}}`
-	for _, provider := range driverNames() {
+	for _, provider := range providers.Names() {
 		requireRefusedCheaply(t, manifest, "5000", "--cloud-provider", provider, "-")
 	}
 }
@@ -111,7 +113,7 @@ func TestManyFindingsAreAbridged(t *testing.T) {
 }
 
 func TestManyUnknownKeys(t *testing.T) {
-	for _, provider := range driverNames() {
+	for _, provider := range providers.Names() {
 		for _, key := range []string{"hawser.io/key-#", "example.com/key-#"} {
 			manifest := serviceHead + "  annotations: {" + repeat(15_000, key+": a") + "}\n"
 			requireRefusedCheaply(t, manifest, "15000 annotations; the limit is 256", "--cloud-provider", provider, "-")

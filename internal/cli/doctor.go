@@ -11,12 +11,10 @@ import (
 	"golang.org/x/term"
 
 	"hawser.io/hawser/internal/cli/doctor"
+	"hawser.io/hawser/internal/cli/providers"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/view"
 )
-
-// exitUnwell is the exit code when a check has failed. 1 is taken by errors of the command itself.
-const exitUnwell = 2
 
 func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -29,16 +27,14 @@ func newDoctorCommand() *cobra.Command {
 		Args:                  cobra.MaximumNArgs(1),
 		DisableFlagsInUseLine: true,
 	}
-	s, output := newSession(cmd.Flags()), addOutputFlag(cmd)
+	s := newSession(cmd)
 	scope := s.addScope(cmd)
-	s.addRouteFlags(cmd.Flags())
 	account := cmd.Flags().String("service-account", "", "The controller's, as NAMESPACE/NAME; the default is that of its pods, else your own identity")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if namespace, name, _ := strings.Cut(*account, "/"); *account != "" && (namespace == "" || name == "") {
 			return fmt.Errorf("--service-account=%q lacks a part; write it as kube-system/hawser", *account)
 		}
-		ctx, cancel := context.WithCancel(cmd.Context())
-		defer cancel()
+		ctx := cmd.Context()
 		subject := s.subject(ctx)
 		subject.Account = *account
 		subject.Namespace, subject.Name = scope(args)
@@ -49,11 +45,11 @@ func newDoctorCommand() *cobra.Command {
 		file, isFile := cmd.OutOrStdout().(*os.File)
 		terminal := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 		report.Style = doctor.Style{Terminal: terminal, Colour: terminal && os.Getenv("NO_COLOR") == "", Whole: subject.Name != ""}
-		if err := output.print(cmd.OutOrStdout(), report); err != nil {
+		if err := s.output.print(cmd.OutOrStdout(), report); err != nil {
 			return fmt.Errorf("printing the report: %w", err)
 		}
 		if !report.OK {
-			return exitWith(exitUnwell)
+			return errFindings
 		}
 		return nil
 	}
@@ -63,27 +59,29 @@ func newDoctorCommand() *cobra.Command {
 // subject sets up as much as it can, and turns what it cannot into findings.
 func (s *session) subject(ctx context.Context) (subject doctor.Subject) {
 	const file = "cloud-config"
-	if err := s.connectCloud(ctx); err != nil {
+	provider, err := s.connectCloud(ctx)
+	if err != nil {
 		subject.Setup = append(subject.Setup, cloud.Failed.Of(file, "%v", err))
 	} else {
-		check := cloud.Passed.Of(file, "%s, for %s", s.provider.CloudConfigFile, s.summary)
-		for _, warning := range s.warnings {
+		check := cloud.Passed.Of(file, "%s, for %s", s.CloudConfig, s.cloud.Summary)
+		for _, warning := range s.cloud.Warnings {
 			check.Checks = append(check.Checks, cloud.Doubtful.Of("setting", "%s", warning))
 		}
-		subject.Setup, subject.Inventory = append(subject.Setup, check), s.inventory
-		subject.Examiner, subject.Routes = s.examiner, s.previewRoutes
+		subject = doctor.Subject{Setup: []cloud.Check{check}, Inventory: s.cloud.Inventory, Examiner: s.cloud.Examiner, Routes: s.previewRoutes}
 	}
-	d := cmp.Or(s.driver, drivers[0])
-	subject.Traits, subject.Defaults = d.traits, d.defaults
-	subject.Defaults.Namespace = s.configNamespace
+	provider = cmp.Or(provider, providers.All[0])
+	subject.Traits = provider.Traits
+	subject.Defaults = provider.Defaults
+	subject.Defaults.Namespace = s.ConfigNamespace
 	client, version, err := s.connectCluster(ctx)
 	if err != nil {
 		subject.Setup = append(subject.Setup, cloud.Failed.Of("cluster", "%v", err))
 		return subject
 	}
-	subject.Setup, subject.Client = append(subject.Setup, cloud.Passed.Of("cluster", "Kubernetes %s", version)), client
-	if s.connection != nil {
-		subject.Membership = s.membershipOptions(client)
+	subject.Setup = append(subject.Setup, cloud.Passed.Of("cluster", "Kubernetes %s", version))
+	subject.Client = client
+	if s.cloud != nil {
+		subject.SecurityGroup = s.cloud.SecurityGroupOptions(client)
 	}
 	subject.Watch = func(ctx context.Context) (*view.View, error) { return s.watch(ctx, client) }
 	return subject

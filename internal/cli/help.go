@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"hawser.io/hawser/internal/cli/manager"
 )
 
 const rootHelp = `Hawser is a Kubernetes cloud controller manager for Huawei Cloud, its partner clouds and Oracle Cloud.
@@ -39,7 +41,7 @@ func shortenHelp(root *cobra.Command) {
 		Use: "flags", Short: "List every flag of the controllers", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { framework(root, nil) },
 	})
-	// Commands inherit these from the root, and one without a parent has cobra's own.
+	// Subcommands would inherit the framework's functions. A command without a parent has cobra's defaults.
 	var plain cobra.Command
 	root.SetUsageFunc(plain.UsageFunc())
 	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
@@ -53,7 +55,7 @@ func shortenHelp(root *cobra.Command) {
 				fmt.Fprintf(&commands, "  %-12s%s\n", command.Name(), command.Short)
 			}
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), rootHelp, commands.String(), defaultDriftPeriod)
+		fmt.Fprintf(cmd.OutOrStdout(), rootHelp, commands.String(), manager.DefaultDriftPeriod)
 	})
 }
 
@@ -71,16 +73,21 @@ func Reference() (string, error) {
 	var b strings.Builder
 	for _, command := range root.Commands() {
 		if command.HasAvailableFlags() {
-			fmt.Fprintf(&b, "\n## hawser %s\n\n%s\n\n```sh\n%s\n```\n", command.Name(), command.Long, strings.ReplaceAll("\n"+command.Example, "\n  ", "\n")[1:])
+			example := strings.ReplaceAll("\n"+command.Example, "\n  ", "\n")
+			fmt.Fprintf(&b, "\n## hawser %s\n\n%s\n\n```sh%s\n```\n", command.Name(), command.Long, example)
 			tabulate(&b, command.Flags())
 		}
 	}
 	own := pflag.NewFlagSet("", pflag.ContinueOnError)
-	new(serviceFlags).addFlags(own)
+	new(manager.Flags).AddTo(own)
 	b.WriteString("\n## The controllers\n")
 	tabulate(&b, own)
-	b.WriteString("\nThe other flags are those of every cloud controller manager, and `hawser flags` explains them all. Hawser changes these defaults:\n\n| Flag | Default |\n|---|---|\n")
-	for _, name := range []string{"concurrent-node-lifecycle-syncs", "concurrent-node-syncs", "concurrent-service-syncs", "kube-api-burst", "kube-api-qps", "node-status-update-frequency", "profiling"} {
+	b.WriteString("\nThe other flags are those of every cloud controller manager, and `hawser flags` explains them all. " +
+		"Hawser changes these defaults:\n\n| Flag | Default |\n|---|---|\n")
+	for _, name := range []string{
+		"concurrent-node-lifecycle-syncs", "concurrent-node-syncs", "concurrent-service-syncs",
+		"kube-api-burst", "kube-api-qps", "node-status-update-frequency", "profiling",
+	} {
 		fmt.Fprintf(&b, "| `--%s` | `%s` |\n", name, root.Flag(name).DefValue)
 	}
 	return b.String(), nil

@@ -9,17 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"hawser.io/hawser/internal/cli/manager"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/orphans"
 )
 
-const defaultOrphanAge = time.Hour
-
 // orphansCommand is one run of `hawser orphans`.
 type orphansCommand struct {
 	*session
-	cmd    *cobra.Command
-	output *format
+	cmd *cobra.Command
 
 	remove, yes, trust, destroyed bool
 	ids, inUse, ignoredServers    []string
@@ -50,19 +48,18 @@ func newOrphansCommand() *cobra.Command {
 		DisableFlagsInUseLine: true,
 	}
 	flags := cmd.Flags()
-	c := &orphansCommand{session: newSession(flags), cmd: cmd, output: addOutputFlag(cmd)}
+	c := &orphansCommand{session: newSession(cmd), cmd: cmd}
 	flags.BoolVar(&c.remove, "delete", false, "Delete them, after asking")
 	flags.BoolVarP(&c.yes, "yes", "y", false, "With --delete, do not ask; a destroyed cluster needs --confirm instead")
 	flags.StringSliceVar(&c.ids, "id", nil, "Only what has this resource id, server id or Service UID, which is deleted even if it is young or a Service names it")
-	flags.DurationVar(&c.minAge, "min-age", defaultOrphanAge, "Spare a Service's resources if they were created more recently; for a destroyed cluster the default is 0")
+	flags.DurationVar(&c.minAge, "min-age", manager.DefaultOrphanAge, "Spare a Service's resources if they were created more recently; for a destroyed cluster the default is 0")
 	flags.BoolVar(&c.trust, "trust-cluster-id", false, "With --cluster-id, delete even if no Service of the cluster has a resource with that id")
 	flags.StringSliceVar(&c.inUse, "in-use", nil, "With --delete, also what Nodes still have and no controller keeps up: routes (with their address pairs), groups, or both")
 	flags.BoolVar(&c.destroyed, "destroyed", false, "The cluster with --cluster-id is gone, and the kubeconfig's is another; implied if no cluster answers")
 	flags.StringVar(&c.confirmedID, "confirm", "", "With --delete, the id of the destroyed cluster once more, in place of typing it; implies --destroyed")
 	flags.StringSliceVar(&c.ignoredServers, "ignore-server", nil, "The id of a running server that is not the destroyed cluster's, although it has its address, network or group")
-	c.addRouteFlags(flags)
 	complete(cmd, "in-use", string(cloud.FeatureRoutes), string(cloud.FeatureGroups))
-	cmd.RunE = func(*cobra.Command, []string) error { return c.run() }
+	cmd.RunE = func(*cobra.Command, []string) error { return c.run(cmd.Context()) }
 	return cmd
 }
 
@@ -76,19 +73,16 @@ func (c *orphansCommand) checkFlags() error {
 	switch {
 	case flags.Changed("id") && len(c.ids) == 0:
 		return errors.New("--id is empty; give the id of a resource that hawser orphans lists")
-	case flags.Changed("confirm") && (c.confirmedID == "" || c.confirmedID != c.clusterID):
-		return fmt.Errorf("--confirm=%q is not the --cluster-id, which is %q; give the id of the destroyed cluster in both", c.confirmedID, c.clusterID)
+	case flags.Changed("confirm") && (c.confirmedID == "" || c.confirmedID != c.ClusterID):
+		return fmt.Errorf("--confirm=%q is not the --cluster-id, which is %q; give the id of the destroyed cluster in both", c.confirmedID, c.ClusterID)
 	case flags.Changed("confirm") && !c.remove:
 		return errors.New("--confirm has no effect without --delete; add that, or use --destroyed for the list alone")
 	}
 	return nil
 }
 
-func (c *orphansCommand) run() error {
-	ctx, cancel := context.WithCancel(c.cmd.Context())
-	defer cancel()
-	err := c.checkFlags()
-	if err != nil {
+func (c *orphansCommand) run(ctx context.Context) error {
+	if err := c.checkFlags(); err != nil {
 		return err
 	}
 	cleaner, err := c.cleaner(ctx)

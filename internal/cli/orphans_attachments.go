@@ -4,17 +4,17 @@ import (
 	"context"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/controller/membership"
+	"hawser.io/hawser/internal/controller/node/securitygroup"
 )
 
 // recordedAttachments surveys the interfaces to which Hawser attached the Nodes' security group, by the record in the cluster.
-type recordedAttachments struct{ membership.Options }
+type recordedAttachments struct{ securitygroup.Options }
 
 func (r recordedAttachments) Survey(ctx context.Context, s *cloud.Survey) error {
-	all, err := membership.Leftovers(ctx, r.Options, nil)
+	all, err := securitygroup.Leftovers(ctx, r.Options, nil)
 	var unneeded []cloud.Leftover
 	if err == nil && len(all) > 0 {
-		unneeded, err = membership.Leftovers(ctx, r.Options, s.Nodes)
+		unneeded, err = securitygroup.Leftovers(ctx, r.Options, s.Nodes)
 	}
 	if err != nil {
 		s.Unlisted = append(s.Unlisted, cloud.Unlisted{Kind: "group attachments", Error: cloud.Describe(err), Needed: true})

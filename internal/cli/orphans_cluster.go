@@ -12,24 +12,21 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/orphans"
-	"hawser.io/hawser/internal/controller/route"
 )
 
 // cleaner chooses between a live cluster and a destroyed one.
 func (c *orphansCommand) cleaner(ctx context.Context) (cleaner, error) {
-	err := c.connectCloud(ctx)
-	if err != nil {
+	if _, err := c.connectCloud(ctx); err != nil {
 		return nil, err
 	}
 	client, err := c.findCluster(ctx)
 	if err != nil {
 		return nil, err
 	}
-	err = c.authenticate(ctx)
-	if err != nil {
+	if err := c.cloud.Authenticate(ctx); err != nil {
 		return nil, err
 	}
-	provider := orphans.Cloud{Balancers: c.balancers, Servers: c.servers, Surveyors: c.surveyors}
+	provider := orphans.Cloud{Balancers: c.cloud.Balancers, Servers: c.cloud.Servers, Surveyors: c.cloud.Surveyors}
 	if client == nil || c.destroyed || c.confirmedID != "" {
 		return c.destroyedCleaner(provider, client)
 	}
@@ -45,16 +42,14 @@ func (c *orphansCommand) liveCleaner(ctx context.Context, provider orphans.Cloud
 		return nil, err
 	}
 	// The record goes first, so that the provider lists only the attachments that it lacks.
-	provider.Surveyors = slices.Insert(slices.Clone(provider.Surveyors), 0, cloud.Surveyor(recordedAttachments{c.membershipOptions(client)}))
-	given := c.clusterID != ""
+	provider.Surveyors = slices.Insert(slices.Clone(provider.Surveyors), 0, cloud.Surveyor(recordedAttachments{c.cloud.SecurityGroupOptions(client)}))
+	given := c.ClusterID != ""
 	rules := orphans.Rules{MinAge: c.minAge, UnsureOfCluster: given && !c.trust, IDs: c.ids}
-	live := &orphans.Live{Cloud: provider, Sweep: &orphans.Sweep{View: v, Servers: c.inventory, Rules: rules}, Trusted: given && c.trust}
+	live := &orphans.Live{Cloud: provider, Sweep: &orphans.Sweep{View: v, Servers: c.cloud.Inventory, Rules: rules}, Trusted: given && c.trust}
 	for _, name := range c.inUse {
 		live.InUse = append(live.InUse, cloud.Feature(name))
 	}
-	if c.clusterCIDR != "" {
-		live.PodRanges, err = route.ParseRanges(c.clusterCIDR)
-	}
+	live.PodRanges, err = c.podRanges()
 	return live, err
 }
 
@@ -87,14 +82,8 @@ func (c *orphansCommand) destroyedCleaner(provider orphans.Cloud, atHand kuberne
 	if len(c.inUse) > 0 {
 		return nil, fmt.Errorf("--in-use needs the cluster whose Nodes it is about%s; give its --kubeconfig, without --destroyed", c.whyNoCluster())
 	}
-	if c.clusterID != "" {
-		err := cloud.CheckClusterID(c.clusterID)
-		if err != nil {
-			return nil, fmt.Errorf("--cluster-id: %w", err)
-		}
-	}
 	d := &orphans.Destroyed{
-		Cloud: provider, ClusterID: c.clusterID, ClusterName: c.clusterName, AtHand: atHand, IDs: c.ids, IgnoredServers: c.ignoredServers,
+		Cloud: provider, ClusterID: c.ClusterID, ClusterName: c.ClusterName, AtHand: atHand, IDs: c.ids, IgnoredServers: c.ignoredServers,
 	}
 	// The age protects a Service that is being created or restored, and a destroyed cluster has none.
 	if c.cmd.Flags().Changed("min-age") {

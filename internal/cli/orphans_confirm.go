@@ -57,11 +57,11 @@ func (c *orphansCommand) askForID(ctx context.Context, what string) error {
 	answer := c.ask(ctx, "No running server of this cluster was found. If it is only stopped, or will be restored, do not go on.\n"+
 		"Addresses will be released, except those that their Service asked to keep.\n"+
 		"To delete "+what+", type the cluster id: ")
-	if answer == c.clusterID {
+	if answer == c.ClusterID {
 		return nil
 	}
 	c.cmd.PrintErrln()
-	return fmt.Errorf("nothing was deleted; type the cluster id, or add --confirm=%s where nobody can answer", c.clusterID)
+	return fmt.Errorf("nothing was deleted; type the cluster id, or add --confirm=%s where nobody can answer", c.ClusterID)
 }
 
 // ask returns nothing if ctx ends first.

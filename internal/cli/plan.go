@@ -1,16 +1,12 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"hawser.io/hawser/internal/cli/plan"
 )
-
-// exitDiffers is the exit code of --exit-code when the cloud is not as asked. 1 is taken by errors.
-const exitDiffers = 2
 
 func newPlanCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -23,13 +19,11 @@ func newPlanCommand() *cobra.Command {
 		Args:                  cobra.MaximumNArgs(1),
 		DisableFlagsInUseLine: true,
 	}
-	s, output := newSession(cmd.Flags()), addOutputFlag(cmd)
+	s := newSession(cmd)
 	scope := s.addScope(cmd)
-	s.addRouteFlags(cmd.Flags())
-	exitCode := cmd.Flags().Bool("exit-code", false, fmt.Sprintf("Exit with %d if there is any step, a Service is not ready, or a Node cannot get its route or group", exitDiffers))
+	exitCode := cmd.Flags().Bool("exit-code", false, "Exit with 2 if there is any step, a Service is not ready, or a Node cannot get its route or group")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, cancel := context.WithCancel(cmd.Context())
-		defer cancel()
+		ctx := cmd.Context()
 		v, err := s.open(ctx)
 		if err != nil {
 			return err
@@ -41,16 +35,16 @@ func newPlanCommand() *cobra.Command {
 		}
 		if namespace == "" && name == "" {
 			report.Routes = plan.Routes(s.previewRoutes(ctx, v))
-			report.SecurityGroup = plan.SecurityGroup(ctx, s.membershipOptions(v.Client), v)
+			report.SecurityGroup = plan.SecurityGroup(ctx, s.cloud.SecurityGroupOptions(v.Client), v)
 		}
-		if err := output.print(cmd.OutOrStdout(), report); err != nil {
+		if err := s.output.print(cmd.OutOrStdout(), report); err != nil {
 			return fmt.Errorf("printing the plan: %w", err)
 		}
 		switch _, _, failed := report.Counts(); {
 		case failed > 0:
 			return errReported
 		case *exitCode && report.Differs():
-			return exitWith(exitDiffers)
+			return errFindings
 		}
 		return nil
 	}

@@ -1,4 +1,4 @@
-// Package cli holds Hawser's commands, and wires a provider into the cloud-provider framework.
+// Package cli holds Hawser's commands. The root command, which runs the controllers, comes from package manager.
 package cli
 
 import (
@@ -7,19 +7,26 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
 	basecli "k8s.io/component-base/cli"
 
+	"hawser.io/hawser/internal/cli/manager"
+	"hawser.io/hawser/internal/cli/providers"
+	"hawser.io/hawser/internal/process/version"
 	"hawser.io/hawser/internal/setting/textfile"
 )
 
-// errReported is a failure that is on standard error already.
-var errReported = errors.New("already reported")
-
-// exitWith is a result that is on standard output already, and has its own exit code.
+// exitWith ends a command that has printed its result already.
 type exitWith int
+
+const (
+	errReported exitWith = 1
+	// errFindings means that the command worked, and found the cluster or the cloud not as it should be.
+	errFindings exitWith = 2
+)
 
 func (e exitWith) Error() string { return fmt.Sprint("exit code ", int(e)) }
 
@@ -35,16 +42,23 @@ func Main(ctx context.Context) int {
 	if code, ok := errors.AsType[exitWith](err); ok {
 		return int(code)
 	}
-	if !errors.Is(err, errReported) {
+	if !errors.Is(err, manager.ErrLogged) {
 		fmt.Fprintln(os.Stderr, "hawser:", textfile.OneLine(err.Error()))
 	}
 	return 1
 }
 
 func newRoot(ctx context.Context) (*cobra.Command, error) {
-	root, err := newManagerCommand(ctx)
+	root, err := manager.NewCommand(ctx)
 	if err != nil {
 		return nil, err
+	}
+	runControllers := root.RunE
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if asked := cmd.Flag("version").Value.String(); asked == "true" || asked == "raw" {
+			return printVersion(cmd, args)
+		}
+		return runControllers(cmd, args)
 	}
 	root.SetContext(ctx)
 	root.Use = "hawser"
@@ -54,10 +68,16 @@ func newRoot(ctx context.Context) (*cobra.Command, error) {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newDoctorCommand(), newCheckCommand(), newPlanCommand(), newOrphansCommand(), newVersionCommand())
-	complete(root, "cloud-provider", driverNames()...)
+	root.AddCommand(newDoctorCommand(), newCheckCommand(), newPlanCommand(), newOrphansCommand())
+	root.AddCommand(&cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs, RunE: printVersion})
+	complete(root, "cloud-provider", providers.Names()...)
 	shortenHelp(root)
 	return root, nil
+}
+
+func printVersion(cmd *cobra.Command, _ []string) error {
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "hawser %s (commit %s, %s)\n", version.String(), version.Commit, runtime.Version())
+	return err
 }
 
 // checkArgs lets the program's own path through. The manifests of

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,12 +19,14 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/record"
-	cloudconfig "k8s.io/cloud-provider/config"
-	"k8s.io/cloud-provider/options"
 	"k8s.io/klog/v2"
 
+	"hawser.io/hawser/internal/cli/providers"
+	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/controller/defaults"
+	"hawser.io/hawser/internal/controller/node"
+	"hawser.io/hawser/internal/controller/route"
 	"hawser.io/hawser/internal/controller/view"
 )
 
@@ -34,37 +35,46 @@ const listTimeout = time.Minute
 
 // session is what a command needs to see the cluster and the cloud as the controller does.
 type session struct {
-	parts
-	provider    options.CloudProviderOptions
-	clusterName string
-	clusterCIDR string
-	kubeconfig  *clientcmd.ClientConfigLoadingRules
-	overrides   clientcmd.ConfigOverrides
+	providers.Flags
+	providerName string
+	clusterCIDR  string
+	kubeconfig   *clientcmd.ClientConfigLoadingRules
+	overrides    clientcmd.ConfigOverrides
+	output       *format
+	// cloud is nil until connectCloud succeeds.
+	cloud *providers.Connection
 }
 
-func newSession(flags *pflag.FlagSet) *session {
-	s := &session{kubeconfig: clientcmd.NewDefaultClientConfigLoadingRules()}
-	s.provider.CloudProviderConfiguration = &cloudconfig.CloudProviderConfiguration{}
-	s.driftPeriod, s.cloudQPS = defaultDriftPeriod, transport.DefaultRate
-	flags.StringVar(&s.provider.CloudConfigFile, "cloud-config", "", "The controller's cloud-config file; the default is the first that exists of "+strings.Join(configPaths(), " and "))
-	flags.StringVar(&s.provider.Name, "cloud-provider", "", providerUsage+"the cloud-config's format tells")
+var providerUsage = strings.Join(providers.Names(), " or ") + "; without it, "
+
+// newSession adds the flags that doctor, plan and orphans share.
+func newSession(cmd *cobra.Command) *session {
+	s := &session{kubeconfig: clientcmd.NewDefaultClientConfigLoadingRules(), output: addOutputFlag(cmd)}
+	flags := cmd.Flags()
+	flags.StringVar(&s.CloudConfig, "cloud-config", "",
+		"The controller's cloud-config file; the default is the first that exists of "+strings.Join(configPaths(), " and "))
+	flags.StringVar(&s.providerName, "cloud-provider", "", providerUsage+"the cloud-config's format tells")
 	flags.StringVar(&s.kubeconfig.ExplicitPath, "kubeconfig", "", "As for kubectl; inside a pod, its own account is used")
 	flags.StringVar(&s.overrides.CurrentContext, "context", "", "As for kubectl")
-	flags.StringVar(&s.clusterName, "cluster-name", cmp.Or(os.Getenv("HAWSER_CLUSTER_NAME"), "kubernetes"), "The controller's --cluster-name; HAWSER_CLUSTER_NAME sets the default")
-	flags.StringVar(&s.clusterID, "cluster-id", os.Getenv("HAWSER_CLUSTER_ID"), "The controller's --cluster-id; HAWSER_CLUSTER_ID sets the default")
-	addConfigNamespaceFlag(flags, &s.configNamespace)
+	flags.StringVar(&s.ClusterName, "cluster-name", cmp.Or(os.Getenv("HAWSER_CLUSTER_NAME"), "kubernetes"),
+		"The controller's --cluster-name; HAWSER_CLUSTER_NAME sets the default")
+	flags.StringVar(&s.ClusterID, "cluster-id", os.Getenv("HAWSER_CLUSTER_ID"), "The controller's --cluster-id; HAWSER_CLUSTER_ID sets the default")
+	flags.StringVar(&s.clusterCIDR, "cluster-cidr", os.Getenv("HAWSER_CLUSTER_CIDR"),
+		"The controller's --cluster-cidr; HAWSER_CLUSTER_CIDR sets the default, and without either it is inferred from the Nodes")
+	addConfigNamespaceFlag(flags, &s.ConfigNamespace)
 	return s
 }
 
 func addConfigNamespaceFlag(flags *pflag.FlagSet, value *string) {
-	flags.StringVar(value, "config-namespace", os.Getenv("HAWSER_CONFIG_NAMESPACE"), "The controller's --config-namespace; HAWSER_CONFIG_NAMESPACE sets the default")
+	flags.StringVar(value, "config-namespace", os.Getenv("HAWSER_CONFIG_NAMESPACE"),
+		"The controller's --config-namespace; HAWSER_CONFIG_NAMESPACE sets the default")
 }
 
 func (s *session) clientConfig() clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(s.kubeconfig, &s.overrides)
 }
 
-// addScope adds -n, and returns what gives the namespace and the Service that a command line names.
+// addScope adds -n. The function that it returns gives the namespace and the Service that the command line names.
 func (s *session) addScope(cmd *cobra.Command) func(args []string) (namespace, name string) {
 	namespace := cmd.Flags().StringP("namespace", "n", "", "The default is all namespaces, or with a SERVICE that of the kubeconfig's context")
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
@@ -79,35 +89,42 @@ func (s *session) addScope(cmd *cobra.Command) func(args []string) (namespace, n
 
 // open reads the cluster. Nothing that it starts writes, and all of it ends with ctx.
 func (s *session) open(ctx context.Context) (*view.View, error) {
-	if err := s.connectCloud(ctx); err != nil {
+	if _, err := s.connectCloud(ctx); err != nil {
 		return nil, err
 	}
 	client, _, err := s.connectCluster(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.authenticate(ctx); err != nil {
+	if err := s.cloud.Authenticate(ctx); err != nil {
 		return nil, err
 	}
 	return s.watch(ctx, client)
 }
 
-func (s *session) connectCloud(ctx context.Context) error {
+// connectCloud returns the provider even with an error, unless --cloud-provider names none.
+func (s *session) connectCloud(ctx context.Context) (*providers.Provider, error) {
 	// A command's findings are its output; the controller's log lines would only repeat them.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
-	if s.provider.CloudConfigFile == "" {
-		paths := configPaths()
-		s.provider.CloudConfigFile = paths[max(0, slices.IndexFunc(paths, func(path string) bool { _, err := os.Stat(path); return err == nil }))]
+	for _, path := range configPaths() {
+		if _, err := os.Stat(path); err == nil {
+			s.CloudConfig = cmp.Or(s.CloudConfig, path)
+		}
 	}
-	s.provider.Name = cmp.Or(s.provider.Name, cmp.Or(driverOf(s.provider.CloudConfigFile), drivers[0]).name)
-	return s.connect(ctx, &s.provider)
+	s.CloudConfig = cmp.Or(s.CloudConfig, providers.All[0].ConfigPath)
+	provider, err := providers.Named(cmp.Or(s.providerName, providers.ForFile(s.CloudConfig).Name))
+	if err == nil {
+		err = provider.CheckFile(s.CloudConfig)
+	}
+	if err == nil {
+		s.cloud, err = provider.Connect(ctx, s.Flags, transport.Options{Rate: transport.DefaultRate})
+	}
+	return provider, err
 }
 
-var providerUsage = strings.Join(driverNames(), " or ") + "; without it, "
-
 func configPaths() (paths []string) {
-	for _, d := range drivers {
-		paths = append(paths, d.configPath)
+	for _, p := range providers.All {
+		paths = append(paths, p.ConfigPath)
 	}
 	return paths
 }
@@ -118,23 +135,25 @@ func (s *session) connectCluster(ctx context.Context) (client kubernetes.Interfa
 		return nil, "", fmt.Errorf("finding the cluster: %w; give --kubeconfig", err)
 	}
 	config.QPS, config.Burst = 100, 200
-	if client, err = kubernetes.NewForConfig(config); err != nil {
+	client, err = kubernetes.NewForConfig(config)
+	if err != nil {
 		return nil, "", fmt.Errorf("connecting to the cluster: %w", err)
 	}
 	var info version.Info
 	reply, err := client.Discovery().RESTClient().Get().AbsPath("/version").Timeout(listTimeout / 4).DoRaw(ctx)
-	if err = cmp.Or(err, json.Unmarshal(reply, &info)); err != nil {
+	if err := cmp.Or(err, json.Unmarshal(reply, &info)); err != nil {
 		return nil, "", fmt.Errorf("asking the cluster at %s: %w", config.Host, err)
 	}
 	return client, info.GitVersion, nil
 }
 
+// watch tries one listing of each kind first, so that a missing permission fails at once.
 func (s *session) watch(ctx context.Context, client kubernetes.Interface) (*view.View, error) {
 	first := metav1.ListOptions{Limit: 1}
 	_, nodesErr := client.CoreV1().Nodes().List(ctx, first)
 	_, servicesErr := client.CoreV1().Services("").List(ctx, first)
 	_, slicesErr := client.DiscoveryV1().EndpointSlices("").List(ctx, first)
-	if s.driver.traits.EndpointsOptional && apierrors.IsForbidden(slicesErr) {
+	if s.cloud.Traits.EndpointsOptional && apierrors.IsForbidden(slicesErr) {
 		slicesErr = nil
 	}
 	if err := cmp.Or(nodesErr, servicesErr, slicesErr); err != nil {
@@ -142,20 +161,40 @@ func (s *session) watch(ctx context.Context, client kubernetes.Interface) (*view
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	timeout := time.AfterFunc(listTimeout, cancel)
-	v, err := s.list(ctx, client)
+	v, err := s.startView(ctx, client)
 	if !timeout.Stop() {
 		return nil, fmt.Errorf("the cluster was not listed within %s; check that you may list and watch Services, Nodes and EndpointSlices", listTimeout)
 	}
 	return v, err
 }
 
-func (s *session) list(ctx context.Context, client kubernetes.Interface) (*view.View, error) {
-	watcher, err := defaults.Watch(ctx, client, s.defaultsSource(), &record.FakeRecorder{})
+func (s *session) startView(ctx context.Context, client kubernetes.Interface) (*view.View, error) {
+	watcher, err := defaults.Watch(ctx, client, s.cloud.Defaults, &record.FakeRecorder{})
 	if err != nil {
 		return nil, err
 	}
-	nodes := view.NewNodeInformer(client)
+	nodes := node.NewInformer(client)
 	go nodes.RunWithContext(ctx)
 	ignore := func(types.NamespacedName) {}
-	return view.Start(ctx, s.viewOptions(client, nodes, watcher, s.clusterName), view.Handlers{Service: ignore, Input: ignore, All: func() {}})
+	return view.Start(ctx, s.cloud.ViewOptions(client, nodes, watcher), view.Handlers{Service: ignore, Input: ignore, All: func() {}})
+}
+
+// podRanges returns nothing without --cluster-cidr.
+func (s *session) podRanges() (cloud.PodRanges, error) {
+	if s.clusterCIDR == "" {
+		return nil, nil
+	}
+	return route.ParseRanges(s.clusterCIDR)
+}
+
+// previewRoutes returns nil if the cloud-config has pod routes off.
+func (s *session) previewRoutes(ctx context.Context, v *view.View) (*route.Report, error) {
+	if s.cloud.Routes == nil {
+		return nil, nil
+	}
+	ranges, err := s.podRanges()
+	if err != nil {
+		return nil, err
+	}
+	return route.Preview(ctx, route.Options{Nodes: v.Nodes, Cloud: s.cloud.Routes(v.ClusterID), Outside: s.cloud.Inventory.Outside, Ranges: ranges})
 }

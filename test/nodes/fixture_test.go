@@ -24,7 +24,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/cache"
-	cloudprovider "k8s.io/cloud-provider"
 	nodecontroller "k8s.io/cloud-provider/controllers/node"
 	"k8s.io/cloud-provider/controllers/nodelifecycle"
 	controllermetrics "k8s.io/component-base/metrics/prometheus/controllers"
@@ -32,7 +31,6 @@ import (
 
 	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/controller/node"
-	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/test/rig"
 )
 
@@ -144,16 +142,7 @@ func onEveryCloud(t *testing.T, test func(*testing.T, *fixture)) {
 	t.Run("oci", func(t *testing.T) { onOCI(t, func(t *testing.T, f *fixture, _ *oci) { test(t, f) }) })
 }
 
-// provider offers what the framework's Node controllers ask for.
-type provider struct {
-	cloudprovider.Interface
-	nodes *node.Nodes
-}
-
-func (provider) Instances() (cloudprovider.Instances, bool)       { return nil, false }
-func (p provider) InstancesV2() (cloudprovider.InstancesV2, bool) { return p.nodes, true }
-
-// start replaces Hawser's process with one that remembers nothing. It is wired as in package cli, with the same defaults.
+// start replaces Hawser's process with one that remembers nothing. It is wired as in package manager, with the same defaults.
 func (f *fixture) start() {
 	f.stop()
 	ctx, cancel := context.WithCancel(f.ctx)
@@ -164,17 +153,17 @@ func (f *fixture) start() {
 	f.stop = func() { cancel(); p.running.Wait() }
 
 	p.nodeInformer = p.informers.InformerFor(&corev1.Node{}, func(client kubernetes.Interface, _ time.Duration) cache.SharedIndexInformer {
-		return view.NewNodeInformer(client)
+		return node.NewInformer(client)
 	})
 	informer := p.informers.Core().V1().Nodes()
 	p.nodes = node.New(p.inventory, informer.Lister(), client, f.recorder)
 	require.NoError(f.t, p.nodes.Follow(ctx, p.nodeInformer))
 
 	metrics := controllermetrics.NewControllerManagerMetrics("test")
-	initializer, err := nodecontroller.NewCloudNodeController(informer, client, provider{nodes: p.nodes}, refreshPeriod, 32, 1)
+	initializer, err := nodecontroller.NewCloudNodeController(informer, client, p.nodes.Provider("test"), refreshPeriod, 32, 1)
 	require.NoError(f.t, err)
 	p.running.Go(func() { initializer.RunWithContext(ctx, metrics) })
-	lifecycle, err := nodelifecycle.NewCloudNodeLifecycleController(informer, client, provider{nodes: p.nodes}, nodeMonitorPeriod, 8)
+	lifecycle, err := nodelifecycle.NewCloudNodeLifecycleController(informer, client, p.nodes.Provider("test"), nodeMonitorPeriod, 8)
 	require.NoError(f.t, err)
 	p.running.Go(func() { lifecycle.Run(ctx, metrics) })
 

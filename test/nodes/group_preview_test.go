@@ -7,23 +7,23 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/client-go/tools/cache"
 
-	"hawser.io/hawser/internal/controller/membership"
+	"hawser.io/hawser/internal/controller/node/securitygroup"
 	"hawser.io/hawser/internal/provider/huawei/firewall"
 	"hawser.io/hawser/test/rig"
 )
 
 // groupOptions connects as a command does.
-func (h *huawei) groupOptions(f *fixture) membership.Options {
+func (h *huawei) groupOptions(f *fixture) securitygroup.Options {
 	servers := h.connect()
-	return membership.Options{Client: f.client(f.ctx), Servers: servers, Groups: firewall.NewPortGroups(h.API), GroupID: h.groupID}
+	return securitygroup.Options{Client: f.client(f.ctx), Servers: servers, Groups: firewall.NewPortGroups(h.API), GroupID: h.groupID}
 }
 
-func (h *huawei) previewGroup(f *fixture) *membership.Report {
+func (h *huawei) previewGroup(f *fixture) *securitygroup.Report {
 	store := cache.NewStore(cache.MetaNamespaceKeyFunc)
 	for _, node := range f.allNodes() {
 		require.NoError(f.t, store.Add(node))
 	}
-	report, err := membership.Preview(f.ctx, h.groupOptions(f), store)
+	report, err := securitygroup.Preview(f.ctx, h.groupOptions(f), store)
 	require.NoError(f.t, err)
 	return report
 }
@@ -67,7 +67,7 @@ func TestLeftoverGroupsAreThoseThatHawserAttached(t *testing.T) {
 	onGroups(t, func(t *testing.T, f *fixture, h *huawei, m *machine) {
 		launched := h.joinWithGroup(f, "launched")
 		f.stop()
-		leftovers, err := membership.Leftovers(f.ctx, h.groupOptions(f), nil)
+		leftovers, err := securitygroup.Leftovers(f.ctx, h.groupOptions(f), nil)
 		require.NoError(t, err)
 		require.Len(t, leftovers, 1)
 		require.Equal(t, m.id, leftovers[0].Server)

@@ -16,8 +16,8 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
-	"hawser.io/hawser/internal/controller/membership"
-	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/controller/node"
+	"hawser.io/hawser/internal/controller/node/securitygroup"
 	"hawser.io/hawser/sandbox/calls"
 	sim "hawser.io/hawser/sandbox/huawei"
 )
@@ -339,13 +339,13 @@ func (h *huawei) startWithout(f *fixture, verb string) {
 	f.stop()
 	client := f.client(f.ctx)
 	client.PrependReactor(verb, "leases", func(clienttesting.Action) (bool, runtime.Object, error) {
-		return true, nil, apierrors.NewForbidden(leaseResource, membership.LeaseName, nil)
+		return true, nil, apierrors.NewForbidden(leaseResource, securitygroup.LeaseName, nil)
 	})
 	options := h.groupOptions(f)
 	options.Client, options.Recorder, options.Period = client, f.recorder, driftPeriod
-	nodes := view.NewNodeInformer(client)
+	nodes := node.NewInformer(client)
 	go nodes.RunWithContext(f.ctx)
-	require.NoError(f.t, membership.Start(f.ctx, nodes, options))
+	require.NoError(f.t, securitygroup.Start(f.ctx, nodes, options))
 }
 
 func TestTheGroupIsAttachedWithoutTheRightToRecordIt(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud/inventory"
-	"hawser.io/hawser/internal/controller/membership"
+	"hawser.io/hawser/internal/controller/node/securitygroup"
 	routecontroller "hawser.io/hawser/internal/controller/route"
 	"hawser.io/hawser/internal/provider/huawei/firewall"
 	huaweiroutes "hawser.io/hawser/internal/provider/huawei/routes"
@@ -64,7 +64,7 @@ func (h *huawei) connect() *inventory.Inventory {
 }
 
 func (h *huawei) startControllers(p *process) {
-	require.NoError(h.T, membership.Start(p.ctx, p.nodeInformer, membership.Options{
+	require.NoError(h.T, securitygroup.Start(p.ctx, p.nodeInformer, securitygroup.Options{
 		Client: p.client, Servers: p.inventory, Groups: firewall.NewPortGroups(h.API), GroupID: h.Config.SecurityGroupID,
 		Recorder: p.recorder, Period: driftPeriod,
 	}))

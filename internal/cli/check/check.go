@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -22,6 +23,9 @@ type Provider struct {
 	Handles    func(*corev1.Service, *setting.Defaults) bool
 	// Service returns all that can be said about a Service without asking the cloud.
 	Service func(*corev1.Service, *setting.Defaults) ([]setting.Finding, []setting.Effective)
+	// Settings and Warnings are those of the cloud-config.
+	Settings []setting.Effective
+	Warnings []string
 }
 
 // Report is the result of a check. Its JSON form is the output of `hawser check -o json`.
@@ -43,8 +47,7 @@ type Object struct {
 	Settings []setting.Effective `json:"settings"`
 }
 
-// Unreadable describes a file that could not be read.
-func Unreadable(kind, file string, err error) Object {
+func unreadable(kind, file string, err error) Object {
 	return Object{Kind: kind, File: file, Findings: []setting.Finding{{Severity: setting.Error, Message: err.Error()}}}
 }
 
@@ -60,19 +63,39 @@ type Checker struct {
 	filled bool
 }
 
-// Add takes the result for something that is no manifest.
-func (c *Checker) Add(o Object) { c.objects = append(c.objects, o) }
-
-// Lead is Add for the result that is to come first.
-func (c *Checker) Lead(o Object) { c.objects = slices.Insert(c.objects, 0, o) }
+// AddCloudConfig puts the result for the cloud-config first. err is the error from loading it.
+func (c *Checker) AddCloudConfig(file string, err error) {
+	o := Object{Kind: "cloud-config", File: file, Settings: c.Provider.Settings}
+	for _, warning := range c.Provider.Warnings {
+		o.Findings = append(o.Findings, setting.Finding{Severity: setting.Warning, Message: warning})
+	}
+	if err != nil {
+		o = unreadable(o.Kind, file, err)
+	}
+	c.objects = slices.Insert(c.objects, 0, o)
+}
 
 // Uses reports whether a Service has an annotation that is the table's and not the other's.
 func (c *Checker) Uses(table, other *setting.Table) bool {
 	return slices.ContainsFunc(c.documents, func(d document) bool { return d.service != nil && table.Concerns(d.service.Annotations, other) })
 }
 
-// Read takes a file of manifests.
-func (c *Checker) Read(file string, r io.Reader) {
+// ReadFile reads a file of manifests. The name - stands for stdin.
+func (c *Checker) ReadFile(name string, stdin io.Reader) {
+	if name == "-" {
+		c.read("standard input", stdin)
+		return
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		c.objects = append(c.objects, unreadable("File", name, err))
+		return
+	}
+	defer file.Close()
+	c.read(name, file)
+}
+
+func (c *Checker) read(file string, r io.Reader) {
 	m := readManifest(file, r)
 	c.documents = append(c.documents, m.documents...)
 	if m.objects+m.faults == 0 {
@@ -91,13 +114,13 @@ func (c *Checker) Report() Report {
 	}
 	if !c.filled {
 		for _, file := range c.empty {
-			report.Objects = append(report.Objects, Unreadable("File", file, errEmpty))
+			report.Objects = append(report.Objects, unreadable("File", file, errEmpty))
 		}
 	}
 	for _, d := range c.documents {
 		switch {
 		case d.err != nil:
-			report.Objects = append(report.Objects, Unreadable("File", d.file, d.err))
+			report.Objects = append(report.Objects, unreadable("File", d.file, d.err))
 		case d.service != nil:
 			report.Objects = append(report.Objects, c.service(d, defaults))
 		case slices.ContainsFunc(c.Provider.ConfigMaps, func(place types.NamespacedName) bool { return place.Name == d.configMap.Name }):

@@ -13,7 +13,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/controller/defaults"
-	"hawser.io/hawser/internal/controller/membership"
+	"hawser.io/hawser/internal/controller/node/securitygroup"
 	"hawser.io/hawser/internal/controller/route"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/setting"
@@ -27,8 +27,8 @@ type Subject struct {
 	Inventory *inventory.Inventory
 	Client    kubernetes.Interface
 	Traits    cloud.Traits
-	// Membership is empty if the cloud or the cluster could not be set up.
-	Membership membership.Options
+	// SecurityGroup is empty if the cloud or the cluster could not be set up.
+	SecurityGroup securitygroup.Options
 	// Defaults has no ConfigMaps if the provider has no defaults.
 	Defaults defaults.Source
 	// Watch lists the cluster.
@@ -71,7 +71,7 @@ func Examine(ctx context.Context, s Subject) (Report, error) {
 	if s.Routes != nil {
 		checks = append(checks, checkRoutes(s.Routes(ctx, v))...)
 	}
-	checks = append(checks, checkMembership(ctx, s.Membership, v)...)
+	checks = append(checks, checkSecurityGroup(ctx, s.SecurityGroup, v)...)
 	for _, service := range services {
 		if check := checkService(ctx, v, s.Examiner, service); check.Verdict != cloud.Skipped || s.Name != "" {
 			checks = append(checks, check)

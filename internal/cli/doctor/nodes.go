@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	cloudproviderapi "k8s.io/cloud-provider/api"
@@ -18,11 +17,7 @@ import (
 
 func checkNodes(ctx context.Context, inv *inventory.Inventory, v *view.View) cloud.Check {
 	const name = "Nodes"
-	var all []*corev1.Node
-	for _, obj := range v.Nodes.GetStore().List() {
-		all = append(all, obj.(*corev1.Node))
-	}
-	slices.SortFunc(all, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+	all := nodecontroller.List(v.Nodes.GetStore())
 	var faults []cloud.Check
 	inside, sound, named, missing := 0, 0, 0, 0
 	for _, node := range all {

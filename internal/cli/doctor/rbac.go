@@ -15,7 +15,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/handover"
-	"hawser.io/hawser/internal/controller/membership"
+	"hawser.io/hawser/internal/controller/node/securitygroup"
 )
 
 // need is what the controller must be allowed to do to one resource.
@@ -45,9 +45,9 @@ func needsOf(s Subject) []need {
 	if s.Traits.SecondLease {
 		needs = append(needs, need{verbs: "get update", group: leases, resource: "leases", namespace: metav1.NamespaceSystem, name: handover.LeaseName})
 	}
-	if s.Membership.GroupID != "" {
+	if s.SecurityGroup.GroupID != "" {
 		needs = append(needs, need{
-			verbs: "get update", group: leases, resource: "leases", namespace: metav1.NamespaceSystem, name: membership.LeaseName,
+			verbs: "get update", group: leases, resource: "leases", namespace: metav1.NamespaceSystem, name: securitygroup.LeaseName,
 			feature: "the removal of the Nodes' security group",
 		})
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/controller/membership"
+	"hawser.io/hawser/internal/controller/node/securitygroup"
 	"hawser.io/hawser/internal/controller/route"
 	"hawser.io/hawser/internal/controller/view"
 )
@@ -43,8 +43,8 @@ func Routes(report *route.Report, err error) *Part {
 }
 
 // SecurityGroup plans the Nodes' security group. It returns nil if none is configured and none is left to take off.
-func SecurityGroup(ctx context.Context, o membership.Options, v *view.View) *Part {
-	report, err := membership.Preview(ctx, o, v.Nodes.GetStore())
+func SecurityGroup(ctx context.Context, o securitygroup.Options, v *view.View) *Part {
+	report, err := securitygroup.Preview(ctx, o, v.Nodes.GetStore())
 	switch {
 	case err != nil:
 		return failedPart(err)

@@ -18,7 +18,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/controller/node"
 	"hawser.io/hawser/internal/process/panics"
 )
 
@@ -41,7 +41,7 @@ type Options struct {
 
 type controller struct {
 	Options
-	changed chan struct{}
+	changed node.Trigger
 	// wrote is set if the last pass had steps.
 	wrote bool
 	// told holds the events that are not repeated yet.
@@ -52,21 +52,8 @@ type controller struct {
 
 // Run keeps the routes until ctx ends.
 func Run(ctx context.Context, o Options) error {
-	c := &controller{Options: o, changed: make(chan struct{}, 1), told: utilcache.NewExpiring()}
-	_, err := o.Nodes.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
-		AddFunc: func(_ any, initial bool) {
-			if !initial {
-				c.wake()
-			}
-		},
-		UpdateFunc: func(old, current any) {
-			if differs(old.(*corev1.Node), current.(*corev1.Node)) {
-				c.wake()
-			}
-		},
-		DeleteFunc: func(any) { c.wake() },
-	})
-	if err != nil {
+	c := &controller{Options: o, changed: make(node.Trigger, 1), told: utilcache.NewExpiring()}
+	if _, err := o.Nodes.AddEventHandler(c.changed.Handler(differs)); err != nil {
 		return fmt.Errorf("watching Nodes: %w", err)
 	}
 	cache.WaitForCacheSync(ctx.Done(), o.Nodes.HasSynced)
@@ -86,13 +73,6 @@ func differs(old, current *corev1.Node) bool {
 	return old.UID != current.UID || !slices.Equal(old.Spec.PodCIDRs, current.Spec.PodCIDRs) ||
 		a.ProviderID != b.ProviderID || a.SystemUUID != b.SystemUUID ||
 		a.Uninitialized != b.Uninitialized || a.Unmanaged() != b.Unmanaged()
-}
-
-func (c *controller) wake() {
-	select {
-	case c.changed <- struct{}{}:
-	default:
-	}
 }
 
 // pause ends early when Nodes have changed. After a write it lasts the whole period, so that Nodes which
@@ -118,12 +98,12 @@ func (c *controller) pause(ctx context.Context) {
 
 // pass plans, applies, and plans again for the outcome.
 func (c *controller) pass(ctx context.Context) error {
-	anyLeft := view.NoteNodes(c.Nodes.GetStore())
-	nodes, outside := c.listNodes()
+	listed := node.List(c.Nodes.GetStore())
+	nodes, outside := c.splitOutside(listed)
 	c.clearOutside(ctx, outside)
 	plan, err := c.plan(ctx, nodes)
-	if len(plan.Steps) > 0 && anyLeft() {
-		nodes, _ = c.listNodes()
+	if len(plan.Steps) > 0 && node.AnyLeft(c.Nodes.GetStore(), listed) {
+		nodes, _ = c.splitOutside(node.List(c.Nodes.GetStore()))
 		plan, err = c.plan(ctx, nodes)
 	}
 	c.wrote = len(plan.Steps) > 0

@@ -10,19 +10,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/node"
 )
 
-// listNodes returns the Nodes in the order of their names.
-func (o Options) listNodes() (inside, outside []*corev1.Node) {
-	for _, obj := range o.Nodes.GetStore().List() {
-		node := obj.(*corev1.Node)
+func (o Options) splitOutside(nodes []*corev1.Node) (inside, outside []*corev1.Node) {
+	for _, node := range nodes {
 		if o.Outside(cloud.NodeOf(node)) {
 			outside = append(outside, node)
 		} else {
 			inside = append(inside, node)
 		}
 	}
-	slices.SortFunc(inside, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
 	return inside, outside
 }
 
@@ -97,7 +95,7 @@ type Report struct {
 
 // Preview plans as the controller does, and writes nothing. Without Ranges it infers them from the Nodes.
 func Preview(ctx context.Context, o Options) (*Report, error) {
-	nodes, _ := o.listNodes()
+	nodes, _ := o.splitOutside(node.List(o.Nodes.GetStore()))
 	if len(o.Ranges) == 0 {
 		o.Ranges = inferRanges(nodes)
 	}

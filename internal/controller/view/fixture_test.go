@@ -23,6 +23,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/defaults"
+	"hawser.io/hawser/internal/controller/node"
 	"hawser.io/hawser/internal/setting"
 )
 
@@ -71,7 +72,7 @@ func (c *cluster) start() {
 	var err error
 	o.Defaults, err = defaults.Watch(ctx, c.client, source, &record.FakeRecorder{})
 	require.NoError(c.t, err)
-	o.Nodes = NewNodeInformer(c.client)
+	o.Nodes = node.NewInformer(c.client)
 	go o.Nodes.RunWithContext(ctx)
 	go func() {
 		ignore := func(types.NamespacedName) {}

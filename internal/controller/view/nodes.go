@@ -9,13 +9,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
-	"hawser.io/hawser/internal/controller/informer"
 )
 
 const (
@@ -161,28 +158,4 @@ func (l *nodeList) list() []cloud.Node {
 		nodes[i] = cloud.NodeOf(obj.(*corev1.Node))
 	}
 	return nodes
-}
-
-// NewNodeInformer returns an informer for [Options.Nodes] that does not run yet.
-func NewNodeInformer(client kubernetes.Interface) *informer.Informer {
-	nodes := informer.New(client, client.CoreV1().Nodes(), informer.Options{Resource: "nodes", Example: &corev1.Node{}, Indexers: cache.Indexers{}})
-	utilruntime.Must(nodes.SetTransform(stripNode))
-	return nodes
-}
-
-// stripNode drops what no controller reads, which is most of a Node. The framework writes Nodes back
-// from its cache, so their metadata and spec stay whole; the API server ignores status in such a write.
-func stripNode(obj any) (any, error) {
-	node, ok := obj.(*corev1.Node)
-	if !ok {
-		return obj, nil
-	}
-	status := corev1.NodeStatus{Addresses: node.Status.Addresses, NodeInfo: corev1.NodeSystemInfo{SystemUUID: node.Status.NodeInfo.SystemUUID}}
-	for _, c := range node.Status.Conditions {
-		if c.Type == corev1.NodeReady || c.Type == corev1.NodeNetworkUnavailable {
-			status.Conditions = append(status.Conditions, corev1.NodeCondition{Type: c.Type, Status: c.Status, Reason: c.Reason})
-		}
-	}
-	node.ManagedFields, node.Status = nil, status
-	return node, nil
 }

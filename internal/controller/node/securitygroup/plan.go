@@ -1,4 +1,4 @@
-package membership
+package securitygroup
 
 import (
 	"cmp"
@@ -8,9 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/tools/cache"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
@@ -55,14 +52,6 @@ type placement struct {
 type nics = map[string]cloud.SecuredNIC
 
 type owner struct{ node, server string }
-
-func nodesOf(store cache.Store) (nodes []cloud.Node) {
-	for _, obj := range store.List() {
-		nodes = append(nodes, cloud.NodeOf(obj.(*corev1.Node)))
-	}
-	slices.SortFunc(nodes, func(a, b cloud.Node) int { return strings.Compare(a.Name, b.Name) })
-	return nodes
-}
 
 func (o Options) place(ctx context.Context, nodes []cloud.Node) (placement, error) {
 	p := placement{wanted: map[string]owner{}, joining: map[string]bool{}, unknown: map[string]cloud.Node{}, reasons: map[string]string{}}

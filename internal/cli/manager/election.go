@@ -1,42 +1,43 @@
-package cli
+package manager
 
 import (
 	"context"
 	"errors"
+	"time"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	clienttransport "k8s.io/client-go/transport"
 	cloudprovider "k8s.io/cloud-provider"
-	appconfig "k8s.io/cloud-provider/app/config"
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/controller/election"
 )
 
-// observeElection makes the fence, which the cloud's client needs when it is built.
+// observeElection makes the fence, which blocks writes while the lease is stale. The cloud's client is built with it.
 func (m *manager) observeElection() {
 	flags := m.options.Generic.LeaderElection
 	if !flags.LeaderElect {
 		return
 	}
 	m.election = election.Observe(m.stop, election.Options{
-		Namespace: flags.ResourceNamespace, Name: flags.ResourceName, RenewDeadline: flags.RenewDeadline.Duration, Depose: m.depose,
+		Namespace: flags.ResourceNamespace, Name: flags.ResourceName, RenewDeadline: flags.RenewDeadline.Duration, Depose: m.cancel,
 	})
-	m.parts.fence = m.election.Fence
+	m.fence = m.election.Fence
 }
 
-// fenceClients covers the election's client and every client that a controller writes with. None of them is in use yet.
-func (m *manager) fenceClients(completed *appconfig.CompletedConfig) {
+// fenceClients wraps the election's client and those of the controllers, before any of them is used.
+func (m *manager) fenceClients() {
 	if m.election == nil {
 		return
 	}
-	// The framework's client builder keeps the original, and so can get a service account's token at any time.
+	completed := m.completed
+	// The framework's client builder keeps the unfenced config, so that it can get a service account's token at any time.
 	completed.Kubeconfig = rest.CopyConfig(completed.Kubeconfig)
 	completed.Kubeconfig.Wrap(m.election.Wrap)
 	completed.Client = kubernetes.NewForConfigOrDie(completed.Kubeconfig)
 	completed.ClientBuilder = fencedBuilder{completed.ClientBuilder, m.election}
-	m.client.Store(completed.Client)
+	m.leaseClient.Store(completed.Client)
 }
 
 // fencedBuilder is needed because the builder for --use-service-account-credentials drops a configuration's wrappers.
@@ -53,15 +54,24 @@ func (b fencedBuilder) ClientOrDie(name string) kubernetes.Interface {
 	return kubernetes.NewForConfigOrDie(config)
 }
 
-// stepDown follows the end of m.stop, from which on no write is sent.
+// stepDown waits for the writes in flight, and releases the lease. m.stop has ended, so no new write is sent.
 func (m *manager) stepDown() error {
 	if cause := context.Cause(m.stop); errors.Is(cause, election.ErrDeposed) {
 		klog.ErrorS(cause, "Exiting, to start again as a standby")
-		return errReported
+		return ErrLogged
 	}
-	drained := m.parts.fence.Drain()
-	m.parts.writers.wait(stopGrace)
-	switch client := m.client.Load(); {
+	drained := m.fence.Drain()
+	stopped := make(chan struct{})
+	go func() {
+		m.writing.Lock()
+		defer m.writing.Unlock()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+	case <-time.After(stopGrace):
+	}
+	switch client := m.leaseClient.Load(); {
 	case !drained:
 		klog.InfoS("The lease is left to lapse, since the cloud has not answered a write")
 	case client != nil:

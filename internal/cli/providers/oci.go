@@ -1,4 +1,4 @@
-package cli
+package providers
 
 import (
 	"context"
@@ -19,31 +19,34 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-var ociDriver = &driver{
-	name: "oci", traits: oci.Traits, defaults: defaults.Source{Table: spec.Table},
-	configPath: "/etc/oci/cloud-provider.yaml", configHelp: "auth or useInstancePrincipals, compartment and loadBalancer, in YAML",
-	recognizes: config.Recognizes, inspect: inspectOCI, connect: connectOCI,
+var ociProvider = &Provider{
+	Name: "oci", Traits: oci.Traits, Defaults: defaults.Source{Table: spec.Table},
+	ConfigPath: "/etc/oci/cloud-provider.yaml", configHelp: "auth or useInstancePrincipals, compartment and loadBalancer, in YAML",
+	recognizes: config.Recognizes, Inspect: inspectOCI, connect: connectOCI,
 }
 
-func inspectOCI(path string) (found inspection, err error) {
+func inspectOCI(path string) (check.Provider, error) {
 	balancer := config.DefaultLoadBalancer()
-	if path != "" {
-		var cfg *config.Config
-		if cfg, err = config.Load(path); err == nil {
-			balancer, found.settings, found.warnings = cfg.LoadBalancer, cfg.Effective(), cfg.Warnings
-		}
-	}
-	found.Provider = check.Provider{
+	found := check.Provider{
 		Table:   spec.Table,
 		Handles: func(s *corev1.Service, _ *setting.Defaults) bool { return spec.Handles(s, balancer) },
 		Service: func(s *corev1.Service, _ *setting.Defaults) ([]setting.Finding, []setting.Effective) {
 			return spec.Check(s, balancer)
 		},
 	}
+	if path == "" {
+		return found, nil
+	}
+	cfg, err := config.Load(path)
+	if err == nil {
+		balancer = cfg.LoadBalancer
+		found.Settings = cfg.Effective()
+		found.Warnings = cfg.Warnings
+	}
 	return found, err
 }
 
-func connectOCI(ctx context.Context, path string, tuning transport.Options) (*connection, error) {
+func connectOCI(ctx context.Context, path string, tuning transport.Options) (*Connection, error) {
 	cfg, err := config.Load(path)
 	if err != nil {
 		return nil, err
@@ -53,17 +56,18 @@ func connectOCI(ctx context.Context, path string, tuning transport.Options) (*co
 		return nil, fmt.Errorf("OCI_DEFAULT_CERTS_PATH: %w", err)
 	}
 	var client *api.Client
-	if err = credentials.Locate(ctx, cfg); err == nil {
+	err = credentials.Locate(ctx, cfg)
+	if err == nil {
 		client, err = api.New(cfg, base, tuning)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cloud-config %s: %w", path, err)
 	}
 	provider := oci.New(client, cfg, lb.DefaultTiming)
-	return &connection{
-		summary: "OCI in " + cfg.Region, warnings: cfg.Warnings, inventory: provider.Inventory, balancers: provider, examiner: provider,
-		servers: provider.Servers, surveyors: []cloud.Surveyor{provider},
-		follow:    func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.NewTrial) },
-		firstRead: provider.FirstRead,
+	return &Connection{
+		Summary: "OCI in " + cfg.Region, Warnings: cfg.Warnings, Inventory: provider.Inventory, Balancers: provider, Examiner: provider,
+		Servers: provider.Servers, Surveyors: []cloud.Surveyor{provider},
+		FollowCredentials: func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.NewTrial) },
+		firstRead:         provider.FirstRead,
 	}, nil
 }

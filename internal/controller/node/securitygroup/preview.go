@@ -1,4 +1,4 @@
-package membership
+package securitygroup
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/node"
 )
 
 // Report is what the controller would do, and what it cannot.
@@ -30,7 +31,7 @@ func (c Change) resource() string {
 // Steps returns the changes in the form of `hawser plan`.
 func (r *Report) Steps() (steps []cloud.Step) {
 	for _, c := range r.Changes {
-		step := cloud.Step{Verb: cloud.Remove, Resource: c.resource(), Reason: c.Reason, Disruptive: true}
+		step := cloud.Step{Verb: cloud.Remove, Resource: c.resource(), Reason: c.Reason, Disruptive: true, Barrier: true}
 		if c.Attach {
 			step.Verb, step.Disruptive = cloud.Add, false
 		}
@@ -41,7 +42,7 @@ func (r *Report) Steps() (steps []cloud.Step) {
 
 // Preview plans as the controller does, and writes nothing. It returns nil if no group is configured and none is left to take off.
 func Preview(ctx context.Context, o Options, nodes cache.Store) (*Report, error) {
-	changes, r, err := o.changes(ctx, nodesOf(nodes))
+	changes, r, err := o.changes(ctx, node.ToCloud(node.List(nodes)))
 	if err != nil || o.GroupID == "" && len(changes) == 0 {
 		return nil, err
 	}

@@ -5,15 +5,15 @@ import (
 	"context"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/controller/membership"
+	"hawser.io/hawser/internal/controller/node/securitygroup"
 	"hawser.io/hawser/internal/controller/view"
 )
 
-// checkMembership returns nothing if no group is configured and none is left to take off.
-func checkMembership(ctx context.Context, o membership.Options, v *view.View) []cloud.Check {
+// checkSecurityGroup returns nothing if no group is configured and none is left to take off.
+func checkSecurityGroup(ctx context.Context, o securitygroup.Options, v *view.View) []cloud.Check {
 	const name = "Nodes' security group"
 	const events = "kubectl get events --field-selector involvedObject.name=%s"
-	report, err := membership.Preview(ctx, o, v.Nodes.GetStore())
+	report, err := securitygroup.Preview(ctx, o, v.Nodes.GetStore())
 	if err != nil {
 		return []cloud.Check{cloud.Failed.Of(name, "%s", cloud.Describe(err))}
 	}

@@ -1,4 +1,4 @@
-package membership
+package securitygroup
 
 import (
 	"context"
@@ -12,7 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/controller/node"
 	"hawser.io/hawser/internal/process/panics"
 )
 
@@ -28,8 +28,8 @@ const (
 // controller compares all Nodes with the cloud in each pass. One goroutine runs it.
 type controller struct {
 	Options
-	nodes cache.Store
-	woken chan struct{}
+	nodes   cache.Store
+	changed node.Trigger
 	// checked is when the latest drift check began.
 	checked time.Time
 	retries map[retryKey]retry
@@ -50,21 +50,16 @@ func Start(ctx context.Context, nodes cache.SharedIndexInformer, o Options) erro
 	if o.Groups == nil {
 		return nil
 	}
-	c := &controller{Options: o, nodes: nodes.GetStore(), woken: make(chan struct{}, 1)}
-	handler, err := nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(any) { c.wake() },
-		DeleteFunc: func(any) { c.wake() },
-		UpdateFunc: func(old, current any) {
-			if !reflect.DeepEqual(cloud.NodeOf(old.(*corev1.Node)), cloud.NodeOf(current.(*corev1.Node))) {
-				c.wake()
-			}
-		},
-	})
+	c := &controller{Options: o, nodes: nodes.GetStore(), changed: make(node.Trigger, 1)}
+	c.changed.Wake()
+	handler, err := nodes.AddEventHandler(c.changed.Handler(func(old, current *corev1.Node) bool {
+		return !reflect.DeepEqual(cloud.NodeOf(old), cloud.NodeOf(current))
+	}))
 	if err != nil {
 		return fmt.Errorf("watching Nodes: %w", err)
 	}
 	// A listing of the servers may show a new interface.
-	o.Servers.OnListing(c.wake)
+	o.Servers.OnListing(c.changed.Wake)
 	go func() {
 		// Before the Nodes are listed, every one of them would seem deleted.
 		if cache.WaitForCacheSync(ctx.Done(), nodes.HasSynced) {
@@ -73,13 +68,6 @@ func Start(ctx context.Context, nodes cache.SharedIndexInformer, o Options) erro
 		_ = nodes.RemoveEventHandler(handler)
 	}()
 	return nil
-}
-
-func (c *controller) wake() {
-	select {
-	case c.woken <- struct{}{}:
-	default:
-	}
 }
 
 // run returns when ctx ends, or when no group is configured and none is left to take off.
@@ -104,7 +92,7 @@ func (c *controller) run(ctx context.Context) {
 			klog.FromContext(ctx).Error(err, "Cannot check the security group of the Nodes' servers")
 			backoff = min(max(2*backoff, firstRetry), c.Period)
 			rest = backoff
-			c.wake()
+			c.changed.Wake()
 		}
 		if !c.sleep(ctx, rest) {
 			return
@@ -126,7 +114,7 @@ func (c *controller) sleep(ctx context.Context, least time.Duration) bool {
 		}
 	}
 	select {
-	case <-c.woken:
+	case <-c.changed:
 	case <-time.After(time.Until(next)):
 	case <-ctx.Done():
 	}
@@ -141,10 +129,10 @@ func (c *controller) pass(ctx context.Context) (finished bool, _ error) {
 	if c.GroupID == "" && len(r.entries) == 0 {
 		return true, nil
 	}
-	anyLeft := view.NoteNodes(c.nodes)
-	p, err := c.plan(ctx, nodesOf(c.nodes), r, c.checked)
-	if len(p.changes) > 0 && anyLeft() {
-		p, err = c.plan(ctx, nodesOf(c.nodes), r, c.checked)
+	nodes := node.List(c.nodes)
+	p, err := c.plan(ctx, node.ToCloud(nodes), r, c.checked)
+	if len(p.changes) > 0 && node.AnyLeft(c.nodes, nodes) {
+		p, err = c.plan(ctx, node.ToCloud(node.List(c.nodes)), r, c.checked)
 	}
 	if err != nil {
 		return false, err
@@ -161,7 +149,7 @@ func (c *controller) pass(ctx context.Context) (finished bool, _ error) {
 	}
 	if len(attempts) > 0 {
 		// More changes may be due, and an old group may have waited for these.
-		c.wake()
+		c.changed.Wake()
 	}
 	return false, err
 }

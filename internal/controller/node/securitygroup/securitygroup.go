@@ -1,6 +1,6 @@
-// Package membership keeps the user's security group on the interfaces of every Node's server,
+// Package securitygroup keeps the user's security group on the interfaces of every Node's server,
 // and takes it off again only where Hawser attached it.
-package membership
+package securitygroup
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package cli
+package providers
 
 import (
 	"context"
@@ -23,26 +23,30 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-var huaweiDriver = &driver{
-	name: "huaweicloud", traits: huawei.Traits, hasRoutes: true,
-	defaults:   defaults.Source{Table: spec.Table, ConfigMaps: spec.ConfigMaps, Lease: types.NamespacedName{Namespace: handover.Namespace, Name: handover.LeaseName}},
-	configPath: "/etc/config/cloud-config", configHelp: "region, access-key and secret-key under [Global]",
-	inspect: inspectHuawei, connect: connectHuawei,
+var huaweiProvider = &Provider{
+	Name: "huaweicloud", Traits: huawei.Traits, HasRoutes: true,
+	Defaults: defaults.Source{
+		Table: spec.Table, ConfigMaps: spec.ConfigMaps,
+		Lease: types.NamespacedName{Namespace: handover.Namespace, Name: handover.LeaseName},
+	},
+	ConfigPath: "/etc/config/cloud-config", configHelp: "region, access-key and secret-key under [Global]",
+	Inspect: inspectHuawei, connect: connectHuawei,
 }
 
-func inspectHuawei(path string) (inspection, error) {
-	found := inspection{Provider: check.Provider{Table: spec.Table, ConfigMaps: spec.ConfigMaps, Handles: spec.Handles, Service: spec.Check}}
+func inspectHuawei(path string) (check.Provider, error) {
+	found := check.Provider{Table: spec.Table, ConfigMaps: spec.ConfigMaps, Handles: spec.Handles, Service: spec.Check}
 	if path == "" {
 		return found, nil
 	}
 	cfg, err := config.Load(path)
 	if err == nil {
-		found.settings, found.warnings = cfg.Effective(), cfg.Warnings
+		found.Settings = cfg.Effective()
+		found.Warnings = cfg.Warnings
 	}
 	return found, err
 }
 
-func connectHuawei(_ context.Context, path string, tuning transport.Options) (*connection, error) {
+func connectHuawei(_ context.Context, path string, tuning transport.Options) (*Connection, error) {
 	cfg, err := config.Load(path)
 	if err != nil {
 		return nil, err
@@ -55,16 +59,16 @@ func connectHuawei(_ context.Context, path string, tuning transport.Options) (*c
 	inv := inventory.New(machines)
 	balancers := huawei.NewBalancers(client, cfg, inv, elb.DefaultTiming)
 	examiner := huawei.NewExaminer(client, cfg, balancers)
-	c := &connection{
-		summary: fmt.Sprintf("%s in %s", cfg.Profile, cfg.Region), warnings: cfg.Warnings,
-		inventory: inv, balancers: balancers, examiner: examiner, networks: spec.Networks,
-		servers: machines, surveyors: huawei.Surveyors(client, cfg, balancers),
+	c := &Connection{
+		Summary: fmt.Sprintf("%s in %s", cfg.Profile, cfg.Region), Warnings: cfg.Warnings,
+		Inventory: inv, Balancers: balancers, Examiner: examiner, Networks: spec.Networks,
+		Servers: machines, Surveyors: huawei.Surveyors(client, cfg, balancers),
 		groups: firewall.NewPortGroups(client), nodeGroupID: cfg.SecurityGroupID,
-		follow:    func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.NewTrial) },
-		firstRead: examiner.FirstRead,
+		FollowCredentials: func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.NewTrial) },
+		firstRead:         examiner.FirstRead,
 	}
 	if cfg.Routes {
-		c.routes = func(clusterID string) cloud.Routes {
+		c.Routes = func(clusterID string) cloud.Routes {
 			return routes.New(client, inv, routes.Options{ClusterID: clusterID, TableIDs: cfg.RouteTableIDs, Timing: routes.DefaultTiming})
 		}
 	}

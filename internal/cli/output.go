@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"hawser.io/hawser/internal/setting/textfile"
+)
+
+// format is the value of a command's -o flag.
+type format string
+
+func (f *format) String() string { return string(*f) }
+func (*format) Type() string     { return "format" }
+
+func (f *format) Set(value string) error {
+	if value != "text" && value != "json" {
+		return errors.New("use text or json")
+	}
+	*f = format(value)
+	return nil
+}
+
+func addOutputFlag(cmd *cobra.Command) *format {
+	f := format("text")
+	cmd.Flags().VarP(&f, "output", "o", "text or json")
+	complete(cmd, "output", "text", "json")
+	return &f
+}
+
+// report is a command's result, which also marshals to its JSON output.
+type report interface {
+	WriteText(io.Writer) error
+}
+
+// print escapes what it writes, since reports hold names from manifests and from the cloud.
+func (f *format) print(out io.Writer, r report) error {
+	var text strings.Builder
+	if *f == "text" {
+		if err := r.WriteText(&text); err != nil {
+			return err
+		}
+		_, err := io.WriteString(out, textfile.Escape(text.String()))
+		return err
+	}
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(r); err != nil {
+		return err
+	}
+	_, err := io.WriteString(out, textfile.EscapeJSON(text.String()))
+	return err
+}
