@@ -27,9 +27,9 @@ var shortLeaseFlags = []string{
 type ControllerOptions struct {
 	// Binary is the path of the program.
 	Binary string
-	// Foreign runs a program that may ignore kubeconfig flags and proxies, as a pod would see the world: with
+	// InCluster runs a program that may ignore kubeconfig flags and proxies, as a pod would see the world: with
 	// in-cluster credentials and host names that resolve. The sandbox must run under Isolated.
-	Foreign bool
+	InCluster bool
 	// NoIncumbentFlags leaves out the flags of the incumbent's manifests.
 	NoIncumbentFlags bool
 	// ShortLease lets a successor take over four seconds after a kill, not thirty.
@@ -95,7 +95,7 @@ func (c *Controller) Start(ctx context.Context) error {
 		return err
 	}
 	launcher := []string{binary}
-	if c.Options.Foreign {
+	if c.Options.InCluster {
 		if launcher, err = c.sandbox.asPod(binary); err != nil {
 			return err
 		}
@@ -125,13 +125,13 @@ func (c *Controller) Swap(ctx context.Context, opts ControllerOptions) error {
 // With them, the binary's other commands reach the simulated cloud too.
 func (c *Controller) WriteFiles() error {
 	config := c.sandbox.vendor.config(c.Options.ConfigLines)
-	return errors.Join(os.WriteFile(c.ConfigFile, []byte(config), 0o600), os.WriteFile(c.caFile, c.sandbox.Door.CAPEM(), 0o600))
+	return errors.Join(os.WriteFile(c.ConfigFile, []byte(config), 0o600), os.WriteFile(c.caFile, c.sandbox.CloudProxy.CAPEM(), 0o600))
 }
 
 // Env is the controller's whole environment. Nothing is inherited, so neither
 // a proxy nor real credentials can lead it out of the sandbox.
 func (c *Controller) Env() []string {
-	proxy := c.sandbox.Door.ProxyURL()
+	proxy := c.sandbox.CloudProxy.ProxyURL()
 	return slices.Concat([]string{
 		"HOME=" + c.sandbox.Dir, "HTTPS_PROXY=" + proxy, "HTTP_PROXY=" + proxy, "SSL_CERT_FILE=" + c.caFile,
 	}, c.sandbox.vendor.env(c.caFile), c.Options.Env)
@@ -145,7 +145,7 @@ func (c *Controller) args(addr netip.AddrPort) []string {
 		"--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", addr.Port()),
 		"--tls-cert-file=" + cert, "--tls-private-key-file=" + key,
 	}
-	if !c.Options.Foreign {
+	if !c.Options.InCluster {
 		args = append(args, "--kubeconfig="+kubeconfig, "--authentication-kubeconfig="+kubeconfig, "--authorization-kubeconfig="+kubeconfig)
 	}
 	if !c.Options.NoIncumbentFlags {

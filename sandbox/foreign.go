@@ -59,7 +59,7 @@ func (s *Sandbox) asPod(binary string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = s.Door.OpenPort443()
+	err = s.CloudProxy.ListenOn443()
 	for name, content := range map[string]string{
 		"token": s.controllerToken, "ca.crt": string(s.Config.CAData), "namespace": "kube-system",
 		"resolv.conf": "nameserver 127.0.0.1\n", "nsswitch.conf": "hosts: files\n",

@@ -13,17 +13,17 @@ import (
 	"sync"
 
 	"hawser.io/hawser/sandbox/cluster"
-	"hawser.io/hawser/sandbox/frontdoor"
 	"hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/sandbox/network"
 	"hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/sandbox/tlsproxy"
 )
 
 // FolderPattern is the name of a sandbox's folder in the temporary directory.
 const FolderPattern = "hawser-sandbox-*"
 
-// Visitor is the virtual address of a client on the internet.
-var Visitor = netip.MustParseAddr("203.0.113.10")
+// InternetClient is the virtual address of a client on the internet.
+var InternetClient = netip.MustParseAddr("203.0.113.10")
 
 // Options tune a sandbox. The zero value is ready to use.
 type Options struct {
@@ -40,10 +40,10 @@ type Options struct {
 type Sandbox struct {
 	*cluster.Cluster
 	// Simulator is the cloud. Of Cloud, which is Huawei's, and OCI, one is the same and the other nil.
-	Simulator Simulator
-	Cloud     *huawei.Cloud
-	OCI       *oci.Cloud
-	Door      *frontdoor.Door
+	Simulator  Simulator
+	Cloud      *huawei.Cloud
+	OCI        *oci.Cloud
+	CloudProxy *tlsproxy.Server
 	// Dir holds the kubeconfig, the logs and all other files, until Stop.
 	Dir string
 
@@ -79,7 +79,7 @@ func (s *Sandbox) start(ctx context.Context, opts Options) (err error) {
 	if err != nil {
 		return fmt.Errorf("start the simulated cloud: %w", err)
 	}
-	if s.Door, err = frontdoor.Open(s.Simulator.Domain(), s.Simulator); err != nil {
+	if s.CloudProxy, err = tlsproxy.Start(s.Simulator.Domain(), s.Simulator); err != nil {
 		return fmt.Errorf("start the simulated cloud: %w", err)
 	}
 	if s.Cluster, err = cluster.Start(ctx, s.Dir, s.Simulator.Network(), opts.Cluster); err != nil {
@@ -91,8 +91,8 @@ func (s *Sandbox) start(ctx context.Context, opts Options) (err error) {
 	return s.createControllerIdentity(ctx)
 }
 
-// HTTPClient returns a client at the address Visitor.
-func (s *Sandbox) HTTPClient() *http.Client { return s.Network.HTTPClient(Visitor) }
+// HTTPClient returns a client at the address InternetClient.
+func (s *Sandbox) HTTPClient() *http.Client { return s.Network.HTTPClient(InternetClient) }
 
 // Stop ends every process of the sandbox and removes its folder.
 func (s *Sandbox) Stop() error {
@@ -104,8 +104,8 @@ func (s *Sandbox) Stop() error {
 	if s.Simulator != nil {
 		s.Simulator.Close()
 	}
-	if s.Door != nil {
-		s.Door.Close()
+	if s.CloudProxy != nil {
+		s.CloudProxy.Close()
 	}
 	if s.Cluster != nil {
 		s.Cluster.Stop()

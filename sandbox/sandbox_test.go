@@ -33,7 +33,7 @@ func TestSandbox(t *testing.T) {
 	t.Run("the controller has the incumbent's rights and no more", func(t *testing.T) { testRights(t, s) })
 	t.Run("the controller gets a clean environment, and its failure is explained", func(t *testing.T) { testLaunch(t, s) })
 	t.Run("the front door leads to the cloud", func(t *testing.T) {
-		response, err := (&http.Client{Transport: s.Door.Transport()}).Get(s.Cloud.Endpoint("ecs") + "/v1/" + s.Cloud.ProjectID() + "/cloudservers/detail")
+		response, err := (&http.Client{Transport: s.CloudProxy.Transport()}).Get(s.Cloud.Endpoint("ecs") + "/v1/" + s.Cloud.ProjectID() + "/cloudservers/detail")
 		require.NoError(t, err)
 		defer response.Body.Close()
 		require.Equal(t, http.StatusUnauthorized, response.StatusCode)
@@ -63,7 +63,7 @@ func TestSandboxOnOCI(t *testing.T) {
 
 	requireRights(t, s, map[string]string{"list secrets": "yes", "watch secrets": "no", "list endpointslices": "no", "patch services": "yes", "update services": "no"})
 	for _, host := range s.OCI.Hosts() {
-		response, err := (&http.Client{Transport: s.Door.Transport()}).Get("https://" + host)
+		response, err := (&http.Client{Transport: s.CloudProxy.Transport()}).Get("https://" + host)
 		require.NoError(t, err)
 		require.NoError(t, response.Body.Close())
 		require.NotEmpty(t, response.Header.Get("Opc-Request-Id"), host)
@@ -120,7 +120,7 @@ func testLaunch(t *testing.T, s *sandbox.Sandbox) {
 	config, configErr := os.ReadFile(c.ConfigFile)
 	require.NoError(t, errors.Join(logErr, configErr))
 	require.NotContains(t, log, "inherited")
-	require.Contains(t, log, s.Door.ProxyURL())
+	require.Contains(t, log, s.CloudProxy.ProxyURL())
 	require.Contains(t, log, "blue")
 	require.Regexp(t, `--use-service-account-credentials=true .* --v=1\n`, log)
 	require.Contains(t, string(config), "profile=otc\n[Vpc]\nid=x\n")

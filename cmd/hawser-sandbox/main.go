@@ -16,10 +16,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/binaries"
+	"hawser.io/hawser/sandbox/commands"
 	"hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/sandbox/oci"
-	"hawser.io/hawser/sandbox/programs"
-	"hawser.io/hawser/sandbox/tour"
 )
 
 func main() {
@@ -43,23 +43,23 @@ func newCommand() *cobra.Command {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.AddCommand(
-		tourCommand("demo", "Follow a LoadBalancer Service from creation to deletion", tour.Demo),
-		tourCommand("up", "Start a sandbox with a LoadBalancer Service and keep it until Ctrl-C", tour.Up),
+		tourCommand("demo", "Follow a LoadBalancer Service from creation to deletion", commands.Demo),
+		tourCommand("up", "Start a sandbox with a LoadBalancer Service and keep it until Ctrl-C", commands.Up),
 		&cobra.Command{
 			Use:   "tree",
 			Short: "Show the cloud of the sandbox that KUBECONFIG names, or of the only one",
 			Args:  cobra.NoArgs,
 			RunE: func(cmd *cobra.Command, _ []string) error {
-				return tour.Tree(cmd.Context(), os.Getenv("KUBECONFIG"), cmd.OutOrStdout())
+				return commands.Tree(cmd.Context(), os.Getenv("KUBECONFIG"), cmd.OutOrStdout())
 			},
 		},
 	)
 	return root
 }
 
-func tourCommand(use, short string, run func(context.Context, tour.Options, io.Writer) error) *cobra.Command {
+func tourCommand(use, short string, run func(context.Context, commands.Options, io.Writer) error) *cobra.Command {
 	var (
-		opts  tour.Options
+		opts  commands.Options
 		cloud string
 	)
 	cmd := &cobra.Command{
@@ -79,8 +79,8 @@ func tourCommand(use, short string, run func(context.Context, tour.Options, io.W
 	flags.StringVar(&opts.Controller.Binary, "controller", "", "path of the controller (default: hawser, beside this program)")
 	flags.StringArrayVar(&opts.Controller.Args, "controller-arg", nil, "a further argument for the controller; may be repeated")
 	flags.StringArrayVar(&opts.Controller.ConfigLines, "cloud-config-line", nil, "a further line for the cloud-config; may be repeated")
-	flags.StringVar(&opts.Sandbox.Cluster.ControlPlane.Programs.KubernetesVersion, "kubernetes-version", "",
-		"version of the control plane (default: $HAWSER_KUBERNETES_VERSION, else the one on this machine, else "+programs.DefaultKubernetesVersion+")")
+	flags.StringVar(&opts.Sandbox.Cluster.ControlPlane.Binaries.KubernetesVersion, "kubernetes-version", "",
+		"version of the control plane (default: $HAWSER_KUBERNETES_VERSION, else the one on this machine, else "+binaries.DefaultKubernetesVersion+")")
 	return cmd
 }
 

@@ -47,8 +47,8 @@ func (call Call) String() string {
 	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
 }
 
-// Watch observes and disturbs calls. It has its own lock so that its callbacks may read the cloud.
-type Watch struct {
+// Recorder observes and disturbs calls. It has its own lock so that its callbacks may read the cloud.
+type Recorder struct {
 	opts Options
 
 	mu      sync.Mutex
@@ -59,19 +59,19 @@ type Watch struct {
 }
 
 // Calls returns the calls that have ended since the last ResetCalls. Console calls are not among them.
-func (w *Watch) Calls() []Call {
+func (w *Recorder) Calls() []Call {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Clone(w.calls)
 }
 
 // Writes returns those of Calls that asked for a change, refused ones included.
-func (w *Watch) Writes() []Call {
+func (w *Recorder) Writes() []Call {
 	return slices.DeleteFunc(w.Calls(), func(call Call) bool { return !call.Write })
 }
 
 // ResetCalls empties the log of calls.
-func (w *Watch) ResetCalls() {
+func (w *Recorder) ResetCalls() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.calls = nil
@@ -79,7 +79,7 @@ func (w *Watch) ResetCalls() {
 
 // OnWrite runs hook after each signed write that took effect, before the caller gets its answer. The hook may use the
 // cloud. Hooks of concurrent writes run concurrently.
-func (w *Watch) OnWrite(hook func(Call)) (remove func()) {
+func (w *Recorder) OnWrite(hook func(Call)) (remove func()) {
 	return enlist(&w.mu, &w.hooks, &hook)
 }
 

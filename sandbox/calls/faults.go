@@ -35,7 +35,7 @@ type armedFault struct {
 }
 
 // Inject arms a fault. It panics on a service or operation that does not exist, since that fault could never strike.
-func (w *Watch) Inject(fault Fault) (remove func()) {
+func (w *Recorder) Inject(fault Fault) (remove func()) {
 	if fault.Service != "" && !slices.Contains(w.opts.Services, fault.Service) {
 		panic(fmt.Sprintf("no service %q: use one of %v", fault.Service, w.opts.Services))
 	}
@@ -52,7 +52,7 @@ func (w *Watch) Inject(fault Fault) (remove func()) {
 
 // Deny refuses a service ("elb") or an operation ("CreateListener"), as if the IAM policy lacked the action. Huawei
 // Cloud then answers 403, and OCI 404.
-func (w *Watch) Deny(serviceOrOperation string) (allow func()) {
+func (w *Recorder) Deny(serviceOrOperation string) (allow func()) {
 	if slices.Contains(w.opts.Services, serviceOrOperation) {
 		return w.Inject(Fault{Service: serviceOrOperation, Status: w.opts.Denied})
 	}
@@ -60,7 +60,7 @@ func (w *Watch) Deny(serviceOrOperation string) (allow func()) {
 }
 
 // SetRateLimit answers 429 to calls beyond the given number in a real second. Zero lifts the limit.
-func (w *Watch) SetRateLimit(perSecond int) {
+func (w *Recorder) SetRateLimit(perSecond int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.limiter = nil
@@ -70,7 +70,7 @@ func (w *Watch) SetRateLimit(perSecond int) {
 }
 
 // faultFor returns the fault that strikes the call, or nil.
-func (w *Watch) faultFor(call Call) *armedFault {
+func (w *Recorder) faultFor(call Call) *armedFault {
 	w.mu.Lock()
 	faults, limiter := w.faults, w.limiter
 	w.mu.Unlock()
@@ -85,7 +85,7 @@ func (w *Watch) faultFor(call Call) *armedFault {
 	return nil
 }
 
-func (w *Watch) claim(fault *armedFault) bool {
+func (w *Recorder) claim(fault *armedFault) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	fault.seen++

@@ -25,8 +25,8 @@ type Options struct {
 
 // Gate is the cloud's side of a Watch: every call from outside passes through it.
 type Gate struct {
-	// Watch is for the cloud to embed.
-	Watch *Watch
+	// Recorder is for the cloud to embed.
+	Recorder *Recorder
 	// Close releases the calls that wait.
 	Close func()
 
@@ -36,15 +36,15 @@ type Gate struct {
 // NewGate returns a gate with an empty log and no faults.
 func NewGate(opts Options) *Gate {
 	closed := make(chan struct{})
-	return &Gate{Watch: &Watch{opts: opts}, closed: closed, Close: sync.OnceFunc(func() { close(closed) })}
+	return &Gate{Recorder: &Recorder{opts: opts}, closed: closed, Close: sync.OnceFunc(func() { close(closed) })}
 }
 
 // Delay waits out the latency. It fails if the client gives up first.
 func (g *Gate) Delay(ctx context.Context) error {
-	if g.Watch.opts.Latency <= 0 {
+	if g.Recorder.opts.Latency <= 0 {
 		return nil
 	}
-	return await(ctx, g, time.After(g.Watch.opts.Latency))
+	return await(ctx, g, time.After(g.Recorder.opts.Latency))
 }
 
 func await[T any](ctx context.Context, g *Gate, event <-chan T) error {
@@ -59,7 +59,7 @@ func await[T any](ctx context.Context, g *Gate, event <-chan T) error {
 
 // Pass runs execute unless a fault prevents it, and returns the error that the client is to see.
 func (g *Gate) Pass(ctx context.Context, call Call, execute func() error) error {
-	fault := g.Watch.faultFor(call)
+	fault := g.Recorder.faultFor(call)
 	switch {
 	case fault == nil:
 		return execute()
@@ -68,7 +68,7 @@ func (g *Gate) Pass(ctx context.Context, call Call, execute func() error) error 
 			return err
 		}
 	case !fault.LoseReply:
-		return g.Watch.opts.Refusal(fault.Fault, call)
+		return g.Recorder.opts.Refusal(fault.Fault, call)
 	}
 	switch err := execute(); {
 	case !fault.LoseReply:
@@ -76,12 +76,12 @@ func (g *Gate) Pass(ctx context.Context, call Call, execute func() error) error 
 	case fault.Status == 0:
 		return ErrNoAnswer
 	}
-	return g.Watch.opts.Refusal(fault.Fault, call)
+	return g.Recorder.opts.Refusal(fault.Fault, call)
 }
 
 // Record logs a call that has ended, and runs the hooks if it took effect.
 func (g *Gate) Record(call Call) {
-	w, logged := g.Watch, call
+	w, logged := g.Recorder, call
 	if w.opts.OmitBodies {
 		logged.Body, logged.Reply = "", ""
 	}

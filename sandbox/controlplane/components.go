@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"hawser.io/hawser/sandbox/binaries"
 	"hawser.io/hawser/sandbox/process"
-	"hawser.io/hawser/sandbox/programs"
 )
 
 // egressConfig sends every connection that the API server opens, other than to
@@ -33,9 +33,9 @@ egressSelections:
 
 // command runs a program in the control plane's folder, to which the file
 // names in its arguments are relative.
-func (c *ControlPlane) command(name programs.Name, args ...string) process.Command {
+func (c *ControlPlane) command(name binaries.Name, args ...string) process.Command {
 	return process.Command{
-		Path:    c.Programs[name],
+		Path:    c.Binaries[name],
 		Args:    args,
 		Env:     []string{"HOME=" + c.dir},
 		Dir:     c.dir,
@@ -58,7 +58,7 @@ func (c *ControlPlane) startServer(ctx context.Context, healthPath string, comma
 func (c *ControlPlane) startEtcd(ctx context.Context) (string, error) {
 	return c.startServer(ctx, "/health", func(addr netip.AddrPort) process.Command {
 		url := "https://" + addr.String()
-		command := c.command(programs.Etcd,
+		command := c.command(binaries.Etcd,
 			"--data-dir=etcd", "--unsafe-no-fsync", "--logger=zap", "--log-level=warn",
 			"--heartbeat-interval=50", "--election-timeout=250", "--enable-grpc-gateway=false",
 			"--listen-client-urls="+url, "--advertise-client-urls="+url,
@@ -82,7 +82,7 @@ func (c *ControlPlane) startAPIServer(ctx context.Context, etcdURL string, opts 
 		disabledAdmission += ",TaintNodesByCondition"
 	}
 	return c.startServer(ctx, "/readyz", func(addr netip.AddrPort) process.Command {
-		command := c.command(programs.APIServer, append([]string{
+		command := c.command(binaries.APIServer, append([]string{
 			"--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", addr.Port()),
 			"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 			"--tls-cert-file=" + certFile, "--tls-private-key-file=" + keyFile, "--client-ca-file=" + caFile,
@@ -129,7 +129,7 @@ func (c *ControlPlane) InterruptAPIServer(ctx context.Context, meanwhile func())
 }
 
 // startClient starts a component that serves nothing.
-func (c *ControlPlane) startClient(name programs.Name, args ...string) (*process.Process, error) {
+func (c *ControlPlane) startClient(name binaries.Name, args ...string) (*process.Process, error) {
 	p, err := process.Start(c.command(name, append([]string{
 		"--kubeconfig=" + c.Kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=1000",
 	}, args...)...))
@@ -140,7 +140,7 @@ func (c *ControlPlane) startClient(name programs.Name, args ...string) (*process
 }
 
 func (c *ControlPlane) startControllerManager(ctx context.Context, opts Options) error {
-	p, err := c.startClient(programs.ControllerManager, append([]string{
+	p, err := c.startClient(binaries.ControllerManager, append([]string{
 		"--root-ca-file=" + caFile, "--service-account-private-key-file=" + serviceAccountFile,
 		"--flex-volume-plugin-dir=volume-plugins", "--node-monitor-grace-period=" + NodeGracePeriod.String(),
 	}, opts.ControllerManagerArgs...)...)

@@ -25,8 +25,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"hawser.io/hawser/sandbox/binaries"
 	"hawser.io/hawser/sandbox/process"
-	"hawser.io/hawser/sandbox/programs"
 )
 
 // NodeGracePeriod is how long a Node stays Ready without renewing its lease.
@@ -37,7 +37,7 @@ const startTimeout = 3 * time.Minute
 
 // Options tune a control plane. The zero value starts all four components.
 type Options struct {
-	Programs programs.Options
+	Binaries binaries.Options
 	// NoControllerManager and NoScheduler leave a component out.
 	NoControllerManager, NoScheduler bool
 	// APIServerArgs and ControllerManagerArgs follow the sandbox's own arguments.
@@ -50,7 +50,7 @@ type ControlPlane struct {
 	Config     *rest.Config
 	Client     kubernetes.Interface
 	Kubeconfig string
-	Programs   programs.Paths
+	Binaries   binaries.Paths
 
 	dir         string
 	credentials *credentials
@@ -61,21 +61,21 @@ type ControlPlane struct {
 // Start keeps data, credentials and logs in dir, which the caller removes
 // after Stop. The context bounds only the start.
 func Start(ctx context.Context, dir string, opts Options) (*ControlPlane, error) {
-	needed := []programs.Name{programs.Etcd, programs.APIServer, programs.Kubectl}
+	needed := []binaries.Name{binaries.Etcd, binaries.APIServer, binaries.Kubectl}
 	if !opts.NoControllerManager {
-		needed = append(needed, programs.ControllerManager)
+		needed = append(needed, binaries.ControllerManager)
 	}
 	if !opts.NoScheduler {
-		needed = append(needed, programs.Scheduler)
+		needed = append(needed, binaries.Scheduler)
 	}
-	paths, err := programs.Find(ctx, opts.Programs, needed...)
+	paths, err := binaries.Find(ctx, opts.Binaries, needed...)
 	if err != nil {
 		return nil, err
 	}
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	c := &ControlPlane{Programs: paths, Kubeconfig: filepath.Join(dir, "kubeconfig"), dir: dir}
+	c := &ControlPlane{Binaries: paths, Kubeconfig: filepath.Join(dir, "kubeconfig"), dir: dir}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	if err := c.start(ctx, opts); err != nil {
@@ -101,7 +101,7 @@ func (c *ControlPlane) start(ctx context.Context, opts Options) (err error) {
 		return err
 	}
 	if !opts.NoScheduler {
-		if _, err := c.startClient(programs.Scheduler); err != nil {
+		if _, err := c.startClient(binaries.Scheduler); err != nil {
 			return err
 		}
 	}
@@ -177,7 +177,7 @@ func (c *ControlPlane) Fetch(ctx context.Context, addr netip.AddrPort, path stri
 // An error holds its standard error.
 func (c *ControlPlane) Kubectl(ctx context.Context, args ...string) (string, error) {
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, c.Programs[programs.Kubectl], args...)
+	cmd := exec.CommandContext(ctx, c.Binaries[binaries.Kubectl], args...)
 	cmd.Env = []string{"HOME=" + c.dir, "KUBECONFIG=" + c.Kubeconfig, "PATH=" + os.Getenv("PATH")}
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()

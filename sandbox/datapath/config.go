@@ -43,10 +43,10 @@ type Listener struct {
 	Access *Access
 	// KeepClient shows members the client's address instead of the pool's source.
 	KeepClient bool
-	// Filtered subjects client traffic to the members' security groups.
-	Filtered bool
-	// Guarded subjects clients to the rules of the host at the listener's own address.
-	Guarded bool
+	// FilterAtMembers subjects client traffic to the members' security groups.
+	FilterAtMembers bool
+	// FilterAtListener subjects clients to the rules of the host at the listener's own address.
+	FilterAtListener bool
 	// Proxied makes a TCP listener open connections of its own, so that it reaches members of either IP family.
 	Proxied bool
 	// ProxyProtocol is the version of the header that members get, or zero.
@@ -65,12 +65,12 @@ type Listener struct {
 
 // Access is a white or black list of clients.
 type Access struct {
-	Black  bool
-	Ranges []netip.Prefix
+	Denylist bool
+	Ranges   []netip.Prefix
 }
 
 func (a *Access) admits(client netip.Addr) bool {
-	return a == nil || within(a.Ranges, client) != a.Black
+	return a == nil || within(a.Ranges, client) != a.Denylist
 }
 
 func within(ranges []netip.Prefix, addr netip.Addr) bool {

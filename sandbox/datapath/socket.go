@@ -71,7 +71,7 @@ func (s *socket) close() {
 }
 
 func (s *socket) admits(client netip.Addr) bool {
-	if f := (flow{sender: client, from: client, to: s.addr, udp: s.udp, filtered: true}); s.config.Guarded && !s.plane.hosts.admit(f.protocol(), f) {
+	if f := (flow{sender: client, from: client, to: s.addr, udp: s.udp, filtered: true}); s.config.FilterAtListener && !s.plane.hosts.admit(f.protocol(), f) {
 		return false
 	}
 	return !s.closed && s.config.Access.admits(client) && !time.Now().Before(s.pausedUntil)
@@ -177,7 +177,7 @@ func (s *socket) connect(client netip.Addr, session string, tried []*member) (ba
 	if m == nil {
 		return backend{}, errNoMember
 	}
-	path := flow{sender: members.sourceFor(m.Addr.Addr()), from: client, to: m.Addr, udp: s.udp, filtered: config.Filtered}
+	path := flow{sender: members.sourceFor(m.Addr.Addr()), from: client, to: m.Addr, udp: s.udp, filtered: config.FilterAtMembers}
 	if !keepsClient(m) {
 		path.from, path.filtered = path.sender, true
 	}

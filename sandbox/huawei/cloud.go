@@ -84,7 +84,7 @@ func (o Options) withDefaults() Options {
 
 // Cloud is one project in one region. It is an http.Handler, and safe for concurrent use.
 type Cloud struct {
-	*calls.Watch
+	*calls.Recorder
 
 	opts   Options
 	traits traits
@@ -131,7 +131,7 @@ func New(opts Options) (*Cloud, error) {
 	binary.LittleEndian.PutUint64(seed[:], uint64(opts.Seed))
 	gate := newGate(opts)
 	c := &Cloud{
-		Watch: gate.Watch, gate: gate, opts: opts, traits: traits, routes: publishedRoutes(traits),
+		Recorder: gate.Recorder, gate: gate, opts: opts, traits: traits, routes: publishedRoutes(traits),
 		quotas: traits.quotas.overriddenBy(opts.Quotas), random: rand.NewChaCha8(seed),
 		cursors: map[string]netip.Addr{}, lastPublic: netip.MustParseAddr("198.18.0.9"),
 		plane: datapath.New(opts.Network, opts.ApplyLag), keyPairs: map[string]*tls.Certificate{},

@@ -13,8 +13,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/sandbox/frontdoor"
 	"hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/sandbox/tlsproxy"
 )
 
 // web answers with its name, and returns the request's headers in its own.
@@ -90,7 +90,7 @@ func TestHTTPProbesJudgeByStatusAndSlowMembersTimeOut(t *testing.T) {
 	f.awaitHealth("OFFLINE", "ONLINE")
 }
 
-func certificateFields(ca *frontdoor.Authority, name string) string {
+func certificateFields(ca *tlsproxy.Authority, name string) string {
 	pair := must(ca.Certificate(name))
 	return fmt.Sprintf(`"domain":%q,"certificate":%q,"private_key":%q`, name,
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]}),
@@ -98,7 +98,7 @@ func certificateFields(ca *frontdoor.Authority, name string) string {
 }
 
 func TestHTTPSServesSNIRenewalsHTTP2AndMutualTLS(t *testing.T) {
-	f, ca := newFixture(t, huawei.Options{}), must(frontdoor.NewAuthority())
+	f, ca := newFixture(t, huawei.Options{}), must(tlsproxy.NewAuthority())
 	main, wildcard := f.elb("certificate", "%s", certificateFields(ca, "old.test")), f.elb("certificate", "%s", certificateFields(ca, "*.shop.test"))
 	s := f.service(f.shared(), "HTTPS", fmt.Sprintf(`,"default_tls_container_ref":%q,"sni_container_refs":[%q],"http2_enable":true`, main, wildcard))
 	require.Equal(t, "TERMINATED_HTTPS", f.State().Listeners[0].Protocol)
@@ -125,7 +125,7 @@ func TestHTTPSServesSNIRenewalsHTTP2AndMutualTLS(t *testing.T) {
 }
 
 func TestTheProxyProtocolWorksOnTLSListenersOnly(t *testing.T) {
-	f, ca := newFixture(t, huawei.Options{}), must(frontdoor.NewAuthority())
+	f, ca := newFixture(t, huawei.Options{}), must(tlsproxy.NewAuthority())
 	server := f.echo("a")
 	plain := f.service(f.dedicated(""), "TCP", `,"proxy_protocol_enable":true`)
 	plain.add(server, 1)

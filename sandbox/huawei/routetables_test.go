@@ -78,12 +78,12 @@ func TestGuestsNeedRoutesBothWaysAndBothChecksOff(t *testing.T) {
 	tableA, tableB := f.RouteTables()[0], must(f.AddRouteTable("far", far.ID))
 	a := must(f.AddServer(huawei.ServerSpec{Name: "a"}))
 	b := must(f.AddServer(huawei.ServerSpec{Name: "b", NICs: []huawei.NICSpec{{SubnetID: far.ID}}}))
-	from := huawei.Guest{ServerID: a.ID, Address: netip.MustParseAddr("172.16.0.2")}
-	to := huawei.Guest{ServerID: b.ID, Address: netip.MustParseAddr("172.16.1.2")}
+	from := huawei.PodAddress{ServerID: a.ID, Address: netip.MustParseAddr("172.16.0.2")}
+	to := huawei.PodAddress{ServerID: b.ID, Address: netip.MustParseAddr("172.16.1.2")}
 	f.listen(to.Address)
 	unreachable := func(why string) {
 		t.Helper()
-		_, err := f.DialGuest(t.Context(), from, to, nodePort)
+		_, err := f.DialPodToPod(t.Context(), from, to, nodePort)
 		require.ErrorIs(t, err, syscall.EHOSTUNREACH)
 		require.ErrorContains(t, err, why)
 	}
@@ -98,7 +98,7 @@ func TestGuestsNeedRoutesBothWaysAndBothChecksOff(t *testing.T) {
 	}
 	unreachable("does not route 172.16.0.2")
 	require.NoError(t, f.editRoutes(tableB, "add", via(a, "172.16.0.0/24")))
-	require.NoError(t, must(f.DialGuest(t.Context(), from, to, nodePort)).Close())
+	require.NoError(t, must(f.DialPodToPod(t.Context(), from, to, nodePort)).Close())
 	require.NoError(t, f.SetServerStatus(b.ID, "SHUTOFF"))
 	unreachable("does not run")
 }

@@ -12,16 +12,16 @@ import (
 // anySource is the address pair that switches a port's source/destination check off.
 const anySource = "1.1.1.1/0"
 
-// Guest is an address on a server that the VPC did not give out, such as that of a pod without an overlay.
-type Guest struct {
+// PodAddress is an address on a server that the VPC did not give out, such as that of a pod without an overlay.
+type PodAddress struct {
 	ServerID string
 	Address  netip.Addr
 }
 
-// DialGuest opens a TCP connection between guests of two servers. It fails with EHOSTUNREACH unless, in both
+// DialPodToPod opens a TCP connection between guests of two servers. It fails with EHOSTUNREACH unless, in both
 // directions, the sender's subnet routes the address to the receiver's server and the ports let it pass.
 // Security groups are not consulted.
-func (c *Cloud) DialGuest(ctx context.Context, from, to Guest, port uint16) (net.Conn, error) {
+func (c *Cloud) DialPodToPod(ctx context.Context, from, to PodAddress, port uint16) (net.Conn, error) {
 	c.mu.Lock()
 	err := c.deliver(from, to)
 	if err == nil {
@@ -35,7 +35,7 @@ func (c *Cloud) DialGuest(ctx context.Context, from, to Guest, port uint16) (net
 }
 
 // deliver follows one packet.
-func (c *Cloud) deliver(from, to Guest) error {
+func (c *Cloud) deliver(from, to PodAddress) error {
 	exit, ok := c.nextHopPort(Route{Type: hopServer, NextHop: from.ServerID})
 	if !ok || !c.runs(from.ServerID) {
 		return fmt.Errorf("server %s does not run", from.ServerID)

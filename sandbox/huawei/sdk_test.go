@@ -23,17 +23,17 @@ import (
 	"github.com/huaweicloud/huaweicloud-sdk-go-v3/services/elb/v3/model"
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/sandbox/frontdoor"
 	"hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/sandbox/tlsproxy"
 )
 
 // sdk reaches the cloud through a front door. With keys and a project the SDK asks neither IAM nor metadata.
 func (f fixture) sdk(service, secret string) *core.HcHttpClient {
-	door := must(frontdoor.Open(f.Domain(), f.Cloud))
-	f.t.Cleanup(door.Close)
+	proxy := must(tlsproxy.Start(f.Domain(), f.Cloud))
+	f.t.Cleanup(proxy.Close)
 	credentials := must(basic.NewCredentialsBuilder().WithAk(f.AccessKey()).WithSk(secret).WithProjectId(f.ProjectID()).SafeBuild())
 	return must(core.NewHcHttpClientBuilder().WithEndpoints([]string{f.Endpoint(service)}).WithCredential(credentials).
-		WithHttpConfig(config.DefaultHttpConfig().WithHttpRoundTripper(door.Transport())).SafeBuild())
+		WithHttpConfig(config.DefaultHttpConfig().WithHttpRoundTripper(proxy.Transport())).SafeBuild())
 }
 
 func (f fixture) elbClient() *elb.ElbClient { return elb.NewElbClient(f.sdk("elb", f.SecretKey())) }

@@ -78,7 +78,7 @@ func (c *Cloud) listenerPath(lb LoadBalancer, public netip.Addr, l *Listener) *d
 		ID: l.ID, LoadBalancerID: lb.ID, PoolID: l.PoolID, Port: uint16(l.Port), PublicAddress: public,
 		Protocol:   datapath.Protocol(strings.TrimPrefix(l.Protocol, "TERMINATED_")),
 		Addresses:  validAddresses(lb.VIP, lb.IPv6VIP, public),
-		KeepClient: l.KeepClientAddress, Filtered: lb.IPTargets, Pause: c.seconds(10),
+		KeepClient: l.KeepClientAddress, FilterAtMembers: lb.IPTargets, Pause: c.seconds(10),
 		Idle: c.seconds(l.KeepaliveTimeout), ClientTimeout: c.seconds(l.ClientTimeout), MemberTimeout: c.seconds(l.MemberTimeout),
 		Retry: l.MemberRetry, Headers: datapath.Headers(l.InsertHeaders),
 	}
@@ -86,7 +86,7 @@ func (c *Cloud) listenerPath(lb LoadBalancer, public netip.Addr, l *Listener) *d
 		path.ProxyProtocol = 1
 	}
 	if l.AccessList.Enabled {
-		path.Access = &datapath.Access{Black: l.AccessList.Type == "black"}
+		path.Access = &datapath.Access{Denylist: l.AccessList.Type == "black"}
 		for _, id := range l.AccessList.groupIDs() {
 			for _, entry := range c.db.ipGroups.at(id).Entries {
 				prefix, _ := parseRange(entry.IP)
@@ -144,7 +144,7 @@ func (c *Cloud) dnatPath(id string) datapath.Config {
 	}})
 	config.Listeners = append(config.Listeners, &datapath.Listener{
 		ID: rule.ID, PoolID: rule.ID, Protocol: protocol, Addresses: []netip.Addr{rule.PublicAddress}, Port: uint16(rule.ExternalPort),
-		KeepClient: true, Filtered: true,
+		KeepClient: true, FilterAtMembers: true,
 	})
 	return config
 }

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"hawser.io/hawser/sandbox/outline"
+	"hawser.io/hawser/sandbox/texttree"
 )
 
-type branch = outline.Branch
+type branch = texttree.Branch
 
 // Tree draws the cloud's resources.
 func (c *Cloud) Tree(w io.Writer) {
@@ -61,7 +61,7 @@ func poolBranch(pool Pool) branch {
 }
 
 func (s Server) label() string {
-	return outline.Words("server", s.Name, s.Status, s.Zone, outline.Addresses(s.Address, s.IPv6Address, s.PublicAddress))
+	return texttree.Join("server", s.Name, s.Status, s.Zone, texttree.Addresses(s.Address, s.IPv6Address, s.PublicAddress))
 }
 
 func (lb LoadBalancer) label() string {
@@ -72,36 +72,36 @@ func (lb LoadBalancer) label() string {
 	if lb.EIP != nil {
 		public = lb.EIP.Address
 	}
-	return outline.Words("load balancer", lb.Name, kind, outline.Addresses(lb.VIP, lb.IPv6VIP, public))
+	return texttree.Join("load balancer", lb.Name, kind, texttree.Addresses(lb.VIP, lb.IPv6VIP, public))
 }
 
 func (l Listener) label() string {
-	return outline.Words("listener", fmt.Sprintf("%s:%d", l.Protocol, l.Port), l.Name)
+	return texttree.Join("listener", fmt.Sprintf("%s:%d", l.Protocol, l.Port), l.Name)
 }
 
-func (p Pool) label() string { return outline.Words("pool", p.Name, p.Algorithm) }
+func (p Pool) label() string { return texttree.Join("pool", p.Name, p.Algorithm) }
 
 func (m Member) label() string {
-	return outline.Words("member", m.addrPort().String(), fmt.Sprintf("weight %d", m.Weight), m.Health)
+	return texttree.Join("member", m.addrPort().String(), fmt.Sprintf("weight %d", m.Weight), m.Health)
 }
 
 func (m Member) addrPort() netip.AddrPort { return netip.AddrPortFrom(m.Address, uint16(m.Port)) }
 
 func (m Monitor) label() string {
-	return outline.Words("monitor", m.Type, m.Path, fmt.Sprintf("every %ds", m.Delay))
+	return texttree.Join("monitor", m.Type, m.Path, fmt.Sprintf("every %ds", m.Delay))
 }
 
 func (g IPGroup) label() string {
-	return outline.Words("IP group", g.Name, strings.Join(g.IPs(), ", "))
+	return texttree.Join("IP group", g.Name, strings.Join(g.IPs(), ", "))
 }
 
 func (cert Certificate) label() string {
-	return outline.Words("certificate", cert.Name, cert.Type, cert.Domain)
+	return texttree.Join("certificate", cert.Name, cert.Type, cert.Domain)
 }
 
-func (e EIP) label() string { return outline.Words("EIP", e.Address.String(), e.Alias, e.Status) }
+func (e EIP) label() string { return texttree.Join("EIP", e.Address.String(), e.Alias, e.Status) }
 
-func (g NATGateway) label() string { return outline.Words("NAT gateway", g.Name, g.Status) }
+func (g NATGateway) label() string { return texttree.Join("NAT gateway", g.Name, g.Status) }
 
 func (rule DNATRule) label() string {
 	return fmt.Sprintf("DNAT rule %s %s:%d to %s:%d", rule.Protocol, rule.PublicAddress, rule.ExternalPort, rule.Target, rule.InternalPort)
@@ -114,5 +114,5 @@ func (rule SecurityGroupRule) label() string {
 	if rule.RemoteGroupID != "" {
 		remote = "group " + rule.RemoteGroupID
 	}
-	return outline.Words("security group rule", rule.Action, rule.Direction, rule.EtherType, rule.Protocol, rule.Ports, "with", remote)
+	return texttree.Join("security group rule", rule.Action, rule.Direction, rule.EtherType, rule.Protocol, rule.Ports, "with", remote)
 }

@@ -40,8 +40,8 @@ type Options struct {
 	LateRefusals bool
 	// NoQueue makes a busy LB answer 409, as an NLB does.
 	NoQueue bool
-	// StockList gives both default subnets the one security list that a new VCN has: SSH and ICMP come in, and all goes out.
-	StockList bool
+	// DefaultSecurityList gives both default subnets the one security list that a new VCN has: SSH and ICMP come in, and all goes out.
+	DefaultSecurityList bool
 	// NoFixedShapes refuses every shape of an LB but the flexible one, as the reference announces. An LB that has one keeps it.
 	NoFixedShapes bool
 	// PrivateGlobalIPv6 lets a private LB in a public subnet take a global IPv6 address, which the documentation rules out.
@@ -65,7 +65,7 @@ type Options struct {
 
 // Cloud is one tenancy in one region. It is an http.Handler, and safe for concurrent use.
 type Cloud struct {
-	*calls.Watch
+	*calls.Recorder
 
 	opts  Options
 	gate  *calls.Gate
@@ -107,7 +107,7 @@ func New(opts Options) (*Cloud, error) {
 	}
 	gate := newGate(opts)
 	c := &Cloud{
-		Watch: gate.Watch, gate: gate, opts: opts, plane: datapath.New(opts.Network, opts.ApplyLag), limits: maps.Clone(defaultLimits),
+		Recorder: gate.Recorder, gate: gate, opts: opts, plane: datapath.New(opts.Network, opts.ApplyLag), limits: maps.Clone(defaultLimits),
 		serials: map[string]int{}, cursors: map[netip.Prefix]netip.Addr{}, queues: map[string]*queue{}, receipts: map[receiptKey]receipt{},
 	}
 	maps.Copy(c.limits, opts.Limits)

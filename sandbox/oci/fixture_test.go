@@ -20,8 +20,8 @@ import (
 	nlb "github.com/oracle/oci-go-sdk/v65/networkloadbalancer"
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/sandbox/frontdoor"
 	"hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/sandbox/tlsproxy"
 	"hawser.io/hawser/sandbox/workload"
 )
 
@@ -182,7 +182,7 @@ func (f *fixture) pods(at netip.Addr) map[string]int {
 }
 
 func certificate(name string) (lb.CertificateDetails, *x509.CertPool) {
-	authority := must(frontdoor.NewAuthority())
+	authority := must(tlsproxy.NewAuthority())
 	pair := must(authority.Certificate("web.test"))
 	encode := func(kind string, der []byte) *string {
 		return new(string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))

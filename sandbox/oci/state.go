@@ -21,10 +21,10 @@ type State struct {
 }
 
 // State returns a copy that shares nothing with the cloud.
-func (c *Cloud) State() State { return copyOf(c.Glance()) }
+func (c *Cloud) State() State { return copyOf(c.ShallowState()) }
 
-// Glance is State at a fraction of the cost, for a caller that changes none of the maps and slices in its resources.
-func (c *Cloud) Glance() State {
+// ShallowState is State at a fraction of the cost, for a caller that changes none of the maps and slices in its resources.
+func (c *Cloud) ShallowState() State {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return State{

@@ -104,7 +104,7 @@ func (c *Cloud) monitorPath(set BackendSet) *datapath.Monitor {
 func listenerPath(lb Balancer, l Listener, protocol datapath.Protocol, idle time.Duration) *datapath.Listener {
 	path := &datapath.Listener{
 		ID: lb.ID + "/" + l.Name, LoadBalancerID: lb.ID, PoolID: lb.ID + "/" + l.BackendSet, Protocol: protocol,
-		Port: uint16(l.Port), Guarded: true, Filtered: true, Idle: idle,
+		Port: uint16(l.Port), FilterAtListener: true, FilterAtMembers: true, Idle: idle,
 	}
 	for _, a := range lb.Addresses {
 		if lb.Kind == LB || a.IPVersion == l.IPVersion {

@@ -13,8 +13,8 @@ import (
 	nlb "github.com/oracle/oci-go-sdk/v65/networkloadbalancer"
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/sandbox/frontdoor"
 	"hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/sandbox/tlsproxy"
 	"hawser.io/hawser/sandbox/workload"
 )
 
@@ -112,7 +112,7 @@ func TestTLSOnBothSides(t *testing.T) {
 		cert, roots := certificate("cert")
 		secured := &lb.SslConfigurationDetails{CertificateName: cert.CertificateName}
 		socket := must(f.Network().ListenTCP(netip.AddrPortFrom(f.nodes[0].Address, 30443)))
-		pair := must(must(frontdoor.NewAuthority()).Certificate("pod"))
+		pair := must(must(tlsproxy.NewAuthority()).Certificate("pod"))
 		server := &http.Server{TLSConfig: &tls.Config{Certificates: []tls.Certificate{*pair}}, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			_, _ = io.WriteString(w, r.Proto+" "+r.Header.Get("X-Team"))
 		})}

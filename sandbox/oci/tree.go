@@ -7,10 +7,10 @@ import (
 	"net/netip"
 	"slices"
 
-	"hawser.io/hawser/sandbox/outline"
+	"hawser.io/hawser/sandbox/texttree"
 )
 
-type branch = outline.Branch
+type branch = texttree.Branch
 
 // Tree draws the cloud's resources.
 func (c *Cloud) Tree(w io.Writer) {
@@ -40,7 +40,7 @@ func balancerBranch(lb Balancer) branch {
 }
 
 func (i Instance) label() string {
-	return outline.Words("instance", i.Name, i.State, i.AvailabilityDomain, outline.Addresses(i.Address, i.IPv6Address, i.PublicAddress))
+	return texttree.Join("instance", i.Name, i.State, i.AvailabilityDomain, texttree.Addresses(i.Address, i.IPv6Address, i.PublicAddress))
 }
 
 func (lb Balancer) label() string {
@@ -48,7 +48,7 @@ func (lb Balancer) label() string {
 	if lb.Kind == NLB {
 		noun = "network " + noun
 	}
-	return outline.Words(noun, lb.Name, lb.State, lb.Shape, outline.Addresses(mapped(lb.Addresses, func(a Address) netip.Addr { return a.IP })...))
+	return texttree.Join(noun, lb.Name, lb.State, lb.Shape, texttree.Addresses(mapped(lb.Addresses, func(a Address) netip.Addr { return a.IP })...))
 }
 
 func (l Listener) label() string {
@@ -59,10 +59,10 @@ func (l Listener) label() string {
 	return text
 }
 
-func (s BackendSet) label() string { return outline.Words("backend set", s.Name, s.Policy) }
+func (s BackendSet) label() string { return texttree.Join("backend set", s.Name, s.Policy) }
 
 func (h HealthChecker) label() string {
-	return outline.Words("health check", fmt.Sprintf("%s:%d", h.Protocol, h.Port), h.Path, fmt.Sprintf("every %dms", h.Interval))
+	return texttree.Join("health check", fmt.Sprintf("%s:%d", h.Protocol, h.Port), h.Path, fmt.Sprintf("every %dms", h.Interval))
 }
 
 func (b Backend) label() string {
@@ -73,7 +73,7 @@ func (cert Certificate) label() string { return "certificate " + cert.Name }
 
 func (s RuleSet) label() string { return "rule set " + s.Name }
 
-func (ip PublicIP) label() string { return outline.Words("reserved IP", ip.Address.String(), ip.State) }
+func (ip PublicIP) label() string { return texttree.Join("reserved IP", ip.Address.String(), ip.State) }
 
 func (l SecurityList) label() string { return "security list " + l.Name }
 
@@ -89,5 +89,5 @@ func (r SecurityRule) label() string {
 	} else if p != nil {
 		ports = fmt.Sprint(p.Min, "-", p.Max)
 	}
-	return outline.Words(side, r.Peer(), cmp.Or(protocolNames[r.Protocol], "protocol "+r.Protocol), ports, r.Description)
+	return texttree.Join(side, r.Peer(), cmp.Or(protocolNames[r.Protocol], "protocol "+r.Protocol), ports, r.Description)
 }

@@ -64,7 +64,7 @@ func (c *Cloud) furnish() (err error) {
 		return err
 	}
 	c.nodeSubnet, err = add("nodes", "10.0.16.0/20", "fd0c:1:0:16::/64", allowAll(Egress))
-	if err != nil || !c.opts.StockList {
+	if err != nil || !c.opts.DefaultSecurityList {
 		return err
 	}
 	return c.shareStockList()

@@ -28,6 +28,6 @@ func (s suite) contenders() []contender {
 		return []contender{hawser()}
 	}
 	tuned := s.tuning
-	tuned.Binary, tuned.Foreign = s.peer, true
-	return []contender{hawser(), {"peer", sandbox.ControllerOptions{Binary: s.peer, Foreign: true}}, {tunedPeer, tuned}}
+	tuned.Binary, tuned.InCluster = s.peer, true
+	return []contender{hawser(), {"peer", sandbox.ControllerOptions{Binary: s.peer, InCluster: true}}, {tunedPeer, tuned}}
 }

@@ -43,7 +43,7 @@ func TestBenchmark(t *testing.T) {
 	require.NoError(t, err, "-works")
 	contenders, err := choose(on.contenders(), *contenderNames)
 	require.NoError(t, err, "-contenders: peer and tuned need HAWSER_PEER")
-	if slices.ContainsFunc(contenders, func(c contender) bool { return c.Foreign }) && !harness.Isolate(t, os.Stdout) {
+	if slices.ContainsFunc(contenders, func(c contender) bool { return c.InCluster }) && !harness.Isolate(t, os.Stdout) {
 		return
 	}
 	r := report{cloud: on.name, timings: timings{*latency, *provision}, works: works, contenders: contenders, results: map[entry][]result{}}
@@ -54,7 +54,7 @@ func TestBenchmark(t *testing.T) {
 				continue
 			}
 			for _, c := range contenders {
-				if s.compared || !c.Foreign {
+				if s.compared || !c.InCluster {
 					t.Run(fmt.Sprintf("%s/%s/%d", s.works[0], c, run+1), func(t *testing.T) { perform(t, s, c, r) })
 				}
 			}

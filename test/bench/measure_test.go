@@ -34,7 +34,7 @@ func (s *stage) measure(ask func()) result {
 	if s.controller.Err() == nil {
 		before = s.usage()
 	}
-	connections := s.Door.Connections()
+	connections := s.CloudProxy.Connections()
 	s.Simulator.ResetCalls()
 	r := result{began: time.Now()}
 	ask()
@@ -43,13 +43,13 @@ func (s *stage) measure(ask func()) result {
 	r.took = done.Sub(r.began)
 	last := s.settle()
 	require.NoError(s.t, s.verify(), "the end state did not last")
-	require.Empty(s.t, s.Door.Strays())
+	require.Empty(s.t, s.CloudProxy.RefusedHosts())
 
 	r.calls = slices.DeleteFunc(s.Simulator.Calls(), func(call calls.Call) bool {
 		return call.Time.Before(r.began) || call.Time.After(done) && call.Time.After(last)
 	})
 	slices.SortStableFunc(r.calls, func(a, b calls.Call) int { return a.Time.Compare(b.Time) })
-	r.connections, r.usage = s.Door.Connections()-connections, s.usage()
+	r.connections, r.usage = s.CloudProxy.Connections()-connections, s.usage()
 	r.usage.CPU -= before.CPU
 	return r
 }

@@ -84,7 +84,7 @@ func TestDriftSeenLate(t *testing.T) {
 		other.notBefore = time.Now()
 		w.sync(other)
 		console := w.provider.(*oci)
-		b := console.Cloud.Glance().Balancer(s.published().String())
+		b := console.Cloud.ShallowState().Balancer(s.published().String())
 		backend := b.BackendSets["TCP-80"].Backends[0].Name
 		console.edit(*b, http.MethodPut, "/backendSets/TCP-80/backends/"+backend, `{"isDrain":true}`)
 		s.tampered = true

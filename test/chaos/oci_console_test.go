@@ -125,7 +125,7 @@ func (w *oci) writeOwnRules(s *service) string {
 	act := func(action string, body object) {
 		require.NoError(w.T, w.Cloud.Console(http.MethodPost, "iaas", "/networkSecurityGroups/"+id+"/actions/"+action, body, nil))
 	}
-	for _, r := range w.Cloud.Glance().SecurityGroup(id).Rules {
+	for _, r := range w.Cloud.ShallowState().SecurityGroup(id).Rules {
 		act("removeSecurityRules", object{"securityRuleIds": []string{r.ID}})
 	}
 	var rules []object

@@ -42,7 +42,7 @@ func listRuleID(l sim.SecurityList, r sim.SecurityRule) string {
 func listenerID(b sim.Balancer, name string) string { return b.ID + "/listeners/" + name }
 
 func (w *oci) read(book booking) (balancers []balancer) {
-	w.state = w.Cloud.Glance()
+	w.state = w.Cloud.ShallowState()
 	for _, b := range w.state.Balancers {
 		bookBalancer(b, book)
 		balancers = append(balancers, w.describe(b))

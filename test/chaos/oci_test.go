@@ -192,7 +192,7 @@ func tcpRule(source string, number int, description string) json.RawMessage {
 
 // editList changes the rules of one direction in the security list with that name or id.
 func (w *oci) editList(key, direction string, edit func([]json.RawMessage) []json.RawMessage) {
-	path, field := "/securityLists/"+w.Cloud.Glance().SecurityList(key).ID, strings.ToLower(direction)+"SecurityRules"
+	path, field := "/securityLists/"+w.Cloud.ShallowState().SecurityList(key).ID, strings.ToLower(direction)+"SecurityRules"
 	var list map[string]json.RawMessage
 	var rules []json.RawMessage
 	require.NoError(w.T, w.Cloud.Console(http.MethodGet, "iaas", path, nil, &list))
@@ -216,7 +216,7 @@ func (w *oci) bequeath(s *service) netip.Addr {
 		body["reservedIps"] = []object{{"id": ip.ID}}
 	}
 	id := w.addBalancer(s.class, body, ports...)
-	return w.Cloud.Glance().Balancer(id).PublicAddress
+	return w.Cloud.ShallowState().Balancer(id).PublicAddress
 }
 
 func (w *oci) inventory() *inventory.Inventory { return w.rig.Provider.Inventory }

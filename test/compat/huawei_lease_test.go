@@ -16,7 +16,7 @@ import (
 	"hawser.io/hawser/internal/controller/handover"
 	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 const oldPod = "master-1_0b9f2c"
@@ -40,7 +40,7 @@ func renewAsOldPod(t *testing.T, c *harness.Cluster, namespace string, seconds i
 
 func awaitHawserHolds(t *testing.T, c *harness.Cluster, namespace string) {
 	t.Helper()
-	traffic.Eventually(t, "Hawser to hold the second lease", func() error {
+	poll.Until(t, "Hawser to hold the second lease", func() error {
 		lease, err := c.Client.CoordinationV1().Leases(namespace).Get(t.Context(), handover.LeaseName, metav1.GetOptions{})
 		if err == nil && !strings.HasPrefix(ptr.Deref(lease.Spec.HolderIdentity, ""), handover.HolderPrefix) {
 			return fmt.Errorf("its record is %v", &lease.Spec)
@@ -78,7 +78,7 @@ func TestSecondLease(t *testing.T) {
 	}
 	t.Run("Hawser ends on losing it, and takes a lease that lapsed long ago", func(t *testing.T) {
 		renewAsOldPod(t, c, "kube-system", 3600, time.Now())
-		traffic.Eventually(t, "Hawser to end", func() error {
+		poll.Until(t, "Hawser to end", func() error {
 			if err := c.Controller.Err(); err == nil || !strings.Contains(err.Error(), "has gone to "+oldPod) {
 				return fmt.Errorf("its state is: %w", err)
 			}

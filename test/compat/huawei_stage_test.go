@@ -21,7 +21,7 @@ func newHuaweiStage(t *testing.T, clusterName string) huaweiStage {
 	s.Cluster = harness.Start(t, func(o *harness.Options) {
 		// Health checks must not time out on a busy machine.
 		o.Cloud.Second = 250 * time.Millisecond
-		o.Controller = sandbox.ControllerOptions{Binary: harness.Binary, Foreign: true, ShortLease: true, Args: []string{"--cluster-name=" + clusterName}}
+		o.Controller = sandbox.ControllerOptions{Binary: harness.Binary, InCluster: true, ShortLease: true, Args: []string{"--cluster-name=" + clusterName}}
 		s.hawser = o.Controller
 		o.Controller.Binary = huaweis.binary()
 		s.incumbent = o.Controller

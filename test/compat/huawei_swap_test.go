@@ -10,7 +10,7 @@ import (
 
 	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 func TestPeerSwapsToHawserAndBackUnderLoad(t *testing.T) {
@@ -44,7 +44,7 @@ func TestPeerTwinsKeepTheirAddress(t *testing.T) {
 		a := s.cast(scenarios[slices.IndexFunc(scenarios, func(sc scenario) bool { return sc.twins })])[0]
 		s.launch(a)
 		s.addPod(a, "node-3")
-		traffic.Eventually(t, "the twin", func() error {
+		poll.Until(t, "the twin", func() error {
 			twin := s.Cloud.State().LoadBalancer("k8s_service_kubernetes_" + a.namespace() + "_" + harness.Name)
 			if twin == nil || twin.EIP == nil || len(twin.Pools[0].Members) < 3 {
 				return errors.New("it is not complete")
@@ -84,7 +84,7 @@ func (s huaweiStage) awaitIncumbent(a *app) {
 		return
 	}
 	// For a Service with a class it reports no success, but it drops the member of the node without a pod.
-	traffic.Eventually(s.t, "the incumbent to sync "+a.name, func() error {
+	poll.Until(s.t, "the incumbent to sync "+a.name, func() error {
 		members := s.Cloud.State().LoadBalancer(a.at.Addr().String()).Pools[0].Members
 		if slices.ContainsFunc(members, func(m sim.Member) bool { return m.Address.String() == a.given["node-3.address"] }) {
 			return errors.New("node-3 is still a member")

@@ -66,7 +66,7 @@ func TestOCIRangesThatOraclesRuleUndoesAreReported(t *testing.T) {
 			r, s, _ := inheritOCI(t, ociScenarioNamed(name))
 			s.Spec.LoadBalancerSourceRanges = []string{stranger + "/32"}
 			require.Contains(t, rig.Messages(s.Settle()), want)
-			r.Visitor().Answer(traffic.HTTP, s.At(uint16(s.Spec.Ports[0].Port)))
+			r.InternetClient().Answer(traffic.HTTP, s.At(uint16(s.Spec.Ports[0].Port)))
 		})
 	}
 }
@@ -76,7 +76,7 @@ func TestOCIRangesInAnAdoptedGroupCanBeNarrowed(t *testing.T) {
 	s.Spec.LoadBalancerSourceRanges = []string{stranger + "/32"}
 	s.Converge()
 	traffic.From(t, r.Cloud.Network(), stranger).Answer(traffic.HTTP, s.At(8001))
-	r.Visitor().IsRefused(traffic.HTTP, s.At(8001))
+	r.InternetClient().IsRefused(traffic.HTTP, s.At(8001))
 }
 
 // The rules of Oracle's controller stand in for Hawser's, and an operator is told to remove them when their Service goes.

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 // TestOCIPeerServesAndCleansUp gives oracle/oci-cloud-controller-manager one Service at a time, so that every write
@@ -45,7 +45,7 @@ func TestOCIPeerAddsANewNodeToEveryService(t *testing.T) {
 		// It may have looked at the Node before that had an address, and only a restart makes it look again.
 		s.swapTo(s.incumbent)
 		for _, a := range s.apps {
-			traffic.Eventually(t, "a fourth backend for "+a.name, func() error {
+			poll.Until(t, "a fourth backend for "+a.name, func() error {
 				for _, set := range s.balancer(a).BackendSets {
 					if len(set.Backends) != 4 {
 						return fmt.Errorf("%s has %d", set.Name, len(set.Backends))

@@ -14,6 +14,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -76,8 +77,8 @@ func TestOCIPeerAfterHawsersOwnFeatures(t *testing.T) {
 		}
 		// It removes the rules for UDP from NSGs, since it writes none.
 		mixed := s.app("udp-in-groups")
-		s.Visitor(t).IsRefused(traffic.UDP, mixed.at)
-		s.Visitor(t).Answer(traffic.HTTP, mixed.at)
+		s.InternetClient(t).IsRefused(traffic.UDP, mixed.at)
+		s.InternetClient(t).Answer(traffic.HTTP, mixed.at)
 		s.requireTwins()
 
 		s.remove(s.app("udp-in-lists"), s.app("udp-in-groups"))
@@ -108,7 +109,7 @@ func (s ociStage) useHawsersOwnFeatures() {
 	s.patch(s.app("affinity"), `[{"op":"replace","path":"/spec/sessionAffinity","value":"ClientIP"}]`)
 	s.patch(s.app("named-for-a-while"), `[{"op":"remove","path":"/metadata/annotations/hawser.io~1load-balancer-name"}]`)
 	s.awaitCertificate(s.app("tls"), s.certificates[1])
-	traffic.Eventually(s.t, "the edits to reach the cloud", func() error {
+	poll.Until(s.t, "the edits to reach the cloud", func() error {
 		state := s.OCI.State()
 		if state.Balancer("back door") != nil || state.Balancer("side door") == nil || len(s.balancer(s.app("tls")).Certificates) > 1 ||
 			s.balancer(s.app("affinity")).BackendSets["TCP-80"].Policy != "IP_HASH" {

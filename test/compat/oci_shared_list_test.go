@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 // Where balancers and nodes share a security list, Hawser gives a Service a group that no annotation asks for.
@@ -23,7 +23,7 @@ func TestOCIPeerAfterAServiceGotAGroupUnasked(t *testing.T) {
 
 		stop := s.load()
 		s.patch(s.app("prepared"), `[{"op":"add","path":"/metadata/annotations","value":{%q:"SL-All"}}]`, ociCommon+"security-rule-management-mode")
-		traffic.Eventually(t, "the rules to move to the list", func() error {
+		poll.Until(t, "the rules to move to the list", func() error {
 			if len(s.OCI.State().SecurityGroups) > 1 {
 				return errors.New("the group is still there")
 			}

@@ -19,6 +19,7 @@ import (
 	"hawser.io/hawser/sandbox/kubelet"
 	"hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/traffic"
 )
 
@@ -36,7 +37,7 @@ func newOCIStage(t *testing.T, peer string) ociStage {
 	s := ociStage{newStage(t)}
 	s.skeleton = func() map[string]string { return ociSkeleton(s.OCI) }
 	// The peer's rate limiter fails a call instead of delaying it, which would only slow the test down.
-	s.hawser = sandbox.ControllerOptions{Binary: harness.Binary, Foreign: peer != "", ConfigLines: []string{"rateLimiter:", "  disableRateLimiter: true"}}
+	s.hawser = sandbox.ControllerOptions{Binary: harness.Binary, InCluster: peer != "", ConfigLines: []string{"rateLimiter:", "  disableRateLimiter: true"}}
 	s.incumbent = s.hawser
 	s.incumbent.Binary = cmp.Or(peer, harness.Binary)
 	s.Cluster = &harness.Cluster{Sandbox: box, Controller: box.NewController(s.incumbent), Nodes: map[string]*sandbox.Node{}}
@@ -48,7 +49,7 @@ func newOCIStage(t *testing.T, peer string) ociStage {
 			t.Logf("the cloud:\n%s\nthe end of the controller's log:\n%s", &tree, log[max(0, len(log)-8000):])
 		}
 		require.NoError(t, s.Stop())
-		require.Empty(t, s.Door.Strays(), "the controller called only the simulated cloud")
+		require.Empty(t, s.CloudProxy.RefusedHosts(), "the controller called only the simulated cloud")
 	})
 	require.NoError(t, s.Controller.Start(t.Context()))
 	for i, zone := range s.OCI.Zones() {
@@ -95,7 +96,7 @@ func (s ociStage) shareSecret() {
 // awaitCertificate waits until the app shows that certificate.
 func (s ociStage) awaitCertificate(a *app, c traffic.Certificate) {
 	s.t.Helper()
-	s.Visitor(s.t).Trusting(c).Answer(traffic.HTTPS, a.at)
+	s.InternetClient(s.t).Trusting(c).Answer(traffic.HTTPS, a.at)
 }
 
 // cast makes what the scenarios need, and returns them as apps that have yet to be launched.
@@ -121,7 +122,7 @@ func (s ociStage) balancer(a *app) *oci.Balancer {
 // awaitIdle waits until the cloud has carried out every write that it has accepted.
 func (s ociStage) awaitIdle() {
 	s.t.Helper()
-	traffic.Eventually(s.t, "the work requests to end", func() error {
+	poll.Until(s.t, "the work requests to end", func() error {
 		if s.OCI.Busy() {
 			return errors.New("one has not")
 		}
@@ -149,7 +150,7 @@ func (s ociStage) addPorts(apps ...*app) {
 	}
 	// Oracle's controller takes them in any order, and needs over a minute for all.
 	for left := slices.Clone(apps); len(left) > 0; {
-		traffic.Eventually(s.t, "one more listener", func() error {
+		poll.Until(s.t, "one more listener", func() error {
 			before := len(left)
 			if left = slices.DeleteFunc(left, func(a *app) bool {
 				return slices.ContainsFunc(slices.Collect(maps.Values(s.balancer(a).Listeners)), func(l oci.Listener) bool { return l.Port == int(further(a).Port()) })

@@ -17,6 +17,7 @@ import (
 
 	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/traffic"
 )
 
@@ -115,7 +116,7 @@ func (s *stage) addPod(a *app, node string) {
 	}, metav1.CreateOptions{})
 	require.NoError(s.t, err)
 	ready := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
-	traffic.Eventually(s.t, "a pod on "+node, func() error {
+	poll.Until(s.t, "a pod on "+node, func() error {
 		if pod, err = pods.Get(background, "on-"+node, metav1.GetOptions{}); err == nil && !slices.ContainsFunc(pod.Status.Conditions, ready) {
 			return errors.New("it is not ready")
 		}
@@ -151,7 +152,7 @@ func (s *stage) remove(apps ...*app) {
 		require.NoError(s.t, s.services(a).Delete(background, harness.Name, metav1.DeleteOptions{}))
 	}
 	for _, a := range apps {
-		traffic.Eventually(s.t, "the Service of "+a.name+" to go", func() error {
+		poll.Until(s.t, "the Service of "+a.name+" to go", func() error {
 			if _, err := s.services(a).Get(background, harness.Name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 				return errors.Join(errors.New("it is still there"), err)
 			}
@@ -194,7 +195,7 @@ func (s *stage) awaitAddress(a *app) {
 
 func (s *stage) awaitStatus(a *app, what string, reached func(corev1.ServiceStatus) bool) {
 	s.t.Helper()
-	traffic.Eventually(s.t, what+" for "+a.name, func() error {
+	poll.Until(s.t, what+" for "+a.name, func() error {
 		if status := s.service(a).Status; !reached(status) {
 			return fmt.Errorf("the status is %s", &status)
 		}

@@ -69,7 +69,7 @@ func (s *stage) load() (stop func()) {
 		}
 	}
 	var turn atomic.Int64
-	end := s.Visitor(s.t).Load(func(traffic.Client) (traffic.Reply, error) { return requests[int(turn.Add(1))%len(requests)]() })
+	end := s.InternetClient(s.t).Load(func(traffic.Client) (traffic.Reply, error) { return requests[int(turn.Add(1))%len(requests)]() })
 	return func() {
 		s.t.Helper()
 		tally := end()
@@ -84,7 +84,7 @@ func (s *stage) ask(protocol traffic.Protocol, at netip.AddrPort) (traffic.Reply
 	if protocol != traffic.UDP {
 		return s.client(at.Addr()).Ask(protocol, at)
 	}
-	conn, err := s.Network.DialUDP(sandbox.Visitor, at)
+	conn, err := s.Network.DialUDP(sandbox.InternetClient, at)
 	if err != nil {
 		return traffic.Reply{}, err
 	}

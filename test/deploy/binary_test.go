@@ -55,7 +55,7 @@ func doesTheMainJob(t *testing.T, binary, commit string, args ...string) {
 	a := c.App(t)
 	a.Deploy(2)
 	a.Expose(harness.PublicIP)
-	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
+	a.InternetClient(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
 
 	log, err := c.Controller.Log()
 	require.NoError(t, err)

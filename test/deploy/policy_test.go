@@ -19,7 +19,7 @@ import (
 	ociconfig "hawser.io/hawser/internal/provider/oci/config"
 	ocispec "hawser.io/hawser/internal/provider/oci/spec"
 	"hawser.io/hawser/internal/setting"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 // policy is what one provider's admission policy is held against.
@@ -89,7 +89,7 @@ func (p policy) test(t *testing.T, config *rest.Config) {
 		}
 		return s
 	}
-	traffic.Eventually(t, "the policy to take effect", func() error {
+	poll.Until(t, "the policy to take effect", func() error {
 		apply(p.mistakes[0][0], p.mistakes[0][1])
 		own := len(got)
 		if apply("hawser.io/pasued", "true"); own != 1 || len(got) != 1 {

@@ -55,7 +55,7 @@ func connect(t *testing.T) *site {
 	var options []api.Option
 	if clusterFile == "" && cloudFile == "" {
 		c := harness.Start(t)
-		clusterFile, cloudFile, options = c.Kubeconfig, c.Controller.ConfigFile, []api.Option{api.WithTransport(c.Door.Transport())}
+		clusterFile, cloudFile, options = c.Kubeconfig, c.Controller.ConfigFile, []api.Option{api.WithTransport(c.CloudProxy.Transport())}
 		s.internet, s.patience, s.pause = c.HTTPClient(), time.Minute, 50*time.Millisecond
 	} else {
 		require.NotContains(t, []string{clusterFile, cloudFile}, "", "give both -kubeconfig and -cloud-config")

@@ -33,10 +33,10 @@ type Rig struct {
 	tuning transport.Options
 }
 
-// Stock gives the servers a security group as the cloud makes it, which admits only its own members.
-func Stock(o *sim.Options) { o.OpenDefaultGroup = false }
+// ClosedSecurityGroup gives the servers a security group as the cloud makes it, which admits only its own members.
+func ClosedSecurityGroup(o *sim.Options) { o.OpenDefaultGroup = false }
 
-// New returns a rig with the nodes node-1 to node-3, in the first two zones. Their security group admits everything, unless tuned with [Stock].
+// New returns a rig with the nodes node-1 to node-3, in the first two zones. Their security group admits everything, unless tuned with [ClosedSecurityGroup].
 func New(t testing.TB, tune ...func(*sim.Options)) *Rig {
 	t.Helper()
 	timing := elb.Timing{Settle: 20 * time.Millisecond, Poll: 5 * time.Second, Refusal: time.Minute}

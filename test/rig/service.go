@@ -21,6 +21,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/traffic"
 )
 
@@ -237,7 +238,7 @@ func (s *Service) Readiness() cloud.Readiness {
 func (s *Service) Settle() *cloud.Plan {
 	s.rig.T.Helper()
 	var plan *cloud.Plan
-	traffic.Eventually(s.rig.T, "the Service to settle", func() error {
+	poll.Until(s.rig.T, "the Service to settle", func() error {
 		var err error
 		plan, err = s.Sync()
 		if cloud.IsPending(err) {
@@ -284,13 +285,13 @@ func (s *Service) Address() netip.Addr {
 // At is a port on that address.
 func (s *Service) At(port uint16) netip.AddrPort { return netip.AddrPortFrom(s.Address(), port) }
 
-// Visitor is a client on the internet.
-func (r *Cluster) Visitor() traffic.Client {
+// InternetClient is a client on the internet.
+func (r *Cluster) InternetClient() traffic.Client {
 	return traffic.From(r.T, r.Simulator.Network(), traffic.Internet)
 }
 
 // Serves waits until HTTP requests to port 80 are answered by exactly these nodes or pods.
 func (s *Service) Serves(names ...string) {
 	s.rig.T.Helper()
-	s.rig.Visitor().Reaches(traffic.HTTP, s.At(80), names...)
+	s.rig.InternetClient().Reaches(traffic.HTTP, s.At(80), names...)
 }

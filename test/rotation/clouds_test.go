@@ -39,7 +39,7 @@ type key struct {
 
 // world is a cloud that knows the old key but not yet the next, and a cloud-config with the old one.
 type world struct {
-	*calls.Watch
+	*calls.Recorder
 	t         *testing.T
 	path      string
 	old, next key
@@ -138,7 +138,7 @@ func (w huaweiWorld) key(k hwsim.Key) key {
 func newHuawei(t *testing.T, profile hwsim.Profile) huaweiWorld {
 	r := rig.NewVirtual(t, func(o *hwsim.Options) { o.Profile = profile })
 	w := huaweiWorld{rig: r, world: &world{
-		Watch: r.Cloud.Watch, t: t, path: filepath.Join(t.TempDir(), "cloud-config"), denied: http.StatusForbidden, balancers: "elb",
+		Recorder: r.Cloud.Recorder, t: t, path: filepath.Join(t.TempDir(), "cloud-config"), denied: http.StatusForbidden, balancers: "elb",
 	}}
 	w.old = w.key(hwsim.Key{Access: r.Cloud.AccessKey(), Secret: r.Cloud.SecretKey()})
 	w.next = w.key(hwsim.Key{Access: "NEXTACCESSKEY", Secret: "next-secret-key"})
@@ -165,7 +165,7 @@ func newOCI(t *testing.T) *world {
 		return fmt.Sprintf("auth: {region: us-phoenix-1, tenancy: %s, user: %s, fingerprint: %q, key: %q}\ncompartment: %s\n",
 			c.TenancyID(), c.UserID(), fingerprint, pem, c.CompartmentID())
 	}
-	w := &world{Watch: c.Watch, t: t, path: filepath.Join(t.TempDir(), "cloud-provider.yaml"), denied: http.StatusNotFound, balancers: "lb"}
+	w := &world{Recorder: c.Recorder, t: t, path: filepath.Join(t.TempDir(), "cloud-provider.yaml"), denied: http.StatusNotFound, balancers: "lb"}
 	w.old = key{id: c.Fingerprint(), file: file(c.Fingerprint(), c.KeyPEM()), revoke: func() { c.RemoveKey(c.Fingerprint()) }}
 	w.next = key{
 		id: nextOCIKey.Fingerprint, secret: strings.Split(nextOCIKey.PEM, "\n")[2],

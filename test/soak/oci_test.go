@@ -58,7 +58,7 @@ func (w *oracleCloud) nodeOptions(name string) sandbox.NodeOptions {
 
 func (w *oracleCloud) isMember(node *sandbox.Node) bool {
 	for name := range w.steadyServices() {
-		for _, set := range w.OCI.Glance().Balancer(w.addresses[w.service(name).UID]).BackendSets {
+		for _, set := range w.OCI.ShallowState().Balancer(w.addresses[w.service(name).UID]).BackendSets {
 			if slices.ContainsFunc(set.Backends, func(b sim.Backend) bool { return b.Address == node.Instance.Address }) {
 				return true
 			}
@@ -76,7 +76,7 @@ func (w *oracleCloud) deleteServer(node *sandbox.Node) error {
 
 func (w *oracleCloud) compare(services []corev1.Service) error {
 	type census struct{ balancers, listeners, sets, groups int }
-	state := w.OCI.Glance()
+	state := w.OCI.ShallowState()
 	// Each of the two foreign load balancers has a listener and a set.
 	want := census{listeners: 2, sets: 2}
 	needed, allowed := sets.New[int](), sets.New[int]()

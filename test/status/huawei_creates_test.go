@@ -29,7 +29,7 @@ func TestCreatesHoldBackends(t *testing.T) {
 			require.NoError(t, f.client.CoreV1().Nodes().Delete(t.Context(), "node-1", metav1.DeleteOptions{}))
 			f.pass(followTime)
 			assert.Len(t, slices.DeleteFunc(r.Cloud.State().Members, func(m sim.Member) bool { return m.PoolID != pool }), 2)
-		}, slowCloud, rig.Stock)
+		}, slowCloud, rig.ClosedSecurityGroup)
 	})
 	for _, profile := range []sim.Profile{sim.HuaweiCloud, sim.OTC} {
 		t.Run("40 DNAT Services on "+string(profile), func(t *testing.T) {

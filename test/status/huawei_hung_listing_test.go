@@ -86,7 +86,7 @@ func TestMembersFollowWhileEverySideListingIsOutOfOrder(t *testing.T) {
 				f.start()
 				requireNodeFollowed(f, r, "node-2")
 				assert.Zero(t, f.withdrawals())
-			}, rig.Stock)
+			}, rig.ClosedSecurityGroup)
 		})
 	}
 }

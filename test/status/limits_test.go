@@ -46,7 +46,7 @@ func TestServicesThatRaceForRoomLeaveNothingUnused(t *testing.T) {
 				}
 				require.Equal(t, 50, ready)
 				require.Subset(t, created, map[string]int{"CreateLoadBalancer": 50, "CreatePublicip": 50, "CreateListener": 50})
-			}, rig.Stock, func(o *sim.Options) { o.Quotas, o.CarriesTraffic = test.quotas, func(string) bool { return false } })
+			}, rig.ClosedSecurityGroup, func(o *sim.Options) { o.Quotas, o.CarriesTraffic = test.quotas, func(string) bool { return false } })
 		})
 	}
 }
@@ -73,7 +73,7 @@ func TestHungReadsOfSecurityGroupsHoldUpNoMemberAndChangeNoVerdict(t *testing.T)
 				f.pass(longEnough)
 				require.Zero(t, f.withdrawals())
 				require.False(t, slices.ContainsFunc(r.Cloud.Writes(), func(c sim.Call) bool { return c.Service == "vpc" }))
-			}, rig.Stock)
+			}, rig.ClosedSecurityGroup)
 		})
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Tally is the outcome of a load.
-type Tally struct {
+// LoadResult is the outcome of a load.
+type LoadResult struct {
 	// Answers counts the successes by name.
 	Answers  map[string]int
 	Failures []error
@@ -14,20 +14,20 @@ type Tally struct {
 
 // Load repeats a request from a few goroutines, a few hundred times a second, until stop is called.
 // It ends by itself after a few minutes. stop may be called more than once.
-func (c Client) Load(ask func(Client) (Reply, error)) (stop func() Tally) {
+func (c Client) Load(ask func(Client) (Reply, error)) (stop func() LoadResult) {
 	const clients, pace, longest = 4, 10 * time.Millisecond, 3 * time.Minute
 	var mu sync.Mutex
 	var running sync.WaitGroup
-	tally, done := Tally{Answers: map[string]int{}}, make(chan struct{})
+	result, done := LoadResult{Answers: map[string]int{}}, make(chan struct{})
 	for range clients {
 		running.Go(func() {
 			for began := time.Now(); time.Since(began) < longest; {
 				reply, err := ask(c)
 				mu.Lock()
 				if err != nil {
-					tally.Failures = append(tally.Failures, err)
+					result.Failures = append(result.Failures, err)
 				} else {
-					tally.Answers[reply.Name]++
+					result.Answers[reply.Name]++
 				}
 				mu.Unlock()
 				select {
@@ -38,10 +38,10 @@ func (c Client) Load(ask func(Client) (Reply, error)) (stop func() Tally) {
 			}
 		})
 	}
-	stop = sync.OnceValue(func() Tally {
+	stop = sync.OnceValue(func() LoadResult {
 		close(done)
 		running.Wait()
-		return tally
+		return result
 	})
 	c.t.Cleanup(func() { stop() })
 	return stop

@@ -1,4 +1,4 @@
-// Package traffic sends requests over the sandbox's virtual network, and waits for conditions.
+// Package traffic sends requests over the sandbox's virtual network.
 package traffic
 
 import (
@@ -15,26 +15,14 @@ import (
 	"time"
 
 	"hawser.io/hawser/sandbox/network"
+	"hawser.io/hawser/test/poll"
 )
 
-// Internet is the address of an ordinary visitor.
+// Internet is the address of a client on the internet.
 const Internet = "203.0.113.10"
 
-// patience is generous because it only bounds a failure.
-const patience = 60 * time.Second
-
-// Eventually waits until check returns nil, and otherwise fails the test with its last error.
-func Eventually(t testing.TB, what string, check func() error) {
-	t.Helper()
-	began := time.Now()
-	for err := check(); err != nil; err = check() {
-		waited := time.Since(began)
-		if waited > patience {
-			t.Fatalf("waiting for %s: %v", what, err)
-		}
-		time.Sleep(min(max(time.Millisecond, waited/10), 100*time.Millisecond))
-	}
-}
+// requestTimeout is generous, because only a failing test waits that long.
+const requestTimeout = 30 * time.Second
 
 // Client is a machine at a virtual address.
 type Client struct {
@@ -78,7 +66,7 @@ func (c Client) Get(url string) (Reply, error) {
 	transport := client.Transport.(*http.Transport)
 	transport.TLSClientConfig, transport.ForceAttemptHTTP2, client.Jar = c.TLS.Clone(), true, c.Jar
 	defer transport.CloseIdleConnections()
-	ctx, cancel := context.WithTimeout(context.Background(), patience/2)
+	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
@@ -121,7 +109,7 @@ func (c Client) Ask(protocol Protocol, at netip.AddrPort) (Reply, error) {
 // Answer waits for a request to succeed.
 func (c Client) Answer(protocol Protocol, at netip.AddrPort) (reply Reply) {
 	c.t.Helper()
-	Eventually(c.t, fmt.Sprintf("an answer from %s://%s", protocol, at), func() (err error) {
+	poll.Until(c.t, fmt.Sprintf("an answer from %s://%s", protocol, at), func() (err error) {
 		reply, err = c.Ask(protocol, at)
 		return err
 	})
@@ -145,7 +133,7 @@ func (c Client) Count(protocol Protocol, at netip.AddrPort, n int) (map[string]i
 func (c Client) Reaches(protocol Protocol, at netip.AddrPort, names ...string) {
 	c.t.Helper()
 	want := slices.Sorted(slices.Values(names))
-	Eventually(c.t, fmt.Sprintf("%s://%s to reach %v", protocol, at, want), func() error {
+	poll.Until(c.t, fmt.Sprintf("%s://%s to reach %v", protocol, at, want), func() error {
 		counts, err := c.Count(protocol, at, 8*len(names))
 		if got := slices.Sorted(maps.Keys(counts)); err == nil && !slices.Equal(got, want) {
 			return fmt.Errorf("it reaches %v", got)
@@ -157,7 +145,7 @@ func (c Client) Reaches(protocol Protocol, at netip.AddrPort, names ...string) {
 // IsRefused waits until a request fails.
 func (c Client) IsRefused(protocol Protocol, at netip.AddrPort) {
 	c.t.Helper()
-	Eventually(c.t, fmt.Sprintf("%s://%s to refuse %s", protocol, at, c.address), func() error {
+	poll.Until(c.t, fmt.Sprintf("%s://%s to refuse %s", protocol, at, c.address), func() error {
 		if reply, err := c.Ask(protocol, at); err == nil {
 			return fmt.Errorf("%s answers", reply.Name)
 		}

@@ -26,7 +26,7 @@ func neverOpen(t *testing.T, r *rig.Rig) (remove func()) {
 				if !l.AccessList.Enabled {
 					t.Errorf("port %d is open after %s", l.Port, call)
 				}
-				if _, err := r.Visitor().Get(fmt.Sprintf("http://%s:%d/", lb.VIP, l.Port)); err == nil {
+				if _, err := r.InternetClient().Get(fmt.Sprintf("http://%s:%d/", lb.VIP, l.Port)); err == nil {
 					t.Errorf("port %d answers a stranger after %s", l.Port, call)
 				}
 			}
@@ -105,7 +105,7 @@ func TestRangesNarrowEvenBesideABadSetting(t *testing.T) {
 	s.Serves(allNodes...)
 	s.Spec.LoadBalancerSourceRanges = []string{officeRange}
 	s.Annotate("elb.lb-algorithm", "FASTEST").Settle()
-	r.Visitor().IsRefused(traffic.HTTP, s.At(80))
+	r.InternetClient().IsRefused(traffic.HTTP, s.At(80))
 }
 
 func TestAccessListsOfTheUser(t *testing.T) {
@@ -116,7 +116,7 @@ func TestAccessListsOfTheUser(t *testing.T) {
 
 	s.Annotate("elb.acl-id", officeGroup+","+partnerGroup, "elb.acl-status", "on", "elb.acl-type", "white").Converge()
 	from(r, partner).Reaches(traffic.HTTP, s.At(80), allNodes...)
-	r.Visitor().IsRefused(traffic.HTTP, s.At(80))
+	r.InternetClient().IsRefused(traffic.HTTP, s.At(80))
 
 	s.Annotate("elb.acl-id", officeGroup, "elb.acl-type", "black").Converge()
 	s.Serves(allNodes...)

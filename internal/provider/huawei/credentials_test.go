@@ -17,8 +17,8 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/config"
 	"hawser.io/hawser/internal/provider/huawei/servers"
 	sim "hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
-	"hawser.io/hawser/test/traffic"
 )
 
 const withoutKeys = "access-key=\nsecret-key="
@@ -97,7 +97,7 @@ func TestServiceSyncsAcrossTheEndOfATemporaryKey(t *testing.T) {
 			require.NotEqual(t, r.Cloud.AccessKey(), first)
 
 			age(r, 0, 53*time.Minute)
-			traffic.Eventually(t, "a renewal ahead of the end", func() error {
+			poll.Until(t, "a renewal ahead of the end", func() error {
 				if signer(r) == first {
 					return assert.AnError
 				}

@@ -232,7 +232,7 @@ func TestOwnerAndGuestLeak(t *testing.T) {
 					r.Restart()
 				}
 				last.Converge()
-				r.Visitor().Reaches(traffic.HTTP, last.At(uint16(last.Spec.Ports[0].Port)), allNodes...)
+				r.InternetClient().Reaches(traffic.HTTP, last.At(uint16(last.Spec.Ports[0].Port)), allNodes...)
 				last.Delete()
 				require.Empty(t, r.Cloud.Leftovers())
 			})

@@ -64,7 +64,7 @@ func TestDNATCarriesTrafficAndFollowsPorts(t *testing.T) {
 		require.Equal(t, r.gateway, s.Plan().Lock)
 		require.Equal(t, []netip.Addr{r.eip.Address}, s.Converge().Addresses)
 		s.Serves("node-1")
-		r.Visitor().Reaches(traffic.UDP, s.At(80), "node-1")
+		r.InternetClient().Reaches(traffic.UDP, s.At(80), "node-1")
 
 		r.Cloud.ResetCalls()
 		s.Converge()
@@ -78,7 +78,7 @@ func TestDNATCarriesTrafficAndFollowsPorts(t *testing.T) {
 		s.Spec.Ports = s.Spec.Ports[:1]
 		s.Spec.Ports[0].Port = 8080
 		s.Converge()
-		r.Visitor().Reaches(traffic.HTTP, s.At(8080), "node-1")
+		r.InternetClient().Reaches(traffic.HTTP, s.At(8080), "node-1")
 		require.Len(t, r.Cloud.State().DNATRules, 1)
 
 		r.Restart()

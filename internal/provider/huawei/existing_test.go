@@ -31,7 +31,7 @@ func TestServicesShareALoadBalancerThatStaysUntouched(t *testing.T) {
 
 	refused(r, first.Unannotate("elb.id"), "ImmutableSetting: kubernetes.io/elb.id was removed")
 	first.Delete()
-	r.Visitor().Reaches(traffic.HTTP, second.At(81), allNodes...)
+	r.InternetClient().Reaches(traffic.HTTP, second.At(81), allNodes...)
 	second.Delete()
 	after := *r.Cloud.State().LoadBalancer(id)
 	require.Equal(t, before, after)
@@ -79,7 +79,7 @@ func TestCCEManifestAsIs(t *testing.T) {
 	require.Len(t, lb.Listeners, 1)
 	require.Equal(t, sim.Stickiness{Type: "SOURCE_IP", Minutes: 30}, lb.Listeners[0].Pool.Stickiness)
 	require.Nil(t, lb.Listeners[0].Pool.Monitor)
-	counts, err := r.Visitor().Count(traffic.HTTP, s.At(443), 9)
+	counts, err := r.InternetClient().Count(traffic.HTTP, s.At(443), 9)
 	require.NoError(t, err)
 	require.Len(t, counts, 1)
 }

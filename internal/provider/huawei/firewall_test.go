@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	sim "hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -224,7 +225,7 @@ func TestASecurityGroupFailureHoldsUpNoMember(t *testing.T) {
 			require.ErrorContains(t, err, "security group hawser-cluster-1")
 			s.Serves("node-1", "node-2", "node-3")
 			mend()
-			traffic.Eventually(t, "the retry", func() error {
+			poll.Until(t, "the retry", func() error {
 				_, err := s.Sync()
 				return err
 			})

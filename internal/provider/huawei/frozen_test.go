@@ -47,7 +47,7 @@ func TestAListenerLeftBehindByABadEditStillFollows(t *testing.T) {
 	r.AddNode(sim.ServerSpec{Name: "node-4"})
 	require.Contains(t, rig.Messages(s.Settle()), "the Service has no TCP port 80")
 	from(r, office).Reaches(traffic.HTTP, s.At(80), "node-1", "node-2", "node-3", "node-4")
-	r.Visitor().IsRefused(traffic.HTTP, s.At(80))
+	r.InternetClient().IsRefused(traffic.HTTP, s.At(80))
 }
 
 func TestUnreadableSettingsKeepThePoolsShape(t *testing.T) {

@@ -56,11 +56,11 @@ func TestRemovedPortStaysOpen(t *testing.T) {
 	besideEachTrouble(t, func(t *testing.T, r *rig.Rig, sync func(*rig.Service)) {
 		s := r.Service("web").AddPort(corev1.ProtocolTCP, 9000)
 		s.Converge()
-		r.Visitor().Answer(traffic.HTTP, s.At(9000))
+		r.InternetClient().Answer(traffic.HTTP, s.At(9000))
 		s.Spec.Ports = s.Spec.Ports[:1]
 		sync(s)
 		require.Len(t, s.Balancer().Listeners, 1)
-		r.Visitor().IsRefused(traffic.HTTP, s.At(9000))
+		r.InternetClient().IsRefused(traffic.HTTP, s.At(9000))
 		s.Serves(allNodes...)
 	})
 }
@@ -156,8 +156,8 @@ func TestRenewalHeld(t *testing.T) {
 		shop, blog := renew()
 		sync(s)
 		require.NotEqual(t, before.CertificateID, s.Listener(80).CertificateID)
-		r.Visitor().Trusting(shop).Answer(traffic.HTTPS, s.At(80))
-		r.Visitor().Trusting(blog).Answer(traffic.HTTPS, s.At(80))
+		r.InternetClient().Trusting(shop).Answer(traffic.HTTPS, s.At(80))
+		r.InternetClient().Trusting(blog).Answer(traffic.HTTPS, s.At(80))
 		require.Len(t, r.Cloud.State().Certificates, 2)
 	}
 	besideEachTrouble(t, renews)

@@ -35,7 +35,7 @@ func TestTheLastUserDeletesALoadBalancerWhileListingsLag(t *testing.T) {
 }
 
 func TestTheLastUserDeletesASharedRuleWhileListingsLag(t *testing.T) {
-	r := rig.New(t, rig.Stock)
+	r := rig.New(t, rig.ClosedSecurityGroup)
 	first, second := r.Service("first").AddPort(corev1.ProtocolUDP, 53), r.Service("second").AddPort(corev1.ProtocolUDP, 53)
 	first.Converge()
 	second.Converge()

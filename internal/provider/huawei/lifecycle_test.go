@@ -72,8 +72,8 @@ func TestPortsChangeInPlace(t *testing.T) {
 		address, listener := s.Address(), s.Listener(80).ID
 
 		s.AddPort(corev1.ProtocolUDP, 80).AddPort(corev1.ProtocolTCP, 81).Converge()
-		r.Visitor().Reaches(traffic.UDP, s.At(80), allNodes...)
-		r.Visitor().Reaches(traffic.HTTP, s.At(81), allNodes...)
+		r.InternetClient().Reaches(traffic.UDP, s.At(80), allNodes...)
+		r.InternetClient().Reaches(traffic.HTTP, s.At(81), allNodes...)
 
 		s.Spec.Ports = s.Spec.Ports[:1]
 		s.Spec.Ports[0].NodePort = 32000

@@ -172,7 +172,7 @@ func TestRefusedYetBilled(t *testing.T) {
 	})
 	for name, quotas := range map[string]sim.Quotas{"security groups": {SecurityGroups: 1}, "a lower limit of rules": {RulesPerGroup: 1}} {
 		t.Run(name, func(t *testing.T) {
-			r := rig.New(t, rig.Stock, func(o *sim.Options) { o.Quotas = quotas })
+			r := rig.New(t, rig.ClosedSecurityGroup, func(o *sim.Options) { o.Quotas = quotas })
 			s := withPorts(r.Service("web", newEIP, rig.PublicIP), 2)
 			syncDespiteErrors(s)
 			require.Contains(t, s.Verdict.Message, "Quota exceeded")

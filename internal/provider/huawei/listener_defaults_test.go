@@ -36,8 +36,8 @@ func TestTLS10(t *testing.T) {
 		id, certificate := addCertificate(r, "shop.example")
 		s := r.Service("web", "elb.protocol-port", "https:80", "elb.cert-id", id)
 		s.Converge()
-		r.Visitor().Trusting(certificate).Reaches(traffic.HTTPS, s.At(80), allNodes...)
-		old := r.Visitor().Trusting(certificate)
+		r.InternetClient().Trusting(certificate).Reaches(traffic.HTTPS, s.At(80), allNodes...)
+		old := r.InternetClient().Trusting(certificate)
 		old.TLS.MinVersion, old.TLS.MaxVersion = tls.VersionTLS10, tls.VersionTLS11
 		_, err := old.Ask(traffic.HTTPS, s.At(80))
 		require.ErrorContains(t, err, "protocol version")
@@ -92,7 +92,7 @@ func TestLocalHidesClient(t *testing.T) {
 		r.SetDefaults(`{"enable-transparent-client-ip":false}`)
 		s := localService(r, "web", newEIP, rig.PublicIP)
 		s.Converge()
-		require.Equal(t, traffic.Internet, r.Visitor().Answer(traffic.HTTP, s.At(80)).Header.Get(workload.ClientHeader))
+		require.Equal(t, traffic.Internet, r.InternetClient().Answer(traffic.HTTP, s.At(80)).Header.Get(workload.ClientHeader))
 		require.True(t, s.Listener(53).KeepClientAddress)
 		require.Empty(t, restartsQuietly(r, s))
 

@@ -28,19 +28,19 @@ func TestTheIncumbentsKeysCoverEveryPort(t *testing.T) {
 	bothKinds(t, func(t *testing.T, r *rig.Rig, _ string) {
 		s := r.Service("web", "elb.x-forwarded-host", "true").AddPort(corev1.ProtocolTCP, 81)
 		require.True(t, s.Converge().Proxied)
-		reply := r.Visitor().Answer(traffic.HTTP, s.At(81))
+		reply := r.InternetClient().Answer(traffic.HTTP, s.At(81))
 		require.Equal(t, s.At(81).String(), reply.Header.Get(workload.RequestHeaderPrefix+"X-Forwarded-Host"))
 		require.Equal(t, "HTTP", s.Listener(80).Pool.Monitor.Type)
 
 		id, certificate := addCertificate(r, "shop.example")
 		s.Annotate("elb.default-tls-container-ref", id).Converge()
 		for _, port := range []uint16{80, 81} {
-			r.Visitor().Trusting(certificate).Reaches(traffic.HTTPS, s.At(port), allNodes...)
+			r.InternetClient().Trusting(certificate).Reaches(traffic.HTTPS, s.At(port), allNodes...)
 		}
 		id, certificate = addCertificate(r, "shop.example")
 		listener := s.Listener(80).ID
 		s.Annotate("elb.default-tls-container-ref", id).Converge()
-		r.Visitor().Trusting(certificate).Answer(traffic.HTTPS, s.At(80))
+		r.InternetClient().Trusting(certificate).Answer(traffic.HTTPS, s.At(80))
 		require.Equal(t, listener, s.Listener(80).ID)
 
 		require.False(t, s.Unannotate("elb.default-tls-container-ref", "elb.x-forwarded-host").Converge().Proxied)
@@ -56,20 +56,20 @@ func TestHTTPSPerPort(t *testing.T) {
 		refused(r, s, "HTTPS and TLS need a certificate")
 		s.Annotate("elb.cert-id", mainID, "elb.tls-certificate-ids", otherID, "elb.http2-enable", "true").Converge()
 		require.Equal(t, "TCP", s.Listener(80).Protocol)
-		require.Equal(t, "HTTP/2.0", r.Visitor().Trusting(main).Answer(traffic.HTTPS, s.At(443)).Proto)
-		r.Visitor().Trusting(other).Answer(traffic.HTTPS, s.At(443))
+		require.Equal(t, "HTTP/2.0", r.InternetClient().Trusting(main).Answer(traffic.HTTPS, s.At(443)).Proto)
+		r.InternetClient().Trusting(other).Answer(traffic.HTTPS, s.At(443))
 
 		client := traffic.NewCertificate(t, "client.example")
 		ca := r.Console(http.MethodPost, "/v3/{p}/elb/certificates", "certificate", fmt.Sprintf(`{"type":"client","certificate":%q}`, client.Chain))
 		s.Annotate("elb.client-ca-cert-id", ca).Converge()
-		r.Visitor().Trusting(main).IsRefused(traffic.HTTPS, s.At(443))
-		known := r.Visitor().Trusting(main)
+		r.InternetClient().Trusting(main).IsRefused(traffic.HTTPS, s.At(443))
+		known := r.InternetClient().Trusting(main)
 		known.TLS.Certificates = []tls.Certificate{client.Pair}
 		known.Answer(traffic.HTTPS, s.At(443))
 
 		s.Unannotate("elb.client-ca-cert-id", "elb.tls-certificate-ids", "elb.http2-enable").Converge()
-		require.Equal(t, "HTTP/1.1", r.Visitor().Trusting(main).Answer(traffic.HTTPS, s.At(443)).Proto)
-		r.Visitor().Trusting(other).IsRefused(traffic.HTTPS, s.At(443))
+		require.Equal(t, "HTTP/1.1", r.InternetClient().Trusting(main).Answer(traffic.HTTPS, s.At(443)).Proto)
+		r.InternetClient().Trusting(other).IsRefused(traffic.HTTPS, s.At(443))
 		refused(r, r.Service("plain", "elb.client-ca-cert-id", ca), "cannot be enforced")
 	}, slowSeconds)
 }
@@ -86,8 +86,8 @@ func TestCertificatesFromSecrets(t *testing.T) {
 		refused(r, s, `hawser.io/tls-secret="blog": there is no such Secret`)
 		r.Secrets["blog"] = tlsSecret(blog)
 		s.Converge()
-		r.Visitor().Trusting(old).Reaches(traffic.HTTPS, s.At(80), allNodes...)
-		r.Visitor().Trusting(blog).Answer(traffic.HTTPS, s.At(80))
+		r.InternetClient().Trusting(old).Reaches(traffic.HTTPS, s.At(80), allNodes...)
+		r.InternetClient().Trusting(blog).Answer(traffic.HTTPS, s.At(80))
 
 		saved := old
 		saved.Chain = append([]byte("\ufeff"), bytes.ReplaceAll(old.Chain, []byte("\n"), []byte("\r\n"))...)
@@ -95,13 +95,13 @@ func TestCertificatesFromSecrets(t *testing.T) {
 		refused(r, s)
 		r.Secrets["shop"] = tlsSecret(traffic.Certificate{Chain: renewed.Chain, Key: old.Key})
 		refused(r, s, "are not a certificate and its private key")
-		r.Visitor().Trusting(old).Answer(traffic.HTTPS, s.At(80))
+		r.InternetClient().Trusting(old).Answer(traffic.HTTPS, s.At(80))
 
 		r.Secrets["shop"] = tlsSecret(renewed)
 		require.NotContains(t, fmt.Sprint(rig.Texts(s.Plan().Steps)), "PRIVATE")
 		s.Converge()
 		require.Equal(t, []string{"CreateCertificate", "UpdateListener", "DeleteCertificate"}, r.Writes())
-		r.Visitor().Trusting(renewed).Answer(traffic.HTTPS, s.At(80))
+		r.InternetClient().Trusting(renewed).Answer(traffic.HTTPS, s.At(80))
 
 		s.Unannotate("hawser.io/tls-secret").Converge()
 		require.Empty(t, r.Cloud.State().Certificates)
@@ -116,9 +116,9 @@ func TestForwardedHeaders(t *testing.T) {
 		"elb.x-real-ip": "X-Real-IP", "hawser.io/x-forwarded-proto": "X-Forwarded-Proto",
 	} {
 		s.Annotate(key, "true").Converge()
-		require.NotEmpty(t, r.Visitor().Answer(traffic.HTTP, s.At(80)).Header.Get(workload.RequestHeaderPrefix+header), key)
+		require.NotEmpty(t, r.InternetClient().Answer(traffic.HTTP, s.At(80)).Header.Get(workload.RequestHeaderPrefix+header), key)
 		s.Unannotate(key).Converge()
-		require.Empty(t, r.Visitor().Answer(traffic.HTTP, s.At(80)).Header.Get(workload.RequestHeaderPrefix+header), key)
+		require.Empty(t, r.InternetClient().Answer(traffic.HTTP, s.At(80)).Header.Get(workload.RequestHeaderPrefix+header), key)
 	}
 }
 
@@ -134,8 +134,8 @@ func TestTimeoutsInBothDialects(t *testing.T) {
 		} {
 			s.Annotate(keys[0], "10", keys[1], "30", keys[2], "5").Converge()
 			require.Equal(t, []int{10, 10, 30, 5}, timeouts())
-			r.Visitor().Answer(traffic.HTTP, s.At(80))
-			_, err := r.Visitor().Get(fmt.Sprintf("http://%s/?delay=20s", s.At(80)))
+			r.InternetClient().Answer(traffic.HTTP, s.At(80))
+			_, err := r.InternetClient().Get(fmt.Sprintf("http://%s/?delay=20s", s.At(80)))
 			require.ErrorContains(t, err, "504")
 			requireIdleConnectionIsClosed(t, r, s.At(81))
 
@@ -151,7 +151,7 @@ func TestTimeoutsInBothDialects(t *testing.T) {
 
 func requireIdleConnectionIsClosed(t *testing.T, r *rig.Rig, at netip.AddrPort) {
 	t.Helper()
-	r.Visitor().Answer(traffic.HTTP, at)
+	r.InternetClient().Answer(traffic.HTTP, at)
 	conn, err := r.Cloud.Network().DialTCP(t.Context(), netip.MustParseAddr(traffic.Internet), at)
 	require.NoError(t, err)
 	defer conn.Close()
@@ -162,7 +162,7 @@ func requireIdleConnectionIsClosed(t *testing.T, r *rig.Rig, at netip.AddrPort) 
 }
 
 func clientSeen(r *rig.Rig, s *rig.Service) string {
-	return r.Visitor().Answer(traffic.HTTP, s.At(80)).Header.Get(workload.ClientHeader)
+	return r.InternetClient().Answer(traffic.HTTP, s.At(80)).Header.Get(workload.ClientHeader)
 }
 
 func TestTransparentClientIP(t *testing.T) {
@@ -195,7 +195,7 @@ func TestProxyProtocolOnlyWhereTheCloudSendsIt(t *testing.T) {
 	refused(r, s, "the cloud sends the header only from TLS listeners")
 	require.True(t, s.Annotate("elb.protocol-port", "tls:80", "elb.cert-id", id).Converge().Proxied)
 	seen := func() string {
-		return r.Visitor().Trusting(certificate).Answer(traffic.HTTPS, s.At(80)).Header.Get(workload.ClientHeader)
+		return r.InternetClient().Trusting(certificate).Answer(traffic.HTTPS, s.At(80)).Header.Get(workload.ClientHeader)
 	}
 	require.Equal(t, traffic.Internet, seen())
 	s.Unannotate("hawser.io/proxy-protocol").Converge()

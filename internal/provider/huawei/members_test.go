@@ -12,6 +12,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	sim "hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -19,7 +20,7 @@ import (
 // spread counts the nodes that a run of one client's requests reaches, once all are in rotation.
 func spread(t *testing.T, s *rig.Service, client traffic.Client) int {
 	t.Helper()
-	traffic.Eventually(t, "all members to be online", func() error {
+	poll.Until(t, "all members to be online", func() error {
 		for _, m := range s.Listener(80).Pool.Members {
 			if m.Health != sim.HealthOnline {
 				return fmt.Errorf("%s is %s", m.Address, m.Health)
@@ -39,15 +40,15 @@ func TestAlgorithmAndStickinessChangeInPlace(t *testing.T) {
 			{"elb.lb-algorithm", "SOURCE_IP"}, {"elb.session-affinity-flag", "on"}, {"elb.session-affinity-mode", "SOURCE_IP"}, {"session-affinity-mode", "SOURCE_IP"},
 		} {
 			s.Annotate(pair...).Converge()
-			require.Equal(t, 1, spread(t, s, r.Visitor()), pair)
+			require.Equal(t, 1, spread(t, s, r.InternetClient()), pair)
 			s.Unannotate(pair[0]).Converge()
-			require.Equal(t, 3, spread(t, s, r.Visitor()), pair)
+			require.Equal(t, 3, spread(t, s, r.InternetClient()), pair)
 		}
 		s.Spec.SessionAffinity = corev1.ServiceAffinityClientIP
 		s.Spec.SessionAffinityConfig = &corev1.SessionAffinityConfig{ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: new(int32(601))}}
 		s.Converge()
 		require.Equal(t, sim.Stickiness{Type: "SOURCE_IP", Minutes: 11}, s.Listener(80).Pool.Stickiness)
-		require.Equal(t, 1, spread(t, s, r.Visitor()))
+		require.Equal(t, 1, spread(t, s, r.InternetClient()))
 
 		s.Annotate("elb.session-affinity-option", `{"type":"SOURCE_IP","cookie_name":"copied","persistence_timeout":15}`).Converge()
 		require.Equal(t, sim.Stickiness{Type: "SOURCE_IP", Minutes: 15}, s.Listener(80).Pool.Stickiness)
@@ -59,10 +60,10 @@ func TestCookieStickiness(t *testing.T) {
 		r.SetDefaults(fmt.Sprintf(`{"class":%q,"session-affinity-flag":"on","session-affinity-option":{"type":"HTTP_COOKIE","persistence_timeout":600}}`, class))
 		s := r.Service("web", "elb.protocol-port", "http:80")
 		s.Converge()
-		browser := r.Visitor()
+		browser := r.InternetClient()
 		browser.Jar, _ = cookiejar.New(nil)
 		require.Equal(t, 1, spread(t, s, browser))
-		require.Equal(t, 3, spread(t, s, r.Visitor()))
+		require.Equal(t, 3, spread(t, s, r.InternetClient()))
 
 		refused(r, s.Annotate("elb.session-affinity-option", `{"type":"APP_COOKIE"}`), "APP_COOKIE needs cookie_name")
 		s.Annotate("elb.session-affinity-option", `{"type":"APP_COOKIE","cookie_name":"cart"}`).Converge()
@@ -96,7 +97,7 @@ func TestHealthCheckOptions(t *testing.T) {
 	refused(r, s, "contradicts kubernetes.io/elb.health-check-option;")
 	s.Unannotate("elb.health-check-option").Converge()
 	require.Equal(t, "HTTP every 1, wait 3, 3 times, port 0 /up 204", probeOf(s, 80))
-	r.Visitor().IsRefused(traffic.HTTP, s.At(80))
+	r.InternetClient().IsRefused(traffic.HTTP, s.At(80))
 
 	s.Annotate("elb.health-check-options", `[{"target_service_port":"tcp:80","monitor_port":"9"}]`).Converge()
 	require.Equal(t, "TCP every 5, wait 3, 3 times, port 9", probeOf(s, 80))
@@ -130,7 +131,7 @@ func TestPodHostsAndWeights(t *testing.T) {
 		AddPod("a", "node-1", "172.16.0.1").AddPod("b", "node-1", "172.16.0.2").AddPod("c", "node-3", "172.16.0.3")
 	s.Converge()
 	s.Serves("node-1", "node-3")
-	counts, err := r.Visitor().Count(traffic.HTTP, s.At(80), 30)
+	counts, err := r.InternetClient().Count(traffic.HTTP, s.At(80), 30)
 	require.NoError(t, err)
 	require.Equal(t, map[string]int{"node-1": 20, "node-3": 10}, counts)
 

@@ -320,7 +320,7 @@ func TestExpiredReplacesValid(t *testing.T) {
 				refused(r, s, text)
 				notReady(t, s, text)
 				refused(r, r.Service("new", "elb.protocol-port", "https:80", "hawser.io/tls-secret", "web-tls"), text)
-				r.Visitor().Trusting(valid).Reaches(traffic.HTTPS, s.At(80), allNodes...)
+				r.InternetClient().Trusting(valid).Reaches(traffic.HTTPS, s.At(80), allNodes...)
 			})
 		})
 	}

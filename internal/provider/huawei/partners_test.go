@@ -32,7 +32,7 @@ func TestOTCGetsOnlyRequestsThatItKnows(t *testing.T) {
 		s.Converge()
 		require.Equal(t, s.Snapshot().Owner.ShortMark(), s.Balancer().EIP.Bandwidth.Name)
 		s.Serves(allNodes...)
-		r.Visitor().Reaches(traffic.UDP, s.At(80), allNodes...)
+		r.InternetClient().Reaches(traffic.UDP, s.At(80), allNodes...)
 		r.Restart()
 		s.Annotate("elb.keep-eip", "true").Delete()
 		require.Equal(t, "shop_web", r.Cloud.State().EIPs[0].Bandwidth.Name)

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -15,7 +16,7 @@ import (
 // becomes runs drift checks until the verdict is as wanted.
 func becomes(t *testing.T, s *rig.Service, ready bool) {
 	t.Helper()
-	traffic.Eventually(t, fmt.Sprint("ready to be ", ready), func() error {
+	poll.Until(t, fmt.Sprint("ready to be ", ready), func() error {
 		_, err := s.Repair()
 		if err == nil && s.Verdict.Ready != ready {
 			return fmt.Errorf("the verdict is %+v", s.Verdict)
@@ -62,7 +63,7 @@ func TestMembersThatFailForAnotherCauseCostOneLookAtTheirGroups(t *testing.T) {
 		r.Silence(nodePortOf(r, s, node))
 	}
 	s.Converge()
-	traffic.Eventually(t, "all members to fail", func() error {
+	poll.Until(t, "all members to fail", func() error {
 		if n := s.Plan().Unhealthy; n != len(allNodes) {
 			return fmt.Errorf("%d do", n)
 		}

@@ -66,7 +66,7 @@ func TestUDPMembersKeepTheirSubnetOnOTC(t *testing.T) {
 	r := rig.New(t, onOTC)
 	s := r.Service("web", newEIP, rig.PublicIP, "elb.enable-cross-vpc", "true").AddPort(corev1.ProtocolUDP, 53)
 	s.Converge()
-	r.Visitor().Reaches(traffic.UDP, s.At(53), allNodes...)
+	r.InternetClient().Reaches(traffic.UDP, s.At(53), allNodes...)
 }
 
 func TestValuesThatTheCloudRulesOutAreRefusedFirst(t *testing.T) {

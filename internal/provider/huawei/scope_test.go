@@ -14,6 +14,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei"
 	sim "hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -114,7 +115,7 @@ func TestAKeyOfAnEnterpriseProjectServesDNATAndSecurityGroups(t *testing.T) {
 	s := c.Service("web", "elb.class", "dnat", "natgateway.id", gateway.ID, manageGroup, "true")
 	s.Spec.LoadBalancerIP = allocateIn(r, teamB).Address.String()
 	s.Converge()
-	r.Visitor().Answer(traffic.HTTP, s.At(80))
+	r.InternetClient().Answer(traffic.HTTP, s.At(80))
 	require.Empty(t, restartsQuietly(r, s))
 
 	tables, err := r.API.RouteTables(t.Context())
@@ -235,7 +236,7 @@ func TestAnEIPThatCannotBeListedIsNotAllocatedAgain(t *testing.T) {
 		deny(r, "vpc:publicIps:list")
 		r.Cloud.Inject(sim.Fault{Operation: "CreatePublicip", LoseReply: true, Times: 1})
 		s := r.Service("web", newEIP, rig.PublicIP)
-		traffic.Eventually(t, "the action to be named", func() error {
+		poll.Until(t, "the action to be named", func() error {
 			if message := told(s); !strings.Contains(message, "vpc:publicIps:list") {
 				return errors.New(message)
 			}

@@ -69,7 +69,7 @@ func TestHalfAPairKeepsTLS(t *testing.T) {
 		s.Converge()
 		refused(r, s.Annotate("elb.protocol-port", "http:80"), "InvalidSetting", key)
 		failsCheck(t, r, s)
-		r.Visitor().Trusting(certificate).Answer(traffic.HTTPS, s.At(80))
+		r.InternetClient().Trusting(certificate).Answer(traffic.HTTPS, s.At(80))
 	}
 	refused(r, r.Service("no-protocol", "elb.cert-id", id), "InvalidSetting")
 	refused(r, r.Service("only-sni", "elb.tls-certificate-ids", id), "InvalidSetting")
@@ -81,7 +81,7 @@ func TestHalfAPairKeepsTheAccessList(t *testing.T) {
 	s := r.Service("web", "elb.acl-id", addIPGroup(r, officeRange), "elb.acl-status", "on", "elb.acl-type", "white")
 	s.Converge()
 	refused(r, s.Annotate("elb.acl-id", ""), "InvalidSetting")
-	r.Visitor().IsRefused(traffic.HTTP, s.At(80))
+	r.InternetClient().IsRefused(traffic.HTTP, s.At(80))
 }
 
 func TestNoRangeIsAddedWhileAProtectionIsNotInForce(t *testing.T) {

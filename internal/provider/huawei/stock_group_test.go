@@ -50,7 +50,7 @@ func TestStockSecurityGroup(t *testing.T) {
 		s := c.Service("web", newEIP, rig.PublicIP).AddPort(corev1.ProtocolUDP, 53)
 		s.Converge()
 		s.Serves("a-1", "a-2")
-		c.Visitor().Reaches(traffic.UDP, s.At(53), "a-1", "a-2")
+		c.InternetClient().Reaches(traffic.UDP, s.At(53), "a-1", "a-2")
 		c.requireRules("tcp 30001 "+c.source, "udp 30002 "+c.source, "icmp "+c.source)
 
 		c.join("a-3")
@@ -215,7 +215,7 @@ func TestRulesOutlastEditsOfTheSetting(t *testing.T) {
 }
 
 func TestAPodWithoutAHealthCheckProvesNoGroupOpen(t *testing.T) {
-	r := rig.New(t, rig.Stock)
+	r := rig.New(t, rig.ClosedSecurityGroup)
 	r.OwnPrograms = true
 	s := r.Service("web", "elb.enable-cross-vpc", "true", "elb.health-check-flag", "off", "elb.protocol-port", "http:80", "hawser.io/manage-security-group", "true")
 	s.Spec.AllocateLoadBalancerNodePorts, s.Spec.Ports[0].NodePort = new(false), 0

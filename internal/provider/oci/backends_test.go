@@ -12,6 +12,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	sim "hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -48,7 +49,7 @@ func TestOldBackendsStayUntilANewOnePasses(t *testing.T) {
 		for _, name := range allNodes {
 			r.Node(name).Excluded = cloud.ExcludedByLabel
 		}
-		traffic.Eventually(t, "the new backend", func() error {
+		poll.Until(t, "the new backend", func() error {
 			if plan, err := s.Sync(); err != nil || !plan.Watching || len(backendsOf(r, s, "TCP-80")) != 4 {
 				return errors.Join(err, fmt.Errorf("the backends are %v", backendsOf(r, s, "TCP-80")))
 			}
@@ -104,8 +105,8 @@ func TestPolicies(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, r *rig.OCI, s *rig.Service) {
 		s.Spec.SessionAffinity = corev1.ServiceAffinityClientIP
 		s.Converge()
-		traffic.Eventually(t, "a client to stay with one node", func() error {
-			counts, err := r.Visitor().Count(traffic.HTTP, s.At(80), 20)
+		poll.Until(t, "a client to stay with one node", func() error {
+			counts, err := r.InternetClient().Count(traffic.HTTP, s.At(80), 20)
 			if err == nil && len(counts) != 1 {
 				return fmt.Errorf("it reaches %v", counts)
 			}
@@ -138,7 +139,7 @@ func TestUnhealthyBackendsAreCounted(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, r *rig.OCI, s *rig.Service) {
 		s.Converge()
 		r.Silence(netip.AddrPortFrom(r.Nodes[0].InternalIPs[0], rig.KubeProxyPort))
-		traffic.Eventually(t, "one to count", func() error {
+		poll.Until(t, "one to count", func() error {
 			if n := s.Plan().Unhealthy; n != 1 {
 				return fmt.Errorf("%d do", n)
 			}

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	sim "hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -20,7 +21,7 @@ func TestTheWholeTreeIsCreatedInOneCall(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, r *rig.OCI, s *rig.Service) {
 		s.AddPort(corev1.ProtocolTCP, 8080).Converge()
 		s.Serves(allNodes...)
-		r.Visitor().Reaches(traffic.HTTP, s.At(8080), allNodes...)
+		r.InternetClient().Reaches(traffic.HTTP, s.At(8080), allNodes...)
 		b := r.Balancer(s)
 		create, name := "CreateLoadBalancer", string(s.UID)
 		if b.Kind == sim.NLB {
@@ -49,7 +50,7 @@ func TestPortsChangeInPlace(t *testing.T) {
 		id := r.Balancer(s).ID
 		s.AddPort(corev1.ProtocolTCP, 81).Spec.Ports = s.Spec.Ports[1:]
 		s.Converge()
-		r.Visitor().Reaches(traffic.HTTP, s.At(81), allNodes...)
+		r.InternetClient().Reaches(traffic.HTTP, s.At(81), allNodes...)
 		require.Equal(t, id, r.Balancer(s).ID)
 		require.Equal(t, []string{"TCP-81"}, names(r.Balancer(s).BackendSets))
 		ingress, _ := rulesIn(r, "balancers")
@@ -57,7 +58,7 @@ func TestPortsChangeInPlace(t *testing.T) {
 
 		s.Spec.Ports[0].NodePort = 31999
 		s.Converge()
-		r.Visitor().Reaches(traffic.HTTP, s.At(81), allNodes...)
+		r.InternetClient().Reaches(traffic.HTTP, s.At(81), allNodes...)
 		ingress, _ = rulesIn(r, "nodes")
 		require.Equal(t, []string{"6 10256 10.0.0.0/22", "6 31999 10.0.0.0/22"}, ingress)
 	})
@@ -276,7 +277,7 @@ func TestARefusedListingNeverPassesForAnEmptyOne(t *testing.T) {
 		require.ErrorContains(t, failure(t, s), "NotAuthorizedOrNotFound")
 		require.Empty(t, r.Writes())
 		allow()
-		traffic.Eventually(t, "the refusal to be forgotten", func() error { _, err := s.Sync(); return err })
+		poll.Until(t, "the refusal to be forgotten", func() error { _, err := s.Sync(); return err })
 	})
 }
 

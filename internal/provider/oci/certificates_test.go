@@ -27,8 +27,8 @@ func TestExpiredReplacesValid(t *testing.T) {
 				addSecret(r, "shop/site", traffic.CertificateValidIn(t, "shop.example", offset))
 				settlesUnready(t, s.AddPort(corev1.ProtocolTCP, 443).Annotate(sslPortsKey, "80,443"), cause)
 				require.NotContains(t, r.Writes(), "CreateCertificate")
-				r.Visitor().Trusting(valid).Reaches(traffic.HTTPS, s.At(80), allNodes...)
-				r.Visitor().Trusting(valid).Reaches(traffic.HTTPS, s.At(443), allNodes...)
+				r.InternetClient().Trusting(valid).Reaches(traffic.HTTPS, s.At(80), allNodes...)
+				r.InternetClient().Trusting(valid).Reaches(traffic.HTTPS, s.At(443), allNodes...)
 			})
 		})
 	}

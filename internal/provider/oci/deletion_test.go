@@ -15,8 +15,8 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	sim "hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
-	"hawser.io/hawser/test/traffic"
 )
 
 func requireDeletionRefused(t *testing.T, r *rig.OCI, s *rig.Service, cause string) {
@@ -24,7 +24,7 @@ func requireDeletionRefused(t *testing.T, r *rig.OCI, s *rig.Service, cause stri
 	r.Writes()
 	s.MarkDeleted()
 	var err error
-	traffic.Eventually(t, "the deletion to end or fail", func() error {
+	poll.Until(t, "the deletion to end or fail", func() error {
 		_, err = s.Sync()
 		// Just after a write, a balancer that is missing from a listing is still believed to exist.
 		if err != nil && !strings.Contains(err.Error(), cause) {
@@ -196,7 +196,7 @@ func TestOwnerAndGuestLeak(t *testing.T) {
 		"together": func(t *testing.T, _ *rig.OCI, owner, attached *rig.Service) {
 			owner.MarkDeleted()
 			attached.MarkDeleted()
-			traffic.Eventually(t, "both deletions", func() error {
+			poll.Until(t, "both deletions", func() error {
 				plans, applying := []*cloud.Plan{owner.Plan(), attached.Plan()}, sync.WaitGroup{}
 				for _, plan := range plans {
 					// A step that fails is planned again.
@@ -228,7 +228,7 @@ func TestOwnerAndGuestLeak(t *testing.T) {
 // planUntil syncs until a plan has a step with that text, and returns the plan unapplied.
 func planUntil(t *testing.T, s *rig.Service, step string) (plan *cloud.Plan) {
 	t.Helper()
-	traffic.Eventually(t, step, func() error {
+	poll.Until(t, step, func() error {
 		plan = s.Plan()
 		if strings.Contains(fmt.Sprint(rig.Texts(plan.Steps)), step) {
 			return nil

@@ -27,7 +27,7 @@ func readFromRoot(t *testing.T, path string) string {
 // newTenancy has the stock security list, no fixed shapes, and only those rights that the policy gives.
 func newTenancy(t *testing.T, policy string) *rig.OCI {
 	t.Helper()
-	r := rig.NewOCI(t, func(o *sim.Options) { o.StockList, o.NoFixedShapes = true, true })
+	r := rig.NewOCI(t, func(o *sim.Options) { o.DefaultSecurityList, o.NoFixedShapes = true, true })
 	require.NoError(t, r.Cloud.SetPolicy(policy))
 	return r
 }
@@ -64,7 +64,7 @@ func TestTheExamplesServeInANewTenancy(t *testing.T) {
 			s := applyManifest(t, r, manifest)
 			s.Converge()
 			require.Equal(t, name == "README.md", r.Balancer(s).Private)
-			client := r.Visitor()
+			client := r.InternetClient()
 			if r.Balancer(s).Private {
 				client = traffic.From(t, r.Cloud.Network(), "10.0.200.9")
 			}

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	sim "hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -49,7 +50,7 @@ func TestSourceRangesAreEnforced(t *testing.T) {
 				outsider.IsRefused(traffic.HTTP, s.At(80))
 				restrict(s, outsiderIP+"/32").Converge()
 				outsider.Reaches(traffic.HTTP, s.At(80), allNodes...)
-				r.Visitor().IsRefused(traffic.HTTP, s.At(80))
+				r.InternetClient().IsRefused(traffic.HTTP, s.At(80))
 			})
 		})
 	}
@@ -103,9 +104,9 @@ func TestTheModeChangesWithoutAGap(t *testing.T) {
 		s.Serves(allNodes...)
 		first, second := addNodeGroup(r, "first"), addNodeGroup(r, "second")
 		at := s.At(80)
-		stop := r.Visitor().Load(func(c traffic.Client) (traffic.Reply, error) { return c.Ask(traffic.HTTP, at) })
+		stop := r.InternetClient().Load(func(c traffic.Client) (traffic.Reply, error) { return c.Ask(traffic.HTTP, at) })
 		remove := r.Cloud.OnWrite(func(call sim.Call) {
-			_, err := r.Visitor().Ask(traffic.HTTP, at)
+			_, err := r.InternetClient().Ask(traffic.HTTP, at)
 			assert.NoError(t, err, "after %s", call.Operation)
 		})
 		s.Annotate(modeKey, "nsg", nodeGroupKey, first).Converge()
@@ -164,7 +165,7 @@ func TestAFullListHoldsUpNoBackend(t *testing.T) {
 	r.Cloud.SetLimit(sim.ListRules, 4)
 	r.AddNode(sim.InstanceSpec{Name: "node-4"})
 	require.ErrorContains(t, failure(t, s.AddPort(corev1.ProtocolTCP, 81)), "LimitExceeded")
-	traffic.Eventually(t, "the new backend", func() error {
+	poll.Until(t, "the new backend", func() error {
 		if _, _ = s.Sync(); len(backendsOf(r, s, "TCP-80")) != 4 {
 			return errors.New("it is missing")
 		}
@@ -180,7 +181,7 @@ func TestRulesChangedByHandArePutBack(t *testing.T) {
 	s := r.Service("web")
 	s.Converge()
 	r.Console(http.MethodPut, "iaas", "/securityLists/"+r.Cloud.State().SecurityList("nodes").ID, `{"ingressSecurityRules":[]}`)
-	r.Visitor().IsRefused(traffic.HTTP, s.At(80))
+	r.InternetClient().IsRefused(traffic.HTTP, s.At(80))
 	repair(s)
 	s.Serves(allNodes...)
 }

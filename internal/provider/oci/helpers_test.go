@@ -17,6 +17,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	sim "hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -71,7 +72,7 @@ func repair(s *rig.Service) *cloud.Plan {
 // failure syncs until a step fails, and returns its error.
 func failure(t *testing.T, s *rig.Service) (err error) {
 	t.Helper()
-	traffic.Eventually(t, "a failure", func() error {
+	poll.Until(t, "a failure", func() error {
 		if _, err = s.Sync(); err == nil || isPending(err) {
 			return errors.Join(errors.New("there is none"), err)
 		}

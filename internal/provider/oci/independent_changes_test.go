@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	sim "hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -52,7 +53,7 @@ func listening(r *rig.OCI, s *rig.Service) (ports []string) {
 func syncUntil(t *testing.T, s *rig.Service, what string, done func() bool) {
 	t.Helper()
 	s.Unsettled = true
-	traffic.Eventually(t, what, func() error {
+	poll.Until(t, what, func() error {
 		_, err := s.Sync()
 		if done() {
 			return nil
@@ -70,7 +71,7 @@ func TestRemovedPortStaysOpen(t *testing.T) {
 			settlesUnready(t, addInvalidSetting(s).AddPort(corev1.ProtocolTCP, 81), retriesKey)
 			require.Equal(t, []string{"TCP:80"}, listening(r, s))
 			require.Len(t, r.Balancer(s).BackendSets, sets-1)
-			r.Visitor().IsRefused(traffic.HTTP, s.At(9000))
+			r.InternetClient().IsRefused(traffic.HTTP, s.At(9000))
 			s.Serves(allNodes...)
 		})
 	}
@@ -87,7 +88,7 @@ func TestARemovedProtocolClosesBesideABadValue(t *testing.T) {
 		require.Equal(t, []string{"TCP:80"}, listening(r, s))
 
 		s.Unannotate(nlb + retriesKey).Converge()
-		r.Visitor().Reaches(traffic.UDP, s.At(53), allNodes...)
+		r.InternetClient().Reaches(traffic.UDP, s.At(53), allNodes...)
 	})
 }
 
@@ -127,7 +128,7 @@ func TestRenewalHeld(t *testing.T) {
 			renewed := traffic.NewCertificate(t, "shop.example")
 			addSecret(r, "shop/site", renewed)
 			syncUntil(t, s, "the renewal", func() bool { return r.Balancer(s).Listeners["TCP-443"].TLS.Certificate != old })
-			r.Visitor().Trusting(renewed).Reaches(traffic.HTTPS, s.At(443), allNodes...)
+			r.InternetClient().Trusting(renewed).Reaches(traffic.HTTPS, s.At(443), allNodes...)
 			require.False(t, s.Readiness().Ready)
 		})
 	}
@@ -171,7 +172,7 @@ func TestTwoNodePorts(t *testing.T) {
 				if port.Protocol == corev1.ProtocolUDP {
 					protocol = traffic.UDP
 				}
-				r.Visitor().Reaches(protocol, s.At(80), allNodes...)
+				r.InternetClient().Reaches(protocol, s.At(80), allNodes...)
 			}
 			b := r.Balancer(s)
 			require.Len(t, b.BackendSets, len(b.Listeners))
@@ -218,7 +219,7 @@ func TestOneListenerForTCPAndUDPSplitsWhenTheirNodePortsPart(t *testing.T) {
 		require.Equal(t, []string{"TCP:80", "UDP:80"}, listening(r, s))
 		require.NotContains(t, r.Writes(), "UpdateBackendSet", "UDP keeps its backends")
 		s.Serves(allNodes...)
-		r.Visitor().Reaches(traffic.UDP, s.At(80), allNodes...)
+		r.InternetClient().Reaches(traffic.UDP, s.At(80), allNodes...)
 	})
 }
 
@@ -238,7 +239,7 @@ func TestAPortThatCannotBeServedStopsNoOther(t *testing.T) {
 	require.Contains(t, s.Readiness().Message, "a load balancer carries no UDP")
 
 	s.AddPort(corev1.ProtocolTCP, 82).Settle()
-	r.Visitor().Reaches(traffic.HTTP, s.At(82), allNodes...)
+	r.InternetClient().Reaches(traffic.HTTP, s.At(82), allNodes...)
 
 	s.Spec.AllocateLoadBalancerNodePorts, s.Spec.Ports[3].NodePort = new(false), 0
 	plan := s.AddPort(corev1.ProtocolTCP, 83).Plan()
@@ -256,7 +257,7 @@ func TestAProtocolThatAnotherHoldsIsNeitherTakenNorOpened(t *testing.T) {
 	s.Converge()
 	s.AddPort(corev1.ProtocolTCP, 22).Spec.Ports[1].NodePort = s.Spec.Ports[0].NodePort
 	settlesUnready(t, s, "port TCP:22 is held by the listener ssh")
-	r.Visitor().Reaches(traffic.UDP, s.At(22), allNodes...)
+	r.InternetClient().Reaches(traffic.UDP, s.At(22), allNodes...)
 
 	s.Spec.Ports = s.Spec.Ports[1:]
 	settlesUnready(t, s, "port TCP:22 is held by the listener ssh")

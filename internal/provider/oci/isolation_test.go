@@ -31,8 +31,8 @@ func TestAProbeThatUDPCannotPassStopsOnlyThatPort(t *testing.T) {
 	r.AddNode(sim.InstanceSpec{Name: "node-4"})
 	settlesUnready(t, s, "node port of UDP:53")
 	nodes := append(slices.Clone(allNodes), "node-4")
-	r.Visitor().Reaches(traffic.HTTP, s.At(81), nodes...)
-	r.Visitor().Reaches(traffic.UDP, s.At(53), nodes...)
+	r.InternetClient().Reaches(traffic.HTTP, s.At(81), nodes...)
+	r.InternetClient().Reaches(traffic.UDP, s.At(53), nodes...)
 	require.Equal(t, rig.KubeProxyPort, r.Balancer(s).BackendSets["UDP-53"].HealthChecker.Port)
 }
 

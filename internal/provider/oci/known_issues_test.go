@@ -18,6 +18,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	sim "hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -31,14 +32,14 @@ func TestARenewedSecretReachesTheBalancer(t *testing.T) {
 	addSecret(r, "shop/site", old)
 	s := tlsService(r, "site")
 	s.Converge()
-	r.Visitor().Trusting(old).Reaches(traffic.HTTPS, s.At(80), allNodes...)
+	r.InternetClient().Trusting(old).Reaches(traffic.HTTPS, s.At(80), allNodes...)
 	r.Writes()
 
 	addSecret(r, "shop/site", renewed)
 	require.NotContains(t, fmt.Sprint(s.Plan().Steps), "BEGIN")
 	s.Converge()
 	require.Equal(t, []string{"CreateCertificate", "UpdateListener", "DeleteCertificate"}, r.Writes())
-	r.Visitor().Trusting(renewed).Reaches(traffic.HTTPS, s.At(80), allNodes...)
+	r.InternetClient().Trusting(renewed).Reaches(traffic.HTTPS, s.At(80), allNodes...)
 }
 
 func TestTheConfiguredModeIsObeyed(t *testing.T) {
@@ -137,12 +138,12 @@ func TestAServiceAttachesToABalancerOfTerraforms(t *testing.T) {
 		problems := rig.Messages(other.Settle())
 		require.Contains(t, problems, "port TCP:22 is held by the listener ssh")
 		require.Contains(t, problems, "port TCP:80 is held by the Service shop/web")
-		r.Visitor().Reaches(traffic.HTTP, other.At(81), allNodes...)
+		r.InternetClient().Reaches(traffic.HTTP, other.At(81), allNodes...)
 
 		require.Contains(t, rig.Messages(s.Unannotate(existingLBKey).Settle()), "the Service has its listeners on "+existing.ID)
 		r.Restart()
 		s.Delete()
-		r.Visitor().Reaches(traffic.HTTP, other.At(81), allNodes...)
+		r.InternetClient().Reaches(traffic.HTTP, other.At(81), allNodes...)
 		other.Delete()
 		left := r.Cloud.State().Balancer(existing.ID)
 		require.Equal(t, []any{existing.Name, existing.Tags, existing.Listeners, existing.BackendSets}, []any{left.Name, left.Tags, left.Listeners, left.BackendSets})
@@ -213,14 +214,14 @@ func TestAFailedUpdateIsExplainedAndHoldsUpNoOtherPort(t *testing.T) {
 		s.Spec.Ports[0], s.Spec.Ports[1] = s.Spec.Ports[1], s.Spec.Ports[0]
 		require.ErrorContains(t, failure(t, s), "create listener TCP-81")
 		r.AddNode(sim.InstanceSpec{Name: "node-4"})
-		traffic.Eventually(t, "the new backend", func() error {
+		poll.Until(t, "the new backend", func() error {
 			if _, _ = s.Sync(); len(backendsOf(r, s, "TCP-80")) != 4 {
 				return errors.New("it is missing")
 			}
 			return nil
 		})
 		stopFault()
-		traffic.Eventually(t, "the listener", func() error { _, err := s.Sync(); return err })
+		poll.Until(t, "the listener", func() error { _, err := s.Sync(); return err })
 		s.Converge()
 		require.Len(t, r.Cloud.State().Deleted, 0, "an error deletes nothing that has an address")
 	})
@@ -274,7 +275,7 @@ func TestUDPGetsUDPRules(t *testing.T) {
 			s.Annotate(nodeGroupKey, addNodeGroup(r, "nodes"))
 		}
 		makeLocal(s).AddPod("pod", "node-1", "172.16.0.1").Converge()
-		r.Visitor().Reaches(traffic.UDP, s.At(80), "node-1")
+		r.InternetClient().Reaches(traffic.UDP, s.At(80), "node-1")
 		state := r.Cloud.State()
 		rules := state.SecurityList("balancers").Ingress
 		for _, group := range state.SecurityGroups {

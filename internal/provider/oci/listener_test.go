@@ -17,7 +17,7 @@ import (
 )
 
 func clientSeen(r *rig.OCI, s *rig.Service) string {
-	return r.Visitor().Answer(traffic.HTTP, s.At(80)).Header.Get(workload.ClientHeader)
+	return r.InternetClient().Answer(traffic.HTTP, s.At(80)).Header.Get(workload.ClientHeader)
 }
 
 func TestProxyProtocolComesAndGoes(t *testing.T) {
@@ -40,13 +40,13 @@ func TestTCPAndUDPShareAPort(t *testing.T) {
 	s.Spec.Ports[1].NodePort = s.Spec.Ports[0].NodePort
 	s.Converge()
 	require.Equal(t, []string{"TCP_AND_UDP-80"}, names(r.Balancer(s).Listeners))
-	r.Visitor().Reaches(traffic.UDP, s.At(80), allNodes...)
+	r.InternetClient().Reaches(traffic.UDP, s.At(80), allNodes...)
 	s.Serves(allNodes...)
 
 	s.Spec.Ports = s.Spec.Ports[1:]
 	s.Converge()
-	r.Visitor().Reaches(traffic.UDP, s.At(80), allNodes...)
-	r.Visitor().IsRefused(traffic.HTTP, s.At(80))
+	r.InternetClient().Reaches(traffic.UDP, s.At(80), allNodes...)
+	r.InternetClient().IsRefused(traffic.HTTP, s.At(80))
 }
 
 func TestRuleSets(t *testing.T) {
@@ -57,7 +57,7 @@ func TestRuleSets(t *testing.T) {
 	r := rig.NewOCI(t)
 	s := r.Service("web")
 	seen := func() string {
-		return r.Visitor().Answer(traffic.HTTP, s.At(80)).Header.Get(workload.RequestHeaderPrefix + "X-Team")
+		return r.InternetClient().Answer(traffic.HTTP, s.At(80)).Header.Get(workload.RequestHeaderPrefix + "X-Team")
 	}
 	s.Converge()
 	s.Annotate(lb+"backend-protocol", "http", key, team("blue")).Converge()
@@ -103,7 +103,7 @@ func TestABrokenSecretLeavesTheOldCertificateServing(t *testing.T) {
 
 	r.Secrets["shop/site"] = cloud.Secret{Err: errors.New("there is no such Secret")}
 	require.Contains(t, rig.Messages(s.Settle()), "there is no such Secret")
-	require.Equal(t, uint16(tls.VersionTLS12), r.Visitor().Trusting(server).Answer(traffic.HTTPS, s.At(80)).TLS.Version)
+	require.Equal(t, uint16(tls.VersionTLS12), r.InternetClient().Trusting(server).Answer(traffic.HTTPS, s.At(80)).TLS.Version)
 
 	s.Unannotate(lb+"ssl-ports", lb+"tls-secret", oracle+"oci-load-balancer-listener-ssl-config").Converge()
 	s.Serves(allNodes...)
@@ -131,7 +131,7 @@ func TestAnotherNamespacesSecretMustBeShared(t *testing.T) {
 	r.Configure("sharedSecretNamespaces: [certificates]")
 	require.Equal(t, []string{"certificates/site"}, r.Provider.Secrets(s.Service))
 	s.Converge()
-	r.Visitor().Trusting(server).Reaches(traffic.HTTPS, s.At(80), allNodes...)
+	r.InternetClient().Trusting(server).Reaches(traffic.HTTPS, s.At(80), allNodes...)
 }
 
 func TestTLSToBackendsKeepsTheProbePlain(t *testing.T) {

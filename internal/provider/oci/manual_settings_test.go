@@ -79,7 +79,7 @@ func TestOCIEchoedFields(t *testing.T) {
 		addSecret(r, "shop/site", renewed)
 		require.Contains(t, rig.Texts(s.Plan().Steps)[1], "cipher suite oci-customized-ssl-cipher-suite -> oci-default-ssl-cipher-suite-v1")
 		s.Settle()
-		r.Visitor().Trusting(renewed).Reaches(traffic.HTTPS, s.At(80), allNodes...)
+		r.InternetClient().Trusting(renewed).Reaches(traffic.HTTPS, s.At(80), allNodes...)
 	})
 	t.Run("the reserved cipher suite on a backend set", func(t *testing.T) {
 		r := rig.NewOCI(t)

@@ -8,14 +8,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	sim "hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
-	"hawser.io/hawser/test/traffic"
 )
 
 // syncUntilNoError syncs through errors, until the Service needs nothing.
 func syncUntilNoError(t *testing.T, s *rig.Service) {
 	t.Helper()
-	traffic.Eventually(t, "a sync without an error", func() error {
+	poll.Until(t, "a sync without an error", func() error {
 		_, err := s.Sync()
 		return err
 	})

@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
-	"hawser.io/hawser/test/traffic"
 )
 
 // restore replaces a Service with a copy that has another UID, and restarts the controller.
@@ -106,7 +106,7 @@ func TestARestoreAfterTheOldBalancerWasDeletedByHandNeedsNoDriftCheck(t *testing
 	s := restore(r, old, false)
 	requireWaitsFor(t, r, s, r.Balancer(old).ID)
 	edit(r, r.Balancer(old), http.MethodDelete, "", "")
-	traffic.Eventually(t, "a load balancer", func() error {
+	poll.Until(t, "a load balancer", func() error {
 		if len(s.Settle().Addresses) == 0 {
 			return fmt.Errorf("the Service says: %s", s.Verdict.Message)
 		}
@@ -260,7 +260,7 @@ func TestASweepThatIsInterruptedAfterTheBalancerStillFindsItsGroup(t *testing.T)
 	require.NoError(t, err)
 	_, err = plan.Apply(t.Context())
 	require.NoError(t, err)
-	traffic.Eventually(t, "the balancer to go", func() error {
+	poll.Until(t, "the balancer to go", func() error {
 		if left := r.Cloud.State().Balancers; len(left) > 0 {
 			return fmt.Errorf("it is %s", left[0].State)
 		}

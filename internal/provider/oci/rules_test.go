@@ -12,6 +12,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	sim "hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -149,7 +150,7 @@ func TestUnreadableRulesHoldUpNoClosing(t *testing.T) {
 	s.AddPort(corev1.ProtocolTCP, 82)
 	_, err := s.Repair()
 	require.Error(t, err)
-	traffic.Eventually(t, "the port to close", func() error {
+	poll.Until(t, "the port to close", func() error {
 		_, err := s.Sync()
 		if slices.Equal(names(r.Balancer(s).Listeners), []string{"TCP-80"}) {
 			return nil

@@ -33,7 +33,7 @@ func TestListOpensServers(t *testing.T) {
 		s := r.Service("git").AddPort(corev1.ProtocolTCP, 22)
 		s.Converge()
 		require.Empty(t, clientRulesInSharedList(r))
-		r.Visitor().Reaches(traffic.HTTP, s.At(22), allNodes...)
+		r.InternetClient().Reaches(traffic.HTTP, s.At(22), allNodes...)
 
 		// The annotation is also the way back to the list.
 		s.Spec.Ports = s.Spec.Ports[:1]

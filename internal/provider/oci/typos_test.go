@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	sim "hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -73,7 +74,7 @@ func TestTLSSlipPlainText(t *testing.T) {
 			c.mistake(s)
 			settlesUnready(t, s, c.key)
 			require.Empty(t, r.Writes())
-			r.Visitor().Trusting(server).Reaches(traffic.HTTPS, s.At(443), allNodes...)
+			r.InternetClient().Trusting(server).Reaches(traffic.HTTPS, s.At(443), allNodes...)
 		})
 	}
 }
@@ -82,16 +83,16 @@ func TestALivePortKeepsTLSWhileTheListNamesAPortThatIsNotThere(t *testing.T) {
 	r, s, server := shopWithTLS(t)
 	s.Converge()
 	settlesUnready(t, s.Annotate(sslPortsKey, "443,1234"), "port 9000")
-	r.Visitor().Trusting(server).Reaches(traffic.HTTPS, s.At(9000), allNodes...)
+	r.InternetClient().Trusting(server).Reaches(traffic.HTTPS, s.At(9000), allNodes...)
 
 	s.Annotate(sslPortsKey, "443").Converge()
-	r.Visitor().Reaches(traffic.HTTP, s.At(9000), allNodes...)
+	r.InternetClient().Reaches(traffic.HTTP, s.At(9000), allNodes...)
 }
 
 func TestASparePortInTheListOfTLSPortsIsFine(t *testing.T) {
 	r, s, server := shopWithTLS(t)
 	s.Annotate(sslPortsKey, "443,8443,9000").Converge()
-	r.Visitor().Trusting(server).Reaches(traffic.HTTPS, s.At(443), allNodes...)
+	r.InternetClient().Trusting(server).Reaches(traffic.HTTPS, s.At(443), allNodes...)
 	s.Serves(allNodes...)
 }
 
@@ -210,7 +211,7 @@ func TestAReservedIPIsNotTakenFromAServiceWhoseBalancerIsRebuilt(t *testing.T) {
 	s.Converge()
 	edit(r, r.Balancer(s), http.MethodDelete, "", "")
 	competitor := r.Service("rival", reservedKey, ip.Address.String())
-	traffic.Eventually(t, "the cloud to free the address", func() error {
+	poll.Until(t, "the cloud to free the address", func() error {
 		if state := r.Cloud.State().PublicIPs[0].State; state != sim.Available {
 			return fmt.Errorf("it is %s", state)
 		}

@@ -13,6 +13,7 @@ import (
 
 	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/traffic"
 )
 
@@ -56,7 +57,7 @@ func (c cluster) global(lines ...string) string {
 
 func (c cluster) awaitLog(t *testing.T, text string) {
 	t.Helper()
-	traffic.Eventually(t, "the log to hold "+text, func() error {
+	poll.Until(t, "the log to hold "+text, func() error {
 		log, err := c.Controller.Log()
 		if err == nil && !strings.Contains(log, text) {
 			return fmt.Errorf("it has %d bytes without it", len(log))
@@ -71,14 +72,14 @@ func (c cluster) serve(t *testing.T) *harness.App {
 	a := c.App(t)
 	a.Deploy(1)
 	a.Expose()
-	c.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
+	c.InternetClient(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
 	return a
 }
 
 func (c cluster) keepsSyncing(t *testing.T, a *harness.App, port uint16) {
 	t.Helper()
 	a.Edit(harness.Port(corev1.ProtocolTCP, int32(port)))
-	c.Visitor(t).Reaches(traffic.HTTP, a.Ready(port), a.Pods()...)
+	c.InternetClient(t).Reaches(traffic.HTTP, a.Ready(port), a.Pods()...)
 }
 
 const password = "correct horse; #1"

@@ -15,7 +15,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
@@ -42,7 +42,7 @@ func secretOf(c *harness.Cluster) string {
 // diagnoses waits until the doctor names these causes and no other.
 func diagnoses(t *testing.T, c *harness.Cluster, args []string, causes ...cause) {
 	t.Helper()
-	traffic.Eventually(t, fmt.Sprint("the doctor to name ", causes), func() error {
+	poll.Until(t, fmt.Sprint("the doctor to name ", causes), func() error {
 		output, code := c.Hawser(t, append([]string{"doctor", "-o", "json"}, args...)...)
 		var report struct{ Checks []cloud.Check }
 		require.NoError(t, json.Unmarshal([]byte(output), &report), output)
@@ -64,7 +64,7 @@ func diagnoses(t *testing.T, c *harness.Cluster, args []string, causes ...cause)
 // findsNothing returns the text of the first report without a failure or a warning.
 func findsNothing(t *testing.T, c *harness.Cluster, args ...string) (output string) {
 	t.Helper()
-	traffic.Eventually(t, "a clean report", func() error {
+	poll.Until(t, "a clean report", func() error {
 		var code int
 		if output, code = c.Hawser(t, append([]string{"doctor"}, args...)...); code != 0 || !strings.HasSuffix(output, "\nNothing is wrong.\n") {
 			return errors.New(output)

@@ -12,7 +12,7 @@ import (
 
 	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 // withoutRight restarts the controller with a role that lacks a resource, until the result is called.
@@ -78,7 +78,7 @@ func stuckWithout(t *testing.T, a *harness.App, resource string) {
 	log, err := a.Controller.Log()
 	require.NoError(t, err)
 	require.Contains(t, log, "may not list "+resource)
-	traffic.Eventually(t, "/healthz to fail", func() error {
+	poll.Until(t, "/healthz to fail", func() error {
 		if body, err := a.Controller.Get(t.Context(), "/healthz"); err == nil || !strings.Contains(err.Error(), "500") {
 			return fmt.Errorf("it answers %q: %w", body, err)
 		}
@@ -89,7 +89,7 @@ func stuckWithout(t *testing.T, a *harness.App, resource string) {
 
 	grant()
 	a.Ready(80)
-	traffic.Eventually(t, "/healthz to pass", func() error {
+	poll.Until(t, "/healthz to pass", func() error {
 		_, err := a.Controller.Get(t.Context(), "/healthz")
 		return err
 	})

@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/util/retry"
 
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 // PublicIP is the annotation that asks for an EIP.
@@ -95,7 +95,7 @@ func (a *App) Redeploy(edit func(*appsv1.Deployment)) {
 // Pods waits until the Deployment has rolled out and its old pods are gone, and returns the pods' names.
 func (a *App) Pods() (names []string) {
 	a.t.Helper()
-	traffic.Eventually(a.t, "the rollout", func() error {
+	poll.Until(a.t, "the rollout", func() error {
 		d, err := a.Client.AppsV1().Deployments(a.Namespace).Get(background, Name, metav1.GetOptions{})
 		if err != nil {
 			return err
@@ -176,7 +176,7 @@ func (a *App) Edit(edits ...func(*corev1.Service)) {
 // Condition waits for LoadBalancerReady to have that status and reason, and returns the Service.
 func (a *App) Condition(status metav1.ConditionStatus, reason string) (s *corev1.Service) {
 	a.t.Helper()
-	traffic.Eventually(a.t, fmt.Sprintf("LoadBalancerReady to be %s with %s", status, reason), func() error {
+	poll.Until(a.t, fmt.Sprintf("LoadBalancerReady to be %s with %s", status, reason), func() error {
 		s = a.Service()
 		if c := meta.FindStatusCondition(s.Status.Conditions, "LoadBalancerReady"); c == nil || c.Status != status || c.Reason != reason {
 			return fmt.Errorf("it is %+v", c)
@@ -212,7 +212,7 @@ func (a *App) deleteService(name string) {
 	if err := services.Delete(background, name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
 		require.NoError(a.t, err)
 	}
-	traffic.Eventually(a.t, "the Service "+name+" to go", func() error {
+	poll.Until(a.t, "the Service "+name+" to go", func() error {
 		s, err := services.Get(background, name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			return nil

@@ -22,6 +22,7 @@ import (
 	"hawser.io/hawser/sandbox"
 	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/traffic"
 )
 
@@ -85,7 +86,7 @@ func Start(t *testing.T, tune ...func(*Options)) *Cluster {
 		if log, _ := c.Controller.Log(); t.Failed() {
 			t.Log("the end of the controller's log:\n" + log[max(0, len(log)-6000):])
 		}
-		require.Empty(t, s.Door.Strays(), "the controller called only the simulated cloud")
+		require.Empty(t, s.CloudProxy.RefusedHosts(), "the controller called only the simulated cloud")
 		require.NoError(t, s.Stop())
 	})
 	if o.Policy != "" && s.Cloud != nil {
@@ -153,7 +154,7 @@ func (c *Cluster) Join(t *testing.T, options sandbox.NodeOptions) *sandbox.Node 
 	node, err := c.AddNode(t.Context(), options)
 	require.NoError(t, err)
 	c.Nodes[node.Name()] = node
-	traffic.Eventually(t, "Node "+node.Name()+" to be initialised", func() error {
+	poll.Until(t, "Node "+node.Name()+" to be initialised", func() error {
 		n, err := c.Client.CoreV1().Nodes().Get(t.Context(), node.Name(), metav1.GetOptions{})
 		if err == nil && len(n.Spec.Taints) > 0 {
 			return fmt.Errorf("it has the taint %s", n.Spec.Taints[0].Key)
@@ -189,7 +190,7 @@ func (c *Cluster) Restart(t *testing.T, meanwhile func()) {
 func (c *Cluster) RequireQuiet(t *testing.T) {
 	t.Helper()
 	c.Simulator.ResetCalls()
-	traffic.Eventually(t, "a whole drift check", func() error {
+	poll.Until(t, "a whole drift check", func() error {
 		listings := 0
 		for _, call := range c.Simulator.Calls() {
 			if call.Operation == "ListLoadBalancers" && !call.Query.Has("marker") && !call.Query.Has("page") {
@@ -207,7 +208,7 @@ func (c *Cluster) RequireQuiet(t *testing.T) {
 // Event waits for an event about an object whose message contains the text, and returns the message.
 func (c *Cluster) Event(t *testing.T, namespace, name, reason, text string) (message string) {
 	t.Helper()
-	traffic.Eventually(t, fmt.Sprintf("a %s event with %q", reason, text), func() error {
+	poll.Until(t, fmt.Sprintf("a %s event with %q", reason, text), func() error {
 		events, err := c.Client.CoreV1().Events(namespace).List(context.Background(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + name})
 		if err != nil {
 			return err
@@ -230,8 +231,8 @@ func (c *Cluster) LetMetricsBeRead(t *testing.T) {
 	c.Run(t, "create", "clusterrolebinding", "metrics-"+rand.String(5), "--clusterrole=system:auth-delegator", "--serviceaccount=kube-system:"+sandbox.ControllerAccount)
 }
 
-// Visitor is a client on the internet.
-func (c *Cluster) Visitor(t *testing.T) traffic.Client {
+// InternetClient is a client on the internet.
+func (c *Cluster) InternetClient(t *testing.T) traffic.Client {
 	return traffic.From(t, c.Network, traffic.Internet)
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/sandbox"
-	"hawser.io/hawser/sandbox/programs"
+	"hawser.io/hawser/sandbox/binaries"
 )
 
 // Peer returns the binary that HAWSER_PEER names if that is the incumbent which is asked for: Oracle's, or else
@@ -36,7 +36,7 @@ func Isolate(t *testing.T, output io.Writer) (inside bool) {
 		return true
 	}
 	// Nothing can be installed from inside.
-	_, err := programs.Find(t.Context(), programs.Options{}, programs.Etcd, programs.APIServer, programs.ControllerManager, programs.Scheduler, programs.Kubectl)
+	_, err := binaries.Find(t.Context(), binaries.Options{}, binaries.Etcd, binaries.APIServer, binaries.ControllerManager, binaries.Scheduler, binaries.Kubectl)
 	require.NoError(t, err)
 	self, err := os.Executable()
 	require.NoError(t, err)

@@ -23,7 +23,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"hawser.io/hawser/sandbox"
-	"hawser.io/hawser/sandbox/frontdoor"
+	"hawser.io/hawser/sandbox/tlsproxy"
 )
 
 // Tap is one replica's own path to the simulated cloud and to the API server. It tells that replica's writes from another's.
@@ -42,19 +42,19 @@ type Tap struct {
 func NewTap(t *testing.T, s *sandbox.Sandbox, options sandbox.ControllerOptions) *Tap {
 	t.Helper()
 	tap, dir := &Tap{}, t.TempDir()
-	door, err := frontdoor.Open(s.Simulator.Domain(), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	proxy, err := tlsproxy.Start(s.Simulator.Domain(), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		tap.note(r)
 		s.Simulator.ServeHTTP(w, r)
 	}))
 	require.NoError(t, err)
 	t.Cleanup(func() {
-		assert.Empty(t, door.Strays(), "the controller called only the simulated cloud")
-		door.Close()
+		assert.Empty(t, proxy.RefusedHosts(), "the controller called only the simulated cloud")
+		proxy.Close()
 	})
 	authority, kubeconfig := filepath.Join(dir, "ca.crt"), filepath.Join(dir, "kubeconfig")
-	require.NoError(t, os.WriteFile(authority, door.CAPEM(), 0o600))
+	require.NoError(t, os.WriteFile(authority, proxy.CAPEM(), 0o600))
 	tap.relayAPIServer(t, s.ControllerKubeconfig, kubeconfig)
-	options.Env = append(slices.Clip(options.Env), "HTTPS_PROXY="+door.ProxyURL(), "SSL_CERT_FILE="+authority, "OCI_DEFAULT_CERTS_PATH="+authority)
+	options.Env = append(slices.Clip(options.Env), "HTTPS_PROXY="+proxy.ProxyURL(), "SSL_CERT_FILE="+authority, "OCI_DEFAULT_CERTS_PATH="+authority)
 	options.Args = append(slices.Clip(options.Args), "--kubeconfig="+kubeconfig)
 	tap.Options = options
 	return tap

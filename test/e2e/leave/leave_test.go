@@ -19,7 +19,7 @@ import (
 	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/sandbox/kubelet"
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
@@ -155,7 +155,7 @@ func destroyCluster(t *testing.T, c *harness.Cluster) {
 			require.NoError(t, c.OCI.RemoveInstance(node.Instance.ID))
 		}
 	}
-	traffic.Eventually(t, "the health checks to fail", func() error {
+	poll.Until(t, "the health checks to fail", func() error {
 		out, _ := withoutKubeconfig(c, "", "--cluster-id", id)
 		if strings.Contains(out, "Running:") {
 			return fmt.Errorf("the list is:\n%s", out)

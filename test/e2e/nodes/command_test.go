@@ -15,8 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/sandbox"
-	"hawser.io/hawser/sandbox/frontdoor"
 	"hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/sandbox/tlsproxy"
 	"hawser.io/hawser/test/e2e/harness"
 )
 
@@ -98,10 +98,10 @@ func TestTheShellCompletesCommandsFlagsAndValues(t *testing.T) {
 func TestUntrustedCertificateIsRefused(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	stranger, err := frontdoor.NewAuthority()
+	stranger, err := tlsproxy.NewAuthority()
 	require.NoError(t, err)
 	roots, cloudCA := filepath.Join(w.Dir, "stranger.pem"), filepath.Join(w.Dir, "cloud.pem")
-	require.NoError(t, errors.Join(os.WriteFile(roots, stranger.PEM(), 0o600), os.WriteFile(cloudCA, w.Door.CAPEM(), 0o600)))
+	require.NoError(t, errors.Join(os.WriteFile(roots, stranger.PEM(), 0o600), os.WriteFile(cloudCA, w.CloudProxy.CAPEM(), 0o600)))
 	options := &w.controller.Options
 	options.Env = []string{"SSL_CERT_FILE=" + roots}
 	options.Args = append(options.Args, "--leader-elect=false")
@@ -167,5 +167,5 @@ func (w world) testLogIsClean(t *testing.T) {
 	for _, unwanted := range []string{"secrets is forbidden", "v1.Secret", w.Cloud.SecretKey(), w.Cloud.AccessKey(), "Signature="} {
 		assert.False(t, strings.Contains(log, unwanted), "the log holds %q", unwanted)
 	}
-	assert.Empty(t, w.Door.Strays())
+	assert.Empty(t, w.CloudProxy.RefusedHosts())
 }

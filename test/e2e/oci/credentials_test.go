@@ -14,6 +14,7 @@ import (
 	"hawser.io/hawser/sandbox"
 	sim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/traffic"
 )
 
@@ -45,7 +46,7 @@ func sessions(t *testing.T, c *harness.Cluster) {
 			a := c.App(t)
 			a.Deploy(1)
 			a.Expose()
-			a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
+			a.InternetClient(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
 			writes := c.OCI.Writes()
 			signers = append(signers, writes[len(writes)-1].AccessKey)
 			c.OCI.RevokeSessions()
@@ -64,7 +65,7 @@ func sessions(t *testing.T, c *harness.Cluster) {
 // changeToKey puts an API key in the file before the cloud knows it.
 func changeToKey(t *testing.T, c *harness.Cluster, configFile string) {
 	awaitLog := func(text string) (log string) {
-		traffic.Eventually(t, "the log to hold "+text, func() (err error) {
+		poll.Until(t, "the log to hold "+text, func() (err error) {
 			log, err = c.Controller.Log()
 			if err == nil && !strings.Contains(log, text) {
 				return fmt.Errorf("it has %d bytes without it", len(log))

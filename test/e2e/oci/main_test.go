@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
@@ -23,7 +23,7 @@ const (
 
 func awaitNode(t *testing.T, c *harness.Cluster, name, what string, check func(*corev1.Node) bool) (node *corev1.Node) {
 	t.Helper()
-	traffic.Eventually(t, "the Node "+name+" "+what, func() (err error) {
+	poll.Until(t, "the Node "+name+" "+what, func() (err error) {
 		if node, err = c.Client.CoreV1().Nodes().Get(t.Context(), name, metav1.GetOptions{}); err == nil && !check(node) {
 			return fmt.Errorf("it has %+v, %v and %v", node.Spec, node.Labels, node.Annotations)
 		}

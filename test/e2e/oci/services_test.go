@@ -14,6 +14,7 @@ import (
 	"hawser.io/hawser/sandbox/kubelet"
 	sim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/traffic"
 )
 
@@ -44,7 +45,7 @@ func emptyBackendSet(t *testing.T, a *harness.App) {
 	require.Empty(t, made.BackendSets["TCP-80"].Backends)
 
 	a.Run(t, "label", "node", "plain", label+"-")
-	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
+	a.InternetClient(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
 	backends := a.OCI.State().Balancer(address).BackendSets["TCP-80"].Backends
 	require.Len(t, backends, 1)
 	require.Equal(t, plain.Instance.Address, backends[0].Address)
@@ -52,7 +53,7 @@ func emptyBackendSet(t *testing.T, a *harness.App) {
 	require.Empty(t, node.Spec.ProviderID)
 
 	a.Run(t, "label", "nodes", "--all", label+"-")
-	traffic.Eventually(t, "every Node to be a backend", func() error {
+	poll.Until(t, "every Node to be a backend", func() error {
 		if backends = a.OCI.State().Balancer(address).BackendSets["TCP-80"].Backends; len(backends) != 4 {
 			return fmt.Errorf("there are %d", len(backends))
 		}
@@ -68,9 +69,9 @@ func failedWork(t *testing.T, a *harness.App) {
 	defer heal()
 	a.Edit(harness.Port(corev1.ProtocolTCP, 81))
 	a.Event("SyncLoadBalancerFailed", "the appliance is busy")
-	a.Visitor(t).Reaches(traffic.HTTP, at, a.Pods()...)
+	a.InternetClient(t).Reaches(traffic.HTTP, at, a.Pods()...)
 	heal()
-	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(81), a.Pods()...)
+	a.InternetClient(t).Reaches(traffic.HTTP, a.Ready(81), a.Pods()...)
 }
 
 // slowWork has more Services wait than the six workers of Oracle's manifest. They never finish, so it runs last.
@@ -86,6 +87,6 @@ func slowWork(t *testing.T, c *harness.Cluster) {
 	a := c.App(t)
 	a.Deploy(1)
 	a.Expose()
-	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
+	a.InternetClient(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
 	require.Len(t, slices.DeleteFunc(c.OCI.State().Balancers, func(b sim.Balancer) bool { return b.State != sim.Creating }), waiting)
 }

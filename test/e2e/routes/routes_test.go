@@ -23,7 +23,7 @@ import (
 	"hawser.io/hawser/sandbox/kubelet"
 	"hawser.io/hawser/sandbox/workload"
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
@@ -44,7 +44,7 @@ func TestPodsTalkAcrossNodesAndOnlyOwnRoutesGo(t *testing.T) {
 	require.Error(t, ask(t, c, podA[0], podB[0], "b"))
 	allow()
 	for family := range podA {
-		traffic.Eventually(t, "an answer from the other node", func() error { return ask(t, c, podA[family], podB[family], "b") })
+		poll.Until(t, "an answer from the other node", func() error { return ask(t, c, podA[family], podB[family], "b") })
 		require.NoError(t, ask(t, c, podB[family], podA[family], "a"))
 	}
 	c.Run(t, "wait", "node/a", "node/b", "--for=condition=NetworkUnavailable=false")
@@ -54,7 +54,7 @@ func TestPodsTalkAcrossNodesAndOnlyOwnRoutesGo(t *testing.T) {
 		Description: "hawser/v1 cluster=" + uid + " node=a pair=" + a.Server.NICs[0].ID,
 	})
 	c.Cloud.ResetCalls()
-	traffic.Eventually(t, "three more passes", func() error {
+	poll.Until(t, "three more passes", func() error {
 		if reads := slices.DeleteFunc(c.Cloud.Calls(), func(call sim.Call) bool { return call.Operation != "ShowRouteTable" }); len(reads) < 3 {
 			return fmt.Errorf("%d have begun", len(reads))
 		}
@@ -68,7 +68,7 @@ func TestPodsTalkAcrossNodesAndOnlyOwnRoutesGo(t *testing.T) {
 		require.NoError(t, node.Stop(t.Context()))
 		c.Run(t, "delete", "node", node.Name())
 	}
-	traffic.Eventually(t, "the deleted Node's routes to go", func() error {
+	poll.Until(t, "the deleted Node's routes to go", func() error {
 		var left []string
 		for _, route := range c.Cloud.RouteTables()[0].Routes {
 			left = append(left, route.Destination.String())
@@ -105,7 +105,7 @@ func join(t *testing.T, c *harness.Cluster, name string, podCIDRs ...string) *sa
 }
 
 // runPod returns the pod's IPv4 and IPv6 address.
-func runPod(t *testing.T, c *harness.Cluster, node *sandbox.Node) (guests [2]sim.Guest) {
+func runPod(t *testing.T, c *harness.Cluster, node *sandbox.Node) (guests [2]sim.PodAddress) {
 	pods := c.Client.CoreV1().Pods(metav1.NamespaceDefault)
 	_, err := pods.Create(t.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: node.Name()}, Spec: corev1.PodSpec{
 		NodeName: node.Name(), Containers: []corev1.Container{{Name: "web", Image: "web", Ports: []corev1.ContainerPort{{ContainerPort: 8080}}}},
@@ -116,15 +116,15 @@ func runPod(t *testing.T, c *harness.Cluster, node *sandbox.Node) (guests [2]sim
 	require.NoError(t, err)
 	require.Len(t, pod.Status.PodIPs, len(guests))
 	for i, ip := range pod.Status.PodIPs {
-		guests[i] = sim.Guest{ServerID: node.Server.ID, Address: netip.MustParseAddr(ip.IP)}
+		guests[i] = sim.PodAddress{ServerID: node.Server.ID, Address: netip.MustParseAddr(ip.IP)}
 	}
 	return guests
 }
 
 // ask succeeds if a pod on the named node answers, and saw the asking pod's own address.
-func ask(t *testing.T, c *harness.Cluster, from, to sim.Guest, node string) error {
+func ask(t *testing.T, c *harness.Cluster, from, to sim.PodAddress, node string) error {
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return c.Cloud.DialGuest(ctx, from, to, 8080)
+		return c.Cloud.DialPodToPod(ctx, from, to, 8080)
 	}}}
 	response, err := client.Get("http://pod.test/")
 	if err != nil {

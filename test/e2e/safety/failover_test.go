@@ -19,7 +19,7 @@ import (
 	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/sandbox/kubelet"
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 func TestFailOver(t *testing.T) {
@@ -58,7 +58,7 @@ func (f *failOver) test(t *testing.T, depose func(t *testing.T, resume func())) 
 
 	at := a.Ready(80)
 	a.Run(t, "wait", "-n", a.Namespace, "service/queued", "--for=condition=LoadBalancerReady", "--timeout=60s")
-	traffic.Eventually(t, "every route", func() error {
+	poll.Until(t, "every route", func() error {
 		if routes := f.Cloud.RouteTables()[0].Routes; len(routes) != f.routes {
 			return fmt.Errorf("the table has %v", routes)
 		}
@@ -81,7 +81,7 @@ func (f *failOver) terminate(t *testing.T, resume func()) {
 		assert.NoError(t, err)
 		assert.Zero(t, code)
 	})
-	traffic.Eventually(t, "the signal to arrive", func() error {
+	poll.Until(t, "the signal to arrive", func() error {
 		if _, err := f.Controller.Get(t.Context(), "/healthz"); err == nil {
 			return errors.New("the leader still serves")
 		}
@@ -95,7 +95,7 @@ func (f *failOver) takeLease(t *testing.T, resume func()) {
 	_, err := f.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Patch(t.Context(), "cloud-controller-manager", types.MergePatchType,
 		[]byte(`{"spec":{"holderIdentity":"another","leaseDurationSeconds":10}}`), metav1.PatchOptions{})
 	require.NoError(t, err)
-	traffic.Eventually(t, "the leader to give up", func() error {
+	poll.Until(t, "the leader to give up", func() error {
 		if f.Controller.Err() == nil {
 			return errors.New("it still runs")
 		}
@@ -122,7 +122,7 @@ func (f *failOver) addRoutedNode(t *testing.T) {
 		PodRanges: []netip.Prefix{netip.MustParsePrefix(fmt.Sprintf("172.20.%d.0/24", f.routes))},
 	}})
 	require.NoError(t, err)
-	traffic.Eventually(t, name+" to be initialised", func() error {
+	poll.Until(t, name+" to be initialised", func() error {
 		node, err := f.Client.CoreV1().Nodes().Get(t.Context(), name, metav1.GetOptions{})
 		if err == nil && slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Value == "true" }) {
 			return fmt.Errorf("it has the taints %v", node.Spec.Taints)
@@ -172,7 +172,7 @@ func (g *gate) note(call sim.Call) {
 }
 
 func (g *gate) awaitHeld(t *testing.T) {
-	traffic.Eventually(t, "the leader's writes", func() error {
+	poll.Until(t, "the leader's writes", func() error {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		if len(g.awaited) > 0 {

@@ -12,10 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/sandbox"
-	"hawser.io/hawser/sandbox/frontdoor"
 	sim "hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/sandbox/tlsproxy"
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 func TestTheWrongProjectDeletesNoNode(t *testing.T) {
@@ -63,12 +63,12 @@ func anotherProject(t *testing.T, options sandbox.ControllerOptions) (*sim.Cloud
 	cloud, err := sim.New(sim.Options{ProjectID: "5a4db0c5a4db0c5a4db0c5a4db0c0002", Seed: 2})
 	require.NoError(t, err)
 	t.Cleanup(cloud.Close)
-	door, err := frontdoor.Open(cloud.Domain(), cloud)
+	proxy, err := tlsproxy.Start(cloud.Domain(), cloud)
 	require.NoError(t, err)
-	t.Cleanup(door.Close)
+	t.Cleanup(proxy.Close)
 	authority := filepath.Join(t.TempDir(), "ca.crt")
-	require.NoError(t, os.WriteFile(authority, door.CAPEM(), 0o600))
-	options.Env = []string{"HTTPS_PROXY=" + door.ProxyURL(), "SSL_CERT_FILE=" + authority}
+	require.NoError(t, os.WriteFile(authority, proxy.CAPEM(), 0o600))
+	options.Env = []string{"HTTPS_PROXY=" + proxy.ProxyURL(), "SSL_CERT_FILE=" + authority}
 	options.ConfigLines = []string{"project-id=" + cloud.ProjectID()}
 	return cloud, options
 }
@@ -77,7 +77,7 @@ func anotherProject(t *testing.T, options sandbox.ControllerOptions) (*sim.Cloud
 func requireKept(t *testing.T, c *harness.Cluster, elsewhere *sim.Cloud, names ...string) {
 	t.Helper()
 	for _, name := range names {
-		traffic.Eventually(t, "ECS to deny the server of "+name, func() error {
+		poll.Until(t, "ECS to deny the server of "+name, func() error {
 			denials := slices.DeleteFunc(elsewhere.Calls(), func(call sim.Call) bool {
 				return call.Code != "Ecs.0114" || !strings.HasSuffix(call.Path, c.Nodes[name].Server.ID)
 			})
@@ -93,7 +93,7 @@ func requireKept(t *testing.T, c *harness.Cluster, elsewhere *sim.Cloud, names .
 
 func awaitNodes(t *testing.T, c *harness.Cluster, want ...string) {
 	t.Helper()
-	traffic.Eventually(t, fmt.Sprint("the Nodes to be ", want), func() error {
+	poll.Until(t, fmt.Sprint("the Nodes to be ", want), func() error {
 		nodes, err := c.Client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 		require.NoError(t, err)
 		var names []string

@@ -11,7 +11,7 @@ import (
 
 	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 func TestHiddenServerLosesNode(t *testing.T) {
@@ -36,7 +36,7 @@ func TestHiddenServerLosesNode(t *testing.T) {
 		remove("node-2")
 		c.Event(t, "", "node-2", "ServerNotFound", "does not exist")
 		last := heartbeat()
-		traffic.Eventually(t, "a heartbeat", func() error {
+		poll.Until(t, "a heartbeat", func() error {
 			if heartbeat().Equal(last) {
 				return errors.New("there was none")
 			}

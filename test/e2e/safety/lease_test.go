@@ -14,7 +14,7 @@ import (
 	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/sandbox/calls"
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 func holder(t *testing.T, c *harness.Cluster) string {
@@ -25,7 +25,7 @@ func holder(t *testing.T, c *harness.Cluster) string {
 
 func awaitSuccessor(t *testing.T, c *harness.Cluster, former string) {
 	t.Helper()
-	traffic.Eventually(t, "the standby to lead", func() error {
+	poll.Until(t, "the standby to lead", func() error {
 		if now := holder(t, c); now == former || now == "" {
 			return fmt.Errorf("the holder is %q", now)
 		}
@@ -103,7 +103,7 @@ func TestLeaseNotReleased(t *testing.T) {
 		assert.NoError(t, err)
 		assert.Zero(t, code)
 	})
-	traffic.Eventually(t, "the signal to arrive", func() error {
+	poll.Until(t, "the signal to arrive", func() error {
 		if _, err := former.Get(t.Context(), "/healthz"); err == nil {
 			return errors.New("the leader still serves")
 		}

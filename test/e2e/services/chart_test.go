@@ -17,6 +17,7 @@ import (
 	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/sandbox/kubelet"
 	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/traffic"
 )
 
@@ -103,7 +104,7 @@ func addNewControlPlane(t *testing.T, c *harness.Cluster) (nodes []*sandbox.Node
 }
 
 func awaitScheduled(t *testing.T, c *harness.Cluster, replicas int) (pod corev1.Pod) {
-	traffic.Eventually(t, "a pod on each tainted Node", func() error {
+	poll.Until(t, "a pod on each tainted Node", func() error {
 		pods, err := c.Client.CoreV1().Pods(metav1.NamespaceSystem).List(t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!="})
 		if err != nil || len(pods.Items) != replicas {
 			return fmt.Errorf("the pods are %v: %w", pods, err)
@@ -142,13 +143,13 @@ func becomePod(t *testing.T, c *harness.Cluster, pod corev1.Pod, dir string) {
 func gates(t *testing.T, a *harness.App) {
 	a.Deploy(2, gated)
 	a.Expose(harness.PublicIP, podMembers, harness.Annotate("elb.enable-cross-vpc", "true"))
-	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
+	a.InternetClient(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
 }
 
 func doctorInThePod(t *testing.T, a *harness.App) {
 	a.Deploy(1)
 	a.Expose(dialectOf(a).public)
-	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
+	a.InternetClient(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
 	output, code := a.Hawser(t, "doctor")
 	require.Zero(t, code, output)
 	require.Contains(t, output, "the service account kube-system/hawser has the rights")

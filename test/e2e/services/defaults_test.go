@@ -12,7 +12,7 @@ import (
 
 	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 const configMapName = "loadbalancer-config"
@@ -56,7 +56,7 @@ func setDefaults(t *testing.T, a *harness.App, document string) {
 
 func awaitAlgorithm(t *testing.T, a *harness.App, want string) {
 	t.Helper()
-	traffic.Eventually(t, "the algorithm "+want, func() error {
+	poll.Until(t, "the algorithm "+want, func() error {
 		if pools := a.Cloud.State().Pools; len(pools) != 1 || pools[0].Algorithm != want {
 			return fmt.Errorf("the pools are %+v", pools)
 		}
@@ -157,7 +157,7 @@ func classOnly(t *testing.T, a *harness.App) {
 func networkingOption(t *testing.T, a *harness.App) {
 	vpc, address := a.Cloud.DefaultVPC().ID, a.Nodes["node-1"].Server.Address.String()
 	awaitType := func(want corev1.NodeAddressType) {
-		traffic.Eventually(t, "the Node's address to be "+string(want), func() error {
+		poll.Until(t, "the Node's address to be "+string(want), func() error {
 			node, err := a.Client.CoreV1().Nodes().Get(t.Context(), "node-1", metav1.GetOptions{})
 			for _, has := range node.Status.Addresses {
 				if has == (corev1.NodeAddress{Type: want, Address: address}) {

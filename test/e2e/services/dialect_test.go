@@ -15,7 +15,7 @@ import (
 	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 type edit = func(*corev1.Service)
@@ -182,7 +182,7 @@ func ociDialect(c *oci.Cloud) dialect {
 
 func awaitBackends(t *testing.T, a *harness.App, want int) {
 	t.Helper()
-	traffic.Eventually(t, fmt.Sprint(want, " backends"), func() error {
+	poll.Until(t, fmt.Sprint(want, " backends"), func() error {
 		if all := dialectOf(a).backends(); len(all) != want {
 			return fmt.Errorf("they are %v", all)
 		}

@@ -27,7 +27,7 @@ func dnatFailsOver(t *testing.T, c *harness.Cluster) {
 	a.Expose(harness.Annotate("elb.class", "dnat", "natgateway.id", gateway.ID), func(s *corev1.Service) { s.Spec.LoadBalancerIP = eip.Address.String() })
 	at := a.Ready(80)
 	require.Equal(t, eip.Address, at.Addr())
-	a.Visitor(t).Reaches(traffic.HTTP, at, a.Pods()...)
+	a.InternetClient(t).Reaches(traffic.HTTP, at, a.Pods()...)
 
 	// A load balancer's listings are how the harness sees a drift check go by.
 	a.Run(t, "create", "service", "loadbalancer", "witness", "--tcp=80", "-n", a.Namespace)
@@ -40,7 +40,7 @@ func dnatFailsOver(t *testing.T, c *harness.Cluster) {
 	}
 	a.Event("UpdatedLoadBalancer", map[sim.Profile]string{sim.HuaweiCloud: "update", sim.OTC: "delete"}[c.Cloud.Profile()]+" DNAT rule TCP:80")
 	a.Run(t, "delete", "pods", "--all", "--force", "-n", a.Namespace)
-	a.Visitor(t).Reaches(traffic.HTTP, at, a.Pods()...)
+	a.InternetClient(t).Reaches(traffic.HTTP, at, a.Pods()...)
 	after := c.Cloud.State().DNATRules[0]
 	require.Equal(t, c.Cloud.Profile() == sim.HuaweiCloud, before.ID == after.ID, "only one cloud can update a rule")
 	require.NotEqual(t, before.Target, after.Target)

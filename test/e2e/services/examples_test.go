@@ -21,7 +21,7 @@ func TestEveryExampleServesTraffic(t *testing.T) {
 	harness.OnBothClouds(t, applyExamples, harness.AsInstalled)
 	t.Run("oci", func(t *testing.T) {
 		t.Parallel()
-		c := harness.Start(t, harness.OnOCI, func(o *harness.Options) { o.OCI.StockList, o.OCI.NoFixedShapes = true, true })
+		c := harness.Start(t, harness.OnOCI, func(o *harness.Options) { o.OCI.DefaultSecurityList, o.OCI.NoFixedShapes = true, true })
 		policy, err := os.ReadFile(filepath.Join(harness.Root(t), "deploy/oci-policy.txt"))
 		require.NoError(t, err)
 		require.NoError(t, c.OCI.SetPolicy(string(policy)))
@@ -45,7 +45,7 @@ func applyExamples(t *testing.T, c *harness.Cluster) {
 			// With -n, kubectl would refuse the ConfigMap that names a namespace of its own.
 			a.Run(t, "config", "set-context", "--current", "--namespace", a.Namespace)
 			a.Run(t, "apply", "-f", file)
-			requireServing(t, a, a.Visitor(t).Trusting(certificate))
+			requireServing(t, a, a.InternetClient(t).Trusting(certificate))
 			a.RequireQuiet(t)
 			a.Run(t, "delete", "-f", file)
 		})

@@ -14,6 +14,7 @@ import (
 	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/sandbox/workload"
 	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/traffic"
 )
 
@@ -38,7 +39,7 @@ func policy(p corev1.ServiceExternalTrafficPolicy) func(*corev1.Service) {
 
 func awaitPools(t *testing.T, a *harness.App, what string, check func(sim.Pool) bool) {
 	t.Helper()
-	traffic.Eventually(t, what, func() error {
+	poll.Until(t, what, func() error {
 		pools := a.Cloud.State().Pools
 		if len(pools) == 0 || slices.ContainsFunc(pools, func(p sim.Pool) bool { return !check(p) }) {
 			return fmt.Errorf("the pools are %+v", pools)
@@ -63,12 +64,12 @@ func localPolicy(t *testing.T, a *harness.App) {
 	lb := a.Cloud.State().LoadBalancer(at.Addr().String())
 	tcp, udp := lb.Listener("TCP", 80).Pool.Monitor, lb.Listener("UDP", 53).Pool.Monitor
 	require.Equal(t, []any{"HTTP", 31999, "/healthz", "UDP_CONNECT", 0}, []any{tcp.Type, tcp.Port, tcp.Path, udp.Type, udp.Port})
-	a.Visitor(t).Reaches(traffic.HTTP, at, pods...)
-	a.Visitor(t).Reaches(traffic.UDP, a.Ready(53), pods...)
+	a.InternetClient(t).Reaches(traffic.HTTP, at, pods...)
+	a.InternetClient(t).Reaches(traffic.UDP, a.Ready(53), pods...)
 
 	a.Edit(policy(corev1.ServiceExternalTrafficPolicyCluster))
 	awaitPools(t, a, "the earlier set-up", func(p sim.Pool) bool { return len(p.Members) == 3 && p.Monitor.Port == 0 && p.Monitor.Type != "HTTP" })
-	traffic.Eventually(t, "the security group rule for the health port to go", func() error {
+	poll.Until(t, "the security group rule for the health port to go", func() error {
 		for _, group := range a.Cloud.State().SecurityGroups {
 			if slices.ContainsFunc(group.Rules, func(rule sim.SecurityGroupRule) bool { return rule.Ports == "31999" }) {
 				return fmt.Errorf("group %s has it", group.Name)
@@ -76,7 +77,7 @@ func localPolicy(t *testing.T, a *harness.App) {
 		}
 		return nil
 	})
-	a.Visitor(t).Reaches(traffic.HTTP, at, pods...)
+	a.InternetClient(t).Reaches(traffic.HTTP, at, pods...)
 }
 
 func localKeepsTheClient(t *testing.T, a *harness.App) {
@@ -85,8 +86,8 @@ func localKeepsTheClient(t *testing.T, a *harness.App) {
 	at := a.Ready(80)
 	for _, node := range []string{"node-1", "node-2"} {
 		a.Redeploy(onNode(node))
-		a.Visitor(t).Reaches(traffic.HTTP, at, a.Pods()...)
-		require.Equal(t, traffic.Internet, a.Visitor(t).Answer(traffic.HTTP, at).Header.Get(workload.ClientHeader))
+		a.InternetClient(t).Reaches(traffic.HTTP, at, a.Pods()...)
+		require.Equal(t, traffic.Internet, a.InternetClient(t).Answer(traffic.HTTP, at).Header.Get(workload.ClientHeader))
 		awaitBackends(t, a, dialectOf(a).forOnePod)
 	}
 }
@@ -97,7 +98,7 @@ func membersFollowPods(t *testing.T, a *harness.App) {
 	awaitOnlyMember(t, a, "node-1")
 	a.Redeploy(onNode("node-2"))
 	awaitOnlyMember(t, a, "node-2")
-	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
+	a.InternetClient(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
 }
 
 func oneSyncAtATime(t *testing.T, a *harness.App) {
@@ -141,7 +142,7 @@ func sourceRanges(t *testing.T, a *harness.App) {
 	a.Deploy(1)
 	a.Expose(dialectOf(a).public, ranges("198.51.100.0/24"))
 	at := a.Ready(80)
-	stranger := a.Visitor(t).Load(get(traffic.HTTP, at))
+	stranger := a.InternetClient(t).Load(get(traffic.HTTP, at))
 	office.Reaches(traffic.HTTP, at, a.Pods()...)
 	insider := office.Load(get(traffic.HTTP, at))
 
@@ -153,7 +154,7 @@ func sourceRanges(t *testing.T, a *harness.App) {
 	require.NotEmpty(t, stranger().Failures)
 
 	a.Edit(ranges())
-	a.Visitor(t).Answer(traffic.HTTP, at)
+	a.InternetClient(t).Answer(traffic.HTTP, at)
 	require.Empty(t, insider().Failures)
 }
 
@@ -174,11 +175,11 @@ func renewedSecret(t *testing.T, a *harness.App) {
 	a.Event("InvalidSetting", "there is no such Secret")
 	putSecret(t, a, "shop", old)
 	at := a.Ready(80)
-	a.Visitor(t).Trusting(old).Reaches(traffic.HTTPS, at, a.Pods()...)
+	a.InternetClient(t).Trusting(old).Reaches(traffic.HTTPS, at, a.Pods()...)
 
-	load := a.Visitor(t).Trusting(old, renewed).Load(get(traffic.HTTPS, at))
+	load := a.InternetClient(t).Trusting(old, renewed).Load(get(traffic.HTTPS, at))
 	putSecret(t, a, "shop", renewed)
-	a.Visitor(t).Trusting(renewed).Answer(traffic.HTTPS, at)
+	a.InternetClient(t).Trusting(renewed).Answer(traffic.HTTPS, at)
 	a.Event("EnsuredLoadBalancer", "delete certificate")
 	require.Empty(t, load().Failures)
 	require.NotContains(t, a.Run(t, "get", "events", "-n", a.Namespace), "DriftRepaired")
@@ -195,7 +196,7 @@ func badEdit(t *testing.T, a *harness.App) {
 	a.Event("InvalidSetting", `elb.idle-timeout="soon": use a whole number`)
 	a.Event("InvalidSetting", "the nearest known key is kubernetes.io/elb.keep-eip")
 	a.Event("ImmutableSetting", `elb.class="shared": refused`)
-	a.Visitor(t).Reaches(traffic.HTTP, at, a.Pods()...)
+	a.InternetClient(t).Reaches(traffic.HTTP, at, a.Pods()...)
 	// The misspelt key alone would keep the EIP when the Service is deleted.
 	a.Edit(harness.Annotate("elb.keep-eip", "false"))
 }
@@ -203,7 +204,7 @@ func badEdit(t *testing.T, a *harness.App) {
 func dualStack(t *testing.T, a *harness.App) {
 	a.Deploy(2)
 	a.Expose(func(s *corev1.Service) { s.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack) })
-	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
+	a.InternetClient(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
 	ingress := a.Service().Status.LoadBalancer.Ingress
 	require.Len(t, ingress, 2)
 	v6 := netip.MustParseAddr(ingress[1].IP)
@@ -221,5 +222,5 @@ func takeTurns(t *testing.T, a *harness.App) {
 	a.Expose(shared)
 	a.Event("PortConflict", "is held by the Service "+a.Namespace+"/port-80")
 	a.Run(t, "delete", "-n", a.Namespace, "service", "port-80")
-	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
+	a.InternetClient(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
 }

@@ -10,7 +10,7 @@ import (
 	"hawser.io/hawser/sandbox"
 	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 func TestSecurityGroupIDFollowsNodes(t *testing.T) {
@@ -24,7 +24,7 @@ func groupFollowsNodes(t *testing.T, c *harness.Cluster) {
 	stock := c.Cloud.DefaultSecurityGroupID()
 	has := func(name string, want ...string) {
 		t.Helper()
-		traffic.Eventually(t, "the groups of "+name, func() error {
+		poll.Until(t, "the groups of "+name, func() error {
 			servers := c.Cloud.State().Servers
 			got := servers[slices.IndexFunc(servers, func(s sim.Server) bool { return s.Name == name })].NICs[0].SecurityGroupIDs
 			if !slices.Equal(got, want) {

@@ -14,6 +14,7 @@ import (
 	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/sandbox/calls"
 	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/traffic"
 )
 
@@ -40,12 +41,12 @@ func carriesTraffic(t *testing.T, a *harness.App, kind edit) netip.Addr {
 	created := a.Expose(dialectOf(a).public, kind, harness.Port(corev1.ProtocolUDP, 53))
 	a.Run(t, "wait", "-n", a.Namespace, "--for=condition=LoadBalancerReady", "--timeout=60s", "service/web")
 	at, pods := a.Ready(80), a.Pods()
-	a.Visitor(t).Reaches(traffic.HTTP, at, pods...)
-	a.Visitor(t).Reaches(traffic.UDP, a.Ready(53), pods...)
+	a.InternetClient(t).Reaches(traffic.HTTP, at, pods...)
+	a.InternetClient(t).Reaches(traffic.UDP, a.Ready(53), pods...)
 
 	a.Edit(harness.Port(corev1.ProtocolTCP, 8080))
 	a.Event("EnsuredLoadBalancer", dialectOf(a).words.tcpAdded)
-	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(8080), pods...)
+	a.InternetClient(t).Reaches(traffic.HTTP, a.Ready(8080), pods...)
 
 	s := a.Service()
 	require.Equal(t, at, a.Ready(80))
@@ -79,7 +80,7 @@ func withoutSelector(t *testing.T, a *harness.App) {
 		Ports:       []discoveryv1.EndpointPort{{Name: new("tcp-80"), Port: new(int32(8080))}},
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
-	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), pod.Name)
+	a.InternetClient(t).Reaches(traffic.HTTP, a.Ready(80), pod.Name)
 }
 
 func backendsFollowNodes(t *testing.T, a *harness.App) {
@@ -112,14 +113,14 @@ func emptyPool(t *testing.T, a *harness.App) {
 	require.NotContains(t, described, "EnsuredLoadBalancer")
 
 	a.Run(t, "label", "node", "node-2", corev1.LabelNodeExcludeBalancers+"-")
-	a.Visitor(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
+	a.InternetClient(t).Reaches(traffic.HTTP, a.Ready(80), a.Pods()...)
 	a.Run(t, "label", "nodes", "--all", corev1.LabelNodeExcludeBalancers+"-")
 	awaitBackends(t, a, 3)
 }
 
 func awaitEmptyCloud(t *testing.T, a *harness.App) {
 	t.Helper()
-	traffic.Eventually(t, "the cloud to be empty", func() error {
+	poll.Until(t, "the cloud to be empty", func() error {
 		if left := a.Simulator.Leftovers(); len(left) > 0 {
 			return fmt.Errorf("it holds %v", left)
 		}
@@ -133,7 +134,7 @@ func changeOfType(t *testing.T, a *harness.App) {
 		a.Ready(80)
 		require.Equal(t, class != nil, a.Service().Finalizers[0] == "hawser.io/load-balancer-cleanup")
 		a.Run(t, "patch", "-n", a.Namespace, "service", "web", "-p", `{"spec":{"type":"ClusterIP"}}`)
-		traffic.Eventually(t, "the finalizer to go", func() error {
+		poll.Until(t, "the finalizer to go", func() error {
 			if s := a.Service(); len(s.Finalizers) > 0 {
 				return fmt.Errorf("it has %v", s.Finalizers)
 			}

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 // observed needs a controller that logs JSON at the default level.
@@ -63,7 +63,7 @@ func metricValue(t *testing.T, a *harness.App, series string) float64 {
 
 func awaitMetric(t *testing.T, a *harness.App, series string, want float64) {
 	t.Helper()
-	traffic.Eventually(t, fmt.Sprint(series, " to be ", want), func() error {
+	poll.Until(t, fmt.Sprint(series, " to be ", want), func() error {
 		if got := metricValue(t, a, series); got != want {
 			return fmt.Errorf("it is %v", got)
 		}

@@ -29,7 +29,7 @@ func TestTheReadmeServesAsWritten(t *testing.T) {
 	a := c.App(t)
 	a.Run(t, "create", "deployment", "web", "-n", a.Namespace, "--image=web", "--port=80")
 	a.Run(t, "apply", "-n", a.Namespace, "-f", filepath.Join(harness.Root(t), string(example[1])), "-f", plain)
-	requireServing(t, a, a.Visitor(t))
+	requireServing(t, a, a.InternetClient(t))
 	output, code := a.Hawser(t, "doctor")
 	require.Zero(t, code, output)
 	// With Services left, the App would wait for two drift checks of the default length.

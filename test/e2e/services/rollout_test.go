@@ -78,12 +78,12 @@ func TestRollouts(t *testing.T) {
 }
 
 // rollOut replaces every pod under steady load, and returns what the clients saw.
-func rollOut(t *testing.T, a *harness.App, change func(*appsv1.Deployment)) traffic.Tally {
+func rollOut(t *testing.T, a *harness.App, change func(*appsv1.Deployment)) traffic.LoadResult {
 	t.Helper()
 	at, old := a.Ready(80), a.Pods()
 	awaitPools(t, a, "every member to be online", allOnline)
-	a.Visitor(t).Reaches(traffic.HTTP, at, old...)
-	load := a.Visitor(t).Load(func(c traffic.Client) (traffic.Reply, error) {
+	a.InternetClient(t).Reaches(traffic.HTTP, at, old...)
+	load := a.InternetClient(t).Load(func(c traffic.Client) (traffic.Reply, error) {
 		// Requests that take a moment are in flight whenever something changes.
 		return c.Get(fmt.Sprintf("http://%s/?delay=10ms", at))
 	})
@@ -92,7 +92,7 @@ func rollOut(t *testing.T, a *harness.App, change func(*appsv1.Deployment)) traf
 		change(d)
 	})
 	current := a.Pods()
-	a.Visitor(t).Reaches(traffic.HTTP, at, current...)
+	a.InternetClient(t).Reaches(traffic.HTTP, at, current...)
 	tally, answered := load(), 0
 	for _, n := range tally.Answers {
 		answered += n

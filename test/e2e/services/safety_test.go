@@ -13,7 +13,7 @@ import (
 	"hawser.io/hawser/internal/controller/orphans"
 	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 func TestTenancy(t *testing.T) {
@@ -98,7 +98,7 @@ func orphansAreListedAndSwept(t *testing.T, a *harness.App) {
 	a.Simulator.ResetCalls()
 	require.Contains(t, listOrphans(t, a, "--cluster-id", clusterID, "--delete", "--min-age=0")["lost"].Spared, "may be another cluster's")
 	require.Equal(t, "it is younger than 1h0m0s", listOrphans(t, a, "--delete")["lost"].Spared)
-	traffic.Eventually(t, "the metric", func() error {
+	poll.Until(t, "the metric", func() error {
 		if metrics, err := a.Controller.Get(t.Context(), "/metrics"); err != nil || !strings.Contains(metrics, d.words.orphanMetric) {
 			return fmt.Errorf("it is not there (%w)", err)
 		}
@@ -114,7 +114,7 @@ func orphansAreListedAndSwept(t *testing.T, a *harness.App) {
 	a.Restart(t, func() {
 		a.Controller.Options.Args = append(a.Controller.Options.Args, "--delete-orphans", "--orphan-min-age=0")
 	})
-	traffic.Eventually(t, "the sweep", func() error {
+	poll.Until(t, "the sweep", func() error {
 		if left := a.Simulator.Leftovers(); len(left) != before+oneService+d.words.outlive {
 			return fmt.Errorf("the cloud holds %v", left)
 		}

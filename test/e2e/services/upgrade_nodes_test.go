@@ -13,7 +13,7 @@ import (
 	"hawser.io/hawser/sandbox/kubelet"
 	ocisim "hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 // otherNetwork is a VPC or VCN in which the cluster has no Node so far.
@@ -61,7 +61,7 @@ func upgradeJudgesNodes(t *testing.T, c *harness.Cluster) {
 	}
 	c.Join(t, sandbox.NodeOptions{Name: "k3s", Kubelet: kubelet.Options{ProviderID: "k3s://k3s"}})
 	c.Join(t, sandbox.NodeOptions{Name: "metal", Kubelet: kubelet.Options{SystemUUID: "board-3"}})
-	traffic.Eventually(t, "every Node to be initialised", func() error {
+	poll.Until(t, "every Node to be initialised", func() error {
 		_, err := c.Kubectl(t.Context(), "wait", "--timeout=1s", "--for=jsonpath={.metadata.labels.topology\\.kubernetes\\.io/zone}", "nodes", "--all")
 		return err
 	})

@@ -12,7 +12,7 @@ import (
 	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/sandbox/kubelet"
 	"hawser.io/hawser/test/e2e/harness"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 func withRoutes(o *harness.Options) {
@@ -37,7 +37,7 @@ func upgradeKeepsRoutes(t *testing.T, c *harness.Cluster) {
 		c.Controller.Options.Binary = harness.Binary
 		c.Cloud.ResetCalls()
 	})
-	traffic.Eventually(t, "ten passes", func() error {
+	poll.Until(t, "ten passes", func() error {
 		reads := slices.DeleteFunc(c.Cloud.Calls(), func(call sim.Call) bool { return call.Operation != "ShowRouteTable" })
 		if len(reads) < 10 {
 			return fmt.Errorf("%d have begun", len(reads))

@@ -16,6 +16,7 @@ import (
 
 	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/traffic"
 )
 
@@ -51,7 +52,7 @@ func upgradeChangesNothing(t *testing.T, c *harness.Cluster) {
 		a.Simulator.ResetCalls()
 		a.Run(t, "delete", "events", "-n", a.Namespace, "--all")
 	})
-	traffic.Eventually(t, "a verdict on every Service", func() error { return allNameARevision(a) })
+	poll.Until(t, "a verdict on every Service", func() error { return allNameARevision(a) })
 	require.Empty(t, a.Simulator.Writes())
 	a.RequireQuiet(t)
 	require.Equal(t, before, statuses(t, a))

@@ -43,7 +43,7 @@ func slipIsToldEverywhere(t *testing.T, a *harness.App) {
 	require.Contains(t, out, typo+"=")
 	require.NotContains(t, out, "does not serve yet")
 	insider.Answer(traffic.HTTP, at)
-	a.Visitor(t).IsRefused(traffic.HTTP, at)
+	a.InternetClient(t).IsRefused(traffic.HTTP, at)
 
 	a.Edit(rename(typo, right))
 	a.Ready(80)

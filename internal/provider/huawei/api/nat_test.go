@@ -12,14 +12,14 @@ import (
 
 	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/cloudapi/transport"
-	"hawser.io/hawser/test/shape"
+	"hawser.io/hawser/test/jsonfields"
 )
 
 func TestNATWireStructsAgreeWithTheSDK(t *testing.T) {
-	shape.AssertWithin(t, NATGateway{}, model.NatGatewayResponseBody{})
-	shape.AssertWithin(t, DNATRule{}, model.NatGatewayDnatRuleResponseBody{})
-	shape.AssertWithin(t, DNATFields{}, model.CreateNatGatewayDnatOption{})
-	shape.AssertWithin(t, DNATFields{}, model.UpdateNatGatewayDnatRuleOption{})
+	jsonfields.AssertSubset(t, NATGateway{}, model.NatGatewayResponseBody{})
+	jsonfields.AssertSubset(t, DNATRule{}, model.NatGatewayDnatRuleResponseBody{})
+	jsonfields.AssertSubset(t, DNATFields{}, model.CreateNatGatewayDnatOption{})
+	jsonfields.AssertSubset(t, DNATFields{}, model.UpdateNatGatewayDnatRuleOption{})
 }
 
 // bothFamilies publishes both families of paths, but refuses the first call as unpublished.

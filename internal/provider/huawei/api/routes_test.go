@@ -5,12 +5,12 @@ import (
 
 	"github.com/huaweicloud/huaweicloud-sdk-go-v3/services/vpc/v2/model"
 
-	"hawser.io/hawser/test/shape"
+	"hawser.io/hawser/test/jsonfields"
 )
 
 func TestRouteStructsAgreeWithTheSDK(t *testing.T) {
-	shape.AssertWithin(t, RouteTable{}, model.RouteTableResp{})
-	shape.AssertWithin(t, routeTableFields{}, model.UpdateRouteTableReq{})
-	shape.AssertWithin(t, RoutedPort{}, model.NeutronPort{})
-	shape.AssertWithin(t, addressPairs{}, model.NeutronUpdatePortOption{})
+	jsonfields.AssertSubset(t, RouteTable{}, model.RouteTableResp{})
+	jsonfields.AssertSubset(t, routeTableFields{}, model.UpdateRouteTableReq{})
+	jsonfields.AssertSubset(t, RoutedPort{}, model.NeutronPort{})
+	jsonfields.AssertSubset(t, addressPairs{}, model.NeutronUpdatePortOption{})
 }

@@ -9,7 +9,7 @@ import (
 	v3 "github.com/huaweicloud/huaweicloud-sdk-go-v3/services/elb/v3/model"
 
 	"hawser.io/hawser/internal/provider/huawei/model"
-	"hawser.io/hawser/test/shape"
+	"hawser.io/hawser/test/jsonfields"
 )
 
 // The wire structs are narrower than the SDK's models. Each of their fields must be in one of the
@@ -42,6 +42,6 @@ func TestWireStructsAgreeWithTheSDK(t *testing.T) {
 		{model.EIPRequest{}, eip.CreatePublicipRequestBody{}},
 		{eipInstance{}, eip3.AssociatePublicipsOption{}},
 	} {
-		shape.AssertWithin(t, types[0], types[1:]...)
+		jsonfields.AssertSubset(t, types[0], types[1:]...)
 	}
 }

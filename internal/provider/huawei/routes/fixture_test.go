@@ -17,15 +17,15 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/routes"
 	"hawser.io/hawser/internal/provider/huawei/servers"
-	"hawser.io/hawser/sandbox/frontdoor"
 	sim "hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/sandbox/tlsproxy"
 	"hawser.io/hawser/test/rig"
 )
 
 // fixture plays the route controller. It starts without Nodes.
 type fixture struct {
 	*rig.Rig
-	door    *frontdoor.Door
+	proxy   *tlsproxy.Server
 	options routes.Options
 	routes  *routes.Routes
 	needed  []cloud.RoutedNode
@@ -33,16 +33,16 @@ type fixture struct {
 
 func newFixture(t *testing.T, tune ...func(*sim.Options)) *fixture {
 	r := rig.New(t, tune...)
-	door, err := frontdoor.Open(r.Cloud.Domain(), r.Cloud)
+	proxy, err := tlsproxy.Start(r.Cloud.Domain(), r.Cloud)
 	require.NoError(t, err)
-	t.Cleanup(door.Close)
-	f := &fixture{Rig: r, door: door, options: routes.Options{ClusterID: "ours", Timing: routes.Timing{Patience: time.Minute, Recheck: time.Hour}}}
+	t.Cleanup(proxy.Close)
+	f := &fixture{Rig: r, proxy: proxy, options: routes.Options{ClusterID: "ours", Timing: routes.Timing{Patience: time.Minute, Recheck: time.Hour}}}
 	f.restart()
 	return f
 }
 
 func (f *fixture) restart() {
-	client, err := api.New(f.Config, api.WithTransport(f.door.Transport()), api.WithTuning(transport.Options{Rate: 1e6, Backoff: time.Millisecond}))
+	client, err := api.New(f.Config, api.WithTransport(f.proxy.Transport()), api.WithTuning(transport.Options{Rate: 1e6, Backoff: time.Millisecond}))
 	require.NoError(f.T, err)
 	f.routes = routes.New(client, inventory.New(servers.New(client, f.Config)), f.options)
 }
@@ -146,7 +146,7 @@ func (f *fixture) connect(from sim.Server, fromPod string, to sim.Server, toPod 
 	listener, err := f.Cloud.Network().ListenTCP(netip.AddrPortFrom(target, 80))
 	require.NoError(f.T, err)
 	defer listener.Close()
-	_, err = f.Cloud.DialGuest(f.T.Context(), sim.Guest{ServerID: from.ID, Address: netip.MustParseAddr(fromPod)}, sim.Guest{ServerID: to.ID, Address: target}, 80)
+	_, err = f.Cloud.DialPodToPod(f.T.Context(), sim.PodAddress{ServerID: from.ID, Address: netip.MustParseAddr(fromPod)}, sim.PodAddress{ServerID: to.ID, Address: target}, 80)
 	return err
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	sim "hawser.io/hawser/sandbox/huawei"
-	"hawser.io/hawser/test/traffic"
+	"hawser.io/hawser/test/poll"
 )
 
 const (
@@ -213,7 +213,7 @@ func TestAMissingActionIsNamed(t *testing.T) {
 			allow := f.Cloud.Deny(operation)
 			require.ErrorContains(t, f.pass(), "allow the IAM action "+action)
 			allow()
-			traffic.Eventually(t, "a good pass", f.pass)
+			poll.Until(t, "a good pass", f.pass)
 			f.converge()
 		})
 	}

@@ -7,7 +7,7 @@ import (
 	lb "github.com/oracle/oci-go-sdk/v65/loadbalancer"
 	nlb "github.com/oracle/oci-go-sdk/v65/networkloadbalancer"
 
-	"hawser.io/hawser/test/shape"
+	"hawser.io/hawser/test/jsonfields"
 )
 
 // The wire structs are narrower than the SDK's models, and some stand for those of both kinds of balancer.
@@ -45,7 +45,7 @@ func TestWireStructsAgreeWithTheSDK(t *testing.T) {
 		{GroupFields{}, core.CreateNetworkSecurityGroupDetails{}},
 		{groupEdit{}, core.AddNetworkSecurityGroupSecurityRulesDetails{}, core.RemoveNetworkSecurityGroupSecurityRulesDetails{}, core.UpdateNetworkSecurityGroupSecurityRulesDetails{}},
 	} {
-		shape.AssertWithin(t, types[0], types[1:]...)
+		jsonfields.AssertSubset(t, types[0], types[1:]...)
 	}
 }
 
@@ -57,7 +57,7 @@ func TestUpdatesCanSendBackEveryFieldOfTheSDK(t *testing.T) {
 		{lb.UpdateBackendSetDetails{}, Set{}},
 		{nlb.UpdateBackendSetDetails{}, Set{}},
 	} {
-		shape.AssertWithin(t, types[0], types[1])
+		jsonfields.AssertSubset(t, types[0], types[1])
 	}
 }
 

@@ -1,4 +1,4 @@
-package frontdoor_test
+package tlsproxy_test
 
 import (
 	"crypto/tls"
@@ -10,18 +10,18 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"hawser.io/hawser/sandbox/frontdoor"
+	"hawser.io/hawser/sandbox/tlsproxy"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func open(t *testing.T) *frontdoor.Door {
-	door, err := frontdoor.Open("cloud.test", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+func open(t *testing.T) *tlsproxy.Server {
+	proxy, err := tlsproxy.Start("cloud.test", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, r.Host)
 	}))
 	require.NoError(t, err)
-	t.Cleanup(door.Close)
-	return door
+	t.Cleanup(proxy.Close)
+	return proxy
 }
 
 func get(transport *http.Transport, url string) (string, error) {
@@ -35,35 +35,35 @@ func get(transport *http.Transport, url string) (string, error) {
 }
 
 func TestHostsUnderTheDomainReachTheHandlerOverReusedConnections(t *testing.T) {
-	door := open(t)
-	transport := door.Transport()
+	proxy := open(t)
+	transport := proxy.Transport()
 	for _, host := range []string{"elb.r1.cloud.test", "ecs.r1.cloud.test", "elb.r1.cloud.test"} {
 		got, err := get(transport, "https://"+host)
 		require.NoError(t, err)
 		require.Equal(t, host, got)
 	}
-	require.Equal(t, 2, door.Connections())
-	require.Empty(t, door.Strays())
+	require.Equal(t, 2, proxy.Connections())
+	require.Empty(t, proxy.RefusedHosts())
 }
 
 func TestOtherHostsAreRefusedAndRecorded(t *testing.T) {
-	door := open(t)
+	proxy := open(t)
 	for _, host := range []string{"notcloud.test", "cloud.test.other.test", "elb.cloud.test:8443"} {
-		_, err := get(door.Transport(), "https://"+host)
+		_, err := get(proxy.Transport(), "https://"+host)
 		require.ErrorContains(t, err, "Forbidden")
 	}
-	require.Equal(t, []string{"notcloud.test:443", "cloud.test.other.test:443", "elb.cloud.test:8443"}, door.Strays())
-	require.Zero(t, door.Connections())
+	require.Equal(t, []string{"notcloud.test:443", "cloud.test.other.test:443", "elb.cloud.test:8443"}, proxy.RefusedHosts())
+	require.Zero(t, proxy.Connections())
 }
 
 func TestTheListenerIsTrustedOnlyThroughItsOwnAuthority(t *testing.T) {
-	door := open(t)
+	proxy := open(t)
 	direct := func(ca []byte) error {
 		roots := x509.NewCertPool()
 		require.True(t, roots.AppendCertsFromPEM(ca))
-		_, err := get(&http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}, "https://"+door.Addr())
+		_, err := get(&http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}, "https://"+proxy.Addr())
 		return err
 	}
-	require.NoError(t, direct(door.CAPEM()))
+	require.NoError(t, direct(proxy.CAPEM()))
 	require.ErrorContains(t, direct(open(t).CAPEM()), "unknown authority")
 }

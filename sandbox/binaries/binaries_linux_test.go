@@ -1,4 +1,4 @@
-package programs_test
+package binaries_test
 
 import (
 	"archive/tar"
@@ -22,14 +22,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"hawser.io/hawser/sandbox/programs"
+	"hawser.io/hawser/sandbox/binaries"
 )
 
 const everyProgram = "etcd kube-apiserver kube-controller-manager kube-scheduler kubectl"
 
 // machine has an empty PATH and cache, and a local server for the releases.
 type machine struct {
-	options   programs.Options
+	options   binaries.Options
 	path      string
 	downloads atomic.Int32
 	// disturb may answer in place of the server.
@@ -66,7 +66,7 @@ func newMachine(t *testing.T) *machine {
 		}
 	}))
 	t.Cleanup(server.Close)
-	m.options = programs.Options{CacheDir: t.TempDir(), KubernetesURL: server.URL, EtcdURL: server.URL}
+	m.options = binaries.Options{CacheDir: t.TempDir(), KubernetesURL: server.URL, EtcdURL: server.URL}
 	return m
 }
 
@@ -79,7 +79,7 @@ func put(t *testing.T, dir, names, script string) {
 
 func (m *machine) requireFound(t *testing.T, content string) {
 	t.Helper()
-	paths, err := programs.Find(t.Context(), m.options)
+	paths, err := binaries.Find(t.Context(), m.options)
 	require.NoError(t, err)
 	require.Len(t, paths, 5)
 	for name, file := range paths {
@@ -94,9 +94,9 @@ func TestProgramsOnTheMachineComeFirst(t *testing.T) {
 	t.Setenv("KUBEBUILDER_ASSETS", assets)
 	put(t, assets, "etcd kube-apiserver kubectl", "echo Kubernetes v1.33.10")
 	put(t, m.path, "kubectl kube-controller-manager kube-scheduler", "echo Kubernetes v1.33.10")
-	paths, err := programs.Find(t.Context(), m.options)
+	paths, err := binaries.Find(t.Context(), m.options)
 	require.NoError(t, err)
-	require.Equal(t, filepath.Join(assets, "kubectl"), paths[programs.Kubectl])
+	require.Equal(t, filepath.Join(assets, "kubectl"), paths[binaries.Kubectl])
 
 	t.Setenv("HAWSER_KUBERNETES_VERSION", " v1.33.10 ")
 	m.requireFound(t, "v1.33.10")
@@ -113,7 +113,7 @@ func TestALoneKubectlIsNotMixedIn(t *testing.T) {
 func TestAVersionMustBeARelease(t *testing.T) {
 	m := newMachine(t)
 	m.options.KubernetesVersion = "../1.34"
-	_, err := programs.Find(t.Context(), m.options)
+	_, err := binaries.Find(t.Context(), m.options)
 	require.ErrorContains(t, err, `"../1.34" is not a release: set HAWSER_KUBERNETES_VERSION`)
 }
 
@@ -139,7 +139,7 @@ func TestFailuresSayWhatToInstall(t *testing.T) {
 		return name == "kubectl"
 	}
 	m.disturb.Store(&tamper)
-	_, err := programs.Find(t.Context(), m.options)
+	_, err := binaries.Find(t.Context(), m.options)
 	require.ErrorContains(t, err, "no such package")
 	require.ErrorContains(t, err, "kubectl: its SHA-256 checksum is")
 	require.ErrorContains(t, err, "Install micromamba")
@@ -158,7 +158,7 @@ func TestInterruptedInstallationIsDoneAgain(t *testing.T) {
 		return false
 	}
 	m.disturb.Store(&interrupt)
-	_, err := programs.Find(ctx, m.options)
+	_, err := binaries.Find(ctx, m.options)
 	require.ErrorIs(t, err, context.Canceled)
 
 	// A kill leaves this behind too.
@@ -173,7 +173,7 @@ func TestConcurrentCallersInstallOnce(t *testing.T) {
 	m := newMachine(t)
 	var callers errgroup.Group
 	for range 4 {
-		callers.Go(func() error { _, err := programs.Find(t.Context(), m.options); return err })
+		callers.Go(func() error { _, err := binaries.Find(t.Context(), m.options); return err })
 	}
 	require.NoError(t, callers.Wait())
 	require.EqualValues(t, 4, m.downloads.Load(), "one download of each Kubernetes program")

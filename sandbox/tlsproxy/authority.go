@@ -1,4 +1,4 @@
-package frontdoor
+package tlsproxy
 
 import (
 	"crypto/ecdsa"

@@ -1,5 +1,5 @@
-// Package slips tests what becomes of mistakes in annotations, on every cloud alike.
-package slips
+// Package typos tests what becomes of mistakes in annotations, on every cloud alike.
+package typos
 
 import (
 	"fmt"

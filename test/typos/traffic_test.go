@@ -1,4 +1,4 @@
-package slips
+package typos
 
 import (
 	"strings"
@@ -72,8 +72,8 @@ func TestTypoActsAsRemoval(t *testing.T) {
 		s := r.Service("web", "hawser.io/tls-secret", "shop", elb+"protocol-port", "https:443,http:80").AddPort(corev1.ProtocolTCP, 443)
 		s.Converge()
 		requireRefused(t, r.Cluster, s.Unannotate(elb+"protocol-port").Annotate(elb+"protocol-ports", "https:443,http:80"), elb+"protocol-ports")
-		r.Visitor().Answer(traffic.HTTP, s.At(80))
-		r.Visitor().Trusting(c).Answer(traffic.HTTPS, s.At(443))
+		r.InternetClient().Answer(traffic.HTTP, s.At(80))
+		r.InternetClient().Trusting(c).Answer(traffic.HTTPS, s.At(443))
 	})
 	t.Run("keep-ip", func(t *testing.T) {
 		r := rig.New(t)

@@ -1,5 +1,5 @@
-// Package shape compares the JSON that Go types stand for, to check wire structs against the models of a cloud's SDK.
-package shape
+// Package jsonfields compares the JSON that Go types stand for, to check wire structs against the models of a cloud's SDK.
+package jsonfields
 
 import (
 	"encoding"
@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// AssertWithin checks that each field of a value is in one of the others, under the same name and with the same JSON type.
-func AssertWithin(t *testing.T, value any, others ...any) {
+// AssertSubset checks that each field of a value is in one of the others, under the same name and with the same JSON type.
+func AssertSubset(t *testing.T, value any, others ...any) {
 	t.Helper()
 	own, theirs := fields{}, fields{}
 	own.add("", reflect.TypeOf(value))

@@ -1,5 +1,5 @@
-// Package outline draws the resources of a simulated cloud as a tree.
-package outline
+// Package texttree draws the resources of a simulated cloud as a tree.
+package texttree
 
 import (
 	"fmt"
@@ -28,8 +28,8 @@ func (b Branch) draw(w io.Writer, first, rest string) {
 	}
 }
 
-// Words joins the parts that are not empty.
-func Words(parts ...string) string {
+// Join joins the parts that are not empty.
+func Join(parts ...string) string {
 	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
 }
 
@@ -39,5 +39,5 @@ func Addresses(addresses ...netip.Addr) string {
 	for _, addr := range addresses {
 		text = append(addr.AppendTo(text), ' ')
 	}
-	return Words(string(text))
+	return Join(string(text))
 }

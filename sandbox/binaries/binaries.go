@@ -1,6 +1,6 @@
-// Package programs finds the programs of a Kubernetes control plane, and
+// Package binaries finds the programs of a Kubernetes control plane, and
 // installs them into the user's cache folder if they are missing.
-package programs
+package binaries
 
 import (
 	"cmp"

@@ -1,7 +1,7 @@
-// Package frontdoor puts a simulated cloud behind real host names without DNS or root. It runs a loopback HTTPS
+// Package tlsproxy puts a simulated cloud behind real host names without DNS or root. It runs a loopback HTTPS
 // server under a private certificate authority, and a loopback CONNECT proxy that leads to that server and nowhere
 // else. A program is pointed at it with HTTPS_PROXY and SSL_CERT_FILE.
-package frontdoor
+package tlsproxy
 
 import (
 	"crypto/tls"
@@ -19,8 +19,8 @@ import (
 	"time"
 )
 
-// Door is an open HTTPS server and its proxy.
-type Door struct {
+// Server is an open HTTPS server and its proxy.
+type Server struct {
 	domain      string
 	authority   *Authority
 	addr        string
@@ -34,12 +34,12 @@ type Door struct {
 	mu         sync.Mutex
 	closed     bool
 	direct     bool
-	strays     []string
+	refused    []string
 	transports []*http.Transport
 }
 
-// Open serves h for domain and every host under it.
-func Open(domain string, h http.Handler) (*Door, error) {
+// Start serves h for domain and every host under it.
+func Start(domain string, h http.Handler) (*Server, error) {
 	domain = strings.ToLower(strings.Trim(domain, "."))
 	if domain == "" {
 		return nil, errors.New("the front door needs a domain, such as cloud.test")
@@ -56,48 +56,48 @@ func Open(domain string, h http.Handler) (*Door, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the proxy port: %w", err), serverSocket.Close())
 	}
-	d := &Door{
+	s := &Server{
 		domain:    domain,
 		authority: authority,
 		addr:      serverSocket.Addr().String(),
 		proxyURL:  &url.URL{Scheme: "http", Host: proxySocket.Addr().String()},
 	}
-	d.server, d.proxy = quietServer(h), quietServer(http.HandlerFunc(d.tunnel))
-	d.server.ConnState = func(_ net.Conn, state http.ConnState) {
+	s.server, s.proxy = quietServer(h), quietServer(http.HandlerFunc(s.tunnel))
+	s.server.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
-			d.connections.Add(1)
+			s.connections.Add(1)
 		}
 	}
 	// Only HTTP/1.1 is offered, so that the count of connections shows whether a client reuses them.
-	d.tls = &tls.Config{
+	s.tls = &tls.Config{
 		MinVersion: tls.VersionTLS12,
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 			return authority.Certificate(hello.ServerName)
 		},
 	}
-	d.serve(serverSocket)
-	d.running.Go(func() { _ = d.proxy.Serve(proxySocket) })
-	return d, nil
+	s.serve(serverSocket)
+	s.running.Go(func() { _ = s.proxy.Serve(proxySocket) })
+	return s, nil
 }
 
-func (d *Door) serve(socket net.Listener) {
-	d.running.Go(func() { _ = d.server.Serve(tls.NewListener(socket, d.tls)) })
+func (s *Server) serve(socket net.Listener) {
+	s.running.Go(func() { _ = s.server.Serve(tls.NewListener(socket, s.tls)) })
 }
 
-// OpenPort443 also serves on 127.0.0.1:443 until Close, for a program that ignores proxies and finds the
+// ListenOn443 also serves on 127.0.0.1:443 until Close, for a program that ignores proxies and finds the
 // hosts in a hosts file. A second call does nothing.
-func (d *Door) OpenPort443() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.direct || d.closed {
+func (s *Server) ListenOn443() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.direct || s.closed {
 		return nil
 	}
 	socket, err := net.Listen("tcp", "127.0.0.1:443")
 	if err != nil {
 		return fmt.Errorf("open the front door's port 443, which only one sandbox in a network namespace can have: %w", err)
 	}
-	d.direct = true
-	d.serve(socket)
+	s.direct = true
+	s.serve(socket)
 	return nil
 }
 
@@ -106,80 +106,80 @@ func quietServer(h http.Handler) *http.Server {
 }
 
 // ProxyURL is the value for HTTPS_PROXY.
-func (d *Door) ProxyURL() string { return d.proxyURL.String() }
+func (s *Server) ProxyURL() string { return s.proxyURL.String() }
 
 // CAPEM is the content for the file that SSL_CERT_FILE names.
-func (d *Door) CAPEM() []byte { return d.authority.PEM() }
+func (s *Server) CAPEM() []byte { return s.authority.PEM() }
 
 // Addr is the loopback address of the HTTPS server.
-func (d *Door) Addr() string { return d.addr }
+func (s *Server) Addr() string { return s.addr }
 
 // Connections counts the connections that the HTTPS server has accepted.
-func (d *Door) Connections() int { return int(d.connections.Load()) }
+func (s *Server) Connections() int { return int(s.connections.Load()) }
 
 // Transport returns a transport of its own that uses the proxy and trusts the door.
-func (d *Door) Transport() *http.Transport {
+func (s *Server) Transport() *http.Transport {
 	transport := &http.Transport{
-		Proxy:               http.ProxyURL(d.proxyURL),
-		TLSClientConfig:     &tls.Config{RootCAs: d.authority.Pool(), MinVersion: tls.VersionTLS12},
+		Proxy:               http.ProxyURL(s.proxyURL),
+		TLSClientConfig:     &tls.Config{RootCAs: s.authority.Pool(), MinVersion: tls.VersionTLS12},
 		MaxIdleConnsPerHost: 16,
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.transports = append(d.transports, transport)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.transports = append(s.transports, transport)
 	return transport
 }
 
-// Strays lists the destinations that the proxy refused, in order.
-func (d *Door) Strays() []string {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return slices.Clone(d.strays)
+// RefusedHosts lists the destinations that the proxy refused, in order.
+func (s *Server) RefusedHosts() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.refused)
 }
 
 // Close ends every connection and frees both ports.
-func (d *Door) Close() {
-	d.mu.Lock()
-	d.closed = true
-	transports := d.transports
-	d.mu.Unlock()
-	_ = d.proxy.Close()
-	_ = d.server.Close()
+func (s *Server) Close() {
+	s.mu.Lock()
+	s.closed = true
+	transports := s.transports
+	s.mu.Unlock()
+	_ = s.proxy.Close()
+	_ = s.server.Close()
 	for _, transport := range transports {
 		transport.CloseIdleConnections()
 	}
-	d.running.Wait()
+	s.running.Wait()
 }
 
-func (d *Door) leadsHere(r *http.Request) bool {
+func (s *Server) leadsHere(r *http.Request) bool {
 	host, port, err := net.SplitHostPort(strings.ToLower(r.Host))
 	if err != nil || r.Method != http.MethodConnect {
 		return false
 	}
-	return r.Host == d.addr || port == "443" && strings.HasSuffix("."+host, "."+d.domain)
+	return r.Host == s.addr || port == "443" && strings.HasSuffix("."+host, "."+s.domain)
 }
 
 // admit records a stray, or counts a tunnel as running.
-func (d *Door) admit(r *http.Request) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if !d.leadsHere(r) {
-		d.strays = append(d.strays, r.Host)
+func (s *Server) admit(r *http.Request) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.leadsHere(r) {
+		s.refused = append(s.refused, r.Host)
 		return false
 	}
-	if !d.closed {
-		d.running.Add(1)
+	if !s.closed {
+		s.running.Add(1)
 	}
-	return !d.closed
+	return !s.closed
 }
 
-func (d *Door) tunnel(w http.ResponseWriter, r *http.Request) {
-	if !d.admit(r) {
-		http.Error(w, "this proxy leads only to https://*."+d.domain, http.StatusForbidden)
+func (s *Server) tunnel(w http.ResponseWriter, r *http.Request) {
+	if !s.admit(r) {
+		http.Error(w, "this proxy leads only to https://*."+s.domain, http.StatusForbidden)
 		return
 	}
-	defer d.running.Done()
-	server, err := net.Dial("tcp", d.addr)
+	defer s.running.Done()
+	server, err := net.Dial("tcp", s.addr)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadGateway)
 		return
@@ -194,7 +194,7 @@ func (d *Door) tunnel(w http.ResponseWriter, r *http.Request) {
 	if _, err := io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
 		return
 	}
-	d.running.Go(func() {
+	s.running.Go(func() {
 		_, _ = io.Copy(server, buffered.Reader)
 		_ = server.Close()
 	})

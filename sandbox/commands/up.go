@@ -1,4 +1,4 @@
-package tour
+package commands
 
 import (
 	"context"
@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/informers"
 
 	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/binaries"
 	"hawser.io/hawser/sandbox/network"
-	"hawser.io/hawser/sandbox/programs"
 )
 
 const refreshInterval = 250 * time.Millisecond
@@ -34,7 +34,7 @@ func Up(ctx context.Context, opts Options, out io.Writer) error {
 		defer stop()
 		fmt.Fprintf(out, "\nThe sandbox is up; Ctrl-C stops it. In another terminal:\n\n"+
 			"  export KUBECONFIG=%s\n  %s describe service %s\n  %s tree\n  tail -f %s\n  %s\n\n",
-			quote(t.sandbox.Kubeconfig), quote(t.sandbox.Programs[programs.Kubectl]), name, quote(os.Args[0]), quote(t.controller.LogFile), t.doctorCommand())
+			quote(t.sandbox.Kubeconfig), quote(t.sandbox.Binaries[binaries.Kubectl]), name, quote(os.Args[0]), quote(t.controller.LogFile), t.doctorCommand())
 		return t.forwardServices(ctx)
 	})
 	if ctx.Err() != nil {
@@ -102,7 +102,7 @@ func (t *tour) forward(services []*corev1.Service, open map[entrance]*network.Fo
 			if wanted[e] = true; open[e] != nil {
 				continue
 			}
-			port, err := t.sandbox.Network.Forward(sandbox.Visitor, address)
+			port, err := t.sandbox.Network.Forward(sandbox.InternetClient, address)
 			if err != nil {
 				return err
 			}

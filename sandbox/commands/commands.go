@@ -1,6 +1,6 @@
-// Package tour is what the hawser-sandbox command shows: a demonstration that
+// Package commands is what the hawser-sandbox command shows: a demonstration that
 // checks itself, and a sandbox that stays up to be explored.
-package tour
+package commands
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/sandbox"
-	"hawser.io/hawser/sandbox/programs"
+	"hawser.io/hawser/sandbox/binaries"
 )
 
 const (
@@ -41,8 +41,8 @@ type step struct {
 // with sets the stage, runs the rest of the tour, and leaves nothing behind.
 func with(ctx context.Context, opts Options, out io.Writer, rest func(*tour) error) (err error) {
 	// An installation may take longer than any step.
-	opts.Sandbox.Cluster.ControlPlane.Programs.Progress = out
-	if _, err := programs.Find(ctx, opts.Sandbox.Cluster.ControlPlane.Programs); err != nil {
+	opts.Sandbox.Cluster.ControlPlane.Binaries.Progress = out
+	if _, err := binaries.Find(ctx, opts.Sandbox.Cluster.ControlPlane.Binaries); err != nil {
 		return err
 	}
 	t := &tour{opts: opts, out: out}

@@ -1,4 +1,4 @@
-package tour
+package commands
 
 import (
 	"context"
@@ -45,7 +45,7 @@ func (t *tour) sendRequests(ctx context.Context) (string, error) {
 	if public < 0 {
 		return "", fmt.Errorf("none of the Service's addresses %v is public", addresses)
 	}
-	port, err := t.sandbox.Network.Forward(sandbox.Visitor, addresses[public])
+	port, err := t.sandbox.Network.Forward(sandbox.InternetClient, addresses[public])
 	if err != nil {
 		return "", err
 	}
