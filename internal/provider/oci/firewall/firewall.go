@@ -20,10 +20,7 @@ import (
 )
 
 // StepID is the ID that all steps of a [Plan] share.
-const StepID cloud.StepID = Lane
-
-// Lane begins the lanes of the steps which let traffic in.
-const Lane = "security rules"
+const StepID cloud.StepID = "security rules"
 
 // Wanted is the traffic of one Service, with what its balancer is like at present.
 type Wanted struct {

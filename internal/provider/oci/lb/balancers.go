@@ -113,7 +113,7 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 
 // draft plans from the census. The security rules rest on reads made after rulesNotBefore.
 func (b *Balancers) draft(ctx context.Context, snapshot *cloud.Snapshot, asked *spec.Spec, rulesNotBefore time.Time) (*planner, error) {
-	p := &planner{Balancers: b, snapshot: snapshot, naming: naming{owner: snapshot.Owner}, spec: asked, notBefore: rulesNotBefore, started: time.Now(), failed: map[string]bool{}}
+	p := &planner{Balancers: b, snapshot: snapshot, naming: naming{owner: snapshot.Owner}, spec: asked, notBefore: rulesNotBefore, started: time.Now()}
 	if err := p.observe(ctx); err != nil {
 		return nil, err
 	}

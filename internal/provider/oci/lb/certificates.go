@@ -27,9 +27,6 @@ type certificate struct {
 	upload, missing bool
 }
 
-// lane is that of the upload, so that a bundle which the cloud refuses does not hold up the other side's.
-func (c certificate) lane() string { return "certificate " + c.Name }
-
 // renews returns what a listener or a set is to have if only its certificate changes.
 func (c certificate) renews(has *api.TLS) *api.TLS {
 	if !hasBundle(has) || c.Name == "" {
@@ -185,7 +182,7 @@ func (p *planner) tlsFor(has *api.TLS, on bool, c certificate, asked spec.TLS) *
 func (p *planner) planUploads() {
 	for _, c := range p.uploads() {
 		p.add(write{
-			step:    cloud.Step{Verb: cloud.Create, Resource: "certificate", Changes: []cloud.Change{{Field: "Secret", To: c.secret}, {Field: "name", To: c.Name}}, Lane: c.lane()},
+			step:    cloud.Step{Verb: cloud.Create, Resource: "certificate", Changes: []cloud.Change{{Field: "Secret", To: c.secret}, {Field: "name", To: c.Name}}, ID: uploadStep(c)},
 			request: func() api.Write { return api.AddCertificate(p.balancer.ID, c.Certificate) },
 		})
 	}

@@ -56,10 +56,10 @@ func (p *planner) groups() []string {
 }
 
 func (p *planner) planGroups() {
-	var needs []string
+	var needs []cloud.StepID
 	// Only a move into or out of the Service's own group rests on its rules.
 	if own := p.rules.Group; own != nil && !slices.Contains(p.balancer.Groups, *own) || len(p.rules.Obsolete) > 0 {
-		needs = []string{firewall.Lane}
+		needs = []cloud.StepID{firewall.StepID}
 	}
 	p.moveToGroups(p.groups, needs)
 }
@@ -79,7 +79,7 @@ func (p *planner) planLeavingGroups() {
 }
 
 // moveToGroups calls groups again for the request, since a step before it may create one of them.
-func (p *planner) moveToGroups(groups func() []string, needs []string) {
+func (p *planner) moveToGroups(groups func() []string, needs []cloud.StepID) {
 	var d cloud.Changes
 	note(&d, "network security groups", joined(p.balancer.Groups), joined(groups()))
 	if len(d) == 0 {
@@ -87,7 +87,7 @@ func (p *planner) moveToGroups(groups func() []string, needs []string) {
 	}
 	leaves := slices.ContainsFunc(p.balancer.Groups, func(id string) bool { return !slices.Contains(groups(), id) })
 	p.add(write{
-		step:    cloud.Step{Verb: cloud.Update, Resource: "the groups of the " + p.spec.Kind.Noun(), Changes: d, Disruptive: leaves, Lane: balancerLane},
-		request: func() api.Write { return api.UpdateGroups(p.balancer.ID, groups()) }, needs: needs,
+		step:    cloud.Step{Verb: cloud.Update, Resource: "the groups of the " + p.spec.Kind.Noun(), Changes: d, Disruptive: leaves, ID: groupsStep, Needs: needs},
+		request: func() api.Write { return api.UpdateGroups(p.balancer.ID, groups()) },
 	})
 }

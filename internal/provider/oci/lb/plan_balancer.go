@@ -12,8 +12,6 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-const balancerLane = "balancer"
-
 // planCreation asks for the whole tree in one call.
 func (p *planner) planCreation() {
 	for _, b := range p.found {
@@ -32,7 +30,9 @@ func (p *planner) planCreation() {
 	for _, c := range p.uploads() {
 		tree.Certificates[c.Name] = c.Certificate
 	}
-	step := cloud.Step{Verb: cloud.Create, Resource: p.spec.Kind.Noun(), Changes: p.describe(tree), Lane: balancerLane}
+	step := cloud.Step{Verb: cloud.Create, Resource: p.spec.Kind.Noun(), Changes: p.describe(tree)}
+	// Without its rules it would be billed, and serve nothing.
+	step.Needs = []cloud.StepID{firewall.StepID}
 	if shown := p.snapshot.Published(); len(shown) > 0 {
 		step.Reason = fmt.Sprint("the one that had ", shown[0], " is gone")
 	}
@@ -44,8 +44,6 @@ func (p *planner) planCreation() {
 			return api.Create(p.spec.Kind, tree)
 		},
 		refused: func(ctx context.Context, err error) error { return p.retryCreation(ctx, &w, &tree, err) },
-		// Without its rules it would be billed, and serve nothing.
-		needs: []string{firewall.Lane},
 	}
 	p.add(w)
 	p.plan.Placement = p.wantedScope().String()
@@ -118,15 +116,17 @@ func (p *planner) identity(has api.Identity) api.Identity {
 	return want
 }
 
-func (p *planner) planIdentity(b api.Balancer, want api.Identity, lane string) {
+// planIdentity completes a step that says only what it needs.
+func (p *planner) planIdentity(b api.Balancer, want api.Identity, step cloud.Step) {
 	var d cloud.Changes
 	note(&d, "name", b.Name, want.Name)
 	note(&d, "tag "+markTag, b.Tags[markTag], want.Tags[markTag])
 	note(&d, "tag "+sizeTag, b.Tags[sizeTag], want.Tags[sizeTag])
 	note(&d, "families", b.IPMode+b.IPVersion, want.IPMode+want.IPVersion)
 	if len(d) > 0 {
+		step.Verb, step.Resource, step.Changes = cloud.Update, b.Kind.Noun(), d
 		p.add(write{
-			step:   cloud.Step{Verb: cloud.Update, Resource: b.Kind.Noun(), Changes: d, Lane: lane},
+			step:   step,
 			target: b.ID, request: func() api.Write { return api.UpdateIdentity(b.ID, want) },
 			// An LB's listeners answer on a new address at once.
 			opens: b.IPMode != want.IPMode,
@@ -145,15 +145,15 @@ func (p *planner) planShape() {
 	var d cloud.Changes
 	if note(&d, "shape", describeShape(p.balancer.Shape), describeShape(want)); len(d) > 0 {
 		p.add(write{
-			step:    cloud.Step{Verb: cloud.Update, Resource: "the shape of the load balancer", Changes: d, Disruptive: true, Lane: "shape"},
+			step:    cloud.Step{Verb: cloud.Update, Resource: "the shape of the load balancer", Changes: d, Disruptive: true},
 			request: func() api.Write { return api.UpdateShape(p.balancer.ID, want) },
 		})
 	}
 }
 
 func (p *planner) deleteBalancer(b api.Balancer, reason string) {
-	p.writes = append(p.writes, &write{
-		step:   cloud.Step{Verb: cloud.Delete, Resource: b.Kind.Noun() + " " + b.ID, Reason: reason, Disruptive: !creationFailed(b), Lane: b.ID},
+	p.add(write{
+		step:   cloud.Step{Verb: cloud.Delete, Resource: b.Kind.Noun() + " " + b.ID, Reason: reason, Disruptive: !creationFailed(b)},
 		target: b.ID, deletes: true, request: func() api.Write { return api.Delete(b.ID) },
 	})
 }

@@ -69,10 +69,11 @@ func (p *planner) unused(b api.Balancer, own children) (listeners, sets, usedByO
 func (p *planner) planRemovals(b api.Balancer, n naming) {
 	listeners, sets, usedByOthers := p.unused(b, childrenOf(b, n))
 	for _, name := range listeners {
-		p.removeChild(b, api.ListenerChild, "listener", name, cmp.Or(b.Listeners[name].Set, name))
+		set := cmp.Or(b.Listeners[name].Set, name)
+		p.deleteChild(b, api.ListenerChild, "listener", name, cloud.Step{Disruptive: true, ID: closeStep(set), Needs: afterSet(set)})
 	}
 	for _, name := range sets {
-		p.removeChild(b, api.SetChild, "backend set", name, name)
+		p.deleteChild(b, api.SetChild, "backend set", name, cloud.Step{ID: setStep(name), Needs: afterSet(name)})
 	}
 	for _, name := range usedByOthers {
 		p.emptySet(b, name)
@@ -92,16 +93,18 @@ func (p *planner) emptySet(b api.Balancer, name string) {
 		return
 	}
 	p.add(write{
-		step:   cloud.Step{Verb: cloud.Update, Resource: "backend set " + name, Changes: changes, Reason: "its port is gone", Disruptive: true, Lane: name},
+		step: cloud.Step{
+			Verb: cloud.Update, Resource: "backend set " + name, Changes: changes, Reason: "its port is gone", Disruptive: true,
+			ID: setStep(name), Needs: afterSet(name),
+		},
 		target: b.ID, request: func() api.Write { return api.PutSet(b.ID, want.Writable(), true) },
 	})
 }
 
-func (p *planner) removeChild(b api.Balancer, child api.Child, noun, name, lane string) {
-	p.add(write{
-		step:   cloud.Step{Verb: cloud.Delete, Resource: noun + " " + name, Disruptive: child == api.ListenerChild, Lane: lane},
-		target: b.ID, request: func() api.Write { return api.DeleteChild(b.ID, child, name) },
-	})
+// deleteChild completes a step that says only what it needs, and whether it is disruptive.
+func (p *planner) deleteChild(b api.Balancer, child api.Child, noun, name string, step cloud.Step) {
+	step.Verb, step.Resource = cloud.Delete, noun+" "+name
+	p.add(write{step: step, target: b.ID, request: func() api.Write { return api.DeleteChild(b.ID, child, name) }})
 }
 
 // wantedChildren is the balancer's listeners and sets as they are to be.

@@ -105,10 +105,9 @@ func (p *planner) planMinimalUpdates(what string) {
 		if len(changes) == 0 {
 			continue
 		}
-		step := cloud.Step{Verb: cloud.Update, Resource: what + want.Name, Changes: changes, Disruptive: disruptive, Lane: what + want.Name}
-		w := p.putListener(step, want, true)
-		w.needs = []string{p.listenerCert.lane()}
-		p.add(w)
+		step := cloud.Step{Verb: cloud.Update, Resource: what + want.Name, Changes: changes, Disruptive: disruptive}
+		step.Needs = []cloud.StepID{uploadStep(p.listenerCert)}
+		p.add(p.putListener(step, want, true))
 	}
 }
 
@@ -128,20 +127,21 @@ func (p *planner) planListeners() {
 		}
 		has, want := p.minimalUpdate(port), p.listenerFor(port)
 		changes, disruptive := diffListener(has, want)
-		step := cloud.Step{Verb: cloud.Update, Resource: "listener " + want.Name, Changes: changes, Disruptive: disruptive && port.hasListener, Lane: port.lane()}
+		step := cloud.Step{Verb: cloud.Update, Resource: "listener " + want.Name, Changes: changes, Disruptive: disruptive && port.hasListener}
 		if !port.hasListener {
 			step.Verb = cloud.Create
 		} else if len(changes) == 0 {
 			continue
 		}
 		w := p.putListener(step, want, port.hasListener)
-		w.opens, w.needs = has.Port != want.Port || p.spec.Kind == api.NLB && has.Protocol != want.Protocol, []string{ruleSetsLane}
+		w.opens = has.Port != want.Port || p.spec.Kind == api.NLB && has.Protocol != want.Protocol
+		w.step.Needs = append(afterSet(port.set.Name), ruleSetsStep)
 		if want.TLS != nil {
-			w.needs = append(w.needs, p.listenerCert.lane())
+			w.step.Needs = append(w.step.Needs, uploadStep(p.listenerCert))
 		}
 		if w.opens && p.spec.Access.Guarded() || port.slot.ipv6 {
-			// The groups that the balancer is about to leave may admit everyone.
-			w.needs = append(w.needs, balancerLane)
+			// The groups that the balancer is about to leave may admit everyone, and an IPv6 listener needs the family.
+			w.step.Needs = append(w.step.Needs, groupsStep, familiesStep)
 		}
 		p.add(w)
 	}

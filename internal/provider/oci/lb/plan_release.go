@@ -68,7 +68,10 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 		groups := slices.DeleteFunc(slices.Clone(b.Groups), func(id string) bool { return slices.Contains(p.rules.Obsolete, id) })
 		if len(groups) < len(b.Groups) && !slices.ContainsFunc(p.writes, func(w *write) bool { return w.deletes && w.target == b.ID }) {
 			p.add(write{
-				step:   cloud.Step{Verb: cloud.Update, Resource: "the groups of the " + b.Kind.Noun(), Reason: "the Service's own group goes", Lane: balancerLane},
+				step: cloud.Step{
+					Verb: cloud.Update, Resource: "the groups of the " + b.Kind.Noun(), Reason: "the Service's own group goes",
+					ID: groupsStep, Needs: []cloud.StepID{groupsStep},
+				},
 				target: b.ID, request: func() api.Write { return api.UpdateGroups(b.ID, groups) },
 			})
 		}
@@ -80,7 +83,7 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 func (p *planner) markGroupsFirst(w firewall.Wanted) {
 	p.rules = p.firewall.PlanMarks(w)
 	for _, write := range p.writes {
-		write.needs = append(write.needs, firewall.Lane)
+		write.step.Needs = append(write.step.Needs, firewall.StepID)
 	}
 }
 
@@ -130,7 +133,7 @@ func (p *planner) release(b api.Balancer) {
 	})
 	for _, name := range own.certificates {
 		if !usesCertificate(listeners, sets, name) {
-			p.removeChild(b, api.CertificateChild, "certificate", name, "")
+			p.deleteChild(b, api.CertificateChild, "certificate", name, cloud.Step{Barrier: true})
 		}
 	}
 	if n.onExistingLB {
@@ -146,6 +149,6 @@ func (p *planner) release(b api.Balancer) {
 		if uidInName(b) != "" {
 			kept.Name = "Kept when the Service " + p.owner.Namespace + "/" + p.owner.Name + " was deleted"
 		}
-		p.planIdentity(b, kept, "")
+		p.planIdentity(b, kept, cloud.Step{Barrier: true})
 	}
 }

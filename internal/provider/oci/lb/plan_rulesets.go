@@ -9,8 +9,6 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-const ruleSetsLane = "rule sets"
-
 // defaultedFields holds the fields of rules to which the cloud gives a value if they are left out.
 var defaultedFields = []string{"responseCode", "statusCode", "areInvalidCharactersAllowed", "httpLargeHeaderSizeInKB"}
 
@@ -31,7 +29,7 @@ func (p *planner) planRuleSets() {
 	for _, name := range sortedKeys(p.spec.Listeners.RuleSets) {
 		want := p.spec.Listeners.RuleSets[name]
 		has, exists := p.balancer.RuleSets[name]
-		step := cloud.Step{Verb: cloud.Create, Resource: "rule set " + name, Lane: ruleSetsLane}
+		step := cloud.Step{Verb: cloud.Create, Resource: "rule set " + name, ID: ruleSetsStep, Needs: []cloud.StepID{ruleSetsStep}}
 		if exists && slices.EqualFunc(has.Items, want.Items, sameRule) {
 			continue
 		}
@@ -55,7 +53,7 @@ func (p *planner) removeRuleSets(listeners map[string]api.Listener) {
 			used = used || slices.Contains(l.RuleSets, name)
 		}
 		if !used {
-			p.removeChild(p.balancer, api.RuleSetChild, "rule set", name, "")
+			p.deleteChild(p.balancer, api.RuleSetChild, "rule set", name, cloud.Step{Barrier: true})
 		}
 	}
 }

@@ -161,7 +161,10 @@ func (p *planner) stagesOf(port *portPlan) (stages []setStage) {
 func (p *planner) putSet(port *portPlan, resource string, has, want api.Set, queues bool) {
 	settings := diffSet(has, want)
 	members, disruptive := p.diffBackends(has, want)
-	step := cloud.Step{Verb: cloud.Update, Resource: resource, Changes: slices.Concat(settings, members), Backends: len(settings) == 0, Lane: port.lane()}
+	step := cloud.Step{
+		Verb: cloud.Update, Resource: resource, Changes: slices.Concat(settings, members), Backends: len(settings) == 0,
+		ID: setStep(port.set.Name), Needs: afterSet(port.set.Name),
+	}
 	switch {
 	case !port.hasSet:
 		step.Verb = cloud.Create
@@ -183,7 +186,7 @@ func (p *planner) putSet(port *portPlan, resource string, has, want api.Set, que
 		},
 	}
 	if hasBundle(want.TLS) && want.TLS.Certificate == p.backendCert.Name {
-		w.needs = []string{p.backendCert.lane()}
+		w.step.Needs = append(w.step.Needs, uploadStep(p.backendCert))
 	}
 	p.add(w)
 }

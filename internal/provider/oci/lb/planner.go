@@ -48,8 +48,7 @@ type planner struct {
 
 	plan   cloud.Plan
 	writes []*write
-	// failed holds the lanes that have failed while the plan is applied, and submitted what the cloud has accepted.
-	failed    map[string]bool
+	// submitted is set once the cloud has accepted a write of this plan, or may have.
 	submitted bool
 }
 
@@ -155,7 +154,8 @@ func (p *planner) planUpdate() {
 		p.planGroups()
 	}
 	if widens && !p.onExistingLB {
-		p.planIdentity(b, want, balancerLane)
+		// The groups that the balancer is about to leave may admit everyone to its new address.
+		p.planIdentity(b, want, cloud.Step{ID: familiesStep, Needs: []cloud.StepID{groupsStep}})
 	}
 	p.planUploads()
 	p.planRuleSets()
@@ -164,7 +164,7 @@ func (p *planner) planUpdate() {
 	p.planListeners()
 	if !p.onExistingLB {
 		if !widens {
-			p.planIdentity(b, want, "identity")
+			p.planIdentity(b, want, cloud.Step{})
 		}
 		p.planShape()
 	}
@@ -184,6 +184,6 @@ func (p *planner) removeCertificates() {
 		return name == p.listenerCert.Name || name == p.backendCert.Name || usesCertificate(listeners, sets, name)
 	}
 	for _, name := range p.obsoleteCertificates(stays) {
-		p.removeChild(p.balancer, api.CertificateChild, "certificate", name, "")
+		p.deleteChild(p.balancer, api.CertificateChild, "certificate", name, cloud.Step{Barrier: true})
 	}
 }

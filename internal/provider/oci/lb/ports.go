@@ -32,8 +32,6 @@ type portPlan struct {
 	chosen bool
 }
 
-func (p *portPlan) lane() string { return p.set.Name }
-
 func (p *portPlan) transports() (protocols []corev1.Protocol) {
 	for _, entry := range p.Entries {
 		protocols = append(protocols, entry.Protocol)

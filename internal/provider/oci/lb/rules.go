@@ -257,7 +257,7 @@ func (p *planner) planRulesAfterFailure(ctx context.Context) {
 	}
 	// As a step for backends, it takes readiness only from a Service that has been edited.
 	rules.Steps = append(rules.Steps, cloud.Step{
-		Verb: cloud.Update, Resource: "the other settings", Reason: "they could not be planned", Backends: true, Lane: firewall.Lane,
+		Verb: cloud.Update, Resource: "the other settings", Reason: "they could not be planned", Backends: true, ID: firewall.StepID,
 		Apply: func(context.Context) error { return p.readErr },
 	})
 	p.rules = rules

@@ -10,8 +10,27 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
-	"hawser.io/hawser/internal/provider/oci/firewall"
 )
+
+// These are the steps that other steps need. All that change security rules are [firewall.StepID].
+const (
+	groupsStep   cloud.StepID = "groups"
+	familiesStep cloud.StepID = "families"
+	ruleSetsStep cloud.StepID = "rule sets"
+)
+
+// uploadStep has an ID for each certificate, so that one which the cloud refuses does not block the other.
+func uploadStep(c certificate) cloud.StepID { return cloud.StepID("certificate " + c.Name) }
+
+// closeStep deletes the old listeners of a backend set.
+func closeStep(set string) cloud.StepID { return cloud.StepID("listeners of " + set) }
+
+// setStep creates, changes or deletes a backend set.
+func setStep(set string) cloud.StepID { return cloud.StepID("backend set " + set) }
+
+// afterSet is what a step needs if it touches a backend set or a listener of it. A listener that the Service has
+// removed must be gone before its set leads to new backends, and a set must be ready before a listener uses it.
+func afterSet(set string) []cloud.StepID { return []cloud.StepID{closeStep(set), setStep(set)} }
 
 // write is a step that is a work request.
 type write struct {
@@ -19,8 +38,6 @@ type write struct {
 	// target is the balancer's OCID. It is empty for a create.
 	target  string
 	request func() api.Write
-	// needs names other lanes that must not have failed.
-	needs []string
 	// opens is set if it lets clients in.
 	opens           bool
 	shows           func(api.Balancer) bool
@@ -33,6 +50,7 @@ func (w *write) name() string { return string(w.step.Verb) + " " + w.step.Resour
 
 func (p *planner) add(w write) {
 	w.target = cmp.Or(w.target, p.balancer.ID)
+	w.step.ID = cmp.Or(w.step.ID, cloud.StepID(w.name()))
 	p.writes = append(p.writes, &w)
 }
 
@@ -53,11 +71,11 @@ func (p *planner) buildSteps() {
 	var rules, writes []cloud.Step
 	if p.rules != nil {
 		for _, step := range p.rules.Steps {
-			rules = append(rules, p.watched(step, firewall.Lane, step.Apply))
+			rules = append(rules, p.withApply(step, step.Apply))
 		}
 	}
 	for _, w := range p.writes {
-		writes = append(writes, p.watched(w.step, w.step.Lane, func(ctx context.Context) error { return p.attempt(ctx, w) }))
+		writes = append(writes, p.withApply(w.step, func(ctx context.Context) error { return p.attempt(ctx, w) }))
 	}
 	p.plan.Steps = slices.Concat(rules, writes)
 	if p.rulesLast {
@@ -88,11 +106,10 @@ func unanswered(err error) bool {
 	return cloud.Is(err, cloud.Unclear) || errors.Is(err, context.Canceled)
 }
 
-// watched notes a failure of the step under that lane, for the writes that need it.
-func (p *planner) watched(step cloud.Step, lane string, apply func(context.Context) error) cloud.Step {
+// withApply sets the step's Apply. It records a call that got no answer, which a release of the Service must wait out.
+func (p *planner) withApply(step cloud.Step, apply func(context.Context) error) cloud.Step {
 	step.Apply = func(ctx context.Context) error {
 		err := apply(ctx)
-		p.failed[lane] = p.failed[lane] || err != nil
 		if unanswered(err) && step.Verb != cloud.Delete {
 			p.tracker.unsettle(p.owner.UID, p.timing.Settle)
 		}
@@ -112,7 +129,7 @@ func (p *planner) submit(ctx context.Context, w *write) error {
 	switch {
 	case len(ahead) > 0 && (!w.queues || !ahead[0].queues):
 		return p.waitFor(ahead[0])
-	case p.submitted && len(ahead) == 0, slices.ContainsFunc(w.needs, func(lane string) bool { return p.failed[lane] }):
+	case p.submitted && len(ahead) == 0:
 		return &cloud.Pending{What: "the steps before it", After: p.timing.Poll, Paced: true}
 	case w.opens && p.spec.Access.Guarded() && len(p.rules.Steps) > 0:
 		// Another Service may have written to the same list just now.
