@@ -96,7 +96,7 @@ func (c claimant) oldMark(description string) bool {
 // namesListener reports whether a listener has the name or the description that the incumbent gives for this Service.
 func (c claimant) namesListener(l model.Listener) bool {
 	named := slices.ContainsFunc([]string{"TCP", "UDP", "HTTP", sharedHTTPS}, func(protocol string) bool {
-		return l.Name == spec.Truncate(fmt.Sprintf("%s_%s_%d", c.Owner.Name, protocol, l.Port), maxName)
+		return l.Name == model.Truncate(fmt.Sprintf("%s_%s_%d", c.Owner.Name, protocol, l.Port), maxName)
 	})
 	return named && l.Description == "" || c.oldMark(l.Description)
 }
@@ -133,7 +133,7 @@ func (c claimant) fits(port spec.Port, m model.Member) bool {
 func (c claimant) claimsPool(pool model.Pool) bool {
 	const shortestCut = 64
 	named := func(prefix string) bool {
-		return strings.HasPrefix(pool.Name, spec.Truncate(prefix+c.Owner.Name+"_", shortestCut))
+		return strings.HasPrefix(pool.Name, model.Truncate(prefix+c.Owner.Name+"_", shortestCut))
 	}
 	return unmarked(pool.Description, nil) && (named("pl_") || named("sg_") || c.oldMark(pool.Description))
 }
@@ -151,7 +151,7 @@ func (c claimant) claimsEIP(s *site) bool {
 // namesBandwidth reports whether an unmarked EIP has a bandwidth with a name that the incumbent gives for this Service.
 func (c claimant) namesBandwidth(e model.EIP) bool {
 	named := e.BandwidthName == c.Owner.Namespace+"_"+c.Owner.Name || e.BandwidthName == c.Owner.Name
-	return named && e.Alias == "" && e.ShareType == spec.OwnBandwidth
+	return named && e.Alias == "" && e.ShareType == model.OwnBandwidth
 }
 
 // namesEIP reports whether the Service's settings name the EIP as one that the user supplies.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -25,7 +26,7 @@ func (p *planner) checkCapabilities() {
 	if v := s.Balancer.CrossVPC; can.NoIPTargets && v.V && p.kind == spec.Dedicated && !p.lb.IPTargets {
 		lacks(v.Key, v.Text, "remove it")
 	}
-	if v := s.Listeners.Idle; can.NoZeroIdle && v.Given && v.V == 0 && s.Has(spec.Protocol.IsHTTP) {
+	if v := s.Listeners.Idle; can.NoZeroIdle && v.Given && v.V == 0 && s.Has(model.Protocol.IsHTTP) {
 		lacks(v.Key, v.Text, "use 1 or more")
 	}
 	if can.NoAppCookie && slices.ContainsFunc(s.Ports, func(port spec.Port) bool { return port.Stickiness.Cookie != "" }) {
@@ -35,6 +36,6 @@ func (p *planner) checkCapabilities() {
 	ignores(can.NoDrain && drain.V && drain.Annotated(), drain.Key, drain.Text, "this cloud does not drain connections; terminating pods still drain by weight")
 	ignores(can.AlwaysTransparent && p.kind == spec.Shared && transparent.Annotated() && !transparent.V, transparent.Key, transparent.Text,
 		"this cloud always keeps the client's address")
-	ignores((can.NoUDPTimeout || p.kind == spec.Shared) && idle.Annotated() && !s.Has(func(l spec.Protocol) bool { return l != spec.UDP }), idle.Key, idle.Text,
+	ignores((can.NoUDPTimeout || p.kind == spec.Shared) && idle.Annotated() && !s.Has(func(l model.Protocol) bool { return l != model.UDP }), idle.Key, idle.Text,
 		"this load balancer has no timeout for UDP")
 }

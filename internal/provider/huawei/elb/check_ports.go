@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -22,10 +23,10 @@ func (p *planner) checkPorts() {
 // checkProtocol stops a port whose listener the load balancer cannot have.
 func (p *planner) checkProtocol(port *portMembers) {
 	switch layer := layerOf(port.Listener); {
-	case port.Listener == spec.TLS && p.kind == spec.Shared:
+	case port.Listener == model.TLS && p.kind == spec.Shared:
 		// Spec.CheckKind has said why.
 		port.Frozen = true
-	case port.Listener == spec.TLS && p.cloud.can.NoTLSListeners:
+	case port.Listener == model.TLS && p.cloud.can.NoTLSListeners:
 		p.stop(port, cloud.ReasonInvalidSetting, `kubernetes.io/elb.protocol-port="tls": this cloud or region does not offer it; for port %d use https, or end TLS in the pods`, port.Port.Port)
 	case p.borrows() && p.kind == spec.Dedicated && p.lacksFlavor(layer):
 		p.stop(port, cloud.ReasonUnusable, "load balancer %s has no layer %s flavor, which port %s needs; add one in the console, or name another load balancer",

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -93,7 +94,7 @@ func namedGroups(s *spec.Spec) []string {
 // namedCertificates returns the type that each certificate in the settings must have, by its id.
 func namedCertificates(s *spec.Spec) map[string]string {
 	types := map[string]string{}
-	if l := s.Listeners; s.Has(spec.Protocol.EndsTLS) {
+	if l := s.Listeners; s.Has(model.Protocol.EndsTLS) {
 		for _, id := range append([]string{l.CertificateID}, l.SNI...) {
 			types[id] = "server"
 		}

@@ -74,7 +74,7 @@ func (r resolver) leftBehind() (ports []portMembers) {
 			continue
 		}
 		heir := find(r.snapshot.Service.Spec.Ports, func(port corev1.ServicePort) bool {
-			sameProtocol := port.Protocol != corev1.ProtocolSCTP && (port.Protocol == corev1.ProtocolUDP) == (protocolOf(l) == spec.UDP)
+			sameProtocol := port.Protocol != corev1.ProtocolSCTP && (port.Protocol == corev1.ProtocolUDP) == (protocolOf(l) == model.UDP)
 			renumbered := int(port.NodePort) == pool.members[0].Port && slices.Contains(r.spec.Listeners.Named, int32(l.Port))
 			return sameProtocol && (int(port.Port) == l.Port || renumbered)
 		})
@@ -95,9 +95,9 @@ func (p *planner) followHealthPort(port *portMembers) {
 	if has == nil || has.Path != spec.HealthPath || has.Port < firstNodePort || has.Port == current || port.Probe != nil && has.Port == port.Probe.Port {
 		return
 	}
-	probe := spec.Probe{Type: spec.TCP, Delay: has.Delay, Timeout: has.Timeout, Retries: has.Retries}
+	probe := spec.Probe{Type: model.TCP, Delay: has.Delay, Timeout: has.Timeout, Retries: has.Retries}
 	if current != 0 {
-		probe.Type, probe.Port, probe.Path, probe.Codes = spec.HTTP, current, has.Path, has.Codes
+		probe.Type, probe.Port, probe.Path, probe.Codes = model.HTTP, current, has.Path, has.Codes
 	}
 	fields, d := p.monitorFields(probe, *has)
 	resource := "health check " + port.String()

@@ -11,7 +11,6 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/model"
-	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
 // OwnedResources lists the objects that carry the mark of a Service of that cluster.
@@ -61,7 +60,7 @@ func (p *project) balancerHolding(lb model.Balancer) cloud.OwnedResource {
 func (p *project) listenerHolding(l model.Listener) cloud.OwnedResource {
 	h := holding("listener", l, l.Created, ownerOfListener)
 	h.Port = cloud.Port{Protocol: corev1.ProtocolTCP, Number: int32(l.Port)}
-	if protocolOf(l) == spec.UDP {
+	if protocolOf(l) == model.UDP {
 		h.Port.Protocol = corev1.ProtocolUDP
 	}
 	if lb, ok := p.balancers.One(model.First(l.Balancers)); ok && !marked(h.Owner, lb.Description, lb.Tags) {

@@ -60,7 +60,7 @@ func (p *planner) checkImmutable() {
 func (p *planner) checkTags() {
 	v, has := p.spec.Balancer.Tags, p.lb.Tags
 	tagged := len(withoutTags(tagsOf(p.snapshot.Owner), has)) == 0
-	lacksTags := slices.ContainsFunc(v.V, func(t spec.Tag) bool { return !slices.Contains(has, model.Tag(t)) })
+	lacksTags := slices.ContainsFunc(v.V, func(t model.Tag) bool { return !slices.Contains(has, t) })
 	immutable(p, v, lacksTags && (tagged || p.borrows() || p.cloud.noTags.Recent()), "other tags")
 	if p.borrows() || v.Invalid {
 		return
@@ -68,7 +68,7 @@ func (p *planner) checkTags() {
 	created := strings.Split(noted(p.lb.Description, tagsNote), ",")
 	var removed []string
 	for _, tag := range has {
-		asked := slices.ContainsFunc(v.V, func(t spec.Tag) bool { return t.Key == tag.Key })
+		asked := slices.ContainsFunc(v.V, func(t model.Tag) bool { return t.Key == tag.Key })
 		if !asked && slices.Contains(created, tagDigest(tag.Key)) {
 			removed = append(removed, tag.Key)
 		}
@@ -82,10 +82,10 @@ func (p *planner) checkTags() {
 
 func (p *planner) checkImmutableDedicated() {
 	b, lb := p.spec.Balancer, p.lb
-	immutable(p, b.Zones, !spec.SameSet(b.Zones.V, lb.Zones), "zones "+strings.Join(lb.Zones, ";"))
+	immutable(p, b.Zones, !model.SameSet(b.Zones.V, lb.Zones), "zones "+strings.Join(lb.Zones, ";"))
 	immutable(p, b.CrossVPC, !b.CrossVPC.V && lb.IPTargets, "IP as backend")
 	immutable(p, b.CrossVPC, b.CrossVPC.V && !lb.IPTargets && p.borrows(), "IP as backend switched off")
-	immutable(p, b.BackendSubnets, !p.frozen && !spec.SameSet(p.want.backendNetworks, lb.BackendNetworkIDs), lb.BackendNetworkIDs)
+	immutable(p, b.BackendSubnets, !p.frozen && !model.SameSet(p.want.backendNetworks, lb.BackendNetworkIDs), lb.BackendNetworkIDs)
 	if s := p.want.subnetV6; s != nil {
 		immutable(p, b.SubnetV6, lb.NetworkIDV6 != "" && s.NetworkID != lb.NetworkIDV6, "IPv6 subnet "+lb.NetworkIDV6)
 	}
@@ -160,7 +160,7 @@ func (p *planner) askedFor(e model.EIP) bool {
 	}
 	_, namedByMark := cloud.ParseMark(e.BandwidthName)
 	owner, created := p.snapshot.Owner, e.Created.Parse()
-	namedForAnother := !namedByMark && e.ShareType == spec.OwnBandwidth && !strings.HasPrefix(owner.Namespace+"_"+owner.Name, e.BandwidthName)
+	namedForAnother := !namedByMark && e.ShareType == model.OwnBandwidth && !strings.HasPrefix(owner.Namespace+"_"+owner.Name, e.BandwidthName)
 	older := !created.IsZero() && created.Before(p.snapshot.Service.CreationTimestamp.Time)
 	return p.ownsEIP(&e) && !namedForAnother && !older
 }
@@ -198,7 +198,7 @@ func (p *planner) checkEIPFields(e model.EIP) {
 // resolveChargeMode reads the bandwidth once, and again only while it differs from what the Service states.
 func (r resolver) resolveChargeMode(ctx context.Context) error {
 	asked, e := r.spec.Address.Explicit.ChargeMode, r.boundEIP()
-	if asked == "" || r.frozen || e == nil || e.BandwidthID == "" || e.ShareType != spec.OwnBandwidth {
+	if asked == "" || r.frozen || e == nil || e.BandwidthID == "" || e.ShareType != model.OwnBandwidth {
 		return nil
 	}
 	bandwidth, err := r.project.bandwidths.Get(ctx, e.BandwidthID, time.Time{})

@@ -8,7 +8,6 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/model"
-	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
 // ownerOf reads the mark in a description, or else the one in tags, which survives an edited description.
@@ -47,7 +46,7 @@ func ownerOfCertificate(c model.Certificate) (cloud.Owner, bool) {
 // ownerOfEIP reads the alias, or on a cloud without aliases the name of the EIP's own bandwidth.
 func ownerOfEIP(e model.EIP) (cloud.Owner, bool) {
 	owner, marked := ownerOfEIPName(e.Alias)
-	if e.ShareType != spec.OwnBandwidth {
+	if e.ShareType != model.OwnBandwidth {
 		return owner, marked
 	}
 	// A Service may give its bandwidth any name, so beside an alias only a later mark for the same Service counts.

@@ -104,7 +104,7 @@ func (e *ELB) await(ctx context.Context, snapshot *cloud.Snapshot, listings ...*
 // awaitBandwidth bounds the first read of the EIP's bandwidth. The comparison of its charge mode reports a failure.
 func (r resolver) awaitBandwidth(ctx context.Context, patience time.Duration) error {
 	e := r.boundEIP()
-	if r.spec.Address.Explicit.ChargeMode == "" || e == nil || e.BandwidthID == "" || e.ShareType != spec.OwnBandwidth {
+	if r.spec.Address.Explicit.ChargeMode == "" || e == nil || e.BandwidthID == "" || e.ShareType != model.OwnBandwidth {
 		return nil
 	}
 	if r.project.slowBandwidths.Recent() && patience < longPatience {

@@ -45,7 +45,7 @@ func (a addressing) whyNotOutside(ctx context.Context, port *portMembers, ip net
 		return "it is outside the cloud, which takes kubernetes.io/elb.enable-cross-vpc", nil
 	case !ip.Is4() || !ip.IsPrivate():
 		return "it is outside the cloud, where the load balancer reaches only private IPv4 addresses", nil
-	case port.Listener == spec.UDP && a.cloud.can.NoUDPIPTargets:
+	case port.Listener == model.UDP && a.cloud.can.NoUDPIPTargets:
 		return "it is outside the cloud, where this cloud forwards no UDP", nil
 	}
 	subnet, err := a.catalog.SubnetOf(ctx, a.vpcID, ip)

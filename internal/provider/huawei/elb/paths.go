@@ -199,7 +199,7 @@ func (r resolver) pathsOf(port *portMembers, sources []netip.Prefix) (paths []fi
 			allow(firewall.Protocol(strings.ToLower(string(port.Protocol))), t.port, r.trafficSources(l, t, sources))
 		}
 		for _, probed := range r.probedPorts(port) {
-			if port.Listener == spec.UDP {
+			if port.Listener == model.UDP {
 				allow(firewall.UDP, cmp.Or(probed, t.port), sources)
 				allow(firewall.ICMP, 0, sources)
 			} else {

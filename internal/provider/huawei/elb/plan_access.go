@@ -38,11 +38,11 @@ func (p *planner) planGroup() {
 	if p.lacksProtection() {
 		wanted = common
 	}
-	if spec.SameSet(has, wanted) {
+	if model.SameSet(has, wanted) {
 		return
 	}
 	p.narrows = p.narrows || len(p.have.users[group.ID]) > 0
-	widens := !spec.SameSet(common, wanted)
+	widens := !model.SameSet(common, wanted)
 	if widens {
 		p.widening = new(len(p.plan.Steps))
 	}
@@ -54,7 +54,7 @@ func (p *planner) planGroup() {
 		switch {
 		case !widens || p.unclosed == 0:
 			err = drop(p.cloud.groups.Update(ctx, group.ID, groupOf(wanted)))
-		case spec.SameSet(has, common):
+		case model.SameSet(has, common):
 			err = errPrerequisite
 		default:
 			err = errors.Join(drop(p.cloud.groups.Update(ctx, group.ID, groupOf(common))), errPrerequisite)
@@ -167,7 +167,7 @@ func (p *planner) access(port spec.Port, has model.Access) model.Access {
 		if a.List.Deny {
 			want.Type = model.DenyList
 		}
-		if spec.SameSet(strings.Split(has.GroupID, ","), a.List.GroupIDs) {
+		if model.SameSet(strings.Split(has.GroupID, ","), a.List.GroupIDs) {
 			want.GroupID = has.GroupID
 		}
 		return want

@@ -41,7 +41,7 @@ func (p *planner) planBalancer() {
 func (p *planner) tags() []model.Tag {
 	tags := tagsOf(p.snapshot.Owner)
 	for _, tag := range p.spec.Balancer.Tags.V {
-		tags = append(tags, model.Tag(tag))
+		tags = append(tags, tag)
 	}
 	return tags
 }
@@ -58,7 +58,7 @@ func (p *planner) createBalancer() {
 		fields.Description = withNote(fields.Description, eipNote, byDefault)
 	}
 	if b.Tags.Annotated() {
-		digests := mapped(b.Tags.V, func(t spec.Tag) string { return tagDigest(t.Key) })
+		digests := mapped(b.Tags.V, func(t model.Tag) string { return tagDigest(t.Key) })
 		fields.Description = withNote(fields.Description, tagsNote, strings.Join(digests, ","))
 	}
 	d := diff{{Field: "class", To: string(p.kind)}, {Field: "subnet", To: p.home.Name}}

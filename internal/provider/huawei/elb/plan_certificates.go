@@ -16,7 +16,6 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/model"
-	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
 // certificate is a TLS Secret as the cloud takes it.
@@ -155,7 +154,7 @@ func (p *planner) successor(l model.Listener, id string) *certificate {
 		return nil
 	}
 	names := strings.Split(old.Domains, ",")
-	sameNames := func(c certificate) bool { return spec.SameSet(strings.Split(c.fields.Domains, ","), names) }
+	sameNames := func(c certificate) bool { return model.SameSet(strings.Split(c.fields.Domains, ","), names) }
 	replacesDefault := func(c certificate) bool {
 		return id == l.CertificateID && c.secret == p.spec.Listeners.Secrets[0]
 	}

@@ -10,7 +10,6 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/model"
-	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
 const loadBalancerIP = "spec.loadBalancerIP"
@@ -89,7 +88,7 @@ func (p *planner) eipSetting() string {
 
 func (p *planner) wantNewEIP() {
 	create := p.spec.Address.Create
-	if p.cloud.can.NoEIPAlias && create.V.ShareType == spec.SharedBandwidth {
+	if p.cloud.can.NoEIPAlias && create.V.ShareType == model.SharedBandwidth {
 		p.denyEIP(create.Key, create.Text, "on this cloud an EIP in a shared bandwidth has no field for Hawser's mark, so an interruption could leak it; "+
 			"allocate it yourself and name it in kubernetes.io/elb.eip-id, or use PER")
 		return
@@ -170,7 +169,7 @@ func (p *planner) allocateEIP(lane string) {
 		request.EIP.Alias, request.Bandwidth.Name = "", request.EIP.Alias
 	}
 	bandwidth := fmt.Sprintf("%d Mbit/s", e.Size)
-	if e.ShareType == spec.SharedBandwidth {
+	if e.ShareType == model.SharedBandwidth {
 		bandwidth = e.ShareID
 	}
 	p.createsRoot = true
@@ -252,7 +251,7 @@ func (p *planner) reportKeptEIP(e model.EIP, why string) {
 // unmarkEIP hands an EIP of the Service to the user.
 func (p *planner) unmarkEIP(e model.EIP) {
 	const maxAlias = 64
-	p.remarkEIP(e, spec.Truncate(p.snapshot.Owner.Namespace+"_"+p.snapshot.Owner.Name, maxAlias), "it is kept, and billed until you release it")
+	p.remarkEIP(e, model.Truncate(p.snapshot.Owner.Namespace+"_"+p.snapshot.Owner.Name, maxAlias), "it is kept, and billed until you release it")
 }
 
 func (p *planner) remarkEIP(e model.EIP, alias, reason string) {

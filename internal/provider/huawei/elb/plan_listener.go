@@ -19,23 +19,23 @@ const (
 	defaultIdleLayer4, defaultIdleHTTP, defaultHTTPTimeout = 300, 60, 60
 )
 
-func protocolOf(l model.Listener) spec.Protocol {
+func protocolOf(l model.Listener) model.Protocol {
 	if l.Protocol == sharedHTTPS {
-		return spec.HTTPS
+		return model.HTTPS
 	}
-	return spec.Protocol(l.Protocol)
+	return model.Protocol(l.Protocol)
 }
 
 // holds reports whether a listener occupies the port. TCP and all above it share one range of ports,
 // UDP and QUIC another.
 func holds(port spec.Port) func(model.Listener) bool {
 	return func(l model.Listener) bool {
-		return l.Port == int(port.Port) && (l.Protocol == "UDP" || l.Protocol == "QUIC") == (port.Listener == spec.UDP)
+		return l.Port == int(port.Port) && (l.Protocol == "UDP" || l.Protocol == "QUIC") == (port.Listener == model.UDP)
 	}
 }
 
 func (p *planner) wireProtocol(port spec.Port) string {
-	if port.Listener == spec.HTTPS && p.kind == spec.Shared {
+	if port.Listener == model.HTTPS && p.kind == spec.Shared {
 		return sharedHTTPS
 	}
 	return string(port.Listener)
@@ -47,7 +47,7 @@ func (p *planner) listenerName(port spec.Port) string {
 	if p.kind == spec.Shared {
 		protocol = p.wireProtocol(port)
 	}
-	return spec.Truncate(fmt.Sprintf("%s_%s_%d", p.snapshot.Owner.Name, protocol, port.Port), maxName)
+	return model.Truncate(fmt.Sprintf("%s_%s_%d", p.snapshot.Owner.Name, protocol, port.Port), maxName)
 }
 
 // match finds a port's listener and pool. A pool that has lost its listener is used again.
@@ -72,7 +72,7 @@ func (p *planner) checkReservedPorts() {
 	const vxlan, ftp = 4789, 21
 	for i := range p.want.ports {
 		port := &p.want.ports[i]
-		reserved := port.Listener == spec.UDP && port.Port.Port == vxlan || port.Listener.IsHTTP() && port.Port.Port == ftp
+		reserved := port.Listener == model.UDP && port.Port.Port == vxlan || port.Listener.IsHTTP() && port.Port.Port == ftp
 		serves := port.listener != nil && protocolOf(*port.listener) == port.Listener
 		if reserved && p.kind == spec.Shared && !serves {
 			p.stop(port, cloud.ReasonInvalidSetting, "a shared load balancer cannot have port %s; use another port, or kubernetes.io/elb.class: dedicated", port.Port)
@@ -265,7 +265,7 @@ func (p *planner) listenerFields(port spec.Port, has model.Listener, access mode
 		if f.Headers != (model.HeaderFields{}) {
 			repeatHeaders(&f.Headers, l.Headers)
 		}
-	case port.Listener == spec.TLS:
+	case port.Listener == model.TLS:
 		set(&d, "proxy protocol", &f.ProxyProtocol, has.ProxyProtocol, l.ProxyProtocol.V)
 	case p.kind == spec.Shared && !p.cloud.can.AlwaysTransparent:
 		set(&d, "transparent client address", &f.TransparentIP, has.TransparentIP, p.keepsClient(port, &has))
@@ -300,5 +300,5 @@ func (p *planner) idleTimeout(port spec.Port) (seconds int, managed bool) {
 	default:
 		seconds = defaultIdleLayer4
 	}
-	return seconds, port.Listener != spec.UDP || p.kind == spec.Dedicated && !p.cloud.can.NoUDPTimeout
+	return seconds, port.Listener != model.UDP || p.kind == spec.Dedicated && !p.cloud.can.NoUDPTimeout
 }

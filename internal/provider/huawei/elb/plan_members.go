@@ -15,7 +15,6 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/backends"
 	"hawser.io/hawser/internal/provider/huawei/model"
-	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
 func memberPrefix(poolName string) string { return "member_" + poolName + "_" }
@@ -116,7 +115,7 @@ func (p *planner) planMembers(port *portMembers, lane string) {
 	}
 	if len(c.add) > 0 {
 		p.add(step(cloud.Add, mapped(c.add, member.label), ""), func(ctx context.Context) error {
-			return p.cloud.addMembers(ctx, pool.ID, c.add, func(m member) string { return spec.Truncate(memberPrefix(pool.Name)+m.label(), maxName) })
+			return p.cloud.addMembers(ctx, pool.ID, c.add, func(m member) string { return model.Truncate(memberPrefix(pool.Name)+m.label(), maxName) })
 		})
 	}
 	if len(c.reweigh) > 0 {
@@ -235,7 +234,7 @@ func (p *planner) handOver(port *portMembers, c *memberChanges) {
 				c.reweigh = append(c.reweigh, m)
 			}
 		}
-	case c.healthy && port.pool.Algorithm == spec.SourceIP:
+	case c.healthy && port.pool.Algorithm == model.SourceIP:
 		// This algorithm ignores weights.
 		c.stale = append(c.stale, c.leaving...)
 	case c.healthy:

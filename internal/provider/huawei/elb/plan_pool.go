@@ -11,7 +11,7 @@ import (
 
 func poolProtocol(port spec.Port) string {
 	if port.Listener.IsHTTP() {
-		return string(spec.HTTP)
+		return string(model.HTTP)
 	}
 	return string(port.Protocol)
 }
@@ -20,9 +20,9 @@ func poolProtocol(port spec.Port) string {
 func (p *planner) poolName(port spec.Port) string {
 	const maxSharedName = 64
 	if p.kind == spec.Shared {
-		return spec.Truncate("sg_"+p.listenerName(port), maxSharedName)
+		return model.Truncate("sg_"+p.listenerName(port), maxSharedName)
 	}
-	return spec.Truncate("pl_"+p.listenerName(port), maxName)
+	return model.Truncate("pl_"+p.listenerName(port), maxName)
 }
 
 func (p *planner) planPool(port *portMembers, lane string) {
@@ -36,7 +36,7 @@ func (p *planner) planPool(port *portMembers, lane string) {
 	if port.pool == nil {
 		fields, d := p.poolFields(port.Port, model.Pool{})
 		fields.Name, fields.Description, fields.Protocol = p.poolName(port.Port), model.Set(p.snapshot.Owner.Mark()), poolProtocol(port.Port)
-		if port.Listener == spec.TLS {
+		if port.Listener == model.TLS {
 			fields.IPVersion = "v4"
 		}
 		port.pool = &pool{Pool: model.Pool{ID: unknownID, Name: fields.Name}}
@@ -67,14 +67,14 @@ func (p *planner) poolFields(port spec.Port, has model.Pool) (f model.PoolFields
 	}
 	set(&d, "algorithm", &f.Algorithm, has.Algorithm, m.Algorithm)
 	// Their texts hold just the fields that count for each type; the cloud fills in the others.
-	if from, to := spec.Stickiness(has.Stickiness).String(), port.Stickiness.String(); from != to && !keepsSourceIP(port, has) {
-		f.Stickiness = model.Set(model.Stickiness(port.Stickiness))
+	if from, to := has.Stickiness.String(), port.Stickiness.String(); from != to && !keepsSourceIP(port, has) {
+		f.Stickiness = model.Set(port.Stickiness)
 		if to == "" {
 			f.Stickiness = model.Null[model.Stickiness]()
 		}
 		d.Compare("stickiness", from, to)
 	}
-	drains := m.Drain.V && !p.cloud.can.NoDrain && p.kind == spec.Dedicated && (port.Listener == spec.TCP || port.Listener == spec.UDP)
+	drains := m.Drain.V && !p.cloud.can.NoDrain && p.kind == spec.Dedicated && (port.Listener == model.TCP || port.Listener == model.UDP)
 	if want := (model.Drain{Enabled: drains, Seconds: m.DrainSeconds}); describeDrain(want) != describeDrain(has.Drain) {
 		f.Drain = model.Set(want)
 		d.Compare("draining", describeDrain(has.Drain), describeDrain(want))
@@ -85,7 +85,7 @@ func (p *planner) poolFields(port spec.Port, has model.Pool) (f model.PoolFields
 // keepsSourceIP reports whether an HTTP pool has the very stickiness that the Service names, as one of
 // cloud-provider-huaweicloud may. A cookie in its place would change where requests go.
 func keepsSourceIP(port spec.Port, has model.Pool) bool {
-	return port.Listener.IsHTTP() && port.AsksSourceIP && has.Stickiness.Type == spec.SourceIP
+	return port.Listener.IsHTTP() && port.AsksSourceIP && has.Stickiness.Type == model.SourceIP
 }
 
 func describeDrain(drain model.Drain) string {
@@ -144,11 +144,11 @@ func (p *planner) planMonitor(port *portMembers, lane string) {
 
 // monitorFields returns only what differs: the cloud refuses even an unchanged type on a UDP pool.
 func (p *planner) monitorFields(probe spec.Probe, has model.Monitor) (f model.MonitorFields, d diff) {
-	if probe.TypeInferred && has.Type == string(spec.TCP) {
-		probe.Type = spec.TCP
+	if probe.TypeInferred && has.Type == string(model.TCP) {
+		probe.Type = model.TCP
 	}
 	probeType := string(probe.Type)
-	if probe.Type == spec.UDP {
+	if probe.Type == model.UDP {
 		probeType = "UDP_CONNECT"
 	}
 	set(&d, "enabled", &f.Enabled, has.Enabled, true)

@@ -18,7 +18,7 @@ func (p *planner) tlsFields(port spec.Port, has model.Listener, f *model.Listene
 		f.ClientCAID = model.Null[string]()
 	}
 	set(d, "TLS policy", &f.TLSPolicy, has.TLSPolicy, p.tlsPolicy(has))
-	if port.Listener == spec.HTTPS {
+	if port.Listener == model.HTTPS {
 		set(d, "HTTP/2", &f.HTTP2, has.HTTP2, l.HTTP2)
 	}
 }
@@ -67,7 +67,7 @@ func setCertificates(has model.Listener, first string, sni []string, f *model.Li
 		f.CertificateID = first
 		d.Compare("certificate", has.CertificateID, first)
 	}
-	if !spec.SameSet(sni, has.SNI) {
+	if !model.SameSet(sni, has.SNI) {
 		f.SNI = model.Set(append([]string{}, sni...))
 		d.Compare("SNI certificates", strings.Join(has.SNI, ","), strings.Join(sni, ","))
 	}

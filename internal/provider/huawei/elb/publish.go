@@ -51,7 +51,7 @@ func (p *planner) publish() {
 func (p *planner) familyLeftOut(a netip.Addr) bool {
 	m := p.spec.Members
 	chosen := m.Family != "" && m.Mode == backends.Pods && p.kind == spec.Dedicated
-	return chosen && m.Family != familyOf(a) && p.spec.Has(spec.Protocol.IsLayer4)
+	return chosen && m.Family != familyOf(a) && p.spec.Has(model.Protocol.IsLayer4)
 }
 
 func familyOf(a netip.Addr) corev1.IPFamily {

@@ -27,7 +27,7 @@ func (p *planner) layers() []catalog.Layer {
 	})
 }
 
-func layerOf(l spec.Protocol) catalog.Layer {
+func layerOf(l model.Protocol) catalog.Layer {
 	if l.IsHTTP() {
 		return catalog.L7
 	}

@@ -261,7 +261,7 @@ func (a addressing) place(ctx context.Context, port *portMembers, m *member, ip 
 	if m.Outside {
 		return a.whyNotOutside(ctx, port, *ip)
 	}
-	if a.bare && ip.Is4() && (port.Listener != spec.UDP || !a.cloud.can.NoUDPIPTargets) {
+	if a.bare && ip.Is4() && (port.Listener != model.UDP || !a.cloud.can.NoUDPIPTargets) {
 		return "", nil
 	}
 	subnet := a.only

@@ -57,6 +57,12 @@ type EIPFields struct {
 	Alias string `json:"alias,omitzero"`
 }
 
+// The ways in which an EIP gets its bandwidth.
+const (
+	OwnBandwidth    = "PER"
+	SharedBandwidth = "WHOLE"
+)
+
 // Bandwidth is either the EIP's own (PER), with a name and size, or a shared one (WHOLE), with an id.
 type Bandwidth struct {
 	ShareType  string `json:"share_type"`

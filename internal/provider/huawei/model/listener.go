@@ -1,5 +1,26 @@
 package model
 
+// Protocol is what a listener speaks.
+type Protocol string
+
+// The protocols of listeners.
+const (
+	TCP   Protocol = "TCP"
+	UDP   Protocol = "UDP"
+	HTTP  Protocol = "HTTP"
+	HTTPS Protocol = "HTTPS"
+	TLS   Protocol = "TLS"
+)
+
+// IsHTTP reports whether the listener reads requests, which takes a layer 7 flavor.
+func (p Protocol) IsHTTP() bool { return p == HTTP || p == HTTPS }
+
+// IsLayer4 reports whether the listener passes connections on as they are.
+func (p Protocol) IsLayer4() bool { return p == TCP || p == UDP }
+
+// EndsTLS reports whether the listener needs a certificate.
+func (p Protocol) EndsTLS() bool { return p == HTTPS || p == TLS }
+
 // Listener is a port of a load balancer.
 type Listener struct {
 	Created Time `json:"created_at"`

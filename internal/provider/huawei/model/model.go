@@ -4,6 +4,7 @@ package model
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 )
@@ -58,3 +59,11 @@ func (t Time) Parse() time.Time {
 	parsed, _ := time.Parse("2006-01-02T15:04:05", strings.Replace(strings.TrimSuffix(string(t), "Z"), " ", "T", 1))
 	return parsed
 }
+
+// SameSet reports whether two lists hold the same items, in any order.
+func SameSet(a, b []string) bool {
+	return slices.Equal(slices.Compact(slices.Sorted(slices.Values(a))), slices.Compact(slices.Sorted(slices.Values(b))))
+}
+
+// Truncate shortens a name to n bytes, as cloud-provider-huaweicloud does, so that both find the same resource.
+func Truncate(name string, n int) string { return strings.ToValidUTF8(name[:min(len(name), n)], "") }

@@ -1,5 +1,7 @@
 package model
 
+import "fmt"
+
 // Pool is a group of members behind a listener.
 type Pool struct {
 	ID          string     `json:"id"`
@@ -19,11 +21,27 @@ type Pool struct {
 // Key returns the id.
 func (p Pool) Key() string { return p.ID }
 
+// Types of stickiness. SourceIP is also the name of an algorithm.
+const (
+	SourceIP  = "SOURCE_IP"
+	AppCookie = "APP_COOKIE"
+)
+
 // Stickiness keeps a client on one member. The zero value is none.
 type Stickiness struct {
 	Type    string `json:"type"`
 	Cookie  string `json:"cookie_name,omitzero"`
 	Minutes int    `json:"persistence_timeout,omitzero"`
+}
+
+func (s Stickiness) String() string {
+	switch s.Type {
+	case "":
+		return ""
+	case AppCookie:
+		return s.Type + " " + s.Cookie
+	}
+	return fmt.Sprintf("%s for %d minutes", s.Type, s.Minutes)
 }
 
 // Drain lets the connections of a removed member finish.

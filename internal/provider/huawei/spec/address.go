@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/setting"
 )
 
@@ -36,12 +37,6 @@ type Address struct {
 	PassThrough setting.Value[string]
 }
 
-// The ways in which an EIP gets its bandwidth.
-const (
-	OwnBandwidth    = "PER"
-	SharedBandwidth = "WHOLE"
-)
-
 const (
 	groupAddress = "Addresses"
 
@@ -54,7 +49,7 @@ const (
 
 var (
 	bandwidthSize = setting.IntOrZero(1, 2000)
-	shareType     = setting.Enum(OwnBandwidth, SharedBandwidth)
+	shareType     = setting.Enum(model.OwnBandwidth, model.SharedBandwidth)
 	chargeMode    = setting.Enum("traffic", "bandwidth")
 
 	newEIP = setting.Declare(Table, setting.Object(
@@ -134,8 +129,8 @@ func (p *parser) newEIP() (v setting.Value[NewEIP], own NewEIP) {
 		return v, NewEIP{}
 	}
 	e := &v.V
-	e.Type, e.ShareType = cmp.Or(e.Type, "5_bgp"), cmp.Or(e.ShareType, OwnBandwidth)
-	if e.ShareType == SharedBandwidth {
+	e.Type, e.ShareType = cmp.Or(e.Type, "5_bgp"), cmp.Or(e.ShareType, model.OwnBandwidth)
+	if e.ShareType == model.SharedBandwidth {
 		*e = NewEIP{Type: e.Type, ShareType: e.ShareType, ShareID: e.ShareID}
 		if e.ShareID == "" {
 			p.Errorf(v.Key, v.Text, "a shared bandwidth (WHOLE) needs %s; add it", idField)
@@ -150,7 +145,7 @@ func (p *parser) newEIP() (v setting.Value[NewEIP], own NewEIP) {
 	own.ShareID = ""
 	const maxName = 64
 	e.ShareID, e.ChargeMode = "", cmp.Or(e.ChargeMode, "traffic")
-	e.BandwidthName = cmp.Or(e.BandwidthName, Truncate(p.in.Service.Namespace+"_"+p.in.Service.Name, maxName))
+	e.BandwidthName = cmp.Or(e.BandwidthName, model.Truncate(p.in.Service.Namespace+"_"+p.in.Service.Name, maxName))
 	if e.Size == 0 {
 		p.Errorf(v.Key, v.Text, "an EIP needs %s; add it, in Mbit/s", sizeField)
 	}

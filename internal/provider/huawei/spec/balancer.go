@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/setting"
 )
 
@@ -21,9 +22,6 @@ const (
 	DNAT      Class = "dnat"
 	classic   Class = "elasticity"
 )
-
-// Tag is a key and value for the load balancer.
-type Tag struct{ Key, Value string }
 
 // Balancer holds the settings of the load balancer itself.
 type Balancer struct {
@@ -44,7 +42,7 @@ type Balancer struct {
 	CrossVPC                                       setting.Value[bool]
 	EnterpriseProject                              setting.Value[string]
 	BandwidthV6                                    setting.Value[string]
-	Tags                                           setting.Value[[]Tag]
+	Tags                                           setting.Value[[]model.Tag]
 	// Retain keeps the load balancer when the Service goes.
 	Retain bool
 }
@@ -159,9 +157,9 @@ func Handles(service *corev1.Service, defaults *setting.Defaults) bool {
 	return !classOnly.Read(Table.Reader(nil, defaults)).Given
 }
 
-func parseTag(text string) (Tag, bool) {
+func parseTag(text string) (model.Tag, bool) {
 	key, value, ok := strings.Cut(text, "=")
-	tag := Tag{strings.TrimSpace(key), strings.TrimSpace(value)}
+	tag := model.Tag{Key: strings.TrimSpace(key), Value: strings.TrimSpace(value)}
 	return tag, ok && tag.Key != "" && !strings.HasPrefix(tag.Key, "hawser-")
 }
 
@@ -193,7 +191,7 @@ func (p *parser) balancer() {
 	}
 	a := p.auto.V
 	b.Subnet = agree(p, subnetID.Read(p.Reader), field(p.auto, "vip_subnet_cidr_id", a.Subnet), nil)
-	b.Zones = agree(p, zones.Read(p.Reader), field(p.auto, "available_zone", a.Zones), SameSet)
+	b.Zones = agree(p, zones.Read(p.Reader), field(p.auto, "available_zone", a.Zones), model.SameSet)
 	b.SubnetV6 = field(p.auto, "ipv6_vip_virsubnet_id", a.SubnetV6)
 	b.BackendSubnets = field(p.auto, "elb_virsubnet_ids", a.BackendSubnets)
 	b.Address = field(p.auto, "vip_address", a.Address)
@@ -207,7 +205,7 @@ func (p *parser) balancer() {
 	}
 	cluster = cmp.Or(businessName.Read(p.Reader).V, cluster)
 	for _, cluster := range []string{cluster, p.in.ClusterName, "kubernetes"} {
-		if name := Truncate("k8s_service_"+cluster+"_"+p.in.Service.Namespace+"_"+p.in.Service.Name, maxName); !slices.Contains(b.KnownNames, name) {
+		if name := model.Truncate("k8s_service_"+cluster+"_"+p.in.Service.Namespace+"_"+p.in.Service.Name, maxName); !slices.Contains(b.KnownNames, name) {
 			b.KnownNames = append(b.KnownNames, name)
 		}
 	}
@@ -219,7 +217,7 @@ func (p *parser) balancer() {
 		p.Errorf(b.Tags.Key, b.Tags.Text, "has %d tags; keep to %d", len(b.Tags.V), maxTags)
 	}
 	for i, tag := range b.Tags.V {
-		if slices.ContainsFunc(b.Tags.V[:i], func(other Tag) bool { return other.Key == tag.Key }) {
+		if slices.ContainsFunc(b.Tags.V[:i], func(other model.Tag) bool { return other.Key == tag.Key }) {
 			p.Errorf(b.Tags.Key, b.Tags.Text, "names the key %q twice; keep one", tag.Key)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/setting"
 )
 
@@ -22,16 +23,16 @@ func fuzzed(annotations map[string]string) *corev1.Service {
 func requireUsable(t *testing.T, s *Spec) {
 	t.Helper()
 	require.Len(t, s.Ports, 2)
-	require.Equal(t, UDP, s.Ports[1].Listener)
+	require.Equal(t, model.UDP, s.Ports[1].Listener)
 	require.Positive(t, s.Members.Limit)
 	require.NotEmpty(t, s.Members.Algorithm)
 	require.True(t, s.Balancer.Name != "" && len(s.Balancer.Name) <= 255 && utf8.ValidString(s.Balancer.Name))
 	for _, port := range s.Ports {
 		if p := port.Probe; p != nil {
-			require.True(t, 1 <= p.Delay && p.Delay <= 50 && 1 <= p.Retries && p.Retries <= 10 && (p.Type == UDP) == (port.Listener == UDP), "%+v", p)
+			require.True(t, 1 <= p.Delay && p.Delay <= 50 && 1 <= p.Retries && p.Retries <= 10 && (p.Type == model.UDP) == (port.Listener == model.UDP), "%+v", p)
 		}
 	}
-	if !setting.HasError(s.Findings) && s.Has(Protocol.EndsTLS) {
+	if !setting.HasError(s.Findings) && s.Has(model.Protocol.EndsTLS) {
 		require.True(t, s.Listeners.CertificateID != "" || len(s.Listeners.Secrets) > 0)
 	}
 	for _, f := range s.Findings {

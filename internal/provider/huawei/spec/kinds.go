@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud/backends"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/setting"
 )
 
@@ -15,7 +16,7 @@ import (
 func (s *Spec) CheckKind(kind Class) (findings []setting.Finding, invalid bool) {
 	p := &parser{Reader: Table.Reader(nil, nil), spec: s}
 	if v := s.Address.PassThrough; v.V == "true" && v.Annotated() && s.Members.Mode != backends.Pods &&
-		s.Has(func(l Protocol) bool { return l == TCP || l == UDP }) && (kind == Dedicated || s.Listeners.TransparentIP.V || s.Listeners.TransparentByPolicy) {
+		s.Has(func(l model.Protocol) bool { return l == model.TCP || l == model.UDP }) && (kind == Dedicated || s.Listeners.TransparentIP.V || s.Listeners.TransparentByPolicy) {
 		p.Warnf(v.Key, v.Text, "while a listener keeps the client's address, a node cannot reach itself through it; such requests will fail now and then")
 	}
 	if kind == Dedicated {
@@ -31,7 +32,7 @@ func (p *parser) checkDedicated() {
 	setting.Unless(p.Reader, !s.Address.IPv6 && !s.Balancer.SubnetV6.Given, "the Service has no IPv6 address; add that family to spec.ipFamilies", s.Balancer.BandwidthV6)
 	v := s.Listeners.TransparentIP
 	p.ignore(v.Annotated() && !v.V, v.Key, v.Text, "a dedicated load balancer always keeps the client's address")
-	if s.Address.IPv6 && !s.Address.IPv6Optional && s.Has(func(l Protocol) bool { return l != TCP && l != UDP }) && !s.Address.IPv4 {
+	if s.Address.IPv6 && !s.Address.IPv6Optional && s.Has(func(l model.Protocol) bool { return l != model.TCP && l != model.UDP }) && !s.Address.IPv4 {
 		p.Errorf("spec.ipFamilies", "IPv6", "HTTP, HTTPS and TLS listeners reach members only over IPv4; add that family")
 	}
 }
@@ -57,7 +58,7 @@ func (p *parser) checkShared() {
 	if s.Address.IPv6 && !s.Address.IPv6Optional {
 		p.Errorf("spec.ipFamilies", "IPv6", "a shared load balancer has only IPv4; %s", remedy)
 	}
-	if s.Has(func(l Protocol) bool { return l == TLS }) {
+	if s.Has(func(l model.Protocol) bool { return l == model.TLS }) {
 		p.portErrorf(protocolPorts.Key, "tls", "a shared load balancer has no TLS listeners; use https, or %s", remedy)
 	}
 	if l := s.Access.List; l != nil && len(l.GroupIDs) > 1 {
@@ -88,7 +89,7 @@ func (p *parser) gateway() {
 	}
 	refuse(len(s.Access.Ranges) > 0, "spec.loadBalancerSourceRanges", "filter clients")
 	refuse(s.Access.List != nil && s.Access.List.Enabled, aclID.Key, "filter clients")
-	refuse(s.Has(func(l Protocol) bool { return l != TCP && l != UDP }), protocolPorts.Key, "end HTTP or TLS")
+	refuse(s.Has(func(l model.Protocol) bool { return l != model.TCP && l != model.UDP }), protocolPorts.Key, "end HTTP or TLS")
 	refuse(s.Members.Mode == backends.Pods, "spec.allocateLoadBalancerNodePorts", "forward to pods")
 	refuse(s.Address.IPv6 && !s.Address.IPv6Optional, "spec.ipFamilies", "carry IPv6")
 	p.ignore(s.Address.IPv6 && s.Address.IPv6Optional, "spec.ipFamilies", "IPv6", "a NAT gateway cannot carry IPv6")

@@ -8,37 +8,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/setting"
 )
-
-// Protocol is what a listener speaks.
-type Protocol string
-
-// The protocols of listeners.
-const (
-	TCP   Protocol = "TCP"
-	UDP   Protocol = "UDP"
-	HTTP  Protocol = "HTTP"
-	HTTPS Protocol = "HTTPS"
-	TLS   Protocol = "TLS"
-)
-
-// IsHTTP reports whether the listener reads requests, which takes a layer 7 flavor.
-func (p Protocol) IsHTTP() bool { return p == HTTP || p == HTTPS }
-
-// IsLayer4 reports whether the listener passes connections on as they are.
-func (p Protocol) IsLayer4() bool { return p == TCP || p == UDP }
-
-// EndsTLS reports whether the listener needs a certificate.
-func (p Protocol) EndsTLS() bool { return p == HTTPS || p == TLS }
 
 // Port is a port of the Service that gets a listener.
 type Port struct {
 	corev1.ServicePort
-	Listener Protocol
+	Listener model.Protocol
 	// Probe is nil when health checks are off.
 	Probe      *Probe
-	Stickiness Stickiness
+	Stickiness model.Stickiness
 	// AsksSourceIP is set when the settings name that type of stickiness, which HTTP pools store and ignore.
 	AsksSourceIP bool
 	// Frozen is set when a problem stops this port: it is not opened, or keeps the settings that it has.
@@ -71,7 +51,7 @@ type Listeners struct {
 type Headers struct{ Host, Port, ForPort, Proto, RealIP bool }
 
 type protocolPort struct {
-	Protocol Protocol
+	Protocol model.Protocol
 	Port     int32
 }
 
@@ -156,9 +136,9 @@ var (
 
 func parseProtocolPort(text string) (protocolPort, bool) {
 	name, number, _ := strings.Cut(text, ":")
-	protocol := Protocol(strings.ToUpper(strings.TrimSpace(name)))
+	protocol := model.Protocol(strings.ToUpper(strings.TrimSpace(name)))
 	port, err := strconv.ParseUint(strings.TrimSpace(number), 10, 16)
-	return protocolPort{protocol, int32(port)}, err == nil && (protocol.IsHTTP() || protocol == TLS)
+	return protocolPort{protocol, int32(port)}, err == nil && (protocol.IsHTTP() || protocol == model.TLS)
 }
 
 // Secrets names the Secrets that a Service refers to.
@@ -167,10 +147,10 @@ func Secrets(service *corev1.Service) []string {
 }
 
 // ports gives each port of the Service its listener protocol.
-func (p *parser) ports(whole Protocol) (listed setting.Value[[]protocolPort]) {
+func (p *parser) ports(whole model.Protocol) (listed setting.Value[[]protocolPort]) {
 	listed = protocolPorts.Read(p.Reader)
 	if listed.Given {
-		whole = TCP
+		whole = model.TCP
 	}
 	for _, sp := range p.in.Service.Spec.Ports {
 		port := Port{ServicePort: sp, Listener: whole}
@@ -182,7 +162,7 @@ func (p *parser) ports(whole Protocol) (listed setting.Value[[]protocolPort]) {
 			p.probePort = &sp
 			continue
 		case port.Protocol == corev1.ProtocolUDP:
-			port.Listener = UDP
+			port.Listener = model.UDP
 		case port.Protocol != corev1.ProtocolTCP:
 			p.portErrorf("spec.ports", fmt.Sprintf("%s:%d", sp.Protocol, sp.Port), "the cloud's load balancers carry only TCP and UDP; remove the port")
 			continue
@@ -194,7 +174,7 @@ func (p *parser) ports(whole Protocol) (listed setting.Value[[]protocolPort]) {
 	}
 	seen := map[int32]bool{}
 	for _, entry := range listed.V {
-		i := slices.IndexFunc(p.spec.Ports, func(port Port) bool { return port.Port == entry.Port && port.Listener != UDP })
+		i := slices.IndexFunc(p.spec.Ports, func(port Port) bool { return port.Port == entry.Port && port.Listener != model.UDP })
 		switch {
 		case seen[entry.Port]:
 			p.Errorf(listed.Key, listed.Text, "names port %d twice; keep one", entry.Port)
@@ -211,18 +191,18 @@ func (p *parser) ports(whole Protocol) (listed setting.Value[[]protocolPort]) {
 func (p *parser) listeners() {
 	certificate, secrets, host := certificateID.Read(p.Reader), tlsSecrets.Read(p.Reader), forwardHost.Read(p.Reader)
 	secrets.Given = len(secrets.V) > 0
-	whole := TCP
+	whole := model.TCP
 	switch {
 	case secrets.Given || certificate.Given && certificate.Key == everyPortTLS:
-		whole = HTTPS
+		whole = model.HTTPS
 	case host.V:
-		whole = HTTP
+		whole = model.HTTP
 	}
 	listed := p.ports(whole)
 	p.perPort = listed.Given
 	// Whether a setting has a listener to act on is unknown while the protocols are in doubt.
 	sure := !listed.Invalid && !certificate.Invalid && !secrets.Invalid && !host.Invalid
-	noHTTP, noTLS := sure && !p.spec.Has(Protocol.IsHTTP), sure && !p.spec.Has(Protocol.EndsTLS)
+	noHTTP, noTLS := sure && !p.spec.Has(model.Protocol.IsHTTP), sure && !p.spec.Has(model.Protocol.EndsTLS)
 	const needsHTTP = "no port is HTTP or HTTPS; set " + elb + "protocol-port"
 	const needsTLS = "no port is HTTPS or TLS; set " + elb + "protocol-port"
 
@@ -240,7 +220,7 @@ func (p *parser) listeners() {
 
 	l := Listeners{
 		CertificateID: certificate.V, Secrets: secrets.V, SNI: sni.V, ClientCAID: ca.V, TLSPolicy: policy,
-		HTTP2:   unlessOn(p, sure && !p.spec.Has(func(l Protocol) bool { return l == HTTPS }), needsTLS, http2.Read(p.Reader)),
+		HTTP2:   unlessOn(p, sure && !p.spec.Has(func(l model.Protocol) bool { return l == model.HTTPS }), needsTLS, http2.Read(p.Reader)),
 		Request: setting.Unless(p.Reader, noHTTP, needsHTTP, requestTimeout.Read(p.Reader)), Response: setting.Unless(p.Reader, noHTTP, needsHTTP, responseTimeout.Read(p.Reader)),
 		Headers: Headers{
 			Host: unlessOn(p, noHTTP, needsHTTP, host), Port: unlessOn(p, noHTTP, needsHTTP, forwardPort.Read(p.Reader)),
@@ -257,11 +237,11 @@ func (p *parser) listeners() {
 	for _, entry := range listed.V {
 		l.Named = append(l.Named, entry.Port)
 	}
-	unlessOn(p, sure && !p.spec.Has(Protocol.IsLayer4), "it is for TCP and UDP listeners, and the Service has none", l.TransparentIP)
+	unlessOn(p, sure && !p.spec.Has(model.Protocol.IsLayer4), "it is for TCP and UDP listeners, and the Service has none", l.TransparentIP)
 	passThrough := p.spec.Address.PassThrough
-	setting.Unless(p.Reader, passThrough.V == "false" && p.spec.Has(func(l Protocol) bool { return !l.IsLayer4() }),
+	setting.Unless(p.Reader, passThrough.V == "false" && p.spec.Has(func(l model.Protocol) bool { return !l.IsLayer4() }),
 		"clients in the cluster always go through HTTP, HTTPS and TLS listeners", passThrough)
-	if v := l.ProxyProtocol; v.V && sure && !p.spec.Has(func(l Protocol) bool { return l == TLS }) {
+	if v := l.ProxyProtocol; v.V && sure && !p.spec.Has(func(l model.Protocol) bool { return l == model.TLS }) {
 		p.Errorf(v.Key, v.Text, "the cloud sends the header only from TLS listeners; use %s: tls:PORT, or externalTrafficPolicy: Local to keep the client's address", protocolPorts.Key)
 	}
 	p.spec.Listeners = l
@@ -273,7 +253,7 @@ func (p *parser) idle() setting.Value[int] {
 	if v.V == 0 && (v.Key == idleTimeout || v.Source == setting.ConfigMap) {
 		v.Given = false
 	}
-	if v.Annotated() && v.V < leastLayer4 && p.spec.Has(func(l Protocol) bool { return !l.IsHTTP() }) {
+	if v.Annotated() && v.V < leastLayer4 && p.spec.Has(func(l model.Protocol) bool { return !l.IsHTTP() }) {
 		p.Warnf(v.Key, v.Text, "TCP and UDP listeners take at least %d, and keep their default", leastLayer4)
 	}
 	return v

@@ -2,19 +2,14 @@ package spec
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud/backends"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/setting"
 )
-
-// SourceIP is both an algorithm and a type of stickiness.
-const SourceIP = "SOURCE_IP"
-
-const appCookie = "APP_COOKIE"
 
 // Members holds the settings of a Service's pools.
 type Members struct {
@@ -36,16 +31,10 @@ type Members struct {
 	DrainSeconds int
 }
 
-// Stickiness keeps a client on one member. The zero value is none.
-type Stickiness struct {
-	Type, Cookie string
-	Minutes      int
-}
-
 const groupMembers = "Members"
 
 var (
-	algorithm = setting.Declare(Table, setting.Enum("ROUND_ROBIN", "LEAST_CONNECTIONS", SourceIP), setting.Info{
+	algorithm = setting.Declare(Table, setting.Enum("ROUND_ROBIN", "LEAST_CONNECTIONS", model.SourceIP), setting.Info{
 		Group: groupMembers, Key: elb + "lb-algorithm", Field: option + "lb-algorithm", Default: "ROUND_ROBIN", Kinds: bothKinds,
 		Doc: "How connections are spread. `SOURCE_IP` ignores weights and excludes stickiness.",
 	})
@@ -92,14 +81,14 @@ var (
 		Group: groupMembers, Key: elb + "session-affinity-flag", Field: option + "session-affinity-flag", Default: "off", Kinds: bothKinds,
 		Doc: "Keep a client on one member. `spec.sessionAffinity: ClientIP` switches it on too, with its own timeout.",
 	})
-	stickyMode = setting.Declare(Table, setting.Enum(SourceIP), setting.Info{
+	stickyMode = setting.Declare(Table, setting.Enum(model.SourceIP), setting.Info{
 		Group: groupMembers, Key: elb + "session-affinity-mode", Aliases: []string{"kubernetes.io/session-affinity-mode"}, Kinds: bothKinds,
 		Doc: "CCE's way to switch stickiness on.",
 	})
 	stickyOption = setting.Declare(Table, setting.Object(
-		setting.FieldOf("type", setting.Enum(SourceIP, "HTTP_COOKIE", appCookie), "TCP and UDP ports always use `SOURCE_IP`, and HTTP ports a cookie", func(s *Stickiness) *string { return &s.Type }),
-		setting.FieldOf("cookie_name", word, "Required with `APP_COOKIE`, and unused otherwise", func(s *Stickiness) *string { return &s.Cookie }),
-		setting.FieldOf("persistence_timeout", setting.IntOrZero(1, 1440), "Minutes, at most 60 on TCP and UDP; the default is 60", func(s *Stickiness) *int { return &s.Minutes }),
+		setting.FieldOf("type", setting.Enum(model.SourceIP, "HTTP_COOKIE", model.AppCookie), "TCP and UDP ports always use `SOURCE_IP`, and HTTP ports a cookie", func(s *model.Stickiness) *string { return &s.Type }),
+		setting.FieldOf("cookie_name", word, "Required with `APP_COOKIE`, and unused otherwise", func(s *model.Stickiness) *string { return &s.Cookie }),
+		setting.FieldOf("persistence_timeout", setting.IntOrZero(1, 1440), "Minutes, at most 60 on TCP and UDP; the default is 60", func(s *model.Stickiness) *int { return &s.Minutes }),
 	), setting.Info{
 		Group: groupMembers, Key: elb + "session-affinity-option", Field: option + "session-affinity-option", Kinds: bothKinds,
 		Doc: "How stickiness works once it is on.",
@@ -130,9 +119,9 @@ func (p *parser) members() {
 	}
 	setting.Unless(p.Reader, m.Mode != backends.AllNodes, "members follow the pods here, so their number has no cap", limit)
 	setting.Unless(p.Reader, m.Mode != backends.AllNodes && rule.V == "all-nodes", "another setting makes members follow the pods", rule)
-	unlessOn(p, m.Algorithm == SourceIP, "the algorithm SOURCE_IP ignores weights", adaptive)
+	unlessOn(p, m.Algorithm == model.SourceIP, "the algorithm SOURCE_IP ignores weights", adaptive)
 	unlessOn(p, m.Mode == backends.Pods, "it weighs nodes, and the members are pods", adaptive)
-	unlessOn(p, !p.spec.Has(Protocol.IsLayer4), "it is for TCP and UDP listeners, and the Service has none", m.Drain)
+	unlessOn(p, !p.spec.Has(model.Protocol.IsLayer4), "it is for TCP and UDP listeners, and the Service has none", m.Drain)
 	family := backendFamily.Read(p.Reader)
 	m.Family = setting.Unless(p.Reader, m.Mode != backends.Pods, "it needs spec.allocateLoadBalancerNodePorts: false", family)
 	if a := p.spec.Address; m.Mode == backends.Pods && (m.Family == corev1.IPv4Protocol && !a.IPv4 || m.Family == corev1.IPv6Protocol && !a.IPv6) {
@@ -154,42 +143,32 @@ func (p *parser) stickiness() {
 		p.ignore(option.Annotated() && !flag.Annotated() && !mode.Invalid, option.Key, option.Text, "stickiness is off; set "+stickyFlag.Key+": on")
 		return
 	}
-	if p.spec.Members.Algorithm == SourceIP {
-		p.ignore(flag.V && flag.Annotated() || mode.Given || option.Annotated(), algorithm.Key, SourceIP, "stickiness, since this algorithm keeps a client on one member by itself")
+	if p.spec.Members.Algorithm == model.SourceIP {
+		p.ignore(flag.V && flag.Annotated() || mode.Given || option.Annotated(), algorithm.Key, model.SourceIP, "stickiness, since this algorithm keeps a client on one member by itself")
 		return
 	}
-	if want.Type == appCookie && want.Cookie == "" && p.spec.Has(Protocol.IsHTTP) {
+	if want.Type == model.AppCookie && want.Cookie == "" && p.spec.Has(model.Protocol.IsHTTP) {
 		p.Errorf(option.Key, option.Text, "APP_COOKIE needs cookie_name; add it")
 	}
 	own := stated(stickyOption, option)
 	// The example of cloud-provider-huaweicloud has a cookie's name beside SOURCE_IP, and many manifests copy it.
-	p.ignore(own.Cookie != "" && want.Type != appCookie && want.Type != SourceIP, option.Key+".cookie_name", own.Cookie, "it needs the type APP_COOKIE")
-	p.ignore(own.Minutes != 0 && want.Type == appCookie && !p.spec.Has(func(l Protocol) bool { return !l.IsHTTP() }),
+	p.ignore(own.Cookie != "" && want.Type != model.AppCookie && want.Type != model.SourceIP, option.Key+".cookie_name", own.Cookie, "it needs the type APP_COOKIE")
+	p.ignore(own.Minutes != 0 && want.Type == model.AppCookie && !p.spec.Has(func(l model.Protocol) bool { return !l.IsHTTP() }),
 		option.Key+".persistence_timeout", strconv.Itoa(own.Minutes), "with APP_COOKIE, the application's cookie decides how long a client stays")
 	for i := range p.spec.Ports {
 		port := &p.spec.Ports[i]
-		s := Stickiness{Type: SourceIP, Minutes: cmp.Or(want.Minutes, layer4Minutes)}
+		s := model.Stickiness{Type: model.SourceIP, Minutes: cmp.Or(want.Minutes, layer4Minutes)}
 		switch {
 		case !port.Listener.IsHTTP():
 			s.Minutes = min(s.Minutes, layer4Minutes)
-		case want.Type == appCookie:
-			s = Stickiness{Type: appCookie, Cookie: want.Cookie}
+		case want.Type == model.AppCookie:
+			s = model.Stickiness{Type: model.AppCookie, Cookie: want.Cookie}
 		default:
 			s.Type = "HTTP_COOKIE"
 		}
-		if o := option.V; option.Annotated() && (o.Type != "" && o.Type != s.Type || s.Type == SourceIP && o.Minutes > s.Minutes) {
+		if o := option.V; option.Annotated() && (o.Type != "" && o.Type != s.Type || s.Type == model.SourceIP && o.Minutes > s.Minutes) {
 			p.Warnf(option.Key, option.Text, "port %s cannot do that, and a new pool uses %s", port, s)
 		}
-		port.Stickiness, port.AsksSourceIP = s, want.Type == SourceIP
+		port.Stickiness, port.AsksSourceIP = s, want.Type == model.SourceIP
 	}
-}
-
-func (s Stickiness) String() string {
-	switch s.Type {
-	case "":
-		return ""
-	case appCookie:
-		return s.Type + " " + s.Cookie
-	}
-	return fmt.Sprintf("%s for %d minutes", s.Type, s.Minutes)
 }

@@ -8,13 +8,14 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud/backends"
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/setting"
 )
 
 // Probe is the health check of one port.
 type Probe struct {
 	// Type is TCP, HTTP, HTTPS or UDP.
-	Type                    Protocol
+	Type                    model.Protocol
 	Delay, Timeout, Retries int
 	// Port is 0 to probe each member on its own port.
 	Port        int
@@ -46,7 +47,7 @@ func probeFields(more ...setting.Field[probeOption]) setting.Type[probeOption] {
 		setting.FieldOf("delay", setting.IntOrZero(1, 50), "Seconds between probes; the default is 5", func(o *probeOption) *int { return &o.Delay }),
 		setting.FieldOf("timeout", setting.IntOrZero(1, 50), "Seconds to wait; the default is 3, and 10 with a CCE class name or `elb.autocreate`", func(o *probeOption) *int { return &o.Timeout }),
 		setting.FieldOf("max_retries", setting.IntOrZero(1, 10), "Successes before a member gets traffic; the default is 3", func(o *probeOption) *int { return &o.Retries }),
-		setting.FieldOf("protocol", setting.Enum(TCP, HTTP, HTTPS, UDP), "UDP ports take only UDP", func(o *probeOption) *Protocol { return &o.Type }),
+		setting.FieldOf("protocol", setting.Enum(model.TCP, model.HTTP, model.HTTPS, model.UDP), "UDP ports take only UDP", func(o *probeOption) *model.Protocol { return &o.Type }),
 		setting.FieldOf("path", setting.Pattern("a path of up to 80 characters that starts with /", `/[!-~]{0,79}`), "For HTTP; the default is `/`", func(o *probeOption) *string { return &o.Path }),
 		setting.FieldOf("expected_codes", setting.Pattern("a code, a list such as 200,202 or a range such as 200-204", `[2-5]\d\d(-[2-5]\d\d)?(,[2-5]\d\d(-[2-5]\d\d)?){0,4}`),
 			"For HTTP on dedicated load balancers; the default is 200", func(o *probeOption) *string { return &o.Codes }),
@@ -89,7 +90,7 @@ func (p *parser) probes() {
 			o = all.V
 		}
 		port.Frozen, port.ProbeAmbiguous = o.invalid, stray && !listed
-		if o.Type != "" && (o.Type == UDP) != (port.Listener == UDP) {
+		if o.Type != "" && (o.Type == model.UDP) != (port.Listener == model.UDP) {
 			if listed {
 				port.Frozen = true
 				p.portErrorf(each.Key, each.Text, "port %s cannot be probed with %s; UDP ports take UDP, and TCP ports the rest", targetOf(*port), o.Type)
@@ -176,21 +177,21 @@ func (p *parser) probe(port Port, probe Probe) *Probe {
 	mode, service := p.spec.Members.Mode, p.in.Service.Spec
 	nodePorts := mode == backends.AllNodes || mode == backends.PodHosts
 	switch {
-	case port.Listener == UDP:
+	case port.Listener == model.UDP:
 		// The cloud probes a UDP pool only with UDP. Under the policy Local its members are the pods' nodes anyway.
-		probe.Type = UDP
+		probe.Type = model.UDP
 	case p.probePort != nil && probe.Port == 0:
-		probe.Type, probe.Port = cmp.Or(probe.Type, TCP), int(p.probePort.NodePort)
+		probe.Type, probe.Port = cmp.Or(probe.Type, model.TCP), int(p.probePort.NodePort)
 		if !nodePorts {
 			probe.Port = p.probePort.TargetPort.IntValue()
 		}
 	case probe.Type != "":
 	case nodePorts && service.HealthCheckNodePort != 0 && probe.Port == 0:
-		probe.Type, probe.Port, probe.Path, probe.Codes = HTTP, int(service.HealthCheckNodePort), HealthPath, ""
+		probe.Type, probe.Port, probe.Path, probe.Codes = model.HTTP, int(service.HealthCheckNodePort), HealthPath, ""
 	case port.Listener.IsHTTP() && !p.perPort:
-		probe.Type, probe.TypeInferred = HTTP, probe.Path == ""
+		probe.Type, probe.TypeInferred = model.HTTP, probe.Path == ""
 	default:
-		probe.Type = TCP
+		probe.Type = model.TCP
 	}
 	if probe.Type.IsHTTP() {
 		probe.Path, probe.Codes = cmp.Or(probe.Path, defaultPath), cmp.Or(probe.Codes, defaultCodes)

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/setting"
 )
 
@@ -115,7 +116,7 @@ func (p *parser) portErrorf(key, value, format string, args ...any) {
 }
 
 // Has reports whether any port's listener passes the test.
-func (s *Spec) Has(test func(Protocol) bool) bool {
+func (s *Spec) Has(test func(model.Protocol) bool) bool {
 	return slices.ContainsFunc(s.Ports, func(p Port) bool { return test(p.Listener) })
 }
 
@@ -152,14 +153,6 @@ func agree[T any](p *parser, first, second setting.Value[T], same func(a, b T) b
 	}
 	return second
 }
-
-// SameSet reports whether two lists hold the same items, in any order.
-func SameSet(a, b []string) bool {
-	return slices.Equal(slices.Compact(slices.Sorted(slices.Values(a))), slices.Compact(slices.Sorted(slices.Values(b))))
-}
-
-// Truncate shortens a name to n bytes, as cloud-provider-huaweicloud does, so that both find the same resource.
-func Truncate(name string, n int) string { return strings.ToValidUTF8(name[:min(len(name), n)], "") }
 
 // stated returns what the Service's own annotation says, without the fields that the ConfigMap fills in.
 func stated[T any](s *setting.Setting[T], v setting.Value[T]) (own T) {
