@@ -109,7 +109,10 @@ var perAttempt = regexp.MustCompile(` \(request [^)]*\)|[0-9a-f.:\[\]]+:\d+->`)
 // Describe is an error's text without what changes from one attempt to the next, so that a fault that repeats reads the same.
 func Describe(err error) string { return perAttempt.ReplaceAllString(err.Error(), "") }
 
-// Pending says "not yet": nothing failed, and the work goes on after a pause that holds no worker.
+// Pending is the one way to say "not yet": nothing failed, and the work goes on after a pause that holds no worker.
+//
+// Whatever cannot go on returns it as its error: a step, a planner, or a pass that finds its lock taken.
+// A planner that still has a plan to show, such as addresses or problems, puts it in [Plan.Waiting] instead.
 type Pending struct {
 	// What completes the sentence "waiting for ...".
 	What  string

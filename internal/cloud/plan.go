@@ -51,10 +51,10 @@ type Plan struct {
 	Unhealthy int
 	// Admitted names the gated pods that may turn ready.
 	Admitted []string
-	// Watching is set while the plan depends on something that changes in the cloud by itself,
-	// such as a member's health. The core plans again soon.
-	Watching bool
-	// Waiting is set while the cloud still works on a write that it has accepted. The plan has no steps until that ends.
+	// Recheck asks for another plan soon, because this one depends on something that changes in the cloud by itself,
+	// such as a member's health. Unlike Waiting, it holds nothing back: the plan is complete, and the Service may be ready.
+	Recheck bool
+	// Waiting is set if some steps cannot be planned yet, as while the cloud works on an earlier write. See [Pending].
 	Waiting *Pending
 	// Placement is what the provider needs to find or recognise the Service's resources, if an edit of the Service could hide
 	// them. The core stores it before the first write, and every later snapshot has it.

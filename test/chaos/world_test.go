@@ -197,8 +197,8 @@ func (w *world) conclude(s *service, before []netip.Addr, plan *cloud.Plan, err 
 	if after := s.addresses(); moved(before, after) && !s.mayMove {
 		w.violate("the published address changed unasked, from %s to %s", before, after)
 	}
-	s.watching = !s.due && err == nil && len(plan.Steps) == 0 && plan.Watching
-	s.due = s.due || err != nil || len(plan.Steps) > 0 || plan.Watching
+	s.watching = !s.due && err == nil && len(plan.Steps) == 0 && plan.Recheck
+	s.due = s.due || err != nil || len(plan.Steps) > 0 || plan.Recheck
 	synctest.Wait()
 	if s.deleted && err == nil && len(plan.Steps) == 0 {
 		w.forget(s)

@@ -245,8 +245,8 @@ func (s *Service) Settle() *cloud.Plan {
 			return err
 		}
 		require.NoError(s.rig.T, err)
-		if len(plan.Steps) > 0 || plan.Watching {
-			return fmt.Errorf("watching is %t, and these steps remain: %q", plan.Watching, Texts(plan.Steps))
+		if len(plan.Steps) > 0 || plan.Recheck {
+			return fmt.Errorf("recheck is %t, and these steps remain: %q", plan.Recheck, Texts(plan.Steps))
 		}
 		return nil
 	})

@@ -122,7 +122,7 @@ func (c *controller) ensure(ctx context.Context, t *tracked) error {
 		t.repairing = p.drift && p.plan.Waiting != nil
 		admitted = p.plan.Admitted
 		c.tellNeighbours(k, t, p)
-		if p.plan.Watching {
+		if p.plan.Recheck {
 			c.queues.later.AddAfter(k, c.watches.When(k))
 		} else if err == nil {
 			t.settled = true

@@ -195,7 +195,7 @@ func TestAGatedPodIsAdmittedOnceHealthyAndALeavingOneDrains(t *testing.T) {
 	s.Endpoints[0].State = cloud.EndpointLeaving
 	plan, err := s.Sync()
 	require.NoError(t, err)
-	require.True(t, plan.Watching)
+	require.True(t, plan.Recheck)
 	require.Empty(t, plan.Admitted)
 	s.Serves("old")
 

@@ -50,7 +50,7 @@ func TestOldBackendsStayUntilANewOnePasses(t *testing.T) {
 			r.Node(name).Excluded = cloud.ExcludedByLabel
 		}
 		poll.Until(t, "the new backend", func() error {
-			if plan, err := s.Sync(); err != nil || !plan.Watching || len(backendsOf(r, s, "TCP-80")) != 4 {
+			if plan, err := s.Sync(); err != nil || !plan.Recheck || len(backendsOf(r, s, "TCP-80")) != 4 {
 				return errors.Join(err, fmt.Errorf("the backends are %v", backendsOf(r, s, "TCP-80")))
 			}
 			return nil

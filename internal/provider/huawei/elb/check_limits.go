@@ -126,7 +126,7 @@ func (r resolver) fits(needed, limits counts) bool {
 		}
 	}
 	// The Services that have reserved the room may not use it after all.
-	r.plan.Watching = !slices.ContainsFunc(exceeded, func(kind resource) bool { return used[kind]+needed[kind] > limits[kind] })
+	r.plan.Recheck = !slices.ContainsFunc(exceeded, func(kind resource) bool { return used[kind]+needed[kind] > limits[kind] })
 	return false
 }
 

@@ -26,7 +26,7 @@ func (p *planner) admit() {
 		if ok {
 			p.plan.Admitted = append(p.plan.Admitted, pod)
 		} else {
-			p.needsHealth, p.plan.Watching = true, true
+			p.needsHealth, p.plan.Recheck = true, true
 		}
 	}
 	slices.Sort(p.plan.Admitted)

@@ -248,7 +248,7 @@ func (p *planner) handOver(port *portMembers, c *memberChanges) {
 		before := len(c.stale)
 		c.stale = slices.DeleteFunc(c.stale, func(m model.Member) bool { return (m.Online() || unprobed) && !p.machineAt(m).Down() })
 		p.needsHealth = true
-		p.plan.Watching = p.plan.Watching || len(serving) > 0 || len(c.stale) < before
+		p.plan.Recheck = p.plan.Recheck || len(serving) > 0 || len(c.stale) < before
 	}
 }
 

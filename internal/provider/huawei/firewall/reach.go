@@ -33,7 +33,7 @@ func (p *planner) checkReach() {
 // awaitSurvey has the Service planned again. Until then, only a member that answers makes a port count as served.
 func (p *planner) awaitSurvey(port Port) {
 	if port.Answers {
-		p.plan.Watching = true
+		p.plan.Recheck = true
 		return
 	}
 	if p.plan.Waiting == nil {

@@ -49,7 +49,7 @@ func (p *planner) confirmGone(ctx context.Context) error {
 	case address.IsValid():
 		p.whyMissing = fmt.Sprintf("the Service's load balancer is not found, but its address %s is still assigned; check the compartment in the cloud-config, and the IAM policy", address)
 		// The cloud may take a moment to free a reserved IP.
-		p.plan.Watching = address == p.spec.Address.Reserved
+		p.plan.Recheck = address == p.spec.Address.Reserved
 	case refused != "" && p.snapshot.Placement == "":
 		// With a placement, the compartment that counts has been listed.
 		p.whyMissing = fmt.Sprintf("the Service's load balancer is not found, and those of the cluster's compartment %s cannot be listed; "+

@@ -299,7 +299,7 @@ func (p *planner) keepUntilReplaced(ctx context.Context, port *portPlan, room in
 	}
 	for _, b := range leaving {
 		if (err != nil || health.Passes(b)) && len(port.backends) < room {
-			port.backends, p.plan.Watching = append(port.backends, backend{Backend: b, label: p.labelOf(b)}), true
+			port.backends, p.plan.Recheck = append(port.backends, backend{Backend: b, label: p.labelOf(b)}), true
 		}
 	}
 }

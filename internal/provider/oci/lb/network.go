@@ -84,7 +84,7 @@ func (p *planner) chooseNetwork(ctx context.Context) error {
 		switch {
 		case cloud.Is(err, cloud.Forbidden, cloud.Invalid):
 			p.refuse(cloud.ReasonUnusable, "%s=%q: %s", c.origin, c.id, cloud.Describe(err))
-			p.plan.Watching = true
+			p.plan.Recheck = true
 			return nil
 		case err != nil:
 			return err
@@ -151,7 +151,7 @@ func (p *planner) findReserved(ctx context.Context) error {
 			p.refuse(cloud.ReasonUnusable, "%s=%q: this is the address of the Service %s; free it, or name another", key, address, holder)
 		}
 	}
-	p.reservedIPs, p.plan.Watching = []api.Reference{{ID: ip.ID}}, p.frozen
+	p.reservedIPs, p.plan.Recheck = []api.Reference{{ID: ip.ID}}, p.frozen
 	return nil
 }
 

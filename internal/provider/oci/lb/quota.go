@@ -41,7 +41,7 @@ func (p *planner) keepWhatFits(ctx context.Context, subnets []api.Subnet) (err e
 			}
 		}
 	}
-	p.plan.Watching = true
+	p.plan.Recheck = true
 	w := p.wantedTraffic(subnets)
 	p.rules, err = p.firewall.Plan(ctx, w)
 	if err != nil || p.rules.NoRoom == "" {
@@ -84,7 +84,7 @@ func (p *planner) createNothing(why string) {
 		port.blocked = true
 	}
 	p.plan.Report(cloud.Blocker(cloud.ReasonQuota, "no %s is created until its security rules fit: %s", p.spec.Kind.Noun(), why))
-	p.plan.Watching = true
+	p.plan.Recheck = true
 }
 
 // removalOfRules takes back what was written for a balancer that has not come about.
