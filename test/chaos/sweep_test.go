@@ -10,16 +10,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
-	coreinformers "k8s.io/client-go/informers/core/v1"
-	"k8s.io/client-go/kubernetes/fake"
-	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
-	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/orphans"
 	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/test/fakecluster"
+	"hawser.io/hawser/test/fakecluster/fakeview"
 )
 
 // minOrphaned is how long the controller must have seen an orphan unwanted.
@@ -111,26 +107,10 @@ func (w *world) startView(ctx context.Context, sw sweep) (*view.View, error) {
 		objects = append(objects, pointer)
 	}
 	for _, n := range w.Nodes {
-		objects = append(objects, nodeObject(n))
+		objects = append(objects, fakecluster.Node(n))
 	}
-	client, traits := fake.NewClientset(objects...), w.platform.traits
-	watcher, err := defaults.Watch(ctx, client, defaults.Source{Table: traits.Settings}, &record.FakeRecorder{})
-	if err != nil {
-		return nil, err
-	}
-	nodes := coreinformers.NewNodeInformer(client, 0, nil)
-	go nodes.RunWithContext(ctx)
-	ignore := func(types.NamespacedName) {}
-	options := view.Options{Client: client, Nodes: nodes, Defaults: watcher, Balancers: w.Balancers, Traits: traits, ClusterID: w.ClusterID, ClusterName: w.ClusterName}
-	return view.Start(ctx, options, view.Handlers{Service: ignore, Input: ignore, All: func() {}})
-}
-
-func nodeObject(n cloud.Node) *corev1.Node {
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name}, Spec: corev1.NodeSpec{ProviderID: n.ProviderID}}
-	for _, ip := range n.InternalIPs {
-		node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: ip.String()})
-	}
-	return node
+	options := view.Options{Balancers: w.Balancers, Traits: w.platform.traits, ClusterID: w.ClusterID, ClusterName: w.ClusterName}
+	return fakeview.ConnectAndStart(ctx, fakecluster.New(w.T, objects...), options)
 }
 
 // mustSpare reports whether something in the cluster names the orphan: by its id, its address or its name.

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/test/poll"
 )
 
 func TestFollowingServersCostsFewCalls(t *testing.T) {
@@ -47,11 +49,10 @@ func TestNodesThatWaitForABetterMatchShareOneMoreListing(t *testing.T) {
 		}
 		f.simulator.ResetCalls()
 		f.start()
-		started := time.Now()
-		for slices.ContainsFunc(f.allNodes(), cloud.Uninitialized) {
-			require.Less(t, time.Since(started), time.Minute)
-			f.pass(time.Second)
-		}
+		poll.Options{Timeout: time.Minute, Interval: time.Second}.UntilTrue(t, "every Node to be initialised", func() bool {
+			synctest.Wait()
+			return !slices.ContainsFunc(f.allNodes(), cloud.Uninitialized)
+		})
 		// A listing takes two calls. There is one at the start, one after the wait, and one for the routine refresh.
 		require.LessOrEqual(t, len(f.simulator.Calls()), 6)
 	})

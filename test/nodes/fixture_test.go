@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"os"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -16,13 +15,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
-	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/cache"
 	nodecontroller "k8s.io/cloud-provider/controllers/node"
 	"k8s.io/cloud-provider/controllers/nodelifecycle"
@@ -31,6 +27,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/controller/node"
+	"hawser.io/hawser/test/fakecluster"
 	"hawser.io/hawser/test/rig"
 )
 
@@ -105,7 +102,7 @@ type process struct {
 	nodeInformer cache.SharedIndexInformer
 	inventory    *inventory.Inventory
 	nodes        *node.Nodes
-	recorder     *recorder
+	recorder     *fakecluster.Recorder
 }
 
 // fixture is a cluster that starts without servers and Nodes, and without Hawser.
@@ -115,7 +112,7 @@ type fixture struct {
 	ctx       context.Context
 	platform  platform
 	simulator rig.Simulator
-	recorder  *recorder
+	recorder  *fakecluster.Recorder
 	// uuidIsID gives the servers that are launched later their id as their system UUID.
 	uuidIsID bool
 	machines []*machine
@@ -126,7 +123,7 @@ type fixture struct {
 
 func newFixture(t testing.TB, p platform, simulator rig.Simulator) *fixture {
 	ctx, cancel := context.WithCancel(klog.NewContext(context.Background(), klog.Logger{}))
-	f := &fixture{apiServer: newAPIServer(), t: t, ctx: ctx, platform: p, simulator: simulator, recorder: &recorder{}, stop: func() {}}
+	f := &fixture{apiServer: newAPIServer(), t: t, ctx: ctx, platform: p, simulator: simulator, recorder: &fakecluster.Recorder{}, stop: func() {}}
 	go wait.UntilWithContext(ctx, f.monitorNodes, nodeMonitorPeriod)
 	t.Cleanup(func() {
 		f.stop()
@@ -147,7 +144,7 @@ func (f *fixture) start() {
 	f.stop()
 	ctx, cancel := context.WithCancel(f.ctx)
 	client := f.client(ctx)
-	client.PrependReactor("*", "events", f.recorder.receive)
+	client.PrependReactor("*", "events", f.recorder.React)
 	p := &process{ctx: ctx, cancel: cancel, client: client, informers: informers.NewSharedInformerFactory(client, 0), inventory: f.platform.connect(), recorder: f.recorder}
 	f.process = p
 	f.stop = func() { cancel(); p.running.Wait() }
@@ -173,10 +170,7 @@ func (f *fixture) start() {
 }
 
 // pass lets virtual time go by.
-func (f *fixture) pass(d time.Duration) {
-	time.Sleep(d)
-	synctest.Wait()
-}
+func (f *fixture) pass(d time.Duration) { fakecluster.Advance(d) }
 
 // outsideMachine adds a machine that is no server of the cloud.
 func (f *fixture) outsideMachine(name string, address netip.Addr) *machine {
@@ -220,58 +214,10 @@ func (f *fixture) destroy(m *machine, how deletion) {
 
 // events returns the messages of a Node's events with that reason.
 func (f *fixture) events(node, reason string) (messages []string) {
-	for _, e := range f.recorder.all() {
-		if e.object == node && e.reason == reason {
-			messages = append(messages, e.message)
+	for _, e := range f.recorder.All() {
+		if e.Name == node && e.Reason == reason {
+			messages = append(messages, e.Message)
 		}
 	}
 	return messages
-}
-
-type event struct {
-	at                            time.Time
-	object, kind, reason, message string
-}
-
-// recorder keeps the events of Hawser and of the framework.
-type recorder struct {
-	mu     sync.Mutex
-	events []event
-}
-
-func (r *recorder) add(object, kind, reason, message string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.events = append(r.events, event{time.Now(), object, kind, reason, message})
-}
-
-func (r *recorder) all() []event {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Clone(r.events)
-}
-
-// receive takes the events that the framework sends to the API server.
-func (r *recorder) receive(action clienttesting.Action) (bool, runtime.Object, error) {
-	if create, ok := action.(clienttesting.CreateAction); ok {
-		e := create.GetObject().(*corev1.Event)
-		r.add(e.InvolvedObject.Name, e.Type, e.Reason, e.Message)
-	}
-	return true, &corev1.Event{}, nil
-}
-
-func (r *recorder) Event(object runtime.Object, kind, reason, message string) {
-	name, _ := meta.NewAccessor().Name(object)
-	if reference, ok := object.(*corev1.ObjectReference); ok {
-		name = reference.Name
-	}
-	r.add(name, kind, reason, message)
-}
-
-func (r *recorder) Eventf(object runtime.Object, kind, reason, format string, args ...any) {
-	r.Event(object, kind, reason, fmt.Sprintf(format, args...))
-}
-
-func (r *recorder) AnnotatedEventf(object runtime.Object, _ map[string]string, kind, reason, format string, args ...any) {
-	r.Eventf(object, kind, reason, format, args...)
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/test/fakecluster"
 )
 
 const (
@@ -119,8 +121,8 @@ func (h *history) nodeProblem(node *corev1.Node) string {
 func (h *history) projectIsShown() bool { return h.namedBy(h.node(firstNode).Spec.ProviderID) != nil }
 
 func (h *history) warnedSince(node *corev1.Node, since time.Time) bool {
-	return slices.ContainsFunc(h.recorder.all(), func(e event) bool {
-		return e.object == node.Name && e.kind == corev1.EventTypeWarning && !e.at.Before(since)
+	return slices.ContainsFunc(h.recorder.All(), func(e fakecluster.Event) bool {
+		return e.Name == node.Name && e.Type == corev1.EventTypeWarning && !e.Time.Before(since)
 	})
 }
 

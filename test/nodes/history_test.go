@@ -231,10 +231,10 @@ func (h *history) String() string {
 	}
 	lines = append(lines, h.violations...)
 	told := map[string]bool{}
-	for _, e := range slices.Backward(h.recorder.all()) {
-		if e.kind == corev1.EventTypeWarning && !told[e.object+e.reason] {
-			told[e.object+e.reason] = true
-			lines = append(lines, fmt.Sprintf("Warning at %.0fs on %s: %s: %s", e.at.Sub(h.started).Seconds(), e.object, e.reason, e.message))
+	for _, e := range slices.Backward(h.recorder.All()) {
+		if e.Type == corev1.EventTypeWarning && !told[e.Name+e.Reason] {
+			told[e.Name+e.Reason] = true
+			lines = append(lines, fmt.Sprintf("Warning at %.0fs on %s: %s: %s", e.Time.Sub(h.started).Seconds(), e.Name, e.Reason, e.Message))
 		}
 	}
 	text := strings.Join(lines, "\n")

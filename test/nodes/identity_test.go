@@ -65,7 +65,7 @@ func (f *fixture) requireIs(name string, m *machine) {
 func (f *fixture) requireWarning(name, reason, text string) {
 	f.t.Helper()
 	messages := f.events(name, reason)
-	require.NotEmpty(f.t, messages, "%v", f.recorder.all())
+	require.NotEmpty(f.t, messages, "%v", f.recorder.All())
 	require.Contains(f.t, messages[len(messages)-1], text)
 }
 

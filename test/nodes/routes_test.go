@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -15,6 +16,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	sim "hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/test/poll"
 )
 
 // firstCIDR is the pod CIDR of the first Node that joins.
@@ -256,9 +258,10 @@ func TestRoutesOutliveNodes(t *testing.T) {
 			f.start()
 			f.pass(delay)
 			f.join(a, kubelet{})
-			for began := time.Now(); len(h.nextHops()) == 0; f.pass(10 * time.Millisecond) {
-				require.Less(t, time.Since(began), time.Minute)
-			}
+			poll.Options{Timeout: time.Minute, Interval: 10 * time.Millisecond}.UntilTrue(t, "the route", func() bool {
+				synctest.Wait()
+				return len(h.nextHops()) > 0
+			})
 			f.deleteNode("a")
 			f.pass(time.Minute)
 			require.Empty(t, h.nextHops(), delay)

@@ -44,9 +44,9 @@ func (h *huawei) launchBareMetal(f *fixture, name string) *machine {
 
 // lastWarning returns the time of a Node's latest Warning, or zero.
 func (f *fixture) lastWarning(node string) (at time.Time) {
-	for _, e := range f.recorder.all() {
-		if e.object == node && e.kind == corev1.EventTypeWarning {
-			at = e.at
+	for _, e := range f.recorder.All() {
+		if e.Name == node && e.Type == corev1.EventTypeWarning {
+			at = e.Time
 		}
 	}
 	return at
@@ -58,7 +58,7 @@ func (f *fixture) requireWarningsEnd(node string) {
 	f.pass(time.Minute)
 	since := time.Now()
 	f.pass(7 * time.Minute)
-	require.True(f.t, f.lastWarning(node).Before(since), "%v", f.recorder.all())
+	require.True(f.t, f.lastWarning(node).Before(since), "%v", f.recorder.All())
 }
 
 func TestARightMatchWithoutARecordKeepsItsRoute(t *testing.T) {
@@ -160,7 +160,7 @@ func TestANodeWithoutARecordGoesWithItsServer(t *testing.T) {
 				f.handOver()
 				end(f, m)
 				f.pass(3 * time.Minute)
-				require.Nil(t, f.node("worker"), "%v", f.recorder.all())
+				require.Nil(t, f.node("worker"), "%v", f.recorder.All())
 			})
 		})
 	}

@@ -18,10 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	coreinformers "k8s.io/client-go/informers/core/v1"
-	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
-	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cli/plan"
@@ -33,6 +30,8 @@ import (
 	"hawser.io/hawser/internal/provider/oci"
 	sim "hawser.io/hawser/sandbox/huawei"
 	ocisim "hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/test/fakecluster"
+	"hawser.io/hawser/test/fakecluster/fakeview"
 	"hawser.io/hawser/test/rig"
 )
 
@@ -47,11 +46,10 @@ var defaultsName = types.NamespacedName{Namespace: metav1.NamespaceSystem, Name:
 
 type fixture struct {
 	*rig.Cluster
-	t        *testing.T
-	client   *fake.Clientset
-	recorder *record.FakeRecorder
-	traits   cloud.Traits
-	source   defaults.Source
+	t      *testing.T
+	client *fakecluster.Cluster
+	traits cloud.Traits
+	source defaults.Source
 	// addServer adds a server to the cloud and its Node to the rig.
 	addServer func(name string)
 	// holds counts the cloud's load balancers, and their members.
@@ -107,7 +105,9 @@ func onOCI(t *testing.T, test func(*testing.T, *fixture, *rig.OCI), tune ...func
 }
 
 func (f *fixture) run(t *testing.T, test func()) {
-	f.t, f.client, f.recorder, f.source.Table = t, fake.NewClientset(), record.NewFakeRecorder(100_000), f.traits.Settings
+	f.t = t
+	f.client = fakecluster.New(t)
+	f.source.Table = f.traits.Settings
 	f.client.PrependReactor("patch", "services", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -127,15 +127,7 @@ func (f *fixture) run(t *testing.T, test func()) {
 }
 
 func (f *fixture) register(n cloud.Node) {
-	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: map[string]string{corev1.LabelTopologyZone: n.Zone}},
-		Spec:       corev1.NodeSpec{ProviderID: n.ProviderID},
-		Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
-	}
-	for _, ip := range n.InternalIPs {
-		node.Status.Addresses = append(node.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: ip.String()})
-	}
-	_, err := f.client.CoreV1().Nodes().Create(f.t.Context(), node, metav1.CreateOptions{})
+	_, err := f.client.CoreV1().Nodes().Create(f.t.Context(), fakecluster.ReadyNode(n), metav1.CreateOptions{})
 	require.NoError(f.t, err)
 }
 
@@ -145,12 +137,12 @@ func (f *fixture) join(name string) {
 }
 
 func (f *fixture) options(ctx context.Context) view.Options {
-	watcher, err := defaults.Watch(ctx, f.client, f.source, f.recorder)
-	require.NoError(f.t, err)
-	nodes := coreinformers.NewNodeInformer(f.client, 0, nil)
-	go nodes.RunWithContext(ctx)
 	f.Restart()
-	return view.Options{Client: f.client, Nodes: nodes, Servers: f.Inventory, Defaults: watcher, Balancers: f.Balancers, Traits: f.traits, ClusterID: f.ClusterID, ClusterName: f.ClusterName}
+	options, err := fakeview.Connect(ctx, f.client, f.source, view.Options{
+		Servers: f.Inventory, Balancers: f.Balancers, Traits: f.traits, ClusterID: f.ClusterID, ClusterName: f.ClusterName,
+	})
+	require.NoError(f.t, err)
+	return options
 }
 
 // start runs a controller that remembers nothing.
@@ -158,7 +150,7 @@ func (f *fixture) start() {
 	ctx, cancel := context.WithCancel(klog.NewContext(f.t.Context(), klog.Logger{}))
 	var running sync.WaitGroup
 	f.stop = func() { cancel(); running.Wait() }
-	options := service.Options{View: f.options(ctx), Recorder: f.recorder, Workers: 4, DriftPeriod: driftPeriod}
+	options := service.Options{View: f.options(ctx), Recorder: f.client.Events, Workers: 4, DriftPeriod: driftPeriod}
 	options.Servers = f.Inventory
 	if f.tune != nil {
 		f.tune(&options)
@@ -171,8 +163,7 @@ func (f *fixture) start() {
 func (f *fixture) plan() (plan.Report, string) {
 	ctx, cancel := context.WithCancel(klog.NewContext(f.t.Context(), klog.Logger{}))
 	defer cancel()
-	ignore := func(types.NamespacedName) {}
-	v, err := view.Start(ctx, f.options(ctx), view.Handlers{Service: ignore, Input: ignore, All: func() {}})
+	v, err := fakeview.Start(ctx, f.options(ctx))
 	require.NoError(f.t, err)
 	report, err := plan.Plan(ctx, v, namespace, "web")
 	require.NoError(f.t, err)
@@ -182,10 +173,7 @@ func (f *fixture) plan() (plan.Report, string) {
 }
 
 // pass lets virtual time go by.
-func (f *fixture) pass(d time.Duration) {
-	time.Sleep(d)
-	synctest.Wait()
-}
+func (f *fixture) pass(d time.Duration) { fakecluster.Advance(d) }
 
 func (f *fixture) create(s *rig.Service) {
 	_, err := f.client.CoreV1().Services(namespace).Create(f.t.Context(), s.Service, metav1.CreateOptions{})
@@ -250,9 +238,6 @@ func (f *fixture) withdrawals() (n int) {
 }
 
 // events returns those of one reason, and forgets all so far.
-func (f *fixture) events(reason cloud.Reason) (events []string) {
-	for len(f.recorder.Events) > 0 {
-		events = append(events, <-f.recorder.Events)
-	}
-	return slices.DeleteFunc(events, func(event string) bool { return strings.Fields(event)[1] != string(reason) })
+func (f *fixture) events(reason cloud.Reason) []string {
+	return slices.DeleteFunc(f.client.Events.TakeTexts(), func(event string) bool { return strings.Fields(event)[1] != string(reason) })
 }

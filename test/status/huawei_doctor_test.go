@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cli/doctor"
@@ -17,6 +16,7 @@ import (
 	"hawser.io/hawser/internal/controller/route"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/provider/huawei"
+	"hawser.io/hawser/test/fakecluster/fakeview"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -25,13 +25,13 @@ import (
 func examine(f *fixture, r *rig.Rig) string {
 	ctx, cancel := context.WithCancel(klog.NewContext(f.t.Context(), klog.Logger{}))
 	defer cancel()
-	options, ignore := f.options(ctx), func(types.NamespacedName) {}
+	options := f.options(ctx)
 	report, err := doctor.Examine(ctx, doctor.Subject{
 		Examiner:  huawei.NewExaminer(r.API, r.Config, f.Balancers.(*huawei.Balancers)),
 		Inventory: f.Inventory, Client: f.client, Traits: f.traits,
 		Routes: func(context.Context, *view.View) (*route.Report, error) { return nil, nil },
 		Watch: func(ctx context.Context) (*view.View, error) {
-			return view.Start(ctx, options, view.Handlers{Service: ignore, Input: ignore, All: func() {}})
+			return fakeview.Start(ctx, options)
 		},
 	})
 	require.NoError(f.t, err)

@@ -213,9 +213,6 @@ func (f *fixture) joinFromOutside(name, address string) {
 }
 
 // warnings returns the Warning events, and forgets all events so far.
-func (f *fixture) warnings() (events []string) {
-	for len(f.recorder.Events) > 0 {
-		events = append(events, <-f.recorder.Events)
-	}
-	return slices.DeleteFunc(events, func(event string) bool { return !strings.HasPrefix(event, corev1.EventTypeWarning) })
+func (f *fixture) warnings() []string {
+	return slices.DeleteFunc(f.client.Events.TakeTexts(), func(event string) bool { return !strings.HasPrefix(event, corev1.EventTypeWarning) })
 }

@@ -9,13 +9,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/orphans"
-	"hawser.io/hawser/internal/controller/view"
 	ocisim "hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/test/fakecluster/fakeview"
 	"hawser.io/hawser/test/rig"
 )
 
@@ -30,8 +29,7 @@ func (f *fixture) deleteAsAdvised() orphans.Orphan {
 	id := advisedID.FindStringSubmatch(f.condition("web").Message)[1]
 	ctx, cancel := context.WithCancel(klog.NewContext(f.t.Context(), klog.Logger{}))
 	defer cancel()
-	ignore := func(types.NamespacedName) {}
-	v, err := view.Start(ctx, f.options(ctx), view.Handlers{Service: ignore, Input: ignore, All: func() {}})
+	v, err := fakeview.Start(ctx, f.options(ctx))
 	require.NoError(f.t, err)
 	sweep := &orphans.Sweep{View: v, Servers: f.Inventory, Rules: orphans.Rules{MinAge: time.Hour, IDs: []string{id}}}
 	found, err := sweep.Find(ctx, time.Now())

@@ -2,7 +2,6 @@ package defaults
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -13,14 +12,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
-	"k8s.io/client-go/tools/record"
 
 	"hawser.io/hawser/internal/setting"
+	"hawser.io/hawser/test/fakecluster"
 )
 
 const (
@@ -39,16 +35,15 @@ var table = func() *setting.Table {
 // cluster runs a Watcher as the controller does, in virtual time.
 type cluster struct {
 	*Watcher
-	t        *testing.T
-	client   *fake.Clientset
-	recorder *record.FakeRecorder
-	stop     context.CancelFunc
+	t      *testing.T
+	client *fakecluster.Cluster
+	stop   context.CancelFunc
 }
 
 func inCluster(t *testing.T, name string, test func(*testing.T, *cluster)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			test(t, &cluster{t: t, client: fake.NewClientset(), recorder: record.NewFakeRecorder(1000), stop: func() {}})
+			test(t, &cluster{t: t, client: fakecluster.New(t), stop: func() {}})
 		})
 	})
 }
@@ -61,16 +56,13 @@ func (c *cluster) start(namespace string) {
 	watcher, err := Watch(ctx, c.client, Source{
 		Table: table, Namespace: namespace, Lease: types.NamespacedName{Namespace: system, Name: "lease"},
 		ConfigMaps: []types.NamespacedName{{Namespace: legacy, Name: configMapName}, {Namespace: system, Name: configMapName}},
-	}, c.recorder)
+	}, c.client.Events)
 	require.NoError(c.t, err)
 	watcher.Persist(ctx)
 	c.Watcher, c.stop = watcher, cancel
 }
 
-func (c *cluster) settle() {
-	time.Sleep(2 * time.Minute)
-	synctest.Wait()
-}
+func (c *cluster) settle() { fakecluster.Advance(2 * time.Minute) }
 
 func (c *cluster) write(m *corev1.ConfigMap) {
 	m.Name, m.ResourceVersion = configMapName, time.Now().String()
@@ -98,13 +90,9 @@ func (c *cluster) remove(namespace string) {
 
 // forbid answers 403 to every request for a resource in a namespace, until the result is called.
 func (c *cluster) forbid(resource, namespace string) (allow func()) {
-	var allowed atomic.Bool
-	refusal := apierrors.NewForbidden(corev1.Resource(resource), "", errors.New("no such right"))
-	refuses := func(a clienttesting.Action) bool { return !allowed.Load() && a.GetNamespace() == namespace }
-	c.client.PrependReactor("*", resource, func(a clienttesting.Action) (bool, runtime.Object, error) { return refuses(a), nil, refusal })
-	c.client.PrependWatchReactor(resource, func(a clienttesting.Action) (bool, watch.Interface, error) { return refuses(a), nil, refusal })
+	lift := c.client.Forbid(resource, func(a clienttesting.Action) bool { return a.GetNamespace() == namespace })
 	return func() {
-		allowed.Store(true)
+		lift()
 		c.settle()
 	}
 }
@@ -127,13 +115,6 @@ func (c *cluster) requireUnknown(reason string) {
 	require.Contains(c.t, why, reason)
 }
 
-func (c *cluster) events() (events []string) {
-	for len(c.recorder.Events) > 0 {
-		events = append(events, <-c.recorder.Events)
-	}
-	return events
-}
-
 func TestDefaultsForbidden(t *testing.T) {
 	for _, namespace := range []string{system, legacy} {
 		inCluster(t, "the ConfigMap in "+namespace+" is unknown until it can be read", func(t *testing.T, c *cluster) {
@@ -145,7 +126,7 @@ func TestDefaultsForbidden(t *testing.T) {
 			var notified atomic.Pointer[setting.Defaults]
 			c.OnChange(notified.Store)
 			c.settle()
-			require.Len(t, c.events(), 1)
+			require.Len(t, c.client.Events.TakeTexts(), 1)
 
 			allow()
 			c.requireInForce("algorithm=hash keep=true")
@@ -184,7 +165,7 @@ func TestDefaultsDeleted(t *testing.T) {
 			lose(c)
 			c.requireInForce("keep=true")
 			require.Contains(t, c.Warning(), `option.keep="true"`)
-			require.Contains(t, c.events(), "Warning InvalidDefaults "+c.Warning())
+			require.Contains(t, c.client.Events.TakeTexts(), "Warning InvalidDefaults "+c.Warning())
 			c.start("")
 			c.requireInForce("keep=true")
 
@@ -201,7 +182,7 @@ func TestDefaultsDeleted(t *testing.T) {
 		c.start("")
 		c.remove(system)
 		c.requireInForce("")
-		require.Empty(t, c.events())
+		require.Empty(t, c.client.Events.TakeTexts())
 	})
 	inCluster(t, "a broken ConfigMap does not overwrite the record", func(_ *testing.T, c *cluster) {
 		c.put(system, both)

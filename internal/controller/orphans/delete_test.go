@@ -10,15 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	coreinformers "k8s.io/client-go/informers/core/v1"
-	"k8s.io/client-go/kubernetes/fake"
-	"k8s.io/client-go/tools/record"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/setting"
+	"hawser.io/hawser/test/fakecluster"
+	"hawser.io/hawser/test/fakecluster/fakeview"
 )
 
 // oneBalancer is a cloud with the load balancer of a Service that has gone. It is deleted unless it has a guest.
@@ -52,14 +49,9 @@ func (c *oneBalancer) remove(context.Context) error {
 
 func withSweep(t *testing.T, test func(*testing.T, *Sweep, *oneBalancer)) {
 	synctest.Test(t, func(t *testing.T) {
-		client, c, table := fake.NewClientset(), &oneBalancer{}, &setting.Table{}
-		watcher, err := defaults.Watch(t.Context(), client, defaults.Source{Table: table}, &record.FakeRecorder{})
-		require.NoError(t, err)
-		nodes := coreinformers.NewNodeInformer(client, 0, nil)
-		go nodes.RunWithContext(t.Context())
-		ignore := func(types.NamespacedName) {}
-		options := view.Options{Client: client, Nodes: nodes, Defaults: watcher, Balancers: c, Traits: cloud.Traits{Settings: table}, ClusterID: "cluster"}
-		v, err := view.Start(t.Context(), options, view.Handlers{Service: ignore, Input: ignore, All: func() {}})
+		c := &oneBalancer{}
+		options := view.Options{Balancers: c, Traits: cloud.Traits{Settings: &setting.Table{}}, ClusterID: "cluster"}
+		v, err := fakeview.ConnectAndStart(t.Context(), fakecluster.New(t), options)
 		require.NoError(t, err)
 		test(t, &Sweep{View: v}, c)
 	})

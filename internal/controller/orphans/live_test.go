@@ -14,18 +14,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
-	coreinformers "k8s.io/client-go/informers/core/v1"
-	"k8s.io/client-go/kubernetes/fake"
-	"k8s.io/client-go/tools/record"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/orphans"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/provider/huawei"
 	"hawser.io/hawser/sandbox/calls"
 	sim "hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/test/fakecluster"
+	"hawser.io/hawser/test/fakecluster/fakeview"
 )
 
 // sweep is a confirmed deletion in a cluster that has the rig's Nodes and the objects.
@@ -37,15 +34,9 @@ func (a huaweiAccount) sweep(tune func(*orphans.Live), objects ...runtime.Object
 		spec := corev1.NodeSpec{ProviderID: n.ProviderID, PodCIDRs: []string{fmt.Sprintf("172.16.%d.0/24", i)}}
 		objects = append(objects, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name}, Spec: spec})
 	}
-	client := fake.NewClientset(objects...)
-	watcher, err := defaults.Watch(ctx, client, defaults.Source{Table: huawei.Traits.Settings}, &record.FakeRecorder{})
-	require.NoError(a.t, err)
-	nodes := coreinformers.NewNodeInformer(client, 0, nil)
-	go nodes.RunWithContext(ctx)
 	provider, inv := a.connect()
-	ignore := func(types.NamespacedName) {}
-	options := view.Options{Client: client, Nodes: nodes, Defaults: watcher, Balancers: provider.Balancers, Servers: inv, Traits: huawei.Traits, ClusterID: a.ClusterID}
-	v, err := view.Start(ctx, options, view.Handlers{Service: ignore, Input: ignore, All: func() {}})
+	options := view.Options{Balancers: provider.Balancers, Servers: inv, Traits: huawei.Traits, ClusterID: a.ClusterID}
+	v, err := fakeview.ConnectAndStart(ctx, fakecluster.New(a.t, objects...), options)
 	require.NoError(a.t, err)
 	live := &orphans.Live{Cloud: provider, Sweep: &orphans.Sweep{View: v, Servers: inv}}
 	if tune != nil {

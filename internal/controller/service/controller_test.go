@@ -142,8 +142,8 @@ func TestAWaitIsAnnouncedOnce(t *testing.T) {
 		f.put("web", nil)
 		f.pass(10 * time.Second)
 		waits := 0
-		for len(f.events) > 0 {
-			if <-f.events == "Normal EnsuringLoadBalancer Waiting for the paint to dry" {
+		for _, event := range f.client.Events.TakeTexts() {
+			if event == "Normal EnsuringLoadBalancer Waiting for the paint to dry" {
 				waits++
 			}
 		}

@@ -14,15 +14,13 @@ import (
 	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	coreinformers "k8s.io/client-go/informers/core/v1"
-	"k8s.io/client-go/kubernetes/fake"
-	"k8s.io/client-go/tools/record"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/setting"
+	"hawser.io/hawser/test/fakecluster"
+	"hawser.io/hawser/test/fakecluster/fakeview"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -114,31 +112,26 @@ func takes(d time.Duration) func(context.Context, string) error {
 type fixture struct {
 	*fakeCloud
 	t      *testing.T
-	client *fake.Clientset
-	events chan string
+	client *fakecluster.Cluster
 	// stop returns when Run has.
 	stop func()
 }
 
 func withController(t *testing.T, workers int, write func(context.Context, string) error, test func(*testing.T, *fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		recorder := record.NewFakeRecorder(10000)
-		f := &fixture{t: t, client: fake.NewClientset(), events: recorder.Events, fakeCloud: &fakeCloud{
+		f := &fixture{t: t, client: fakecluster.New(t), fakeCloud: &fakeCloud{
 			write: write, built: map[string]string{}, plans: map[string][]time.Time{}, writes: map[string][]time.Time{},
 		}}
 		ctx, cancel := context.WithCancel(t.Context())
 		var running sync.WaitGroup
 		f.stop = func() { cancel(); running.Wait() }
 		defer f.stop()
-		watcher, err := defaults.Watch(ctx, f.client, defaults.Source{Table: &setting.Table{}}, recorder)
+		connected, err := fakeview.Connect(ctx, f.client, defaults.Source{Table: &setting.Table{}}, view.Options{
+			Balancers: f.fakeCloud, Traits: cloud.Traits{Settings: &setting.Table{Prefixes: []string{"hawser.io/"}}}, ClusterID: "cluster",
+		})
 		require.NoError(t, err)
-		nodes := coreinformers.NewNodeInformer(f.client, 0, nil)
-		go nodes.RunWithContext(ctx)
 		running.Go(func() {
-			assert.NoError(t, Run(ctx, Options{
-				View:     view.Options{Client: f.client, Nodes: nodes, Defaults: watcher, Balancers: f.fakeCloud, Traits: cloud.Traits{Settings: &setting.Table{Prefixes: []string{"hawser.io/"}}}, ClusterID: "cluster"},
-				Recorder: recorder, Workers: workers, DriftPeriod: driftPeriod,
-			}))
+			assert.NoError(t, Run(ctx, Options{View: connected, Recorder: f.client.Events, Workers: workers, DriftPeriod: driftPeriod}))
 		})
 		f.pass(time.Second)
 		test(t, f)
@@ -149,8 +142,7 @@ func withController(t *testing.T, workers int, write func(context.Context, strin
 func (f *fixture) pass(d time.Duration) {
 	// Tests read the cloud while the controller rests. Virtual time does not order that before its next write, but the lock does.
 	f.locked(func() {})
-	time.Sleep(d)
-	synctest.Wait()
+	fakecluster.Advance(d)
 }
 
 // put creates a Service, or replaces its annotations.
@@ -161,10 +153,9 @@ func (f *fixture) put(name string, annotations map[string]string) {
 		s.Annotations = annotations
 		_, err = services.Update(f.t.Context(), s, metav1.UpdateOptions{})
 	} else {
-		_, err = services.Create(f.t.Context(), &corev1.Service{
-			ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Annotations: annotations},
-			Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer},
-		}, metav1.CreateOptions{})
+		s = fakecluster.Service(metav1.NamespaceDefault, name)
+		s.Annotations = annotations
+		_, err = services.Create(f.t.Context(), s, metav1.CreateOptions{})
 	}
 	require.NoError(f.t, err)
 	synctest.Wait()
@@ -184,8 +175,8 @@ func (f *fixture) ready(name string) bool {
 
 // warnings returns those since the last call.
 func (f *fixture) warnings() (warnings []string) {
-	for len(f.events) > 0 {
-		if text, ok := strings.CutPrefix(<-f.events, "Warning "); ok {
+	for _, event := range f.client.Events.TakeTexts() {
+		if text, ok := strings.CutPrefix(event, "Warning "); ok {
 			warnings = append(warnings, text)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/internal/controller/readiness"
+	"hawser.io/hawser/test/fakecluster"
 )
 
 // gatedPod has containers that have just turned ready, and a gate for the Service web.
@@ -51,15 +52,15 @@ func (c *cluster) gateOf(name string) string {
 func (c *cluster) open(admitted ...string) (overdue []string) {
 	overdue, err := c.view.Load().Gates.Open(c.t.Context(), web, admitted)
 	require.NoError(c.t, err)
-	c.pass(time.Second)
+	fakecluster.Advance(time.Second)
 	return overdue
 }
 
 func TestGateOpensOnFailure(t *testing.T) {
 	inCluster(t, "it stays shut while an old pod serves", func(t *testing.T, c *cluster) {
-		c.add(balanced("web"), gatedPod("new"), sliceOf(map[string]bool{"old": true, "new": false}))
+		c.client.Add(fakecluster.Service(web.Namespace, "web"), gatedPod("new"), sliceOf(map[string]bool{"old": true, "new": false}))
 		c.start()
-		c.pass(readiness.Limit)
+		fakecluster.Advance(readiness.Limit)
 		require.Empty(t, c.open())
 		require.Empty(t, c.open())
 		require.Equal(t, "False HealthCheckNotPassed", c.gateOf("new"))
@@ -69,9 +70,9 @@ func TestGateOpensOnFailure(t *testing.T) {
 		require.Equal(t, "True MemberHealthy", c.gateOf("new"))
 	})
 	inCluster(t, "it stays shut while another new pod passes", func(t *testing.T, c *cluster) {
-		c.add(balanced("web"), gatedPod("bad"), gatedPod("good"), sliceOf(map[string]bool{"bad": false, "good": false}))
+		c.client.Add(fakecluster.Service(web.Namespace, "web"), gatedPod("bad"), gatedPod("good"), sliceOf(map[string]bool{"bad": false, "good": false}))
 		c.start()
-		c.pass(readiness.Limit)
+		fakecluster.Advance(readiness.Limit)
 		require.Empty(t, c.open("good"))
 		require.Equal(t, "False HealthCheckNotPassed", c.gateOf("bad"))
 	})
@@ -80,10 +81,10 @@ func TestGateOpensOnFailure(t *testing.T) {
 		"it opens if the Service does not select the pod": {"old": true},
 	} {
 		inCluster(t, name, func(t *testing.T, c *cluster) {
-			c.add(balanced("web"), gatedPod("new"), sliceOf(endpoints))
+			c.client.Add(fakecluster.Service(web.Namespace, "web"), gatedPod("new"), sliceOf(endpoints))
 			c.start()
 			require.Empty(t, c.open())
-			c.pass(readiness.Limit)
+			fakecluster.Advance(readiness.Limit)
 			require.Equal(t, []string{"new"}, c.open())
 			require.Equal(t, "True TimedOut", c.gateOf("new"))
 		})
@@ -93,7 +94,7 @@ func TestGateOpensOnFailure(t *testing.T) {
 func TestGateNeverOpens(t *testing.T) {
 	const opened = "True NoLoadBalancer"
 	requireOpened := func(t *testing.T, c *cluster, why string) {
-		c.pass(time.Minute)
+		fakecluster.Advance(time.Minute)
 		require.Equal(t, opened, c.gateOf("new"))
 		require.Equal(t, []string{"Warning ReadinessGateUnserved on Pod"}, c.events(why))
 	}
@@ -104,43 +105,43 @@ func TestGateNeverOpens(t *testing.T) {
 		"is being deleted":       func(s *corev1.Service) { s.DeletionTimestamp = new(metav1.Now()) },
 	} {
 		inCluster(t, "at the start: "+why, func(t *testing.T, c *cluster) {
-			service := balanced("web")
+			service := fakecluster.Service(web.Namespace, "web")
 			edit(service)
-			c.add(service, gatedPod("new"))
+			c.client.Add(service, gatedPod("new"))
 			c.start()
 			requireOpened(t, c, why)
 		})
 	}
 	inCluster(t, "the Service is deleted", func(t *testing.T, c *cluster) {
-		c.add(balanced("web"), gatedPod("new"))
+		c.client.Add(fakecluster.Service(web.Namespace, "web"), gatedPod("new"))
 		c.start()
-		c.pass(time.Minute)
+		fakecluster.Advance(time.Minute)
 		require.Empty(t, c.gateOf("new"))
 		require.NoError(t, c.client.CoreV1().Services(web.Namespace).Delete(t.Context(), web.Name, metav1.DeleteOptions{}))
 		requireOpened(t, c, "does not exist")
 	})
 	inCluster(t, "the Service comes a moment after its pods", func(t *testing.T, c *cluster) {
 		c.start()
-		c.add(gatedPod("new"))
-		c.pass(10 * time.Second)
-		c.add(balanced("web"))
-		c.pass(time.Minute)
+		c.client.Add(gatedPod("new"))
+		fakecluster.Advance(10 * time.Second)
+		c.client.Add(fakecluster.Service(web.Namespace, "web"))
+		fakecluster.Advance(time.Minute)
 		require.Empty(t, c.gateOf("new"))
 	})
 	inCluster(t, "the write is refused at first", func(t *testing.T, c *cluster) {
-		c.add(gatedPod("new"))
+		c.client.Add(gatedPod("new"))
 		allow := c.forbid("pods", "patch")
 		c.start()
-		c.pass(20 * time.Second)
+		fakecluster.Advance(20 * time.Second)
 		require.Equal(t, []string{"Warning ReadinessGateUnserved on Pod"}, c.events("no such right"))
 		allow()
 		require.Equal(t, opened, c.gateOf("new"))
 	})
 	inCluster(t, "a command opens nothing", func(t *testing.T, c *cluster) {
 		c.options.Recorder = nil
-		c.add(gatedPod("new"))
+		c.client.Add(gatedPod("new"))
 		c.start()
-		c.pass(time.Minute)
+		fakecluster.Advance(time.Minute)
 		require.Empty(t, c.gateOf("new"))
 	})
 }

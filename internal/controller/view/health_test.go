@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+
+	"hawser.io/hawser/test/fakecluster"
 )
 
 func TestStuckButHealthy(t *testing.T) {
@@ -13,15 +15,15 @@ func TestStuckButHealthy(t *testing.T) {
 	for _, resource := range []string{"endpointslices", "nodes", "services", "configmaps"} {
 		for verbs, right := range map[string]string{"list watch": "may not list " + resource, "watch": "may not watch " + resource} {
 			inCluster(t, right, func(t *testing.T, c *cluster) {
-				internal := balanced("internal")
+				internal := fakecluster.Service(web.Namespace, "internal")
 				internal.Spec.Type = corev1.ServiceTypeClusterIP
-				c.add(balanced("web"), internal)
+				c.client.Add(fakecluster.Service(web.Namespace, "web"), internal)
 				allow := c.forbid(resource, verbs)
 				c.start()
 				require.ErrorContains(t, c.options.Health.Check(nil), right)
 
-				c.add(balanced("later"))
-				c.pass(5 * time.Minute)
+				c.client.Add(fakecluster.Service(web.Namespace, "later"))
+				fakecluster.Advance(5 * time.Minute)
 				want := []string{onLease, onService, onService}
 				if right == "may not list services" {
 					want = want[:1]
@@ -43,7 +45,7 @@ func TestAnOptionalRightCountsOnceItIsGranted(t *testing.T) {
 		allow := c.forbid("endpointslices", "list watch")
 		c.start()
 		unknown := func() bool {
-			snapshot, err := c.view.Load().Snapshot(t.Context(), balanced("web"), false)
+			snapshot, err := c.view.Load().Snapshot(t.Context(), fakecluster.Service(web.Namespace, "web"), false)
 			require.NoError(t, err)
 			return snapshot.EndpointsUnknown
 		}
@@ -57,7 +59,7 @@ func TestAnOptionalRightCountsOnceItIsGranted(t *testing.T) {
 		require.Greater(t, c.resyncs.Load(), before)
 	})
 	inCluster(t, "pods", func(t *testing.T, c *cluster) {
-		c.add(balanced("web"), gatedPod("new"))
+		c.client.Add(fakecluster.Service(web.Namespace, "web"), gatedPod("new"))
 		allow := c.forbid("pods", "list watch")
 		c.start()
 		require.NoError(t, c.options.Health.Check(nil))
