@@ -23,6 +23,7 @@ import (
 	"hawser.io/hawser/sandbox/kubelet"
 	"hawser.io/hawser/sandbox/network"
 	"hawser.io/hawser/sandbox/workload"
+	"hawser.io/hawser/test/poll"
 )
 
 func TestNodeRegistersAsWithAnExternalProvider(t *testing.T) {
@@ -162,7 +163,7 @@ func TestTerminationFinishesOpenRequestsWithinTheGracePeriod(t *testing.T) {
 			deletePod(t, pod.Name, tc.grace)
 			_, err = io.ReadAll(response.Body)
 			require.ErrorIs(t, err, tc.want)
-			eventually(t, func(c *assert.CollectT) {
+			poll.UntilAsserted(t, func(c *assert.CollectT) {
 				_, err := shared.Client.CoreV1().Pods(namespace).Get(t.Context(), pod.Name, metav1.GetOptions{})
 				require.True(c, apierrors.IsNotFound(err))
 			})

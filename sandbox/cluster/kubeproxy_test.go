@@ -16,6 +16,7 @@ import (
 
 	"hawser.io/hawser/sandbox/kubelet"
 	"hawser.io/hawser/sandbox/workload"
+	"hawser.io/hawser/test/poll"
 )
 
 type nodePorts struct{ tcp, udp, health int32 }
@@ -44,7 +45,7 @@ func TestPolicyClusterServesFromEveryNodeAddress(t *testing.T) {
 	ports := host.expose(t, corev1.ServiceExternalTrafficPolicyCluster)
 	pod := host.createPod(t, nil)
 	for _, addr := range []netip.Addr{host.v4, host.v6, other.v4, other.v6} {
-		eventually(t, func(t *assert.CollectT) {
+		poll.UntilAsserted(t, func(t *assert.CollectT) {
 			answer := get(t, at(addr, ports.tcp))
 			require.Equal(t, pod, answer.body)
 			require.Equal(t, addr.String(), answer.header.Get(workload.ClientHeader))
@@ -58,7 +59,7 @@ func TestPolicyClusterServesFromEveryNodeAddress(t *testing.T) {
 	require.Equal(t, pod, get(t, at(other.v4, ports.tcp)).body)
 
 	deletePod(t, pod, 30)
-	eventually(t, func(t *assert.CollectT) { requireRefused(t, at(host.v4, ports.tcp)) })
+	poll.UntilAsserted(t, func(t *assert.CollectT) { requireRefused(t, at(host.v4, ports.tcp)) })
 }
 
 func TestPolicyLocalServesOnlyWhereThePodIs(t *testing.T) {
@@ -66,7 +67,7 @@ func TestPolicyLocalServesOnlyWhereThePodIs(t *testing.T) {
 	host, other := addMachine(t, kubelet.Options{}), addMachine(t, kubelet.Options{})
 	ports := host.expose(t, corev1.ServiceExternalTrafficPolicyLocal)
 	host.createPod(t, nil)
-	eventually(t, func(t *assert.CollectT) {
+	poll.UntilAsserted(t, func(t *assert.CollectT) {
 		require.Equal(t, visitor.String(), get(t, at(host.v4, ports.tcp)).header.Get(workload.ClientHeader))
 	})
 	requireRefused(t, at(other.v4, ports.tcp))
@@ -77,7 +78,7 @@ func TestPolicyLocalServesOnlyWhereThePodIs(t *testing.T) {
 	assert.Equal(t, http.StatusServiceUnavailable, get(t, at(other.v4, ports.health)).status)
 
 	require.NoError(t, shared.Client.CoreV1().Services(namespace).Delete(t.Context(), host.Name(), metav1.DeleteOptions{}))
-	eventually(t, func(t *assert.CollectT) { requireRefused(t, at(host.v4, ports.health)) })
+	poll.UntilAsserted(t, func(t *assert.CollectT) { requireRefused(t, at(host.v4, ports.health)) })
 }
 
 func TestTerminatingPodServesOnlyWhileNoOtherIsReady(t *testing.T) {
@@ -86,7 +87,7 @@ func TestTerminatingPodServesOnlyWhileNoOtherIsReady(t *testing.T) {
 	ports := m.expose(t, corev1.ServiceExternalTrafficPolicyLocal)
 	awaitHealth := func(status int) {
 		t.Helper()
-		eventually(t, func(t *assert.CollectT) { require.Equal(t, status, get(t, at(m.v4, ports.health)).status) })
+		poll.UntilAsserted(t, func(t *assert.CollectT) { require.Equal(t, status, get(t, at(m.v4, ports.health)).status) })
 	}
 	leaving := m.createPod(t, preStopSleep(300))
 	awaitHealth(http.StatusOK)
@@ -104,7 +105,7 @@ func TestTerminatingPodServesOnlyWhileNoOtherIsReady(t *testing.T) {
 
 	require.Equal(t, leaving, get(t, address).body)
 	deletePod(t, leaving, 1)
-	eventually(t, func(t *assert.CollectT) { requireRefused(t, address) })
+	poll.UntilAsserted(t, func(t *assert.CollectT) { requireRefused(t, address) })
 }
 
 func TestLagDelaysAChange(t *testing.T) {
@@ -115,6 +116,6 @@ func TestLagDelaysAChange(t *testing.T) {
 	pod := awaitReady(t, m.createPod(t, nil))
 	before := time.Now()
 	ports := m.expose(t, corev1.ServiceExternalTrafficPolicyCluster)
-	eventually(t, func(t *assert.CollectT) { require.Equal(t, pod.Name, get(t, at(m.v4, ports.tcp)).body) })
+	poll.UntilAsserted(t, func(t *assert.CollectT) { require.Equal(t, pod.Name, get(t, at(m.v4, ports.tcp)).body) })
 	require.GreaterOrEqual(t, time.Since(before), lag)
 }

@@ -20,6 +20,7 @@ import (
 	"hawser.io/hawser/sandbox/cluster"
 	"hawser.io/hawser/sandbox/kubelet"
 	"hawser.io/hawser/sandbox/network"
+	"hawser.io/hawser/test/poll"
 )
 
 const namespace = corev1.NamespaceDefault
@@ -41,11 +42,6 @@ func TestMain(m *testing.M) {
 	}
 	defer shared.Stop()
 	m.Run()
-}
-
-func eventually(t *testing.T, check func(*assert.CollectT)) {
-	t.Helper()
-	require.EventuallyWithT(t, check, time.Minute, 20*time.Millisecond)
 }
 
 type machine struct {
@@ -91,7 +87,7 @@ func (m machine) createPod(t *testing.T, change func(*corev1.PodSpec)) string {
 
 func awaitPod(t *testing.T, name string, kind corev1.PodConditionType, want corev1.ConditionStatus) (pod *corev1.Pod) {
 	t.Helper()
-	eventually(t, func(t *assert.CollectT) {
+	poll.UntilAsserted(t, func(t *assert.CollectT) {
 		var err error
 		pod, err = shared.Client.CoreV1().Pods(namespace).Get(context.Background(), name, metav1.GetOptions{})
 		require.NoError(t, err)

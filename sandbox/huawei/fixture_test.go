@@ -17,6 +17,7 @@ import (
 
 	"hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/sandbox/network"
+	"hawser.io/hawser/test/poll"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -123,18 +124,13 @@ func (s service) monitor(fields string) {
 
 func (f fixture) awaitHealth(want ...string) {
 	f.t.Helper()
-	f.eventually(func() bool {
+	poll.UntilTrue(f.t, fmt.Sprint("the members to be ", want), func() bool {
 		var got []string
 		for _, m := range f.State().Members {
 			got = append(got, m.Health)
 		}
 		return fmt.Sprint(got) == fmt.Sprint(want)
 	})
-}
-
-func (f fixture) eventually(condition func() bool) {
-	f.t.Helper()
-	require.Eventually(f.t, condition, 20*time.Second, 2*time.Millisecond)
 }
 
 func (f fixture) listen(addr netip.Addr) net.Listener {

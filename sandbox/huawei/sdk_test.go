@@ -25,6 +25,7 @@ import (
 
 	"hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/sandbox/tlsproxy"
+	"hawser.io/hawser/test/poll"
 )
 
 // sdk reaches the cloud through a front door. With keys and a project the SDK asks neither IAM nor metadata.
@@ -205,7 +206,7 @@ func TestFaultsStrikeTheChosenCalls(t *testing.T) {
 	require.Equal(t, "ok", <-done)
 
 	f.SetRateLimit(1)
-	f.eventually(func() bool { return outcome(c.ShowQuota(&model.ShowQuotaRequest{})) == "429 APIGW.0308" })
+	poll.UntilTrue(t, "the rate limit to refuse a call", func() bool { return outcome(c.ShowQuota(&model.ShowQuotaRequest{})) == "429 APIGW.0308" })
 	require.Panics(t, func() { f.Inject(huawei.Fault{Operation: "CreateIPGroups"}) })
 }
 

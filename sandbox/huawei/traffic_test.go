@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/test/poll"
 )
 
 func tcpService(t *testing.T, opts huawei.Options) service {
@@ -64,7 +65,7 @@ func TestADrainingMemberKeepsItsConnectionsUntilTheTimeout(t *testing.T) {
 		require.NotEmpty(t, talk(open))
 		s.do(del, "elb", s.members()+"/"+member, "")
 		require.Empty(t, s.ask(client, s.front))
-		s.eventually(func() bool { return (talk(open) != "") == survives })
+		poll.UntilTrue(s.t, "the change to reach the open connection", func() bool { return (talk(open) != "") == survives })
 	}
 }
 
@@ -181,7 +182,7 @@ func TestChangesReachTheDataPathOnlyAfterTheLag(t *testing.T) {
 	for lag, arrives := range map[time.Duration]bool{time.Hour: false, 10 * time.Millisecond: true} {
 		s := tcpService(t, huawei.Options{ApplyLag: lag})
 		s.add(s.echo("a"), 1)
-		s.eventually(func() bool { return (s.ask(client, s.front) != "") == arrives })
+		poll.UntilTrue(s.t, "the change to reach new connections", func() bool { return (s.ask(client, s.front) != "") == arrives })
 	}
 }
 

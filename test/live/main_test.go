@@ -13,13 +13,13 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/config"
 	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/poll"
 )
 
 var (
@@ -43,20 +43,20 @@ type site struct {
 	config   *config.Config
 	cloud    *api.Client
 	internet *http.Client
-	// patience bounds each wait, and pause is the time between two looks.
-	patience, pause time.Duration
+	polling  poll.Options
 }
 
 func connect(t *testing.T) *site {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	t.Cleanup(stop)
-	s := &site{ctx: ctx, patience: 5 * time.Minute, pause: 2 * time.Second}
+	s := &site{ctx: ctx, polling: poll.Options{Timeout: 5 * time.Minute, Interval: 2 * time.Second}}
 	clusterFile, cloudFile := *kubeconfig, *cloudConfig
 	var options []api.Option
 	if clusterFile == "" && cloudFile == "" {
 		c := harness.Start(t)
 		clusterFile, cloudFile, options = c.Kubeconfig, c.Controller.ConfigFile, []api.Option{api.WithTransport(c.CloudProxy.Transport())}
-		s.internet, s.patience, s.pause = c.HTTPClient(), time.Minute, 50*time.Millisecond
+		s.internet = c.HTTPClient()
+		s.polling = poll.Options{Interval: 50 * time.Millisecond}
 	} else {
 		require.NotContains(t, []string{clusterFile, cloudFile}, "", "give both -kubeconfig and -cloud-config")
 		// A connection that is kept would outlive a change of the access list.
@@ -75,12 +75,9 @@ func connect(t *testing.T) *site {
 
 func (s *site) await(ctx context.Context, t *testing.T, what string, check func() error) {
 	t.Helper()
-	var last error
 	began := time.Now()
-	err := wait.PollUntilContextTimeout(ctx, s.pause, s.patience, true, func(context.Context) (bool, error) {
-		last = check()
-		return last == nil, nil
-	})
-	require.NoError(t, err, "waiting for %s: %v", what, last)
+	polling := s.polling
+	polling.Context = ctx
+	polling.Until(t, what, check)
 	t.Logf("%s after %s", what, time.Since(began).Round(time.Second/10))
 }

@@ -24,6 +24,7 @@ import (
 	"hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/traffic"
 )
 
@@ -35,8 +36,8 @@ var (
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
-// patience only bounds a failure. After an outage, informers alone may pause for a minute.
-const patience = 4 * time.Minute
+// waitTimeout is generous: after an outage, informers alone may pause for a minute.
+const waitTimeout = 4 * time.Minute
 
 // world is the cluster and all that the soak knows to be true of it. Only the test's goroutine
 // changes it, except for the tally.
@@ -149,11 +150,7 @@ func start(t *testing.T, cloud string) *world {
 
 func (w *world) await(what string, check func() error) {
 	w.t.Helper()
-	began := time.Now()
-	for err := check(); err != nil; err = check() {
-		require.Less(w.t, time.Since(began), patience, "waiting for %s: %v", what, err)
-		time.Sleep(250 * time.Millisecond)
-	}
+	poll.Options{Timeout: waitTimeout, Interval: 250 * time.Millisecond}.Until(w.t, what, check)
 }
 
 // serveSteadily creates the long-lived Services, and asks each five times a second until stop is called.

@@ -18,6 +18,7 @@ import (
 	"hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/sandbox/tlsproxy"
 	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/poll"
 )
 
 // run runs hawser with an empty environment, for calls that end before they reach a cluster or a cloud.
@@ -142,7 +143,7 @@ func (w world) testSIGTERM(t *testing.T) {
 		}
 		return true
 	}})()
-	eventually(t, func(c *assert.CollectT) { assert.Len(c, held, 1) })
+	poll.UntilAsserted(t, func(c *assert.CollectT) { assert.Len(c, held, 1) })
 	code, err := w.controller.Stop(t.Context())
 	require.NoError(t, err)
 	assert.Zero(t, code)

@@ -15,6 +15,7 @@ import (
 	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/sandbox/kubelet"
+	"hawser.io/hawser/test/poll"
 )
 
 // strangeUUID is no server's id, so that a Node with it has to be matched by address or name.
@@ -173,7 +174,7 @@ func (w world) testAddressesAreStable(t *testing.T) {
 
 	awaitListings := func(n int) {
 		w.Cloud.ResetCalls()
-		eventually(t, func(c *assert.CollectT) {
+		poll.UntilAsserted(t, func(c *assert.CollectT) {
 			listings := slices.DeleteFunc(w.Cloud.Calls(), func(call huawei.Call) bool { return call.Operation != "ListServersDetails" })
 			assert.GreaterOrEqual(c, len(listings), n)
 		})

@@ -13,6 +13,7 @@ import (
 
 	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/test/poll"
 )
 
 func (w world) testStoppedServer(t *testing.T) {
@@ -55,7 +56,7 @@ func (w world) testOnlyAConfirmedDeletionDeletes(t *testing.T) {
 		c.heal()
 	}
 	for _, c := range cases {
-		eventually(t, func(collect *assert.CollectT) {
+		poll.UntilAsserted(t, func(collect *assert.CollectT) {
 			_, err := w.Client.CoreV1().Nodes().Get(t.Context(), c.name, metav1.GetOptions{})
 			assert.True(collect, apierrors.IsNotFound(err), "Node %s is still there", c.name)
 		})

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -18,6 +17,7 @@ import (
 	"hawser.io/hawser/sandbox/cluster"
 	"hawser.io/hawser/sandbox/controlplane"
 	"hawser.io/hawser/test/e2e/harness"
+	"hawser.io/hawser/test/poll"
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
@@ -46,11 +46,6 @@ func newWorld(t *testing.T) world {
 	return w
 }
 
-func eventually(t *testing.T, check func(*assert.CollectT)) {
-	t.Helper()
-	require.EventuallyWithT(t, check, time.Minute, 50*time.Millisecond)
-}
-
 // add starts a machine whose system UUID tells nothing.
 func (w world) add(t *testing.T, opts sandbox.NodeOptions) *sandbox.Node {
 	opts.Kubelet.SystemUUID = strangeUUID()
@@ -62,7 +57,7 @@ func (w world) add(t *testing.T, opts sandbox.NodeOptions) *sandbox.Node {
 // await returns the Node once it passes the check.
 func (w world) await(t *testing.T, name string, check func(*assert.CollectT, *corev1.Node)) (node *corev1.Node) {
 	t.Helper()
-	eventually(t, func(c *assert.CollectT) {
+	poll.UntilAsserted(t, func(c *assert.CollectT) {
 		var err error
 		node, err = w.Client.CoreV1().Nodes().Get(t.Context(), name, metav1.GetOptions{})
 		require.NoError(c, err)
@@ -96,7 +91,7 @@ func (w world) awaitAddresses(t *testing.T, node *sandbox.Node, want ...corev1.N
 // awaitWarning returns the message of the Node's Warning with that reason.
 func (w world) awaitWarning(t *testing.T, name, reason string) (message string) {
 	t.Helper()
-	eventually(t, func(c *assert.CollectT) {
+	poll.UntilAsserted(t, func(c *assert.CollectT) {
 		events, err := w.Client.CoreV1().Events("").List(t.Context(), metav1.ListOptions{
 			FieldSelector: "involvedObject.kind=Node,type=Warning,involvedObject.name=" + name + ",reason=" + reason,
 		})

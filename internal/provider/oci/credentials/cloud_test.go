@@ -20,6 +20,7 @@ import (
 	"hawser.io/hawser/internal/cloudapi/transport"
 	"hawser.io/hawser/internal/provider/oci/config"
 	sim "hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/test/poll"
 )
 
 // These tests run against the simulated cloud, which verifies signatures and tokens with code of its own.
@@ -167,24 +168,11 @@ func TestNoCallFailsWhileASessionIsRenewed(t *testing.T) {
 	r.SetSessionLifetime(5 * time.Second)
 	r.start(asInstance)
 	_, first := r.list()
-	r.until("a second token", func() bool {
+	poll.UntilTrue(t, "a second token", func() bool {
 		status, keyID := r.list()
 		require.Equal(t, http.StatusOK, status)
 		return keyID != first
 	})
-}
-
-// until checks on the test's own goroutine, so that the condition may fail the test.
-func (r *rig) until(what string, done func() bool) {
-	r.t.Helper()
-	tick, deadline := time.Tick(20*time.Millisecond), time.After(30*time.Second)
-	for !done() {
-		select {
-		case <-tick:
-		case <-deadline:
-			require.FailNow(r.t, "gave up waiting for "+what)
-		}
-	}
 }
 
 func TestAWrongClockIsCorrected(t *testing.T) {
@@ -196,7 +184,7 @@ func TestAWrongClockIsCorrected(t *testing.T) {
 	r.start(asInstance)
 	_, err := sign(r.ctx, r.signer)
 	requireFailure(t, err, cloud.Unauthenticated, "this machine's clock")
-	r.until("a token", func() bool {
+	poll.UntilTrue(t, "a token", func() bool {
 		_, err := sign(r.ctx, r.signer)
 		return err == nil
 	})
@@ -233,7 +221,9 @@ func TestRotationNeedsNoRestart(t *testing.T) {
 	following.Go(func() { Follow(ctx, r.path, r.config, adopt) })
 	defer following.Wait()
 	defer cancel()
-	logs := func(text string) { r.until(text, func() bool { return strings.Contains(r.log.String(), text) }) }
+	logs := func(text string) {
+		poll.UntilTrue(t, text, func() bool { return strings.Contains(r.log.String(), text) })
+	}
 
 	next := sim.NewKey()
 	r.write(withKey(next.PEM[:900], next.Fingerprint))
@@ -248,7 +238,7 @@ func TestRotationNeedsNoRestart(t *testing.T) {
 
 	r.RemoveKey(next.Fingerprint)
 	r.write(asInstance + "\nvcn: " + r.DefaultVCN().ID)
-	r.until("the reload", func() bool { return strings.Contains(r.log.String(), `method="instance principal"`) })
+	poll.UntilTrue(t, "the reload", func() bool { return strings.Contains(r.log.String(), `method="instance principal"`) })
 	require.Equal(t, http.StatusOK, r.status())
 	assert.Equal(t, "instance principal", r.signer.Describe())
 	assert.Contains(t, r.log.String(), `keys=["vcn"]`, "what came from the metadata is no change")
