@@ -65,9 +65,9 @@ func (s *session) subject(ctx context.Context) (subject doctor.Subject) {
 	} else {
 		check := cloud.Passed.Of(file, "%s, for %s", s.CloudConfig, s.cloud.Summary)
 		for _, warning := range s.cloud.Warnings {
-			check.Checks = append(check.Checks, cloud.Doubtful.Of("setting", "%s", warning))
+			check.Checks = append(check.Checks, cloud.Warned.Of("setting", "%s", warning))
 		}
-		subject = doctor.Subject{Setup: []cloud.Check{check}, Inventory: s.cloud.Inventory, Examiner: s.cloud.Examiner, Routes: s.previewRoutes}
+		subject = doctor.Subject{Setup: []cloud.Check{check}, Inventory: s.cloud.Inventory, Diagnoser: s.cloud.Diagnoser, Routes: s.previewRoutes}
 	}
 	provider = cmp.Or(provider, providers.All[0])
 	subject.Traits = provider.Traits

@@ -10,7 +10,7 @@ import (
 // recordedAttachments surveys the interfaces to which Hawser attached the Nodes' security group, by the record in the cluster.
 type recordedAttachments struct{ securitygroup.Options }
 
-func (r recordedAttachments) Survey(ctx context.Context, s *cloud.Survey) error {
+func (r recordedAttachments) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	all, err := securitygroup.Leftovers(ctx, r.Options, nil)
 	var unneeded []cloud.Leftover
 	if err == nil && len(all) > 0 {

@@ -26,7 +26,7 @@ func (c *orphansCommand) cleaner(ctx context.Context) (cleaner, error) {
 	if err := c.cloud.Authenticate(ctx); err != nil {
 		return nil, err
 	}
-	provider := orphans.Cloud{Balancers: c.cloud.Balancers, Servers: c.cloud.Servers, Surveyors: c.cloud.Surveyors}
+	provider := orphans.Cloud{Balancers: c.cloud.Balancers, Servers: c.cloud.Servers, Scanners: c.cloud.Scanners}
 	if client == nil || c.destroyed || c.confirmedID != "" {
 		return c.destroyedCleaner(provider, client)
 	}
@@ -42,7 +42,7 @@ func (c *orphansCommand) liveCleaner(ctx context.Context, provider orphans.Cloud
 		return nil, err
 	}
 	// The record goes first, so that the provider lists only the attachments that it lacks.
-	provider.Surveyors = slices.Insert(slices.Clone(provider.Surveyors), 0, cloud.Surveyor(recordedAttachments{c.cloud.SecurityGroupOptions(client)}))
+	provider.Scanners = slices.Insert(slices.Clone(provider.Scanners), 0, cloud.Scanner(recordedAttachments{c.cloud.SecurityGroupOptions(client)}))
 	given := c.ClusterID != ""
 	rules := orphans.Rules{MinAge: c.minAge, UnsureOfCluster: given && !c.trust, IDs: c.ids}
 	live := &orphans.Live{Cloud: provider, Sweep: &orphans.Sweep{View: v, Servers: c.cloud.Inventory, Rules: rules}, Trusted: given && c.trust}

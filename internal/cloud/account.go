@@ -18,7 +18,7 @@ func FailedBy(name string, err error, otherwise string) Check {
 // CheckClock judges how far this machine is from a cloud that refuses signatures from limit on.
 func CheckClock(off, limit time.Duration) Check {
 	const name = "clock"
-	verdict := Doubtful
+	verdict := Warned
 	switch {
 	case off < time.Minute:
 		return Passed.Of(name, "this machine is within a minute of the cloud")
@@ -52,7 +52,7 @@ func CheckTrials(trials []Trial) Check {
 			check = FailedBy(t.Right, t.Err, "try again")
 		}
 		if t.For != "" {
-			check.Verdict, check.Detail = Doubtful, check.Detail+" (needed for "+t.For+")"
+			check.Verdict, check.Detail = Warned, check.Detail+" (needed for "+t.For+")"
 		}
 		all.Detail, all.Checks = "", append(all.Checks, check)
 	}

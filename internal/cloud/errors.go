@@ -12,9 +12,9 @@ import (
 type Kind int
 
 const (
-	// Unclear is a time-out, a broken connection or a server fault: a write may have happened.
+	// OutcomeUnknown is a time-out, a broken connection or a server fault: a write may have happened.
 	// It is the zero value because it is the only safe reading of an error that nobody classified.
-	Unclear Kind = iota
+	OutcomeUnknown Kind = iota
 	// NotFound is the resource's own API saying that it does not exist. No other 404 counts.
 	NotFound
 	// NotOffered means that this cloud lacks the route or feature. It says nothing about the resource.

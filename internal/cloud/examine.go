@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Examiner is a provider's side of `hawser doctor`. It writes nothing.
-type Examiner interface {
+// Diagnoser is a provider's side of `hawser doctor`. It writes nothing.
+type Diagnoser interface {
 	// Account checks all that does not depend on the cluster: endpoints, clock, credentials and rights.
 	// usable is false if further calls would only repeat the failure.
 	Account(ctx context.Context) (checks []Check, usable bool)
@@ -23,9 +23,9 @@ type Verdict string
 // The verdicts.
 const (
 	Passed Verdict = "ok"
-	// Doubtful deserves a look, but stops no traffic.
-	Doubtful Verdict = "warning"
-	Failed   Verdict = "failed"
+	// Warned deserves a look, but stops no traffic.
+	Warned Verdict = "warning"
+	Failed Verdict = "failed"
 	// Affected is broken as a consequence of another check that failed.
 	Affected Verdict = "affected"
 	Skipped  Verdict = "skipped"
@@ -60,9 +60,9 @@ type Quota struct {
 
 // Path is what the cloud holds for a Service.
 type Path struct {
-	// Front names what has the address, such as "dedicated load balancer <id>". It is empty if there is none.
-	Front string
-	Ports []PortPath
+	// Frontend names what has the address, such as "dedicated load balancer <id>". It is empty if there is none.
+	Frontend string
+	Ports    []PortPath
 }
 
 // PortPath is the way of one port's traffic. Its texts are in the cloud's own words.

@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// Surveyor is a provider's side of `hawser orphans`, for all that [Balancers.OwnedResources] does not tell.
-type Surveyor interface {
-	// Survey adds its findings to the survey. It writes nothing.
-	Survey(ctx context.Context, s *Survey) error
+// Scanner is a provider's side of `hawser orphans`, for all that [Balancers.OwnedResources] does not tell.
+type Scanner interface {
+	// Scan adds its findings to the survey. It writes nothing.
+	Scan(ctx context.Context, s *OrphanScan) error
 }
 
-// Survey is a search for the traces of one cluster.
-type Survey struct {
+// OrphanScan is a search for the traces of one cluster.
+type OrphanScan struct {
 	// Cluster is empty in a search for Owners alone.
 	Cluster   string
 	NotBefore time.Time
@@ -40,7 +40,7 @@ type Unlisted struct {
 }
 
 // NoteRefusal records that the key may not list a kind of resource, if err says so.
-func (s *Survey) NoteRefusal(kind string, err error) {
+func (s *OrphanScan) NoteRefusal(kind string, err error) {
 	if Is(err, Forbidden) {
 		s.Unlisted = append(s.Unlisted, Unlisted{Kind: kind, Error: Describe(err)})
 	}
@@ -63,25 +63,25 @@ type Leftover struct {
 	Server string `json:"server,omitempty"`
 	// Detail says what and where it is.
 	Detail string `json:"detail,omitempty"`
-	// Spared says why it is only listed, and what a person can do.
-	Spared  string  `json:"spared,omitempty"`
-	Feature Feature `json:"-"`
+	// KeepReason says why it is only listed, and what a person can do.
+	KeepReason string  `json:"spared,omitempty"`
+	Feature    Feature `json:"-"`
 	// Destination is that of a route.
 	Destination netip.Prefix `json:"-"`
 	// Configured is set if a controller with this cloud-config would keep it up for a Node.
 	Configured bool `json:"-"`
 	// ForServices is set if it is needed for as long as any Service has a load balancer.
 	ForServices bool `json:"-"`
-	// Stray is set if the group that Services need is on a server that is no Node's. Without Services it goes with the group.
-	Stray bool `json:"-"`
-	// Remove undoes it, or returns a [Kept]. It may be repeated. It is nil if the provider has set Spared.
+	// OnNonNode is set if the group that Services need is on a server that is no Node's. Without Services it goes with the group.
+	OnNonNode bool `json:"-"`
+	// Remove undoes it, or returns a [StillNeeded]. It may be repeated. It is nil if the provider has set Spared.
 	Remove func(ctx context.Context) error `json:"-"`
 }
 
-// Kept is the reason why a [Leftover] turned out to be still needed.
-type Kept string
+// StillNeeded is the reason why a [Leftover] turned out to be still needed.
+type StillNeeded string
 
-func (k Kept) Error() string { return string(k) }
+func (k StillNeeded) Error() string { return string(k) }
 
 // Link leads from a resource of the cluster to a machine. The first of Server, NIC and Address that is set names the machine.
 // With none of them, it leads to every server in Network or Subnet.

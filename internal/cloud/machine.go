@@ -5,12 +5,12 @@ import (
 	"slices"
 )
 
-// Machine is what the cloud's listing of servers means for a Node's traffic.
-type Machine int
+// MachineState is what the cloud's listing of servers means for a Node's traffic.
+type MachineState int
 
 const (
 	// MachineUp takes traffic. So does a Ready Node of which the cloud says nothing.
-	MachineUp Machine = iota
+	MachineUp MachineState = iota
 	// MachineUnknown is a Node whose server is in doubt, or is not known while the Node is not Ready.
 	// It stays a backend, but does not become one.
 	MachineUnknown
@@ -25,13 +25,13 @@ const (
 )
 
 // Down reports whether the cloud shows the server as stopped or deleted.
-func (m Machine) Down() bool { return m == MachineStopped || m == MachineDeleted }
+func (m MachineState) Down() bool { return m == MachineStopped || m == MachineDeleted }
 
 // Foreign reports whether the Node says nothing about the cluster's place in the cloud.
-func (m Machine) Foreign() bool { return m == MachineOutside || m == MachineMismatched }
+func (m MachineState) Foreign() bool { return m == MachineOutside || m == MachineMismatched }
 
 // Exclusion is empty for a machine that takes the traffic of any Service.
-func (m Machine) Exclusion() Exclusion {
+func (m MachineState) Exclusion() Exclusion {
 	switch m {
 	case MachineStopped:
 		return "have a server that is stopped"
@@ -80,9 +80,9 @@ func wrongNICs(nodes []*Node) map[string]bool {
 }
 
 // machinesByAddress gives an address that Nodes share the best of their states.
-func machinesByAddress(nodes []*Node) map[netip.Addr]Machine {
-	machines := map[netip.Addr]Machine{}
-	note := func(machine Machine, ips []netip.Addr) {
+func machinesByAddress(nodes []*Node) map[netip.Addr]MachineState {
+	machines := map[netip.Addr]MachineState{}
+	note := func(machine MachineState, ips []netip.Addr) {
 		for _, ip := range ips {
 			if other, noted := machines[ip]; !noted || machine < other {
 				machines[ip] = machine

@@ -18,7 +18,7 @@ type NodeSet struct {
 	// Revision changes when the Machine or the WrongIPs of a Node have.
 	Revision  int
 	byAddress map[netip.Addr][]*Node
-	machines  map[netip.Addr]Machine
+	machines  map[netip.Addr]MachineState
 	wrongNICs map[string]bool
 }
 
@@ -90,13 +90,13 @@ func (s NodeSet) Named(name string) *Node {
 func (s NodeSet) At(ip netip.Addr) []*Node { return s.byAddress[ip] }
 
 // MachineAt returns the state of the machine with that address, and [MachineUp] if it is no Node's.
-func (s NodeSet) MachineAt(ip netip.Addr) Machine { return s.machines[ip] }
+func (s NodeSet) MachineAt(ip netip.Addr) MachineState { return s.machines[ip] }
 
 // IsWrongNIC reports whether an interface belongs to a [Node.WrongServer] that no other Node runs on.
 func (s NodeSet) IsWrongNIC(id string) bool { return s.wrongNICs[id] }
 
-// Values copies Nodes out of a set.
-func Values(nodes []*Node) []Node {
+// CopyNodes copies Nodes out of a set.
+func CopyNodes(nodes []*Node) []Node {
 	values := make([]Node, len(nodes))
 	for i, node := range nodes {
 		values[i] = *node

@@ -27,10 +27,10 @@ type Balancers interface {
 	Quotas(ctx context.Context) []Quota
 }
 
-// Explorer is implemented by [Balancers] whose listings cover only a part of the account.
-type Explorer interface {
-	// Explore makes Holdings cover the places that the Services name, also in a process that has planned none of them.
-	Explore(ctx context.Context, services []*corev1.Service, notBefore time.Time) error
+// ScopeExtender is implemented by [Balancers] whose listings cover only a part of the account.
+type ScopeExtender interface {
+	// ExtendScope makes Holdings cover the places that the Services name, also in a process that has planned none of them.
+	ExtendScope(ctx context.Context, services []*corev1.Service, notBefore time.Time) error
 }
 
 // Plan holds the steps towards the wanted state, and describes the state before them.
@@ -100,7 +100,7 @@ func Summarize(items []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
 }
 
-// Unanswered is the wait for a create of unknown outcome, whose result only a later listing can show.
-func Unanswered(after time.Duration) *Pending {
+// PendingCreate is the wait for a create of unknown outcome, whose result only a later listing can show.
+func PendingCreate(after time.Duration) *Pending {
 	return &Pending{What: "the cloud to show what an earlier request may have made", After: after}
 }

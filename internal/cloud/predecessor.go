@@ -10,7 +10,7 @@ import (
 // that the Service had before it was restored from a backup, under another UID or in another cluster.
 // DNS may point there, so the Service must then create nothing, and must keep its status.
 func (s *Snapshot) Predecessor(h OwnedResource) (Problem, bool) {
-	if h.Owner.UID == s.Owner.UID || h.Owner.UID == "" || s.Retiring != nil && s.Retiring(h.Owner.UID) {
+	if h.Owner.UID == s.Owner.UID || h.Owner.UID == "" || s.CleaningUp != nil && s.CleaningUp(h.Owner.UID) {
 		return Problem{}, false
 	}
 	here := h.Owner.Cluster == s.Owner.Cluster || h.Owner.Digest == DigestOf(s.Owner.Cluster)

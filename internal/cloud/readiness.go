@@ -72,7 +72,7 @@ func unapplied(plan *Plan, err error, applied bool) (problem Problem, found bool
 
 // isRefusal reports whether trying again will not help until a person does something.
 func isRefusal(err error) bool {
-	return err != nil && !IsPending(err) && !Is(err, Unclear, Throttled, Conflict)
+	return err != nil && !IsPending(err) && !Is(err, OutcomeUnknown, Throttled, Conflict)
 }
 
 // delayedBy puts the cause before what it holds up, since a long message is cut at its end.

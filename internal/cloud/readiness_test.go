@@ -11,7 +11,7 @@ func TestJudge(t *testing.T) {
 	firstMember := &Plan{Steps: []Step{{Verb: Add, Resource: "members", Backends: true, PortDown: true}}}
 	listener := &Plan{Steps: []Step{{Verb: Update, Resource: "listener"}}}
 	waiting := &Plan{Waiting: &Pending{What: "a work request"}}
-	outage, forbidden := &Error{Kind: Unclear, Op: "elb"}, &Error{Kind: Forbidden, Op: "elb"}
+	outage, forbidden := &Error{Kind: OutcomeUnknown, Op: "elb"}, &Error{Kind: Forbidden, Op: "elb"}
 	for name, c := range map[string]struct {
 		plan *Plan
 		err  error

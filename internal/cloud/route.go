@@ -30,8 +30,8 @@ type RoutedNode struct {
 // PodRanges is the value of --cluster-cidr: at most one range for each IP family.
 type PodRanges []netip.Prefix
 
-// Around returns the range that holds the whole of a CIDR.
-func (r PodRanges) Around(cidr netip.Prefix) (netip.Prefix, bool) {
+// Containing returns the range that holds the whole of a CIDR.
+func (r PodRanges) Containing(cidr netip.Prefix) (netip.Prefix, bool) {
 	i := slices.IndexFunc(r, func(p netip.Prefix) bool { return p.Bits() <= cidr.Bits() && p.Contains(cidr.Addr()) })
 	if i < 0 {
 		return netip.Prefix{}, false

@@ -22,9 +22,9 @@ type Server struct {
 	ID, Name           string
 	Zone, Region, Type string
 	Power              Power
-	// Unseen is set with Gone when the cloud only says that it knows no such server.
+	// MayBeHidden is set with Gone when the cloud only says that it knows no such server.
 	// It says the same of one that these credentials cannot see.
-	Unseen bool
+	MayBeHidden bool
 	// Spot says that the cloud may take the server back at any time: it is a spot or preemptible one.
 	Spot bool
 	// NICs holds the primary interface first, and the rest in an order that does not depend on the cloud's.

@@ -36,8 +36,8 @@ type Snapshot struct {
 	// Others, if set, returns every other Service that has or wants a load balancer, in no order.
 	// Those that are being deleted are among them. Nobody changes them.
 	Others func() []*corev1.Service
-	// Retiring, if set, reports whether the controller saw the Service with a UID deleted, and is still cleaning up after it.
-	Retiring func(uid string) bool
+	// CleaningUp, if set, reports whether the controller saw the Service with a UID deleted, and is still cleaning up after it.
+	CleaningUp func(uid string) bool
 	// NotBefore bounds the age of what the provider remembers: a plan that finds nothing to do must
 	// rest on reads made after this time. The zero time accepts any memory.
 	NotBefore time.Time
@@ -87,7 +87,7 @@ type Node struct {
 	Cordoned bool
 
 	// The rest comes from the cloud's listings, and is set only in a snapshot.
-	Machine Machine
+	Machine MachineState
 	// Server is the Node's server when the cloud last showed it, or nil. It may since have gone, so it is no ground for a write.
 	Server *Server
 	// WrongServer is the server that the providerID names, if Hawser must not treat that as the Node's.

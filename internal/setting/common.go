@@ -59,8 +59,8 @@ func InNamespaces(patterns []string, namespace string) bool {
 	})
 }
 
-// Unless returns a setting's value, and warns if the Service gives it although it has nothing to act on.
-func Unless[T any](r *Reader, useless bool, why string, v Value[T]) T {
+// WarnIfUnused returns a setting's value, and warns if the Service gives it although it has nothing to act on.
+func WarnIfUnused[T any](r *Reader, useless bool, why string, v Value[T]) T {
 	if useless && v.Annotated() {
 		r.Warnf(v.Key, v.Text, "ignored: %s", why)
 	}

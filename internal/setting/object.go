@@ -30,7 +30,7 @@ func FieldOf[T, V any](name string, typ Type[V], doc string, at func(*T) *V) Fie
 // Object accepts a JSON object. Names match in any letter case, numbers and booleans may be quoted,
 // and an empty or null field counts as absent.
 func Object[T any](fields ...Field[T]) Type[T] {
-	t := Type[T]{Values: "a JSON object"}.Shaped(`(?s)\{.*\}|null`)
+	t := Type[T]{Values: "a JSON object"}.WithPattern(`(?s)\{.*\}|null`)
 	var names []string
 	for _, f := range fields {
 		t.fields = append(t.fields, f.FieldDoc)
@@ -95,7 +95,7 @@ func Document[T any](values string) Type[T] {
 			return invalid(text, "%v", err)
 		}
 		return nil
-	}}.Shaped(`(?s)\{.*\}|null`)
+	}}.WithPattern(`(?s)\{.*\}|null`)
 }
 
 func jsonMembers(text string) (map[string]string, error) {

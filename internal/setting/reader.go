@@ -114,7 +114,7 @@ func (s *Setting[T]) Read(r *Reader) Value[T] {
 		v = Value[T]{Source: Annotation, Key: stray.key, Text: stray.value, Invalid: true}
 		v.V, _ = s.layer()
 	}
-	if len(r.annotations) > MaxKeys && given == "" && s.Key != "" && s.Guards {
+	if len(r.annotations) > MaxKeys && given == "" && s.Key != "" && s.SecuresAccess {
 		// Its key may be misspelt among so many, and must not count as removed.
 		v = Value[T]{Source: Annotation, Key: s.Key, Invalid: true}
 		v.V, _ = s.layer()

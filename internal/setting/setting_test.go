@@ -20,7 +20,7 @@ var (
 	}
 	algorithm = Declare(table, Enum("FAIR", "FAST"), Info{Key: "x/algorithm", Aliases: []string{"x/method"}, Field: "lb.algorithm", Default: "FAIR"})
 	flag      = Declare(table, OnOff.Or(false, "off"), Info{Key: "x/flag", Default: "on"})
-	ranges    = Declare(table, List(Range), Info{Key: "x/ranges", Guards: true})
+	ranges    = Declare(table, List(Range), Info{Key: "x/ranges", SecuresAccess: true})
 	probes    = Declare(table, Object(
 		FieldOf("delay", Int(1, 50), "", func(p *probe) *int { return &p.Delay }),
 		FieldOf("timeout", Int(1, 50), "", func(p *probe) *int { return &p.Timeout }),

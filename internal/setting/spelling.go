@@ -91,7 +91,7 @@ func rewords(typed spelling, known knownKey) bool {
 	words := typed.subjectWords
 	if len(words) == 1 {
 		word := words[0]
-		return known.setting.Guards && len(word) >= longWord && slices.ContainsFunc(known.subjectWords, func(k string) bool { return resembles(word, k) })
+		return known.setting.SecuresAccess && len(word) >= longWord && slices.ContainsFunc(known.subjectWords, func(k string) bool { return resembles(word, k) })
 	}
 	return len(words) > 1 && len(words) >= len(known.subjectWords)-1 && hasWords(known.subjectWords, words)
 }
@@ -170,9 +170,15 @@ func (t *Table) meantBy(key string) []knownKey {
 		func(k knownKey) bool { return ours && overlaps(typed.subject, k.subject) },
 		func(k knownKey) bool { return ours && rewords(typed, k) },
 		// Under a strange prefix or none, a name counts only for a setting whose loss would let people in.
-		func(k knownKey) bool { return k.setting.Guards && typed.domain == "" && typed.subject == k.subject },
-		func(k knownKey) bool { return k.setting.Guards && k.name != k.subject && resembles(typed.name, k.name) },
-		func(k knownKey) bool { return k.setting.Guards && generic && resembles(typed.subject, k.subject) },
+		func(k knownKey) bool {
+			return k.setting.SecuresAccess && typed.domain == "" && typed.subject == k.subject
+		},
+		func(k knownKey) bool {
+			return k.setting.SecuresAccess && k.name != k.subject && resembles(typed.name, k.name)
+		},
+		func(k knownKey) bool {
+			return k.setting.SecuresAccess && generic && resembles(typed.subject, k.subject)
+		},
 	} {
 		if found := t.closest(typed, matches); len(found) > 0 {
 			return found
@@ -196,7 +202,7 @@ func (t *Table) closest(typed spelling, matches func(knownKey) bool) []knownKey 
 		return levenshtein.ComputeDistance(typed.whole, a.whole) - levenshtein.ComputeDistance(typed.whole, b.whole)
 	})
 	best := found[0]
-	if resembles(typed.whole, best.whole) && !best.setting.Guards {
+	if resembles(typed.whole, best.whole) && !best.setting.SecuresAccess {
 		// It is plain which kind was meant, and the other kind ignores that key even when it is spelt right.
 		return found[:1]
 	}

@@ -31,9 +31,9 @@ type Info struct {
 	// Kinds names the kinds of load balancer that the setting applies to, for the reference page.
 	Kinds  string
 	Change Change
-	// Guards marks a setting that restricts or encrypts access, so that leaving it empty is an error.
+	// SecuresAccess marks a setting that restricts or encrypts access, so that leaving it empty is an error.
 	// A template leaves a key empty when its value is unset by mistake.
-	Guards bool
+	SecuresAccess bool
 	// MayBeEmpty exempts a setting from that, because its empty value has a meaning.
 	MayBeEmpty bool
 	// Protective marks a ConfigMap value whose loss would release a resource or widen what Services may do.
@@ -50,7 +50,7 @@ func (i *Info) keys() []string {
 	return append([]string{i.Key}, i.Aliases...)
 }
 
-func (i *Info) refusesEmpty() bool { return i.Guards && !i.MayBeEmpty }
+func (i *Info) refusesEmpty() bool { return i.SecuresAccess && !i.MayBeEmpty }
 
 // declared is a setting with its type erased.
 type declared struct {

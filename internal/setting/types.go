@@ -39,8 +39,8 @@ func (t Type[T]) Parse(text string) (value T, ok bool) {
 	return value, !HasError(findings)
 }
 
-// Shaped gives a regular expression that every accepted text matches whole. It serves the admission policy.
-func (t Type[T]) Shaped(expression string) Type[T] { return t.ruled(matches(expression)) }
+// WithPattern gives a regular expression that every accepted text matches whole. It serves the admission policy.
+func (t Type[T]) WithPattern(expression string) Type[T] { return t.ruled(matches(expression)) }
 
 func (t Type[T]) ruled(rule string) Type[T] {
 	t.rule = rule
@@ -118,7 +118,7 @@ var (
 	Address = Scalar("an IP address", func(text string) (netip.Addr, bool) {
 		addr, err := netip.ParseAddr(text)
 		return addr.Unmap(), err == nil && addr.Zone() == ""
-	}).Shaped(anyAddress)
+	}).WithPattern(anyAddress)
 	// Range is a CIDR range, or an address that stands for itself.
 	Range = Scalar("a CIDR range such as 198.51.100.0/24", func(text string) (netip.Prefix, bool) {
 		if addr, err := netip.ParseAddr(text); err == nil {
@@ -126,7 +126,7 @@ var (
 		}
 		prefix, err := netip.ParsePrefix(text)
 		return prefix.Masked(), err == nil
-	}).Shaped(`(` + anyAddress + `)(/\d{1,3})?`)
+	}).WithPattern(`(` + anyAddress + `)(/\d{1,3})?`)
 )
 
 // Int accepts a whole number within the bounds.
@@ -154,7 +154,7 @@ func IntOrZero(low, high int) Type[int] {
 func Pattern(values, expression string) Type[string] {
 	// A counted repeat compiles to a large program, and most settings are never given.
 	re := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + expression + `)$`) })
-	return Scalar(values, func(text string) (string, bool) { return text, re().MatchString(text) }).Shaped(expression)
+	return Scalar(values, func(text string) (string, bool) { return text, re().MatchString(text) }).WithPattern(expression)
 }
 
 // Optional keeps "not given" apart from the zero value, for the fields of an object.

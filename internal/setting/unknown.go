@@ -128,7 +128,7 @@ func (r *Reader) settleStrays(setting *declared, given string) (first *stray) {
 		case s.reported:
 		case given != "":
 			s.warn(r, "ignored, since "+given+" is set")
-		case setting.Guards || !isEmpty(s.value):
+		case setting.SecuresAccess || !isEmpty(s.value):
 			s.refuse(r, setting)
 		}
 		if s.refused {
@@ -143,7 +143,7 @@ func (s *stray) refuse(r *Reader, meant *declared) {
 	switch {
 	case s.why != "":
 		r.Errorf(s.key, s.value, "%s; use %s instead, or remove it", s.why, meant.Key)
-	case meant.Guards:
+	case meant.SecuresAccess:
 		r.Errorf(s.key, s.value, "unknown key that seems meant to restrict access or to encrypt it; correct or remove it (the nearest known key is %s)", meant.Key)
 	default:
 		r.Errorf(s.key, s.value, "unknown key; correct or remove it (the nearest known key is %s)", meant.Key)
@@ -163,7 +163,7 @@ func (r *Reader) Finish() []Finding {
 	for _, s := range r.strays {
 		switch {
 		case s.reported:
-		case s.meant[0].Guards:
+		case s.meant[0].SecuresAccess:
 			s.refuse(r, s.meant[0])
 		default:
 			s.warn(r, "ignored; the nearest known key is "+s.meant[0].Key)
@@ -180,8 +180,8 @@ func (t *Table) Reads(key string) bool {
 	return t.declares(key) != nil || t.addresses(key) || len(t.meantBy(key)) > 0
 }
 
-// Concerns reports whether any of the annotations is this table's and not the other's.
-func (t *Table) Concerns(annotations map[string]string, other *Table) bool {
+// AppliesTo reports whether any of the annotations is this table's and not the other's.
+func (t *Table) AppliesTo(annotations map[string]string, other *Table) bool {
 	for key := range annotations {
 		if len(annotations) > MaxKeys && t.declares(key) == nil {
 			continue

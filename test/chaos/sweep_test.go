@@ -76,7 +76,7 @@ func (w *world) findAndDelete(ctx context.Context, k *worker, sw sweep) error {
 		if err != nil {
 			return err
 		}
-		if slices.ContainsFunc(found, func(o orphans.Orphan) bool { return o.Spared == "" }) {
+		if slices.ContainsFunc(found, func(o orphans.Orphan) bool { return o.KeepReason == "" }) {
 			w.violate("the sweep would delete an orphan at first sight")
 		}
 		time.Sleep(minOrphaned)
@@ -85,14 +85,14 @@ func (w *world) findAndDelete(ctx context.Context, k *worker, sw sweep) error {
 	for _, o := range found {
 		k.awaitPhase()
 		old, known := first(w.services, func(s *service) bool { return string(s.UID) == o.UID })
-		if !known || !old.gone || o.Spared == "" && w.mustSpare(sw, old) {
+		if !known || !old.gone || o.KeepReason == "" && w.mustSpare(sw, old) {
 			w.violate("the sweep would delete what is another's, or wanted: %s", &o)
 			continue
 		}
 		k.act = w.actFor(old)
 		k.act.asked.deleted = true
 		sweeper.Delete(ctx, &o)
-		w.note("  the sweep does %q to %s, spares it: %q, and fails: %q", o.Done, &o, o.Spared, o.Error)
+		w.note("  the sweep does %q to %s, spares it: %q, and fails: %q", o.Done, &o, o.KeepReason, o.Error)
 	}
 	return err
 }

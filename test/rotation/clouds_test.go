@@ -145,7 +145,7 @@ func newHuawei(t *testing.T, profile hwsim.Profile) huaweiWorld {
 	w.connect = func() (func(context.Context), func(context.Context) error) {
 		r.Restart()
 		client, running := r.API, r.Config
-		follow := func(ctx context.Context) { hwcredentials.Follow(ctx, w.path, running, client.NewTrial) }
+		follow := func(ctx context.Context) { hwcredentials.Follow(ctx, w.path, running, client.NewValidator) }
 		return follow, func(ctx context.Context) error {
 			_, err := client.Subnets(ctx)
 			return err
@@ -176,7 +176,7 @@ func newOCI(t *testing.T) *world {
 	w.connect = func() (func(context.Context), func(context.Context) error) {
 		r.Restart()
 		client := r.Provider.API
-		follow := func(ctx context.Context) { ocicredentials.Follow(ctx, w.path, r.Config, client.NewTrial) }
+		follow := func(ctx context.Context) { ocicredentials.Follow(ctx, w.path, r.Config, client.NewValidator) }
 		return follow, func(ctx context.Context) error {
 			_, err := client.Subnet(ctx, c.BalancerSubnet().ID)
 			return err

@@ -27,7 +27,7 @@ func examine(f *fixture, r *rig.Rig) string {
 	defer cancel()
 	options := f.options(ctx)
 	report, err := doctor.Examine(ctx, doctor.Subject{
-		Examiner:  huawei.NewExaminer(r.API, r.Config, f.Balancers.(*huawei.Balancers)),
+		Diagnoser: huawei.NewDiagnoser(r.API, r.Config, f.Balancers.(*huawei.Balancers)),
 		Inventory: f.Inventory, Client: f.client, Traits: f.traits,
 		Routes: func(context.Context, *view.View) (*route.Report, error) { return nil, nil },
 		Watch: func(ctx context.Context) (*view.View, error) {

@@ -77,7 +77,7 @@ func (c *Checker) AddCloudConfig(file string, err error) {
 
 // Uses reports whether a Service has an annotation that is the table's and not the other's.
 func (c *Checker) Uses(table, other *setting.Table) bool {
-	return slices.ContainsFunc(c.documents, func(d document) bool { return d.service != nil && table.Concerns(d.service.Annotations, other) })
+	return slices.ContainsFunc(c.documents, func(d document) bool { return d.service != nil && table.AppliesTo(d.service.Annotations, other) })
 }
 
 // ReadFile reads a file of manifests. The name - stands for stdin.

@@ -52,7 +52,7 @@ func checkControllers(ctx context.Context, s Subject) cloud.Check {
 	}
 	// A single k3s server holds no lease.
 	if pod := findPod(ctx, client, "svccontroller.k3s.cattle.io/svcname"); pod != nil {
-		faults = append(faults, cloud.Doubtful.Of("rival", "ServiceLB serves LoadBalancer Services too, with the pod %s", pod.Name).
+		faults = append(faults, cloud.Warned.Of("rival", "ServiceLB serves LoadBalancer Services too, with the pod %s", pod.Name).
 			FixedBy("add servicelb to disable in the config.yaml of every server"))
 	}
 	return group(name, detail, faults)
@@ -84,7 +84,7 @@ func readSecondLease(ctx context.Context, s Subject) (found secondLease, _ error
 			return found, err
 		case holder == "":
 		case !waitsFor:
-			found.rivals = append(found.rivals, cloud.Doubtful.Of("rival", "a process %s, which Hawser ignores", held).
+			found.rivals = append(found.rivals, cloud.Warned.Of("rival", "a process %s, which Hawser ignores", held).
 				FixedBy("if it is the previous controller, stop its pods, since both write to the cloud"))
 		default:
 			fix := "stop its pods, or give them Hawser's image"

@@ -27,8 +27,8 @@ func TestDoctorWrongLease(t *testing.T) {
 		want         cloud.Verdict
 	}{
 		"Hawser waits for it":                 {want: cloud.Failed},
-		"the flag has Hawser ignore it":       {flag: handover.Namespace, want: cloud.Doubtful},
-		"the controller's flag is on record":  {record: `{"namespace":"kube-system","byFlag":true}`, want: cloud.Doubtful},
+		"the flag has Hawser ignore it":       {flag: handover.Namespace, want: cloud.Warned},
+		"the controller's flag is on record":  {record: `{"namespace":"kube-system","byFlag":true}`, want: cloud.Warned},
 		"the record alone does not ignore it": {record: `{"namespace":"kube-system"}`, want: cloud.Failed},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -42,7 +42,7 @@ func TestDoctorWrongLease(t *testing.T) {
 			require.Len(t, check.Checks, 1)
 			require.Equal(t, c.want, check.Checks[0].Verdict)
 			require.Contains(t, check.Checks[0].Detail, "on old holds the lease huawei-cloud-provider/endpoint-slice-listener")
-			require.Equal(t, c.want == cloud.Doubtful, check.Detail == "Hawser leads on new", check.Detail)
+			require.Equal(t, c.want == cloud.Warned, check.Detail == "Hawser leads on new", check.Detail)
 		})
 	}
 }

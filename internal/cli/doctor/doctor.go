@@ -23,7 +23,7 @@ import (
 type Subject struct {
 	// Setup holds the outcome of reading the cloud-config and of reaching the cluster.
 	Setup     []cloud.Check
-	Examiner  cloud.Examiner
+	Diagnoser cloud.Diagnoser
 	Inventory *inventory.Inventory
 	Client    kubernetes.Interface
 	Traits    cloud.Traits
@@ -44,9 +44,9 @@ type Subject struct {
 // Examine runs every check that it can. Its only errors are a Service that does not exist and the end of ctx.
 func Examine(ctx context.Context, s Subject) (Report, error) {
 	checks, usable := slices.Clone(s.Setup), false
-	if s.Examiner != nil {
+	if s.Diagnoser != nil {
 		var account []cloud.Check
-		account, usable = s.Examiner.Account(ctx)
+		account, usable = s.Diagnoser.Account(ctx)
 		checks = append(checks, account...)
 	}
 	if s.Client != nil {
@@ -73,7 +73,7 @@ func Examine(ctx context.Context, s Subject) (Report, error) {
 	}
 	checks = append(checks, checkSecurityGroup(ctx, s.SecurityGroup, v)...)
 	for _, service := range services {
-		if check := checkService(ctx, v, s.Examiner, service); check.Verdict != cloud.Skipped || s.Name != "" {
+		if check := checkService(ctx, v, s.Diagnoser, service); check.Verdict != cloud.Skipped || s.Name != "" {
 			checks = append(checks, check)
 		}
 	}
@@ -92,7 +92,7 @@ func checkDefaults(v *view.View) cloud.Check {
 		checks = append(checks, checkOf("setting", p))
 	}
 	if warning := v.Defaults.Warning(); warning != "" {
-		checks = append(checks, cloud.Doubtful.Of("ConfigMap", "%s", warning))
+		checks = append(checks, cloud.Warned.Of("ConfigMap", "%s", warning))
 	}
 	if origin == "" {
 		return group(name, "the built-in ones, since no ConfigMap gives any", checks)
@@ -110,7 +110,7 @@ func checkQuotas(quotas []cloud.Quota) cloud.Check {
 	for _, q := range quotas {
 		// Even a full quota stops no traffic. A Service that it holds up fails by itself.
 		if q.Used*5 >= q.Limit*4 {
-			tight = append(tight, cloud.Doubtful.Of(q.Resource, "%d of %d are used", q.Used, q.Limit).FixedBy(fix))
+			tight = append(tight, cloud.Warned.Of(q.Resource, "%d of %d are used", q.Used, q.Limit).FixedBy(fix))
 		} else {
 			roomy = append(roomy, fmt.Sprintf("%s %d/%d", q.Resource, q.Used, q.Limit))
 		}

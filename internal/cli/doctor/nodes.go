@@ -51,7 +51,7 @@ func checkNodes(ctx context.Context, inv *inventory.Inventory, v *view.View) clo
 			FixedBy("check the region, the project-id or compartment, and the credentials in the cloud-config; they seem to be another project's")
 	}
 	if err := inv.CheckHomeNetwork(); err != nil {
-		faults = append(faults, cloud.Doubtful.Of("network", "%v", err))
+		faults = append(faults, cloud.Warned.Of("network", "%v", err))
 	}
 	detail := fmt.Sprintf("%d of %d are initialised and have a running server", sound, inside)
 	if inside < len(all) {
@@ -65,7 +65,7 @@ func checkOutside(node *corev1.Node) []cloud.Check {
 	if !cloud.Uninitialized(node) || cloud.NodeOf(node).BadManagedLabel() {
 		return nil
 	}
-	return []cloud.Check{cloud.Doubtful.Of(node.Name, "it is outside this cloud, and is not initialised yet").
+	return []cloud.Check{cloud.Warned.Of(node.Name, "it is outside this cloud, and is not initialised yet").
 		FixedBy("unless another cloud's controller serves it, run: kubectl label node %s %s=false --overwrite", node.Name, cloud.ManagedLabel)}
 }
 
@@ -81,28 +81,28 @@ func checkNode(inv *inventory.Inventory, node *corev1.Node, server *cloud.Server
 	case inventory.Contradicted(unmatched):
 		return cloud.Failed.Of(node.Name, "%v", unmatched)
 	case errors.Is(unmatched, inventory.ErrTooEarly):
-		return cloud.Doubtful.Of(node.Name, "%v", unmatched)
+		return cloud.Warned.Of(node.Name, "%v", unmatched)
 	case unclaimed && errors.Is(unmatched, inventory.ErrNoServer):
-		return cloud.Doubtful.Of(node.Name, "it is no server of this project, and Hawser leaves it to its kubelet").
+		return cloud.Warned.Of(node.Name, "it is no server of this project, and Hawser leaves it to its kubelet").
 			FixedBy("for a machine outside the cloud, run: kubectl label node %s %s=false --overwrite", node.Name, cloud.ManagedLabel)
 	case unclaimed:
 		return cloud.Failed.Of(node.Name, "its kubelet registered it without --cloud-provider=external, or with %s=false, so it has no providerID, zone or cloud addresses", cloud.ManagedLabel).
 			FixedBy("see that the kubelet has the flag and not the label, then run: kubectl taint node %s %s=true:NoSchedule", node.Name, taint)
 	case errors.Is(identity, inventory.ErrDoubtful):
-		return cloud.Doubtful.Of(node.Name, "%v", identity)
+		return cloud.Warned.Of(node.Name, "%v", identity)
 	case identity != nil:
 		return cloud.Failed.Of(node.Name, "%v", identity)
 	case !tainted && !inv.Understands(node.Spec.ProviderID):
-		return cloud.Doubtful.Of(node.Name, "another controller gave it the providerID %q, so it is not deleted with its server", node.Spec.ProviderID).
+		return cloud.Warned.Of(node.Name, "another controller gave it the providerID %q, so it is not deleted with its server", node.Spec.ProviderID).
 			FixedBy("a providerID cannot change: switch that controller off, then drain and delete the Node and restart its kubelet")
 	case unmatched != nil:
 		return cloud.Failed.Of(node.Name, "%v", unmatched)
 	case tainted:
-		return cloud.Doubtful.Of(node.Name, "it matches server %s, and is not initialised yet", server.ID).FixedBy("if that lasts, see kubectl describe node %s", node.Name)
+		return cloud.Warned.Of(node.Name, "it matches server %s, and is not initialised yet", server.ID).FixedBy("if that lasts, see kubectl describe node %s", node.Name)
 	case slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Reason == "NoRouteCreated" }):
 		return cloud.Failed.Of(node.Name, "it has no pod route").FixedBy("see the FailedToCreateRoute event in kubectl describe node %s", node.Name)
 	case server.Power == cloud.Stopped:
-		return cloud.Doubtful.Of(node.Name, "its server %s is stopped", server.ID).FixedBy("start or delete the server")
+		return cloud.Warned.Of(node.Name, "its server %s is stopped", server.ID).FixedBy("start or delete the server")
 	}
 	return cloud.Passed.Of(node.Name, "server %s", server.ID)
 }

@@ -111,7 +111,7 @@ func (e examination) target(way cloud.PortPath, explained bool) cloud.Check {
 	if i := slices.IndexFunc(way.Members, func(m cloud.Member) bool { return int(m.At.Port()) != number }); i >= 0 && !way.ToPods {
 		return cloud.Failed.Of(name, "the Service has %d, but the member %s does not use it", number, way.Members[i].At).FixedBy("the controller corrects that; see what holds it up above")
 	}
-	failing, verdict := failing(way), cloud.Doubtful
+	failing, verdict := failing(way), cloud.Warned
 	if len(failing) == 0 || explained {
 		return cloud.Passed.Of(name, "%d", number)
 	}

@@ -28,7 +28,7 @@ type Style struct {
 }
 
 func newReport(checks []cloud.Check) Report {
-	r := Report{Checks: checks, Failed: tally(checks, cloud.Failed), Warnings: tally(checks, cloud.Doubtful)}
+	r := Report{Checks: checks, Failed: tally(checks, cloud.Failed), Warnings: tally(checks, cloud.Warned)}
 	r.OK = r.Failed == 0
 	markAffected(checks)
 	return r
@@ -55,7 +55,7 @@ func markAffected(checks []cloud.Check) {
 func (r Report) WriteText(out io.Writer) error {
 	var b strings.Builder
 	for _, c := range r.Checks {
-		if !r.Style.Whole && c.Verdict == cloud.Passed && tally(c.Checks, cloud.Doubtful)+tally(c.Checks, cloud.Skipped) == 0 {
+		if !r.Style.Whole && c.Verdict == cloud.Passed && tally(c.Checks, cloud.Warned)+tally(c.Checks, cloud.Skipped) == 0 {
 			c.Checks = nil
 		}
 		r.Style.draw(&b, c, "", "")
@@ -99,7 +99,7 @@ func (s Style) label(verdict cloud.Verdict) string {
 		return text
 	}
 	const green, yellow, boldRed, red, faint = "32", "33", "1;31", "31", "2"
-	colours := map[cloud.Verdict]string{cloud.Passed: green, cloud.Doubtful: yellow, cloud.Failed: boldRed, cloud.Affected: red, cloud.Skipped: faint}
+	colours := map[cloud.Verdict]string{cloud.Passed: green, cloud.Warned: yellow, cloud.Failed: boldRed, cloud.Affected: red, cloud.Skipped: faint}
 	return "\x1b[" + colours[verdict] + "m" + text + "\x1b[0m"
 }
 

@@ -14,7 +14,7 @@ func TestTheTreeMarksTheBrokenLinkAndFoldsWhatWorks(t *testing.T) {
 		group("Service a", "192.0.2.1", []cloud.Check{cloud.Passed.Of("address", "fine")}),
 		group("Service b", "", []cloud.Check{
 			group("port", "", []cloud.Check{cloud.Failed.Of("listener", "held by \x1b[2Jx\ny").FixedBy("free it")}),
-			cloud.Doubtful.Of("IgnoredSetting", "odd"),
+			cloud.Warned.Of("IgnoredSetting", "odd"),
 		}),
 	})
 	text := func(s Style) string {

@@ -20,7 +20,7 @@ func checkRoutes(report *route.Report, err error) []cloud.Check {
 	}
 	var faults []cloud.Check
 	for _, problem := range report.Problems {
-		verdict := cloud.Doubtful
+		verdict := cloud.Warned
 		if problem.Blocking {
 			verdict = cloud.Failed
 		}
@@ -31,7 +31,7 @@ func checkRoutes(report *route.Report, err error) []cloud.Check {
 		for i, step := range report.Steps {
 			steps[i] = step.String()
 		}
-		verdict := cloud.Doubtful
+		verdict := cloud.Warned
 		if len(report.Unrouted) > 0 {
 			verdict = cloud.Failed
 		}

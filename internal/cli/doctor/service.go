@@ -23,7 +23,7 @@ type examination struct {
 	path    cloud.Path
 }
 
-func checkService(ctx context.Context, v *view.View, examiner cloud.Examiner, s *corev1.Service) cloud.Check {
+func checkService(ctx context.Context, v *view.View, examiner cloud.Diagnoser, s *corev1.Service) cloud.Check {
 	name, duty := "Service "+view.NameOf(s).String(), service.ActionOf(v.Options, s)
 	if duty == service.None {
 		return cloud.Skipped.Of(name, "it is no LoadBalancer Service of this controller")
@@ -37,7 +37,7 @@ func checkService(ctx context.Context, v *view.View, examiner cloud.Examiner, s 
 		e.path, err = examiner.Path(ctx, e.Snapshot)
 	}
 	if cloud.IsPending(err) {
-		return cloud.Doubtful.Of(name, "%v", err)
+		return cloud.Warned.Of(name, "%v", err)
 	}
 	if err != nil {
 		return cloud.Failed.Of(name, "%s", cloud.Describe(err))
@@ -48,7 +48,7 @@ func checkService(ctx context.Context, v *view.View, examiner cloud.Examiner, s 
 		return group(name, "its load balancer is being deleted", checks)
 	}
 	// What is missing is a consequence if a cause is known, and otherwise still to come.
-	missing := cloud.Doubtful
+	missing := cloud.Warned
 	if tally(checks, cloud.Failed) > 0 || slices.ContainsFunc(e.verdict.Problems, func(p cloud.Problem) bool { return p.Blocking }) {
 		missing = cloud.Affected
 	}
@@ -67,7 +67,7 @@ func checkOf(name string, p cloud.Problem) cloud.Check {
 	if p.Blocking {
 		return cloud.Failed.Of(name, "%s", p.Message)
 	}
-	return cloud.Doubtful.Of(name, "%s", p.Message)
+	return cloud.Warned.Of(name, "%s", p.Message)
 }
 
 // problems leaves out those that have a place on the path.
@@ -95,12 +95,12 @@ func (e examination) progress() []cloud.Check {
 		}
 	}
 	if e.plan.Waiting != nil {
-		return []cloud.Check{cloud.Doubtful.Of("pending", "%v", e.plan.Waiting)}
+		return []cloud.Check{cloud.Warned.Of("pending", "%v", e.plan.Waiting)}
 	}
 	if len(e.plan.Steps) == 0 {
 		return nil
 	}
-	pending := cloud.Doubtful.Of("pending", "%s, beginning with: %s", count(len(e.plan.Steps), "step"), e.plan.Steps[0])
+	pending := cloud.Warned.Of("pending", "%s, beginning with: %s", count(len(e.plan.Steps), "step"), e.plan.Steps[0])
 	if condition == nil {
 		return []cloud.Check{pending.FixedBy("no Hawser has taken the Service up; if that lasts, see the check of the controllers above")}
 	}
@@ -119,18 +119,18 @@ func (e examination) address(missing cloud.Verdict) cloud.Check {
 	published := e.published()
 	shown := strings.Join(published, ", ")
 	switch {
-	case e.path.Front == "" && len(published) > 0:
+	case e.path.Frontend == "" && len(published) > 0:
 		return cloud.Failed.Of(name, "the status shows %s, but the cloud holds nothing of this Service", shown).
 			FixedBy("check the project and --cluster-name, and that no other controller serves LoadBalancer Services")
 	case len(published) == 0:
 		return missing.Of(name, "none yet")
 	case len(e.plan.Addresses) > 0 && !slices.EqualFunc(published, e.plan.Addresses, func(text string, a netip.Addr) bool { return text == a.String() }):
-		return cloud.Failed.Of(name, "the status shows %s, but %s has %v", shown, e.path.Front, e.plan.Addresses).
+		return cloud.Failed.Of(name, "the status shows %s, but %s has %v", shown, e.path.Frontend, e.plan.Addresses).
 			FixedBy("switch off any other controller that serves LoadBalancer Services, such as ServiceLB or MetalLB")
 	case len(e.plan.Addresses) == 0 && !e.plan.Paused && !e.plan.Withdrawn && missing == cloud.Affected:
 		return missing.Of(name, "the status shows %s, and stays as it is until the failure above is mended", shown)
 	case len(e.plan.Addresses) == 0 && !e.plan.Paused:
-		return missing.Of(name, "the status shows %s, which %s does not serve yet", shown, e.path.Front)
+		return missing.Of(name, "the status shows %s, which %s does not serve yet", shown, e.path.Frontend)
 	}
-	return cloud.Passed.Of(name, "%s, on %s", shown, e.path.Front)
+	return cloud.Passed.Of(name, "%s, on %s", shown, e.path.Frontend)
 }

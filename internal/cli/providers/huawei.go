@@ -58,13 +58,13 @@ func connectHuawei(_ context.Context, path string, tuning transport.Options) (*C
 	machines := servers.New(client, cfg)
 	inv := inventory.New(machines)
 	balancers := huawei.NewBalancers(client, cfg, inv, elb.DefaultTiming)
-	examiner := huawei.NewExaminer(client, cfg, balancers)
+	examiner := huawei.NewDiagnoser(client, cfg, balancers)
 	c := &Connection{
 		Summary: fmt.Sprintf("%s in %s", cfg.Profile, cfg.Region), Warnings: cfg.Warnings,
-		Inventory: inv, Balancers: balancers, Examiner: examiner, Networks: spec.Networks,
-		Servers: machines, Surveyors: huawei.Surveyors(client, cfg, balancers),
+		Inventory: inv, Balancers: balancers, Diagnoser: examiner, Networks: spec.Networks,
+		Servers: machines, Scanners: huawei.Scanners(client, cfg, balancers),
 		groups: firewall.NewPortGroups(client), nodeGroupID: cfg.SecurityGroupID,
-		FollowCredentials: func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.NewTrial) },
+		FollowCredentials: func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.NewValidator) },
 		firstRead:         examiner.FirstRead,
 	}
 	if cfg.Routes {

@@ -137,9 +137,9 @@ type Connection struct {
 	Warnings  []string
 	Inventory *inventory.Inventory
 	Balancers cloud.Balancers
-	Examiner  cloud.Examiner
+	Diagnoser cloud.Diagnoser
 	Servers   cloud.Servers
-	Surveyors []cloud.Surveyor
+	Scanners  []cloud.Scanner
 	// FollowCredentials picks up rotated credentials until ctx ends.
 	FollowCredentials func(ctx context.Context)
 	// Networks and Routes are nil if the cloud or its configuration has no such feature.

@@ -21,12 +21,12 @@ func DeclareOutsideNodes(table *setting.Table, info setting.Info) *setting.Setti
 // Machines tells the state of the machine behind the address of a node or pod.
 type Machines struct {
 	nodes cloud.NodeSet
-	pods  map[netip.Addr]cloud.Machine
+	pods  map[netip.Addr]cloud.MachineState
 }
 
 // MachinesOf covers the cluster's Nodes and the Service's pods.
 func MachinesOf(s *cloud.Snapshot) Machines {
-	m := Machines{nodes: s.Nodes, pods: map[netip.Addr]cloud.Machine{}}
+	m := Machines{nodes: s.Nodes, pods: map[netip.Addr]cloud.MachineState{}}
 	for _, e := range s.Endpoints {
 		if machine := machineOf(s.Nodes, e); machine != cloud.MachineUp {
 			m.pods[e.Address] = machine
@@ -36,20 +36,20 @@ func MachinesOf(s *cloud.Snapshot) Machines {
 }
 
 // At is [cloud.MachineUp] for an address of which nothing is known.
-func (m Machines) At(ip netip.Addr) cloud.Machine {
+func (m Machines) At(ip netip.Addr) cloud.MachineState {
 	if machine, isPod := m.pods[ip]; isPod {
 		return machine
 	}
 	return m.nodes.MachineAt(ip)
 }
 
-// Barred reports whether a member must go at once, even the last. outside is as in [Request].
-func (m Machines) Barred(ip netip.Addr, outside bool) bool {
+// MustRemove reports whether a member must go at once, even the last. outside is as in [Request].
+func (m Machines) MustRemove(ip netip.Addr, outside bool) bool {
 	machine := m.At(ip)
 	return machine == cloud.MachineMismatched || machine == cloud.MachineOutside && !outside
 }
 
-func machineOf(nodes cloud.NodeSet, e cloud.Endpoint) cloud.Machine {
+func machineOf(nodes cloud.NodeSet, e cloud.Endpoint) cloud.MachineState {
 	node := nodes.Named(e.Node)
 	switch {
 	case node == nil:
@@ -62,7 +62,7 @@ func machineOf(nodes cloud.NodeSet, e cloud.Endpoint) cloud.Machine {
 }
 
 // admits reports whether the machine may take the request's traffic.
-func (r Request) admits(machine cloud.Machine) bool {
+func (r Request) admits(machine cloud.MachineState) bool {
 	return machine.Exclusion() == "" || machine == cloud.MachineOutside && r.Outside
 }
 

@@ -9,7 +9,7 @@ import (
 var (
 	ErrNoServer  = errors.New("no server matches the Node")
 	ErrAmbiguous = errors.New("more than one server matches the Node")
-	// ErrUnseen is ErrNoServer for a server that is [cloud.Server.Unseen].
+	// ErrUnseen is ErrNoServer for a server that is [cloud.Server.MayBeHidden].
 	ErrUnseen = fmt.Errorf("%w", ErrNoServer)
 	// ErrDeleted is ErrNoServer for a server that the cloud itself shows in a deleted state.
 	ErrDeleted = fmt.Errorf("%w", ErrNoServer)

@@ -258,7 +258,7 @@ func present(server *cloud.Server, err error) (*cloud.Server, error) {
 		return server, err
 	}
 	cause := ErrDeleted
-	if server.Unseen {
+	if server.MayBeHidden {
 		cause = ErrUnseen
 	}
 	return nil, fmt.Errorf("%w: the cloud says that its server %s does not exist; "+

@@ -54,7 +54,7 @@ func (inv *Inventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]Result,
 	}
 
 	// A Node without a server must not hold up the Nodes that have one. A slow listing goes on, for the next caller.
-	newer, err := inv.refresh(ctx, notBefore, cache.Patience+2*x.took)
+	newer, err := inv.refresh(ctx, notBefore, cache.SlowAfter+2*x.took)
 	switch {
 	case err != nil:
 		return failed(ctx, results, due, err), nil

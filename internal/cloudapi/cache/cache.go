@@ -19,8 +19,8 @@ const (
 	lastPause  = 15 * time.Second
 )
 
-// Patience is how long a fetch may hold up a Service that could follow its backends without it.
-const Patience = 500 * time.Millisecond
+// SlowAfter is how long a fetch may hold up a Service that could follow its backends without it.
+const SlowAfter = 500 * time.Millisecond
 
 // ErrSlow says that a fetch has outlasted the caller's patience. It is a [cloud.Pending], so the sync is soon tried again.
 var ErrSlow error = &cloud.Pending{What: "the cloud to answer a listing", After: time.Second}
@@ -56,7 +56,7 @@ func New[T any](fetch func(context.Context) (T, error)) *Value[T] {
 
 // Get returns a value whose fetch started at or after notBefore, and that start time. The zero time
 // accepts any value, and a time in the future counts as the present. The fetch outlives a caller
-// that gives up, unless it was the last one waiting and did not leave with [cloud.ErrYielded].
+// that gives up, unless it was the last one waiting and did not leave with [cloud.ErrPreempted].
 func (v *Value[T]) Get(ctx context.Context, notBefore time.Time) (T, time.Time, error) {
 	return v.Within(ctx, notBefore, math.MaxInt64)
 }
@@ -78,23 +78,23 @@ func (v *Value[T]) Within(ctx context.Context, notBefore time.Time, patience tim
 	return v.value, v.started, nil
 }
 
-// OrOlder is Get that falls back on the latest value, if there is one, when the fetch fails or outlasts [Patience].
-func (v *Value[T]) OrOlder(ctx context.Context, notBefore time.Time) (T, error) {
+// GetOrStale is Get that falls back on the latest value, if there is one, when the fetch fails or outlasts [SlowAfter].
+func (v *Value[T]) GetOrStale(ctx context.Context, notBefore time.Time) (T, error) {
 	older, _, known := v.Peek()
 	if !known {
 		value, _, err := v.Get(ctx, notBefore)
 		return value, err
 	}
-	value, _, err := v.Within(ctx, notBefore, Patience)
+	value, _, err := v.Within(ctx, notBefore, SlowAfter)
 	if err != nil {
 		return older, ctx.Err()
 	}
 	return value, nil
 }
 
-// Again is Get for a value that one fetch cannot be trusted with: it returns one whose fetch started at least
+// GetTwice is Get for a value that one fetch cannot be trusted with: it returns one whose fetch started at least
 // gap after that of the first, and waits for that if need be.
-func (v *Value[T]) Again(ctx context.Context, gap time.Duration) (T, error) {
+func (v *Value[T]) GetTwice(ctx context.Context, gap time.Duration) (T, error) {
 	value, _, err := v.Get(ctx, time.Time{})
 	if err != nil {
 		return value, err
@@ -147,7 +147,7 @@ func (v *Value[T]) await(ctx context.Context, patience time.Duration) error {
 	case <-ctx.Done():
 		v.mu.Lock()
 		f.waiters--
-		if f.waiters == 0 && !errors.Is(context.Cause(ctx), cloud.ErrYielded) {
+		if f.waiters == 0 && !errors.Is(context.Cause(ctx), cloud.ErrPreempted) {
 			f.cancel()
 		}
 		return ctx.Err()

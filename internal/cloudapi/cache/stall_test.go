@@ -33,7 +33,7 @@ func TestAFetchRunsOnWhenItsLastCallerYields(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var c counter
 		v := New(c.fetch)
-		yielding, cancel := context.WithTimeoutCause(t.Context(), time.Second/2, cloud.ErrYielded)
+		yielding, cancel := context.WithTimeoutCause(t.Context(), time.Second/2, cloud.ErrPreempted)
 		defer cancel()
 		_, _, err := v.Get(yielding, time.Time{})
 		require.Error(t, err)
@@ -69,10 +69,10 @@ func TestASlowFetchHoldsUpOnlyItsFirstCallersAndGoesOn(t *testing.T) {
 		var c counter
 		v, began := New(c.fetch), time.Now()
 		for range 10 {
-			_, _, err := v.Within(t.Context(), time.Time{}, Patience)
+			_, _, err := v.Within(t.Context(), time.Time{}, SlowAfter)
 			require.ErrorIs(t, err, ErrSlow)
 		}
-		assert.Equal(t, Patience, time.Since(began))
+		assert.Equal(t, SlowAfter, time.Since(began))
 
 		got, _, err := v.Get(t.Context(), time.Time{})
 		require.NoError(t, err)
@@ -84,7 +84,7 @@ func TestAnOlderValueStandsInForASlowFetch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		v := New(new(counter).fetch)
 		for range 2 {
-			got, err := v.OrOlder(t.Context(), time.Now())
+			got, err := v.GetOrStale(t.Context(), time.Now())
 			require.NoError(t, err)
 			assert.EqualValues(t, 1, got)
 		}

@@ -52,7 +52,7 @@ func (d *FailedWrites) Watch(uid string, steps []cloud.Step) {
 			if err != nil {
 				doubt := d.Of(uid)
 				doubt.Failed = true
-				if step.Verb == cloud.Create && (cloud.Is(err, cloud.Unclear) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)) {
+				if step.Verb == cloud.Create && (cloud.Is(err, cloud.OutcomeUnknown) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)) {
 					doubt.Unclear = time.Now()
 				}
 				d.Set(uid, doubt)

@@ -31,14 +31,14 @@ type Source[T any] struct {
 	Noun string
 	// Issue gets a credential and its end. Its context is never cancelled, so it must bound its own calls.
 	Issue func(context.Context) (T, time.Time, error)
-	// Same, if set, recognises a credential that was issued again, which then keeps its [Lease].
+	// Same, if set, recognises a credential that was issued again, which then keeps its [Credential].
 	Same func(a, b T) bool
 	// PauseAfter, if set, gives the least pause after a failure of Issue.
 	PauseAfter func(error) time.Duration
 }
 
-// Lease is one credential while it is in use.
-type Lease[T any] struct {
+// Credential is one credential while it is in use.
+type Credential[T any] struct {
 	Value T
 	// The times are by the cloud's clock, and zero for a permanent credential.
 	renew, retire, expires time.Time
@@ -46,7 +46,7 @@ type Lease[T any] struct {
 }
 
 // SetRefused records the cloud's latest verdict. A refused credential is renewed before its time.
-func (l *Lease[T]) SetRefused(refused bool) { l.refused.Store(refused) }
+func (l *Credential[T]) SetRefused(refused bool) { l.refused.Store(refused) }
 
 // Cache holds the present credential. It is safe for concurrent use.
 type Cache[T any] struct {
@@ -54,7 +54,7 @@ type Cache[T any] struct {
 	source Source[T]
 
 	mu    sync.Mutex
-	lease *Lease[T]
+	lease *Credential[T]
 	// renewal is closed when the one under way ends, and nil if there is none.
 	renewal chan struct{}
 	failure error
@@ -68,7 +68,7 @@ func New[T any](clock *Clock, source Source[T]) *Cache[T] {
 }
 
 // Permanent returns a Cache that always gives the same credential.
-func Permanent[T any](value T) *Cache[T] { return &Cache[T]{lease: &Lease[T]{Value: value}} }
+func Permanent[T any](value T) *Cache[T] { return &Cache[T]{lease: &Credential[T]{Value: value}} }
 
 // Refuse marks whichever credential is held as refused.
 func (c *Cache[T]) Refuse() {
@@ -80,7 +80,7 @@ func (c *Cache[T]) Refuse() {
 }
 
 // Get renews in the background while the old credential serves, and makes callers wait only when it does not.
-func (c *Cache[T]) Get(ctx context.Context) (*Lease[T], error) {
+func (c *Cache[T]) Get(ctx context.Context) (*Credential[T], error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if l := c.lease; l != nil && (l.renew.IsZero() || c.clock.Now().Before(l.renew) && !l.refused.Load()) {
@@ -138,7 +138,7 @@ func (c *Cache[T]) renew(ctx context.Context) {
 		if life > 0 && (c.lease == nil || !c.lease.refused.Load()) {
 			c.pause = 0
 		}
-		c.lease = &Lease[T]{
+		c.lease = &Credential[T]{
 			Value: value, expires: expires,
 			renew: expires.Add(-min(renewAhead, life/2)), retire: expires.Add(-min(retireAhead, life/4)),
 		}

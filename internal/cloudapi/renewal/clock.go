@@ -23,8 +23,8 @@ func (c *Clock) Now() time.Time { return time.Now().Add(time.Duration(c.lead.Loa
 // Offset is how far this machine is from the cloud, either way.
 func (c *Clock) Offset() time.Duration { return time.Duration(c.lead.Load()).Abs().Round(time.Minute) }
 
-// Hear corrects the clock by a reply that has just arrived, if that has the cloud's time.
-func (c *Clock) Hear(reply transport.Reply) {
+// Adjust corrects the clock by a reply that has just arrived, if that has the cloud's time.
+func (c *Clock) Adjust(reply transport.Reply) {
 	date, ok := reply.CloudTime()
 	if !ok {
 		return

@@ -38,16 +38,16 @@ type File[C any] struct {
 	NeedRestart []string
 }
 
-// Trial tries one set of credentials, and puts them to use if they pass. It is repeated after an error.
-type Trial func(context.Context) error
+// Validator tries one set of credentials, and puts them to use if they pass. It is repeated after an error.
+type Validator func(context.Context) error
 
 // Source is a provider's cloud-config.
 type Source[C Credentials[C]] struct {
 	Path  string
 	InUse C
 	Parse func([]byte) (*File[C], error)
-	// NewTrial makes no call.
-	NewTrial func(C) Trial
+	// NewValidator makes no call.
+	NewValidator func(C) Validator
 }
 
 // Follow runs until ctx ends. It reads the path afresh each time, which covers edits, renames and
@@ -73,7 +73,7 @@ type follower[C Credentials[C]] struct {
 // candidate outlives edits of other settings and invalid versions of the file, so that they cause no further refusals.
 type candidate[C any] struct {
 	credentials C
-	trial       Trial
+	trial       Validator
 	pause       time.Duration
 	due         time.Time
 	// fault is the cause that was last logged.
@@ -125,7 +125,7 @@ func (f *follower[C]) choose(credentials C) {
 		}
 		f.candidate = nil
 	case f.candidate == nil || !f.candidate.credentials.Equal(credentials):
-		f.candidate = &candidate[C]{credentials: credentials, trial: f.NewTrial(credentials)}
+		f.candidate = &candidate[C]{credentials: credentials, trial: f.NewValidator(credentials)}
 	}
 }
 

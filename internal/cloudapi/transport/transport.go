@@ -216,7 +216,7 @@ func attemptsFor(failure *cloud.Error, write bool) int {
 	if failure.Kind == cloud.Throttled {
 		return throttledAttempts
 	}
-	if write || failure.Kind != cloud.Unclear || failure.Status == http.StatusUnauthorized ||
+	if write || failure.Kind != cloud.OutcomeUnknown || failure.Status == http.StatusUnauthorized ||
 		untrusted(failure.Err) || errors.Is(failure.Err, errTooLarge) {
 		return 1
 	}

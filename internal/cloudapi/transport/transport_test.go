@@ -113,7 +113,7 @@ func TestWriteOnABrokenReusedConnectionIsSentOnce(t *testing.T) {
 		_, err := s.client.Do(t.Context(), callTo(http.MethodGet, s.url+"/warm"))
 		require.NoError(t, err)
 		_, err = s.client.Do(t.Context(), callTo(method, s.url))
-		assert.True(t, cloud.Is(err, cloud.Unclear), method)
+		assert.True(t, cloud.Is(err, cloud.OutcomeUnknown), method)
 		assert.EqualValues(t, 1, s.requests.Load(), method)
 		assert.EqualValues(t, 1, s.connections.Load(), method)
 	}
@@ -238,11 +238,11 @@ func TestQueuesTakeTurns(t *testing.T) {
 		var callers sync.WaitGroup
 		defer callers.Wait()
 		for range 50 {
-			callers.Go(func() { assert.NoError(t, l.wait(cloud.FromQueue(t.Context(), "long"))) })
+			callers.Go(func() { assert.NoError(t, l.wait(cloud.WithQueue(t.Context(), "long"))) })
 		}
 		synctest.Wait()
 		began := time.Now()
-		require.NoError(t, l.wait(cloud.FromQueue(t.Context(), "short")))
+		require.NoError(t, l.wait(cloud.WithQueue(t.Context(), "short")))
 		assert.Equal(t, 2*time.Second, time.Since(began))
 	})
 }

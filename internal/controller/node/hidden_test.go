@@ -77,7 +77,7 @@ func (s *story) fallSilent() {
 	s.setReady(corev1.ConditionUnknown, s.node().Status.Conditions[0].LastHeartbeatTime)
 }
 
-func (s *story) hide()      { s.server = cloud.Server{Power: cloud.Gone, Unseen: true} }
+func (s *story) hide()      { s.server = cloud.Server{Power: cloud.Gone, MayBeHidden: true} }
 func (s *story) show()      { s.server = cloud.Server{} }
 func (s *story) terminate() { s.server = cloud.Server{Power: cloud.Gone} }
 

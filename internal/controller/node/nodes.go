@@ -239,7 +239,7 @@ func (n *Nodes) askPower(ctx context.Context, node *corev1.Node) (cloud.Power, e
 
 // confirmGone returns nil only if nothing speaks against the cloud's word that the server is gone.
 func (n *Nodes) confirmGone(ctx context.Context, node *corev1.Node, server *cloud.Server) error {
-	if server.Unseen {
+	if server.MayBeHidden {
 		n.noteMissing(ctx, node)
 	}
 	asked, err := n.inventory.ConfirmGone(ctx, node.Spec.ProviderID, node.Annotations)
@@ -248,7 +248,7 @@ func (n *Nodes) confirmGone(ctx context.Context, node *corev1.Node, server *clou
 		return err
 	case !asked && !n.guard.proven(node):
 		return errUnproven
-	case server.Unseen || mayRunElsewhere(node, server):
+	case server.MayBeHidden || mayRunElsewhere(node, server):
 		return n.confirmSilence(ctx, node)
 	}
 	return nil

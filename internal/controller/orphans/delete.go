@@ -52,7 +52,7 @@ func deleteOrphans(ctx context.Context, found []Orphan, remove func(context.Cont
 }
 
 func (d deleter) delete(ctx context.Context, o *Orphan) {
-	if o.Spared != "" {
+	if o.KeepReason != "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -105,7 +105,7 @@ func (d deleter) advance(ctx context.Context, o *Orphan, notBefore time.Time, se
 	if d.whyWanted != nil {
 		wanted := d.whyWanted(o)
 		if wanted != "" {
-			o.Spared = wanted
+			o.KeepReason = wanted
 			return nil
 		}
 	}
@@ -122,7 +122,7 @@ func (d deleter) advance(ctx context.Context, o *Orphan, notBefore time.Time, se
 	}
 	for _, problem := range plan.Problems {
 		if problem.Reason == cloud.ReasonResourceKept {
-			o.Spared = problem.Message
+			o.KeepReason = problem.Message
 		}
 	}
 	if err == nil && len(done) > 0 {

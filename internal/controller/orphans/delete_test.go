@@ -102,14 +102,14 @@ func TestARestoreAfterTheSearchStopsTheDeletion(t *testing.T) {
 		restore(t, s)
 		s.Delete(t.Context(), o)
 		require.False(t, c.deleted)
-		require.Contains(t, o.Spared, "there is a Service shop/web again")
+		require.Contains(t, o.KeepReason, "there is a Service shop/web again")
 	})
 }
 
 func TestAPersonCanDeleteANamesakesOrphanByID(t *testing.T) {
 	withSweep(t, func(t *testing.T, s *Sweep, c *oneBalancer) {
 		restore(t, s)
-		require.Contains(t, find(t, s).Spared, "--id old")
+		require.Contains(t, find(t, s).KeepReason, "--id old")
 		s.IDs = []string{"lb-1"}
 		o := find(t, s)
 		require.Contains(t, o.Despite, "there is a Service shop/web again")

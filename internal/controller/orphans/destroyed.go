@@ -32,7 +32,7 @@ type Destroyed struct {
 
 // Search lists everything with the cluster's id. Without an id, it lists only the ids that the marks hold.
 func (d *Destroyed) Search(ctx context.Context) (*Report, error) {
-	survey := &cloud.Survey{Cluster: d.ClusterID, NotBefore: time.Now(), NeedsLinks: true}
+	survey := &cloud.OrphanScan{Cluster: d.ClusterID, NotBefore: time.Now(), NeedsLinks: true}
 	err := d.survey(ctx, survey)
 	if err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (d *Destroyed) Search(ctx context.Context) (*Report, error) {
 	for _, uid := range slices.Sorted(maps.Keys(byUID)) {
 		o := *byUID[uid]
 		if d.MinAge > 0 && len(d.IDs) == 0 {
-			o.Spared = whyYoungerThan(&o, d.MinAge)
+			o.KeepReason = whyYoungerThan(&o, d.MinAge)
 		}
 		r.Orphans = append(r.Orphans, o)
 	}
@@ -138,7 +138,7 @@ func (d *Destroyed) askAtHand(ctx context.Context, found []Orphan) (refusal stri
 		if len(d.IDs) > 0 {
 			o.Despite = named
 		} else if named != "" {
-			o.Spared = "in the kubeconfig's cluster, " + named + "; to delete it all the same, add --id " + o.UID
+			o.KeepReason = "in the kubeconfig's cluster, " + named + "; to delete it all the same, add --id " + o.UID
 		}
 	}
 	return ""

@@ -51,8 +51,8 @@ func onHuawei(t *testing.T, test func(*testing.T, huaweiAccount), tune ...func(*
 			r.Restart()
 			machines := servers.New(r.API, r.Config)
 			inv := inventory.New(machines)
-			surveyors := huawei.Surveyors(r.API, r.Config, r.Balancers.(*huawei.Balancers))
-			return orphans.Cloud{Balancers: r.Balancers, Servers: machines, Surveyors: surveyors}, inv
+			surveyors := huawei.Scanners(r.API, r.Config, r.Balancers.(*huawei.Balancers))
+			return orphans.Cloud{Balancers: r.Balancers, Servers: machines, Scanners: surveyors}, inv
 		}
 		a.stop = func(id string) { require.NoError(t, r.Cloud.SetServerStatus(id, "SHUTOFF")) }
 		a.destroy = func(id string) { require.NoError(t, r.Cloud.DeleteServer(id, sim.Gone)) }
@@ -79,7 +79,7 @@ func onOCI(t *testing.T, test func(*testing.T, *account, *rig.OCI)) {
 		a := &account{Cluster: r.Cluster, t: t}
 		a.connect = func() (orphans.Cloud, *inventory.Inventory) {
 			r.Restart()
-			return orphans.Cloud{Balancers: r.Provider, Servers: r.Provider.Servers, Surveyors: []cloud.Surveyor{r.Provider}}, r.Provider.Inventory
+			return orphans.Cloud{Balancers: r.Provider, Servers: r.Provider.Servers, Scanners: []cloud.Scanner{r.Provider}}, r.Provider.Inventory
 		}
 		a.stop = func(id string) { require.NoError(t, r.Cloud.SetInstanceState(id, ocisim.Stopped)) }
 		a.destroy = func(id string) { require.NoError(t, r.Cloud.SetInstanceState(id, ocisim.Terminated)) }

@@ -12,12 +12,12 @@ import (
 type Cloud struct {
 	Balancers cloud.Balancers
 	Servers   cloud.Servers
-	Surveyors []cloud.Surveyor
+	Scanners  []cloud.Scanner
 }
 
-func (c Cloud) survey(ctx context.Context, s *cloud.Survey) error {
-	for _, surveyor := range c.Surveyors {
-		err := surveyor.Survey(ctx, s)
+func (c Cloud) survey(ctx context.Context, s *cloud.OrphanScan) error {
+	for _, surveyor := range c.Scanners {
+		err := surveyor.Scan(ctx, s)
 		if err != nil {
 			return err
 		}
@@ -46,7 +46,7 @@ func (l *Leftover) inUse() bool {
 
 func removeLeftovers(ctx context.Context, leftovers []Leftover) {
 	for i := range leftovers {
-		if leftovers[i].Spared == "" {
+		if leftovers[i].KeepReason == "" {
 			leftovers[i].remove(ctx)
 		}
 	}
@@ -55,12 +55,12 @@ func removeLeftovers(ctx context.Context, leftovers []Leftover) {
 func (l *Leftover) remove(ctx context.Context) {
 	for failures := 1; ; failures++ {
 		err := l.Remove(ctx)
-		kept, isKept := errors.AsType[cloud.Kept](err)
+		kept, isKept := errors.AsType[cloud.StillNeeded](err)
 		switch {
 		case err == nil:
 			l.Deleted = true
 		case isKept:
-			l.Spared = string(kept)
+			l.KeepReason = string(kept)
 		case failures < attempts && !cloud.Is(err, cloud.Forbidden) && sleep(ctx, time.Second):
 			continue
 		default:

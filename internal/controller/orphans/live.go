@@ -31,13 +31,13 @@ type Live struct {
 // Search lists the orphans of Services, and the leftovers of Nodes.
 func (l *Live) Search(ctx context.Context) (*Report, error) {
 	v := l.Sweep.View
-	survey := &cloud.Survey{Cluster: v.ClusterID, NotBefore: time.Now(), NeedsLinks: l.Trusted}
+	survey := &cloud.OrphanScan{Cluster: v.ClusterID, NotBefore: time.Now(), NeedsLinks: l.Trusted}
 	found, err := l.Sweep.Find(ctx, survey.NotBefore)
 	if err != nil {
 		return nil, err
 	}
 	// Listing the cloud takes a while, and a Node that has joined since needs what the controller gave it.
-	survey.Nodes = cloud.Values(v.NodeSet().All)
+	survey.Nodes = cloud.CopyNodes(v.NodeSet().All)
 	survey.NodeOf, err = l.nodesByServer(ctx, survey.Nodes)
 	if err != nil {
 		return nil, err
@@ -93,7 +93,7 @@ func (l *Live) nodesByServer(ctx context.Context, nodes []cloud.Node) (map[strin
 	return names, cloud.Ignore(err, cloud.Forbidden)
 }
 
-func (l *Live) observe(ctx context.Context, survey *cloud.Survey) (*clusterState, error) {
+func (l *Live) observe(ctx context.Context, survey *cloud.OrphanScan) (*clusterState, error) {
 	c := &clusterState{nodeOf: survey.NodeOf, machines: map[string]Machine{}, controllerRuns: l.controllerRuns(ctx)}
 	c.ownID = !l.Sweep.UnsureOfCluster && !l.Trusted || l.Sweep.idInUse
 	machines, err := findMachines(ctx, l.Servers, survey.Links)
@@ -153,7 +153,7 @@ func (l *Live) judge(r *Report, c *clusterState, leftover Leftover) {
 	// The cloud may deny a Node's server only because the key cannot see it.
 	leftover.Node = cmp.Or(c.nodeOf[leftover.Server], c.nodeWithRange[leftover.Destination])
 	named := slices.ContainsFunc(l.Sweep.IDs, leftover.Has)
-	if leftover.ForServices && c.hasBalancers || leftover.Stray && !c.hasBalancers {
+	if leftover.ForServices && c.hasBalancers || leftover.OnNonNode && !c.hasBalancers {
 		return
 	}
 	if l.maintained(c, leftover) && !named {
@@ -162,17 +162,17 @@ func (l *Live) judge(r *Report, c *clusterState, leftover Leftover) {
 	}
 	wanted := l.whyWanted(c, leftover)
 	switch {
-	case leftover.Spared != "":
+	case leftover.KeepReason != "":
 	case l.Sweep.UnsureOfCluster && !c.ownID:
-		leftover.Spared = otherCluster
+		leftover.KeepReason = otherCluster
 	case r.Incomplete():
-		leftover.Spared = "what could not be listed may still need it"
-	case leftover.ForServices && slices.ContainsFunc(r.Orphans, func(o Orphan) bool { return o.Spared != "" }):
-		leftover.Spared = "it goes with the last of the Services' resources"
+		leftover.KeepReason = "what could not be listed may still need it"
+	case leftover.ForServices && slices.ContainsFunc(r.Orphans, func(o Orphan) bool { return o.KeepReason != "" }):
+		leftover.KeepReason = "it goes with the last of the Services' resources"
 	case named:
 		leftover.Despite = wanted
 	default:
-		leftover.Spared = wanted
+		leftover.KeepReason = wanted
 	}
 	r.Leftovers = append(r.Leftovers, leftover)
 }
@@ -185,7 +185,7 @@ func (l *Live) maintained(c *clusterState, leftover Leftover) bool {
 	if !leftover.Destination.IsValid() {
 		return true
 	}
-	_, inRange := l.PodRanges.Around(leftover.Destination)
+	_, inRange := l.PodRanges.Containing(leftover.Destination)
 	return c.nodeWithRange[leftover.Destination] != "" && (inRange || len(l.PodRanges) == 0)
 }
 
@@ -195,7 +195,7 @@ func (l *Live) whyWanted(c *clusterState, leftover Leftover) string {
 	case leftover.Feature == cloud.FeatureRoutes && exists && c.nodeOf[leftover.Server] == "":
 		return fmt.Sprintf("the server %s exists and is no Node here, so another cluster may have the same id; "+
 			"to delete it all the same, run hawser orphans --delete --id %s", machine.Name, machine.ID)
-	case leftover.Stray:
+	case leftover.OnNonNode:
 		return "its server is not known as a Node here, but may be an unmatched Node's, or in another cluster with the same id; " +
 			"to take the group off, run hawser orphans --delete --id " + leftover.Server
 	case leftover.inUse() && !slices.Contains(l.InUse, leftover.Feature):

@@ -191,7 +191,7 @@ func TestOtherIDsAreOfferedOnlyIfNothingHasThisOne(t *testing.T) {
 // nodeCounter notes how many Nodes a survey was given.
 type nodeCounter struct{ nodes int }
 
-func (c *nodeCounter) Survey(_ context.Context, s *cloud.Survey) error {
+func (c *nodeCounter) Scan(_ context.Context, s *cloud.OrphanScan) error {
 	c.nodes = len(s.Nodes)
 	return nil
 }
@@ -201,7 +201,7 @@ func TestANodeThatJoinsWhileTheCloudIsListedCounts(t *testing.T) {
 		counter := &nodeCounter{}
 		a.Simulator.Inject(calls.Fault{Operation: "ListLoadBalancers", Times: 1, Status: http.StatusServiceUnavailable})
 		a.sweep(func(l *orphans.Live) {
-			l.Surveyors = append(l.Surveyors, counter)
+			l.Scanners = append(l.Scanners, counter)
 			time.AfterFunc(time.Millisecond, func() {
 				_, err := l.Sweep.View.Client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "new"}}, metav1.CreateOptions{})
 				assert.NoError(t, err)

@@ -26,8 +26,8 @@ type Orphan struct {
 	Name      string                `json:"name,omitempty"`
 	UID       string                `json:"uid"`
 	Resources []cloud.OwnedResource `json:"resources"`
-	// Spared says why it must not be deleted now.
-	Spared string `json:"spared,omitempty"`
+	// KeepReason says why it must not be deleted now.
+	KeepReason string `json:"spared,omitempty"`
 	// Despite says what would have spared it, had a person not named it.
 	Despite string `json:"despite,omitempty"`
 	// These give the outcome of deleting it.
@@ -73,8 +73,8 @@ type Sweep struct {
 // Find reads the cloud first, from listings made after notBefore, and the cluster second. A Service
 // exists before its resources do, so none can be missed in between.
 func (s *Sweep) Find(ctx context.Context, notBefore time.Time) ([]Orphan, error) {
-	if explorer, ok := s.View.Balancers.(cloud.Explorer); ok {
-		if err := explorer.Explore(ctx, s.View.Services(), notBefore); err != nil {
+	if explorer, ok := s.View.Balancers.(cloud.ScopeExtender); ok {
+		if err := explorer.ExtendScope(ctx, s.View.Services(), notBefore); err != nil {
 			return nil, err
 		}
 	}

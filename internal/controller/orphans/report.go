@@ -39,7 +39,7 @@ type Cluster struct {
 	Services []string `json:"services,omitempty"`
 }
 
-func newReport(s *cloud.Survey) *Report {
+func newReport(s *cloud.OrphanScan) *Report {
 	r := &Report{ClusterID: s.Cluster, Orphans: []Orphan{}, Leftovers: []Leftover{}, Unlisted: s.Unlisted}
 	byID := map[string]*Cluster{}
 	for _, owner := range s.Owners {
@@ -80,12 +80,12 @@ func (r *Report) Has(id string) bool {
 // Deletable counts the orphans and the leftovers that are not spared.
 func (r *Report) Deletable() (orphans, leftovers int) {
 	for _, o := range r.Orphans {
-		if o.Spared == "" {
+		if o.KeepReason == "" {
 			orphans++
 		}
 	}
 	for _, l := range r.Leftovers {
-		if l.Spared == "" {
+		if l.KeepReason == "" {
 			leftovers++
 		}
 	}
@@ -108,10 +108,10 @@ func (r *Report) LimitTo(confirmed *Report) {
 	const why = "it was not in the list that you confirmed; run the command again"
 	offered := map[string]bool{}
 	for _, o := range confirmed.Orphans {
-		offered[o.UID] = o.Spared == ""
+		offered[o.UID] = o.KeepReason == ""
 	}
 	for _, l := range confirmed.Leftovers {
-		offered[l.ID] = l.Spared == ""
+		offered[l.ID] = l.KeepReason == ""
 	}
 	r.spare(why, func(id string) bool { return !offered[id] })
 }
@@ -120,13 +120,13 @@ func (r *Report) spareAll(why string) { r.spare(why, func(string) bool { return 
 
 func (r *Report) spare(why string, applies func(id string) bool) {
 	for i, o := range r.Orphans {
-		if o.Spared == "" && applies(o.UID) {
-			r.Orphans[i].Spared = why
+		if o.KeepReason == "" && applies(o.UID) {
+			r.Orphans[i].KeepReason = why
 		}
 	}
 	for i, l := range r.Leftovers {
-		if l.Spared == "" && applies(l.ID) {
-			r.Leftovers[i].Spared = why
+		if l.KeepReason == "" && applies(l.ID) {
+			r.Leftovers[i].KeepReason = why
 		}
 	}
 }

@@ -32,14 +32,14 @@ func (s *Sweep) spare(ctx context.Context, found []Orphan, services []*corev1.Se
 		wanted := cmp.Or(users.whyWanted(o), whyOthers(o, outsiders))
 		switch {
 		case s.UnsureOfCluster && !s.idInUse:
-			o.Spared = otherCluster
+			o.KeepReason = otherCluster
 		case len(s.IDs) > 0:
 			o.Despite = wanted
 		case wanted != "":
-			o.Spared = wanted + "; to delete it all the same, run hawser orphans --delete --id " + o.UID
+			o.KeepReason = wanted + "; to delete it all the same, run hawser orphans --delete --id " + o.UID
 		default:
 			unwanted[o.UID] = cmp.Or(s.unwanted[o.UID], time.Now())
-			o.Spared = s.whyTooYoung(o, unwanted[o.UID])
+			o.KeepReason = s.whyTooYoung(o, unwanted[o.UID])
 		}
 	}
 	s.unwanted = unwanted

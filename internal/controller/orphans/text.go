@@ -49,7 +49,7 @@ func (o *Orphan) writeText(b *strings.Builder) {
 	for _, step := range o.Done {
 		writeNote(b, "done", step)
 	}
-	writeNote(b, "spared", o.Spared)
+	writeNote(b, "spared", o.KeepReason)
 	writeNote(b, "warning", o.Despite)
 	writeNote(b, "failed", o.Error)
 	b.WriteString("\n")
@@ -70,7 +70,7 @@ func (l *Leftover) writeText(b *strings.Builder) {
 	if l.Deleted {
 		writeNote(b, "done", "deleted")
 	}
-	writeNote(b, "spared", l.Spared)
+	writeNote(b, "spared", l.KeepReason)
 	writeNote(b, "warning", l.Despite)
 	writeNote(b, "failed", l.Error)
 }
@@ -125,10 +125,10 @@ func (r *Report) writeOutcome(b *strings.Builder) {
 		}
 	}
 	for _, o := range r.Orphans {
-		count(o.Spared, o.Error, len(o.Done) > 0)
+		count(o.KeepReason, o.Error, len(o.Done) > 0)
 	}
 	for _, l := range r.Leftovers {
-		count(l.Spared, l.Error, l.Deleted)
+		count(l.KeepReason, l.Error, l.Deleted)
 	}
 	switch {
 	case acted && left > 0:

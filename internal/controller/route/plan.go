@@ -59,7 +59,7 @@ func (o Options) podCIDRs(node *corev1.Node) (cidrs []netip.Prefix, status *clou
 	}
 	for _, text := range node.Spec.PodCIDRs {
 		cidr, _ := netip.ParsePrefix(text)
-		_, inRange := o.Ranges.Around(cidr)
+		_, inRange := o.Ranges.Containing(cidr)
 		if inRange {
 			cidrs = append(cidrs, cidr.Masked())
 			continue

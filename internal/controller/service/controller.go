@@ -117,7 +117,7 @@ func Run(ctx context.Context, o Options) error {
 	klog.FromContext(ctx).Info("Serving LoadBalancer Services", "clusterID", c.view.ClusterID, "workers", o.Workers)
 	var workers sync.WaitGroup
 	workers.Go(func() { c.queues.work(c.slowQueue, func(t *turn) { c.take(ctx, t) }) })
-	upkeep := cloud.FromQueue(ctx, c.queues.drift.name)
+	upkeep := cloud.WithQueue(ctx, c.queues.drift.name)
 	workers.Go(func() { c.sweepOrphans(upkeep) })
 	workers.Go(func() { c.watchQuotas(upkeep) })
 	drift := time.NewTicker(o.DriftPeriod)
@@ -204,7 +204,7 @@ func (c *controller) take(ctx context.Context, turn *turn) {
 	}
 	k, began := turn.key, time.Now()
 	log := klog.FromContext(ctx).WithValues("service", klog.KRef(k.Namespace, k.Name))
-	err := c.syncSafely(cloud.FromQueue(klog.NewContext(ctx, log), turn.from.name), turn)
+	err := c.syncSafely(cloud.WithQueue(klog.NewContext(ctx, log), turn.from.name), turn)
 	t := c.trackedAs(k)
 	if ctx.Err() != nil {
 		return
@@ -235,7 +235,7 @@ func (c *controller) take(ctx context.Context, turn *turn) {
 
 // interrupted reports whether a sync has given way to another, after which it is queued again.
 func interrupted(err error) bool {
-	return errors.Is(err, errLocked) || errors.Is(err, cloud.ErrYielded)
+	return errors.Is(err, errLocked) || errors.Is(err, cloud.ErrPreempted)
 }
 
 // syncSafely keeps a bug that one Service runs into from taking the others down.

@@ -88,7 +88,7 @@ func (c *controller) isRetiring(uid string) bool {
 // addRetiring lets a provider see the Services that are being cleaned up after, like any other that is being deleted.
 func (c *controller) addRetiring(snapshot *cloud.Snapshot) {
 	existing := snapshot.Others
-	snapshot.Retiring = c.isRetiring
+	snapshot.CleaningUp = c.isRetiring
 	snapshot.Others = func() []*corev1.Service {
 		others := existing()
 		c.mu.Lock()

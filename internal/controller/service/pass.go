@@ -122,15 +122,15 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 func (c *controller) firstPlan(ctx context.Context, t *tracked, snapshot *cloud.Snapshot) (*cloud.Plan, *cloud.Snapshot, error) {
 	planning, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(t.turn.wanted, func() { cancel(cloud.ErrYielded) })()
+	defer context.AfterFunc(t.turn.wanted, func() { cancel(cloud.ErrPreempted) })()
 	plan, snapshot, err := c.view.Plan(planning, snapshot)
-	if !errors.Is(context.Cause(planning), cloud.ErrYielded) {
+	if !errors.Is(context.Cause(planning), cloud.ErrPreempted) {
 		return plan, snapshot, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t.notBefore = cmp.Or(t.notBefore, snapshot.NotBefore)
-	return nil, snapshot, cloud.ErrYielded
+	return nil, snapshot, cloud.ErrPreempted
 }
 
 // reconcile plans, applies, and plans again for the outcome.
@@ -171,7 +171,7 @@ func (c *controller) reconcile(ctx context.Context, t *tracked, snapshot *cloud.
 		return p, err
 	}
 	first := p.plan
-	p.done, err = due.Apply(cloud.Because(ctx, p.reason(release)))
+	p.done, err = due.Apply(cloud.WithReason(ctx, p.reason(release)))
 	if len(due.Steps) < len(first.Steps) && (err == nil || cloud.IsPending(err)) {
 		err = backingOff{t.backOff.err}
 	}

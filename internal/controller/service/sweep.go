@@ -59,14 +59,14 @@ func (c *controller) sweepOnce(ctx context.Context, sweep *orphans.Sweep) error 
 func (c *controller) deleteOrphan(ctx context.Context, sweep *orphans.Sweep, o *orphans.Orphan) {
 	defer c.unlock(sweepKey)
 	log := klog.FromContext(ctx).WithValues("orphan", o.String())
-	ctx = cloud.Because(klog.NewContext(ctx, log), "its Service is gone")
+	ctx = cloud.WithReason(klog.NewContext(ctx, log), "its Service is gone")
 	if err := panics.Catch(ctx, func() error { sweep.Delete(ctx, o); return nil }); err != nil {
 		o.Error = err.Error()
 	}
 	switch {
 	case len(o.Done) > 0 || o.Error != "":
 		log.Info("Deleting what a Service left", "done", o.Done, "error", o.Error)
-	case o.Spared != "":
-		log.Info("Sparing what a Service left", "reason", o.Spared)
+	case o.KeepReason != "":
+		log.Info("Sparing what a Service left", "reason", o.KeepReason)
 	}
 }

@@ -25,14 +25,14 @@ type trial struct {
 	err error
 }
 
-func (e *Examiner) try(ctx context.Context, right api.Right) trial {
+func (e *Diagnoser) try(ctx context.Context, right api.Right) trial {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	return trial{right, e.client.Try(ctx, right)}
 }
 
 // tryFirst makes one call alone, since a few refusals in a row lock the key.
-func (e *Examiner) tryFirst(ctx context.Context) trial {
+func (e *Diagnoser) tryFirst(ctx context.Context) trial {
 	right := e.client.Rights()[0]
 	first := e.try(ctx, right)
 	if mayBeRight(first.err) && e.client.ClockError() > 0 {
@@ -49,10 +49,10 @@ func mayBeRight(err error) bool {
 }
 
 // FirstRead returns the outcome of one cheap read, which shows whether the cloud accepts the credentials.
-func (e *Examiner) FirstRead(ctx context.Context) error { return e.tryFirst(ctx).err }
+func (e *Diagnoser) FirstRead(ctx context.Context) error { return e.tryFirst(ctx).err }
 
 // Account checks the endpoints, the clock, the credentials and the rights to read.
-func (e *Examiner) Account(ctx context.Context) (checks []cloud.Check, usable bool) {
+func (e *Diagnoser) Account(ctx context.Context) (checks []cloud.Check, usable bool) {
 	rights := e.client.Rights()
 	first := e.tryFirst(ctx)
 	trials := []trial{first}
@@ -94,9 +94,9 @@ func (e *Examiner) Account(ctx context.Context) (checks []cloud.Check, usable bo
 }
 
 // unanswered reports that whatever replied, if anything did, is not the API.
-func unanswered(err error) bool { return cloud.Is(err, cloud.Unclear, cloud.NotOffered) }
+func unanswered(err error) bool { return cloud.Is(err, cloud.OutcomeUnknown, cloud.NotOffered) }
 
-func (e *Examiner) endpoints(trials []trial) cloud.Check {
+func (e *Diagnoser) endpoints(trials []trial) cloud.Check {
 	const name = "endpoints"
 	hosts := map[string]bool{}
 	for _, t := range trials {
@@ -110,11 +110,11 @@ func (e *Examiner) endpoints(trials []trial) cloud.Check {
 	return cloud.Passed.Of(name, "%s", strings.Join(slices.Sorted(maps.Keys(hosts)), ", "))
 }
 
-func (e *Examiner) clock() cloud.Check {
+func (e *Diagnoser) clock() cloud.Check {
 	return cloud.CheckClock(e.client.ClockError(), 15*time.Minute)
 }
 
-func (e *Examiner) credentials(ctx context.Context, err error) cloud.Check {
+func (e *Diagnoser) credentials(ctx context.Context, err error) cloud.Check {
 	const name = "credentials"
 	failure, _ := errors.AsType[*cloud.Error](err)
 	switch {
@@ -145,7 +145,7 @@ func permissions(trials []trial) cloud.Check {
 }
 
 // named looks for the resources that the cloud-config names.
-func (e *Examiner) named(ctx context.Context) (checks []cloud.Check) {
+func (e *Diagnoser) named(ctx context.Context) (checks []cloud.Check) {
 	add := func(name, key, id string, missing bool, err error) {
 		switch {
 		case missing && err == nil, cloud.Is(err, cloud.NotFound, cloud.Invalid):

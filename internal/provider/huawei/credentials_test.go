@@ -129,7 +129,7 @@ func TestServiceSyncsAcrossARotatedKey(t *testing.T) {
 	for _, key := range []sim.Key{{Access: "TEMPORARY", Secret: "s1", Token: "t+/=="}, {Access: "PERMANENT", Secret: "s2"}} {
 		r.Cloud.AddKey(key)
 		rotated := config.Credentials{AccessKey: config.NewSecret(key.Access), SecretKey: config.NewSecret(key.Secret), SecurityToken: config.NewSecret(key.Token)}
-		require.NoError(t, r.API.NewTrial(rotated)(t.Context()))
+		require.NoError(t, r.API.NewValidator(rotated)(t.Context()))
 		keepsSyncing(s)
 		assert.Equal(t, key.Access, signer(r))
 	}
@@ -159,7 +159,7 @@ func TestWrongSecretNeverLocksTheKey(t *testing.T) {
 	all.Wait()
 	assert.False(t, r.Cloud.Locked(r.Cloud.AccessKey()))
 	assert.Len(t, refusedCalls(r), 1)
-	require.NoError(t, r.API.NewTrial(right)(t.Context()))
+	require.NoError(t, r.API.NewValidator(right)(t.Context()))
 	assert.Equal(t, r.Cloud.AccessKey(), signer(r))
 }
 
@@ -201,7 +201,7 @@ func TestRouteThatIAMLacksSaysNothingAboutTheCall(t *testing.T) {
 	useOIDC(r, "token")
 	r.Cloud.Inject(sim.Fault{Service: "iam", Status: http.StatusNotFound})
 	_, err := r.API.Subnets(t.Context())
-	assert.True(t, cloud.Is(err, cloud.Unclear), err)
+	assert.True(t, cloud.Is(err, cloud.OutcomeUnknown), err)
 }
 
 func TestSignatureRejectedOnOTC(t *testing.T) {

@@ -10,21 +10,21 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// Examiner implements [cloud.Examiner]. It remembers what it reads, and so serves one examination.
-type Examiner struct {
+// Diagnoser implements [cloud.Diagnoser]. It remembers what it reads, and so serves one examination.
+type Diagnoser struct {
 	client    *api.Client
 	config    *config.Config
 	balancers *Balancers
 	inspector *firewall.Inspector
 }
 
-// NewExaminer makes no call to the cloud.
-func NewExaminer(client *api.Client, cfg *config.Config, balancers *Balancers) *Examiner {
-	return &Examiner{client: client, config: cfg, balancers: balancers, inspector: firewall.NewInspector(client)}
+// NewDiagnoser makes no call to the cloud.
+func NewDiagnoser(client *api.Client, cfg *config.Config, balancers *Balancers) *Diagnoser {
+	return &Diagnoser{client: client, config: cfg, balancers: balancers, inspector: firewall.NewInspector(client)}
 }
 
 // Path reads what the cloud holds between a client and the Service's backends.
-func (e *Examiner) Path(ctx context.Context, snapshot *cloud.Snapshot) (cloud.Path, error) {
+func (e *Diagnoser) Path(ctx context.Context, snapshot *cloud.Snapshot) (cloud.Path, error) {
 	s := spec.Parse(spec.Input{Service: snapshot.Service, ClusterName: snapshot.ClusterName, Defaults: snapshot.Defaults})
 	snapshot = e.balancers.coverEnterpriseProject(snapshot, s)
 	rules, err := e.balancers.classify(ctx, snapshot, s)

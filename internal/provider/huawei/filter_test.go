@@ -27,6 +27,6 @@ func TestMembersServeWhateverTheAddressFilterLeaves(t *testing.T) {
 func TestTheDoctorFindsAWrongSubnetInTheAddressFilter(t *testing.T) {
 	r := rig.New(t)
 	r.Configure("[Nodes]", "internal-ip-subnets="+r.Cloud.DefaultVPC().ID)
-	checks, _ := huawei.NewExaminer(r.API, r.Config, r.Balancers.(*huawei.Balancers)).Account(t.Context())
+	checks, _ := huawei.NewDiagnoser(r.API, r.Config, r.Balancers.(*huawei.Balancers)).Account(t.Context())
 	require.Contains(t, fmt.Sprint(checks), "correct or remove [Nodes] internal-ip-subnets")
 }

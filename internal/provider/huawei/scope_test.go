@@ -34,7 +34,7 @@ func confine(r *rig.Rig, projects ...string) {
 // complaints returns what the doctor finds wrong with the account.
 func complaints(r *rig.Rig) string {
 	r.Restart()
-	checks, _ := huawei.NewExaminer(r.API, r.Config, r.Balancers.(*huawei.Balancers)).Account(r.T.Context())
+	checks, _ := huawei.NewDiagnoser(r.API, r.Config, r.Balancers.(*huawei.Balancers)).Account(r.T.Context())
 	var text strings.Builder
 	for len(checks) > 0 {
 		check := checks[0]

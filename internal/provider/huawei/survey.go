@@ -10,22 +10,22 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/routes"
 )
 
-// Surveyors returns all that search for a cluster's traces, whichever features the cloud-config switches on.
-func Surveyors(client *api.Client, cfg *config.Config, balancers *Balancers) []cloud.Surveyor {
-	return []cloud.Surveyor{
+// Scanners returns all that search for a cluster's traces, whichever features the cloud-config switches on.
+func Scanners(client *api.Client, cfg *config.Config, balancers *Balancers) []cloud.Scanner {
+	return []cloud.Scanner{
 		balancers,
 		routes.Leftovers{Client: client, Config: cfg},
-		firewall.NodeGroupSurveyor{Client: client, GroupID: cfg.SecurityGroupID},
+		firewall.NodeGroupScanner{Client: client, GroupID: cfg.SecurityGroupID},
 	}
 }
 
-// Survey implements [cloud.Surveyor] for load balancers, DNAT rules and Hawser's own security groups.
-func (b *Balancers) Survey(ctx context.Context, s *cloud.Survey) error {
+// Scan implements [cloud.Scanner] for load balancers, DNAT rules and Hawser's own security groups.
+func (b *Balancers) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	for _, part := range []struct {
 		kind string
-		cloud.Surveyor
+		cloud.Scanner
 	}{{"load balancers", b.elb}, {"DNAT rules", b.dnat}, {"security groups", b.firewall}} {
-		err := part.Survey(ctx, s)
+		err := part.Scan(ctx, s)
 		if cloud.Ignore(err, cloud.Forbidden, cloud.NotOffered) != nil {
 			return err
 		}

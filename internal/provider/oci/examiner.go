@@ -34,7 +34,7 @@ func (p *Provider) Account(ctx context.Context) (checks []cloud.Check, usable bo
 	defer cancel()
 	err := p.FirstRead(ctx)
 	origin := p.config.Origin(config.Core)
-	if cloud.Is(err, cloud.Unclear) {
+	if cloud.Is(err, cloud.OutcomeUnknown) {
 		unreachable := cloud.FailedBy("endpoints", err, "check auth.region in the cloud-config, and HTTPS_PROXY")
 		unreachable.Detail = origin + ": " + unreachable.Detail
 		return []cloud.Check{unreachable, cloud.Skipped.Of("credentials", "the cloud did not answer")}, false

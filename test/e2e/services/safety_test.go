@@ -96,8 +96,8 @@ func orphansAreListedAndSwept(t *testing.T, a *harness.App) {
 	a.Delete()
 	clusterID := a.Run(t, "get", "-n", "default", "service", "kubernetes", "-o", "jsonpath={.metadata.uid}")
 	a.Simulator.ResetCalls()
-	require.Contains(t, listOrphans(t, a, "--cluster-id", clusterID, "--delete", "--min-age=0")["lost"].Spared, "may be another cluster's")
-	require.Equal(t, "it is younger than 1h0m0s", listOrphans(t, a, "--delete")["lost"].Spared)
+	require.Contains(t, listOrphans(t, a, "--cluster-id", clusterID, "--delete", "--min-age=0")["lost"].KeepReason, "may be another cluster's")
+	require.Equal(t, "it is younger than 1h0m0s", listOrphans(t, a, "--delete")["lost"].KeepReason)
 	poll.Until(t, "the metric", func() error {
 		if metrics, err := a.Controller.Get(t.Context(), "/metrics"); err != nil || !strings.Contains(metrics, d.words.orphanMetric) {
 			return fmt.Errorf("it is not there (%w)", err)

@@ -99,7 +99,7 @@ func (o Options) write(ctx context.Context, a *attempt) error {
 		a.notAttached = true
 		return errNoInterface
 	}
-	a.notAttached = readErr == nil && !cloud.Is(err, cloud.Unclear)
+	a.notAttached = readErr == nil && !cloud.Is(err, cloud.OutcomeUnknown)
 	return err
 }
 
@@ -112,7 +112,7 @@ func inParallel(ctx context.Context, attempts []*attempt, do func(context.Contex
 			continue
 		}
 		calls.Go(ctx, func() error {
-			ctx, cancel := context.WithTimeout(cloud.Because(ctx, fmt.Sprintf("Node %s: %s", a.Node, a.Reason)), callTimeout)
+			ctx, cancel := context.WithTimeout(cloud.WithReason(ctx, fmt.Sprintf("Node %s: %s", a.Node, a.Reason)), callTimeout)
 			defer cancel()
 			a.err = panics.Catch(ctx, func() error { return do(ctx, a) })
 			return nil

@@ -77,7 +77,7 @@ func Leftovers(ctx context.Context, o Options, nodes []cloud.Node) (leftovers []
 			Remove: func(ctx context.Context) error { return o.remove(ctx, c) },
 		}
 		if c.stuck() {
-			leftover.Spared = lastGroup
+			leftover.KeepReason = lastGroup
 		}
 		leftovers = append(leftovers, leftover)
 	}

@@ -148,7 +148,7 @@ func (c *Client) do(ctx context.Context, r call, in, out any) error {
 		return err
 	}
 	if err := json.Unmarshal(reply.Body, out); err != nil {
-		failure := r.fail(cloud.Unclear, "the reply cannot be read: %v", err)
+		failure := r.fail(cloud.OutcomeUnknown, "the reply cannot be read: %v", err)
 		failure.Status, failure.RequestID = reply.Status, reply.RequestID
 		return failure
 	}
@@ -161,10 +161,10 @@ type envelope map[string]json.RawMessage
 func unwrap[T any](r call, reply envelope, key string) (value T, err error) {
 	raw, ok := reply[key]
 	if !ok {
-		return value, r.fail(cloud.Unclear, "the reply lacks %q", key)
+		return value, r.fail(cloud.OutcomeUnknown, "the reply lacks %q", key)
 	}
 	if err := json.Unmarshal(raw, &value); err != nil {
-		return value, r.fail(cloud.Unclear, "%q in the reply cannot be read: %v", key, err)
+		return value, r.fail(cloud.OutcomeUnknown, "%q in the reply cannot be read: %v", key, err)
 	}
 	return value, nil
 }
@@ -184,7 +184,7 @@ func one[T any](ctx context.Context, c *Client, r call, key string, body any) (T
 		return none, err
 	}
 	if value == nil {
-		return none, r.fail(cloud.Unclear, "%q in the reply is null", key)
+		return none, r.fail(cloud.OutcomeUnknown, "%q in the reply is null", key)
 	}
 	return *value, nil
 }

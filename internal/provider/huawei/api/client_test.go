@@ -107,9 +107,9 @@ func TestReplyWithoutTheKeyIsUnclear(t *testing.T) {
 	for _, reply := range []string{``, `{}`, `null`, `<html>`, `{"things":7}`} {
 		c, _ := scripted(t, reply)
 		_, err := one[thing](t.Context(), c, thingsCall(nil), "things", nil)
-		assert.True(t, cloud.Is(err, cloud.Unclear), "one: %s", reply)
+		assert.True(t, cloud.Is(err, cloud.OutcomeUnknown), "one: %s", reply)
 		_, err = list(t.Context(), c, thingsCall(nil), "things", func(x thing) string { return x.ID })
-		assert.True(t, cloud.Is(err, cloud.Unclear), "list: %s", reply)
+		assert.True(t, cloud.Is(err, cloud.OutcomeUnknown), "list: %s", reply)
 	}
 }
 
@@ -122,9 +122,9 @@ func TestRefusalsAreClassified(t *testing.T) {
 		want    cloud.Kind
 	}{
 		{ecs, 404, `{"error":{"code":"Ecs.0114","message":"why"}}`, cloud.NotFound},
-		{ecs, 500, `{"error":{"code":"Ecs.0114","message":"why"}}`, cloud.Unclear},
-		{ecs, 404, `{"error":{"code":404,"message":"why"}}`, cloud.Unclear},
-		{ecs, 404, "<html>\nwhy</html>", cloud.Unclear},
+		{ecs, 500, `{"error":{"code":"Ecs.0114","message":"why"}}`, cloud.OutcomeUnknown},
+		{ecs, 404, `{"error":{"code":404,"message":"why"}}`, cloud.OutcomeUnknown},
+		{ecs, 404, "<html>\nwhy</html>", cloud.OutcomeUnknown},
 		{ecs, 404, flat("APIGW.0101"), cloud.NotOffered},
 		{ecs, 404, flat("APIG.0101"), cloud.NotOffered},
 		{elb, 403, flat("ELB.8962"), cloud.NotOffered},
@@ -134,7 +134,7 @@ func TestRefusalsAreClassified(t *testing.T) {
 		{vpc, 404, `{"code":"VPC.0504","message":"why"}`, cloud.NotFound},
 		{vpc, 409, `{"NeutronError":{"type":"SecurityGroupRuleExists","message":"why"}}`, cloud.Conflict},
 		{nat, 404, `{"NeutronError":{"type":"DnatRuleNotFound","message":"why"}}`, cloud.NotFound},
-		{nat, 404, `{"NeutronError":{"type":"HTTPNotFound","message":"why"}}`, cloud.Unclear},
+		{nat, 404, `{"NeutronError":{"type":"HTTPNotFound","message":"why"}}`, cloud.OutcomeUnknown},
 		{nat, 400, `{"NeutronError":{"type":"DnatRuleInValidPortID","message":"why"}}`, cloud.Invalid},
 		{nat, 409, `{"NeutronError":{"type":"OverQuota","message":"why"}}`, cloud.QuotaExceeded},
 		{nat, 404, flat("NAT.0319"), cloud.NotFound},
@@ -154,7 +154,7 @@ func TestRefusalsAreClassified(t *testing.T) {
 		{elb, 400, flat("ELB.5040"), cloud.NotFound},
 		{vpc, 500, flat("VPC.0516"), cloud.Conflict},
 		{elb, 400, flat("ELB.8902"), cloud.Invalid},
-		{elb, 504, flat("APIG.0203"), cloud.Unclear},
+		{elb, 504, flat("APIG.0203"), cloud.OutcomeUnknown},
 	} {
 		client, s := scripted(t, c.body)
 		s.status = c.status
@@ -236,7 +236,7 @@ func TestServersAreListedByPageNumber(t *testing.T) {
 func TestReplyAboutAnotherServerIsUnclear(t *testing.T) {
 	c, _ := scripted(t, `{"server":{"id":"other","status":"DELETED"}}`)
 	_, err := c.Server(t.Context(), "mine")
-	assert.True(t, cloud.Is(err, cloud.Unclear), err)
+	assert.True(t, cloud.Is(err, cloud.OutcomeUnknown), err)
 }
 
 func TestSubnetKeepsItsThreeIDsApart(t *testing.T) {
@@ -261,6 +261,6 @@ func TestFailedProjectLookUpSaysNothingAboutTheCall(t *testing.T) {
 	c, s := scripted(t, `{"error_code":"APIGW.0101"}`)
 	c.config.ProjectID, s.status = "", http.StatusNotFound
 	err := c.do(t.Context(), thingsCall(nil), nil, nil)
-	assert.True(t, cloud.Is(err, cloud.Unclear), err)
+	assert.True(t, cloud.Is(err, cloud.OutcomeUnknown), err)
 	assert.ErrorContains(t, err, "project-id")
 }

@@ -53,7 +53,7 @@ func (c *Client) Server(ctx context.Context, id string) (Server, error) {
 	r := call{service: ecs, op: "ShowServer", method: http.MethodGet, path: "/v1/{project}/cloudservers/{}", args: []string{id}}
 	server, err := one[Server](ctx, c, r, "server", nil)
 	if err == nil && !strings.EqualFold(server.ID, id) {
-		return Server{}, r.fail(cloud.Unclear, "asked for server %s, but the reply is about %q", id, server.ID)
+		return Server{}, r.fail(cloud.OutcomeUnknown, "asked for server %s, but the reply is about %q", id, server.ID)
 	}
 	return server, err
 }
@@ -89,5 +89,5 @@ func (c *Client) serverPages(ctx context.Context, r call) ([]Server, error) {
 			return all.items, nil
 		}
 	}
-	return nil, r.fail(cloud.Unclear, "the listing has more than %d pages", maxPages)
+	return nil, r.fail(cloud.OutcomeUnknown, "the listing has more than %d pages", maxPages)
 }

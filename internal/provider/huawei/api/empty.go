@@ -48,7 +48,7 @@ func (e *evidence) noteCreate(err error) {
 	if err == nil {
 		e.created = time.Now()
 	}
-	if err == nil || cloud.Is(err, cloud.Unclear) {
+	if err == nil || cloud.Is(err, cloud.OutcomeUnknown) {
 		e.counted = false
 	}
 }

@@ -58,7 +58,7 @@ func refusal(s service, reply transport.Reply, secrets ...config.Secret) *cloud.
 	// The gateway's documentation and its replies spell the prefix differently.
 	code := strings.Replace(body.Code, "APIG.", "APIGW.", 1)
 	kind := classify(s, reply.Status, code)
-	if kind == cloud.Unclear && reply.Status == http.StatusNotFound && body.Neutron && code != neutronNoRoute {
+	if kind == cloud.OutcomeUnknown && reply.Status == http.StatusNotFound && body.Neutron && code != neutronNoRoute {
 		// This shape has no code, but only the service itself sends it.
 		kind = cloud.NotFound
 	}
@@ -88,7 +88,7 @@ func classify(s service, status int, code string) cloud.Kind {
 		return cloud.Conflict
 	case status/100 != 4, status == http.StatusNotFound, status == http.StatusRequestTimeout:
 		// A 404 without a resource's own code may come from a proxy or a wrong endpoint.
-		return cloud.Unclear
+		return cloud.OutcomeUnknown
 	}
 	return cloud.Invalid
 }
@@ -96,7 +96,7 @@ func classify(s service, status int, code string) cloud.Kind {
 func classifyMissing(s service, status int, code string) cloud.Kind {
 	// Only ELB reports a missing resource with a 400 as well.
 	if status != http.StatusNotFound && (status != http.StatusBadRequest || s != elb) {
-		return cloud.Unclear
+		return cloud.OutcomeUnknown
 	}
 	// Another service's code is about something that the request refers to, such as a subnet.
 	if owner, _, _ := strings.Cut(code, "."); !strings.EqualFold(owner, string(s)) {

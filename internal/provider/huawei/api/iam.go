@@ -89,7 +89,7 @@ func (c *Client) issue(ctx context.Context, with config.Credentials) (credential
 	}
 	token := reply.Header.Get(tokenHeader)
 	if json.Unmarshal(reply.Body, &granted) != nil || token == "" {
-		return credentials.Key{}, first.call().fail(cloud.Unclear, "the reply holds no token; check the IAM endpoint")
+		return credentials.Key{}, first.call().fail(cloud.OutcomeUnknown, "the reply holds no token; check the IAM endpoint")
 	}
 	trade := login{
 		op: "CreateTemporaryKey", path: "/v3.0/OS-CREDENTIAL/securitytokens", header: http.Header{"X-Auth-Token": {token}},
@@ -161,7 +161,7 @@ func (c *Client) logIn(ctx context.Context, l login) (transport.Reply, error) {
 			}
 			return failure
 		},
-		Outcome: func(reply transport.Reply, _ error) { c.clock.Hear(reply) },
+		Outcome: func(reply transport.Reply, _ error) { c.clock.Adjust(reply) },
 	})
 }
 
@@ -179,7 +179,7 @@ func temporaryKey(r call, body []byte) (credentials.Key, error) {
 	k := reply.Credential
 	if err != nil || k.Access == "" || k.Secret == "" || k.Token == "" || k.Expires.IsZero() {
 		// The decoder's error could quote the reply.
-		return credentials.Key{}, r.fail(cloud.Unclear, "the reply does not hold a whole temporary key")
+		return credentials.Key{}, r.fail(cloud.OutcomeUnknown, "the reply does not hold a whole temporary key")
 	}
 	return credentials.Key{Access: config.NewSecret(k.Access), Secret: config.NewSecret(k.Secret), Token: config.NewSecret(k.Token), Expires: k.Expires}, nil
 }

@@ -82,7 +82,7 @@ func walk[T any](ctx context.Context, c *Client, r call, key string, id func(T) 
 		all.items = all.items[:0]
 		switch {
 		case added == 0 && full:
-			return r.fail(cloud.Unclear, "the cloud repeats a full page, so the listing may be incomplete")
+			return r.fail(cloud.OutcomeUnknown, "the cloud repeats a full page, so the listing may be incomplete")
 		case added == 0, last && !full:
 			return nil
 		}
@@ -91,7 +91,7 @@ func walk[T any](ctx context.Context, c *Client, r call, key string, id func(T) 
 		}
 		query.Set("marker", marker)
 	}
-	return r.fail(cloud.Unclear, "the listing has more than %d pages", maxPages)
+	return r.fail(cloud.OutcomeUnknown, "the listing has more than %d pages", maxPages)
 }
 
 // nextPage reads the reply's own paging hints. Without any, a short page proves nothing: the cloud
@@ -113,7 +113,7 @@ func nextPage(reply envelope, key string) (marker string, last bool) {
 // pageError keeps a marker whose item has just been deleted from passing for a missing parent.
 func pageError(err error, hasMarker bool) error {
 	if failure, ok := errors.AsType[*cloud.Error](err); ok && hasMarker && cloud.Is(err, cloud.NotFound, cloud.Invalid) {
-		failure.Kind, failure.Err = cloud.Unclear, errMarkerGone
+		failure.Kind, failure.Err = cloud.OutcomeUnknown, errMarkerGone
 	}
 	return err
 }

@@ -17,8 +17,8 @@ var trialReads = []rotation.Read[*Client]{
 	{Permission: "elb:loadbalancers:list", Call: tryBalancers},
 }
 
-// NewTrial returns the trial of other credentials. Once they pass, they sign all further calls.
-func (c *Client) NewTrial(credentials config.Credentials) rotation.Trial {
+// NewValidator returns the trial of other credentials. Once they pass, they sign all further calls.
+func (c *Client) NewValidator(credentials config.Credentials) rotation.Validator {
 	keys := c.keys.Candidate(credentials)
 	return func(ctx context.Context) error {
 		// What a client learns of enterprise projects depends on the key's permissions, which may be granted between trials.
@@ -27,7 +27,7 @@ func (c *Client) NewTrial(credentials config.Credentials) rotation.Trial {
 		if c.scope.inUse() {
 			candidate.scope.start()
 		}
-		err := rotation.Prove(ctx, candidate, c, trialReads)
+		err := rotation.Validate(ctx, candidate, c, trialReads)
 		if err == nil {
 			c.keys.Adopt(keys)
 		}

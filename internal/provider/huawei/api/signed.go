@@ -24,7 +24,7 @@ func (c *Client) send(ctx context.Context, r call, project string, body []byte) 
 	defer func() {
 		// After a panic the permit must still go back, or other calls would wait for it for ever.
 		if underWay {
-			permit.Report(r.fail(cloud.Unclear, "the call did not end"))
+			permit.Report(r.fail(cloud.OutcomeUnknown, "the call did not end"))
 		}
 	}()
 	return c.transport.Do(ctx, transport.Call{
@@ -55,7 +55,7 @@ func (c *Client) send(ctx context.Context, r call, project string, body []byte) 
 		},
 		Outcome: func(reply transport.Reply, failure error) {
 			underWay = false
-			c.clock.Hear(reply)
+			c.clock.Adjust(reply)
 			permit.Report(failure)
 		},
 	})
@@ -63,7 +63,7 @@ func (c *Client) send(ctx context.Context, r call, project string, body []byte) 
 
 // notSent reports that something which the call depends on has failed.
 func (r call) notSent(message string, cause error) *cloud.Error {
-	failure := r.fail(cloud.Unclear, "%s", message)
+	failure := r.fail(cloud.OutcomeUnknown, "%s", message)
 	failure.Err = cause
 	// Any other kind would be read as a statement about the call's own resource or route.
 	if inner, ok := errors.AsType[*cloud.Error](cause); ok && cloud.Is(inner, cloud.Unauthenticated, cloud.Forbidden, cloud.Throttled) {

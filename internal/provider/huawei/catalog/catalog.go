@@ -67,7 +67,7 @@ func refresh[T any](ctx context.Context, v *cache.Value[T]) error {
 
 // get falls back on an older answer when the cloud gives none, so that members keep following the cluster.
 func get[T any](ctx context.Context, v *cache.Value[T], age time.Duration) (T, error) {
-	return v.OrOlder(ctx, time.Now().Add(-age))
+	return v.GetOrStale(ctx, time.Now().Add(-age))
 }
 
 // search returns the items that match, looking a second time if the cached list has none.
@@ -114,7 +114,7 @@ func (c *Catalog) SubnetOf(ctx context.Context, vpcID string, addr netip.Addr) (
 
 // Quotas returns no limits where the cloud does not tell them; it still refuses what exceeds them.
 func (c *Catalog) Quotas(ctx context.Context) model.Quotas {
-	quotas, _, err := c.quotas.Within(ctx, time.Now().Add(-quotaAge), cache.Patience)
+	quotas, _, err := c.quotas.Within(ctx, time.Now().Add(-quotaAge), cache.SlowAfter)
 	if err != nil {
 		quotas, _, _ = c.quotas.Peek()
 	}

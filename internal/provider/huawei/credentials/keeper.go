@@ -66,7 +66,7 @@ type Permit struct {
 	Key
 	// Method is how the key was got.
 	Method config.Method
-	lease  *renewal.Lease[held]
+	lease  *renewal.Credential[held]
 	scout  bool
 }
 

@@ -98,7 +98,7 @@ func TestCallsThatHangKeepNoOtherFromTryingTheKey(t *testing.T) {
 
 func TestOtherFailuresHoldNothingBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		assert.Equal(t, 50, storm(t.Context(), NewKeeper(pair("a"), &Clock{}, nil), &cloud.Error{Kind: cloud.Unclear}))
+		assert.Equal(t, 50, storm(t.Context(), NewKeeper(pair("a"), &Clock{}, nil), &cloud.Error{Kind: cloud.OutcomeUnknown}))
 	})
 }
 
@@ -211,7 +211,7 @@ func TestOnlyChangedAndValidCredentialsAreReloaded(t *testing.T) {
 		require.NoError(t, err)
 		logger := ktesting.NewLogger(t, ktesting.NewConfig(ktesting.BufferLogs(true)))
 		var rotated []string
-		go Follow(klog.NewContext(t.Context(), logger), path, running, func(c config.Credentials) rotation.Trial {
+		go Follow(klog.NewContext(t.Context(), logger), path, running, func(c config.Credentials) rotation.Validator {
 			rotated = append(rotated, c.SecretKey.Reveal())
 			return func(context.Context) error { return nil }
 		})

@@ -49,7 +49,7 @@ func (d *DNAT) Holds(ctx context.Context, snapshot *cloud.Snapshot) (bool, error
 	refusal, _, err := d.project.census.Get(ctx, notBefore)
 	if refusal != nil && snapshot.Release {
 		// A refusal that passes would hide rules that are about to lose their owner.
-		_, err = d.project.census.Again(ctx, d.settle)
+		_, err = d.project.census.GetTwice(ctx, d.settle)
 	}
 	return d.Remembers(snapshot.Owner.UID), err
 }
@@ -69,7 +69,7 @@ func (d *DNAT) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec)
 	if doubt.Unclear.IsZero() || wait <= 0 {
 		d.doubts.Set(uid, mirror.Doubt{})
 	} else if snapshot.Release || creates {
-		return nil, nil, cloud.Unanswered(wait)
+		return nil, nil, cloud.PendingCreate(wait)
 	}
 	if i := slices.IndexFunc(p.own, busy); i >= 0 && len(p.plan.Steps) == 0 {
 		return nil, nil, &cloud.Pending{What: "DNAT rule " + p.own[i].ID + ", which is " + p.own[i].Status, After: pause}

@@ -18,7 +18,7 @@ func (d *DNAT) Path(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec,
 	if err != nil || len(p.own) == 0 {
 		return path, err
 	}
-	path.Front = "NAT gateway " + p.site.gatewayID
+	path.Frontend = "NAT gateway " + p.site.gatewayID
 	for _, port := range snapshot.Service.Spec.Ports {
 		way := cloud.PortPath{Port: port, ToPods: s.Members.Mode == backends.HostPorts}
 		if i := slices.IndexFunc(p.own, slotOf(port).heldBy); i >= 0 {
@@ -34,7 +34,7 @@ func (d *DNAT) Path(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec,
 // targetOf is empty if the rule's interface is no Node's.
 func (p *planner) targetOf(ctx context.Context, rule api.DNATRule) []cloud.Member {
 	// The plan has met any failure already.
-	results, _ := p.inventory.Lookup(ctx, cloud.Values(p.snapshot.Nodes.All))
+	results, _ := p.inventory.Lookup(ctx, cloud.CopyNodes(p.snapshot.Nodes.All))
 	for i, result := range results {
 		if result.Server == nil {
 			continue

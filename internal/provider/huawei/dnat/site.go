@@ -94,9 +94,9 @@ func (p *planner) gateways(ctx context.Context) ([]api.NATGateway, error) {
 	_, _, listed := listing.Peek()
 	switch {
 	case p.mayOnlyMove() && listed:
-		return listing.OrOlder(ctx, p.notBefore)
+		return listing.GetOrStale(ctx, p.notBefore)
 	case p.mayOnlyMove() && p.snapshot.NotBefore.IsZero():
-		gateways, _, err := listing.Within(ctx, p.notBefore, cache.Patience)
+		gateways, _, err := listing.Within(ctx, p.notBefore, cache.SlowAfter)
 		return gateways, err
 	}
 	gateways, _, err := listing.Get(ctx, p.notBefore)
@@ -110,7 +110,7 @@ func (p *planner) doWithoutGateway(ctx context.Context, failure error) error {
 	if !p.mayOnlyMove() {
 		return failure
 	}
-	results, err := p.inventory.Lookup(ctx, cloud.Values(p.snapshot.Nodes.All))
+	results, err := p.inventory.Lookup(ctx, cloud.CopyNodes(p.snapshot.Nodes.All))
 	if err != nil {
 		return failure
 	}

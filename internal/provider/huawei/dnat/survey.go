@@ -7,8 +7,8 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// Survey adds the owners of all marked rules, and the interfaces that the cluster's rules forward to.
-func (d *DNAT) Survey(ctx context.Context, s *cloud.Survey) error {
+// Scan adds the owners of all marked rules, and the interfaces that the cluster's rules forward to.
+func (d *DNAT) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	refusal, _, err := d.project.census.Get(ctx, s.NotBefore)
 	if err != nil {
 		return err

@@ -66,7 +66,7 @@ func (c *census) list(ctx context.Context, p *project) error {
 	for _, side := range c.sides() {
 		listings.Go(ctx, func() error {
 			// A failure is left for the Services that need this kind to meet.
-			_, _, _ = side.Within(ctx, started, cache.Patience)
+			_, _, _ = side.Within(ctx, started, cache.SlowAfter)
 			return nil
 		})
 	}

@@ -79,7 +79,7 @@ func (p *planner) hasListeners() bool { return p.site != nil && len(p.site.mine)
 func (r resolver) limits(ctx context.Context, needed counts) counts {
 	patience := longPatience
 	if r.hasListeners() {
-		patience = cache.Patience
+		patience = cache.SlowAfter
 	}
 	quotas := r.catalog.QuotasSince(ctx, r.snapshot.NotBefore, patience)
 	limits := limitsOf(quotas)

@@ -113,7 +113,7 @@ func (e *ELB) settleDoubt(p *planner, doubt mirror.Doubt) error {
 	case wait <= 0:
 		e.doubts.Set(uid, mirror.Doubt{Unclear: doubt.Unclear})
 	case p.snapshot.Release || p.createsRoot:
-		return cloud.Unanswered(min(wait, settle))
+		return cloud.PendingCreate(min(wait, settle))
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ func (e *ELB) HasServerOf(ctx context.Context, nodes []*cloud.Node) (bool, error
 	if len(named) > 0 {
 		nodes = named
 	}
-	results, err := e.inventory.Lookup(ctx, cloud.Values(nodes))
+	results, err := e.inventory.Lookup(ctx, cloud.CopyNodes(nodes))
 	for _, result := range results {
 		if result.Server != nil {
 			return true, nil

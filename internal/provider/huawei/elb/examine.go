@@ -21,7 +21,7 @@ func (e *ELB) Path(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, 
 	if err != nil || p.site == nil {
 		return path, err
 	}
-	path.Front = fmt.Sprintf("%s load balancer %s", p.kind, p.lb.ID)
+	path.Frontend = fmt.Sprintf("%s load balancer %s", p.kind, p.lb.ID)
 	r := resolver{ELB: e, planner: p}
 	// After the Service's own ports come those that it no longer has.
 	for i := range min(len(p.want.ports), len(s.Ports)) {

@@ -79,7 +79,7 @@ func (e *ELB) awaitListings(ctx context.Context, snapshot *cloud.Snapshot, s *sp
 
 func patienceOf(snapshot *cloud.Snapshot) time.Duration {
 	if snapshot.NotBefore.IsZero() {
-		return cache.Patience
+		return cache.SlowAfter
 	}
 	return longPatience
 }
@@ -92,7 +92,7 @@ func (e *ELB) await(ctx context.Context, snapshot *cloud.Snapshot, listings ...*
 		err := listing.await(ctx, notBefore, patienceOf(snapshot))
 		if err == nil && snapshot.Release && listing.lack() != nil {
 			// A gateway's passing 404 reads like a kind that is not offered, and to believe it would leak what it hid.
-			_, err = listing.Again(ctx, e.project.timing.Settle)
+			_, err = listing.GetTwice(ctx, e.project.timing.Settle)
 		}
 		if err != nil {
 			return err

@@ -26,7 +26,7 @@ func (r resolver) paths(ctx context.Context) *firewall.Wanted {
 	if !r.spec.ManageSecurityGroup.V && len(r.plan.Steps) > 0 && r.plan.OnlyFollowsBackends() {
 		// Members wait for no look-up that only the security groups need. The plan after these steps has time for it.
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, cache.Patience)
+		ctx, cancel = context.WithTimeout(ctx, cache.SlowAfter)
 		defer cancel()
 	}
 	for i := range r.want.ports {

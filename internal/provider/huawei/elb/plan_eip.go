@@ -207,7 +207,7 @@ func (p *planner) bindEIP() {
 			return err
 		}
 		err := p.cloud.bindEIP(ctx, *p.eip, p.lb)
-		if err != nil && !cloud.Is(err, cloud.Unclear) {
+		if err != nil && !cloud.Is(err, cloud.OutcomeUnknown) {
 			// The old address is better than none.
 			return errors.Join(err, p.cloud.bindEIP(ctx, *bound, p.lb))
 		}

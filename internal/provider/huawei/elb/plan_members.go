@@ -166,7 +166,7 @@ func (p *planner) revoked(m model.Member) bool {
 	})
 }
 
-func (p *planner) machineAt(m model.Member) cloud.Machine { return p.machines.At(addr(m.Address)) }
+func (p *planner) machineAt(m model.Member) cloud.MachineState { return p.machines.At(addr(m.Address)) }
 
 // barred returns a test for the stale members that may lead to a machine which must not get the Service's traffic.
 func (p *planner) barred(port *portMembers) func(model.Member) bool {
@@ -177,7 +177,7 @@ func (p *planner) barred(port *portMembers) func(model.Member) bool {
 		if node := p.snapshot.Nodes.Named(label); node != nil && node.Machine == cloud.MachineMismatched {
 			return true
 		}
-		return p.machines.Barred(addr(m.Address), outside && port.skipped[label] == "")
+		return p.machines.MustRemove(addr(m.Address), outside && port.skipped[label] == "")
 	}
 }
 

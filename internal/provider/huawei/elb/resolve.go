@@ -163,7 +163,7 @@ func (r resolver) defaultSubnet(ctx context.Context) (*model.Subnet, error) {
 	}
 	const sample = 50
 	nodes := r.placingNodes()
-	found, err := r.inventory.Lookup(ctx, cloud.Values(nodes[:min(len(nodes), sample)]))
+	found, err := r.inventory.Lookup(ctx, cloud.CopyNodes(nodes[:min(len(nodes), sample)]))
 	if err != nil {
 		return nil, err
 	}

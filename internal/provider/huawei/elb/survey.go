@@ -8,8 +8,8 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// Survey adds the owners of all marked objects, and the members of the cluster's pools.
-func (e *ELB) Survey(ctx context.Context, s *cloud.Survey) error {
+// Scan adds the owners of all marked objects, and the members of the cluster's pools.
+func (e *ELB) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	p := e.project
 	lacking, _, err := p.census.Get(ctx, s.NotBefore)
 	if err != nil {

@@ -186,7 +186,7 @@ func (g *group) exclusively(write func(context.Context) error) func(context.Cont
 // awaitLostCreate keeps a group that a lost request may have made from being doubled or leaked.
 func (g *group) awaitLostCreate() error {
 	if wait := g.doubt(); wait > 0 {
-		return cloud.Unanswered(wait)
+		return cloud.PendingCreate(wait)
 	}
 	return nil
 }
@@ -209,7 +209,7 @@ func (g *group) create(ctx context.Context) error {
 		Name: g.name(), Description: g.mark(), EnterpriseProjectID: g.enterpriseProject,
 	})
 	if err = g.store.Record(created, err); err != nil {
-		if cloud.Is(err, cloud.Unclear) || ctx.Err() != nil {
+		if cloud.Is(err, cloud.OutcomeUnknown) || ctx.Err() != nil {
 			g.unclear.Store(new(time.Now()))
 		}
 		return err
@@ -228,7 +228,7 @@ func (g *group) createRule(ctx context.Context, groupID string, fields api.Secur
 	created, err := g.client.CreateSecurityRule(ctx, fields)
 	if err == nil {
 		g.store.Edit(groupID, func(group *api.SecurityGroup) { group.Rules = append(withoutRule(group.Rules, created.ID), created) })
-	} else if cloud.Is(err, cloud.Unclear) || ctx.Err() != nil {
+	} else if cloud.Is(err, cloud.OutcomeUnknown) || ctx.Err() != nil {
 		g.unclearRule.Store(new(time.Now()))
 	}
 	return err

@@ -12,8 +12,8 @@ import (
 
 var anyClusterMark = regexp.MustCompile(fmt.Sprintf(clusterMarkFormat, `(\S+)`))
 
-// Survey adds the cluster's own group, and the interfaces in it and in the groups of its Services.
-func (f *Firewall) Survey(ctx context.Context, s *cloud.Survey) error {
+// Scan adds the cluster's own group, and the interfaces in it and in the groups of its Services.
+func (f *Firewall) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	groups, err := f.client.SecurityGroups(ctx)
 	if err != nil {
 		return err
@@ -72,10 +72,10 @@ func (f *Firewall) readWithPorts(ctx context.Context, id string) (api.SecurityGr
 func (f *Firewall) leftoverGroup(cluster string, group api.SecurityGroup, ports []api.SecuredPort) cloud.Leftover {
 	l := cloud.Leftover{
 		Kind: "security group", ID: group.ID, Feature: cloud.FeatureGroups, ForServices: true,
-		Detail: fmt.Sprintf("%s, with %d rules, on %d interfaces", group.Name, len(group.Rules), len(ports)),
-		Spared: whyGroupStays(cluster, group, ports),
+		Detail:     fmt.Sprintf("%s, with %d rules, on %d interfaces", group.Name, len(group.Rules), len(ports)),
+		KeepReason: whyGroupStays(cluster, group, ports),
 	}
-	if l.Spared == "" {
+	if l.KeepReason == "" {
 		l.Remove = func(ctx context.Context) error {
 			return cloud.Ignore(f.removeGroup(ctx, cluster, group.ID), cloud.NotFound)
 		}
@@ -84,17 +84,17 @@ func (f *Firewall) leftoverGroup(cluster string, group api.SecurityGroup, ports 
 }
 
 // strayAttachments returns those of the cluster's group on servers that are no Node of a cluster that answers.
-func (f *Firewall) strayAttachments(s *cloud.Survey, group api.SecurityGroup, ports []api.SecuredPort) (strays []cloud.Leftover) {
+func (f *Firewall) strayAttachments(s *cloud.OrphanScan, group api.SecurityGroup, ports []api.SecuredPort) (strays []cloud.Leftover) {
 	for _, port := range ports {
 		if s.NodeOf == nil || port.DeviceID == "" || s.NodeOf[port.DeviceID] != "" {
 			continue
 		}
 		l := cloud.Leftover{
-			Kind: "group attachment", ID: port.ID + "/" + group.ID, Server: port.DeviceID, Feature: cloud.FeatureGroups, Stray: true,
+			Kind: "group attachment", ID: port.ID + "/" + group.ID, Server: port.DeviceID, Feature: cloud.FeatureGroups, OnNonNode: true,
 			Detail: group.Name + ", on server " + port.DeviceID,
 		}
 		if len(port.GroupIDs) == 1 {
-			l.Spared = "it is the interface's only group; give that another group in the console"
+			l.KeepReason = "it is the interface's only group; give that another group in the console"
 		} else {
 			l.Remove = func(ctx context.Context) error { return f.attachments.set(ctx, group.ID, []string{port.ID}, false) }
 		}
@@ -126,17 +126,17 @@ func (f *Firewall) removeGroup(ctx context.Context, cluster, id string) error {
 		return err
 	}
 	if ownerOfGroup(group.Description) != (cloud.Owner{Cluster: cluster}) {
-		return cloud.Kept("it no longer has this cluster's mark")
+		return cloud.StillNeeded("it no longer has this cluster's mark")
 	}
 	why := whyGroupStays(cluster, group, ports)
 	if why != "" {
-		return cloud.Kept(why)
+		return cloud.StillNeeded(why)
 	}
 	// A shared rule names none of the Services that rely on it.
 	served, _ := f.listeners.Served(cluster)
 	hasListeners := slices.ContainsFunc(served, func(uid string) bool { return f.listeners.StillServes(ctx, uid) })
 	if hasListeners || slices.ContainsFunc(readRules(group, cluster), func(r rule) bool { return r.holder != "" }) {
-		return cloud.Kept("a Service's listeners or rules are left, and it goes with the last of them")
+		return cloud.StillNeeded("a Service's listeners or rules are left, and it goes with the last of them")
 	}
 	var nics []string
 	for _, port := range ports {

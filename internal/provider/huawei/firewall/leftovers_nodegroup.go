@@ -7,15 +7,15 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// NodeGroupSurveyor finds the interfaces that have the cloud-config's [Vpc] security-group-id.
+// NodeGroupScanner finds the interfaces that have the cloud-config's [Vpc] security-group-id.
 // The cloud does not record who attached it, so it offers to remove nothing.
-type NodeGroupSurveyor struct {
+type NodeGroupScanner struct {
 	Client  *api.Client
 	GroupID string
 }
 
-// Survey implements [cloud.Surveyor]. It passes over the attachments that the survey already has from the cluster's record.
-func (g NodeGroupSurveyor) Survey(ctx context.Context, s *cloud.Survey) error {
+// Scan implements [cloud.Scanner]. It passes over the attachments that the survey already has from the cluster's record.
+func (g NodeGroupScanner) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	if g.GroupID == "" || s.Cluster == "" {
 		return nil
 	}
@@ -36,7 +36,7 @@ func (g NodeGroupSurveyor) Survey(ctx context.Context, s *cloud.Survey) error {
 		}
 		s.Leftovers = append(s.Leftovers, cloud.Leftover{
 			Kind: "group attachment", ID: id, Server: port.DeviceID, Feature: cloud.FeatureGroups, Configured: true,
-			Spared: "nothing records that Hawser attached it; if nothing needs it, take the group off the interface in the console",
+			KeepReason: "nothing records that Hawser attached it; if nothing needs it, take the group off the interface in the console",
 		})
 	}
 	return nil

@@ -75,7 +75,7 @@ func (p *planner) patience() time.Duration {
 	if p.isNew() || len(p.plan.Steps) == 0 && !p.snapshot.NotBefore.IsZero() {
 		return longPatience
 	}
-	return cache.Patience
+	return cache.SlowAfter
 }
 
 func (p *planner) planRules(ctx context.Context) {
@@ -156,7 +156,7 @@ func (p *planner) readGroup(ctx context.Context, g *group, involved bool) (censu
 		// A create that got no answer may still take effect, and its rule would outlive the Service.
 		settled := lost.Add(g.settle)
 		if time.Now().Before(settled) {
-			return census{}, cloud.Unanswered(time.Until(settled))
+			return census{}, cloud.PendingCreate(time.Until(settled))
 		}
 		if settled.After(notBefore) {
 			notBefore = settled
@@ -168,7 +168,7 @@ func (p *planner) readGroup(ctx context.Context, g *group, involved bool) (censu
 	c, _, err := g.census.Get(ctx, notBefore)
 	if c.refusal != nil {
 		// A refusal that passes would hide rules that are about to lose their owner.
-		return g.census.Again(ctx, g.settle)
+		return g.census.GetTwice(ctx, g.settle)
 	}
 	return c, err
 }
@@ -244,7 +244,7 @@ func divide(shared, own *group, d *demand) (ofShared, ofOwn *demand) {
 // eligibleNICs stands in for the members while the paths are unknown, since members still follow the Nodes then.
 func (f *Firewall) eligibleNICs(ctx context.Context, snapshot *cloud.Snapshot) (ids []string) {
 	// Without an inventory the members cannot change either.
-	nodes := slices.DeleteFunc(cloud.Values(snapshot.Nodes.Eligible), func(n cloud.Node) bool { return n.Uninitialized })
+	nodes := slices.DeleteFunc(cloud.CopyNodes(snapshot.Nodes.Eligible), func(n cloud.Node) bool { return n.Uninitialized })
 	results, _ := f.inventory.Lookup(ctx, nodes)
 	for _, result := range results {
 		if server := result.Server; server != nil && len(server.NICs) > 0 && server.NICs[0].ID != "" {

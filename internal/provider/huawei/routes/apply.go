@@ -16,11 +16,11 @@ import (
 func (r *Routes) apply(ctx context.Context, d *diff) (failed map[string]error, cleanup error) {
 	failed = map[string]error{}
 	stuck := forEach(d.removePairs, func(port string) error {
-		return r.ports.removePair(cloud.Because(ctx, "no pod route leads to the server any more"), port)
+		return r.ports.removePair(cloud.WithReason(ctx, "no pod route leads to the server any more"), port)
 	})
 	refused := forEach(slices.Collect(maps.Keys(d.edits)), func(id string) map[netip.Prefix]error {
 		edits := slices.DeleteFunc(slices.Clone(d.edits[id]), func(e edit) bool { return stuck[recordedPort(e.from)] != nil })
-		return r.tables.edit(cloud.Because(ctx, "the routes differ from the Nodes' pod CIDRs"), id, edits)
+		return r.tables.edit(cloud.WithReason(ctx, "the routes differ from the Nodes' pod CIDRs"), id, edits)
 	})
 
 	routed := map[string]bool{}
@@ -45,7 +45,7 @@ func (r *Routes) apply(ctx context.Context, d *diff) (failed map[string]error, c
 		}
 	}
 	added := forEach(ports, func(port string) error {
-		return r.ports.addPair(cloud.Because(ctx, "a pod route leads to the server"), port)
+		return r.ports.addPair(cloud.WithReason(ctx, "a pod route leads to the server"), port)
 	})
 	for port, err := range added {
 		if err != nil {

@@ -90,7 +90,7 @@ func (d *diff) isHarmlessCover(route api.Route, cidr netip.Prefix) bool {
 	if cluster != "" && cluster != d.ClusterID {
 		return false
 	}
-	podRange, _ := d.ranges.Around(cidr)
+	podRange, _ := d.ranges.Containing(cidr)
 	return route.Prefix().Bits() <= podRange.Bits() || d.servers[route.NextHop]
 }
 

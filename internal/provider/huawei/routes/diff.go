@@ -102,7 +102,7 @@ func (d *diff) deleteUnwanted(t table) {
 		if port != "" {
 			d.recorded[port] = route.NextHop
 		}
-		_, inRange := d.ranges.Around(cidr)
+		_, inRange := d.ranges.Containing(cidr)
 		h := d.holders[cidr]
 		// Kubernetes gives the pod CIDR of a deleted Node to the next one.
 		nodeGone := h == nil || h.isUnrelatedTo(route) && !d.leadsTo(route, h)

@@ -34,8 +34,8 @@ type nextHop struct {
 	failed map[tableRoute]bool
 }
 
-// Survey implements [cloud.Surveyor]. What it cannot read goes into the survey, and fails nothing else.
-func (l Leftovers) Survey(ctx context.Context, s *cloud.Survey) error {
+// Scan implements [cloud.Scanner]. What it cannot read goes into the survey, and fails nothing else.
+func (l Leftovers) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	found, unlisted := l.readTables(ctx)
 	hops := map[string]*nextHop{}
 	var servers []string
@@ -98,7 +98,7 @@ func (l Leftovers) configured(route tableRoute) bool {
 	return l.Config.Routes && (len(named) == 0 || slices.Contains(named, route.table))
 }
 
-func (l Leftovers) addRoutes(s *cloud.Survey, hop *nextHop) {
+func (l Leftovers) addRoutes(s *cloud.OrphanScan, hop *nextHop) {
 	// The routes that record the address pair go last, so that an interruption never loses the record.
 	slices.SortStableFunc(hop.own, func(a, b tableRoute) int { return cmp.Compare(recordedPort(a.Route), recordedPort(b.Route)) })
 	for _, route := range hop.own {
@@ -118,7 +118,7 @@ func (l Leftovers) remove(ctx context.Context, hop *nextHop, route tableRoute) (
 	// A route that a person has pointed elsewhere records the port of its first server.
 	hasPair := slices.Contains(hop.forwarding, port)
 	if hasPair && len(hop.failed) > 0 {
-		return cloud.Kept("it records an address pair that another route to the server still needs; run the command again")
+		return cloud.StillNeeded("it records an address pair that another route to the server still needs; run the command again")
 	}
 	if hasPair && hop.remaining == 1 {
 		err = l.Client.StopForwarding(ctx, port)
@@ -135,7 +135,7 @@ func (l Leftovers) remove(ctx context.Context, hop *nextHop, route tableRoute) (
 }
 
 // addPairs looks at the next hops of the cluster's routes, at the ports that those record, and at its Nodes' servers.
-func (l Leftovers) addPairs(ctx context.Context, s *cloud.Survey, hops map[string]*nextHop) error {
+func (l Leftovers) addPairs(ctx context.Context, s *cloud.OrphanScan, hops map[string]*nextHop) error {
 	ports, err := l.Client.DevicePorts(ctx)
 	if err != nil {
 		return err
@@ -164,13 +164,13 @@ func (l Leftovers) pair(port api.DevicePort, hop *nextHop) cloud.Leftover {
 	}
 	switch foreign := hop.remaining - len(hop.own); {
 	case !slices.ContainsFunc(hop.own, func(r tableRoute) bool { return recordedPort(r.Route) == port.ID }):
-		pair.Spared = "no route records that Hawser added it; " + remedy
+		pair.KeepReason = "no route records that Hawser added it; " + remedy
 	case foreign > 0:
-		pair.Spared = fmt.Sprintf("%d routes that are not this cluster's lead to the server; %s", foreign, remedy)
+		pair.KeepReason = fmt.Sprintf("%d routes that are not this cluster's lead to the server; %s", foreign, remedy)
 	default:
 		pair.Remove = func(ctx context.Context) error {
 			if hop.remaining > 0 {
-				return cloud.Kept("a route still leads to the server, and it goes with the last one")
+				return cloud.StillNeeded("a route still leads to the server, and it goes with the last one")
 			}
 			return l.Client.StopForwarding(ctx, port.ID)
 		}

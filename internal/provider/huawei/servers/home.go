@@ -25,7 +25,7 @@ func (s *Servers) HomeNetwork(ctx context.Context, listed []*cloud.Server) cloud
 			return home
 		}
 	}
-	subnets, err := s.subnets.OrOlder(ctx, time.Now().Add(-subnetsAge))
+	subnets, err := s.subnets.GetOrStale(ctx, time.Now().Add(-subnetsAge))
 	if err != nil {
 		// It may be a VPC whose first server is not listed yet.
 		return home

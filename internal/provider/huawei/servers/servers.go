@@ -46,7 +46,7 @@ func (s *Servers) List(ctx context.Context) ([]*cloud.Server, error) {
 func (s *Servers) Get(ctx context.Context, id string) (*cloud.Server, error) {
 	server, err := s.client.Server(ctx, id)
 	if cloud.Is(err, cloud.NotFound) {
-		return &cloud.Server{ID: id, Power: cloud.Gone, Unseen: true}, nil
+		return &cloud.Server{ID: id, Power: cloud.Gone, MayBeHidden: true}, nil
 	}
 	if err != nil {
 		return nil, err

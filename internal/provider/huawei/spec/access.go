@@ -31,19 +31,19 @@ const (
 
 var (
 	sourceRanges = setting.Declare(Table, setting.List(setting.Range), setting.Info{
-		Group: groupAccess, Key: corev1.AnnotationLoadBalancerSourceRangesKey, Kinds: bothKinds, Guards: true,
+		Group: groupAccess, Key: corev1.AnnotationLoadBalancerSourceRangesKey, Kinds: bothKinds, SecuresAccess: true,
 		Doc: "Used when `spec.loadBalancerSourceRanges` is empty. Hawser keeps the ranges, at most 300, in an IP group on every listener, and opens no listener without it.",
 	})
 	aclID = setting.Declare(Table, setting.List(resourceID), setting.Info{
-		Group: groupAccess, Key: elb + "acl-id", Kinds: bothKinds, Guards: true, MayBeEmpty: true,
+		Group: groupAccess, Key: elb + "acl-id", Kinds: bothKinds, SecuresAccess: true, MayBeEmpty: true,
 		Doc: "Your own IP group, or up to five on a dedicated load balancer. Removing the key leaves the access list in force; an empty value switches it off. It cannot be combined with source ranges.",
 	})
 	aclStatus = setting.Declare(Table, setting.OnOff, setting.Info{
-		Group: groupAccess, Key: elb + "acl-status", Kinds: bothKinds, Guards: true, MayBeEmpty: true,
+		Group: groupAccess, Key: elb + "acl-status", Kinds: bothKinds, SecuresAccess: true, MayBeEmpty: true,
 		Doc: "Whether the access list is in force. Required with `elb.acl-id`.",
 	})
 	aclType = setting.Declare(Table, setting.Enum("white", "black"), setting.Info{
-		Group: groupAccess, Key: elb + "acl-type", Kinds: bothKinds, Guards: true, MayBeEmpty: true,
+		Group: groupAccess, Key: elb + "acl-type", Kinds: bothKinds, SecuresAccess: true, MayBeEmpty: true,
 		Doc: "`white` admits only the listed addresses, `black` all others. Required with `elb.acl-id`.",
 	})
 	manageGroups = setting.Declare(Table, setting.Bool, setting.Info{
@@ -112,8 +112,8 @@ func (p *parser) accessList() *AccessList {
 	case len(ids.V) == 0 && ids.Source == setting.Annotation:
 		return &AccessList{}
 	case len(ids.V) == 0:
-		setting.Unless(p.Reader, true, "it needs "+aclID.Key, status)
-		setting.Unless(p.Reader, true, "it needs "+aclID.Key, typ)
+		setting.WarnIfUnused(p.Reader, true, "it needs "+aclID.Key, status)
+		setting.WarnIfUnused(p.Reader, true, "it needs "+aclID.Key, typ)
 		return nil
 	case len(ids.V) > maxGroups:
 		p.Errorf(ids.Key, ids.Text, "names %d IP groups; keep to %d", len(ids.V), maxGroups)

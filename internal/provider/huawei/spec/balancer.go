@@ -116,7 +116,7 @@ var (
 		Group: groupBalancer, Key: elb + "enterpriseID", Field: option + "enterprise-project-id", Kinds: bothKinds, Change: setting.AtCreation,
 		Doc: "Enterprise project of everything created; `0` is the default project. Without it, `enterprise-project-id` of the cloud-config.",
 	})
-	tags = setting.Declare(Table, setting.List(setting.Scalar("key=value", parseTag).Shaped(`[^=]+=.*`)), setting.Info{
+	tags = setting.Declare(Table, setting.List(setting.Scalar("key=value", parseTag).WithPattern(`[^=]+=.*`)), setting.Info{
 		Group: groupBalancer, Key: elb + "tags", Field: option + "tags", Kinds: bothKinds, Change: setting.AtCreation,
 		Doc: "Tags for a load balancer that Hawser creates, as `k=v,k2=v2`. At most 18, since Hawser adds two.",
 	})

@@ -29,7 +29,7 @@ func (s *Spec) CheckKind(kind Class) (findings []setting.Finding, invalid bool) 
 
 func (p *parser) checkDedicated() {
 	s := p.spec
-	setting.Unless(p.Reader, !s.Address.IPv6 && !s.Balancer.SubnetV6.Given, "the Service has no IPv6 address; add that family to spec.ipFamilies", s.Balancer.BandwidthV6)
+	setting.WarnIfUnused(p.Reader, !s.Address.IPv6 && !s.Balancer.SubnetV6.Given, "the Service has no IPv6 address; add that family to spec.ipFamilies", s.Balancer.BandwidthV6)
 	v := s.Listeners.TransparentIP
 	p.ignore(v.Annotated() && !v.V, v.Key, v.Text, "a dedicated load balancer always keeps the client's address")
 	if s.Address.IPv6 && !s.Address.IPv6Optional && s.Has(func(l model.Protocol) bool { return l != model.TCP && l != model.UDP }) && !s.Address.IPv4 {
@@ -41,10 +41,10 @@ func (p *parser) checkShared() {
 	s := p.spec
 	const why, remedy = "it needs a dedicated load balancer", "use " + elb + "class: dedicated"
 	b := s.Balancer
-	setting.Unless(p.Reader, true, why, b.Zones)
-	setting.Unless(p.Reader, true, why, b.BackendSubnets)
+	setting.WarnIfUnused(p.Reader, true, why, b.Zones)
+	setting.WarnIfUnused(p.Reader, true, why, b.BackendSubnets)
 	for _, v := range []setting.Value[string]{b.L4Flavor, b.L4FlavorName, b.L7Flavor, b.L7FlavorName, b.SubnetV6, b.BandwidthV6, s.Members.Subnet} {
-		setting.Unless(p.Reader, true, why, v)
+		setting.WarnIfUnused(p.Reader, true, why, v)
 	}
 	for _, port := range s.Ports {
 		if probe := port.Probe; probe != nil && probe.Codes != "" && probe.Codes != defaultCodes {

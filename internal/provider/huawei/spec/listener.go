@@ -71,16 +71,16 @@ func header(key, name string) *setting.Setting[bool] {
 }
 
 var (
-	protocolPorts = setting.Declare(Table, setting.List(setting.Scalar("http:PORT, https:PORT or tls:PORT", parseProtocolPort).Shaped(`(?i)(https?|tls)\s*:\s*\d+`)), setting.Info{
-		Group: groupListener, Key: elb + "protocol-port", Kinds: bothKinds, Guards: true,
+	protocolPorts = setting.Declare(Table, setting.List(setting.Scalar("http:PORT, https:PORT or tls:PORT", parseProtocolPort).WithPattern(`(?i)(https?|tls)\s*:\s*\d+`)), setting.Info{
+		Group: groupListener, Key: elb + "protocol-port", Kinds: bothKinds, SecuresAccess: true,
 		Doc: "Protocol of each port, as in `https:443,http:80`. Other ports stay TCP or UDP. `tls` needs a dedicated load balancer in a region that offers it. Changing a port's protocol replaces its listener, which interrupts that port.",
 	})
 	certificateID = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupListener, Key: everyPortTLS, Aliases: []string{elb + "cert-id"}, Kinds: bothKinds, Guards: true,
+		Group: groupListener, Key: everyPortTLS, Aliases: []string{elb + "cert-id"}, Kinds: bothKinds, SecuresAccess: true,
 		Doc: "Id of the server certificate. Under its first name, and without `elb.protocol-port`, it makes every TCP port HTTPS.",
 	})
 	tlsSecrets = setting.Declare(Table, setting.List(setting.Pattern("the name of a Secret in the Service's namespace", `[a-z0-9][a-z0-9.-]{0,252}`)), setting.Info{
-		Group: groupListener, Key: own + "tls-secret", Kinds: bothKinds, Guards: true,
+		Group: groupListener, Key: own + "tls-secret", Kinds: bothKinds, SecuresAccess: true,
 		Doc: "`kubernetes.io/tls` Secrets to upload and keep current. The first is the default certificate and the rest are chosen by SNI. Without `elb.protocol-port` it makes every TCP port HTTPS.",
 	})
 	sniIDs = setting.Declare(Table, setting.List(resourceID), setting.Info{
@@ -88,14 +88,14 @@ var (
 		Doc: "Ids of further certificates, chosen by SNI. Each must carry a domain name.",
 	})
 	clientCA = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupListener, Key: elb + "client-ca-cert-id", Kinds: "HTTPS and TLS listeners", Guards: true,
+		Group: groupListener, Key: elb + "client-ca-cert-id", Kinds: "HTTPS and TLS listeners", SecuresAccess: true,
 		Doc: "Id of the CA certificate that clients must present a certificate from (mutual TLS).",
 	})
 	tlsPolicy = setting.Declare(Table, setting.Enum(
 		"tls-1-2", "tls-1-2-strict", "tls-1-2-strict-no-cbc", "tls-1-2-fs", "tls-1-2-fs-with-1-3",
 		"tls-1-1", "tls-1-0", "tls-1-0-inherit", "tls-1-0-with-1-3", "hybrid-policy-1-0",
 	), setting.Info{
-		Group: groupListener, Key: elb + "tls-ciphers-policy", Kinds: "HTTPS and TLS listeners", Guards: true,
+		Group: groupListener, Key: elb + "tls-ciphers-policy", Kinds: "HTTPS and TLS listeners", SecuresAccess: true,
 		Doc: "The versions of TLS and the ciphers that clients may use. Without it, a new listener gets `tls-1-2`, and an existing one keeps its policy. Not every cloud has every policy.",
 	})
 	http2 = setting.Declare(Table, setting.Bool, setting.Info{
@@ -221,7 +221,7 @@ func (p *parser) listeners() {
 	l := Listeners{
 		CertificateID: certificate.V, Secrets: secrets.V, SNI: sni.V, ClientCAID: ca.V, TLSPolicy: policy,
 		HTTP2:   unlessOn(p, sure && !p.spec.Has(func(l model.Protocol) bool { return l == model.HTTPS }), needsTLS, http2.Read(p.Reader)),
-		Request: setting.Unless(p.Reader, noHTTP, needsHTTP, requestTimeout.Read(p.Reader)), Response: setting.Unless(p.Reader, noHTTP, needsHTTP, responseTimeout.Read(p.Reader)),
+		Request: setting.WarnIfUnused(p.Reader, noHTTP, needsHTTP, requestTimeout.Read(p.Reader)), Response: setting.WarnIfUnused(p.Reader, noHTTP, needsHTTP, responseTimeout.Read(p.Reader)),
 		Headers: Headers{
 			Host: unlessOn(p, noHTTP, needsHTTP, host), Port: unlessOn(p, noHTTP, needsHTTP, forwardPort.Read(p.Reader)),
 			ForPort: unlessOn(p, noHTTP, needsHTTP, forwardForPort.Read(p.Reader)), Proto: unlessOn(p, noHTTP, needsHTTP, forwardProto.Read(p.Reader)),
@@ -239,7 +239,7 @@ func (p *parser) listeners() {
 	}
 	unlessOn(p, sure && !p.spec.Has(model.Protocol.IsLayer4), "it is for TCP and UDP listeners, and the Service has none", l.TransparentIP)
 	passThrough := p.spec.Address.PassThrough
-	setting.Unless(p.Reader, passThrough.V == "false" && p.spec.Has(func(l model.Protocol) bool { return !l.IsLayer4() }),
+	setting.WarnIfUnused(p.Reader, passThrough.V == "false" && p.spec.Has(func(l model.Protocol) bool { return !l.IsLayer4() }),
 		"clients in the cluster always go through HTTP, HTTPS and TLS listeners", passThrough)
 	if v := l.ProxyProtocol; v.V && sure && !p.spec.Has(func(l model.Protocol) bool { return l == model.TLS }) {
 		p.Errorf(v.Key, v.Text, "the cloud sends the header only from TLS listeners; use %s: tls:PORT, or externalTrafficPolicy: Local to keep the client's address", protocolPorts.Key)

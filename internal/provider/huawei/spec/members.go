@@ -106,7 +106,7 @@ func (p *parser) members() {
 		Limit: limit.V, Algorithm: algorithm.Read(p.Reader).V, AdaptiveWeight: adaptive.V,
 		Subnet: backendSubnet.Read(p.Reader), Drain: drain.Read(p.Reader), Outside: outsideNodes.Read(p.Reader),
 	}
-	m.DrainSeconds = setting.Unless(p.Reader, !m.Drain.V && !m.Drain.Invalid, "it needs "+drain.Key+": true", drainTimeout.Read(p.Reader))
+	m.DrainSeconds = setting.WarnIfUnused(p.Reader, !m.Drain.V && !m.Drain.Invalid, "it needs "+drain.Key+": true", drainTimeout.Read(p.Reader))
 	s, rule := p.in.Service.Spec, backendRule.Read(p.Reader)
 	m.SelectionInvalid = limit.Invalid || onHost.Invalid || rule.Invalid
 	switch {
@@ -117,13 +117,13 @@ func (p *parser) members() {
 	case s.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal || rule.V == "pod-hosts":
 		m.Mode = backends.PodHosts
 	}
-	setting.Unless(p.Reader, m.Mode != backends.AllNodes, "members follow the pods here, so their number has no cap", limit)
-	setting.Unless(p.Reader, m.Mode != backends.AllNodes && rule.V == "all-nodes", "another setting makes members follow the pods", rule)
+	setting.WarnIfUnused(p.Reader, m.Mode != backends.AllNodes, "members follow the pods here, so their number has no cap", limit)
+	setting.WarnIfUnused(p.Reader, m.Mode != backends.AllNodes && rule.V == "all-nodes", "another setting makes members follow the pods", rule)
 	unlessOn(p, m.Algorithm == model.SourceIP, "the algorithm SOURCE_IP ignores weights", adaptive)
 	unlessOn(p, m.Mode == backends.Pods, "it weighs nodes, and the members are pods", adaptive)
 	unlessOn(p, !p.spec.Has(model.Protocol.IsLayer4), "it is for TCP and UDP listeners, and the Service has none", m.Drain)
 	family := backendFamily.Read(p.Reader)
-	m.Family = setting.Unless(p.Reader, m.Mode != backends.Pods, "it needs spec.allocateLoadBalancerNodePorts: false", family)
+	m.Family = setting.WarnIfUnused(p.Reader, m.Mode != backends.Pods, "it needs spec.allocateLoadBalancerNodePorts: false", family)
 	if a := p.spec.Address; m.Mode == backends.Pods && (m.Family == corev1.IPv4Protocol && !a.IPv4 || m.Family == corev1.IPv6Protocol && !a.IPv6) {
 		p.Errorf(family.Key, family.Text, "the Service has no endpoints of that family; add it to spec.ipFamilies, or remove the annotation")
 		m.Family = ""

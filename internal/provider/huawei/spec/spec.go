@@ -126,9 +126,9 @@ func (p *parser) ignore(when bool, key, value, why string) {
 	}
 }
 
-// unlessOn is [setting.Unless] for a switch, which does no harm while it is off.
+// unlessOn is [setting.WarnIfUnused] for a switch, which does no harm while it is off.
 func unlessOn(p *parser, useless bool, why string, v setting.Value[bool]) bool {
-	return setting.Unless(p.Reader, useless && v.V, why, v)
+	return setting.WarnIfUnused(p.Reader, useless && v.V, why, v)
 }
 
 // field presents one field of a JSON annotation as a setting of its own.

@@ -11,7 +11,7 @@ const groupControl = "Control"
 var (
 	paused            = setting.DeclarePaused(Table, groupControl)
 	trustedNamespaces = setting.Declare(Table, setting.Namespaces, setting.Info{
-		Group: groupControl, Field: option + "existing-resource-namespaces", Protective: true, Guards: true,
+		Group: groupControl, Field: option + "existing-resource-namespaces", Protective: true, SecuresAccess: true,
 		Doc: "When set, only Services in these namespaces may name an existing load balancer, EIP, NAT gateway, certificate, subnet, IP group, shared bandwidth or enterprise project; `[]` allows none. " +
 			"Only they may add listeners to the load balancer of a Service in another namespace, or make a load balancer public that has listeners of others.",
 	})

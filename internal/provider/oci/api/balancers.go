@@ -98,7 +98,7 @@ func (c *Client) Submit(ctx context.Context, w Write, token string) (string, err
 	reply, err := c.send(ctx, w.call, w.body)
 	id := reply.Header.Get("Opc-Work-Request-Id")
 	if err == nil && id == "" {
-		err = w.call.fail(cloud.Unclear, "the reply names no work request")
+		err = w.call.fail(cloud.OutcomeUnknown, "the reply names no work request")
 	}
 	return id, err
 }

@@ -110,7 +110,7 @@ func (c *Client) send(ctx context.Context, r call, body any) (transport.Reply, e
 			return request, c.Signer.Sign(ctx, request, data)
 		},
 		Refusal: c.refusal,
-		Outcome: func(reply transport.Reply, _ error) { c.Signer.Clock().Hear(reply) },
+		Outcome: func(reply transport.Reply, _ error) { c.Signer.Clock().Adjust(reply) },
 	})
 }
 
@@ -121,7 +121,7 @@ func read[T any](ctx context.Context, c *Client, r call, body any) (value T, _ h
 		return value, nil, err
 	}
 	if err := json.Unmarshal(reply.Body, &value); err != nil {
-		return value, nil, r.fail(cloud.Unclear, "the reply is not the API's: %v", err)
+		return value, nil, r.fail(cloud.OutcomeUnknown, "the reply is not the API's: %v", err)
 	}
 	return value, reply.Header, nil
 }
@@ -133,7 +133,7 @@ type Object interface{ Key() string }
 func one[T Object](ctx context.Context, c *Client, r call, body any) (T, http.Header, error) {
 	value, header, err := read[T](ctx, c, r, body)
 	if err == nil && value.Key() == "" {
-		err = r.fail(cloud.Unclear, "the reply names no id")
+		err = r.fail(cloud.OutcomeUnknown, "the reply names no id")
 	}
 	return value, header, err
 }
@@ -173,7 +173,7 @@ func list[T any](ctx context.Context, c *Client, r call) (items []T, _ error) {
 		}
 		query.Set("page", next)
 	}
-	return nil, r.fail(cloud.Unclear, "the listing does not end within %d pages", maxPages)
+	return nil, r.fail(cloud.OutcomeUnknown, "the listing does not end within %d pages", maxPages)
 }
 
 func without[T any](value T, _ http.Header, err error) (T, error) { return value, err }

@@ -9,8 +9,8 @@ import (
 	"hawser.io/hawser/internal/provider/oci/config"
 )
 
-// NewTrial returns the trial of other credentials. Once they pass, they sign all further calls.
-func (c *Client) NewTrial(credentials config.Credentials) rotation.Trial {
+// NewValidator returns the trial of other credentials. Once they pass, they sign all further calls.
+func (c *Client) NewValidator(credentials config.Credentials) rotation.Validator {
 	signer, err := c.Signer.Candidate(credentials)
 	if err != nil {
 		return func(context.Context) error { return err }
@@ -23,7 +23,7 @@ func (c *Client) NewTrial(credentials config.Credentials) rotation.Trial {
 			c.firstOf("network-load-balancers", NLB.at(http.MethodGet, "ListNetworkLoadBalancers")))
 	}
 	return func(ctx context.Context) error {
-		err := rotation.Prove(ctx, candidate, c, reads)
+		err := rotation.Validate(ctx, candidate, c, reads)
 		if err == nil {
 			c.Signer.Adopt(signer)
 		}

@@ -92,7 +92,7 @@ func (c *Client) SecurityList(ctx context.Context, id string) (SecurityList, err
 func (c *Client) ReplaceRules(ctx context.Context, id, etag string, rules ListRules) (SecurityList, error) {
 	r := call{service: config.Core, op: "UpdateSecurityList", method: http.MethodPut, path: []string{"securityLists", id}, etag: etag}
 	if etag == "" {
-		return SecurityList{}, r.fail(cloud.Unclear, "not sent: the cloud gave no etag, so another's change could be overwritten")
+		return SecurityList{}, r.fail(cloud.OutcomeUnknown, "not sent: the cloud gave no etag, so another's change could be overwritten")
 	}
 	// A null would leave the last rule in place.
 	rules.Ingress, rules.Egress = append([]Rule{}, rules.Ingress...), append([]Rule{}, rules.Egress...)

@@ -87,7 +87,7 @@ func (r *rig) call(method, path, body string) (status int, keyID string) {
 	response, err := r.RoundTrip(request)
 	require.NoError(r.t, err)
 	defer response.Body.Close()
-	r.signer.Clock().Hear(transport.Reply{Header: response.Header, RequestID: response.Header.Get(requestIDHeader)})
+	r.signer.Clock().Adjust(transport.Reply{Header: response.Header, RequestID: response.Header.Get(requestIDHeader)})
 	_, keyID, _ = strings.Cut(request.Header.Get("Authorization"), `keyId="`)
 	keyID, _, _ = strings.Cut(keyID, `"`)
 	return response.StatusCode, keyID
@@ -209,7 +209,7 @@ func TestRotationNeedsNoRestart(t *testing.T) {
 	r.start(withKey(r.KeyPEM(), r.Fingerprint()))
 	ctx, cancel := context.WithCancel(r.ctx)
 	var following sync.WaitGroup
-	adopt := func(credentials config.Credentials) rotation.Trial {
+	adopt := func(credentials config.Credentials) rotation.Validator {
 		return func(context.Context) error {
 			candidate, err := r.signer.Candidate(credentials)
 			if err == nil {

@@ -181,7 +181,7 @@ func TestCallsAreDatedByTheCloudsClock(t *testing.T) {
 			return time.Until(date)
 		}
 		assert.Equal(t, d.ahead, lead())
-		s.Clock().Hear(transport.Reply{Header: http.Header{"Date": {time.Now().UTC().Format(http.TimeFormat)}}})
+		s.Clock().Adjust(transport.Reply{Header: http.Header{"Date": {time.Now().UTC().Format(http.TimeFormat)}}})
 		assert.Equal(t, d.ahead, lead(), "a proxy's time does not count")
 		assert.Len(t, d.calls(), 1)
 	})
@@ -199,11 +199,11 @@ func TestFailuresSayNothingAboutTheResourceAndQuoteNoSecret(t *testing.T) {
 	}{
 		"wrong secret": {echo, cloud.Unauthenticated, "invalid_client [redacted] Basic [redacted] [redacted] (request id); check OCI_WORKLOAD_IDENTITY_CLIENT_ID"},
 		"no trust":     {answer(http.StatusBadRequest, `{"error": "invalid_request"}`), cloud.Unauthenticated, "trusts the cluster's issuer"},
-		"wrong URL":    {answer(http.StatusNotFound, `{"code": "NotFound"}`), cloud.Unclear, "https://domain.test/oauth2/v1/token"},
-		"throttled":    {answer(http.StatusTooManyRequests, ""), cloud.Unclear, "HTTP 429"},
-		"proxy's page": {answer(http.StatusOK, "<html>pod-token"), cloud.Unclear, "holds no token"},
-		"no expiry":    {answer(http.StatusOK, `{"token": "pod-token.e30.c"}`), cloud.Unclear, "holds no token"},
-		"expired":      {answer(http.StatusOK, `{"token": "pod-token.eyJleHAiOjF9.c"}`), cloud.Unclear, "no later one has been issued"},
+		"wrong URL":    {answer(http.StatusNotFound, `{"code": "NotFound"}`), cloud.OutcomeUnknown, "https://domain.test/oauth2/v1/token"},
+		"throttled":    {answer(http.StatusTooManyRequests, ""), cloud.OutcomeUnknown, "HTTP 429"},
+		"proxy's page": {answer(http.StatusOK, "<html>pod-token"), cloud.OutcomeUnknown, "holds no token"},
+		"no expiry":    {answer(http.StatusOK, `{"token": "pod-token.e30.c"}`), cloud.OutcomeUnknown, "holds no token"},
+		"expired":      {answer(http.StatusOK, `{"token": "pod-token.eyJleHAiOjF9.c"}`), cloud.OutcomeUnknown, "no later one has been issued"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -232,7 +232,7 @@ func TestMissingPodTokenAndImpatientCaller(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 		defer cancel()
 		_, err = sign(ctx, s)
-		requireFailure(t, err, cloud.Unclear, "waiting for a session token")
+		requireFailure(t, err, cloud.OutcomeUnknown, "waiting for a session token")
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
 		assert.Equal(t, "token1", token(t, s))
 	})

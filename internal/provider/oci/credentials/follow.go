@@ -9,7 +9,7 @@ import (
 )
 
 // Follow puts changed credentials in the cloud-config on trial, until ctx ends.
-func Follow(ctx context.Context, path string, running *config.Config, newTrial func(config.Credentials) rotation.Trial) {
+func Follow(ctx context.Context, path string, running *config.Config, newTrial func(config.Credentials) rotation.Validator) {
 	parse := func(data []byte) (*rotation.File[config.Credentials], error) {
 		read, err := config.Parse(data)
 		if err != nil {
@@ -19,5 +19,5 @@ func Follow(ctx context.Context, path string, running *config.Config, newTrial f
 		read.Region, read.Compartment = cmp.Or(read.Region, running.Region), cmp.Or(read.Compartment, running.Compartment)
 		return &rotation.File[config.Credentials]{Credentials: read.Credentials, Method: string(read.Credentials.Method), NeedRestart: running.Differences(read)}, nil
 	}
-	rotation.Follow(ctx, rotation.Source[config.Credentials]{Path: path, InUse: running.Credentials, Parse: parse, NewTrial: newTrial})
+	rotation.Follow(ctx, rotation.Source[config.Credentials]{Path: path, InUse: running.Credentials, Parse: parse, NewValidator: newTrial})
 }

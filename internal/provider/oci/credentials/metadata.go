@@ -37,10 +37,10 @@ func (m metadata) get(ctx context.Context, op, path string) ([]byte, error) {
 			return request, err
 		},
 		// The body stays out of the error, since this service hands out a private key.
-		Refusal: func(transport.Reply) *cloud.Error { return &cloud.Error{Kind: cloud.Unclear} },
+		Refusal: func(transport.Reply) *cloud.Error { return &cloud.Error{Kind: cloud.OutcomeUnknown} },
 	})
 	if failure, ok := errors.AsType[*cloud.Error](err); ok {
-		failure.Kind, failure.Remedy = cloud.Unclear, m.remedy
+		failure.Kind, failure.Remedy = cloud.OutcomeUnknown, m.remedy
 	}
 	return reply.Body, err
 }

@@ -47,7 +47,7 @@ func TestLocateTakesOnlyWhatTheFileLacks(t *testing.T) {
 func TestLocateSaysWhatToSet(t *testing.T) {
 	for _, handler := range []http.HandlerFunc{answer(http.StatusNotFound, ""), answer(http.StatusOK, "<html>"), answer(http.StatusOK, "{}")} {
 		cfg, _ := onInstance(t, "", handler)
-		requireFailure(t, Locate(t.Context(), cfg), cloud.Unclear, "set auth.region and compartment in the cloud-config")
+		requireFailure(t, Locate(t.Context(), cfg), cloud.OutcomeUnknown, "set auth.region and compartment in the cloud-config")
 	}
 	cfg, _ := onInstance(t, "", answer(http.StatusOK, `{"compartmentId": "c", "region": "xx-nowhere-1"}`))
 	assert.ErrorContains(t, Locate(t.Context(), cfg), `the region "xx-nowhere-1" is unknown`)
@@ -59,8 +59,8 @@ func TestInstanceThatCannotSignSendsNothingToTheCloud(t *testing.T) {
 		kind    cloud.Kind
 	}{
 		"this instance is in the region iad, but auth.region is us-phoenix-1": {answer(http.StatusOK, "iad"), cloud.Unauthenticated},
-		"are not a certificate and its RSA key":                               {answer(http.StatusOK, "phx"), cloud.Unclear},
-		"HTTP 404; an instance principal needs":                               {answer(http.StatusNotFound, "body"), cloud.Unclear},
+		"are not a certificate and its RSA key":                               {answer(http.StatusOK, "phx"), cloud.OutcomeUnknown},
+		"HTTP 404; an instance principal needs":                               {answer(http.StatusNotFound, "body"), cloud.OutcomeUnknown},
 	} {
 		cfg, _ := onInstance(t, "auth: {region: phx}", c.handler)
 		var elsewhere domain

@@ -104,11 +104,11 @@ func (i *issuer) send(ctx context.Context, call tokenCall, publicKey string) (tr
 			return request, call.prepare(request, publicKey)
 		},
 		Refusal: call.refusal,
-		Outcome: func(reply transport.Reply, _ error) { i.clock.Hear(reply) },
+		Outcome: func(reply transport.Reply, _ error) { i.clock.Adjust(reply) },
 	})
 	if failure, ok := errors.AsType[*cloud.Error](err); ok && failure.Kind != cloud.Unauthenticated {
 		// Any other kind would be read as a statement about the call that waits for the token.
-		failure.Kind, failure.Remedy = cloud.Unclear, cmp.Or(failure.Remedy, call.reach())
+		failure.Kind, failure.Remedy = cloud.OutcomeUnknown, cmp.Or(failure.Remedy, call.reach())
 	}
 	return reply, err
 }

@@ -77,7 +77,7 @@ func (p *planner) addToGroup(ctx context.Context, id string, rules []rule) error
 // noteEdit outdates what has been read of a group. A write that got no answer may take effect a little later.
 func (f *Firewall) noteEdit(id string, err error) {
 	at := time.Now()
-	if cloud.Is(err, cloud.Unclear) {
+	if cloud.Is(err, cloud.OutcomeUnknown) {
 		at = at.Add(f.settle)
 	}
 	f.mu.Lock()

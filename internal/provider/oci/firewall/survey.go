@@ -7,8 +7,8 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// Survey adds the owners of all marked rules and groups. It follows a call of [Firewall.OwnedResources].
-func (f *Firewall) Survey(ctx context.Context, s *cloud.Survey) error {
+// Scan adds the owners of all marked rules and groups. It follows a call of [Firewall.OwnedResources].
+func (f *Firewall) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	lists, err := f.lists.Sync(ctx, f.config.Compartment, s.NotBefore)
 	if err != nil {
 		return err

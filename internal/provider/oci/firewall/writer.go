@@ -84,7 +84,7 @@ func (f *Firewall) replace(ctx context.Context, id string, changes []*listChange
 		}
 		l.Etag = ""
 	}
-	if cloud.Is(err, cloud.Unclear) {
+	if cloud.Is(err, cloud.OutcomeUnknown) {
 		f.noteDoubt(id, changes)
 	}
 	return err

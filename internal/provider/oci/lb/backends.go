@@ -122,7 +122,7 @@ func (p *planner) mayServe(node *cloud.Node) bool {
 
 func (p *planner) withNodes(keep func(cloud.Node) bool) *cloud.Snapshot {
 	snapshot := *p.snapshot
-	snapshot.Nodes = cloud.NewNodeSet(slices.DeleteFunc(cloud.Values(p.snapshot.Nodes.All), func(n cloud.Node) bool { return !keep(n) }))
+	snapshot.Nodes = cloud.NewNodeSet(slices.DeleteFunc(cloud.CopyNodes(p.snapshot.Nodes.All), func(n cloud.Node) bool { return !keep(n) }))
 	return &snapshot
 }
 

@@ -23,7 +23,7 @@ func (b *Balancers) Path(ctx context.Context, snapshot *cloud.Snapshot) (path cl
 		return path, err
 	}
 	if p.exists() {
-		path.Front = p.balancer.Kind.Noun() + " " + p.balancer.ID
+		path.Frontend = p.balancer.Kind.Noun() + " " + p.balancer.ID
 	}
 	for _, port := range p.ports {
 		for _, entry := range port.Entries {

@@ -160,7 +160,7 @@ func (p *planner) list(ctx context.Context) error {
 	}
 	var listings panics.Group
 	for _, s := range p.scopes() {
-		listings.Go(ctx, func() error { return p.cache.SyncWithin(ctx, s, notBefore, cache.Patience) })
+		listings.Go(ctx, func() error { return p.cache.SyncWithin(ctx, s, notBefore, cache.SlowAfter) })
 	}
 	// The surveys below meet again each failure that matters.
 	_ = listings.Wait()

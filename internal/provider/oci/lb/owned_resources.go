@@ -16,8 +16,8 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// Explore implements [cloud.Explorer]. Annotations can put a balancer or its rules outside the cloud-config's compartment.
-func (b *Balancers) Explore(ctx context.Context, services []*corev1.Service, notBefore time.Time) error {
+// ExtendScope implements [cloud.ScopeExtender]. Annotations can put a balancer or its rules outside the cloud-config's compartment.
+func (b *Balancers) ExtendScope(ctx context.Context, services []*corev1.Service, notBefore time.Time) error {
 	var subnets []string
 	for _, service := range services {
 		if service.Spec.Type != corev1.ServiceTypeLoadBalancer || !spec.Handles(service, b.config.LoadBalancer) {
@@ -160,8 +160,8 @@ func backendsIn(b api.Balancer, sets ...string) (addresses []netip.Addr) {
 	return slices.Compact(addresses)
 }
 
-// Survey implements [cloud.Surveyor]. On OCI every resource has a Service, so it adds no leftovers.
-func (b *Balancers) Survey(ctx context.Context, s *cloud.Survey) error {
+// Scan implements [cloud.Scanner]. On OCI every resource has a Service, so it adds no leftovers.
+func (b *Balancers) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	// This fills the censuses of all compartments that are known.
 	resources, err := b.OwnedResources(ctx, s.Cluster, s.NotBefore)
 	if err != nil {
@@ -181,7 +181,7 @@ func (b *Balancers) Survey(ctx context.Context, s *cloud.Survey) error {
 			Error: "if an annotation put load balancers in another, run the command with a copy of the cloud-config that names it",
 		})
 	}
-	err = b.firewall.Survey(ctx, s)
+	err = b.firewall.Scan(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -225,7 +225,7 @@ func setsOfCluster(b api.Balancer, cluster string) (sets []string) {
 }
 
 // addMembers reads their health too, since an instance in another compartment is in no listing.
-func (b *Balancers) addMembers(ctx context.Context, s *cloud.Survey, balancer api.Balancer, sets []string) error {
+func (b *Balancers) addMembers(ctx context.Context, s *cloud.OrphanScan, balancer api.Balancer, sets []string) error {
 	for _, name := range sets {
 		backends := balancer.Sets[name].Backends
 		if !s.NeedsLinks {
@@ -263,7 +263,7 @@ func (b *Balancers) networkOf(ctx context.Context, balancer api.Balancer) string
 }
 
 // addSubnetsWithRules is for a cluster of which only rules are seen. Its balancers may be serving in another compartment.
-func (b *Balancers) addSubnetsWithRules(ctx context.Context, s *cloud.Survey, resources []cloud.OwnedResource) error {
+func (b *Balancers) addSubnetsWithRules(ctx context.Context, s *cloud.OrphanScan, resources []cloud.OwnedResource) error {
 	subnets, err := b.knownSubnets(ctx)
 	lists := map[string]bool{}
 	for _, h := range resources {

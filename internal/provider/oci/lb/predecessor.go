@@ -93,7 +93,7 @@ func (p *planner) earlierListener(existing api.Balancer) (cloud.Problem, bool) {
 
 // serviceExists also holds for a Service that the controller is still cleaning up after.
 func (p *planner) serviceExists(uid string) bool {
-	if p.snapshot.Retiring != nil && p.snapshot.Retiring(uid) {
+	if p.snapshot.CleaningUp != nil && p.snapshot.CleaningUp(uid) {
 		return true
 	}
 	return slices.ContainsFunc(p.others(), func(other *corev1.Service) bool { return string(other.UID) == uid })

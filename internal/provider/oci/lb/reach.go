@@ -171,7 +171,7 @@ func (p *planner) missingRules(front, node firewall.Rules, port *portPlan, b api
 
 // groupsOfNode returns the NSGs of a backend's interface. known is false if the cloud does not show that.
 func (p *planner) groupsOfNode(ctx context.Context, b api.Backend, notBefore time.Time) (groups []string, known bool, _ error) {
-	found, err := p.inventory.Lookup(ctx, cloud.Values(p.nodesBehind(p.snapshot.Nodes, b)))
+	found, err := p.inventory.Lookup(ctx, cloud.CopyNodes(p.nodesBehind(p.snapshot.Nodes, b)))
 	if err != nil || len(found) == 0 || found[0].Server == nil {
 		return nil, false, err
 	}

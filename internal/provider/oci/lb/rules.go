@@ -56,7 +56,7 @@ func (p *planner) private() bool {
 
 // hasPublicNodes also holds while the instances cannot be read.
 func (p *planner) hasPublicNodes(ctx context.Context) bool {
-	found, err := p.inventory.Lookup(ctx, cloud.Values(p.snapshot.Nodes.All))
+	found, err := p.inventory.Lookup(ctx, cloud.CopyNodes(p.snapshot.Nodes.All))
 	return err != nil || slices.ContainsFunc(found, func(match inventory.Result) bool {
 		return match.Server != nil && slices.ContainsFunc(match.Server.NICs, func(nic cloud.NIC) bool { return len(nic.Floating) > 0 })
 	})

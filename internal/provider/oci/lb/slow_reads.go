@@ -18,7 +18,7 @@ import (
 
 const (
 	// slowReadTimeout is how long such a read may take. It leaves time for the fallback within two seconds.
-	slowReadTimeout = 2 * cache.Patience
+	slowReadTimeout = 2 * cache.SlowAfter
 	// healthAge is how old a set's health may be when a newer answer is slow to come.
 	healthAge = time.Minute
 )
@@ -117,7 +117,7 @@ func (inv *boundedInventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]
 		// This is long enough to begin another listing, if the last has failed.
 		wait = 10 * time.Millisecond
 	}
-	limited, cancel := context.WithTimeoutCause(ctx, wait, cloud.ErrYielded)
+	limited, cancel := context.WithTimeoutCause(ctx, wait, cloud.ErrPreempted)
 	defer cancel()
 	_, err := inv.Inventory.Lookup(limited, nil)
 	switch {

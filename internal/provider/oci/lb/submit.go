@@ -94,7 +94,7 @@ func (p *planner) buildSteps() {
 func (p *planner) endRelease() {
 	uid := p.owner.UID
 	if settled := p.tracker.settledAt(uid); p.started.Before(settled) {
-		p.plan.Waiting = cloud.Unanswered(time.Until(settled))
+		p.plan.Waiting = cloud.PendingCreate(time.Until(settled))
 		return
 	}
 	p.tracker.forget(uid)
@@ -103,7 +103,7 @@ func (p *planner) endRelease() {
 }
 
 func unanswered(err error) bool {
-	return cloud.Is(err, cloud.Unclear) || errors.Is(err, context.Canceled)
+	return cloud.Is(err, cloud.OutcomeUnknown) || errors.Is(err, context.Canceled)
 }
 
 // withApply sets the step's Apply. It records a call that got no answer, which a release of the Service must wait out.

@@ -62,7 +62,7 @@ func (a *Attempts) Create(uid string, send func(token string) error) error {
 			if err == nil || used {
 				at.spent++
 			}
-			if used && !skip || cloud.Is(err, cloud.Unclear) {
+			if used && !skip || cloud.Is(err, cloud.OutcomeUnknown) {
 				at.unclear = time.Now()
 			}
 		})
@@ -70,7 +70,7 @@ func (a *Attempts) Create(uid string, send func(token string) error) error {
 			return err
 		}
 		if !skip {
-			return cloud.Unanswered(a.Settle)
+			return cloud.PendingCreate(a.Settle)
 		}
 	}
 }
@@ -87,7 +87,7 @@ func (a *Attempts) Horizon(uid string) (time.Time, error) {
 	}
 	horizon := unclear.Add(a.Settle)
 	if wait := time.Until(horizon); wait > 0 {
-		return horizon, cloud.Unanswered(wait)
+		return horizon, cloud.PendingCreate(wait)
 	}
 	return horizon, nil
 }

@@ -22,7 +22,7 @@ func IsUrgent(ctx context.Context) bool { return ctx.Value(urgentKey{}) != nil }
 // Read is [cache.Value.Get], except that hurried work gets [cache.ErrSlow] in place of a long wait.
 func Read[T any](ctx context.Context, v *cache.Value[T], notBefore time.Time) (value T, err error) {
 	if IsUrgent(ctx) && time.Since(notBefore) > recent {
-		value, _, err = v.Within(ctx, notBefore, cache.Patience)
+		value, _, err = v.Within(ctx, notBefore, cache.SlowAfter)
 	} else {
 		value, _, err = v.Get(ctx, notBefore)
 	}

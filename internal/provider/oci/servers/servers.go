@@ -103,7 +103,7 @@ func (s *Servers) list(ctx context.Context, compartment string) (instances []api
 func (s *Servers) Get(ctx context.Context, id string) (*cloud.Server, error) {
 	instance, err := s.client.Instance(ctx, id)
 	if api.Hidden(err) || err == nil && powerOf(instance.State) == cloud.Gone {
-		return &cloud.Server{ID: id, Power: cloud.Gone, Unseen: api.Hidden(err)}, nil
+		return &cloud.Server{ID: id, Power: cloud.Gone, MayBeHidden: api.Hidden(err)}, nil
 	}
 	if err != nil {
 		return nil, err

@@ -52,21 +52,21 @@ var (
 	groupIDs = setting.List(ocid("a network security group", "networksecuritygroup"))
 
 	sourceRanges = setting.Declare(Table, setting.List(setting.Range), setting.Info{
-		Group: groupAccess, Key: corev1.AnnotationLoadBalancerSourceRangesKey, Guards: true,
+		Group: groupAccess, Key: corev1.AnnotationLoadBalancerSourceRangesKey, SecuresAccess: true,
 		Doc: "Used when `spec.loadBalancerSourceRanges` is empty. Only security rules enforce the ranges, and no listener is opened where they would not.",
 	})
 	elsewhere = setting.Declare(Table, setting.Bool, setting.Info{
 		Group: groupAccess, Key: ElsewhereKey, Default: "false", Doc: "Your word that rules of your own, or a firewall, enforce the source ranges. Listeners then open in any mode. Without ranges, no balancer is created.",
 	})
 	listMode = declareTwin(config.Modes, lb+"security-list-management-mode", nlb+"security-list-management-mode", setting.Info{
-		Group: groupAccess, Guards: true,
+		Group: groupAccess, SecuresAccess: true,
 		Doc: "The rules to keep in security lists: `Frontend` from clients to the balancer, `Backend` from it to the nodes, `All` both. Without it, the cloud-config decides.",
 	})
 	ruleMode = setting.Declare(Table, setting.Choices([]setting.Choice[config.Mode]{
 		{Text: "SL-All", Value: config.ModeAll}, {Text: "SL-Frontend", Value: config.ModeFrontend}, {Text: "SL-Backend", Value: config.ModeBackend},
 		{Text: "NSG", Value: ModeNSG}, {Text: "None", Value: config.ModeNone},
 	}...), setting.Info{
-		Group: groupAccess, Key: ModeKey, Guards: true,
+		Group: groupAccess, Key: ModeKey, SecuresAccess: true,
 		Doc: "Overrides the mode above. `NSG` gives the balancer a network security group of its own, and writes nothing into security lists.",
 	})
 	nodeGroups = setting.Declare(Table, groupIDs, setting.Info{
@@ -105,8 +105,8 @@ func (p *parser) access() {
 	if len(a.NodeGroups.V) > 0 && !a.ModeAnnotated && !mode.Invalid {
 		a.LacksMode = fmt.Sprintf("%s=%q: without a mode the rules would not go there; set %s: NSG, or remove this", a.NodeGroups.Key, a.NodeGroups.Text, ModeKey)
 	}
-	setting.Unless(p.Reader, a.Mode != ModeNSG && !mode.Invalid, "it needs "+ModeKey+": NSG", a.NodeGroups)
-	setting.Unless(p.Reader, s.Balancer.Existing.Given, notOurs, a.Groups)
+	setting.WarnIfUnused(p.Reader, a.Mode != ModeNSG && !mode.Invalid, "it needs "+ModeKey+": NSG", a.NodeGroups)
+	setting.WarnIfUnused(p.Reader, s.Balancer.Existing.Given, notOurs, a.Groups)
 	room := MaxGroups
 	if a.Mode == ModeNSG {
 		room--

@@ -34,7 +34,7 @@ const groupAddress = "Address"
 
 var (
 	internal = declareTwin(boolean(), lb+"internal", nlb+"internal", setting.Info{
-		Group: groupAddress, Default: "false", Change: setting.AtCreation, Guards: true, Doc: "A private balancer, with no public address.",
+		Group: groupAddress, Default: "false", Change: setting.AtCreation, SecuresAccess: true, Doc: "A private balancer, with no public address.",
 	})
 	reservedIPs = setting.Declare(Table, setting.List(setting.Address), setting.Info{
 		Group: groupAddress, Key: oracle + "reserved-ips", Change: setting.AtCreation,
@@ -74,7 +74,7 @@ func (a Address) outsideFamilies() (reasons []string) {
 func (p *parser) address() {
 	a, onlyPublic := &p.spec.Address, only(p, api.NLB, publicOnly)
 	a.Internal, a.Mode = internal.read(p), ipMode.Read(p.Reader)
-	a.PublicOnly = setting.Unless(p.Reader, onlyPublic.V && a.Internal.V, "an internal balancer has only its private address", onlyPublic)
+	a.PublicOnly = setting.WarnIfUnused(p.Reader, onlyPublic.V && a.Internal.V, "an internal balancer has only its private address", onlyPublic)
 	a.Private4, a.Private6 = p.assigned(private4, netip.Addr.Is4, "IPv4"), p.assigned(private6, netip.Addr.Is6, "IPv6")
 	p.reserved()
 	p.families()

@@ -82,7 +82,7 @@ var (
 	probePort = setting.Declare(Table, setting.Scalar("a port number, or "+ownPort, func(text string) (int, bool) {
 		n, err := strconv.ParseUint(text, 10, 16)
 		return int(n), err == nil && n > 0 || strings.EqualFold(text, ownPort)
-	}).Shaped(`\d{1,5}|(?i:`+ownPort+`)`), setting.Info{
+	}).WithPattern(`\d{1,5}|(?i:`+ownPort+`)`), setting.Info{
 		Group: groupProbe, Key: own + "health-check-port",
 		Doc: "The port to probe on each node; `" + ownPort + "` is each Service port's own. Without it, kube-proxy's 10256, or under `Local` the `healthCheckNodePort`.",
 	})
@@ -104,13 +104,13 @@ func (p *parser) backends() {
 		Local: service.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal,
 	}
 	b.LimitGiven, b.LimitInvalid = limit.Given, limit.Invalid
-	setting.Unless(p.Reader, b.Local, "under externalTrafficPolicy: Local, every node with a pod must be a backend", limit)
+	setting.WarnIfUnused(p.Reader, b.Local, "under externalTrafficPolicy: Local, every node with a pod must be a backend", limit)
 	if service.SessionAffinity == corev1.ServiceAffinityClientIP {
 		b.Policy = p.stickyPolicy(chosen)
 	}
 	b.PreserveSource = p.preservesSource(b.Local)
 	b.Outside = outsideNodes.Read(p.Reader)
-	setting.Unless(p.Reader, b.Outside.V && b.PreserveSource, "an NLB that keeps the client's address takes only instances; set "+preserveSource.Key+" to false", b.Outside)
+	setting.WarnIfUnused(p.Reader, b.Outside.V && b.PreserveSource, "an NLB that keeps the client's address takes only instances; set "+preserveSource.Key+" to false", b.Outside)
 	p.spec.Backends = b
 	p.probe()
 }
@@ -149,7 +149,7 @@ func (p *parser) probe() {
 		PlainText: p.spec.Kind == api.LB && p.service.Annotations[backSecret.Key] != "",
 	}
 	b.probePort, b.probeProtocol, b.probePath = port, protocol, probePath.Read(p.Reader)
-	if path := setting.Unless(p.Reader, protocol.V == TCP, "a TCP probe has no path", b.probePath); protocol.V != TCP {
+	if path := setting.WarnIfUnused(p.Reader, protocol.V == TCP, "a TCP probe has no path", b.probePath); protocol.V != TCP {
 		b.probe.Path, b.probe.Status = path, http.StatusOK
 	}
 	switch {

@@ -44,7 +44,7 @@ var (
 		const least, most = 10, 8192
 		n, err := strconv.Atoi(strings.TrimSpace(strings.TrimSuffix(strings.ToLower(text), "mbps")))
 		return min(max(n, least), most), err == nil
-	}).Shaped(`(?i)[+-]?\d+\s*(mbps)?`)
+	}).WithPattern(`(?i)[+-]?\d+\s*(mbps)?`)
 
 	kindOf = setting.Declare(Table, setting.Enum(api.LB, api.NLB).Or(api.LB, "lb"), setting.Info{
 		Group: groupBalancer, Key: oracle + "load-balancer-type", Default: "lb", Change: setting.AtCreation,
@@ -69,7 +69,7 @@ var (
 		Group: groupBalancer, Key: lb + "subnet2", Kinds: onLB, Change: setting.AtCreation,
 		Doc: "The second subnet of a public LB whose subnets each lie in one availability domain.",
 	})
-	shape = setting.Declare(Table, setting.Scalar("flexible, or a fixed shape such as 100Mbps", parseShape).Shaped(`(?i)flexible|\d+mbps(-\w+)?`), setting.Info{
+	shape = setting.Declare(Table, setting.Scalar("flexible, or a fixed shape such as 100Mbps", parseShape).WithPattern(`(?i)flexible|\d+mbps(-\w+)?`), setting.Info{
 		Group: groupBalancer, Key: lb + "shape", Kinds: onLB,
 		Doc: "Without it, a new LB gets `" + DefaultShape + "`, or a flexible shape of that size where the cloud refuses it, and an existing one keeps its shape. A flexible LB cannot go back to a fixed shape. A change cuts open connections.",
 	})
@@ -115,11 +115,11 @@ func (p *parser) balancer() {
 	b.Subnet1, b.Subnet2 = subnet1.read(p), only(p, api.LB, subnet2)
 	b.Shape, b.Min, b.Max = only(p, api.LB, shape), only(p, api.LB, flexMin), only(p, api.LB, flexMax)
 	for _, v := range []setting.Value[string]{b.Name, b.Compartment, b.Subnet1, b.Subnet2, b.Shape} {
-		setting.Unless(p.Reader, b.Existing.Given, notOurs, v)
+		setting.WarnIfUnused(p.Reader, b.Existing.Given, notOurs, v)
 	}
 	for _, v := range []setting.Value[int]{b.Min, b.Max} {
-		setting.Unless(p.Reader, b.Existing.Given, notOurs, v)
-		setting.Unless(p.Reader, b.Shape.Given && b.Shape.V != api.Flexible, "it needs "+shape.Key+": flexible", v)
+		setting.WarnIfUnused(p.Reader, b.Existing.Given, notOurs, v)
+		setting.WarnIfUnused(p.Reader, b.Shape.Given && b.Shape.V != api.Flexible, "it needs "+shape.Key+": flexible", v)
 	}
 	p.tags()
 }
@@ -167,8 +167,8 @@ func (b Balancer) ShapeFrom(has api.Shape) (want api.Shape, why string) {
 
 func (p *parser) tags() {
 	b, freeform, defined := &p.spec.Balancer, freeformTags.read(p), definedTags.read(p)
-	b.Tags = setting.Unless(p.Reader, b.Existing.Given, notOurs, freeform)
-	b.DefinedTags = setting.Unless(p.Reader, b.Existing.Given, notOurs, defined)
+	b.Tags = setting.WarnIfUnused(p.Reader, b.Existing.Given, notOurs, freeform)
+	b.DefinedTags = setting.WarnIfUnused(p.Reader, b.Existing.Given, notOurs, defined)
 	if len(b.Tags) >= MaxTags {
 		p.Errorf(freeform.Key, freeform.Text, "has %d tags; keep to %d, since Hawser's mark takes one of the cloud's %d", len(b.Tags), MaxTags-1, MaxTags)
 	}

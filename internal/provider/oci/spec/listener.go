@@ -87,14 +87,14 @@ var (
 		Doc: "Rule sets for all listeners, in the form of Oracle's API. With it, the LB's other rule sets are deleted, and an empty value deletes all. Without it, Hawser leaves rule sets alone.",
 	})
 	tlsPorts = setting.Declare(Table, setting.List(setting.Int(1, 65535)), setting.Info{
-		Group: groupTLS, Key: lb + "ssl-ports", Kinds: onLB, Guards: true, Doc: "The ports to which the two Secrets apply. It needs one of them, and each of them needs it.",
+		Group: groupTLS, Key: lb + "ssl-ports", Kinds: onLB, SecuresAccess: true, Doc: "The ports to which the two Secrets apply. It needs one of them, and each of them needs it.",
 	})
 	frontSecret = setting.Declare(Table, secretName, setting.Info{
-		Group: groupTLS, Key: lb + "tls-secret", Kinds: onLB, Guards: true,
+		Group: groupTLS, Key: lb + "tls-secret", Kinds: onLB, SecuresAccess: true,
 		Doc: "The certificate that clients see: `tls.crt`, `tls.key`, and optionally `ca.crt` and `passphrase`. Another namespace must be in the cloud-config's `sharedSecretNamespaces`.",
 	})
 	backSecret = setting.Declare(Table, secretName, setting.Info{
-		Group: groupTLS, Key: lb + "tls-backendset-secret", Kinds: onLB, Guards: true, Doc: "Speak TLS to the backends, with this bundle. They are not verified, and health checks stay plain.",
+		Group: groupTLS, Key: lb + "tls-backendset-secret", Kinds: onLB, SecuresAccess: true, Doc: "Speak TLS to the backends, with this bundle. They are not verified, and health checks stay plain.",
 	})
 	frontOptions = setting.Declare(Table, tlsOptions, setting.Info{
 		Group: groupTLS, Key: oracle + "oci-load-balancer-listener-ssl-config", Kinds: onLB, Doc: "TLS towards clients. What it leaves out stays as it is.",

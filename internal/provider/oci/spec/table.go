@@ -38,7 +38,7 @@ func boolean() setting.Type[bool] {
 			return value, true
 		}
 		return setting.Bool.Parse(text)
-	}).Shaped(`(?i)true|false|on|off|yes|no|[tf10]`)
+	}).WithPattern(`(?i)true|false|on|off|yes|no|[tf10]`)
 }
 
 func ocid(what, types string) setting.Type[string] {

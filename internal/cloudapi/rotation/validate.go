@@ -25,9 +25,9 @@ func (r Read[C]) with(ctx context.Context, client C) error {
 	return r.Call(ctx, client)
 }
 
-// Prove returns nil if the candidate may replace the client in use: one read has succeeded, and
+// Validate returns nil if the candidate may replace the client in use: one read has succeeded, and
 // none is forbidden that works today. It makes one call at a time, and stops when the key is refused.
-func Prove[C any](ctx context.Context, candidate, inUse C, reads []Read[C]) error {
+func Validate[C any](ctx context.Context, candidate, inUse C, reads []Read[C]) error {
 	var proven bool
 	var failure error
 	for _, read := range reads {
