@@ -1,18 +1,19 @@
 package firewall
 
 import (
-	"maps"
 	"net/netip"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"hawser.io/hawser/internal/cloud"
 )
 
-// claim says that a Service has begun to use a port. Workers plan side by side, and the cloud shows a listener only
-// after a work request, so without claims two Services could each find the port free.
+// claim reserves a port in memory. Workers plan concurrently, and the cloud shows a listener only after its work request ends, so without
+// claims two Services could both find a port free.
 type claim struct {
 	owner cloud.Owner
 	// lists are those of the balancer's subnets.
@@ -20,11 +21,13 @@ type claim struct {
 	// ranges is empty if everyone may connect, and opened holds the sources that the Service writes into the lists.
 	ranges []netip.Prefix
 	opened []string
+	// serial orders the claims in time.
+	serial int
 }
 
-// undoes returns a source to which c opens the other's listener against its ranges.
-func (c claim) undoes(other claim) string {
-	if len(other.ranges) == 0 || !overlap(c.lists, other.lists) {
+// bypasses returns a source that c admits although the other's source ranges exclude it.
+func (c claim) bypasses(other claim) string {
+	if len(other.ranges) == 0 || !sets.New(c.lists...).HasAny(other.lists...) {
 		return ""
 	}
 	for _, source := range c.opened {
@@ -35,25 +38,12 @@ func (c claim) undoes(other claim) string {
 	return ""
 }
 
-func overlap(a, b []string) bool {
-	return slices.ContainsFunc(a, func(id string) bool { return slices.Contains(b, id) })
-}
-
-type numberedClaim struct {
-	claim
-	serial int
-}
-
-// claims holds them by port and UID. The zero value is ready for use.
 type claims struct {
 	mu     sync.Mutex
 	serial int
-	byPort map[Port]map[string]numberedClaim
-	// ports holds the keys of byPort by UID.
-	ports map[string][]Port
+	perService[Port, claim]
 }
 
-// latest is the serial of the last claim.
 func (c *claims) latest() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -64,42 +54,34 @@ func (c *claims) latest() int {
 func (c *claims) others(on Port, uid string) (others []claim) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for holder, held := range c.byPort[on] {
+	for holder, held := range c.byKey[on] {
 		if holder != uid {
-			others = append(others, held.claim)
+			others = append(others, held)
 		}
 	}
 	slices.SortFunc(others, func(a, b claim) int { return strings.Compare(a.owner.UID, b.owner.UID) })
 	return others
 }
 
-// make records a Service's claims, unless one conflicts with a claim that came after the serial which its plan saw.
-func (c *claims) make(uid string, wanted map[Port]claim, seen int) error {
+// add records a Service's claims, unless one conflicts with a claim made after seen, the serial when its plan began.
+func (c *claims) add(uid string, wanted map[Port]claim, seen int) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for on, mine := range wanted {
-		for holder, held := range c.byPort[on] {
-			if held.serial > seen && holder != uid && (held.undoes(mine) != "" || mine.undoes(held.claim) != "") {
+		for holder, held := range c.byKey[on] {
+			if held.serial > seen && holder != uid && (held.bypasses(mine) != "" || mine.bypasses(held) != "") {
 				return &cloud.Pending{What: "another look, since the Service " + held.owner.String() + " has just taken the same port"}
 			}
 		}
 	}
-	if c.byPort == nil {
-		c.byPort, c.ports = map[Port]map[string]numberedClaim{}, map[string][]Port{}
-	}
 	for on, mine := range wanted {
-		held, known := c.byPort[on][uid]
-		if reflect.DeepEqual(held.claim, mine) {
-			continue
+		held := c.byKey[on][uid]
+		mine.serial = held.serial
+		if !reflect.DeepEqual(held, mine) {
+			c.serial++
+			mine.serial = c.serial
+			c.set(on, uid, mine)
 		}
-		if !known {
-			c.ports[uid] = append(c.ports[uid], on)
-		}
-		if c.byPort[on] == nil {
-			c.byPort[on] = map[string]numberedClaim{}
-		}
-		c.serial++
-		c.byPort[on][uid] = numberedClaim{mine, c.serial}
 	}
 	return nil
 }
@@ -108,25 +90,11 @@ func (c *claims) make(uid string, wanted map[Port]claim, seen int) error {
 func (c *claims) shrink(uid string, wanted map[Port]claim) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var kept []Port
-	for _, on := range c.ports[uid] {
+	c.update(uid, func(on Port, held claim) (claim, bool) {
 		mine, stays := wanted[on]
-		if !stays {
-			delete(c.byPort[on], uid)
-			continue
-		}
-		held := c.byPort[on][uid]
 		held.opened = slices.DeleteFunc(slices.Clone(held.opened), func(source string) bool { return !slices.Contains(mine.opened, source) })
-		c.byPort[on][uid] = held
-		kept = append(kept, on)
-	}
-	if len(kept) < len(c.ports[uid]) {
-		maps.DeleteFunc(c.byPort, func(_ Port, held map[string]numberedClaim) bool { return len(held) == 0 })
-		c.ports[uid] = kept
-	}
-	if len(kept) == 0 {
-		delete(c.ports, uid)
-	}
+		return held, stays
+	})
 }
 
 // ownClaim is the Service's claim, without the sources that it opens.
@@ -138,7 +106,7 @@ func (p *planner) ownClaim() claim {
 	return mine
 }
 
-// planClaims lets the plan claim the ports that it admits clients to.
+// planClaims sets Plan.Claim to claim the ports that get client rules.
 func (p *planner) planClaims(seen int) {
 	wanted := map[Port]claim{}
 	for _, l := range p.admitted() {
@@ -150,7 +118,7 @@ func (p *planner) planClaims(seen int) {
 		}
 		wanted[l.Port] = mine
 	}
-	// A frozen Service opens nothing, but a listener that it has asked for may still be in the making.
+	// A frozen Service opens nothing, but the cloud may still be creating a listener that it asked for earlier.
 	for _, on := range p.Ports {
 		if p.Frozen && !p.Release {
 			wanted[on] = p.ownClaim()
@@ -161,6 +129,6 @@ func (p *planner) planClaims(seen int) {
 		if p.Frozen {
 			return nil
 		}
-		return p.claims.make(p.Owner.UID, wanted, seen)
+		return p.claims.add(p.Owner.UID, wanted, seen)
 	}
 }

@@ -1,5 +1,7 @@
-// Package firewall plans a Service's rules in security lists and network security groups (NSGs). Each rule that it
-// writes carries the Service's mark, and it removes no other.
+// Package firewall plans a Service's rules in OCI security lists and network security groups (NSGs). Every rule that it writes carries the
+// Service's mark, and it removes no other rule.
+//
+// Client rules let clients reach a listener. Node rules let the load balancer reach the node ports.
 package firewall
 
 import (
@@ -9,6 +11,9 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/batch"
@@ -22,11 +27,11 @@ import (
 // StepID is the ID that all steps of a [Plan] share.
 const StepID cloud.StepID = "security rules"
 
-// Wanted is the traffic of one Service, with what its balancer is like at present.
+// Wanted describes the traffic that one Service needs, and its load balancer.
 type Wanted struct {
 	Owner  cloud.Owner
 	Access spec.Access
-	// Release removes all. Frozen narrows what there is, and adds only rules for Targets.
+	// Release removes all rules. Frozen narrows the existing rules, and adds only those for Targets.
 	Release, Frozen bool
 	// Written is set if the Service may have rules already, so that a refused listing cannot pass for an empty one.
 	Written   bool
@@ -36,23 +41,21 @@ type Wanted struct {
 	Subnets     []api.Subnet
 	Compartment string
 	// OtherSubnets holds further subnets whose lists may have rules of the Service.
-	OtherSubnets []api.Subnet
-	// InstanceSubnets are those in which instances have been seen.
+	OtherSubnets    []api.Subnet
 	InstanceSubnets []api.Subnet
-	// InVCN is set if the balancer answers on a private address, and Guest if it is not the Service's own.
+	// InVCN is set if the balancer answers on a private address, and OnExistingLB if the Service did not create it.
 	InVCN, OnExistingLB bool
-	// Private is set if the balancer has no public address, and PublicNodes if a node behind such a one has a public IPv4 address.
+	// Private is set if the balancer has no public address, and PublicNodes if it is private but a node has a public IPv4 address.
 	Private, PublicNodes bool
 	// Exposed is set if the internet can reach the IPv6 address of a private balancer.
 	Exposed bool
-	// Exists is set once there is a balancer. Attached are the NSGs that it is in, and Groups those that it is to be in.
-	Exists           bool
+	Exists  bool
+	// Attached are the NSGs that the balancer is in, and Groups those that it should be in.
 	Attached, Groups []string
 
 	Listeners []Listener
 	Targets   []Target
-	// Ports are all that the Service declares, in both families, and NodePorts all that its traffic and probes go to.
-	// A rule for any other port is revoked.
+	// Ports are the Service's ports in both IP families, and NodePorts the targets of its traffic and health checks. Rules for other ports are revoked.
 	Ports     []Port
 	NodePorts []int
 
@@ -66,7 +69,7 @@ type Listener struct {
 	Open bool
 	// Unasked is set for a family that the balancer answers in although the Service does not ask for it. It gets no rules.
 	Unasked bool
-	// Outdated is set while the listener serves in a way that the Service no longer asks for. It gets no new client meanwhile.
+	// Outdated is set while the listener's settings differ from the Service's. No new source is admitted meanwhile.
 	Outdated bool
 }
 
@@ -76,13 +79,13 @@ type Target struct {
 	// Subnet is empty for nodes whose subnet is not known. Addresses then holds theirs.
 	Subnet    api.Subnet
 	Addresses []netip.Addr
-	// HiddenNode names one of those that has a providerID, and so should be in a subnet of the cloud.
+	// HiddenNode names one such node that has a providerID, so IAM policy probably hides its instance.
 	HiddenNode string
 	// Clients is set if the nodes see the clients' addresses there.
 	Clients bool
 }
 
-// clients returns the ranges that may connect. For an exposed balancer, everyone does not include the internet.
+// clients returns the ranges that may connect. For an exposed balancer, ::/0 is replaced by private ranges and the subnet's own.
 func (w *Wanted) clients() []netip.Prefix {
 	ranges := w.Access.Ranges
 	if len(ranges) == 0 {
@@ -95,12 +98,7 @@ func (w *Wanted) clients() []netip.Prefix {
 	return slices.Concat(ranges[:i], ranges[i+1:], []netip.Prefix{uniqueLocal}, w.Subnets[0].Ranges(true))
 }
 
-// sources returns the clients of one family.
-func (w *Wanted) sources(ipv6 bool) (peers []string) {
-	return textsOf(slices.DeleteFunc(slices.Clone(w.clients()), func(p netip.Prefix) bool { return p.Addr().Is6() != ipv6 }))
-}
-
-// Plan holds steps that are safe before any change to the balancer.
+// Plan holds steps that can safely run before any change to the balancer.
 type Plan struct {
 	cloud.Plan
 	// Refusals gives cause and remedy for each port that must not be opened.
@@ -118,7 +116,7 @@ type Plan struct {
 	Claim func() error
 }
 
-// Firewall is safe for concurrent use.
+// Firewall caches security lists and NSGs for all Services. It is safe for concurrent use.
 type Firewall struct {
 	client *api.Client
 	config *config.Config
@@ -126,7 +124,7 @@ type Firewall struct {
 	lists  *listing.Cache[string, api.SecurityList]
 	groups *listing.Cache[string, api.Group]
 	rules  *cache.Keyed[string, []api.Rule]
-	// unlisted holds NSGs that were read by id. They stay out of groups, since no listing would show that one has gone.
+	// unlisted holds NSGs that were read by id. They stay out of groups, since no listing would reveal their deletion.
 	unlisted     *cache.Keyed[string, api.Group]
 	attempts     *listing.Attempts
 	claims       claims
@@ -135,8 +133,8 @@ type Firewall struct {
 
 	mu      sync.Mutex
 	writers map[writerKey]*batch.Queue[listChange]
-	// unsure holds, by UID, the lists whose last write for that Service got no answer.
-	unsure map[string]doubt
+	// unanswered is by Service UID.
+	unanswered map[string]unansweredWrites
 	// edited holds when each NSG's rules were last written.
 	edited map[string]time.Time
 }
@@ -145,9 +143,10 @@ type Firewall struct {
 func New(client *api.Client, cfg *config.Config, settle time.Duration) *Firewall {
 	return &Firewall{
 		client: client, config: cfg, settle: settle, lists: newLists(client, settle), groups: newGroups(client, settle),
-		rules: cache.NewKeyed(time.Hour, client.GroupRules), unlisted: cache.NewKeyed(time.Hour, client.Group),
+		refusals: refusals{confirmed: utilcache.NewExpiring()},
+		rules:    cache.NewKeyed(time.Hour, client.GroupRules), unlisted: cache.NewKeyed(time.Hour, client.Group),
 		attempts: &listing.Attempts{Suffix: "-nsg", Settle: settle},
-		writers:  map[writerKey]*batch.Queue[listChange]{}, unsure: map[string]doubt{}, edited: map[string]time.Time{},
+		writers:  map[writerKey]*batch.Queue[listChange]{}, unanswered: map[string]unansweredWrites{}, edited: map[string]time.Time{},
 	}
 }
 
@@ -156,40 +155,38 @@ type planner struct {
 	*Firewall
 	Wanted
 	plan Plan
-	// grouped is set if the rules for clients belong in an NSG of the Service's own, and front is that group if there is one.
-	grouped bool
-	front   string
-	// astray is set if a node group cannot be used. Its name may be a typo, so the present ways to the nodes stay.
-	astray bool
-	// withheld holds the rules that would open what is another's.
-	withheld       map[rule]bool
-	toldOfWithheld map[Port]bool
-	around         neighbourhood
-	// present holds the rules for clients that the Service has, narrowed to its source ranges.
-	present []rule
-	// needs holds the room that the rules take.
-	needs []need
-	// stepFailed is set once a step has failed.
-	stepFailed bool
+	// usesOwnGroup is set if the client rules belong in the Service's own NSG. ownGroupID is empty until that exists.
+	usesOwnGroup bool
+	ownGroupID   string
+	// badNodeGroup is set if a named NSG of the nodes cannot be used. That may be a typo, so the existing node rules stay.
+	badNodeGroup bool
+	// withheld holds the rules that are left out because they would expose someone else's port.
+	withheld      map[rule]bool
+	withheldPorts sets.Set[Port]
+	lookups       neighbourLookups
+	// clientRulesInCloud holds the Service's existing client rules, narrowed to its source ranges.
+	clientRulesInCloud []rule
+	usages             []usage
+	stepFailed         bool
 }
 
 // Plan compares what is wanted with the cloud. It writes nothing.
 func (f *Firewall) Plan(ctx context.Context, w Wanted) (*Plan, error) {
 	p := &planner{
-		Firewall: f, Wanted: w, plan: Plan{Refusals: map[Port]string{}}, withheld: map[rule]bool{}, toldOfWithheld: map[Port]bool{},
-		around: neighbourhood{ranges: map[string][]netip.Prefix{}, remembered: map[Port][]Neighbour{}, found: map[Port][]Neighbour{}},
+		Firewall: f, Wanted: w, plan: Plan{Refusals: map[Port]string{}}, withheld: map[rule]bool{}, withheldPorts: sets.New[Port](),
+		lookups: neighbourLookups{ranges: map[string][]netip.Prefix{}, cached: map[Port][]Neighbour{}, fresh: map[Port][]Neighbour{}},
 	}
 	seen := f.claims.latest()
 	if err := p.observe(ctx); err != nil {
 		return nil, err
 	}
 	if !w.Release {
-		if err := p.guard(ctx); err != nil {
+		if err := p.checkConflicts(ctx); err != nil {
 			return nil, err
 		}
 	}
 	p.planClaims(seen)
-	// The new way to the nodes is opened before the old one is closed.
+	// When the mode changes, add the rules in their new place before removing them from the old.
 	if p.Access.Mode != spec.ModeNSG {
 		p.planLists()
 	}
@@ -199,44 +196,44 @@ func (f *Firewall) Plan(ctx context.Context, w Wanted) (*Plan, error) {
 	if p.Access.Mode == spec.ModeNSG {
 		p.planLists()
 	}
-	p.planRoom()
+	p.checkLimits()
 	return &p.plan, nil
 }
 
 // observe reads the lists and groups, and decides which of them are to hold the Service's rules.
 func (p *planner) observe(ctx context.Context) error {
-	if err := p.surveyGroups(ctx); err != nil {
+	if err := p.observeGroups(ctx); err != nil {
 		return err
 	}
 	if err := p.observeLists(ctx); err != nil {
 		return err
 	}
 	if !p.Release {
-		if err := p.keepLiveSettings(ctx); err != nil {
+		if err := p.inferSettings(ctx); err != nil {
 			return err
 		}
 	}
 	return p.chooseGroup(ctx)
 }
 
-// Forget is for a Service that has gone.
+// Forget drops what is remembered about a deleted Service.
 func (f *Firewall) Forget(uid string) {
 	f.attempts.Forget(uid)
 	f.claims.shrink(uid, nil)
 	f.reservations.shrink(uid, nil)
 }
 
-// admitted returns the listeners that get rules. A port that is refused gets none.
+// admitted returns the listeners that get rules.
 func (p *planner) admitted() []Listener {
 	return slices.DeleteFunc(slices.Clone(p.Listeners), func(l Listener) bool { return p.Frozen || p.plan.Refusals[l.Port] != "" })
 }
 
-// clientRules admits the clients to a port. A frozen Service admits only those whom it does already.
+// clientRules returns the rules that admit the clients to a port. A frozen Service gets no new source.
 func (p *planner) clientRules(to Port) []rule {
 	if p.Frozen {
-		return rulesFor(to, p.presentSources(func(on Port) bool { return on.IPv6 == to.IPv6 }))
+		return rulesFor(to, p.currentSources(func(on Port) bool { return on.IPv6 == to.IPv6 }))
 	}
-	return rulesFor(to, p.sources(to.IPv6))
+	return rulesFor(to, ofFamily(p.clients(), to.IPv6))
 }
 
 func (p *planner) listenerRules(l Listener) []rule {
@@ -245,21 +242,21 @@ func (p *planner) listenerRules(l Listener) []rule {
 	case l.Unasked:
 		return nil
 	case l.Outdated:
-		rules = rulesFor(l.Port, p.presentSources(func(on Port) bool { return on == l.Port }))
+		rules = rulesFor(l.Port, p.currentSources(func(on Port) bool { return on == l.Port }))
 	}
 	for i := range rules {
-		rules[i].restricted = p.Access.Guarded() && !p.grouped
+		rules[i].restricted = p.Access.Guarded() && !p.usesOwnGroup
 	}
 	return rules
 }
 
-func (p *planner) presentSources(matches func(Port) bool) (sources []string) {
-	for _, r := range p.present {
+func (p *planner) currentSources(matches func(Port) bool) (sources []string) {
+	for _, r := range p.clientRulesInCloud {
 		if matches(r.to()) {
 			sources = append(sources, r.peer)
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(sources)))
+	return distinct(sources)
 }
 
 func rulesFor(to Port, sources []string) (rules []rule) {
@@ -269,16 +266,18 @@ func rulesFor(to Port, sources []string) (rules []rule) {
 	return rules
 }
 
-// survey brings a census up to date in the compartments. needed is set if the mode cannot do without it.
-func survey[T api.Object](ctx context.Context, p *planner, c *listing.Cache[string, T], compartments []string, needed func(string) bool) error {
-	for _, compartment := range slices.Compact(slices.Sorted(slices.Values(compartments))) {
+// syncListings refreshes the listings of the compartments. A refused listing is an error only where required says so.
+func syncListings[T api.Object](
+	ctx context.Context, p *planner, c *listing.Cache[string, T], compartments []string, required func(string) bool,
+) error {
+	for _, compartment := range distinct(compartments) {
 		list := c.Sync
 		if p.Release {
 			list = c.Confirm
 		}
 		result, err := list(ctx, compartment, p.NotBefore)
-		if err == nil && result.Refusal != nil && needed(compartment) {
-			// The refusal may be an old one.
+		if err == nil && result.Refusal != nil && required(compartment) {
+			// The refusal may be cached, and the permission granted since.
 			result, err = c.Sync(ctx, compartment, time.Now().Add(-p.settle/5))
 			err = cmp.Or(err, result.Refusal)
 		}
@@ -289,49 +288,10 @@ func survey[T api.Object](ctx context.Context, p *planner, c *listing.Cache[stri
 	return nil
 }
 
-// OwnedResources lists the security lists that hold rules of the cluster's Services, and the NSGs of the Services that are named.
-func (f *Firewall) OwnedResources(ctx context.Context, cluster string, compartments []string, known []cloud.Owner, notBefore time.Time) (all []cloud.OwnedResource, _ error) {
-	for _, compartment := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(compartments, f.lists.Scopes(), f.groups.Scopes())))) {
-		_, listsErr := f.lists.Sync(ctx, compartment, notBefore)
-		_, groupsErr := f.groups.Sync(ctx, compartment, notBefore)
-		if err := cmp.Or(listsErr, groupsErr); err != nil {
-			return nil, err
-		}
-	}
-	f.lists.Each(func(l api.SecurityList) {
-		for _, owner := range ownersIn(l) {
-			if owner.Cluster == cluster {
-				all, known = append(all, cloud.OwnedResource{Owner: owner, Kind: "security rules", ID: l.ID}), append(known, owner)
-			}
-		}
-	})
-	byUID := map[string]cloud.Owner{}
-	for _, owner := range known {
-		byUID[owner.UID] = owner
-	}
-	// An NSG has no room for the cluster's id, since Oracle's controller would disown one with a further tag.
-	f.groups.Each(func(g api.Group) {
-		owner, ours := byUID[uidOf(g)]
-		if left := leftBy(g); left.UID != "" {
-			owner, ours = left, left.Cluster == cluster
-		}
-		if ours && !ended(g) {
-			all = append(all, cloud.OwnedResource{Owner: owner, Kind: "network security group", ID: g.ID, Created: g.Created})
-		}
-	})
-	return all, nil
+func (p *planner) owns(w api.Rule) bool { return belongsTo(w, p.Owner.UID) }
+
+func (p *planner) ownRules(rules []api.Rule) []api.Rule {
+	return slices.DeleteFunc(slices.Clone(rules), func(w api.Rule) bool { return !p.owns(w) })
 }
 
-// Quotas gives the use of the fullest list that holds rules of a Service.
-func (f *Firewall) Quotas() []cloud.Quota {
-	most := 0
-	f.lists.Each(func(l api.SecurityList) {
-		if len(ownersIn(l)) > 0 {
-			most = max(most, len(l.Ingress), len(l.Egress))
-		}
-	})
-	if most == 0 {
-		return nil
-	}
-	return []cloud.Quota{{Resource: "security_list_rules", Used: most, Limit: spec.RulesPerList}}
-}
+func distinct(items []string) []string { return sets.List(sets.New(items...)) }

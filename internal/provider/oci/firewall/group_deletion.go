@@ -12,11 +12,11 @@ import (
 	"hawser.io/hawser/internal/provider/oci/mark"
 )
 
-// A Service's NSG outlives it while another balancer is in it. It then gets the full mark, by which the last
-// Service that names it, or else the orphan sweep, knows that it may go.
+// A Service's NSG outlives the Service while another balancer is in it. It is then tagged with the full mark, which allows the last
+// Service that names it, or the orphan sweep, to delete it.
 
-// leftBy returns the Service that has left the group behind. It is empty while that Service has it.
-func leftBy(g api.Group) cloud.Owner {
+// formerOwner returns the deleted Service that left the group behind, if any.
+func formerOwner(g api.Group) cloud.Owner {
 	owner, _ := mark.OwnerOf(g.Tags)
 	if owner.Unknown() || owner.UID != uidOf(g) {
 		return cloud.Owner{}
@@ -25,11 +25,11 @@ func leftBy(g api.Group) cloud.Owner {
 }
 
 func (p *planner) mayDelete(g api.Group) bool {
-	return uidOf(g) == p.Owner.UID || leftBy(g).UID != "" && leftBy(g).Cluster == p.Owner.Cluster
+	return uidOf(g) == p.Owner.UID || formerOwner(g).UID != "" && formerOwner(g).Cluster == p.Owner.Cluster
 }
 
-// reprove reads a group again, and refuses unless it is still the Service's to delete. The result has the etag.
-func (p *planner) reprove(ctx context.Context, id string) (api.Group, error) {
+// confirmOwnership reads a group again, and fails unless the Service may still delete it. The result has the etag.
+func (p *planner) confirmOwnership(ctx context.Context, id string) (api.Group, error) {
 	g, err := p.client.Group(ctx, id)
 	if err != nil || p.mayDelete(g) {
 		return g, err
@@ -38,16 +38,16 @@ func (p *planner) reprove(ctx context.Context, id string) (api.Group, error) {
 	return g, errors.New("left alone, since its tags no longer show that it is this Service's")
 }
 
-// deleteGroup adds the one step that deletes an NSG.
+// deleteGroup is the only way to delete an NSG.
 func (p *planner) deleteGroup(id string) {
-	p.addStep(cloud.Step{Verb: cloud.Delete, Resource: "network security group " + id}, func(ctx context.Context) error {
-		g, err := p.reprove(ctx, id)
+	p.addStep(cloud.Step{Verb: cloud.Delete, Resource: groupResource(id)}, func(ctx context.Context) error {
+		g, err := p.confirmOwnership(ctx, id)
 		if err == nil {
 			err = p.client.DeleteGroup(ctx, id, g.Etag)
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		// After a failure the next plan reads the rules again, and so learns whether the group has gone all the same.
+		// After a failure the next plan must read the rules again, to learn whether the group was deleted anyway.
 		p.edited[id] = time.Now()
 		if err == nil {
 			p.groups.Remove(id)
@@ -57,22 +57,22 @@ func (p *planner) deleteGroup(id string) {
 	}, nil)
 }
 
-// PlanMarks only gives the full mark to the groups of a Service that is being released, as last listed.
+// PlanMarks only plans to tag the NSGs of a Service that is being deleted with the full mark. It makes no call.
 func (f *Firewall) PlanMarks(w Wanted) *Plan {
 	p := &planner{Firewall: f, Wanted: w, plan: Plan{Claim: func() error { return nil }}}
 	for _, g := range p.ownGroups() {
-		p.leaveBehind(g)
+		p.markAsLeftover(g)
 	}
 	return &p.plan
 }
 
-func (p *planner) leaveBehind(g api.Group) {
-	if !p.Release || leftBy(g).UID != "" {
+func (p *planner) markAsLeftover(g api.Group) {
+	if !p.Release || formerOwner(g).UID != "" {
 		return
 	}
-	step := cloud.Step{Verb: cloud.Update, Resource: "network security group " + g.ID, Changes: []cloud.Change{{Field: "tag " + mark.Tag, To: p.Owner.Mark()}}}
+	step := cloud.Step{Verb: cloud.Update, Resource: groupResource(g.ID), Changes: cloud.Changes{{Field: "tag " + mark.Tag, To: p.Owner.Mark()}}}
 	p.addStep(step, func(ctx context.Context) error {
-		g, err := p.reprove(ctx, g.ID)
+		g, err := p.confirmOwnership(ctx, g.ID)
 		if err != nil {
 			return err
 		}
@@ -84,24 +84,24 @@ func (p *planner) leaveBehind(g api.Group) {
 	}, nil)
 }
 
-// dropLeftGroups deletes the groups that were left behind for this Service, if it is their last user.
-func (p *planner) dropLeftGroups(ctx context.Context) error {
+// deleteLeftoverGroups deletes the NSGs of deleted Services that this Service names, if it was their last user.
+func (p *planner) deleteLeftoverGroups(ctx context.Context) error {
 	for _, id := range p.Access.Groups.V {
 		g, known := p.groups.One(id)
 		unused := !slices.Contains(p.Attached, id) && len(p.Surroundings.Members(id)) == 0
-		if !known || ended(g) || uidOf(g) == p.Owner.UID || !p.mayDelete(g) || !unused {
+		if !known || terminated(g) || uidOf(g) == p.Owner.UID || !p.mayDelete(g) || !unused {
 			continue
 		}
 		if _, err := p.groupRules(ctx, id, p.NotBefore); err != nil {
-			return p.unlessGone(ctx, g, err)
+			return p.waitIfHidden(ctx, g, err)
 		}
 		p.deleteGroup(id)
 	}
 	return nil
 }
 
-// unlessGone turns a refusal to show a group into a wait. The group may be gone, which only a listing can tell.
-func (p *planner) unlessGone(ctx context.Context, g api.Group, err error) error {
+// waitIfHidden turns a 404 for a group into a wait. Only a listing can tell "deleted" from "not allowed".
+func (p *planner) waitIfHidden(ctx context.Context, g api.Group, err error) error {
 	if !api.Hidden(err) {
 		return err
 	}
@@ -111,18 +111,18 @@ func (p *planner) unlessGone(ctx context.Context, g api.Group, err error) error 
 	return &cloud.Pending{What: "the cloud to show whether network security group " + g.ID + " still exists", After: p.settle / 5}
 }
 
-// removeRules is the one way to remove rules from an NSG. The call takes no etag, so the rules are read again just before it.
-func (p *planner) removeRules(ctx context.Context, group string, ids []string) error {
-	defer p.noteEdit(group, nil)
-	rules, err := p.client.GroupRules(ctx, group)
-	if err != nil {
-		return err
+// dropGroup deletes a group of the Service that its balancer is not in.
+func (p *planner) dropGroup(ctx context.Context, g api.Group) error {
+	rules, err := p.groupRules(ctx, g.ID, p.NotBefore)
+	if err == nil && p.ownGroupID == "" {
+		err = p.clearNodeGroups(ctx, distinct(slices.Concat(p.nodeGroupsIn(rules), p.Access.NodeGroups.V)))
 	}
-	var own []string
-	for _, w := range rules {
-		if slices.Contains(ids, w.ID) && belongsTo(w, p.Owner.UID) {
-			own = append(own, w.ID)
-		}
+	if members := p.Surroundings.Members(g.ID); len(members) > 0 && err == nil {
+		p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "the Service's network security group %s stays with its rules, since %s is in it; "+
+			"it goes with the last Service that names it, or as an orphan", g.ID, cloud.Summarize(members)))
+		p.markAsLeftover(g)
+		return nil
 	}
-	return p.client.RemoveGroupRules(ctx, group, own)
+	p.deleteGroup(g.ID)
+	return p.waitIfHidden(ctx, g, err)
 }

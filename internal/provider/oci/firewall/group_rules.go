@@ -10,9 +10,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/listing"
 )
 
-// This file reads and writes the rules of one NSG.
-
-// groupRules never answers from before the last write.
+// groupRules returns the rules of an NSG, from a read that is later than the last write to it.
 func (f *Firewall) groupRules(ctx context.Context, id string, notBefore time.Time) ([]api.Rule, error) {
 	f.mu.Lock()
 	edited := f.edited[id]
@@ -20,7 +18,7 @@ func (f *Firewall) groupRules(ctx context.Context, id string, notBefore time.Tim
 	return listing.Read(ctx, f.rules.Of(id), listing.Latest(notBefore, edited))
 }
 
-// editGroup adds before it removes, except for revoked rules that no new one stands in for. id is read when the step runs.
+// editGroup adds rules before it removes any, except revoked rules that no new rule replaces. id is read when the step runs.
 func (p *planner) editGroup(name string, id *string, e edit) {
 	// remove takes the matching rules off e, so that none is removed twice.
 	remove := func(ctx context.Context, matches func(api.Rule) bool) error {
@@ -60,10 +58,10 @@ func (p *planner) editGroup(name string, id *string, e edit) {
 func (p *planner) addToGroup(ctx context.Context, id string, rules []rule) error {
 	added := make([]api.Rule, len(rules))
 	for i, r := range rules {
-		if r.peer == frontGroup {
-			r.peer = p.front
+		if r.peer == ownGroupPeer {
+			r.peer = p.ownGroupID
 		}
-		added[i] = r.wire(groupMark + p.Owner.UID)
+		added[i] = r.toAPI(groupMark + p.Owner.UID)
 		added[i].Direction = "INGRESS"
 		if r.egress {
 			added[i].Direction = "EGRESS"
@@ -74,7 +72,7 @@ func (p *planner) addToGroup(ctx context.Context, id string, rules []rule) error
 	return err
 }
 
-// noteEdit outdates what has been read of a group. A write that got no answer may take effect a little later.
+// noteEdit invalidates the cached rules of a group. A write that got no answer may take effect a little later.
 func (f *Firewall) noteEdit(id string, err error) {
 	at := time.Now()
 	if cloud.Is(err, cloud.OutcomeUnknown) {
@@ -83,4 +81,20 @@ func (f *Firewall) noteEdit(id string, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.edited[id] = listing.Latest(f.edited[id], at)
+}
+
+// removeRules is the only way to remove rules from an NSG. The call takes no etag, so their marks are checked just before it.
+func (p *planner) removeRules(ctx context.Context, group string, ids []string) error {
+	defer p.noteEdit(group, nil)
+	rules, err := p.client.GroupRules(ctx, group)
+	if err != nil {
+		return err
+	}
+	var own []string
+	for _, w := range p.ownRules(rules) {
+		if slices.Contains(ids, w.ID) {
+			own = append(own, w.ID)
+		}
+	}
+	return p.client.RemoveGroupRules(ctx, group, own)
 }

@@ -9,39 +9,39 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// TrustedFor is how long a read of a user's NSG, or of a node's groups, is believed while it shows nothing wrong.
+// TrustedFor is how long a user's NSG, or a node's list of NSGs, is cached while it shows no problem.
 const TrustedFor = 10 * time.Minute
 
-// End is an interface with the lists and groups that apply to it.
+// End is one end of a connection: a network interface, with the lists and groups that apply to it.
 type End struct {
 	Subnets []api.Subnet
 	Groups  []string
-	// Insist asks again for what the cloud has refused to show before.
-	Insist bool
+	// RetryRefused repeats reads that the cloud has refused before.
+	RetryRefused bool
 }
 
-// holder is a list or a group with its rules.
-type holder struct {
+// ruleSet is a security list or an NSG.
+type ruleSet struct {
 	name  string
 	rules []api.Rule
 }
 
 // Rules are all that apply at one end, whoever wrote them.
 type Rules struct {
-	groups  []string
-	holders []holder
+	groups   []string
+	ruleSets []ruleSet
 }
 
 func (r *Rules) addList(l api.SecurityList) {
-	r.holders = append(r.holders, holder{listName(l), l.Ingress}, holder{listName(l), l.Egress})
+	r.ruleSets = append(r.ruleSets, ruleSet{listName(l), l.Ingress}, ruleSet{listName(l), l.Egress})
 }
 
-// RulesAt reads them. If the policy hides some, it returns the others with an error that is [api.Hidden].
+// RulesAt reads the rules at one end. If IAM policy hides some, it returns the rest with an error that is [api.Hidden].
 func (f *Firewall) RulesAt(ctx context.Context, end End, notBefore time.Time) (all Rules, hidden error) {
 	all.groups = end.Groups
 	for _, subnet := range end.Subnets {
 		for _, id := range subnet.SecurityLists {
-			l, err := f.readableList(ctx, id, notBefore, end.Insist)
+			l, err := f.readableList(ctx, id, notBefore, end.RetryRefused)
 			switch {
 			case api.Hidden(err):
 				hidden = err
@@ -53,20 +53,20 @@ func (f *Firewall) RulesAt(ctx context.Context, end End, notBefore time.Time) (a
 		}
 	}
 	for _, id := range end.Groups {
-		rules, err := f.readableRules(ctx, id, notBefore, end.Insist)
+		rules, err := f.readableRules(ctx, id, notBefore, end.RetryRefused)
 		switch {
 		case api.Hidden(err):
 			hidden = err
 		case err != nil:
 			return Rules{}, err
 		default:
-			all.holders = append(all.holders, holder{"network security group " + id, rules})
+			all.ruleSets = append(all.ruleSets, ruleSet{groupResource(id), rules})
 		}
 	}
 	return all, hidden
 }
 
-func (f *Firewall) readableList(ctx context.Context, id string, notBefore time.Time, insist bool) (api.SecurityList, error) {
+func (f *Firewall) readableList(ctx context.Context, id string, notBefore time.Time, retryRefused bool) (api.SecurityList, error) {
 	if l, known := f.lists.One(id); known {
 		if _, err := f.lists.Sync(ctx, l.Compartment, notBefore); err != nil {
 			return l, err
@@ -74,46 +74,46 @@ func (f *Firewall) readableList(ctx context.Context, id string, notBefore time.T
 		l, _ = f.lists.One(id)
 		return l, nil
 	}
-	if err := f.refusals.standing(id); err != nil && !insist {
+	if err := f.refusals.get(id); err != nil && !retryRefused {
 		return api.SecurityList{}, err
 	}
 	l, _, err := f.lists.Reread(ctx, id)
 	if api.Hidden(err) {
-		f.refusals.note(id, err, 0)
+		f.refusals.record(id, err, 0)
 	}
 	return l, err
 }
 
-// readableRules does not keep asking for a group that the cloud has never shown.
-func (f *Firewall) readableRules(ctx context.Context, id string, notBefore time.Time, insist bool) ([]api.Rule, error) {
+// readableRules is groupRules that stops asking for a group which the cloud has never shown.
+func (f *Firewall) readableRules(ctx context.Context, id string, notBefore time.Time, retryRefused bool) ([]api.Rule, error) {
 	_, _, shown := f.rules.Of(id).Peek()
-	if err := f.refusals.standing(id); err != nil && !insist && !shown {
+	if err := f.refusals.get(id); err != nil && !retryRefused && !shown {
 		return nil, err
 	}
 	rules, err := f.groupRules(ctx, id, notBefore)
 	if api.Hidden(err) {
-		f.refusals.note(id, err, 0)
+		f.refusals.record(id, err, 0)
 	}
 	return rules, err
 }
 
 func (r Rules) any(matches func(api.Rule) bool) bool {
-	return slices.ContainsFunc(r.holders, func(h holder) bool { return slices.ContainsFunc(h.rules, matches) })
+	return slices.ContainsFunc(r.ruleSets, func(h ruleSet) bool { return slices.ContainsFunc(h.rules, matches) })
 }
 
 // Clients lists the sources that may use a port.
 func (r Rules) Clients(to Port) (sources []string) {
-	for _, h := range r.holders {
+	for _, h := range r.ruleSets {
 		for _, w := range h.rules {
 			if admits(w, to) {
 				sources = append(sources, w.Source)
 			}
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(sources)))
+	return distinct(sources)
 }
 
-// Audience is who is meant to use a Service.
+// Audience describes the intended clients of a Service.
 type Audience struct {
 	UID string
 	// Ranges is empty for everyone.
@@ -124,8 +124,8 @@ type Audience struct {
 	Inside []netip.Prefix
 }
 
-// ShutsOut describes clients of the audience whom no rule lets use the port, or returns nothing.
-// Without ranges any client will do, since a user's own rules may be narrower on purpose.
+// ShutsOut names intended clients that no rule admits to the port, or returns "". Without source ranges, a rule for any client is enough,
+// since the user's own rules may be narrow on purpose.
 func (r Rules) ShutsOut(to Port, audience Audience) string {
 	for _, wanted := range audience.Ranges {
 		reached := func(w api.Rule) bool {
@@ -139,7 +139,7 @@ func (r Rules) ShutsOut(to Port, audience Audience) string {
 		if !admits(w, to) || audience.Public && isPrivate(w.Source) || withinRanges(w.Source, audience.Inside) {
 			return false
 		}
-		// Another Service's ranges say nothing of whom this one is for.
+		// Another Service's source ranges say nothing about this one's clients.
 		return ownerOf(w).UID == "" || belongsTo(w, audience.UID) || w.Source == everyone(to.IPv6).String()
 	}
 	if len(audience.Ranges) > 0 || r.any(anyone) {
@@ -148,14 +148,14 @@ func (r Rules) ShutsOut(to Port, audience Audience) string {
 	return "a client"
 }
 
-// MayLeave reports whether traffic to the port may leave for an address, in whatever groups that is.
+// MayLeave reports whether an egress rule may allow traffic to the address. Any rule for an NSG counts, since the address may be in it.
 func (r Rules) MayLeave(to Port, at netip.Addr) bool {
 	return r.any(func(w api.Rule) bool {
 		return reaches(w, to.Protocol, to.Number) && (isGroup(w.Destination) || overlaps(w.Destination, netip.PrefixFrom(at, at.BitLen())))
 	})
 }
 
-// Allow reports whether traffic to the port may leave for, or come from, a peer in one of those ranges and with those rules.
+// Allow reports whether a rule allows traffic on the port to (egress) or from a peer that is in one of the ranges, or in one of the groups.
 func (r Rules) Allow(egress bool, to Port, at []netip.Prefix, peer Rules) bool {
 	return r.any(func(w api.Rule) bool {
 		return (w.Destination != "") == egress && reaches(w, to.Protocol, to.Number) &&

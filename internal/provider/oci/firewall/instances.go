@@ -13,14 +13,14 @@ import (
 
 // Where balancers and instances share a security list, a rule for a listener opens that port of every instance too.
 
-// nodesOwnPorts are those of SSH, etcd, the API server and the kubelet.
-var nodesOwnPorts = []int{22, 2379, 6443, 10250}
+// nodeSystemPorts are those of SSH, etcd, the API server and the kubelet.
+var nodeSystemPorts = []int{22, 2379, 6443, 10250}
 
 func (p *planner) servesInstances(list api.SecurityList) bool {
 	return slices.ContainsFunc(p.InstanceSubnets, func(s api.Subnet) bool { return slices.Contains(s.SecurityLists, list.ID) })
 }
 
-// prefersGroup reports whether the rules for clients go into a group although the mode is one of the lists.
+// prefersGroup reports whether client rules go into an NSG although the mode says security lists, because the list also applies to instances.
 func (p *planner) prefersGroup(ctx context.Context) (bool, error) {
 	if !p.writesLists() || !p.Access.AdmitsClients() || p.Access.ModeAnnotated || p.OnExistingLB || p.Frozen || p.Release {
 		return false, nil
@@ -35,8 +35,8 @@ func (p *planner) prefersGroup(ctx context.Context) (bool, error) {
 	case len(usersGroups) >= spec.MaxGroups:
 		return false, nil
 	case slices.ContainsFunc(own, func(g api.Group) bool { return slices.Contains(p.Attached, g.ID) }):
-		// While instances are not known, the list may well serve some.
-		return shared || len(p.InstanceSubnets) == 0 || p.hasUnplacedTargets(), nil
+		// While some instances' subnets are unknown, the list may apply to them.
+		return shared || len(p.InstanceSubnets) == 0 || p.hasUnknownSubnets(), nil
 	case !shared, p.servesFromLists():
 		return false, nil
 	case len(own) > 0:
@@ -47,18 +47,19 @@ func (p *planner) prefersGroup(ctx context.Context) (bool, error) {
 		// One of the groups that the balancer is in may be the Service's own.
 		err = result.Refusal
 	}
-	return result.Refusal == nil && p.refusals.standing(creationIn(p.Compartment)) == nil, err
+	return result.Refusal == nil && p.refusals.get(creationIn(p.Compartment)) == nil, err
 }
 
 // creationIn is the key under which a refusal to create an NSG is remembered.
 func creationIn(compartment string) string { return "create in " + compartment }
 
-// retryOrUseList handles a refusal to create a group that the Service has not asked for. Oracle's usual policy gives one.
+// retryOrUseList handles a refusal to create an NSG that the Service did not ask for, which Oracle's usual IAM policy causes. After a
+// second refusal, plans use the list.
 func (p *planner) retryOrUseList(err error) error {
 	if p.Access.Mode == spec.ModeNSG || !api.Hidden(err) && !api.HasCode(err, api.HiddenReference) {
 		return err
 	}
-	p.refusals.note(creationIn(p.Compartment), err, p.settle)
+	p.refusals.record(creationIn(p.Compartment), err, p.settle)
 	return &cloud.Pending{What: "a second answer to the cloud's refusal of a network security group", After: p.settle}
 }
 
@@ -72,12 +73,12 @@ func (p *planner) servesFromLists() bool {
 	})
 }
 
-// harmToInstances describes a port of the instances that must stay shut, and that r would open.
-func (p *planner) harmToInstances(list api.SecurityList, r rule, written bool) string {
+// instanceExposure describes a sensitive port of the instances that r would open.
+func (p *planner) instanceExposure(list api.SecurityList, r rule, written bool) string {
 	switch {
 	case !p.servesInstances(list):
 		return ""
-	case r.protocol == corev1.ProtocolTCP && slices.Contains(nodesOwnPorts, r.port):
+	case r.protocol == corev1.ProtocolTCP && slices.Contains(nodeSystemPorts, r.port):
 		return "open the same port of every instance with that list"
 	case written:
 		return ""
@@ -96,6 +97,7 @@ func (p *planner) harmToInstances(list api.SecurityList, r rule, written bool) s
 func (p *planner) warnOfInstances(list api.SecurityList, l Listener) {
 	if p.servesInstances(list) && !p.Access.ModeAnnotated {
 		p.report(l.Port, cloud.Warning(cloud.ReasonUnenforced, "the rules for port %s in %s also open that port of every instance with that list; "+
-			"give the balancers a subnet and a list of their own; or let the controller manage network security groups, and %s", l.Port, listName(list), spec.UseGroups))
+			"give the balancers a subnet and a list of their own; or let the controller manage network security groups, and %s",
+			l.Port, listName(list), spec.UseGroups))
 	}
 }

@@ -6,13 +6,13 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// Narrowing never waits. Whatever keeps a Service from getting the rules that it asks for, those that it has are cut
-// down to the ports and clients that it still wants.
+// Revoking access never waits. Even if a Service cannot get the rules that it asks for, its existing rules are narrowed to the ports and
+// sources that it still wants.
 
-// narrowed returns what may stay of the Service's rules in one list or group. It admits nobody whom they do not.
+// narrowed returns what may stay of the Service's rules in one list or group. It never admits a new source.
 func (p *planner) narrowed(have []api.Rule) (rules []rule) {
 	for _, w := range have {
-		if !p.Release && belongsTo(w, p.Owner.UID) {
+		if !p.Release && p.owns(w) {
 			rules = append(rules, p.narrow(ruleOf(w))...)
 		}
 	}
@@ -26,7 +26,7 @@ func (p *planner) narrow(r rule) (rules []rule) {
 	case !p.isClientRule(r), p.Access.RangesUnsure, len(p.Access.Ranges) == 0 && !p.Exposed, withinRanges(r.peer, p.clients()):
 		return []rule{r}
 	}
-	for _, source := range p.sources(r.to().IPv6) {
+	for _, source := range ofFamily(p.clients(), r.to().IPv6) {
 		if within(source, r.peer) {
 			rules = append(rules, rule{peer: source, protocol: r.protocol, port: r.port, restricted: r.restricted})
 		}
@@ -43,7 +43,7 @@ func (p *planner) isListenerRule(r rule) bool {
 	return !r.egress && !isGroup(r.peer) && slices.Contains(p.Ports, r.to())
 }
 
-// isClientRule tells a rule for clients from one for the balancer. A node port may have both.
+// isClientRule reports whether a rule admits clients rather than the balancer. A node port may have both kinds.
 func (p *planner) isClientRule(r rule) bool {
 	if r.egress || isGroup(r.peer) || r.port == 0 {
 		return false
@@ -52,7 +52,7 @@ func (p *planner) isClientRule(r rule) bool {
 	return p.isListenerRule(r) || len(p.Subnets) > 0 && !slices.ContainsFunc(p.Subnets, ofBalancer)
 }
 
-// followsNodes reports whether an edit changes only the ways to the nodes, and not who may connect.
+// followsNodes reports whether an edit changes only node rules, and not who may connect.
 func (p *planner) followsNodes(e edit) bool {
 	return !p.Release && !slices.ContainsFunc(e.add, p.isListenerRule) && !slices.ContainsFunc(e.remove, func(w api.Rule) bool {
 		return p.isListenerRule(ruleOf(w)) || p.isClientRule(ruleOf(w)) && p.revokes(w)

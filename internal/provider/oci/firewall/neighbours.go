@@ -12,19 +12,19 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// Surroundings shows what else there is in the Service's subnets and groups.
+// Surroundings looks up what else uses the Service's subnets and NSGs.
 type Surroundings interface {
 	// Services returns the cluster's other Services.
 	Services() []*corev1.Service
-	// Neighbours returns the listeners on a port that are not the Service's, from memory.
+	// Neighbours returns other owners' listeners on a port, from the cache.
 	Neighbours(ctx context.Context, on Port) ([]Neighbour, error)
-	// FindNeighbours asks the cloud first, and includes listeners that may be in the making.
+	// FindNeighbours asks the cloud, and includes listeners that may still be in creation.
 	FindNeighbours(ctx context.Context, on Port) ([]Neighbour, error)
 	// Members names the balancers in an NSG that are not the Service's.
 	Members(group string) []string
 }
 
-// Neighbour is a listener of another Service or of a stranger.
+// Neighbour is a listener that is not the Service's.
 type Neighbour struct {
 	// UID is that of its Service, if it has one.
 	UID string
@@ -34,23 +34,23 @@ type Neighbour struct {
 	Lists, Groups []string
 }
 
-// neighbourhood remembers for one plan what has been looked up about the neighbours.
-type neighbourhood struct {
+// neighbourLookups caches look-ups for the length of one plan.
+type neighbourLookups struct {
 	services map[string]*corev1.Service
 	ranges   map[string][]netip.Prefix
-	// remembered and found hold the answers of Neighbours and FindNeighbours.
-	remembered, found map[Port][]Neighbour
+	// cached and fresh hold the answers of Neighbours and FindNeighbours.
+	cached, fresh map[Port][]Neighbour
 }
 
 // service returns nil if the cluster has no other Service with that UID.
 func (p *planner) service(uid string) *corev1.Service {
-	if p.around.services == nil {
-		p.around.services = map[string]*corev1.Service{}
+	if p.lookups.services == nil {
+		p.lookups.services = map[string]*corev1.Service{}
 		for _, service := range p.Surroundings.Services() {
-			p.around.services[string(service.UID)] = service
+			p.lookups.services[string(service.UID)] = service
 		}
 	}
-	return p.around.services[uid]
+	return p.lookups.services[uid]
 }
 
 func (p *planner) nameOf(n Neighbour) string {
@@ -60,33 +60,33 @@ func (p *planner) nameOf(n Neighbour) string {
 	return n.Name
 }
 
-// harmOf describes how r, in that list, would open a neighbour to a client whom it does not ask for. It completes "the rule would ...".
-// written is set if the Service has such a rule already.
-func (p *planner) harmOf(ctx context.Context, list api.SecurityList, r rule, written bool) (string, error) {
+// exposure describes how r, in that list, would open a neighbour to clients that it did not ask for. The text completes "the rule would
+// ...". written is set if the Service has such a rule already.
+func (p *planner) exposure(ctx context.Context, list api.SecurityList, r rule, written bool) (string, error) {
 	on := r.to()
-	if _, known := p.around.remembered[on]; !known {
+	if _, known := p.lookups.cached[on]; !known {
 		listening, err := p.Surroundings.Neighbours(ctx, on)
 		if err != nil {
 			return "", err
 		}
-		p.around.remembered[on] = slices.Concat(listening, p.arriving(on))
+		p.lookups.cached[on] = slices.Concat(listening, p.claimedNeighbours(on))
 	}
-	harm, err := p.firstHarm(ctx, slices.Concat(p.around.remembered[on], p.markedIn(list, on)), list, r, written)
-	if harm != "" || err != nil || written || p.othersCover(list.Ingress, r) {
-		return harm, err
+	exposed, err := p.firstExposure(ctx, slices.Concat(p.lookups.cached[on], p.restrictedNeighbours(list, on)), list, r, written)
+	if exposed != "" || err != nil || written || p.othersCover(list.Ingress, r) {
+		return exposed, err
 	}
-	// The rule would let in someone new, so memory is not enough.
-	if _, known := p.around.found[on]; !known {
-		p.around.found[on], err = p.Surroundings.FindNeighbours(ctx, on)
+	// The rule would admit a new source, so do not rely on the cache.
+	if _, known := p.lookups.fresh[on]; !known {
+		p.lookups.fresh[on], err = p.Surroundings.FindNeighbours(ctx, on)
 		if err != nil {
 			return "", err
 		}
 	}
-	return p.firstHarm(ctx, p.around.found[on], list, r, written)
+	return p.firstExposure(ctx, p.lookups.fresh[on], list, r, written)
 }
 
-// arriving lists the Services that have claimed the port, whose listeners may not show yet.
-func (p *planner) arriving(on Port) (neighbours []Neighbour) {
+// claimedNeighbours lists the Services that have claimed the port, whose listeners the cloud may not show yet.
+func (p *planner) claimedNeighbours(on Port) (neighbours []Neighbour) {
 	for _, c := range p.claims.others(on, p.Owner.UID) {
 		if p.service(c.owner.UID) != nil {
 			neighbours = append(neighbours, Neighbour{UID: c.owner.UID, Lists: c.lists})
@@ -95,8 +95,8 @@ func (p *planner) arriving(on Port) (neighbours []Neighbour) {
 	return neighbours
 }
 
-// markedIn lists the Services, of any cluster, whose source ranges on the port the list enforces.
-func (p *planner) markedIn(list api.SecurityList, on Port) (neighbours []Neighbour) {
+// restrictedNeighbours lists the Services, of any cluster, that enforce source ranges on the port in this list.
+func (p *planner) restrictedNeighbours(list api.SecurityList, on Port) (neighbours []Neighbour) {
 	for _, owner := range restrictedBy(list, on) {
 		if owner.UID != p.Owner.UID {
 			neighbours = append(neighbours, Neighbour{UID: owner.UID, Name: "the Service " + owner.String(), Lists: []string{list.ID}})
@@ -105,7 +105,7 @@ func (p *planner) markedIn(list api.SecurityList, on Port) (neighbours []Neighbo
 	return neighbours
 }
 
-func (p *planner) firstHarm(ctx context.Context, neighbours []Neighbour, list api.SecurityList, r rule, written bool) (string, error) {
+func (p *planner) firstExposure(ctx context.Context, neighbours []Neighbour, list api.SecurityList, r rule, written bool) (string, error) {
 	covered := p.othersCover(list.Ingress, r)
 	for _, n := range neighbours {
 		if !slices.Contains(n.Lists, list.ID) {
@@ -118,7 +118,7 @@ func (p *planner) firstHarm(ctx context.Context, neighbours []Neighbour, list ap
 		if covered || service != nil && (written || spec.StatesAccess(service, p.config.LoadBalancer, r.protocol, r.port)) {
 			continue
 		}
-		// Nothing says whom it is meant for, so it must admit nobody new.
+		// The neighbour's intended clients are unknown, so it must get no new ones.
 		open, err := p.admitsAlready(ctx, n, r)
 		if err != nil {
 			return "", err
@@ -132,10 +132,10 @@ func (p *planner) firstHarm(ctx context.Context, neighbours []Neighbour, list ap
 
 // asksFor reports whether another Service's source ranges include the peer.
 func (p *planner) asksFor(service *corev1.Service, peer string) bool {
-	ranges, known := p.around.ranges[string(service.UID)]
+	ranges, known := p.lookups.ranges[string(service.UID)]
 	if !known {
 		ranges = spec.RangesOf(service)
-		p.around.ranges[string(service.UID)] = ranges
+		p.lookups.ranges[string(service.UID)] = ranges
 	}
 	return len(ranges) == 0 || withinRanges(peer, ranges)
 }
@@ -159,5 +159,5 @@ func (p *planner) admitsAlready(ctx context.Context, n Neighbour, r rule) (bool,
 }
 
 func (p *planner) othersCover(rules []api.Rule, r rule) bool {
-	return slices.ContainsFunc(rules, func(w api.Rule) bool { return covers(w, r) && !belongsTo(w, p.Owner.UID) })
+	return slices.ContainsFunc(rules, func(w api.Rule) bool { return covers(w, r) && !p.owns(w) })
 }

@@ -9,8 +9,8 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// Where pods see the client's address, the node ports must admit the clients. They do so on every address of a node,
-// so a rule for everyone would put a private Service on the internet through a node's public IP.
+// Where pods see the client's address, the node ports must admit the clients. Such a rule applies to every address of a node, so a rule
+// for everyone would put a private Service on the internet through a node's public IP.
 
 // nodePortRules admits the clients to a node port. have holds the rules of the list or group that they are for.
 func (p *planner) nodePortRules(target Target, have []api.Rule) []rule {
@@ -19,19 +19,20 @@ func (p *planner) nodePortRules(target Target, have []api.Rule) []rule {
 	if !p.Private || !slices.Contains(rules, wide) {
 		return rules
 	}
-	own := slices.DeleteFunc(slices.Clone(have), func(w api.Rule) bool { return !belongsTo(w, p.Owner.UID) })
+	own := p.ownRules(have)
 	if slices.ContainsFunc(own, func(w api.Rule) bool { return covers(w, wide) }) {
 		if p.isPublic(target) {
 			p.warnOfNodePorts("admit everyone, also on the nodes' public IPs")
 		}
 		return rules
 	}
+	private := ofFamily(privateRanges, target.IPv6)
 	// Once narrow, the rules stay so. Otherwise the next public node would find the port open.
-	if !p.isPublic(target) && !hasSources(own, privateSources(target.IPv6)) {
+	if !p.isPublic(target) && !hasSources(own, private) {
 		return rules
 	}
 	p.warnOfNodePorts("admit only private addresses, to keep the nodes' public IPs closed")
-	return rulesFor(target.Port, append(privateSources(target.IPv6), p.publicSubnetRanges(target)...))
+	return rulesFor(target.Port, append(private, p.publicSubnetRanges(target)...))
 }
 
 func (p *planner) warnOfNodePorts(what string) {
@@ -39,17 +40,13 @@ func (p *planner) warnOfNodePorts(what string) {
 		what, setting.SourceRangesField))
 }
 
-// isPublic reports whether the internet can address the nodes. In a public subnet, it can at every global IPv6 address.
+// isPublic reports whether the internet can reach the nodes. In a public subnet, every global IPv6 address is reachable.
 func (p *planner) isPublic(target Target) bool {
 	if !target.IPv6 {
 		return p.PublicNodes
 	}
 	isGlobal := func(r netip.Prefix) bool { return !r.Addr().IsPrivate() }
-	return target.unplaced() || !target.Subnet.NoPublicIPs && slices.ContainsFunc(target.Subnet.Ranges(true), isGlobal)
-}
-
-func privateSources(ipv6 bool) []string {
-	return textsOf(slices.DeleteFunc(slices.Clone(privateRanges), func(r netip.Prefix) bool { return r.Addr().Is6() != ipv6 }))
+	return target.subnetUnknown() || !target.Subnet.NoPublicIPs && slices.ContainsFunc(target.Subnet.Ranges(true), isGlobal)
 }
 
 // publicSubnetRanges returns the ranges of the balancer's and the nodes' subnets that are not private ones.

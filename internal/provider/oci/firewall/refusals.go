@@ -3,52 +3,37 @@ package firewall
 import (
 	"sync"
 	"time"
+
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 )
 
 // refusedFor is how long a call that the policy forbids is not made again.
 const refusedFor = 10 * time.Minute
 
-// refusals remembers calls that Hawser can do without and that the cloud has refused, so that no plan repeats them.
-// The zero value is ready for use.
+// refusals remembers optional calls that the cloud has refused, so that plans do not repeat them.
+// Only a second refusal counts, since a single one may be a transient fault.
 type refusals struct {
-	mu    sync.Mutex
-	byKey map[string]refusal
+	// first holds the time of each key's first refusal.
+	first     sync.Map
+	confirmed *utilcache.Expiring
 }
 
-type refusal struct {
-	err         error
-	first, last time.Time
-	// confirmed is set by a second refusal, since one alone may be a passing fault.
-	confirmed bool
-}
-
-// note records a refusal. It confirms one that is at least gap older.
-func (r *refusals) note(key string, err error, gap time.Duration) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.byKey == nil {
-		r.byKey = map[string]refusal{}
+// record notes a refusal. It is confirmed if the first one was at least gap ago.
+func (r *refusals) record(key string, err error, gap time.Duration) {
+	first, repeated := r.first.LoadOrStore(key, time.Now())
+	if repeated && time.Since(first.(time.Time)) >= gap {
+		r.confirmed.Set(key, err, refusedFor)
 	}
-	now := time.Now()
-	known, repeated := r.byKey[key]
-	if !repeated {
-		known.first = now
-	}
-	r.byKey[key] = refusal{err: err, first: known.first, last: now, confirmed: repeated && now.Sub(known.first) >= gap}
 }
 
 func (r *refusals) forget(key string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.byKey, key)
+	r.first.Delete(key)
+	r.confirmed.Delete(key)
 }
 
-// standing returns a confirmed refusal that is still believed, or nil.
-func (r *refusals) standing(key string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if known := r.byKey[key]; known.confirmed && time.Since(known.last) < refusedFor {
-		return known.err
-	}
-	return nil
+// get returns a confirmed refusal that has not expired, or nil.
+func (r *refusals) get(key string) error {
+	value, _ := r.confirmed.Get(key)
+	err, _ := value.(error)
+	return err
 }

@@ -1,9 +1,9 @@
 package firewall
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,10 +21,10 @@ type Port struct {
 
 func (p Port) String() string { return fmt.Sprintf("%s:%d", p.Protocol, p.Number) }
 
-// rule is the only shape that Hawser writes: stateful, with one peer, one protocol and one port.
+// rule is the only kind of rule that Hawser writes: stateful, with one peer, one protocol and one port.
 type rule struct {
 	egress bool
-	// peer is a CIDR range, an NSG's OCID or frontGroup.
+	// peer is a CIDR range, an NSG's OCID or ownGroupPeer.
 	peer     string
 	protocol corev1.Protocol
 	port     int
@@ -33,9 +33,9 @@ type rule struct {
 }
 
 const (
-	// frontGroup stands for the Service's own NSG, which may not exist when its rules are planned.
-	frontGroup = "the load balancer's group"
-	// groupMark begins the description of an NSG's rule. It is Oracle's, whose controller cleans up by it after a rollback.
+	// ownGroupPeer stands for the Service's own NSG, which may not exist yet when its rules are planned.
+	ownGroupPeer = "the load balancer's group"
+	// groupMark begins the description of an NSG's rule. Oracle's controller uses the same, so it can clean up after a rollback.
 	groupMark      = "service-uid-"
 	restrictedNote = " restricted"
 )
@@ -53,8 +53,9 @@ func (r rule) String() string {
 // to is the port that the rule is for, in the family of its peer.
 func (r rule) to() Port { return Port{r.protocol, r.port, strings.Contains(r.peer, ":")} }
 
-func (r rule) wire(description string) api.Rule {
-	w, kind := api.Rule{Protocol: protocolNumbers[r.protocol], Description: description}, "CIDR_BLOCK"
+func (r rule) toAPI(description string) api.Rule {
+	w := api.Rule{Protocol: protocolNumbers[r.protocol], Description: description}
+	kind := "CIDR_BLOCK"
 	if isGroup(r.peer) {
 		kind = "NETWORK_SECURITY_GROUP"
 	}
@@ -63,7 +64,8 @@ func (r rule) wire(description string) api.Rule {
 	} else {
 		w.Source, w.SourceType = r.peer, kind
 	}
-	if options := (&api.PortOptions{Destination: &api.PortRange{Min: r.port, Max: r.port}}); r.protocol == corev1.ProtocolUDP {
+	options := &api.PortOptions{Destination: &api.PortRange{Min: r.port, Max: r.port}}
+	if r.protocol == corev1.ProtocolUDP {
 		w.UDP = options
 	} else {
 		w.TCP = options
@@ -80,16 +82,20 @@ func isRestricted(w api.Rule) bool { return strings.HasSuffix(w.Description, res
 
 func peerOf(w api.Rule) string { return w.Source + w.Destination }
 
-func optionsOf(w api.Rule) api.PortOptions {
-	for _, options := range []*api.PortOptions{w.TCP, w.UDP} {
-		if options != nil {
-			return *options
+func optionsOf(w api.Rule) api.PortOptions { return *cmp.Or(w.TCP, w.UDP, &api.PortOptions{}) }
+
+func splitByDirection(rules []api.Rule) (ingress, egress []api.Rule) {
+	for _, w := range rules {
+		if w.Destination == "" {
+			ingress = append(ingress, w)
+		} else {
+			egress = append(egress, w)
 		}
 	}
-	return api.PortOptions{}
+	return ingress, egress
 }
 
-// ruleOf reads a rule back. One that has been edited out of shape gets the port 0, which nobody wants.
+// ruleOf converts a rule from the API. One of a kind that Hawser does not write gets port 0, so it matches no wanted rule.
 func ruleOf(w api.Rule) rule {
 	r := rule{egress: w.Destination != "", peer: peerOf(w), restricted: isRestricted(w)}
 	if prefix, err := netip.ParsePrefix(r.peer); err == nil {
@@ -115,7 +121,7 @@ func ownerOf(w api.Rule) cloud.Owner {
 	return owner
 }
 
-// belongsTo spares parsing the marks of other Services, which fill most of a shared list.
+// belongsTo checks for the UID first, to avoid parsing the marks of all other Services in a shared list.
 func belongsTo(w api.Rule, uid string) bool {
 	return strings.Contains(w.Description, uid) && ownerOf(w).UID == uid
 }
@@ -140,104 +146,10 @@ func covers(w api.Rule, r rule) bool {
 	return (w.Destination != "") == r.egress && !w.Stateless && optionsOf(w).Source == nil && reaches(w, r.protocol, r.port) && within(r.peer, peerOf(w))
 }
 
-// within reports whether one peer is part of another.
-func within(inner, outer string) bool {
-	in, errIn := netip.ParsePrefix(inner)
-	out, errOut := netip.ParsePrefix(outer)
-	if errIn != nil || errOut != nil {
-		return inner == outer
-	}
-	return out.Bits() <= in.Bits() && out.Contains(in.Addr())
-}
-
-// withinRanges reports whether the ranges together hold all of a peer.
-func withinRanges(peer string, ranges []netip.Prefix) bool {
-	prefix, err := netip.ParsePrefix(peer)
-	return err == nil && tiledBy(prefix.Masked(), ranges)
-}
-
-func tiledBy(prefix netip.Prefix, ranges []netip.Prefix) bool {
-	var inside []netip.Prefix
-	for _, r := range ranges {
-		if !r.Overlaps(prefix) {
-			continue
-		}
-		if r.Bits() <= prefix.Bits() {
-			return true
-		}
-		inside = append(inside, r)
-	}
-	if len(inside) < 2 {
-		return false
-	}
-	bytes, bit := prefix.Addr().AsSlice(), prefix.Bits()
-	bytes[bit/8] |= 0x80 >> (bit % 8)
-	upper, _ := netip.AddrFromSlice(bytes)
-	return tiledBy(netip.PrefixFrom(prefix.Addr(), bit+1), inside) && tiledBy(netip.PrefixFrom(upper, bit+1), inside)
-}
-
-func overlaps(peer string, other netip.Prefix) bool {
-	prefix, err := netip.ParsePrefix(peer)
-	return err == nil && prefix.Overlaps(other)
-}
-
-func everyone(ipv6 bool) netip.Prefix {
-	if ipv6 {
-		return netip.PrefixFrom(netip.IPv6Unspecified(), 0)
-	}
-	return netip.PrefixFrom(netip.IPv4Unspecified(), 0)
-}
-
 func textsOf[T fmt.Stringer](items []T) []string {
 	texts := make([]string, len(items))
 	for i, item := range items {
 		texts[i] = item.String()
 	}
 	return texts
-}
-
-// edit is the difference between a Service's rules in one list or group and those that it should have there.
-type edit struct {
-	add    []rule
-	remove []api.Rule
-	// stay holds all other rules, whoever's they are.
-	stay []api.Rule
-}
-
-// editOf also removes the second of two equal rules, which a repeated call leaves in an NSG.
-func editOf(have []api.Rule, uid string, want []rule) (e edit) {
-	kept := map[rule]bool{}
-	for _, w := range have {
-		if !belongsTo(w, uid) {
-			e.stay = append(e.stay, w)
-			continue
-		}
-		if r := ruleOf(w); !kept[r] && slices.Contains(want, r) {
-			kept[r] = true
-			e.stay = append(e.stay, w)
-		} else {
-			e.remove = append(e.remove, w)
-		}
-	}
-	for _, r := range want {
-		if !kept[r] {
-			e.add, kept[r] = append(e.add, r), true
-		}
-	}
-	return e
-}
-
-func (e edit) empty() bool { return len(e.add)+len(e.remove) == 0 }
-
-func (e edit) changes() (changes []cloud.Change) {
-	if len(e.add) > 0 {
-		changes = append(changes, cloud.Change{Field: "allow", To: cloud.Summarize(textsOf(e.add))})
-	}
-	if removed := make([]rule, len(e.remove)); len(removed) > 0 {
-		for i, w := range e.remove {
-			removed[i] = ruleOf(w)
-		}
-		changes = append(changes, cloud.Change{Field: "no longer allow", To: cloud.Summarize(textsOf(removed))})
-	}
-	return changes
 }

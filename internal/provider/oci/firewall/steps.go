@@ -4,7 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/oci/api"
 )
 
 // addStep adds a step that needs all earlier ones. If one of those or the step itself fails, revoke still runs, unless it is nil.
@@ -49,4 +52,47 @@ func (p *planner) addEditStep(resource string, e edit, apply, revoke func(contex
 	}
 	step := cloud.Step{Verb: cloud.Update, Resource: resource, Changes: e.changes(), Disruptive: len(e.remove) > 0, Backends: p.followsNodes(e)}
 	p.addStep(step, apply, revoke)
+}
+
+// edit is the difference between a Service's rules in one list or group and those that it should have there.
+type edit struct {
+	add    []rule
+	remove []api.Rule
+	// stay holds all other rules, of any owner.
+	stay []api.Rule
+}
+
+// editOf also removes duplicates, which a retried call leaves in an NSG.
+func editOf(have []api.Rule, uid string, want []rule) (e edit) {
+	missing := sets.New(want...)
+	for _, w := range have {
+		switch {
+		case !belongsTo(w, uid):
+			e.stay = append(e.stay, w)
+		case missing.Has(ruleOf(w)):
+			missing.Delete(ruleOf(w))
+			e.stay = append(e.stay, w)
+		default:
+			e.remove = append(e.remove, w)
+		}
+	}
+	for _, r := range want {
+		if missing.Has(r) {
+			missing.Delete(r)
+			e.add = append(e.add, r)
+		}
+	}
+	return e
+}
+
+func (e edit) empty() bool { return len(e.add)+len(e.remove) == 0 }
+
+func (e edit) changes() (changes cloud.Changes) {
+	var removed []rule
+	for _, w := range e.remove {
+		removed = append(removed, ruleOf(w))
+	}
+	changes.Compare("allow", "", cloud.Summarize(textsOf(e.add)))
+	changes.Compare("no longer allow", "", cloud.Summarize(textsOf(removed)))
+	return changes
 }

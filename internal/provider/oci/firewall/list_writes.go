@@ -11,18 +11,17 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// etagAttempts bounds the rounds of reading and writing a list that others write too.
+// etagAttempts bounds the read-modify-write attempts on a list that others write too.
 const etagAttempts = 5
 
-// listChange gives a Service its rules in one list.
+// listChange sets one Service's rules in one list.
 type listChange struct {
 	owner cloud.Owner
 	// planned is the list as the plan saw it.
 	planned api.SecurityList
 	// want returns the Service's rules, given all that the list has at the moment of writing.
 	want func(have []api.Rule) []rule
-	// err is the outcome.
-	err error
+	err  error
 }
 
 func (c *listChange) edit(l api.SecurityList) edit {
@@ -30,8 +29,8 @@ func (c *listChange) edit(l api.SecurityList) edit {
 	return editOf(have, c.owner.UID, c.want(have))
 }
 
-// writerKey names a queue of changes to a list. Those that only follow the nodes have their own, so that
-// they do not wait for a new Service's write that hangs. The etag keeps the two from overwriting each other.
+// writerKey names a queue of changes to a list. Changes of node rules have their own queue, so that a new Service's slow write does not
+// delay them. The etag keeps the two queues from overwriting each other.
 type writerKey struct {
 	list         string
 	followsNodes bool
@@ -59,13 +58,11 @@ func (f *Firewall) write(ctx context.Context, id string, changes []*listChange) 
 		return
 	}
 	for _, change := range changes {
-		if change.err == nil {
-			change.err = err
-		}
+		change.err = cmp.Or(change.err, err)
 	}
 }
 
-// replace computes the rules from the list as it is, so that it can start again whenever another has written first.
+// replace applies the changes to the current list, and starts again if someone else writes first.
 func (f *Firewall) replace(ctx context.Context, id string, changes []*listChange) (err error) {
 	l, _ := f.lists.One(id)
 	for range etagAttempts {
@@ -85,7 +82,7 @@ func (f *Firewall) replace(ctx context.Context, id string, changes []*listChange
 		l.Etag = ""
 	}
 	if cloud.Is(err, cloud.OutcomeUnknown) {
-		f.noteDoubt(id, changes)
+		f.noteUnanswered(id, changes)
 	}
 	return err
 }
@@ -95,35 +92,33 @@ func (f *Firewall) replaceOnce(ctx context.Context, l api.SecurityList, rules ap
 	written, err := f.client.ReplaceRules(ctx, l.ID, l.Etag, rules)
 	known, _ := f.lists.One(l.ID)
 	if err == nil && !slices.Contains([]string{"", l.Etag, written.Etag}, known.Etag) {
-		// The other queue's write may have followed this one, and been answered first.
+		// The other queue may have written after this one but been answered first, so this reply may be stale.
 		written, err = f.client.SecurityList(ctx, l.ID)
 	}
 	return f.lists.Record(written, err)
 }
 
-// doubt holds the lists in which a write that got no answer may leave rules, and until when it may.
-type doubt struct {
+// unansweredWrites holds the lists in which a write of a Service got no answer, and until when it may still take effect.
+type unansweredWrites struct {
 	lists []string
 	until time.Time
 }
 
-// noteDoubt makes the Services' next plans read a list by its id.
-func (f *Firewall) noteDoubt(id string, changes []*listChange) {
+func (f *Firewall) noteUnanswered(id string, changes []*listChange) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, change := range changes {
-		lists := f.unsure[change.owner.UID].lists
+		lists := f.unanswered[change.owner.UID].lists
 		if !slices.Contains(lists, id) {
 			lists = append(lists, id)
 		}
-		f.unsure[change.owner.UID] = doubt{lists, time.Now().Add(f.settle)}
+		f.unanswered[change.owner.UID] = unansweredWrites{lists, time.Now().Add(f.settle)}
 	}
 }
 
-// resolveDoubts reads those lists again.
-func (p *planner) resolveDoubts(ctx context.Context) error {
+func (p *planner) rereadUnanswered(ctx context.Context) error {
 	p.mu.Lock()
-	d := p.unsure[p.Owner.UID]
+	d := p.unanswered[p.Owner.UID]
 	p.mu.Unlock()
 	settled := time.Now().After(d.until)
 	for _, id := range d.lists {
@@ -137,7 +132,7 @@ func (p *planner) resolveDoubts(ctx context.Context) error {
 	if settled {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		delete(p.unsure, p.Owner.UID)
+		delete(p.unanswered, p.Owner.UID)
 	}
 	return nil
 }
@@ -145,20 +140,36 @@ func (p *planner) resolveDoubts(ctx context.Context) error {
 func merged(l api.SecurityList, changes []*listChange) (_ api.ListRules, changed bool) {
 	for _, change := range changes {
 		e := change.edit(l)
-		change.err = clash(change.planned, l, change.owner.UID, e.add)
+		change.err = checkNewRestrictions(change.planned, l, change.owner.UID, e.add)
 		if change.err != nil || e.empty() {
 			continue
 		}
 		changed = true
-		l.Ingress = slices.DeleteFunc(slices.Clone(e.stay), func(w api.Rule) bool { return w.Destination != "" })
-		l.Egress = slices.DeleteFunc(e.stay, func(w api.Rule) bool { return w.Destination == "" })
+		l.Ingress, l.Egress = splitByDirection(e.stay)
 		for _, r := range e.add {
-			if w := r.wire(change.owner.Mark()); r.egress {
-				l.Egress = append(slices.Clip(l.Egress), w)
+			if w := r.toAPI(change.owner.Mark()); r.egress {
+				l.Egress = append(l.Egress, w)
 			} else {
-				l.Ingress = append(slices.Clip(l.Ingress), w)
+				l.Ingress = append(l.Ingress, w)
 			}
 		}
 	}
 	return l.ListRules, changed
+}
+
+// checkNewRestrictions runs just before a write. It fails if another Service has restricted the port of an added rule since the plan read
+// the list. Claims cannot catch that if the Service is in another cluster.
+func checkNewRestrictions(planned, current api.SecurityList, uid string, added []rule) error {
+	for _, r := range added {
+		if r.egress || slices.ContainsFunc(current.Ingress, func(w api.Rule) bool { return covers(w, r) }) {
+			continue
+		}
+		known := restrictedBy(planned, r.to())
+		for _, owner := range restrictedBy(current, r.to()) {
+			if owner.UID != uid && !slices.Contains(known, owner) {
+				return &cloud.Pending{What: "another look, since the Service " + owner.String() + " has just restricted the same port"}
+			}
+		}
+	}
+	return nil
 }

@@ -5,16 +5,15 @@ import (
 	"slices"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/config"
 	"hawser.io/hawser/internal/provider/oci/spec"
 	"hawser.io/hawser/internal/setting"
 )
 
-// keepLiveSettings replaces the settings that are invalid, or look as if they were dropped by mistake, with what the
-// Service's rules show. The rules then go on following the nodes.
-func (p *planner) keepLiveSettings(ctx context.Context) error {
+// inferSettings replaces settings that are invalid, or seem to have been removed by mistake, with what the Service's existing rules show.
+// That way the node rules keep following the nodes.
+func (p *planner) inferSettings(ctx context.Context) error {
 	var own []api.Rule
 	var inGroup bool
 	for _, g := range p.ownGroups() {
@@ -25,12 +24,13 @@ func (p *planner) keepLiveSettings(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		own, inGroup = append(own, rules...), true
+		own = append(own, rules...)
+		inGroup = true
 	}
-	for _, l := range p.lists.Find(mirror.Owned(p.Owner.UID)) {
+	for _, l := range p.listsWithOwnRules() {
 		own = slices.Concat(own, l.Ingress, l.Egress)
 	}
-	own = slices.DeleteFunc(own, func(w api.Rule) bool { return !belongsTo(w, p.Owner.UID) })
+	own = p.ownRules(own)
 	isNew := p.OnExistingLB && !slices.ContainsFunc(p.Listeners, func(l Listener) bool { return l.Open })
 	if p.Access.LacksMode != "" && (isNew || inGroup) {
 		p.Access.Unsure = true
@@ -39,8 +39,8 @@ func (p *planner) keepLiveSettings(ctx context.Context) error {
 	if p.Access.LacksRanges != "" && (isNew || slices.ContainsFunc(own, p.restricts)) {
 		p.freeze(p.Access.LacksRanges)
 	}
-	p.present = slices.DeleteFunc(p.narrowed(own), func(r rule) bool { return !p.isClientRule(r) })
-	p.keepLiveMode(own)
+	p.clientRulesInCloud = slices.DeleteFunc(p.narrowed(own), func(r rule) bool { return !p.isClientRule(r) })
+	p.inferMode(own)
 	return nil
 }
 
@@ -55,12 +55,12 @@ func (p *planner) freeze(why string) {
 	p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s", why))
 	for _, l := range p.Listeners {
 		if !l.Open {
-			p.object(l, cloud.Blocker, why)
+			p.refuseOrReport(l, cloud.Blocker, why)
 		}
 	}
 }
 
-func (p *planner) keepLiveMode(own []api.Rule) {
+func (p *planner) inferMode(own []api.Rule) {
 	nodeGroups := p.nodeGroupsIn(own)
 	toNodes := slices.ContainsFunc(own, p.leadsToNodes)
 	switch {
@@ -72,12 +72,12 @@ func (p *planner) keepLiveMode(own []api.Rule) {
 		p.Access.Mode = config.ModeNone
 	case p.Access.Mode == spec.ModeNSG && p.Access.NodeGroups.Source != setting.Annotation && len(nodeGroups) > 0:
 		p.Access.NodeGroups.V = nodeGroups
-		p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s is missing, so the rules in %s stay; set it again, or to an empty value if rules of your own let the balancer reach the nodes",
-			p.Access.NodeGroups.Key, cloud.Summarize(nodeGroups)))
+		p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s is missing, so the rules in %s stay; "+
+			"set it again, or to an empty value if rules of your own let the balancer reach the nodes", p.Access.NodeGroups.Key, cloud.Summarize(nodeGroups)))
 	}
 }
 
-// leadsToNodes holds for a rule between the balancer and the nodes, and for one that admits clients to a node port.
+// leadsToNodes is true for a node rule, and for a rule that admits clients to a node port.
 func (p *planner) leadsToNodes(w api.Rule) bool {
 	r := ruleOf(w)
 	return !p.isClientRule(r) || !p.isListenerRule(r) && slices.Contains(p.NodePorts, r.port)
