@@ -5,31 +5,32 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// apply keeps the order on which the record of a pair depends: pairs go before the routes that record them, and come after.
+// apply removes pairs, edits routes, and then adds pairs, so that no pair exists without the route that records it.
 func (r *Routes) apply(ctx context.Context, d *diff) (failed map[string]error, cleanup error) {
 	failed = map[string]error{}
-	stuck := forEach(d.removePairs, func(port string) error {
+	unremoved := forEach(d.removePairs, func(port string) error {
 		return r.ports.removePair(cloud.WithReason(ctx, "no pod route leads to the server any more"), port)
 	})
-	refused := forEach(slices.Collect(maps.Keys(d.edits)), func(id string) map[netip.Prefix]error {
-		edits := slices.DeleteFunc(slices.Clone(d.edits[id]), func(e edit) bool { return stuck[recordedPort(e.from)] != nil })
+	refused := forEach(slices.Collect(maps.Keys(d.edits)), func(id string) failures {
+		edits := slices.DeleteFunc(slices.Clone(d.edits[id]), func(e edit) bool { return unremoved[recordedPort(e.from)] != nil })
 		return r.tables.edit(cloud.WithReason(ctx, "the routes differ from the Nodes' pod CIDRs"), id, edits)
 	})
 
-	routed := map[string]bool{}
+	routed := sets.New[string]()
 	for _, t := range d.tables {
 		for _, e := range d.edits[t.id] {
-			err := errors.Join(stuck[recordedPort(e.from)], refused[t.id][e.destination])
+			err := errors.Join(unremoved[recordedPort(e.from)], refused[t.id][e.destination])
 			switch {
 			case err == nil:
-				routed[e.node] = true
+				routed.Insert(e.node)
 			case e.node != "":
 				failed[e.node] = errors.Join(failed[e.node], fmt.Errorf("route table %s: %w", t.id, err))
 			case cleanup == nil:
@@ -40,7 +41,7 @@ func (r *Routes) apply(ctx context.Context, d *diff) (failed map[string]error, c
 
 	var ports []string
 	for port, pair := range d.addPairs {
-		if pair.routed || routed[pair.node] {
+		if pair.routed || routed.Has(pair.node) {
 			ports = append(ports, port)
 		}
 	}
@@ -81,14 +82,16 @@ func (d *diff) steps() (steps []cloud.Step) {
 
 func (e edit) step(tableID string) cloud.Step {
 	step := cloud.Step{Verb: cloud.Update, Resource: fmt.Sprintf("route %s in route table %s", e.destination, tableID), Reason: "for Node " + e.node}
-	step.Changes = []cloud.Change{{Field: "next hop", From: e.from.NextHop, To: e.to.NextHop}}
+	step.Changes = cloud.Changes{{Field: "next hop", From: e.from.NextHop, To: e.to.NextHop}}
 	switch {
 	case e.to == api.Route{}:
-		step.Verb, step.Reason, step.Disruptive = cloud.Delete, "no Node on that server has this pod CIDR", true
+		step.Verb = cloud.Delete
+		step.Reason = "no Node on that server has this pod CIDR"
+		step.Disruptive = true
 	case e.from == api.Route{}:
 		step.Verb = cloud.Create
 	case e.from.NextHop == e.to.NextHop:
-		step.Changes = []cloud.Change{{Field: "description", From: e.from.Description, To: e.to.Description}}
+		step.Changes = cloud.Changes{{Field: "description", From: e.from.Description, To: e.to.Description}}
 	}
 	return step
 }

@@ -11,13 +11,14 @@ import (
 const (
 	// capacity is the number of routes in a table, according to the SDK and Open Telekom Cloud's reference.
 	capacity = 200
-	// nearlyFull is the share at which `hawser doctor` warns of the account's quotas too.
+	// nearlyFull matches the share at which `hawser doctor` warns of other quotas.
 	nearlyFull = capacity * 4 / 5
 
+	narrowIt = "narrow it, or give this cluster another pod range"
 	makeRoom = "delete routes that nothing needs, or keep to fewer Nodes, or use a network plugin with an overlay and set [Routes] enabled = false"
 )
 
-// checkTable counts the table's room, and reports it if it is unreadable or nearly full.
+// checkTable counts the free entries of a table, and warns if it is unreadable or nearly full.
 func (d *diff) checkTable(t table) {
 	if t.err != nil {
 		d.plan.Unreadable++
@@ -50,8 +51,8 @@ func (d *diff) unreadable(t table) cloud.Problem {
 	return noRoute("reading route table %s: %s", t.id, cloud.Describe(t.err))
 }
 
-// checkOverlaps reports the routes that share addresses with a pod CIDR and lead elsewhere, and whether the CIDR may be added.
-// The narrower route wins, so the wider one loses those addresses. A route that exists is never taken away for this.
+// checkOverlaps reports routes that overlap a pod CIDR and lead elsewhere, and returns whether the CIDR's route may be added. The narrower
+// route wins, so the wider one loses those addresses. An existing route is never removed for an overlap.
 func (d *diff) checkOverlaps(t table, h *host, cidr netip.Prefix, status *cloud.RouteStatus) (mayAdd bool) {
 	mayAdd = true
 	_, exists := t.routes[cidr]
@@ -62,21 +63,22 @@ func (d *diff) checkOverlaps(t table, h *host, cidr netip.Prefix, status *cloud.
 		other := t.routes[to]
 		switch {
 		case other.Type == api.RouteLocal:
-			status.Limit(cloud.RoutePartial, noRoute("the pod CIDR %s overlaps %s, a range of the VPC itself; choose a --cluster-cidr that overlaps no subnet", cidr, to))
+			status.Limit(cloud.RoutePartial, noRoute(
+				"the pod CIDR %s overlaps %s, a range of the VPC itself; choose a --cluster-cidr that overlaps no subnet", cidr, to))
 			mayAdd = false
 		case to == cidr || h.isNextHopOf(other) || d.holders[to] == nil && owns(d.ClusterID, other):
 			continue
 		case to.Bits() > cidr.Bits():
 			status.Limit(cloud.RoutePartial, cloud.Blocker(cloud.ReasonRouteOverlap,
-				"%s, and takes those addresses from the pod CIDR %s; delete it, or give this Node another pod range", d.foreign(t, other), cidr))
+				"%s, and takes those addresses from the pod CIDR %s; delete it, or give this Node another pod range", d.describeRoute(t, other), cidr))
 		case d.isHarmlessCover(other, cidr):
 			continue
 		case exists || other.Type != api.RouteToServer && other.Type != api.RouteToNIC:
 			status.Limit(cloud.RouteComplete, cloud.Warning(cloud.ReasonRouteOverlap,
-				"%s, and loses the addresses of the pod CIDR %s to this Node; narrow it, or give this cluster another pod range", d.foreign(t, other), cidr))
+				"%s, and loses the addresses of the pod CIDR %s to this Node; "+narrowIt, d.describeRoute(t, other), cidr))
 		default:
 			status.Limit(cloud.RoutePartial, noRoute(
-				"%s, and a route for the pod CIDR %s would overlap it and cut off what is there; narrow it, or give this cluster another pod range", d.foreign(t, other), cidr))
+				"%s, and a route for the pod CIDR %s would overlap it and cut off what is there; "+narrowIt, d.describeRoute(t, other), cidr))
 			mayAdd = false
 		}
 	}
@@ -91,11 +93,11 @@ func (d *diff) isHarmlessCover(route api.Route, cidr netip.Prefix) bool {
 		return false
 	}
 	podRange, _ := d.ranges.Containing(cidr)
-	return route.Prefix().Bits() <= podRange.Bits() || d.servers[route.NextHop]
+	return route.Prefix().Bits() <= podRange.Bits() || d.serverIDs.Has(route.NextHop)
 }
 
-// foreign begins a sentence about a route that is in the way.
-func (d *diff) foreign(t table, route api.Route) string {
+// describeRoute begins a sentence about a route that is in the way.
+func (d *diff) describeRoute(t table, route api.Route) string {
 	whose := "is not this cluster's"
 	_, cluster := cloud.ParseRouteMark(route.Description)
 	switch {

@@ -2,9 +2,10 @@ package routes
 
 import (
 	"errors"
-	"maps"
 	"net/netip"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
@@ -17,11 +18,10 @@ type diff struct {
 	ranges     cloud.PodRanges
 	tables     []table
 	extraPorts map[string]portResult
-	// holders names the host that each destination goes to, should two have the same.
-	holders map[netip.Prefix]*host
-	// servers holds the ids of the hosts' servers.
-	servers map[string]bool
-	// recorded holds the ports whose pair Hawser added, with the server that the recording route leads to.
+	// holders holds the host that gets the route to each pod CIDR, in case two have the same.
+	holders   map[netip.Prefix]*host
+	serverIDs sets.Set[string]
+	// recorded maps each port whose pair Hawser added to the next hop of the route that records it.
 	recorded map[string]string
 	// room is the number of routes that each table can still take.
 	room map[string]int
@@ -30,27 +30,21 @@ type diff struct {
 	// edits is by table. Deletions come first, since they make room.
 	edits map[string][]edit
 	// addPairs is by port, and removePairs holds ports in order.
-	addPairs    map[string]*newPair
+	addPairs    map[string]newPair
 	removePairs []string
-	// newRecords holds the ports that no route records yet, and that the edits do.
-	newRecords []string
-}
-
-// newPair is an address pair that a Node's port lacks.
-type newPair struct {
-	node string
-	// routed is set once a route leads to the Node. A server that gets no route keeps its check.
-	routed bool
+	// newRecords holds the ports that the edits record for the first time.
+	newRecords sets.Set[string]
 }
 
 func newDiff(o Options, ranges cloud.PodRanges, hosts []*host, tables []table, extraPorts map[string]portResult) *diff {
 	d := &diff{
 		Options: o, ranges: ranges, tables: tables, extraPorts: extraPorts,
-		holders: map[netip.Prefix]*host{}, servers: map[string]bool{}, recorded: map[string]string{}, room: map[string]int{},
-		plan: &cloud.RoutePlan{Nodes: map[string]*cloud.RouteStatus{}}, edits: map[string][]edit{}, addPairs: map[string]*newPair{},
+		holders: map[netip.Prefix]*host{}, serverIDs: sets.New[string](), recorded: map[string]string{}, room: map[string]int{},
+		plan: &cloud.RoutePlan{Nodes: map[string]*cloud.RouteStatus{}}, edits: map[string][]edit{}, addPairs: map[string]newPair{},
+		newRecords: sets.New[string](),
 	}
 	for _, h := range hosts {
-		d.hold(h)
+		d.assignCIDRs(h)
 	}
 	for _, t := range tables {
 		d.checkTable(t)
@@ -64,24 +58,24 @@ func newDiff(o Options, ranges cloud.PodRanges, hosts []*host, tables []table, e
 	return d
 }
 
-// hold reserves the host's pod CIDRs. Between two Nodes with the same one, the Node that has the route keeps it.
-func (d *diff) hold(h *host) {
+// assignCIDRs assigns its pod CIDRs to the host. If two Nodes have the same one, the Node that has the route keeps it.
+func (d *diff) assignCIDRs(h *host) {
 	if errors.Is(h.err, inventory.ErrMismatch) {
 		return
 	}
 	if h.server != nil {
-		d.servers[h.server.ID] = true
+		d.serverIDs.Insert(h.server.ID)
 	}
 	for _, cidr := range h.PodCIDRs {
 		routed := slices.ContainsFunc(d.tables, func(t table) bool { return d.leadsTo(t.routes[cidr], h) })
-		// The route of a deleted Node does not wait for a successor that may never be initialised.
+		// An uninitialised Node may stay so for ever, so it must not keep a deleted Node's route alive.
 		if routed || d.holders[cidr] == nil && !h.Uninitialized {
 			d.holders[cidr] = h
 		}
 	}
 }
 
-// leadsTo goes by the name in the mark where the server is not known.
+// leadsTo reports whether a route is the host's. If the server is unknown, it compares the Node name in the mark.
 func (d *diff) leadsTo(route api.Route, h *host) bool {
 	if h.server != nil {
 		return h.isNextHopOf(route)
@@ -91,7 +85,7 @@ func (d *diff) leadsTo(route api.Route, h *host) bool {
 	return mark == wanted
 }
 
-// deleteUnwanted also notes the table's records.
+// deleteUnwanted plans to delete the routes that no Node needs, and collects the table's records of pairs.
 func (d *diff) deleteUnwanted(t table) {
 	for _, cidr := range t.destinations {
 		route := t.routes[cidr]
@@ -134,7 +128,7 @@ func (d *diff) routeHost(h *host) *cloud.RouteStatus {
 	return status
 }
 
-// routeCIDR brings one pod CIDR into every table of the host's VPC.
+// routeCIDR plans the route to one pod CIDR in every table of the host's VPC.
 func (d *diff) routeCIDR(h *host, cidr netip.Prefix, status *cloud.RouteStatus) {
 	var present, lacking, unread int
 	for _, t := range d.tables {
@@ -168,7 +162,7 @@ func (d *diff) routeCIDR(h *host, cidr netip.Prefix, status *cloud.RouteStatus) 
 	}
 }
 
-// routeIn reports whether a table in use leads the pod CIDR to the host already.
+// routeIn plans the route in a table that is in use, and reports whether it leads to the host already.
 func (d *diff) routeIn(t table, h *host, cidr netip.Prefix, status *cloud.RouteStatus) bool {
 	route, exists := t.routes[cidr]
 	mayAdd := d.checkOverlaps(t, h, cidr, status)
@@ -181,7 +175,7 @@ func (d *diff) routeIn(t table, h *host, cidr netip.Prefix, status *cloud.RouteS
 		d.needExtraPair(h, route, status)
 	case !mayAdd:
 	case exists:
-		status.Limit(cloud.RoutePartial, noRoute("%s, so it is left alone; delete it, or give this cluster another pod range", d.foreign(t, route)))
+		status.Limit(cloud.RoutePartial, noRoute("%s, so it is left alone; delete it, or give this cluster another pod range", d.describeRoute(t, route)))
 	case d.room[t.id] <= 0:
 		status.Limit(cloud.RoutePartial, noRoute("route table %s is full, at %d routes; %s", t.id, capacity, makeRoom))
 	default:
@@ -206,79 +200,7 @@ func (d *diff) repair(t table, h *host, cidr netip.Prefix, status *cloud.RouteSt
 	wanted := api.Route{Type: api.RouteToServer, Destination: cidr.String(), NextHop: h.server.ID, Description: describe(d.ClusterID, h.Name, record)}
 	d.edits[t.id] = append(d.edits[t.id], edit{destination: cidr, from: route, to: wanted, node: h.Name})
 	if record != "" && !recorded {
-		d.newRecords = append(d.newRecords, record)
-	}
-}
-
-// recordOf returns the host's port if Hawser has added its pair, or else what was last known of the Node.
-func (d *diff) recordOf(h *host) string {
-	_, recorded := d.recorded[h.port.ID]
-	if recorded {
-		return h.port.ID
-	}
-	return h.lastRecord
-}
-
-// recordsOf returns the records that outlast this plan, by the name of the Node.
-func (d *diff) recordsOf(hosts []*host) map[string]string {
-	records := map[string]string{}
-	for _, h := range hosts {
-		port := d.recordOf(h)
-		_, removed := slices.BinarySearch(d.removePairs, port)
-		if !removed {
-			records[h.Name] = port
-		}
-	}
-	return records
-}
-
-func (d *diff) needPair(h *host, port api.RoutedPort, routed bool, status *cloud.RouteStatus) {
-	if port.Forwards() {
-		return
-	}
-	status.Limit(cloud.RouteMissing)
-	if d.addPairs[port.ID] == nil || routed {
-		d.addPairs[port.ID] = &newPair{node: h.Name, routed: routed}
-	}
-}
-
-// needExtraPair covers a route to an extra NIC. Packets arrive there, and the answers leave by the primary one.
-func (d *diff) needExtraPair(h *host, route api.Route, status *cloud.RouteStatus) {
-	if route.Type != api.RouteToNIC {
-		return
-	}
-	port := d.extraPorts[route.NextHop]
-	if port.err != nil {
-		status.Limit(cloud.RouteUnknown, cloud.Warning(cloud.ReasonRouteFailed, "%s", cloud.Describe(port.err)))
-		return
-	}
-	d.needPair(h, port.RoutedPort, true, status)
-}
-
-// findUnneededPairs finds the recorded pairs on which no route relies after the edits, whoever made that route.
-func (d *diff) findUnneededPairs(hosts []*host) {
-	// Ids of servers and of ports are UUIDs, so one set holds both.
-	needed := map[string]bool{}
-	for _, t := range d.tables {
-		after := map[netip.Prefix]api.Route{}
-		maps.Copy(after, t.routes)
-		for _, e := range d.edits[t.id] {
-			after[e.destination] = e.to
-		}
-		for _, route := range after {
-			needed[route.NextHop] = true
-			needed[recordedPort(route)] = true
-		}
-	}
-	for _, h := range hosts {
-		if h.server != nil && slices.ContainsFunc(h.server.NICs, func(nic cloud.NIC) bool { return needed[nic.ID] }) {
-			needed[h.server.ID] = true
-		}
-	}
-	for _, port := range slices.Sorted(maps.Keys(d.recorded)) {
-		if !needed[port] && !needed[d.recorded[port]] {
-			d.removePairs = append(d.removePairs, port)
-		}
+		d.newRecords.Insert(record)
 	}
 }
 

@@ -13,6 +13,9 @@ import (
 
 var errNotShown = errors.New("the cloud accepted the update, but the table does not show it")
 
+// failures holds the errors of edits by destination.
+type failures map[netip.Prefix]error
+
 // edit changes the route to one destination. The zero route means none, so an edit can also add or delete.
 type edit struct {
 	destination netip.Prefix
@@ -21,16 +24,10 @@ type edit struct {
 	node string
 }
 
-// removeRoute deletes a route if it is still as it was seen.
-func removeRoute(ctx context.Context, client *api.Client, tableID string, seen api.Route) error {
-	failed := editTable(ctx, client, tableID, []edit{{destination: seen.Prefix(), from: seen}})
-	return failed[seen.Prefix()]
-}
-
-// editTable makes the edits in one update, and returns the failures by destination. It skips an edit whose route has changed.
-// It reads before it writes, because the cloud changes and deletes by destination whoever owns the route.
-// It reads afterwards, because no error code tells a duplicate or a lost reply from a failure.
-func editTable(ctx context.Context, client *api.Client, tableID string, edits []edit) map[netip.Prefix]error {
+// editTable makes the edits in one update. It reads the table first and skips routes that have changed, because the cloud changes and
+// deletes by destination, whoever owns the route. It reads again afterwards, because no error code tells a duplicate or a lost reply from
+// a failure.
+func editTable(ctx context.Context, client *api.Client, tableID string, edits []edit) failures {
 	before, err := client.RouteTable(ctx, tableID)
 	if err != nil {
 		return failAll(edits, err)
@@ -39,7 +36,7 @@ func editTable(ctx context.Context, client *api.Client, tableID string, edits []
 	if len(sent) == 0 {
 		return nil
 	}
-	failed := map[netip.Prefix]error{}
+	failed := failures{}
 	err = client.EditRoutes(ctx, tableID, update)
 	if len(sent) > 1 && cloud.Is(err, cloud.Invalid, cloud.Conflict, cloud.QuotaExceeded, cloud.NotFound) {
 		// The refusal does not say which route is at fault.
@@ -61,8 +58,8 @@ func editTable(ctx context.Context, client *api.Client, tableID string, edits []
 	return failed
 }
 
-func failAll(edits []edit, err error) map[netip.Prefix]error {
-	failed := make(map[netip.Prefix]error, len(edits))
+func failAll(edits []edit, err error) failures {
+	failed := make(failures, len(edits))
 	for _, e := range edits {
 		failed[e.destination] = err
 	}

@@ -22,7 +22,7 @@ import (
 	"hawser.io/hawser/test/rig"
 )
 
-// fixture plays the route controller. It starts without Nodes.
+// fixture calls Routes as the route controller does. It starts without Nodes.
 type fixture struct {
 	*rig.Rig
 	proxy   *tlsproxy.Server
@@ -36,7 +36,7 @@ func newFixture(t *testing.T, tune ...func(*sim.Options)) *fixture {
 	proxy, err := tlsproxy.Start(r.Cloud.Domain(), r.Cloud)
 	require.NoError(t, err)
 	t.Cleanup(proxy.Close)
-	f := &fixture{Rig: r, proxy: proxy, options: routes.Options{ClusterID: "ours", Timing: routes.Timing{Patience: time.Minute, Recheck: time.Hour}}}
+	f := &fixture{Rig: r, proxy: proxy, options: routes.Options{ClusterID: "ours", Timing: routes.Timing{Timeout: time.Minute, Recheck: time.Hour}}}
 	f.restart()
 	return f
 }
@@ -146,7 +146,8 @@ func (f *fixture) connect(from sim.Server, fromPod string, to sim.Server, toPod 
 	listener, err := f.Cloud.Network().ListenTCP(netip.AddrPortFrom(target, 80))
 	require.NoError(f.T, err)
 	defer listener.Close()
-	_, err = f.Cloud.DialPodToPod(f.T.Context(), sim.PodAddress{ServerID: from.ID, Address: netip.MustParseAddr(fromPod)}, sim.PodAddress{ServerID: to.ID, Address: target}, 80)
+	source := sim.PodAddress{ServerID: from.ID, Address: netip.MustParseAddr(fromPod)}
+	_, err = f.Cloud.DialPodToPod(f.T.Context(), source, sim.PodAddress{ServerID: to.ID, Address: target}, 80)
 	return err
 }
 

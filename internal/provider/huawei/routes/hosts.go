@@ -23,7 +23,7 @@ type host struct {
 	inventory *inventory.Inventory
 	// server is nil if the Node has none that may be written to.
 	server *cloud.Server
-	// likelyServer is the id of the server that an uninitialised Node seems to have. Nothing is written to that.
+	// likelyServer is the id of the server that an uninitialised Node seems to have. It is never written to.
 	likelyServer string
 	vpcID        string
 	port         api.RoutedPort
@@ -33,7 +33,15 @@ type host struct {
 	err error
 }
 
-// isNextHopOf reports whether the route delivers to the host's server.
+func (h *host) nics() (ids []string) {
+	if h.server != nil {
+		for _, nic := range h.server.NICs {
+			ids = append(ids, nic.ID)
+		}
+	}
+	return ids
+}
+
 func (h *host) isNextHopOf(route api.Route) bool {
 	if h.server == nil {
 		return false
@@ -42,13 +50,13 @@ func (h *host) isNextHopOf(route api.Route) bool {
 	case api.RouteToServer:
 		return route.NextHop == h.server.ID
 	case api.RouteToNIC:
-		return slices.ContainsFunc(h.server.NICs, func(nic cloud.NIC) bool { return nic.ID == route.NextHop })
+		return slices.Contains(h.nics(), route.NextHop)
 	}
 	return false
 }
 
-// cannotKeep reports whether the host's route in a table is wrong, and there is no way to correct it.
-// Mere absence of the server is no such case, unless the Node shows that it runs on another.
+// cannotKeep reports whether the host's route in a table is wrong and cannot be corrected. A server that is merely missing from the
+// listing does not count, unless the Node shows that it runs on another.
 func (h *host) cannotKeep(route api.Route, t table) bool {
 	switch {
 	case h.err == nil:
@@ -98,20 +106,15 @@ func (r *Routes) findServers(ctx context.Context, nodes []cloud.RoutedNode) ([]*
 		}
 	}
 	for _, h := range hosts {
-		if h.Uninitialized {
-			h.likelyServer = r.likelyServer(h.Node)
+		if !h.Uninitialized {
+			continue
+		}
+		if known := r.inventory.Known(h.Node); known.Err == nil {
+			h.likelyServer = known.Server.ID
 		}
 	}
 	slices.SortFunc(hosts, func(a, b *host) int { return cmp.Compare(a.Name, b.Name) })
 	return hosts, nil
-}
-
-func (r *Routes) likelyServer(node cloud.Node) string {
-	known := r.inventory.Known(node)
-	if known.Err != nil {
-		return ""
-	}
-	return known.Server.ID
 }
 
 func (r *Routes) findPrimaryPorts(ctx context.Context, hosts []*host) {
@@ -129,7 +132,7 @@ func (r *Routes) findPrimaryPorts(ctx context.Context, hosts []*host) {
 	}
 }
 
-// primaryCandidates returns all interfaces where ECS does not say which is the primary one. Then the port does.
+// primaryCandidates returns all interfaces if ECS does not say which is the primary one. Their ports then tell.
 func primaryCandidates(server *cloud.Server) []cloud.NIC {
 	switch {
 	case server == nil:
@@ -156,7 +159,7 @@ func (h *host) choosePort(read map[string]portResult) error {
 	return err
 }
 
-// extraNextHops returns the extra NICs to which people have routed their Nodes' pod CIDRs.
+// extraNextHops returns the secondary NICs to which users have routed their Nodes' pod CIDRs.
 func extraNextHops(hosts []*host, tables []table) (ids []string) {
 	for _, h := range hosts {
 		for _, t := range tables {

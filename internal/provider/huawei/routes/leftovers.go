@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/config"
@@ -17,7 +19,6 @@ type Leftovers struct {
 	Config *config.Config
 }
 
-// tableRoute is a route and the id of its table.
 type tableRoute struct {
 	api.Route
 	table string
@@ -28,28 +29,28 @@ type nextHop struct {
 	own []tableRoute
 	// forwarding holds the ids of its ports that have the address pair.
 	forwarding []string
-	// remaining counts the routes that are still there, of whatever owner.
+	// remaining counts the routes of any owner that are still there.
 	remaining int
 	// failed holds the own routes that could not be removed.
-	failed map[tableRoute]bool
+	failed sets.Set[tableRoute]
 }
 
-// Scan implements [cloud.Scanner]. What it cannot read goes into the survey, and fails nothing else.
+// Scan implements [cloud.Scanner]. It records what it cannot read in the scan, and goes on.
 func (l Leftovers) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	found, unlisted := l.readTables(ctx)
 	hops := map[string]*nextHop{}
-	var servers []string
+	servers := sets.New[string]()
 	for _, route := range found {
 		_, cluster := cloud.ParseRouteMark(route.Description)
 		if cluster != "" && owns(cluster, route.Route) {
 			s.Owners = append(s.Owners, cloud.Owner{Cluster: cluster})
 		}
-		hop := cmp.Or(hops[route.NextHop], &nextHop{failed: map[tableRoute]bool{}})
+		hop := cmp.Or(hops[route.NextHop], &nextHop{failed: sets.New[tableRoute]()})
 		hops[route.NextHop] = hop
 		hop.remaining++
 		if cluster != "" && owns(s.Cluster, route.Route) {
 			hop.own = append(hop.own, route)
-			servers = append(servers, route.NextHop)
+			servers.Insert(route.NextHop)
 		}
 	}
 	inUse := l.Config.Routes || len(servers) > 0
@@ -57,10 +58,10 @@ func (l Leftovers) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 		u.Needed = u.Needed || inUse
 		s.Unlisted = append(s.Unlisted, u)
 	}
-	for _, server := range slices.Compact(slices.Sorted(slices.Values(servers))) {
+	for _, server := range sets.List(servers) {
 		l.addRoutes(s, hops[server])
 	}
-	// Whether a pair is Hawser's, and whether a route needs it, shows only in all of the tables.
+	// Who added a pair, and whether a route needs it, can be told only from all of the tables.
 	if !inUse || s.Cluster == "" || len(unlisted) > 0 {
 		return nil
 	}
@@ -79,11 +80,11 @@ func (l Leftovers) readTables(ctx context.Context) (found []tableRoute, unlisted
 	}
 	listed, err := l.Client.RouteTables(ctx)
 	note("route tables", err)
-	ids := slices.Clone(l.Config.RouteTableIDs)
+	ids := sets.New(l.Config.RouteTableIDs...)
 	for _, t := range listed {
-		ids = append(ids, t.ID)
+		ids.Insert(t.ID)
 	}
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+	for _, id := range sets.List(ids) {
 		t, err := l.Client.RouteTable(ctx, id)
 		note("routes in table "+id, err)
 		for _, route := range t.Routes {
@@ -99,7 +100,7 @@ func (l Leftovers) configured(route tableRoute) bool {
 }
 
 func (l Leftovers) addRoutes(s *cloud.OrphanScan, hop *nextHop) {
-	// The routes that record the address pair go last, so that an interruption never loses the record.
+	// Delete the routes that record the address pair last, so that an interruption never loses the record.
 	slices.SortStableFunc(hop.own, func(a, b tableRoute) int { return cmp.Compare(recordedPort(a.Route), recordedPort(b.Route)) })
 	for _, route := range hop.own {
 		s.Links = append(s.Links, cloud.Link{Role: "is the next hop of the route to " + route.Destination, Server: route.NextHop})
@@ -111,11 +112,11 @@ func (l Leftovers) addRoutes(s *cloud.OrphanScan, hop *nextHop) {
 	}
 }
 
-// remove takes the address pair off just before the last route to its server.
+// remove deletes a route. Before the last route to a server, it removes the address pair.
 func (l Leftovers) remove(ctx context.Context, hop *nextHop, route tableRoute) (err error) {
-	delete(hop.failed, route)
+	hop.failed.Delete(route)
 	port := recordedPort(route.Route)
-	// A route that a person has pointed elsewhere records the port of its first server.
+	// A route that someone has pointed at another server still records the port of the first.
 	hasPair := slices.Contains(hop.forwarding, port)
 	if hasPair && len(hop.failed) > 0 {
 		return cloud.StillNeeded("it records an address pair that another route to the server still needs; run the command again")
@@ -124,31 +125,32 @@ func (l Leftovers) remove(ctx context.Context, hop *nextHop, route tableRoute) (
 		err = l.Client.StopForwarding(ctx, port)
 	}
 	if err == nil {
-		err = removeRoute(ctx, l.Client, route.table, route.Route)
+		deletion := edit{destination: route.Prefix(), from: route.Route}
+		err = editTable(ctx, l.Client, route.table, []edit{deletion})[deletion.destination]
 	}
 	if err != nil {
-		hop.failed[route] = true
+		hop.failed.Insert(route)
 		return err
 	}
 	hop.remaining--
 	return nil
 }
 
-// addPairs looks at the next hops of the cluster's routes, at the ports that those record, and at its Nodes' servers.
+// addPairs adds the pairs on the next hops of the cluster's routes, on the ports that those record, and on the Nodes' servers.
 func (l Leftovers) addPairs(ctx context.Context, s *cloud.OrphanScan, hops map[string]*nextHop) error {
 	ports, err := l.Client.DevicePorts(ctx)
 	if err != nil {
 		return err
 	}
-	recorded := map[string]bool{}
+	recorded := sets.New[string]()
 	for _, hop := range hops {
 		for _, route := range hop.own {
-			recorded[recordedPort(route.Route)] = true
+			recorded.Insert(recordedPort(route.Route))
 		}
 	}
 	for _, port := range ports {
 		hop := cmp.Or(hops[port.DeviceID], &nextHop{})
-		if port.Forwards() && (len(hop.own) > 0 || recorded[port.ID] || s.NodeOf[port.DeviceID] != "") {
+		if port.Forwards() && (len(hop.own) > 0 || recorded.Has(port.ID) || s.NodeOf[port.DeviceID] != "") {
 			hop.forwarding = append(hop.forwarding, port.ID)
 			s.Leftovers = append(s.Leftovers, l.pair(port, hop))
 		}

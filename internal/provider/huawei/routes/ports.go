@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/provider/huawei/api"
@@ -19,11 +19,11 @@ type portResult struct {
 	err error
 }
 
-// ports remembers the Nodes' ports, and switches their source/destination checks.
+// ports caches the Nodes' ports, and switches their source/destination checks.
 type ports struct {
 	client   *api.Client
 	interval time.Duration
-	jobs     background
+	jobs     jobs
 	checked  time.Time
 
 	mu sync.Mutex
@@ -33,134 +33,98 @@ type ports struct {
 
 func newPorts(client *api.Client, timing Timing) *ports {
 	return &ports{
-		client: client, interval: timing.Recheck / 2, jobs: background{patience: timing.Patience},
+		client: client, interval: timing.Recheck / 2, jobs: jobs{timeout: timing.Timeout},
 		checked: time.Now(), known: map[string]api.RoutedPort{},
 	}
 }
 
-// get reads the ports that it does not remember.
+// get reads only the ports that are not cached.
 func (ps *ports) get(ctx context.Context, ids []string) map[string]portResult {
-	remembered := ps.remembered()
-	return forEach(slices.Compact(slices.Sorted(slices.Values(ids))), func(id string) portResult {
-		port, ok := remembered[id]
-		if ok {
+	cached := ps.cached()
+	return forEach(sets.List(sets.New(ids...)), func(id string) portResult {
+		if port, ok := cached[id]; ok {
 			return portResult{RoutedPort: port}
 		}
-		err := ps.load(ctx, id, ps.client.RoutedPort)
+		port, err := ps.load(ctx, id, ps.client.RoutedPort)
 		if err != nil {
 			return portResult{err: fmt.Errorf("reading port %s: %w", id, err)}
 		}
-		ps.mu.Lock()
-		defer ps.mu.Unlock()
-		return portResult{RoutedPort: ps.known[id]}
+		return portResult{RoutedPort: port}
 	})
 }
 
-// load remembers the port that a call returns, even if that comes late.
-func (ps *ports) load(ctx context.Context, id string, call func(context.Context, string) (api.RoutedPort, error)) error {
-	return ps.jobs.run(ctx, id, func() error {
+// load caches the port that a call returns, even after the timeout.
+func (ps *ports) load(ctx context.Context, id string, call func(context.Context, string) (api.RoutedPort, error)) (api.RoutedPort, error) {
+	return runJob(ctx, &ps.jobs, id, func() (api.RoutedPort, error) {
 		port, err := call(ctx, id)
-		if err != nil {
-			return err
+		if err == nil {
+			ps.mu.Lock()
+			defer ps.mu.Unlock()
+			ps.known[id] = port
 		}
-		ps.mu.Lock()
-		defer ps.mu.Unlock()
-		ps.known[id] = port
-		return nil
+		return port, err
 	})
 }
 
-func (ps *ports) remembered() map[string]api.RoutedPort {
+func (ps *ports) cached() map[string]api.RoutedPort {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	return maps.Clone(ps.known)
 }
 
-func (ps *ports) forget(id string) {
+func (ps *ports) forget(ids ...string) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	delete(ps.known, id)
-}
-
-// forgetAmong forgets those of the ids that are also in among, and reports whether there were any.
-func (ps *ports) forgetAmong(ids []string, among map[string]api.RoutedPort) (found bool) {
 	for _, id := range ids {
-		_, ok := among[id]
-		if ok {
-			ps.forget(id)
-			found = true
-		}
+		delete(ps.known, id)
 	}
-	return found
 }
 
-// recheck forgets the ports of other servers than the hosts'. When it is time, it also lists the subnets of the rest,
-// and forgets each port whose check the listing shows otherwise, so that it is read again.
+// recheck drops the ports of servers that are no longer hosts. Once per interval it also lists the subnets of the others,
+// and drops each port whose check has changed, so that it is read again.
 func (ps *ports) recheck(ctx context.Context, hosts []*host) {
-	wanted := map[string]bool{}
+	known := ps.cached()
+	unused, subnets := sets.KeySet(known), sets.New[string]()
 	for _, h := range hosts {
-		if h.server != nil {
-			for _, nic := range h.server.NICs {
-				wanted[nic.ID] = true
+		for _, id := range h.nics() {
+			if port, ok := known[id]; ok {
+				unused.Delete(id)
+				subnets.Insert(port.NetworkID)
 			}
 		}
 	}
-	known := ps.remembered()
-	subnets := map[string]bool{}
-	for id, port := range known {
-		if wanted[id] {
-			subnets[port.NetworkID] = true
-		} else {
-			ps.forget(id)
-		}
-	}
+	ps.forget(unused.UnsortedList()...)
 	if time.Since(ps.checked) < ps.interval {
 		return
 	}
 	ps.checked = time.Now()
-	listings := forEach(slices.Collect(maps.Keys(subnets)), func(subnet string) listedPorts { return ps.list(ctx, subnet) })
-	for subnet, listing := range listings {
-		if listing.err != nil {
-			klog.FromContext(ctx).Error(listing.err, "Cannot look at the source/destination checks", "subnet", subnet)
+	listings := forEach(subnets.UnsortedList(), func(subnet string) []api.RoutedPort {
+		listed, err := runJob(ctx, &ps.jobs, subnet, func() ([]api.RoutedPort, error) { return ps.client.RoutedPorts(ctx, subnet) })
+		if err != nil {
+			klog.FromContext(ctx).Error(err, "Cannot look at the source/destination checks", "subnet", subnet)
+			return nil
 		}
-		for _, listed := range listing.ports {
-			if listed.Forwards() != known[listed.ID].Forwards() {
-				ps.forget(listed.ID)
+		return listed
+	})
+	for _, listed := range listings {
+		for _, port := range listed {
+			if port.Forwards() != known[port.ID].Forwards() {
+				ps.forget(port.ID)
 			}
 		}
 	}
 }
 
-type listedPorts struct {
-	ports []api.RoutedPort
-	err   error
-}
-
-func (ps *ports) list(ctx context.Context, subnet string) listedPorts {
-	var listed []api.RoutedPort
-	err := ps.jobs.run(ctx, subnet, func() (err error) {
-		listed, err = ps.client.RoutedPorts(ctx, subnet)
-		return err
-	})
-	if err != nil {
-		return listedPorts{err: err}
-	}
-	return listedPorts{ports: listed}
-}
-
-// addPair switches the source/destination check off.
 func (ps *ports) addPair(ctx context.Context, id string) error {
-	err := ps.load(ctx, id, ps.client.Forward)
-	if err != nil {
+	if _, err := ps.load(ctx, id, ps.client.Forward); err != nil {
 		return fmt.Errorf("switching off the source/destination check of port %s: %w", id, err)
 	}
 	return nil
 }
 
-// removePair switches the source/destination check on again.
 func (ps *ports) removePair(ctx context.Context, id string) error {
 	ps.forget(id)
-	err := ps.jobs.run(ctx, id, func() error { return ps.client.StopForwarding(ctx, id) })
+	_, err := runJob(ctx, &ps.jobs, id, func() (struct{}, error) { return struct{}{}, ps.client.StopForwarding(ctx, id) })
 	if err != nil {
 		return fmt.Errorf("switching the source/destination check of port %s on again: %w", id, err)
 	}

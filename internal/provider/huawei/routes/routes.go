@@ -1,9 +1,12 @@
-// Package routes keeps a VPC route to each Node's pod CIDR, so that pods need no overlay.
+// Package routes keeps a VPC route to each Node's pod CIDR, so that pods need no overlay. A server can forward pod traffic only if its
+// port (network interface) has the address pair 1.1.1.1/0, which switches off the source/destination check.
 package routes
 
 import (
 	"context"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
@@ -12,16 +15,16 @@ import (
 
 // Timing holds the waits, which tests shorten.
 type Timing struct {
-	// Patience is how long one table or port may hold up the others.
-	Patience time.Duration
+	// Timeout is how long a pass waits for one table or port.
+	Timeout time.Duration
 	// Recheck is the age at which the list of tables is read again. Ports are listed twice as often.
 	Recheck time.Duration
 }
 
 // DefaultTiming suits a real cloud.
-var DefaultTiming = Timing{Patience: 5 * time.Second, Recheck: time.Minute}
+var DefaultTiming = Timing{Timeout: 5 * time.Second, Recheck: time.Minute}
 
-// Options say whose routes go where.
+// Options configures [Routes].
 type Options struct {
 	ClusterID string
 	// TableIDs, unless empty, replaces the tables that the Nodes' subnets use.
@@ -35,7 +38,7 @@ type Routes struct {
 	inventory *inventory.Inventory
 	ports     *ports
 	tables    *tables
-	// lastRecords holds the port that each Node's routes last recorded, by name. It restores the record of a route that a person deletes.
+	// lastRecords holds the port that each Node's routes last recorded, by Node name, to restore the record if someone deletes the routes.
 	lastRecords map[string]string
 }
 
@@ -54,7 +57,7 @@ func (r *Routes) Plan(ctx context.Context, nodes []cloud.RoutedNode, ranges clou
 		h.lastRecord = r.lastRecords[h.Name]
 	}
 	r.ports.recheck(ctx, hosts)
-	remembered := r.ports.remembered()
+	cached := r.ports.cached()
 	r.findPrimaryPorts(ctx, hosts)
 	tables, err := r.tables.read(ctx, hosts)
 	if err != nil {
@@ -63,8 +66,9 @@ func (r *Routes) Plan(ctx context.Context, nodes []cloud.RoutedNode, ranges clou
 	extraPorts := r.ports.get(ctx, extraNextHops(hosts, tables))
 	d := newDiff(r.Options, ranges, hosts, tables, extraPorts)
 
-	// Only a fresh read proves that a pair which Hawser is about to record as its own is not there already.
-	if r.ports.forgetAmong(d.newRecords, remembered) {
+	// The user may have added a pair since the port was cached. Read it again before recording the pair as Hawser's.
+	if stale := sets.KeySet(cached).Intersection(d.newRecords); stale.Len() > 0 {
+		r.ports.forget(stale.UnsortedList()...)
 		r.findPrimaryPorts(ctx, hosts)
 		d = newDiff(r.Options, ranges, hosts, tables, extraPorts)
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
@@ -17,18 +18,17 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// unusedRest is the time between looks at a table that has had neither a Node nor a route of this cluster.
-const unusedRest = 10 * time.Minute
+// unusedInterval is the time between reads of a table that has never had a Node or a route of this cluster.
+const unusedInterval = 10 * time.Minute
 
 // table is a route table, or the reason why it could not be read.
 type table struct {
 	// vpcID is empty for a named table that could not be read.
 	id, vpcID string
-	// used is false for a table that no Node's subnet uses any more. It gets no further routes, and
-	// those that it has follow their Nodes until these go.
+	// used is false if no Node's subnet uses the table. It gets no new routes, but its existing ones are kept up to date.
 	used   bool
 	routes map[netip.Prefix]api.Route
-	// destinations is in order, so that two plans of the same state read the same.
+	// destinations is sorted, so that plans are deterministic.
 	destinations []netip.Prefix
 	err          error
 }
@@ -36,27 +36,27 @@ type table struct {
 // absent reports whether the cloud says that there is no such table, so that no subnet can depend on it.
 func (t table) absent() bool { return cloud.Is(t.err, cloud.NotFound, cloud.Invalid) }
 
-// tables decides which route tables matter, and reads and writes each apart from the others.
+// tables chooses the route tables that matter, and reads and writes each independently.
 type tables struct {
 	client *api.Client
 	Options
 	listing *cache.Value[[]api.RouteTable]
-	jobs    background
-	// results holds each table from the end of its read until a plan takes it, which may be a later one.
+	jobs    jobs
+	// results holds each table that was read until a plan takes it. After a timeout that is a later plan.
 	results sync.Map
 
-	// met holds when each subnet first had a Node. An older listing may not know the subnet.
-	met map[string]time.Time
-	// idle holds the unused tables that need no read before the time given.
-	idle map[string]time.Time
+	// firstSeen holds when each subnet first had a Node. An older listing may not show the subnet.
+	firstSeen map[string]time.Time
+	// nextRead holds when each unused table is due to be read again.
+	nextRead map[string]time.Time
 	// touched holds the tables that have been used, or have held a route of this cluster.
-	touched map[string]bool
+	touched sets.Set[string]
 }
 
 func newTables(client *api.Client, o Options) *tables {
 	return &tables{
-		client: client, Options: o, listing: cache.New(client.RouteTables), jobs: background{patience: o.Patience},
-		met: map[string]time.Time{}, idle: map[string]time.Time{}, touched: map[string]bool{},
+		client: client, Options: o, listing: cache.New(client.RouteTables), jobs: jobs{timeout: o.Timeout},
+		firstSeen: map[string]time.Time{}, nextRead: map[string]time.Time{}, touched: sets.New[string](),
 	}
 }
 
@@ -74,17 +74,17 @@ func (ts *tables) read(ctx context.Context, hosts []*host) ([]table, error) {
 		holdsOurs := slices.ContainsFunc(t.destinations, func(to netip.Prefix) bool { return owns(ts.ClusterID, t.routes[to]) })
 		switch {
 		case t.used || holdsOurs:
-			ts.touched[id] = true
-			delete(ts.idle, id)
+			ts.touched.Insert(id)
+			delete(ts.nextRead, id)
 			found = append(found, t)
 		case t.err != nil:
 			klog.FromContext(ctx).Error(t.err, "Cannot look for pod routes in a table that no Node uses", "table", id)
-			ts.idle[id] = time.Now().Add(ts.Recheck)
-		case ts.touched[id]:
+			ts.nextRead[id] = time.Now().Add(ts.Recheck)
+		case ts.touched.Has(id):
 			// A write whose answer was lost may still arrive.
-			ts.idle[id] = time.Now().Add(ts.Recheck)
+			ts.nextRead[id] = time.Now().Add(ts.Recheck)
 		default:
-			ts.idle[id] = time.Now().Add(unusedRest)
+			ts.nextRead[id] = time.Now().Add(unusedInterval)
 		}
 	}
 	return found, nil
@@ -109,13 +109,13 @@ func (ts *tables) choose(ctx context.Context, hosts []*host) (map[string]table, 
 	if err != nil {
 		return nil, err
 	}
-	used := map[string]bool{}
+	used := sets.New[string]()
 	for subnet, vpcID := range vpcOf {
-		used[tableOf(listed, subnet, vpcID)] = true
+		used.Insert(tableOf(listed, subnet, vpcID))
 	}
 	for _, entry := range listed {
-		if used[entry.ID] || !time.Now().Before(ts.idle[entry.ID]) {
-			wanted[entry.ID] = table{id: entry.ID, vpcID: entry.VPCID, used: used[entry.ID]}
+		if used.Has(entry.ID) || !time.Now().Before(ts.nextRead[entry.ID]) {
+			wanted[entry.ID] = table{id: entry.ID, vpcID: entry.VPCID, used: used.Has(entry.ID)}
 		}
 	}
 	return wanted, nil
@@ -124,11 +124,11 @@ func (ts *tables) choose(ctx context.Context, hosts []*host) (map[string]table, 
 func (ts *tables) list(ctx context.Context, subnets []string) ([]api.RouteTable, error) {
 	notBefore := time.Now().Add(-ts.Recheck)
 	for _, subnet := range subnets {
-		if ts.met[subnet].IsZero() {
-			ts.met[subnet] = time.Now()
+		if ts.firstSeen[subnet].IsZero() {
+			ts.firstSeen[subnet] = time.Now()
 		}
-		if ts.met[subnet].After(notBefore) {
-			notBefore = ts.met[subnet]
+		if ts.firstSeen[subnet].After(notBefore) {
+			notBefore = ts.firstSeen[subnet]
 		}
 	}
 	listed, _, err := ts.listing.Get(ctx, notBefore)
@@ -155,12 +155,12 @@ func tableOf(listed []api.RouteTable, subnet, vpcID string) (id string) {
 func (ts *tables) get(ctx context.Context, t table) table {
 	result, ok := ts.results.LoadAndDelete(t.id)
 	if !ok {
-		t.err = ts.jobs.run(ctx, t.id, func() error {
+		_, t.err = runJob(ctx, &ts.jobs, t.id, func() (api.RouteTable, error) {
 			got, err := ts.client.RouteTable(ctx, t.id)
 			if err == nil {
 				ts.results.Store(t.id, got)
 			}
-			return err
+			return got, err
 		})
 		if t.err != nil {
 			return t
@@ -168,18 +168,14 @@ func (ts *tables) get(ctx context.Context, t table) table {
 		result, _ = ts.results.LoadAndDelete(t.id)
 	}
 	got := result.(api.RouteTable)
-	t.vpcID, t.routes = got.VPCID, byDestination(got.Routes)
+	t.vpcID = got.VPCID
+	t.routes = byDestination(got.Routes)
 	t.destinations = slices.SortedFunc(maps.Keys(t.routes), netip.Prefix.Compare)
 	return t
 }
 
-// edit returns the failures by destination.
-func (ts *tables) edit(ctx context.Context, id string, edits []edit) map[netip.Prefix]error {
-	var refused map[netip.Prefix]error
-	err := ts.jobs.run(ctx, id, func() error {
-		refused = editTable(ctx, ts.client, id, edits)
-		return nil
-	})
+func (ts *tables) edit(ctx context.Context, id string, edits []edit) failures {
+	refused, err := runJob(ctx, &ts.jobs, id, func() (failures, error) { return editTable(ctx, ts.client, id, edits), nil })
 	if err != nil {
 		return failAll(edits, err)
 	}
