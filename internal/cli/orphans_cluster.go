@@ -42,7 +42,7 @@ func (c *orphansCommand) liveCleaner(ctx context.Context, provider orphans.Cloud
 		return nil, err
 	}
 	// The record goes first, so that the provider lists only the attachments that it lacks.
-	provider.Scanners = slices.Insert(slices.Clone(provider.Scanners), 0, cloud.Scanner(recordedAttachments{c.cloud.SecurityGroupOptions(client)}))
+	provider.Scanners = append([]cloud.Scanner{c.cloud.SecurityGroupOptions(client)}, provider.Scanners...)
 	given := c.ClusterID != ""
 	rules := orphans.Rules{MinAge: c.minAge, UnsureOfCluster: given && !c.trust, IDs: c.ids}
 	live := &orphans.Live{Cloud: provider, Sweep: &orphans.Sweep{View: v, Servers: c.cloud.Inventory, Rules: rules}, Trusted: given && c.trust}

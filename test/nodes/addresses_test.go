@@ -215,13 +215,13 @@ func TestAFilterThatLeavesNothingTakesNothing(t *testing.T) {
 		f.requirePublic(old, public)
 		require.True(t, cloud.Uninitialized(f.node(joining.name)))
 		for _, m := range []*machine{old, joining} {
-			messages := f.events(m.name, node.ReasonServerHasNoAddress)
+			messages := f.events(m.name, "ServerHasNoAddress")
 			require.Len(t, messages, 1)
 			require.Regexp(t, `(?i)internal-?ip-?cidrs = 192\.168\.0\.0/24\) allows none of \[10\.0\..*--node-ip`, messages[0])
 		}
 		require.False(t, cloud.Uninitialized(f.node(withNodeIP.name)))
 		f.requireInternal(withNodeIP, withNodeIP.address)
-		require.Empty(t, f.events(withNodeIP.name, node.ReasonServerHasNoAddress))
+		require.Empty(t, f.events(withNodeIP.name, "ServerHasNoAddress"))
 	})
 }
 
@@ -238,12 +238,12 @@ func TestAFilterWhoseSubnetsAreUnknownSaysSo(t *testing.T) {
 		f.startWithFilter(h, filter)
 		f.pass(time.Minute)
 		f.requireInternal(m, ipv4, secondAddress)
-		require.Contains(t, f.events(m.name, node.ReasonServerHasNoAddress)[0], "the subnets cannot be read")
+		require.Contains(t, f.events(m.name, "ServerHasNoAddress")[0], "the subnets cannot be read")
 
 		allow()
 		f.startWithFilter(h, addressFilter{subnets: h.vpcID})
 		f.pass(time.Minute)
 		f.requireInternal(m, ipv4, secondAddress)
-		require.Contains(t, f.events(m.name, node.ReasonServerHasNoAddress)[1], "the project has no subnet "+h.vpcID)
+		require.Contains(t, f.events(m.name, "ServerHasNoAddress")[1], "the project has no subnet "+h.vpcID)
 	})
 }

@@ -65,7 +65,7 @@ func TestANodeThatOutlivesItsHiddenServerIsKept(t *testing.T) {
 		f.pass(2 * time.Minute)
 		f.silence(b)
 		f.pass(2 * time.Minute)
-		require.NotEmpty(t, f.events("b", node.ReasonServerHidden))
+		require.NotEmpty(t, f.events("b", "ServerHidden"))
 		require.Contains(t, f.node("b").Annotations, node.MissingAnnotation)
 
 		show()
@@ -134,7 +134,7 @@ func TestASuccessorAtTheSameAddressIsNotTakenForTheServerThatIsStillListed(t *te
 		f.join(f.launch(serverSpec{name: "a", address: old.address}), kubelet{nodeIP: old.address})
 		f.start()
 		f.pass(2 * time.Minute)
-		require.NotEmpty(t, f.events("a", node.ReasonServerMismatch))
+		require.NotEmpty(t, f.events("a", "ServerMismatch"))
 	})
 }
 

@@ -8,13 +8,12 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/controller/node"
 )
 
 func (f *fixture) startWithMetrics() {
 	f.start()
 	p := f.process
-	p.running.Go(func() { node.ReportMetrics(p.ctx, p.inventory, p.informers.Core().V1().Nodes().Lister()) })
+	p.running.Go(func() { p.nodes.ReportMetrics(p.ctx) })
 }
 
 func TestGaugeCountsOnlyNodesThatWaitForHawser(t *testing.T) {

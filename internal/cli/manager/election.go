@@ -21,7 +21,7 @@ func (m *manager) observeElection() {
 		return
 	}
 	m.election = election.Observe(m.stop, election.Options{
-		Namespace: flags.ResourceNamespace, Name: flags.ResourceName, RenewDeadline: flags.RenewDeadline.Duration, Depose: m.cancel,
+		Namespace: flags.ResourceNamespace, Name: flags.ResourceName, RenewDeadline: flags.RenewDeadline.Duration, Cancel: m.cancel,
 	})
 	m.fence = m.election.Fence
 }
@@ -56,7 +56,7 @@ func (b fencedBuilder) ClientOrDie(name string) kubernetes.Interface {
 
 // stepDown waits for the writes in flight, and releases the lease. m.stop has ended, so no new write is sent.
 func (m *manager) stepDown() error {
-	if cause := context.Cause(m.stop); errors.Is(cause, election.ErrDeposed) {
+	if cause := context.Cause(m.stop); errors.Is(cause, election.ErrLeaseLost) {
 		klog.ErrorS(cause, "Exiting, to start again as a standby")
 		return ErrLogged
 	}

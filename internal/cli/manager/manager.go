@@ -156,7 +156,7 @@ func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovide
 	lister := completed.SharedInformers.Core().V1().Nodes().Lister()
 	m.nodes = node.New(m.cloud.Inventory, lister, completed.Client, completed.EventRecorder)
 	utilruntime.Must(m.nodes.Follow(m.stop, m.nodeInformer))
-	go node.ReportMetrics(m.stop, m.cloud.Inventory, lister)
+	go m.nodes.ReportMetrics(m.stop)
 	if m.cloud.HasRoutes && !m.routesOn() {
 		// This is not one of the framework's controllers, since --controllers could switch that off too.
 		go route.ClearConditions(m.stop, completed.Client, m.nodeInformer)

@@ -63,7 +63,7 @@ func BenchmarkFiveThousandNodes(b *testing.B) {
 		})
 		b.Run(kind+"/evidence", func(b *testing.B) {
 			for b.Loop() {
-				inv.gather(inv.latest.Load(), all())
+				inv.gatherEvidence(inv.latest.Load(), all())
 			}
 		})
 	}

@@ -3,6 +3,9 @@ package inventory
 import (
 	"errors"
 	"fmt"
+	"strings"
+
+	"hawser.io/hawser/internal/cloud"
 )
 
 // The ways in which a Node can fail to have exactly one server.
@@ -31,7 +34,66 @@ var (
 	ErrDoubtful        = errors.New("it may not run on the server that it was matched to")
 )
 
-// Contradicted reports whether an error says that something speaks against the server that a Node leads to.
+// Contradicted reports whether the Node leads to a server, but the evidence is against that server.
 func Contradicted(err error) bool {
 	return errors.Is(err, ErrMismatch) || errors.Is(err, ErrUnconfirmed)
+}
+
+// The rest of this file words the errors and their remedies.
+
+func nameTheServer(node cloud.Node) string {
+	annotate := "run: " + annotateCommand(node, "SERVER_ID")
+	if node.ProviderID == "" && node.Uninitialized {
+		// A kubelet writes its providerID only as it creates the Node.
+		return "delete the Node and restart its kubelet with --provider-id=SERVER_ID, or " + annotate
+	}
+	return annotate
+}
+
+func annotateCommand(node cloud.Node, serverID string) string {
+	return fmt.Sprintf("kubectl annotate --overwrite node %s %s=%s", node.Name, cloud.ServerIDAnnotation, serverID)
+}
+
+func labelItOutside(node cloud.Node) string {
+	return fmt.Sprintf("for a machine outside the cloud, run: kubectl label node %s %s=false --overwrite", node.Name, cloud.ManagedLabel)
+}
+
+func tried(node cloud.Node) string {
+	var clues []string
+	for _, ip := range addressesOf(node) {
+		clues = append(clues, "address "+ip.String())
+	}
+	clues = append(clues, fmt.Sprintf("name %q", node.Name))
+	if node.SystemUUID != "" {
+		clues = append(clues, fmt.Sprintf("system UUID %q", node.SystemUUID))
+	}
+	return strings.Join(clues, ", ")
+}
+
+func describe(servers []candidate) string {
+	const most = 5
+	var parts []string
+	for _, server := range servers[:min(most, len(servers))] {
+		parts = append(parts, server.String())
+	}
+	if len(servers) > most {
+		parts = append(parts, fmt.Sprintf("and %d more", len(servers)-most))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func registerAgain(node cloud.Node) string {
+	return fmt.Sprintf("drain the Node, run kubectl delete node %s, and restart its kubelet", node.Name)
+}
+
+func confirmIt(node cloud.Node, id string) string {
+	return "if the match is right, run: " + annotateCommand(node, id)
+}
+
+// startOver is the remedy for a wrong match.
+func (inv *Inventory) startOver(node cloud.Node) string {
+	if !inv.Understands(node.ProviderID) {
+		return "give that annotation the id of the right server; " + labelItOutside(node)
+	}
+	return fmt.Sprintf("%s with --provider-id=SERVER_ID, or outside the cloud with --node-labels=%s=false", registerAgain(node), cloud.ManagedLabel)
 }

@@ -1,11 +1,12 @@
 package inventory
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/cloud"
 )
@@ -16,6 +17,8 @@ const evidenceAgePerNode = 100 * time.Microsecond
 // evidence is what the cluster's Nodes show about one listing. It is never changed once callers can see it.
 type evidence struct {
 	expires time.Time
+	// configured is the network in the cloud-config, if any.
+	configured string
 	// nodesIn counts the Nodes in each network.
 	nodesIn map[string]int
 	// incomplete is set if a Node names a server that the listing does not show.
@@ -25,9 +28,9 @@ type evidence struct {
 	// configuredFits is set if no server fits some Node better than one in the configured network.
 	configuredFits bool
 	// chosenIn holds the networks in which a running server has the name of a Node that names none, and fits it better than any other.
-	chosenIn map[string]bool
+	chosenIn sets.Set[string]
 	// home holds the networks in which a Node may be matched by name or address. While it is empty, all are allowed.
-	home map[string]bool
+	home sets.Set[string]
 	// uuidIsID says for each instance type whether its Nodes have their server's id as their system UUID.
 	uuidIsID    map[string]bool
 	anyUUIDIsID bool
@@ -40,7 +43,7 @@ type claim struct {
 	fit  fit
 }
 
-// SetCluster tells where to find the cluster's Nodes, which show its network and whose servers are taken.
+// SetCluster tells where to find the cluster's Nodes, which show its network and which servers are taken.
 func (inv *Inventory) SetCluster(nodes func() []cloud.Node) { inv.cluster.Store(&nodes) }
 
 func (inv *Inventory) evidenceFor(x *index) *evidence {
@@ -51,18 +54,18 @@ func (inv *Inventory) evidenceFor(x *index) *evidence {
 		if list := inv.cluster.Load(); list != nil {
 			nodes = (*list)()
 		}
-		x.evidence = inv.gather(x, nodes)
+		x.evidence = inv.gatherEvidence(x, nodes)
 	}
 	return x.evidence
 }
 
-func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
+func (inv *Inventory) gatherEvidence(x *index, nodes []cloud.Node) *evidence {
 	e := &evidence{
-		nodesIn: map[string]int{}, chosenIn: map[string]bool{}, uuidIsID: map[string]bool{},
-		claims: make(map[*cloud.Server][]claim, len(nodes)),
+		configured: x.home.ID, nodesIn: map[string]int{}, chosenIn: sets.New[string](),
+		uuidIsID: map[string]bool{}, claims: make(map[*cloud.Server][]claim, len(nodes)),
 	}
-	// certain holds the networks of the Nodes that a UUID or a person has tied to their servers.
-	certain := map[string]bool{}
+	// certain holds the networks of the Nodes whose system UUID or server-id annotation names their server.
+	certain := sets.New[string]()
 	// guessedIn counts the Nodes whose guess nothing has checked. They show the cluster's network only if no other Node does.
 	guessedIn := map[string]int{}
 	// anyMatched is set if a Node names a server, or has a record of one.
@@ -74,9 +77,9 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 			continue
 		}
 		e.anyJoining = e.anyJoining || node.Uninitialized
-		id, tied := inv.tiedTo(x, *node)
-		if !tied {
-			server := e.addGuess(node, x.candidates(*node), x.home.ID)
+		id, named := inv.namedID(x, *node)
+		if !named {
+			server := e.addGuess(node, x.candidates(*node))
 			if server == nil || isNew(*node) {
 				continue
 			}
@@ -89,10 +92,9 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 			}
 			continue
 		}
-		e.incomplete = e.incomplete || x.byID[id] == nil && !x.deleted[id]
-		// A server that the listing does not show yet may have been read by its id.
-		server := cmp.Or(x.byID[id], inv.unlisted(id))
-		if server == nil || server.Power == cloud.Gone {
+		e.incomplete = e.incomplete || !x.lists(id)
+		server := inv.existing(x, id)
+		if server == nil {
 			continue
 		}
 		anyMatched = true
@@ -100,10 +102,11 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 		e.nodesIn[networkOf(server)]++
 		switch {
 		case node.SystemUUID == id:
-			e.uuidIsID[server.Type], e.anyUUIDIsID = true, true
-			certain[networkOf(server)] = true
+			e.uuidIsID[server.Type] = true
+			e.anyUUIDIsID = true
+			certain.Insert(networkOf(server))
 		case node.ServerID == id:
-			certain[networkOf(server)] = true
+			certain.Insert(networkOf(server))
 			if node.SystemUUID != "" && !e.uuidIsID[server.Type] {
 				e.uuidIsID[server.Type] = false
 			}
@@ -113,60 +116,58 @@ func (inv *Inventory) gather(x *index, nodes []cloud.Node) *evidence {
 		e.nodesIn = guessedIn
 	}
 	delete(e.nodesIn, "")
-	delete(certain, "")
 	// One guess must not outvote the cloud-config while another Node has yet to show its network.
-	if guesses == 1 && e.anyJoining && !anyMatched && x.home.ID != "" && e.nodesIn[x.home.ID] == 0 {
+	if guesses == 1 && e.anyJoining && !anyMatched && e.configured != "" && e.nodesIn[e.configured] == 0 {
 		clear(e.nodesIn)
 	}
-	e.home = e.homeNetworks(x.home.ID, certain)
+	e.home = e.homeNetworks(certain.Delete(""))
 	e.expires = time.Now().Add(time.Duration(len(nodes)) * evidenceAgePerNode)
 	return e
 }
 
 // addGuess notes a Node that names no server. It returns the one that fits best, or nil.
-func (e *evidence) addGuess(node *cloud.Node, candidates []candidate, configured string) *cloud.Server {
-	// A Node that is long dead must not keep its successor from the server.
+func (e *evidence) addGuess(node *cloud.Node, candidates []candidate) *cloud.Server {
+	// A dead Node must not keep its replacement from getting the server.
 	if len(candidates) == 0 || !node.Ready && !node.Uninitialized {
 		return nil
 	}
 	best := candidates[0]
-	inConfigured := func(c candidate) bool { return hasInterfaceIn(c.Server, configured) }
+	inConfigured := func(c candidate) bool { return hasInterfaceIn(c.Server, e.configured) }
 	e.configuredFits = e.configuredFits || slices.ContainsFunc(candidates, func(c candidate) bool {
 		return c.fit == best.fit && c.Power == cloud.Running && inConfigured(c)
 	})
 	if len(candidates) > 1 && candidates[1].fit == best.fit {
 		return nil
 	}
-	// A VLAN address may be a stranger's in another network, which must not outvote the configured one.
+	// A VLAN address may also be that of an unrelated server in another network, which must not outvote the configured network.
 	if best.fit != fitsBoth && !inConfigured(best) && slices.ContainsFunc(candidates, inConfigured) {
 		return nil
 	}
 	if best.fit != fitsAddress && best.Power == cloud.Running {
-		e.chosenIn[networkOf(best.Server)] = true
+		e.chosenIn.Insert(networkOf(best.Server))
 	}
 	e.claims[best.Server] = append(e.claims[best.Server], claim{node, best.fit})
 	return best.Server
 }
 
-// homeNetworks goes by the Nodes, since the configured network is often wrong. That counts if it has a Node, or there is none yet.
-func (e *evidence) homeNetworks(configured string, certain map[string]bool) map[string]bool {
-	home := map[string]bool{}
-	if e.nodesIn[configured] == 0 {
-		maps.Copy(home, certain)
-	}
-	if e.nodesIn[configured] > 0 || configured != "" && len(e.nodesIn) == 0 {
-		home[configured] = true
+// homeNetworks goes by the Nodes, since the configured network is often wrong. That one counts only if it has a Node, or no network has.
+func (e *evidence) homeNetworks(certain sets.Set[string]) sets.Set[string] {
+	home := certain
+	if e.nodesIn[e.configured] > 0 {
+		home = sets.New(e.configured)
+	} else if e.configured != "" && len(e.nodesIn) == 0 {
+		home.Insert(e.configured)
 	}
 	most := slices.Max(append(slices.Collect(maps.Values(e.nodesIn)), 0))
 	for network := range home {
-		// In a draw, a Node that was matched wrongly would vouch for its own network.
+		// In a tie, a Node that was matched wrongly would vouch for its own network.
 		if e.nodesIn[network] == most {
 			return home
 		}
 	}
 	for network, count := range e.nodesIn {
 		if count == most {
-			home[network] = true
+			home.Insert(network)
 		}
 	}
 	return home
@@ -174,7 +175,7 @@ func (e *evidence) homeNetworks(configured string, certain map[string]bool) map[
 
 // atHome reports whether the server has an interface in one of the cluster's networks.
 func (e *evidence) atHome(server *cloud.Server) bool {
-	return slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return e.home[nic.Network] })
+	return slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return e.home.Has(nic.Network) })
 }
 
 // elsewhere reports whether the server is known to be in none of the cluster's networks.
@@ -182,9 +183,9 @@ func (e *evidence) elsewhere(server *cloud.Server) bool {
 	return len(e.home) > 0 && networkOf(server) != "" && !e.atHome(server)
 }
 
-// besideNodes reports whether the server is in one of the cluster's networks that has a Node already.
-func (e *evidence) besideNodes(server *cloud.Server) bool {
-	return slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return e.home[nic.Network] && e.nodesIn[nic.Network] > 0 })
+// nearNodes reports whether the server is in one of the cluster's networks that has a Node already.
+func (e *evidence) nearNodes(server *cloud.Server) bool {
+	return slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return e.home.Has(nic.Network) && e.nodesIn[nic.Network] > 0 })
 }
 
 // expectsID reports whether other Nodes show that a Node on this type of server has the server's id as its system UUID.
@@ -208,7 +209,7 @@ func (e *evidence) otherMachineOn(c candidate, node cloud.Node) *cloud.Node {
 		if other.node.Name == node.Name || other.fit < c.fit || newcomer {
 			continue
 		}
-		// A machine that registers under a new name leaves its old Node behind, which then falls silent.
+		// A machine that registers under a new name leaves its old Node behind, which then turns NotReady.
 		differs := other.node.Ready
 		if other.node.SystemUUID != "" && node.SystemUUID != "" {
 			differs = other.node.SystemUUID != node.SystemUUID

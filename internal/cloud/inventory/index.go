@@ -1,6 +1,8 @@
 package inventory
 
 import (
+	"cmp"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -29,8 +31,9 @@ type index struct {
 	evidence *evidence
 }
 
-func newIndex(servers []*cloud.Server) *index {
+func newIndex(servers []*cloud.Server, started time.Time) *index {
 	x := &index{
+		started: started,
 		byID:    make(map[string]*cloud.Server, len(servers)),
 		deleted: map[string]bool{},
 		byName:  make(map[string][]*cloud.Server, len(servers)),
@@ -46,7 +49,8 @@ func newIndex(servers []*cloud.Server) *index {
 		name := strings.ToLower(server.Name)
 		x.byName[name] = append(x.byName[name], server)
 		for _, host := range server.Hostnames {
-			x.byHost[strings.ToLower(host)] = append(x.byHost[strings.ToLower(host)], server)
+			host = strings.ToLower(host)
+			x.byHost[host] = append(x.byHost[host], server)
 		}
 		for _, nic := range server.NICs {
 			for _, ip := range slices.Concat(nic.Fixed, nic.Floating) {
@@ -57,13 +61,17 @@ func newIndex(servers []*cloud.Server) *index {
 	return x
 }
 
-// fit says how much of a Node a server has. More is greater.
+// lists reports whether the listing shows the server, even as deleted.
+func (x *index) lists(id string) bool { return x.byID[id] != nil || x.deleted[id] }
+
+// fit ranks how well a server matches a Node.
 type fit int
 
 const (
 	fitsNothing fit = iota
 	fitsName
 	fitsAddress
+	// fitsBoth equals fitsName | fitsAddress.
 	fitsBoth
 	// fitsID is for a server that the Node names, which no name or address can outweigh.
 	fitsID
@@ -75,36 +83,25 @@ type candidate struct {
 	fit fit
 }
 
+func (c candidate) String() string { return fmt.Sprintf("%s (%q)", c.ID, c.Name) }
+
 // candidates returns the servers that have one of the Node's addresses or its name, the best fit first.
 func (x *index) candidates(node cloud.Node) []candidate {
-	var found []candidate
-	position := func(server *cloud.Server) int {
-		return slices.IndexFunc(found, func(c candidate) bool { return c.Server == server })
-	}
+	fits := map[*cloud.Server]fit{}
 	for _, ip := range addressesOf(node) {
 		for _, server := range x.byIP[ip] {
-			if position(server) < 0 {
-				found = append(found, candidate{server, fitsAddress})
-			}
+			fits[server] = fitsAddress
 		}
 	}
-	addressed := found
 	for _, server := range x.named(node.Name) {
-		i := slices.IndexFunc(addressed, func(c candidate) bool { return c.Server == server })
-		if i >= 0 {
-			found[i].fit = fitsBoth
-		} else {
-			found = append(found, candidate{server, fitsName})
-		}
+		fits[server] |= fitsName
 	}
-	slices.SortFunc(found, func(a, b candidate) int {
-		if a.fit != b.fit {
-			return int(b.fit - a.fit)
-		}
-		return strings.Compare(a.ID, b.ID)
-	})
-	// A server with two interfaces can have one hostname twice.
-	return slices.Compact(found)
+	var found []candidate
+	for server, fit := range fits {
+		found = append(found, candidate{server, fit})
+	}
+	slices.SortFunc(found, func(a, b candidate) int { return cmp.Or(cmp.Compare(b.fit, a.fit), cmp.Compare(a.ID, b.ID)) })
+	return found
 }
 
 // hasNameAndAddress also counts the InternalIPs, which an initialised Node has from the server that it was matched to.

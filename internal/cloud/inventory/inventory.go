@@ -1,5 +1,6 @@
-// Package inventory finds the server behind a Node. One cached listing answers for all Nodes, so
-// the number of cloud calls follows the size of the project and not the number of questions.
+// Package inventory finds the server behind a Node. One cached listing answers for all Nodes, so the number of cloud calls
+// does not grow with the number of questions. A Node either names its server (match.go), which is checked again
+// each time (recheck.go), or is matched by name and address (guess.go), with what the other Nodes show (evidence.go).
 package inventory
 
 import (
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,47 +22,50 @@ const (
 	fresh = 2 * time.Second
 	// agePerServer lets one listing last through the refresh of a large cluster's Nodes.
 	agePerServer = time.Millisecond
-	// longestAge bounds that age, which adds to the time that a change takes to reach its Node.
-	longestAge = 5 * time.Second
+	// maxAge bounds that age, which adds to the time that a change takes to reach its Node.
+	maxAge = 5 * time.Second
 	// serversPerCall is about how many servers a listing yields for the price of one read by id.
 	serversPerCall = 200
-	// gather spaces the listings that new servers cause, so that a wave of Nodes shares a few.
-	gather = 200 * time.Millisecond
-	// longestMiss is the longest that a Node without a server goes without a second look.
-	longestMiss = 2 * time.Minute
-	// readPatience bounds the wait for one server. The framework asks in rounds, so it holds up every other Node.
-	readPatience = 10 * time.Second
+	// relistGap spaces the listings that new servers cause, so that Nodes which join together share a few.
+	relistGap = 200 * time.Millisecond
+	// readTimeout bounds the wait for one server. The framework asks in rounds, so a slow read holds up every other Node.
+	readTimeout = 10 * time.Second
 )
 
 // Inventory is the cached view of a cloud's servers. It is safe for concurrent use.
 type Inventory struct {
 	servers cloud.Servers
 	listing *cache.Value[*index]
-	// began is the start of the latest listing, which may still be under way.
-	began  atomic.Pointer[time.Time]
+	// latest is the value of listing, but is set before the watchers are called. It is nil until the first listing.
+	latest atomic.Pointer[index]
+	// began is the start of the newest listing, which may still be under way.
+	began   atomic.Pointer[time.Time]
+	cluster atomic.Pointer[func() []cloud.Node]
+
+	// reads holds the servers that were read by id.
 	reads  recent[*cache.Value[*cloud.Server]]
 	misses recent[*miss]
-	// arrivals holds when each new machine first had to wait for a better match.
-	arrivals recent[time.Time]
-	// machines holds the system UUID of each server's latest Node, by the server's id.
-	machines recent[string]
+	// waitingSince holds when each machine began to wait for a newer listing.
+	waitingSince recent[time.Time]
+	// lastUUID holds the system UUID of each server's latest Node, by the server's id.
+	lastUUID recent[string]
 
-	// latest is the newest listing.
-	latest   atomic.Pointer[index]
-	watchers watchers
-	cluster  atomic.Pointer[func() []cloud.Node]
+	mu       sync.Mutex
+	watchers []func()
 }
 
-// homed is the [cloud.Servers] of a cloud whose configuration can name the cluster's network.
-type homed interface {
+// networkConfig is part of the [cloud.Servers] of a cloud whose cloud-config can name the cluster's network.
+type networkConfig interface {
 	HomeNetwork(ctx context.Context, listed []*cloud.Server) cloud.HomeNetwork
 }
 
 // New returns an empty Inventory.
 func New(servers cloud.Servers) *Inventory {
 	inv := &Inventory{servers: servers}
-	inv.reads.keep, inv.misses.keep = time.Minute, time.Hour
-	inv.arrivals.keep, inv.machines.keep = time.Hour, time.Hour
+	inv.reads.keep = time.Minute
+	inv.misses.keep = time.Hour
+	inv.waitingSince.keep = time.Hour
+	inv.lastUUID.keep = time.Hour
 	var lastTook time.Duration
 	inv.listing = cache.New(func(ctx context.Context) (*index, error) {
 		started := time.Now()
@@ -69,18 +74,30 @@ func New(servers cloud.Servers) *Inventory {
 		if err != nil {
 			return nil, fmt.Errorf("listing servers: %w", err)
 		}
-		x := newIndex(listed)
-		if configured, ok := servers.(homed); ok {
+		x := newIndex(listed, started)
+		if configured, ok := servers.(networkConfig); ok {
 			x.home = configured.HomeNetwork(ctx, listed)
 		}
 		// Answers may be older by the time that a listing takes, so one that hung must not count in full.
 		took := time.Since(started)
-		x.started, x.took = started, min(took, max(lastTook, listingLag))
+		x.took = min(took, max(lastTook, listingLag))
 		lastTook = took
-		inv.announce(x)
+		inv.latest.Store(x)
+		inv.mu.Lock()
+		defer inv.mu.Unlock()
+		for _, watcher := range inv.watchers {
+			watcher()
+		}
 		return x, nil
 	})
 	return inv
+}
+
+// OnListing calls watcher after each listing, once [Inventory.Known] answers from it. It must not block.
+func (inv *Inventory) OnListing(watcher func()) {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	inv.watchers = append(inv.watchers, watcher)
 }
 
 // ProviderID is the providerID for a new Node on that server.
@@ -108,26 +125,26 @@ func (inv *Inventory) Identify(ctx context.Context, node cloud.Node) (*cloud.Ser
 
 // Describe is like Identify, but accepts an older answer the more servers there are.
 func (inv *Inventory) Describe(ctx context.Context, node cloud.Node) (*cloud.Server, error) {
-	return inv.identify(ctx, node, min(max(fresh, time.Duration(inv.size())*agePerServer), longestAge))
+	return inv.identify(ctx, node, min(max(fresh, time.Duration(len(inv.last().byID))*agePerServer), maxAge))
 }
 
 func (inv *Inventory) identify(ctx context.Context, node cloud.Node, age time.Duration) (*cloud.Server, error) {
-	server, err := present(inv.find(ctx, node, inv.ageFor(node, age)))
+	server, err := unlessGone(inv.find(ctx, node, inv.ageFor(node, age)))
 	if err == nil && !changedMachine(node) && !inv.MayBeReplaced(node, server) {
-		inv.machines.put(server.ID, node.SystemUUID)
+		inv.lastUUID.put(server.ID, node.SystemUUID)
 	}
 	return server, err
 }
 
-// State returns the Node's server of a moment ago, even if it is Gone. That rests on a read by id that
-// began during this call, and only the server that the providerID names is ever Gone.
+// State returns the Node's server of a moment ago, even if it is Gone. Only the server that the providerID names
+// is ever Gone, and only by a read that began during this call. While few Nodes ask, reads by id are cheaper than a listing.
 func (inv *Inventory) State(ctx context.Context, node cloud.Node) (*cloud.Server, error) {
 	asked := time.Now()
 	id, named := inv.servers.ServerID(node.ProviderID)
 	known := inv.Known(node).Server
 	var server *cloud.Server
 	var err error
-	if named && known != nil && known.ID == id && inv.reads.besides(id) < inv.size()/serversPerCall {
+	if named && known != nil && known.ID == id && inv.reads.countOthers(id) < len(inv.last().byID)/serversPerCall {
 		server, err = inv.read(ctx, id, asked.Add(-fresh))
 	} else {
 		server, err = inv.find(ctx, node, fresh)
@@ -136,7 +153,7 @@ func (inv *Inventory) State(ctx context.Context, node cloud.Node) (*cloud.Server
 	case err != nil || server.Power != cloud.Gone:
 		return server, err
 	case server.ID != id:
-		return present(server, nil)
+		return unlessGone(server, nil)
 	}
 	return inv.read(ctx, id, asked)
 }
@@ -157,11 +174,7 @@ func (inv *Inventory) ConfirmGone(ctx context.Context, providerID string, annota
 		return false, nil
 	}
 	// The proof may take a listing of its own.
-	limit := readPatience
-	if x, _, listed := inv.listing.Peek(); listed {
-		limit += x.took
-	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout+inv.last().took)
 	defer cancel()
 	id, _ := inv.servers.ServerID(providerID)
 	return true, confirmer.ConfirmGone(ctx, id, annotations)
@@ -175,49 +188,48 @@ func (inv *Inventory) Named(providerID string) *cloud.Server {
 	if !named || x == nil {
 		return nil
 	}
-	if server := cmp.Or(x.byID[id], inv.unlisted(id)); server != nil && server.Power != cloud.Gone {
+	return inv.existing(x, id)
+}
+
+// existing returns the server from the listing, else from its last read by id. It is nil if that is unknown or Gone.
+func (inv *Inventory) existing(x *index, id string) *cloud.Server {
+	if server := cmp.Or(x.byID[id], inv.lastRead(id)); server != nil && server.Power != cloud.Gone {
 		return server
 	}
 	return nil
 }
 
-func (inv *Inventory) size() int {
-	if x, _, ok := inv.listing.Peek(); ok {
-		return len(x.byID)
-	}
-	return 0
-}
+// last returns the latest listing, or an empty one.
+func (inv *Inventory) last() *index { return cmp.Or(inv.latest.Load(), &index{}) }
 
+// find tries a listing of that age, then a newer one, and then a read by id.
 func (inv *Inventory) find(ctx context.Context, node cloud.Node, age time.Duration) (*cloud.Server, error) {
 	if inv.Outside(node) {
 		return nil, ErrOutside
 	}
-	if strict, ok := inv.servers.(interface{ ProviderIDOnly() bool }); ok && strict.ProviderIDOnly() {
-		if _, named := inv.servers.ServerID(node.ProviderID); !named {
-			return nil, fmt.Errorf("%w: its providerID names no server, and node-lookup-mode in the cloud-config "+
-				"allows no other way; delete the Node and restart its kubelet with --provider-id=SERVER_ID", ErrNoServer)
-		}
+	strict, ok := inv.servers.(interface{ ProviderIDOnly() bool })
+	if ok && strict.ProviderIDOnly() && !inv.Understands(node.ProviderID) {
+		return nil, fmt.Errorf("%w: its providerID names no server, and node-lookup-mode in the cloud-config "+
+			"allows no other way; delete the Node and restart its kubelet with --provider-id=SERVER_ID", ErrNoServer)
 	}
 	asked := time.Now()
-	notBefore := asked.Add(-age)
-	if x, _, ok := inv.listing.Peek(); ok {
-		// A listing that takes longer than the age would be stale on arrival.
-		notBefore = notBefore.Add(-x.took)
-	}
+	// A listing that takes longer than the age would be stale on arrival.
+	notBefore := asked.Add(-age - inv.last().took)
 	x, _, err := inv.listing.Get(ctx, notBefore)
 	if err != nil {
 		return nil, err
 	}
 	server, err := inv.match(x, node)
 	if err != nil && !errors.Is(err, ErrTooEarly) {
-		if x, err = inv.refresh(ctx, inv.missOf(node, asked).notBefore(asked), math.MaxInt64); err != nil {
+		x, err = inv.refresh(ctx, inv.missOf(node, asked).notBefore(asked), math.MaxInt64)
+		if err != nil {
 			return nil, err
 		}
 		server, err = inv.match(x, node)
 	}
-	id, tied := inv.tiedTo(x, node)
+	id, named := inv.namedID(x, node)
 	// An annotation can hold any text, which must not reach the cloud as an id.
-	if err == nil || !tied || x.byID[id] != nil || !inv.Understands(inv.servers.ProviderID(id)) {
+	if err == nil || !named || x.byID[id] != nil || !inv.Understands(inv.servers.ProviderID(id)) {
 		return server, err
 	}
 	// A listing can lag, skip a server, or leave out another enterprise project's.
@@ -231,14 +243,14 @@ func (inv *Inventory) find(ctx context.Context, node cloud.Node, age time.Durati
 	return server, nil
 }
 
-func (inv *Inventory) refresh(ctx context.Context, notBefore time.Time, patience time.Duration) (*index, error) {
+func (inv *Inventory) refresh(ctx context.Context, notBefore time.Time, timeout time.Duration) (*index, error) {
 	if began := inv.began.Load(); began != nil && began.Before(notBefore) {
 		select {
-		case <-time.After(gather - time.Since(*began)):
+		case <-time.After(relistGap - time.Since(*began)):
 		case <-ctx.Done():
 		}
 	}
-	x, _, err := inv.listing.Within(ctx, notBefore, patience)
+	x, _, err := inv.listing.Within(ctx, notBefore, timeout)
 	return x, err
 }
 
@@ -246,14 +258,14 @@ func (inv *Inventory) read(ctx context.Context, id string, notBefore time.Time) 
 	value := inv.reads.use(id, func() *cache.Value[*cloud.Server] {
 		return cache.New(func(ctx context.Context) (*cloud.Server, error) { return inv.servers.Get(ctx, id) })
 	})
-	server, _, err := value.Within(ctx, notBefore, readPatience)
+	server, _, err := value.Within(ctx, notBefore, readTimeout)
 	if err != nil {
 		return nil, fmt.Errorf("reading server %s: %w", id, err)
 	}
 	return server, nil
 }
 
-func present(server *cloud.Server, err error) (*cloud.Server, error) {
+func unlessGone(server *cloud.Server, err error) (*cloud.Server, error) {
 	if err != nil || server.Power != cloud.Gone {
 		return server, err
 	}

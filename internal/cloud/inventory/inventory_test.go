@@ -186,7 +186,7 @@ func TestLookup(t *testing.T) {
 		assert.Less(t, p.lists, 16, "a lasting miss lists ever more rarely")
 
 		p.err = errors.New("down")
-		time.Sleep(longestMiss)
+		time.Sleep(maxRelistInterval)
 		results := lookup()
 		assert.Same(t, s, results[2].Server)
 		assert.ErrorIs(t, results[3].Err, p.err)

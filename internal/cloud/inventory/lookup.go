@@ -12,8 +12,12 @@ import (
 	"hawser.io/hawser/internal/cloudapi/cache"
 )
 
-// afterFailure lets the first drift check after an outage look again.
-const afterFailure = 30 * time.Second
+const (
+	// retryAfterFailure is short enough for the first drift check after an outage to list again.
+	retryAfterFailure = 30 * time.Second
+	// maxRelistInterval is the longest that a Node without a server goes without a new listing.
+	maxRelistInterval = 2 * time.Minute
+)
 
 // Result is a Node's server, or the reason why it has none.
 type Result struct {
@@ -42,7 +46,7 @@ func (inv *Inventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]Result,
 		}
 		m := inv.missOf(nodes[i], asked)
 		need := m.notBefore(asked)
-		if failed := m.failed.Load(); failed == nil || failed.Before(need) || asked.Sub(*failed) > afterFailure {
+		if failed := m.failed.Load(); failed == nil || failed.Before(need) || asked.Sub(*failed) > retryAfterFailure {
 			due = append(due, m)
 			if need.After(notBefore) {
 				notBefore = need
@@ -55,28 +59,23 @@ func (inv *Inventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]Result,
 
 	// A Node without a server must not hold up the Nodes that have one. A slow listing goes on, for the next caller.
 	newer, err := inv.refresh(ctx, notBefore, cache.SlowAfter+2*x.took)
-	switch {
-	case err != nil:
-		return failed(ctx, results, due, err), nil
-	case newer != x:
-		return inv.matchAll(newer, nodes), nil
+	if err == nil {
+		if newer != x {
+			results = inv.matchAll(newer, nodes)
+		}
+		return results, nil
 	}
-	return results, nil
-}
-
-// failed records that the second look at the missing Nodes did not happen.
-func failed(ctx context.Context, results []Result, due []*miss, err error) []Result {
 	if now := time.Now(); ctx.Err() == nil && !errors.Is(err, cache.ErrSlow) {
 		for _, m := range due {
 			m.failed.Store(&now)
 		}
 	}
 	for i := range results {
-		if missing(results[i].Err) && !errors.Is(results[i].Err, ErrDeleted) {
+		if notListed(results[i].Err) && !errors.Is(results[i].Err, ErrDeleted) {
 			results[i].Err = fmt.Errorf("its server is not known yet: %w", err)
 		}
 	}
-	return results
+	return results, nil
 }
 
 func (inv *Inventory) matchAll(x *index, nodes []cloud.Node) []Result {
@@ -88,8 +87,8 @@ func (inv *Inventory) matchAll(x *index, nodes []cloud.Node) []Result {
 }
 
 func (inv *Inventory) lookUp(x *index, node cloud.Node) Result {
-	id, tied := inv.tiedTo(x, node)
-	if !tied && hasOwnInternalIPs(node) {
+	id, named := inv.namedID(x, node)
+	if !named && hasOwnInternalIPs(node) {
 		node.NodeIPs = slices.Concat(node.NodeIPs, node.InternalIPs)
 	}
 	server, err := inv.match(x, node)
@@ -97,9 +96,9 @@ func (inv *Inventory) lookUp(x *index, node cloud.Node) Result {
 		// A route or a group under its name is that of an earlier Node, and must not be kept for it.
 		err = fmt.Errorf("%w, since %w", ErrMismatch, err)
 	}
-	if tied && missing(err) && !x.deleted[id] {
-		if unlisted := inv.unlisted(id); unlisted != nil {
-			server, err = present(unlisted, nil)
+	if named && notListed(err) && !x.deleted[id] {
+		if read := inv.lastRead(id); read != nil {
+			server, err = unlessGone(read, nil)
 		}
 	}
 	return Result{Server: server, Err: err}
@@ -114,18 +113,18 @@ func hasOwnInternalIPs(node cloud.Node) bool {
 	return !changedMachine(node)
 }
 
-// neverMatched reports whether a Node has lost its taint without getting anything from a server, as one that joined as outside the cloud has.
+// neverMatched reports whether a Node lost its taint and got nothing from a server. That happens if it joined labelled as outside the cloud.
 func neverMatched(node cloud.Node) bool {
 	return neverInitialized(node) && len(node.NodeIPs)+len(node.InternalIPs) == 0
 }
 
-// missing reports whether a read by id could turn the error into a server.
-func missing(err error) bool {
+// notListed reports whether a read by id could turn the error into a server.
+func notListed(err error) bool {
 	return err != nil && !errors.Is(err, ErrOutside) && !Contradicted(err)
 }
 
-// unlisted returns what a read by id last said about the server, or nil.
-func (inv *Inventory) unlisted(id string) *cloud.Server {
+// lastRead returns what a read by id last said about the server, or nil.
+func (inv *Inventory) lastRead(id string) *cloud.Server {
 	value, ok := inv.reads.peek(id)
 	if !ok {
 		return nil
@@ -134,7 +133,7 @@ func (inv *Inventory) unlisted(id string) *cloud.Server {
 	return server
 }
 
-// miss is the history of a Node that a listing did not explain.
+// miss is a Node for which a listing had no server.
 type miss struct {
 	since time.Time
 	// failed is when a listing for this Node last went wrong.
@@ -146,12 +145,21 @@ func (inv *Inventory) missOf(node cloud.Node, now time.Time) *miss {
 	return inv.misses.use(key, func() *miss { return &miss{since: now} })
 }
 
-// notBefore asks at first for a listing newer than the miss, since the server may have just been
-// created, and from then on for one whose age grows with the age of the miss.
+// notBefore is the oldest acceptable listing. At first that is one newer than the miss, since the server may have just been created.
+// Later, the longer the server has been missing, the older it may be.
 func (m *miss) notBefore(now time.Time) time.Time {
-	age := min(max(now.Sub(m.since)/2, fresh), longestMiss)
-	if oldest := now.Add(-age); oldest.After(m.since) {
-		return oldest
+	age := min(max(now.Sub(m.since)/2, fresh), maxRelistInterval)
+	return now.Add(-min(age, now.Sub(m.since)))
+}
+
+// Known is [Inventory.Lookup] for one Node, without a call to the cloud. Before the first listing it knows only [ErrOutside].
+func (inv *Inventory) Known(node cloud.Node) Result {
+	x := inv.latest.Load()
+	switch {
+	case x != nil:
+		return inv.lookUp(x, node)
+	case inv.Outside(node):
+		return Result{Err: ErrOutside}
 	}
-	return m.since
+	return Result{Err: ErrNoServer}
 }

@@ -13,7 +13,7 @@ func (inv *Inventory) match(x *index, node cloud.Node) (*cloud.Server, error) {
 	// A Node whose providerID does not name its server may have no record of the match until its next refresh.
 	// One that is not Ready may be dead, and match only because its address was given out again.
 	if err == nil && node.Ready && !isNew(node) && !strings.HasSuffix(node.ProviderID, server.ID) {
-		inv.machines.put(server.ID, node.SystemUUID)
+		inv.lastUUID.put(server.ID, node.SystemUUID)
 	}
 	return server, err
 }
@@ -22,8 +22,8 @@ func (inv *Inventory) choose(x *index, node cloud.Node) (*cloud.Server, error) {
 	if inv.Outside(node) {
 		return nil, ErrOutside
 	}
-	id, tied := inv.tiedTo(x, node)
-	if !tied {
+	id, named := inv.namedID(x, node)
+	if !named {
 		return inv.guess(x, node)
 	}
 	if err := inv.contradiction(x, node, id); err != nil {
@@ -38,14 +38,14 @@ func (inv *Inventory) choose(x *index, node cloud.Node) (*cloud.Server, error) {
 	return nil, fmt.Errorf("%w: the cloud does not list its server %s", ErrNoServer, id)
 }
 
-// tiedTo returns the id of the server that the Node names, by the strongest evidence that it has.
-func (inv *Inventory) tiedTo(x *index, node cloud.Node) (id string, tied bool) {
-	// The system UUID comes from the machine that runs the kubelet now. The providerID may be a predecessor's.
+// namedID returns the id of the server that the Node names: by its system UUID, its providerID, or an annotation, in that order.
+func (inv *Inventory) namedID(x *index, node cloud.Node) (id string, named bool) {
+	// The system UUID comes from the machine that runs the kubelet now. The providerID may be an earlier machine's.
 	uuid := node.SystemUUID
-	if uuid != "" && (x.byID[uuid] != nil || x.deleted[uuid] || node.Match.ServerID == uuid) {
+	if uuid != "" && (x.lists(uuid) || node.Match.ServerID == uuid) {
 		return uuid, true
 	}
-	if id, named := inv.servers.ServerID(node.ProviderID); named {
+	if id, ok := inv.servers.ServerID(node.ProviderID); ok {
 		return id, true
 	}
 	// A server that was named for an earlier machine says nothing of this one.
@@ -62,6 +62,12 @@ func (inv *Inventory) tiedTo(x *index, node cloud.Node) (id string, tied bool) {
 
 // neverInitialized reports whether a Node has neither the taint nor a providerID.
 func neverInitialized(node cloud.Node) bool { return !node.Uninitialized && node.ProviderID == "" }
+
+// isNew reports whether the Node's present machine has never been matched.
+func isNew(node cloud.Node) bool { return node.Uninitialized || changedMachine(node) }
+
+// unrecorded reports whether the Node lacks [cloud.MatchAnnotation].
+func unrecorded(node cloud.Node) bool { return node.Match == cloud.Match{} }
 
 // sameMachine reports whether the kubelet runs on the machine that was matched.
 func sameMachine(node cloud.Node) bool {
@@ -81,13 +87,13 @@ func RunsOn(node cloud.Node, serverID string) bool {
 // RunsElsewhere reports whether the Node's system UUID shows that its kubelet does not run on that server.
 func (inv *Inventory) RunsElsewhere(node cloud.Node, serverID string) bool {
 	switch {
-	// Such a Node needs no record.
+	// The system UUID is its server's id, so no record is needed.
 	case node.SystemUUID != "" && strings.HasSuffix(node.ProviderID, node.SystemUUID):
 		return node.SystemUUID != serverID
 	case node.Match.ServerID == serverID:
 		return changedMachine(node)
-	case node.Match == cloud.Match{} && node.SystemUUID != "":
-		uuid, _ := inv.machines.peek(serverID)
+	case unrecorded(node) && node.SystemUUID != "":
+		uuid, _ := inv.lastUUID.peek(serverID)
 		return uuid != "" && uuid != node.SystemUUID
 	}
 	return sameMachine(node)

@@ -23,8 +23,8 @@ func with(s *cloud.Server, change func(*cloud.Server)) *cloud.Server {
 
 func stopped(s *cloud.Server) { s.Power = cloud.Stopped }
 
-// crowded has namesakes and repeated addresses, in the cluster's network and in another.
-func crowded() *project {
+// withDuplicates has repeated names and addresses, in the cluster's network and in another.
+func withDuplicates() *project {
 	return &project{home: configured("home"), listed: []*cloud.Server{
 		server("m", "master", "home", "10.0.0.1"),
 		server("a", "node-1", "home", "10.0.1.1"), server("b", "node-10", "home", "10.0.1.10"),
@@ -82,7 +82,7 @@ func (c matchCase) check(t *testing.T, got *cloud.Server, err error) {
 func (c matchCase) identifyNew(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c.node.Uninitialized = true
-		got, err := c.inventory(crowded()).Identify(t.Context(), c.node)
+		got, err := c.inventory(withDuplicates()).Identify(t.Context(), c.node)
 		c.check(t, got, err)
 	})
 }
@@ -101,13 +101,13 @@ func TestMatchingANewNode(t *testing.T) {
 		"a mistyped label":                        {node: cloud.Node{Name: "node-10", Labels: map[string]string{cloud.ManagedLabel: "flase"}}, err: ErrOutside},
 		"the annotation":                          {node: cloud.Node{Name: "x", ProviderID: "k3s://x", ServerID: "f"}, want: "f"},
 		"UUID beats the network":                  {node: cloud.Node{Name: "node-1", SystemUUID: "e"}, want: "e"},
-		"namesake in another network":             {node: cloud.Node{Name: "node-1"}, want: "a"},
+		"same name in another network":            {node: cloud.Node{Name: "node-1"}, want: "a"},
 		"only in another network":                 {node: cloud.Node{Name: "database"}, err: ErrMismatch, want: "in the network away, and the cluster in home"},
 		"address in another network":              {node: cloud.Node{Name: "office", NodeIPs: ips("10.0.7.7")}, err: ErrMismatch, want: "kubectl label node office hawser.io/managed=false"},
 		"best fit is in another network":          {node: cloud.Node{Name: "node-1", NodeIPs: ips("10.0.1.10")}, err: ErrAmbiguous, want: `b ("node-10"), e ("node-1")`},
 		"address beats the name":                  {node: cloud.Node{Name: "node-10", NodeIPs: ips("10.0.1.1")}, want: "a"},
-		"address decides between twins":           {node: cloud.Node{Name: "twin", NodeIPs: ips("10.0.1.4")}, want: "d"},
-		"UUID decides between twins":              {node: cloud.Node{Name: "twin", SystemUUID: "c"}, want: "c"},
+		"address decides between equal names":     {node: cloud.Node{Name: "twin", NodeIPs: ips("10.0.1.4")}, want: "d"},
+		"UUID decides between equal names":        {node: cloud.Node{Name: "twin", SystemUUID: "c"}, want: "c"},
 		"floating address":                        {node: cloud.Node{Name: "edge-a", NodeIPs: ips("203.0.113.9")}, want: "h"},
 		"name is an address":                      {node: cloud.Node{Name: "10.0.1.3"}, want: "c"},
 		"name in another case":                    {node: cloud.Node{Name: "upper"}, want: "o"},
@@ -190,7 +190,7 @@ func TestAWeakMatchWaitsForALaggingListing(t *testing.T) {
 		for _, lagging := range []bool{true, false} {
 			t.Run(name, func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					p := crowded()
+					p := withDuplicates()
 					p.home, c.node.Uninitialized, c.node.SystemUUID = c.home, true, "own"
 					inv := matchCase{node: c.node, others: c.others}.inventory(p)
 					want := c.fallback
@@ -216,7 +216,7 @@ func TestAWrongNetworkInTheConfigurationOnlyWarns(t *testing.T) {
 	for name, home := range map[string]cloud.HomeNetwork{"another one": configured("away"), "none": {Setting: "id = typo"}} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				p := crowded()
+				p := withDuplicates()
 				p.home = home
 				c := matchCase{node: cloud.Node{Name: "node-1", Uninitialized: true}, want: "a"}
 				inv := c.inventory(p)
@@ -228,14 +228,14 @@ func TestAWrongNetworkInTheConfigurationOnlyWarns(t *testing.T) {
 			})
 		})
 	}
-	inv := matchCase{node: cloud.Node{Name: "node-1"}}.inventory(crowded())
+	inv := matchCase{node: cloud.Node{Name: "node-1"}}.inventory(withDuplicates())
 	_, err := inv.Lookup(t.Context(), nil)
 	require.NoError(t, err)
 	assert.NoError(t, inv.CheckHomeNetwork())
 }
 
 func TestANodeWithoutAProviderIDDoesNotVouchForItsOwnNetwork(t *testing.T) {
-	p := crowded()
+	p := withDuplicates()
 	p.home = cloud.HomeNetwork{}
 	c := matchCase{node: cloud.Node{Name: "database", Ready: true}, err: ErrNoServer, want: "it is in the network away"}
 	got, err := c.inventory(p).Describe(t.Context(), c.node)
@@ -249,34 +249,34 @@ func TestCheckingAMatchAgain(t *testing.T) {
 		matchCase
 		finding error
 	}{
-		"replaced, by its UUID":      {matchCase{node: cloud.Node{Name: "reborn", ProviderID: "test://j", SystemUUID: "k"}, want: "k"}, ErrWrongProviderID},
-		"the new one is not listed":  {matchCase: matchCase{node: cloud.Node{Name: "halted", ProviderID: "test://i", SystemUUID: "u"}, others: byUUID, err: ErrMismatch, want: "kubectl delete node halted"}},
-		"replaced, by the record":    {matchCase: matchCase{node: cloud.Node{Name: "x", ProviderID: "test://z", SystemUUID: "new", Match: was("z")}, err: ErrMismatch}},
-		"the old one still runs":     {matchCase: matchCase{node: cloud.Node{Name: "twin", ProviderID: "test://c", SystemUUID: "new", Match: was("c")}, err: ErrMismatch}},
-		"replaced, by a namesake":    {matchCase: matchCase{node: cloud.Node{Name: "reborn", ProviderID: "test://j"}, err: ErrMismatch, want: `k ("reborn") fits it`}},
-		"stopped beside a namesake":  {matchCase: matchCase{node: cloud.Node{Name: "reborn", ProviderID: "test://j", SystemUUID: "old", Match: was("j")}, want: "j"}},
-		"hidden beside a namesake":   {matchCase: matchCase{node: cloud.Node{Name: "reborn", ProviderID: "test://x", SystemUUID: "old", Match: was("x")}, err: ErrDeleted}},
-		"a new UUID, same address":   {matchCase: matchCase{node: cloud.Node{Name: "twin", NodeIPs: ips("10.0.1.3"), ProviderID: "test://c", SystemUUID: "new", Match: was("c")}, want: "c"}},
-		"a new UUID, nothing more":   {matchCase{node: cloud.Node{Name: "node-10", ProviderID: "test://b", SystemUUID: "new", Match: was("b")}, want: "b"}, ErrDoubtful},
-		"a namesake elsewhere":       {matchCase: matchCase{node: cloud.Node{Name: "node-1", ProviderID: "test://e", SystemUUID: "old", Match: was("e")}, err: ErrMismatch, want: "hawser.io/server-id=e"}},
-		"the same without a record":  {matchCase: matchCase{node: cloud.Node{Name: "node-1", ProviderID: "test://e"}, err: ErrUnconfirmed, want: "hawser.io/server-id=e"}},
-		"an address elsewhere":       {matchCase: matchCase{node: cloud.Node{Name: "office", NodeIPs: ips("10.0.7.7"), ProviderID: "test://f", SystemUUID: "u"}, err: ErrUnconfirmed, want: "managed=false"}},
-		"elsewhere, and both fit":    {matchCase: matchCase{node: cloud.Node{Name: "database", NodeIPs: ips("10.0.7.7"), ProviderID: "test://f", SystemUUID: "u"}, want: "f"}},
-		"elsewhere, and confirmed":   {matchCase: matchCase{node: cloud.Node{Name: "database", ProviderID: "test://f", SystemUUID: "u", ServerID: "f"}, others: byUUID, want: "f"}},
-		"elsewhere, and given":       {matchCase: matchCase{node: cloud.Node{Name: "x", ProviderID: "test://f", SystemUUID: "u"}, others: byUUID, want: "f"}},
-		"an odd UUID at home":        {matchCase{node: cloud.Node{Name: "metal", ProviderID: "test://l", SystemUUID: "u"}, others: byUUID, want: "l"}, ErrDoubtful},
-		"a mistyped annotation":      {matchCase{node: cloud.Node{Name: "node-10", ProviderID: "test://b", ServerID: "bb"}, want: "b"}, ErrDoubtful},
-		"never seen to run":          {matchCase: matchCase{node: cloud.Node{Name: "halted", SystemUUID: "u"}, err: ErrUnconfirmed, want: "it is stopped"}},
-		"stopped before it was seen": {matchCase: matchCase{node: cloud.Node{Name: "x", ProviderID: "test://i", SystemUUID: "u"}, err: ErrUnconfirmed, want: "is stopped"}},
-		"stopped, with its address":  {matchCase: matchCase{node: cloud.Node{Name: "x", ProviderID: "test://i", SystemUUID: "u", InternalIPs: ips("10.0.1.9")}, want: "i"}},
-		"replaced twice":             {matchCase: matchCase{node: cloud.Node{Name: "node-10", ProviderID: "test://b", SystemUUID: "new", Match: was("z")}, err: ErrMismatch, want: "server z since"}},
-		"k3s keeps its server":       {matchCase: matchCase{node: cloud.Node{Name: "reborn", ProviderID: "k3s://reborn", SystemUUID: "old", Match: was("z")}, err: ErrDeleted}},
-		"k3s follows a new machine":  {matchCase: matchCase{node: cloud.Node{Name: "reborn", ProviderID: "k3s://reborn", InternalIPs: ips("10.0.1.11"), SystemUUID: "new", Match: was("j"), ServerID: "j"}, want: "k"}},
+		"replaced, by its UUID":        {matchCase{node: cloud.Node{Name: "reborn", ProviderID: "test://j", SystemUUID: "k"}, want: "k"}, ErrWrongProviderID},
+		"the new one is not listed":    {matchCase: matchCase{node: cloud.Node{Name: "halted", ProviderID: "test://i", SystemUUID: "u"}, others: byUUID, err: ErrMismatch, want: "kubectl delete node halted"}},
+		"replaced, by the record":      {matchCase: matchCase{node: cloud.Node{Name: "x", ProviderID: "test://z", SystemUUID: "new", Match: was("z")}, err: ErrMismatch}},
+		"the old one still runs":       {matchCase: matchCase{node: cloud.Node{Name: "twin", ProviderID: "test://c", SystemUUID: "new", Match: was("c")}, err: ErrMismatch}},
+		"replaced, by the same name":   {matchCase: matchCase{node: cloud.Node{Name: "reborn", ProviderID: "test://j"}, err: ErrMismatch, want: `k ("reborn") fits it`}},
+		"stopped beside the same name": {matchCase: matchCase{node: cloud.Node{Name: "reborn", ProviderID: "test://j", SystemUUID: "old", Match: was("j")}, want: "j"}},
+		"hidden beside the same name":  {matchCase: matchCase{node: cloud.Node{Name: "reborn", ProviderID: "test://x", SystemUUID: "old", Match: was("x")}, err: ErrDeleted}},
+		"a new UUID, same address":     {matchCase: matchCase{node: cloud.Node{Name: "twin", NodeIPs: ips("10.0.1.3"), ProviderID: "test://c", SystemUUID: "new", Match: was("c")}, want: "c"}},
+		"a new UUID, nothing more":     {matchCase{node: cloud.Node{Name: "node-10", ProviderID: "test://b", SystemUUID: "new", Match: was("b")}, want: "b"}, ErrDoubtful},
+		"the same name elsewhere":      {matchCase: matchCase{node: cloud.Node{Name: "node-1", ProviderID: "test://e", SystemUUID: "old", Match: was("e")}, err: ErrMismatch, want: "hawser.io/server-id=e"}},
+		"the same without a record":    {matchCase: matchCase{node: cloud.Node{Name: "node-1", ProviderID: "test://e"}, err: ErrUnconfirmed, want: "hawser.io/server-id=e"}},
+		"an address elsewhere":         {matchCase: matchCase{node: cloud.Node{Name: "office", NodeIPs: ips("10.0.7.7"), ProviderID: "test://f", SystemUUID: "u"}, err: ErrUnconfirmed, want: "managed=false"}},
+		"elsewhere, and both fit":      {matchCase: matchCase{node: cloud.Node{Name: "database", NodeIPs: ips("10.0.7.7"), ProviderID: "test://f", SystemUUID: "u"}, want: "f"}},
+		"elsewhere, and confirmed":     {matchCase: matchCase{node: cloud.Node{Name: "database", ProviderID: "test://f", SystemUUID: "u", ServerID: "f"}, others: byUUID, want: "f"}},
+		"elsewhere, and given":         {matchCase: matchCase{node: cloud.Node{Name: "x", ProviderID: "test://f", SystemUUID: "u"}, others: byUUID, want: "f"}},
+		"an odd UUID at home":          {matchCase{node: cloud.Node{Name: "metal", ProviderID: "test://l", SystemUUID: "u"}, others: byUUID, want: "l"}, ErrDoubtful},
+		"a mistyped annotation":        {matchCase{node: cloud.Node{Name: "node-10", ProviderID: "test://b", ServerID: "bb"}, want: "b"}, ErrDoubtful},
+		"never seen to run":            {matchCase: matchCase{node: cloud.Node{Name: "halted", SystemUUID: "u"}, err: ErrUnconfirmed, want: "it is stopped"}},
+		"stopped before it was seen":   {matchCase: matchCase{node: cloud.Node{Name: "x", ProviderID: "test://i", SystemUUID: "u"}, err: ErrUnconfirmed, want: "is stopped"}},
+		"stopped, with its address":    {matchCase: matchCase{node: cloud.Node{Name: "x", ProviderID: "test://i", SystemUUID: "u", InternalIPs: ips("10.0.1.9")}, want: "i"}},
+		"replaced twice":               {matchCase: matchCase{node: cloud.Node{Name: "node-10", ProviderID: "test://b", SystemUUID: "new", Match: was("z")}, err: ErrMismatch, want: "server z since"}},
+		"k3s keeps its server":         {matchCase: matchCase{node: cloud.Node{Name: "reborn", ProviderID: "k3s://reborn", SystemUUID: "old", Match: was("z")}, err: ErrDeleted}},
+		"k3s follows a new machine":    {matchCase: matchCase{node: cloud.Node{Name: "reborn", ProviderID: "k3s://reborn", InternalIPs: ips("10.0.1.11"), SystemUUID: "new", Match: was("j"), ServerID: "j"}, want: "k"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				c.node.Ready = true
-				inv := c.inventory(crowded())
+				inv := c.inventory(withDuplicates())
 				got, err := inv.Describe(t.Context(), c.node)
 				c.check(t, got, err)
 				known := inv.Known(c.node)
@@ -291,12 +291,12 @@ func TestCheckingAMatchAgain(t *testing.T) {
 
 func TestAServerThatIsMerelyNotListedWasNotReplaced(t *testing.T) {
 	for name, c := range map[string]matchCase{
-		"beside a namesake": {node: cloud.Node{Name: "node-10", ProviderID: "test://far", SystemUUID: "u", Ready: true}},
-		"bare metal":        {node: cloud.Node{Name: "x", ProviderID: "test://far", SystemUUID: "u", Ready: true}, others: []cloud.Node{masterByUUID}},
+		"beside the same name": {node: cloud.Node{Name: "node-10", ProviderID: "test://far", SystemUUID: "u", Ready: true}},
+		"bare metal":           {node: cloud.Node{Name: "x", ProviderID: "test://far", SystemUUID: "u", Ready: true}, others: []cloud.Node{masterByUUID}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				p := crowded()
+				p := withDuplicates()
 				p.unlisted = []*cloud.Server{server("far", c.node.Name, "home", "10.0.2.1")}
 				inv := c.inventory(p)
 				results, err := inv.Lookup(t.Context(), []cloud.Node{c.node})
@@ -314,7 +314,7 @@ func TestAServerThatIsMerelyNotListedWasNotReplaced(t *testing.T) {
 
 func TestANodeThatWaitedLongAgoGetsAFreshListing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := crowded()
+		p := withDuplicates()
 		node := cloud.Node{Name: "database", SystemUUID: "u", Uninitialized: true}
 		inv := matchCase{node: node, others: []cloud.Node{}}.inventory(p)
 		_, err := inv.Identify(t.Context(), node)
@@ -338,7 +338,7 @@ func TestAFailedListingTakesNoVerdictBack(t *testing.T) {
 			{Name: "deleted", ProviderID: "test://z"},
 			{Name: "unlisted"},
 		}
-		p := crowded()
+		p := withDuplicates()
 		inv := New(p)
 		_, err := inv.Lookup(t.Context(), nil)
 		require.NoError(t, err)
@@ -359,7 +359,7 @@ func TestAWeakGuessDoesNotVouchForAWronglyConfiguredNetwork(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				p := crowded()
+				p := withDuplicates()
 				p.home, node.ProviderID, node.Ready = configured("away"), "k3s://"+node.Name, true
 				_, err := matchCase{node: node}.inventory(p).Describe(t.Context(), node)
 				assert.ErrorContains(t, err, "in the network away, and the cluster in home")
@@ -379,7 +379,7 @@ func TestOneGuessDoesNotOutvoteTheConfigurationWhileANodeJoins(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				c.node = cloud.Node{Name: "database", InternalIPs: ips("10.0.7.7"), ProviderID: "k3s://database", Ready: true}
-				got, err := c.inventory(crowded()).Describe(t.Context(), c.node)
+				got, err := c.inventory(withDuplicates()).Describe(t.Context(), c.node)
 				c.check(t, got, err)
 				assert.False(t, Contradicted(err), "the Node keeps its traffic")
 			})
@@ -396,7 +396,7 @@ func TestANodeWithoutAProviderIDGoesByItsKubeletsAddress(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			node.Name, node.SystemUUID, node.Ready = "worker", "new", true
-			results, err := matchCase{node: node}.inventory(crowded()).Lookup(t.Context(), []cloud.Node{node})
+			results, err := matchCase{node: node}.inventory(withDuplicates()).Lookup(t.Context(), []cloud.Node{node})
 			require.NoError(t, err)
 			matchCase{want: "c"}.check(t, results[0].Server, results[0].Err)
 		})
@@ -404,7 +404,7 @@ func TestANodeWithoutAProviderIDGoesByItsKubeletsAddress(t *testing.T) {
 }
 
 func TestAnAmbiguousNodeWithoutAnAddressKeepsNothing(t *testing.T) {
-	results, err := New(crowded()).Lookup(t.Context(), []cloud.Node{{Name: "twin"}, {Name: "twin", InternalIPs: ips("10.9.9.9")}})
+	results, err := New(withDuplicates()).Lookup(t.Context(), []cloud.Node{{Name: "twin"}, {Name: "twin", InternalIPs: ips("10.9.9.9")}})
 	require.NoError(t, err)
 	assert.ErrorIs(t, results[0].Err, ErrMismatch)
 	assert.NotErrorIs(t, results[1].Err, ErrMismatch)
@@ -412,7 +412,7 @@ func TestAnAmbiguousNodeWithoutAnAddressKeepsNothing(t *testing.T) {
 
 func TestAServerThatWasOnlyReadByIDShowsTheClustersNetwork(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := crowded()
+		p := withDuplicates()
 		p.home, p.unlisted, p.listed = configured("away"), p.listed[:1], p.listed[1:]
 		office := cloud.Node{Name: "office", NodeIPs: ips("10.0.7.7"), Ready: true}
 		inv := matchCase{node: office}.inventory(p)

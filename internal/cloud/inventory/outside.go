@@ -15,14 +15,14 @@ var cloudSchemes = []string{
 	"tinkerbell", "upcloud", "volcengine", "vsphere", "vultr", "yandex",
 }
 
-// Outside reports whether the Node is no business of this cloud, by its label or by another cloud's providerID.
+// Outside reports whether the Node is outside this cloud, by its label or by another cloud's providerID.
 // Such a Node is never matched, deleted, routed or put in a group.
 func (inv *Inventory) Outside(node cloud.Node) bool {
 	if node.Unmanaged() {
 		return true
 	}
-	// A mistyped value must not hand a machine of the office over to the matching.
-	if node.BadManagedLabel() && node.Match == (cloud.Match{}) && !inv.Understands(node.ProviderID) {
+	// A mistyped value must not get an on-premises machine matched to a server.
+	if node.BadManagedLabel() && unrecorded(node) && !inv.Understands(node.ProviderID) {
 		return true
 	}
 	scheme, _, found := strings.Cut(node.ProviderID, "://")

@@ -29,22 +29,14 @@ func (r *recent[T]) use(key string, create func() T) T {
 	if !ok {
 		e.value = create()
 	}
-	r.store(key, e.value)
+	r.entries[key] = entry[T]{e.value, time.Now()}
 	return e.value
 }
 
-// put replaces the key's value.
 func (r *recent[T]) put(key string, value T) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.sweep()
-	r.store(key, value)
-}
-
-func (r *recent[T]) store(key string, value T) {
-	if r.entries == nil {
-		r.entries = map[string]entry[T]{}
-	}
 	r.entries[key] = entry[T]{value, time.Now()}
 }
 
@@ -56,8 +48,8 @@ func (r *recent[T]) peek(key string) (T, bool) {
 	return e.value, ok
 }
 
-// besides counts the entries under other keys.
-func (r *recent[T]) besides(key string) int {
+// countOthers counts the entries under other keys.
+func (r *recent[T]) countOthers(key string) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.sweep()
@@ -68,6 +60,9 @@ func (r *recent[T]) besides(key string) int {
 }
 
 func (r *recent[T]) sweep() {
+	if r.entries == nil {
+		r.entries = map[string]entry[T]{}
+	}
 	if time.Since(r.swept) < r.keep {
 		return
 	}

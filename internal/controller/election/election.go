@@ -28,28 +28,28 @@ import (
 // agentSuffix ends the user agent of client-go's leader election.
 const agentSuffix = "/leader-election"
 
-// ErrDeposed says that another replica has led since this one did, or may have. What this one has cached and
+// ErrLeaseLost says that another replica has led since this one did, or may have. What this one has cached and
 // planned is then out of date, so it must not lead again.
-var ErrDeposed = errors.New("this replica has lost its lease")
+var ErrLeaseLost = errors.New("this replica has lost its lease")
 
 // Options describe the election.
 type Options struct {
 	// Namespace and Name are those of the main lease.
 	Namespace, Name string
 	RenewDeadline   time.Duration
-	// Depose ends the context that [Observe] was given.
-	Depose context.CancelCauseFunc
+	// Cancel ends the context that [Observe] was given.
+	Cancel context.CancelCauseFunc
 }
 
 // Observer follows this process's part in the election.
 type Observer struct {
-	// Fence is open while the lease is fresh.
+	// Fence lets writes through while the lease is fresh.
 	Fence *transport.Fence
 
 	options Options
 	leading context.Context
-	// writing counts the election's requests that are under way, so that none follows the release.
-	writing sync.WaitGroup
+	// inFlight counts the election's requests that are under way, so that none follows the release.
+	inFlight sync.WaitGroup
 
 	mu sync.Mutex
 	// held maps the name of each lease that this process has won to its identity. Leader migration uses two.
@@ -83,14 +83,14 @@ func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 		<-request.Context().Done()
 		return nil, request.Context().Err()
 	}
-	defer r.observer.writing.Done()
+	defer r.observer.inFlight.Done()
 	began := time.Now()
 	response, err := r.next.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
 	if request.Method == http.MethodGet && response.StatusCode == http.StatusNotFound {
-		r.observer.saw(path.Base(request.URL.Path), "")
+		r.observer.onRead(path.Base(request.URL.Path), "")
 	}
 	if response.StatusCode/100 != 2 {
 		return response, nil
@@ -100,9 +100,9 @@ func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("reading the lease: %w", err)
 	}
 	if request.Method == http.MethodGet {
-		r.observer.saw(lease.Name, holderOf(lease))
+		r.observer.onRead(lease.Name, Holder(lease))
 	} else {
-		r.observer.wrote(lease, began)
+		r.observer.onWrite(lease, began)
 	}
 	return response, nil
 }
@@ -119,37 +119,42 @@ func leaseIn(response *http.Response) (*coordinationv1.Lease, error) {
 	return lease, runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), body, lease)
 }
 
-func holderOf(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }
+// Holder is empty for a lease that is free.
+func Holder(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }
 
-// begin reports whether the election may make another request. A leader that stops renews until it releases,
-// and a standby that stops must not win.
+// Duration is how long a lease lasts without a renewal.
+func Duration(lease *coordinationv1.Lease) time.Duration {
+	return time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
+}
+
+// begin reports whether the election may make another request. During shutdown, a leader
+// goes on renewing until it releases the lease, and a standby must not win it.
 func (o *Observer) begin() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.released || o.leading.Err() != nil && len(o.held) == 0 {
 		return false
 	}
-	o.writing.Add(1)
+	o.inFlight.Add(1)
 	return true
 }
 
-// saw handles a read. The election reads before it takes a lease from another, so a process never wins twice.
-func (o *Observer) saw(name, holder string) {
+// onRead handles a read. The election reads before it takes a lease from another, so this is in time to keep a process from leading twice.
+func (o *Observer) onRead(name, holder string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	identity, held := o.held[name]
 	if held && holder != identity {
 		clear(o.held)
-		o.options.Depose(fmt.Errorf("%w: the holder of %s/%s is now %q", ErrDeposed, o.options.Namespace, name, holder))
+		o.options.Cancel(fmt.Errorf("%w: the holder of %s/%s is now %q", ErrLeaseLost, o.options.Namespace, name, holder))
 	}
 }
 
-func (o *Observer) wrote(lease *coordinationv1.Lease, began time.Time) {
+func (o *Observer) onWrite(lease *coordinationv1.Lease, began time.Time) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.held[lease.Name] = holderOf(lease)
-	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
-	o.Fence.Renewed(lease.Namespace+"/"+lease.Name, transport.Renewal{Began: began, Duration: duration, Deadline: o.options.RenewDeadline})
+	o.held[lease.Name] = Holder(lease)
+	o.Fence.Renewed(lease.Namespace+"/"+lease.Name, transport.Renewal{Began: began, Duration: Duration(lease), Deadline: o.options.RenewDeadline})
 }
 
 // Release ends the renewals and frees the leases that this process holds. Its writers must have stopped.
@@ -158,7 +163,7 @@ func (o *Observer) Release(ctx context.Context, client coordinationclient.Leases
 	o.released = true
 	o.mu.Unlock()
 	// Each request has the election's own time limit.
-	o.writing.Wait()
+	o.inFlight.Wait()
 	o.mu.Lock()
 	held := maps.Clone(o.held)
 	o.mu.Unlock()

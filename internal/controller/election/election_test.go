@@ -99,7 +99,7 @@ type replica struct {
 func join(t *testing.T, server *apiServer, identity string) replica {
 	var r replica
 	r.leading, r.stop = context.WithCancelCause(t.Context())
-	r.Observer = election.Observe(r.leading, election.Options{Namespace: "kube-system", Name: "main", RenewDeadline: renewDeadline, Depose: r.stop})
+	r.Observer = election.Observe(r.leading, election.Options{Namespace: "kube-system", Name: "main", RenewDeadline: renewDeadline, Cancel: r.stop})
 	config := &rest.Config{Host: "https://cluster.invalid", Transport: server, WrapTransport: r.Wrap}
 	r.client = kubernetes.NewForConfigOrDie(config)
 	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, "kube-system", "main", resourcelock.ResourceLockConfig{Identity: identity}, config, renewDeadline)
@@ -142,7 +142,7 @@ func TestAReplicaNeverLeadsAgainAfterAnother(t *testing.T) {
 		// Another replica has led and released the lease, which the framework would simply take again.
 		server.giveTo("")
 		time.Sleep(2 * retryPeriod)
-		require.ErrorIs(t, context.Cause(r.leading), election.ErrDeposed)
+		require.ErrorIs(t, context.Cause(r.leading), election.ErrLeaseLost)
 		require.ErrorIs(t, r.deleteNode(), transport.ErrNotLeading)
 		assert.Empty(t, server.holder())
 	})

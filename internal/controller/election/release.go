@@ -22,7 +22,7 @@ func Release(ctx context.Context, leases coordinationclient.LeaseInterface, name
 	// The update carries the version that was read, so it cannot free a lease that another has just taken.
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		lease, err := leases.Get(ctx, name, metav1.GetOptions{})
-		if err != nil || holderOf(lease) != identity {
+		if err != nil || Holder(lease) != identity {
 			return err
 		}
 		lease.Spec.HolderIdentity = new("")

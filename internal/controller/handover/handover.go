@@ -32,7 +32,7 @@ const (
 	OldNamespace = "huawei-cloud-provider"
 )
 
-// Namespaces returns where the lease is heeded, given the value of --config-namespace.
+// Namespaces returns where the lease counts, given the value of --config-namespace.
 func Namespaces(configNamespace string) []string {
 	if configNamespace == Namespace {
 		return []string{Namespace}
@@ -61,16 +61,16 @@ type Options struct {
 func Run(ctx context.Context, o Options, write func(context.Context) error) error {
 	identity := HolderPrefix + o.Host + "_" + uuid.NewString()
 	holding, lose := context.WithCancelCause(ctx)
-	var keepers sync.WaitGroup
+	var renewers sync.WaitGroup
 	var leases []*lease
 	for _, namespace := range Namespaces(o.ConfigNamespace) {
-		l := &lease{Options: o, namespace: namespace, identity: identity, clear: make(chan struct{})}
+		l := &lease{Options: o, namespace: namespace, identity: identity, ready: make(chan struct{})}
 		leases = append(leases, l)
-		keepers.Go(func() { lose(l.keep(holding)) })
+		renewers.Go(func() { lose(l.keep(holding)) })
 	}
 	for _, l := range leases {
 		select {
-		case <-l.clear:
+		case <-l.ready:
 		case <-holding.Done():
 		}
 	}
@@ -80,7 +80,7 @@ func Run(ctx context.Context, o Options, write func(context.Context) error) erro
 	}
 	err = errors.Join(context.Cause(holding), err)
 	lose(nil)
-	keepers.Wait()
+	renewers.Wait()
 	// An old pod must not begin while a write is in flight. Only a process that stops can wait for those.
 	if o.Fence == nil || ctx.Err() != nil && o.Fence.Drain() {
 		for _, l := range leases {

@@ -20,26 +20,26 @@ import (
 
 const (
 	// clockSkew is how far behind a holder's clock may be before its live lease looks long expired.
-	clockSkew    = 5 * time.Minute
-	remindPeriod = 30 * time.Second
+	clockSkew  = 5 * time.Minute
+	warnPeriod = 30 * time.Second
 )
 
 // lease is the second lease in one namespace. It is polled, because the old role allows no watch.
 type lease struct {
 	Options
 	namespace, identity string
-	// clear is closed once this lease no longer stands in the way of writing.
-	clear   chan struct{}
-	cleared bool
+	// ready is closed once this lease no longer blocks writing.
+	ready   chan struct{}
+	isReady bool
 
-	// rival is the last record, if another pod held it. changed is when that record was first seen.
-	rival   *coordinationv1.Lease
+	// other is the last record, if another pod held it. changed is when that record was first seen.
+	other   *coordinationv1.Lease
 	changed time.Time
 	// mine is the last record that this process wrote. renewed is when that attempt began.
 	mine    *coordinationv1.Lease
 	renewed time.Time
 
-	reminded time.Time
+	warned time.Time
 }
 
 func (l *lease) String() string { return l.namespace + "/" + LeaseName }
@@ -54,27 +54,28 @@ func (l *lease) keep(ctx context.Context) error {
 		}
 		overdue := time.Since(l.renewed) >= l.RenewDeadline
 		switch {
-		case l.cleared && l.namespace == OldNamespace:
+		case l.isReady && l.namespace == OldNamespace:
 			// No old pod can take a lease that is being renewed, and a failure to renew shows in the other namespace too.
-			// So whoever interferes here from now on is a stranger, who must not be able to stop Hawser.
-			if l.rival != nil {
-				l.remind(ctx)
+			// So whoever interferes here from now on is not the previous controller, and must not be able to stop Hawser.
+			if l.other != nil {
+				l.warn(ctx)
 			}
-		case l.rival != nil && l.cleared:
-			return fmt.Errorf("the lease %s has gone to %s", l, holder(l.rival))
-		case l.rival != nil:
+		case l.other != nil && l.isReady:
+			return fmt.Errorf("the lease %s has gone to %s", l, election.Holder(l.other))
+		case l.other != nil:
 			// Time spent waiting is no reason to give up on the lease afterwards.
 			l.renewed = time.Now()
-			l.remind(ctx)
+			l.warn(ctx)
 		case err == nil:
-			l.open()
+			l.markReady()
 		case l.mine != nil && overdue:
 			return fmt.Errorf("renewing the lease %s: %w", l, err)
 		case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
 			// Another pod was quicker, and the next look shows who.
-		case !l.cleared && (overdue || apierrors.IsForbidden(err)):
-			klog.FromContext(ctx).Info("Going on without the previous controller's lease; make sure that none of its pods runs", "lease", l.String(), "err", err)
-			l.open()
+		case !l.isReady && (overdue || apierrors.IsForbidden(err)):
+			klog.FromContext(ctx).Info("Going on without the previous controller's lease; make sure that none of its pods runs",
+				"lease", l.String(), "err", err)
+			l.markReady()
 		}
 		select {
 		case <-ctx.Done():
@@ -84,16 +85,17 @@ func (l *lease) keep(ctx context.Context) error {
 	}
 }
 
-func (l *lease) open() {
-	if !l.cleared {
-		l.cleared = true
-		close(l.clear)
+func (l *lease) markReady() {
+	if !l.isReady {
+		l.isReady = true
+		close(l.ready)
 	}
 }
 
-// claim makes one attempt to take or renew the lease. Finding a rival is no error.
+// claim makes one attempt to take or renew the lease. Finding it held by another pod is no error.
 func (l *lease) claim(ctx context.Context) error {
-	began, deadline := time.Now(), time.Now().Add(l.RenewDeadline)
+	began := time.Now()
+	deadline := began.Add(l.RenewDeadline)
 	if l.mine != nil {
 		deadline = l.renewed.Add(l.RenewDeadline)
 	}
@@ -103,8 +105,8 @@ func (l *lease) claim(ctx context.Context) error {
 	current, err := client.Get(ctx, LeaseName, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		l.rival = nil
-		current, err = client.Create(ctx, l.signed(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: LeaseName}}), metav1.CreateOptions{})
+		l.other = nil
+		current, err = client.Create(ctx, l.renewal(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: LeaseName}}), metav1.CreateOptions{})
 		if apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 			// Without the namespace, nobody can hold the lease.
 			l.mine = nil
@@ -114,69 +116,70 @@ func (l *lease) claim(ctx context.Context) error {
 	case l.taken(current):
 		return nil
 	default:
-		current, err = client.Update(ctx, l.signed(current), metav1.UpdateOptions{})
+		current, err = client.Update(ctx, l.renewal(current), metav1.UpdateOptions{})
 	}
 	if err != nil {
 		return err
 	}
-	l.mine, l.renewed = current, began
-	// A stranger can take the lease in the old namespace, and must not be able to stop writes that way.
+	l.mine = current
+	l.renewed = began
+	// Whoever may create the old namespace can take the lease there, and must not be able to stop writes that way.
 	if l.namespace == Namespace {
 		l.Fence.Renewed(l.String(), transport.Renewal{Began: began, Duration: l.Duration, Deadline: l.RenewDeadline})
 	}
 	return nil
 }
 
-// taken tells whether another pod holds the lease, and keeps its record as the rival if so.
+// taken reports whether another pod holds the lease, and if so sets l.other.
 func (l *lease) taken(current *coordinationv1.Lease) bool {
-	if l.rival == nil || l.rival.ResourceVersion != current.ResourceVersion {
+	if l.other == nil || l.other.ResourceVersion != current.ResourceVersion {
 		l.changed = time.Now()
 	}
-	l.rival = nil
-	who, duration := holder(current), time.Duration(ptr.Deref(current.Spec.LeaseDurationSeconds, 0))*time.Second
+	l.other = nil
+	who, duration := election.Holder(current), election.Duration(current)
 	switch renewed := current.Spec.RenewTime; {
 	case who == "" || who == l.identity:
-	case l.Elected && !l.cleared && strings.HasPrefix(who, HolderPrefix):
+	case l.Elected && !l.isReady && strings.HasPrefix(who, HolderPrefix):
+		// That is an earlier Hawser, since this one holds the main lease.
 	case time.Since(l.changed) > duration:
 	case renewed != nil && time.Since(renewed.Time) > duration+clockSkew:
 	default:
-		l.rival = current
+		l.other = current
 	}
-	return l.rival != nil
+	return l.other != nil
 }
 
-func holder(l *coordinationv1.Lease) string { return ptr.Deref(l.Spec.HolderIdentity, "") }
-
-func (l *lease) signed(current *coordinationv1.Lease) *coordinationv1.Lease {
+func (l *lease) renewal(current *coordinationv1.Lease) *coordinationv1.Lease {
 	now := metav1.NowMicro()
-	if holder(current) != l.identity {
-		current.Spec.HolderIdentity, current.Spec.AcquireTime = &l.identity, &now
+	if election.Holder(current) != l.identity {
+		current.Spec.HolderIdentity = &l.identity
+		current.Spec.AcquireTime = &now
 	}
-	current.Spec.RenewTime, current.Spec.LeaseDurationSeconds = &now, ptr.To(int32(math.Ceil(l.Duration.Seconds())))
+	current.Spec.RenewTime = &now
+	current.Spec.LeaseDurationSeconds = new(int32(math.Ceil(l.Duration.Seconds())))
 	return current
 }
 
-func (l *lease) remind(ctx context.Context) {
-	if time.Since(l.reminded) < remindPeriod {
+func (l *lease) warn(ctx context.Context) {
+	if time.Since(l.warned) < warnPeriod {
 		return
 	}
-	l.reminded = time.Now()
+	l.warned = time.Now()
 	message := fmt.Sprintf("Hawser changes no load balancer or security group while %s holds the lease %s. Stop that pod; its lease lapses %d s later",
-		holder(l.rival), l, ptr.Deref(l.rival.Spec.LeaseDurationSeconds, 0))
-	if l.cleared {
-		message = fmt.Sprintf("%s has taken the lease %s. Hawser goes on, but would wait for it after a restart", holder(l.rival), l)
+		election.Holder(l.other), l, ptr.Deref(l.other.Spec.LeaseDurationSeconds, 0))
+	if l.isReady {
+		message = fmt.Sprintf("%s has taken the lease %s. Hawser goes on, but would wait for it after a restart", election.Holder(l.other), l)
 	}
 	if l.namespace == OldNamespace {
 		message += fmt.Sprintf(". If that is no pod of the previous controller, set --config-namespace=%s", Namespace)
 	}
 	klog.FromContext(ctx).Info(message)
-	l.Recorder.Event(l.rival, corev1.EventTypeWarning, ReasonWaiting, message)
+	l.Recorder.Event(l.other, corev1.EventTypeWarning, ReasonWaiting, message)
 }
 
 // release frees the lease, so that whoever comes next need not wait. The Lease stays, since it records the defaults too.
 func (l *lease) release(ctx context.Context) {
-	if l.mine == nil || l.rival != nil {
-		return
+	if l.mine != nil && l.other == nil {
+		election.Release(ctx, l.Leases.Leases(l.namespace), LeaseName, l.identity)
 	}
-	election.Release(ctx, l.Leases.Leases(l.namespace), LeaseName, l.identity)
 }

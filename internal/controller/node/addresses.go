@@ -35,7 +35,7 @@ func addressesOf(node *corev1.Node, server *cloud.Server, nets networks) []corev
 	}
 	// The framework refuses a Node whose --node-ip is not listed, and the cloud knows no VLAN address.
 	add(corev1.NodeInternalIP, cloud.NodeOf(node).NodeIPs)
-	// decorate and checkAddresses report the error.
+	// syncMetadata and checkAddresses report the error.
 	internal, _ := internalIPsOf(node, server, nets)
 	add(corev1.NodeInternalIP, internal)
 	for _, nic := range server.NICs {
@@ -86,15 +86,13 @@ func intersect(ips, others []netip.Addr) []netip.Addr {
 	return slices.DeleteFunc(slices.Clone(ips), func(ip netip.Addr) bool { return !slices.Contains(others, ip) })
 }
 
-// settled reports whether the Node shows what the framework would make of these addresses. The
+// hasAddresses reports whether the Node shows what the framework would make of these addresses. The
 // framework's own comparison sees a change whenever two addresses have one type, and would then
 // patch every dual-stack or multi-NIC Node at every refresh.
-func settled(node *corev1.Node, addresses []corev1.NodeAddress) bool {
+func hasAddresses(node *corev1.Node, addresses []corev1.NodeAddress) bool {
 	if nodeIP, ok := node.Annotations[cloudproviderapi.AnnotationAlphaProvidedIPAddr]; ok {
-		var err error
-		if addresses, err = nodehelpers.GetNodeAddressesFromNodeIP(nodeIP, addresses); err != nil {
-			return false
-		}
+		selected, err := nodehelpers.GetNodeAddressesFromNodeIP(nodeIP, addresses)
+		return err == nil && slices.Equal(node.Status.Addresses, selected)
 	}
 	return slices.Equal(node.Status.Addresses, addresses)
 }

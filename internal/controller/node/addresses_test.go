@@ -76,6 +76,6 @@ func TestNodeIsSettledOnceItShowsWhatTheFrameworkWouldWrite(t *testing.T) {
 		{"junk", "I=10.0.1.9 I=2001:db8::9 I=10.0.2.9 E=203.0.113.9", false},
 	} {
 		node := nodeWith(c.nodeIP, c.shown)
-		assert.Equal(t, c.want, settled(node, addressesOf(node, twoNICs, networks{})), c)
+		assert.Equal(t, c.want, hasAddresses(node, addressesOf(node, twoNICs, networks{})), c)
 	}
 }

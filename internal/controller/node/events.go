@@ -6,76 +6,72 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/klog/v2"
 
+	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
 )
 
-// The reasons of the Warning events on a Node.
-const (
-	ReasonServerNotFound     = "ServerNotFound"
-	ReasonServerAmbiguous    = "ServerAmbiguous"
-	ReasonServerHasNoAddress = "ServerHasNoAddress"
-	ReasonServerLookupFailed = "ServerLookupFailed"
-	ReasonServerMismatch     = "ServerMismatch"
-	ReasonServerUnconfirmed  = "ServerUnconfirmed"
-	ReasonServerShared       = "ServerShared"
-	ReasonOutsideCloud       = "OutsideCloud"
-	ReasonInvalidLabel       = "InvalidLabel"
-	ReasonServerHidden       = "ServerHidden"
-	ReasonProjectUnconfirmed = "ProjectUnconfirmed"
-	ReasonNeverInitialized   = "NeverInitialized"
-)
-
-// quiet is how long a reason is not repeated. The framework retries within milliseconds at first,
-// which would use up the Node's allowance of events.
-const quiet = 5 * time.Minute
-
 var errNoAddress = errors.New("the Node has no usable address")
 
-// warn shows err on the Node and returns it.
-func (n *Nodes) warn(ctx context.Context, node *corev1.Node, consequence string, err error) error {
-	if ctx.Err() != nil {
-		return err
-	}
-	type topic struct {
-		node         types.UID
-		name, reason string
-	}
-	key := topic{node.UID, node.Name, reasonOf(err)}
-	if _, told := n.told.Get(key); !told {
-		n.told.Set(key, nil, quiet)
-		n.events.Eventf(node, corev1.EventTypeWarning, key.reason, "%s: %v", consequence, err)
-	}
-	return err
+// reasons are those of the Warning events on a Node. The first that matches counts, since many errors wrap ErrNoServer.
+var reasons = []struct {
+	err    error
+	reason cloud.Reason
+}{
+	{inventory.ErrMismatch, "ServerMismatch"},
+	{inventory.ErrWrongProviderID, "ServerMismatch"},
+	{inventory.ErrTooEarly, "ServerUnconfirmed"},
+	{inventory.ErrUnconfirmed, "ServerUnconfirmed"},
+	{inventory.ErrDoubtful, "ServerUnconfirmed"},
+	{errShared, "ServerShared"},
+	{errOtherCloud, "OutsideCloud"},
+	{errBadLabel, "InvalidLabel"},
+	{inventory.ErrNoServer, "ServerNotFound"},
+	{inventory.ErrAmbiguous, "ServerAmbiguous"},
+	{errHidden, "ServerHidden"},
+	{errUnproven, "ProjectUnconfirmed"},
+	{errNeverInitialized, "NeverInitialized"},
+	{errNoAddress, "ServerHasNoAddress"},
 }
 
-func reasonOf(err error) string {
-	switch {
-	case errors.Is(err, inventory.ErrMismatch), errors.Is(err, inventory.ErrWrongProviderID):
-		return ReasonServerMismatch
-	case errors.Is(err, inventory.ErrTooEarly), errors.Is(err, inventory.ErrUnconfirmed), errors.Is(err, inventory.ErrDoubtful):
-		return ReasonServerUnconfirmed
-	case errors.Is(err, errShared):
-		return ReasonServerShared
-	case errors.Is(err, errOtherCloud):
-		return ReasonOutsideCloud
-	case errors.Is(err, errBadLabel):
-		return ReasonInvalidLabel
-	case errors.Is(err, inventory.ErrNoServer):
-		return ReasonServerNotFound
-	case errors.Is(err, inventory.ErrAmbiguous):
-		return ReasonServerAmbiguous
-	case errors.Is(err, errHidden):
-		return ReasonServerHidden
-	case errors.Is(err, errUnproven):
-		return ReasonProjectUnconfirmed
-	case errors.Is(err, errNeverInitialized):
-		return ReasonNeverInitialized
-	case errors.Is(err, errNoAddress):
-		return ReasonServerHasNoAddress
+func reasonOf(err error) cloud.Reason {
+	for _, r := range reasons {
+		if errors.Is(err, r.err) {
+			return r.reason
+		}
 	}
-	return ReasonServerLookupFailed
+	return "ServerLookupFailed"
+}
+
+func (n *Nodes) warn(ctx context.Context, node *corev1.Node, consequence string, err error) {
+	if reason := reasonOf(err); ctx.Err() == nil && n.warned.IsNew(node, cloud.Problem{Reason: reason}) {
+		n.recorder.Eventf(node, corev1.EventTypeWarning, string(reason), "%s: %v", consequence, err)
+	}
+}
+
+// Dedup keeps retries from repeating an event, which would use up the rate limit for that object's events.
+type Dedup struct{ seen *cache.Expiring }
+
+// NewDedup returns an empty Dedup.
+func NewDedup() Dedup { return Dedup{cache.NewExpiring()} }
+
+// IsNew is true once in five minutes for the same Node and problem.
+func (d Dedup) IsNew(node *corev1.Node, problem cloud.Problem) bool {
+	key := [...]any{node.Name, node.UID, problem}
+	_, seen := d.seen.Get(key)
+	if !seen {
+		d.seen.Set(key, nil, 5*time.Minute)
+	}
+	return !seen
+}
+
+// LogError logs an error about a Node, unless it is nil or the controller is stopping.
+func LogError(ctx context.Context, err error, message string, node *corev1.Node) {
+	if err != nil && ctx.Err() == nil {
+		klog.FromContext(ctx).WithCallDepth(1).Error(err, message, "node", klog.KObj(node))
+	}
 }
 
 // unmatched reports whether the cloud answered, but with no single server.

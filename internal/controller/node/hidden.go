@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -10,9 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
@@ -57,7 +53,7 @@ func (n *Nodes) kubeletOf(ctx context.Context, node *corev1.Node) (kubelet, erro
 	// The condition is renewed every five minutes and the Lease every ten seconds, but a role may not allow reading that.
 	ready := readyCondition(current)
 	k := kubelet{heartbeat: ready.LastHeartbeatTime.Time, silent: ready.Status == corev1.ConditionUnknown}
-	// A value that is no time counts as none.
+	// An invalid value counts as none.
 	k.missingSince, _ = time.Parse(time.RFC3339Nano, current.Annotations[MissingAnnotation])
 	lease, err := n.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, node.Name, metav1.GetOptions{})
 	switch {
@@ -73,76 +69,59 @@ func (n *Nodes) kubeletOf(ctx context.Context, node *corev1.Node) (kubelet, erro
 	return k, nil
 }
 
-// noteSighting keeps the record in step with the outcome of a look-up of the Node's server.
-func (n *Nodes) noteSighting(ctx context.Context, node *corev1.Node, server *cloud.Server, outcome error) {
+// recordLookup sets or removes [MissingAnnotation] by the outcome of a look-up of the Node's server.
+func (n *Nodes) recordLookup(ctx context.Context, node *corev1.Node, server *cloud.Server, outcome error) {
 	switch {
 	case !n.inventory.Understands(node.Spec.ProviderID):
 		// Such a Node is never deleted.
 	case outcome == nil:
-		n.noteFound(ctx, node, server)
+		n.recordFound(ctx, node, server)
 	case errors.Is(outcome, inventory.ErrUnseen), errors.Is(outcome, inventory.ErrMismatch):
-		n.noteMissing(ctx, node)
+		n.recordMissing(ctx, node)
 	}
 }
 
-// lookForWaiting notices the missing server of a Node that stays uninitialised.
-// The framework's refresh passes over such a Node, and its retries grow minutes apart.
-func (n *Nodes) lookForWaiting(ctx context.Context) {
-	// Listing an informer's store cannot fail.
-	all, _ := n.cluster.List(labels.Everything())
-	for _, node := range all {
+// checkUninitialized notices the missing server of a Node that stays uninitialised.
+// The framework's refresh skips such a Node, and its retries grow minutes apart.
+func (n *Nodes) checkUninitialized(ctx context.Context) {
+	for _, node := range n.list() {
 		waiting := cloud.Uninitialized(node) && time.Since(node.CreationTimestamp.Time) > RefreshPeriod/2
 		if !waiting || !n.inventory.Understands(node.Spec.ProviderID) {
 			continue
 		}
-		// The tries to initialise the Node report what fails.
+		// Failures are reported by the attempts to initialise the Node.
 		_ = panics.Catch(ctx, func() error {
 			server, err := n.inventory.Describe(ctx, cloud.NodeOf(node))
-			n.noteSighting(ctx, node, server, err)
+			n.recordLookup(ctx, node, server, err)
 			return nil
 		})
 	}
 }
 
-// noteMissing follows the cloud's answer that it knows no such server. A failure is made up for at the next such answer.
-func (n *Nodes) noteMissing(ctx context.Context, node *corev1.Node) {
+// recordMissing is called when the cloud knows no such server. If it fails, the next such answer tries again.
+func (n *Nodes) recordMissing(ctx context.Context, node *corev1.Node) {
 	_, err := time.Parse(time.RFC3339Nano, node.Annotations[MissingAnnotation])
 	if err == nil || readyCondition(node).Status == corev1.ConditionUnknown {
 		return
 	}
 	k, err := n.kubeletOf(ctx, node)
 	if err == nil && k.missingSince.IsZero() && !k.heartbeat.IsZero() {
-		err = n.annotate(ctx, node, MissingAnnotation, new(k.heartbeat.UTC().Format(time.RFC3339Nano)))
+		err = n.patch(ctx, node, nil, changes{MissingAnnotation: new(k.heartbeat.UTC().Format(time.RFC3339Nano))})
 	}
-	if err != nil && ctx.Err() == nil {
-		klog.FromContext(ctx).Error(err, "Cannot record that a Node's server is missing", "node", klog.KObj(node))
-	}
+	LogError(ctx, err, "Cannot record that a Node's server is missing", node)
 }
 
-// noteFound removes the record, so that the Node goes if its server is deleted later.
-func (n *Nodes) noteFound(ctx context.Context, node *corev1.Node, found *cloud.Server) {
-	_, recorded := node.Annotations[MissingAnnotation]
-	if !recorded || !n.inventory.Names(node.Spec.ProviderID, found) {
+// recordFound removes the annotation, so that the Node is deleted if its server is deleted later.
+func (n *Nodes) recordFound(ctx context.Context, node *corev1.Node, found *cloud.Server) {
+	if !metav1.HasAnnotation(node.ObjectMeta, MissingAnnotation) || !n.inventory.Names(node.Spec.ProviderID, found) {
 		return
 	}
 	// The listing that showed the server may be older than the record.
 	server, err := n.inventory.Reread(ctx, node.Spec.ProviderID)
 	if err == nil && server.Power != cloud.Gone {
-		err = n.annotate(ctx, node, MissingAnnotation, nil)
+		err = n.patch(ctx, node, nil, changes{MissingAnnotation: nil})
 	}
-	if err != nil && ctx.Err() == nil {
-		klog.FromContext(ctx).Error(err, "Cannot record that a Node's server is back", "node", klog.KObj(node))
-	}
-}
-
-// annotate sets an annotation, or with nil removes it.
-func (n *Nodes) annotate(ctx context.Context, node *corev1.Node, key string, value *string) error {
-	// With the UID in it, the patch cannot reach a later Node of the same name.
-	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": node.UID, "annotations": map[string]*string{key: value}}})
-	if err == nil {
-		_, err = n.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	}
-	return err
+	LogError(ctx, err, "Cannot record that a Node's server is back", node)
 }
 
 // mayRunElsewhere reports whether a new machine may have taken the Node over from its deleted server.
@@ -151,11 +130,11 @@ func mayRunElsewhere(node *corev1.Node, deleted *cloud.Server) bool {
 	if reduced.SystemUUID != "" {
 		return !inventory.RunsOn(reduced, deleted.ID)
 	}
-	_, recorded := node.Annotations[MissingAnnotation]
-	return recorded
+	return metav1.HasAnnotation(node.ObjectMeta, MissingAnnotation)
 }
 
-// confirmSilence returns nil if the kubelet's heartbeats ended with its server, which was therefore not merely hidden.
+// confirmSilence returns nil if the kubelet's heartbeats ended when its server went missing.
+// Otherwise the server still runs, hidden from these credentials.
 func (n *Nodes) confirmSilence(ctx context.Context, node *corev1.Node) error {
 	k, err := n.kubeletOf(ctx, node)
 	switch {

@@ -32,28 +32,28 @@ func (c *unlisted) Get(ctx context.Context, id string) (*cloud.Server, error) {
 	return c.get(ctx, id), ctx.Err()
 }
 
-// story is one Node, its kubelet and its server. Every question goes to a Hawser that has just started.
-type story struct {
+// scenario is one Node, its kubelet and its server. Every question goes to a Hawser that has just started.
+type scenario struct {
 	t        *testing.T
 	client   *fake.Clientset
 	server   cloud.Server
 	recorder *record.FakeRecorder
 }
 
-func newStory(t *testing.T) *story {
+func newScenario(t *testing.T) *scenario {
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: "on-apart"}}
-	s := &story{t: t, client: fake.NewSimpleClientset(nodeOn("apart", "", 1), lease), recorder: record.NewFakeRecorder(100)}
+	s := &scenario{t: t, client: fake.NewSimpleClientset(nodeOn("apart", "", 1), lease), recorder: record.NewFakeRecorder(100)}
 	s.report(corev1.ConditionTrue)
 	return s
 }
 
-func (s *story) node() *corev1.Node {
+func (s *scenario) node() *corev1.Node {
 	node, err := s.client.CoreV1().Nodes().Get(s.t.Context(), "on-apart", metav1.GetOptions{})
 	require.NoError(s.t, err)
 	return node
 }
 
-func (s *story) setReady(status corev1.ConditionStatus, heartbeat metav1.Time) {
+func (s *scenario) setReady(status corev1.ConditionStatus, heartbeat metav1.Time) {
 	node := s.node()
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: status, LastHeartbeatTime: heartbeat}}
 	_, err := s.client.CoreV1().Nodes().UpdateStatus(s.t.Context(), node, metav1.UpdateOptions{})
@@ -61,7 +61,7 @@ func (s *story) setReady(status corev1.ConditionStatus, heartbeat metav1.Time) {
 }
 
 // report is a heartbeat of a kubelet whose clock is an hour ahead.
-func (s *story) report(status corev1.ConditionStatus) {
+func (s *scenario) report(status corev1.ConditionStatus) {
 	time.Sleep(10 * time.Second)
 	now := time.Now().Add(time.Hour)
 	s.setReady(status, metav1.NewTime(now))
@@ -72,16 +72,16 @@ func (s *story) report(status corev1.ConditionStatus) {
 }
 
 // fallSilent does what kube-controller-manager does once the heartbeats have ended.
-func (s *story) fallSilent() {
+func (s *scenario) fallSilent() {
 	time.Sleep(50 * time.Second)
 	s.setReady(corev1.ConditionUnknown, s.node().Status.Conditions[0].LastHeartbeatTime)
 }
 
-func (s *story) hide()      { s.server = cloud.Server{Power: cloud.Gone, MayBeHidden: true} }
-func (s *story) show()      { s.server = cloud.Server{} }
-func (s *story) terminate() { s.server = cloud.Server{Power: cloud.Gone} }
+func (s *scenario) hide()      { s.server = cloud.Server{Power: cloud.Gone, MayBeHidden: true} }
+func (s *scenario) show()      { s.server = cloud.Server{} }
+func (s *scenario) terminate() { s.server = cloud.Server{Power: cloud.Gone} }
 
-func (s *story) hawser() *Nodes {
+func (s *scenario) hawser() *Nodes {
 	servers := &unlisted{get: func(_ context.Context, id string) *cloud.Server {
 		server := s.server
 		server.ID = id
@@ -90,17 +90,17 @@ func (s *story) hawser() *Nodes {
 	return New(inventory.New(servers), clusterOf(nodeOn("id", "", 0)), s.client, s.recorder)
 }
 
-func (s *story) refresh() {
+func (s *scenario) refresh() {
 	_, err := s.hawser().InstanceMetadata(s.t.Context(), s.node())
 	require.NoError(s.t, err)
 }
 
-func (s *story) deleted() bool {
+func (s *scenario) deleted() bool {
 	exists, _ := s.hawser().InstanceExists(s.t.Context(), s.node())
 	return !exists
 }
 
-func (s *story) requireKeptWithWarning() {
+func (s *scenario) requireKeptWithWarning() {
 	require.False(s.t, s.deleted())
 	var last string
 	for len(s.recorder.Events) > 0 {
@@ -109,8 +109,8 @@ func (s *story) requireKeptWithWarning() {
 	require.Regexp(s.t, "^Warning ServerHidden The Node is kept.*credentials.*kubectl delete node on-apart", last)
 }
 
-var stories = map[string]func(*story){
-	"it reports after its server went missing": func(s *story) {
+var scenarios = map[string]func(*scenario){
+	"it reports after its server went missing": func(s *scenario) {
 		s.hide()
 		s.refresh()
 		s.report(corev1.ConditionTrue)
@@ -118,7 +118,7 @@ var stories = map[string]func(*story){
 		s.fallSilent()
 		s.requireKeptWithWarning()
 	},
-	"it is not Ready but reports when Hawser first looks": func(s *story) {
+	"it is not Ready but reports when Hawser first looks": func(s *scenario) {
 		s.hide()
 		s.report(corev1.ConditionFalse)
 		require.False(s.t, s.deleted())
@@ -127,26 +127,26 @@ var stories = map[string]func(*story){
 		s.fallSilent()
 		s.requireKeptWithWarning()
 	},
-	"its server is deleted while it still counts as Ready": func(s *story) {
+	"its server is deleted while it still counts as Ready": func(s *scenario) {
 		s.hide()
 		s.refresh()
 		s.fallSilent()
 		require.True(s.t, s.deleted())
 	},
-	"it shuts down gracefully, and its server is deleted": func(s *story) {
+	"it shuts down gracefully, and its server is deleted": func(s *scenario) {
 		s.report(corev1.ConditionFalse)
 		s.hide()
 		require.False(s.t, s.deleted())
 		s.fallSilent()
 		require.True(s.t, s.deleted())
 	},
-	"it reports while its server is being terminated": func(s *story) {
+	"it reports while its server is being terminated": func(s *scenario) {
 		s.terminate()
 		s.refresh()
 		s.report(corev1.ConditionFalse)
 		require.True(s.t, s.deleted())
 	},
-	"its server shows again, and is deleted later": func(s *story) {
+	"its server shows again, and is deleted later": func(s *scenario) {
 		s.hide()
 		s.refresh()
 		s.report(corev1.ConditionTrue)
@@ -160,17 +160,17 @@ var stories = map[string]func(*story){
 }
 
 func TestHiddenServerLosesNode(t *testing.T) {
-	for name, tell := range stories {
+	for name, run := range scenarios {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) { tell(newStory(t)) })
+			synctest.Test(t, func(t *testing.T) { run(newScenario(t)) })
 		})
 		t.Run(name+", without the right to read Leases", func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				s := newStory(t)
+				s := newScenario(t)
 				s.client.PrependReactor("get", "leases", func(clienttesting.Action) (bool, runtime.Object, error) {
 					return true, nil, apierrors.NewForbidden(coordinationv1.Resource("leases"), "on-apart", errors.New("no such right"))
 				})
-				tell(s)
+				run(s)
 			})
 		})
 	}

@@ -10,7 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/klog/v2"
+	cloudproviderapi "k8s.io/cloud-provider/api"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
@@ -18,15 +18,19 @@ import (
 
 var errShared = errors.New("another Node has its server too")
 
+var errNeverInitialized = errors.New("its kubelet registered it without --cloud-provider=external, or with " + cloud.ManagedLabel + "=false; " +
+	"see that the kubelet has the flag and not the label, then run: kubectl taint node NAME " + cloudproviderapi.TaintExternalCloudProvider +
+	"=true:NoSchedule")
+
 // CheckIdentity returns what is wrong with an initialised Node and the server that the inventory gave for it.
 func CheckIdentity(inv *inventory.Inventory, node *corev1.Node, server *cloud.Server) error {
 	reduced := cloud.NodeOf(node)
 	if err := inv.Check(reduced, server); err != nil {
 		return err
 	}
-	if twins := inv.Twins(reduced, server); len(twins) > 0 {
+	if others := inv.OtherNodesOn(reduced, server); len(others) > 0 {
 		return fmt.Errorf("%w: %s is also %s; delete the Node that is left over, or correct the --provider-id of its kubelet and register it again",
-			errShared, server.ID, cloud.Summarize(twins))
+			errShared, server.ID, cloud.Summarize(others))
 	}
 	// Every cloud controller writes these labels as it removes the taint.
 	labelled := node.Labels[corev1.LabelTopologyZone] + node.Labels[corev1.LabelInstanceTypeStable] + node.Labels[corev1.LabelInstanceType]
@@ -36,64 +40,56 @@ func CheckIdentity(inv *inventory.Inventory, node *corev1.Node, server *cloud.Se
 	return nil
 }
 
-// review warns of what is wrong with a match that stands. It returns the server, with the match to record unless that is in doubt.
-func (n *Nodes) review(ctx context.Context, node *corev1.Node, server *cloud.Server) *cloud.Server {
+// review warns of what is wrong with a Node that is still served. It returns the annotations, which record the match unless that is in doubt.
+func (n *Nodes) review(ctx context.Context, node *corev1.Node, server *cloud.Server) map[string]string {
 	err := CheckIdentity(n.inventory, node, server)
 	switch {
 	case errors.Is(err, inventory.ErrDoubtful):
 		if !n.confirmGiven(ctx, node) {
-			_ = n.warn(ctx, node, "The Node is still served", err)
+			n.warn(ctx, node, "The Node is still served", err)
 		}
-		return server
+		return server.Annotations
 	case errors.Is(err, inventory.ErrWrongProviderID):
-		_ = n.warn(ctx, node, "The Node's addresses and traffic follow its new server", err)
+		n.warn(ctx, node, "The Node's addresses and traffic follow its new server", err)
 	case errors.Is(err, errNeverInitialized):
-		_ = n.warn(ctx, node, "The Node has no zone or instance type", err)
+		n.warn(ctx, node, "The Node has no zone or instance type", err)
 	case err != nil:
-		_ = n.warn(ctx, node, "The Node is still served", err)
+		n.warn(ctx, node, "The Node is still served", err)
 	}
-	return n.withMatch(node, server)
+	return n.annotationsWithMatch(node, server)
 }
 
 // warnOfContradiction tells an initialised Node what it loses by an error that is [inventory.Contradicted].
 func (n *Nodes) warnOfContradiction(ctx context.Context, node *corev1.Node, err error) {
 	switch {
 	case errors.Is(err, inventory.ErrMismatch):
-		_ = n.warn(ctx, node, "The Node gets no traffic", err)
+		n.warn(ctx, node, "The Node gets no traffic", err)
 	case errors.Is(err, inventory.ErrUnconfirmed):
-		_ = n.warn(ctx, node, "The Node keeps its traffic, but its server is left alone", err)
+		n.warn(ctx, node, "The Node keeps its traffic, but its server is left alone", err)
 	}
 }
 
-// checkHomeNetwork warns in the log, since the fault is no Node's.
-func (n *Nodes) checkHomeNetwork() {
-	if err := n.inventory.CheckHomeNetwork(); err != nil {
-		n.wrongNetwork.Do(func() { klog.Warningf("cloud-config: %v", err) })
-	}
-}
-
-// withMatch returns the server with the annotations that record the match among those for its Node.
-func (n *Nodes) withMatch(node *corev1.Node, server *cloud.Server) *cloud.Server {
+// annotationsWithMatch returns the server's annotations for its Node, and those that record the match.
+func (n *Nodes) annotationsWithMatch(node *corev1.Node, server *cloud.Server) map[string]string {
 	reduced := cloud.NodeOf(node)
 	match := cloud.Match{ServerID: server.ID, SystemUUID: reduced.SystemUUID}
 	given := n.inventory.Names(node.Spec.ProviderID, server)
 	selfEvident := match.SystemUUID == server.ID && (given || node.Spec.ProviderID == "" && reduced.Uninitialized) && reduced.Match == cloud.Match{}
 	// A stopped server runs no kubelet, so the system UUID could be another machine's.
 	if selfEvident || server.Power != cloud.Running || cloud.ParseMatch(match.String()) != match {
-		return server
+		return server.Annotations
 	}
-	recorded := *server
-	recorded.Annotations = map[string]string{cloud.MatchAnnotation: match.String()}
-	maps.Copy(recorded.Annotations, server.Annotations)
-	// Later nothing would tell a providerID that a person gave from one that Hawser chose.
-	// And a server that was named for an earlier machine must not outlast it.
+	annotations := map[string]string{cloud.MatchAnnotation: match.String()}
+	maps.Copy(annotations, server.Annotations)
+	// This records that a person gave the providerID, which could not be told later.
+	// It also corrects an annotation that named the server of an earlier machine.
 	if given && reduced.Uninitialized || reduced.ServerID != "" {
-		recorded.Annotations[cloud.ServerIDAnnotation] = server.ID
+		annotations[cloud.ServerIDAnnotation] = server.ID
 	}
-	return &recorded
+	return annotations
 }
 
-// confirmGiven ends the doubts about a Node whose providerID came from its kubelet or from kubectl. It reports whether it did.
+// confirmGiven marks the match as confirmed if the kubelet or kubectl wrote the providerID, and reports whether it did.
 // It serves Nodes that another controller initialised, which therefore have no record of their match.
 func (n *Nodes) confirmGiven(ctx context.Context, node *corev1.Node) bool {
 	reduced, server := cloud.NodeOf(node), n.inventory.Named(node.Spec.ProviderID)
@@ -105,10 +101,8 @@ func (n *Nodes) confirmGiven(ctx context.Context, node *corev1.Node) bool {
 	if err != nil || !slices.ContainsFunc(current.ManagedFields, gaveProviderID) {
 		return false
 	}
-	err = n.annotate(ctx, node, cloud.ServerIDAnnotation, &server.ID)
-	if err != nil && ctx.Err() == nil {
-		klog.FromContext(ctx).Error(err, "Cannot record that a Node was given its providerID", "node", klog.KObj(node))
-	}
+	err = n.patch(ctx, node, nil, changes{cloud.ServerIDAnnotation: &server.ID})
+	LogError(ctx, err, "Cannot record that a Node was given its providerID", node)
 	return err == nil
 }
 

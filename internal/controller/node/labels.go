@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"hawser.io/hawser/internal/cloud"
@@ -47,7 +48,7 @@ func (n *Nodes) isPublic(node *corev1.Node, nic cloud.NIC) bool {
 	if len(nic.Floating) > 0 {
 		return true
 	}
-	if !n.held.Load() {
+	if !n.networksUnknown.Load() {
 		return slices.Contains(n.networks.Load().public, nic.Network)
 	}
 	// The public networks are unknown, but the Node's addresses still show what they were.
@@ -59,25 +60,25 @@ func (n *Nodes) isPublic(node *corev1.Node, nic cloud.NIC) bool {
 	return false
 }
 
-// labelChanges returns the labels of a merge patch, in which nil removes a label.
-func (n *Nodes) labelChanges(node *corev1.Node, server *cloud.Server) map[string]*string {
+func (n *Nodes) labelChanges(node *corev1.Node, server *cloud.Server) changes {
 	wanted, unwanted := n.labelsOf(node, server)
 	instanceType := labelValue(server.Type)
 	switch {
 	case cloud.Uninitialized(node):
 		// The framework sets the type and adds the missing labels as it removes the taint. It corrects none.
-		maps.DeleteFunc(wanted, func(key, _ string) bool { return !hasLabel(node, key) })
+		maps.DeleteFunc(wanted, func(key, _ string) bool { return !metav1.HasLabel(node.ObjectMeta, key) })
 	case instanceType != "" && hasCloudType(node):
 		// The framework copies the beta label over the stable one, so the two change together.
-		wanted[corev1.LabelInstanceType], wanted[corev1.LabelInstanceTypeStable] = instanceType, instanceType
+		wanted[corev1.LabelInstanceType] = instanceType
+		wanted[corev1.LabelInstanceTypeStable] = instanceType
 	}
-	changes := differences(node.Labels, wanted)
+	patch := differences(node.Labels, wanted)
 	for _, key := range unwanted {
-		if hasLabel(node, key) {
-			changes[key] = nil
+		if metav1.HasLabel(node.ObjectMeta, key) {
+			patch[key] = nil
 		}
 	}
-	return changes
+	return patch
 }
 
 // hasCloudType reports whether a controller for this cloud gave the Node its instance type.
@@ -87,14 +88,9 @@ func hasCloudType(node *corev1.Node) bool {
 	return instanceType != "" && node.Spec.ProviderID != "" && !strings.HasPrefix(node.Spec.ProviderID, instanceType+"://")
 }
 
-func hasLabel(node *corev1.Node, key string) bool {
-	_, has := node.Labels[key]
-	return has
-}
-
 var notInLabelValue = regexp.MustCompile(`[^A-Za-z0-9._-]`)
 
-// labelValue makes a cloud's name fit for a label. The API server would refuse the whole write, and the taint would stay.
+// labelValue makes a cloud's name a valid label value. Otherwise the API server would refuse the whole write, and the taint would stay.
 func labelValue(name string) string {
 	value := notInLabelValue.ReplaceAllLiteralString(name, "-")
 	return strings.Trim(value[:min(len(value), validation.LabelValueMaxLength)], "._-")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	cloudprovider "k8s.io/cloud-provider"
@@ -12,21 +11,17 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// RefreshPeriod is the default pause between two refreshes of the Nodes. With the age of a listing and the
-// time that it takes, a change of a server then reaches its Node within a minute.
-const RefreshPeriod = 30 * time.Second
-
 // SetNetworks takes network ids. Fixed addresses in a public network become ExternalIPs. If internal
 // is not empty, those in a network that neither list names are left out. It may be called at any
 // time, and Nodes follow at their next refresh.
 func (n *Nodes) SetNetworks(public, internal []string) {
 	n.networks.Store(&networks{public: slices.Clone(public), internal: slices.Clone(internal)})
-	n.held.Store(false)
+	n.networksUnknown.Store(false)
 }
 
 // HoldAddresses leaves initialised Nodes the addresses that they have, until the next SetNetworks.
 // It is for a time in which the networks are unknown. New Nodes are still initialised.
-func (n *Nodes) HoldAddresses() { n.held.Store(true) }
+func (n *Nodes) HoldAddresses() { n.networksUnknown.Store(true) }
 
 func (n *Nodes) metadataOf(node *corev1.Node, server *cloud.Server) *cloudprovider.InstanceMetadata {
 	labels, _ := n.labelsOf(node, server)

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
-	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
@@ -26,28 +24,21 @@ var (
 
 // ReportMetrics keeps the gauges of Nodes up to date until ctx ends. It makes no call to the cloud.
 // A standby reports zero, since the framework fills the lister only in the leader.
-func ReportMetrics(ctx context.Context, inv *inventory.Inventory, cluster corelisters.NodeLister) {
+func (n *Nodes) ReportMetrics(ctx context.Context) {
 	wait.UntilWithContext(ctx, func(context.Context) {
-		// Listing an informer's store cannot fail.
-		all, _ := cluster.List(labels.Everything())
 		var uninitialized, mismatched float64
-		for _, object := range all {
-			node := cloud.NodeOf(object)
-			if awaitsHawser(inv, node) {
+		for _, node := range ToCloud(n.list()) {
+			// Hawser also removes the taint of a Node with the label hawser.io/managed=false.
+			if node.Uninitialized && (node.Unmanaged() || !n.inventory.Outside(node)) {
 				uninitialized++
 			}
-			if isMismatched(inv, node) {
+			if isMismatched(n.inventory, node) {
 				mismatched++
 			}
 		}
 		uninitializedNodes.WithLabelValues().Set(uninitialized)
 		mismatchedNodes.WithLabelValues().Set(mismatched)
 	}, metricsPeriod)
-}
-
-// awaitsHawser is true of a Node with the label hawser.io/managed=false too, since Hawser removes its taint.
-func awaitsHawser(inv *inventory.Inventory, node cloud.Node) bool {
-	return node.Uninitialized && (node.Unmanaged() || !inv.Outside(node))
 }
 
 func isMismatched(inv *inventory.Inventory, node cloud.Node) bool {

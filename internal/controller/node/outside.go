@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	cloudprovider "k8s.io/cloud-provider"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 	nodehelpers "k8s.io/cloud-provider/node/helpers"
 	nodeutil "k8s.io/component-helpers/node/util"
@@ -24,12 +23,13 @@ var (
 	errOtherCloud = errors.New("its providerID is another cloud's")
 )
 
-// CheckLabels returns an error if somebody seems to have meant [cloud.ManagedLabel] and slipped.
+// CheckLabels returns an error if [cloud.ManagedLabel] is mistyped, has a bad value, or is given as an annotation.
 func CheckLabels(node *corev1.Node) error {
 	const key = cloud.ManagedLabel
 	if value, given := node.Labels[key]; given {
 		if cloud.NodeOf(node).BadManagedLabel() {
-			return fmt.Errorf("%w: the label %s=%q is neither true nor false; run: kubectl label --overwrite node %s %s=false", errBadLabel, key, value, node.Name, key)
+			return fmt.Errorf("%w: the label %s=%q is neither true nor false; run: kubectl label --overwrite node %s %s=false",
+				errBadLabel, key, value, node.Name, key)
 		}
 		return nil
 	}
@@ -45,8 +45,8 @@ func CheckLabels(node *corev1.Node) error {
 	return nil
 }
 
-// admitOutside initialises a Node that is outside the cloud. The framework cannot, since it insists on a providerID.
-func (n *Nodes) admitOutside(ctx context.Context, node *corev1.Node) error {
+// initializeOutside initialises a Node that is outside the cloud. The framework cannot, since it insists on a providerID.
+func (n *Nodes) initializeOutside(ctx context.Context, node *corev1.Node) error {
 	if !cloud.NodeOf(node).Unmanaged() {
 		return fmt.Errorf("%w, %q; leave the Node to that cloud's controller, or run: kubectl label node %s %s=false --overwrite",
 			errOtherCloud, node.Spec.ProviderID, node.Name, cloud.ManagedLabel)
@@ -64,14 +64,9 @@ func (n *Nodes) admitOutside(ctx context.Context, node *corev1.Node) error {
 		return fmt.Errorf("removing its taint: %w", err)
 	}
 	if outside := cloud.NodeOf(node); len(outside.NodeIPs)+len(outside.InternalIPs) == 0 {
-		_ = n.warn(ctx, node, "The Node is outside the cloud", fmt.Errorf("%w; give its kubelet --node-ip", errNoAddress))
+		n.warn(ctx, node, "The Node is outside the cloud", fmt.Errorf("%w; give its kubelet --node-ip", errNoAddress))
 	}
 	return nil
-}
-
-// refreshOutside keeps the --node-ip on an initialised Node that is outside the cloud.
-func (n *Nodes) refreshOutside(node *corev1.Node) *cloudprovider.InstanceMetadata {
-	return &cloudprovider.InstanceMetadata{ProviderID: node.Spec.ProviderID, NodeAddresses: n.outsideAddresses(node)}
 }
 
 // outsideAddresses returns the addresses that a Node with the label should have, or nil if it keeps those that it has.
@@ -84,7 +79,7 @@ func (n *Nodes) outsideAddresses(node *corev1.Node) []corev1.NodeAddress {
 	for _, ip := range outside.NodeIPs {
 		addresses = append(addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: ip.String()})
 	}
-	// A Node that was once matched has a server's addresses, which go. Those of another controller stay.
+	// A Node that was once matched has a server's addresses, which are dropped. Those of another controller stay.
 	matched := n.inventory.Understands(node.Spec.ProviderID)
 	complete := !slices.ContainsFunc(outside.NodeIPs, func(ip netip.Addr) bool { return !slices.Contains(outside.InternalIPs, ip) })
 	for _, address := range node.Status.Addresses {

@@ -4,18 +4,22 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
+	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
+	nodeutil "k8s.io/component-helpers/node/util"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/node"
 )
 
 // The values of NetworkUnavailable. The first two have the framework's reasons, which no network plugin uses.
@@ -25,26 +29,26 @@ var (
 	notManaged   = corev1.NodeCondition{Status: corev1.ConditionFalse, Reason: "RoutesNotManaged", Message: "Hawser keeps no pod route for this Node"}
 )
 
-func hasCondition(node *corev1.Node, wanted corev1.NodeCondition) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeNetworkUnavailable && c.Status == wanted.Status && c.Reason == wanted.Reason
-	})
+// conditionOf returns the zero value if the Node has no NetworkUnavailable.
+func conditionOf(node *corev1.Node) corev1.NodeCondition {
+	_, condition := nodeutil.GetNodeCondition(&node.Status, corev1.NodeNetworkUnavailable)
+	return ptr.Deref(condition, corev1.NodeCondition{})
 }
 
-// hasNetwork accepts any reason, since a network plugin writes its own each time that it starts.
-func hasNetwork(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeNetworkUnavailable && c.Status == corev1.ConditionFalse
-	})
+func hasCondition(node *corev1.Node, wanted corev1.NodeCondition) bool {
+	has := conditionOf(node)
+	return has.Status == wanted.Status && has.Reason == wanted.Reason
 }
 
 // updateCondition taints a Node that had its routes only once it is certain that nothing reaches its pods.
 // A new table that is full would otherwise close the whole cluster to new pods.
 func (c *controller) updateCondition(ctx context.Context, node *corev1.Node, state cloud.RouteState) error {
+	// Any reason counts, since a network plugin writes its own each time that it starts.
+	hadNetwork := conditionOf(node).Status == corev1.ConditionFalse
 	switch {
 	case state == cloud.RouteComplete:
 		return setCondition(ctx, c.Client, node, routeCreated)
-	case state == cloud.RouteMissing, state == cloud.RoutePartial && !hasNetwork(node):
+	case state == cloud.RouteMissing, state == cloud.RoutePartial && !hadNetwork:
 		return setCondition(ctx, c.Client, node, noRoute)
 	}
 	return nil
@@ -58,7 +62,7 @@ func setCondition(ctx context.Context, client kubernetes.Interface, node *corev1
 	return patchCondition(ctx, client, node.Name, metav1.Preconditions{UID: &node.UID}, condition)
 }
 
-// clearCondition takes back the taint that a route controller caused, and leaves a network plugin's alone.
+// clearCondition lifts the taint that a route controller caused, and leaves a network plugin's alone.
 func clearCondition(ctx context.Context, client kubernetes.Interface, node *corev1.Node) (cleared bool) {
 	if !hasCondition(node, noRoute) {
 		return true
@@ -75,10 +79,9 @@ func patchCondition(ctx context.Context, client kubernetes.Interface, name strin
 	condition.LastTransitionTime = metav1.Now()
 	condition.LastHeartbeatTime = condition.LastTransitionTime
 	patch, err := json.Marshal(map[string]any{"metadata": only, "status": map[string]any{"conditions": []corev1.NodeCondition{condition}}})
-	if err != nil {
-		return fmt.Errorf("encoding the condition: %w", err)
+	if err == nil {
+		_, err = client.CoreV1().Nodes().PatchStatus(ctx, name, patch)
 	}
-	_, err = client.CoreV1().Nodes().PatchStatus(ctx, name, patch)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("patching the Node's status: %w", err)
 	}
@@ -101,18 +104,12 @@ func (c *controller) clearOutside(ctx context.Context, outside []*corev1.Node) {
 // or when ctx ends. The caller starts the informer.
 func ClearConditions(ctx context.Context, client kubernetes.Interface, nodes cache.SharedIndexInformer) {
 	cache.WaitForCacheSync(ctx.Done(), nodes.HasSynced)
-	for pause := time.Second; ; pause = min(2*pause, time.Minute) {
+	backoff := wait.Backoff{Duration: time.Second, Factor: 2, Cap: time.Minute, Steps: math.MaxInt}
+	_ = backoff.DelayFunc().Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		done := true
-		for _, node := range nodes.GetStore().List() {
-			done = clearCondition(ctx, client, node.(*corev1.Node)) && done
+		for _, n := range node.List(nodes.GetStore()) {
+			done = clearCondition(ctx, client, n) && done
 		}
-		if done {
-			return
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
-		}
-	}
+		return done, nil
+	})
 }

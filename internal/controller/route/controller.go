@@ -10,7 +10,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -22,8 +21,8 @@ import (
 	"hawser.io/hawser/internal/process/panics"
 )
 
-// gather is how long the Nodes must be unchanged before a pass begins early, so that a wave of them shares its calls.
-const gather = 500 * time.Millisecond
+// debounce is how long the Nodes must be unchanged before a pass begins early, so that Nodes which join together share its calls.
+const debounce = 500 * time.Millisecond
 
 // Options is what the controller needs. [Preview] needs neither Client, Period nor Recorder.
 type Options struct {
@@ -31,7 +30,7 @@ type Options struct {
 	// Nodes is started by the caller.
 	Nodes cache.SharedIndexInformer
 	Cloud cloud.Routes
-	// Outside reports whether a Node is no business of this cloud.
+	// Outside reports whether a Node is outside this cloud.
 	Outside func(cloud.Node) bool
 	Ranges  cloud.PodRanges
 	// Period is the longest pause between two passes.
@@ -43,16 +42,15 @@ type controller struct {
 	Options
 	changed node.Trigger
 	// wrote is set if the last pass had steps.
-	wrote bool
-	// told holds the events that are not repeated yet.
-	told *utilcache.Expiring
+	wrote  bool
+	warned node.Dedup
 	// cleared holds the Nodes outside the cloud whose condition has been cleared.
 	cleared sets.Set[string]
 }
 
 // Run keeps the routes until ctx ends.
 func Run(ctx context.Context, o Options) error {
-	c := &controller{Options: o, changed: make(node.Trigger, 1), told: utilcache.NewExpiring()}
+	c := &controller{Options: o, changed: make(node.Trigger, 1), warned: node.NewDedup()}
 	if _, err := o.Nodes.AddEventHandler(c.changed.Handler(differs)); err != nil {
 		return fmt.Errorf("watching Nodes: %w", err)
 	}
@@ -84,7 +82,7 @@ func (c *controller) pause(ctx context.Context) {
 		select {
 		case <-c.changed:
 			if !c.wrote {
-				settled = time.After(gather)
+				settled = time.After(debounce)
 			}
 		case <-settled:
 			return

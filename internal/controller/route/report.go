@@ -4,21 +4,17 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/node"
 	"hawser.io/hawser/internal/process/metric"
 )
 
-const (
-	// quiet is how long the same event is not repeated.
-	quiet           = 5 * time.Minute
-	parallelPatches = 16
-)
+const parallelPatches = 16
 
 var (
 	missingRoutes    = metric.Gauge("hawser_routes_missing", "Initialised Nodes that lack a pod route in some table, or have no pod CIDR.")
@@ -57,15 +53,13 @@ func (c *controller) report(ctx context.Context, all []*corev1.Node, plan *cloud
 
 	workqueue.ParallelizeUntil(ctx, parallelPatches, len(nodes), func(i int) {
 		err := c.updateCondition(ctx, nodes[i], plan.Nodes[nodes[i].Name].State)
-		if err != nil && ctx.Err() == nil {
-			klog.FromContext(ctx).Error(err, "Cannot update the condition NetworkUnavailable", "node", klog.KObj(nodes[i]))
-		}
+		node.LogError(ctx, err, "Cannot update the condition NetworkUnavailable", nodes[i])
 	})
 }
 
-// reportTable tells the newest Node, since a table has no object in the cluster, and the Nodes that the problem keeps waiting.
+// reportTable puts the event on the newest Node, since a table has no object in the cluster, and on the Nodes that wait for a route.
 func (c *controller) reportTable(ctx context.Context, nodes []*corev1.Node, problem cloud.Problem) {
-	if c.isNews(problem) {
+	if c.warned.IsNew(&corev1.Node{}, problem) {
 		klog.FromContext(ctx).Error(nil, "A route table needs attention", "reason", problem.Reason, "problem", problem.Message)
 	}
 	if len(nodes) == 0 {
@@ -80,16 +74,7 @@ func (c *controller) reportTable(ctx context.Context, nodes []*corev1.Node, prob
 }
 
 func (c *controller) warn(node *corev1.Node, problem cloud.Problem) {
-	if c.isNews([...]any{node.Name, node.UID, problem}) {
+	if c.warned.IsNew(node, problem) {
 		c.Recorder.Event(node, corev1.EventTypeWarning, string(problem.Reason), strings.ReplaceAll(problem.Message, "\n", "; "))
 	}
-}
-
-// isNews is true once in each quiet period for a key.
-func (c *controller) isNews(key any) bool {
-	_, told := c.told.Get(key)
-	if !told {
-		c.told.Set(key, nil, quiet)
-	}
-	return !told
 }

@@ -16,7 +16,7 @@ const (
 	callTimeout = 15 * time.Second
 )
 
-// errNoInterface is no fault: the inventory shows a server for a while after its interfaces have gone.
+// errNoInterface is not reported: the inventory shows a server for a while after its interfaces have gone.
 var errNoInterface = errors.New("the interface is gone")
 
 // attempt is a change and what came of it.
@@ -25,8 +25,8 @@ type attempt struct {
 	err error
 	// written is set once the cloud has been asked for the change.
 	written bool
-	// needless is set if the interface turned out to be as wanted.
-	needless bool
+	// alreadyDone is set if the interface turned out to be as wanted.
+	alreadyDone bool
 	// notAttached is set if a failed attachment is sure to have had no effect.
 	notAttached bool
 	// unrecorded is why the record does not show the outcome.
@@ -40,18 +40,18 @@ func (o Options) apply(ctx context.Context, attempts []*attempt, r *attachmentRe
 	for _, a := range attempts {
 		// A repair puts back what was there, so it leaves the owner as it is.
 		if a.Attach && a.err == nil && !a.repair {
-			r.entries[a.attachment()] = entry{node: a.Node, ours: !a.needless}
+			r.entries[a.attachment()] = entry{node: a.Node, ours: !a.alreadyDone}
 		}
 	}
 	err := r.save(ctx)
-	// A Node needs its group more than Hawser needs the record.
+	// If the record can never be saved, the Node still gets its group.
 	if err != nil && !refused(err) {
 		return err
 	}
 	inParallel(ctx, attempts, o.write)
 	for _, a := range attempts {
 		detached := !a.Attach && a.err == nil
-		// After a refusal a person may attach the group, and then it is theirs.
+		// If the attachment failed, a person may make it later, and Hawser must not undo theirs.
 		if detached || a.notAttached && r.entries[a.attachment()].ours {
 			delete(r.entries, a.attachment())
 		}
@@ -73,7 +73,7 @@ func (o Options) read(ctx context.Context, a *attempt) (err error) {
 	if !a.Attach {
 		return nil
 	}
-	a.needless, err = o.Groups.Has(ctx, a.NIC, a.Group)
+	a.alreadyDone, err = o.Groups.Has(ctx, a.NIC, a.Group)
 	if cloud.Is(err, cloud.NotFound) {
 		return errNoInterface
 	}
@@ -83,14 +83,14 @@ func (o Options) read(ctx context.Context, a *attempt) (err error) {
 func (o Options) write(ctx context.Context, a *attempt) error {
 	a.written = true
 	if !a.Attach {
-		a.needless = len(a.groups) == 0
+		a.alreadyDone = len(a.groups) == 0
 		return o.Groups.Detach(ctx, a.NIC, a.Group)
 	}
 	err := o.Groups.Attach(ctx, a.NIC, a.Group)
 	if err == nil {
 		return nil
 	}
-	// An earlier try of the same call may have had its effect, and lost its reply.
+	// An earlier try of the same call may have had its effect, and its reply been lost.
 	has, readErr := o.Groups.Has(ctx, a.NIC, a.Group)
 	switch {
 	case has:
@@ -103,12 +103,12 @@ func (o Options) write(ctx context.Context, a *attempt) error {
 	return err
 }
 
-// inParallel calls do for the attempts that are still open, and stores each error with its attempt.
+// inParallel calls do for the attempts that have neither failed nor proved needless, and stores each error with its attempt.
 func inParallel(ctx context.Context, attempts []*attempt, do func(context.Context, *attempt) error) {
 	var calls panics.Group
 	calls.SetLimit(parallelCalls)
 	for _, a := range attempts {
-		if a.err != nil || a.needless {
+		if a.err != nil || a.alreadyDone {
 			continue
 		}
 		calls.Go(ctx, func() error {

@@ -19,8 +19,8 @@ import (
 const (
 	// batchSize bounds the changes that one pass makes, so that none rests on an old view of the Nodes.
 	batchSize = 64
-	// pause lets a wave of Nodes share a pass.
-	pause = 250 * time.Millisecond
+	// minPause lets Nodes that join together share a pass.
+	minPause = 250 * time.Millisecond
 	// The wait after a failure doubles between these bounds.
 	firstRetry, lastRetry = time.Second, 5 * time.Minute
 )
@@ -30,9 +30,9 @@ type controller struct {
 	Options
 	nodes   cache.Store
 	changed node.Trigger
-	// checked is when the latest drift check began.
-	checked time.Time
-	retries map[retryKey]retry
+	// lastDriftCheck is when the latest drift check began.
+	lastDriftCheck time.Time
+	retries        map[retryKey]retry
 }
 
 type retryKey struct {
@@ -51,6 +51,7 @@ func Start(ctx context.Context, nodes cache.SharedIndexInformer, o Options) erro
 		return nil
 	}
 	c := &controller{Options: o, nodes: nodes.GetStore(), changed: make(node.Trigger, 1)}
+	// This stands for the Nodes of the first list, which the handler ignores.
 	c.changed.Wake()
 	handler, err := nodes.AddEventHandler(c.changed.Handler(func(old, current *corev1.Node) bool {
 		return !reflect.DeepEqual(cloud.NodeOf(old), cloud.NodeOf(current))
@@ -74,8 +75,8 @@ func Start(ctx context.Context, nodes cache.SharedIndexInformer, o Options) erro
 func (c *controller) run(ctx context.Context) {
 	var backoff time.Duration
 	for {
-		if time.Since(c.checked) >= c.Period {
-			c.checked = time.Now()
+		if time.Since(c.lastDriftCheck) >= c.Period {
+			c.lastDriftCheck = time.Now()
 		}
 		finished := false
 		err := panics.Catch(ctx, func() (err error) {
@@ -85,16 +86,16 @@ func (c *controller) run(ctx context.Context) {
 		if finished || ctx.Err() != nil {
 			return
 		}
-		rest := pause
+		pause := minPause
 		if err == nil {
 			backoff = 0
 		} else {
 			klog.FromContext(ctx).Error(err, "Cannot check the security group of the Nodes' servers")
 			backoff = min(max(2*backoff, firstRetry), c.Period)
-			rest = backoff
+			pause = backoff
 			c.changed.Wake()
 		}
-		if !c.sleep(ctx, rest) {
+		if !c.sleep(ctx, pause) {
 			return
 		}
 	}
@@ -107,7 +108,7 @@ func (c *controller) sleep(ctx context.Context, least time.Duration) bool {
 	case <-ctx.Done():
 		return false
 	}
-	next := c.checked.Add(c.Period)
+	next := c.lastDriftCheck.Add(c.Period)
 	for _, r := range c.retries {
 		if r.at.Before(next) {
 			next = r.at
@@ -130,9 +131,9 @@ func (c *controller) pass(ctx context.Context) (finished bool, _ error) {
 		return true, nil
 	}
 	nodes := node.List(c.nodes)
-	p, err := c.plan(ctx, node.ToCloud(nodes), r, c.checked)
+	p, err := c.plan(ctx, node.ToCloud(nodes), r, c.lastDriftCheck)
 	if len(p.changes) > 0 && node.AnyLeft(c.nodes, nodes) {
-		p, err = c.plan(ctx, node.ToCloud(node.List(c.nodes)), r, c.checked)
+		p, err = c.plan(ctx, node.ToCloud(node.List(c.nodes)), r, c.lastDriftCheck)
 	}
 	if err != nil {
 		return false, err
@@ -187,31 +188,29 @@ func (c *controller) report(ctx context.Context, a *attempt) {
 	what := fmt.Sprintf("security group %s, the cloud-config's [Vpc] security-group-id, to interface %s of server %s", a.Group, a.NIC, a.Server)
 	verb := "attach"
 	if !a.Attach {
-		verb, what = "detach", fmt.Sprintf("security group %s from interface %s (%s)", a.Group, a.NIC, a.Reason)
+		verb = "detach"
+		what = fmt.Sprintf("security group %s from interface %s (%s)", a.Group, a.NIC, a.Reason)
 	}
-	switch {
-	case errors.Is(a.err, errNoInterface), a.err == nil && a.needless:
-	case a.err != nil:
-		klog.FromContext(ctx).Error(a.err, "Cannot change the security groups of a Node's server", "node", a.Node, "interface", a.NIC)
-		c.event(a.Node, corev1.EventTypeWarning, cloud.ReasonSecurityGroupFailed, "Cannot %s %s: %s", verb, what, cloud.Describe(a.err))
-	case a.Attach && a.unrecorded != nil:
-		c.event(a.Node, corev1.EventTypeWarning, cloud.ReasonSecurityGroupFailed, "Attached %s, but it will stay when the Node is deleted: %v", what, a.unrecorded)
-	case a.repair:
-		c.event(a.Node, corev1.EventTypeWarning, cloud.ReasonDriftRepaired, "Attached %s, which lacked it", what)
-	case a.Attach:
-		c.event(a.Node, corev1.EventTypeNormal, cloud.ReasonSecurityGroupAttached, "Attached %s", what)
-	default:
-		c.event(a.Node, corev1.EventTypeNormal, cloud.ReasonSecurityGroupDetached, "Detached %s", what)
-	}
-}
-
-// event also serves a Node that is gone, whose events kubectl still finds by its name.
-func (c *controller) event(name, kind string, reason cloud.Reason, format string, args ...any) {
-	ref := &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: name}
-	// The store of an informer returns no error.
-	obj, exists, _ := c.nodes.GetByKey(name)
-	if exists {
+	// The Node may be gone. kubectl then still finds its events by its name.
+	ref := &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: a.Node}
+	if obj, exists, _ := c.nodes.GetByKey(a.Node); exists {
 		ref.UID = obj.(*corev1.Node).UID
 	}
-	c.Recorder.Eventf(ref, kind, string(reason), format, args...)
+	event := func(kind string, reason cloud.Reason, format string, args ...any) {
+		c.Recorder.Eventf(ref, kind, string(reason), format, args...)
+	}
+	switch {
+	case errors.Is(a.err, errNoInterface), a.err == nil && a.alreadyDone:
+	case a.err != nil:
+		klog.FromContext(ctx).Error(a.err, "Cannot change the security groups of a Node's server", "node", a.Node, "interface", a.NIC)
+		event(corev1.EventTypeWarning, cloud.ReasonSecurityGroupFailed, "Cannot %s %s: %s", verb, what, cloud.Describe(a.err))
+	case a.Attach && a.unrecorded != nil:
+		event(corev1.EventTypeWarning, cloud.ReasonSecurityGroupFailed, "Attached %s, but it will stay when the Node is deleted: %v", what, a.unrecorded)
+	case a.repair:
+		event(corev1.EventTypeWarning, cloud.ReasonDriftRepaired, "Attached %s, which lacked it", what)
+	case a.Attach:
+		event(corev1.EventTypeNormal, cloud.ReasonSecurityGroupAttached, "Attached %s", what)
+	default:
+		event(corev1.EventTypeNormal, cloud.ReasonSecurityGroupDetached, "Detached %s", what)
+	}
 }

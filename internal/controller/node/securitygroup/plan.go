@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
 )
@@ -41,20 +43,20 @@ type placement struct {
 	// wanted holds the interfaces that should have the group.
 	wanted map[string]owner
 	// joining holds the interfaces that an uninitialised Node seems to have. Nothing is written to them.
-	joining map[string]bool
+	joining sets.Set[string]
 	// unknown holds the initialised Nodes whose server is not known for now.
 	unknown map[string]cloud.Node
 	// reasons says, for each other Node, why an interface that is not wanted is no longer its own.
 	reasons map[string]string
 }
 
-// nics holds the interfaces that have a group, by id.
-type nics = map[string]cloud.SecuredNIC
+// members holds the interfaces that have a group, by id.
+type members = map[string]cloud.SecuredNIC
 
 type owner struct{ node, server string }
 
 func (o Options) place(ctx context.Context, nodes []cloud.Node) (placement, error) {
-	p := placement{wanted: map[string]owner{}, joining: map[string]bool{}, unknown: map[string]cloud.Node{}, reasons: map[string]string{}}
+	p := placement{wanted: map[string]owner{}, joining: sets.New[string](), unknown: map[string]cloud.Node{}, reasons: map[string]string{}}
 	if o.GroupID == "" {
 		return p, nil
 	}
@@ -84,14 +86,14 @@ func (p placement) add(node cloud.Node, result inventory.Result) {
 	case errors.Is(result.Err, inventory.ErrDeleted):
 		p.reasons[node.Name] = "the server is deleted"
 	case result.Err != nil || len(result.Server.NICs) == 0:
-		// An uninitialised Node keeps nothing by its name, which may have been a deleted Node's.
+		// An uninitialised Node must not keep what the record has under its name, which may be a deleted Node's.
 		if !node.Uninitialized {
 			p.unknown[node.Name] = node
 			p.reasons[node.Name] = "the Node runs on another server now"
 		}
 	case node.Uninitialized:
 		for _, nic := range result.Server.NICs {
-			p.joining[nic.ID] = true
+			p.joining.Insert(nic.ID)
 		}
 	default:
 		p.reasons[node.Name] = "the interface no longer belongs to the Node's server"
@@ -109,43 +111,43 @@ func (o Options) mayRunOn(p placement, name, serverID string) bool {
 	return unknown && (serverID == "" || !o.Servers.RunsElsewhere(node, serverID))
 }
 
-// plan writes nothing. It makes those changes to the record's entries that need no call to the cloud.
+// plan writes nothing, but updates those of the record's entries that need no call to the cloud.
 func (o Options) plan(ctx context.Context, nodes []cloud.Node, r *attachmentRecord, notBefore time.Time) (plan, error) {
 	placed, err := o.place(ctx, nodes)
 	if err != nil {
 		return plan{}, err
 	}
-	members, unlisted := o.list(ctx, r, notBefore)
-	attach := o.lacking(placed, members[o.GroupID], r)
-	return plan{changes: slices.Concat(sorted(attach), sorted(o.surplus(placed, members, r))), unlisted: unlisted}, nil
+	byGroup, unlisted := o.list(ctx, r, notBefore)
+	attach := o.attachments(placed, byGroup[o.GroupID], r)
+	return plan{changes: slices.Concat(sorted(attach), sorted(o.detachments(placed, byGroup, r))), unlisted: unlisted}, nil
 }
 
 // list returns the members of the configured group, and of each earlier one that Hawser has yet to take off.
-func (o Options) list(ctx context.Context, r *attachmentRecord, notBefore time.Time) (members map[string]nics, failure error) {
-	members = map[string]nics{}
+func (o Options) list(ctx context.Context, r *attachmentRecord, notBefore time.Time) (byGroup map[string]members, failure error) {
+	byGroup = map[string]members{}
 	if o.GroupID != "" {
-		members[o.GroupID] = nil
+		byGroup[o.GroupID] = nil
 	}
 	for a, e := range r.entries {
 		if e.ours {
-			members[a.group] = nil
+			byGroup[a.group] = nil
 		}
 	}
-	for group := range members {
+	for group := range byGroup {
 		listed, err := o.Groups.Members(ctx, group, notBefore)
-		members[group] = listed
+		byGroup[group] = listed
 		if err != nil {
 			failure = fmt.Errorf("listing the interfaces of security group %s: %w", group, err)
 		}
 	}
-	return members, failure
+	return byGroup, failure
 }
 
-func (o Options) lacking(placed placement, members nics, r *attachmentRecord) (changes []Change) {
+func (o Options) attachments(placed placement, group members, r *attachmentRecord) (changes []Change) {
 	for nic, owner := range placed.wanted {
 		a := attachment{o.GroupID, nic}
 		e, recorded := r.entries[a]
-		_, has := members[nic]
+		_, has := group[nic]
 		if has || recorded {
 			// The server may have registered again under another name.
 			r.entries[a] = entry{node: owner.node, ours: e.ours}
@@ -161,18 +163,18 @@ func (o Options) lacking(placed placement, members nics, r *attachmentRecord) (c
 	return changes
 }
 
-func (o Options) surplus(placed placement, members map[string]nics, r *attachmentRecord) (changes []Change) {
+func (o Options) detachments(placed placement, byGroup map[string]members, r *attachmentRecord) (changes []Change) {
 	for a, e := range r.entries {
 		_, wanted := placed.wanted[a.nic]
-		listed := members[a.group][a.nic]
-		if wanted && a.group == o.GroupID || !wanted && (o.mayRunOn(placed, e.node, listed.Server) || placed.joining[a.nic]) {
+		listed := byGroup[a.group][a.nic]
+		if wanted && a.group == o.GroupID || !wanted && (o.mayRunOn(placed, e.node, listed.Server) || placed.joining.Has(a.nic)) {
 			continue
 		}
 		if !e.ours {
 			delete(r.entries, a)
 			continue
 		}
-		_, hasNew := members[o.GroupID][a.nic]
+		_, hasNew := byGroup[o.GroupID][a.nic]
 		change := Change{Group: a.group, NIC: a.nic, Server: listed.Server, Node: e.node, groups: listed.Groups, waits: wanted && !hasNew}
 		change.Reason = cmp.Or(placed.reasons[e.node], "the Node is gone")
 		if a.group != o.GroupID {

@@ -21,8 +21,8 @@ type Report struct {
 
 const lastGroup = "it is the interface's only security group; give the interface another"
 
-// stuck reports whether the cloud would refuse to take the group off.
-func (c Change) stuck() bool { return len(c.groups) == 1 && !c.waits }
+// isLastGroup reports whether the cloud would refuse to take the group off.
+func (c Change) isLastGroup() bool { return len(c.groups) == 1 && !c.waits }
 
 func (c Change) resource() string {
 	return fmt.Sprintf("security group %s on interface %s of Node %s", c.Group, c.NIC, c.Node)
@@ -56,8 +56,9 @@ func Preview(ctx context.Context, o Options, nodes cache.Store) (*Report, error)
 		changes = slices.DeleteFunc(changes, func(c Change) bool { return c.Attach || c.waits })
 	}
 	for _, c := range changes {
-		if c.stuck() {
-			report.Problems = append(report.Problems, cloud.Warning(cloud.ReasonResourceKept, "%s stays although %s: %s", c.resource(), c.Reason, lastGroup))
+		if c.isLastGroup() {
+			report.Problems = append(report.Problems, cloud.Warning(cloud.ReasonResourceKept,
+				"%s stays although %s: %s", c.resource(), c.Reason, lastGroup))
 		} else {
 			report.Changes = append(report.Changes, c)
 		}
@@ -76,12 +77,33 @@ func Leftovers(ctx context.Context, o Options, nodes []cloud.Node) (leftovers []
 			Kind: "group attachment", ID: c.NIC + "/" + c.Group, Server: c.Server, Detail: c.resource() + ": " + c.Reason,
 			Remove: func(ctx context.Context) error { return o.remove(ctx, c) },
 		}
-		if c.stuck() {
+		if c.isLastGroup() {
 			leftover.KeepReason = lastGroup
 		}
 		leftovers = append(leftovers, leftover)
 	}
 	return leftovers, err
+}
+
+// Scan adds the attachments in the record to the list of `hawser orphans`.
+func (o Options) Scan(ctx context.Context, s *cloud.OrphanScan) error {
+	all, err := Leftovers(ctx, o, nil)
+	var unneeded []cloud.Leftover
+	if err == nil && len(all) > 0 {
+		unneeded, err = Leftovers(ctx, o, s.Nodes)
+	}
+	if err != nil {
+		s.Unlisted = append(s.Unlisted, cloud.Unlisted{Kind: "group attachments", Error: cloud.Describe(err), Needed: true})
+		return nil
+	}
+	for _, l := range all {
+		l.Feature = cloud.FeatureGroups
+		l.Configured = !slices.ContainsFunc(unneeded, func(u cloud.Leftover) bool { return u.ID == l.ID })
+		// The detail would say that every Node is gone.
+		l.Detail = ""
+		s.Leftovers = append(s.Leftovers, l)
+	}
+	return nil
 }
 
 // changes leaves out the removals that only tidy the record.

@@ -120,7 +120,8 @@ func (r *attachmentRecord) save(ctx context.Context) error {
 	if err != nil {
 		return leaseError("updating", err)
 	}
-	r.lease, r.saved = updated, maps.Clone(r.entries)
+	r.lease = updated
+	r.saved = maps.Clone(r.entries)
 	return nil
 }
 
@@ -138,7 +139,7 @@ func (r *attachmentRecord) encode() (string, error) {
 	}
 	text, err := json.Marshal(doc)
 	if len(recordKey)+len(text) > validation.TotalAnnotationSizeLimitB {
-		// An interface without an entry keeps its group too, so these are the entries that can be spared.
+		// An interface without an entry keeps its group too, so these entries can be dropped.
 		doc.Found = nil
 		text, err = json.Marshal(doc)
 	}

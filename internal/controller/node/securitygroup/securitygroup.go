@@ -28,7 +28,7 @@ type Groups interface {
 	Find(ctx context.Context, group string) error
 }
 
-// Options is the same for the controller and for the commands that show what it would do.
+// Options serve both the controller and [Preview].
 type Options struct {
 	Client  kubernetes.Interface
 	Servers *inventory.Inventory

@@ -35,7 +35,7 @@ func clusterOf(nodes ...*corev1.Node) corelisters.NodeLister {
 	return corelisters.NewNodeLister(store)
 }
 
-func TestAMissingServerCountsOnlyInAProjectThatHoldsAWitness(t *testing.T) {
+func TestAMissingServerCountsOnlyInAProjectThatHoldsAnotherNodesServer(t *testing.T) {
 	for name, c := range map[string]struct {
 		other   *corev1.Node
 		deleted bool
@@ -46,12 +46,12 @@ func TestAMissingServerCountsOnlyInAProjectThatHoldsAWitness(t *testing.T) {
 		"a Node of the same age":              {nodeOn("id", "", 1), true},
 		"a younger Node that is that machine": {nodeOn("id", "ID", 2), true},
 		"a younger Node matched by its name":  {nodeOn("id", "another", 2), false},
-		"a namesake without a providerID":     {&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker"}}, false},
+		"the same name without a providerID":  {&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker"}}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			suspect, recorder := nodeOn("missing", "missing", 1), record.NewFakeRecorder(10)
-			n := New(inventory.New(oneServer{}), clusterOf(suspect, c.other), nil, recorder)
-			exists, err := n.InstanceExists(t.Context(), suspect)
+			missing, recorder := nodeOn("missing", "missing", 1), record.NewFakeRecorder(10)
+			n := New(inventory.New(oneServer{}), clusterOf(missing, c.other), nil, recorder)
+			exists, err := n.InstanceExists(t.Context(), missing)
 			assert.Equal(t, c.deleted, !exists)
 			if c.deleted {
 				require.NoError(t, err)
@@ -63,13 +63,13 @@ func TestAMissingServerCountsOnlyInAProjectThatHoldsAWitness(t *testing.T) {
 	}
 }
 
-// doomed is a cloud whose only server is deleted at a set time.
-type doomed struct {
+// deletedAt is a cloud whose only server is deleted at a set time.
+type deletedAt struct {
 	oneServer
 	end time.Time
 }
 
-func (c doomed) List(ctx context.Context) ([]*cloud.Server, error) {
+func (c deletedAt) List(ctx context.Context) ([]*cloud.Server, error) {
 	if time.Now().After(c.end) {
 		return nil, nil
 	}
@@ -79,7 +79,7 @@ func (c doomed) List(ctx context.Context) ([]*cloud.Server, error) {
 func TestTheOnlyNodeGoesIfItsServerWasSeenBefore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		node := nodeOn("id", "", 0)
-		n := New(inventory.New(doomed{end: time.Now()}), clusterOf(node), fake.NewClientset(node), &record.FakeRecorder{})
+		n := New(inventory.New(deletedAt{end: time.Now()}), clusterOf(node), fake.NewClientset(node), &record.FakeRecorder{})
 		_, err := n.InstanceMetadata(t.Context(), node)
 		require.NoError(t, err)
 		time.Sleep(time.Minute)
