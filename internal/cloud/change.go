@@ -1,6 +1,9 @@
 package cloud
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+)
 
 // Change is one field of a step, or without a Field the items that it acts on. It never holds a secret.
 type Change struct {
@@ -30,6 +33,22 @@ func (c *Changes) Compare(field, from, to string) bool {
 		*c = append(*c, Change{Field: field, From: from, To: to})
 	}
 	return from != to
+}
+
+// CompareInt is Compare for a number in which 0 means "not set".
+func (c *Changes) CompareInt(field string, from, to int) bool {
+	text := func(n int) string {
+		if n == 0 {
+			return ""
+		}
+		return strconv.Itoa(n)
+	}
+	return c.Compare(field, text(from), text(to))
+}
+
+// CompareBool is Compare for a switch.
+func (c *Changes) CompareBool(field string, from, to bool) bool {
+	return c.Compare(field, strconv.FormatBool(from), strconv.FormatBool(to))
 }
 
 func (c Changes) String() string {

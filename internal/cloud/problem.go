@@ -101,6 +101,15 @@ func Blocker(reason Reason, format string, args ...any) Problem {
 	return Problem{Reason: reason, Message: fmt.Sprintf(format, args...), Blocking: true}
 }
 
+// RefuseEdit is for a value that differs from what the load balancer has. It returns the problem KEY="VALUE": why,
+// or nothing if the setting's declaration lets it change in place.
+func RefuseEdit[T any](v setting.Value[T], why string, args ...any) []Problem {
+	if v.Change == setting.InPlace {
+		return nil
+	}
+	return []Problem{Blocker(ReasonImmutableSetting, "%s=%q: %s", v.Key, v.Text, fmt.Sprintf(why, args...))}
+}
+
 // Failure describes an error. The request id is left to the log, so that a fault that repeats is one event.
 func Failure(reason Reason, err error) Problem {
 	switch {

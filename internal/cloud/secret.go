@@ -1,8 +1,10 @@
 package cloud
 
 import (
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -19,19 +21,31 @@ type Secret struct {
 	Err     error
 }
 
+// Chain returns the PEM certificates in tls.crt.
+func (s Secret) Chain() []byte { return s.Certificates(corev1.TLSCertKey) }
+
 // Certificates returns the PEM certificates under a key.
 func (s Secret) Certificates(key string) []byte { return CleanPEM(s.Data[key], "CERTIFICATE") }
 
 // PrivateKey returns the PEM key in tls.key.
 func (s Secret) PrivateKey() []byte { return CleanPEM(s.Data[corev1.TLSPrivateKeyKey], "PRIVATE KEY") }
 
+// CheckKeyPair returns the first certificate in tls.crt, if tls.key is its private key. The error never quotes the content.
+func (s Secret) CheckKeyPair() (*x509.Certificate, error) {
+	pair, err := tls.X509KeyPair(s.Chain(), s.PrivateKey())
+	if err != nil {
+		return nil, errors.New("tls.crt and tls.key are not a certificate and its private key in PEM")
+	}
+	return pair.Leaf, nil
+}
+
 // clockLeeway accepts a certificate that was issued a moment ago, by a clock that is ahead.
 const clockLeeway = time.Minute
 
 // CheckDates fails if clients would refuse the first certificate in tls.crt, because it has expired or is not valid yet.
-// Its text completes "the Secret NAME ...". One that cannot be parsed is left to the check of the key pair.
+// Its text completes "the Secret NAME ...". A certificate that cannot be parsed is left to [Secret.CheckKeyPair].
 func (s Secret) CheckDates(now time.Time) error {
-	block, _ := pem.Decode(s.Certificates(corev1.TLSCertKey))
+	block, _ := pem.Decode(s.Chain())
 	if block == nil {
 		return nil
 	}

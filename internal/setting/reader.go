@@ -37,6 +37,8 @@ type Value[T any] struct {
 	Given bool
 	// Invalid values have been reported, and V is the built-in default. A misspelt key makes its setting invalid too.
 	Invalid bool
+	// Change comes from the declaration.
+	Change Change
 }
 
 // Annotated reports whether the Service itself gives the value.
@@ -122,6 +124,7 @@ func (s *Setting[T]) Read(r *Reader) Value[T] {
 	if !v.Invalid && (v.Given || s.Default != "") {
 		s.record(r, v, base)
 	}
+	v.Change = s.Change
 	return v
 }
 

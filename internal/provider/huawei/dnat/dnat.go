@@ -24,20 +24,21 @@ type DNAT struct {
 	catalog       *catalog.Catalog
 	inventory     *inventory.Inventory
 	project       *project
-	doubts        mirror.FailedWrites
-	settle        time.Duration
+	failures      mirror.FailedSteps
 	legacyCluster string
 }
 
 // New makes no call to the cloud. settle is how long listings get to show a rule whose create ended
 // without an answer.
 func New(client *api.Client, cat *catalog.Catalog, inv *inventory.Inventory, settle time.Duration) *DNAT {
-	return &DNAT{catalog: cat, inventory: inv, project: newProject(client), settle: settle, legacyCluster: os.Getenv(legacyClusterVariable)}
+	d := &DNAT{catalog: cat, inventory: inv, project: newProject(client), legacyCluster: os.Getenv(legacyClusterVariable)}
+	d.failures.Creates.Settle = settle
+	return d
 }
 
 // Remembers reports, without a call, whether the Service is known to own rules, or may be about to.
 func (d *DNAT) Remembers(uid string) bool {
-	return len(d.project.owned(uid)) > 0 || len(d.project.gapsOf(uid)) > 0 || !d.doubts.Of(uid).Unclear.IsZero()
+	return len(d.project.owned(uid)) > 0 || len(d.project.gapsOf(uid)) > 0 || !d.failures.Creates.Last(uid).IsZero()
 }
 
 // Holds is Remembers after a listing of any age. Where the key or the cloud has no NAT, nobody holds rules.
@@ -49,7 +50,7 @@ func (d *DNAT) Holds(ctx context.Context, snapshot *cloud.Snapshot) (bool, error
 	refusal, _, err := d.project.census.Get(ctx, notBefore)
 	if refusal != nil && snapshot.Release {
 		// A refusal that passes would hide rules that are about to lose their owner.
-		_, err = d.project.census.GetTwice(ctx, d.settle)
+		_, err = d.project.census.GetTwice(ctx, d.failures.Creates.Settle)
 	}
 	return d.Remembers(snapshot.Owner.UID), err
 }
@@ -57,19 +58,16 @@ func (d *DNAT) Holds(ctx context.Context, snapshot *cloud.Snapshot) (bool, error
 // Plan compares a Service with the cloud. It writes nothing.
 func (d *DNAT) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, *firewall.Wanted, error) {
 	uid := snapshot.Owner.UID
-	doubt := d.doubts.Of(uid)
-	p, err := d.confirm(ctx, snapshot, s, doubt != mirror.Doubt{})
+	p, err := d.confirm(ctx, snapshot, s, d.failures.Has(uid))
 	if err != nil {
 		return nil, nil, err
 	}
-	// What a lost request made may be missing from the listing. Creating it again would clash with it,
-	// and finishing a deletion would leak it.
-	wait := doubt.Unclear.Add(d.settle).Sub(p.listed)
 	creates := slices.ContainsFunc(p.plan.Steps, func(s cloud.Step) bool { return s.Verb == cloud.Create })
-	if doubt.Unclear.IsZero() || wait <= 0 {
-		d.doubts.Set(uid, mirror.Doubt{})
+	if pending := d.failures.Creates.Pending(uid, p.listed); pending == nil {
+		d.failures.Clear(uid)
+		d.failures.Creates.Forget(uid)
 	} else if snapshot.Release || creates {
-		return nil, nil, cloud.PendingCreate(wait)
+		return nil, nil, pending
 	}
 	if i := slices.IndexFunc(p.own, busy); i >= 0 && len(p.plan.Steps) == 0 {
 		return nil, nil, &cloud.Pending{What: "DNAT rule " + p.own[i].ID + ", which is " + p.own[i].Status, After: pause}
@@ -82,7 +80,7 @@ func (d *DNAT) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec)
 		return nil, nil, p.site.unlisted
 	}
 	d.project.setGaps(uid, p.gaps)
-	d.doubts.Watch(uid, p.plan.Steps)
+	d.failures.Watch(uid, p.plan.Steps)
 	return &p.plan, p.wanted, nil
 }
 

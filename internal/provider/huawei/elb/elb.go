@@ -40,19 +40,21 @@ type ELB struct {
 	catalog   *catalog.Catalog
 	inventory *inventory.Inventory
 	project   *project
-	doubts    mirror.FailedWrites
+	failures  mirror.FailedSteps
 
 	reservations reservations
 }
 
 // New makes no call to the cloud.
 func New(client *api.Client, cfg *config.Config, cat *catalog.Catalog, inv *inventory.Inventory, timing Timing) *ELB {
-	return &ELB{config: cfg, catalog: cat, inventory: inv, project: newProject(client, timing)}
+	e := &ELB{config: cfg, catalog: cat, inventory: inv, project: newProject(client, timing)}
+	e.failures.Creates.Settle = timing.Settle
+	return e
 }
 
 // Holds reports whether the Service owns a load balancer or listeners on one.
 func (e *ELB) Holds(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (bool, error) {
-	if _, _, err := e.project.census.core.Get(ctx, e.doubts.Of(snapshot.Owner.UID).Unclear); err != nil {
+	if _, _, err := e.project.census.core.Get(ctx, e.failures.Creates.Last(snapshot.Owner.UID)); err != nil {
 		return false, err
 	}
 	return slices.ContainsFunc(e.project.observe(snapshot, s).sites, func(s site) bool { return s.own || len(s.mine) > 0 }), nil
@@ -61,11 +63,11 @@ func (e *ELB) Holds(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec)
 // Plan compares a Service with the cloud. It writes nothing.
 func (e *ELB) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, *firewall.Wanted, error) {
 	uid := snapshot.Owner.UID
-	doubt := e.doubts.Of(uid)
+	failed := e.failures.Has(uid)
 	if _, _, err := e.project.census.core.Get(ctx, e.freshness(snapshot)); err != nil {
 		return nil, nil, err
 	}
-	p, err := e.confirm(ctx, snapshot, s, doubt.Failed)
+	p, err := e.confirm(ctx, snapshot, s, failed)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -79,39 +81,36 @@ func (e *ELB) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) 
 	if p.pending != "" {
 		return nil, nil, &cloud.Pending{What: p.pending, After: time.Second}
 	}
-	if err := e.settleDoubt(p, doubt); err != nil {
+	if err := e.settleDoubt(p); err != nil {
 		return nil, nil, err
 	}
-	if !doubt.Failed && p.plan.OnlyFollowsBackends() {
+	if !failed && p.plan.OnlyFollowsBackends() {
 		// Members belong to the Service's own pools, so they need not wait for a neighbour's write, which may hang.
 		// If the cloud refuses two writers, the retry takes its turn.
 		p.plan.Lock = ""
 	}
-	e.doubts.Watch(uid, p.plan.Steps)
+	e.failures.Watch(uid, p.plan.Steps)
 	p.plan.Unhealthy = p.have.failingMembers()
 	return &p.plan, resolver{ELB: e, planner: p}.paths(ctx), nil
 }
 
 // freshness returns the time after which the listings behind a plan must have begun.
 func (e *ELB) freshness(snapshot *cloud.Snapshot) time.Time {
-	unclear := e.doubts.Of(snapshot.Owner.UID).Unclear
-	if unclear.IsZero() {
-		return snapshot.NotBefore
-	}
-	return later(snapshot.NotBefore, unclear.Add(e.project.timing.Settle))
+	return later(snapshot.NotBefore, e.failures.Creates.SettledAt(snapshot.Owner.UID))
 }
 
 // settleDoubt deals with what a lost request made, which may be missing from the listings. Creating it again
 // would double it, and finishing a deletion would leak it. The doubt lasts until every kind was listed late enough.
-func (e *ELB) settleDoubt(p *planner, doubt mirror.Doubt) error {
+func (e *ELB) settleDoubt(p *planner) error {
 	uid, census, settle := p.snapshot.Owner.UID, e.project.census, e.project.timing.Settle
-	waitFor := func(sides []*sideListing) time.Duration { return doubt.Unclear.Add(settle).Sub(census.oldest(sides)) }
-	wait := waitFor(p.neededListings())
+	settled := e.failures.Creates.SettledAt(uid)
+	wait := settled.Sub(census.oldest(p.neededListings()))
 	switch {
-	case doubt.Unclear.IsZero() || waitFor(census.sides()) <= 0:
-		e.doubts.Set(uid, mirror.Doubt{})
+	case !settled.After(census.oldest(census.sides())):
+		e.failures.Clear(uid)
+		e.failures.Creates.Forget(uid)
 	case wait <= 0:
-		e.doubts.Set(uid, mirror.Doubt{Unclear: doubt.Unclear})
+		e.failures.Clear(uid)
 	case p.snapshot.Release || p.createsRoot:
 		return cloud.PendingCreate(min(wait, settle))
 	}

@@ -29,8 +29,9 @@ func immutable[T any](p *planner, v setting.Value[T], differs bool, has any) {
 }
 
 func refuseEdit[T any](p *planner, v setting.Value[T], has any) {
-	p.block(cloud.ReasonImmutableSetting, "%s=%q: refused, because load balancer %s was created with %v and this cannot be changed in place; "+
-		"restore the value, or create a new Service", v.Key, v.Text, p.lb.ID, has)
+	p.unsure = true
+	p.plan.Report(cloud.RefuseEdit(v, "refused, because load balancer %s was created with %v and this cannot be changed in place; "+
+		"restore the value, or create a new Service", p.lb.ID, has)...)
 }
 
 func (p *planner) checkImmutable() {

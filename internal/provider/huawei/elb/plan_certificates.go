@@ -3,7 +3,6 @@ package elb
 import (
 	"context"
 	"crypto/sha256"
-	"crypto/tls"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -78,13 +77,13 @@ func certificateOf(name string, secret cloud.Secret) (certificate, error) {
 	if secret.Err != nil {
 		return certificate{}, secret.Err
 	}
-	chain, key := secret.Certificates(corev1.TLSCertKey), secret.PrivateKey()
-	pair, err := tls.X509KeyPair(chain, key)
+	chain, key := secret.Chain(), secret.PrivateKey()
+	leaf, err := secret.CheckKeyPair()
 	switch {
 	case secret.Type != corev1.SecretTypeTLS:
 		return certificate{}, fmt.Errorf("the Secret has type %q", secret.Type)
 	case err != nil:
-		return certificate{}, errors.New("tls.crt and tls.key are not a certificate and its private key in PEM")
+		return certificate{}, err
 	case len(chain) > maxChain || len(key) > maxKey:
 		return certificate{}, fmt.Errorf("the cloud takes up to %d bytes of certificates and %d of key", maxChain, maxKey)
 	}
@@ -92,7 +91,7 @@ func certificateOf(name string, secret cloud.Secret) (certificate, error) {
 	sum := sha256.Sum256(chain)
 	return certificate{secret: name, id: unknownID, fields: model.CertificateFields{
 		Name: hex.EncodeToString(sum[:16]), Type: "server",
-		Domains: strings.Join(pair.Leaf.DNSNames, ","), Chain: string(chain), PrivateKey: string(key),
+		Domains: strings.Join(leaf.DNSNames, ","), Chain: string(chain), PrivateKey: string(key),
 	}}, nil
 }
 

@@ -136,7 +136,7 @@ func field[O, T any](object setting.Value[O], name string, value T) setting.Valu
 	if reflect.ValueOf(value).IsZero() {
 		return setting.Value[T]{Source: setting.Builtin}
 	}
-	return setting.Value[T]{V: value, Source: object.Source, Key: object.Key + "." + name, Text: fmt.Sprint(value), Given: true}
+	return setting.Value[T]{V: value, Source: object.Source, Key: object.Key + "." + name, Text: fmt.Sprint(value), Given: true, Change: object.Change}
 }
 
 // agree picks between the two dialects' spellings of one setting. With a nil same, the second simply wins.
