@@ -12,18 +12,17 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// A listing without the Service's balancer looks the same whether that has been deleted, or the controller looks in
-// the wrong region or compartment. So absence alone lets no finalizer go, and no second balancer be made.
+// A listing lacks the Service's balancer both if it was deleted and if the controller looks in the wrong region or
+// compartment. So absence alone is no reason to remove the finalizer, or to create a second balancer.
 
 // maxInstanceReads bounds the reads in search of one of the cluster's instances.
 const maxInstanceReads = 3
 
-// confirmGone is for a Service that has had a balancer, when none is found. It sets p.unfound unless the balancer is
-// known to be gone. It may also find it after all.
+// confirmGone is called when the balancer that a Service had is not found. It searches further, and sets p.whyMissing
+// unless it finds the balancer or is sure that it is gone.
 func (p *planner) confirmGone(ctx context.Context) error {
-	deleted := locked(p.tracker, func() bool { return p.tracker.deleted[p.owner.UID] })
-	// A balancer of another region may have the same private address.
-	if deleted || len(p.publicAddresses()) > 0 && len(p.withPublishedAddress()) > 0 {
+	// Only a public address is proof here: a balancer in another region may have the same private one.
+	if p.tracker.state(p.owner.UID).deleted || len(p.publicAddresses()) > 0 && len(p.withPublishedAddress()) > 0 {
 		return nil
 	}
 	compartments, err := p.clusterCompartments(ctx)
@@ -51,7 +50,7 @@ func (p *planner) confirmGone(ctx context.Context) error {
 		// The cloud may take a moment to free a reserved IP.
 		p.plan.Recheck = address == p.spec.Address.Reserved
 	case refused != "" && p.snapshot.Placement == "":
-		// With a placement, the compartment that counts has been listed.
+		// A placement would name the balancer's compartment, and that one has been listed.
 		p.whyMissing = fmt.Sprintf("the Service's load balancer is not found, and those of the cluster's compartment %s cannot be listed; "+
 			"check the compartment in the cloud-config, and the IAM policy", refused)
 	default:
@@ -60,7 +59,7 @@ func (p *planner) confirmGone(ctx context.Context) error {
 	return nil
 }
 
-// searchIn lists the balancers of further compartments. It returns one where the policy refuses that for the Service's kind.
+// searchIn lists further compartments. It returns one in which the IAM policy refuses to list the Service's kind of balancer.
 func (p *planner) searchIn(ctx context.Context, compartments []string) (refused string, _ error) {
 	for _, compartment := range compartments {
 		for _, kind := range api.Kinds {
@@ -80,7 +79,7 @@ func (p *planner) searchIn(ctx context.Context, compartments []string) (refused 
 	return refused, nil
 }
 
-// checkSubnetVisible sets p.unfound if the balancer's subnet is missing too, since a policy that hides one may hide both.
+// checkSubnetVisible sets p.whyMissing if the subnet is missing too, since a policy that hides one may hide both.
 func (p *planner) checkSubnetVisible(ctx context.Context) error {
 	id := cmp.Or(p.spec.Balancer.Subnet1.V, p.config.LoadBalancer.Subnet1)
 	if id == "" || p.spec.Balancer.Existing.Given || len(p.snapshot.Published()) == 0 {
@@ -93,15 +92,15 @@ func (p *planner) checkSubnetVisible(ctx context.Context) error {
 	return cloud.Ignore(err, cloud.Forbidden, cloud.Invalid)
 }
 
-// listedAsDeleted holds for a while after a deletion, until the cloud forgets the balancer.
+// listedAsDeleted is true for a while after a deletion, until the cloud drops the balancer from its listings.
 func (p *planner) listedAsDeleted() bool {
 	return slices.ContainsFunc(p.scopes(), func(s scope) bool {
 		return slices.ContainsFunc(p.cache.Find(s.key()), func(b api.Balancer) bool { return b.State == api.Deleted && p.owns(b) })
 	})
 }
 
-// clusterCompartments returns where the cluster's instances and subnets are. It is empty if the credentials show none of its instances.
-// Subnets stand in only for a cluster without instances, since a cloud-config for another region names subnets there.
+// clusterCompartments returns the compartments of the cluster's instances and subnets. If it has instances and none can be
+// read, the result is empty: readable subnets prove nothing, since a cloud-config for another region names subnets there.
 func (p *planner) clusterCompartments(ctx context.Context) (compartments []string, _ error) {
 	var ids []string
 	for _, node := range p.snapshot.Nodes.All {
@@ -141,10 +140,10 @@ func (p *planner) clusterCompartments(ctx context.Context) (compartments []strin
 
 func (p *planner) namedSubnets() []string {
 	named := []string{p.spec.Balancer.Subnet1.V, p.spec.Balancer.Subnet2.V, p.config.LoadBalancer.Subnet1, p.config.LoadBalancer.Subnet2}
-	return slices.DeleteFunc(named, func(id string) bool { return id == "" })
+	return except(named, []string{""})
 }
 
-// assignedIP returns a public IPv4 address of the status that something still has.
+// assignedIP returns a public IPv4 address of the status that is still assigned to something.
 func (p *planner) assignedIP(ctx context.Context) (netip.Addr, api.PublicIP, error) {
 	for _, address := range p.snapshot.Published() {
 		if !address.Is4() || address.IsPrivate() {
@@ -161,8 +160,8 @@ func (p *planner) assignedIP(ctx context.Context) (netip.Addr, api.PublicIP, err
 	return netip.Addr{}, api.PublicIP{}, nil
 }
 
-// withPublishedAddress returns the balancers, whoever's they are, that have an address of the status.
-// A private address beside a public one does not count, since another VCN may have it too.
+// withPublishedAddress returns the balancers of any owner that have an address of the status.
+// Private addresses count only if there is no public one, since another VCN may use them too.
 func (p *planner) withPublishedAddress() (found []api.Balancer) {
 	addresses := p.snapshot.Published()
 	if public := p.publicAddresses(); len(public) > 0 {

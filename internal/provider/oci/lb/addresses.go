@@ -17,7 +17,7 @@ func (p *planner) publish() {
 		return
 	}
 	_, marked := ownerOf(b)
-	// Without a mark, or beside a second balancer, the published address is what tells which one serves.
+	// If the balancer has no mark, or there are two, only the address in the status identifies it, so that is never withdrawn.
 	if len(shown) > 0 && (marked || p.onExistingLB) && len(p.found) == 1 {
 		p.plan.Withdrawn = !slices.ContainsFunc(slices.Concat(shown, addressesOf(b)), p.answersOn)
 	}
@@ -37,8 +37,7 @@ func (p *planner) publish() {
 	}
 	p.plan.Addresses = slices.Concat(public, private)
 	// The status keeps its order, which Oracle's controller took from the cloud.
-	stale := func(a netip.Addr) bool { return !slices.Contains(p.plan.Addresses, a) }
-	if len(shown) == len(p.plan.Addresses) && !slices.ContainsFunc(shown, stale) {
+	if len(shown) == len(p.plan.Addresses) && len(except(shown, p.plan.Addresses)) == 0 {
 		p.plan.Addresses = shown
 	}
 }
@@ -54,8 +53,8 @@ func (p *planner) withdrawDead() {
 	}
 }
 
-// answersOn reports whether the Service has a listener at an address of the balancer, which never gives up a family.
-// A published address stays while its listener is being replaced.
+// answersOn reports whether the Service has a listener at the address. A balancer keeps the addresses of a family
+// that the Service has dropped. An address stays in the status while its listener is being replaced.
 func (p *planner) answersOn(address netip.Addr) bool {
 	if address.Is6() && !p.network.ipv6 || address.Is4() && !p.network.ipv4 {
 		return false

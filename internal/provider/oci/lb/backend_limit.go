@@ -8,12 +8,12 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// Oracle's controller makes every node a backend, so its sets can be larger than the default limit. They keep their size.
+// Oracle's controller makes every node a backend, so its sets can exceed Hawser's default limit. Such sets keep their size.
 
 // sizeTag records that size, since a set shrinks while nodes are being replaced.
 const sizeTag = "hawser-backends"
 
-// adoptedSize returns the size that the sets keep, or 0 where a setting decides. nodes counts those that could be backends.
+// adoptedSize returns the size that the sets keep, or 0 if the Service's limit applies. nodes is the number of eligible nodes.
 func (p *planner) adoptedSize(nodes int) int {
 	asked, b := p.spec.Backends, p.balancer
 	if asked.LimitGiven || asked.LimitInvalid || asked.Local || p.onExistingLB {
@@ -24,7 +24,7 @@ func (p *planner) adoptedSize(nodes int) int {
 	_, marked := ownerOf(b)
 	unrecorded := !marked || size == 0 && len(b.Tags) >= spec.MaxTags
 	for _, port := range p.ports {
-		// The mark outlasts a rollback to Oracle's controller, but a set with all nodes shows its work.
+		// The mark survives a rollback to Oracle's controller, but a set that holds all nodes shows that it has been running.
 		if count := len(port.set.Backends); unrecorded || count == nodes {
 			size = max(size, count)
 		}

@@ -21,14 +21,14 @@ const backendsPerSet = 512
 // backendsInAll is its limit on all sets of a balancer together.
 func backendsInAll(kind api.Kind) int { return map[api.Kind]int{api.LB: 512, api.NLB: 1024}[kind] }
 
-// backend is a member that a set is to have.
+// backend is a wanted member of a backend set.
 type backend struct {
 	api.Backend
-	// label is its Node's name, and subnet that of its interface if the cloud knows it.
+	// label is its Node's name. subnet is that of its interface, if known.
 	label, subnet string
 }
 
-// sameHost compares what the cloud shows with what was sent, of which it may keep only the instance.
+// sameHost falls back on the instance, since the cloud may return a backend without the IP that was sent.
 func sameHost(a, b api.Backend) bool {
 	if a.IP.IsValid() && b.IP.IsValid() {
 		return a.IP == b.IP
@@ -36,7 +36,7 @@ func sameHost(a, b api.Backend) bool {
 	return a.Instance != "" && a.Instance == b.Instance
 }
 
-// same tells apart an instance from one that has replaced it at its address.
+// same is false for two instances that have had the same address.
 func same(a, b api.Backend) bool {
 	return a.Port == b.Port && sameHost(a, b) && (a.Instance == b.Instance || a.Instance == "" || b.Instance == "")
 }
@@ -55,9 +55,9 @@ func (p *planner) roomPerSet() int {
 
 // freeBackends is what the sets of others leave of the balancer's limit.
 func (p *planner) freeBackends() int {
-	free, own := backendsInAll(p.spec.Kind), childrenOf(p.balancer, p.naming)
+	free := backendsInAll(p.spec.Kind)
 	for name, set := range p.balancer.Sets {
-		if !slices.Contains(own.sets, name) {
+		if !slices.Contains(p.own.sets, name) {
 			free -= len(set.Backends)
 		}
 	}
@@ -91,8 +91,8 @@ func (p *planner) resolveBackends(ctx context.Context) error {
 	return nil
 }
 
-// matchingNodes narrows the snapshot to the nodes that the Service's selector matches. A selector that is invalid or matches
-// none may be misspelt, so the nodes that are backends stay, for as long as they are in the cluster.
+// matchingNodes narrows the snapshot to the nodes that the Service's selector matches. A selector that is invalid or
+// matches nothing may be a typo, so then the current backends stay as long as their nodes are in the cluster.
 func (p *planner) matchingNodes() (_ *cloud.Snapshot, whyEmpty string) {
 	selector := p.spec.Backends.Selector
 	switch {
@@ -109,12 +109,12 @@ func (p *planner) matchingNodes() (_ *cloud.Snapshot, whyEmpty string) {
 		selector.Key, selector.Text, len(p.snapshot.Nodes.Eligible))
 	present := p.withNodes(p.isBackend())
 	if slices.ContainsFunc(present.Nodes.All, p.mayServe) {
-		p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s. Until then the present backends stay", whyEmpty))
+		p.block(cloud.ReasonInvalidSetting, "%s. Until then the present backends stay", whyEmpty)
 	}
 	return present, whyEmpty
 }
 
-// mayServe also holds for a node whose server is stopped, since a selector that matches it is not misspelt.
+// mayServe is true also for a node whose server is stopped, since a selector that matches it is no typo.
 func (p *planner) mayServe(node *cloud.Node) bool {
 	asked := p.spec.Backends.Outside
 	return node.Excluded == "" && (node.Machine != cloud.MachineOutside || asked.V || asked.Invalid)
@@ -129,7 +129,7 @@ func (p *planner) withNodes(keep func(cloud.Node) bool) *cloud.Snapshot {
 // isBackend returns a test for the nodes that are in one of the Service's sets.
 func (p *planner) isBackend() func(cloud.Node) bool {
 	names := map[string]bool{}
-	for _, set := range childrenOf(p.balancer, p.naming).sets {
+	for _, set := range p.own.sets {
 		for _, b := range p.balancer.Sets[set].Backends {
 			for _, node := range p.nodesBehind(p.snapshot.Nodes, b) {
 				names[node.Name] = true
@@ -139,7 +139,7 @@ func (p *planner) isBackend() func(cloud.Node) bool {
 	return func(n cloud.Node) bool { return names[n.Name] }
 }
 
-// selectNodes takes all nodes under the policy Local too, as long as they fit: a probe notices a pod that has moved
+// selectNodes takes all nodes even under the policy Local, if they fit: the health check notices that a pod has moved
 // sooner than a work request could change the set.
 func (p *planner) selectNodes(snapshot *cloud.Snapshot, port *portPlan, room int) backends.Selection {
 	asked := p.spec.Backends
@@ -154,8 +154,8 @@ func (p *planner) selectNodes(snapshot *cloud.Snapshot, port *portPlan, room int
 	if !asked.Local {
 		selection := backends.Select(snapshot, request)
 		if selection.Eligible > room && room < asked.Limit {
-			p.plan.Report(cloud.Warning(cloud.ReasonQuota, "the cloud's limit on the backends of a balancer leaves room for %d of the %d eligible nodes on each port; "+
-				"move some ports to another Service, or accept it by setting hawser.io/max-backends", room, selection.Eligible))
+			p.warn(cloud.ReasonQuota, "the cloud's limit on the backends of a balancer leaves room for %d of the %d eligible nodes on each port; "+
+				"move some ports to another Service, or accept it by setting hawser.io/max-backends", room, selection.Eligible)
 		}
 		return selection
 	}
@@ -168,8 +168,8 @@ func (p *planner) selectNodes(snapshot *cloud.Snapshot, port *portPlan, room int
 		return backends.Select(snapshot, request)
 	}
 	if snapshot.EndpointsUnknown {
-		p.plan.Report(cloud.Warning(cloud.ReasonPermission, "under externalTrafficPolicy: Local these backends must follow the pods, since not all nodes fit or the probe cannot tell "+
-			"which have one; grant the controller list and watch on endpointslices, then restart it"))
+		p.warn(cloud.ReasonPermission, "under externalTrafficPolicy: Local these backends must follow the pods, since not all nodes fit or the probe cannot tell "+
+			"which have one; grant the controller list and watch on endpointslices, then restart it")
 		return backends.Select(snapshot, request)
 	}
 	request.Mode = backends.PodHosts
@@ -202,7 +202,7 @@ func (p *planner) nodesBehind(nodes cloud.NodeSet, b api.Backend) []*cloud.Node 
 	if at := nodes.At(b.IP); len(at) > 0 {
 		return at
 	}
-	return slices.DeleteFunc(slices.Clone(nodes.All), func(n *cloud.Node) bool {
+	return without(nodes.All, func(n *cloud.Node) bool {
 		server := n.Server
 		if server == nil {
 			server = p.inventory.Known(*n).Server
@@ -223,7 +223,7 @@ func (p *planner) addBackends(ctx context.Context, port *portPlan, selected []ba
 	}
 	seen := map[netip.Addr]bool{}
 	for i, node := range nodes {
-		// A backend keeps its address while the listing lacks its instance, but the cloud would refuse that instance's id.
+		// If the listing lacks the instance, the backend keeps its address, but the cloud would refuse the instance's id.
 		b := backendOf(node, cmp.Or(servers[i].Server, node.Server), port.slot.ipv6)
 		b.Port, b.Weight = selected[i].Port, 1
 		if p.spec.Kind == api.LB || servers[i].Server == nil {
@@ -259,7 +259,7 @@ func backendOf(node cloud.Node, server *cloud.Server, ipv6 bool) backend {
 			for _, ip := range nic.Fixed {
 				b := backend{Backend: api.Backend{IP: ip}, label: node.Name, subnet: nic.Subnet}
 				if nic.Primary && ip.Is4() {
-					// An NLB may need it to keep the client's address. It stands for the instance's first address only.
+					// An NLB may need the id to preserve the client's address. The id stands only for the primary address.
 					b.Instance = server.ID
 				}
 				known = append(known, b)
@@ -277,7 +277,7 @@ func backendOf(node cloud.Node, server *cloud.Server, ipv6 bool) backend {
 	return backend{}
 }
 
-// keepUntilReplaced adds before it removes: backends that still pass their health check stay until one of the new ones does.
+// keepUntilReplaced keeps the old backends that pass their health check until one of the wanted backends passes.
 func (p *planner) keepUntilReplaced(ctx context.Context, port *portPlan, room int) {
 	var staying, leaving []api.Backend
 	for _, b := range port.set.Backends {
@@ -292,8 +292,8 @@ func (p *planner) keepUntilReplaced(ctx context.Context, port *portPlan, room in
 	}
 	health, err := p.healthOf(ctx, port)
 	if err != nil {
-		// Failing the plan would hold up the rest of it.
-		p.plan.Report(cloud.Warning(cloud.ReasonUpdateFailed, "the old backends of port %s stay until their health can be read: %s", port, cloud.Describe(err)))
+		// An error would block the rest of the plan.
+		p.warn(cloud.ReasonUpdateFailed, "the old backends of port %s stay until their health can be read: %s", port, cloud.Describe(err))
 	} else if slices.ContainsFunc(staying, health.Passes) {
 		return
 	}
@@ -310,7 +310,7 @@ func (p *planner) mayAnswer(port *portPlan, b api.Backend) bool {
 	return machine.Exclusion() == "" || machine == cloud.MachineOutside && p.takesOutside(port)
 }
 
-// keepStopped keeps the backends of stopped instances, for a port on which all the nodes that should replace them were skipped.
+// keepStopped keeps the backends of stopped instances. It is for a port whose selected nodes were all skipped.
 func (p *planner) keepStopped(port *portPlan) {
 	for _, b := range port.set.Backends {
 		if b.Port == int(port.NodePort) && p.snapshot.Nodes.MachineAt(b.IP) == cloud.MachineStopped {

@@ -1,5 +1,6 @@
-// Package lb plans load balancers (LBs) and network load balancers (NLBs), which share one planner. A balancer is
-// one tree of named objects. Every write to it is a work request, which takes time and can fail after being accepted.
+// Package lb plans OCI's load balancers (LBs) and network load balancers (NLBs) with one planner.
+// Every write to a balancer is a work request, which takes time and can fail after the cloud has accepted it.
+// [Balancers.Plan] is the entry point.
 package lb
 
 import (
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
@@ -25,7 +27,7 @@ import (
 type Timing struct {
 	// Settle is how long a listing may lag behind a write.
 	Settle time.Duration
-	// Poll is the first pause between looks at a work request. It is also the age up to which a read counts as fresh.
+	// Poll is the first interval at which a work request is polled. A read younger than this counts as fresh.
 	Poll time.Duration
 }
 
@@ -49,7 +51,8 @@ type Balancers struct {
 	tracker  *workRequestTracker
 	health   health
 	slow     slowCalls
-	refusals refusedCreates
+	// refusals holds a [refusedCreate] by Service UID, and [fixedShapeKey].
+	refusals *utilcache.Expiring
 }
 
 // New makes no call to the cloud.
@@ -57,13 +60,14 @@ func New(client *api.Client, cfg *config.Config, inv *inventory.Inventory, insta
 	b := &Balancers{
 		client: client, config: cfg, inventory: &boundedInventory{Inventory: inv}, subnets: instances.Subnets, vnics: instances.VNICs, attached: instances.AttachedSubnets,
 		instanceID: instances.ServerID, timing: timing, firewall: firewall.New(client, cfg, timing.Settle),
-		attempts: &listing.Attempts{Settle: timing.Settle}, tracker: newWorkRequestTracker(), health: newHealth(client),
+		attempts: &listing.Attempts{Settle: timing.Settle}, tracker: newWorkRequestTracker(),
+		health: newHealth(client), refusals: utilcache.NewExpiring(),
 	}
 	b.cache = listing.New(listing.Source[scope, api.Balancer]{
 		List: func(ctx context.Context, s scope) ([]api.Balancer, error) {
 			return client.Balancers(ctx, s.kind, s.compartment)
 		},
-		Get: client.Balancer, Scope: scope.key, Keys: allKeysOf, Resolve: b.tracker.judge, Settle: timing.Settle,
+		Get: client.Balancer, Scope: scope.key, Keys: allKeysOf, Resolve: b.tracker.resolve, Settle: timing.Settle,
 	})
 	return b
 }
@@ -73,17 +77,21 @@ func (b *Balancers) Handles(service *corev1.Service, _ *setting.Defaults) bool {
 	return spec.Handles(service, b.config.LoadBalancer)
 }
 
-// Secrets names those that the Service's certificates come from.
-func (b *Balancers) Secrets(service *corev1.Service) []string {
-	return spec.Parse(service, b.config.LoadBalancer).Secrets()
+func (b *Balancers) parse(service *corev1.Service) *spec.Spec {
+	return spec.Parse(service, b.config.LoadBalancer)
 }
 
-// Quotas gives the use of the security lists. The balancer services tell of no limit until it is exceeded.
+// Secrets names those that the Service's certificates come from.
+func (b *Balancers) Secrets(service *corev1.Service) []string {
+	return b.parse(service).Secrets()
+}
+
+// Quotas covers only security lists, since the cloud reveals a limit on balancers only once it is exceeded.
 func (b *Balancers) Quotas(context.Context) []cloud.Quota { return b.firewall.Quotas() }
 
 // Plan compares the snapshot with the cloud. It writes nothing.
 func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.Plan, error) {
-	asked := spec.Parse(snapshot.Service, b.config.LoadBalancer)
+	asked := b.parse(snapshot.Service)
 	if asked.Paused {
 		return cloud.PausedPlan(), nil
 	}
@@ -96,7 +104,7 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 	}
 	p, err := b.draft(ctx, snapshot, asked, snapshot.NotBefore)
 	if err == nil && p.plan.Waiting == nil && (len(p.writes) > 0 || snapshot.Release) {
-		// A write replaces whole objects, and a release is final, so neither may rest on memory.
+		// A write replaces whole objects and a release is final, so both are planned again from fresh reads.
 		if err = p.refresh(ctx); err == nil {
 			p, err = b.draft(ctx, snapshot, asked, p.rulesNotBefore())
 		}
@@ -111,7 +119,7 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 	return &p.plan, nil
 }
 
-// draft plans from the census. The security rules rest on reads made after rulesNotBefore.
+// draft plans from the cache. Security rules are planned from reads made after rulesNotBefore.
 func (b *Balancers) draft(ctx context.Context, snapshot *cloud.Snapshot, asked *spec.Spec, rulesNotBefore time.Time) (*planner, error) {
 	p := &planner{Balancers: b, snapshot: snapshot, naming: naming{owner: snapshot.Owner}, spec: asked, notBefore: rulesNotBefore, started: time.Now()}
 	if err := p.observe(ctx); err != nil {
@@ -125,17 +133,17 @@ func (b *Balancers) draft(ctx context.Context, snapshot *cloud.Snapshot, asked *
 	if err == nil || !p.exists() || p.plan.Waiting != nil {
 		return p, err
 	}
-	// Closing a port, narrowing its rules and renewing a certificate need fewer reads than the whole plan.
+	// Plan again without the failed read: a port can still be closed, its rules narrowed and a certificate renewed.
 	observed.readErr = err
-	// If the failure itself is the only step, it is better told as an error.
-	// A restored Service that must wait has no plan for its rules.
+	// Return the error if the step that reports it would be the only one.
+	// rules is nil for a restored Service that must wait.
 	if observed.planService(ctx) != nil || observed.rules == nil || len(observed.writes) == 0 && len(observed.rules.Steps) == 1 {
 		return p, err
 	}
 	return &observed, nil
 }
 
-// refresh reads again what the draft's writes rest on.
+// refresh reads again the objects that the draft would write to.
 func (p *planner) refresh(ctx context.Context) error {
 	if p.followsBackends() {
 		return p.refreshForBackends(ctx)
@@ -155,7 +163,7 @@ func (p *planner) refresh(ctx context.Context) error {
 	return nil
 }
 
-// followsBackends reports whether the writes to the balancer change nothing else.
+// followsBackends reports whether the writes to the balancer change only backends.
 func (p *planner) followsBackends() bool {
 	return !p.snapshot.Release && !slices.ContainsFunc(p.writes, func(w *write) bool { return !w.step.Backends })
 }

@@ -18,16 +18,16 @@ import (
 
 const maxBundle = 32 << 10
 
-// certificate is the bundle for one side of an LB.
+// certificate is the bundle for an LB's listeners, or for its backend sets.
 type certificate struct {
 	// Its Name is empty without TLS.
 	api.Certificate
 	secret string
-	// upload is set if the LB lacks it, and missing if the Service asks for one that cannot be had.
+	// upload is set if the LB lacks it, and missing if the Service asks for one that is unusable.
 	upload, missing bool
 }
 
-// renews returns what a listener or a set is to have if only its certificate changes.
+// renews returns the TLS configuration with only its certificate replaced.
 func (c certificate) renews(has *api.TLS) *api.TLS {
 	if !hasBundle(has) || c.Name == "" {
 		return has
@@ -40,7 +40,7 @@ func (c certificate) renews(has *api.TLS) *api.TLS {
 // hasBundle is false for plain text, and for certificates of the Certificates service.
 func hasBundle(t *api.TLS) bool { return t != nil && t.Certificate != "" }
 
-// manualTLS reports whether TLS is set up in a way that no annotation leads to, under either controller.
+// manualTLS reports whether a person has set up this TLS: no annotation of either controller leads to it.
 func (p *planner) manualTLS(t *api.TLS) bool {
 	if !hasBundle(t) {
 		return t != nil
@@ -52,7 +52,7 @@ func (p *planner) manualTLS(t *api.TLS) bool {
 	return p.onExistingLB || t.VerifyPeer || len(t.Authorities) > 0 || p.balancer.Certificates[t.Certificate].Chain == ""
 }
 
-// listenerTLS and setTLS return the TLS of one side of a port, unless the annotations have no say in it.
+// listenerTLS returns nil also for TLS that was set up by hand and that no annotation overrides. So does setTLS.
 func (p *planner) listenerTLS(port *portPlan) *api.TLS {
 	return p.managedTLS(port, port.listener.TLS, p.spec.Listeners.Front)
 }
@@ -67,12 +67,11 @@ func (p *planner) managedTLS(port *portPlan, has *api.TLS, asked spec.TLS) *api.
 	return has
 }
 
-// renewedSetTLS is a set's TLS with no other change than its certificate.
 func (p *planner) renewedSetTLS(port *portPlan) *api.TLS {
 	return cmp.Or(p.backendCert.renews(p.setTLS(port)), port.set.TLS)
 }
 
-// noteSuite tells of a cipher suite that a write has to replace, since the cloud would not take it back.
+// noteSuite reports that a write replaces a cipher suite, which the cloud returns but refuses in an update.
 func (p *planner) noteSuite(step *cloud.Step, read, sent *api.TLS) {
 	if read == nil || read.CipherSuite == sent.CipherSuite {
 		return
@@ -84,8 +83,8 @@ func (p *planner) noteSuite(step *cloud.Step, read, sent *api.TLS) {
 	p.plan.Report(problem)
 }
 
-// resolveCertificate goes by content, so that an adopted bundle stays whatever its name. While the Secret cannot be
-// used, the one in service stays.
+// resolveCertificate compares content, so that an adopted bundle stays whatever its name. While the Secret is
+// unusable, the certificate in service stays.
 func (p *planner) resolveCertificate(asked spec.TLS, side func(*portPlan) *api.TLS) certificate {
 	if asked.Secret == nil {
 		return certificate{}
@@ -108,9 +107,9 @@ func (p *planner) resolveCertificate(asked spec.TLS, side func(*portPlan) *api.T
 		err, remedy = fmt.Errorf("the Secret %w", outdated), ""
 	}
 	if err != nil {
-		// Oracle's controller reads any namespace, and names a bundle after its Secret. That one is what the Service asks for.
+		// Oracle's controller reads Secrets in any namespace, and names the bundle after the Secret. Such a bundle is the right one.
 		if adopted := asked.Secret.Barred && slices.Contains(inUse, asked.Secret.Name); !adopted {
-			p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s=%q: %v%s", asked.Secret.Key, asked.Secret.Text, err, remedy))
+			p.block(cloud.ReasonInvalidSetting, "%s=%q: %v%s", asked.Secret.Key, asked.Secret.Text, err, remedy)
 		}
 		if len(inUse) == 0 {
 			return certificate{missing: true}
@@ -160,7 +159,7 @@ func (p *planner) uploads() (all []certificate) {
 	return all
 }
 
-// tlsFor lays the settings over what a listener or a set has. What was put there by hand stays while the Service names no Secret for it.
+// tlsFor applies the settings to the TLS of a listener or set. TLS that was set up by hand stays unless the Service names a Secret.
 func (p *planner) tlsFor(has *api.TLS, on bool, c certificate, asked spec.TLS) *api.TLS {
 	switch {
 	case on && c.missing, (!on || c.Name == "") && p.manualTLS(has):
@@ -188,10 +187,10 @@ func (p *planner) planUploads() {
 	}
 }
 
-// obsoleteCertificates are the Service's that nothing is to use. Oracle's controller names one after its Secret, and
-// would put it back into service after a rollback.
+// obsoleteCertificates returns the Service's unused certificates. That includes one which Oracle's controller has named
+// after the Secret, since it would put that back into service after a rollback.
 func (p *planner) obsoleteCertificates(stays func(string) bool) (names []string) {
-	names = childrenOf(p.balancer, p.naming).certificates
+	names = slices.Clone(p.own.certificates)
 	for _, secret := range []*spec.Secret{p.spec.Listeners.Front.Secret, p.spec.Listeners.Back.Secret} {
 		if secret != nil && !p.onExistingLB && !slices.Contains(names, secret.Name) && p.balancer.Certificates[secret.Name].Name != "" {
 			names = append(names, secret.Name)

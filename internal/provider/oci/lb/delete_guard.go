@@ -10,11 +10,10 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
-	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// authorize is the one way to a delete. It reads the balancer again, and refuses unless that shows the object to be
-// the Service's. The etag makes the cloud refuse too, if anything has changed since.
+// authorize guards every delete. It reads the balancer again, and refuses unless the object is still the Service's.
+// The etag makes the cloud refuse too, if anything changes after that read.
 func (p *planner) authorize(ctx context.Context, id string, request api.Write) (api.Write, error) {
 	child, name, deletes := request.Deletes()
 	if !deletes {
@@ -33,7 +32,7 @@ func (p *planner) authorize(ctx context.Context, id string, request api.Write) (
 }
 
 func notOwned(b api.Balancer) error {
-	return fmt.Errorf("not deleted, since the %s %s no longer shows that it is this Service's", b.Kind.Noun(), b.ID)
+	return fmt.Errorf("not deleted, since the %s no longer shows that it is this Service's", nameOf(b))
 }
 
 func (p *planner) checkDeletable(b api.Balancer) error {
@@ -62,10 +61,10 @@ func (p *planner) ownsChild(b api.Balancer, child api.Child, name string) bool {
 	}
 }
 
-// foreignChildren names what would be lost to others with the balancer: their listeners, and all that a later release has marked.
+// foreignChildren names what others would lose with the balancer: their listeners, and objects marked by a later release.
 func foreignChildren(b api.Balancer, n naming) []string {
 	own := childrenOf(b, n)
-	others := slices.DeleteFunc(sortedKeys(b.Listeners), func(name string) bool { return slices.Contains(own.listeners, name) })
+	others := except(sortedKeys(b.Listeners), own.listeners)
 	for _, name := range slices.Concat(sortedKeys(b.Sets), sortedKeys(b.Certificates), sortedKeys(b.RuleSets)) {
 		if laterChild.MatchString(name) {
 			others = append(others, name)
@@ -78,11 +77,11 @@ func checkProtection(b api.Balancer) error {
 	if b.DeleteProtection == nil || !*b.DeleteProtection || creationFailed(b) {
 		return nil
 	}
-	return fmt.Errorf("the %s %s has delete protection, so it stays as it is; to delete it, turn off isDeleteProtectionEnabled in the cloud", b.Kind.Noun(), b.ID)
+	return fmt.Errorf("the %s has delete protection, so it stays as it is; to delete it, turn off isDeleteProtectionEnabled in the cloud", nameOf(b))
 }
 
-// A reserved IP outlives its balancer. An ephemeral one cannot, and cannot be made a reserved one.
-// So while a Service asks for such an address by name, its balancer is not deleted.
+// A reserved IP outlives its balancer. An ephemeral one is lost with it, and cannot be converted to a reserved one.
+// So a balancer is not deleted while a Service names its ephemeral address.
 
 // ephemeralIP returns the balancer's public IPv4 address, unless that is a reserved one.
 func ephemeralIP(b api.Balancer) (netip.Addr, bool) {
@@ -97,12 +96,12 @@ func ephemeralIP(b api.Balancer) (netip.Addr, bool) {
 func (p *planner) warnOfEphemeral() {
 	address, ephemeral := ephemeralIP(p.balancer)
 	if ephemeral && address == p.spec.Address.Reserved && !p.onExistingLB {
-		p.plan.Report(cloud.Warning(cloud.ReasonIgnoredSetting, "%s=%q: this address is ephemeral, so no other balancer can get it, and deleting the Service "+
-			"waits until you remove this setting", p.spec.Address.ReservedKey, address))
+		p.warn(cloud.ReasonIgnoredSetting, "%s=%q: this address is ephemeral, so no other balancer can get it, and deleting the Service "+
+			"waits until you remove this setting", p.spec.Address.ReservedKey, address)
 	}
 }
 
-// checkEphemeralIP heeds other Services only for an orphan, or any tenant could hold up another's deletion.
+// checkEphemeralIP looks at other Services only for an orphan. Otherwise any tenant could block another's deletion.
 func (p *planner) checkEphemeralIP(b api.Balancer) error {
 	address, ephemeral := ephemeralIP(b)
 	if !ephemeral {
@@ -113,10 +112,10 @@ func (p *planner) checkEphemeralIP(b api.Balancer) error {
 		services = p.others()
 	}
 	for _, service := range services {
-		asked := spec.Parse(service, p.config.LoadBalancer).Address
+		asked := p.parse(service).Address
 		if asked.Reserved == address && service.Spec.Type == corev1.ServiceTypeLoadBalancer {
-			return fmt.Errorf("the %s %s stays, since %s of the Service %s/%s names its ephemeral address %s, which would be lost; to give the address up, remove that setting",
-				b.Kind.Noun(), b.ID, asked.ReservedKey, service.Namespace, service.Name, address)
+			return fmt.Errorf("the %s stays, since %s of the Service %s/%s names its ephemeral address %s, which would be lost; to give the address up, remove that setting",
+				nameOf(b), asked.ReservedKey, service.Namespace, service.Name, address)
 		}
 	}
 	return nil

@@ -19,11 +19,11 @@ const cannotChange = "%s=%q: %s, which cannot change; undo the edit, or create a
 // checkBalancer refuses the edits that would need another balancer or address, and reports the settings that are not in force.
 func (p *planner) checkBalancer() {
 	for _, refused := range p.spec.RefusedPorts {
-		p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s", refused.Finding).On(refused.Port))
+		p.blockPort(refused.Port, cloud.ReasonInvalidSetting, "%s", refused.Finding)
 	}
-	for _, port := range p.candidatePorts(childrenOf(p.balancer, p.naming)) {
+	for _, port := range p.candidatePorts() {
 		for _, finding := range port.Misfits {
-			p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s", finding).On(port.ServicePort))
+			p.blockPort(port.ServicePort, cloud.ReasonInvalidSetting, "%s", finding)
 		}
 	}
 	p.checkName()
@@ -80,24 +80,20 @@ func (p *planner) checkOwn() {
 	p.checkTags()
 	for _, v := range []setting.Value[int]{asked.Min, asked.Max} {
 		if v.Given && !asked.Shape.Given && !asked.Shape.Invalid && b.ShapeName != api.Flexible {
-			p.plan.Report(cloud.Warning(cloud.ReasonIgnoredSetting, "%s=%q: ignored: the load balancer has the fixed shape %s; set %s: flexible",
-				v.Key, v.Text, b.ShapeName, asked.Shape.Key))
+			p.warn(cloud.ReasonIgnoredSetting, "%s=%q: ignored: the load balancer has the fixed shape %s; set %s: flexible",
+				v.Key, v.Text, b.ShapeName, asked.Shape.Key)
 		}
 	}
 	if asked.Name.Given && asked.Name.V != p.identity(b.Identity).Name {
-		p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "%s=%q: the balancer has no room for Hawser's tag, so only its name marks it; remove one of its tags",
-			asked.Name.Key, asked.Name.Text))
+		p.block(cloud.ReasonUnusable, "%s=%q: the balancer has no room for Hawser's tag, so only its name marks it; remove one of its tags",
+			asked.Name.Key, asked.Name.Text)
 	}
 }
 
 func (p *planner) checkAddresses() {
 	b, a := p.balancer, p.spec.Address
 	if a.Internal.Given || !p.onExistingLB && !a.Internal.Invalid {
-		exposure := "public"
-		if b.Private {
-			exposure = "private"
-		}
-		p.refuseEdit(a.Internal.V != b.Private, a.Internal.Key, a.Internal.Text, "the balancer is "+exposure)
+		p.refuseEdit(a.Internal.V != b.Private, a.Internal.Key, a.Internal.Text, "the balancer is "+exposure(b.Private))
 	}
 	has := addressesOf(b)
 	for _, asked := range a.Named() {
@@ -107,7 +103,7 @@ func (p *planner) checkAddresses() {
 	}
 }
 
-// checkSubnets holds up no other edit. Of two subnets, a balancer may rightly use one: a regional subnet is used alone.
+// checkSubnets blocks no other edit. A balancer may rightly use only one of two named subnets: a regional one is used alone.
 func (p *planner) checkSubnets() {
 	has, first, second := p.balancer.SubnetIDs(), p.spec.Balancer.Subnet1, p.spec.Balancer.Subnet2
 	inSecondAlone := second.Given && slices.Equal(has, []string{second.V})
@@ -115,10 +111,10 @@ func (p *planner) checkSubnets() {
 		switch {
 		case !v.Given || slices.Contains(has, v.V):
 		case len(has) > 1, v.Key == first.Key && !inSecondAlone:
-			p.plan.Report(cloud.Blocker(cloud.ReasonImmutableSetting, cannotChange, v.Key, v.Text, "the balancer is in "+cloud.Summarize(has)))
+			p.block(cloud.ReasonImmutableSetting, cannotChange, v.Key, v.Text, "the balancer is in "+cloud.Summarize(has))
 		default:
-			p.plan.Report(cloud.Warning(cloud.ReasonIgnoredSetting, "%s=%q: ignored: the balancer has the one subnet %s; remove this",
-				v.Key, v.Text, cloud.Summarize(has)))
+			p.warn(cloud.ReasonIgnoredSetting, "%s=%q: ignored: the balancer has the one subnet %s; remove this",
+				v.Key, v.Text, cloud.Summarize(has))
 		}
 	}
 }
@@ -128,8 +124,8 @@ func (p *planner) checkTags() {
 	b, asked := p.balancer, p.spec.Balancer
 	warn := func(key string) {
 		if key != "" {
-			p.plan.Report(cloud.Warning(cloud.ReasonIgnoredSetting, "%s: the balancer has other tags, and this counts only at its creation; "+
-				"change them in the cloud, or remove this", key))
+			p.warn(cloud.ReasonIgnoredSetting, "%s: the balancer has other tags, and this counts only at its creation; "+
+				"change them in the cloud, or remove this", key)
 		}
 	}
 	if !containsAll(b.Tags, asked.Tags) {
@@ -154,7 +150,7 @@ func tagTexts(tags map[string]json.RawMessage) api.Tags {
 	texts := api.Tags{}
 	for key, raw := range tags {
 		var value any
-		// What has been parsed once is valid JSON.
+		// raw has been parsed before, so this cannot fail.
 		_ = json.Unmarshal(raw, &value)
 		texts[key] = fmt.Sprint(value)
 	}
@@ -176,7 +172,7 @@ func (p *planner) checkName() {
 	}
 }
 
-// checkTLS refuses what seems a slip and would turn a port that speaks TLS into plain text.
+// checkTLS refuses a likely typo that would turn a TLS port into plain text.
 func (p *planner) checkTLS() {
 	if p.frozen {
 		return

@@ -18,12 +18,12 @@ import (
 
 // Path reads what the cloud holds between a client and the Service's backends.
 func (b *Balancers) Path(ctx context.Context, snapshot *cloud.Snapshot) (path cloud.Path, _ error) {
-	p, err := b.draft(ctx, snapshot, spec.Parse(snapshot.Service, b.config.LoadBalancer), time.Time{})
+	p, err := b.draft(ctx, snapshot, b.parse(snapshot.Service), time.Time{})
 	if err != nil {
 		return path, err
 	}
 	if p.exists() {
-		path.Frontend = p.balancer.Kind.Noun() + " " + p.balancer.ID
+		path.Frontend = nameOf(p.balancer)
 	}
 	for _, port := range p.ports {
 		for _, entry := range port.Entries {
@@ -75,7 +75,7 @@ func (p *planner) checkAccess(front firewall.Rules, to firewall.Port) cloud.Chec
 	return cloud.Passed.Of(accessCheck, "admits %s", cmp.Or(cloud.Summarize(front.Clients(to)), "nobody, since no source range is of this family"))
 }
 
-// checkBackends follows the traffic and the probe out of the balancer's subnet and into each node's.
+// checkBackends checks the rules from the balancer's subnet into each node's, for traffic and health checks.
 func (p *planner) checkBackends(ctx context.Context, front firewall.Rules, port *portPlan, protocol corev1.Protocol) (cloud.Check, error) {
 	subnets, err := p.knownSubnets(ctx)
 	if err != nil || len(p.balancerRanges(port.slot.ipv6)) == 0 {

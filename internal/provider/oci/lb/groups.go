@@ -21,7 +21,7 @@ func (p *planner) userGroups() []string {
 	return p.balancer.Groups
 }
 
-// checkGroups keeps the balancer out of another Service's own NSG, whose rules it would share and whose deletion it would hold up.
+// checkGroups keeps the balancer out of another Service's own NSG: it would share those rules, and block that group's deletion.
 func (p *planner) checkGroups(ctx context.Context) error {
 	asked := p.spec.Access.Groups
 	if p.onExistingLB || p.readErr != nil {
@@ -34,7 +34,7 @@ func (p *planner) checkGroups(ctx context.Context) error {
 			return err
 		case owner == "":
 		case slices.Contains(p.balancer.Groups, id):
-			p.plan.Report(cloud.Warning(cloud.ReasonUnusable, "%s: %s", asked.Key, firewall.ForeignGroup(id, owner)))
+			p.warn(cloud.ReasonUnusable, "%s: %s", asked.Key, firewall.ForeignGroup(id, owner))
 		default:
 			p.refuse(cloud.ReasonUnusable, "%s: %s", asked.Key, firewall.ForeignGroup(id, owner))
 		}
@@ -42,13 +42,13 @@ func (p *planner) checkGroups(ctx context.Context) error {
 	return nil
 }
 
-// groups are the NSGs that the balancer is to be in. The Service's own has its OCID only once a step has created it.
+// groups are the NSGs that the balancer should be in. The Service's own has no OCID until a step has created it.
 func (p *planner) groups() []string {
 	groups := p.userGroups()
 	if p.rules.StaysInGroups {
 		groups = p.balancer.Groups
 	}
-	groups = slices.DeleteFunc(slices.Clone(groups), func(id string) bool { return slices.Contains(p.rules.Obsolete, id) })
+	groups = except(groups, p.rules.Obsolete)
 	if own := p.rules.Group; own != nil && !slices.Contains(groups, *own) {
 		groups = append(groups, cmp.Or(*own, "the Service's own"))
 	}
@@ -57,7 +57,7 @@ func (p *planner) groups() []string {
 
 func (p *planner) planGroups() {
 	var needs []cloud.StepID
-	// Only a move into or out of the Service's own group rests on its rules.
+	// Only a move into or out of the Service's own group depends on the rules.
 	if own := p.rules.Group; own != nil && !slices.Contains(p.balancer.Groups, *own) || len(p.rules.Obsolete) > 0 {
 		needs = []cloud.StepID{firewall.StepID}
 	}
@@ -68,24 +68,23 @@ func (p *planner) planGroups() {
 // If the Service also names a new group, that may be meant to replace them, and the balancer stays where it is.
 func (p *planner) planLeavingGroups() {
 	asked, has := p.spec.Access.Groups, p.balancer.Groups
-	joins := slices.ContainsFunc(asked.V, func(id string) bool { return !slices.Contains(has, id) })
+	joins := len(except(asked.V, has)) > 0
 	// After a failed read, the Service's own group may not be known as such.
 	if asked.Source != setting.Annotation || asked.Invalid || joins || p.onExistingLB || p.readErr != nil {
 		return
 	}
 	owns := p.firewall.Owns(p.owner.UID)
-	kept := slices.DeleteFunc(slices.Clone(has), func(id string) bool { return !slices.Contains(asked.V, id) && !owns(id) })
+	kept := without(has, func(id string) bool { return !slices.Contains(asked.V, id) && !owns(id) })
 	p.moveToGroups(func() []string { return kept }, nil)
 }
 
 // moveToGroups calls groups again for the request, since a step before it may create one of them.
 func (p *planner) moveToGroups(groups func() []string, needs []cloud.StepID) {
 	var d cloud.Changes
-	note(&d, "network security groups", joined(p.balancer.Groups), joined(groups()))
-	if len(d) == 0 {
+	if !d.Compare("network security groups", joined(p.balancer.Groups), joined(groups())) {
 		return
 	}
-	leaves := slices.ContainsFunc(p.balancer.Groups, func(id string) bool { return !slices.Contains(groups(), id) })
+	leaves := len(except(p.balancer.Groups, groups())) > 0
 	p.add(write{
 		step:    cloud.Step{Verb: cloud.Update, Resource: "the groups of the " + p.spec.Kind.Noun(), Changes: d, Disruptive: leaves, ID: groupsStep, Needs: needs},
 		request: func() api.Write { return api.UpdateGroups(p.balancer.ID, groups()) },

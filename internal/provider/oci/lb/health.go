@@ -12,7 +12,7 @@ import (
 
 type setKey struct{ balancer, set string }
 
-// health remembers what the cloud says of backends.
+// health caches the results of the cloud's health checks.
 type health struct {
 	balancers *cache.Keyed[scope, []api.Health]
 	sets      *cache.Keyed[setKey, api.SetHealth]
@@ -29,8 +29,8 @@ func newHealth(client *api.Client) health {
 	}
 }
 
-// countUnhealthy asks only during a drift check, and about single sets only where one listing shows trouble. It
-// feeds a metric, so a failure to ask fails nothing.
+// countUnhealthy calls the cloud only during a drift check, and reads single sets only if the listing shows trouble.
+// It only feeds a metric, so it ignores errors.
 func (p *planner) countUnhealthy(ctx context.Context) {
 	notBefore, healths := p.snapshot.NotBefore, p.health.balancers.Of(scopeOf(p.balancer))
 	if !notBefore.IsZero() {
@@ -52,9 +52,9 @@ func (p *planner) countUnhealthy(ctx context.Context) {
 	}
 }
 
-// failing leaves out the nodes that only lack a pod, as far as that is known.
+// failing leaves out the nodes that fail only because they have no pod, as far as that is known.
 func (p *planner) failing(port *portPlan, set api.SetHealth) []api.Backend {
-	failing := slices.DeleteFunc(slices.Clone(port.set.Backends), func(b api.Backend) bool { return !set.Fails(b) })
+	failing := without(port.set.Backends, func(b api.Backend) bool { return !set.Fails(b) })
 	if !p.spec.Backends.Local || len(failing) == len(port.set.Backends) {
 		return failing
 	}

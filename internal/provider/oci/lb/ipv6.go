@@ -23,10 +23,9 @@ func (p *planner) exposes(address netip.Addr) bool {
 	return address.Is6() && !address.IsPrivate() && p.private() && len(p.network.subnets) > 0 && !p.network.subnets[0].NoPublicIPs
 }
 
-// exposed reports whether the balancer has such an address already.
 func (p *planner) exposed() bool { return slices.ContainsFunc(addressesOf(p.balancer), p.exposes) }
 
-// ipv6Prefix returns the prefix from which the balancer is to get an IPv6 address. It is invalid if none will do.
+// ipv6Prefix returns the prefix for the balancer's IPv6 address, or the zero value if none is suitable.
 func (p *planner) ipv6Prefix() netip.Prefix {
 	if len(p.network.subnets) == 0 {
 		return netip.Prefix{}
@@ -39,7 +38,7 @@ func (p *planner) ipv6Prefix() netip.Prefix {
 	return usable[max(0, suits)]
 }
 
-// hasOnlyGlobalPrefixes tells why a subnet with IPv6 has no prefix for the balancer.
+// hasOnlyGlobalPrefixes reports whether every IPv6 prefix of the subnet would expose an internal balancer.
 func (p *planner) hasOnlyGlobalPrefixes() bool {
 	return len(p.network.subnets) > 0 && len(p.network.subnets[0].Ranges(true)) > 0 && !p.ipv6Prefix().IsValid()
 }
@@ -63,7 +62,7 @@ func (p *planner) checkExposure(ctx context.Context) error {
 	if !p.exposed() || len(ranges) > 0 && !slices.Contains(ranges, everyone) {
 		return nil
 	}
-	// The rules that the Service asks for would admit everyone. Without those, others' rules decide.
+	// The Service's own rules would admit everyone. If it writes none, the existing rules decide.
 	open := p.network.ipv6 && p.spec.Access.AdmitsClients()
 	if !open {
 		front, err := p.firewall.RulesAt(ctx, p.frontEnd(), p.notBefore)
@@ -79,9 +78,9 @@ func (p *planner) checkExposure(ctx context.Context) error {
 		})
 	}
 	if open {
-		p.plan.Report(cloud.Blocker(cloud.ReasonUnenforced, "the internal balancer has a global IPv6 address in a public subnet, which any rule for ::/0 opens to the internet, "+
+		p.block(cloud.ReasonUnenforced, "the internal balancer has a global IPv6 address in a public subnet, which any rule for ::/0 opens to the internet, "+
 			"so Hawser's own rules admit only fc00::/7 and that subnet there; set %s to the networks of your clients, or create a new Service in a private subnet",
-			setting.SourceRangesField))
+			setting.SourceRangesField)
 	}
 	return nil
 }

@@ -20,16 +20,15 @@ import (
 
 // The names and the tag in this file are stored on users' balancers. Every later release must read them.
 
-const markTag = mark.Tag
-
 const uidPattern = `[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`
 
 var (
 	// balancerName matches what Oracle's controller gives either kind, with any LOAD_BALANCER_PREFIX.
 	balancerName = regexp.MustCompile(`(?:^|[-/])(` + uidPattern + `)$`)
-	// oracleChild matches its listeners and sets, also in the old form that ends with a Secret's name.
+	// oracleChild matches that controller's listeners and sets, also in the old form that ends with a Secret's name.
 	oracleChild = regexp.MustCompile(`^(?i:TCP|UDP|TCP_AND_UDP|HTTP|GRPC)-(\d{1,5})(-.+)?$`)
-	// A child has neither tags nor a description, so on another's balancer its name is the mark. A set's has room for 32 characters.
+	// Listeners, sets and certificates have no tags or description, so on an existing LB the name is the mark.
+	// A set's name is limited to 32 characters.
 	markedChild = regexp.MustCompile(`^hawser-v1_(` + uidPattern + `)_([0-9a-f]{12})_(.+)$`)
 	markedSet   = regexp.MustCompile(`^hawser-v1_([0-9a-f]{12})_(\d{1,5})b?(_v6)?$`)
 	// laterChild matches a name that a later release has marked.
@@ -61,16 +60,16 @@ func uidInName(b api.Balancer) string {
 	return ""
 }
 
-// slot is what a listener and its backend set serve.
+// slot is the port and IP family that a listener and its backend set serve.
 type slot struct {
 	port int
 	ipv6 bool
 }
 
-// naming gives and reads the names of one Service's children.
+// naming makes and parses the names of one Service's listeners, backend sets and certificates.
 type naming struct {
 	owner cloud.Owner
-	// onExistingLB is set on another's balancer. On its own, a Service has the names that Oracle's controller expects.
+	// onExistingLB is set if the Service uses a balancer that it does not own. On its own, it uses Oracle's controller's names.
 	onExistingLB bool
 }
 
@@ -97,7 +96,7 @@ func plainName(protocol string, s slot, second bool) string {
 	return name
 }
 
-// listener and set give a second name where the port's other protocol has the first.
+// listener and set take second if the port's other protocol already has the usual name.
 func (n naming) listener(port spec.Port, s slot, second bool) string {
 	if n.onExistingLB {
 		return n.marked(plainName(port.Listener, s, second))
@@ -119,7 +118,7 @@ func (n naming) set(port spec.Port, s slot, second bool) string {
 	return name
 }
 
-// certificate follows the content, so that a renewal is a new certificate beside the old one.
+// certificate hashes the content, so that a renewed certificate is uploaded beside the old one.
 func (n naming) certificate(c api.Certificate) string {
 	sum := sha256.Sum256([]byte(c.Chain + c.CA))
 	return n.marked(hex.EncodeToString(sum[:8]))
@@ -150,7 +149,7 @@ func (n naming) setSlot(name string) (slot, bool) {
 	return slot{port, match[3] != ""}, true
 }
 
-// scope is what one listing covers.
+// scope is the kind and the compartment that one listing covers.
 type scope struct {
 	kind        api.Kind
 	compartment string
@@ -160,10 +159,10 @@ func scopeOf(b api.Balancer) scope { return scope{b.Kind, b.Compartment} }
 
 func (s scope) key() mirror.Key { return mirror.Under(s.String()) }
 
-// String is also a plan's placement.
+// String is stored on the Service as its placement.
 func (s scope) String() string { return string(s.kind) + " in " + s.compartment }
 
-// existingSeparator and an OCID end the placement of a guest for as long as nothing on that balancer shows the Service.
+// existingSeparator and an OCID end the placement until the Service's first object shows on an existing LB.
 const existingSeparator = " on "
 
 func parsePlacement(text string) (scope, bool) {
@@ -172,14 +171,14 @@ func parsePlacement(text string) (scope, bool) {
 	return scope{api.Kind(kind), compartment}, ok && (kind == string(api.LB) || kind == string(api.NLB))
 }
 
-// keysOf files a balancer under every Service that it may be, or hold something of.
+// keysOf indexes a balancer by scope, by address, and by every Service that may own it or an object on it.
 func keysOf(b api.Balancer) []mirror.Key {
 	keys := []mirror.Key{scopeOf(b).key()}
 	if b.State == api.Deleted {
 		return keys
 	}
 	// A later release's tag may stand beside either of these.
-	if owner, ok := cloud.ParseMark(b.Tags[markTag]); ok {
+	if owner, ok := cloud.ParseMark(b.Tags[mark.Tag]); ok {
 		keys = append(keys, mirror.Owned(owner.UID), nameKey(owner))
 	} else if uid := uidInName(b); uid != "" {
 		keys = append(keys, mirror.Owned(uid))
@@ -205,6 +204,9 @@ func nameKey(owner cloud.Owner) mirror.Key {
 }
 
 func addressKey(address netip.Addr) mirror.Key { return mirror.Under("address " + address.String()) }
+
+// nameOf gives the kind and the OCID, for messages.
+func nameOf(b api.Balancer) string { return b.Kind.Noun() + " " + b.ID }
 
 func deleting(b api.Balancer) bool { return b.State == api.Deleted || b.State == api.Deleting }
 

@@ -16,7 +16,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// allKeysOf also files a balancer under its ports and groups, so that finding neighbours needs no search.
+// allKeysOf adds ports and groups to keysOf, so that neighbours are found without a scan.
 func allKeysOf(b api.Balancer) []mirror.Key {
 	keys := keysOf(b)
 	if b.State == api.Deleted {
@@ -93,7 +93,7 @@ func answers(b api.Balancer, l api.Listener, on firewall.Port) bool {
 	return (l.IPVersion == api.IPv6) == on.IPv6 && (!single || l.Protocol == string(on.Protocol))
 }
 
-// serviceOf returns the UID of the Service that a listener is for, or nothing for a stranger's.
+// serviceOf returns the UID of the listener's Service, or "" if it has none.
 func serviceOf(b api.Balancer, listener string) string {
 	if match := markedChild.FindStringSubmatch(listener); match != nil {
 		return match[1]
@@ -146,11 +146,11 @@ func (s surroundings) FindNeighbours(ctx context.Context, on firewall.Port) ([]f
 	return slices.Concat(listening, arriving), err
 }
 
-// busyBalancersOf finds another Service's balancers, which a controller that has just started may not have listed yet.
-// It returns those on which an earlier leader may have begun a listener for the port.
+// busyBalancersOf returns another Service's balancers on which an earlier leader may be creating a listener for the port.
+// It lists them first, which a controller that has just started may not have done yet.
 func (s surroundings) busyBalancersOf(ctx context.Context, service *corev1.Service, on firewall.Port) (busy []api.Balancer, _ error) {
 	other := &planner{
-		Balancers: s.Balancers, spec: spec.Parse(service, s.config.LoadBalancer),
+		Balancers: s.Balancers, spec: s.parse(service),
 		snapshot: &cloud.Snapshot{Service: service},
 		naming:   naming{owner: cloud.Owner{UID: string(service.UID), Namespace: service.Namespace, Name: service.Name}},
 	}
@@ -166,7 +166,7 @@ func (s surroundings) busyBalancersOf(ctx context.Context, service *corev1.Servi
 		if len(other.spec.Access.Ranges) == 0 || listens(b, on) {
 			continue
 		}
-		if b.Kind == api.LB && !locked(s.tracker, func() bool { return s.tracker.sure[b.ID] }) {
+		if s.mayHaveUnknownWork(b) {
 			requests, err := s.client.Works(ctx, b.ID)
 			if cloud.Ignore(err, cloud.Forbidden) != nil {
 				return nil, err
@@ -176,7 +176,7 @@ func (s surroundings) busyBalancersOf(ctx context.Context, service *corev1.Servi
 				continue
 			}
 		}
-		// Work of this process is covered by claims. What it has found under way has no UID.
+		// The firewall's claims cover the work requests that this process sent. Those found in the cloud have no UID.
 		if isBusy(b) || slices.ContainsFunc(s.tracker.pending(b.ID), func(w workRequest) bool { return w.uid == "" }) {
 			busy = append(busy, b)
 		}

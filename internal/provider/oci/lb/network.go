@@ -10,11 +10,10 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/config"
-	"hawser.io/hawser/internal/provider/oci/spec"
 	"hawser.io/hawser/internal/setting"
 )
 
-// network is where a balancer is, or is to be.
+// network holds a balancer's subnets, and the IP families that it serves.
 type network struct {
 	subnets    []api.Subnet
 	ipv4, ipv6 bool
@@ -49,7 +48,7 @@ func (p *planner) readSubnets(ctx context.Context) error {
 		case err == nil:
 			p.network.subnets = append(p.network.subnets, subnet)
 		case p.readErr != nil:
-			// With only one of two subnets, the rules for the other would pass for rules for clients.
+			// If only one of two subnets were known, the rules for the other would be mistaken for rules for clients.
 			p.network.subnets = nil
 			return nil
 		case api.Hidden(err) && p.spec.Access.Mode == config.ModeNone:
@@ -104,7 +103,7 @@ func (p *planner) chooseNetwork(ctx context.Context) error {
 		if p.newShape, why = asked.ShapeFrom(api.Shape{}); why != "" {
 			p.refuse(cloud.ReasonInvalidSetting, "%s", why)
 		}
-		if !asked.Shape.Given && p.refusals.refusesFixedShape() {
+		if _, refused := p.refusals.Get(fixedShapeKey{}); refused && !asked.Shape.Given {
 			p.newShape = asked.FlexibleDefault()
 		}
 	}
@@ -163,7 +162,7 @@ func (p *planner) holderOfReserved(address netip.Addr) string {
 	}
 	isAddress := func(ingress corev1.LoadBalancerIngress) bool { return ingress.IP == address.String() }
 	for _, other := range p.others() {
-		if slices.ContainsFunc(other.Status.LoadBalancer.Ingress, isAddress) && spec.Parse(other, p.config.LoadBalancer).Address.Reserved == address {
+		if slices.ContainsFunc(other.Status.LoadBalancer.Ingress, isAddress) && p.parse(other).Address.Reserved == address {
 			return other.Namespace + "/" + other.Name
 		}
 	}

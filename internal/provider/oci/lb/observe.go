@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -58,8 +57,8 @@ func (p *planner) candidates() (found []api.Balancer) {
 	return found
 }
 
-// owns takes the mark, or else the name: Oracle's controller leaves nothing but that, and it holds the UID. Under
-// another prefix than today's it could be a person's copy, and then needs the address too.
+// owns goes by the mark, or else by the UID in the name, which is all that Oracle's controller leaves. A name with another
+// prefix than the configured one could be a person's copy, so that balancer must also have the Service's address.
 func (p *planner) owns(b api.Balancer) bool {
 	me := p.owner
 	if owner, marked := ownerOf(b); marked {
@@ -82,7 +81,7 @@ func (p *planner) hadBalancer() bool {
 	return p.snapshot.Placement != "" || len(p.snapshot.Published()) > 0
 }
 
-// observe finds the Service's balancers, and what the cloud is still doing to them.
+// observe finds the Service's balancers, and the work requests that are under way on them.
 func (p *planner) observe(ctx context.Context) (err error) {
 	if err := p.findNamed(ctx); err != nil {
 		return err
@@ -116,7 +115,8 @@ func (p *planner) observe(ctx context.Context) (err error) {
 	return nil
 }
 
-// awaitFormerBalancer waits for a guest's first write to a balancer that it no longer names. Until that ends, nothing there shows the Service.
+// awaitFormerBalancer waits for the Service's first write to an existing LB that it no longer names.
+// Until that write ends, nothing on the LB would lead a clean-up there.
 func (p *planner) awaitFormerBalancer(ctx context.Context) error {
 	_, id, _ := strings.Cut(p.snapshot.Placement, existingSeparator)
 	existing, known := p.cache.One(id)
@@ -140,7 +140,7 @@ func (p *planner) findNamed(ctx context.Context) error {
 	return cloud.Ignore(err, cloud.Forbidden)
 }
 
-// mustList reports whether a listing's refusal could hide the Service's balancer. A policy may well allow only one kind.
+// mustList reports whether a refused listing could hide the Service's balancer. A policy may rightly allow only one kind.
 func (p *planner) mustList(s scope) bool {
 	if slices.ContainsFunc(p.candidates(), func(b api.Balancer) bool { return scopeOf(b) == s }) {
 		return true
@@ -152,7 +152,7 @@ func (p *planner) mustList(s scope) bool {
 		(!p.snapshot.Release || p.snapshot.Placement == "" && p.hadBalancer())
 }
 
-// list brings the census up to date. A Service whose balancer is known waits for no listing but that of its own kind and compartment.
+// list refreshes the cache. A Service whose balancer is known waits only for the listing of that kind and compartment.
 func (p *planner) list(ctx context.Context) error {
 	notBefore := p.snapshot.NotBefore
 	if p.snapshot.Release || len(p.snapshot.Published()) == 0 {
@@ -162,7 +162,7 @@ func (p *planner) list(ctx context.Context) error {
 	for _, s := range p.scopes() {
 		listings.Go(ctx, func() error { return p.cache.SyncWithin(ctx, s, notBefore, cache.SlowAfter) })
 	}
-	// The surveys below meet again each failure that matters.
+	// A failure that matters shows again in the listings below.
 	_ = listings.Wait()
 	if placed, ok := parsePlacement(p.snapshot.Placement); ok && len(p.servingBalancers()) == 0 {
 		if err := p.syncListings(ctx, []scope{placed}, notBefore); err != nil {
@@ -199,7 +199,7 @@ func (p *planner) syncListings(ctx context.Context, scopes []scope, notBefore ti
 	}
 	for i, s := range scopes {
 		if refusals[i] != nil && p.mustList(s) {
-			// The refusal may be an old one.
+			// The cached refusal may be outdated.
 			result, err := p.cache.Sync(ctx, s, p.fresh())
 			if asked := p.spec.Balancer.Compartment; result.Refusal != nil && asked.V == s.compartment {
 				return fmt.Errorf("%s=%q: %w", asked.Key, asked.Text, result.Refusal)
@@ -240,7 +240,7 @@ func (p *planner) confirmNone(ctx context.Context) error {
 	return nil
 }
 
-// children are the names of a Service's objects on a balancer, in order.
+// children holds the sorted names of a Service's objects on a balancer.
 type children struct{ listeners, sets, certificates []string }
 
 func childrenOf(b api.Balancer, n naming) (c children) {
@@ -261,8 +261,6 @@ func childrenOf(b api.Balancer, n naming) (c children) {
 	}
 	return c
 }
-
-func sortedKeys[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
 
 // knownSubnets returns those that are named and can be read, and all that the nodes' instances are in.
 func (b *Balancers) knownSubnets(ctx context.Context, named ...string) (subnets []api.Subnet, _ error) {

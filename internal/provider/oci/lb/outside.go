@@ -16,10 +16,10 @@ import (
 	"hawser.io/hawser/internal/provider/oci/listing"
 )
 
-// This file holds what is special about backends on Nodes outside the cloud.
+// This file handles backends on Nodes outside the cloud.
 
 // takesOutside reports whether the Service asks for such backends, and the set can have them.
-// While the request may be misspelt, the set shows whether there was one.
+// While that setting is invalid, a set that has such backends goes on having them.
 func (p *planner) takesOutside(port *portPlan) bool {
 	asked := p.spec.Backends.Outside
 	switch {
@@ -59,10 +59,10 @@ func (p *planner) whyNotOutside(ctx context.Context, ip netip.Addr) (string, err
 	return "", err
 }
 
-// checkOutsideReach reports the backends outside the cloud that no rule lets the balancer reach, since Hawser writes none for them.
-// Rules that cannot be read count in the Service's favour.
+// checkOutsideReach reports the backends outside the cloud that no rule lets the balancer reach. Hawser writes none for them.
+// It reports nothing if the rules cannot be read.
 func (p *planner) checkOutsideReach(ctx context.Context, port *portPlan) {
-	outside := slices.DeleteFunc(slices.Clone(port.set.Backends), func(b api.Backend) bool { return !p.isOutside(b) })
+	outside := without(port.set.Backends, func(b api.Backend) bool { return !p.isOutside(b) })
 	if len(outside) == 0 || len(p.network.subnets) == 0 {
 		return
 	}

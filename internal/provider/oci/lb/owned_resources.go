@@ -23,7 +23,7 @@ func (b *Balancers) ExtendScope(ctx context.Context, services []*corev1.Service,
 		if service.Spec.Type != corev1.ServiceTypeLoadBalancer || !spec.Handles(service, b.config.LoadBalancer) {
 			continue
 		}
-		p := &planner{Balancers: b, spec: spec.Parse(service, b.config.LoadBalancer)}
+		p := &planner{Balancers: b, spec: b.parse(service)}
 		if err := p.findNamed(ctx); err != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func (b *Balancers) OwnedResources(ctx context.Context, cluster string, notBefor
 	return all, nil
 }
 
-// knownByName returns the balancers without a mark that would be deleted with the owners of those rules.
+// knownByName returns the unmarked balancers that would be deleted together with those rules, because of their names.
 func (b *Balancers) knownByName(rules []cloud.OwnedResource) (all []cloud.OwnedResource) {
 	seen := map[string]bool{}
 	for _, h := range rules {
@@ -91,8 +91,8 @@ func (b *Balancers) knownByName(rules []cloud.OwnedResource) (all []cloud.OwnedR
 	return all
 }
 
-// markedElsewhere finds a Service's balancer that another cluster or a later release has marked since.
-// The Service's rules keep the mark that they were written with, and that balancer still needs them.
+// markedElsewhere finds a Service's balancer that another cluster or a later release has taken over.
+// The Service's rules still have the old mark, and must stay for that balancer.
 func (b *Balancers) markedElsewhere(uid, cluster string) (api.Balancer, bool) {
 	for _, balancer := range b.cache.Find(mirror.Owned(uid)) {
 		owner, _ := ownerOf(balancer)
@@ -134,7 +134,7 @@ func balancerResource(b api.Balancer, owner cloud.Owner) cloud.OwnedResource {
 	return cloud.OwnedResource{Owner: owner, Kind: b.Kind.Noun(), ID: b.ID, Created: b.Created, Addresses: addressesOf(b), Backends: backendsIn(b, sortedKeys(b.Sets)...)}
 }
 
-// listenerResource describes a listener whose name is a mark. A Service names it by its port, with the OCID or an address of its balancer.
+// listenerResource describes a listener on an existing LB. A Service refers to it by its port, with the LB's OCID or address.
 func listenerResource(existing api.Balancer, name string) (_ cloud.OwnedResource, marked bool) {
 	match := markedChild.FindStringSubmatch(name)
 	if match == nil {
@@ -162,7 +162,7 @@ func backendsIn(b api.Balancer, sets ...string) (addresses []netip.Addr) {
 
 // Scan implements [cloud.Scanner]. On OCI every resource has a Service, so it adds no leftovers.
 func (b *Balancers) Scan(ctx context.Context, s *cloud.OrphanScan) error {
-	// This fills the censuses of all compartments that are known.
+	// This also lists all known compartments into the cache.
 	resources, err := b.OwnedResources(ctx, s.Cluster, s.NotBefore)
 	if err != nil {
 		return err
@@ -174,7 +174,7 @@ func (b *Balancers) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 		}
 		s.NoteRefusal(kind.Noun()+"s", result.Refusal)
 	}
-	// Only a cluster's Services tell of other compartments.
+	// Without a cluster there are no Services to name other compartments.
 	if s.NodeOf == nil {
 		s.Unlisted = append(s.Unlisted, cloud.Unlisted{
 			Kind:  "compartments other than " + b.config.Compartment,
@@ -224,7 +224,7 @@ func setsOfCluster(b api.Balancer, cluster string) (sets []string) {
 	return sets
 }
 
-// addMembers reads their health too, since an instance in another compartment is in no listing.
+// addMembers also reads the backends' health, since an instance in another compartment is in no listing.
 func (b *Balancers) addMembers(ctx context.Context, s *cloud.OrphanScan, balancer api.Balancer, sets []string) error {
 	for _, name := range sets {
 		backends := balancer.Sets[name].Backends
@@ -242,7 +242,7 @@ func (b *Balancers) addMembers(ctx context.Context, s *cloud.OrphanScan, balance
 		}
 		for _, backend := range backends {
 			at := netip.AddrPortFrom(backend.IP, uint16(backend.Port))
-			link := cloud.MemberLink(balancer.Kind.Noun()+" "+balancer.ID, at, network, health.Passes(backend))
+			link := cloud.MemberLink(nameOf(balancer), at, network, health.Passes(backend))
 			// Backends on OCI are always nodes.
 			link.Server, link.Pod = backend.Instance, false
 			s.Links = append(s.Links, link)

@@ -9,10 +9,11 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/firewall"
+	"hawser.io/hawser/internal/provider/oci/mark"
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// planCreation asks for the whole tree in one call.
+// planCreation creates the balancer with its listeners, backend sets and certificates in one call.
 func (p *planner) planCreation() {
 	for _, b := range p.found {
 		p.deleteBalancer(b, "its creation failed, and it never had an address")
@@ -36,16 +37,14 @@ func (p *planner) planCreation() {
 	if shown := p.snapshot.Published(); len(shown) > 0 {
 		step.Reason = fmt.Sprint("the one that had ", shown[0], " is gone")
 	}
-	var w write
-	w = write{
-		step: step, opens: true, shows: func(b api.Balancer) bool { return !isBusy(b) && len(addressesOf(b)) > 0 && b.State != api.Failed },
+	p.add(write{
+		step: step, opens: true, appliedTo: func(b api.Balancer) bool { return !isBusy(b) && len(addressesOf(b)) > 0 && b.State != api.Failed },
 		request: func() api.Write {
 			tree.Groups = p.groups()
 			return api.Create(p.spec.Kind, tree)
 		},
-		refused: func(ctx context.Context, err error) error { return p.retryCreation(ctx, &w, &tree, err) },
-	}
-	p.add(w)
+		onFailure: func(ctx context.Context, w *write, err error) error { return p.retryCreation(ctx, w, &tree, err) },
+	})
 	p.plan.Placement = p.wantedScope().String()
 }
 
@@ -65,19 +64,26 @@ func (p *planner) creation() (tree api.Creation) {
 }
 
 func (p *planner) describe(tree api.Creation) (d cloud.Changes) {
-	note(&d, "exposure", "", map[bool]string{true: "private", false: "public"}[tree.Private])
-	note(&d, "shape", "", describeShape(tree.Shape))
-	note(&d, "subnet", "", joined(tree.SubnetIDs()))
+	d.Compare("exposure", "", exposure(tree.Private))
+	d.Compare("shape", "", describeShape(tree.Shape))
+	d.Compare("subnet", "", joined(tree.SubnetIDs()))
 	if address := p.spec.Address.Reserved; address.IsValid() {
-		note(&d, "reserved IP", "", address.String())
+		d.Compare("reserved IP", "", address.String())
 	}
-	note(&d, "listeners", "", cloud.Summarize(sortedKeys(tree.Listeners)))
+	d.Compare("listeners", "", cloud.Summarize(sortedKeys(tree.Listeners)))
 	var nodes []string
 	for _, b := range p.ports[0].backends {
 		nodes = append(nodes, b.label)
 	}
-	note(&d, "backends", "", cloud.Summarize(nodes))
+	d.Compare("backends", "", cloud.Summarize(nodes))
 	return d
+}
+
+func exposure(private bool) string {
+	if private {
+		return "private"
+	}
+	return "public"
 }
 
 func describeShape(s api.Shape) string {
@@ -87,17 +93,17 @@ func describeShape(s api.Shape) string {
 	return fmt.Sprintf("%s %d to %d Mbps", s.ShapeName, s.Bandwidth.Min, s.Bandwidth.Max)
 }
 
-// identity lays the name, the mark and the families over what a balancer has. No family is ever taken away.
+// identity applies the wanted name, mark and IP families to those that a balancer has. It never removes a family.
 func (p *planner) identity(has api.Identity) api.Identity {
 	want, owner := has, p.owner
 	want.Name = cmp.Or(p.spec.Balancer.Name.V, oracleName(p.spec.Kind, owner, p.config.LoadBalancer.NamePrefix))
 	want.Tags = api.Tags{}
 	maps.Copy(want.Tags, has.Tags)
-	// Where there is no room for the mark, the name must do.
-	if marked, _ := cloud.ParseMark(has.Tags[markTag]); marked != owner && (len(has.Tags) < spec.MaxTags || has.Tags[markTag] != "") {
-		want.Tags[markTag] = owner.Mark()
+	// If the balancer has no room for another tag, its name has to identify it.
+	if marked, _ := cloud.ParseMark(has.Tags[mark.Tag]); marked != owner && (len(has.Tags) < spec.MaxTags || has.Tags[mark.Tag] != "") {
+		want.Tags[mark.Tag] = owner.Mark()
 	}
-	if want.Tags[markTag] == "" {
+	if want.Tags[mark.Tag] == "" {
 		want.Name = oracleName(p.spec.Kind, owner, p.config.LoadBalancer.NamePrefix)
 	}
 	switch {
@@ -119,10 +125,10 @@ func (p *planner) identity(has api.Identity) api.Identity {
 // planIdentity completes a step that says only what it needs.
 func (p *planner) planIdentity(b api.Balancer, want api.Identity, step cloud.Step) {
 	var d cloud.Changes
-	note(&d, "name", b.Name, want.Name)
-	note(&d, "tag "+markTag, b.Tags[markTag], want.Tags[markTag])
-	note(&d, "tag "+sizeTag, b.Tags[sizeTag], want.Tags[sizeTag])
-	note(&d, "families", b.IPMode+b.IPVersion, want.IPMode+want.IPVersion)
+	d.Compare("name", b.Name, want.Name)
+	d.Compare("tag "+mark.Tag, b.Tags[mark.Tag], want.Tags[mark.Tag])
+	d.Compare("tag "+sizeTag, b.Tags[sizeTag], want.Tags[sizeTag])
+	d.Compare("families", b.IPMode+b.IPVersion, want.IPMode+want.IPVersion)
 	if len(d) > 0 {
 		step.Verb, step.Resource, step.Changes = cloud.Update, b.Kind.Noun(), d
 		p.add(write{
@@ -140,10 +146,10 @@ func (p *planner) planShape() {
 	}
 	want, why := p.spec.Balancer.ShapeFrom(p.balancer.Shape)
 	if why != "" {
-		p.plan.Report(cloud.Blocker(cloud.ReasonImmutableSetting, "%s", why))
+		p.block(cloud.ReasonImmutableSetting, "%s", why)
 	}
 	var d cloud.Changes
-	if note(&d, "shape", describeShape(p.balancer.Shape), describeShape(want)); len(d) > 0 {
+	if d.Compare("shape", describeShape(p.balancer.Shape), describeShape(want)) {
 		p.add(write{
 			step:    cloud.Step{Verb: cloud.Update, Resource: "the shape of the load balancer", Changes: d, Disruptive: true},
 			request: func() api.Write { return api.UpdateShape(p.balancer.ID, want) },
@@ -153,7 +159,7 @@ func (p *planner) planShape() {
 
 func (p *planner) deleteBalancer(b api.Balancer, reason string) {
 	p.add(write{
-		step:   cloud.Step{Verb: cloud.Delete, Resource: b.Kind.Noun() + " " + b.ID, Reason: reason, Disruptive: !creationFailed(b)},
+		step:   cloud.Step{Verb: cloud.Delete, Resource: nameOf(b), Reason: reason, Disruptive: !creationFailed(b)},
 		target: b.ID, deletes: true, request: func() api.Write { return api.Delete(b.ID) },
 	})
 }

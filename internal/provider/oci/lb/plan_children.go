@@ -2,10 +2,9 @@ package lb
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"strconv"
 
 	"k8s.io/utils/ptr"
 
@@ -13,27 +12,22 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// cloud.Changes collects the fields that differ.
-func note[T comparable](d *cloud.Changes, field string, has, want T) {
-	if has == want {
-		return
-	}
-	text := func(value T) string {
-		if _, isBool := any(value).(bool); value == *new(T) && !isBool {
+// compareInt takes 0 for "not set".
+func compareInt(d *cloud.Changes, field string, has, want int) {
+	text := func(n int) string {
+		if n == 0 {
 			return ""
 		}
-		return fmt.Sprint(value)
+		return strconv.Itoa(n)
 	}
-	*d = append(*d, cloud.Change{Field: field, From: text(has), To: text(want)})
+	d.Compare(field, text(has), text(want))
 }
 
-func joined(items []string) string { return strings.Join(slices.Sorted(slices.Values(items)), ", ") }
-
-func noteTLS(d *cloud.Changes, has, want *api.TLS) {
+func compareTLS(d *cloud.Changes, has, want *api.TLS) {
 	a, b := ptr.Deref(has, api.TLS{}), ptr.Deref(want, api.TLS{})
-	note(d, "certificate", a.Certificate, b.Certificate)
-	note(d, "cipher suite", a.CipherSuite, b.CipherSuite)
-	note(d, "TLS versions", joined(a.Protocols), joined(b.Protocols))
+	d.Compare("certificate", a.Certificate, b.Certificate)
+	d.Compare("cipher suite", a.CipherSuite, b.CipherSuite)
+	d.Compare("TLS versions", joined(a.Protocols), joined(b.Protocols))
 }
 
 func (s slot) version() string {
@@ -43,9 +37,9 @@ func (s slot) version() string {
 	return api.IPv4
 }
 
-// unused lists the Service's listeners and sets that no port needs. borrowed are such sets that another's listener uses.
+// unused lists the Service's listeners and sets that no port needs. Sets that a foreign listener uses are in usedByOthers.
 func (p *planner) unused(b api.Balancer, own children) (listeners, sets, usedByOthers []string) {
-	listeners = slices.DeleteFunc(slices.Clone(own.listeners), func(name string) bool {
+	listeners = without(own.listeners, func(name string) bool {
 		return slices.ContainsFunc(p.ports, func(port *portPlan) bool { return port.listener.Name == name && !port.losesListener() })
 	})
 	inUse := map[string]bool{}
@@ -64,8 +58,8 @@ func (p *planner) unused(b api.Balancer, own children) (listeners, sets, usedByO
 	return listeners, sets, usedByOthers
 }
 
-// planRemovals deletes the listeners and sets of removed ports. Another Service may get their node ports, and they
-// take room that the rest may need.
+// planRemovals deletes the listeners and sets of removed ports. This comes first, since another Service may get their
+// node ports, and new ports may need their room.
 func (p *planner) planRemovals(b api.Balancer, n naming) {
 	listeners, sets, usedByOthers := p.unused(b, childrenOf(b, n))
 	for _, name := range listeners {
@@ -85,7 +79,7 @@ func (p *planner) emptySet(b api.Balancer, name string) {
 	has := b.Sets[name]
 	want := has
 	want.Name = name
-	want.Backends = slices.DeleteFunc(slices.Clone(has.Backends), func(backend api.Backend) bool {
+	want.Backends = without(has.Backends, func(backend api.Backend) bool {
 		return !slices.ContainsFunc(p.ports, func(port *portPlan) bool { return int(port.NodePort) == backend.Port })
 	})
 	changes, _ := p.diffBackends(has, want)
@@ -107,7 +101,7 @@ func (p *planner) deleteChild(b api.Balancer, child api.Child, noun, name string
 	p.add(write{step: step, target: b.ID, request: func() api.Write { return api.DeleteChild(b.ID, child, name) }})
 }
 
-// wantedChildren is the balancer's listeners and sets as they are to be.
+// wantedChildren returns all listeners and sets of the balancer as they should be after the plan.
 func (p *planner) wantedChildren() (listeners map[string]api.Listener, sets map[string]api.Set) {
 	listeners, sets = map[string]api.Listener{}, map[string]api.Set{}
 	maps.Copy(listeners, p.balancer.Listeners)
@@ -123,7 +117,6 @@ func (p *planner) wantedChildren() (listeners map[string]api.Listener, sets map[
 	return listeners, sets
 }
 
-// usesCertificate reports whether any of the listeners or sets does.
 func usesCertificate(listeners map[string]api.Listener, sets map[string]api.Set, name string) bool {
 	uses := func(t *api.TLS) bool { return t != nil && t.Certificate == name }
 	return slices.ContainsFunc(slices.Collect(maps.Values(listeners)), func(l api.Listener) bool { return uses(l.TLS) }) ||

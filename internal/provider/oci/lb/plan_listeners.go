@@ -2,6 +2,7 @@ package lb
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,8 +13,8 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// minimalUpdate is the listener without a protocol that the Service has given up, and with its renewed certificate.
-// No other problem holds up these two changes.
+// minimalUpdate returns the listener with the two changes that no problem may block: a protocol that the Service has
+// dropped is closed, and the certificate is renewed.
 func (p *planner) minimalUpdate(port *portPlan) api.Listener {
 	want := port.listener
 	if p.spec.Kind == api.NLB {
@@ -62,25 +63,25 @@ func (p *planner) listenerFor(port *portPlan) api.Listener {
 	return want
 }
 
-// keepsTLS reports whether plain text has to wait, since it would also be offered to clients that the ranges exclude.
+// keepsTLS reports whether a switch to plain text has to wait, because the port's source ranges are not enforced.
 func (p *planner) keepsTLS(port *portPlan) bool {
 	return !port.TLS && p.listenerTLS(port) != nil && slices.ContainsFunc(p.plan.Problems, func(problem cloud.Problem) bool {
 		return problem.Blocking && problem.Reason == cloud.ReasonUnenforced && problem.Port == cloud.PortOf(port.ServicePort)
 	})
 }
 
-// diffListener also reports whether clients or backends would be spoken to differently.
+// diffListener also reports whether the port or the protocol changes for clients or backends.
 func diffListener(has, want api.Listener) (d cloud.Changes, disruptive bool) {
 	a, b := ptr.Deref(has.Connection, api.Connection{}), ptr.Deref(want.Connection, api.Connection{})
-	note(&d, "port", has.Port, want.Port)
-	note(&d, "protocol", strings.ToUpper(has.Protocol), strings.ToUpper(want.Protocol))
-	note(&d, "proxy protocol", a.ProxyVersion, b.ProxyVersion)
-	note(&d, "proxy protocol", ptr.Deref(has.ProxyV2, false), ptr.Deref(want.ProxyV2, false))
+	compareInt(&d, "port", has.Port, want.Port)
+	d.Compare("protocol", strings.ToUpper(has.Protocol), strings.ToUpper(want.Protocol))
+	compareInt(&d, "proxy protocol", a.ProxyVersion, b.ProxyVersion)
+	d.Compare("proxy protocol", fmt.Sprint(ptr.Deref(has.ProxyV2, false)), fmt.Sprint(ptr.Deref(want.ProxyV2, false)))
 	disruptive = len(d) > 0 || (has.TLS == nil) != (want.TLS == nil)
-	note(&d, "backend set", has.Set, want.Set)
-	note(&d, "idle timeout", a.IdleSeconds, b.IdleSeconds)
-	note(&d, "rule sets", joined(has.RuleSets), joined(want.RuleSets))
-	noteTLS(&d, has.TLS, want.TLS)
+	d.Compare("backend set", has.Set, want.Set)
+	compareInt(&d, "idle timeout", a.IdleSeconds, b.IdleSeconds)
+	d.Compare("rule sets", joined(has.RuleSets), joined(want.RuleSets))
+	compareTLS(&d, has.TLS, want.TLS)
 	return d, disruptive
 }
 
@@ -123,7 +124,7 @@ func (p *planner) planListeners() {
 			continue
 		}
 		if !port.frozen && p.keepsTLS(port) {
-			p.plan.Report(cloud.Blocker(cloud.ReasonUnenforced, "port %d keeps TLS until its source ranges are enforced", port.slot.port).On(port.ServicePort))
+			p.blockPort(port.ServicePort, cloud.ReasonUnenforced, "port %d keeps TLS until its source ranges are enforced", port.slot.port)
 		}
 		has, want := p.minimalUpdate(port), p.listenerFor(port)
 		changes, disruptive := diffListener(has, want)

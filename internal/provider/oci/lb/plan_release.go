@@ -12,17 +12,18 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/firewall"
+	"hawser.io/hawser/internal/provider/oci/mark"
 )
 
 const removeFinalizerHint = "if it is really gone, remove the Service's finalizer"
 
-// planRelease deletes the Service's balancers of either kind, and its objects on others'.
+// planRelease deletes the Service's balancers of either kind, and its objects on existing LBs.
 func (p *planner) planRelease(ctx context.Context) (err error) {
 	if p.plan.Waiting != nil {
 		return nil
 	}
 	if p.checkRelease() != nil {
-		// A person may have mended the cause since the last listing.
+		// A person may have fixed the cause since the last listing.
 		if err := p.refresh(ctx); err != nil {
 			return err
 		}
@@ -42,7 +43,7 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 	for _, port := range p.snapshot.Service.Spec.Ports {
 		w.Targets = append(w.Targets, firewall.Target{Port: firewall.Port{Protocol: cloud.PortOf(port).Protocol, Number: int(port.NodePort)}})
 	}
-	// This also remembers the balancer's subnets, for when it has gone.
+	// This also caches the balancer's subnets, which the plan after its deletion needs.
 	w.OtherSubnets, err = p.knownSubnets(ctx, named...)
 	if len(p.writes) > 0 && p.snapshot.Orphan {
 		p.markGroupsFirst(w)
@@ -57,7 +58,7 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 		p.rules, err = p.firewall.Plan(ctx, w)
 	}
 	if err != nil && len(p.writes) > 0 {
-		// What is billed goes first, whatever becomes of the rules.
+		// The balancer is billed, so delete it even if the rules cannot be planned.
 		return nil
 	}
 	if err != nil {
@@ -65,7 +66,7 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 	}
 	p.plan.Report(p.rules.Problems...)
 	for _, b := range p.found {
-		groups := slices.DeleteFunc(slices.Clone(b.Groups), func(id string) bool { return slices.Contains(p.rules.Obsolete, id) })
+		groups := except(b.Groups, p.rules.Obsolete)
 		if len(groups) < len(b.Groups) && !slices.ContainsFunc(p.writes, func(w *write) bool { return w.deletes && w.target == b.ID }) {
 			p.add(write{
 				step: cloud.Step{
@@ -79,7 +80,8 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 	return nil
 }
 
-// markGroupsFirst keeps an orphan's groups findable after an interruption. So far only its balancer tells which cluster they belong to.
+// markGroupsFirst marks an orphan's groups before its balancer is deleted, since only the balancer tells which cluster
+// they belong to. Otherwise an interruption would leak them.
 func (p *planner) markGroupsFirst(w firewall.Wanted) {
 	p.rules = p.firewall.PlanMarks(w)
 	for _, write := range p.writes {
@@ -87,7 +89,7 @@ func (p *planner) markGroupsFirst(w firewall.Wanted) {
 	}
 }
 
-// nodePortsFreed reports whether the Service's ports may lead to another Service's pods by now, and so must be shut at once.
+// nodePortsFreed reports whether another Service may have the node ports by now, so that their rules must go at once.
 func (p *planner) nodePortsFreed() bool {
 	kind := p.snapshot.Service.Spec.Type
 	return kind == corev1.ServiceTypeClusterIP || kind == corev1.ServiceTypeExternalName
@@ -102,9 +104,9 @@ func (p *planner) checkRelease() error {
 	if b, taken := p.markedElsewhere(me.UID, me.Cluster); taken && p.snapshot.Orphan {
 		owner, _ := ownerOf(b)
 		if owner.Unknown() {
-			return fmt.Errorf("a later release of Hawser has marked the %s %s; delete it with that release", b.Kind.Noun(), b.ID)
+			return fmt.Errorf("a later release of Hawser has marked the %s; delete it with that release", nameOf(b))
 		}
-		return fmt.Errorf("the %s %s is now marked for the cluster %s; delete it from there", b.Kind.Noun(), b.ID, owner.Cluster)
+		return fmt.Errorf("the %s is now marked for the cluster %s; delete it from there", nameOf(b), owner.Cluster)
 	}
 	for _, b := range p.found {
 		if !p.owns(b) || len(foreignChildren(b, naming{owner: me})) > 0 {
@@ -140,12 +142,12 @@ func (p *planner) release(b api.Balancer) {
 		p.plan.Lock = b.ID
 		return
 	}
-	p.plan.Report(cloud.Warning(cloud.ReasonResourceKept, "the %s %s stays, and is billed, since it has listeners or other objects that are not the Service's: %s; delete it when nothing needs them",
-		b.Kind.Noun(), b.ID, cloud.Summarize(others)))
-	// With the mark or the UID on it, it would be an orphan for ever, and no other Service could use it.
+	p.warn(cloud.ReasonResourceKept, "the %s stays, and is billed, since it has listeners or other objects that are not the Service's: %s; delete it when nothing needs them",
+		nameOf(b), cloud.Summarize(others))
+	// Remove the mark and the UID. Otherwise it would be an orphan for ever, and no other Service could use it.
 	kept := b.Identity
 	kept.Tags = maps.Clone(b.Tags)
-	if delete(kept.Tags, markTag); len(p.writes) == 0 && !slices.ContainsFunc(b.Groups, p.firewall.Owns(p.owner.UID)) {
+	if delete(kept.Tags, mark.Tag); len(p.writes) == 0 && !slices.ContainsFunc(b.Groups, p.firewall.Owns(p.owner.UID)) {
 		if uidInName(b) != "" {
 			kept.Name = "Kept when the Service " + p.owner.Namespace + "/" + p.owner.Name + " was deleted"
 		}

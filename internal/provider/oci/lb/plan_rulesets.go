@@ -42,7 +42,7 @@ func (p *planner) planRuleSets() {
 	}
 }
 
-// removeRuleSets spares those that another's listener uses.
+// removeRuleSets keeps those that a foreign listener uses.
 func (p *planner) removeRuleSets(listeners map[string]api.Listener) {
 	if p.spec.Listeners.RuleSets == nil {
 		return
@@ -63,7 +63,7 @@ func sameRule(has, want json.RawMessage) bool {
 	return json.Unmarshal(has, &a) == nil && json.Unmarshal(want, &b) == nil && sameJSON(a, b)
 }
 
-// sameJSON takes null, an empty value and an absent field for the same.
+// sameJSON treats null, an empty value and an absent field as equal.
 func sameJSON(has, want any) bool {
 	switch wanted := want.(type) {
 	case map[string]any:

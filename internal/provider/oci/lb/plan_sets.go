@@ -2,6 +2,7 @@ package lb
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"k8s.io/utils/ptr"
@@ -11,7 +12,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// withBackends is the set with no other change than its backends, and the port at which they are probed.
+// withBackends returns the set with only its backends and its health check's port changed.
 func (p *planner) withBackends(port *portPlan) api.Set {
 	want := port.set
 	if port.chosen {
@@ -40,7 +41,7 @@ func (p *planner) probePort(port *portPlan) int {
 	return has.Port
 }
 
-// setFor lays the settings over the set, so that the fields which no setting covers are sent back as they are.
+// setFor applies the settings to the existing set, so that fields without a setting are sent back unchanged.
 func (p *planner) setFor(port *portPlan) api.Set {
 	want, asked := p.withBackends(port), p.spec.Backends
 	if port.frozen {
@@ -66,24 +67,24 @@ func (p *planner) setFor(port *portPlan) api.Set {
 }
 
 func diffSet(has, want api.Set) (d cloud.Changes) {
-	note(&d, "policy", has.Policy, want.Policy)
-	note(&d, "keeps the client's address", ptr.Deref(has.PreserveSource, false), ptr.Deref(want.PreserveSource, false))
-	noteTLS(&d, has.TLS, want.TLS)
+	d.Compare("policy", has.Policy, want.Policy)
+	d.Compare("keeps the client's address", fmt.Sprint(ptr.Deref(has.PreserveSource, false)), fmt.Sprint(ptr.Deref(want.PreserveSource, false)))
+	compareTLS(&d, has.TLS, want.TLS)
 	a, b := has.Probe, want.Probe
-	note(&d, "probe", a.Protocol, b.Protocol)
-	note(&d, "probe port", a.Port, b.Port)
-	note(&d, "probe retries", a.Retries, b.Retries)
-	note(&d, "probe timeout", a.Timeout, b.Timeout)
-	note(&d, "probe interval", a.Interval, b.Interval)
+	d.Compare("probe", a.Protocol, b.Protocol)
+	compareInt(&d, "probe port", a.Port, b.Port)
+	compareInt(&d, "probe retries", a.Retries, b.Retries)
+	compareInt(&d, "probe timeout", a.Timeout, b.Timeout)
+	compareInt(&d, "probe interval", a.Interval, b.Interval)
 	if b.Protocol != spec.TCP {
-		note(&d, "probe path", a.Path, b.Path)
-		note(&d, "probe status", a.Status, b.Status)
-		note(&d, "plain probe", a.PlainText, b.PlainText)
+		d.Compare("probe path", a.Path, b.Path)
+		compareInt(&d, "probe status", a.Status, b.Status)
+		d.Compare("plain probe", fmt.Sprint(a.PlainText), fmt.Sprint(b.PlainText))
 	}
 	return d
 }
 
-// diffBackends also reports whether traffic could be cut, which it is when no backend stays.
+// diffBackends also reports whether all current backends are removed, which could cut traffic.
 func (p *planner) diffBackends(has, want api.Set) (d cloud.Changes, disruptive bool) {
 	var added, removed, restored []string
 	for _, b := range want.Backends {
@@ -99,9 +100,9 @@ func (p *planner) diffBackends(has, want api.Set) (d cloud.Changes, disruptive b
 			removed = append(removed, p.labelOf(b))
 		}
 	}
-	note(&d, "add", "", cloud.Summarize(added))
-	note(&d, "remove", "", cloud.Summarize(removed))
-	note(&d, "put back into service", "", cloud.Summarize(restored))
+	d.Compare("add", "", cloud.Summarize(added))
+	d.Compare("remove", "", cloud.Summarize(removed))
+	d.Compare("put back into service", "", cloud.Summarize(restored))
 	return d, len(removed) > 0 && len(removed) == len(has.Backends)
 }
 
@@ -130,16 +131,16 @@ func (p *planner) planSets() {
 
 // portsWithSets are those that have a set or get one.
 func (p *planner) portsWithSets() []*portPlan {
-	return slices.DeleteFunc(slices.Clone(p.ports), func(port *portPlan) bool { return port.blocked && !port.hasSet })
+	return without(p.ports, func(port *portPlan) bool { return port.blocked && !port.hasSet })
 }
 
-// setStage is a set on its way to what the Service asks.
+// setStage is the state of a backend set after one of its writes.
 type setStage struct {
 	resource string
 	set      api.Set
 }
 
-// stagesOf changes the backends first, then the certificate, then the rest. A setting that the cloud refuses then holds up neither.
+// stagesOf changes the backends first, then the certificate, then the rest, so that a refused setting blocks neither.
 func (p *planner) stagesOf(port *portPlan) (stages []setStage) {
 	resource, want, next := "backend set "+port.set.Name, p.setFor(port), p.withBackends(port)
 	if !port.hasSet {
@@ -180,7 +181,7 @@ func (p *planner) putSet(port *portPlan, resource string, has, want api.Set, que
 	w := write{
 		step: step, queues: queues && step.Backends,
 		request: func() api.Write { return api.PutSet(p.balancer.ID, want, port.hasSet) },
-		shows: func(b api.Balancer) bool {
+		appliedTo: func(b api.Balancer) bool {
 			members, _ := p.diffBackends(b.Sets[want.Name], want)
 			return !isBusy(b) && len(members)+len(diffSet(b.Sets[want.Name], want)) == 0
 		},

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/firewall"
@@ -13,7 +15,7 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// planner is one draft for one Service.
+// planner holds the state of one draft of a Service's plan.
 type planner struct {
 	*Balancers
 	snapshot *cloud.Snapshot
@@ -28,7 +30,9 @@ type planner struct {
 	// balancer is the one that serves the Service. It is empty while there is none.
 	balancer api.Balancer
 	naming
-	// frozen is set when the settings cannot be followed. Backends then still follow the cluster, and nothing else changes.
+	// own names the Service's objects on that balancer.
+	own children
+	// frozen is set when the settings are invalid or refused. The balancer then keeps its settings, but see planUpdate.
 	frozen                    bool
 	network                   network
 	ports                     []*portPlan
@@ -43,7 +47,7 @@ type planner struct {
 	rulesLast bool
 	// publicNodes is set for a private NLB with a node that has a public IP.
 	publicNodes bool
-	// readErr is why an earlier draft failed. This one is then frozen, and does without what it cannot read.
+	// readErr is the failed read of an earlier draft. This one is then frozen, and skips what it cannot read.
 	readErr error
 
 	plan   cloud.Plan
@@ -52,15 +56,28 @@ type planner struct {
 	submitted bool
 }
 
-// refuse reports why the settings cannot be followed.
+func (p *planner) warn(reason cloud.Reason, format string, args ...any) {
+	p.plan.Report(cloud.Warning(reason, format, args...))
+}
+
+// block reports a problem that makes the Service not ready.
+func (p *planner) block(reason cloud.Reason, format string, args ...any) {
+	p.plan.Report(cloud.Blocker(reason, format, args...))
+}
+
+func (p *planner) blockPort(port corev1.ServicePort, reason cloud.Reason, format string, args ...any) {
+	p.plan.Report(cloud.Blocker(reason, format, args...).On(port))
+}
+
+// refuse blocks, and also freezes the Service's settings.
 func (p *planner) refuse(reason cloud.Reason, format string, args ...any) {
 	p.frozen = true
-	p.plan.Report(cloud.Blocker(reason, format, args...))
+	p.block(reason, format, args...)
 }
 
 func (p *planner) exists() bool { return p.balancer.ID != "" }
 
-// creationFailed reports whether a create has failed. Such a balancer has no address to lose, and never gets one.
+// creationFailed reports whether the balancer failed before it got an address. It never gets one, so deleting it is safe.
 func creationFailed(b api.Balancer) bool { return b.State == api.Failed && len(addressesOf(b)) == 0 }
 
 // choose picks the balancer that serves: the one whose address is published, else the Service's oldest, else the one it names.
@@ -76,17 +93,19 @@ func (p *planner) choose() {
 		}
 		return 3
 	}
-	usable := slices.DeleteFunc(slices.Clone(p.found), func(b api.Balancer) bool { return p.owns(b) && creationFailed(b) })
+	usable := without(p.found, func(b api.Balancer) bool { return p.owns(b) && creationFailed(b) })
 	slices.SortStableFunc(usable, func(a, b api.Balancer) int { return cmp.Or(rank(a)-rank(b), a.Created.Compare(b.Created)) })
 	p.onExistingLB = p.spec.Balancer.Existing.Given
 	if len(usable) == 0 {
 		return
 	}
-	p.balancer, p.onExistingLB = usable[0], !p.owns(usable[0])
+	p.balancer = usable[0]
+	p.onExistingLB = !p.owns(p.balancer)
+	p.own = childrenOf(p.balancer, p.naming)
 	for _, duplicate := range usable[1:] {
 		if p.owns(duplicate) {
-			p.plan.Report(cloud.Warning(cloud.ReasonUnproven, "the %s %s is this Service's too, but %s serves it; delete the spare one, or it goes with the Service",
-				duplicate.Kind.Noun(), duplicate.ID, p.balancer.ID))
+			p.warn(cloud.ReasonUnproven, "the %s is this Service's too, but %s serves it; delete the spare one, or it goes with the Service",
+				nameOf(duplicate), p.balancer.ID)
 		}
 	}
 	if p.balancer.Kind != p.spec.Kind {
@@ -125,8 +144,8 @@ func (p *planner) planService(ctx context.Context) error {
 	p.publish()
 	p.warnOfEphemeral()
 	if p.balancer.Kind == api.LB && p.balancer.State == api.Failed {
-		p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "the load balancer %s is FAILED; ask Oracle to repair it, or delete it to get a new one, "+
-			"which has another address unless that is a reserved one", p.balancer.ID))
+		p.block(cloud.ReasonUnusable, "the load balancer %s is FAILED; ask Oracle to repair it, or delete it to get a new one, "+
+			"which has another address unless that is a reserved one", p.balancer.ID)
 		return nil
 	}
 	p.planUpdate()
@@ -134,7 +153,7 @@ func (p *planner) planService(ctx context.Context) error {
 	return nil
 }
 
-// planUpdate closes ports, follows the backends and renews certificates also while the settings cannot be followed.
+// planUpdate orders the writes to an existing balancer. A frozen Service still closes ports, follows backends and renews certificates.
 func (p *planner) planUpdate() {
 	p.planRemovals(p.balancer, p.naming)
 	p.planClosedProtocols()

@@ -13,16 +13,16 @@ import (
 )
 
 const (
-	// maxListingPolls, in polls, is how long a work request is watched only through listings, which cannot show that it failed.
+	// maxListingPolls bounds how long a work request is watched only through listings, which cannot show that it failed.
 	maxListingPolls = 20
-	// unreadableTimeout is how long a work request that cannot be read holds up its balancer.
+	// unreadableTimeout is how long a work request that cannot be read blocks its balancer.
 	unreadableTimeout = 5 * time.Minute
 )
 
 var errNotShown = errors.New("the cloud reported success but does not show the change, so it may not support it")
 
-// pause grows with the wait, to a quarter of it and at most four polls. It starts longer for a queued change of
-// backends, which takes effect whether or not anyone looks.
+// pause is a quarter of the time waited so far, between one and four polls. It is at least two polls for a queued
+// change of backends, which takes effect without being polled.
 func (b *Balancers) pause(w workRequest) time.Duration {
 	least := b.timing.Poll
 	if w.queues {
@@ -35,24 +35,24 @@ func (b *Balancers) waitFor(w workRequest) *cloud.Pending {
 	return &cloud.Pending{What: "the cloud to " + cmp.Or(w.step, "finish work request "+w.id), After: b.pause(w), Paced: true}
 }
 
-// poll looks after a target's work requests, and returns the wait for the first that has not ended. It never blocks.
+// poll checks a target's work requests, and returns the wait for the first that has not ended. It never sleeps.
 func (p *planner) poll(ctx context.Context, target string, in scope) (*cloud.Pending, error) {
 	for _, w := range p.tracker.pending(target) {
 		if time.Since(w.sent) < p.timing.Poll/2 {
 			return p.waitFor(w), nil
 		}
 		// A release must know for sure, and a listing may lag.
-		byListing := w.shows != nil && !p.snapshot.Release && p.tracker.crowded()
+		byListing := w.appliedTo != nil && !p.snapshot.Release && p.tracker.manyPending()
 		if byListing && p.cache.SyncWithin(ctx, in, time.Now().Add(-p.pause(w)*3/4), slowReadTimeout) != nil {
 			// A create can wait for the next listing. The next change of backends cannot.
 			byListing = target == w.uid
 		}
 		b, known := p.balancerOf(target, w)
-		if known && w.shows != nil && !p.snapshot.Release && w.shows(b) {
+		if known && !p.snapshot.Release && w.isAppliedTo(b) {
 			p.finish(target, w, b.ID, nil)
 			continue
 		}
-		if byListing && b.State != api.Failed && time.Since(w.asked) < maxListingPolls*p.timing.Poll {
+		if byListing && b.State != api.Failed && time.Since(w.polled) < maxListingPolls*p.timing.Poll {
 			return p.waitFor(w), nil
 		}
 		if ended, err := p.readProgress(ctx, target, w); err != nil || !ended {
@@ -62,12 +62,12 @@ func (p *planner) poll(ctx context.Context, target string, in scope) (*cloud.Pen
 	return nil, nil
 }
 
-// balancerOf returns the balancer that a work is about, as last seen.
+// balancerOf returns the cached balancer that a work request acts on.
 func (p *planner) balancerOf(target string, w workRequest) (api.Balancer, bool) {
 	if target != w.uid {
 		return p.cache.One(target)
 	}
-	// What a failed attempt left is older.
+	// Take the newest, since a failed create may have left another.
 	owned := slices.DeleteFunc(p.cache.Find(mirror.Owned(w.uid)), func(b api.Balancer) bool { return !p.owns(b) || b.State == api.Deleting })
 	if len(owned) == 0 {
 		return api.Balancer{}, false
@@ -77,20 +77,21 @@ func (p *planner) balancerOf(target string, w workRequest) (api.Balancer, bool) 
 
 // readWorkRequest reads the work request, and if that has ended, its balancer.
 func (p *planner) readWorkRequest(ctx context.Context, target string, w workRequest) (ended bool, _ error) {
-	p.tracker.noteAsked(target, w.id)
+	p.tracker.notePolled(target, w)
 	request, err := p.client.Work(ctx, w.kind, w.id)
 	if api.Hidden(err) && time.Since(w.sent) > unreadableTimeout {
 		p.tracker.end(target, w, nil)
-		p.tracker.doubt(target)
+		p.tracker.invalidate(target)
 		return true, nil
 	}
 	if err != nil || !request.Ended() {
 		return false, err
 	}
-	id, result := target, &outcome{text: w.text}
+	id := target
 	if target == w.uid {
 		id = request.Balancer()
 	}
+	result := &outcome{text: w.text}
 	if !request.Succeeded() {
 		result.err = p.client.Failure(ctx, w.kind, request)
 	}
@@ -98,7 +99,7 @@ func (p *planner) readWorkRequest(ctx context.Context, target string, w workRequ
 	case w.deletes && request.Succeeded():
 		p.cache.Remove(id)
 		if p.snapshot.Release && w.uid == p.owner.UID {
-			p.tracker.edit(func() { p.tracker.deleted[w.uid] = true })
+			p.tracker.update(w.uid, func(s *targetState) { s.deleted = true })
 		}
 	case id != "":
 		if err := p.reread(ctx, id); err != nil {
@@ -120,7 +121,7 @@ func (p *planner) finish(target string, w workRequest, id string, result *outcom
 	if _, known := p.cache.One(id); !known {
 		p.tracker.forget(id)
 	} else if target == w.uid {
-		p.tracker.edit(func() { p.tracker.sure[id] = true })
+		p.tracker.update(id, func(s *targetState) { s.allTracked = true })
 	}
 }
 
@@ -135,21 +136,21 @@ func (p *planner) reread(ctx context.Context, id string) error {
 		}
 	}
 	if _, known := p.cache.One(id); known && err == nil {
-		p.tracker.edit(func() { p.tracker.read[id] = started })
+		p.tracker.update(id, func(s *targetState) { s.readAt = started })
 	}
 	return cloud.Ignore(err, cloud.Forbidden)
 }
 
-// rereadIfOld spares the call if the balancer was read by its id a moment ago.
+// rereadIfOld skips the call if the balancer was read by its id a moment ago.
 func (p *planner) rereadIfOld(ctx context.Context, id string) error {
-	if locked(p.tracker, func() time.Time { return p.tracker.read[id] }).Before(p.fresh()) {
+	if p.tracker.state(id).readAt.Before(p.fresh()) {
 		return p.reread(ctx, id)
 	}
 	return nil
 }
 
-// refreshBalancer finds work requests that an earlier leader, or a call without a reply, has left under way. With byID it
-// also reads the balancer, unless that was done a moment ago.
+// refreshBalancer finds work requests that an earlier leader, or a call without a reply, has left under way.
+// With byID it also reads the balancer, unless that was done a moment ago.
 func (p *planner) refreshBalancer(ctx context.Context, b api.Balancer, byID bool) error {
 	if p.mayHaveUnknownWork(b) {
 		if err := p.findWorkRequests(ctx, b); err != nil {
@@ -159,15 +160,15 @@ func (p *planner) refreshBalancer(ctx context.Context, b api.Balancer, byID bool
 	return p.readIfUnsure(ctx, b, byID)
 }
 
-// mayHaveUnknownWork never holds for an NLB, whose state shows that it is busy.
+// mayHaveUnknownWork is false for an NLB, whose state shows when it is busy.
 func (p *planner) mayHaveUnknownWork(b api.Balancer) bool {
-	return b.Kind == api.LB && !locked(p.tracker, func() bool { return p.tracker.sure[b.ID] })
+	return b.Kind == api.LB && !p.tracker.state(b.ID).allTracked
 }
 
 func (p *planner) findWorkRequests(ctx context.Context, b api.Balancer) error {
 	requests, err := p.client.Works(ctx, b.ID)
 	if api.Hidden(err) {
-		// It may be gone. If not, the refusal stands.
+		// The 404 is an error unless the balancer is gone.
 		if err := p.reread(ctx, b.ID); err != nil {
 			return err
 		}
@@ -183,22 +184,23 @@ func (p *planner) findWorkRequests(ctx context.Context, b api.Balancer) error {
 	return err
 }
 
-// readIfUnsure is the second half of refreshBalancer.
+// readIfUnsure reads the balancer if it may have had untracked work requests, and records that all are tracked from now on.
 func (p *planner) readIfUnsure(ctx context.Context, b api.Balancer, byID bool) (err error) {
 	switch {
-	case !locked(p.tracker, func() bool { return p.tracker.sure[b.ID] }):
+	case !p.tracker.state(b.ID).allTracked:
 		err = p.reread(ctx, b.ID)
 	case byID:
 		err = p.rereadIfOld(ctx, b.ID)
 	}
-	if err != nil || p.started.Before(p.tracker.settledAt(b.ID)) {
+	if err != nil || p.started.Before(p.tracker.state(b.ID).settlesAt) {
 		return err
 	}
-	p.tracker.edit(func() {
-		p.tracker.sure[b.ID] = true
-		delete(p.tracker.doubted, b.ID)
-	})
+	p.tracker.update(b.ID, func(s *targetState) { s.allTracked, s.writeFailed = true, false })
 	return nil
+}
+
+func waitForState(b api.Balancer, after time.Duration) *cloud.Pending {
+	return &cloud.Pending{What: "the " + b.Kind.Noun() + ", which is " + b.State, After: after, Paced: true}
 }
 
 func isBusy(b api.Balancer) bool {
@@ -207,7 +209,7 @@ func isBusy(b api.Balancer) bool {
 
 // waitUntilIdle returns the wait for a balancer that the cloud is working on.
 func (p *planner) waitUntilIdle(ctx context.Context, b api.Balancer) (*cloud.Pending, error) {
-	if locked(p.tracker, func() bool { return p.tracker.doubted[b.ID] }) {
+	if p.tracker.state(b.ID).writeFailed {
 		if err := p.refreshBalancer(ctx, b, true); err != nil {
 			return nil, err
 		}
@@ -215,14 +217,16 @@ func (p *planner) waitUntilIdle(ctx context.Context, b api.Balancer) (*cloud.Pen
 	if wait, err := p.poll(ctx, b.ID, scopeOf(b)); wait != nil || err != nil {
 		return wait, err
 	}
-	if b, _ = p.cache.One(b.ID); isBusy(b) && locked(p.tracker, func() time.Time { return p.tracker.read[b.ID] }).Before(p.fresh()) {
+	b, _ = p.cache.One(b.ID)
+	if isBusy(b) && p.tracker.state(b.ID).readAt.Before(p.fresh()) {
 		if err := p.reread(ctx, b.ID); err != nil {
 			return nil, err
 		}
 		p.cache.Touch(b.ID)
+		b, _ = p.cache.One(b.ID)
 	}
-	if b, _ = p.cache.One(b.ID); isBusy(b) {
-		return &cloud.Pending{What: "the " + b.Kind.Noun() + ", which is " + b.State, After: 4 * p.timing.Poll, Paced: true}, nil
+	if isBusy(b) {
+		return waitForState(b, 4*p.timing.Poll), nil
 	}
 	return nil, nil
 }

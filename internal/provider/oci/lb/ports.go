@@ -13,22 +13,22 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// portPlan is a port of the Service in one family, with what it has in the cloud and what it should have.
+// portPlan is a port of the Service in one IP family, with what it has in the cloud and what it should have.
 type portPlan struct {
 	spec.Port
 	slot slot
-	// listener and set have their names also where they do not exist.
+	// listener and set have names even if they do not exist yet.
 	listener            api.Listener
 	set                 api.Set
 	hasListener, hasSet bool
-	// frozen is set if it keeps its settings, because the Service or this port cannot follow them.
+	// frozen is set if it keeps its settings, because those of the Service or of this port are invalid or refused.
 	frozen bool
 	// blocked is set if it must not get a listener.
 	blocked bool
 	// noNewProtocol is set if its listener must gain no protocol.
 	noNewProtocol bool
 	backends      []backend
-	// chosen is set once backends holds what the set is to have.
+	// chosen is set once backends is valid. Until then the set keeps its backends.
 	chosen bool
 }
 
@@ -66,7 +66,7 @@ func (p *portPlan) serving() string {
 	return overlap(transportOf(p.listener), p.Transport)
 }
 
-// losesListener reports whether the listener carries only a protocol that the Service has given up, and may not change to the new one.
+// losesListener reports whether the listener has only a protocol that the Service has dropped, and may not get the new one.
 func (p *portPlan) losesListener() bool {
 	return p.hasListener && p.noNewProtocol && p.serving() == ""
 }
@@ -76,19 +76,18 @@ func (p *planner) resolvePorts(context.Context) error {
 	if p.spec.Kind == api.NLB {
 		families = slices.DeleteFunc([]bool{false, true}, func(ipv6 bool) bool { return ipv6 && !p.network.ipv6 || !ipv6 && !p.network.ipv4 })
 	}
-	own := childrenOf(p.balancer, p.naming)
-	for _, asked := range p.candidatePorts(own) {
+	for _, asked := range p.candidatePorts() {
 		for _, ipv6 := range families {
 			at := slot{int(asked.Port), ipv6}
-			for _, part := range p.partsOf(asked, at, own) {
+			for _, part := range p.partsOf(asked, at) {
 				p.ports = append(p.ports, &portPlan{Port: part, slot: at})
 			}
 		}
 	}
-	p.match(own)
+	p.match()
 	p.checkTLS()
 	for _, port := range p.ports {
-		p.checkConflict(port, own)
+		p.checkConflict(port)
 	}
 	if p.frozen {
 		p.ports = slices.DeleteFunc(p.ports, func(port *portPlan) bool { return !port.hasListener && !port.hasSet })
@@ -102,61 +101,62 @@ func (p *planner) resolvePorts(context.Context) error {
 		port.noNewProtocol = port.frozen
 		port.blocked = port.blocked || port.frozen || port.TLS && (p.listenerCert.missing || p.backendCert.missing)
 	}
-	p.checkRoom(own)
+	p.checkRoom()
 	return nil
 }
 
 // candidatePorts leaves out the ports that are far beyond the limit on listeners, and reports them together.
-func (p *planner) candidatePorts(own children) []spec.Port {
+func (p *planner) candidatePorts() []spec.Port {
 	served := map[int]bool{}
-	for _, name := range own.listeners {
+	for _, name := range p.own.listeners {
 		at, _ := p.naming.listenerSlot(name)
 		served[at.port] = true
 	}
-	for _, name := range own.sets {
+	for _, name := range p.own.sets {
 		at, _ := p.naming.setSlot(name)
 		served[at.port] = true
 	}
 	ports := p.spec.Contenders(func(asked spec.Port) bool { return served[int(asked.Port)] })
 	if len(ports) < len(p.spec.Ports) && p.exists() {
-		p.plan.Report(cloud.Blocker(cloud.ReasonQuota, "%s", p.spec.TooManyListeners()))
+		p.block(cloud.ReasonQuota, "%s", p.spec.TooManyListeners())
 	}
 	return ports
 }
 
-// partsOf gives TCP and UDP a listener each where they have that already, or where another's listener holds one of them.
-func (p *planner) partsOf(asked spec.Port, at slot, own children) []spec.Port {
-	if len(p.listenersAt(at, own)) > 1 || p.conflictingListener(at, asked.Transport, own) != "" {
+// partsOf splits a port into TCP and UDP if each has a listener already, or if a foreign listener holds one of them.
+func (p *planner) partsOf(asked spec.Port, at slot) []spec.Port {
+	if len(p.listenersAt(at)) > 1 || p.conflictingListener(at, asked.Transport) != "" {
 		return asked.Split()
 	}
 	return []spec.Port{asked}
 }
 
-// conflictingListener names another's listener that holds the port.
-func (p *planner) conflictingListener(at slot, transport string, own children) string {
+// conflictingListener names a foreign listener that holds the port.
+func (p *planner) conflictingListener(at slot, transport string) string {
 	for _, name := range sortedKeys(p.balancer.Listeners) {
 		l := p.balancer.Listeners[name]
 		collides := l.Port == at.port && (l.IPVersion == api.IPv6) == at.ipv6 && overlap(transportOf(l), transport) != ""
-		if collides && !slices.Contains(own.listeners, name) {
+		if collides && !slices.Contains(p.own.listeners, name) {
 			return name
 		}
 	}
 	return ""
 }
 
-// checkConflict shuts a port that another's listener holds. On an LB, listeners with different hostnames can share a port.
-func (p *planner) checkConflict(port *portPlan, own children) {
-	conflict := p.conflictingListener(port.slot, port.Transport, own)
+// checkConflict blocks a port that a foreign listener holds, unless it serves already: on an LB, listeners with different
+// hostnames can share a port.
+func (p *planner) checkConflict(port *portPlan) {
+	conflict := p.conflictingListener(port.slot, port.Transport)
 	if conflict == "" || port.serving() != "" && port.listener.Port == port.slot.port {
 		return
 	}
 	port.blocked = true
 	if port.serving() == "" {
-		// A listener of a protocol that the Service has given up goes, since it cannot change to this one.
+		// The listener for the old protocol is deleted, since it cannot change to the new one.
 		port.listener, port.hasListener = api.Listener{}, false
 	}
-	p.plan.Report(cloud.Blocker(cloud.ReasonPortConflict, "port %s is held by %s; remove that, or use another port",
-		port.Port, p.describeListener(conflict)).On(port.ServicePort))
+	p.blockPort(port.ServicePort, cloud.ReasonPortConflict, "port %s is held by %s; remove that, or use another port",
+		port.Port, p.describeListener(conflict))
 }
 
 func (p *planner) describeListener(listener string) string {
@@ -168,13 +168,13 @@ func (p *planner) describeListener(listener string) string {
 	return "the listener " + listener + ", which is not this Service's"
 }
 
-// checkRoom shuts the new ports that the cloud's limit leaves no room for, once those that were removed have gone.
-func (p *planner) checkRoom(own children) {
-	goneListeners, goneSets, _ := p.unused(p.balancer, own)
+// checkRoom blocks the new ports that would exceed the cloud's limits even after the removed ports are gone.
+func (p *planner) checkRoom() {
+	goneListeners, goneSets, _ := p.unused(p.balancer, p.own)
 	most := spec.MaxListeners(p.spec.Kind)
 	listeners, sets := len(p.balancer.Listeners)-len(goneListeners), len(p.balancer.Sets)-len(goneSets)
 	// Each set needs room for one backend at least.
-	backends := p.freeBackends() - (len(own.sets) - len(goneSets))
+	backends := p.freeBackends() - (len(p.own.sets) - len(goneSets))
 	for _, port := range p.ports {
 		var why string
 		switch {
@@ -187,7 +187,7 @@ func (p *planner) checkRoom(own children) {
 		}
 		if why != "" {
 			port.blocked = true
-			p.plan.Report(cloud.Blocker(cloud.ReasonQuota, "port %s has no room: %s", port.Port, why).On(port.ServicePort))
+			p.blockPort(port.ServicePort, cloud.ReasonQuota, "port %s has no room: %s", port.Port, why)
 			continue
 		}
 		if !port.hasListener {
@@ -200,9 +200,9 @@ func (p *planner) checkRoom(own children) {
 	}
 }
 
-// match gives each port its listener and its set, or the names for new ones. A name tells only the port and the family:
-// it keeps the protocol that the listener began with.
-func (p *planner) match(own children) {
+// match gives each port its listener and its set, or the names for new ones. Only the port and the family in a name are
+// reliable: a listener keeps its name when its protocol changes.
+func (p *planner) match() {
 	inPlace := func(port *portPlan, l api.Listener) bool { return l.Port == port.slot.port }
 	// The best fit goes first, so that a port does not take the listener that suits the other protocol.
 	for _, fits := range []func(*portPlan, api.Listener) bool{
@@ -214,7 +214,7 @@ func (p *planner) match(own children) {
 		func(*portPlan, api.Listener) bool { return true },
 	} {
 		for _, port := range p.ports {
-			p.matchListener(port, own, fits)
+			p.matchListener(port, fits)
 		}
 	}
 	for _, fits := range []func(port *portPlan, set string) bool{
@@ -223,7 +223,7 @@ func (p *planner) match(own children) {
 		func(*portPlan, string) bool { return true },
 	} {
 		for _, port := range p.ports {
-			p.matchSet(port, own, fits)
+			p.matchSet(port, fits)
 		}
 	}
 	for _, port := range p.ports {
@@ -244,18 +244,18 @@ func (p *planner) leadsTo(l api.Listener, port *portPlan) bool {
 	return overlap(transportOf(l), port.Transport) != "" && slices.ContainsFunc(p.balancer.Sets[l.Set].Backends, atNodePort)
 }
 
-func (p *planner) listenersAt(at slot, own children) []string {
-	return slices.DeleteFunc(slices.Clone(own.listeners), func(name string) bool {
+func (p *planner) listenersAt(at slot) []string {
+	return without(p.own.listeners, func(name string) bool {
 		s, _ := p.naming.listenerSlot(name)
 		return s != at
 	})
 }
 
-func (p *planner) matchListener(port *portPlan, own children, fits func(*portPlan, api.Listener) bool) {
+func (p *planner) matchListener(port *portPlan, fits func(*portPlan, api.Listener) bool) {
 	if port.hasListener {
 		return
 	}
-	for _, name := range p.listenersAt(port.slot, own) {
+	for _, name := range p.listenersAt(port.slot) {
 		if !p.listenerTaken(name) && fits(port, p.balancer.Listeners[name]) {
 			port.listener, port.hasListener = p.balancer.Listeners[name], true
 			port.listener.Name = name
@@ -264,8 +264,8 @@ func (p *planner) matchListener(port *portPlan, own children, fits func(*portPla
 	}
 }
 
-func (p *planner) matchSet(port *portPlan, own children, fits func(*portPlan, string) bool) {
-	for _, name := range own.sets {
+func (p *planner) matchSet(port *portPlan, fits func(*portPlan, string) bool) {
+	for _, name := range p.own.sets {
 		if port.hasSet || p.setTaken(name) || !fits(port, name) {
 			continue
 		}

@@ -15,16 +15,16 @@ import (
 
 const clearStatusHint = "delete this Service and create it without its status"
 
-// mustWait reports why a Service that has nothing in the cloud must get nothing, and keep its status.
+// mustWait reports whether a Service that has nothing in the cloud must get nothing, and keep its status.
 func (p *planner) mustWait(ctx context.Context) (bool, error) {
 	served := p.exists() && (!p.onExistingLB || p.hasObjectsOn(p.balancer))
-	// A guest may be waiting for another Service's work request, which says nothing about its own past.
+	// On an existing LB, the wait may be for another Service's work request.
 	beingCreated := p.plan.Waiting != nil && !p.exists()
 	if served || beingCreated {
 		return false, nil
 	}
 	if p.whyMissing != "" {
-		p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "%s. No second one is created. If it is really gone, %s", p.whyMissing, clearStatusHint))
+		p.block(cloud.ReasonUnusable, "%s. No second one is created. If it is really gone, %s", p.whyMissing, clearStatusHint)
 		return true, nil
 	}
 	me := p.owner
@@ -59,22 +59,22 @@ func (p *planner) predecessorOn(b api.Balancer) (cloud.Problem, bool) {
 	}
 	switch {
 	case owner.Unknown():
-		return cloud.Blocker(cloud.ReasonPredecessor, "the %s %s was this Service's, and a later release of Hawser has marked it. It is left alone, and no second one is created; "+
-			"go back to that release, or delete it in the cloud", b.Kind.Noun(), b.ID), true
+		return cloud.Blocker(cloud.ReasonPredecessor, "the %s was this Service's, and a later release of Hawser has marked it. It is left alone, and no second one is created; "+
+			"go back to that release, or delete it in the cloud", nameOf(b)), true
 	case owner.UID == "":
-		return cloud.Blocker(cloud.ReasonPredecessor, "the status has the address of the %s %s, which has no mark of this Service. No second one is created. "+
-			"To use it, set %s to that OCID; to get a new address, %s", b.Kind.Noun(), b.ID, p.spec.Balancer.Existing.Key, clearStatusHint), p.isPublished(b)
+		return cloud.Blocker(cloud.ReasonPredecessor, "the status has the address of the %s, which has no mark of this Service. No second one is created. "+
+			"To use it, set %s to that OCID; to get a new address, %s", nameOf(b), p.spec.Balancer.Existing.Key, clearStatusHint), p.isPublished(b)
 	case p.serviceExists(owner.UID):
 		return cloud.Problem{}, false
 	}
 	return p.snapshot.Predecessor(balancerResource(b, owner))
 }
 
-// earlierListener looks for one that holds a port of the Service. Its name has no room for that of its own Service.
+// earlierListener looks for a deleted Service's listener on one of the ports. A listener's name holds only the Service's UID.
 func (p *planner) earlierListener(existing api.Balancer) (cloud.Problem, bool) {
 	for _, asked := range p.spec.Ports {
 		for _, ipv6 := range []bool{false, true} {
-			name := p.conflictingListener(slot{int(asked.Port), ipv6}, asked.Transport, children{})
+			name := p.conflictingListener(slot{int(asked.Port), ipv6}, asked.Transport)
 			h, marked := listenerResource(existing, name)
 			if !marked || p.serviceExists(h.Owner.UID) {
 				continue
@@ -91,7 +91,7 @@ func (p *planner) earlierListener(existing api.Balancer) (cloud.Problem, bool) {
 	return cloud.Problem{}, false
 }
 
-// serviceExists also holds for a Service that the controller is still cleaning up after.
+// serviceExists is true also for a deleted Service that the controller is still cleaning up.
 func (p *planner) serviceExists(uid string) bool {
 	if p.snapshot.CleaningUp != nil && p.snapshot.CleaningUp(uid) {
 		return true

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"sync"
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
@@ -14,13 +12,13 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// A balancer without its security rules is billed and serves nobody, and rules without a balancer take the room of
-// other Services. So a new Service gets both or neither.
+// A balancer without its security rules is billed and serves nobody, and rules without a balancer use up room that
+// other Services need. So a new Service gets both or neither.
 
 // fitRules changes the plan where the rules, or a new balancer, have no room.
 func (p *planner) fitRules(ctx context.Context, subnets []api.Subnet) error {
 	if len(addressesOf(p.balancer)) > 0 {
-		p.refusals.forget(p.owner.UID)
+		p.refusals.Delete(p.owner.UID)
 	}
 	switch {
 	case p.exists() && p.rules.NoRoom != "":
@@ -31,7 +29,7 @@ func (p *planner) fitRules(ctx context.Context, subnets []api.Subnet) error {
 	return p.fitCreation(ctx, subnets)
 }
 
-// keepWhatFits leaves new ports shut. If that is not enough, the rules only follow the nodes and shut out revoked clients.
+// keepWhatFits leaves new ports closed. If that is not enough, the rules only follow the nodes and drop revoked clients.
 func (p *planner) keepWhatFits(ctx context.Context, subnets []api.Subnet) (err error) {
 	why := p.rules.NoRoom
 	for _, port := range p.ports {
@@ -47,14 +45,14 @@ func (p *planner) keepWhatFits(ctx context.Context, subnets []api.Subnet) (err e
 	if err != nil || p.rules.NoRoom == "" {
 		return err
 	}
-	p.plan.Report(cloud.Blocker(cloud.ReasonQuota, "the security rules admit no new client: %s", p.rules.NoRoom))
+	p.block(cloud.ReasonQuota, "the security rules admit no new client: %s", p.rules.NoRoom)
 	w.Frozen = true
 	p.rules, err = p.firewall.Plan(ctx, w)
 	return err
 }
 
 func (p *planner) fitCreation(ctx context.Context, subnets []api.Subnet) error {
-	refused := p.refusals.of(p.owner.UID)
+	refused := p.refused()
 	if p.rules.NoRoom == "" && refused.rules == nil && !refused.balancer {
 		p.recordRuleRefusals()
 		return nil
@@ -74,7 +72,7 @@ func (p *planner) fitCreation(ctx context.Context, subnets []api.Subnet) error {
 		p.recordRuleRefusals()
 		return nil
 	}
-	// The balancer comes first now, so that a retry writes nothing else. Its claim still reserves the room for the rules.
+	// Try the balancer before its rules, so that a retry writes nothing else. Claim still reserves the room for the rules.
 	p.rules.Steps, p.rules.Group = removal, nil
 	return nil
 }
@@ -83,11 +81,11 @@ func (p *planner) createNothing(why string) {
 	for _, port := range p.ports {
 		port.blocked = true
 	}
-	p.plan.Report(cloud.Blocker(cloud.ReasonQuota, "no %s is created until its security rules fit: %s", p.spec.Kind.Noun(), why))
+	p.block(cloud.ReasonQuota, "no %s is created until its security rules fit: %s", p.spec.Kind.Noun(), why)
 	p.plan.Recheck = true
 }
 
-// removalOfRules takes back what was written for a balancer that has not come about.
+// removalOfRules returns the steps that remove the rules of a balancer that was not created.
 func (p *planner) removalOfRules(ctx context.Context, subnets []api.Subnet) ([]cloud.Step, error) {
 	w := p.wantedTraffic(subnets)
 	w.Listeners, w.Targets = nil, nil
@@ -105,98 +103,55 @@ func (p *planner) removalOfRules(ctx context.Context, subnets []api.Subnet) ([]c
 	return rules.Steps, nil
 }
 
-// recordRuleRefusals notes a limit that only the cloud knows, such as that on the number of groups.
+// recordRuleRefusals makes the steps record a limit that only the cloud knows, such as that on the number of groups.
 func (p *planner) recordRuleRefusals() {
-	uid := p.owner.UID
 	for i, step := range p.rules.Steps {
 		p.rules.Steps[i].Apply = func(ctx context.Context) error {
-			if i == 0 && p.refusals.of(uid).rules != nil {
-				p.refusals.note(uid, func(s *refusedCreate) { s.rules, s.balancer = nil, false })
+			if i == 0 && p.refused().rules != nil {
+				p.noteRefusal(func(s *refusedCreate) { s.rules, s.balancer = nil, false })
 			}
 			err := step.Apply(ctx)
 			if cloud.Is(err, cloud.QuotaExceeded) {
-				p.refusals.note(uid, func(s *refusedCreate) { s.rules = cmp.Or(s.rules, err) })
+				p.noteRefusal(func(s *refusedCreate) { s.rules = cmp.Or(s.rules, err) })
 			}
 			return err
 		}
 	}
 }
 
-// The balancer services tell of no limit of the tenancy until a create exceeds it. This file remembers those answers.
-
-// setback is what the cloud has refused a Service that has no balancer.
+// refusedCreate is what the cloud has refused a Service that has no balancer.
 type refusedCreate struct {
 	// balancer is set if the tenancy has no room for it.
 	balancer bool
-	// rules is the refusal of a rule or a group. It is nil again once they are tried anew.
+	// rules is the refusal of a rule or a group. It is reset when they are tried again.
 	rules       error
 	first, last time.Time
 }
 
-// refusedCreates is ready for use as its zero value.
-type refusedCreates struct {
-	mu    sync.Mutex
-	byUID map[string]refusedCreate
-	// fixedShape is when the default shape was last refused.
-	fixedShape time.Time
+// fixedShapeKey is in [Balancers.refusals] for a while after the cloud has refused the default, fixed shape.
+type fixedShapeKey struct{}
+
+func (p *planner) refused() refusedCreate {
+	value, _ := p.refusals.Get(p.owner.UID)
+	refused, _ := value.(refusedCreate)
+	return refused
 }
 
-func (r *refusedCreates) of(uid string) refusedCreate {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.byUID[uid]
+func (p *planner) noteRefusal(change func(*refusedCreate)) {
+	refused := p.refused()
+	refused.last = time.Now()
+	refused.first = cmp.Or(refused.first, refused.last)
+	change(&refused)
+	p.refusals.Set(p.owner.UID, refused, time.Hour)
 }
 
-func (r *refusedCreates) note(uid string, change func(*refusedCreate)) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.byUID == nil {
-		r.byUID = map[string]refusedCreate{}
-	}
-	s, known := r.byUID[uid]
-	if !known {
-		// Services that were deleted meanwhile leave their entries.
-		maps.DeleteFunc(r.byUID, func(_ string, old refusedCreate) bool { return time.Since(old.last) > time.Hour })
-		s.first = time.Now()
-	}
-	s.last = time.Now()
-	change(&s)
-	r.byUID[uid] = s
-}
-
-func (r *refusedCreates) forget(uid string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.byUID, uid)
-}
-
-func (r *refusedCreates) setFixedShape(refused time.Time) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.fixedShape = refused
-}
-
-func (r *refusedCreates) refusesFixedShape() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return time.Since(r.fixedShape) < cache.RefusalAge
-}
-
-// attempt sends a write, and lets it answer a refusal.
-func (p *planner) attempt(ctx context.Context, w *write) error {
-	err := p.submit(ctx, w)
-	if err == nil || w.refused == nil {
-		return err
-	}
-	return w.refused(ctx, err)
-}
-
-// retryCreation asks for a flexible LB in place of the default shape, and notes a limit of the tenancy.
+// retryCreation asks for a flexible LB if the default shape is refused. It also records a limit of the tenancy,
+// which the cloud reveals only when a create exceeds it.
 func (p *planner) retryCreation(ctx context.Context, w *write, tree *api.Creation, err error) error {
 	asked := p.spec.Balancer
 	if p.spec.Kind == api.LB && tree.ShapeName != api.Flexible && api.RefusesShape(err) {
 		if !asked.Shape.Given {
-			p.refusals.setFixedShape(time.Now())
+			p.refusals.Set(fixedShapeKey{}, nil, cache.RefusalAge)
 			tree.Shape = asked.FlexibleDefault()
 			// The plan's step shares these changes, so its event names the shape that was sent.
 			copy(w.step.Changes, p.describe(*tree))
@@ -210,8 +165,8 @@ func (p *planner) retryCreation(ctx context.Context, w *write, tree *api.Creatio
 	}
 	if tree.ShapeName == api.Flexible {
 		// Room for either shape will do, so the next attempt asks for both again.
-		p.refusals.setFixedShape(time.Time{})
+		p.refusals.Delete(fixedShapeKey{})
 	}
-	p.refusals.note(p.owner.UID, func(s *refusedCreate) { s.balancer = true })
+	p.noteRefusal(func(s *refusedCreate) { s.balancer = true })
 	return err
 }

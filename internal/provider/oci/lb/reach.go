@@ -23,11 +23,10 @@ import (
 // maxRereadNodes bounds the nodes whose groups are read again for a port that seems unable to answer. Each costs a call.
 const maxRereadNodes = 3
 
-// checkReach reports the ports that cannot answer under the rules which apply, whoever wrote them.
-// Rules that cannot be read count in the Service's favour.
+// checkReach reports the ports that the security rules cut off, whoever wrote those. Unreadable rules are assumed to be fine.
 func (p *planner) checkReach(ctx context.Context, subnets []api.Subnet) error {
 	if why := p.spec.Access.AdmitsNobody(p.network.ipv4, p.network.ipv6); why != "" {
-		p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "%s: %s", setting.SourceRangesField, why))
+		p.block(cloud.ReasonUnusable, "%s: %s", setting.SourceRangesField, why)
 	}
 	for _, port := range p.ports {
 		p.checkOutsideReach(ctx, port)
@@ -44,7 +43,7 @@ func (p *planner) checkReach(ctx context.Context, subnets []api.Subnet) error {
 		}
 		why, ours, err := p.whyUnreachable(ctx, port, subnets, time.Now().Add(-firewall.TrustedFor))
 		if why != "" {
-			// Someone may have mended it a moment ago.
+			// Check again with fresh reads, since someone may have just fixed it.
 			why, ours, err = p.whyUnreachable(ctx, port, subnets, p.fresh())
 		}
 		switch {
@@ -52,12 +51,12 @@ func (p *planner) checkReach(ctx context.Context, subnets []api.Subnet) error {
 			return err
 		case why == "":
 		case ours && pending:
-			// The steps do more than follow the nodes, since nothing answers without them.
+			// The port is down until these steps have run, so they count against readiness.
 			for i := range p.rules.Steps {
 				p.rules.Steps[i].Backends = false
 			}
 		default:
-			p.plan.Report(cloud.Blocker(cloud.ReasonUnusable, "port %s cannot answer: %s", port.Port, why).On(port.ServicePort))
+			p.blockPort(port.ServicePort, cloud.ReasonUnusable, "port %s cannot answer: %s", port.Port, why)
 		}
 	}
 	return nil
@@ -141,7 +140,7 @@ func (p *planner) missingFor(ctx context.Context, front firewall.Rules, port *po
 	return p.missingRules(front, node, port, b, protocol), nil
 }
 
-// portsOfBackend returns the port of the traffic, and then that of the probe if the backend needs to pass it.
+// portsOfBackend returns the port for traffic, and then that of the health check unless the set fails open.
 func portsOfBackend(port *portPlan, b api.Backend, protocol corev1.Protocol) []firewall.Port {
 	traffic := firewall.Port{Protocol: protocol, Number: b.Port, IPv6: port.slot.ipv6}
 	if ptr.Deref(port.set.FailOpen, false) {
@@ -154,10 +153,10 @@ func egressTo(to firewall.Port) string {
 	return fmt.Sprintf("egress from the balancer to %s %d", to.Protocol, to.Number)
 }
 
-// missingRules follows the traffic and the probe out of the balancer's subnet and into a node's.
+// missingRules checks the way from the balancer's subnet into a node's, for traffic and health checks.
 func (p *planner) missingRules(front, node firewall.Rules, port *portPlan, b api.Backend, protocol corev1.Protocol) (missing []string) {
 	for i, to := range portsOfBackend(port, b, protocol) {
-		// Traffic that keeps the client's address passes by the rules for clients.
+		// Traffic that keeps the client's address is matched against the rules for clients.
 		direct := i == 0 && ptr.Deref(port.set.PreserveSource, false)
 		switch {
 		case !front.Allow(true, to, []netip.Prefix{netip.PrefixFrom(b.IP, b.IP.BitLen())}, node):
@@ -207,7 +206,7 @@ func (p *planner) audience(to firewall.Port) firewall.Audience {
 	return audience
 }
 
-// audienceOfNodes takes a rule from a subnet without instances for one that is meant for its balancers.
+// audienceOfNodes assumes that a rule which admits a subnet without instances is meant for its balancers, not for clients.
 func (p *planner) audienceOfNodes(to firewall.Port) firewall.Audience {
 	audience, attached := p.audience(to), p.attached()
 	if !slices.ContainsFunc(p.network.subnets, func(s api.Subnet) bool { return slices.Contains(attached, s.ID) }) {

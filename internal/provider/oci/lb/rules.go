@@ -17,7 +17,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// frontPorts lists the ways in which clients use a port. An LB's one listener serves both families.
+// frontPorts lists the protocols and families in which clients use a port. An LB's one listener serves both families.
 func (p *planner) frontPorts(port *portPlan) (ports []firewall.Port) {
 	for _, protocol := range port.transports() {
 		ports = append(ports, firewall.Port{Protocol: protocol, Number: port.slot.port, IPv6: port.slot.ipv6})
@@ -54,7 +54,7 @@ func (p *planner) private() bool {
 	return p.balancer.Private || !p.exists() && p.spec.Address.Internal.V
 }
 
-// hasPublicNodes also holds while the instances cannot be read.
+// hasPublicNodes is true also if the instances cannot be read.
 func (p *planner) hasPublicNodes(ctx context.Context) bool {
 	found, err := p.inventory.Lookup(ctx, cloud.CopyNodes(p.snapshot.Nodes.All))
 	return err != nil || slices.ContainsFunc(found, func(match inventory.Result) bool {
@@ -78,7 +78,7 @@ func (p *planner) resolveRules(ctx context.Context) error {
 	}
 	if len(p.rules.Refusals) > 0 {
 		p.keepRefusedClosed()
-		// A port that stays shut needs no way to the nodes either.
+		// A port that stays closed needs no rules to the nodes either.
 		p.rules, err = p.firewall.Plan(ctx, p.wantedTraffic(subnets))
 		if err != nil {
 			return err
@@ -94,11 +94,11 @@ func (p *planner) resolveRules(ctx context.Context) error {
 	return p.checkReach(ctx, subnets)
 }
 
-// wantedTraffic asks for the rules of what is wanted and of what the sets still hold, so that none goes before its backend.
+// wantedTraffic covers the current backends as well as the wanted ones, so that no rule is removed before its backend.
 func (p *planner) wantedTraffic(subnets []api.Subnet) firewall.Wanted {
 	w, attached := p.wanted(), p.attached()
 	w.OtherSubnets, w.PublicNodes = subnets, p.publicNodes
-	w.InstanceSubnets = slices.DeleteFunc(slices.Clone(subnets), func(s api.Subnet) bool { return !slices.Contains(attached, s.ID) })
+	w.InstanceSubnets = without(subnets, func(s api.Subnet) bool { return !slices.Contains(attached, s.ID) })
 	for _, port := range p.ports {
 		if port.blocked && !port.hasListener || port.losesListener() {
 			continue
@@ -160,7 +160,7 @@ func (p *planner) keepRefusedClosed() {
 	}
 }
 
-// keepClosed keeps shut what is not open yet: a whole listener, or its second protocol or family.
+// keepClosed keeps closed what is not open yet: a whole listener, or its second protocol or family.
 func (p *planner) keepClosed(port *portPlan, front firewall.Port, reason cloud.Reason, why string) {
 	what := "port " + front.String()
 	switch {
@@ -171,10 +171,10 @@ func (p *planner) keepClosed(port *portPlan, front firewall.Port, reason cloud.R
 	default:
 		p.network.ipv6, what = false, what+" over IPv6"
 	}
-	p.plan.Report(cloud.Blocker(reason, "%s is not opened: %s", what, why).On(port.ServicePort))
+	p.blockPort(port.ServicePort, reason, "%s is not opened: %s", what, why)
 }
 
-// nodeSubnets insists on the subnet of every backend that gets rules. To go on without one would take its rules away.
+// nodeSubnets fails unless it can read the subnet of every backend that gets rules. Going on would remove that subnet's rules.
 func (p *planner) nodeSubnets(ctx context.Context) ([]api.Subnet, error) {
 	subnets, err := p.knownSubnets(ctx)
 	if err != nil || !p.spec.Access.ReachesNodes() {
@@ -245,9 +245,7 @@ func (p *planner) subnetOf(port *portPlan, b api.Backend, subnets []api.Subnet) 
 	return api.Subnet{}, false
 }
 
-// This file narrows a Service's security rules where the rest of its plan cannot go on.
-
-// planRulesAfterFailure plans the rules as far as they can be read. The failure stays in view as a step.
+// planRulesAfterFailure plans the rules as far as they can be read, and adds a step that returns p.readErr.
 func (p *planner) planRulesAfterFailure(ctx context.Context) {
 	// Without the nodes' subnets no rule to them is added, and none of theirs is removed.
 	subnets, _ := p.knownSubnets(ctx)
@@ -255,7 +253,7 @@ func (p *planner) planRulesAfterFailure(ctx context.Context) {
 	if err != nil {
 		rules = &firewall.Plan{}
 	}
-	// As a step for backends, it takes readiness only from a Service that has been edited.
+	// With Backends set, the failure makes the Service not ready only if it has been edited.
 	rules.Steps = append(rules.Steps, cloud.Step{
 		Verb: cloud.Update, Resource: "the other settings", Reason: "they could not be planned", Backends: true, ID: firewall.StepID,
 		Apply: func(context.Context) error { return p.readErr },
@@ -263,7 +261,7 @@ func (p *planner) planRulesAfterFailure(ctx context.Context) {
 	p.rules = rules
 }
 
-// narrowWhileWaiting replaces the wait for a work request with the steps that shut out revoked clients, if there are any.
+// narrowWhileWaiting replaces the wait for a work request with the steps that drop revoked clients, if there are any.
 // A work request can take minutes, and security rules do not depend on it.
 func (p *planner) narrowWhileWaiting(ctx context.Context) {
 	if p.rules == nil || !p.exists() || !slices.ContainsFunc(p.rules.Steps, cloud.Step.AffectsReadiness) {
@@ -283,6 +281,6 @@ func (p *planner) narrowLeftovers(ctx context.Context) (err error) {
 	if p.hadBalancer() {
 		p.rules, err = p.firewall.Plan(ctx, p.wanted())
 	}
-	// Without the right to read them there are no rules, and the problem that keeps the balancer away matters more.
+	// Without the right to read rules it has written none, and the problem that blocks the balancer matters more.
 	return cloud.Ignore(err, cloud.Forbidden)
 }

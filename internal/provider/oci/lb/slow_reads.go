@@ -14,16 +14,16 @@ import (
 	"hawser.io/hawser/internal/provider/oci/listing"
 )
 
-// This file holds the reads that a change of backends can do without when they hang.
+// This file bounds the reads that a change of backends can do without, so that one which hangs does not delay it.
 
 const (
-	// slowReadTimeout is how long such a read may take. It leaves time for the fallback within two seconds.
+	// slowReadTimeout leaves time for the fallback, so that backends change within two seconds.
 	slowReadTimeout = 2 * cache.SlowAfter
 	// healthAge is how old a set's health may be when a newer answer is slow to come.
 	healthAge = time.Minute
 )
 
-// slowCalls remembers the calls about work requests that have outlasted the patience, so that only one Service waits for each.
+// slowCalls remembers which calls about work requests have timed out, so that only one Service waits for each.
 type slowCalls struct{ lists, reading cache.Refusal }
 
 // unlessSlow returns [cache.ErrSlow] if the call takes too long, or one of its kind has done so lately.
@@ -62,9 +62,9 @@ func (p *planner) refreshForBackends(ctx context.Context) error {
 	return nil
 }
 
-// readProgress is ask, except that a hurried plan looks at the balancer if the work request cannot be read.
+// readProgress is readWorkRequest, except that an urgent plan looks at the balancer if the work request cannot be read.
 func (p *planner) readProgress(ctx context.Context, target string, w workRequest) (ended bool, _ error) {
-	if !listing.IsUrgent(ctx) || p.snapshot.Release || w.shows == nil || target == w.uid {
+	if !listing.IsUrgent(ctx) || p.snapshot.Release || w.appliedTo == nil || target == w.uid {
 		return p.readWorkRequest(ctx, target, w)
 	}
 	askErr := unlessSlow(ctx, &p.slow.reading, func(ctx context.Context) (err error) {
@@ -77,7 +77,7 @@ func (p *planner) readProgress(ctx context.Context, target string, w workRequest
 	if err := p.reread(ctx, target); err != nil {
 		return false, err
 	}
-	if b, known := p.cache.One(target); known && w.shows(b) {
+	if b, known := p.cache.One(target); known && w.appliedTo(b) {
 		p.finish(target, w, target, nil)
 		return true, nil
 	}
@@ -90,7 +90,7 @@ func (p *planner) readProgress(ctx context.Context, target string, w workRequest
 // healthOf reads the health of a port's backends.
 func (p *planner) healthOf(ctx context.Context, port *portPlan) (api.SetHealth, error) {
 	value := p.health.sets.Of(setKey{p.balancer.ID, port.set.Name})
-	// A report names only the backends that do not pass, so one from before a backend was added would pass it.
+	// The cloud lists only the backends that do not pass, so an answer from before a backend was added would show it as healthy.
 	changed := p.cache.Touched(p.balancer.ID)
 	health, _, err := value.Within(ctx, listing.Latest(p.fresh(), changed), slowReadTimeout)
 	if older, at, known := value.Peek(); errors.Is(err, cache.ErrSlow) && known && time.Since(at) < healthAge && !at.Before(changed) {
@@ -99,15 +99,13 @@ func (p *planner) healthOf(ctx context.Context, port *portPlan) (api.SetHealth, 
 	return health, err
 }
 
-// This file lets Nodes leave a balancer while a controller that has just started still waits for its listing of instances.
-
-// boundedInventory is an inventory whose first listing holds up no hurried plan for long.
+// boundedInventory lets Nodes leave a balancer while a controller that has just started still waits for its listing of instances.
 type boundedInventory struct {
 	*inventory.Inventory
 	slow cache.Refusal
 }
 
-// Lookup returns [cache.ErrSlow] in place of such a wait. The listing goes on.
+// Lookup returns [cache.ErrSlow] if an urgent plan would wait long for that listing, which goes on in the background.
 func (inv *boundedInventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]inventory.Result, error) {
 	if !listing.IsUrgent(ctx) {
 		return inv.Inventory.Lookup(ctx, nodes)
@@ -130,7 +128,7 @@ func (inv *boundedInventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]
 	return nil, err
 }
 
-// dropRemovedNodes follows the Nodes as far as their own addresses allow. It adds no backend, and empties no set.
+// dropRemovedNodes works from the Nodes' own addresses, when the instances are unknown. It adds no backend, and empties no set.
 func (p *planner) dropRemovedNodes(ctx context.Context, port *portPlan, selected []backends.Backend, room int) {
 	isSelected, present := map[string]bool{}, map[string]bool{}
 	for _, b := range selected {

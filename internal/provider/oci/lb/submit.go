@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -32,18 +31,19 @@ func setStep(set string) cloud.StepID { return cloud.StepID("backend set " + set
 // removed must be gone before its set leads to new backends, and a set must be ready before a listener uses it.
 func afterSet(set string) []cloud.StepID { return []cloud.StepID{closeStep(set), setStep(set)} }
 
-// write is a step that is a work request.
+// write is a step that sends one work request.
 type write struct {
 	step cloud.Step
 	// target is the balancer's OCID. It is empty for a create.
 	target  string
 	request func() api.Write
-	// opens is set if it lets clients in.
-	opens           bool
-	shows           func(api.Balancer) bool
+	// opens is set if the write lets clients in.
+	opens bool
+	// These are passed on to the [workRequest].
+	appliedTo       func(api.Balancer) bool
 	queues, deletes bool
-	// refused, if set, answers a failure.
-	refused func(ctx context.Context, err error) error
+	// onFailure, if set, may send the write again in another form, or add to its error.
+	onFailure func(context.Context, *write, error) error
 }
 
 func (w *write) name() string { return string(w.step.Verb) + " " + w.step.Resource }
@@ -54,20 +54,16 @@ func (p *planner) add(w write) {
 	p.writes = append(p.writes, &w)
 }
 
-// buildSteps turns the draft into the plan.
+// buildSteps puts the changes to the security rules and the writes to the balancer into the plan.
 func (p *planner) buildSteps() {
-	uid := p.owner.UID
 	if p.plan.Waiting != nil {
-		// The failure stays in view while its step is tried again.
-		failures := p.tracker.failures(uid)
-		for _, step := range sortedKeys(failures) {
-			p.plan.Report(cloud.Failure(cloud.ReasonSyncFailed, fmt.Errorf("%s: %w", step, failures[step])))
+		// A failure stays on the Service while its step is tried again.
+		for _, err := range p.tracker.failures(p.owner.UID) {
+			p.plan.Report(cloud.Failure(cloud.ReasonSyncFailed, err))
 		}
 		return
 	}
-	p.tracker.prune(uid, func(step string) bool {
-		return slices.ContainsFunc(p.writes, func(w *write) bool { return w.name() == step })
-	})
+	p.tracker.prune(p.owner.UID, p.writes)
 	var rules, writes []cloud.Step
 	if p.rules != nil {
 		for _, step := range p.rules.Steps {
@@ -75,14 +71,20 @@ func (p *planner) buildSteps() {
 		}
 	}
 	for _, w := range p.writes {
-		writes = append(writes, p.withApply(w.step, func(ctx context.Context) error { return p.attempt(ctx, w) }))
+		writes = append(writes, p.withApply(w.step, func(ctx context.Context) error {
+			err := p.submit(ctx, w)
+			if err != nil && w.onFailure != nil {
+				return w.onFailure(ctx, w, err)
+			}
+			return err
+		}))
 	}
 	p.plan.Steps = slices.Concat(rules, writes)
 	if p.rulesLast {
 		p.plan.Steps = slices.Concat(writes, rules)
 	}
 	if p.followsBackends() {
-		// No other Service writes to these sets, and its own write may hang while it holds the lock.
+		// No other Service writes to these sets, and one whose write hangs may be holding the lock.
 		p.plan.Lock = ""
 	}
 	if p.snapshot.Release && len(p.plan.Steps) == 0 {
@@ -90,10 +92,10 @@ func (p *planner) buildSteps() {
 	}
 }
 
-// endRelease lets the Service go, once no write of it can still take effect.
+// endRelease forgets a deleted Service. It first waits until none of its unanswered writes can still take effect.
 func (p *planner) endRelease() {
 	uid := p.owner.UID
-	if settled := p.tracker.settledAt(uid); p.started.Before(settled) {
+	if settled := p.tracker.state(uid).settlesAt; p.started.Before(settled) {
 		p.plan.Waiting = cloud.PendingCreate(time.Until(settled))
 		return
 	}
@@ -106,12 +108,16 @@ func unanswered(err error) bool {
 	return cloud.Is(err, cloud.OutcomeUnknown) || errors.Is(err, context.Canceled)
 }
 
+func (p *planner) noteUnanswered(target string) {
+	p.tracker.update(target, func(s *targetState) { s.settlesAt = time.Now().Add(p.timing.Settle) })
+}
+
 // withApply sets the step's Apply. It records a call that got no answer, which a release of the Service must wait out.
 func (p *planner) withApply(step cloud.Step, apply func(context.Context) error) cloud.Step {
 	step.Apply = func(ctx context.Context) error {
 		err := apply(ctx)
 		if unanswered(err) && step.Verb != cloud.Delete {
-			p.tracker.unsettle(p.owner.UID, p.timing.Settle)
+			p.noteUnanswered(p.owner.UID)
 		}
 		return err
 	}
@@ -121,7 +127,7 @@ func (p *planner) withApply(step cloud.Step, apply func(context.Context) error) 
 // submit sends a write, unless it has to wait for one before it. The cloud works on a balancer one request at a time.
 func (p *planner) submit(ctx context.Context, w *write) error {
 	uid := p.owner.UID
-	if err := p.tracker.verdict(uid, w.name(), w.step.String()); err != nil {
+	if err := p.tracker.takeFailure(uid, w.name(), w.step.String()); err != nil {
 		return err
 	}
 	target := cmp.Or(w.target, uid)
@@ -130,6 +136,7 @@ func (p *planner) submit(ctx context.Context, w *write) error {
 	case len(ahead) > 0 && (!w.queues || !ahead[0].queues):
 		return p.waitFor(ahead[0])
 	case p.submitted && len(ahead) == 0:
+		// The balancer may have changed since this plan was made.
 		return &cloud.Pending{What: "the steps before it", After: p.timing.Poll, Paced: true}
 	case w.opens && p.spec.Access.Guarded() && len(p.rules.Steps) > 0:
 		// Another Service may have written to the same list just now.
@@ -142,7 +149,7 @@ func (p *planner) submit(ctx context.Context, w *write) error {
 	}
 	request, err := p.authorize(ctx, w.target, w.request())
 	if err != nil {
-		p.tracker.doubt(target)
+		p.tracker.invalidate(target)
 		return err
 	}
 	send := func(token string) error {
@@ -151,7 +158,7 @@ func (p *planner) submit(ctx context.Context, w *write) error {
 			p.submitted = true
 			p.tracker.add(target, workRequest{
 				kind: request.Kind, id: id, uid: uid, step: w.name(), text: w.step.String(),
-				sent: time.Now(), asked: time.Now(), shows: w.shows, queues: w.queues, deletes: w.deletes,
+				sent: time.Now(), polled: time.Now(), appliedTo: w.appliedTo, queues: w.queues, deletes: w.deletes,
 			})
 		}
 		return err
@@ -160,27 +167,27 @@ func (p *planner) submit(ctx context.Context, w *write) error {
 		return p.attempts.Create(uid, send)
 	}
 	p.cache.Touch(target)
-	return p.explain(ctx, target, send(""))
+	return p.handleWriteError(ctx, target, send(""))
 }
 
-// explain tells an NLB that is only busy from a real conflict. The cloud has one code for both.
-func (p *planner) explain(ctx context.Context, id string, err error) error {
+// handleWriteError turns the errors that only mean "not yet" into waits. The cloud has one code for a busy NLB and for a real conflict.
+func (p *planner) handleWriteError(ctx context.Context, id string, err error) error {
 	if err == nil {
 		return nil
 	}
-	p.tracker.doubt(id)
+	p.tracker.invalidate(id)
 	if api.HasCode(err, api.StaleEtag) {
 		return &cloud.Pending{What: "another look, since the balancer has just changed", After: p.timing.Poll}
 	}
 	if cloud.Is(err, cloud.Conflict) {
 		if b, _, readErr := p.cache.Reread(ctx, id); readErr == nil && isBusy(b) {
-			return &cloud.Pending{What: "the " + b.Kind.Noun() + ", which is " + b.State, After: p.timing.Poll, Paced: true}
+			return waitForState(b, p.timing.Poll)
 		}
 	}
 	if unanswered(err) {
-		// The write may be under way, and nothing must follow it unseen.
+		// The write may be under way, so the next one has to wait for a new plan.
 		p.submitted = true
-		p.tracker.unsettle(id, p.timing.Settle)
+		p.noteUnanswered(id)
 	}
 	return err
 }

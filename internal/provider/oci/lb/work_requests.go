@@ -1,6 +1,8 @@
 package lb
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -11,194 +13,185 @@ import (
 	"hawser.io/hawser/internal/provider/oci/listing"
 )
 
-// workRequest is a work request that has not been seen to end.
+// workRequest is an accepted write that has not been seen to end.
 type workRequest struct {
 	kind api.Kind
 	id   string
-	// uid is the Service's that sent it, and step and text name its step. They are empty for one that was found under way.
+	// uid, step and text name the Service and the step that sent it. They are empty if it was found in the cloud.
 	uid, step, text string
-	sent, asked     time.Time
-	// shows, if set, recognises its result in a listing, which spares reading the request itself.
-	shows func(api.Balancer) bool
-	// queues is set if others like it may wait behind it.
+	sent, polled    time.Time
+	// appliedTo, if set, recognises its result in a listing, which saves reading the request itself.
+	appliedTo func(api.Balancer) bool
+	// queues is set if other requests with this flag may be sent before it has ended.
 	queues, deletes bool
 }
 
-// outcome is how a Service's step last ended.
+// isAppliedTo is false also if a balancer cannot show the request's result.
+func (w workRequest) isAppliedTo(b api.Balancer) bool { return w.appliedTo != nil && w.appliedTo(b) }
+
+// outcome is how the last work request of a step ended.
 type outcome struct {
 	text string
-	// err is nil after a success.
-	err error
-	// told is set once a step has returned err, so that the next one tries again.
-	told bool
+	err  error
+	// reported is set once the step has returned err, so that the next attempt sends the write again.
+	reported bool
 }
 
-// workRequestTracker remembers work requests and their outcomes. A target is a balancer's OCID, or while one is being
-// created the Service's UID.
+// targetState is what this process knows about the writes to a balancer, or by a Service.
+type targetState struct {
+	// allTracked is set once all of the balancer's work requests are known, and writeFailed until it is read after a failed write.
+	allTracked, writeFailed bool
+	// readAt is when the balancer was last read by its id.
+	readAt time.Time
+	// settlesAt is the time until which a write that got no answer may still take effect.
+	settlesAt time.Time
+	// deleted is set for a Service that is being released, once this process has deleted its balancer.
+	deleted bool
+}
+
+// workRequestTracker remembers work requests and their outcomes. A target is a balancer's OCID or a Service's UID.
+// A create is tracked under the UID, since its balancer has no OCID yet.
 type workRequestTracker struct {
 	mu       sync.Mutex
-	requests map[string][]*workRequest
+	requests map[string][]workRequest
+	states   map[string]targetState
+	// outcomes is keyed by the Service's UID, and then by step.
 	outcomes map[string]map[string]*outcome
-	// sure holds the balancers all of whose work requests are known, and doubted those whose last write failed.
-	sure, doubted map[string]bool
-	// read holds when each balancer was last read by its id.
-	read map[string]time.Time
-	// unsettled holds, by OCID or UID, until when a write that got no answer may still take effect.
-	unsettled map[string]time.Time
-	// deleted holds the UIDs of the Services that are being released, and whose balancer this process has deleted.
-	deleted map[string]bool
 }
 
 func newWorkRequestTracker() *workRequestTracker {
-	return &workRequestTracker{
-		requests: map[string][]*workRequest{}, outcomes: map[string]map[string]*outcome{},
-		sure: map[string]bool{}, doubted: map[string]bool{}, read: map[string]time.Time{},
-		unsettled: map[string]time.Time{}, deleted: map[string]bool{},
+	return &workRequestTracker{requests: map[string][]workRequest{}, states: map[string]targetState{}, outcomes: map[string]map[string]*outcome{}}
+}
+
+func (t *workRequestTracker) state(target string) targetState {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.states[target]
+}
+
+func (t *workRequestTracker) update(target string, change func(*targetState)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	state := t.states[target]
+	change(&state)
+	t.states[target] = state
+}
+
+// invalidate makes the next plan read the balancer and its work requests again.
+func (t *workRequestTracker) invalidate(id string) {
+	t.update(id, func(s *targetState) { s.allTracked, s.writeFailed = false, true })
+}
+
+// pending returns a target's work requests, the oldest first.
+func (t *workRequestTracker) pending(target string) []workRequest {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.requests[target])
+}
+
+func (t *workRequestTracker) add(target string, w workRequest) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !slices.ContainsFunc(t.requests[target], w.is) {
+		t.requests[target] = append(t.requests[target], w)
 	}
 }
 
-func locked[T any](l *workRequestTracker, read func() T) T {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return read()
+func (w workRequest) is(other workRequest) bool { return w.id == other.id }
+
+// manyPending reports whether so many targets are busy that one listing is cheaper than polling each.
+func (t *workRequestTracker) manyPending() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.requests) > 2
 }
 
-func (l *workRequestTracker) edit(change func()) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	change()
+func (t *workRequestTracker) notePolled(target string, w workRequest) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if i := slices.IndexFunc(t.requests[target], w.is); i >= 0 {
+		t.requests[target][i].polled = time.Now()
+	}
 }
 
-// pending returns copies of a target's works, the oldest first.
-func (l *workRequestTracker) pending(target string) (requests []workRequest) {
-	l.edit(func() {
-		for _, w := range l.requests[target] {
-			requests = append(requests, *w)
-		}
-	})
-	return requests
-}
-
-func (l *workRequestTracker) add(target string, w workRequest) {
-	l.edit(func() {
-		if !slices.ContainsFunc(l.requests[target], func(known *workRequest) bool { return known.id == w.id }) {
-			l.requests[target] = append(l.requests[target], &w)
-		}
-	})
-}
-
-// crowded reports whether so many targets are busy that one listing is cheaper than asking about each.
-func (l *workRequestTracker) crowded() bool {
-	return locked(l, func() bool { return len(l.requests) > 2 })
-}
-
-func (l *workRequestTracker) noteAsked(target, id string) {
-	l.edit(func() {
-		for _, w := range l.requests[target] {
-			if w.id == id {
-				w.asked = time.Now()
-			}
-		}
-	})
-}
-
-// end takes a work off its target. With an outcome, the step's next plan learns of it.
-func (l *workRequestTracker) end(target string, w workRequest, result *outcome) {
-	l.edit(func() {
-		if l.requests[target] = slices.DeleteFunc(l.requests[target], func(known *workRequest) bool { return known.id == w.id }); len(l.requests[target]) == 0 {
-			delete(l.requests, target)
-		}
-		if w.uid == "" {
-			return
-		}
-		if l.outcomes[w.uid] == nil {
-			l.outcomes[w.uid] = map[string]*outcome{}
-		}
-		if l.outcomes[w.uid][w.step] = result; result == nil {
-			delete(l.outcomes[w.uid], w.step)
-		}
-	})
-}
-
-// verdict returns the error with which a step's last attempt ended, once. A step that is needed again just as it
-// succeeded has failed too.
-func (l *workRequestTracker) verdict(uid, step, text string) error {
-	return locked(l, func() error {
-		o := l.outcomes[uid][step]
-		if o == nil || o.told || o.err == nil && o.text != text {
-			return nil
-		}
-		if o.told = true; o.err == nil {
-			o.err = errNotShown
-		}
-		return o.err
-	})
-}
-
-// failures returns how the Service's steps have failed, by step.
-func (l *workRequestTracker) failures(uid string) map[string]error {
-	failures := map[string]error{}
-	l.edit(func() {
-		for step, o := range l.outcomes[uid] {
-			if o.err != nil {
-				failures[step] = o.err
-			}
-		}
-	})
-	return failures
-}
-
-// prune forgets the outcomes of the steps that a Service no longer needs.
-func (l *workRequestTracker) prune(uid string, needed func(step string) bool) {
-	l.edit(func() {
-		maps.DeleteFunc(l.outcomes[uid], func(step string, _ *outcome) bool { return !needed(step) })
-		if len(l.outcomes[uid]) == 0 {
-			delete(l.outcomes, uid)
-		}
-	})
-}
-
-func (l *workRequestTracker) doubt(id string) {
-	l.edit(func() { l.sure[id], l.doubted[id] = false, true })
-}
-
-// unsettle records a write that got no answer.
-func (l *workRequestTracker) unsettle(key string, settle time.Duration) {
-	l.edit(func() { l.unsettled[key] = time.Now().Add(settle) })
-}
-
-// settledAt is the time from which reads show whatever such writes have done.
-func (l *workRequestTracker) settledAt(key string) time.Time {
-	return locked(l, func() time.Time { return l.unsettled[key] })
-}
-
-// forget takes a balancer's OCID or a Service's UID.
-func (l *workRequestTracker) forget(id string) {
-	l.edit(func() {
-		delete(l.requests, id)
-		delete(l.sure, id)
-		delete(l.doubted, id)
-		delete(l.read, id)
-		delete(l.unsettled, id)
-		delete(l.deleted, id)
-	})
-}
-
-// judge keeps a listing that lags from undoing what is known of a balancer.
-func (l *workRequestTracker) judge(known, listed api.Balancer) listing.Resolution {
-	requests := l.pending(known.ID)
-	showsWork := func(b api.Balancer) bool {
-		return slices.ContainsFunc(requests, func(w workRequest) bool { return w.shows != nil && w.shows(b) })
+// end stops tracking a work request. The result, which may be nil, replaces the last outcome of its step.
+func (t *workRequestTracker) end(target string, w workRequest, result *outcome) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.requests[target] = slices.DeleteFunc(t.requests[target], w.is)
+	if len(t.requests[target]) == 0 {
+		delete(t.requests, target)
 	}
 	switch {
-	case reflect.DeepEqual(known, listed), len(requests) > 0 && listed.State == api.Failed:
+	case w.uid == "" || result == nil:
+		delete(t.outcomes[w.uid], w.step)
+	case t.outcomes[w.uid] == nil:
+		t.outcomes[w.uid] = map[string]*outcome{w.step: result}
+	default:
+		t.outcomes[w.uid][w.step] = result
+	}
+}
+
+// takeFailure returns the error of a step's last work request, once. If that succeeded and the very same step is
+// planned again, the cloud has ignored the change, which counts as a failure too.
+func (t *workRequestTracker) takeFailure(uid, step, text string) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	o := t.outcomes[uid][step]
+	if o == nil || o.reported || o.err == nil && o.text != text {
+		return nil
+	}
+	o.reported = true
+	o.err = cmp.Or(o.err, errNotShown)
+	return o.err
+}
+
+// failures returns the errors of the Service's steps, ordered by step.
+func (t *workRequestTracker) failures(uid string) (errs []error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, step := range sortedKeys(t.outcomes[uid]) {
+		if err := t.outcomes[uid][step].err; err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", step, err))
+		}
+	}
+	return errs
+}
+
+// prune forgets the outcomes of a Service's steps that are no longer planned.
+func (t *workRequestTracker) prune(uid string, planned []*write) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.DeleteFunc(t.outcomes[uid], func(step string, _ *outcome) bool {
+		return !slices.ContainsFunc(planned, func(w *write) bool { return w.name() == step })
+	})
+	if len(t.outcomes[uid]) == 0 {
+		delete(t.outcomes, uid)
+	}
+}
+
+func (t *workRequestTracker) forget(target string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.requests, target)
+	delete(t.states, target)
+}
+
+// resolve keeps a listing that lags from replacing a newer copy of a balancer in the cache.
+func (t *workRequestTracker) resolve(cached, listed api.Balancer) listing.Resolution {
+	requests := t.pending(cached.ID)
+	showsResult := func(b api.Balancer) bool {
+		return slices.ContainsFunc(requests, func(w workRequest) bool { return w.isAppliedTo(b) })
+	}
+	switch {
+	case reflect.DeepEqual(cached, listed), len(requests) > 0 && listed.State == api.Failed:
 		return listing.UseListed
-	case len(requests) == 0 && known.State != api.Creating:
+	case len(requests) == 0 && cached.State != api.Creating:
 		return listing.ReadByID
-	case len(requests) == 0, showsWork(listed):
+	case len(requests) == 0, showsResult(listed):
 		return listing.UseListed
-	case showsWork(known):
-		// The work will be taken for done without another read, so a change since then would go unseen.
+	case showsResult(cached):
+		// The request will count as done without another read, so a later change would go unseen.
 		return listing.ReadByID
 	}
 	return listing.UseCached

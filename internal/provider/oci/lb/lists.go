@@ -1,0 +1,21 @@
+package lb
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+func sortedKeys[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
+
+// joined sorts, so that the text does not depend on the order.
+func joined(items []string) string { return strings.Join(slices.Sorted(slices.Values(items)), ", ") }
+
+// without leaves items unchanged, since they may belong to a cached object.
+func without[T any](items []T, drop func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), drop)
+}
+
+func except[T comparable](items, others []T) []T {
+	return without(items, func(item T) bool { return slices.Contains(others, item) })
+}
