@@ -153,6 +153,19 @@ func TestBackendsFollowWhileACertificateIsRefused(t *testing.T) {
 	syncUntil(t, s, "the new backend", func() bool { return len(backendsOf(r, s, "TCP-443")) == 4 })
 }
 
+func TestACertificateThatFailsDoesNotKeepTheOtherFromBeingUploaded(t *testing.T) {
+	r, s, _ := shopWithTLS(t)
+	s.Converge()
+	stopFault := r.Cloud.FailWork(sim.WorkFault{Operation: "CreateCertificate", Message: "no luck"})
+	addSecret(r, "shop/site", traffic.NewCertificate(t, "shop.example"))
+	r.Writes()
+	require.ErrorContains(t, failure(t, s.Annotate(backSecretKey, "inner")), "no luck")
+	require.Equal(t, []string{"CreateCertificate", "CreateCertificate"}, r.Writes())
+	stopFault()
+	syncUntilNoError(t, s)
+	s.Converge()
+}
+
 func TestTheProbeFollowsTheTrafficPolicyBesideABadValue(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, r *rig.OCI, s *rig.Service) {
 		makeLocal(s).AddPod("pod", "node-2", "172.16.0.2").Converge()

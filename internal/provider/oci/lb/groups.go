@@ -61,7 +61,7 @@ func (p *planner) planGroups() {
 	if own := p.rules.Group; own != nil && !slices.Contains(p.balancer.Groups, *own) || len(p.rules.Obsolete) > 0 {
 		needs = []cloud.StepID{firewall.StepID}
 	}
-	p.moveToGroups(p.groups, needs)
+	p.moveToGroups(p.groups, needs...)
 }
 
 // planLeavingGroups takes a frozen Service's balancer out of the groups that it no longer names, since each may admit clients.
@@ -75,18 +75,18 @@ func (p *planner) planLeavingGroups() {
 	}
 	owns := p.firewall.Owns(p.owner.UID)
 	kept := without(has, func(id string) bool { return !slices.Contains(asked.V, id) && !owns(id) })
-	p.moveToGroups(func() []string { return kept }, nil)
+	p.moveToGroups(func() []string { return kept })
 }
 
 // moveToGroups calls groups again for the request, since a step before it may create one of them.
-func (p *planner) moveToGroups(groups func() []string, needs []cloud.StepID) {
+func (p *planner) moveToGroups(groups func() []string, needs ...cloud.StepID) {
 	var d cloud.Changes
 	if !d.Compare("network security groups", joined(p.balancer.Groups), joined(groups())) {
 		return
 	}
 	leaves := len(except(p.balancer.Groups, groups())) > 0
 	p.add(write{
-		step:    cloud.Step{Verb: cloud.Update, Resource: "the groups of the " + p.spec.Kind.Noun(), Changes: d, Disruptive: leaves, ID: groupsStep, Needs: needs},
+		step:    cloud.Step{Verb: cloud.Update, Resource: "the groups of the " + p.spec.Kind.Noun(), Changes: d, Disruptive: leaves, ID: groupsStep},
 		request: func() api.Write { return api.UpdateGroups(p.balancer.ID, groups()) },
-	})
+	}, needs...)
 }

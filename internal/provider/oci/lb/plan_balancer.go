@@ -32,11 +32,10 @@ func (p *planner) planCreation() {
 		tree.Certificates[c.Name] = c.Certificate
 	}
 	step := cloud.Step{Verb: cloud.Create, Resource: p.spec.Kind.Noun(), Changes: p.describe(tree)}
-	// Without its rules it would be billed, and serve nothing.
-	step.Needs = []cloud.StepID{firewall.StepID}
 	if shown := p.snapshot.Published(); len(shown) > 0 {
 		step.Reason = fmt.Sprint("the one that had ", shown[0], " is gone")
 	}
+	// Without its rules the balancer would be billed, and serve nothing.
 	p.add(write{
 		step: step, opens: true, appliedTo: func(b api.Balancer) bool { return !isBusy(b) && len(addressesOf(b)) > 0 && b.State != api.Failed },
 		request: func() api.Write {
@@ -44,7 +43,7 @@ func (p *planner) planCreation() {
 			return api.Create(p.spec.Kind, tree)
 		},
 		onFailure: func(ctx context.Context, w *write, err error) error { return p.retryCreation(ctx, w, &tree, err) },
-	})
+	}, firewall.StepID)
 	p.plan.Placement = p.wantedScope().String()
 }
 

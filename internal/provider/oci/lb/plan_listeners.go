@@ -107,8 +107,7 @@ func (p *planner) planMinimalUpdates(what string) {
 			continue
 		}
 		step := cloud.Step{Verb: cloud.Update, Resource: what + want.Name, Changes: changes, Disruptive: disruptive}
-		step.Needs = []cloud.StepID{uploadStep(p.listenerCert)}
-		p.add(p.putListener(step, want, true))
+		p.add(p.putListener(step, want, true), uploadStep(p.listenerCert))
 	}
 }
 
@@ -136,14 +135,15 @@ func (p *planner) planListeners() {
 		}
 		w := p.putListener(step, want, port.hasListener)
 		w.opens = has.Port != want.Port || p.spec.Kind == api.NLB && has.Protocol != want.Protocol
-		w.step.Needs = append(afterSet(port.set.Name), ruleSetsStep)
+		w.step.Needs = afterSet(port.set.Name)
+		needs := []cloud.StepID{ruleSetsStep}
 		if want.TLS != nil {
-			w.step.Needs = append(w.step.Needs, uploadStep(p.listenerCert))
+			needs = append(needs, uploadStep(p.listenerCert))
 		}
 		if w.opens && p.spec.Access.Guarded() || port.slot.ipv6 {
 			// The groups that the balancer is about to leave may admit everyone, and an IPv6 listener needs the family.
-			w.step.Needs = append(w.step.Needs, groupsStep, familiesStep)
+			needs = append(needs, groupsStep, familiesStep)
 		}
-		p.add(w)
+		p.add(w, needs...)
 	}
 }

@@ -85,7 +85,7 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 func (p *planner) markGroupsFirst(w firewall.Wanted) {
 	p.rules = p.firewall.PlanMarks(w)
 	for _, write := range p.writes {
-		write.step.Needs = append(write.step.Needs, firewall.StepID)
+		p.needToSend(write, firewall.StepID)
 	}
 }
 

@@ -186,8 +186,9 @@ func (p *planner) putSet(port *portPlan, resource string, has, want api.Set, que
 			return !isBusy(b) && len(members)+len(diffSet(b.Sets[want.Name], want)) == 0
 		},
 	}
+	var needs []cloud.StepID
 	if hasBundle(want.TLS) && want.TLS.Certificate == p.backendCert.Name {
-		w.step.Needs = append(w.step.Needs, uploadStep(p.backendCert))
+		needs = append(needs, uploadStep(p.backendCert))
 	}
-	p.add(w)
+	p.add(w, needs...)
 }

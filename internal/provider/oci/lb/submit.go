@@ -42,16 +42,31 @@ type write struct {
 	// These are passed on to the [workRequest].
 	appliedTo       func(api.Balancer) bool
 	queues, deletes bool
+	// failure is how its last work request ended. The step returns it once, in place of sending the write again.
+	failure error
 	// onFailure, if set, may send the write again in another form, or add to its error.
 	onFailure func(context.Context, *write, error) error
 }
 
 func (w *write) name() string { return string(w.step.Verb) + " " + w.step.Resource }
 
-func (p *planner) add(w write) {
+func (p *planner) add(w write, needs ...cloud.StepID) {
 	w.target = cmp.Or(w.target, p.balancer.ID)
 	w.step.ID = cmp.Or(w.step.ID, cloud.StepID(w.name()))
+	// Writes with the same name, such as two uploads, share one outcome. Only the first returns it, so the others are sent.
+	if !slices.ContainsFunc(p.writes, func(other *write) bool { return other.failure != nil && other.name() == w.name() }) {
+		w.failure = p.tracker.unreportedFailure(p.owner.UID, &w)
+	}
+	p.needToSend(&w, needs...)
 	p.writes = append(p.writes, &w)
+}
+
+// needToSend adds needs, unless the step will only return its failure, which must not be hidden by that of another.
+// A create whose default shape was refused does send: see retryCreation.
+func (p *planner) needToSend(w *write, needs ...cloud.StepID) {
+	if w.failure == nil || api.RefusesShape(w.failure) && !p.spec.Balancer.Shape.Given {
+		w.step.Needs = append(w.step.Needs, needs...)
+	}
 }
 
 // buildSteps puts the changes to the security rules and the writes to the balancer into the plan.
@@ -127,7 +142,9 @@ func (p *planner) withApply(step cloud.Step, apply func(context.Context) error) 
 // submit sends a write, unless it has to wait for one before it. The cloud works on a balancer one request at a time.
 func (p *planner) submit(ctx context.Context, w *write) error {
 	uid := p.owner.UID
-	if err := p.tracker.takeFailure(uid, w.name(), w.step.String()); err != nil {
+	if err := w.failure; err != nil {
+		p.tracker.markReported(uid, w)
+		w.failure = nil
 		return err
 	}
 	target := cmp.Or(w.target, uid)

@@ -132,18 +132,24 @@ func (t *workRequestTracker) end(target string, w workRequest, result *outcome) 
 	}
 }
 
-// takeFailure returns the error of a step's last work request, once. If that succeeded and the very same step is
-// planned again, the cloud has ignored the change, which counts as a failure too.
-func (t *workRequestTracker) takeFailure(uid, step, text string) error {
+// unreportedFailure returns the error of the write's last work request, until markReported. If that request succeeded
+// and the very same step is planned again, the cloud has ignored the change, which is a failure too.
+func (t *workRequestTracker) unreportedFailure(uid string, w *write) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	o := t.outcomes[uid][step]
-	if o == nil || o.reported || o.err == nil && o.text != text {
+	o, known := t.outcomes[uid][w.name()]
+	if !known || o.reported || o.err == nil && o.text != w.step.String() {
 		return nil
 	}
-	o.reported = true
-	o.err = cmp.Or(o.err, errNotShown)
-	return o.err
+	return cmp.Or(o.err, errNotShown)
+}
+
+func (t *workRequestTracker) markReported(uid string, w *write) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if o := t.outcomes[uid][w.name()]; o != nil {
+		o.err, o.reported = w.failure, true
+	}
 }
 
 // failures returns the errors of the Service's steps, ordered by step.
