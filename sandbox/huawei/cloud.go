@@ -105,7 +105,7 @@ type Cloud struct {
 	listLag time.Duration
 	quotas  Quotas
 	random  *rand.ChaCha8
-	// cursors hold the address last handed out in each subnet. Moving on makes a replaced resource show.
+	// cursors hold the address last handed out in each subnet. Addresses are not reused at once, so that a test notices a replaced resource.
 	cursors    map[string]netip.Addr
 	lastPublic netip.Addr
 	zoneSets   [][]string
