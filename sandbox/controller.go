@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"hawser.io/hawser/sandbox/process"
@@ -30,7 +31,7 @@ type ControllerOptions struct {
 	// InCluster runs a program that may ignore kubeconfig flags and proxies, as a pod would see the world: with
 	// in-cluster credentials and host names that resolve. The sandbox must run under Isolated.
 	InCluster bool
-	// NoIncumbentFlags leaves out the flags of the incumbent's manifests.
+	// NoIncumbentFlags leaves out the flags that the manifests of the cloud vendor's own controller pass.
 	NoIncumbentFlags bool
 	// ShortLease lets a successor take over four seconds after a kill, not thirty.
 	ShortLease bool
@@ -113,8 +114,8 @@ func (c *Controller) Start(ctx context.Context) error {
 	return err
 }
 
-// Swap changes the image: it stops the controller and starts it with other options. As under a kubelet, a
-// program that outlives SIGTERM is killed, and that is no error. Leases stay as it leaves them.
+// Swap plays a change of the image: it stops the controller and starts it with other options. As under a kubelet, a
+// program that ignores SIGTERM is killed, which is not an error. Its Leases are not deleted.
 func (c *Controller) Swap(ctx context.Context, opts ControllerOptions) error {
 	_, _ = c.Stop(ctx)
 	c.Options = opts
@@ -216,4 +217,18 @@ func (c *Controller) Err() error {
 func (c *Controller) Log() (string, error) {
 	log, err := os.ReadFile(c.LogFile)
 	return string(log), err
+}
+
+// Freeze stops the controller's process with SIGSTOP, as a paused machine would. Its connections stay open.
+func (c *Controller) Freeze() error { return c.signal(syscall.SIGSTOP) }
+
+// Thaw lets a frozen controller go on.
+func (c *Controller) Thaw() error { return c.signal(syscall.SIGCONT) }
+
+func (c *Controller) signal(signal syscall.Signal) error {
+	p := c.current()
+	if p == nil {
+		return errNotStarted
+	}
+	return p.Signal(signal)
 }

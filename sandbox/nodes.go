@@ -13,7 +13,7 @@ import (
 
 // NodeOptions describe a machine and its kubelet.
 type NodeOptions struct {
-	// Name names both, unless one has a name of its own. Zone, one of the cloud's, places the machine likewise.
+	// Name is the default name of both the machine and the Node. Zone is the machine's default zone.
 	Name, Zone string
 	// Server describes the machine on Huawei Cloud, and Instance on OCI.
 	Server   huawei.ServerSpec
@@ -37,7 +37,7 @@ func (s *Sandbox) AddNode(ctx context.Context, opts NodeOptions) (*Node, error) 
 	return s.vendor.addNode(ctx, s, opts)
 }
 
-// startKubelet passes over the machine's addresses that are not valid.
+// startKubelet starts a kubelet with the machine's addresses, leaving out zero ones.
 func (s *Sandbox) startKubelet(ctx context.Context, node Node, addresses []netip.Addr, opts kubelet.Options) (_ *Node, err error) {
 	addresses = slices.DeleteFunc(addresses, func(addr netip.Addr) bool { return !addr.IsValid() })
 	opts.Addresses = append(addresses, opts.Addresses...)

@@ -39,7 +39,7 @@ type Options struct {
 // Proxy come from the cluster.
 type Sandbox struct {
 	*cluster.Cluster
-	// Simulator is the cloud. Of Cloud, which is Huawei's, and OCI, one is the same and the other nil.
+	// Simulator is the simulated cloud. Cloud (Huawei) or OCI is the same value with its concrete type, and the other is nil.
 	Simulator  Simulator
 	Cloud      *huawei.Cloud
 	OCI        *oci.Cloud

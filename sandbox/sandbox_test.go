@@ -32,7 +32,7 @@ func TestSandbox(t *testing.T) {
 	t.Run("a kubelet takes its identity from its server", func(t *testing.T) { testNodes(t, s) })
 	t.Run("the controller has the incumbent's rights and no more", func(t *testing.T) { testRights(t, s) })
 	t.Run("the controller gets a clean environment, and its failure is explained", func(t *testing.T) { testLaunch(t, s) })
-	t.Run("the front door leads to the cloud", func(t *testing.T) {
+	t.Run("the TLS proxy leads to the cloud", func(t *testing.T) {
 		response, err := (&http.Client{Transport: s.CloudProxy.Transport()}).Get(s.Cloud.Endpoint("ecs") + "/v1/" + s.Cloud.ProjectID() + "/cloudservers/detail")
 		require.NoError(t, err)
 		defer response.Body.Close()

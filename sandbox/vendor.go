@@ -43,7 +43,7 @@ type vendor interface {
 	incumbent() incumbent
 	// config is the controller's cloud-config, ending with the given lines.
 	config(lines []string) string
-	// env is what leads the cloud's SDK to the sandbox, beside the proxy.
+	// env returns the variables, other than the proxy's, that point the cloud's SDK at the sandbox.
 	env(caFile string) []string
 	addNode(context.Context, *Sandbox, NodeOptions) (*Node, error)
 }

@@ -43,8 +43,8 @@ func newCommand() *cobra.Command {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.AddCommand(
-		tourCommand("demo", "Follow a LoadBalancer Service from creation to deletion", commands.Demo),
-		tourCommand("up", "Start a sandbox with a LoadBalancer Service and keep it until Ctrl-C", commands.Up),
+		sandboxCommand("demo", "Follow a LoadBalancer Service from creation to deletion", commands.Demo),
+		sandboxCommand("up", "Start a sandbox with a LoadBalancer Service and keep it until Ctrl-C", commands.Up),
 		&cobra.Command{
 			Use:   "tree",
 			Short: "Show the cloud of the sandbox that KUBECONFIG names, or of the only one",
@@ -57,7 +57,7 @@ func newCommand() *cobra.Command {
 	return root
 }
 
-func tourCommand(use, short string, run func(context.Context, commands.Options, io.Writer) error) *cobra.Command {
+func sandboxCommand(use, short string, run func(context.Context, commands.Options, io.Writer) error) *cobra.Command {
 	var (
 		opts  commands.Options
 		cloud string

@@ -19,8 +19,8 @@ const (
 // source puts all programs into bin. It may use the folder scratch.
 type source func(ctx context.Context, opts Options, scratch, bin string) error
 
-// fromCache installs once however many processes ask. The folder appears by a
-// rename, so an interrupted installation is never taken for a finished one.
+// fromCache returns the programs in the cache, and installs them first if needed. A file lock lets only one process
+// install. The finished folder is renamed into place, so an interrupted installation is never used.
 func fromCache(ctx context.Context, opts Options) (Paths, error) {
 	unusable := func(err error) error {
 		return fmt.Errorf("cache folder: %w (set %s to a folder that you can write to)", err, cacheVariable)
@@ -97,7 +97,7 @@ func install(ctx context.Context, opts Options, from source, dir string) (Paths,
 	return paths, nil
 }
 
-// withProgress announces a step and shows that it is alive while it runs.
+// withProgress prints the step, and a "still working" line at intervals until it ends.
 func withProgress(progress io.Writer, step string, run func() error) error {
 	fmt.Fprintf(progress, "  %s\n", step)
 	start := time.Now()

@@ -45,7 +45,7 @@ func fromConda(ctx context.Context, client, version, scratch, bin string) error 
 		"kubernetes-server=="+version, "kubernetes-client=="+version, "etcd=="+condaEtcdVersion); err != nil {
 		return err
 	}
-	// This only takes the environment off the user's list. Its files go with scratch.
+	// This unregisters the environment from the client. Its files are deleted with scratch.
 	defer func() { _ = run("env", "remove", "--yes", "--prefix", prefix) }()
 	for _, name := range all {
 		// A client may be set up to link into its package cache.

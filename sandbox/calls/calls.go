@@ -1,4 +1,4 @@
-// Package calls logs and disturbs the calls that reach a simulated cloud, in the same way for every cloud.
+// Package calls records the API calls that reach a simulated cloud and injects faults into them. All clouds share it.
 package calls
 
 import (
@@ -47,44 +47,44 @@ func (call Call) String() string {
 	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
 }
 
-// Recorder observes and disturbs calls. It has its own lock so that its callbacks may read the cloud.
+// Recorder logs calls and holds the injected faults. It has its own lock so that its callbacks may read the cloud.
 type Recorder struct {
 	opts Options
 
 	mu      sync.Mutex
 	calls   []Call
 	hooks   []*func(Call)
-	faults  []*armedFault
+	faults  []*activeFault
 	limiter *rate.Limiter
 }
 
 // Calls returns the calls that have ended since the last ResetCalls. Console calls are not among them.
-func (w *Recorder) Calls() []Call {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return slices.Clone(w.calls)
+func (r *Recorder) Calls() []Call {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.calls)
 }
 
 // Writes returns those of Calls that asked for a change, refused ones included.
-func (w *Recorder) Writes() []Call {
-	return slices.DeleteFunc(w.Calls(), func(call Call) bool { return !call.Write })
+func (r *Recorder) Writes() []Call {
+	return slices.DeleteFunc(r.Calls(), func(call Call) bool { return !call.Write })
 }
 
 // ResetCalls empties the log of calls.
-func (w *Recorder) ResetCalls() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.calls = nil
+func (r *Recorder) ResetCalls() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.calls = nil
 }
 
 // OnWrite runs hook after each signed write that took effect, before the caller gets its answer. The hook may use the
 // cloud. Hooks of concurrent writes run concurrently.
-func (w *Recorder) OnWrite(hook func(Call)) (remove func()) {
-	return enlist(&w.mu, &w.hooks, &hook)
+func (r *Recorder) OnWrite(hook func(Call)) (remove func()) {
+	return register(&r.mu, &r.hooks, &hook)
 }
 
-// enlist adds item to a list that readers may keep using after they have released mu.
-func enlist[T comparable](mu *sync.Mutex, list *[]T, item T) (remove func()) {
+// register adds item to a copy-on-write list, so that readers may keep using the list after they have released mu.
+func register[T comparable](mu *sync.Mutex, list *[]T, item T) (remove func()) {
 	mu.Lock()
 	defer mu.Unlock()
 	*list = append(slices.Clip(*list), item)

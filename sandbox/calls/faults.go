@@ -9,14 +9,14 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// Fault disturbs the signed calls that meet all of Service, Operation and Match. Those left empty match every call.
+// Fault is injected into the signed calls that match all of Service, Operation and Match. An empty one matches every call.
 type Fault struct {
 	Service, Operation string
 	// Match sees the call before it has a status. It may use the cloud.
 	Match func(Call) bool
 	// Skip lets that many matching calls pass first.
 	Skip int
-	// Times is how many calls are disturbed. Zero means all, until the fault is removed.
+	// Times is how many calls get the fault. Zero means all, until the fault is removed.
 	Times int
 
 	// Status is 500 unless set. Code and Message default to what the cloud says with that status.
@@ -28,66 +28,66 @@ type Fault struct {
 	LoseReply bool
 }
 
-type armedFault struct {
+type activeFault struct {
 	Fault
 	seen    int
 	removed chan struct{}
 }
 
-// Inject arms a fault. It panics on a service or operation that does not exist, since that fault could never strike.
-func (w *Recorder) Inject(fault Fault) (remove func()) {
-	if fault.Service != "" && !slices.Contains(w.opts.Services, fault.Service) {
-		panic(fmt.Sprintf("no service %q: use one of %v", fault.Service, w.opts.Services))
+// Inject activates a fault. It panics on a service or operation that does not exist, since that fault would match no call.
+func (r *Recorder) Inject(fault Fault) (remove func()) {
+	if fault.Service != "" && !slices.Contains(r.opts.Services, fault.Service) {
+		panic(fmt.Sprintf("no service %q: use one of %v", fault.Service, r.opts.Services))
 	}
-	if fault.Operation != "" && !slices.Contains(w.opts.Operations, fault.Operation) {
-		panic(fmt.Sprintf("no operation %q: use one of %v", fault.Operation, w.opts.Operations))
+	if fault.Operation != "" && !slices.Contains(r.opts.Operations, fault.Operation) {
+		panic(fmt.Sprintf("no operation %q: use one of %v", fault.Operation, r.opts.Operations))
 	}
-	armed := &armedFault{Fault: fault, removed: make(chan struct{})}
-	delist := enlist(&w.mu, &w.faults, armed)
+	active := &activeFault{Fault: fault, removed: make(chan struct{})}
+	unregister := register(&r.mu, &r.faults, active)
 	return sync.OnceFunc(func() {
-		delist()
-		close(armed.removed)
+		unregister()
+		close(active.removed)
 	})
 }
 
 // Deny refuses a service ("elb") or an operation ("CreateListener"), as if the IAM policy lacked the action. Huawei
 // Cloud then answers 403, and OCI 404.
-func (w *Recorder) Deny(serviceOrOperation string) (allow func()) {
-	if slices.Contains(w.opts.Services, serviceOrOperation) {
-		return w.Inject(Fault{Service: serviceOrOperation, Status: w.opts.Denied})
+func (r *Recorder) Deny(serviceOrOperation string) (allow func()) {
+	if slices.Contains(r.opts.Services, serviceOrOperation) {
+		return r.Inject(Fault{Service: serviceOrOperation, Status: r.opts.Denied})
 	}
-	return w.Inject(Fault{Operation: serviceOrOperation, Status: w.opts.Denied})
+	return r.Inject(Fault{Operation: serviceOrOperation, Status: r.opts.Denied})
 }
 
 // SetRateLimit answers 429 to calls beyond the given number in a real second. Zero lifts the limit.
-func (w *Recorder) SetRateLimit(perSecond int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.limiter = nil
+func (r *Recorder) SetRateLimit(perSecond int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.limiter = nil
 	if perSecond > 0 {
-		w.limiter = rate.NewLimiter(rate.Limit(perSecond), perSecond)
+		r.limiter = rate.NewLimiter(rate.Limit(perSecond), perSecond)
 	}
 }
 
-// faultFor returns the fault that strikes the call, or nil.
-func (w *Recorder) faultFor(call Call) *armedFault {
-	w.mu.Lock()
-	faults, limiter := w.faults, w.limiter
-	w.mu.Unlock()
+// faultFor returns the fault to apply to the call, or nil.
+func (r *Recorder) faultFor(call Call) *activeFault {
+	r.mu.Lock()
+	faults, limiter := r.faults, r.limiter
+	r.mu.Unlock()
 	if limiter != nil && !limiter.Allow() {
-		return &armedFault{Fault: Fault{Status: http.StatusTooManyRequests}}
+		return &activeFault{Fault: Fault{Status: http.StatusTooManyRequests}}
 	}
 	for _, fault := range faults {
-		if fault.matches(call) && w.claim(fault) {
+		if fault.matches(call) && r.countMatch(fault) {
 			return fault
 		}
 	}
 	return nil
 }
 
-func (w *Recorder) claim(fault *armedFault) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (r *Recorder) countMatch(fault *activeFault) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	fault.seen++
 	return fault.seen > fault.Skip && (fault.Times == 0 || fault.seen <= fault.Skip+fault.Times)
 }

@@ -17,13 +17,13 @@ type Options struct {
 	Services, Operations []string
 	// Denied is the status with which the cloud answers a call that its policy forbids.
 	Denied int
-	// Refusal words a fault as the cloud would.
+	// Refusal turns a fault into the cloud's own error.
 	Refusal    func(Fault, Call) error
 	Latency    time.Duration
 	OmitBodies bool
 }
 
-// Gate is the cloud's side of a Watch: every call from outside passes through it.
+// Gate is the simulated cloud's side of a Recorder. Every signed call passes through it, to be delayed, failed and logged.
 type Gate struct {
 	// Recorder is for the cloud to embed.
 	Recorder *Recorder
@@ -81,17 +81,17 @@ func (g *Gate) Pass(ctx context.Context, call Call, execute func() error) error 
 
 // Record logs a call that has ended, and runs the hooks if it took effect.
 func (g *Gate) Record(call Call) {
-	w, logged := g.Recorder, call
-	if w.opts.OmitBodies {
+	r, logged := g.Recorder, call
+	if r.opts.OmitBodies {
 		logged.Body, logged.Reply = "", ""
 	}
-	w.mu.Lock()
-	if len(w.calls) >= maxCalls {
-		w.calls = slices.Delete(w.calls, 0, maxCalls/2)
+	r.mu.Lock()
+	if len(r.calls) >= maxCalls {
+		r.calls = slices.Delete(r.calls, 0, maxCalls/2)
 	}
-	w.calls = append(w.calls, logged)
-	hooks := w.hooks
-	w.mu.Unlock()
+	r.calls = append(r.calls, logged)
+	hooks := r.hooks
+	r.mu.Unlock()
 	if call.Applied {
 		for _, hook := range hooks {
 			(*hook)(call)

@@ -1,5 +1,5 @@
-// Package cluster is a Kubernetes cluster that knows no cloud: a real control
-// plane, with simulated kubelets and kube-proxy on a virtual network.
+// Package cluster runs a Kubernetes cluster that is independent of any cloud: a real control plane, with simulated
+// kubelets and kube-proxy on a virtual network.
 package cluster
 
 import (

@@ -1,5 +1,4 @@
-// Package commands is what the hawser-sandbox command shows: a demonstration that
-// checks itself, and a sandbox that stays up to be explored.
+// Package commands implements the subcommands of hawser-sandbox: demo, up and tree.
 package commands
 
 import (
@@ -25,66 +24,66 @@ type Options struct {
 	Controller sandbox.ControllerOptions
 }
 
-type tour struct {
+type runner struct {
 	opts       Options
 	out        io.Writer
 	sandbox    *sandbox.Sandbox
 	controller *sandbox.Controller
 }
 
-// step returns the details to show under its title.
+// step is one titled part of a command's output. run returns the details to print under the title.
 type step struct {
 	title string
 	run   func(context.Context) (string, error)
 }
 
-// with sets the stage, runs the rest of the tour, and leaves nothing behind.
-func with(ctx context.Context, opts Options, out io.Writer, rest func(*tour) error) (err error) {
+// withSandbox starts a sandbox with the controller, three Nodes and a ready Service, calls rest, and stops the sandbox.
+func withSandbox(ctx context.Context, opts Options, out io.Writer, rest func(*runner) error) (err error) {
 	// An installation may take longer than any step.
 	opts.Sandbox.Cluster.ControlPlane.Binaries.Progress = out
 	if _, err := binaries.Find(ctx, opts.Sandbox.Cluster.ControlPlane.Binaries); err != nil {
 		return err
 	}
-	t := &tour{opts: opts, out: out}
+	r := &runner{opts: opts, out: out}
 	defer func() {
-		if t.sandbox != nil {
-			err = errors.Join(err, t.sandbox.Stop())
+		if r.sandbox != nil {
+			err = errors.Join(err, r.sandbox.Stop())
 		}
 	}()
-	err = t.play(ctx,
-		step{"Start a Kubernetes control plane and a simulated cloud", t.startSandbox},
-		step{"Start hawser", t.startController},
-		step{"Boot three servers; hawser gives their Nodes an identity", t.addNodes},
-		step{"Roll out the Deployment " + name, t.deploy},
-		step{"Create the Service " + name + " and wait for " + readyCondition, t.expose},
+	err = r.runSteps(ctx,
+		step{"Start a Kubernetes control plane and a simulated cloud", r.startSandbox},
+		step{"Start hawser", r.startController},
+		step{"Boot three servers; hawser gives their Nodes an identity", r.addNodes},
+		step{"Roll out the Deployment " + name, r.deploy},
+		step{"Create the Service " + name + " and wait for " + readyCondition, r.expose},
 	)
 	if err != nil {
 		return err
 	}
-	return rest(t)
+	return rest(r)
 }
 
-func (t *tour) play(ctx context.Context, steps ...step) error {
+func (r *runner) runSteps(ctx context.Context, steps ...step) error {
 	for _, s := range steps {
-		fmt.Fprintf(t.out, "==> %s ... ", s.title)
+		fmt.Fprintf(r.out, "==> %s ... ", s.title)
 		start := time.Now()
 		limited, cancel := context.WithTimeoutCause(ctx, stepTimeout, fmt.Errorf("gave up after %s", stepTimeout))
 		details, err := s.run(limited)
 		cancel()
 		if err != nil {
-			fmt.Fprintln(t.out, "failed")
+			fmt.Fprintln(r.out, "failed")
 			return err
 		}
-		fmt.Fprintf(t.out, "%.1f s\n", time.Since(start).Seconds())
+		fmt.Fprintf(r.out, "%.1f s\n", time.Since(start).Seconds())
 		for line := range strings.Lines(details) {
-			fmt.Fprintf(t.out, "    %s\n", strings.TrimRight(line, " \n"))
+			fmt.Fprintf(r.out, "    %s\n", strings.TrimRight(line, " \n"))
 		}
 	}
 	return nil
 }
 
 // await polls until check passes. It gives up as soon as a process has died.
-func (t *tour) await(ctx context.Context, check func() error) error {
+func (r *runner) await(ctx context.Context, check func() error) error {
 	var pending error
 	for {
 		err := check()
@@ -94,24 +93,24 @@ func (t *tour) await(ctx context.Context, check func() error) error {
 		if ctx.Err() == nil {
 			pending = err
 		}
-		if err := t.died(); err != nil {
+		if err := r.processErr(); err != nil {
 			return err
 		}
 		select {
 		case <-ctx.Done():
-			return errors.Join(context.Cause(ctx), pending, t.warnings(context.WithoutCancel(ctx)))
+			return errors.Join(context.Cause(ctx), pending, r.warnings(context.WithoutCancel(ctx)))
 		case <-time.After(pollInterval):
 		}
 	}
 }
 
-func (t *tour) died() error { return errors.Join(t.sandbox.Err(), t.controller.Err()) }
+func (r *runner) processErr() error { return errors.Join(r.sandbox.Err(), r.controller.Err()) }
 
-// warnings explain a failure while the cluster is still there to ask.
-func (t *tour) warnings(ctx context.Context) error {
+// warnings returns the cluster's Warning events as an error, to explain a failure before the cluster is stopped.
+func (r *runner) warnings(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	events, err := t.sandbox.Kubectl(ctx, "get", "events", "--all-namespaces", "--field-selector=type=Warning")
+	events, err := r.sandbox.Kubectl(ctx, "get", "events", "--all-namespaces", "--field-selector=type=Warning")
 	if err != nil || events == "" {
 		return err
 	}

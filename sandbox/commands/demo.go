@@ -18,40 +18,40 @@ import (
 	"hawser.io/hawser/sandbox"
 )
 
-// requests is enough that one pod answering them all is no accident.
+// requests is large enough that one pod will not answer them all by chance.
 const requests = 30
 
 // Demo follows a Service from creation to deletion. It prints each step with
 // its timing, and returns the error of the first one that fails.
 func Demo(ctx context.Context, opts Options, out io.Writer) error {
-	return with(ctx, opts, out, func(t *tour) error {
-		return t.play(ctx,
-			step{fmt.Sprintf("Send %d HTTP requests to the public address", requests), t.sendRequests},
-			step{"Look at the cloud", func(context.Context) (string, error) { return t.tree(), nil }},
-			step{"Delete the Service", t.deleteService},
-			step{"Check that nothing is left in the cloud", t.checkEmpty},
-			step{"Stop hawser", t.stopController},
+	return withSandbox(ctx, opts, out, func(r *runner) error {
+		return r.runSteps(ctx,
+			step{fmt.Sprintf("Send %d HTTP requests to the public address", requests), r.sendRequests},
+			step{"Look at the cloud", func(context.Context) (string, error) { return r.tree(), nil }},
+			step{"Delete the Service", r.deleteService},
+			step{"Check that nothing is left in the cloud", r.checkEmpty},
+			step{"Stop hawser", r.stopController},
 		)
 	})
 }
 
-func (t *tour) sendRequests(ctx context.Context) (string, error) {
-	service, err := t.service(ctx)
+func (r *runner) sendRequests(ctx context.Context) (string, error) {
+	service, err := r.service(ctx)
 	if err != nil {
 		return "", err
 	}
-	addresses := entrances(service)
+	addresses := frontends(service)
 	public := slices.IndexFunc(addresses, func(a netip.AddrPort) bool { return !a.Addr().IsPrivate() })
 	if public < 0 {
 		return "", fmt.Errorf("none of the Service's addresses %v is public", addresses)
 	}
-	port, err := t.sandbox.Network.Forward(sandbox.InternetClient, addresses[public])
+	port, err := r.sandbox.Network.Forward(sandbox.InternetClient, addresses[public])
 	if err != nil {
 		return "", err
 	}
 	defer port.Close()
 	// Members take traffic only after their first health checks.
-	if err := t.await(ctx, func() error { _, err := ask(ctx, port.Addr()); return err }); err != nil {
+	if err := r.await(ctx, func() error { _, err := ask(ctx, port.Addr()); return err }); err != nil {
 		return "", err
 	}
 	answers := map[string]int{}
@@ -90,18 +90,18 @@ func ask(ctx context.Context, loopback netip.AddrPort) (string, error) {
 	return string(body), err
 }
 
-func (t *tour) tree() string {
+func (r *runner) tree() string {
 	var tree strings.Builder
-	t.sandbox.Simulator.Tree(&tree)
+	r.sandbox.Simulator.Tree(&tree)
 	return tree.String()
 }
 
-func (t *tour) deleteService(ctx context.Context) (string, error) {
-	if err := t.sandbox.Client.CoreV1().Services(corev1.NamespaceDefault).Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
+func (r *runner) deleteService(ctx context.Context) (string, error) {
+	if err := r.sandbox.Client.CoreV1().Services(corev1.NamespaceDefault).Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
 		return "", err
 	}
-	return "", t.await(ctx, func() error {
-		_, err := t.service(ctx)
+	return "", r.await(ctx, func() error {
+		_, err := r.service(ctx)
 		if apierrors.IsNotFound(err) {
 			return nil
 		}
@@ -109,17 +109,17 @@ func (t *tour) deleteService(ctx context.Context) (string, error) {
 	})
 }
 
-func (t *tour) checkEmpty(context.Context) (string, error) {
-	if left := t.sandbox.Simulator.Leftovers(); len(left) > 0 {
+func (r *runner) checkEmpty(context.Context) (string, error) {
+	if left := r.sandbox.Simulator.Leftovers(); len(left) > 0 {
 		return "", fmt.Errorf("hawser left these behind: %s", strings.Join(left, ", "))
 	}
-	return t.tree(), nil
+	return r.tree(), nil
 }
 
-func (t *tour) stopController(ctx context.Context) (string, error) {
-	code, err := t.controller.Stop(ctx)
+func (r *runner) stopController(ctx context.Context) (string, error) {
+	code, err := r.controller.Stop(ctx)
 	if err == nil && code != 0 {
-		err = t.controller.Err()
+		err = r.controller.Err()
 	}
 	return "", err
 }

@@ -26,16 +26,16 @@ const refreshInterval = 250 * time.Millisecond
 // Up sets up the demo's Service and stays until ctx ends, which is no error.
 // Meanwhile it keeps a loopback port open for each load balancer's TCP port.
 func Up(ctx context.Context, opts Options, out io.Writer) error {
-	err := with(ctx, opts, out, func(t *tour) error {
-		stop, err := publishTree(t.sandbox.Dir, t.sandbox.Simulator.Tree)
+	err := withSandbox(ctx, opts, out, func(r *runner) error {
+		stop, err := publishTree(r.sandbox.Dir, r.sandbox.Simulator.Tree)
 		if err != nil {
 			return err
 		}
 		defer stop()
 		fmt.Fprintf(out, "\nThe sandbox is up; Ctrl-C stops it. In another terminal:\n\n"+
 			"  export KUBECONFIG=%s\n  %s describe service %s\n  %s tree\n  tail -f %s\n  %s\n\n",
-			quote(t.sandbox.Kubeconfig), quote(t.sandbox.Binaries[binaries.Kubectl]), name, quote(os.Args[0]), quote(t.controller.LogFile), t.doctorCommand())
-		return t.forwardServices(ctx)
+			quote(r.sandbox.Kubeconfig), quote(r.sandbox.Binaries[binaries.Kubectl]), name, quote(os.Args[0]), quote(r.controller.LogFile), r.doctorCommand())
+		return r.forwardServices(ctx)
 	})
 	if ctx.Err() != nil {
 		fmt.Fprintln(out, "\nThe sandbox has stopped.")
@@ -44,9 +44,9 @@ func Up(ctx context.Context, opts Options, out io.Writer) error {
 	return err
 }
 
-// doctorCommand has the controller's environment, which leads to the simulated cloud.
-func (t *tour) doctorCommand() string {
-	words := slices.Concat([]string{"env"}, t.controller.Env(), []string{t.controller.Options.Binary, "doctor", "--cloud-config", t.controller.ConfigFile, name})
+// doctorCommand returns a command line for hawser doctor. It sets the controller's environment, to reach the simulated cloud.
+func (r *runner) doctorCommand() string {
+	words := slices.Concat([]string{"env"}, r.controller.Env(), []string{r.controller.Options.Binary, "doctor", "--cloud-config", r.controller.ConfigFile, name})
 	for i, word := range words {
 		words[i] = quote(word)
 	}
@@ -62,19 +62,19 @@ func quote(word string) string {
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
-// entrance is one address and port of one Service.
-type entrance struct {
+// frontend is one address and port of one Service.
+type frontend struct {
 	service string
 	address netip.AddrPort
 }
 
-func (t *tour) forwardServices(ctx context.Context) error {
+func (r *runner) forwardServices(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	factory := informers.NewSharedInformerFactory(t.sandbox.Client, 0)
+	factory := informers.NewSharedInformerFactory(r.sandbox.Client, 0)
 	lister := factory.Core().V1().Services().Lister()
 	factory.Start(ctx.Done())
-	open := map[entrance]*network.Forwarder{}
+	open := map[frontend]*network.Forwarder{}
 	defer func() {
 		for _, port := range open {
 			_ = port.Close()
@@ -88,33 +88,33 @@ func (t *tour) forwardServices(ctx context.Context) error {
 		}
 		// A lister's List returns no errors.
 		services, _ := lister.List(labels.Everything())
-		if err := errors.Join(t.died(), t.forward(services, open)); err != nil {
+		if err := errors.Join(r.processErr(), r.forward(services, open)); err != nil {
 			return err
 		}
 	}
 }
 
-func (t *tour) forward(services []*corev1.Service, open map[entrance]*network.Forwarder) error {
-	wanted := map[entrance]bool{}
+func (r *runner) forward(services []*corev1.Service, open map[frontend]*network.Forwarder) error {
+	wanted := map[frontend]bool{}
 	for _, service := range services {
-		for _, address := range entrances(service) {
-			e := entrance{service.Namespace + "/" + service.Name, address}
+		for _, address := range frontends(service) {
+			e := frontend{service.Namespace + "/" + service.Name, address}
 			if wanted[e] = true; open[e] != nil {
 				continue
 			}
-			port, err := t.sandbox.Network.Forward(sandbox.InternetClient, address)
+			port, err := r.sandbox.Network.Forward(sandbox.InternetClient, address)
 			if err != nil {
 				return err
 			}
 			open[e] = port
-			fmt.Fprintf(t.out, "  curl -w '\\n' http://%s/    # Service %s at %s\n", port.Addr(), e.service, address)
+			fmt.Fprintf(r.out, "  curl -w '\\n' http://%s/    # Service %s at %s\n", port.Addr(), e.service, address)
 		}
 	}
 	for e, port := range open {
 		if !wanted[e] {
 			_ = port.Close()
 			delete(open, e)
-			fmt.Fprintf(t.out, "  # closed %s: Service %s has left %s\n", port.Addr(), e.service, e.address)
+			fmt.Fprintf(r.out, "  # closed %s: Service %s has left %s\n", port.Addr(), e.service, e.address)
 		}
 	}
 	return nil

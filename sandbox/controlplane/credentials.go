@@ -28,8 +28,7 @@ const (
 	egressFile         = "egress.yaml"
 )
 
-// credentials are made afresh for each control plane, so that none can mistake
-// another's port for its own.
+// credentials are generated for each control plane, so that a client that reaches another sandbox's port fails to connect.
 type credentials struct {
 	caPEM      []byte
 	adminToken string

@@ -23,7 +23,7 @@ const (
 	HTTPS Protocol = "HTTPS"
 )
 
-// Config is everything that forwards for one owner. It must not be changed once applied.
+// Config is the listeners and pools of one load balancer or DNAT rule. It must not be changed once applied.
 type Config struct {
 	// Owner is a load balancer or DNAT rule. No listener, pool or member moves from one owner to another.
 	Owner     string
@@ -136,7 +136,7 @@ type Pool struct {
 	Members []Member
 	// FailOpen uses unhealthy members when there is no healthy one.
 	FailOpen bool
-	// HTTP2 speaks nothing else to members, as gRPC needs.
+	// HTTP2 uses only HTTP/2 towards the members, as gRPC needs.
 	HTTP2 bool
 }
 
@@ -170,11 +170,11 @@ type Monitor struct {
 	Codes              Spans
 	// Body, if set, is a regular expression that an HTTP answer must match.
 	Body string
-	// Send and Expect, if set, are the question and the start of the answer of a TCP or UDP probe.
+	// Send, if set, is the payload of a TCP or UDP probe, and Expect is what the reply must start with.
 	Send, Expect []byte
 	// Ping needs ICMP to be admitted too.
 	Ping bool
-	// TrustFirst lets the first probe of a new member suffice, if it passes.
+	// TrustFirst marks a new member healthy if its first probe passes, without waiting for Rise probes.
 	TrustFirst bool
 }
 

@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-// monitor makes config the health check of m. A change of settings keeps the verdict so far.
+// monitor makes config the health check of m. A change of settings keeps the member's current health.
 func (p *Plane) monitor(m *member, config *Monitor) {
 	if m.probing == config || reflect.DeepEqual(m.probing, config) {
 		return
@@ -24,7 +24,7 @@ func (p *Plane) monitor(m *member, config *Monitor) {
 		m.stopProbing()
 	}
 	if m.probing = config; config == nil {
-		m.healthy, m.judged, m.passes, m.failures = false, false, 0, 0
+		m.healthy, m.healthKnown, m.passes, m.failures = false, false, 0, 0
 		return
 	}
 	ctx, cancel := context.WithCancel(p.ctx)
@@ -33,7 +33,7 @@ func (p *Plane) monitor(m *member, config *Monitor) {
 	from := m.pool.sourceFor(to.Addr())
 	p.running.Go(func() {
 		for ctx.Err() == nil {
-			p.judge(ctx, m, p.probe(ctx, config, from, to))
+			p.recordProbe(ctx, m, p.probe(ctx, config, from, to))
 			select {
 			case <-time.After(config.Interval):
 			case <-ctx.Done():
@@ -42,7 +42,7 @@ func (p *Plane) monitor(m *member, config *Monitor) {
 	})
 }
 
-func (p *Plane) judge(ctx context.Context, m *member, passed bool) {
+func (p *Plane) recordProbe(ctx context.Context, m *member, passed bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if ctx.Err() != nil {
@@ -53,9 +53,9 @@ func (p *Plane) judge(ctx context.Context, m *member, passed bool) {
 	} else {
 		m.passes, m.failures = 0, m.failures+1
 	}
-	if m.passes >= m.probing.Rise || m.failures >= m.probing.Fall || passed && !m.judged && m.probing.TrustFirst {
-		m.healthy, m.judged = passed, true
-		m.settle()
+	if m.passes >= m.probing.Rise || m.failures >= m.probing.Fall || passed && !m.healthKnown && m.probing.TrustFirst {
+		m.healthy, m.healthKnown = passed, true
+		m.updateDraining()
 	}
 }
 
@@ -75,7 +75,7 @@ func (p *Plane) probe(ctx context.Context, config *Monitor, from netip.Addr, to 
 	defer conn.Close()
 	if config.Protocol != HTTP && config.Protocol != HTTPS {
 		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-		return answers(conn, config.Send, config.Expect)
+		return exchangePayload(conn, config.Send, config.Expect)
 	}
 	request, err := http.NewRequestWithContext(ctx, config.Method, scheme(config.Protocol)+"://"+to.String()+config.Path, nil)
 	if err != nil {
@@ -96,7 +96,7 @@ func (p *Plane) probe(ctx context.Context, config *Monitor, from netip.Addr, to 
 	return config.Codes.contain(response.StatusCode)
 }
 
-func answers(conn net.Conn, question, expected []byte) bool {
+func exchangePayload(conn net.Conn, question, expected []byte) bool {
 	if len(question) > 0 {
 		if _, err := conn.Write(question); err != nil {
 			return false

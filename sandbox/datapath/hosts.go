@@ -8,7 +8,7 @@ import (
 // Hosts are the addresses that have security rules. An address that is not among them, such as a pod's, is unfiltered.
 type Hosts map[netip.Addr]Host
 
-// Host is what stands between the network and a server.
+// Host is a server's power state and security rules.
 type Host struct {
 	Down bool
 	// Groups are the security groups that it is in.
@@ -32,7 +32,7 @@ type Rule struct {
 	PeerGroup string
 }
 
-// only returns a copy that knows no other addresses.
+// only returns a copy that holds just these addresses.
 func (h Hosts) only(addresses ...netip.Addr) Hosts {
 	few := Hosts{}
 	for _, addr := range addresses {
@@ -66,7 +66,7 @@ func (h Hosts) allow(rules []Rule, protocol string, peer netip.Addr, port uint16
 
 // flow is traffic on its way to an address.
 type flow struct {
-	// sender is the host that it leaves, and from the address that it shows.
+	// sender is the address of the sending host. from is the source address in the packets, which may be a client's.
 	sender, from  netip.Addr
 	to            netip.AddrPort
 	udp, filtered bool

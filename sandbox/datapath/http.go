@@ -22,15 +22,15 @@ const (
 	maxAttempts   = 4
 )
 
-var silent = log.New(io.Discard, "", 0)
+var discardLog = log.New(io.Discard, "", 0)
 
-// oneConn is a listener that yields one connection.
-type oneConn struct {
+// singleConnListener is a listener that yields one connection.
+type singleConnListener struct {
 	conn  net.Conn
 	taken bool
 }
 
-func (l *oneConn) Accept() (net.Conn, error) {
+func (l *singleConnListener) Accept() (net.Conn, error) {
 	if l.taken {
 		return nil, net.ErrClosed
 	}
@@ -38,24 +38,24 @@ func (l *oneConn) Accept() (net.Conn, error) {
 	return l.conn, nil
 }
 
-func (l *oneConn) Close() error   { return nil }
-func (l *oneConn) Addr() net.Addr { return l.conn.LocalAddr() }
+func (l *singleConnListener) Close() error   { return nil }
+func (l *singleConnListener) Addr() net.Addr { return l.conn.LocalAddr() }
 
 // serveHTTP gives each connection a server of its own, because a running server cannot change its timeouts.
 func (s *socket) serveHTTP(conn net.Conn, config *Listener, certificateID string) {
 	server := &http.Server{
-		ReadHeaderTimeout: config.ClientTimeout, IdleTimeout: config.Idle, ErrorLog: silent,
+		ReadHeaderTimeout: config.ClientTimeout, IdleTimeout: config.Idle, ErrorLog: discardLog,
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			s.plane.mu.Lock()
 			e := exchange{socket: s, config: s.config, client: network.AddrPort(conn.RemoteAddr()), certificateID: certificateID}
 			s.plane.mu.Unlock()
-			proxy := httputil.ReverseProxy{Rewrite: e.rewrite, Transport: e, ErrorHandler: badGateway, ErrorLog: silent, FlushInterval: -1}
+			proxy := httputil.ReverseProxy{Rewrite: e.rewrite, Transport: e, ErrorHandler: badGateway, ErrorLog: discardLog, FlushInterval: -1}
 			proxy.ServeHTTP(w, r)
 		}),
 	}
 	server.SetKeepAlivesEnabled(config.Idle > 0)
-	// Serve returns at the second Accept, and the connection is served on.
-	_ = server.Serve(&oneConn{conn: conn})
+	// Serve returns when the second Accept fails. The connection's own goroutine keeps serving it.
+	_ = server.Serve(&singleConnListener{conn: conn})
 }
 
 func badGateway(w http.ResponseWriter, _ *http.Request, err error) {

@@ -25,14 +25,14 @@ type Plane struct {
 	applied map[string]Config
 	hosts   Hosts
 	sockets map[socketKey]*socket
-	// unopened are the sockets that listeners want and do not have.
-	unopened map[claim]*Listener
+	// unopened are the sockets that listeners need and that could not be opened yet.
+	unopened map[binding]*Listener
 	pools    map[string]*pool
 	members  map[string]*member
 }
 
-// claim is a listener's wish for a socket.
-type claim struct {
+// binding is a socket and the listener that needs it.
+type binding struct {
 	socketKey
 	listenerID string
 }
@@ -42,7 +42,7 @@ func New(n *network.Network, lag time.Duration) *Plane {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Plane{
 		network: n, lag: lag, ctx: ctx, cancel: cancel, applied: map[string]Config{}, hosts: Hosts{},
-		sockets: map[socketKey]*socket{}, unopened: map[claim]*Listener{}, pools: map[string]*pool{}, members: map[string]*member{},
+		sockets: map[socketKey]*socket{}, unopened: map[binding]*Listener{}, pools: map[string]*pool{}, members: map[string]*member{},
 	}
 }
 
@@ -80,12 +80,12 @@ func (p *Plane) SetHosts(hosts Hosts) {
 	}
 }
 
-// Health tells whether a member is healthy, and whether its probes have reached a verdict at all.
-func (p *Plane) Health(memberID string) (healthy, judged bool) {
+// Health reports whether a member is healthy. healthKnown is false until enough probes have passed or failed to tell.
+func (p *Plane) Health(memberID string) (healthy, healthKnown bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if m := p.members[memberID]; m != nil {
-		return m.healthy, m.judged
+		return m.healthy, m.healthKnown
 	}
 	return false, false
 }
@@ -110,13 +110,13 @@ func (p *Plane) converge(configs []Config) {
 	for _, config := range configs {
 		before := p.applied[config.Owner]
 		p.convergePools(before.Pools, config.Pools)
-		p.convergeSockets(claimsOf(before.Listeners), claimsOf(config.Listeners))
+		p.convergeSockets(bindingsOf(before.Listeners), bindingsOf(config.Listeners))
 		if p.applied[config.Owner] = config; len(config.Listeners)+len(config.Pools) == 0 {
 			delete(p.applied, config.Owner)
 		}
 	}
-	// Sockets open last, since an address may have passed from one owner to another. One that something else on the
-	// network holds stays dark, and is tried again at the next change.
+	// Sockets open last, since an address may have moved from one owner to another. If the address is still in use, the
+	// socket stays closed and is tried again at the next change.
 	for c, l := range p.unopened {
 		if s, err := p.open(c.socketKey, l); err == nil {
 			p.sockets[c.socketKey] = s
@@ -125,24 +125,24 @@ func (p *Plane) converge(configs []Config) {
 	}
 }
 
-func claimsOf(listeners []*Listener) map[claim]*Listener {
-	claims := map[claim]*Listener{}
+func bindingsOf(listeners []*Listener) map[binding]*Listener {
+	bindings := map[binding]*Listener{}
 	for _, l := range listeners {
 		for _, addr := range l.Addresses {
-			claims[claim{socketKey{netip.AddrPortFrom(addr, l.Port), l.Protocol == UDP}, l.ID}] = l
+			bindings[binding{socketKey{netip.AddrPortFrom(addr, l.Port), l.Protocol == UDP}, l.ID}] = l
 		}
 	}
-	return claims
+	return bindings
 }
 
-func (p *Plane) socketOf(c claim) *socket {
+func (p *Plane) socketOf(c binding) *socket {
 	if s := p.sockets[c.socketKey]; s != nil && s.config.ID == c.listenerID {
 		return s
 	}
 	return nil
 }
 
-func (p *Plane) convergeSockets(before, wanted map[claim]*Listener) {
+func (p *Plane) convergeSockets(before, wanted map[binding]*Listener) {
 	for c := range before {
 		delete(p.unopened, c)
 		if s, l := p.socketOf(c), wanted[c]; s != nil && (l == nil || l.Protocol != s.config.Protocol) {

@@ -26,15 +26,15 @@ type member struct {
 	Member
 	pool  *pool
 	conns connSet
-	// credit is the member's standing in smooth weighted round robin.
+	// credit is the member's current weight in smooth weighted round robin.
 	credit int
 	// draining cuts the member's connections unless it comes back first.
 	draining *time.Timer
 
-	healthy, judged  bool
-	passes, failures int
-	probing          *Monitor
-	stopProbing      context.CancelFunc
+	healthy, healthKnown bool
+	passes, failures     int
+	probing              *Monitor
+	stopProbing          context.CancelFunc
 }
 
 func (p *Plane) convergePools(before, configs []*Pool) {
@@ -56,7 +56,7 @@ func (p *Plane) convergePools(before, configs []*Pool) {
 			}
 			m.Member = wanted
 			p.monitor(m, config.Monitor)
-			m.settle()
+			m.updateDraining()
 			current.members, members[m.ID] = append(current.members, m), m
 		}
 		pools[config.ID] = current
@@ -83,8 +83,8 @@ func (m *member) enabled() bool {
 	return !m.Drained && !m.Offline && (m.Weight > 0 || m.pool.Algorithm == SourceIP)
 }
 
-// settle starts or calls off the draining of a member that is still in its pool.
-func (m *member) settle() {
+// updateDraining starts or cancels the draining of a member that is still in its pool.
+func (m *member) updateDraining() {
 	switch {
 	case m.serves():
 		if m.draining != nil {
@@ -96,7 +96,7 @@ func (m *member) settle() {
 	case m.pool.Drain > 0:
 		m.drain()
 	case m.pool.Protocol == UDP && m.Weight > 0 && !m.Drained:
-		// A flow has no end of its own, and would stay on a failed member for ever.
+		// A UDP flow is never closed by its client, so it would stay on a failed member for ever.
 		m.conns.cut()
 	}
 }
@@ -115,9 +115,9 @@ func (m *member) retire() {
 	}
 }
 
-// pick chooses among the serving members that suit, or returns nil. A session, if not empty, keeps its member.
-func (p *pool) pick(client netip.Addr, session string, suits func(*member) bool) *member {
-	candidates := p.candidates(suits)
+// pick chooses among the eligible members, or returns nil. A session, if not empty, sticks to its member.
+func (p *pool) pick(client netip.Addr, session string, eligible func(*member) bool) *member {
+	candidates := p.candidates(eligible)
 	if len(candidates) == 0 {
 		return nil
 	}
@@ -135,14 +135,14 @@ func (p *pool) pick(client netip.Addr, session string, suits func(*member) bool)
 	return chosen
 }
 
-// candidates are the suitable members of the first rank that has any.
-func (p *pool) candidates(suits func(*member) bool) []*member {
-	for _, ranks := range []func(*member) bool{
+// candidates returns the eligible members of the first tier that has any: healthy, healthy backups, and with FailOpen unhealthy.
+func (p *pool) candidates(eligible func(*member) bool) []*member {
+	for _, inTier := range []func(*member) bool{
 		func(m *member) bool { return m.serves() && !m.Backup },
 		(*member).serves,
 		func(m *member) bool { return p.FailOpen && m.enabled() },
 	} {
-		if found := slices.DeleteFunc(slices.Clone(p.members), func(m *member) bool { return !ranks(m) || !suits(m) }); len(found) > 0 {
+		if found := slices.DeleteFunc(slices.Clone(p.members), func(m *member) bool { return !inTier(m) || !eligible(m) }); len(found) > 0 {
 			return found
 		}
 	}

@@ -44,7 +44,7 @@ func (p *Plane) open(key socketKey, config *Listener) (*socket, error) {
 			return nil, err
 		}
 		s.front = front
-		p.running.Go(func() { network.RelayUDP(guardedPackets{front, s}, s.openFlow) })
+		p.running.Go(func() { network.RelayUDP(filteredPacketConn{front, s}, s.openFlow) })
 		return s, nil
 	}
 	front, err := p.network.ListenTCP(key.addr)
@@ -77,13 +77,13 @@ func (s *socket) admits(client netip.Addr) bool {
 	return !s.closed && s.config.Access.admits(client) && !time.Now().Before(s.pausedUntil)
 }
 
-// guardedPackets drops the datagrams of clients that are not admitted, also in a flow that once was.
-type guardedPackets struct {
+// filteredPacketConn drops the datagrams of clients that are not admitted, even in a flow that is already open.
+type filteredPacketConn struct {
 	net.PacketConn
 	socket *socket
 }
 
-func (g guardedPackets) ReadFrom(b []byte) (int, net.Addr, error) {
+func (g filteredPacketConn) ReadFrom(b []byte) (int, net.Addr, error) {
 	for {
 		n, from, err := g.PacketConn.ReadFrom(b)
 		if err != nil {
@@ -141,7 +141,7 @@ func (s *socket) serveStream(conn net.Conn, config *Listener, client netip.AddrP
 		return
 	}
 	if config.ProxyProtocol != 0 {
-		// A failed write shows again in the splice, which then ends.
+		// If this write fails, so does the Splice below, which closes both connections.
 		_, _ = proxyproto.HeaderProxyFromAddrs(config.ProxyProtocol, conn.RemoteAddr(), conn.LocalAddr()).WriteTo(to.conn)
 	}
 	if to.pool.Protocol == TLS {
@@ -167,7 +167,7 @@ func (s *socket) connect(client netip.Addr, session string, tried []*member) (ba
 		return backend{}, errNoMember
 	}
 	keepsClient := func(m *member) bool { return config.KeepClient && !config.proxies() && !m.HidesClient }
-	// A server that reaches itself under its own address never sees the answer come back through the load balancer.
+	// No hairpinning: a member that is also the client would answer itself directly, bypassing the load balancer.
 	if slices.ContainsFunc(members.members, func(m *member) bool { return keepsClient(m) && m.Addr.Addr() == client }) {
 		return backend{}, errDropped
 	}
@@ -192,7 +192,7 @@ func (s *socket) connect(client netip.Addr, session string, tried []*member) (ba
 	return backend{m.conns.track(conn, idle), m, members.Pool}, nil
 }
 
-// dial fails at once where the real network would stay silent.
+// dial fails at once where the real network would drop the packets and time out.
 func (p *Plane) dial(ctx context.Context, hosts Hosts, f flow) (net.Conn, error) {
 	switch {
 	case !hosts.admit(f.protocol(), f):

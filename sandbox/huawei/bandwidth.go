@@ -31,7 +31,7 @@ func (c *Cloud) needSharedBandwidth(id string) (Bandwidth, error) {
 	return bandwidth, cmp.Or(err, check(bandwidth.ShareType == shareShared, "Bandwidth %s is not a shared one.", id))
 }
 
-// planBandwidth returns the shared bandwidth that an EIP joins, or its own, unstored.
+// planBandwidth returns the shared bandwidth that an EIP joins, or a dedicated one that is not stored yet.
 func (c *Cloud) planBandwidth(r *request, data json.RawMessage) (Bandwidth, error) {
 	bandwidth := Bandwidth{ChargeMode: c.traits.chargeModes[0]}
 	sent, err := decode(data, &bandwidth)
@@ -42,7 +42,7 @@ func (c *Cloud) planBandwidth(r *request, data json.RawMessage) (Bandwidth, erro
 			bandwidth.ShareType = shareShared
 		}
 	}
-	if err = cmp.Or(err, sent.filled("id"), oneOf("share_type", bandwidth.ShareType, shareOwn, shareShared)); err != nil {
+	if err = cmp.Or(err, sent.nonEmpty("id"), oneOf("share_type", bandwidth.ShareType, shareOwn, shareShared)); err != nil {
 		return bandwidth, err
 	}
 	if bandwidth.ShareType == shareShared {

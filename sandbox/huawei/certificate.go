@@ -26,7 +26,7 @@ type certificateView struct {
 	Names        []string `json:"subject_alternative_names"`
 }
 
-// certificateView never shows the key: an account can switch that off, so no client may count on it.
+// certificateView never shows the private key. An account can turn off its display, so no client may rely on it.
 func (c *Cloud) certificateView(r *request, cert Certificate) certificateView {
 	cert.PrivateKey = ""
 	view := certificateView{Certificate: cert, stamps: c.stamps(r, cert.Meta), AdminStateUp: true}
@@ -64,12 +64,12 @@ func (c *Cloud) checkCertificateUse(id, kind string) error {
 func (c *Cloud) createCertificate(r *request) (reply, error) {
 	body := struct {
 		Certificate
-		ownProject
+		projectFields
 		AdminStateUp bool `json:"admin_state_up"`
 	}{Certificate: Certificate{Type: certificateServer}}
 	sent, err := r.unwrap("certificate", &body)
 	project, projectErr := c.enterpriseProject(sent, body.EnterpriseProjectID)
-	if err = cmp.Or(err, sent.forbid("is read-only", "id"), projectErr, c.checkProject(body.ownProject),
+	if err = cmp.Or(err, sent.forbid("is read-only", "id"), projectErr, c.checkProject(body.projectFields),
 		oneOf("type", body.Type, certificateServer, certificateClient), checkELBQuota("certificate", c.quotas.Certificates, c.db.certificates.size()+1),
 	); err != nil {
 		return nil, err

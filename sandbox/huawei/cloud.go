@@ -1,8 +1,8 @@
 // Package huawei simulates Huawei Cloud and its partner clouds: IAM, ECS, VPC, EIP, ELB and NAT. It speaks the wire
 // protocol, verifies signatures, and its load balancers carry real bytes on a virtual network.
 //
-// It is written from the public API references and shares no code with the controller or the SDK, so that it can
-// serve as a witness against both. Where the references are silent it takes the less forgiving reading.
+// It is written from the public API references and shares no code with the controller or the SDK, so that it is an
+// independent check of both. Where the references are silent it takes the stricter reading.
 package huawei
 
 import (
@@ -58,8 +58,8 @@ type Options struct {
 	MaxPageSize int
 	// Seed decides ids and the order of shuffled lists.
 	Seed int64
-	// CarriesTraffic, if set, bounds the cost of a large cloud. A load balancer whose name it turns down opens no port
-	// and sends no probe; its members show as healthy while their servers run. It must not use the cloud.
+	// CarriesTraffic, if set, bounds the cost of a large cloud. A load balancer for whose name it returns false opens no
+	// port and sends no probe; its members show as healthy while their servers run. It must not use the cloud.
 	CarriesTraffic func(name string) bool
 	// OmitBodies leaves Body and Reply out of the log of calls. OnWrite still sees them.
 	OmitBodies bool
@@ -108,11 +108,12 @@ type Cloud struct {
 	// cursors hold the address last handed out in each subnet. Addresses are not reused at once, so that a test notices a replaced resource.
 	cursors    map[string]netip.Addr
 	lastPublic netip.Addr
-	zoneSets   [][]string
+	// zoneSets are the groups of zones that ELB lists. The zones of a dedicated load balancer must all come from one group.
+	zoneSets [][]string
 	// keyPairs hold the parsed server certificates, by id.
 	keyPairs map[string]*tls.Certificate
-	// dormant holds the ids of the load balancers that CarriesTraffic has turned down.
-	dormant map[string]bool
+	// trafficOff holds the ids of the load balancers for which CarriesTraffic returned false.
+	trafficOff map[string]bool
 	// hidden holds the ids of the servers that signed calls do not see.
 	hidden map[string]bool
 }
@@ -135,17 +136,17 @@ func New(opts Options) (*Cloud, error) {
 		quotas: traits.quotas.overriddenBy(opts.Quotas), random: rand.NewChaCha8(seed),
 		cursors: map[string]netip.Addr{}, lastPublic: netip.MustParseAddr("198.18.0.9"),
 		plane: datapath.New(opts.Network, opts.ApplyLag), keyPairs: map[string]*tls.Certificate{},
-		db: &store{}, dormant: map[string]bool{},
+		db: &store{}, trafficOff: map[string]bool{},
 	}
 	c.AddKey(Key{Access: opts.AccessKey, Secret: opts.SecretKey})
-	if err := c.furnish(); err != nil {
+	if err := c.createDefaults(); err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *Cloud) furnish() (err error) {
+func (c *Cloud) createDefaults() (err error) {
 	if c.vpc, err = c.AddVPC("vpc-default", netip.MustParsePrefix("10.0.0.0/16")); err != nil {
 		return err
 	}
@@ -166,7 +167,7 @@ func (c *Cloud) Close() {
 // Network is the virtual network that the data path uses.
 func (c *Cloud) Network() *network.Network { return c.opts.Network }
 
-// Profile tells which cloud is played.
+// Profile tells which cloud is simulated.
 func (c *Cloud) Profile() Profile { return c.opts.Profile }
 
 // Region is the name of the region and of its project.
@@ -246,13 +247,13 @@ func (c *Cloud) serviceOf(host string) string {
 	return ""
 }
 
-// change runs a set-up step under the lock and publishes its effect.
+// change runs a set-up step under the lock, and propagates its effect to listings and the data path.
 func change[T any](c *Cloud, step func() (T, error)) (T, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	result, err := step()
 	if err == nil {
-		c.publish()
+		c.propagateChanges()
 	}
 	return result, err
 }

@@ -89,7 +89,7 @@ func (c *Cloud) serverView(s Server) serverView {
 	for _, port := range shuffled(c, c.portsOf(s.ID)) {
 		vpc := c.db.subnets.at(port.NetworkID).VPCID
 		view.Addresses[vpc] = shuffled(c, append(view.Addresses[vpc], c.serverAddresses(port)...))
-		if !c.traits.terseServers {
+		if !c.traits.minimalServerView {
 			addresses := port.addresses()
 			view.Interfaces = append(view.Interfaces, serverInterface{port.ID, port.Primary, addresses[:1], addresses[1:], port.NetworkID})
 		}
@@ -108,7 +108,7 @@ func (c *Cloud) serverAddresses(port Port) []serverAddress {
 		if addr.Is6() {
 			address.Version = "6"
 		}
-		if !c.traits.terseServers {
+		if !c.traits.minimalServerView {
 			address.Primary = &port.Primary
 		}
 		return address
@@ -164,8 +164,8 @@ func (c *Cloud) serverOrFault(id string) serverView {
 
 func (c *Cloud) serverFilter(query url.Values) (func(*Server) bool, error) {
 	pattern := query.Get("name")
-	if c.traits.terseServers {
-		// OTC's reference gives a meaning to the dot alone.
+	if c.traits.minimalServerView {
+		// In OTC's reference, the dot is the only special character in the name filter.
 		pattern = strings.ReplaceAll(regexp.QuoteMeta(pattern), `\.`, ".")
 	}
 	name, err := regexp.Compile(pattern)

@@ -15,7 +15,7 @@ type EIPSpec struct {
 	Alias   string
 }
 
-// AddEIP adds an unbound EIP that belongs to somebody else.
+// AddEIP adds an unbound EIP, as a user would in the console.
 func (c *Cloud) AddEIP(spec EIPSpec) (EIP, error) {
 	return change(c, func() (EIP, error) {
 		if err := c.checkPublicAddress(spec.Address); err != nil {
@@ -27,7 +27,7 @@ func (c *Cloud) AddEIP(spec EIPSpec) (EIP, error) {
 
 // BindEIP binds an EIP to a port, to a server's primary NIC or to a load balancer, whichever targetID names.
 func (c *Cloud) BindEIP(id, targetID string) error {
-	return c.changeOnly(func() error { return c.bind(id, cmp.Or(c.frontPort(targetID), targetID)) })
+	return c.changeOnly(func() error { return c.bind(id, cmp.Or(c.primaryPortID(targetID), targetID)) })
 }
 
 // UnbindEIP frees an EIP and keeps it.
@@ -35,8 +35,8 @@ func (c *Cloud) UnbindEIP(id string) error {
 	return c.changeOnly(func() error { return c.bind(id, "") })
 }
 
-// frontPort is the port of a server or load balancer that takes its EIP.
-func (c *Cloud) frontPort(deviceID string) string {
+// primaryPortID is the port of a server or load balancer that its EIP binds to.
+func (c *Cloud) primaryPortID(deviceID string) string {
 	if lb, _ := c.db.balancers.get(deviceID); lb.VIPPortID != "" {
 		return lb.VIPPortID
 	}
@@ -118,7 +118,7 @@ func (c *Cloud) checkPortFree(portID string) error {
 		return conflict("VPC.0511", "Port %s already has a publicip.", portID)
 	}
 	port, err := c.needPort(portID)
-	return cmp.Or(err, check(port.ofServer() || c.frontPort(port.DeviceID) == portID, "Port %s cannot take a publicip.", portID))
+	return cmp.Or(err, check(port.ofServer() || c.primaryPortID(port.DeviceID) == portID, "Port %s cannot take a publicip.", portID))
 }
 
 // bind binds an EIP to a port, or unbinds it if portID is empty. It accepts an EIP that is still being created:
@@ -158,7 +158,7 @@ func publishEIP(under func(service, prefix string) api, _ traits) {
 	v3.post("/disassociate-instance", http.StatusOK, "DisassociatePublicip", (*Cloud).disassociateEIP)
 }
 
-// listVPCQuotas knows only the type publicIp, and so insists on that filter.
+// listVPCQuotas simulates only the type publicIp, and so requires that filter.
 func (c *Cloud) listVPCQuotas(r *request) (reply, error) {
 	const kind = "publicIp"
 	query, err := r.filters("type")
@@ -195,7 +195,7 @@ func (c *Cloud) eipView(_ *request, eip EIP) eipView {
 	}
 }
 
-// planEIP checks a request for an EIP and returns it unstored.
+// planEIP validates a request for an EIP, and returns the EIP without storing it.
 func (c *Cloud) planEIP(r *request, kind string, bandwidth json.RawMessage) (EIP, error) {
 	eip := EIP{Meta: c.newMeta(r.signed), Type: kind}
 	var err error
@@ -221,7 +221,7 @@ func (c *Cloud) createEIP(r *request) (reply, error) {
 		PortID    string     `json:"port_id"`
 	}{IPVersion: 4}
 	sent, err := decode(body.PublicIP, &option)
-	if err = cmp.Or(err, r.checkListed("publicip", sent), sent.filled("ip_address", "port_id", "alias"),
+	if err = cmp.Or(err, r.checkListed("publicip", sent), sent.nonEmpty("ip_address", "port_id", "alias"),
 		check(option.IPVersion == 4, "Parameter ip_version must be 4."), checkAlias(option.Alias), c.checkPublicAddress(option.Address),
 	); err == nil && option.PortID != "" {
 		err = c.checkPortFree(option.PortID)
@@ -360,7 +360,7 @@ func (c *Cloud) associateEIP(r *request) (reply, error) {
 		if _, err := c.db.balancers.need(option.ID, "VPC.9904", "Loadbalancer"); err != nil {
 			return nil, err
 		}
-		option.ID = c.frontPort(option.ID)
+		option.ID = c.primaryPortID(option.ID)
 	}
 	if err := c.bind(r.id(), option.ID); err != nil {
 		return nil, err

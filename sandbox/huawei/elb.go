@@ -37,7 +37,7 @@ func publishELB(under func(service, prefix string) api, t traits) {
 	v3.get("/quotas/details", "ListQuotaDetails", (*Cloud).listQuotaDetails)
 	v3.delete("/loadbalancers/{id}/force-elb", "DeleteLoadBalancerForce", (*Cloud).forceDeleteBalancer)
 	v3.delete("/listeners/{id}/force", "DeleteListenerForce", (*Cloud).forceDeleteListener)
-	if t.extras {
+	if t.sdkOnlyAPIs {
 		v3.post("/loadbalancers/{id}/delete-cascade", http.StatusNoContent, "DeleteLoadBalancerCascade", (*Cloud).cascadeDeleteBalancer)
 		v3.delete("/pools/{id}/delete-cascade", "DeletePoolCascade", (*Cloud).cascadeDeletePool)
 		v3.post("/pools/{pool}/members/batch-add", created, "BatchCreateMembers", (*Cloud).batchCreateMembers)
@@ -76,13 +76,6 @@ func (p Protection) checkProtection() error {
 }
 
 func checkAdminState(up bool) error { return check(up, "Parameter admin_state_up can only be true.") }
-
-// SetZoneSets splits the zones into sets. The zones of a dedicated load balancer must all come from one of them.
-func (c *Cloud) SetZoneSets(sets ...[]string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.zoneSets = mapped(sets, slices.Clone[[]string])
-}
 
 func (c *Cloud) checkZones(zones []string) error {
 	fits := slices.ContainsFunc(c.zoneSets, func(set []string) bool {
@@ -147,7 +140,7 @@ func (c *Cloud) checkFlavor(layer, id string) error {
 
 func (f Flavor) elastic() bool { return strings.HasSuffix(f.Type, "_elastic_max") }
 
-// checkFlavorUpdate plays a refusal that a user of Open Telekom Cloud's Terraform provider has reported.
+// checkFlavorUpdate simulates a refusal that a user of Open Telekom Cloud's Terraform provider has reported.
 func (c *Cloud) checkFlavorUpdate(old, lb LoadBalancer) error {
 	flavor, _ := c.needFlavor(lb.L7FlavorID)
 	return check(c.opts.Profile != OTC || old.L7FlavorID == "" || old.L7FlavorID == lb.L7FlavorID || !flavor.elastic(),
@@ -172,7 +165,7 @@ type flavorView struct {
 func viewFlavor(_ *request, f Flavor) flavorView { return flavorView{f, true} }
 
 func (c *Cloud) listFlavors(r *request) (reply, error) {
-	return list(c, r, listing[Flavor]{key: "flavors", fields: "id name type flavor_sold_out shared list_all"}, unstored(c.flavors), viewFlavor)
+	return list(c, r, listing[Flavor]{key: "flavors", fields: "id name type flavor_sold_out shared list_all"}, asEntries(c.flavors), viewFlavor)
 }
 
 func (c *Cloud) showFlavor(r *request) (reply, error) {

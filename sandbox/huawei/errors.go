@@ -79,7 +79,7 @@ type neutronError struct {
 // shows DnatRuleInValidPortID, and the name for a missing rule is formed like it.
 var neutronTypes = map[string]string{"NAT.0319": "DnatRuleNotFound", "NAT.0312": "DnatRuleInValidPortID"}
 
-// body words the error as the part of the cloud that raised it does.
+// body returns the error in the JSON format of the service that raised it.
 func (e *Error) body(call Call, requestID string) any {
 	switch {
 	case strings.HasPrefix(e.Code, "APIG"):

@@ -13,7 +13,7 @@ import (
 // Call is one request that reached the cloud.
 type Call = calls.Call
 
-// Fault disturbs signed calls.
+// Fault is an error or a hang to inject into signed calls.
 type Fault = calls.Fault
 
 func newGate(opts Options) *calls.Gate {

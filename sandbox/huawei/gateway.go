@@ -82,7 +82,7 @@ func (c *Cloud) admit(r *http.Request, call *Call) (*request, error) {
 	}
 	call.Operation, call.Write = req.route.operation, req.route.writes()
 	if req.header = r.Header; slices.Contains(loginOperations, call.Operation) {
-		// It holds a password or a token.
+		// The body holds a password or a token, so it is not logged.
 		call.Body = ""
 	} else if err := c.authenticate(r, body, call); err != nil {
 		return nil, err
@@ -99,7 +99,7 @@ func (c *Cloud) admit(r *http.Request, call *Call) (*request, error) {
 	return req, nil
 }
 
-// execute runs a handler alone. Handlers check everything before they change anything.
+// execute runs a handler under the cloud's lock. Handlers check everything before they change anything.
 func (c *Cloud) execute(req *request) ([]byte, error) {
 	if project, ok := req.params["p"]; ok && project != c.opts.ProjectID {
 		return nil, refuse(http.StatusBadRequest, "Common.0018", "The project ID in the URL differs from the one of the credential.")
@@ -110,7 +110,7 @@ func (c *Cloud) execute(req *request) ([]byte, error) {
 		return nil, err
 	}
 	if req.signed && strings.HasPrefix(req.route.operation, "List") {
-		defer c.rewind()()
+		defer c.useLaggingStore()()
 	}
 	answer, err := req.route.handle(c, req)
 	if err != nil {
@@ -119,7 +119,7 @@ func (c *Cloud) execute(req *request) ([]byte, error) {
 		return nil, &Error{refusal.Status, cmp.Or(refusal.Code, inputCodes[req.route.service]), refusal.Message}
 	}
 	if req.route.writes() {
-		c.publish()
+		c.propagateChanges()
 	}
 	if answer == nil {
 		return nil, nil
@@ -127,9 +127,9 @@ func (c *Cloud) execute(req *request) ([]byte, error) {
 	return json.Marshal(answer)
 }
 
-// Console runs an API call as a person at the console would: unsigned, uncounted and free of faults. What it creates
-// is no leftover. In path, {p} and {project_id} stand for the project. A body of type string or []byte is sent as it
-// is and any other as JSON; the answer is decoded into out unless that is nil. A refusal is an *Error.
+// Console runs an API call as a person at the console would: unsigned, not logged and free of faults. Leftovers does
+// not report what it creates. In path, {p} and {project_id} stand for the project. A body of type string or []byte is
+// sent as it is and any other as JSON; the answer is decoded into out unless that is nil. A refusal is an *Error.
 func (c *Cloud) Console(method, service, path string, body, out any) error {
 	target, err := url.Parse(strings.NewReplacer("{p}", c.opts.ProjectID, "{project_id}", c.opts.ProjectID).Replace(path))
 	if err != nil {

@@ -23,7 +23,7 @@ const (
 type logins struct {
 	passwords map[string]string
 	idTokens  map[string][]string
-	// tokens holds the end of each token that was issued.
+	// tokens holds the expiry of each token that was issued.
 	tokens map[string]time.Time
 }
 
@@ -46,7 +46,7 @@ func (c *Cloud) TrustIDTokens(provider string, tokens ...string) {
 	c.keys.logins.idTokens[provider] = tokens
 }
 
-// loginOperations carry their own proof in place of a signature.
+// loginOperations are not signed: they authenticate with a password or a token.
 var loginOperations = []string{"CreateTokenWithPassword", "CreateTokenWithIDToken", "CreateTemporaryKey"}
 
 func publishLogins(under func(service, prefix string) api) {

@@ -12,12 +12,12 @@ type ipGroupView struct {
 	Listeners []link `json:"listeners"`
 }
 
-func (c *Cloud) listenersGuardedBy(groupID string) []Listener {
+func (c *Cloud) listenersUsingIPGroup(groupID string) []Listener {
 	return c.db.listeners.where(func(l *Listener) bool { return slices.Contains(l.AccessList.groupIDs(), groupID) })
 }
 
 func (c *Cloud) ipGroupView(r *request, g IPGroup) ipGroupView {
-	return ipGroupView{g, c.stamps(r, g.Meta), links(c.listenersGuardedBy(g.ID))}
+	return ipGroupView{g, c.stamps(r, g.Meta), links(c.listenersUsingIPGroup(g.ID))}
 }
 
 func (c *Cloud) needIPGroup(id string) (IPGroup, error) {
@@ -27,11 +27,11 @@ func (c *Cloud) needIPGroup(id string) (IPGroup, error) {
 func (c *Cloud) createIPGroup(r *request) (reply, error) {
 	var body struct {
 		IPGroup
-		ownProject
+		projectFields
 	}
 	sent, err := r.unwrap("ipgroup", &body)
 	project, projectErr := c.enterpriseProject(sent, body.EnterpriseProjectID)
-	if err = cmp.Or(err, sent.forbid("is read-only", "id"), sent.require("ip_list"), projectErr, c.checkProject(body.ownProject),
+	if err = cmp.Or(err, sent.forbid("is read-only", "id"), sent.require("ip_list"), projectErr, c.checkProject(body.projectFields),
 		checkELBQuota("ipgroup", c.quotas.IPGroups, c.db.ipGroups.size()+1),
 	); err != nil {
 		return nil, err
@@ -91,7 +91,7 @@ func (c *Cloud) deleteIPGroup(r *request) (reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	if users := c.listenersGuardedBy(g.ID); len(users) > 0 {
+	if users := c.listenersUsingIPGroup(g.ID); len(users) > 0 {
 		return nil, conflict(codeELBConflict, "Ipgroup %s is used by listeners %v.", g.ID, idsOf(users))
 	}
 	c.db.ipGroups.remove(g.ID)

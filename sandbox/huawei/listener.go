@@ -26,8 +26,8 @@ func terminatesTLS(protocol string) bool {
 	return protocol == protocolTLS || strings.HasSuffix(protocol, protocolHTTPS)
 }
 
-// spellProtocol turns either spelling of HTTPS into the one for the kind of load balancer.
-func spellProtocol(protocol string, lb LoadBalancer) string {
+// normalizeProtocol turns HTTPS or TERMINATED_HTTPS into the name that this kind of load balancer uses.
+func normalizeProtocol(protocol string, lb LoadBalancer) string {
 	switch {
 	case !strings.HasSuffix(protocol, protocolHTTPS):
 		return protocol
@@ -62,7 +62,7 @@ func (c *Cloud) needListener(r *request, id string) (Listener, error) {
 func (c *Cloud) createListener(r *request) (reply, error) {
 	body := struct {
 		ListenerSettings
-		ownProject
+		projectFields
 		LoadBalancerID string `json:"loadbalancer_id"`
 		Protocol       string `json:"protocol"`
 		Port           int    `json:"protocol_port"`
@@ -72,19 +72,19 @@ func (c *Cloud) createListener(r *request) (reply, error) {
 	lb, missing := c.needBalancer(r, body.LoadBalancerID)
 	tags, tagsErr := c.tagRules(c.traits.maxTagValueAtCreate).add(nil, body.Tags)
 	l := Listener{Meta: c.newMeta(r.signed), ListenerSettings: body.ListenerSettings, LoadBalancerID: lb.ID, Protocol: body.Protocol, Port: body.Port, Tags: tags}
-	if err = cmp.Or(err, sent.require("loadbalancer_id", "protocol", "protocol_port"), sent.filled("loadbalancer_id", "client_ca_tls_container_ref"),
-		missing, tagsErr, c.checkProject(body.ownProject), c.checkPort(r, lb, l),
+	if err = cmp.Or(err, sent.require("loadbalancer_id", "protocol", "protocol_port"), sent.nonEmpty("loadbalancer_id", "client_ca_tls_container_ref"),
+		missing, tagsErr, c.checkProject(body.projectFields), c.checkPort(r, lb, l),
 		checkELBQuota("listener", c.quotas.Listeners, c.db.listeners.size()+1),
 		checkELBQuota("listeners_per_loadbalancer", c.quotas.ListenersPerLoadBalancer, len(c.listenersOf(lb.ID))+1),
 	); err != nil {
 		return nil, err
 	}
-	l.Protocol = spellProtocol(l.Protocol, lb)
+	l.Protocol = normalizeProtocol(l.Protocol, lb)
 	c.fillListener(&l, lb, sent)
 	return c.storeListener(r, l, AccessList{}, sent)
 }
 
-// checkPort checks the protocol and port of a listener to be.
+// checkPort checks the protocol and port of a new listener.
 func (c *Cloud) checkPort(r *request, lb LoadBalancer, l Listener) error {
 	protocols := []string{protocolTCP, protocolUDP, protocolHTTP, protocolTerminated}
 	if r.v3() {
@@ -153,8 +153,8 @@ func (c *Cloud) updateListener(r *request) (reply, error) {
 func (c *Cloud) storeListener(r *request, l Listener, before AccessList, sent fields) (reply, error) {
 	lb := c.db.balancers.at(l.LoadBalancerID)
 	if err := cmp.Or(
-		sent.filled("default_pool_id", "default_tls_container_ref"), checkTexts(l.Name, l.Description), checkAdminState(l.AdminStateUp),
-		l.checkProtection(), c.checkTimeouts(lb, l, sent), c.checkTLS(l), c.settleAccessList(&l, before, sent),
+		sent.nonEmpty("default_pool_id", "default_tls_container_ref"), checkTexts(l.Name, l.Description), checkAdminState(l.AdminStateUp),
+		l.checkProtection(), c.checkTimeouts(lb, l, sent), c.checkTLS(l), c.completeAccessList(&l, before, sent),
 		check(l.KeepClientAddress || !lb.Dedicated && !layer7(l.Protocol), "Parameter transparent_client_ip_enable can only be true on this listener."),
 	); err != nil {
 		return nil, err
@@ -208,8 +208,8 @@ func (c *Cloud) checkTLS(l Listener) error {
 	return cmp.Or(errs...)
 }
 
-// settleAccessList fills in and checks an access list. Once set, it can be switched off but not removed.
-func (c *Cloud) settleAccessList(l *Listener, before AccessList, sent fields) error {
+// completeAccessList fills in and checks an access list. Once set, it can be switched off but not removed.
+func (c *Cloud) completeAccessList(l *Listener, before AccessList, sent fields) error {
 	if !sent.has("ipgroup") {
 		return nil
 	}

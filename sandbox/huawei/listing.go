@@ -37,7 +37,7 @@ type pageLink struct {
 	Href string `json:"href"`
 }
 
-// filters returns the query without what the cloud ignores, and refuses what it neither knows nor ignores.
+// filters returns the query parameters that the cloud supports. Depending on the profile, others are ignored or refused.
 func (r *request) filters(known ...string) (url.Values, error) {
 	query := url.Values{}
 	unlisted := strings.Fields(r.traits.unlistedFilters[r.route.operation])
@@ -55,7 +55,7 @@ func (r *request) filters(known ...string) (url.Values, error) {
 	return query, nil
 }
 
-// number takes a bounded integer out of query.
+// number removes an integer parameter from query, checks its range and returns it.
 func number(query url.Values, name string, fallback, low, high int) (int, error) {
 	if !query.Has(name) {
 		return fallback, nil
@@ -105,8 +105,8 @@ func sortedByID[T resource](rows []*entry[T]) []*entry[T] {
 	return slices.SortedFunc(slices.Values(rows), byID)
 }
 
-// unstored lets list page through rows that are in no table.
-func unstored[T resource](rows []T) []*entry[T] {
+// asEntries wraps rows that are in no table, so that list can page through them.
+func asEntries[T resource](rows []T) []*entry[T] {
 	return sortedByID(mapped(rows, func(row T) *entry[T] { return &entry[T]{row: row, id: row.meta().ID} }))
 }
 
@@ -124,7 +124,7 @@ func after[T resource](rows []*entry[T], marker string) []*entry[T] {
 
 func (l listing[T]) hides(e *entry[T]) bool { return !l.visible(&e.row) }
 
-// narrow spares the filters the rows that an index rules out.
+// narrow uses an index, if the query allows it, to cut down the rows that must be filtered.
 func (l listing[T]) narrow(rows []*entry[T], query url.Values) []*entry[T] {
 	for name, lookUp := range l.indexed {
 		if query.Has(name) {

@@ -46,7 +46,7 @@ type balancerViewV2 struct {
 }
 
 func (c *Cloud) publicIPsOf(lb LoadBalancer) []publicIPRef {
-	if eip, ok := c.eipOn(c.frontPort(lb.ID)); ok {
+	if eip, ok := c.eipOn(c.primaryPortID(lb.ID)); ok {
 		return []publicIPRef{refToEIP(eip)}
 	}
 	return []publicIPRef{}
@@ -115,7 +115,7 @@ func (c *Cloud) updateBalancer(r *request) (reply, error) {
 		err = cmp.Or(checkAdminState(lb.AdminStateUp), sent.forbid("applies to dedicated load balancers only",
 			"l4_flavor_id", "l7_flavor_id", "ipv6_vip_virsubnet_id", "ipv6_bandwidth", "elb_virsubnet_ids", "ip_target_enable"))
 	}
-	if err = cmp.Or(missing, err, sent.filled("l4_flavor_id", "l7_flavor_id", "ipv6_vip_virsubnet_id", "vip_subnet_cidr_id"),
+	if err = cmp.Or(missing, err, sent.nonEmpty("l4_flavor_id", "l7_flavor_id", "ipv6_vip_virsubnet_id", "vip_subnet_cidr_id"),
 		check(!sent.has("vip_subnet_cidr_id") || lb.Dedicated && old.SubnetID == "", "The sandbox takes vip_subnet_cidr_id only for a dedicated load balancer that has none."),
 		checkTexts(lb.Name, lb.Description), lb.checkProtection(), c.checkFlavor("L4", lb.L4FlavorID), c.checkFlavor("L7", lb.L7FlavorID),
 		c.checkFlavorUpdate(old, lb),
@@ -130,7 +130,7 @@ func (c *Cloud) updateBalancer(r *request) (reply, error) {
 	}
 	if lb.IPv6NetworkID != old.IPv6NetworkID {
 		plan := portPlan{cloud: c}
-		if err := cmp.Or(check(c.frontPort(lb.ID) != old.IPv6PortID, "The only address of a load balancer cannot be changed."), c.planIPv6VIP(&plan, &lb)); err != nil {
+		if err := cmp.Or(check(c.primaryPortID(lb.ID) != old.IPv6PortID, "The only address of a load balancer cannot be changed."), c.planIPv6VIP(&plan, &lb)); err != nil {
 			return nil, err
 		}
 		c.db.ports.remove(old.IPv6PortID)
@@ -147,29 +147,6 @@ func (c *Cloud) updateBalancer(r *request) (reply, error) {
 	lb.touch()
 	c.db.balancers.put(lb)
 	return c.showBalancer(r)
-}
-
-// UpgradeLoadBalancer turns a shared load balancer into a dedicated one, as its owner can. Its id and address stay.
-func (c *Cloud) UpgradeLoadBalancer(id string) error {
-	return c.changeOnly(func() error {
-		lb, err := c.db.balancers.need(id, codeELBMissing, "Loadbalancer")
-		if err = cmp.Or(err, check(!lb.Dedicated, "Loadbalancer %s is dedicated already.", id)); err != nil {
-			return err
-		}
-		lb.Dedicated, lb.Zones, lb.L4FlavorID, lb.L7FlavorID = true, c.Zones()[:1], c.FlavorID("L4"), c.FlavorID("L7")
-		lb.BackendNetworkIDs = one(c.db.ports.at(lb.VIPPortID).NetworkID)
-		plan := portPlan{cloud: c}
-		if err := c.planSource(&plan, &lb); err != nil {
-			return err
-		}
-		plan.commit()
-		c.db.balancers.put(lb)
-		for _, l := range c.listenersOf(id) {
-			l.Protocol, l.KeepClientAddress = spellProtocol(l.Protocol, lb), true
-			c.db.listeners.put(l)
-		}
-		return nil
-	})
 }
 
 func (c *Cloud) deleteBalancer(r *request) (reply, error) {
@@ -192,7 +169,7 @@ func (c *Cloud) cascadeDeleteBalancer(r *request) (reply, error) {
 	if _, err := r.unwrap("loadbalancer", &options); err != nil {
 		return nil, err
 	}
-	eip, bound := c.eipOn(c.frontPort(r.id()))
+	eip, bound := c.eipOn(c.primaryPortID(r.id()))
 	err := c.removeBalancer(r, options.Pools)
 	if err == nil && bound && options.EIP {
 		c.releaseEIP(eip)
@@ -200,7 +177,7 @@ func (c *Cloud) cascadeDeleteBalancer(r *request) (reply, error) {
 	return nil, err
 }
 
-// removeBalancer takes the listeners along, and the pools if asked to. The EIP is unbound and stays.
+// removeBalancer also deletes the listeners, and the pools if asked to. The EIP is unbound and stays.
 func (c *Cloud) removeBalancer(r *request, poolsToo bool) error {
 	lb, err := c.needBalancer(r, r.id())
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 // balancerRequest is the body of a create, in either version of the API.
 type balancerRequest struct {
 	LoadBalancerSettings
-	ownProject
+	projectFields
 	VIP                 netip.Addr `json:"vip_address"`
 	SubnetID            string     `json:"vip_subnet_cidr_id"`
 	SharedSubnetID      string     `json:"vip_subnet_id"`
@@ -28,7 +28,7 @@ type balancerRequest struct {
 	} `json:"publicip"`
 }
 
-// readBalancer checks what both kinds have in common.
+// readBalancer decodes a create request, and checks the fields that shared and dedicated load balancers have in common.
 func (c *Cloud) readBalancer(r *request) (LoadBalancer, balancerRequest, fields, error) {
 	body := balancerRequest{LoadBalancerSettings: LoadBalancerSettings{AdminStateUp: true}, Provider: "vlb", Guaranteed: true}
 	sent, err := r.unwrap("loadbalancer", &body, "tenant_id", "name", "description", "vip_subnet_id", "vip_address", "provider",
@@ -38,8 +38,8 @@ func (c *Cloud) readBalancer(r *request) (LoadBalancer, balancerRequest, fields,
 		Meta: c.newMeta(r.signed), LoadBalancerSettings: body.LoadBalancerSettings, Dedicated: r.v3(), VPCID: body.VPCID,
 		SubnetID: cmp.Or(body.SubnetID, body.SharedSubnetID), Zones: body.Zones, EnterpriseProjectID: project,
 	}
-	return lb, body, sent, cmp.Or(err, withCode("ELB.1202", projectErr), c.checkProject(body.ownProject),
-		sent.filled("vip_address", "vip_subnet_cidr_id", "vip_subnet_id", "vpc_id", "ipv6_vip_virsubnet_id", "l4_flavor_id", "l7_flavor_id"),
+	return lb, body, sent, cmp.Or(err, withCode("ELB.1202", projectErr), c.checkProject(body.projectFields),
+		sent.nonEmpty("vip_address", "vip_subnet_cidr_id", "vip_subnet_id", "vpc_id", "ipv6_vip_virsubnet_id", "l4_flavor_id", "l7_flavor_id"),
 		checkTexts(lb.Name, lb.Description), lb.checkProtection(), oneOf("provider", body.Provider, "vlb"),
 		checkELBQuota("loadbalancer", c.quotas.LoadBalancers, c.db.balancers.size()+1))
 }
@@ -85,7 +85,7 @@ func (c *Cloud) createDedicated(r *request) (reply, error) {
 	plan.commit()
 	c.db.balancers.put(lb)
 	if eip != nil {
-		c.storeEIP(*eip, c.frontPort(lb.ID))
+		c.storeEIP(*eip, c.primaryPortID(lb.ID))
 	}
 	return reply{"loadbalancer": c.balancerView(r, lb), "loadbalancer_id": lb.ID}, nil
 }
@@ -122,7 +122,7 @@ func networkID(s *Subnet) string    { return s.ID }
 func ipv4SubnetID(s *Subnet) string { return s.IPv4SubnetID }
 func ipv6SubnetID(s *Subnet) string { return s.IPv6SubnetID }
 
-// subnetFor finds a subnet by one kind of id, and settles or checks the VPC of lb.
+// subnetFor finds a subnet by one kind of id. It sets the VPC of lb if that is empty, and otherwise checks that they match.
 func (c *Cloud) subnetFor(lb *LoadBalancer, kind subnetKind, id string) (Subnet, error) {
 	subnet, ok := c.db.subnets.find(func(s *Subnet) bool { return kind(s) == id })
 	if !ok {

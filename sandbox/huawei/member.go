@@ -53,10 +53,10 @@ func (c *Cloud) needMember(r *request, id string) (Member, error) {
 	return m, err
 }
 
-// planMember checks one member to be, apart from its uniqueness and the quotas.
+// planMember validates a new member, apart from its uniqueness and the quotas.
 func (c *Cloud) planMember(r *request, pool Pool, data json.RawMessage) (Member, error) {
 	body := struct {
-		ownProject
+		projectFields
 		Name           string     `json:"name"`
 		Address        netip.Addr `json:"address"`
 		Port           int        `json:"protocol_port"`
@@ -74,8 +74,8 @@ func (c *Cloud) planMember(r *request, pool Pool, data json.RawMessage) (Member,
 		Meta: c.newMeta(r.signed), PoolID: pool.ID, Name: body.Name, Address: body.Address, Port: body.Port, Weight: body.Weight,
 		SubnetID: cmp.Or(body.SubnetID, body.SharedSubnetID),
 	}
-	if err = cmp.Or(err, sent.require("address", "protocol_port"), sent.filled("address", "subnet_cidr_id", "subnet_id"),
-		sent.forbid("belongs to another version of the API", otherVersion), c.checkProject(body.ownProject), m.check(),
+	if err = cmp.Or(err, sent.require("address", "protocol_port"), sent.nonEmpty("address", "subnet_cidr_id", "subnet_id"),
+		sent.forbid("belongs to another version of the API", otherVersion), c.checkProject(body.projectFields), m.check(),
 	); err != nil {
 		return m, err
 	}
@@ -88,12 +88,12 @@ func (c *Cloud) planMember(r *request, pool Pool, data json.RawMessage) (Member,
 			check(pool.Type != "instance", "Pool %s takes no IP backends.", pool.ID),
 		)
 	}
-	m.ServerID, err = c.placeMember(lb, pool, m)
+	m.ServerID, err = c.checkMemberSubnet(lb, pool, m)
 	return m, err
 }
 
-// placeMember checks a member against its subnet, and returns the server that has its address, if any.
-func (c *Cloud) placeMember(lb LoadBalancer, pool Pool, m Member) (string, error) {
+// checkMemberSubnet checks a member against its subnet, and returns the server that has its address, if any.
+func (c *Cloud) checkMemberSubnet(lb LoadBalancer, pool Pool, m Member) (string, error) {
 	kind := ipv4SubnetID
 	if m.Address.Is6() {
 		kind = c.traits.ipv6MemberSubnet
@@ -112,18 +112,18 @@ func (m Member) check() error {
 	return cmp.Or(maxLength("name", m.Name, 255), inRange("protocol_port", m.Port, 1, 65535), inRange("weight", m.Weight, 0, 100))
 }
 
-// isTwin tells whether other is another member with the same address and port.
-func (m *Member) isTwin(other *Member) bool {
+// isDuplicate tells whether other is another member with the same address and port.
+func (m *Member) isDuplicate(other *Member) bool {
 	return other.Address == m.Address && other.Port == m.Port && other.ID != m.ID
 }
 
-// twinIn returns the index of a twin, or -1.
-func (m Member) twinIn(members []Member) int {
-	return slices.IndexFunc(members, func(other Member) bool { return m.isTwin(&other) })
+// indexOfDuplicate returns the index of another member with the same address and port, or -1.
+func (m Member) indexOfDuplicate(members []Member) int {
+	return slices.IndexFunc(members, func(other Member) bool { return m.isDuplicate(&other) })
 }
 
 func (c *Cloud) checkUnique(m Member) error {
-	if _, taken := c.db.members.findWith(onPool(m.PoolID), m.isTwin); taken {
+	if _, taken := c.db.members.findWith(onPool(m.PoolID), m.isDuplicate); taken {
 		return conflict(codeELBConflict, "Member with address %s and protocol_port %d already present in pool %s.", m.Address, m.Port, m.PoolID)
 	}
 	return nil
@@ -152,7 +152,7 @@ func (c *Cloud) createMember(r *request) (reply, error) {
 	return reply{"member": c.memberView(r, m)}, nil
 }
 
-// editMember returns the member with the changes in data, unstored.
+// editMember returns the member with the changes in data, without storing it.
 func (c *Cloud) editMember(r *request, id string, data json.RawMessage) (Member, error) {
 	m, missing := c.needMember(r, id)
 	body := struct {
@@ -163,7 +163,7 @@ func (c *Cloud) editMember(r *request, id string, data json.RawMessage) (Member,
 		AdminStateUp bool   `json:"admin_state_up"`
 	}{ID: id, Name: m.Name, Port: m.Port, Weight: m.Weight}
 	sent, err := decode(data, &body)
-	if err == nil && (!r.v3() || !c.traits.extras) {
+	if err == nil && (!r.v3() || !c.traits.sdkOnlyAPIs) {
 		err = sent.forbid("cannot be updated", "protocol_port")
 	}
 	m.Name, m.Port, m.Weight = body.Name, body.Port, body.Weight
@@ -248,7 +248,7 @@ func (c *Cloud) batchCreateMembers(r *request) (reply, error) {
 			return nil, err
 		}
 		outcome := "successful"
-		if i := m.twinIn(members); i >= 0 {
+		if i := m.indexOfDuplicate(members); i >= 0 {
 			m, outcome = members[i], "existed"
 		} else {
 			members = append(members, m)
@@ -276,7 +276,7 @@ func (c *Cloud) batchUpdateMembers(r *request) (reply, error) {
 		unreadable := json.Unmarshal(item, &target)
 		m, err := c.editMember(r, target.ID, item)
 		if err = cmp.Or(check(unreadable == nil && target.ID != "", "Parameter id is required."), err,
-			check(m.twinIn(edited) < 0, "Two members would share %s.", m.addrPort()),
+			check(m.indexOfDuplicate(edited) < 0, "Two members would share %s.", m.addrPort()),
 		); err != nil {
 			return nil, err
 		}

@@ -16,11 +16,11 @@ const (
 	agencyKeyOverlap = 10 * time.Minute
 )
 
-// MetadataOptions describe the server whose metadata service is played.
+// MetadataOptions describe the server whose metadata service is simulated.
 type MetadataOptions struct {
-	// NoAgency plays a server to which no agency is attached.
+	// NoAgency simulates a server to which no agency is attached.
 	NoAgency bool
-	// NoTokens plays the first version of the service, which neither gives nor wants a token.
+	// NoTokens simulates the first version of the service, which neither issues nor requires a token.
 	NoTokens bool
 }
 

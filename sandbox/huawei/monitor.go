@@ -34,13 +34,13 @@ func (c *Cloud) needMonitor(r *request) (Monitor, error) {
 func (c *Cloud) createMonitor(r *request) (reply, error) {
 	body := struct {
 		MonitorSettings
-		ownProject
+		projectFields
 		PoolID string `json:"pool_id"`
 	}{MonitorSettings: MonitorSettings{AdminStateUp: true, MaxRetriesDown: 3, Path: "/", Method: http.MethodGet, ExpectedCodes: "200"}}
 	sent, err := r.unwrap("healthmonitor", &body, append([]string{"tenant_id", "pool_id"}, monitorFieldsV2...)...)
 	pool, missing := c.needPool(r, body.PoolID)
-	if err = cmp.Or(err, sent.require("pool_id", "type", "delay", "timeout", "max_retries"), sent.filled("pool_id"), missing,
-		c.checkProject(body.ownProject), checkELBQuota("healthmonitor", c.quotas.Monitors, c.db.monitors.size()+1),
+	if err = cmp.Or(err, sent.require("pool_id", "type", "delay", "timeout", "max_retries"), sent.nonEmpty("pool_id"), missing,
+		c.checkProject(body.projectFields), checkELBQuota("healthmonitor", c.quotas.Monitors, c.db.monitors.size()+1),
 	); err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (c *Cloud) storeMonitor(r *request, m Monitor, sent fields) (reply, error) 
 		check(!sent.has("monitor_port") || m.Port >= 1 && m.Port <= 65535, "Parameter monitor_port is %d, but must be from 1 to 65535, or null.", m.Port),
 		check(probePath.MatchString(m.Path), "Parameter url_path is %q, but must start with / and have at most 80 characters, without spaces.", m.Path),
 		check(probeHost.MatchString(m.DomainName), "Parameter domain_name %q is not a host name.", m.DomainName),
-		oneOf("http_method", m.Method, http.MethodGet, http.MethodHead, http.MethodPost), sent.filled("expected_codes", "domain_name"), codesErr,
+		oneOf("http_method", m.Method, http.MethodGet, http.MethodHead, http.MethodPost), sent.nonEmpty("expected_codes", "domain_name"), codesErr,
 	); err != nil {
 		return nil, err
 	}

@@ -105,7 +105,7 @@ func (c *Cloud) createDNAT(r *request) (reply, error) {
 	sent, err := r.unwrap("dnat_rule", &rule.DNATSettings)
 	siblings := c.db.dnat.where(func(other *DNATRule) bool { return other.GatewayID == rule.GatewayID })
 	if err = cmp.Or(err, sent.require("nat_gateway_id", "floating_ip_id", "protocol", "external_service_port", "internal_service_port"),
-		sent.filled("nat_gateway_id", "floating_ip_id", "port_id", "private_ip"),
+		sent.nonEmpty("nat_gateway_id", "floating_ip_id", "port_id", "private_ip"),
 		withCode("NAT.0309", check(!exceeds(c.quotas.DNATRulesPerGateway, len(siblings)+1), "The gateway has reached its limit of DNAT rules.")),
 	); err != nil {
 		return nil, err
@@ -195,7 +195,7 @@ func (c *Cloud) listDNAT(r *request) (reply, error) {
 		key: "dnat_rules",
 		fields: `id nat_gateway_id floating_ip_id floating_ip_address protocol external_service_port internal_service_port
 			port_id private_ip description status`,
-	}, unstored(mapped(c.db.dnat.all(), c.describeDNAT)), c.dnatView)
+	}, asEntries(mapped(c.db.dnat.all(), c.describeDNAT)), c.dnatView)
 }
 
 func (c *Cloud) showDNAT(r *request) (reply, error) {

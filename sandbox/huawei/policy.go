@@ -44,13 +44,13 @@ func (c *Cloud) authorize(call *Call) error {
 }
 
 // has ignores letter case, as IAM does.
-func (p *policy) has(effect, action string) bool {
+func (p *policy) has(duplicateKey, action string) bool {
 	matches := func(pattern string) bool {
 		matched, _ := path.Match(strings.ToLower(pattern), strings.ToLower(action))
 		return matched
 	}
 	for _, statement := range p.Statement {
-		if statement.Effect == effect && slices.ContainsFunc(statement.Action, matches) {
+		if statement.Effect == duplicateKey && slices.ContainsFunc(statement.Action, matches) {
 			return true
 		}
 	}

@@ -46,14 +46,14 @@ func (c *Cloud) needPool(r *request, id string) (Pool, error) {
 func (c *Cloud) createPool(r *request) (reply, error) {
 	body := struct {
 		PoolSettings
-		ownProject
+		projectFields
 		ListenerID     string `json:"listener_id"`
 		LoadBalancerID string `json:"loadbalancer_id"`
 		Protocol       string `json:"protocol"`
 		IPVersion      string `json:"ip_version"`
 	}{PoolSettings: PoolSettings{AdminStateUp: true}}
 	sent, err := r.unwrap("pool", &body, append([]string{"tenant_id", "listener_id", "loadbalancer_id", "protocol"}, poolFieldsV2...)...)
-	if err = cmp.Or(err, sent.require("protocol", "lb_algorithm"), sent.filled("listener_id", "loadbalancer_id"), c.checkProject(body.ownProject),
+	if err = cmp.Or(err, sent.require("protocol", "lb_algorithm"), sent.nonEmpty("listener_id", "loadbalancer_id"), c.checkProject(body.projectFields),
 		check(body.ListenerID+body.LoadBalancerID != "", "One of listener_id and loadbalancer_id is required."),
 	); err != nil {
 		return nil, err
@@ -75,7 +75,7 @@ func (c *Cloud) createPool(r *request) (reply, error) {
 		err = c.checkAttachment(l, pool)
 	}
 	if err = cmp.Or(err, c.checkPoolProtocol(lb, pool.Protocol), oneOf("ip_version", body.IPVersion, "", "v4", pool.IPVersion),
-		settlePool(&pool, lb, sent), checkELBQuota("pool", c.quotas.Pools, c.db.pools.size()+1),
+		completePool(&pool, lb, sent), checkELBQuota("pool", c.quotas.Pools, c.db.pools.size()+1),
 	); err != nil {
 		return nil, err
 	}
@@ -98,11 +98,11 @@ func (c *Cloud) checkPoolProtocol(lb LoadBalancer, protocol string) error {
 	return oneOf("protocol", protocol, protocols...)
 }
 
-// settlePool fills in and checks the settings of a pool.
-func settlePool(pool *Pool, lb LoadBalancer, sent fields) error {
+// completePool fills in and checks the settings of a pool.
+func completePool(pool *Pool, lb LoadBalancer, sent fields) error {
 	var errs []error
 	if sent["session_persistence"] != nil {
-		errs = append(errs, settleStickiness(pool, sent))
+		errs = append(errs, completeStickiness(pool, sent))
 	}
 	if sent.has("connection_drain") {
 		pool.Drain.Timeout = cmp.Or(pool.Drain.Timeout, 300)
@@ -119,8 +119,8 @@ func settlePool(pool *Pool, lb LoadBalancer, sent fields) error {
 		oneOf("type", pool.Type, "", "instance", "ip"), oneOf("vpc_id", pool.VPCID, "", lb.VPCID))
 }
 
-// settleStickiness replaces the stickiness as a whole. Null removes it.
-func settleStickiness(pool *Pool, sent fields) error {
+// completeStickiness replaces the stickiness as a whole. Null removes it.
+func completeStickiness(pool *Pool, sent fields) error {
 	if pool.Stickiness = (Stickiness{}); sent.null("session_persistence") {
 		return nil
 	}
@@ -142,7 +142,7 @@ func settleStickiness(pool *Pool, sent fields) error {
 func (c *Cloud) updatePool(r *request) (reply, error) {
 	pool, missing := c.needPool(r, r.id())
 	sent, err := r.unwrap("pool", &pool.PoolSettings, poolFieldsV2...)
-	if err = cmp.Or(missing, err, settlePool(&pool, c.db.balancers.at(pool.LoadBalancerID), sent)); err != nil {
+	if err = cmp.Or(missing, err, completePool(&pool, c.db.balancers.at(pool.LoadBalancerID), sent)); err != nil {
 		return nil, err
 	}
 	pool.touch()

@@ -40,11 +40,11 @@ func (p *portPlan) reserve(subnet Subnet, wanted netip.Addr, port Port) (Port, e
 // pick searches from the address after the one last handed out, and wraps around.
 func (p *portPlan) pick(subnet Subnet, wanted netip.Addr) (netip.Addr, bool) {
 	if wanted.IsValid() {
-		return wanted, subnet.handsOut(wanted) && p.isFree(subnet, wanted)
+		return wanted, subnet.isAllocatable(wanted) && p.isFree(subnet, wanted)
 	}
 	addr := p.cloud.cursors[subnet.ID]
 	for range subnet.capacity() {
-		if addr = addr.Next(); !subnet.handsOut(addr) {
+		if addr = addr.Next(); !subnet.isAllocatable(addr) {
 			addr = subnet.firstAddress()
 		}
 		if p.isFree(subnet, addr) {
@@ -63,7 +63,7 @@ func (p *portPlan) isFree(subnet Subnet, addr netip.Addr) bool {
 func (p *portPlan) reserveDual(subnet Subnet, wanted netip.Addr, port Port) (Port, error) {
 	port, err := p.reserve(subnet, wanted, port)
 	if err == nil {
-		port.IPv6Address = subnet.ipv6Twin(port.Address)
+		port.IPv6Address = subnet.ipv6For(port.Address)
 		p.ports[len(p.ports)-1] = port
 	}
 	return port, err
@@ -123,7 +123,7 @@ func (c *Cloud) fixedIPs(port Port) []fixedIP {
 
 type portView struct {
 	Port
-	ownProject
+	projectFields
 	Status   string    `json:"status"`
 	FixedIPs []fixedIP `json:"fixed_ips"`
 	Binding  binding   `json:"binding:vif_details"`

@@ -7,8 +7,8 @@ type Order struct {
 	ID string `json:"order_id"`
 }
 
-// Prepay changes a load balancer or an EIP to yearly or monthly billing, as its owner can. It then goes only by
-// unsubscribing, which is no call of ELB or VPC.
+// Prepay changes a load balancer or an EIP to yearly or monthly billing, as its owner can. It can then be removed only
+// by unsubscribing, which the ELB and VPC APIs do not offer.
 func (c *Cloud) Prepay(id string) error {
 	return c.changeOnly(func() error {
 		order := c.newID()

@@ -2,7 +2,7 @@ package huawei
 
 import "cmp"
 
-// Profile names the cloud that is played.
+// Profile names the cloud that is simulated.
 type Profile string
 
 // The profiles.
@@ -12,7 +12,7 @@ const (
 	OTC Profile = "otc"
 )
 
-// Special values of a quota, in which zero stands for "as before".
+// Special values of a quota. They are needed because zero means "unchanged".
 const (
 	Unlimited   = -1
 	NoneAllowed = -2
@@ -63,16 +63,16 @@ func exceeds(quota, wanted int) bool { return quota != Unlimited && wanted > quo
 type traits struct {
 	// neutronPaths publishes shared load balancers and DNAT rules under /v2.0, without a project.
 	neutronPaths bool
-	// extras are the calls that only the Huawei Cloud SDK lists: batches, cascades, v1 and v3 ports, DNAT updates.
-	extras bool
+	// sdkOnlyAPIs publishes the calls that only the Huawei Cloud SDK lists: batches, cascades, v1 and v3 ports, DNAT updates.
+	sdkOnlyAPIs bool
 	// ignoresFilters drops query parameters that the cloud does not list, where otherwise they are refused.
 	ignoresFilters bool
 	// unlistedFilters and unlistedFields are known to the SDK but not to this cloud, by operation and by JSON object.
 	unlistedFilters, unlistedFields map[string]string
 	// alwaysNextMarker sets page_info.next_marker on the last page too.
 	alwaysNextMarker bool
-	// terseServers leaves out what the SDK marks optional: the primary flag and network_interfaces.
-	terseServers bool
+	// minimalServerView leaves out what the SDK marks optional: the primary flag and network_interfaces.
+	minimalServerView bool
 
 	plainTags           bool
 	maxTagValueAtCreate int
@@ -83,15 +83,15 @@ type traits struct {
 	tlsListeners     bool
 	defaultTLSPolicy string
 	maxSNI           int
-	// forceDeletesPool makes a forced delete of a listener take its pool along.
+	// forceDeletesPool makes a forced delete of a listener delete its pool too.
 	forceDeletesPool bool
 	// primaryNICOnly extends to dedicated load balancers the rule that members are on a server's primary NIC.
 	primaryNICOnly    bool
 	udpIPBackends     bool
 	ignoresUDPTimeout bool
 	ipv6MemberSubnet  subnetKind
-	// defaultFlavors are the L4 and L7 flavor types of a load balancer that asks for none. Open Telekom Cloud's
-	// Terraform provider reports both layers. No source gives Huawei Cloud's, so it is played the same.
+	// defaultFlavors are the L4 and L7 flavor types of a load balancer that asks for none. Open Telekom Cloud's Terraform
+	// provider reports both layers. No source gives Huawei Cloud's, so it is assumed to be the same.
 	defaultFlavors [2]string
 	// unprobedHealth is what a member shows before it has passed or failed.
 	unprobedHealth string
@@ -110,14 +110,14 @@ type traits struct {
 
 var profiles = map[Profile]traits{
 	HuaweiCloud: {
-		extras: true, maxTagValueAtCreate: 255, enterpriseProjects: true,
+		sdkOnlyAPIs: true, maxTagValueAtCreate: 255, enterpriseProjects: true,
 		tlsListeners: true, defaultTLSPolicy: "tls-1-2", maxSNI: 50, udpIPBackends: true, unprobedHealth: HealthInitial,
 		ipv6MemberSubnet: networkID, defaultFlavors: [2]string{"L4", "L7"},
 		eipTypes: []string{"5_bgp", "5_sbgp"}, chargeModes: []string{"bandwidth", "traffic"}, maxBandwidth: 2000,
 		quotas: publishedQuotas,
 	},
 	OTC: {
-		neutronPaths: true, ignoresFilters: true, alwaysNextMarker: true, terseServers: true, listsDefaultProject: true,
+		neutronPaths: true, ignoresFilters: true, alwaysNextMarker: true, minimalServerView: true, listsDefaultProject: true,
 		unlistedFilters: map[string]string{
 			"ListServersDetails": "ip_eq server_id enterprise_project_id marker",
 			"ListPublicips":      "id port_id public_ip_address private_ip_address",

@@ -30,9 +30,9 @@ type request struct {
 	key Key
 	// denial is the IAM policy's refusal of the call, or nil.
 	denial error
-	// blind is set for a listing that shows its key nothing.
-	blind  bool
-	header http.Header
+	// emptyListing is set if the key lacks the right to a listing that answers 200 with no items instead of 403.
+	emptyListing bool
+	header       http.Header
 	// subjectToken is set by a login, for the header of its answer.
 	subjectToken string
 }
@@ -78,8 +78,8 @@ func (f fields) only(names ...string) error {
 	return nil
 }
 
-// filled refuses an empty string in the named fields.
-func (f fields) filled(names ...string) error {
+// nonEmpty refuses an empty string in the named fields.
+func (f fields) nonEmpty(names ...string) error {
 	for _, name := range names {
 		if string(f[name]) == `""` {
 			return invalid("Parameter %s must not be empty.", name)
@@ -119,15 +119,15 @@ func (r *request) checkListed(object string, sent fields) error {
 	return sent.forbid("is not supported on this cloud", strings.Fields(r.traits.unlistedFields[object])...)
 }
 
-// ownProject are the fields by which a body may repeat its project.
-type ownProject struct {
+// projectFields are the optional project ids in a request or response body.
+type projectFields struct {
 	ProjectID string `json:"project_id"`
 	TenantID  string `json:"tenant_id"`
 }
 
-func (c *Cloud) project() ownProject { return ownProject{c.opts.ProjectID, c.opts.ProjectID} }
+func (c *Cloud) project() projectFields { return projectFields{c.opts.ProjectID, c.opts.ProjectID} }
 
-func (c *Cloud) checkProject(p ownProject) error {
+func (c *Cloud) checkProject(p projectFields) error {
 	for _, id := range []string{p.ProjectID, p.TenantID} {
 		if id != "" && id != c.opts.ProjectID {
 			return invalid("Project %s is not the one of the credential.", id)
@@ -154,7 +154,7 @@ func check(ok bool, format string, args ...any) error {
 	return invalid(format, args...)
 }
 
-// withCode gives bad input a code of its own.
+// withCode turns err into a 400 with a specific error code.
 func withCode(code string, err error) error {
 	if err == nil {
 		return nil
@@ -212,7 +212,7 @@ const (
 
 // stamps are the project and times that most resources show.
 type stamps struct {
-	ownProject
+	projectFields
 	CreatedAt string `json:"created_at"`
 	UpdatedAt string `json:"updated_at"`
 }

@@ -42,7 +42,7 @@ type Subnet struct {
 	IPv6SubnetID string       `json:"neutron_subnet_id_v6,omitempty"`
 }
 
-// Port is a place in a subnet: a server's NIC, or an address that a load balancer occupies.
+// Port holds an address in a subnet: that of a server's NIC, or one that a load balancer occupies.
 type Port struct {
 	Meta
 	Name             string        `json:"name"`
@@ -79,7 +79,7 @@ type Server struct {
 	listedAsDeleted bool
 }
 
-// Bandwidth is the line of one EIP (PER) or of several (WHOLE).
+// Bandwidth is dedicated to one EIP (PER) or shared by several (WHOLE).
 type Bandwidth struct {
 	Meta
 	Name       string `json:"name"`
@@ -119,7 +119,7 @@ type SecurityGroupRule struct {
 	RuleSettings
 }
 
-// RuleSettings are what a client says about a security group rule.
+// RuleSettings are the fields of a security group rule that a client sets.
 type RuleSettings struct {
 	SecurityGroupID string `json:"security_group_id"`
 	Description     string `json:"description"`
@@ -152,7 +152,7 @@ type DNATRule struct {
 	Target netip.Addr `json:"-"`
 }
 
-// DNATSettings are what a client says about a DNAT rule.
+// DNATSettings are the fields of a DNAT rule that a client sets.
 type DNATSettings struct {
 	GatewayID    string     `json:"nat_gateway_id"`
 	EIPID        string     `json:"floating_ip_id"`

@@ -13,7 +13,7 @@ const (
 	HealthNoMonitor = "NO_MONITOR"
 )
 
-// Protection restricts the real console. The API stores it and is not bound by it.
+// Protection blocks edits in the real console only. The API stores it and ignores it.
 type Protection struct {
 	ProtectionStatus string `json:"protection_status,omitempty"`
 	ProtectionReason string `json:"protection_reason,omitempty"`

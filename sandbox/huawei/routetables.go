@@ -25,8 +25,8 @@ type RouteTable struct {
 	Default     bool   `json:"default"`
 	// Routes leaves out the local ones, which the cloud derives from the subnets.
 	Routes []Route `json:"-"`
-	// claimed are the subnets that were moved to this table. The default table has all others.
-	claimed []string
+	// movedSubnetIDs are the subnets that were moved to this table. The default table has all others.
+	movedSubnetIDs []string
 }
 
 // Route has no id. Its destination is unique in its table.
@@ -59,7 +59,7 @@ func (c *Cloud) AddRouteTable(name string, subnetIDs ...string) (RouteTable, err
 				return RouteTable{}, invalid("Subnet %s does not use the default route table of VPC %s.", id, c.vpc.ID)
 			}
 		}
-		t := RouteTable{Meta: c.newMeta(false), Name: name, VPCID: c.vpc.ID, claimed: slices.Clone(subnetIDs)}
+		t := RouteTable{Meta: c.newMeta(false), Name: name, VPCID: c.vpc.ID, movedSubnetIDs: slices.Clone(subnetIDs)}
 		c.db.routeTables.put(t)
 		return t, nil
 	})
@@ -70,7 +70,7 @@ func (c *Cloud) addDefaultRouteTable(vpc VPC) {
 }
 
 func (c *Cloud) routeTableOf(subnetID string) RouteTable {
-	t, ok := c.db.routeTables.find(func(t *RouteTable) bool { return slices.Contains(t.claimed, subnetID) })
+	t, ok := c.db.routeTables.find(func(t *RouteTable) bool { return slices.Contains(t.movedSubnetIDs, subnetID) })
 	if !ok {
 		vpcID := c.db.subnets.at(subnetID).VPCID
 		t, _ = c.db.routeTables.find(func(t *RouteTable) bool { return t.Default && t.VPCID == vpcID })

@@ -72,7 +72,7 @@ func TestOneBadRouteRefusesTheWholeUpdate(t *testing.T) {
 	require.NoError(t, f.editRoutes(table, "add", many...))
 }
 
-func TestGuestsNeedRoutesBothWaysAndBothChecksOff(t *testing.T) {
+func TestPodsNeedRoutesBothWaysAndBothSourceChecksOff(t *testing.T) {
 	f := newFixture(t, huawei.Options{})
 	far := must(f.AddSubnet(huawei.SubnetSpec{Name: "far", CIDR: netip.MustParsePrefix("10.0.2.0/24")}))
 	tableA, tableB := f.RouteTables()[0], must(f.AddRouteTable("far", far.ID))

@@ -18,9 +18,9 @@ type PodAddress struct {
 	Address  netip.Addr
 }
 
-// DialPodToPod opens a TCP connection between guests of two servers. It fails with EHOSTUNREACH unless, in both
-// directions, the sender's subnet routes the address to the receiver's server and the ports let it pass.
-// Security groups are not consulted.
+// DialPodToPod opens a TCP connection between pods on two servers. It fails with EHOSTUNREACH unless, in both
+// directions, the sender's subnet routes the address to the receiver's server and the ports let it pass. Security
+// groups are not consulted.
 func (c *Cloud) DialPodToPod(ctx context.Context, from, to PodAddress, port uint16) (net.Conn, error) {
 	c.mu.Lock()
 	err := c.deliver(from, to)
@@ -34,7 +34,7 @@ func (c *Cloud) DialPodToPod(ctx context.Context, from, to PodAddress, port uint
 	return c.opts.Network.DialTCP(ctx, from.Address, netip.AddrPortFrom(to.Address, port))
 }
 
-// deliver follows one packet.
+// deliver checks that one packet can get from one pod to the other.
 func (c *Cloud) deliver(from, to PodAddress) error {
 	exit, ok := c.nextHopPort(Route{Type: hopServer, NextHop: from.ServerID})
 	if !ok || !c.runs(from.ServerID) {

@@ -16,15 +16,15 @@ const (
 	defaultProject = "0"
 )
 
-// scopingFilters names the filter that a listing needs from a key which is granted per enterprise project, where that
-// is not projectFilter. The SDK says so of subnets. For the others, which have no projectFilter, it is silent.
+// scopingFilters names the filter that a listing must have when its key is granted per enterprise project. The default
+// is projectFilter. The SDK documents this for subnets. It is silent on the others, which have no projectFilter.
 var scopingFilters = map[string]string{"ListSubnets": "vpc_id", "ListRouteTables": "vpc_id", "ListDnatRules": "nat_gateway_id"}
 
 // regionalListings hold nothing that belongs to an enterprise project.
 var regionalListings = strings.Fields("ListProjects ListFlavors ListAvailabilityZones ListQuotas ListQuotaDetails")
 
-// inProjects are the creates whose body names an enterprise project.
-var inProjects = strings.Fields("CreateLoadBalancer CreatePublicip CreateIpGroup CreateCertificate CreateSecurityGroup")
+// createsWithProject are the create operations whose body names an enterprise project.
+var createsWithProject = strings.Fields("CreateLoadBalancer CreatePublicip CreateIpGroup CreateCertificate CreateSecurityGroup")
 
 func (c *Cloud) keyOf(access string) Key {
 	c.keys.mu.Lock()
@@ -49,8 +49,8 @@ func (r *request) lacksScope() bool {
 		return false
 	}
 	if r.route.operation == "ListPorts" && r.version() != "v1" {
-		// The Neutron path knows no enterprise projects. Where it is the only one, it is taken to serve every key.
-		return r.traits.extras
+		// The Neutron path has no enterprise projects. On a cloud that has no other path, it is assumed to serve every key.
+		return r.traits.sdkOnlyAPIs
 	}
 	return !r.query.Has(cmp.Or(scopingFilters[r.route.operation], projectFilter))
 }
@@ -67,7 +67,7 @@ func (c *Cloud) checkKey(r *request) error {
 		code = "ELB.9801"
 	}
 	if r.route.service == serviceVPC && r.listsResources() {
-		r.blind = true
+		r.emptyListing = true
 		return nil
 	}
 	return cmp.Or(r.denial, faultRefusal(Fault{Status: http.StatusForbidden, Code: code}, Call{Service: r.route.service, Operation: r.route.operation}))
@@ -78,7 +78,7 @@ func (c *Cloud) inScope(r *request) bool {
 	if len(r.key.EnterpriseProjects) == 0 {
 		return true
 	}
-	if slices.Contains(inProjects, r.route.operation) {
+	if slices.Contains(createsWithProject, r.route.operation) {
 		return r.key.grants(cmp.Or(projectIn(r.body), defaultProject))
 	}
 	if lb, ok := c.db.balancers.get(r.id()); ok {
@@ -110,7 +110,7 @@ func (c *Cloud) shows(r *request, row any) bool {
 	}
 	project, wanted := c.projectOf(row), r.query[projectFilter]
 	switch {
-	case r.blind, !r.key.grants(project):
+	case r.emptyListing, !r.key.grants(project):
 		return false
 	case len(wanted) > 0:
 		return slices.Contains(wanted, allGranted) || slices.Contains(wanted, project)
@@ -118,7 +118,7 @@ func (c *Cloud) shows(r *request, row any) bool {
 	return project == defaultProject || !c.traits.listsDefaultProject || r.route.service != serviceELB || !r.signed
 }
 
-// projectOf returns a resource's enterprise project. The parts of a load balancer are in that of the whole.
+// projectOf returns a resource's enterprise project. Listeners, pools, members and monitors have their load balancer's.
 func (c *Cloud) projectOf(row any) string {
 	ofBalancer := func(id string) string { return cmp.Or(c.db.balancers.at(id).EnterpriseProjectID, defaultProject) }
 	switch row := row.(type) {

@@ -28,7 +28,7 @@ import (
 	"hawser.io/hawser/test/poll"
 )
 
-// sdk reaches the cloud through a front door. With keys and a project the SDK asks neither IAM nor metadata.
+// sdk reaches the cloud through a tlsproxy. With keys and a project the SDK asks neither IAM nor metadata.
 func (f fixture) sdk(service, secret string) *core.HcHttpClient {
 	proxy := must(tlsproxy.Start(f.Domain(), f.Cloud))
 	f.t.Cleanup(proxy.Close)
@@ -179,7 +179,7 @@ func TestBadSignaturesAreRefusedAndLockTheKey(t *testing.T) {
 	}
 }
 
-func TestFaultsStrikeTheChosenCalls(t *testing.T) {
+func TestFaultsApplyToTheChosenCalls(t *testing.T) {
 	f := newFixture(t, huawei.Options{})
 	c := f.elbClient()
 	seen := make(chan int, 10)

@@ -37,7 +37,7 @@ func (c *Cloud) addDefaultGroup() string {
 		return group.ID
 	}
 	for _, etherType := range etherTypes {
-		c.addStockRule(RuleSettings{SecurityGroupID: group.ID, Direction: ingress, EtherType: etherType})
+		c.addDefaultRule(RuleSettings{SecurityGroupID: group.ID, Direction: ingress, EtherType: etherType})
 	}
 	return group.ID
 }
@@ -45,13 +45,13 @@ func (c *Cloud) addDefaultGroup() string {
 func (c *Cloud) storeGroup(group SecurityGroup) SecurityGroup {
 	c.db.groups.put(group)
 	for _, etherType := range etherTypes {
-		c.addStockRule(RuleSettings{SecurityGroupID: group.ID, Direction: egress, EtherType: etherType})
-		c.addStockRule(RuleSettings{SecurityGroupID: group.ID, Direction: ingress, EtherType: etherType, RemoteGroupID: group.ID})
+		c.addDefaultRule(RuleSettings{SecurityGroupID: group.ID, Direction: egress, EtherType: etherType})
+		c.addDefaultRule(RuleSettings{SecurityGroupID: group.ID, Direction: ingress, EtherType: etherType, RemoteGroupID: group.ID})
 	}
 	return group
 }
 
-func (c *Cloud) addStockRule(settings RuleSettings) {
+func (c *Cloud) addDefaultRule(settings RuleSettings) {
 	settings.Action, settings.Priority = "allow", 100
 	c.db.rules.put(SecurityGroupRule{c.newMeta(false), settings})
 }
@@ -213,11 +213,11 @@ func (c *Cloud) createRule(r *request) (reply, error) {
 	rule := SecurityGroupRule{c.newMeta(r.signed), body.RuleSettings}
 	rule.Protocol = cmp.Or(protocolNumbers[rule.Protocol], strings.ToLower(rule.Protocol))
 	group, missing := c.needGroup(r, rule.SecurityGroupID)
-	if err = cmp.Or(err, sent.require("security_group_id"), sent.filled("remote_ip_prefix", "remote_group_id"), missing, c.checkRule(rule)); err != nil {
+	if err = cmp.Or(err, sent.require("security_group_id"), sent.nonEmpty("remote_ip_prefix", "remote_group_id"), missing, c.checkRule(rule)); err != nil {
 		return nil, err
 	}
 	siblings := c.describeGroup(group).Rules
-	if i := slices.IndexFunc(siblings, func(other SecurityGroupRule) bool { return other.effect() == rule.effect() }); i >= 0 {
+	if i := slices.IndexFunc(siblings, func(other SecurityGroupRule) bool { return other.duplicateKey() == rule.duplicateKey() }); i >= 0 {
 		return nil, conflict("VPC.9902", "Security group rule already exists. Rule id is %s.", siblings[i].ID)
 	}
 	if err := checkQuota(groupQuotaCode(r), "security_group_rule", c.quotas.RulesPerGroup, len(siblings)+1); err != nil {
@@ -227,8 +227,8 @@ func (c *Cloud) createRule(r *request) (reply, error) {
 	return reply{"security_group_rule": c.ruleView(r, rule)}, nil
 }
 
-// effect is the rule without what does not tell it from a duplicate.
-func (s RuleSettings) effect() RuleSettings {
+// duplicateKey is the rule without the fields that the cloud ignores when it looks for duplicates.
+func (s RuleSettings) duplicateKey() RuleSettings {
 	prefix, _ := parseRange(s.RemotePrefix)
 	if s.Description, s.Priority, s.RemotePrefix = "", 0, ""; prefix.Bits() > 0 {
 		s.RemotePrefix = prefix.String()

@@ -73,7 +73,7 @@ func (c *Cloud) RevokeKey(access string) {
 	delete(c.keys.keys, access)
 }
 
-// SetClockSkew sets the cloud's clock ahead of the machine's. It dates replies, and judges signatures and expiries.
+// SetClockSkew sets the cloud's clock ahead of the machine's. That clock gives the Date header, and expires signatures and keys.
 func (c *Cloud) SetClockSkew(skew time.Duration) {
 	c.keys.mu.Lock()
 	defer c.keys.mu.Unlock()
@@ -118,7 +118,7 @@ func (c *Cloud) authenticate(r *http.Request, body []byte, call *Call) error {
 	if slices.Contains(c.keys.hostSigners, call.Service) && !slices.Contains(signed, "host") {
 		return unauthorized("host is not signed")
 	}
-	if reason := key.objection(r, body, signed, parts[3], c.keys.now()); reason != "" {
+	if reason := key.rejectionReason(r, body, signed, parts[3], c.keys.now()); reason != "" {
 		if key.failures++; key.failures > failuresAllowed {
 			key.failures, key.lockedUntil = 0, time.Now().Add(c.seconds(lockOutSeconds))
 		}
@@ -128,8 +128,8 @@ func (c *Cloud) authenticate(r *http.Request, body []byte, call *Call) error {
 	return nil
 }
 
-// objection says why the key did not sign the request, or returns "".
-func (k Key) objection(r *http.Request, body []byte, signed []string, signature string, now time.Time) string {
+// rejectionReason says why the signature is not valid for this key, or returns "".
+func (k Key) rejectionReason(r *http.Request, body []byte, signed []string, signature string, now time.Time) string {
 	stamp := r.Header.Get("X-Sdk-Date")
 	date, err := time.Parse(signingDate, stamp)
 	switch {

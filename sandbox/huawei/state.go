@@ -62,7 +62,7 @@ func (c *Cloud) describeBalancer(lb LoadBalancer) LoadBalancer {
 	lb.Status, lb.Tags = c.provisioningStatus(lb.Meta), maps.Clone(lb.Tags)
 	lb.Zones, lb.BackendNetworkIDs = slices.Clone(lb.Zones), slices.Clone(lb.BackendNetworkIDs)
 	lb.Listeners, lb.Pools = mapped(c.listenersOf(lb.ID), c.describeListener), mapped(c.poolsOf(lb.ID), c.describePool)
-	if eip, ok := c.eipOn(c.frontPort(lb.ID)); ok {
+	if eip, ok := c.eipOn(c.primaryPortID(lb.ID)); ok {
 		lb.EIP = new(c.describeEIP(eip))
 	}
 	return lb
@@ -89,10 +89,10 @@ func (c *Cloud) describePool(pool Pool) Pool {
 
 func (c *Cloud) describeMember(m Member) Member {
 	monitor, _ := c.monitorOf(m.PoolID)
-	switch healthy, judged := c.health(m, monitor); {
+	switch healthy, healthKnown := c.health(m, monitor); {
 	case !monitor.AdminStateUp:
 		m.Health = HealthNoMonitor
-	case !judged:
+	case !healthKnown:
 		m.Health = c.traits.unprobedHealth
 	case healthy:
 		m.Health = HealthOnline
@@ -102,10 +102,10 @@ func (c *Cloud) describeMember(m Member) Member {
 	return m
 }
 
-// health is the verdict of the probes. On a dormant load balancer it is the one that they would reach if every
-// running server answered, and takes as long.
-func (c *Cloud) health(m Member, monitor Monitor) (healthy, judged bool) {
-	if len(c.dormant) == 0 || !c.dormant[c.db.pools.at(m.PoolID).LoadBalancerID] {
+// health is the result of the probes. A load balancer that carries no traffic sends none: its members are healthy if
+// their servers run, once the time that the probes would take has passed.
+func (c *Cloud) health(m Member, monitor Monitor) (healthy, healthKnown bool) {
+	if len(c.trafficOff) == 0 || !c.trafficOff[c.db.pools.at(m.PoolID).LoadBalancerID] {
 		return c.plane.Health(m.ID)
 	}
 	probedFor := min(time.Since(m.Created), time.Since(monitor.Created))

@@ -55,7 +55,7 @@ func (s *store) dropChanges() {
 	}
 }
 
-// version is the store as it was from a moment on.
+// version is a snapshot of the store, kept for lagging lists.
 type version struct {
 	since time.Time
 	db    *store
@@ -66,28 +66,28 @@ func (c *Cloud) SetListLag(lag time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.listLag, c.history = lag, nil
-	c.remember()
+	c.recordVersion()
 }
 
-func (c *Cloud) remember() {
+func (c *Cloud) recordVersion() {
 	if c.listLag > 0 {
 		c.history = append(c.history, version{since: time.Now(), db: c.db.snapshot()})
-		c.forget()
+		c.pruneHistory()
 	}
 }
 
-// forget drops history until its first version is the one that lists show.
-func (c *Cloud) forget() {
+// pruneHistory drops the versions that are older than the one that lists show.
+func (c *Cloud) pruneHistory() {
 	for len(c.history) > 1 && time.Since(c.history[1].since) >= c.listLag {
 		c.history = slices.Delete(c.history, 0, 1)
 	}
 }
 
-// rewind swaps in the store that lists show, until restore is called.
-func (c *Cloud) rewind() (restore func()) {
+// useLaggingStore swaps in the store that lists show, until restore is called.
+func (c *Cloud) useLaggingStore() (restore func()) {
 	current := c.db
 	if c.listLag > 0 {
-		c.forget()
+		c.pruneHistory()
 		c.db = c.history[0].db
 	}
 	return func() { c.db = current }

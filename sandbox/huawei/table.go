@@ -51,28 +51,28 @@ func (l *lookup[T]) put(e *entry[T]) {
 	if old := l.byID[e.id]; old != nil {
 		l.dropKeys(old)
 	}
-	l.byID[e.id], l.idOrder = e, placed(l.idOrder, e, byID)
+	l.byID[e.id], l.idOrder = e, insertSorted(l.idOrder, e, byID)
 	for _, k := range e.keys {
-		l.byKey[k] = placed(l.byKey[k], e, bySerial)
+		l.byKey[k] = insertSorted(l.byKey[k], e, bySerial)
 	}
 }
 
 func (l *lookup[T]) remove(e *entry[T]) {
 	delete(l.byID, e.id)
-	l.idOrder = without(l.idOrder, e, byID)
+	l.idOrder = deleteSorted(l.idOrder, e, byID)
 	l.dropKeys(e)
 }
 
 func (l *lookup[T]) dropKeys(e *entry[T]) {
 	for _, k := range e.keys {
-		if l.byKey[k] = without(l.byKey[k], e, bySerial); len(l.byKey[k]) == 0 {
+		if l.byKey[k] = deleteSorted(l.byKey[k], e, bySerial); len(l.byKey[k]) == 0 {
 			delete(l.byKey, k)
 		}
 	}
 }
 
-// placed puts item into a sorted list, instead of its equal if there is one.
-func placed[T any](sorted []T, item T, compare func(a, b T) int) []T {
+// insertSorted puts item into a sorted list. It replaces an equal item if there is one.
+func insertSorted[T any](sorted []T, item T, compare func(a, b T) int) []T {
 	i, found := slices.BinarySearchFunc(sorted, item, compare)
 	if !found {
 		return slices.Insert(sorted, i, item)
@@ -81,7 +81,7 @@ func placed[T any](sorted []T, item T, compare func(a, b T) int) []T {
 	return sorted
 }
 
-func without[T any](sorted []T, item T, compare func(a, b T) int) []T {
+func deleteSorted[T any](sorted []T, item T, compare func(a, b T) int) []T {
 	if i, found := slices.BinarySearchFunc(sorted, item, compare); found {
 		return slices.Delete(sorted, i, i+1)
 	}
@@ -95,7 +95,7 @@ func (t *table[T]) get(id string) (row T, ok bool) {
 	return row, false
 }
 
-// at returns a row that a link guarantees, or the zero value.
+// at returns the row, or the zero value if there is none.
 func (t *table[T]) at(id string) T {
 	row, _ := t.get(id)
 	return row
@@ -122,14 +122,14 @@ func (t *table[T]) put(row T) {
 		e.serial = t.serial
 	}
 	t.index().put(e)
-	t.entries, t.changed = placed(t.entries, e, bySerial), append(t.changed, e)
+	t.entries, t.changed = insertSorted(t.entries, e, bySerial), append(t.changed, e)
 }
 
 func (t *table[T]) remove(ids ...string) {
 	for _, id := range ids {
 		if e := t.index().byID[id]; e != nil {
 			t.index().remove(e)
-			t.entries, t.changed = without(t.entries, e, bySerial), append(t.changed, e)
+			t.entries, t.changed = deleteSorted(t.entries, e, bySerial), append(t.changed, e)
 		}
 	}
 }

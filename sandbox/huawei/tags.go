@@ -15,8 +15,8 @@ const (
 )
 
 var (
-	plainTag = regexp.MustCompile(`^[A-Za-z0-9_-]*$`)
-	roomyTag = regexp.MustCompile(`^[^=*<>\\,/|\x00-\x1f]*$`)
+	plainTag      = regexp.MustCompile(`^[A-Za-z0-9_-]*$`)
+	permissiveTag = regexp.MustCompile(`^[^=*<>\\,/|\x00-\x1f]*$`)
 )
 
 type tag struct {
@@ -42,7 +42,7 @@ func (c *Cloud) tagRules(maxValue int) tagRules {
 	if c.traits.plainTags {
 		return tagRules{plainTag, maxValue}
 	}
-	return tagRules{roomyTag, maxValue}
+	return tagRules{permissiveTag, maxValue}
 }
 
 // add returns a copy of have with more tags. A key that is there already is overwritten.
@@ -85,7 +85,7 @@ func publishTags(under func(service, prefix string) api, t traits) {
 	balancers.publishAll(under(serviceELB, "/v2.0/{p}/loadbalancers"))
 	listeners.publishAll(under(serviceELB, "/v2.0/{p}/listeners"))
 	eips.publishAll(under(serviceVPC, "/v2.0/{p}/publicips"))
-	if t.extras {
+	if t.sdkOnlyAPIs {
 		balancers.publishBatch(under(serviceELB, "/v3/{p}/loadbalancers"))
 		listeners.publishBatch(under(serviceELB, "/v3/{p}/listeners"))
 	}

@@ -15,31 +15,31 @@ import (
 // minProbeTimeout keeps a busy machine from failing probes when the cloud's seconds are short.
 const minProbeTimeout = time.Second
 
-// balancerPath translates a load balancer into what forwards, which for a deleted or dormant one is nothing.
-func (c *Cloud) balancerPath(id string) datapath.Config {
+// balancerConfig returns a load balancer's data path configuration. It is empty if that is deleted or carries no traffic.
+func (c *Cloud) balancerConfig(id string) datapath.Config {
 	config := datapath.Config{Owner: id}
-	delete(c.dormant, id)
+	delete(c.trafficOff, id)
 	lb, ok := c.db.balancers.get(id)
 	if !ok {
 		return config
 	}
 	if c.opts.CarriesTraffic != nil && !c.opts.CarriesTraffic(lb.Name) {
-		c.dormant[id] = true
+		c.trafficOff[id] = true
 		return config
 	}
 	for _, pool := range c.db.pools.under(onBalancer(id)) {
-		config.Pools = append(config.Pools, c.poolPath(lb, &pool.row))
+		config.Pools = append(config.Pools, c.poolConfig(lb, &pool.row))
 	}
 	if lb.AdminStateUp {
-		eip, _ := c.eipOn(c.frontPort(id))
+		eip, _ := c.eipOn(c.primaryPortID(id))
 		for _, l := range c.db.listeners.under(onBalancer(id)) {
-			config.Listeners = append(config.Listeners, c.listenerPath(lb, eip.Address, &l.row))
+			config.Listeners = append(config.Listeners, c.listenerConfig(lb, eip.Address, &l.row))
 		}
 	}
 	return config
 }
 
-func (c *Cloud) poolPath(lb LoadBalancer, pool *Pool) *datapath.Pool {
+func (c *Cloud) poolConfig(lb LoadBalancer, pool *Pool) *datapath.Pool {
 	path := &datapath.Pool{
 		ID: pool.ID, Protocol: datapath.Protocol(pool.Protocol), Algorithm: datapath.Algorithm(pool.Algorithm),
 		Stickiness: datapath.Stickiness(pool.Stickiness.Type), CookieName: pool.Stickiness.CookieName,
@@ -56,7 +56,7 @@ func (c *Cloud) poolPath(lb LoadBalancer, pool *Pool) *datapath.Pool {
 		path.Drain = c.seconds(pool.Drain.Timeout)
 	}
 	if monitor, _ := c.monitorOf(pool.ID); monitor.AdminStateUp {
-		path.Monitor = c.monitorPath(&monitor)
+		path.Monitor = c.monitorConfig(&monitor)
 	}
 	path.Members = mapped(c.db.members.under(onPool(pool.ID)), func(e *entry[Member]) datapath.Member {
 		return datapath.Member{ID: e.id, Addr: e.row.addrPort(), Weight: e.row.Weight, HidesClient: e.row.SubnetID == ""}
@@ -64,7 +64,7 @@ func (c *Cloud) poolPath(lb LoadBalancer, pool *Pool) *datapath.Pool {
 	return path
 }
 
-func (c *Cloud) monitorPath(m *Monitor) *datapath.Monitor {
+func (c *Cloud) monitorConfig(m *Monitor) *datapath.Monitor {
 	codes, _ := parseSpans("expected_codes", m.ExpectedCodes, 200, 599)
 	return &datapath.Monitor{
 		Protocol: datapath.Protocol(strings.TrimSuffix(m.Type, "_CONNECT")), Port: uint16(m.Port),
@@ -73,7 +73,7 @@ func (c *Cloud) monitorPath(m *Monitor) *datapath.Monitor {
 	}
 }
 
-func (c *Cloud) listenerPath(lb LoadBalancer, public netip.Addr, l *Listener) *datapath.Listener {
+func (c *Cloud) listenerConfig(lb LoadBalancer, public netip.Addr, l *Listener) *datapath.Listener {
 	path := &datapath.Listener{
 		ID: l.ID, LoadBalancerID: lb.ID, PoolID: l.PoolID, Port: uint16(l.Port), PublicAddress: public,
 		Protocol:   datapath.Protocol(strings.TrimPrefix(l.Protocol, "TERMINATED_")),
@@ -131,8 +131,8 @@ var tlsPolicies = map[string][2]uint16{
 	"hybrid-policy-1-0":     {tls.VersionTLS11, tls.VersionTLS12},
 }
 
-// dnatPath plays a rule as a listener with one member. A rule for ANY forwards nothing: it has no port to open.
-func (c *Cloud) dnatPath(id string) datapath.Config {
+// dnatConfig models a DNAT rule as a listener with one member. A rule for ANY forwards nothing: it has no port to open.
+func (c *Cloud) dnatConfig(id string) datapath.Config {
 	config := datapath.Config{Owner: id}
 	rule, ok := c.db.dnat.get(id)
 	if !ok || rule.Protocol == "ANY" || c.db.gateways.at(rule.GatewayID).Status != statusActive {
@@ -149,14 +149,14 @@ func (c *Cloud) dnatPath(id string) datapath.Config {
 	return config
 }
 
-// hosts translates the servers at some addresses, and their security groups, into what filters.
+// hosts returns the data path's view of the servers at these addresses: whether they run, and their ingress rules.
 func (c *Cloud) hosts(addresses []netip.Addr) datapath.Hosts {
 	rules := c.db.rules.where(func(rule *SecurityGroupRule) bool { return rule.Direction == ingress })
 	// The lowest priority wins, and among equals a denial.
 	slices.SortStableFunc(rules, func(a, b SecurityGroupRule) int {
 		return cmp.Or(cmp.Compare(a.Priority, b.Priority), strings.Compare(b.Action, a.Action))
 	})
-	paths := mapped(rules, rulePath)
+	paths := mapped(rules, ruleConfig)
 	hosts := datapath.Hosts{}
 	for _, addr := range addresses {
 		// The address of a deleted server answers nothing.
@@ -177,7 +177,7 @@ func (c *Cloud) hosts(addresses []netip.Addr) datapath.Hosts {
 	return hosts
 }
 
-func rulePath(rule SecurityGroupRule) datapath.Rule {
+func ruleConfig(rule SecurityGroupRule) datapath.Rule {
 	ports, _ := parseSpans("multiport", rule.Ports, 1, 65535)
 	path := datapath.Rule{Deny: rule.Action == "deny", Protocol: strings.TrimSuffix(rule.Protocol, "v6"), Ports: ports}
 	remotes := []string{"0.0.0.0/0", "::/0"}

@@ -96,7 +96,7 @@ func TestOnlyMembersThatPassGetTraffic(t *testing.T) {
 	s.awaitHealth("OFFLINE", "OFFLINE")
 }
 
-func TestAMemberWaitsForItsFirstVerdict(t *testing.T) {
+func TestAMemberGetsNoTrafficBeforeItsProbesPass(t *testing.T) {
 	s := tcpService(t, huawei.Options{Second: time.Hour})
 	s.monitor(`"type":"TCP"`)
 	s.add(s.echo("a"), 1)

@@ -61,7 +61,7 @@ func (s Subnet) capacity() int { return 1<<(32-s.CIDR.Bits()) - 5 }
 
 func (s Subnet) firstAddress() netip.Addr { return s.CIDR.Addr().Next().Next() }
 
-func (s Subnet) handsOut(addr netip.Addr) bool {
+func (s Subnet) isAllocatable(addr netip.Addr) bool {
 	return !addr.Less(s.firstAddress()) && s.CIDR.Contains(addr) && s.CIDR.Contains(addr.Next().Next().Next())
 }
 
@@ -75,8 +75,8 @@ func (c *Cloud) freeAddresses(subnet Subnet) int {
 	return free
 }
 
-// ipv6Twin is the IPv6 address that goes with an IPv4 address of the subnet, or zero without IPv6.
-func (s Subnet) ipv6Twin(addr netip.Addr) netip.Addr {
+// ipv6For is the IPv6 address that goes with an IPv4 address of the subnet, or zero without IPv6.
+func (s Subnet) ipv6For(addr netip.Addr) netip.Addr {
 	if !s.IPv6CIDR.IsValid() {
 		return netip.Addr{}
 	}
@@ -93,7 +93,7 @@ func publishVPC(under func(service, prefix string) api, t traits) {
 	v1.get("/subnets/{id}", "ShowSubnet", (*Cloud).showSubnet)
 
 	portAPIs := []api{under(serviceVPC, "/v2.0")}
-	if t.extras {
+	if t.sdkOnlyAPIs {
 		portAPIs = append(portAPIs, v1)
 		v3 := under(serviceVPC, "/v3/{p}/ports/{id}")
 		v3.put("/insert-security-groups", "AddSecurityGroups", editPortGroups(withGroups))

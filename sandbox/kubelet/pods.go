@@ -31,7 +31,7 @@ type instance struct {
 	exited   bool
 }
 
-// outcome is what the API server has to be told about a pod.
+// outcome is the status update or deletion to send to the API server for a pod.
 type outcome struct {
 	status *corev1.PodStatus
 	remove bool
@@ -61,7 +61,7 @@ func (f *Fleet) syncPod(ctx context.Context, key string) error {
 	})
 }
 
-// advance brings what runs into line with the pod, which is nil if it is gone.
+// advance starts, terminates or kills the simulated pod to match the Pod object, which is nil if it is gone.
 func (f *Fleet) advance(ctx context.Context, key string, pod *corev1.Pod) (outcome, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

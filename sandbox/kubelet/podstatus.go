@@ -47,7 +47,7 @@ func exitedStatus(pod *corev1.Pod) *corev1.PodStatus {
 	return status
 }
 
-// lostStatus is what the control plane makes of a pod whose node fell silent.
+// lostStatus is the status that the control plane gives a pod whose Node has stopped reporting.
 func lostStatus(pod *corev1.Pod) *corev1.PodStatus {
 	status := pod.Status.DeepCopy()
 	if holds(status, corev1.PodReady) {

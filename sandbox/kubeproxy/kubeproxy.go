@@ -23,7 +23,7 @@ import (
 	"hawser.io/hawser/sandbox/network"
 )
 
-// pendingChanges is how many changes may wait out the lag before the informers do.
+// pendingChanges is the size of the queue of changes that wait out the lag. When it is full, the informers' handlers block.
 const pendingChanges = 1 << 14
 
 // Proxy is the kube-proxy of all nodes.

@@ -101,7 +101,7 @@ func rulesFor(service *corev1.Service, endpointSlices []*discoveryv1.EndpointSli
 			for _, slice := range endpointSlices {
 				if target := targetPort(slice, servicePort); target != 0 && string(slice.AddressType) == string(family) {
 					forward.include(slice, target)
-					// Under one port number, a pod with several ports counts once.
+					// Port 0 makes a pod with several ports count once.
 					health.include(slice, 0)
 				}
 			}

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// publicRange is set aside for benchmarks by RFC 2544, and so is nobody's.
+// publicRange is reserved for benchmarks by RFC 2544, so no real host has these addresses.
 var publicRange = netip.MustParsePrefix("198.18.0.0/15")
 
 // allocateIn is allocate for a VNIC, which may ask for an IPv4 address that an instance in another VCN has.
@@ -27,7 +27,8 @@ func (c *Cloud) allocateIn(subnet Subnet, in netip.Prefix, wanted netip.Addr) (n
 	return c.allocate(in, wanted)
 }
 
-// allocate returns wanted, or else the next free address. Moving on makes a replaced resource show.
+// allocate returns wanted, or else the next free address. Addresses are not reused at once, so that a test notices a
+// replaced resource.
 func (c *Cloud) allocate(in netip.Prefix, wanted netip.Addr) (netip.Addr, error) {
 	taken := c.takenAddresses()
 	if wanted.IsValid() {
@@ -104,13 +105,13 @@ func (v VNIC) addressID(addr netip.Addr) string {
 	if addr.Is6() {
 		kind = "ipv6"
 	}
-	return sibling(v.ID, kind) + string(rune('a'+slices.Index(v.addresses(), addr)))
+	return derivedID(v.ID, kind) + string(rune('a'+slices.Index(v.addresses(), addr)))
 }
 
-// vnic is the service's own, which holds addresses of the subnet and cannot be read.
+// vnic returns the VNIC that OCI manages for a load balancer. It holds addresses in the subnet, but GetVnic does not find it.
 func (lb Balancer) vnic() VNIC {
 	vnic := VNIC{Meta: lb.Meta, SubnetID: lb.SubnetID, Address: lb.PrivateAddress, NSGIDs: lb.NSGIDs}
-	vnic.ID, vnic.IPv6Addresses = sibling(lb.ID, "vnic"), where([]netip.Addr{lb.IPv6Address}, netip.Addr.IsValid)
+	vnic.ID, vnic.IPv6Addresses = derivedID(lb.ID, "vnic"), where([]netip.Addr{lb.IPv6Address}, netip.Addr.IsValid)
 	return vnic
 }
 

@@ -33,7 +33,8 @@ func (c *Cloud) completeBackends(lb Balancer, set *BackendSet) error {
 	return nil
 }
 
-// complete keeps the default weight of the checker that is replaced, so a read can show one that no request may repeat.
+// complete keeps the default weight of the checker that it replaces. A read can therefore show a defaultWeight that a
+// request would be refused for sending back.
 func (h *HealthChecker) complete(before HealthChecker) error {
 	weighted := h.DefaultWeight != 0
 	h.DefaultWeight = cmp.Or(h.DefaultWeight, before.DefaultWeight)
@@ -54,7 +55,7 @@ func (c *Cloud) completeBackend(kind Kind, set BackendSet, b *Backend) error {
 	if b.TargetID != "" {
 		vnics := c.instances.rows[b.TargetID].liveVNICs()
 		if len(vnics) == 0 {
-			return unrelated(b.TargetID)
+			return relatedNotFound(b.TargetID)
 		}
 		b.Address, b.Name = cmp.Or(b.Address, vnics[0].Address), cmp.Or(b.Name, fmt.Sprint(b.TargetID, ":", b.Port))
 		if !slices.ContainsFunc(vnics, func(v VNIC) bool { return slices.Contains(v.addresses(), b.Address) }) {
@@ -70,7 +71,7 @@ func (c *Cloud) completeBackend(kind Kind, set BackendSet, b *Backend) error {
 	)
 }
 
-// editSet changes the backend set that the path names. The edit gets a list of backends of its own.
+// editSet changes the backend set that the path names. The edit gets its own copy of the list of backends.
 func (c *Cloud) editSet(r *request, lb *Balancer, edit func(*BackendSet) error) error {
 	set, err := backendSets.need(lb, r.params[1])
 	if err != nil {

@@ -29,7 +29,7 @@ func (c *Cloud) getBalancer(r *request) (any, error) { return c.readBalancer(r) 
 
 func (c *Cloud) listBalancers(r *request) (any, error) {
 	rows := where(c.balancers.listed(r.lag), func(lb Balancer) bool { return c.shows(r, lb) })
-	return list(c, r, rows, usual(filters[Balancer]{}), "compartmentId")
+	return list(c, r, rows, withCommonFilters(filters[Balancer]{}), "compartmentId")
 }
 
 // storeBalancer makes a new state of a load balancer visible, to the API and to traffic.
@@ -39,11 +39,11 @@ func (c *Cloud) storeBalancer(lb Balancer) {
 	f := c.newFirewall()
 	f.addBalancer(lb)
 	c.plane.SetHosts(f.hosts)
-	c.plane.Apply(c.balancerPath(lb))
+	c.plane.Apply(c.balancerConfig(lb))
 }
 
 type balancerUpdate struct {
-	relabel
+	metaUpdate
 	ipv6Choice
 	IPVersion         string `lb:"ipMode,IPV4|IPV6" nlb:"nlbIpVersion,IPV4|IPV6|IPV4_AND_IPV6"`
 	DeleteProtected   *bool  `lb:"isDeleteProtectionEnabled"`
@@ -66,7 +66,7 @@ func (c *Cloud) updateBalancer(r *request) (any, error) {
 		if lb.IPVersion = u.IPVersion; lb.hasIPv4() != hadIPv4 || len(lb.Addresses) == 0 {
 			return invalid("The IP version of %s cannot change to %s.", lb.ID, u.IPVersion)
 		}
-		return c.settleIPv6(lb, u.ipv6Choice)
+		return c.syncAddresses(lb, u.ipv6Choice)
 	})
 }
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// checkTree checks what ties the parts of a load balancer together, after a change from before.
-func (c *Cloud) checkTree(before, lb Balancer) error {
+// checkConsistency checks a changed load balancer as a whole: its limits, port collisions and the references between its parts.
+func (c *Cloud) checkConsistency(before, lb Balancer) error {
 	prefix := Limit(lb.Kind)
 	err := cmp.Or(
 		c.checkLimit(prefix+"-listeners", len(before.Listeners), len(lb.Listeners)),
@@ -100,7 +100,7 @@ func completeListener(_ *Cloud, lb Balancer, l *Listener) error {
 
 func (l Listener) speaksHTTP2() bool { return l.Protocol == "HTTP2" || l.Protocol == "GRPC" }
 
-// completeTLS knows only Oracle's own cipher suites, and those by their prefix.
+// completeTLS accepts only Oracle's predefined cipher suites, which it recognises by the prefix "oci-".
 func completeTLS(config **TLS) error {
 	if *config == nil {
 		return nil

@@ -7,13 +7,13 @@ import (
 	"slices"
 )
 
-// children are the named parts of one kind that a load balancer has.
+// children describes one kind of named sub-resource of a load balancer, such as its listeners.
 type children[T keyed] struct {
 	noun  string
 	names *regexp.Regexp
 	of    func(*Balancer) *map[string]T
 	name  func(*T) *string
-	// complete checks a child by itself and fills in what the cloud derives. It must not change what the child points to.
+	// complete validates one child and fills in its defaults. It must not change what the child points to, which is shared.
 	complete func(*Cloud, Balancer, *T) error
 }
 
@@ -65,7 +65,7 @@ func (k children[T]) need(lb *Balancer, name string) (T, error) {
 	return child, nil
 }
 
-// edit returns a copy of the map for lb alone.
+// edit gives lb its own copy of the map, and returns that copy for changing.
 func (k children[T]) edit(lb *Balancer) map[string]T {
 	own := map[string]T{}
 	maps.Copy(own, *k.of(lb))
@@ -89,8 +89,8 @@ func (k children[T]) put(c *Cloud, lb *Balancer, name string, child T) error {
 	return nil
 }
 
-// adopt gives lb the children of a whole-tree request.
-func (k children[T]) adopt(c *Cloud, lb *Balancer, asked Balancer) (err error) {
+// putAll gives lb the children that a create request holds.
+func (k children[T]) putAll(c *Cloud, lb *Balancer, asked Balancer) (err error) {
 	all := *k.of(&asked)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		err = cmp.Or(err, k.put(c, lb, name, all[name]))

@@ -2,8 +2,8 @@
 // that hand out session tokens. It speaks the wire protocol, verifies signatures, enforces security rules, and its load
 // balancers carry real bytes on a virtual network.
 //
-// It is written from the public API references and shares no code with the controller or the SDK, so that it can
-// serve as a witness against both. Where the references are silent it takes the less forgiving reading.
+// It is written from the public API references and shares no code with the controller or the SDK, so that it is an
+// independent check of both. Where the references are silent it takes the stricter reading.
 package oci
 
 import (
@@ -54,8 +54,8 @@ type Options struct {
 	EmptyPages bool
 	// Seed decides the ids. Two clouds with one seed give the same id to their nth resource of a kind.
 	Seed int64
-	// CarriesTraffic, if set, bounds the cost of a large cloud. A load balancer whose name it turns down opens no port
-	// and sends no probe; its backends show as healthy. It must not use the cloud.
+	// CarriesTraffic, if set, bounds the cost of a large cloud. A load balancer for whose name it returns false opens no
+	// port and sends no probe; its backends show as healthy. It must not use the cloud.
 	CarriesTraffic func(name string) bool
 	// OmitBodies leaves Body and Reply out of the log of calls. OnWrite still sees them.
 	OmitBodies bool
@@ -83,12 +83,12 @@ type Cloud struct {
 	// policy is nil while every call is allowed.
 	policy []grant
 	// serials count the ids of each kind, and cursors hold the address last handed out in each range.
-	serials    map[string]int
-	cursors    map[netip.Prefix]netip.Addr
-	queues     map[string]*queue
-	workFaults []*WorkFault
-	workHooks  []func(WorkRequest)
-	receipts   map[receiptKey]receipt
+	serials      map[string]int
+	cursors      map[netip.Prefix]netip.Addr
+	queues       map[string]*queue
+	workFaults   []*WorkFault
+	workHooks    []func(WorkRequest)
+	savedReplies map[retryKey]savedReply
 }
 
 // New creates a cloud with one compartment, one VCN, and a subnet each for load balancers and nodes. Their security
@@ -108,7 +108,7 @@ func New(opts Options) (*Cloud, error) {
 	gate := newGate(opts)
 	c := &Cloud{
 		Recorder: gate.Recorder, gate: gate, opts: opts, plane: datapath.New(opts.Network, opts.ApplyLag), limits: maps.Clone(defaultLimits),
-		serials: map[string]int{}, cursors: map[netip.Prefix]netip.Addr{}, queues: map[string]*queue{}, receipts: map[receiptKey]receipt{},
+		serials: map[string]int{}, cursors: map[netip.Prefix]netip.Addr{}, queues: map[string]*queue{}, savedReplies: map[retryKey]savedReply{},
 	}
 	maps.Copy(c.limits, opts.Limits)
 	c.tenancy, c.user = c.newID("tenancy"), c.newID("user")
@@ -116,7 +116,7 @@ func New(opts Options) (*Cloud, error) {
 	c.compartment = c.AddCompartment()
 	c.keys.reset()
 	c.AddKey(opts.Key)
-	if err := c.furnish(); err != nil {
+	if err := c.createDefaults(); err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -188,7 +188,7 @@ func (c *Cloud) newID(kind string) string {
 
 func (c *Cloud) seconds(n int) time.Duration { return time.Duration(n) * c.opts.Second }
 
-// locked runs a set-up step alone.
+// locked runs a set-up step under the cloud's lock.
 func locked[T any](c *Cloud, step func() (T, error)) (T, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

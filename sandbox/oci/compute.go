@@ -8,7 +8,7 @@ func (c *Cloud) getInstance(r *request) (any, error) {
 }
 
 func (c *Cloud) listInstances(r *request) (any, error) {
-	by := usual(filters[Instance]{"availabilityDomain": func(i Instance) string { return i.AvailabilityDomain }})
+	by := withCommonFilters(filters[Instance]{"availabilityDomain": func(i Instance) string { return i.AvailabilityDomain }})
 	return list(c, r, c.listedInstances(r), by, "compartmentId")
 }
 
@@ -26,7 +26,7 @@ type attachment struct {
 func (i Instance) attachments() []attachment {
 	return mapped(i.VNICs, func(vnic VNIC) attachment {
 		a := attachment{
-			Meta:               Meta{ID: sibling(vnic.ID, "vnicattachment"), CompartmentID: i.CompartmentID, Name: vnic.Name, State: "ATTACHED", Created: vnic.Created},
+			Meta:               Meta{ID: derivedID(vnic.ID, "vnicattachment"), CompartmentID: i.CompartmentID, Name: vnic.Name, State: "ATTACHED", Created: vnic.Created},
 			AvailabilityDomain: i.AvailabilityDomain, InstanceID: i.ID, SubnetID: vnic.SubnetID, VNICID: vnic.ID,
 		}
 		switch i.State {

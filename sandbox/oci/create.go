@@ -5,8 +5,8 @@ import (
 	"net/netip"
 )
 
-// creation is a whole-tree request.
-type creation struct {
+// createRequest is the body of a create: a load balancer with all its parts.
+type createRequest struct {
 	Balancer
 	AssignedIPv4 netip.Addr `nlb:"assignedPrivateIpv4"`
 	ipv6Choice
@@ -14,7 +14,7 @@ type creation struct {
 
 // createBalancer stores a load balancer without parts or addresses. It gets those when its work request succeeds.
 func (c *Cloud) createBalancer(r *request) (any, error) {
-	asked, err := decode[creation](r)
+	asked, err := decode[createRequest](r)
 	if err != nil {
 		return nil, err
 	}
@@ -28,16 +28,16 @@ func (c *Cloud) createBalancer(r *request) (any, error) {
 	if lb.Name == "" {
 		return nil, missing("body.displayName")
 	}
-	if err := cmp.Or(c.checkCompartment(lb.CompartmentID), lb.check(), c.checkShape(lb), c.checkPlace(lb), c.checkAccount(lb)); err != nil {
+	if err := cmp.Or(c.checkCompartment(lb.CompartmentID), lb.check(), c.checkShape(lb), c.checkSubnets(lb), c.checkAccount(lb)); err != nil {
 		return nil, err
 	}
 	build := func(lb *Balancer) error {
 		return cmp.Or(
-			certificates.adopt(c, lb, asked.Balancer), ruleSets.adopt(c, lb, asked.Balancer), hostnames.adopt(c, lb, asked.Balancer),
-			backendSets.adopt(c, lb, asked.Balancer), listeners.adopt(c, lb, asked.Balancer), c.checkTree(Balancer{}, *lb), c.checkAddresses(*lb, asked),
+			certificates.putAll(c, lb, asked.Balancer), ruleSets.putAll(c, lb, asked.Balancer), hostnames.putAll(c, lb, asked.Balancer),
+			backendSets.putAll(c, lb, asked.Balancer), listeners.putAll(c, lb, asked.Balancer), c.checkConsistency(Balancer{}, *lb), c.checkAddresses(*lb, asked),
 		)
 	}
-	if err := c.rehearse(r, lb, build); err != nil {
+	if err := c.dryRun(r, lb, build); err != nil {
 		return nil, err
 	}
 	lb.Meta = c.newMeta(resourceType, lb.CompartmentID, lb.Name, Creating)
@@ -59,7 +59,7 @@ func (c *Cloud) createBalancer(r *request) (any, error) {
 
 func (lb Balancer) hasIPv4() bool { return lb.Kind == LB || lb.IPVersion != IPv6 }
 
-func (c *Cloud) checkPlace(lb Balancer) error {
+func (c *Cloud) checkSubnets(lb Balancer) error {
 	var subnets []Subnet
 	for _, id := range lb.SubnetIDs {
 		subnet, err := c.subnets.related(id)
@@ -83,7 +83,7 @@ func (c *Cloud) checkPlace(lb Balancer) error {
 	)
 }
 
-func (c *Cloud) checkAddresses(lb Balancer, asked creation) error {
+func (c *Cloud) checkAddresses(lb Balancer, asked createRequest) error {
 	subnet := c.subnets.rows[lb.SubnetID]
 	for _, wanted := range lb.ReservedIPs {
 		ip, err := c.publicIPs.related(wanted.ID)
@@ -108,7 +108,7 @@ func (c *Cloud) checkAddresses(lb Balancer, asked creation) error {
 	return err
 }
 
-func (c *Cloud) giveAddresses(lb *Balancer, asked creation) (err error) {
+func (c *Cloud) giveAddresses(lb *Balancer, asked createRequest) (err error) {
 	if lb.hasIPv4() {
 		lb.PrivateAddress, err = c.allocate(c.subnets.rows[lb.SubnetID].CIDR, asked.AssignedIPv4)
 	}
@@ -116,14 +116,14 @@ func (c *Cloud) giveAddresses(lb *Balancer, asked creation) (err error) {
 	if lb.PublicAddress = ip.Address; err == nil && !isReserved && !lb.Private && lb.hasIPv4() {
 		lb.PublicAddress, err = c.allocate(publicRange, netip.Addr{})
 	}
-	if err = cmp.Or(err, c.settleIPv6(lb, asked.ipv6Choice)); err == nil && isReserved {
+	if err = cmp.Or(err, c.syncAddresses(lb, asked.ipv6Choice)); err == nil && isReserved {
 		c.assign(ip, lb.vnic())
 	}
 	return err
 }
 
-// settleIPv6 gives or takes the IPv6 address as the IP version says, and lists the addresses anew.
-func (c *Cloud) settleIPv6(lb *Balancer, asked ipv6Choice) (err error) {
+// syncAddresses allocates or frees the IPv6 address to match the IP version, and rebuilds lb.Addresses.
+func (c *Cloud) syncAddresses(lb *Balancer, asked ipv6Choice) (err error) {
 	if lb.IPVersion == IPv4 {
 		lb.IPv6Address = netip.Addr{}
 	} else if !lb.IPv6Address.IsValid() {

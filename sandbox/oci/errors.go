@@ -48,15 +48,15 @@ func unauthenticated(reason string) error {
 // errNotFound is the same for what is missing and what is forbidden.
 var errNotFound = &Error{http.StatusNotFound, "NotAuthorizedOrNotFound", "Authorization failed or requested resource not found."}
 
-// unrelated is errNotFound for an id in the body.
-func unrelated(id string) error {
+// relatedNotFound is errNotFound for an id in the body.
+func relatedNotFound(id string) error {
 	return refuse(http.StatusBadRequest, "RelatedResourceNotAuthorizedOrNotFound", "%s is not authorized or was not found.", id)
 }
 
 // Call is one request that reached the cloud.
 type Call = calls.Call
 
-// Fault disturbs signed calls.
+// Fault is an error or a hang to inject into signed calls.
 type Fault = calls.Fault
 
 var faultCodes = map[int]string{
@@ -67,9 +67,9 @@ var faultCodes = map[int]string{
 
 func faultRefusal(f Fault, _ Call) error {
 	status := cmp.Or(f.Status, http.StatusInternalServerError)
-	usual := Error{Code: cmp.Or(faultCodes[status], "InternalServerError"), Message: http.StatusText(status)}
+	standard := Error{Code: cmp.Or(faultCodes[status], "InternalServerError"), Message: http.StatusText(status)}
 	if status == http.StatusNotFound {
-		usual = *errNotFound
+		standard = *errNotFound
 	}
-	return &Error{Status: status, Code: cmp.Or(f.Code, usual.Code), Message: cmp.Or(f.Message, usual.Message)}
+	return &Error{Status: status, Code: cmp.Or(f.Code, standard.Code), Message: cmp.Or(f.Message, standard.Message)}
 }

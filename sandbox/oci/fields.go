@@ -96,7 +96,7 @@ func isList(t reflect.Type) bool {
 	return t.Kind() == reflect.Slice && t.Elem().Kind() != reflect.Uint8
 }
 
-// encode words a value as the API does. Empty lists and maps are never null.
+// encode returns a value as the API's JSON. Empty lists and maps are never null.
 func (d dialect) encode(value any) ([]byte, error) {
 	return json.Marshal(d.plain(reflect.ValueOf(value)))
 }

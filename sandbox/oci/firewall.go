@@ -31,7 +31,7 @@ func (c *Cloud) newFirewall() firewall {
 func (c *Cloud) enforceRules() {
 	f := c.newFirewall()
 	for _, i := range c.instances.rows {
-		// Its addresses may have passed to another.
+		// The addresses of a terminated instance may belong to another one by now.
 		if i.State != Terminated {
 			f.addInstance(i)
 		}
@@ -63,7 +63,7 @@ func (f firewall) add(vnic VNIC, down bool, addresses []netip.Addr) {
 	host, ok := f.known[key]
 	if !ok {
 		rules := f.cloud.rulesFor(vnic)
-		host = datapath.Host{Groups: vnic.NSGIDs, Rules: rulePaths(rules, Ingress), Egress: rulePaths(rules, Egress), FiltersEgress: true}
+		host = datapath.Host{Groups: vnic.NSGIDs, Rules: ruleConfigs(rules, Ingress), Egress: ruleConfigs(rules, Egress), FiltersEgress: true}
 		f.known[key] = host
 	}
 	host.Down = down
@@ -83,7 +83,7 @@ func (c *Cloud) rulesFor(vnic VNIC) (rules []SecurityRule) {
 	return rules
 }
 
-func rulePaths(rules []SecurityRule, direction string) (paths []datapath.Rule) {
+func ruleConfigs(rules []SecurityRule, direction string) (paths []datapath.Rule) {
 	for _, rule := range rules {
 		protocol, carried := protocolNames[rule.Protocol]
 		if rule.Direction != direction || !carried || rule.peerType() == ServiceBlock || !rule.options().Source.covers(clientPorts) ||

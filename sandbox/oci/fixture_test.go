@@ -42,7 +42,7 @@ type fixture struct {
 	nlb         nlb.NetworkLoadBalancerClient
 }
 
-// run plays a test in a bubble, where waiting is free.
+// run runs a test in a synctest bubble, where waiting takes no real time.
 func run(t *testing.T, opts oci.Options, test func(*testing.T, *fixture)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
@@ -139,7 +139,7 @@ func (f *fixture) lbWork(id *string) lb.WorkRequest {
 	return must(f.lb.GetWorkRequest(f.t.Context(), lb.GetWorkRequestRequest{WorkRequestId: id})).WorkRequest
 }
 
-// settled returns a load balancer once its work requests have ended and its probes have had time for a verdict.
+// settled returns a load balancer once its work requests have ended and its backends' health is known.
 func (f *fixture) settled(id string) oci.Balancer {
 	pass(5 * time.Minute)
 	return *f.State().Balancer(id)

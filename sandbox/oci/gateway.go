@@ -25,7 +25,7 @@ type request struct {
 	query  url.Values
 	header http.Header
 	body   []byte
-	// signed is false for a call from the console, and byAPI too unless that replays a signed one.
+	// signed is false for Console and Replay. byAPI is false only for Console.
 	signed, byAPI bool
 	caller        string
 	// lag is how old the rows of a list are.
@@ -105,7 +105,7 @@ func (c *Cloud) admit(r *http.Request, call *Call) (*request, error) {
 	}
 	req.header, req.signed, req.byAPI = r.Header, true, true
 	call.Service, call.Operation, call.Write = req.route.service, req.route.operation, req.route.writes()
-	// A request for a session holds a token of its own.
+	// The body of a request for a session holds a token, so it is not logged.
 	if call.Service != serviceAuth {
 		call.Body = string(body)
 	}
@@ -122,7 +122,7 @@ func (c *Cloud) admit(r *http.Request, call *Call) (*request, error) {
 	return req, nil
 }
 
-// execute runs a handler alone. Handlers check everything before they change anything.
+// execute runs a handler under the cloud's lock. Handlers check everything before they change anything.
 func (c *Cloud) execute(r *request) ([]byte, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -132,7 +132,7 @@ func (c *Cloud) execute(r *request) ([]byte, error) {
 	if err := c.authorize(r); err != nil {
 		return nil, err
 	}
-	return c.once(r, func() ([]byte, error) {
+	return c.withRetryToken(r, func() ([]byte, error) {
 		answer, err := r.route.handle(c, r)
 		if err != nil || answer == nil {
 			return nil, err
@@ -141,10 +141,10 @@ func (c *Cloud) execute(r *request) ([]byte, error) {
 	})
 }
 
-// Console runs an API call as a person at the console would: unsigned, uncounted, free of faults, and at once even
-// where the API starts a work request. What it creates is no leftover. The path may leave out the service's version, as
-// in "/loadBalancers". A body of type string or []byte is sent as it is and any other as JSON; the answer is decoded
-// into reply unless that is nil. Creating a load balancer answers with it. A refusal is an *Error.
+// Console runs an API call as a person at the console would: unsigned, not logged, free of faults, and at once even
+// where the API starts a work request. Leftovers does not report what it creates. The path may leave out the service's
+// version, as in "/loadBalancers". A body of type string or []byte is sent as it is and any other as JSON; the answer
+// is decoded into reply unless that is nil. Creating a load balancer answers with it. A refusal is an *Error.
 func (c *Cloud) Console(method, service, path string, body, reply any) error {
 	return c.console(method, service, path, body, reply, false)
 }

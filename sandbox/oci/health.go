@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// Health is the verdict on a backend, a backend set or a load balancer.
+// Health is the health status of a backend, a backend set or a load balancer.
 type Health string
 
-// The verdicts. A backend is never at WARNING.
+// The health statuses. A backend is never at WARNING.
 const (
 	HealthOK       Health = "OK"
 	HealthWarning  Health = "WARNING"
@@ -18,20 +18,20 @@ const (
 )
 
 func (c *Cloud) healthOf(lb Balancer, set BackendSet, b Backend) Health {
-	switch healthy, judged := c.plane.Health(memberID(lb, set, b)); {
-	case healthy || c.dormant(lb):
+	switch healthy, healthKnown := c.plane.Health(memberID(lb, set, b)); {
+	case healthy || c.trafficOff(lb):
 		return HealthOK
-	case judged:
+	case healthKnown:
 		return HealthCritical
 	}
 	return HealthUnknown
 }
 
-// tally holds the names of the parts of something, by their health.
-type tally map[Health][]string
+// namesByHealth groups the names of backends or backend sets by their health.
+type namesByHealth map[Health][]string
 
-// verdict follows the reference: WARNING while at least half of the parts are well, and UNKNOWN if most are unknown.
-func (t tally) verdict(total int) Health {
+// overall follows the reference: WARNING while at least half of them are OK, and UNKNOWN if most are unknown.
+func (t namesByHealth) overall(total int) Health {
 	switch well := len(t[HealthOK]); {
 	case total == 0 || 2*len(t[HealthUnknown]) > total:
 		return HealthUnknown
@@ -52,12 +52,12 @@ type setHealth struct {
 }
 
 func (c *Cloud) healthOfSet(lb Balancer, set BackendSet) setHealth {
-	t := tally{}
+	t := namesByHealth{}
 	for _, b := range set.Backends {
 		health := c.healthOf(lb, set, b)
 		t[health] = append(t[health], b.Name)
 	}
-	return setHealth{t.verdict(len(set.Backends)), nil, t[HealthCritical], t[HealthUnknown], len(set.Backends)}
+	return setHealth{t.overall(len(set.Backends)), nil, t[HealthCritical], t[HealthUnknown], len(set.Backends)}
 }
 
 func (c *Cloud) getSetHealth(r *request) (any, error) {
@@ -97,12 +97,12 @@ func (c *Cloud) listBalancerHealths(r *request) (any, error) {
 }
 
 func (c *Cloud) healthOfBalancer(lb Balancer) balancerHealth {
-	t := tally{}
+	t := namesByHealth{}
 	for _, set := range sorted(lb.BackendSets) {
 		health := c.healthOfSet(lb, set).Status
 		t[health] = append(t[health], set.Name)
 	}
-	status := t.verdict(len(lb.BackendSets))
+	status := t.overall(len(lb.BackendSets))
 	switch {
 	case len(t[HealthCritical]) > 0:
 		status = HealthCritical

@@ -49,21 +49,21 @@ type signer struct {
 	public *rsa.PublicKey
 	// expires is zero for an API key.
 	expires time.Time
-	// certified marks an instance's certificate, which is good for nothing but getting a session.
+	// certified marks an instance's certificate, which can only be used to get a session token.
 	certified bool
 }
 
 // keyring has its own lock, since signatures are verified before a call takes the cloud's.
 type keyring struct {
-	mu           sync.Mutex
-	signers      map[string]signer
-	skew         time.Duration
-	sessionsLast time.Duration
-	subjects     map[string]bool
+	mu              sync.Mutex
+	signers         map[string]signer
+	skew            time.Duration
+	sessionLifetime time.Duration
+	subjects        map[string]bool
 }
 
 func (k *keyring) reset() {
-	k.signers, k.subjects, k.sessionsLast = map[string]signer{}, map[string]bool{}, 20*time.Minute
+	k.signers, k.subjects, k.sessionLifetime = map[string]signer{}, map[string]bool{}, 20*time.Minute
 }
 
 func (k *keyring) change(step func()) {

@@ -63,7 +63,7 @@ func (lb Balancer) accountLimit() Limit {
 	return Limit("lb-" + strings.ToLower(lb.Shape) + "-count")
 }
 
-// checkAccount counts failed load balancers too.
+// checkAccount applies the account's limit on the number of load balancers of a shape. Failed ones count too.
 func (c *Cloud) checkAccount(lb Balancer) error {
 	limit, others := lb.accountLimit(), 0
 	for _, other := range c.balancers.rows {

@@ -13,7 +13,7 @@ const (
 	largestPageSize = 1000
 )
 
-// filters give, by query parameter, the value of a row that must equal it.
+// filters map a query parameter to the field of a row that it is compared with.
 type filters[T any] map[string]func(T) string
 
 type resource interface {
@@ -21,8 +21,8 @@ type resource interface {
 	meta() Meta
 }
 
-// usual adds the filters on what all resources have.
-func usual[T resource](f filters[T]) filters[T] {
+// withCommonFilters adds the filters that every kind of resource has.
+func withCommonFilters[T resource](f filters[T]) filters[T] {
 	f["compartmentId"] = func(row T) string { return row.meta().CompartmentID }
 	f["displayName"] = func(row T) string { return row.meta().Name }
 	f["lifecycleState"] = func(row T) string { return row.meta().State }

@@ -32,7 +32,7 @@ func (c *Cloud) Metadata(instanceID string) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	leaf, issuer, err := c.certify(i)
+	leaf, issuer, err := c.issueCertificate(i)
 	if err != nil {
 		return nil, fmt.Errorf("certify instance %s: %w", i.Name, err)
 	}
@@ -58,9 +58,9 @@ func (c *Cloud) Metadata(instanceID string) (http.Handler, error) {
 	return mux, err
 }
 
-// certify issues an instance's certificate and its issuer's. The cloud knows the leaf by its fingerprint and follows no
+// issueCertificate issues an instance's certificate and its issuer's. The cloud knows the leaf by its fingerprint and follows no
 // chain, so one key serves both.
-func (c *Cloud) certify(i Instance) (leafPEM, issuerPEM string, err error) {
+func (c *Cloud) issueCertificate(i Instance) (leafPEM, issuerPEM string, err error) {
 	key, from, until := instanceKey().private, time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0)
 	issuer := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "Sandbox identity intermediate"}, NotBefore: from, NotAfter: until,

@@ -29,7 +29,7 @@ type Balancer struct {
 	Kind      Kind
 	Shape     string    `lb:"shapeName,need"`
 	Bandwidth Bandwidth `lb:"shapeDetails,omit"`
-	// SubnetID is the first of SubnetIDs, and the one that the addresses are in. Both kinds have both.
+	// SubnetID is the first of SubnetIDs, and the one that the addresses are in. Both fields are set on both kinds.
 	SubnetID  string   `nlb:"subnetId,need"`
 	SubnetIDs []string `lb:"subnetIds,need,1..2"`
 	Private   bool     `lb:"isPrivate" nlb:"isPrivate,=true"`

@@ -116,7 +116,7 @@ func rightsFor(to *route) []right {
 	return coreRights[to.operation]
 }
 
-// balancerRights asks for more where a call takes or frees an interface in a subnet.
+// balancerRights also requires rights on the network for the calls that create or delete a VNIC in a subnet.
 func balancerRights(to *route, resource string) []right {
 	whole := strings.HasSuffix(to.operation, "LoadBalancer")
 	switch {

@@ -11,7 +11,8 @@ const (
 	ephemeral = "EPHEMERAL"
 )
 
-// PublicIP is a reserved address, or the ephemeral one of an instance. That of a load balancer is Oracle's own.
+// PublicIP is a reserved address, or the ephemeral one of an instance. A load balancer's ephemeral address is Oracle's,
+// and is not a PublicIP.
 type PublicIP struct {
 	Meta
 	Address netip.Addr `api:"ipAddress"`

@@ -12,13 +12,13 @@ const (
 	longestRetryToken = 64
 )
 
-type receiptKey struct {
+type retryKey struct {
 	route *route
 	token string
 }
 
-// receipt is the answer to a write that carried a retry token.
-type receipt struct {
+// savedReply is the answer to a write that carried a retry token.
+type savedReply struct {
 	request [sha256.Size]byte
 	issued  time.Time
 	subject string
@@ -26,9 +26,10 @@ type receipt struct {
 	body    []byte
 }
 
-// once runs a write, unless its retry token has been used. A write that was refused does not use up its token.
-func (c *Cloud) once(r *request, run func() ([]byte, error)) ([]byte, error) {
-	key := receiptKey{r.route, r.header.Get("Opc-Retry-Token")}
+// withRetryToken runs a write, or repeats the earlier answer if its retry token has been used. A write that was refused
+// does not use up its token.
+func (c *Cloud) withRetryToken(r *request, run func() ([]byte, error)) ([]byte, error) {
+	key := retryKey{r.route, r.header.Get("Opc-Retry-Token")}
 	if key.token == "" || !r.route.takesRetryToken() {
 		return run()
 	}
@@ -36,7 +37,7 @@ func (c *Cloud) once(r *request, run func() ([]byte, error)) ([]byte, error) {
 		return nil, invalid("opc-retry-token must have at most %d characters.", longestRetryToken)
 	}
 	sum := sha256.Sum256(append([]byte(strings.Join(r.params, "/")), r.body...))
-	switch earlier, used := c.receipts[key]; {
+	switch earlier, used := c.savedReplies[key]; {
 	case !used || time.Since(earlier.issued) >= retryTokenLife:
 	case earlier.request != sum:
 		return nil, conflict("InvalidatedRetryToken", "The retry token was used for a different request.")
@@ -48,7 +49,7 @@ func (c *Cloud) once(r *request, run func() ([]byte, error)) ([]byte, error) {
 	}
 	body, err := run()
 	if err == nil {
-		c.receipts[key] = receipt{request: sum, issued: time.Now(), subject: r.subject, header: r.answer, body: body}
+		c.savedReplies[key] = savedReply{request: sum, issued: time.Now(), subject: r.subject, header: r.answer, body: body}
 	}
 	return body, err
 }

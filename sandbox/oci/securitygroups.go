@@ -43,7 +43,7 @@ func (c *Cloud) checkGroups(ids []string, vcnID string) error {
 func (c *Cloud) getGroup(r *request) (any, error) { return get(r, &c.groups) }
 
 func (c *Cloud) listGroups(r *request) (any, error) {
-	by := usual(filters[SecurityGroup]{"vcnId": func(g SecurityGroup) string { return g.VCNID }})
+	by := withCommonFilters(filters[SecurityGroup]{"vcnId": func(g SecurityGroup) string { return g.VCNID }})
 	return list(c, r, c.groups.listed(r.lag), by, "compartmentId")
 }
 
@@ -67,7 +67,7 @@ func (c *Cloud) updateGroup(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	update, err := decode[relabel](r)
+	update, err := decode[metaUpdate](r)
 	if err = cmp.Or(err, group.matches(r), update.apply(&group.Meta)); err != nil {
 		return nil, err
 	}
@@ -134,7 +134,7 @@ func (c *Cloud) addGroupRules(r *request) (any, error) {
 	return c.addRules(group, rules, r.byAPI)
 }
 
-// addRules does not look for a rule that the group has already.
+// addRules does not check for duplicates: a rule that is added again exists twice.
 func (c *Cloud) addRules(group SecurityGroup, rules []SecurityRule, byAPI bool) (ruleBatch, error) {
 	err := c.checkLimit(GroupRules, len(group.Rules), len(group.Rules)+len(rules))
 	for i := range rules {

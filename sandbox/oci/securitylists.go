@@ -55,7 +55,7 @@ func (c *Cloud) OpenEverything() {
 	c.enforceRules()
 }
 
-// replaceRules leaves the rules alone if wanted is nil. A rule that is sent back unchanged keeps its origin.
+// replaceRules leaves the rules alone if wanted is nil. A rule that is sent back unchanged keeps its ByAPI.
 func (c *Cloud) replaceRules(rules *[]SecurityRule, wanted []SecurityRule, direction string, byAPI bool) error {
 	if wanted == nil {
 		return nil
@@ -85,12 +85,12 @@ func (c *Cloud) replaceRules(rules *[]SecurityRule, wanted []SecurityRule, direc
 func (c *Cloud) getSecurityList(r *request) (any, error) { return get(r, &c.lists) }
 
 func (c *Cloud) listSecurityLists(r *request) (any, error) {
-	by := usual(filters[SecurityList]{"vcnId": func(l SecurityList) string { return l.VCNID }})
+	by := withCommonFilters(filters[SecurityList]{"vcnId": func(l SecurityList) string { return l.VCNID }})
 	return list(c, r, c.lists.listed(r.lag), by, "compartmentId")
 }
 
 type securityListUpdate struct {
-	relabel
+	metaUpdate
 	Ingress []SecurityRule `api:"ingressSecurityRules"`
 	Egress  []SecurityRule `api:"egressSecurityRules"`
 }

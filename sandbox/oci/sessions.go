@@ -24,7 +24,7 @@ const (
 // SetSessionLifetime sets how long the session tokens last that are issued from now on; at first 20 minutes. Oracle's
 // SDK renews a token five minutes before its end.
 func (c *Cloud) SetSessionLifetime(lifetime time.Duration) {
-	c.keys.change(func() { c.keys.sessionsLast = lifetime })
+	c.keys.change(func() { c.keys.sessionLifetime = lifetime })
 }
 
 // RevokeSessions makes every session token that has been issued invalid.
@@ -103,7 +103,7 @@ func (c *Cloud) openSession(subject string, publicDER []byte) (any, error) {
 	now := c.keys.now()
 	c.keys.mu.Lock()
 	defer c.keys.mu.Unlock()
-	expires := now.Add(c.keys.sessionsLast)
+	expires := now.Add(c.keys.sessionLifetime)
 	payload, err := json.Marshal(claims{subject, c.tenancy, now.Unix(), expires.Unix()})
 	parts := [][]byte{[]byte(`{"alg":"RS256"}`), payload, []byte(rand.Text())}
 	token := strings.Join(mapped(parts, base64.RawURLEncoding.EncodeToString), ".")

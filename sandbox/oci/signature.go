@@ -71,7 +71,7 @@ func (c *Cloud) authenticate(r *http.Request, req *request) (string, error) {
 	return who.name, err
 }
 
-// signedText is what the caller must have signed. The token service alone does without the host.
+// signedText is what the caller must have signed. Only the token service does not require the host to be signed.
 func signedText(r *http.Request, body []byte, headers []string, hostless bool) (string, error) {
 	required := []string{"date", requestTarget}
 	if !hostless {

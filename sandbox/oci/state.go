@@ -23,7 +23,7 @@ type State struct {
 // State returns a copy that shares nothing with the cloud.
 func (c *Cloud) State() State { return copyOf(c.ShallowState()) }
 
-// ShallowState is State at a fraction of the cost, for a caller that changes none of the maps and slices in its resources.
+// ShallowState is State without the deep copy. The caller must not change the maps and slices in its resources.
 func (c *Cloud) ShallowState() State {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -55,13 +55,13 @@ func (t Tagging) check() error {
 	return err
 }
 
-// relabel is the part of an update that all resources share. What it leaves out stays.
-type relabel struct {
+// metaUpdate is the part of an update that all resources share. What it leaves out stays.
+type metaUpdate struct {
 	Name string `api:"displayName,1..255"`
 	Tagging
 }
 
-func (u relabel) apply(m *Meta) error {
+func (u metaUpdate) apply(m *Meta) error {
 	m.Name = cmp.Or(u.Name, m.Name)
 	if u.Tags != nil {
 		m.Tags = u.Tags
@@ -138,16 +138,16 @@ type formerRow[T any] struct {
 }
 
 func (t *table[T]) put(row T, lag time.Duration) {
-	t.retire(row.key(), lag)
+	t.keepForLag(row.key(), lag)
 	t.rows[row.key()] = row
 }
 
 func (t *table[T]) remove(id string, lag time.Duration) {
-	t.retire(id, lag)
+	t.keepForLag(id, lag)
 	delete(t.rows, id)
 }
 
-func (t *table[T]) retire(id string, lag time.Duration) {
+func (t *table[T]) keepForLag(id string, lag time.Duration) {
 	if t.rows == nil {
 		t.rows, t.former = map[string]T{}, map[string][]formerRow[T]{}
 	}
@@ -177,7 +177,7 @@ func (t *table[T]) need(id string) (T, error) {
 func (t *table[T]) related(id string) (T, error) {
 	row, ok := t.rows[id]
 	if !ok {
-		return row, unrelated(id)
+		return row, relatedNotFound(id)
 	}
 	return row, nil
 }

@@ -23,43 +23,43 @@ var algorithms = map[string]datapath.Algorithm{
 
 var tlsVersions = map[string]uint16{"TLSv1": tls.VersionTLS10, "TLSv1.1": tls.VersionTLS11, "TLSv1.2": tls.VersionTLS12, "TLSv1.3": tls.VersionTLS13}
 
-func (c *Cloud) dormant(lb Balancer) bool {
+func (c *Cloud) trafficOff(lb Balancer) bool {
 	return c.opts.CarriesTraffic != nil && !c.opts.CarriesTraffic(lb.Name)
 }
 
-// memberID is fit to be the value of a cookie.
+// memberID returns an id that is valid as the value of a cookie.
 func memberID(lb Balancer, set BackendSet, b Backend) string {
 	return fmt.Sprintf("%x", sha256.Sum224([]byte(lb.ID+"/"+set.Name+"/"+b.addrPort().String())))
 }
 
-// balancerPath translates a load balancer into what forwards.
-func (c *Cloud) balancerPath(lb Balancer) datapath.Config {
+// balancerConfig returns a load balancer's data path configuration.
+func (c *Cloud) balancerConfig(lb Balancer) datapath.Config {
 	config := datapath.Config{Owner: lb.ID}
-	if len(lb.Addresses) == 0 || c.dormant(lb) {
+	if len(lb.Addresses) == 0 || c.trafficOff(lb) {
 		return config
 	}
 	for _, set := range sorted(lb.BackendSets) {
-		config.Pools = append(config.Pools, c.poolPath(lb, set))
+		config.Pools = append(config.Pools, c.poolConfig(lb, set))
 	}
 	for _, l := range sorted(lb.Listeners) {
 		if lb.Kind == LB {
-			config.Listeners = append(config.Listeners, c.proxyPath(lb, l))
+			config.Listeners = append(config.Listeners, c.lbListenerConfig(lb, l))
 			continue
 		}
 		if l.carriesTCP() {
-			config.Listeners = append(config.Listeners, c.forwardingPath(lb, l, datapath.TCP, l.TCPIdle))
+			config.Listeners = append(config.Listeners, c.nlbListenerConfig(lb, l, datapath.TCP, l.TCPIdle))
 		}
 		if l.carriesUDP() {
-			config.Listeners = append(config.Listeners, c.forwardingPath(lb, l, datapath.UDP, l.UDPIdle))
+			config.Listeners = append(config.Listeners, c.nlbListenerConfig(lb, l, datapath.UDP, l.UDPIdle))
 		}
 	}
 	return config
 }
 
-func (c *Cloud) poolPath(lb Balancer, set BackendSet) *datapath.Pool {
+func (c *Cloud) poolConfig(lb Balancer, set BackendSet) *datapath.Pool {
 	pool := &datapath.Pool{
 		ID: lb.ID + "/" + set.Name, Protocol: datapath.TCP, Algorithm: cmp.Or(algorithms[set.Policy], datapath.RoundRobin),
-		Source: lb.PrivateAddress, IPv6Source: lb.IPv6Address, Monitor: c.monitorPath(set), FailOpen: set.FailOpen, StickyFor: c.seconds(24 * 3600),
+		Source: lb.PrivateAddress, IPv6Source: lb.IPv6Address, Monitor: c.monitorConfig(set), FailOpen: set.FailOpen, StickyFor: c.seconds(24 * 3600),
 	}
 	for _, l := range where(sorted(lb.Listeners), func(l Listener) bool { return l.BackendSet == set.Name }) {
 		pool.HTTP2 = l.Protocol == "GRPC"
@@ -87,7 +87,7 @@ func (c *Cloud) poolPath(lb Balancer, set BackendSet) *datapath.Pool {
 	return pool
 }
 
-func (c *Cloud) monitorPath(set BackendSet) *datapath.Monitor {
+func (c *Cloud) monitorConfig(set BackendSet) *datapath.Monitor {
 	h := set.HealthChecker
 	code := cmp.Or(h.ReturnCode, http.StatusOK)
 	monitor := &datapath.Monitor{
@@ -101,7 +101,7 @@ func (c *Cloud) monitorPath(set BackendSet) *datapath.Monitor {
 	return monitor
 }
 
-func listenerPath(lb Balancer, l Listener, protocol datapath.Protocol, idle time.Duration) *datapath.Listener {
+func listenerConfig(lb Balancer, l Listener, protocol datapath.Protocol, idle time.Duration) *datapath.Listener {
 	path := &datapath.Listener{
 		ID: lb.ID + "/" + l.Name, LoadBalancerID: lb.ID, PoolID: lb.ID + "/" + l.BackendSet, Protocol: protocol,
 		Port: uint16(l.Port), FilterAtListener: true, FilterAtMembers: true, Idle: idle,
@@ -114,20 +114,20 @@ func listenerPath(lb Balancer, l Listener, protocol datapath.Protocol, idle time
 	return path
 }
 
-func (c *Cloud) forwardingPath(lb Balancer, l Listener, protocol datapath.Protocol, idle int) *datapath.Listener {
-	path := listenerPath(lb, l, protocol, c.seconds(idle))
+func (c *Cloud) nlbListenerConfig(lb Balancer, l Listener, protocol datapath.Protocol, idle int) *datapath.Listener {
+	path := listenerConfig(lb, l, protocol, c.seconds(idle))
 	if path.KeepClient = lb.BackendSets[l.BackendSet].PreserveSource; l.ProxyProtocol {
 		path.ProxyProtocol = 2
 	}
 	return path
 }
 
-func (c *Cloud) proxyPath(lb Balancer, l Listener) *datapath.Listener {
+func (c *Cloud) lbListenerConfig(lb Balancer, l Listener) *datapath.Listener {
 	plain, secure := datapath.HTTP, datapath.HTTPS
 	if l.Protocol == "TCP" {
 		plain, secure = datapath.TCP, datapath.TLS
 	}
-	path := listenerPath(lb, l, plain, c.seconds(l.Connection.Idle))
+	path := listenerConfig(lb, l, plain, c.seconds(l.Connection.Idle))
 	rules := slices.Concat(mapped(l.RuleSets, func(name string) []Rule { return lb.RuleSets[name].Rules })...)
 	path.Proxied, path.ProxyProtocol, path.Retry = true, byte(l.Connection.ProxyProtocol), true
 	path.Headers = datapath.Headers{Port: true, Host: true, Proto: true, RealIP: true}

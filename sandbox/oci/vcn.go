@@ -48,11 +48,12 @@ type SubnetSpec struct {
 
 const maxListsPerSubnet = 5
 
-// furnish gives nodes unique local IPv6 addresses, which count as internal, and load balancers global ones.
-func (c *Cloud) furnish() (err error) {
+// createDefaults adds the default VCN and subnets. Nodes get unique local IPv6 addresses, which count as internal, and
+// load balancers global ones.
+func (c *Cloud) createDefaults() (err error) {
 	c.vcn = c.AddVCN("vcn-default", netip.MustParsePrefix("10.0.0.0/16"))
 	add := func(name, cidr, ipv6CIDR string, egress []SecurityRule) (Subnet, error) {
-		list, err := c.AddSecurityList(SecurityListSpec{Name: name, Ingress: stockIngress(), Egress: egress})
+		list, err := c.AddSecurityList(SecurityListSpec{Name: name, Ingress: defaultIngress(), Egress: egress})
 		if err != nil {
 			return Subnet{}, err
 		}
@@ -67,19 +68,19 @@ func (c *Cloud) furnish() (err error) {
 	if err != nil || !c.opts.DefaultSecurityList {
 		return err
 	}
-	return c.shareStockList()
+	return c.shareDefaultList()
 }
 
-func stockIngress() []SecurityRule {
+func defaultIngress() []SecurityRule {
 	return []SecurityRule{
 		{Protocol: "6", Source: "0.0.0.0/0", TCP: &PortOptions{Destination: &PortRange{22, 22}}, Description: "ssh"},
 		{Protocol: "1", Source: "0.0.0.0/0", ICMP: &ICMPOptions{Type: 3, Code: new(4)}},
 	}
 }
 
-func (c *Cloud) shareStockList() error {
+func (c *Cloud) shareDefaultList() error {
 	fromVCN := SecurityRule{Protocol: "1", Source: c.vcn.CIDR.String(), ICMP: &ICMPOptions{Type: 3}}
-	list, err := c.AddSecurityList(SecurityListSpec{Name: "default", Ingress: append(stockIngress(), fromVCN), Egress: allowAll(Egress)})
+	list, err := c.AddSecurityList(SecurityListSpec{Name: "default", Ingress: append(defaultIngress(), fromVCN), Egress: allowAll(Egress)})
 	for _, subnet := range []*Subnet{&c.balancerSubnet, &c.nodeSubnet} {
 		subnet.SecurityListIDs = []string{list.ID}
 		err = cmp.Or(err, c.SetSecurityLists(subnet.ID, list.ID))
@@ -184,7 +185,7 @@ type subnetView struct {
 func (s Subnet) view() subnetView {
 	view := subnetView{
 		Subnet: s, CIDRText: "<null>", IPv6CIDRs: s.ipv6Ranges(), NoInternet: s.Private,
-		RouteTable: sibling(s.VCNID, "routetable"), RouterMAC: "00:00:5E:00:53:01",
+		RouteTable: derivedID(s.VCNID, "routetable"), RouterMAC: "00:00:5E:00:53:01",
 	}
 	if s.CIDR.IsValid() {
 		view.CIDRText = s.CIDR.String()
@@ -192,8 +193,8 @@ func (s Subnet) view() subnetView {
 	return view
 }
 
-// sibling derives the id of a resource that exists once for each of another kind.
-func sibling(id, kind string) string {
+// derivedID returns the id of a resource that belongs to exactly one other, such as the attachment of a VNIC.
+func derivedID(id, kind string) string {
 	_, rest, _ := strings.Cut(strings.TrimPrefix(id, "ocid1."), ".")
 	return "ocid1." + kind + "." + rest
 }
@@ -204,7 +205,7 @@ func (c *Cloud) getSubnet(r *request) (any, error) {
 }
 
 func (c *Cloud) listSubnets(r *request) (any, error) {
-	by := usual(filters[subnetView]{"vcnId": func(s subnetView) string { return s.VCNID }})
+	by := withCommonFilters(filters[subnetView]{"vcnId": func(s subnetView) string { return s.VCNID }})
 	return list(c, r, mapped(c.subnets.listed(r.lag), Subnet.view), by, "compartmentId")
 }
 

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// WorkFault fails the work requests of the signed calls that meet Service and Operation, after they have been accepted.
-// Those left empty match every call.
+// WorkFault fails the work requests of the signed calls that match Service and Operation, after they have been
+// accepted. An empty one matches every call.
 type WorkFault struct {
 	Service, Operation string
 	// Times is how many work requests fail. Zero means all, until the fault is removed.
@@ -17,10 +17,10 @@ type WorkFault struct {
 	// Code is INTERNAL_ERROR unless set.
 	Code, Message string
 
-	struck int
+	hits int
 }
 
-// FailWork arms a fault. It panics on an operation that does not exist, since that fault could never strike.
+// FailWork activates a fault. It panics on an operation that does not exist, since that fault would match no call.
 func (c *Cloud) FailWork(fault WorkFault) (remove func()) {
 	if fault.Operation != "" && !slices.Contains(Operations(), fault.Operation) {
 		panic(fmt.Sprintf("no operation %q: use one of %v", fault.Operation, Operations()))
@@ -35,10 +35,10 @@ func (c *Cloud) FailWork(fault WorkFault) (remove func()) {
 	}
 }
 
-func (c *Cloud) claimWorkFault(to *route) *WorkError {
+func (c *Cloud) takeWorkFault(to *route) *WorkError {
 	for _, f := range c.workFaults {
-		if cmp.Or(f.Service, to.service) == to.service && cmp.Or(f.Operation, to.operation) == to.operation && (f.Times == 0 || f.struck < f.Times) {
-			f.struck++
+		if cmp.Or(f.Service, to.service) == to.service && cmp.Or(f.Operation, to.operation) == to.operation && (f.Times == 0 || f.hits < f.Times) {
+			f.hits++
 			return &WorkError{Code: cmp.Or(f.Code, "INTERNAL_ERROR"), Message: cmp.Or(f.Message, "An internal error occurred.")}
 		}
 	}
@@ -59,7 +59,8 @@ func (c *Cloud) OnWorkEnd(hook func(WorkRequest)) {
 	c.workHooks = append(c.workHooks, hook)
 }
 
-// An edit changes a copy of a load balancer, and nothing that the copy shares with the original. It may run twice.
+// An edit changes a shallow copy of a load balancer, so it must not change shared maps or slices. It may run twice: as
+// a dry run, and when its work request ends.
 type edit func(*Balancer) error
 
 // job is a work request that has not ended.
@@ -72,7 +73,7 @@ type job struct {
 	failure *WorkError
 }
 
-// queue holds the jobs of a busy load balancer. The timer ends the first.
+// queue holds the jobs of a busy load balancer. The timer fires when the first is done.
 type queue struct {
 	jobs  []job
 	timer *time.Timer
@@ -100,9 +101,9 @@ func (c *Cloud) submit(r *request, apply edit) error {
 		if err := apply(lb); err != nil {
 			return err
 		}
-		return c.checkTree(before, *lb)
+		return c.checkConsistency(before, *lb)
 	}
-	if err := c.rehearse(r, lb, checked); err != nil {
+	if err := c.dryRun(r, lb, checked); err != nil {
 		return err
 	}
 	c.start(r, lb, Updating, checked)
@@ -122,21 +123,21 @@ func (c *Cloud) admitChange(r *request) (Balancer, error) {
 	return lb, lb.matches(r)
 }
 
-// rehearse tries an edit on the load balancer as it is now, without the changes that are still queued.
-func (c *Cloud) rehearse(r *request, lb Balancer, apply edit) error {
+// dryRun tries an edit on the load balancer as it is now, without the changes that are still queued.
+func (c *Cloud) dryRun(r *request, lb Balancer, apply edit) error {
 	if r.signed && c.opts.LateRefusals {
 		return nil
 	}
 	return apply(&lb)
 }
 
-// start accepts a work request. One from the console overtakes the queue.
+// start accepts a work request. A change from the console skips the queue.
 func (c *Cloud) start(r *request, lb Balancer, phase string, apply edit) {
 	j := job{phase: phase, takes: c.opts.UpdateTime, edit: apply}
 	if phase == Creating {
 		j.takes = c.opts.ProvisionTime
 	}
-	// An LB shows no sign of an update.
+	// An LB stays ACTIVE during an update. Only an NLB shows UPDATING.
 	if phase != Updating || lb.Kind == NLB {
 		lb.State = phase
 		c.balancers.put(lb, c.listLag)
@@ -145,7 +146,7 @@ func (c *Cloud) start(r *request, lb Balancer, phase string, apply edit) {
 		c.finish(lb.ID, j)
 		return
 	}
-	j.workID, j.failure = c.acceptWork(r, lb), c.claimWorkFault(r.route)
+	j.workID, j.failure = c.acceptWork(r, lb), c.takeWorkFault(r.route)
 	if q := c.queues[lb.ID]; q != nil {
 		q.jobs = append(q.jobs, j)
 		return

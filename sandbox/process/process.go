@@ -148,7 +148,7 @@ func (p *Process) Err() error {
 
 // Await polls until ready returns nil. It fails if the process or ctx ends first.
 func (p *Process) Await(ctx context.Context, ready func(context.Context) error) error {
-	// A stranger who won the race for the port may never answer.
+	// If another process took the port first, it may never answer. So the probe is cancelled when this process ends.
 	probe, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -189,3 +189,6 @@ func (p *Process) tail() string {
 	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
 	return "    " + strings.Join(lines[max(0, len(lines)-tailLines):], "\n    ")
 }
+
+// Signal sends a signal to this process alone. It fails once the process has ended.
+func (p *Process) Signal(signal os.Signal) error { return p.cmd.Process.Signal(signal) }

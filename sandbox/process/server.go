@@ -11,10 +11,8 @@ import (
 
 const portAttempts = 5
 
-// StartServer starts the command for a free loopback address and waits until
-// it is ready. Somebody else may take the port before the process binds it;
-// then it tries another. So ready must be able to tell this server from a
-// stranger's.
+// StartServer starts the command on a free loopback address and waits until it is ready. If another process takes the
+// port first, it tries another port. So ready must fail for any server but this one.
 func StartServer(ctx context.Context, command func(netip.AddrPort) Command,
 	ready func(context.Context, netip.AddrPort) error,
 ) (*Process, netip.AddrPort, error) {

@@ -42,7 +42,7 @@ type Server struct {
 func Start(domain string, h http.Handler) (*Server, error) {
 	domain = strings.ToLower(strings.Trim(domain, "."))
 	if domain == "" {
-		return nil, errors.New("the front door needs a domain, such as cloud.test")
+		return nil, errors.New("the TLS proxy needs a domain, such as cloud.test")
 	}
 	authority, err := NewAuthority()
 	if err != nil {
@@ -94,7 +94,7 @@ func (s *Server) ListenOn443() error {
 	}
 	socket, err := net.Listen("tcp", "127.0.0.1:443")
 	if err != nil {
-		return fmt.Errorf("open the front door's port 443, which only one sandbox in a network namespace can have: %w", err)
+		return fmt.Errorf("open the TLS proxy's port 443, which only one sandbox in a network namespace can have: %w", err)
 	}
 	s.direct = true
 	s.serve(socket)
@@ -117,7 +117,7 @@ func (s *Server) Addr() string { return s.addr }
 // Connections counts the connections that the HTTPS server has accepted.
 func (s *Server) Connections() int { return int(s.connections.Load()) }
 
-// Transport returns a transport of its own that uses the proxy and trusts the door.
+// Transport returns a new transport that uses the proxy and trusts the server's authority.
 func (s *Server) Transport() *http.Transport {
 	transport := &http.Transport{
 		Proxy:               http.ProxyURL(s.proxyURL),
@@ -159,7 +159,7 @@ func (s *Server) leadsHere(r *http.Request) bool {
 	return r.Host == s.addr || port == "443" && strings.HasSuffix("."+host, "."+s.domain)
 }
 
-// admit records a stray, or counts a tunnel as running.
+// admit records a request for another host as refused, or counts its tunnel as running.
 func (s *Server) admit(r *http.Request) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()

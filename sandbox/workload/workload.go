@@ -55,7 +55,7 @@ func Start(n *network.Network, config Config) (*Server, error) {
 	s := &Server{config: config}
 	s.http = &http.Server{Handler: http.HandlerFunc(s.answerHTTP), ErrorLog: log.New(io.Discard, "", 0), Protocols: &http.Protocols{}}
 	s.http.Protocols.SetHTTP1(true)
-	// A gRPC listener speaks nothing else to its backends.
+	// A gRPC listener talks to its backends in HTTP/2 only.
 	s.http.Protocols.SetUnencryptedHTTP2(true)
 	for _, addr := range config.TCP {
 		l, err := n.ListenTCP(addr)

@@ -18,18 +18,18 @@ type suite struct {
 	name string
 	// peer is the binary of that cloud's own controller, or empty.
 	peer string
-	// tuning makes the tuned peer.
+	// tuning holds the options of the contender "tuned".
 	tuning sandbox.ControllerOptions
 	series []series
 }
 
 func (s suite) String() string { return s.name }
 
-// cloud is all that a stage does differently from cloud to cloud.
+// cloud is all that the benchmark does differently from cloud to cloud.
 type cloud interface {
 	configure(*sandbox.Options, timings)
-	// furnish adds what the works need, and returns a copy that knows of it.
-	furnish(*sandbox.Sandbox) (cloud, error)
+	// prepare adds the cloud resources that the works need, and returns a copy that holds their ids.
+	prepare(*sandbox.Sandbox) (cloud, error)
 	// configLines go into the cloud-config of every contender.
 	configLines(*sandbox.Sandbox) []string
 	addServer(box *sandbox.Sandbox, name string) (server, error)

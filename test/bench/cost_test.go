@@ -17,24 +17,24 @@ import (
 	"hawser.io/hawser/sandbox/calls"
 )
 
-// frequentRefresh spares a test the manifest's five seconds between refreshes of the Nodes.
+// frequentRefresh shortens the five seconds that the manifest sets between updates of the Nodes' status.
 const frequentRefresh = "--node-status-update-frequency=250ms"
 
 func TestOneServiceOnFiftyNodesTakesFewCalls(t *testing.T) {
-	got := oneService(newStage(t, fiftyNodes, hawser(), timings{}))
+	got := oneService(newTestEnv(t, fiftyNodes, hawser(), timings{}))
 	require.LessOrEqual(t, len(got.calls), 35, got.byOperation())
 }
 
 func TestRestartWhenConvergedWritesNothingAndReadsLittle(t *testing.T) {
-	s := newStage(t, tenNodes, hawser(frequentRefresh), timings{})
+	s := newTestEnv(t, tenNodes, hawser(frequentRefresh), timings{})
 	servicesAtOnce(s)
 	oneMoreNode(s)
 	requireCheapRestart(s, 40)
 }
 
 func TestServicesOnOCITakeFewCalls(t *testing.T) {
-	s := newStage(t, tenInstances, hawser(frequentRefresh), timings{})
-	// A busy machine adds reads, since they have a greatest age, and splits the shared writes of the security lists.
+	s := newTestEnv(t, tenInstances, hawser(frequentRefresh), timings{})
+	// On a busy machine caches expire, which adds reads, and fewer writes to the security lists are batched.
 	got := servicesAtOnce(s)
 	require.Equal(t, manyServices, count(got.calls, func(call calls.Call) bool { return call.Write && call.Service == "lb" }), got.byOperation())
 	require.LessOrEqual(t, got.writes(), 3*manyServices, got.byOperation())
@@ -48,17 +48,17 @@ func TestServicesOnOCITakeFewCalls(t *testing.T) {
 }
 
 func TestNewNodesInAPrivateSubnetOnOCIShareTheirReads(t *testing.T) {
-	s := newStage(t, privateSubnet, hawser(), timings{})
+	s := newTestEnv(t, privateSubnet, hawser(), timings{})
 	servers := s.addServers(50)
 	got := s.measure(func() { s.register(servers) })
 	require.LessOrEqual(t, len(got.calls), len(servers)/2, got.byOperation())
 }
 
 // requireCheapRestart needs a contender with frequentRefresh.
-func requireCheapRestart(s *stage, reads int) {
+func requireCheapRestart(s *testEnv, reads int) {
 	t := s.t
 	s.stop()
-	// The condition's return shows that the new process has been through a Service.
+	// The conditions are removed here. When they are back, the new process has synced each Service.
 	for name := range s.backends {
 		_, err := s.Client.CoreV1().Services(namespace).Patch(t.Context(), name, types.MergePatchType, []byte(`{"status":{"conditions":null}}`), metav1.PatchOptions{}, "status")
 		require.NoError(t, err)
@@ -66,7 +66,7 @@ func requireCheapRestart(s *stage, reads int) {
 	got := s.measure(func() {
 		s.start()
 		s.await("a sync of every Service", s.verifyConditions)
-		// The flags of Huawei's manifest make six in the 30 seconds that the benchmark watches.
+		// With the flags of Huawei's manifest there are six refreshes in the 30 seconds that the benchmark watches.
 		s.awaitRefreshes(6)
 	})
 	require.Zero(t, got.writes(), got.byOperation())
@@ -75,7 +75,7 @@ func requireCheapRestart(s *stage, reads int) {
 
 func TestPollingExhaustsQuota(t *testing.T) {
 	const nodes = 300
-	s := newStage(t, setting{cloud: huawei{}, nodes: 1}, hawser(frequentRefresh, "--kube-api-qps=500", "--kube-api-burst=1000"), timings{})
+	s := newTestEnv(t, setting{cloud: huawei{}, nodes: 1}, hawser(frequentRefresh, "--kube-api-qps=500", "--kube-api-burst=1000"), timings{})
 	s.Cloud.SetRateLimit(5)
 	// A busy machine might never reach the limit.
 	s.Cloud.Inject(calls.Fault{Service: "elb", Status: http.StatusTooManyRequests, Times: 1})
@@ -84,8 +84,8 @@ func TestPollingExhaustsQuota(t *testing.T) {
 	s.await("the Nodes", s.verify)
 	// A Service gets its share of the quota while the Nodes are being refreshed.
 	service := serviceNames(1)
-	s.enrol(service[0], s.servers[0], true)
-	s.expose(service, enrolledOnly)
+	s.setEndpoint(service[0], s.servers[0], true)
+	s.expose(service, selectByOwnLabel)
 	s.await("the Service", s.verify)
 	s.awaitRefreshes(3)
 
@@ -96,7 +96,7 @@ func TestPollingExhaustsQuota(t *testing.T) {
 	// A caller that kept its pace would be refused by an instant cloud hundreds of times a second.
 	require.Less(t, all.refused(), 2*(len(all.calls)-all.refused()), "a 429 slows the caller down:\n%s", all.byOperation())
 
-	// The two differ while a call is under way.
+	// The metric and the cloud's count differ while a call is under way.
 	s.await("the metric to agree with the cloud", func() error {
 		counted, refused := s.countedCalls()
 		if made := s.Cloud.Calls(); counted != len(made) || refused != count(made, throttled) {
@@ -106,8 +106,8 @@ func TestPollingExhaustsQuota(t *testing.T) {
 	})
 }
 
-// verifyConditions asks the API server, since the stage's copy may be older than the conditions' removal.
-func (s *stage) verifyConditions() error {
+// verifyConditions asks the API server, since the informer's copy may be older than the conditions' removal.
+func (s *testEnv) verifyConditions() error {
 	for name := range s.backends {
 		service, err := s.Client.CoreV1().Services(namespace).Get(s.t.Context(), name, metav1.GetOptions{})
 		if err != nil {
@@ -121,7 +121,7 @@ func (s *stage) verifyConditions() error {
 }
 
 // awaitRefreshes takes a Node's address away that many times. Only a refresh of all Nodes brings it back.
-func (s *stage) awaitRefreshes(n int) {
+func (s *testEnv) awaitRefreshes(n int) {
 	s.t.Helper()
 	nodes, name := s.Client.CoreV1().Nodes(), s.servers[0].name
 	onlyHostname := fmt.Appendf(nil, `{"status":{"addresses":[{"type":%q,"address":%q}]}}`, corev1.NodeHostName, name)
@@ -139,7 +139,7 @@ func (s *stage) awaitRefreshes(n int) {
 }
 
 // countedCalls sums hawser_cloud_calls_total.
-func (s *stage) countedCalls() (all, refused int) {
+func (s *testEnv) countedCalls() (all, refused int) {
 	s.t.Helper()
 	metrics, err := s.controller.Get(s.t.Context(), "/metrics")
 	require.NoError(s.t, err)

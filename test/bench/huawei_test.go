@@ -32,7 +32,7 @@ func huaweiSuite() suite {
 			{fiftyNodes, []work{{"b", "One Service on 50 nodes", oneService, creationFloor}}, true},
 			// The incumbent finds only the first page of servers where ECS ignores its filter, as this profile does.
 			{setting{cloud: huawei{sim.OTC}, nodes: fiftyNodes.nodes}, []work{{"b-otc", "The same on OTC", oneService, creationFloor}}, false},
-			{tenNodes, lifeOfServices(creationFloor, chainOf(2)), true},
+			{tenNodes, serviceWorks(creationFloor, chainOf(2)), true},
 			{tenNodes, []work{{"c-limited", "c at 20 calls a second", servicesUnderLimit, limitedFloor}}, false},
 			{setting{cloud: huawei{}, nodes: 6}, []work{{"endpoints", "Endpoint to members, p99", endpointChanges, chainOf(1)}}, false},
 		},
@@ -43,7 +43,7 @@ func huaweiSuite() suite {
 // the pool's listener, health check and members side by side.
 func creationFloor(cloud timings) time.Duration { return cloud.provision + 4*cloud.latency }
 
-// limitedFloor is the first load balancer's creation, and then the four writes of every port at the limit.
+// limitedFloor is the time to create the first load balancer, plus four writes for every port at the rate limit.
 func limitedFloor(cloud timings) time.Duration {
 	return max(creationFloor(cloud), cloud.latency+cloud.provision+atLimit(manyServices*len(ports)*4))
 }
@@ -59,7 +59,7 @@ func (h huawei) configure(options *sandbox.Options, cloud timings) {
 	}
 }
 
-func (h huawei) furnish(*sandbox.Sandbox) (cloud, error) { return h, nil }
+func (h huawei) prepare(*sandbox.Sandbox) (cloud, error) { return h, nil }
 
 func (huawei) configLines(box *sandbox.Sandbox) []string {
 	return []string{"[Vpc]", "id=" + box.Cloud.DefaultVPC().ID, "subnet-id=" + box.Cloud.DefaultSubnet().IPv4SubnetID}

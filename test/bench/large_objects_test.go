@@ -22,7 +22,7 @@ func (c *largeCluster) addNodes(n int) {
 		require.NoError(c.t, err)
 		c.machines = append(c.machines, server)
 	}
-	atOnce(c.stage, c.machines, func(server server) error {
+	inParallel(c.testEnv, c.machines, func(server server) error {
 		_, err := c.Client.CoreV1().Nodes().Create(c.t.Context(), nodeOf(server), metav1.CreateOptions{})
 		return err
 	})
@@ -61,7 +61,7 @@ func nodeOf(server server) *corev1.Node {
 // addServices creates Services with one port, no annotation and three endpoints.
 func (c *largeCluster) addServices(n int) {
 	c.fleet = serviceNames(n)
-	atOnce(c.stage, c.fleet, func(name string) error {
+	inParallel(c.testEnv, c.fleet, func(name string) error {
 		at := slices.Index(c.fleet, name)
 		slice := &discoveryv1.EndpointSlice{
 			ObjectMeta:  metav1.ObjectMeta{Name: name, Labels: map[string]string{discoveryv1.LabelServiceName: name}},

@@ -29,9 +29,9 @@ const (
 	memberCap = 100
 )
 
-// largeCluster is a stage with three kubelets, and beside them Nodes and Services that are only API objects.
+// largeCluster has three kubelets, and beside them Nodes and Services that are only API objects.
 type largeCluster struct {
-	*stage
+	*testEnv
 	// machines are the servers without a kubelet, and fleet the Services whose load balancers carry no traffic.
 	machines  []server
 	fleet     []string
@@ -39,7 +39,7 @@ type largeCluster struct {
 }
 
 func newLargeCluster(t *testing.T, cloud timings) *largeCluster {
-	c := &largeCluster{stage: newStage(t, setting{cloud: huawei{}, nodes: 3, tune: func(o *sandbox.Options) {
+	c := &largeCluster{testEnv: newTestEnv(t, setting{cloud: huawei{}, nodes: 3, tune: func(o *sandbox.Options) {
 		o.Cloud.SubnetCIDR, o.Cloud.OmitBodies = netip.MustParsePrefix("10.0.0.0/17"), true
 		o.Cloud.CarriesTraffic = func(name string) bool { return strings.HasSuffix(name, newcomer) }
 	}}, hawser(), cloud)}
@@ -139,8 +139,8 @@ func verifySubset(lb sim.LoadBalancer, nodes map[netip.Addr]bool, nodePort int) 
 	return nil
 }
 
-// beat posts Node statuses for that long, each Node's every five minutes as a kubelet does, and returns their number.
-func (c *largeCluster) beat(length time.Duration) (posted int) {
+// postHeartbeats posts Node statuses for that long, each Node's every five minutes as a kubelet does, and returns their number.
+func (c *largeCluster) postHeartbeats(length time.Duration) (posted int) {
 	tick := time.NewTicker(5 * time.Minute / time.Duration(len(c.machines)))
 	defer tick.Stop()
 	for end := time.After(length); ; posted++ {
@@ -188,7 +188,7 @@ func (c *largeCluster) loseZone() time.Duration {
 	var deleting sync.WaitGroup
 	defer deleting.Wait()
 	deleting.Go(func() {
-		atOnce(c.stage, lost, func(server server) error {
+		inParallel(c.testEnv, lost, func(server server) error {
 			return c.Client.CoreV1().Nodes().Delete(c.t.Context(), server.name, metav1.DeleteOptions{})
 		})
 	})

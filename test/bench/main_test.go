@@ -65,7 +65,7 @@ func TestBenchmark(t *testing.T) {
 
 // perform enters into the report each work that ends as it should.
 func perform(t *testing.T, s series, c contender, r report) {
-	on := newStage(t, s.setting, c, r.timings)
+	on := newTestEnv(t, s.setting, c, r.timings)
 	for _, w := range s.works {
 		got := w.run(on)
 		r.add(w, c, got)

@@ -15,7 +15,7 @@ import (
 // result is one verified run of a work.
 type result struct {
 	began time.Time
-	// asked is how long it took to put the work to the cluster, and took how long until the end state held.
+	// asked is how long the requests to the API server took, and took how long it was until the end state held.
 	asked, took time.Duration
 	// calls are in the order in which they began.
 	calls       []calls.Call
@@ -28,7 +28,7 @@ type result struct {
 }
 
 // measure runs ask and waits for the end state, which must still hold when the trailing calls have ended.
-func (s *stage) measure(ask func()) result {
+func (s *testEnv) measure(ask func()) result {
 	s.t.Helper()
 	var before sandbox.Usage
 	if s.controller.Err() == nil {
@@ -55,7 +55,7 @@ func (s *stage) measure(ask func()) result {
 }
 
 // usage is zero outside the benchmark, so that the ordinary tests do not need Linux.
-func (s *stage) usage() sandbox.Usage {
+func (s *testEnv) usage() sandbox.Usage {
 	s.t.Helper()
 	if !*measure && !*scale {
 		return sandbox.Usage{}

@@ -18,8 +18,8 @@ const namespace = metav1.NamespaceDefault
 // ports are those of every Service.
 var ports = []int32{80, 81}
 
-// atOnce applies create to all items, with as many requests in flight as keep an API server busy.
-func atOnce[T any](s *stage, items []T, create func(T) error) {
+// inParallel applies create to all items, with as many requests in flight as keep an API server busy.
+func inParallel[T any](s *testEnv, items []T, create func(T) error) {
 	s.t.Helper()
 	var group errgroup.Group
 	group.SetLimit(20)
@@ -29,7 +29,7 @@ func atOnce[T any](s *stage, items []T, create func(T) error) {
 	require.NoError(s.t, group.Wait())
 }
 
-func (s *stage) addServers(n int) []server {
+func (s *testEnv) addServers(n int) []server {
 	s.t.Helper()
 	for range n {
 		server, err := s.cloud.addServer(s.Sandbox, fmt.Sprintf("node-%03d", len(s.servers)+1))
@@ -39,18 +39,18 @@ func (s *stage) addServers(n int) []server {
 	return s.servers[len(s.servers)-n:]
 }
 
-func (s *stage) register(servers []server) {
+func (s *testEnv) register(servers []server) {
 	s.t.Helper()
-	atOnce(s, servers, func(server server) error { return server.startKubelet(s.t.Context()) })
+	inParallel(s, servers, func(server server) error { return server.startKubelet(s.t.Context()) })
 }
 
 // addPods gives each Node a pod of the same name, as a DaemonSet would. The Services so far select it.
-func (s *stage) addPods(servers []server) {
+func (s *testEnv) addPods(servers []server) {
 	s.t.Helper()
 	for name, backends := range s.backends {
 		s.backends[name] = slices.Concat(backends, servers)
 	}
-	atOnce(s, servers, func(server server) error {
+	inParallel(s, servers, func(server server) error {
 		_, err := s.Client.CoreV1().Pods(namespace).Create(s.t.Context(), &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Name: server.name, Labels: map[string]string{"app": harness.Name}},
 			Spec: corev1.PodSpec{NodeName: server.name, Containers: []corev1.Container{
@@ -69,14 +69,14 @@ func serviceNames(n int) (names []string) {
 }
 
 // expose creates Services that select every pod, unless an edit and s.backends already say otherwise.
-func (s *stage) expose(names []string, edits ...func(*corev1.Service)) {
+func (s *testEnv) expose(names []string, edits ...func(*corev1.Service)) {
 	s.t.Helper()
 	for _, name := range names {
 		if s.backends[name] == nil {
 			s.backends[name] = slices.Clone(s.servers)
 		}
 	}
-	atOnce(s, names, func(name string) error {
+	inParallel(s, names, func(name string) error {
 		service := &corev1.Service{
 			ObjectMeta: metav1.ObjectMeta{Name: name},
 			Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Selector: map[string]string{"app": harness.Name}},
@@ -93,14 +93,14 @@ func (s *stage) expose(names []string, edits ...func(*corev1.Service)) {
 	})
 }
 
-// enrolledOnly makes a Service's members the Nodes whose pods have been enrolled in it.
-func enrolledOnly(service *corev1.Service) {
+// selectByOwnLabel makes a Service select only the pods that setEndpoint has labelled for it.
+func selectByOwnLabel(service *corev1.Service) {
 	service.Spec.Selector = map[string]string{service.Name: "true"}
 	service.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
 }
 
-// enrol makes a server's pod an endpoint of a Service that is enrolledOnly, or ends that.
-func (s *stage) enrol(service string, host server, in bool) {
+// setEndpoint adds a server's pod to the endpoints of a selectByOwnLabel Service, or removes it.
+func (s *testEnv) setEndpoint(service string, host server, in bool) {
 	s.t.Helper()
 	s.backends[service] = slices.DeleteFunc(s.backends[service], func(other server) bool { return other.id == host.id })
 	if in {

@@ -37,7 +37,7 @@ func ociSuite() suite {
 			// A VNIC can be read only once a listing has named it.
 			{publicSubnet, []work{scaleUp(chainOf(2))}, true},
 			{privateSubnet, []work{{"a-private", "The same in a private subnet", newNodes, chainOf(1)}}, true},
-			{tenInstances, lifeOfServices(wholeCreationFloor, queuedUpdatesFloor), true},
+			{tenInstances, serviceWorks(wholeCreationFloor, queuedUpdatesFloor), true},
 		},
 	}
 }
@@ -56,7 +56,7 @@ type oracle struct {
 	private bool
 	// nodeIP gives the kubelets --node-ip. Oracle's controller looks at a new Node once, and passes over one without an address.
 	nodeIP bool
-	// subnet is that of the instances. furnish sets it.
+	// subnet is that of the instances. prepare sets it.
 	subnet oci.Subnet
 }
 
@@ -65,7 +65,7 @@ func (oracle) configure(options *sandbox.Options, cloud timings) {
 	options.OCI = &oci.Options{Latency: cloud.latency, ProvisionTime: cloud.provision, UpdateTime: cloud.provision}
 }
 
-func (o oracle) furnish(box *sandbox.Sandbox) (_ cloud, err error) {
+func (o oracle) prepare(box *sandbox.Sandbox) (_ cloud, err error) {
 	if o.subnet = box.OCI.NodeSubnet(); o.private {
 		o.subnet, err = box.OCI.AddSubnet(oci.SubnetSpec{Name: "private", CIDR: netip.MustParsePrefix("10.0.32.0/20"), Private: true})
 	}

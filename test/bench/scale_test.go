@@ -19,7 +19,7 @@ var (
 	idleTime = flag.Duration("idle", 3*time.Minute, "how long to watch the idle controller; a multiple of 45 s holds whole drift checks")
 )
 
-// scaleResult is one cluster's way from empty through rest and a restart to the loss of a zone.
+// scaleResult holds one cluster's phases: creation, idling, a restart and the loss of a zone.
 type scaleResult struct {
 	nodes, services              int
 	setUp, idle, restart, fanOut phase
@@ -69,7 +69,7 @@ func runAtScale(t *testing.T, nodes int) scaleResult {
 	})
 	r.idle = c.phase("idle", func() time.Time {
 		before := c.clusterWrites()
-		heartbeats := c.beat(*idleTime)
+		heartbeats := c.postHeartbeats(*idleTime)
 		r.clusterWrites = c.clusterWrites() - before - heartbeats
 		return time.Now()
 	})

@@ -13,7 +13,7 @@ import (
 )
 
 // verify checks that the cluster and the cloud hold all that has been asked for, and the cloud nothing else.
-func (s *stage) verify() error {
+func (s *testEnv) verify() error {
 	for _, server := range slices.Backward(s.servers) {
 		if err := s.verifyNode(server); err != nil {
 			return fmt.Errorf("the Node %s: %w", server.name, err)
@@ -34,7 +34,7 @@ func (s *stage) verify() error {
 	return s.cloud.verifyBalancers(s.Sandbox, services)
 }
 
-func (s *stage) verifyNode(server server) error {
+func (s *testEnv) verifyNode(server server) error {
 	node, err := s.nodes.Get(server.name)
 	has := func(kind corev1.NodeAddressType, address netip.Addr) bool {
 		return slices.Contains(node.Status.Addresses, corev1.NodeAddress{Type: kind, Address: address.String()})
@@ -62,7 +62,7 @@ func verifyEntries(has, want map[string]string) error {
 }
 
 // verifyPods matters to the incumbent, which makes members only of Nodes that have a ready pod.
-func (s *stage) verifyPods() error {
+func (s *testEnv) verifyPods() error {
 	ready := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
 	for _, server := range s.servers {
 		if pod, err := s.pods.Get(server.name); err != nil || !slices.ContainsFunc(pod.Status.Conditions, ready) {
@@ -72,7 +72,7 @@ func (s *stage) verifyPods() error {
 	return nil
 }
 
-func (s *stage) verifyEndpoints(service string) error {
+func (s *testEnv) verifyEndpoints(service string) error {
 	found, err := s.endpointSlices.List(labels.SelectorFromSet(labels.Set{discoveryv1.LabelServiceName: service}))
 	endpoints := 0
 	for _, slice := range found {

@@ -15,8 +15,8 @@ const (
 // work is one thing to measure.
 type work struct {
 	name, title string
-	run         func(*stage) result
-	// floor is nil for a work that is not a race.
+	run         func(*testEnv) result
+	// floor is nil for a work whose duration is not measured against the cloud's.
 	floor floor
 }
 
@@ -25,7 +25,7 @@ type floor func(timings) time.Duration
 
 func (w work) String() string { return w.name }
 
-// series is works that follow one another on one stage.
+// series is works that run one after another in the same sandbox.
 type series struct {
 	setting
 	works []work
@@ -35,7 +35,7 @@ type series struct {
 
 func scaleUp(least floor) work { return work{"a", "200 new Nodes", newNodes, least} }
 
-func lifeOfServices(creation, addition floor) []work {
+func serviceWorks(creation, addition floor) []work {
 	return []work{
 		{"c", "20 Services on 10 nodes", servicesAtOnce, creation},
 		{"d", "One node added under those", oneMoreNode, addition},
@@ -67,27 +67,27 @@ func atLimit(calls int) time.Duration {
 	return time.Duration(max(0, calls-callLimit)) * time.Second / callLimit
 }
 
-func newNodes(s *stage) result {
+func newNodes(s *testEnv) result {
 	servers := s.addServers(200)
 	return s.measure(func() { s.register(servers) })
 }
 
-func oneService(s *stage) result {
+func oneService(s *testEnv) result {
 	return s.measure(func() { s.expose(serviceNames(1)) })
 }
 
-func servicesAtOnce(s *stage) result {
+func servicesAtOnce(s *testEnv) result {
 	return s.measure(func() { s.expose(serviceNames(manyServices)) })
 }
 
-func servicesUnderLimit(s *stage) result {
+func servicesUnderLimit(s *testEnv) result {
 	s.Simulator.SetRateLimit(callLimit)
 	r := servicesAtOnce(s)
 	r.limited = true
 	return r
 }
 
-func oneMoreNode(s *stage) result {
+func oneMoreNode(s *testEnv) result {
 	servers := s.addServers(1)
 	return s.measure(func() {
 		s.register(servers)
@@ -95,7 +95,7 @@ func oneMoreNode(s *stage) result {
 	})
 }
 
-func restart(s *stage) result {
+func restart(s *testEnv) result {
 	s.stop()
 	return s.measure(func() {
 		window := time.After(restartWindow)
@@ -106,12 +106,12 @@ func restart(s *stage) result {
 
 // endpointChanges adds 50 endpoints and removes them again, one at a time. The Services take turns, because
 // Kubernetes holds back a change that closely follows another to the same EndpointSlice.
-func endpointChanges(s *stage) result {
+func endpointChanges(s *testEnv) result {
 	services := serviceNames(10)
 	for _, service := range services {
-		s.enrol(service, s.servers[0], true)
+		s.setEndpoint(service, s.servers[0], true)
 	}
-	s.expose(services, enrolledOnly)
+	s.expose(services, selectByOwnLabel)
 	s.await("the load balancers", s.verify)
 	s.settle()
 	var delays []time.Duration
@@ -119,7 +119,7 @@ func endpointChanges(s *stage) result {
 		for _, in := range []bool{true, false} {
 			for _, server := range s.servers[1:] {
 				for _, service := range services {
-					s.enrol(service, server, in)
+					s.setEndpoint(service, server, in)
 					changed := s.await("the endpoints", func() error { return s.verifyEndpoints(service) })
 					delays = append(delays, s.await("the members", s.verify).Sub(changed))
 				}

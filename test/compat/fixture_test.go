@@ -47,8 +47,8 @@ func (n names) expand(text string) string {
 
 var token = regexp.MustCompile(`[0-9A-Za-z][-.0-9A-Za-z]*`)
 
-// abstract undoes expand. A value with several names gets the shortest.
-func (n names) abstract(text string) string {
+// toPlaceholders undoes expand. A value with several names gets the shortest.
+func (n names) toPlaceholders(text string) string {
 	byValue := map[string]string{}
 	for _, name := range slices.SortedFunc(maps.Keys(n), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(b, a)) }) {
 		byValue[n[name]] = "${" + name + "}"
@@ -70,14 +70,14 @@ var update = flag.Bool("update", false, "record the fixtures in testdata afresh 
 // newFixture keeps of a Service what its user and the incumbent gave it.
 func newFixture(t *testing.T, s *corev1.Service, n names) fixture {
 	t.Helper()
-	s = rewrite(t, s, n.abstract)
+	s = rewrite(t, s, n.toPlaceholders)
 	s.ObjectMeta = metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name, Annotations: s.Annotations, Finalizers: s.Finalizers}
 	s.Spec.ClusterIP, s.Spec.ClusterIPs = "", nil
 	return fixture{Service: s}
 }
 
 func (n names) writeOf(call calls.Call, body string) write {
-	return write{Call: n.abstract(call.Service + " " + call.Method + " " + call.Path), Body: json.RawMessage(n.abstract(body))}
+	return write{Call: n.toPlaceholders(call.Service + " " + call.Method + " " + call.Path), Body: json.RawMessage(n.toPlaceholders(body))}
 }
 
 func (f fixture) save(t *testing.T, name, header string) {

@@ -19,9 +19,9 @@ func TestAdoptsWhatTheIncumbentMade(t *testing.T) {
 			r, server := rig.New(t), traffic.NewCertificate(t, "shop.example")
 			r.ClusterName = sc.clusterName()
 			n := sc.prepare(t, r.Cloud, server)
-			kept := skeleton(r.Cloud)
+			kept := stableResources(r.Cloud)
 			s := inherit(t, r, sc, n, server)
-			before, address := skeleton(r.Cloud), s.Address()
+			before, address := stableResources(r.Cloud), s.Address()
 			require.Greater(t, len(before), len(kept))
 			var twin string
 			if sc.twins {
@@ -33,7 +33,7 @@ func TestAdoptsWhatTheIncumbentMade(t *testing.T) {
 
 			plan := s.Settle()
 			problems := rig.Messages(plan)
-			require.Equal(t, before, skeleton(r.Cloud))
+			require.Equal(t, before, stableResources(r.Cloud))
 			require.Equal(t, []netip.Addr{address}, plan.Addresses)
 			if sc.twins {
 				require.Contains(t, problems, twin)
@@ -41,7 +41,7 @@ func TestAdoptsWhatTheIncumbentMade(t *testing.T) {
 				require.Empty(t, problems)
 			}
 			for _, port := range s.Spec.Ports {
-				visitor, at := traffic.From(t, r.Cloud.Network(), visitorOf(s.Address())).Trusting(server), s.At(uint16(port.Port))
+				visitor, at := traffic.From(t, r.Cloud.Network(), clientAddressFor(s.Address())).Trusting(server), s.At(uint16(port.Port))
 				if sc.name == "dnat" {
 					visitor.Answer(sc.protocol, at)
 				} else {
@@ -62,7 +62,7 @@ func TestAdoptsWhatTheIncumbentMade(t *testing.T) {
 			require.Empty(t, r.Writes(), "a second pass writes nothing")
 
 			s.Delete()
-			require.Equal(t, kept, skeleton(r.Cloud))
+			require.Equal(t, kept, stableResources(r.Cloud))
 		})
 	}
 }
@@ -72,9 +72,9 @@ func TestDeletesWhatTheIncumbentMadeWithoutHavingAdoptedIt(t *testing.T) {
 		t.Run(sc.name, func(t *testing.T) {
 			r, server := rig.New(t), traffic.NewCertificate(t, "shop.example")
 			n := sc.prepare(t, r.Cloud, server)
-			supplied := skeleton(r.Cloud)
+			supplied := stableResources(r.Cloud)
 			inherit(t, r, sc, n, server).Delete()
-			require.Equal(t, supplied, skeleton(r.Cloud))
+			require.Equal(t, supplied, stableResources(r.Cloud))
 		})
 	}
 }

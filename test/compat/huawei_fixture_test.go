@@ -77,7 +77,7 @@ func (n names) concerns(call sim.Call) bool {
 
 // record writes the fixtures, with -update. Each gets its share of the calls. The incumbent repeats its updates on every
 // sync; they count once.
-func (s huaweiStage) record() {
+func (s huaweiEnv) record() {
 	s.t.Helper()
 	if !*update {
 		return

@@ -70,7 +70,7 @@ func TestSecondLease(t *testing.T) {
 			require.Empty(t, c.Cloud.Writes())
 			require.Empty(t, app.Service().Finalizers)
 
-			// A renew time in the future leaves only the unchanged record to judge by.
+			// With a renew time in the future, Hawser can tell that the lease has expired only from the record not changing.
 			renewAsOldPod(t, c, namespace, 1, time.Now().Add(time.Hour))
 			app.Ready(80)
 			awaitHawserHolds(t, c, namespace)

@@ -136,8 +136,8 @@ func (s supplier) gateway() {
 	s.names["gateway.id"] = gateway.ID
 }
 
-// skeleton describes, by id, the resources that a change of controller must not replace.
-func skeleton(cloud *sim.Cloud) map[string]string {
+// stableResources describes, by id, the resources that a change of controller must not replace.
+func stableResources(cloud *sim.Cloud) map[string]string {
 	state, parts := cloud.State(), map[string]string{}
 	for _, lb := range state.LoadBalancers {
 		parts[lb.ID] = fmt.Sprintf("load balancer %s at %s", lb.Name, lb.VIP)

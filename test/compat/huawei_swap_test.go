@@ -15,8 +15,8 @@ import (
 
 func TestPeerSwapsToHawserAndBackUnderLoad(t *testing.T) {
 	withPeer(t, huaweis, func() {
-		s := newHuaweiStage(t, "kubernetes")
-		s.launch(s.cast(slices.DeleteFunc(slices.Clone(scenarios), func(sc scenario) bool { return sc.twins })...)...)
+		s := newHuaweiEnv(t, "kubernetes")
+		s.launch(s.newApps(slices.DeleteFunc(slices.Clone(scenarios), func(sc scenario) bool { return sc.twins })...)...)
 		s.requireNoRefusal()
 		s.record()
 		stop := s.load()
@@ -29,7 +29,7 @@ func TestPeerSwapsToHawserAndBackUnderLoad(t *testing.T) {
 				born = append(born, sc)
 			}
 		}
-		s.launch(s.cast(born...)...)
+		s.launch(s.newApps(born...)...)
 		stopAll := s.load()
 		s.rollBack(s.awaitIncumbent)
 		s.requireNoRefusal()
@@ -40,8 +40,8 @@ func TestPeerSwapsToHawserAndBackUnderLoad(t *testing.T) {
 
 func TestPeerTwinsKeepTheirAddress(t *testing.T) {
 	withPeer(t, huaweis, func() {
-		s := newHuaweiStage(t, "prod")
-		a := s.cast(scenarios[slices.IndexFunc(scenarios, func(sc scenario) bool { return sc.twins })])[0]
+		s := newHuaweiEnv(t, "prod")
+		a := s.newApps(scenarios[slices.IndexFunc(scenarios, func(sc scenario) bool { return sc.twins })])[0]
 		s.launch(a)
 		s.addPod(a, "node-3")
 		poll.Until(t, "the twin", func() error {
@@ -64,7 +64,7 @@ func TestPeerTwinsKeepTheirAddress(t *testing.T) {
 // It looks for TERMINATED_HTTPS, which the cloud stores as HTTPS, and so tries to create the listener once more.
 const portTaken = "ELB.6200"
 
-func (s huaweiStage) requireNoRefusal() {
+func (s huaweiEnv) requireNoRefusal() {
 	s.t.Helper()
 	for _, call := range s.Cloud.Calls() {
 		if call.Code != portTaken || !strings.Contains(call.Body, `"name":"web_TCP_80"`) || !strings.Contains(call.Body, "TERMINATED_HTTPS") {
@@ -73,7 +73,7 @@ func (s huaweiStage) requireNoRefusal() {
 	}
 }
 
-func (s huaweiStage) awaitIncumbent(a *app) {
+func (s huaweiEnv) awaitIncumbent(a *app) {
 	s.t.Helper()
 	if strings.HasSuffix(a.name, "dedicated-tls") {
 		s.event(a, "SyncLoadBalancerFailed", portTaken)

@@ -15,9 +15,9 @@ import (
 
 // TestOCIAdoptsWhatOraclesControllerMade runs the binary on all fixtures side by side.
 func TestOCIAdoptsWhatOraclesControllerMade(t *testing.T) {
-	s := newOCIStage(t, "")
-	apps := s.cast(ociScenarios...)
-	supplied := s.skeleton()
+	s := newOCIEnv(t, "")
+	apps := s.newApps(ociScenarios...)
+	supplied := s.stableResources()
 	s.inherit(apps)
 	before, unmarked := withoutMarks(s.OCI.State()), listRules(s.OCI)
 
@@ -39,14 +39,14 @@ func TestOCIAdoptsWhatOraclesControllerMade(t *testing.T) {
 	stop()
 
 	s.remove(apps...)
-	require.Equal(t, supplied, s.skeleton())
+	require.Equal(t, supplied, s.stableResources())
 	require.Equal(t, unmarked, listRules(s.OCI), "the rules without a mark stay, and Hawser's go")
 	require.Len(t, s.OCI.Leftovers(), len(unmarked))
 	s.event(secure, string(cloud.ReasonUnproven), "stay in the security lists balancers, nodes")
 }
 
 // inherit stops the controller, and puts the cluster and the cloud into the state in which Oracle's left the apps.
-func (s ociStage) inherit(apps []*app) {
+func (s ociEnv) inherit(apps []*app) {
 	s.t.Helper()
 	s.stop()
 	for _, a := range apps {
@@ -63,9 +63,9 @@ func (s ociStage) inherit(apps []*app) {
 	}
 }
 
-// requireOnlyMarksWritten checks that adoption has cost each balancer one write, which tags it, and source ranges
-// one more, which notes in the list that they are to hold.
-func (s ociStage) requireOnlyMarksWritten() {
+// requireOnlyMarksWritten checks that adoption took one write per load balancer, to tag it, and one more to mark the
+// source ranges in the security list.
+func (s ociEnv) requireOnlyMarksWritten() {
 	s.t.Helper()
 	s.awaitIdle()
 	want := map[string]int{}
@@ -78,7 +78,8 @@ func (s ociStage) requireOnlyMarksWritten() {
 	require.Equal(s.t, want, s.writes())
 }
 
-// withoutMarks is all that shapes traffic: the state without Hawser's tag and its marked copies of rules, and without what any write or probe changes.
+// withoutMarks returns the state without Hawser's tag, its marked copies of rules, and the fields that any write or
+// probe changes. What remains decides the traffic.
 func withoutMarks(state oci.State) oci.State {
 	for i, lb := range state.Balancers {
 		delete(lb.Tags, ociMark)

@@ -45,14 +45,14 @@ func (n names) learnOCI(state oci.State) {
 }
 
 // record needs the app to be the only one, and the log of calls to start with it.
-func (s ociStage) record(a *app) {
+func (s ociEnv) record(a *app) {
 	s.t.Helper()
 	n, service, state := maps.Clone(a.given), s.service(a), s.OCI.State()
 	n["uid"] = string(service.UID)
 	n.learnOCI(state)
 	f := newFixture(s.t, service, n)
 	f.Rules = map[string]ociRules{}
-	// These are no single words, or stand within one.
+	// toPlaceholders replaces whole words only. These values span several words, or are part of one.
 	inner := strings.NewReplacer(string(service.UID), "${uid}", n["tls.crt"], "${tls.crt}", n["tls.key"], "${tls.key}")
 	for _, call := range s.OCI.Writes() {
 		if call.Applied && call.Operation != "UpdateSecurityList" {

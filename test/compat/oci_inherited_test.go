@@ -23,11 +23,11 @@ func onEachOCIFixture(t *testing.T, test func(t *testing.T, r *rig.OCI, s *rig.S
 	}
 }
 
-// inheritOCI also returns the skeleton of what was there before Oracle's controller.
+// inheritOCI also returns the stableResources that existed before Oracle's controller ran.
 func inheritOCI(t *testing.T, sc ociScenario) (*rig.OCI, *rig.Service, map[string]string) {
 	t.Helper()
 	r := rig.NewOCI(t)
-	n, supplied := sc.prepare(t, r.Cloud, traffic.NewCertificate(t, "shop.example")), ociSkeleton(r.Cloud)
+	n, supplied := sc.prepare(t, r.Cloud, traffic.NewCertificate(t, "shop.example")), ociStableResources(r.Cloud)
 	s := intoRig(r.Cluster, n, func() *corev1.Service { return replayOCI(t, r.Cloud, sc.name, n) })
 	r.Kept = len(listRules(r.Cloud))
 	return r, s, supplied
@@ -54,7 +54,7 @@ func TestOCIDeletesWhatOraclesControllerMadeWithoutHavingAdoptedIt(t *testing.T)
 	onEachOCIFixture(t, func(t *testing.T, r *rig.OCI, s *rig.Service, supplied map[string]string) {
 		unmarked := listRules(r.Cloud)
 		problems := rig.Messages(s.Delete())
-		require.Equal(t, supplied, ociSkeleton(r.Cloud))
+		require.Equal(t, supplied, ociStableResources(r.Cloud))
 		require.Equal(t, unmarked, listRules(r.Cloud))
 		require.Equal(t, len(unmarked) > 0, strings.Contains(problems, "since they carry no mark"), problems)
 	})
@@ -64,7 +64,7 @@ func TestOCIRangesThatOraclesRuleUndoesAreReported(t *testing.T) {
 	for name, want := range map[string]string{"flexible": "a rule in security list balancers admits 0.0.0.0/0", "nlb-tcp-udp": "the mode None writes none"} {
 		t.Run(name, func(t *testing.T) {
 			r, s, _ := inheritOCI(t, ociScenarioNamed(name))
-			s.Spec.LoadBalancerSourceRanges = []string{stranger + "/32"}
+			s.Spec.LoadBalancerSourceRanges = []string{outsideClient + "/32"}
 			require.Contains(t, rig.Messages(s.Settle()), want)
 			r.InternetClient().Answer(traffic.HTTP, s.At(uint16(s.Spec.Ports[0].Port)))
 		})
@@ -73,9 +73,9 @@ func TestOCIRangesThatOraclesRuleUndoesAreReported(t *testing.T) {
 
 func TestOCIRangesInAnAdoptedGroupCanBeNarrowed(t *testing.T) {
 	r, s, _ := inheritOCI(t, ociScenarioNamed("nsg"))
-	s.Spec.LoadBalancerSourceRanges = []string{stranger + "/32"}
+	s.Spec.LoadBalancerSourceRanges = []string{outsideClient + "/32"}
 	s.Converge()
-	traffic.From(t, r.Cloud.Network(), stranger).Answer(traffic.HTTP, s.At(8001))
+	traffic.From(t, r.Cloud.Network(), outsideClient).Answer(traffic.HTTP, s.At(8001))
 	r.InternetClient().IsRefused(traffic.HTTP, s.At(8001))
 }
 

@@ -16,14 +16,14 @@ import (
 // belongs to that one.
 func TestOCIPeerServesAndCleansUp(t *testing.T) {
 	withPeer(t, oracles, func() {
-		s := newOCIStage(t, oracles.binary())
+		s := newOCIEnv(t, oracles.binary())
 		node, err := s.Client.CoreV1().Nodes().Get(t.Context(), "node-2", metav1.GetOptions{})
 		require.NoError(t, err)
 		require.Equal(t, s.OCI.CompartmentID(), node.Annotations[ociCommon+"compartment-id"])
 		require.Equal(t, s.OCI.Zones()[1], node.Labels[corev1.LabelTopologyZone])
 		for _, sc := range ociScenarios {
 			s.OCI.ResetCalls()
-			a := s.cast(sc)[0]
+			a := s.newApps(sc)[0]
 			s.launch(a)
 			if *update {
 				s.record(a)
@@ -39,8 +39,8 @@ func TestOCIPeerServesAndCleansUp(t *testing.T) {
 
 func TestOCIPeerAddsANewNodeToEveryService(t *testing.T) {
 	withPeer(t, oracles, func() {
-		s := newOCIStage(t, oracles.binary())
-		s.launch(s.cast(ociScenarios...)...)
+		s := newOCIEnv(t, oracles.binary())
+		s.launch(s.newApps(ociScenarios...)...)
 		s.join("node-4", s.OCI.Zones()[0])
 		// It may have looked at the Node before that had an address, and only a restart makes it look again.
 		s.swapTo(s.incumbent)

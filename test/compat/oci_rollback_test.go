@@ -24,11 +24,11 @@ const (
 	ociHost       = "hawser.io/load-balancer-id"
 )
 
-// hawsersOwn are Services that use what only Hawser has.
-var hawsersOwn = []ociScenario{
+// hawserOnlyScenarios are Services that use features which Oracle's controller lacks.
+var hawserOnlyScenarios = []ociScenario{
 	{name: "named", port: 80, nodePort: 30301, edits: edits(harness.Annotate(ociCustomName, "front door"))},
 	{name: "named-for-a-while", port: 80, nodePort: 30302, edits: edits(harness.Annotate(ociCustomName, "back door"))},
-	{name: "guest", port: 80, nodePort: 30303, supply: supplyHost, edits: edits(harness.Annotate(ociHost, "${host.id}"))},
+	{name: "existing-lb", port: 80, nodePort: 30303, supply: supplyHost, edits: edits(harness.Annotate(ociHost, "${host.id}"))},
 	{name: "affinity", port: 80, nodePort: 30304},
 	{name: "probe", port: 80, nodePort: 30305, edits: edits(harness.Annotate("hawser.io/health-check-protocol", "TCP"))},
 	{name: "backend-rules", port: 80, nodePort: 30306, edits: edits(harness.Annotate(ociCommon+"security-rule-management-mode", "SL-Backend"))},
@@ -47,8 +47,8 @@ func supplyHost(t *testing.T, cloud *oci.Cloud, n names) {
 // TestOCIPeerAfterHawsersOwnFeatures shows what a rollback does to each of them.
 func TestOCIPeerAfterHawsersOwnFeatures(t *testing.T) {
 	withPeer(t, oracles, func() {
-		s := newOCIStage(t, oracles.binary())
-		s.useHawsersOwnFeatures()
+		s := newOCIEnv(t, oracles.binary())
+		s.useHawserOnlyFeatures()
 		s.swapTo(s.incumbent)
 
 		// With a renewal the certificate under the Secret's name has gone, so it uploads the renewed one again.
@@ -97,15 +97,15 @@ func TestOCIPeerAfterHawsersOwnFeatures(t *testing.T) {
 	})
 }
 
-// useHawsersOwnFeatures leaves Hawser running. The balancers of "tls" and "flexible" are adopted ones.
-func (s ociStage) useHawsersOwnFeatures() {
+// useHawserOnlyFeatures leaves Hawser running. The balancers of "tls" and "flexible" are adopted ones.
+func (s ociEnv) useHawserOnlyFeatures() {
 	s.t.Helper()
-	s.inherit(s.cast(ociScenarioNamed("tls"), ociScenarioNamed("flexible")))
+	s.inherit(s.newApps(ociScenarioNamed("tls"), ociScenarioNamed("flexible")))
 	s.renew()
 	s.shareSecret()
 	s.patch(s.app("flexible"), `[{"op":"add","path":"/metadata/annotations/hawser.io~1load-balancer-name","value":"side door"}]`)
 	s.swapTo(s.hawser)
-	s.launch(s.cast(hawsersOwn...)...)
+	s.launch(s.newApps(hawserOnlyScenarios...)...)
 	s.patch(s.app("affinity"), `[{"op":"replace","path":"/spec/sessionAffinity","value":"ClientIP"}]`)
 	s.patch(s.app("named-for-a-while"), `[{"op":"remove","path":"/metadata/annotations/hawser.io~1load-balancer-name"}]`)
 	s.awaitCertificate(s.app("tls"), s.certificates[1])
@@ -121,15 +121,15 @@ func (s ociStage) useHawsersOwnFeatures() {
 }
 
 // requireTwins checks the Services whose balancer Oracle's controller cannot find by its name.
-func (s ociStage) requireTwins() {
+func (s ociEnv) requireTwins() {
 	s.t.Helper()
-	for _, a := range []*app{s.app("flexible"), s.app("guest")} {
+	for _, a := range []*app{s.app("flexible"), s.app("existing-lb")} {
 		old := a.at
 		s.awaitAddress(a)
 		s.requireServes(a)
 		s.client(old.Addr()).Answer(traffic.HTTP, old)
 	}
-	// Both controllers create with the Service's UID as the retry token, which holds off the twin for a day.
+	// Both controllers create with the Service's UID as the retry token, so OCI refuses a second load balancer for a day.
 	s.event(s.app("named"), string(cloud.ReasonSyncFailed), "InvalidatedRetryToken")
 	s.requireServes(s.app("named"))
 }

@@ -68,7 +68,7 @@ var ociScenarios = []ociScenario{
 	{name: "nlb-tcp-udp", port: 53, nodePort: 30011, supply: supplyOpenGroup, protocols: []traffic.Protocol{traffic.HTTP, traffic.UDP},
 		edits: edits(ociNetworkType, harness.Annotate(ociNLB+"oci-network-security-groups", "${openGroup.id}"))},
 	{name: "nlb-local", port: 80, nodePort: 30012, check: seesTheClient, edits: edits(ociNetworkType, ociNLBRules, ociLocal)},
-	// Oracle's controller takes these without a word, and leaves both the proxy protocol and source preservation off.
+	// Oracle's controller accepts these values silently, and leaves both the proxy protocol and source preservation off.
 	{name: "nlb-odd-values", port: 80, nodePort: 30013, edits: edits(ociNLBRules, ociLocal, harness.Annotate(
 		ociCommon+"load-balancer-type", "NLB", ociNLB+"is-ppv2-enabled", "1", ociNLB+"external-ip-only", "t", ociNLB+"internal", "F"))},
 }
@@ -108,7 +108,7 @@ func groupOfNodes(t *testing.T, cloud *oci.Cloud, name string, rules ...oci.Secu
 	return group.ID
 }
 
-// prepare makes what exists before the Service does, and names that and the cloud's furniture.
+// prepare creates what exists before the Service does, and returns names for that and for the cloud's default resources.
 func (sc ociScenario) prepare(t *testing.T, cloud *oci.Cloud, server traffic.Certificate) names {
 	t.Helper()
 	inJSON := strings.NewReplacer("\n", `\n`).Replace
@@ -141,8 +141,8 @@ func (sc ociScenario) service(t *testing.T, n names) *corev1.Service {
 	return manifest(t, sc.name, n, append(edits(ports), sc.edits...))
 }
 
-// ociSkeleton describes, by id, the resources that a change of controller must not replace.
-func ociSkeleton(cloud *oci.Cloud) map[string]string {
+// ociStableResources describes, by id, the resources that a change of controller must not replace.
+func ociStableResources(cloud *oci.Cloud) map[string]string {
 	state, parts := cloud.State(), map[string]string{}
 	for _, lb := range state.Balancers {
 		parts[lb.ID] = fmt.Sprintf("%s %s at %v in the groups %v", lb.Kind, lb.Name, lb.Addresses, lb.NSGIDs)

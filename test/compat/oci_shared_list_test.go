@@ -12,10 +12,10 @@ import (
 // Where balancers and nodes share a security list, Hawser gives a Service a group that no annotation asks for.
 func TestOCIPeerAfterAServiceGotAGroupUnasked(t *testing.T) {
 	withPeer(t, oracles, func() {
-		s := newOCIStage(t, oracles.binary())
+		s := newOCIEnv(t, oracles.binary())
 		require.NoError(t, s.OCI.SetSecurityLists(s.OCI.BalancerSubnet().ID, s.OCI.NodeSubnet().SecurityListIDs...))
 		s.swapTo(s.hawser)
-		s.launch(s.cast(ociScenario{name: "prepared", port: 80, nodePort: 30401}, ociScenario{name: "unprepared", port: 81, nodePort: 30402})...)
+		s.launch(s.newApps(ociScenario{name: "prepared", port: 80, nodePort: 30401}, ociScenario{name: "unprepared", port: 81, nodePort: 30402})...)
 		for _, a := range s.apps {
 			s.awaitReady(a)
 			require.Len(t, s.balancer(a).NSGIDs, 1)

@@ -8,9 +8,9 @@ import (
 
 func TestOCIPeerSwapsToHawserAndBackUnderLoad(t *testing.T) {
 	withPeer(t, oracles, func() {
-		s := newOCIStage(t, oracles.binary())
-		oraclesOwn, hawsers := s.cast(ociScenarios...), s.cast(bornUnderHawser("flexible", "tls", "http", "ranges", "nsg", "nlb", "nlb-local")...)
-		supplied := s.skeleton()
+		s := newOCIEnv(t, oracles.binary())
+		oraclesOwn, hawsers := s.newApps(ociScenarios...), s.newApps(createdByHawser("flexible", "tls", "http", "ranges", "nsg", "nlb", "nlb-local")...)
+		supplied := s.stableResources()
 		s.launch(oraclesOwn...)
 		stop := s.load()
 		s.shareSecret()
@@ -33,13 +33,13 @@ func TestOCIPeerSwapsToHawserAndBackUnderLoad(t *testing.T) {
 		stopAll()
 
 		s.remove(s.apps...)
-		require.Equal(t, supplied, s.skeleton())
+		require.Equal(t, supplied, s.stableResources())
 		require.Empty(t, s.OCI.Leftovers(), "it removes Hawser's rules too")
 	})
 }
 
-// bornUnderHawser returns twins of scenarios, with node ports of their own.
-func bornUnderHawser(names ...string) (twins []ociScenario) {
+// createdByHawser returns copies of scenarios, with node ports of their own.
+func createdByHawser(names ...string) (twins []ociScenario) {
 	for _, name := range names {
 		sc := ociScenarioNamed(name)
 		if sc.name, sc.nodePort = "hawsers-"+name, sc.nodePort+200; sc.port >= 8000 {

@@ -15,7 +15,7 @@ import (
 const mainLease = "cloud-controller-manager"
 
 // stop ends the controller, and deletes the leases that it leaves behind, which would take up to a minute to lapse.
-func (s *stage) stop() {
+func (s *testEnv) stop() {
 	s.t.Helper()
 	leases := []string{mainLease}
 	if s.Controller.Options.Binary == s.hawser.Binary {
@@ -34,7 +34,7 @@ func (s *stage) stop() {
 }
 
 // swapTo changes the image. The calls to the cloud and the events on Services are then all the next controller's.
-func (s *stage) swapTo(next sandbox.ControllerOptions) {
+func (s *testEnv) swapTo(next sandbox.ControllerOptions) {
 	s.t.Helper()
 	s.stop()
 	for _, a := range s.apps {
@@ -46,9 +46,9 @@ func (s *stage) swapTo(next sandbox.ControllerOptions) {
 
 // handOver swaps, waits until the next controller has synced each Service, and checks that it has replaced no resource
 // and changed no address.
-func (s *stage) handOver(next sandbox.ControllerOptions, awaitSync func(*app)) {
+func (s *testEnv) handOver(next sandbox.ControllerOptions, awaitSync func(*app)) {
 	s.t.Helper()
-	before, addresses := s.skeleton(), map[*app][]netip.AddrPort{}
+	before, addresses := s.stableResources(), map[*app][]netip.AddrPort{}
 	for _, a := range s.apps {
 		addresses[a] = s.addresses(a)
 	}
@@ -56,33 +56,33 @@ func (s *stage) handOver(next sandbox.ControllerOptions, awaitSync func(*app)) {
 	for _, a := range s.apps {
 		awaitSync(a)
 	}
-	require.Equal(s.t, before, s.skeleton())
+	require.Equal(s.t, before, s.stableResources())
 	for _, a := range s.apps {
 		require.Equal(s.t, addresses[a], s.addresses(a), a.name)
 		s.client(a.at.Addr()).Answer(a.protocols[0], a.at)
 	}
 }
 
-func (s *stage) adopt() {
+func (s *testEnv) adopt() {
 	s.t.Helper()
 	s.handOver(s.hawser, s.awaitReady)
 }
 
-func (s *stage) rollBack(awaitSync func(*app)) {
+func (s *testEnv) rollBack(awaitSync func(*app)) {
 	s.t.Helper()
 	s.handOver(s.incumbent, awaitSync)
 }
 
-// awaitReady waits for Hawser's word that it serves the Service.
-func (s *stage) awaitReady(a *app) {
+// awaitReady waits until Hawser reports the Service as ready.
+func (s *testEnv) awaitReady(a *app) {
 	s.t.Helper()
 	s.awaitStatus(a, "Hawser's condition", func(status corev1.ServiceStatus) bool {
 		return meta.IsStatusConditionTrue(status.Conditions, "LoadBalancerReady")
 	})
 }
 
-// awaitEnsured waits for an incumbent's word that it has synced the Service.
-func (s *stage) awaitEnsured(a *app) {
+// awaitEnsured waits for the event with which an incumbent reports that it has synced the Service.
+func (s *testEnv) awaitEnsured(a *app) {
 	s.t.Helper()
 	s.event(a, "EnsuredLoadBalancer", "")
 }

@@ -19,23 +19,23 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-// stranger is a client outside every scenario's source ranges.
-const stranger = "203.0.113.99"
+// outsideClient is a client outside every scenario's source ranges.
+const outsideClient = "203.0.113.99"
 
-// visitorOf is a client that can reach the address, which may be private.
-func visitorOf(address netip.Addr) string {
+// clientAddressFor is a client that can reach the address, which may be private.
+func clientAddressFor(address netip.Addr) string {
 	if address.IsPrivate() {
 		return "10.0.1.250"
 	}
 	return traffic.Internet
 }
 
-func (s *stage) client(of netip.Addr) traffic.Client {
-	return traffic.From(s.t, s.Network, visitorOf(of)).Trusting(s.certificates...)
+func (s *testEnv) client(of netip.Addr) traffic.Client {
+	return traffic.From(s.t, s.Network, clientAddressFor(of)).Trusting(s.certificates...)
 }
 
 // requireServes waits until every address in the status leads to the pods on node-1 and node-2, for those whom it should.
-func (s *stage) requireServes(a *app) {
+func (s *testEnv) requireServes(a *app) {
 	s.t.Helper()
 	addresses := s.addresses(a)
 	require.Contains(s.t, addresses, a.at, a.name)
@@ -45,16 +45,16 @@ func (s *stage) requireServes(a *app) {
 			visitor.Reaches(protocol, at, "on-node-1", "on-node-2")
 		}
 		if a.check != nil {
-			a.check(s.t, visitor.Answer(a.protocols[0], at), visitorOf(at.Addr()))
+			a.check(s.t, visitor.Answer(a.protocols[0], at), clientAddressFor(at.Addr()))
 		}
 		if a.manifest.Spec.LoadBalancerSourceRanges != nil {
-			traffic.From(s.t, s.Network, stranger).IsRefused(a.protocols[0], at)
+			traffic.From(s.t, s.Network, outsideClient).IsRefused(a.protocols[0], at)
 		}
 	}
 }
 
 // load asks the Services so far in turn, over each of their protocols. stop requires that no request has been lost.
-func (s *stage) load() (stop func()) {
+func (s *testEnv) load() (stop func()) {
 	var requests []func() (traffic.Reply, error)
 	for _, a := range s.apps {
 		for _, protocol := range a.protocols {
@@ -80,7 +80,7 @@ func (s *stage) load() (stop func()) {
 }
 
 // ask waits long for a datagram, so that a slow answer does not count as a lost one.
-func (s *stage) ask(protocol traffic.Protocol, at netip.AddrPort) (traffic.Reply, error) {
+func (s *testEnv) ask(protocol traffic.Protocol, at netip.AddrPort) (traffic.Reply, error) {
 	if protocol != traffic.UDP {
 		return s.client(at.Addr()).Ask(protocol, at)
 	}

@@ -22,7 +22,7 @@ import (
 	"hawser.io/hawser/test/poll"
 )
 
-// policy is what one provider's admission policy is held against.
+// policy holds the test cases for one provider's admission policy.
 type policy struct {
 	// mistakes are a key, a value and words of the warning.
 	mistakes [][3]string

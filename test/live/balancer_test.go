@@ -19,13 +19,13 @@ import (
 	"hawser.io/hawser/test/e2e/harness"
 )
 
-// nobody is a range that is reserved for documentation.
-const nobody = "192.0.2.0/24"
+// unusedRange is a range that is reserved for documentation.
+const unusedRange = "192.0.2.0/24"
 
 var app = map[string]string{"app": "hawser-live"}
 
 // deploy starts a pod in a namespace of its own, and returns that.
-func (s *site) deploy(t *testing.T) string {
+func (s *liveEnv) deploy(t *testing.T) string {
 	core := s.cluster.CoreV1()
 	namespace, err := core.Namespaces().Create(s.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "hawser-live-"}}, metav1.CreateOptions{})
 	require.NoError(t, err)
@@ -44,7 +44,7 @@ func (s *site) deploy(t *testing.T) string {
 	return namespace.Name
 }
 
-func (s *site) testBalancer(t *testing.T, namespace, class string) {
+func (s *liveEnv) testBalancer(t *testing.T, namespace, class string) {
 	services := s.cluster.CoreV1().Services(namespace)
 	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: class}, Spec: corev1.ServiceSpec{
 		Type: corev1.ServiceTypeLoadBalancer, LoadBalancerClass: new(spec.LoadBalancerClass), Selector: app, Ports: []corev1.ServicePort{{Port: 80}},
@@ -71,7 +71,7 @@ func (s *site) testBalancer(t *testing.T, namespace, class string) {
 		_, err := services.Patch(s.ctx, class, types.MergePatchType, []byte(text), metav1.PatchOptions{})
 		require.NoError(t, err)
 	}
-	patch(`{"spec":{"loadBalancerSourceRanges":["` + nobody + `"]}}`)
+	patch(`{"spec":{"loadBalancerSourceRanges":["` + unusedRange + `"]}}`)
 	s.await(s.ctx, t, "source ranges shut this machine out", func() error {
 		if s.ask(service) == nil {
 			return errors.New("it still answers")
@@ -82,7 +82,7 @@ func (s *site) testBalancer(t *testing.T, namespace, class string) {
 	s.await(s.ctx, t, "answers again", func() error { return s.ask(service) })
 }
 
-func (s *site) ask(service *corev1.Service) error {
+func (s *liveEnv) ask(service *corev1.Service) error {
 	service, err := s.cluster.CoreV1().Services(service.Namespace).Get(s.ctx, service.Name, metav1.GetOptions{})
 	if err != nil {
 		return err
@@ -104,7 +104,7 @@ func marked(service *corev1.Service, texts ...string) bool {
 	})
 }
 
-func (s *site) poolsOf(t *testing.T, service *corev1.Service) []model.Pool {
+func (s *liveEnv) poolsOf(t *testing.T, service *corev1.Service) []model.Pool {
 	pools, err := s.cloud.Pools().List(s.ctx, nil)
 	require.NoError(t, err)
 	pools = slices.DeleteFunc(pools, func(p model.Pool) bool { return !marked(service, p.Description) || len(p.Members) == 0 })
@@ -113,7 +113,7 @@ func (s *site) poolsOf(t *testing.T, service *corev1.Service) []model.Pool {
 }
 
 // remove deletes the Service, and waits until nothing has its mark.
-func (s *site) remove(t *testing.T, service *corev1.Service) {
+func (s *liveEnv) remove(t *testing.T, service *corev1.Service) {
 	ctx, services := context.Background(), s.cluster.CoreV1().Services(service.Namespace)
 	s.await(ctx, t, "deleted", func() error {
 		if err := services.Delete(ctx, service.Name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {

@@ -35,7 +35,7 @@ func TestLive(t *testing.T) {
 	})
 }
 
-func (s *site) testNodes(t *testing.T) {
+func (s *liveEnv) testNodes(t *testing.T) {
 	nodes, err := s.cluster.CoreV1().Nodes().List(s.ctx, metav1.ListOptions{Limit: 5})
 	require.NoError(t, err)
 	require.NotEmpty(t, nodes.Items)
@@ -52,7 +52,7 @@ func (s *site) testNodes(t *testing.T) {
 	}
 }
 
-func (s *site) testNotFound(t *testing.T) {
+func (s *liveEnv) testNotFound(t *testing.T) {
 	id := uuid.NewString()
 	_, serverErr := s.cloud.Server(s.ctx, id)
 	_, balancerErr := s.cloud.Balancers().Get(s.ctx, id)
@@ -62,10 +62,10 @@ func (s *site) testNotFound(t *testing.T) {
 	}
 }
 
-func (s *site) testListingLag(t *testing.T) {
+func (s *liveEnv) testListingLag(t *testing.T) {
 	groups, name := s.cloud.IPGroups(), "hawser-live-"+uuid.NewString()
 	// An interrupt must not cut off the reply that names what is to be deleted.
-	created, err := groups.Create(context.Background(), model.IPGroupFields{Name: name, Entries: []model.IPEntry{{IP: nobody}}, EnterpriseProjectID: s.config.EnterpriseProjectID})
+	created, err := groups.Create(context.Background(), model.IPGroupFields{Name: name, Entries: []model.IPEntry{{IP: unusedRange}}, EnterpriseProjectID: s.config.EnterpriseProjectID})
 	require.NoError(t, err, "if the cloud did not answer, look for the IP group %s and delete it", name)
 	t.Cleanup(func() {
 		require.NoError(t, groups.Delete(context.Background(), created.ID), "delete the IP group %s", name)

@@ -35,8 +35,8 @@ func TestMain(m *testing.M) {
 	os.Exit(harness.Main(m))
 }
 
-// site is a cluster with its cloud.
-type site struct {
+// liveEnv is a cluster with its cloud.
+type liveEnv struct {
 	// ctx ends on an interrupt, after which the test cleans up.
 	ctx      context.Context
 	cluster  kubernetes.Interface
@@ -46,10 +46,10 @@ type site struct {
 	polling  poll.Options
 }
 
-func connect(t *testing.T) *site {
+func connect(t *testing.T) *liveEnv {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	t.Cleanup(stop)
-	s := &site{ctx: ctx, polling: poll.Options{Timeout: 5 * time.Minute, Interval: 2 * time.Second}}
+	s := &liveEnv{ctx: ctx, polling: poll.Options{Timeout: 5 * time.Minute, Interval: 2 * time.Second}}
 	clusterFile, cloudFile := *kubeconfig, *cloudConfig
 	var options []api.Option
 	if clusterFile == "" && cloudFile == "" {
@@ -73,7 +73,7 @@ func connect(t *testing.T) *site {
 	return s
 }
 
-func (s *site) await(ctx context.Context, t *testing.T, what string, check func() error) {
+func (s *liveEnv) await(ctx context.Context, t *testing.T, what string, check func() error) {
 	t.Helper()
 	began := time.Now()
 	polling := s.polling

@@ -17,8 +17,8 @@ import (
 	sim "hawser.io/hawser/sandbox/huawei"
 )
 
-// storm makes as many calls at once as a controller that starts.
-func (r *replica) storm() {
+// callBurst makes as many calls at once as a controller that starts.
+func (r *replica) callBurst() {
 	var all sync.WaitGroup
 	for range 32 {
 		all.Go(func() { _ = r.read(r.t.Context()) })
@@ -40,7 +40,7 @@ func TestEachReplicaAndEachRestartSendsAWrongSecretOnce(t *testing.T) {
 		w.rig.Configure("access-key="+w.next.id, "secret-key="+w.next.secret+"x")
 		restarted := w.start()
 		for range 30 {
-			restarted.storm()
+			restarted.callBurst()
 			time.Sleep(time.Minute)
 		}
 		assert.Len(t, w.signedBy(w.next), 3)
@@ -103,7 +103,7 @@ func TestStartWithAKeyThatBecomesValidLater(t *testing.T) {
 		w.write(w.next.file)
 		r := w.start()
 		for range 20 {
-			r.storm()
+			r.callBurst()
 			time.Sleep(time.Second)
 		}
 		w.next.add()

@@ -23,7 +23,7 @@ const (
 	mostServices = 4
 )
 
-var patiently = wait.Backoff{Steps: 100, Duration: 10 * time.Millisecond}
+var conflictBackoff = wait.Backoff{Steps: 100, Duration: 10 * time.Millisecond}
 
 type edit = func(*corev1.Service)
 
@@ -72,10 +72,10 @@ func (w *world) addService() {
 		w.removeService()
 	}
 	name := w.name("passing")
-	edits := pick(w, w.provider.passingServices())
+	edits := pick(w, w.provider.transientServices())
 	w.expose(name, "passing", append(edits, w.port())...)
 	w.services = append(w.services, name)
-	w.did("Services created", name)
+	w.record("Services created", name)
 }
 
 func (w *world) editService() {
@@ -83,14 +83,14 @@ func (w *world) editService() {
 		return
 	}
 	name, addPort := pick(w, w.services), w.port()
-	require.NoError(w.t, retry.RetryOnConflict(patiently, func() error {
+	require.NoError(w.t, retry.RetryOnConflict(conflictBackoff, func() error {
 		s := w.service(name)
 		s.Spec.Ports = s.Spec.Ports[len(s.Spec.Ports)-1:]
 		addPort(s)
 		_, err := w.Client.CoreV1().Services(namespace).Update(w.t.Context(), s, metav1.UpdateOptions{})
 		return err
 	}))
-	w.did("Services edited", name)
+	w.record("Services edited", name)
 }
 
 func (w *world) removeService() {
@@ -98,13 +98,13 @@ func (w *world) removeService() {
 		return
 	}
 	i := w.random.IntN(len(w.services))
-	// Without a precondition, the API server overlooks a finalizer that is added while it handles the deletion.
-	// What a leader that is then killed leaves is an orphan, which no controller can prevent.
-	require.NoError(w.t, retry.RetryOnConflict(patiently, func() error {
+	// Without a precondition, the API server overlooks a finalizer that is added while it handles the deletion. If the
+	// leader were then killed, it would leave an orphan, which no controller can prevent.
+	require.NoError(w.t, retry.RetryOnConflict(conflictBackoff, func() error {
 		unchanged := metav1.NewRVDeletionPrecondition(w.service(w.services[i]).ResourceVersion)
 		return w.Client.CoreV1().Services(namespace).Delete(w.t.Context(), w.services[i], *unchanged)
 	}))
-	w.did("Services deleted", w.services[i])
+	w.record("Services deleted", w.services[i])
 	w.services = slices.Delete(w.services, i, i+1)
 }
 
@@ -139,18 +139,18 @@ func (w *world) join(name string) *sandbox.Node {
 }
 
 func (w *world) addOrRemoveNode() {
-	if len(w.passing) <= w.random.IntN(2) {
-		w.passing = append(w.passing, w.join(w.name("node-passing")))
+	if len(w.transient) <= w.random.IntN(2) {
+		w.transient = append(w.transient, w.join(w.name("node-passing")))
 		w.tally.add("Nodes added", 1)
 		return
 	}
-	w.retire(w.passing[0])
-	w.did("servers deleted", w.passing[0].Name())
-	w.passing = w.passing[1:]
+	w.removeNode(w.transient[0])
+	w.record("servers deleted", w.transient[0].Name())
+	w.transient = w.transient[1:]
 }
 
-// retire takes a Node out of the load balancers and deletes its server. The Node is the controller's to delete.
-func (w *world) retire(node *sandbox.Node) {
+// removeNode takes a Node out of the load balancers and deletes its server. The Node is the controller's to delete.
+func (w *world) removeNode(node *sandbox.Node) {
 	nodes := w.Client.CoreV1().Nodes()
 	patch := fmt.Sprintf(`{"metadata":{"labels":{%q:""}}}`, corev1.LabelNodeExcludeBalancers)
 	_, err := nodes.Patch(w.t.Context(), node.Name(), types.MergePatchType, []byte(patch), metav1.PatchOptions{})
@@ -165,7 +165,7 @@ func (w *world) retire(node *sandbox.Node) {
 		}
 		return nil
 	})
-	w.lapse()
+	w.sleepThroughOutage()
 	delete(w.nodes, node.Name())
 	require.NoError(w.t, node.Stop(w.t.Context()))
 	require.NoError(w.t, w.provider.deleteServer(node))

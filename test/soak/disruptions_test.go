@@ -89,15 +89,15 @@ func (w *world) leaderAmong(replicas []replica) (leader replica) {
 	return leader
 }
 
-// midJob strikes the leader in the middle of a job, after a write has taken effect and before its reply.
-func (w *world) midJob(strike func(leader replica)) replica {
+// duringWrite disrupts the leader after one of its writes has taken effect and before it gets the reply.
+func (w *world) duringWrite(disrupt func(leader replica)) replica {
 	var writes atomic.Int32
 	last := 1 + w.random.Int32N(4)
-	struck := make(chan struct{})
-	defer close(struck)
+	disrupted := make(chan struct{})
+	defer close(disrupted)
 	defer w.Simulator.OnWrite(func(calls.Call) {
 		if writes.Add(1) == last {
-			<-struck
+			<-disrupted
 		}
 	})()
 	var added time.Time
@@ -113,12 +113,12 @@ func (w *world) midJob(strike func(leader replica)) replica {
 		return errors.New("there were too few")
 	})
 	leader := w.leaderAmong(w.replicas)
-	strike(leader)
+	disrupt(leader)
 	return leader
 }
 
 func (w *world) killLeader() {
-	w.did("leaders killed", w.midJob(replica.Kill).LogFile)
+	w.record("leaders killed", w.duringWrite(replica.Kill).LogFile)
 }
 
 // stopLeader sends SIGTERM while a new Service is being built.
@@ -128,16 +128,16 @@ func (w *world) stopLeader() {
 	time.Sleep(time.Duration(w.random.IntN(500)) * time.Millisecond)
 	_, err := leader.Stop(w.t.Context())
 	require.NoError(w.t, err)
-	w.did("leaders stopped", leader.LogFile)
+	w.record("leaders stopped", leader.LogFile)
 }
 
 // freezeLeader stops the leader's process until the other replica has taken over and the cluster has moved on.
 func (w *world) freezeLeader() {
 	var failed error
-	frozen := w.midJob(func(leader replica) { failed = leader.Freeze() })
+	frozen := w.duringWrite(func(leader replica) { failed = leader.Freeze() })
 	if failed != nil {
 		// On a busy machine, a leader can lose its lease by itself.
-		w.did("leaders that ended before their freeze", failed.Error())
+		w.record("leaders that ended before their freeze", failed.Error())
 		return
 	}
 	w.leaderAmong(slices.DeleteFunc(slices.Clone(w.replicas), func(r replica) bool { return r == frozen }))
@@ -159,15 +159,17 @@ func (w *world) freezeLeader() {
 	writes := stopAudit()
 	w.tally.add("writes by deposed leaders", len(writes))
 	assert.Empty(w.t, writes, "the writes of a deposed leader")
-	w.did("leaders frozen", fmt.Sprintf("%s, cut off from its lease: %t", frozen.LogFile, uninformed))
+	w.record("leaders frozen", fmt.Sprintf("%s, cut off from its lease: %t", frozen.LogFile, uninformed))
 }
 
-// lapse is the length of an outage: some are shorter than the lease, and some longer.
-func (w *world) lapse() { time.Sleep(time.Duration(1000+w.random.IntN(6000)) * time.Millisecond) }
+// sleepThroughOutage waits for a random time, which is sometimes shorter than the lease and sometimes longer.
+func (w *world) sleepThroughOutage() {
+	time.Sleep(time.Duration(1000+w.random.IntN(6000)) * time.Millisecond)
+}
 
 func (w *world) interruptAPIServer() {
-	require.NoError(w.t, w.InterruptAPIServer(w.t.Context(), w.lapse))
-	w.did("API server outages", "over")
+	require.NoError(w.t, w.InterruptAPIServer(w.t.Context(), w.sleepThroughOutage))
+	w.record("API server outages", "over")
 	w.await("the API server", func() error { _, err := w.listServices(); return err })
 }
 
@@ -186,6 +188,6 @@ func (w *world) interruptCloud() {
 	fault := pick(w, outages)
 	defer w.Simulator.Inject(fault)()
 	w.addService()
-	w.lapse()
-	w.did("cloud outages", fmt.Sprintf("over: %+v", fault))
+	w.sleepThroughOutage()
+	w.record("cloud outages", fmt.Sprintf("over: %+v", fault))
 }

@@ -22,13 +22,13 @@ var (
 
 type huaweiCloud struct {
 	*world
-	// lent is a foreign load balancer that Services may name.
-	lent string
+	// existingLB is a foreign load balancer that Services may name.
+	existingLB string
 }
 
 func (*huaweiCloud) steadyServices() map[string][]edit {
-	// The cloud cuts the connections of a member that is removed, unless it drains, which a shared load
-	// balancer cannot. So only a draining one has passing Nodes among its members.
+	// The cloud cuts the connections of a member that is removed, unless it drains, which a shared load balancer cannot. So
+	// only a draining one has transient Nodes among its members.
 	return map[string][]edit{
 		"dedicated":       {dedicated, harness.PublicIP, harness.Annotate("elb.connection-drain-enable", "true")},
 		"dedicated-local": {dedicated, harness.PublicIP, local},
@@ -36,9 +36,9 @@ func (*huaweiCloud) steadyServices() map[string][]edit {
 	}
 }
 
-func (w *huaweiCloud) passingServices() [][]edit {
+func (w *huaweiCloud) transientServices() [][]edit {
 	return [][]edit{
-		{shared}, {shared, harness.PublicIP}, {dedicated, local}, {dedicated, harness.PublicIP}, {harness.Annotate("elb.id", w.lent)},
+		{shared}, {shared, harness.PublicIP}, {dedicated, local}, {dedicated, harness.PublicIP}, {harness.Annotate("elb.id", w.existingLB)},
 		{dedicated, harness.PublicIP, restricted},
 	}
 }
@@ -58,8 +58,8 @@ func (w *huaweiCloud) deleteServer(node *sandbox.Node) error {
 
 func (w *huaweiCloud) compare(services []corev1.Service) error {
 	state := w.Cloud.State()
-	type census struct{ balancers, eips, listeners, pools, ipGroups int }
-	var want census
+	type resourceCounts struct{ balancers, eips, listeners, pools, ipGroups int }
+	var want resourceCounts
 	for _, s := range services {
 		lb := state.LoadBalancer(s.Status.LoadBalancer.Ingress[0].IP)
 		for _, port := range s.Spec.Ports {
@@ -69,7 +69,7 @@ func (w *huaweiCloud) compare(services []corev1.Service) error {
 			want.listeners++
 			want.pools++
 		}
-		if lb.ID != w.lent {
+		if lb.ID != w.existingLB {
 			want.balancers++
 		}
 		if lb.EIP != nil {
@@ -77,7 +77,7 @@ func (w *huaweiCloud) compare(services []corev1.Service) error {
 		}
 		want.ipGroups += len(s.Spec.LoadBalancerSourceRanges)
 	}
-	got := census{
+	got := resourceCounts{
 		count(state.LoadBalancers, func(r sim.LoadBalancer) bool { return r.ByAPI }), count(state.EIPs, func(r sim.EIP) bool { return r.ByAPI }),
 		count(state.Listeners, func(r sim.Listener) bool { return r.ByAPI }), count(state.Pools, func(r sim.Pool) bool { return r.ByAPI }),
 		count(state.IPGroups, func(r sim.IPGroup) bool { return r.ByAPI }),
@@ -103,15 +103,15 @@ func (w *huaweiCloud) addForeignResources() (touches func(sim.Call) bool, descri
 			`{"name":%q,"description":%q,"vip_subnet_cidr_id":%q,"availability_zone_list":[%q]}`, name, description, w.Cloud.DefaultSubnet().IPv4SubnetID, w.Cloud.Zones()[0]))
 	}
 	twin := balancer("k8s_service_kubernetes_default_dedicated", mark)
-	w.lent = balancer("lent", "")
+	w.existingLB = balancer("lent", "")
 	ids := []string{twin, w.console("vpc", "/v1/{p}/publicips", "publicip",
 		`{"type":"5_bgp","alias":"hawser-v1-`+foreignUID+`.0123456789ab"},"bandwidth":{"name":"theirs","size":5,"share_type":"PER"}`)}
-	for lb, description := range map[string]string{twin: mark, w.lent: ""} {
+	for lb, description := range map[string]string{twin: mark, w.existingLB: ""} {
 		listener := w.console("elb", "/v3/{p}/elb/listeners", "listener", fmt.Sprintf(`{"loadbalancer_id":%q,"description":%q,"protocol":"TCP","protocol_port":80}`, lb, description))
 		ids = append(ids, listener, w.console("elb", "/v3/{p}/elb/pools", "pool", fmt.Sprintf(
 			`{"listener_id":%q,"description":%q,"protocol":"TCP","lb_algorithm":"ROUND_ROBIN"}`, listener, description)))
 	}
-	touches = func(call sim.Call) bool { return mentions(call, ids) || strings.Contains(call.Path, w.lent) }
+	touches = func(call sim.Call) bool { return mentions(call, ids) || strings.Contains(call.Path, w.existingLB) }
 	return touches, func() any {
 		state := w.Cloud.State()
 		return []any{state.LoadBalancers, state.EIPs}

@@ -29,20 +29,20 @@ var (
 
 type oracleCloud struct {
 	*world
-	// lent is a foreign load balancer that Services may name.
-	lent string
+	// existingLB is a foreign load balancer that Services may name.
+	existingLB string
 	// nodeGroup is the network security group for the rules of the nodes.
 	nodeGroup string
 }
 
 func (*oracleCloud) steadyServices() map[string][]edit {
-	// The cloud cuts the connections of a backend that is removed. Under this policy a passing Node gets none.
+	// The cloud cuts the connections of a backend that is removed. Under this policy a transient Node gets none.
 	return map[string][]edit{"lb-local": {local}, "nlb-local": {nlb, local}}
 }
 
-func (w *oracleCloud) passingServices() [][]edit {
+func (w *oracleCloud) transientServices() [][]edit {
 	return [][]edit{
-		{}, {internal}, {restricted}, {nlb}, {nlb, local}, {harness.Annotate("hawser.io/load-balancer-id", w.lent)},
+		{}, {internal}, {restricted}, {nlb}, {nlb, local}, {harness.Annotate("hawser.io/load-balancer-id", w.existingLB)},
 		{restricted, harness.Annotate(ruleModeKey, "NSG", "oci.oraclecloud.com/oci-backend-network-security-group", w.nodeGroup)},
 	}
 }
@@ -75,10 +75,10 @@ func (w *oracleCloud) deleteServer(node *sandbox.Node) error {
 }
 
 func (w *oracleCloud) compare(services []corev1.Service) error {
-	type census struct{ balancers, listeners, sets, groups int }
+	type resourceCounts struct{ balancers, listeners, sets, groups int }
 	state := w.OCI.ShallowState()
 	// Each of the two foreign load balancers has a listener and a set.
-	want := census{listeners: 2, sets: 2}
+	want := resourceCounts{listeners: 2, sets: 2}
 	needed, allowed := sets.New[int](), sets.New[int]()
 	for _, s := range services {
 		lb := state.Balancer(s.Status.LoadBalancer.Ingress[0].IP)
@@ -91,14 +91,14 @@ func (w *oracleCloud) compare(services []corev1.Service) error {
 			needed.Insert(int(port.Port), int(port.NodePort))
 		}
 		allowed.Insert(kubeProxyPort, int(s.Spec.HealthCheckNodePort))
-		if lb.ID != w.lent {
+		if lb.ID != w.existingLB {
 			want.balancers++
 		}
 		if s.Annotations[ruleModeKey] != "" {
 			want.groups++
 		}
 	}
-	got := census{
+	got := resourceCounts{
 		balancers: count(state.Balancers, func(lb sim.Balancer) bool { return lb.ByAPI }),
 		groups:    count(state.SecurityGroups, func(g sim.SecurityGroup) bool { return g.ByAPI }),
 	}
@@ -157,7 +157,7 @@ func (w *oracleCloud) addBalancer(name, tags string) (id string) {
 
 func (w *oracleCloud) addForeignResources() (touches func(calls.Call) bool, describe func() any) {
 	twin := w.addBalancer(foreignUID, fmt.Sprintf(`"hawser-v1":%q`, foreignMark("lb-local")))
-	w.lent = w.addBalancer("lent", "")
+	w.existingLB = w.addBalancer("lent", "")
 	w.await("the foreign load balancers", func() error {
 		if w.OCI.Busy() {
 			return errors.New("they are being created")

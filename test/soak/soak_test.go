@@ -49,9 +49,9 @@ type world struct {
 	replicas []replica
 	provider provider
 
-	// nodes holds every Node whose server lives, and passing those of them that come and go.
-	nodes   map[string]types.UID
-	passing []*sandbox.Node
+	// nodes holds every Node whose server exists, and transient those of them that come and go.
+	nodes     map[string]types.UID
+	transient []*sandbox.Node
 	// services holds the Services that come and go.
 	services []string
 	// addresses holds the first address that each Service had.
@@ -63,9 +63,9 @@ type world struct {
 type provider interface {
 	// steadyServices must lose no request, whatever happens.
 	steadyServices() map[string][]edit
-	// passingServices are the kinds of Service that come and go.
-	passingServices() [][]edit
-	// addForeignResources makes what another cluster with the same names would, and a load balancer to lend.
+	// transientServices are the kinds of Service that come and go.
+	transientServices() [][]edit
+	// addForeignResources makes what another cluster with the same names would, and a load balancer for Services to name.
 	// It returns a test of whether a write touches them, and a description of them that must not change.
 	addForeignResources() (touches func(calls.Call) bool, describe func() any)
 	// compare returns nil if the cloud holds what these ready Services need, and nothing more.
@@ -187,8 +187,8 @@ func (w *world) serveSteadily() (stop func()) {
 	return stop
 }
 
-// did counts an action, and logs it with a time that can be compared with the replicas' logs.
-func (w *world) did(what, detail string) {
+// record counts an action, and logs it with a time that can be compared with the replicas' logs.
+func (w *world) record(what, detail string) {
 	w.t.Helper()
 	w.tally.add(what, 1)
 	w.t.Log(time.Now().Format("15:04:05.000"), what+":", detail)

@@ -32,16 +32,16 @@ func TestTypoOpensRanges(t *testing.T) {
 		},
 		"oci": func(t *testing.T) (*rig.Cluster, []string) { return rig.NewOCI(t).Cluster, nil },
 	} {
-		for _, slip := range [][2]string{{strings.TrimSuffix(rangesKey, "s"), officeRange}, {rangesKey, ""}} {
+		for _, typo := range [][2]string{{strings.TrimSuffix(rangesKey, "s"), officeRange}, {rangesKey, ""}} {
 			t.Run(name, func(t *testing.T) {
 				r, public := start(t)
 				live := r.Service("live", public...).Annotate(rangesKey, officeRange)
 				live.Converge()
-				requireRefused(t, r, live.Unannotate(rangesKey).Annotate(slip[:]...), slip[0])
+				requireRefused(t, r, live.Unannotate(rangesKey).Annotate(typo[:]...), typo[0])
 				traffic.From(t, r.Simulator.Network(), office).Answer(traffic.HTTP, live.At(80))
 				traffic.From(t, r.Simulator.Network(), stranger).IsRefused(traffic.HTTP, live.At(80))
 
-				requireRefused(t, r, r.Service("new", public...).Annotate(slip[:]...), slip[0])
+				requireRefused(t, r, r.Service("new", public...).Annotate(typo[:]...), typo[0])
 			})
 		}
 	}

@@ -151,7 +151,7 @@ func (w world) testAmbiguity(t *testing.T) {
 	require.NoError(t, err)
 	server, err := w.Cloud.AddServer(huawei.ServerSpec{Name: "twin", ID: second})
 	require.NoError(t, err)
-	// Once a younger server is known, the controller's listing holds both twins.
+	// Once a server that was added later is known, the controller's listing holds both servers of that name.
 	w.awaitInitialized(t, w.add(t, sandbox.NodeOptions{Name: "younger"}))
 	node, err := w.AddKubelet(t.Context(), server, kubelet.Options{SystemUUID: strangeUUID()})
 	require.NoError(t, err)

@@ -46,7 +46,7 @@ func newWorld(t *testing.T) world {
 	return w
 }
 
-// add starts a machine whose system UUID tells nothing.
+// add starts a machine whose system UUID is no server's id.
 func (w world) add(t *testing.T, opts sandbox.NodeOptions) *sandbox.Node {
 	opts.Kubelet.SystemUUID = strangeUUID()
 	node, err := w.AddNode(t.Context(), opts)

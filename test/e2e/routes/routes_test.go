@@ -105,7 +105,7 @@ func join(t *testing.T, c *harness.Cluster, name string, podCIDRs ...string) *sa
 }
 
 // runPod returns the pod's IPv4 and IPv6 address.
-func runPod(t *testing.T, c *harness.Cluster, node *sandbox.Node) (guests [2]sim.PodAddress) {
+func runPod(t *testing.T, c *harness.Cluster, node *sandbox.Node) (addresses [2]sim.PodAddress) {
 	pods := c.Client.CoreV1().Pods(metav1.NamespaceDefault)
 	_, err := pods.Create(t.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: node.Name()}, Spec: corev1.PodSpec{
 		NodeName: node.Name(), Containers: []corev1.Container{{Name: "web", Image: "web", Ports: []corev1.ContainerPort{{ContainerPort: 8080}}}},
@@ -114,11 +114,11 @@ func runPod(t *testing.T, c *harness.Cluster, node *sandbox.Node) (guests [2]sim
 	c.Run(t, "wait", "-n", metav1.NamespaceDefault, "pod/"+node.Name(), "--for=condition=Ready")
 	pod, err := pods.Get(t.Context(), node.Name(), metav1.GetOptions{})
 	require.NoError(t, err)
-	require.Len(t, pod.Status.PodIPs, len(guests))
+	require.Len(t, pod.Status.PodIPs, len(addresses))
 	for i, ip := range pod.Status.PodIPs {
-		guests[i] = sim.PodAddress{ServerID: node.Server.ID, Address: netip.MustParseAddr(ip.IP)}
+		addresses[i] = sim.PodAddress{ServerID: node.Server.ID, Address: netip.MustParseAddr(ip.IP)}
 	}
-	return guests
+	return addresses
 }
 
 // ask succeeds if a pod on the named node answers, and saw the asking pod's own address.

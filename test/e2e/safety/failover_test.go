@@ -39,8 +39,8 @@ type failOver struct {
 	routes int
 }
 
-// test deposes the leader with a write of each kind under way, and more queued behind them. Once the
-// leader has had its notice, depose calls resume, and the cloud answers those writes.
+// test deposes the leader with a write of each kind under way, and more queued behind them. Once the leader has been
+// told to stop or has lost its lease, depose calls resume, and the cloud answers those writes.
 func (f *failOver) test(t *testing.T, depose func(t *testing.T, resume func())) {
 	a := f.App(t)
 	standby, standbyKey := f.startStandby(t)
@@ -131,7 +131,7 @@ func (f *failOver) addRoutedNode(t *testing.T) {
 	})
 }
 
-// gate holds some of a key's writes at the cloud's door, and notes all that arrive after it has opened.
+// gate holds back some of a key's writes before the cloud acts on them, and notes all that arrive after it has opened.
 type gate struct {
 	open   chan struct{}
 	resume func()

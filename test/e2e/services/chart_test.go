@@ -54,7 +54,7 @@ func TestChart(t *testing.T) {
 	})
 }
 
-// underTheChart runs scenarios that are to use a right beside those of every provider.
+// underTheChart runs scenarios with the chart's RBAC. They must use right, beside the rights that every provider needs.
 func underTheChart(t *testing.T, place func(*harness.Options), scenarios []scenario, right string) {
 	dir := t.TempDir()
 	policy, audit := filepath.Join(dir, "policy.yaml"), filepath.Join(dir, "audit.log")

@@ -20,7 +20,7 @@ import (
 
 type edit = func(*corev1.Service)
 
-// dialect is all that the cloud-neutral scenarios know of a provider.
+// dialect holds the provider-specific edits and checks that the cloud-neutral scenarios need.
 type dialect struct {
 	// public asks for an address on the internet, and forUDP for a balancer that carries UDP and keeps clients' addresses.
 	public, forUDP edit

@@ -20,7 +20,7 @@ func TestOnEveryCloud(t *testing.T) {
 		{"deleted and created again while the controller is down", recreatedDuringDowntime},
 		{"policy Local keeps the client's address", localKeepsTheClient},
 		{"source-ranges-frozen", sourceRanges},
-		{"a slip opens nothing, and every interface says so", slipIsToldEverywhere},
+		{"a typo opens nothing, and every interface says so", typoIsReportedEverywhere},
 		{"a renewed Secret is served", renewedSecret},
 		{"dual-stack", dualStack},
 		{"Services take turns on one load balancer", takeTurns},

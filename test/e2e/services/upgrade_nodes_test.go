@@ -47,8 +47,8 @@ func (n otherNetwork) addServer(t *testing.T, name string) (id string, address n
 	return server.ID, server.Address
 }
 
-// upgradeJudgesNodes lets the earlier Hawser match Nodes in every way that it can, one of them wrongly.
-func upgradeJudgesNodes(t *testing.T, c *harness.Cluster) {
+// upgradeRechecksNodes lets the earlier Hawser match Nodes in every way that it can, one of them wrongly.
+func upgradeRechecksNodes(t *testing.T, c *harness.Cluster) {
 	other := addOtherNetwork(t, c)
 	peered, _ := other.addServer(t, "peered")
 	database, address := other.addServer(t, "database")

@@ -28,7 +28,7 @@ func TestUpgrade(t *testing.T) {
 	}
 	earlier := func(o *harness.Options) { o.Controller.Binary = previous }
 	t.Run("Services", func(t *testing.T) { harness.OnEveryCloud(t, upgradeChangesNothing, earlier) })
-	t.Run("Nodes", func(t *testing.T) { harness.OnEveryCloud(t, upgradeJudgesNodes, earlier) })
+	t.Run("Nodes", func(t *testing.T) { harness.OnEveryCloud(t, upgradeRechecksNodes, earlier) })
 	t.Run("Routes", func(t *testing.T) { upgradeKeepsRoutes(t, harness.Start(t, earlier, withRoutes)) })
 }
 
@@ -98,15 +98,15 @@ func kindsOfService(t *testing.T, a *harness.App) map[string][]edit {
 	ranges := harness.Annotate(corev1.AnnotationLoadBalancerSourceRangesKey, "198.51.100.0/24")
 	local := func(s *corev1.Service) { s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal }
 	kinds := map[string][]edit{
-		"plain":      {},
-		"restricted": {d.public, ranges},
-		"tls":        {d.public, d.tls, func(s *corev1.Service) { s.Spec.Ports[0].Port = 80 }},
-		"udp":        {d.public, d.forUDP, harness.Port(corev1.ProtocolUDP, 53)},
-		"local":      {d.public, d.forUDP, local, ranges},
-		"dual-stack": {func(s *corev1.Service) { s.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack) }},
-		"own-group":  {d.public, d.withGroup(t), ranges},
-		"guest":      {d.host(t)},
-		"keeping":    {d.public, d.keeping},
+		"plain":       {},
+		"restricted":  {d.public, ranges},
+		"tls":         {d.public, d.tls, func(s *corev1.Service) { s.Spec.Ports[0].Port = 80 }},
+		"udp":         {d.public, d.forUDP, harness.Port(corev1.ProtocolUDP, 53)},
+		"local":       {d.public, d.forUDP, local, ranges},
+		"dual-stack":  {func(s *corev1.Service) { s.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyRequireDualStack) }},
+		"own-group":   {d.public, d.withGroup(t), ranges},
+		"existing-lb": {d.host(t)},
+		"keeping":     {d.public, d.keeping},
 		"chart": {harness.Annotate(
 			"service.beta.kubernetes.io/aws-load-balancer-internal", "true", "service.beta.kubernetes.io/azure-load-balancer-internal", "true",
 			"networking.gke.io/load-balancer-type", "Internal", "external-dns.alpha.kubernetes.io/hostname", "shop.example",

@@ -1,5 +1,5 @@
-// Package leave tests the removal of Hawser from a cluster, and the cleanup after a cluster that was destroyed.
-package leave
+// Package uninstall tests the removal of Hawser from a cluster, and the cleanup after a cluster that was destroyed.
+package uninstall
 
 import (
 	"context"

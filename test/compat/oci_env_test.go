@@ -23,19 +23,19 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-// ociStage is a cluster on OCI, under the flags and the role of Oracle's controller.
-type ociStage struct{ *stage }
+// ociEnv is a cluster on OCI, under the flags and the role of Oracle's controller.
+type ociEnv struct{ *testEnv }
 
-// newOCIStage starts under the peer, which needs isolation, or if that is "" under Hawser.
-func newOCIStage(t *testing.T, peer string) ociStage {
+// newOCIEnv starts with the peer binary running, which needs isolation, or with Hawser if peer is "".
+func newOCIEnv(t *testing.T, peer string) ociEnv {
 	t.Helper()
 	box, err := sandbox.Start(t.Context(), sandbox.Options{OCI: &oci.Options{
 		// Health checks must not time out on a busy machine.
 		Second: 250 * time.Millisecond, ProvisionTime: 200 * time.Millisecond, UpdateTime: 100 * time.Millisecond, MaxPageSize: 2,
 	}})
 	require.NoError(t, err)
-	s := ociStage{newStage(t)}
-	s.skeleton = func() map[string]string { return ociSkeleton(s.OCI) }
+	s := ociEnv{newTestEnv(t)}
+	s.stableResources = func() map[string]string { return ociStableResources(s.OCI) }
 	// The peer's rate limiter fails a call instead of delaying it, which would only slow the test down.
 	s.hawser = sandbox.ControllerOptions{Binary: harness.Binary, InCluster: peer != "", ConfigLines: []string{"rateLimiter:", "  disableRateLimiter: true"}}
 	s.incumbent = s.hawser
@@ -63,7 +63,7 @@ func newOCIStage(t *testing.T, peer string) ociStage {
 
 // join adds a Node in the NSGs of the others. Its kubelet gets the instance's id, without which Oracle's controller
 // never initialises a Node.
-func (s ociStage) join(name, zone string) {
+func (s ociEnv) join(name, zone string) {
 	s.t.Helper()
 	id := "ocid1.instance.oc1.sandbox-1." + name
 	spec := oci.InstanceSpec{ID: id}
@@ -81,26 +81,26 @@ func secretOf(c traffic.Certificate) *corev1.Secret {
 }
 
 // renew puts the second certificate into the Secret.
-func (s ociStage) renew() {
+func (s ociEnv) renew() {
 	s.t.Helper()
 	_, err := s.Client.CoreV1().Secrets(ociSecretNamespace).Update(background, secretOf(s.certificates[1]), metav1.UpdateOptions{})
 	require.NoError(s.t, err)
 }
 
 // shareSecret lets Services use the Secret from the next swap on. The key stays in the file for the peer too.
-func (s ociStage) shareSecret() {
+func (s ociEnv) shareSecret() {
 	s.hawser.ConfigLines = append([]string{"  sharedSecretNamespaces: [" + ociSecretNamespace + "]"}, s.hawser.ConfigLines...)
 	s.incumbent.ConfigLines = s.hawser.ConfigLines
 }
 
 // awaitCertificate waits until the app shows that certificate.
-func (s ociStage) awaitCertificate(a *app, c traffic.Certificate) {
+func (s ociEnv) awaitCertificate(a *app, c traffic.Certificate) {
 	s.t.Helper()
 	s.InternetClient(s.t).Trusting(c).Answer(traffic.HTTPS, a.at)
 }
 
-// cast makes what the scenarios need, and returns them as apps that have yet to be launched.
-func (s ociStage) cast(scenarios ...ociScenario) (apps []*app) {
+// newApps creates the cloud resources that the scenarios need, and returns apps that have yet to be launched.
+func (s ociEnv) newApps(scenarios ...ociScenario) (apps []*app) {
 	s.t.Helper()
 	for _, sc := range scenarios {
 		a := &app{name: sc.name, given: sc.prepare(s.t, s.OCI, s.certificates[0]), protocols: sc.protocols, check: sc.check}
@@ -112,7 +112,7 @@ func (s ociStage) cast(scenarios ...ociScenario) (apps []*app) {
 	return apps
 }
 
-func (s ociStage) balancer(a *app) *oci.Balancer {
+func (s ociEnv) balancer(a *app) *oci.Balancer {
 	s.t.Helper()
 	lb := s.OCI.State().Balancer(a.at.Addr().String())
 	require.NotNil(s.t, lb, "a balancer has the address of %s", a.name)
@@ -120,7 +120,7 @@ func (s ociStage) balancer(a *app) *oci.Balancer {
 }
 
 // awaitIdle waits until the cloud has carried out every write that it has accepted.
-func (s ociStage) awaitIdle() {
+func (s ociEnv) awaitIdle() {
 	s.t.Helper()
 	poll.Until(s.t, "the work requests to end", func() error {
 		if s.OCI.Busy() {
@@ -131,7 +131,7 @@ func (s ociStage) awaitIdle() {
 }
 
 // writes counts those since the last reset by their operation. The cloud must have refused none.
-func (s ociStage) writes() map[string]int {
+func (s ociEnv) writes() map[string]int {
 	s.t.Helper()
 	counts := map[string]int{}
 	for _, call := range s.OCI.Writes() {
@@ -142,7 +142,7 @@ func (s ociStage) writes() map[string]int {
 }
 
 // addPorts gives each app a further port, and waits until both serve.
-func (s ociStage) addPorts(apps ...*app) {
+func (s ociEnv) addPorts(apps ...*app) {
 	s.t.Helper()
 	further := func(a *app) netip.AddrPort { return netip.AddrPortFrom(a.at.Addr(), a.at.Port()+1000) }
 	for _, a := range apps {

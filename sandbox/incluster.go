@@ -25,8 +25,8 @@ mkdir -p $account
 cp "$dir/token" "$dir/ca.crt" "$dir/namespace" $account
 exec "$@"`
 
-// Isolated returns a command that runs a program in a network namespace with nothing but loopback. A sandbox
-// in that program may start foreign controllers. It needs Linux, unshare and ip, and root or user namespaces.
+// Isolated returns a command that runs a program in a network namespace with nothing but loopback. A sandbox in that
+// program may start InCluster controllers. It needs Linux, unshare and ip, and root or user namespaces.
 func Isolated(ctx context.Context, program string, args ...string) *exec.Cmd {
 	flags := []string{"--net", "--mount"}
 	if os.Geteuid() != 0 {
@@ -36,7 +36,7 @@ func Isolated(ctx context.Context, program string, args ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, "unshare", append(flags, args...)...)
 }
 
-// checkIsolation is the only thing that keeps a foreign program from real hosts.
+// checkIsolation fails if there is any interface but loopback. Nothing else keeps an InCluster controller from real hosts.
 func checkIsolation(interfaces []net.Interface) error {
 	for _, i := range interfaces {
 		if i.Flags&net.FlagLoopback == 0 {
@@ -83,7 +83,7 @@ func (s *Sandbox) addCloudHosts() error {
 	return err
 }
 
-// addHost appends, because a running foreign controller has this very file mounted.
+// addHost appends to the hosts file in place, because a running InCluster controller has it bind-mounted.
 func (s *Sandbox) addHost(address netip.Addr, name string) error {
 	hosts, err := os.OpenFile(filepath.Join(s.podDir(), "hosts"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {

@@ -26,7 +26,7 @@ func onPort(id string) key          { return key{portField, id} }
 func onBandwidth(id string) key     { return key{bandwidthField, id} }
 func atAddress(addr netip.Addr) key { return key{addressField, addr.String()} }
 
-// keyed is a kind of resource that is too numerous to search row by row.
+// keyed is a resource that its table indexes, because there are too many to search row by row.
 type keyed interface{ keys() []key }
 
 func (l *Listener) keys() []key { return []key{onBalancer(l.LoadBalancerID), onPool(l.PoolID)} }

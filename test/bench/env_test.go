@@ -31,8 +31,8 @@ type setting struct {
 	tune  func(*sandbox.Options)
 }
 
-// stage is a sandbox with one contender, and a record of what has been asked of it.
-type stage struct {
+// testEnv is a sandbox with one contender, and a record of the Nodes and Services that were created in it.
+type testEnv struct {
 	*sandbox.Sandbox
 	timings
 	cloud      cloud
@@ -51,8 +51,8 @@ type stage struct {
 	changed chan struct{}
 }
 
-// newStage returns once the contender is idle, and each Node is initialised and runs a ready pod.
-func newStage(t *testing.T, set setting, c contender, times timings) *stage {
+// newTestEnv returns once the contender is idle, and each Node is initialised and runs a ready pod.
+func newTestEnv(t *testing.T, set setting, c contender, times timings) *testEnv {
 	t.Helper()
 	var options sandbox.Options
 	set.cloud.configure(&options, times)
@@ -68,7 +68,7 @@ func newStage(t *testing.T, set setting, c contender, times timings) *stage {
 	box, err := sandbox.Start(t.Context(), options)
 	require.NoError(t, err)
 	c.ConfigLines = slices.Concat(set.cloud.configLines(box), c.ConfigLines)
-	s := &stage{
+	s := &testEnv{
 		Sandbox: box, timings: times, t: t, controller: box.NewController(c.ControllerOptions),
 		backends: map[string][]server{}, changed: make(chan struct{}, 1),
 	}
@@ -78,7 +78,7 @@ func newStage(t *testing.T, set setting, c contender, times timings) *stage {
 		}
 		assert.NoError(t, box.Stop())
 	})
-	s.cloud, err = set.cloud.furnish(box)
+	s.cloud, err = set.cloud.prepare(box)
 	require.NoError(t, err)
 	s.watch()
 	servers := s.addServers(set.nodes)
@@ -92,7 +92,7 @@ func newStage(t *testing.T, set setting, c contender, times timings) *stage {
 }
 
 // watch keeps a copy of the cluster, so that waiting puts no load on the API server.
-func (s *stage) watch() {
+func (s *testEnv) watch() {
 	signal := func() {
 		select {
 		case s.changed <- struct{}{}:
@@ -113,7 +113,7 @@ func (s *stage) watch() {
 }
 
 // start returns once the contender leads, since only then does it report on its controllers.
-func (s *stage) start() {
+func (s *testEnv) start() {
 	s.t.Helper()
 	require.NoError(s.t, s.controller.Start(s.t.Context()))
 	s.await("the controllers to start", func() error {
@@ -125,8 +125,8 @@ func (s *stage) start() {
 	})
 }
 
-// stop kills the contender, as the incumbent outlives SIGTERM, and spares its successor the wait for the leases.
-func (s *stage) stop() {
+// stop kills the contender, since the incumbent ignores SIGTERM. It deletes the leases, so that the next one need not wait.
+func (s *testEnv) stop() {
 	s.t.Helper()
 	s.controller.Kill()
 	for _, lease := range []string{"cloud-controller-manager", "endpoint-slice-listener"} {
@@ -136,8 +136,8 @@ func (s *stage) stop() {
 	}
 }
 
-// await returns the time at which check first passes.
-func (s *stage) await(what string, check func() error) time.Time {
+// await returns the time at which check first passes. Unlike package poll it wakes on each change, so that this time is exact.
+func (s *testEnv) await(what string, check func() error) time.Time {
 	s.t.Helper()
 	// The slowest work makes some 3,000 calls and 20 load balancers, one after another.
 	deadline := time.Now().Add(2*time.Minute + 6000*s.latency + 40*s.provision)
@@ -162,7 +162,7 @@ func (s *stage) await(what string, check func() error) time.Time {
 
 // settle waits until the calls that trail a work have ended, and returns when the last one began.
 // It disregards the reads of servers, which never end while a contender refreshes its Nodes.
-func (s *stage) settle() (last time.Time) {
+func (s *testEnv) settle() (last time.Time) {
 	s.t.Helper()
 	since, quiet := time.Now(), 500*time.Millisecond+10*s.latency
 	if len(s.Simulator.Writes()) > 0 {

@@ -6,11 +6,11 @@ import (
 	"slices"
 )
 
-// publish makes what has changed in the store visible to lagging lists and to the data path.
-func (c *Cloud) publish() {
-	c.remember()
-	configs := mapped(c.changedBalancers(), c.balancerPath)
-	configs = append(configs, mapped(c.changedDNATRules(), c.dnatPath)...)
+// propagateChanges makes what has changed in the store visible to lagging lists and to the data path.
+func (c *Cloud) propagateChanges() {
+	c.recordVersion()
+	configs := mapped(c.changedBalancers(), c.balancerConfig)
+	configs = append(configs, mapped(c.changedDNATRules(), c.dnatConfig)...)
 	if addresses := c.changedHosts(); len(addresses) > 0 {
 		c.plane.SetHosts(c.hosts(addresses))
 	}
@@ -18,8 +18,8 @@ func (c *Cloud) publish() {
 	c.db.dropChanges()
 }
 
-// changedBalancers names the load balancers whose data path may differ, deleted ones included. A row whose link
-// leads nowhere can be passed over: its parent has gone too, and is among the changes.
+// changedBalancers names the load balancers whose data path may differ, deleted ones included. A row whose parent has
+// been deleted is skipped, because that parent is among the changes too.
 func (c *Cloud) changedBalancers() []string {
 	ids := map[string]bool{}
 	for _, e := range c.db.balancers.changed {
@@ -62,7 +62,7 @@ func (c *Cloud) changedDNATRules() []string {
 	return slices.Compact(ids)
 }
 
-// changedHosts returns the addresses of servers, present or deleted, that may filter differently.
+// changedHosts returns the addresses of servers, present or deleted, whose state or security rules may have changed.
 func (c *Cloud) changedHosts() []netip.Addr {
 	ports := rowsOf(c.db.ports.changed)
 	if len(c.db.rules.changed) > 0 {

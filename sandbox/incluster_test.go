@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestAForeignControllerIsRefusedBesideAnyInterfaceButLoopback(t *testing.T) {
+func TestAnInClusterControllerIsRefusedBesideAnyInterfaceButLoopback(t *testing.T) {
 	loopback := net.Interface{Name: "lo", Flags: net.FlagLoopback | net.FlagUp}
 	require.NoError(t, checkIsolation([]net.Interface{loopback}))
 	for _, flags := range []net.Flags{0, net.FlagUp} {

@@ -31,31 +31,31 @@ var (
 	ociServiceManifest []byte
 )
 
-func (t *tour) startSandbox(ctx context.Context) (_ string, err error) {
-	if t.sandbox, err = sandbox.Start(ctx, t.opts.Sandbox); err != nil {
+func (r *runner) startSandbox(ctx context.Context) (_ string, err error) {
+	if r.sandbox, err = sandbox.Start(ctx, r.opts.Sandbox); err != nil {
 		return "", err
 	}
-	version, err := t.sandbox.Client.Discovery().ServerVersion()
+	version, err := r.sandbox.Client.Discovery().ServerVersion()
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("Kubernetes %s at %s; cloud %s, region %s", version, t.sandbox.Config.Host, t.sandbox.CloudName(), t.sandbox.Simulator.Region()), nil
+	return fmt.Sprintf("Kubernetes %s at %s; cloud %s, region %s", version, r.sandbox.Config.Host, r.sandbox.CloudName(), r.sandbox.Simulator.Region()), nil
 }
 
-func (t *tour) startController(ctx context.Context) (_ string, err error) {
-	t.controller, err = t.sandbox.StartController(ctx, t.opts.Controller)
+func (r *runner) startController(ctx context.Context) (_ string, err error) {
+	r.controller, err = r.sandbox.StartController(ctx, r.opts.Controller)
 	return "", err
 }
 
-func (t *tour) addNodes(ctx context.Context) (string, error) {
-	for i, zone := range t.sandbox.Simulator.Zones() {
+func (r *runner) addNodes(ctx context.Context) (string, error) {
+	for i, zone := range r.sandbox.Simulator.Zones() {
 		options := sandbox.NodeOptions{Name: fmt.Sprint("node-", i+1), Zone: zone}
-		if _, err := t.sandbox.AddNode(ctx, options); err != nil {
+		if _, err := r.sandbox.AddNode(ctx, options); err != nil {
 			return "", err
 		}
 	}
-	err := t.await(ctx, func() error {
-		nodes, err := t.sandbox.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	err := r.await(ctx, func() error {
+		nodes, err := r.sandbox.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return err
 		}
@@ -70,27 +70,27 @@ func (t *tour) addNodes(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return t.sandbox.Kubectl(ctx, "get", "nodes", "--output=custom-columns=NAME:.metadata.name,"+
+	return r.sandbox.Kubectl(ctx, "get", "nodes", "--output=custom-columns=NAME:.metadata.name,"+
 		`INTERNAL-IP:.status.addresses[?(@.type=="InternalIP")].address,ZONE:.metadata.labels.topology\.kubernetes\.io/zone,`+
 		`TYPE:.metadata.labels.node\.kubernetes\.io/instance-type,PROVIDER-ID:.spec.providerID`)
 }
 
-func (t *tour) create(ctx context.Context, file string, manifest []byte) error {
-	path := filepath.Join(t.sandbox.Dir, file)
+func (r *runner) create(ctx context.Context, file string, manifest []byte) error {
+	path := filepath.Join(r.sandbox.Dir, file)
 	if err := os.WriteFile(path, manifest, 0o600); err != nil {
 		return err
 	}
 	// Validating on the client would first fetch the whole OpenAPI document.
-	_, err := t.sandbox.Kubectl(ctx, "create", "--save-config", "--validate=false", "--filename", path)
+	_, err := r.sandbox.Kubectl(ctx, "create", "--save-config", "--validate=false", "--filename", path)
 	return err
 }
 
-func (t *tour) deploy(ctx context.Context) (string, error) {
-	if err := t.create(ctx, "deployment.yaml", deploymentManifest); err != nil {
+func (r *runner) deploy(ctx context.Context) (string, error) {
+	if err := r.create(ctx, "deployment.yaml", deploymentManifest); err != nil {
 		return "", err
 	}
-	err := t.await(ctx, func() error {
-		d, err := t.sandbox.Client.AppsV1().Deployments(corev1.NamespaceDefault).Get(ctx, name, metav1.GetOptions{})
+	err := r.await(ctx, func() error {
+		d, err := r.sandbox.Client.AppsV1().Deployments(corev1.NamespaceDefault).Get(ctx, name, metav1.GetOptions{})
 		if err == nil && d.Status.AvailableReplicas < *d.Spec.Replicas {
 			err = fmt.Errorf("%d of %d pods are available", d.Status.AvailableReplicas, *d.Spec.Replicas)
 		}
@@ -99,19 +99,19 @@ func (t *tour) deploy(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return t.sandbox.Kubectl(ctx, "get", "pods", "--output=custom-columns=NAME:.metadata.name,IP:.status.podIP,NODE:.spec.nodeName")
+	return r.sandbox.Kubectl(ctx, "get", "pods", "--output=custom-columns=NAME:.metadata.name,IP:.status.podIP,NODE:.spec.nodeName")
 }
 
-func (t *tour) expose(ctx context.Context) (string, error) {
+func (r *runner) expose(ctx context.Context) (string, error) {
 	manifest := serviceManifest
-	if t.sandbox.OCI != nil {
+	if r.sandbox.OCI != nil {
 		manifest = ociServiceManifest
 	}
-	if err := t.create(ctx, "service.yaml", manifest); err != nil {
+	if err := r.create(ctx, "service.yaml", manifest); err != nil {
 		return "", err
 	}
-	err := t.await(ctx, func() error {
-		service, err := t.service(ctx)
+	err := r.await(ctx, func() error {
+		service, err := r.service(ctx)
 		if err != nil {
 			return err
 		}
@@ -120,7 +120,7 @@ func (t *tour) expose(ctx context.Context) (string, error) {
 			return fmt.Errorf("the Service has no condition %s", readyCondition)
 		case c.Status != metav1.ConditionTrue:
 			return fmt.Errorf("%s is %s: %s", readyCondition, c.Status, c.Message)
-		case len(entrances(service)) == 0:
+		case len(frontends(service)) == 0:
 			return fmt.Errorf("%s is True, but the Service has no address", readyCondition)
 		}
 		return nil
@@ -128,15 +128,15 @@ func (t *tour) expose(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return t.sandbox.Kubectl(ctx, "get", "service", name)
+	return r.sandbox.Kubectl(ctx, "get", "service", name)
 }
 
-func (t *tour) service(ctx context.Context) (*corev1.Service, error) {
-	return t.sandbox.Client.CoreV1().Services(corev1.NamespaceDefault).Get(ctx, name, metav1.GetOptions{})
+func (r *runner) service(ctx context.Context) (*corev1.Service, error) {
+	return r.sandbox.Client.CoreV1().Services(corev1.NamespaceDefault).Get(ctx, name, metav1.GetOptions{})
 }
 
-// entrances returns the addresses and TCP ports of a Service's load balancer.
-func entrances(service *corev1.Service) []netip.AddrPort {
+// frontends returns the addresses and TCP ports of a Service's load balancer.
+func frontends(service *corev1.Service) []netip.AddrPort {
 	var all []netip.AddrPort
 	for _, ingress := range service.Status.LoadBalancer.Ingress {
 		ip, err := netip.ParseAddr(ingress.IP)

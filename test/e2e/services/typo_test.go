@@ -13,8 +13,8 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-// slipIsToldEverywhere misspells the key of the source ranges, and asks each interface for its verdict.
-func slipIsToldEverywhere(t *testing.T, a *harness.App) {
+// typoIsReportedEverywhere misspells the key of the source ranges, and checks that each way of asking reports it.
+func typoIsReportedEverywhere(t *testing.T, a *harness.App) {
 	const right, office = corev1.AnnotationLoadBalancerSourceRangesKey, "192.0.2.7"
 	typo := strings.TrimSuffix(right, "s")
 	rename := func(from, to string) edit {

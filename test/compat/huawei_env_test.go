@@ -11,13 +11,13 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-// huaweiStage starts under Huawei's controller.
-type huaweiStage struct{ *stage }
+// huaweiEnv starts with Huawei's controller running.
+type huaweiEnv struct{ *testEnv }
 
-func newHuaweiStage(t *testing.T, clusterName string) huaweiStage {
+func newHuaweiEnv(t *testing.T, clusterName string) huaweiEnv {
 	t.Helper()
-	s := huaweiStage{newStage(t)}
-	s.leases, s.skeleton = append(s.leases, "endpoint-slice-listener"), func() map[string]string { return skeleton(s.Cloud) }
+	s := huaweiEnv{newTestEnv(t)}
+	s.leases, s.stableResources = append(s.leases, "endpoint-slice-listener"), func() map[string]string { return stableResources(s.Cloud) }
 	s.Cluster = harness.Start(t, func(o *harness.Options) {
 		// Health checks must not time out on a busy machine.
 		o.Cloud.Second = 250 * time.Millisecond
@@ -43,7 +43,7 @@ func newHuaweiStage(t *testing.T, clusterName string) huaweiStage {
 	return s
 }
 
-func (s huaweiStage) refusals() (calls []string) {
+func (s huaweiEnv) refusals() (calls []string) {
 	for _, call := range s.Cloud.Calls() {
 		if call.Status >= 400 {
 			calls = append(calls, call.String())
@@ -53,8 +53,8 @@ func (s huaweiStage) refusals() (calls []string) {
 	return slices.Compact(calls)
 }
 
-// cast makes what the scenarios need, and returns them as apps that have yet to be launched.
-func (s huaweiStage) cast(scenarios ...scenario) (apps []*app) {
+// newApps creates the cloud resources that the scenarios need, and returns apps that have yet to be launched.
+func (s huaweiEnv) newApps(scenarios ...scenario) (apps []*app) {
 	s.t.Helper()
 	for _, sc := range scenarios {
 		n := sc.prepare(s.t, s.Cloud, s.certificates[0])

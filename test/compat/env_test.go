@@ -23,21 +23,21 @@ import (
 
 var background = context.Background()
 
-// stage is a cluster, on either cloud, whose Services pass between an incumbent and Hawser.
-type stage struct {
+// testEnv is a cluster, on either cloud, whose Services pass between an incumbent and Hawser.
+type testEnv struct {
 	*harness.Cluster
 	t                 *testing.T
 	incumbent, hawser sandbox.ControllerOptions
 	// leases are those that the incumbent holds.
 	leases []string
-	// skeleton describes, by id, the resources that a change of controller must not replace.
-	skeleton func() map[string]string
+	// stableResources describes, by id, the resources that a change of controller must not replace.
+	stableResources func() map[string]string
 	// certificates holds that of TLS listeners, and its renewal.
 	certificates []traffic.Certificate
 	apps         []*app
 }
 
-// app is a scenario on a stage: a Service with pods on node-1 and node-2.
+// app is a running scenario: a Service with pods on node-1 and node-2.
 type app struct {
 	name      string
 	given     names
@@ -69,17 +69,17 @@ func manifest(t *testing.T, scenario string, n names, edits []func(*corev1.Servi
 	return rewrite(t, s, n.expand)
 }
 
-// newStage leaves the cluster, the controllers and the skeleton to its caller.
-func newStage(t *testing.T) *stage {
+// newTestEnv leaves the cluster, the controllers and stableResources for its caller to set.
+func newTestEnv(t *testing.T) *testEnv {
 	t.Helper()
-	return &stage{
+	return &testEnv{
 		t: t, leases: []string{mainLease},
 		certificates: []traffic.Certificate{traffic.NewCertificate(t, "shop.example"), traffic.NewCertificate(t, "shop.example")},
 	}
 }
 
 // launch creates the apps, and waits until each serves.
-func (s *stage) launch(apps ...*app) {
+func (s *testEnv) launch(apps ...*app) {
 	s.t.Helper()
 	for _, a := range apps {
 		s.create(a)
@@ -90,7 +90,7 @@ func (s *stage) launch(apps ...*app) {
 	}
 }
 
-func (s *stage) create(a *app) *corev1.Service {
+func (s *testEnv) create(a *app) *corev1.Service {
 	s.t.Helper()
 	_, err := s.Client.CoreV1().Namespaces().Create(background, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: a.namespace()}}, metav1.CreateOptions{})
 	require.NoError(s.t, err)
@@ -103,7 +103,7 @@ func (s *stage) create(a *app) *corev1.Service {
 }
 
 // addPod waits until the pod is ready, because Huawei's controller makes members only of nodes that have a ready one.
-func (s *stage) addPod(a *app, node string) {
+func (s *testEnv) addPod(a *app, node string) {
 	s.t.Helper()
 	pods := s.Client.CoreV1().Pods(a.namespace())
 	container := corev1.Container{Name: harness.Name, Image: harness.Name}
@@ -127,11 +127,11 @@ func (s *stage) addPod(a *app, node string) {
 	}
 }
 
-func (s *stage) services(a *app) typedcorev1.ServiceInterface {
+func (s *testEnv) services(a *app) typedcorev1.ServiceInterface {
 	return s.Client.CoreV1().Services(a.namespace())
 }
 
-func (s *stage) service(a *app) *corev1.Service {
+func (s *testEnv) service(a *app) *corev1.Service {
 	s.t.Helper()
 	service, err := s.services(a).Get(background, harness.Name, metav1.GetOptions{})
 	require.NoError(s.t, err)
@@ -139,14 +139,14 @@ func (s *stage) service(a *app) *corev1.Service {
 }
 
 // patch edits the Service with a JSON patch.
-func (s *stage) patch(a *app, format string, args ...any) {
+func (s *testEnv) patch(a *app, format string, args ...any) {
 	s.t.Helper()
 	_, err := s.services(a).Patch(background, harness.Name, types.JSONPatchType, fmt.Appendf(nil, format, args...), metav1.PatchOptions{})
 	require.NoError(s.t, err)
 }
 
 // remove deletes the Services, and waits until they are gone.
-func (s *stage) remove(apps ...*app) {
+func (s *testEnv) remove(apps ...*app) {
 	s.t.Helper()
 	for _, a := range apps {
 		require.NoError(s.t, s.services(a).Delete(background, harness.Name, metav1.DeleteOptions{}))
@@ -162,18 +162,18 @@ func (s *stage) remove(apps ...*app) {
 	s.apps = slices.DeleteFunc(slices.Clone(s.apps), func(a *app) bool { return slices.Contains(apps, a) })
 }
 
-func (s *stage) app(name string) *app {
+func (s *testEnv) app(name string) *app {
 	return s.apps[slices.IndexFunc(s.apps, func(a *app) bool { return a.name == name })]
 }
 
 // event waits for an event on the Service whose message contains the text.
-func (s *stage) event(a *app, reason, text string) {
+func (s *testEnv) event(a *app, reason, text string) {
 	s.t.Helper()
 	s.Event(s.t, a.namespace(), harness.Name, reason, text)
 }
 
 // addresses returns the first port on each address in the status.
-func (s *stage) addresses(a *app) (all []netip.AddrPort) {
+func (s *testEnv) addresses(a *app) (all []netip.AddrPort) {
 	s.t.Helper()
 	for _, ingress := range s.service(a).Status.LoadBalancer.Ingress {
 		all = append(all, netip.AddrPortFrom(netip.MustParseAddr(ingress.IP), uint16(a.manifest.Spec.Ports[0].Port)))
@@ -182,7 +182,7 @@ func (s *stage) addresses(a *app) (all []netip.AddrPort) {
 }
 
 // awaitAddress waits until the status begins with an address that the app has not had.
-func (s *stage) awaitAddress(a *app) {
+func (s *testEnv) awaitAddress(a *app) {
 	s.t.Helper()
 	s.awaitStatus(a, "a new address", func(status corev1.ServiceStatus) bool {
 		return len(status.LoadBalancer.Ingress) > 0 && status.LoadBalancer.Ingress[0].IP != a.at.Addr().String()
@@ -193,7 +193,7 @@ func (s *stage) awaitAddress(a *app) {
 	}
 }
 
-func (s *stage) awaitStatus(a *app, what string, reached func(corev1.ServiceStatus) bool) {
+func (s *testEnv) awaitStatus(a *app, what string, reached func(corev1.ServiceStatus) bool) {
 	s.t.Helper()
 	poll.Until(s.t, what+" for "+a.name, func() error {
 		if status := s.service(a).Status; !reached(status) {
