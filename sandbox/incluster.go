@@ -40,7 +40,8 @@ func Isolated(ctx context.Context, program string, args ...string) *exec.Cmd {
 func checkIsolation(interfaces []net.Interface) error {
 	for _, i := range interfaces {
 		if i.Flags&net.FlagLoopback == 0 {
-			return fmt.Errorf("a foreign controller could leave the sandbox through the interface %s: run the sandbox in a network namespace that has only loopback", i.Name)
+			return fmt.Errorf("a foreign controller could leave the sandbox through the interface %s: "+
+				"run the sandbox in a network namespace that has only loopback", i.Name)
 		}
 	}
 	return nil

@@ -61,7 +61,8 @@ func TestSandboxOnOCI(t *testing.T) {
 	defer response.Body.Close()
 	require.Equal(t, http.StatusOK, response.StatusCode, "kube-proxy reports on itself")
 
-	requireRights(t, s, map[string]string{"list secrets": "yes", "watch secrets": "no", "list endpointslices": "no", "patch services": "yes", "update services": "no"})
+	requireRights(t, s, map[string]string{"list secrets": "yes", "watch secrets": "no",
+		"list endpointslices": "no", "patch services": "yes", "update services": "no"})
 	for _, host := range s.OCI.Hosts() {
 		response, err := (&http.Client{Transport: s.CloudProxy.Transport()}).Get("https://" + host)
 		require.NoError(t, err)

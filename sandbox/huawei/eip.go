@@ -353,7 +353,8 @@ func (c *Cloud) associateEIP(r *request) (reply, error) {
 		ID   string `json:"associate_instance_id"`
 	}
 	_, err := r.unwrap("publicip", &option)
-	if err = cmp.Or(err, oneOf("associate_instance_type", option.Type, "ELB", "PORT"), check(option.ID != "", "Parameter associate_instance_id is required.")); err != nil {
+	if err = cmp.Or(err, oneOf("associate_instance_type", option.Type, "ELB", "PORT"),
+		check(option.ID != "", "Parameter associate_instance_id is required.")); err != nil {
 		return nil, err
 	}
 	if option.Type == "ELB" {

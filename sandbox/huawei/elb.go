@@ -72,7 +72,8 @@ func checkELBQuota(kind string, quota, wanted int) error {
 }
 
 func (p Protection) checkProtection() error {
-	return cmp.Or(oneOf("protection_status", p.ProtectionStatus, "", "nonProtection", "consoleProtection"), maxLength("protection_reason", p.ProtectionReason, 255))
+	return cmp.Or(oneOf("protection_status", p.ProtectionStatus, "", "nonProtection", "consoleProtection"),
+		maxLength("protection_reason", p.ProtectionReason, 255))
 }
 
 func checkAdminState(up bool) error { return check(up, "Parameter admin_state_up can only be true.") }
@@ -134,7 +135,8 @@ func (c *Cloud) checkFlavor(layer, id string) error {
 		return nil
 	}
 	flavor, err := c.needFlavor(id)
-	return cmp.Or(err, check(strings.HasPrefix(flavor.Type, layer), "Flavor %s is not of type %s.", id, layer), check(!flavor.SoldOut, "Flavor %s is sold out.", id),
+	return cmp.Or(err, check(strings.HasPrefix(flavor.Type, layer), "Flavor %s is not of type %s.", id, layer),
+		check(!flavor.SoldOut, "Flavor %s is sold out.", id),
 		check(!c.opts.RefusesElasticFlavors || !flavor.elastic(), "Flavor %s is elastic, and needs a minimum flavor.", id))
 }
 

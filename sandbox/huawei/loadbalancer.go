@@ -116,7 +116,8 @@ func (c *Cloud) updateBalancer(r *request) (reply, error) {
 			"l4_flavor_id", "l7_flavor_id", "ipv6_vip_virsubnet_id", "ipv6_bandwidth", "elb_virsubnet_ids", "ip_target_enable"))
 	}
 	if err = cmp.Or(missing, err, sent.nonEmpty("l4_flavor_id", "l7_flavor_id", "ipv6_vip_virsubnet_id", "vip_subnet_cidr_id"),
-		check(!sent.has("vip_subnet_cidr_id") || lb.Dedicated && old.SubnetID == "", "The sandbox takes vip_subnet_cidr_id only for a dedicated load balancer that has none."),
+		check(!sent.has("vip_subnet_cidr_id") || lb.Dedicated && old.SubnetID == "",
+			"The sandbox takes vip_subnet_cidr_id only for a dedicated load balancer that has none."),
 		checkTexts(lb.Name, lb.Description), lb.checkProtection(), c.checkFlavor("L4", lb.L4FlavorID), c.checkFlavor("L7", lb.L7FlavorID),
 		c.checkFlavorUpdate(old, lb),
 		check(lb.IPTargets || !old.IPTargets, "Parameter ip_target_enable cannot be turned off."),
@@ -130,7 +131,8 @@ func (c *Cloud) updateBalancer(r *request) (reply, error) {
 	}
 	if lb.IPv6NetworkID != old.IPv6NetworkID {
 		plan := portPlan{cloud: c}
-		if err := cmp.Or(check(c.primaryPortID(lb.ID) != old.IPv6PortID, "The only address of a load balancer cannot be changed."), c.planIPv6VIP(&plan, &lb)); err != nil {
+		if err := cmp.Or(check(c.primaryPortID(lb.ID) != old.IPv6PortID, "The only address of a load balancer cannot be changed."),
+			c.planIPv6VIP(&plan, &lb)); err != nil {
 			return nil, err
 		}
 		c.db.ports.remove(old.IPv6PortID)

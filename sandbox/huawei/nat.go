@@ -185,8 +185,10 @@ func (rule DNATRule) checkAgainst(other *DNATRule) error {
 	sameEIP := other.EIPID == rule.EIPID
 	return cmp.Or(
 		check(!sameEIP || other.GatewayID == rule.GatewayID, "Floating IP %s is used by another gateway.", rule.EIPID),
-		withCode("NAT.0305", check(!sameEIP || !clash(rule.ExternalPort, other.ExternalPort), "Rule %s has the same floating IP, external port and protocol.", other.ID)),
-		withCode("NAT.0304", check(other.Target != rule.Target || !clash(rule.InternalPort, other.InternalPort), "Rule %s has the same target, internal port and protocol.", other.ID)),
+		withCode("NAT.0305", check(!sameEIP || !clash(rule.ExternalPort, other.ExternalPort),
+			"Rule %s has the same floating IP, external port and protocol.", other.ID)),
+		withCode("NAT.0304", check(other.Target != rule.Target || !clash(rule.InternalPort, other.InternalPort),
+			"Rule %s has the same target, internal port and protocol.", other.ID)),
 	)
 }
 

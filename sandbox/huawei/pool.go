@@ -107,7 +107,8 @@ func completePool(pool *Pool, lb LoadBalancer, sent fields) error {
 	if sent.has("connection_drain") {
 		pool.Drain.Timeout = cmp.Or(pool.Drain.Timeout, 300)
 		errs = append(errs, inRange("connection_drain timeout", pool.Drain.Timeout, 10, 4000),
-			check(!pool.Drain.Enabled || lb.Dedicated && !layer7(pool.Protocol), "Parameter connection_drain applies to TCP and UDP pools of dedicated load balancers only."))
+			check(!pool.Drain.Enabled || lb.Dedicated && !layer7(pool.Protocol),
+				"Parameter connection_drain applies to TCP and UDP pools of dedicated load balancers only."))
 	}
 	if pool.SlowStart.Enabled {
 		pool.SlowStart.Duration = cmp.Or(pool.SlowStart.Duration, 30)

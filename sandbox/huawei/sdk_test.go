@@ -63,7 +63,8 @@ func TestTheSDKBuildsADedicatedLoadBalancerThatServesAndDeletesIt(t *testing.T) 
 	const name = "a b+c/é&=~"
 	lb := must(c.CreateLoadBalancer(&model.CreateLoadBalancerRequest{Body: &model.CreateLoadBalancerRequestBody{Loadbalancer: &model.CreateLoadBalancerOption{
 		Name: new(name), VipSubnetCidrId: &subnet, AvailabilityZoneList: f.Zones(), Tags: &[]model.Tag{{Key: new("k"), Value: new("v")}},
-		Publicip: &model.CreateLoadBalancerPublicIpOption{NetworkType: "5_bgp", Bandwidth: &model.CreateLoadBalancerBandwidthOption{Name: new("b"), Size: new(int32(5))}},
+		Publicip: &model.CreateLoadBalancerPublicIpOption{NetworkType: "5_bgp",
+			Bandwidth: &model.CreateLoadBalancerBandwidthOption{Name: new("b"), Size: new(int32(5))}},
 	}}})).Loadbalancer
 	listener := must(c.CreateListener(&model.CreateListenerRequest{Body: &model.CreateListenerRequestBody{Listener: &model.CreateListenerOption{
 		LoadbalancerId: lb.Id, Protocol: "TCP", ProtocolPort: new(int32(80)),
@@ -114,12 +115,14 @@ func TestTheSDKBindsAnEIPToASharedLoadBalancer(t *testing.T) {
 		Loadbalancer: &v2model.CreateLoadbalancerReq{VipSubnetId: f.DefaultSubnet().IPv4SubnetID},
 	}})).Loadbalancer
 	made := must(eips.CreatePublicip(&eipmodel.CreatePublicipRequest{Body: &eipmodel.CreatePublicipRequestBody{
-		Publicip:  &eipmodel.CreatePublicipOption{Type: "5_bgp"},
-		Bandwidth: &eipmodel.CreatePublicipBandwidthOption{Name: new("b"), Size: new(int32(1)), ShareType: eipmodel.GetCreatePublicipBandwidthOptionShareTypeEnum().PER},
+		Publicip: &eipmodel.CreatePublicipOption{Type: "5_bgp"},
+		Bandwidth: &eipmodel.CreatePublicipBandwidthOption{Name: new("b"), Size: new(int32(1)),
+			ShareType: eipmodel.GetCreatePublicipBandwidthOptionShareTypeEnum().PER},
 	}})).Publicip
 	require.Equal(t, "PENDING_CREATE", made.Status.Value())
 	update := func(option eipmodel.UpdatePublicipOption) string {
-		return must(eips.UpdatePublicip(&eipmodel.UpdatePublicipRequest{PublicipId: *made.Id, Body: &eipmodel.UpdatePublicipsRequestBody{Publicip: &option}})).Publicip.Status.Value()
+		return must(eips.UpdatePublicip(&eipmodel.UpdatePublicipRequest{PublicipId: *made.Id,
+			Body: &eipmodel.UpdatePublicipsRequestBody{Publicip: &option}})).Publicip.Status.Value()
 	}
 	require.Equal(t, "DOWN", update(eipmodel.UpdatePublicipOption{PortId: &lb.VipPortId, Alias: new("x")}), "an alias hides the port")
 	require.Equal(t, "ELB", update(eipmodel.UpdatePublicipOption{PortId: &lb.VipPortId}))

@@ -53,7 +53,8 @@ func (rules tagRules) add(have Tags, more []tag) (Tags, error) {
 		if err := cmp.Or(
 			check(t.Key != "" && !repeated, "Tag key %q is empty or repeated.", t.Key),
 			maxLength("tag key", t.Key, maxTagKey), maxLength("tag value", t.Value, rules.maxValue),
-			check(rules.characters.MatchString(t.Key+t.Value) && t.Key == strings.TrimSpace(t.Key), "Tag %q with value %q has a character that is not allowed.", t.Key, t.Value),
+			check(rules.characters.MatchString(t.Key+t.Value) && t.Key == strings.TrimSpace(t.Key),
+				"Tag %q with value %q has a character that is not allowed.", t.Key, t.Value),
 		); err != nil {
 			return nil, err
 		}
@@ -174,7 +175,8 @@ func (k tagged[T]) search(c *Cloud, r *request) (reply, error) {
 		Tags   []tagQuery `json:"tags"`
 	}{Limit: 1000}
 	_, err := decode(r.body, &body)
-	if err = cmp.Or(err, oneOf("action", body.Action, "filter", "count"), inRange("limit", body.Limit, 1, 1000), check(body.Offset >= 0, "Parameter offset is negative.")); err != nil {
+	if err = cmp.Or(err, oneOf("action", body.Action, "filter", "count"), inRange("limit", body.Limit, 1, 1000),
+		check(body.Offset >= 0, "Parameter offset is negative.")); err != nil {
 		return nil, err
 	}
 	rows := k.table(c).where(func(row *T) bool {

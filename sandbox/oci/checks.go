@@ -21,7 +21,8 @@ func (c *Cloud) checkConsistency(before, lb Balancer) error {
 	for _, set := range sorted(lb.BackendSets) {
 		err = cmp.Or(err, lb.checkCertificate(set.TLS, false),
 			c.checkLimit(prefix+"-backends-per-set", len(before.BackendSets[set.Name].Backends), len(set.Backends)),
-			check(lb.Kind == LB || lb.IPVersion == DualStack || lb.IPVersion == set.IPVersion, "Backend set %s has an IP version that the load balancer lacks.", set.Name))
+			check(lb.Kind == LB || lb.IPVersion == DualStack || lb.IPVersion == set.IPVersion,
+				"Backend set %s has an IP version that the load balancer lacks.", set.Name))
 	}
 	all := sorted(lb.Listeners)
 	for i, l := range all {

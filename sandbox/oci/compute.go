@@ -26,7 +26,8 @@ type attachment struct {
 func (i Instance) attachments() []attachment {
 	return mapped(i.VNICs, func(vnic VNIC) attachment {
 		a := attachment{
-			Meta:               Meta{ID: derivedID(vnic.ID, "vnicattachment"), CompartmentID: i.CompartmentID, Name: vnic.Name, State: "ATTACHED", Created: vnic.Created},
+			Meta: Meta{ID: derivedID(vnic.ID, "vnicattachment"), CompartmentID: i.CompartmentID,
+				Name: vnic.Name, State: "ATTACHED", Created: vnic.Created},
 			AvailabilityDomain: i.AvailabilityDomain, InstanceID: i.ID, SubnetID: vnic.SubnetID, VNICID: vnic.ID,
 		}
 		switch i.State {

@@ -54,20 +54,23 @@ func TestTheAddressesOfAnInstance(t *testing.T) {
 	run(t, oci.Options{}, func(t *testing.T, f *fixture) {
 		ctx := t.Context()
 		i := must(f.AddInstance(oci.InstanceSpec{
-			Name: "rich", Preemptible: true, VNICSpec: oci.VNICSpec{PublicIP: true, IPv6: true, HostnameLabel: "rich", SecondaryIPs: 1}, SecondaryVNICs: []oci.VNICSpec{{}},
+			Name: "rich", Preemptible: true, VNICSpec: oci.VNICSpec{PublicIP: true, IPv6: true, HostnameLabel: "rich", SecondaryIPs: 1},
+			SecondaryVNICs: []oci.VNICSpec{{}},
 		}))
 		attachments := must(f.compute.ListVnicAttachments(ctx, core.ListVnicAttachmentsRequest{CompartmentId: f.compartment, InstanceId: &i.ID})).Items
 		require.Len(t, attachments, 2)
 		vnic := must(f.vcn.GetVnic(ctx, core.GetVnicRequest{VnicId: attachments[1].VnicId})).Vnic
 		require.True(t, *vnic.IsPrimary)
-		require.Equal(t, []string{i.Address.String(), i.PublicAddress.String(), i.IPv6Address.String()}, []string{*vnic.PrivateIp, *vnic.PublicIp, vnic.Ipv6Addresses[0]})
+		require.Equal(t, []string{i.Address.String(), i.PublicAddress.String(), i.IPv6Address.String()},
+			[]string{*vnic.PrivateIp, *vnic.PublicIp, vnic.Ipv6Addresses[0]})
 
 		private := must(f.vcn.ListPrivateIps(ctx, core.ListPrivateIpsRequest{VnicId: vnic.Id})).Items
 		require.Len(t, private, 2)
 		require.Equal(t, "rich", *private[1].HostnameLabel)
 		require.Len(t, must(f.vcn.ListIpv6s(ctx, core.ListIpv6sRequest{SubnetId: vnic.SubnetId})).Items, 3)
 		domain := must(f.identity.ListAvailabilityDomains(ctx, identity.ListAvailabilityDomainsRequest{CompartmentId: f.compartment})).Items[0].Name
-		public := must(f.vcn.ListPublicIps(ctx, core.ListPublicIpsRequest{CompartmentId: f.compartment, Scope: "AVAILABILITY_DOMAIN", AvailabilityDomain: domain})).Items
+		public := must(f.vcn.ListPublicIps(ctx,
+			core.ListPublicIpsRequest{CompartmentId: f.compartment, Scope: "AVAILABILITY_DOMAIN", AvailabilityDomain: domain})).Items
 		require.Equal(t, private[1].Id, public[0].AssignedEntityId)
 		subnets := must(f.vcn.ListSubnets(ctx, core.ListSubnetsRequest{CompartmentId: f.compartment, VcnId: new(f.DefaultVCN().ID)})).Items
 		require.Equal(t, "10.0.16.0/20", *subnets[0].CidrBlock)

@@ -42,7 +42,8 @@ func conflict(code, format string, args ...any) error {
 }
 
 func unauthenticated(reason string) error {
-	return refuse(http.StatusUnauthorized, "NotAuthenticated", "The required information to complete authentication was not provided or was incorrect: %s.", reason)
+	return refuse(http.StatusUnauthorized, "NotAuthenticated",
+		"The required information to complete authentication was not provided or was incorrect: %s.", reason)
 }
 
 // errNotFound is the same for what is missing and what is forbidden.

@@ -99,7 +99,8 @@ func (c *Cloud) AddInstance(spec InstanceSpec) (Instance, error) {
 			i.Preemptible.Action.Type = "TERMINATE"
 		}
 		_, taken := c.instances.rows[i.ID]
-		if err = cmp.Or(err, check(spec.Name != "", "An instance needs a name."), check(!taken, "The id %s is taken.", i.ID), c.checkCompartment(i.CompartmentID)); err != nil {
+		if err = cmp.Or(err, check(spec.Name != "", "An instance needs a name."),
+			check(!taken, "The id %s is taken.", i.ID), c.checkCompartment(i.CompartmentID)); err != nil {
 			return Instance{}, err
 		}
 		var public []PublicIP

@@ -41,7 +41,8 @@ func TestAPolicyAllowsOnlyWhatItGrants(t *testing.T) {
 			return err
 		}
 		const groups, vcns = "Allow group a to manage network-security-groups in tenancy\n", "Allow group a to manage vcns in tenancy"
-		for _, policy := range []string{"", groups, groups + "Allow group a to use vcns in tenancy", groups + vcns + " where any {request.permission = 'VCN_DETACH'}"} {
+		for _, policy := range []string{"", groups, groups + "Allow group a to use vcns in tenancy",
+			groups + vcns + " where any {request.permission = 'VCN_DETACH'}"} {
 			f.refused(create(policy), http.StatusNotFound, "NotAuthorizedOrNotFound")
 		}
 		require.NoError(t, create(groups+vcns+" where any {request.permission = 'VCN_ATTACH'}"))

@@ -33,7 +33,8 @@ func TestTrafficNeedsARuleAtEveryHop(t *testing.T) {
 		web, front, back := f.createLB(f.lbDetails()), f.BalancerSubnet(), f.NodeSubnet()
 		require.Equal(t, oci.HealthCritical, web.BackendSets["set"].Backends[0].Health)
 		require.Len(t, web.Addresses, 1)
-		complete := [3]string{tcpRule("source", netip.PrefixFrom(visitor, 32), 80), tcpRule("destination", back.CIDR, nodePort), tcpRule("source", front.CIDR, nodePort)}
+		complete := [3]string{tcpRule("source", netip.PrefixFrom(visitor, 32), 80),
+			tcpRule("destination", back.CIDR, nodePort), tcpRule("source", front.CIDR, nodePort)}
 		for lacking := range complete {
 			rules := complete
 			rules[lacking] = ""
@@ -55,7 +56,8 @@ func TestTrafficNeedsARuleAtEveryHop(t *testing.T) {
 func TestGroupsAdmitEachOther(t *testing.T) {
 	run(t, oci.Options{}, func(t *testing.T, f *fixture) {
 		front := must(f.AddSecurityGroup("front",
-			oci.SecurityRule{Direction: oci.Ingress, Protocol: "6", Source: "0.0.0.0/0"}, oci.SecurityRule{Direction: oci.Egress, Protocol: "all", Destination: "10.0.0.0/16"}))
+			oci.SecurityRule{Direction: oci.Ingress, Protocol: "6", Source: "0.0.0.0/0"},
+			oci.SecurityRule{Direction: oci.Egress, Protocol: "all", Destination: "10.0.0.0/16"}))
 		back := must(f.AddSecurityGroup("back", oci.SecurityRule{Direction: oci.Ingress, Protocol: "6", Source: front.ID, SourceType: oci.OtherGroup}))
 		require.NoError(t, f.SetInstanceGroups(f.nodes[1].ID, back.ID))
 		details := f.lbDetails()
@@ -113,9 +115,10 @@ func TestTLSOnBothSides(t *testing.T) {
 		secured := &lb.SslConfigurationDetails{CertificateName: cert.CertificateName}
 		socket := must(f.Network().ListenTCP(netip.AddrPortFrom(f.nodes[0].Address, 30443)))
 		pair := must(must(tlsproxy.NewAuthority()).Certificate("pod"))
-		server := &http.Server{TLSConfig: &tls.Config{Certificates: []tls.Certificate{*pair}}, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			_, _ = io.WriteString(w, r.Proto+" "+r.Header.Get("X-Team"))
-		})}
+		server := &http.Server{TLSConfig: &tls.Config{Certificates: []tls.Certificate{*pair}},
+			Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				_, _ = io.WriteString(w, r.Proto+" "+r.Header.Get("X-Team"))
+			})}
 		go func() { _ = server.ServeTLS(socket, "", "") }()
 		defer server.Close()
 

@@ -15,9 +15,10 @@ import (
 var slow = oci.Options{ProvisionTime: 20 * time.Second, UpdateTime: 10 * time.Second}
 
 func (f *fixture) addListener(id, name string, port int, etag *string) (*string, error) {
-	created, err := f.lb.CreateListener(f.t.Context(), lb.CreateListenerRequest{LoadBalancerId: &id, IfMatch: etag, CreateListenerDetails: lb.CreateListenerDetails{
-		Name: &name, Port: &port, Protocol: new("TCP"), DefaultBackendSetName: new("set"),
-	}})
+	created, err := f.lb.CreateListener(f.t.Context(),
+		lb.CreateListenerRequest{LoadBalancerId: &id, IfMatch: etag, CreateListenerDetails: lb.CreateListenerDetails{
+			Name: &name, Port: &port, Protocol: new("TCP"), DefaultBackendSetName: new("set"),
+		}})
 	return created.OpcWorkRequestId, err
 }
 

@@ -60,7 +60,8 @@ func requireCheapRestart(s *testEnv, reads int) {
 	s.stop()
 	// The conditions are removed here. When they are back, the new process has synced each Service.
 	for name := range s.backends {
-		_, err := s.Client.CoreV1().Services(namespace).Patch(t.Context(), name, types.MergePatchType, []byte(`{"status":{"conditions":null}}`), metav1.PatchOptions{}, "status")
+		_, err := s.Client.CoreV1().Services(namespace).Patch(t.Context(), name, types.MergePatchType,
+			[]byte(`{"status":{"conditions":null}}`), metav1.PatchOptions{}, "status")
 		require.NoError(t, err)
 	}
 	got := s.measure(func() {

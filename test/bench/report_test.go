@@ -33,7 +33,8 @@ func (r report) add(w work, c contender, got result) {
 
 // print writes Markdown tables, in which each figure is the median of its own column.
 func (r report) print(out io.Writer) {
-	fmt.Fprintf(out, "\nSimulated cloud (%s): %s a call, %s to provision. %s/%s, %d cores.\n", r.cloud, r.latency, r.provision, runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
+	fmt.Fprintf(out, "\nSimulated cloud (%s): %s a call, %s to provision. %s/%s, %d cores.\n",
+		r.cloud, r.latency, r.provision, runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	var all, limited, delays [][]any
 	for _, w := range r.works {
 		for _, c := range r.contenders {
@@ -55,7 +56,8 @@ func (r report) print(out io.Writer) {
 			}
 		}
 	}
-	printTable(out, all, "Work", "Contender", "Verified runs", "Time", "Reads", "Writes", "TLS connections", "Peak memory", "CPU", "Tuned peer / time", "Floor", "Time / floor")
+	printTable(out, all, "Work", "Contender", "Verified runs", "Time", "Reads", "Writes",
+		"TLS connections", "Peak memory", "CPU", "Tuned peer / time", "Floor", "Time / floor")
 	printTable(out, limited, "Under the limit", "Calls accepted", "Calls throttled", "The limit allows those in", "Time / that")
 	printTable(out, delays, "Endpoint to members", "Changes", "p50", "p99", "Longest")
 }

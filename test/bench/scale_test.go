@@ -117,6 +117,7 @@ func printScale(results []scaleResult) {
 	printTable(os.Stdout, rows, heads...)
 	if len(results) == 2 {
 		small, large := results[0].total(), results[1].total()
-		fmt.Printf("\nTen times the cluster costs %s the CPU and %.2fx the memory.\n", ratio(large.CPU, small.CPU), float64(large.PeakMemory)/float64(small.PeakMemory))
+		fmt.Printf("\nTen times the cluster costs %s the CPU and %.2fx the memory.\n",
+			ratio(large.CPU, small.CPU), float64(large.PeakMemory)/float64(small.PeakMemory))
 	}
 }

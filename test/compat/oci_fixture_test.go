@@ -98,7 +98,8 @@ func replayOCI(t *testing.T, cloud *oci.Cloud, scenario string, n names) *corev1
 	for name, more := range f.Rules {
 		id := cloud.State().SecurityList(name).ID
 		rules := rulesOf(t, cloud, id)
-		require.NoError(t, cloud.Replay(http.MethodPut, "iaas", "/securityLists/"+id, ociRules{union(rules.Ingress, more.Ingress), union(rules.Egress, more.Egress)}, nil))
+		require.NoError(t, cloud.Replay(http.MethodPut, "iaas", "/securityLists/"+id,
+			ociRules{union(rules.Ingress, more.Ingress), union(rules.Egress, more.Egress)}, nil))
 	}
 	return service
 }

@@ -93,7 +93,8 @@ func supplyNodeGroup(t *testing.T, cloud *oci.Cloud, n names) {
 
 func supplyOpenGroup(t *testing.T, cloud *oci.Cloud, n names) {
 	front, err := cloud.AddSecurityGroup("open",
-		oci.SecurityRule{Direction: oci.Ingress, Protocol: "all", Source: "0.0.0.0/0"}, oci.SecurityRule{Direction: oci.Egress, Protocol: "all", Destination: "0.0.0.0/0"})
+		oci.SecurityRule{Direction: oci.Ingress, Protocol: "all", Source: "0.0.0.0/0"},
+		oci.SecurityRule{Direction: oci.Egress, Protocol: "all", Destination: "0.0.0.0/0"})
 	require.NoError(t, err)
 	n["openGroup.id"] = front.ID
 	groupOfNodes(t, cloud, "behind-open", oci.SecurityRule{Direction: oci.Ingress, Protocol: "all", Source: front.ID, SourceType: oci.OtherGroup})

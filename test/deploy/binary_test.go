@@ -32,7 +32,8 @@ func clone(t *testing.T) (dir, commit string) {
 	}
 	harness.Output(t, harness.Root(t), nil, "cp", "go.mod", "go.sum", "Makefile", ".gitignore", origin)
 	git := func(args ...string) string {
-		return harness.Output(t, origin, []string{"GIT_CONFIG_GLOBAL=" + os.DevNull}, "git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
+		return harness.Output(t, origin, []string{"GIT_CONFIG_GLOBAL=" + os.DevNull},
+			"git", append([]string{"-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...)
 	}
 	git("init")
 	git("add", ".")
@@ -112,7 +113,8 @@ func unpack(t *testing.T, archive string) string {
 	outer, err := layout.ImageIndexFromPath(folder)
 	require.NoError(t, err)
 	require.NoError(t, validate.Index(outer))
-	images, err := partial.FindImages(must(outer.ImageIndex(must(outer.IndexManifest()).Manifests[0].Digest)), match.Platforms(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}))
+	images, err := partial.FindImages(must(outer.ImageIndex(must(outer.IndexManifest()).Manifests[0].Digest)),
+		match.Platforms(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}))
 	require.NoError(t, err)
 	require.Len(t, images, 1)
 	config := must(images[0].ConfigFile()).Config

@@ -28,7 +28,8 @@ func TestTheChartRefusesBadValuesByName(t *testing.T) {
 		"configNamespace has no":    {image, "--set=provider=oci,configNamespace=huawei-cloud-provider"},
 		"needs Kubernetes 1.30":     {image, "--set=features.admissionPolicy=true", "--kube-version=1.29.4"},
 	} {
-		output, err := exec.Command(harness.Helm(t), append([]string{"template", "hawser", "../../deploy/chart", "--kube-version=1.34.3"}, args...)...).CombinedOutput()
+		output, err := exec.Command(harness.Helm(t),
+			append([]string{"template", "hawser", "../../deploy/chart", "--kube-version=1.34.3"}, args...)...).CombinedOutput()
 		assert.Error(t, err)
 		assert.Contains(t, string(output), want)
 	}
@@ -64,7 +65,8 @@ func TestManifests(t *testing.T) {
 		harness.Output(t, "", []string{"KUBECONFIG=" + plane.Kubeconfig, "HELM_CACHE_HOME=" + dir}, harness.Helm(t), args...)
 	}
 	helm("install", "ccm", "../../deploy/chart", "--namespace=cloud", "--create-namespace", "--values=testdata/every-value.yaml")
-	require.Equal(t, "cloud hawser", kubectl("get", "servicemonitor,prometheusrule", "-A", "-o=jsonpath={.items[0].metadata.namespace} {.items[1].spec.groups[0].name}"))
+	require.Equal(t, "cloud hawser", kubectl("get", "servicemonitor,prometheusrule", "-A",
+		"-o=jsonpath={.items[0].metadata.namespace} {.items[1].spec.groups[0].name}"))
 	require.Equal(t, `{"keep-eip":true}`, kubectl("-n", "kube-system", "get", "configmap", "loadbalancer-config", "-o=jsonpath={.data.loadBalancerOption}"))
 	for namespace, want := range map[string]string{"default": "yes\n", "kube-system": "no\n"} {
 		answer, _ := plane.Kubectl(t.Context(), "auth", "can-i", "get", "secrets", "-n", namespace, "--as=system:serviceaccount:cloud:ccm")

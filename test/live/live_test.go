@@ -65,7 +65,8 @@ func (s *liveEnv) testNotFound(t *testing.T) {
 func (s *liveEnv) testListingLag(t *testing.T) {
 	groups, name := s.cloud.IPGroups(), "hawser-live-"+uuid.NewString()
 	// An interrupt must not cut off the reply that names what is to be deleted.
-	created, err := groups.Create(context.Background(), model.IPGroupFields{Name: name, Entries: []model.IPEntry{{IP: unusedRange}}, EnterpriseProjectID: s.config.EnterpriseProjectID})
+	created, err := groups.Create(context.Background(),
+		model.IPGroupFields{Name: name, Entries: []model.IPEntry{{IP: unusedRange}}, EnterpriseProjectID: s.config.EnterpriseProjectID})
 	require.NoError(t, err, "if the cloud did not answer, look for the IP group %s and delete it", name)
 	t.Cleanup(func() {
 		require.NoError(t, groups.Delete(context.Background(), created.ID), "delete the IP group %s", name)

@@ -50,7 +50,8 @@ func (w *world) churn() {
 }
 
 func (w *world) expose(name, app string, edits ...edit) {
-	s := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Selector: map[string]string{"app": app}}}
+	s := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Selector: map[string]string{"app": app}}}
 	for _, edit := range edits {
 		edit(s)
 	}

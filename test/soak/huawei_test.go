@@ -107,7 +107,8 @@ func (w *huaweiCloud) addForeignResources() (touches func(sim.Call) bool, descri
 	ids := []string{twin, w.console("vpc", "/v1/{p}/publicips", "publicip",
 		`{"type":"5_bgp","alias":"hawser-v1-`+foreignUID+`.0123456789ab"},"bandwidth":{"name":"theirs","size":5,"share_type":"PER"}`)}
 	for lb, description := range map[string]string{twin: mark, w.existingLB: ""} {
-		listener := w.console("elb", "/v3/{p}/elb/listeners", "listener", fmt.Sprintf(`{"loadbalancer_id":%q,"description":%q,"protocol":"TCP","protocol_port":80}`, lb, description))
+		listener := w.console("elb", "/v3/{p}/elb/listeners", "listener",
+			fmt.Sprintf(`{"loadbalancer_id":%q,"description":%q,"protocol":"TCP","protocol_port":80}`, lb, description))
 		ids = append(ids, listener, w.console("elb", "/v3/{p}/elb/pools", "pool", fmt.Sprintf(
 			`{"listener_id":%q,"description":%q,"protocol":"TCP","lb_algorithm":"ROUND_ROBIN"}`, listener, description)))
 	}

@@ -202,7 +202,8 @@ func TestAStrayKeyBesideTheRightOneOnlyWarns(t *testing.T) {
 
 func TestAnEmptyKeyThatGuardsIsAnError(t *testing.T) {
 	for _, empty := range []string{"", " ", ",", "[]"} {
-		for _, key := range []string{rangesKey, "hawser.io/tls-secret", elb + "cert-id", elb + "default-tls-container-ref", elb + "protocol-port", elb + "client-ca-cert-id"} {
+		for _, key := range []string{rangesKey, "hawser.io/tls-secret", elb + "cert-id",
+			elb + "default-tls-container-ref", elb + "protocol-port", elb + "client-ca-cert-id"} {
 			assert.Contains(t, about(key, onHuawei(key, empty)), "error: is empty")
 		}
 		for _, key := range []string{rangesKey, lb + "internal", lb + "ssl-ports", lb + "tls-secret", lb + "security-list-management-mode"} {
@@ -259,7 +260,8 @@ func TestKeysOfOtherCloudsAndToolsStaySilent(t *testing.T) {
 	assert.Empty(t, onLB(with(huaweiKeys, common...)...))
 	assert.Empty(t, onNLB(with(huaweiKeys, common...)...))
 
-	assert.Contains(t, about("hawser.io/health-check-path", onHuawei("hawser.io/health-check-path", "/up")), "warning: ignored: Hawser reads it on Oracle Cloud only")
+	assert.Contains(t, about("hawser.io/health-check-path", onHuawei("hawser.io/health-check-path", "/up")),
+		"warning: ignored: Hawser reads it on Oracle Cloud only")
 }
 
 func TestAMisspeltFieldIsAnError(t *testing.T) {

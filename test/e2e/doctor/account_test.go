@@ -16,7 +16,8 @@ var accountFaults = []fault{
 	}},
 	{"wrong key", func(t *testing.T, a *harness.App) {
 		a.Cloud.AddKey(sim.Key{Access: "ANOTHERACCESSKEY0001", Secret: "right"})
-		diagnoses(t, a.Cluster, configWith(t, a.Cluster, "access-key=ANOTHERACCESSKEY0001", "secret-key=wrong"), cause{"credentials", "check access-key and secret-key"})
+		diagnoses(t, a.Cluster, configWith(t, a.Cluster, "access-key=ANOTHERACCESSKEY0001", "secret-key=wrong"),
+			cause{"credentials", "check access-key and secret-key"})
 		require.False(t, a.Cloud.Locked("ANOTHERACCESSKEY0001"))
 	}},
 	{"wrong project", func(t *testing.T, a *harness.App) {

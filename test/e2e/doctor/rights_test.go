@@ -57,7 +57,8 @@ func TestRights(t *testing.T) {
 		a := c.App(t)
 		a.Run(t, "-n", metav1.NamespaceSystem, "create", "configmap", "loadbalancer-config", `--from-literal=loadBalancerOption={"lb-algorithm":"SOURCE_IP"}`)
 		// The framework does not start without this other ConfigMap.
-		a.Run(t, "-n", metav1.NamespaceSystem, "create", "rolebinding", "reader", "--role=extension-apiserver-authentication-reader", "--serviceaccount=kube-system:"+sandbox.ControllerAccount)
+		a.Run(t, "-n", metav1.NamespaceSystem, "create", "rolebinding", "reader",
+			"--role=extension-apiserver-authentication-reader", "--serviceaccount=kube-system:"+sandbox.ControllerAccount)
 		grant := withoutRight(t, c, "configmaps")
 		a.Expose()
 		a.Event("InvalidDefaults", "may not list configmaps")

@@ -64,7 +64,8 @@ var serviceFaults = []fault{
 		diagnoses(t, a.Cluster, nil, cause{"node port", "answer the health check"})
 	}},
 	{"a Secret that only the operator may read", func(t *testing.T, a *harness.App) {
-		a.Run(t, "patch", "clusterrole", sandbox.ControllerRole, "--type=json", `-p=[{"op":"test","path":"/rules/0/resources/4","value":"secrets"},{"op":"remove","path":"/rules/0/resources/4"}]`)
+		a.Run(t, "patch", "clusterrole", sandbox.ControllerRole,
+			"--type=json", `-p=[{"op":"test","path":"/rules/0/resources/4","value":"secrets"},{"op":"remove","path":"/rules/0/resources/4"}]`)
 		certificate := traffic.NewCertificate(t, "shop.example")
 		a.Run(t, "-n", a.Namespace, "create", "secret", "generic", "tls", "--type=kubernetes.io/tls",
 			"--from-literal=tls.crt="+string(certificate.Chain), "--from-literal=tls.key="+string(certificate.Key))

@@ -142,7 +142,8 @@ func Port(protocol corev1.Protocol, port int32) func(*corev1.Service) {
 // Expose creates the Service with the port TCP 80. It does not wait for the load balancer.
 func (a *App) Expose(edits ...func(*corev1.Service)) *corev1.Service {
 	a.t.Helper()
-	s := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: Name}, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Selector: map[string]string{"app": Name}}}
+	s := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: Name},
+		Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer, Selector: map[string]string{"app": Name}}}
 	Port(corev1.ProtocolTCP, 80)(s)
 	for _, edit := range edits {
 		edit(s)

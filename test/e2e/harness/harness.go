@@ -228,7 +228,8 @@ func (c *Cluster) Event(t *testing.T, namespace, name, reason, text string) (mes
 // LetMetricsBeRead lets the controller check a scraper's token, which the role of Oracle's controller does not.
 func (c *Cluster) LetMetricsBeRead(t *testing.T) {
 	t.Helper()
-	c.Run(t, "create", "clusterrolebinding", "metrics-"+rand.String(5), "--clusterrole=system:auth-delegator", "--serviceaccount=kube-system:"+sandbox.ControllerAccount)
+	c.Run(t, "create", "clusterrolebinding", "metrics-"+rand.String(5),
+		"--clusterrole=system:auth-delegator", "--serviceaccount=kube-system:"+sandbox.ControllerAccount)
 }
 
 // InternetClient is a client on the internet.
@@ -238,7 +239,8 @@ func (c *Cluster) InternetClient(t *testing.T) traffic.Client {
 
 func (c *Cluster) addNamespace(t *testing.T) string {
 	t.Helper()
-	namespace, err := c.Client.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}, metav1.CreateOptions{})
+	namespace, err := c.Client.CoreV1().Namespaces().Create(t.Context(),
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}, metav1.CreateOptions{})
 	require.NoError(t, err)
 	return namespace.Name
 }

@@ -175,5 +175,6 @@ func requireNothingForbidden(t *testing.T, auditLog, right string) {
 		}
 	}
 	require.Empty(t, slices.Compact(slices.Sorted(slices.Values(forbidden))))
-	require.Subset(t, slices.Compact(slices.Sorted(slices.Values(used))), []string{"delete nodes", "patch services/status", right, "watch secrets", "create tokenreviews"})
+	require.Subset(t, slices.Compact(slices.Sorted(slices.Values(used))),
+		[]string{"delete nodes", "patch services/status", right, "watch secrets", "create tokenreviews"})
 }

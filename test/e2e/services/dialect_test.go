@@ -132,7 +132,8 @@ func ociDialect(c *oci.Cloud) dialect {
 	return dialect{
 		public: harness.Annotate(), forUDP: ociNLB, tls: harness.Annotate(ociLB+"ssl-ports", "80", ociLB+"tls-secret", "shop"),
 		withGroup: func(t *testing.T) edit { return ociOwnGroup(t, c) }, keeping: ociNLB,
-		probingPods: harness.Annotate("hawser.io/health-check-protocol", "TCP", "hawser.io/health-check-port", "node-port"), forOnePod: 3, provider: "oci", examples: "examples/oci",
+		probingPods: harness.Annotate("hawser.io/health-check-protocol", "TCP", "hawser.io/health-check-port", "node-port"),
+		forOnePod:   3, provider: "oci", examples: "examples/oci",
 		destroy: func(n *sandbox.Node) error { return c.RemoveInstance(n.Instance.ID) },
 		classes: []*string{nil},
 		words: words{
@@ -161,7 +162,8 @@ func ociDialect(c *oci.Cloud) dialect {
 		removeBackend: func(t *testing.T) {
 			all := c.State().Balancers
 			b := all[len(all)-1]
-			require.NoError(t, c.Console(http.MethodDelete, "lb", "/loadBalancers/"+b.ID+"/backendSets/TCP-80/backends/"+b.BackendSets["TCP-80"].Backends[0].Name, nil, nil))
+			require.NoError(t, c.Console(http.MethodDelete, "lb",
+				"/loadBalancers/"+b.ID+"/backendSets/TCP-80/backends/"+b.BackendSets["TCP-80"].Backends[0].Name, nil, nil))
 		},
 		exhaust: func() func() {
 			c.SetLimit(oci.Count100Mbps, 0)

@@ -123,6 +123,7 @@ func kindsOfService(t *testing.T, a *harness.App) map[string][]edit {
 	require.NoError(t, err)
 	eip, err := a.Cloud.AddEIP(sim.EIPSpec{})
 	require.NoError(t, err)
-	kinds["dnat"] = []edit{harness.Annotate("elb.class", "dnat", "natgateway.id", gateway.ID), func(s *corev1.Service) { s.Spec.LoadBalancerIP = eip.Address.String() }}
+	kinds["dnat"] = []edit{harness.Annotate("elb.class", "dnat", "natgateway.id", gateway.ID),
+		func(s *corev1.Service) { s.Spec.LoadBalancerIP = eip.Address.String() }}
 	return kinds
 }
