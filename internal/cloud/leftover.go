@@ -46,6 +46,11 @@ func (s *OrphanScan) NoteRefusal(kind string, err error) {
 	}
 }
 
+// NoteFailure records that a kind of resource which the cluster is likely to have could not be listed.
+func (s *OrphanScan) NoteFailure(kind string, err error) {
+	s.Unlisted = append(s.Unlisted, Unlisted{Kind: kind, Error: Describe(err), Needed: true})
+}
+
 // Feature is what a [Leftover] was made for.
 type Feature string
 

@@ -181,3 +181,11 @@ func (v *Value[T]) start(ctx context.Context) {
 		close(f.done)
 	}()
 }
+
+// Latest returns the later of two times, to combine two bounds on the age of a value.
+func Latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -32,7 +32,7 @@ func (f *Firewall) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 			continue
 		}
 		if err != nil {
-			s.Unlisted = append(s.Unlisted, cloud.Unlisted{Kind: "interfaces in security group " + listed.ID, Error: cloud.Describe(err), Needed: true})
+			s.NoteFailure("interfaces in security group "+listed.ID, err)
 			continue
 		}
 		for _, port := range ports {

@@ -21,7 +21,7 @@ func (g NodeGroupScanner) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	}
 	ports, err := g.Client.SecuredPorts().In(ctx, g.GroupID)
 	if err != nil {
-		s.Unlisted = append(s.Unlisted, cloud.Unlisted{Kind: "interfaces in security group " + g.GroupID, Error: cloud.Describe(err), Needed: true})
+		s.NoteFailure("interfaces in security group "+g.GroupID, err)
 		return nil
 	}
 	recorded := map[string]bool{}

@@ -67,7 +67,7 @@ func (l Leftovers) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	}
 	err := l.addPairs(ctx, s, hops)
 	if err != nil {
-		s.Unlisted = append(s.Unlisted, cloud.Unlisted{Kind: "address pairs", Error: cloud.Describe(err), Needed: true})
+		s.NoteFailure("address pairs", err)
 	}
 	return nil
 }

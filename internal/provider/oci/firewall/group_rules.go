@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/listing"
 )
@@ -15,7 +16,7 @@ func (f *Firewall) groupRules(ctx context.Context, id string, notBefore time.Tim
 	f.mu.Lock()
 	edited := f.edited[id]
 	f.mu.Unlock()
-	return listing.Read(ctx, f.rules.Of(id), listing.Latest(notBefore, edited))
+	return listing.Read(ctx, f.rules.Of(id), cache.Latest(notBefore, edited))
 }
 
 // editGroup adds rules before it removes any, except revoked rules that no new rule replaces. id is read when the step runs.
@@ -80,7 +81,7 @@ func (f *Firewall) noteEdit(id string, err error) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.edited[id] = listing.Latest(f.edited[id], at)
+	f.edited[id] = cache.Latest(f.edited[id], at)
 }
 
 // removeRules is the only way to remove rules from an NSG. The call takes no etag, so their marks are checked just before it.

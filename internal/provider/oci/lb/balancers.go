@@ -172,7 +172,7 @@ func (b *Balancers) fresh() time.Time { return time.Now().Add(-b.timing.Poll) }
 
 func (p *planner) rulesNotBefore() time.Time {
 	if p.spec.Access.Guarded() && slices.ContainsFunc(p.writes, func(w *write) bool { return w.opens }) {
-		return listing.Latest(p.snapshot.NotBefore, p.fresh())
+		return cache.Latest(p.snapshot.NotBefore, p.fresh())
 	}
 	return p.snapshot.NotBefore
 }

@@ -11,9 +11,9 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/backends"
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/firewall"
-	"hawser.io/hawser/internal/provider/oci/listing"
 )
 
 // This file handles backends on Nodes outside the cloud.
@@ -66,7 +66,7 @@ func (p *planner) checkOutsideReach(ctx context.Context, port *portPlan) {
 	if len(outside) == 0 || len(p.network.subnets) == 0 {
 		return
 	}
-	notBefore := listing.Latest(time.Now().Add(-firewall.TrustedFor), p.snapshot.NotBefore)
+	notBefore := cache.Latest(time.Now().Add(-firewall.TrustedFor), p.snapshot.NotBefore)
 	front, err := p.firewall.RulesAt(ctx, p.frontEnd(), notBefore)
 	if err != nil {
 		return

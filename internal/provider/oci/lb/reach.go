@@ -12,10 +12,10 @@ import (
 	"k8s.io/utils/ptr"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/config"
 	"hawser.io/hawser/internal/provider/oci/firewall"
-	"hawser.io/hawser/internal/provider/oci/listing"
 	"hawser.io/hawser/internal/provider/oci/spec"
 	"hawser.io/hawser/internal/setting"
 )
@@ -124,7 +124,7 @@ func (p *planner) missingFor(ctx context.Context, front firewall.Rules, port *po
 		}
 	}
 	// All Services share the rules of the nodes, so a drift check reads those again.
-	end, rulesNotBefore := firewall.End{Subnets: []api.Subnet{subnet}}, listing.Latest(notBefore, p.snapshot.NotBefore)
+	end, rulesNotBefore := firewall.End{Subnets: []api.Subnet{subnet}}, cache.Latest(notBefore, p.snapshot.NotBefore)
 	node, err := p.firewall.RulesAt(ctx, end, rulesNotBefore)
 	if err != nil || len(p.missingRules(front, node, port, b, protocol)) == 0 {
 		return nil, err

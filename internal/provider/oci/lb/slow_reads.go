@@ -92,7 +92,7 @@ func (p *planner) healthOf(ctx context.Context, port *portPlan) (api.SetHealth, 
 	value := p.health.sets.Of(setKey{p.balancer.ID, port.set.Name})
 	// The cloud lists only the backends that do not pass, so an answer from before a backend was added would show it as healthy.
 	changed := p.cache.Touched(p.balancer.ID)
-	health, _, err := value.Within(ctx, listing.Latest(p.fresh(), changed), slowReadTimeout)
+	health, _, err := value.Within(ctx, cache.Latest(p.fresh(), changed), slowReadTimeout)
 	if older, at, known := value.Peek(); errors.Is(err, cache.ErrSlow) && known && time.Since(at) < healthAge && !at.Before(changed) {
 		return older, nil
 	}

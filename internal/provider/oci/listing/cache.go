@@ -175,11 +175,3 @@ func (c *Cache[S, T]) note(scope S, started time.Time, err error) time.Time {
 	}
 	return c.refused[scope]
 }
-
-// Latest returns the later of two times.
-func Latest(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
