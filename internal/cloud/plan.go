@@ -81,16 +81,6 @@ func (p *Plan) Report(problems ...Problem) {
 // Done reports whether nothing is left to do or to wait for.
 func (p *Plan) Done() bool { return len(p.Steps) == 0 && p.Waiting == nil }
 
-// Inherit takes over the problems that only the plan before this one could know of: the passing ones,
-// and after a release all, since what was kept has lost its mark.
-func (p *Plan) Inherit(before *Plan, release bool) {
-	for _, problem := range before.Problems {
-		if (release || problem.Transient) && !slices.Contains(p.Problems, problem) {
-			p.Problems = append(p.Problems, problem)
-		}
-	}
-}
-
 // Summarize lists the first few items and counts the rest, to keep events and logs short.
 func Summarize(items []string) string {
 	const shown = 5

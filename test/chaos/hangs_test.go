@@ -66,7 +66,7 @@ func (w *world) syncPastHang(busy []*service, hung *atomic.Pointer[string], foll
 		deadline := time.Now().Add(followWithin)
 		for follower.followed = (time.Time{}); follower.followed.IsZero() && time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 			conclude = w.pass(follower, pace{}).run(ctx, k)
-			k.unlock()
+			k.locker.Unlock()
 		}
 		if follower.followed.IsZero() || follower.followed.After(deadline) {
 			w.violate("%s did not follow its backends within %s, while another's %s hung", follower, followWithin, *hung.Load())

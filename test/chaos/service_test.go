@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/reconcile"
 	"hawser.io/hawser/test/rig"
 )
 
@@ -126,9 +127,9 @@ type service struct {
 	// due is set while the core would have the Service in its queue, and notBefore while a drift check is owed.
 	due       bool
 	notBefore time.Time
-	// lock is the one that its unfinished work needs, and pace that of its worker.
-	lock string
-	pace pace
+	// locker remembers the lock that its unfinished work needs. pace is that of its worker.
+	locker *reconcile.Locker
+	pace   pace
 	// watching is set while it is due only because its plan watches something.
 	watching bool
 	// mayMove is set while an edit or a loss in the console justifies another address.

@@ -66,7 +66,7 @@ func (w *world) findAndDelete(ctx context.Context, k *worker, sw sweep) error {
 	if err != nil {
 		return err
 	}
-	sweeper := orphans.Sweep{View: v, Servers: w.provider.inventory(), Lock: func(name string) (func(), bool) { return k.unlock, k.lock(name) }}
+	sweeper := orphans.Sweep{View: v, Servers: w.provider.inventory(), Locker: w.newLocker()}
 	for _, old := range sw.named {
 		sweeper.IDs = append(sweeper.IDs, string(old.UID))
 	}

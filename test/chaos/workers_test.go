@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"runtime/debug"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/reconcile"
 	"hawser.io/hawser/test/rig"
 )
 
@@ -37,8 +39,8 @@ type worker struct {
 	phase time.Duration
 	// act describes the Service as the worker found it. Its writes are judged by that.
 	act act
-	// locking is set until it has the plan that it will apply.
-	locking bool
+	// locker is that of its Service. A sweep unlocks its own.
+	locker *reconcile.Locker
 }
 
 // job runs on a worker. It returns what the test's own goroutine must do once it has ended.
@@ -81,7 +83,7 @@ func (k *worker) do(j job) (conclude func()) {
 			conclude = w.requireNoViolation
 		}
 		k.awaitPhase()
-		k.unlock()
+		k.locker.Unlock()
 		w.workers = slices.DeleteFunc(w.workers, func(other *worker) bool { return other == k })
 	}()
 	time.Sleep(k.delay)
@@ -154,66 +156,44 @@ func (k *worker) announce() *sentWrite {
 	}
 }
 
-// lock reports whether the worker holds the lock. The empty name needs none.
-func (k *worker) lock(name string) bool {
-	if name == "" {
-		return true
+// newLocker needs no wake-up, since workers poll.
+func (w *world) newLocker() *reconcile.Locker { return w.locks.NewLocker(func() {}) }
+
+// reconcileInTurn stands for the work queue: it runs the job again until no other worker holds its lock.
+func reconcileInTurn(ctx context.Context, job reconcile.Job) (reconcile.Result, error) {
+	job.Locker = ctx.Value(workerKey{}).(*worker).locker
+	for {
+		if job.Locker.TryLock() {
+			result, err := reconcile.Run(ctx, job)
+			if !errors.Is(err, reconcile.ErrLocked) {
+				return result, err
+			}
+		}
+		job.Locker.Unlock()
+		time.Sleep(lockPoll)
 	}
-	if k.w.locks[name] == nil {
-		k.w.locks[name] = k
-	}
-	return k.w.locks[name] == k
 }
 
-func (k *worker) unlock() {
-	for name, holder := range k.w.locks {
-		if holder == k {
-			delete(k.w.locks, name)
-			k.w.freedAt[name] = time.Now()
-		}
-	}
-}
+// phasedBalancers ends each plan in its worker's own microseconds, in which the worker then takes the lock.
+type phasedBalancers struct{ cloud.Balancers }
 
-// lockingBalancers gives a pass of the rig the locks that the core's reconcile takes.
-type lockingBalancers struct{ cloud.Balancers }
-
-func (b lockingBalancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.Plan, error) {
-	k := ctx.Value(workerKey{}).(*worker)
-	plan := func() (*cloud.Plan, error) {
-		defer k.awaitPhase()
-		return b.Balancers.Plan(ctx, snapshot)
-	}
-	if !k.locking {
-		return plan()
-	}
-	k.locking = false
-	for s := k.act.by; ; {
-		for !k.lock(s.lock) {
-			k.unlock()
-			time.Sleep(lockPoll)
-		}
-		held, began := s.lock, time.Now()
-		p, err := plan()
-		if err != nil || len(p.Steps) == 0 {
-			return p, err
-		}
-		s.lock = p.Lock
-		// As in the core, a plan stands if nobody else has held its lock while it was made.
-		if k.lock(s.lock) && (held == s.lock || k.w.freedAt[s.lock].Before(began)) {
-			return p, nil
-		}
-	}
+func (b phasedBalancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.Plan, error) {
+	defer ctx.Value(workerKey{}).(*worker).awaitPhase()
+	return b.Balancers.Plan(ctx, snapshot)
 }
 
 // pass is the job of syncing a Service once.
 func (w *world) pass(s *service, at pace) job {
 	return job{at, func(ctx context.Context, k *worker) func() {
-		k.act, k.locking = w.actFor(s), true
+		if s.locker == nil {
+			s.locker = w.newLocker()
+		}
+		k.act, k.locker = w.actFor(s), s.locker
 		before := s.addresses()
 		s.due = false
 		plan, err := s.Pass(ctx, s.notBefore)
 		if err == nil && plan.Done() {
-			s.lock = ""
+			s.locker = nil
 		}
 		return func() { w.conclude(s, before, plan, err) }
 	}}

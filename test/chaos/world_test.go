@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/reconcile"
 	"hawser.io/hawser/sandbox/calls"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
@@ -71,9 +72,7 @@ type world struct {
 	// concurrent is set if the Services that are due sync at the same time.
 	concurrent bool
 	workers    []*worker
-	// locks holds who has each lock, and freedAt when it was last given back.
-	locks   map[string]*worker
-	freedAt map[string]time.Time
+	locks      *reconcile.Locks
 	// thenSweep is the sweep with which a scenario goes on, once its Services have nothing left to do.
 	thenSweep *sweep
 	// sent holds each *sentWrite by its time.
@@ -94,11 +93,11 @@ type world struct {
 
 func newWorld(t testing.TB, on platform, h *history) *world {
 	w := &world{platform: on, certificates: map[int]traffic.Certificate{}, nodePort: 30000, accepted: map[int64]act{}}
-	w.locks, w.freedAt, w.podRanges = map[string]*worker{}, map[string]time.Time{}, routedRanges
+	w.locks, w.podRanges = reconcile.NewLocks(), routedRanges
 	w.machines, w.programs = map[string][]netip.Addr{}, map[program]io.Closer{}
 	w.dualStack = on.dualStack || h != nil && h.oneIn(2)
 	w.provider = on.open(t, w, h)
-	w.OwnPrograms, w.Balancers = true, lockingBalancers{w.Balancers}
+	w.OwnPrograms, w.Balancers, w.Reconcile = true, phasedBalancers{w.Balancers}, reconcileInTurn
 	if !w.dualStack {
 		for i := range w.Nodes {
 			w.Nodes[i].InternalIPs = w.Nodes[i].InternalIPs[:1]
@@ -244,9 +243,9 @@ func (w *world) restart() {
 	time.Sleep(lease)
 	w.ctx, w.kill = context.WithCancel(context.Background())
 	w.Restart()
-	w.Balancers, w.keyRefused = lockingBalancers{w.Balancers}, false
+	w.Balancers, w.keyRefused = phasedBalancers{w.Balancers}, false
 	for _, s := range w.present() {
-		s.due, s.lock = true, ""
+		s.due, s.locker = true, nil
 		// Only memory tells a DNAT rule that is being replaced from a new port, which a faulty Service does not get.
 		if s.class == dnat && len(w.ledger.entrancesOf(s)) < len(s.ports) {
 			s.proven = false

@@ -15,6 +15,7 @@ func TestPackagesReachOnlyWhatTheyMay(t *testing.T) {
 		"cmd/hawser":              {module + "sandbox", module + "test"},
 		"cmd/hawser-sandbox":      {module + "internal/provider", module + "internal/cloud", "github.com/huaweicloud"},
 		"internal/controller/...": {module + "internal/provider", "github.com/huaweicloud"},
+		"internal/reconcile":      {module + "internal/provider", module + "internal/controller"},
 		"internal/provider/...":   {module + "internal/controller", "k8s.io/client-go/kubernetes", "k8s.io/client-go/rest"},
 	} {
 		out, err := exec.Command("go", "list", "-deps", module+packages).Output()

@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/netip"
@@ -15,6 +16,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
+	"hawser.io/hawser/internal/reconcile"
 	"hawser.io/hawser/internal/setting"
 	"hawser.io/hawser/sandbox/calls"
 	"hawser.io/hawser/sandbox/network"
@@ -56,6 +58,8 @@ type Cluster struct {
 	Kept int
 	// OwnPrograms is set by a test that runs the programs on nodes and pods itself.
 	OwnPrograms bool
+	// Reconcile is [reconcile.Run]. A test with several workers wraps it, to give each job a Locker.
+	Reconcile func(context.Context, reconcile.Job) (reconcile.Result, error)
 
 	connect  func() (cloud.Balancers, *inventory.Inventory)
 	services []*Service
@@ -64,7 +68,7 @@ type Cluster struct {
 
 func newCluster(t testing.TB, simulator Simulator, connect func() (cloud.Balancers, *inventory.Inventory)) *Cluster {
 	r := &Cluster{
-		T: t, Simulator: simulator, connect: connect, ClusterID: "cluster-1", ClusterName: "kubernetes",
+		T: t, Simulator: simulator, connect: connect, Reconcile: reconcile.Run, ClusterID: "cluster-1", ClusterName: "kubernetes",
 		Defaults: &setting.Defaults{}, Secrets: map[string]cloud.Secret{}, running: map[netip.AddrPort]*workload.Server{},
 	}
 	t.Cleanup(func() {

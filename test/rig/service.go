@@ -21,6 +21,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/reconcile"
 	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/traffic"
 )
@@ -194,23 +195,12 @@ func (s *Service) reconcile(ctx context.Context, notBefore time.Time) (*cloud.Pl
 	ctx, snapshot := klog.NewContext(ctx, klog.Logger{}), s.Snapshot()
 	s.startPrograms()
 	snapshot.NotBefore = notBefore
-	plan, err := s.rig.Balancers.Plan(ctx, snapshot)
+	makePlan := func(ctx context.Context) (*cloud.Plan, error) { return s.rig.Balancers.Plan(ctx, snapshot) }
+	result, err := s.rig.Reconcile(ctx, reconcile.Job{Plan: makePlan, Approve: s.approve, Outcome: makePlan, Release: s.deleted})
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(result.StepErr, err)
 	}
-	if len(plan.Steps) > 0 {
-		first := plan
-		if !first.OnlyFollowsBackends() {
-			s.applied = nil
-		}
-		s.Finalizers, s.placement = []string{Finalizer}, cmp.Or(first.Placement, s.placement)
-		_, applyErr := first.Apply(ctx)
-		if plan, err = s.rig.Balancers.Plan(ctx, snapshot); err != nil {
-			return nil, errors.Join(applyErr, err)
-		}
-		plan.Inherit(first, s.deleted)
-		err = applyErr
-	}
+	plan, err := result.Plan, result.StepErr
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -226,6 +216,17 @@ func (s *Service) reconcile(ctx context.Context, notBefore time.Time) (*cloud.Pl
 		}
 	}
 	return plan, err
+}
+
+// approve records what the controller writes to a Service before the first cloud write.
+func (s *Service) approve(plan *cloud.Plan) ([]cloud.Step, string, error) {
+	if !plan.OnlyFollowsBackends() {
+		s.applied = nil
+	}
+	if len(plan.Steps) > 0 {
+		s.Finalizers, s.placement = []string{Finalizer}, cmp.Or(plan.Placement, s.placement)
+	}
+	return plan.Steps, "", nil
 }
 
 // Readiness is the verdict of a drift check that applies nothing, for a Service that has just been edited.

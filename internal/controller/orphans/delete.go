@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/reconcile"
 )
 
 // patience bounds the deletion of one orphan, with its waits for the cloud.
@@ -20,20 +21,16 @@ const patience = 10 * time.Minute
 // attempts lets a deletion outlast a passing fault, or the late news that a step of an earlier sweep has failed.
 const attempts = 3
 
-// errLocked is a wait for a Service that writes to the same load balancer.
-var errLocked = &cloud.Pending{What: "a Service that writes to the same load balancer", After: time.Second}
-
 // deleter applies plans until nothing of an orphan is left.
 type deleter struct {
-	plan func(ctx context.Context, o *Orphan, notBefore time.Time) (*cloud.Plan, error)
-	// whyWanted and lock are nil without a cluster.
+	plan      func(ctx context.Context, o *Orphan, notBefore time.Time) (*cloud.Plan, error)
 	whyWanted func(*Orphan) string
-	lock      func(name string) (unlock func(), ok bool)
+	locker    *reconcile.Locker
 }
 
 // Delete deletes an orphan that is not spared, and records the outcome in it.
 func (s *Sweep) Delete(ctx context.Context, o *Orphan) {
-	deleter{plan: s.plan, whyWanted: s.whyWantedNow, lock: s.Lock}.delete(ctx, o)
+	deleter{plan: s.plan, whyWanted: s.whyWantedNow, locker: s.Locker}.delete(ctx, o)
 }
 
 // deleteOrphans takes those with a load balancer last, since one stays while it has another Service's listeners.
@@ -93,24 +90,30 @@ func sleep(ctx context.Context, d time.Duration) bool {
 // advance applies one plan. It returns a [cloud.Pending] while another must follow.
 // sent holds the steps that the cloud has accepted since the last failure.
 func (d deleter) advance(ctx context.Context, o *Orphan, notBefore time.Time, sent map[string]bool) error {
-	plan, unlock, err := d.planUnderLock(ctx, o, notBefore)
+	defer d.locker.Unlock()
+	result, err := reconcile.Run(ctx, reconcile.Job{
+		Locker:     d.locker,
+		AlwaysLock: true,
+		Plan:       func(ctx context.Context) (*cloud.Plan, error) { return d.plan(ctx, o, notBefore) },
+		Approve: func(plan *cloud.Plan) ([]cloud.Step, string, error) {
+			if plan.Waiting != nil {
+				return nil, "", plan.Waiting
+			}
+			// A restore may have come since the search.
+			if why := d.whyWanted(o); why != "" {
+				return nil, "", cloud.StillNeeded(why)
+			}
+			return plan.Steps, "", nil
+		},
+	})
+	if why, needed := errors.AsType[cloud.StillNeeded](err); needed {
+		o.KeepReason = string(why)
+		return nil
+	}
 	if err != nil {
 		return err
 	}
-	defer unlock()
-	if plan.Waiting != nil {
-		return plan.Waiting
-	}
-	// A restore may have come since the search.
-	if d.whyWanted != nil {
-		wanted := d.whyWanted(o)
-		if wanted != "" {
-			o.KeepReason = wanted
-			return nil
-		}
-	}
-	done, err := plan.Apply(ctx)
-	for _, step := range done {
+	for _, step := range result.Done {
 		text := step.String()
 		if sent[text] {
 			return errors.New("the cloud accepted a change but does not show it: " + text)
@@ -120,16 +123,16 @@ func (d deleter) advance(ctx context.Context, o *Orphan, notBefore time.Time, se
 			o.Done = append(o.Done, text)
 		}
 	}
-	for _, problem := range plan.Problems {
+	for _, problem := range result.Plan.Problems {
 		if problem.Reason == cloud.ReasonResourceKept {
 			o.KeepReason = problem.Message
 		}
 	}
-	if err == nil && len(done) > 0 {
+	if result.StepErr == nil && len(result.Done) > 0 {
 		// The cloud may only have accepted them.
 		return &cloud.Pending{What: "the deletion to finish"}
 	}
-	return err
+	return result.StepErr
 }
 
 func (s *Sweep) whyWantedNow(o *Orphan) string {
@@ -141,26 +144,6 @@ func (s *Sweep) whyWantedNow(o *Orphan) string {
 		return ""
 	}
 	return indexUsers(services).whyWanted(o)
-}
-
-// planUnderLock returns a plan that was made while the lock that it needs was held.
-func (d deleter) planUnderLock(ctx context.Context, o *Orphan, notBefore time.Time) (_ *cloud.Plan, unlock func(), _ error) {
-	held, unlock := "", func() {}
-	for {
-		plan, err := d.plan(ctx, o, notBefore)
-		if err == nil && (d.lock == nil || plan.Lock == "" || plan.Lock == held) {
-			return plan, unlock, nil
-		}
-		unlock()
-		if err != nil {
-			return nil, nil, err
-		}
-		var ok bool
-		if unlock, ok = d.lock(plan.Lock); !ok {
-			return nil, nil, errLocked
-		}
-		held = plan.Lock
-	}
 }
 
 // plan is the deletion of an orphan, by the planner that deletes for a Service.

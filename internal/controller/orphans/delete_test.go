@@ -13,6 +13,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/reconcile"
 	"hawser.io/hawser/internal/setting"
 	"hawser.io/hawser/test/fakecluster"
 	"hawser.io/hawser/test/fakecluster/fakeview"
@@ -23,7 +24,8 @@ type oneBalancer struct {
 	cloud.Balancers
 	guest, deleted bool
 	// faults is how many deletes fail first.
-	faults int
+	faults    int
+	afterPlan func()
 }
 
 func (*oneBalancer) OwnedResources(context.Context, string, time.Time) ([]cloud.OwnedResource, error) {
@@ -34,6 +36,9 @@ func (c *oneBalancer) Plan(context.Context, *cloud.Snapshot) (*cloud.Plan, error
 	plan := &cloud.Plan{Lock: "lb-1"}
 	if !c.guest && !c.deleted {
 		plan.Steps = []cloud.Step{{Verb: cloud.Delete, Resource: "lb-1", Apply: c.remove}}
+	}
+	if c.afterPlan != nil {
+		c.afterPlan()
 	}
 	return plan, nil
 }
@@ -73,11 +78,9 @@ func restore(t *testing.T, s *Sweep) {
 func TestSweepPlansUnlocked(t *testing.T) {
 	for _, joins := range []bool{false, true} {
 		withSweep(t, func(t *testing.T, s *Sweep, c *oneBalancer) {
-			s.Lock = func(string) (func(), bool) {
-				// The last holder of the lock has just put a listener on it.
-				c.guest = joins
-				return func() {}, true
-			}
+			s.Locker = reconcile.NewLocks().NewLocker(func() {})
+			// The last holder of the lock puts a listener on it just after the first plan.
+			c.afterPlan = func() { c.guest = joins }
 			s.Delete(t.Context(), find(t, s))
 			require.Equal(t, !joins, c.deleted)
 		})

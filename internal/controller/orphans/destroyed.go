@@ -146,7 +146,7 @@ func (d *Destroyed) askAtHand(ctx context.Context, found []Orphan) (refusal stri
 
 // Delete deletes what the report does not spare, and records the outcome in it.
 func (d *Destroyed) Delete(ctx context.Context, r *Report) {
-	deleteOrphans(ctx, r.Orphans, deleter{plan: d.plan}.delete)
+	deleteOrphans(ctx, r.Orphans, deleter{plan: d.plan, whyWanted: func(*Orphan) string { return "" }}.delete)
 	removeLeftovers(ctx, r.Leftovers)
 }
 

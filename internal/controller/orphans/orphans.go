@@ -18,6 +18,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/reconcile"
 )
 
 // Orphan is what is left of one Service.
@@ -61,8 +62,8 @@ type Sweep struct {
 	View *view.View
 	// Servers tells whether an orphan forwards to another cluster.
 	Servers *inventory.Inventory
-	// Lock, if set, takes the lock on a resource that Services may write to. It does not wait.
-	Lock func(name string) (unlock func(), ok bool)
+	// Locker is nil for a command.
+	Locker *reconcile.Locker
 
 	// unwanted holds, by UID, since when every search has found that nothing wants an orphan.
 	unwanted map[string]time.Time

@@ -36,14 +36,14 @@ func backsOff(err error) bool {
 }
 
 // due returns the part of a plan that need not wait for the retry. The backends of a load balancer that serves must follow meanwhile.
-func (b backOff) due(asked revision, plan *cloud.Plan) *cloud.Plan {
+func (b backOff) due(asked revision, plan *cloud.Plan) []cloud.Step {
 	switch {
 	case b.err == nil || !time.Now().Before(b.until) || b.asked != asked:
-		return plan
+		return plan.Steps
 	case len(plan.Addresses) == 0 || describe(plan.Steps) == b.steps:
-		return &cloud.Plan{}
+		return nil
 	case describeSettings(plan) == b.settings:
-		return &cloud.Plan{Steps: plan.IndependentBackendSteps()}
+		return plan.IndependentBackendSteps()
 	}
-	return plan
+	return plan.Steps
 }

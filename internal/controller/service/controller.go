@@ -19,6 +19,7 @@ import (
 	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/process/panics"
+	"hawser.io/hawser/internal/reconcile"
 )
 
 // Options configures the controller.
@@ -42,10 +43,10 @@ type key = types.NamespacedName
 type controller struct {
 	Options
 	view   *view.View
-	queues *queues
+	queues *reconcile.Queues
 	// failures paces retries, and watches the looks at something that the cloud changes by itself.
 	failures, watches workqueue.TypedRateLimiter[key]
-	locks             locks
+	locks             *reconcile.Locks
 
 	mu      sync.Mutex
 	tracked map[key]*tracked
@@ -71,13 +72,12 @@ type tracked struct {
 	// edited is set if the Service itself has changed since the last sync began.
 	// unfinished is set while it needs more than new backends, or its syncs fail.
 	edited, unfinished bool
-	// turn is the sync under way.
-	turn    *turn
+	// task is the sync under way.
+	task    *reconcile.Task
+	locker  *reconcile.Locker
 	backOff backOff
 	// repairing is set while the cloud works on a step that only drift called for, so that the next one counts as such too.
 	repairing bool
-	// lock is the one that its last plan needed.
-	lock string
 	// asked and deleted hold the steps so far of a change and of a release that take several syncs.
 	asked, deleted []cloud.Step
 	// secrets holds the versions that its last sync read.
@@ -100,15 +100,16 @@ type tracked struct {
 func Run(ctx context.Context, o Options) error {
 	c := &controller{
 		Options:    o,
-		queues:     newQueues(o.Workers),
+		queues:     reconcile.NewQueues("service", o.Workers),
 		failures:   workqueue.NewTypedItemExponentialFailureRateLimiter[key](time.Second, 5*time.Minute),
 		watches:    workqueue.NewTypedItemExponentialFailureRateLimiter[key](250*time.Millisecond, 5*time.Second),
+		locks:      reconcile.NewLocks(),
 		tracked:    map[key]*tracked{},
 		heldUp:     map[key]bool{},
 		departures: map[key][]departure{},
 		retiring:   map[types.UID]*corev1.Service{},
 	}
-	defer c.queues.shutDown()
+	defer c.queues.ShutDown()
 	var err error
 	c.view, err = view.Start(ctx, o.View, view.Handlers{Service: c.noteEdit, Gone: c.noteDeparture, Input: c.noteInput, All: c.noteNodes})
 	if err != nil {
@@ -116,8 +117,8 @@ func Run(ctx context.Context, o Options) error {
 	}
 	klog.FromContext(ctx).Info("Serving LoadBalancer Services", "clusterID", c.view.ClusterID, "workers", o.Workers)
 	var workers sync.WaitGroup
-	workers.Go(func() { c.queues.work(c.slowQueue, func(t *turn) { c.take(ctx, t) }) })
-	upkeep := cloud.WithQueue(ctx, c.queues.drift.name)
+	workers.Go(func() { c.queues.Run(c.slowQueue, func(t *reconcile.Task) { c.take(ctx, t) }) })
+	upkeep := cloud.WithQueue(ctx, c.queues.Drift.Name)
 	workers.Go(func() { c.sweepOrphans(upkeep) })
 	workers.Go(func() { c.watchQuotas(upkeep) })
 	drift := time.NewTicker(o.DriftPeriod)
@@ -127,7 +128,7 @@ func Run(ctx context.Context, o Options) error {
 		case now := <-drift.C:
 			c.checkDrift(now)
 		case <-ctx.Done():
-			c.queues.shutDown()
+			c.queues.ShutDown()
 			workers.Wait()
 			return nil
 		}
@@ -143,7 +144,7 @@ func (c *controller) noteEdit(k key) {
 	if t := c.tracked[k]; t != nil {
 		t.changed, t.edited = true, true
 	}
-	c.queues.events.Add(k)
+	c.queues.Events.Add(k)
 }
 
 // noteInput queues a Service that is served, after something that it depends on has changed.
@@ -153,7 +154,7 @@ func (c *controller) noteInput(k key) {
 	if t := c.tracked[k]; t != nil {
 		t.changed = true
 		c.watches.Forget(k)
-		c.queues.endpoints.Add(k)
+		c.queues.Endpoints.Add(k)
 	}
 }
 
@@ -163,7 +164,7 @@ func (c *controller) noteNodes() {
 	defer c.mu.Unlock()
 	for k, t := range c.tracked {
 		t.changed = true
-		c.queues.nodes.Add(k)
+		c.queues.Nodes.Add(k)
 	}
 }
 
@@ -173,20 +174,20 @@ func (c *controller) checkDrift(notBefore time.Time) {
 	defer c.mu.Unlock()
 	for k, t := range c.tracked {
 		t.notBefore = notBefore
-		c.queues.drift.Add(k)
+		c.queues.Drift.Add(k)
 	}
 }
 
 // slowQueue returns the queue for a Service that needs more than new backends, and nil for any other.
-func (c *controller) slowQueue(k key) *queue {
+func (c *controller) slowQueue(k key) *reconcile.Queue {
 	service := c.view.Service(k)
 	if service != nil && wantsBalancer(service) && len(service.Status.LoadBalancer.Ingress) == 0 {
-		return c.queues.creations
+		return c.queues.Creations
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if t := c.tracked[k]; t != nil && (t.edited || t.unfinished) {
-		return c.queues.changes
+		return c.queues.Changes
 	}
 	return nil
 }
@@ -198,13 +199,13 @@ func (c *controller) trackedAs(k key) *tracked {
 }
 
 // take syncs a Service, and queues it again if that leaves something to do.
-func (c *controller) take(ctx context.Context, turn *turn) {
+func (c *controller) take(ctx context.Context, task *reconcile.Task) {
 	if ctx.Err() != nil {
 		return
 	}
-	k, began := turn.key, time.Now()
+	k, began := task.Key, time.Now()
 	log := klog.FromContext(ctx).WithValues("service", klog.KRef(k.Namespace, k.Name))
-	err := c.syncSafely(cloud.WithQueue(klog.NewContext(ctx, log), turn.from.name), turn)
+	err := c.syncSafely(cloud.WithQueue(klog.NewContext(ctx, log), task.From.Name), task)
 	t := c.trackedAs(k)
 	if ctx.Err() != nil {
 		return
@@ -220,35 +221,38 @@ func (c *controller) take(ctx context.Context, turn *turn) {
 		c.failures.Forget(k)
 	case interrupted(err):
 	case backsOff(err):
-		c.queues.later.AddAfter(k, time.Until(t.backOff.until))
+		c.queues.AddAfter(k, time.Until(t.backOff.until))
 	case isPending && pending.Paced:
-		c.queues.later.AddAfter(k, pending.After)
+		c.queues.AddAfter(k, pending.After)
 	case isPending:
-		c.queues.later.AddAfter(k, max(pending.After, c.watches.When(k)))
+		c.queues.AddAfter(k, max(pending.After, c.watches.When(k)))
 	default:
 		delay := wait.Jitter(c.failures.When(k), 0.2)
 		log.Error(err, "Sync failed", "retryIn", delay.Round(time.Millisecond))
 		t.backOff.until = time.Now().Add(delay)
-		c.queues.later.AddAfter(k, delay)
+		c.queues.AddAfter(k, delay)
 	}
 }
 
+// errPreempted ends a drift check that has made way for other work on its Service.
+var errPreempted = &cloud.Pending{What: "more urgent work"}
+
 // interrupted reports whether a sync has given way to another, after which it is queued again.
 func interrupted(err error) bool {
-	return errors.Is(err, errLocked) || errors.Is(err, cloud.ErrPreempted)
+	return errors.Is(err, reconcile.ErrLocked) || errors.Is(err, errPreempted)
 }
 
 // syncSafely keeps a bug that one Service runs into from taking the others down.
-func (c *controller) syncSafely(ctx context.Context, turn *turn) error {
+func (c *controller) syncSafely(ctx context.Context, task *reconcile.Task) error {
 	var err error
 	bug := panics.Catch(ctx, func() error {
-		err = c.sync(ctx, turn)
+		err = c.sync(ctx, task)
 		return nil
 	})
 	if bug == nil {
 		return err
 	}
-	if service := c.view.Service(turn.key); service != nil {
+	if service := c.view.Service(task.Key); service != nil {
 		c.event(service, corev1.EventTypeWarning, cloud.ReasonSyncFailed, bug.Error())
 	}
 	return bug

@@ -61,7 +61,7 @@ func (c *controller) retireDeparted(ctx context.Context, k key) {
 	gone := t.service.DeepCopy()
 	gone.DeletionTimestamp = cmp.Or(gone.DeletionTimestamp, new(metav1.Now()))
 	c.retiring[t.uid] = gone
-	c.queues.changes.Add(t.key)
+	c.queues.Changes.Add(t.key)
 }
 
 // spareRestored stops the clean-up after an earlier Service if one arrives with its UID, or with its name and

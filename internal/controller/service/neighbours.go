@@ -36,7 +36,7 @@ func (c *controller) wakeHeldUp(except key) {
 	for k := range c.heldUp {
 		if k != except {
 			c.tracked[k].changed = true
-			c.queues.endpoints.Add(k)
+			c.queues.Endpoints.Add(k)
 		}
 	}
 }

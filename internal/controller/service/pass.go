@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/reconcile"
 )
 
 // pass is one round of planning and applying.
@@ -48,7 +49,7 @@ func (c *controller) begin(t *tracked, secrets map[string]cloud.Secret) (notBefo
 	nodesChanging, secretsChanged := c.view.NodesChanging(), t.secretsChanged(secrets)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if t.turn.from == c.queues.drift {
+	if t.task.From == c.queues.Drift {
 		notBefore, t.notBefore = t.notBefore, time.Time{}
 	}
 	if t.edited || !notBefore.IsZero() {
@@ -75,7 +76,7 @@ func (c *controller) end(t *tracked, p pass, err error) {
 		t.unfinished = failed || !p.plan.OnlyFollowsBackends()
 	}
 	if !t.notBefore.IsZero() && !interrupted(err) {
-		c.queues.drift.Add(t.key)
+		c.queues.Drift.Add(t.key)
 	}
 }
 
@@ -122,7 +123,7 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 func (c *controller) firstPlan(ctx context.Context, t *tracked, snapshot *cloud.Snapshot) (*cloud.Plan, *cloud.Snapshot, error) {
 	planning, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(t.turn.wanted, func() { cancel(cloud.ErrPreempted) })()
+	defer context.AfterFunc(t.task.Preempted, func() { cancel(cloud.ErrPreempted) })()
 	plan, snapshot, err := c.view.Plan(planning, snapshot)
 	if !errors.Is(context.Cause(planning), cloud.ErrPreempted) {
 		return plan, snapshot, err
@@ -130,59 +131,48 @@ func (c *controller) firstPlan(ctx context.Context, t *tracked, snapshot *cloud.
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t.notBefore = cmp.Or(t.notBefore, snapshot.NotBefore)
-	return nil, snapshot, cloud.ErrPreempted
+	return nil, snapshot, errPreempted
 }
 
-// reconcile plans, applies, and plans again for the outcome.
-func (c *controller) reconcile(ctx context.Context, t *tracked, snapshot *cloud.Snapshot, asked revision, before func(pass) error) (p pass, err error) {
-	p.asked = asked
-	release, machines := snapshot.Release, snapshot.Nodes.Revision
-	// A Service with work left will need its lock again, and saves a plan by waiting for it here.
-	held := ""
-	if t.unfinished {
-		if held = t.lock; !c.locks.take(held, t.key) {
-			return p, errLocked
-		}
+// reconcile plans, applies what the back-off allows, and plans again for the outcome.
+func (c *controller) reconcile(ctx context.Context, t *tracked, snapshot *cloud.Snapshot, asked revision, before func(pass) error) (pass, error) {
+	p := pass{asked: asked}
+	if t.unfinished && !t.locker.TryLock() {
+		return p, reconcile.ErrLocked
 	}
 	snapshot.NotBefore, p.drift = c.begin(t, snapshot.Secrets)
-	for {
-		planned := time.Now()
-		p.plan, snapshot, err = c.firstPlan(ctx, t, snapshot)
-		if err != nil || len(p.plan.Steps) == 0 {
-			return p, err
-		}
-		if t.lock = p.plan.Lock; !c.locks.take(t.lock, t.key) {
-			return p, errLocked
-		}
-		// What another holder of the lock did while the plan was made may not be in it.
-		if t.lock == held || !c.locks.freedSince(t.lock, planned) {
-			break
-		}
-		held = t.lock
-	}
-	p.backendsOnly = p.plan.OnlyFollowsBackends()
-	due := t.backOff.due(asked, p.plan)
-	if len(due.Steps) == 0 {
+	nodesRevision, heldBack := snapshot.Nodes.Revision, false
+	result, err := reconcile.Run(ctx, reconcile.Job{
+		Release: snapshot.Release,
+		Locker:  t.locker,
+		Plan: func(ctx context.Context) (plan *cloud.Plan, err error) {
+			plan, snapshot, err = c.firstPlan(ctx, t, snapshot)
+			return plan, err
+		},
+		Approve: func(plan *cloud.Plan) ([]cloud.Step, string, error) {
+			if len(plan.Steps) == 0 {
+				return nil, "", nil
+			}
+			p.plan, p.backendsOnly = plan, plan.OnlyFollowsBackends()
+			steps := t.backOff.due(asked, plan)
+			if len(steps) == 0 {
+				return nil, "", backingOff{t.backOff.err}
+			}
+			p.drift = p.drift && snapshot.Nodes.Revision == nodesRevision && !explainsSteps(t.problems, plan)
+			p.lacking = slices.ContainsFunc(plan.Steps, cloud.Step.AffectsReadiness)
+			if err := before(p); err != nil {
+				return nil, "", err
+			}
+			heldBack = len(steps) < len(plan.Steps)
+			return steps, p.reason(snapshot.Release), nil
+		},
+		Outcome: func(ctx context.Context) (*cloud.Plan, error) { return c.View.Balancers.Plan(ctx, snapshot) },
+	})
+	p.plan, p.done = result.Plan, result.Done
+	if heldBack && (result.StepErr == nil || cloud.IsPending(result.StepErr)) {
 		return p, backingOff{t.backOff.err}
 	}
-	p.drift = p.drift && snapshot.Nodes.Revision == machines && !explainsSteps(t.problems, p.plan)
-	p.lacking = slices.ContainsFunc(p.plan.Steps, cloud.Step.AffectsReadiness)
-	if err := before(p); err != nil {
-		return p, err
-	}
-	first := p.plan
-	p.done, err = due.Apply(cloud.WithReason(ctx, p.reason(release)))
-	if len(due.Steps) < len(first.Steps) && (err == nil || cloud.IsPending(err)) {
-		err = backingOff{t.backOff.err}
-	}
-	outcome, planErr := c.View.Balancers.Plan(ctx, snapshot)
-	if p.plan = outcome; outcome != nil {
-		outcome.Inherit(first, release)
-	}
-	if err == nil {
-		err = planErr
-	}
-	return p, err
+	return p, cmp.Or(result.StepErr, err)
 }
 
 // explainsSteps reports whether a Service's problems account for the steps of its new plan. Those are no drift:

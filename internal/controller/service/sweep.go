@@ -15,17 +15,13 @@ import (
 // sweepEvery is the number of drift checks between two searches for orphans.
 const sweepEvery = 10
 
-// sweepKey holds the sweep's locks. No Service has this key.
-var sweepKey = key{Name: "/orphans"}
-
 // sweepOrphans counts orphans, and deletes them if that is switched on, until ctx ends.
 func (c *controller) sweepOrphans(ctx context.Context) {
 	sweep := &orphans.Sweep{
 		View: c.view, Servers: c.Servers,
 		Rules: orphans.Rules{MinOrphaned: c.OrphanMinAge, UnsureOfCluster: c.ClusterIDGiven},
-		Lock: func(name string) (unlock func(), ok bool) {
-			return func() { c.unlock(sweepKey) }, c.locks.take(name, sweepKey)
-		},
+		// The sweep polls for a lock.
+		Locker: c.locks.NewLocker(func() {}),
 	}
 	// The first search waits, so that it competes with no start-up sync.
 	_ = wait.PollUntilContextCancel(ctx, sweepEvery*c.DriftPeriod, false, func(ctx context.Context) (done bool, _ error) {
@@ -57,7 +53,6 @@ func (c *controller) sweepOnce(ctx context.Context, sweep *orphans.Sweep) error 
 }
 
 func (c *controller) deleteOrphan(ctx context.Context, sweep *orphans.Sweep, o *orphans.Orphan) {
-	defer c.unlock(sweepKey)
 	log := klog.FromContext(ctx).WithValues("orphan", o.String())
 	ctx = cloud.WithReason(klog.NewContext(ctx, log), "its Service is gone")
 	if err := panics.Catch(ctx, func() error { sweep.Delete(ctx, o); return nil }); err != nil {

@@ -11,16 +11,17 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/reconcile"
 )
 
-func (c *controller) sync(ctx context.Context, turn *turn) error {
-	k := turn.key
-	defer c.unlock(k)
+func (c *controller) sync(ctx context.Context, task *reconcile.Task) error {
+	k := task.Key
 	c.retireDeparted(ctx, k)
 	service, t := c.view.Service(k), c.trackedAs(k)
 	switch {
 	case t != nil && k != view.NameOf(t.service):
-		t.turn = turn
+		t.task = task
+		defer t.locker.Unlock()
 		return c.cleanUpAfter(ctx, t)
 	case service == nil, t == nil && !mayMatter(service):
 		return nil
@@ -29,7 +30,8 @@ func (c *controller) sync(ctx context.Context, turn *turn) error {
 		return nil
 	}
 	t = c.track(service)
-	t.turn = turn
+	t.task = task
+	defer t.locker.Unlock()
 	switch s := t.service; ActionOf(c.View, s) {
 	case Serve:
 		return c.ensure(ctx, t)
@@ -56,18 +58,17 @@ func (c *controller) leave(ctx context.Context, t *tracked) error {
 		"The Service has changed, but the defaults leave a Service without spec.loadBalancerClass to another controller; take that filter out of the ConfigMap.")
 }
 
-func (c *controller) unlock(k key) {
-	for _, waiting := range c.locks.release(k) {
-		c.queues.events.Add(waiting)
-	}
-}
-
 func (c *controller) track(service *corev1.Service) *tracked {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t := c.tracked[view.NameOf(service)]
 	if t == nil {
 		t = &tracked{key: view.NameOf(service), uid: service.UID, service: service}
+		t.locker = c.locks.NewLocker(func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.queues.Events.Add(t.key)
+		})
 		c.tracked[t.key] = t
 		c.spareRestored(service)
 	}
@@ -123,7 +124,7 @@ func (c *controller) ensure(ctx context.Context, t *tracked) error {
 		admitted = p.plan.Admitted
 		c.tellNeighbours(k, t, p)
 		if p.plan.Recheck {
-			c.queues.later.AddAfter(k, c.watches.When(k))
+			c.queues.AddAfter(k, c.watches.When(k))
 		} else if err == nil {
 			t.settled = true
 			c.watches.Forget(k)

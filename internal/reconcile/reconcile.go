@@ -1,0 +1,87 @@
+// Package reconcile is the plan-and-apply loop of every load balancer controller, with its work queues and locks.
+// It knows no kind of Kubernetes object: finalizers, status and events stay with the caller.
+package reconcile
+
+import (
+	"context"
+	"time"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// Job is one object to reconcile.
+type Job struct {
+	Plan func(context.Context) (*cloud.Plan, error)
+	// Approve runs before any write. It returns the steps to apply now, and optionally a reason for the log.
+	Approve func(*cloud.Plan) (steps []cloud.Step, reason string, err error)
+	// Outcome plans again after the steps. If it is nil, the result has the plan from before them.
+	Outcome func(context.Context) (*cloud.Plan, error)
+	// Release is set if the object's resources are being deleted.
+	Release bool
+	// Locker is nil if nobody else writes. The caller unlocks it.
+	Locker *Locker
+	// AlwaysLock accepts only a plan that was made under its lock, even one without steps.
+	AlwaysLock bool
+}
+
+// Result is what [Run] has done.
+type Result struct {
+	// Plan is what is left to do, or nil if planning failed.
+	Plan *cloud.Plan
+	// Done holds the steps that the cloud accepted. StepErr says why others failed or have to wait.
+	Done    []cloud.Step
+	StepErr error
+}
+
+// Run plans, locks, plans again under the lock, applies, and plans for the outcome.
+// The error is [ErrLocked], or comes from one of the job's functions. A step's error is in the result.
+func Run(ctx context.Context, job Job) (Result, error) {
+	plan, err := job.planAndLock(ctx)
+	result := Result{Plan: plan}
+	if err != nil {
+		return result, err
+	}
+	steps, reason, err := job.Approve(plan)
+	if err != nil || len(steps) == 0 {
+		return result, err
+	}
+	applying := ctx
+	if reason != "" {
+		applying = cloud.WithReason(ctx, reason)
+	}
+	result.Done, result.StepErr = (&cloud.Plan{Steps: steps}).Apply(applying)
+	if job.Outcome == nil {
+		return result, nil
+	}
+	result.Plan, err = job.Outcome(ctx)
+	for _, problem := range plan.Problems {
+		// The outcome cannot repeat a warning about a step that has run, or about a resource that was kept and has lost its mark.
+		if result.Plan != nil && (problem.Transient || job.Release) {
+			result.Plan.Report(problem)
+		}
+	}
+	return result, err
+}
+
+// planAndLock plans first, because only the plan knows which lock it needs.
+func (job Job) planAndLock(ctx context.Context) (*cloud.Plan, error) {
+	locker := job.Locker
+	for {
+		began := time.Now()
+		plan, err := job.Plan(ctx)
+		if err != nil || locker == nil || len(plan.Steps) == 0 && !job.AlwaysLock {
+			return plan, err
+		}
+		locker.name = plan.Lock
+		if locker.holds() {
+			return plan, nil
+		}
+		if !locker.TryLock() {
+			return plan, ErrLocked
+		}
+		// The plan may miss the writes of someone who held the lock while it was made.
+		if !job.AlwaysLock && !locker.releasedSince(began) {
+			return plan, nil
+		}
+	}
+}
