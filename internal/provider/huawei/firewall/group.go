@@ -29,10 +29,8 @@ type group struct {
 
 	// writer has room for the one step that may write.
 	writer chan struct{}
-	// unclear is when a create of the group last ended without an answer.
-	unclear atomic.Pointer[time.Time]
-	// unclearRule is the same for a rule. Only a later read of the group can show that rule.
-	unclearRule atomic.Pointer[time.Time]
+	// lost holds the creates of the group and of its rules that got no answer.
+	lost mirror.LostWrites
 	// refused is the last write that the cloud refused for lack of a right or of room.
 	refused atomic.Pointer[refusal]
 }
@@ -44,8 +42,11 @@ type census struct {
 	owned map[string][]api.SecurityGroup
 }
 
+// The keys of group.lost.
+const lostGroup, lostRule = "group", "rule"
+
 func newGroup(f *Firewall, cluster string, service *cloud.Owner) *group {
-	g := &group{Firewall: f, cluster: cluster, service: service, writer: make(chan struct{}, 1)}
+	g := &group{Firewall: f, cluster: cluster, service: service, writer: make(chan struct{}, 1), lost: mirror.LostWrites{Settle: f.settle}}
 	g.store = mirror.NewStore(func(api.SecurityGroup) []mirror.Key { return []mirror.Key{mirror.Owned(cluster)} }, f.client.SecurityGroup)
 	g.census = cache.New(g.read)
 	if service == nil {
@@ -85,7 +86,7 @@ func (g *group) list(ctx context.Context) ([]api.SecurityGroup, error) {
 		return g.client.SecurityGroups(ctx)
 	}
 	c, _, _ := g.group(g.cluster).census.Peek()
-	if listed := c.owned[g.service.UID]; len(listed)+len(g.known()) > 0 && g.unclear.Load() == nil {
+	if listed := c.owned[g.service.UID]; len(listed)+len(g.known()) > 0 && g.lost.Last(lostGroup).IsZero() {
 		return slices.Clone(listed), nil
 	}
 	return g.client.SecurityGroups(ctx)
@@ -170,11 +171,7 @@ func (g *group) exclusively(write func(context.Context) error) func(context.Cont
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		for _, lost := range []*time.Time{g.unclear.Load(), g.unclearRule.Load()} {
-			if lost != nil && lost.After(notBefore) {
-				notBefore = *lost
-			}
-		}
+		notBefore = slices.MaxFunc([]time.Time{notBefore, g.lost.Last(lostGroup), g.lost.Last(lostRule)}, time.Time.Compare)
 		c, _, err := g.census.Get(ctx, notBefore)
 		if err = errors.Join(err, c.refusal); err != nil {
 			return err
@@ -185,20 +182,11 @@ func (g *group) exclusively(write func(context.Context) error) func(context.Cont
 
 // awaitLostCreate keeps a group that a lost request may have made from being doubled or leaked.
 func (g *group) awaitLostCreate() error {
-	if wait := g.doubt(); wait > 0 {
-		return cloud.PendingCreate(wait)
-	}
-	return nil
-}
-
-// doubt is how much later than the last one a listing must be to prove that a lost create made nothing.
-func (g *group) doubt() time.Duration {
 	_, listed, _ := g.census.Peek()
-	unclear := g.unclear.Load()
-	if unclear == nil || len(g.known()) > 0 {
-		return 0
+	if len(g.known()) > 0 {
+		return nil
 	}
-	return unclear.Add(g.settle).Sub(listed)
+	return g.lost.Pending(lostGroup, listed)
 }
 
 func (g *group) create(ctx context.Context) error {
@@ -210,14 +198,14 @@ func (g *group) create(ctx context.Context) error {
 	})
 	if err = g.store.Record(created, err); err != nil {
 		if cloud.Is(err, cloud.OutcomeUnknown) || ctx.Err() != nil {
-			g.unclear.Store(new(time.Now()))
+			g.lost.Record(lostGroup)
 		}
 		return err
 	}
 	// The reply need not show the stock rules.
 	_, exists, err := g.store.Reread(ctx, created.ID)
 	if err == nil && !exists {
-		g.unclear.Store(new(time.Now()))
+		g.lost.Record(lostGroup)
 		return &cloud.Pending{What: "the cloud to show security group " + created.ID, After: time.Second}
 	}
 	return err
@@ -229,7 +217,7 @@ func (g *group) createRule(ctx context.Context, groupID string, fields api.Secur
 	if err == nil {
 		g.store.Edit(groupID, func(group *api.SecurityGroup) { group.Rules = append(withoutRule(group.Rules, created.ID), created) })
 	} else if cloud.Is(err, cloud.OutcomeUnknown) || ctx.Err() != nil {
-		g.unclearRule.Store(new(time.Now()))
+		g.lost.Record(lostRule)
 	}
 	return err
 }
@@ -330,7 +318,7 @@ func (g *group) discard(ctx context.Context, d *demand, id string) error {
 		return err
 	}
 	g.store.Remove(id)
-	g.unclear.Store(nil)
+	g.lost.Forget(lostGroup)
 	g.refused.Store(nil)
 	return nil
 }

@@ -144,23 +144,19 @@ func (p *planner) readGroup(ctx context.Context, g *group, involved bool) (censu
 	if involved {
 		notBefore = p.snapshot.NotBefore
 	}
-	lost := g.unclearRule.Load()
-	if lost != nil && lost.After(notBefore) && (involved || p.snapshot.Release) {
-		notBefore = *lost
+	if lost := g.lost.Last(lostRule); involved && lost.After(notBefore) {
+		notBefore = lost
 	}
 	if !p.snapshot.Release {
 		c, _, err := g.census.Within(ctx, notBefore, p.patience())
 		return c, err
 	}
-	if lost != nil {
-		// A create that got no answer may still take effect, and its rule would outlive the Service.
-		settled := lost.Add(g.settle)
-		if time.Now().Before(settled) {
-			return census{}, cloud.PendingCreate(time.Until(settled))
-		}
-		if settled.After(notBefore) {
-			notBefore = settled
-		}
+	// A create that got no answer may still take effect, and its rule would outlive the Service.
+	if err := g.lost.Pending(lostRule, time.Now()); err != nil {
+		return census{}, err
+	}
+	if settled := g.lost.SettledAt(lostRule); settled.After(notBefore) {
+		notBefore = settled
 	}
 	if last, at, _ := g.census.Peek(); last.refusal != nil && time.Since(at) > cache.RefusalAge {
 		notBefore = time.Now()

@@ -41,7 +41,7 @@ func (g *group) extend(plan *cloud.Plan, d *demand, awaitsLost bool) (obstacle e
 	case removes:
 		// This is the last place that the failure of another step does not keep from being reached.
 		plan.Steps = slices.Insert(plan.Steps, afterLast(plan.Steps, func(s cloud.Step) bool { return !s.IsBarrier() }), g.closeStep(d, c))
-	case awaitsLost && len(d.openings) == 0 && g.doubt() > 0:
+	case awaitsLost && len(d.openings) == 0 && g.awaitLostCreate() != nil:
 		plan.Steps = append(plan.Steps, g.closeStep(d, c))
 	}
 	return c.obstacle
@@ -82,7 +82,8 @@ func (g *group) openStep(d *demand, c changes) cloud.Step {
 	lost := slices.ContainsFunc(c.rules, func(r rule) bool { return r.holder == d.owner.UID && slices.Contains(c.opens, r.needs) })
 	step.Backends = len(c.create) == 0 || d.followsPods && !lost || d.servesMeanwhile
 	step.PortDown = step.Backends && !d.servesMeanwhile && (!d.fitted(c.rules).served(c.rules) || len(c.attach) == len(d.nics))
-	step.Changes = append(listed("allow", c.opens), listed("attach to interfaces", c.attach)...)
+	step.Changes.Compare("allow", "", cloud.Summarize(c.opens))
+	step.Changes.Compare("attach to interfaces", "", cloud.Summarize(c.attach))
 	step.Apply = func(ctx context.Context) error {
 		if len(c.create) == 0 {
 			// A new member waits for no listing, unless the group has gone.
@@ -114,7 +115,8 @@ func (g *group) closeStep(d *demand, c changes) cloud.Step {
 			names[i] = r.String()
 		}
 		step.Verb, step.Reason = cloud.Update, ""
-		step.Changes = append(listed("remove", names), listed("detach from interfaces", c.detach)...)
+		step.Changes.Compare("remove", "", cloud.Summarize(names))
+		step.Changes.Compare("detach from interfaces", "", cloud.Summarize(c.detach))
 	}
 	step.Backends = d.followsPods || len(c.detach) > 0 && len(c.remove) == 0
 	step.Apply = g.exclusively(func(ctx context.Context) error { return g.close(ctx, d) })
@@ -138,11 +140,4 @@ func afterLast(steps []cloud.Step, match func(cloud.Step) bool) int {
 		}
 	}
 	return 0
-}
-
-func listed(field string, items []string) []cloud.Change {
-	if len(items) == 0 {
-		return nil
-	}
-	return []cloud.Change{{Field: field, To: cloud.Summarize(items)}}
 }

@@ -145,7 +145,7 @@ func New(client *api.Client, cfg *config.Config, settle time.Duration) *Firewall
 		client: client, config: cfg, settle: settle, lists: newLists(client, settle), groups: newGroups(client, settle),
 		refusals: refusals{confirmed: utilcache.NewExpiring()},
 		rules:    cache.NewKeyed(time.Hour, client.GroupRules), unlisted: cache.NewKeyed(time.Hour, client.Group),
-		attempts: &listing.Attempts{Suffix: "-nsg", Settle: settle},
+		attempts: listing.NewAttempts("-nsg", settle),
 		writers:  map[writerKey]*batch.Queue[listChange]{}, unanswered: map[string]unansweredWrites{}, edited: map[string]time.Time{},
 	}
 }

@@ -60,7 +60,7 @@ func New(client *api.Client, cfg *config.Config, inv *inventory.Inventory, insta
 	b := &Balancers{
 		client: client, config: cfg, inventory: &boundedInventory{Inventory: inv}, subnets: instances.Subnets, vnics: instances.VNICs, attached: instances.AttachedSubnets,
 		instanceID: instances.ServerID, timing: timing, firewall: firewall.New(client, cfg, timing.Settle),
-		attempts: &listing.Attempts{Settle: timing.Settle}, tracker: newWorkRequestTracker(),
+		attempts: listing.NewAttempts("", timing.Settle), tracker: newWorkRequestTracker(),
 		health: newHealth(client), refusals: utilcache.NewExpiring(),
 	}
 	b.cache = listing.New(listing.Source[scope, api.Balancer]{

@@ -108,7 +108,7 @@ func (p *planner) readWorkRequest(ctx context.Context, target string, w workRequ
 	}
 	if b, known := p.cache.One(id); target == w.uid && result.err == nil && (!known || b.State == api.Deleted) {
 		// The retry token has replayed a create whose balancer is gone, or the cloud does not show the new one yet.
-		p.attempts.Doubt(w.uid)
+		p.attempts.Lost.Record(w.uid)
 		result = nil
 	}
 	p.finish(target, w, id, result)

@@ -14,7 +14,7 @@ import (
 
 func TestTheTokensOfEarlierLivesCostOneWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a, spent := Attempts{Settle: 5 * time.Second}, []string{"uid", "uid-1", "uid-2"}
+		a, spent := NewAttempts("", 5*time.Second), []string{"uid", "uid-1", "uid-2"}
 		var sent []string
 		send := func(token string) error {
 			if sent = append(sent, token); slices.Contains(spent, token) {
@@ -25,7 +25,7 @@ func TestTheTokensOfEarlierLivesCostOneWait(t *testing.T) {
 		require.ErrorAs(t, a.Create("uid", send), new(*cloud.Pending))
 		_, err := a.Horizon("uid")
 		require.ErrorAs(t, err, new(*cloud.Pending), "the first token's balancer may not be listed yet")
-		time.Sleep(a.Settle)
+		time.Sleep(a.Lost.Settle)
 		require.NoError(t, a.Create("uid", send))
 		require.Equal(t, append(spent, "uid-3"), sent)
 	})
