@@ -1,12 +1,20 @@
 package cloud
 
 import (
+	"context"
 	"errors"
 	"strings"
+	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"hawser.io/hawser/internal/process/panics"
 )
 
-// FailedBy is the check that a cloud error has failed. The error's remedy, if it has one, becomes the fix.
+// This file holds the checks of a cloud account that `hawser doctor` makes on every cloud.
+
+// FailedBy turns a cloud error into a failed check. Its fix is the error's remedy if there is one, else otherwise.
 func FailedBy(name string, err error, otherwise string) Check {
 	check := Failed.Of(name, "%s", Describe(err)).FixedBy("%s", otherwise)
 	if failure, ok := errors.AsType[*Error](err); ok && failure.Remedy != "" {
@@ -15,7 +23,7 @@ func FailedBy(name string, err error, otherwise string) Check {
 	return check
 }
 
-// CheckClock judges how far this machine is from a cloud that refuses signatures from limit on.
+// CheckClock judges the offset of this machine's clock. The cloud refuses signatures once that reaches limit.
 func CheckClock(off, limit time.Duration) Check {
 	const name = "clock"
 	verdict := Warned
@@ -25,22 +33,57 @@ func CheckClock(off, limit time.Duration) Check {
 	case off >= limit:
 		verdict = Failed
 	}
-	return verdict.Of(name, "this machine is %.0f minutes from the cloud's time, which refuses signatures from %.0f minutes on", off.Minutes(), limit.Minutes()).
-		FixedBy("set up time synchronisation on this machine")
+	return verdict.Of(name, "this machine is %.0f minutes from the cloud's time, which refuses signatures from %.0f minutes on",
+		off.Minutes(), limit.Minutes()).FixedBy("set up time synchronisation on this machine")
 }
 
-// Trial is a read that was made to test a right.
+// Trial is a read that tests one IAM permission.
 type Trial struct {
-	// Right is in the cloud's own words, and Grant says how to give it.
+	// Right is the permission in the cloud's own words, and Grant says how to give it.
 	Right, Grant string
-	// For names what alone needs it. It is empty for a right that is essential.
+	// For names the only feature that needs it. It is empty if Hawser cannot run without it.
 	For string
-	Err error
+	// Endpoint is where the read goes, and EndpointKeys names the cloud-config keys that decide that.
+	Endpoint, EndpointKeys string
+	Read                   func() error
+	Err                    error
 }
 
-// CheckTrials lists the rights that are missing.
-func CheckTrials(trials []Trial) Check {
-	all := Passed.Of("IAM", "%d kinds of read are allowed; a refused write shows under its Service", len(trials))
+// RunTrials makes the reads concurrently, and sets each Err.
+func RunTrials(ctx context.Context, trials []Trial) {
+	var reads sync.WaitGroup
+	for i := range trials {
+		reads.Go(func() { trials[i].Err = panics.Catch(ctx, trials[i].Read) })
+	}
+	reads.Wait()
+}
+
+// CheckEndpoints fails if an essential read got no answer, or one that is not from the cloud's API.
+func CheckEndpoints(trials []Trial) Check {
+	endpoints := sets.New[string]()
+	for _, t := range trials {
+		if t.For == "" && Is(t.Err, OutcomeUnknown, NotOffered) {
+			check := FailedBy("endpoints", t.Err, "check "+t.EndpointKeys+" in the cloud-config, and HTTPS_PROXY")
+			check.Detail = t.Endpoint + ": " + check.Detail
+			return check
+		}
+		endpoints.Insert(t.Endpoint)
+	}
+	return Passed.Of("endpoints", "%s", strings.Join(sets.List(endpoints), ", "))
+}
+
+// CredentialsUntried follows a failed [CheckEndpoints] of the first read.
+func CredentialsUntried() Check { return Skipped.Of("credentials", "the cloud did not answer") }
+
+// CredentialsRefused is the check for an [Unauthenticated] error.
+func CredentialsRefused(err error) Check {
+	return FailedBy("credentials", err, "check the credentials in the cloud-config")
+}
+
+// CheckRights lists the permissions that are missing. usable is false if one of them is essential.
+func CheckRights(trials []Trial) (all Check, usable bool) {
+	all = Passed.Of("IAM", "%d kinds of read are allowed; a refused write shows under its Service", len(trials))
+	usable = true
 	for _, t := range trials {
 		var check Check
 		switch {
@@ -51,10 +94,12 @@ func CheckTrials(trials []Trial) Check {
 		default:
 			check = FailedBy(t.Right, t.Err, "try again")
 		}
-		if t.For != "" {
+		if t.For == "" {
+			usable = false
+		} else {
 			check.Verdict, check.Detail = Warned, check.Detail+" (needed for "+t.For+")"
 		}
 		all.Detail, all.Checks = "", append(all.Checks, check)
 	}
-	return all
+	return all, usable
 }

@@ -3,43 +3,35 @@ package huawei
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/process/panics"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/credentials"
 )
 
-// patience bounds one trial call with its retries.
-const patience = 15 * time.Second
+// trialTimeout bounds one trial read with its retries.
+const trialTimeout = 15 * time.Second
 
-// trial is a right with the outcome of using it.
-type trial struct {
-	api.Right
-	err error
-}
-
-func (e *Diagnoser) try(ctx context.Context, right api.Right) trial {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (e *Diagnoser) try(ctx context.Context, right api.Right) error {
+	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()
-	return trial{right, e.client.Try(ctx, right)}
+	return e.client.Try(ctx, right)
 }
 
-// tryFirst makes one call alone, since a few refusals in a row lock the key.
-func (e *Diagnoser) tryFirst(ctx context.Context) trial {
+// FirstRead returns the outcome of one cheap read, which shows whether the cloud accepts the credentials.
+// No other call may run beside it, since a few refusals in a row lock the key.
+func (e *Diagnoser) FirstRead(ctx context.Context) error {
 	right := e.client.Rights()[0]
-	first := e.try(ctx, right)
-	if mayBeRight(first.err) && e.client.ClockError() > 0 {
-		// The refusal has told the cloud's time.
+	err := e.try(ctx, right)
+	if mayBeRight(err) && e.client.ClockError() > 0 {
+		// The refusal has corrected the client's clock.
 		return e.try(ctx, right)
 	}
-	return first
+	return err
 }
 
 // mayBeRight reports a refusal that does not blame the key itself, so that another call is worth the risk of a lock.
@@ -48,79 +40,61 @@ func mayBeRight(err error) bool {
 	return cloud.Is(err, cloud.Unauthenticated) && !blamesKey
 }
 
-// FirstRead returns the outcome of one cheap read, which shows whether the cloud accepts the credentials.
-func (e *Diagnoser) FirstRead(ctx context.Context) error { return e.tryFirst(ctx).err }
-
 // Account checks the endpoints, the clock, the credentials and the rights to read.
 func (e *Diagnoser) Account(ctx context.Context) (checks []cloud.Check, usable bool) {
-	rights := e.client.Rights()
-	first := e.tryFirst(ctx)
-	trials := []trial{first}
-	if unanswered(first.err) {
-		return []cloud.Check{e.endpoints(trials), cloud.Skipped.Of("credentials", "the cloud did not answer")}, false
+	trials := e.trials(ctx)
+	trials[0].Err = e.FirstRead(ctx)
+	endpoints := cloud.CheckEndpoints(trials[:1])
+	if endpoints.Verdict == cloud.Failed {
+		return []cloud.Check{endpoints, cloud.CredentialsUntried()}, false
 	}
-	login := e.credentials(ctx, first.err)
-	if login.Verdict == cloud.Failed {
-		return []cloud.Check{e.endpoints(trials), e.clock(), login}, false
+	login := e.credentials(ctx, trials[0].Err)
+	if login.Verdict != cloud.Failed {
+		cloud.RunTrials(ctx, trials[1:])
+		endpoints = cloud.CheckEndpoints(trials)
 	}
-	trials = append(trials, make([]trial, len(rights)-1)...)
-	var calls panics.Group
-	for i := 1; i < len(rights); i++ {
-		calls.Go(ctx, func() error {
-			trials[i] = e.try(ctx, rights[i])
-			return nil
+	checks = []cloud.Check{endpoints, cloud.CheckClock(e.client.ClockError(), 15*time.Minute), login}
+	if login.Verdict == cloud.Failed || endpoints.Verdict == cloud.Failed {
+		return checks, false
+	}
+	allowNoELB(trials)
+	rights, usable := cloud.CheckRights(trials)
+	if !usable {
+		return append(checks, rights), false
+	}
+	return slices.Concat(checks, []cloud.Check{rights}, e.named(ctx)), true
+}
+
+func (e *Diagnoser) trials(ctx context.Context) (trials []cloud.Trial) {
+	for _, right := range e.client.Rights() {
+		trials = append(trials, cloud.Trial{
+			Right: right.Action, For: right.For, Grant: "allow " + right.Action + " in the IAM policy of the key's user or agency",
+			Endpoint: e.config.Host(right.Service()), EndpointKeys: "region, cloud and " + right.Service() + "-endpoint",
+			Read: func() error { return e.try(ctx, right) },
 		})
 	}
-	err := calls.Wait()
-	if err != nil {
-		return []cloud.Check{cloud.FailedBy("IAM", err, "try again")}, false
-	}
-	if checks = []cloud.Check{e.endpoints(trials), e.clock(), login}; checks[0].Verdict == cloud.Failed {
-		return checks, false
-	}
-	if !slices.ContainsFunc(trials, func(t trial) bool { return t.Service() == "elb" && !cloud.Is(t.err, cloud.Forbidden) }) {
-		// Such a key still serves Nodes and DNAT. A Service that needs more fails by itself.
-		for i, t := range trials {
-			if t.Service() == "elb" {
-				trials[i].For = "load balancers"
-			}
-		}
-	}
-	checks = append(checks, permissions(trials))
-	if slices.ContainsFunc(trials, func(t trial) bool { return t.err != nil && t.For == "" }) {
-		return checks, false
-	}
-	return append(checks, e.named(ctx)...), true
+	return trials
 }
 
-// unanswered reports that whatever replied, if anything did, is not the API.
-func unanswered(err error) bool { return cloud.Is(err, cloud.OutcomeUnknown, cloud.NotOffered) }
-
-func (e *Diagnoser) endpoints(trials []trial) cloud.Check {
-	const name = "endpoints"
-	hosts := map[string]bool{}
-	for _, t := range trials {
-		host := e.config.Host(t.Service())
-		if hosts[host] = true; unanswered(t.err) && t.For == "" {
-			check := cloud.FailedBy(name, t.err, fmt.Sprintf("check region, cloud and %s-endpoint in the cloud-config, and HTTPS_PROXY", t.Service()))
-			check.Detail = host + ": " + check.Detail
-			return check
+// allowNoELB makes the ELB rights optional if the key has none of them. Such a key still serves Nodes and DNAT.
+func allowNoELB(trials []cloud.Trial) {
+	isELB := func(t cloud.Trial) bool { return strings.HasPrefix(t.Right, "elb:") }
+	if slices.ContainsFunc(trials, func(t cloud.Trial) bool { return isELB(t) && !cloud.Is(t.Err, cloud.Forbidden) }) {
+		return
+	}
+	for i, t := range trials {
+		if isELB(t) {
+			trials[i].For = "load balancers"
 		}
 	}
-	return cloud.Passed.Of(name, "%s", strings.Join(slices.Sorted(maps.Keys(hosts)), ", "))
-}
-
-func (e *Diagnoser) clock() cloud.Check {
-	return cloud.CheckClock(e.client.ClockError(), 15*time.Minute)
 }
 
 func (e *Diagnoser) credentials(ctx context.Context, err error) cloud.Check {
-	const name = "credentials"
 	failure, _ := errors.AsType[*cloud.Error](err)
 	switch {
 	case mayBeRight(err) && e.config.ProjectID != "":
 		// The gateway refuses a foreign project as it does a wrong key. A call without a project tells them apart.
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 		defer cancel()
 		if id, err := e.client.FindProject(ctx); err == nil && id != e.config.ProjectID {
 			return cloud.Failed.Of("project", "the credentials work, but not for project-id %s", e.config.ProjectID).
@@ -128,20 +102,12 @@ func (e *Diagnoser) credentials(ctx context.Context, err error) cloud.Check {
 		}
 		fallthrough
 	case cloud.Is(err, cloud.Unauthenticated):
-		return cloud.FailedBy(name, err, "check the credentials in the cloud-config")
+		return cloud.CredentialsRefused(err)
 	case failure != nil && failure.Status == http.StatusBadRequest:
 		// The project is the only part of that call which comes from the user.
 		return cloud.FailedBy("project", err, "check project-id and enterprise-project-id in the cloud-config")
 	}
-	return cloud.Passed.Of(name, "the cloud accepts them in region %s", e.config.Region)
-}
-
-func permissions(trials []trial) cloud.Check {
-	reads := make([]cloud.Trial, len(trials))
-	for i, t := range trials {
-		reads[i] = cloud.Trial{Right: t.Action, For: t.For, Err: t.err, Grant: "allow " + t.Action + " in the IAM policy of the key's user or agency"}
-	}
-	return cloud.CheckTrials(reads)
+	return cloud.Passed.Of("credentials", "the cloud accepts them in region %s", e.config.Region)
 }
 
 // named looks for the resources that the cloud-config names.
