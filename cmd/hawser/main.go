@@ -1,4 +1,4 @@
-// Hawser is a Kubernetes cloud controller manager for Huawei Cloud and its partner clouds.
+// Hawser is a Kubernetes cloud controller manager for Huawei Cloud, its partner clouds and Oracle Cloud.
 package main
 
 import (

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -22,13 +21,12 @@ func newCheckCommand() *cobra.Command {
 	output := addOutputFlag(cmd)
 	cloudConfig := cmd.Flags().String("cloud-config", "", "A cloud-config file to validate")
 	providerName := cmd.Flags().String("cloud-provider", "", providerUsage+"the cloud-config's format or the annotations tell")
-	var configNamespace string
-	addConfigNamespaceFlag(cmd.Flags(), &configNamespace)
+	var checker check.Checker
+	addConfigNamespaceFlag(cmd.Flags(), &checker.ConfigNamespace)
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		if len(files) == 0 && *cloudConfig == "" {
 			return errors.New("nothing to check; name files, - for standard input, or --cloud-config")
 		}
-		checker := check.Checker{ConfigNamespace: configNamespace}
 		for _, name := range files {
 			checker.ReadFile(name, cmd.InOrStdin())
 		}
@@ -36,7 +34,7 @@ func newCheckCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := provider.CheckConfigNamespace(configNamespace); err != nil {
+		if err := provider.CheckConfigNamespace(checker.ConfigNamespace); err != nil {
 			return err
 		}
 		checker.Provider, err = provider.Inspect(*cloudConfig)
@@ -44,8 +42,8 @@ func newCheckCommand() *cobra.Command {
 			checker.AddCloudConfig(*cloudConfig, err)
 		}
 		result := checker.Report()
-		if err := output.print(cmd.OutOrStdout(), result); err != nil {
-			return fmt.Errorf("printing the report: %w", err)
+		if err := output.print(cmd.OutOrStdout(), "report", result); err != nil {
+			return err
 		}
 		if !result.OK {
 			return errReported
@@ -63,11 +61,11 @@ func chooseProvider(name, cloudConfig string, checker *check.Checker) (*provider
 	if cloudConfig != "" {
 		return providers.ForFile(cloudConfig), nil
 	}
-	usual := providers.All[0]
+	fallback := providers.All[0]
 	for _, p := range providers.All[1:] {
-		if checker.Uses(p.Defaults.Table, usual.Defaults.Table) && !checker.Uses(usual.Defaults.Table, p.Defaults.Table) {
+		if checker.Uses(p.Defaults.Table, fallback.Defaults.Table) && !checker.Uses(fallback.Defaults.Table, p.Defaults.Table) {
 			return p, nil
 		}
 	}
-	return usual, nil
+	return fallback, nil
 }

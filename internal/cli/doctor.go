@@ -35,18 +35,18 @@ func newDoctorCommand() *cobra.Command {
 			return fmt.Errorf("--service-account=%q lacks a part; write it as kube-system/hawser", *account)
 		}
 		ctx := cmd.Context()
-		subject := s.subject(ctx)
-		subject.Account = *account
-		subject.Namespace, subject.Name = scope(args)
-		report, err := doctor.Examine(ctx, subject)
+		options := s.doctorOptions(ctx)
+		options.Account = *account
+		options.Namespace, options.Name = scope(args)
+		report, err := doctor.Diagnose(ctx, options)
 		if err != nil {
 			return err
 		}
 		file, isFile := cmd.OutOrStdout().(*os.File)
 		terminal := isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
-		report.Style = doctor.Style{Terminal: terminal, Colour: terminal && os.Getenv("NO_COLOR") == "", Whole: subject.Name != ""}
-		if err := s.output.print(cmd.OutOrStdout(), report); err != nil {
-			return fmt.Errorf("printing the report: %w", err)
+		report.Style = doctor.Style{Terminal: terminal, Colour: terminal && os.Getenv("NO_COLOR") == "", ExpandAll: options.Name != ""}
+		if err := s.output.print(cmd.OutOrStdout(), "report", report); err != nil {
+			return err
 		}
 		if !report.OK {
 			return errFindings
@@ -56,33 +56,32 @@ func newDoctorCommand() *cobra.Command {
 	return cmd
 }
 
-// subject sets up as much as it can, and turns what it cannot into findings.
-func (s *session) subject(ctx context.Context) (subject doctor.Subject) {
-	const file = "cloud-config"
+// doctorOptions sets up as much as it can, and turns what it cannot into findings.
+func (s *session) doctorOptions(ctx context.Context) (options doctor.Options) {
 	provider, err := s.connectCloud(ctx)
 	if err != nil {
-		subject.Setup = append(subject.Setup, cloud.Failed.Of(file, "%v", err))
+		options.Setup = append(options.Setup, cloud.Failed.Of("cloud-config", "%v", err))
 	} else {
-		check := cloud.Passed.Of(file, "%s, for %s", s.CloudConfig, s.cloud.Summary)
+		check := cloud.Passed.Of("cloud-config", "%s, for %s", s.CloudConfig, s.cloud.Summary)
 		for _, warning := range s.cloud.Warnings {
 			check.Checks = append(check.Checks, cloud.Warned.Of("setting", "%s", warning))
 		}
-		subject = doctor.Subject{Setup: []cloud.Check{check}, Inventory: s.cloud.Inventory, Diagnoser: s.cloud.Diagnoser, Routes: s.previewRoutes}
+		options = doctor.Options{Setup: []cloud.Check{check}, Inventory: s.cloud.Inventory, Diagnoser: s.cloud.Diagnoser, Routes: s.previewRoutes}
 	}
 	provider = cmp.Or(provider, providers.All[0])
-	subject.Traits = provider.Traits
-	subject.Defaults = provider.Defaults
-	subject.Defaults.Namespace = s.ConfigNamespace
+	options.Traits = provider.Traits
+	options.Defaults = provider.Defaults
+	options.Defaults.Namespace = s.ConfigNamespace
 	client, version, err := s.connectCluster(ctx)
 	if err != nil {
-		subject.Setup = append(subject.Setup, cloud.Failed.Of("cluster", "%v", err))
-		return subject
+		options.Setup = append(options.Setup, cloud.Failed.Of("cluster", "%v", err))
+		return options
 	}
-	subject.Setup = append(subject.Setup, cloud.Passed.Of("cluster", "Kubernetes %s", version))
-	subject.Client = client
+	options.Setup = append(options.Setup, cloud.Passed.Of("cluster", "Kubernetes %s", version))
+	options.Client = client
 	if s.cloud != nil {
-		subject.SecurityGroup = s.cloud.SecurityGroupOptions(client)
+		options.SecurityGroup = s.cloud.SecurityGroupOptions(client)
 	}
-	subject.Watch = func(ctx context.Context) (*view.View, error) { return s.watch(ctx, client) }
-	return subject
+	options.Watch = func(ctx context.Context) (*view.View, error) { return s.watch(ctx, client) }
+	return options
 }

@@ -51,13 +51,19 @@ func newOrphansCommand() *cobra.Command {
 	c := &orphansCommand{session: newSession(cmd), cmd: cmd}
 	flags.BoolVar(&c.remove, "delete", false, "Delete them, after asking")
 	flags.BoolVarP(&c.yes, "yes", "y", false, "With --delete, do not ask; a destroyed cluster needs --confirm instead")
-	flags.StringSliceVar(&c.ids, "id", nil, "Only what has this resource id, server id or Service UID, which is deleted even if it is young or a Service names it")
-	flags.DurationVar(&c.minAge, "min-age", manager.DefaultOrphanAge, "Spare a Service's resources if they were created more recently; for a destroyed cluster the default is 0")
+	flags.StringSliceVar(&c.ids, "id", nil,
+		"Only what has this resource id, server id or Service UID, which is deleted even if it is young or a Service names it")
+	flags.DurationVar(&c.minAge, "min-age", manager.DefaultOrphanAge,
+		"Spare a Service's resources if they were created more recently; for a destroyed cluster the default is 0")
 	flags.BoolVar(&c.trust, "trust-cluster-id", false, "With --cluster-id, delete even if no Service of the cluster has a resource with that id")
-	flags.StringSliceVar(&c.inUse, "in-use", nil, "With --delete, also what Nodes still have and no controller keeps up: routes (with their address pairs), groups, or both")
-	flags.BoolVar(&c.destroyed, "destroyed", false, "The cluster with --cluster-id is gone, and the kubeconfig's is another; implied if no cluster answers")
-	flags.StringVar(&c.confirmedID, "confirm", "", "With --delete, the id of the destroyed cluster once more, in place of typing it; implies --destroyed")
-	flags.StringSliceVar(&c.ignoredServers, "ignore-server", nil, "The id of a running server that is not the destroyed cluster's, although it has its address, network or group")
+	flags.StringSliceVar(&c.inUse, "in-use", nil,
+		"With --delete, also what Nodes still have and no controller keeps up: routes (with their address pairs), groups, or both")
+	flags.BoolVar(&c.destroyed, "destroyed", false,
+		"The cluster with --cluster-id is gone, and the kubeconfig's is another; implied if no cluster answers")
+	flags.StringVar(&c.confirmedID, "confirm", "",
+		"With --delete, the id of the destroyed cluster once more, in place of typing it; implies --destroyed")
+	flags.StringSliceVar(&c.ignoredServers, "ignore-server", nil,
+		"The id of a running server that is not the destroyed cluster's, although it has its address, network or group")
 	complete(cmd, "in-use", string(cloud.FeatureRoutes), string(cloud.FeatureGroups))
 	cmd.RunE = func(*cobra.Command, []string) error { return c.run(cmd.Context()) }
 	return cmd
@@ -105,11 +111,10 @@ func (c *orphansCommand) run(ctx context.Context) error {
 		}
 		cleaner.Delete(ctx, report)
 	}
-	err = c.output.print(c.cmd.OutOrStdout(), report)
-	if err != nil {
-		return fmt.Errorf("printing the report: %w", err)
+	if err := c.output.print(c.cmd.OutOrStdout(), "report", report); err != nil {
+		return err
 	}
-	return c.outcome(report)
+	return c.exitError(report)
 }
 
 func (c *orphansCommand) search(ctx context.Context, cleaner cleaner) (*orphans.Report, error) {
@@ -120,13 +125,12 @@ func (c *orphansCommand) search(ctx context.Context, cleaner cleaner) (*orphans.
 	return report, err
 }
 
-// outcome gives the exit code.
-func (c *orphansCommand) outcome(report *orphans.Report) error {
+func (c *orphansCommand) exitError(report *orphans.Report) error {
 	switch {
 	case report.ClusterID == "":
 		return fmt.Errorf("there is no cluster to take the id from%s; give --kubeconfig, or the --cluster-id of a destroyed cluster", c.whyNoCluster())
 	case report.Refused != "" && c.clusterErr != nil:
-		// A script must not take the resources of a cluster that is merely out of reach for orphans.
+		// The cluster may only be unreachable, so a script must not treat its resources as orphans.
 		return errReported
 	case report.Failed(), report.Incomplete(), report.Refused != "" && c.remove:
 		return errReported

@@ -41,7 +41,7 @@ func (c *orphansCommand) liveCleaner(ctx context.Context, provider orphans.Cloud
 	if err != nil {
 		return nil, err
 	}
-	// The record goes first, so that the provider lists only the attachments that it lacks.
+	// The security group's record is scanned first, so that the provider adds only the attachments that are not in it.
 	provider.Scanners = append([]cloud.Scanner{c.cloud.SecurityGroupOptions(client)}, provider.Scanners...)
 	given := c.ClusterID != ""
 	rules := orphans.Rules{MinAge: c.minAge, UnsureOfCluster: given && !c.trust, IDs: c.ids}
@@ -70,7 +70,6 @@ func (c *orphansCommand) findCluster(ctx context.Context) (kubernetes.Interface,
 	return client, ctx.Err()
 }
 
-// whyNoCluster is a remark in brackets, or nothing.
 func (c *orphansCommand) whyNoCluster() string {
 	if c.clusterErr == nil {
 		return ""
@@ -78,12 +77,12 @@ func (c *orphansCommand) whyNoCluster() string {
 	return fmt.Sprintf(" (%v)", c.clusterErr)
 }
 
-func (c *orphansCommand) destroyedCleaner(provider orphans.Cloud, atHand kubernetes.Interface) (cleaner, error) {
+func (c *orphansCommand) destroyedCleaner(provider orphans.Cloud, client kubernetes.Interface) (cleaner, error) {
 	if len(c.inUse) > 0 {
 		return nil, fmt.Errorf("--in-use needs the cluster whose Nodes it is about%s; give its --kubeconfig, without --destroyed", c.whyNoCluster())
 	}
 	d := &orphans.Destroyed{
-		Cloud: provider, ClusterID: c.ClusterID, ClusterName: c.ClusterName, AtHand: atHand, IDs: c.ids, IgnoredServers: c.ignoredServers,
+		Cloud: provider, ClusterID: c.ClusterID, ClusterName: c.ClusterName, AtHand: client, IDs: c.ids, IgnoredServers: c.ignoredServers,
 	}
 	// The age protects a Service that is being created or restored, and a destroyed cluster has none.
 	if c.cmd.Flags().Changed("min-age") {

@@ -20,20 +20,18 @@ func (c *orphansCommand) confirm(ctx context.Context, cleaner cleaner, shown *or
 		return nil, fmt.Errorf("nothing was deleted, since --yes needs a cluster that says what is still in use%s; "+
 			"if the cluster is destroyed, give --confirm=%s instead", c.whyNoCluster(), shown.ClusterID)
 	}
-	err := new(format("text")).print(c.cmd.ErrOrStderr(), shown)
-	if err != nil {
-		return nil, fmt.Errorf("printing the list: %w", err)
+	if err := new(format("text")).print(c.cmd.ErrOrStderr(), "list", shown); err != nil {
+		return nil, err
 	}
 	what := fmt.Sprintf("the resources of %d of these Services", services)
 	if leftovers > 0 {
 		what += fmt.Sprintf(", and %d routes, address pairs and groups", leftovers)
 	}
+	ask := c.askForYes
 	if shown.WithoutCluster {
-		err = c.askForID(ctx, what)
-	} else {
-		err = c.askForYes(ctx, what)
+		ask = c.askForID
 	}
-	if err != nil {
+	if err := ask(ctx, what); err != nil {
 		return nil, err
 	}
 	report, err := c.search(ctx, cleaner)

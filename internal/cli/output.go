@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -38,21 +39,23 @@ type report interface {
 }
 
 // print escapes what it writes, since reports hold names from manifests and from the cloud.
-func (f *format) print(out io.Writer, r report) error {
+func (f *format) print(out io.Writer, what string, r report) (err error) {
 	var text strings.Builder
+	escape := textfile.Escape
 	if *f == "text" {
-		if err := r.WriteText(&text); err != nil {
-			return err
-		}
-		_, err := io.WriteString(out, textfile.Escape(text.String()))
-		return err
+		err = r.WriteText(&text)
+	} else {
+		escape = textfile.EscapeJSON
+		encoder := json.NewEncoder(&text)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		err = encoder.Encode(r)
 	}
-	encoder := json.NewEncoder(&text)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(r); err != nil {
-		return err
+	if err == nil {
+		_, err = io.WriteString(out, escape(text.String()))
 	}
-	_, err := io.WriteString(out, textfile.EscapeJSON(text.String()))
-	return err
+	if err != nil {
+		return fmt.Errorf("printing the %s: %w", what, err)
+	}
+	return nil
 }

@@ -1,11 +1,10 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"hawser.io/hawser/internal/cli/plan"
+	"hawser.io/hawser/internal/controller/node/securitygroup"
 )
 
 func newPlanCommand() *cobra.Command {
@@ -21,7 +20,7 @@ func newPlanCommand() *cobra.Command {
 	}
 	s := newSession(cmd)
 	scope := s.addScope(cmd)
-	exitCode := cmd.Flags().Bool("exit-code", false, "Exit with 2 if there is any step, a Service is not ready, or a Node cannot get its route or group")
+	exitOnDiff := cmd.Flags().Bool("exit-code", false, "Exit with 2 if there is any step, a Service is not ready, or a Node cannot get its route or group")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
 		v, err := s.open(ctx)
@@ -35,15 +34,15 @@ func newPlanCommand() *cobra.Command {
 		}
 		if namespace == "" && name == "" {
 			report.Routes = plan.Routes(s.previewRoutes(ctx, v))
-			report.SecurityGroup = plan.SecurityGroup(ctx, s.cloud.SecurityGroupOptions(v.Client), v)
+			report.SecurityGroup = plan.SecurityGroup(securitygroup.Preview(ctx, s.cloud.SecurityGroupOptions(v.Client), v.Nodes.GetStore()))
 		}
-		if err := s.output.print(cmd.OutOrStdout(), report); err != nil {
-			return fmt.Errorf("printing the plan: %w", err)
+		if err := s.output.print(cmd.OutOrStdout(), "plan", report); err != nil {
+			return err
 		}
 		switch _, _, failed := report.Counts(); {
 		case failed > 0:
 			return errReported
-		case *exitCode && report.Differs():
+		case *exitOnDiff && report.Differs():
 			return errFindings
 		}
 		return nil

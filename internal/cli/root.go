@@ -19,27 +19,27 @@ import (
 	"hawser.io/hawser/internal/setting/textfile"
 )
 
-// exitWith ends a command that has printed its result already.
-type exitWith int
+// exitCode is the error of a command that has printed its result already.
+type exitCode int
 
 const (
-	errReported exitWith = 1
+	errReported exitCode = 1
 	// errFindings means that the command worked, and found the cluster or the cloud not as it should be.
-	errFindings exitWith = 2
+	errFindings exitCode = 2
 )
 
-func (e exitWith) Error() string { return fmt.Sprint("exit code ", int(e)) }
+func (e exitCode) Error() string { return fmt.Sprint("exit code ", int(e)) }
 
 // Main runs the command line until it is done or ctx ends, and returns the exit code.
 func Main(ctx context.Context) int {
-	root, err := newRoot(ctx)
+	root, err := NewRoot(ctx)
 	if err == nil {
 		err = basecli.RunNoErrOutput(root)
 	}
 	if err == nil {
 		return 0
 	}
-	if code, ok := errors.AsType[exitWith](err); ok {
+	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
 	if !errors.Is(err, manager.ErrLogged) {
@@ -48,7 +48,8 @@ func Main(ctx context.Context) int {
 	return 1
 }
 
-func newRoot(ctx context.Context) (*cobra.Command, error) {
+// NewRoot returns the command hawser with its subcommands.
+func NewRoot(ctx context.Context) (*cobra.Command, error) {
 	root, err := manager.NewCommand(ctx)
 	if err != nil {
 		return nil, err
@@ -80,7 +81,7 @@ func printVersion(cmd *cobra.Command, _ []string) error {
 	return err
 }
 
-// checkArgs lets the program's own path through. The manifests of
+// checkArgs accepts the program's own path. The manifests of
 // kubernetes-sigs/cloud-provider-huaweicloud put it first in args, where an ENTRYPOINT leaves it.
 func checkArgs(_ *cobra.Command, args []string) error {
 	for i, arg := range args {

@@ -87,7 +87,7 @@ func (s *session) addScope(cmd *cobra.Command) func(args []string) (namespace, n
 	}
 }
 
-// open reads the cluster. Nothing that it starts writes, and all of it ends with ctx.
+// open connects to the cloud and lists the cluster. Nothing that it starts writes, and all of it ends with ctx.
 func (s *session) open(ctx context.Context) (*view.View, error) {
 	if _, err := s.connectCloud(ctx); err != nil {
 		return nil, err
@@ -134,20 +134,24 @@ func (s *session) connectCluster(ctx context.Context) (client kubernetes.Interfa
 	if err != nil {
 		return nil, "", fmt.Errorf("finding the cluster: %w; give --kubeconfig", err)
 	}
-	config.QPS, config.Burst = 100, 200
+	config.QPS = 100
+	config.Burst = 200
 	client, err = kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, "", fmt.Errorf("connecting to the cluster: %w", err)
 	}
 	var info version.Info
 	reply, err := client.Discovery().RESTClient().Get().AbsPath("/version").Timeout(listTimeout / 4).DoRaw(ctx)
-	if err := cmp.Or(err, json.Unmarshal(reply, &info)); err != nil {
+	if err == nil {
+		err = json.Unmarshal(reply, &info)
+	}
+	if err != nil {
 		return nil, "", fmt.Errorf("asking the cluster at %s: %w", config.Host, err)
 	}
 	return client, info.GitVersion, nil
 }
 
-// watch tries one listing of each kind first, so that a missing permission fails at once.
+// watch starts the informers. It tries one listing of each kind first, so that a missing permission fails at once.
 func (s *session) watch(ctx context.Context, client kubernetes.Interface) (*view.View, error) {
 	first := metav1.ListOptions{Limit: 1}
 	_, nodesErr := client.CoreV1().Nodes().List(ctx, first)
@@ -179,7 +183,6 @@ func (s *session) startView(ctx context.Context, client kubernetes.Interface) (*
 	return view.Start(ctx, s.cloud.ViewOptions(client, nodes, watcher), view.Handlers{Service: ignore, Input: ignore, All: func() {}})
 }
 
-// podRanges returns nothing without --cluster-cidr.
 func (s *session) podRanges() (cloud.PodRanges, error) {
 	if s.clusterCIDR == "" {
 		return nil, nil

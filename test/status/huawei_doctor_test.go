@@ -26,7 +26,7 @@ func examine(f *fixture, r *rig.Rig) string {
 	ctx, cancel := context.WithCancel(klog.NewContext(f.t.Context(), klog.Logger{}))
 	defer cancel()
 	options := f.options(ctx)
-	report, err := doctor.Examine(ctx, doctor.Subject{
+	report, err := doctor.Diagnose(ctx, doctor.Options{
 		Diagnoser: huawei.NewDiagnoser(r.API, r.Config, f.Balancers.(*huawei.Balancers)),
 		Inventory: f.Inventory, Client: f.client, Traits: f.traits,
 		Routes: func(context.Context, *view.View) (*route.Report, error) { return nil, nil },

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"hawser.io/hawser/internal/cli"
 	"hawser.io/hawser/internal/process/metric"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 	ocispec "hawser.io/hawser/internal/provider/oci/spec"
@@ -47,7 +46,7 @@ func main() {
 }
 
 func run(root string, check bool) error {
-	flags, err := cli.Reference()
+	flags, err := commandsReference()
 	if err != nil {
 		return err
 	}

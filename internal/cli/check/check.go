@@ -3,7 +3,6 @@ package check
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -18,7 +17,7 @@ import (
 // Provider is what a cloud contributes to a check.
 type Provider struct {
 	Table *setting.Table
-	// ConfigMaps are the places of the defaults. The last counts unless another is chosen.
+	// ConfigMaps may hold the defaults. The last one is used, unless --config-namespace chooses another.
 	ConfigMaps []types.NamespacedName
 	Handles    func(*corev1.Service, *setting.Defaults) bool
 	// Service returns all that can be said about a Service without asking the cloud.
@@ -41,7 +40,7 @@ type Object struct {
 	File      string `json:"file"`
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name,omitempty"`
-	// Skipped says why the object is none of the controller's business.
+	// Skipped says why the controller would ignore the object.
 	Skipped  string              `json:"skipped,omitempty"`
 	Findings []setting.Finding   `json:"findings"`
 	Settings []setting.Effective `json:"settings"`
@@ -58,9 +57,9 @@ type Checker struct {
 	ConfigNamespace string
 	objects         []Object
 	documents       []document
-	// empty holds the files that have only comments, and filled is set once another has been read.
-	empty  []string
-	filled bool
+	// emptyFiles have only comments. They are errors unless another file has content.
+	emptyFiles []string
+	hasContent bool
 }
 
 // AddCloudConfig puts the result for the cloud-config first. err is the error from loading it.
@@ -75,7 +74,7 @@ func (c *Checker) AddCloudConfig(file string, err error) {
 	c.objects = slices.Insert(c.objects, 0, o)
 }
 
-// Uses reports whether a Service has an annotation that is the table's and not the other's.
+// Uses reports whether a Service has an annotation that table declares and other does not.
 func (c *Checker) Uses(table, other *setting.Table) bool {
 	return slices.ContainsFunc(c.documents, func(d document) bool { return d.service != nil && table.AppliesTo(d.service.Annotations, other) })
 }
@@ -98,22 +97,23 @@ func (c *Checker) ReadFile(name string, stdin io.Reader) {
 func (c *Checker) read(file string, r io.Reader) {
 	m := readManifest(file, r)
 	c.documents = append(c.documents, m.documents...)
-	if m.objects+m.faults == 0 {
-		c.empty = append(c.empty, file)
+	if m.objects+m.failures == 0 {
+		c.emptyFiles = append(c.emptyFiles, file)
 	} else {
-		c.filled = true
+		c.hasContent = true
 	}
 }
 
 // Report checks all inputs.
 func (c *Checker) Report() Report {
 	report := Report{OK: true, Objects: append([]Object{}, c.objects...)}
-	inForce, defaults := c.configMapInForce(), &setting.Defaults{}
-	if inForce != nil {
-		defaults, _ = c.Provider.Table.ParseDefaults(inForce.Data)
+	effective := cmp.Or(c.effectiveConfigMap(false), c.effectiveConfigMap(true))
+	defaults := &setting.Defaults{}
+	if effective != nil {
+		defaults, _ = c.Provider.Table.ParseDefaults(effective.Data)
 	}
-	if !c.filled {
-		for _, file := range c.empty {
+	if !c.hasContent {
+		for _, file := range c.emptyFiles {
 			report.Objects = append(report.Objects, unreadable("File", file, errEmpty))
 		}
 	}
@@ -124,12 +124,14 @@ func (c *Checker) Report() Report {
 		case d.service != nil:
 			report.Objects = append(report.Objects, c.service(d, defaults))
 		case slices.ContainsFunc(c.Provider.ConfigMaps, func(place types.NamespacedName) bool { return place.Name == d.configMap.Name }):
-			report.Objects = append(report.Objects, c.configMap(d, inForce))
+			report.Objects = append(report.Objects, c.configMap(d, effective))
 		}
 	}
 	for i := range report.Objects {
 		o := &report.Objects[i]
-		o.Findings, o.Settings = append([]setting.Finding{}, o.Findings...), append([]setting.Effective{}, o.Settings...)
+		// JSON shows an empty list as [], not null.
+		o.Findings = append([]setting.Finding{}, o.Findings...)
+		o.Settings = append([]setting.Effective{}, o.Settings...)
 		report.OK = report.OK && !setting.HasError(o.Findings)
 	}
 	return report
@@ -138,11 +140,11 @@ func (c *Checker) Report() Report {
 func (c *Checker) service(d document, defaults *setting.Defaults) Object {
 	s := d.service
 	o := Object{Kind: "Service", File: d.file, Namespace: s.Namespace, Name: s.Name}
-	switch serviceType := cmp.Or(s.Spec.Type, corev1.ServiceTypeClusterIP); {
-	case serviceType != corev1.ServiceTypeLoadBalancer && strings.EqualFold(string(serviceType), string(corev1.ServiceTypeLoadBalancer)):
-		o.Findings = []setting.Finding{{Severity: setting.Error, Key: "spec.type", Value: string(serviceType), Message: "use LoadBalancer, in that letter case"}}
-	case serviceType != corev1.ServiceTypeLoadBalancer:
-		o.Skipped = fmt.Sprintf("its type is %s", serviceType)
+	switch serviceType := string(cmp.Or(s.Spec.Type, corev1.ServiceTypeClusterIP)); {
+	case serviceType != "LoadBalancer" && strings.EqualFold(serviceType, "LoadBalancer"):
+		o.Findings = []setting.Finding{{Severity: setting.Error, Key: "spec.type", Value: serviceType, Message: "use LoadBalancer, in that letter case"}}
+	case serviceType != "LoadBalancer":
+		o.Skipped = "its type is " + serviceType
 	case !c.Provider.Handles(s, defaults):
 		o.Skipped = "by its loadBalancerClass, it is for another controller"
 	default:

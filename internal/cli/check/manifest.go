@@ -27,13 +27,14 @@ const MaxFileSize = 32 << 20
 const (
 	maxAliasedBytes, maxAliasedValues = 4 << 20, 100_000
 	maxListDepth                      = 5
-	maxFaults                         = 20
+	maxFailures                       = 20
 )
 
 var (
 	errEmpty   = errors.New("it holds no Kubernetes object; if a command was to write it, check that the command succeeded")
-	errAliases = fmt.Errorf("the file's YAML aliases add more than %d MiB or %d values to it; use fewer, or split the file", maxAliasedBytes>>20, maxAliasedValues)
-	errFaults  = fmt.Errorf("more than %d parts of it are unreadable, so the rest is not checked; check that this is the right file", maxFaults)
+	errAliases = fmt.Errorf("the file's YAML aliases add more than %d MiB or %d values to it; use fewer, or split the file",
+		maxAliasedBytes>>20, maxAliasedValues)
+	errTooManyFailures = fmt.Errorf("more than %d parts of it are unreadable, so the rest is not checked; check that this is the right file", maxFailures)
 )
 
 var kindShape = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
@@ -50,22 +51,22 @@ type document struct {
 type manifest struct {
 	file      string
 	documents []document
-	// objects counts those of any kind, and faults the parts that are unreadable.
-	objects, faults int
-	// aliased is what aliases may still add.
-	aliased textfile.Size
+	// objects counts those of any kind, and failures the parts that are unreadable.
+	objects, failures int
+	// aliasBudget is what YAML aliases may still add.
+	aliasBudget textfile.Size
 }
 
 // readManifest reads YAML documents or JSON values, opens Lists, and skips other kinds.
 func readManifest(file string, r io.Reader) *manifest {
-	m := &manifest{file: file, aliased: textfile.Size{Values: maxAliasedValues, Bytes: maxAliasedBytes}}
+	m := &manifest{file: file, aliasBudget: textfile.Size{Values: maxAliasedValues, Bytes: maxAliasedBytes}}
 	text, err := readText(r)
 	if err != nil {
 		m.fail(err)
 		return m
 	}
 	parts, isJSON := split(text)
-	for i := 0; i < len(parts) && m.faults <= maxFaults; i++ {
+	for i := 0; i < len(parts) && m.failures <= maxFailures; i++ {
 		where, value := fmt.Sprint("document ", i+1), parts[i]
 		if !isJSON {
 			value, err = m.toJSON(value)
@@ -98,46 +99,50 @@ func readText(r io.Reader) (string, error) {
 }
 
 func (m *manifest) fail(err error) {
-	if m.faults++; m.faults > maxFaults {
-		err = errFaults
+	m.failures++
+	if m.failures > maxFailures {
+		err = errTooManyFailures
 	}
 	m.documents = append(m.documents, document{file: m.file, err: err})
 }
 
+// split stands in for apimachinery's YAMLOrJSONDecoder, which expands aliases without a limit in bytes,
+// and reports a mistake in a JSON file by its offset and not its line.
 func split(text string) (parts [][]byte, isJSON bool) {
 	// A stream of JSON values, as jq prints it, is not YAML.
 	values := json.NewDecoder(strings.NewReader(text))
-	for {
-		var value json.RawMessage
-		if err := values.Decode(&value); errors.Is(err, io.EOF) {
-			return parts, true
-		} else if err != nil {
-			break
-		}
-		parts = append(parts, value)
+	parts, isJSON = readAll(func() (value []byte, err error) {
+		err = values.Decode((*json.RawMessage)(&value))
+		return value, err
+	})
+	if isJSON {
+		return parts, true
 	}
-	parts = nil
-	for documents := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text))); ; {
-		part, err := documents.Read()
-		if errors.Is(err, io.EOF) {
-			return parts, false
-		}
+	if parts, ok := readAll(utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text))).Read); ok {
+		return parts, false
+	}
+	// The YAML parser then reports the bad line.
+	return [][]byte{[]byte(text)}, false
+}
+
+func readAll(next func() ([]byte, error)) (parts [][]byte, ok bool) {
+	for {
+		part, err := next()
 		if err != nil {
-			// The parser then reports the same line.
-			return [][]byte{[]byte(text)}, false
+			return parts, errors.Is(err, io.EOF)
 		}
 		parts = append(parts, part)
 	}
 }
 
-// toJSON converts as kubectl does, which writes every alias out. So it measures those first.
+// toJSON converts as kubectl does, which expands every alias. So it first checks how much they add.
 func (m *manifest) toJSON(part []byte) ([]byte, error) {
 	if bytes.ContainsRune(part, '&') && bytes.ContainsRune(part, '*') {
 		var node yamlv3.Node
 		if err := yamlv3.Unmarshal(part, &node); err != nil {
 			return nil, err
 		}
-		if !m.aliased.Spend(&node, true) {
+		if !m.aliasBudget.Spend(&node, true) {
 			return nil, errAliases
 		}
 	}
@@ -166,7 +171,7 @@ func (m *manifest) decode(where string, value []byte, kind string, depth int) {
 	case isList && depth == maxListDepth:
 		m.fail(fmt.Errorf("%s: Lists are nested more than %d deep; put the objects into one List", where, maxListDepth))
 	case isList:
-		for i := 0; i < len(header.Items) && m.faults <= maxFaults; i++ {
+		for i := 0; i < len(header.Items) && m.failures <= maxFailures; i++ {
 			m.decode(fmt.Sprint(where, ", item ", i+1), header.Items[i], itemKind, depth+1)
 		}
 	case strings.Contains(header.APIVersion, "/"):
@@ -192,7 +197,8 @@ func (m *manifest) add(value []byte, kind string) (err error) {
 		return nil
 	}
 	if err != nil {
-		return fmt.Errorf("the API server would refuse this %s (%w); put annotation values and ConfigMap data in quotes, and port numbers in none", kind, err)
+		return fmt.Errorf("the API server would refuse this %s (%w); put annotation values and ConfigMap data in quotes, and port numbers in none",
+			kind, err)
 	}
 	m.documents = append(m.documents, d)
 	return nil

@@ -11,98 +11,93 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/utils/ptr"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/defaults"
+	"hawser.io/hawser/internal/controller/election"
 	"hawser.io/hawser/internal/controller/handover"
 )
 
 const mainLease = "cloud-controller-manager"
 
-// checkControllers reads leases. Only a leading Hawser holds the second one under its own prefix.
-func checkControllers(ctx context.Context, s Subject) cloud.Check {
+// checkControllers tells from leases which cloud controllers run. Only a leading Hawser holds the second lease with its prefix.
+func checkControllers(ctx context.Context, o Options) cloud.Check {
 	const name = "controllers"
-	client, traits := s.Client, s.Traits
-	leader, leaderErr := holderOf(ctx, client, metav1.NamespaceSystem, mainLease)
-	second, secondErr := readSecondLease(ctx, s)
+	leader, leaderErr := holderOf(ctx, o.Client, metav1.NamespaceSystem, mainLease)
+	hawserHost, faults, secondErr := checkSecondLease(ctx, o)
 	if err := cmp.Or(leaderErr, secondErr); err != nil {
 		return cloud.Skipped.Of(name, "%v", err)
 	}
 	var detail string
-	faults := second.rivals
 	switch {
 	case tally(faults, cloud.Failed) > 0:
-	case second.hawser != "":
-		detail = "Hawser leads on " + second.hawser
-	case leader != "" && !traits.SecondLease:
-		// Under the old manifests, nothing tells the two controllers apart but the condition of each Service.
+	case hawserHost != "":
+		detail = "Hawser leads on " + hawserHost
+	case leader != "" && !o.Traits.SecondLease:
+		// Under the previous controller's manifests, only the Services' conditions show which of the two leads.
 		detail = "a cloud controller leads on " + hostOf(leader)
 	case leader != "":
 		faults = append(faults, cloud.Failed.Of("leader", "a process on %s holds the lease %s, but no Hawser serves Services", hostOf(leader), mainLease).
 			FixedBy("remove that cloud controller; if it is Hawser, read its log and check --controllers"))
 	default:
-		faults = append(faults, cloud.Failed.Of("leader", "no cloud controller is running").FixedBy("install Hawser, or find out from its pods' events and logs why they do not run"))
+		faults = append(faults, cloud.Failed.Of("leader", "no cloud controller is running").
+			FixedBy("install Hawser, or find out from its pods' events and logs why they do not run"))
 	}
 	for _, distribution := range []string{"k3s", "rke2"} {
-		if holder, _ := holderOf(ctx, client, metav1.NamespaceSystem, distribution+"-"+mainLease); holder != "" {
+		if holder, _ := holderOf(ctx, o.Client, metav1.NamespaceSystem, distribution+"-"+mainLease); holder != "" {
 			faults = append(faults, cloud.Failed.Of("rival", "the cloud controller built into %s runs on %s", distribution, hostOf(holder)).
-				FixedBy("set disable-cloud-controller: true, and disable servicelb, in /etc/rancher/%s/config.yaml on every server, and restart them", distribution))
+				FixedBy("set disable-cloud-controller: true, and disable servicelb, in /etc/rancher/%s/config.yaml on every server, and restart them",
+					distribution))
 		}
 	}
 	// A single k3s server holds no lease.
-	if pod := findPod(ctx, client, "svccontroller.k3s.cattle.io/svcname"); pod != nil {
+	if pod := findPod(ctx, o.Client, "svccontroller.k3s.cattle.io/svcname"); pod != nil {
 		faults = append(faults, cloud.Warned.Of("rival", "ServiceLB serves LoadBalancer Services too, with the pod %s", pod.Name).
 			FixedBy("add servicelb to disable in the config.yaml of every server"))
 	}
 	return group(name, detail, faults)
 }
 
-// secondLease says who holds the previous controller's second lease, in both of its namespaces.
-type secondLease struct {
-	// hawser is the host on which Hawser holds it.
-	hawser string
-	rivals []cloud.Check
-}
-
-func readSecondLease(ctx context.Context, s Subject) (found secondLease, _ error) {
-	if !s.Traits.SecondLease {
-		return found, nil
+// checkSecondLease reads the previous controller's second lease in both of its namespaces.
+func checkSecondLease(ctx context.Context, o Options) (hawserHost string, faults []cloud.Check, _ error) {
+	if !o.Traits.SecondLease {
+		return "", nil, nil
 	}
-	heeded := handover.Namespaces(configNamespace(ctx, s))
+	awaited := handover.Namespaces(configNamespace(ctx, o))
 	for _, namespace := range handover.Namespaces("") {
-		holder, err := holderOf(ctx, s.Client, namespace, handover.LeaseName)
+		holder, err := holderOf(ctx, o.Client, namespace, handover.LeaseName)
 		identity, ours := strings.CutPrefix(holder, handover.HolderPrefix)
 		held := fmt.Sprintf("on %s holds the lease %s/%s", hostOf(holder), namespace, handover.LeaseName)
-		waitsFor := slices.Contains(heeded, namespace)
+		waitsFor := slices.Contains(awaited, namespace)
 		switch {
 		case ours:
-			found.hawser = cmp.Or(found.hawser, hostOf(identity))
+			hawserHost = cmp.Or(hawserHost, hostOf(identity))
 		case apierrors.IsForbidden(err) && namespace == handover.OldNamespace && waitsFor:
-			found.rivals = append(found.rivals, cloud.Skipped.Of("rival", "%v", err))
+			faults = append(faults, cloud.Skipped.Of("rival", "%v", err))
 		case err != nil && waitsFor:
-			return found, err
+			return "", nil, err
 		case holder == "":
 		case !waitsFor:
-			found.rivals = append(found.rivals, cloud.Warned.Of("rival", "a process %s, which Hawser ignores", held).
+			faults = append(faults, cloud.Warned.Of("rival", "a process %s, which Hawser ignores", held).
 				FixedBy("if it is the previous controller, stop its pods, since both write to the cloud"))
 		default:
 			fix := "stop its pods, or give them Hawser's image"
 			if namespace == handover.OldNamespace {
 				fix += "; if it is something else, set --config-namespace=" + handover.Namespace
 			}
-			found.rivals = append(found.rivals, cloud.Failed.Of("rival", "the previous controller %s, and a Hawser that starts waits for it", held).FixedBy("%s", fix))
+			faults = append(faults, cloud.Failed.Of("rival", "the previous controller %s, and a Hawser that starts waits for it", held).
+				FixedBy("%s", fix))
 		}
 	}
-	return found, nil
+	return hawserHost, faults, nil
 }
 
 // configNamespace returns the controller's --config-namespace, as given to the doctor or as the controller has recorded it.
-func configNamespace(ctx context.Context, s Subject) string {
-	if s.Defaults.Namespace != "" {
-		return s.Defaults.Namespace
+func configNamespace(ctx context.Context, o Options) string {
+	if o.Defaults.Namespace != "" {
+		return o.Defaults.Namespace
 	}
-	record, err := defaults.ReadRecord(ctx, s.Client, s.Defaults.Lease)
+	record, err := defaults.ReadRecord(ctx, o.Client, o.Defaults.Lease)
 	if err != nil || !record.ByFlag {
 		return ""
 	}
@@ -120,11 +115,11 @@ func holderOf(ctx context.Context, client kubernetes.Interface, namespace, name 
 	if err != nil {
 		return "", err
 	}
-	holder, duration := ptr.Deref(lease.Spec.HolderIdentity, ""), time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second
-	if holder == "" || lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) <= duration+skew {
+	holder := election.Holder(lease)
+	if holder == "" || lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) <= election.Duration(lease)+skew {
 		return holder, nil
 	}
-	// The holder's clock wrote the time, and this machine's has judged it. A lease that changes is alive whatever they say.
+	// The lease looks expired, but the holder's clock may differ from this machine's. One that is still renewed is held.
 	select {
 	case <-time.After(renewal):
 	case <-ctx.Done():

@@ -19,8 +19,8 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// Subject is what to examine. A part that could not be set up is nil, and the checks that need it are skipped.
-type Subject struct {
+// Options say what to check. A part that could not be set up is nil, and the checks that need it are skipped.
+type Options struct {
 	// Setup holds the outcome of reading the cloud-config and of reaching the cluster.
 	Setup     []cloud.Check
 	Diagnoser cloud.Diagnoser
@@ -41,39 +41,40 @@ type Subject struct {
 	Namespace, Name string
 }
 
-// Examine runs every check that it can. Its only errors are a Service that does not exist and the end of ctx.
-func Examine(ctx context.Context, s Subject) (Report, error) {
-	checks, usable := slices.Clone(s.Setup), false
-	if s.Diagnoser != nil {
+// Diagnose runs every check that it can. Its only errors are a Service that does not exist and the end of ctx.
+func Diagnose(ctx context.Context, o Options) (Report, error) {
+	checks := slices.Clone(o.Setup)
+	usable := false
+	if o.Diagnoser != nil {
 		var account []cloud.Check
-		account, usable = s.Diagnoser.Account(ctx)
+		account, usable = o.Diagnoser.Account(ctx)
 		checks = append(checks, account...)
 	}
-	if s.Client != nil {
-		checks = append(checks, checkRights(ctx, s), checkControllers(ctx, s))
+	if o.Client != nil {
+		checks = append(checks, checkRights(ctx, o), checkControllers(ctx, o))
 	}
 	const rest = "quotas, Nodes and Services"
-	if !usable || s.Client == nil {
+	if !usable || o.Client == nil {
 		return newReport(append(checks, cloud.Skipped.Of(rest, "they need what has failed above"))), ctx.Err()
 	}
-	v, err := s.Watch(ctx)
+	v, err := o.Watch(ctx)
 	if err != nil {
 		return newReport(append(checks, cloud.Failed.Of(rest, "%v", err))), ctx.Err()
 	}
-	services, err := v.Select(s.Namespace, s.Name)
+	services, err := v.Select(o.Namespace, o.Name)
 	if err != nil {
 		return Report{}, err
 	}
-	if len(s.Defaults.ConfigMaps) > 0 {
+	if len(o.Defaults.ConfigMaps) > 0 {
 		checks = append(checks, checkDefaults(v))
 	}
-	checks = append(checks, checkQuotas(v.Balancers.Quotas(ctx)), checkNodes(ctx, s.Inventory, v))
-	if s.Routes != nil {
-		checks = append(checks, checkRoutes(s.Routes(ctx, v))...)
+	checks = append(checks, checkQuotas(v.Balancers.Quotas(ctx)), checkNodes(ctx, o.Inventory, v))
+	if o.Routes != nil {
+		checks = append(checks, checkRoutes(o.Routes(ctx, v))...)
 	}
-	checks = append(checks, checkSecurityGroup(ctx, s.SecurityGroup, v)...)
+	checks = append(checks, checkSecurityGroup(ctx, o.SecurityGroup, v)...)
 	for _, service := range services {
-		if check := checkService(ctx, v, s.Diagnoser, service); check.Verdict != cloud.Skipped || s.Name != "" {
+		if check := checkService(ctx, v, o.Diagnoser, service); check.Verdict != cloud.Skipped || o.Name != "" {
 			checks = append(checks, check)
 		}
 	}
@@ -101,21 +102,22 @@ func checkDefaults(v *view.View) cloud.Check {
 }
 
 func checkQuotas(quotas []cloud.Quota) cloud.Check {
-	const name, fix = "quotas", "delete what is unused (see hawser orphans), or ask the cloud for a higher quota"
+	const name = "quotas"
+	const fix = "delete what is unused (see hawser orphans), or ask the cloud for a higher quota"
 	if len(quotas) == 0 {
 		return cloud.Skipped.Of(name, "the cloud tells of no limit")
 	}
-	var roomy []string
-	var tight []cloud.Check
+	var ample []string
+	var nearlyFull []cloud.Check
 	for _, q := range quotas {
-		// Even a full quota stops no traffic. A Service that it holds up fails by itself.
+		// Even a full quota stops no traffic. A Service that it blocks fails its own check.
 		if q.Used*5 >= q.Limit*4 {
-			tight = append(tight, cloud.Warned.Of(q.Resource, "%d of %d are used", q.Used, q.Limit).FixedBy(fix))
+			nearlyFull = append(nearlyFull, cloud.Warned.Of(q.Resource, "%d of %d are used", q.Used, q.Limit).FixedBy(fix))
 		} else {
-			roomy = append(roomy, fmt.Sprintf("%s %d/%d", q.Resource, q.Used, q.Limit))
+			ample = append(ample, fmt.Sprintf("%s %d/%d", q.Resource, q.Used, q.Limit))
 		}
 	}
-	return group(name, strings.Join(roomy, ", "), tight)
+	return group(name, strings.Join(ample, ", "), nearlyFull)
 }
 
 // group is a check that has no verdict of its own.

@@ -19,7 +19,7 @@ func checkNodes(ctx context.Context, inv *inventory.Inventory, v *view.View) clo
 	const name = "Nodes"
 	all := nodecontroller.List(v.Nodes.GetStore())
 	var faults []cloud.Check
-	inside, sound, named, missing := 0, 0, 0, 0
+	var inside, healthy, named, missing int
 	for _, node := range all {
 		if err := nodecontroller.CheckLabels(node); err != nil {
 			faults = append(faults, cloud.Failed.Of(node.Name, "%v", err))
@@ -41,7 +41,7 @@ func checkNodes(ctx context.Context, inv *inventory.Inventory, v *view.View) clo
 		}
 		check := checkNode(inv, node, server, err)
 		if check.Verdict == cloud.Passed {
-			sound++
+			healthy++
 		} else {
 			faults = append(faults, check)
 		}
@@ -53,14 +53,14 @@ func checkNodes(ctx context.Context, inv *inventory.Inventory, v *view.View) clo
 	if err := inv.CheckHomeNetwork(); err != nil {
 		faults = append(faults, cloud.Warned.Of("network", "%v", err))
 	}
-	detail := fmt.Sprintf("%d of %d are initialised and have a running server", sound, inside)
+	detail := fmt.Sprintf("%d of %d are initialised and have a running server", healthy, inside)
 	if inside < len(all) {
 		detail += fmt.Sprintf("; outside the cloud: %d", len(all)-inside)
 	}
 	return group(name, detail, faults)
 }
 
-// checkOutside finds nothing about a Node outside the cloud, once that can run pods.
+// checkOutside warns of a Node outside the cloud that still has the taint.
 func checkOutside(node *corev1.Node) []cloud.Check {
 	if !cloud.Uninitialized(node) || cloud.NodeOf(node).BadManagedLabel() {
 		return nil
@@ -69,36 +69,38 @@ func checkOutside(node *corev1.Node) []cloud.Check {
 		FixedBy("unless another cloud's controller serves it, run: kubectl label node %s %s=false --overwrite", node.Name, cloud.ManagedLabel)}
 }
 
-func checkNode(inv *inventory.Inventory, node *corev1.Node, server *cloud.Server, unmatched error) cloud.Check {
+func checkNode(inv *inventory.Inventory, node *corev1.Node, server *cloud.Server, lookupErr error) cloud.Check {
 	const taint = cloudproviderapi.TaintExternalCloudProvider
 	tainted := cloud.Uninitialized(node)
-	unclaimed := !tainted && node.Spec.ProviderID == ""
-	var identity error
-	if unmatched == nil && !tainted {
-		identity = nodecontroller.CheckIdentity(inv, node, server)
+	neverInitialized := !tainted && node.Spec.ProviderID == ""
+	var identityErr error
+	if lookupErr == nil && !tainted {
+		identityErr = nodecontroller.CheckIdentity(inv, node, server)
 	}
 	switch {
-	case inventory.Contradicted(unmatched):
-		return cloud.Failed.Of(node.Name, "%v", unmatched)
-	case errors.Is(unmatched, inventory.ErrTooEarly):
-		return cloud.Warned.Of(node.Name, "%v", unmatched)
-	case unclaimed && errors.Is(unmatched, inventory.ErrNoServer):
+	case inventory.Contradicted(lookupErr):
+		return cloud.Failed.Of(node.Name, "%v", lookupErr)
+	case errors.Is(lookupErr, inventory.ErrTooEarly):
+		return cloud.Warned.Of(node.Name, "%v", lookupErr)
+	case neverInitialized && errors.Is(lookupErr, inventory.ErrNoServer):
 		return cloud.Warned.Of(node.Name, "it is no server of this project, and Hawser leaves it to its kubelet").
 			FixedBy("for a machine outside the cloud, run: kubectl label node %s %s=false --overwrite", node.Name, cloud.ManagedLabel)
-	case unclaimed:
-		return cloud.Failed.Of(node.Name, "its kubelet registered it without --cloud-provider=external, or with %s=false, so it has no providerID, zone or cloud addresses", cloud.ManagedLabel).
+	case neverInitialized:
+		return cloud.Failed.Of(node.Name, "its kubelet registered it without --cloud-provider=external, or with %s=false, "+
+			"so it has no providerID, zone or cloud addresses", cloud.ManagedLabel).
 			FixedBy("see that the kubelet has the flag and not the label, then run: kubectl taint node %s %s=true:NoSchedule", node.Name, taint)
-	case errors.Is(identity, inventory.ErrDoubtful):
-		return cloud.Warned.Of(node.Name, "%v", identity)
-	case identity != nil:
-		return cloud.Failed.Of(node.Name, "%v", identity)
+	case errors.Is(identityErr, inventory.ErrDoubtful):
+		return cloud.Warned.Of(node.Name, "%v", identityErr)
+	case identityErr != nil:
+		return cloud.Failed.Of(node.Name, "%v", identityErr)
 	case !tainted && !inv.Understands(node.Spec.ProviderID):
 		return cloud.Warned.Of(node.Name, "another controller gave it the providerID %q, so it is not deleted with its server", node.Spec.ProviderID).
 			FixedBy("a providerID cannot change: switch that controller off, then drain and delete the Node and restart its kubelet")
-	case unmatched != nil:
-		return cloud.Failed.Of(node.Name, "%v", unmatched)
+	case lookupErr != nil:
+		return cloud.Failed.Of(node.Name, "%v", lookupErr)
 	case tainted:
-		return cloud.Warned.Of(node.Name, "it matches server %s, and is not initialised yet", server.ID).FixedBy("if that lasts, see kubectl describe node %s", node.Name)
+		return cloud.Warned.Of(node.Name, "it matches server %s, and is not initialised yet", server.ID).
+			FixedBy("if that lasts, see kubectl describe node %s", node.Name)
 	case slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Reason == "NoRouteCreated" }):
 		return cloud.Failed.Of(node.Name, "it has no pod route").FixedBy("see the FailedToCreateRoute event in kubectl describe node %s", node.Name)
 	case server.Power == cloud.Stopped:

@@ -5,8 +5,8 @@ import (
 	"context"
 	"strings"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
-	authorizationv1 "k8s.io/api/authorization/v1"
+	authn "k8s.io/api/authentication/v1"
+	authz "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,56 +18,84 @@ import (
 	"hawser.io/hawser/internal/controller/node/securitygroup"
 )
 
-// need is what the controller must be allowed to do to one resource.
-type need struct {
+// right is a set of verbs on one resource.
+type right struct {
 	verbs, group, resource, namespace, name string
-	// feature is what alone stops without it. It is empty for a right that is essential.
+	// feature is the only thing that needs this right. It is empty for a right that is essential.
 	feature string
 }
 
-func needsOf(s Subject) []need {
-	const leases = "coordination.k8s.io"
-	endpoints := need{verbs: "list watch", group: "discovery.k8s.io", resource: "endpointslices"}
-	if s.Traits.EndpointsOptional {
+func leaseRight(verbs, name, feature string) right {
+	return right{verbs, "coordination.k8s.io", "leases", metav1.NamespaceSystem, name, feature}
+}
+
+func neededRights(o Options) []right {
+	endpoints := right{verbs: "list watch", group: "discovery.k8s.io", resource: "endpointslices"}
+	if o.Traits.EndpointsOptional {
 		endpoints.feature = "choosing backends by their pods"
 	}
-	needs := []need{
+	needs := []right{
 		{verbs: "get list watch update patch delete", resource: "nodes"},
 		{verbs: "patch", resource: "nodes/status"},
 		{verbs: "get list watch", resource: "services"},
 		{verbs: "patch", resource: "services/status"},
 		endpoints,
 		{verbs: "create patch", resource: "events"},
-		{verbs: "create", group: leases, resource: "leases", namespace: metav1.NamespaceSystem},
-		{verbs: "get update", group: leases, resource: "leases", namespace: metav1.NamespaceSystem, name: mainLease},
-		{verbs: "get", group: leases, resource: "leases", namespace: corev1.NamespaceNodeLease, feature: "the check of a Node's Lease before its deletion"},
+		leaseRight("create", "", ""),
+		leaseRight("get update", mainLease, ""),
+		{
+			verbs: "get", group: "coordination.k8s.io", resource: "leases", namespace: corev1.NamespaceNodeLease,
+			feature: "the check of a Node's Lease before its deletion",
+		},
 	}
-	if s.Traits.SecondLease {
-		needs = append(needs, need{verbs: "get update", group: leases, resource: "leases", namespace: metav1.NamespaceSystem, name: handover.LeaseName})
+	if o.Traits.SecondLease {
+		needs = append(needs, leaseRight("get update", handover.LeaseName, ""))
 	}
-	if s.SecurityGroup.GroupID != "" {
-		needs = append(needs, need{
-			verbs: "get update", group: leases, resource: "leases", namespace: metav1.NamespaceSystem, name: securitygroup.LeaseName,
-			feature: "the removal of the Nodes' security group",
-		})
+	if o.SecurityGroup.GroupID != "" {
+		needs = append(needs, leaseRight("get update", securitygroup.LeaseName, "the removal of the Nodes' security group"))
 	}
-	if places := s.Defaults.ConfigMaps; len(places) > 0 {
+	if places := o.Defaults.ConfigMaps; len(places) > 0 {
 		last := places[len(places)-1]
-		needs = append(needs, need{verbs: "list watch", resource: "configmaps", namespace: cmp.Or(s.Defaults.Namespace, last.Namespace), name: last.Name})
+		needs = append(needs, right{verbs: "list watch", resource: "configmaps", namespace: cmp.Or(o.Defaults.Namespace, last.Namespace), name: last.Name})
 	}
-	if s.Traits.GatePrefix != "" {
-		needs = append(needs, need{verbs: "list watch", resource: "pods", feature: "readiness gates"}, need{verbs: "patch", resource: "pods/status", feature: "readiness gates"})
+	if o.Traits.GatePrefix != "" {
+		needs = append(needs,
+			right{verbs: "list watch", resource: "pods", feature: "readiness gates"},
+			right{verbs: "patch", resource: "pods/status", feature: "readiness gates"})
 	}
 	return needs
 }
 
-// chartSelector selects the pods of the chart.
-const chartSelector = "app.kubernetes.io/name=hawser"
+// unneededRights lists rights that the previous controllers' roles give, or that would let a stolen token take over the
+// cluster, and that Hawser never uses. Each is asked for the whole cluster.
+func unneededRights(o Options) []right {
+	const write = "create update patch delete"
+	unneeded := []right{
+		{verbs: "list " + write, resource: "secrets"},
+		{verbs: write, resource: "configmaps"},
+		{verbs: write, resource: "services"},
+		{verbs: write, resource: "endpoints"},
+		{verbs: write, resource: "pods"},
+		{verbs: "create", resource: "nodes"},
+		{verbs: "update patch delete", resource: "serviceaccounts"},
+		{verbs: write, resource: "persistentvolumes"},
+		{verbs: write, group: "networking.k8s.io", resource: "ingresses"},
+		{verbs: write, group: "apiextensions.k8s.io", resource: "customresourcedefinitions"},
+		{verbs: write, group: "coordination.k8s.io", resource: "leases"},
+		{verbs: "get", resource: "secrets", feature: "certificates from the Secrets of every namespace"},
+		{verbs: "create", resource: "serviceaccounts/token", feature: "--use-service-account-credentials"},
+	}
+	if o.Traits.GatePrefix == "" {
+		unneeded = append(unneeded, right{verbs: "update patch", resource: "pods/status"})
+	}
+	return unneeded
+}
 
 // findPod returns a pod that the first matching selector selects, or nil. It asks first whether it may list pods,
 // so that a role without that right leaves no refusal in the audit log.
 func findPod(ctx context.Context, client kubernetes.Interface, selectors ...string) *corev1.Pod {
-	if may, _ := allowed(ctx, client, "", &authorizationv1.ResourceAttributes{Verb: "list", Resource: "pods"}); !may {
+	caller := reviewer{client: client}
+	if may, _ := caller.allowed(ctx, &authz.ResourceAttributes{Verb: "list", Resource: "pods"}); !may {
 		return nil
 	}
 	for _, selector := range selectors {
@@ -81,7 +109,7 @@ func findPod(ctx context.Context, client kubernetes.Interface, selectors ...stri
 
 // ownAccount returns the caller's service account. It is empty for a person, and on a cluster that cannot tell.
 func ownAccount(ctx context.Context, client kubernetes.Interface) string {
-	self, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	self, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authn.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err != nil {
 		return ""
 	}
@@ -93,25 +121,24 @@ func ownAccount(ctx context.Context, client kubernetes.Interface) string {
 }
 
 // checkRights asks about the controller's account. Failing that it asks about the caller, who inside the pod is the controller.
-func checkRights(ctx context.Context, s Subject) cloud.Check {
+func checkRights(ctx context.Context, o Options) cloud.Check {
 	const name = "RBAC"
-	client, account, needs := s.Client, s.Account, needsOf(s)
-	given := account != ""
-	if !given {
-		if pod := findPod(ctx, client, chartSelector, s.Traits.PodSelector); pod != nil {
-			account = pod.Namespace + "/" + pod.Spec.ServiceAccountName
+	r := reviewer{o.Client, o.Account}
+	if o.Account == "" {
+		if pod := findPod(ctx, o.Client, "app.kubernetes.io/name=hawser", o.Traits.PodSelector); pod != nil {
+			r.account = pod.Namespace + "/" + pod.Spec.ServiceAccountName
 		}
 	}
-	missing, err := missingRights(ctx, client, account, needs)
-	if apierrors.IsForbidden(err) && !given {
-		account = ""
-		missing, err = missingRights(ctx, client, account, needs)
+	missing, err := r.missing(ctx, neededRights(o))
+	if apierrors.IsForbidden(err) && o.Account == "" {
+		r.account = ""
+		missing, err = r.missing(ctx, neededRights(o))
 	}
 	who := "your own identity (--service-account names another)"
-	var surplus []string
-	if known := cmp.Or(account, ownAccount(ctx, client)); known != "" && err == nil {
+	var unneeded []string
+	if known := cmp.Or(r.account, ownAccount(ctx, o.Client)); known != "" && err == nil {
 		who = "the service account " + known
-		surplus, err = surplusRights(ctx, client, account, surplusOf(s))
+		unneeded, err = r.held(ctx, unneededRights(o))
 	}
 	if err != nil {
 		return cloud.Skipped.Of(name, "%v", err)
@@ -120,65 +147,84 @@ func checkRights(ctx context.Context, s Subject) cloud.Check {
 	if len(missing) == 0 {
 		check.Detail += " has the rights that the controller needs"
 	}
-	if len(surplus) > 0 {
+	if len(unneeded) > 0 {
 		// This is no warning, since a return to the previous controller needs that controller's role.
-		check.Detail += "; not needed: " + strings.Join(surplus, "; ")
+		check.Detail += "; not needed: " + strings.Join(unneeded, "; ")
 		check = check.FixedBy("once you will not go back to the previous controller, take those out of the role, or install the chart")
 	}
 	return check
 }
 
-// review splits the verbs of a need by whether the account may use them.
-func review(ctx context.Context, client kubernetes.Interface, account string, n need) (granted, refused []string, _ error) {
-	resource, subresource, _ := strings.Cut(n.resource, "/")
-	for verb := range strings.FieldsSeq(n.verbs) {
-		ok, err := allowed(ctx, client, account, &authorizationv1.ResourceAttributes{
-			Verb: verb, Group: n.group, Resource: resource, Subresource: subresource, Namespace: n.namespace, Name: n.name,
-		})
+// reviewer asks the API server what a service account may do, or the caller if account is empty. A review is not stored.
+type reviewer struct {
+	client  kubernetes.Interface
+	account string
+}
+
+func (r reviewer) missing(ctx context.Context, rights []right) (checks []cloud.Check, _ error) {
+	for _, needed := range rights {
+		refused, err := r.verbsWhere(ctx, needed, false)
+		name := strings.TrimSpace(needed.resource + " " + needed.name)
 		switch {
 		case err != nil:
-			return nil, nil, err
-		case ok:
-			granted = append(granted, verb)
-		default:
-			refused = append(refused, verb)
-		}
-	}
-	return granted, refused, nil
-}
-
-func missingRights(ctx context.Context, client kubernetes.Interface, account string, needs []need) (missing []cloud.Check, _ error) {
-	for _, n := range needs {
-		_, refused, err := review(ctx, client, account, n)
-		if err != nil {
 			return nil, err
+		case refused == "":
+		case needed.feature != "":
+			// The operator may want the feature off.
+			checks = append(checks, cloud.Skipped.Of(name, "may not %s, which switches %s off", refused, needed.feature))
+		default:
+			checks = append(checks, cloud.Failed.Of(name, "may not %s", refused).FixedBy("add that to the controller's ClusterRole, as the chart has it"))
 		}
-		if len(refused) == 0 {
-			continue
-		}
-		check := cloud.Failed.Of(strings.TrimSpace(n.resource+" "+n.name), "may not %s", strings.Join(refused, ", ")).
-			FixedBy("add that to the controller's ClusterRole, as the chart has it")
-		if n.feature != "" {
-			// That may be a choice.
-			check = cloud.Skipped.Of(check.Name, "%s, which switches %s off", check.Detail, n.feature)
-		}
-		missing = append(missing, check)
 	}
-	return missing, nil
+	return checks, nil
 }
 
-// allowed sends a review, which the API server answers and does not store.
-func allowed(ctx context.Context, client kubernetes.Interface, account string, what *authorizationv1.ResourceAttributes) (bool, error) {
-	reviews := client.AuthorizationV1()
-	if account == "" {
-		review, err := reviews.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: what},
+func (r reviewer) held(ctx context.Context, rights []right) (descriptions []string, _ error) {
+	for _, unneeded := range rights {
+		granted, err := r.verbsWhere(ctx, unneeded, true)
+		switch {
+		case err != nil:
+			return nil, err
+		case granted == "":
+		case unneeded.feature != "":
+			descriptions = append(descriptions, granted+" "+unneeded.resource+" (except for "+unneeded.feature+")")
+		default:
+			descriptions = append(descriptions, granted+" "+unneeded.resource)
+		}
+	}
+	return descriptions, nil
+}
+
+// verbsWhere lists those of the right's verbs that are allowed, or those that are not.
+func (r reviewer) verbsWhere(ctx context.Context, of right, allowed bool) (string, error) {
+	resource, subresource, _ := strings.Cut(of.resource, "/")
+	var verbs []string
+	for verb := range strings.FieldsSeq(of.verbs) {
+		ok, err := r.allowed(ctx, &authz.ResourceAttributes{
+			Verb: verb, Group: of.group, Resource: resource, Subresource: subresource, Namespace: of.namespace, Name: of.name,
+		})
+		if err != nil {
+			return "", err
+		}
+		if ok == allowed {
+			verbs = append(verbs, verb)
+		}
+	}
+	return strings.Join(verbs, ", "), nil
+}
+
+func (r reviewer) allowed(ctx context.Context, what *authz.ResourceAttributes) (bool, error) {
+	reviews := r.client.AuthorizationV1()
+	if r.account == "" {
+		review, err := reviews.SelfSubjectAccessReviews().Create(ctx, &authz.SelfSubjectAccessReview{
+			Spec: authz.SelfSubjectAccessReviewSpec{ResourceAttributes: what},
 		}, metav1.CreateOptions{})
 		return err == nil && review.Status.Allowed, err
 	}
-	namespace, name, _ := strings.Cut(account, "/")
-	review, err := reviews.SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		ResourceAttributes: what, User: serviceaccount.MakeUsername(namespace, name), Groups: append(serviceaccount.MakeGroupNames(namespace), "system:authenticated"),
+	namespace, name, _ := strings.Cut(r.account, "/")
+	review, err := reviews.SubjectAccessReviews().Create(ctx, &authz.SubjectAccessReview{Spec: authz.SubjectAccessReviewSpec{
+		ResourceAttributes: what, User: serviceaccount.MakeUsername(namespace, name),
+		Groups: append(serviceaccount.MakeGroupNames(namespace), "system:authenticated"),
 	}}, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err
 }

@@ -19,12 +19,12 @@ type Report struct {
 	Style    Style         `json:"-"`
 }
 
-// Style shapes the text.
+// Style holds the options of the text output.
 type Style struct {
 	// Terminal draws with box characters, and Colour adds escape sequences.
 	Terminal, Colour bool
-	// Whole unfolds the checks under which nothing is wrong too.
-	Whole bool
+	// ExpandAll also shows the details of checks that passed.
+	ExpandAll bool
 }
 
 func newReport(checks []cloud.Check) Report {
@@ -36,7 +36,8 @@ func newReport(checks []cloud.Check) Report {
 
 func tally(checks []cloud.Check, verdict cloud.Verdict) (n int) {
 	for _, c := range checks {
-		if n += tally(c.Checks, verdict); c.Verdict == verdict {
+		n += tally(c.Checks, verdict)
+		if c.Verdict == verdict {
 			n++
 		}
 	}
@@ -45,7 +46,8 @@ func tally(checks []cloud.Check, verdict cloud.Verdict) (n int) {
 
 func markAffected(checks []cloud.Check) {
 	for i, c := range checks {
-		if markAffected(c.Checks); c.Verdict == cloud.Passed && tally(c.Checks, cloud.Failed)+tally(c.Checks, cloud.Affected) > 0 {
+		markAffected(c.Checks)
+		if c.Verdict == cloud.Passed && tally(c.Checks, cloud.Failed)+tally(c.Checks, cloud.Affected) > 0 {
 			checks[i].Verdict = cloud.Affected
 		}
 	}
@@ -55,7 +57,7 @@ func markAffected(checks []cloud.Check) {
 func (r Report) WriteText(out io.Writer) error {
 	var b strings.Builder
 	for _, c := range r.Checks {
-		if !r.Style.Whole && c.Verdict == cloud.Passed && tally(c.Checks, cloud.Warned)+tally(c.Checks, cloud.Skipped) == 0 {
+		if !r.Style.ExpandAll && c.Verdict == cloud.Passed && tally(c.Checks, cloud.Warned)+tally(c.Checks, cloud.Skipped) == 0 {
 			c.Checks = nil
 		}
 		r.Style.draw(&b, c, "", "")
@@ -103,7 +105,7 @@ func (s Style) label(verdict cloud.Verdict) string {
 	return "\x1b[" + colours[verdict] + "m" + text + "\x1b[0m"
 }
 
-// printable keeps names that others chose from breaking a line or steering the terminal.
+// printable keeps control characters in names from breaking a line or reaching the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {

@@ -34,5 +34,5 @@ func TestTheTreeMarksTheBrokenLinkAndFoldsWhatWorks(t *testing.T) {
 		"",
 		"1 failure, 1 warning.\n",
 	}, "\n"), text(Style{}))
-	require.Contains(t, text(Style{Terminal: true, Colour: true, Whole: true}), "\x1b[32mok        \x1b[0m└─ address: fine")
+	require.Contains(t, text(Style{Terminal: true, Colour: true, ExpandAll: true}), "\x1b[32mok        \x1b[0m└─ address: fine")
 }

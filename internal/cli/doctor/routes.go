@@ -7,7 +7,7 @@ import (
 	"hawser.io/hawser/internal/controller/route"
 )
 
-// checkRoutes judges the outcome of [route.Preview]. Without one, pod routes are off and there is no check.
+// checkRoutes takes the results of [route.Preview], which are both nil if pod routes are off.
 func checkRoutes(report *route.Report, err error) []cloud.Check {
 	const name = "pod routes"
 	const seeEvents = "the controller should mend that within seconds; if it does not, see the events in kubectl describe node, " +
@@ -20,11 +20,7 @@ func checkRoutes(report *route.Report, err error) []cloud.Check {
 	}
 	var faults []cloud.Check
 	for _, problem := range report.Problems {
-		verdict := cloud.Warned
-		if problem.Blocking {
-			verdict = cloud.Failed
-		}
-		faults = append(faults, verdict.Of(string(problem.Reason), "%s", problem.Message))
+		faults = append(faults, checkOf(string(problem.Reason), problem))
 	}
 	if len(report.Steps) > 0 {
 		steps := make([]string, len(report.Steps))

@@ -26,12 +26,13 @@ func checkSecurityGroup(ctx context.Context, o securitygroup.Options, v *view.Vi
 			// The check of the account has named the cause.
 			return []cloud.Check{cloud.Affected.Of(name, "%s", p.Message)}
 		}
-		faults = append(faults, cloud.Warned.Of(string(p.Reason), "%s", p.Message))
+		faults = append(faults, checkOf(string(p.Reason), p))
 	}
 	for _, c := range report.Changes {
 		fault := cloud.Warned.Of(c.Node, "interface %s still has security group %s, although %s", c.NIC, c.Group, c.Reason)
 		if c.Attach {
-			fault = cloud.Failed.Of(c.Node, "interface %s of server %s lacks security group %s, the cloud-config's [Vpc] security-group-id", c.NIC, c.Server, c.Group)
+			fault = cloud.Failed.Of(c.Node, "interface %s of server %s lacks security group %s, the cloud-config's [Vpc] security-group-id",
+				c.NIC, c.Server, c.Group)
 		}
 		faults = append(faults, fault.FixedBy("a running controller mends that within a minute; if it lasts, see "+events, c.Node))
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// DefaultDriftPeriod leaves a check 15 seconds to repair a change within a minute.
+	// DefaultDriftPeriod repairs drift within a minute, if a check takes 15 seconds.
 	DefaultDriftPeriod = 45 * time.Second
 	// DefaultOrphanAge is also that of `hawser orphans`.
 	DefaultOrphanAge = time.Hour

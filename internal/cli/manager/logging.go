@@ -23,15 +23,15 @@ var buildInfo = metric.Gauge("hawser_build_info", "Always 1; the labels name the
 // tokens of the framework's service accounts and of whoever reads the metrics.
 const safeVerbosity = 7
 
-func unsafe(level string) bool {
+func logsSecrets(level string) bool {
 	n, err := strconv.Atoi(level)
 	return err == nil && n > safeVerbosity
 }
 
-// checkVModule refuses an unsafe level. Unlike --v, this flag cannot be lowered once it is set.
+// checkVModule refuses a level above safeVerbosity. Unlike --v, this flag cannot be lowered once it is set.
 func checkVModule(flags *pflag.FlagSet) error {
 	for rule := range strings.SplitSeq(flags.Lookup("vmodule").Value.String(), ",") {
-		if _, level, _ := strings.Cut(rule, "="); unsafe(level) {
+		if _, level, _ := strings.Cut(rule, "="); logsSecrets(level) {
 			return fmt.Errorf("--vmodule=%s could write Secrets and tokens to the log; use a level of at most %d", rule, safeVerbosity)
 		}
 	}
@@ -49,7 +49,7 @@ func startLogging(flags *pflag.FlagSet) {
 	// The framework logs a version too. Its placeholder v0.0.0 can only be replaced by another v0.0.0.
 	// If the linker has set a real version, this call is refused.
 	_ = frameworkversion.SetDynamicVersion("v0.0.0+hawser." + version.Release)
-	if v := flags.Lookup("v").Value; unsafe(v.String()) {
+	if v := flags.Lookup("v").Value; logsSecrets(v.String()) {
 		log.Info(fmt.Sprintf("--v=%s counts as --v=%d, since higher levels would write Secrets and tokens to the log", v, safeVerbosity))
 		utilruntime.Must(v.Set(strconv.Itoa(safeVerbosity)))
 	}

@@ -150,9 +150,10 @@ func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovide
 	go m.cloud.FollowCredentials(m.stop)
 	m.fenceClients()
 	// The framework's controllers share whichever Node informer is registered first.
-	m.nodeInformer = completed.SharedInformers.InformerFor(&corev1.Node{}, func(client kubernetes.Interface, _ time.Duration) cache.SharedIndexInformer {
+	newInformer := func(client kubernetes.Interface, _ time.Duration) cache.SharedIndexInformer {
 		return node.NewInformer(client)
-	})
+	}
+	m.nodeInformer = completed.SharedInformers.InformerFor(&corev1.Node{}, newInformer)
 	lister := completed.SharedInformers.Core().V1().Nodes().Lister()
 	m.nodes = node.New(m.cloud.Inventory, lister, completed.Client, completed.EventRecorder)
 	utilruntime.Must(m.nodes.Follow(m.stop, m.nodeInformer))
@@ -164,18 +165,19 @@ func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovide
 	return m.nodes.Provider(m.cloud.Name)
 }
 
+// controllers returns the framework's, with Hawser's own in place of those for Services and routes.
 func (m *manager) controllers() map[string]app.ControllerInitFuncConstructor {
 	own := map[string]app.InitFunc{names.ServiceLBController: m.startServiceController, names.NodeRouteController: m.startRouteController}
 	controllers := maps.Clone(app.DefaultInitFuncConstructors)
 	for name, stock := range controllers {
-		replaced := stock
-		replaced.Constructor = func(init app.ControllerInitContext, completed *appconfig.CompletedConfig, cloud cloudprovider.Interface) app.InitFunc {
+		construct := stock.Constructor
+		stock.Constructor = func(init app.ControllerInitContext, completed *appconfig.CompletedConfig, cloud cloudprovider.Interface) app.InitFunc {
 			if start, ok := own[name]; ok {
 				return m.stoppable(start)
 			}
-			return m.stoppable(stock.Constructor(init, completed, cloud))
+			return m.stoppable(construct(init, completed, cloud))
 		}
-		controllers[name] = replaced
+		controllers[name] = stock
 	}
 	return controllers
 }

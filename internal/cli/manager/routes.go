@@ -20,6 +20,7 @@ import (
 
 // routesOn reports whether the cloud-config, --configure-cloud-routes and --controllers all allow pod routes.
 func (m *manager) routesOn() bool {
+	// The framework has not yet resolved aliases such as "-route".
 	var controllers []string
 	for _, entry := range m.options.Generic.Controllers {
 		name := strings.TrimPrefix(entry, "-")

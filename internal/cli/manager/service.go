@@ -54,7 +54,8 @@ func (m *manager) startServiceController(ctx context.Context, _ genericapp.Contr
 	}
 	options.View.Recorder = recorder
 	options.View.Health = &view.Health{}
-	options.View.Lease = types.NamespacedName{Namespace: config.Generic.LeaderElection.ResourceNamespace, Name: config.Generic.LeaderElection.ResourceName}
+	election := config.Generic.LeaderElection
+	options.View.Lease = types.NamespacedName{Namespace: election.ResourceNamespace, Name: election.ResourceName}
 	group := m.cloud.SecurityGroupOptions(m.completed.Client)
 	group.Recorder = m.completed.EventRecorder
 	group.Period = m.flags.driftPeriod

@@ -1,14 +1,12 @@
 package plan
 
 import (
-	"context"
 	"slices"
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/node/securitygroup"
 	"hawser.io/hawser/internal/controller/route"
-	"hawser.io/hawser/internal/controller/view"
 )
 
 // Part is the plan for something that Hawser does for Nodes.
@@ -24,32 +22,28 @@ func newPart(steps []cloud.Step, problems []cloud.Problem) *Part {
 	return &Part{Steps: append([]cloud.Step{}, steps...), Problems: append([]cloud.Problem{}, problems...)}
 }
 
-// failedPart returns the Part of a plan that could not be made.
-func failedPart(err error) *Part {
+// noPlan returns nil without an error, since the feature is then off.
+func noPlan(err error) *Part {
+	if err == nil {
+		return nil
+	}
 	part := newPart(nil, nil)
 	part.Error = err.Error()
 	return part
 }
 
-// Routes takes the results of [route.Preview]. It returns nil if pod routes are off.
+// Routes takes the results of [route.Preview].
 func Routes(report *route.Report, err error) *Part {
-	switch {
-	case err != nil:
-		return failedPart(err)
-	case report == nil:
-		return nil
+	if report == nil {
+		return noPlan(err)
 	}
 	return newPart(report.Steps, report.Problems)
 }
 
-// SecurityGroup plans the Nodes' security group. It returns nil if none is configured and none is left to take off.
-func SecurityGroup(ctx context.Context, o securitygroup.Options, v *view.View) *Part {
-	report, err := securitygroup.Preview(ctx, o, v.Nodes.GetStore())
-	switch {
-	case err != nil:
-		return failedPart(err)
-	case report == nil:
-		return nil
+// SecurityGroup takes the results of [securitygroup.Preview].
+func SecurityGroup(report *securitygroup.Report, err error) *Part {
+	if report == nil {
+		return noPlan(err)
 	}
 	return newPart(report.Steps(), report.Problems)
 }
@@ -58,7 +52,6 @@ func (p *Part) differs() bool {
 	return len(p.Steps) > 0 || slices.ContainsFunc(p.Problems, func(problem cloud.Problem) bool { return problem.Blocking })
 }
 
-// write prints nothing for a nil Part.
 func (p *Part) write(b *strings.Builder, title string) {
 	if p == nil {
 		return

@@ -44,7 +44,7 @@ type Service struct {
 	partial bool
 }
 
-// Plan plans the Services of a namespace, or with an empty one of the cluster. A name narrows that to one.
+// Plan plans all Services, or only those with the namespace and name that are given.
 func Plan(ctx context.Context, v *view.View, namespace, name string) (Report, error) {
 	report := Report{Services: []Service{}}
 	services, err := v.Select(namespace, name)
@@ -61,12 +61,12 @@ func Plan(ctx context.Context, v *view.View, namespace, name string) (Report, er
 
 func planOne(ctx context.Context, v *view.View, s *corev1.Service) Service {
 	result := Service{Namespace: s.Namespace, Name: s.Name, Addresses: []netip.Addr{}, Steps: []cloud.Step{}, Problems: []cloud.Problem{}}
-	duty := service.ActionOf(v.Options, s)
-	if duty == service.None {
+	action := service.ActionOf(v.Options, s)
+	if action == service.None {
 		result.Skipped = "it is no LoadBalancer Service of this controller"
 		return result
 	}
-	snapshot, err := v.Snapshot(ctx, s, duty == service.Release)
+	snapshot, err := v.Snapshot(ctx, s, action == service.Release)
 	var plan *cloud.Plan
 	if err == nil {
 		plan, snapshot, err = v.Plan(ctx, snapshot)
@@ -78,13 +78,14 @@ func planOne(ctx context.Context, v *view.View, s *corev1.Service) Service {
 		result.Error = err.Error()
 		return result
 	}
-	result.Addresses, result.Steps = append(result.Addresses, plan.Addresses...), append(result.Steps, plan.Steps...)
+	result.Addresses = append(result.Addresses, plan.Addresses...)
+	result.Steps = append(result.Steps, plan.Steps...)
 	if plan.Waiting != nil {
 		result.Waiting = plan.Waiting.What
 	}
 	verdict := service.Judge(v, snapshot, plan)
 	result.Problems = append(result.Problems, verdict.Problems...)
-	if duty == service.Serve {
+	if action == service.Serve {
 		result.Readiness = &verdict.Readiness
 	}
 	result.partial = snapshot.Defaults == nil
@@ -170,10 +171,11 @@ func (s Service) write(b *strings.Builder) {
 	writeFindings(b, s.Steps, s.Problems)
 }
 
+var signs = map[cloud.Verb]string{cloud.Create: "+", cloud.Add: "+", cloud.Update: "~", cloud.Delete: "-", cloud.Remove: "-"}
+
 func writeFindings(b *strings.Builder, steps []cloud.Step, problems []cloud.Problem) {
 	for _, step := range steps {
-		sign := map[cloud.Verb]string{cloud.Create: "+", cloud.Add: "+", cloud.Update: "~", cloud.Delete: "-", cloud.Remove: "-"}[step.Verb]
-		fmt.Fprintf(b, "  %s %s", sign, cloud.Step{Verb: step.Verb, Resource: step.Resource, Reason: step.Reason})
+		fmt.Fprintf(b, "  %s %s", signs[step.Verb], cloud.Step{Verb: step.Verb, Resource: step.Resource, Reason: step.Reason})
 		if step.Disruptive {
 			b.WriteString("  [could cut traffic]")
 		}

@@ -55,17 +55,17 @@ func connectHuawei(_ context.Context, path string, tuning transport.Options) (*C
 	if err != nil {
 		return nil, fmt.Errorf("cloud-config %s: %w", path, err)
 	}
-	machines := servers.New(client, cfg)
-	inv := inventory.New(machines)
+	ecs := servers.New(client, cfg)
+	inv := inventory.New(ecs)
 	balancers := huawei.NewBalancers(client, cfg, inv, elb.DefaultTiming)
-	examiner := huawei.NewDiagnoser(client, cfg, balancers)
+	diagnoser := huawei.NewDiagnoser(client, cfg, balancers)
 	c := &Connection{
 		Summary: fmt.Sprintf("%s in %s", cfg.Profile, cfg.Region), Warnings: cfg.Warnings,
-		Inventory: inv, Balancers: balancers, Diagnoser: examiner, Networks: spec.Networks,
-		Servers: machines, Scanners: huawei.Scanners(client, cfg, balancers),
+		Inventory: inv, Balancers: balancers, Diagnoser: diagnoser, Networks: spec.Networks,
+		Servers: ecs, Scanners: huawei.Scanners(client, cfg, balancers),
 		groups: firewall.NewPortGroups(client), nodeGroupID: cfg.SecurityGroupID,
 		FollowCredentials: func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.NewValidator) },
-		firstRead:         examiner.FirstRead,
+		firstRead:         diagnoser.FirstRead,
 	}
 	if cfg.Routes {
 		c.Routes = func(clusterID string) cloud.Routes {

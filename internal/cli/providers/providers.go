@@ -34,7 +34,7 @@ type Provider struct {
 	HasRoutes bool
 	// Defaults has a Table even if the provider reads no ConfigMap.
 	Defaults defaults.Source
-	// ConfigPath is where the replaced controller's manifests mount the cloud-config.
+	// ConfigPath is where the previous controller's manifests mount the cloud-config.
 	ConfigPath string
 	// Inspect reads a cloud-config offline. Without a path, or after an error, the result has the defaults.
 	Inspect func(path string) (check.Provider, error)

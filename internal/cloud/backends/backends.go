@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/cloud"
 )
@@ -31,11 +32,11 @@ const (
 type Request struct {
 	Mode Mode
 	Port corev1.ServicePort
-	// Probed is false when no health check would take a dead node out of rotation.
+	// Probed is set if a health check takes a dead node out of rotation.
 	Probed bool
 	// Limit caps the number of nodes in mode AllNodes. Zero is no cap.
 	Limit int
-	// Current holds the snapshot's nodes that are backends already. A subset keeps them, and some nodes qualify only by that.
+	// Current holds the snapshot's nodes that are backends already. A subset prefers them, and they stay while their server is unconfirmed.
 	Current []*cloud.Node
 	// Outside admits the nodes outside the cloud, and their pods.
 	Outside bool
@@ -43,7 +44,7 @@ type Request struct {
 	OutsideRemedy string
 	// Local is set in mode AllNodes if only the nodes with a pod answer.
 	Local bool
-	// Unusable reports nodes that the provider cannot use, so that a subset passes over them. It may be nil.
+	// Unusable reports nodes that the provider cannot use, so that a subset skips them. It may be nil.
 	Unusable func(*cloud.Node) bool
 }
 
@@ -94,7 +95,7 @@ func Select(s *cloud.Snapshot, r Request) Selection {
 	return selection
 }
 
-// checkHosts deals with pods that are all on machines which take no traffic. The other nodes cannot stand in for those.
+// checkHosts handles externalTrafficPolicy: Local when every pod is on a machine that takes no traffic. No other node would answer.
 func checkHosts(s *cloud.Snapshot, r Request, selection *Selection) {
 	hosts := hostNodes(s, hostsOf(s, r.Port.Name))
 	if len(hosts) == 0 || slices.ContainsFunc(hosts, func(n *cloud.Node) bool { return r.admits(n.Machine) }) {
@@ -114,7 +115,7 @@ const noHosts = "no node that runs one of its pods is eligible: "
 func pods(s *cloud.Snapshot, r Request) Selection {
 	selection := Selection{WhyEmpty: noPods}
 	var down []Backend
-	refused := map[*cloud.Node]bool{}
+	refused := sets.New[*cloud.Node]()
 	for _, e := range s.Endpoints {
 		port := e.Ports[r.Port.Name]
 		if port == 0 || e.State == cloud.EndpointDown {
@@ -129,20 +130,21 @@ func pods(s *cloud.Snapshot, r Request) Selection {
 			selection.Backends = append(selection.Backends, b)
 			continue
 		}
-		refused[s.Nodes.Named(e.Node)] = true
+		refused.Insert(s.Nodes.Named(e.Node))
 		if machine.Down() {
 			down = append(down, b)
 		}
 	}
 	if len(selection.Backends) == 0 && len(refused) > 0 {
-		selection.Backends, selection.WhyEmpty = down, noHosts+explain(slices.Collect(maps.Keys(refused)), r)
+		selection.Backends = down
+		selection.WhyEmpty = noHosts + explain(refused.UnsortedList(), r)
 	}
 	return selection
 }
 
 // host is a node with the pods of a Service on it.
 type host struct {
-	ready map[string]bool
+	ready sets.Set[string]
 	port  int
 }
 
@@ -155,12 +157,12 @@ func hostsOf(s *cloud.Snapshot, portName string) map[string]*host {
 		}
 		h := hosts[e.Node]
 		if h == nil {
-			h = &host{ready: map[string]bool{}, port: port}
+			h = &host{ready: sets.New[string](), port: port}
 			hosts[e.Node] = h
 		}
 		if e.State == cloud.EndpointReady {
 			// A dual-stack pod is two endpoints, and counts once.
-			h.ready[cmp.Or(e.Pod, e.Address.String())] = true
+			h.ready.Insert(cmp.Or(e.Pod, e.Address.String()))
 			h.port = port
 		}
 	}
@@ -182,11 +184,13 @@ func podHosts(s *cloud.Snapshot, r Request) Selection {
 	selection := Selection{WhyEmpty: noPods}
 	kept := eligible(nodes, r)
 	if len(nodes) > 0 && len(kept) == 0 {
-		kept, selection.WhyEmpty = lastMembers(nodes, r), noHosts+explain(nodes, r)
+		kept = lastMembers(nodes, r)
+		selection.WhyEmpty = noHosts + explain(nodes, r)
 	}
 	for _, node := range kept {
 		h, b := hosts[node.Name], backendOn(node, r)
-		b.Pods, b.Leaving = len(h.ready), b.Leaving || len(h.ready) == 0
+		b.Pods = len(h.ready)
+		b.Leaving = b.Leaving || b.Pods == 0
 		if r.Mode == HostPorts {
 			b.Port = h.port
 		}
@@ -218,11 +222,12 @@ func allNodes(s *cloud.Snapshot, r Request) Selection {
 		kept = eligible(candidates, r)
 	}
 	if capped {
-		// If the subset was empty, the provider explains why it can use none.
+		// An empty subset means that the provider can use no node. It is given some anyway, so that it reports why.
 		kept = kept[:min(len(kept), r.Limit)]
 	}
 	if len(kept) == 0 {
-		kept, selection.WhyEmpty = lastMembers(s.Nodes.All, r), "no node is eligible: "+explain(s.Nodes.All, r)
+		kept = lastMembers(s.Nodes.All, r)
+		selection.WhyEmpty = "no node is eligible: " + explain(s.Nodes.All, r)
 	}
 	hosts := hostsOf(s, r.Port.Name)
 	selection.Backends = make([]Backend, len(kept))
@@ -238,14 +243,21 @@ func allNodes(s *cloud.Snapshot, r Request) Selection {
 // eligible keeps cordoned and NotReady nodes: a health check judges them better and faster than the
 // API server can, and a fault of the control plane then moves no traffic.
 func eligible(nodes []*cloud.Node, r Request) []*cloud.Node {
-	current := setOf(r.Current)
+	current := sets.New(r.Current...)
 	kept := slices.DeleteFunc(slices.Clone(nodes), func(n *cloud.Node) bool {
-		return n.Excluded != "" || !r.admits(n.Machine) || r.unconfirmed(n) && !current[n]
+		return n.Excluded != "" || !r.admits(n.Machine) || r.unconfirmed(n) && !current.Has(n)
 	})
 	if !r.Probed && slices.ContainsFunc(kept, func(n *cloud.Node) bool { return n.Ready }) {
 		kept = slices.DeleteFunc(kept, func(n *cloud.Node) bool { return !n.Ready })
 	}
 	return kept
+}
+
+// lastMembers returns the current backends among the nodes whose server is down.
+// Removing them would gain nothing, and would delay the recovery of a cluster that was stopped as a whole.
+func lastMembers(nodes []*cloud.Node, r Request) []*cloud.Node {
+	current := sets.New(r.Current...)
+	return slices.DeleteFunc(slices.Clone(nodes), func(n *cloud.Node) bool { return !current.Has(n) || n.Excluded != "" || !n.Machine.Down() })
 }
 
 // eligibleZones applies the rule of eligible to whole zones, and counts the nodes that are left.
@@ -255,7 +267,8 @@ func eligibleZones(zones []cloud.Zone, probed bool) (kept []cloud.Zone, count in
 		if readyOnly {
 			zone.NotReady = nil
 		}
-		kept, count = append(kept, zone), count+len(zone.Ready)+len(zone.NotReady)
+		kept = append(kept, zone)
+		count += len(zone.Ready) + len(zone.NotReady)
 	}
 	return kept, count
 }

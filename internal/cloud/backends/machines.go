@@ -66,7 +66,7 @@ func (r Request) admits(machine cloud.MachineState) bool {
 	return machine.Exclusion() == "" || machine == cloud.MachineOutside && r.Outside
 }
 
-// unconfirmed reports whether a node has yet to show which machine it is. Its address could be anyone's,
+// unconfirmed reports whether a node is not yet matched to a server. Its address could be another machine's,
 // so it does not become a backend. One that is a backend already stays.
 func (r Request) unconfirmed(node *cloud.Node) bool {
 	if !node.Uninitialized || node.Machine != cloud.MachineUp {
@@ -75,25 +75,4 @@ func (r Request) unconfirmed(node *cloud.Node) bool {
 	// A system UUID leaves no doubt, so such nodes join in one call and not in waves as they are initialised.
 	// They get their security group only then, and a health check must keep traffic off them meanwhile.
 	return !r.Probed || node.Server == nil || node.Server.ID != node.SystemUUID
-}
-
-func setOf(nodes []*cloud.Node) map[*cloud.Node]bool {
-	set := make(map[*cloud.Node]bool, len(nodes))
-	for _, node := range nodes {
-		set[node] = true
-	}
-	return set
-}
-
-// lastMembers returns the present backends among the nodes whose server is down.
-// To remove them would gain nothing, and would delay the recovery of a cluster that was stopped as a whole.
-func lastMembers(nodes []*cloud.Node, r Request) []*cloud.Node {
-	current := setOf(r.Current)
-	var last []*cloud.Node
-	for _, node := range nodes {
-		if current[node] && node.Excluded == "" && node.Machine.Down() {
-			last = append(last, node)
-		}
-	}
-	return last
 }

@@ -57,9 +57,8 @@ func remedyFor(reason cloud.Exclusion, r Request) string {
 		return r.OutsideRemedy
 	case cloud.MachineMismatched.Exclusion(), excludedUnconfirmed:
 		return "see the events of those Nodes"
-	default:
-		return ""
 	}
+	return ""
 }
 
 // Skipped holds, for each reason, the nodes or pods that a provider cannot use.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"hawser.io/hawser/internal/cloud"
 )
 
@@ -18,7 +20,7 @@ type candidate struct {
 }
 
 // subset picks r.Limit nodes, taking them from the zones in turn. Within a zone, current backends come
-// first, so that a new node moves nobody; the rest come in an order that the Service's UID decides, so
+// first, so that a new node displaces none; the rest come in an order that the Service's UID decides, so
 // that different Services spread over different nodes. Its cost follows the limit, not the cluster's size.
 func subset(zones []cloud.Zone, seed string, r Request) []*cloud.Node {
 	queues := make([][]candidate, len(zones))
@@ -48,12 +50,12 @@ func subset(zones []cloud.Zone, seed string, r Request) []*cloud.Node {
 
 // candidates returns as many of a zone's nodes as a subset could take, the best first.
 func candidates(zone cloud.Zone, seed string, r Request) (queue []candidate) {
-	seen := map[*cloud.Node]bool{}
+	seen := sets.New[*cloud.Node]()
 	offer := func(node *cloud.Node, current bool) {
-		if !seen[node] && (current || !r.unconfirmed(node)) && (r.Unusable == nil || !r.Unusable(node)) {
+		if !seen.Has(node) && (current || !r.unconfirmed(node)) && (r.Unusable == nil || !r.Unusable(node)) {
 			queue = append(queue, candidate{node, current, rank(seed, node.Name)})
 		}
-		seen[node] = true
+		seen.Insert(node)
 	}
 	for _, node := range r.Current {
 		if zone.Holds(node) && (node.Ready || len(zone.NotReady) > 0) {
@@ -99,10 +101,10 @@ func gcd(a, b int) int {
 }
 
 func better(a, b candidate) int {
-	return cmp.Or(first(a.current, b.current), first(a.node.Ready, b.node.Ready), cmp.Compare(a.rank, b.rank))
+	return cmp.Or(trueFirst(a.current, b.current), trueFirst(a.node.Ready, b.node.Ready), cmp.Compare(a.rank, b.rank))
 }
 
-func first(a, b bool) int {
+func trueFirst(a, b bool) int {
 	switch {
 	case a == b:
 		return 0
