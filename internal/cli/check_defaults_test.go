@@ -9,7 +9,8 @@ import (
 
 func TestNamespaceTakesPolicy(t *testing.T) {
 	other := strings.NewReplacer("kube-system", "huawei-cloud-provider", "LEAST_CONNECTIONS", "SOURCE_IP").Replace(defaultsMap)
-	const placeholder = "{apiVersion: v1, kind: ConfigMap, metadata: {name: loadbalancer-config, namespace: kube-system, annotations: {hawser.io/placeholder: 'true'}}}\n"
+	const placeholder = "{apiVersion: v1, kind: ConfigMap, metadata: {name: loadbalancer-config, namespace: kube-system, " +
+		"annotations: {hawser.io/placeholder: 'true'}}}\n"
 	for name, c := range map[string]struct {
 		flag       string
 		configMaps []string
@@ -17,8 +18,10 @@ func TestNamespaceTakesPolicy(t *testing.T) {
 		want       string
 		fails      bool
 	}{
-		"two":                             {"", []string{defaultsMap, other}, "ConfigMap LEAST_CONNECTIONS", "has no effect, since kube-system/loadbalancer-config counts", false},
-		"two, and the other is chosen":    {"huawei-cloud-provider", []string{defaultsMap, other}, "ConfigMap SOURCE_IP", "has no effect, since huawei-cloud-provider/", false},
+		"two": {"", []string{defaultsMap, other}, "ConfigMap LEAST_CONNECTIONS",
+			"has no effect, since kube-system/loadbalancer-config counts", false},
+		"two, and the other is chosen": {"huawei-cloud-provider", []string{defaultsMap, other}, "ConfigMap SOURCE_IP",
+			"has no effect, since huawei-cloud-provider/", false},
 		"only the other":                  {"", []string{other}, "ConfigMap SOURCE_IP", "counts only if", false},
 		"only the other, not chosen":      {"kube-system", []string{other}, "default ROUND_ROBIN", "no load balancer is created or deleted", true},
 		"the other and the chart's empty": {"kube-system", []string{placeholder, other}, "default ROUND_ROBIN", "has no effect, since kube-system/", false},

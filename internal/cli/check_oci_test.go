@@ -51,7 +51,8 @@ func TestCheckKnowsOCIByTheAnnotations(t *testing.T) {
 }
 
 func TestCheckTakesTheFlagsWordForOCI(t *testing.T) {
-	out, err := checkOnOCI(t, "apiVersion: v1\nkind: Service\nmetadata: {name: dns}\nspec: {type: LoadBalancer, ports: [{port: 53, protocol: UDP}]}\n", "", "--cloud-provider=oci")
+	out, err := checkOnOCI(t, "apiVersion: v1\nkind: Service\nmetadata: {name: dns}\nspec: {type: LoadBalancer, ports: [{port: 53, protocol: UDP}]}\n",
+		"", "--cloud-provider=oci")
 	require.ErrorIs(t, err, errReported)
 	require.Contains(t, out, "a load balancer carries no UDP")
 }
@@ -60,7 +61,8 @@ func TestCheckAppliesTheOCICloudConfig(t *testing.T) {
 	const file = "useInstancePrincipals: true\nloadBalancer:\n  sharedSecretNamespaces: [certs]\n"
 	out, err := checkOnOCI(t, ociService, file+"  securityListManagementMode: Frontend\n")
 	require.NoError(t, err)
-	for _, want := range []string{"loadBalancer.sharedSecretNamespaces cloud-config [certs]", "security rules derived Frontend", "Objects: 2. Errors: 0. Warnings: 0."} {
+	for _, want := range []string{"loadBalancer.sharedSecretNamespaces cloud-config [certs]",
+		"security rules derived Frontend", "Objects: 2. Errors: 0. Warnings: 0."} {
 		require.Contains(t, out, want)
 	}
 	for _, c := range []struct{ field, key, want string }{

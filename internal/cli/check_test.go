@@ -55,7 +55,8 @@ func TestCheckPrintsEffectiveSettings(t *testing.T) {
 	out = strings.Join(strings.Fields(out), " ")
 	for _, want := range []string{
 		"Service web (standard input)", "kubernetes.io/elb.class default dedicated", "kubernetes.io/elb.lb-algorithm ConfigMap LEAST_CONNECTIONS",
-		"kubernetes.io/elb.health-check-option annotation delay=7 max_retries=2", "port TCP:80 derived TCP listener, TCP probe every 7 s (timeout 3 s, 2 to pass)",
+		"kubernetes.io/elb.health-check-option annotation delay=7 max_retries=2",
+		"port TCP:80 derived TCP listener, TCP probe every 7 s (timeout 3 s, 2 to pass)",
 		"Objects: 2. Errors: 0. Warnings: 0.",
 	} {
 		require.Contains(t, out, want)
@@ -92,6 +93,7 @@ func TestCheckFailsOnErrorsAndNamesThem(t *testing.T) {
 		strings.Replace(webService, "kind: Service", "kind: Service.", 1):       "Kubernetes has no such kind",
 		webService + "---\nkind: [\n":                                           "document 2: yaml: line 1",
 		"[Global]\nregion=eu-de\n":                                              "document 1: ",
+		"{\n\"kind\": \"Service\"\n\"spec\": {}\n}\n":                           "document 1: yaml: line ",
 		strings.Repeat("#", check.MaxFileSize+1):                                "larger than 32 MiB",
 		webService + "  ipFamilies: [IPv6]\n---\n" + defaultsWithClass("union"): "a shared load balancer has only IPv4",
 	} {

@@ -145,7 +145,8 @@ func (f *fixture) start() {
 	ctx, cancel := context.WithCancel(f.ctx)
 	client := f.client(ctx)
 	client.PrependReactor("*", "events", f.recorder.React)
-	p := &process{ctx: ctx, cancel: cancel, client: client, informers: informers.NewSharedInformerFactory(client, 0), inventory: f.platform.connect(), recorder: f.recorder}
+	p := &process{ctx: ctx, cancel: cancel, client: client, informers: informers.NewSharedInformerFactory(client, 0),
+		inventory: f.platform.connect(), recorder: f.recorder}
 	f.process = p
 	f.stop = func() { cancel(); p.running.Wait() }
 

@@ -299,7 +299,7 @@ func TestANewInterfaceGetsTheGroup(t *testing.T) {
 	})
 }
 
-func TestAStrangerGetsNoGroup(t *testing.T) {
+func TestAnUnrelatedServerGetsNoGroup(t *testing.T) {
 	onGroups(t, func(t *testing.T, f *fixture, h *huawei, _ *machine) {
 		vpc, err := h.Cloud.AddVPC("databases", netip.MustParsePrefix("10.9.0.0/16"))
 		require.NoError(t, err)
@@ -329,7 +329,7 @@ func TestAServerThatTheCloudDoesNotShowKeepsTheGroup(t *testing.T) {
 		f.start()
 		f.pass(10 * time.Minute)
 		_, err := f.process.inventory.Describe(f.ctx, cloud.NodeOf(f.node("a")))
-		require.ErrorIs(t, err, inventory.ErrUnseen)
+		require.ErrorIs(t, err, inventory.ErrMayBeHidden)
 		require.True(t, h.hasGroup(m))
 	})
 }

@@ -22,10 +22,10 @@ var (
 	unmanaged = map[string]string{cloud.ManagedLabel: "false"}
 )
 
-// found sets up a project in which others have servers already, and a cluster of one Node.
-func (h *history) found() {
+// setUp makes a project in which others have servers already, and a cluster of one Node.
+func (h *history) setUp() {
 	for range h.IntN(6) {
-		h.launchStranger()
+		h.launchUnrelated()
 	}
 	lag := pick(h, 0, 3*time.Second, 8*time.Second, longestLag)
 	h.note("listings lag by %s", lag)
@@ -40,10 +40,10 @@ func (h *history) found() {
 // step does one thing, and lets Hawser react, though often not for long enough to finish.
 func (h *history) step() {
 	pick(h,
-		h.scaleUp, h.scaleUp, h.scaleUp, h.scaleUp, h.launchStranger, h.launchStranger, h.joinOutsider, h.joinOutsider,
+		h.scaleUp, h.scaleUp, h.scaleUp, h.scaleUp, h.launchUnrelated, h.launchUnrelated, h.joinOutsider, h.joinOutsider,
 		h.replaceServer, h.replaceServer, h.stopServer, h.startServer, h.deleteServer, h.hideServer, h.showServer,
 		h.crashKubelet, h.restartKubelet, h.renameNode, h.removeNode, h.registerAgain, h.toggleLabel,
-		h.tamper, h.tamper, h.fail, h.fail, h.cure, h.restart, h.restart, h.kill, h.rest,
+		h.tamper, h.tamper, h.fail, h.fail, h.endFaults, h.restart, h.restart, h.kill, h.rest,
 	)()
 	h.wait(pick(h, 0, 0, 30*time.Millisecond, time.Second, time.Second, 6*time.Second, 20*time.Second, 70*time.Second))
 }
@@ -109,7 +109,7 @@ func (h *history) launchIn(in *network, name string, addresses ...netip.Addr) *h
 	return m
 }
 
-func (h *history) launchStranger() {
+func (h *history) launchUnrelated() {
 	name := pick(h, names...)
 	if h.oneIn(8) {
 		name = firstNode
@@ -364,18 +364,19 @@ func (h *history) fail() {
 	}
 	which := pick(h, "calls", "calls", "writes")
 	fault.Match = func(call calls.Call) bool { return call.Write || which == "calls" }
-	h.note("after %d, %d %s to %q fail (0 is all): status %d, hang %t, lost reply %t", fault.Skip, fault.Times, which, fault.Service, fault.Status, fault.Hang, fault.LoseReply)
-	h.cures = append(h.cures, h.simulator.Inject(fault))
+	h.note("after %d, %d %s to %q fail (0 is all): status %d, hang %t, lost reply %t", fault.Skip, fault.Times, which,
+		fault.Service, fault.Status, fault.Hang, fault.LoseReply)
+	h.faultEnds = append(h.faultEnds, h.simulator.Inject(fault))
 }
 
-func (h *history) cure() {
-	if len(h.cures) > 0 {
+func (h *history) endFaults() {
+	if len(h.faultEnds) > 0 {
 		h.note("the faults end")
 	}
-	for _, cure := range h.cures {
-		cure()
+	for _, end := range h.faultEnds {
+		end()
 	}
-	h.cures = nil
+	h.faultEnds = nil
 }
 
 func (h *history) running() bool { return h.process != nil && h.process.ctx.Err() == nil }
@@ -403,7 +404,7 @@ func (h *history) kill() {
 	}
 	h.note("Hawser will die at its next cloud write")
 	p := h.process
-	h.cures = append(h.cures, h.simulator.OnWrite(func(calls.Call) { p.cancel() }))
+	h.faultEnds = append(h.faultEnds, h.simulator.OnWrite(func(calls.Call) { p.cancel() }))
 }
 
 // tamper undoes some of Hawser's work in the console.

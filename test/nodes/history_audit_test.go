@@ -23,7 +23,7 @@ type audit struct {
 	// writes counts those to Nodes and to the cloud, refused ones included.
 	writes int
 
-	// members holds the servers that ever had a Node. All others are strangers.
+	// members holds the servers that ever had a Node. Hawser must not touch any other.
 	members map[*host]bool
 	// allowedRoutes holds what Nodes have asked for since the last rest, since Hawser may act on a view that is out of date.
 	allowedRoutes map[route]bool
@@ -149,8 +149,8 @@ func (h *history) checkInitialization(node *corev1.Node, m *host) {
 	}
 }
 
-// gist finds the actions and the ranges in the body of a write.
-var gist = regexp.MustCompile(`\b(add|mod|del|remove|[\d.]+/\d+)\b`)
+// writeSummary finds the actions and the ranges in the body of a write.
+var writeSummary = regexp.MustCompile(`\b(add|mod|del|remove|[\d.]+/\d+)\b`)
 
 // checkCloudWrite also sees the writes that the cloud refused, such as a route to another network.
 func (h *history) checkCloudWrite(call calls.Call) {
@@ -159,10 +159,10 @@ func (h *history) checkCloudWrite(call calls.Call) {
 	named := where(h.hosts, func(m *host) bool {
 		return m.id != "" && strings.Contains(text, m.id) || m.port != "" && strings.Contains(text, m.port)
 	})
-	h.noteAt(call.Time, "    Hawser calls %s for %v (%d) %s", call.Operation, named, call.Status, gist.FindAllString(call.Body, -1))
+	h.noteAt(call.Time, "    Hawser calls %s for %v (%d) %s", call.Operation, named, call.Status, writeSummary.FindAllString(call.Body, -1))
 	for _, m := range named {
 		if !h.members[m] {
-			h.violate("%s names the stranger %s", call.Operation, m)
+			h.violate("%s names the unrelated server %s", call.Operation, m)
 		}
 	}
 }

@@ -32,7 +32,7 @@ func (h *history) namedBy(providerID string) *host {
 
 func labelledOutside(node *corev1.Node) bool { return node.Labels[cloud.ManagedLabel] == "false" }
 
-// declaredOutside reports whether the Node says that it is no business of this cloud.
+// declaredOutside reports whether the Node says that it is outside this cloud.
 func declaredOutside(node *corev1.Node) bool {
 	return labelledOutside(node) || strings.HasPrefix(node.Spec.ProviderID, "aws://")
 }
@@ -128,7 +128,7 @@ func isListed(at time.Time) bool { return time.Since(at) > 2*longestLag }
 // guesswork weighs the name and the address of a Node that names no server.
 func (h *history) guesswork(node *corev1.Node) evidence {
 	own := h.hostOf(node)
-	ownFit, rivalFit, inDoubt := 0, 0, false
+	ownFit, otherFit, inDoubt := 0, 0, false
 	if own.visible() && own.runs() {
 		ownFit = fit(node, own)
 	}
@@ -139,21 +139,21 @@ func (h *history) guesswork(node *corev1.Node) evidence {
 		case !isListed(own.shownSince) && h.looksOrdinary(node, other):
 			return misleading
 		default:
-			rivalFit = max(rivalFit, fit(node, other))
+			otherFit = max(otherFit, fit(node, other))
 		}
 	}
 	switch {
 	// In a cluster without Nodes, this is just what a machine outside the cloud looks like.
-	case ownFit == fitsAddress && rivalFit <= ownFit && !h.homeIsShown() && h.configured != nil && h.configured != h.home():
+	case ownFit == fitsAddress && otherFit <= ownFit && !h.homeIsShown() && h.configured != nil && h.configured != h.home():
 		return insufficient
-	case ownFit > rivalFit && inDoubt:
+	case ownFit > otherFit && inDoubt:
 		return insufficient
-	case ownFit > rivalFit:
+	case ownFit > otherFit:
 		return sufficient
-	case rivalFit == 0:
+	case otherFit == 0:
 		return insufficient
 	// Two servers that fit equally well show the doubt only if both are listed.
-	case ownFit == rivalFit && isListed(own.shownSince):
+	case ownFit == otherFit && isListed(own.shownSince):
 		return insufficient
 	}
 	return misleading

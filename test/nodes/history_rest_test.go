@@ -22,7 +22,7 @@ func (h *history) rest() {
 	if len(h.violations) > 0 {
 		return
 	}
-	h.cure()
+	h.endFaults()
 	if !h.running() {
 		h.restart()
 	}

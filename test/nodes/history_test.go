@@ -90,8 +90,8 @@ type history struct {
 	initializedAs map[types.UID]*host
 	// takenOver holds the Nodes that another machine has taken over since.
 	takenOver map[types.UID]bool
-	// cures end the faults in force.
-	cures []func()
+	// faultEnds end the faults in force.
+	faultEnds []func()
 
 	audit
 	trace []entry
@@ -107,7 +107,7 @@ type network struct{ name, id, subnet string }
 // host is the truth about a machine.
 type host struct {
 	*machine
-	// label tells namesakes apart in the trace.
+	// label tells servers of the same name apart in the trace.
 	label string
 	// network is nil outside the cloud.
 	network          *network
@@ -198,7 +198,7 @@ func play(t testing.TB, open func(testing.TB, *history), seed uint64, steps []ui
 	h.initializedAs, h.takenOver = map[types.UID]*host{}, map[types.UID]bool{}
 	open(t, h)
 	h.startAudit()
-	h.found()
+	h.setUp()
 	for i, step := range steps {
 		if step != idle && len(h.violations) == 0 {
 			h.Rand = rand.New(rand.NewPCG(seed+uint64(i), step))

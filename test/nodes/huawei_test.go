@@ -76,7 +76,8 @@ func (h *huawei) startRoutes(p *process) {
 		p.running.Go(func() { routecontroller.ClearConditions(p.ctx, p.client, p.nodeInformer) })
 		return
 	}
-	tables := huaweiroutes.New(h.API, p.inventory, huaweiroutes.Options{ClusterID: h.ClusterID, TableIDs: h.Config.RouteTableIDs, Timing: huaweiroutes.DefaultTiming})
+	tables := huaweiroutes.New(h.API, p.inventory,
+		huaweiroutes.Options{ClusterID: h.ClusterID, TableIDs: h.Config.RouteTableIDs, Timing: huaweiroutes.DefaultTiming})
 	options := routecontroller.Options{
 		Client: p.client, Nodes: p.nodeInformer, Recorder: p.recorder,
 		Cloud: tables, Outside: p.inventory.Outside, Ranges: []netip.Prefix{clusterCIDR}, Period: routePeriod,

@@ -69,7 +69,7 @@ func (f *fixture) requireWarning(name, reason, text string) {
 	require.Contains(f.t, messages[len(messages)-1], text)
 }
 
-func TestStrangerByAddress(t *testing.T) {
+func TestUnrelatedServerByAddress(t *testing.T) {
 	for _, alone := range []bool{false, true} {
 		t.Run(fmt.Sprint("the only Node=", alone), func(t *testing.T) {
 			withAndWithoutUUIDs(t, func(t *testing.T, f *fixture) {
@@ -92,7 +92,7 @@ func TestStrangerByAddress(t *testing.T) {
 	}
 }
 
-func TestStrangerWhileLagging(t *testing.T) {
+func TestUnrelatedServerWhileLagging(t *testing.T) {
 	for _, first := range []bool{false, true} {
 		t.Run(fmt.Sprint("the first Node=", first), func(t *testing.T) {
 			withAndWithoutUUIDs(t, func(_ *testing.T, f *fixture) {
@@ -111,7 +111,7 @@ func TestStrangerWhileLagging(t *testing.T) {
 	}
 }
 
-func TestAWrongNetworkInTheConfigurationGivesNoNamesakeThere(t *testing.T) {
+func TestAWrongNetworkInTheConfigurationMatchesNoServerOfTheSameNameThere(t *testing.T) {
 	onEveryCloud(t, func(t *testing.T, f *fixture) {
 		f.uuidIsID = false
 		network, subnet := f.platform.addNetwork("staging")
@@ -256,7 +256,7 @@ func TestADistributionsNodeKeepsItsServerUntilAnotherMachineTakesOver(t *testing
 		f.destroy(old, notFound)
 		successor := f.launch(serverSpec{name: "worker"})
 		f.pass(5 * time.Minute)
-		require.Equal(t, []netip.Addr{old.address}, cloud.NodeOf(f.node("worker")).InternalIPs, "a namesake without a kubelet is a stranger")
+		require.Equal(t, []netip.Addr{old.address}, cloud.NodeOf(f.node("worker")).InternalIPs, "a server of the same name without a kubelet is not the Node")
 
 		f.join(successor, k3s)
 		f.pass(3 * time.Minute)
@@ -279,13 +279,13 @@ func TestANodeOutsideTheCloudIsLeftAlone(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withAndWithoutUUIDs(t, func(t *testing.T, f *fixture) {
-				namesake := f.launch(serverSpec{name: "office", public: true})
+				sameName := f.launch(serverSpec{name: "office", public: true})
 				f.start()
 				f.addNode("a")
 				f.pass(time.Minute)
 				f.simulator.ResetCalls()
 
-				office := f.outsideMachine("office", namesake.address)
+				office := f.outsideMachine("office", sameName.address)
 				c.kubelet.nodeIP = office.address
 				f.join(office, c.kubelet)
 				f.pass(2 * time.Minute)
@@ -302,7 +302,7 @@ func TestANodeOutsideTheCloudIsLeftAlone(t *testing.T) {
 				}
 
 				f.silence(office)
-				f.destroy(namesake, shownAsDeleted)
+				f.destroy(sameName, shownAsDeleted)
 				f.pass(10 * time.Minute)
 				require.NotNil(t, f.node("office"))
 				require.Empty(t, f.simulator.Writes())

@@ -58,7 +58,8 @@ func (f *fixture) isUnrouted(name string) bool {
 func (f *fixture) setNetworkUnavailable(name, reason string) {
 	f.editNode(name, func(node *corev1.Node) {
 		node.Status.Conditions = slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeNetworkUnavailable })
-		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: corev1.NodeNetworkUnavailable, Status: corev1.ConditionTrue, Reason: reason})
+		node.Status.Conditions = append(node.Status.Conditions,
+			corev1.NodeCondition{Type: corev1.NodeNetworkUnavailable, Status: corev1.ConditionTrue, Reason: reason})
 	})
 }
 

@@ -38,12 +38,12 @@ func TestARecordedGuessDoesNotBecomeTheProviderID(t *testing.T) {
 	onHuaweiWithoutUUIDs(t, func(t *testing.T, f *fixture, h *huawei) {
 		h.vpcID = ""
 		own := f.launch(serverSpec{name: "ecs-1"})
-		stranger := f.launch(serverSpec{name: "worker", subnet: f.subnetOfAnotherNetwork()})
+		unrelated := f.launch(serverSpec{name: "worker", subnet: f.subnetOfAnotherNetwork()})
 		h.hideServer(own.id)
 		f.joinUntainted(own, kubelet{name: "worker", nodeIP: own.address})
 		f.start()
 		f.pass(2 * time.Minute)
-		require.Equal(t, stranger.id, cloud.NodeOf(f.node("worker")).Match.ServerID)
+		require.Equal(t, unrelated.id, cloud.NodeOf(f.node("worker")).Match.ServerID)
 
 		control := f.launch(serverSpec{name: "control"})
 		f.join(control, kubelet{providerID: control.id})
@@ -114,7 +114,7 @@ func TestTheOnlyNodeOfAClusterIsServedWithoutARecord(t *testing.T) {
 			database := f.launch(serverSpec{name: "database", subnet: f.subnetOfAnotherNetwork()})
 			f.joinUntainted(m, kubelet{providerID: "k3s://worker", nodeIP: database.address})
 		},
-		"a wrong [Vpc] id, and a namesake": func(f *fixture, h *huawei, m *machine) {
+		"a wrong [Vpc] id, and the same name": func(f *fixture, h *huawei, m *machine) {
 			h.vpcID, _ = h.addNetwork("empty")
 			f.launch(serverSpec{name: m.name})
 			f.joinUntainted(m, kubelet{providerID: "k3s://worker"})

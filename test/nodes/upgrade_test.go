@@ -83,7 +83,7 @@ func TestARightMatchWithoutARecordKeepsItsRoute(t *testing.T) {
 			f.joinMatched(m, kubelet{providerID: k3s.providerID, nodeIP: database.address})
 			return m
 		},
-		"a second VPC, and a namesake in the first": func(f *fixture, _ *huawei) *machine {
+		"a second VPC, and the same name in the first": func(f *fixture, _ *huawei) *machine {
 			f.uuidIsID = false
 			f.joinMatched(f.launch(serverSpec{name: "a"}), kubelet{})
 			f.launch(serverSpec{name: "worker"})

@@ -35,7 +35,8 @@ func TestDoctorWrongLease(t *testing.T) {
 			second := heldLease(handover.Namespace, handover.LeaseName, handover.HolderPrefix+"new_1")
 			second.Annotations = map[string]string{"hawser.io/defaults": c.record}
 			check := checkControllers(t.Context(), Options{
-				Client:   fake.NewClientset(heldLease(handover.Namespace, mainLease, "new_2"), second, heldLease(handover.OldNamespace, handover.LeaseName, "old_3")),
+				Client: fake.NewClientset(heldLease(handover.Namespace, mainLease, "new_2"), second,
+					heldLease(handover.OldNamespace, handover.LeaseName, "old_3")),
 				Traits:   cloud.Traits{SecondLease: true},
 				Defaults: defaults.Source{Namespace: c.flag, Lease: types.NamespacedName{Namespace: handover.Namespace, Name: handover.LeaseName}},
 			})

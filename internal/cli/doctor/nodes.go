@@ -35,7 +35,7 @@ func checkNodes(ctx context.Context, inv *inventory.Inventory, v *view.View) clo
 		}
 		if inv.Understands(node.Spec.ProviderID) {
 			named++
-			if errors.Is(err, inventory.ErrUnseen) {
+			if errors.Is(err, inventory.ErrMayBeHidden) {
 				missing++
 			}
 		}
@@ -66,7 +66,7 @@ func checkOutside(node *corev1.Node) []cloud.Check {
 		return nil
 	}
 	return []cloud.Check{cloud.Warned.Of(node.Name, "it is outside this cloud, and is not initialised yet").
-		FixedBy("unless another cloud's controller serves it, run: kubectl label node %s %s=false --overwrite", node.Name, cloud.ManagedLabel)}
+		FixedBy("unless another cloud's controller serves it, run: %s", inventory.LabelOutsideCommand(node.Name))}
 }
 
 func checkNode(inv *inventory.Inventory, node *corev1.Node, server *cloud.Server, lookupErr error) cloud.Check {
@@ -84,7 +84,7 @@ func checkNode(inv *inventory.Inventory, node *corev1.Node, server *cloud.Server
 		return cloud.Warned.Of(node.Name, "%v", lookupErr)
 	case neverInitialized && errors.Is(lookupErr, inventory.ErrNoServer):
 		return cloud.Warned.Of(node.Name, "it is no server of this project, and Hawser leaves it to its kubelet").
-			FixedBy("for a machine outside the cloud, run: kubectl label node %s %s=false --overwrite", node.Name, cloud.ManagedLabel)
+			FixedBy("for a machine outside the cloud, run: %s", inventory.LabelOutsideCommand(node.Name))
 	case neverInitialized:
 		return cloud.Failed.Of(node.Name, "its kubelet registered it without --cloud-provider=external, or with %s=false, "+
 			"so it has no providerID, zone or cloud addresses", cloud.ManagedLabel).

@@ -32,7 +32,8 @@ func describe(s Selection) (texts []string) {
 
 func TestModes(t *testing.T) {
 	s := &cloud.Snapshot{
-		Nodes: cloud.NewNodeSet([]cloud.Node{{Name: "a", Ready: true}, {Name: "b"}, {Name: "c", Ready: true}, {Name: "x", Ready: true, Excluded: cloud.ExcludedByLabel}}),
+		Nodes: cloud.NewNodeSet([]cloud.Node{{Name: "a", Ready: true}, {Name: "b"}, {Name: "c", Ready: true},
+			{Name: "x", Ready: true, Excluded: cloud.ExcludedByLabel}}),
 		Endpoints: []cloud.Endpoint{
 			endpoint("p", "a", cloud.EndpointReady), endpoint("q", "a", cloud.EndpointReady), endpoint("r", "b", cloud.EndpointLeaving),
 			endpoint("s", "c", cloud.EndpointGated), endpoint("t", "c", cloud.EndpointDown), endpoint("u", "x", cloud.EndpointReady),
@@ -43,12 +44,14 @@ func TestModes(t *testing.T) {
 		request Request
 		want    []string
 	}{
-		"all nodes, NotReady ones too": {Request{Mode: AllNodes, Probed: true}, []string{"a:30080 pods=2" + plain, "b:30080 pods=0" + plain, "c:30080 pods=0" + plain}},
-		"without probes only Ready":    {Request{Mode: AllNodes}, []string{"a:30080 pods=2" + plain, "c:30080 pods=0" + plain}},
-		"pod hosts":                    {Request{Mode: PodHosts, Probed: true}, []string{"a:30080 pods=2" + plain, "b:30080 pods=0 leaving=true gated=false"}},
-		"host ports":                   {Request{Mode: HostPorts}, []string{"a:8080 pods=2" + plain}},
+		"all nodes, NotReady ones too": {Request{Mode: AllNodes, Probed: true},
+			[]string{"a:30080 pods=2" + plain, "b:30080 pods=0" + plain, "c:30080 pods=0" + plain}},
+		"without probes only Ready": {Request{Mode: AllNodes}, []string{"a:30080 pods=2" + plain, "c:30080 pods=0" + plain}},
+		"pod hosts":                 {Request{Mode: PodHosts, Probed: true}, []string{"a:30080 pods=2" + plain, "b:30080 pods=0 leaving=true gated=false"}},
+		"host ports":                {Request{Mode: HostPorts}, []string{"a:8080 pods=2" + plain}},
 		"pods": {Request{Mode: Pods}, []string{
-			"p:8080 pods=1" + plain, "q:8080 pods=1" + plain, "r:8080 pods=1 leaving=true gated=false", "s:8080 pods=1 leaving=false gated=true", "u:8080 pods=1" + plain,
+			"p:8080 pods=1" + plain, "q:8080 pods=1" + plain, "r:8080 pods=1 leaving=true gated=false",
+			"s:8080 pods=1 leaving=false gated=true", "u:8080 pods=1" + plain,
 		}},
 	} {
 		c.request.Port = web
@@ -134,7 +137,8 @@ func cluster(size int) cloud.NodeSet {
 
 func TestASubsetPrefersReadyNodesAndKeepsOthersOnlyWhileProbed(t *testing.T) {
 	s := &cloud.Snapshot{Nodes: cloud.NewNodeSet([]cloud.Node{
-		{Name: "a"}, {Name: "b"}, {Name: "c", Ready: true}, {Name: "d", Ready: true}, {Name: "e", Ready: true}, {Name: "x", Ready: true, Excluded: cloud.ExcludedByLabel},
+		{Name: "a"}, {Name: "b"}, {Name: "c", Ready: true}, {Name: "d", Ready: true}, {Name: "e", Ready: true},
+		{Name: "x", Ready: true, Excluded: cloud.ExcludedByLabel},
 	})}
 	require.Equal(t, []string{"c", "d", "e"}, names(Select(s, Request{Port: web, Probed: true, Limit: 3})))
 	r := Request{Port: web, Probed: true, Limit: 2, Current: []*cloud.Node{s.Nodes.Named("a"), s.Nodes.Named("x"), s.Nodes.Named("d"), s.Nodes.Named("d")}}

@@ -3,8 +3,9 @@ package inventory
 import (
 	"context"
 	"net/netip"
-	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/cloud"
 )
@@ -16,15 +17,15 @@ func (inv *Inventory) Outsiders(ctx context.Context, nodes []*cloud.Node, notBef
 	if err != nil {
 		return nil, err
 	}
-	ours := map[*cloud.Server]bool{}
+	ours := sets.New[*cloud.Server]()
 	for _, node := range nodes {
 		if server, err := inv.match(x, *node); err == nil {
-			ours[server] = true
+			ours.Insert(server)
 		}
 	}
 	outsiders := map[netip.Addr]*cloud.Server{}
 	for address, servers := range x.byIP {
-		if !slices.ContainsFunc(servers, func(s *cloud.Server) bool { return ours[s] }) {
+		if !ours.HasAny(servers...) {
 			outsiders[address] = servers[0]
 		}
 	}

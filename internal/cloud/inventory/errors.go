@@ -12,8 +12,8 @@ import (
 var (
 	ErrNoServer  = errors.New("no server matches the Node")
 	ErrAmbiguous = errors.New("more than one server matches the Node")
-	// ErrUnseen is ErrNoServer for a server that is [cloud.Server.MayBeHidden].
-	ErrUnseen = fmt.Errorf("%w", ErrNoServer)
+	// ErrMayBeHidden is ErrNoServer for a server that is [cloud.Server.MayBeHidden].
+	ErrMayBeHidden = fmt.Errorf("%w", ErrNoServer)
 	// ErrDeleted is ErrNoServer for a server that the cloud itself shows in a deleted state.
 	ErrDeleted = fmt.Errorf("%w", ErrNoServer)
 	// ErrOutside is ErrNoServer for a Node that is [Inventory.Outside].
@@ -39,7 +39,7 @@ func Contradicted(err error) bool {
 	return errors.Is(err, ErrMismatch) || errors.Is(err, ErrUnconfirmed)
 }
 
-// The rest of this file words the errors and their remedies.
+// The functions below build parts of the error messages.
 
 func nameTheServer(node cloud.Node) string {
 	annotate := "run: " + annotateCommand(node, "SERVER_ID")
@@ -54,8 +54,13 @@ func annotateCommand(node cloud.Node, serverID string) string {
 	return fmt.Sprintf("kubectl annotate --overwrite node %s %s=%s", node.Name, cloud.ServerIDAnnotation, serverID)
 }
 
+// LabelOutsideCommand returns the kubectl command that marks a Node as outside the cloud.
+func LabelOutsideCommand(name string) string {
+	return fmt.Sprintf("kubectl label node %s %s=false --overwrite", name, cloud.ManagedLabel)
+}
+
 func labelItOutside(node cloud.Node) string {
-	return fmt.Sprintf("for a machine outside the cloud, run: kubectl label node %s %s=false --overwrite", node.Name, cloud.ManagedLabel)
+	return "for a machine outside the cloud, run: " + LabelOutsideCommand(node.Name)
 }
 
 func tried(node cloud.Node) string {

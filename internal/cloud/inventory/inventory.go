@@ -271,7 +271,7 @@ func unlessGone(server *cloud.Server, err error) (*cloud.Server, error) {
 	}
 	cause := ErrDeleted
 	if server.MayBeHidden {
-		cause = ErrUnseen
+		cause = ErrMayBeHidden
 	}
 	return nil, fmt.Errorf("%w: the cloud says that its server %s does not exist; "+
 		"if it does, check the region and project in the cloud-config, and what its credentials may see", cause, server.ID)

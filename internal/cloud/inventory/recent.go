@@ -7,6 +7,7 @@ import (
 )
 
 // recent is a map that forgets the entries which nobody has used for a while, such as a deleted Node's.
+// Unlike cache.Expiring, it can get or create a value atomically, and peek finds an entry until a later use sweeps it out.
 type recent[T any] struct {
 	keep time.Duration
 

@@ -102,7 +102,8 @@ func join(t *testing.T, server *apiServer, identity string) replica {
 	r.Observer = election.Observe(r.leading, election.Options{Namespace: "kube-system", Name: "main", RenewDeadline: renewDeadline, Cancel: r.stop})
 	config := &rest.Config{Host: "https://cluster.invalid", Transport: server, WrapTransport: r.Wrap}
 	r.client = kubernetes.NewForConfigOrDie(config)
-	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, "kube-system", "main", resourcelock.ResourceLockConfig{Identity: identity}, config, renewDeadline)
+	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, "kube-system", "main",
+		resourcelock.ResourceLockConfig{Identity: identity}, config, renewDeadline)
 	require.NoError(t, err)
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)

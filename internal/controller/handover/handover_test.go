@@ -59,7 +59,8 @@ func TestHowLongWritingWaits(t *testing.T) {
 				if c.holder != "" {
 					_, err := client.Leases("kube-system").Create(t.Context(), &coordinationv1.Lease{
 						ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: handover.LeaseName},
-						Spec:       coordinationv1.LeaseSpec{HolderIdentity: &c.holder, LeaseDurationSeconds: new(int32(60)), RenewTime: &metav1.MicroTime{Time: began.Add(-c.age)}},
+						Spec: coordinationv1.LeaseSpec{HolderIdentity: &c.holder, LeaseDurationSeconds: new(int32(60)),
+							RenewTime: &metav1.MicroTime{Time: began.Add(-c.age)}},
 					}, metav1.CreateOptions{})
 					require.NoError(t, err)
 				}

@@ -20,6 +20,28 @@ type networks struct {
 	internal []string
 }
 
+// SetNetworks sets the fields of [networks], by id. It may be called at any time, and Nodes follow at their next refresh.
+func (n *Nodes) SetNetworks(public, internal []string) {
+	n.networks.Store(&networks{public: slices.Clone(public), internal: slices.Clone(internal)})
+	n.networksUnknown.Store(false)
+}
+
+// HoldAddresses leaves initialised Nodes the addresses that they have, until the next SetNetworks.
+// It is for a time in which the networks are unknown. New Nodes are still initialised.
+func (n *Nodes) HoldAddresses() { n.networksUnknown.Store(true) }
+
+// checkAddresses returns the reason why a new Node cannot get its addresses from this server.
+func (n *Nodes) checkAddresses(node *corev1.Node, server *cloud.Server) error {
+	nets := *n.networks.Load()
+	if _, err := internalIPsOf(node, server, nets); err != nil {
+		return err
+	}
+	if len(addressesOf(node, server, nets)) == 0 {
+		return fmt.Errorf("%w: server %s reports none, or internal-network-name leaves them all out", errNoAddress, server.ID)
+	}
+	return nil
+}
+
 // addressesOf lists each address once: the kubelet's --node-ip, then fixed and then floating
 // addresses in the order of the NICs, then the kubelet's hostname.
 func addressesOf(node *corev1.Node, server *cloud.Server, nets networks) []corev1.NodeAddress {

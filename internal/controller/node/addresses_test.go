@@ -50,9 +50,10 @@ func TestAddresses(t *testing.T) {
 		"dual-stack node IP unknown to the cloud": {
 			nodeIP: "2001:DB8:0::9,192.168.0.9", want: "I=2001:db8::9 I=192.168.0.9 I=10.0.1.9 I=10.0.2.9 E=203.0.113.9 H=edge-a",
 		},
-		"public network":         {nets: networks{public: []string{"b"}}, want: "I=10.0.1.9 I=2001:db8::9 E=203.0.113.9 E=10.0.2.9 H=edge-a"},
-		"internal network":       {nets: networks{internal: []string{"b"}}, want: "I=10.0.2.9 E=203.0.113.9 H=edge-a"},
-		"node IP beats networks": {nodeIP: "10.0.2.9", nets: networks{public: []string{"b"}, internal: []string{"c"}}, want: "I=10.0.2.9 E=203.0.113.9 H=edge-a"},
+		"public network":   {nets: networks{public: []string{"b"}}, want: "I=10.0.1.9 I=2001:db8::9 E=203.0.113.9 E=10.0.2.9 H=edge-a"},
+		"internal network": {nets: networks{internal: []string{"b"}}, want: "I=10.0.2.9 E=203.0.113.9 H=edge-a"},
+		"node IP beats networks": {nodeIP: "10.0.2.9", nets: networks{public: []string{"b"}, internal: []string{"c"}},
+			want: "I=10.0.2.9 E=203.0.113.9 H=edge-a"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			assert.Equal(t, parse(c.want), addressesOf(nodeWith(c.nodeIP, "I=10.9.9.9 H=edge-a"), twoNICs, c.nets))

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	nodeutil "k8s.io/component-helpers/node/util"
+	"k8s.io/utils/ptr"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
@@ -34,12 +36,8 @@ type kubelet struct {
 }
 
 func readyCondition(node *corev1.Node) corev1.NodeCondition {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			return condition
-		}
-	}
-	return corev1.NodeCondition{Status: corev1.ConditionUnknown}
+	_, ready := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady)
+	return ptr.Deref(ready, corev1.NodeCondition{Status: corev1.ConditionUnknown})
 }
 
 func (n *Nodes) kubeletOf(ctx context.Context, node *corev1.Node) (kubelet, error) {
@@ -76,7 +74,7 @@ func (n *Nodes) recordLookup(ctx context.Context, node *corev1.Node, server *clo
 		// Such a Node is never deleted.
 	case outcome == nil:
 		n.recordFound(ctx, node, server)
-	case errors.Is(outcome, inventory.ErrUnseen), errors.Is(outcome, inventory.ErrMismatch):
+	case errors.Is(outcome, inventory.ErrMayBeHidden), errors.Is(outcome, inventory.ErrMismatch):
 		n.recordMissing(ctx, node)
 	}
 }

@@ -3,6 +3,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -147,6 +148,18 @@ func (n *Nodes) initialize(ctx context.Context, node *corev1.Node) (*cloudprovid
 		return nil, n.initializeOutside(ctx, current)
 	}
 	return n.metadataOf(node, server), nil
+}
+
+func (n *Nodes) metadataOf(node *corev1.Node, server *cloud.Server) *cloudprovider.InstanceMetadata {
+	labels, _ := n.labelsOf(node, server)
+	return &cloudprovider.InstanceMetadata{
+		AdditionalLabels: labels,
+		ProviderID:       cmp.Or(node.Spec.ProviderID, n.inventory.ProviderID(server)),
+		InstanceType:     labelValue(server.Type),
+		Zone:             labelValue(server.Zone),
+		Region:           labelValue(server.Region),
+		NodeAddresses:    addressesOf(node, server, *n.networks.Load()),
+	}
 }
 
 // refresh checks the match of an initialised Node again, and returns the addresses that it should have.

@@ -15,6 +15,7 @@ import (
 	nodeutil "k8s.io/component-helpers/node/util"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/setting"
 )
 
@@ -48,8 +49,8 @@ func CheckLabels(node *corev1.Node) error {
 // initializeOutside initialises a Node that is outside the cloud. The framework cannot, since it insists on a providerID.
 func (n *Nodes) initializeOutside(ctx context.Context, node *corev1.Node) error {
 	if !cloud.NodeOf(node).Unmanaged() {
-		return fmt.Errorf("%w, %q; leave the Node to that cloud's controller, or run: kubectl label node %s %s=false --overwrite",
-			errOtherCloud, node.Spec.ProviderID, node.Name, cloud.ManagedLabel)
+		return fmt.Errorf("%w, %q; leave the Node to that cloud's controller, or run: %s",
+			errOtherCloud, node.Spec.ProviderID, inventory.LabelOutsideCommand(node.Name))
 	}
 	if addresses := n.outsideAddresses(node); len(addresses) > 0 {
 		changed := node.DeepCopy()

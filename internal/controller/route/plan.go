@@ -76,7 +76,7 @@ func (o Options) isJoining(node *corev1.Node) bool {
 	return cloud.Uninitialized(node) || len(node.Spec.PodCIDRs) == 0 && time.Since(node.CreationTimestamp.Time) < min(o.Period, time.Minute)
 }
 
-// lacksRoute is false in an unknown state if the Node had its routes before.
+// lacksRoute goes by the Node's condition while the state of its routes is unknown.
 func lacksRoute(node *corev1.Node, status *cloud.RouteStatus) bool {
 	return status.State < cloud.RouteUnknown || status.State == cloud.RouteUnknown && !hasCondition(node, routeCreated)
 }

@@ -175,7 +175,7 @@ func (c *controller) due(changes []Change) (attempts []*attempt) {
 	return attempts
 }
 
-// report sets the time of the next try, and tells the Node what happened.
+// report sets the time of the next try, and puts an event on the Node.
 func (c *controller) report(ctx context.Context, a *attempt) {
 	key := retryKey{a.attachment(), a.Attach}
 	// A removal is planned again for as long as the record has the attachment.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	"hawser.io/hawser/internal/cloud"
@@ -33,7 +34,8 @@ func (r *Report) Steps() (steps []cloud.Step) {
 	for _, c := range r.Changes {
 		step := cloud.Step{Verb: cloud.Remove, Resource: c.resource(), Reason: c.Reason, Disruptive: true, Barrier: true}
 		if c.Attach {
-			step.Verb, step.Disruptive = cloud.Add, false
+			step.Verb = cloud.Add
+			step.Disruptive = false
 		}
 		steps = append(steps, step)
 	}
@@ -96,9 +98,13 @@ func (o Options) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 		s.Unlisted = append(s.Unlisted, cloud.Unlisted{Kind: "group attachments", Error: cloud.Describe(err), Needed: true})
 		return nil
 	}
+	isUnneeded := sets.New[string]()
+	for _, l := range unneeded {
+		isUnneeded.Insert(l.ID)
+	}
 	for _, l := range all {
 		l.Feature = cloud.FeatureGroups
-		l.Configured = !slices.ContainsFunc(unneeded, func(u cloud.Leftover) bool { return u.ID == l.ID })
+		l.Configured = !isUnneeded.Has(l.ID)
 		// The detail would say that every Node is gone.
 		l.Detail = ""
 		s.Leftovers = append(s.Leftovers, l)
