@@ -1,19 +1,18 @@
 package cloud
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
-// AddressFilter says which of a server's fixed addresses may be InternalIPs. The zero value is no filter.
+// AddressFilter selects the fixed addresses of a server that may be InternalIPs. The zero value is no filter.
 type AddressFilter struct {
 	// An address must lie in one of Subnets or CIDRs, unless both are empty.
 	Subnets []string
 	CIDRs   []netip.Prefix
-	// Families, unless it is empty, holds the only families allowed, in the order in which a Node lists them.
+	// Families limits the IP families, and orders a Node's addresses. Empty allows all.
 	Families []corev1.IPFamily
 	// Description quotes the settings, for messages.
 	Description string
@@ -22,7 +21,7 @@ type AddressFilter struct {
 // FilteredAddresses is what an [AddressFilter] leaves of a server's fixed addresses.
 type FilteredAddresses struct {
 	Allowed []netip.Addr
-	// Description quotes the settings, and says what kept them from being applied.
+	// Description quotes the settings, and says why they could not be applied, if so.
 	Description string
 }
 
@@ -41,7 +40,7 @@ func (f AddressFilter) Apply(nics []NIC, inSubnets func(NIC, netip.Addr) bool) *
 			}
 		}
 	}
-	slices.SortStableFunc(allowed, func(a, b netip.Addr) int { return cmp.Compare(f.familyIndex(a), f.familyIndex(b)) })
+	slices.SortStableFunc(allowed, func(a, b netip.Addr) int { return f.familyIndex(a) - f.familyIndex(b) })
 	return &FilteredAddresses{Allowed: allowed, Description: f.Description}
 }
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Change is one field of a step, or without a Field the items that it acts on. It never holds a secret.
+// Change is one field that a step changes. Without a Field, To lists the items that the step acts on. It never holds a secret.
 type Change struct {
 	Field string `json:"field,omitempty"`
 	From  string `json:"from,omitempty"`
@@ -27,7 +27,7 @@ func (c Change) String() string {
 // Changes collects the fields that a step changes.
 type Changes []Change
 
-// Compare records a field whose value differs from the wanted one, and reports whether it does.
+// Compare records the field if the values differ, and reports whether they do.
 func (c *Changes) Compare(field, from, to string) bool {
 	if from != to {
 		*c = append(*c, Change{Field: field, From: from, To: to})

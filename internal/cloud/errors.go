@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -13,9 +14,9 @@ type Kind int
 
 const (
 	// OutcomeUnknown is a time-out, a broken connection or a server fault: a write may have happened.
-	// It is the zero value because it is the only safe reading of an error that nobody classified.
+	// It is the zero value, which is the safe reading of an unclassified error.
 	OutcomeUnknown Kind = iota
-	// NotFound is the resource's own API saying that it does not exist. No other 404 counts.
+	// NotFound means that the resource's own API says it does not exist. No other 404 counts.
 	NotFound
 	// NotOffered means that this cloud lacks the route or feature. It says nothing about the resource.
 	NotOffered
@@ -84,15 +85,7 @@ func (e *Error) Unwrap() error { return e.Err }
 // Is reports whether err is a cloud error of one of the kinds.
 func Is(err error, kinds ...Kind) bool {
 	e, ok := errors.AsType[*Error](err)
-	if !ok {
-		return false
-	}
-	for _, k := range kinds {
-		if e.Kind == k {
-			return true
-		}
-	}
-	return false
+	return ok && slices.Contains(kinds, e.Kind)
 }
 
 // Ignore returns nil if err is a cloud error of one of the kinds, else err.
@@ -106,7 +99,7 @@ func Ignore(err error, kinds ...Kind) error {
 // perAttempt matches what differs between two attempts at one call: the request id, and the local end of the connection.
 var perAttempt = regexp.MustCompile(` \(request [^)]*\)|[0-9a-f.:\[\]]+:\d+->`)
 
-// Describe is an error's text without what changes from one attempt to the next, so that a fault that repeats reads the same.
+// Describe returns an error's text without the parts that change between attempts, so that a repeated fault reads the same.
 func Describe(err error) string { return perAttempt.ReplaceAllString(err.Error(), "") }
 
 // Pending is the one way to say "not yet": nothing failed, and the work goes on after a pause that holds no worker.
@@ -117,7 +110,7 @@ type Pending struct {
 	// What completes the sentence "waiting for ...".
 	What  string
 	After time.Duration
-	// Paced is set when After already grows with the wait, so that the core adds no back-off of its own.
+	// Paced is set if After already grows with the wait, so that the core adds no back-off.
 	Paced bool
 }
 

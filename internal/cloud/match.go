@@ -6,15 +6,15 @@ import (
 )
 
 const (
-	// MatchAnnotation holds a Node's [Match], unless its providerID and its system UUID both name the server.
+	// MatchAnnotation stores a Node's [Match]. It is absent if providerID and system UUID both name the server.
 	MatchAnnotation = "hawser.io/match"
-	// ServerIDAnnotation holds the id of the server that a person says the Node is.
+	// ServerIDAnnotation lets a user say which server a Node is.
 	ServerIDAnnotation = "hawser.io/server-id"
 )
 
 const matchFormat = "server=%s uuid=%s"
 
-// Match records which server a machine was found to be. The machine's system UUID shows whether it is still the same one.
+// Match records which server a Node was matched to. SystemUUID shows whether the Node is still the same machine.
 type Match struct {
 	ServerID, SystemUUID string
 }
@@ -22,23 +22,14 @@ type Match struct {
 // String is the value of [MatchAnnotation]. Every later release must read it.
 func (m Match) String() string { return fmt.Sprintf(matchFormat, m.ServerID, m.SystemUUID) }
 
-// ParseMatch returns the zero Match for a text that is none.
+// ParseMatch returns the zero Match for an invalid text.
 func ParseMatch(text string) Match {
 	if text == "" {
 		return Match{}
 	}
 	var m Match
-	_, err := fmt.Sscanf(strings.ToLower(text), matchFormat, &m.ServerID, &m.SystemUUID)
-	if err != nil {
+	if _, err := fmt.Sscanf(strings.ToLower(text), matchFormat, &m.ServerID, &m.SystemUUID); err != nil {
 		return Match{}
 	}
 	return m
-}
-
-// HomeNetwork is the virtual network that the cloud-config gives for the cluster.
-type HomeNetwork struct {
-	// Setting is the key with its value, for messages. It is empty if no key names the network itself.
-	Setting string
-	// ID is empty if the cloud-config gives no network, or one that does not exist.
-	ID string
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	cloudproviderapi "k8s.io/cloud-provider/api"
@@ -15,6 +16,49 @@ const (
 	providedNodeIP  = "alpha.kubernetes.io/provided-node-ip"
 	autoscalerTaint = "ToBeDeletedByClusterAutoscaler"
 )
+
+// Exclusion is the reason why a Node receives no traffic. It completes "N nodes ...".
+type Exclusion string
+
+// The reasons for which Kubernetes keeps a Node out of every load balancer.
+const (
+	ExcludedByLabel    Exclusion = "carry the label " + corev1.LabelNodeExcludeBalancers
+	ExcludedDeleting   Exclusion = "are being deleted"
+	ExcludedScaledDown Exclusion = "are being removed by the cluster autoscaler"
+)
+
+// Node is the part of a Kubernetes Node that decides which server it is and whether it takes traffic.
+type Node struct {
+	Name       string
+	Created    time.Time
+	ProviderID string
+	// SystemUUID is in lower case.
+	SystemUUID string
+	// NodeIPs is the kubelet's --node-ip.
+	NodeIPs     []netip.Addr
+	InternalIPs []netip.Addr
+	Zone        string
+	Labels      map[string]string
+	Ready       bool
+	// Uninitialized is set while the Node has the taint that waits for a cloud controller.
+	Uninitialized bool
+	// Match and ServerID are the values of [MatchAnnotation] and [ServerIDAnnotation].
+	Match    Match
+	ServerID string
+	// Excluded is empty unless Kubernetes keeps the Node out of load balancers.
+	Excluded Exclusion
+	// Cordoned is spec.unschedulable.
+	Cordoned bool
+
+	// The rest comes from the cloud's listings, and is set only in a snapshot.
+	Machine MachineState
+	// Server is the Node's server as last listed, or nil. It may be gone by now, so do not base a write on it.
+	Server *Server
+	// WrongServer is the server that the providerID names, if Hawser must not treat that as the Node's.
+	WrongServer *Server
+	// WrongIPs are that server's addresses, and those that the Node's status still has from it.
+	WrongIPs []netip.Addr
+}
 
 // ManagedLabel has the value false on a Node whose machine is outside the cloud.
 const ManagedLabel = "hawser.io/managed"
@@ -75,17 +119,19 @@ func NodeOf(node *corev1.Node) Node {
 
 // Uninitialized reports whether the Node still waits for a cloud controller.
 func Uninitialized(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == cloudproviderapi.TaintExternalCloudProvider })
+	return hasTaint(node, cloudproviderapi.TaintExternalCloudProvider)
+}
+
+func hasTaint(node *corev1.Node, key string) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
 }
 
 func exclusionOf(node *corev1.Node) Exclusion {
 	if node.DeletionTimestamp != nil {
 		return ExcludedDeleting
 	}
-	for _, taint := range node.Spec.Taints {
-		if taint.Key == autoscalerTaint {
-			return ExcludedScaledDown
-		}
+	if hasTaint(node, autoscalerTaint) {
+		return ExcludedScaledDown
 	}
 	if value, ok := node.Labels[corev1.LabelNodeExcludeBalancers]; ok {
 		// As in the stock controller, every value excludes but one that reads as false.

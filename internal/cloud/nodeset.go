@@ -5,21 +5,23 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// NodeSet holds every Node, eligible or not. All snapshots share one, and its indexes keep the cost of
-// planning a Service independent of the cluster's size. Nobody changes it. The zero value is empty.
+// NodeSet holds every Node, eligible or not. It is read-only and shared by all snapshots. Its indexes keep the cost of
+// planning a Service independent of the cluster's size. The zero value is empty.
 type NodeSet struct {
-	// All and Eligible are sorted by name, and Zones too.
+	// All, Eligible and Zones are sorted by name.
 	All, Eligible []*Node
 	Zones         []Zone
 	// Outside holds the Nodes that would be eligible if they were in the cloud.
 	Outside Zone
-	// Revision changes when the Machine or the WrongIPs of a Node have.
+	// Revision changes whenever a Node's Machine or WrongIPs do.
 	Revision  int
 	byAddress map[netip.Addr][]*Node
 	machines  map[netip.Addr]MachineState
-	wrongNICs map[string]bool
+	wrongNICs sets.Set[string]
 }
 
 // Zone holds the eligible Nodes with one zone label, which may be empty.
@@ -30,7 +32,7 @@ type Zone struct {
 	outside bool
 }
 
-// Holds reports whether a Node of the zone's set is among the zone's Nodes.
+// Holds reports whether a Node of the same [NodeSet] is in the zone.
 func (z *Zone) Holds(node *Node) bool {
 	switch {
 	case node.Excluded != "":
@@ -93,7 +95,7 @@ func (s NodeSet) At(ip netip.Addr) []*Node { return s.byAddress[ip] }
 func (s NodeSet) MachineAt(ip netip.Addr) MachineState { return s.machines[ip] }
 
 // IsWrongNIC reports whether an interface belongs to a [Node.WrongServer] that no other Node runs on.
-func (s NodeSet) IsWrongNIC(id string) bool { return s.wrongNICs[id] }
+func (s NodeSet) IsWrongNIC(id string) bool { return s.wrongNICs.Has(id) }
 
 // CopyNodes copies Nodes out of a set.
 func CopyNodes(nodes []*Node) []Node {
@@ -102,4 +104,43 @@ func CopyNodes(nodes []*Node) []Node {
 		values[i] = *node
 	}
 	return values
+}
+
+// wrongNICs returns the ids of the interfaces of the servers that are some Node's WrongServer, and no Node's own.
+func wrongNICs(nodes []*Node) sets.Set[string] {
+	servers := map[string]*Server{}
+	for _, node := range nodes {
+		if node.WrongServer != nil {
+			servers[node.WrongServer.ID] = node.WrongServer
+		}
+	}
+	for _, node := range nodes {
+		if node.Server != nil {
+			delete(servers, node.Server.ID)
+		}
+	}
+	ids := sets.New[string]()
+	for _, server := range servers {
+		for _, nic := range server.NICs {
+			ids.Insert(nic.ID)
+		}
+	}
+	return ids
+}
+
+// machinesByAddress maps addresses to states. An address that several Nodes share gets the best of theirs.
+func machinesByAddress(nodes []*Node) map[netip.Addr]MachineState {
+	machines := map[netip.Addr]MachineState{}
+	note := func(machine MachineState, ips []netip.Addr) {
+		for _, ip := range ips {
+			if other, noted := machines[ip]; !noted || machine < other {
+				machines[ip] = machine
+			}
+		}
+	}
+	for _, node := range nodes {
+		note(node.Machine, slices.Concat(node.InternalIPs, node.NodeIPs, node.Server.FixedIPs()))
+		note(MachineMismatched, node.WrongIPs)
+	}
+	return machines
 }

@@ -14,7 +14,7 @@ const unknownUID = "(unknown)"
 var (
 	anyMark = regexp.MustCompile(`(?:^|\s)hawser/v\d+\b|^hawser-v\d+-`)
 	anyTag  = regexp.MustCompile(`^hawser-v\d+-`)
-	// serviceMark is the start of a Service's mark, even if a person has cut it short or written on without a space.
+	// serviceMark matches the start of a Service's mark, even if a person has truncated it or appended text without a space.
 	serviceMark = regexp.MustCompile(`(?:^|\s)` + markPrefix + `(?: cluster=\S*(?: uid=\S*)?)?(?: service=|\s*$)` +
 		`|^` + shortMarkPrefix + `[0-9a-f]{8}-`)
 )
@@ -22,10 +22,10 @@ var (
 // Unknown reports whether the owner's mark has a version or a kind that this release cannot read.
 func (o Owner) Unknown() bool { return o.UID == unknownUID }
 
-// UnknownOwner is the owner of what has such a mark. It is in no cluster, and is no Service.
+// UnknownOwner is the owner of a resource with such a mark. It matches no cluster and no Service.
 func UnknownOwner() Owner { return Owner{UID: unknownUID} }
 
-// OwnerOf is [ParseMark], and gives the [UnknownOwner] for a mark of an unknown version or kind, even beside a Service's.
+// OwnerOf is like [ParseMark], but returns [UnknownOwner] if the text has any mark that this release cannot read.
 func OwnerOf(text string) (Owner, bool) {
 	if !strings.Contains(text, "hawser") {
 		return Owner{}, false
@@ -38,7 +38,7 @@ func OwnerOf(text string) (Owner, bool) {
 	return UnknownOwner(), true
 }
 
-// OwnerOfTagKey gives the unknown owner for the key of a tag that only a later release writes.
+// OwnerOfTagKey returns [UnknownOwner] for a tag key that only a later release writes.
 func OwnerOfTagKey(key string) (Owner, bool) {
 	if key != TagService && key != TagCluster && anyTag.MatchString(key) {
 		return UnknownOwner(), true

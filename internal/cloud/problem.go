@@ -1,7 +1,6 @@
 package cloud
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -68,21 +67,10 @@ type Problem struct {
 	Message string `json:"message"`
 	// Blocking keeps the LoadBalancerReady condition false.
 	Blocking bool `json:"blocking"`
-	// Transient problems concern the plan's own steps, so the plan after them no longer has them.
+	// Transient marks a warning about a step, such as "this interrupts the port". The plan after that step no longer has it.
 	Transient bool `json:"-"`
 	// Port is set for a problem of one port's listener or backends.
 	Port Port `json:"-"`
-}
-
-// Port identifies a port of a Service.
-type Port struct {
-	Protocol corev1.Protocol
-	Number   int32
-}
-
-// PortOf identifies a port.
-func PortOf(port corev1.ServicePort) Port {
-	return Port{cmp.Or(port.Protocol, corev1.ProtocolTCP), port.Port}
 }
 
 // On ties the problem to a port.
@@ -110,7 +98,7 @@ func RefuseEdit[T any](v setting.Value[T], why string, args ...any) []Problem {
 	return []Problem{Blocker(ReasonImmutableSetting, "%s=%q: %s", v.Key, v.Text, fmt.Sprintf(why, args...))}
 }
 
-// Failure describes an error. The request id is left to the log, so that a fault that repeats is one event.
+// Failure turns an error into a blocking problem. It leaves out the request id, so that a repeated fault is one event.
 func Failure(reason Reason, err error) Problem {
 	switch {
 	case Is(err, QuotaExceeded):

@@ -39,7 +39,7 @@ func Judge(plan *Plan, err error, applied bool) Readiness {
 // AffectsReadiness is false for a step that merely keeps the members of a working port up to date.
 func (s Step) AffectsReadiness() bool { return !s.Backends || s.PortDown }
 
-// unapplied describes the changes that the cloud does not have yet, or may not have.
+// unapplied describes the changes that the cloud lacks, or may lack.
 func unapplied(plan *Plan, err error, applied bool) (problem Problem, found bool) {
 	var steps []string
 	reason := ReasonUpdateFailed
@@ -75,7 +75,7 @@ func isRefusal(err error) bool {
 	return err != nil && !IsPending(err) && !Is(err, OutcomeUnknown, Throttled, Conflict)
 }
 
-// delayedBy puts the cause before what it holds up, since a long message is cut at its end.
+// delayedBy puts the cause first, since a long message is truncated.
 func delayedBy(err error, reason Reason, what string) Problem {
 	if err == nil {
 		return Blocker(ReasonEnsuring, "%s", what)

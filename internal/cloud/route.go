@@ -59,7 +59,7 @@ type RouteStatus struct {
 	Problems []Problem
 }
 
-// Limit makes the state no better than the one given, and records why.
+// Limit lowers the state to the one given, if that is worse, and records why.
 func (s *RouteStatus) Limit(state RouteState, why ...Problem) {
 	s.State = min(s.State, state)
 	for _, problem := range why {
@@ -72,9 +72,9 @@ func (s *RouteStatus) Limit(state RouteState, why ...Problem) {
 // RoutePlan holds the steps towards the wanted routes, and describes the state before them.
 // Planning again after Apply yields the outcome.
 type RoutePlan struct {
-	// Steps only describe. Apply carries them out, so that they can share calls.
+	// Steps are for display. Apply makes the changes, so that it can merge calls.
 	Steps []Step
-	// Apply returns the failures by Node, and apart from those the failures to clean up.
+	// Apply returns the errors by Node name, and separately those of cleaning up.
 	Apply func(ctx context.Context) (failed map[string]error, cleanup error)
 	// Nodes holds a status for each Node, by name.
 	Nodes map[string]*RouteStatus

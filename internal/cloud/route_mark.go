@@ -5,8 +5,8 @@ import "regexp"
 // longestRouteDescription is the limit of Huawei Cloud's API.
 const longestRouteDescription = 255
 
-// RouteMark is the description of a pod route. The cluster id alone decides ownership. Like the marks of
-// an [Owner], every later release must read it. A note follows it whole, and the Node's name is cut to make room.
+// RouteMark is the description of a pod route. The cluster id alone decides ownership. Every later release must read it.
+// A user's note is kept whole after the mark, and the Node's name is truncated to make room.
 func RouteMark(cluster, node, note string) string {
 	if note != "" {
 		note = " " + note
@@ -17,8 +17,7 @@ func RouteMark(cluster, node, note string) string {
 
 var routeMarkPattern = regexp.MustCompile(`(?:^|\s)(` + markPrefix + ` cluster=(` + idPattern + `) node=\S+)`)
 
-// ParseRouteMark finds the mark in a description, which may hold a note too, and the cluster id in
-// the mark. Both are empty if there is none.
+// ParseRouteMark returns the mark in a description and the cluster id in that mark, or two empty strings.
 func ParseRouteMark(description string) (mark, cluster string) {
 	m := routeMarkPattern.FindStringSubmatch(description)
 	if m == nil {

@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -56,14 +57,15 @@ func (s Secret) CheckDates(now time.Time) error {
 	case now.After(leaf.NotAfter):
 		return fmt.Errorf("has a certificate that expired on %s; put a valid one in it", leaf.NotAfter.UTC().Format(time.RFC3339))
 	case now.Add(clockLeeway).Before(leaf.NotBefore):
-		return fmt.Errorf("has a certificate that is not valid before %s; wait until then, or put a valid one in it", leaf.NotBefore.UTC().Format(time.RFC3339))
+		return fmt.Errorf("has a certificate that is not valid before %s; wait until then, or put a valid one in it",
+			leaf.NotBefore.UTC().Format(time.RFC3339))
 	}
 	return nil
 }
 
 // CleanPEM keeps the blocks of one kind, and drops the BOM, CRLF and comments that files come with.
 func CleanPEM(data []byte, kind string) (clean []byte) {
-	data = []byte(strings.TrimPrefix(string(data), "\ufeff"))
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
 		if strings.HasSuffix(block.Type, kind) {
 			clean = append(clean, pem.EncodeToMemory(block)...)

@@ -22,12 +22,12 @@ type Server struct {
 	ID, Name           string
 	Zone, Region, Type string
 	Power              Power
-	// MayBeHidden is set with Gone when the cloud only says that it knows no such server.
-	// It says the same of one that these credentials cannot see.
+	// MayBeHidden is set with Gone if the cloud only answered "not found",
+	// as it also does for a server that these credentials cannot see.
 	MayBeHidden bool
-	// Spot says that the cloud may take the server back at any time: it is a spot or preemptible one.
+	// Spot is set for a spot or preemptible server.
 	Spot bool
-	// NICs holds the primary interface first, and the rest in an order that does not depend on the cloud's.
+	// NICs holds the primary interface first, and the rest in a stable order.
 	NICs []NIC
 	// Filtered is nil unless the cloud-config has an [AddressFilter].
 	Filtered *FilteredAddresses
@@ -35,6 +35,17 @@ type Server struct {
 	Hostnames []string
 	// Labels and Annotations go on its Node, for the cloud's other components.
 	Labels, Annotations map[string]string
+}
+
+// FixedIPs returns the addresses of all interfaces. The server may be nil.
+func (s *Server) FixedIPs() (ips []netip.Addr) {
+	if s == nil {
+		return nil
+	}
+	for _, nic := range s.NICs {
+		ips = append(ips, nic.Fixed...)
+	}
+	return ips
 }
 
 // NIC is a network interface of a server.
@@ -58,7 +69,7 @@ type NIC struct {
 type Servers interface {
 	// List returns every server that could be a Node, and as Gone those that the cloud still shows as deleted.
 	List(ctx context.Context) ([]*Server, error)
-	// Get reads one server, uncached. Only the cloud's own word yields a server whose Power is Gone.
+	// Get reads one server, uncached. Its Power is Gone only if the cloud says so.
 	Get(ctx context.Context, id string) (*Server, error)
 	// ServerID extracts the server's id. It reports false for a providerID that another controller wrote.
 	ServerID(providerID string) (string, bool)
@@ -66,9 +77,23 @@ type Servers interface {
 	ProviderID(serverID string) string
 }
 
-// Confirmer is part of the [Servers] of a cloud that denies a server which it hides in the same words as one
-// that is gone.
+// Confirmer is implemented by the [Servers] of a cloud that answers "not found" for hidden and deleted servers alike.
 type Confirmer interface {
 	// ConfirmGone returns nil only on proof that the server no longer exists. The annotations are its Node's.
 	ConfirmGone(ctx context.Context, id string, annotations map[string]string) error
+}
+
+// SecuredNIC is a network interface as a listing of security groups shows it.
+type SecuredNIC struct {
+	// Server is the id of the server that it is on.
+	Server string
+	Groups []string
+}
+
+// HomeNetwork is the virtual network that the cloud-config gives for the cluster.
+type HomeNetwork struct {
+	// Setting quotes the key and its value, for messages. It is empty if no key names the network directly.
+	Setting string
+	// ID is empty if the cloud-config gives no network, or one that does not exist.
+	ID string
 }

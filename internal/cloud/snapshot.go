@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"net/netip"
 	"time"
 
@@ -9,15 +10,15 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// Snapshot is everything that a provider may know about one Service. Nobody changes it.
+// Snapshot is everything that a provider may know about one Service. It is read-only.
 type Snapshot struct {
 	Owner Owner
 	// ClusterName is the value of --cluster-name.
 	ClusterName string
 	Service     *corev1.Service
-	// Release is set when the Service is gone, going, or no longer asks for a load balancer.
+	// Release is set if the Service is deleted, being deleted, or no longer asks for a load balancer.
 	Release bool
-	// Preview is set when the plan is only shown. It should then list the steps that wait for its first ones, too.
+	// Preview is set if the plan is only shown. It should then also list the steps that must wait for earlier ones.
 	Preview bool
 	// Orphan is set with Release when nothing is known of the Service but its mark.
 	Orphan    bool
@@ -25,21 +26,20 @@ type Snapshot struct {
 	Endpoints []Endpoint
 	// EndpointsUnknown is set when the controller may not read them, and the provider's [Traits] allow that.
 	EndpointsUnknown bool
-	// Placement is that of the last plan that had one.
+	// Placement is the last [Plan.Placement] that was not empty.
 	Placement string
-	// Defaults is nil while the cluster-wide defaults are unknown, because they were broken from the start.
+	// Defaults is nil while the cluster-wide defaults are unknown, because no valid version has been seen.
 	Defaults *setting.Defaults
 	// Secrets holds the Secrets that the provider asked for, under the names that it gave.
 	Secrets map[string]Secret
-	// NameOf, if set, returns namespace/name of the Service with a UID, or nothing. It serves marks with no room for a name.
+	// NameOf, if set, returns the namespace/name of the Service with a UID, or "". Short marks have no room for a name.
 	NameOf func(uid string) string
-	// Others, if set, returns every other Service that has or wants a load balancer, in no order.
-	// Those that are being deleted are among them. Nobody changes them.
+	// Others, if set, returns the other Services that have or want a load balancer, even those being deleted, in no order.
 	Others func() []*corev1.Service
 	// CleaningUp, if set, reports whether the controller saw the Service with a UID deleted, and is still cleaning up after it.
 	CleaningUp func(uid string) bool
-	// NotBefore bounds the age of what the provider remembers: a plan that finds nothing to do must
-	// rest on reads made after this time. The zero time accepts any memory.
+	// NotBefore limits the age of cached reads: a plan that finds nothing to do must be based on reads made after it.
+	// The zero time accepts any age.
 	NotBefore time.Time
 }
 
@@ -51,49 +51,6 @@ func (s *Snapshot) Published() (addresses []netip.Addr) {
 		}
 	}
 	return addresses
-}
-
-// Exclusion is the reason why a Node receives no traffic. It completes "N nodes ...".
-type Exclusion string
-
-// The reasons for which Kubernetes keeps a Node out of every load balancer.
-const (
-	ExcludedByLabel    Exclusion = "carry the label " + corev1.LabelNodeExcludeBalancers
-	ExcludedDeleting   Exclusion = "are being deleted"
-	ExcludedScaledDown Exclusion = "are being removed by the cluster autoscaler"
-)
-
-// Node is the part of a Kubernetes Node that decides which server it is and whether it takes traffic.
-type Node struct {
-	Name       string
-	Created    time.Time
-	ProviderID string
-	// SystemUUID is in lower case.
-	SystemUUID string
-	// NodeIPs is the kubelet's --node-ip.
-	NodeIPs     []netip.Addr
-	InternalIPs []netip.Addr
-	Zone        string
-	Labels      map[string]string
-	Ready       bool
-	// Uninitialized is set while the Node has the taint that waits for a cloud controller.
-	Uninitialized bool
-	// Match and ServerID are the values of [MatchAnnotation] and [ServerIDAnnotation].
-	Match    Match
-	ServerID string
-	// Excluded is empty unless Kubernetes keeps the Node out of load balancers.
-	Excluded Exclusion
-	// Cordoned is spec.unschedulable.
-	Cordoned bool
-
-	// The rest comes from the cloud's listings, and is set only in a snapshot.
-	Machine MachineState
-	// Server is the Node's server when the cloud last showed it, or nil. It may since have gone, so it is no ground for a write.
-	Server *Server
-	// WrongServer is the server that the providerID names, if Hawser must not treat that as the Node's.
-	WrongServer *Server
-	// WrongIPs are that server's addresses, and those that the Node's status still has from it.
-	WrongIPs []netip.Addr
 }
 
 // Endpoint is one address of one pod behind a Service.
@@ -119,3 +76,14 @@ const (
 	// EndpointDown takes no traffic.
 	EndpointDown
 )
+
+// Port identifies a port of a Service.
+type Port struct {
+	Protocol corev1.Protocol
+	Number   int32
+}
+
+// PortOf defaults the protocol to TCP.
+func PortOf(port corev1.ServicePort) Port {
+	return Port{cmp.Or(port.Protocol, corev1.ProtocolTCP), port.Port}
+}

@@ -2,10 +2,10 @@ package cloud
 
 import "hawser.io/hawser/internal/setting"
 
-// Traits say what a provider needs of the cluster, where providers differ. They follow from the role of the
-// controller that each replaces, under which it must run.
+// Traits say what a provider needs of the cluster. They follow from the RBAC role of the controller that it replaces,
+// since Hawser must be able to run under that role.
 type Traits struct {
-	// Settings tells which of a Service's annotations bear on its load balancer.
+	// Settings declares the provider's annotations.
 	Settings *setting.Table
 	// GatePrefix, followed by a Service's name, is the type of its pods' readiness gate. Without one, no pod is watched.
 	GatePrefix string

@@ -1,6 +1,7 @@
 package setting
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,7 +12,7 @@ const MaxDocumentSize = 64 << 10
 
 // Defaults holds the checked values of the ConfigMap. The zero value is an empty ConfigMap.
 type Defaults struct {
-	// texts holds the values as they were written. obeyed leaves out the unknown fields of objects, so that they cost no Service anything.
+	// texts holds the values as written. obeyed holds them without unknown JSON fields, so that Services get no findings for those.
 	texts, obeyed map[string]string
 }
 
@@ -88,16 +89,16 @@ func (t *Table) parseDocument(d *Defaults, document string, data map[string]stri
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		field, value := document+"."+name, members[name]
 		ignored := slices.ContainsFunc(t.Ignored, func(i Ignored) bool { return strings.EqualFold(i.Field, field) })
-		s := t.find(func(s *declared) bool { return strings.EqualFold(s.Field, field) })
+		i := slices.IndexFunc(t.settings, func(s *declared) bool { return strings.EqualFold(s.Field, field) })
 		switch {
-		case value == "" && s != nil && s.refusesEmpty():
-			findings = append(findings, finding(Error, field, "", "is empty, as when a template's value is unset; use %s, or remove the field", s.values))
+		case value == "" && i >= 0 && t.settings[i].refusesEmpty():
+			findings = append(findings, finding(Error, field, "", "is empty, as when a template's value is unset; use %s, or remove the field", t.settings[i].values))
 		case value == "" || ignored:
-		case s == nil:
+		case i < 0:
 			findings = append(findings, t.unknownField(document, name, members))
 		default:
-			findings = append(findings, under(field, s.check(value))...)
-			d.set(s, value)
+			findings = append(findings, under(field, t.settings[i].check(value))...)
+			d.set(t.settings[i], value)
 		}
 	}
 	return findings
@@ -107,7 +108,12 @@ func (t *Table) unknownDocument(document string, data map[string]string) Finding
 	if f, found := t.misplaced(document, document, data[document]); found {
 		return f
 	}
-	f := unknownName("key", document, data, t.documents())
+	var documents []string
+	for _, field := range t.Fields() {
+		known, _, _ := strings.Cut(field, ".")
+		documents = append(documents, known)
+	}
+	f := unknownName("key", document, data, documents)
 	f.Value = ""
 	return f
 }
@@ -138,11 +144,30 @@ func (t *Table) misplaced(key, name, value string) (f Finding, found bool) {
 	return Finding{}, false
 }
 
-func (t *Table) documents() []string {
-	var documents []string
-	for _, field := range t.Fields() {
-		document, _, _ := strings.Cut(field, ".")
-		documents = append(documents, document)
+// Protective returns the values of the settings with [Info.Protective], by field, where they differ from the built-in default.
+func (t *Table) Protective(d *Defaults) map[string]string {
+	values := map[string]string{}
+	for _, s := range t.settings {
+		text := d.text(s.Field)
+		if s.Protective && text != "" && text != s.Default {
+			values[s.Field] = text
+		}
 	}
-	return documents
+	return values
+}
+
+// ProtectiveDefaults is the inverse of [Table.Protective].
+func (t *Table) ProtectiveDefaults(values map[string]string) (*Defaults, error) {
+	d := newDefaults()
+	for _, s := range t.settings {
+		text := values[s.Field]
+		if !s.Protective || text == "" {
+			continue
+		}
+		if HasError(s.check(text)) {
+			return nil, fmt.Errorf("%s=%q is not valid", s.Field, text)
+		}
+		d.set(s, text)
+	}
+	return d, nil
 }

@@ -42,8 +42,8 @@ func HasError(findings []Finding) bool {
 	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == Error })
 }
 
-// abridge keeps a long list of findings from becoming as many events. It drops warnings first.
-func abridge(findings []Finding) []Finding {
+// truncate limits the findings, since each becomes an event. It drops warnings first.
+func truncate(findings []Finding) []Finding {
 	const most = 50
 	if len(findings) <= most {
 		return findings
@@ -65,7 +65,7 @@ func invalid(text, format string, args ...any) []Finding {
 	return []Finding{finding(Error, "", text, format, args...)}
 }
 
-// under puts findings about a part of a value under the name of the whole.
+// under prefixes the findings' keys with key.
 func under(key string, findings []Finding) []Finding {
 	for i, f := range findings {
 		switch {

@@ -57,8 +57,8 @@ func Object[T any](fields ...Field[T]) Type[T] {
 	return t
 }
 
-// unknownName reports a member of an object that has none of the known names. It is an error if it seems to stand for
-// one that the object lacks, which would otherwise fall back to its default.
+// unknownName reports an unknown member of an object. It is an error if it looks like a typo of a member that the
+// object lacks, since that would silently fall back to its default.
 func unknownName(noun, name string, members map[string]string, known []string) Finding {
 	meant, found := misspelt(name, known)
 	for other, value := range members {
@@ -71,7 +71,7 @@ func unknownName(noun, name string, members map[string]string, known []string) F
 	return finding(Warning, name, members[name], "unknown %s, ignored; the nearest known one is %s", noun, near)
 }
 
-// withoutUnknownFields returns any text but an object with such fields as it is.
+// withoutUnknownFields drops the unknown fields of a JSON object, and returns any other text unchanged.
 func withoutUnknownFields(text string, fields []FieldDoc) string {
 	members, err := jsonMembers(text)
 	if err != nil || fields == nil {
@@ -88,7 +88,7 @@ func withoutUnknownFields(text string, fields []FieldDoc) string {
 	return string(known)
 }
 
-// Document accepts JSON of a shape that is the cloud's to judge. values describes it.
+// Document accepts any JSON that fits T, and leaves validation to the cloud. values describes it.
 func Document[T any](values string) Type[T] {
 	return Type[T]{Values: values, parse: func(text string, into *T) []Finding {
 		if err := decodeJSON(text, into, values); err != nil {

@@ -1,6 +1,7 @@
 package setting
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -55,7 +56,7 @@ type Effective struct {
 type Reader struct {
 	annotations map[string]string
 	defaults    *Defaults
-	strays      []*stray
+	nearMisses  []*nearMiss
 	// Findings holds those so far. [Reader.Finish] returns all.
 	Findings  []Finding
 	Effective []Effective
@@ -68,7 +69,7 @@ func (t *Table) Reader(annotations map[string]string, defaults *Defaults) *Reade
 	if len(annotations) > MaxKeys {
 		t.refuseTooMany(r)
 	} else {
-		t.sortOut(r)
+		t.classifyKeys(r)
 	}
 	return r
 }
@@ -83,16 +84,14 @@ func (r *Reader) Warnf(key, value, format string, args ...any) {
 	r.Findings = append(r.Findings, finding(Warning, key, value, format, args...))
 }
 
-// Read returns the setting's effective value: the annotation laid over the ConfigMap's value, laid over
-// the built-in default.
+// Read returns the setting's effective value. The annotation overrides the ConfigMap, which overrides the built-in default.
 func (s *Setting[T]) Read(r *Reader) Value[T] {
 	base := r.defaults.text(s.Field)
 	v := Value[T]{Source: Builtin, Key: s.Key, Text: s.Default}
-	v.V, _ = s.layer()
 	if base != "" {
 		v = Value[T]{Source: ConfigMap, Key: s.Field, Text: base, Given: true}
-		v.V, _ = s.layer(base)
 	}
+	v.V, _ = s.layer(base)
 	for _, key := range s.keys() {
 		text, ok := r.annotations[key]
 		if !ok {
@@ -104,22 +103,19 @@ func (s *Setting[T]) Read(r *Reader) Value[T] {
 			v = next
 		case next.Given && v.Given && !reflect.DeepEqual(next.V, v.V):
 			r.Errorf(key, next.Text, "contradicts %s=%q; remove one of the two", v.Key, v.Text)
-			v.Given, v.Invalid = false, true
-			v.V, _ = s.layer()
+			v = s.invalid(v.Key, v.Text)
 		}
 	}
 	var given string
 	if v.Annotated() || v.Invalid {
 		given = v.Key
 	}
-	if stray := r.settleStrays(s.declared, given); stray != nil {
-		v = Value[T]{Source: Annotation, Key: stray.key, Text: stray.value, Invalid: true}
-		v.V, _ = s.layer()
+	if miss := r.reportNearMisses(s.declared, given); miss != nil {
+		v = s.invalid(miss.key, miss.value)
 	}
 	if len(r.annotations) > MaxKeys && given == "" && s.Key != "" && s.SecuresAccess {
-		// Its key may be misspelt among so many, and must not count as removed.
-		v = Value[T]{Source: Annotation, Key: s.Key, Invalid: true}
-		v.V, _ = s.layer()
+		// Typos are not searched for among so many keys, so the setting must not count as removed.
+		v = s.invalid(s.Key, "")
 	}
 	if !v.Invalid && (v.Given || s.Default != "") {
 		s.record(r, v, base)
@@ -128,26 +124,26 @@ func (s *Setting[T]) Read(r *Reader) Value[T] {
 	return v
 }
 
+func (s *Setting[T]) invalid(key, text string) Value[T] {
+	builtin, _ := s.layer()
+	return Value[T]{V: builtin, Source: Annotation, Key: key, Text: text, Invalid: true}
+}
+
 func (s *Setting[T]) annotated(r *Reader, key, text, base string) Value[T] {
-	v := Value[T]{Source: Annotation, Key: key, Text: text}
-	v.V, _ = s.layer()
-	if s.refusesEmpty() && isEmpty(text) {
+	v := s.invalid(key, text)
+	switch {
+	case s.refusesEmpty() && isEmpty(text):
 		r.Errorf(key, text, "is empty, as when a template's value is unset; use %s, or remove the key", s.typ.Values)
-		v.Invalid = true
-		return v
-	}
-	if text == "" {
-		return v
-	}
-	if len(text) > MaxValueSize {
+	case text == "":
+		v.Invalid = false
+	case len(text) > MaxValueSize:
 		r.Errorf(key, text, "is %d bytes long; the limit is %d", len(text), MaxValueSize)
-		v.Invalid = true
-		return v
-	}
-	value, findings := s.layer(base, text)
-	r.Findings = append(r.Findings, under(key, findings)...)
-	if v.Invalid = HasError(findings); !v.Invalid {
-		v.V, v.Given = value, true
+	default:
+		value, findings := s.layer(base, text)
+		r.Findings = append(r.Findings, under(key, findings)...)
+		if !HasError(findings) {
+			v.V, v.Given, v.Invalid = value, true, false
+		}
 	}
 	return v
 }
@@ -166,10 +162,7 @@ func (s *Setting[T]) layer(texts ...string) (value T, findings []Finding) {
 }
 
 func (s *Setting[T]) record(r *Reader, v Value[T], base string) {
-	e := Effective{Key: s.Key, Value: v.Text, Source: v.Source}
-	if e.Key == "" {
-		e.Key = s.Field
-	}
+	e := Effective{Key: cmp.Or(s.Key, s.Field), Value: v.Text, Source: v.Source}
 	if !v.Given {
 		e.Value, e.Source = s.Default, Builtin
 	} else if merged, ok := mergeObjects(s.Default, base, v.Text); ok {

@@ -80,7 +80,8 @@ func TestEveryProblemIsReportedAtOnce(t *testing.T) {
 	require.True(t, ranges.Read(r).Invalid)
 	require.Equal(t, []string{
 		`warning x/actions.redirect="{}": ignored: it is for an Ingress`,
-		`error x/my-allowlist="a": unknown key that seems to ask for encryption, privacy or a certain address; correct or remove it (the nearest known key is x/algorithm)`,
+		`error x/my-allowlist="a": unknown key that seems to ask for encryption, privacy or a certain address; ` +
+			`correct or remove it (the nearest known key is x/algorithm)`,
 		`error x/method="FAST": contradicts x/algorithm="FAIR"; remove one of the two`,
 		`warning x/algorihtm="FAST": unknown key, ignored, since x/algorithm is set`,
 		`warning x/flag="maybe": taken as off; use on or off`,

@@ -16,7 +16,7 @@ type spelling struct {
 	words []string
 	// whole is the entire key, and name the part after the slash, both without punctuation.
 	whole, name string
-	// subject is what the key is about: its name without the leading words that only say "this cloud's load balancer".
+	// subject is the name without leading generic and vendor words, such as "oci-load-balancer".
 	subject      string
 	subjectWords []string
 }
@@ -84,14 +84,15 @@ func hasWords(name, words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !slices.Contains(name, word) })
 }
 
-// rewords reports whether a key has the words of a known one in any order, with one lost at most.
-// A single word is weak evidence, so it must be long and of a setting whose loss would let people in.
+// rewords reports whether a key has the words of a known one, in any order and with at most one missing.
+// A single word is weak evidence, so it must be long, and the setting must secure access.
 func rewords(typed spelling, known knownKey) bool {
 	const longWord = 6
 	words := typed.subjectWords
 	if len(words) == 1 {
 		word := words[0]
-		return known.setting.SecuresAccess && len(word) >= longWord && slices.ContainsFunc(known.subjectWords, func(k string) bool { return resembles(word, k) })
+		return known.setting.SecuresAccess && len(word) >= longWord &&
+			slices.ContainsFunc(known.subjectWords, func(k string) bool { return resembles(word, k) })
 	}
 	return len(words) > 1 && len(words) >= len(known.subjectWords)-1 && hasWords(known.subjectWords, words)
 }
@@ -117,8 +118,8 @@ func (t *Table) ofOtherVendor(s spelling) bool {
 	return !slices.Contains(genericWords, vendor) && !slices.ContainsFunc(t.VendorWords, func(ours string) bool { return resembles(vendor, ours) })
 }
 
-// addresses reports whether a key is meant for this provider's load balancers, whatever else is wrong with it.
-func (t *Table) addresses(key string) bool {
+// isOurs reports whether a key is meant for this provider's load balancers, even if it is misspelt.
+func (t *Table) isOurs(key string) bool {
 	lower := strings.ToLower(key)
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(lower, prefix) }
 	if slices.ContainsFunc(t.OtherTools, hasPrefix) {
@@ -151,7 +152,7 @@ type knownKey struct {
 // meantBy returns the known keys that an unknown one may stand for, the most likely first.
 // There are several where kinds of load balancer each have a key for one thing.
 func (t *Table) meantBy(key string) []knownKey {
-	typed, ours := t.spell(key), t.addresses(key)
+	typed, ours := t.spell(key), t.isOurs(key)
 	if !ours && t.ofOtherVendor(typed) {
 		return nil
 	}
@@ -169,7 +170,7 @@ func (t *Table) meantBy(key string) []knownKey {
 		func(k knownKey) bool { return resembles(typed.whole, k.whole) && (!ours || len(k.name) > shortName) },
 		func(k knownKey) bool { return ours && overlaps(typed.subject, k.subject) },
 		func(k knownKey) bool { return ours && rewords(typed, k) },
-		// Under a strange prefix or none, a name counts only for a setting whose loss would let people in.
+		// Under an unknown prefix or none, a name counts only for a setting that secures access.
 		func(k knownKey) bool {
 			return k.setting.SecuresAccess && typed.domain == "" && typed.subject == k.subject
 		},
@@ -187,7 +188,7 @@ func (t *Table) meantBy(key string) []knownKey {
 	return nil
 }
 
-// closest returns the nearest of the known keys that match, followed by its twins for other kinds of load balancer.
+// closest returns the nearest known key that matches, followed by its equivalents for other kinds of load balancer.
 func (t *Table) closest(typed spelling, matches func(knownKey) bool) []knownKey {
 	var found []knownKey
 	for _, k := range t.known {
@@ -212,8 +213,8 @@ func (t *Table) closest(typed spelling, matches func(knownKey) bool) []knownKey 
 	return append(found[:1], twins...)
 }
 
-// guardsIn returns the words of a name that speak of encryption, privacy or a certain address.
-func (t *Table) guardsIn(s spelling) []string {
+// guardWordsIn returns the words of a name that ask for encryption, privacy or a certain address.
+func (t *Table) guardWordsIn(s spelling) []string {
 	const longEnough = 5
 	return slices.DeleteFunc(slices.Concat(guardWords, t.GuardWords), func(guard string) bool {
 		// A short word would be found inside others by chance, as "ip" is in "gzip".
@@ -223,15 +224,15 @@ func (t *Table) guardsIn(s spelling) []string {
 	})
 }
 
-// asksForMore reports whether a key is a known one with such a word added, as internal-ip is internal with an address.
-// The known key beside it does not meet that request.
+// asksForMore reports whether a key is a known one plus a guard word, as internal-ip is internal plus ip.
+// The known key cannot stand in for such a key.
 func (t *Table) asksForMore(key string, meant knownKey) bool {
-	typed, known := t.spell(key), t.guardsIn(meant.spelling)
-	added := slices.ContainsFunc(t.guardsIn(typed), func(guard string) bool { return !slices.Contains(known, guard) })
+	typed, known := t.spell(key), t.guardWordsIn(meant.spelling)
+	added := slices.ContainsFunc(t.guardWordsIn(typed), func(guard string) bool { return !slices.Contains(known, guard) })
 	return added && len(typed.subject) > len(meant.subject)+1 && strings.Contains(typed.subject, meant.subject)
 }
 
-// guardWords hold for every cloud.
+// guardWords apply to every cloud. See [Table.GuardWords].
 var guardWords = []string{
 	"tls", "mtls", "ssl", "https", "cert", "cipher", "encrypt",
 	"private", "internal", "public", "security", "firewall", "waf", "acl", "cidr", "sourcerange", "whitelist", "blacklist", "allow", "deny",

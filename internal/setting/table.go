@@ -2,10 +2,7 @@
 // and the reference page. It knows no cloud: each provider declares its own [Table].
 package setting
 
-import (
-	"fmt"
-	"slices"
-)
+import "fmt"
 
 // Change says what an edit to a setting does to an existing load balancer.
 type Change int
@@ -66,11 +63,11 @@ type Ignored struct {
 	Key, Field string
 	// Why is shown in the finding and on the reference page.
 	Why string
-	// Use is the declared key that does this key's job. Without that key on the Service, this one is an error.
+	// Use is the declared key to use instead. This key is an error unless the Service has that one too.
 	Use string
 	// Refused makes the key an error, because it asks for encryption, privacy or a certain address.
 	Refused bool
-	// AsksFor is the one value with which the key does so, for a key whose other values are harmless.
+	// AsksFor is like Refused, but for this one value only.
 	AsksFor string
 	// OtherCloud marks a key that Hawser reads on another cloud.
 	OtherCloud bool
@@ -78,28 +75,19 @@ type Ignored struct {
 	Silent bool
 }
 
-// reason is Why with the key to use.
-func (i Ignored) reason() string {
-	if i.Use == "" {
-		return i.Why
-	}
-	return i.Why + "; use " + i.Use
-}
-
 // Table holds a provider's settings.
 type Table struct {
-	// Prefixes are those of the annotations that are the provider's business. An unknown key with one
-	// of them is reported.
+	// Prefixes mark the provider's annotations. An unknown key with one of them is reported.
 	Prefixes []string
 	// VendorWords do the same under any prefix, as the first word of a key's name or domain.
 	VendorWords []string
-	// OtherTools holds the prefixes of the vendor's other controllers, whose keys are none of the provider's business.
+	// OtherTools holds the prefixes of the vendor's other controllers, whose keys are left alone.
 	OtherTools []string
-	// OtherCloud holds texts that are part of the keys of the other clouds that Hawser serves.
+	// OtherCloud holds substrings of the keys of Hawser's other clouds.
 	OtherCloud []string
-	// GuardWords make an unknown key an error, besides the words that do so on every cloud.
+	// GuardWords suggest that an unknown key asks for encryption, privacy or a certain address, which makes it an error.
 	GuardWords []string
-	// Synonyms gives the word of a declared key for one that people write in its place.
+	// Synonyms maps a word that people write to the word that the declared keys use.
 	Synonyms map[string]string
 	Ignored  []Ignored
 
@@ -129,28 +117,19 @@ func Declare[T any](t *Table, typ Type[T], info Info) *Setting[T] {
 }
 
 // Keys lists every annotation that has an effect, aliases included.
-func (t *Table) Keys() []string {
-	var keys []string
-	for _, s := range t.settings {
-		keys = append(keys, s.keys()...)
+func (t *Table) Keys() (keys []string) {
+	for _, k := range t.known {
+		keys = append(keys, k.key)
 	}
 	return keys
 }
 
 // Fields lists every ConfigMap field that has an effect.
-func (t *Table) Fields() []string {
-	var fields []string
+func (t *Table) Fields() (fields []string) {
 	for _, s := range t.settings {
 		if s.Field != "" {
 			fields = append(fields, s.Field)
 		}
 	}
 	return fields
-}
-
-func (t *Table) find(match func(*declared) bool) *declared {
-	if i := slices.IndexFunc(t.settings, match); i >= 0 {
-		return t.settings[i]
-	}
-	return nil
 }

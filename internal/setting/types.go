@@ -14,7 +14,7 @@ import (
 type Type[T any] struct {
 	// Values describes what is accepted, for messages and the reference page.
 	Values string
-	// parse leaves what the text does not mention as it is, so that a JSON object can be laid over another.
+	// parse overwrites only what the text mentions, so that one JSON object can be merged into another.
 	parse  func(text string, into *T) []Finding
 	fields []FieldDoc
 	// rule is a CEL expression that holds for every text v which parse accepts. It may be empty.
@@ -39,16 +39,15 @@ func (t Type[T]) Parse(text string) (value T, ok bool) {
 	return value, !HasError(findings)
 }
 
-// WithPattern gives a regular expression that every accepted text matches whole. It serves the admission policy.
-func (t Type[T]) WithPattern(expression string) Type[T] { return t.ruled(matches(expression)) }
+// WithPattern sets, for the admission policy, a regular expression that every accepted text matches in full.
+func (t Type[T]) WithPattern(expression string) Type[T] { return t.withRule(matches(expression)) }
 
-func (t Type[T]) ruled(rule string) Type[T] {
+func (t Type[T]) withRule(rule string) Type[T] {
 	t.rule = rule
 	return t
 }
 
-// Or accepts a value that the type refuses, with a warning, as the fallback. It is for settings whose
-// odd values have always had that meaning.
+// Or turns an invalid value into the fallback, with a warning. It is for settings whose invalid values have always meant that.
 func (t Type[T]) Or(fallback T, meaning string) Type[T] {
 	strict := t.parse
 	t.parse = func(text string, into *T) []Finding {
@@ -79,7 +78,7 @@ func Choices[T any](choices ...Choice[T]) Type[T] {
 			return value, false
 		}
 		return choices[i].Value, true
-	}).ruled(oneOf(texts...))
+	}).withRule(oneOf(texts...))
 }
 
 // Enum accepts the given values in any letter case.
@@ -104,7 +103,7 @@ func boolean(values string) Type[bool] {
 	return Scalar(values, func(text string) (value, ok bool) {
 		value = slices.Contains(yes, strings.ToLower(text))
 		return value, value || slices.Contains(no, strings.ToLower(text))
-	}).ruled(oneOf(slices.Concat(yes, no)...))
+	}).withRule(oneOf(slices.Concat(yes, no)...))
 }
 
 const anyAddress = `((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)|[0-9A-Fa-f]*:[0-9A-Fa-f:.]+(%.+)?`
@@ -134,7 +133,7 @@ func Int(low, high int) Type[int] {
 	return Scalar(fmt.Sprintf("a whole number from %d to %d", low, high), func(text string) (int, bool) {
 		n, err := strconv.Atoi(text)
 		return n, err == nil && low <= n && n <= high
-	}).ruled(fmt.Sprintf("%s && int(v) >= %d && int(v) <= %d", matches(`[+-]?0*\d{1,9}`), low, high))
+	}).withRule(fmt.Sprintf("%s && int(v) >= %d && int(v) <= %d", matches(`[+-]?0*\d{1,9}`), low, high))
 }
 
 // IntOrZero is Int for settings in which 0 means "not set".
@@ -147,7 +146,7 @@ func IntOrZero(low, high int) Type[int] {
 		}
 		return bounded(text, into)
 	}
-	return t.ruled(`v == "0" || ` + t.rule)
+	return t.withRule(`v == "0" || ` + t.rule)
 }
 
 // Pattern accepts text that the regular expression matches whole.
@@ -178,14 +177,16 @@ func List[T any](item Type[T]) Type[[]T] {
 		isJSON := strings.HasPrefix(text, "[") || item.fields != nil
 		if isJSON {
 			var err error
-			if texts, err = jsonItems(text); err != nil {
+			texts, err = jsonItems(text)
+			if err != nil {
 				return invalid(text, "%v", err)
 			}
 		}
 		var findings []Finding
 		*into = nil
 		for i, text := range texts {
-			if text = strings.TrimSpace(text); text == "" {
+			text = strings.TrimSpace(text)
+			if text == "" {
 				continue
 			}
 			var value T

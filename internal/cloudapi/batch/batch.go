@@ -13,16 +13,16 @@ import (
 type Queue[T any] struct {
 	mu      sync.Mutex
 	waiting []*T
-	// turn is held by the caller that writes for all who wait. It is a channel, on which a test's virtual clock can wait.
+	// turn is held by the caller that writes on behalf of all. It is a channel because testing/synctest cannot wait on a mutex.
 	turn chan struct{}
 	// taken holds the changes of the current round, and failed those of rounds that panicked. The turn guards both.
 	taken  []*T
 	failed map[*T]error
 }
 
-// Submit returns once a round has taken the change and ended. That round may be another caller's. Rounds never
-// overlap, and each is to call Take and record the outcome in the changes that it gets.
-// The error is that of a round which panicked, and so may have recorded nothing.
+// Submit queues the change, and returns once a round has handled it, which may be another caller's round.
+// Rounds never overlap. Each must call Take, and record the outcome in the changes that it gets.
+// The error is set only if the round panicked.
 func (q *Queue[T]) Submit(change *T, round func()) error {
 	q.mu.Lock()
 	q.waiting = append(q.waiting, change)
@@ -40,7 +40,7 @@ func (q *Queue[T]) Submit(change *T, round func()) error {
 	return q.failed[change]
 }
 
-// run makes one round. A panic fails the changes that the round took, and the caller's own, whose next round could panic too.
+// run runs one round. A panic fails the changes that it took, and also the caller's own, so that it does not loop forever.
 func (q *Queue[T]) run(own *T, round func()) {
 	q.taken = nil
 	err := panics.Catch(context.Background(), func() error {

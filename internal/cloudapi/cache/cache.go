@@ -13,16 +13,16 @@ import (
 	"hawser.io/hawser/internal/process/panics"
 )
 
-// A failure answers all callers for a pause that doubles between these bounds.
+// After a failed fetch, all callers get its error for a pause that doubles between these bounds.
 const (
 	firstPause = 250 * time.Millisecond
 	lastPause  = 15 * time.Second
 )
 
-// SlowAfter is how long a fetch may hold up a Service that could follow its backends without it.
+// SlowAfter is how long a fetch may delay a Service that could update its backends without it.
 const SlowAfter = 500 * time.Millisecond
 
-// ErrSlow says that a fetch has outlasted the caller's patience. It is a [cloud.Pending], so the sync is soon tried again.
+// ErrSlow says that a fetch took longer than the caller would wait. It is a [cloud.Pending], so the sync is retried soon.
 var ErrSlow error = &cloud.Pending{What: "the cloud to answer a listing", After: time.Second}
 
 // Value is the latest result of a fetch. Callers share it and must not change it.
@@ -54,15 +54,14 @@ func New[T any](fetch func(context.Context) (T, error)) *Value[T] {
 	return &Value[T]{fetch: fetch}
 }
 
-// Get returns a value whose fetch started at or after notBefore, and that start time. The zero time
-// accepts any value, and a time in the future counts as the present. The fetch outlives a caller
-// that gives up, unless it was the last one waiting and did not leave with [cloud.ErrPreempted].
+// Get returns a value whose fetch started at or after notBefore, and that start time. The zero time accepts any value,
+// and a future time counts as now. The fetch is cancelled when its last caller gives up, unless with [cloud.ErrPreempted].
 func (v *Value[T]) Get(ctx context.Context, notBefore time.Time) (T, time.Time, error) {
 	return v.Within(ctx, notBefore, math.MaxInt64)
 }
 
-// Within is Get that fails with [ErrSlow] once the fetch has run for longer than patience. The fetch goes on.
-// The time counts from the start of the fetch, so one that hangs holds up its first callers and none after them.
+// Within is like Get, but returns [ErrSlow] once the fetch has run for longer than patience. The fetch goes on.
+// Patience counts from the start of the fetch, so one that hangs delays only its first callers.
 func (v *Value[T]) Within(ctx context.Context, notBefore time.Time, patience time.Duration) (T, time.Time, error) {
 	if now := time.Now(); notBefore.After(now) {
 		notBefore = now
@@ -78,7 +77,7 @@ func (v *Value[T]) Within(ctx context.Context, notBefore time.Time, patience tim
 	return v.value, v.started, nil
 }
 
-// GetOrStale is Get that falls back on the latest value, if there is one, when the fetch fails or outlasts [SlowAfter].
+// GetOrStale is like Get, but returns the previous value, if any, when the fetch fails or takes longer than [SlowAfter].
 func (v *Value[T]) GetOrStale(ctx context.Context, notBefore time.Time) (T, error) {
 	older, _, known := v.Peek()
 	if !known {
@@ -92,8 +91,8 @@ func (v *Value[T]) GetOrStale(ctx context.Context, notBefore time.Time) (T, erro
 	return value, nil
 }
 
-// GetTwice is Get for a value that one fetch cannot be trusted with: it returns one whose fetch started at least
-// gap after that of the first, and waits for that if need be.
+// GetTwice is for a result that must be seen twice to be trusted. It returns a value whose fetch started at least
+// gap after the first successful one, and waits for that if need be.
 func (v *Value[T]) GetTwice(ctx context.Context, gap time.Duration) (T, error) {
 	value, _, err := v.Get(ctx, time.Time{})
 	if err != nil {
@@ -118,7 +117,7 @@ func (v *Value[T]) Peek() (T, time.Time, bool) {
 	return v.value, v.started, !v.started.IsZero()
 }
 
-// await sees one fetch to its end. It is called with the lock held, and releases it while it waits.
+// await waits for one fetch. The caller holds the lock, which is released during the wait.
 func (v *Value[T]) await(ctx context.Context, patience time.Duration) error {
 	if err := ctx.Err(); err != nil {
 		return err

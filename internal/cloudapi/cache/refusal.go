@@ -9,8 +9,8 @@ import (
 const RefusalAge = 2 * time.Minute
 
 // Refusal remembers that the cloud refused a kind of call, so that callers use their fallback without asking again.
-// It expires, because a gateway's passing fault reads like a missing feature, and a permission can be granted.
-// The zero value remembers none. It is safe for concurrent use.
+// It expires, because a gateway's brief fault looks like a missing feature, and a permission may be granted later.
+// The zero value is ready, and safe for concurrent use.
 type Refusal struct{ at atomic.Pointer[time.Time] }
 
 // Record notes that the cloud has just refused.

@@ -15,7 +15,7 @@ import (
 
 // List is a key that holds several values.
 type List struct {
-	// Place names the key as its author knows it.
+	// Place is the key's name, for messages.
 	Place string
 	Items []string
 }
@@ -87,8 +87,8 @@ func (k FilterKeys) Settings(section string, filter cloud.AddressFilter) Setting
 	}
 }
 
-// Resembles returns the key that is nearest to name, and whether name is that key but for a slip.
-// Such a key must not be ignored, since Nodes would get the addresses that the filter was to leave out.
+// Resembles returns the key that is nearest to name, and whether name looks like a typo of it.
+// Such a typo must not be ignored, since Nodes would get the addresses that the filter was to leave out.
 func (k FilterKeys) Resembles(name string) (nearest string, resembles bool) {
 	const mostEdits = 3
 	nearest, distance := setting.Nearest(name, k.All())

@@ -14,5 +14,5 @@ var (
 	HostShape = regexp.MustCompile(`(?i)^` + label + `(\.` + label + `)*(:[0-9]{1,5})?$`)
 )
 
-// WithoutDefaultPort exists because a proxy may drop that port from the Host header, which is signed.
+// WithoutDefaultPort drops ":443", because a proxy may drop it from the Host header, which is signed.
 func WithoutDefaultPort(host string) string { return strings.TrimSuffix(host, ":443") }

@@ -34,7 +34,7 @@ func Read(path string) ([]byte, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cloud-config %s does not exist; %s; a mounted Secret's key becomes the file's name, "+
 			"so create the Secret with --from-file=%s=YOUR_FILE, or change --cloud-config",
-			path, neighbours(filepath.Dir(path)), filepath.Base(path))
+			path, describeDir(filepath.Dir(path)), filepath.Base(path))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cloud-config cannot be read: %w", err)
@@ -65,7 +65,7 @@ func readBounded(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, MaxSize+1))
 }
 
-func neighbours(dir string) string {
+func describeDir(dir string) string {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "nor does the directory " + dir

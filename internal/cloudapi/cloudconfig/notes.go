@@ -29,6 +29,6 @@ func (n *Notes) Err() error {
 	if len(n.problems) == 0 {
 		return nil
 	}
-	// A misspelt key is the likeliest reason for a missing one.
+	// The warnings are included, since a misspelt key is the likeliest reason for a missing one.
 	return errors.New(strings.Join(slices.Concat(n.problems, n.Warnings), "; "))
 }

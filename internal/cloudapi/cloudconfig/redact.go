@@ -8,7 +8,7 @@ import (
 	"unicode"
 )
 
-// privateKey matches a PEM key, even one that was cut short. The refusal of a certificate may repeat it.
+// privateKey matches a PEM key, even a truncated one. A cloud that refuses a certificate may echo its key.
 var privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|$)`)
 
 // Redact makes a cloud's text fit for an event: one short line without private keys or these secrets.

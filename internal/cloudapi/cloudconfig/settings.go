@@ -15,7 +15,7 @@ func (s Settings) Effective() (settings []setting.Effective) {
 	return settings
 }
 
-// Differences names the keys that have another value in a list of the same keys.
+// Differences returns the keys whose values differ in other, which must list the same keys in the same order.
 func (s Settings) Differences(other Settings) (keys []string) {
 	for i, pair := range s {
 		if pair != other[i] {

@@ -1,4 +1,4 @@
-// Package mirror remembers cloud objects between syncs. A few bulk listings keep it current, and the
+// Package mirror caches cloud objects between syncs. A few bulk listings keep it current, and the
 // controller's own writes go into it as they happen, so that a converged Service costs no call.
 package mirror
 
@@ -19,13 +19,13 @@ import (
 // ListLag is how long a listing may still show the state from before a write.
 const ListLag = 2 * time.Minute
 
-// mostReplaced bounds the earlier values that are kept of an object which is written again and again.
+// mostReplaced limits how many earlier values of an object are kept.
 const mostReplaced = 4
 
 // readTimeout keeps one object whose read hangs from holding up a listing for long.
 const readTimeout = 10 * time.Second
 
-// ErrUnreadable says that a listing was taken in, except for objects that it lacks and that could not be read by id.
+// ErrUnreadable says that a listing was merged, but an object missing from it could not be read by id.
 var ErrUnreadable = errors.New("an object that the listing lacks cannot be read")
 
 // IgnoreUnreadable is for a listing that serves many Services. Each calls [Store.Confirm] for its own objects.
@@ -44,7 +44,7 @@ const ownerPrefix = "owner/"
 // Owned is the key of the objects that carry a Service's mark.
 func Owned(uid string) Key { return Key(ownerPrefix + uid) }
 
-// Under is the key of the objects that hang on another one: a load balancer, a pool or a port.
+// Under is the key of the objects that belong to a parent: a load balancer, a pool or a port.
 func Under(id string) Key { return Key("under/" + id) }
 
 // Object is something that the cloud knows by an id.
@@ -69,14 +69,13 @@ type entry[T any] struct {
 	keys  []Key
 	// asOf is when the value was known to be true, and written when we last changed the object.
 	asOf, written time.Time
-	// replaced holds the values that our recent writes have replaced, by which a listing that lags is known.
+	// replaced holds the values from before our recent writes. A listing that shows one of them is stale.
 	replaced []T
-	// unreadable is set while a listing lacks the object, and no read by id has told whether it exists.
+	// unreadable is set while the object is missing from listings and cannot be read by id.
 	unreadable bool
 }
 
-// NewStore returns an empty Store. get reads one object from the cloud; with a nil get, listings are
-// believed about what is missing.
+// NewStore returns an empty Store. get reads one object by id. If it is nil, an object missing from a listing counts as deleted.
 func NewStore[T Object](keys func(T) []Key, get func(ctx context.Context, id string) (T, error)) *Store[T] {
 	return &Store[T]{
 		keys: keys, get: get,
@@ -130,7 +129,7 @@ func (s *Store[T]) Put(value T) {
 	s.set(value, now).written = now
 }
 
-// Record takes the results of a write that returns its object, and returns the error.
+// Record stores the object that a write returned, unless err is set. It returns err.
 func (s *Store[T]) Record(value T, err error) error {
 	if err != nil {
 		return err
@@ -178,7 +177,7 @@ func (s *Store[T]) Reread(ctx context.Context, id string) (T, bool, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// A later listing that only repeats what was known may lag behind this read.
+	// Keep an entry that changed during this read. A listing that only repeated the old value may be stale, and does not count.
 	if e := s.entries[id]; e != nil && e.asOf.After(started) && (e.written.After(started) || !reflect.DeepEqual(e.value, before)) {
 		return e.value, true, nil
 	}
@@ -190,10 +189,9 @@ func (s *Store[T]) Reread(ctx context.Context, id string) (T, bool, error) {
 	return value, true, nil
 }
 
-// Merge takes in a listing that began at started. It covered the objects with the key scope, or all of
-// them if scope is empty. A listing can lag or skip an item, so one of ours that it lacks is read by id
-// before it is forgotten: forgetting it wrongly would create a second one, or leak it.
-// One that cannot be read stays as it was, and the error is then [ErrUnreadable].
+// Merge stores a listing that began at started. It covers the objects with the key scope, or all if scope is empty.
+// A listing can lag or skip an item, so a missing object of ours is read by id before it is dropped: dropping it
+// wrongly would duplicate or leak it. If that read fails, the object stays and the error is [ErrUnreadable].
 func (s *Store[T]) Merge(ctx context.Context, scope Key, listed []T, started time.Time) (failure error) {
 	for _, id := range s.merge(scope, listed, started) {
 		limited, cancel := context.WithTimeout(ctx, readTimeout)
@@ -221,8 +219,7 @@ func (s *Store[T]) markUnreadable(id string) {
 // Confirm reads those objects with the key that [Store.Merge] could not. Normally there are none, and it makes no call.
 func (s *Store[T]) Confirm(ctx context.Context, key Key) error {
 	for _, id := range s.unreadable(key) {
-		_, _, err := s.Reread(ctx, id)
-		if err != nil {
+		if _, _, err := s.Reread(ctx, id); err != nil {
 			return fmt.Errorf("the cloud does not list %s, and does not say whether it exists: %w", id, err)
 		}
 	}
@@ -241,13 +238,15 @@ func (s *Store[T]) unreadable(key Key) (ids []string) {
 	return ids
 }
 
-func (s *Store[T]) merge(scope Key, listed []T, started time.Time) (doubtful []string) {
+func (s *Store[T]) merge(scope Key, listed []T, started time.Time) (missing []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.deleted, func(_ string, at time.Time) bool { return started.Sub(at) > ListLag })
 	for _, value := range listed {
 		_, deleted := s.deleted[value.Key()]
-		if e := s.entries[value.Key()]; !deleted && (e == nil || !e.asOf.After(started) && !e.lagsBehind(value, started)) {
+		e := s.entries[value.Key()]
+		knownBetter := e != nil && (e.asOf.After(started) || e.lagsBehind(value, started))
+		if !deleted && !knownBetter {
 			s.set(value, started)
 		}
 	}
@@ -260,15 +259,15 @@ func (s *Store[T]) merge(scope Key, listed []T, started time.Time) (doubtful []s
 		switch {
 		case !e.asOf.Before(started):
 		case s.get != nil && (slices.ContainsFunc(e.keys, owned) || started.Sub(e.written) < ListLag):
-			doubtful = append(doubtful, id)
+			missing = append(missing, id)
 		default:
 			s.drop(id)
 		}
 	}
-	return doubtful
+	return missing
 }
 
-// lagsBehind reports whether a listing shows the object as it was before a recent write. It is then read by id, as if the listing lacked it.
+// lagsBehind reports whether a listing shows the object as it was before a recent write. It then counts as missing.
 func (e *entry[T]) lagsBehind(listed T, started time.Time) bool {
 	isListed := func(value T) bool { return reflect.DeepEqual(value, listed) }
 	return started.Sub(e.written) < ListLag && slices.ContainsFunc(e.replaced, isListed) && !isListed(e.value)
@@ -301,7 +300,8 @@ func (s *Store[T]) drop(id string) {
 	}
 	delete(s.entries, id)
 	for _, key := range e.keys {
-		if delete(s.index[key], id); len(s.index[key]) == 0 {
+		delete(s.index[key], id)
+		if len(s.index[key]) == 0 {
 			delete(s.index, key)
 		}
 	}

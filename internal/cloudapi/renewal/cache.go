@@ -1,5 +1,4 @@
-// Package renewal keeps a temporary credential of any cloud fit for use: it renews ahead of the end,
-// once at a time, and judges that end by the cloud's clock.
+// Package renewal caches a temporary credential and renews it before it expires, going by the cloud's clock.
 package renewal
 
 import (
@@ -15,9 +14,9 @@ import (
 )
 
 const (
-	// renewAhead stays within the last ten minutes of a credential, before which a metadata service may not have the next.
+	// renewAhead is under ten minutes, since a metadata service may have no new credential any earlier.
 	renewAhead = 9 * time.Minute
-	// retireAhead covers a call's way to the cloud and the error of [Clock].
+	// retireAhead is when use stops. It covers a call's latency and the error of [Clock].
 	retireAhead = 90 * time.Second
 
 	firstPause = time.Second
@@ -29,9 +28,9 @@ const (
 type Source[T any] struct {
 	// Noun is what messages call the credential, such as "session token".
 	Noun string
-	// Issue gets a credential and its end. Its context is never cancelled, so it must bound its own calls.
+	// Issue gets a credential and its expiry. Its context is never cancelled, so it needs its own timeouts.
 	Issue func(context.Context) (T, time.Time, error)
-	// Same, if set, recognises a credential that was issued again, which then keeps its [Credential].
+	// Same, if set, reports whether Issue returned the same credential again. The [Credential] is then kept.
 	Same func(a, b T) bool
 	// PauseAfter, if set, gives the least pause after a failure of Issue.
 	PauseAfter func(error) time.Duration
@@ -45,52 +44,52 @@ type Credential[T any] struct {
 	refused                atomic.Bool
 }
 
-// SetRefused records the cloud's latest verdict. A refused credential is renewed before its time.
-func (l *Credential[T]) SetRefused(refused bool) { l.refused.Store(refused) }
+// SetRefused records whether the cloud last refused the credential. A refused one is renewed early.
+func (c *Credential[T]) SetRefused(refused bool) { c.refused.Store(refused) }
 
 // Cache holds the present credential. It is safe for concurrent use.
 type Cache[T any] struct {
 	clock  *Clock
 	source Source[T]
 
-	mu    sync.Mutex
-	lease *Credential[T]
-	// renewal is closed when the one under way ends, and nil if there is none.
+	mu      sync.Mutex
+	current *Credential[T]
+	// renewal is closed when the running renewal ends. It is nil if none runs.
 	renewal chan struct{}
 	failure error
 	pause   time.Duration
 	resume  time.Time
 }
 
-// New makes no call.
+// New returns an empty Cache.
 func New[T any](clock *Clock, source Source[T]) *Cache[T] {
 	return &Cache[T]{clock: clock, source: source}
 }
 
 // Permanent returns a Cache that always gives the same credential.
-func Permanent[T any](value T) *Cache[T] { return &Cache[T]{lease: &Credential[T]{Value: value}} }
+func Permanent[T any](value T) *Cache[T] { return &Cache[T]{current: &Credential[T]{Value: value}} }
 
 // Refuse marks whichever credential is held as refused.
 func (c *Cache[T]) Refuse() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.lease != nil {
-		c.lease.SetRefused(true)
+	if c.current != nil {
+		c.current.SetRefused(true)
 	}
 }
 
-// Get renews in the background while the old credential serves, and makes callers wait only when it does not.
+// Get returns a usable credential. It renews in the background, and waits only if the old one has expired or was refused.
 func (c *Cache[T]) Get(ctx context.Context) (*Credential[T], error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if l := c.lease; l != nil && (l.renew.IsZero() || c.clock.Now().Before(l.renew) && !l.refused.Load()) {
-		return l, nil
+	if held := c.current; held != nil && (held.renew.IsZero() || c.clock.Now().Before(held.renew) && !held.refused.Load()) {
+		return held, nil
 	}
 	if c.renewal == nil && !time.Now().Before(c.resume) {
 		c.renewal = make(chan struct{})
 		go c.renew(context.WithoutCancel(ctx))
 	}
-	if renewal := c.renewal; renewal != nil && (!c.usable() || c.lease.refused.Load()) {
+	if renewal := c.renewal; renewal != nil && (!c.usable() || c.current.refused.Load()) {
 		c.mu.Unlock()
 		select {
 		case <-renewal:
@@ -100,17 +99,17 @@ func (c *Cache[T]) Get(ctx context.Context) (*Credential[T], error) {
 	}
 	switch noun := c.source.Noun; {
 	case c.usable():
-		return c.lease, nil
+		return c.current, nil
 	case c.failure != nil:
 		return nil, fmt.Errorf("getting a %s: %w", noun, c.failure)
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("waiting for a %s: %w", noun, ctx.Err())
 	default:
-		return nil, fmt.Errorf("the %s ends at %s, and no later one has been issued", noun, c.lease.expires.UTC().Format(time.RFC3339))
+		return nil, fmt.Errorf("the %s ends at %s, and no later one has been issued", noun, c.current.expires.UTC().Format(time.RFC3339))
 	}
 }
 
-func (c *Cache[T]) usable() bool { return c.lease != nil && c.clock.Now().Before(c.lease.retire) }
+func (c *Cache[T]) usable() bool { return c.current != nil && c.clock.Now().Before(c.current.retire) }
 
 func (c *Cache[T]) renew(ctx context.Context) {
 	var value T
@@ -131,14 +130,14 @@ func (c *Cache[T]) renew(ctx context.Context) {
 			c.pause = max(c.pause, c.source.PauseAfter(err))
 		}
 		if c.usable() {
-			klog.FromContext(ctx).Error(err, "The "+c.source.Noun+" cannot be renewed and stays in use", "expires", c.lease.expires)
+			klog.FromContext(ctx).Error(err, "The "+c.source.Noun+" cannot be renewed and stays in use", "expires", c.current.expires)
 		}
-	case c.lease == nil || c.source.Same == nil || !c.source.Same(c.lease.Value, value):
+	case c.current == nil || c.source.Same == nil || !c.source.Same(c.current.Value, value):
 		life := expires.Sub(c.clock.Now())
-		if life > 0 && (c.lease == nil || !c.lease.refused.Load()) {
+		if life > 0 && (c.current == nil || !c.current.refused.Load()) {
 			c.pause = 0
 		}
-		c.lease = &Credential[T]{
+		c.current = &Credential[T]{
 			Value: value, expires: expires,
 			renew: expires.Add(-min(renewAhead, life/2)), retire: expires.Add(-min(retireAhead, life/4)),
 		}

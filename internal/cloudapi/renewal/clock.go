@@ -9,10 +9,10 @@ import (
 	"hawser.io/hawser/internal/cloudapi/transport"
 )
 
-// noise is more than a Date header can be off through rounding and a slow reply.
+// noise exceeds the error of a Date header that comes from rounding and a slow reply.
 const noise = time.Minute
 
-// Clock is the cloud's time, which judges signatures and expiries. The zero value is this machine's.
+// Clock tracks the cloud's time, by which signatures and credentials expire. The zero value shows this machine's time.
 type Clock struct {
 	lead atomic.Int64
 }
@@ -23,7 +23,7 @@ func (c *Clock) Now() time.Time { return time.Now().Add(time.Duration(c.lead.Loa
 // Offset is how far this machine is from the cloud, either way.
 func (c *Clock) Offset() time.Duration { return time.Duration(c.lead.Load()).Abs().Round(time.Minute) }
 
-// Adjust corrects the clock by a reply that has just arrived, if that has the cloud's time.
+// Adjust corrects the clock by the date of a reply that has just arrived.
 func (c *Clock) Adjust(reply transport.Reply) {
 	date, ok := reply.CloudTime()
 	if !ok {

@@ -1,4 +1,4 @@
-// Package rotation follows the credentials in a cloud-config. Changed ones are tried before they replace those in use.
+// Package rotation reloads the credentials when the cloud-config changes. New ones are tested before they replace the old.
 package rotation
 
 import (
@@ -20,7 +20,7 @@ import (
 // period is far below the minute that the kubelet takes to update a mounted Secret.
 const period = time.Second
 
-// The pause after a failed trial doubles between these bounds. A cloud that locks keys holds back more trials by itself.
+// The pause after a failed trial doubles between these bounds. A provider whose cloud locks keys adds its own limit.
 const firstPause, lastPause = time.Second, 30 * time.Second
 
 var reloadFailed = metric.Gauge("hawser_credentials_reload_failed",
@@ -70,7 +70,7 @@ type follower[C Credentials[C]] struct {
 	candidate *candidate[C]
 }
 
-// candidate outlives edits of other settings and invalid versions of the file, so that they cause no further refusals.
+// candidate is new credentials under trial. It survives other edits of the file, so that those do not reset its back-off.
 type candidate[C any] struct {
 	credentials C
 	trial       Validator
@@ -160,7 +160,7 @@ func verdict(err error) string {
 	return "The changed credentials could not be tried yet"
 }
 
-// rootCause is the innermost cloud error. It stays the same while calls are held back because of it.
+// rootCause returns the innermost cloud error. A circuit breaker wraps that same error while it holds calls back.
 func rootCause(err error) error {
 	for {
 		inner, ok := errors.AsType[*cloud.Error](errors.Unwrap(err))

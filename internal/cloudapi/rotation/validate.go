@@ -9,8 +9,8 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// patience bounds one read with its retries, during which the file is not followed.
-const patience = 10 * time.Second
+// readTimeout bounds one read with its retries. The file is not polled meanwhile.
+const readTimeout = 10 * time.Second
 
 // Read is a cheap call with which a client of type C shows that it has one permission.
 type Read[C any] struct {
@@ -19,25 +19,25 @@ type Read[C any] struct {
 	Call       func(context.Context, C) error
 }
 
-func (r Read[C]) with(ctx context.Context, client C) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (r Read[C]) run(ctx context.Context, client C) error {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	return r.Call(ctx, client)
 }
 
-// Validate returns nil if the candidate may replace the client in use: one read has succeeded, and
-// none is forbidden that works today. It makes one call at a time, and stops when the key is refused.
+// Validate returns nil if the candidate may replace the client in use: at least one read succeeds, and no read
+// that works today is forbidden. It makes one call at a time, and stops as soon as the key is refused.
 func Validate[C any](ctx context.Context, candidate, inUse C, reads []Read[C]) error {
 	var proven bool
 	var failure error
 	for _, read := range reads {
-		err := read.with(ctx, candidate)
+		err := read.run(ctx, candidate)
 		switch {
 		case err == nil:
 			proven = true
 		case cloud.Is(err, cloud.Unauthenticated):
 			return err
-		case cloud.Is(err, cloud.Forbidden) && mayWork(read.with(ctx, inUse)):
+		case cloud.Is(err, cloud.Forbidden) && mayWork(read.run(ctx, inUse)):
 			return fmt.Errorf("%w; allow %s, or if that is meant to go, revoke the last credentials or restart Hawser", err, read.Permission)
 		}
 		failure = cmp.Or(failure, err)
@@ -48,7 +48,7 @@ func Validate[C any](ctx context.Context, candidate, inUse C, reads []Read[C]) e
 	return failure
 }
 
-// mayWork is true after an outage too, which does not show that the credentials in use lack the permission.
+// mayWork is also true after an outage, which proves nothing about the permission.
 func mayWork(outcome error) bool {
 	return !cloud.Is(outcome, cloud.Unauthenticated, cloud.Forbidden, cloud.Invalid)
 }

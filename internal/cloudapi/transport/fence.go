@@ -20,8 +20,7 @@ const (
 // ErrNotLeading is the cause of a write that a [Fence] kept from being sent.
 var ErrNotLeading = errors.New("not sent, since this replica may no longer lead")
 
-// Fence lets a write pass only while no other replica can have become the leader.
-// A nil Fence lets every write pass.
+// Fence blocks writes once another replica may have become the leader. A nil Fence blocks nothing.
 type Fence struct {
 	leading  context.Context
 	inFlight sync.WaitGroup
@@ -34,7 +33,7 @@ type Fence struct {
 	visible time.Time
 }
 
-// NewFence returns a Fence that is shut until the lease is first renewed, and for good once leading has ended.
+// NewFence returns a Fence that opens at the first renewal of the lease, and shuts for good when leading ends.
 func NewFence(leading context.Context, lease string) *Fence {
 	f := &Fence{leading: leading, expiry: map[string]time.Time{lease: {}}}
 	f.drain = sync.OnceValue(f.awaitWrites)
@@ -43,7 +42,7 @@ func NewFence(leading context.Context, lease string) *Fence {
 
 // Renewal is a successful write of a lease.
 type Renewal struct {
-	// Began is from before the request was sent. Other candidates count from when they see it, which is later.
+	// Began is taken before the request is sent. Other candidates start counting later, when they see the renewal.
 	Began time.Time
 	// Duration is what the lease says, and Deadline is --leader-elect-renew-deadline.
 	Duration, Deadline time.Duration
@@ -84,7 +83,7 @@ func (f *Fence) checkLocked() error {
 	return nil
 }
 
-// admit is Check for a write to the cloud, which then counts as in flight until finish.
+// admit is Check for a cloud write, which then counts as in flight until finish.
 func (f *Fence) admit() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -95,7 +94,7 @@ func (f *Fence) admit() error {
 	return err
 }
 
-// finish ends a write. One that mayCreate could be repeated by a leader who does not see its result yet.
+// finish ends a write. If it may have created something, the next leader must not start before listings show that.
 func (f *Fence) finish(mayCreate bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -105,8 +104,8 @@ func (f *Fence) finish(mayCreate bool) {
 	f.inFlight.Done()
 }
 
-// Drain is for a leader that has stopped. It returns true once the next leader would see all that this one
-// wrote to the cloud, and false if a write still has no reply.
+// Drain is called when leadership ends. It returns true once the next leader would see all of this one's
+// cloud writes, or false if a write still has no reply.
 func (f *Fence) Drain() bool { return f == nil || f.drain() }
 
 func (f *Fence) awaitWrites() bool {
@@ -133,12 +132,12 @@ func (f *Fence) awaitWrites() bool {
 
 type unfencedKey struct{}
 
-// Unfenced exempts the requests that give a lease up from [Fence.Wrap].
+// Unfenced exempts requests from [Fence.Wrap], so that a lease can be released.
 func Unfenced(ctx context.Context) context.Context {
 	return context.WithValue(ctx, unfencedKey{}, true)
 }
 
-// Wrap puts the Fence before the writes of a Kubernetes client.
+// Wrap fences the writes of a Kubernetes client.
 func (f *Fence) Wrap(next http.RoundTripper) http.RoundTripper { return fenced{f, next} }
 
 type fenced struct {
@@ -157,7 +156,7 @@ func (f fenced) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if request.Body != nil && request.Body != http.NoBody {
-		// Another goroutine sends it, perhaps much later. The API server acts on no request that lacks its body.
+		// Another goroutine sends the body, perhaps much later, so check again then. The API server ignores a request without its body.
 		request = request.Clone(request.Context())
 		request.Body = fencedBody{request.Body, f.fence}
 		if again := request.GetBody; again != nil {

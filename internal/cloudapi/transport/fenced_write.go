@@ -9,13 +9,13 @@ import (
 	"sync/atomic"
 )
 
-// write is exchange behind the fence. An error that wraps [ErrNotLeading] means that no byte was sent.
+// write sends a request through the fence. An error that wraps [ErrNotLeading] means that no byte was sent.
 func (c *Client) write(request *http.Request) (Reply, error) {
 	fence := c.options.Fence
 	if err := fence.admit(); err != nil {
 		return Reply{}, err
 	}
-	// Hanging up does not stop the cloud. So a leader that stops waits for the reply, to know when the write is over.
+	// Hanging up does not stop the cloud, so a leader that is stopping still waits for the reply.
 	caller := request.Context()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(caller), c.options.Timeout)
 	defer cancel()

@@ -32,7 +32,7 @@ func NewHTTP(caFile string) (*http.Transport, error) {
 		TLSHandshakeTimeout: 10 * time.Second,
 		Protocols:           &protocols,
 		MaxIdleConnsPerHost: 128,
-		// Below the minute after which gateways commonly hang up: a write that races their close is unclear.
+		// Gateways commonly hang up after a minute, and a write that races with that has an unknown outcome.
 		IdleConnTimeout: 50 * time.Second,
 	}, nil
 }

@@ -6,14 +6,16 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
 	"hawser.io/hawser/internal/cloud"
 )
 
 const (
 	minRate = 1.0
-	// recovery is the factor by which the rate grows for each second without a refusal.
+	// recovery multiplies the rate for each second without throttling.
 	recovery = 1.25
-	// A refusal multiplies the rate by a factor between these. Few calls having passed may only mean that few were made.
+	// Throttling cuts the rate to the number of calls that passed in the last second, but within these factors:
+	// few calls may have passed only because few were made.
 	deepestCut, lightestCut = 0.25, 0.8
 )
 
@@ -24,12 +26,12 @@ type limiter struct {
 	tokens  *rate.Limiter
 
 	mu sync.Mutex
-	// turns admits one call of each queue at a time to the tokens, so that no queue has many of another's calls ahead of it.
+	// turns lets one call of each queue wait for a token at a time, so that a busy queue cannot starve another.
 	turns   map[string]chan struct{}
 	slowed  time.Time
 	changed time.Time
 	resume  time.Time
-	// passes holds when the calls of the last second passed.
+	// passes holds the times of the unthrottled calls of the last second.
 	passes []time.Time
 }
 
@@ -62,16 +64,16 @@ func (l *limiter) wait(ctx context.Context) error {
 	if err := sleep(ctx, pause); err != nil {
 		return err
 	}
-	turn := l.tokens.Reserve()
-	if err := sleep(ctx, turn.Delay()); err != nil {
-		turn.Cancel()
+	token := l.tokens.Reserve()
+	if err := sleep(ctx, token.Delay()); err != nil {
+		token.Cancel()
 		return err
 	}
 	return nil
 }
 
-// refused slows all callers after the cloud has throttled a call that was sent at that time.
-func (l *limiter) refused(sent time.Time, retryAfter time.Duration) {
+// throttled slows all callers after the cloud has throttled a call that was sent at that time.
+func (l *limiter) throttled(sent time.Time, retryAfter time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()

@@ -28,7 +28,7 @@ const DefaultRate = 200
 const MaxReply = 32 << 20
 
 const (
-	unclearAttempts   = 3
+	faultAttempts     = 3
 	throttledAttempts = 8
 	maxBackoff        = 5 * time.Second
 	maxRetryAfter     = time.Minute
@@ -59,9 +59,9 @@ type Call struct {
 	// Request builds and signs the request. It runs for every attempt, since signatures expire.
 	// If it fails with a [*cloud.Error], that is the result of the call.
 	Request func(context.Context) (*http.Request, error)
-	// Refusal explains a reply whose status is not 2xx. Op, Status and RequestID are filled in afterwards.
+	// Refusal classifies a reply that is not 2xx. Op, Status and RequestID are filled in afterwards.
 	Refusal func(Reply) *cloud.Error
-	// Outcome, if set, follows every Request that succeeded. The Reply is zero if none came.
+	// Outcome, if set, is called after each attempt whose Request succeeded. The Reply is zero if none came.
 	Outcome func(Reply, error)
 }
 
@@ -73,7 +73,7 @@ type Reply struct {
 	RequestID string
 }
 
-// CloudTime is the reply's date. It counts only beside the cloud's request id: a proxy's error page has the proxy's time.
+// CloudTime returns the reply's date, if it also has a request id. A proxy's error page would give the proxy's time.
 func (r Reply) CloudTime() (time.Time, bool) {
 	date, err := http.ParseTime(r.Header.Get("Date"))
 	return date, err == nil && r.RequestID != ""
@@ -107,7 +107,7 @@ func New(base http.RoundTripper, options Options) *Client {
 // A write that the fence holds back counts as throttled: it has not happened, and may pass later.
 func (c *Client) Do(ctx context.Context, call Call) (Reply, error) {
 	limiter := c.limiterOf(call.Service)
-	backoff := c.options.Backoff
+	backoff := wait.Backoff{Duration: c.options.Backoff, Factor: 2, Jitter: 1, Steps: throttledAttempts, Cap: maxBackoff}
 	for attempt := 1; ; attempt++ {
 		asked := time.Now()
 		if err := limiter.wait(ctx); err != nil {
@@ -119,10 +119,9 @@ func (c *Client) Do(ctx context.Context, call Call) (Reply, error) {
 		if failure == nil {
 			return reply, nil
 		}
-		if attempt >= attempts || sleep(ctx, wait.Jitter(backoff, 1)) != nil {
+		if attempt >= attempts || sleep(ctx, backoff.Step()) != nil {
 			return Reply{}, failure
 		}
-		backoff = min(2*backoff, maxBackoff)
 	}
 }
 
@@ -137,7 +136,7 @@ func (c *Client) limiterOf(service string) *limiter {
 	return c.limiters[service]
 }
 
-// attempt sends the call once. After a failure it also says how often in all the call may be sent.
+// attempt sends the call once. After a failure, attempts is the limit for that kind of failure.
 func (c *Client) attempt(ctx context.Context, call Call, limiter *limiter) (reply Reply, attempts int, failure *cloud.Error) {
 	ctx, cancel := context.WithTimeout(ctx, c.options.Timeout)
 	defer cancel()
@@ -178,7 +177,7 @@ func (c *Client) attempt(ctx context.Context, call Call, limiter *limiter) (repl
 		return reply, attempts, failure
 	}
 	if failure != nil && failure.Kind == cloud.Throttled {
-		limiter.refused(sent, retryAfter(reply.Header))
+		limiter.throttled(sent, retryAfter(reply.Header))
 	} else if err == nil {
 		limiter.passed()
 	}
@@ -211,7 +210,6 @@ func (c *Client) exchange(request *http.Request) (Reply, error) {
 	return reply, err
 }
 
-// attemptsFor says how often in all a call that fails in this way may be sent.
 func attemptsFor(failure *cloud.Error, write bool) int {
 	if failure.Kind == cloud.Throttled {
 		return throttledAttempts
@@ -221,7 +219,7 @@ func attemptsFor(failure *cloud.Error, write bool) int {
 		return 1
 	}
 	if failure.Err != nil || failure.Status >= http.StatusInternalServerError || failure.Status == http.StatusRequestTimeout {
-		return unclearAttempts
+		return faultAttempts
 	}
 	return 1
 }
@@ -233,7 +231,8 @@ func untrusted(err error) bool {
 
 func remedyFor(err error) string {
 	if untrusted(err) {
-		return "if the cloud or a proxy uses a private CA, name its certificate in SSL_CERT_FILE, or in the provider's own setting (ca-file, OCI_DEFAULT_CERTS_PATH)"
+		return "if the cloud or a proxy uses a private CA, name its certificate in SSL_CERT_FILE, " +
+			"or in the provider's own setting (ca-file, OCI_DEFAULT_CERTS_PATH)"
 	}
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		return "check the endpoint settings in the cloud-config, and that the pod's DNS works before the cluster's does"

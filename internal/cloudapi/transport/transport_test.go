@@ -76,7 +76,7 @@ func TestOnlySafeCallsAreRepeated(t *testing.T) {
 		status   int
 		attempts int32
 	}{
-		"read after a server fault":  {http.MethodGet, 503, unclearAttempts},
+		"read after a server fault":  {http.MethodGet, 503, faultAttempts},
 		"write after a server fault": {http.MethodPost, 503, 1},
 		"throttled write":            {http.MethodPost, 429, throttledAttempts},
 		"refused key":                {http.MethodGet, 401, 1},
@@ -193,7 +193,7 @@ func TestSilentCloudTimesOut(t *testing.T) {
 		}), Options{})
 		_, err := client.Do(t.Context(), callTo(http.MethodGet, "https://127.0.0.1"))
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
-		assert.Equal(t, unclearAttempts, attempts)
+		assert.Equal(t, faultAttempts, attempts)
 	})
 }
 
@@ -203,7 +203,7 @@ func TestRefusalSlowsAllCallersUntilCallsPassAgain(t *testing.T) {
 		sent := time.Now()
 		time.Sleep(time.Millisecond)
 		for range 30 {
-			l.refused(sent, 3*time.Second)
+			l.throttled(sent, 3*time.Second)
 		}
 		assert.EqualValues(t, 50, l.tokens.Limit(), "one wave of refusals cuts the rate once")
 
@@ -225,9 +225,9 @@ func TestTheRateDropsToWhatTheCloudLetsPass(t *testing.T) {
 		for range 120 {
 			l.passed()
 		}
-		l.refused(time.Now(), 0)
+		l.throttled(time.Now(), 0)
 		assert.EqualValues(t, 120, l.tokens.Limit())
-		l.refused(time.Now(), 0)
+		l.throttled(time.Now(), 0)
 		assert.EqualValues(t, 96, l.tokens.Limit(), "a refusal always slows down")
 	})
 }

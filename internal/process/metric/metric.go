@@ -24,7 +24,6 @@ func Declared() []Info {
 	return slices.SortedFunc(slices.Values(declared), func(a, b Info) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// vector is a family of series of type S.
 type vector[S any] interface {
 	metrics.Registerable
 	WithLabelValues(values ...string) S

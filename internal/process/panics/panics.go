@@ -1,5 +1,5 @@
-// Package panics turns a panic into an error. A goroutine has no caller that could recover for it, so one
-// odd reply from the cloud would otherwise end the process, and with it the work for every Service.
+// Package panics turns a panic into an error. Otherwise one odd reply from the cloud, handled in any goroutine,
+// would end the process and the work for every Service.
 package panics
 
 import (

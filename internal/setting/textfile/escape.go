@@ -8,7 +8,7 @@ import (
 	"unicode/utf16"
 )
 
-// Escape writes what a terminal would act on, such as the start of an escape sequence, as in a Go string. Line breaks stay.
+// Escape writes the characters that a terminal would act on as Go escapes. Line breaks and tabs stay.
 func Escape(text string) string {
 	var b strings.Builder
 	for _, r := range text {

@@ -7,8 +7,7 @@ import (
 	"strings"
 )
 
-// Rule is a check of a Service's annotations in CEL, for an admission policy. Rules see less than the
-// parsers do, and never object to what those accept.
+// Rule checks a Service's annotations in CEL, for an admission policy. It never refuses what the parsers accept.
 type Rule struct {
 	// Expression is true if all is well. Message is an expression too.
 	Expression string `yaml:"expression"`
@@ -34,7 +33,11 @@ func (t *Table) Rules() []Rule {
 			known = append(known, ignored.Key)
 		}
 		if !ignored.Silent && !ignored.OtherCloud {
-			rules = append(rules, Rule{fmt.Sprintf("!%s.exists(k, %s)", annotations, match), strconv.Quote(ignored.Key + " has no effect: " + ignored.reason())})
+			message := ignored.Key + " has no effect: " + ignored.Why
+			if ignored.Use != "" {
+				message += "; use " + ignored.Use
+			}
+			rules = append(rules, Rule{fmt.Sprintf("!%s.exists(k, %s)", annotations, match), strconv.Quote(message)})
 		}
 	}
 	unknown := fmt.Sprintf("%s.filter(k, %s.exists(p, k.lowerAscii().startsWith(p)) && !%s.exists(p, k.startsWith(p)) && !(k in %s))",
@@ -68,23 +71,24 @@ func (s *declared) rules(key string) (rules []Rule) {
 	if len(s.fields) == 0 {
 		return rules
 	}
-	// CEL cannot parse JSON, so fields are found by their shape. An escape could fool that, and turns it off.
+	// CEL cannot parse JSON, so fields are found by pattern. An escape could fool that, so a value with one passes.
 	const escaped = `v.contains("\\") || `
 	var names []string
 	for _, f := range s.fields {
 		names = append(names, strings.ToLower(f.Name))
 		if f.rule != "" {
 			members := fmt.Sprintf(`(?i)"%s"\s*:\s*("[^"]*|[^"\s,}\[{]*)`, f.Name)
-			add(escaped+fmt.Sprintf("v.findAll(%q).all(m, %s)", members, trimmed(`m.substring(m.indexOf(":") + 1).replace('"', "")`, `v == "null" || `+f.rule)),
-				"as "+f.Name+", use "+f.Values)
+			valid := trimmed(`m.substring(m.indexOf(":") + 1).replace('"', "")`, `v == "null" || `+f.rule)
+			add(escaped+fmt.Sprintf("v.findAll(%q).all(m, %s)", members, valid), "as "+f.Name+", use "+f.Values)
 		}
 	}
 	slices.Sort(names)
-	add(escaped+fmt.Sprintf(`v.findAll(%q).all(m, m.split('"')[1].lowerAscii() in %s)`, `"[\w-]+"\s*:`, celList(names)), "use only the fields "+strings.Join(names, ", "))
+	add(escaped+fmt.Sprintf(`v.findAll(%q).all(m, m.split('"')[1].lowerAscii() in %s)`, `"[\w-]+"\s*:`, celList(names)),
+		"use only the fields "+strings.Join(names, ", "))
 	return rules
 }
 
-// trimmed applies a rule, which calls its subject v, to a text that is not blank.
+// trimmed returns an expression that binds the trimmed text to v, and applies the rule unless v is empty.
 func trimmed(text, rule string) string {
 	return fmt.Sprintf(`[%s.trim()].all(v, v == "" || %s)`, text, rule)
 }

@@ -6,24 +6,24 @@ import (
 	"time"
 )
 
-// Scanner is a provider's side of `hawser orphans`, for all that [Balancers.OwnedResources] does not tell.
+// Scanner finds, for `hawser orphans`, the resources that [Balancers.OwnedResources] does not list.
 type Scanner interface {
-	// Scan adds its findings to the survey. It writes nothing.
+	// Scan adds its findings to s. It writes nothing to the cloud.
 	Scan(ctx context.Context, s *OrphanScan) error
 }
 
-// OrphanScan is a search for the traces of one cluster.
+// OrphanScan is the input and the result of a search for one cluster's resources.
 type OrphanScan struct {
-	// Cluster is empty in a search for Owners alone.
+	// Cluster is empty if only Owners are wanted.
 	Cluster   string
 	NotBefore time.Time
-	// NodeOf holds the names of the Nodes by the ids of their servers. Both are nil for a cluster that is gone.
+	// NodeOf maps server ids to Node names. Nodes and NodeOf are nil if the cluster is gone.
 	Nodes  []Node
 	NodeOf map[string]string
 	// NeedsLinks asks for Links even where they cost further calls.
 	NeedsLinks bool
 
-	// Leftovers are in an order in which they can be removed, after the resources of Services.
+	// Leftovers can be removed in this order, once the Services' resources are gone.
 	Leftovers []Leftover
 	Links     []Link
 	// Owners has an entry for each marked resource of any cluster.
@@ -35,11 +35,11 @@ type OrphanScan struct {
 type Unlisted struct {
 	Kind  string `json:"kind"`
 	Error string `json:"error"`
-	// Needed is set if the cluster is likely to have such resources. Otherwise the key could not have made any.
+	// Needed is set if the cluster probably has such resources. Otherwise these credentials could not have made any.
 	Needed bool `json:"needed"`
 }
 
-// NoteRefusal records that the key may not list a kind of resource, if err says so.
+// NoteRefusal records a kind of resource as unlisted if err is [Forbidden].
 func (s *OrphanScan) NoteRefusal(kind string, err error) {
 	if Is(err, Forbidden) {
 		s.Unlisted = append(s.Unlisted, Unlisted{Kind: kind, Error: Describe(err)})
@@ -60,7 +60,7 @@ const (
 	FeatureGroups Feature = "groups"
 )
 
-// Leftover is something that Hawser did for a cluster as a whole, or for its Nodes.
+// Leftover is something that Hawser made for the cluster or its Nodes rather than for a Service.
 type Leftover struct {
 	Kind string `json:"kind"`
 	ID   string `json:"id"`
@@ -71,37 +71,38 @@ type Leftover struct {
 	// KeepReason says why it is only listed, and what a person can do.
 	KeepReason string  `json:"spared,omitempty"`
 	Feature    Feature `json:"-"`
-	// Destination is that of a route.
+	// Destination is set for a route.
 	Destination netip.Prefix `json:"-"`
-	// Configured is set if a controller with this cloud-config would keep it up for a Node.
+	// Configured is set if a controller with this cloud-config would maintain it for a Node.
 	Configured bool `json:"-"`
 	// ForServices is set if it is needed for as long as any Service has a load balancer.
 	ForServices bool `json:"-"`
-	// OnNonNode is set if the group that Services need is on a server that is no Node's. Without Services it goes with the group.
+	// OnNonNode is set if the Services' security group is attached to a server that is not a Node.
+	// Once no Service is left, the attachment is removed with the group.
 	OnNonNode bool `json:"-"`
-	// Remove undoes it, or returns a [StillNeeded]. It may be repeated. It is nil if the provider has set Spared.
+	// Remove deletes it, or returns [StillNeeded]. It may be repeated. It is nil if the provider has set KeepReason.
 	Remove func(ctx context.Context) error `json:"-"`
 }
 
-// StillNeeded is the reason why a [Leftover] turned out to be still needed.
+// StillNeeded says why a [Leftover] could not be removed after all.
 type StillNeeded string
 
 func (k StillNeeded) Error() string { return string(k) }
 
-// Link leads from a resource of the cluster to a machine. The first of Server, NIC and Address that is set names the machine.
-// With none of them, it leads to every server in Network or Subnet.
+// Link is evidence that a machine belongs to the cluster: one of the cluster's resources points at it.
+// The first of Server, NIC and Address that is set names the machine. If none is, it means every server in Network or Subnet.
 type Link struct {
 	// Role completes "the server ...", as in "is a member of pool X".
 	Role        string
 	Server, NIC string
 	Address     netip.Addr
-	// Network is empty if the address may be in any.
+	// Network is empty if the address may be in any network.
 	Network, Subnet string
 	// Exists is set if the cloud has just listed the interface.
 	Exists bool
-	// Pod is set if the address is a pod's, and so need not be one of a server.
+	// Pod is set if the address is a pod's, so that no server need have it.
 	Pod bool
-	// Empty is set if it stands for a pool without members, which tells only its Network.
+	// Empty is set for a pool without members, of which only Network is known.
 	Empty bool
 	// Healthy is set if the address passes a health check.
 	Healthy bool

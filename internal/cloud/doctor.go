@@ -10,8 +10,7 @@ import (
 
 // Diagnoser is a provider's side of `hawser doctor`. It writes nothing.
 type Diagnoser interface {
-	// Account checks all that does not depend on the cluster: endpoints, clock, credentials and rights.
-	// usable is false if further calls would only repeat the failure.
+	// Account checks endpoints, clock, credentials and rights. usable is false if further calls would only repeat the failure.
 	Account(ctx context.Context) (checks []Check, usable bool)
 	// Path reads what the cloud holds between a client and the Service's backends.
 	Path(ctx context.Context, snapshot *Snapshot) (Path, error)
@@ -65,10 +64,10 @@ type Path struct {
 	Ports    []PortPath
 }
 
-// PortPath is the way of one port's traffic. Its texts are in the cloud's own words.
+// PortPath is the path of one port's traffic. Its texts use the cloud's own words.
 type PortPath struct {
 	Port corev1.ServicePort
-	// Listener is empty if there is none, and so is Probe.
+	// Listener and Probe are empty if the port has no listener.
 	Listener, Probe string
 	Access          Check
 	Members         []Member
@@ -79,7 +78,7 @@ type PortPath struct {
 
 // Member is a backend as the load balancer has it.
 type Member struct {
-	// Name is that of its Node or pod, where that is known.
+	// Name is the name of its Node or pod, if known.
 	Name string
 	At   netip.AddrPort
 	// Failing is set if the load balancer finds it unhealthy.

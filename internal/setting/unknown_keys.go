@@ -7,47 +7,47 @@ import (
 	"strings"
 )
 
-// This file decides what becomes of an annotation that no setting declares.
-// The rule is that a mistake never counts as the removal of a setting.
+// This file handles annotations that no setting declares. A typo must never count as the removal of a setting.
 
-// stray is an annotation that stands in the place of a setting: a misspelt key, or that of a related controller.
-type stray struct {
+// nearMiss is an unknown annotation that seems meant as a setting: a misspelt key, or the key of a related controller.
+type nearMiss struct {
 	key, value string
 	// meant holds the settings that it may stand for, the most likely first.
 	meant []*declared
 	// why says what the key is, where that is known.
 	why string
-	// quiet is set if it needs no warning beside the right key.
+	// quiet suppresses the warning when the right key is set too.
 	quiet bool
 	// reported is set once it has its finding, and refused if that is an error.
 	reported, refused bool
 }
 
-// sortOut reports the keys that have no effect, and keeps those that stand for a setting until that is read.
-func (t *Table) sortOut(r *Reader) {
+// classifyKeys reports the keys that have no effect. It keeps near misses until their setting is read.
+func (t *Table) classifyKeys(r *Reader) {
 	for _, key := range slices.Sorted(maps.Keys(r.annotations)) {
 		if t.declares(key) != nil {
 			continue
 		}
 		if ignored, found := t.ignores(key); found {
-			t.sortOutIgnored(r, key, ignored)
+			t.classifyIgnored(r, key, ignored)
 			continue
 		}
 		meant := t.meantBy(key)
 		switch {
 		case len(meant) > 0 && !t.asksForMore(key, meant[0]):
-			s := &stray{key: key, value: r.annotations[key]}
+			s := &nearMiss{key: key, value: r.annotations[key]}
 			for _, k := range meant {
 				s.meant = append(s.meant, k.setting)
 			}
-			r.strays = append(r.strays, s)
-		case len(meant) > 0 || t.addresses(key):
+			r.nearMisses = append(r.nearMisses, s)
+		case len(meant) > 0 || t.isOurs(key):
 			t.reportUnknown(r, key)
 		}
 	}
 }
 
-// refuseTooMany stands in for sortOut. It looks only for the misspelt keys that would release a resource, since an error holds up no deletion.
+// refuseTooMany replaces classifyKeys, which would be too slow. Since an error does not stop a deletion,
+// it still looks for typos in the keys that protect a resource from being deleted.
 func (t *Table) refuseTooMany(r *Reader) {
 	r.Errorf("metadata.annotations", "", "has %d annotations; the limit is %d, so remove some", len(r.annotations), MaxKeys)
 	for _, known := range t.known {
@@ -62,7 +62,7 @@ func (t *Table) refuseTooMany(r *Reader) {
 		}
 		if len(similar) > 0 {
 			key := slices.Min(similar)
-			r.strays = append(r.strays, &stray{key: key, value: r.annotations[key], meant: []*declared{known.setting}})
+			r.nearMisses = append(r.nearMisses, &nearMiss{key: key, value: r.annotations[key], meant: []*declared{known.setting}})
 		}
 	}
 }
@@ -84,14 +84,14 @@ func (t *Table) ignores(key string) (Ignored, bool) {
 	return Ignored{}, false
 }
 
-func (t *Table) sortOutIgnored(r *Reader, key string, ignored Ignored) {
+func (t *Table) classifyIgnored(r *Reader, key string, ignored Ignored) {
 	value := r.annotations[key]
 	// A chart for several clouds has a key of Hawser's for another one beside that cloud's own keys.
 	quiet := ignored.Silent || ignored.OtherCloud && t.seesOtherCloud(r.annotations)
 	meant := t.declares(ignored.Use)
 	switch {
 	case meant != nil && (!ignored.OtherCloud || !HasError(meant.check(strings.TrimSpace(value)))):
-		r.strays = append(r.strays, &stray{key: key, value: value, meant: []*declared{meant}, why: ignored.Why, quiet: quiet})
+		r.nearMisses = append(r.nearMisses, &nearMiss{key: key, value: value, meant: []*declared{meant}, why: ignored.Why, quiet: quiet})
 	case ignored.Refused, ignored.AsksFor != "" && strings.EqualFold(strings.TrimSpace(value), ignored.AsksFor):
 		r.Errorf(key, value, "cannot be obeyed: %s; remove it", ignored.Why)
 	case !quiet:
@@ -110,17 +110,18 @@ func (t *Table) seesOtherCloud(annotations map[string]string) bool {
 
 func (t *Table) reportUnknown(r *Reader, key string) {
 	near, _ := Nearest(key, t.Keys())
-	if len(t.guardsIn(t.spell(key))) > 0 {
-		r.Errorf(key, r.annotations[key], "unknown key that seems to ask for encryption, privacy or a certain address; correct or remove it (the nearest known key is %s)", near)
+	if len(t.guardWordsIn(t.spell(key))) > 0 {
+		r.Errorf(key, r.annotations[key], "unknown key that seems to ask for encryption, privacy or a certain address; "+
+			"correct or remove it (the nearest known key is %s)", near)
 		return
 	}
 	r.Warnf(key, r.annotations[key], "unknown key, ignored; the nearest known key is %s", near)
 }
 
-// settleStrays reports the annotations that stand for a setting. given is the key under which the Service does give
-// that setting, if any. It returns the first stray that is an error.
-func (r *Reader) settleStrays(setting *declared, given string) (first *stray) {
-	for _, s := range r.strays {
+// reportNearMisses reports the near misses of a setting, and returns the first that is an error.
+// given is the key under which the Service does set it, if any.
+func (r *Reader) reportNearMisses(setting *declared, given string) (first *nearMiss) {
+	for _, s := range r.nearMisses {
 		if !slices.Contains(s.meant, setting) {
 			continue
 		}
@@ -138,29 +139,30 @@ func (r *Reader) settleStrays(setting *declared, given string) (first *stray) {
 	return first
 }
 
-func (s *stray) refuse(r *Reader, meant *declared) {
+func (s *nearMiss) refuse(r *Reader, meant *declared) {
 	s.reported, s.refused = true, true
 	switch {
 	case s.why != "":
 		r.Errorf(s.key, s.value, "%s; use %s instead, or remove it", s.why, meant.Key)
 	case meant.SecuresAccess:
-		r.Errorf(s.key, s.value, "unknown key that seems meant to restrict access or to encrypt it; correct or remove it (the nearest known key is %s)", meant.Key)
+		r.Errorf(s.key, s.value, "unknown key that seems meant to restrict access or to encrypt it; "+
+			"correct or remove it (the nearest known key is %s)", meant.Key)
 	default:
 		r.Errorf(s.key, s.value, "unknown key; correct or remove it (the nearest known key is %s)", meant.Key)
 	}
 }
 
-func (s *stray) warn(r *Reader, outcome string) {
+func (s *nearMiss) warn(r *Reader, outcome string) {
 	s.reported = true
 	if !s.quiet {
 		r.Warnf(s.key, s.value, "%s, %s", cmp.Or(s.why, "unknown key"), outcome)
 	}
 }
 
-// Finish returns all findings. They include the annotations that stand for a setting which was never read,
-// such as one of another kind of load balancer.
+// Finish returns all findings, including near misses of settings that were never read,
+// such as those of another kind of load balancer.
 func (r *Reader) Finish() []Finding {
-	for _, s := range r.strays {
+	for _, s := range r.nearMisses {
 		switch {
 		case s.reported:
 		case s.meant[0].SecuresAccess:
@@ -169,15 +171,15 @@ func (r *Reader) Finish() []Finding {
 			s.warn(r, "ignored; the nearest known key is "+s.meant[0].Key)
 		}
 	}
-	return abridge(r.Findings)
+	return truncate(r.Findings)
 }
 
-// Reads reports whether an annotation has a bearing on what the table's settings come to.
+// Reads reports whether an annotation can affect the table's values or findings.
 func (t *Table) Reads(key string) bool {
 	if ignored, found := t.ignores(key); found {
 		return !ignored.Silent
 	}
-	return t.declares(key) != nil || t.addresses(key) || len(t.meantBy(key)) > 0
+	return t.declares(key) != nil || t.isOurs(key) || len(t.meantBy(key)) > 0
 }
 
 // AppliesTo reports whether any of the annotations is this table's and not the other's.
@@ -186,7 +188,7 @@ func (t *Table) AppliesTo(annotations map[string]string, other *Table) bool {
 		if len(annotations) > MaxKeys && t.declares(key) == nil {
 			continue
 		}
-		if t.Reads(key) && !other.Reads(key) && !other.addresses(key) {
+		if t.Reads(key) && !other.Reads(key) && !other.isOurs(key) {
 			return true
 		}
 	}

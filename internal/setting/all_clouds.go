@@ -23,7 +23,7 @@ func DeclarePaused(t *Table, group string) *Setting[bool] {
 // SourceRangesField is the field that [SourceRanges] reads first.
 const SourceRangesField = "spec.loadBalancerSourceRanges"
 
-// SourceRanges returns the ranges of the Service's field, else of the annotation, sorted and each once.
+// SourceRanges returns the ranges of the Service's field, else of the annotation, sorted and without duplicates.
 func SourceRanges(r *Reader, service *corev1.Service, annotation *Setting[[]netip.Prefix]) (ranges []netip.Prefix) {
 	for _, text := range service.Spec.LoadBalancerSourceRanges {
 		prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
@@ -36,13 +36,13 @@ func SourceRanges(r *Reader, service *corev1.Service, annotation *Setting[[]neti
 	if len(service.Spec.LoadBalancerSourceRanges) == 0 {
 		ranges = annotation.Read(r).V
 	} else {
-		r.settleStrays(annotation.declared, SourceRangesField)
+		r.reportNearMisses(annotation.declared, SourceRangesField)
 	}
 	slices.SortFunc(ranges, netip.Prefix.Compare)
 	return slices.Compact(ranges)
 }
 
-// AdmitAll reports whether ranges restrict no client of the families that are on.
+// AdmitAll reports whether the ranges admit every client of the given IP families.
 func AdmitAll(ranges []netip.Prefix, ipv4, ipv6 bool) bool {
 	all := func(addr netip.Addr) bool { return slices.Contains(ranges, netip.PrefixFrom(addr, 0)) }
 	return (!ipv4 || all(netip.IPv4Unspecified())) && (!ipv6 || all(netip.IPv6Unspecified()))
@@ -59,7 +59,7 @@ func InNamespaces(patterns []string, namespace string) bool {
 	})
 }
 
-// WarnIfUnused returns a setting's value, and warns if the Service gives it although it has nothing to act on.
+// WarnIfUnused returns v.V, and warns if the Service sets it although it is useless.
 func WarnIfUnused[T any](r *Reader, useless bool, why string, v Value[T]) T {
 	if useless && v.Annotated() {
 		r.Warnf(v.Key, v.Text, "ignored: %s", why)
@@ -67,8 +67,8 @@ func WarnIfUnused[T any](r *Reader, useless bool, why string, v Value[T]) T {
 	return v.V
 }
 
-// RefuseExisting returns a function that reports a value which names an existing cloud resource, unless the namespace
-// is allowed to. list says where the allowed ones are set. A manifest that is checked offline may lack its namespace.
+// RefuseExisting returns a function that refuses a value naming an existing cloud resource, unless the namespace is allowed.
+// list says where the allowed namespaces are set. An empty namespace, as in a manifest checked offline, is allowed.
 func RefuseExisting(r *Reader, namespace string, allowed []string, list string) func(key, value string) (refused bool) {
 	barred := namespace != "" && !InNamespaces(allowed, namespace)
 	return func(key, value string) bool {

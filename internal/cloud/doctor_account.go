@@ -12,8 +12,6 @@ import (
 	"hawser.io/hawser/internal/process/panics"
 )
 
-// This file holds the checks of a cloud account that `hawser doctor` makes on every cloud.
-
 // FailedBy turns a cloud error into a failed check. Its fix is the error's remedy if there is one, else otherwise.
 func FailedBy(name string, err error, otherwise string) Check {
 	check := Failed.Of(name, "%s", Describe(err)).FixedBy("%s", otherwise)

@@ -2,14 +2,14 @@ package textfile
 
 import "go.yaml.in/yaml/v3"
 
-// Size measures YAML. An alias costs its reader as much as the value that it stands for, so a small file can be a large one.
+// Size is a budget for reading YAML. Aliases can make a small file expand into a huge document.
 type Size struct {
 	// Values counts keys, scalars, blocks and lists, and Bytes their text.
 	Values, Bytes int
 }
 
-// Spend takes a document's size off s, with its aliases written out. It stops and reports false when s is used up.
-// With onlyAliases, what stands in the document itself is free.
+// Spend subtracts a document's size from s, with aliases expanded, and reports false once s is used up.
+// With onlyAliases, only what the aliases expand to counts.
 func (s *Size) Spend(node *yaml.Node, onlyAliases bool) bool {
 	if node.Alias != nil {
 		node, onlyAliases = node.Alias, false
