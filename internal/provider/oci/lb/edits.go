@@ -14,7 +14,7 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-const cannotChange = "%s=%q: %s, which cannot change; undo the edit, or create a new Service and move the clients to it"
+const cannotChange = "%s, which cannot change; undo the edit, or create a new Service and move the clients to it"
 
 // checkBalancer refuses the edits that would need another balancer or address, and reports the settings that are not in force.
 func (p *planner) checkBalancer() {
@@ -55,15 +55,16 @@ func (p *planner) checkTransparency() {
 	}
 }
 
-func (p *planner) refuseEdit(differs bool, key, value, has string) {
-	if differs {
-		p.refuse(cloud.ReasonImmutableSetting, cannotChange, key, value, has)
+func refuseEdit[T any](p *planner, v setting.Value[T], differs bool, has string) {
+	if refusal := cloud.RefuseEdit(v, cannotChange, has); differs && refusal != nil {
+		p.frozen = true
+		p.plan.Report(refusal...)
 	}
 }
 
 func (p *planner) checkExisting() {
 	b, existing := p.balancer, p.spec.Balancer.Existing
-	p.refuseEdit(existing.V != b.ID, existing.Key, existing.Text, "the Service has its listeners on "+b.ID)
+	refuseEdit(p, existing, existing.V != b.ID, "the Service has its listeners on "+b.ID)
 	if owner, marked := ownerOf(b); marked || uidInName(b) != "" {
 		p.refuse(cloud.ReasonUnusable, "%s=%q: that balancer belongs to the Service %s, and goes with it; name one that no Service owns",
 			existing.Key, existing.Text, cmp.Or(owner, cloud.Owner{UID: uidInName(b)}))
@@ -72,10 +73,9 @@ func (p *planner) checkExisting() {
 
 func (p *planner) checkOwn() {
 	b, asked := p.balancer, p.spec.Balancer
-	p.refuseEdit(asked.Existing.Given && asked.Existing.V != b.ID, asked.Existing.Key, asked.Existing.Text, "the Service has a balancer of its own")
-	p.refuseEdit(!asked.Existing.Given && !asked.Type.Invalid && asked.Type.V != b.Kind, asked.Type.Key, asked.Type.Text, "the Service has a "+b.Kind.Noun())
-	p.refuseEdit(asked.Compartment.Given && asked.Compartment.V != b.Compartment, asked.Compartment.Key, asked.Compartment.Text,
-		"the balancer is in "+b.Compartment)
+	refuseEdit(p, asked.Existing, asked.Existing.Given && asked.Existing.V != b.ID, "the Service has a balancer of its own")
+	refuseEdit(p, asked.Type, !asked.Existing.Given && !asked.Type.Invalid && asked.Type.V != b.Kind, "the Service has a "+b.Kind.Noun())
+	refuseEdit(p, asked.Compartment, asked.Compartment.Given && asked.Compartment.V != b.Compartment, "the balancer is in "+b.Compartment)
 	p.checkSubnets()
 	p.checkTags()
 	for _, v := range []setting.Value[int]{asked.Min, asked.Max} {
@@ -93,12 +93,13 @@ func (p *planner) checkOwn() {
 func (p *planner) checkAddresses() {
 	b, a := p.balancer, p.spec.Address
 	if a.Internal.Given || !p.onExistingLB && !a.Internal.Invalid {
-		p.refuseEdit(a.Internal.V != b.Private, a.Internal.Key, a.Internal.Text, "the balancer is "+exposure(b.Private))
+		refuseEdit(p, a.Internal, a.Internal.V != b.Private, "the balancer is "+exposure(b.Private))
 	}
 	has := addressesOf(b)
 	for _, asked := range a.Named() {
 		if len(has) > 0 {
-			p.refuseEdit(!slices.Contains(has, asked.V), asked.Key, asked.V.String(), "the balancer has "+has[0].String())
+			asked.Text = asked.V.String()
+			refuseEdit(p, asked, !slices.Contains(has, asked.V), "the balancer has "+has[0].String())
 		}
 	}
 }
@@ -111,7 +112,7 @@ func (p *planner) checkSubnets() {
 		switch {
 		case !v.Given || slices.Contains(has, v.V):
 		case len(has) > 1, v.Key == first.Key && !inSecondAlone:
-			p.block(cloud.ReasonImmutableSetting, cannotChange, v.Key, v.Text, "the balancer is in "+cloud.Summarize(has))
+			p.plan.Report(cloud.RefuseEdit(v, cannotChange, "the balancer is in "+cloud.Summarize(has))...)
 		default:
 			p.warn(cloud.ReasonIgnoredSetting, "%s=%q: ignored: the balancer has the one subnet %s; remove this",
 				v.Key, v.Text, cloud.Summarize(has))

@@ -57,7 +57,7 @@ var (
 
 // Named returns the addresses that the balancer is asked to have, each with its key.
 func (a Address) Named() []setting.Value[netip.Addr] {
-	all := []setting.Value[netip.Addr]{{Key: a.ReservedKey, V: a.Reserved}, a.Private4, a.Private6}
+	all := []setting.Value[netip.Addr]{{Key: a.ReservedKey, V: a.Reserved, Change: reservedIPs.Change}, a.Private4, a.Private6}
 	return slices.DeleteFunc(all, func(v setting.Value[netip.Addr]) bool { return !v.V.IsValid() })
 }
 
