@@ -4,12 +4,10 @@ import (
 	"net/netip"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"hawser.io/hawser/internal/setting"
 )
 
-// Access says who may connect. Whichever of the two settings is invalid is left out, so that the other can still narrow access.
+// Access says who may connect. If one of its two settings is invalid, that one is left out and the other still applies.
 type Access struct {
 	// Ranges is sorted, and empty when the source ranges admit everyone.
 	Ranges []netip.Prefix
@@ -31,29 +29,31 @@ const (
 
 var (
 	sourceRanges = setting.Declare(Table, setting.List(setting.Range), setting.Info{
-		Group: groupAccess, Key: corev1.AnnotationLoadBalancerSourceRangesKey, Kinds: bothKinds, SecuresAccess: true,
-		Doc: "Used when `spec.loadBalancerSourceRanges` is empty. Hawser keeps the ranges, at most 300, in an IP group on every listener, and opens no listener without it.",
+		Group: groupAccess, Key: "service.beta.kubernetes.io/load-balancer-source-ranges", Kinds: bothKinds, SecuresAccess: true,
+		Doc: "Used when `spec.loadBalancerSourceRanges` is empty. " +
+			"Hawser keeps the ranges, at most 300, in an IP group on every listener, and opens no listener without it.",
 	})
 	aclID = setting.Declare(Table, setting.List(resourceID), setting.Info{
-		Group: groupAccess, Key: elb + "acl-id", Kinds: bothKinds, SecuresAccess: true, MayBeEmpty: true,
-		Doc: "Your own IP group, or up to five on a dedicated load balancer. Removing the key leaves the access list in force; an empty value switches it off. It cannot be combined with source ranges.",
+		Group: groupAccess, Key: "kubernetes.io/elb.acl-id", Kinds: bothKinds, SecuresAccess: true, MayBeEmpty: true,
+		Doc: "Your own IP group, or up to five on a dedicated load balancer. " +
+			"Removing the key leaves the access list in force; an empty value switches it off. It cannot be combined with source ranges.",
 	})
 	aclStatus = setting.Declare(Table, setting.OnOff, setting.Info{
-		Group: groupAccess, Key: elb + "acl-status", Kinds: bothKinds, SecuresAccess: true, MayBeEmpty: true,
+		Group: groupAccess, Key: "kubernetes.io/elb.acl-status", Kinds: bothKinds, SecuresAccess: true, MayBeEmpty: true,
 		Doc: "Whether the access list is in force. Required with `elb.acl-id`.",
 	})
 	aclType = setting.Declare(Table, setting.Enum("white", "black"), setting.Info{
-		Group: groupAccess, Key: elb + "acl-type", Kinds: bothKinds, SecuresAccess: true, MayBeEmpty: true,
+		Group: groupAccess, Key: "kubernetes.io/elb.acl-type", Kinds: bothKinds, SecuresAccess: true, MayBeEmpty: true,
 		Doc: "`white` admits only the listed addresses, `black` all others. Required with `elb.acl-id`.",
 	})
 	manageGroups = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupAccess, Key: own + "manage-security-group", Field: option + "manage-security-group", Protective: true,
+		Group: groupAccess, Key: "hawser.io/manage-security-group", Field: "loadBalancerOption.manage-security-group", Protective: true,
 		Doc: "`true` keeps the narrowest rules for this Service's traffic and probes in a security group on its nodes, and `false` keeps none. " +
 			"Unset, Hawser admits the load balancer's own ranges where the nodes' groups block them.",
 	})
-	leaveGroups = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupAccess, Field: option + "disable-create-security-group", Default: "false", Protective: true,
-		Doc: "Never add security group rules, whatever `" + own + "manage-security-group` says.",
+	disableGroups = setting.Declare(Table, setting.Bool, setting.Info{
+		Group: groupAccess, Field: "loadBalancerOption.disable-create-security-group", Default: "false", Protective: true,
+		Doc: "Never add security group rules, whatever `hawser.io/manage-security-group` says.",
 	})
 )
 
@@ -77,7 +77,7 @@ func (p *parser) access() {
 func (p *parser) securityGroup() {
 	manage := manageGroups.Read(p.Reader)
 	p.spec.ManageSecurityGroup = manage
-	leave := leaveGroups.Read(p.Reader)
+	leave := disableGroups.Read(p.Reader)
 	p.spec.RulesDisabled = leave.V
 	p.spec.AutomaticRules = !manage.Given && !manage.Invalid && !leave.V
 	if leave.V && manage.V {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/setting"
@@ -23,7 +24,7 @@ type NewEIP struct {
 type Address struct {
 	// Create is given when the Service asks for an EIP of its own.
 	Create setting.Value[NewEIP]
-	// Explicit holds the fields of Create that the Service itself gives. A change of the others is no edit of the Service.
+	// Explicit holds the fields of Create that come from the Service. The ConfigMap's fields may change without counting as an edit.
 	Explicit NewEIP
 	// EIPID is bound if the load balancer has no EIP. CustomEIPID also replaces one.
 	EIPID, CustomEIPID setting.Value[string]
@@ -60,24 +61,27 @@ var (
 		setting.FieldOf("charge_mode", chargeMode, chargeModeDoc, func(e *NewEIP) *string { return &e.ChargeMode }),
 		setting.FieldOf("bandwidth_name", word, bandwidthNameDoc, func(e *NewEIP) *string { return &e.BandwidthName }),
 	), setting.Info{
-		Group: groupAddress, Key: elb + "eip-auto-create-option", Field: option + "eip-auto-create-option", Kinds: bothKinds, Change: setting.AddOnly,
+		Group: groupAddress, Key: "kubernetes.io/elb.eip-auto-create-option",
+		Field: "loadBalancerOption.eip-auto-create-option", Kinds: bothKinds, Change: setting.AddOnly,
 		Doc: "Allocate an EIP and bind it. Without an EIP the load balancer is private. The ConfigMap's value never makes an existing load balancer public.",
 	})
 	eipID = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupAddress, Key: elb + "eip-id", Kinds: bothKinds, Change: setting.AddOnly,
+		Group: groupAddress, Key: "kubernetes.io/elb.eip-id", Kinds: bothKinds, Change: setting.AddOnly,
 		Doc: "Bind this EIP instead of allocating one. It never displaces an EIP that is bound, and is only unbound when the Service goes.",
 	})
 	customEIPID = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupAddress, Key: elb + "custom-eip-id", Kinds: bothKinds,
-		Doc: "Replace the bound EIP with this free one, which changes the Service's address. An EIP that Hawser allocated is kept until the Service goes, and is bound again if this key is removed.",
+		Group: groupAddress, Key: "kubernetes.io/elb.custom-eip-id", Kinds: bothKinds,
+		Doc: "Replace the bound EIP with this free one, which changes the Service's address. " +
+			"An EIP that Hawser allocated is kept until the Service goes, and is bound again if this key is removed.",
 	})
 	keepEIP = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupAddress, Key: elb + "keep-eip", Field: option + "keep-eip", Default: "false", Protective: true, Kinds: bothKinds,
+		Group: groupAddress, Key: "kubernetes.io/elb.keep-eip", Field: "loadBalancerOption.keep-eip", Default: "false", Protective: true, Kinds: bothKinds,
 		Doc: "Keep an EIP that Hawser allocated when the Service goes. It loses Hawser's mark.",
 	})
 	passThrough = setting.Declare(Table, setting.Enum("true", "false", "onlyLocal"), setting.Info{
-		Group: groupAddress, Key: elb + "pass-through", Field: option + "pass-through", Kinds: bothKinds,
-		Doc: "`true` sends clients inside the cluster through the load balancer (`ipMode: Proxy` in the status). Services with HTTP, HTTPS or TLS listeners always get that.",
+		Group: groupAddress, Key: "kubernetes.io/elb.pass-through", Field: "loadBalancerOption.pass-through", Kinds: bothKinds,
+		Doc: "`true` sends clients inside the cluster through the load balancer (`ipMode: Proxy` in the status). " +
+			"Services with HTTP, HTTPS or TLS listeners always get that.",
 	})
 )
 
@@ -85,20 +89,21 @@ func (p *parser) address() {
 	keep := keepEIP.Read(p.Reader)
 	a := Address{
 		EIPID: eipID.Read(p.Reader), CustomEIPID: customEIPID.Read(p.Reader), PassThrough: passThrough.Read(p.Reader),
-		// A value that cannot be read may have been meant to keep the address, and releasing is final.
+		// Releasing an EIP cannot be undone, so an invalid value keeps it.
 		KeepEIP: keep.V || keep.Invalid,
 	}
 	a.Create, a.Explicit = p.newEIP()
 	s := p.in.Service.Spec
 	if text := strings.TrimSpace(s.LoadBalancerIP); text != "" {
 		var err error
-		if a.LoadBalancerIP, err = netip.ParseAddr(text); err != nil {
+		a.LoadBalancerIP, err = netip.ParseAddr(text)
+		if err != nil {
 			p.Errorf("spec.loadBalancerIP", text, "use an IP address")
 		}
 	}
 	a.IPv6 = slices.Contains(s.IPFamilies, corev1.IPv6Protocol)
 	a.IPv4 = !a.IPv6 || slices.Contains(s.IPFamilies, corev1.IPv4Protocol)
-	a.IPv6Optional = a.IPv4 && s.IPFamilyPolicy != nil && *s.IPFamilyPolicy == corev1.IPFamilyPolicyPreferDualStack
+	a.IPv6Optional = a.IPv4 && ptr.Deref(s.IPFamilyPolicy, "") == corev1.IPFamilyPolicyPreferDualStack
 	if !a.IPv4 {
 		for _, v := range []setting.Value[string]{a.EIPID, a.CustomEIPID, {Given: a.Create.Annotated(), Key: a.Create.Key, Text: a.Create.Text}} {
 			if v.Given {
@@ -112,12 +117,12 @@ func (p *parser) address() {
 
 func (p *parser) newEIP() (v setting.Value[NewEIP], own NewEIP) {
 	v = newEIP.Read(p.Reader)
-	own = stated(newEIP, v)
-	sizeField, idField, modeField := "bandwidth_size", "share_id", "charge_mode"
+	own = annotatedOnly(newEIP, v)
+	idField, modeField := "share_id", "charge_mode"
 	if p.auto.Given {
 		public := p.auto.V.Type == "public"
 		switch {
-		case v.Annotated() && (public || p.auto.V.Type != ""):
+		case v.Annotated() && p.auto.V.Type != "":
 			p.Errorf(v.Key, v.Text, "contradicts %s, which describes the EIP too; remove one of the two", p.auto.Key)
 		case !v.Annotated():
 			v = setting.Value[NewEIP]{V: p.auto.V.EIP, Source: setting.Annotation, Key: p.auto.Key, Text: p.auto.Text, Given: public}
@@ -136,7 +141,7 @@ func (p *parser) newEIP() (v setting.Value[NewEIP], own NewEIP) {
 			p.Errorf(v.Key, v.Text, "a shared bandwidth (WHOLE) needs %s; add it", idField)
 		}
 		const why = "a shared bandwidth (WHOLE) has its own"
-		p.ignore(own.Size != 0, v.Key+"."+sizeField, strconv.Itoa(own.Size), why)
+		p.ignore(own.Size != 0, v.Key+".bandwidth_size", strconv.Itoa(own.Size), why)
 		p.ignore(own.ChargeMode != "", v.Key+"."+modeField, own.ChargeMode, why)
 		p.ignore(own.BandwidthName != "", v.Key+".bandwidth_name", own.BandwidthName, why)
 		return v, NewEIP{Type: own.Type, ShareType: own.ShareType, ShareID: own.ShareID}
@@ -147,7 +152,7 @@ func (p *parser) newEIP() (v setting.Value[NewEIP], own NewEIP) {
 	e.ShareID, e.ChargeMode = "", cmp.Or(e.ChargeMode, "traffic")
 	e.BandwidthName = cmp.Or(e.BandwidthName, model.Truncate(p.in.Service.Namespace+"_"+p.in.Service.Name, maxName))
 	if e.Size == 0 {
-		p.Errorf(v.Key, v.Text, "an EIP needs %s; add it, in Mbit/s", sizeField)
+		p.Errorf(v.Key, v.Text, "an EIP needs bandwidth_size; add it, in Mbit/s")
 	}
 	return v, own
 }

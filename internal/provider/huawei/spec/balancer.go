@@ -37,7 +37,7 @@ type Balancer struct {
 	BackendSubnets   setting.Value[[]string]
 	Address          setting.Value[netip.Addr]
 	Zones            setting.Value[[]string]
-	// L4Flavor and L7Flavor hold an id, and their Name twins a name.
+	// L4Flavor and L7Flavor hold ids; the other two hold names.
 	L4Flavor, L4FlavorName, L7Flavor, L7FlavorName setting.Value[string]
 	CrossVPC                                       setting.Value[bool]
 	EnterpriseProject                              setting.Value[string]
@@ -64,21 +64,24 @@ var (
 		{Text: "shared", Value: Shared}, {Text: "union", Value: Shared},
 		{Text: "dnat", Value: DNAT}, {Text: "elasticity", Value: classic},
 	}...), setting.Info{
-		Group: groupBalancer, Key: elb + "class", Field: option + "class", Default: "dedicated", Change: setting.AtCreation,
+		Group: groupBalancer, Key: "kubernetes.io/elb.class", Field: "loadBalancerOption.class", Default: "dedicated", Change: setting.AtCreation,
 		Doc: "The kind of load balancer. `performance` means `dedicated` and `union` means `shared`. `dnat` uses rules on a NAT gateway instead. " +
 			"With `elb.autocreate` the default is `shared`; with `elb.id` the real kind decides. `elasticity` is refused, because its API is withdrawn.",
 	})
 	balancerID = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupBalancer, Key: elb + "id", Kinds: bothKinds, Change: setting.AtCreation,
-		Doc: "Use this existing load balancer. Hawser adds its own listeners and touches no others. It deletes the load balancer only if it made it for a Service that is gone, and this Service is its last user.",
+		Group: groupBalancer, Key: "kubernetes.io/elb.id", Kinds: bothKinds, Change: setting.AtCreation,
+		Doc: "Use this existing load balancer. Hawser adds its own listeners and touches no others. " +
+			"It deletes the load balancer only if it made it for a Service that is gone, and this Service is its last user.",
 	})
 	autocreateOption = setting.Declare(Table, setting.Object(
-		setting.FieldOf("type", setting.Enum("inner", "public"), "`public` adds an EIP; the default is `inner`", func(a *autocreate) *string { return &a.Type }),
+		setting.FieldOf("type", setting.Enum("inner", "public"), "`public` adds an EIP; the default is `inner`",
+			func(a *autocreate) *string { return &a.Type }),
 		setting.FieldOf("name", word, "Name of the load balancer; the default is `cce-lb-<Service UID>`", func(a *autocreate) *string { return &a.Name }),
 		setting.FieldOf("vip_subnet_cidr_id", resourceID, "As `elb.subnet-id`", func(a *autocreate) *string { return &a.Subnet }),
 		setting.FieldOf("vip_address", setting.Address, "Private IPv4 address", func(a *autocreate) *netip.Addr { return &a.Address }),
 		setting.FieldOf("ipv6_vip_virsubnet_id", resourceID, "Subnet of the IPv6 address", func(a *autocreate) *string { return &a.SubnetV6 }),
-		setting.FieldOf("elb_virsubnet_ids", setting.List(resourceID), "Subnets from which it reaches its members", func(a *autocreate) *[]string { return &a.BackendSubnets }),
+		setting.FieldOf("elb_virsubnet_ids", setting.List(resourceID), "Subnets from which it reaches its members",
+			func(a *autocreate) *[]string { return &a.BackendSubnets }),
 		setting.FieldOf("available_zone", setting.List(word), "As `elb.availability-zones`", func(a *autocreate) *[]string { return &a.Zones }),
 		setting.FieldOf("l4_flavor_name", word, "Layer 4 flavor, such as `L4_flavor.elb.s1.small`", func(a *autocreate) *string { return &a.L4Flavor }),
 		setting.FieldOf("l7_flavor_name", word, "Layer 7 flavor", func(a *autocreate) *string { return &a.L7Flavor }),
@@ -89,47 +92,54 @@ var (
 		setting.FieldOf("bandwidth_id", resourceID, shareIDDoc, func(a *autocreate) *string { return &a.EIP.ShareID }),
 		setting.FieldOf("bandwidth_chargemode", chargeMode, chargeModeDoc, func(a *autocreate) *string { return &a.EIP.ChargeMode }),
 	), setting.Info{
-		Group: groupBalancer, Key: elb + "autocreate", Kinds: bothKinds, Change: setting.AtCreation,
+		Group: groupBalancer, Key: "kubernetes.io/elb.autocreate", Kinds: bothKinds, Change: setting.AtCreation,
 		Doc: "CCE's description of the load balancer to create. It has no effect beside `elb.id`.",
 	})
 	subnetID = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupBalancer, Key: elb + "subnet-id", Field: option + "subnet-id", Kinds: bothKinds, Change: setting.AtCreation,
+		Group: groupBalancer, Key: "kubernetes.io/elb.subnet-id", Field: "loadBalancerOption.subnet-id", Kinds: bothKinds, Change: setting.AtCreation,
 		Doc: "Subnet of the private address, by network id or IPv4 subnet id. Without it, `[Vpc] subnet-id` of the cloud-config, then the nodes' subnet.",
 	})
 	zones = setting.Declare(Table, setting.List(word), setting.Info{
-		Group: groupBalancer, Key: elb + "availability-zones", Field: option + "availability-zones", Kinds: "dedicated", Change: setting.AtCreation,
+		Group: groupBalancer, Key: "kubernetes.io/elb.availability-zones",
+		Field: "loadBalancerOption.availability-zones", Kinds: "dedicated", Change: setting.AtCreation,
 		Doc: "Zones to run in, separated by `;`. Without it, the nodes' zones. The cloud bills each zone.",
 	})
 	l4Flavor = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupBalancer, Key: elb + "l4-flavor-id", Field: option + "l4-flavor-id", Kinds: "dedicated", Change: setting.AddOnly,
-		Doc: "Flavor for TCP, UDP and TLS listeners. Without it, the elastic one, or the smallest if the cloud refuses that. The cloud bills each layer, so only the annotation gives a load balancer a layer that no port needs.",
+		Group: groupBalancer, Key: "kubernetes.io/elb.l4-flavor-id", Field: "loadBalancerOption.l4-flavor-id", Kinds: "dedicated", Change: setting.AddOnly,
+		Doc: "Flavor for TCP, UDP and TLS listeners. Without it, the elastic one, or the smallest if the cloud refuses that. " +
+			"The cloud bills each layer, so only the annotation gives a load balancer a layer that no port needs.",
 	})
 	l7Flavor = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupBalancer, Key: elb + "l7-flavor-id", Field: option + "l7-flavor-id", Kinds: "dedicated", Change: setting.AddOnly,
-		Doc: "Flavor for HTTP and HTTPS listeners, chosen like the one for layer 4. Open Telekom Cloud adds no layer later, so set it there if such ports are to follow.",
+		Group: groupBalancer, Key: "kubernetes.io/elb.l7-flavor-id", Field: "loadBalancerOption.l7-flavor-id", Kinds: "dedicated", Change: setting.AddOnly,
+		Doc: "Flavor for HTTP and HTTPS listeners, chosen like the one for layer 4. " +
+			"Open Telekom Cloud adds no layer later, so set it there if such ports are to follow.",
 	})
 	crossVPC = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupBalancer, Key: elb + "enable-cross-vpc", Field: option + "enable-cross-vpc", Default: "false", Kinds: "dedicated", Change: setting.AddOnly,
-		Doc: "Add members by bare IPv4 address (\"IP as backend\"), so that they may lie outside the VPC's subnets, as Nodes outside the cloud do. Members then do not see the client's address.",
+		Group: groupBalancer, Key: "kubernetes.io/elb.enable-cross-vpc",
+		Field: "loadBalancerOption.enable-cross-vpc", Default: "false", Kinds: "dedicated", Change: setting.AddOnly,
+		Doc: "Add members by bare IPv4 address (\"IP as backend\"), so that they may lie outside the VPC's subnets, as Nodes outside the cloud do. " +
+			"Members then do not see the client's address.",
 	})
 	enterpriseProject = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupBalancer, Key: elb + "enterpriseID", Field: option + "enterprise-project-id", Kinds: bothKinds, Change: setting.AtCreation,
+		Group: groupBalancer, Key: "kubernetes.io/elb.enterpriseID",
+		Field: "loadBalancerOption.enterprise-project-id", Kinds: bothKinds, Change: setting.AtCreation,
 		Doc: "Enterprise project of everything created; `0` is the default project. Without it, `enterprise-project-id` of the cloud-config.",
 	})
 	tags = setting.Declare(Table, setting.List(setting.Scalar("key=value", parseTag).WithPattern(`[^=]+=.*`)), setting.Info{
-		Group: groupBalancer, Key: elb + "tags", Field: option + "tags", Kinds: bothKinds, Change: setting.AtCreation,
+		Group: groupBalancer, Key: "kubernetes.io/elb.tags", Field: "loadBalancerOption.tags", Kinds: bothKinds, Change: setting.AtCreation,
 		Doc: "Tags for a load balancer that Hawser creates, as `k=v,k2=v2`. At most 18, since Hawser adds two.",
 	})
 	reclaimPolicy = setting.Declare(Table, setting.Enum("alwaysDelete", "retain"), setting.Info{
-		Group: groupBalancer, Key: elb + "instance-reclaim-policy", Field: option + "instance-reclaim-policy", Default: "alwaysDelete", Protective: true, Kinds: bothKinds,
+		Group: groupBalancer, Key: "kubernetes.io/elb.instance-reclaim-policy",
+		Field: "loadBalancerOption.instance-reclaim-policy", Default: "alwaysDelete", Protective: true, Kinds: bothKinds,
 		Doc: "`retain` keeps the load balancer and its EIP when the Service goes, without its listeners and without Hawser's mark.",
 	})
 	persist = setting.Declare(Table, setting.Bool.Or(true, "true"), setting.Info{
-		Group: groupBalancer, Key: elb + "persist-autocreate", Kinds: bothKinds,
+		Group: groupBalancer, Key: "kubernetes.io/elb.persist-autocreate", Kinds: bothKinds,
 		Doc: "An old spelling of `elb.instance-reclaim-policy: retain`.",
 	})
 	bandwidthV6 = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupBalancer, Key: own + "ipv6-bandwidth-id", Kinds: "dedicated", Change: setting.AtCreation,
+		Group: groupBalancer, Key: "hawser.io/ipv6-bandwidth-id", Kinds: "dedicated", Change: setting.AtCreation,
 		Doc: "Shared bandwidth that makes the IPv6 address reachable from the internet. It is applied when the load balancer gets that address.",
 	})
 	gatewayID = setting.Declare(Table, resourceID, setting.Info{
@@ -137,12 +147,13 @@ var (
 		Doc: "The NAT gateway that holds the rules. `spec.loadBalancerIP` names the EIP that they use.",
 	})
 	businessName = setting.Declare(Table, word, setting.Info{
-		Group: groupBalancer, Field: option + "business-name", Change: setting.AtCreation,
+		Group: groupBalancer, Field: "loadBalancerOption.business-name", Change: setting.AtCreation,
 		Doc: "Replaces `--cluster-name` in the names of new load balancers.",
 	})
 	classOnly = setting.Declare(Table, setting.Pattern("any text", `.*`), setting.Info{
-		Group: groupBalancer, Field: option + "loadbalancer-class", Protective: true,
-		Doc: "When set, only Services with `loadBalancerClass: " + LoadBalancerClass + "` are served. Load balancers that other Services already have stay as they are.",
+		Group: groupBalancer, Field: "loadBalancerOption.loadbalancer-class", Protective: true,
+		Doc: "When set, only Services with `loadBalancerClass: " + LoadBalancerClass + "` are served. " +
+			"Load balancers that other Services already have stay as they are.",
 	})
 )
 
@@ -186,12 +197,12 @@ func (p *parser) balancer() {
 		EnterpriseProject: enterpriseProject.Read(p.Reader), BandwidthV6: bandwidthV6.Read(p.Reader),
 	}
 	if b.ID.Given {
-		// An exported CCE manifest carries both keys, and there the id wins too.
+		// A manifest exported from CCE has both elb.id and elb.autocreate. As in CCE, the id wins.
 		p.auto = setting.Value[autocreate]{}
 	}
 	a := p.auto.V
-	b.Subnet = agree(p, subnetID.Read(p.Reader), field(p.auto, "vip_subnet_cidr_id", a.Subnet), nil)
-	b.Zones = agree(p, zones.Read(p.Reader), field(p.auto, "available_zone", a.Zones), model.SameSet)
+	b.Subnet = either(p, subnetID.Read(p.Reader), field(p.auto, "vip_subnet_cidr_id", a.Subnet), nil)
+	b.Zones = either(p, zones.Read(p.Reader), field(p.auto, "available_zone", a.Zones), model.SameSet)
 	b.SubnetV6 = field(p.auto, "ipv6_vip_virsubnet_id", a.SubnetV6)
 	b.BackendSubnets = field(p.auto, "elb_virsubnet_ids", a.BackendSubnets)
 	b.Address = field(p.auto, "vip_address", a.Address)
@@ -205,7 +216,8 @@ func (p *parser) balancer() {
 	}
 	cluster = cmp.Or(businessName.Read(p.Reader).V, cluster)
 	for _, cluster := range []string{cluster, p.in.ClusterName, "kubernetes"} {
-		if name := model.Truncate("k8s_service_"+cluster+"_"+p.in.Service.Namespace+"_"+p.in.Service.Name, maxName); !slices.Contains(b.KnownNames, name) {
+		name := model.Truncate("k8s_service_"+cluster+"_"+p.in.Service.Namespace+"_"+p.in.Service.Name, maxName)
+		if !slices.Contains(b.KnownNames, name) {
 			b.KnownNames = append(b.KnownNames, name)
 		}
 	}
@@ -221,7 +233,7 @@ func (p *parser) balancer() {
 			p.Errorf(b.Tags.Key, b.Tags.Text, "names the key %q twice; keep one", tag.Key)
 		}
 	}
-	// A policy that cannot be read may have been meant to keep the load balancer, and deleting is final.
+	// Deleting cannot be undone, so an invalid policy retains the load balancer.
 	policy, persists := reclaimPolicy.Read(p.Reader), persist.Read(p.Reader)
 	b.Retain = persists.V || persists.Invalid || policy.V == "retain" || policy.Invalid
 	p.spec.Balancer = b

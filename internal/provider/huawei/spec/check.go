@@ -16,7 +16,7 @@ const (
 	MaxDNATRules = 200
 )
 
-// checkPortCount is no part of [Parse], since the controller goes by the account's quota, which may have been raised.
+// checkPortCount is not part of [Parse]: the controller uses the account's real quota, which may be higher.
 func (s *Spec) checkPortCount() (finding setting.Finding, exceeded bool) {
 	limit, holder := MaxListeners, "a load balancer takes %d listeners by default"
 	if s.Class.V == DNAT {
@@ -26,7 +26,7 @@ func (s *Spec) checkPortCount() (finding setting.Finding, exceeded bool) {
 	return setting.Finding{Severity: setting.Error, Key: "spec.ports", Message: message}, len(s.Ports) > limit
 }
 
-// Check returns all that can be said about a Service without asking the cloud, and what each port gets.
+// Check validates a Service offline, and returns its effective settings.
 func Check(service *corev1.Service, defaults *setting.Defaults) ([]setting.Finding, []setting.Effective) {
 	s := Parse(Input{Service: service, Defaults: defaults})
 	findings, effective := s.Findings, s.Effective
@@ -36,8 +36,8 @@ func Check(service *corev1.Service, defaults *setting.Defaults) ([]setting.Findi
 	if s.Class.V == DNAT {
 		return findings, effective
 	}
-	for _, barred := range s.Restricted {
-		findings = append(findings, barred.Finding)
+	for _, restricted := range s.Restricted {
+		findings = append(findings, restricted.Finding)
 	}
 	if !s.Balancer.ID.Given && !s.Class.Invalid && s.Class.V != classic {
 		ofKind, _ := s.CheckKind(s.Class.V)

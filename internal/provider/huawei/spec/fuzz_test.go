@@ -48,7 +48,7 @@ func FuzzAnnotations(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, i uint8, first string, j uint8, second string) {
-		s := Parse(Input{Service: fuzzed(map[string]string{keys[int(i)%len(keys)]: first, keys[int(j)%len(keys)]: second, elb + second: first})})
+		s := Parse(Input{Service: fuzzed(map[string]string{keys[int(i)%len(keys)]: first, keys[int(j)%len(keys)]: second, "kubernetes.io/elb." + second: first})})
 		requireUsable(t, s)
 	})
 }

@@ -9,14 +9,13 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// This file holds what each class cannot do.
-
-// CheckKind reports what a shared or a dedicated load balancer cannot do of the Spec. It stands apart
-// from Parse because an existing load balancer's kind beats the annotation. invalid is as in [Spec].
+// CheckKind reports the settings that a shared or a dedicated load balancer cannot apply. It is separate from Parse because an
+// existing load balancer's kind overrides the annotation. invalid is as in [Spec].
 func (s *Spec) CheckKind(kind Class) (findings []setting.Finding, invalid bool) {
 	p := &parser{Reader: Table.Reader(nil, nil), spec: s}
-	if v := s.Address.PassThrough; v.V == "true" && v.Annotated() && s.Members.Mode != backends.Pods &&
-		s.Has(func(l model.Protocol) bool { return l == model.TCP || l == model.UDP }) && (kind == Dedicated || s.Listeners.TransparentIP.V || s.Listeners.TransparentByPolicy) {
+	v := s.Address.PassThrough
+	transparent := kind == Dedicated || s.Listeners.TransparentIP.V || s.Listeners.TransparentByPolicy
+	if v.V == "true" && v.Annotated() && s.Members.Mode != backends.Pods && s.Has(model.Protocol.IsLayer4) && transparent {
 		p.Warnf(v.Key, v.Text, "while a listener keeps the client's address, a node cannot reach itself through it; such requests will fail now and then")
 	}
 	if kind == Dedicated {
@@ -29,17 +28,18 @@ func (s *Spec) CheckKind(kind Class) (findings []setting.Finding, invalid bool) 
 
 func (p *parser) checkDedicated() {
 	s := p.spec
-	setting.WarnIfUnused(p.Reader, !s.Address.IPv6 && !s.Balancer.SubnetV6.Given, "the Service has no IPv6 address; add that family to spec.ipFamilies", s.Balancer.BandwidthV6)
+	setting.WarnIfUnused(p.Reader, !s.Address.IPv6 && !s.Balancer.SubnetV6.Given,
+		"the Service has no IPv6 address; add that family to spec.ipFamilies", s.Balancer.BandwidthV6)
 	v := s.Listeners.TransparentIP
 	p.ignore(v.Annotated() && !v.V, v.Key, v.Text, "a dedicated load balancer always keeps the client's address")
-	if s.Address.IPv6 && !s.Address.IPv6Optional && s.Has(func(l model.Protocol) bool { return l != model.TCP && l != model.UDP }) && !s.Address.IPv4 {
+	if s.Address.IPv6 && !s.Address.IPv6Optional && !s.all(model.Protocol.IsLayer4) && !s.Address.IPv4 {
 		p.Errorf("spec.ipFamilies", "IPv6", "HTTP, HTTPS and TLS listeners reach members only over IPv4; add that family")
 	}
 }
 
 func (p *parser) checkShared() {
 	s := p.spec
-	const why, remedy = "it needs a dedicated load balancer", "use " + elb + "class: dedicated"
+	const why, remedy = "it needs a dedicated load balancer", "use kubernetes.io/elb.class: dedicated"
 	b := s.Balancer
 	setting.WarnIfUnused(p.Reader, true, why, b.Zones)
 	setting.WarnIfUnused(p.Reader, true, why, b.BackendSubnets)
@@ -51,14 +51,14 @@ func (p *parser) checkShared() {
 			p.Warnf("expected_codes", probe.Codes, "ignored in the health check of port %s: %s", port, why)
 		}
 	}
-	unlessOn(p, true, why, b.CrossVPC)
-	unlessOn(p, true, why, s.Members.Outside)
-	unlessOn(p, true, why, s.Members.Drain)
+	warnIfOn(p, true, why, b.CrossVPC)
+	warnIfOn(p, true, why, s.Members.Outside)
+	warnIfOn(p, true, why, s.Members.Drain)
 	p.ignore(s.Address.IPv6Optional && s.Address.IPv6, "spec.ipFamilies", "IPv6", why)
 	if s.Address.IPv6 && !s.Address.IPv6Optional {
 		p.Errorf("spec.ipFamilies", "IPv6", "a shared load balancer has only IPv4; %s", remedy)
 	}
-	if s.Has(func(l model.Protocol) bool { return l == model.TLS }) {
+	if s.uses(model.TLS) {
 		p.portErrorf(protocolPorts.Key, "tls", "a shared load balancer has no TLS listeners; use https, or %s", remedy)
 	}
 	if l := s.Access.List; l != nil && len(l.GroupIDs) > 1 {
@@ -66,7 +66,7 @@ func (p *parser) checkShared() {
 	}
 }
 
-// gateway checks the settings of class dnat, which forwards ports and can do little else.
+// gateway checks the settings of class dnat, which can only forward ports.
 func (p *parser) gateway() {
 	s := p.spec
 	s.Gateway = gatewayID.Read(p.Reader)
@@ -89,7 +89,7 @@ func (p *parser) gateway() {
 	}
 	refuse(len(s.Access.Ranges) > 0, "spec.loadBalancerSourceRanges", "filter clients")
 	refuse(s.Access.List != nil && s.Access.List.Enabled, aclID.Key, "filter clients")
-	refuse(s.Has(func(l model.Protocol) bool { return l != model.TCP && l != model.UDP }), protocolPorts.Key, "end HTTP or TLS")
+	refuse(!s.all(model.Protocol.IsLayer4), protocolPorts.Key, "end HTTP or TLS")
 	refuse(s.Members.Mode == backends.Pods, "spec.allocateLoadBalancerNodePorts", "forward to pods")
 	refuse(s.Address.IPv6 && !s.Address.IPv6Optional, "spec.ipFamilies", "carry IPv6")
 	p.ignore(s.Address.IPv6 && s.Address.IPv6Optional, "spec.ipFamilies", "IPv6", "a NAT gateway cannot carry IPv6")

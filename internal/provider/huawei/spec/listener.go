@@ -1,12 +1,14 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/setting"
@@ -19,11 +21,11 @@ type Port struct {
 	// Probe is nil when health checks are off.
 	Probe      *Probe
 	Stickiness model.Stickiness
-	// AsksSourceIP is set when the settings name that type of stickiness, which HTTP pools store and ignore.
+	// AsksSourceIP is set when the settings ask for SOURCE_IP stickiness, which HTTP pools accept but ignore.
 	AsksSourceIP bool
-	// Frozen is set when a problem stops this port: it is not opened, or keeps the settings that it has.
+	// Frozen is set when this port has an error. It then gets no listener, or its listener stays unchanged.
 	Frozen bool
-	// ProbeAmbiguous is set when a health check that names no port of the Service may be meant for this one.
+	// ProbeAmbiguous is set when a health check entry matches no port, and so may be a typo for this one.
 	ProbeAmbiguous bool
 }
 
@@ -59,77 +61,88 @@ const (
 	groupListener = "Listeners"
 	// probePortName marks a port that CCE's console adds as the target of probes.
 	probePortName = "cce-healthz"
-	everyPortTLS  = elb + "default-tls-container-ref"
-	idleTimeout   = elb + "idle-timeout"
 )
 
-func header(key, name string) *setting.Setting[bool] {
-	_, field, _ := strings.Cut(key, "x-")
+func header(name, key, field string) *setting.Setting[bool] {
 	return setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupListener, Key: key, Field: option + "x-" + field, Kinds: "HTTP and HTTPS listeners", Doc: "Add the header `" + name + "`.",
+		Group: groupListener, Key: key, Field: field, Kinds: "HTTP and HTTPS listeners", Doc: "Add the header `" + name + "`.",
 	})
 }
 
 var (
-	protocolPorts = setting.Declare(Table, setting.List(setting.Scalar("http:PORT, https:PORT or tls:PORT", parseProtocolPort).WithPattern(`(?i)(https?|tls)\s*:\s*\d+`)), setting.Info{
-		Group: groupListener, Key: elb + "protocol-port", Kinds: bothKinds, SecuresAccess: true,
-		Doc: "Protocol of each port, as in `https:443,http:80`. Other ports stay TCP or UDP. `tls` needs a dedicated load balancer in a region that offers it. Changing a port's protocol replaces its listener, which interrupts that port.",
+	portEntry  = setting.Scalar("http:PORT, https:PORT or tls:PORT", parseProtocolPort).WithPattern(`(?i)(https?|tls)\s*:\s*\d+`)
+	secretName = setting.Pattern("the name of a Secret in the Service's namespace", `[a-z0-9][a-z0-9.-]{0,252}`)
+
+	protocolPorts = setting.Declare(Table, setting.List(portEntry), setting.Info{
+		Group: groupListener, Key: "kubernetes.io/elb.protocol-port", Kinds: bothKinds, SecuresAccess: true,
+		Doc: "Protocol of each port, as in `https:443,http:80`. Other ports stay TCP or UDP. " +
+			"`tls` needs a dedicated load balancer in a region that offers it. Changing a port's protocol replaces its listener, which interrupts that port.",
 	})
 	certificateID = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupListener, Key: everyPortTLS, Aliases: []string{elb + "cert-id"}, Kinds: bothKinds, SecuresAccess: true,
+		Group: groupListener, Key: "kubernetes.io/elb.default-tls-container-ref", Aliases: []string{"kubernetes.io/elb.cert-id"},
+		Kinds: bothKinds, SecuresAccess: true,
 		Doc: "Id of the server certificate. Under its first name, and without `elb.protocol-port`, it makes every TCP port HTTPS.",
 	})
-	tlsSecrets = setting.Declare(Table, setting.List(setting.Pattern("the name of a Secret in the Service's namespace", `[a-z0-9][a-z0-9.-]{0,252}`)), setting.Info{
-		Group: groupListener, Key: own + "tls-secret", Kinds: bothKinds, SecuresAccess: true,
-		Doc: "`kubernetes.io/tls` Secrets to upload and keep current. The first is the default certificate and the rest are chosen by SNI. Without `elb.protocol-port` it makes every TCP port HTTPS.",
+	tlsSecrets = setting.Declare(Table, setting.List(secretName), setting.Info{
+		Group: groupListener, Key: "hawser.io/tls-secret", Kinds: bothKinds, SecuresAccess: true,
+		Doc: "`kubernetes.io/tls` Secrets to upload and keep current. The first is the default certificate and the rest are chosen by SNI. " +
+			"Without `elb.protocol-port` it makes every TCP port HTTPS.",
 	})
 	sniIDs = setting.Declare(Table, setting.List(resourceID), setting.Info{
-		Group: groupListener, Key: elb + "tls-certificate-ids", Kinds: "HTTPS and TLS listeners",
+		Group: groupListener, Key: "kubernetes.io/elb.tls-certificate-ids", Kinds: "HTTPS and TLS listeners",
 		Doc: "Ids of further certificates, chosen by SNI. Each must carry a domain name.",
 	})
 	clientCA = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupListener, Key: elb + "client-ca-cert-id", Kinds: "HTTPS and TLS listeners", SecuresAccess: true,
+		Group: groupListener, Key: "kubernetes.io/elb.client-ca-cert-id", Kinds: "HTTPS and TLS listeners", SecuresAccess: true,
 		Doc: "Id of the CA certificate that clients must present a certificate from (mutual TLS).",
 	})
 	tlsPolicy = setting.Declare(Table, setting.Enum(
 		"tls-1-2", "tls-1-2-strict", "tls-1-2-strict-no-cbc", "tls-1-2-fs", "tls-1-2-fs-with-1-3",
 		"tls-1-1", "tls-1-0", "tls-1-0-inherit", "tls-1-0-with-1-3", "hybrid-policy-1-0",
 	), setting.Info{
-		Group: groupListener, Key: elb + "tls-ciphers-policy", Kinds: "HTTPS and TLS listeners", SecuresAccess: true,
-		Doc: "The versions of TLS and the ciphers that clients may use. Without it, a new listener gets `tls-1-2`, and an existing one keeps its policy. Not every cloud has every policy.",
+		Group: groupListener, Key: "kubernetes.io/elb.tls-ciphers-policy", Kinds: "HTTPS and TLS listeners", SecuresAccess: true,
+		Doc: "The versions of TLS and the ciphers that clients may use. " +
+			"Without it, a new listener gets `tls-1-2`, and an existing one keeps its policy. Not every cloud has every policy.",
 	})
 	http2 = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupListener, Key: elb + "http2-enable", Field: option + "http2-enable", Default: "false", Kinds: "HTTPS listeners",
+		Group: groupListener, Key: "kubernetes.io/elb.http2-enable", Field: "loadBalancerOption.http2-enable", Default: "false", Kinds: "HTTPS listeners",
 		Doc: "Offer HTTP/2 to clients.",
 	})
 	forwardHost = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupListener, Key: elb + "x-forwarded-host", Kinds: bothKinds,
+		Group: groupListener, Key: "kubernetes.io/elb.x-forwarded-host", Kinds: bothKinds,
 		Doc: "Add the header `X-Forwarded-Host`. Without `elb.protocol-port` or a certificate, `true` makes every TCP port HTTP.",
 	})
-	forwardPort    = header(elb+"x-forwarded-port", "X-Forwarded-Port")
-	forwardForPort = header(elb+"x-forwarded-for-port", "X-Forwarded-For-Port")
-	forwardProto   = header(own+"x-forwarded-proto", "X-Forwarded-Proto")
-	realIP         = header(elb+"x-real-ip", "X-Real-IP")
+	forwardPort    = header("X-Forwarded-Port", "kubernetes.io/elb.x-forwarded-port", "loadBalancerOption.x-forwarded-port")
+	forwardForPort = header("X-Forwarded-For-Port", "kubernetes.io/elb.x-forwarded-for-port", "loadBalancerOption.x-forwarded-for-port")
+	forwardProto   = header("X-Forwarded-Proto", "hawser.io/x-forwarded-proto", "loadBalancerOption.x-forwarded-proto")
+	realIP         = header("X-Real-IP", "kubernetes.io/elb.x-real-ip", "loadBalancerOption.x-real-ip")
 
 	idle = setting.Declare(Table, setting.Int(0, 4000), setting.Info{
-		Group: groupListener, Key: idleTimeout, Aliases: []string{elb + "keepalive_timeout"}, Field: option + "idle-timeout", Kinds: bothKinds,
-		Doc: "Seconds after which an idle connection is closed: by default 300 for TCP and UDP, where the least is 10, and 60 for HTTP. `0` means the default, except as `keepalive_timeout` on HTTP. Shared load balancers do not take it for UDP.",
+		Group: groupListener, Key: "kubernetes.io/elb.idle-timeout", Aliases: []string{"kubernetes.io/elb.keepalive_timeout"},
+		Field: "loadBalancerOption.idle-timeout", Kinds: bothKinds,
+		Doc: "Seconds after which an idle connection is closed: by default 300 for TCP and UDP, where the least is 10, and 60 for HTTP. " +
+			"`0` means the default, except as `keepalive_timeout` on HTTP. Shared load balancers do not take it for UDP.",
 	})
 	requestTimeout = setting.Declare(Table, setting.IntOrZero(1, 300), setting.Info{
-		Group: groupListener, Key: elb + "request-timeout", Aliases: []string{elb + "client_timeout"}, Field: option + "request-timeout", Default: "60", Kinds: "HTTP and HTTPS listeners",
+		Group: groupListener, Key: "kubernetes.io/elb.request-timeout", Aliases: []string{"kubernetes.io/elb.client_timeout"},
+		Field: "loadBalancerOption.request-timeout", Default: "60", Kinds: "HTTP and HTTPS listeners",
 		Doc: "Seconds to wait for the client's request.",
 	})
 	responseTimeout = setting.Declare(Table, setting.IntOrZero(1, 300), setting.Info{
-		Group: groupListener, Key: elb + "response-timeout", Aliases: []string{elb + "member_timeout"}, Field: option + "response-timeout", Default: "60", Kinds: "HTTP and HTTPS listeners",
+		Group: groupListener, Key: "kubernetes.io/elb.response-timeout", Aliases: []string{"kubernetes.io/elb.member_timeout"},
+		Field: "loadBalancerOption.response-timeout", Default: "60", Kinds: "HTTP and HTTPS listeners",
 		Doc: "Seconds to wait for the member's response.",
 	})
 	transparentIP = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupListener, Key: elb + "enable-transparent-client-ip", Aliases: []string{elb + "transparent-client-ip"}, Field: option + "enable-transparent-client-ip",
+		Group: groupListener, Key: "kubernetes.io/elb.enable-transparent-client-ip", Aliases: []string{"kubernetes.io/elb.transparent-client-ip"},
+		Field:   "loadBalancerOption.enable-transparent-client-ip",
 		Default: "false", Kinds: "TCP and UDP listeners of shared load balancers",
-		Doc: "Let members see the client's address. Dedicated load balancers always do. Without the annotation, `externalTrafficPolicy: Local` switches it on for new listeners, and leaves existing ones as they are. A change interrupts the port for about 10 seconds.",
+		Doc: "Let members see the client's address. Dedicated load balancers always do. " +
+			"Without the annotation, `externalTrafficPolicy: Local` switches it on for new listeners, and leaves existing ones as they are. " +
+			"A change interrupts the port for about 10 seconds.",
 	})
 	proxyProtocol = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupListener, Key: own + "proxy-protocol", Kinds: "TLS listeners",
+		Group: groupListener, Key: "hawser.io/proxy-protocol", Kinds: "TLS listeners",
 		Doc: "Send a PROXY protocol header to members. The cloud would ignore it on other listeners, so it is refused there.",
 	})
 )
@@ -146,17 +159,15 @@ func Secrets(service *corev1.Service) []string {
 	return tlsSecrets.Read(Table.Reader(service.Annotations, nil)).V
 }
 
-// ports gives each port of the Service its listener protocol.
-func (p *parser) ports(whole model.Protocol) (listed setting.Value[[]protocolPort]) {
+// ports gives each port its listener protocol. TCP ports get fallback, unless elb.protocol-port is set.
+func (p *parser) ports(fallback model.Protocol) (listed setting.Value[[]protocolPort]) {
 	listed = protocolPorts.Read(p.Reader)
 	if listed.Given {
-		whole = model.TCP
+		fallback = model.TCP
 	}
 	for _, sp := range p.in.Service.Spec.Ports {
-		port := Port{ServicePort: sp, Listener: whole}
-		if port.Protocol == "" {
-			port.Protocol = corev1.ProtocolTCP
-		}
+		port := Port{ServicePort: sp, Listener: fallback}
+		port.Protocol = cmp.Or(port.Protocol, corev1.ProtocolTCP)
 		switch {
 		case sp.Name == probePortName:
 			p.probePort = &sp
@@ -172,18 +183,18 @@ func (p *parser) ports(whole model.Protocol) (listed setting.Value[[]protocolPor
 	if p.probePort != nil && len(p.spec.Ports) == 0 {
 		p.Errorf("spec.ports", probePortName, "a port of this name is only probed, and gets no listener; add a port, or rename it")
 	}
-	seen := map[int32]bool{}
+	seen := sets.New[int32]()
 	for _, entry := range listed.V {
 		i := slices.IndexFunc(p.spec.Ports, func(port Port) bool { return port.Port == entry.Port && port.Listener != model.UDP })
 		switch {
-		case seen[entry.Port]:
+		case seen.Has(entry.Port):
 			p.Errorf(listed.Key, listed.Text, "names port %d twice; keep one", entry.Port)
 		case i < 0:
 			p.Errorf(listed.Key, listed.Text, "the Service has no TCP port %d; use the number in spec.ports[].port", entry.Port)
 		default:
 			p.spec.Ports[i].Listener = entry.Protocol
 		}
-		seen[entry.Port] = true
+		seen.Insert(entry.Port)
 	}
 	return listed
 }
@@ -191,20 +202,20 @@ func (p *parser) ports(whole model.Protocol) (listed setting.Value[[]protocolPor
 func (p *parser) listeners() {
 	certificate, secrets, host := certificateID.Read(p.Reader), tlsSecrets.Read(p.Reader), forwardHost.Read(p.Reader)
 	secrets.Given = len(secrets.V) > 0
-	whole := model.TCP
+	fallback := model.TCP
 	switch {
-	case secrets.Given || certificate.Given && certificate.Key == everyPortTLS:
-		whole = model.HTTPS
+	case secrets.Given || certificate.Given && certificate.Key == certificateID.Key:
+		fallback = model.HTTPS
 	case host.V:
-		whole = model.HTTP
+		fallback = model.HTTP
 	}
-	listed := p.ports(whole)
+	listed := p.ports(fallback)
 	p.perPort = listed.Given
-	// Whether a setting has a listener to act on is unknown while the protocols are in doubt.
-	sure := !listed.Invalid && !certificate.Invalid && !secrets.Invalid && !host.Invalid
-	noHTTP, noTLS := sure && !p.spec.Has(model.Protocol.IsHTTP), sure && !p.spec.Has(model.Protocol.EndsTLS)
-	const needsHTTP = "no port is HTTP or HTTPS; set " + elb + "protocol-port"
-	const needsTLS = "no port is HTTPS or TLS; set " + elb + "protocol-port"
+	// An invalid setting may have been meant to change a port's protocol, so the checks below then stay silent.
+	valid := !listed.Invalid && !certificate.Invalid && !secrets.Invalid && !host.Invalid
+	noHTTP, noTLS := valid && !p.spec.Has(model.Protocol.IsHTTP), valid && !p.spec.Has(model.Protocol.EndsTLS)
+	const needsHTTP = "no port is HTTP or HTTPS; set kubernetes.io/elb.protocol-port"
+	const needsTLS = "no port is HTTPS or TLS; set kubernetes.io/elb.protocol-port"
 
 	sni, ca, policy := sniIDs.Read(p.Reader), clientCA.Read(p.Reader), tlsPolicy.Read(p.Reader)
 	needTLS := func(given bool, key, value string) {
@@ -218,31 +229,34 @@ func (p *parser) listeners() {
 	needTLS(ca.Given, ca.Key, ca.Text)
 	needTLS(policy.Given, policy.Key, policy.Text)
 
+	adds := func(header setting.Value[bool]) bool { return warnIfOn(p, noHTTP, needsHTTP, header) }
 	l := Listeners{
 		CertificateID: certificate.V, Secrets: secrets.V, SNI: sni.V, ClientCAID: ca.V, TLSPolicy: policy,
-		HTTP2:   unlessOn(p, sure && !p.spec.Has(func(l model.Protocol) bool { return l == model.HTTPS }), needsTLS, http2.Read(p.Reader)),
-		Request: setting.WarnIfUnused(p.Reader, noHTTP, needsHTTP, requestTimeout.Read(p.Reader)), Response: setting.WarnIfUnused(p.Reader, noHTTP, needsHTTP, responseTimeout.Read(p.Reader)),
+		HTTP2:    warnIfOn(p, valid && !p.spec.uses(model.HTTPS), needsTLS, http2.Read(p.Reader)),
+		Request:  setting.WarnIfUnused(p.Reader, noHTTP, needsHTTP, requestTimeout.Read(p.Reader)),
+		Response: setting.WarnIfUnused(p.Reader, noHTTP, needsHTTP, responseTimeout.Read(p.Reader)),
 		Headers: Headers{
-			Host: unlessOn(p, noHTTP, needsHTTP, host), Port: unlessOn(p, noHTTP, needsHTTP, forwardPort.Read(p.Reader)),
-			ForPort: unlessOn(p, noHTTP, needsHTTP, forwardForPort.Read(p.Reader)), Proto: unlessOn(p, noHTTP, needsHTTP, forwardProto.Read(p.Reader)),
-			RealIP: unlessOn(p, noHTTP, needsHTTP, realIP.Read(p.Reader)),
+			Host: adds(host), Port: adds(forwardPort.Read(p.Reader)), ForPort: adds(forwardForPort.Read(p.Reader)),
+			Proto: adds(forwardProto.Read(p.Reader)), RealIP: adds(realIP.Read(p.Reader)),
 		},
 		Idle: p.idle(), TransparentIP: transparentIP.Read(p.Reader), ProxyProtocol: proxyProtocol.Read(p.Reader),
 	}
 	local := p.in.Service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
 	l.TransparentByPolicy = local && !l.TransparentIP.V && !l.TransparentIP.Annotated()
-	if sure && !noTLS && !certificate.Given && !secrets.Given {
-		p.Errorf(listed.Key, listed.Text, "HTTPS and TLS need a certificate; add %scert-id or %s", elb, tlsSecrets.Key)
+	if valid && !noTLS && !certificate.Given && !secrets.Given {
+		p.Errorf(listed.Key, listed.Text, "HTTPS and TLS need a certificate; add kubernetes.io/elb.cert-id or %s", tlsSecrets.Key)
 	}
 	for _, entry := range listed.V {
 		l.Named = append(l.Named, entry.Port)
 	}
-	unlessOn(p, sure && !p.spec.Has(model.Protocol.IsLayer4), "it is for TCP and UDP listeners, and the Service has none", l.TransparentIP)
+	warnIfOn(p, valid && !p.spec.Has(model.Protocol.IsLayer4), "it is for TCP and UDP listeners, and the Service has none", l.TransparentIP)
 	passThrough := p.spec.Address.PassThrough
-	setting.WarnIfUnused(p.Reader, passThrough.V == "false" && p.spec.Has(func(l model.Protocol) bool { return !l.IsLayer4() }),
+	setting.WarnIfUnused(p.Reader, passThrough.V == "false" && !p.spec.all(model.Protocol.IsLayer4),
 		"clients in the cluster always go through HTTP, HTTPS and TLS listeners", passThrough)
-	if v := l.ProxyProtocol; v.V && sure && !p.spec.Has(func(l model.Protocol) bool { return l == model.TLS }) {
-		p.Errorf(v.Key, v.Text, "the cloud sends the header only from TLS listeners; use %s: tls:PORT, or externalTrafficPolicy: Local to keep the client's address", protocolPorts.Key)
+	if v := l.ProxyProtocol; v.V && valid && !p.spec.uses(model.TLS) {
+		p.Errorf(v.Key, v.Text,
+			"the cloud sends the header only from TLS listeners; use %s: tls:PORT, or externalTrafficPolicy: Local to keep the client's address",
+			protocolPorts.Key)
 	}
 	p.spec.Listeners = l
 }
@@ -250,10 +264,10 @@ func (p *parser) listeners() {
 func (p *parser) idle() setting.Value[int] {
 	const leastLayer4 = 10
 	v := idle.Read(p.Reader)
-	if v.V == 0 && (v.Key == idleTimeout || v.Source == setting.ConfigMap) {
+	if v.V == 0 && (v.Key == idle.Key || v.Source == setting.ConfigMap) {
 		v.Given = false
 	}
-	if v.Annotated() && v.V < leastLayer4 && p.spec.Has(func(l model.Protocol) bool { return !l.IsHTTP() }) {
+	if v.Annotated() && v.V < leastLayer4 && !p.spec.all(model.Protocol.IsHTTP) {
 		p.Warnf(v.Key, v.Text, "TCP and UDP listeners take at least %d, and keep their default", leastLayer4)
 	}
 	return v

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"hawser.io/hawser/internal/cloud/backends"
 	"hawser.io/hawser/internal/provider/huawei/model"
@@ -20,7 +21,7 @@ type Members struct {
 	SelectionInvalid bool
 	Algorithm        string
 	AdaptiveWeight   bool
-	// Outside asks for Nodes outside the cloud. Where it is not given, [Balancer.CrossVPC] does.
+	// Outside includes Nodes outside the cloud. Its default is [Balancer.CrossVPC].
 	Outside setting.Value[bool]
 	// Subnet replaces the subnet that a member's address lies in.
 	Subnet setting.Value[string]
@@ -35,66 +36,72 @@ const groupMembers = "Members"
 
 var (
 	algorithm = setting.Declare(Table, setting.Enum("ROUND_ROBIN", "LEAST_CONNECTIONS", model.SourceIP), setting.Info{
-		Group: groupMembers, Key: elb + "lb-algorithm", Field: option + "lb-algorithm", Default: "ROUND_ROBIN", Kinds: bothKinds,
+		Group: groupMembers, Key: "kubernetes.io/elb.lb-algorithm", Field: "loadBalancerOption.lb-algorithm", Default: "ROUND_ROBIN", Kinds: bothKinds,
 		Doc: "How connections are spread. `SOURCE_IP` ignores weights and excludes stickiness.",
 	})
 	backendRule = setting.Declare(Table, setting.Enum("all-nodes", "pod-hosts"), setting.Info{
-		Group: groupMembers, Key: own + "backends", Field: option + "backends", Default: "all-nodes", Kinds: bothKinds,
+		Group: groupMembers, Key: "hawser.io/backends", Field: "loadBalancerOption.backends", Default: "all-nodes", Kinds: bothKinds,
 		Doc: "Members under `externalTrafficPolicy: Cluster`: every eligible node, or only those that run a ready pod, as cloud-provider-huaweicloud has it.",
 	})
 	backendLimit = setting.Declare(Table, setting.Int(1, 5000), setting.Info{
-		Group: groupMembers, Key: own + "max-backends", Field: option + "max-backends", Default: "100", Kinds: bothKinds,
-		Doc: "With `all-nodes`, the most members of each port. Past it, a stable subset spread over the zones is used. The account's member quota can lower it.",
+		Group: groupMembers, Key: "hawser.io/max-backends", Field: "loadBalancerOption.max-backends", Default: "100", Kinds: bothKinds,
+		Doc: "With `all-nodes`, the most members of each port. Past it, a stable subset spread over the zones is used. " +
+			"The account's member quota can lower it.",
 	})
 	outsideNodes = backends.DeclareOutsideNodes(Table, setting.Info{
 		Group: groupMembers, Kinds: "dedicated",
-		Doc: "It needs `" + elb + "enable-cross-vpc`, whose value is the default.",
+		Doc: "It needs `kubernetes.io/elb.enable-cross-vpc`, whose value is the default.",
 	})
 	hostNetwork = setting.Declare(Table, setting.Bool, setting.Info{
 		Group: groupMembers, Key: "kubernetes.io/hws-hostNetwork", Kinds: bothKinds,
 		Doc: "Members are the nodes of the pods, on the target port instead of the node port.",
 	})
 	adaptiveWeight = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupMembers, Key: elb + "adaptive-weight", Field: option + "adaptive-weight", Default: "false", Kinds: bothKinds,
+		Group: groupMembers, Key: "kubernetes.io/elb.adaptive-weight", Field: "loadBalancerOption.adaptive-weight", Default: "false", Kinds: bothKinds,
 		Doc: "A node's weight is the number of its ready pods, from 1 to 100.",
 	})
 	backendSubnet = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupMembers, Key: elb + "backend.subnet-id", Kinds: "dedicated",
+		Group: groupMembers, Key: "kubernetes.io/elb.backend.subnet-id", Kinds: "dedicated",
 		Doc: "Use only addresses in this subnet as members, such as those of a second interface. Without it, each member's subnet follows from its address.",
 	})
 	backendFamily = setting.Declare(Table, setting.Choices([]setting.Choice[corev1.IPFamily]{
 		{Text: "ipv4", Value: corev1.IPv4Protocol}, {Text: "v4", Value: corev1.IPv4Protocol},
 		{Text: "ipv6", Value: corev1.IPv6Protocol}, {Text: "v6", Value: corev1.IPv6Protocol},
 	}...), setting.Info{
-		Group: groupMembers, Key: elb + "backend.ip-version", Kinds: "dedicated, with pod members",
+		Group: groupMembers, Key: "kubernetes.io/elb.backend.ip-version", Kinds: "dedicated, with pod members",
 		Doc: "Use only the pods' addresses of this family. Without it, those of each family that the Service has.",
 	})
 	drain = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupMembers, Key: elb + "connection-drain-enable", Field: option + "connection-drain-enable", Default: "false", Kinds: "TCP and UDP listeners of dedicated load balancers",
+		Group: groupMembers, Key: "kubernetes.io/elb.connection-drain-enable",
+		Field: "loadBalancerOption.connection-drain-enable", Default: "false", Kinds: "TCP and UDP listeners of dedicated load balancers",
 		Doc: "Let the connections of a removed member finish. Terminating pods are drained without it too, by weight.",
 	})
 	drainTimeout = setting.Declare(Table, setting.Int(10, 4000), setting.Info{
-		Group: groupMembers, Key: elb + "connection-drain-timeout", Field: option + "connection-drain-timeout", Default: "300", Kinds: "TCP and UDP listeners of dedicated load balancers",
+		Group: groupMembers, Key: "kubernetes.io/elb.connection-drain-timeout",
+		Field: "loadBalancerOption.connection-drain-timeout", Default: "300", Kinds: "TCP and UDP listeners of dedicated load balancers",
 		Doc: "Seconds for which they may.",
 	})
 	stickyFlag = setting.Declare(Table, setting.OnOff.Or(true, "on"), setting.Info{
-		Group: groupMembers, Key: elb + "session-affinity-flag", Field: option + "session-affinity-flag", Default: "off", Kinds: bothKinds,
+		Group: groupMembers, Key: "kubernetes.io/elb.session-affinity-flag",
+		Field: "loadBalancerOption.session-affinity-flag", Default: "off", Kinds: bothKinds,
 		Doc: "Keep a client on one member. `spec.sessionAffinity: ClientIP` switches it on too, with its own timeout.",
 	})
 	stickyMode = setting.Declare(Table, setting.Enum(model.SourceIP), setting.Info{
-		Group: groupMembers, Key: elb + "session-affinity-mode", Aliases: []string{"kubernetes.io/session-affinity-mode"}, Kinds: bothKinds,
+		Group: groupMembers, Key: "kubernetes.io/elb.session-affinity-mode", Aliases: []string{"kubernetes.io/session-affinity-mode"}, Kinds: bothKinds,
 		Doc: "CCE's way to switch stickiness on.",
 	})
 	stickyOption = setting.Declare(Table, setting.Object(
-		setting.FieldOf("type", setting.Enum(model.SourceIP, "HTTP_COOKIE", model.AppCookie), "TCP and UDP ports always use `SOURCE_IP`, and HTTP ports a cookie", func(s *model.Stickiness) *string { return &s.Type }),
+		setting.FieldOf("type", setting.Enum(model.SourceIP, "HTTP_COOKIE", model.AppCookie),
+			"TCP and UDP ports always use `SOURCE_IP`, and HTTP ports a cookie", func(s *model.Stickiness) *string { return &s.Type }),
 		setting.FieldOf("cookie_name", word, "Required with `APP_COOKIE`, and unused otherwise", func(s *model.Stickiness) *string { return &s.Cookie }),
-		setting.FieldOf("persistence_timeout", setting.IntOrZero(1, 1440), "Minutes, at most 60 on TCP and UDP; the default is 60", func(s *model.Stickiness) *int { return &s.Minutes }),
+		setting.FieldOf("persistence_timeout", setting.IntOrZero(1, 1440), "Minutes, at most 60 on TCP and UDP; the default is 60",
+			func(s *model.Stickiness) *int { return &s.Minutes }),
 	), setting.Info{
-		Group: groupMembers, Key: elb + "session-affinity-option", Field: option + "session-affinity-option", Kinds: bothKinds,
+		Group: groupMembers, Key: "kubernetes.io/elb.session-affinity-option", Field: "loadBalancerOption.session-affinity-option", Kinds: bothKinds,
 		Doc: "How stickiness works once it is on.",
 	})
 	primaryNIC = setting.Declare(Table, setting.Enum("force").Or("", "not set"), setting.Info{
-		Group: groupMembers, Field: option + "primary-nic",
+		Group: groupMembers, Field: "loadBalancerOption.primary-nic",
 		Doc: "Members use the address of the server's primary interface. Hawser does so with or without this setting, since the cloud accepts no other.",
 	})
 )
@@ -112,16 +119,16 @@ func (p *parser) members() {
 	switch {
 	case onHost.V:
 		m.Mode = backends.HostPorts
-	case s.AllocateLoadBalancerNodePorts != nil && !*s.AllocateLoadBalancerNodePorts:
+	case !ptr.Deref(s.AllocateLoadBalancerNodePorts, true):
 		m.Mode = backends.Pods
 	case s.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal || rule.V == "pod-hosts":
 		m.Mode = backends.PodHosts
 	}
 	setting.WarnIfUnused(p.Reader, m.Mode != backends.AllNodes, "members follow the pods here, so their number has no cap", limit)
 	setting.WarnIfUnused(p.Reader, m.Mode != backends.AllNodes && rule.V == "all-nodes", "another setting makes members follow the pods", rule)
-	unlessOn(p, m.Algorithm == model.SourceIP, "the algorithm SOURCE_IP ignores weights", adaptive)
-	unlessOn(p, m.Mode == backends.Pods, "it weighs nodes, and the members are pods", adaptive)
-	unlessOn(p, !p.spec.Has(model.Protocol.IsLayer4), "it is for TCP and UDP listeners, and the Service has none", m.Drain)
+	warnIfOn(p, m.Algorithm == model.SourceIP, "the algorithm SOURCE_IP ignores weights", adaptive)
+	warnIfOn(p, m.Mode == backends.Pods, "it weighs nodes, and the members are pods", adaptive)
+	warnIfOn(p, !p.spec.Has(model.Protocol.IsLayer4), "it is for TCP and UDP listeners, and the Service has none", m.Drain)
 	family := backendFamily.Read(p.Reader)
 	m.Family = setting.WarnIfUnused(p.Reader, m.Mode != backends.Pods, "it needs spec.allocateLoadBalancerNodePorts: false", family)
 	if a := p.spec.Address; m.Mode == backends.Pods && (m.Family == corev1.IPv4Protocol && !a.IPv4 || m.Family == corev1.IPv6Protocol && !a.IPv6) {
@@ -144,16 +151,18 @@ func (p *parser) stickiness() {
 		return
 	}
 	if p.spec.Members.Algorithm == model.SourceIP {
-		p.ignore(flag.V && flag.Annotated() || mode.Given || option.Annotated(), algorithm.Key, model.SourceIP, "stickiness, since this algorithm keeps a client on one member by itself")
+		p.ignore(flag.V && flag.Annotated() || mode.Given || option.Annotated(), algorithm.Key, model.SourceIP,
+			"stickiness, since this algorithm keeps a client on one member by itself")
 		return
 	}
 	if want.Type == model.AppCookie && want.Cookie == "" && p.spec.Has(model.Protocol.IsHTTP) {
 		p.Errorf(option.Key, option.Text, "APP_COOKIE needs cookie_name; add it")
 	}
-	own := stated(stickyOption, option)
+	own := annotatedOnly(stickyOption, option)
 	// The example of cloud-provider-huaweicloud has a cookie's name beside SOURCE_IP, and many manifests copy it.
-	p.ignore(own.Cookie != "" && want.Type != model.AppCookie && want.Type != model.SourceIP, option.Key+".cookie_name", own.Cookie, "it needs the type APP_COOKIE")
-	p.ignore(own.Minutes != 0 && want.Type == model.AppCookie && !p.spec.Has(func(l model.Protocol) bool { return !l.IsHTTP() }),
+	p.ignore(own.Cookie != "" && want.Type != model.AppCookie && want.Type != model.SourceIP,
+		option.Key+".cookie_name", own.Cookie, "it needs the type APP_COOKIE")
+	p.ignore(own.Minutes != 0 && want.Type == model.AppCookie && p.spec.all(model.Protocol.IsHTTP),
 		option.Key+".persistence_timeout", strconv.Itoa(own.Minutes), "with APP_COOKIE, the application's cookie decides how long a client stays")
 	for i := range p.spec.Ports {
 		port := &p.spec.Ports[i]

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"hawser.io/hawser/internal/cloud/backends"
 	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/setting"
@@ -20,8 +22,8 @@ type Probe struct {
 	// Port is 0 to probe each member on its own port.
 	Port        int
 	Path, Codes string
-	// TypeInferred is set when Type is HTTP only because the listener is. A TCP check that is in place
-	// already then stays, since nobody said that the workload answers 200 on the path.
+	// TypeInferred is set when Type is HTTP only because the listener is. An existing TCP check is then kept, since the workload
+	// may not answer 200 on the path.
 	TypeInferred bool
 }
 
@@ -45,32 +47,40 @@ const (
 func probeFields(more ...setting.Field[probeOption]) setting.Type[probeOption] {
 	return setting.Object(append(more,
 		setting.FieldOf("delay", setting.IntOrZero(1, 50), "Seconds between probes; the default is 5", func(o *probeOption) *int { return &o.Delay }),
-		setting.FieldOf("timeout", setting.IntOrZero(1, 50), "Seconds to wait; the default is 3, and 10 with a CCE class name or `elb.autocreate`", func(o *probeOption) *int { return &o.Timeout }),
-		setting.FieldOf("max_retries", setting.IntOrZero(1, 10), "Successes before a member gets traffic; the default is 3", func(o *probeOption) *int { return &o.Retries }),
-		setting.FieldOf("protocol", setting.Enum(model.TCP, model.HTTP, model.HTTPS, model.UDP), "UDP ports take only UDP", func(o *probeOption) *model.Protocol { return &o.Type }),
-		setting.FieldOf("path", setting.Pattern("a path of up to 80 characters that starts with /", `/[!-~]{0,79}`), "For HTTP; the default is `/`", func(o *probeOption) *string { return &o.Path }),
-		setting.FieldOf("expected_codes", setting.Pattern("a code, a list such as 200,202 or a range such as 200-204", `[2-5]\d\d(-[2-5]\d\d)?(,[2-5]\d\d(-[2-5]\d\d)?){0,4}`),
+		setting.FieldOf("timeout", setting.IntOrZero(1, 50), "Seconds to wait; the default is 3, and 10 with a CCE class name or `elb.autocreate`",
+			func(o *probeOption) *int { return &o.Timeout }),
+		setting.FieldOf("max_retries", setting.IntOrZero(1, 10), "Successes before a member gets traffic; the default is 3",
+			func(o *probeOption) *int { return &o.Retries }),
+		setting.FieldOf("protocol", setting.Enum(model.TCP, model.HTTP, model.HTTPS, model.UDP), "UDP ports take only UDP",
+			func(o *probeOption) *model.Protocol { return &o.Type }),
+		setting.FieldOf("path", setting.Pattern("a path of up to 80 characters that starts with /", `/[!-~]{0,79}`), "For HTTP; the default is `/`",
+			func(o *probeOption) *string { return &o.Path }),
+		setting.FieldOf("expected_codes",
+			setting.Pattern("a code, a list such as 200,202 or a range such as 200-204", `[2-5]\d\d(-[2-5]\d\d)?(,[2-5]\d\d(-[2-5]\d\d)?){0,4}`),
 			"For HTTP on dedicated load balancers; the default is 200", func(o *probeOption) *string { return &o.Codes }),
-		setting.FieldOf("monitor_port", setting.IntOrZero(1, 65535), "Port to probe; the default is the member's", func(o *probeOption) *int { return &o.Port }),
+		setting.FieldOf("monitor_port", setting.IntOrZero(1, 65535), "Port to probe; the default is the member's",
+			func(o *probeOption) *int { return &o.Port }),
 		setting.FieldOf("enable", setting.Optional(setting.Bool), "Overrides `elb.health-check-flag`", func(o *probeOption) **bool { return &o.Enable }),
 	)...)
 }
 
 var (
 	probeFlag = setting.Declare(Table, setting.OnOff.Or(false, "off"), setting.Info{
-		Group: groupProbe, Key: elb + "health-check-flag", Field: option + "health-check-flag", Default: "on", Kinds: bothKinds,
+		Group: groupProbe, Key: "kubernetes.io/elb.health-check-flag", Field: "loadBalancerOption.health-check-flag", Default: "on", Kinds: bothKinds,
 		Doc: "Whether members are probed. Without probes, Nodes that are not Ready are left out instead.",
 	})
 	probeAll = setting.Declare(Table, probeFields(), setting.Info{
-		Group: groupProbe, Key: elb + "health-check-option", Field: option + "health-check-option", Kinds: bothKinds,
-		Doc: "The health check of every port. Without `protocol`, TCP ports get a TCP probe and UDP ports a UDP one; ports that a whole-Service key made HTTP or HTTPS get an HTTP probe. " +
+		Group: groupProbe, Key: "kubernetes.io/elb.health-check-option", Field: "loadBalancerOption.health-check-option", Kinds: bothKinds,
+		Doc: "The health check of every port. Without `protocol`, TCP ports get a TCP probe and UDP ports a UDP one; " +
+			"ports that a whole-Service key made HTTP or HTTPS get an HTTP probe. " +
 			"With `externalTrafficPolicy: Local` and no `protocol` or `monitor_port`, TCP ports probe `healthCheckNodePort`.",
 	})
 	probeEntry = probeFields(
-		setting.FieldOf("target_service_port", setting.Pattern("a port such as TCP:80", `(?i:TCP|UDP):\d{1,5}`), "The port of the Service; required", func(o *probeOption) *string { return &o.Target }),
+		setting.FieldOf("target_service_port", setting.Pattern("a port such as TCP:80", `(?i:TCP|UDP):\d{1,5}`), "The port of the Service; required",
+			func(o *probeOption) *string { return &o.Target }),
 	)
 	probeEach = setting.Declare(Table, setting.List(probeEntry), setting.Info{
-		Group: groupProbe, Key: elb + "health-check-options", Kinds: bothKinds,
+		Group: groupProbe, Key: "kubernetes.io/elb.health-check-options", Kinds: bothKinds,
 		Doc: "A health check for each listed port; the others get the default one. It cannot be combined with `elb.health-check-option`.",
 	})
 )
@@ -81,7 +91,7 @@ func (p *parser) probes() {
 	if all.Annotated() && each.Given {
 		p.Errorf(each.Key, each.Text, "contradicts %s; remove one of the two", all.Key)
 	}
-	byTarget, stray := p.probesByTarget(each)
+	byTarget, unmatched := p.probesByTarget(each)
 	var unlisted []*Probe
 	for i := range p.spec.Ports {
 		port := &p.spec.Ports[i]
@@ -89,16 +99,17 @@ func (p *parser) probes() {
 		if !listed {
 			o = all.V
 		}
-		port.Frozen, port.ProbeAmbiguous = o.invalid, stray && !listed
+		port.Frozen, port.ProbeAmbiguous = o.invalid, unmatched && !listed
 		if o.Type != "" && (o.Type == model.UDP) != (port.Listener == model.UDP) {
 			if listed {
 				port.Frozen = true
 				p.portErrorf(each.Key, each.Text, "port %s cannot be probed with %s; UDP ports take UDP, and TCP ports the rest", targetOf(*port), o.Type)
 			}
-			p.ignore(!listed && all.Annotated(), all.Key, all.Text, fmt.Sprintf("port %s cannot be probed with %s and gets its default probe", targetOf(*port), o.Type))
+			p.ignore(!listed && all.Annotated(), all.Key, all.Text,
+				fmt.Sprintf("port %s cannot be probed with %s and gets its default probe", targetOf(*port), o.Type))
 			o.Type, o.Port = "", 0
 		}
-		if o.Enable == nil && flag.V || o.Enable != nil && *o.Enable {
+		if ptr.Deref(o.Enable, flag.V) {
 			port.Probe = p.probe(*port, o.Probe)
 		}
 		if listed {
@@ -107,10 +118,10 @@ func (p *parser) probes() {
 			unlisted = append(unlisted, port.Probe)
 		}
 	}
-	p.reportUnusedProbeFields(all.Key, stated(probeAll, all), unlisted)
+	p.reportUnusedProbeFields(all.Key, annotatedOnly(probeAll, all), unlisted)
 }
 
-// probeEntries reads elb.health-check-options. Where the list itself can be read, a bad entry spoils no other.
+// probeEntries reads elb.health-check-options. If the JSON list is well formed, a bad entry affects only its own port.
 func (p *parser) probeEntries() setting.Value[[]probeOption] {
 	before := len(p.Findings)
 	each := probeEach.Read(p.Reader)
@@ -119,7 +130,7 @@ func (p *parser) probeEntries() setting.Value[[]probeOption] {
 	if !each.Invalid || len(text) > setting.MaxValueSize || json.Unmarshal([]byte(text), &entries) != nil {
 		return each
 	}
-	p.confine(before)
+	p.scopeToPort(before)
 	each.Given = true
 	for _, entry := range entries {
 		o, ok := probeEntry.Parse(string(entry))
@@ -129,29 +140,29 @@ func (p *parser) probeEntries() setting.Value[[]probeOption] {
 	return each
 }
 
-// probesByTarget files the entries under their ports. stray is set if an entry names no port of the Service.
-func (p *parser) probesByTarget(each setting.Value[[]probeOption]) (byTarget map[string]probeOption, stray bool) {
+// probesByTarget indexes the entries by port. unmatched is set if an entry names no port of the Service.
+func (p *parser) probesByTarget(each setting.Value[[]probeOption]) (byTarget map[string]probeOption, unmatched bool) {
 	byTarget = map[string]probeOption{}
 	for _, o := range each.V {
 		target := strings.ToUpper(o.Target)
 		_, twice := byTarget[target]
 		switch {
 		case target == "":
-			stray = true
+			unmatched = true
 			p.portErrorf(each.Key, each.Text, "an entry has no target_service_port; add one such as TCP:80")
 		case twice:
 			o.invalid = true
 			p.portErrorf(each.Key, each.Text, "names %s twice; keep one entry", target)
 		case !slices.ContainsFunc(p.spec.Ports, func(port Port) bool { return targetOf(port) == target }):
-			stray = true
+			unmatched = true
 			p.portErrorf(each.Key, each.Text, "the Service has no port %s; use the protocol and number in spec.ports", target)
 		}
 		byTarget[target] = o
 	}
-	return byTarget, stray
+	return byTarget, unmatched
 }
 
-// reportUnusedProbeFields warns of what the Service asks and none of the resulting probes has. A probe that is off is nil.
+// reportUnusedProbeFields warns about fields that end up in none of the probes. A probe that is off is nil.
 func (p *parser) reportUnusedProbeFields(key string, asked probeOption, probes []*Probe) {
 	probes = slices.DeleteFunc(probes, func(probe *Probe) bool { return probe == nil })
 	if len(probes) == 0 {
@@ -167,7 +178,7 @@ func (p *parser) reportUnusedProbeFields(key string, asked probeOption, probes [
 
 func targetOf(port Port) string { return fmt.Sprintf("%s:%d", port.Protocol, port.Port) }
 
-// probe fills in what the user left open.
+// probe fills in the defaults.
 func (p *parser) probe(port Port, probe Probe) *Probe {
 	timeout := 3
 	if p.spec.CCE {

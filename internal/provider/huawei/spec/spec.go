@@ -12,11 +12,10 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// Spec is what a Service asks for. Where a setting is invalid it holds the default, so that members
-// can follow the cluster and deletion can go on.
+// Spec is what a Service asks for. An invalid setting holds its default, so that members are still updated and deletion still works.
 type Spec struct {
 	Class setting.Value[Class]
-	// CCE is set for Services in CCE's dialect, whose status and probe defaults differ.
+	// CCE is set for Services annotated for CCE, Huawei's managed Kubernetes. Their status and probe defaults differ.
 	CCE       bool
 	Balancer  Balancer
 	Address   Address
@@ -30,13 +29,13 @@ type Spec struct {
 	// AutomaticRules is set while no setting says whether Hawser keeps security group rules.
 	// RulesDisabled is set when the ConfigMap forbids them for every Service.
 	AutomaticRules, RulesDisabled bool
-	// NoNewPorts is set by the provider when the security group has no room for their rules.
+	// NoNewPorts is set by the provider when the security group has no room for more ports' rules.
 	NoNewPorts bool
 	Paused     setting.Value[bool]
 	// Trusted is set for a namespace that the ConfigMap allows to use existing resources.
 	Trusted bool
-	// Restricted holds the existing resources that the Service names although its namespace may not.
-	// They are not among the findings, because one that is in use already may stay.
+	// Restricted holds the existing resources that the Service names but its namespace may not use. They are not in Findings,
+	// because one that is already in use may stay.
 	Restricted []Reference
 	// Invalid is set when an error concerns the whole Service, and not only some of its ports.
 	Invalid bool
@@ -75,11 +74,11 @@ func Parse(in Input) *Spec {
 	p.class()
 	p.balancer()
 	p.address()
-	p.keepFor(unknown)
-	beforeGuards := len(p.Findings)
+	p.keepIfMisspelt(unknown)
+	beforeAccess := len(p.Findings)
 	p.access()
 	p.listeners()
-	p.spec.AccessInvalid = len(unknown) > 0 || setting.HasError(p.Findings[beforeGuards:])
+	p.spec.AccessInvalid = len(unknown) > 0 || setting.HasError(p.Findings[beforeAccess:])
 	p.securityGroup()
 	p.members()
 	p.probes()
@@ -92,8 +91,8 @@ func Parse(in Input) *Spec {
 	return p.spec
 }
 
-// keepFor errs on the side of keeping where an unknown key speaks of that, since releasing is final.
-func (p *parser) keepFor(unknown []setting.Finding) {
+// keepIfMisspelt keeps the EIP or the load balancer if an unknown key may have asked for that. Deleting cannot be undone.
+func (p *parser) keepIfMisspelt(unknown []setting.Finding) {
 	for _, f := range unknown {
 		mentions := func(word string) bool { return strings.Contains(strings.ToLower(f.Key), word) }
 		if slices.ContainsFunc(keepWords, mentions) {
@@ -103,8 +102,8 @@ func (p *parser) keepFor(unknown []setting.Finding) {
 	}
 }
 
-// confine moves the findings from that index on to those that stop no other port.
-func (p *parser) confine(from int) {
+// scopeToPort turns the findings from that index on into portFindings.
+func (p *parser) scopeToPort(from int) {
 	p.portFindings = append(p.portFindings, p.Findings[from:]...)
 	p.Findings = p.Findings[:from]
 }
@@ -112,12 +111,22 @@ func (p *parser) confine(from int) {
 // portErrorf is Errorf for a fault that stops no other port.
 func (p *parser) portErrorf(key, value, format string, args ...any) {
 	p.Errorf(key, value, format, args...)
-	p.confine(len(p.Findings) - 1)
+	p.scopeToPort(len(p.Findings) - 1)
 }
 
 // Has reports whether any port's listener passes the test.
 func (s *Spec) Has(test func(model.Protocol) bool) bool {
 	return slices.ContainsFunc(s.Ports, func(p Port) bool { return test(p.Listener) })
+}
+
+// uses reports whether any port has a listener of this protocol.
+func (s *Spec) uses(protocol model.Protocol) bool {
+	return s.Has(func(l model.Protocol) bool { return l == protocol })
+}
+
+// all reports whether every port's listener passes the test.
+func (s *Spec) all(test func(model.Protocol) bool) bool {
+	return !s.Has(func(l model.Protocol) bool { return !test(l) })
 }
 
 func (p *parser) ignore(when bool, key, value, why string) {
@@ -126,8 +135,8 @@ func (p *parser) ignore(when bool, key, value, why string) {
 	}
 }
 
-// unlessOn is [setting.WarnIfUnused] for a switch, which does no harm while it is off.
-func unlessOn(p *parser, useless bool, why string, v setting.Value[bool]) bool {
+// warnIfOn is [setting.WarnIfUnused] for a switch: it warns only if the switch is on.
+func warnIfOn(p *parser, useless bool, why string, v setting.Value[bool]) bool {
 	return setting.WarnIfUnused(p.Reader, useless && v.V, why, v)
 }
 
@@ -139,8 +148,8 @@ func field[O, T any](object setting.Value[O], name string, value T) setting.Valu
 	return setting.Value[T]{V: value, Source: object.Source, Key: object.Key + "." + name, Text: fmt.Sprint(value), Given: true, Change: object.Change}
 }
 
-// agree picks between the two dialects' spellings of one setting. With a nil same, the second simply wins.
-func agree[T any](p *parser, first, second setting.Value[T], same func(a, b T) bool) setting.Value[T] {
+// either picks between two annotations for one setting. If same is nil the second wins; otherwise they must agree.
+func either[T any](p *parser, first, second setting.Value[T], same func(a, b T) bool) setting.Value[T] {
 	if !second.Given {
 		return first
 	}
@@ -154,8 +163,8 @@ func agree[T any](p *parser, first, second setting.Value[T], same func(a, b T) b
 	return second
 }
 
-// stated returns what the Service's own annotation says, without the fields that the ConfigMap fills in.
-func stated[T any](s *setting.Setting[T], v setting.Value[T]) (own T) {
+// annotatedOnly returns the Service's own value, without the fields that the ConfigMap fills in.
+func annotatedOnly[T any](s *setting.Setting[T], v setting.Value[T]) (own T) {
 	if !v.Annotated() {
 		return own
 	}

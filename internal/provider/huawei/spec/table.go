@@ -5,27 +5,33 @@ package spec
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"hawser.io/hawser/internal/setting"
 )
 
-const (
-	elb = "kubernetes.io/elb."
-	own = "hawser.io/"
-	// option is the ConfigMap's document of load balancer defaults.
-	option = "loadBalancerOption."
+const bothKinds = "shared, dedicated"
 
-	bothKinds = "shared, dedicated"
-)
+// ConfigMaps may hold the cluster-wide defaults. They are tried in this order, as by cloud-provider-huaweicloud.
+var ConfigMaps = []types.NamespacedName{
+	{Namespace: "huawei-cloud-provider", Name: "loadbalancer-config"},
+	{Namespace: "kube-system", Name: "loadbalancer-config"},
+}
 
-// GatePrefix and a Service's name make up the type of its pods' readiness gate. It is CCE's.
+// GatePrefix plus a Service's name is the type of its pods' readiness gate, as in CCE.
 const GatePrefix = "target-health.elb.k8s.cce/"
 
-// keepWords are those in which a key may ask that something outlive the Service.
+// keepWords suggest that an unknown key asks to keep a resource after the Service is deleted.
 var keepWords = []string{"keep", "retain", "preserve", "reclaim"}
 
-// Table declares every setting of this provider.
+var (
+	resourceID = setting.Pattern("an id of up to 64 letters, digits, - or _", `[A-Za-z0-9][A-Za-z0-9_-]{0,63}`)
+	word       = setting.Pattern("up to 64 letters, digits, _, - or .", `[\pL0-9_.-]{1,64}`)
+)
+
+// Table holds every setting of this provider. The reference page lists them in the order of this package's files.
 var Table = &setting.Table{
-	Prefixes:    []string{elb, own, "kubernetes.io/natgateway.", otc, "huaweicloud.com/"},
+	Prefixes:    []string{"kubernetes.io/elb.", "hawser.io/", "kubernetes.io/natgateway.", "loadbalancer.opentelekomcloud.com/", "huaweicloud.com/"},
 	VendorWords: []string{"elb", "natgateway", "hws", "hawser", "huawei", "huaweicloud", "otc"},
 	// AWS calls its load balancers ELB too.
 	OtherTools: []string{"elb.k8s.aws/", "elb.amazonaws.com/"},
@@ -33,8 +39,3 @@ var Table = &setting.Table{
 	GuardWords: slices.Concat([]string{"inner", "eip"}, keepWords),
 	Ignored:    slices.Concat(withoutEffect, ingressKeys, otcKeys, ociKeys),
 }
-
-var (
-	resourceID = setting.Pattern("an id of up to 64 letters, digits, - or _", `[A-Za-z0-9][A-Za-z0-9_-]{0,63}`)
-	word       = setting.Pattern("up to 64 letters, digits, _, - or .", `[\pL0-9_.-]{1,64}`)
-)

@@ -11,8 +11,9 @@ const groupControl = "Control"
 var (
 	paused            = setting.DeclarePaused(Table, groupControl)
 	trustedNamespaces = setting.Declare(Table, setting.Namespaces, setting.Info{
-		Group: groupControl, Field: option + "existing-resource-namespaces", Protective: true, SecuresAccess: true,
-		Doc: "When set, only Services in these namespaces may name an existing load balancer, EIP, NAT gateway, certificate, subnet, IP group, shared bandwidth or enterprise project; `[]` allows none. " +
+		Group: groupControl, Field: "loadBalancerOption.existing-resource-namespaces", Protective: true, SecuresAccess: true,
+		Doc: "When set, only Services in these namespaces may name an existing load balancer, EIP, NAT gateway, certificate, subnet, IP group, " +
+			"shared bandwidth or enterprise project; `[]` allows none. " +
 			"Only they may add listeners to the load balancer of a Service in another namespace, or make a load balancer public that has listeners of others.",
 	})
 )
@@ -26,7 +27,7 @@ type Reference struct {
 	Finding setting.Finding
 }
 
-// control reads what limits Hawser itself, and refuses names of resources that the namespace may not use.
+// control reads the pause annotation, and refuses existing resources that the namespace may not use.
 func (p *parser) control() {
 	s, namespace := p.spec, p.in.Service.Namespace
 	s.Paused = paused.Read(p.Reader)
@@ -46,17 +47,17 @@ func (p *parser) control() {
 	if wanted := s.Address.LoadBalancerIP; wanted.IsValid() && !wanted.IsPrivate() {
 		refuse("spec.loadBalancerIP", wanted.String())
 	}
-	p.barReferences(allowed)
+	p.restrictReferences(allowed)
 }
 
-// barReferences fills in Spec.Restricted. What the ConfigMap names is the operator's choice, and open to all.
-func (p *parser) barReferences(allowed setting.Value[[]string]) {
+// restrictReferences fills in Spec.Restricted. Every namespace may use the resources that the ConfigMap names.
+func (p *parser) restrictReferences(allowed setting.Value[[]string]) {
 	const defaultProject = "0"
 	s, b := p.spec, p.spec.Balancer
 	r := Table.Reader(nil, p.in.Defaults)
 	offered := []string{subnetID.Read(r).V, enterpriseProject.Read(r).V, newEIP.Read(r).V.ShareID, defaultProject}
 	refuse := setting.RefuseExisting(r, p.in.Service.Namespace, allowed.V, allowed.Key+" in the ConfigMap")
-	bar := func(key string, subnet bool, ids ...string) {
+	restrict := func(key string, subnet bool, ids ...string) {
 		for _, id := range ids {
 			if !slices.Contains(offered, id) && refuse(key, id) {
 				s.Restricted = append(s.Restricted, Reference{ID: id, Subnet: subnet, Finding: r.Findings[len(r.Findings)-1]})
@@ -64,14 +65,14 @@ func (p *parser) barReferences(allowed setting.Value[[]string]) {
 		}
 	}
 	for _, v := range []setting.Value[string]{b.Subnet, b.SubnetV6, s.Members.Subnet} {
-		bar(v.Key, true, v.V)
+		restrict(v.Key, true, v.V)
 	}
-	bar(b.BackendSubnets.Key, true, b.BackendSubnets.V...)
-	bar(b.EnterpriseProject.Key, false, b.EnterpriseProject.V)
-	bar(b.BandwidthV6.Key, false, b.BandwidthV6.V)
-	bar(s.Address.Create.Key, false, s.Address.Create.V.ShareID)
-	bar(clientCA.Key, false, s.Listeners.ClientCAID)
+	restrict(b.BackendSubnets.Key, true, b.BackendSubnets.V...)
+	restrict(b.EnterpriseProject.Key, false, b.EnterpriseProject.V)
+	restrict(b.BandwidthV6.Key, false, b.BandwidthV6.V)
+	restrict(s.Address.Create.Key, false, s.Address.Create.V.ShareID)
+	restrict(clientCA.Key, false, s.Listeners.ClientCAID)
 	if list := s.Access.List; list != nil && list.Enabled {
-		bar(aclID.Key, false, list.GroupIDs...)
+		restrict(aclID.Key, false, list.GroupIDs...)
 	}
 }

@@ -31,9 +31,10 @@ func KindOf(id string) Kind {
 }
 
 // Noun is the kind in words.
-func (k Kind) Noun() string { return k.pick("load balancer", "network load balancer") }
+func (k Kind) Noun() string { return ByKind(k, "load balancer", "network load balancer") }
 
-func (k Kind) pick(lb, nlb string) string {
+// ByKind returns the value for an LB or the one for an NLB.
+func ByKind[T any](k Kind, lb, nlb T) T {
 	if k == NLB {
 		return nlb
 	}
@@ -41,11 +42,11 @@ func (k Kind) pick(lb, nlb string) string {
 }
 
 func (k Kind) service() config.Service { return config.Service(k) }
-func (k Kind) name() string            { return k.pick("LoadBalancer", "NetworkLoadBalancer") }
+func (k Kind) name() string            { return ByKind(k, "LoadBalancer", "NetworkLoadBalancer") }
 
 // at is a call on the collection of balancers, or on something below it.
 func (k Kind) at(method, op string, path ...string) call {
-	return call{service: k.service(), op: op, method: method, path: slices.Concat([]string{k.pick("loadBalancers", "networkLoadBalancers")}, path)}
+	return call{service: k.service(), op: op, method: method, path: slices.Concat([]string{ByKind(k, "loadBalancers", "networkLoadBalancers")}, path)}
 }
 
 // Balancers lists a compartment's balancers of one kind, each with its whole tree.
@@ -112,7 +113,7 @@ func write(id, method, op string, body any, path ...string) Write {
 func Create(kind Kind, tree Creation) Write {
 	listeners, sets := map[string]Listener{}, map[string]Set{}
 	for name, l := range tree.Listeners {
-		l.Name = kind.pick("", name)
+		l.Name = ByKind(kind, "", name)
 		listeners[name] = l
 	}
 	for name, s := range tree.Sets {

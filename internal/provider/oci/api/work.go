@@ -59,7 +59,7 @@ func (w Work) Balancer() string {
 
 // Work reads a work request.
 func (c *Client) Work(ctx context.Context, kind Kind, id string) (Work, error) {
-	return without(one[Work](ctx, c, get(kind.service(), "GetWorkRequest", kind.pick("loadBalancerWorkRequests", "workRequests"), id), nil))
+	return without(one[Work](ctx, c, get(kind.service(), "GetWorkRequest", ByKind(kind, "loadBalancerWorkRequests", "workRequests"), id), nil))
 }
 
 // Works lists an LB's work requests. Nothing else shows that an LB is busy.

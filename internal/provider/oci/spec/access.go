@@ -20,7 +20,7 @@ const ModeNSG config.Mode = "NSG"
 type Access struct {
 	// Ranges is sorted, and empty when everyone may.
 	Ranges []netip.Prefix
-	// Elsewhere is the user's word that something else enforces them.
+	// Elsewhere is set when the user declares that something else enforces the ranges.
 	Elsewhere bool
 	Mode      config.Mode
 	// Groups are the NSGs that the balancer is to be in, and NodeGroups those that get rules in ModeNSG.
@@ -28,8 +28,8 @@ type Access struct {
 	Groups, NodeGroups setting.Value[[]string]
 	// ModeAnnotated is set if the Service itself chooses the mode.
 	ModeAnnotated bool
-	// LacksMode and LacksRanges give cause and remedy if a setting is there without the one that it needs, which may
-	// have been dropped by mistake. No balancer is created then, and one that has the missing setting keeps it.
+	// LacksMode and LacksRanges hold an error message if one setting is given without another that it needs. The missing one may
+	// have been removed by mistake, so no balancer is created, and an existing one keeps its old value.
 	LacksMode, LacksRanges string
 	// Unsure is set when the mode or one of the groups is invalid, and RangesUnsure when the ranges are.
 	Unsure, RangesUnsure bool
@@ -40,11 +40,11 @@ const (
 	// MaxGroups is the cloud's limit on the NSGs of a balancer.
 	MaxGroups = 5
 	// ElsewhereKey is the annotation that opens listeners although no rule enforces their source ranges.
-	ElsewhereKey = own + "source-ranges-enforced-elsewhere"
+	ElsewhereKey = "hawser.io/source-ranges-enforced-elsewhere"
 	// ModeKey chooses between security lists and NSGs.
-	ModeKey       = oracle + "security-rule-management-mode"
-	nodeGroupsKey = oracle + "oci-backend-network-security-group"
-	// UseGroups is a remedy. The mode alone would leave the nodes without rules.
+	ModeKey       = "oci.oraclecloud.com/security-rule-management-mode"
+	nodeGroupsKey = "oci.oraclecloud.com/oci-backend-network-security-group"
+	// UseGroups is advice for error messages. It names both keys, since the mode alone leaves the nodes without rules.
 	UseGroups = "set " + ModeKey + " to NSG, with the nodes' group in " + nodeGroupsKey
 )
 
@@ -52,16 +52,21 @@ var (
 	groupIDs = setting.List(ocid("a network security group", "networksecuritygroup"))
 
 	sourceRanges = setting.Declare(Table, setting.List(setting.Range), setting.Info{
-		Group: groupAccess, Key: corev1.AnnotationLoadBalancerSourceRangesKey, SecuresAccess: true,
+		Group: groupAccess, Key: "service.beta.kubernetes.io/load-balancer-source-ranges", SecuresAccess: true,
 		Doc: "Used when `spec.loadBalancerSourceRanges` is empty. Only security rules enforce the ranges, and no listener is opened where they would not.",
 	})
 	elsewhere = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupAccess, Key: ElsewhereKey, Default: "false", Doc: "Your word that rules of your own, or a firewall, enforce the source ranges. Listeners then open in any mode. Without ranges, no balancer is created.",
+		Group: groupAccess, Key: ElsewhereKey, Default: "false",
+		Doc: "Your word that rules of your own, or a firewall, enforce the source ranges. Listeners then open in any mode. " +
+			"Without ranges, no balancer is created.",
 	})
-	listMode = declareTwin(config.Modes, lb+"security-list-management-mode", nlb+"security-list-management-mode", setting.Info{
-		Group: groupAccess, SecuresAccess: true,
-		Doc: "The rules to keep in security lists: `Frontend` from clients to the balancer, `Backend` from it to the nodes, `All` both. Without it, the cloud-config decides.",
-	})
+	listMode = declarePerKind(config.Modes,
+		"service.beta.kubernetes.io/oci-load-balancer-security-list-management-mode",
+		"oci-network-load-balancer.oraclecloud.com/security-list-management-mode", setting.Info{
+			Group: groupAccess, SecuresAccess: true,
+			Doc: "The rules to keep in security lists: `Frontend` from clients to the balancer, `Backend` from it to the nodes, `All` both. " +
+				"Without it, the cloud-config decides.",
+		})
 	ruleMode = setting.Declare(Table, setting.Choices([]setting.Choice[config.Mode]{
 		{Text: "SL-All", Value: config.ModeAll}, {Text: "SL-Frontend", Value: config.ModeFrontend}, {Text: "SL-Backend", Value: config.ModeBackend},
 		{Text: "NSG", Value: ModeNSG}, {Text: "None", Value: config.ModeNone},
@@ -70,11 +75,16 @@ var (
 		Doc: "Overrides the mode above. `NSG` gives the balancer a network security group of its own, and writes nothing into security lists.",
 	})
 	nodeGroups = setting.Declare(Table, groupIDs, setting.Info{
-		Group: groupAccess, Key: nodeGroupsKey, Doc: "In mode `NSG`, the nodes' groups, which get rules that admit the balancer. Without the key, those rules stay and the Service is not Ready; an empty value removes them.",
+		Group: groupAccess, Key: nodeGroupsKey,
+		Doc: "In mode `NSG`, the nodes' groups, which get rules that admit the balancer. " +
+			"Without the key, those rules stay and the Service is not Ready; an empty value removes them.",
 	})
-	groups = declareTwin(groupIDs, oracle+"oci-network-security-groups", nlb+"oci-network-security-groups", setting.Info{
-		Group: groupAccess, Doc: "Up to five groups for the balancer to be in, replacing those that it has. Removing the key leaves them; an empty value takes it out of all.",
-	})
+	groups = declarePerKind(groupIDs,
+		"oci.oraclecloud.com/oci-network-security-groups", "oci-network-load-balancer.oraclecloud.com/oci-network-security-groups", setting.Info{
+			Group: groupAccess,
+			Doc: "Up to five groups for the balancer to be in, replacing those that it has. " +
+				"Removing the key leaves them; an empty value takes it out of all.",
+		})
 	paused = setting.DeclarePaused(Table, "Control")
 )
 
@@ -85,25 +95,26 @@ func (p *parser) access() {
 		p.Errorf(setting.SourceRangesField, "", "has %d ranges, and a security list takes %d rules; merge some", len(a.Ranges), RulesPerList)
 	}
 	a.RangesUnsure = setting.HasError(p.Findings[before:])
-	word := elsewhere.Read(p.Reader)
-	a.Elsewhere = word.V
-	if word.V && len(a.Ranges) == 0 && !a.RangesUnsure {
-		a.LacksRanges = fmt.Sprintf("%s=%q: the Service has no source ranges, so it would admit everyone; set %s, or remove this", word.Key, word.Text, setting.SourceRangesField)
+	enforced := elsewhere.Read(p.Reader)
+	a.Elsewhere = enforced.V
+	if enforced.V && len(a.Ranges) == 0 && !a.RangesUnsure {
+		a.LacksRanges = fmt.Sprintf("%s=%q: the Service has no source ranges, so it would admit everyone; set %s, or remove this",
+			enforced.Key, enforced.Text, setting.SourceRangesField)
 	}
 	if meansEveryone(a.Ranges) || setting.AdmitAll(a.Ranges, s.Address.IPv4, s.Address.IPv6) {
 		a.Ranges = nil
 	}
 	before = len(p.Findings)
-	configured, mode := map[api.Kind]config.Mode{api.LB: p.config.Mode, api.NLB: p.config.NLBMode}[s.Kind], ruleMode.Read(p.Reader)
-	inLists := listMode.read(p)
-	a.Mode, a.ModeAnnotated = cmp.Or(mode.V, inLists.V, configured), mode.Given || inLists.Given
+	mode, inLists := ruleMode.Read(p.Reader), listMode.read(p)
+	a.Mode, a.ModeAnnotated = cmp.Or(mode.V, inLists.V, api.ByKind(s.Kind, p.config.Mode, p.config.NLBMode)), mode.Given || inLists.Given
 	a.Groups, a.NodeGroups = groups.read(p), nodeGroups.Read(p.Reader)
 	for _, ids := range []*[]string{&a.Groups.V, &a.NodeGroups.V} {
 		slices.Sort(*ids)
 		*ids = slices.Compact(*ids)
 	}
 	if len(a.NodeGroups.V) > 0 && !a.ModeAnnotated && !mode.Invalid {
-		a.LacksMode = fmt.Sprintf("%s=%q: without a mode the rules would not go there; set %s: NSG, or remove this", a.NodeGroups.Key, a.NodeGroups.Text, ModeKey)
+		a.LacksMode = fmt.Sprintf("%s=%q: without a mode the rules would not go there; set %s: NSG, or remove this",
+			a.NodeGroups.Key, a.NodeGroups.Text, ModeKey)
 	}
 	setting.WarnIfUnused(p.Reader, a.Mode != ModeNSG && !mode.Invalid, "it needs "+ModeKey+": NSG", a.NodeGroups)
 	setting.WarnIfUnused(p.Reader, s.Balancer.Existing.Given, notOurs, a.Groups)
@@ -143,8 +154,8 @@ func RangesOf(service *corev1.Service) []netip.Prefix {
 	return ranges
 }
 
-// StatesAccess reports whether a Service's source ranges, or their absence, can be taken as its wish for a port.
-// They cannot while it has an error, which may be a misspelt range, or no longer asks for the port.
+// StatesAccess reports whether a Service's source ranges, or their absence, can be trusted for a port. They cannot if the
+// Service has an error, which may be a misspelt range, or no longer has the port.
 func StatesAccess(service *corev1.Service, cfg config.LoadBalancer, protocol corev1.Protocol, number int) bool {
 	declared := slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
 		return int(port.Port) == number && cmp.Or(port.Protocol, corev1.ProtocolTCP) == protocol
@@ -166,10 +177,10 @@ func (a Access) ReachesNodes() bool {
 	return a.Mode == config.ModeAll || a.Mode == config.ModeBackend || a.Mode == ModeNSG && len(a.NodeGroups.V) > 0
 }
 
-// Guarded reports whether Hawser must see to it that only the ranges get in.
+// Guarded reports whether Hawser has source ranges to enforce.
 func (a Access) Guarded() bool { return len(a.Ranges) > 0 && !a.Elsewhere }
 
-// Unenforced gives cause and remedy if the mode writes no rule for the source ranges.
+// Unenforced returns an error message if the mode writes no rule for the source ranges.
 func (a Access) Unenforced() string {
 	if !a.Guarded() || a.AdmitsClients() {
 		return ""
@@ -178,7 +189,7 @@ func (a Access) Unenforced() string {
 		"set %s to SL-All, or if rules of your own enforce them, set %s: \"true\"", a.Mode, ModeKey, ElsewhereKey)
 }
 
-// AdmitsNobody gives cause and remedy if no source range is of a family in which the balancer answers.
+// AdmitsNobody returns an error message if no source range is of an IP family that the balancer has.
 func (a Access) AdmitsNobody(ipv4, ipv6 bool) string {
 	usable := func(r netip.Prefix) bool { return r.Addr().Is4() && ipv4 || r.Addr().Is6() && ipv6 }
 	if !a.Guarded() || a.RangesUnsure || slices.ContainsFunc(a.Ranges, usable) {
@@ -187,7 +198,7 @@ func (a Access) AdmitsNobody(ipv4, ipv6 bool) string {
 	return "no range is of a family that the balancer answers in, so no client can connect; add one, or change spec.ipFamilies"
 }
 
-// control reads what limits Hawser itself, and refuses names of resources that the namespace may not use.
+// control reads the pause annotation, and refuses existing resources that the namespace may not use.
 func (p *parser) control() {
 	s, namespace, allowed := p.spec, p.service.Namespace, p.config.ExistingResourceNamespaces
 	pause := paused.Read(p.Reader)

@@ -13,7 +13,7 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// Address says where the balancer answers.
+// Address holds the settings of the balancer's addresses.
 type Address struct {
 	Internal setting.Value[bool]
 	// Reserved is the reserved public IP to use. ReservedKey is the field or annotation that names it, and ReservedText what is written there.
@@ -21,7 +21,7 @@ type Address struct {
 	ReservedKey, ReservedText string
 	// Private4 and Private6 are an NLB's addresses in its subnet.
 	Private4, Private6 setting.Value[netip.Addr]
-	// IPv4 and IPv6 are the families to answer on. With Flexible, one that the subnet lacks is left out.
+	// IPv4 and IPv6 are the families to serve. With Flexible, one that the subnet lacks is left out.
 	IPv4, IPv6, Flexible bool
 	PublicOnly           bool
 	Mode                 setting.Value[corev1.LoadBalancerIPMode]
@@ -33,25 +33,30 @@ const ReservedField = "spec.loadBalancerIP"
 const groupAddress = "Address"
 
 var (
-	internal = declareTwin(boolean(), lb+"internal", nlb+"internal", setting.Info{
-		Group: groupAddress, Default: "false", Change: setting.AtCreation, SecuresAccess: true, Doc: "A private balancer, with no public address.",
-	})
+	internal = declarePerKind(boolean(),
+		"service.beta.kubernetes.io/oci-load-balancer-internal", "oci-network-load-balancer.oraclecloud.com/internal", setting.Info{
+			Group: groupAddress, Default: "false", Change: setting.AtCreation, SecuresAccess: true, Doc: "A private balancer, with no public address.",
+		})
 	reservedIPs = setting.Declare(Table, setting.List(setting.Address), setting.Info{
-		Group: groupAddress, Key: oracle + "reserved-ips", Change: setting.AtCreation,
+		Group: groupAddress, Key: "oci.oraclecloud.com/reserved-ips", Change: setting.AtCreation,
 		Doc: "The IPv4 address of one reserved public IP, like `spec.loadBalancerIP`. Oracle's open-source controller does not read it.",
 	})
 	private4 = setting.Declare(Table, setting.Address, setting.Info{
-		Group: groupAddress, Key: nlb + "assigned-private-ipv4", Kinds: onNLB, Change: setting.AtCreation, Doc: "The NLB's IPv4 address in its subnet.",
+		Group: groupAddress, Key: "oci-network-load-balancer.oraclecloud.com/assigned-private-ipv4", Kinds: onNLB, Change: setting.AtCreation,
+		Doc: "The NLB's IPv4 address in its subnet.",
 	})
 	private6 = setting.Declare(Table, setting.Address, setting.Info{
-		Group: groupAddress, Key: nlb + "assigned-ipv6", Kinds: onNLB, Change: setting.AtCreation, Doc: "The NLB's IPv6 address.",
+		Group: groupAddress, Key: "oci-network-load-balancer.oraclecloud.com/assigned-ipv6", Kinds: onNLB, Change: setting.AtCreation,
+		Doc: "The NLB's IPv6 address.",
 	})
 	publicOnly = setting.Declare(Table, boolean(), setting.Info{
-		Group: groupAddress, Key: nlb + "external-ip-only", Kinds: onNLB, Default: "false", Doc: "Leave a public NLB's private address out of the status.",
+		Group: groupAddress, Key: "oci-network-load-balancer.oraclecloud.com/external-ip-only", Kinds: onNLB, Default: "false",
+		Doc: "Leave a public NLB's private address out of the status.",
 	})
 	ipMode = setting.Declare(Table, setting.Enum(corev1.LoadBalancerIPModeProxy, corev1.LoadBalancerIPModeVIP), setting.Info{
-		Group: groupAddress, Key: oracle + "ingress-ip-mode",
-		Doc: "The `ipMode` in the status. Without it, `Proxy` where the balancer ends HTTP or TLS or speaks the proxy protocol, so that clients in the cluster do not bypass it.",
+		Group: groupAddress, Key: "oci.oraclecloud.com/ingress-ip-mode",
+		Doc: "The `ipMode` in the status. Without it, `Proxy` where the balancer ends HTTP or TLS or speaks the proxy protocol, " +
+			"so that clients in the cluster do not bypass it.",
 	})
 )
 
@@ -61,7 +66,7 @@ func (a Address) Named() []setting.Value[netip.Addr] {
 	return slices.DeleteFunc(all, func(v setting.Value[netip.Addr]) bool { return !v.V.IsValid() })
 }
 
-// outsideFamilies gives cause and remedy for each named address of a family that the Service lacks.
+// outsideFamilies returns an error message for each named address of a family that the Service lacks.
 func (a Address) outsideFamilies() (reasons []string) {
 	for _, named := range a.Named() {
 		if named.V.Is4() && !a.IPv4 || named.V.Is6() && !a.IPv6 {
@@ -72,7 +77,7 @@ func (a Address) outsideFamilies() (reasons []string) {
 }
 
 func (p *parser) address() {
-	a, onlyPublic := &p.spec.Address, only(p, api.NLB, publicOnly)
+	a, onlyPublic := &p.spec.Address, readFor(p, api.NLB, publicOnly)
 	a.Internal, a.Mode = internal.read(p), ipMode.Read(p.Reader)
 	a.PublicOnly = setting.WarnIfUnused(p.Reader, onlyPublic.V && a.Internal.V, "an internal balancer has only its private address", onlyPublic)
 	a.Private4, a.Private6 = p.assigned(private4, netip.Addr.Is4, "IPv4"), p.assigned(private6, netip.Addr.Is6, "IPv6")
@@ -84,7 +89,7 @@ func (p *parser) address() {
 func (p *parser) reserved() {
 	a, annotated := &p.spec.Address, reservedIPs.Read(p.Reader)
 	a.ReservedKey, a.ReservedText = ReservedField, strings.TrimSpace(p.service.Spec.LoadBalancerIP)
-	// A text that is no address gives the zero one, which is refused below.
+	// Text that does not parse gives the zero address, which is refused below.
 	a.Reserved, _ = netip.ParseAddr(a.ReservedText)
 	switch {
 	case len(annotated.V) == 0:
@@ -127,6 +132,6 @@ func (p *parser) families() {
 	if !a.IPv4 {
 		p.Errorf("spec.ipFamilies", "IPv6", "a load balancer reaches its backends over IPv4 only; add that family, or set %s: nlb", kindOf.Key)
 	}
-	// An LB translates, so it can answer on IPv6 for a cluster that has none.
+	// An LB is a proxy, so it can serve IPv6 for an IPv4-only cluster.
 	a.IPv6 = a.IPv6 || policy != corev1.IPFamilyPolicySingleStack
 }

@@ -22,9 +22,9 @@ type Backends struct {
 	// Outside asks for Nodes outside the cloud.
 	Outside setting.Value[bool]
 	Limit   int
-	// LimitGiven is set when the Service names Limit, and LimitInvalid when that is only the default in place of a bad value.
+	// LimitGiven is set when the Service sets Limit. With LimitInvalid, its value was bad and Limit is the default.
 	LimitGiven, LimitInvalid bool
-	// Local is the traffic policy. ProbeFindsPods is set if the probe then fails on nodes without a pod.
+	// Local is externalTrafficPolicy: Local. ProbeFindsPods is set if the probe then fails on nodes without a pod.
 	Local, ProbeFindsPods bool
 	PreserveSource        bool
 	probe                 api.Probe
@@ -41,59 +41,69 @@ const (
 )
 
 var (
-	policy = twin[string]{
+	policy = perKind[string]{
 		setting.Declare(Table, setting.Enum("ROUND_ROBIN", "LEAST_CONNECTIONS", "IP_HASH"), setting.Info{
-			Group: groupBackends, Key: oracle + "loadbalancer-policy", Kinds: onLB, Default: "ROUND_ROBIN",
+			Group: groupBackends, Key: "oci.oraclecloud.com/loadbalancer-policy", Kinds: onLB, Default: "ROUND_ROBIN",
 			Doc: "How connections are spread. `spec.sessionAffinity: ClientIP` makes the default `IP_HASH`.",
 		}),
 		setting.Declare(Table, setting.Enum("FIVE_TUPLE", "THREE_TUPLE", "TWO_TUPLE"), setting.Info{
-			Group: groupBackends, Key: nlb + "backend-policy", Kinds: onNLB, Default: "FIVE_TUPLE",
+			Group: groupBackends, Key: "oci-network-load-balancer.oraclecloud.com/backend-policy", Kinds: onNLB, Default: "FIVE_TUPLE",
 			Doc: "What decides a flow's backend. `spec.sessionAffinity: ClientIP` makes the default `TWO_TUPLE`.",
 		}),
 	}
-	nodeSelector = declareTwin(setting.Scalar("a label selector, such as pool=edge", func(text string) (labels.Selector, bool) {
+	nodeSelector = declarePerKind(setting.Scalar("a label selector, such as pool=edge", func(text string) (labels.Selector, bool) {
 		selector, err := labels.Parse(text)
 		return selector, err == nil
-	}), oracle+"node-label-selector", nlb+"node-label-selector", setting.Info{
+	}), "oci.oraclecloud.com/node-label-selector", "oci-network-load-balancer.oraclecloud.com/node-label-selector", setting.Info{
 		Group: groupBackends, Doc: "Only these nodes are backends. While it matches none, the present backends stay and the Service is not ready.",
 	})
 	backendLimit = setting.Declare(Table, setting.Int(1, 512), setting.Info{
-		Group: groupBackends, Key: own + "max-backends", Default: "100",
-		Doc: "Under `externalTrafficPolicy: Cluster`, the most backends of each port. Past it, a stable subset spread over the zones is used. The cloud's limits can lower it. Without it, a larger set from Oracle's controller keeps its size.",
+		Group: groupBackends, Key: "hawser.io/max-backends", Default: "100",
+		Doc: "Under `externalTrafficPolicy: Cluster`, the most backends of each port. Past it, a stable subset spread over the zones is used. " +
+			"The cloud's limits can lower it. Without it, a larger set from Oracle's controller keeps its size.",
 	})
 	outsideNodes = backends.DeclareOutsideNodes(Table, setting.Info{
-		Group: groupBackends, Default: "false", Doc: "An NLB cannot do so while it keeps the client's address. Hawser writes no security rule for these backends.",
+		Group: groupBackends, Default: "false",
+		Doc: "An NLB cannot do so while it keeps the client's address. Hawser writes no security rule for these backends.",
 	})
 	preserveSource = setting.Declare(Table, boolean(), setting.Info{
-		Group: groupBackends, Key: nlb + "is-preserve-source", Kinds: onNLB,
-		Doc: "Whether pods see the client's address. It needs `externalTrafficPolicy: Local`, and is then on unless set to false. As with Oracle's controller, the type must be written `nlb` in lower case.",
+		Group: groupBackends, Key: "oci-network-load-balancer.oraclecloud.com/is-preserve-source", Kinds: onNLB,
+		Doc: "Whether pods see the client's address. It needs `externalTrafficPolicy: Local`, and is then on unless set to false. " +
+			"As with Oracle's controller, the type must be written `nlb` in lower case.",
 	})
 
-	probeRetries = declareTwin(setting.Int(1, 100), lb+"health-check-retries", nlb+"health-check-retries", setting.Info{
-		Group: groupProbe, Default: "3", Doc: "Probes in a row that change a backend's health.",
-	})
-	probeTimeout = declareTwin(setting.Int(1, 600_000), lb+"health-check-timeout", nlb+"health-check-timeout", setting.Info{
-		Group: groupProbe, Default: "3000", Doc: "Milliseconds to wait for an answer.",
-	})
-	probeInterval = twin[int]{declareInterval(lb, onLB, 1000), declareInterval(nlb, onNLB, 10_000)}
+	probeRetries = declarePerKind(setting.Int(1, 100),
+		"service.beta.kubernetes.io/oci-load-balancer-health-check-retries", "oci-network-load-balancer.oraclecloud.com/health-check-retries", setting.Info{
+			Group: groupProbe, Default: "3", Doc: "Probes in a row that change a backend's health.",
+		})
+	probeTimeout = declarePerKind(setting.Int(1, 600_000),
+		"service.beta.kubernetes.io/oci-load-balancer-health-check-timeout", "oci-network-load-balancer.oraclecloud.com/health-check-timeout", setting.Info{
+			Group: groupProbe, Default: "3000", Doc: "Milliseconds to wait for an answer.",
+		})
+	probeInterval = perKind[int]{
+		declareInterval("service.beta.kubernetes.io/oci-load-balancer-health-check-interval", onLB, 1000),
+		declareInterval("oci-network-load-balancer.oraclecloud.com/health-check-interval", onNLB, 10_000),
+	}
 	probeProtocol = setting.Declare(Table, setting.Enum(HTTP, TCP, "HTTPS"), setting.Info{
-		Group: groupProbe, Key: own + "health-check-protocol", Default: HTTP, Doc: "`HTTP` expects the status 200, and `TCP` only a connection. `HTTPS` is for an NLB.",
+		Group: groupProbe, Key: "hawser.io/health-check-protocol", Default: HTTP,
+		Doc: "`HTTP` expects the status 200, and `TCP` only a connection. `HTTPS` is for an NLB.",
 	})
 	probePort = setting.Declare(Table, setting.Scalar("a port number, or "+ownPort, func(text string) (int, bool) {
 		n, err := strconv.ParseUint(text, 10, 16)
 		return int(n), err == nil && n > 0 || strings.EqualFold(text, ownPort)
 	}).WithPattern(`\d{1,5}|(?i:`+ownPort+`)`), setting.Info{
-		Group: groupProbe, Key: own + "health-check-port",
-		Doc: "The port to probe on each node; `" + ownPort + "` is each Service port's own. Without it, kube-proxy's 10256, or under `Local` the `healthCheckNodePort`.",
+		Group: groupProbe, Key: "hawser.io/health-check-port",
+		Doc: "The port to probe on each node; `" + ownPort + "` is each Service port's own. " +
+			"Without it, kube-proxy's 10256, or under `Local` the `healthCheckNodePort`.",
 	})
 	probePath = setting.Declare(Table, setting.Pattern("a path that begins with /", `/[[:graph:]]{0,254}`), setting.Info{
-		Group: groupProbe, Key: own + "health-check-path", Default: "/healthz", Doc: "What an HTTP or HTTPS probe asks for.",
+		Group: groupProbe, Key: "hawser.io/health-check-path", Default: "/healthz", Doc: "What an HTTP or HTTPS probe asks for.",
 	})
 )
 
-func declareInterval(prefix, kind string, least int) *setting.Setting[int] {
+func declareInterval(key, kind string, least int) *setting.Setting[int] {
 	return setting.Declare(Table, setting.Int(least, 1_800_000), setting.Info{
-		Group: groupProbe, Key: prefix + "health-check-interval", Kinds: kind, Default: "10000", Doc: "Milliseconds between probes.",
+		Group: groupProbe, Key: key, Kinds: kind, Default: "10000", Doc: "Milliseconds between probes.",
 	})
 }
 
@@ -110,14 +120,15 @@ func (p *parser) backends() {
 	}
 	b.PreserveSource = p.preservesSource(b.Local)
 	b.Outside = outsideNodes.Read(p.Reader)
-	setting.WarnIfUnused(p.Reader, b.Outside.V && b.PreserveSource, "an NLB that keeps the client's address takes only instances; set "+preserveSource.Key+" to false", b.Outside)
+	setting.WarnIfUnused(p.Reader, b.Outside.V && b.PreserveSource,
+		"an NLB that keeps the client's address takes only instances; set "+preserveSource.Key+" to false", b.Outside)
 	p.spec.Backends = b
 	p.probe()
 }
 
 // stickyPolicy is the policy of a Service with session affinity.
 func (p *parser) stickyPolicy(chosen setting.Value[string]) string {
-	sticky := map[api.Kind]string{api.LB: "IP_HASH", api.NLB: "TWO_TUPLE"}[p.spec.Kind]
+	sticky := api.ByKind(p.spec.Kind, "IP_HASH", "TWO_TUPLE")
 	if !chosen.Given {
 		return sticky
 	}
@@ -128,11 +139,11 @@ func (p *parser) stickyPolicy(chosen setting.Value[string]) string {
 }
 
 func (p *parser) preservesSource(local bool) bool {
-	preserve, kind := only(p, api.NLB, preserveSource), p.spec.Balancer.Type
+	preserve, kind := readFor(p, api.NLB, preserveSource), p.spec.Balancer.Type
 	wanted := p.spec.Kind == api.NLB && (preserve.V || local && !preserve.Given)
 	switch {
 	case wanted && kind.Annotated() && kind.V == api.NLB && kind.Text != string(api.NLB):
-		// Oracle's controller minds the letter case here, so the nodes' rules may admit only the balancer.
+		// Oracle's controller preserves the source only for a lower-case nlb, so the nodes' rules may admit only the balancer.
 		p.Warnf(kind.Key, kind.Text, "in this spelling pods do not see the client's address, as under Oracle's controller; "+
 			"write nlb once the nodes admit the clients, or set %s to false", preserveSource.Key)
 		return false
@@ -149,7 +160,8 @@ func (p *parser) probe() {
 		PlainText: p.spec.Kind == api.LB && p.service.Annotations[backSecret.Key] != "",
 	}
 	b.probePort, b.probeProtocol, b.probePath = port, protocol, probePath.Read(p.Reader)
-	if path := setting.WarnIfUnused(p.Reader, protocol.V == TCP, "a TCP probe has no path", b.probePath); protocol.V != TCP {
+	path := setting.WarnIfUnused(p.Reader, protocol.V == TCP, "a TCP probe has no path", b.probePath)
+	if protocol.V != TCP {
 		b.probe.Path, b.probe.Status = path, http.StatusOK
 	}
 	switch {
@@ -158,13 +170,13 @@ func (p *parser) probe() {
 	case b.Local:
 		b.probe.Port = int(p.service.Spec.HealthCheckNodePort)
 	}
-	// Without a pod, kube-proxy drops what comes to the node port, and answers 503 on the health check's.
+	// On a node without a pod, kube-proxy drops traffic to the node port, and answers 503 on the health check port.
 	b.ProbeFindsPods = port.Given && port.V == 0 || !port.Given && protocol.V == HTTP
 	if protocol.V == "HTTPS" && p.spec.Kind == api.LB {
 		p.Errorf(protocol.Key, protocol.Text, "a load balancer probes with HTTP or TCP; use one of those")
 	}
 	if port.Given && port.V == 0 {
-		refuseWhere(p, port, func(each Port) string {
+		refusePerPort(p, port, func(each Port) string {
 			if each.Transport != UDP {
 				return ""
 			}
@@ -179,7 +191,7 @@ func (b Backends) ProbeOf(port Port) api.Probe {
 	return b.probe
 }
 
-// FollowsTrafficPolicy reports whether a live probe is one of kube-proxy, whose port the traffic policy decides.
+// FollowsTrafficPolicy reports whether an existing health check probes kube-proxy, on a port that depends on the traffic policy.
 func (b Backends) FollowsTrafficPolicy(has api.Probe) bool {
 	sameProtocol := b.probeProtocol.Invalid || has.Protocol == b.probe.Protocol
 	samePath := b.probePath.Invalid || has.Protocol == TCP || has.Path == b.probe.Path

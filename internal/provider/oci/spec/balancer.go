@@ -16,7 +16,7 @@ import (
 // Balancer holds the settings of the balancer itself.
 type Balancer struct {
 	Type setting.Value[api.Kind]
-	// Existing names another's balancer, on which the Service keeps only listeners, sets and certificates.
+	// Existing names the user's own balancer. Hawser manages only the Service's listeners, backend sets and certificates on it.
 	Existing    setting.Value[string]
 	Name        setting.Value[string]
 	Compartment setting.Value[string]
@@ -40,6 +40,7 @@ const (
 
 var (
 	subnetID  = ocid("a subnet", "subnet")
+	shapeName = setting.Scalar("flexible, or a fixed shape such as 100Mbps", parseShape).WithPattern(`(?i)flexible|\d+mbps(-\w+)?`)
 	bandwidth = setting.Scalar("a number of Mbps, such as 10", func(text string) (int, bool) {
 		const least, most = 10, 8192
 		n, err := strconv.Atoi(strings.TrimSpace(strings.TrimSuffix(strings.ToLower(text), "mbps")))
@@ -47,46 +48,51 @@ var (
 	}).WithPattern(`(?i)[+-]?\d+\s*(mbps)?`)
 
 	kindOf = setting.Declare(Table, setting.Enum(api.LB, api.NLB).Or(api.LB, "lb"), setting.Info{
-		Group: groupBalancer, Key: oracle + "load-balancer-type", Default: "lb", Change: setting.AtCreation,
-		Doc: "`lb` is the Load Balancer (LB), a proxy for TCP and HTTP. `nlb` is the Network Load Balancer (NLB), which also carries UDP and can keep the client's address.",
+		Group: groupBalancer, Key: "oci.oraclecloud.com/load-balancer-type", Default: "lb", Change: setting.AtCreation,
+		Doc: "`lb` is the Load Balancer (LB), a proxy for TCP and HTTP. " +
+			"`nlb` is the Network Load Balancer (NLB), which also carries UDP and can keep the client's address.",
 	})
 	existing = setting.Declare(Table, ocid("a load balancer or network load balancer", "loadbalancer|networkloadbalancer"), setting.Info{
-		Group: groupBalancer, Key: own + "load-balancer-id", Change: setting.AtCreation,
+		Group: groupBalancer, Key: "hawser.io/load-balancer-id", Change: setting.AtCreation,
 		Doc: "Use a balancer that you have. Hawser adds and removes its own listeners, backend sets and certificates there, and touches nothing else of it.",
 	})
 	displayName = setting.Declare(Table, setting.Pattern("up to 255 printable characters", `[[:print:]\pL]{1,255}`), setting.Info{
-		Group: groupBalancer, Key: own + "load-balancer-name",
+		Group: groupBalancer, Key: "hawser.io/load-balancer-name",
 		Doc: "The balancer's display name. Oracle's controller finds a balancer by its name alone, so remove this before going back to it.",
 	})
 	compartment = setting.Declare(Table, ocid("a compartment", "compartment|tenancy"), setting.Info{
-		Group: groupBalancer, Key: oracle + "compartment-id", Change: setting.AtCreation,
+		Group: groupBalancer, Key: "oci.oraclecloud.com/compartment-id", Change: setting.AtCreation,
 		Doc: "Where the balancer goes, instead of the cloud-config's `compartment`.",
 	})
-	subnet1 = declareTwin(subnetID, lb+"subnet1", nlb+"subnet", setting.Info{
-		Group: groupBalancer, Change: setting.AtCreation, Doc: "The balancer's subnet, instead of the cloud-config's `subnet1`. A regional subnet is used alone.",
+	subnet1 = declarePerKind(subnetID, "service.beta.kubernetes.io/oci-load-balancer-subnet1", "oci-network-load-balancer.oraclecloud.com/subnet", setting.Info{
+		Group: groupBalancer, Change: setting.AtCreation,
+		Doc: "The balancer's subnet, instead of the cloud-config's `subnet1`. A regional subnet is used alone.",
 	})
 	subnet2 = setting.Declare(Table, subnetID, setting.Info{
-		Group: groupBalancer, Key: lb + "subnet2", Kinds: onLB, Change: setting.AtCreation,
+		Group: groupBalancer, Key: "service.beta.kubernetes.io/oci-load-balancer-subnet2", Kinds: onLB, Change: setting.AtCreation,
 		Doc: "The second subnet of a public LB whose subnets each lie in one availability domain.",
 	})
-	shape = setting.Declare(Table, setting.Scalar("flexible, or a fixed shape such as 100Mbps", parseShape).WithPattern(`(?i)flexible|\d+mbps(-\w+)?`), setting.Info{
-		Group: groupBalancer, Key: lb + "shape", Kinds: onLB,
-		Doc: "Without it, a new LB gets `" + DefaultShape + "`, or a flexible shape of that size where the cloud refuses it, and an existing one keeps its shape. A flexible LB cannot go back to a fixed shape. A change cuts open connections.",
+	shape = setting.Declare(Table, shapeName, setting.Info{
+		Group: groupBalancer, Key: "service.beta.kubernetes.io/oci-load-balancer-shape", Kinds: onLB,
+		Doc: "Without it, a new LB gets `" + DefaultShape + "`, or a flexible shape of that size where the cloud refuses it, " +
+			"and an existing one keeps its shape. A flexible LB cannot go back to a fixed shape. A change cuts open connections.",
 	})
 	flexMin = setting.Declare(Table, bandwidth, setting.Info{
-		Group: groupBalancer, Key: lb + "shape-flex-min", Kinds: onLB, Doc: "The bandwidth that is always there, and billed. Required with `flexible`, and held within 10 to 8000.",
+		Group: groupBalancer, Key: "service.beta.kubernetes.io/oci-load-balancer-shape-flex-min", Kinds: onLB,
+		Doc: "The bandwidth that is always there, and billed. Required with `flexible`, and held within 10 to 8000.",
 	})
 	flexMax = setting.Declare(Table, bandwidth, setting.Info{
-		Group: groupBalancer, Key: lb + "shape-flex-max", Kinds: onLB, Doc: "The most bandwidth. Required with `flexible`, and raised to the minimum.",
+		Group: groupBalancer, Key: "service.beta.kubernetes.io/oci-load-balancer-shape-flex-max", Kinds: onLB,
+		Doc: "The most bandwidth. Required with `flexible`, and raised to the minimum.",
 	})
-	freeformTags = declareTwin(setting.Document[api.Tags](`an object of texts, such as {"team":"shop"}`),
-		oracle+"initial-freeform-tags-override", nlb+"initial-freeform-tags-override", setting.Info{
+	freeformTags = declarePerKind(setting.Document[api.Tags](`an object of texts, such as {"team":"shop"}`),
+		"oci.oraclecloud.com/initial-freeform-tags-override", "oci-network-load-balancer.oraclecloud.com/initial-freeform-tags-override", setting.Info{
 			Group: groupBalancer, Doc: "Up to nine free-form tags for a new balancer. Either kind of tag here displaces both kinds in the cloud-config.",
-		}, nlb+"freeform-tags")
-	definedTags = declareTwin(setting.Document[api.DefinedTags](`an object of namespaces, such as {"ops":{"team":"shop"}}`),
-		oracle+"initial-defined-tags-override", nlb+"initial-defined-tags-override", setting.Info{
+		}, "oci-network-load-balancer.oraclecloud.com/freeform-tags")
+	definedTags = declarePerKind(setting.Document[api.DefinedTags](`an object of namespaces, such as {"ops":{"team":"shop"}}`),
+		"oci.oraclecloud.com/initial-defined-tags-override", "oci-network-load-balancer.oraclecloud.com/initial-defined-tags-override", setting.Info{
 			Group: groupBalancer, Doc: "Defined tags for a new balancer.",
-		}, nlb+"defined-tags")
+		}, "oci-network-load-balancer.oraclecloud.com/defined-tags")
 )
 
 func parseShape(text string) (string, bool) {
@@ -112,8 +118,8 @@ func (p *parser) balancer() {
 	}
 	p.spec.Kind = cmp.Or(p.spec.Kind, b.Type.V)
 	b.Name, b.Compartment = displayName.Read(p.Reader), compartment.Read(p.Reader)
-	b.Subnet1, b.Subnet2 = subnet1.read(p), only(p, api.LB, subnet2)
-	b.Shape, b.Min, b.Max = only(p, api.LB, shape), only(p, api.LB, flexMin), only(p, api.LB, flexMax)
+	b.Subnet1, b.Subnet2 = subnet1.read(p), readFor(p, api.LB, subnet2)
+	b.Shape, b.Min, b.Max = readFor(p, api.LB, shape), readFor(p, api.LB, flexMin), readFor(p, api.LB, flexMax)
 	for _, v := range []setting.Value[string]{b.Name, b.Compartment, b.Subnet1, b.Subnet2, b.Shape} {
 		setting.WarnIfUnused(p.Reader, b.Existing.Given, notOurs, v)
 	}
@@ -124,22 +130,23 @@ func (p *parser) balancer() {
 	p.tags()
 }
 
-const notOurs = "Hawser does not change the balancer that " + own + "load-balancer-id names"
+const notOurs = "Hawser does not change the balancer that hawser.io/load-balancer-id names"
 
 // UseFlexible is the remedy for a fixed shape that the cloud refuses.
-const UseFlexible = "set " + lb + "shape to flexible, with -shape-flex-min and -shape-flex-max"
+const UseFlexible = "set service.beta.kubernetes.io/oci-load-balancer-shape to flexible, with -shape-flex-min and -shape-flex-max"
 
 // FlexibleDefault stands in for [DefaultShape] where the cloud refuses that.
 func (b Balancer) FlexibleDefault() api.Shape {
 	const mbps = 100
-	// A flexible shape has all that the annotations could lack.
+	// This cannot fail: the shape passed in has both bandwidths.
 	shape, _ := b.ShapeFrom(api.Shape{ShapeName: api.Flexible, Bandwidth: &api.Bandwidth{Min: min(mbps, cmp.Or(b.Max.V, mbps)), Max: mbps}})
 	return shape
 }
 
-// ShapeFrom returns the shape that an LB is to have. has is empty for a new one. why is set if the annotations cannot be followed.
+// ShapeFrom returns the shape that an LB should have. has is empty for a new LB. why is an error message.
 func (b Balancer) ShapeFrom(has api.Shape) (want api.Shape, why string) {
-	if want.ShapeName = cmp.Or(b.Shape.V, has.ShapeName, DefaultShape); want.ShapeName != api.Flexible {
+	want.ShapeName = cmp.Or(b.Shape.V, has.ShapeName, DefaultShape)
+	if want.ShapeName != api.Flexible {
 		if has.ShapeName == api.Flexible {
 			return has, shape.Key + `="` + b.Shape.Text + `": a flexible load balancer cannot go back to a fixed shape; set it to flexible`
 		}
@@ -153,7 +160,7 @@ func (b Balancer) ShapeFrom(has api.Shape) (want api.Shape, why string) {
 	if least == 0 || most == 0 {
 		return has, shape.Key + `="` + b.Shape.Text + `": add ` + flexMin.Key + " and " + flexMax.Key + ", such as 10 and 100"
 	}
-	// Oracle's controller asks for up to 8192, and its API says 8000. What an LB has already is fine.
+	// Oracle's controller asks for up to 8192, but the API documents 8000. A value that the LB already has is kept.
 	const ceiling = 8000
 	if least != current.Min {
 		least = min(least, ceiling)

@@ -8,7 +8,7 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// otherKind refuses a key of the other kind of balancer where ignoring it would expose more than was meant.
+// otherKind refuses an NLB's key on an LB, and the reverse, where ignoring it would expose more than was meant.
 func (p *parser) otherKind() {
 	s := p.spec
 	refuseOtherKind(p, internal, "would be public all the same", "true", func(private bool) bool { return private })
@@ -27,9 +27,9 @@ func (p *parser) otherKind() {
 	}
 }
 
-// refuseOtherKind reports the other kind's key if the Service lacks its own. outcome and value complete the message.
-// matters picks the values that must not be ignored; nil picks all.
-func refuseOtherKind[T any](p *parser, t twin[T], outcome, value string, matters func(T) bool) (refused bool) {
+// refuseOtherKind reports the other kind's key unless the Service has the right one too. outcome and value complete the
+// message. matters selects the values that must not be ignored; nil selects all.
+func refuseOtherKind[T any](p *parser, t perKind[T], outcome, value string, matters func(T) bool) (refused bool) {
 	right, wrong := t.lb, t.nlb
 	if p.spec.Kind == api.NLB {
 		right, wrong = wrong, right
@@ -42,12 +42,12 @@ func refuseOtherKind[T any](p *parser, t twin[T], outcome, value string, matters
 	if !v.Invalid && matters != nil && !matters(v.V) {
 		return false
 	}
-	p.forget(wrong.Key)
+	p.dropFindings(wrong.Key)
 	p.Errorf(wrong.Key, text, "a %s does not read this key, and %s; set %s to %s, or remove this", p.spec.Kind.Noun(), outcome, right.Key, value)
 	return true
 }
 
-// forget drops what has been said of a key, to say something more exact.
-func (p *parser) forget(key string) {
+// dropFindings removes a key's findings, so that a more precise one can replace them.
+func (p *parser) dropFindings(key string) {
 	p.Findings = slices.DeleteFunc(p.Findings, func(f setting.Finding) bool { return f.Key == key })
 }

@@ -13,9 +13,9 @@ const (
 )
 
 // MaxListeners is the cloud's limit on the listeners of a balancer, and on its backend sets.
-func MaxListeners(kind api.Kind) int { return map[api.Kind]int{api.LB: 16, api.NLB: 50}[kind] }
+func MaxListeners(kind api.Kind) int { return api.ByKind(kind, 16, 50) }
 
-// TooManyListeners gives cause and remedy if the ports cannot all fit on one balancer.
+// TooManyListeners returns an error message if the ports do not fit on one balancer.
 func (s *Spec) TooManyListeners() string {
 	needed, most := len(s.Ports), MaxListeners(s.Kind)
 	if s.Kind == api.NLB && s.Address.IPv4 && s.Address.IPv6 {
@@ -27,10 +27,10 @@ func (s *Spec) TooManyListeners() string {
 	return fmt.Sprintf("spec.ports: needs %d listeners, and a %s takes %d; move some ports to another Service", needed, s.Kind.Noun(), most)
 }
 
-// Contenders returns the ports that may get a listener: those that have one, and the first of the others.
-// It keeps the cost of a plan small for a Service with thousands of ports.
+// Contenders returns the ports that have a listener, and the first few others. This keeps planning cheap for a Service with
+// thousands of ports.
 func (s *Spec) Contenders(serves func(Port) bool) (ports []Port) {
-	// Some of the first may be held by another's listeners.
+	// Take twice the limit, since someone else's listeners may occupy some of these ports.
 	left := 2 * MaxListeners(s.Kind)
 	for _, port := range s.Ports {
 		switch {
@@ -43,7 +43,7 @@ func (s *Spec) Contenders(serves func(Port) bool) (ports []Port) {
 	return ports
 }
 
-// TooManyHTTPRules gives cause and remedy if the rule sets cannot fit on an LB.
+// TooManyHTTPRules returns an error message if the rule sets do not fit on an LB.
 func (s *Spec) TooManyHTTPRules() string {
 	const perSet, inAll = 20, 50
 	total, largest := 0, 0
@@ -57,7 +57,7 @@ func (s *Spec) TooManyHTTPRules() string {
 		ruleSets.Key, total, largest, inAll, perSet)
 }
 
-// tooManyClientRules gives cause and remedy if the rules for the source ranges would not fit even an empty list or group.
+// tooManyClientRules returns an error message if the source ranges need more rules than an empty list or group holds.
 func (s *Spec) tooManyClientRules() string {
 	if !s.Access.AdmitsClients() || s.TooManyListeners() != "" {
 		return ""

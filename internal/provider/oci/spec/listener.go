@@ -27,15 +27,15 @@ type Listeners struct {
 	// IdleSeconds and ProxyVersion are 0 unless given.
 	IdleSeconds, ProxyVersion int
 	Front, Back               TLS
-	// RuleSets is nil while they are not Hawser's to manage.
+	// RuleSets is nil if Hawser must leave the LB's rule sets alone.
 	RuleSets map[string]api.RuleSet
 
-	// listed are the ports that are to speak TLS, and sparePorts those of them that the Service lacks.
-	listed     setting.Value[[]int]
-	sparePorts []int
+	// listed is the ssl-ports annotation, and unknownPorts are its entries that the Service lacks.
+	listed       setting.Value[[]int]
+	unknownPorts []int
 }
 
-// TLS is for one side of an LB.
+// TLS configures an LB's connections to clients or to backends.
 type TLS struct {
 	// Secret is nil without TLS.
 	Secret      *Secret
@@ -62,61 +62,71 @@ const (
 var (
 	secretName = setting.Pattern("a Secret, as NAME or NAMESPACE/NAME", `([a-z0-9-]{1,63}/)?[a-z0-9][a-z0-9.-]{0,252}`)
 	tlsOptions = setting.Object(
-		setting.FieldOf("CipherSuiteName", setting.Pattern("the name of a cipher suite", `[\w.-]{1,255}`), "One of Oracle's, or one that you added to the LB", func(t *TLS) *string { return &t.CipherSuite }),
-		setting.FieldOf("Protocols", setting.List(setting.Enum("TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3")), "The versions to offer", func(t *TLS) *[]string { return &t.Protocols }),
+		setting.FieldOf("CipherSuiteName", setting.Pattern("the name of a cipher suite", `[\w.-]{1,255}`), "One of Oracle's, or one that you added to the LB",
+			func(t *TLS) *string { return &t.CipherSuite }),
+		setting.FieldOf("Protocols", setting.List(setting.Enum("TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3")), "The versions to offer",
+			func(t *TLS) *[]string { return &t.Protocols }),
 	)
 	childName = regexp.MustCompile(`^[\w-]{1,255}$`)
 
 	listenerProtocol = setting.Declare(Table, setting.Enum(TCP, HTTP, GRPC), setting.Info{
-		Group: groupListeners, Key: lb + "backend-protocol", Kinds: onLB, Default: TCP,
+		Group: groupListeners, Key: "service.beta.kubernetes.io/oci-load-balancer-backend-protocol", Kinds: onLB, Default: TCP,
 		Doc: "The protocol of every listener, in spite of the name. `GRPC` needs TLS on every port.",
 	})
 	idleTimeout = setting.Declare(Table, setting.Int(1, 7200), setting.Info{
-		Group: groupListeners, Key: lb + "connection-idle-timeout", Kinds: onLB,
+		Group: groupListeners, Key: "service.beta.kubernetes.io/oci-load-balancer-connection-idle-timeout", Kinds: onLB,
 		Doc: "Seconds. Without it, a listener keeps what it has; the cloud begins with 300 for TCP and 60 for HTTP.",
 	})
 	proxyVersion = setting.Declare(Table, setting.Int(1, 2), setting.Info{
-		Group: groupListeners, Key: lb + "connection-proxy-protocol-version", Kinds: onLB, Doc: "Tell backends the client's address with this version of the proxy protocol.",
+		Group: groupListeners, Key: "service.beta.kubernetes.io/oci-load-balancer-connection-proxy-protocol-version", Kinds: onLB,
+		Doc: "Tell backends the client's address with this version of the proxy protocol.",
 	})
-	// Oracle's controller leaves it off for 1 or yes, and backends that do not expect the header fail on it.
+	// Only "true" enables it, as in Oracle's controller: backends that do not expect the header fail on it.
 	proxyV2 = setting.Declare(Table, setting.Choices([]setting.Choice[bool]{{Text: "true", Value: true}, {Text: "false"}}...).Or(false, "false"), setting.Info{
-		Group: groupListeners, Key: nlb + "is-ppv2-enabled", Kinds: onNLB, Default: "false", Doc: "Tell backends the client's address with version 2 of the proxy protocol.",
+		Group: groupListeners, Key: "oci-network-load-balancer.oraclecloud.com/is-ppv2-enabled", Kinds: onNLB, Default: "false",
+		Doc: "Tell backends the client's address with version 2 of the proxy protocol.",
 	})
 	ruleSets = setting.Declare(Table, setting.Document[map[string]api.RuleSet](`an object of rule sets, such as {"name":{"items":[...]}}`), setting.Info{
-		Group: groupListeners, Key: oracle + "oci-load-balancer-rule-sets", Kinds: onLB,
-		Doc: "Rule sets for all listeners, in the form of Oracle's API. With it, the LB's other rule sets are deleted, and an empty value deletes all. Without it, Hawser leaves rule sets alone.",
+		Group: groupListeners, Key: "oci.oraclecloud.com/oci-load-balancer-rule-sets", Kinds: onLB,
+		Doc: "Rule sets for all listeners, in the form of Oracle's API. With it, the LB's other rule sets are deleted, and an empty value deletes all. " +
+			"Without it, Hawser leaves rule sets alone.",
 	})
 	tlsPorts = setting.Declare(Table, setting.List(setting.Int(1, 65535)), setting.Info{
-		Group: groupTLS, Key: lb + "ssl-ports", Kinds: onLB, SecuresAccess: true, Doc: "The ports to which the two Secrets apply. It needs one of them, and each of them needs it.",
+		Group: groupTLS, Key: "service.beta.kubernetes.io/oci-load-balancer-ssl-ports", Kinds: onLB, SecuresAccess: true,
+		Doc: "The ports to which the two Secrets apply. It needs one of them, and each of them needs it.",
 	})
 	frontSecret = setting.Declare(Table, secretName, setting.Info{
-		Group: groupTLS, Key: lb + "tls-secret", Kinds: onLB, SecuresAccess: true,
-		Doc: "The certificate that clients see: `tls.crt`, `tls.key`, and optionally `ca.crt` and `passphrase`. Another namespace must be in the cloud-config's `sharedSecretNamespaces`.",
+		Group: groupTLS, Key: "service.beta.kubernetes.io/oci-load-balancer-tls-secret", Kinds: onLB, SecuresAccess: true,
+		Doc: "The certificate that clients see: `tls.crt`, `tls.key`, and optionally `ca.crt` and `passphrase`. " +
+			"Another namespace must be in the cloud-config's `sharedSecretNamespaces`.",
 	})
 	backSecret = setting.Declare(Table, secretName, setting.Info{
-		Group: groupTLS, Key: lb + "tls-backendset-secret", Kinds: onLB, SecuresAccess: true, Doc: "Speak TLS to the backends, with this bundle. They are not verified, and health checks stay plain.",
+		Group: groupTLS, Key: "service.beta.kubernetes.io/oci-load-balancer-tls-backendset-secret", Kinds: onLB, SecuresAccess: true,
+		Doc: "Speak TLS to the backends, with this bundle. They are not verified, and health checks stay plain.",
 	})
 	frontOptions = setting.Declare(Table, tlsOptions, setting.Info{
-		Group: groupTLS, Key: oracle + "oci-load-balancer-listener-ssl-config", Kinds: onLB, Doc: "TLS towards clients. What it leaves out stays as it is.",
+		Group: groupTLS, Key: "oci.oraclecloud.com/oci-load-balancer-listener-ssl-config", Kinds: onLB,
+		Doc: "TLS towards clients. What it leaves out stays as it is.",
 	})
 	backOptions = setting.Declare(Table, tlsOptions, setting.Info{
-		Group: groupTLS, Key: oracle + "oci-load-balancer-backendset-ssl-config", Kinds: onLB, Doc: "TLS towards backends. What it leaves out stays as it is.",
+		Group: groupTLS, Key: "oci.oraclecloud.com/oci-load-balancer-backendset-ssl-config", Kinds: onLB,
+		Doc: "TLS towards backends. What it leaves out stays as it is.",
 	})
 )
 
 func (p *parser) listeners() {
 	s := p.spec
-	s.Listeners = Listeners{IdleSeconds: only(p, api.LB, idleTimeout).V, ProxyVersion: only(p, api.LB, proxyVersion).V}
-	if only(p, api.NLB, proxyV2).V {
+	s.Listeners = Listeners{IdleSeconds: readFor(p, api.LB, idleTimeout).V, ProxyVersion: readFor(p, api.LB, proxyVersion).V}
+	if readFor(p, api.NLB, proxyV2).V {
 		s.Listeners.ProxyVersion = 2
 	}
 	p.tls()
-	protocol := only(p, api.LB, listenerProtocol)
+	protocol := readFor(p, api.LB, listenerProtocol)
 	for i := range s.Ports {
 		s.Ports[i].Listener = cmp.Or(protocol.V, s.Ports[i].Listener)
 	}
 	if protocol.V == GRPC {
-		refuseWhere(p, protocol, func(port Port) string {
+		refusePerPort(p, protocol, func(port Port) string {
 			if port.TLS && s.Listeners.Front.Secret != nil {
 				return ""
 			}
@@ -148,7 +158,7 @@ func (p *parser) ruleSets() {
 	}
 }
 
-// Secrets names those that the Service may read.
+// Secrets names the TLS Secrets that the Service may read.
 func (s *Spec) Secrets() (names []string) {
 	for _, secret := range []*Secret{s.Listeners.Front.Secret, s.Listeners.Back.Secret} {
 		if secret != nil && !secret.Barred && !slices.Contains(names, secret.Ref()) {

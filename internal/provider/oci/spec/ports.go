@@ -17,10 +17,10 @@ type Port struct {
 	// ServicePort is the first of Entries.
 	corev1.ServicePort
 	Entries []corev1.ServicePort
-	// Transport is TCP, UDP or Both, and Listener that or, on an LB, HTTP or GRPC.
+	// Transport is TCP, UDP or Both. Listener is the same, or on an LB may be HTTP or GRPC.
 	Transport, Listener string
 	TLS                 bool
-	// Misfits are the settings that this port cannot follow, although others can. Their errors are not among the Spec's Findings.
+	// Misfits holds errors that affect only this port. They are not in the Spec's Findings.
 	Misfits []setting.Finding
 }
 
@@ -38,7 +38,7 @@ func (p Port) Split() []Port {
 	return []Port{portOf(p.Entries[0]), portOf(p.Entries[1])}
 }
 
-// RefusedPort is a port that cannot be served. It stops no other.
+// RefusedPort is a port that cannot be served. The other ports still are.
 type RefusedPort struct {
 	Port    corev1.ServicePort
 	Finding setting.Finding
@@ -77,9 +77,9 @@ func (p *parser) ports() {
 	}
 }
 
-// refuseWhere reports a setting that some ports cannot follow. why gives cause and remedy, or nothing for a port that can.
-// If no port can, the setting itself is wrong, and that is an error of the whole Service.
-func refuseWhere[T any](p *parser, v setting.Value[T], why func(Port) string) {
+// refusePerPort reports a setting that some ports cannot apply. why returns a port's error message, or "". If no port can apply
+// it, the error concerns the whole Service.
+func refusePerPort[T any](p *parser, v setting.Value[T], why func(Port) string) {
 	ports := p.spec.Ports
 	someFit := slices.ContainsFunc(ports, func(port Port) bool { return why(port) == "" })
 	for i := range ports {

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,8 +12,7 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// Spec is what a Service asks for. Where a setting is invalid it holds the default, so that backends can follow
-// the cluster and deletion can go on.
+// Spec is what a Service asks for. An invalid setting holds its default, so that backends are still updated and deletion still works.
 type Spec struct {
 	Kind      api.Kind
 	Balancer  Balancer
@@ -41,7 +41,7 @@ type parser struct {
 // Parse reads a Service and reports all of its problems at once.
 func Parse(service *corev1.Service, cfg config.LoadBalancer) *Spec { return ParseAs("", service, cfg) }
 
-// ParseAs is Parse for a Service that has a balancer, whose kind beats the annotation.
+// ParseAs is Parse for a Service that has a balancer, whose kind overrides the annotation.
 func ParseAs(kind api.Kind, service *corev1.Service, cfg config.LoadBalancer) *Spec {
 	p := &parser{Reader: Table.Reader(service.Annotations, nil), service: service, config: cfg, spec: &Spec{Kind: kind}}
 	p.balancer()
@@ -61,7 +61,7 @@ func Handles(service *corev1.Service, cfg config.LoadBalancer) bool {
 	return service.Spec.LoadBalancerClass == nil && !cfg.Disabled
 }
 
-// Check returns all that can be said about a Service without asking the cloud, and what each port gets.
+// Check validates a Service offline, and returns its effective settings.
 func Check(service *corev1.Service, cfg config.LoadBalancer) ([]setting.Finding, []setting.Effective) {
 	s := Parse(service, cfg)
 	derive := func(key, format string, args ...any) {
@@ -70,7 +70,7 @@ func Check(service *corev1.Service, cfg config.LoadBalancer) ([]setting.Finding,
 	derive("security rules", "%s", s.Access.Mode)
 	ports := s.Ports
 	if s.TooManyListeners() != "" {
-		// That is all there is to say of them.
+		// One error is enough; do not list every port.
 		ports = nil
 	}
 	for _, port := range ports {
@@ -87,24 +87,23 @@ func Check(service *corev1.Service, cfg config.LoadBalancer) ([]setting.Finding,
 	for _, port := range ports {
 		s.Findings = append(s.Findings, port.Misfits...)
 	}
-	for _, why := range s.NotCreated() {
-		s.Findings = append(s.Findings, setting.Finding{Severity: setting.Error, Message: why})
+	refuse := func(key string, messages ...string) {
+		for _, message := range nonEmpty(messages...) {
+			s.Findings = append(s.Findings, setting.Finding{Severity: setting.Error, Key: key, Message: message})
+		}
 	}
+	refuse("", s.NotCreated()...)
 	if invalid {
 		return s.Findings, s.Effective
 	}
-	if _, why := s.Balancer.ShapeFrom(api.Shape{}); why != "" && !s.Balancer.Existing.Given {
-		s.Findings = append(s.Findings, setting.Finding{Severity: setting.Error, Message: why})
+	if _, why := s.Balancer.ShapeFrom(api.Shape{}); !s.Balancer.Existing.Given {
+		refuse("", why)
 	}
-	for _, why := range []string{s.Access.Unenforced(), s.Access.AdmitsNobody(s.Address.IPv4, s.Address.IPv6), s.tooManyClientRules()} {
-		if why != "" {
-			s.Findings = append(s.Findings, setting.Finding{Severity: setting.Error, Key: setting.SourceRangesField, Message: why})
-		}
-	}
+	refuse(setting.SourceRangesField, s.Access.Unenforced(), s.Access.AdmitsNobody(s.Address.IPv4, s.Address.IPv6), s.tooManyClientRules())
 	return s.Findings, s.Effective
 }
 
-// NotCreated gives cause and remedy for what keeps a Service from getting a balancer, although one that it has goes on serving.
+// NotCreated returns the errors that prevent creating a balancer. They do not affect an existing one.
 func (s *Spec) NotCreated() (reasons []string) {
 	kind := s.Balancer.Type
 	if kind.Annotated() && !s.Balancer.Existing.Given && !strings.EqualFold(kind.Text, string(kind.V)) {
@@ -113,12 +112,11 @@ func (s *Spec) NotCreated() (reasons []string) {
 	if !s.Balancer.Existing.Given {
 		reasons = append(reasons, s.Address.outsideFamilies()...)
 	}
-	for _, why := range []string{s.TooManyListeners(), s.TooManyHTTPRules(), s.Access.LacksMode, s.Access.LacksRanges} {
-		if why != "" {
-			reasons = append(reasons, why)
-		}
-	}
-	return reasons
+	return append(reasons, nonEmpty(s.TooManyListeners(), s.TooManyHTTPRules(), s.Access.LacksMode, s.Access.LacksRanges)...)
+}
+
+func nonEmpty(texts ...string) []string {
+	return slices.DeleteFunc(texts, func(text string) bool { return text == "" })
 }
 
 // DescribeProbe puts a health check into words.

@@ -10,19 +10,14 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// The prefixes of annotations.
-const (
-	lb     = "service.beta.kubernetes.io/oci-load-balancer-"
-	nlb    = "oci-network-load-balancer.oraclecloud.com/"
-	oracle = "oci.oraclecloud.com/"
-	own    = "hawser.io/"
+const onLB, onNLB = "LB", "NLB"
 
-	onLB, onNLB = "LB", "NLB"
-)
-
-// Table declares every setting of this provider.
+// Table holds every setting of this provider. The reference page lists them in the order of this package's files.
 var Table = &setting.Table{
-	Prefixes:    []string{"service.beta.kubernetes.io/oci-", nlb, oracle, oke, own},
+	Prefixes: []string{
+		"service.beta.kubernetes.io/oci-", "oci-network-load-balancer.oraclecloud.com/", "oci.oraclecloud.com/",
+		"oci-load-balancer.oraclecloud.com/", "hawser.io/",
+	},
 	VendorWords: []string{"oci", "oke", "oracle", "hawser"},
 	OtherTools:  []string{"oci-native-ingress.oraclecloud.com/", "servicemesh.oci.oracle.com/"},
 	OtherCloud:  []string{"kubernetes.io/elb.", "kubernetes.io/natgateway."},
@@ -45,26 +40,22 @@ func ocid(what, types string) setting.Type[string] {
 	return setting.Pattern("the OCID of "+what, `ocid1\.(`+types+`)\.[a-z0-9.-]{1,230}`)
 }
 
-// twin is a setting that has one key for an LB and another for an NLB.
-type twin[T any] struct{ lb, nlb *setting.Setting[T] }
+// perKind is a setting that has one key for an LB and another for an NLB.
+type perKind[T any] struct{ lb, nlb *setting.Setting[T] }
 
-func declareTwin[T any](typ setting.Type[T], lbKey, nlbKey string, info setting.Info, nlbAliases ...string) twin[T] {
+func declarePerKind[T any](typ setting.Type[T], lbKey, nlbKey string, info setting.Info, nlbAliases ...string) perKind[T] {
 	first, second := info, info
 	first.Key, first.Kinds = lbKey, onLB
 	second.Key, second.Kinds, second.Aliases = nlbKey, onNLB, nlbAliases
-	return twin[T]{setting.Declare(Table, typ, first), setting.Declare(Table, typ, second)}
+	return perKind[T]{setting.Declare(Table, typ, first), setting.Declare(Table, typ, second)}
 }
 
-func (t twin[T]) read(p *parser) setting.Value[T] {
-	forLB, forNLB := only(p, api.LB, t.lb), only(p, api.NLB, t.nlb)
-	if p.spec.Kind == api.NLB {
-		return forNLB
-	}
-	return forLB
+func (t perKind[T]) read(p *parser) setting.Value[T] {
+	return api.ByKind(p.spec.Kind, readFor(p, api.LB, t.lb), readFor(p, api.NLB, t.nlb))
 }
 
-// only reads a setting of one kind of balancer. For the other kind it is not given, and its key gets a warning.
-func only[T any](p *parser, kind api.Kind, s *setting.Setting[T]) (v setting.Value[T]) {
+// readFor reads a setting of one kind of balancer. On the other kind it counts as unset, and gets a warning.
+func readFor[T any](p *parser, kind api.Kind, s *setting.Setting[T]) (v setting.Value[T]) {
 	if p.spec.Kind == kind {
 		return s.Read(p.Reader)
 	}

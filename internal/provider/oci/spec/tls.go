@@ -35,19 +35,19 @@ func (p *parser) tls() {
 	for _, entry := range p.service.Spec.Ports {
 		declared.Insert(int(entry.Port))
 	}
-	l.listed, l.sparePorts = listed, slices.DeleteFunc(slices.Clone(listed.V), declared.Has)
+	l.listed, l.unknownPorts = listed, slices.DeleteFunc(slices.Clone(listed.V), declared.Has)
 	if !listed.Invalid && !frontNamed.Invalid && !backNamed.Invalid {
 		p.checkTLSPorts(listed)
 	}
 }
 
-// refuseTLS is for an NLB. An empty value, as a chart may have for both kinds, asks for nothing that an NLB could have lost.
+// refuseTLS reports a TLS setting on an NLB. An empty value, which charts for both kinds often render, is only a warning.
 func refuseTLS[T any](p *parser, v setting.Value[T]) {
 	switch {
 	case v.Given:
 		p.Errorf(v.Key, v.Text, "a network load balancer cannot speak TLS; remove this if the pods do, or create the Service with %s: lb", kindOf.Key)
 	case v.Invalid && v.Text == "":
-		p.forget(v.Key)
+		p.dropFindings(v.Key)
 		p.Warnf(v.Key, v.Text, "ignored: a network load balancer cannot speak TLS; remove this")
 	}
 }
@@ -77,50 +77,53 @@ func (p *parser) tlsSide(secret *setting.Setting[string], options *setting.Setti
 func (p *parser) checkTLSPorts(listed setting.Value[[]int]) {
 	l := p.spec.Listeners
 	secrets := slices.DeleteFunc([]*Secret{l.Front.Secret, l.Back.Secret}, func(s *Secret) bool { return s == nil })
-	namesAPort := len(l.sparePorts) < len(listed.V)
+	namesAPort := len(l.unknownPorts) < len(listed.V)
 	switch {
 	case len(secrets) > 0 && len(listed.V) == 0:
 		p.Errorf(secrets[0].Key, secrets[0].Text, "no port speaks TLS until %s names it; add that, or remove this", tlsPorts.Key)
 	case len(secrets) > 0 && !namesAPort:
 		p.Errorf(listed.Key, listed.Text, "names no port of the Service, so none would speak TLS; correct it, or remove it together with %s", secrets[0].Key)
 	case len(secrets) > 0:
-		p.checkSparePorts(listed)
+		p.checkUnknownPorts(listed)
 	case namesAPort:
-		p.Errorf(listed.Key, listed.Text, "these ports would be served in plain text; name a Secret in %s or %s, or remove this", frontSecret.Key, backSecret.Key)
+		p.Errorf(listed.Key, listed.Text,
+			"these ports would be served in plain text; name a Secret in %s or %s, or remove this", frontSecret.Key, backSecret.Key)
 	case listed.Given:
 		p.Warnf(listed.Key, listed.Text, "ignored: it names no port of the Service, and there is no Secret in %s", frontSecret.Key)
 	}
 }
 
-// checkSparePorts accepts a listed port that the Service lacks, as charts have them, unless it seems to stand for one that is not listed.
-func (p *parser) checkSparePorts(listed setting.Value[[]int]) {
+// checkUnknownPorts accepts ssl-ports entries that the Service lacks, which are common in charts, unless one looks like a typo
+// for a port that is not listed.
+func (p *parser) checkUnknownPorts(listed setting.Value[[]int]) {
 	for _, port := range p.spec.Contenders(func(Port) bool { return false }) {
-		i := slices.IndexFunc(p.spec.Listeners.sparePorts, func(spare int) bool { return mayBeMeant(int(port.Port), spare) })
+		i := slices.IndexFunc(p.spec.Listeners.unknownPorts, func(unknown int) bool { return likelyMeant(int(port.Port), unknown) })
 		if !port.TLS && i >= 0 {
-			p.Errorf(listed.Key, listed.Text, "%s", plainText(port, p.spec.Listeners.sparePorts[i]))
+			p.Errorf(listed.Key, listed.Text, "%s", plainText(port, p.spec.Listeners.unknownPorts[i]))
 		}
 	}
 }
 
-// mayBeMeant reports whether a port is a customary one for TLS, or differs from the written one by a digit or by their order.
-func mayBeMeant(port, written int) bool {
+// likelyMeant reports whether port is a usual TLS port, or differs from written by one digit or by the order of digits.
+func likelyMeant(port, written int) bool {
 	a, b := strconv.Itoa(port), strconv.Itoa(written)
 	sameDigits := slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b))))
 	return strings.HasSuffix(a, "443") || sameDigits || levenshtein.ComputeDistance(a, b) == 1
 }
 
-func plainText(port Port, spare int) string {
+func plainText(port Port, unknown int) string {
 	return fmt.Sprintf("the Service has no port %d, and port %d would be served in plain text; correct the list, or take %d out of it if that is meant",
-		spare, port.Port, spare)
+		unknown, port.Port, unknown)
 }
 
-// DropsTLS gives cause and remedy if a port that speaks TLS now, to clients or to backends, would stop for what seems a slip.
+// DropsTLS returns an error message if a port would lose TLS, to clients or to backends, through a likely mistake.
 func (l Listeners) DropsTLS(port Port, toClients, toBackends bool) string {
 	switch {
-	case (toClients || toBackends) && !port.TLS && len(l.sparePorts) > 0:
-		return fmt.Sprintf("%s=%q: %s", l.listed.Key, l.listed.Text, plainText(port, l.sparePorts[0]))
+	case (toClients || toBackends) && !port.TLS && len(l.unknownPorts) > 0:
+		return fmt.Sprintf("%s=%q: %s", l.listed.Key, l.listed.Text, plainText(port, l.unknownPorts[0]))
 	case toClients && port.TLS && l.Front.Secret == nil:
-		return fmt.Sprintf("%s is missing, and clients of port %d would be served in plain text; put it back, or first take the port out of %s if that is meant",
+		return fmt.Sprintf("%s is missing, and clients of port %d would be served in plain text; "+
+			"put it back, or first take the port out of %s if that is meant",
 			frontSecret.Key, port.Port, tlsPorts.Key)
 	}
 	return ""

@@ -1,0 +1,65 @@
+package spec
+
+import "hawser.io/hawser/internal/setting"
+
+// These are keys of related controllers that Hawser does not read.
+
+const (
+	writtenBack = "another controller wrote it for itself"
+	ingressOnly = "it configures an Ingress, not a Service"
+	otcOnly     = "it is a key of Open Telekom Cloud's own controller"
+	ociOnly     = "Hawser reads it on Oracle Cloud only"
+)
+
+var withoutEffect = []setting.Ignored{
+	{Key: "kubernetes.io/elb.connection-limit", Why: "the cloud reserves this field and does not act on it"},
+	{Key: "kubernetes.io/elb.mark", Why: writtenBack, Silent: true},
+	{Key: "kubernetes.io/elb.custom-eip-status", Why: writtenBack, Silent: true},
+	{Field: "loadBalancerOption.lb-provider", Why: "the cloud has one provider"},
+	{Field: "loadBalancerOption.health-check", Why: "a published example has it, but no controller reads it; use health-check-flag"},
+	{Field: "metadataOption.search-order", Why: "Nodes are matched through the server API, not through metadata"},
+}
+
+// ingressKeys are from CCE's guide to Ingresses. They get pasted onto Services.
+var ingressKeys = []setting.Ignored{
+	{Key: "kubernetes.io/elb.port", Why: ingressOnly},
+	{Key: "kubernetes.io/elb.listen-ports", Why: ingressOnly},
+	{Key: "kubernetes.io/elb.pool-protocol", Why: ingressOnly, AsksFor: "https"},
+	{Key: "kubernetes.io/elb.actions.*", Why: ingressOnly},
+	{Key: "kubernetes.io/elb.conditions.*", Why: ingressOnly},
+	{Key: "kubernetes.io/elb.headers.*", Why: ingressOnly},
+	{Key: "kubernetes.io/elb.cors-*", Why: ingressOnly},
+	{Key: "kubernetes.io/elb.ip", Why: ingressOnly, Use: "kubernetes.io/elb.id"},
+	{
+		Key: "kubernetes.io/elb.security_policy_id",
+		Why: ingressOnly + ", and Hawser leaves a listener's custom security policy as it is set in the console", Refused: true,
+	},
+	{Key: "kubernetes.io/elb.ssl-redirect", Why: ingressOnly + ", and Hawser redirects no request", AsksFor: "true"},
+}
+
+// otcKeys are those of opentelekomcloud/cloud-provider-opentelekomcloud.
+var otcKeys = []setting.Ignored{
+	{Key: "loadbalancer.opentelekomcloud.com/id", Why: otcOnly, Use: "kubernetes.io/elb.id"},
+	{Key: "loadbalancer.opentelekomcloud.com/subnet-id", Why: otcOnly, Use: "kubernetes.io/elb.subnet-id"},
+	{Key: "loadbalancer.opentelekomcloud.com/vpc-id", Why: otcOnly + ", and the VPC follows from the subnet", Use: "kubernetes.io/elb.subnet-id"},
+	{Key: "loadbalancer.opentelekomcloud.com/availability-zones", Why: otcOnly, Use: "kubernetes.io/elb.availability-zones"},
+	{Key: "loadbalancer.opentelekomcloud.com/l4-flavor-id", Why: otcOnly, Use: "kubernetes.io/elb.l4-flavor-id"},
+	{Key: "loadbalancer.opentelekomcloud.com/lb-algorithm", Why: otcOnly, Use: "kubernetes.io/elb.lb-algorithm"},
+	{Key: "loadbalancer.opentelekomcloud.com/eip-ids", Why: otcOnly, Use: "kubernetes.io/elb.eip-id"},
+	{Key: "loadbalancer.opentelekomcloud.com/eip-bandwidth", Why: otcOnly, Use: "kubernetes.io/elb.eip-auto-create-option"},
+	{Key: "loadbalancer.opentelekomcloud.com/eip-type", Why: otcOnly, Use: "kubernetes.io/elb.eip-auto-create-option"},
+	{Key: "loadbalancer.opentelekomcloud.com/eip-keep", Why: otcOnly, Use: "kubernetes.io/elb.keep-eip"},
+	{Key: "loadbalancer.opentelekomcloud.com/idle-timeout", Why: otcOnly, Use: "kubernetes.io/elb.idle-timeout"},
+	{Key: "loadbalancer.opentelekomcloud.com/health-check-enabled", Why: otcOnly, Use: "kubernetes.io/elb.health-check-flag"},
+	{Key: "loadbalancer.opentelekomcloud.com/health-check-http-method", Why: otcOnly + ", and Hawser probes with GET"},
+	{Key: "loadbalancer.opentelekomcloud.com/health-check-*", Why: otcOnly, Use: "kubernetes.io/elb.health-check-option"},
+}
+
+var ociKeys = []setting.Ignored{
+	{Key: "hawser.io/load-balancer-id", Why: ociOnly, OtherCloud: true, Use: "kubernetes.io/elb.id"},
+	{Key: "hawser.io/load-balancer-name", Why: ociOnly, OtherCloud: true},
+	{Key: "hawser.io/source-ranges-enforced-elsewhere", Why: ociOnly, OtherCloud: true},
+	{Key: "hawser.io/health-check-protocol", Why: ociOnly, OtherCloud: true},
+	{Key: "hawser.io/health-check-port", Why: ociOnly, OtherCloud: true},
+	{Key: "hawser.io/health-check-path", Why: ociOnly, OtherCloud: true},
+}
