@@ -51,7 +51,7 @@ func (n *Notes) cidrs(list List) (cidrs []netip.Prefix) {
 	for _, item := range list.Items {
 		cidr, err := netip.ParsePrefix(item)
 		if err != nil || cidr.Addr().Is4In6() {
-			n.Refuse("%s has the invalid value %s: set it to CIDRs such as 10.0.1.0/24 or 2001:db8::/64, separated by commas", list.Place, Quote(item))
+			n.Invalid(list.Place, Quote(item), "CIDRs such as 10.0.1.0/24 or 2001:db8::/64, separated by commas")
 			continue
 		}
 		cidrs = append(cidrs, cidr.Masked())
@@ -64,7 +64,7 @@ func (n *Notes) families(list List) (families []corev1.IPFamily) {
 	for _, item := range list.Items {
 		i := slices.IndexFunc(known, func(family corev1.IPFamily) bool { return strings.EqualFold(string(family), item) })
 		if i < 0 {
-			n.Refuse("%s has the invalid value %s: set it to IPv4, IPv6, or both separated by a comma", list.Place, Quote(item))
+			n.Invalid(list.Place, Quote(item), "IPv4, IPv6, or both separated by a comma")
 			continue
 		}
 		families = append(families, known[i])

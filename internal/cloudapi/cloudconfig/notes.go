@@ -24,6 +24,14 @@ func (n *Notes) Refuse(format string, args ...any) {
 	n.problems = append(n.problems, fmt.Sprintf(format, args...))
 }
 
+// Invalid refuses a value. shown must be safe to print, and want completes "set it to".
+func (n *Notes) Invalid(place, shown, want string) {
+	n.Refuse("%s has the invalid value %s: set it to %s", place, shown, want)
+}
+
+// Missing refuses the absence of a value.
+func (n *Notes) Missing(place, want string) { n.Refuse("%s is missing: set it to %s", place, want) }
+
 // Err is nil unless something was refused.
 func (n *Notes) Err() error {
 	if len(n.problems) == 0 {

@@ -5,29 +5,32 @@ import (
 	"io"
 	"regexp"
 	"strconv"
+	"unique"
 )
 
 const redacted = "[redacted]"
 
-// Secret is a credential that no format verb, logger or encoder prints.
+// Secret is a credential that no format verb, logger or encoder prints. Secrets can be compared with ==.
 type Secret struct {
-	// A pointer, because fmt bypasses Format for an unexported field and prints what it finds there.
-	value *string
+	// A handle holds only a pointer. That matters because fmt bypasses Format for a Secret in an unexported field.
+	value unique.Handle[string]
 }
 
 // NewSecret wraps a credential.
-func NewSecret(value string) Secret { return Secret{&value} }
+func NewSecret(value string) Secret {
+	if value == "" {
+		return Secret{}
+	}
+	return Secret{unique.Make(value)}
+}
 
 // Reveal returns the credential itself.
 func (s Secret) Reveal() string {
-	if s.value == nil {
+	if s == (Secret{}) {
 		return ""
 	}
-	return *s.value
+	return s.value.Value()
 }
-
-// Equal reports whether both hold the same credential.
-func (s Secret) Equal(other Secret) bool { return s.Reveal() == other.Reveal() }
 
 func (Secret) String() string { return redacted }
 

@@ -26,9 +26,6 @@ const firstPause, lastPause = time.Second, 30 * time.Second
 var reloadFailed = metric.Gauge("hawser_credentials_reload_failed",
 	"1 while this replica keeps its previous credentials, because the changed cloud-config is invalid or its credentials have not passed their trial.")
 
-// Credentials are a provider's credentials, as its cloud-config gives them.
-type Credentials[C any] interface{ Equal(C) bool }
-
 // File is one version of the cloud-config.
 type File[C any] struct {
 	Credentials C
@@ -42,7 +39,7 @@ type File[C any] struct {
 type Validator func(context.Context) error
 
 // Source is a provider's cloud-config.
-type Source[C Credentials[C]] struct {
+type Source[C comparable] struct {
 	Path  string
 	InUse C
 	Parse func([]byte) (*File[C], error)
@@ -52,12 +49,12 @@ type Source[C Credentials[C]] struct {
 
 // Follow runs until ctx ends. It reads the path afresh each time, which covers edits, renames and
 // the kubelet's swap of a symbolic link alike.
-func Follow[C Credentials[C]](ctx context.Context, source Source[C]) {
+func Follow[C comparable](ctx context.Context, source Source[C]) {
 	f := &follower[C]{Source: source, logger: klog.FromContext(ctx).WithValues("file", source.Path)}
 	wait.UntilWithContext(ctx, f.poll, period)
 }
 
-type follower[C Credentials[C]] struct {
+type follower[C comparable] struct {
 	Source[C]
 	logger klog.Logger
 
@@ -119,12 +116,12 @@ func (f *follower[C]) parse(data []byte) (*File[C], error) {
 
 func (f *follower[C]) choose(credentials C) {
 	switch {
-	case f.InUse.Equal(credentials):
+	case f.InUse == credentials:
 		if f.candidate != nil {
 			f.logger.Info("The cloud-config holds the credentials in use again")
 		}
 		f.candidate = nil
-	case f.candidate == nil || !f.candidate.credentials.Equal(credentials):
+	case f.candidate == nil || f.candidate.credentials != credentials:
 		f.candidate = &candidate[C]{credentials: credentials, trial: f.NewValidator(credentials)}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -16,38 +17,39 @@ import (
 
 const (
 	metadata service = "metadata"
-	// defaultMetadataURL is asked only with auth-method = agency.
+	// defaultMetadataURL is used only with auth-method = agency.
 	defaultMetadataURL = "http://169.254.169.254"
 )
 
-// agencyKey follows the SDK's core/auth/internal/metadata_accessor.go, but gets a token each time:
-// it is asked about once an hour.
+// agencyKey gets a temporary key from the metadata service, as the SDK's core/auth/internal/metadata_accessor.go does. It runs
+// about once an hour, so it does not cache the metadata token.
 func (c *Client) agencyKey(ctx context.Context, base string) (credentials.Key, error) {
 	base = cmp.Or(base, defaultMetadataURL)
-	r := call{service: metadata, op: "CreateMetadataToken", method: http.MethodPut, path: "/meta-data/latest/api/token"}
-	reply, err := c.askMetadata(ctx, base, r, http.Header{"X-Metadata-Token-Ttl-Seconds": {"300"}}, config.Secret{})
+	r := metadata.put("CreateMetadataToken", "/meta-data/latest/api/token").withHeader("X-Metadata-Token-Ttl-Seconds", "300")
+	reply, err := c.askMetadata(ctx, base, r, config.Secret{})
 	withoutTokens := []int{http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusServiceUnavailable}
 	if failure, ok := errors.AsType[*cloud.Error](err); ok && !slices.Contains(withoutTokens, failure.Status) {
 		return credentials.Key{}, err
 	}
-	header, token := http.Header{}, strings.TrimSpace(string(reply.Body))
+	r = metadata.get("ShowSecurityKey", "/openstack/latest/securitykey")
+	token := strings.TrimSpace(string(reply.Body))
 	if token != "" {
-		header.Set("X-Metadata-Token", token)
+		r = r.withHeader("X-Metadata-Token", token)
 	}
-	r = call{service: metadata, op: "ShowSecurityKey", method: http.MethodGet, path: "/openstack/latest/securitykey"}
-	if reply, err = c.askMetadata(ctx, base, r, header, config.NewSecret(token)); err != nil {
+	reply, err = c.askMetadata(ctx, base, r, config.NewSecret(token))
+	if err != nil {
 		return credentials.Key{}, err
 	}
 	return temporaryKey(r, reply.Body)
 }
 
-func (c *Client) askMetadata(ctx context.Context, base string, r call, header http.Header, token config.Secret) (transport.Reply, error) {
+func (c *Client) askMetadata(ctx context.Context, base string, r call, token config.Secret) (transport.Reply, error) {
 	reply, err := c.metadata.Do(ctx, transport.Call{
 		Service: string(r.service), Operation: r.op,
 		Request: func(ctx context.Context) (*http.Request, error) {
 			request, err := http.NewRequestWithContext(ctx, r.method, base+r.path, http.NoBody)
 			if err == nil {
-				request.Header = header
+				maps.Copy(request.Header, r.header)
 			}
 			return request, err
 		},

@@ -5,8 +5,8 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// Capabilities comes from Open Telekom Cloud's API reference and the site marks in the SDK's comments.
-// No source shows an alias on Flexible Engine or G42, and a mark that is dropped silently would leak an EIP.
+// Capabilities says what this cloud lacks, according to Open Telekom Cloud's API reference and the SDK's comments. No source
+// shows EIP aliases on Flexible Engine or G42, and an EIP whose alias is silently dropped would leak.
 func (c *Client) Capabilities() model.Capabilities {
 	otc := model.Capabilities{
 		NeutronPaths: true, NoEIPAlias: true, NoBatches: true, NoDrain: true, NoTLSListeners: true, NoUDPTimeout: true, NoDefaultProject: true,

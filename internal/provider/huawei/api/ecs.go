@@ -2,9 +2,10 @@ package api
 
 import (
 	"context"
-	"net/http"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/model"
@@ -50,7 +51,7 @@ type ServerAddress struct {
 
 // Server reads one server. A deleted one is either NotFound or has the status DELETED.
 func (c *Client) Server(ctx context.Context, id string) (Server, error) {
-	r := call{service: ecs, op: "ShowServer", method: http.MethodGet, path: "/v1/{project}/cloudservers/{}", args: []string{id}}
+	r := ecs.get("ShowServer", "/v1/{project}/cloudservers/{}", id)
 	server, err := one[Server](ctx, c, r, "server", nil)
 	if err == nil && !strings.EqualFold(server.ID, id) {
 		return Server{}, r.fail(cloud.OutcomeUnknown, "asked for server %s, but the reply is about %q", id, server.ID)
@@ -58,11 +59,11 @@ func (c *Client) Server(ctx context.Context, id string) (Server, error) {
 	return server, err
 }
 
-// Servers lists the project's servers. A deletion during the listing shifts the pages, so a server's
-// absence proves nothing.
+var listServers = ecs.get("ListServersDetails", "/v1/{project}/cloudservers/detail")
+
+// Servers lists the project's servers. A deletion during the listing shifts the pages, so a server may be missing from it.
 func (c *Client) Servers(ctx context.Context) ([]Server, error) {
-	r := call{service: ecs, op: "ListServersDetails", method: http.MethodGet, path: "/v1/{project}/cloudservers/detail"}
-	servers, err := inScope(ctx, c, r, "servers", func(r call) ([]Server, error) { return c.serverPages(ctx, r) })
+	servers, err := inScope(ctx, c, listServers, "servers", func(r call) ([]Server, error) { return c.serverPages(ctx, r) })
 	if err == nil {
 		c.evidence.noteListing(servers)
 	}
@@ -71,22 +72,21 @@ func (c *Client) Servers(ctx context.Context) ([]Server, error) {
 
 func (c *Client) serverPages(ctx context.Context, r call) ([]Server, error) {
 	r = r.filtered("limit", strconv.Itoa(serverPageSize))
-	var all collection[Server]
+	var all []Server
+	seen := sets.New[string]()
 	for number := 1; number <= maxPages; number++ {
 		// Despite its name, offset counts pages.
 		r.query.Set("offset", strconv.Itoa(number))
-		var reply envelope
-		if err := c.do(ctx, r, nil, &reply); err != nil {
-			return nil, err
-		}
-		page, err := unwrap[[]Server](r, reply, "servers")
+		page, reply, err := readPage[Server](ctx, c, r, "servers")
 		if err != nil {
 			return nil, err
 		}
 		total, err := unwrap[int](r, reply, "count")
 		complete := err == nil && len(page) < serverPageSize
-		if all.add(page, func(s Server) string { return s.ID }) == 0 || complete && len(all.items) >= total {
-			return all.items, nil
+		fresh := unseen(seen, page, func(s Server) string { return s.ID })
+		all = append(all, fresh...)
+		if len(fresh) == 0 || complete && len(all) >= total {
+			return all, nil
 		}
 	}
 	return nil, r.fail(cloud.OutcomeUnknown, "the listing has more than %d pages", maxPages)

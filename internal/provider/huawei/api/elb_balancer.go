@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"net/http"
 	"slices"
 
 	"hawser.io/hawser/internal/cloud"
@@ -11,7 +10,7 @@ import (
 
 // Balancers is the collection of load balancers.
 func (c *Client) Balancers() Collection[model.Balancer, model.BalancerFields] {
-	return Collection[model.Balancer, model.BalancerFields]{c, "LoadBalancer", "loadbalancers", "loadbalancer"}
+	return Collection[model.Balancer, model.BalancerFields]{c, "LoadBalancer", "loadbalancer"}
 }
 
 type sharedBalancer struct {
@@ -30,8 +29,9 @@ func (c *Client) CreateSharedBalancer(ctx context.Context, f model.BalancerField
 	}
 	body := sharedBalancer{f.Name, f.Description, f.SubnetID, f.Address, f.EnterpriseProjectID}
 	for _, path := range paths {
-		request := call{service: elb, op: "CreateSharedLoadBalancer", method: http.MethodPost, path: path}
-		if b, err = one[model.Balancer](ctx, c, request, "loadbalancer", body); !cloud.Is(err, cloud.NotOffered) {
+		r := elb.post("CreateSharedLoadBalancer", path)
+		b, err = one[model.Balancer](ctx, c, r, "loadbalancer", body)
+		if !cloud.Is(err, cloud.NotOffered) {
 			break
 		}
 	}
@@ -50,8 +50,8 @@ const (
 
 // TagBalancer adds tags to a load balancer or removes them.
 func (c *Client) TagBalancer(ctx context.Context, id string, action TagAction, tags []model.Tag) error {
-	request := call{service: elb, op: "TagLoadBalancer", method: http.MethodPost, path: "/v2.0/{project}/loadbalancers/{}/tags/action", args: []string{id}}
-	return c.do(ctx, request, struct {
+	r := elb.post("TagLoadBalancer", "/v2.0/{project}/loadbalancers/{}/tags/action", id)
+	return c.do(ctx, r, struct {
 		Action TagAction   `json:"action"`
 		Tags   []model.Tag `json:"tags"`
 	}{action, tags}, nil)

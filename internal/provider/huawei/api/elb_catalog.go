@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"net/http"
 
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
@@ -17,18 +16,18 @@ type Zone struct {
 
 // Zones returns sets of zones. The zones of one load balancer must all come from one set.
 func (c *Client) Zones(ctx context.Context) ([][]Zone, error) {
-	request := call{service: elb, op: "ListAvailabilityZones", method: http.MethodGet, path: "/v3/{project}/elb/availability-zones"}
-	return one[[][]Zone](ctx, c, request, "availability_zones", nil)
+	r := elb.get("ListAvailabilityZones", elbPath+"availability-zones")
+	return one[[][]Zone](ctx, c, r, "availability_zones", nil)
 }
 
 // Flavors lists the flavors of the region.
 func (c *Client) Flavors(ctx context.Context) ([]model.Flavor, error) {
-	request := call{service: elb, op: "ListFlavors", method: http.MethodGet, path: "/v3/{project}/elb/flavors"}
-	return list(ctx, c, request, "flavors", func(f model.Flavor) string { return f.ID })
+	r := elb.get("ListFlavors", elbPath+"flavors")
+	return list(ctx, c, r, "flavors", func(f model.Flavor) string { return f.ID })
 }
 
 // Quotas reads the account's live ELB quotas.
 func (c *Client) Quotas(ctx context.Context) (model.Quotas, error) {
-	request := call{service: elb, op: "ShowQuota", method: http.MethodGet, path: "/v3/{project}/elb/quotas"}
-	return one[model.Quotas](ctx, c, request, "quota", nil)
+	r := elb.get("ShowQuota", elbPath+"quotas")
+	return one[model.Quotas](ctx, c, r, "quota", nil)
 }

@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"net/http"
 
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
@@ -11,41 +10,41 @@ import (
 // MemberBatchSize is the most members that one batch call takes.
 const MemberBatchSize = 200
 
-// EachMember visits the members of every pool in the project, some perhaps twice. The pools' own links say which is whose.
+// EachMember visits the members of all pools, some perhaps twice. Only the pools say which member is theirs.
 func (c *Client) EachMember(ctx context.Context, visit func(model.Member)) error {
-	request := call{service: elb, op: "ListAllMembers", method: http.MethodGet, path: "/v3/{project}/elb/members"}
-	_, err := inScope(ctx, c, request, "members", func(r call) ([]model.Member, error) {
-		return nil, again(func() error { return walk(ctx, c, r, "members", model.Member.Key, visit) })
+	r := elb.get("ListAllMembers", elbPath+"members")
+	_, err := inScope(ctx, c, r, "members", func(r call) ([]model.Member, error) {
+		return nil, withRestarts(func() error { return walk(ctx, c, r, "members", model.Member.Key, visit) })
 	})
 	return err
 }
 
-const membersPath = "/v3/{project}/elb/pools/{}/members"
+const membersPath = elbPath + "pools/{}/members"
 
 // Members lists the members of one pool.
 func (c *Client) Members(ctx context.Context, poolID string) ([]model.Member, error) {
-	request := call{service: elb, op: "ListMembers", method: http.MethodGet, path: membersPath, args: []string{poolID}}
-	return list(ctx, c, request, "members", model.Member.Key)
+	r := elb.get("ListMembers", membersPath, poolID)
+	return list(ctx, c, r, "members", model.Member.Key)
 }
 
 // CreateMember adds one member to a pool.
 func (c *Client) CreateMember(ctx context.Context, poolID string, f model.MemberFields) (model.Member, error) {
-	request := call{service: elb, op: "CreateMember", method: http.MethodPost, path: membersPath, args: []string{poolID}}
-	return one[model.Member](ctx, c, request, "member", f)
+	r := elb.post("CreateMember", membersPath, poolID)
+	return one[model.Member](ctx, c, r, "member", f)
 }
 
 // UpdateMember changes the member that f.ID names.
 func (c *Client) UpdateMember(ctx context.Context, poolID string, f model.MemberFields) error {
-	request := call{service: elb, op: "UpdateMember", method: http.MethodPut, path: membersPath + "/{}", args: []string{poolID, f.ID}}
+	r := elb.put("UpdateMember", membersPath+"/{}", poolID, f.ID)
 	f.ID = ""
-	_, err := one[model.Member](ctx, c, request, "member", f)
+	_, err := one[model.Member](ctx, c, r, "member", f)
 	return err
 }
 
 // DeleteMember removes the member that f.ID names.
 func (c *Client) DeleteMember(ctx context.Context, poolID string, f model.MemberFields) error {
-	request := call{service: elb, op: "DeleteMember", method: http.MethodDelete, path: membersPath + "/{}", args: []string{poolID, f.ID}}
-	return c.do(ctx, request, nil, nil)
+	r := elb.delete("DeleteMember", membersPath+"/{}", poolID, f.ID)
+	return c.do(ctx, r, nil, nil)
 }
 
 // Batch is one of the calls that change many members at once. Not every cloud offers them.
@@ -67,10 +66,10 @@ type BatchResult struct {
 
 // BatchMembers changes up to [MemberBatchSize] members. The caller checks each result.
 func (c *Client) BatchMembers(ctx context.Context, batch Batch, poolID string, members []model.MemberFields) ([]BatchResult, error) {
-	request := call{service: elb, op: batch.op, method: http.MethodPost, path: membersPath + "/" + batch.path, args: []string{poolID}}
-	results, err := one[[]BatchResult](ctx, c, request, "members", members)
+	r := elb.post(batch.op, membersPath+"/"+batch.path, poolID)
+	results, err := one[[]BatchResult](ctx, c, r, "members", members)
 	if batch == BatchUpdate {
-		// This reply has no outcomes: it lists the members as they have become.
+		// This call returns the updated members without ret_status.
 		for i := range results {
 			results[i].Result = cmp.Or(results[i].Result, "successful")
 		}

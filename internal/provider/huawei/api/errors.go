@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strings"
 
@@ -49,24 +50,24 @@ var remedyByKind = map[cloud.Kind]string{
 	cloud.QuotaExceeded: "free some of these resources, or ask the cloud for a higher quota",
 }
 
-// neutronNoRoute is the type that Neutron gives to a path which it does not know. It says nothing about a resource.
+// neutronNoRoute is Neutron's error type for an unknown path. It does not mean that a resource is missing.
 const neutronNoRoute = "HTTPNotFound"
 
-// refusal explains a reply to a request that carried the secrets.
+// refusal turns an error reply into a [cloud.Error], with the secrets redacted.
 func refusal(s service, reply transport.Reply, secrets ...config.Secret) *cloud.Error {
-	body := parseFault(reply.Body)
+	body := parseError(reply.Body)
 	// The gateway's documentation and its replies spell the prefix differently.
 	code := strings.Replace(body.Code, "APIG.", "APIGW.", 1)
 	kind := classify(s, reply.Status, code)
 	if kind == cloud.OutcomeUnknown && reply.Status == http.StatusNotFound && body.Neutron && code != neutronNoRoute {
-		// This shape has no code, but only the service itself sends it.
+		// A Neutron error has no code, but it cannot have come from a proxy.
 		kind = cloud.NotFound
 	}
 	return &cloud.Error{
 		Kind:      kind,
-		Code:      clean(body.Code, secrets...),
-		Message:   clean(body.Message, secrets...),
-		RequestID: clean(body.RequestID, secrets...),
+		Code:      redact(body.Code, secrets...),
+		Message:   redact(body.Message, secrets...),
+		RequestID: redact(body.RequestID, secrets...),
 		Remedy:    cmp.Or(remedyByCode[code], remedyByKind[kind]),
 	}
 }
@@ -105,41 +106,52 @@ func classifyMissing(s service, status int, code string) cloud.Kind {
 	return cloud.NotFound
 }
 
-type fault struct {
+type errorReply struct {
 	Code, Message, RequestID string
 	// Neutron is set for the shape of the /v2.0 paths, whose type stands in for the code.
 	Neutron bool
 }
 
-// faultBody covers the shapes in which the gateway, ECS, VPC and the Neutron paths report an error.
-type faultBody struct {
+// errorBody covers the shapes in which the gateway, ECS, VPC and the Neutron paths report an error.
+type errorBody struct {
 	ErrorCode string     `json:"error_code"`
 	ErrorMsg  string     `json:"error_msg"`
 	Code      string     `json:"code"`
 	Type      string     `json:"type"`
 	Message   string     `json:"message"`
 	RequestID string     `json:"request_id"`
-	Error     *faultBody `json:"error"`
-	Neutron   *faultBody `json:"NeutronError"`
+	Error     *errorBody `json:"error"`
+	Neutron   *errorBody `json:"NeutronError"`
 }
 
-func parseFault(data []byte) fault {
-	var outer faultBody
+func parseError(data []byte) errorReply {
+	var outer errorBody
 	// A field of another type, such as a numeric code, fails alone and leaves the rest decoded.
 	_ = json.Unmarshal(data, &outer)
-	for _, b := range []*faultBody{&outer, outer.Error, outer.Neutron} {
+	for _, b := range []*errorBody{&outer, outer.Error, outer.Neutron} {
 		if b != nil && cmp.Or(b.ErrorCode, b.Code, b.ErrorMsg, b.Message) != "" {
-			return fault{cmp.Or(b.ErrorCode, b.Code, b.Type), cmp.Or(b.ErrorMsg, b.Message), outer.RequestID, b == outer.Neutron}
+			return errorReply{cmp.Or(b.ErrorCode, b.Code, b.Type), cmp.Or(b.ErrorMsg, b.Message), outer.RequestID, b == outer.Neutron}
 		}
 	}
-	return fault{Message: string(data)}
+	return errorReply{Message: string(data)}
 }
 
-// clean makes the cloud's text fit for an event. A 401 names the access key, or repeats the
-// canonical request with all signed headers.
-func clean(text string, secrets ...config.Secret) string {
+// redact makes an error text safe for an event. A 401 may name the access key, or echo the request with its signed headers.
+func redact(text string, secrets ...config.Secret) string {
 	for _, echo := range []string{"canonicalRequest", "canonical_request", "SignedHeaders="} {
 		text, _, _ = strings.Cut(text, echo)
 	}
 	return strings.TrimSuffix(cloudconfig.Redact(text, secrets...), ",")
+}
+
+// withRemedy sets the remedy of an error of that kind.
+func withRemedy(err error, kind cloud.Kind, remedy string) error {
+	if failure, ok := errors.AsType[*cloud.Error](err); ok && failure.Kind == kind {
+		failure.Remedy = remedy
+	}
+	return err
+}
+
+func needsAction(err error, action string) error {
+	return withRemedy(err, cloud.Forbidden, "allow the IAM action "+action)
 }

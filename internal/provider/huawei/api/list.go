@@ -3,10 +3,10 @@ package api
 import (
 	"context"
 	"errors"
-	"maps"
-	"net/url"
 	"slices"
 	"strconv"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/cloud"
 )
@@ -14,17 +14,17 @@ import (
 const (
 	// pageSize is the most that ELB, VPC and NAT return at once.
 	pageSize = 2000
-	// maxPages ends a listing that the cloud would never end.
+	// maxPages stops a listing that never ends.
 	maxPages = 1000
 )
 
-// errMarkerGone ends a listing whose marker's item was deleted between two pages.
+// errMarkerGone means that the item used as the page marker was deleted between two pages.
 var errMarkerGone = errors.New("the listing changed while it was read")
 
 // list returns what all pages hold under key, each item once. A limit in the query sets the page size.
 func list[T any](ctx context.Context, c *Client, r call, key string, id func(T) string) ([]T, error) {
 	listed, err := inScope(ctx, c, r, key, func(r call) (items []T, err error) {
-		err = again(func() error {
+		err = withRestarts(func() error {
 			items = nil
 			return walk(ctx, c, r, key, id, func(item T) { items = append(items, item) })
 		})
@@ -36,17 +36,16 @@ func list[T any](ctx context.Context, c *Client, r call, key string, id func(T) 
 	if err != nil {
 		return nil, err
 	}
-	// A cloud that ignores the filters of a scoped listing answers each with the same items.
-	var all collection[T]
-	all.add(listed, id)
+	// If the cloud ignores the filter, every call of a scoped listing returns the same items.
+	listed = unseen(sets.New[string](), listed, id)
 	if len(r.query) == 0 {
-		c.evidence.noteListing(all.items)
+		c.evidence.noteListing(listed)
 	}
-	return all.items, nil
+	return listed, nil
 }
 
-// again starts a listing afresh, a few times, when it loses its place.
-func again(listing func() error) (err error) {
+// withRestarts retries a listing from its first page after errMarkerGone.
+func withRestarts(listing func() error) (err error) {
 	for range 3 {
 		if err = listing(); !errors.Is(err, errMarkerGone) {
 			break
@@ -57,33 +56,27 @@ func again(listing func() error) (err error) {
 
 // walk visits the items of all pages, and holds only one page at a time.
 func walk[T any](ctx context.Context, c *Client, r call, key string, id func(T) string, visit func(T)) error {
-	query := url.Values{"limit": {strconv.Itoa(pageSize)}}
-	maps.Copy(query, r.query)
-	r.query = query
+	r = r.filtered("limit", strconv.Itoa(pageSize))
+	query := r.query
 	limit, err := strconv.Atoi(query.Get("limit"))
 	if err != nil {
 		return r.fail(cloud.Invalid, "not sent: the limit %q is not a number", query.Get("limit"))
 	}
-	var all collection[T]
+	seen := sets.New[string]()
 	for range maxPages {
-		var reply envelope
-		if err := c.do(ctx, r, nil, &reply); err != nil {
+		page, reply, err := readPage[T](ctx, c, r, key)
+		if err != nil {
 			return pageError(err, query.Has("marker"))
 		}
-		page, err := unwrap[[]T](r, reply, key)
-		if err != nil {
-			return err
-		}
 		marker, last := nextPage(reply, key)
-		full, added := len(page) >= limit, all.add(page, id)
-		for _, item := range all.items {
+		full, fresh := len(page) >= limit, unseen(seen, page, id)
+		for _, item := range fresh {
 			visit(item)
 		}
-		all.items = all.items[:0]
 		switch {
-		case added == 0 && full:
+		case len(fresh) == 0 && full:
 			return r.fail(cloud.OutcomeUnknown, "the cloud repeats a full page, so the listing may be incomplete")
-		case added == 0, last && !full:
+		case len(fresh) == 0, last && !full:
 			return nil
 		}
 		if marker == "" || marker == query.Get("marker") {
@@ -94,8 +87,7 @@ func walk[T any](ctx context.Context, c *Client, r call, key string, id func(T) 
 	return r.fail(cloud.OutcomeUnknown, "the listing has more than %d pages", maxPages)
 }
 
-// nextPage reads the reply's own paging hints. Without any, a short page proves nothing: the cloud
-// may have a lower limit than the one asked for.
+// nextPage reads the reply's paging hints. Without them a short page need not be the last: the cloud may cap the page size.
 func nextPage(reply envelope, key string) (marker string, last bool) {
 	type pageInfo struct {
 		NextMarker string `json:"next_marker"`
@@ -110,7 +102,7 @@ func nextPage(reply envelope, key string) (marker string, last bool) {
 	return "", err == nil && links != nil && !slices.Contains(links, link{Rel: "next"})
 }
 
-// pageError keeps a marker whose item has just been deleted from passing for a missing parent.
+// pageError stops a deleted marker from being reported as a missing parent.
 func pageError(err error, hasMarker bool) error {
 	if failure, ok := errors.AsType[*cloud.Error](err); ok && hasMarker && cloud.Is(err, cloud.NotFound, cloud.Invalid) {
 		failure.Kind, failure.Err = cloud.OutcomeUnknown, errMarkerGone
@@ -118,22 +110,13 @@ func pageError(err error, hasMarker bool) error {
 	return err
 }
 
-// collection gathers pages, which overlap when items come and go during a listing.
-type collection[T any] struct {
-	items []T
-	seen  map[string]bool
-}
-
-func (c *collection[T]) add(page []T, id func(T) string) (added int) {
-	if c.seen == nil {
-		c.seen = make(map[string]bool, len(page))
-	}
+// unseen returns the items that are not in seen yet, and adds them to it. Pages overlap when the list changes between calls.
+func unseen[T any](seen sets.Set[string], page []T, id func(T) string) (fresh []T) {
 	for _, item := range page {
-		if !c.seen[id(item)] {
-			c.seen[id(item)] = true
-			c.items = append(c.items, item)
-			added++
+		if !seen.Has(id(item)) {
+			seen.Insert(id(item))
+			fresh = append(fresh, item)
 		}
 	}
-	return added
+	return fresh
 }

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"net/http"
 	"sync/atomic"
 
 	"hawser.io/hawser/internal/cloud"
@@ -44,14 +43,14 @@ type DNATFields struct {
 	Description string `json:"description"`
 }
 
-// NAT calls the NAT API, and learns which of two families of paths the cloud publishes: Huawei Cloud's
-// /v2/{project}, or Open Telekom Cloud's /v2.0. It is safe for concurrent use.
+// NAT calls the NAT API, whose paths start with /v2/{project} on Huawei Cloud and /v2.0 on Open Telekom Cloud. It tries both
+// and remembers which works. It is safe for concurrent use.
 type NAT struct {
 	client *Client
-	// neutron is the family that answered last.
+	// neutron is set if the last successful call used /v2.0.
 	neutron atomic.Bool
-	// noUsualFamily is about the family that the cloud's profile names.
-	noUsualFamily, noUpdate cache.Refusal
+	// noUsualPrefix records that the prefix expected for the cloud's profile is not offered.
+	noUsualPrefix, noUpdate cache.Refusal
 }
 
 // NewNAT makes no call to the cloud.
@@ -61,27 +60,30 @@ func NewNAT(client *Client) *NAT {
 	return n
 }
 
-func natCall(neutron bool, op, method, path string, args ...string) call {
-	prefix := "/v2/{project}"
+const neutronPrefix = "/v2.0"
+
+func natPrefix(neutron bool) string {
 	if neutron {
-		prefix = "/v2.0"
+		return neutronPrefix
 	}
-	return call{service: nat, op: op, method: method, path: prefix + path, args: args}
+	return "/v2/{project}"
 }
 
-// inEitherFamily may repeat a write, because a request for an unpublished path never reaches the service.
-func inEitherFamily[T any](n *NAT, send func(neutron bool) (T, error)) (T, error) {
+func listGateways(prefix string) call { return nat.get("ListNATGateways", prefix+"/nat_gateways") }
+
+// withEitherPrefix falls back to the other prefix. That is safe for writes: an unknown path never reaches the service.
+func withEitherPrefix[T any](n *NAT, send func(prefix string) (T, error)) (T, error) {
 	usual := n.client.Capabilities().NeutronPaths
 	neutron := usual
-	if n.noUsualFamily.Recent() {
+	if n.noUsualPrefix.Recent() {
 		neutron = n.neutron.Load()
 	}
-	value, err := send(neutron)
+	value, err := send(natPrefix(neutron))
 	if cloud.Is(err, cloud.NotOffered) {
 		neutron = !neutron
-		value, err = send(neutron)
+		value, err = send(natPrefix(neutron))
 		if err == nil && neutron != usual {
-			n.noUsualFamily.Record()
+			n.noUsualPrefix.Record()
 		}
 	}
 	if err == nil {
@@ -92,39 +94,38 @@ func inEitherFamily[T any](n *NAT, send func(neutron bool) (T, error)) (T, error
 
 // Gateways lists every gateway of the project.
 func (n *NAT) Gateways(ctx context.Context) ([]NATGateway, error) {
-	return inEitherFamily(n, func(neutron bool) ([]NATGateway, error) {
-		r := natCall(neutron, "ListNATGateways", http.MethodGet, "/nat_gateways")
-		return list(ctx, n.client, r, "nat_gateways", func(g NATGateway) string { return g.ID })
+	return withEitherPrefix(n, func(prefix string) ([]NATGateway, error) {
+		return list(ctx, n.client, listGateways(prefix), "nat_gateways", func(g NATGateway) string { return g.ID })
 	})
 }
 
 // Rules lists the rules of every gateway.
 func (n *NAT) Rules(ctx context.Context) ([]DNATRule, error) {
-	return inEitherFamily(n, func(neutron bool) ([]DNATRule, error) {
-		return list(ctx, n.client, natCall(neutron, "ListDNATRules", http.MethodGet, "/dnat_rules"), "dnat_rules", DNATRule.Key)
+	return withEitherPrefix(n, func(prefix string) ([]DNATRule, error) {
+		return list(ctx, n.client, nat.get("ListDNATRules", prefix+"/dnat_rules"), "dnat_rules", DNATRule.Key)
 	})
 }
 
 // Rule reads one rule.
 func (n *NAT) Rule(ctx context.Context, id string) (DNATRule, error) {
-	return inEitherFamily(n, func(neutron bool) (DNATRule, error) {
-		return one[DNATRule](ctx, n.client, natCall(neutron, "ShowDNATRule", http.MethodGet, "/dnat_rules/{}", id), "dnat_rule", nil)
+	return withEitherPrefix(n, func(prefix string) (DNATRule, error) {
+		return one[DNATRule](ctx, n.client, nat.get("ShowDNATRule", prefix+"/dnat_rules/{}", id), "dnat_rule", nil)
 	})
 }
 
-// CreateRule makes a rule. After an unclear error, look before trying again.
+// CreateRule makes a rule. After an unknown outcome, list before retrying.
 func (n *NAT) CreateRule(ctx context.Context, fields DNATFields) (DNATRule, error) {
-	return inEitherFamily(n, func(neutron bool) (DNATRule, error) {
-		return one[DNATRule](ctx, n.client, natCall(neutron, "CreateDNATRule", http.MethodPost, "/dnat_rules"), "dnat_rule", fields)
+	return withEitherPrefix(n, func(prefix string) (DNATRule, error) {
+		return one[DNATRule](ctx, n.client, nat.post("CreateDNATRule", prefix+"/dnat_rules"), "dnat_rule", fields)
 	})
 }
 
-// CanUpdate is false while the cloud has lately shown that it cannot change a rule.
+// CanUpdate is false if the cloud has recently shown that it cannot update rules.
 func (n *NAT) CanUpdate() bool { return !n.neutron.Load() && !n.noUpdate.Recent() }
 
-// UpdateRule changes a rule in place. The /v2.0 family has no such call.
+// UpdateRule changes a rule in place. The /v2.0 API has no such call.
 func (n *NAT) UpdateRule(ctx context.Context, id string, fields DNATFields) (DNATRule, error) {
-	rule, err := one[DNATRule](ctx, n.client, natCall(false, "UpdateDNATRule", http.MethodPut, "/dnat_rules/{}", id), "dnat_rule", fields)
+	rule, err := one[DNATRule](ctx, n.client, nat.put("UpdateDNATRule", "/v2/{project}/dnat_rules/{}", id), "dnat_rule", fields)
 	if cloud.Is(err, cloud.NotOffered) {
 		n.noUpdate.Record()
 	}
@@ -133,12 +134,12 @@ func (n *NAT) UpdateRule(ctx context.Context, id string, fields DNATFields) (DNA
 
 // DeleteRule removes a rule, which may stay PENDING_DELETE for a while.
 func (n *NAT) DeleteRule(ctx context.Context, gatewayID, id string) error {
-	_, err := inEitherFamily(n, func(neutron bool) (struct{}, error) {
-		path, args := "/nat_gateways/{}/dnat_rules/{}", []string{gatewayID, id}
-		if neutron {
-			path, args = "/dnat_rules/{}", []string{id}
+	_, err := withEitherPrefix(n, func(prefix string) (struct{}, error) {
+		r := nat.delete("DeleteDNATRule", prefix+"/nat_gateways/{}/dnat_rules/{}", gatewayID, id)
+		if prefix == neutronPrefix {
+			r.path, r.args = prefix+"/dnat_rules/{}", []string{id}
 		}
-		return struct{}{}, n.client.do(ctx, natCall(neutron, "DeleteDNATRule", http.MethodDelete, path, args...), nil, nil)
+		return struct{}{}, n.client.do(ctx, r, nil, nil)
 	})
 	return err
 }

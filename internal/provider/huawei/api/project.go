@@ -2,17 +2,17 @@ package api
 
 import (
 	"context"
-	"net/http"
-	"net/url"
 	"slices"
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
 )
 
+var listProjects = iam.get("ListProjects", "/v3/projects")
+
 // ProjectID is the project that all calls go to.
 func (c *Client) ProjectID(ctx context.Context) (string, error) {
-	return c.projectID(ctx, call{service: iam, op: "ListProjects"})
+	return c.projectID(ctx, listProjects)
 }
 
 // projectID returns the project for a call, or the reason why that call cannot be sent.
@@ -25,29 +25,25 @@ func (c *Client) projectID(ctx context.Context, r call) (string, error) {
 		return id, nil
 	}
 	failure := r.notSent("not sent: looking up the project:", err)
-	// Credentials that do not work would fail the call itself too.
+	// Setting project-id would not help if the credentials are wrong.
 	if failure.Kind != cloud.Unauthenticated && ctx.Err() == nil {
 		failure.Remedy = "project-id in the cloud-config spares this look-up"
 	}
 	return "", failure
 }
 
-// FindProject asks the cloud for the project of the configured name, whatever project-id says.
+// FindProject looks the project up by its configured name, ignoring project-id.
 func (c *Client) FindProject(ctx context.Context) (string, error) {
-	type project struct {
-		ID   string `json:"id"`
-		Name string `json:"name"`
-	}
 	if key, err := c.keys.Key(ctx); err != nil || key.ProjectID != "" {
 		return key.ProjectID, err
 	}
 	name := c.projectName()
-	r := call{service: iam, op: "ListProjects", method: http.MethodGet, path: "/v3/projects", query: url.Values{"name": {name}}}
-	projects, err := one[[]project](ctx, c, r, "projects", nil)
+	r := listProjects.filtered("name", name)
+	projects, err := one[[]iamRef](ctx, c, r, "projects", nil)
 	if err != nil {
 		return "", err
 	}
-	projects = slices.DeleteFunc(projects, func(p project) bool { return p.Name != name || p.ID == "" })
+	projects = slices.DeleteFunc(projects, func(p iamRef) bool { return p.Name != name || p.ID == "" })
 	if len(projects) != 1 {
 		return "", r.fail(cloud.Invalid, "%d projects are named %q", len(projects), name)
 	}

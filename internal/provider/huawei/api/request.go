@@ -17,31 +17,26 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/credentials"
 )
 
-// request builds a request without headers.
+// request builds an unsigned request.
 func (c *Client) request(ctx context.Context, r call, body []byte) (*http.Request, error) {
-	var path strings.Builder
-	for i, part := range strings.Split(r.path, "{}") {
-		if i > 0 {
-			path.WriteString(r.args[i-1])
-		}
-		path.WriteString(part)
+	parts := strings.Split(r.path, "{}")
+	for i, arg := range r.args {
+		parts[i] += arg
 	}
 	target := url.URL{
 		Scheme: "https",
 		Host:   c.config.Host(string(r.service)),
-		Path:   path.String(),
+		Path:   strings.Join(parts, ""),
 		// The gateway reads a plus as a plus.
 		RawQuery: strings.ReplaceAll(r.query.Encode(), "+", "%20"),
 	}
-	return http.NewRequestWithContext(ctx, r.method, target.String(), bytes.NewReader(body))
-}
-
-// describe adds the headers that no signature covers.
-func describe(request *http.Request, more http.Header) {
-	maps.Copy(request.Header, more)
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("Accept", "application/json")
-	request.Header.Set("User-Agent", "hawser/"+version.Release)
+	request, err := http.NewRequestWithContext(ctx, r.method, target.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}, "User-Agent": {"hawser/" + version.Release}}
+	maps.Copy(request.Header, r.header)
+	return request, nil
 }
 
 // sign covers the project, the security token, the date and the host. Open Telekom Cloud's load

@@ -1,16 +1,19 @@
 package api
 
 import (
-	"net/http"
-	"net/url"
+	"context"
+	"path"
+	"strings"
 	"time"
+
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// Right is a permission to read, which one small call can test.
+// Right is a read permission that one cheap call can test.
 type Right struct {
 	// Action is the name in an IAM policy.
 	Action string
-	// For names the one feature that needs it. It is empty if all do.
+	// For names the feature that needs it. It is empty if it is always needed.
 	For  string
 	call call
 }
@@ -18,36 +21,61 @@ type Right struct {
 // Service is the first label of the endpoint's host.
 func (r Right) Service() string { return string(r.call.service) }
 
-// Rights lists the reads that the configuration needs, that of servers first.
+// Rights lists the read permissions that the configuration needs. Listing servers comes first.
 func (c *Client) Rights() []Right {
-	first := url.Values{"limit": {"1"}}
-	read := func(s service, path string, query url.Values) call {
-		return call{service: s, op: "GET " + path, method: http.MethodGet, path: path, query: query}
-	}
-	balancing := func(collection string) call { return read(elb, "/v3/{project}/elb/"+collection, first) }
+	whole := func(s service, path string) call { return s.get("GET "+path, path) }
+	first := func(s service, path string) call { return whole(s, path).filtered("limit", "1") }
+	balancing := func(collection string) call { return first(elb, elbPath+collection) }
 	rights := []Right{
-		{"ecs:cloudServers:list", "", read(ecs, "/v1/{project}/cloudservers/detail", first)},
-		{"vpc:subnets:get", "", read(vpc, "/v1/{project}/subnets", first)},
+		{"ecs:cloudServers:list", "", first(ecs, listServers.path)},
+		{"vpc:subnets:get", "", first(vpc, "/v1/{project}/subnets")},
 		{"elb:loadbalancers:list", "", balancing("loadbalancers")},
 		{"elb:listeners:list", "", balancing("listeners")},
 		{"elb:pools:list", "", balancing("pools")},
 		{"elb:members:list", "", balancing("members")},
 		{"elb:healthmonitors:list", "", balancing("healthmonitors")},
-		{"elb:availability-zones:list", "dedicated load balancers", read(elb, "/v3/{project}/elb/availability-zones", nil)},
+		{"elb:availability-zones:list", "dedicated load balancers", whole(elb, elbPath+"availability-zones")},
 		{"elb:flavors:*", "dedicated load balancers", balancing("flavors")},
-		{"elb:quotas:list", "keeping within the quotas", read(elb, "/v3/{project}/elb/quotas", nil)},
+		{"elb:quotas:list", "keeping within the quotas", whole(elb, elbPath+"quotas")},
 		{"elb:ipgroups:list", "source ranges", balancing("ipgroups")},
 		{"elb:certificates:list", "HTTPS and TLS", balancing("certificates")},
-		{"vpc:securityGroups:get", "security group rules", read(vpc, groupsPath, first)},
-		{"vpc:publicIps:list", "public addresses", read(vpc, "/v1/{project}/publicips", first)},
+		{"vpc:securityGroups:get", "security group rules", first(vpc, groupsPath)},
+		{"vpc:publicIps:list", "public addresses", first(vpc, eipsPath)},
 	}
 	if c.config.Routes && len(c.config.RouteTableIDs) == 0 {
-		rights = append(rights, Right{"vpc:routeTables:list", "", read(vpc, "/v1/{project}/routetables", first)})
+		rights = append(rights, Right{"vpc:routeTables:list", "", first(vpc, routeTablesPath)})
 	}
 	return rights
 }
 
-// ClockError is how far this machine's clock is from the time in the cloud's replies. Under a minute it is zero.
-func (c *Client) ClockError() time.Duration {
-	return c.clock.Offset()
+// Try tests the permission. A listing that is empty but cannot be counts as a refusal.
+func (c *Client) Try(ctx context.Context, r Right) error {
+	collection := strings.ReplaceAll(path.Base(r.call.path), "-", "_")
+	if r.call.service == ecs {
+		collection = "servers"
+	}
+	if c.scopingOf(collection).calls == nil {
+		return c.do(ctx, r.call, nil, nil)
+	}
+	items, err := c.firstPage(ctx, r.call, collection)
+	if err != nil || len(items) > 0 {
+		return err
+	}
+	if collection == "publicips" {
+		// These listings collect evidence of EIPs. Their errors are reported when their own Rights are tried.
+		_, _ = c.Servers(ctx)
+		_, _ = c.Balancers().List(ctx, nil)
+	}
+	return c.checkEmpty(ctx, r.call, collection)
 }
+
+// firstPage reads one page of a collection, in the way that the key allows.
+func (c *Client) firstPage(ctx context.Context, r call, collection string) ([]model.Ref, error) {
+	return inScope(ctx, c, r, collection, func(first call) ([]model.Ref, error) {
+		items, _, err := readPage[model.Ref](ctx, c, first, collection)
+		return items, err
+	})
+}
+
+// ClockError is how far this machine's clock is from the time in the cloud's replies. Under a minute it is zero.
+func (c *Client) ClockError() time.Duration { return c.clock.Offset() }

@@ -1,9 +1,6 @@
 package api
 
-import (
-	"context"
-	"net/http"
-)
+import "context"
 
 const (
 	groupsPath = "/v3/{project}/vpc/security-groups"
@@ -51,7 +48,7 @@ type SecurityRuleFields struct {
 
 // SecurityGroups lists the project's groups, without their rules.
 func (c *Client) SecurityGroups(ctx context.Context) ([]SecurityGroup, error) {
-	r := call{service: vpc, op: "ListSecurityGroups", method: http.MethodGet, path: groupsPath}
+	r := vpc.get("ListSecurityGroups", groupsPath)
 	return list(ctx, c, r, "security_groups", SecurityGroup.Key)
 }
 
@@ -61,11 +58,11 @@ func (c *Client) SecurityGroup(ctx context.Context, id string) (SecurityGroup, e
 }
 
 func showGroup(id string) call {
-	return call{service: vpc, op: "ShowSecurityGroup", method: http.MethodGet, path: groupsPath + "/{}", args: []string{id}}
+	return vpc.get("ShowSecurityGroup", groupsPath+"/{}", id)
 }
 
-// RankedGroup is a group with the priorities of its rules. The clouds' references disagree on their type,
-// so a [SecurityGroup], by which Hawser keeps its own rules, does without them.
+// RankedGroup is a group with its rules' priorities. It is separate from [SecurityGroup] because the clouds' references
+// disagree on the priority's type, and a decoding error must not stop Hawser from managing its own rules.
 type RankedGroup struct {
 	Name        string       `json:"name"`
 	Description string       `json:"description"`
@@ -90,22 +87,22 @@ func (c *Client) RankedGroup(ctx context.Context, id string) (RankedGroup, error
 
 // CreateSecurityGroup makes a group, which the cloud fills with rules of its own.
 func (c *Client) CreateSecurityGroup(ctx context.Context, fields SecurityGroupFields) (SecurityGroup, error) {
-	r := call{service: vpc, op: "CreateSecurityGroup", method: http.MethodPost, path: groupsPath}
+	r := vpc.post("CreateSecurityGroup", groupsPath)
 	return one[SecurityGroup](ctx, c, r, "security_group", fields)
 }
 
 // DeleteSecurityGroup removes a group that no port has, with all its rules.
 func (c *Client) DeleteSecurityGroup(ctx context.Context, id string) error {
-	return c.do(ctx, call{service: vpc, op: "DeleteSecurityGroup", method: http.MethodDelete, path: groupsPath + "/{}", args: []string{id}}, nil, nil)
+	return c.do(ctx, vpc.delete("DeleteSecurityGroup", groupsPath+"/{}", id), nil, nil)
 }
 
 // CreateSecurityRule adds a rule. The cloud refuses one that has the same effect as another in the group.
 func (c *Client) CreateSecurityRule(ctx context.Context, fields SecurityRuleFields) (SecurityRule, error) {
-	r := call{service: vpc, op: "CreateSecurityGroupRule", method: http.MethodPost, path: rulesPath}
+	r := vpc.post("CreateSecurityGroupRule", rulesPath)
 	return one[SecurityRule](ctx, c, r, "security_group_rule", fields)
 }
 
 // DeleteSecurityRule removes a rule.
 func (c *Client) DeleteSecurityRule(ctx context.Context, id string) error {
-	return c.do(ctx, call{service: vpc, op: "DeleteSecurityGroupRule", method: http.MethodDelete, path: rulesPath + "/{}", args: []string{id}}, nil, nil)
+	return c.do(ctx, vpc.delete("DeleteSecurityGroupRule", rulesPath+"/{}", id), nil, nil)
 }

@@ -2,8 +2,6 @@ package api
 
 import (
 	"context"
-	"net/http"
-	"net/url"
 	"slices"
 
 	"hawser.io/hawser/internal/cloud"
@@ -27,7 +25,7 @@ func (p SecuredPort) Key() string { return p.ID }
 // SecuredPorts reads and changes the security groups of ports. It is safe for concurrent use.
 type SecuredPorts struct {
 	client *Client
-	// lacking remembers which of the two calls that add a single group this cloud does not offer.
+	// lacking records whether editPort and editGroup are not offered on this cloud.
 	lacking [2]cache.Refusal
 }
 
@@ -35,23 +33,19 @@ type SecuredPorts struct {
 func (c *Client) SecuredPorts() *SecuredPorts { return &SecuredPorts{client: c} }
 
 // All lists the project's ports.
-func (s *SecuredPorts) All(ctx context.Context) ([]SecuredPort, error) { return s.list(ctx, nil) }
-
-func (s *SecuredPorts) list(ctx context.Context, filter url.Values) ([]SecuredPort, error) {
-	r := call{service: vpc, op: "ListPorts", method: http.MethodGet, path: "/v2.0/ports", query: filter}
-	return list(ctx, s.client, r, "ports", SecuredPort.Key)
+func (s *SecuredPorts) All(ctx context.Context) ([]SecuredPort, error) {
+	return list(ctx, s.client, listPorts, "ports", SecuredPort.Key)
 }
 
 // In lists the ports that have a group.
 func (s *SecuredPorts) In(ctx context.Context, groupID string) ([]SecuredPort, error) {
-	ports, err := s.list(ctx, url.Values{"security_groups": {groupID}})
+	ports, err := list(ctx, s.client, listPorts.filtered("security_groups", groupID), "ports", SecuredPort.Key)
 	return slices.DeleteFunc(ports, func(p SecuredPort) bool { return !slices.Contains(p.GroupIDs, groupID) }), err
 }
 
 // Get reads one port.
 func (s *SecuredPorts) Get(ctx context.Context, id string) (SecuredPort, error) {
-	r := call{service: vpc, op: "ShowPort", method: http.MethodGet, path: "/v2.0/ports/{}", args: []string{id}}
-	return one[SecuredPort](ctx, s.client, r, "port", nil)
+	return one[SecuredPort](ctx, s.client, showPort(id), "port", nil)
 }
 
 // Set adds a group to a port or takes it off, and leaves the port's other groups alone.
@@ -75,7 +69,7 @@ type portGroups struct {
 
 // editPort is Huawei Cloud's call.
 func (s *SecuredPorts) editPort(ctx context.Context, portID, groupID string, attached bool) error {
-	r := call{service: vpc, op: "RemoveSecurityGroups", method: http.MethodPut, path: "/v3/{project}/ports/{}/remove-security-groups", args: []string{portID}}
+	r := vpc.put("RemoveSecurityGroups", "/v3/{project}/ports/{}/remove-security-groups", portID)
 	if attached {
 		r.op, r.path = "AddSecurityGroups", "/v3/{project}/ports/{}/insert-security-groups"
 	}
@@ -85,7 +79,7 @@ func (s *SecuredPorts) editPort(ctx context.Context, portID, groupID string, att
 
 // editGroup is Open Telekom Cloud's call, which reports failures inside a 200.
 func (s *SecuredPorts) editGroup(ctx context.Context, portID, groupID string, attached bool) error {
-	r := call{service: vpc, op: "BindSecurityGroup", method: http.MethodPost, path: "/v2.0/{project}/security-groups/{}/instance/action", args: []string{groupID}}
+	r := vpc.post("BindSecurityGroup", "/v2.0/{project}/security-groups/{}/instance/action", groupID)
 	body := struct {
 		Ports  []model.Ref `json:"ports"`
 		Action string      `json:"action"`
@@ -94,12 +88,12 @@ func (s *SecuredPorts) editGroup(ctx context.Context, portID, groupID string, at
 		body.Action = "add"
 	}
 	var reply struct {
-		Failures []faultBody `json:"fail"`
+		Failures []errorBody `json:"fail"`
 	}
 	if err := s.client.do(ctx, r, body, &reply); err != nil || len(reply.Failures) == 0 {
 		return err
 	}
-	return r.fail(cloud.Invalid, "%s", clean(reply.Failures[0].ErrorCode+" "+reply.Failures[0].ErrorMsg))
+	return r.fail(cloud.Invalid, "%s", redact(reply.Failures[0].ErrorCode+" "+reply.Failures[0].ErrorMsg))
 }
 
 func (s *SecuredPorts) rewrite(ctx context.Context, portID, groupID string, attached bool) error {
@@ -121,8 +115,7 @@ func (s *SecuredPorts) rewrite(ctx context.Context, portID, groupID string, atta
 	if err != nil || slices.Contains(port.GroupIDs, groupID) == attached {
 		return err
 	}
-	r := call{service: vpc, op: "UpdatePort", method: http.MethodPut, path: "/v2.0/ports/{}", args: []string{portID}}
-	_, err = one[SecuredPort](ctx, s.client, r, "port", portGroups{port.With(groupID, attached).GroupIDs})
+	_, err = one[SecuredPort](ctx, s.client, updatePort(portID), "port", portGroups{port.With(groupID, attached).GroupIDs})
 	return err
 }
 

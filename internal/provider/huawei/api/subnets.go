@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"net/netip"
 
 	"hawser.io/hawser/internal/provider/huawei/model"
@@ -22,7 +21,7 @@ type wireSubnet struct {
 
 // Subnets lists the subnets of every VPC in the project.
 func (c *Client) Subnets(ctx context.Context) ([]model.Subnet, error) {
-	r := call{service: vpc, op: "ListSubnets", method: http.MethodGet, path: "/v1/{project}/subnets"}
+	r := vpc.get("ListSubnets", "/v1/{project}/subnets")
 	listed, err := list(ctx, c, r, "subnets", func(s wireSubnet) string { return s.ID })
 	if err != nil {
 		return nil, err

@@ -15,7 +15,7 @@ type Config struct {
 	// Region and Cloud make up the hosts that Endpoints does not name. See [Config.Host].
 	Region, Cloud string
 	Endpoints     Endpoints
-	// Credentials are those that the file held when it was read. The API client follows rotations.
+	// Credentials are as the file had them at start. The API client reloads them.
 	Credentials
 	ProjectID string
 	// ProjectName is what to look up when there is no ProjectID. Empty stands for the region.
@@ -25,11 +25,11 @@ type Config struct {
 	Profile Profile
 	// CAFile holds certificates to trust besides the system's.
 	CAFile string
-	// ProviderIDPrefix stands before the server's id in the providerID of a new Node.
+	// ProviderIDPrefix precedes the server's id in a new Node's providerID.
 	ProviderIDPrefix string
 	// ProviderIDOnly forbids finding a Node's server by anything but its providerID.
 	ProviderIDOnly bool
-	// VPCID may be wrong in a file that has worked for years, because little ever read it.
+	// VPCID may be wrong in a long-working file, because earlier controllers hardly used it.
 	VPCID string
 	// SubnetID is either the subnet's network id or its IPv4 subnet id.
 	SubnetID        string
@@ -40,7 +40,7 @@ type Config struct {
 	Routes bool
 	// RouteTableIDs names the tables that hold those routes.
 	RouteTableIDs []string
-	// Warnings describes what the file holds to no effect.
+	// Warnings lists the parts of the file that are ignored.
 	Warnings []string
 }
 
@@ -49,6 +49,9 @@ const (
 	providerIDFirst = "providerID-first"
 	providerIDOnly  = "providerID-only"
 )
+
+// Load reads and parses the file. Its errors are one line that names the path.
+func Load(path string) (*Config, error) { return cloudconfig.Load(path, Parse) }
 
 // Parse reads and validates the INI or the JSON form. Where the file holds no credentials, it takes
 // them from the SDK's environment variables. No error or warning quotes a credential.
@@ -70,12 +73,12 @@ func Parse(data []byte) (*Config, error) {
 
 func (s *source) project(c *Config) {
 	g := &s.Global
-	c.ProjectID = s.shaped(s.either(&g.ProjectID, &g.TenantID), idShape, "the project's id, or leave it out")
-	c.ProjectName = s.shaped(s.either(&g.ProjectName, &g.TenantName), idShape, "the project's name, or leave it out")
+	c.ProjectID = s.matching(s.either(&g.ProjectID, &g.TenantID), idShape, "the project's id, or leave it out")
+	c.ProjectName = s.matching(s.either(&g.ProjectName, &g.TenantName), idShape, "the project's name, or leave it out")
 	if c.ProjectID == "" && c.ProjectName == "" && c.FromEnvironment {
-		c.ProjectID = s.shaped(s.environment(envProjectID), idShape, "the project's id, or unset it")
+		c.ProjectID = s.matching(s.environment(envProjectID), idShape, "the project's id, or unset it")
 	}
-	c.EnterpriseProjectID = s.shaped(&g.EnterpriseProjectID, idShape, "the enterprise project's id, or leave it out")
+	c.EnterpriseProjectID = s.matching(&g.EnterpriseProjectID, idShape, "the enterprise project's id, or leave it out")
 }
 
 func (s *source) cluster(c *Config) {
@@ -87,10 +90,12 @@ func (s *source) cluster(c *Config) {
 	if format := s.choice(&g.ProviderIDFormat, bareID, "huaweicloud://", "huaweicloud:///", "openstack:///"); format != bareID {
 		c.ProviderIDPrefix = format
 	}
-	// kubernetes-sigs/cloud-provider-huaweicloud starts with any value here.
+	// Only warn: kubernetes-sigs/cloud-provider-huaweicloud accepts any value here.
 	mode := cmp.Or(g.NodeLookupMode.String(), providerIDFirst)
-	if c.ProviderIDOnly = strings.EqualFold(mode, providerIDOnly); !c.ProviderIDOnly && !strings.EqualFold(mode, providerIDFirst) {
-		s.Warn("%s has the unknown value %s and is ignored: set it to %s or %s", s.place(&g.NodeLookupMode), cloudconfig.Quote(mode), providerIDFirst, providerIDOnly)
+	c.ProviderIDOnly = strings.EqualFold(mode, providerIDOnly)
+	if !c.ProviderIDOnly && !strings.EqualFold(mode, providerIDFirst) {
+		s.Warn("%s has the unknown value %s and is ignored: set it to %s or %s",
+			s.place(&g.NodeLookupMode), cloudconfig.Quote(mode), providerIDFirst, providerIDOnly)
 	}
 	c.VPCID, c.SecurityGroupID = s.VPC.ID.String(), s.VPC.SecurityGroupID.String()
 	c.SubnetID = s.either(&s.VPC.SubnetID, &s.LoadBalancer.SubnetID).String()

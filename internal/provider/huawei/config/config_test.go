@@ -10,7 +10,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
 	"golang.org/x/text/encoding/unicode"
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 	"pgregory.net/rapid"
 )
 
@@ -107,7 +109,7 @@ func TestMistakesAreNamedWithoutQuotingAKey(t *testing.T) {
 		"broken JSON":          {"{\n\"Auth\":{\n\"SecretKey\":" + secretKey + "}}", "line 3 is not valid JSON"},
 		"Markdown fence":       {"```json\n{}\n```", "line 1 is a Markdown fence"},
 		"list in JSON":         {`{"Auth":{"Region":[]}}`, "line 1: Auth.Region must be a string"},
-		"past the limit":       {minimal + strings.Repeat("\n", MaxSize), "larger than 64 KiB"},
+		"past the limit":       {minimal + strings.Repeat("\n", cloudconfig.MaxSize), "larger than 64 KiB"},
 		"unknown escape":       {minimal + `ca-file="C:\certs"`, "line 5 is not valid"},
 		"unclosed section":     {"[Global\n", "line 1 is not valid"},
 	} {

@@ -5,7 +5,15 @@ import (
 	"net/url"
 	"strings"
 	"unicode/utf8"
+
+	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 )
+
+// Secret is a credential that no format verb, logger or encoder prints.
+type Secret = cloudconfig.Secret
+
+// NewSecret wraps a credential.
+func NewSecret(value string) Secret { return cloudconfig.NewSecret(value) }
 
 // Method is a way to get the keys that sign calls.
 type Method string
@@ -39,7 +47,7 @@ type Credentials struct {
 	Method Method
 
 	AccessKey, SecretKey, SecurityToken Secret
-	// FromEnvironment says that those three are not the file's.
+	// FromEnvironment is set if these three come from environment variables.
 	FromEnvironment bool
 
 	// MetadataURL is empty for the cloud's own metadata service.
@@ -83,7 +91,7 @@ func (s *source) credentials() Credentials {
 	return c
 }
 
-// keys takes all three values from one place, since halves of two key pairs never fit.
+// keys takes all three values from one source, so that two key pairs are never mixed.
 func (s *source) keys(c *Credentials, inFile bool) {
 	access, secret, token := &s.Global.AccessKey, &s.Global.SecretKey, &s.Global.SecurityToken
 	if a, b := s.environment(envAccessKey), s.environment(envSecretKey); !inFile && a.String()+b.String() != "" {
@@ -134,7 +142,7 @@ func (s *source) federation(c *Credentials) {
 	provider, file := orEnvironment(&s.Global.IdentityProvider, envIdentityProvider), orEnvironment(&s.Global.TokenFile, envTokenFile)
 	s.require(provider, want)
 	s.require(file, "the path of a projected service-account token")
-	c.IdentityProvider, c.TokenFile = s.shaped(provider, wordShape, want), file.String()
+	c.IdentityProvider, c.TokenFile = s.matching(provider, wordShape, want), file.String()
 }
 
 func (s *source) user(c *Credentials) {
@@ -146,22 +154,11 @@ func (s *source) user(c *Credentials) {
 	}
 	c.Username, c.Password = g.Username.String(), NewSecret(string(g.Password))
 	// In an OpenStack file the user's own domain wins over the project's.
-	if c.DomainName, c.DomainID = g.UserDomainName.String(), g.UserDomainID.String(); c.DomainName+c.DomainID == "" {
+	c.DomainName, c.DomainID = g.UserDomainName.String(), g.UserDomainID.String()
+	if c.DomainName+c.DomainID == "" {
 		c.DomainName, c.DomainID = s.either(&g.DomainName, &g.Domain).String(), g.DomainID.String()
 	}
 	if c.DomainName+c.DomainID == "" {
 		s.require(&g.DomainName, "the name of the user's account, or set access-key and secret-key in place of username and password")
 	}
-}
-
-// Equal reports whether both stand for the same login.
-func (c Credentials) Equal(other Credentials) bool {
-	for _, pair := range [][2]*Secret{
-		{&c.AccessKey, &other.AccessKey}, {&c.SecretKey, &other.SecretKey}, {&c.SecurityToken, &other.SecurityToken}, {&c.Password, &other.Password},
-	} {
-		if pair[0].Reveal() == pair[1].Reveal() {
-			*pair[0] = *pair[1]
-		}
-	}
-	return c == other
 }

@@ -15,10 +15,10 @@ func (c *Config) Effective() []setting.Effective {
 	return slices.Concat(c.fixed(), c.login()).Effective()
 }
 
-// Differences names the settings, other than credentials, that the two give different values.
+// Differences names the settings, other than credentials, whose values differ.
 func (c *Config) Differences(other *Config) []string { return c.fixed().Differences(other.fixed()) }
 
-// fixed lists, as key and value, every setting that is read only at start.
+// fixed lists the settings that are read only at start.
 func (c *Config) fixed() cloudconfig.Settings {
 	lookup := providerIDFirst
 	if c.ProviderIDOnly {

@@ -9,7 +9,7 @@ import (
 	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 )
 
-// Endpoints holds the hosts, with any port, that the file names outright.
+// Endpoints holds the hosts, with optional ports, that the file sets explicitly.
 type Endpoints struct {
 	ECS, ELB, VPC, NAT, IAM string
 }
@@ -33,7 +33,8 @@ func (c *Config) Host(service string) string {
 	domain := cloudconfig.WithoutDefaultPort(c.Cloud)
 	switch {
 	case c.Profile == OTCSwiss && profileOf(domain) != "":
-		if domain = OTCSwiss.domain(); service == "iam" {
+		domain = OTCSwiss.domain()
+		if service == "iam" {
 			service = "iam-pub"
 		}
 	// The SDK has these two under the European domain alone.
@@ -43,7 +44,7 @@ func (c *Config) Host(service string) string {
 	return service + "." + c.Region + "." + domain
 }
 
-// locate settles the region, the cloud, its profile and the hosts.
+// locate works out the region, the cloud's domain, its profile and the hosts.
 func (s *source) locate(c *Config) {
 	g := &s.Global
 	iam := &g.IAMEndpoint
@@ -51,9 +52,11 @@ func (s *source) locate(c *Config) {
 		iam = &g.AuthURL
 	}
 	const wantRegion = "a region's id, such as ap-southeast-1"
-	c.Region = strings.ToLower(s.shaped(&g.Region, cloudconfig.LabelShape, wantRegion))
-	c.Cloud = strings.ToLower(s.shaped(&g.Cloud, cloudconfig.HostShape, "a bare domain, such as "+DefaultCloud+" or otc.t-systems.com"))
-	c.Endpoints = Endpoints{ECS: s.host(&g.ECSEndpoint), ELB: s.host(&g.ELBEndpoint), VPC: s.host(&g.VPCEndpoint), NAT: s.host(&g.NATEndpoint), IAM: s.host(iam)}
+	c.Region = strings.ToLower(s.matching(&g.Region, cloudconfig.LabelShape, wantRegion))
+	c.Cloud = strings.ToLower(s.matching(&g.Cloud, cloudconfig.HostShape, "a bare domain, such as "+DefaultCloud+" or otc.t-systems.com"))
+	c.Endpoints = Endpoints{
+		ECS: s.host(&g.ECSEndpoint), ELB: s.host(&g.ELBEndpoint), VPC: s.host(&g.VPCEndpoint), NAT: s.host(&g.NATEndpoint), IAM: s.host(iam),
+	}
 	if region, _ := regionAndDomain(c.Endpoints.IAM); c.Region == "" && c.Method == Password && region != "" {
 		c.Region = region
 	} else {
@@ -61,7 +64,7 @@ func (s *source) locate(c *Config) {
 	}
 
 	names := []string{""}
-	for _, h := range homes {
+	for _, h := range profileDomains {
 		names = append(names, string(h.profile))
 	}
 	named := Profile(s.choice(&g.Profile, names...))
@@ -77,7 +80,8 @@ func (s *source) locate(c *Config) {
 	for _, o := range c.Endpoints.all() {
 		// Every region's IAM knows all projects.
 		if region, _ := regionAndDomain(*o.host); region != "" && c.Region != "" && region != c.Region && o.service != "iam" {
-			s.Warn("the %s endpoint is in the region %s, but %s is %s: correct one of them", o.service, cloudconfig.Quote(region), s.place(&g.Region), cloudconfig.Quote(c.Region))
+			s.Warn("the %s endpoint is in the region %s, but %s is %s: correct one of them",
+				o.service, cloudconfig.Quote(region), s.place(&g.Region), cloudconfig.Quote(c.Region))
 		}
 	}
 }
@@ -114,7 +118,8 @@ func (s *source) host(v *value) string {
 		text = "https://" + text
 	}
 	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "https" || u.User != nil || u.RawQuery != "" || !cloudconfig.HostShape.MatchString(u.Host) || !versionPath.MatchString(u.Path) {
+	if err != nil || u.Scheme != "https" || u.User != nil || u.RawQuery != "" ||
+		!cloudconfig.HostShape.MatchString(u.Host) || !versionPath.MatchString(u.Path) {
 		s.invalid(v, "HOST or https://HOST, with a port if need be; calls are sent over HTTPS only")
 		return ""
 	}

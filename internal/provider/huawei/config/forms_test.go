@@ -200,7 +200,7 @@ func FuzzParse(f *testing.F) {
 		}
 		again, err := Parse(data)
 		require.NoError(t, err)
-		require.True(t, c.Equal(again.Credentials), "an unchanged file is no rotation")
+		require.True(t, c.Credentials == again.Credentials, "an unchanged file is no rotation")
 		require.Empty(t, c.Differences(again))
 	})
 }

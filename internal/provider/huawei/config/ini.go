@@ -54,7 +54,7 @@ type ini struct {
 		UserDomainName value `gcfg:"user-domain-name"`
 		UserDomainID   value `gcfg:"user-domain-id"`
 
-		// Live files hold these two. They are read only to stay silent.
+		// Real files have these two. They are declared only to avoid a warning.
 		InstanceVersion value `gcfg:"instance-version"`
 		IDC             value `gcfg:"idc"`
 	} `gcfg:"Global"`
@@ -90,11 +90,12 @@ func (s *source) readINI(text string) error {
 		if strings.HasPrefix(strings.TrimSpace(line), "```") {
 			return fmt.Errorf("line %d is a Markdown fence: remove the lines that start with backticks", i+1)
 		}
-		if lines[i] = respell(line); cutPassword.MatchString(lines[i]) {
+		lines[i] = normalize(line)
+		if cutPassword.MatchString(lines[i]) {
 			return fmt.Errorf("line %d has a password with # or ; in it, which would start a comment: put it in double quotes", i+1)
 		}
 	}
-	if err := s.survey(lines); err != nil {
+	if err := s.scan(lines); err != nil {
 		return err
 	}
 	return s.decode(strings.Join(lines, "\n"))
@@ -107,8 +108,8 @@ var (
 	cutPassword  = regexp.MustCompile(`(?i)^password=[^"\s]*[#;]\S|^password=[^"\s]+[#;]`)
 )
 
-// respell turns the habits of shells and Terraform into the syntax of gcfg.
-func respell(line string) string {
+// normalize rewrites shell and Terraform habits, such as key_name and single quotes, in gcfg's syntax.
+func normalize(line string) string {
 	parts := assignment.FindStringSubmatch(line)
 	if parts == nil {
 		return strings.TrimSpace(line)
@@ -139,8 +140,8 @@ func (s *source) decode(text string) (err error) {
 	return nil
 }
 
-// survey notes the line of each key, and finds the mistakes that gcfg reports without one.
-func (s *source) survey(lines []string) (err error) {
+// scan records the line of each key, and finds the mistakes that gcfg reports without a line.
+func (s *source) scan(lines []string) (err error) {
 	data := []byte(strings.Join(lines, "\n"))
 	file := token.NewFileSet().AddFile("", 1, len(data))
 	var scan scanner.Scanner
@@ -166,19 +167,21 @@ func (s *source) survey(lines []string) (err error) {
 		case tok != token.IDENT:
 		case previous == token.LBRACK:
 			inSection = true
-			if section, sectionName = fieldOf(reflect.ValueOf(&s.ini).Elem(), name); !section.IsValid() {
+			section, sectionName = fieldOf(reflect.ValueOf(&s.ini).Elem(), name)
+			if !section.IsValid() {
 				s.Warn("line %d: the unknown section %s is ignored", line, cloudconfig.Quote(name))
 			}
 		case !inSection:
 			return fmt.Errorf("line %d comes before any section: start the file with [Global]", line)
 		case !section.IsValid():
-			s.refuseFilterSlip(line, sectionName, name, lines[line-1])
+			s.refuseFilterTypo(line, sectionName, name, lines[line-1])
 		default:
 			field, key := fieldOf(section, name)
-			if needsValue = field.IsValid(); !needsValue {
-				s.unknownKey(line, sectionName, name, lines[line-1])
-			} else if v, ok := field.Addr().Interface().(*value); ok {
-				s.places[v] = fmt.Sprintf("line %d: [%s] %s", line, sectionName, key)
+			needsValue = field.IsValid()
+			if needsValue {
+				s.places[field.Addr().Interface().(*value)] = fmt.Sprintf("line %d: [%s] %s", line, sectionName, key)
+			} else if !s.refuseFilterTypo(line, sectionName, name, lines[line-1]) {
+				s.Warn("line %d: the unknown key %s is ignored", line, quoteKey(name, lines[line-1]))
 			}
 		}
 		previous = tok
@@ -186,13 +189,7 @@ func (s *source) survey(lines []string) (err error) {
 	return err
 }
 
-func (s *source) unknownKey(line int, section, key, text string) {
-	if !s.refuseFilterSlip(line, section, key, text) {
-		s.Warn("line %d: the unknown key %s is ignored", line, quoteKey(key, text))
-	}
-}
-
-// quoteKey hides a word that has a line to itself, which could be a password that slipped there.
+// quoteKey hides a word that is alone on its line, since it could be a misplaced password.
 func quoteKey(name, line string) string {
 	if !strings.HasPrefix(line, name+"=") {
 		return cloudconfig.NotShown

@@ -11,8 +11,7 @@ import (
 	"hawser.io/hawser/internal/setting/textfile"
 )
 
-// legacy holds what the JSON form of kubernetes-sigs/cloud-provider-huaweicloud (up to v0.19.14) says
-// twice, or says to no effect here.
+// legacy holds the duplicate and unused keys of the JSON form of kubernetes-sigs/cloud-provider-huaweicloud (up to v0.19.14).
 type legacy struct {
 	region, ecs, dedicated, classic                           value
 	authSecret, balancerSecret, algorithm, enterprise, server value
@@ -67,7 +66,7 @@ type jsonReader struct {
 	keys    []jsonKey
 }
 
-// read takes one value. The path is empty for the document.
+// read reads the value at path, which is empty for the whole document.
 func (r *jsonReader) read(path string) error {
 	line := textfile.LineAt(r.text, int(r.decoder.InputOffset()))
 	key, known := r.find(path)
@@ -102,7 +101,7 @@ func (r *jsonReader) read(path string) error {
 	return err
 }
 
-// find returns a key without a value for the document and its two objects.
+// find looks a path up. For the document and its two objects, the key's into is nil.
 func (r *jsonReader) find(path string) (jsonKey, bool) {
 	plain := strings.NewReplacer("_", "", "-", "", " ", "").Replace(path)
 	for _, key := range append([]jsonKey{{path: ""}, {path: "Auth"}, {path: "LoadBalancer"}}, r.keys...) {
@@ -113,7 +112,7 @@ func (r *jsonReader) find(path string) (jsonKey, bool) {
 	return jsonKey{}, false
 }
 
-// outdatedCloud is the domain in the form's own sample, which Huawei Cloud has since left.
+// outdatedCloud is the domain in that controller's sample file. Huawei Cloud no longer uses it.
 const outdatedCloud = "myhwclouds.com"
 
 func (s *source) merge(l *legacy) {
@@ -125,7 +124,7 @@ func (s *source) merge(l *legacy) {
 			}
 		}
 	}
-	// Neither region may win: in the wrong one every server is missing, and its Node would be deleted.
+	// Two different regions are an error: in the wrong one every server seems gone, and every Node would be deleted.
 	adopt(&g.Region, s.either(&g.Region, &l.region))
 	adopt(&g.ECSEndpoint, &l.ecs)
 	adopt(&g.ELBEndpoint, &l.dedicated, &l.classic)

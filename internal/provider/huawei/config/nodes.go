@@ -22,15 +22,14 @@ func (s *source) addressFilter() cloud.AddressFilter {
 	for i, id := range subnets.Items {
 		subnets.Items[i] = strings.ToLower(id)
 		if !uuidShape.MatchString(subnets.Items[i]) {
-			s.Refuse("%s has the invalid value %s: set it to the ids of subnets, separated by commas; ranges go in %s",
-				subnets.Place, cloudconfig.Quote(id), filterKeys.CIDRs)
+			s.Invalid(subnets.Place, cloudconfig.Quote(id), "the ids of subnets, separated by commas; ranges go in "+filterKeys.CIDRs)
 		}
 	}
 	return s.AddressFilter(subnets, list(&s.Nodes.CIDRs), list(&s.Nodes.Families))
 }
 
-// refuseFilterSlip reports whether an unknown key was meant for the address filter, and if so refuses it.
-func (s *source) refuseFilterSlip(line int, section, key, text string) bool {
+// refuseFilterTypo refuses an unknown key that seems meant for the address filter, and reports whether it did.
+func (s *source) refuseFilterTypo(line int, section, key, text string) bool {
 	nearest, resembles := filterKeys.Resembles(key)
 	shown := quoteKey(key, text)
 	switch {
@@ -39,6 +38,7 @@ func (s *source) refuseFilterSlip(line int, section, key, text string) bool {
 	case section != nodesSection:
 		return false
 	}
-	s.Refuse("line %d: the key %s is unknown in this section: correct or remove it; the nearest known key is %s under [%s]", line, shown, nearest, nodesSection)
+	s.Refuse("line %d: the key %s is unknown in this section: correct or remove it; the nearest known key is %s under [%s]",
+		line, shown, nearest, nodesSection)
 	return true
 }

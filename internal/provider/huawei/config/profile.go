@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"net/netip"
-	"slices"
 	"strings"
 )
 
@@ -24,13 +23,13 @@ const (
 // DefaultCloud is Huawei Cloud's own domain.
 const DefaultCloud = "myhuaweicloud.com"
 
-type home struct {
+type profileDomain struct {
 	profile Profile
 	domain  string
 }
 
-// homes comes from each cloud's Terraform provider. A domain stands before any that it ends with.
-var homes = []home{
+// profileDomains comes from each cloud's Terraform provider. The first match wins, so a subdomain precedes its parent.
+var profileDomains = []profileDomain{
 	{Huawei, DefaultCloud},
 	{HuaweiEurope, "myhuaweicloud.eu"},
 	{OTCSwiss, "sc.otc.t-systems.com"},
@@ -42,13 +41,15 @@ var homes = []home{
 
 // domain is empty for a profile that does not exist.
 func (p Profile) domain() string {
-	if i := slices.IndexFunc(homes, func(h home) bool { return h.profile == p }); i >= 0 {
-		return homes[i].domain
+	for _, h := range profileDomains {
+		if h.profile == p {
+			return h.domain
+		}
 	}
 	return ""
 }
 
-// SharedSources returns the ranges from which shared load balancers probe and forward, by each cloud's ELB user guide.
+// SharedSources returns the source ranges of shared load balancers' probes and traffic, from each cloud's ELB user guide.
 func (p Profile) SharedSources() []netip.Prefix {
 	sources := []netip.Prefix{netip.MustParsePrefix("100.125.0.0/16")}
 	if p == FlexibleEngine {
@@ -60,7 +61,7 @@ func (p Profile) SharedSources() []netip.Prefix {
 // profileOf finds the cloud that a domain or host belongs to. It is empty for an unknown one.
 func profileOf(host string) Profile {
 	host, _, _ = strings.Cut(host, ":")
-	for _, h := range homes {
+	for _, h := range profileDomains {
 		if strings.HasSuffix("."+host, "."+h.domain) {
 			return h.profile
 		}

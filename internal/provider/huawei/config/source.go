@@ -25,10 +25,10 @@ func (v *value) UnmarshalText(text []byte) error {
 
 func (v value) list() []string { return cloudconfig.SplitList(string(v)) }
 
-// source is a file of either form on its way to a Config. Its methods collect what is wrong.
+// source is a decoded INI or JSON file. Its methods validate values and collect the errors.
 type source struct {
 	ini
-	// places names each value as its author knows it, with the line if the file has it.
+	// places describes where each value was written, for messages.
 	places map[*value]string
 	cloudconfig.Notes
 }
@@ -37,9 +37,7 @@ func newSource() *source {
 	s := &source{places: map[*value]string{}}
 	for section, keys := range reflect.ValueOf(&s.ini).Elem().Fields() {
 		for key, field := range keys.Fields() {
-			if v, ok := field.Addr().Interface().(*value); ok {
-				s.places[v] = fmt.Sprintf("[%s] %s", section.Tag.Get("gcfg"), key.Tag.Get("gcfg"))
-			}
+			s.places[field.Addr().Interface().(*value)] = fmt.Sprintf("[%s] %s", section.Tag.Get("gcfg"), key.Tag.Get("gcfg"))
 		}
 	}
 	return s
@@ -68,12 +66,12 @@ func (s *source) invalid(v *value, want string) {
 		s.refuse(v, `has a value that starts with "=": write one "=" after the key, not two`)
 		return
 	}
-	s.refuse(v, "has the invalid value "+cloudconfig.Quote(v.String())+": set it to "+want)
+	s.Invalid(s.place(v), cloudconfig.Quote(v.String()), want)
 }
 
 func (s *source) require(v *value, want string) {
 	if v.String() == "" {
-		s.refuse(v, "is missing: set it to "+want)
+		s.Missing(s.place(v), want)
 	}
 }
 
@@ -83,8 +81,8 @@ var (
 	wordShape = regexp.MustCompile(`^[!#-&(-<>-~][!#-&(-~]*$`)
 )
 
-// shaped returns the value, which may be empty.
-func (s *source) shaped(v *value, shape *regexp.Regexp, want string) string {
+// matching returns the value if it is empty or matches the pattern.
+func (s *source) matching(v *value, shape *regexp.Regexp, want string) string {
 	if v.String() != "" && !shape.MatchString(v.String()) {
 		s.invalid(v, want)
 		return ""
@@ -109,7 +107,7 @@ func (s *source) boolean(v *value) bool {
 	return on
 }
 
-// either returns whichever of two keys with one meaning is set, and refuses to pick if they differ.
+// either returns whichever of two synonymous keys is set. Different values are an error.
 func (s *source) either(first, second *value) *value {
 	if second.String() == "" {
 		return first

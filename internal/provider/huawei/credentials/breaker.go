@@ -10,9 +10,9 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// The causes of a refusal that the gateway names. Each stands in the Err of a [cloud.Error].
+// The causes of a 401 that the gateway names. They appear as the Err of a [cloud.Error].
 var (
-	// ErrWrongSecret counts towards a lock, and waiting does not mend it.
+	// ErrWrongSecret counts towards locking the key, and does not go away by waiting.
 	ErrWrongSecret = errors.New("(wrong secret)")
 	// ErrUnknownKey ends when a new key has reached the gateway, or a disabled one is enabled.
 	ErrUnknownKey = errors.New("(unknown key)")
@@ -20,30 +20,30 @@ var (
 	ErrLocked = errors.New("(locked key)")
 )
 
-// pauseTable holds the wait after each refusal in a row; the last one repeats. The gateway locks a key
-// for five minutes after more than five, says Open Telekom Cloud's API Gateway reference.
+// pauseTable holds the pause after each consecutive refusal; the last one repeats. The gateway locks a key for five minutes
+// after more than five refusals (Open Telekom Cloud's API Gateway reference).
 type pauseTable [5]time.Duration
 
 var (
 	usualPauses = pauseTable{0, time.Second, 5 * time.Second, 2 * time.Minute, 10 * time.Minute}
-	// trialPauses are longer, since every replica tries a changed key and the last one still serves.
-	trialPauses = pauseTable{15 * time.Second, 10 * time.Minute, 10 * time.Minute, 10 * time.Minute, 10 * time.Minute}
+	// candidatePauses are longer: every replica validates a new key, and the old key still works meanwhile.
+	candidatePauses = pauseTable{15 * time.Second, 10 * time.Minute, 10 * time.Minute, 10 * time.Minute, 10 * time.Minute}
 )
 
 const (
-	// scouts is how many calls may try a key that has worked before. With one, a slow service would hold up the others.
-	scouts = 2
-	// Scouts that get no answer are joined by one more after each scoutPatience, up to mostScouts.
-	mostScouts, scoutPatience = 4, 500 * time.Millisecond
-	// newKeyPatience is scoutPatience for a key that has never worked, where each scout may cost a refusal.
-	newKeyPatience = 2 * time.Second
-	// The pause for a new key that is unknown or locked doubles between these bounds. The last outlasts a lock.
-	firstWait, lastWait = time.Second, 6 * time.Minute
-	// proofLife is how long an accepted call vouches for others. A clock that jumps ends it too.
-	proofLife = 5 * time.Minute
+	// probeLimit is how many concurrent calls may test a key that has worked before. With one, a slow service would block the rest.
+	probeLimit = 2
+	// While probes get no answer, one more starts after each probeDelay, up to maxProbes.
+	maxProbes, probeDelay = 4, 500 * time.Millisecond
+	// newKeyProbeDelay is longer, since each probe of a key that has never worked may count towards a lock.
+	newKeyProbeDelay = 2 * time.Second
+	// The pause for a new key that is unknown or locked doubles between these bounds. maxWait outlasts a lock.
+	minWait, maxWait = time.Second, 6 * time.Minute
+	// trustPeriod is how long a successful call lets others pass freely. A jump of the clock ends it too.
+	trustPeriod = 5 * time.Minute
 )
 
-// breaker decides which calls may use one key.
+// breaker is a circuit breaker for one key. It keeps refused calls from getting the key locked.
 type breaker struct {
 	// newKeyPauses apply until the key has worked.
 	newKeyPauses pauseTable
@@ -53,40 +53,40 @@ type breaker struct {
 	accepted time.Time
 	refusals int
 	// wait is the latest pause for a key that was unknown or locked.
-	wait     time.Duration
-	last     *cloud.Error
-	resume   time.Time
-	scouting int
-	// scouted is when the latest scout set out.
-	scouted time.Time
-	// returned is closed and replaced whenever waiting calls should look again.
-	returned chan struct{}
+	wait    time.Duration
+	last    *cloud.Error
+	resume  time.Time
+	probing int
+	// lastProbe is when the latest probe started.
+	lastProbe time.Time
+	// changed is closed and replaced to wake the waiting calls.
+	changed chan struct{}
 }
 
 func newBreaker(newKeyPauses pauseTable) *breaker {
-	return &breaker{newKeyPauses: newKeyPauses, returned: make(chan struct{})}
+	return &breaker{newKeyPauses: newKeyPauses, changed: make(chan struct{})}
 }
 
-// admit lets any number of calls use a key that works, and only scouts use one that is in doubt.
-func (b *breaker) admit(ctx context.Context) (scout bool, err error) {
+// admit lets all calls use a key that works. While that is in doubt, a few go ahead as probes and the rest wait.
+func (b *breaker) admit(ctx context.Context) (probe bool, err error) {
 	for {
 		b.mu.Lock()
-		returned, err := b.returned, b.objection()
-		trusted := b.refusals == 0 && time.Since(b.accepted).Abs() < proofLife
-		scout = err == nil && !trusted && b.scouting < b.scoutLimit()
-		if scout {
-			b.scouting, b.scouted = b.scouting+1, time.Now()
+		changed, err := b.changed, b.holdBack()
+		trusted := b.refusals == 0 && time.Since(b.accepted).Abs() < trustPeriod
+		probe = err == nil && !trusted && b.probing < b.allowedProbes()
+		if probe {
+			b.probing, b.lastProbe = b.probing+1, time.Now()
 		}
 		var overdue <-chan time.Time
-		if wait := b.patience() - time.Since(b.scouted); wait > 0 {
+		if wait := b.nextProbeAfter() - time.Since(b.lastProbe); wait > 0 {
 			overdue = time.After(wait)
 		}
 		b.mu.Unlock()
-		if err != nil || trusted || scout {
-			return scout, err
+		if err != nil || trusted || probe {
+			return probe, err
 		}
 		select {
-		case <-returned:
+		case <-changed:
 		case <-overdue:
 		case <-ctx.Done():
 			return false, fmt.Errorf("waiting for the cloud to accept the key: %w", ctx.Err())
@@ -97,26 +97,26 @@ func (b *breaker) admit(ctx context.Context) (scout bool, err error) {
 // isNew reports that no call has passed with this key.
 func (b *breaker) isNew() bool { return b.accepted.IsZero() }
 
-func (b *breaker) patience() time.Duration {
+func (b *breaker) nextProbeAfter() time.Duration {
 	if b.isNew() {
-		return newKeyPatience
+		return newKeyProbeDelay
 	}
-	return scoutPatience
+	return probeDelay
 }
 
-func (b *breaker) scoutLimit() int {
+func (b *breaker) allowedProbes() int {
 	switch {
 	case b.refusals > 0, b.wait > 0:
 		return 1
-	case time.Since(b.scouted) >= b.patience():
-		return mostScouts
+	case time.Since(b.lastProbe) >= b.nextProbeAfter():
+		return maxProbes
 	case b.isNew():
 		return 1
 	}
-	return scouts
+	return probeLimit
 }
 
-func (b *breaker) objection() error {
+func (b *breaker) holdBack() error {
 	until := "for a while"
 	switch {
 	case b.last == nil:
@@ -130,7 +130,7 @@ func (b *breaker) objection() error {
 	return &heldError{until: until, cause: b.last}
 }
 
-// heldError says that a call was kept back, and carries the refusal that is the reason.
+// heldError says that a call was not sent because of an earlier refusal.
 type heldError struct {
 	until string
 	cause *cloud.Error
@@ -143,24 +143,24 @@ func (e *heldError) Error() string {
 func (e *heldError) Unwrap() error { return e.cause }
 
 // report takes the outcome of an admitted call, and tells whether the key was refused.
-func (b *breaker) report(scout bool, outcome error) (refused bool) {
+func (b *breaker) report(probe bool, outcome error) (refused bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if scout {
-		b.scouting--
+	if probe {
+		b.probing--
 	}
 	failure, _ := errors.AsType[*cloud.Error](outcome)
 	refused = cloud.Is(outcome, cloud.Unauthenticated)
 	switch {
-	// Any other failure may come from before the check of the signature, and so says nothing.
+	// These errors prove that the signature was accepted. Others may arise before it is checked.
 	case outcome == nil, cloud.Is(outcome, cloud.NotFound, cloud.Conflict, cloud.QuotaExceeded):
 		b.accepted, b.refusals, b.wait, b.last = time.Now().Round(0), 0, 0, nil
-	// The gateway has checked no signature, so these are no wrong ones.
+	// The gateway did not check the signature, so these do not count towards a lock.
 	case b.isNew() && (errors.Is(outcome, ErrUnknownKey) || errors.Is(outcome, ErrLocked)):
-		b.wait = min(max(2*b.wait, firstWait), lastWait)
+		b.wait = min(max(2*b.wait, minWait), maxWait)
 		b.resume, b.last = time.Now().Add(b.wait), failure
-	// The calls that were under way when the key stopped working count as one.
-	case refused && (scout || b.refusals == 0):
+	// All calls in flight when the key stopped working count as one refusal.
+	case refused && (probe || b.refusals == 0):
 		pauses := usualPauses
 		if b.isNew() {
 			pauses = b.newKeyPauses
@@ -168,7 +168,7 @@ func (b *breaker) report(scout bool, outcome error) (refused bool) {
 		b.resume = time.Now().Add(pauses[min(b.refusals, len(pauses)-1)])
 		b.refusals, b.last = b.refusals+1, failure
 	}
-	close(b.returned)
-	b.returned = make(chan struct{})
+	close(b.changed)
+	b.changed = make(chan struct{})
 	return refused
 }

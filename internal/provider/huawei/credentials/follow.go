@@ -7,8 +7,8 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/config"
 )
 
-// Follow puts changed credentials in the cloud-config on trial, until ctx ends.
-func Follow(ctx context.Context, path string, running *config.Config, newTrial func(config.Credentials) rotation.Validator) {
+// Follow watches the cloud-config for new credentials and validates them, until ctx ends.
+func Follow(ctx context.Context, path string, running *config.Config, newValidator func(config.Credentials) rotation.Validator) {
 	parse := func(data []byte) (*rotation.File[config.Credentials], error) {
 		read, err := config.Parse(data)
 		if err != nil {
@@ -16,5 +16,5 @@ func Follow(ctx context.Context, path string, running *config.Config, newTrial f
 		}
 		return &rotation.File[config.Credentials]{Credentials: read.Credentials, Method: string(read.Method), NeedRestart: running.Differences(read)}, nil
 	}
-	rotation.Follow(ctx, rotation.Source[config.Credentials]{Path: path, InUse: running.Credentials, Parse: parse, NewValidator: newTrial})
+	rotation.Follow(ctx, rotation.Source[config.Credentials]{Path: path, InUse: running.Credentials, Parse: parse, NewValidator: newValidator})
 }

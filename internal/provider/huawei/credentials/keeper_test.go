@@ -50,7 +50,7 @@ func storm(ctx context.Context, k *Keeper, outcome error) int {
 
 func TestWrongKeyIsTriedFiveTimesUntilItChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		k, sent := NewKeeper(pair("wrong"), &Clock{}, nil), 0
+		k, sent := NewKeeper(pair("wrong"), &renewal.Clock{}, nil), 0
 		for range 100 {
 			sent += storm(t.Context(), k, errRefused)
 			time.Sleep(time.Minute)
@@ -63,15 +63,15 @@ func TestWrongKeyIsTriedFiveTimesUntilItChanges(t *testing.T) {
 		k.Adopt(k.Candidate(pair("right")))
 		started := time.Now()
 		assert.Equal(t, 50, storm(t.Context(), k, nil))
-		assert.Equal(t, 2*time.Second, time.Since(started), "after the scouts, all go at once")
+		assert.Equal(t, 2*time.Second, time.Since(started), "after the probes, all go at once")
 	})
 }
 
 func TestKeyThatWorkedComesBackAfterAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		k, sent := NewKeeper(pair("a"), &Clock{}, nil), 0
+		k, sent := NewKeeper(pair("a"), &renewal.Clock{}, nil), 0
 		storm(t.Context(), k, nil)
-		time.Sleep(proofLife)
+		time.Sleep(trustPeriod)
 		for range 10 {
 			sent += storm(t.Context(), k, errRefused)
 			time.Sleep(time.Minute)
@@ -84,7 +84,7 @@ func TestKeyThatWorkedComesBackAfterAnOutage(t *testing.T) {
 
 func TestCallsThatHangKeepNoOtherFromTryingTheKey(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		k := NewKeeper(pair("a"), &Clock{}, nil)
+		k := NewKeeper(pair("a"), &renewal.Clock{}, nil)
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
 		for range 4 {
@@ -98,7 +98,7 @@ func TestCallsThatHangKeepNoOtherFromTryingTheKey(t *testing.T) {
 
 func TestOtherFailuresHoldNothingBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		assert.Equal(t, 50, storm(t.Context(), NewKeeper(pair("a"), &Clock{}, nil), &cloud.Error{Kind: cloud.OutcomeUnknown}))
+		assert.Equal(t, 50, storm(t.Context(), NewKeeper(pair("a"), &renewal.Clock{}, nil), &cloud.Error{Kind: cloud.OutcomeUnknown}))
 	})
 }
 
@@ -109,7 +109,7 @@ type issuer struct {
 }
 
 func (i *issuer) keeper(method config.Method) *Keeper {
-	return NewKeeper(config.Credentials{Method: method}, &Clock{}, func(context.Context, config.Credentials) (Key, error) {
+	return NewKeeper(config.Credentials{Method: method}, &renewal.Clock{}, func(context.Context, config.Credentials) (Key, error) {
 		n := i.calls.Add(1)
 		time.Sleep(time.Second)
 		if err := i.failure.Load(); err != nil {

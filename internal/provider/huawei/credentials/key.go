@@ -1,5 +1,5 @@
-// Package credentials keeps a key fit to sign with: it renews temporary keys, follows a rotated
-// cloud-config, reads the cloud's clock, and stops calls before refusals lock the key.
+// Package credentials supplies the key that signs each call. It renews temporary keys, reloads rotated ones, and holds calls
+// back before repeated refusals lock the key.
 package credentials
 
 import (
@@ -19,9 +19,5 @@ type Key struct {
 	ProjectID string
 }
 
-// Secrets lists what must be struck from any text that the cloud sends back.
+// Secrets lists what must be redacted from the cloud's replies.
 func (k Key) Secrets() []config.Secret { return []config.Secret{k.Token, k.Secret, k.Access} }
-
-func (k Key) same(other Key) bool {
-	return k.Access.Reveal() == other.Access.Reveal() && k.Secret.Reveal() == other.Secret.Reveal() && k.Token.Reveal() == other.Token.Reveal()
-}

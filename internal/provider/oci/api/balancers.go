@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/oci/config"
 )
 
 // Kind tells the two balancer services apart.
@@ -41,17 +40,16 @@ func ByKind[T any](k Kind, lb, nlb T) T {
 	return lb
 }
 
-func (k Kind) service() config.Service { return config.Service(k) }
-func (k Kind) name() string            { return ByKind(k, "LoadBalancer", "NetworkLoadBalancer") }
+func (k Kind) name() string { return ByKind(k, "LoadBalancer", "NetworkLoadBalancer") }
 
 // at is a call on the collection of balancers, or on something below it.
 func (k Kind) at(method, op string, path ...string) call {
-	return call{service: k.service(), op: op, method: method, path: slices.Concat([]string{ByKind(k, "loadBalancers", "networkLoadBalancers")}, path)}
+	return service(k).call(method, op, slices.Concat([]string{ByKind(k, "loadBalancers", "networkLoadBalancers")}, path)...)
 }
 
 // Balancers lists a compartment's balancers of one kind, each with its whole tree.
 func (c *Client) Balancers(ctx context.Context, kind Kind, compartment string) ([]Balancer, error) {
-	balancers, err := list[Balancer](ctx, c, kind.at(http.MethodGet, "List"+kind.name()+"s").where("compartmentId", compartment))
+	balancers, err := list[Balancer](ctx, c, kind.at(http.MethodGet, "List"+kind.name()+"s").in(compartment))
 	for i := range balancers {
 		balancers[i].Kind = kind
 	}
@@ -64,12 +62,12 @@ func (c *Client) Balancer(ctx context.Context, id string) (Balancer, error) {
 	return b, err
 }
 
-// BalancerWithEtag also returns the etag, which is one for the balancer and all its children.
+// BalancerWithEtag also returns the etag, which covers the balancer and all its children.
 func (c *Client) BalancerWithEtag(ctx context.Context, id string) (Balancer, string, error) {
 	kind := KindOf(id)
-	b, header, err := one[Balancer](ctx, c, kind.at(http.MethodGet, "Get"+kind.name(), id), nil)
+	b, etag, err := oneWithEtag[Balancer](ctx, c, kind.at(http.MethodGet, "Get"+kind.name(), id), nil)
 	b.Kind = kind
-	return b, header.Get("Etag"), err
+	return b, etag, err
 }
 
 // Write is a change to a balancer. The cloud carries it out later, in a work request that can still fail.
@@ -77,7 +75,7 @@ type Write struct {
 	Kind Kind
 	call call
 	body any
-	// child and name say what a delete is for. They are empty for the balancer itself.
+	// child and name identify the child that a delete removes.
 	child Child
 	name  string
 }
@@ -93,7 +91,7 @@ func (w Write) IfMatch(etag string) Write {
 	return w
 }
 
-// Submit returns the id of the work request. token, unless empty, makes a repetition harmless.
+// Submit sends a write and returns its work request's id. A retry token, if given, makes it idempotent.
 func (c *Client) Submit(ctx context.Context, w Write, token string) (string, error) {
 	w.call.token = token
 	reply, err := c.send(ctx, w.call, w.body)
@@ -126,7 +124,7 @@ func Create(kind Kind, tree Creation) Write {
 // Delete removes a balancer with all its children.
 func Delete(id string) Write { return write(id, http.MethodDelete, "Delete"+KindOf(id).name(), nil) }
 
-// identityUpdate sends the tags even if there are none, since leaving them out would keep the last one.
+// identityUpdate always sends the tags: omitting them would make it impossible to remove the last one.
 type identityUpdate struct {
 	Identity
 	Tags Tags `json:"freeformTags"`
@@ -168,7 +166,7 @@ const (
 
 func (c Child) collection() string { return strings.ToLower(string(c[:1])) + string(c[1:]) + "s" }
 
-// put creates a child, whose body then holds the name, or replaces one, whose path does.
+// put creates a child, with its name in the body, or replaces one, with its name in the path.
 func (c Child) put(id, name string, exists bool, body func(name string) any) Write {
 	if exists {
 		return write(id, http.MethodPut, "Update"+string(c), body(""), c.collection(), name)
@@ -198,7 +196,7 @@ func PutRuleSet(id string, s RuleSet, exists bool) Write {
 	return RuleSetChild.put(id, s.Name, exists, func(name string) any { s.Name = name; return s })
 }
 
-// AddCertificate uploads a bundle. None can be changed.
+// AddCertificate uploads a bundle. Bundles are immutable.
 func AddCertificate(id string, c Certificate) Write {
 	return CertificateChild.put(id, c.Name, false, func(string) any { return c })
 }

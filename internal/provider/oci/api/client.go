@@ -1,5 +1,5 @@
-// Package api speaks the wire protocol of OCI's compute, network and load balancer services. Its structs are
-// narrower than the SDK's models, whose clients would add megabytes, retries and a circuit breaker of their own.
+// Package api calls OCI's compute, network and load balancer services. It does not use the SDK's clients, which would add
+// megabytes of code, and retries and a circuit breaker of their own.
 package api
 
 import (
@@ -41,6 +41,10 @@ func New(cfg *config.Config, base http.RoundTripper, tuning transport.Options) (
 // ClockError is how far this machine's clock is from the cloud's, as of the last reply.
 func (c *Client) ClockError() time.Duration { return c.Signer.Clock().Offset() }
 
+type service config.Service
+
+const coreAPI = service(config.Core)
+
 // call is one operation. Its name is the SDK's.
 type call struct {
 	service     config.Service
@@ -51,15 +55,24 @@ type call struct {
 	readsByPost bool
 }
 
-func get(service config.Service, op string, path ...string) call {
-	return call{service: service, op: op, method: http.MethodGet, path: path}
+func (s service) call(method, op string, path ...string) call {
+	return call{service: config.Service(s), op: op, method: method, path: path}
 }
 
-func (r call) where(pairs ...string) call {
-	r.query = url.Values{}
-	for i := 0; i < len(pairs); i += 2 {
-		r.query.Set(pairs[i], pairs[i+1])
-	}
+func (s service) get(op string, path ...string) call { return s.call(http.MethodGet, op, path...) }
+
+// where adds a query parameter, unless the call has it already.
+func (r call) where(name, value string) call {
+	query := url.Values{name: {value}}
+	maps.Copy(query, r.query)
+	r.query = query
+	return r
+}
+
+func (r call) in(compartment string) call { return r.where("compartmentId", compartment) }
+
+func (r call) ifMatch(etag string) call {
+	r.etag = etag
 	return r
 }
 
@@ -71,7 +84,7 @@ func (c *Client) url(r call) (string, error) {
 	target := c.config.Origin(r.service) + basePaths[r.service]
 	for _, segment := range r.path {
 		if strings.Trim(segment, ".") == "" {
-			// It would address the parent, which a DELETE must never do by accident.
+			// An empty segment would address the parent, and a DELETE would remove it.
 			return "", r.fail(cloud.Invalid, "not sent: %q is no id or name", segment)
 		}
 		target += "/" + url.PathEscape(segment)
@@ -90,7 +103,8 @@ func (c *Client) send(ctx context.Context, r call, body any) (transport.Reply, e
 	}
 	var data []byte
 	if body != nil {
-		if data, err = json.Marshal(body); err != nil {
+		data, err = json.Marshal(body)
+		if err != nil {
 			return transport.Reply{}, r.fail(cloud.Invalid, "not sent: %v", err)
 		}
 	}
@@ -129,13 +143,18 @@ func read[T any](ctx context.Context, c *Client, r call, body any) (value T, _ h
 // Object is something that the cloud knows by an id.
 type Object interface{ Key() string }
 
-// one reads an object, and refuses a reply that holds none.
-func one[T Object](ctx context.Context, c *Client, r call, body any) (T, http.Header, error) {
+// one returns the object in the reply. A reply without an id is an error.
+func one[T Object](ctx context.Context, c *Client, r call, body any) (T, error) {
+	value, _, err := oneWithEtag[T](ctx, c, r, body)
+	return value, err
+}
+
+func oneWithEtag[T Object](ctx context.Context, c *Client, r call, body any) (T, string, error) {
 	value, header, err := read[T](ctx, c, r, body)
 	if err == nil && value.Key() == "" {
 		err = r.fail(cloud.OutcomeUnknown, "the reply names no id")
 	}
-	return value, header, err
+	return value, header.Get("Etag"), err
 }
 
 // page is a bare array, or for the NLB service an object that holds one.
@@ -152,12 +171,10 @@ func (p *page[T]) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*[]T)(p))
 }
 
-// list reads all pages. One may be empty with more to come.
+// list reads all pages. An empty page need not be the last.
 func list[T any](ctx context.Context, c *Client, r call) (items []T, _ error) {
 	const pageSize, maxPages = "1000", 1000
-	query := url.Values{"limit": {pageSize}}
-	maps.Copy(query, r.query)
-	r.query = query
+	r = r.where("limit", pageSize)
 	for range maxPages {
 		some, header, err := read[page[T]](ctx, c, r, nil)
 		if err != nil {
@@ -168,12 +185,10 @@ func list[T any](ctx context.Context, c *Client, r call) (items []T, _ error) {
 		if next == "" {
 			return items, nil
 		}
-		if next == query.Get("page") {
+		if next == r.query.Get("page") {
 			break
 		}
-		query.Set("page", next)
+		r.query.Set("page", next)
 	}
 	return nil, r.fail(cloud.OutcomeUnknown, "the listing does not end within %d pages", maxPages)
 }
-
-func without[T any](value T, _ http.Header, err error) (T, error) { return value, err }

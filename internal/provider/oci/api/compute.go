@@ -3,8 +3,6 @@ package api
 import (
 	"context"
 	"net/netip"
-
-	"hawser.io/hawser/internal/provider/oci/config"
 )
 
 // Instance is a virtual or bare-metal machine.
@@ -61,34 +59,34 @@ type SubnetAddress struct {
 
 // Instances lists a compartment, terminated instances included.
 func (c *Client) Instances(ctx context.Context, compartment string) ([]Instance, error) {
-	return list[Instance](ctx, c, get(config.Core, "ListInstances", "instances").where("compartmentId", compartment))
+	return list[Instance](ctx, c, listInstances.in(compartment))
 }
 
 // Instance reads one, in any compartment.
 func (c *Client) Instance(ctx context.Context, id string) (Instance, error) {
-	return without(one[Instance](ctx, c, get(config.Core, "GetInstance", "instances", id), nil))
+	return one[Instance](ctx, c, coreAPI.get("GetInstance", "instances", id), nil)
 }
 
-// Attachments lists those of a compartment's instances, or of one.
+// Attachments lists a compartment's VNIC attachments, or only those of instance if that is given.
 func (c *Client) Attachments(ctx context.Context, compartment, instance string) ([]Attachment, error) {
-	r := get(config.Core, "ListVnicAttachments", "vnicAttachments").where("compartmentId", compartment)
+	r := coreAPI.get("ListVnicAttachments", "vnicAttachments").in(compartment)
 	if instance != "" {
 		r.query.Set("instanceId", instance)
 	}
 	return list[Attachment](ctx, c, r)
 }
 
-// VNIC reads one. The cloud has no listing of them.
+// VNIC reads one. The API cannot list VNICs.
 func (c *Client) VNIC(ctx context.Context, id string) (VNIC, error) {
-	return without(one[VNIC](ctx, c, get(config.Core, "GetVnic", "vnics", id), nil))
+	return one[VNIC](ctx, c, coreAPI.get("GetVnic", "vnics", id), nil)
 }
 
 // PrivateIPs lists the IPv4 addresses of a subnet.
 func (c *Client) PrivateIPs(ctx context.Context, subnet string) ([]SubnetAddress, error) {
-	return list[SubnetAddress](ctx, c, get(config.Core, "ListPrivateIps", "privateIps").where("subnetId", subnet))
+	return list[SubnetAddress](ctx, c, coreAPI.get("ListPrivateIps", "privateIps").where("subnetId", subnet))
 }
 
 // IPv6s lists the IPv6 addresses of a subnet.
 func (c *Client) IPv6s(ctx context.Context, subnet string) ([]SubnetAddress, error) {
-	return list[SubnetAddress](ctx, c, get(config.Core, "ListIpv6s", "ipv6").where("subnetId", subnet))
+	return list[SubnetAddress](ctx, c, coreAPI.get("ListIpv6s", "ipv6").where("subnetId", subnet))
 }

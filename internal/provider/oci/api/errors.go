@@ -27,8 +27,8 @@ func HasCode(err error, code string) bool {
 	return ok && failure.Code == code
 }
 
-// Hidden reports whether the cloud has said that something does not exist or may not be seen. It uses the same
-// words for both, so no error of this package is of the kind [cloud.NotFound].
+// Hidden reports whether OCI answered "not authorized or not found". It does not tell the two apart, so this package never
+// returns [cloud.NotFound].
 func Hidden(err error) bool { return cloud.Is(err, cloud.Forbidden) }
 
 func (c *Client) refusal(reply transport.Reply) *cloud.Error {
@@ -44,13 +44,14 @@ func (c *Client) refusal(reply transport.Reply) *cloud.Error {
 }
 
 var (
-	// A refusal may quote the request, and so a session token.
+	// An error may echo the request, including its session token.
 	sessionToken = regexp.MustCompile(`ST\$\S+`)
 	fixedShape   = regexp.MustCompile(`lb-\d+mbps`)
+	shapeWords   = regexp.MustCompile(`(?i)\d+mbps|shape`)
 	limitWords   = regexp.MustCompile(`(?i)\b(limit|quota)s?\b.*\bexceed|\bexceed.*\b(limit|quota)`)
 )
 
-// failureOf explains a refusal, or with the status 0 the failure of a work request.
+// failureOf classifies an error reply. Status 0 stands for a failed work request.
 func failureOf(status int, code, message string) *cloud.Error {
 	failure := &cloud.Error{Code: cloudconfig.Redact(code), Message: cloudconfig.Redact(sessionToken.ReplaceAllString(message, "[redacted]"))}
 	switch {
@@ -67,12 +68,19 @@ func failureOf(status int, code, message string) *cloud.Error {
 	case code == "NotAuthorizedOrNotFound", status == http.StatusForbidden:
 		failure.Kind, failure.Remedy = cloud.Forbidden, "either it does not exist, or the IAM policy does not allow this call in its compartment"
 	case code == HiddenReference:
-		failure.Kind, failure.Remedy = cloud.Invalid, "check the OCIDs in the annotations and the cloud-config, and that the IAM policy lets the controller use them"
+		failure.Kind = cloud.Invalid
+		failure.Remedy = "check the OCIDs in the annotations and the cloud-config, and that the IAM policy lets the controller use them"
 	case status == http.StatusConflict, status == http.StatusPreconditionFailed:
 		failure.Kind = cloud.Conflict
 	case status == 0, status/100 == 4 && status != http.StatusNotFound && status != http.StatusRequestTimeout:
-		// Any other 404 may come from a proxy or a wrong endpoint, and stays unclear.
+		// Any other 404 may come from a proxy or a wrong endpoint, so its outcome stays unknown.
 		failure.Kind = cloud.Invalid
 	}
 	return failure
+}
+
+// RefusesShape reports whether the cloud refused a fixed shape. Some tenancies have a limit of zero for it, and others lack it.
+func RefusesShape(err error) bool {
+	failure, ok := errors.AsType[*cloud.Error](err)
+	return ok && cloud.Is(failure, cloud.QuotaExceeded, cloud.Invalid) && shapeWords.MatchString(failure.Message)
 }

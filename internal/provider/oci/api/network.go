@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
-
-	"hawser.io/hawser/internal/provider/oci/config"
 )
 
 // Subnet is a range of a VCN.
@@ -45,7 +43,7 @@ func (s Subnet) Holds(address netip.Addr) bool {
 
 // Subnet reads one.
 func (c *Client) Subnet(ctx context.Context, id string) (Subnet, error) {
-	return without(one[Subnet](ctx, c, get(config.Core, "GetSubnet", "subnets", id), nil))
+	return one[Subnet](ctx, c, coreAPI.get("GetSubnet", "subnets", id), nil)
 }
 
 // PublicIP is a public address.
@@ -65,11 +63,11 @@ func (p PublicIP) Key() string { return p.ID }
 
 // PublicIPs lists a compartment's ephemeral addresses in an availability domain, or without a domain its reserved ones.
 func (c *Client) PublicIPs(ctx context.Context, compartment, availabilityDomain string) ([]PublicIP, error) {
-	r := get(config.Core, "ListPublicIps", "publicIps")
+	r := coreAPI.get("ListPublicIps", "publicIps").in(compartment)
 	if availabilityDomain == "" {
-		return list[PublicIP](ctx, c, r.where("compartmentId", compartment, "scope", "REGION", "lifetime", "RESERVED"))
+		return list[PublicIP](ctx, c, r.where("scope", "REGION").where("lifetime", "RESERVED"))
 	}
-	return list[PublicIP](ctx, c, r.where("compartmentId", compartment, "scope", "AVAILABILITY_DOMAIN", "availabilityDomain", availabilityDomain, "lifetime", "EPHEMERAL"))
+	return list[PublicIP](ctx, c, r.where("scope", "AVAILABILITY_DOMAIN").where("availabilityDomain", availabilityDomain).where("lifetime", "EPHEMERAL"))
 }
 
 type publicIPQuery struct {
@@ -78,6 +76,7 @@ type publicIPQuery struct {
 
 // PublicIP finds one by its address.
 func (c *Client) PublicIP(ctx context.Context, address netip.Addr) (PublicIP, error) {
-	r := call{service: config.Core, op: "GetPublicIpByIpAddress", method: http.MethodPost, path: []string{"publicIps", "actions", "getByIpAddress"}, readsByPost: true}
-	return without(one[PublicIP](ctx, c, r, publicIPQuery{address}))
+	r := coreAPI.call(http.MethodPost, "GetPublicIpByIpAddress", "publicIps", "actions", "getByIpAddress")
+	r.readsByPost = true
+	return one[PublicIP](ctx, c, r, publicIPQuery{address})
 }

@@ -9,7 +9,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/config"
 )
 
-// NewValidator returns the trial of other credentials. Once they pass, they sign all further calls.
+// NewValidator returns a check of new credentials. If they pass, the Client switches to them.
 func (c *Client) NewValidator(credentials config.Credentials) rotation.Validator {
 	signer, err := c.Signer.Candidate(credentials)
 	if err != nil {
@@ -31,7 +31,7 @@ func (c *Client) NewValidator(credentials config.Credentials) rotation.Validator
 	}
 }
 
-var listInstances = get(config.Core, "ListInstances", "instances")
+var listInstances = coreAPI.get("ListInstances", "instances")
 
 // TryInstances is the cheapest call that shows whether the credentials may list the compartment's instances.
 func (c *Client) TryInstances(ctx context.Context) error { return c.tryListing(ctx, listInstances) }
@@ -44,6 +44,6 @@ func (c *Client) firstOf(resource string, listing call) rotation.Read[*Client] {
 }
 
 func (c *Client) tryListing(ctx context.Context, listing call) error {
-	_, _, err := read[page[json.RawMessage]](ctx, c, listing.where("compartmentId", c.config.Compartment, "limit", "1"), nil)
+	_, _, err := read[page[json.RawMessage]](ctx, c, listing.in(c.config.Compartment).where("limit", "1"), nil)
 	return err
 }

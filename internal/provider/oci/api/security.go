@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/oci/config"
 )
 
 // Rule is a rule of a security list or of a network security group (NSG).
@@ -26,7 +25,7 @@ type Rule struct {
 	TCP             *PortOptions `json:"tcpOptions,omitempty"`
 	UDP             *PortOptions `json:"udpOptions,omitempty"`
 	Description     string       `json:"description,omitempty"`
-	// read is the rule as the cloud sent it. A list is written back whole, and others' rules must lose no field.
+	// read is the rule's original JSON. A list is written back whole, and other people's rules must keep all their fields.
 	read json.RawMessage
 }
 
@@ -44,13 +43,13 @@ type PortRange struct {
 
 type plainRule Rule
 
-// UnmarshalJSON keeps the text too.
+// UnmarshalJSON also keeps the original JSON.
 func (r *Rule) UnmarshalJSON(data []byte) error {
 	r.read = slices.Clone(data)
 	return json.Unmarshal(data, (*plainRule)(r))
 }
 
-// MarshalJSON returns a rule that was read as it was read.
+// MarshalJSON returns the original JSON if there is any.
 func (r Rule) MarshalJSON() ([]byte, error) {
 	if r.read != nil {
 		return r.read, nil
@@ -80,27 +79,27 @@ func (l SecurityList) Key() string { return l.ID }
 
 // SecurityLists lists those of a compartment, with their rules.
 func (c *Client) SecurityLists(ctx context.Context, compartment string) ([]SecurityList, error) {
-	return list[SecurityList](ctx, c, get(config.Core, "ListSecurityLists", "securityLists").where("compartmentId", compartment))
+	return list[SecurityList](ctx, c, coreAPI.get("ListSecurityLists", "securityLists").in(compartment))
 }
 
 // SecurityList reads one.
 func (c *Client) SecurityList(ctx context.Context, id string) (SecurityList, error) {
-	return tagged(one[SecurityList](ctx, c, get(config.Core, "GetSecurityList", "securityLists", id), nil))
+	return tagged(oneWithEtag[SecurityList](ctx, c, coreAPI.get("GetSecurityList", "securityLists", id), nil))
 }
 
 // ReplaceRules writes a list's rules, if it still has the etag.
 func (c *Client) ReplaceRules(ctx context.Context, id, etag string, rules ListRules) (SecurityList, error) {
-	r := call{service: config.Core, op: "UpdateSecurityList", method: http.MethodPut, path: []string{"securityLists", id}, etag: etag}
+	r := coreAPI.call(http.MethodPut, "UpdateSecurityList", "securityLists", id).ifMatch(etag)
 	if etag == "" {
 		return SecurityList{}, r.fail(cloud.OutcomeUnknown, "not sent: the cloud gave no etag, so another's change could be overwritten")
 	}
 	// A null would leave the last rule in place.
 	rules.Ingress, rules.Egress = append([]Rule{}, rules.Ingress...), append([]Rule{}, rules.Egress...)
-	return tagged(one[SecurityList](ctx, c, r, rules))
+	return tagged(oneWithEtag[SecurityList](ctx, c, r, rules))
 }
 
-func tagged(l SecurityList, header http.Header, err error) (SecurityList, error) {
-	l.Etag = header.Get("Etag")
+func tagged(l SecurityList, etag string, err error) (SecurityList, error) {
+	l.Etag = etag
 	return l, err
 }
 
@@ -118,7 +117,7 @@ type Group struct {
 	ID      string    `json:"id"`
 	State   string    `json:"lifecycleState"`
 	Created time.Time `json:"timeCreated"`
-	// Etag is set only by a read of this one.
+	// Etag is empty in a listing.
 	Etag string `json:"-"`
 }
 
@@ -129,13 +128,13 @@ const groups = "networkSecurityGroups"
 
 // Groups lists those of a compartment.
 func (c *Client) Groups(ctx context.Context, compartment string) ([]Group, error) {
-	return list[Group](ctx, c, get(config.Core, "ListNetworkSecurityGroups", groups).where("compartmentId", compartment))
+	return list[Group](ctx, c, coreAPI.get("ListNetworkSecurityGroups", groups).in(compartment))
 }
 
 // Group reads one.
 func (c *Client) Group(ctx context.Context, id string) (Group, error) {
-	g, header, err := one[Group](ctx, c, get(config.Core, "GetNetworkSecurityGroup", groups, id), nil)
-	g.Etag = header.Get("Etag")
+	g, etag, err := oneWithEtag[Group](ctx, c, coreAPI.get("GetNetworkSecurityGroup", groups, id), nil)
+	g.Etag = etag
 	return g, err
 }
 
@@ -145,24 +144,26 @@ type groupTags struct {
 
 // TagGroup replaces an NSG's tags, if it still has the etag.
 func (c *Client) TagGroup(ctx context.Context, id, etag string, tags Tags) (Group, error) {
-	r := call{service: config.Core, op: "UpdateNetworkSecurityGroup", method: http.MethodPut, path: []string{groups, id}, etag: etag}
-	return without(one[Group](ctx, c, r, groupTags{tags}))
+	r := coreAPI.call(http.MethodPut, "UpdateNetworkSecurityGroup", groups, id).ifMatch(etag)
+	return one[Group](ctx, c, r, groupTags{tags})
 }
 
 // CreateGroup makes an NSG without rules. The retry token makes a repetition harmless.
 func (c *Client) CreateGroup(ctx context.Context, fields GroupFields, token string) (Group, error) {
-	return without(one[Group](ctx, c, call{service: config.Core, op: "CreateNetworkSecurityGroup", method: http.MethodPost, path: []string{groups}, token: token}, fields))
+	r := coreAPI.call(http.MethodPost, "CreateNetworkSecurityGroup", groups)
+	r.token = token
+	return one[Group](ctx, c, r, fields)
 }
 
 // DeleteGroup fails while anything is in the NSG, or if it no longer has the etag.
 func (c *Client) DeleteGroup(ctx context.Context, id, etag string) error {
-	_, err := c.send(ctx, call{service: config.Core, op: "DeleteNetworkSecurityGroup", method: http.MethodDelete, path: []string{groups, id}, etag: etag}, nil)
+	_, err := c.send(ctx, coreAPI.call(http.MethodDelete, "DeleteNetworkSecurityGroup", groups, id).ifMatch(etag), nil)
 	return err
 }
 
 // GroupRules lists an NSG's rules.
 func (c *Client) GroupRules(ctx context.Context, id string) ([]Rule, error) {
-	return list[Rule](ctx, c, get(config.Core, "ListNetworkSecurityGroupSecurityRules", groups, id, "securityRules"))
+	return list[Rule](ctx, c, coreAPI.get("ListNetworkSecurityGroupSecurityRules", groups, id, "securityRules"))
 }
 
 type groupEdit struct {
@@ -173,7 +174,7 @@ type groupEdit struct {
 // rulesPerCall is the most that the cloud takes.
 const rulesPerCall = 25
 
-// AddGroupRules takes no retry token, so a repetition adds the rules twice.
+// AddGroupRules is not idempotent: the API takes no retry token, so a retry adds the rules twice.
 func (c *Client) AddGroupRules(ctx context.Context, id string, rules []Rule) error {
 	for some := range slices.Chunk(rules, rulesPerCall) {
 		if err := c.editGroup(ctx, "AddNetworkSecurityGroupSecurityRules", id, "addSecurityRules", groupEdit{Rules: some}); err != nil {
@@ -194,6 +195,6 @@ func (c *Client) RemoveGroupRules(ctx context.Context, id string, rules []string
 }
 
 func (c *Client) editGroup(ctx context.Context, op, id, action string, edit groupEdit) error {
-	_, err := c.send(ctx, call{service: config.Core, op: op, method: http.MethodPost, path: []string{groups, id, "actions", action}}, edit)
+	_, err := c.send(ctx, coreAPI.call(http.MethodPost, op, groups, id, "actions", action), edit)
 	return err
 }

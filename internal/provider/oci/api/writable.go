@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// A read can show values that no request may repeat. This file replaces them.
+// The API returns some values that it refuses in an update. This file replaces them.
 
 // The cipher suites that Hawser names by itself.
 const (
@@ -34,7 +34,7 @@ func (l Listener) Writable() Listener {
 
 // Writable returns the set as an update accepts it.
 func (s Set) Writable() Set {
-	// This is the suite that the cloud shows for other sets of the same age.
+	// The cloud shows this suite for other backend sets of the same age.
 	s.TLS = s.TLS.writable(widerSuite)
 	if !s.Probe.DynamicWeights {
 		s.Probe.DefaultWeight = 0

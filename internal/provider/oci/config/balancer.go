@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"os"
 
-	"go.yaml.in/yaml/v3"
-
 	"hawser.io/hawser/internal/setting"
 )
 
@@ -27,7 +25,7 @@ const (
 // Modes parses a Mode in any letter case.
 var Modes = setting.Enum(ModeAll, ModeFrontend, ModeBackend, ModeNone)
 
-// LoadBalancer holds what applies to a Service whose annotations say nothing else.
+// LoadBalancer holds the defaults for Services' annotations.
 type LoadBalancer struct {
 	// Disabled leaves Services to another controller. The other fields then hold their defaults.
 	Disabled         bool
@@ -61,7 +59,8 @@ func (s *source) loadBalancer() LoadBalancer {
 	if disabled {
 		lb.Mode = ModeNone
 	}
-	if lb.Mode = typed(s, mode, Modes, lb.Mode); disabled && lb.Mode != ModeNone {
+	lb.Mode = typed(s, mode, Modes, lb.Mode)
+	if disabled && lb.Mode != ModeNone {
 		s.Warn("%s is ignored: loadBalancer.securityListManagementMode replaces it, and is %s", off.place, lb.Mode)
 	}
 	lb.NLBMode = typed(s, s.get("loadBalancer.nlbSecurityListManagementMode"), Modes, ModeNone)
@@ -81,11 +80,8 @@ func (s *source) namespaces(v value) []string {
 		return nil
 	}
 	patterns := []string{}
-	if v.node.Kind != yaml.SequenceNode {
-		return append(patterns, typed(s, v, setting.Namespaces, nil)...)
-	}
-	for _, item := range v.node.Content {
-		patterns = append(patterns, typed(s, newValue(v.place, item), setting.Namespaces, nil)...)
+	for _, item := range v.items() {
+		patterns = append(patterns, typed(s, item, setting.Namespaces, nil)...)
 	}
 	return patterns
 }
@@ -95,7 +91,7 @@ func (s *source) securityLists() map[string]string {
 	var lists map[string]string
 	for _, m := range s.members(block) {
 		subnet, list := newValue("", m.key), newValue("", m.value)
-		// Oracle's controller starts with anything here, such as a template's placeholders.
+		// Only warn: Oracle's controller accepts anything here, such as a template's placeholders.
 		if !isOCID(subnet.text, "subnet") || !isOCID(list.text, "securitylist") {
 			s.Warn("line %d: the entry %s: %s of loadBalancer.securityLists is ignored: write a subnet's OCID, a colon and a security list's OCID",
 				m.key.Line, subnet.shown(), list.shown())
@@ -109,7 +105,7 @@ func (s *source) securityLists() map[string]string {
 	return lists
 }
 
-// mapOf reads a block whose keys are the user's own. It returns nil for an empty one.
+// mapOf reads a block with arbitrary keys. It returns nil for an empty one.
 func mapOf[T any](s *source, block value, read func(value) T) map[string]T {
 	members := s.members(block)
 	if len(members) == 0 {

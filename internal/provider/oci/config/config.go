@@ -18,7 +18,7 @@ type Config struct {
 	// Region is the full name, also where the file gives a key such as phx. Region and Compartment are
 	// empty if the file leaves them to the instance's metadata.
 	Region, Compartment, VCN string
-	// Domain is that of the region's realm. It is empty for a region with dots, which holds its own.
+	// Domain is the domain of the region's realm. It is empty if Region has dots, and so includes a domain.
 	Domain string
 	// CAFile holds certificates to trust besides the system's.
 	CAFile string
@@ -27,11 +27,11 @@ type Config struct {
 	LoadBalancer LoadBalancer
 	// AddressFilter says which of a VNIC's own addresses become InternalIPs.
 	AddressFilter cloud.AddressFilter
-	// Credentials are those that the file held when it was read. The signer follows rotations.
+	// Credentials are as the file had them at start. The signer reloads them.
 	Credentials Credentials
 	// MetadataURL has no slash at its end.
 	MetadataURL string
-	// Warnings describes what the file holds to no effect.
+	// Warnings lists the parts of the file that are ignored.
 	Warnings []string
 
 	realms     realms

@@ -79,9 +79,9 @@ func TestEveryKeyIsRead(t *testing.T) {
 	t.Setenv("OCI_DEFAULT_CERTS_PATH", "/etc/ca.pem")
 	c := parse(t, full())
 	assert.Empty(t, c.Warnings)
-	assert.True(t, c.Credentials.Equal(Credentials{
+	assert.True(t, c.Credentials == Credentials{
 		Method: APIKey, Tenancy: "ocid1.tenancy.oc1..t", User: "ocid1.user.oc1..u", Fingerprint: fingerprint, Key: cloudconfig.NewSecret(plainKey()),
-	}))
+	})
 	c.Credentials = Credentials{}
 	assert.Equal(t, &Config{
 		Region: "us-phoenix-1", Domain: "oraclecloud.com", Compartment: "ocid1.compartment.oc1..c", VCN: "ocid1.vcn.oc1.phx.v",
@@ -203,10 +203,10 @@ func TestWorkloadIdentity(t *testing.T) {
 	}
 	set("DOMAIN_URL", "https://idcs.example:443/", "RESOURCE_TYPE", "k8s", "CLIENT_ID", "id", "CLIENT_SECRET", "hunter2\n")
 	c := parse(t, file)
-	assert.True(t, c.Credentials.Equal(Credentials{Method: WorkloadIdentity, Workload: Workload{
+	assert.True(t, c.Credentials == Credentials{Method: WorkloadIdentity, Workload: Workload{
 		DomainURL: "https://idcs.example", ResourceType: "k8s", ClientID: "id", ClientSecret: cloudconfig.NewSecret("hunter2"),
 		TokenPath: podTokenPath, SubjectTokenType: "jwt", RequestedTokenType: ResourceToken,
-	}}))
+	}})
 	assert.NotContains(t, fmt.Sprintf("%v %#v", c.Effective(), c), "hunter2")
 
 	set("USE_INSTANCE_PRINCIPAL_FOR_TOKEN_EXCHANGE", "TRUE", "TOKEN_PATH", "/t", "SUBJECT_TOKEN_TYPE", "s", "REQUESTED_TOKEN_TYPE", "r", "RPST_EXP", "60", "PUBLIC_KEY", "k")

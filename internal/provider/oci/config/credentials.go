@@ -7,7 +7,7 @@ import (
 	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 )
 
-// Method is a way to prove who calls.
+// Method is a way to authenticate.
 type Method string
 
 // The methods, as messages name them.
@@ -53,17 +53,8 @@ const (
 	podTokenPath = "/var/run/secrets/kubernetes.io/serviceaccount/token"
 )
 
-// Equal reports whether both stand for the same login.
-func (c Credentials) Equal(other Credentials) bool {
-	if !c.Key.Equal(other.Key) || !c.Passphrase.Equal(other.Passphrase) || !c.Workload.ClientSecret.Equal(other.Workload.ClientSecret) {
-		return false
-	}
-	c.Key, c.Passphrase, c.Workload.ClientSecret = other.Key, other.Passphrase, other.Workload.ClientSecret
-	return c == other
-}
-
 func (s *source) credentials() Credentials {
-	// Oracle's controller takes a true from either place.
+	// As in Oracle's controller, true in either place counts.
 	instance, oldInstance := s.boolean(s.get("useInstancePrincipals")), s.boolean(s.get("auth.useInstancePrincipals"))
 	workload := s.get("useWorkloadIdentity")
 	c := Credentials{Method: InstancePrincipal}
@@ -97,7 +88,7 @@ func (s *source) workload() Workload {
 		w.ClientID = s.require(variable("CLIENT_ID"), "the client id of the domain's application, or set "+WorkloadPrefix+asInstance+" to true").text
 		w.ClientSecret = cloudconfig.NewSecret(s.require(variable("CLIENT_SECRET"), "the client secret of that application").text)
 	}
-	// The SDK too overwrites it with the key that it makes for the session.
+	// The SDK ignores it too, and generates a key for each session.
 	if v := variable("PUBLIC_KEY"); v.filled() {
 		s.Warn("%s is ignored: each session gets a new key pair", v.place)
 	}
@@ -114,11 +105,12 @@ func (s *source) apiKey() Credentials {
 	c.Tenancy = s.ocid(s.require(tenancy, "the tenancy's OCID"), "tenancy")
 	c.User = s.ocid(s.require(user, "the OCID of the key's user"), "user")
 	const wantFingerprint = "the key's fingerprint, which is 16 pairs of hex digits with colons between them"
-	if c.Fingerprint = strings.ToLower(s.require(fingerprint, wantFingerprint).text); fingerprint.filled() && !fingerprintShape.MatchString(c.Fingerprint) {
+	c.Fingerprint = strings.ToLower(s.require(fingerprint, wantFingerprint).text)
+	if fingerprint.filled() && !fingerprintShape.MatchString(c.Fingerprint) {
 		s.invalid(fingerprint, wantFingerprint)
 		c.Fingerprint = ""
 	}
-	// The old spelling is the only one that Oracle's controller decrypts with, so it is the one known to work.
+	// Prefer the old key: Oracle's controller decrypts only with it, so its value is known to work.
 	c.Passphrase = cloudconfig.NewSecret(s.get("auth.key_passphrase").or(s.get("auth.passphrase")).verbatim())
 	c.Key = cloudconfig.NewSecret(tidyPEM(s.require(key, `the private key in PEM, indented below "key: |"`).text))
 	if !key.filled() {

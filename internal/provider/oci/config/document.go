@@ -32,7 +32,7 @@ var sections = map[string][]string{
 	"tags.loadBalancer": {"freeform", "defined"},
 }
 
-// source is a file on its way to a Config. Its methods collect what is wrong.
+// source is a decoded file. Its methods validate values and collect the errors.
 type source struct {
 	cloudconfig.Notes
 	// values holds the known keys by path.
@@ -152,7 +152,7 @@ type member struct {
 	inherited bool
 }
 
-// members lists a block's keys so that, of two with one name, the later one counts.
+// members lists a block's keys, inherited ones first. Of two with the same name, the later one wins.
 func (s *source) members(block value) []member {
 	if !block.filled() {
 		return nil
@@ -172,8 +172,8 @@ func (s *source) members(block value) []member {
 	return append(inherited, own...)
 }
 
-// merged has the library work out a "<<" and its value. The block's own keys are left out, since the library refuses
-// a repeated one and Oracle's controller does not.
+// merged expands a "<<" with the YAML library. The block's own keys are not passed in, because the library refuses duplicates
+// and Oracle's controller does not.
 func (s *source) merged(pair []*yaml.Node) (members []member) {
 	var values map[string]yaml.Node
 	if (&yaml.Node{Kind: yaml.MappingNode, Content: pair}).Decode(&values) != nil {

@@ -19,7 +19,7 @@ func (c *Config) Effective() []setting.Effective {
 	return slices.Concat(c.fixed(), origins, c.Credentials.settings()).Effective()
 }
 
-// Differences names the settings, other than credentials, that the two give different values.
+// Differences names the settings, other than credentials, whose values differ.
 func (c *Config) Differences(other *Config) []string { return c.fixed().Differences(other.fixed()) }
 
 // fixed lists every setting that is read only at start.
@@ -33,7 +33,8 @@ func (c *Config) fixed() cloudconfig.Settings {
 		{"loadBalancer.disabled", strconv.FormatBool(lb.Disabled)}, {"loadBalancer.subnet1", lb.Subnet1}, {"loadBalancer.subnet2", lb.Subnet2},
 		{"loadBalancer.securityListManagementMode", string(lb.Mode)}, {"loadBalancer.nlbSecurityListManagementMode", string(lb.NLBMode)},
 		{"loadBalancer.securityLists", compact(lb.SecurityLists)},
-		{"loadBalancer.sharedSecretNamespaces", listed(lb.SharedSecretNamespaces)}, {"loadBalancer.existingResourceNamespaces", listed(lb.ExistingResourceNamespaces)},
+		{"loadBalancer.sharedSecretNamespaces", listed(lb.SharedSecretNamespaces)},
+		{"loadBalancer.existingResourceNamespaces", listed(lb.ExistingResourceNamespaces)},
 		{"tags.loadBalancer.freeform", compact(lb.FreeformTags)}, {"tags.loadBalancer.defined", compact(lb.DefinedTags)},
 		{"LOAD_BALANCER_PREFIX", lb.NamePrefix}, {"CLUSTER_IP_FAMILY", family}, {"OCI_DEFAULT_CERTS_PATH", c.CAFile},
 	}

@@ -51,7 +51,7 @@ func TestEveryFormGivesTheSameResult(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			got := parse(t, text)
 			assert.Equal(t, want.Effective(), got.Effective())
-			assert.True(t, want.Credentials.Equal(got.Credentials))
+			assert.True(t, want.Credentials == got.Credentials)
 			assert.Empty(t, got.Warnings)
 			assert.True(t, Recognizes([]byte(text)))
 		})

@@ -23,15 +23,8 @@ func (s *source) addressFilter() cloud.AddressFilter {
 // list takes a YAML list or a text with commas.
 func (s *source) list(path string) cloudconfig.List {
 	v := s.get(path)
-	items := []value{v}
-	if v.node != nil && v.node.Kind == yaml.SequenceNode {
-		items = nil
-		for _, item := range v.node.Content {
-			items = append(items, newValue(v.place, item))
-		}
-	}
 	list := cloudconfig.List{Place: v.place}
-	for _, item := range items {
+	for _, item := range v.items() {
 		if item.nested() {
 			s.invalid(item, "a list of plain values, with quotes around one that ends in a colon")
 		}

@@ -8,7 +8,7 @@ import (
 	"hawser.io/hawser/internal/setting/textfile"
 )
 
-// ownKeys are those that no other cloud's file has, in any syntax.
+// ownKeys appear in no other cloud's file.
 const ownKeys = `tenancy|fingerprint|compartment|vcn|subnet1|use[_-]?instance[_-]?principals|use[_-]?workload[_-]?identity`
 
 var (

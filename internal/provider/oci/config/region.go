@@ -15,11 +15,10 @@ import (
 // Service is one of the cloud's APIs.
 type Service string
 
-// The services. Their values are fit to label metrics.
+// The services. Their values are used as metric labels.
 const (
 	// Core is compute and networking.
-	Core Service = "core"
-	// LB is the Load Balancer service. The name LoadBalancer belongs to the settings.
+	Core     Service = "core"
 	LB       Service = "lb"
 	NLB      Service = "nlb"
 	Identity Service = "identity"
@@ -71,7 +70,7 @@ func (r RegionInfo) is(name string) bool {
 	return r.valid() && (strings.EqualFold(name, r.Name) || strings.EqualFold(name, r.Key))
 }
 
-// realms is what the environment says about regions that the SDK's table lacks.
+// realms holds what environment variables say about regions that the SDK does not know.
 type realms struct {
 	described     RegionInfo
 	defaultDomain string
@@ -84,7 +83,8 @@ func (s *source) locate(c *Config) {
 		}
 	}
 	if v := environment("OCI_DEFAULT_REALM"); v.filled() {
-		if c.realms.defaultDomain = v.text; !cloudconfig.HostShape.MatchString(v.text) {
+		c.realms.defaultDomain = v.text
+		if !cloudconfig.HostShape.MatchString(v.text) {
 			s.invalid(v, "a bare domain, such as oraclecloud.com")
 		}
 	}
@@ -110,7 +110,7 @@ func (c *Config) setRegion(name string, info RegionInfo) bool {
 	if !ok && c.realms.defaultDomain != "" && cloudconfig.LabelShape.MatchString(name) {
 		region, ok = RegionInfo{Name: name, Domain: c.realms.defaultDomain}, true
 	}
-	if !ok && strings.Contains(name, ".") && cloudconfig.HostShape.MatchString(name) && !lookalike.MatchString(name) {
+	if !ok && strings.Contains(name, ".") && cloudconfig.HostShape.MatchString(name) && !ocidPrefix.MatchString(name) {
 		region, ok = RegionInfo{Name: name}, true
 	}
 	if ok {
@@ -119,10 +119,10 @@ func (c *Config) setRegion(name string, info RegionInfo) bool {
 	return ok
 }
 
-// lookalike matches an OCID, which has dots too.
-var lookalike = regexp.MustCompile(`(?i)^ocid1\.`)
+// ocidPrefix keeps an OCID from being taken for a region with dots.
+var ocidPrefix = regexp.MustCompile(`(?i)^ocid1\.`)
 
-// Elsewhere reports whether a region's name or key certainly stands for another region than this one.
+// Elsewhere reports whether a region's name or key is known to be a different region.
 func (c *Config) Elsewhere(name string) bool {
 	region, ok := c.realms.find(name, RegionInfo{})
 	return ok && c.Domain != "" && !strings.EqualFold(region.Name, c.Region)

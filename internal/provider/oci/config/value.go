@@ -16,7 +16,7 @@ import (
 
 // value is what a key or an environment variable holds.
 type value struct {
-	// place names the value as its author knows it, with the line if the file has it.
+	// place describes where the value was written, for messages.
 	place string
 	// text has no space around it, and is empty for a block or a list.
 	text string
@@ -26,7 +26,8 @@ type value struct {
 }
 
 func newValue(place string, node *yaml.Node) value {
-	if node = resolve(node); node.Tag == "!!null" {
+	node = resolve(node)
+	if node.Tag == "!!null" {
 		return value{place: place}
 	}
 	return value{place: place, text: strings.TrimSpace(node.Value), node: node}
@@ -46,6 +47,17 @@ func (s *source) get(path string) value {
 func (v value) nested() bool { return v.node != nil && len(v.node.Content) > 0 }
 
 func (v value) filled() bool { return v.text != "" || v.nested() }
+
+// items returns the items of a YAML list, or else v alone.
+func (v value) items() (items []value) {
+	if v.node == nil || v.node.Kind != yaml.SequenceNode {
+		return []value{v}
+	}
+	for _, item := range v.node.Content {
+		items = append(items, newValue(v.place, item))
+	}
+	return items
+}
 
 // verbatim keeps the spaces around the text.
 func (v value) verbatim() string {
@@ -73,7 +85,7 @@ func (s *source) newest(path, oldPath string) value {
 
 var ocidShape = regexp.MustCompile(`^ocid(?:1\.|v1:)([a-z0-9]+)[.:][A-Za-z0-9._:-]{1,230}$`)
 
-// shown is the value for a message, unless it could be a credential.
+// shown quotes the value for a message, or hides it if it could be a credential.
 func (v value) shown() string {
 	switch {
 	case v.nested():
@@ -84,13 +96,11 @@ func (v value) shown() string {
 	return cloudconfig.Quote(v.text)
 }
 
-func (s *source) invalid(v value, want string) {
-	s.Refuse("%s has the invalid value %s: set it to %s", v.place, v.shown(), want)
-}
+func (s *source) invalid(v value, want string) { s.Invalid(v.place, v.shown(), want) }
 
 func (s *source) require(v value, want string) value {
 	if !v.filled() {
-		s.Refuse("%s is missing: set it to %s", v.place, want)
+		s.Missing(v.place, want)
 	}
 	return v
 }

@@ -51,8 +51,8 @@ func (i *issuer) federate(ctx context.Context) (tokenCall, error) {
 	}, nil
 }
 
-// checkRegion exists because Oracle's controller ignores auth.region for an instance principal, so a
-// working file may hold a wrong one. In another region, every Node's instance would seem to be gone.
+// checkRegion refuses a wrong auth.region, in which every Node's instance would seem to be gone. A working file may have one,
+// because Oracle's controller ignores that key for an instance principal.
 func (i *issuer) checkRegion(ctx context.Context) error {
 	body, err := i.metadata.get(ctx, "GetRegion", "/instance/region")
 	if region := strings.TrimSpace(string(body)); err == nil && i.config.Elsewhere(region) {
@@ -65,17 +65,18 @@ func (i *issuer) checkRegion(ctx context.Context) error {
 	return err
 }
 
-// identity returns the instance's own key, and the certificates that vouch for it.
+// identity returns the instance's key and its certificate chain.
 func (m metadata) identity(ctx context.Context) (key, federation, error) {
 	const op = "GetIdentity"
 	var files [3][]byte
 	for n, name := range [...]string{"cert.pem", "key.pem", "intermediate.pem"} {
 		var err error
-		if files[n], err = m.get(ctx, op, "/identity/"+name); err != nil {
+		files[n], err = m.get(ctx, op, "/identity/"+name)
+		if err != nil {
 			return key{}, federation{}, err
 		}
 	}
-	// This also catches a replacement between the reads, which the next attempt gets past.
+	// This also fails if the files were rotated between the reads. The next attempt then succeeds.
 	pair, err := tls.X509KeyPair(files[0], files[1])
 	private, isRSA := pair.PrivateKey.(*rsa.PrivateKey)
 	if err != nil || !isRSA {

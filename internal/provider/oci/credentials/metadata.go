@@ -15,7 +15,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/config"
 )
 
-// metadata is the service that tells an instance about itself.
+// metadata is the instance metadata service.
 type metadata struct {
 	client *transport.Client
 	url    string

@@ -48,13 +48,13 @@ type tokenCall struct {
 	service, op, url string
 	// prepare gives the request its body and its proof. publicKey is DER in base64.
 	prepare func(request *http.Request, publicKey string) error
-	// proofs are struck from the reply's text.
+	// proofs are redacted from the reply.
 	proofs []cloudconfig.Secret
-	// remedy is for a refusal.
+	// remedy is shown if the call is refused.
 	remedy string
 }
 
-// sessions keeps a session open through the calls that ask describes, each time with fresh proofs.
+// sessions returns a cache of session tokens. It calls ask for each renewal.
 func (i *issuer) sessions(ask func(context.Context) (tokenCall, error)) *renewal.Cache[key] {
 	return renewal.New(&i.clock, renewal.Source[key]{
 		Noun: "session token",
@@ -94,7 +94,7 @@ func (c tokenCall) reach() string {
 
 func (i *issuer) send(ctx context.Context, call tokenCall, publicKey string) (transport.Reply, error) {
 	reply, err := i.client.Do(ctx, transport.Call{
-		// Asking twice does no harm, and a renewal is no write to a converged cluster.
+		// Not a write: the call is safe to repeat, and changes nothing in the cloud.
 		Service: call.service, Operation: call.op, Read: true,
 		Request: func(ctx context.Context) (*http.Request, error) {
 			request, err := http.NewRequestWithContext(ctx, http.MethodPost, call.url, http.NoBody)
@@ -107,14 +107,14 @@ func (i *issuer) send(ctx context.Context, call tokenCall, publicKey string) (tr
 		Outcome: func(reply transport.Reply, _ error) { i.clock.Adjust(reply) },
 	})
 	if failure, ok := errors.AsType[*cloud.Error](err); ok && failure.Kind != cloud.Unauthenticated {
-		// Any other kind would be read as a statement about the call that waits for the token.
+		// Other kinds would be mistaken for the result of the call that needs the token.
 		failure.Kind, failure.Remedy = cloud.OutcomeUnknown, cmp.Or(failure.Remedy, call.reach())
 	}
 	return reply, err
 }
 
 func (c tokenCall) refusal(reply transport.Reply) *cloud.Error {
-	// The cloud's own form of an error, and OAuth's. Another body may repeat the request, and is left out.
+	// These are OCI's and OAuth's error formats. Any other body is dropped, since it may echo the request.
 	var body struct {
 		Code, Message, Error string
 		Description          string `json:"error_description"`
@@ -133,10 +133,10 @@ func (c tokenCall) refusal(reply transport.Reply) *cloud.Error {
 	return failure
 }
 
-// jwtShape also keeps out what could not stand in a header.
+// jwtShape also rejects characters that are not allowed in a header.
 var jwtShape = regexp.MustCompile(`^[\w=-]+\.([\w-]+)=*\.[\w=-]*$`)
 
-// parseToken does not verify the token: only its end matters here.
+// parseToken reads the expiry. It does not verify the token.
 func parseToken(reply []byte) (token string, expires time.Time, ok bool) {
 	var body struct{ Token string }
 	if json.Unmarshal(reply, &body) != nil {

@@ -23,7 +23,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/config"
 )
 
-// dropPeriod keeps the calls that were under way with a refused token from dropping its successor too.
+// dropPeriod stops late 401s for an old token from invalidating the new one too.
 const dropPeriod = 5 * time.Second
 
 // Signer signs requests. It is safe for concurrent use.
@@ -47,12 +47,12 @@ func New(cfg *config.Config, base http.RoundTripper) (*Signer, error) {
 	return newSigner(newIssuer(cfg, base), cfg.Credentials)
 }
 
-// Candidate returns a Signer with which other credentials can be tried. It makes no call.
+// Candidate returns a Signer for validating other credentials. It makes no call.
 func (s *Signer) Candidate(credentials config.Credentials) (*Signer, error) {
 	return newSigner(s.issuer, credentials)
 }
 
-// Adopt puts a candidate's credentials to use, with the session that they have been given.
+// Adopt switches to a candidate's credentials and its current session.
 func (s *Signer) Adopt(candidate *Signer) { s.login.Store(candidate.login.Load()) }
 
 func newSigner(tokens *issuer, with config.Credentials) (*Signer, error) {
@@ -74,18 +74,18 @@ func newSigner(tokens *issuer, with config.Credentials) (*Signer, error) {
 	return s, nil
 }
 
-// Sign makes body the request's body, and sets the date, the content headers and the signature. It may
-// wait for a session token; a failure to get one is a [*cloud.Error] that is Unauthenticated or Unclear.
+// Sign sets the request's body, date, content headers and signature. It may wait for a session token, and if it gets none,
+// returns a [*cloud.Error] of the kind Unauthenticated or OutcomeUnknown.
 func (s *Signer) Sign(ctx context.Context, request *http.Request, body []byte) error {
 	l := s.login.Load()
-	lease, err := l.keys.Get(ctx)
+	credential, err := l.keys.Get(ctx)
 	if err != nil {
 		return noToken(l.credentials.Method, err)
 	}
-	return lease.Value.sign(request, body, s.issuer.clock.Now(), common.DefaultGenericHeaders())
+	return credential.Value.sign(request, body, s.issuer.clock.Now(), common.DefaultGenericHeaders())
 }
 
-// noToken returns an error of its own, since the cause is shared by all who waited and callers fill in theirs.
+// noToken copies the error, since all waiting calls share the cause and each one modifies its error.
 func noToken(method config.Method, cause error) *cloud.Error {
 	if known, ok := errors.AsType[*cloud.Error](cause); ok {
 		failure := *known
@@ -97,7 +97,7 @@ func noToken(method config.Method, cause error) *cloud.Error {
 // Clock dates the signatures.
 func (s *Signer) Clock() *renewal.Clock { return &s.issuer.clock }
 
-// Refused is told of a 401. It has a session token renewed, and returns what the operator should check.
+// Refused handles a 401: it has the session token renewed, and returns what the operator should check.
 func (s *Signer) Refused() (remedy string) {
 	l := s.login.Load()
 	s.mu.Lock()

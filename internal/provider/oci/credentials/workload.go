@@ -17,12 +17,8 @@ import (
 
 const exchangePath = "/oauth2/v1/token"
 
-// exchanger describes the calls that trade the pod's token for the cloud's, after RFC 8693.
+// exchanger builds the calls that exchange the pod's token for an OCI token (RFC 8693).
 func (i *issuer) exchanger(w config.Workload) func(context.Context) (tokenCall, error) {
-	prove := clientProof(w)
-	if w.ClientID == "" {
-		prove = i.instanceProof()
-	}
 	return func(ctx context.Context) (tokenCall, error) {
 		subject, err := cloudconfig.ReadToken(w.TokenPath)
 		if err != nil {
@@ -31,7 +27,7 @@ func (i *issuer) exchanger(w config.Workload) func(context.Context) (tokenCall, 
 				Remedy: "check " + config.WorkloadPrefix + "TOKEN_PATH",
 			}
 		}
-		proof, err := prove(ctx)
+		proof, err := i.proof(ctx, w)
 		if err != nil {
 			return tokenCall{}, err
 		}
@@ -65,7 +61,7 @@ func exchangeForm(w config.Workload, subject cloudconfig.Secret, publicKey strin
 	return form.Encode()
 }
 
-// proof shows the identity domain that the caller may exchange tokens.
+// proof authenticates the caller of a token exchange.
 type proof struct {
 	// name completes the remedy "check ...".
 	name    string
@@ -73,35 +69,34 @@ type proof struct {
 	attach  func(request *http.Request, form string) error
 }
 
-func clientProof(w config.Workload) func(context.Context) (proof, error) {
-	basic := cloudconfig.NewSecret(base64.StdEncoding.EncodeToString([]byte(w.ClientID + ":" + w.ClientSecret.Reveal())))
-	return func(context.Context) (proof, error) {
-		return proof{
-			name:    config.WorkloadPrefix + "CLIENT_ID and " + config.WorkloadPrefix + "CLIENT_SECRET",
-			secrets: []cloudconfig.Secret{basic, w.ClientSecret},
-			attach: func(request *http.Request, form string) error {
-				request.Body, request.ContentLength = io.NopCloser(strings.NewReader(form)), int64(len(form))
-				request.Header.Set("Authorization", "Basic "+basic.Reveal())
-				return nil
-			},
-		}, nil
+func (i *issuer) proof(ctx context.Context, w config.Workload) (proof, error) {
+	if w.ClientID == "" {
+		return i.instanceProof(ctx)
 	}
+	basic := cloudconfig.NewSecret(base64.StdEncoding.EncodeToString([]byte(w.ClientID + ":" + w.ClientSecret.Reveal())))
+	return proof{
+		name:    config.WorkloadPrefix + "CLIENT_ID and " + config.WorkloadPrefix + "CLIENT_SECRET",
+		secrets: []cloudconfig.Secret{basic, w.ClientSecret},
+		attach: func(request *http.Request, form string) error {
+			request.Body, request.ContentLength = io.NopCloser(strings.NewReader(form)), int64(len(form))
+			request.Header.Set("Authorization", "Basic "+basic.Reveal())
+			return nil
+		},
+	}, nil
 }
 
-// instanceProof opens a session for each exchange. Those are rare, and a kept one could be refused without anyone dropping it.
-func (i *issuer) instanceProof() func(context.Context) (proof, error) {
-	return func(ctx context.Context) (proof, error) {
-		call, err := i.federate(ctx)
-		if err != nil {
-			return proof{}, err
-		}
-		session, _, err := i.open(ctx, call)
-		return proof{
-			name:    "that a policy lets this instance exchange tokens",
-			secrets: []cloudconfig.Secret{cloudconfig.NewSecret(strings.TrimPrefix(session.id.Reveal(), sessionPrefix))},
-			attach: func(request *http.Request, form string) error {
-				return session.sign(request, []byte(form), i.clock.Now(), common.DefaultGenericHeaders())
-			},
-		}, err
+// instanceProof opens a new session for each exchange. Exchanges are rare, and nothing would invalidate a cached session.
+func (i *issuer) instanceProof(ctx context.Context) (proof, error) {
+	call, err := i.federate(ctx)
+	if err != nil {
+		return proof{}, err
 	}
+	session, _, err := i.open(ctx, call)
+	return proof{
+		name:    "that a policy lets this instance exchange tokens",
+		secrets: []cloudconfig.Secret{cloudconfig.NewSecret(strings.TrimPrefix(session.id.Reveal(), sessionPrefix))},
+		attach: func(request *http.Request, form string) error {
+			return session.sign(request, []byte(form), i.clock.Now(), common.DefaultGenericHeaders())
+		},
+	}, err
 }

@@ -42,7 +42,7 @@ func (w Work) Key() string { return w.ID }
 // Succeeded reports whether the change has been made.
 func (w Work) Succeeded() bool { return cmp.Or(w.State, w.Status) == "SUCCEEDED" }
 
-// Ended reports whether nothing more will come of it.
+// Ended reports whether it has succeeded, failed or been cancelled.
 func (w Work) Ended() bool {
 	return w.Succeeded() || slices.Contains([]string{Failed, "CANCELED"}, cmp.Or(w.State, w.Status))
 }
@@ -59,7 +59,7 @@ func (w Work) Balancer() string {
 
 // Work reads a work request.
 func (c *Client) Work(ctx context.Context, kind Kind, id string) (Work, error) {
-	return without(one[Work](ctx, c, get(kind.service(), "GetWorkRequest", ByKind(kind, "loadBalancerWorkRequests", "workRequests"), id), nil))
+	return one[Work](ctx, c, service(kind).get("GetWorkRequest", ByKind(kind, "loadBalancerWorkRequests", "workRequests"), id), nil)
 }
 
 // Works lists an LB's work requests. Nothing else shows that an LB is busy.
@@ -70,8 +70,8 @@ func (c *Client) Works(ctx context.Context, id string) ([]Work, error) {
 // Failure explains a work request that has ended without success.
 func (c *Client) Failure(ctx context.Context, kind Kind, w Work) *cloud.Error {
 	if kind == NLB {
-		// That it failed is known, and worth telling even without the reason.
-		w.Errors, _ = list[workError](ctx, c, get(kind.service(), "ListWorkRequestErrors", "workRequests", w.ID, "errors").where("compartmentId", w.Compartment))
+		// The failure is reported even if its reason cannot be read.
+		w.Errors, _ = list[workError](ctx, c, service(kind).get("ListWorkRequestErrors", "workRequests", w.ID, "errors").in(w.Compartment))
 	}
 	cause := workError{Message: cmp.Or(w.Message, "the cloud gives no reason")}
 	if len(w.Errors) > 0 {
@@ -99,7 +99,9 @@ func (h SetHealth) Fails(b Backend) bool {
 
 // SetHealth reads the health of one backend set.
 func (c *Client) SetHealth(ctx context.Context, id, set string) (SetHealth, error) {
-	return without(read[SetHealth](ctx, c, KindOf(id).at(http.MethodGet, "GetBackendSetHealth", id, SetChild.collection(), set, "health"), nil))
+	r := KindOf(id).at(http.MethodGet, "GetBackendSetHealth", id, SetChild.collection(), set, "health")
+	health, _, err := read[SetHealth](ctx, c, r, nil)
+	return health, err
 }
 
 // Health sums up the backend sets of a balancer.
@@ -112,9 +114,9 @@ type Health struct {
 
 // Healths lists the health of a compartment's balancers of one kind.
 func (c *Client) Healths(ctx context.Context, kind Kind, compartment string) ([]Health, error) {
-	r := get(kind.service(), "ListLoadBalancerHealths", "loadBalancerHealths")
+	r := service(kind).get("ListLoadBalancerHealths", "loadBalancerHealths")
 	if kind == NLB {
 		r = kind.at(http.MethodGet, "ListNetworkLoadBalancerHealths", "health")
 	}
-	return list[Health](ctx, c, r.where("compartmentId", compartment))
+	return list[Health](ctx, c, r.in(compartment))
 }

@@ -2,9 +2,7 @@ package api
 
 import (
 	"context"
-	"maps"
-	"net/http"
-	"net/url"
+	"path"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,16 +12,16 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// This file makes listings complete for a key whose rights are granted per enterprise project. Such a key may list
-// only with a filter, which differs by collection. A listing with that filter is called scoped here.
+// A key whose permissions are granted per enterprise project may list only with a filter, which differs by collection. This
+// file adds that filter where it is needed. A listing with the filter is called scoped.
 
 const projectFilter, allProjects = "enterprise_project_id", "all_granted_eps"
 
-// scope is what a Client has learnt of enterprise projects.
+// scope is what a Client has learnt about enterprise projects.
 type scope struct {
-	// since is when it became known that they are in use. It is nil until then.
+	// since is when they were found to be in use, or nil.
 	since atomic.Pointer[time.Time]
-	// needed and tried hold the collections that only a scoped listing has shown, and those that have had one.
+	// needed holds the collections that must be listed scoped, and tried those for which that has been tried.
 	needed, tried sync.Map
 }
 
@@ -44,18 +42,13 @@ func (s *scope) start() { s.since.CompareAndSwap(nil, new(time.Now())) }
 
 func (s *scope) inUse() bool { return s.since.Load() != nil }
 
-func (s *scope) needs(collection string) bool {
-	_, needed := s.needed.Load(collection)
-	return needed
+func has(collections *sync.Map, name string) bool {
+	_, ok := collections.Load(name)
+	return ok
 }
 
-func (s *scope) hasTried(collection string) bool {
-	_, tried := s.tried.Load(collection)
-	return tried
-}
-
-// listsDefaultProject reports whether a plain ELB listing holds only the default enterprise project, as Open Telekom
-// Cloud's reference says. By the SDK, it holds all of them or is refused.
+// listsDefaultProject reports whether a plain ELB listing shows only the default enterprise project, as Open Telekom Cloud
+// documents. According to the SDK, Huawei Cloud shows all of them or refuses the call.
 func (c *Client) listsDefaultProject() bool { return c.Capabilities().NoDefaultProject }
 
 // scoping says how one collection is listed with a key of an enterprise project.
@@ -87,14 +80,14 @@ func (c *Client) scopingOf(collection string) scoping {
 	return scoping{}
 }
 
-// probeProjects finds out, once, whether load balancers exist that a plain listing leaves out. The setting that put
-// them in an enterprise project may have been removed since.
+// probeProjects checks once for load balancers that a plain listing hides. They may exist although no setting names an
+// enterprise project any more.
 func (c *Client) probeProjects(ctx context.Context) error {
-	if c.scope.hasTried("loadbalancers") || c.scope.inUse() || !c.listsDefaultProject() {
+	if has(&c.scope.tried, "loadbalancers") || c.scope.inUse() || !c.listsDefaultProject() {
 		return nil
 	}
-	r := c.Balancers().listCall(url.Values{projectFilter: {allProjects}})
-	err := again(func() error {
+	r := c.Balancers().listCall().filtered(projectFilter, allProjects)
+	err := withRestarts(func() error {
 		return walk(ctx, c, r, "loadbalancers", model.Balancer.Key, func(lb model.Balancer) {
 			if lb.EnterpriseProjectID != "" && lb.EnterpriseProjectID != "0" {
 				c.scope.start()
@@ -108,12 +101,11 @@ func (c *Client) probeProjects(ctx context.Context) error {
 	return nil
 }
 
-// inScope reads a collection in the way that the key allows. Not every cloud knows the filter, so it goes first
-// only where enterprise projects are in use.
+// inScope lists a collection, plain or scoped. Not every cloud knows the filter, so the scoped listing goes first only where
+// enterprise projects are in use.
 func inScope[T any](ctx context.Context, c *Client, r call, collection string, read func(call) ([]T, error)) ([]T, error) {
 	if collection == "loadbalancers" {
-		err := c.probeProjects(ctx)
-		if err != nil {
+		if err := c.probeProjects(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -121,7 +113,7 @@ func inScope[T any](ctx context.Context, c *Client, r call, collection string, r
 	switch {
 	case l.calls == nil:
 		return read(r)
-	case c.scope.needs(collection), l.first && c.scope.inUse():
+	case has(&c.scope.needed, collection), l.first && c.scope.inUse():
 		return l.scopedThenPlain(ctx)
 	}
 	return l.plainThenScoped(ctx)
@@ -171,8 +163,8 @@ func (l scopedListing[T]) scopedThenPlain(ctx context.Context) ([]T, error) {
 func (l scopedListing[T]) plainThenScoped(ctx context.Context) ([]T, error) {
 	scope := &l.client.scope
 	items, plainErr := l.read(l.plain)
-	// A collection that may well be empty gets one scoped try. After that, it waits for enterprise projects to be in use.
-	suspect := plainErr == nil && len(items) == 0 && l.silent && (!l.first || !scope.hasTried(l.collection))
+	// A collection that may really be empty is retried scoped only once, until enterprise projects are found to be in use.
+	suspect := plainErr == nil && len(items) == 0 && l.silent && (!l.first || !has(&scope.tried, l.collection))
 	if !suspect && !cloud.Is(plainErr, cloud.Forbidden) {
 		return items, plainErr
 	}
@@ -191,13 +183,6 @@ func (l scopedListing[T]) plainThenScoped(ctx context.Context) ([]T, error) {
 
 func refused(err error) bool { return cloud.Is(err, cloud.Forbidden, cloud.Invalid, cloud.NotOffered) }
 
-func (r call) filtered(name, value string) call {
-	query := url.Values{name: {value}}
-	maps.Copy(query, r.query)
-	r.query = query
-	return r
-}
-
 func allGranted(_ context.Context, _ *Client, r call) ([]call, error) {
 	return []call{r.filtered(projectFilter, allProjects)}, nil
 }
@@ -208,9 +193,9 @@ func grantedPorts(ctx context.Context, c *Client, r call) ([]call, error) {
 	return allGranted(ctx, c, r)
 }
 
-// perVPC goes by the servers' VPCs if the key may not list any.
+// perVPC lists by VPC. If the key may not list VPCs, it takes their ids from the servers.
 func perVPC(ctx context.Context, c *Client, r call) ([]call, error) {
-	vpcs, err := list(ctx, c, call{service: vpc, op: "ListVPCs", method: http.MethodGet, path: "/v1/{project}/vpcs"}, "vpcs", refID)
+	vpcs, err := list(ctx, c, vpc.get("ListVPCs", "/v1/{project}/vpcs"), "vpcs", refID)
 	if err != nil && !refused(err) {
 		return nil, err
 	}
@@ -231,19 +216,19 @@ func perVPC(ctx context.Context, c *Client, r call) ([]call, error) {
 	return r.forEach("vpc_id", vpcs)
 }
 
-// perGateway spares a key that has no rights on NAT a second refusal.
+// perGateway lists by NAT gateway. Without enterprise projects it makes no call, which would only be refused again.
 func perGateway(ctx context.Context, c *Client, r call) ([]call, error) {
 	if !c.scope.inUse() {
 		return r.forEach("nat_gateway_id", nil)
 	}
-	gateways, err := list(ctx, c, natCall(r.path == "/v2.0/dnat_rules", "ListNATGateways", http.MethodGet, "/nat_gateways"), "nat_gateways", refID)
+	gateways, err := list(ctx, c, listGateways(path.Dir(r.path)), "nat_gateways", refID)
 	if err != nil {
 		return nil, err
 	}
 	return r.forEach("nat_gateway_id", gateways)
 }
 
-// forEach returns one listing for each parent. Without any, nothing says that the collection is empty.
+// forEach returns one call for each parent. Having no parents is an error, since it does not prove the collection empty.
 func (r call) forEach(filter string, parents []model.Ref) ([]call, error) {
 	if len(parents) == 0 {
 		return nil, r.fail(cloud.Forbidden, "not sent: the key can see no %s to list by", filter)

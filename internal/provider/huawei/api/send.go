@@ -16,13 +16,13 @@ import (
 // clockWindow is how far from the gateway's time the date of a signature may be.
 const clockWindow = 15 * time.Minute
 
-// send signs each attempt afresh, with the key and the time of that moment.
+// send signs each attempt with the current key and time.
 func (c *Client) send(ctx context.Context, r call, project string, body []byte) (transport.Reply, error) {
 	var permit *credentials.Permit
 	var signed time.Time
 	var underWay bool
 	defer func() {
-		// After a panic the permit must still go back, or other calls would wait for it for ever.
+		// Return the permit after a panic too, or other calls would wait for it for ever.
 		if underWay {
 			permit.Report(r.fail(cloud.OutcomeUnknown, "the call did not end"))
 		}
@@ -34,7 +34,8 @@ func (c *Client) send(ctx context.Context, r call, project string, body []byte) 
 			if err != nil {
 				return nil, err
 			}
-			if permit, err = c.keys.Permit(ctx); err != nil {
+			permit, err = c.keys.Permit(ctx)
+			if err != nil {
 				return nil, r.notSent("not sent:", err)
 			}
 			signed = c.clock.Now()
@@ -43,7 +44,6 @@ func (c *Client) send(ctx context.Context, r call, project string, body []byte) 
 				return nil, fmt.Errorf("signing the request: %w", err)
 			}
 			underWay = true
-			describe(request, nil)
 			return request, nil
 		},
 		Refusal: func(reply transport.Reply) *cloud.Error {
@@ -65,18 +65,18 @@ func (c *Client) send(ctx context.Context, r call, project string, body []byte) 
 func (r call) notSent(message string, cause error) *cloud.Error {
 	failure := r.fail(cloud.OutcomeUnknown, "%s", message)
 	failure.Err = cause
-	// Any other kind would be read as a statement about the call's own resource or route.
+	// Other kinds, such as NotFound, would be mistaken for the result of this call.
 	if inner, ok := errors.AsType[*cloud.Error](cause); ok && cloud.Is(inner, cloud.Unauthenticated, cloud.Forbidden, cloud.Throttled) {
 		failure.Kind = inner.Kind
 	}
 	return failure
 }
 
-// keyFaults tell the gateway's refusals apart, which all have the code APIGW.0301. The words are those of
-// "Common Errors Related to IAM Authentication Information" in the API Gateway guides, and of users' reports.
-var keyFaults = []struct {
+// keyErrors tells apart the gateway's errors that share the code APIGW.0301. The patterns are from "Common Errors Related to
+// IAM Authentication Information" in the API Gateway guides, and from users' reports.
+var keyErrors = []struct {
 	words *regexp.Regexp
-	fault error
+	err   error
 	// advice is for a key from the cloud-config.
 	advice string
 }{
@@ -86,7 +86,7 @@ var keyFaults = []struct {
 		"correct the key before you try again, since more than five wrong signatures in a row lock it"},
 }
 
-// explainRefusal gives a 401 its remedy, and its cause where the gateway tells it.
+// explainRefusal adds a remedy to a 401, and the cause if the gateway names it.
 func explainRefusal(failure *cloud.Error, permit *credentials.Permit, signed time.Time, reply transport.Reply) {
 	// The header is rounded down to a second.
 	if date, ok := reply.CloudTime(); ok && date.Sub(signed).Abs() >= clockWindow-time.Second {
@@ -95,15 +95,16 @@ func explainRefusal(failure *cloud.Error, permit *credentials.Permit, signed tim
 		return
 	}
 	if !permit.Expires.IsZero() {
-		failure.Remedy = fmt.Sprintf("the temporary key from auth-method = %s was refused and will be renewed; check project-id in the cloud-config", permit.Method)
+		failure.Remedy = fmt.Sprintf("the temporary key from auth-method = %s was refused and will be renewed; check project-id in the cloud-config",
+			permit.Method)
 		return
 	}
 	advice := "project-id must be a project of their account"
-	// failure.Message lacks the secrets, and a short one may have been struck from the middle of these words.
-	message := clean(parseFault(reply.Body).Message)
-	for _, known := range keyFaults {
+	// Do not match failure.Message: redacting a short secret may have broken the words.
+	message := redact(parseError(reply.Body).Message)
+	for _, known := range keyErrors {
 		if known.words.MatchString(message) {
-			failure.Err, advice = known.fault, known.advice
+			failure.Err, advice = known.err, known.advice
 			break
 		}
 	}

@@ -6,13 +6,13 @@ import (
 	"time"
 )
 
-// The structs of this file serve both kinds of balancer, and each kind leaves the other's fields out. An update
-// replaces a listener or a set whole, so they hold every field, also those that no setting covers.
+// These structs serve both LB and NLB; each kind omits the other's fields. An update replaces a whole listener or backend set,
+// so they keep every field, including those that Hawser never sets.
 
 // Tags are free-form tags.
 type Tags map[string]string
 
-// DefinedTags holds values by namespace and key. The cloud judges their types.
+// DefinedTags holds values by namespace and key. The cloud validates their types.
 type DefinedTags map[string]map[string]json.RawMessage
 
 // The states of a balancer that matter. Only an NLB is ever UPDATING.
@@ -36,10 +36,10 @@ type Identity struct {
 	Name        string      `json:"displayName"`
 	Tags        Tags        `json:"freeformTags,omitempty"`
 	DefinedTags DefinedTags `json:"definedTags,omitempty"`
-	// IPMode is an LB's, and IPV6 there means both families. IPVersion is an NLB's.
+	// IPMode is for an LB, where IPV6 means dual-stack. IPVersion is for an NLB.
 	IPMode    string `json:"ipMode,omitempty"`
 	IPVersion string `json:"nlbIpVersion,omitempty"`
-	// LBPrefix or NLBPrefix picks one of the subnet's prefixes for a new IPv6 address. No read shows them.
+	// LBPrefix or NLBPrefix picks the subnet prefix for a new IPv6 address. They are write-only.
 	LBPrefix  netip.Prefix `json:"ipv6SubnetCidr,omitzero"`
 	NLBPrefix netip.Prefix `json:"subnetIpv6Cidr,omitzero"`
 
@@ -72,7 +72,7 @@ type Tree struct {
 	Shape
 	Compartment string `json:"compartmentId"`
 	Private     bool   `json:"isPrivate"`
-	// Subnets are an LB's, and Subnet is an NLB's.
+	// Subnets is for an LB, and Subnet for an NLB.
 	Subnets      []string               `json:"subnetIds,omitempty"`
 	Subnet       string                 `json:"subnetId,omitempty"`
 	Groups       []string               `json:"networkSecurityGroupIds,omitempty"`
@@ -116,11 +116,11 @@ type Balancer struct {
 // Key is its OCID.
 func (b Balancer) Key() string { return b.ID }
 
-// Address is one of a balancer's.
+// Address is an IP address of a balancer.
 type Address struct {
 	IP     netip.Addr `json:"ipAddress"`
 	Public bool       `json:"isPublic"`
-	// Reserved is empty for an address that goes with the balancer.
+	// Reserved is empty for an ephemeral address.
 	Reserved Reference `json:"reservedIp,omitzero"`
 }
 
@@ -152,7 +152,7 @@ type Connection struct {
 	ProxyOptions []string `json:"backendTcpProxyProtocolOptions,omitempty"`
 }
 
-// TLS is how an LB speaks it, to clients or to backends.
+// TLS configures an LB's connections to clients or to backends.
 type TLS struct {
 	Certificate string   `json:"certificateName,omitempty"`
 	CipherSuite string   `json:"cipherSuiteName,omitempty"`
@@ -179,7 +179,7 @@ type Set struct {
 	OwnCookie      json.RawMessage `json:"lbCookieSessionPersistenceConfiguration,omitempty"`
 
 	IPVersion string `json:"ipVersion,omitempty"`
-	// PreserveSource is on if an NLB's set is sent without it.
+	// PreserveSource defaults to true on an NLB.
 	PreserveSource *bool `json:"isPreserveSource,omitempty"`
 	FailOpen       *bool `json:"isFailOpen,omitempty"`
 	Failover       *bool `json:"isInstantFailoverEnabled,omitempty"`
@@ -189,7 +189,7 @@ type Set struct {
 
 // Backend is a member of a set. An NLB may show only the Instance of one that has both.
 type Backend struct {
-	// Name is how the set's health refers to it. It is never sent.
+	// Name identifies the backend in health reports. It is never sent.
 	Name     string     `json:"name,omitempty"`
 	IP       netip.Addr `json:"ipAddress,omitzero"`
 	Instance string     `json:"targetId,omitempty"`
@@ -205,7 +205,7 @@ type Backend struct {
 	IsOffline      bool `json:"isOffline,omitempty"`
 }
 
-// Sidelined reports whether the backend is kept out of service.
+// Sidelined reports whether the backend is draining, a backup or offline.
 func (b Backend) Sidelined() bool {
 	return b.Drain || b.Backup || b.Offline || b.IsDrain || b.IsBackup || b.IsOffline
 }
@@ -213,7 +213,7 @@ func (b Backend) Sidelined() bool {
 // Probe is a health checker.
 type Probe struct {
 	Protocol string `json:"protocol"`
-	// Port is 0 for each backend's own.
+	// Port is 0 to probe each backend on its own port.
 	Port      int    `json:"port"`
 	Path      string `json:"urlPath,omitempty"`
 	Status    int    `json:"returnCode,omitempty"`
@@ -239,7 +239,7 @@ type Certificate struct {
 	Passphrase string `json:"passphrase,omitempty"`
 }
 
-// RuleSet holds rules of many shapes, which the cloud judges.
+// RuleSet holds rules as raw JSON, which the cloud validates.
 type RuleSet struct {
 	Name  string            `json:"name,omitempty"`
 	Items []json.RawMessage `json:"items"`

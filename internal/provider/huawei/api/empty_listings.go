@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -12,22 +11,22 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// This file tells an empty listing from a missing right. VPC and EIP answer both with 200 and no items
-// ("Precautions for API Permissions" in Open Telekom Cloud's references).
+// VPC and EIP answer a key that lacks the list permission with 200 and no items ("Precautions for API Permissions" in Open
+// Telekom Cloud's references). This file tells that from a list that is really empty.
 
-// evidence is what other calls have shown of the project's EIPs.
+// evidence records what other calls have shown about the project's EIPs.
 type evidence struct {
 	mu sync.Mutex
 	// balancer and server had an EIP in their last listing. Their ID is empty if none had.
 	balancer model.Balancer
 	server   Server
-	// counted is set while the quota is known to count no EIP.
+	// counted is set while the quota is known to show zero EIPs in use.
 	counted bool
 	// created is when an EIP was last allocated.
 	created time.Time
 }
 
-// noteListing takes the items of a complete listing.
+// noteListing records a complete listing.
 func (e *evidence) noteListing(items any) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -41,7 +40,7 @@ func (e *evidence) noteListing(items any) {
 	}
 }
 
-// noteCreate takes the outcome of allocating an EIP.
+// noteCreate records the outcome of allocating an EIP.
 func (e *evidence) noteCreate(err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -74,15 +73,16 @@ func publicIPv4(b model.Balancer) string {
 
 func (s Server) publicIPv4() string {
 	for _, addresses := range s.Addresses {
-		i := slices.IndexFunc(addresses, func(a ServerAddress) bool { return a.Type == "floating" })
-		if i >= 0 {
-			return addresses[i].Addr
+		for _, a := range addresses {
+			if a.Type == "floating" {
+				return a.Addr
+			}
 		}
 	}
 	return ""
 }
 
-// checkEmpty returns a Forbidden error if the collection, whose listing held nothing, cannot be empty.
+// checkEmpty is called after an empty listing. It returns a Forbidden error if the collection cannot really be empty.
 func (c *Client) checkEmpty(ctx context.Context, r call, collection string) (err error) {
 	var action, contradiction string
 	switch collection {
@@ -92,38 +92,37 @@ func (c *Client) checkEmpty(ctx context.Context, r call, collection string) (err
 		action, contradiction = "vpc:routeTables:list", "every VPC has a route table"
 	case "security_groups":
 		action = "vpc:securityGroups:get"
-		contradiction, err = c.unlessConfined(ctx, "every server has a security group")
+		contradiction, err = c.unlessScopedKey(ctx, "every server has a security group")
 	case "publicips":
 		action = "vpc:publicIps:list"
-		contradiction, err = c.signOfEIPs(ctx)
+		contradiction, err = c.proofOfEIPs(ctx)
 	}
 	if contradiction == "" || err != nil {
 		return err
 	}
-	failure := r.fail(cloud.Forbidden, "the list is empty although %s, which is how the cloud answers a key that may not list them", contradiction)
-	failure.Remedy = "allow the IAM action " + action
-	return failure
+	const message = "the list is empty although %s, which is how the cloud answers a key that may not list them"
+	return needsAction(r.fail(cloud.Forbidden, message, contradiction), action)
 }
 
-// unlessConfined drops a contradiction that what other enterprise projects hold could explain.
-func (c *Client) unlessConfined(ctx context.Context, contradiction string) (string, error) {
-	// Subnets tell, since a key of an enterprise project can list them only by VPC.
+// unlessScopedKey returns "" if the key is limited to an enterprise project, and so may rightly see nothing.
+func (c *Client) unlessScopedKey(ctx context.Context, contradiction string) (string, error) {
+	// Listing subnets reveals such a key, since it can list them only by VPC.
 	_, err := c.Subnets(ctx)
-	if c.scope.needs("subnets") {
+	if has(&c.scope.needed, "subnets") {
 		return "", nil
 	}
 	return contradiction, cloud.Ignore(err, cloud.Forbidden)
 }
 
-// signOfEIPs describes a proof that the project has an EIP, or returns "".
-func (c *Client) signOfEIPs(ctx context.Context) (string, error) {
+// proofOfEIPs describes evidence that the project has an EIP, or returns "".
+func (c *Client) proofOfEIPs(ctx context.Context) (string, error) {
 	c.evidence.mu.Lock()
 	lb, server := c.evidence.balancer, c.evidence.server
 	// The quota counts a new EIP before a listing shows it.
 	skipQuota := c.evidence.counted || time.Since(c.evidence.created) < mirror.ListLag
 	c.evidence.mu.Unlock()
 
-	// An address that was there before the listing and is still there after it should have been in it.
+	// An EIP that existed both before and after the listing should have been in it.
 	if lb.ID != "" {
 		now, err := c.Balancers().Get(ctx, lb.ID)
 		if publicIPv4(now) == publicIPv4(lb) || cloud.Ignore(err, cloud.NotFound) != nil {
@@ -133,7 +132,7 @@ func (c *Client) signOfEIPs(ctx context.Context) (string, error) {
 	if server.ID != "" {
 		now, err := c.Server(ctx, server.ID)
 		if err == nil && now.publicIPv4() == server.publicIPv4() {
-			return c.unlessConfined(ctx, fmt.Sprintf("server %s has the EIP %s", server.Name, server.publicIPv4()))
+			return c.unlessScopedKey(ctx, fmt.Sprintf("server %s has the EIP %s", server.Name, server.publicIPv4()))
 		}
 	}
 	if skipQuota {
@@ -142,7 +141,7 @@ func (c *Client) signOfEIPs(ctx context.Context) (string, error) {
 	return c.countEIPs(ctx)
 }
 
-// countEIPs is the only sign of an EIP that is bound to nothing, as after an interrupted creation or deletion.
+// countEIPs reads the quota, the only evidence of an unbound EIP, such as one left by an interrupted create or delete.
 func (c *Client) countEIPs(ctx context.Context) (contradiction string, err error) {
 	started := time.Now()
 	quota, err := c.eipQuota(ctx)
@@ -150,7 +149,7 @@ func (c *Client) countEIPs(ctx context.Context) (contradiction string, err error
 		return "", err
 	}
 	if quota.Used > 0 {
-		contradiction, err = c.unlessConfined(ctx, fmt.Sprintf("the project's quota counts %d EIPs", quota.Used))
+		contradiction, err = c.unlessScopedKey(ctx, fmt.Sprintf("the project's quota counts %d EIPs", quota.Used))
 		if err != nil {
 			return "", err
 		}
