@@ -22,7 +22,8 @@ linters:
       require-explanation: true
       require-specific: true
     depguard:
-      # The import rules of docs/architecture.md. Tests may cross them, to run a provider against a simulated cloud.
+      # The import rules of docs/architecture.md. Tests may cross most of them, to run a provider against a simulated cloud.
+      # .ci/check-import-rules plants a forbidden import for each.
       rules:
         everywhere:
           list-mode: lax
@@ -55,8 +56,12 @@ linters:
               desc: a provider sees Kubernetes only through the snapshot
             - pkg: sigs.k8s.io/controller-runtime
               desc: a provider sees Kubernetes only through the snapshot
+            - pkg: k8s.io/cloud-provider
+              desc: a provider sees Kubernetes only through the snapshot
             - pkg: hawser.io/hawser/internal/controller
               desc: a provider sees Kubernetes only through the snapshot
+            - pkg: hawser.io/hawser/internal/cli
+              desc: cli imports the providers
         huawei:
           list-mode: lax
           files:
@@ -75,6 +80,28 @@ linters:
           deny:
             - pkg: hawser.io/hawser/internal/provider
               desc: providers do not import each other
+        elb-diff:
+          list-mode: lax
+          files:
+            - "**/internal/provider/huawei/elb/diff/**"
+            - "**/internal/provider/huawei/elb/state/**"
+            - "!$test"
+          allow:
+            - hawser.io/hawser/internal/cloud$
+            - hawser.io/hawser/internal/provider/huawei/elb/mark$
+            - hawser.io/hawser/internal/provider/huawei/elb/state$
+            - hawser.io/hawser/internal/provider/huawei/model$
+          deny:
+            - pkg: hawser.io/hawser
+              desc: diff works on plain data, without a cloud client, a cache or a Service's settings
+            - pkg: net/http
+              desc: diff calls no cloud
+            - pkg: github.com/huaweicloud
+              desc: diff calls no cloud
+            - pkg: time
+              desc: diff reads no clock
+            - pkg: k8s.io/utils/clock
+              desc: diff reads no clock
         oci-sdk:
           list-mode: lax
           files:
@@ -93,6 +120,8 @@ linters:
           deny:
             - pkg: hawser.io/hawser/internal
               desc: the sandbox checks the controller, so it shares no code with it
+            - pkg: hawser.io/hawser/test
+              desc: the test helpers import the controller
             - pkg: github.com/huaweicloud
               desc: a simulated cloud is written from the API's facts, not from the SDK that it checks
             - pkg: github.com/oracle
@@ -106,6 +135,8 @@ linters:
           deny:
             - pkg: hawser.io/hawser/sandbox
               desc: hawser links nothing from the sandbox
+            - pkg: hawser.io/hawser/test
+              desc: hawser links no test helper
   exclusions:
     presets:
       - std-error-handling

@@ -102,6 +102,7 @@ fuzz:
 lint:
 	@unformatted=$$(gofmt -l cmd internal sandbox test tools); test -z "$$unformatted" || { echo "Run gofmt -w on:"; echo "$$unformatted"; exit 1; }
 	$$(.ci/tool golangci-lint) run ./...
+	.ci/check-import-rules
 	go vet ./...
 	$$(.ci/tool actionlint) .github/workflows/*.yaml
 	$$(.ci/tool helm) lint --quiet --strict deploy/chart --kube-version 1.34.3 --set image.repository=registry.example/hawser

@@ -11,12 +11,13 @@ import (
 
 func TestPackagesReachOnlyWhatTheyMay(t *testing.T) {
 	const module = "hawser.io/hawser/"
+	clients := []string{module + "internal/cloudapi", module + "internal/provider/huawei/api", "github.com/huaweicloud"}
 	for packages, forbidden := range map[string][]string{
-		"cmd/hawser":              {module + "sandbox", module + "test"},
-		"cmd/hawser-sandbox":      {module + "internal/provider", module + "internal/cloud", "github.com/huaweicloud"},
-		"internal/controller/...": {module + "internal/provider", "github.com/huaweicloud"},
-		"internal/reconcile":      {module + "internal/provider", module + "internal/controller"},
-		"internal/provider/...":   {module + "internal/controller", "k8s.io/client-go/kubernetes", "k8s.io/client-go/rest"},
+		"internal/reconcile":    {module + "internal/controller"},
+		"internal/provider/...": {"k8s.io/client-go/kubernetes", "k8s.io/client-go/rest", module + "internal/controller"},
+		// ELB's diff imports these, and must reach no cloud client through them.
+		"internal/cloud":                 clients,
+		"internal/provider/huawei/model": clients,
 	} {
 		out, err := exec.Command("go", "list", "-deps", module+packages).Output()
 		require.NoError(t, err)
