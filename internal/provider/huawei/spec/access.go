@@ -28,31 +28,31 @@ const (
 )
 
 var (
-	sourceRanges = setting.Declare(Table, setting.List(setting.Range), setting.Info{
-		Group: groupAccess, Key: "service.beta.kubernetes.io/load-balancer-source-ranges", Kinds: bothKinds, SecuresAccess: true,
+	sourceRanges = declare(groupAccess, setting.List(setting.Range), setting.Info{
+		Key: "service.beta.kubernetes.io/load-balancer-source-ranges", Kinds: bothKinds, SecuresAccess: true,
 		Doc: "Used when `spec.loadBalancerSourceRanges` is empty. " +
 			"Hawser keeps the ranges, at most 300, in an IP group on every listener, and opens no listener without it.",
 	})
-	aclID = setting.Declare(Table, setting.List(resourceID), setting.Info{
-		Group: groupAccess, Key: "kubernetes.io/elb.acl-id", Kinds: bothKinds, SecuresAccess: true, MayBeEmpty: true,
+	aclID = declare(groupAccess, setting.List(resourceID), setting.Info{
+		Key: "kubernetes.io/elb.acl-id", Kinds: bothKinds, SecuresAccess: true, MayBeEmpty: true,
 		Doc: "Your own IP group, or up to five on a dedicated load balancer. " +
 			"Removing the key leaves the access list in force; an empty value switches it off. It cannot be combined with source ranges.",
 	})
-	aclStatus = setting.Declare(Table, setting.OnOff, setting.Info{
-		Group: groupAccess, Key: "kubernetes.io/elb.acl-status", Kinds: bothKinds, SecuresAccess: true, MayBeEmpty: true,
+	aclStatus = declare(groupAccess, setting.OnOff, setting.Info{
+		Key: "kubernetes.io/elb.acl-status", Kinds: bothKinds, SecuresAccess: true, MayBeEmpty: true,
 		Doc: "Whether the access list is in force. Required with `elb.acl-id`.",
 	})
-	aclType = setting.Declare(Table, setting.Enum("white", "black"), setting.Info{
-		Group: groupAccess, Key: "kubernetes.io/elb.acl-type", Kinds: bothKinds, SecuresAccess: true, MayBeEmpty: true,
+	aclType = declare(groupAccess, setting.Enum("white", "black"), setting.Info{
+		Key: "kubernetes.io/elb.acl-type", Kinds: bothKinds, SecuresAccess: true, MayBeEmpty: true,
 		Doc: "`white` admits only the listed addresses, `black` all others. Required with `elb.acl-id`.",
 	})
-	manageGroups = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupAccess, Key: "hawser.io/manage-security-group", Field: "loadBalancerOption.manage-security-group", Protective: true,
+	manageGroups = declare(groupAccess, setting.Bool, setting.Info{
+		Key: "hawser.io/manage-security-group", Field: "loadBalancerOption.manage-security-group", Protective: true,
 		Doc: "`true` keeps the narrowest rules for this Service's traffic and probes in a security group on its nodes, and `false` keeps none. " +
 			"Unset, Hawser admits the load balancer's own ranges where the nodes' groups block them.",
 	})
-	disableGroups = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupAccess, Field: "loadBalancerOption.disable-create-security-group", Default: "false", Protective: true,
+	disableGroups = declare(groupAccess, setting.Bool, setting.Info{
+		Field: "loadBalancerOption.disable-create-security-group", Default: "false", Protective: true,
 		Doc: "Never add security group rules, whatever `hawser.io/manage-security-group` says.",
 	})
 )

@@ -53,7 +53,7 @@ var (
 	shareType     = setting.Enum(model.OwnBandwidth, model.SharedBandwidth)
 	chargeMode    = setting.Enum("traffic", "bandwidth")
 
-	newEIP = setting.Declare(Table, setting.Object(
+	newEIP = declare(groupAddress, setting.Object(
 		setting.FieldOf("ip_type", word, eipTypeDoc, func(e *NewEIP) *string { return &e.Type }),
 		setting.FieldOf("bandwidth_size", bandwidthSize, "Mbit/s; required with `PER`", func(e *NewEIP) *int { return &e.Size }),
 		setting.FieldOf("share_type", shareType, shareTypeDoc, func(e *NewEIP) *string { return &e.ShareType }),
@@ -61,25 +61,25 @@ var (
 		setting.FieldOf("charge_mode", chargeMode, chargeModeDoc, func(e *NewEIP) *string { return &e.ChargeMode }),
 		setting.FieldOf("bandwidth_name", word, bandwidthNameDoc, func(e *NewEIP) *string { return &e.BandwidthName }),
 	), setting.Info{
-		Group: groupAddress, Key: "kubernetes.io/elb.eip-auto-create-option",
+		Key:   "kubernetes.io/elb.eip-auto-create-option",
 		Field: "loadBalancerOption.eip-auto-create-option", Kinds: bothKinds, Change: setting.AddOnly,
 		Doc: "Allocate an EIP and bind it. Without an EIP the load balancer is private. The ConfigMap's value never makes an existing load balancer public.",
 	})
-	eipID = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupAddress, Key: "kubernetes.io/elb.eip-id", Kinds: bothKinds, Change: setting.AddOnly,
+	eipID = declare(groupAddress, resourceID, setting.Info{
+		Key: "kubernetes.io/elb.eip-id", Kinds: bothKinds, Change: setting.AddOnly,
 		Doc: "Bind this EIP instead of allocating one. It never displaces an EIP that is bound, and is only unbound when the Service goes.",
 	})
-	customEIPID = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupAddress, Key: "kubernetes.io/elb.custom-eip-id", Kinds: bothKinds,
+	customEIPID = declare(groupAddress, resourceID, setting.Info{
+		Key: "kubernetes.io/elb.custom-eip-id", Kinds: bothKinds,
 		Doc: "Replace the bound EIP with this free one, which changes the Service's address. " +
 			"An EIP that Hawser allocated is kept until the Service goes, and is bound again if this key is removed.",
 	})
-	keepEIP = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupAddress, Key: "kubernetes.io/elb.keep-eip", Field: "loadBalancerOption.keep-eip", Default: "false", Protective: true, Kinds: bothKinds,
+	keepEIP = declare(groupAddress, setting.Bool, setting.Info{
+		Key: "kubernetes.io/elb.keep-eip", Field: "loadBalancerOption.keep-eip", Default: "false", Protective: true, Kinds: bothKinds,
 		Doc: "Keep an EIP that Hawser allocated when the Service goes. It loses Hawser's mark.",
 	})
-	passThrough = setting.Declare(Table, setting.Enum("true", "false", "onlyLocal"), setting.Info{
-		Group: groupAddress, Key: "kubernetes.io/elb.pass-through", Field: "loadBalancerOption.pass-through", Kinds: bothKinds,
+	passThrough = declare(groupAddress, setting.Enum("true", "false", "onlyLocal"), setting.Info{
+		Key: "kubernetes.io/elb.pass-through", Field: "loadBalancerOption.pass-through", Kinds: bothKinds,
 		Doc: "`true` sends clients inside the cluster through the load balancer (`ipMode: Proxy` in the status). " +
 			"Services with HTTP, HTTPS or TLS listeners always get that.",
 	})

@@ -59,21 +59,21 @@ type autocreate struct {
 const groupBalancer = "Load balancer"
 
 var (
-	class = setting.Declare(Table, setting.Choices([]setting.Choice[Class]{
+	class = declare(groupBalancer, setting.Choices([]setting.Choice[Class]{
 		{Text: "dedicated", Value: Dedicated}, {Text: "performance", Value: Dedicated},
 		{Text: "shared", Value: Shared}, {Text: "union", Value: Shared},
 		{Text: "dnat", Value: DNAT}, {Text: "elasticity", Value: classic},
 	}...), setting.Info{
-		Group: groupBalancer, Key: "kubernetes.io/elb.class", Field: "loadBalancerOption.class", Default: "dedicated", Change: setting.AtCreation,
+		Key: "kubernetes.io/elb.class", Field: "loadBalancerOption.class", Default: "dedicated", Change: setting.AtCreation,
 		Doc: "The kind of load balancer. `performance` means `dedicated` and `union` means `shared`. `dnat` uses rules on a NAT gateway instead. " +
 			"With `elb.autocreate` the default is `shared`; with `elb.id` the real kind decides. `elasticity` is refused, because its API is withdrawn.",
 	})
-	balancerID = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupBalancer, Key: "kubernetes.io/elb.id", Kinds: bothKinds, Change: setting.AtCreation,
+	balancerID = declare(groupBalancer, resourceID, setting.Info{
+		Key: "kubernetes.io/elb.id", Kinds: bothKinds, Change: setting.AtCreation,
 		Doc: "Use this existing load balancer. Hawser adds its own listeners and touches no others. " +
 			"It deletes the load balancer only if it made it for a Service that is gone, and this Service is its last user.",
 	})
-	autocreateOption = setting.Declare(Table, setting.Object(
+	autocreateOption = declare(groupBalancer, setting.Object(
 		setting.FieldOf("type", setting.Enum("inner", "public"), "`public` adds an EIP; the default is `inner`",
 			func(a *autocreate) *string { return &a.Type }),
 		setting.FieldOf("name", word, "Name of the load balancer; the default is `cce-lb-<Service UID>`", func(a *autocreate) *string { return &a.Name }),
@@ -92,66 +92,66 @@ var (
 		setting.FieldOf("bandwidth_id", resourceID, shareIDDoc, func(a *autocreate) *string { return &a.EIP.ShareID }),
 		setting.FieldOf("bandwidth_chargemode", chargeMode, chargeModeDoc, func(a *autocreate) *string { return &a.EIP.ChargeMode }),
 	), setting.Info{
-		Group: groupBalancer, Key: "kubernetes.io/elb.autocreate", Kinds: bothKinds, Change: setting.AtCreation,
+		Key: "kubernetes.io/elb.autocreate", Kinds: bothKinds, Change: setting.AtCreation,
 		Doc: "CCE's description of the load balancer to create. It has no effect beside `elb.id`.",
 	})
-	subnetID = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupBalancer, Key: "kubernetes.io/elb.subnet-id", Field: "loadBalancerOption.subnet-id", Kinds: bothKinds, Change: setting.AtCreation,
+	subnetID = declare(groupBalancer, resourceID, setting.Info{
+		Key: "kubernetes.io/elb.subnet-id", Field: "loadBalancerOption.subnet-id", Kinds: bothKinds, Change: setting.AtCreation,
 		Doc: "Subnet of the private address, by network id or IPv4 subnet id. Without it, `[Vpc] subnet-id` of the cloud-config, then the nodes' subnet.",
 	})
-	zones = setting.Declare(Table, setting.List(word), setting.Info{
-		Group: groupBalancer, Key: "kubernetes.io/elb.availability-zones",
+	zones = declare(groupBalancer, setting.List(word), setting.Info{
+		Key:   "kubernetes.io/elb.availability-zones",
 		Field: "loadBalancerOption.availability-zones", Kinds: "dedicated", Change: setting.AtCreation,
 		Doc: "Zones to run in, separated by `;`. Without it, the nodes' zones. The cloud bills each zone.",
 	})
-	l4Flavor = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupBalancer, Key: "kubernetes.io/elb.l4-flavor-id", Field: "loadBalancerOption.l4-flavor-id", Kinds: "dedicated", Change: setting.AddOnly,
+	l4Flavor = declare(groupBalancer, resourceID, setting.Info{
+		Key: "kubernetes.io/elb.l4-flavor-id", Field: "loadBalancerOption.l4-flavor-id", Kinds: "dedicated", Change: setting.AddOnly,
 		Doc: "Flavor for TCP, UDP and TLS listeners. Without it, the elastic one, or the smallest if the cloud refuses that. " +
 			"The cloud bills each layer, so only the annotation gives a load balancer a layer that no port needs.",
 	})
-	l7Flavor = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupBalancer, Key: "kubernetes.io/elb.l7-flavor-id", Field: "loadBalancerOption.l7-flavor-id", Kinds: "dedicated", Change: setting.AddOnly,
+	l7Flavor = declare(groupBalancer, resourceID, setting.Info{
+		Key: "kubernetes.io/elb.l7-flavor-id", Field: "loadBalancerOption.l7-flavor-id", Kinds: "dedicated", Change: setting.AddOnly,
 		Doc: "Flavor for HTTP and HTTPS listeners, chosen like the one for layer 4. " +
 			"Open Telekom Cloud adds no layer later, so set it there if such ports are to follow.",
 	})
-	crossVPC = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupBalancer, Key: "kubernetes.io/elb.enable-cross-vpc",
+	crossVPC = declare(groupBalancer, setting.Bool, setting.Info{
+		Key:   "kubernetes.io/elb.enable-cross-vpc",
 		Field: "loadBalancerOption.enable-cross-vpc", Default: "false", Kinds: "dedicated", Change: setting.AddOnly,
 		Doc: "Add members by bare IPv4 address (\"IP as backend\"), so that they may lie outside the VPC's subnets, as Nodes outside the cloud do. " +
 			"Members then do not see the client's address.",
 	})
-	enterpriseProject = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupBalancer, Key: "kubernetes.io/elb.enterpriseID",
+	enterpriseProject = declare(groupBalancer, resourceID, setting.Info{
+		Key:   "kubernetes.io/elb.enterpriseID",
 		Field: "loadBalancerOption.enterprise-project-id", Kinds: bothKinds, Change: setting.AtCreation,
 		Doc: "Enterprise project of everything created; `0` is the default project. Without it, `enterprise-project-id` of the cloud-config.",
 	})
-	tags = setting.Declare(Table, setting.List(setting.Scalar("key=value", parseTag).WithPattern(`[^=]+=.*`)), setting.Info{
-		Group: groupBalancer, Key: "kubernetes.io/elb.tags", Field: "loadBalancerOption.tags", Kinds: bothKinds, Change: setting.AtCreation,
+	tags = declare(groupBalancer, setting.List(setting.Scalar("key=value", parseTag).WithPattern(`[^=]+=.*`)), setting.Info{
+		Key: "kubernetes.io/elb.tags", Field: "loadBalancerOption.tags", Kinds: bothKinds, Change: setting.AtCreation,
 		Doc: "Tags for a load balancer that Hawser creates, as `k=v,k2=v2`. At most 18, since Hawser adds two.",
 	})
-	reclaimPolicy = setting.Declare(Table, setting.Enum("alwaysDelete", "retain"), setting.Info{
-		Group: groupBalancer, Key: "kubernetes.io/elb.instance-reclaim-policy",
+	reclaimPolicy = declare(groupBalancer, setting.Enum("alwaysDelete", "retain"), setting.Info{
+		Key:   "kubernetes.io/elb.instance-reclaim-policy",
 		Field: "loadBalancerOption.instance-reclaim-policy", Default: "alwaysDelete", Protective: true, Kinds: bothKinds,
 		Doc: "`retain` keeps the load balancer and its EIP when the Service goes, without its listeners and without Hawser's mark.",
 	})
-	persist = setting.Declare(Table, setting.Bool.Or(true, "true"), setting.Info{
-		Group: groupBalancer, Key: "kubernetes.io/elb.persist-autocreate", Kinds: bothKinds,
+	persist = declare(groupBalancer, setting.Bool.Or(true, "true"), setting.Info{
+		Key: "kubernetes.io/elb.persist-autocreate", Kinds: bothKinds,
 		Doc: "An old spelling of `elb.instance-reclaim-policy: retain`.",
 	})
-	bandwidthV6 = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupBalancer, Key: "hawser.io/ipv6-bandwidth-id", Kinds: "dedicated", Change: setting.AtCreation,
+	bandwidthV6 = declare(groupBalancer, resourceID, setting.Info{
+		Key: "hawser.io/ipv6-bandwidth-id", Kinds: "dedicated", Change: setting.AtCreation,
 		Doc: "Shared bandwidth that makes the IPv6 address reachable from the internet. It is applied when the load balancer gets that address.",
 	})
-	gatewayID = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupBalancer, Key: "kubernetes.io/natgateway.id", Kinds: "dnat", Change: setting.AtCreation,
+	gatewayID = declare(groupBalancer, resourceID, setting.Info{
+		Key: "kubernetes.io/natgateway.id", Kinds: "dnat", Change: setting.AtCreation,
 		Doc: "The NAT gateway that holds the rules. `spec.loadBalancerIP` names the EIP that they use.",
 	})
-	businessName = setting.Declare(Table, word, setting.Info{
-		Group: groupBalancer, Field: "loadBalancerOption.business-name", Change: setting.AtCreation,
+	businessName = declare(groupBalancer, word, setting.Info{
+		Field: "loadBalancerOption.business-name", Change: setting.AtCreation,
 		Doc: "Replaces `--cluster-name` in the names of new load balancers.",
 	})
-	classOnly = setting.Declare(Table, setting.Pattern("any text", `.*`), setting.Info{
-		Group: groupBalancer, Field: "loadBalancerOption.loadbalancer-class", Protective: true,
+	classOnly = declare(groupBalancer, setting.Pattern("any text", `.*`), setting.Info{
+		Field: "loadBalancerOption.loadbalancer-class", Protective: true,
 		Doc: "When set, only Services with `loadBalancerClass: " + LoadBalancerClass + "` are served. " +
 			"Load balancers that other Services already have stay as they are.",
 	})

@@ -64,8 +64,8 @@ const (
 )
 
 func header(name, key, field string) *setting.Setting[bool] {
-	return setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupListener, Key: key, Field: field, Kinds: "HTTP and HTTPS listeners", Doc: "Add the header `" + name + "`.",
+	return declare(groupListener, setting.Bool, setting.Info{
+		Key: key, Field: field, Kinds: "HTTP and HTTPS listeners", Doc: "Add the header `" + name + "`.",
 	})
 }
 
@@ -73,43 +73,43 @@ var (
 	portEntry  = setting.Scalar("http:PORT, https:PORT or tls:PORT", parseProtocolPort).WithPattern(`(?i)(https?|tls)\s*:\s*\d+`)
 	secretName = setting.Pattern("the name of a Secret in the Service's namespace", `[a-z0-9][a-z0-9.-]{0,252}`)
 
-	protocolPorts = setting.Declare(Table, setting.List(portEntry), setting.Info{
-		Group: groupListener, Key: "kubernetes.io/elb.protocol-port", Kinds: bothKinds, SecuresAccess: true,
+	protocolPorts = declare(groupListener, setting.List(portEntry), setting.Info{
+		Key: "kubernetes.io/elb.protocol-port", Kinds: bothKinds, SecuresAccess: true,
 		Doc: "Protocol of each port, as in `https:443,http:80`. Other ports stay TCP or UDP. " +
 			"`tls` needs a dedicated load balancer in a region that offers it. Changing a port's protocol replaces its listener, which interrupts that port.",
 	})
-	certificateID = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupListener, Key: "kubernetes.io/elb.default-tls-container-ref", Aliases: []string{"kubernetes.io/elb.cert-id"},
+	certificateID = declare(groupListener, resourceID, setting.Info{
+		Key: "kubernetes.io/elb.default-tls-container-ref", Aliases: []string{"kubernetes.io/elb.cert-id"},
 		Kinds: bothKinds, SecuresAccess: true,
 		Doc: "Id of the server certificate. Under its first name, and without `elb.protocol-port`, it makes every TCP port HTTPS.",
 	})
-	tlsSecrets = setting.Declare(Table, setting.List(secretName), setting.Info{
-		Group: groupListener, Key: "hawser.io/tls-secret", Kinds: bothKinds, SecuresAccess: true,
+	tlsSecrets = declare(groupListener, setting.List(secretName), setting.Info{
+		Key: "hawser.io/tls-secret", Kinds: bothKinds, SecuresAccess: true,
 		Doc: "`kubernetes.io/tls` Secrets to upload and keep current. The first is the default certificate and the rest are chosen by SNI. " +
 			"Without `elb.protocol-port` it makes every TCP port HTTPS.",
 	})
-	sniIDs = setting.Declare(Table, setting.List(resourceID), setting.Info{
-		Group: groupListener, Key: "kubernetes.io/elb.tls-certificate-ids", Kinds: "HTTPS and TLS listeners",
+	sniIDs = declare(groupListener, setting.List(resourceID), setting.Info{
+		Key: "kubernetes.io/elb.tls-certificate-ids", Kinds: "HTTPS and TLS listeners",
 		Doc: "Ids of further certificates, chosen by SNI. Each must carry a domain name.",
 	})
-	clientCA = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupListener, Key: "kubernetes.io/elb.client-ca-cert-id", Kinds: "HTTPS and TLS listeners", SecuresAccess: true,
+	clientCA = declare(groupListener, resourceID, setting.Info{
+		Key: "kubernetes.io/elb.client-ca-cert-id", Kinds: "HTTPS and TLS listeners", SecuresAccess: true,
 		Doc: "Id of the CA certificate that clients must present a certificate from (mutual TLS).",
 	})
-	tlsPolicy = setting.Declare(Table, setting.Enum(
+	tlsPolicy = declare(groupListener, setting.Enum(
 		"tls-1-2", "tls-1-2-strict", "tls-1-2-strict-no-cbc", "tls-1-2-fs", "tls-1-2-fs-with-1-3",
 		"tls-1-1", "tls-1-0", "tls-1-0-inherit", "tls-1-0-with-1-3", "hybrid-policy-1-0",
 	), setting.Info{
-		Group: groupListener, Key: "kubernetes.io/elb.tls-ciphers-policy", Kinds: "HTTPS and TLS listeners", SecuresAccess: true,
+		Key: "kubernetes.io/elb.tls-ciphers-policy", Kinds: "HTTPS and TLS listeners", SecuresAccess: true,
 		Doc: "The versions of TLS and the ciphers that clients may use. " +
 			"Without it, a new listener gets `tls-1-2`, and an existing one keeps its policy. Not every cloud has every policy.",
 	})
-	http2 = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupListener, Key: "kubernetes.io/elb.http2-enable", Field: "loadBalancerOption.http2-enable", Default: "false", Kinds: "HTTPS listeners",
+	http2 = declare(groupListener, setting.Bool, setting.Info{
+		Key: "kubernetes.io/elb.http2-enable", Field: "loadBalancerOption.http2-enable", Default: "false", Kinds: "HTTPS listeners",
 		Doc: "Offer HTTP/2 to clients.",
 	})
-	forwardHost = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupListener, Key: "kubernetes.io/elb.x-forwarded-host", Kinds: bothKinds,
+	forwardHost = declare(groupListener, setting.Bool, setting.Info{
+		Key: "kubernetes.io/elb.x-forwarded-host", Kinds: bothKinds,
 		Doc: "Add the header `X-Forwarded-Host`. Without `elb.protocol-port` or a certificate, `true` makes every TCP port HTTP.",
 	})
 	forwardPort    = header("X-Forwarded-Port", "kubernetes.io/elb.x-forwarded-port", "loadBalancerOption.x-forwarded-port")
@@ -117,32 +117,32 @@ var (
 	forwardProto   = header("X-Forwarded-Proto", "hawser.io/x-forwarded-proto", "loadBalancerOption.x-forwarded-proto")
 	realIP         = header("X-Real-IP", "kubernetes.io/elb.x-real-ip", "loadBalancerOption.x-real-ip")
 
-	idle = setting.Declare(Table, setting.Int(0, 4000), setting.Info{
-		Group: groupListener, Key: "kubernetes.io/elb.idle-timeout", Aliases: []string{"kubernetes.io/elb.keepalive_timeout"},
+	idle = declare(groupListener, setting.Int(0, 4000), setting.Info{
+		Key: "kubernetes.io/elb.idle-timeout", Aliases: []string{"kubernetes.io/elb.keepalive_timeout"},
 		Field: "loadBalancerOption.idle-timeout", Kinds: bothKinds,
 		Doc: "Seconds after which an idle connection is closed: by default 300 for TCP and UDP, where the least is 10, and 60 for HTTP. " +
 			"`0` means the default, except as `keepalive_timeout` on HTTP. Shared load balancers do not take it for UDP.",
 	})
-	requestTimeout = setting.Declare(Table, setting.IntOrZero(1, 300), setting.Info{
-		Group: groupListener, Key: "kubernetes.io/elb.request-timeout", Aliases: []string{"kubernetes.io/elb.client_timeout"},
+	requestTimeout = declare(groupListener, setting.IntOrZero(1, 300), setting.Info{
+		Key: "kubernetes.io/elb.request-timeout", Aliases: []string{"kubernetes.io/elb.client_timeout"},
 		Field: "loadBalancerOption.request-timeout", Default: "60", Kinds: "HTTP and HTTPS listeners",
 		Doc: "Seconds to wait for the client's request.",
 	})
-	responseTimeout = setting.Declare(Table, setting.IntOrZero(1, 300), setting.Info{
-		Group: groupListener, Key: "kubernetes.io/elb.response-timeout", Aliases: []string{"kubernetes.io/elb.member_timeout"},
+	responseTimeout = declare(groupListener, setting.IntOrZero(1, 300), setting.Info{
+		Key: "kubernetes.io/elb.response-timeout", Aliases: []string{"kubernetes.io/elb.member_timeout"},
 		Field: "loadBalancerOption.response-timeout", Default: "60", Kinds: "HTTP and HTTPS listeners",
 		Doc: "Seconds to wait for the member's response.",
 	})
-	transparentIP = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupListener, Key: "kubernetes.io/elb.enable-transparent-client-ip", Aliases: []string{"kubernetes.io/elb.transparent-client-ip"},
+	transparentIP = declare(groupListener, setting.Bool, setting.Info{
+		Key: "kubernetes.io/elb.enable-transparent-client-ip", Aliases: []string{"kubernetes.io/elb.transparent-client-ip"},
 		Field:   "loadBalancerOption.enable-transparent-client-ip",
 		Default: "false", Kinds: "TCP and UDP listeners of shared load balancers",
 		Doc: "Let members see the client's address. Dedicated load balancers always do. " +
 			"Without the annotation, `externalTrafficPolicy: Local` switches it on for new listeners, and leaves existing ones as they are. " +
 			"A change interrupts the port for about 10 seconds.",
 	})
-	proxyProtocol = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupListener, Key: "hawser.io/proxy-protocol", Kinds: "TLS listeners",
+	proxyProtocol = declare(groupListener, setting.Bool, setting.Info{
+		Key: "hawser.io/proxy-protocol", Kinds: "TLS listeners",
 		Doc: "Send a PROXY protocol header to members. The cloud would ignore it on other listeners, so it is refused there.",
 	})
 )

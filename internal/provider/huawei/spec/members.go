@@ -35,16 +35,16 @@ type Members struct {
 const groupMembers = "Members"
 
 var (
-	algorithm = setting.Declare(Table, setting.Enum("ROUND_ROBIN", "LEAST_CONNECTIONS", model.SourceIP), setting.Info{
-		Group: groupMembers, Key: "kubernetes.io/elb.lb-algorithm", Field: "loadBalancerOption.lb-algorithm", Default: "ROUND_ROBIN", Kinds: bothKinds,
+	algorithm = declare(groupMembers, setting.Enum("ROUND_ROBIN", "LEAST_CONNECTIONS", model.SourceIP), setting.Info{
+		Key: "kubernetes.io/elb.lb-algorithm", Field: "loadBalancerOption.lb-algorithm", Default: "ROUND_ROBIN", Kinds: bothKinds,
 		Doc: "How connections are spread. `SOURCE_IP` ignores weights and excludes stickiness.",
 	})
-	backendRule = setting.Declare(Table, setting.Enum("all-nodes", "pod-hosts"), setting.Info{
-		Group: groupMembers, Key: "hawser.io/backends", Field: "loadBalancerOption.backends", Default: "all-nodes", Kinds: bothKinds,
+	backendRule = declare(groupMembers, setting.Enum("all-nodes", "pod-hosts"), setting.Info{
+		Key: "hawser.io/backends", Field: "loadBalancerOption.backends", Default: "all-nodes", Kinds: bothKinds,
 		Doc: "Members under `externalTrafficPolicy: Cluster`: every eligible node, or only those that run a ready pod, as cloud-provider-huaweicloud has it.",
 	})
-	backendLimit = setting.Declare(Table, setting.Int(1, 5000), setting.Info{
-		Group: groupMembers, Key: "hawser.io/max-backends", Field: "loadBalancerOption.max-backends", Default: "100", Kinds: bothKinds,
+	backendLimit = declare(groupMembers, setting.Int(1, 5000), setting.Info{
+		Key: "hawser.io/max-backends", Field: "loadBalancerOption.max-backends", Default: "100", Kinds: bothKinds,
 		Doc: "With `all-nodes`, the most members of each port. Past it, a stable subset spread over the zones is used. " +
 			"The account's member quota can lower it.",
 	})
@@ -52,57 +52,57 @@ var (
 		Group: groupMembers, Kinds: "dedicated",
 		Doc: "It needs `kubernetes.io/elb.enable-cross-vpc`, whose value is the default.",
 	})
-	hostNetwork = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupMembers, Key: "kubernetes.io/hws-hostNetwork", Kinds: bothKinds,
+	hostNetwork = declare(groupMembers, setting.Bool, setting.Info{
+		Key: "kubernetes.io/hws-hostNetwork", Kinds: bothKinds,
 		Doc: "Members are the nodes of the pods, on the target port instead of the node port.",
 	})
-	adaptiveWeight = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupMembers, Key: "kubernetes.io/elb.adaptive-weight", Field: "loadBalancerOption.adaptive-weight", Default: "false", Kinds: bothKinds,
+	adaptiveWeight = declare(groupMembers, setting.Bool, setting.Info{
+		Key: "kubernetes.io/elb.adaptive-weight", Field: "loadBalancerOption.adaptive-weight", Default: "false", Kinds: bothKinds,
 		Doc: "A node's weight is the number of its ready pods, from 1 to 100.",
 	})
-	backendSubnet = setting.Declare(Table, resourceID, setting.Info{
-		Group: groupMembers, Key: "kubernetes.io/elb.backend.subnet-id", Kinds: "dedicated",
+	backendSubnet = declare(groupMembers, resourceID, setting.Info{
+		Key: "kubernetes.io/elb.backend.subnet-id", Kinds: "dedicated",
 		Doc: "Use only addresses in this subnet as members, such as those of a second interface. Without it, each member's subnet follows from its address.",
 	})
-	backendFamily = setting.Declare(Table, setting.Choices([]setting.Choice[corev1.IPFamily]{
+	backendFamily = declare(groupMembers, setting.Choices([]setting.Choice[corev1.IPFamily]{
 		{Text: "ipv4", Value: corev1.IPv4Protocol}, {Text: "v4", Value: corev1.IPv4Protocol},
 		{Text: "ipv6", Value: corev1.IPv6Protocol}, {Text: "v6", Value: corev1.IPv6Protocol},
 	}...), setting.Info{
-		Group: groupMembers, Key: "kubernetes.io/elb.backend.ip-version", Kinds: "dedicated, with pod members",
+		Key: "kubernetes.io/elb.backend.ip-version", Kinds: "dedicated, with pod members",
 		Doc: "Use only the pods' addresses of this family. Without it, those of each family that the Service has.",
 	})
-	drain = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupMembers, Key: "kubernetes.io/elb.connection-drain-enable",
+	drain = declare(groupMembers, setting.Bool, setting.Info{
+		Key:   "kubernetes.io/elb.connection-drain-enable",
 		Field: "loadBalancerOption.connection-drain-enable", Default: "false", Kinds: "TCP and UDP listeners of dedicated load balancers",
 		Doc: "Let the connections of a removed member finish. Terminating pods are drained without it too, by weight.",
 	})
-	drainTimeout = setting.Declare(Table, setting.Int(10, 4000), setting.Info{
-		Group: groupMembers, Key: "kubernetes.io/elb.connection-drain-timeout",
+	drainTimeout = declare(groupMembers, setting.Int(10, 4000), setting.Info{
+		Key:   "kubernetes.io/elb.connection-drain-timeout",
 		Field: "loadBalancerOption.connection-drain-timeout", Default: "300", Kinds: "TCP and UDP listeners of dedicated load balancers",
 		Doc: "Seconds for which they may.",
 	})
-	stickyFlag = setting.Declare(Table, setting.OnOff.Or(true, "on"), setting.Info{
-		Group: groupMembers, Key: "kubernetes.io/elb.session-affinity-flag",
+	stickyFlag = declare(groupMembers, setting.OnOff.Or(true, "on"), setting.Info{
+		Key:   "kubernetes.io/elb.session-affinity-flag",
 		Field: "loadBalancerOption.session-affinity-flag", Default: "off", Kinds: bothKinds,
 		Doc: "Keep a client on one member. `spec.sessionAffinity: ClientIP` switches it on too, with its own timeout.",
 	})
-	stickyMode = setting.Declare(Table, setting.Enum(model.SourceIP), setting.Info{
-		Group: groupMembers, Key: "kubernetes.io/elb.session-affinity-mode", Aliases: []string{"kubernetes.io/session-affinity-mode"}, Kinds: bothKinds,
+	stickyMode = declare(groupMembers, setting.Enum(model.SourceIP), setting.Info{
+		Key: "kubernetes.io/elb.session-affinity-mode", Aliases: []string{"kubernetes.io/session-affinity-mode"}, Kinds: bothKinds,
 		Doc: "CCE's way to switch stickiness on.",
 	})
-	stickyOption = setting.Declare(Table, setting.Object(
+	stickyOption = declare(groupMembers, setting.Object(
 		setting.FieldOf("type", setting.Enum(model.SourceIP, "HTTP_COOKIE", model.AppCookie),
 			"TCP and UDP ports always use `SOURCE_IP`, and HTTP ports a cookie", func(s *model.Stickiness) *string { return &s.Type }),
 		setting.FieldOf("cookie_name", word, "Required with `APP_COOKIE`, and unused otherwise", func(s *model.Stickiness) *string { return &s.Cookie }),
 		setting.FieldOf("persistence_timeout", setting.IntOrZero(1, 1440), "Minutes, at most 60 on TCP and UDP; the default is 60",
 			func(s *model.Stickiness) *int { return &s.Minutes }),
 	), setting.Info{
-		Group: groupMembers, Key: "kubernetes.io/elb.session-affinity-option", Field: "loadBalancerOption.session-affinity-option", Kinds: bothKinds,
+		Key: "kubernetes.io/elb.session-affinity-option", Field: "loadBalancerOption.session-affinity-option", Kinds: bothKinds,
 		Doc: "How stickiness works once it is on.",
 	})
-	primaryNIC = setting.Declare(Table, setting.Enum("force").Or("", "not set"), setting.Info{
-		Group: groupMembers, Field: "loadBalancerOption.primary-nic",
-		Doc: "Members use the address of the server's primary interface. Hawser does so with or without this setting, since the cloud accepts no other.",
+	primaryNIC = declare(groupMembers, setting.Enum("force").Or("", "not set"), setting.Info{
+		Field: "loadBalancerOption.primary-nic",
+		Doc:   "Members use the address of the server's primary interface. Hawser does so with or without this setting, since the cloud accepts no other.",
 	})
 )
 

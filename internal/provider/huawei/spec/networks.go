@@ -6,13 +6,13 @@ const groupNodes = "Node addresses"
 
 var (
 	networkNames   = setting.List(setting.Pattern("a VPC id or a network name", `.{1,255}`))
-	publicNetworks = setting.Declare(Table, networkNames, setting.Info{
-		Group: groupNodes, Field: "networkingOption.public-network-name",
-		Doc: "Fixed addresses in these networks become ExternalIP. A network is a key of the server's `addresses`, in practice a VPC id.",
+	publicNetworks = declare(groupNodes, networkNames, setting.Info{
+		Field: "networkingOption.public-network-name",
+		Doc:   "Fixed addresses in these networks become ExternalIP. A network is a key of the server's `addresses`, in practice a VPC id.",
 	})
-	internalNetworks = setting.Declare(Table, networkNames, setting.Info{
-		Group: groupNodes, Field: "networkingOption.internal-network-name",
-		Doc: "When set, fixed addresses in other networks are left out.",
+	internalNetworks = declare(groupNodes, networkNames, setting.Info{
+		Field: "networkingOption.internal-network-name",
+		Doc:   "When set, fixed addresses in other networks are left out.",
 	})
 )
 

@@ -65,12 +65,12 @@ func probeFields(more ...setting.Field[probeOption]) setting.Type[probeOption] {
 }
 
 var (
-	probeFlag = setting.Declare(Table, setting.OnOff.Or(false, "off"), setting.Info{
-		Group: groupProbe, Key: "kubernetes.io/elb.health-check-flag", Field: "loadBalancerOption.health-check-flag", Default: "on", Kinds: bothKinds,
+	probeFlag = declare(groupProbe, setting.OnOff.Or(false, "off"), setting.Info{
+		Key: "kubernetes.io/elb.health-check-flag", Field: "loadBalancerOption.health-check-flag", Default: "on", Kinds: bothKinds,
 		Doc: "Whether members are probed. Without probes, Nodes that are not Ready are left out instead.",
 	})
-	probeAll = setting.Declare(Table, probeFields(), setting.Info{
-		Group: groupProbe, Key: "kubernetes.io/elb.health-check-option", Field: "loadBalancerOption.health-check-option", Kinds: bothKinds,
+	probeAll = declare(groupProbe, probeFields(), setting.Info{
+		Key: "kubernetes.io/elb.health-check-option", Field: "loadBalancerOption.health-check-option", Kinds: bothKinds,
 		Doc: "The health check of every port. Without `protocol`, TCP ports get a TCP probe and UDP ports a UDP one; " +
 			"ports that a whole-Service key made HTTP or HTTPS get an HTTP probe. " +
 			"With `externalTrafficPolicy: Local` and no `protocol` or `monitor_port`, TCP ports probe `healthCheckNodePort`.",
@@ -79,8 +79,8 @@ var (
 		setting.FieldOf("target_service_port", setting.Pattern("a port such as TCP:80", `(?i:TCP|UDP):\d{1,5}`), "The port of the Service; required",
 			func(o *probeOption) *string { return &o.Target }),
 	)
-	probeEach = setting.Declare(Table, setting.List(probeEntry), setting.Info{
-		Group: groupProbe, Key: "kubernetes.io/elb.health-check-options", Kinds: bothKinds,
+	probeEach = declare(groupProbe, setting.List(probeEntry), setting.Info{
+		Key: "kubernetes.io/elb.health-check-options", Kinds: bothKinds,
 		Doc: "A health check for each listed port; the others get the default one. It cannot be combined with `elb.health-check-option`.",
 	})
 )

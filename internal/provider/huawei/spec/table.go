@@ -39,3 +39,9 @@ var Table = &setting.Table{
 	GuardWords: slices.Concat([]string{"inner", "eip"}, keepWords),
 	Ignored:    slices.Concat(withoutEffect, ingressKeys, otcKeys, ociKeys),
 }
+
+// declare adds a setting to Table, under a heading of the reference page.
+func declare[T any](group string, typ setting.Type[T], info setting.Info) *setting.Setting[T] {
+	info.Group = group
+	return setting.Declare(Table, typ, info)
+}

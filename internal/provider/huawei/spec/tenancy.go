@@ -10,8 +10,8 @@ const groupControl = "Control"
 
 var (
 	paused            = setting.DeclarePaused(Table, groupControl)
-	trustedNamespaces = setting.Declare(Table, setting.Namespaces, setting.Info{
-		Group: groupControl, Field: "loadBalancerOption.existing-resource-namespaces", Protective: true, SecuresAccess: true,
+	trustedNamespaces = declare(groupControl, setting.Namespaces, setting.Info{
+		Field: "loadBalancerOption.existing-resource-namespaces", Protective: true, SecuresAccess: true,
 		Doc: "When set, only Services in these namespaces may name an existing load balancer, EIP, NAT gateway, certificate, subnet, IP group, " +
 			"shared bandwidth or enterprise project; `[]` allows none. " +
 			"Only they may add listeners to the load balancer of a Service in another namespace, or make a load balancer public that has listeners of others.",

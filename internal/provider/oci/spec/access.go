@@ -51,37 +51,36 @@ const (
 var (
 	groupIDs = setting.List(ocid("a network security group", "networksecuritygroup"))
 
-	sourceRanges = setting.Declare(Table, setting.List(setting.Range), setting.Info{
-		Group: groupAccess, Key: "service.beta.kubernetes.io/load-balancer-source-ranges", SecuresAccess: true,
+	sourceRanges = declare(groupAccess, setting.List(setting.Range), setting.Info{
+		Key: "service.beta.kubernetes.io/load-balancer-source-ranges", SecuresAccess: true,
 		Doc: "Used when `spec.loadBalancerSourceRanges` is empty. Only security rules enforce the ranges, and no listener is opened where they would not.",
 	})
-	elsewhere = setting.Declare(Table, setting.Bool, setting.Info{
-		Group: groupAccess, Key: ElsewhereKey, Default: "false",
+	elsewhere = declare(groupAccess, setting.Bool, setting.Info{
+		Key: ElsewhereKey, Default: "false",
 		Doc: "Your word that rules of your own, or a firewall, enforce the source ranges. Listeners then open in any mode. " +
 			"Without ranges, no balancer is created.",
 	})
-	listMode = declarePerKind(config.Modes,
+	listMode = declarePerKind(groupAccess, config.Modes,
 		"service.beta.kubernetes.io/oci-load-balancer-security-list-management-mode",
 		"oci-network-load-balancer.oraclecloud.com/security-list-management-mode", setting.Info{
-			Group: groupAccess, SecuresAccess: true,
+			SecuresAccess: true,
 			Doc: "The rules to keep in security lists: `Frontend` from clients to the balancer, `Backend` from it to the nodes, `All` both. " +
 				"Without it, the cloud-config decides.",
 		})
-	ruleMode = setting.Declare(Table, setting.Choices([]setting.Choice[config.Mode]{
+	ruleMode = declare(groupAccess, setting.Choices([]setting.Choice[config.Mode]{
 		{Text: "SL-All", Value: config.ModeAll}, {Text: "SL-Frontend", Value: config.ModeFrontend}, {Text: "SL-Backend", Value: config.ModeBackend},
 		{Text: "NSG", Value: ModeNSG}, {Text: "None", Value: config.ModeNone},
 	}...), setting.Info{
-		Group: groupAccess, Key: ModeKey, SecuresAccess: true,
+		Key: ModeKey, SecuresAccess: true,
 		Doc: "Overrides the mode above. `NSG` gives the balancer a network security group of its own, and writes nothing into security lists.",
 	})
-	nodeGroups = setting.Declare(Table, groupIDs, setting.Info{
-		Group: groupAccess, Key: nodeGroupsKey,
+	nodeGroups = declare(groupAccess, groupIDs, setting.Info{
+		Key: nodeGroupsKey,
 		Doc: "In mode `NSG`, the nodes' groups, which get rules that admit the balancer. " +
 			"Without the key, those rules stay and the Service is not Ready; an empty value removes them.",
 	})
-	groups = declarePerKind(groupIDs,
+	groups = declarePerKind(groupAccess, groupIDs,
 		"oci.oraclecloud.com/oci-network-security-groups", "oci-network-load-balancer.oraclecloud.com/oci-network-security-groups", setting.Info{
-			Group: groupAccess,
 			Doc: "Up to five groups for the balancer to be in, replacing those that it has. " +
 				"Removing the key leaves them; an empty value takes it out of all.",
 		})

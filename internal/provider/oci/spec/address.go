@@ -33,28 +33,28 @@ const ReservedField = "spec.loadBalancerIP"
 const groupAddress = "Address"
 
 var (
-	internal = declarePerKind(boolean(),
+	internal = declarePerKind(groupAddress, boolean(),
 		"service.beta.kubernetes.io/oci-load-balancer-internal", "oci-network-load-balancer.oraclecloud.com/internal", setting.Info{
-			Group: groupAddress, Default: "false", Change: setting.AtCreation, SecuresAccess: true, Doc: "A private balancer, with no public address.",
+			Default: "false", Change: setting.AtCreation, SecuresAccess: true, Doc: "A private balancer, with no public address.",
 		})
-	reservedIPs = setting.Declare(Table, setting.List(setting.Address), setting.Info{
-		Group: groupAddress, Key: "oci.oraclecloud.com/reserved-ips", Change: setting.AtCreation,
+	reservedIPs = declare(groupAddress, setting.List(setting.Address), setting.Info{
+		Key: "oci.oraclecloud.com/reserved-ips", Change: setting.AtCreation,
 		Doc: "The IPv4 address of one reserved public IP, like `spec.loadBalancerIP`. Oracle's open-source controller does not read it.",
 	})
-	private4 = setting.Declare(Table, setting.Address, setting.Info{
-		Group: groupAddress, Key: "oci-network-load-balancer.oraclecloud.com/assigned-private-ipv4", Kinds: onNLB, Change: setting.AtCreation,
+	private4 = declare(groupAddress, setting.Address, setting.Info{
+		Key: "oci-network-load-balancer.oraclecloud.com/assigned-private-ipv4", Kinds: onNLB, Change: setting.AtCreation,
 		Doc: "The NLB's IPv4 address in its subnet.",
 	})
-	private6 = setting.Declare(Table, setting.Address, setting.Info{
-		Group: groupAddress, Key: "oci-network-load-balancer.oraclecloud.com/assigned-ipv6", Kinds: onNLB, Change: setting.AtCreation,
+	private6 = declare(groupAddress, setting.Address, setting.Info{
+		Key: "oci-network-load-balancer.oraclecloud.com/assigned-ipv6", Kinds: onNLB, Change: setting.AtCreation,
 		Doc: "The NLB's IPv6 address.",
 	})
-	publicOnly = setting.Declare(Table, boolean(), setting.Info{
-		Group: groupAddress, Key: "oci-network-load-balancer.oraclecloud.com/external-ip-only", Kinds: onNLB, Default: "false",
+	publicOnly = declare(groupAddress, boolean(), setting.Info{
+		Key: "oci-network-load-balancer.oraclecloud.com/external-ip-only", Kinds: onNLB, Default: "false",
 		Doc: "Leave a public NLB's private address out of the status.",
 	})
-	ipMode = setting.Declare(Table, setting.Enum(corev1.LoadBalancerIPModeProxy, corev1.LoadBalancerIPModeVIP), setting.Info{
-		Group: groupAddress, Key: "oci.oraclecloud.com/ingress-ip-mode",
+	ipMode = declare(groupAddress, setting.Enum(corev1.LoadBalancerIPModeProxy, corev1.LoadBalancerIPModeVIP), setting.Info{
+		Key: "oci.oraclecloud.com/ingress-ip-mode",
 		Doc: "The `ipMode` in the status. Without it, `Proxy` where the balancer ends HTTP or TLS or speaks the proxy protocol, " +
 			"so that clients in the cluster do not bypass it.",
 	})

@@ -42,23 +42,23 @@ const (
 
 var (
 	policy = perKind[string]{
-		setting.Declare(Table, setting.Enum("ROUND_ROBIN", "LEAST_CONNECTIONS", "IP_HASH"), setting.Info{
-			Group: groupBackends, Key: "oci.oraclecloud.com/loadbalancer-policy", Kinds: onLB, Default: "ROUND_ROBIN",
+		declare(groupBackends, setting.Enum("ROUND_ROBIN", "LEAST_CONNECTIONS", "IP_HASH"), setting.Info{
+			Key: "oci.oraclecloud.com/loadbalancer-policy", Kinds: onLB, Default: "ROUND_ROBIN",
 			Doc: "How connections are spread. `spec.sessionAffinity: ClientIP` makes the default `IP_HASH`.",
 		}),
-		setting.Declare(Table, setting.Enum("FIVE_TUPLE", "THREE_TUPLE", "TWO_TUPLE"), setting.Info{
-			Group: groupBackends, Key: "oci-network-load-balancer.oraclecloud.com/backend-policy", Kinds: onNLB, Default: "FIVE_TUPLE",
+		declare(groupBackends, setting.Enum("FIVE_TUPLE", "THREE_TUPLE", "TWO_TUPLE"), setting.Info{
+			Key: "oci-network-load-balancer.oraclecloud.com/backend-policy", Kinds: onNLB, Default: "FIVE_TUPLE",
 			Doc: "What decides a flow's backend. `spec.sessionAffinity: ClientIP` makes the default `TWO_TUPLE`.",
 		}),
 	}
-	nodeSelector = declarePerKind(setting.Scalar("a label selector, such as pool=edge", func(text string) (labels.Selector, bool) {
+	nodeSelector = declarePerKind(groupBackends, setting.Scalar("a label selector, such as pool=edge", func(text string) (labels.Selector, bool) {
 		selector, err := labels.Parse(text)
 		return selector, err == nil
 	}), "oci.oraclecloud.com/node-label-selector", "oci-network-load-balancer.oraclecloud.com/node-label-selector", setting.Info{
-		Group: groupBackends, Doc: "Only these nodes are backends. While it matches none, the present backends stay and the Service is not ready.",
+		Doc: "Only these nodes are backends. While it matches none, the present backends stay and the Service is not ready.",
 	})
-	backendLimit = setting.Declare(Table, setting.Int(1, 512), setting.Info{
-		Group: groupBackends, Key: "hawser.io/max-backends", Default: "100",
+	backendLimit = declare(groupBackends, setting.Int(1, 512), setting.Info{
+		Key: "hawser.io/max-backends", Default: "100",
 		Doc: "Under `externalTrafficPolicy: Cluster`, the most backends of each port. Past it, a stable subset spread over the zones is used. " +
 			"The cloud's limits can lower it. Without it, a larger set from Oracle's controller keeps its size.",
 	})
@@ -66,44 +66,44 @@ var (
 		Group: groupBackends, Default: "false",
 		Doc: "An NLB cannot do so while it keeps the client's address. Hawser writes no security rule for these backends.",
 	})
-	preserveSource = setting.Declare(Table, boolean(), setting.Info{
-		Group: groupBackends, Key: "oci-network-load-balancer.oraclecloud.com/is-preserve-source", Kinds: onNLB,
+	preserveSource = declare(groupBackends, boolean(), setting.Info{
+		Key: "oci-network-load-balancer.oraclecloud.com/is-preserve-source", Kinds: onNLB,
 		Doc: "Whether pods see the client's address. It needs `externalTrafficPolicy: Local`, and is then on unless set to false. " +
 			"As with Oracle's controller, the type must be written `nlb` in lower case.",
 	})
 
-	probeRetries = declarePerKind(setting.Int(1, 100),
+	probeRetries = declarePerKind(groupProbe, setting.Int(1, 100),
 		"service.beta.kubernetes.io/oci-load-balancer-health-check-retries", "oci-network-load-balancer.oraclecloud.com/health-check-retries", setting.Info{
-			Group: groupProbe, Default: "3", Doc: "Probes in a row that change a backend's health.",
+			Default: "3", Doc: "Probes in a row that change a backend's health.",
 		})
-	probeTimeout = declarePerKind(setting.Int(1, 600_000),
+	probeTimeout = declarePerKind(groupProbe, setting.Int(1, 600_000),
 		"service.beta.kubernetes.io/oci-load-balancer-health-check-timeout", "oci-network-load-balancer.oraclecloud.com/health-check-timeout", setting.Info{
-			Group: groupProbe, Default: "3000", Doc: "Milliseconds to wait for an answer.",
+			Default: "3000", Doc: "Milliseconds to wait for an answer.",
 		})
 	probeInterval = perKind[int]{
 		declareInterval("service.beta.kubernetes.io/oci-load-balancer-health-check-interval", onLB, 1000),
 		declareInterval("oci-network-load-balancer.oraclecloud.com/health-check-interval", onNLB, 10_000),
 	}
-	probeProtocol = setting.Declare(Table, setting.Enum(HTTP, TCP, "HTTPS"), setting.Info{
-		Group: groupProbe, Key: "hawser.io/health-check-protocol", Default: HTTP,
+	probeProtocol = declare(groupProbe, setting.Enum(HTTP, TCP, "HTTPS"), setting.Info{
+		Key: "hawser.io/health-check-protocol", Default: HTTP,
 		Doc: "`HTTP` expects the status 200, and `TCP` only a connection. `HTTPS` is for an NLB.",
 	})
-	probePort = setting.Declare(Table, setting.Scalar("a port number, or "+ownPort, func(text string) (int, bool) {
+	probePort = declare(groupProbe, setting.Scalar("a port number, or "+ownPort, func(text string) (int, bool) {
 		n, err := strconv.ParseUint(text, 10, 16)
 		return int(n), err == nil && n > 0 || strings.EqualFold(text, ownPort)
 	}).WithPattern(`\d{1,5}|(?i:`+ownPort+`)`), setting.Info{
-		Group: groupProbe, Key: "hawser.io/health-check-port",
+		Key: "hawser.io/health-check-port",
 		Doc: "The port to probe on each node; `" + ownPort + "` is each Service port's own. " +
 			"Without it, kube-proxy's 10256, or under `Local` the `healthCheckNodePort`.",
 	})
-	probePath = setting.Declare(Table, setting.Pattern("a path that begins with /", `/[[:graph:]]{0,254}`), setting.Info{
-		Group: groupProbe, Key: "hawser.io/health-check-path", Default: "/healthz", Doc: "What an HTTP or HTTPS probe asks for.",
+	probePath = declare(groupProbe, setting.Pattern("a path that begins with /", `/[[:graph:]]{0,254}`), setting.Info{
+		Key: "hawser.io/health-check-path", Default: "/healthz", Doc: "What an HTTP or HTTPS probe asks for.",
 	})
 )
 
 func declareInterval(key, kind string, least int) *setting.Setting[int] {
-	return setting.Declare(Table, setting.Int(least, 1_800_000), setting.Info{
-		Group: groupProbe, Key: key, Kinds: kind, Default: "10000", Doc: "Milliseconds between probes.",
+	return declare(groupProbe, setting.Int(least, 1_800_000), setting.Info{
+		Key: key, Kinds: kind, Default: "10000", Doc: "Milliseconds between probes.",
 	})
 }
 

@@ -47,51 +47,52 @@ var (
 		return min(max(n, least), most), err == nil
 	}).WithPattern(`(?i)[+-]?\d+\s*(mbps)?`)
 
-	kindOf = setting.Declare(Table, setting.Enum(api.LB, api.NLB).Or(api.LB, "lb"), setting.Info{
-		Group: groupBalancer, Key: "oci.oraclecloud.com/load-balancer-type", Default: "lb", Change: setting.AtCreation,
+	kindOf = declare(groupBalancer, setting.Enum(api.LB, api.NLB).Or(api.LB, "lb"), setting.Info{
+		Key: "oci.oraclecloud.com/load-balancer-type", Default: "lb", Change: setting.AtCreation,
 		Doc: "`lb` is the Load Balancer (LB), a proxy for TCP and HTTP. " +
 			"`nlb` is the Network Load Balancer (NLB), which also carries UDP and can keep the client's address.",
 	})
-	existing = setting.Declare(Table, ocid("a load balancer or network load balancer", "loadbalancer|networkloadbalancer"), setting.Info{
-		Group: groupBalancer, Key: "hawser.io/load-balancer-id", Change: setting.AtCreation,
+	existing = declare(groupBalancer, ocid("a load balancer or network load balancer", "loadbalancer|networkloadbalancer"), setting.Info{
+		Key: "hawser.io/load-balancer-id", Change: setting.AtCreation,
 		Doc: "Use a balancer that you have. Hawser adds and removes its own listeners, backend sets and certificates there, and touches nothing else of it.",
 	})
-	displayName = setting.Declare(Table, setting.Pattern("up to 255 printable characters", `[[:print:]\pL]{1,255}`), setting.Info{
-		Group: groupBalancer, Key: "hawser.io/load-balancer-name",
+	displayName = declare(groupBalancer, setting.Pattern("up to 255 printable characters", `[[:print:]\pL]{1,255}`), setting.Info{
+		Key: "hawser.io/load-balancer-name",
 		Doc: "The balancer's display name. Oracle's controller finds a balancer by its name alone, so remove this before going back to it.",
 	})
-	compartment = setting.Declare(Table, ocid("a compartment", "compartment|tenancy"), setting.Info{
-		Group: groupBalancer, Key: "oci.oraclecloud.com/compartment-id", Change: setting.AtCreation,
+	compartment = declare(groupBalancer, ocid("a compartment", "compartment|tenancy"), setting.Info{
+		Key: "oci.oraclecloud.com/compartment-id", Change: setting.AtCreation,
 		Doc: "Where the balancer goes, instead of the cloud-config's `compartment`.",
 	})
-	subnet1 = declarePerKind(subnetID, "service.beta.kubernetes.io/oci-load-balancer-subnet1", "oci-network-load-balancer.oraclecloud.com/subnet", setting.Info{
-		Group: groupBalancer, Change: setting.AtCreation,
-		Doc: "The balancer's subnet, instead of the cloud-config's `subnet1`. A regional subnet is used alone.",
-	})
-	subnet2 = setting.Declare(Table, subnetID, setting.Info{
-		Group: groupBalancer, Key: "service.beta.kubernetes.io/oci-load-balancer-subnet2", Kinds: onLB, Change: setting.AtCreation,
+	subnet1 = declarePerKind(groupBalancer, subnetID,
+		"service.beta.kubernetes.io/oci-load-balancer-subnet1", "oci-network-load-balancer.oraclecloud.com/subnet", setting.Info{
+			Change: setting.AtCreation,
+			Doc:    "The balancer's subnet, instead of the cloud-config's `subnet1`. A regional subnet is used alone.",
+		})
+	subnet2 = declare(groupBalancer, subnetID, setting.Info{
+		Key: "service.beta.kubernetes.io/oci-load-balancer-subnet2", Kinds: onLB, Change: setting.AtCreation,
 		Doc: "The second subnet of a public LB whose subnets each lie in one availability domain.",
 	})
-	shape = setting.Declare(Table, shapeName, setting.Info{
-		Group: groupBalancer, Key: "service.beta.kubernetes.io/oci-load-balancer-shape", Kinds: onLB,
+	shape = declare(groupBalancer, shapeName, setting.Info{
+		Key: "service.beta.kubernetes.io/oci-load-balancer-shape", Kinds: onLB,
 		Doc: "Without it, a new LB gets `" + DefaultShape + "`, or a flexible shape of that size where the cloud refuses it, " +
 			"and an existing one keeps its shape. A flexible LB cannot go back to a fixed shape. A change cuts open connections.",
 	})
-	flexMin = setting.Declare(Table, bandwidth, setting.Info{
-		Group: groupBalancer, Key: "service.beta.kubernetes.io/oci-load-balancer-shape-flex-min", Kinds: onLB,
+	flexMin = declare(groupBalancer, bandwidth, setting.Info{
+		Key: "service.beta.kubernetes.io/oci-load-balancer-shape-flex-min", Kinds: onLB,
 		Doc: "The bandwidth that is always there, and billed. Required with `flexible`, and held within 10 to 8000.",
 	})
-	flexMax = setting.Declare(Table, bandwidth, setting.Info{
-		Group: groupBalancer, Key: "service.beta.kubernetes.io/oci-load-balancer-shape-flex-max", Kinds: onLB,
+	flexMax = declare(groupBalancer, bandwidth, setting.Info{
+		Key: "service.beta.kubernetes.io/oci-load-balancer-shape-flex-max", Kinds: onLB,
 		Doc: "The most bandwidth. Required with `flexible`, and raised to the minimum.",
 	})
-	freeformTags = declarePerKind(setting.Document[api.Tags](`an object of texts, such as {"team":"shop"}`),
+	freeformTags = declarePerKind(groupBalancer, setting.Document[api.Tags](`an object of texts, such as {"team":"shop"}`),
 		"oci.oraclecloud.com/initial-freeform-tags-override", "oci-network-load-balancer.oraclecloud.com/initial-freeform-tags-override", setting.Info{
-			Group: groupBalancer, Doc: "Up to nine free-form tags for a new balancer. Either kind of tag here displaces both kinds in the cloud-config.",
+			Doc: "Up to nine free-form tags for a new balancer. Either kind of tag here displaces both kinds in the cloud-config.",
 		}, "oci-network-load-balancer.oraclecloud.com/freeform-tags")
-	definedTags = declarePerKind(setting.Document[api.DefinedTags](`an object of namespaces, such as {"ops":{"team":"shop"}}`),
+	definedTags = declarePerKind(groupBalancer, setting.Document[api.DefinedTags](`an object of namespaces, such as {"ops":{"team":"shop"}}`),
 		"oci.oraclecloud.com/initial-defined-tags-override", "oci-network-load-balancer.oraclecloud.com/initial-defined-tags-override", setting.Info{
-			Group: groupBalancer, Doc: "Defined tags for a new balancer.",
+			Doc: "Defined tags for a new balancer.",
 		}, "oci-network-load-balancer.oraclecloud.com/defined-tags")
 )
 

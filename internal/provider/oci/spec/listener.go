@@ -69,47 +69,47 @@ var (
 	)
 	childName = regexp.MustCompile(`^[\w-]{1,255}$`)
 
-	listenerProtocol = setting.Declare(Table, setting.Enum(TCP, HTTP, GRPC), setting.Info{
-		Group: groupListeners, Key: "service.beta.kubernetes.io/oci-load-balancer-backend-protocol", Kinds: onLB, Default: TCP,
+	listenerProtocol = declare(groupListeners, setting.Enum(TCP, HTTP, GRPC), setting.Info{
+		Key: "service.beta.kubernetes.io/oci-load-balancer-backend-protocol", Kinds: onLB, Default: TCP,
 		Doc: "The protocol of every listener, in spite of the name. `GRPC` needs TLS on every port.",
 	})
-	idleTimeout = setting.Declare(Table, setting.Int(1, 7200), setting.Info{
-		Group: groupListeners, Key: "service.beta.kubernetes.io/oci-load-balancer-connection-idle-timeout", Kinds: onLB,
+	idleTimeout = declare(groupListeners, setting.Int(1, 7200), setting.Info{
+		Key: "service.beta.kubernetes.io/oci-load-balancer-connection-idle-timeout", Kinds: onLB,
 		Doc: "Seconds. Without it, a listener keeps what it has; the cloud begins with 300 for TCP and 60 for HTTP.",
 	})
-	proxyVersion = setting.Declare(Table, setting.Int(1, 2), setting.Info{
-		Group: groupListeners, Key: "service.beta.kubernetes.io/oci-load-balancer-connection-proxy-protocol-version", Kinds: onLB,
+	proxyVersion = declare(groupListeners, setting.Int(1, 2), setting.Info{
+		Key: "service.beta.kubernetes.io/oci-load-balancer-connection-proxy-protocol-version", Kinds: onLB,
 		Doc: "Tell backends the client's address with this version of the proxy protocol.",
 	})
 	// Only "true" enables it, as in Oracle's controller: backends that do not expect the header fail on it.
-	proxyV2 = setting.Declare(Table, setting.Choices([]setting.Choice[bool]{{Text: "true", Value: true}, {Text: "false"}}...).Or(false, "false"), setting.Info{
-		Group: groupListeners, Key: "oci-network-load-balancer.oraclecloud.com/is-ppv2-enabled", Kinds: onNLB, Default: "false",
+	proxyV2 = declare(groupListeners, setting.Choices([]setting.Choice[bool]{{Text: "true", Value: true}, {Text: "false"}}...).Or(false, "false"), setting.Info{
+		Key: "oci-network-load-balancer.oraclecloud.com/is-ppv2-enabled", Kinds: onNLB, Default: "false",
 		Doc: "Tell backends the client's address with version 2 of the proxy protocol.",
 	})
-	ruleSets = setting.Declare(Table, setting.Document[map[string]api.RuleSet](`an object of rule sets, such as {"name":{"items":[...]}}`), setting.Info{
-		Group: groupListeners, Key: "oci.oraclecloud.com/oci-load-balancer-rule-sets", Kinds: onLB,
+	ruleSets = declare(groupListeners, setting.Document[map[string]api.RuleSet](`an object of rule sets, such as {"name":{"items":[...]}}`), setting.Info{
+		Key: "oci.oraclecloud.com/oci-load-balancer-rule-sets", Kinds: onLB,
 		Doc: "Rule sets for all listeners, in the form of Oracle's API. With it, the LB's other rule sets are deleted, and an empty value deletes all. " +
 			"Without it, Hawser leaves rule sets alone.",
 	})
-	tlsPorts = setting.Declare(Table, setting.List(setting.Int(1, 65535)), setting.Info{
-		Group: groupTLS, Key: "service.beta.kubernetes.io/oci-load-balancer-ssl-ports", Kinds: onLB, SecuresAccess: true,
+	tlsPorts = declare(groupTLS, setting.List(setting.Int(1, 65535)), setting.Info{
+		Key: "service.beta.kubernetes.io/oci-load-balancer-ssl-ports", Kinds: onLB, SecuresAccess: true,
 		Doc: "The ports to which the two Secrets apply. It needs one of them, and each of them needs it.",
 	})
-	frontSecret = setting.Declare(Table, secretName, setting.Info{
-		Group: groupTLS, Key: "service.beta.kubernetes.io/oci-load-balancer-tls-secret", Kinds: onLB, SecuresAccess: true,
+	frontSecret = declare(groupTLS, secretName, setting.Info{
+		Key: "service.beta.kubernetes.io/oci-load-balancer-tls-secret", Kinds: onLB, SecuresAccess: true,
 		Doc: "The certificate that clients see: `tls.crt`, `tls.key`, and optionally `ca.crt` and `passphrase`. " +
 			"Another namespace must be in the cloud-config's `sharedSecretNamespaces`.",
 	})
-	backSecret = setting.Declare(Table, secretName, setting.Info{
-		Group: groupTLS, Key: "service.beta.kubernetes.io/oci-load-balancer-tls-backendset-secret", Kinds: onLB, SecuresAccess: true,
+	backSecret = declare(groupTLS, secretName, setting.Info{
+		Key: "service.beta.kubernetes.io/oci-load-balancer-tls-backendset-secret", Kinds: onLB, SecuresAccess: true,
 		Doc: "Speak TLS to the backends, with this bundle. They are not verified, and health checks stay plain.",
 	})
-	frontOptions = setting.Declare(Table, tlsOptions, setting.Info{
-		Group: groupTLS, Key: "oci.oraclecloud.com/oci-load-balancer-listener-ssl-config", Kinds: onLB,
+	frontOptions = declare(groupTLS, tlsOptions, setting.Info{
+		Key: "oci.oraclecloud.com/oci-load-balancer-listener-ssl-config", Kinds: onLB,
 		Doc: "TLS towards clients. What it leaves out stays as it is.",
 	})
-	backOptions = setting.Declare(Table, tlsOptions, setting.Info{
-		Group: groupTLS, Key: "oci.oraclecloud.com/oci-load-balancer-backendset-ssl-config", Kinds: onLB,
+	backOptions = declare(groupTLS, tlsOptions, setting.Info{
+		Key: "oci.oraclecloud.com/oci-load-balancer-backendset-ssl-config", Kinds: onLB,
 		Doc: "TLS towards backends. What it leaves out stays as it is.",
 	})
 )

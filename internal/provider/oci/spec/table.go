@@ -26,6 +26,12 @@ var Table = &setting.Table{
 	Ignored:     slices.Concat(okeKeys, huaweiKeys),
 }
 
+// declare adds a setting to Table, under a heading of the reference page.
+func declare[T any](group string, typ setting.Type[T], info setting.Info) *setting.Setting[T] {
+	info.Group = group
+	return setting.Declare(Table, typ, info)
+}
+
 // boolean also takes t and f, as Oracle's controller does.
 func boolean() setting.Type[bool] {
 	return setting.Scalar(setting.Bool.Values, func(text string) (value, ok bool) {
@@ -43,11 +49,11 @@ func ocid(what, types string) setting.Type[string] {
 // perKind is a setting that has one key for an LB and another for an NLB.
 type perKind[T any] struct{ lb, nlb *setting.Setting[T] }
 
-func declarePerKind[T any](typ setting.Type[T], lbKey, nlbKey string, info setting.Info, nlbAliases ...string) perKind[T] {
+func declarePerKind[T any](group string, typ setting.Type[T], lbKey, nlbKey string, info setting.Info, nlbAliases ...string) perKind[T] {
 	first, second := info, info
 	first.Key, first.Kinds = lbKey, onLB
 	second.Key, second.Kinds, second.Aliases = nlbKey, onNLB, nlbAliases
-	return perKind[T]{setting.Declare(Table, typ, first), setting.Declare(Table, typ, second)}
+	return perKind[T]{declare(group, typ, first), declare(group, typ, second)}
 }
 
 func (t perKind[T]) read(p *parser) setting.Value[T] {
