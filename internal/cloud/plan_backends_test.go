@@ -7,14 +7,15 @@ import (
 )
 
 func TestIndependentBackendSteps(t *testing.T) {
-	setting := func(lane string) Step { return Step{Lane: lane} }
-	members := func(lane string) Step { return Step{Lane: lane, Backends: true} }
+	setting, barrier := Step{ID: "setting"}, Step{Barrier: true}
+	members, dependent := Step{Backends: true}, Step{Backends: true, Needs: []StepID{"setting"}}
+	membersBarrier := Step{Backends: true, Barrier: true}
 	for name, c := range map[string]struct{ steps, want []Step }{
-		"another lane":                {[]Step{setting("a"), members("a"), members("b")}, []Step{members("b")}},
-		"ahead in the lane":           {[]Step{members("a"), setting("a")}, []Step{members("a")}},
-		"after a setting with none":   {[]Step{members("a"), setting(""), members("b")}, []Step{members("a")}},
-		"with none, after a setting":  {[]Step{setting("a"), members(""), members("b")}, nil},
-		"with none, and none to wait": {[]Step{members(""), members("b")}, []Step{members(""), members("b")}},
+		"one needs a setting":       {[]Step{setting, dependent, members}, []Step{members}},
+		"before the setting":        {[]Step{dependent, setting}, []Step{dependent}},
+		"after a barrier":           {[]Step{members, barrier, members}, []Step{members}},
+		"a barrier after a setting": {[]Step{setting, membersBarrier, members}, nil},
+		"a barrier that is first":   {[]Step{membersBarrier, members}, []Step{membersBarrier, members}},
 	} {
 		require.Equal(t, c.want, (&Plan{Steps: c.steps}).IndependentBackendSteps(), name)
 	}

@@ -3,7 +3,7 @@ package cloud
 import (
 	"context"
 	"errors"
-	"strings"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -12,49 +12,56 @@ import (
 )
 
 func TestAFailureStopsOnlyWhatDependsOnIt(t *testing.T) {
-	// Each word is a step: its lane, a colon, its name, and "!" if it fails.
-	for steps, want := range map[string]string{
-		":lb a:1 b:2 :prune":        "lb 1 2 prune",
-		":lb! a:1 :prune":           "lb!",
-		":lb a:1! a:2 b:3 :prune":   "lb 1! 3",
-		"a:1! b:2 :barrier b:later": "1! 2",
+	barrier := func(id StepID) Step { return Step{ID: id, Barrier: true} }
+	step := func(id StepID, needs ...StepID) Step { return Step{ID: id, Needs: needs} }
+	for name, c := range map[string]struct {
+		steps []Step
+		fails StepID
+		want  []StepID
+	}{
+		"no failure":            {[]Step{barrier("lb"), step("a"), step("b"), barrier("prune")}, "", []StepID{"lb", "a", "b", "prune"}},
+		"a barrier fails":       {[]Step{barrier("lb"), step("a"), barrier("prune")}, "lb", []StepID{"lb"}},
+		"a needed step fails":   {[]Step{step("a"), step("b", "a"), step("c"), barrier("prune")}, "a", []StepID{"a", "c"}},
+		"a need is skipped":     {[]Step{step("a"), step("b", "a"), step("c", "b")}, "a", []StepID{"a"}},
+		"a barrier is skipped":  {[]Step{step("a"), step("b"), barrier("prune"), step("c")}, "a", []StepID{"a", "b"}},
+		"a need is not planned": {[]Step{step("a"), step("b", "absent")}, "a", []StepID{"a", "b"}},
 	} {
-		var plan Plan
-		var ran []string
-		for word := range strings.FieldsSeq(steps) {
-			lane, name, _ := strings.Cut(word, ":")
-			plan.Steps = append(plan.Steps, Step{Lane: lane, Resource: name, Apply: func(context.Context) error {
-				if ran = append(ran, name); strings.HasSuffix(name, "!") {
+		var ran []StepID
+		for i, s := range c.steps {
+			c.steps[i].Apply = func(context.Context) error {
+				ran = append(ran, s.ID)
+				if s.ID == c.fails {
 					return errors.New("refused")
 				}
 				return nil
-			}})
+			}
 		}
-		done, err := plan.Apply(t.Context())
-		require.Equal(t, want, strings.Join(ran, " "), steps)
-		require.Len(t, done, len(ran)-strings.Count(want, "!"))
-		require.Equal(t, strings.Contains(steps, "!"), err != nil)
+		done, err := (&Plan{Steps: c.steps}).Apply(t.Context())
+		require.Equal(t, c.want, ran, name)
+		require.Len(t, done, len(slices.DeleteFunc(ran, func(id StepID) bool { return id == c.fails })), name)
+		require.Equal(t, c.fails != "", err != nil, name)
 	}
 }
 
 func TestAWaitHidesNoFailure(t *testing.T) {
 	refused := errors.New("refused")
-	step := func(lane string, err error) Step {
-		return Step{Lane: lane, Apply: func(context.Context) error { return err }}
+	step := func(err error, needs ...StepID) Step {
+		return Step{Needs: needs, Apply: func(context.Context) error { return err }}
 	}
-	waits := step("a", &Pending{What: "the cloud"})
-	done, err := (&Plan{Steps: []Step{waits, step("a", refused), step("b", nil)}}).Apply(t.Context())
+	waits := step(&Pending{What: "the cloud"})
+	waits.ID = "waits"
+	done, err := (&Plan{Steps: []Step{waits, step(refused, "waits"), step(nil)}}).Apply(t.Context())
 	require.Len(t, done, 1)
 	require.ErrorAs(t, err, new(*Pending))
 
-	_, err = (&Plan{Steps: []Step{waits, step("b", refused)}}).Apply(t.Context())
+	_, err = (&Plan{Steps: []Step{waits, step(refused)}}).Apply(t.Context())
 	require.ErrorIs(t, err, refused)
 	require.NotErrorAs(t, err, new(*Pending))
 }
 
 func TestNoStepStartsAfterTheContextEnds(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	stop := Step{Lane: "a", Apply: func(context.Context) error { cancel(); return nil }}
+	stop := Step{Apply: func(context.Context) error { cancel(); return nil }}
 	done, err := (&Plan{Steps: []Step{stop, stop}}).Apply(ctx)
 	require.ErrorIs(t, err, context.Canceled)
 	require.Len(t, done, 1)

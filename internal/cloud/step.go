@@ -47,14 +47,9 @@ type Step struct {
 	Needs []StepID `json:"-"`
 	// Barrier makes the step need every earlier step, and every later step need it.
 	Barrier bool `json:"-"`
-	// Lane groups steps that depend on each other. A step with neither a lane nor an ID is a barrier.
-	Lane string `json:"-"`
 
 	Apply func(ctx context.Context) error `json:"-"`
 }
-
-// IsBarrier reports whether the step needs every earlier step, and every later step needs it.
-func (s Step) IsBarrier() bool { return s.Barrier || s.Lane == "" && s.ID == "" }
 
 func (s Step) String() string {
 	text := string(s.Verb) + " " + s.Resource
@@ -73,7 +68,7 @@ type failedSteps []Step
 // block reports whether the step needs any of them.
 func (f failedSteps) block(step Step) bool {
 	return slices.ContainsFunc(f, func(failed Step) bool {
-		return step.IsBarrier() || failed.IsBarrier() || slices.Contains(step.Needs, failed.ID) || step.Lane != "" && step.Lane == failed.Lane
+		return step.Barrier || failed.Barrier || slices.Contains(step.Needs, failed.ID)
 	})
 }
 

@@ -44,7 +44,7 @@ func NewBalancers(client *api.Client, cfg *config.Config, inv *inventory.Invento
 	balancers := elb.New(client, cfg, cat, inv, timing)
 	return &Balancers{
 		client: client, catalog: cat, elb: balancers, dnat: dnat.New(client, cat, inv, timing.Settle),
-		firewall: firewall.New(client, cfg, inv, timing.Settle, balancers),
+		firewall: firewall.New(client, cfg, inv, timing.Settle, balancers.Project),
 	}
 }
 
@@ -57,7 +57,7 @@ func (*Balancers) Handles(service *corev1.Service, defaults *setting.Defaults) b
 func (*Balancers) Secrets(service *corev1.Service) []string { return spec.Secrets(service) }
 
 // Quotas lists the limits of ELB and on EIPs.
-func (b *Balancers) Quotas(ctx context.Context) []cloud.Quota { return b.elb.Quotas(ctx) }
+func (b *Balancers) Quotas(ctx context.Context) []cloud.Quota { return b.elb.Quota.Quotas(ctx) }
 
 // Plan compares the snapshot with the cloud. It writes nothing.
 func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.Plan, error) {
@@ -96,7 +96,7 @@ func (b *Balancers) plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.
 // planWithinLimits plans again without the new ports if their security group rules do not fit.
 func (b *Balancers) planWithinLimits(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, error) {
 	if snapshot.Release {
-		b.elb.CancelReservation(snapshot.Owner.UID)
+		b.elb.Quota.Cancel(snapshot.Owner.UID)
 	}
 	plan, wanted, err := b.route(ctx, snapshot, s)
 	if err != nil {

@@ -24,7 +24,7 @@ func (b *Balancers) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	for _, part := range []struct {
 		kind string
 		cloud.Scanner
-	}{{"load balancers", b.elb}, {"DNAT rules", b.dnat}, {"security groups", b.firewall}} {
+	}{{"load balancers", b.elb.Project}, {"DNAT rules", b.dnat}, {"security groups", b.firewall}} {
 		err := part.Scan(ctx, s)
 		if cloud.Ignore(err, cloud.Forbidden, cloud.NotOffered) != nil {
 			return err

@@ -7,19 +7,22 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/elb/build"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
+// This file answers whether the credentials are for the project that a Service is in.
+
 // ProjectID is the project that the credentials see.
-func (e *ELB) ProjectID(ctx context.Context) (string, error) { return e.project.api.ProjectID(ctx) }
+func (e *ELB) ProjectID(ctx context.Context) (string, error) { return e.Project.API.ProjectID(ctx) }
 
 // KnowsNamed reports whether the project has something that the Service names by an id or a public address.
 // Those are unique across projects, as names and private addresses are not.
 func (e *ELB) KnowsNamed(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) bool {
-	p := e.project
-	_, hasBalancer := p.balancers.One(s.Balancer.ID.V)
-	_, hasRecordedEIP := p.eips.One(strings.TrimPrefix(snapshot.Placement, eipPlacement))
-	hasAddress := slices.ContainsFunc(snapshot.Published(), func(a netip.Addr) bool { return len(p.eips.Find(addressKey(a.String()))) > 0 })
+	p := e.Project
+	_, hasBalancer := p.Balancers.One(s.Balancer.ID.V)
+	_, hasRecordedEIP := p.EIPs.One(strings.TrimPrefix(snapshot.Placement, build.EIPPlacement))
+	hasAddress := slices.ContainsFunc(snapshot.Published(), func(a netip.Addr) bool { return len(p.EIPsAt(a.String())) > 0 })
 	if hasBalancer || hasRecordedEIP || hasAddress {
 		return true
 	}

@@ -40,7 +40,7 @@ func (g *group) extend(plan *cloud.Plan, d *demand, awaitsLost bool) (obstacle e
 		plan.Steps = slices.Insert(plan.Steps, 0, g.closeStep(d, c))
 	case removes:
 		// This is the last place that the failure of another step does not keep from being reached.
-		plan.Steps = slices.Insert(plan.Steps, afterLast(plan.Steps, func(s cloud.Step) bool { return !s.IsBarrier() }), g.closeStep(d, c))
+		plan.Steps = slices.Insert(plan.Steps, afterLast(plan.Steps, func(s cloud.Step) bool { return !s.Barrier }), g.closeStep(d, c))
 	case awaitsLost && len(d.openings) == 0 && g.awaitLostCreate() != nil:
 		plan.Steps = append(plan.Steps, g.closeStep(d, c))
 	}
@@ -126,7 +126,7 @@ func (g *group) closeStep(d *demand, c changes) cloud.Step {
 // countFoundations counts the leading steps that build the load balancer. Behind them a failure holds up
 // nothing but deletions.
 func countFoundations(steps []cloud.Step) (n int) {
-	for n < len(steps) && steps[n].IsBarrier() && steps[n].Verb == cloud.Create {
+	for n < len(steps) && steps[n].Barrier && steps[n].Verb == cloud.Create {
 		n++
 	}
 	return n

@@ -1,5 +1,7 @@
 package model
 
+import "strings"
+
 // Balancer is a shared or a dedicated load balancer.
 type Balancer struct {
 	Created Time `json:"created_at"`
@@ -43,6 +45,14 @@ func (b Balancer) Key() string { return b.ID }
 
 // Prepaid reports whether it is billed by the month or year. It then goes only by unsubscribing in the console.
 func (b Balancer) Prepaid() bool { return b.BillingInfo != "" }
+
+// Busy reports whether the cloud is working on the load balancer, and takes no write to it.
+func (b Balancer) Busy() bool { return strings.HasPrefix(b.ProvisioningStatus, "PENDING_") }
+
+// BusyWith completes "waiting for" while it is busy.
+func (b Balancer) BusyWith() string {
+	return "load balancer " + b.ID + ", which is " + b.ProvisioningStatus
+}
 
 // BalancerFields creates a dedicated load balancer, or updates one of either kind.
 type BalancerFields struct {

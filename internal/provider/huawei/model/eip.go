@@ -36,6 +36,9 @@ func (e EIP) Bound() bool {
 // Allocating reports whether the cloud is still creating the address.
 func (e EIP) Allocating() bool { return e.Status == "PENDING_CREATE" || e.Status == "NOTIFYING" }
 
+// BeingAllocated completes "waiting for" until then.
+func (e EIP) BeingAllocated() string { return "EIP " + e.Address + " to be allocated" }
+
 // Unusable reports whether the address carries no traffic, whatever it is bound to.
 func (e EIP) Unusable() bool {
 	return e.Status == "FREEZED" || e.Status == "ERROR" || e.Status == "BIND_ERROR"

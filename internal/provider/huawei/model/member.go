@@ -1,5 +1,7 @@
 package model
 
+import "net/netip"
+
 // Member is an address and port that a pool sends traffic to.
 type Member struct {
 	ID      string `json:"id"`
@@ -43,3 +45,6 @@ type MemberFields struct {
 	SubnetID string     `json:"subnet_cidr_id,omitzero"`
 	Weight   Field[int] `json:"weight,omitzero"`
 }
+
+// At returns the member's address and port.
+func (m Member) At() netip.AddrPort { return netip.AddrPortFrom(Addr(m.Address), uint16(m.Port)) }

@@ -62,7 +62,7 @@ func (t Time) Parse() time.Time {
 
 // SameSet reports whether two lists hold the same items, in any order.
 func SameSet(a, b []string) bool {
-	return slices.Equal(slices.Compact(slices.Sorted(slices.Values(a))), slices.Compact(slices.Sorted(slices.Values(b))))
+	return slices.Equal(Distinct(a), Distinct(b))
 }
 
 // Truncate shortens a name to n bytes, as cloud-provider-huaweicloud does, so that both find the same resource.

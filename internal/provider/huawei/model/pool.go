@@ -21,6 +21,15 @@ type Pool struct {
 // Key returns the id.
 func (p Pool) Key() string { return p.ID }
 
+// CheckDeletable returns why the cloud would refuse to delete the pool, or nil.
+func (p Pool) CheckDeletable() error {
+	if !p.MemberProtection {
+		return nil
+	}
+	return fmt.Errorf("pool %s (%s) has removal protection for its members (member_deletion_protection_enable), so nothing is deleted; "+
+		"switch that off in the console", p.ID, p.Name)
+}
+
 // Types of stickiness. SourceIP is also the name of an algorithm.
 const (
 	SourceIP  = "SOURCE_IP"

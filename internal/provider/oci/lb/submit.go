@@ -52,7 +52,6 @@ func (w *write) name() string { return string(w.step.Verb) + " " + w.step.Resour
 
 func (p *planner) add(w write, needs ...cloud.StepID) {
 	w.target = cmp.Or(w.target, p.balancer.ID)
-	w.step.ID = cmp.Or(w.step.ID, cloud.StepID(w.name()))
 	// Writes with the same name, such as two uploads, share one outcome. Only the first returns it, so the others are sent.
 	if !slices.ContainsFunc(p.writes, func(other *write) bool { return other.failure != nil && other.name() == w.name() }) {
 		w.failure = p.tracker.unreportedFailure(p.owner.UID, &w)

@@ -1,0 +1,134 @@
+// Package apply turns changes into steps, and holds every call that writes to ELB or an EIP.
+// Each write also updates the cache, so that the next plan needs no listing.
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
+	"hawser.io/hawser/internal/provider/huawei/elb/diff"
+	"hawser.io/hawser/internal/provider/huawei/elb/mark"
+	"hawser.io/hawser/internal/provider/huawei/elb/observe"
+	"hawser.io/hawser/internal/provider/huawei/elb/state"
+	"hawser.io/hawser/internal/provider/huawei/model"
+)
+
+// errPrerequisite ends a step that could do only a part of its work.
+var errPrerequisite = errors.New("skipped, because a step that it depends on failed")
+
+// Writer serves all Services of one project. It is safe for concurrent use.
+type Writer struct {
+	*observe.Project
+	// pollLimit is the longest that a step waits for the cloud, and refusalAge how long a refused member is not tried again.
+	pollLimit, refusalAge time.Duration
+	creates               *pendingCreates
+	noBatches             cache.Refusal
+}
+
+// NewWriter makes no call to the cloud.
+func NewWriter(project *observe.Project, pollLimit, refusalAge time.Duration) *Writer {
+	return &Writer{Project: project, pollLimit: pollLimit, refusalAge: refusalAge, creates: newPendingCreates(project.API)}
+}
+
+// run is what the steps of one plan hand each other.
+type run struct {
+	*Writer
+	service observe.Service
+	have    *state.Observed
+
+	// lb is the load balancer in use, also once a step has created it.
+	lb     model.Balancer
+	newEIP model.EIP
+	// done has the steps that have succeeded, with the id of what each has created.
+	done map[cloud.StepID]string
+	// uploaded has the ids of new certificates by their Secret.
+	uploaded map[string]string
+}
+
+// Steps gives each change its calls.
+func (w *Writer) Steps(s observe.Service, have *state.Observed, changes []diff.Change) (steps []cloud.Step) {
+	r := &run{Writer: w, service: s, have: have, done: map[cloud.StepID]string{}, uploaded: map[string]string{}}
+	if lb := have.Balancer(); lb != nil {
+		r.lb = lb.Balancer
+	}
+	for _, change := range changes {
+		change.Apply = func(ctx context.Context) error {
+			id, err := r.write(ctx, change.Write)
+			if err == nil {
+				r.done[change.ID] = id
+			}
+			return err
+		}
+		steps = append(steps, change.Step)
+	}
+	return steps
+}
+
+// write returns the id of a new object that later steps may refer to.
+func (r *run) write(ctx context.Context, write diff.Write) (id string, err error) {
+	switch w := write.(type) {
+	case diff.CreateIPGroup:
+		group, err := r.IPGroups.Create(ctx, w.IPGroupFields)
+		return group.ID, err
+	case diff.CreateListener:
+		return r.createListener(ctx, w.Want)
+	case diff.CreatePool:
+		return r.createPool(ctx, w)
+	case diff.CreateBalancer:
+		err = r.createBalancer(ctx, w)
+	case diff.UpdateBalancer:
+		err = r.updateBalancer(ctx, w)
+	case diff.TagBalancer:
+		err = r.tagBalancer(ctx, w)
+	case diff.Describe:
+		err = r.describe(ctx, w)
+	case diff.RemarkBalancer:
+		err = r.remarkBalancer(ctx, w)
+	case diff.DeleteBalancer:
+		err = r.deleteBalancer(ctx, w.Balancer)
+	case diff.CreateEIP:
+		err = r.createEIP(ctx, w.EIPRequest)
+	case diff.BindEIP:
+		err = r.replaceEIP(ctx, ptr.Deref(w.EIP, r.newEIP))
+	case diff.UnbindEIP:
+		err = r.unbindEIP(ctx, w.EIP, w.From)
+	case diff.RenameEIP:
+		err = r.renameEIP(ctx, w)
+	case diff.DeleteEIP:
+		err = r.deleteEIP(ctx, w.EIP)
+	case *diff.UpdateIPGroup:
+		err = r.updateIPGroup(ctx, w)
+	case diff.DeleteIPGroup:
+		err = deleteIfOwned(ctx, r.service.Owner, "IP group", r.IPGroups, w.IPGroup, mark.OnIPGroup)
+	case diff.CreateCertificate:
+		err = r.uploadCertificate(ctx, w)
+	case diff.DeleteCertificate:
+		err = deleteIfOwned(ctx, r.service.Owner, "certificate", r.Certificates, w.Certificate, mark.OnCertificate)
+	case diff.UpdateListener:
+		err = r.updateListener(ctx, w)
+	case diff.LinkPool:
+		err = r.Listeners.Update(ctx, r.idOf(w.Listener), model.ListenerFields{PoolID: r.idOf(w.Pool)})
+	case diff.DeleteListener:
+		err = r.deleteListener(ctx, w)
+	default:
+		err = r.writeToPool(ctx, write)
+	}
+	return "", err
+}
+
+func (r *run) idOf(ref diff.Ref) string { return cmp.Or(ref.ID, r.done[ref.Step]) }
+
+// failed returns those of the earlier steps that have failed or were skipped.
+func (r *run) failed(steps []cloud.StepID) []cloud.StepID {
+	return slices.DeleteFunc(slices.Clone(steps), func(step cloud.StepID) bool {
+		_, done := r.done[step]
+		return done
+	})
+}

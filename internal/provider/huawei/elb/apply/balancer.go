@@ -1,0 +1,132 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/elb/diff"
+	"hawser.io/hawser/internal/provider/huawei/elb/mark"
+	"hawser.io/hawser/internal/provider/huawei/elb/observe"
+	"hawser.io/hawser/internal/provider/huawei/elb/state"
+	"hawser.io/hawser/internal/provider/huawei/model"
+)
+
+func (r *run) createBalancer(ctx context.Context, w diff.CreateBalancer) error {
+	if w.EIP != nil {
+		w.Fields.EIPIDs = []string{ptr.Deref(w.EIP.Existing, r.newEIP).ID}
+	}
+	create := func(fields model.BalancerFields) (err error) {
+		if w.Want.Dedicated {
+			r.lb, err = r.Balancers.Create(ctx, fields)
+			return err
+		}
+		r.lb, err = r.API.CreateSharedBalancer(ctx, fields)
+		return r.Balancers.Record(r.lb, err)
+	}
+	err := withFallback(w.Fields, w.Want.FallbackFlavors, create)
+	if w.Want.AddressOptional && r.lb.ID == "" && cloud.Is(err, cloud.Invalid, cloud.Conflict) {
+		w.Fields.Address = ""
+		err = withFallback(w.Fields, w.Want.FallbackFlavors, create)
+	}
+	if err != nil {
+		return err
+	}
+	for _, id := range w.Fields.EIPIDs {
+		r.EIPs.Edit(id, func(e *model.EIP) { e.PortID = r.lb.PortID })
+	}
+	return r.awaitCreation(ctx, &r.lb)
+}
+
+// withFallback repeats a write with fixed flavors if the cloud refuses it with elastic ones.
+// Open Telekom Cloud has refused an elastic flavor that it listed.
+func withFallback(fields model.BalancerFields, fallback state.Flavors, write func(model.BalancerFields) error) error {
+	err := write(fields)
+	failure, _ := errors.AsType[*cloud.Error](err)
+	// An error with a remedy has a known cause, which is not the flavor.
+	if fallback == (state.Flavors{}) || !cloud.Is(err, cloud.Invalid, cloud.NotOffered) || failure.Remedy != "" {
+		return err
+	}
+	fields.L4FlavorID = cmp.Or(fallback.L4, fields.L4FlavorID)
+	fields.L7FlavorID = cmp.Or(fallback.L7, fields.L7FlavorID)
+	return write(fields)
+}
+
+func (r *run) updateBalancer(ctx context.Context, w diff.UpdateBalancer) error {
+	err := withFallback(w.Fields, w.FallbackFlavors, func(fields model.BalancerFields) error { return r.Balancers.Update(ctx, r.lb.ID, fields) })
+	if err != nil {
+		return err
+	}
+	if updated, cached := r.Balancers.One(r.lb.ID); cached {
+		r.lb = updated
+	}
+	if !r.lb.Busy() {
+		return nil
+	}
+	// This reads by id, since a listing that lags could show the load balancer as it was before the update.
+	return r.poll(ctx, becomingActive(r.lb), func() (bool, error) { return r.readActive(ctx, &r.lb) })
+}
+
+// tagBalancer does not fail if the cloud refuses tags, since they only back up the mark in the description.
+func (r *run) tagBalancer(ctx context.Context, w diff.TagBalancer) error {
+	err := r.API.TagBalancer(ctx, r.lb.ID, api.CreateTags, w.Tags)
+	if err == nil {
+		r.Balancers.Edit(r.lb.ID, func(lb *model.Balancer) { lb.Tags = append(model.WithoutTags(lb.Tags, w.Tags), w.Tags...) })
+	}
+	if !observe.Refused(err) {
+		return err
+	}
+	klog.FromContext(ctx).Info("Shared load balancers get no tags", "err", err)
+	r.NoTags.Record()
+	if w.Retry {
+		// The step is then not reported as done each time.
+		return &cloud.Pending{What: "the cloud to allow tags"}
+	}
+	return nil
+}
+
+func (r *run) describe(ctx context.Context, w diff.Describe) error {
+	if w.ListenerID != "" {
+		return r.Listeners.Update(ctx, w.ListenerID, model.ListenerFields{Description: model.Set(w.Description)})
+	}
+	return r.Balancers.Update(ctx, r.lb.ID, model.BalancerFields{Description: w.Description})
+}
+
+func (r *run) remarkBalancer(ctx context.Context, w diff.RemarkBalancer) error {
+	return r.balancerGuard().ifOwned(ctx, w.Owner, w.Balancer, func(lb model.Balancer) error {
+		// A load balancer that is handed to the user loses the mark in its tags too.
+		var marks []model.Tag
+		if strings.HasPrefix(w.Description, mark.KeptNotice) {
+			marks = slices.DeleteFunc(slices.Clone(lb.Tags), func(t model.Tag) bool { return t.Key != cloud.TagService && t.Key != cloud.TagCluster })
+		}
+		if len(marks) > 0 {
+			if err := r.API.TagBalancer(ctx, lb.ID, api.DeleteTags, marks); err != nil {
+				return err
+			}
+		}
+		if err := r.Balancers.Update(ctx, lb.ID, model.BalancerFields{Description: w.Description}); err != nil {
+			return err
+		}
+		r.Balancers.Edit(lb.ID, func(lb *model.Balancer) { lb.Tags = model.WithoutTags(lb.Tags, marks) })
+		return nil
+	})
+}
+
+func (r *run) deleteBalancer(ctx context.Context, planned model.Balancer) error {
+	return r.balancerGuard().ifOwned(ctx, r.service.Owner, planned, func(lb model.Balancer) error {
+		if err := r.Balancers.Delete(ctx, lb.ID); err != nil {
+			return err
+		}
+		for _, e := range r.EIPsOf(lb) {
+			r.EIPs.Edit(e.ID, (*model.EIP).SetFree)
+		}
+		return nil
+	})
+}

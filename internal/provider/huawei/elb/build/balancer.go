@@ -1,0 +1,119 @@
+package build
+
+import (
+	"net/netip"
+	"strings"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/elb/mark"
+	"hawser.io/hawser/internal/provider/huawei/elb/observe"
+	"hawser.io/hawser/internal/provider/huawei/elb/state"
+	"hawser.io/hawser/internal/provider/huawei/model"
+)
+
+func (b *builder) describeBalancer() {
+	if b.frozen {
+		b.recordRetainPolicy()
+		return
+	}
+	b.Desired.AdoptEIP = true
+	if b.have.OnExistingLB() {
+		return
+	}
+	asked := b.spec.Balancer
+	want := &state.Balancer{
+		Dedicated:         b.dedicated(),
+		Name:              b.balancerName(),
+		Description:       b.description(b.lb.Description, b.keepNote()),
+		Tags:              append(mark.Tags(b.snapshot.Owner), asked.Tags.V...),
+		Subnet:            b.network.home,
+		IPv4:              b.spec.Address.IPv4 && b.network.home != nil,
+		Zones:             b.network.zones,
+		BackendNetworkIDs: b.network.backendIDs,
+		Flavors:           b.flavors.chosen.ids(),
+		FallbackFlavors:   b.flavors.fallback.ids(),
+		IPTargets:         b.takesIPTargets(),
+		SubnetV6:          b.network.subnetV6,
+		BandwidthV6ID:     asked.BandwidthV6.V,
+	}
+	switch {
+	case b.isNew():
+		want.Address, want.AddressOptional = b.privateAddress()
+		want.Description = b.withCreationNotes(want.Description)
+	case want.IPv4 && b.lb.Dedicated && b.lb.Address == "":
+		b.NewAddress = true
+		want.IPv4 = !b.NoNewAddress
+	}
+	b.Desired.Balancer = want
+}
+
+func (b *builder) enterpriseProject() string {
+	id := b.Config.EnterpriseProjectID
+	if v := b.spec.Balancer.EnterpriseProject; v.Given {
+		id = v.V
+	}
+	if b.can.NoDefaultProject && id == "0" {
+		return ""
+	}
+	return id
+}
+
+// takesIPTargets reports whether the load balancer has "IP as backend" switched on, or is about to.
+func (b *builder) takesIPTargets() bool {
+	return b.lb.IPTargets || b.spec.Balancer.CrossVPC.V && !b.frozen && !b.have.OnExistingLB()
+}
+
+// balancerName keeps a name that the incumbent gave, under whatever cluster name. After a rollback it looks for that name.
+func (in *input) balancerName() string {
+	owner, has := in.snapshot.Owner, in.lb.Name
+	fromIncumbent := has == "cce-lb-"+owner.UID || strings.HasPrefix(has, "k8s_service_") && strings.HasSuffix(has, "_"+owner.Namespace+"_"+owner.Name)
+	if fromIncumbent && !in.spec.Balancer.NameGiven {
+		return has
+	}
+	return in.spec.Balancer.Name
+}
+
+// privateAddress is the address to ask for at creation, if any.
+// A load balancer that is rebuilt asks for its old one, but does without if that has been handed out since.
+func (b *builder) privateAddress() (address netip.Addr, optional bool) {
+	subnet := b.network.home.CIDR
+	if wanted := b.spec.Address.LoadBalancerIP; subnet.Contains(wanted) {
+		return wanted, false
+	}
+	if old := model.Find(b.snapshot.Published(), subnet.Contains); old != nil && !b.spec.Balancer.Address.Given {
+		return *old, true
+	}
+	return b.spec.Balancer.Address.V, false
+}
+
+func (in *input) keepNote() mark.Keep {
+	return observe.Service{Snapshot: in.snapshot, Spec: in.spec}.Keep(in.have.EIPs)
+}
+
+// description returns an object's description as it is if that says the right thing, and otherwise a new one with its notes.
+func (in *input) description(has string, keep mark.Keep) string {
+	// Once the Service itself asks for the EIP, the note that the ConfigMap did is no longer true.
+	eipNote := mark.EIP.In(has)
+	if a := in.spec.Address; a.Create.Annotated() || a.EIPID.Given {
+		eipNote = ""
+	}
+	owner, _ := cloud.ParseMark(has)
+	if owner == in.snapshot.Owner && mark.KeepIn(has) == keep && mark.Owner.In(has) == "" && mark.EIP.In(has) == eipNote {
+		return has
+	}
+	want := mark.Description(in.snapshot.Owner, keep)
+	want = mark.BandwidthV6.AddTo(want, mark.BandwidthV6.In(has))
+	want = mark.TagKeys.AddTo(want, mark.TagKeys.In(has))
+	return mark.EIP.AddTo(want, eipNote)
+}
+
+func (b *builder) withCreationNotes(description string) string {
+	if !b.spec.Address.Create.Annotated() && (b.allocatesEIP() || b.have.OwnsEIP(b.eip)) {
+		description = mark.EIP.AddTo(description, mark.ByDefault)
+	}
+	if tags := b.spec.Balancer.Tags; tags.Annotated() {
+		digests := model.Texts(tags.V, func(t model.Tag) string { return mark.TagDigest(t.Key) })
+		description = mark.TagKeys.AddTo(description, strings.Join(digests, ","))
+	}
+	return description
+}

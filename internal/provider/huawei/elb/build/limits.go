@@ -1,0 +1,88 @@
+package build
+
+import (
+	"context"
+	"slices"
+
+	"hawser.io/hawser/internal/provider/huawei/elb/quota"
+)
+
+func (p *port) isNew() bool { return p.listener == nil && !p.Frozen }
+
+// checkLimits lets all of a Service's new ports open or none. The ports that it has are not affected.
+func (b *builder) checkLimits(ctx context.Context) error {
+	uid := b.snapshot.Owner.UID
+	if b.frozen || !b.anyPort((*port).isNew) {
+		lacksPool := b.anyPort(func(p *port) bool { return p.pool == nil && !p.Frozen })
+		if b.frozen || !lacksPool {
+			b.Quotas.Cancel(uid)
+		}
+		return nil
+	}
+	// The address is chosen after the look-ups, so a copy of the builder tells whether it will be a new one, or be refused.
+	trial := *b
+	trial.Problems = nil
+	trial.chooseEIP()
+	if trial.frozen {
+		b.Quotas.Cancel(uid)
+		return nil
+	}
+	if !b.spec.NoNewPorts {
+		problems, temporary := b.Quotas.Reserve(ctx, b.snapshot, b.have, b.needed(trial.allocatesEIP()))
+		if len(problems) == 0 {
+			return nil
+		}
+		b.Report(problems...)
+		b.Recheck = temporary
+	}
+	b.Quotas.Cancel(uid)
+	b.dropNewPorts()
+	return nil
+}
+
+// needed counts what has to be created for the new ports.
+func (b *builder) needed(newEIP bool) quota.Counts {
+	needed := quota.Counts{}
+	for _, p := range b.ports {
+		if !p.isNew() {
+			continue
+		}
+		needed[quota.Listeners]++
+		needed[quota.Ports]++
+		if p.pool == nil {
+			needed[quota.Pools]++
+			needed[quota.Members]++
+		}
+		if p.pool == nil && p.Probe != nil {
+			needed[quota.Monitors]++
+		}
+		if missing := len(b.tls.fromSecrets) - len(b.have.Certificates); p.Listener.EndsTLS() && missing > 0 {
+			needed[quota.Certificates] = missing
+		}
+	}
+	if b.enforcesRanges() && len(b.have.IPGroups) == 0 {
+		needed[quota.IPGroups] = 1
+	}
+	if b.isNew() {
+		needed[quota.Balancers] = 1
+	}
+	if newEIP && len(b.lb.OwnListeners) == 0 {
+		needed[quota.EIPs] = 1
+	}
+	return needed
+}
+
+// dropNewPorts builds a Service that serves as if it lacked its new ports. One without a listener gets nothing at all.
+func (b *builder) dropNewPorts() {
+	if len(b.lb.OwnListeners) == 0 {
+		b.frozen, b.overQuota = true, true
+		return
+	}
+	b.ports = slices.DeleteFunc(b.ports, (*port).isNew)
+	served := *b.spec
+	served.Ports = nil
+	for _, p := range b.ports {
+		served.Ports = append(served.Ports, p.Port)
+	}
+	b.spec = &served
+}

@@ -1,0 +1,129 @@
+package build
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/elb/mark"
+	"hawser.io/hawser/internal/provider/huawei/elb/state"
+	"hawser.io/hawser/internal/provider/huawei/model"
+	"hawser.io/hawser/internal/provider/huawei/spec"
+)
+
+// defaultTLSPolicy is always sent, because Open Telekom Cloud's own default is tls-1-0.
+const defaultTLSPolicy = "tls-1-2"
+
+// listener starts from what the port has, or from the cloud's defaults, and sets the fields that its protocol has.
+func (b *builder) listener(p *port) state.Listener {
+	has := state.DefaultListener(p.Listener)
+	has.Name, has.Protocol, has.Port = b.listenerName(p.Port), b.wireProtocol(p.Port), int(p.Port.Port)
+	if p.listener != nil && !p.changesProtocol() {
+		has = *p.listener
+		b.checkTLSPolicy(p)
+		b.checkClientAddress(p)
+	}
+	want := state.Listener{Listener: has, Key: p.String(), Pool: p.String(), Renewed: b.renewedTLS(has)}
+	b.setAccess(p, &want)
+	want.Enabled = new(true)
+	// On an existing load balancer only the listeners can say what the Service asks to keep.
+	var keep mark.Keep
+	if b.have.OnExistingLB() {
+		keep = b.keepNote()
+	}
+	want.Description = b.description(has.Description, keep)
+	if p.Listener != model.UDP || b.dedicated() && !b.can.NoUDPTimeout {
+		want.KeepaliveTimeout = b.idleTimeout(p.Listener)
+	}
+	asked := b.spec.Listeners
+	switch {
+	case p.Listener.IsHTTP():
+		want.ClientTimeout, want.MemberTimeout = asked.Request, asked.Response
+		want.Headers = model.Headers(asked.Headers)
+	case p.Listener == model.TLS:
+		want.ProxyProtocol = asked.ProxyProtocol.V
+	case b.choosesTransparency():
+		want.TransparentIP = b.keepsClientAddress(p)
+	}
+	want.TLS = want.Renewed
+	if p.Listener.EndsTLS() {
+		want.TLS, want.TLSPolicy = b.askedTLS(), b.tlsPolicy(has)
+	}
+	if p.Listener == model.HTTPS {
+		want.HTTP2 = asked.HTTP2
+	}
+	return want
+}
+
+func (in *input) wireProtocol(p spec.Port) string {
+	if p.Listener == model.HTTPS && in.kind == spec.Shared {
+		return model.SharedHTTPS
+	}
+	return string(p.Listener)
+}
+
+// listenerName is the name that the incumbent would give.
+func (in *input) listenerName(p spec.Port) string {
+	protocol := string(p.Protocol)
+	if in.kind == spec.Shared {
+		protocol = in.wireProtocol(p)
+	}
+	return model.Truncate(fmt.Sprintf("%s_%s_%d", in.snapshot.Owner.Name, protocol, p.Port), model.MaxName)
+}
+
+func (in *input) idleTimeout(protocol model.Protocol) int {
+	const leastWithoutHTTP = 10
+	if idle := in.spec.Listeners.Idle; idle.Given && (protocol.IsHTTP() || idle.V >= leastWithoutHTTP) {
+		return idle.V
+	}
+	return state.DefaultListener(protocol).KeepaliveTimeout
+}
+
+// choosesTransparency reports whether a TCP or UDP listener can hide the client's address from its members.
+func (in *input) choosesTransparency() bool {
+	return in.kind == spec.Shared && !in.can.AlwaysTransparent
+}
+
+// keepsClientAddress reports whether the listener should pass the client's address on.
+// externalTrafficPolicy Local switches that on only for a new listener, because the change interrupts the port.
+func (in *input) keepsClientAddress(p *port) bool {
+	if asked := in.spec.Listeners; !asked.TransparentByPolicy {
+		return asked.TransparentIP.V
+	}
+	return p.listener == nil || p.changesProtocol() || p.listener.TransparentIP
+}
+
+func (b *builder) checkClientAddress(p *port) {
+	if b.spec.Listeners.TransparentByPolicy && p.Listener.IsLayer4() && b.choosesTransparency() && !p.listener.TransparentIP {
+		b.Warn(cloud.ReasonIgnoredSetting, "externalTrafficPolicy is Local, but listener %s hides the client's address; "+
+			`set kubernetes.io/elb.enable-transparent-client-ip to "true", which interrupts the port for about 10 seconds, or to "false" to leave it so`,
+			p.listener.Label())
+	}
+}
+
+// tlsPolicy leaves a listener the policy that it has unless the Service names another, since old clients may rely on it.
+func (in *input) tlsPolicy(has model.Listener) string {
+	switch asked := in.spec.Listeners.TLSPolicy; {
+	case has.ID == "":
+		return cmp.Or(asked.V, defaultTLSPolicy)
+	case asked.Given && has.SecurityPolicyID == "":
+		return asked.V
+	}
+	return has.TLSPolicy
+}
+
+func (b *builder) checkTLSPolicy(p *port) {
+	asked, has := b.spec.Listeners.TLSPolicy, p.listener
+	// Each policy has its lowest version in its name.
+	weak := strings.Contains(has.TLSPolicy, "-1-0") || strings.Contains(has.TLSPolicy, "-1-1")
+	switch {
+	case !p.Listener.EndsTLS():
+	case asked.Given && has.SecurityPolicyID != "":
+		b.Report(cloud.Blocker(cloud.ReasonUnusable, "%s=%q: listener %s has the custom security policy %s, which takes precedence; "+
+			"take that off in the console, or remove the annotation", asked.Key, asked.Text, has.Label(), has.SecurityPolicyID).On(p.ServicePort))
+	case !asked.Given && has.SecurityPolicyID == "" && weak:
+		b.Warn(cloud.ReasonWeakTLS, "listener %s has the policy %s, which accepts versions before TLS 1.2; "+
+			"set kubernetes.io/elb.tls-ciphers-policy to %s, or to %[2]s if old clients need it", has.Label(), has.TLSPolicy, defaultTLSPolicy)
+	}
+}

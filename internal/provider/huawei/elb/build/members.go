@@ -1,0 +1,158 @@
+package build
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloud/backends"
+	"hawser.io/hawser/internal/provider/huawei/elb/state"
+	"hawser.io/hawser/internal/provider/huawei/model"
+)
+
+// member is a backend at the address by which the load balancer reaches it.
+type member struct {
+	state.Member
+	backend backends.Backend
+}
+
+func (b *builder) resolveMembers(ctx context.Context) error {
+	if b.isNew() && b.frozen {
+		return nil
+	}
+	subnet, err := b.subnet(ctx, b.spec.Members.Subnet)
+	if b.frozen {
+		b.ports = append(b.ports, b.leftBehind()...)
+	}
+	if err != nil || b.isNew() && b.frozen {
+		return err
+	}
+	a := b.addressing(subnet)
+	limit, limits := b.Quotas.MemberRoom(ctx, b.have, len(b.spec.Ports))
+	limits.Shares = len(b.ports)
+	b.Limits = limits
+	for _, p := range b.ports {
+		if b.isFrozen(p) {
+			if p.listener == nil || p.pool == nil {
+				continue
+			}
+			p.Listener = p.listener.Speaks()
+		}
+		if err := b.selectMembers(ctx, a, p, limit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *builder) request(p *port, mode backends.Mode) backends.Request {
+	request := backends.Request{Mode: mode, Port: p.ServicePort, Probed: b.probed(p), Outside: b.takesOutside(p)}
+	for _, m := range p.present() {
+		request.Current = append(request.Current, b.nodesBehind(p.pool, m)...)
+	}
+	return request
+}
+
+func (b *builder) selectMembers(ctx context.Context, a addressing, p *port, limit int) error {
+	families, selection := b.families(p.Listener), b.selectionOf(p)
+	p.skipped = map[string]string{}
+	request := b.request(p, selection.mode)
+	request.Limit = max(1, min(selection.limit, limit/len(families)))
+	request.Unusable = func(n *cloud.Node) bool { return p.skipped[n.Name] != "" }
+	request.OutsideRemedy = "use a dedicated load balancer with kubernetes.io/elb.enable-cross-vpc, and without " + backends.OutsideNodesKey + ": false"
+	// A subset of the nodes that turns out to hold unusable ones is drawn again without them.
+	for range 3 {
+		selected, skippedBefore := backends.Select(b.snapshot, request), len(p.skipped)
+		if err := a.setMembers(ctx, p, selected.Backends, families); err != nil {
+			return err
+		}
+		p.whyEmpty = selected.WhyEmpty
+		isSubset := request.Mode == backends.AllNodes && selected.Eligible > request.Limit
+		if isSubset && request.Limit < selection.limit {
+			b.Warn(cloud.ReasonQuota, "the account's quota of ELB members leaves room for %d of the %d eligible nodes on each port; "+
+				"ask the cloud for more members, or accept it by setting hawser.io/max-backends", request.Limit, selected.Eligible)
+		}
+		if !isSubset || len(p.skipped) == skippedBefore {
+			break
+		}
+	}
+	p.resolved = true
+	return nil
+}
+
+// families lists the address families of a listener's members.
+func (b *builder) families(protocol model.Protocol) []corev1.IPFamily {
+	a, m := b.spec.Address, b.spec.Members
+	switch {
+	case !protocol.IsLayer4() || !b.dedicated():
+	case m.Family != "" && m.Mode == backends.Pods:
+		return []corev1.IPFamily{m.Family}
+	case !a.IPv4:
+		return []corev1.IPFamily{corev1.IPv6Protocol}
+	case a.IPv6 && (b.lb.AddressV6 != "" || b.network.subnetV6 != nil):
+		return []corev1.IPFamily{corev1.IPv4Protocol, corev1.IPv6Protocol}
+	}
+	return []corev1.IPFamily{corev1.IPv4Protocol}
+}
+
+func familyOf(a netip.Addr) corev1.IPFamily {
+	if a.Is4() {
+		return corev1.IPv4Protocol
+	}
+	return corev1.IPv6Protocol
+}
+
+// takesOutside reports whether the Service asks for members on Nodes outside the cloud.
+// While that setting may be misspelt, the pool shows whether it did.
+func (in *input) takesOutside(p *port) bool {
+	asked, crossVPC := in.spec.Members.Outside, in.spec.Balancer.CrossVPC
+	switch {
+	case !in.dedicated():
+		return false
+	case asked.Annotated():
+		return asked.V
+	case asked.Invalid, crossVPC.Invalid, in.snapshot.Defaults == nil && !crossVPC.Annotated():
+		isOutside := func(m model.Member) bool { return in.machines.At(m.At().Addr()) == cloud.MachineOutside }
+		return in.lb.IPTargets && slices.ContainsFunc(p.present(), isOutside)
+	}
+	return crossVPC.V
+}
+
+// withMembers adds the port's members to its pool, and what is known of those that are on their way out.
+func (b *builder) withMembers(p *port, pool state.Pool) state.Pool {
+	pool.MembersUnknown = !p.resolved
+	wanted := sets.New[netip.AddrPort]()
+	for _, m := range p.members {
+		pool.Members = append(pool.Members, m.Member)
+		if p.resolved && !m.Leaving {
+			wanted.Insert(m.At)
+		}
+	}
+	if p.resolved && len(wanted) == 0 {
+		b.Report(backends.None(p.String(), p.ServicePort, p.whyEmpty))
+		pool.KeepUnwanted = len(p.skipped) > 0
+	}
+	pool.Unwanted = map[netip.AddrPort]state.Unwanted{}
+	outside := b.takesOutside(p)
+	for _, m := range p.present() {
+		if !wanted.Has(m.At()) {
+			pool.Unwanted[m.At()] = b.unwanted(p, m, outside)
+		}
+	}
+	return pool
+}
+
+// reportSkipped gives one warning for each reason, whatever the number of ports and nodes.
+func (b *builder) reportSkipped() {
+	skipped := backends.Skipped{}
+	for _, p := range b.ports {
+		for name, why := range p.skipped {
+			skipped.Add(name, why)
+		}
+	}
+	b.Report(skipped.Problems()...)
+}

@@ -1,0 +1,109 @@
+// Package diff decides how to get from the observed load balancer to the desired one.
+// It closes ports and narrows access before it widens access, and adds members before it removes any.
+// It is pure: it has no client and no clock, and knows nothing of Services.
+package diff
+
+import (
+	"fmt"
+	"slices"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/elb/state"
+	"hawser.io/hawser/internal/provider/huawei/model"
+)
+
+// newID is shown in a step for the id of an object that an earlier step creates.
+const newID = "(new)"
+
+// The steps of which a plan has at most one.
+const (
+	adoptEIPStep       cloud.StepID = "adopt EIP"
+	createEIPStep      cloud.StepID = "create EIP"
+	updateBalancerStep cloud.StepID = "update load balancer"
+	// IPGroupStep creates or updates the IP group.
+	IPGroupStep cloud.StepID = "write IP group"
+)
+
+type differ struct {
+	have   *state.Observed
+	want   *state.Desired
+	limits state.Limits
+	// pools has the observed pool of each desired one, by its logical name.
+	pools map[string]*state.ObservedPool
+	// uploaded has the id of each certificate that is in the cloud already, by its Secret. uploading has newID for the others.
+	uploaded, uploading map[string]string
+	// widening is the change that admits further clients, if there is one.
+	widening *UpdateIPGroup
+
+	*state.Draft
+	changes []Change
+}
+
+// Diff plans the load balancer first, then what listeners refer to, then each listener with its pool.
+// It deletes unwanted listeners and unused certificates. Other leftovers are the business of package release.
+// It adds its problems to the draft.
+func Diff(have *state.Observed, want *state.Desired, limits state.Limits, draft *state.Draft) []Change {
+	d := &differ{have: have, want: want, limits: limits, Draft: draft, pools: map[string]*state.ObservedPool{}}
+	for _, l := range want.Listeners {
+		if pool, ok := want.Pools[l.Pool]; ok {
+			d.pools[l.Pool] = have.PoolFor(d.listenerOn(l), pool.Name, pool.Protocol)
+		}
+	}
+	d.describe()
+	d.balancerAndEIP()
+	d.uploadCertificates()
+	d.ipGroup()
+	for _, l := range want.Listeners {
+		listener, linkedPool := d.listener(l)
+		if l.Pool != "" {
+			d.pool(l, listener, linkedPool)
+		}
+	}
+	d.closePorts()
+	return d.changes
+}
+
+// CreatesTopLevel reports whether the changes create an object that only a listing of the whole project could find again.
+func CreatesTopLevel(have *state.Observed, changes []Change) bool {
+	return slices.ContainsFunc(changes, func(c Change) bool {
+		switch c.Write.(type) {
+		case CreateBalancer, CreateEIP, CreateIPGroup, CreateCertificate:
+			return true
+		case CreateListener:
+			return have.OnExistingLB() && len(have.Listeners()) == 0
+		}
+		return false
+	})
+}
+
+func (d *differ) add(step cloud.Step, w Write) { d.changes = append(d.changes, Change{step, w}) }
+
+// planned returns those of the ids that an earlier change has.
+func (d *differ) planned(ids ...cloud.StepID) []cloud.StepID {
+	return slices.DeleteFunc(ids, func(id cloud.StepID) bool { return d.indexOf(id) < 0 })
+}
+
+func (d *differ) indexOf(id cloud.StepID) int {
+	return slices.IndexFunc(d.changes, func(c Change) bool { return c.ID == id })
+}
+
+// set puts want into a request if it differs from have.
+// Requests hold only what differs, because clouds refuse a field that they do not support even with its default value.
+func set[T comparable](changes *cloud.Changes, name string, field *model.Field[T], have, want T) {
+	if changes.Compare(name, fmt.Sprint(have), fmt.Sprint(want)) {
+		*field = model.Set(want)
+	}
+}
+
+// note records a value that had none before.
+func note(changes *cloud.Changes, field, value string) {
+	*changes = append(*changes, cloud.Change{Field: field, To: value})
+}
+
+// ofNewObject drops the earlier values, which are only the cloud's defaults.
+func ofNewObject(changes cloud.Changes) cloud.Changes {
+	for i := range changes {
+		changes[i].From = ""
+	}
+	return changes
+}

@@ -1,0 +1,143 @@
+package elb
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
+	"hawser.io/hawser/internal/provider/huawei/elb/build"
+	"hawser.io/hawser/internal/provider/huawei/elb/diff"
+	"hawser.io/hawser/internal/provider/huawei/elb/observe"
+	"hawser.io/hawser/internal/provider/huawei/elb/release"
+	"hawser.io/hawser/internal/provider/huawei/elb/state"
+	"hawser.io/hawser/internal/provider/huawei/firewall"
+)
+
+// draft is the result of one pass through the stages.
+type draft struct {
+	state.Draft
+	have    *state.Observed
+	changes []diff.Change
+	// built is nil for a Service that is being released.
+	built *build.Result
+	// listingErr is the failure of a listing that the Service's settings depend on.
+	listingErr error
+}
+
+// confirmedDraft trusts the cache to say that nothing is to be done, or that only members change. That is the fast path.
+// Any other plan is made again from fresh reads of the Service's objects.
+func (e *ELB) confirmedDraft(ctx context.Context, s observe.Service, stepFailed bool) (*draft, error) {
+	d, err := e.draft(ctx, s)
+	switch {
+	case err != nil:
+		return nil, err
+	case stepFailed || d.Reread || d.Waiting != nil || !d.OnlyFollowsBackends():
+		err = e.Project.Reread(ctx, s)
+	case d.RereadHealth:
+		err = e.Project.RereadMembers(ctx, d.have.Pools)
+	default:
+		return d, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the load balancer: %w", err)
+	}
+	return e.draft(ctx, s)
+}
+
+// draft gives a load balancer no further address while a listener admits more clients than the Service asks.
+func (e *ELB) draft(ctx context.Context, s observe.Service) (*draft, error) {
+	if s.Release {
+		return e.draftRelease(ctx, s)
+	}
+	d, err := e.runStages(ctx, s, build.Options{})
+	if err == nil && d.Narrows && d.built.NewAddress {
+		return e.runStages(ctx, s, build.Options{NoNewAddress: true})
+	}
+	return d, err
+}
+
+func (e *ELB) runStages(ctx context.Context, s observe.Service, options build.Options) (*draft, error) {
+	options.ListingErr = e.awaitNeeds(ctx, s)
+	have, err := e.observe(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	built, err := e.builder.Build(ctx, s, have, options)
+	if err != nil {
+		return nil, err
+	}
+	d := &draft{Draft: built.Draft, have: have, built: built, listingErr: options.ListingErr}
+	d.changes = diff.Diff(have, built.Desired, built.Limits, &d.Draft)
+	d.changes = append(d.changes, release.Unwanted(s, have, built.Desired, &d.Draft)...)
+	d.Steps = e.writer.Steps(s, have, d.changes)
+	return d, nil
+}
+
+// draftRelease needs every listing before it finishes, since the settings need not show what the Service once had.
+// Its steps do not wait for the listings of IP groups and certificates, which have marks of their own and can go later.
+func (e *ELB) draftRelease(ctx context.Context, s observe.Service) (*draft, error) {
+	listings := e.Project.Listings
+	if err := e.await(ctx, s, listings.EIPs); err != nil {
+		return nil, err
+	}
+	listingErr := e.await(ctx, s, listings.IPGroups, listings.Certificates)
+	have, err := e.observe(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	d := &draft{have: have}
+	d.changes = release.All(s, have, &d.Draft)
+	d.Steps = e.writer.Steps(s, have, d.changes)
+	if err := release.CheckListed(s, have); err != nil || len(d.Steps) == 0 {
+		return d, cmp.Or(listingErr, err)
+	}
+	return d, nil
+}
+
+func (e *ELB) observe(ctx context.Context, s observe.Service) (*state.Observed, error) {
+	if err := e.Project.ConfirmOwned(ctx, s.Owner.UID); err != nil {
+		return nil, err
+	}
+	return e.Project.Observe(s), nil
+}
+
+// finish returns the failure or the wait that takes the place of the plan, if there is one.
+func (d *draft) finish() error {
+	stuck := d.Failure != nil && len(d.Steps) == 0
+	switch {
+	case stuck && d.listingErr == nil:
+		return d.Failure
+	case d.Waiting != nil:
+		return d.Waiting
+	case !stuck:
+		return nil
+	}
+	// Without a listing the plan still counts, so that pods pass their readiness gates.
+	if !errors.As(d.listingErr, &d.Waiting) {
+		d.Waiting = observe.WaitFor("a listing to succeed: " + cloud.Describe(d.listingErr))
+		d.Warn(cloud.ReasonSyncFailed, "settings stay as they are for now: %s", cloud.Describe(d.listingErr))
+	}
+	return nil
+}
+
+// firewall says what the members' security groups must admit. It is nil while that is unknown.
+func (d *draft) firewall(ctx context.Context, s observe.Service) *firewall.Wanted {
+	if d.built == nil {
+		return nil
+	}
+	managed := s.Spec.ManageSecurityGroup.V
+	if !managed && len(d.Steps) > 0 && d.OnlyFollowsBackends() {
+		// Members must not wait for a look-up that only the security groups need. The plan after these steps has time for it.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, cache.SlowAfter)
+		defer cancel()
+	}
+	wanted, err := d.built.Firewall(ctx)
+	if err != nil && managed {
+		d.Warn(cloud.ReasonSyncFailed, "security group rules stay as they are until the next check: %s", cloud.Describe(err))
+	}
+	return wanted
+}

@@ -1,0 +1,87 @@
+package mark
+
+import (
+	"strings"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+// Keep says what is to outlive a Service. It follows the mark of the load balancer, or on an existing load balancer
+// that of the listeners. The orphan sweep goes by it, since the Service's annotations are gone by then.
+type Keep string
+
+// What can be kept. The zero value keeps nothing.
+const (
+	KeepEIP Keep = "keep=eip"
+	KeepAll Keep = "keep=all"
+)
+
+// KeepIn reads what a description asks to keep.
+func KeepIn(description string) Keep {
+	for word := range strings.FieldsSeq(description) {
+		if keep := Keep(word); keep == KeepEIP || keep == KeepAll {
+			return keep
+		}
+	}
+	return ""
+}
+
+// Description is the description of a new object.
+func Description(owner cloud.Owner, keep Keep) string {
+	return strings.TrimSpace(owner.Mark() + " " + string(keep))
+}
+
+// Note is the key of a word that follows the mark of a load balancer.
+// Notes record what the cloud does not show, so that Hawser can tell whether a setting has been edited.
+type Note string
+
+const (
+	// EIP has the value [ByDefault] if the ConfigMap asked for the EIP, and not the Service.
+	EIP Note = "eip="
+	// TagKeys has a [TagDigest] for each key of elb.tags. It tells a tag that was removed there from one that a person added.
+	TagKeys Note = "tags="
+	// BandwidthV6 has the [BandwidthDigest] of the IPv6 address.
+	BandwidthV6 Note = "v6="
+	// Owner has the value [Gone] once the owner has been deleted while other Services use the load balancer.
+	Owner Note = "owner="
+)
+
+// The fixed values of notes.
+const (
+	ByDefault = "default"
+	Gone      = "gone"
+)
+
+// In returns the note's value in a description, or nothing.
+func (n Note) In(description string) string {
+	for word := range strings.FieldsSeq(description) {
+		if value, ok := strings.CutPrefix(word, string(n)); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// AddTo appends the note, unless it is there already or very long names leave it no room.
+func (n Note) AddTo(description, value string) string {
+	const maxDescription = 255
+	longer := description + " " + string(n) + value
+	if value == "" || n.In(description) != "" || len(longer) > maxDescription {
+		return description
+	}
+	return longer
+}
+
+// OwnerGone reports whether the load balancer with that description was left to the Services that still use it.
+func OwnerGone(description string) bool { return Owner.In(description) == Gone }
+
+// BandwidthDigest stands for the id of a shared bandwidth, or for none.
+func BandwidthDigest(id string) string {
+	if id == "" {
+		return "private"
+	}
+	return cloud.DigestOf(id)
+}
+
+// TagDigest stands for the key of a tag.
+func TagDigest(key string) string { return cloud.DigestOf(key)[:4] }

@@ -1,0 +1,216 @@
+package state
+
+import (
+	"net/netip"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/model"
+)
+
+// Desired is what the cloud should have for one owner. It knows nothing of Services or their settings.
+// A field that is to stay as it is holds the observed value.
+type Desired struct {
+	Owner               cloud.Owner
+	EnterpriseProjectID string
+
+	// Balancer is nil if the load balancer itself is not to be created or changed.
+	Balancer *Balancer
+	// EIP is nil if none is to be allocated or bound. One that is bound already then stays.
+	EIP *EIP
+	// AdoptEIP gives [Observed.AdoptedEIP] its mark.
+	AdoptEIP bool
+	// Descriptions has new descriptions by the id of the load balancer or a listener.
+	// Each is written first and in a call of its own, so that no other change can hold it up.
+	Descriptions map[string]string
+
+	// IPGroup is nil if there are no source ranges to enforce.
+	IPGroup      *IPGroup
+	Certificates []Certificate
+	Listeners    []Listener
+	// Pools holds the pools by the logical names that listeners refer to.
+	Pools map[string]Pool
+
+	// Keep has the ids of listeners, pools and certificates that must not be deleted, even if nothing above asks for them.
+	Keep sets.Set[string]
+}
+
+// Balancer is the load balancer itself.
+type Balancer struct {
+	Dedicated         bool
+	Name, Description string
+	// Tags are added if they are missing. None is ever removed.
+	Tags []model.Tag
+	// Subnet holds the private IPv4 address if IPv4 is set. It is needed for a new load balancer in any case.
+	Subnet *model.Subnet
+	IPv4   bool
+
+	// These count only when the load balancer is created.
+	Address netip.Addr
+	// AddressOptional lets the cloud choose another address if that one is taken.
+	AddressOptional          bool
+	Zones, BackendNetworkIDs []string
+
+	// A dedicated load balancer can get these at creation or later, but cannot change or lose them.
+	Flavors Flavors
+	// FallbackFlavors are tried if the cloud refuses Flavors.
+	FallbackFlavors Flavors
+	IPTargets       bool
+	SubnetV6        *model.Subnet
+	BandwidthV6ID   string
+}
+
+// Flavors has the id of a flavor for each layer, or none.
+type Flavors struct{ L4, L7 string }
+
+// EIP is the public address.
+type EIP struct {
+	// Existing is nil if the EIP has to be allocated with Request.
+	Existing *model.EIP
+	Request  model.EIPRequest
+	// Unbound keeps the EIP off the load balancer for now.
+	Unbound bool
+}
+
+// IPGroup holds the ranges of the clients that are admitted.
+type IPGroup struct {
+	Ranges []netip.Prefix
+	// OnlyNarrow admits no client that the group does not admit already.
+	OnlyNarrow bool
+}
+
+// Certificate is uploaded if a listener refers to it.
+type Certificate struct {
+	// Secret is its logical name.
+	Secret string
+	// Digest ends its name in the cloud, so that a renewal is a new certificate beside the old one.
+	Digest                     string
+	Domains, Chain, PrivateKey string
+}
+
+// Uploaded returns the id of the certificate in the cloud, or nothing.
+func (o *Observed) Uploaded(c Certificate) string {
+	for _, has := range o.Certificates {
+		if strings.HasSuffix(has.Name, c.Digest) {
+			return has.ID
+		}
+	}
+	return ""
+}
+
+// Listener is a port of the load balancer. The protocol and port identify it.
+type Listener struct {
+	// Listener has the plain fields. Its pool and certificates are ignored, since the fields below stand for them.
+	model.Listener
+	// Key is its logical name, such as "TCP:80".
+	Key string
+	// Pool is the logical name of its default pool, or empty.
+	Pool string
+	// KeepLink leaves the listener pointing where it does, even if that is not at Pool.
+	KeepLink bool
+	// UsesIPGroup makes [Desired.IPGroup] its allow list, in place of Access.
+	UsesIPGroup bool
+	TLS         TLS
+	// Renewed is the part of TLS that is written even if the cloud refuses the other changes.
+	Renewed TLS
+}
+
+// DefaultListener has the values that the cloud gives a listener of that protocol, unless it is told others.
+func DefaultListener(protocol model.Protocol) model.Listener {
+	l := model.Listener{KeepaliveTimeout: 300, ClientTimeout: 60, MemberTimeout: 60}
+	if protocol.IsHTTP() {
+		l.KeepaliveTimeout = 60
+	}
+	return l
+}
+
+// TLS has the certificates of a listener.
+type TLS struct {
+	Default    CertificateRef
+	SNI        []CertificateRef
+	ClientCAID string
+}
+
+// CertificateRef names one of [Desired.Certificates] by its Secret, or any certificate by its id.
+// With both, ID is the certificate that is renewed, and stays if the upload fails.
+type CertificateRef struct{ Secret, ID string }
+
+// Refs returns the default certificate and those for SNI.
+func (t TLS) Refs() []CertificateRef { return append([]CertificateRef{t.Default}, t.SNI...) }
+
+// Resolve refers to certificates by their id, where ids has one for their Secret.
+func (t TLS) Resolve(ids map[string]string) TLS {
+	refs := t.Refs()
+	for i, ref := range refs {
+		if id := ids[ref.Secret]; id != "" {
+			refs[i] = CertificateRef{ID: id}
+		}
+	}
+	return TLS{refs[0], refs[1:], t.ClientCAID}
+}
+
+// On returns the listener with the ids of these certificates.
+func (t TLS) On(l model.Listener) model.Listener {
+	l.CertificateID = t.Default.ID
+	l.SNI = model.Distinct(model.Texts(t.SNI, func(ref CertificateRef) string { return ref.ID }))
+	l.ClientCAID = t.ClientCAID
+	return l
+}
+
+// Pool is a group of members with its health check.
+type Pool struct {
+	model.Pool
+	IPVersion string
+	// Monitor is nil if the members are not to be health-checked.
+	Monitor *model.Monitor
+	// MonitorBroken says that the present health check probes a port where nothing answers, so a change cuts no traffic.
+	MonitorBroken bool
+
+	Members []Member
+	// KeepWeights changes no weight, except to drain a member or to stop draining it.
+	KeepWeights bool
+	// Unwanted says what is known of each present member that is not in Members, or is leaving.
+	Unwanted map[netip.AddrPort]Unwanted
+	// KeepUnwanted removes only the unwanted members that cannot serve, since the others may be all that works.
+	KeepUnwanted bool
+	// MembersUnknown is set if the backends could not be looked up. Then only forbidden members are removed.
+	MembersUnknown bool
+}
+
+// Member is an address that a pool should send traffic to.
+type Member struct {
+	// Backend is the name of its node or pod.
+	Backend string
+	At      netip.AddrPort
+	// SubnetID is empty for an IP as backend.
+	// The sources disagree on which id an IPv6 member takes, so OtherSubnetID is tried if the cloud refuses the first.
+	SubnetID, OtherSubnetID string
+	Weight                  int
+	// Leaving is set if it has only terminating pods. It is not added, and is drained if it is a member.
+	Leaving bool
+}
+
+// Unwanted describes a member that is on its way out.
+type Unwanted struct {
+	// Reason is shown in the step that removes it.
+	Reason string
+	// PortRevoked is set if its node port may now lead to another Service's pods.
+	PortRevoked bool
+	// WrongMachine is set if its address may lead to a machine that must not get this traffic.
+	WrongMachine bool
+	// Gone is set if the cluster no longer has its node or pod.
+	Gone       bool
+	ServerDown bool
+}
+
+// Limits is the room that the cloud has for members.
+type Limits struct {
+	// PerPool is the most members that a pool takes. A value below 1 is no limit.
+	PerPool int
+	// Free is what is left of the account's quota, or negative without a quota.
+	Free int
+	// Shares is the number of pools that split Free evenly when it is not enough for all.
+	Shares int
+}

@@ -1,0 +1,47 @@
+package model
+
+import (
+	"net/netip"
+	"slices"
+)
+
+// Addr parses an address of the API. It returns the zero address for text that is none.
+func Addr(text string) netip.Addr {
+	a, _ := netip.ParseAddr(text)
+	return a
+}
+
+// Find returns the first item that matches, or nil.
+func Find[T any](items []T, match func(T) bool) *T {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return &items[i]
+	}
+	return nil
+}
+
+// ByID returns the object with that id, or nil.
+func ByID[T Object](objects []T, id string) *T {
+	return Find(objects, func(o T) bool { return o.Key() == id })
+}
+
+// IDs returns the id of each object.
+func IDs[T Object](objects []T) []string { return Texts(objects, T.Key) }
+
+// Texts returns a text for each item.
+func Texts[T any](items []T, text func(T) string) []string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = text(item)
+	}
+	return texts
+}
+
+// Distinct returns the texts sorted, and each only once.
+func Distinct(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
+
+// WithoutTags returns the tags of all whose keys are not among some.
+func WithoutTags(all, some []Tag) []Tag {
+	return slices.DeleteFunc(slices.Clone(all), func(t Tag) bool {
+		return slices.ContainsFunc(some, func(other Tag) bool { return other.Key == t.Key })
+	})
+}

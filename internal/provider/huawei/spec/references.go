@@ -1,0 +1,34 @@
+package spec
+
+import "hawser.io/hawser/internal/provider/huawei/model"
+
+// NamesEIP reports whether the settings name the EIP as one that the user supplies.
+// An elb.eip-id that cannot be read may be meant for any EIP.
+func (s *Spec) NamesEIP(e model.EIP) bool {
+	a := s.Address
+	return a.EIPID.V == e.ID || a.CustomEIPID.V == e.ID || a.EIPID.Invalid || a.LoadBalancerIP == model.Addr(e.Address)
+}
+
+// NamedIPGroups returns the ids of the IP groups in the user's own access list.
+func (s *Spec) NamedIPGroups() []string {
+	if list := s.Access.List; list != nil && list.Enabled {
+		return list.GroupIDs
+	}
+	return nil
+}
+
+// NamedCertificates returns the type that each certificate in the settings must have, by its id.
+func (s *Spec) NamedCertificates() map[string]string {
+	types := map[string]string{}
+	if l := s.Listeners; s.Has(model.Protocol.EndsTLS) {
+		for _, id := range append([]string{l.CertificateID}, l.SNI...) {
+			types[id] = "server"
+		}
+		types[l.ClientCAID] = "client"
+	}
+	delete(types, "")
+	return types
+}
+
+// HeldBy reports whether a listener takes up the port.
+func (p Port) HeldBy(l model.Listener) bool { return l.Occupies(p.Listener, int(p.Port)) }
