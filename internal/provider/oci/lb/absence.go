@@ -30,7 +30,8 @@ func (p *planner) confirmGone(ctx context.Context) error {
 		return err
 	}
 	if len(compartments) == 0 {
-		p.whyMissing = "the Service's load balancer is not found, and neither are the cluster's instances; check the region and the tenancy in the cloud-config, and the IAM policy"
+		p.whyMissing = "the Service's load balancer is not found, and neither are the cluster's instances; " +
+			"check the region and the tenancy in the cloud-config, and the IAM policy"
 		return nil
 	}
 	if len(p.withPublishedAddress()) > 0 {
@@ -44,15 +45,16 @@ func (p *planner) confirmGone(ctx context.Context) error {
 	if err != nil || len(p.candidates())+len(p.withPublishedAddress()) > 0 {
 		return err
 	}
+	const checkCompartment = "check the compartment in the cloud-config, and the IAM policy"
 	switch {
 	case address.IsValid():
-		p.whyMissing = fmt.Sprintf("the Service's load balancer is not found, but its address %s is still assigned; check the compartment in the cloud-config, and the IAM policy", address)
+		p.whyMissing = fmt.Sprintf("the Service's load balancer is not found, but its address %s is still assigned; %s", address, checkCompartment)
 		// The cloud may take a moment to free a reserved IP.
 		p.plan.Recheck = address == p.spec.Address.Reserved
 	case refused != "" && p.snapshot.Placement == "":
-		// A placement would name the balancer's compartment, and that one has been listed.
-		p.whyMissing = fmt.Sprintf("the Service's load balancer is not found, and those of the cluster's compartment %s cannot be listed; "+
-			"check the compartment in the cloud-config, and the IAM policy", refused)
+		// With a placement the refusal would not matter: it names the balancer's compartment, which has been listed.
+		p.whyMissing = fmt.Sprintf("the Service's load balancer is not found, and those of the cluster's compartment %s cannot be listed; %s",
+			refused, checkCompartment)
 	default:
 		return p.checkSubnetVisible(ctx)
 	}
@@ -108,6 +110,7 @@ func (p *planner) clusterCompartments(ctx context.Context) (compartments []strin
 		switch {
 		case node.Machine == cloud.MachineOutside:
 		case p.inventory.Named(node.ProviderID) != nil:
+			// Try first the instances that a listing has shown.
 			ids = slices.Insert(ids[:min(len(ids), maxInstanceReads)], 0, id)
 		case named:
 			ids = append(ids, id)

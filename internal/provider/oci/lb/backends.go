@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/backends"
@@ -19,7 +20,7 @@ import (
 const backendsPerSet = 512
 
 // backendsInAll is its limit on all sets of a balancer together.
-func backendsInAll(kind api.Kind) int { return map[api.Kind]int{api.LB: 512, api.NLB: 1024}[kind] }
+var backendsInAll = map[api.Kind]int{api.LB: 512, api.NLB: 1024}
 
 // backend is a wanted member of a backend set.
 type backend struct {
@@ -36,8 +37,8 @@ func sameHost(a, b api.Backend) bool {
 	return a.Instance != "" && a.Instance == b.Instance
 }
 
-// same is false for two instances that have had the same address.
-func same(a, b api.Backend) bool {
+// sameBackend is false for two instances that have had the same address.
+func sameBackend(a, b api.Backend) bool {
 	return a.Port == b.Port && sameHost(a, b) && (a.Instance == b.Instance || a.Instance == "" || b.Instance == "")
 }
 
@@ -55,7 +56,7 @@ func (p *planner) roomPerSet() int {
 
 // freeBackends is what the sets of others leave of the balancer's limit.
 func (p *planner) freeBackends() int {
-	free := backendsInAll(p.spec.Kind)
+	free := backendsInAll[p.spec.Kind]
 	for name, set := range p.balancer.Sets {
 		if !slices.Contains(p.own.sets, name) {
 			free -= len(set.Backends)
@@ -97,7 +98,7 @@ func (p *planner) matchingNodes() (_ *cloud.Snapshot, whyEmpty string) {
 	selector := p.spec.Backends.Selector
 	switch {
 	case selector.Invalid:
-		return p.withNodes(p.isBackend()), "the node selector is invalid; correct it"
+		return p.backendNodes(), "the node selector is invalid; correct it"
 	case !selector.Given:
 		return p.snapshot, ""
 	}
@@ -107,7 +108,7 @@ func (p *planner) matchingNodes() (_ *cloud.Snapshot, whyEmpty string) {
 	}
 	whyEmpty = fmt.Sprintf("%s=%q matches none of the %d nodes that can take traffic; label one, or change the selector",
 		selector.Key, selector.Text, len(p.snapshot.Nodes.Eligible))
-	present := p.withNodes(p.isBackend())
+	present := p.backendNodes()
 	if slices.ContainsFunc(present.Nodes.All, p.mayServe) {
 		p.block(cloud.ReasonInvalidSetting, "%s. Until then the present backends stay", whyEmpty)
 	}
@@ -126,17 +127,17 @@ func (p *planner) withNodes(keep func(cloud.Node) bool) *cloud.Snapshot {
 	return &snapshot
 }
 
-// isBackend returns a test for the nodes that are in one of the Service's sets.
-func (p *planner) isBackend() func(cloud.Node) bool {
-	names := map[string]bool{}
+// backendNodes narrows the snapshot to the nodes that are in one of the Service's sets.
+func (p *planner) backendNodes() *cloud.Snapshot {
+	names := sets.New[string]()
 	for _, set := range p.own.sets {
 		for _, b := range p.balancer.Sets[set].Backends {
 			for _, node := range p.nodesBehind(p.snapshot.Nodes, b) {
-				names[node.Name] = true
+				names.Insert(node.Name)
 			}
 		}
 	}
-	return func(n cloud.Node) bool { return names[n.Name] }
+	return p.withNodes(func(n cloud.Node) bool { return names.Has(n.Name) })
 }
 
 // selectNodes takes all nodes even under the policy Local, if they fit: the health check notices that a pod has moved
@@ -174,7 +175,7 @@ func (p *planner) selectNodes(snapshot *cloud.Snapshot, port *portPlan, room int
 	}
 	request.Mode = backends.PodHosts
 	selection := backends.Select(snapshot, request)
-	standing := func(b backends.Backend) int {
+	rank := func(b backends.Backend) int {
 		switch {
 		case b.Leaving:
 			return 2
@@ -183,7 +184,7 @@ func (p *planner) selectNodes(snapshot *cloud.Snapshot, port *portPlan, room int
 		}
 		return 1
 	}
-	slices.SortStableFunc(selection.Backends, func(a, b backends.Backend) int { return standing(a) - standing(b) })
+	slices.SortStableFunc(selection.Backends, func(a, b backends.Backend) int { return rank(a) - rank(b) })
 	selection.Backends = selection.Backends[:min(room, len(selection.Backends))]
 	return selection
 }
@@ -207,7 +208,8 @@ func (p *planner) nodesBehind(nodes cloud.NodeSet, b api.Backend) []*cloud.Node 
 		if server == nil {
 			server = p.inventory.Known(*n).Server
 		}
-		return server == nil || server.ID != b.Instance && !slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return slices.Contains(nic.Fixed, b.IP) })
+		hasIP := func(nic cloud.NIC) bool { return slices.Contains(nic.Fixed, b.IP) }
+		return server == nil || server.ID != b.Instance && !slices.ContainsFunc(server.NICs, hasIP)
 	})
 }
 
@@ -221,7 +223,7 @@ func (p *planner) addBackends(ctx context.Context, port *portPlan, selected []ba
 	if err != nil {
 		return err
 	}
-	seen := map[netip.Addr]bool{}
+	seen := sets.New[netip.Addr]()
 	for i, node := range nodes {
 		// If the listing lacks the instance, the backend keeps its address, but the cloud would refuse the instance's id.
 		b := backendOf(node, cmp.Or(servers[i].Server, node.Server), port.slot.ipv6)
@@ -244,8 +246,9 @@ func (p *planner) addBackends(ctx context.Context, port *portPlan, selected []ba
 			return err
 		case why != "":
 			skipped.Add(node.Name, why)
-		case !seen[b.IP]:
-			port.backends, seen[b.IP] = append(port.backends, b), true
+		case !seen.Has(b.IP):
+			seen.Insert(b.IP)
+			port.backends = append(port.backends, b)
 		}
 	}
 	return nil
@@ -253,10 +256,11 @@ func (p *planner) addBackends(ctx context.Context, port *portPlan, selected []ba
 
 // backendOf prefers the InternalIP if an interface of the instance has it. A --node-ip may be unknown to the cloud.
 func backendOf(node cloud.Node, server *cloud.Server, ipv6 bool) backend {
+	otherFamily := func(ip netip.Addr) bool { return ip.Is6() != ipv6 }
 	var known []backend
 	if server != nil {
 		for _, nic := range server.NICs {
-			for _, ip := range nic.Fixed {
+			for _, ip := range without(nic.Fixed, otherFamily) {
 				b := backend{Backend: api.Backend{IP: ip}, label: node.Name, subnet: nic.Subnet}
 				if nic.Primary && ip.Is4() {
 					// An NLB may need the id to preserve the client's address. The id stands only for the primary address.
@@ -266,8 +270,7 @@ func backendOf(node cloud.Node, server *cloud.Server, ipv6 bool) backend {
 			}
 		}
 	}
-	known = slices.DeleteFunc(known, func(b backend) bool { return b.IP.Is6() != ipv6 })
-	own := slices.DeleteFunc(slices.Concat(node.InternalIPs, node.NodeIPs), func(ip netip.Addr) bool { return ip.Is6() != ipv6 })
+	own := without(slices.Concat(node.InternalIPs, node.NodeIPs), otherFamily)
 	switch i := slices.IndexFunc(known, func(b backend) bool { return len(own) > 0 && b.IP == own[0] }); {
 	case len(known) > 0:
 		return known[max(0, i)]
@@ -299,7 +302,8 @@ func (p *planner) keepUntilReplaced(ctx context.Context, port *portPlan, room in
 	}
 	for _, b := range leaving {
 		if (err != nil || health.Passes(b)) && len(port.backends) < room {
-			port.backends, p.plan.Recheck = append(port.backends, backend{Backend: b, label: p.labelOf(b)}), true
+			port.backends = append(port.backends, p.labelled(b))
+			p.plan.Recheck = true
 		}
 	}
 }
@@ -314,12 +318,12 @@ func (p *planner) mayAnswer(port *portPlan, b api.Backend) bool {
 func (p *planner) keepStopped(port *portPlan) {
 	for _, b := range port.set.Backends {
 		if b.Port == int(port.NodePort) && p.snapshot.Nodes.MachineAt(b.IP) == cloud.MachineStopped {
-			port.backends = append(port.backends, backend{Backend: b, label: p.labelOf(b)})
+			port.backends = append(port.backends, p.labelled(b))
 		}
 	}
 }
 
-// canAnswer reports whether a set has a backend that leads to the Service's pods, as far as the cluster tells.
+// canAnswer reports whether a set has a backend that leads to the Service's pods, as far as the cluster knows.
 func (p *planner) canAnswer(port *portPlan, set api.Set) bool {
 	serves := func(node string) bool {
 		if !p.spec.Backends.Local || p.snapshot.EndpointsUnknown {
@@ -337,6 +341,8 @@ func (p *planner) canAnswer(port *portPlan, set api.Set) bool {
 		return slices.ContainsFunc(p.nodesBehind(p.snapshot.Nodes, b), func(n *cloud.Node) bool { return serves(n.Name) })
 	})
 }
+
+func (p *planner) labelled(b api.Backend) backend { return backend{Backend: b, label: p.labelOf(b)} }
 
 func (p *planner) labelOf(b api.Backend) string {
 	if nodes := p.snapshot.Nodes.At(b.IP); len(nodes) > 0 {

@@ -58,21 +58,21 @@ type Balancers struct {
 // New makes no call to the cloud.
 func New(client *api.Client, cfg *config.Config, inv *inventory.Inventory, instances *servers.Servers, timing Timing) *Balancers {
 	b := &Balancers{
-		client: client, config: cfg, inventory: &boundedInventory{Inventory: inv}, subnets: instances.Subnets, vnics: instances.VNICs, attached: instances.AttachedSubnets,
-		instanceID: instances.ServerID, timing: timing, firewall: firewall.New(client, cfg, timing.Settle),
-		attempts: listing.NewAttempts("", timing.Settle), tracker: newWorkRequestTracker(),
-		health: newHealth(client), refusals: utilcache.NewExpiring(),
+		client: client, config: cfg, timing: timing, inventory: &boundedInventory{Inventory: inv},
+		subnets: instances.Subnets, vnics: instances.VNICs, attached: instances.AttachedSubnets, instanceID: instances.ServerID,
+		firewall: firewall.New(client, cfg, timing.Settle), attempts: listing.NewAttempts("", timing.Settle),
+		tracker: newWorkRequestTracker(), health: newHealth(client), refusals: utilcache.NewExpiring(),
 	}
 	b.cache = listing.New(listing.Source[scope, api.Balancer]{
 		List: func(ctx context.Context, s scope) ([]api.Balancer, error) {
 			return client.Balancers(ctx, s.kind, s.compartment)
 		},
-		Get: client.Balancer, Scope: scope.key, Keys: allKeysOf, Resolve: b.tracker.resolve, Settle: timing.Settle,
+		Get: client.Balancer, Scope: scope.key, Keys: keysOf, Resolve: b.tracker.resolve, Settle: timing.Settle,
 	})
 	return b
 }
 
-// Handles reports whether a Service of type LoadBalancer is this provider's to serve.
+// Handles implements [cloud.Balancers].
 func (b *Balancers) Handles(service *corev1.Service, _ *setting.Defaults) bool {
 	return spec.Handles(service, b.config.LoadBalancer)
 }
@@ -81,7 +81,7 @@ func (b *Balancers) parse(service *corev1.Service) *spec.Spec {
 	return spec.Parse(service, b.config.LoadBalancer)
 }
 
-// Secrets names those that the Service's certificates come from.
+// Secrets implements [cloud.Balancers].
 func (b *Balancers) Secrets(service *corev1.Service) []string {
 	return b.parse(service).Secrets()
 }
@@ -105,7 +105,8 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 	p, err := b.draft(ctx, snapshot, asked, snapshot.NotBefore)
 	if err == nil && p.plan.Waiting == nil && (len(p.writes) > 0 || snapshot.Release) {
 		// A write replaces whole objects and a release is final, so both are planned again from fresh reads.
-		if err = p.refresh(ctx); err == nil {
+		err = p.refresh(ctx)
+		if err == nil {
 			p, err = b.draft(ctx, snapshot, asked, p.rulesNotBefore())
 		}
 	}

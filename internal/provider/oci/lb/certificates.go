@@ -3,10 +3,10 @@ package lb
 import (
 	"bytes"
 	"cmp"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,7 +23,7 @@ type certificate struct {
 	// Its Name is empty without TLS.
 	api.Certificate
 	secret string
-	// upload is set if the LB lacks it, and missing if the Service asks for one that is unusable.
+	// upload is set if the LB lacks it. missing is set if the Secret is unusable, and no valid certificate is in service.
 	upload, missing bool
 }
 
@@ -77,8 +77,8 @@ func (p *planner) noteSuite(step *cloud.Step, read, sent *api.TLS) {
 		return
 	}
 	step.Changes = append(step.Changes, cloud.Change{Field: "cipher suite", From: read.CipherSuite, To: sent.CipherSuite})
-	problem := cloud.Warning(cloud.ReasonIgnoredSetting, "the cloud takes no update with the cipher suite %s, so %s gets %s; name another as CipherSuiteName in the ssl-config annotation",
-		read.CipherSuite, step.Resource, sent.CipherSuite)
+	problem := cloud.Warning(cloud.ReasonIgnoredSetting, "the cloud takes no update with the cipher suite %s, so %s gets %s; "+
+		"name another as CipherSuiteName in the ssl-config annotation", read.CipherSuite, step.Resource, sent.CipherSuite)
 	problem.Transient = true
 	p.plan.Report(problem)
 }
@@ -98,16 +98,17 @@ func (p *planner) resolveCertificate(asked spec.TLS, side func(*portPlan) *api.T
 	if p.frozen && len(inUse) == 0 {
 		return certificate{}
 	}
+	secret := p.snapshot.Secrets[asked.Secret.Ref()]
 	bundle, err := api.Certificate{}, errors.New("its namespace does not share it")
 	if !asked.Secret.Barred {
-		bundle, err = bundleOf(p.snapshot.Secrets[asked.Secret.Ref()])
+		bundle, err = bundleOf(secret)
 	}
 	remedy := "; provide a Secret with tls.crt and tls.key in namespace " + p.owner.Namespace
-	if outdated := p.snapshot.Secrets[asked.Secret.Ref()].CheckDates(time.Now()); err == nil && outdated != nil {
+	if outdated := secret.CheckDates(time.Now()); err == nil && outdated != nil {
 		err, remedy = fmt.Errorf("the Secret %w", outdated), ""
 	}
 	if err != nil {
-		// Oracle's controller reads Secrets in any namespace, and names the bundle after the Secret. Such a bundle is the right one.
+		// Oracle's controller reads Secrets in any namespace, and names the bundle after the Secret. Such a bundle stays, with no problem reported.
 		if adopted := asked.Secret.Barred && slices.Contains(inUse, asked.Secret.Name); !adopted {
 			p.block(cloud.ReasonInvalidSetting, "%s=%q: %v%s", asked.Secret.Key, asked.Secret.Text, err, remedy)
 		}
@@ -133,21 +134,21 @@ func samePEM(a, b string) bool {
 
 // bundleOf checks a Secret of any type, as Oracle's controller takes any. Its errors never quote the content.
 func bundleOf(secret cloud.Secret) (api.Certificate, error) {
-	chain, key, passphrase := secret.Certificates(corev1.TLSCertKey), secret.PrivateKey(), string(bytes.TrimRight(secret.Data["passphrase"], "\r\n"))
-	bundle := api.Certificate{Chain: string(chain), CA: string(secret.Certificates("ca.crt")), PrivateKey: string(key), Passphrase: passphrase}
+	bundle := api.Certificate{
+		Chain: string(secret.Chain()), CA: string(secret.Certificates("ca.crt")), PrivateKey: string(secret.PrivateKey()),
+		Passphrase: strings.TrimRight(string(secret.Data["passphrase"]), "\r\n"),
+	}
 	switch {
 	case secret.Err != nil:
-		return api.Certificate{}, secret.Err
-	case len(bundle.Chain)+len(bundle.CA)+len(key) > maxBundle:
-		return api.Certificate{}, errors.New("its certificates and key exceed 32 KiB")
-	case passphrase != "" && len(chain) > 0 && bytes.Contains(key, []byte("ENCRYPTED")):
-		// The cloud decrypts the key, and judges the pair.
+		return bundle, secret.Err
+	case len(bundle.Chain)+len(bundle.CA)+len(bundle.PrivateKey) > maxBundle:
+		return bundle, errors.New("its certificates and key exceed 32 KiB")
+	case bundle.Passphrase != "" && bundle.Chain != "" && strings.Contains(bundle.PrivateKey, "ENCRYPTED"):
+		// Only the cloud decrypts the key, so it checks the pair.
 		return bundle, nil
 	}
-	if _, err := tls.X509KeyPair(chain, key); err != nil {
-		return api.Certificate{}, errors.New("tls.crt and tls.key are not a certificate and its private key in PEM")
-	}
-	return bundle, nil
+	_, err := secret.CheckKeyPair()
+	return bundle, err
 }
 
 func (p *planner) uploads() (all []certificate) {
@@ -172,7 +173,8 @@ func (p *planner) tlsFor(has *api.TLS, on bool, c certificate, asked spec.TLS) *
 		want = *has
 	}
 	want.Certificate, want.Managed = c.Name, nil
-	if want.CipherSuite = cmp.Or(asked.CipherSuite, want.CipherSuite); len(asked.Protocols) > 0 {
+	want.CipherSuite = cmp.Or(asked.CipherSuite, want.CipherSuite)
+	if len(asked.Protocols) > 0 {
 		want.Protocols = asked.Protocols
 	}
 	return &want
@@ -180,8 +182,9 @@ func (p *planner) tlsFor(has *api.TLS, on bool, c certificate, asked spec.TLS) *
 
 func (p *planner) planUploads() {
 	for _, c := range p.uploads() {
+		changes := cloud.Changes{{Field: "Secret", To: c.secret}, {Field: "name", To: c.Name}}
 		p.add(write{
-			step:    cloud.Step{Verb: cloud.Create, Resource: "certificate", Changes: []cloud.Change{{Field: "Secret", To: c.secret}, {Field: "name", To: c.Name}}, ID: uploadStep(c)},
+			step:    cloud.Step{Verb: cloud.Create, Resource: "certificate", Changes: changes, ID: uploadStep(c)},
 			request: func() api.Write { return api.AddCertificate(p.balancer.ID, c.Certificate) },
 		})
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
@@ -48,8 +49,10 @@ func (p *planner) checkDeletable(b api.Balancer) error {
 	return checkProtection(b)
 }
 
+func (p *planner) namingOn(b api.Balancer) naming { return naming{p.owner, !p.owns(b)} }
+
 func (p *planner) ownsChild(b api.Balancer, child api.Child, name string) bool {
-	own := childrenOf(b, naming{p.owner, !p.owns(b)})
+	own := childrenOf(b, p.namingOn(b))
 	switch child {
 	case api.ListenerChild:
 		return slices.Contains(own.listeners, name)
@@ -74,7 +77,7 @@ func foreignChildren(b api.Balancer, n naming) []string {
 }
 
 func checkProtection(b api.Balancer) error {
-	if b.DeleteProtection == nil || !*b.DeleteProtection || creationFailed(b) {
+	if !ptr.Deref(b.DeleteProtection, false) || creationFailed(b) {
 		return nil
 	}
 	return fmt.Errorf("the %s has delete protection, so it stays as it is; to delete it, turn off isDeleteProtectionEnabled in the cloud", nameOf(b))
@@ -114,8 +117,8 @@ func (p *planner) checkEphemeralIP(b api.Balancer) error {
 	for _, service := range services {
 		asked := p.parse(service).Address
 		if asked.Reserved == address && service.Spec.Type == corev1.ServiceTypeLoadBalancer {
-			return fmt.Errorf("the %s stays, since %s of the Service %s/%s names its ephemeral address %s, which would be lost; to give the address up, remove that setting",
-				nameOf(b), asked.ReservedKey, service.Namespace, service.Name, address)
+			return fmt.Errorf("the %s stays, since %s of the Service %s/%s names its ephemeral address %s, which would be lost; "+
+				"to give the address up, remove that setting", nameOf(b), asked.ReservedKey, service.Namespace, service.Name, address)
 		}
 	}
 	return nil

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"hawser.io/hawser/internal/cloud"
@@ -140,13 +140,10 @@ func (p *planner) checkTags() {
 }
 
 func containsAll(has, want api.Tags) bool {
-	merged := api.Tags{}
-	maps.Copy(merged, has)
-	maps.Copy(merged, want)
-	return maps.Equal(merged, has)
+	return labels.SelectorFromValidatedSet(labels.Set(want)).Matches(labels.Set(has))
 }
 
-// tagTexts writes defined tags without their quotes, since the cloud may return a number as a text.
+// tagTexts converts the values of defined tags to strings, since the cloud may return a number as a string.
 func tagTexts(tags map[string]json.RawMessage) api.Tags {
 	texts := api.Tags{}
 	for key, raw := range tags {

@@ -51,7 +51,8 @@ func (p *planner) portPath(ctx context.Context, port *portPlan, entry corev1.Ser
 		path.Probe = spec.DescribeProbe(port.set.Probe)
 		failing := p.failing(port, health)
 		for _, b := range port.set.Backends {
-			path.Members = append(path.Members, cloud.Member{Name: p.labelOf(b), At: netip.AddrPortFrom(b.IP, uint16(b.Port)), Failing: slices.Contains(failing, b)})
+			at := netip.AddrPortFrom(b.IP, uint16(b.Port))
+			path.Members = append(path.Members, cloud.Member{Name: p.labelOf(b), At: at, Failing: slices.Contains(failing, b)})
 		}
 	}
 	front, err := p.firewall.RulesAt(ctx, p.frontEnd(), time.Time{})
@@ -95,12 +96,13 @@ func (p *planner) checkBackends(ctx context.Context, front firewall.Rules, port 
 		if err != nil {
 			return cloud.Check{}, err
 		}
-		for _, rule := range p.missingRules(front, node, port, b, protocol) {
+		for _, rule := range p.missingRules(portRoute{front, port, protocol}, node, b) {
 			blocked[rule] = append(blocked[rule], p.labelOf(b))
 		}
 	}
 	if rules := sortedKeys(blocked); len(rules) > 0 {
-		return cloud.Failed.Of(firewallCheck, "no rule allows %s, for %s", rules[0], cloud.Summarize(blocked[rules[0]])).FixedBy("%s", p.remedy("allow "+joined(rules))), nil
+		return cloud.Failed.Of(firewallCheck, "no rule allows %s, for %s", rules[0], cloud.Summarize(blocked[rules[0]])).
+			FixedBy("%s", p.remedy("allow "+joined(rules))), nil
 	}
 	return cloud.Passed.Of(firewallCheck, "they let the balancer reach and probe every backend"), nil
 }

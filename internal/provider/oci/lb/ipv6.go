@@ -27,10 +27,7 @@ func (p *planner) exposed() bool { return slices.ContainsFunc(addressesOf(p.bala
 
 // ipv6Prefix returns the prefix for the balancer's IPv6 address, or the zero value if none is suitable.
 func (p *planner) ipv6Prefix() netip.Prefix {
-	if len(p.network.subnets) == 0 {
-		return netip.Prefix{}
-	}
-	usable := slices.DeleteFunc(p.network.subnets[0].Ranges(true), func(r netip.Prefix) bool { return p.exposes(r.Addr()) })
+	usable := slices.DeleteFunc(p.network.first().Ranges(true), func(r netip.Prefix) bool { return p.exposes(r.Addr()) })
 	if len(usable) == 0 {
 		return netip.Prefix{}
 	}
@@ -40,12 +37,12 @@ func (p *planner) ipv6Prefix() netip.Prefix {
 
 // hasOnlyGlobalPrefixes reports whether every IPv6 prefix of the subnet would expose an internal balancer.
 func (p *planner) hasOnlyGlobalPrefixes() bool {
-	return len(p.network.subnets) > 0 && len(p.network.subnets[0].Ranges(true)) > 0 && !p.ipv6Prefix().IsValid()
+	return len(p.network.first().Ranges(true)) > 0 && !p.ipv6Prefix().IsValid()
 }
 
 // choosePrefix names the prefix for a balancer's first IPv6 address, where the subnet has several.
 func (p *planner) choosePrefix(want *api.Identity) {
-	if len(p.network.subnets) == 0 || len(p.network.subnets[0].Ranges(true)) < 2 || p.spec.Address.Private6.Given {
+	if len(p.network.first().Ranges(true)) < 2 || p.spec.Address.Private6.Given {
 		return
 	}
 	if p.spec.Kind == api.LB {

@@ -8,6 +8,10 @@ import (
 
 func sortedKeys[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
 
+func anyValue[T any](m map[string]T, test func(T) bool) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(m)), test)
+}
+
 // joined sorts, so that the text does not depend on the order.
 func joined(items []string) string { return strings.Join(slices.Sorted(slices.Values(items)), ", ") }
 

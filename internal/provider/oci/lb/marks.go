@@ -4,15 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"maps"
-	"net/netip"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/mark"
 	"hawser.io/hawser/internal/provider/oci/spec"
@@ -23,7 +19,7 @@ import (
 const uidPattern = `[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`
 
 var (
-	// balancerName matches what Oracle's controller gives either kind, with any LOAD_BALANCER_PREFIX.
+	// balancerName matches the names that Oracle's controller gives both kinds, with any LOAD_BALANCER_PREFIX.
 	balancerName = regexp.MustCompile(`(?:^|[-/])(` + uidPattern + `)$`)
 	// oracleChild matches that controller's listeners and sets, also in the old form that ends with a Secret's name.
 	oracleChild = regexp.MustCompile(`^(?i:TCP|UDP|TCP_AND_UDP|HTTP|GRPC)-(\d{1,5})(-.+)?$`)
@@ -48,7 +44,6 @@ func oracleName(kind api.Kind, owner cloud.Owner, prefix string) string {
 
 func ownerOf(b api.Balancer) (cloud.Owner, bool) { return mark.OwnerOf(b.Tags) }
 
-// hasOracleName reports whether the balancer has the name under which Oracle's controller looks for the owner's.
 func (b *Balancers) hasOracleName(balancer api.Balancer, owner cloud.Owner) bool {
 	return balancer.Name == oracleName(balancer.Kind, owner, b.config.LoadBalancer.NamePrefix) || balancer.Name == oracleName(balancer.Kind, owner, "")
 }
@@ -69,12 +64,20 @@ type slot struct {
 // naming makes and parses the names of one Service's listeners, backend sets and certificates.
 type naming struct {
 	owner cloud.Owner
-	// onExistingLB is set if the Service uses a balancer that it does not own. On its own, it uses Oracle's controller's names.
+	// onExistingLB is set if the Service uses a balancer that it does not own. Otherwise it uses the names of Oracle's controller.
 	onExistingLB bool
 }
 
 func (n naming) marked(name string) string {
 	return "hawser-v1_" + n.owner.UID + "_" + cloud.DigestOf(n.owner.Cluster) + "_" + name
+}
+
+// childOwner returns the Service that has marked a listener or a certificate. Its UID is empty if none has.
+func childOwner(name string) cloud.Owner {
+	if match := markedChild.FindStringSubmatch(name); match != nil {
+		return cloud.Owner{UID: match[1], Digest: match[2]}
+	}
+	return cloud.Owner{}
 }
 
 // unmarked returns the rest of a name that carries the Service's mark.
@@ -149,72 +152,24 @@ func (n naming) setSlot(name string) (slot, bool) {
 	return slot{port, match[3] != ""}, true
 }
 
-// scope is the kind and the compartment that one listing covers.
-type scope struct {
-	kind        api.Kind
-	compartment string
-}
+// children holds the sorted names of a Service's objects on a balancer.
+type children struct{ listeners, sets, certificates []string }
 
-func scopeOf(b api.Balancer) scope { return scope{b.Kind, b.Compartment} }
-
-func (s scope) key() mirror.Key { return mirror.Under(s.String()) }
-
-// String is stored on the Service as its placement.
-func (s scope) String() string { return string(s.kind) + " in " + s.compartment }
-
-// existingSeparator and an OCID end the placement until the Service's first object shows on an existing LB.
-const existingSeparator = " on "
-
-func parsePlacement(text string) (scope, bool) {
-	text, _, _ = strings.Cut(text, existingSeparator)
-	kind, compartment, ok := strings.Cut(text, " in ")
-	return scope{api.Kind(kind), compartment}, ok && (kind == string(api.LB) || kind == string(api.NLB))
-}
-
-// keysOf indexes a balancer by scope, by address, and by every Service that may own it or an object on it.
-func keysOf(b api.Balancer) []mirror.Key {
-	keys := []mirror.Key{scopeOf(b).key()}
-	if b.State == api.Deleted {
-		return keys
-	}
-	// A later release's tag may stand beside either of these.
-	if owner, ok := cloud.ParseMark(b.Tags[mark.Tag]); ok {
-		keys = append(keys, mirror.Owned(owner.UID), nameKey(owner))
-	} else if uid := uidInName(b); uid != "" {
-		keys = append(keys, mirror.Owned(uid))
-	}
-	for _, address := range addressesOf(b) {
-		keys = append(keys, addressKey(address))
-	}
-	for _, name := range slices.Concat(slices.Collect(maps.Keys(b.Listeners)), slices.Collect(maps.Keys(b.Certificates))) {
-		if match := markedChild.FindStringSubmatch(name); match != nil {
-			keys = append(keys, mirror.Owned(match[1]))
+func childrenOf(b api.Balancer, n naming) (c children) {
+	for _, name := range sortedKeys(b.Listeners) {
+		if _, ours := n.listenerSlot(name); ours {
+			c.listeners = append(c.listeners, name)
 		}
 	}
-	for name := range b.Sets {
-		if match := markedSet.FindStringSubmatch(name); match != nil {
-			keys = append(keys, mirror.Owned(match[1]))
+	for _, name := range sortedKeys(b.Sets) {
+		if _, ours := n.setSlot(name); ours {
+			c.sets = append(c.sets, name)
 		}
 	}
-	return keys
-}
-
-func nameKey(owner cloud.Owner) mirror.Key {
-	return mirror.Under("service " + owner.Namespace + "/" + owner.Name)
-}
-
-func addressKey(address netip.Addr) mirror.Key { return mirror.Under("address " + address.String()) }
-
-// nameOf gives the kind and the OCID, for messages.
-func nameOf(b api.Balancer) string { return b.Kind.Noun() + " " + b.ID }
-
-func deleting(b api.Balancer) bool { return b.State == api.Deleted || b.State == api.Deleting }
-
-func addressesOf(b api.Balancer) (addresses []netip.Addr) {
-	for _, a := range b.Addresses {
-		if a.IP.IsValid() {
-			addresses = append(addresses, a.IP)
+	for _, name := range sortedKeys(b.Certificates) {
+		if _, ours := n.unmarked(name); ours {
+			c.certificates = append(c.certificates, name)
 		}
 	}
-	return addresses
+	return c
 }

@@ -21,7 +21,8 @@ func TestStoredNamesAreGivenAndRecognised(t *testing.T) {
 	)
 	owner := cloud.Owner{Cluster: "prod", UID: uid, Namespace: "shop", Name: "web"}
 	shared, port, at := naming{owner, true}, spec.Port{Transport: spec.TCP, Listener: spec.TCP}, slot{443, true}
-	require.Equal(t, []string{listener, set, certificate}, []string{shared.listener(port, at, false), shared.set(port, at, false), shared.certificate(api.Certificate{Chain: "chain", CA: "ca"})})
+	require.Equal(t, []string{listener, set, certificate},
+		[]string{shared.listener(port, at, false), shared.set(port, at, false), shared.certificate(api.Certificate{Chain: "chain", CA: "ca"})})
 
 	var b api.Balancer
 	b.Tags = api.Tags{"hawser-v1": "hawser/v1 cluster=prod uid=" + uid + " service=shop/web"}

@@ -3,7 +3,6 @@ package lb
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -16,25 +15,10 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// allKeysOf adds ports and groups to keysOf, so that neighbours are found without a scan.
-func allKeysOf(b api.Balancer) []mirror.Key {
-	keys := keysOf(b)
-	if b.State == api.Deleted {
-		return keys
-	}
-	for _, l := range b.Listeners {
-		keys = append(keys, portKey(l.Port))
-	}
-	for _, id := range b.Groups {
-		keys = append(keys, mirror.Under(id))
-	}
-	return keys
-}
+// Neighbours are other balancers that listen on the same port. They may share security rules with the Service's.
 
 // anyPort is the port of an NLB's listener that takes all ports.
 const anyPort = 0
-
-func portKey(port int) mirror.Key { return mirror.Under(fmt.Sprint("port ", port)) }
 
 // surroundings implements [firewall.Surroundings].
 type surroundings struct{ *planner }
@@ -64,18 +48,16 @@ func describeBalancer(b api.Balancer) string {
 func (s surroundings) Neighbours(ctx context.Context, on firewall.Port) (neighbours []firewall.Neighbour, _ error) {
 	for _, b := range slices.Concat(s.cache.Find(portKey(on.Number)), s.cache.Find(portKey(anyPort))) {
 		for _, name := range sortedKeys(b.Listeners) {
-			if !answers(b, b.Listeners[name], on) || creationFailed(b) {
-				continue
-			}
 			uid := serviceOf(b, name)
-			if uid == s.owner.UID {
+			if uid == s.owner.UID || !answers(b, b.Listeners[name], on) || creationFailed(b) {
 				continue
 			}
 			lists, err := s.listsOf(ctx, b)
 			if err != nil {
 				return nil, err
 			}
-			neighbours = append(neighbours, firewall.Neighbour{UID: uid, Name: "the listener " + name + " of " + describeBalancer(b), Lists: lists, Groups: b.Groups})
+			label := "the listener " + name + " of " + describeBalancer(b)
+			neighbours = append(neighbours, firewall.Neighbour{UID: uid, Name: label, Lists: lists, Groups: b.Groups})
 		}
 	}
 	return neighbours, nil
@@ -95,11 +77,8 @@ func answers(b api.Balancer, l api.Listener, on firewall.Port) bool {
 
 // serviceOf returns the UID of the listener's Service, or "" if it has none.
 func serviceOf(b api.Balancer, listener string) string {
-	if match := markedChild.FindStringSubmatch(listener); match != nil {
-		return match[1]
-	}
 	if !oracleChild.MatchString(listener) {
-		return ""
+		return childOwner(listener).UID
 	}
 	if owner, marked := ownerOf(b); marked {
 		return owner.UID
@@ -107,7 +86,7 @@ func serviceOf(b api.Balancer, listener string) string {
 	return uidInName(b)
 }
 
-// listsOf returns the security lists of a balancer's subnets, as far as the policy shows those.
+// listsOf returns the security lists of a balancer's subnets, skipping subnets that may not be read.
 func (s surroundings) listsOf(ctx context.Context, b api.Balancer) (lists []string, _ error) {
 	for _, id := range b.SubnetIDs() {
 		subnet, err := s.subnets.Get(ctx, id, time.Time{})
@@ -157,13 +136,12 @@ func (s surroundings) busyBalancersOf(ctx context.Context, service *corev1.Servi
 	if err := other.findNamed(ctx); err != nil {
 		return nil, err
 	}
-	for _, in := range other.scopes() {
-		if _, err := s.cache.Sync(ctx, in, time.Time{}); err != nil {
-			return nil, err
-		}
+	if err := s.cache.SyncEach(ctx, other.scopes(), time.Time{}); err != nil {
+		return nil, err
 	}
 	for _, b := range other.candidates() {
-		if len(other.spec.Access.Ranges) == 0 || listens(b, on) {
+		listens := anyValue(b.Listeners, func(l api.Listener) bool { return answers(b, l, on) })
+		if len(other.spec.Access.Ranges) == 0 || listens {
 			continue
 		}
 		if s.mayHaveUnknownWork(b) {
@@ -182,13 +160,4 @@ func (s surroundings) busyBalancersOf(ctx context.Context, service *corev1.Servi
 		}
 	}
 	return busy, nil
-}
-
-func listens(b api.Balancer, on firewall.Port) bool {
-	for _, l := range b.Listeners {
-		if answers(b, l, on) {
-			return true
-		}
-	}
-	return false
 }

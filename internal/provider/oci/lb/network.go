@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,6 +18,19 @@ import (
 type network struct {
 	subnets    []api.Subnet
 	ipv4, ipv6 bool
+}
+
+// first is the zero value if no subnet could be read.
+func (n network) first() api.Subnet {
+	if len(n.subnets) == 0 {
+		return api.Subnet{}
+	}
+	return n.subnets[0]
+}
+
+// holding returns a test for the subnet of the balancer's VCN that has the address.
+func (n network) holding(address netip.Addr) func(api.Subnet) bool {
+	return func(s api.Subnet) bool { return len(n.subnets) > 0 && s.VCN == n.subnets[0].VCN && s.Holds(address) }
 }
 
 func (p *planner) resolveNetwork(ctx context.Context) error {
@@ -36,7 +50,8 @@ func (p *planner) resolveNetwork(ctx context.Context) error {
 	case gains && p.hasOnlyGlobalPrefixes():
 		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: %s", needsLocalPrefix)
 	case gains, a.IPv4 && !has4:
-		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: the balancer cannot get one of these families; give its subnet a range of it, or use ipFamilyPolicy: PreferDualStack")
+		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: the balancer cannot get one of these families; "+
+			"give its subnet a range of it, or use ipFamilyPolicy: PreferDualStack")
 	}
 	return nil
 }
@@ -73,10 +88,10 @@ func (p *planner) chooseNetwork(ctx context.Context) error {
 		}
 		return choice{configured, "the cloud-config's loadBalancer." + key, false}
 	}
-	for i, c := range []choice{pick(asked.Subnet1, cfg.Subnet1, "subnet1"), pick(asked.Subnet2, cfg.Subnet2, "subnet2")} {
-		first := len(p.network.subnets) > 0
-		alone := first && (p.network.subnets[0].AvailabilityDomain == "" || p.spec.Kind == api.NLB || a.Internal.V)
-		if c.id == "" || i == 1 && alone && (!c.annotated || asked.Subnet1.Given && p.network.subnets[0].AvailabilityDomain == "") {
+	for _, c := range []choice{pick(asked.Subnet1, cfg.Subnet1, "subnet1"), pick(asked.Subnet2, cfg.Subnet2, "subnet2")} {
+		hasFirst, regional := len(p.network.subnets) > 0, p.network.first().AvailabilityDomain == ""
+		alone := hasFirst && (regional || p.spec.Kind == api.NLB || a.Internal.V)
+		if c.id == "" || alone && (!c.annotated || asked.Subnet1.Given && regional) {
 			continue
 		}
 		subnet, err := p.subnets.Get(ctx, c.id, p.notBefore)
@@ -87,7 +102,7 @@ func (p *planner) chooseNetwork(ctx context.Context) error {
 			return nil
 		case err != nil:
 			return err
-		case subnet.AvailabilityDomain == "" && (c.annotated || !first):
+		case subnet.AvailabilityDomain == "" && (c.annotated || !hasFirst):
 			p.network.subnets = []api.Subnet{subnet}
 		case !alone:
 			p.network.subnets = append(p.network.subnets, subnet)
@@ -100,7 +115,8 @@ func (p *planner) chooseNetwork(ctx context.Context) error {
 	p.chooseFamilies()
 	if p.spec.Kind == api.LB {
 		var why string
-		if p.newShape, why = asked.ShapeFrom(api.Shape{}); why != "" {
+		p.newShape, why = asked.ShapeFrom(api.Shape{})
+		if why != "" {
 			p.refuse(cloud.ReasonInvalidSetting, "%s", why)
 		}
 		if _, refused := p.refusals.Get(fixedShapeKey{}); refused && !asked.Shape.Given {
@@ -123,10 +139,12 @@ func (p *planner) chooseFamilies() {
 	case a.IPv6 && p.hasOnlyGlobalPrefixes():
 		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: %s", needsLocalPrefix)
 	default:
-		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: subnet %s lacks one of these families; give it a range of it, name another subnet, or use ipFamilyPolicy: PreferDualStack", subnet.ID)
+		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: subnet %s lacks one of these families; "+
+			"give it a range of it, name another subnet, or use ipFamilyPolicy: PreferDualStack", subnet.ID)
 	}
 	if subnet.NoPublicIPs && !a.Internal.V {
-		p.refuse(cloud.ReasonUnusable, "subnet %s is private, so it cannot hold a public balancer; set %s: \"true\", or name another subnet", subnet.ID, a.Internal.Key)
+		p.refuse(cloud.ReasonUnusable, "subnet %s is private, so it cannot hold a public balancer; set %s: \"true\", or name another subnet",
+			subnet.ID, a.Internal.Key)
 	}
 }
 
@@ -167,4 +185,23 @@ func (p *planner) holderOfReserved(address netip.Addr) string {
 		}
 	}
 	return ""
+}
+
+// knownSubnets returns the named subnets and those of the nodes' instances, as far as they can be read.
+func (b *Balancers) knownSubnets(ctx context.Context, named ...string) (subnets []api.Subnet, _ error) {
+	// The listing of instances reads their subnets.
+	if _, err := b.inventory.Lookup(ctx, nil); cloud.Ignore(err, cloud.Forbidden) != nil {
+		return nil, err
+	}
+	for _, id := range except(named, []string{""}) {
+		if _, err := b.subnets.Get(ctx, id, time.Time{}); cloud.Ignore(err, cloud.Forbidden, cloud.Invalid) != nil {
+			return nil, err
+		}
+	}
+	for _, id := range slices.Sorted(slices.Values(b.subnets.Keys())) {
+		if subnet, _, known := b.subnets.Of(id).Peek(); known {
+			subnets = append(subnets, subnet)
+		}
+	}
+	return subnets, nil
 }

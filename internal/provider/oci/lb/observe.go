@@ -41,7 +41,7 @@ func (p *planner) scopes() (scopes []scope) {
 	return scopes
 }
 
-// candidates are the balancers that are the Service's, hold something of it, or are named by it.
+// candidates are the balancers that are the Service's, hold an object of it, or are named by it.
 func (p *planner) candidates() (found []api.Balancer) {
 	uid := p.owner.UID
 	all := slices.Concat(p.cache.Find(mirror.Owned(uid)), p.cache.Find(mirror.Owned(cloud.DigestOf(uid))))
@@ -60,11 +60,10 @@ func (p *planner) candidates() (found []api.Balancer) {
 // owns goes by the mark, or else by the UID in the name, which is all that Oracle's controller leaves. A name with another
 // prefix than the configured one could be a person's copy, so that balancer must also have the Service's address.
 func (p *planner) owns(b api.Balancer) bool {
-	me := p.owner
 	if owner, marked := ownerOf(b); marked {
-		return owner.UID == me.UID
+		return owner.UID == p.owner.UID
 	}
-	return uidInName(b) == me.UID && (p.hasOracleName(b, me) || p.isPublished(b))
+	return uidInName(b) == p.owner.UID && (p.hasOracleName(b, p.owner) || p.isPublished(b))
 }
 
 func (p *planner) hasObjectsOn(b api.Balancer) bool {
@@ -92,7 +91,8 @@ func (p *planner) observe(ctx context.Context) (err error) {
 	if err := p.cache.Store.Confirm(ctx, mirror.Owned(p.owner.UID)); err != nil {
 		return err
 	}
-	if p.plan.Waiting, err = p.poll(ctx, p.owner.UID, p.wantedScope()); err != nil {
+	p.plan.Waiting, err = p.poll(ctx, p.owner.UID, p.wantedScope())
+	if err != nil {
 		return err
 	}
 	if err := p.awaitFormerBalancer(ctx); err != nil {
@@ -107,7 +107,8 @@ func (p *planner) observe(ctx context.Context) (err error) {
 		if p.plan.Waiting != nil {
 			break
 		}
-		if p.plan.Waiting, err = p.waitUntilIdle(ctx, b); err != nil {
+		p.plan.Waiting, err = p.waitUntilIdle(ctx, b)
+		if err != nil {
 			return err
 		}
 	}
@@ -205,7 +206,8 @@ func (p *planner) syncListings(ctx context.Context, scopes []scope, notBefore ti
 				return fmt.Errorf("%s=%q: %w", asked.Key, asked.Text, result.Refusal)
 			}
 			if result.Refusal != nil && p.snapshot.Release {
-				return fmt.Errorf("the Service's load balancer may be in compartment %s; check the tenancy in the cloud-config, or %s: %w", s.compartment, removeFinalizerHint, result.Refusal)
+				return fmt.Errorf("the Service's load balancer may be in compartment %s; check the tenancy in the cloud-config, or %s: %w",
+					s.compartment, removeFinalizerHint, result.Refusal)
 			}
 			if err := cmp.Or(err, result.Refusal); err != nil {
 				return err
@@ -238,48 +240,4 @@ func (p *planner) confirmNone(ctx context.Context) error {
 		return p.confirmGone(ctx)
 	}
 	return nil
-}
-
-// children holds the sorted names of a Service's objects on a balancer.
-type children struct{ listeners, sets, certificates []string }
-
-func childrenOf(b api.Balancer, n naming) (c children) {
-	for _, name := range sortedKeys(b.Listeners) {
-		if _, ours := n.listenerSlot(name); ours {
-			c.listeners = append(c.listeners, name)
-		}
-	}
-	for _, name := range sortedKeys(b.Sets) {
-		if _, ours := n.setSlot(name); ours {
-			c.sets = append(c.sets, name)
-		}
-	}
-	for _, name := range sortedKeys(b.Certificates) {
-		if _, ours := n.unmarked(name); ours {
-			c.certificates = append(c.certificates, name)
-		}
-	}
-	return c
-}
-
-// knownSubnets returns those that are named and can be read, and all that the nodes' instances are in.
-func (b *Balancers) knownSubnets(ctx context.Context, named ...string) (subnets []api.Subnet, _ error) {
-	// The listing of instances reads their subnets.
-	if _, err := b.inventory.Lookup(ctx, nil); cloud.Ignore(err, cloud.Forbidden) != nil {
-		return nil, err
-	}
-	for _, id := range named {
-		if id == "" {
-			continue
-		}
-		if _, err := b.subnets.Get(ctx, id, time.Time{}); cloud.Ignore(err, cloud.Forbidden, cloud.Invalid) != nil {
-			return nil, err
-		}
-	}
-	for _, id := range slices.Sorted(slices.Values(b.subnets.Keys())) {
-		if subnet, _, known := b.subnets.Of(id).Peek(); known {
-			subnets = append(subnets, subnet)
-		}
-	}
-	return subnets, nil
 }

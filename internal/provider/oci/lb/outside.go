@@ -19,7 +19,7 @@ import (
 // This file handles backends on Nodes outside the cloud.
 
 // takesOutside reports whether the Service asks for such backends, and the set can have them.
-// While that setting is invalid, a set that has such backends goes on having them.
+// While that setting is invalid, a set that has such backends keeps them.
 func (p *planner) takesOutside(port *portPlan) bool {
 	asked := p.spec.Backends.Outside
 	switch {
@@ -50,10 +50,7 @@ func (p *planner) whyNotOutside(ctx context.Context, ip netip.Addr) (string, err
 		return "it is outside the cloud, where the balancer reaches no public IPv4 address", nil
 	}
 	subnets, err := p.knownSubnets(ctx, p.attached()...)
-	inVCN := func(s api.Subnet) bool {
-		return s.Holds(ip) && len(p.network.subnets) > 0 && s.VCN == p.network.subnets[0].VCN
-	}
-	if slices.ContainsFunc(subnets, inVCN) {
+	if slices.ContainsFunc(subnets, p.network.holding(ip)) {
 		return "it is outside the cloud, but its address lies in a subnet of the balancer's VCN, where it would lead to another machine", nil
 	}
 	return "", err
@@ -87,7 +84,7 @@ func (p *planner) checkOutsideReach(ctx context.Context, port *portPlan) {
 	p.plan.Report(problem.On(port.ServicePort))
 }
 
-// missingEgress returns the rules for egress that the balancer lacks for a backend.
+// missingEgress returns the egress rules that the balancer lacks for a backend.
 func missingEgress(front firewall.Rules, port *portPlan, b api.Backend, protocols ...corev1.Protocol) (egress []string) {
 	for _, protocol := range protocols {
 		for _, to := range portsOfBackend(port, b, protocol) {

@@ -13,10 +13,12 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
+const neverCreated = "its creation failed, and it never had an address"
+
 // planCreation creates the balancer with its listeners, backend sets and certificates in one call.
 func (p *planner) planCreation() {
 	for _, b := range p.found {
-		p.deleteBalancer(b, "its creation failed, and it never had an address")
+		p.deleteBalancer(b, neverCreated)
 	}
 	listeners, sets := p.wantedChildren()
 	if len(listeners) == 0 {
@@ -121,7 +123,7 @@ func (p *planner) identity(has api.Identity) api.Identity {
 	return want
 }
 
-// planIdentity completes a step that says only what it needs.
+// planIdentity fills in the step's verb, resource and changes.
 func (p *planner) planIdentity(b api.Balancer, want api.Identity, step cloud.Step) {
 	var d cloud.Changes
 	d.Compare("name", b.Name, want.Name)

@@ -4,24 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 
 	"k8s.io/utils/ptr"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
 )
-
-// compareInt takes 0 for "not set".
-func compareInt(d *cloud.Changes, field string, has, want int) {
-	text := func(n int) string {
-		if n == 0 {
-			return ""
-		}
-		return strconv.Itoa(n)
-	}
-	d.Compare(field, text(has), text(want))
-}
 
 func compareTLS(d *cloud.Changes, has, want *api.TLS) {
 	a, b := ptr.Deref(has, api.TLS{}), ptr.Deref(want, api.TLS{})
@@ -42,14 +30,11 @@ func (p *planner) unused(b api.Balancer, own children) (listeners, sets, usedByO
 	listeners = without(own.listeners, func(name string) bool {
 		return slices.ContainsFunc(p.ports, func(port *portPlan) bool { return port.listener.Name == name && !port.losesListener() })
 	})
-	inUse := map[string]bool{}
-	for name, l := range b.Listeners {
-		inUse[l.Set] = inUse[l.Set] || !slices.Contains(listeners, name)
-	}
+	staying := except(sortedKeys(b.Listeners), listeners)
 	for _, name := range own.sets {
 		switch {
 		case p.setTaken(name):
-		case inUse[name]:
+		case slices.ContainsFunc(staying, func(l string) bool { return b.Listeners[l].Set == name }):
 			usedByOthers = append(usedByOthers, name)
 		default:
 			sets = append(sets, name)
@@ -95,7 +80,7 @@ func (p *planner) emptySet(b api.Balancer, name string) {
 	})
 }
 
-// deleteChild completes a step that says only what it needs, and whether it is disruptive.
+// deleteChild fills in the step's verb and resource.
 func (p *planner) deleteChild(b api.Balancer, child api.Child, noun, name string, step cloud.Step) {
 	step.Verb, step.Resource = cloud.Delete, noun+" "+name
 	p.add(write{step: step, target: b.ID, request: func() api.Write { return api.DeleteChild(b.ID, child, name) }})
@@ -119,6 +104,5 @@ func (p *planner) wantedChildren() (listeners map[string]api.Listener, sets map[
 
 func usesCertificate(listeners map[string]api.Listener, sets map[string]api.Set, name string) bool {
 	uses := func(t *api.TLS) bool { return t != nil && t.Certificate == name }
-	return slices.ContainsFunc(slices.Collect(maps.Values(listeners)), func(l api.Listener) bool { return uses(l.TLS) }) ||
-		slices.ContainsFunc(slices.Collect(maps.Values(sets)), func(s api.Set) bool { return uses(s.TLS) })
+	return anyValue(listeners, func(l api.Listener) bool { return uses(l.TLS) }) || anyValue(sets, func(s api.Set) bool { return uses(s.TLS) })
 }

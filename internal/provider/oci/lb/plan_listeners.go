@@ -2,7 +2,6 @@ package lb
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -39,7 +38,7 @@ func (p *planner) listenerFor(port *portPlan) api.Listener {
 		}
 		want.IPVersion = port.slot.version()
 		if asked.ProxyVersion > 0 || want.ProxyV2 != nil {
-			want.ProxyV2 = ptr.To(asked.ProxyVersion > 0)
+			want.ProxyV2 = new(asked.ProxyVersion > 0)
 		}
 		return want
 	}
@@ -73,13 +72,13 @@ func (p *planner) keepsTLS(port *portPlan) bool {
 // diffListener also reports whether the port or the protocol changes for clients or backends.
 func diffListener(has, want api.Listener) (d cloud.Changes, disruptive bool) {
 	a, b := ptr.Deref(has.Connection, api.Connection{}), ptr.Deref(want.Connection, api.Connection{})
-	compareInt(&d, "port", has.Port, want.Port)
+	d.CompareInt("port", has.Port, want.Port)
 	d.Compare("protocol", strings.ToUpper(has.Protocol), strings.ToUpper(want.Protocol))
-	compareInt(&d, "proxy protocol", a.ProxyVersion, b.ProxyVersion)
-	d.Compare("proxy protocol", fmt.Sprint(ptr.Deref(has.ProxyV2, false)), fmt.Sprint(ptr.Deref(want.ProxyV2, false)))
+	d.CompareInt("proxy protocol", a.ProxyVersion, b.ProxyVersion)
+	d.CompareBool("proxy protocol", ptr.Deref(has.ProxyV2, false), ptr.Deref(want.ProxyV2, false))
 	disruptive = len(d) > 0 || (has.TLS == nil) != (want.TLS == nil)
 	d.Compare("backend set", has.Set, want.Set)
-	compareInt(&d, "idle timeout", a.IdleSeconds, b.IdleSeconds)
+	d.CompareInt("idle timeout", a.IdleSeconds, b.IdleSeconds)
 	d.Compare("rule sets", joined(has.RuleSets), joined(want.RuleSets))
 	compareTLS(&d, has.TLS, want.TLS)
 	return d, disruptive

@@ -34,7 +34,8 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 	}
 	w, named := p.wanted(), p.namedSubnets()
 	for _, b := range p.found {
-		named, w.Attached = append(named, b.SubnetIDs()...), append(w.Attached, b.Groups...)
+		named = append(named, b.SubnetIDs()...)
+		w.Attached = append(w.Attached, b.Groups...)
 		p.release(b)
 	}
 	if placed, ok := parsePlacement(p.snapshot.Placement); ok {
@@ -119,8 +120,9 @@ func (p *planner) checkRelease() error {
 	return nil
 }
 
+// release deletes the balancer, or only the Service's objects if others use it too.
 func (p *planner) release(b api.Balancer) {
-	n := naming{p.owner, !p.owns(b)}
+	n := p.namingOn(b)
 	own := childrenOf(b, n)
 	others := foreignChildren(b, n)
 	if !n.onExistingLB && len(others) == 0 {
@@ -142,12 +144,13 @@ func (p *planner) release(b api.Balancer) {
 		p.plan.Lock = b.ID
 		return
 	}
-	p.warn(cloud.ReasonResourceKept, "the %s stays, and is billed, since it has listeners or other objects that are not the Service's: %s; delete it when nothing needs them",
-		nameOf(b), cloud.Summarize(others))
+	p.warn(cloud.ReasonResourceKept, "the %s stays, and is billed, since it has listeners or other objects that are not the Service's: %s; "+
+		"delete it when nothing needs them", nameOf(b), cloud.Summarize(others))
 	// Remove the mark and the UID. Otherwise it would be an orphan for ever, and no other Service could use it.
-	kept := b.Identity
-	kept.Tags = maps.Clone(b.Tags)
-	if delete(kept.Tags, mark.Tag); len(p.writes) == 0 && !slices.ContainsFunc(b.Groups, p.firewall.Owns(p.owner.UID)) {
+	if len(p.writes) == 0 && !slices.ContainsFunc(b.Groups, p.firewall.Owns(p.owner.UID)) {
+		kept := b.Identity
+		kept.Tags = maps.Clone(b.Tags)
+		delete(kept.Tags, mark.Tag)
 		if uidInName(b) != "" {
 			kept.Name = "Kept when the Service " + p.owner.Namespace + "/" + p.owner.Name + " was deleted"
 		}

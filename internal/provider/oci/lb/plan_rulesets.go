@@ -9,7 +9,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// defaultedFields holds the fields of rules to which the cloud gives a value if they are left out.
+// defaultedFields get a value from the cloud if a rule leaves them out.
 var defaultedFields = []string{"responseCode", "statusCode", "areInvalidCharactersAllowed", "httpLargeHeaderSizeInKB"}
 
 // checkRuleSets refuses more rules than an LB takes, unless it has them already.
@@ -35,7 +35,8 @@ func (p *planner) planRuleSets() {
 		}
 		// Marshalling what has been parsed cannot fail.
 		items, _ := json.Marshal(want.Items)
-		if step.Changes = []cloud.Change{{Field: "content", To: cloud.DigestOf(string(items))}}; exists {
+		step.Changes.Compare("content", "", cloud.DigestOf(string(items)))
+		if exists {
 			step.Verb = cloud.Update
 		}
 		p.add(write{step: step, request: func() api.Write { return api.PutRuleSet(p.balancer.ID, want, exists) }})
@@ -48,11 +49,8 @@ func (p *planner) removeRuleSets(listeners map[string]api.Listener) {
 		return
 	}
 	for _, name := range sortedKeys(p.balancer.RuleSets) {
-		_, used := p.spec.Listeners.RuleSets[name]
-		for _, l := range listeners {
-			used = used || slices.Contains(l.RuleSets, name)
-		}
-		if !used {
+		_, wanted := p.spec.Listeners.RuleSets[name]
+		if !wanted && !anyValue(listeners, func(l api.Listener) bool { return slices.Contains(l.RuleSets, name) }) {
 			p.deleteChild(p.balancer, api.RuleSetChild, "rule set", name, cloud.Step{Barrier: true})
 		}
 	}

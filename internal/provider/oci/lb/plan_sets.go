@@ -2,7 +2,6 @@ package lb
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"k8s.io/utils/ptr"
@@ -68,18 +67,18 @@ func (p *planner) setFor(port *portPlan) api.Set {
 
 func diffSet(has, want api.Set) (d cloud.Changes) {
 	d.Compare("policy", has.Policy, want.Policy)
-	d.Compare("keeps the client's address", fmt.Sprint(ptr.Deref(has.PreserveSource, false)), fmt.Sprint(ptr.Deref(want.PreserveSource, false)))
+	d.CompareBool("keeps the client's address", ptr.Deref(has.PreserveSource, false), ptr.Deref(want.PreserveSource, false))
 	compareTLS(&d, has.TLS, want.TLS)
 	a, b := has.Probe, want.Probe
 	d.Compare("probe", a.Protocol, b.Protocol)
-	compareInt(&d, "probe port", a.Port, b.Port)
-	compareInt(&d, "probe retries", a.Retries, b.Retries)
-	compareInt(&d, "probe timeout", a.Timeout, b.Timeout)
-	compareInt(&d, "probe interval", a.Interval, b.Interval)
+	d.CompareInt("probe port", a.Port, b.Port)
+	d.CompareInt("probe retries", a.Retries, b.Retries)
+	d.CompareInt("probe timeout", a.Timeout, b.Timeout)
+	d.CompareInt("probe interval", a.Interval, b.Interval)
 	if b.Protocol != spec.TCP {
 		d.Compare("probe path", a.Path, b.Path)
-		compareInt(&d, "probe status", a.Status, b.Status)
-		d.Compare("plain probe", fmt.Sprint(a.PlainText), fmt.Sprint(b.PlainText))
+		d.CompareInt("probe status", a.Status, b.Status)
+		d.CompareBool("plain probe", a.PlainText, b.PlainText)
 	}
 	return d
 }
@@ -88,7 +87,7 @@ func diffSet(has, want api.Set) (d cloud.Changes) {
 func (p *planner) diffBackends(has, want api.Set) (d cloud.Changes, disruptive bool) {
 	var added, removed, restored []string
 	for _, b := range want.Backends {
-		switch i := slices.IndexFunc(has.Backends, func(other api.Backend) bool { return same(other, b) }); {
+		switch i := slices.IndexFunc(has.Backends, func(other api.Backend) bool { return sameBackend(other, b) }); {
 		case i < 0:
 			added = append(added, p.labelOf(b))
 		case has.Backends[i].Sidelined() && !b.Sidelined():
@@ -96,7 +95,7 @@ func (p *planner) diffBackends(has, want api.Set) (d cloud.Changes, disruptive b
 		}
 	}
 	for _, b := range has.Backends {
-		if !slices.ContainsFunc(want.Backends, func(other api.Backend) bool { return same(other, b) }) {
+		if !slices.ContainsFunc(want.Backends, func(other api.Backend) bool { return sameBackend(other, b) }) {
 			removed = append(removed, p.labelOf(b))
 		}
 	}
@@ -119,7 +118,7 @@ func (p *planner) planSets() {
 	}
 	slices.SortStableFunc(ports, func(a, b *portPlan) int { return cmp.Compare(min(growth[a], 1), min(growth[b], 1)) })
 	// An LB queues requests, and changes of backends do not depend on each other while all fit.
-	queues := p.spec.Kind == api.LB && peak <= backendsInAll(api.LB)
+	queues := p.spec.Kind == api.LB && peak <= backendsInAll[api.LB]
 	for _, port := range ports {
 		has := port.set
 		for _, stage := range p.stagesOf(port) {

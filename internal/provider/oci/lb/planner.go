@@ -15,7 +15,8 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// planner holds the state of one draft of a Service's plan.
+// planner holds the state of one draft of a Service's plan. observe fills in found, the resolve methods decide
+// what should be, and the plan methods add the writes.
 type planner struct {
 	*Balancers
 	snapshot *cloud.Snapshot
@@ -32,7 +33,7 @@ type planner struct {
 	naming
 	// own names the Service's objects on that balancer.
 	own children
-	// frozen is set when the settings are invalid or refused. The balancer then keeps its settings, but see planUpdate.
+	// frozen is set when the Service's settings are invalid or refused. The balancer then keeps those that it has.
 	frozen                    bool
 	network                   network
 	ports                     []*portPlan
@@ -167,7 +168,7 @@ func (p *planner) planUpdate() {
 	}
 	b := p.balancer
 	want := p.identity(b.Identity)
-	// A listener needs its family first. A name or a mark can wait for the backends.
+	// A new IP family must come before its listeners. A new name or mark can wait until after the backends.
 	widens := want.IPMode != b.IPMode || want.IPVersion != b.IPVersion
 	if !p.onExistingLB {
 		p.planGroups()
@@ -192,7 +193,7 @@ func (p *planner) planUpdate() {
 	p.removeCertificates()
 	for _, failed := range p.found {
 		if p.owns(failed) && creationFailed(failed) {
-			p.deleteBalancer(failed, "its creation failed, and it never had an address")
+			p.deleteBalancer(failed, neverCreated)
 		}
 	}
 }

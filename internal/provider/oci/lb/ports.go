@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
@@ -28,7 +29,7 @@ type portPlan struct {
 	// noNewProtocol is set if its listener must gain no protocol.
 	noNewProtocol bool
 	backends      []backend
-	// chosen is set once backends is valid. Until then the set keeps its backends.
+	// chosen is set once backends has been filled in. Until then the set keeps those that it has.
 	chosen bool
 }
 
@@ -72,13 +73,8 @@ func (p *portPlan) losesListener() bool {
 }
 
 func (p *planner) resolvePorts(context.Context) error {
-	families := []bool{false}
-	if p.spec.Kind == api.NLB {
-		families = slices.DeleteFunc([]bool{false, true}, func(ipv6 bool) bool { return ipv6 && !p.network.ipv6 || !ipv6 && !p.network.ipv4 })
-	}
 	for _, asked := range p.candidatePorts() {
-		for _, ipv6 := range families {
-			at := slot{int(asked.Port), ipv6}
+		for _, at := range p.slotsFor(int(asked.Port)) {
 			for _, part := range p.partsOf(asked, at) {
 				p.ports = append(p.ports, &portPlan{Port: part, slot: at})
 			}
@@ -105,18 +101,29 @@ func (p *planner) resolvePorts(context.Context) error {
 	return nil
 }
 
+// slotsFor gives an NLB a listener for each family. An LB's one listener serves both.
+func (p *planner) slotsFor(port int) (slots []slot) {
+	if p.spec.Kind != api.NLB || p.network.ipv4 {
+		slots = append(slots, slot{port, false})
+	}
+	if p.spec.Kind == api.NLB && p.network.ipv6 {
+		slots = append(slots, slot{port, true})
+	}
+	return slots
+}
+
 // candidatePorts leaves out the ports that are far beyond the limit on listeners, and reports them together.
 func (p *planner) candidatePorts() []spec.Port {
-	served := map[int]bool{}
+	served := sets.New[int]()
 	for _, name := range p.own.listeners {
 		at, _ := p.naming.listenerSlot(name)
-		served[at.port] = true
+		served.Insert(at.port)
 	}
 	for _, name := range p.own.sets {
 		at, _ := p.naming.setSlot(name)
-		served[at.port] = true
+		served.Insert(at.port)
 	}
-	ports := p.spec.Contenders(func(asked spec.Port) bool { return served[int(asked.Port)] })
+	ports := p.spec.Contenders(func(asked spec.Port) bool { return served.Has(int(asked.Port)) })
 	if len(ports) < len(p.spec.Ports) && p.exists() {
 		p.block(cloud.ReasonQuota, "%s", p.spec.TooManyListeners())
 	}
@@ -160,8 +167,8 @@ func (p *planner) checkConflict(port *portPlan) {
 }
 
 func (p *planner) describeListener(listener string) string {
-	if match := markedChild.FindStringSubmatch(listener); match != nil && p.snapshot.NameOf != nil {
-		if name := p.snapshot.NameOf(match[1]); name != "" {
+	if uid := childOwner(listener).UID; uid != "" && p.snapshot.NameOf != nil {
+		if name := p.snapshot.NameOf(uid); name != "" {
 			return "the Service " + name
 		}
 	}
@@ -183,7 +190,7 @@ func (p *planner) checkRoom() {
 		case !port.hasListener && listeners >= most, !port.hasSet && sets >= most:
 			why = cmp.Or(p.spec.TooManyListeners(), "the balancer is at its limit of listeners or backend sets; remove one, or move the port to another Service")
 		case !port.hasSet && backends <= 0:
-			why = fmt.Sprintf("the balancer is at its limit of %d backends; remove some from its other sets, or use another balancer", backendsInAll(p.spec.Kind))
+			why = fmt.Sprintf("the balancer is at its limit of %d backends; remove some from its other sets, or use another balancer", backendsInAll[p.spec.Kind])
 		}
 		if why != "" {
 			port.blocked = true
@@ -198,88 +205,4 @@ func (p *planner) checkRoom() {
 			backends--
 		}
 	}
-}
-
-// match gives each port its listener and its set, or the names for new ones. Only the port and the family in a name are
-// reliable: a listener keeps its name when its protocol changes.
-func (p *planner) match() {
-	inPlace := func(port *portPlan, l api.Listener) bool { return l.Port == port.slot.port }
-	// The best fit goes first, so that a port does not take the listener that suits the other protocol.
-	for _, fits := range []func(*portPlan, api.Listener) bool{
-		func(port *portPlan, l api.Listener) bool { return inPlace(port, l) && transportOf(l) == port.Transport },
-		func(port *portPlan, l api.Listener) bool { return inPlace(port, l) && p.leadsTo(l, port) },
-		func(port *portPlan, l api.Listener) bool {
-			return inPlace(port, l) && overlap(transportOf(l), port.Transport) != ""
-		},
-		func(*portPlan, api.Listener) bool { return true },
-	} {
-		for _, port := range p.ports {
-			p.matchListener(port, fits)
-		}
-	}
-	for _, fits := range []func(port *portPlan, set string) bool{
-		func(port *portPlan, set string) bool { return set == port.listener.Set },
-		func(port *portPlan, set string) bool { return set == p.naming.set(port.Port, port.slot, false) },
-		func(*portPlan, string) bool { return true },
-	} {
-		for _, port := range p.ports {
-			p.matchSet(port, fits)
-		}
-	}
-	for _, port := range p.ports {
-		if !port.hasListener {
-			taken := p.listenerTaken(p.naming.listener(port.Port, port.slot, false))
-			port.listener.Name = p.naming.listener(port.Port, port.slot, taken)
-		}
-		if !port.hasSet {
-			taken := p.setTaken(p.naming.set(port.Port, port.slot, false))
-			port.set.Name = p.naming.set(port.Port, port.slot, taken)
-		}
-	}
-}
-
-// leadsTo reports whether a listener carries the port's protocol to its node port.
-func (p *planner) leadsTo(l api.Listener, port *portPlan) bool {
-	atNodePort := func(b api.Backend) bool { return b.Port == int(port.NodePort) }
-	return overlap(transportOf(l), port.Transport) != "" && slices.ContainsFunc(p.balancer.Sets[l.Set].Backends, atNodePort)
-}
-
-func (p *planner) listenersAt(at slot) []string {
-	return without(p.own.listeners, func(name string) bool {
-		s, _ := p.naming.listenerSlot(name)
-		return s != at
-	})
-}
-
-func (p *planner) matchListener(port *portPlan, fits func(*portPlan, api.Listener) bool) {
-	if port.hasListener {
-		return
-	}
-	for _, name := range p.listenersAt(port.slot) {
-		if !p.listenerTaken(name) && fits(port, p.balancer.Listeners[name]) {
-			port.listener, port.hasListener = p.balancer.Listeners[name], true
-			port.listener.Name = name
-			return
-		}
-	}
-}
-
-func (p *planner) matchSet(port *portPlan, fits func(*portPlan, string) bool) {
-	for _, name := range p.own.sets {
-		if port.hasSet || p.setTaken(name) || !fits(port, name) {
-			continue
-		}
-		if at, _ := p.naming.setSlot(name); at == port.slot {
-			port.set, port.hasSet = p.balancer.Sets[name], true
-			port.set.Name = name
-		}
-	}
-}
-
-func (p *planner) listenerTaken(name string) bool {
-	return slices.ContainsFunc(p.ports, func(port *portPlan) bool { return port.listener.Name == name })
-}
-
-func (p *planner) setTaken(name string) bool {
-	return slices.ContainsFunc(p.ports, func(port *portPlan) bool { return port.set.Name == name })
 }

@@ -15,7 +15,8 @@ import (
 
 const clearStatusHint = "delete this Service and create it without its status"
 
-// mustWait reports whether a Service that has nothing in the cloud must get nothing, and keep its status.
+// mustWait reports whether a Service with nothing in the cloud may have an earlier balancer.
+// It then gets no new one, and keeps its status.
 func (p *planner) mustWait(ctx context.Context) (bool, error) {
 	served := p.exists() && (!p.onExistingLB || p.hasObjectsOn(p.balancer))
 	// On an existing LB, the wait may be for another Service's work request.
@@ -59,8 +60,8 @@ func (p *planner) predecessorOn(b api.Balancer) (cloud.Problem, bool) {
 	}
 	switch {
 	case owner.Unknown():
-		return cloud.Blocker(cloud.ReasonPredecessor, "the %s was this Service's, and a later release of Hawser has marked it. It is left alone, and no second one is created; "+
-			"go back to that release, or delete it in the cloud", nameOf(b)), true
+		return cloud.Blocker(cloud.ReasonPredecessor, "the %s was this Service's, and a later release of Hawser has marked it. "+
+			"It is left alone, and no second one is created; go back to that release, or delete it in the cloud", nameOf(b)), true
 	case owner.UID == "":
 		return cloud.Blocker(cloud.ReasonPredecessor, "the status has the address of the %s, which has no mark of this Service. No second one is created. "+
 			"To use it, set %s to that OCID; to get a new address, %s", nameOf(b), p.spec.Balancer.Existing.Key, clearStatusHint), p.isPublished(b)
@@ -75,15 +76,15 @@ func (p *planner) earlierListener(existing api.Balancer) (cloud.Problem, bool) {
 	for _, asked := range p.spec.Ports {
 		for _, ipv6 := range []bool{false, true} {
 			name := p.conflictingListener(slot{int(asked.Port), ipv6}, asked.Transport)
-			h, marked := listenerResource(existing, name)
-			if !marked || p.serviceExists(h.Owner.UID) {
+			listener := listenerResource(existing, name)
+			if listener.Owner.UID == "" || p.serviceExists(listener.Owner.UID) {
 				continue
 			}
-			if h.Owner.Digest == cloud.DigestOf(p.owner.Cluster) {
+			if listener.Owner.Digest == cloud.DigestOf(p.owner.Cluster) {
 				return cloud.Blocker(cloud.ReasonPredecessor, "port %s is held by the listener %s of a Service that no longer exists, as after a restore from a backup. "+
-					"Its backends are not updated. To replace it, run `hawser orphans --delete --id %s`", asked, name, h.ID), true
+					"Its backends are not updated. To replace it, run `hawser orphans --delete --id %s`", asked, name, listener.ID), true
 			}
-			if problem, is := p.snapshot.Predecessor(h); is {
+			if problem, is := p.snapshot.Predecessor(listener); is {
 				return problem, true
 			}
 		}

@@ -32,6 +32,7 @@ func (p *planner) checkReach(ctx context.Context, subnets []api.Subnet) error {
 		p.checkOutsideReach(ctx, port)
 	}
 	pending := len(p.rules.Steps) > 0
+	// In the mode All, Hawser writes every rule that is needed.
 	complete := p.spec.Access.Mode == config.ModeAll && !pending
 	moving := joined(p.balancer.Groups) != joined(p.groups())
 	if complete || moving || p.frozen || p.plan.Waiting != nil || len(p.network.subnets) == 0 {
@@ -80,7 +81,7 @@ func (p *planner) whyUnreachable(ctx context.Context, port *portPlan, subnets []
 		if !p.listensOn(port, firewall.Port{Protocol: protocol}) {
 			continue
 		}
-		missing, err := p.missingForAll(ctx, front, port, protocol, subnets, notBefore)
+		missing, err := p.missingForAll(ctx, portRoute{front, port, protocol}, subnets, notBefore)
 		if err != nil {
 			return "", false, err
 		}
@@ -91,13 +92,20 @@ func (p *planner) whyUnreachable(ctx context.Context, port *portPlan, subnets []
 	return "", false, nil
 }
 
+// portRoute is one protocol of a port on its way to the backends. front holds the rules at the balancer.
+type portRoute struct {
+	front    firewall.Rules
+	port     *portPlan
+	protocol corev1.Protocol
+}
+
 // missingForAll returns the rules that the first backend lacks, if every backend lacks some.
-func (p *planner) missingForAll(ctx context.Context, front firewall.Rules, port *portPlan, protocol corev1.Protocol, subnets []api.Subnet, notBefore time.Time) (first []string, _ error) {
-	for i, b := range port.set.Backends {
+func (p *planner) missingForAll(ctx context.Context, route portRoute, subnets []api.Subnet, notBefore time.Time) (first []string, _ error) {
+	for i, b := range route.port.set.Backends {
 		if i == maxRereadNodes {
 			notBefore = time.Now().Add(-firewall.TrustedFor)
 		}
-		missing, err := p.missingFor(ctx, front, port, b, protocol, subnets, notBefore)
+		missing, err := p.missingFor(ctx, route, b, subnets, notBefore)
 		if err != nil || len(missing) == 0 {
 			return nil, err
 		}
@@ -108,9 +116,10 @@ func (p *planner) missingForAll(ctx context.Context, front firewall.Rules, port 
 	return first, nil
 }
 
-// missingFor returns the rules that a backend is known to lack. It reads no more than it needs to tell.
-func (p *planner) missingFor(ctx context.Context, front firewall.Rules, port *portPlan, b api.Backend, protocol corev1.Protocol, subnets []api.Subnet, notBefore time.Time) ([]string, error) {
-	egress := missingEgress(front, port, b, protocol)
+// missingFor returns the rules that a backend is known to lack. It reads the node's NSGs only if the lists do not suffice.
+func (p *planner) missingFor(ctx context.Context, route portRoute, b api.Backend, subnets []api.Subnet, notBefore time.Time) ([]string, error) {
+	port := route.port
+	egress := missingEgress(route.front, port, b, route.protocol)
 	if len(egress) > 0 || len(p.balancerRanges(port.slot.ipv6)) == 0 {
 		return egress, nil
 	}
@@ -126,7 +135,7 @@ func (p *planner) missingFor(ctx context.Context, front firewall.Rules, port *po
 	// All Services share the rules of the nodes, so a drift check reads those again.
 	end, rulesNotBefore := firewall.End{Subnets: []api.Subnet{subnet}}, cache.Latest(notBefore, p.snapshot.NotBefore)
 	node, err := p.firewall.RulesAt(ctx, end, rulesNotBefore)
-	if err != nil || len(p.missingRules(front, node, port, b, protocol)) == 0 {
+	if err != nil || len(p.missingRules(route, node, b)) == 0 {
 		return nil, err
 	}
 	end.Groups, known, err = p.groupsOfNode(ctx, b, notBefore)
@@ -137,7 +146,7 @@ func (p *planner) missingFor(ctx context.Context, front firewall.Rules, port *po
 	if err != nil {
 		return nil, err
 	}
-	return p.missingRules(front, node, port, b, protocol), nil
+	return p.missingRules(route, node, b), nil
 }
 
 // portsOfBackend returns the port for traffic, and then that of the health check unless the set fails open.
@@ -154,8 +163,9 @@ func egressTo(to firewall.Port) string {
 }
 
 // missingRules checks the way from the balancer's subnet into a node's, for traffic and health checks.
-func (p *planner) missingRules(front, node firewall.Rules, port *portPlan, b api.Backend, protocol corev1.Protocol) (missing []string) {
-	for i, to := range portsOfBackend(port, b, protocol) {
+func (p *planner) missingRules(route portRoute, node firewall.Rules, b api.Backend) (missing []string) {
+	front, port := route.front, route.port
+	for i, to := range portsOfBackend(port, b, route.protocol) {
 		// Traffic that keeps the client's address is matched against the rules for clients.
 		direct := i == 0 && ptr.Deref(port.set.PreserveSource, false)
 		switch {

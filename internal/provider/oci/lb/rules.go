@@ -14,8 +14,9 @@ import (
 	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/firewall"
-	"hawser.io/hawser/internal/provider/oci/spec"
 )
+
+// This file tells the firewall package which traffic the Service needs, and applies its answer to the plan.
 
 // frontPorts lists the protocols and families in which clients use a port. An LB's one listener serves both families.
 func (p *planner) frontPorts(port *portPlan) (ports []firewall.Port) {
@@ -30,9 +31,8 @@ func (p *planner) frontPorts(port *portPlan) (ports []firewall.Port) {
 
 // listensOn reports whether clients can use the port already.
 func (p *planner) listensOn(port *portPlan, front firewall.Port) bool {
-	udp, tcp := port.listener.Protocol == spec.UDP || port.listener.Protocol == spec.Both, port.listener.Protocol != spec.UDP
-	return port.hasListener && (udp && front.Protocol == corev1.ProtocolUDP || tcp && front.Protocol == corev1.ProtocolTCP) &&
-		(p.spec.Kind == api.NLB || !front.IPv6 || p.balancer.IPMode == api.IPv6)
+	inFamily := p.spec.Kind == api.NLB || !front.IPv6 || p.balancer.IPMode == api.IPv6
+	return port.hasListener && inFamily && overlap(transportOf(port.listener), string(front.Protocol)) != ""
 }
 
 func (p *planner) wanted() firewall.Wanted {
@@ -127,7 +127,7 @@ func (p *planner) wantedTraffic(subnets []api.Subnet) firewall.Wanted {
 	return w
 }
 
-// listenersOf adds the family in which an LB answers although the Service does not ask for it.
+// listenersOf includes IPv6 for an LB that answers on it although the Service does not ask for that.
 func (p *planner) listenersOf(port *portPlan) (listeners []firewall.Listener) {
 	for _, front := range p.frontPorts(port) {
 		if port.noNewProtocol && !p.listensOn(port, front) {
@@ -160,7 +160,7 @@ func (p *planner) keepRefusedClosed() {
 	}
 }
 
-// keepClosed keeps closed what is not open yet: a whole listener, or its second protocol or family.
+// keepClosed blocks the part of a port that is not open yet: the whole listener, or its second protocol or family.
 func (p *planner) keepClosed(port *portPlan, front firewall.Port, reason cloud.Reason, why string) {
 	what := "port " + front.String()
 	switch {
@@ -185,7 +185,7 @@ func (p *planner) nodeSubnets(ctx context.Context) ([]api.Subnet, error) {
 			if _, known := p.subnetOf(port, b.Backend, subnets); known || p.isOutside(b.Backend) {
 				continue
 			}
-			// Where the interface could not be read either, any instance's subnet may be the one.
+			// If the node's interface could not be read either, it may be in the subnet of any instance.
 			for _, id := range p.attached() {
 				if cmp.Or(b.subnet, id) != id || slices.ContainsFunc(subnets, func(s api.Subnet) bool { return s.ID == id }) {
 					continue
@@ -220,7 +220,8 @@ func (p *planner) targets(targets []firewall.Target, port *portPlan, set api.Set
 			}
 			targets[i].Clients = targets[i].Clients || clients
 			if !known {
-				targets[i].Addresses, targets[i].HiddenNode = append(targets[i].Addresses, b.IP), cmp.Or(targets[i].HiddenNode, hidden)
+				targets[i].Addresses = append(targets[i].Addresses, b.IP)
+				targets[i].HiddenNode = cmp.Or(targets[i].HiddenNode, hidden)
 			}
 		}
 		for _, protocol := range port.transports() {
@@ -233,9 +234,7 @@ func (p *planner) targets(targets []firewall.Target, port *portPlan, set api.Set
 
 // subnetOf prefers the subnet of the node's own interface, since another VCN may have the same range.
 func (p *planner) subnetOf(port *portPlan, b api.Backend, subnets []api.Subnet) (api.Subnet, bool) {
-	fits := func(s api.Subnet) bool {
-		return s.Holds(b.IP) && len(p.network.subnets) > 0 && s.VCN == p.network.subnets[0].VCN
-	}
+	fits := p.network.holding(b.IP)
 	if known := port.backendFor(b); known != nil && known.subnet != "" {
 		fits = func(s api.Subnet) bool { return s.ID == known.subnet }
 	}

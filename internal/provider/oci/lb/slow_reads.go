@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/backends"
 	"hawser.io/hawser/internal/cloud/inventory"
@@ -51,7 +53,7 @@ func (p *planner) refreshForBackends(ctx context.Context) error {
 				return err
 			}
 			if err != nil {
-				// An LB queues this write behind any other, and the next plan repairs what they undo of each other.
+				// Writing anyway is safe: an LB queues the write behind any other, and the next plan repairs what was overwritten.
 				return p.reread(ctx, b.ID)
 			}
 		}
@@ -67,11 +69,11 @@ func (p *planner) readProgress(ctx context.Context, target string, w workRequest
 	if !listing.IsUrgent(ctx) || p.snapshot.Release || w.appliedTo == nil || target == w.uid {
 		return p.readWorkRequest(ctx, target, w)
 	}
-	askErr := unlessSlow(ctx, &p.slow.reading, func(ctx context.Context) (err error) {
+	readErr := unlessSlow(ctx, &p.slow.reading, func(ctx context.Context) (err error) {
 		ended, err = p.readWorkRequest(ctx, target, w)
 		return err
 	})
-	if askErr == nil {
+	if readErr == nil {
 		return ended, nil
 	}
 	if err := p.reread(ctx, target); err != nil {
@@ -81,10 +83,10 @@ func (p *planner) readProgress(ctx context.Context, target string, w workRequest
 		p.finish(target, w, target, nil)
 		return true, nil
 	}
-	if errors.Is(askErr, cache.ErrSlow) {
+	if errors.Is(readErr, cache.ErrSlow) {
 		return false, nil
 	}
-	return false, askErr
+	return false, readErr
 }
 
 // healthOf reads the health of a port's backends.
@@ -130,25 +132,25 @@ func (inv *boundedInventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]
 
 // dropRemovedNodes works from the Nodes' own addresses, when the instances are unknown. It adds no backend, and empties no set.
 func (p *planner) dropRemovedNodes(ctx context.Context, port *portPlan, selected []backends.Backend, room int) {
-	isSelected, present := map[string]bool{}, map[string]bool{}
+	wanted, present := sets.New[string](), sets.New[string]()
 	for _, b := range selected {
-		isSelected[b.Node.Name] = true
+		wanted.Insert(b.Node.Name)
 	}
-	var staying, unexplained []backend
+	var staying, unmatched []backend
 	for _, b := range port.set.Backends {
 		nodes := p.snapshot.Nodes.At(b.IP)
-		i := slices.IndexFunc(nodes, func(n *cloud.Node) bool { return isSelected[n.Name] })
+		i := slices.IndexFunc(nodes, func(n *cloud.Node) bool { return wanted.Has(n.Name) })
 		switch {
 		case i >= 0:
-			present[nodes[i].Name] = true
+			present.Insert(nodes[i].Name)
 			staying = append(staying, backend{Backend: b, label: nodes[i].Name})
 		case len(nodes) == 0:
-			unexplained = append(unexplained, backend{Backend: b, label: p.labelOf(b)})
+			unmatched = append(unmatched, p.labelled(b))
 		}
 	}
-	if len(present) < len(isSelected) {
+	if len(present) < len(wanted) {
 		// The cloud may know a Node by another address than its InternalIP.
-		staying = append(staying, unexplained...)
+		staying = append(staying, unmatched...)
 	}
 	if len(staying) > 0 {
 		port.backends, port.chosen = staying, true

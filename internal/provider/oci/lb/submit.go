@@ -50,6 +50,7 @@ type write struct {
 
 func (w *write) name() string { return string(w.step.Verb) + " " + w.step.Resource }
 
+// add plans a write. Unlike those in w.step, these needs apply only to sending it: see needToSend.
 func (p *planner) add(w write, needs ...cloud.StepID) {
 	w.target = cmp.Or(w.target, p.balancer.ID)
 	// Writes with the same name, such as two uploads, share one outcome. Only the first returns it, so the others are sent.
@@ -60,7 +61,7 @@ func (p *planner) add(w write, needs ...cloud.StepID) {
 	p.writes = append(p.writes, &w)
 }
 
-// needToSend adds needs, unless the step will only return its failure, which must not be hidden by that of another.
+// needToSend adds needs, unless the step will only return its last failure: skipping it would hide that.
 // A create whose default shape was refused does send: see retryCreation.
 func (p *planner) needToSend(w *write, needs ...cloud.StepID) {
 	if w.failure == nil || api.RefusesShape(w.failure) && !p.spec.Balancer.Shape.Given {

@@ -26,7 +26,6 @@ type workRequest struct {
 	queues, deletes bool
 }
 
-// isAppliedTo is false also if a balancer cannot show the request's result.
 func (w workRequest) isAppliedTo(b api.Balancer) bool { return w.appliedTo != nil && w.appliedTo(b) }
 
 // outcome is how the last work request of a step ended.

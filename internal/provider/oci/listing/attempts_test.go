@@ -17,7 +17,8 @@ func TestTheTokensOfEarlierLivesCostOneWait(t *testing.T) {
 		a, spent := NewAttempts("", 5*time.Second), []string{"uid", "uid-1", "uid-2"}
 		var sent []string
 		send := func(token string) error {
-			if sent = append(sent, token); slices.Contains(spent, token) {
+			sent = append(sent, token)
+			if slices.Contains(spent, token) {
 				return &cloud.Error{Kind: cloud.Conflict, Code: api.SpentToken}
 			}
 			return nil

@@ -1,5 +1,5 @@
-// Package census remembers one kind of object of a cloud whose 404 means missing or forbidden, indistinguishably.
-// An object counts as gone only if a listing has succeeded without it.
+// Package listing caches the objects of one kind, from listings. OCI answers 404 both for "deleted" and for
+// "not allowed", so an object leaves the cache only when a listing has succeeded without it.
 package listing
 
 import (
@@ -15,16 +15,13 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// Resolution says what to make of a listing that differs from an object which was written a moment ago.
+// Resolution says which copy to keep if a listing differs from a cached object that was written a moment ago.
 type Resolution int
 
-// The verdicts.
+// ReadByID keeps neither copy, and reads the object again.
 const (
-	// UseListed believes the listing.
 	UseListed Resolution = iota
-	// UseCached believes the memory.
 	UseCached
-	// ReadByID reads the object by its id.
 	ReadByID
 )
 
@@ -32,12 +29,12 @@ const (
 type Source[S comparable, T mirror.Object] struct {
 	List func(context.Context, S) ([]T, error)
 	Get  func(context.Context, string) (T, error)
-	// Scope is the key of the objects in a listing. Keys must give it too.
+	// Scope is the key that all objects of a listing share. It must be among their Keys.
 	Scope func(S) mirror.Key
 	Keys  func(T) []mirror.Key
-	// Resolve may be nil, and listings are then believed.
-	Resolve func(known, listed T) Resolution
-	// Settle is how long a listing may lag, and a refusal be a passing fault.
+	// If Resolve is nil, the listed copy always wins.
+	Resolve func(cached, listed T) Resolution
+	// Settle is how long a listing may lag, and how long a 404 may be a transient fault.
 	Settle time.Duration
 }
 
@@ -53,11 +50,11 @@ type Cache[S comparable, T mirror.Object] struct {
 	refused map[S]time.Time
 }
 
-// Result is the outcome of one.
+// Result is the outcome of a listing.
 type Result struct {
 	// Refusal is set if the policy does not allow it, or its compartment does not exist.
 	Refusal error
-	// RecheckAfter is how much longer a refusal could be a passing fault.
+	// RecheckAfter is how much longer a refusal could be transient.
 	RecheckAfter time.Duration
 }
 
@@ -68,19 +65,29 @@ func New[S comparable, T mirror.Object](source Source[S, T]) *Cache[S, T] {
 	return c
 }
 
-// Sync brings the memory up to a listing made after notBefore.
+// Sync updates the cache from a listing made after notBefore.
 func (c *Cache[S, T]) Sync(ctx context.Context, scope S, notBefore time.Time) (Result, error) {
 	return Read(ctx, c.listings.Of(scope), notBefore)
 }
 
-// SyncWithin is Sync for a caller that can do without the listing. That goes on if it outlasts the patience.
-func (c *Cache[S, T]) SyncWithin(ctx context.Context, scope S, notBefore time.Time, patience time.Duration) error {
-	_, _, err := c.listings.Of(scope).Within(ctx, notBefore, patience)
+// SyncEach syncs the scopes one after another, and ignores refusals.
+func (c *Cache[S, T]) SyncEach(ctx context.Context, scopes []S, notBefore time.Time) error {
+	for _, scope := range scopes {
+		if _, err := c.Sync(ctx, scope, notBefore); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// SyncWithin is Sync with a timeout, after which the listing goes on in the background.
+func (c *Cache[S, T]) SyncWithin(ctx context.Context, scope S, notBefore time.Time, timeout time.Duration) error {
+	_, _, err := c.listings.Of(scope).Within(ctx, notBefore, timeout)
 	return err
 }
 
 // Confirm is Sync for a caller that is about to conclude that nothing is there. It returns a [cloud.Pending]
-// while a refusal is too young to be believed.
+// while a refusal could still be transient.
 func (c *Cache[S, T]) Confirm(ctx context.Context, scope S, notBefore time.Time) (Result, error) {
 	result, err := c.Sync(ctx, scope, notBefore)
 	if err == nil && result.RecheckAfter > 0 {
@@ -92,7 +99,7 @@ func (c *Cache[S, T]) Confirm(ctx context.Context, scope S, notBefore time.Time)
 	return result, err
 }
 
-// Scopes lists those that have been asked for, except refused ones that hold nothing known, which may be typos.
+// Scopes returns the scopes synced so far. It leaves out refused ones with no cached object, which may be typos.
 func (c *Cache[S, T]) Scopes() []S {
 	return slices.DeleteFunc(c.listings.Keys(), func(scope S) bool {
 		c.mu.Lock()
@@ -102,14 +109,14 @@ func (c *Cache[S, T]) Scopes() []S {
 	})
 }
 
-// Touch records that an object has been written to, so that listings may show it as it was.
+// Touch records a write to an object. Listings may show its old state for a while.
 func (c *Cache[S, T]) Touch(id string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.touched[id] = time.Now()
 }
 
-// Touched returns when [Census.Touch] was last called for the object, or zero if that was long ago.
+// Touched returns when the object was last written, or zero if that was long ago.
 func (c *Cache[S, T]) Touched(id string) time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -120,6 +127,7 @@ func (c *Cache[S, T]) touchedWithin(id string, age time.Duration) bool {
 	return time.Since(c.Touched(id)) < age
 }
 
+// unlistedKey marks the read of an object that a listing lacks. Only then does a 404 mean that it is gone.
 type unlistedKey struct{}
 
 func (c *Cache[S, T]) get(ctx context.Context, id string) (T, error) {
@@ -150,12 +158,12 @@ func (c *Cache[S, T]) list(ctx context.Context, scope S) (Result, error) {
 			continue
 		}
 		switch c.source.Resolve(known, value) {
-		case UseListed:
 		case UseCached:
 			listed[i] = known
 		case ReadByID:
-			// A failure leaves the question to the next listing.
-			if listed[i], err = c.source.Get(ctx, value.Key()); err != nil {
+			listed[i], err = c.source.Get(ctx, value.Key())
+			if err != nil {
+				// The next listing tries again.
 				listed[i] = known
 			}
 		}

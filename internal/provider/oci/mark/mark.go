@@ -7,7 +7,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// Tag holds the owner's mark. There is room for only ten tags, so it is one.
+// Tag holds the owner's mark. A resource takes only ten tags, so the whole mark is in one.
 const Tag = "hawser-v1"
 
 var anyTag = regexp.MustCompile(`^hawser-v\d+(-|$)`)

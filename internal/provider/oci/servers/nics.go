@@ -1,9 +1,9 @@
 package servers
 
 import (
-	"cmp"
 	"context"
 	"hash/crc32"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -16,13 +16,13 @@ import (
 )
 
 const (
-	// agePerVNIC holds the refresh of VNICs, which cost a call each, to a call or so a second however many there are.
+	// Each VNIC costs a call, so the more there are, the older each may get. That keeps it to about a call a second.
 	agePerVNIC, oldestVNIC = time.Second, 20 * time.Minute
 	subnetAge              = 10 * time.Minute
 	concurrentReads        = 32
 )
 
-// nic is an attachment with what has been found out about it. vnic stays empty if it cannot be read.
+// nic is an attachment with its VNIC, which is empty if it cannot be read.
 type nic struct {
 	api.Attachment
 	vnic api.VNIC
@@ -30,7 +30,7 @@ type nic struct {
 	readAt time.Time
 }
 
-// describe adds the addresses. With cached, they come from bulk listings where those tell all, and else from earlier reads.
+// describe makes servers of instances. With cached, addresses come from a private subnet's listing, or from earlier reads.
 func (s *Servers) describe(ctx context.Context, instances []api.Instance, attachments []api.Attachment, cached bool) ([]*cloud.Server, error) {
 	byInstance, bySubnet := map[string][]*nic{}, map[string][]*nic{}
 	for _, instance := range instances {
@@ -45,7 +45,7 @@ func (s *Servers) describe(ctx context.Context, instances []api.Instance, attach
 	s.mu.Lock()
 	for id := range bySubnet {
 		if id != "" {
-			s.attached[id] = true
+			s.attached.Insert(id)
 		}
 	}
 	s.mu.Unlock()
@@ -55,7 +55,8 @@ func (s *Servers) describe(ctx context.Context, instances []api.Instance, attach
 	subnets := map[string]api.Subnet{}
 	for id, nics := range bySubnet {
 		subnet, err := s.subnet(ctx, id)
-		if subnets[id] = subnet; err == nil && cached && subnet.NoPublicIPs {
+		subnets[id] = subnet
+		if err == nil && cached && subnet.NoPublicIPs {
 			// Only a VNIC itself says which of several is the primary one.
 			err = s.listAddresses(ctx, subnet, slices.DeleteFunc(nics, func(n *nic) bool { return len(byInstance[n.Instance]) > 1 }))
 		}
@@ -63,9 +64,10 @@ func (s *Servers) describe(ctx context.Context, instances []api.Instance, attach
 			return nil, err
 		}
 	}
-	unread := unreadOf(byInstance)
+	all := slices.Concat(slices.Collect(maps.Values(byInstance))...)
+	unread := slices.DeleteFunc(all, func(n *nic) bool { return n.vnic.ID != "" })
 	if cached {
-		unread = s.recall(ctx, unread, subnets)
+		unread = s.fillFromCache(ctx, unread, subnets)
 	}
 	if err := s.readVNICs(ctx, unread); err != nil {
 		return nil, err
@@ -89,7 +91,7 @@ func (s *Servers) subnet(ctx context.Context, id string) (api.Subnet, error) {
 	return s.Subnets.Get(ctx, id, time.Now().Add(-subnetAge))
 }
 
-// listAddresses serves a subnet that allows no public address. One could be kept in any compartment, so no listing finds it for sure.
+// listAddresses fills in the VNICs of a private subnet. No listing is sure to show a public IP, which may be in any compartment.
 func (s *Servers) listAddresses(ctx context.Context, subnet api.Subnet, nics []*nic) error {
 	if len(nics) == 0 {
 		return nil
@@ -123,19 +125,8 @@ func (s *Servers) listAddresses(ctx context.Context, subnet api.Subnet, nics []*
 	return nil
 }
 
-func unreadOf(byInstance map[string][]*nic) (unread []*nic) {
-	for _, nics := range byInstance {
-		for _, n := range nics {
-			if n.vnic.ID == "" {
-				unread = append(unread, n)
-			}
-		}
-	}
-	return unread
-}
-
-// recall fills in the VNICs from earlier reads. It returns those that are new, too old, or whose public IP has changed.
-func (s *Servers) recall(ctx context.Context, nics []*nic, subnets map[string]api.Subnet) (unread []*nic) {
+// fillFromCache fills in the VNICs from earlier reads. It returns those that are new, too old, or whose public IP has changed.
+func (s *Servers) fillFromCache(ctx context.Context, nics []*nic, subnets map[string]api.Subnet) (unread []*nic) {
 	maxAge := min(time.Duration(len(nics))*agePerVNIC, oldestVNIC)
 	var public []*nic
 	for _, n := range nics {
@@ -152,7 +143,7 @@ func (s *Servers) recall(ctx context.Context, nics []*nic, subnets map[string]ap
 	return append(unread, s.publicIPs.changed(ctx, public)...)
 }
 
-// stagger lengthens an age by up to a half. Otherwise the VNICs that were read together would all hold up one later listing.
+// stagger lengthens an age by up to a half. Otherwise VNICs that were read together would expire together, and delay a listing.
 func stagger(age time.Duration, id string) time.Duration {
 	const steps = 1000
 	return age + age/2/steps*time.Duration(crc32.ChecksumIEEE([]byte(id))%steps)
@@ -164,11 +155,9 @@ func (s *Servers) readVNICs(ctx context.Context, unread []*nic) error {
 	reads.SetLimit(concurrentReads)
 	for _, n := range unread {
 		reads.Go(func() (err error) {
-			// One that was detached just now, or is another team's, must not hold up the rest.
-			if n.vnic, err = s.VNICs.Get(ctx, n.VNIC, notBefore); api.Hidden(err) {
-				return nil
-			}
-			return err
+			n.vnic, err = s.VNICs.Get(ctx, n.VNIC, notBefore)
+			// A VNIC that was detached just now, or is another team's, must not block the rest.
+			return cloud.Ignore(err, cloud.Forbidden)
 		})
 	}
 	return reads.Wait()
@@ -188,7 +177,8 @@ func attach(server *cloud.Server, nics []*nic, subnets map[string]api.Subnet) {
 		if n.vnic.PublicIP.IsValid() {
 			one.Floating = []netip.Addr{n.vnic.PublicIP}
 		}
-		if server.NICs = append(server.NICs, one); n.vnic.Hostname != "" {
+		server.NICs = append(server.NICs, one)
+		if n.vnic.Hostname != "" {
 			server.Hostnames = append(server.Hostnames, n.vnic.Hostname)
 		}
 		for _, ip := range n.vnic.IPv6 {
@@ -196,6 +186,13 @@ func attach(server *cloud.Server, nics []*nic, subnets map[string]api.Subnet) {
 			server.Hostnames = append(server.Hostnames, strings.ReplaceAll(ip.String(), ":", "-"), strings.ReplaceAll(ip.StringExpanded(), ":", "-"))
 		}
 	}
-	rank := map[bool]int{true: 0, false: 1}
-	slices.SortFunc(server.NICs, func(a, b cloud.NIC) int { return cmp.Or(rank[a.Primary]-rank[b.Primary], strings.Compare(a.ID, b.ID)) })
+	slices.SortFunc(server.NICs, func(a, b cloud.NIC) int {
+		switch {
+		case a.Primary == b.Primary:
+			return strings.Compare(a.ID, b.ID)
+		case a.Primary:
+			return -1
+		}
+		return 1
+	})
 }

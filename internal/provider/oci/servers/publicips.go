@@ -3,13 +3,13 @@ package servers
 import (
 	"context"
 	"errors"
-	"maps"
 	"net/netip"
 	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloudapi/cache"
@@ -18,16 +18,16 @@ import (
 )
 
 const (
-	// publicIPAge is how long a VNIC's public IP is believed without a look at the listings.
+	// publicIPAge is how long a VNIC's public IP is cached before it is checked against the listings.
 	publicIPAge = 10 * time.Second
-	// publicIPPatience bounds how long those listings may hold up that of instances.
-	publicIPPatience = 5 * time.Second
+	// publicIPTimeout bounds how long those listings may delay the listing of instances.
+	publicIPTimeout = 5 * time.Second
 )
 
 // publicIPScope is what one listing covers. The availability domain is empty for reserved IPs.
 type publicIPScope struct{ compartment, availabilityDomain string }
 
-// publicIPListing holds a refusal too, so that it is remembered like any answer.
+// publicIPListing includes a refusal, so that this is cached too.
 type publicIPListing struct {
 	ips     []api.PublicIP
 	refusal error
@@ -44,7 +44,7 @@ type publicIPWatcher struct {
 
 	mu sync.Mutex
 	// compartments holds the cluster's, and each other one in which a VNIC's reserved IP was found.
-	compartments map[string]bool
+	compartments sets.Set[string]
 	// unlisted holds the addresses that a VNIC has and no listing shows, with the time when that was first seen.
 	unlisted map[netip.Addr]time.Time
 }
@@ -70,11 +70,11 @@ func newPublicIPWatcher(client *api.Client, compartment string) *publicIPWatcher
 	return &publicIPWatcher{
 		client: client, listings: cache.NewKeyed(time.Hour, list), primaryIPs: cache.NewKeyed(time.Hour, primaryIPs),
 		failures: rate.Sometimes{Interval: time.Hour}, searches: rate.Sometimes{Interval: publicIPAge},
-		compartments: map[string]bool{compartment: true},
+		compartments: sets.New(compartment),
 	}
 }
 
-// changed returns those of the remembered VNICs that the listings contradict. If the listings fail, it returns none.
+// changed returns the cached VNICs that the listings contradict. If the listings fail, it returns none.
 func (w *publicIPWatcher) changed(ctx context.Context, nics []*nic) []*nic {
 	since := time.Now().Add(-publicIPAge)
 	recent := func(n *nic) bool { return n.readAt.After(since) }
@@ -106,17 +106,17 @@ func (w *publicIPWatcher) compare(nics []*nic, ips []api.PublicIP, primaryIPs ma
 	unlisted := map[netip.Addr]time.Time{}
 	for _, n := range nics {
 		privateIP, known := primaryIPs[n.VNIC]
-		remembered, current := n.vnic.PublicIP, assigned[privateIP]
-		if !known || remembered == current {
+		cached, current := n.vnic.PublicIP, assigned[privateIP]
+		if !known || cached == current {
 			continue
 		}
-		if !current.IsValid() && !listed[remembered] {
+		if !current.IsValid() && !listed[cached] {
 			// The address was deleted, or is in another compartment. One more read of the VNIC tells which.
-			missedAt, missedBefore := w.unlisted[remembered]
+			missedAt, missedBefore := w.unlisted[cached]
 			if !missedBefore {
 				missedAt = time.Now()
 			}
-			unlisted[remembered] = missedAt
+			unlisted[cached] = missedAt
 			if !n.readAt.Before(missedAt) {
 				continue
 			}
@@ -127,9 +127,9 @@ func (w *publicIPWatcher) compare(nics []*nic, ips []api.PublicIP, primaryIPs ma
 	return changed
 }
 
-// findCompartment asks where one of the unlisted addresses is kept. The others are probably beside it.
+// findCompartment reads the compartment of one unlisted address. The others are probably in the same.
 func (w *publicIPWatcher) findCompartment(ctx context.Context, nics []*nic) {
-	ctx, cancel := context.WithTimeout(ctx, publicIPPatience)
+	ctx, cancel := context.WithTimeout(ctx, publicIPTimeout)
 	defer cancel()
 	for _, n := range nics {
 		if _, unlisted := w.unlisted[n.vnic.PublicIP]; !unlisted {
@@ -137,27 +137,25 @@ func (w *publicIPWatcher) findCompartment(ctx context.Context, nics []*nic) {
 		}
 		ip, err := w.client.PublicIP(ctx, n.vnic.PublicIP)
 		if err == nil {
-			w.compartments[ip.Compartment] = true
+			w.compartments.Insert(ip.Compartment)
 		}
 		return
 	}
 }
 
 func (w *publicIPWatcher) scopes(nics []*nic) []publicIPScope {
-	scopes := map[publicIPScope]bool{}
+	scopes := sets.New[publicIPScope]()
 	for compartment := range w.compartments {
-		scopes[publicIPScope{compartment: compartment}] = true
+		scopes.Insert(publicIPScope{compartment, ""})
 	}
 	for _, n := range nics {
 		// An attachment is in its instance's compartment, and an ephemeral IP in its VNIC's.
-		scopes[publicIPScope{compartment: n.Compartment}] = true
-		scopes[publicIPScope{compartment: n.vnic.Compartment}] = true
-		scopes[publicIPScope{n.vnic.Compartment, n.AvailabilityDomain}] = true
+		scopes.Insert(publicIPScope{n.Compartment, ""}, publicIPScope{n.vnic.Compartment, ""}, publicIPScope{n.vnic.Compartment, n.AvailabilityDomain})
 	}
-	return slices.Collect(maps.Keys(scopes))
+	return scopes.UnsortedList()
 }
 
-// list does without the scopes that the policy forbids, unless it forbids all.
+// list skips the scopes that the policy forbids, unless it forbids all.
 func (w *publicIPWatcher) list(ctx context.Context, scopes []publicIPScope, since time.Time) ([]api.PublicIP, error) {
 	listings := make([]publicIPListing, len(scopes))
 	var calls panics.Group
@@ -167,7 +165,7 @@ func (w *publicIPWatcher) list(ctx context.Context, scopes []publicIPScope, sinc
 			notBefore = time.Now().Add(-cache.RefusalAge)
 		}
 		calls.Go(ctx, func() (err error) {
-			listings[i], _, err = value.Within(ctx, notBefore, publicIPPatience)
+			listings[i], _, err = value.Within(ctx, notBefore, publicIPTimeout)
 			return err
 		})
 	}
@@ -199,7 +197,7 @@ func (w *publicIPWatcher) primaryIPsOf(ctx context.Context, nics []*nic, since t
 		byVNIC, _, _ := value.Peek()
 		if byVNIC[n.VNIC] == "" {
 			var err error
-			byVNIC, _, err = value.Within(ctx, since, publicIPPatience)
+			byVNIC, _, err = value.Within(ctx, since, publicIPTimeout)
 			if err != nil {
 				return nil, err
 			}

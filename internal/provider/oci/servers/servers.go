@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/cache"
@@ -39,13 +40,13 @@ type Servers struct {
 	// compartments holds the cluster's, and then each other one in which a Node's instance was found.
 	compartments []string
 	// attached holds the subnets in which instances have been seen.
-	attached map[string]bool
+	attached sets.Set[string]
 }
 
 // New makes no call.
 func New(client *api.Client, cfg *config.Config) *Servers {
 	return &Servers{
-		client: client, config: cfg, compartments: []string{cfg.Compartment}, attached: map[string]bool{},
+		client: client, config: cfg, compartments: []string{cfg.Compartment}, attached: sets.New[string](),
 		Subnets: cache.NewKeyed(time.Hour, client.Subnet), VNICs: cache.NewKeyed(time.Hour, client.VNIC),
 		publicIPs: newPublicIPWatcher(client, cfg.Compartment),
 	}
@@ -55,7 +56,7 @@ func New(client *api.Client, cfg *config.Config) *Servers {
 func (s *Servers) AttachedSubnets() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Sorted(maps.Keys(s.attached))
+	return sets.List(s.attached)
 }
 
 // List returns the instances of every compartment that is known to hold Nodes.
@@ -124,10 +125,10 @@ func (s *Servers) Get(ctx context.Context, id string) (*cloud.Server, error) {
 	return servers[0], nil
 }
 
-// ConfirmGone accepts a terminal state. A 404 may be a missing permission, so it counts only beside a listing of the
-// instance's own compartment that lacks it and shows others of its region.
+// ConfirmGone accepts a terminal state. A 404 may be a missing permission, so it counts only if a listing of the
+// instance's compartment lacks the instance, and shows others of its region.
 func (s *Servers) ConfirmGone(ctx context.Context, id string, annotations map[string]string) error {
-	const doubt = "the cloud says that its instance does not exist or may not be read, and %s; " +
+	const unproven = "the cloud says that its instance does not exist or may not be read, and %s; " +
 		"check the IAM policy and the region, or if the instance is really gone, run kubectl delete node"
 	instance, err := s.client.Instance(ctx, id)
 	switch {
@@ -140,16 +141,16 @@ func (s *Servers) ConfirmGone(ctx context.Context, id string, annotations map[st
 	}
 	compartment := annotations[CompartmentAnnotation]
 	if compartment == "" {
-		return fmt.Errorf(doubt, "the Node does not say which compartment it was in")
+		return fmt.Errorf(unproven, "the Node does not say which compartment it was in")
 	}
 	listed, err := s.client.Instances(ctx, compartment)
 	switch {
 	case err != nil:
-		return fmt.Errorf(doubt, "its compartment cannot be listed ("+cloud.Describe(err)+")")
+		return fmt.Errorf(unproven, "its compartment cannot be listed ("+cloud.Describe(err)+")")
 	case slices.ContainsFunc(listed, func(i api.Instance) bool { return i.ID == id && powerOf(i.State) != cloud.Gone }):
-		return fmt.Errorf(doubt, "its compartment still lists it")
+		return fmt.Errorf(unproven, "its compartment still lists it")
 	case !slices.ContainsFunc(listed, func(i api.Instance) bool { return regionOf(i.ID) == regionOf(id) }):
-		return fmt.Errorf(doubt, "its compartment shows no instance of that region at all")
+		return fmt.Errorf(unproven, "its compartment shows no instance of that region at all")
 	}
 	return nil
 }
@@ -159,7 +160,7 @@ func regionOf(id string) string { return id[:strings.LastIndex(id, ".")+1] }
 
 var providerID = regexp.MustCompile(`^(?:oci://)?(ocid1\.instance\.[a-z0-9.-]+)$`)
 
-// ServerID reads both spellings of oracle/oci-cloud-controller-manager.
+// ServerID accepts a providerID with or without oci://, as Oracle's controller does.
 func (*Servers) ServerID(id string) (string, bool) {
 	if match := providerID.FindStringSubmatch(id); match != nil {
 		return match[1], true
@@ -167,7 +168,7 @@ func (*Servers) ServerID(id string) (string, bool) {
 	return "", false
 }
 
-// ProviderIDSchemes returns those that are not another cloud's, whatever follows them.
+// ProviderIDSchemes returns the schemes that mark a Node as OCI's.
 func (*Servers) ProviderIDSchemes() []string { return []string{"oci"} }
 
 // ProviderID is the form that Oracle's controller writes.
