@@ -78,7 +78,8 @@ func TestShapes(t *testing.T) {
 
 	s.Unannotate(lb+"shape", lb+"shape-flex-min", lb+"shape-flex-max").Converge()
 	require.Equal(t, "flexible", r.Balancer(s).Shape)
-	require.Contains(t, rig.Messages(s.Annotate(lb+"shape", "400Mbps").Settle()), "ImmutableSetting: "+lb+`shape="400Mbps": a flexible load balancer cannot go back`)
+	require.Contains(t, rig.Messages(s.Annotate(lb+"shape", "400Mbps").Settle()),
+		"ImmutableSetting: "+lb+`shape="400Mbps": a flexible load balancer cannot go back`)
 	s.Serves(allNodes...)
 }
 

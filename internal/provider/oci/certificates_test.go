@@ -37,7 +37,8 @@ func TestExpiredReplacesValid(t *testing.T) {
 		s := r.Service("web")
 		s.Converge()
 		edit(r, r.Balancer(s), http.MethodPost, "/certificates", `{"certificateName":"site","publicCertificate":%q,"privateKey":%q}`, expired.Chain, expired.Key)
-		edit(r, r.Balancer(s), http.MethodPut, "/listeners/TCP-80", `{"port":80,"protocol":"TCP","defaultBackendSetName":"TCP-80","sslConfiguration":{"certificateName":"site"}}`)
+		edit(r, r.Balancer(s), http.MethodPut, "/listeners/TCP-80",
+			`{"port":80,"protocol":"TCP","defaultBackendSetName":"TCP-80","sslConfiguration":{"certificateName":"site"}}`)
 		addSecret(r, "shop/site", expired)
 		r.Restart()
 		settlesUnready(t, s.AddPort(corev1.ProtocolTCP, 443).Annotate(sslPortsKey, "80,443", frontSecretKey, "site"), "expired on")

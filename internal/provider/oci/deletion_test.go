@@ -181,7 +181,7 @@ func TestAReservedIPOutlivesAnOrphanAndGoesToTheRestoredService(t *testing.T) {
 	})
 }
 
-// No Service gets listeners on another's balancer, so a group is all that one can borrow.
+// No Service gets listeners on another's balancer, so a group is all that two can share.
 func TestOwnerAndGuestLeak(t *testing.T) {
 	for name, remove := range map[string]func(t *testing.T, r *rig.OCI, owner, attached *rig.Service){
 		"the owner first": func(_ *testing.T, r *rig.OCI, owner, attached *rig.Service) {

@@ -50,7 +50,8 @@ func applyManifest(t *testing.T, r *rig.OCI, manifest string) *rig.Service {
 }
 
 func TestTheExamplesServeInANewTenancy(t *testing.T) {
-	manifests := map[string]string{"README.md": regexp.MustCompile("(?s)```yaml\n(apiVersion: v1\nkind: Service.*?)```").FindStringSubmatch(readFromRoot(t, "README.md"))[1]}
+	serviceBlock := regexp.MustCompile("(?s)```yaml\n(apiVersion: v1\nkind: Service.*?)```")
+	manifests := map[string]string{"README.md": serviceBlock.FindStringSubmatch(readFromRoot(t, "README.md"))[1]}
 	files, err := filepath.Glob("../../../examples/oci/*.yaml")
 	require.NoError(t, err)
 	require.NotEmpty(t, files)

@@ -59,7 +59,8 @@ func TestSourceRangesAreEnforced(t *testing.T) {
 func TestAListenerWhoseRangesNoRuleEnforcesIsNotOpened(t *testing.T) {
 	r := rig.NewOCI(t)
 	s := restrict(r.Service("web", typeKey, "nlb"), visitors)
-	require.Contains(t, rig.Messages(s.Settle()), "SourceRangesUnenforced: port TCP:80 is not opened: only security rules can enforce source ranges, and the mode None")
+	require.Contains(t, rig.Messages(s.Settle()),
+		"SourceRangesUnenforced: port TCP:80 is not opened: only security rules can enforce source ranges, and the mode None")
 	require.Empty(t, r.Writes())
 	openPaths(r)
 	addRule(r, "balancers", tcpRule(visitors, 80))
@@ -95,7 +96,8 @@ func TestOfTwoServicesOnAPortTheSecondIsRefused(t *testing.T) {
 	outsider.IsRefused(traffic.HTTP, admin.At(80))
 
 	restrict(admin).Converge()
-	require.Contains(t, rig.Messages(restrict(r.Service("late"), visitors).Settle()), "a rule of the Service shop/admin in security list balancers admits 0.0.0.0/0")
+	require.Contains(t, rig.Messages(restrict(r.Service("late"), visitors).Settle()),
+		"a rule of the Service shop/admin in security list balancers admits 0.0.0.0/0")
 }
 
 func TestTheModeChangesWithoutAGap(t *testing.T) {
@@ -166,7 +168,8 @@ func TestAFullListHoldsUpNoBackend(t *testing.T) {
 	r.AddNode(sim.InstanceSpec{Name: "node-4"})
 	require.ErrorContains(t, failure(t, s.AddPort(corev1.ProtocolTCP, 81)), "LimitExceeded")
 	poll.Until(t, "the new backend", func() error {
-		if _, _ = s.Sync(); len(backendsOf(r, s, "TCP-80")) != 4 {
+		_, _ = s.Sync()
+		if len(backendsOf(r, s, "TCP-80")) != 4 {
 			return errors.New("it is missing")
 		}
 		return nil

@@ -64,7 +64,7 @@ func edit(r *rig.OCI, b *sim.Balancer, method, below, body string, args ...any) 
 
 // repair is a drift check that runs to its end.
 func repair(s *rig.Service) *cloud.Plan {
-	// The error is that of a wait, which Settle sees out.
+	// The error only says to wait, which Settle does.
 	_, _ = s.Repair()
 	return s.Settle()
 }
@@ -73,7 +73,8 @@ func repair(s *rig.Service) *cloud.Plan {
 func failure(t *testing.T, s *rig.Service) (err error) {
 	t.Helper()
 	poll.Until(t, "a failure", func() error {
-		if _, err = s.Sync(); err == nil || isPending(err) {
+		_, err = s.Sync()
+		if err == nil || isPending(err) {
 			return errors.Join(errors.New("there is none"), err)
 		}
 		return nil

@@ -213,7 +213,7 @@ func TestTwoNodePorts(t *testing.T) {
 		s.Converge()
 		serves("UDP:80")
 
-		// The listener keeps its name when its protocol changes, and the newcomer needs another.
+		// The listener keeps its name when its protocol changes, and the new listener needs another.
 		s.Spec.Ports[0].Protocol = corev1.ProtocolTCP
 		s.Converge()
 		s.AddPort(corev1.ProtocolUDP, 80).Converge()

@@ -88,7 +88,7 @@ func TestNarrowingDoesNotWaitForAWorkRequest(t *testing.T) {
 				s := restrict(r.Service("web"), visitors, partners)
 				enforcements[place](r, s)
 				for !s.Verdict.Ready {
-					// The errors are those of waits.
+					// The errors only say to wait.
 					_, _ = s.Sync()
 					time.Sleep(time.Second)
 				}

@@ -75,7 +75,8 @@ func TestTheConfiguredModeIsObeyed(t *testing.T) {
 func TestAMisspeltModeOpensNothing(t *testing.T) {
 	r := rig.NewOCI(t)
 	require.Contains(t, rig.Messages(r.Service("value", lb+"security-list-management-mode", "Nnoe").Settle()), "use All, Frontend, Backend or None")
-	require.Contains(t, rig.Messages(r.Service("key", lb+"security-list-manage-mode", "None").Settle()), "the nearest known key is "+lb+"security-list-management-mode")
+	require.Contains(t, rig.Messages(r.Service("key", lb+"security-list-manage-mode", "None").Settle()),
+		"the nearest known key is "+lb+"security-list-management-mode")
 	require.Empty(t, r.Writes())
 }
 
@@ -215,7 +216,8 @@ func TestAFailedUpdateIsExplainedAndHoldsUpNoOtherPort(t *testing.T) {
 		require.ErrorContains(t, failure(t, s), "create listener TCP-81")
 		r.AddNode(sim.InstanceSpec{Name: "node-4"})
 		poll.Until(t, "the new backend", func() error {
-			if _, _ = s.Sync(); len(backendsOf(r, s, "TCP-80")) != 4 {
+			_, _ = s.Sync()
+			if len(backendsOf(r, s, "TCP-80")) != 4 {
 				return errors.New("it is missing")
 			}
 			return nil
@@ -271,7 +273,8 @@ func TestUDPGetsUDPRules(t *testing.T) {
 	for _, mode := range []string{"NSG", "SL-All"} {
 		r := rig.NewOCI(t)
 		s := r.Service("dns", typeKey, "nlb", modeKey, mode)
-		if s.Spec.Ports[0].Protocol = corev1.ProtocolUDP; mode == "NSG" {
+		s.Spec.Ports[0].Protocol = corev1.ProtocolUDP
+		if mode == "NSG" {
 			s.Annotate(nodeGroupKey, addNodeGroup(r, "nodes"))
 		}
 		makeLocal(s).AddPod("pod", "node-1", "172.16.0.1").Converge()

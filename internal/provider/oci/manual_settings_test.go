@@ -26,7 +26,7 @@ func setOf(r *rig.OCI, s *rig.Service) sim.BackendSet {
 	return sim.BackendSet{}
 }
 
-// editSet lays fields over the backend set of port 80 and over its health checker, as the console does. Nil removes one.
+// editSet sets fields of the backend set of port 80 and of its health checker, as the console does. Nil removes one.
 func editSet(r *rig.OCI, s *rig.Service, fields, probe object) {
 	r.T.Helper()
 	b := r.Balancer(s)

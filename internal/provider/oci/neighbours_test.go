@@ -45,7 +45,8 @@ func inOwnGroup(r *rig.OCI, s *rig.Service) *rig.Service {
 
 // openPaths adds the user's own rules between the balancers and the nodes.
 func openPaths(r *rig.OCI) {
-	r.Console(http.MethodPut, "iaas", "/securityLists/"+r.Cloud.State().SecurityList("balancers").ID, `{"egressSecurityRules":[{"protocol":"all","destination":"10.0.16.0/20"}]}`)
+	r.Console(http.MethodPut, "iaas", "/securityLists/"+r.Cloud.State().SecurityList("balancers").ID,
+		`{"egressSecurityRules":[{"protocol":"all","destination":"10.0.16.0/20"}]}`)
 	addRule(r, "nodes", `{"protocol":"all","source":"10.0.0.0/22"}`)
 }
 
@@ -212,7 +213,7 @@ func TestBothReadyOneDead(t *testing.T) {
 					slices.Reverse(services)
 				}
 				early, late := services[0].Plan(), services[1].Plan()
-				// A step may have to wait, which the syncs below see out.
+				// A step may have to wait, which the syncs below do.
 				_, _ = early.Apply(t.Context())
 				_, _ = late.Apply(t.Context())
 				for _, s := range slices.Concat(services, services) {

@@ -77,7 +77,8 @@ func testExposedBalancer(t *testing.T, r *rig.OCI, s *rig.Service) {
 		families = `{"nlbIpVersion":"IPV4_AND_IPV6"}`
 	}
 	edit(r, r.Balancer(s), "PUT", "", "%s", families)
-	addRule(r, "balancers", `{"protocol":"6","source":"::/0","tcpOptions":{"destinationPortRange":{"min":80,"max":80}},"description":"`+s.Snapshot().Owner.Mark()+`"}`)
+	addRule(r, "balancers", `{"protocol":"6","source":"::/0","tcpOptions":{"destinationPortRange":{"min":80,"max":80}},`+
+		`"description":"`+s.Snapshot().Owner.Mark()+`"}`)
 	before := r.Balancer(s)
 	at := netip.AddrPortFrom(before.IPv6Address, 80)
 	r.Restart()

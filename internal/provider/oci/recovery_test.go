@@ -49,7 +49,8 @@ func TestASubnetThatCannotBeReadKeepsItsRules(t *testing.T) {
 	r := rig.NewOCI(t)
 	s := r.Service("web")
 	s.Converge()
-	allow := r.Cloud.Inject(sim.Fault{Status: http.StatusNotFound, Match: func(call sim.Call) bool { return strings.HasSuffix(call.Path, r.Cloud.NodeSubnet().ID) }})
+	readsSubnet := func(call sim.Call) bool { return strings.HasSuffix(call.Path, r.Cloud.NodeSubnet().ID) }
+	allow := r.Cloud.Inject(sim.Fault{Status: http.StatusNotFound, Match: readsSubnet})
 	r.Restart()
 	r.Cloud.ResetCalls()
 	require.ErrorContains(t, failure(t, s), "finding the subnet of node")

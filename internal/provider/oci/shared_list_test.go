@@ -14,7 +14,7 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-// shareList gives the balancers' subnet the nodes' list, in which nothing admits a stranger.
+// shareList gives the balancers' subnet the nodes' list, in which nothing admits the internet.
 func shareList(r *rig.OCI) {
 	list := r.Cloud.State().SecurityList("nodes").ID
 	r.Console(http.MethodPut, "iaas", "/securityLists/"+list, `{"ingressSecurityRules":[]}`)

@@ -148,10 +148,7 @@ func (p *planner) namedSubnets() []string {
 
 // assignedIP returns a public IPv4 address of the status that is still assigned to something.
 func (p *planner) assignedIP(ctx context.Context) (netip.Addr, api.PublicIP, error) {
-	for _, address := range p.snapshot.Published() {
-		if !address.Is4() || address.IsPrivate() {
-			continue
-		}
+	for _, address := range slices.DeleteFunc(p.publicAddresses(), netip.Addr.Is6) {
 		ip, err := p.client.PublicIP(ctx, address)
 		if err == nil && ip.State == "ASSIGNED" {
 			return address, ip, nil

@@ -10,8 +10,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// publish chooses the addresses for the status.
-func (p *planner) publish() {
+func (p *planner) publishAddresses() {
 	b, shown := p.balancer, p.snapshot.Published()
 	if b.State == api.Creating || b.State == api.Deleting {
 		return
@@ -22,7 +21,7 @@ func (p *planner) publish() {
 		p.plan.Withdrawn = !slices.ContainsFunc(slices.Concat(shown, addressesOf(b)), p.answersOn)
 	}
 	if p.frozen && p.isPublished(b) {
-		p.withdrawDead()
+		p.withdrawDeadAddresses()
 		return
 	}
 	var public, private []netip.Addr
@@ -42,8 +41,8 @@ func (p *planner) publish() {
 	}
 }
 
-// withdrawDead takes the addresses that cannot answer out of the status, and changes nothing else there.
-func (p *planner) withdrawDead() {
+// withdrawDeadAddresses changes nothing else in the status.
+func (p *planner) withdrawDeadAddresses() {
 	live := slices.DeleteFunc(p.snapshot.Published(), func(a netip.Addr) bool { return !p.answersOn(a) })
 	if len(live) < len(p.snapshot.Published()) {
 		p.plan.Addresses = live

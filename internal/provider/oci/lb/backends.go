@@ -49,12 +49,10 @@ func (p *portPlan) backendFor(b api.Backend) *backend {
 	return nil
 }
 
-// roomPerSet is how many backends each of the Service's sets may have.
 func (p *planner) roomPerSet() int {
 	return min(max(1, p.freeBackends()/max(1, len(p.portsWithSets()))), backendsPerSet)
 }
 
-// freeBackends is what the sets of others leave of the balancer's limit.
 func (p *planner) freeBackends() int {
 	free := backendsInAll[p.spec.Kind]
 	for name, set := range p.balancer.Sets {
@@ -127,7 +125,6 @@ func (p *planner) withNodes(keep func(cloud.Node) bool) *cloud.Snapshot {
 	return &snapshot
 }
 
-// backendNodes narrows the snapshot to the nodes that are in one of the Service's sets.
 func (p *planner) backendNodes() *cloud.Snapshot {
 	names := sets.New[string]()
 	for _, set := range p.own.sets {
@@ -286,7 +283,7 @@ func (p *planner) keepUntilReplaced(ctx context.Context, port *portPlan, room in
 	for _, b := range port.set.Backends {
 		if wanted := port.backendFor(b); wanted != nil && wanted.Port == b.Port {
 			staying = append(staying, b)
-		} else if b.Port == int(port.NodePort) && !b.Sidelined() && p.mayAnswer(port, b) {
+		} else if port.atNodePort(b) && !b.Sidelined() && p.mayAnswer(port, b) {
 			leaving = append(leaving, b)
 		}
 	}
@@ -317,7 +314,7 @@ func (p *planner) mayAnswer(port *portPlan, b api.Backend) bool {
 // keepStopped keeps the backends of stopped instances. It is for a port whose selected nodes were all skipped.
 func (p *planner) keepStopped(port *portPlan) {
 	for _, b := range port.set.Backends {
-		if b.Port == int(port.NodePort) && p.snapshot.Nodes.MachineAt(b.IP) == cloud.MachineStopped {
+		if port.atNodePort(b) && p.snapshot.Nodes.MachineAt(b.IP) == cloud.MachineStopped {
 			port.backends = append(port.backends, p.labelled(b))
 		}
 	}
@@ -332,7 +329,7 @@ func (p *planner) canAnswer(port *portPlan, set api.Set) bool {
 		return slices.ContainsFunc(p.snapshot.Endpoints, func(e cloud.Endpoint) bool { return e.Node == node && e.State != cloud.EndpointDown })
 	}
 	return slices.ContainsFunc(set.Backends, func(b api.Backend) bool {
-		if b.Port != int(port.NodePort) || b.Sidelined() || !p.mayAnswer(port, b) {
+		if !port.atNodePort(b) || b.Sidelined() || !p.mayAnswer(port, b) {
 			return false
 		}
 		if wanted := port.backendFor(b); wanted != nil {

@@ -50,7 +50,8 @@ type Balancers struct {
 	attempts *listing.Attempts
 	tracker  *workRequestTracker
 	health   health
-	slow     slowCalls
+	// These remember a call about work requests that has timed out, so that only one Service waits for it.
+	slowList, slowGet cache.Refusal
 	// refusals holds a [refusedCreate] by Service UID, and [fixedShapeKey].
 	refusals *utilcache.Expiring
 }
@@ -61,7 +62,7 @@ func New(client *api.Client, cfg *config.Config, inv *inventory.Inventory, insta
 		client: client, config: cfg, timing: timing, inventory: &boundedInventory{Inventory: inv},
 		subnets: instances.Subnets, vnics: instances.VNICs, attached: instances.AttachedSubnets, instanceID: instances.ServerID,
 		firewall: firewall.New(client, cfg, timing.Settle), attempts: listing.NewAttempts("", timing.Settle),
-		tracker: newWorkRequestTracker(), health: newHealth(client), refusals: utilcache.NewExpiring(),
+		tracker: newWorkRequestTracker(timing.Settle), health: newHealth(client), refusals: utilcache.NewExpiring(),
 	}
 	b.cache = listing.New(listing.Source[scope, api.Balancer]{
 		List: func(ctx context.Context, s scope) ([]api.Balancer, error) {
@@ -150,11 +151,7 @@ func (p *planner) refresh(ctx context.Context) error {
 		return p.refreshForBackends(ctx)
 	}
 	if len(p.found) == 0 {
-		for _, s := range p.scopes() {
-			if _, err := p.cache.Sync(ctx, s, p.fresh()); err != nil {
-				return err
-			}
-		}
+		return p.relist(ctx)
 	}
 	for _, b := range p.found {
 		if err := p.refreshBalancer(ctx, b, true); err != nil {
@@ -164,7 +161,15 @@ func (p *planner) refresh(ctx context.Context) error {
 	return nil
 }
 
-// followsBackends reports whether the writes to the balancer change only backends.
+func (p *planner) relist(ctx context.Context) error {
+	for _, s := range p.scopes() {
+		if _, err := p.cache.Sync(ctx, s, p.fresh()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (p *planner) followsBackends() bool {
 	return !p.snapshot.Release && !slices.ContainsFunc(p.writes, func(w *write) bool { return !w.step.Backends })
 }

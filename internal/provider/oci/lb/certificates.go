@@ -27,8 +27,7 @@ type certificate struct {
 	upload, missing bool
 }
 
-// renews returns the TLS configuration with only its certificate replaced.
-func (c certificate) renews(has *api.TLS) *api.TLS {
+func (c certificate) renewed(has *api.TLS) *api.TLS {
 	if !hasBundle(has) || c.Name == "" {
 		return has
 	}
@@ -68,7 +67,7 @@ func (p *planner) managedTLS(port *portPlan, has *api.TLS, asked spec.TLS) *api.
 }
 
 func (p *planner) renewedSetTLS(port *portPlan) *api.TLS {
-	return cmp.Or(p.backendCert.renews(p.setTLS(port)), port.set.TLS)
+	return cmp.Or(p.backendCert.renewed(p.setTLS(port)), port.set.TLS)
 }
 
 // noteSuite reports that a write replaces a cipher suite, which the cloud returns but refuses in an update.

@@ -86,7 +86,6 @@ func checkProtection(b api.Balancer) error {
 // A reserved IP outlives its balancer. An ephemeral one is lost with it, and cannot be converted to a reserved one.
 // So a balancer is not deleted while a Service names its ephemeral address.
 
-// ephemeralIP returns the balancer's public IPv4 address, unless that is a reserved one.
 func ephemeralIP(b api.Balancer) (netip.Addr, bool) {
 	for _, address := range b.Addresses {
 		if address.Public && address.IP.Is4() && address.Reserved.ID == "" {

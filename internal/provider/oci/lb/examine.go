@@ -57,7 +57,7 @@ func (p *planner) portPath(ctx context.Context, port *portPlan, entry corev1.Ser
 	}
 	front, err := p.firewall.RulesAt(ctx, p.frontEnd(), time.Time{})
 	if err == nil && len(p.network.subnets) > 0 {
-		path.Access = p.checkAccess(front, firewall.Port{Protocol: entry.Protocol, Number: port.slot.port, IPv6: port.slot.ipv6})
+		path.Access = p.checkAccess(front, port.traffic(entry.Protocol, port.slot.port))
 		path.Firewall, err = p.checkBackends(ctx, front, port, entry.Protocol)
 	}
 	if api.Hidden(err) || len(p.network.subnets) == 0 {

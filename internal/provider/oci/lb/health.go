@@ -12,7 +12,6 @@ import (
 
 type setKey struct{ balancer, set string }
 
-// health caches the results of the cloud's health checks.
 type health struct {
 	balancers *cache.Keyed[scope, []api.Health]
 	sets      *cache.Keyed[setKey, api.SetHealth]

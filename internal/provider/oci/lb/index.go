@@ -76,7 +76,6 @@ func nameKey(owner cloud.Owner) mirror.Key {
 
 func addressKey(address netip.Addr) mirror.Key { return mirror.Under("address " + address.String()) }
 
-// nameOf gives the kind and the OCID, for messages.
 func nameOf(b api.Balancer) string { return b.Kind.Noun() + " " + b.ID }
 
 func deleting(b api.Balancer) bool { return b.State == api.Deleted || b.State == api.Deleting }

@@ -35,7 +35,6 @@ func (p *planner) ipv6Prefix() netip.Prefix {
 	return usable[max(0, suits)]
 }
 
-// hasOnlyGlobalPrefixes reports whether every IPv6 prefix of the subnet would expose an internal balancer.
 func (p *planner) hasOnlyGlobalPrefixes() bool {
 	return len(p.network.first().Ranges(true)) > 0 && !p.ipv6Prefix().IsValid()
 }

@@ -4,9 +4,15 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"hawser.io/hawser/internal/cloudapi/mirror"
 )
 
 func sortedKeys[T any](m map[string]T) []string { return slices.Sorted(maps.Keys(m)) }
+
+func containsID[T mirror.Object](objects []T, id string) bool {
+	return slices.ContainsFunc(objects, func(object T) bool { return object.Key() == id })
+}
 
 func anyValue[T any](m map[string]T, test func(T) bool) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(m)), test)

@@ -44,10 +44,8 @@ func (p *planner) match() {
 	}
 }
 
-// leadsTo reports whether a listener carries the port's protocol to its node port.
 func (p *planner) leadsTo(l api.Listener, port *portPlan) bool {
-	atNodePort := func(b api.Backend) bool { return b.Port == int(port.NodePort) }
-	return overlap(transportOf(l), port.Transport) != "" && slices.ContainsFunc(p.balancer.Sets[l.Set].Backends, atNodePort)
+	return overlap(transportOf(l), port.Transport) != "" && slices.ContainsFunc(p.balancer.Sets[l.Set].Backends, port.atNodePort)
 }
 
 func (p *planner) listenersAt(at slot) []string {

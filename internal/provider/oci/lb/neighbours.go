@@ -99,10 +99,8 @@ func (s surroundings) listsOf(ctx context.Context, b api.Balancer) (lists []stri
 }
 
 func (s surroundings) FindNeighbours(ctx context.Context, on firewall.Port) ([]firewall.Neighbour, error) {
-	for _, in := range s.scopes() {
-		if _, err := s.cache.Sync(ctx, in, s.fresh()); err != nil {
-			return nil, err
-		}
+	if err := s.relist(ctx); err != nil {
+		return nil, err
 	}
 	var arriving []firewall.Neighbour
 	for _, service := range s.Services() {

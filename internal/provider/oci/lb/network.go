@@ -14,7 +14,6 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// network holds a balancer's subnets, and the IP families that it serves.
 type network struct {
 	subnets    []api.Subnet
 	ipv4, ipv6 bool

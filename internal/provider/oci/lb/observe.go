@@ -16,7 +16,6 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// wantedScope is where the Service's settings put a balancer.
 func (p *planner) wantedScope() scope {
 	return scope{p.spec.Kind, cmp.Or(p.spec.Balancer.Compartment.V, p.config.Compartment)}
 }
@@ -49,8 +48,8 @@ func (p *planner) candidates() (found []api.Balancer) {
 		all = append(all, named)
 	}
 	for _, b := range all {
-		if b.State != api.Deleted && !slices.ContainsFunc(found, func(other api.Balancer) bool { return other.ID == b.ID }) &&
-			(p.owns(b) || p.hasObjectsOn(b) || b.ID == p.spec.Balancer.Existing.V) {
+		relevant := p.owns(b) || p.hasObjectsOn(b) || b.ID == p.spec.Balancer.Existing.V
+		if relevant && b.State != api.Deleted && !containsID(found, b.ID) {
 			found = append(found, b)
 		}
 	}
@@ -75,7 +74,7 @@ func (p *planner) isPublished(b api.Balancer) bool {
 	return slices.ContainsFunc(addressesOf(b), func(a netip.Addr) bool { return slices.Contains(p.snapshot.Published(), a) })
 }
 
-// hadBalancer reports whether the Service has had a balancer, or may have.
+// hadBalancer is true also if a create was only attempted.
 func (p *planner) hadBalancer() bool {
 	return p.snapshot.Placement != "" || len(p.snapshot.Published()) > 0
 }

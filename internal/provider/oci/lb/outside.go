@@ -16,9 +16,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/firewall"
 )
 
-// This file handles backends on Nodes outside the cloud.
-
-// takesOutside reports whether the Service asks for such backends, and the set can have them.
+// takesOutside reports whether the Service asks for backends on Nodes outside the cloud, and the set can have them.
 // While that setting is invalid, a set that has such backends keeps them.
 func (p *planner) takesOutside(port *portPlan) bool {
 	asked := p.spec.Backends.Outside
@@ -44,7 +42,6 @@ func (p *planner) isOutside(b api.Backend) bool {
 	return p.snapshot.Nodes.MachineAt(b.IP) == cloud.MachineOutside
 }
 
-// whyNotOutside is empty if the address of a node outside the cloud can be a backend.
 func (p *planner) whyNotOutside(ctx context.Context, ip netip.Addr) (string, error) {
 	if ip.Is4() && !ip.IsPrivate() {
 		return "it is outside the cloud, where the balancer reaches no public IPv4 address", nil
@@ -70,8 +67,7 @@ func (p *planner) checkOutsideReach(ctx context.Context, port *portPlan) {
 	}
 	var names, missing []string
 	for _, b := range outside {
-		egress := missingEgress(front, port, b, port.transports()...)
-		if len(egress) > 0 {
+		if egress := missingEgress(front, port, b, port.transports()...); len(egress) > 0 {
 			names, missing = append(names, p.labelOf(b)), egress
 		}
 	}
@@ -84,7 +80,6 @@ func (p *planner) checkOutsideReach(ctx context.Context, port *portPlan) {
 	p.plan.Report(problem.On(port.ServicePort))
 }
 
-// missingEgress returns the egress rules that the balancer lacks for a backend.
 func missingEgress(front firewall.Rules, port *portPlan, b api.Backend, protocols ...corev1.Protocol) (egress []string) {
 	for _, protocol := range protocols {
 		for _, to := range portsOfBackend(port, b, protocol) {

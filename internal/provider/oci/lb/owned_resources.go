@@ -53,12 +53,11 @@ func (b *Balancers) OwnedResources(ctx context.Context, cluster string, notBefor
 	for _, s := range scopes {
 		compartments = append(compartments, s.compartment)
 	}
+	b.cache.Each(func(balancer api.Balancer) { all = append(all, resourcesOf(balancer, cluster)...) })
 	var owners []cloud.Owner
-	b.cache.Each(func(balancer api.Balancer) {
-		for _, r := range resourcesOf(balancer, cluster) {
-			all, owners = append(all, r), append(owners, r.Owner)
-		}
-	})
+	for _, r := range all {
+		owners = append(owners, r.Owner)
+	}
 	subnets, err := b.knownSubnets(ctx, b.config.LoadBalancer.Subnet1, b.config.LoadBalancer.Subnet2)
 	if err != nil {
 		return nil, err

@@ -97,15 +97,16 @@ func describeShape(s api.Shape) string {
 // identity applies the wanted name, mark and IP families to those that a balancer has. It never removes a family.
 func (p *planner) identity(has api.Identity) api.Identity {
 	want, owner := has, p.owner
-	want.Name = cmp.Or(p.spec.Balancer.Name.V, oracleName(p.spec.Kind, owner, p.config.LoadBalancer.NamePrefix))
+	defaultName := oracleName(p.spec.Kind, owner, p.config.LoadBalancer.NamePrefix)
+	want.Name = cmp.Or(p.spec.Balancer.Name.V, defaultName)
 	want.Tags = api.Tags{}
 	maps.Copy(want.Tags, has.Tags)
-	// If the balancer has no room for another tag, its name has to identify it.
 	if marked, _ := cloud.ParseMark(has.Tags[mark.Tag]); marked != owner && (len(has.Tags) < spec.MaxTags || has.Tags[mark.Tag] != "") {
 		want.Tags[mark.Tag] = owner.Mark()
 	}
 	if want.Tags[mark.Tag] == "" {
-		want.Name = oracleName(p.spec.Kind, owner, p.config.LoadBalancer.NamePrefix)
+		// The balancer has no room for another tag, so its name has to identify it.
+		want.Name = defaultName
 	}
 	switch {
 	case !p.network.ipv6:

@@ -65,7 +65,7 @@ func (p *planner) emptySet(b api.Balancer, name string) {
 	want := has
 	want.Name = name
 	want.Backends = without(has.Backends, func(backend api.Backend) bool {
-		return !slices.ContainsFunc(p.ports, func(port *portPlan) bool { return int(port.NodePort) == backend.Port })
+		return !slices.ContainsFunc(p.ports, func(port *portPlan) bool { return port.atNodePort(backend) })
 	})
 	changes, _ := p.diffBackends(has, want)
 	if len(changes) == 0 {

@@ -20,7 +20,7 @@ func (p *planner) minimalUpdate(port *portPlan) api.Listener {
 		want.Protocol = cmp.Or(port.serving(), want.Protocol)
 	}
 	if port.frozen || port.TLS {
-		want.TLS = cmp.Or(p.listenerCert.renews(p.listenerTLS(port)), want.TLS)
+		want.TLS = cmp.Or(p.listenerCert.renewed(p.listenerTLS(port)), want.TLS)
 	}
 	return want
 }
@@ -91,7 +91,6 @@ func (p *planner) planClosedProtocols() {
 	}
 }
 
-// planRenewals switches an LB's listeners to the renewed certificate.
 func (p *planner) planRenewals() {
 	if p.spec.Kind == api.LB {
 		p.planMinimalUpdates("the certificate of listener ")

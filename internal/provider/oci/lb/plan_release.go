@@ -101,8 +101,7 @@ func (p *planner) checkRelease() error {
 	if p.whyMissing != "" {
 		return fmt.Errorf("%s; or %s", p.whyMissing, removeFinalizerHint)
 	}
-	me := p.owner
-	if b, taken := p.markedElsewhere(me.UID, me.Cluster); taken && p.snapshot.Orphan {
+	if b, taken := p.markedElsewhere(p.owner.UID, p.owner.Cluster); taken && p.snapshot.Orphan {
 		owner, _ := ownerOf(b)
 		if owner.Unknown() {
 			return fmt.Errorf("a later release of Hawser has marked the %s; delete it with that release", nameOf(b))
@@ -110,7 +109,7 @@ func (p *planner) checkRelease() error {
 		return fmt.Errorf("the %s is now marked for the cluster %s; delete it from there", nameOf(b), owner.Cluster)
 	}
 	for _, b := range p.found {
-		if !p.owns(b) || len(foreignChildren(b, naming{owner: me})) > 0 {
+		if !p.owns(b) || len(foreignChildren(b, naming{owner: p.owner})) > 0 {
 			continue
 		}
 		if err := cmp.Or(checkProtection(b), p.checkEphemeralIP(b)); err != nil {

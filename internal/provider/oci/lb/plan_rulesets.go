@@ -15,11 +15,8 @@ var defaultedFields = []string{"responseCode", "statusCode", "areInvalidCharacte
 // checkRuleSets refuses more rules than an LB takes, unless it has them already.
 func (p *planner) checkRuleSets() {
 	why := p.spec.TooManyHTTPRules()
-	if why == "" {
-		return
-	}
 	for name, want := range p.spec.Listeners.RuleSets {
-		if len(want.Items) > len(p.balancer.RuleSets[name].Items) {
+		if why != "" && len(want.Items) > len(p.balancer.RuleSets[name].Items) {
 			p.refuse(cloud.ReasonQuota, "%s", why)
 		}
 	}

@@ -128,12 +128,10 @@ func (p *planner) planSets() {
 	}
 }
 
-// portsWithSets are those that have a set or get one.
 func (p *planner) portsWithSets() []*portPlan {
 	return without(p.ports, func(port *portPlan) bool { return port.blocked && !port.hasSet })
 }
 
-// setStage is the state of a backend set after one of its writes.
 type setStage struct {
 	resource string
 	set      api.Set

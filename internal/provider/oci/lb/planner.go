@@ -81,8 +81,8 @@ func (p *planner) exists() bool { return p.balancer.ID != "" }
 // creationFailed reports whether the balancer failed before it got an address. It never gets one, so deleting it is safe.
 func creationFailed(b api.Balancer) bool { return b.State == api.Failed && len(addressesOf(b)) == 0 }
 
-// choose picks the balancer that serves: the one whose address is published, else the Service's oldest, else the one it names.
-func (p *planner) choose() {
+// chooseBalancer picks the balancer that serves: the one whose address is published, else the Service's oldest, else the one it names.
+func (p *planner) chooseBalancer() {
 	rank := func(b api.Balancer) int {
 		switch {
 		case p.isPublished(b) && (p.owns(b) || p.hasObjectsOn(b)):
@@ -115,7 +115,7 @@ func (p *planner) choose() {
 }
 
 func (p *planner) planService(ctx context.Context) error {
-	p.choose()
+	p.chooseBalancer()
 	p.plan.Report(cloud.ProblemsOf(p.spec.Findings)...)
 	if waits, err := p.mustWait(ctx); waits || err != nil {
 		return err
@@ -142,7 +142,7 @@ func (p *planner) planService(ctx context.Context) error {
 	if p.onExistingLB {
 		p.plan.Lock = p.balancer.ID
 	}
-	p.publish()
+	p.publishAddresses()
 	p.warnOfEphemeral()
 	if p.balancer.Kind == api.LB && p.balancer.State == api.Failed {
 		p.block(cloud.ReasonUnusable, "the load balancer %s is FAILED; ask Oracle to repair it, or delete it to get a new one, "+

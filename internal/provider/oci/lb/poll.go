@@ -62,7 +62,6 @@ func (p *planner) poll(ctx context.Context, target string, in scope) (*cloud.Pen
 	return nil, nil
 }
 
-// balancerOf returns the cached balancer that a work request acts on.
 func (p *planner) balancerOf(target string, w workRequest) (api.Balancer, bool) {
 	if target != w.uid {
 		return p.cache.One(target)
@@ -141,7 +140,6 @@ func (p *planner) reread(ctx context.Context, id string) error {
 	return cloud.Ignore(err, cloud.Forbidden)
 }
 
-// rereadIfOld skips the call if the balancer was read by its id a moment ago.
 func (p *planner) rereadIfOld(ctx context.Context, id string) error {
 	if p.tracker.state(id).readAt.Before(p.fresh()) {
 		return p.reread(ctx, id)
@@ -192,7 +190,7 @@ func (p *planner) readIfUnsure(ctx context.Context, b api.Balancer, byID bool) (
 	case byID:
 		err = p.rereadIfOld(ctx, b.ID)
 	}
-	if err != nil || p.started.Before(p.tracker.state(b.ID).settlesAt) {
+	if err != nil || p.started.Before(p.tracker.lost.SettledAt(b.ID)) {
 		return err
 	}
 	p.tracker.update(b.ID, func(s *targetState) { s.allTracked, s.writeFailed = true, false })
@@ -207,7 +205,6 @@ func isBusy(b api.Balancer) bool {
 	return b.State == api.Creating || b.State == api.Updating || b.State == api.Deleting
 }
 
-// waitUntilIdle returns the wait for a balancer that the cloud is working on.
 func (p *planner) waitUntilIdle(ctx context.Context, b api.Balancer) (*cloud.Pending, error) {
 	if p.tracker.state(b.ID).writeFailed {
 		if err := p.refreshBalancer(ctx, b, true); err != nil {

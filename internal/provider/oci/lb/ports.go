@@ -11,6 +11,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/firewall"
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
@@ -40,7 +41,13 @@ func (p *portPlan) transports() (protocols []corev1.Protocol) {
 	return protocols
 }
 
-// transportOf is TCP, UDP or both.
+func (p *portPlan) atNodePort(b api.Backend) bool { return b.Port == int(p.NodePort) }
+
+// traffic is a protocol and a port number in this port's IP family.
+func (p *portPlan) traffic(protocol corev1.Protocol, number int) firewall.Port {
+	return firewall.Port{Protocol: protocol, Number: number, IPv6: p.slot.ipv6}
+}
+
 func transportOf(l api.Listener) string {
 	if l.Protocol == spec.UDP || l.Protocol == spec.Both {
 		return l.Protocol
@@ -138,7 +145,6 @@ func (p *planner) partsOf(asked spec.Port, at slot) []spec.Port {
 	return []spec.Port{asked}
 }
 
-// conflictingListener names a foreign listener that holds the port.
 func (p *planner) conflictingListener(at slot, transport string) string {
 	for _, name := range sortedKeys(p.balancer.Listeners) {
 		l := p.balancer.Listeners[name]

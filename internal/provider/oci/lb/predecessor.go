@@ -28,8 +28,7 @@ func (p *planner) mustWait(ctx context.Context) (bool, error) {
 		p.block(cloud.ReasonUnusable, "%s. No second one is created. If it is really gone, %s", p.whyMissing, clearStatusHint)
 		return true, nil
 	}
-	me := p.owner
-	for _, b := range slices.Concat(p.cache.Find(mirror.Owned(me.UID)), p.withPublishedAddress(), p.cache.Find(nameKey(me)), p.found) {
+	for _, b := range slices.Concat(p.cache.Find(mirror.Owned(p.owner.UID)), p.withPublishedAddress(), p.cache.Find(nameKey(p.owner)), p.found) {
 		if _, was := p.predecessorOn(b); !was {
 			continue
 		}

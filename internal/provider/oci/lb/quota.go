@@ -85,7 +85,6 @@ func (p *planner) createNothing(why string) {
 	p.plan.Recheck = true
 }
 
-// removalOfRules returns the steps that remove the rules of a balancer that was not created.
 func (p *planner) removalOfRules(ctx context.Context, subnets []api.Subnet) ([]cloud.Step, error) {
 	w := p.wantedTraffic(subnets)
 	w.Listeners, w.Targets = nil, nil

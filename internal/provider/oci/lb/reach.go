@@ -151,11 +151,11 @@ func (p *planner) missingFor(ctx context.Context, route portRoute, b api.Backend
 
 // portsOfBackend returns the port for traffic, and then that of the health check unless the set fails open.
 func portsOfBackend(port *portPlan, b api.Backend, protocol corev1.Protocol) []firewall.Port {
-	traffic := firewall.Port{Protocol: protocol, Number: b.Port, IPv6: port.slot.ipv6}
+	traffic := port.traffic(protocol, b.Port)
 	if ptr.Deref(port.set.FailOpen, false) {
 		return []firewall.Port{traffic}
 	}
-	return []firewall.Port{traffic, {Protocol: corev1.ProtocolTCP, Number: cmp.Or(port.set.Probe.Port, b.Port), IPv6: port.slot.ipv6}}
+	return []firewall.Port{traffic, port.traffic(corev1.ProtocolTCP, cmp.Or(port.set.Probe.Port, b.Port))}
 }
 
 func egressTo(to firewall.Port) string {

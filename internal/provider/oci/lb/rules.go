@@ -21,7 +21,7 @@ import (
 // frontPorts lists the protocols and families in which clients use a port. An LB's one listener serves both families.
 func (p *planner) frontPorts(port *portPlan) (ports []firewall.Port) {
 	for _, protocol := range port.transports() {
-		ports = append(ports, firewall.Port{Protocol: protocol, Number: port.slot.port, IPv6: port.slot.ipv6})
+		ports = append(ports, port.traffic(protocol, port.slot.port))
 		if p.spec.Kind == api.LB && p.network.ipv6 {
 			ports = append(ports, firewall.Port{Protocol: protocol, Number: port.slot.port, IPv6: true})
 		}
@@ -29,7 +29,6 @@ func (p *planner) frontPorts(port *portPlan) (ports []firewall.Port) {
 	return ports
 }
 
-// listensOn reports whether clients can use the port already.
 func (p *planner) listensOn(port *portPlan, front firewall.Port) bool {
 	inFamily := p.spec.Kind == api.NLB || !front.IPv6 || p.balancer.IPMode == api.IPv6
 	return port.hasListener && inFamily && overlap(transportOf(port.listener), string(front.Protocol)) != ""
@@ -73,16 +72,13 @@ func (p *planner) resolveRules(ctx context.Context) error {
 		return err
 	}
 	p.rules, err = p.firewall.Plan(ctx, p.wantedTraffic(subnets))
-	if err != nil {
-		return err
-	}
-	if len(p.rules.Refusals) > 0 {
+	if err == nil && len(p.rules.Refusals) > 0 {
 		p.keepRefusedClosed()
 		// A port that stays closed needs no rules to the nodes either.
 		p.rules, err = p.firewall.Plan(ctx, p.wantedTraffic(subnets))
-		if err != nil {
-			return err
-		}
+	}
+	if err != nil {
+		return err
 	}
 	p.plan.Report(p.rules.Problems...)
 	if err := p.fitRules(ctx, subnets); err != nil {
@@ -119,7 +115,7 @@ func (p *planner) wantedTraffic(subnets []api.Subnet) firewall.Wanted {
 	}
 	for _, t := range w.Targets {
 		// A backend shows that its subnet has instances, also if the policy hides them.
-		if t.Subnet.ID != "" && !slices.ContainsFunc(w.InstanceSubnets, func(s api.Subnet) bool { return s.ID == t.Subnet.ID }) {
+		if t.Subnet.ID != "" && !containsID(w.InstanceSubnets, t.Subnet.ID) {
 			w.InstanceSubnets = append(w.InstanceSubnets, t.Subnet)
 		}
 	}
@@ -146,7 +142,7 @@ func (p *planner) listenersOf(port *portPlan) (listeners []firewall.Listener) {
 func (p *planner) outdated(port *portPlan) bool {
 	asked := p.spec.Listeners
 	plain := port.TLS && (asked.Front.Secret != nil && port.listener.TLS == nil || asked.Back.Secret != nil && port.set.TLS == nil)
-	moved := slices.ContainsFunc(port.set.Backends, func(b api.Backend) bool { return b.Port != int(port.NodePort) })
+	moved := slices.ContainsFunc(port.set.Backends, func(b api.Backend) bool { return !port.atNodePort(b) })
 	return port.hasListener && (port.frozen || plain || moved)
 }
 
@@ -187,7 +183,7 @@ func (p *planner) nodeSubnets(ctx context.Context) ([]api.Subnet, error) {
 			}
 			// If the node's interface could not be read either, it may be in the subnet of any instance.
 			for _, id := range p.attached() {
-				if cmp.Or(b.subnet, id) != id || slices.ContainsFunc(subnets, func(s api.Subnet) bool { return s.ID == id }) {
+				if cmp.Or(b.subnet, id) != id || containsID(subnets, id) {
 					continue
 				}
 				subnet, err := p.subnets.Get(ctx, id, time.Time{})
@@ -213,7 +209,7 @@ func (p *planner) targets(targets []firewall.Target, port *portPlan, set api.Set
 			hidden = nodes[0].Name
 		}
 		add := func(protocol corev1.Protocol, number int, clients bool) {
-			to := firewall.Port{Protocol: protocol, Number: number, IPv6: port.slot.ipv6}
+			to := port.traffic(protocol, number)
 			i := slices.IndexFunc(targets, func(t firewall.Target) bool { return t.Port == to && t.Subnet.ID == subnet.ID })
 			if i < 0 {
 				i, targets = len(targets), append(targets, firewall.Target{Port: to, Subnet: subnet})

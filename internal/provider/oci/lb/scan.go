@@ -32,8 +32,7 @@ func (b *Balancers) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 			Error: "if an annotation put load balancers in another, run the command with a copy of the cloud-config that names it",
 		})
 	}
-	err = b.firewall.Scan(ctx, s)
-	if err != nil {
+	if err := b.firewall.Scan(ctx, s); err != nil {
 		return err
 	}
 	var balancers []api.Balancer
@@ -61,8 +60,7 @@ func (b *Balancers) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 
 // setsOfCluster names the backend sets of the cluster's own balancer, or those behind its listeners on another's.
 func setsOfCluster(b api.Balancer, cluster string) (sets []string) {
-	owner, marked := ownerOf(b)
-	if marked && owner.Cluster == cluster {
+	if owner, marked := ownerOf(b); marked && owner.Cluster == cluster {
 		return sortedKeys(b.Sets)
 	}
 	for name, l := range b.Listeners {

@@ -25,9 +25,6 @@ const (
 	healthAge = time.Minute
 )
 
-// slowCalls remembers which calls about work requests have timed out, so that only one Service waits for each.
-type slowCalls struct{ lists, reading cache.Refusal }
-
 // unlessSlow returns [cache.ErrSlow] if the call takes too long, or one of its kind has done so lately.
 func unlessSlow(ctx context.Context, slow *cache.Refusal, call func(context.Context) error) error {
 	if slow.Recent() {
@@ -48,7 +45,7 @@ func (p *planner) refreshForBackends(ctx context.Context) error {
 	unlisted := p.cache.SyncWithin(ctx, scopeOf(p.balancer), p.fresh(), slowReadTimeout) != nil
 	for _, b := range p.found {
 		if p.mayHaveUnknownWork(b) {
-			err := unlessSlow(ctx, &p.slow.lists, func(ctx context.Context) error { return p.findWorkRequests(ctx, b) })
+			err := unlessSlow(ctx, &p.slowList, func(ctx context.Context) error { return p.findWorkRequests(ctx, b) })
 			if api.Hidden(err) {
 				return err
 			}
@@ -69,7 +66,7 @@ func (p *planner) readProgress(ctx context.Context, target string, w workRequest
 	if !listing.IsUrgent(ctx) || p.snapshot.Release || w.appliedTo == nil || target == w.uid {
 		return p.readWorkRequest(ctx, target, w)
 	}
-	readErr := unlessSlow(ctx, &p.slow.reading, func(ctx context.Context) (err error) {
+	readErr := unlessSlow(ctx, &p.slowGet, func(ctx context.Context) (err error) {
 		ended, err = p.readWorkRequest(ctx, target, w)
 		return err
 	})
@@ -89,7 +86,6 @@ func (p *planner) readProgress(ctx context.Context, target string, w workRequest
 	return false, readErr
 }
 
-// healthOf reads the health of a port's backends.
 func (p *planner) healthOf(ctx context.Context, port *portPlan) (api.SetHealth, error) {
 	value := p.health.sets.Of(setKey{p.balancer.ID, port.set.Name})
 	// The cloud lists only the backends that do not pass, so an answer from before a backend was added would show it as healthy.

@@ -69,7 +69,6 @@ func (p *planner) needToSend(w *write, needs ...cloud.StepID) {
 	}
 }
 
-// buildSteps puts the changes to the security rules and the writes to the balancer into the plan.
 func (p *planner) buildSteps() {
 	if p.plan.Waiting != nil {
 		// A failure stays on the Service while its step is tried again.
@@ -110,7 +109,7 @@ func (p *planner) buildSteps() {
 // endRelease forgets a deleted Service. It first waits until none of its unanswered writes can still take effect.
 func (p *planner) endRelease() {
 	uid := p.owner.UID
-	if settled := p.tracker.state(uid).settlesAt; p.started.Before(settled) {
+	if settled := p.tracker.lost.SettledAt(uid); p.started.Before(settled) {
 		p.plan.Waiting = cloud.PendingCreate(time.Until(settled))
 		return
 	}
@@ -123,16 +122,12 @@ func unanswered(err error) bool {
 	return cloud.Is(err, cloud.OutcomeUnknown) || errors.Is(err, context.Canceled)
 }
 
-func (p *planner) noteUnanswered(target string) {
-	p.tracker.update(target, func(s *targetState) { s.settlesAt = time.Now().Add(p.timing.Settle) })
-}
-
 // withApply sets the step's Apply. It records a call that got no answer, which a release of the Service must wait out.
 func (p *planner) withApply(step cloud.Step, apply func(context.Context) error) cloud.Step {
 	step.Apply = func(ctx context.Context) error {
 		err := apply(ctx)
 		if unanswered(err) && step.Verb != cloud.Delete {
-			p.noteUnanswered(p.owner.UID)
+			p.tracker.lost.Record(p.owner.UID)
 		}
 		return err
 	}
@@ -204,7 +199,7 @@ func (p *planner) handleWriteError(ctx context.Context, id string, err error) er
 	if unanswered(err) {
 		// The write may be under way, so the next one has to wait for a new plan.
 		p.submitted = true
-		p.noteUnanswered(id)
+		p.tracker.lost.Record(id)
 	}
 	return err
 }

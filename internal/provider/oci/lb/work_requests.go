@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/listing"
 )
@@ -42,8 +43,6 @@ type targetState struct {
 	allTracked, writeFailed bool
 	// readAt is when the balancer was last read by its id.
 	readAt time.Time
-	// settlesAt is the time until which a write that got no answer may still take effect.
-	settlesAt time.Time
 	// deleted is set for a Service that is being released, once this process has deleted its balancer.
 	deleted bool
 }
@@ -51,6 +50,8 @@ type targetState struct {
 // workRequestTracker remembers work requests and their outcomes. A target is a balancer's OCID or a Service's UID.
 // A create is tracked under the UID, since its balancer has no OCID yet.
 type workRequestTracker struct {
+	lost mirror.LostWrites
+
 	mu       sync.Mutex
 	requests map[string][]workRequest
 	states   map[string]targetState
@@ -58,8 +59,11 @@ type workRequestTracker struct {
 	outcomes map[string]map[string]*outcome
 }
 
-func newWorkRequestTracker() *workRequestTracker {
-	return &workRequestTracker{requests: map[string][]workRequest{}, states: map[string]targetState{}, outcomes: map[string]map[string]*outcome{}}
+func newWorkRequestTracker(settle time.Duration) *workRequestTracker {
+	return &workRequestTracker{
+		lost: mirror.LostWrites{Settle: settle}, requests: map[string][]workRequest{},
+		states: map[string]targetState{}, outcomes: map[string]map[string]*outcome{},
+	}
 }
 
 func (t *workRequestTracker) state(target string) targetState {
@@ -151,7 +155,6 @@ func (t *workRequestTracker) markReported(uid string, w *write) {
 	}
 }
 
-// failures returns the errors of the Service's steps, ordered by step.
 func (t *workRequestTracker) failures(uid string) (errs []error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -180,6 +183,7 @@ func (t *workRequestTracker) forget(target string) {
 	defer t.mu.Unlock()
 	delete(t.requests, target)
 	delete(t.states, target)
+	t.lost.Forget(target)
 }
 
 // resolve keeps a listing that lags from replacing a newer copy of a balancer in the cache.
