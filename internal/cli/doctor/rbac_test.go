@@ -1,0 +1,33 @@
+package doctor
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	authz "k8s.io/api/authorization/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+
+	"hawser.io/hawser/internal/cloud"
+)
+
+func TestMissingAndUnneededRightsAreNamed(t *testing.T) {
+	client := fake.NewSimpleClientset()
+	client.PrependReactor("create", "subjectaccessreviews", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		review := action.(clienttesting.CreateAction).GetObject().(*authz.SubjectAccessReview)
+		require.Equal(t, "system:serviceaccount:kube-system:hawser", review.Spec.User)
+		what := review.Spec.ResourceAttributes
+		review.Status.Allowed = what.Name != mainLease && what.Namespace != "kube-node-lease" && !strings.HasPrefix(what.Resource, "pod")
+		return true, review, nil
+	})
+	check := checkRights(t.Context(), Options{Client: client, Account: "kube-system/hawser"})
+	require.Equal(t, []cloud.Check{
+		cloud.Failed.Of("leases "+mainLease, "may not get, update").FixedBy("add that to the controller's ClusterRole, as the chart has it"),
+		cloud.Skipped.Of("leases", "may not get, which switches the check of a Node's Lease before its deletion off"),
+	}, check.Checks)
+	require.Contains(t, check.Detail, "the service account kube-system/hawser; not needed: list, create, update, patch, delete secrets; ")
+	require.Contains(t, check.Detail, "; create serviceaccounts/token (except for --use-service-account-credentials)")
+	require.NotContains(t, check.Detail, "pods")
+}
