@@ -213,7 +213,8 @@ func TestAChangedCompartmentLosesNoBalancer(t *testing.T) {
 
 func TestTags(t *testing.T) {
 	r := rig.NewOCI(t)
-	r.Config.LoadBalancer.FreeformTags, r.Config.LoadBalancer.DefinedTags = map[string]string{"from": "file"}, map[string]map[string]string{"ops": {"team": "a"}}
+	r.Config.LoadBalancer.FreeformTags = map[string]string{"from": "file"}
+	r.Config.LoadBalancer.DefinedTags = map[string]map[string]string{"ops": {"team": "a"}}
 	plain, own := r.Service("plain"), r.Service("own", oracle+"initial-freeform-tags-override", `{"from":"annotation"}`)
 	plain.Converge()
 	own.Converge()

@@ -36,7 +36,8 @@ func TestExpiredReplacesValid(t *testing.T) {
 		r, expired := rig.NewOCI(t), traffic.CertificateValidIn(t, "shop.example", -48*time.Hour)
 		s := r.Service("web")
 		s.Converge()
-		edit(r, r.Balancer(s), http.MethodPost, "/certificates", `{"certificateName":"site","publicCertificate":%q,"privateKey":%q}`, expired.Chain, expired.Key)
+		edit(r, r.Balancer(s), http.MethodPost, "/certificates", `{"certificateName":"site","publicCertificate":%q,"privateKey":%q}`,
+			expired.Chain, expired.Key)
 		edit(r, r.Balancer(s), http.MethodPut, "/listeners/TCP-80",
 			`{"port":80,"protocol":"TCP","defaultBackendSetName":"TCP-80","sslConfiguration":{"certificateName":"site"}}`)
 		addSecret(r, "shop/site", expired)

@@ -175,7 +175,8 @@ func TestAHungListingNeverPassesForAnEmptyOne(t *testing.T) {
 
 func TestOneUnreadableObject(t *testing.T) {
 	unclear := func(r *rig.OCI, id string) (stopFault func()) {
-		return r.Cloud.Inject(sim.Fault{Status: http.StatusNotFound, Code: "NotFound", Match: func(call sim.Call) bool { return strings.HasSuffix(call.Path, id) }})
+		return r.Cloud.Inject(sim.Fault{Status: http.StatusNotFound, Code: "NotFound",
+			Match: func(call sim.Call) bool { return strings.HasSuffix(call.Path, id) }})
 	}
 	inVirtualTime(t, "a balancer", func(t *testing.T, r *rig.OCI) {
 		s, other := bringUp(t, r.Service("web")), bringUp(t, r.Service("other"))
@@ -195,7 +196,8 @@ func TestOneUnreadableObject(t *testing.T) {
 		require.NoError(t, err)
 		subnet := addSubnet(r, "10.0.8.0/24", sim.SubnetSpec{})
 		require.NoError(t, r.Cloud.SetSecurityLists(subnet.ID, list.ID))
-		r.Cloud.Inject(sim.Fault{Operation: "UpdateSecurityList", LoseReply: true, Match: func(call sim.Call) bool { return strings.HasSuffix(call.Path, list.ID) }})
+		r.Cloud.Inject(sim.Fault{Operation: "UpdateSecurityList", LoseReply: true,
+			Match: func(call sim.Call) bool { return strings.HasSuffix(call.Path, list.ID) }})
 		_, err = r.Service("other", lb+"subnet1", subnet.ID).Plan().Apply(t.Context())
 		require.Error(t, err)
 		unclear(r, list.ID)

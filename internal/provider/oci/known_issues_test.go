@@ -82,7 +82,8 @@ func TestAMisspeltModeOpensNothing(t *testing.T) {
 
 func TestSecurityListEditsSurviveConflictsAndSpareOthersRules(t *testing.T) {
 	r := rig.NewOCI(t)
-	addRule(r, "balancers", `{"protocol":"6","source":"192.0.2.0/24","isStateless":true,"tcpOptions":{"sourcePortRange":{"min":1,"max":9}},"description":"ours"}`)
+	addRule(r, "balancers",
+		`{"protocol":"6","source":"192.0.2.0/24","isStateless":true,"tcpOptions":{"sourcePortRange":{"min":1,"max":9}},"description":"ours"}`)
 	addRule(r, "balancers", tcpRule("198.51.100.0/24", 80))
 	before := r.Cloud.State().SecurityList("balancers").Ingress
 	conflicts := 0
@@ -147,7 +148,8 @@ func TestAServiceAttachesToABalancerOfTerraforms(t *testing.T) {
 		r.InternetClient().Reaches(traffic.HTTP, other.At(81), allNodes...)
 		other.Delete()
 		left := r.Cloud.State().Balancer(existing.ID)
-		require.Equal(t, []any{existing.Name, existing.Tags, existing.Listeners, existing.BackendSets}, []any{left.Name, left.Tags, left.Listeners, left.BackendSets})
+		require.Equal(t, []any{existing.Name, existing.Tags, existing.Listeners, existing.BackendSets},
+			[]any{left.Name, left.Tags, left.Listeners, left.BackendSets})
 	})
 }
 
@@ -265,7 +267,8 @@ func TestALargeCompartmentIsListedInBulkAndThrottlingIsWaitedOut(t *testing.T) {
 	}
 	delete(seen, "GetBackendSetHealth")
 	require.Equal(t, map[string]int{
-		"ListLoadBalancers": 1, "ListNetworkLoadBalancers": 1, "ListLoadBalancerHealths": 1, "ListSecurityLists": 1, "ListNetworkSecurityGroups": 1, "GetSubnet": 1,
+		"ListLoadBalancers": 1, "ListNetworkLoadBalancers": 1, "ListLoadBalancerHealths": 1,
+		"ListSecurityLists": 1, "ListNetworkSecurityGroups": 1, "GetSubnet": 1,
 	}, seen)
 }
 

@@ -123,7 +123,8 @@ func TestTooManyPorts(t *testing.T) {
 		for i := range backends {
 			backends[i] = fmt.Sprintf(`{"ipAddress":"10.0.16.9","port":%d}`, 1+i)
 		}
-		edit(r, existing, http.MethodPut, "/backendSets/ssh", `{"policy":"IP_HASH","healthChecker":{"protocol":"TCP"},"backends":[%s]}`, strings.Join(backends, ","))
+		edit(r, existing, http.MethodPut, "/backendSets/ssh",
+			`{"policy":"IP_HASH","healthChecker":{"protocol":"TCP"},"backends":[%s]}`, strings.Join(backends, ","))
 		settlesUnready(t, r.Service("web", existingLBKey, existing.ID), "limit of 512 backends")
 		require.Empty(t, r.Writes())
 	})

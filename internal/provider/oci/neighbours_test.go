@@ -194,7 +194,8 @@ func TestUnenforcedRangesReady(t *testing.T) {
 			restrict(s, visitors).Settle()
 			requireNotReady(t, s, "admits 0.0.0.0/0")
 
-			r.Console(http.MethodPut, "iaas", "/securityLists/"+r.Cloud.State().SecurityList("balancers").ID, `{"ingressSecurityRules":[%s]}`, tcpRule(visitors, 80))
+			r.Console(http.MethodPut, "iaas", "/securityLists/"+r.Cloud.State().SecurityList("balancers").ID,
+				`{"ingressSecurityRules":[%s]}`, tcpRule(visitors, 80))
 			repair(s)
 			requireReady(t, s)
 		})

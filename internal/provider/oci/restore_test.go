@@ -219,7 +219,8 @@ func TestAGroupWithAnUnknownMarkIsNeitherChangedNorDeleted(t *testing.T) {
 
 func TestARuleWithAnUnknownMarkIsNotReliedOn(t *testing.T) {
 	r := rig.NewOCI(t)
-	addRule(r, "balancers", `{"protocol":"6","source":"0.0.0.0/0","description":"hawser/v2 anything","tcpOptions":{"destinationPortRange":{"min":80,"max":80}}}`)
+	addRule(r, "balancers",
+		`{"protocol":"6","source":"0.0.0.0/0","description":"hawser/v2 anything","tcpOptions":{"destinationPortRange":{"min":80,"max":80}}}`)
 	r.Service("web").Converge()
 	ingress, _ := rulesIn(r, "balancers")
 	require.Equal(t, []string{"6 80 0.0.0.0/0"}, ingress, "the other rule goes with its owner")

@@ -70,13 +70,16 @@ func TestAnInstanceIsGoneOnlyOnProof(t *testing.T) {
 		happen  func(*scenario)
 		wantErr string
 	}{
-		"terminated":                        {func(w *scenario) { require.NoError(w.T, w.Cloud.SetInstanceState(w.id, sim.Terminated)) }, ""},
-		"vanished":                          {vanish, ""},
-		"unreadable, but listed":            {func(w *scenario) { w.Cloud.Deny("GetInstance") }, "still lists it"},
-		"hidden by the policy":              {func(w *scenario) { w.Cloud.Deny("iaas") }, "cannot be listed"},
-		"of no known compartment":           {func(w *scenario) { vanish(w); w.annotations = nil }, "does not say which compartment"},
-		"in a compartment that looks empty": {func(w *scenario) { vanish(w); w.annotations[annotation] = w.Cloud.AddCompartment() }, "no instance of that region"},
-		"of another region":                 {func(w *scenario) { w.id = "ocid1.instance.oc1.elsewhere-1.abc" }, "no instance of that region"},
+		"terminated":              {func(w *scenario) { require.NoError(w.T, w.Cloud.SetInstanceState(w.id, sim.Terminated)) }, ""},
+		"vanished":                {vanish, ""},
+		"unreadable, but listed":  {func(w *scenario) { w.Cloud.Deny("GetInstance") }, "still lists it"},
+		"hidden by the policy":    {func(w *scenario) { w.Cloud.Deny("iaas") }, "cannot be listed"},
+		"of no known compartment": {func(w *scenario) { vanish(w); w.annotations = nil }, "does not say which compartment"},
+		"in a compartment that looks empty": {func(w *scenario) {
+			vanish(w)
+			w.annotations[annotation] = w.Cloud.AddCompartment()
+		}, "no instance of that region"},
+		"of another region": {func(w *scenario) { w.id = "ocid1.instance.oc1.elsewhere-1.abc" }, "no instance of that region"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := rig.NewOCI(t)

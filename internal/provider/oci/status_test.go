@@ -23,7 +23,10 @@ func dualStack(s *rig.Service) *rig.Service {
 }
 
 func TestDeadAddress(t *testing.T) {
-	for name, beside := range map[string]func(*rig.Service){"alone": func(*rig.Service) {}, "beside a bad value": func(s *rig.Service) { addInvalidSetting(s) }} {
+	for name, beside := range map[string]func(*rig.Service){
+		"alone":              func(*rig.Service) {},
+		"beside a bad value": func(s *rig.Service) { addInvalidSetting(s) },
+	} {
 		t.Run(name, func(t *testing.T) {
 			onBothKinds(t, func(t *testing.T, r *rig.OCI, s *rig.Service) {
 				before := dualStack(s).Converge().Addresses

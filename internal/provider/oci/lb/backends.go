@@ -166,8 +166,8 @@ func (p *planner) selectNodes(snapshot *cloud.Snapshot, port *portPlan, room int
 		return backends.Select(snapshot, request)
 	}
 	if snapshot.EndpointsUnknown {
-		p.warn(cloud.ReasonPermission, "under externalTrafficPolicy: Local these backends must follow the pods, since not all nodes fit or the probe cannot tell "+
-			"which have one; grant the controller list and watch on endpointslices, then restart it")
+		p.warn(cloud.ReasonPermission, "under externalTrafficPolicy: Local these backends must follow the pods, since not all nodes fit "+
+			"or the probe cannot tell which have one; grant the controller list and watch on endpointslices, then restart it")
 		return backends.Select(snapshot, request)
 	}
 	request.Mode = backends.PodHosts

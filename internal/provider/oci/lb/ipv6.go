@@ -75,8 +75,8 @@ func (p *planner) checkExposure(ctx context.Context) error {
 	}
 	if open {
 		p.block(cloud.ReasonUnenforced, "the internal balancer has a global IPv6 address in a public subnet, which any rule for ::/0 opens to the internet, "+
-			"so Hawser's own rules admit only fc00::/7 and that subnet there; set %s to the networks of your clients, or create a new Service in a private subnet",
-			setting.SourceRangesField)
+			"so Hawser's own rules admit only fc00::/7 and that subnet there; set %s to the networks of your clients, "+
+			"or create a new Service in a private subnet", setting.SourceRangesField)
 	}
 	return nil
 }

@@ -194,9 +194,11 @@ func (p *planner) checkRoom() {
 		case port.blocked:
 			continue
 		case !port.hasListener && listeners >= most, !port.hasSet && sets >= most:
-			why = cmp.Or(p.spec.TooManyListeners(), "the balancer is at its limit of listeners or backend sets; remove one, or move the port to another Service")
+			why = cmp.Or(p.spec.TooManyListeners(),
+				"the balancer is at its limit of listeners or backend sets; remove one, or move the port to another Service")
 		case !port.hasSet && backends <= 0:
-			why = fmt.Sprintf("the balancer is at its limit of %d backends; remove some from its other sets, or use another balancer", backendsInAll[p.spec.Kind])
+			why = fmt.Sprintf("the balancer is at its limit of %d backends; remove some from its other sets, or use another balancer",
+				backendsInAll[p.spec.Kind])
 		}
 		if why != "" {
 			port.blocked = true
