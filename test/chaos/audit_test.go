@@ -36,10 +36,10 @@ type sentWrite struct {
 func (w *world) actFor(s *service) act {
 	if !w.platform.asynchronous {
 		// The members' health changes by itself.
-		w.takeStock(nil)
+		w.readCloud(nil)
 	}
 	serving, _ := w.targets(s, s.ports[0])
-	a := act{by: s, asked: *s, eligible: len(serving) > 0, conventional: w.conventional(s), seen: w.ledger.listenersOf(s)}
+	a := act{by: s, asked: *s, eligible: len(serving) > 0, conventional: w.conventional(s), seen: w.cloudState.listenersOf(s)}
 	a.asked.ports, a.asked.pods = slices.Clone(s.ports), slices.Clone(s.pods)
 	return a
 }
@@ -73,7 +73,7 @@ func (w *world) auditCall(call calls.Call) {
 		a.beside = nil
 	}
 	w.audit(a)
-	a.seen = w.ledger.listenersOf(a.by)
+	a.seen = w.cloudState.listenersOf(a.by)
 	w.accepted[time.Now().UnixNano()] = a
 }
 
@@ -88,13 +88,13 @@ func (w *world) auditEffect(accepted time.Time, outcome string) {
 
 // audit holds what a write has changed to the promises.
 func (w *world) audit(a act) {
-	before, authors := w.takeStock(a.by), []*service{a.by}
+	before, authors := w.readCloud(a.by), []*service{a.by}
 	for _, other := range a.beside {
 		authors = append(authors, other.by)
-		w.ledger.credit(other.by, before)
+		w.cloudState.credit(other.by, before)
 	}
 	for id, was := range before.entries {
-		is, exists := w.ledger.entries[id]
+		is, exists := w.cloudState.entries[id]
 		if !slices.Contains(authors, was.owner) && !was.common && (!exists || !reflect.DeepEqual(was.settings, is.settings)) {
 			w.violate("%s for %s touched another's %s: %+v", a.operation, a.by, was.kind, was.settings)
 		}
@@ -108,16 +108,16 @@ func (w *world) audit(a act) {
 	}
 }
 
-func (w *world) auditService(a act, before ledger) {
+func (w *world) auditService(a act, before cloudState) {
 	s := a.by
-	w.auditHoldings(s)
-	were, are := before.listenersOf(s), w.ledger.listenersOf(s)
+	w.auditOwned(s)
+	were, are := before.listenersOf(s), w.cloudState.listenersOf(s)
 	if a.conventional {
 		for id, is := range are {
 			w.auditAccess(a, were[id], is)
 		}
 	}
-	if a.asked.mustKeepAddress() && before.hasEIP(s.published()) && !w.ledger.hasEIP(s.published()) {
+	if a.asked.mustKeepAddress() && before.hasEIP(s.published()) && !w.cloudState.hasEIP(s.published()) {
 		w.violate("%s released the address that %s was to keep", a.operation, s.Name)
 	}
 	if a.asked.deleted {
@@ -131,20 +131,20 @@ func (w *world) auditService(a act, before ledger) {
 }
 
 // auditAddresses requires that no write, for whomever, takes away an address at which a Service has a listener.
-func (w *world) auditAddresses(a act, before ledger) {
-	for _, s := range where(w.present(), func(s *service) bool { return !s.deleted && (s == a.by || len(before.entrancesOf(s)) > 0) }) {
+func (w *world) auditAddresses(a act, before cloudState) {
+	for _, s := range where(w.present(), func(s *service) bool { return !s.deleted && (s == a.by || len(before.frontendsOf(s)) > 0) }) {
 		for _, address := range s.addresses() {
 			_, answered := before.balancerAt(address)
-			if _, answers := w.ledger.balancerAt(address); answered && !answers && (address.Is4() || !s.refamilied) {
+			if _, answers := w.cloudState.balancerAt(address); answered && !answers && (address.Is4() || !s.refamilied) {
 				w.violate("%s for %s took the published address %s of %s away", a.operation, a.by, address, s)
 			}
 		}
 	}
 }
 
-func (w *world) auditHoldings(s *service) {
+func (w *world) auditOwned(s *service) {
 	w.auditSuccessor(s)
-	switch owned := w.ledger.ownedBy(s); {
+	switch owned := w.cloudState.ownedBy(s); {
 	case s.gone && !s.orphaned && len(owned) > 0:
 		w.violate("%s lost its finalizer and left %v behind", s.Name, owned)
 	case owned["load balancer"] > 1:
@@ -161,7 +161,7 @@ func (w *world) auditAccess(a act, was, is listener) {
 	// New clients may have to wait until another port of the Service is closed or encrypted.
 	narrowed := where(ranges, func(r string) bool { return slices.Contains(was.admitted, r) })
 	fits := slices.Equal(is.admitted, ranges) || was.id != "" && (slices.Equal(is.admitted, was.admitted) || slices.Equal(is.admitted, narrowed))
-	if w.platform.rulesAdmit || a.asked.slip != nil {
+	if w.platform.rulesAdmit || a.asked.mistake != nil {
 		// Rules come and go in several calls, and a faulty Service only narrows. So any state will do that lets no new stranger in.
 		// A write can take effect after a later edit, by when a neighbour may admit the clients that this edit welcomes.
 		known := slices.Concat(ranges, was.admitted, a.by.clientsOver(dualStack.list()...))
@@ -170,7 +170,7 @@ func (w *world) auditAccess(a act, was, is listener) {
 	if !fits {
 		w.violate("%s: port %d of %s admits %q, not %q", a.operation, is.port, a.by.Name, is.admitted, ranges)
 	}
-	if was.id == "" && w.unenforceable(a.asked.wish) {
+	if was.id == "" && w.unenforceable(a.asked.intent) {
 		w.violate("port %d of %s was opened although nothing enforces its ranges", is.port, a.by.Name)
 	}
 }
@@ -185,12 +185,12 @@ func (w *world) auditPort(a act, was, is listener) {
 	// A write can take effect after a later edit, whose clients then count too.
 	both := dualStack.list()
 	welcome := where(a.asked.clientsOver(both...), func(r string) bool { return slices.Contains(a.by.clientsOver(both...), r) })
-	if !w.leavesShut(a.asked.wish) && !w.leavesShut(a.by.wish) && slices.ContainsFunc(welcome, shutOut) {
+	if !w.leavesShut(a.asked.intent) && !w.leavesShut(a.by.intent) && slices.ContainsFunc(welcome, shutOut) {
 		w.violate("%s shut welcome clients out of port %d of %s", a.operation, was.port, a.by.Name)
 	}
 	// Members on a node port that the Service has given up lead nowhere, or to another's pods.
 	// Those of Nodes that have left, or under Local have no pod, go first where there is no room for others.
-	answering := w.answering(a.asked.wish)
+	answering := w.answering(a.asked.intent)
 	counts := func(m member) bool {
 		return m.active && m.port == a.asked.memberPort(p) && (!w.hindered || slices.Contains(answering, m.address))
 	}

@@ -134,7 +134,7 @@ func (tr trial) interrupt(t *testing.T, at point, how interruption, thenDelete b
 	sync := w.syncAll
 	switch how {
 	case mishap:
-		w.befall(match)
+		w.injectMishap(match)
 	case replyLost:
 		w.lagLists(listLag)
 		w.inject(calls.Fault{Match: match, LoseReply: true})

@@ -9,28 +9,28 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// requireServed compares the cloud with the wish. It asks the controller nothing.
+// requireServed compares the cloud with the intent. It asks the controller nothing.
 func (w *world) requireServed(s *service) {
-	owned := w.ledger.ownedBy(s)
+	owned := w.cloudState.ownedBy(s)
 	expected := w.provider.expect(s)
 	maps.DeleteFunc(expected, func(_ string, n int) bool { return n == 0 })
 	require.Equal(w.T, expected, owned, "%s has so many of each kind, and nothing else", s.Name)
 }
 
 func (w *world) requireBalancer(s *service) (expected tally, targets []netip.Addr) {
-	b, ok := w.ledger.balancerAt(s.published())
+	b, ok := w.cloudState.balancerAt(s.published())
 	require.True(w.T, ok, "a load balancer answers on the address of %s", s.Name)
 	listeners := len(s.ports)
 	if s.class.forwardsPackets() {
 		listeners *= len(s.families.list())
 	}
 	expected = tally{"listener": listeners, "pool": listeners}
-	if s.class.lodges() {
+	if s.class.usesExistingBalancer() {
 		require.Equal(w.T, w.balancerOf(s), b.id)
 	} else {
 		expected["load balancer"] = 1
 		name, _ := w.provider.names(s, s.ports[0])
-		require.Same(w.T, s, w.ledger.entries[b.id].owner)
+		require.Same(w.T, s, w.cloudState.entries[b.id].owner)
 		require.Equal(w.T, s.class, b.class)
 		require.Contains(w.T, b.mark, "uid="+s.UID)
 		require.Equal(w.T, name, b.name)
@@ -66,7 +66,7 @@ func (w *world) requireBalancer(s *service) (expected tally, targets []netip.Add
 func (w *world) requireListener(s *service, p port, l listener) {
 	require.Equal(w.T, s.protocol(p), l.protocol)
 	switch {
-	case w.leavesShut(s.wish):
+	case w.leavesShut(s.intent):
 		require.Empty(w.T, l.admitted)
 	case !w.platform.rulesAdmit:
 		require.Equal(w.T, s.clients(), l.admitted)

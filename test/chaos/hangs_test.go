@@ -37,7 +37,7 @@ func (w *world) delayAt(match func(calls.Call) bool) {
 		}
 		return hit
 	}})
-	w.cures = append(w.cures, func() {
+	w.undoFaults = append(w.undoFaults, func() {
 		if !struck.Load() {
 			release()
 		}
@@ -117,6 +117,6 @@ func (w *world) spareNodes(s *service) []cloud.Node {
 		return nil
 	}
 	return where(healthy, func(n cloud.Node) bool {
-		return slices.ContainsFunc(w.ledger.targetsOf(s), func(a netip.Addr) bool { return slices.Contains(n.InternalIPs, a) })
+		return slices.ContainsFunc(w.cloudState.targetsOf(s), func(a netip.Addr) bool { return slices.Contains(n.InternalIPs, a) })
 	})
 }

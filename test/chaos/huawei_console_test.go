@@ -10,7 +10,7 @@ import (
 )
 
 func (w *huawei) changes(h *history, s *service) (changes []change) {
-	mine := func(id string) bool { return w.ledger.entries[id].owner == s }
+	mine := func(id string) bool { return w.cloudState.entries[id].owner == s }
 	for _, lb := range w.state.LoadBalancers {
 		if lb.Status != "ACTIVE" {
 			continue
@@ -121,19 +121,19 @@ func (w *huawei) listenerChanges(h *history, s *service, l sim.Listener) []chang
 }
 
 func (w *huawei) releaseKept(s *service) {
-	for _, e := range where(w.state.EIPs, func(e sim.EIP) bool { return w.ledger.entries[e.ID].owner == s }) {
+	for _, e := range where(w.state.EIPs, func(e sim.EIP) bool { return w.cloudState.entries[e.ID].owner == s }) {
 		require.NotContains(w.T, e.Alias+e.Bandwidth.Name, string(s.UID), "a kept EIP has lost its mark")
 		w.rig.Console(http.MethodDelete, "/v1/{p}/publicips/"+e.ID, "", "")
 	}
-	w.takeStock(nil)
+	w.readCloud(nil)
 }
 
 // clearByHand releases an EIP that has no load balancer.
 func (w *huawei) clearByHand(s *service) {
-	for _, e := range where(w.state.EIPs, func(e sim.EIP) bool { return w.ledger.entries[e.ID].owner == s && e.PortID == "" }) {
+	for _, e := range where(w.state.EIPs, func(e sim.EIP) bool { return w.cloudState.entries[e.ID].owner == s && e.PortID == "" }) {
 		w.rig.Console(http.MethodDelete, "/v1/{p}/publicips/"+e.ID, "", "")
 	}
-	w.takeStock(nil)
+	w.readCloud(nil)
 }
 
 func (w *huawei) hinder(h *history) {
@@ -146,7 +146,7 @@ func (w *huawei) hinder(h *history) {
 	)
 	w.note("quota used up: %+v", quota(1))
 	w.Cloud.SetQuotas(quota(1))
-	w.cures = append(w.cures, func() { w.Cloud.SetQuotas(quota(roomy)) })
+	w.undoFaults = append(w.undoFaults, func() { w.Cloud.SetQuotas(quota(roomy)) })
 }
 
 // mishapOf knows of none: a call that is accepted takes effect, and none has an etag.

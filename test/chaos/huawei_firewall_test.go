@@ -68,14 +68,14 @@ func (w *huawei) openingsFor(s *service, p port) (openings []string) {
 	return openings
 }
 
-func (s wish) onShared() bool { return s.class == shared || s.hostClass == shared }
+func (s intent) onShared() bool { return s.class == shared || s.hostClass == shared }
 
 // automatic reports whether the manifest leaves it to Hawser whether the load balancer needs rules.
-func (s wish) automatic() bool { return s.mode == noRules && s.terse && s.class != dnat }
+func (s intent) automatic() bool { return s.mode == noRules && s.terse && s.class != dnat }
 
 // hidesClients reports whether a port's traffic comes from the load balancer's own addresses. Groups filter no other.
 func (w *huawei) hidesClients(s *service, p port) bool {
-	l, _ := first(w.state.Listeners, func(l sim.Listener) bool { return w.ledger.entries[l.ID].owner == s && l.Port == s.number(p) })
+	l, _ := first(w.state.Listeners, func(l sim.Listener) bool { return w.cloudState.entries[l.ID].owner == s && l.Port == s.number(p) })
 	return s.protocol(p) == "HTTPS" || s.members == routedPods || s.onShared() && !l.KeepClientAddress
 }
 
@@ -92,7 +92,7 @@ func (w *huawei) requireFirewall(s *service, targets []netip.Addr, expected tall
 	}
 	wanted = slices.Compact(slices.Sorted(slices.Values(wanted)))
 	for _, g := range w.state.SecurityGroups {
-		for _, r := range where(g.Rules, func(r sim.SecurityGroupRule) bool { return w.ledger.entries[r.ID].owner == s }) {
+		for _, r := range where(g.Rules, func(r sim.SecurityGroupRule) bool { return w.cloudState.entries[r.ID].owner == s }) {
 			held = append(held, heldBy(r))
 			// A claim from before the setting was removed stays while its rule is needed.
 			if s.automatic() && w.shutNodes && heldBy(r) != openingOf(r) && w.needs(s, heldBy(r)) && !slices.Contains(wanted, heldBy(r)) {
@@ -126,13 +126,14 @@ func (w *huawei) requireInForce(s *service, g sim.SecurityGroup, held string, ta
 		}
 		has := slices.Contains(server.NICs[0].SecurityGroupIDs, g.ID)
 		require.False(w.T, forwards && !has, "%s has the group of %s", server.Name, s.Name)
-		require.False(w.T, s.class == dnat && len(targets) > 0 && has && !forwards, "only the nodes that %s forwards to admit everyone, but so does %s", s.Name, server.Name)
+		require.False(w.T, s.class == dnat && len(targets) > 0 && has && !forwards,
+			"only the nodes that %s forwards to admit everyone, but so does %s", s.Name, server.Name)
 	}
 }
 
 // requireTidyClusterGroup requires one group at most, with a claim on each of its shared rules.
 func (w *huawei) requireTidyClusterGroup() {
-	groups := where(w.state.SecurityGroups, func(g sim.SecurityGroup) bool { return w.ledger.entries[g.ID].common })
+	groups := where(w.state.SecurityGroups, func(g sim.SecurityGroup) bool { return w.cloudState.entries[g.ID].common })
 	require.LessOrEqual(w.T, len(groups), 1, "the cluster has one security group")
 	for _, g := range groups {
 		for _, r := range where(g.Rules, func(r sim.SecurityGroupRule) bool { return strings.HasSuffix(r.Description, " shared") }) {

@@ -12,7 +12,7 @@ import (
 	sim "hawser.io/hawser/sandbox/huawei"
 )
 
-func (w *huawei) read(book booking) (balancers []balancer) {
+func (w *huawei) read(book recordFunc) (balancers []balancer) {
 	w.state = w.Cloud.State()
 	state := w.state
 	for _, lb := range state.LoadBalancers {
@@ -44,36 +44,36 @@ func (w *huawei) read(book booking) (balancers []balancer) {
 	for i, r := range state.DNATRules {
 		book(r.ID, "DNAT rule", &state.DNATRules[i].DNATSettings, false)
 	}
-	w.bookNetwork(book)
+	w.recordNetwork(book)
 	for _, lb := range state.LoadBalancers {
 		balancers = append(balancers, w.describe(lb))
 	}
 	return balancers
 }
 
-func (w *huawei) addresses() (entrances []entrance, eips []netip.Addr) {
+func (w *huawei) addresses() (frontends []frontend, eips []netip.Addr) {
 	for _, lb := range w.state.LoadBalancers {
 		addresses := []netip.Addr{lb.VIP, lb.IPv6VIP}
 		if lb.EIP != nil {
 			addresses = append(addresses, lb.EIP.Address)
 		}
 		for _, l := range lb.Listeners {
-			entrances = append(entrances, entrancesAt(l.ID, l.Port, strings.TrimPrefix(l.Protocol, "TERMINATED_"), addresses...)...)
+			frontends = append(frontends, frontendsAt(l.ID, l.Port, strings.TrimPrefix(l.Protocol, "TERMINATED_"), addresses...)...)
 		}
 	}
 	for _, r := range w.state.DNATRules {
-		for _, e := range entrancesAt(r.ID, r.ExternalPort, strings.ToUpper(r.Protocol), r.PublicAddress) {
+		for _, e := range frontendsAt(r.ID, r.ExternalPort, strings.ToUpper(r.Protocol), r.PublicAddress) {
 			e.target = r.Target
-			entrances = append(entrances, e)
+			frontends = append(frontends, e)
 		}
 	}
 	for _, e := range w.state.EIPs {
 		eips = append(eips, e.Address)
 	}
-	return entrances, eips
+	return frontends, eips
 }
 
-func (w *huawei) bookNetwork(book booking) {
+func (w *huawei) recordNetwork(book recordFunc) {
 	for _, e := range w.state.EIPs {
 		if slices.Contains(w.lent[:], e.Address) {
 			// The user lends it to be bound.
@@ -114,7 +114,10 @@ func (w *huawei) describe(lb sim.LoadBalancer) balancer {
 
 func (w *huawei) describeListener(l sim.Listener) listener {
 	c, _ := first(w.state.Certificates, func(c sim.Certificate) bool { return c.ID == l.CertificateID })
-	is := listener{id: l.ID, mark: l.Description, port: l.Port, protocol: strings.TrimPrefix(l.Protocol, "TERMINATED_"), certificate: c.PEM, admitted: []string{everyone}}
+	is := listener{
+		id: l.ID, mark: l.Description, port: l.Port, protocol: strings.TrimPrefix(l.Protocol, "TERMINATED_"),
+		certificate: c.PEM, admitted: []string{everyone},
+	}
 	if l.AccessList.Enabled && l.AccessList.Type == "white" && l.IPGroup != nil {
 		is.admitted = slices.Sorted(slices.Values(l.IPGroup.IPs()))
 	}
@@ -139,7 +142,7 @@ func (w *huawei) expect(s *service) tally {
 	} else {
 		expected, targets = w.requireBalancer(s)
 		// The cloud cannot detach an IP group, so one that was needed may stay, switched off.
-		if len(s.ranges) > 0 || s.everRanged && w.ledger.ownedBy(s)["IP group"] > 0 {
+		if len(s.ranges) > 0 || s.everRanged && w.cloudState.ownedBy(s)["IP group"] > 0 {
 			expected["IP group"] = 1
 		}
 		if s.public && !s.named {
@@ -151,7 +154,7 @@ func (w *huawei) expect(s *service) tally {
 }
 
 func (w *huawei) requireRules(s *service) (expected tally, targets []netip.Addr) {
-	rules := where(w.state.DNATRules, func(r sim.DNATRule) bool { return w.ledger.entries[r.ID].owner == s })
+	rules := where(w.state.DNATRules, func(r sim.DNATRule) bool { return w.cloudState.entries[r.ID].owner == s })
 	serving, _ := w.backends(s)
 	if !slices.ContainsFunc(serving, func(n cloud.Node) bool { return n.Ready }) {
 		// With nowhere to go, rules stay as they are.

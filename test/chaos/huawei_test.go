@@ -35,7 +35,7 @@ type huawei struct {
 	*world
 	rig   *rig.Rig
 	Cloud *sim.Cloud
-	// state is what the ledger was last made from.
+	// state is the simulator's, as of the last read.
 	state sim.State
 	// gateway is the user's to share, with natEIP. lentIDs are those of the lent addresses.
 	gateway string
@@ -80,7 +80,7 @@ func onHuawei(profile sim.Profile) platform {
 			})
 			w := &huawei{world: in, rig: r, Cloud: r.Cloud}
 			w.Cluster = r.Cluster
-			w.furnish()
+			w.populate()
 			if h != nil {
 				w.quickProbes = !h.oneIn(4)
 				if h.oneIn(3) {
@@ -92,8 +92,8 @@ func onHuawei(profile sim.Profile) platform {
 	}
 }
 
-// furnish makes what belongs to others. Much of it resembles what the Service shop/web-0 would have.
-func (w *huawei) furnish() {
+// populate makes what belongs to others. Much of it resembles what the Service shop/web-0 would have.
+func (w *huawei) populate() {
 	const name = "k8s_service_kubernetes_shop_web-0"
 	const twinMark = "hawser/v1 cluster=cluster-2 uid=99999999-0000-4000-8000-000000000000 service=shop/web-0"
 	host := w.addBalancer(dedicated, name, "")
@@ -155,7 +155,8 @@ func (w *huawei) addBalancer(c class, name, description string) string {
 		return w.rig.Console(http.MethodPost, w.path("/v2/{p}/elb/loadbalancers", "/v2.0/lbaas/loadbalancers"), "loadbalancer",
 			fmt.Sprintf(`{"name":%q,"description":%q,"vip_subnet_id":%q}`, name, description, subnet.IPv4SubnetID))
 	}
-	return w.post("loadbalancers", `{"name":%q,"description":%q,"vpc_id":%q,"availability_zone_list":[%q],"vip_subnet_cidr_id":%q,"l4_flavor_id":%q,"l7_flavor_id":%q}`,
+	return w.post("loadbalancers",
+		`{"name":%q,"description":%q,"vpc_id":%q,"availability_zone_list":[%q],"vip_subnet_cidr_id":%q,"l4_flavor_id":%q,"l7_flavor_id":%q}`,
 		name, description, subnet.VPCID, w.Cloud.Zones()[0], subnet.IPv4SubnetID, w.Cloud.FlavorID("L4"), w.Cloud.FlavorID("L7"))
 }
 
@@ -168,7 +169,8 @@ func (w *huawei) addListener(balancerID, service string, number, nodePort int) s
 }
 
 func (w *huawei) addMember(poolID string, nodePort int) {
-	w.post("pools/"+poolID+"/members", `{"address":%q,"protocol_port":%d,"subnet_cidr_id":%q}`, w.Nodes[0].InternalIPs[0], nodePort, w.Cloud.DefaultSubnet().IPv4SubnetID)
+	w.post("pools/"+poolID+"/members", `{"address":%q,"protocol_port":%d,"subnet_cidr_id":%q}`,
+		w.Nodes[0].InternalIPs[0], nodePort, w.Cloud.DefaultSubnet().IPv4SubnetID)
 }
 
 func (w *huawei) addEIP(bandwidthName string) sim.EIP {
@@ -190,7 +192,7 @@ func (w *huawei) addRule(number, nodePort int) {
 
 func incumbentName(s *service) string { return "k8s_service_kubernetes_shop_" + s.Name }
 
-func (w *huawei) bequeath(s *service) netip.Addr {
+func (w *huawei) createAsPredecessor(s *service) netip.Addr {
 	if s.class == dnat {
 		for _, p := range s.ports {
 			w.addRule(s.number(p), p.nodePort)
@@ -251,8 +253,8 @@ func (w *huawei) spell(s *service) {
 	}
 }
 
-func (w *huawei) mistakes(s *service) []slip {
-	slips := []slip{
+func (w *huawei) mistakes(s *service) []mistake {
+	mistakes := []mistake{
 		badValue(manageGroupKey, "perhaps"), badValue(algorithmKey, "ROUND_ROBBIN"), badValue(classKey, "dedicted"), badValue(keepEIPKey, "perhaps"),
 		badValue(newEIPKey, `{"bandwidth_size":`), badValue(protocolsKey, "https:433"),
 		{kind: unissued, key: secretsKey, value: s.Name + ",not-issued"},
@@ -260,11 +262,11 @@ func (w *huawei) mistakes(s *service) []slip {
 		{kind: optedOut, key: manageGroupKey}, {kind: optedOut, key: keepEIPKey},
 	}
 	if s.class == dnat {
-		slips = append(slips, slip{kind: dropped, key: classKey}, slip{kind: dropped, key: "kubernetes.io/natgateway.id"})
+		mistakes = append(mistakes, mistake{kind: dropped, key: classKey}, mistake{kind: dropped, key: "kubernetes.io/natgateway.id"})
 	}
 	if s.inForce() {
 		other := map[class]class{shared: dedicated, dedicated: shared, dnat: shared}[s.class]
-		slips = append(slips, slip{kind: immutable, key: classKey, value: string(other)}, slip{kind: immutable, key: newEIPKey})
+		mistakes = append(mistakes, mistake{kind: immutable, key: classKey, value: string(other)}, mistake{kind: immutable, key: newEIPKey})
 	}
-	return slips
+	return mistakes
 }

@@ -36,7 +36,7 @@ func (h *history) step() {
 	pick(h,
 		h.createService, h.createService, h.deleteService, h.editService, h.editService, h.editService, h.editService,
 		h.churnNodes, h.churnNodes, h.churnPods, h.tamper, h.tamper, h.fail, h.fail, h.fail, h.degrade, h.disturb,
-		h.slipUp, h.slipUp, h.correct, h.settle, h.upset,
+		h.makeMistake, h.makeMistake, h.correct, h.settle, h.upset,
 	)()
 	h.runPrograms()
 	for _, s := range h.present() {
@@ -74,7 +74,7 @@ func (h *history) catchUp() {
 	}
 }
 
-// comeToRest leaves slips and conflicts as they are.
+// comeToRest leaves mistakes and conflicts as they are.
 func (h *history) comeToRest() {
 	for _, s := range h.present() {
 		// Backends that pass their probe stay until one of the new ones does, and that takes a pod.
@@ -101,7 +101,7 @@ func (h *history) createService() {
 	if slices.ContainsFunc(h.present(), func(s *service) bool { return s.slot == slot }) {
 		return
 	}
-	asked := wish{class: pick(h, h.platform.classes...)}
+	asked := intent{class: pick(h, h.platform.classes...)}
 	// Services that sync at the same time matter most where they write to one load balancer.
 	if sharing, ok := first(h.present(), func(s *service) bool { return !s.class.ownsBalancer() }); ok && h.concurrent && h.oneIn(2) {
 		asked.class = sharing.class
@@ -184,16 +184,16 @@ func (h *history) editService() {
 }
 
 func (h *history) applyEdits(s *service, n int) {
-	before := s.wish
+	before := s.intent
 	for range n {
-		h.edit(&s.wish)
+		h.edit(&s.intent)
 	}
 	s.mayMove = s.mayMove || s.public && !before.public || s.families != before.families
 	h.apply(s)
-	h.note("edit %s: %+v", s.Name, s.wish)
+	h.note("edit %s: %+v", s.Name, s.intent)
 }
 
-func (h *history) edit(w *wish) {
+func (h *history) edit(w *intent) {
 	edits := []func(){
 		func() { h.togglePort(w) },
 		func() { h.togglePort(w) },
@@ -234,27 +234,27 @@ func (h *history) edit(w *wish) {
 	}
 }
 
-func (h *history) changeRanges(w *wish) {
+func (h *history) changeRanges(w *intent) {
 	w.ranges = pick(h, nil, []string{visitors}, []string{others}, []string{others, visitors})
 	if len(w.ranges) > 0 && w.families != ipv4Only && !h.oneIn(3) {
 		w.ranges = slices.Sorted(slices.Values(append(w.ranges, visitorsIPv6)))
 	}
 }
 
-func (h *history) changeNodePort(w *wish) {
+func (h *history) changeNodePort(w *intent) {
 	i := h.IntN(len(w.ports))
 	w.ports = slices.Clone(w.ports)
 	w.ports[i] = h.newPort(w.ports[i].base)
 }
 
-func (h *history) changeMode(w *wish) {
+func (h *history) changeMode(w *intent) {
 	if h.shutNodes && (!w.terse || w.class == dnat) {
 		return
 	}
 	w.mode = pick(h, where(h.platform.modes(w.class), func(m mode) bool { return m != w.mode })...)
 }
 
-func (h *history) togglePort(w *wish) {
+func (h *history) togglePort(w *intent) {
 	base := pick(h, w.bases()...)
 	if rest := where(w.ports, func(p port) bool { return p.base != base }); len(rest) == len(w.ports) {
 		w.ports = slices.Concat(rest, []port{h.newPort(base)})
@@ -288,7 +288,7 @@ func (h *history) churnNodes() {
 		node.Excluded = pick(h, "", cloud.ExcludedByLabel, cloud.ExcludedScaledDown)
 		h.note("%s is excluded: %q", node.Name, node.Excluded)
 	}
-	h.takeStock(nil)
+	h.readCloud(nil)
 	for _, s := range h.present() {
 		s.due = true
 	}
@@ -335,10 +335,10 @@ type change struct {
 func (h *history) tamper() {
 	s := h.living()
 	// Without its load balancer, a Service would get the one that it was refused.
-	if s == nil || s.slip.is(immutable) {
+	if s == nil || s.mistake.is(immutable) {
 		return
 	}
-	h.takeStock(nil)
+	h.readCloud(nil)
 	changes := h.provider.changes(h, s)
 	if len(changes) == 0 {
 		return
@@ -347,7 +347,7 @@ func (h *history) tamper() {
 	h.note("console, on %s: %s", s.Name, c.what)
 	c.do()
 	s.tampered, s.proven = true, false
-	h.takeStock(s)
+	h.readCloud(s)
 }
 
 // fail arms a fault for some of the calls to come.
@@ -360,7 +360,7 @@ func (h *history) fail() {
 	}
 	if h.platform.asynchronous && h.oneIn(4) {
 		h.note("mishap in a %q call", scope)
-		h.befall(func(call calls.Call) bool { return match(call) && h.provider.mishapOf(call) != nil })
+		h.injectMishap(func(call calls.Call) bool { return match(call) && h.provider.mishapOf(call) != nil })
 		return
 	}
 	if h.oneIn(8) {
@@ -377,7 +377,8 @@ func (h *history) fail() {
 		return
 	}
 	fault := pick(h,
-		calls.Fault{Status: http.StatusTooManyRequests}, calls.Fault{Status: http.StatusInternalServerError}, calls.Fault{Status: http.StatusServiceUnavailable},
+		calls.Fault{Status: http.StatusTooManyRequests}, calls.Fault{Status: http.StatusInternalServerError},
+		calls.Fault{Status: http.StatusServiceUnavailable},
 		calls.Fault{Status: http.StatusUnauthorized}, calls.Fault{Status: http.StatusNotFound}, calls.Fault{Hang: true},
 		calls.Fault{LoseReply: true}, calls.Fault{LoseReply: true}, calls.Fault{LoseReply: true, Status: http.StatusGatewayTimeout},
 	)

@@ -15,7 +15,7 @@ import (
 )
 
 func (w *oci) changes(h *history, s *service) (changes []change) {
-	mine := func(id string) bool { return w.ledger.entries[id].owner == s }
+	mine := func(id string) bool { return w.cloudState.entries[id].owner == s }
 	for _, b := range w.state.Balancers {
 		// An NLB stays FAILED after a work request that failed, and serves all the same.
 		if len(b.Addresses) == 0 || b.State == sim.Deleting {
@@ -141,7 +141,7 @@ func (w *oci) writeOwnRules(s *service) string {
 	}
 	w.Cloud.SetLimit(sim.GroupRules, roomy)
 	act("addSecurityRules", object{"securityRules": rules})
-	w.takeStock(nil)
+	w.readCloud(nil)
 	return id
 }
 
@@ -150,7 +150,7 @@ func (*oci) releaseKept(*service) {}
 
 // clearByHand deletes what has no room for the cluster's id: an NSG, the rules in NSGs, and a set on another's balancer.
 func (w *oci) clearByHand(s *service) {
-	mine := func(id string) bool { return w.ledger.entries[id].owner == s }
+	mine := func(id string) bool { return w.cloudState.entries[id].owner == s }
 	for _, g := range w.state.SecurityGroups {
 		for _, r := range where(g.Rules, func(r sim.SecurityRule) bool { return mine(r.ID) }) {
 			w.removeGroupRule(g.ID, r.ID)
@@ -166,7 +166,7 @@ func (w *oci) clearByHand(s *service) {
 			}
 		}
 	}
-	w.takeStock(nil)
+	w.readCloud(nil)
 }
 
 func (w *oci) removeGroupRule(groupID, id string) {
@@ -176,13 +176,14 @@ func (w *oci) removeGroupRule(groupID, id string) {
 func (w *oci) hinder(h *history) {
 	if h.oneIn(3) {
 		w.note("all work requests fail")
-		w.cures = append(w.cures, w.Cloud.FailWork(sim.WorkFault{}))
+		w.undoFaults = append(w.undoFaults, w.Cloud.FailWork(sim.WorkFault{}))
 		return
 	}
-	limit := pick(h, sim.Count100Mbps, sim.CountNLBs, sim.CountGroups, sim.GroupRules, sim.LBListeners, sim.NLBListeners, sim.LBBackendSets, sim.LBBackends, sim.NLBBackends)
+	limit := pick(h, sim.Count100Mbps, sim.CountNLBs, sim.CountGroups, sim.GroupRules,
+		sim.LBListeners, sim.NLBListeners, sim.LBBackendSets, sim.LBBackends, sim.NLBBackends)
 	w.note("limit used up: %s", limit)
 	w.Cloud.SetLimit(limit, 1)
-	w.cures = append(w.cures, func() { w.Cloud.SetLimit(limit, roomy) })
+	w.undoFaults = append(w.undoFaults, func() { w.Cloud.SetLimit(limit, roomy) })
 }
 
 func (w *oci) mishapOf(call sim.Call) *change {
@@ -190,11 +191,11 @@ func (w *oci) mishapOf(call sim.Call) *change {
 	case call.Operation == "UpdateSecurityList":
 		return &change{"another writes to the list first", func() {
 			w.addListRule(path.Base(call.Path), tcpRule(others, w.newPort(0).nodePort, "ops"))
-			w.takeStock(nil)
+			w.readCloud(nil)
 		}}
 	case call.Write && call.Service != "iaas":
 		return &change{"the work request will fail", func() {
-			w.cures = append(w.cures, w.Cloud.FailWork(sim.WorkFault{Operation: call.Operation, Times: 1}))
+			w.undoFaults = append(w.undoFaults, w.Cloud.FailWork(sim.WorkFault{Operation: call.Operation, Times: 1}))
 		}}
 	}
 	return nil

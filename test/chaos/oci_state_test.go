@@ -41,10 +41,10 @@ func listRuleID(l sim.SecurityList, r sim.SecurityRule) string {
 
 func listenerID(b sim.Balancer, name string) string { return b.ID + "/listeners/" + name }
 
-func (w *oci) read(book booking) (balancers []balancer) {
+func (w *oci) read(book recordFunc) (balancers []balancer) {
 	w.state = w.Cloud.ShallowState()
 	for _, b := range w.state.Balancers {
-		bookBalancer(b, book)
+		recordBalancer(b, book)
 		balancers = append(balancers, w.describe(b))
 	}
 	for _, l := range w.state.SecurityLists {
@@ -68,7 +68,7 @@ func (w *oci) read(book booking) (balancers []balancer) {
 	return balancers
 }
 
-func (w *oci) addresses() (entrances []entrance, _ []netip.Addr) {
+func (w *oci) addresses() (frontends []frontend, _ []netip.Addr) {
 	for _, b := range w.state.Balancers {
 		for _, name := range slices.Sorted(maps.Keys(b.Listeners)) {
 			l := b.Listeners[name]
@@ -78,15 +78,15 @@ func (w *oci) addresses() (entrances []entrance, _ []netip.Addr) {
 			}
 			for _, a := range where(b.Addresses, func(a sim.Address) bool { return b.Kind == sim.LB || a.IPVersion == l.IPVersion }) {
 				for _, protocol := range protocols {
-					entrances = append(entrances, entrancesAt(listenerID(b, name), l.Port, protocol, a.IP)...)
+					frontends = append(frontends, frontendsAt(listenerID(b, name), l.Port, protocol, a.IP)...)
 				}
 			}
 		}
 	}
-	return entrances, nil
+	return frontends, nil
 }
 
-func bookBalancer(b sim.Balancer, book booking) {
+func recordBalancer(b sim.Balancer, book recordFunc) {
 	for name, l := range b.Listeners {
 		book(listenerID(b, name), "listener", l, false)
 	}
@@ -119,7 +119,9 @@ func (w *oci) describe(b sim.Balancer) balancer {
 	for _, name := range slices.Sorted(maps.Keys(b.Listeners)) {
 		l := b.Listeners[name]
 		set := b.BackendSets[l.BackendSet]
-		one := listener{id: listenerID(b, name), mark: name, port: l.Port, protocol: l.Protocol, algorithm: set.Policy, probed: true, admitted: w.admitted(b, l)}
+		one := listener{
+			id: listenerID(b, name), mark: name, port: l.Port, protocol: l.Protocol, algorithm: set.Policy, probed: true, admitted: w.admitted(b, l),
+		}
 		if b.Kind == sim.NLB {
 			one.family = corev1.IPFamily(strings.Replace(l.IPVersion, "V", "v", 1))
 			one.admitted = inFamilies(one.admitted, one.family)
@@ -128,7 +130,9 @@ func (w *oci) describe(b sim.Balancer) balancer {
 			one.protocol, one.certificate = "HTTPS", b.Certificates[l.TLS.Certificate].Public
 		}
 		for _, m := range set.Backends {
-			one.members = append(one.members, member{address: m.Address, port: m.Port, active: !m.Drain && !m.Offline && !m.Backup, proven: m.Health == sim.HealthOK})
+			one.members = append(one.members, member{
+				address: m.Address, port: m.Port, active: !m.Drain && !m.Offline && !m.Backup, proven: m.Health == sim.HealthOK,
+			})
 		}
 		is.listeners = append(is.listeners, one)
 	}
@@ -143,7 +147,8 @@ func (w *oci) admitted(b sim.Balancer, l sim.Listener) (sources []string) {
 	}
 	for _, r := range rules {
 		ports := r.Ports()
-		if r.Direction == sim.Ingress && (r.Protocol == "all" || string(transports[r.Protocol]) == l.Protocol) && (ports == nil || ports.Min <= l.Port && l.Port <= ports.Max) {
+		if r.Direction == sim.Ingress && (r.Protocol == "all" || string(transports[r.Protocol]) == l.Protocol) &&
+			(ports == nil || ports.Min <= l.Port && l.Port <= ports.Max) {
 			sources = append(sources, r.Source)
 		}
 	}
@@ -155,7 +160,7 @@ func (*oci) names(s *service, p port) (balancerName, listenerMark string) {
 	if s.class == nlb {
 		balancerName = "shop/" + s.Name + "/" + balancerName
 	}
-	if s.class.lodges() {
+	if s.class.usesExistingBalancer() {
 		listenerMark = "hawser-v1_" + string(s.UID)
 	}
 	return balancerName, listenerMark
@@ -165,7 +170,7 @@ func (w *oci) expect(s *service) tally {
 	expected, targets := w.requireBalancer(s)
 	b := w.state.Balancer(w.balancerOf(s))
 	for name, l := range b.Listeners {
-		if set := b.BackendSets[l.BackendSet]; w.ledger.entries[listenerID(*b, name)].owner == s {
+		if set := b.BackendSets[l.BackendSet]; w.cloudState.entries[listenerID(*b, name)].owner == s {
 			require.Equal(w.T, probePort(s), set.HealthChecker.Port)
 			require.Equal(w.T, s.keepsSource(), set.PreserveSource)
 		}
@@ -174,12 +179,12 @@ func (w *oci) expect(s *service) tally {
 	if s.mode == groupRules {
 		require.Len(w.T, b.NSGIDs, 1)
 		own, expected["security group"] = *w.state.SecurityGroup(b.NSGIDs[0]), 1
-		require.Same(w.T, s, w.ledger.entries[own.ID].owner)
+		require.Same(w.T, s, w.cloudState.entries[own.ID].owner)
 	} else {
 		require.Empty(w.T, b.NSGIDs)
 	}
 	var has []rule
-	for _, e := range w.ledger.entries {
+	for _, e := range w.cloudState.entries {
 		if r, ok := e.settings.(rule); ok && e.owner == s {
 			has = append(has, r)
 		}

@@ -40,7 +40,7 @@ type oci struct {
 	*world
 	rig   *rig.OCI
 	Cloud *sim.Cloud
-	// state is what the ledger was last made from.
+	// state is the simulator's, as of the last read.
 	state sim.State
 	// nodeGroup is the user's NSG that all nodes are in.
 	nodeGroup string
@@ -56,7 +56,7 @@ var onOCI = platform{
 		{class: lb, families: dualStack}, {class: nlb, families: dualStack}, {class: nlb, families: ipv6Only},
 	},
 	modes: func(c class) []mode {
-		if c.lodges() {
+		if c.usesExistingBalancer() {
 			return []mode{noRules, frontRules, backRules, allRules, allRules, allRules, allRules}
 		}
 		return []mode{noRules, frontRules, backRules, allRules, allRules, allRules, allRules, groupRules, groupRules, groupRules}
@@ -89,7 +89,7 @@ func openOCI(t testing.TB, in *world, h *history) provider {
 	w := &oci{world: in, rig: r, Cloud: r.Cloud, ownGroups: map[*service]string{}}
 	w.Cluster = r.Cluster
 	require.NoError(t, w.Cloud.AddIPv6Prefix(w.Cloud.BalancerSubnet().ID, internalPrefix))
-	w.furnish()
+	w.populate()
 	if h != nil && h.oneIn(3) {
 		w.admitBalancers()
 	}
@@ -100,8 +100,8 @@ func openOCI(t testing.TB, in *world, h *history) provider {
 // object is a request's body.
 type object = map[string]any
 
-// furnish makes what belongs to others. Much of it resembles what the Service shop/web-0 would have.
-func (w *oci) furnish() {
+// populate makes what belongs to others. Much of it resembles what the Service shop/web-0 would have.
+func (w *oci) populate() {
 	twin := cloud.Owner{Cluster: "cluster-2", UID: "99999999-0000-4000-8000-000000000000", Namespace: "shop", Name: "web-0"}
 	lodger := fmt.Sprintf("hawser-v1_%s_%s_TCP-8080", twin.UID, cloud.DigestOf(twin.Cluster))
 	w.hosts = map[class]string{}
@@ -112,11 +112,13 @@ func (w *oci) furnish() {
 	w.addBalancer(nlb, object{"displayName": "shop/web-0/" + twin.UID, "freeformTags": object{markTag: twin.Mark()}})
 	// This is a person's copy of the first Service's balancer.
 	w.addBalancer(lb, object{"displayName": "copy-of-" + uidOf(0)})
-	w.rig.Console(http.MethodPost, "iaas", "/networkSecurityGroups", `{"compartmentId":%q,"vcnId":%q,"displayName":"shop/web-0/%s/nsg","freeformTags":{"CreatedBy":"CCM","ServiceUid":%[3]q}}`,
+	w.rig.Console(http.MethodPost, "iaas", "/networkSecurityGroups",
+		`{"compartmentId":%q,"vcnId":%q,"displayName":"shop/web-0/%s/nsg","freeformTags":{"CreatedBy":"CCM","ServiceUid":%[3]q}}`,
 		w.Cloud.CompartmentID(), w.Cloud.DefaultVCN().ID, twin.UID)
 	w.addListRule("balancers", tcpRule(everyone, 8080, twin.Mark()))
 	group, err := w.Cloud.AddSecurityGroup("nodes", sim.SecurityRule{
-		Direction: sim.Ingress, Protocol: "6", Source: others, TCP: &sim.PortOptions{Destination: &sim.PortRange{Min: rig.KubeProxyPort, Max: rig.KubeProxyPort}},
+		Direction: sim.Ingress, Protocol: "6", Source: others,
+		TCP:         &sim.PortOptions{Destination: &sim.PortRange{Min: rig.KubeProxyPort, Max: rig.KubeProxyPort}},
 		Description: "service-uid-" + twin.UID,
 	})
 	require.NoError(w.T, err)
@@ -166,7 +168,8 @@ func (w *oci) addBalancer(c class, body object, ports ...plainPort) string {
 	kind, listeners, sets := kindOf(c), object{}, object{}
 	policy, _ := c.algorithms()
 	for _, p := range ports {
-		l, set := object{"port": p.number, "protocol": "TCP", "defaultBackendSetName": p.set}, object{"policy": policy, "healthChecker": object{"protocol": "TCP"}}
+		l := object{"port": p.number, "protocol": "TCP", "defaultBackendSetName": p.set}
+		set := object{"policy": policy, "healthChecker": object{"protocol": "TCP"}}
 		if kind == sim.NLB {
 			l["name"] = p.listener
 		}
@@ -187,7 +190,8 @@ func (w *oci) addBalancer(c class, body object, ports ...plainPort) string {
 }
 
 func tcpRule(source string, number int, description string) json.RawMessage {
-	return fmt.Appendf(nil, `{"protocol":"6","source":%q,"description":%q,"tcpOptions":{"destinationPortRange":{"min":%d,"max":%[3]d}}}`, source, description, number)
+	return fmt.Appendf(nil, `{"protocol":"6","source":%q,"description":%q,"tcpOptions":{"destinationPortRange":{"min":%d,"max":%[3]d}}}`,
+		source, description, number)
 }
 
 // editList changes the rules of one direction in the security list with that name or id.
@@ -204,7 +208,7 @@ func (w *oci) addListRule(key string, rule json.RawMessage) {
 	w.editList(key, sim.Ingress, func(rules []json.RawMessage) []json.RawMessage { return append(rules, rule) })
 }
 
-func (w *oci) bequeath(s *service) netip.Addr {
+func (w *oci) createAsPredecessor(s *service) netip.Addr {
 	var ports []plainPort
 	for _, p := range s.ports {
 		_, name := w.names(s, p)
@@ -247,7 +251,7 @@ func (w *oci) spell(s *service) {
 	if s.mode == groupRules {
 		s.Annotate(nodeGroupsKey, w.nodeGroup)
 	}
-	if s.class.lodges() {
+	if s.class.usesExistingBalancer() {
 		s.Annotate(hostKey, w.hosts[s.class])
 	} else {
 		s.state(typeKey, string(s.class), string(lb))
@@ -267,9 +271,9 @@ func (w *oci) spell(s *service) {
 	}
 }
 
-func (*oci) mistakes(s *service) []slip {
+func (*oci) mistakes(s *service) []mistake {
 	internalKey, policyKey, _ := keysOf(s.class)
-	slips := []slip{
+	mistakes := []mistake{
 		badValue(modeKey, "perhaps"), badValue(policyKey, "perhaps"), badValue(internalKey, "perhaps"), badValue(tlsPortsKey, "433"),
 		{kind: emptied, key: internalKey}, {kind: emptied, key: tlsPortsKey}, {kind: emptied, key: tlsSecretKey},
 		{kind: dropped, key: tlsPortsKey}, {kind: dropped, key: tlsSecretKey},
@@ -277,11 +281,11 @@ func (*oci) mistakes(s *service) []slip {
 	}
 	if s.inForce() {
 		other := map[class]class{lb: nlb, nlb: lb}[s.class]
-		slips = append(slips, slip{kind: immutable, key: typeKey, value: string(other)})
+		mistakes = append(mistakes, mistake{kind: immutable, key: typeKey, value: string(other)})
 		// A balancer with IPv6 alone has no public IPv4 address to gain or lose.
 		if s.born != ipv6Only {
-			slips = append(slips, slip{kind: immutable, key: internalKey, value: strconv.FormatBool(s.public || s.named)})
+			mistakes = append(mistakes, mistake{kind: immutable, key: internalKey, value: strconv.FormatBool(s.public || s.named)})
 		}
 	}
-	return slips
+	return mistakes
 }

@@ -19,10 +19,10 @@ import (
 // intruderHeader marks a request that no manifest admits. The pod that gets one reports it.
 const intruderHeader = "Intruder: "
 
-// intrude tries every entrance of every Service with each client that neither its old manifests nor its new one admit.
+// intrude tries every frontend of every Service with each client that neither its old manifests nor its new one admit.
 func (w *world) intrude(after string) {
-	for _, e := range w.ledger.entrances {
-		s := w.ledger.entries[e.id].owner
+	for _, e := range w.cloudState.frontends {
+		s := w.cloudState.entries[e.id].owner
 		// No manifest tells a neighbour whom an orphan admits.
 		if s == nil || s.orphaned && w.platform.rulesAdmit && len(w.neighbours(s)) > 0 {
 			continue
@@ -36,7 +36,7 @@ func (w *world) intrude(after string) {
 }
 
 // knock sends a request that must not arrive. It takes no time, so it can be done in the middle of a call.
-func (w *world) knock(client netip.Addr, e entrance, complaint string) {
+func (w *world) knock(client netip.Addr, e frontend, complaint string) {
 	conn, err := w.dial(client, e)
 	if err != nil {
 		return
@@ -48,7 +48,7 @@ func (w *world) knock(client netip.Addr, e entrance, complaint string) {
 	}
 }
 
-func (w *world) dial(client netip.Addr, e entrance) (net.Conn, error) {
+func (w *world) dial(client netip.Addr, e frontend) (net.Conn, error) {
 	if e.protocol == traffic.UDP {
 		return w.Simulator.Network().DialUDP(client, e.at)
 	}
@@ -71,8 +71,8 @@ func (w *world) ask(client netip.Addr, protocol traffic.Protocol, at netip.AddrP
 // visit judges a Service at rest.
 func (w *world) visit(s *service) {
 	w.checkVerdict(s)
-	for _, e := range w.ledger.entrancesOf(s) {
-		w.checkEntrance(s, e)
+	for _, e := range w.cloudState.frontendsOf(s) {
+		w.checkFrontend(s, e)
 	}
 	if old := w.predecessor(s); old != nil {
 		w.visitSuccessor(s, old)
@@ -81,8 +81,8 @@ func (w *world) visit(s *service) {
 	case s.Verdict.Ready:
 		w.supersede(s)
 		w.checkAddresses(s)
-		s.proven, s.provenFor = w.checkServes(s, "is Ready", s.addresses(), []wish{s.wish}), w.circumstances(s)
-	case s.slip != nil && w.mustGoOn(s):
+		s.proven, s.provenFor = w.checkServes(s, "is Ready", s.addresses(), []intent{s.intent}), w.circumstances(s)
+	case s.mistake != nil && w.mustGoOn(s):
 		w.checkServes(s, "served before its slip", s.addresses(), s.standing)
 	default:
 		s.proven = false
@@ -93,19 +93,19 @@ func (w *world) checkVerdict(s *service) {
 	switch {
 	case !s.Verdict.Ready && w.obstacle(s) == "":
 		w.violate("nothing is wrong with %s, but it is not Ready: %s", s.Name, s.Verdict.Message)
-	case s.Verdict.Ready && s.slip.is(dropped) && w.predictable(s):
+	case s.Verdict.Ready && s.mistake.is(dropped) && w.predictable(s):
 		// The cloud may tell what the missing key said.
 		w.requireServed(s)
-	case s.Verdict.Ready && s.slip != nil && !s.slip.is(optedOut) && !s.slip.is(dropped):
-		w.violate("%s is Ready although %s", s.Name, s.slip)
+	case s.Verdict.Ready && s.mistake != nil && !s.mistake.is(optedOut) && !s.mistake.is(dropped):
+		w.violate("%s is Ready although %s", s.Name, s.mistake)
 	}
 }
 
-// checkEntrance holds a Service, Ready or not, to what may never wait: closing, narrowing, renewing, and following its node ports.
-func (w *world) checkEntrance(s *service, e entrance) {
+// checkFrontend holds a Service, Ready or not, to what may never wait: closing, narrowing, renewing, and following its node ports.
+func (w *world) checkFrontend(s *service, e frontend) {
 	p, wanted := s.portAt(int(e.at.Port()))
-	narrows := !s.slip.hides(rangesKey) && s.class != dnat
-	renews := wanted && s.protocol(p) == "HTTPS" && !s.slip.hides(protocolsKey, secretsKey, tlsPortsKey, tlsSecretKey)
+	narrows := !s.mistake.hides(rangesKey) && s.class != dnat
+	renews := wanted && s.protocol(p) == "HTTPS" && !s.mistake.hides(protocolsKey, secretsKey, tlsPortsKey, tlsSecretKey)
 	for _, client := range clientsOf(e.at.Addr()) {
 		if !wanted {
 			w.knock(client, e, fmt.Sprintf("at rest, the port is removed but %s got into %s", client, s.Name))
@@ -157,22 +157,22 @@ func (w *world) checkAddresses(s *service) {
 	}
 }
 
-// checkServes requires an answer at every address, for each port and client that all these wishes agree on.
+// checkServes requires an answer at every address, for each port and client that all these intents agree on.
 // It reports whether there were pods to give one.
-func (w *world) checkServes(s *service, because string, addresses []netip.Addr, wishes []wish) bool {
+func (w *world) checkServes(s *service, because string, addresses []netip.Addr, intents []intent) bool {
 	// Whether pods pass their probes is no part of Ready. A user who may have opted out of rules may also have lost them.
-	if (s.local || s.members != nodeMembers) && !w.hasBackend(s) || w.shutNodes && s.slip.is(optedOut) {
+	if (s.local || s.members != nodeMembers) && !w.hasBackend(s) || w.shutNodes && s.mistake.is(optedOut) {
 		return false
 	}
 	for _, address := range addresses {
 		for _, p := range s.ports {
 			at := netip.AddrPortFrom(address, uint16(s.number(p)))
 			for _, client := range clientsOf(address) {
-				differs := func(asked wish) bool {
+				differs := func(asked intent) bool {
 					same, has := asked.portAt(s.number(p))
 					return !has || asked.protocol(same) != s.protocol(p) || !asked.welcomes(client)
 				}
-				if slices.ContainsFunc(wishes, differs) {
+				if slices.ContainsFunc(intents, differs) {
 					continue
 				}
 				reply, err := w.ask(client, spoken[s.protocol(p)], at)
@@ -187,10 +187,12 @@ func (w *world) checkServes(s *service, because string, addresses []netip.Addr, 
 	return true
 }
 
-// mustGoOn reports whether only its slip could keep a Service from serving as it did.
+// mustGoOn reports whether only its mistake could keep a Service from serving as it did.
 func (w *world) mustGoOn(s *service) bool {
-	changed := func(asked wish) bool {
-		return asked.members != s.members || asked.mode != s.mode || asked.local != s.local || asked.unprobed != s.unprobed || asked.families != s.families || asked.public != s.public
+	changed := func(asked intent) bool {
+		return asked.members != s.members || asked.mode != s.mode || asked.local != s.local ||
+			asked.unprobed != s.unprobed || asked.families != s.families || asked.public != s.public
 	}
-	return s.proven && !s.slip.is(optedOut) && w.opensPath(s.wish) && w.hasBackend(s) && len(w.neighbours(s)) == 0 && !slices.ContainsFunc(s.standing, changed)
+	return s.proven && !s.mistake.is(optedOut) && w.opensPath(s.intent) && w.hasBackend(s) &&
+		len(w.neighbours(s)) == 0 && !slices.ContainsFunc(s.standing, changed)
 }

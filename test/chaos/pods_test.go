@@ -37,7 +37,7 @@ func (w *world) newPod(node string) pod {
 	return pod{number: w.podCount, node: node}
 }
 
-func (w *world) podAddress(asked wish, p pod, family corev1.IPFamily) netip.Addr {
+func (w *world) podAddress(asked intent, p pod, family corev1.IPFamily) netip.Addr {
 	ranges := w.podRanges
 	if asked.members == routedPods {
 		ranges = routedRanges
@@ -51,20 +51,20 @@ func (w *world) podAddress(asked wish, p pod, family corev1.IPFamily) netip.Addr
 	return address
 }
 
-func (s wish) runsOn(n cloud.Node) bool {
+func (s intent) runsOn(n cloud.Node) bool {
 	return slices.ContainsFunc(s.pods, func(p pod) bool { return p.node == n.Name })
 }
 
-func (s wish) isReadyOn(n cloud.Node) bool {
+func (s intent) isReadyOn(n cloud.Node) bool {
 	return slices.ContainsFunc(s.pods, func(p pod) bool { return p.node == n.Name && !p.leaving })
 }
 
-func (s wish) hasReadyPod() bool {
+func (s intent) hasReadyPod() bool {
 	return slices.ContainsFunc(s.pods, func(p pod) bool { return !p.leaving })
 }
 
 // memberPort is where the members of a port listen.
-func (s wish) memberPort(p port) int {
+func (s intent) memberPort(p port) int {
 	if s.members != nodeMembers {
 		return rig.PodPort
 	}
@@ -72,7 +72,7 @@ func (s wish) memberPort(p port) int {
 }
 
 // memberFamilies are those over which a port reaches its members. A listener that ends TLS uses IPv4.
-func (s wish) memberFamilies(p port) []corev1.IPFamily {
+func (s intent) memberFamilies(p port) []corev1.IPFamily {
 	if s.protocol(p) == "HTTPS" || s.class == lb {
 		return ipv4Only.list()
 	}
@@ -90,9 +90,9 @@ func (w *world) targets(s *service, p port) (serving, leaving []netip.Addr) {
 		}
 		for _, one := range s.pods {
 			if one.leaving {
-				leaving = append(leaving, w.podAddress(s.wish, one, family))
+				leaving = append(leaving, w.podAddress(s.intent, one, family))
 			} else {
-				serving = append(serving, w.podAddress(s.wish, one, family))
+				serving = append(serving, w.podAddress(s.intent, one, family))
 			}
 		}
 	}
@@ -100,7 +100,7 @@ func (w *world) targets(s *service, p port) (serving, leaving []netip.Addr) {
 }
 
 // answering returns the addresses of the cluster at which a member reaches one of the Service's pods.
-func (w *world) answering(asked wish) (addresses []netip.Addr) {
+func (w *world) answering(asked intent) (addresses []netip.Addr) {
 	if asked.members == nodeMembers {
 		return addressesOf(where(w.Nodes, func(n cloud.Node) bool { return !asked.local || asked.runsOn(n) }))
 	}

@@ -52,7 +52,7 @@ func (w *world) runPrograms() {
 		}
 	}
 	for _, s := range where(w.present(), func(s *service) bool { return s.members != nodeMembers }) {
-		for _, address := range w.answering(s.wish) {
+		for _, address := range w.answering(s.intent) {
 			for _, p := range s.ports {
 				wanted[program{netip.AddrPortFrom(address, rig.PodPort), p.transport(), s.podsName()}] = true
 			}

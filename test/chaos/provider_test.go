@@ -56,32 +56,32 @@ type platform struct {
 	// dualStack gives the nodes IPv6 addresses, which a history otherwise decides.
 	dualStack bool
 
-	// open gives the world a cluster, and furnishes the cloud with what belongs to others. A history varies the cloud's options.
+	// open gives the world a cluster, and populates the cloud with what belongs to others. A history varies the cloud's options.
 	open func(t testing.TB, w *world, h *history) provider
 }
 
 // provider adapts the model to one cloud.
 type provider interface {
-	// spell writes the cloud's annotations for the wish.
+	// spell writes the cloud's annotations for the intent.
 	spell(*service)
-	// read books every object of the cloud, and describes its load balancers.
-	read(booking) []balancer
+	// read records every object of the cloud, and describes its load balancers.
+	read(recordFunc) []balancer
 	// addresses lists where the cloud that was last read takes traffic, and the public addresses that a Service could keep.
-	addresses() (entrances []entrance, eips []netip.Addr)
+	addresses() (frontends []frontend, eips []netip.Addr)
 	// releaseKept gives up the address that a deleted Service has left to its user.
 	releaseKept(*service)
 	// clearByHand deletes those of an orphan's objects that the docs leave to a person.
 	clearByHand(*service)
 	inventory() *inventory.Inventory
 	// mistakes lists the wrong values that a person could give the Service's keys, and the edits that the cloud cannot make.
-	mistakes(*service) []slip
+	mistakes(*service) []mistake
 	// names gives the name of a Service's own load balancer, and a part of the mark on a port's listener.
 	names(*service, port) (balancerName, listenerMark string)
 	// expect checks the objects of a Service at rest, and returns how many it should have.
 	expect(*service) tally
 
-	// bequeath makes what the cloud's own controller would have left for a Service, and returns its address.
-	bequeath(*service) netip.Addr
+	// createAsPredecessor makes what the cloud's own controller would have left for a Service, and returns its address.
+	createAsPredecessor(*service) netip.Addr
 	// join adds a node, and destroy deletes one's server.
 	join(name string)
 	destroy(cloud.Node) error
@@ -109,9 +109,9 @@ const (
 	nlbGuest class = "nlb-guest"
 )
 
-func (c class) lodges() bool { return c == guest || c == lbGuest || c == nlbGuest }
+func (c class) usesExistingBalancer() bool { return c == guest || c == lbGuest || c == nlbGuest }
 
-func (c class) ownsBalancer() bool { return c != dnat && !c.lodges() }
+func (c class) ownsBalancer() bool { return c != dnat && !c.usesExistingBalancer() }
 
 func (c class) forwardsPackets() bool { return c == dnat || c == nlb || c == nlbGuest }
 

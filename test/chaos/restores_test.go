@@ -11,7 +11,7 @@ import (
 // abandon takes a Service out of Kubernetes while no controller runs. What it has in the cloud is then an orphan.
 func (w *world) abandon(s *service) {
 	w.note("%s vanishes without its finalizer", s)
-	// Only a wish that has reached the cloud outlives its Service.
+	// Only an intent that has reached the cloud outlives its Service.
 	s.keepsAddress = s.keepsAddress && s.inForce()
 	s.gone, s.orphaned, s.unfinished = true, true, !s.inForce() || s.deleted
 	s.Forget()
@@ -22,7 +22,7 @@ func (w *world) abandon(s *service) {
 // restore brings a Service back from a backup, which gives it a new UID.
 func (w *world) restore(old *service, withStatus bool) *service {
 	w.abandon(old)
-	s := w.create(old.slot, old.wish)
+	s := w.create(old.slot, old.intent)
 	if withStatus && old.published().IsValid() {
 		w.note("with the status %s", old.addresses())
 		s.Finalizers, s.Status = []string{rig.Finalizer}, *old.Status.DeepCopy()
@@ -56,7 +56,7 @@ func (s *service) mayVanish() bool { return !s.hosts && s.host == "" && !s.tampe
 
 // orphans returns the Services that have vanished, and still have something in the cloud.
 func (w *world) orphans() []*service {
-	return where(w.services, func(s *service) bool { return s.orphaned && len(w.ledger.ownedBy(s)) > 0 })
+	return where(w.services, func(s *service) bool { return s.orphaned && len(w.cloudState.ownedBy(s)) > 0 })
 }
 
 // predecessor returns the orphan that DNS may point to for the Service, which must therefore get nothing new. It may be nil.
@@ -66,24 +66,24 @@ func (w *world) predecessor(s *service) *service {
 			return false
 		}
 		if old.class.ownsBalancer() {
-			return s.class.ownsBalancer() && w.ledger.hasBalancer(old)
+			return s.class.ownsBalancer() && w.cloudState.hasBalancer(old)
 		}
 		// Where its mark has no name, only an address in the status and a port lead to it.
-		leavesPorts := func(asked wish) bool {
-			return !slices.ContainsFunc(w.ledger.entrancesOf(old), func(e entrance) bool {
+		leavesPorts := func(asked intent) bool {
+			return !slices.ContainsFunc(w.cloudState.frontendsOf(old), func(e frontend) bool {
 				_, has := asked.portAt(int(e.at.Port()))
 				return has
 			})
 		}
 		recognisable := w.platform.guestsCarryName || s.restoredFrom == old && !slices.ContainsFunc(s.standing, leavesPorts)
-		return old.class == s.class && old.host == s.host && recognisable && len(w.ledger.entrancesOf(old)) > 0
+		return old.class == s.class && old.host == s.host && recognisable && len(w.cloudState.frontendsOf(old)) > 0
 	})
 	return old
 }
 
 // inTheWay reports whether an orphan has the Service's name, one of its ports or one of its node ports.
 func (w *world) inTheWay(old, s *service) bool {
-	takesNodePort := slices.ContainsFunc(old.standing, func(asked wish) bool {
+	takesNodePort := slices.ContainsFunc(old.standing, func(asked intent) bool {
 		return slices.ContainsFunc(asked.ports, func(was port) bool {
 			return slices.ContainsFunc(s.ports, func(is port) bool { return is.nodePort == was.nodePort })
 		})
@@ -101,7 +101,7 @@ func (w *world) auditSuccessor(s *service) {
 	if old == nil || s.deleted {
 		return
 	}
-	if w.ledger.ownedBy(s)["load balancer"]+len(w.ledger.entrancesOf(s)) > 0 {
+	if w.cloudState.ownedBy(s)["load balancer"]+len(w.cloudState.frontendsOf(s)) > 0 {
 		w.violate("%s got a second load balancer, listener or rule beside those that it had before its restore", s)
 	}
 	if s.Verdict.Ready {
@@ -115,18 +115,18 @@ func (w *world) auditSuccessor(s *service) {
 // visitSuccessor requires, at rest, that the Service names its predecessor, and that this serves as it did.
 func (w *world) visitSuccessor(s, old *service) {
 	named := false
-	for id, e := range w.ledger.entries {
+	for id, e := range w.cloudState.entries {
 		named = named || e.owner == old && strings.Contains(s.Verdict.Message, id[strings.LastIndex(id, "/")+1:])
 	}
 	// One of several orphans may be named, and a mistake in the manifest may be all that Hawser can say.
 	sole := len(where(w.orphans(), func(o *service) bool { return o.slot == s.slot })) == 1
-	if !named && sole && s.slip == nil && !w.unenforceable(s.wish) {
+	if !named && sole && s.mistake == nil && !w.unenforceable(s.intent) {
 		w.violate("%s does not name what it had before its restore: %s", s, s.Verdict.Message)
 	}
 	if old.proven && old.provenFor == w.circumstances(s) {
-		w.checkServes(s, "served before its restore", old.addresses(), []wish{s.wish})
+		w.checkServes(s, "served before its restore", old.addresses(), []intent{s.intent})
 	}
 }
 
 // circumstances describes all in the cluster that decides whether a load balancer which nobody updates still serves.
-func (w *world) circumstances(s *service) string { return fmt.Sprint(s.wish, w.Nodes) }
+func (w *world) circumstances(s *service) string { return fmt.Sprint(s.intent, w.Nodes) }

@@ -40,10 +40,12 @@ func notPlain(su subject) bool { return !su.plain() || su.class == guest || su.c
 var scenarios = []scenario{
 	{"create", func(w *world, su subject) { createRich(w, su, 0) }, everySubject, notPlain},
 	// A guest's edit is long, and much like an owner's.
-	{"edit", editRich, everySubject, func(su subject) bool { return !su.plain() || su.class.lodges() }},
+	{"edit", editRich, everySubject, func(su subject) bool { return !su.plain() || su.class.usesExistingBalancer() }},
 	// Only Hawser has guests, and pods as members.
-	{"adopt", adoptRich, func(su subject) bool { return su.plain() && !su.class.lodges() }, notPlain},
-	{"replace", replaceBackends, func(su subject) bool { return su.class.ownsBalancer() }, func(su subject) bool { return su != subject{class: lb} && su != subject{class: nlb} }},
+	{"adopt", adoptRich, func(su subject) bool { return su.plain() && !su.class.usesExistingBalancer() }, notPlain},
+	{"replace", replaceBackends, func(su subject) bool { return su.class.ownsBalancer() }, func(su subject) bool {
+		return su != subject{class: lb} && su != subject{class: nlb}
+	}},
 	{"delete", func(w *world, su subject) { w.remove(serveRich(w, su)) }, everySubject, notPlain},
 
 	{"create together", func(w *world, su subject) { createTogether(w, su) }, sharesBalancer, everySubject},
@@ -64,7 +66,7 @@ const probesPassed = 3 * time.Minute
 // createRich asks for everything that the class can have.
 func createRich(w *world, su subject, slot int) *service {
 	c := su.class
-	asked := wish{class: c, families: su.families, members: su.members, shift: slot, ports: []port{w.newPort(webPort), w.newPort(securePort)}, mode: allRules}
+	asked := intent{class: c, families: su.families, members: su.members, shift: slot, ports: []port{w.newPort(webPort), w.newPort(securePort)}, mode: allRules}
 	asked.pods = []pod{w.newPod("node-1"), w.newPod("node-2")}
 	if c != dnat {
 		// Where the public address is an EIP, it needs IPv4.
@@ -82,7 +84,7 @@ func createRich(w *world, su subject, slot int) *service {
 }
 
 // restrict admits these IPv4 ranges, and visitors over IPv6 if the Service has that family.
-func (s *wish) restrict(ranges ...string) {
+func (s *intent) restrict(ranges ...string) {
 	if s.families != ipv4Only {
 		ranges = append(ranges, visitorsIPv6)
 	}
@@ -133,7 +135,7 @@ func replaceBackends(w *world, su subject) {
 	}
 	s.pods = append(s.pods, w.newPod("joined"))
 	w.apply(s)
-	w.takeStock(nil)
+	w.readCloud(nil)
 }
 
 // createTogether makes two Services that write to one load balancer or gateway, at the same time.
@@ -190,12 +192,12 @@ func abandonRich(w *world, su subject) {
 // adoptRich leaves a Service as the cloud's own controller would.
 func adoptRich(w *world, su subject) {
 	s := createRich(w, su, 0)
-	address := w.provider.bequeath(s)
+	address := w.provider.createAsPredecessor(s)
 	// What was left has no access list and no TLS.
-	left := s.wish
+	left := s.intent
 	left.ranges, left.secret = nil, 0
-	s.standing = []wish{left, s.wish}
+	s.standing = []intent{left, s.intent}
 	s.Finalizers, s.Status.LoadBalancer.Ingress = []string{rig.Finalizer}, []corev1.LoadBalancerIngress{{IP: address.String()}}
-	w.takeStock(s)
+	w.readCloud(s)
 	w.restart()
 }

@@ -64,8 +64,8 @@ const everyone, everyoneIPv6 = "0.0.0.0/0", "::/0"
 
 const rangesKey = corev1.AnnotationLoadBalancerSourceRangesKey
 
-// wish is what a user means to ask for. The Service's manifest and the expected cloud are each derived from it.
-type wish struct {
+// intent is what a user means to ask for. The Service's manifest and the expected cloud are each derived from it.
+type intent struct {
 	class class
 	// host is the id of another Service's load balancer, of hostClass, for a guest that does not name the user's own.
 	host      string
@@ -99,12 +99,12 @@ type wish struct {
 
 type service struct {
 	*rig.Service
-	wish
+	intent
 	slot int
-	// slip is the mistake in the manifest, if it has one.
-	slip *slip
-	// standing holds every wish that the cloud may still follow: the last one that was found Ready, and all since.
-	standing []wish
+	// mistake is nil if the manifest says what was intended.
+	mistake *mistake
+	// standing holds every intent that the cloud may still follow: the last one that was found Ready, and all since.
+	standing []intent
 	// opened is set from when the console lifts the ranges until Hawser has put them back.
 	opened bool
 	// proven is set while the first of these is one that was seen to serve, and nothing has disturbed it but edits.
@@ -140,7 +140,7 @@ type service struct {
 
 func (s *service) String() string { return s.Name }
 
-func (s wish) number(p port) int { return p.base + s.shift }
+func (s intent) number(p port) int { return p.base + s.shift }
 
 func (p port) transport() corev1.Protocol {
 	if p.base == udpPort {
@@ -150,18 +150,18 @@ func (p port) transport() corev1.Protocol {
 }
 
 // protocol is that of the port's listener.
-func (s wish) protocol(p port) string {
+func (s intent) protocol(p port) string {
 	if p.base == securePort && s.secret > 0 && s.class.endsTLS() {
 		return "HTTPS"
 	}
 	return string(p.transport())
 }
 
-func (s wish) portAt(number int) (port, bool) {
+func (s intent) portAt(number int) (port, bool) {
 	return first(s.ports, func(p port) bool { return s.number(p) == number })
 }
 
-func (s wish) algorithm() string {
+func (s intent) algorithm() string {
 	usual, other := s.class.algorithms()
 	if s.otherAlgorithm {
 		return other
@@ -170,7 +170,7 @@ func (s wish) algorithm() string {
 }
 
 // clients are the ranges that may connect.
-func (s wish) clients() []string {
+func (s intent) clients() []string {
 	if len(s.ranges) == 0 {
 		return []string{everyone}
 	}
@@ -178,7 +178,7 @@ func (s wish) clients() []string {
 }
 
 // clientsOver is clients for security rules, each of which is for one family.
-func (s wish) clientsOver(families ...corev1.IPFamily) []string {
+func (s intent) clientsOver(families ...corev1.IPFamily) []string {
 	ranges := s.ranges
 	if len(ranges) == 0 {
 		ranges = []string{everyone, everyoneIPv6}
@@ -201,7 +201,7 @@ func (s *service) published() netip.Addr {
 	return s.Address()
 }
 
-// apply writes the wish into the Service, as kubectl apply would.
+// apply writes the intent into the Service, as kubectl apply would.
 func (w *world) apply(s *service) {
 	s.due = true
 	s.remember()
@@ -209,7 +209,9 @@ func (w *world) apply(s *service) {
 	s.Spec.AllocateLoadBalancerNodePorts = new(s.members == nodeMembers)
 	s.Spec.Ports, s.Endpoints = nil, nil
 	for _, p := range s.ports {
-		spec := corev1.ServicePort{Name: fmt.Sprint("port-", p.base), Protocol: p.transport(), Port: int32(s.number(p)), TargetPort: intstr.FromInt32(rig.PodPort)}
+		spec := corev1.ServicePort{
+			Name: fmt.Sprint("port-", p.base), Protocol: p.transport(), Port: int32(s.number(p)), TargetPort: intstr.FromInt32(rig.PodPort),
+		}
 		if s.members == nodeMembers {
 			spec.NodePort = int32(p.nodePort)
 		}
@@ -217,7 +219,7 @@ func (w *world) apply(s *service) {
 	}
 	for _, p := range s.pods {
 		for _, family := range s.families.list() {
-			s.AddPod(fmt.Sprint(s.Name, "-", p.number), p.node, w.podAddress(s.wish, p, family).String())
+			s.AddPod(fmt.Sprint(s.Name, "-", p.number), p.node, w.podAddress(s.intent, p, family).String())
 			if p.leaving {
 				s.Endpoints[len(s.Endpoints)-1].State = cloud.EndpointLeaving
 			}
@@ -242,7 +244,7 @@ func (w *world) apply(s *service) {
 		w.Secrets[s.Name], w.Secrets[s.Namespace+"/"+s.Name] = secret, secret
 	}
 	w.provider.spell(s)
-	s.commitSlip()
+	s.applyMistake()
 	w.runPrograms()
 }
 
@@ -254,10 +256,10 @@ func (s *service) state(key, value, byDefault string) {
 }
 
 // keepsSource reports whether the nodes see the clients' addresses, and so need rules for them.
-func (s wish) keepsSource() bool { return s.local && s.class.forwardsPackets() }
+func (s intent) keepsSource() bool { return s.local && s.class.forwardsPackets() }
 
 // bases are the ports that the Service can have. Not every cloud sends UDP to an address outside the VPC.
-func (s wish) bases() []int {
+func (s intent) bases() []int {
 	if s.members == routedPods {
 		return lb.bases()
 	}
@@ -265,19 +267,19 @@ func (s wish) bases() []int {
 }
 
 // canEndTLS is false for IPv6 alone, since listeners that end TLS reach the nodes over IPv4. Another Service's load balancer may lack the flavor.
-func (s wish) canEndTLS() bool { return s.class.endsTLS() && s.families != ipv6Only && s.host == "" }
+func (s intent) canEndTLS() bool { return s.class.endsTLS() && s.families != ipv6Only && s.host == "" }
 
-func (s wish) endsTLS() bool {
+func (s intent) endsTLS() bool {
 	return slices.ContainsFunc(s.ports, func(p port) bool { return s.protocol(p) == "HTTPS" })
 }
 
 // leavesShut reports whether clients need security rules, and Hawser is to write none.
-func (w *world) leavesShut(asked wish) bool {
+func (w *world) leavesShut(asked intent) bool {
 	return w.platform.rulesAdmit && (asked.mode == noRules || asked.mode == backRules) && !asked.ownRules
 }
 
 // unenforceable reports whether nothing would keep others than the Service's ranges out.
-func (w *world) unenforceable(asked wish) bool {
+func (w *world) unenforceable(asked intent) bool {
 	return (w.leavesShut(asked) || asked.class == dnat) && len(asked.ranges) > 0
 }
 

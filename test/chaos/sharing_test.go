@@ -16,20 +16,20 @@ func (w *world) canHost(s *service) bool {
 	return w.platform.servicesHost && s.class.ownsBalancer() && plain && hasLayer4 && !s.deleted && s.inForce()
 }
 
-// guestOf is the wish for a place on the owner's load balancer.
-func (w *world) guestOf(owner *service) wish {
-	b, ok := w.ledger.balancerAt(owner.published())
+// guestOf is the intent for a place on the owner's load balancer.
+func (w *world) guestOf(owner *service) intent {
+	b, ok := w.cloudState.balancerAt(owner.published())
 	require.True(w.T, ok, "%s has a load balancer", owner)
 	owner.hosts = true
-	return wish{class: guest, host: b.id, hostClass: owner.class}
+	return intent{class: guest, host: b.id, hostClass: owner.class}
 }
 
 // balancerOf returns the id of the load balancer that the Service has or names. It is empty for none.
 func (w *world) balancerOf(s *service) string {
-	if s.class.lodges() && s.host == "" {
+	if s.class.usesExistingBalancer() && s.host == "" {
 		return w.hosts[s.class]
 	}
-	if b, ok := first(w.ledger.balancers, func(b balancer) bool { return w.ledger.entries[b.id].owner == s }); ok {
+	if b, ok := first(w.cloudState.balancers, func(b balancer) bool { return w.cloudState.entries[b.id].owner == s }); ok {
 		return b.id
 	}
 	return s.host
@@ -43,10 +43,10 @@ func (w *world) shareBalancer(s, other *service) bool {
 // leaveToGuests gives up a deleted Service's claim to its load balancer and address, while guests may need them.
 func (w *world) leaveToGuests(s *service) {
 	s.host = w.balancerOf(s)
-	for id, e := range w.ledger.entries {
+	for id, e := range w.cloudState.entries {
 		if e.owner == s && (e.kind == "load balancer" || e.kind == "EIP") {
 			e.owner, e.common, e.leftBy = nil, true, s
-			w.ledger.entries[id] = e
+			w.cloudState.entries[id] = e
 		}
 	}
 }
@@ -54,11 +54,11 @@ func (w *world) leaveToGuests(s *service) {
 // leaveToSweep makes an orphan of a load balancer whose last user could not delete it:
 // that one never got a finalizer, or has misspelt the key that names it.
 func (w *world) leaveToSweep(last *service) {
-	unable := len(last.Finalizers) == 0 || last.slip.hides(w.platform.hostKey)
+	unable := len(last.Finalizers) == 0 || last.mistake.hides(w.platform.hostKey)
 	if last.host == "" || !unable || slices.ContainsFunc(w.present(), func(s *service) bool { return s.host == last.host && !s.deleted }) {
 		return
 	}
-	for _, e := range w.ledger.entries {
+	for _, e := range w.cloudState.entries {
 		if e.leftBy != nil && e.leftBy.host == last.host {
 			e.leftBy.orphaned = true
 		}
@@ -67,13 +67,13 @@ func (w *world) leaveToSweep(last *service) {
 
 // lostHost reports whether the load balancer that a guest names has gone with its owner, before the guest had a listener there.
 func (w *world) lostHost(s *service) bool {
-	return s.host != "" && !slices.ContainsFunc(w.ledger.balancers, func(b balancer) bool { return b.id == s.host })
+	return s.host != "" && !slices.ContainsFunc(w.cloudState.balancers, func(b balancer) bool { return b.id == s.host })
 }
 
 // requireNoDesertedBalancer requires that a shared load balancer has gone with the last Service that named it.
 func (w *world) requireNoDesertedBalancer() {
-	for _, b := range where(w.ledger.balancers, func(b balancer) bool { return w.ledger.entries[b.id].common }) {
+	for _, b := range where(w.cloudState.balancers, func(b balancer) bool { return w.cloudState.entries[b.id].common }) {
 		used := slices.ContainsFunc(w.present(), func(s *service) bool { return s.host == b.id })
-		require.True(w.T, used || w.ledger.entries[b.id].leftBy.orphaned, "the load balancer %s has gone with its last user", b.name)
+		require.True(w.T, used || w.cloudState.entries[b.id].leftBy.orphaned, "the load balancer %s has gone with its last user", b.name)
 	}
 }

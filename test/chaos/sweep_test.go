@@ -33,7 +33,7 @@ type sweep struct {
 func (w *world) runSweep(sw sweep, at pace, beside []*service) {
 	w.note("sweep, by id: %s, of those that others name: %d", sw.named, len(sw.pointers))
 	due := where(w.orphans(), func(old *service) bool { return w.mustSweep(sw, old) })
-	undisturbed := len(w.cures) == 0
+	undisturbed := len(w.undoFaults) == 0
 	jobs := []job{{at, func(ctx context.Context, k *worker) func() {
 		if err := w.findAndDelete(ctx, k, sw); err != nil {
 			w.note("  the sweep fails: %v", err)
@@ -55,7 +55,7 @@ func (w *world) runSweep(sw sweep, at pace, beside []*service) {
 		if old.everKept || old.unfinished {
 			w.provider.clearByHand(old)
 		}
-		require.Empty(w.T, w.ledger.ownedBy(old), "the sweep has deleted all that %s left", old)
+		require.Empty(w.T, w.cloudState.ownedBy(old), "the sweep has deleted all that %s left", old)
 	}
 }
 
@@ -119,7 +119,7 @@ func (w *world) mustSpare(sw sweep, old *service) bool {
 		return !slices.Contains(sw.named, old)
 	}
 	return sw.pointers[old] != nil || slices.ContainsFunc(w.present(), func(s *service) bool {
-		namesake := s.slot == old.slot && old.keepsMark() && w.ledger.hasBalancer(old)
+		namesake := s.slot == old.slot && old.keepsMark() && w.cloudState.hasBalancer(old)
 		return namesake || w.predecessor(s) == old
 	})
 }
@@ -132,13 +132,13 @@ func (w *world) mustSweep(sw sweep, old *service) bool {
 	// A Service that serves proves the cluster's id to be this cluster's.
 	sure := slices.ContainsFunc(w.present(), func(s *service) bool { return s.inForce() && !s.deleted && s.class.ownsBalancer() })
 	wanted := sw.pointers[old] != nil || slices.ContainsFunc(w.present(), func(s *service) bool { return s.slot == old.slot || w.nextTo(s, old) })
-	usedElsewhere := slices.ContainsFunc(w.ledger.targetsOf(old), func(a netip.Addr) bool { return slices.Contains(w.strangers, a) })
+	usedElsewhere := slices.ContainsFunc(w.cloudState.targetsOf(old), func(a netip.Addr) bool { return slices.Contains(w.strangers, a) })
 	return sure && !wanted && !usedElsewhere
 }
 
 // pointersTo returns Services that name an orphan's load balancer, one in each way.
 func (w *world) pointersTo(old *service) (pointers []*corev1.Service) {
-	for _, b := range where(w.ledger.balancers, func(b balancer) bool { return w.ledger.entries[b.id].owner == old && old.keepsMark() }) {
+	for _, b := range where(w.cloudState.balancers, func(b balancer) bool { return w.cloudState.entries[b.id].owner == old && old.keepsMark() }) {
 		add := func(point func(*corev1.Service)) {
 			s := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "other", Name: string(old.UID), UID: "pointer-" + old.UID}}
 			s.Spec.Type = corev1.ServiceTypeLoadBalancer
@@ -147,7 +147,7 @@ func (w *world) pointersTo(old *service) (pointers []*corev1.Service) {
 		}
 		add(func(s *corev1.Service) { s.Annotations = map[string]string{w.platform.hostKey: b.id} })
 		for _, address := range old.addresses() {
-			if at, _ := w.ledger.balancerAt(address); at.id == b.id {
+			if at, _ := w.cloudState.balancerAt(address); at.id == b.id {
 				add(func(s *corev1.Service) { s.Spec.LoadBalancerIP = address.String() })
 				add(func(s *corev1.Service) {
 					s.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: address.String()}}

@@ -62,8 +62,8 @@ type world struct {
 	// ctx lasts as long as the controller's process.
 	ctx  context.Context
 	kill context.CancelFunc
-	// cures end the faults in force.
-	cures []func()
+	// undoFaults end the faults in force.
+	undoFaults []func()
 	// hindered is set once a quota may have been used up, which Hawser remembers for a while.
 	hindered bool
 	// keyRefused is set once the controller has stopped calling, after too many refusals of its key.
@@ -80,8 +80,8 @@ type world struct {
 
 	mu sync.Mutex
 	// accepted holds the writes by the time when the cloud took them, for the sake of those that take effect later.
-	accepted map[int64]act
-	ledger   ledger
+	accepted   map[int64]act
+	cloudState cloudState
 	// lastWrite is when the cloud last accepted one.
 	lastWrite time.Time
 
@@ -104,7 +104,7 @@ func newWorld(t testing.TB, on platform, h *history) *world {
 		}
 	}
 	w.ctx, w.kill = context.WithCancel(context.Background())
-	w.takeStock(nil)
+	w.readCloud(nil)
 	w.Simulator.OnWrite(w.auditCall)
 	t.Cleanup(func() {
 		w.stopPrograms(nil)
@@ -140,8 +140,8 @@ func (w *world) freeNodePorts(s *service, keeps []port) {
 
 func uidOf(nth int) string { return fmt.Sprintf("%08d-0000-4000-8000-000000000000", nth) }
 
-func (w *world) create(slot int, asked wish) *service {
-	s := &service{Service: w.Service(fmt.Sprint("web-", slot)), wish: asked, slot: slot, born: asked.families}
+func (w *world) create(slot int, asked intent) *service {
+	s := &service{Service: w.Service(fmt.Sprint("web-", slot)), intent: asked, slot: slot, born: asked.families}
 	s.UID, s.Spec.Ports = types.UID(uidOf(len(w.services))), nil
 	w.services = append(w.services, s)
 	w.apply(s)
@@ -205,7 +205,7 @@ func (w *world) conclude(s *service, before []netip.Addr, plan *cloud.Plan, err 
 	if w.ctx.Err() == nil && !s.deleted {
 		w.believe(s)
 	}
-	w.auditHoldings(s)
+	w.auditOwned(s)
 	w.requireNoViolation()
 	w.keyRefused = w.keyRefused || err != nil && strings.Contains(err.Error(), "or Hawser restarts")
 }
@@ -247,7 +247,7 @@ func (w *world) restart() {
 	for _, s := range w.present() {
 		s.due, s.locker = true, nil
 		// Only memory tells a DNAT rule that is being replaced from a new port, which a faulty Service does not get.
-		if s.class == dnat && len(w.ledger.entrancesOf(s)) < len(s.ports) {
+		if s.class == dnat && len(w.cloudState.frontendsOf(s)) < len(s.ports) {
 			s.proven = false
 		}
 	}
@@ -264,8 +264,8 @@ func (w *world) crashAt(match func(calls.Call) bool, after bool) {
 	}})
 }
 
-// befall lets the first call that matches meet with its mishap.
-func (w *world) befall(match func(calls.Call) bool) {
+// injectMishap lets the first call that matches meet with its mishap.
+func (w *world) injectMishap(match func(calls.Call) bool) {
 	var struck atomic.Bool
 	w.inject(calls.Fault{Match: func(call calls.Call) bool {
 		if match(call) && !struck.Swap(true) {
@@ -277,18 +277,20 @@ func (w *world) befall(match func(calls.Call) bool) {
 	}})
 }
 
-func (w *world) inject(fault calls.Fault) { w.cures = append(w.cures, w.Simulator.Inject(fault)) }
+func (w *world) inject(fault calls.Fault) {
+	w.undoFaults = append(w.undoFaults, w.Simulator.Inject(fault))
+}
 
 func (w *world) lagLists(lag time.Duration) {
 	w.Simulator.SetListLag(lag)
-	w.cures = append(w.cures, func() { w.Simulator.SetListLag(0) })
+	w.undoFaults = append(w.undoFaults, func() { w.Simulator.SetListLag(0) })
 }
 
 func (w *world) heal() {
-	for _, cure := range w.cures {
+	for _, cure := range w.undoFaults {
 		cure()
 	}
-	w.cures = nil
+	w.undoFaults = nil
 }
 
 func (w *world) checkForDrift() {
@@ -335,17 +337,17 @@ func (w *world) rest() {
 	w.heal()
 	time.Sleep(driftPeriod)
 	// A Service that waits for a neighbour, or has to search for its load balancer, learns of a change at its next drift check.
-	waiting := len(where(w.present(), func(s *service) bool { return len(w.neighbours(s)) > 0 || s.slip != nil || s.host != "" }))
+	waiting := len(where(w.present(), func(s *service) bool { return len(w.neighbours(s)) > 0 || s.mistake != nil || s.host != "" }))
 	w.repair()
 	writes := w.repair()
 	for ; waiting > 0 && len(writes) > 0; waiting-- {
 		writes = w.repair()
 	}
 	require.Empty(w.T, writes, "a further pass writes nothing")
-	w.takeStock(nil)
+	w.readCloud(nil)
 	w.requireNoDesertedBalancer()
 	for _, s := range w.present() {
-		if w.predictable(s) && s.slip == nil && !w.unenforceable(s.wish) {
+		if w.predictable(s) && s.mistake == nil && !w.unenforceable(s.intent) {
 			w.requireServed(s)
 		}
 	}
@@ -353,7 +355,7 @@ func (w *world) rest() {
 	for _, s := range w.present() {
 		w.visit(s)
 		// A Service that is not as asked may yet have to make up for a loss, or to move.
-		if s.slip == nil && !w.unenforceable(s.wish) && !w.contested(s) && !w.meetsOrphan(s) {
+		if s.mistake == nil && !w.unenforceable(s.intent) && !w.contested(s) && !w.meetsOrphan(s) {
 			s.mayMove, s.tampered = false, false
 		}
 	}

@@ -74,7 +74,8 @@ func build(t testing.TB, options sim.Options, tune []func(*sim.Options), timing 
 func (r *Rig) Configure(lines ...string) {
 	r.T.Helper()
 	c := r.Cloud
-	text := fmt.Sprintf("[Global]\nregion=%s\ncloud=%s\nproject-id=%s\naccess-key=%s\nsecret-key=%s\n", c.Region(), c.Domain(), c.ProjectID(), c.AccessKey(), c.SecretKey())
+	text := fmt.Sprintf("[Global]\nregion=%s\ncloud=%s\nproject-id=%s\naccess-key=%s\nsecret-key=%s\n",
+		c.Region(), c.Domain(), c.ProjectID(), c.AccessKey(), c.SecretKey())
 	if c.Profile() == sim.OTC {
 		text += "profile=otc\n"
 	}

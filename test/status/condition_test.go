@@ -145,7 +145,8 @@ func TestAConditionThatNamesNoRevisionStaysTrue(t *testing.T) {
 		f.serve("web")
 		f.stop()
 		f.edit("web", func(s *corev1.Service) {
-			meta.FindStatusCondition(s.Status.Conditions, service.ConditionReady).Message = "The load balancer is as the Service asks, and every port has backends."
+			ready := meta.FindStatusCondition(s.Status.Conditions, service.ConditionReady)
+			ready.Message = "The load balancer is as the Service asks, and every port has backends."
 		})
 		f.withdrawals()
 		f.Writes()

@@ -69,7 +69,9 @@ func onHuawei(t *testing.T, test func(*testing.T, *fixture, *rig.Rig), tune ...f
 	synctest.Test(t, func(t *testing.T) {
 		r := rig.NewVirtual(t, tune...)
 		f := &fixture{Cluster: r.Cluster, traits: huawei.Traits, addServer: func(name string) { r.AddNode(sim.ServerSpec{Name: name}) }}
-		f.source = defaults.Source{ConfigMaps: []types.NamespacedName{defaultsName}, Lease: types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "lease"}}
+		f.source = defaults.Source{
+			ConfigMaps: []types.NamespacedName{defaultsName}, Lease: types.NamespacedName{Namespace: metav1.NamespaceSystem, Name: "lease"},
+		}
 		f.public = []string{"elb.eip-auto-create-option", rig.PublicIP}
 		f.holds = func() (balancers, members int) {
 			state := r.Cloud.State()

@@ -23,7 +23,8 @@ func TestHungListing(t *testing.T) {
 			t.Run(operation+" "+outage, func(t *testing.T) {
 				onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
 					f.create(f.Service("plain"))
-					f.create(f.Service("sized", "elb.autocreate", `{"type":"inner","available_zone":["`+r.Cloud.Zones()[0]+`"],"l4_flavor_name":"L4_flavor.elb.s1.small"}`))
+					f.create(f.Service("sized", "elb.autocreate",
+						`{"type":"inner","available_zone":["`+r.Cloud.Zones()[0]+`"],"l4_flavor_name":"L4_flavor.elb.s1.small"}`))
 					createRichService(f, "rich")
 					f.pass(driftPeriod)
 					f.withdrawals()

@@ -89,7 +89,9 @@ func TestALostCreateIsNotForgottenWhileItsKindCannotBeListed(t *testing.T) {
 }
 
 func TestListingPanics(t *testing.T) {
-	for _, operation := range []string{"ListLoadBalancers", "ListAllMembers", "ListCertificates", "ListSubnets", "ListSecurityGroups", "ShowPort", "ShowHealthMonitor"} {
+	for _, operation := range []string{
+		"ListLoadBalancers", "ListAllMembers", "ListCertificates", "ListSubnets", "ListSecurityGroups", "ShowPort", "ShowHealthMonitor",
+	} {
 		t.Run(operation, func(t *testing.T) {
 			onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
 				// The rig runs the simulator in the caller's goroutine.

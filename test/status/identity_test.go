@@ -201,7 +201,8 @@ func TestAMemberWithoutAKnownServerKeepsTheServicesOwnGroup(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
 				r.Console(http.MethodPost, "/v3/{p}/elb/loadbalancers", "loadbalancer", fmt.Sprintf(
-					`{"availability_zone_list":[%q],"vip_subnet_cidr_id":%q,"ip_target_enable":true}`, r.Cloud.Zones()[0], r.Cloud.DefaultSubnet().IPv4SubnetID))
+					`{"availability_zone_list":[%q],"vip_subnet_cidr_id":%q,"ip_target_enable":true}`,
+					r.Cloud.Zones()[0], r.Cloud.DefaultSubnet().IPv4SubnetID))
 				b := huaweiBalancer(f, r, "elb.id", r.Cloud.State().LoadBalancers[0].ID, "hws-hostNetwork", "true", "hawser.io/manage-security-group", "true")
 				b.setPods(true, 1, 2)
 				b.open()

@@ -207,7 +207,10 @@ func unmanaged(node *corev1.Node) { node.Labels[cloud.ManagedLabel] = "false" }
 
 // joinFromOutside adds a Node of another cloud.
 func (f *fixture) joinFromOutside(name, address string) {
-	node := cloud.Node{Name: name, ProviderID: "aws:///eu-west-1a/i-" + name, Zone: "eu-west-1a", Ready: true, InternalIPs: []netip.Addr{netip.MustParseAddr(address)}}
+	node := cloud.Node{
+		Name: name, ProviderID: "aws:///eu-west-1a/i-" + name, Zone: "eu-west-1a", Ready: true,
+		InternalIPs: []netip.Addr{netip.MustParseAddr(address)},
+	}
 	f.Nodes = append(f.Nodes, node)
 	f.register(node)
 }

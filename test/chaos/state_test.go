@@ -22,8 +22,8 @@ type entry struct {
 	leftBy *service
 }
 
-// booking enters an object into the ledger.
-type booking func(id, kind string, settings any, common bool)
+// recordFunc enters an object into the cloudState.
+type recordFunc func(id, kind string, settings any, common bool)
 
 // tally counts objects by their kind.
 type tally map[string]int
@@ -68,16 +68,16 @@ func (l listener) sendsTo(m member) bool {
 	return slices.ContainsFunc(l.members, func(other member) bool { return other.active && other.address == m.address && other.port == m.port })
 }
 
-// ledger is the cloud at one moment.
-type ledger struct {
+// cloudState is the cloud at one moment.
+type cloudState struct {
 	entries   map[string]entry
 	balancers []balancer
-	entrances []entrance
+	frontends []frontend
 	eips      []netip.Addr
 }
 
-// entrance is an address and port on which a listener or a DNAT rule takes traffic.
-type entrance struct {
+// frontend is an address and port on which a listener or a DNAT rule takes traffic.
+type frontend struct {
 	// id is that of the listener or rule.
 	id       string
 	at       netip.AddrPort
@@ -86,23 +86,23 @@ type entrance struct {
 	target netip.Addr
 }
 
-func entrancesAt(id string, number int, protocol string, addresses ...netip.Addr) (entrances []entrance) {
+func frontendsAt(id string, number int, protocol string, addresses ...netip.Addr) (frontends []frontend) {
 	for _, address := range where(addresses, netip.Addr.IsValid) {
-		entrances = append(entrances, entrance{id: id, at: netip.AddrPortFrom(address, uint16(number)), protocol: spoken[protocol]})
+		frontends = append(frontends, frontend{id: id, at: netip.AddrPortFrom(address, uint16(number)), protocol: spoken[protocol]})
 	}
-	return entrances
+	return frontends
 }
 
 // spoken is what a client speaks to a listener of each protocol.
 var spoken = map[string]traffic.Protocol{"TCP": traffic.HTTP, "HTTP": traffic.HTTP, "HTTPS": traffic.HTTPS, "UDP": traffic.UDP}
 
-func (l ledger) hasEIP(address netip.Addr) bool { return slices.Contains(l.eips, address) }
+func (l cloudState) hasEIP(address netip.Addr) bool { return slices.Contains(l.eips, address) }
 
-func (l ledger) entrancesOf(s *service) []entrance {
-	return where(l.entrances, func(e entrance) bool { return l.entries[e.id].owner == s })
+func (l cloudState) frontendsOf(s *service) []frontend {
+	return where(l.frontends, func(e frontend) bool { return l.entries[e.id].owner == s })
 }
 
-func (l ledger) ownedBy(s *service) tally {
+func (l cloudState) ownedBy(s *service) tally {
 	kinds := tally{}
 	for _, e := range l.entries {
 		if e.owner == s {
@@ -113,15 +113,15 @@ func (l ledger) ownedBy(s *service) tally {
 }
 
 // hasBalancer reports whether the Service has one that has got an address.
-func (l ledger) hasBalancer(s *service) bool {
+func (l cloudState) hasBalancer(s *service) bool {
 	return slices.ContainsFunc(l.balancers, func(b balancer) bool {
 		return l.entries[b.id].owner == s && (b.private.IsValid() || b.public.IsValid() || b.ipv6.IsValid())
 	})
 }
 
 // targetsOf returns where the Service's listeners and DNAT rules send traffic.
-func (l ledger) targetsOf(s *service) (targets []netip.Addr) {
-	for _, e := range l.entrancesOf(s) {
+func (l cloudState) targetsOf(s *service) (targets []netip.Addr) {
+	for _, e := range l.frontendsOf(s) {
 		targets = append(targets, e.target)
 	}
 	for _, one := range l.listenersOf(s) {
@@ -132,14 +132,14 @@ func (l ledger) targetsOf(s *service) (targets []netip.Addr) {
 	return where(targets, netip.Addr.IsValid)
 }
 
-func (l ledger) balancerAt(address netip.Addr) (balancer, bool) {
+func (l cloudState) balancerAt(address netip.Addr) (balancer, bool) {
 	return first(l.balancers, func(b balancer) bool {
 		return address.IsValid() && (b.private == address || b.public == address || b.ipv6 == address)
 	})
 }
 
 // listenersOf returns a Service's listeners by their id.
-func (l ledger) listenersOf(s *service) map[string]listener {
+func (l cloudState) listenersOf(s *service) map[string]listener {
 	listeners := map[string]listener{}
 	for _, b := range l.balancers {
 		for _, one := range b.listeners {
@@ -152,7 +152,7 @@ func (l ledger) listenersOf(s *service) map[string]listener {
 }
 
 // credit gives a Service the new objects that name it. Only a write that Services share needs their marks to be believed.
-func (l ledger) credit(s *service, before ledger) {
+func (l cloudState) credit(s *service, before cloudState) {
 	for id, e := range l.entries {
 		if _, known := before.entries[id]; !known && strings.Contains(id, string(s.UID)) {
 			e.owner = s
@@ -161,10 +161,10 @@ func (l ledger) credit(s *service, before ledger) {
 	}
 }
 
-// takeStock reads the cloud. What has appeared is the owner's, or with nil a stranger's.
-func (w *world) takeStock(owner *service) (before ledger) {
-	before, w.ledger = w.ledger, ledger{entries: make(map[string]entry, len(w.ledger.entries))}
-	w.ledger.balancers = w.provider.read(func(id, kind string, settings any, common bool) {
+// readCloud reads the cloud. What has appeared is the owner's, or with nil a stranger's.
+func (w *world) readCloud(owner *service) (before cloudState) {
+	before, w.cloudState = w.cloudState, cloudState{entries: make(map[string]entry, len(w.cloudState.entries))}
+	w.cloudState.balancers = w.provider.read(func(id, kind string, settings any, common bool) {
 		e, known := before.entries[id]
 		if !known && common {
 			e.common = true
@@ -172,8 +172,8 @@ func (w *world) takeStock(owner *service) (before ledger) {
 			e.owner = owner
 		}
 		e.kind, e.settings = kind, settings
-		w.ledger.entries[id] = e
+		w.cloudState.entries[id] = e
 	})
-	w.ledger.entrances, w.ledger.eips = w.provider.addresses()
+	w.cloudState.frontends, w.cloudState.eips = w.provider.addresses()
 	return before
 }

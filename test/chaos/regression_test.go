@@ -17,7 +17,7 @@ import (
 // These are histories that fresh seeds have found, cut down to the steps that matter.
 
 func (w *world) createPlain(slot int, c class) *service {
-	return w.create(slot, wish{class: c, shift: slot, ports: []port{w.newPort(webPort)}, mode: allRules})
+	return w.create(slot, intent{class: c, shift: slot, ports: []port{w.newPort(webPort)}, mode: allRules})
 }
 
 func TestLostRuleLeaks(t *testing.T) {
@@ -29,7 +29,7 @@ func TestLostRuleLeaks(t *testing.T) {
 		s := w.createPlain(1, dedicated)
 		w.inject(calls.Fault{Operation: "CreateSecurityGroupRule", LoseReply: true, Status: http.StatusGatewayTimeout})
 		w.sync(s)
-		require.NotZero(t, w.ledger.ownedBy(s)["security rule"])
+		require.NotZero(t, w.cloudState.ownedBy(s)["security rule"])
 		w.heal()
 		w.remove(s)
 		w.drain()
@@ -88,7 +88,7 @@ func TestDriftSeenLate(t *testing.T) {
 		backend := b.BackendSets["TCP-80"].Backends[0].Name
 		console.edit(*b, http.MethodPut, "/backendSets/TCP-80/backends/"+backend, `{"isDrain":true}`)
 		s.tampered = true
-		w.takeStock(s)
+		w.readCloud(s)
 		w.rest()
 		w.end()
 	})
@@ -134,13 +134,13 @@ func TestADNATRuleComesBackOnItsNewNodePortBesideASlip(t *testing.T) {
 		w := newWorld(t, onHuawei(huaweisim.OTC), nil)
 		s := w.createPlain(0, dnat)
 		w.rest()
-		s.slip, s.ports = new(badValue(manageGroupKey, "perhaps")), []port{w.newPort(webPort)}
+		s.mistake, s.ports = new(badValue(manageGroupKey, "perhaps")), []port{w.newPort(webPort)}
 		w.apply(s)
 		w.inject(calls.Fault{Status: http.StatusInternalServerError, Match: func(call calls.Call) bool {
 			return !call.Write && !strings.Contains(call.Operation, "Dnat")
 		}})
 		w.sync(s)
-		require.Empty(t, w.ledger.entrancesOf(s), "the rule to the old node port waits for no look-up")
+		require.Empty(t, w.cloudState.frontendsOf(s), "the rule to the old node port waits for no look-up")
 		w.rest()
 		w.end()
 	})
@@ -151,13 +151,13 @@ func TestASecurityRuleComesBackOnItsNewNodePortBesideASlip(t *testing.T) {
 		w := newWorld(t, onHuawei(huaweisim.OTC), nil)
 		s := w.createPlain(0, dnat)
 		w.rest()
-		s.slip, s.ports = new(badValue(manageGroupKey, "perhaps")), []port{w.newPort(webPort)}
+		s.mistake, s.ports = new(badValue(manageGroupKey, "perhaps")), []port{w.newPort(webPort)}
 		w.apply(s)
 		w.inject(calls.Fault{Operation: "CreateSecurityGroupRule", Status: http.StatusBadRequest})
 		w.sync(s)
-		require.Zero(t, w.ledger.ownedBy(s)["security rule"], "the rule for the old node port waits for nothing")
+		require.Zero(t, w.cloudState.ownedBy(s)["security rule"], "the rule for the old node port waits for nothing")
 		w.rest()
-		require.NotZero(t, w.ledger.ownedBy(s)["security rule"])
+		require.NotZero(t, w.cloudState.ownedBy(s)["security rule"])
 		w.end()
 	})
 }
@@ -172,7 +172,7 @@ func TestAGuestThatMisspellsItsHostLeavesNothingThere(t *testing.T) {
 					w.inject(calls.Fault{Operation: "CreateBackendSet", LoseReply: true})
 				}
 				w.sync(s)
-				s.slip = &slip{misspelt, "hawser.io/load-balancer-id", "hawser.io/load-balancer-di"}
+				s.mistake = &mistake{misspelt, "hawser.io/load-balancer-id", "hawser.io/load-balancer-di"}
 				w.apply(s)
 				if mishap == "a restart" {
 					w.restart()
@@ -189,7 +189,7 @@ func TestTLSStaysUntilTheRangesHold(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, onOCI, nil)
 		secure := func(slot int) *service {
-			return w.create(slot, wish{class: lb, ports: []port{w.newPort(securePort)}, secret: 1, mode: allRules})
+			return w.create(slot, intent{class: lb, ports: []port{w.newPort(securePort)}, secret: 1, mode: allRules})
 		}
 		s, neighbour := secure(0), secure(1)
 		w.rest()
@@ -224,7 +224,7 @@ func TestAnInterruptedSweepLeavesNoEIP(t *testing.T) {
 		w.abandon(old)
 		w.crashAt(func(call calls.Call) bool { return call.Operation == "DeletePublicip" }, false)
 		w.runSweep(sweep{named: []*service{old}}, pace{}, nil)
-		require.Equal(t, 1, w.ledger.ownedBy(old)["EIP"])
+		require.Equal(t, 1, w.cloudState.ownedBy(old)["EIP"])
 		w.end()
 	})
 }
@@ -232,10 +232,10 @@ func TestAnInterruptedSweepLeavesNoEIP(t *testing.T) {
 func TestASweepFindsAGuestThatLeftOnlyACertificate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, onOCI, nil)
-		s := w.create(0, wish{class: lbGuest, ports: []port{w.newPort(securePort)}, secret: 1})
+		s := w.create(0, intent{class: lbGuest, ports: []port{w.newPort(securePort)}, secret: 1})
 		w.sync(s)
 		time.Sleep(driftPeriod)
-		require.Equal(t, tally{"certificate": 1}, w.ledger.ownedBy(s))
+		require.Equal(t, tally{"certificate": 1}, w.cloudState.ownedBy(s))
 		w.abandon(s)
 		w.end()
 	})

@@ -8,71 +8,71 @@ import (
 	"unicode"
 )
 
-// slip is a difference between what a person means and what they type.
-type slip struct {
-	kind slipKind
+// mistake is a difference between what a person means and what they type.
+type mistake struct {
+	kind mistakeKind
 	key  string
 	// value is what the key gets. For a misspelt key it is the wrong spelling.
 	value string
 }
 
-type slipKind string
+type mistakeKind string
 
 const (
-	misspelt slipKind = "misspelt"
-	invalid  slipKind = "given a bad value"
+	misspelt mistakeKind = "misspelt"
+	invalid  mistakeKind = "given a bad value"
 	// emptied is what an unset Helm value does to a key that restricts or encrypts.
-	emptied slipKind = "emptied"
+	emptied mistakeKind = "emptied"
 	// optedOut empties a key for which that may also be meant, so Hawser may take it either way.
-	optedOut slipKind = "emptied, which may be meant"
+	optedOut mistakeKind = "emptied, which may be meant"
 	// dropped loses one half of a pair. To drop a key that stands alone is an edit like any other.
-	dropped slipKind = "dropped"
+	dropped mistakeKind = "dropped"
 	// unissued names a second Secret that does not exist yet.
-	unissued slipKind = "given a Secret that is not issued"
+	unissued mistakeKind = "given a Secret that is not issued"
 	// immutable is an edit that would need another load balancer or address. Without a value it removes the key.
-	immutable slipKind = "edited, which the cloud cannot follow"
+	immutable mistakeKind = "edited, which the cloud cannot follow"
 )
 
-func badValue(key, value string) slip { return slip{invalid, key, value} }
+func badValue(key, value string) mistake { return mistake{invalid, key, value} }
 
-func (s *slip) String() string { return fmt.Sprintf("%s is %s: %q", s.key, s.kind, s.value) }
+func (s *mistake) String() string { return fmt.Sprintf("%s is %s: %q", s.key, s.kind, s.value) }
 
-func (s *slip) is(kind slipKind) bool { return s != nil && s.kind == kind }
+func (s *mistake) is(kind mistakeKind) bool { return s != nil && s.kind == kind }
 
 // hides reports whether Hawser cannot know what one of these keys was meant to say.
-func (s *slip) hides(keys ...string) bool {
+func (s *mistake) hides(keys ...string) bool {
 	return s != nil && s.kind != unissued && slices.Contains(keys, s.key)
 }
 
-// commitSlip spoils the annotations. A slip ends when the manifest no longer has its key.
-func (s *service) commitSlip() {
-	if s.slip == nil {
+// applyMistake spoils the annotations. A mistake ends when the manifest no longer has its key.
+func (s *service) applyMistake() {
+	if s.mistake == nil {
 		return
 	}
-	meant, present := s.Annotations[s.slip.key]
+	meant, present := s.Annotations[s.mistake.key]
 	switch {
 	case !present:
-		s.slip = nil
-	case s.slip.is(misspelt):
-		s.Unannotate(s.slip.key).Annotations[s.slip.value] = meant
-	case s.slip.is(dropped), s.slip.is(immutable) && s.slip.value == "":
-		s.Unannotate(s.slip.key)
+		s.mistake = nil
+	case s.mistake.is(misspelt):
+		s.Unannotate(s.mistake.key).Annotations[s.mistake.value] = meant
+	case s.mistake.is(dropped), s.mistake.is(immutable) && s.mistake.value == "":
+		s.Unannotate(s.mistake.key)
 	default:
-		s.Annotate(s.slip.key, s.slip.value)
+		s.Annotate(s.mistake.key, s.mistake.value)
 	}
 }
 
-// slipUp makes a mistake, often in one go with edits that are valid.
-func (h *history) slipUp() {
+// makeMistake breaks a manifest, often together with edits that are valid.
+func (h *history) makeMistake() {
 	s := h.living()
 	if s == nil {
 		return
 	}
-	if s.slip == nil {
+	if s.mistake == nil {
 		h.mistype(s)
 	}
 	if h.oneIn(2) {
-		h.tighten(&s.wish)
+		h.tighten(&s.intent)
 	}
 	h.applyEdits(s, h.IntN(2))
 	if h.oneIn(4) {
@@ -81,7 +81,7 @@ func (h *history) slipUp() {
 }
 
 // tighten makes one of the edits that may never wait for a mistake to be corrected.
-func (h *history) tighten(w *wish) {
+func (h *history) tighten(w *intent) {
 	edits := []func(){func() { h.changeNodePort(w) }}
 	if len(w.ports) > 1 {
 		edits = append(edits, func() { w.ports = w.ports[1:] }, func() { w.ports = w.ports[:1] })
@@ -97,14 +97,14 @@ func (h *history) tighten(w *wish) {
 }
 
 func (h *history) mistype(s *service) {
-	slips := append(h.provider.mistakes(s), slip{kind: emptied, key: rangesKey}, badValue(rangesKey, "203.0.113.0/33"))
+	mistakes := append(h.provider.mistakes(s), mistake{kind: emptied, key: rangesKey}, badValue(rangesKey, "203.0.113.0/33"))
 	for _, key := range slices.Sorted(maps.Keys(s.Annotations)) {
-		slips = append(slips, slip{misspelt, key, h.misspell(key)})
+		mistakes = append(mistakes, mistake{misspelt, key, h.misspell(key)})
 	}
-	slips = where(slips, func(candidate slip) bool { return s.Annotations[candidate.key] != "" })
-	if len(slips) > 0 {
-		s.slip = new(pick(h, slips...))
-		h.note("slip in %s: %s", s.Name, s.slip)
+	mistakes = where(mistakes, func(candidate mistake) bool { return s.Annotations[candidate.key] != "" })
+	if len(mistakes) > 0 {
+		s.mistake = new(pick(h, mistakes...))
+		h.note("slip in %s: %s", s.Name, s.mistake)
 	}
 }
 
@@ -117,7 +117,9 @@ func (h *history) misspell(key string) string {
 		}
 		before, letter, after := key[:i], key[i:i+1], key[i+1:]
 		_, name, _ := strings.Cut(key, "/")
-		spellings := []string{before + after, before + letter + letter + after, before + strings.ToUpper(letter) + after, pick(h, h.platform.prefixes...) + name}
+		spellings := []string{
+			before + after, before + letter + letter + after, before + strings.ToUpper(letter) + after, pick(h, h.platform.prefixes...) + name,
+		}
 		if after != "" && unicode.IsLetter(rune(after[0])) {
 			spellings = append(spellings, before+after[:1]+letter+after[1:])
 		}
@@ -141,16 +143,16 @@ func (h *history) correctAll() (corrected bool) {
 	return corrected
 }
 
-// mend takes back the Service's slip, and any wish for ranges that nothing could enforce.
+// mend takes back the Service's mistake, and any intent for ranges that nothing could enforce.
 func (h *history) mend(s *service) (mended bool) {
-	if s.slip == nil && !h.unenforceable(s.wish) {
+	if s.mistake == nil && !h.unenforceable(s.intent) {
 		return false
 	}
 	h.note("%s is corrected", s.Name)
-	s.slip = nil
+	s.mistake = nil
 	if s.class == dnat {
 		s.ranges = nil
-	} else if h.unenforceable(s.wish) {
+	} else if h.unenforceable(s.intent) {
 		s.mode = allRules
 	}
 	h.applyEdits(s, 0)

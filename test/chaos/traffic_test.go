@@ -34,14 +34,14 @@ var (
 func isPublic(address netip.Addr) bool { return address.Is4() && !address.IsPrivate() }
 
 // private reports whether the Service is to have no public address. A guest has its host's.
-func (s wish) private() bool { return s.class.ownsBalancer() && !s.public && !s.named }
+func (s intent) private() bool { return s.class.ownsBalancer() && !s.public && !s.named }
 
-func (s wish) welcomes(client netip.Addr) bool {
+func (s intent) welcomes(client netip.Addr) bool {
 	return len(s.ranges) == 0 || slices.ContainsFunc(s.ranges, func(r string) bool { return netip.MustParsePrefix(r).Contains(client) })
 }
 
 // offers reports whether the author wants the Service to be reached there, in that way.
-func (s wish) offers(e entrance) bool {
+func (s intent) offers(e frontend) bool {
 	p, wanted := s.portAt(int(e.at.Port()))
 	if !wanted || s.private() && isPublic(e.at.Addr()) {
 		return false
@@ -51,18 +51,18 @@ func (s wish) offers(e entrance) bool {
 
 // mayAdmit reports whether one of the old manifests, or the new one, lets the client in there. It takes one manifest
 // to do so: the ranges of one do not count for the plain text or the public address of another.
-func (s *service) mayAdmit(client netip.Addr, e entrance) bool {
+func (s *service) mayAdmit(client netip.Addr, e frontend) bool {
 	// What the user lets in from the console is not Hawser's doing.
-	byUser := s.opened || s.ownRules && slices.ContainsFunc(s.standing, func(asked wish) bool { return asked.welcomes(client) })
-	return slices.ContainsFunc(s.standing, func(asked wish) bool { return asked.offers(e) && (byUser || asked.welcomes(client)) })
+	byUser := s.opened || s.ownRules && slices.ContainsFunc(s.standing, func(asked intent) bool { return asked.welcomes(client) })
+	return slices.ContainsFunc(s.standing, func(asked intent) bool { return asked.offers(e) && (byUser || asked.welcomes(client)) })
 }
 
-// remember adds the present wish to those that the cloud may follow.
+// remember adds the present intent to those that the cloud may follow.
 func (s *service) remember() {
 	s.everIPv6 = s.everIPv6 || s.families != ipv4Only || slices.Contains(s.ranges, visitorsIPv6)
 	s.everKept, s.everRanged = s.everKept || s.keepsAddress, s.everRanged || len(s.ranges) > 0
 	s.refamilied = s.refamilied || s.families != s.born
-	asked := s.wish
+	asked := s.intent
 	asked.pods = nil
 	if n := len(s.standing); n == 0 || !reflect.DeepEqual(s.standing[n-1], asked) {
 		s.standing = append(s.standing, asked)
@@ -76,7 +76,7 @@ func (w *world) believe(s *service) {
 	}
 }
 
-// supersede forgets the Service's earlier wishes.
+// supersede forgets the Service's earlier intents.
 func (w *world) supersede(s *service) {
 	if len(s.standing) > 1 || s.opened {
 		s.standing, s.proven, s.opened = s.standing[len(s.standing)-1:], false, false
@@ -88,7 +88,7 @@ func (w *world) supersede(s *service) {
 func (s *service) inForce() bool { return s.Verdict.Ready && !s.tampered && len(s.standing) == 1 }
 
 func (s *service) mustKeepAddress() bool {
-	withdrawn := s.slip.is(optedOut) && s.slip.hides(keepEIPKey)
+	withdrawn := s.mistake.is(optedOut) && s.mistake.hides(keepEIPKey)
 	return s.keepsAddress && !withdrawn
 }
 
@@ -118,25 +118,25 @@ func (w *world) contested(s *service) bool {
 			// An address has room for one listener on a port.
 			return true
 		}
-		if s.slip != nil || other.slip != nil {
-			// Either may be held to any of its earlier wishes, and what its slip hides is not known.
-			return s.slip.hides(rangesKey) || other.slip.hides(rangesKey) || !allAgree(slices.Concat(s.standing, other.standing))
+		if s.mistake != nil || other.mistake != nil {
+			// Either may be held to any of its earlier intents, and what its mistake hides is not known.
+			return s.mistake.hides(rangesKey) || other.mistake.hides(rangesKey) || !allAgree(slices.Concat(s.standing, other.standing))
 		}
 		apart := s.mode == groupRules && other.mode == groupRules
-		return !apart && !allAgree([]wish{s.wish, other.wish})
+		return !apart && !allAgree([]intent{s.intent, other.intent})
 	})
 }
 
 // admittedByNeighbour reports whether a rule that another Service needs may let the client in, which no plan for this one can help.
 func (w *world) admittedByNeighbour(s *service, client netip.Addr) bool {
-	opensSubnet := func(asked wish) bool {
+	opensSubnet := func(asked intent) bool {
 		return (asked.mode == allRules || asked.mode == frontRules) && asked.welcomes(client)
 	}
 	return w.platform.rulesAdmit && slices.ContainsFunc(w.neighbours(s), func(other *service) bool { return slices.ContainsFunc(other.standing, opensSubnet) })
 }
 
-func allAgree(wishes []wish) bool {
-	return !slices.ContainsFunc(wishes, func(asked wish) bool { return !slices.Equal(asked.ranges, wishes[0].ranges) })
+func allAgree(intents []intent) bool {
+	return !slices.ContainsFunc(intents, func(asked intent) bool { return !slices.Equal(asked.ranges, intents[0].ranges) })
 }
 
 // conventional reports whether the model knows what a write may do to the Service's ports, beyond what its traffic shows.
@@ -150,7 +150,7 @@ func (w *world) predictable(s *service) bool {
 }
 
 // opensPath reports whether the rules that the manifest asks for, with the user's own, lead from a client to a node.
-func (w *world) opensPath(asked wish) bool {
+func (w *world) opensPath(asked intent) bool {
 	if !w.platform.rulesAdmit {
 		return true
 	}
@@ -174,21 +174,21 @@ func (w *world) obstacle(s *service) string {
 	// Of two Services that want one port, the one that serves already keeps it.
 	incumbent := s.proven && len(s.standing) == 1
 	switch {
-	case s.slip != nil:
-		return s.slip.String()
+	case s.mistake != nil:
+		return s.mistake.String()
 	case !incumbent && w.meetsOrphan(s):
 		return "an orphan has its name or its port"
 	case w.lostHost(s):
 		return "the load balancer that it names is gone"
 	case !incumbent && w.contested(s):
 		return "a neighbour wants its port"
-	case !incumbent && slices.ContainsFunc(w.neighbours(s), func(other *service) bool { return other.slip != nil }):
+	case !incumbent && slices.ContainsFunc(w.neighbours(s), func(other *service) bool { return other.mistake != nil }):
 		return "a neighbour on its port may have meant to restrict it"
-	case w.unenforceable(s.wish), !w.opensPath(s.wish):
+	case w.unenforceable(s.intent), !w.opensPath(s.intent):
 		return "its mode leaves out rules that it needs"
 	case !w.hasBackend(s):
 		return "it has no backend"
-	case s.families != s.born || slices.ContainsFunc(s.standing, func(asked wish) bool { return asked.families != s.families }):
+	case s.families != s.born || slices.ContainsFunc(s.standing, func(asked intent) bool { return asked.families != s.families }):
 		return "its load balancer may have been made for other IP families"
 	case s.families == ipv6Only && !slices.ContainsFunc(ipv6Clients, s.welcomes):
 		return "its ranges admit nobody of its family"
