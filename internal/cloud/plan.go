@@ -23,13 +23,13 @@ type Balancers interface {
 	Plan(ctx context.Context, snapshot *Snapshot) (*Plan, error)
 	// OwnedResources lists the resources that carry the mark of a Service of that cluster, from listings made after notBefore.
 	OwnedResources(ctx context.Context, cluster string, notBefore time.Time) ([]OwnedResource, error)
-	// Quotas lists the account's limits that the cloud tells, with their use as last seen.
+	// Quotas lists the account's limits, with their use as last seen.
 	Quotas(ctx context.Context) []Quota
 }
 
 // ScopeExtender is implemented by [Balancers] whose listings cover only a part of the account.
 type ScopeExtender interface {
-	// ExtendScope makes Holdings cover the places that the Services name, also in a process that has planned none of them.
+	// ExtendScope makes OwnedResources cover the parts of the account that the Services name, even before any is planned.
 	ExtendScope(ctx context.Context, services []*corev1.Service, notBefore time.Time) error
 }
 
@@ -41,8 +41,8 @@ type Plan struct {
 	Lock string
 	// Addresses is what the Service's status should show. Empty leaves the status as it is, unless Withdrawn is set.
 	Addresses []netip.Addr
-	// Withdrawn is set when the load balancer is there, and has no listener of the Service at any address.
-	// One that is not found keeps its status, since wrong credentials look the same.
+	// Withdrawn is set when the load balancer exists but has no listener of the Service.
+	// It is not set for one that is not found, since wrong credentials look the same.
 	Withdrawn bool
 	// Proxied is set when clients inside the cluster must not bypass the load balancer.
 	Proxied  bool
@@ -51,13 +51,13 @@ type Plan struct {
 	Unhealthy int
 	// Admitted names the gated pods that may turn ready.
 	Admitted []string
-	// Recheck asks for another plan soon, because this one depends on something that changes in the cloud by itself,
-	// such as a member's health. Unlike Waiting, it holds nothing back: the plan is complete, and the Service may be ready.
+	// Recheck asks for another plan soon, because something such as a member's health may change by itself.
+	// Unlike with Waiting, the plan is complete, and the Service may be ready.
 	Recheck bool
 	// Waiting is set if some steps cannot be planned yet, as while the cloud works on an earlier write. See [Pending].
 	Waiting *Pending
 	// Placement is what the provider needs to find or recognise the Service's resources, if an edit of the Service could hide
-	// them. The core stores it before the first write, and every later snapshot has it.
+	// them. The controller stores it in the status before the first write, and puts it in later snapshots.
 	Placement string
 	// Paused is set when the user has asked that nothing be done. The plan then says nothing about the cloud.
 	Paused bool
@@ -80,6 +80,24 @@ func (p *Plan) Report(problems ...Problem) {
 
 // Done reports whether nothing is left to do or to wait for.
 func (p *Plan) Done() bool { return len(p.Steps) == 0 && p.Waiting == nil }
+
+// OnlyFollowsBackends reports whether the plan has no steps but those that follow Nodes and pods.
+func (p *Plan) OnlyFollowsBackends() bool {
+	return !slices.ContainsFunc(p.Steps, func(s Step) bool { return !s.Backends })
+}
+
+// IndependentBackendSteps returns the steps for backends that [Plan.Apply] would run even if every other step failed.
+func (p *Plan) IndependentBackendSteps() (steps []Step) {
+	var failed failedSteps
+	for _, step := range p.Steps {
+		if step.Backends && !failed.block(step) {
+			steps = append(steps, step)
+		} else {
+			failed = append(failed, step)
+		}
+	}
+	return steps
+}
 
 // Summarize lists the first few items and counts the rest, to keep events and logs short.
 func Summarize(items []string) string {

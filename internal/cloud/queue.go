@@ -6,12 +6,12 @@ import (
 )
 
 // ErrPreempted is the cause with which background work is cancelled to make way for urgent work.
-// It is soon done again, so a listing that it has begun is worth finishing.
+// The work is soon retried, so a listing that it began should go on.
 var ErrPreempted = errors.New("made way for more urgent work")
 
 type queueKey struct{}
 
-// WithQueue marks the work of one queue. Queues take turns at the rate limit, so that a long one holds up no other.
+// WithQueue marks the work of one queue. Queues take turns at the rate limit, so that a long one starves no other.
 func WithQueue(ctx context.Context, name string) context.Context {
 	return context.WithValue(ctx, queueKey{}, name)
 }

@@ -12,7 +12,7 @@ import (
 // Job is one object to reconcile.
 type Job struct {
 	Plan func(context.Context) (*cloud.Plan, error)
-	// Approve runs before any write. It returns the steps to apply now, and optionally a reason for the log.
+	// Approve sees the plan before any write, even a plan without steps. It returns the steps to apply now, and optionally a reason for the log.
 	Approve func(*cloud.Plan) (steps []cloud.Step, reason string, err error)
 	// Outcome plans again after the steps. If it is nil, the result has the plan from before them.
 	Outcome func(context.Context) (*cloud.Plan, error)

@@ -19,7 +19,7 @@ import (
 type diagnosis struct {
 	*cloud.Snapshot
 	plan    *cloud.Plan
-	verdict service.Verdict
+	verdict service.Status
 	path    cloud.Path
 }
 
@@ -42,7 +42,7 @@ func checkService(ctx context.Context, v *view.View, diagnoser cloud.Diagnoser, 
 	if err != nil {
 		return cloud.Failed.Of(name, "%s", cloud.Describe(err))
 	}
-	d.verdict = service.Judge(v, d.Snapshot, d.plan)
+	d.verdict = service.StatusOf(v, d.Snapshot, d.plan)
 	checks := append(d.problems(), d.progress()...)
 	if d.Release {
 		return group(name, "its load balancer is being deleted", checks)

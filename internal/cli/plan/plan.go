@@ -83,7 +83,7 @@ func planOne(ctx context.Context, v *view.View, s *corev1.Service) Service {
 	if plan.Waiting != nil {
 		result.Waiting = plan.Waiting.What
 	}
-	verdict := service.Judge(v, snapshot, plan)
+	verdict := service.StatusOf(v, snapshot, plan)
 	result.Problems = append(result.Problems, verdict.Problems...)
 	if action == service.Serve {
 		result.Readiness = &verdict.Readiness

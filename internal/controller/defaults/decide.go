@@ -18,25 +18,25 @@ const PlaceholderKey = "hawser.io/placeholder"
 
 const whileUnknown = "until then, existing load balancers keep their settings and none is created or deleted"
 
-// place is what was found at one of the places of the ConfigMap.
-type place struct {
+// candidate is one of the ConfigMaps that may hold the defaults.
+type candidate struct {
 	types.NamespacedName
 	// configMap is nil if there is none, or if it is unknown.
 	configMap *corev1.ConfigMap
-	// unknown is set if the place has never been read, and err while it cannot be read.
+	// unknown is set if it has never been read, and err while it cannot be read.
 	unknown bool
 	err     error
 }
 
-// stated reports whether somebody has written defaults there, if only empty ones.
-func (p place) stated() bool {
+// hasDefaults is true for any ConfigMap, even an empty one, except the chart's placeholder.
+func (p candidate) hasDefaults() bool {
 	return p.configMap != nil && (len(p.configMap.Data) > 0 || p.configMap.Annotations[PlaceholderKey] == "")
 }
 
 // inputs is all that decides which defaults are in force.
 type inputs struct {
-	source Source
-	places []place
+	source     Source
+	candidates []candidate
 	// record is the zero Record while recordErr is set.
 	record    Record
 	recordErr error
@@ -48,40 +48,42 @@ type inputs struct {
 type decision struct {
 	// defaults is nil while they are unknown.
 	defaults *setting.Defaults
-	// from is the place that counts, and findings what is wrong with the ConfigMap there.
-	from     place
+	// from is the chosen ConfigMap, and findings what is wrong with it.
+	from     candidate
 	findings []setting.Finding
 	// why gives the reason if the ConfigMap is not in force.
 	why      string
 	warnings []string
-	// record is nil if the Lease is to keep the one that it has.
+	// record is nil if the Lease needs no change.
 	record *Record
 }
 
 func (in inputs) decide() decision {
 	d := decision{from: in.chosen()}
-	// A placeholder that has not been in force yet must not displace what may be in another place.
-	newPlaceholder := d.from.configMap != nil && !in.holdsAgainstOthers(d.from)
-	for _, p := range in.places {
+	// A placeholder that has not been in force yet must not override a ConfigMap that cannot be read.
+	newPlaceholder := d.from.configMap != nil && !in.overridesOthers(d.from)
+	for _, p := range in.candidates {
 		if p.unknown && (p.Namespace == d.from.Namespace || newPlaceholder) {
 			return d.unknown("the ConfigMap %s cannot be read: %v", p.NamespacedName, p.err)
 		}
 	}
-	others := slices.DeleteFunc(slices.Clone(in.places), func(p place) bool { return p.Namespace == d.from.Namespace || !p.stated() })
+	others := slices.DeleteFunc(slices.Clone(in.candidates), func(p candidate) bool { return p.Namespace == d.from.Namespace || !p.hasDefaults() })
 	switch {
-	case in.recordErr != nil && (!d.from.stated() || in.source.Namespace == "" && d.from.Namespace != in.source.trusted()):
+	case in.recordErr != nil && (!d.from.hasDefaults() || in.source.Namespace == "" && d.from.Namespace != in.source.trusted()):
 		return d.unknown("the defaults are unknown: %v", in.recordErr)
-	case len(others) > 0 && !in.holdsAgainstOthers(d.from):
+	case len(others) > 0 && !in.overridesOthers(d.from):
 		other := others[0]
 		return d.unknown("there is a ConfigMap %s, but Hawser takes its defaults from the namespace %s. If it is yours, set --config-namespace=%s "+
-			"(configNamespace in the chart). If not, delete it, or put your own defaults in %s", other.NamespacedName, d.from.Namespace, other.Namespace, d.from.NamespacedName)
-	case d.from.stated():
+			"(configNamespace in the chart). If not, delete it, or put your own defaults in %s",
+			other.NamespacedName, d.from.Namespace, other.Namespace, d.from.NamespacedName)
+	case d.from.hasDefaults():
 		in.parse(&d)
 	default:
 		in.keepProtective(&d)
 	}
 	for _, other := range others {
-		d.warn("the ConfigMap %s has no effect, since %s counts; delete it, or choose it with --config-namespace=%s", other.NamespacedName, d.from.NamespacedName, other.Namespace)
+		d.warn("the ConfigMap %s has no effect, since %s counts; delete it, or choose it with --config-namespace=%s",
+			other.NamespacedName, d.from.NamespacedName, other.Namespace)
 	}
 	if d.from.err != nil {
 		d.warn("edits of the ConfigMap %s may go unnoticed: %v", d.from.NamespacedName, d.from.err)
@@ -92,22 +94,22 @@ func (in inputs) decide() decision {
 	return d
 }
 
-// chosen returns the place that counts. Without the flag, the first start takes the first place that has a ConfigMap, as the
-// previous controller does. That choice then stays, since whoever may create a namespace could otherwise change it.
-func (in inputs) chosen() place {
+// chosen returns the ConfigMap to use. Without the flag, the first start takes the first that exists, as the previous controller does.
+// That choice is recorded, since anyone who may create a namespace could otherwise change it.
+func (in inputs) chosen() candidate {
 	namespace := cmp.Or(in.source.Namespace, in.record.Namespace)
-	for _, p := range in.places {
-		if p.Namespace == namespace || namespace == "" && (p.unknown || p.stated()) {
+	for _, p := range in.candidates {
+		if p.Namespace == namespace || namespace == "" && (p.unknown || p.hasDefaults()) {
 			return p
 		}
 	}
-	return in.places[len(in.places)-1]
+	return in.candidates[len(in.candidates)-1]
 }
 
-// holdsAgainstOthers reports whether a ConfigMap elsewhere may be passed over. The chart's placeholder is enough
-// only if it was in force first: otherwise the other ConfigMap holds what the cluster ran with before the chart came.
-func (in inputs) holdsAgainstOthers(p place) bool {
-	return p.stated() || p.configMap != nil && in.record.Namespace == p.Namespace
+// overridesOthers reports whether other ConfigMaps may be ignored. The chart's placeholder overrides them only if it was in force first.
+// Otherwise they hold the defaults from before the chart was installed.
+func (in inputs) overridesOthers(p candidate) bool {
+	return p.hasDefaults() || p.configMap != nil && in.record.Namespace == p.Namespace
 }
 
 func (in inputs) parse(d *decision) {
@@ -148,7 +150,7 @@ func (d *decision) warn(format string, args ...any) {
 
 func (d decision) warning() string { return strings.Join(d.warnings, ". ") }
 
-// describe adds to an error what follows from it.
+// describe adds the consequence to an error.
 func (d decision) describe(f setting.Finding) string {
 	switch {
 	case f.Severity != setting.Error:

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// pollPeriod is how soon a request that began or ceased to fail is noticed, and one for the Lease is retried.
+	// pollPeriod is how often the informers' errors are checked, and a failed request for the Lease is retried.
 	pollPeriod = 2 * time.Second
 	// recordPeriod is how soon the record is back after somebody has deleted the Lease.
 	recordPeriod = time.Minute
@@ -30,7 +30,7 @@ const (
 
 // Source says where a provider's defaults are.
 type Source struct {
-	// ConfigMaps are the places in the previous controller's order. One counts, and they are never merged.
+	// ConfigMaps are the candidates in the previous controller's order. One is chosen; they are never merged.
 	// The last is in a namespace that only the cluster's operator controls.
 	ConfigMaps []types.NamespacedName
 	// Namespace is the value of --config-namespace: that of one of the ConfigMaps, or empty.
@@ -114,16 +114,16 @@ func (w *Watcher) Current() (defaults *setting.Defaults, why string) {
 	return d.defaults, d.why
 }
 
-// Warning is empty unless something stands that the operator should mend, such as kept values or a second ConfigMap.
+// Warning describes what the operator should fix, such as kept values or a second ConfigMap.
 func (w *Watcher) Warning() string { return w.latest().warning() }
 
-// Err is set while the ConfigMap that counts cannot be listed or watched.
+// Err is set while the chosen ConfigMap cannot be listed or watched.
 func (w *Watcher) Err() error { return w.latest().from.err }
 
 // Origin returns the ConfigMap's name, which is empty if there is none to read, and what is wrong with it.
 func (w *Watcher) Origin() (name string, findings []setting.Finding) {
 	d := w.latest()
-	if !d.from.stated() {
+	if !d.from.hasDefaults() {
 		return "", nil
 	}
 	return d.from.String(), d.findings
@@ -144,14 +144,13 @@ func (w *Watcher) latest() decision {
 }
 
 func (w *Watcher) follow(ctx context.Context, changes <-chan struct{}) {
-	poll := time.NewTicker(pollPeriod)
-	defer poll.Stop()
+	poll := time.Tick(pollPeriod)
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-changes:
-		case <-poll.C:
+		case <-poll:
 		}
 		w.refresh(ctx)
 	}
@@ -161,10 +160,10 @@ func (w *Watcher) refresh(ctx context.Context) {
 	w.refreshing.Lock()
 	defer w.refreshing.Unlock()
 	before := w.latest()
-	in := inputs{source: w.source, places: w.places(), last: before.defaults}
+	in := inputs{source: w.source, candidates: w.candidates(), last: before.defaults}
 	in.record, in.recordErr = w.recorded(ctx)
 	now := in.decide()
-	recordErr := cmp.Or(in.recordErr, w.keep(ctx, now.record))
+	recordErr := cmp.Or(in.recordErr, w.saveRecord(ctx, now.record))
 	if ctx.Err() != nil {
 		return
 	}
@@ -184,19 +183,19 @@ func (w *Watcher) refresh(ctx context.Context) {
 	}
 }
 
-func (w *Watcher) places() []place {
-	places := make([]place, len(w.informers))
+func (w *Watcher) candidates() []candidate {
+	candidates := make([]candidate, len(w.informers))
 	for i, configMaps := range w.informers {
-		p := place{NamespacedName: w.source.ConfigMaps[i], unknown: !configMaps.HasSynced(), err: configMaps.Err()}
+		p := candidate{NamespacedName: w.source.ConfigMaps[i], unknown: !configMaps.HasSynced(), err: configMaps.Err()}
 		if p.unknown && p.err == nil {
 			p.err = errors.New("its listing has not arrived yet")
 		}
 		if obj, exists, _ := configMaps.GetStore().GetByKey(p.String()); exists {
 			p.configMap = obj.(*corev1.ConfigMap)
 		}
-		places[i] = p
+		candidates[i] = p
 	}
-	return places
+	return candidates
 }
 
 // recorded reads the Lease until that has worked once.
@@ -211,8 +210,8 @@ func (w *Watcher) recorded(ctx context.Context) (Record, error) {
 	return *w.record, nil
 }
 
-// keep takes the next record, unless it is nil, and brings the Lease up to date.
-func (w *Watcher) keep(ctx context.Context, next *Record) error {
+// saveRecord takes the next record, unless it is nil, and updates the Lease.
+func (w *Watcher) saveRecord(ctx context.Context, next *Record) error {
 	if next != nil && !next.equal(*w.record) {
 		w.record, w.written = next, time.Time{}
 	}

@@ -20,8 +20,7 @@ const recordKey = "hawser.io/defaults"
 
 const requestTimeout = 10 * time.Second
 
-// Record is what the controller must still know of the defaults after a restart. It is kept on a Lease, because
-// neither the chart nor a role that Hawser inherits needs a further right for that.
+// Record is what the controller must still know of the defaults after a restart. It is on a Lease, which every role for a cloud controller may already write.
 type Record struct {
 	// Namespace is the one whose ConfigMap counts. It is empty until a controller has known its defaults once.
 	Namespace string `json:"namespace"`

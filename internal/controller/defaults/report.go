@@ -1,6 +1,8 @@
 package defaults
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
@@ -39,12 +41,9 @@ func (d decision) events() (events []event) {
 
 // report sends the Warnings that the decision before did not have.
 func (w *Watcher) report(before, now decision) {
-	sent := map[event]bool{}
-	for _, e := range before.events() {
-		sent[e] = true
-	}
+	sent := before.events()
 	for _, e := range now.events() {
-		if !sent[e] {
+		if !slices.Contains(sent, e) {
 			klog.InfoS("Problem in the ConfigMap of defaults", "configMap", klog.KRef(e.on.Namespace, e.on.Name), "problem", e.message)
 			w.recorder.Event(&e.on, corev1.EventTypeWarning, string(e.reason), e.message)
 		}

@@ -26,7 +26,7 @@ type Source[L runtime.Object] interface {
 
 // Options says what an Informer holds.
 type Options struct {
-	// Resource is the name in a role, followed by whatever narrows it.
+	// Resource names the resource in error messages.
 	Resource      string
 	Example       runtime.Object
 	FieldSelector string
@@ -83,7 +83,7 @@ func (i *Informer) listed(ctx context.Context, err error) {
 	i.listErr = i.explain("list", err)
 }
 
-// watched passes over other failures than a refusal, since the listing that follows shows whether they last.
+// watched records only a refusal. After any other failure, the next listing shows whether it lasts.
 func (i *Informer) watched(err error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -113,15 +113,14 @@ func (i *Informer) Err() error {
 	return cmp.Or(i.listErr, i.watchErr)
 }
 
-// Refused reports whether the last listing was forbidden.
-func (i *Informer) Refused() bool {
+func (i *Informer) forbidden() bool {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	return apierrors.IsForbidden(i.listErr)
 }
 
-// Answered reports whether the first listing has arrived or was forbidden. It is what to wait for if the resource is optional.
-func (i *Informer) Answered() bool { return i.HasSynced() || i.Refused() }
+// Answered reports whether the first listing has arrived or was forbidden. Wait for this if the resource is optional.
+func (i *Informer) Answered() bool { return i.HasSynced() || i.forbidden() }
 
 // Usable reports whether the store is complete, and may still be refreshed.
-func (i *Informer) Usable() bool { return i.HasSynced() && !i.Refused() }
+func (i *Informer) Usable() bool { return i.HasSynced() && !i.forbidden() }

@@ -15,11 +15,12 @@ import (
 	"hawser.io/hawser/internal/reconcile"
 )
 
-// patience bounds the deletion of one orphan, with its waits for the cloud.
-const patience = 10 * time.Minute
-
-// attempts lets a deletion outlast a passing fault, or the late news that a step of an earlier sweep has failed.
-const attempts = 3
+const (
+	// deleteTimeout bounds the deletion of one orphan.
+	deleteTimeout = 10 * time.Minute
+	// attempts lets a deletion survive a transient fault, or the late failure of an earlier sweep's step.
+	attempts = 3
+)
 
 // deleter applies plans until nothing of an orphan is left.
 type deleter struct {
@@ -28,12 +29,12 @@ type deleter struct {
 	locker    *reconcile.Locker
 }
 
-// Delete deletes an orphan that is not spared, and records the outcome in it.
+// Delete deletes an orphan unless it has a KeepReason, and records the outcome in it.
 func (s *Sweep) Delete(ctx context.Context, o *Orphan) {
 	deleter{plan: s.plan, whyWanted: s.whyWantedNow, locker: s.Locker}.delete(ctx, o)
 }
 
-// deleteOrphans takes those with a load balancer last, since one stays while it has another Service's listeners.
+// deleteOrphans deletes load balancers last, since one cannot go while it has another Service's listeners.
 func deleteOrphans(ctx context.Context, found []Orphan, remove func(context.Context, *Orphan)) {
 	var owners []*Orphan
 	for i, o := range found {
@@ -52,9 +53,9 @@ func (d deleter) delete(ctx context.Context, o *Orphan) {
 	if o.KeepReason != "" {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, deleteTimeout)
 	defer cancel()
-	// Any bound makes a provider wait for its listings, where the zero time lets it give up on a slow one.
+	// With the zero time, a provider could give up on a slow listing.
 	notBefore := time.Now().Add(-time.Minute)
 	sent := map[string]bool{}
 	for failures := 0; ; {
@@ -67,7 +68,7 @@ func (d deleter) delete(ctx context.Context, o *Orphan) {
 			pause = max(pending.After, 100*time.Millisecond)
 		} else {
 			failures++
-			// The cloud may have failed a step after accepting it, which is then rightly sent again.
+			// The cloud may have failed a step after accepting it, so it may be sent again.
 			clear(sent)
 		}
 		if failures == attempts || !sleep(ctx, pause) {
@@ -146,7 +147,7 @@ func (s *Sweep) whyWantedNow(o *Orphan) string {
 	return indexUsers(services).whyWanted(o)
 }
 
-// plan is the deletion of an orphan, by the planner that deletes for a Service.
+// plan asks the provider to release the orphan like a deleted Service.
 func (s *Sweep) plan(ctx context.Context, o *Orphan, notBefore time.Time) (*cloud.Plan, error) {
 	defaults, why := s.View.Defaults.Current()
 	if defaults == nil {

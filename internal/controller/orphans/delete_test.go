@@ -70,7 +70,8 @@ func find(t *testing.T, s *Sweep) *Orphan {
 }
 
 func restore(t *testing.T, s *Sweep) {
-	_, err := s.View.Client.CoreV1().Services("shop").Create(t.Context(), &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "web", UID: "new"}}, metav1.CreateOptions{})
+	restored := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "web", UID: "new"}}
+	_, err := s.View.Client.CoreV1().Services("shop").Create(t.Context(), restored, metav1.CreateOptions{})
 	require.NoError(t, err)
 	synctest.Wait()
 }

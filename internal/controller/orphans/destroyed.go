@@ -3,7 +3,6 @@ package orphans
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -20,55 +19,51 @@ import (
 type Destroyed struct {
 	Cloud
 	ClusterID, ClusterName string
-	// AtHand, if set, is a cluster that answers. Nothing is deleted if it turns out to be the one with that id,
-	// and what one of its Services names is spared.
+	// AtHand, if set, is the kubeconfig's cluster. What its Services name is kept, and nothing is deleted if it has that id.
 	AtHand kubernetes.Interface
 	// IDs and MinAge are as in [Rules].
 	IDs    []string
 	MinAge time.Duration
-	// IgnoredServers holds the ids of machines that a person has declared to be another cluster's.
+	// IgnoredServers holds the ids from --ignore-server.
 	IgnoredServers []string
 }
 
 // Search lists everything with the cluster's id. Without an id, it lists only the ids that the marks hold.
 func (d *Destroyed) Search(ctx context.Context) (*Report, error) {
-	survey := &cloud.OrphanScan{Cluster: d.ClusterID, NotBefore: time.Now(), NeedsLinks: true}
-	err := d.survey(ctx, survey)
-	if err != nil {
+	scan := &cloud.OrphanScan{Cluster: d.ClusterID, NotBefore: time.Now(), NeedsLinks: true}
+	if err := d.scan(ctx, scan); err != nil {
 		return nil, err
 	}
-	r := newReport(survey)
+	r := newReport(scan)
 	r.WithoutCluster = true
 	if d.ClusterID == "" {
 		return r, nil
 	}
-	holdings, err := d.Balancers.OwnedResources(ctx, d.ClusterID, survey.NotBefore)
+	owned, err := d.Balancers.OwnedResources(ctx, d.ClusterID, scan.NotBefore)
 	if err != nil {
 		return nil, err
 	}
-	if len(holdings) == 0 && !r.marked {
+	if len(owned) == 0 && !r.marked {
 		return r, checkCase(r)
 	}
-	byUID := byOwner(holdings)
-	for _, uid := range slices.Sorted(maps.Keys(byUID)) {
-		o := *byUID[uid]
+	for _, o := range groupByOwner(owned) {
 		if d.MinAge > 0 && len(d.IDs) == 0 {
 			o.KeepReason = whyYoungerThan(&o, d.MinAge)
 		}
 		r.Orphans = append(r.Orphans, o)
 	}
-	for _, l := range survey.Leftovers {
+	for _, l := range scan.Leftovers {
 		r.Leftovers = append(r.Leftovers, Leftover{Leftover: l})
 	}
-	r.Refused = d.whyAlive(ctx, r, survey.Links)
-	r.keepOnly(d.IDs)
+	r.Refused = d.whyAlive(ctx, r, scan.Links)
+	r.filter(d.IDs)
 	if r.Refused != "" {
-		r.spareAll("the cluster may still be in use")
+		r.keep("the cluster may still be in use", nil)
 	}
 	return r, nil
 }
 
-// checkCase keeps a script from taking a slip for a cluster that has left nothing.
+// checkCase keeps an id in the wrong case from looking like a cluster that left nothing.
 func checkCase(r *Report) error {
 	for _, other := range r.OtherClusters {
 		if strings.EqualFold(other.ID, r.ClusterID) {
@@ -86,8 +81,7 @@ func (d *Destroyed) whyAlive(ctx context.Context, r *Report, links []cloud.Link)
 		return "it is unknown whether a server of the cluster still runs: " + cloud.Describe(err)
 	}
 	r.Machines = slices.DeleteFunc(r.Machines, func(m Machine) bool { return m.Ignorable && slices.Contains(d.IgnoredServers, m.ID) })
-	why := d.askAtHand(ctx, r.Orphans)
-	if why != "" {
+	if why := d.checkKubeconfig(ctx, r.Orphans); why != "" {
 		return why
 	}
 	var running []string
@@ -110,8 +104,8 @@ func (d *Destroyed) whyAlive(ctx context.Context, r *Report, links []cloud.Link)
 	return ""
 }
 
-// askAtHand spares what the cluster at hand names, and says why nothing may be deleted if it could be the one with the id.
-func (d *Destroyed) askAtHand(ctx context.Context, found []Orphan) (refusal string) {
+// checkKubeconfig keeps what the kubeconfig's cluster names, and refuses all deletion if that cluster may have the id.
+func (d *Destroyed) checkKubeconfig(ctx context.Context, found []Orphan) (refusal string) {
 	if d.AtHand == nil {
 		return ""
 	}
@@ -119,18 +113,15 @@ func (d *Destroyed) askAtHand(ctx context.Context, found []Orphan) (refusal stri
 	if err != nil {
 		return fmt.Sprintf("the kubeconfig's cluster answers, and may be the one with this id (%v); if it is another, add --kubeconfig=/dev/null", err)
 	}
-	uids := map[string]bool{}
-	for _, o := range found {
-		uids[o.UID] = true
-	}
 	for _, service := range services {
-		anchor := service.Namespace == metav1.NamespaceDefault && service.Name == "kubernetes"
-		if uids[string(service.UID)] || anchor && string(service.UID) == d.ClusterID {
-			return fmt.Sprintf("the kubeconfig's cluster is the one with this id, as its Service %s/%s shows; run hawser orphans without --destroyed and --confirm",
-				service.Namespace, service.Name)
+		owns := slices.ContainsFunc(found, func(o Orphan) bool { return o.UID == string(service.UID) })
+		givesID := service.Namespace == metav1.NamespaceDefault && service.Name == "kubernetes" && string(service.UID) == d.ClusterID
+		if owns || givesID {
+			return fmt.Sprintf("the kubeconfig's cluster is the one with this id, as its Service %s/%s shows; "+
+				"run hawser orphans without --destroyed and --confirm", service.Namespace, service.Name)
 		}
 	}
-	// A successor has many Services of the same names, so only ids and addresses count.
+	// A rebuilt cluster has many Services of the same names, so only ids and addresses count.
 	users := indexUsers(services)
 	for i := range found {
 		o := &found[i]
@@ -144,13 +135,13 @@ func (d *Destroyed) askAtHand(ctx context.Context, found []Orphan) (refusal stri
 	return ""
 }
 
-// Delete deletes what the report does not spare, and records the outcome in it.
+// Delete deletes what has no KeepReason, and records the outcome in the report.
 func (d *Destroyed) Delete(ctx context.Context, r *Report) {
 	deleteOrphans(ctx, r.Orphans, deleter{plan: d.plan, whyWanted: func(*Orphan) string { return "" }}.delete)
 	removeLeftovers(ctx, r.Leftovers)
 }
 
-// plan needs no defaults: what they asked to keep is noted in the cloud, like a Service's own wish.
+// plan needs no defaults: a retain policy is recorded in the cloud, wherever it was set.
 func (d *Destroyed) plan(ctx context.Context, o *Orphan, notBefore time.Time) (*cloud.Plan, error) {
 	return d.Balancers.Plan(ctx, &cloud.Snapshot{
 		Owner:       cloud.Owner{Cluster: d.ClusterID, UID: o.UID, Namespace: o.Namespace, Name: o.Name},

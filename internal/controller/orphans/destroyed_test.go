@@ -51,7 +51,8 @@ func furnishOCI(a *account, r *rig.OCI) {
 		require.NoError(a.t, r.Cloud.SetInstanceGroups(a.server(node.Name), group.ID))
 	}
 	const oracle = "oci.oraclecloud.com/"
-	a.Service("grouped", oracle+"load-balancer-type", "nlb", oracle+"security-rule-management-mode", "NSG", oracle+"oci-backend-network-security-group", group.ID).Converge()
+	a.Service("grouped", oracle+"load-balancer-type", "nlb", oracle+"security-rule-management-mode", "NSG",
+		oracle+"oci-backend-network-security-group", group.ID).Converge()
 }
 
 func TestADestroyedClusterIsListedAndDeleted(t *testing.T) {
@@ -326,7 +327,8 @@ func TestAPairStaysUnlessItIsRecordedAndUnused(t *testing.T) {
 
 func TestAGroupWithoutServicesGoesUnlessItHasAPersonsRule(t *testing.T) {
 	onHuawei(t, func(t *testing.T, a huaweiAccount) {
-		group := a.rig.Console(http.MethodPost, "/v3/{p}/vpc/security-groups", "security_group", `{"name":"hawser-cluster-1","description":"hawser/v1 cluster=cluster-1 shared"}`)
+		group := a.rig.Console(http.MethodPost, "/v3/{p}/vpc/security-groups", "security_group",
+			`{"name":"hawser-cluster-1","description":"hawser/v1 cluster=cluster-1 shared"}`)
 		rule := a.rig.Console(http.MethodPost, "/v3/{p}/vpc/security-group-rules", "security_group_rule",
 			fmt.Sprintf(`{"security_group_id":%q,"direction":"ingress","ethertype":"IPv4","protocol":"tcp","multiport":"22"}`, group))
 		require.Contains(t, text(a.clean()), "it holds rules that Hawser did not make")

@@ -17,19 +17,19 @@ import (
 const otherCluster = "no Service here has a resource with this cluster id, so the id may be another cluster's; " +
 	"if it is this one's, run hawser orphans --delete --trust-cluster-id, and if its cluster is gone, --delete --destroyed"
 
-// spare says of each orphan why it must stay, if it must.
-func (s *Sweep) spare(ctx context.Context, found []Orphan, services []*corev1.Service, notBefore time.Time) error {
+func (s *Sweep) setKeepReasons(ctx context.Context, found []Orphan, services []*corev1.Service, notBefore time.Time) error {
 	var outsiders map[netip.Addr]*cloud.Server
 	if s.Servers != nil && slices.ContainsFunc(found, forwards) {
 		var err error
-		if outsiders, err = s.Servers.Outsiders(ctx, s.View.NodeSet().All, notBefore); err != nil {
+		outsiders, err = s.Servers.Outsiders(ctx, s.View.NodeSet().All, notBefore)
+		if err != nil {
 			return err
 		}
 	}
 	users, unwanted := indexUsers(services), map[string]time.Time{}
 	for i := range found {
 		o := &found[i]
-		wanted := cmp.Or(users.whyWanted(o), whyOthers(o, outsiders))
+		wanted := cmp.Or(users.whyWanted(o), whyAnotherCluster(o, outsiders))
 		switch {
 		case s.UnsureOfCluster && !s.idInUse:
 			o.KeepReason = otherCluster
@@ -64,8 +64,8 @@ func forwards(o Orphan) bool {
 	return slices.ContainsFunc(o.Resources, func(h cloud.OwnedResource) bool { return len(h.Backends) > 0 })
 }
 
-// whyOthers finds the sign of a second cluster with the same id, such as a clone from a snapshot of etcd.
-func whyOthers(o *Orphan, outsiders map[netip.Addr]*cloud.Server) string {
+// whyAnotherCluster finds the sign of a second cluster with the same id, such as a clone from a snapshot of etcd.
+func whyAnotherCluster(o *Orphan, outsiders map[netip.Addr]*cloud.Server) string {
 	for _, h := range o.Resources {
 		for _, backend := range h.Backends {
 			if server := outsiders[backend]; server != nil {
@@ -76,7 +76,7 @@ func whyOthers(o *Orphan, outsiders map[netip.Addr]*cloud.Server) string {
 	return ""
 }
 
-// users finds Services by what they could name an orphan with. A restored Service has a new UID, so the UID does not tell.
+// users indexes Services by name and by the ids and addresses that they refer to, since a restored Service has a new UID.
 type users struct {
 	byName      map[string]*corev1.Service
 	byReference map[string][]*corev1.Service

@@ -15,10 +15,9 @@ type Cloud struct {
 	Scanners  []cloud.Scanner
 }
 
-func (c Cloud) survey(ctx context.Context, s *cloud.OrphanScan) error {
-	for _, surveyor := range c.Scanners {
-		err := surveyor.Scan(ctx, s)
-		if err != nil {
+func (c Cloud) scan(ctx context.Context, s *cloud.OrphanScan) error {
+	for _, scanner := range c.Scanners {
+		if err := scanner.Scan(ctx, s); err != nil {
 			return err
 		}
 	}
@@ -30,7 +29,7 @@ type Leftover struct {
 	cloud.Leftover
 	// Node is the name of the Node that has its server or its destination.
 	Node string `json:"node,omitempty"`
-	// Despite says what would have spared it, had a person not named it.
+	// Despite is the reason to keep it that --id overrode.
 	Despite string `json:"despite,omitempty"`
 	Deleted bool   `json:"deleted,omitempty"`
 	Error   string `json:"error,omitempty"`

@@ -16,11 +16,11 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// Live finds and deletes what a cluster that answers no longer needs.
+// Live finds and deletes what a running cluster no longer needs.
 type Live struct {
 	Cloud
 	Sweep *Sweep
-	// Trusted is set if a person has vouched for a cluster id that they gave.
+	// Trusted is set if --trust-cluster-id confirms a given id.
 	Trusted bool
 	// InUse names the features whose leftovers go even if a Node has them.
 	InUse []cloud.Feature
@@ -31,37 +31,36 @@ type Live struct {
 // Search lists the orphans of Services, and the leftovers of Nodes.
 func (l *Live) Search(ctx context.Context) (*Report, error) {
 	v := l.Sweep.View
-	survey := &cloud.OrphanScan{Cluster: v.ClusterID, NotBefore: time.Now(), NeedsLinks: l.Trusted}
-	found, err := l.Sweep.Find(ctx, survey.NotBefore)
+	scan := &cloud.OrphanScan{Cluster: v.ClusterID, NotBefore: time.Now(), NeedsLinks: l.Trusted}
+	found, err := l.Sweep.Find(ctx, scan.NotBefore)
 	if err != nil {
 		return nil, err
 	}
 	// Listing the cloud takes a while, and a Node that has joined since needs what the controller gave it.
-	survey.Nodes = cloud.CopyNodes(v.NodeSet().All)
-	survey.NodeOf, err = l.nodesByServer(ctx, survey.Nodes)
+	scan.Nodes = cloud.CopyNodes(v.NodeSet().All)
+	scan.NodeOf, err = l.nodesByServer(ctx, scan.Nodes)
 	if err != nil {
 		return nil, err
 	}
-	err = l.survey(ctx, survey)
-	if err != nil {
+	if err := l.scan(ctx, scan); err != nil {
 		return nil, err
 	}
-	r := newReport(survey)
+	r := newReport(scan)
 	r.Orphans = append(r.Orphans, found...)
-	if len(survey.Leftovers) == 0 && !l.Trusted {
+	if len(scan.Leftovers) == 0 && !l.Trusted {
 		return r, nil
 	}
-	c, err := l.observe(ctx, survey)
+	c, err := l.observe(ctx, scan)
 	if err != nil {
 		return nil, err
 	}
-	for _, leftover := range survey.Leftovers {
-		l.judge(r, c, Leftover{Leftover: leftover})
+	for _, leftover := range scan.Leftovers {
+		l.addLeftover(r, c, Leftover{Leftover: leftover})
 	}
-	r.keepOnly(l.Sweep.IDs)
+	r.filter(l.Sweep.IDs)
 	if l.Trusted && !c.ownID && c.elsewhere != "" && len(l.Sweep.IDs) == 0 {
 		r.Refused = "the id is that of another cluster, which still runs: " + c.elsewhere + ", and is no Node here; check --kubeconfig and --context"
-		r.spareAll("the id is that of another cluster")
+		r.keep("the id is that of another cluster", nil)
 	}
 	return r, nil
 }
@@ -93,10 +92,10 @@ func (l *Live) nodesByServer(ctx context.Context, nodes []cloud.Node) (map[strin
 	return names, cloud.Ignore(err, cloud.Forbidden)
 }
 
-func (l *Live) observe(ctx context.Context, survey *cloud.OrphanScan) (*clusterState, error) {
-	c := &clusterState{nodeOf: survey.NodeOf, machines: map[string]Machine{}, controllerRuns: l.controllerRuns(ctx)}
+func (l *Live) observe(ctx context.Context, scan *cloud.OrphanScan) (*clusterState, error) {
+	c := &clusterState{nodeOf: scan.NodeOf, machines: map[string]Machine{}, controllerRuns: l.controllerRuns(ctx)}
 	c.ownID = !l.Sweep.UnsureOfCluster && !l.Trusted || l.Sweep.idInUse
-	machines, err := findMachines(ctx, l.Servers, survey.Links)
+	machines, err := findMachines(ctx, l.Servers, scan.Links)
 	if err != nil {
 		return nil, err
 	}
@@ -128,8 +127,7 @@ func (l *Live) nodesByPodRange() map[netip.Prefix]string {
 	for _, obj := range l.Sweep.View.Nodes.GetStore().List() {
 		node := obj.(*corev1.Node)
 		for _, text := range append([]string{node.Spec.PodCIDR}, node.Spec.PodCIDRs...) {
-			cidr, err := netip.ParsePrefix(text)
-			if err == nil {
+			if cidr, err := netip.ParsePrefix(text); err == nil {
 				names[cidr.Masked()] = node.Name
 			}
 		}
@@ -137,7 +135,7 @@ func (l *Live) nodesByPodRange() map[netip.Prefix]string {
 	return names
 }
 
-// controllerRuns is true in doubt.
+// controllerRuns is also true if the Lease cannot be read.
 func (l *Live) controllerRuns(ctx context.Context) bool {
 	const clockSkew = time.Minute
 	lease, err := l.Sweep.View.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(ctx, "cloud-controller-manager", metav1.GetOptions{})
@@ -148,9 +146,9 @@ func (l *Live) controllerRuns(ctx context.Context) bool {
 	return ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) < duration+clockSkew
 }
 
-// judge adds a leftover to the report, with the reason to spare it if there is one.
-func (l *Live) judge(r *Report, c *clusterState, leftover Leftover) {
-	// The cloud may deny a Node's server only because the key cannot see it.
+// addLeftover adds a leftover to the report, with any reason to keep it.
+func (l *Live) addLeftover(r *Report, c *clusterState, leftover Leftover) {
+	// The pod CIDR counts too, since the credentials may not see a Node's server.
 	leftover.Node = cmp.Or(c.nodeOf[leftover.Server], c.nodeWithRange[leftover.Destination])
 	named := slices.ContainsFunc(l.Sweep.IDs, leftover.Has)
 	if leftover.ForServices && c.hasBalancers || leftover.OnNonNode && !c.hasBalancers {
@@ -204,7 +202,7 @@ func (l *Live) whyWanted(c *clusterState, leftover Leftover) string {
 	return ""
 }
 
-// Delete deletes what the report does not spare, and records the outcome in it.
+// Delete deletes what has no KeepReason, and records the outcome in the report.
 func (l *Live) Delete(ctx context.Context, r *Report) {
 	deleteOrphans(ctx, r.Orphans, l.Sweep.Delete)
 	removeLeftovers(ctx, r.Leftovers)

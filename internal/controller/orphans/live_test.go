@@ -203,7 +203,8 @@ func TestANodeThatJoinsWhileTheCloudIsListedCounts(t *testing.T) {
 		a.sweep(func(l *orphans.Live) {
 			l.Scanners = append(l.Scanners, counter)
 			time.AfterFunc(time.Millisecond, func() {
-				_, err := l.Sweep.View.Client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "new"}}, metav1.CreateOptions{})
+				_, err := l.Sweep.View.Client.CoreV1().Nodes().Create(t.Context(),
+					&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "new"}}, metav1.CreateOptions{})
 				assert.NoError(t, err)
 			})
 		})

@@ -36,13 +36,13 @@ type machineFinder struct {
 	servers cloud.Servers
 	byID    map[string]*cloud.Server
 	byNIC   map[string]*cloud.Server
-	byIP    map[netip.Addr][]placedServer
-	// byPlace is keyed by the ids of networks and subnets. The empty key has all servers.
-	byPlace map[string][]*cloud.Server
-	found   map[string]Machine
+	byIP    map[netip.Addr][]serverInNetwork
+	// byNetwork is keyed by the ids of networks and subnets. The empty key has all servers.
+	byNetwork map[string][]*cloud.Server
+	found     map[string]Machine
 }
 
-type placedServer struct {
+type serverInNetwork struct {
 	*cloud.Server
 	network string
 }
@@ -58,14 +58,14 @@ func findMachines(ctx context.Context, servers cloud.Servers, links []cloud.Link
 	nodesUnknown := !slices.ContainsFunc(links, func(l cloud.Link) bool { return !l.Pod && !l.Empty && !l.Guess })
 	searched := map[string]bool{}
 	for _, link := range links {
-		err := f.follow(ctx, link)
-		if err != nil {
+		if err := f.follow(ctx, link); err != nil {
 			return nil, err
 		}
 		if nodesUnknown && (link.Pod || link.Empty) && !searched[link.Network] {
 			searched[link.Network] = true
-			for _, server := range f.byPlace[link.Network] {
-				f.add(server, cloud.Link{Role: "is in the network of the cluster's load balancers, whose members do not tell which servers were Nodes", Guess: true})
+			for _, server := range f.byNetwork[link.Network] {
+				const role = "is in the network of the cluster's load balancers, whose members do not tell which servers were Nodes"
+				f.add(server, cloud.Link{Role: role, Guess: true})
 			}
 		}
 	}
@@ -75,17 +75,17 @@ func findMachines(ctx context.Context, servers cloud.Servers, links []cloud.Link
 func newMachineFinder(servers cloud.Servers, listed []*cloud.Server) *machineFinder {
 	f := &machineFinder{
 		servers: servers, byID: map[string]*cloud.Server{}, byNIC: map[string]*cloud.Server{},
-		byIP: map[netip.Addr][]placedServer{}, byPlace: map[string][]*cloud.Server{}, found: map[string]Machine{},
+		byIP: map[netip.Addr][]serverInNetwork{}, byNetwork: map[string][]*cloud.Server{}, found: map[string]Machine{},
 	}
 	for _, server := range listed {
 		f.byID[server.ID] = server
-		f.byPlace[""] = append(f.byPlace[""], server)
+		f.byNetwork[""] = append(f.byNetwork[""], server)
 		for _, nic := range server.NICs {
 			f.byNIC[nic.ID] = server
-			f.byPlace[nic.Network] = append(f.byPlace[nic.Network], server)
-			f.byPlace[nic.Subnet] = append(f.byPlace[nic.Subnet], server)
+			f.byNetwork[nic.Network] = append(f.byNetwork[nic.Network], server)
+			f.byNetwork[nic.Subnet] = append(f.byNetwork[nic.Subnet], server)
 			for _, address := range nic.Fixed {
-				f.byIP[address] = append(f.byIP[address], placedServer{server, nic.Network})
+				f.byIP[address] = append(f.byIP[address], serverInNetwork{server, nic.Network})
 			}
 		}
 	}
@@ -111,7 +111,7 @@ func (f *machineFinder) follow(ctx context.Context, link cloud.Link) error {
 	case link.Address.IsValid():
 		f.followAddress(link)
 	case link.NIC == "" && !link.Empty:
-		for _, server := range f.byPlace[cmp.Or(link.Subnet, link.Network)] {
+		for _, server := range f.byNetwork[cmp.Or(link.Subnet, link.Network)] {
 			f.add(server, link)
 		}
 	}

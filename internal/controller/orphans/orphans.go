@@ -5,13 +5,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/pager"
 
@@ -29,7 +29,7 @@ type Orphan struct {
 	Resources []cloud.OwnedResource `json:"resources"`
 	// KeepReason says why it must not be deleted now.
 	KeepReason string `json:"spared,omitempty"`
-	// Despite says what would have spared it, had a person not named it.
+	// Despite is the reason to keep it that --id overrode.
 	Despite string `json:"despite,omitempty"`
 	// These give the outcome of deleting it.
 	Done  []string `json:"done,omitempty"`
@@ -45,14 +45,13 @@ func (o *Orphan) Has(id string) bool {
 	return id == o.UID || slices.ContainsFunc(o.Resources, func(h cloud.OwnedResource) bool { return h.ID == id })
 }
 
-// Rules say what a search spares.
+// Rules say which orphans are kept.
 type Rules struct {
-	// MinAge spares what was created more recently, and MinOrphaned what this [Sweep] first found unwanted more recently.
+	// MinAge counts from a resource's creation, and MinOrphaned from when this [Sweep] first found it unwanted.
 	MinAge, MinOrphaned time.Duration
-	// UnsureOfCluster is set when the cluster id may be another cluster's than the one that is asked.
-	// All is then spared, unless a Service of this cluster has a resource with that id.
+	// UnsureOfCluster is set if the id may be another cluster's. Everything is then kept, unless a Service here owns a resource with that id.
 	UnsureOfCluster bool
-	// IDs, if set, limits the search to the orphans that a person has named. Only UnsureOfCluster still spares those.
+	// IDs, if set, limits the search to these orphans, and overrides every rule but UnsureOfCluster.
 	IDs []string
 }
 
@@ -74,20 +73,20 @@ type Sweep struct {
 // Find reads the cloud first, from listings made after notBefore, and the cluster second. A Service
 // exists before its resources do, so none can be missed in between.
 func (s *Sweep) Find(ctx context.Context, notBefore time.Time) ([]Orphan, error) {
-	if explorer, ok := s.View.Balancers.(cloud.ScopeExtender); ok {
-		if err := explorer.ExtendScope(ctx, s.View.Services(), notBefore); err != nil {
+	if extender, ok := s.View.Balancers.(cloud.ScopeExtender); ok {
+		if err := extender.ExtendScope(ctx, s.View.Services(), notBefore); err != nil {
 			return nil, err
 		}
 	}
-	holdings, err := s.View.Balancers.OwnedResources(ctx, s.View.ClusterID, notBefore)
+	owned, err := s.View.Balancers.OwnedResources(ctx, s.View.ClusterID, notBefore)
 	if err != nil {
 		return nil, err
 	}
-	byUID := byOwner(holdings)
-	marked := len(byUID)
-	dropOwned(byUID, s.View.Services())
-	if len(byUID) == 0 {
-		s.unwanted, s.idInUse = nil, marked > 0
+	found := groupByOwner(owned)
+	owners := len(found)
+	found = withoutOwned(found, s.View.Services())
+	if len(found) == 0 {
+		s.unwanted, s.idInUse = nil, owners > 0
 		return nil, nil
 	}
 	// The informer may be behind, so only the API server itself can say that a Service is gone.
@@ -95,39 +94,40 @@ func (s *Sweep) Find(ctx context.Context, notBefore time.Time) ([]Orphan, error)
 	if err != nil {
 		return nil, err
 	}
-	dropOwned(byUID, services)
-	s.idInUse = len(byUID) < marked
-	var found []Orphan
-	for _, uid := range slices.Sorted(maps.Keys(byUID)) {
-		if len(s.IDs) == 0 || slices.ContainsFunc(s.IDs, byUID[uid].Has) {
-			found = append(found, *byUID[uid])
-		}
-	}
-	if err := s.spare(ctx, found, services, notBefore); err != nil {
+	found = withoutOwned(found, services)
+	s.idInUse = len(found) < owners
+	found = slices.DeleteFunc(found, func(o Orphan) bool { return len(s.IDs) > 0 && !slices.ContainsFunc(s.IDs, o.Has) })
+	if err := s.setKeepReasons(ctx, found, services, notBefore); err != nil {
 		return nil, err
 	}
 	return found, nil
 }
 
-func byOwner(holdings []cloud.OwnedResource) map[string]*Orphan {
-	slices.SortFunc(holdings, func(a, b cloud.OwnedResource) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID))
+// groupByOwner returns one Orphan for each UID, in order.
+func groupByOwner(owned []cloud.OwnedResource) (found []Orphan) {
+	slices.SortFunc(owned, func(a, b cloud.OwnedResource) int {
+		return cmp.Or(cmp.Compare(a.Owner.UID, b.Owner.UID), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID))
 	})
-	byUID := map[string]*Orphan{}
-	for _, h := range holdings {
-		o := cmp.Or(byUID[h.Owner.UID], &Orphan{UID: h.Owner.UID})
+	for i, h := range owned {
+		if i == 0 || h.Owner.UID != owned[i-1].Owner.UID {
+			found = append(found, Orphan{UID: h.Owner.UID})
+		}
+		o := &found[len(found)-1]
+		// Some marks have no room for the whole name.
 		if len(h.Owner.Namespace+h.Owner.Name) > len(o.Namespace+o.Name) {
 			o.Namespace, o.Name = h.Owner.Namespace, h.Owner.Name
 		}
-		o.Resources, byUID[o.UID] = append(o.Resources, h), o
+		o.Resources = append(o.Resources, h)
 	}
-	return byUID
+	return found
 }
 
-func dropOwned(byUID map[string]*Orphan, services []*corev1.Service) {
+func withoutOwned(found []Orphan, services []*corev1.Service) []Orphan {
+	uids := sets.New[string]()
 	for _, service := range services {
-		delete(byUID, string(service.UID))
+		uids.Insert(string(service.UID))
 	}
+	return slices.DeleteFunc(found, func(o Orphan) bool { return uids.Has(o.UID) })
 }
 
 func listServices(ctx context.Context, client kubernetes.Interface) (services []*corev1.Service, _ error) {

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"hawser.io/hawser/internal/cloud"
 )
 
@@ -18,7 +20,7 @@ type Report struct {
 	Unlisted   []cloud.Unlisted `json:"unlisted,omitempty"`
 	// OtherClusters holds the other ids that the marks in the project have.
 	OtherClusters []Cluster `json:"otherClusters,omitempty"`
-	// WithoutCluster is set if no cluster was asked what it still needs, and ClusterError if that was tried.
+	// WithoutCluster is set if the report rests on the cloud alone. ClusterError says why the cluster did not answer.
 	WithoutCluster bool      `json:"withoutCluster,omitempty"`
 	ClusterError   string    `json:"clusterError,omitempty"`
 	Machines       []Machine `json:"machines,omitempty"`
@@ -27,7 +29,7 @@ type Report struct {
 
 	// marked is set if any resource has the cluster's id.
 	marked bool
-	// withoutID counts the resources whose mark holds the digest of an id that no other mark spells out.
+	// withoutID counts the resources whose cluster is known only by the digest of its id.
 	withoutID int
 }
 
@@ -52,12 +54,12 @@ func newReport(s *cloud.OrphanScan) *Report {
 	}
 	// A short mark has only a digest of the id.
 	delete(byID, "")
-	known := map[string]bool{"": true, cloud.DigestOf(s.Cluster): true}
+	known := sets.New("", cloud.DigestOf(s.Cluster))
 	for id := range byID {
-		known[cloud.DigestOf(id)] = true
+		known.Insert(cloud.DigestOf(id))
 	}
 	for _, owner := range s.Owners {
-		if !known[owner.Digest] {
+		if !known.Has(owner.Digest) {
 			r.withoutID++
 		}
 	}
@@ -77,7 +79,7 @@ func (r *Report) Has(id string) bool {
 		slices.ContainsFunc(r.Leftovers, func(l Leftover) bool { return l.Has(id) })
 }
 
-// Deletable counts the orphans and the leftovers that are not spared.
+// Deletable counts the orphans and the leftovers without a KeepReason.
 func (r *Report) Deletable() (orphans, leftovers int) {
 	for _, o := range r.Orphans {
 		if o.KeepReason == "" {
@@ -103,7 +105,7 @@ func (r *Report) Failed() bool {
 		slices.ContainsFunc(r.Leftovers, func(l Leftover) bool { return l.Error != "" })
 }
 
-// LimitTo spares what an earlier report, which a person has confirmed, did not offer to delete.
+// LimitTo keeps all that the report which the user confirmed did not offer to delete.
 func (r *Report) LimitTo(confirmed *Report) {
 	const why = "it was not in the list that you confirmed; run the command again"
 	offered := map[string]bool{}
@@ -113,26 +115,25 @@ func (r *Report) LimitTo(confirmed *Report) {
 	for _, l := range confirmed.Leftovers {
 		offered[l.ID] = l.KeepReason == ""
 	}
-	r.spare(why, func(id string) bool { return !offered[id] })
+	r.keep(why, offered)
 }
 
-func (r *Report) spareAll(why string) { r.spare(why, func(string) bool { return true }) }
-
-func (r *Report) spare(why string, applies func(id string) bool) {
+// keep gives the reason to every orphan and leftover that has none and is not exempt.
+func (r *Report) keep(why string, exempt map[string]bool) {
 	for i, o := range r.Orphans {
-		if o.KeepReason == "" && applies(o.UID) {
+		if o.KeepReason == "" && !exempt[o.UID] {
 			r.Orphans[i].KeepReason = why
 		}
 	}
 	for i, l := range r.Leftovers {
-		if l.KeepReason == "" && applies(l.ID) {
+		if l.KeepReason == "" && !exempt[l.ID] {
 			r.Leftovers[i].KeepReason = why
 		}
 	}
 }
 
-// keepOnly drops what none of the ids names. Without ids it drops nothing.
-func (r *Report) keepOnly(ids []string) {
+// filter drops what none of the ids names. Without ids it drops nothing.
+func (r *Report) filter(ids []string) {
 	if len(ids) > 0 {
 		r.Orphans = slices.DeleteFunc(r.Orphans, func(o Orphan) bool { return !slices.ContainsFunc(ids, o.Has) })
 		r.Leftovers = slices.DeleteFunc(r.Leftovers, func(l Leftover) bool { return !slices.ContainsFunc(ids, l.Has) })

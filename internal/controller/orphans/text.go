@@ -104,7 +104,8 @@ func (r *Report) writeSummary(b *strings.Builder) {
 		fmt.Fprintf(b, "Routes, address pairs and groups: %d.\n", len(r.Leftovers))
 	}
 	if r.Maintained > 0 {
-		fmt.Fprintf(b, "Routes, address pairs and groups that the controller keeps up for Nodes: %d. They are listed once it has stopped, or the cloud-config no longer asks for them.\n", r.Maintained)
+		fmt.Fprintf(b, "Routes, address pairs and groups that the controller keeps up for Nodes: %d. "+
+			"They are listed once it has stopped, or the cloud-config no longer asks for them.\n", r.Maintained)
 	}
 	r.writeOutcome(b)
 	if r.Refused != "" {
@@ -112,7 +113,7 @@ func (r *Report) writeSummary(b *strings.Builder) {
 	}
 }
 
-// writeOutcome follows a deletion, where one reason to spare is easily missed among many lines.
+// writeOutcome sums up a deletion, since one kept resource is easily missed among many lines.
 func (r *Report) writeOutcome(b *strings.Builder) {
 	var cleaned, left int
 	acted := r.Failed()

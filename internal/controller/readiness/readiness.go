@@ -22,19 +22,16 @@ import (
 	"hawser.io/hawser/internal/controller/informer"
 )
 
-// Limit is how long a gate waits for the health check. It then opens only if that displaces no ready pod.
+// Limit is how long a gate waits for the health check. It then opens, unless the rollout would replace ready pods.
 const Limit = 10 * time.Minute
 
-// The reasons of events.
 const (
 	reasonHeld     = "ReadinessGateHeld"
 	reasonUnserved = "ReadinessGateUnserved"
-)
 
-// The indexes of pods, both by Service.
-const (
-	byGate     = "gate"
-	byShutGate = "shutGate"
+	// These index pods by Service.
+	byGate       = "gate"
+	byClosedGate = "closedGate"
 )
 
 // Options says which gates to set, and how to learn of their Services.
@@ -65,7 +62,7 @@ func New(ctx context.Context, o Options) (*Gates, error) {
 	}
 	g := &Gates{Options: o}
 	g.informer = informer.New(o.Client, o.Client.CoreV1().Pods(""), informer.Options{
-		Resource: "pods", Example: &corev1.Pod{}, Indexers: cache.Indexers{byGate: g.index(false), byShutGate: g.index(true)},
+		Resource: "pods", Example: &corev1.Pod{}, Indexers: cache.Indexers{byGate: g.index(false), byClosedGate: g.index(true)},
 	})
 	notify := func(objects ...any) {
 		for _, obj := range objects {
@@ -84,7 +81,7 @@ func New(ctx context.Context, o Options) (*Gates, error) {
 	return g, nil
 }
 
-// Answered reports whether the pods have been listed, or may not be.
+// Answered reports whether the pods have been listed, or that is forbidden.
 func (g *Gates) Answered() bool { return g == nil || g.informer.Answered() }
 
 // Err is set while pods cannot be listed or watched.
@@ -95,10 +92,10 @@ func (g *Gates) Err() error {
 	return g.informer.Err()
 }
 
-func (g *Gates) index(onlyShut bool) cache.IndexFunc {
+func (g *Gates) index(onlyClosed bool) cache.IndexFunc {
 	return func(obj any) (keys []string, _ error) {
 		for _, service := range g.servicesOf(obj) {
-			if _, open := since(obj.(*corev1.Pod), g.gate(service)); !open || !onlyShut {
+			if _, open := since(obj.(*corev1.Pod), g.gate(service)); !open || !onlyClosed {
 				keys = append(keys, service.String())
 			}
 		}
@@ -162,22 +159,21 @@ func (g *Gates) gate(service types.NamespacedName) corev1.PodConditionType {
 	return corev1.PodConditionType(g.Prefix + service.Name)
 }
 
-// Pods returns the running pods with a gate for the Service, each with whether that gate is still shut.
+// Pods returns the running pods with a gate for the Service, each with whether that gate is still closed.
 func (g *Gates) Pods(service types.NamespacedName) map[string]bool {
-	shut := map[string]bool{}
+	closed := map[string]bool{}
 	for _, pod := range g.pods(byGate, service) {
 		_, open := since(pod, g.gate(service))
-		shut[pod.Name] = !open
+		closed[pod.Name] = !open
 	}
-	return shut
+	return closed
 }
 
-// Open opens the gates of the admitted pods. It also opens, and returns, those that have waited past the limit,
-// unless the rollout would then replace ready pods with them.
-// A gate is never shut again: from then on the pod's own probes and the load balancer's judge it.
+// Open opens the gates of the admitted pods. It also opens, and returns, those that time out: see [Limit].
+// A gate is never closed again: from then on the pod's own probes and the load balancer's judge it.
 func (g *Gates) Open(ctx context.Context, service types.NamespacedName, admitted []string) (overdue []string, err error) {
 	var late []*corev1.Pod
-	for _, pod := range g.pods(byShutGate, service) {
+	for _, pod := range g.pods(byClosedGate, service) {
 		running, _ := since(pod, corev1.ContainersReady)
 		switch {
 		case slices.Contains(admitted, pod.Name):
@@ -206,12 +202,12 @@ func (g *Gates) Open(ctx context.Context, service types.NamespacedName, admitted
 	return overdue, err
 }
 
-// open always gives a message, or the patch would leave that of hold in place.
+// open needs a message, to replace the one that hold may have set.
 func (g *Gates) open(ctx context.Context, pod *corev1.Pod, service types.NamespacedName, reason, message string) error {
 	return g.patch(ctx, pod, corev1.PodCondition{Type: g.gate(service), Status: corev1.ConditionTrue, Reason: reason, Message: message})
 }
 
-// hold says once why a gate stays shut past the limit.
+// hold says once why a gate stays closed past the limit.
 func (g *Gates) hold(ctx context.Context, pod *corev1.Pod, service types.NamespacedName) error {
 	held := corev1.PodCondition{Type: g.gate(service), Status: corev1.ConditionFalse, Reason: "HealthCheckNotPassed"}
 	if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == held.Type && c.Reason == held.Reason }) {

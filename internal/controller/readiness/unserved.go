@@ -14,28 +14,27 @@ import (
 const grace = 15 * time.Second
 
 // OpenUnserved opens the gates that name a Service for which no load balancer will come, until ctx ends.
-// It starts from the pods, since no sync would come for a Service that went while the controller was down.
+// It starts from the pods, since no sync would come for a Service that was deleted while the controller was down.
 func (g *Gates) OpenUnserved(ctx context.Context) {
 	if g == nil {
 		return
 	}
-	tick := time.NewTicker(time.Second)
-	defer tick.Stop()
+	tick := time.Tick(time.Second)
 	var waiting map[types.NamespacedName]time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick.C:
+		case <-tick:
 			waiting = g.openUnserved(ctx, waiting)
 		}
 	}
 }
 
-// openUnserved takes and returns since when each unserved Service has had a shut gate.
+// openUnserved takes and returns since when each unserved Service has had a closed gate.
 func (g *Gates) openUnserved(ctx context.Context, before map[types.NamespacedName]time.Time) map[types.NamespacedName]time.Time {
 	waiting := map[types.NamespacedName]time.Time{}
-	for _, key := range g.informer.GetIndexer().ListIndexFuncValues(byShutGate) {
+	for _, key := range g.informer.GetIndexer().ListIndexFuncValues(byClosedGate) {
 		namespace, name, _ := strings.Cut(key, "/")
 		service := types.NamespacedName{Namespace: namespace, Name: name}
 		why := g.WhyUnserved(service)
@@ -47,7 +46,7 @@ func (g *Gates) openUnserved(ctx context.Context, before map[types.NamespacedNam
 		case time.Since(began) < grace:
 			waiting[service] = began
 		default:
-			for _, pod := range g.pods(byShutGate, service) {
+			for _, pod := range g.pods(byClosedGate, service) {
 				g.openWithout(ctx, pod, service, why)
 			}
 		}

@@ -8,37 +8,33 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// backOff is a failed pass. Until its retry is due, changes of Nodes and pods do not send the same writes again.
+// backOff remembers a failed sync, so that changes of Nodes and pods do not repeat its writes before the retry is due.
 type backOff struct {
-	err error
-	// asked is the revision that failed. steps describes what was left to do, and settings the part that is not about backends.
-	asked           revision
+	err      error
+	revision revision
+	// steps describes what was left to do, and settings the part of it that is not about backends.
 	steps, settings string
 	until           time.Time
-}
-
-func newBackOff(p pass, err error) backOff {
-	return backOff{err: err, asked: p.asked, steps: describe(p.plan.Steps), settings: describeSettings(p.plan)}
 }
 
 func describeSettings(plan *cloud.Plan) string {
 	return describe(slices.DeleteFunc(slices.Clone(plan.Steps), func(s cloud.Step) bool { return s.Backends }))
 }
 
-// backingOff is the earlier failure, for a pass that has not sent the failed writes again.
+// backingOff is the earlier failure, returned by a sync that did not repeat the failed writes.
 type backingOff struct{ error }
 
 func (e backingOff) Unwrap() error { return e.error }
 
-func backsOff(err error) bool {
+func isBackingOff(err error) bool {
 	_, found := errors.AsType[backingOff](err)
 	return found
 }
 
-// due returns the part of a plan that need not wait for the retry. The backends of a load balancer that serves must follow meanwhile.
+// due returns the steps that need not wait for the retry: a working load balancer must go on following its backends.
 func (b backOff) due(asked revision, plan *cloud.Plan) []cloud.Step {
 	switch {
-	case b.err == nil || !time.Now().Before(b.until) || b.asked != asked:
+	case b.err == nil || !time.Now().Before(b.until) || b.revision != asked:
 		return plan.Steps
 	case len(plan.Addresses) == 0 || describe(plan.Steps) == b.steps:
 		return nil

@@ -6,34 +6,33 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// A Service can be held up by another on the same port. It is planned again as soon as another Service has changed,
-// and need not wait for the next drift check.
-
-func causedByNeighbour(p cloud.Problem) bool {
+// isConflict reports whether another Service on the same port may be the cause.
+func isConflict(p cloud.Problem) bool {
 	return p.Blocking && (p.Reason == cloud.ReasonUnenforced || p.Reason == cloud.ReasonPortConflict)
 }
 
-// tellNeighbours records whether the Service is held up, and wakes the others that are once its own change is complete.
-func (c *controller) tellNeighbours(k key, t *tracked, p pass) {
+// updateBlocked records whether the Service is blocked. Once a change to it is complete,
+// it queues the other blocked Services, which would otherwise wait for the next drift check.
+func (c *controller) updateBlocked(t *tracked, r syncResult) {
 	c.mu.Lock()
-	delete(c.heldUp, k)
-	if slices.ContainsFunc(p.plan.Problems, causedByNeighbour) {
-		c.heldUp[k] = true
+	c.blocked.Delete(t.key)
+	if slices.ContainsFunc(r.plan.Problems, isConflict) {
+		c.blocked.Insert(t.key)
 	}
 	c.mu.Unlock()
-	edited := t.planned != revision{} && t.planned != p.asked
-	t.planned = p.asked
-	t.untold = t.untold || edited || !backendsOnly(p.done)
-	if t.untold && p.plan.Done() {
-		t.untold = false
-		c.wakeHeldUp(k)
+	edited := t.planned != revision{} && t.planned != r.revision
+	t.planned = r.revision
+	t.mayUnblock = t.mayUnblock || edited || !backendsOnly(r.done)
+	if t.mayUnblock && r.plan.Done() {
+		t.mayUnblock = false
+		c.queueBlocked(t.key)
 	}
 }
 
-func (c *controller) wakeHeldUp(except key) {
+func (c *controller) queueBlocked(except key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for k := range c.heldUp {
+	for k := range c.blocked {
 		if k != except {
 			c.tracked[k].changed = true
 			c.queues.Endpoints.Add(k)

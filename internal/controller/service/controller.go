@@ -1,4 +1,4 @@
-// Package service is the controller of LoadBalancer Services. It stands in for the framework's, which
+// Package service is the controller of LoadBalancer Services. It replaces the framework's, which
 // ignores EndpointSlices and loadBalancerClass and never repairs drift.
 package service
 
@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
@@ -32,7 +33,7 @@ type Options struct {
 	// DeleteOrphans deletes the resources whose Service has been gone for OrphanMinAge.
 	DeleteOrphans bool
 	OrphanMinAge  time.Duration
-	// ClusterIDGiven is set if a person gave the cluster's id, which may then be another cluster's too.
+	// ClusterIDGiven is set if the id came from a flag, so that another cluster may have it too.
 	ClusterIDGiven bool
 	// Servers tells whether an orphan forwards to another cluster.
 	Servers *inventory.Inventory
@@ -44,88 +45,86 @@ type controller struct {
 	Options
 	view   *view.View
 	queues *reconcile.Queues
-	// failures paces retries, and watches the looks at something that the cloud changes by itself.
-	failures, watches workqueue.TypedRateLimiter[key]
-	locks             *reconcile.Locks
+	locks  *reconcile.Locks
+	// failures paces retries, and polls paces the plans that wait for the cloud.
+	failures, polls workqueue.TypedRateLimiter[key]
 
 	mu      sync.Mutex
 	tracked map[key]*tracked
-	// heldUp holds the tracked Services that another Service may be in the way of.
-	heldUp map[key]bool
-	// departures wait for the next sync of their key. retiring holds the Services that have gone and are being cleaned up after.
-	departures map[key][]departure
-	retiring   map[types.UID]*corev1.Service
+	// blocked holds the Services that conflict with another Service.
+	blocked sets.Set[key]
+	// removals wait for the next sync of their key.
+	removals map[key][]removal
+	// vanished holds the Services that are gone and whose load balancer is still being deleted.
+	vanished map[types.UID]*corev1.Service
 }
 
-// tracked is what the controller remembers of a Service that it serves. Only the worker that holds
-// the Service's key touches it, except for notBefore, changed, edited and unfinished, which the controller's mutex guards.
+// tracked is what the controller remembers of a Service between syncs.
 type tracked struct {
-	// key is the Service's name, until the Service has gone.
+	// The controller's mutex guards these, and writes to key.
+
 	key key
-	uid types.UID
-	// service is the latest version seen. It is needed to clean up after one that vanishes.
-	service *corev1.Service
 	// notBefore is set while a drift check is due.
 	notBefore time.Time
-	// settled is set if the last sync left nothing to do, and changed if the cluster has changed since it began.
-	settled, changed bool
-	// edited is set if the Service itself has changed since the last sync began.
+	// changed is set if any input has changed since the last sync began, and edited if the Service itself has.
+	changed, edited bool
 	// unfinished is set while it needs more than new backends, or its syncs fail.
-	edited, unfinished bool
-	// task is the sync under way.
+	unfinished bool
+
+	// The rest belongs to the worker that syncs the Service.
+
+	// service is the latest version seen.
+	service *corev1.Service
 	task    *reconcile.Task
 	locker  *reconcile.Locker
 	backOff backOff
-	// repairing is set while the cloud works on a step that only drift called for, so that the next one counts as such too.
-	repairing bool
-	// asked and deleted hold the steps so far of a change and of a release that take several syncs.
-	asked, deleted []cloud.Step
-	// secrets holds the versions that its last sync read.
-	secrets map[string]string
-	// problems are those of its last plan.
-	problems []cloud.Problem
-	// planned is the revision of its last plan. untold is set while the Services that are held up have yet to learn of a change.
-	planned revision
-	untold  bool
-	// waiting is what the last sync waited for.
-	waiting string
-	// unserved is when the Service was first synced, if it had no address then and has not been ready since.
-	unserved time.Time
-	share    share
-	// warned holds when each standing warning was last sent.
+	gauges  gauges
+	// settled is set if the last sync left nothing to do, and repairing if it left a drift repair under way.
+	settled, repairing bool
+	// unreported and deleted collect the steps of an update and of a deletion over several syncs, for one event.
+	unreported, deleted []cloud.Step
+	// These describe the last sync.
+	secretVersions map[string]string
+	problems       []cloud.Problem
+	planned        revision
+	waitingFor     string
+	// mayUnblock is set from the start of a change until the blocked Services have been queued.
+	mayUnblock bool
+	// pendingSince is when it was first synced without an address. It is zero once the Service is ready.
+	pendingSince time.Time
+	// warned holds when each current warning was last sent.
 	warned map[cloud.Problem]time.Time
 }
 
 // Run serves Services until ctx ends, and returns when every worker has stopped.
 func Run(ctx context.Context, o Options) error {
 	c := &controller{
-		Options:    o,
-		queues:     reconcile.NewQueues("service", o.Workers),
-		failures:   workqueue.NewTypedItemExponentialFailureRateLimiter[key](time.Second, 5*time.Minute),
-		watches:    workqueue.NewTypedItemExponentialFailureRateLimiter[key](250*time.Millisecond, 5*time.Second),
-		locks:      reconcile.NewLocks(),
-		tracked:    map[key]*tracked{},
-		heldUp:     map[key]bool{},
-		departures: map[key][]departure{},
-		retiring:   map[types.UID]*corev1.Service{},
+		Options:  o,
+		queues:   reconcile.NewQueues("service", o.Workers),
+		failures: workqueue.NewTypedItemExponentialFailureRateLimiter[key](time.Second, 5*time.Minute),
+		polls:    workqueue.NewTypedItemExponentialFailureRateLimiter[key](250*time.Millisecond, 5*time.Second),
+		locks:    reconcile.NewLocks(),
+		tracked:  map[key]*tracked{},
+		blocked:  sets.New[key](),
+		removals: map[key][]removal{},
+		vanished: map[types.UID]*corev1.Service{},
 	}
 	defer c.queues.ShutDown()
 	var err error
-	c.view, err = view.Start(ctx, o.View, view.Handlers{Service: c.noteEdit, Gone: c.noteDeparture, Input: c.noteInput, All: c.noteNodes})
+	c.view, err = view.Start(ctx, o.View, view.Handlers{Service: c.onEdit, Gone: c.onRemoval, Input: c.onInput, All: c.onNodes})
 	if err != nil {
 		return err
 	}
 	klog.FromContext(ctx).Info("Serving LoadBalancer Services", "clusterID", c.view.ClusterID, "workers", o.Workers)
 	var workers sync.WaitGroup
-	workers.Go(func() { c.queues.Run(c.slowQueue, func(t *reconcile.Task) { c.take(ctx, t) }) })
-	upkeep := cloud.WithQueue(ctx, c.queues.Drift.Name)
-	workers.Go(func() { c.sweepOrphans(upkeep) })
-	workers.Go(func() { c.watchQuotas(upkeep) })
-	drift := time.NewTicker(o.DriftPeriod)
-	defer drift.Stop()
+	workers.Go(func() { c.queues.Run(c.slowQueue, func(t *reconcile.Task) { c.process(ctx, t) }) })
+	background := cloud.WithQueue(ctx, c.queues.Drift.Name)
+	workers.Go(func() { c.sweepOrphans(background) })
+	workers.Go(func() { c.watchQuotas(background) })
+	drift := time.Tick(o.DriftPeriod)
 	for {
 		select {
-		case now := <-drift.C:
+		case now := <-drift:
 			c.checkDrift(now)
 		case <-ctx.Done():
 			c.queues.ShutDown()
@@ -135,10 +134,10 @@ func Run(ctx context.Context, o Options) error {
 	}
 }
 
-// noteEdit queues a Service that was created, edited or deleted, and ends its back-off.
-func (c *controller) noteEdit(k key) {
+// onEdit queues a Service that was created, edited or deleted, and ends its back-off.
+func (c *controller) onEdit(k key) {
 	c.failures.Forget(k)
-	c.watches.Forget(k)
+	c.polls.Forget(k)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if t := c.tracked[k]; t != nil {
@@ -147,19 +146,19 @@ func (c *controller) noteEdit(k key) {
 	c.queues.Events.Add(k)
 }
 
-// noteInput queues a Service that is served, after something that it depends on has changed.
-func (c *controller) noteInput(k key) {
+// onInput queues a Service whose pods or Secrets have changed.
+func (c *controller) onInput(k key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if t := c.tracked[k]; t != nil {
 		t.changed = true
-		c.watches.Forget(k)
+		c.polls.Forget(k)
 		c.queues.Endpoints.Add(k)
 	}
 }
 
-// noteNodes queues every Service that is served, after the Nodes or the defaults have changed.
-func (c *controller) noteNodes() {
+// onNodes queues every Service, after the Nodes or the defaults have changed.
+func (c *controller) onNodes() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for k, t := range c.tracked {
@@ -168,7 +167,7 @@ func (c *controller) noteNodes() {
 	}
 }
 
-// checkDrift has every Service that is served compared with listings made after notBefore.
+// checkDrift queues every Service for a comparison with listings made after notBefore.
 func (c *controller) checkDrift(notBefore time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -198,14 +197,15 @@ func (c *controller) trackedAs(k key) *tracked {
 	return c.tracked[k]
 }
 
-// take syncs a Service, and queues it again if that leaves something to do.
-func (c *controller) take(ctx context.Context, task *reconcile.Task) {
+// process syncs a Service, and queues it again if that leaves something to do.
+func (c *controller) process(ctx context.Context, task *reconcile.Task) {
 	if ctx.Err() != nil {
 		return
 	}
 	k, began := task.Key, time.Now()
 	log := klog.FromContext(ctx).WithValues("service", klog.KRef(k.Namespace, k.Name))
-	err := c.syncSafely(cloud.WithQueue(klog.NewContext(ctx, log), task.From.Name), task)
+	ctx = cloud.WithQueue(klog.NewContext(ctx, log), task.From.Name)
+	err := c.syncSafely(ctx, task)
 	t := c.trackedAs(k)
 	if ctx.Err() != nil {
 		return
@@ -220,12 +220,12 @@ func (c *controller) take(ctx context.Context, task *reconcile.Task) {
 	case err == nil:
 		c.failures.Forget(k)
 	case interrupted(err):
-	case backsOff(err):
+	case isBackingOff(err):
 		c.queues.AddAfter(k, time.Until(t.backOff.until))
 	case isPending && pending.Paced:
 		c.queues.AddAfter(k, pending.After)
 	case isPending:
-		c.queues.AddAfter(k, max(pending.After, c.watches.When(k)))
+		c.queues.AddAfter(k, max(pending.After, c.polls.When(k)))
 	default:
 		delay := wait.Jitter(c.failures.When(k), 0.2)
 		log.Error(err, "Sync failed", "retryIn", delay.Round(time.Millisecond))
@@ -237,12 +237,12 @@ func (c *controller) take(ctx context.Context, task *reconcile.Task) {
 // errPreempted ends a drift check that has made way for other work on its Service.
 var errPreempted = &cloud.Pending{What: "more urgent work"}
 
-// interrupted reports whether a sync has given way to another, after which it is queued again.
+// interrupted reports whether a sync has made way for other work, whose end queues it again.
 func interrupted(err error) bool {
 	return errors.Is(err, reconcile.ErrLocked) || errors.Is(err, errPreempted)
 }
 
-// syncSafely keeps a bug that one Service runs into from taking the others down.
+// syncSafely reports a panic on the Service that caused it, and lets the others go on.
 func (c *controller) syncSafely(ctx context.Context, task *reconcile.Task) error {
 	var err error
 	bug := panics.Catch(ctx, func() error {

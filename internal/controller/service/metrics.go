@@ -13,13 +13,15 @@ var (
 	memberSyncs   = metric.Counter("service_controller_loadbalancer_sync_total", "Syncs that set out to change only a load balancer's members.")
 	memberErrors  = metric.Counter("service_controller_nodesync_error_total", "Syncs that set out to change only members, and failed.")
 	memberSeconds = metric.Seconds("service_controller_nodesync_latency_seconds", "Duration of syncs that set out to change only members.", 1, 15)
-	updateSeconds = metric.Seconds("service_controller_update_loadbalancer_host_latency_seconds", "Duration of syncs that changed only members, and succeeded.", 1, 15)
+	updateSeconds = metric.Seconds("service_controller_update_loadbalancer_host_latency_seconds",
+		"Duration of syncs that changed only members, and succeeded.", 1, 15)
 )
 
 var (
 	syncs        = metric.Counter("hawser_syncs_total", "Syncs of a Service, drift checks included. The result is success, waiting or error.", "result")
 	syncSeconds  = metric.Seconds("hawser_sync_duration_seconds", "Duration of one sync of one Service.", 0.01, 14)
-	readySeconds = metric.Seconds("hawser_service_time_to_ready_seconds", "Time from the first sync of a Service without an address until LoadBalancerReady is true.", 0.5, 12)
+	readySeconds = metric.Seconds("hawser_service_time_to_ready_seconds",
+		"Time from the first sync of a Service without an address until LoadBalancerReady is true.", 0.5, 12)
 	driftRepairs = metric.Counter("hawser_drift_repairs_total", "Syncs that put back something which was changed in the cloud.")
 	services     = metric.Gauge("hawser_services", "Services that Hawser serves. The state is ready, not_ready, paused or deleting.", "state")
 	unhealthy    = metric.Gauge("hawser_unhealthy_members", "Members of those Services that fail their health check, as of the last drift check.")
@@ -30,7 +32,7 @@ var (
 
 func observeSync(began time.Time, err error) {
 	result := "success"
-	if cloud.IsPending(err) || interrupted(err) || backsOff(err) {
+	if cloud.IsPending(err) || interrupted(err) || isBackingOff(err) {
 		result = "waiting"
 	} else if err != nil {
 		result = "error"
@@ -39,8 +41,8 @@ func observeSync(began time.Time, err error) {
 	syncSeconds.WithLabelValues().Observe(time.Since(began).Seconds())
 }
 
-func observeMemberSync(p pass, began time.Time, err error) {
-	if !p.backendsOnly || backsOff(err) {
+func observeMemberSync(r syncResult, began time.Time, err error) {
+	if !r.backendsOnly || isBackingOff(err) {
 		return
 	}
 	seconds := time.Since(began).Seconds()
@@ -53,13 +55,13 @@ func observeMemberSync(p pass, began time.Time, err error) {
 	}
 }
 
-// share is what one Service adds to the gauges. The zero value is nothing.
-type share struct {
+// gauges is what one Service adds to the gauges. The zero value is nothing.
+type gauges struct {
 	state     string
 	unhealthy int
 }
 
-func (s *share) set(to share) {
+func (s *gauges) set(to gauges) {
 	if s.state != to.state {
 		if s.state != "" {
 			services.WithLabelValues(s.state).Dec()
@@ -72,23 +74,23 @@ func (s *share) set(to share) {
 	*s = to
 }
 
-// observeService follows a sync of a Service that wants its load balancer. plan is nil if none could be made.
+// observeService updates the gauges after a sync. plan is nil if planning failed.
 func (t *tracked) observeService(plan *cloud.Plan, ready bool) {
-	now := share{"not_ready", t.share.unhealthy}
+	now := gauges{"not_ready", t.gauges.unhealthy}
 	switch {
 	case plan != nil && plan.Paused:
 		now.state = "paused"
 	case ready:
 		now.state = "ready"
-		if !t.unserved.IsZero() {
-			readySeconds.WithLabelValues().Observe(time.Since(t.unserved).Seconds())
-			t.unserved = time.Time{}
+		if !t.pendingSince.IsZero() {
+			readySeconds.WithLabelValues().Observe(time.Since(t.pendingSince).Seconds())
+			t.pendingSince = time.Time{}
 		}
 	}
 	if plan != nil {
 		now.unhealthy = plan.Unhealthy
 	}
-	t.share.set(now)
+	t.gauges.set(now)
 }
 
 // watchQuotas publishes the use of quotas after each drift check, until ctx ends.

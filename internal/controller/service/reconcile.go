@@ -12,40 +12,40 @@ import (
 	"hawser.io/hawser/internal/reconcile"
 )
 
-// pass is one round of planning and applying.
-type pass struct {
+// syncResult describes one round of planning and applying.
+type syncResult struct {
 	// done holds the steps that succeeded, and plan what is left after them.
 	done []cloud.Step
 	plan *cloud.Plan
-	// backendsOnly is set if there were steps, and all of them only followed nodes and pods.
+	// backendsOnly is set if there were steps, and all only followed Nodes and pods.
 	backendsOnly bool
-	// lacking is set if the Service cannot be ready until those steps have taken effect.
-	lacking bool
+	// unready is set if the Service cannot be ready until the steps have taken effect.
+	unready bool
 	// drift is set if nothing in the cluster can have caused the steps.
 	drift bool
-	// asked is the revision that was planned. It is empty for a release.
-	asked revision
+	// revision is what was planned for. It is empty for a release.
+	revision revision
 }
 
 func backendsOnly(steps []cloud.Step) bool {
 	return (&cloud.Plan{Steps: steps}).OnlyFollowsBackends()
 }
 
-// reason says, for the log, why the pass writes.
-func (p pass) reason(release bool) string {
+// reason says, for the log, why the sync writes.
+func (r syncResult) reason(release bool) string {
 	switch {
 	case release:
 		return "the Service no longer needs it"
-	case p.drift:
+	case r.drift:
 		return "the cloud has drifted"
-	case p.backendsOnly:
+	case r.backendsOnly:
 		return "Nodes or pods have changed"
 	}
 	return "the Service's settings ask for it"
 }
 
-// begin starts a pass. It returns the bound on the age of the provider's memory, and whether only drift can cause steps.
-func (c *controller) begin(t *tracked, secrets map[string]cloud.Secret) (notBefore time.Time, drift bool) {
+// beginSync returns how fresh the provider's cache must be, and whether only drift can cause steps.
+func (c *controller) beginSync(t *tracked, secrets map[string]cloud.Secret) (notBefore time.Time, drift bool) {
 	nodesChanging, secretsChanged := c.view.NodesChanging(), t.secretsChanged(secrets)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -60,38 +60,41 @@ func (c *controller) begin(t *tracked, secrets map[string]cloud.Secret) (notBefo
 	return notBefore, drift
 }
 
-// end records what a pass has left, which decides the Service's next queue.
-func (c *controller) end(t *tracked, p pass, err error) {
+// endSync records what is left to do, which decides the Service's next queue.
+func (c *controller) endSync(t *tracked, r syncResult, err error) {
 	failed := err != nil && !cloud.IsPending(err) && !interrupted(err)
-	if !backsOff(err) && !interrupted(err) {
+	if !isBackingOff(err) && !interrupted(err) {
 		t.backOff = backOff{}
-		if failed && p.plan != nil {
-			t.backOff = newBackOff(p, err)
+		if failed && r.plan != nil {
+			t.backOff = backOff{err: err, revision: r.revision, steps: describe(r.plan.Steps), settings: describeSettings(r.plan)}
 		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// A drift check that could make no plan says nothing against the Service.
-	if p.plan != nil {
-		t.unfinished = failed || !p.plan.OnlyFollowsBackends()
+	// Failing to plan, as in a drift check during an outage, moves no Service to a slow queue.
+	if r.plan != nil {
+		t.unfinished = failed || !r.plan.OnlyFollowsBackends()
 	}
 	if !t.notBefore.IsZero() && !interrupted(err) {
 		c.queues.Drift.Add(t.key)
 	}
 }
 
-// secretsChanged notices what no watch has told, since a role may allow none.
+// secretsChanged compares versions, since the role may not allow watching Secrets.
 func (t *tracked) secretsChanged(secrets map[string]cloud.Secret) bool {
-	before := t.secrets
-	t.secrets = make(map[string]string, len(secrets))
+	before := t.secretVersions
+	t.secretVersions = make(map[string]string, len(secrets))
 	for name, secret := range secrets {
-		t.secrets[name] = secret.Version
+		t.secretVersions[name] = secret.Version
 	}
-	return !maps.Equal(before, t.secrets)
+	return !maps.Equal(before, t.secretVersions)
 }
 
-// run makes one pass. before runs ahead of the first cloud write.
-func (c *controller) run(ctx context.Context, t *tracked, release bool, before func(pass) error) (pass, error) {
+// beforeWriteFunc runs before the first cloud write, which its error prevents.
+type beforeWriteFunc func(syncResult) error
+
+// reconcile takes a snapshot of the Service and reconciles it.
+func (c *controller) reconcile(ctx context.Context, t *tracked, release bool, before beforeWriteFunc) (syncResult, error) {
 	snapshot, secretErr := c.view.Snapshot(ctx, t.service, release)
 	var asked revision
 	if !release {
@@ -100,26 +103,23 @@ func (c *controller) run(ctx context.Context, t *tracked, release bool, before f
 			asked.certificates = ""
 		}
 		if err := c.reportEdit(ctx, t, asked, cloud.ReasonEnsuring, "The Service has changed, and the load balancer is being updated."); err != nil {
-			return pass{asked: asked}, err
+			return syncResult{revision: asked}, err
 		}
 	}
-	c.addRetiring(snapshot)
-	p, err := c.reconcile(ctx, t, snapshot, asked, before)
-	c.end(t, p, err)
-	if interrupted(err) {
-		return p, err
-	}
-	if secretErr != nil {
-		// The steps that need no Secret have run. The plan takes it for missing, and so is no ground for a verdict.
-		p.plan = nil
+	c.addVanished(snapshot)
+	r, err := c.planAndApply(ctx, t, snapshot, asked, before)
+	c.endSync(t, r, err)
+	if secretErr != nil && !interrupted(err) {
+		// The steps that need no Secret have run. The plan treats the Secret as missing, so it must not decide the status.
+		r.plan = nil
 		if err == nil || cloud.IsPending(err) {
 			err = secretErr
 		}
 	}
-	return p, err
+	return r, err
 }
 
-// firstPlan lets a drift check give way to other work for its Service, since it may wait long for a listing.
+// firstPlan lets other work on the Service cancel a drift check, which may wait long for a listing.
 func (c *controller) firstPlan(ctx context.Context, t *tracked, snapshot *cloud.Snapshot) (*cloud.Plan, *cloud.Snapshot, error) {
 	planning, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -134,13 +134,14 @@ func (c *controller) firstPlan(ctx context.Context, t *tracked, snapshot *cloud.
 	return nil, snapshot, errPreempted
 }
 
-// reconcile plans, applies what the back-off allows, and plans again for the outcome.
-func (c *controller) reconcile(ctx context.Context, t *tracked, snapshot *cloud.Snapshot, asked revision, before func(pass) error) (pass, error) {
-	p := pass{asked: asked}
+// planAndApply plans, applies what the back-off allows, and plans again for the outcome.
+func (c *controller) planAndApply(ctx context.Context, t *tracked, snapshot *cloud.Snapshot, asked revision, before beforeWriteFunc) (syncResult, error) {
+	r := syncResult{revision: asked}
+	// A Service with work left will need its lock again.
 	if t.unfinished && !t.locker.TryLock() {
-		return p, reconcile.ErrLocked
+		return r, reconcile.ErrLocked
 	}
-	snapshot.NotBefore, p.drift = c.begin(t, snapshot.Secrets)
+	snapshot.NotBefore, r.drift = c.beginSync(t, snapshot.Secrets)
 	nodesRevision, heldBack := snapshot.Nodes.Revision, false
 	result, err := reconcile.Run(ctx, reconcile.Job{
 		Release: snapshot.Release,
@@ -153,30 +154,30 @@ func (c *controller) reconcile(ctx context.Context, t *tracked, snapshot *cloud.
 			if len(plan.Steps) == 0 {
 				return nil, "", nil
 			}
-			p.plan, p.backendsOnly = plan, plan.OnlyFollowsBackends()
+			r.plan, r.backendsOnly = plan, plan.OnlyFollowsBackends()
 			steps := t.backOff.due(asked, plan)
 			if len(steps) == 0 {
 				return nil, "", backingOff{t.backOff.err}
 			}
-			p.drift = p.drift && snapshot.Nodes.Revision == nodesRevision && !explainsSteps(t.problems, plan)
-			p.lacking = slices.ContainsFunc(plan.Steps, cloud.Step.AffectsReadiness)
-			if err := before(p); err != nil {
+			r.drift = r.drift && snapshot.Nodes.Revision == nodesRevision && !explainsSteps(t.problems, plan)
+			r.unready = slices.ContainsFunc(plan.Steps, cloud.Step.AffectsReadiness)
+			if err := before(r); err != nil {
 				return nil, "", err
 			}
 			heldBack = len(steps) < len(plan.Steps)
-			return steps, p.reason(snapshot.Release), nil
+			return steps, r.reason(snapshot.Release), nil
 		},
 		Outcome: func(ctx context.Context) (*cloud.Plan, error) { return c.View.Balancers.Plan(ctx, snapshot) },
 	})
-	p.plan, p.done = result.Plan, result.Done
+	r.plan, r.done = result.Plan, result.Done
 	if heldBack && (result.StepErr == nil || cloud.IsPending(result.StepErr)) {
-		return p, backingOff{t.backOff.err}
+		return r, backingOff{t.backOff.err}
 	}
-	return p, cmp.Or(result.StepErr, err)
+	return r, cmp.Or(result.StepErr, err)
 }
 
-// explainsSteps reports whether a Service's problems account for the steps of its new plan. Those are no drift:
-// what the Service waited for has come, or its members share a quota with those of other Services.
+// explainsSteps reports whether the steps have another cause than drift:
+// a blocking problem has been solved, or the members share a quota with those of other Services.
 func explainsSteps(before []cloud.Problem, plan *cloud.Plan) bool {
 	solved := func(p cloud.Problem) bool { return p.Blocking && !slices.Contains(plan.Problems, p) }
 	limited := func(p cloud.Problem) bool { return p.Reason == cloud.ReasonQuota }

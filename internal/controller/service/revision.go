@@ -16,37 +16,8 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// Verdict is what the LoadBalancerReady condition, the metrics, `hawser plan` and `hawser doctor` all say of a Service.
-type Verdict struct {
-	cloud.Readiness
-	// Problems are the plan's, with those of the cluster-wide defaults.
-	Problems []cloud.Problem
-}
-
-// Judge gives the verdict on a Service that wants its load balancer, from a plan that has not been applied.
-func Judge(v *view.View, snapshot *cloud.Snapshot, plan *cloud.Plan) Verdict {
-	return judge(v, plan, nil, revisionOf(v, snapshot).appliedTo(snapshot.Service))
-}
-
-// judge is for the controller, whose plan is nil if none could be made.
-func judge(v *view.View, plan *cloud.Plan, err error, applied bool) Verdict {
-	if plan == nil {
-		return Verdict{Readiness: cloud.Judge(nil, err, applied)}
-	}
-	whole := *plan
-	whole.Problems = slices.Clone(plan.Problems)
-	if defaults, why := v.Defaults.Current(); defaults == nil {
-		// A provider then leaves all settings as they are, so its plan does not show an edit that waits.
-		whole.Report(cloud.Problem{Reason: cloud.ReasonInvalidDefaults, Message: why, Blocking: !applied || len(plan.Addresses) == 0 && !plan.Paused})
-	} else if warning := v.Defaults.Warning(); warning != "" {
-		whole.Report(cloud.Warning(cloud.ReasonInvalidDefaults, "%s", warning))
-	}
-	return Verdict{cloud.Judge(&whole, err, applied), whole.Problems}
-}
-
-// revision identifies what a Service asks for. A true condition names the revision that it is true of.
-// That tells an edit from no edit while the cloud cannot be asked, also after a restart.
-// A Service has no metadata.generation that could do so.
+// revision identifies what a Service asks for, in place of the metadata.generation that Services lack.
+// A true condition names its revision, so an edit shows even after a restart and while the cloud is down.
 type revision struct {
 	// service is a digest of the Service's fields and annotations.
 	service string
@@ -60,7 +31,7 @@ func (r revision) String() string {
 	return fmt.Sprintf(" Revision: %s-%s-%s.", r.service, r.certificates, r.defaults)
 }
 
-// recordedIn returns the revision that a Service's condition names. found is false if it names none.
+// recordedIn returns the revision that a Service's condition names.
 func recordedIn(s *corev1.Service) (r revision, found bool) {
 	if condition := conditionOf(s); condition != nil {
 		if match := revisionPattern.FindStringSubmatch(condition.Message); match != nil {

@@ -44,8 +44,8 @@ func (c *controller) sweepOnce(ctx context.Context, sweep *orphans.Sweep) error 
 		}
 	}
 	for i := range found {
-		// A worker that is still cleaning up after a Service knows its annotations.
-		if c.DeleteOrphans && !c.isRetiring(found[i].UID) {
+		// The clean-up after a vanished Service is left to its worker, which knows the annotations.
+		if c.DeleteOrphans && !c.isVanished(found[i].UID) {
 			c.deleteOrphan(ctx, sweep, &found[i])
 		}
 	}

@@ -14,86 +14,85 @@ import (
 	"hawser.io/hawser/internal/controller/view"
 )
 
-// This file handles a Service that goes before its load balancer has, because someone removed its finalizer.
-// The clean-up then runs under a key of its own, and holds up no later Service of the same name.
+// A Service vanishes before its load balancer is deleted if someone removes its finalizer.
+// The clean-up then runs under a key of its own, so that it delays no new Service of the same name.
 
-// departure is the end of a Service, as the informer told it.
-type departure struct {
+// removal is the informer's news that a Service is gone.
+type removal struct {
 	// last is its final version, which no sync may have seen.
 	last *corev1.Service
 	// deleted is false if the Service was merely missing from a new listing, as after a restore of etcd.
 	deleted bool
 }
 
-func (c *controller) noteDeparture(service *corev1.Service, deleted bool) {
+func (c *controller) onRemoval(service *corev1.Service, deleted bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	k := view.NameOf(service)
-	c.departures[k] = append(c.departures[k], departure{service, deleted})
+	c.removals[k] = append(c.removals[k], removal{service, deleted})
 }
 
-// retireDeparted frees a key whose Service has gone, and starts the clean-up after that Service.
-func (c *controller) retireDeparted(ctx context.Context, k key) {
+// handleRemoval frees the key of a Service that is gone, and queues the clean-up.
+func (c *controller) handleRemoval(ctx context.Context, k key) {
 	c.mu.Lock()
-	t, departures := c.tracked[k], c.departures[k]
-	delete(c.departures, k)
+	t, removals := c.tracked[k], c.removals[k]
+	delete(c.removals, k)
 	c.mu.Unlock()
-	i := slices.IndexFunc(departures, func(d departure) bool { return t != nil && d.last.UID == t.uid })
+	i := slices.IndexFunc(removals, func(r removal) bool { return t != nil && r.last.UID == t.service.UID })
 	if i < 0 {
 		return
 	}
 	c.forget(k)
 	c.view.Forget(k)
-	if !owes(c.View, t.service) {
+	if !needsCleanup(c.View, t.service) {
 		return
 	}
-	if !departures[i].deleted && ActionOf(c.View, t.service) != Release {
-		klog.FromContext(ctx).Info("The Service is missing but was not seen deleted, so its load balancer stays; hawser orphans lists it", "uid", t.uid)
+	if !removals[i].deleted && ActionOf(c.View, t.service) != Release {
+		klog.FromContext(ctx).Info("The Service is missing but was not seen deleted, so its load balancer stays; hawser orphans lists it", "uid", t.service.UID)
 		return
 	}
 	// It may have been paused, or told to keep its address, just before it went.
-	t.catchUp(departures[i].last)
+	t.update(removals[i].last)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// No Service has a slash in its name.
-	t.key, t.backOff = key{Namespace: k.Namespace, Name: k.Name + "/" + string(t.uid)}, backOff{}
+	t.key, t.backOff = key{Namespace: k.Namespace, Name: k.Name + "/" + string(t.service.UID)}, backOff{}
 	c.tracked[t.key] = t
 	gone := t.service.DeepCopy()
 	gone.DeletionTimestamp = cmp.Or(gone.DeletionTimestamp, new(metav1.Now()))
-	c.retiring[t.uid] = gone
+	c.vanished[t.service.UID] = gone
 	c.queues.Changes.Add(t.key)
 }
 
-// spareRestored stops the clean-up after an earlier Service if one arrives with its UID, or with its name and
-// its address in the status. Only a restore from a backup does that. The caller holds the mutex.
-func (c *controller) spareRestored(service *corev1.Service) {
-	delete(c.retiring, service.UID)
-	for uid, earlier := range c.retiring {
+// keepIfRestored stops the clean-up if a Service is restored from a backup: with the same UID, or the same name and address.
+// The caller holds the mutex.
+func (c *controller) keepIfRestored(service *corev1.Service) {
+	delete(c.vanished, service.UID)
+	for uid, earlier := range c.vanished {
 		sameAddress := func(has corev1.LoadBalancerIngress) bool {
 			return slices.ContainsFunc(earlier.Status.LoadBalancer.Ingress, func(had corev1.LoadBalancerIngress) bool { return had.IP == has.IP })
 		}
 		if view.NameOf(earlier) == view.NameOf(service) && slices.ContainsFunc(service.Status.LoadBalancer.Ingress, sameAddress) {
-			delete(c.retiring, uid)
+			delete(c.vanished, uid)
 		}
 	}
 }
 
-func (c *controller) isRetiring(uid string) bool {
+func (c *controller) isVanished(uid string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	_, retiring := c.retiring[types.UID(uid)]
-	return retiring
+	return c.vanished[types.UID(uid)] != nil
 }
 
-// addRetiring lets a provider see the Services that are being cleaned up after, like any other that is being deleted.
-func (c *controller) addRetiring(snapshot *cloud.Snapshot) {
+// addVanished shows vanished Services to the provider as if they were still being deleted.
+func (c *controller) addVanished(snapshot *cloud.Snapshot) {
 	existing := snapshot.Others
-	snapshot.CleaningUp = c.isRetiring
+	snapshot.CleaningUp = c.isVanished
 	snapshot.Others = func() []*corev1.Service {
 		others := existing()
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		for uid, gone := range c.retiring {
+		for uid, gone := range c.vanished {
 			if uid != snapshot.Service.UID {
 				others = append(others, gone)
 			}
@@ -102,18 +101,18 @@ func (c *controller) addRetiring(snapshot *cloud.Snapshot) {
 	}
 }
 
-// cleanUpAfter is the sync of a Service that has gone.
-func (c *controller) cleanUpAfter(ctx context.Context, t *tracked) error {
-	if c.isRetiring(string(t.uid)) {
+// cleanUp is the sync of a vanished Service.
+func (c *controller) cleanUp(ctx context.Context, t *tracked) error {
+	if c.isVanished(string(t.service.UID)) {
 		if err := c.release(ctx, t); err != nil {
 			return err
 		}
 	}
 	c.forget(t.key)
 	c.mu.Lock()
-	delete(c.retiring, t.uid)
+	delete(c.vanished, t.service.UID)
 	c.mu.Unlock()
-	// A successor may be waiting for the address.
-	c.noteInput(view.NameOf(t.service))
+	// A new Service of that name may be waiting for the address.
+	c.onInput(view.NameOf(t.service))
 	return nil
 }

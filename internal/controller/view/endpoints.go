@@ -38,8 +38,7 @@ func sliceDiffers(old, current *discoveryv1.EndpointSlice) bool {
 		!equality.Semantic.DeepEqual(old.Endpoints, current.Endpoints) || !equality.Semantic.DeepEqual(old.Ports, current.Ports)
 }
 
-// endpoints returns a Service's endpoints in a stable order. One that is in two slices, as happens
-// while it moves, comes first in its better state.
+// endpoints returns a Service's endpoints in a stable order. One that is moving between slices comes twice, its better state first.
 func (v *View) endpoints(service types.NamespacedName) []cloud.Endpoint {
 	gated := v.Gates.Pods(service)
 	objects, _ := v.slices.GetIndexer().ByIndex(byService, service.String())
@@ -63,8 +62,8 @@ func (v *View) endpoints(service types.NamespacedName) []cloud.Endpoint {
 			if e.TargetRef != nil && e.TargetRef.Kind == "Pod" {
 				endpoint.Pod = e.TargetRef.Name
 			}
-			shut, hasGate := gated[endpoint.Pod]
-			endpoint.State = stateOf(e.Conditions, hasGate, shut)
+			closed, hasGate := gated[endpoint.Pod]
+			endpoint.State = stateOf(e.Conditions, hasGate, closed)
 			endpoints = append(endpoints, endpoint)
 		}
 	}
@@ -74,14 +73,14 @@ func (v *View) endpoints(service types.NamespacedName) []cloud.Endpoint {
 	return endpoints
 }
 
-func stateOf(c discoveryv1.EndpointConditions, hasGate, shut bool) cloud.EndpointState {
+func stateOf(c discoveryv1.EndpointConditions, hasGate, closed bool) cloud.EndpointState {
 	ready := ptr.Deref(c.Ready, true)
 	switch {
 	case ptr.Deref(c.Terminating, false) && ptr.Deref(c.Serving, ready):
 		return cloud.EndpointLeaving
 	case ptr.Deref(c.Terminating, false):
 		return cloud.EndpointDown
-	case shut, hasGate && !ready:
+	case closed, hasGate && !ready:
 		// An opened gate takes a moment to make the pod ready. Its member must not be removed meanwhile.
 		return cloud.EndpointGated
 	case ready:

@@ -22,12 +22,16 @@ func gatedPod(name string) *corev1.Pod {
 		TypeMeta:   metav1.TypeMeta{Kind: "Pod"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: web.Namespace, Name: name},
 		Spec:       corev1.PodSpec{ReadinessGates: []corev1.PodReadinessGate{{ConditionType: gatePrefix + "web"}}},
-		Status:     corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.ContainersReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}}},
+		Status: corev1.PodStatus{Conditions: []corev1.PodCondition{
+			{Type: corev1.ContainersReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()},
+		}},
 	}
 }
 
 func sliceOf(ready map[string]bool) *discoveryv1.EndpointSlice {
-	slice := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{Namespace: web.Namespace, Name: "web-1", Labels: map[string]string{discoveryv1.LabelServiceName: web.Name}}}
+	slice := &discoveryv1.EndpointSlice{ObjectMeta: metav1.ObjectMeta{
+		Namespace: web.Namespace, Name: "web-1", Labels: map[string]string{discoveryv1.LabelServiceName: web.Name},
+	}}
 	for i, pod := range slices.Sorted(maps.Keys(ready)) {
 		slice.Endpoints = append(slice.Endpoints, discoveryv1.Endpoint{
 			Addresses: []string{fmt.Sprint("10.0.0.", i+1)}, TargetRef: &corev1.ObjectReference{Kind: "Pod", Name: pod},

@@ -18,7 +18,7 @@ import (
 
 const (
 	healthPeriod = time.Second
-	// remindAfter renews an event before the API server forgets it, which by default takes an hour.
+	// remindAfter repeats an event before the API server forgets it, which by default takes an hour.
 	remindAfter = 30 * time.Minute
 )
 
@@ -41,13 +41,10 @@ func (h *Health) set(err error) {
 	h.err = err
 }
 
-// failing is an informer that can say why it is stuck.
-type failing interface{ Err() error }
-
 // stuck returns the failures of the listings without which Services cannot be served.
 func (v *View) stuck() error {
 	failures := []error{v.services.Err(), v.Defaults.Err()}
-	if nodes, ok := v.Nodes.(failing); ok {
+	if nodes, ok := v.Nodes.(interface{ Err() error }); ok {
 		failures = append(failures, nodes.Err())
 	}
 	if !v.endpointsUnknown() {
@@ -56,7 +53,7 @@ func (v *View) stuck() error {
 	return errors.Join(failures...)
 }
 
-// featuresOff describes what is switched off for lack of a right that a role may rightly leave out.
+// featuresOff describes what is switched off for lack of an optional permission.
 func (v *View) featuresOff() (messages []string) {
 	if err := v.slices.Err(); err != nil && v.endpointsUnknown() {
 		messages = append(messages, fmt.Sprint("Backends are chosen without regard to pods: ", err))
@@ -73,25 +70,24 @@ type notice struct {
 	message string
 }
 
-// healthReporter sends each notice when it arises, and again while it stands.
+// healthReporter sends each notice once, and repeats it while it is true.
 type healthReporter struct {
 	*View
 	log klog.Logger
-	// sent holds when each notice of the last round was sent, and standing those of this round.
-	sent, standing map[notice]time.Time
+	// sent holds when each notice of the last round was sent, and current those of this round.
+	sent, current map[notice]time.Time
 }
 
 // watchHealth reports failing listings until ctx ends. It calls all when endpoints become known or unknown.
 func (v *View) watchHealth(ctx context.Context, all func()) {
 	r := healthReporter{View: v, log: klog.FromContext(ctx)}
-	tick := time.NewTicker(healthPeriod)
-	defer tick.Stop()
+	tick := time.Tick(healthPeriod)
 	wasUnknown := v.endpointsUnknown()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick.C:
+		case <-tick:
 		}
 		r.report()
 		if v.endpointsUnknown() != wasUnknown {
@@ -102,7 +98,7 @@ func (v *View) watchHealth(ctx context.Context, all func()) {
 }
 
 func (r *healthReporter) report() {
-	r.sent, r.standing = r.standing, map[notice]time.Time{}
+	r.sent, r.current = r.current, map[notice]time.Time{}
 	lease := &corev1.ObjectReference{APIVersion: "coordination.k8s.io/v1", Kind: "Lease", Namespace: r.Lease.Namespace, Name: r.Lease.Name}
 	for _, message := range r.featuresOff() {
 		if r.due(notice{message: message}) {
@@ -134,12 +130,12 @@ func (r *healthReporter) report() {
 	}
 }
 
-// due notes that a notice stands, and reports whether to send it now.
+// due records that a notice is true, and reports whether to send it now.
 func (r *healthReporter) due(n notice) bool {
 	if time.Since(r.sent[n]) < remindAfter {
-		r.standing[n] = r.sent[n]
+		r.current[n] = r.sent[n]
 		return false
 	}
-	r.standing[n] = time.Now()
+	r.current[n] = time.Now()
 	return true
 }

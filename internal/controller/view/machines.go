@@ -18,7 +18,7 @@ const relistAfter = 75 * time.Second
 func withMachine(servers *inventory.Inventory, node cloud.Node, before *cloud.Node) cloud.Node {
 	result := servers.Known(node)
 	node.Server = result.Server
-	// A listing that lacks a server takes back nothing that an earlier one has shown.
+	// A server that is missing from this listing keeps its last known state.
 	remembered := before != nil && servers.Understands(node.ProviderID) &&
 		before.ProviderID == node.ProviderID && before.SystemUUID == node.SystemUUID
 	switch {
@@ -77,16 +77,15 @@ func sameServer(a, b *cloud.Server) bool {
 	return a.ID == b.ID && slices.Equal(a.FixedIPs(), b.FixedIPs())
 }
 
-// watchStopped keeps a server that runs again from staying out for good where no Node controller lists the servers.
+// watchStopped lists the servers if no Node controller does, so that a stopped one gets traffic again once it runs.
 func (v *View) watchStopped(ctx context.Context) {
-	tick := time.NewTicker(relistAfter)
-	defer tick.Stop()
+	tick := time.Tick(relistAfter)
 	for {
 		listings := v.nodes.listings.Load()
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick.C:
+		case <-tick:
 		}
 		nodes := v.nodes.get().All
 		stopped := slices.IndexFunc(nodes, func(n *cloud.Node) bool { return n.Machine == cloud.MachineStopped })
@@ -97,8 +96,8 @@ func (v *View) watchStopped(ctx context.Context) {
 	}
 }
 
-// Plan plans until the plan rests on what is known of the Nodes' machines, and returns the snapshot that it took for that.
-// Planning may itself list the servers, as the first plans after a start do, and so find that a Node must take no traffic.
+// Plan calls the provider, and returns the plan with the snapshot that it used.
+// It plans again if planning has listed the servers, as it does after a start, and found that a Node must take no traffic.
 func (v *View) Plan(ctx context.Context, s *cloud.Snapshot) (*cloud.Plan, *cloud.Snapshot, error) {
 	for {
 		plan, err := v.Balancers.Plan(ctx, s)

@@ -16,10 +16,9 @@ import (
 )
 
 const (
-	// Nodes come and go in waves, and each wave should cost a pool one call. It ends after a quiet
-	// spell, or when it has lasted too long.
-	quietSpell, longestWave = 100 * time.Millisecond, time.Second
-	// agePerNode lets a large cluster's set lag during a wave, since it takes longer to build: 0.5 s at 5,000.
+	// Changes of Nodes are debounced, so that a burst costs a pool one call.
+	debounce, maxDebounce = 100 * time.Millisecond, time.Second
+	// agePerNode lets a large cluster's set lag during a burst, since it is slow to build: 0.5 s at 5,000 Nodes.
 	agePerNode = 100 * time.Microsecond
 )
 
@@ -42,7 +41,7 @@ type nodeList struct {
 	seen, announced int
 }
 
-// nodeDiffers passes over heartbeats.
+// nodeDiffers ignores heartbeats.
 func nodeDiffers(old, current *corev1.Node) bool {
 	return !reflect.DeepEqual(cloud.NodeOf(old), cloud.NodeOf(current))
 }
@@ -73,7 +72,7 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-// announce calls all once for each wave of changes, until ctx ends.
+// announce calls all once for each burst of changes, until ctx ends.
 func (l *nodeList) announce(ctx context.Context, all func()) {
 	var quiet, overdue <-chan time.Time
 	for {
@@ -85,8 +84,9 @@ func (l *nodeList) announce(ctx context.Context, all func()) {
 			l.get()
 			continue
 		case <-l.changes:
-			if quiet = time.After(quietSpell); overdue == nil {
-				overdue = time.After(longestWave)
+			quiet = time.After(debounce)
+			if overdue == nil {
+				overdue = time.After(maxDebounce)
 			}
 			continue
 		case <-quiet:
@@ -140,7 +140,7 @@ func (l *nodeList) build() {
 		if before.Machine != node.Machine || !slices.Equal(before.WrongIPs, node.WrongIPs) {
 			revision = l.nodes.Revision + 1
 		}
-		// A plan under way looks the servers up for itself, so this calls only for another sync.
+		// A plan under way looks the servers up for itself, so a new server needs another sync but no new revision.
 		moved = moved || !sameServer(before.Server, node.Server)
 	}
 	if moved || revision != l.nodes.Revision {

@@ -28,28 +28,24 @@ type secrets struct {
 	changed func(service types.NamespacedName)
 
 	mu sync.Mutex
-	// watches holds, for each Service, the way to end the watch on each of its Secrets.
+	// watches holds, for each Service, the cancel function of each Secret's watch.
 	watches map[types.NamespacedName]map[string]context.CancelFunc
 }
 
-func newSecrets(ctx context.Context, client kubernetes.Interface, changed func(types.NamespacedName)) *secrets {
-	return &secrets{ctx: ctx, client: client, changed: changed, watches: map[types.NamespacedName]map[string]context.CancelFunc{}}
-}
-
-func placeOf(secret string, service types.NamespacedName) types.NamespacedName {
+func secretKey(secret string, service types.NamespacedName) types.NamespacedName {
 	if namespace, name, ok := strings.Cut(secret, "/"); ok {
 		return types.NamespacedName{Namespace: namespace, Name: name}
 	}
 	return types.NamespacedName{Namespace: service.Namespace, Name: secret}
 }
 
-// read returns an entry for each name, even beside a failure that may pass.
+// read returns an entry for each name, even if it also returns a transient failure.
 func (s *secrets) read(ctx context.Context, service types.NamespacedName, names []string) (found map[string]cloud.Secret, failure error) {
 	s.follow(service, names)
 	found = map[string]cloud.Secret{}
 	for _, name := range names {
-		// The verbosity can be raised at run time, and client-go then logs the reply.
-		at := placeOf(name, service)
+		at := secretKey(name, service)
+		// No logger: the verbosity can be raised at run time, and client-go then logs the reply.
 		secret, err := s.client.CoreV1().Secrets(at.Namespace).Get(klog.NewContext(ctx, klog.Logger{}), at.Name, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err):
@@ -88,7 +84,7 @@ func (s *secrets) follow(service types.NamespacedName, names []string) {
 		if watches[name] == nil {
 			var ctx context.Context
 			ctx, watches[name] = context.WithCancel(s.ctx)
-			go s.watch(ctx, service, placeOf(name, service))
+			go s.watch(ctx, service, secretKey(name, service))
 		}
 	}
 }

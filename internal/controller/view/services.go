@@ -10,7 +10,7 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// handleServices is handle for Services, whose handlers must also know how one has gone.
+// handleServices is like handle, but also tells a deletion from a Service that a new listing lacks.
 func (v *View) handleServices(h Handlers) error {
 	gone := func(service *corev1.Service, deleted bool) {
 		if h.Gone != nil {
@@ -41,7 +41,7 @@ func (v *View) handleServices(h Handlers) error {
 	return err
 }
 
-// serviceDiffers passes over the controller's own writes and those of other tools, which would otherwise cut every back-off short.
+// serviceDiffers ignores the writes of this controller and of other tools, which would cut every back-off short.
 func (v *View) serviceDiffers(old, current *corev1.Service) bool {
 	// A new selector matters only through the endpoints.
 	oldSpec := old.Spec

@@ -28,7 +28,7 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// ConditionPlaced is the condition of a Service whose message is the placement of its plans.
+// ConditionPlaced is the Service condition whose message stores [cloud.Plan.Placement].
 const ConditionPlaced = "LoadBalancerPlaced"
 
 // Options says what a View watches.
@@ -52,12 +52,11 @@ type Options struct {
 	Lease types.NamespacedName
 }
 
-// Handlers are told what needs another look. They must not block.
+// Handlers are told what needs a sync. They must not block.
 type Handlers struct {
 	// Service is called when a Service itself is created, edited or deleted.
 	Service func(types.NamespacedName)
-	// Gone, if set, is called before Service when one has gone.
-	// deleted is false if it was merely missing from a new listing, or another had its name there.
+	// Gone, if set, is called before Service when one is removed. deleted is false if a new listing merely lacks its UID.
 	Gone func(service *corev1.Service, deleted bool)
 	// Input is called when something that one Service depends on changes.
 	Input func(types.NamespacedName)
@@ -86,7 +85,7 @@ func Start(ctx context.Context, o Options, h Handlers) (*View, error) {
 			Resource: "endpointslices.discovery.k8s.io", Example: &discoveryv1.EndpointSlice{}, Indexers: cache.Indexers{byService: indexSlice},
 		}),
 		nodes:   nodeList{store: o.Nodes.GetStore(), servers: o.Servers, changes: make(chan struct{}, 1), listed: make(chan struct{}, 1)},
-		secrets: newSecrets(ctx, o.Client, h.Input),
+		secrets: &secrets{ctx: ctx, client: o.Client, changed: h.Input, watches: map[types.NamespacedName]map[string]context.CancelFunc{}},
 	}
 	var err error
 	v.Gates, err = readiness.New(ctx, readiness.Options{
@@ -123,11 +122,11 @@ func Start(ctx context.Context, o Options, h Handlers) (*View, error) {
 	v.followServers(ctx)
 	o.Defaults.OnChange(func(*setting.Defaults) { h.All() })
 	if v.ClusterID == "" {
-		anchor := v.Service(types.NamespacedName{Namespace: corev1.NamespaceDefault, Name: "kubernetes"})
-		if anchor == nil {
+		apiserver := v.Service(types.NamespacedName{Namespace: corev1.NamespaceDefault, Name: "kubernetes"})
+		if apiserver == nil {
 			return nil, errors.New("the Service default/kubernetes, whose UID identifies the cluster, does not exist; set --cluster-id")
 		}
-		v.ClusterID = string(anchor.UID)
+		v.ClusterID = string(apiserver.UID)
 	}
 	return v, cloud.CheckClusterID(v.ClusterID)
 }
@@ -146,7 +145,7 @@ func (v *View) followServers(ctx context.Context) {
 	}
 }
 
-// handle calls changed for every object that is added or deleted, and for both sides of an update that matters.
+// handle calls changed for each added or deleted object, and for both versions of one that differs.
 func handle[T any](informer cache.SharedIndexInformer, differs func(old, current T) bool, changed func(T)) error {
 	notify := func(obj any) {
 		if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
@@ -206,7 +205,7 @@ func (v *View) Services() []*corev1.Service {
 	return services
 }
 
-// Select returns the Services of a namespace, or with an empty one of the cluster, in order. A name narrows that to one.
+// Select returns the matching Services in order. An empty namespace or name matches all.
 func (v *View) Select(namespace, name string) ([]*corev1.Service, error) {
 	services := slices.DeleteFunc(v.Services(), func(s *corev1.Service) bool {
 		return namespace != "" && s.Namespace != namespace || name != "" && s.Name != name
@@ -237,7 +236,7 @@ func (v *View) others(uid types.UID) []*corev1.Service {
 	})
 }
 
-// Outline is the part of a snapshot that holds for a Service which is gone, too.
+// Outline is the part of a snapshot that needs only the Service's name and UID.
 func (v *View) Outline(service *corev1.Service) *cloud.Snapshot {
 	return &cloud.Snapshot{
 		Owner:       cloud.Owner{Cluster: v.ClusterID, UID: string(service.UID), Namespace: service.Namespace, Name: service.Name},
@@ -250,7 +249,7 @@ func (v *View) Outline(service *corev1.Service) *cloud.Snapshot {
 func (v *View) Forget(name types.NamespacedName) { v.secrets.follow(name, nil) }
 
 // Snapshot gathers what the provider may know about a Service.
-// An error is about a Secret that cannot be read just now, and the snapshot is complete but for that.
+// On an error the snapshot is still returned, and lacks only a Secret that could not be read.
 func (v *View) Snapshot(ctx context.Context, service *corev1.Service, release bool) (*cloud.Snapshot, error) {
 	s := v.Outline(service)
 	s.Release, s.EndpointsUnknown = release, v.endpointsUnknown()
@@ -262,7 +261,7 @@ func (v *View) Snapshot(ctx context.Context, service *corev1.Service, release bo
 		s.Placement = placed.Message
 	}
 	s.Defaults, _ = v.Defaults.Current()
-	// The endpoints and the watches of Secrets under this name may be a successor's.
+	// The endpoints and the watches of Secrets under this name may belong to a new Service.
 	if current := v.Service(NameOf(service)); release && current != nil && current.UID != service.UID {
 		return s, nil
 	}

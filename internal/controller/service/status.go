@@ -1,0 +1,227 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+
+	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/view"
+)
+
+// ConditionReady is true when the load balancer is as the Service asks, and every port has backends.
+const ConditionReady = "LoadBalancerReady"
+
+// Status is what the LoadBalancerReady condition, the metrics, `hawser plan` and `hawser doctor` all say of a Service.
+type Status struct {
+	cloud.Readiness
+	// Problems are the plan's, with those of the cluster-wide defaults.
+	Problems []cloud.Problem
+}
+
+// StatusOf derives the status from a plan that has not been applied.
+func StatusOf(v *view.View, snapshot *cloud.Snapshot, plan *cloud.Plan) Status {
+	return statusOf(v, plan, nil, revisionOf(v, snapshot).appliedTo(snapshot.Service))
+}
+
+// statusOf takes the arguments of [cloud.Judge].
+func statusOf(v *view.View, plan *cloud.Plan, err error, applied bool) Status {
+	if plan == nil {
+		return Status{Readiness: cloud.Judge(nil, err, applied)}
+	}
+	whole := *plan
+	whole.Problems = slices.Clone(plan.Problems)
+	if defaults, why := v.Defaults.Current(); defaults == nil {
+		// A provider then leaves all settings as they are, so its plan does not show an edit that waits.
+		whole.Report(cloud.Problem{Reason: cloud.ReasonInvalidDefaults, Message: why, Blocking: !applied || len(plan.Addresses) == 0 && !plan.Paused})
+	} else if warning := v.Defaults.Warning(); warning != "" {
+		whole.Report(cloud.Warning(cloud.ReasonInvalidDefaults, "%s", warning))
+	}
+	return Status{cloud.Judge(&whole, err, applied), whole.Problems}
+}
+
+// reportEdit turns the condition false after an edit. It runs before planning, which may take long.
+func (c *controller) reportEdit(ctx context.Context, t *tracked, asked revision, reason cloud.Reason, message string) error {
+	if !asked.editedSince(t.service) {
+		return nil
+	}
+	t.gauges.set(gauges{"not_ready", t.gauges.unhealthy})
+	return c.patch(ctx, t, func(s *corev1.Service) { setCondition(s, false, reason, message) })
+}
+
+func (c *controller) reportEnsured(ctx context.Context, t *tracked, r syncResult, overdue []string, err error) error {
+	// The first plan may have shown a difference that the second hides while the cloud works on it.
+	applied := r.revision.appliedTo(t.service) && !r.unready
+	status := statusOf(c.view, r.plan, err, applied)
+	paused := r.plan != nil && r.plan.Paused
+	t.observeService(r.plan, status.Ready)
+	c.warn(ctx, t, append(status.Problems, failures(r, overdue, err)...), r.plan != nil)
+	c.reportWait(t, cloud.ReasonEnsuring, err)
+	if paused && conditionOf(t.service) == nil {
+		return nil
+	}
+	if !paused {
+		c.reportSteps(t, r, status.Ready && err == nil, err)
+	}
+	return c.patch(ctx, t, func(s *corev1.Service) {
+		if !wantsBalancer(s) {
+			// It changed during this sync, and the next one cleans up.
+			return
+		}
+		if r.plan != nil && (len(r.plan.Addresses) > 0 || r.plan.Withdrawn) {
+			addFinalizer(s)
+			setPlacement(s, r.plan.Placement)
+			setAddresses(s, r.plan.Addresses, r.plan.Proxied)
+		} else if defaults, _ := c.View.Defaults.Current(); defaults == nil && s.Spec.LoadBalancerClass == nil && conditionOf(s) == nil {
+			// The condition would claim a Service that the unreadable defaults may leave to another controller.
+			return
+		}
+		switch {
+		case !status.Ready:
+			setCondition(s, false, status.Reason, status.Message)
+		case r.plan != nil && !paused && r.revision.defaults != "":
+			// In the other cases the status came from the present condition, which stays with its revision.
+			setCondition(s, true, status.Reason, status.Message+r.revision.String())
+		}
+	})
+}
+
+func (c *controller) reportReleased(ctx context.Context, t *tracked, r syncResult, err error) error {
+	current := c.view.Service(view.NameOf(t.service))
+	exists := current != nil && current.UID == t.service.UID
+	c.reportWait(t, cloud.ReasonDeleting, err)
+	t.deleted = append(t.deleted, r.done...)
+	if err != nil {
+		problem := cloud.Failure(cloud.ReasonDeleteFailed, err)
+		if cloud.IsPending(err) {
+			problem.Reason = cloud.ReasonDeleting
+			if r.plan != nil {
+				// Warn now: by the last plan, the resources that are kept have lost their mark.
+				c.warn(ctx, t, r.plan.Problems, false)
+			}
+		} else {
+			c.warn(ctx, t, []cloud.Problem{problem}, true)
+		}
+		if !exists {
+			return err
+		}
+		return errors.Join(err, c.patch(ctx, t, func(s *corev1.Service) { setCondition(s, false, problem.Reason, problem.Message) }))
+	}
+	c.warn(ctx, t, r.plan.Problems, true)
+	if len(t.deleted) > 0 {
+		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonDeleted, "Deleted load balancer: "+describe(t.deleted))
+		t.deleted = nil
+	}
+	if !exists || r.plan.Paused {
+		return nil
+	}
+	if ActionOf(c.View, current) == Release {
+		// Its class may have changed during this sync.
+		c.track(current)
+	}
+	if wantsBalancer(t.service) {
+		// After a change of class, only the condition says whose the finalizer is, so both go at once.
+		return c.patch(ctx, t, func(s *corev1.Service) { clearStatus(s); removeFinalizers(s) })
+	}
+	// The finalizer goes last: once it has gone, so may the Service.
+	if err := c.patch(ctx, t, clearStatus); err != nil {
+		return err
+	}
+	if err := c.patch(ctx, t, removeFinalizers); err != nil {
+		return err
+	}
+	// The reply to removing the last finalizer shows the Service as it was before.
+	removeFinalizers(t.service)
+	return nil
+}
+
+func hasOwnCondition(s *corev1.Service) bool {
+	condition := conditionOf(s)
+	return condition != nil && cloud.Reason(condition.Reason).Known()
+}
+
+func conditionOf(s *corev1.Service) *metav1.Condition {
+	return meta.FindStatusCondition(s.Status.Conditions, ConditionReady)
+}
+
+func isReady(s *corev1.Service) bool {
+	return meta.IsStatusConditionTrue(s.Status.Conditions, ConditionReady)
+}
+
+func setCondition(s *corev1.Service, ready bool, reason cloud.Reason, message string) {
+	status := metav1.ConditionFalse
+	if ready {
+		status = metav1.ConditionTrue
+	}
+	meta.SetStatusCondition(&s.Status.Conditions, metav1.Condition{Type: ConditionReady, Status: status, Reason: string(reason), Message: shorten(message)})
+}
+
+func setPlacement(s *corev1.Service, placement string) {
+	if placement != "" {
+		meta.SetStatusCondition(&s.Status.Conditions, metav1.Condition{
+			Type: view.ConditionPlaced, Status: metav1.ConditionTrue, Reason: "Recorded", Message: placement,
+		})
+	}
+}
+
+func setAddresses(s *corev1.Service, addresses []netip.Addr, proxied bool) {
+	mode := corev1.LoadBalancerIPModeVIP
+	if proxied {
+		mode = corev1.LoadBalancerIPModeProxy
+	}
+	same := slices.EqualFunc(s.Status.LoadBalancer.Ingress, addresses, func(has corev1.LoadBalancerIngress, want netip.Addr) bool {
+		// An API server that does not know ipMode drops it.
+		return has.IP == want.String() && (has.IPMode == nil || *has.IPMode == mode)
+	})
+	if same {
+		return
+	}
+	s.Status.LoadBalancer.Ingress = nil
+	for _, address := range addresses {
+		s.Status.LoadBalancer.Ingress = append(s.Status.LoadBalancer.Ingress, corev1.LoadBalancerIngress{IP: address.String(), IPMode: &mode})
+	}
+}
+
+func clearStatus(s *corev1.Service) {
+	// After a change of class, the address is the other controller's.
+	if !wantsBalancer(s) {
+		s.Status.LoadBalancer.Ingress = nil
+	}
+	meta.RemoveStatusCondition(&s.Status.Conditions, ConditionReady)
+	meta.RemoveStatusCondition(&s.Status.Conditions, view.ConditionPlaced)
+}
+
+// patch writes the change, if there is one. Like the stock controller it uses the status subresource, which takes finalizers too.
+func (c *controller) patch(ctx context.Context, t *tracked, change func(*corev1.Service)) error {
+	changed := t.service.DeepCopy()
+	change(changed)
+	if equality.Semantic.DeepEqual(t.service, changed) {
+		return nil
+	}
+	// With the UID in it, the patch cannot reach a later Service of the same name.
+	base := *t.service
+	base.UID = ""
+	before, _ := json.Marshal(&base)
+	after, _ := json.Marshal(changed)
+	data, err := strategicpatch.CreateTwoWayMergePatch(before, after, corev1.Service{})
+	if err != nil {
+		return fmt.Errorf("preparing the Service's status: %w", err)
+	}
+	written, err := c.View.Client.CoreV1().Services(base.Namespace).Patch(ctx, base.Name, types.StrategicMergePatchType, data, metav1.PatchOptions{}, "status")
+	if err != nil {
+		return fmt.Errorf("writing the Service's status: %w", err)
+	}
+	written.ManagedFields = nil
+	t.service = written
+	return nil
+}
