@@ -62,7 +62,6 @@ func (b *builder) setAccess(p *port, l *state.Listener) {
 	case b.isFrozen(p):
 		// A frozen port may admit fewer clients, but never more.
 	case b.ownsGroup(has) || acl != nil:
-		// The cloud cannot detach a group, only stop using it.
 		l.Access.Enabled = false
 	}
 }

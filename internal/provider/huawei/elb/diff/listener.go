@@ -37,7 +37,7 @@ func (d *differ) listener(want state.Listener) (_ Ref, linkedPool string) {
 		// The cloud cannot change a protocol, and the old listener holds the port until it is gone.
 		// So it is deleted only once everything that its successor needs is there.
 		deletion := Close(d.have, *has, "the port becomes "+string(want.Speaks()))
-		deletion.Needs = d.needsOf(want)
+		deletion.Needs = d.needsOfClosing(want)
 		if d.addsFlavor() {
 			deletion.Needs = append(deletion.Needs, updateBalancerStep)
 		}
@@ -68,6 +68,11 @@ func (d *differ) needsOf(want state.Listener) (needs []cloud.StepID) {
 	return d.planned(needs...)
 }
 
+// needsOfClosing leaves out an IP group that widens, which waits for the closing change and not the other way round.
+func (d *differ) needsOfClosing(want state.Listener) []cloud.StepID {
+	return slices.DeleteFunc(d.needsOf(want), func(id cloud.StepID) bool { return id == IPGroupStep && d.widening != nil })
+}
+
 func (d *differ) updateListener(has model.Listener, want state.Listener) {
 	fields, changes := ListenerFields(has, want.TLS.Resolve(d.uploading).On(want.Listener))
 	if len(changes) == 0 {
@@ -87,10 +92,7 @@ func (d *differ) updateListener(has model.Listener, want state.Listener) {
 		d.add(step, update)
 		return
 	}
-	if d.widening != nil {
-		// The IP group waits for this change, and not the other way round.
-		update.After = slices.DeleteFunc(update.After, func(id cloud.StepID) bool { return id == IPGroupStep })
-	}
+	update.After = d.needsOfClosing(want)
 	d.addClosing(Change{step, update})
 }
 
@@ -130,6 +132,10 @@ func NewListenerFields(want model.Listener) (model.ListenerFields, cloud.Changes
 
 // ListenerFields returns the request that turns one listener into the other.
 func ListenerFields(has, want model.Listener) (f model.ListenerFields, c cloud.Changes) {
+	if !want.Access.Enabled {
+		// The cloud cannot detach a group, only stop using it.
+		want.Access = model.Access{GroupID: has.Access.GroupID, Type: has.Access.Type}
+	}
 	if c.Compare("access", describeAccess(has.Access), describeAccess(want.Access)) {
 		f.Access = want.Access
 	}
