@@ -10,7 +10,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// Diagnoser implements [cloud.Diagnoser]. It remembers what it reads, and so serves one examination.
+// Diagnoser implements [cloud.Diagnoser]. It remembers what it reads, and so serves one run of the doctor.
 type Diagnoser struct {
 	client    *api.Client
 	config    *config.Config

@@ -8,15 +8,19 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
+type ownerIndex interface {
+	OwnedResources(ctx context.Context, cluster string, notBefore time.Time) ([]cloud.OwnedResource, error)
+}
+
 // OwnedResources lists the resources that carry the mark of a Service of that cluster. A key that may not
 // list one kind of resource cannot have made any.
 func (b *Balancers) OwnedResources(ctx context.Context, cluster string, notBefore time.Time) (all []cloud.OwnedResource, err error) {
-	for _, list := range []func(context.Context, string, time.Time) ([]cloud.OwnedResource, error){b.elb.Project.OwnedResources, b.dnat.OwnedResources, b.firewall.OwnedResources} {
-		holdings, err := list(ctx, cluster, notBefore)
+	for _, part := range []ownerIndex{b.elb.Project, b.dnat, b.firewall} {
+		found, err := part.OwnedResources(ctx, cluster, notBefore)
 		if cloud.Ignore(err, cloud.Forbidden, cloud.NotOffered) != nil {
 			return nil, err
 		}
-		all = slices.Concat(all, holdings)
+		all = slices.Concat(all, found)
 	}
 	return all, nil
 }

@@ -29,8 +29,8 @@ func (b *Balancers) recordProject(ctx context.Context, snapshot *cloud.Snapshot,
 	return err
 }
 
-// doubtProject is for a Service of which nothing is found. It returns why that may not be believed, or nothing.
-func (b *Balancers) doubtProject(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (string, error) {
+// whyWrongProject is for a Service of which nothing is found. It says why the credentials may be for another project, or is empty.
+func (b *Balancers) whyWrongProject(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (string, error) {
 	if len(snapshot.Published()) == 0 && snapshot.Placement == "" {
 		return "", nil
 	}
@@ -45,24 +45,24 @@ func (b *Balancers) doubtProject(ctx context.Context, snapshot *cloud.Snapshot, 
 	if found {
 		return "", nil
 	}
-	doubt := fmt.Sprintf("project %s has neither the Service's resources nor a server of this cluster, so the credentials may be for another project", id)
+	why := "project " + id + " has neither the Service's resources nor a server of this cluster, so the credentials may be for another project"
 	if strings.HasPrefix(snapshot.Placement, projectPlacement) {
-		doubt += " (the Service was served in " + snapshot.Placement + ")"
+		why += " (the Service was served in " + snapshot.Placement + ")"
 	}
-	return doubt + "; correct region, project-id and the key in the cloud-config", nil
+	return why + "; correct region, project-id and the key in the cloud-config", nil
 }
 
 // checkProject keeps a Service of which nothing is found from losing its finalizer, or from getting a second
 // load balancer, in the wrong project. It reports whether the plan may stand.
 func (b *Balancers) checkProject(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, plan *cloud.Plan) (bool, error) {
-	doubt, err := b.doubtProject(ctx, snapshot, s)
+	why, err := b.whyWrongProject(ctx, snapshot, s)
 	switch {
-	case err != nil || doubt == "":
+	case err != nil || why == "":
 		return err == nil, err
 	case snapshot.Release:
-		return false, fmt.Errorf("%s, or remove the Service's finalizer if nothing of it is left", doubt)
+		return false, fmt.Errorf("%s, or remove the Service's finalizer if nothing of it is left", why)
 	}
-	problem := cloud.Blocker(cloud.ReasonUnproven, "%s, or create the Service again without its status", doubt)
+	problem := cloud.Blocker(cloud.ReasonUnproven, "%s, or create the Service again without its status", why)
 	*plan = cloud.Plan{Problems: slices.Insert(plan.Problems, 0, problem)}
 	return false, nil
 }

@@ -32,10 +32,8 @@ type Balancers struct {
 	elb      *elb.ELB
 	dnat     *dnat.DNAT
 	firewall *firewall.Firewall
-	// balanced holds the Services that were seen to hold a load balancer, and so hold no DNAT rule.
-	balanced uidSet
-	// forwarded holds those that were seen to hold DNAT rules.
-	forwarded uidSet
+	// withBalancer has the Services that were seen to own a load balancer, and withRules those seen to own DNAT rules. None has both.
+	withBalancer, withRules uidSet
 }
 
 // NewBalancers makes no call to the cloud.
@@ -98,7 +96,7 @@ func (b *Balancers) planWithinLimits(ctx context.Context, snapshot *cloud.Snapsh
 	if snapshot.Release {
 		b.elb.Quota.Cancel(snapshot.Owner.UID)
 	}
-	plan, wanted, err := b.route(ctx, snapshot, s)
+	plan, wanted, err := b.planByClass(ctx, snapshot, s)
 	if err != nil {
 		return nil, err
 	}

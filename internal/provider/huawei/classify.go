@@ -20,8 +20,8 @@ func (s *uidSet) has(uid string) bool {
 	return has
 }
 
-// route hands the Service to its planner.
-func (b *Balancers) route(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, *firewall.Wanted, error) {
+// planByClass hands the Service to the planner of load balancers or of DNAT rules.
+func (b *Balancers) planByClass(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, *firewall.Wanted, error) {
 	uid := snapshot.Owner.UID
 	rules, err := b.classify(ctx, snapshot, s)
 	if err != nil {
@@ -36,9 +36,9 @@ func (b *Balancers) route(ctx context.Context, snapshot *cloud.Snapshot, s *spec
 		return nil, nil, err
 	}
 	if b.dnat.Remembers(uid) {
-		b.forwarded.Store(uid, true)
+		b.withRules.Store(uid, true)
 	}
-	held := b.balanced.has(uid) || b.dnat.Remembers(uid) || snapshot.Release && b.forwarded.has(uid)
+	held := b.withBalancer.has(uid) || b.dnat.Remembers(uid) || snapshot.Release && b.withRules.has(uid)
 	found := held || len(plan.Addresses) > 0 || snapshot.Release && len(plan.Steps) > 0
 	if !found {
 		if stands, err := b.checkProject(ctx, snapshot, s, plan); !stands {
@@ -49,8 +49,8 @@ func (b *Balancers) route(ctx context.Context, snapshot *cloud.Snapshot, s *spec
 		return plan, wanted, b.recordProject(ctx, snapshot, s, plan)
 	}
 	if len(plan.Steps) == 0 {
-		b.balanced.Delete(uid)
-		b.forwarded.Delete(uid)
+		b.withBalancer.Delete(uid)
+		b.withRules.Delete(uid)
 	}
 	return plan, wanted, nil
 }
@@ -63,12 +63,12 @@ func (b *Balancers) classify(ctx context.Context, snapshot *cloud.Snapshot, s *s
 	}
 	defaulted := !s.Class.Annotated() && !s.Class.Invalid
 	if rules {
-		b.balanced.Delete(snapshot.Owner.UID)
+		b.withBalancer.Delete(snapshot.Owner.UID)
 		if defaulted && s.Class.V != spec.DNAT && s.Gateway.Given && snapshot.Placement != dnat.ByAnnotation {
 			reparse(snapshot, s, spec.DNAT)
 		}
 	} else if defaulted && s.Class.V == spec.DNAT {
-		// Either kind will do, since that of an existing load balancer beats a default.
+		// Either class will do, since the class of the existing load balancer overrides a default.
 		reparse(snapshot, s, spec.Dedicated)
 	}
 	return rules, nil
@@ -81,22 +81,22 @@ func (b *Balancers) usesRules(ctx context.Context, snapshot *cloud.Snapshot, s *
 		return true, nil
 	}
 	asks, published := s.Class.V == spec.DNAT, len(service.Status.LoadBalancer.Ingress) > 0
-	// The last plan of a deletion finds the load balancer gone.
-	held := b.balanced.has(uid)
+	// This is remembered, because the last plan of a deletion no longer finds the load balancer.
+	held := b.withBalancer.has(uid)
 	looksForwarded := s.Gateway.Given && published && service.Status.LoadBalancer.Ingress[0].IP == s.Address.LoadBalancerIP.String()
 	if looksForwarded && !held {
-		// Such a Service need not wait for the listings of ELB. A failure is met again below.
+		// Such a Service need not wait for the listings of ELB. If this call fails, the one below fails too and reports it.
 		holds, _ := b.dnat.Holds(ctx, snapshot)
-		if holds || snapshot.Release && b.forwarded.has(uid) {
+		if holds || snapshot.Release && b.withRules.has(uid) {
 			return true, nil
 		}
 	}
 	holds, elbErr := b.elb.Holds(ctx, snapshot, s)
 	if holds {
-		b.balanced.Store(uid, true)
+		b.withBalancer.Store(uid, true)
 		return false, nil
 	}
-	// The finalizer goes on before the first write.
+	// The finalizer is added before the first write, so a Service without one has nothing in the cloud.
 	untouched := !snapshot.Release && !published && len(service.Finalizers) == 0
 	if held && (snapshot.Release || !s.Class.Annotated()) || !asks && (held || untouched || elbErr != nil) {
 		return false, elbErr
@@ -114,8 +114,8 @@ func (b *Balancers) usesRules(ctx context.Context, snapshot *cloud.Snapshot, s *
 	case !snapshot.Release:
 		return true, nil
 	}
-	// There may be rules that cannot be listed now: behind a published address, or not yet published if a write
-	// has begun. Anything else that is left of the Service, such as an EIP, is ELB's.
+	// The Service may have rules that cannot be listed now: behind its published address, or after a first write.
+	// Anything else that is left of it, such as an EIP, is for the ELB planner to delete.
 	hadRules := s.Gateway.Given && len(service.Finalizers) > 0
 	if published {
 		hadRules = looksForwarded
