@@ -69,8 +69,8 @@ func Named(name string) (*Provider, error) {
 // ForFile returns the provider whose format a cloud-config has, else the default.
 func ForFile(path string) *Provider {
 	data, _ := cloudconfig.Read(path)
-	for _, p := range All[1:] {
-		if p.recognizes(data) {
+	for _, p := range All {
+		if p.recognizes != nil && p.recognizes(data) {
 			return p
 		}
 	}

@@ -14,7 +14,7 @@ const elbPath = "/v3/{project}/elb/"
 // T is the object as it is read, and F holds the fields that are written.
 type Collection[T model.Object, F any] struct {
 	client *Client
-	// name goes into the names of calls, and key into paths and bodies.
+	// name goes into the names of calls, and key into paths and bodies. Its plural must end in a plain "s".
 	name, key string
 }
 

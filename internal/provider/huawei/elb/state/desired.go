@@ -33,7 +33,7 @@ type Desired struct {
 	// Pools holds the pools by the logical names that listeners refer to.
 	Pools map[string]Pool
 
-	// Keep has the ids of listeners, pools and certificates that must not be deleted, even if nothing above asks for them.
+	// Keep has the ids of the owner's objects that must not be deleted, even if nothing above asks for them.
 	Keep sets.Set[string]
 }
 
