@@ -10,9 +10,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// This file evaluates security group rules as the cloud does.
-
-// access is how an interface's groups treat the packets of an opening.
+// access is how the groups of an interface treat a flow.
 type access int
 
 const (
@@ -20,8 +18,8 @@ const (
 	accessOpen
 	// accessPartial means that some addresses of the source pass, or may.
 	accessPartial
-	// accessDoubtful is accessPartial for a load balancer that no member answers.
-	accessDoubtful
+	// accessUnhealthy is accessPartial for traffic from the load balancer, while no member passes its health check.
+	accessUnhealthy
 	// accessMissing means that no rule admits the source, and accessDenied that a rule turns it away.
 	accessMissing
 	accessDenied
@@ -36,8 +34,8 @@ func sortRules(rules []api.RankedRule) {
 	})
 }
 
-// accessOf takes sorted rules.
-func accessOf(rules []api.RankedRule, need opening) access {
+// accessOf evaluates sorted rules as the cloud does.
+func accessOf(rules []api.RankedRule, need flow) access {
 	result := accessMissing
 	for _, r := range rules {
 		remote := remoteOf(r.SecurityRuleFields)
@@ -61,15 +59,11 @@ func accessOf(rules []api.RankedRule, need opening) access {
 	return result
 }
 
-// admits reports whether some of the source may pass.
-func admits(rules []api.RankedRule, need opening) bool {
-	sortRules(rules)
-	return !accessOf(rules, need).blocked()
-}
+var anywhere = map[string]string{ipv4: "0.0.0.0/0", ipv6: "::/0"}
 
-// remoteOf returns the zero value for an address that cannot be read.
+// remoteOf returns the source of a rule, or the zero value if it is malformed.
 func remoteOf(r api.SecurityRuleFields) netip.Prefix {
-	remote := cmp.Or(r.RemotePrefix, map[string]string{ipv4: "0.0.0.0/0", ipv6: "::/0"}[r.EtherType])
+	remote := cmp.Or(r.RemotePrefix, anywhere[r.EtherType])
 	prefix, err := netip.ParsePrefix(remote)
 	if err != nil {
 		addr, _ := netip.ParseAddr(remote)
@@ -79,7 +73,7 @@ func remoteOf(r api.SecurityRuleFields) netip.Prefix {
 }
 
 // carries reports whether a rule covers the protocol and the port.
-func carries(r api.SecurityRuleFields, need opening) bool {
+func carries(r api.SecurityRuleFields, need flow) bool {
 	spellings := map[Protocol][]string{TCP: {"tcp", "6"}, UDP: {"udp", "17"}, ICMP: {"icmp", icmpv6, "1", "58"}}
 	if protocol := strings.ToLower(r.Protocol); protocol != "" && protocol != "any" && !slices.Contains(spellings[need.protocol], protocol) {
 		return false

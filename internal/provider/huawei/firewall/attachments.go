@@ -13,14 +13,14 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// parallelPorts bounds the calls under way for one group.
+// parallelPorts limits the concurrent calls for one group.
 const parallelPorts = 8
 
-// attachments remembers which interfaces have a group, and changes that.
+// attachments caches and changes which interfaces have which groups.
 type attachments struct {
 	remote *api.SecuredPorts
 	ports  *mirror.Store[api.SecuredPort]
-	// gone holds the ids of interfaces that went with their servers, which the inventory may still show.
+	// gone holds the ids of interfaces that were deleted with their servers. The inventory may still show them.
 	gone sync.Map
 }
 
@@ -47,6 +47,15 @@ func (a *attachments) of(groupID string) []api.SecuredPort {
 	return a.ports.Find(mirror.Under(groupID))
 }
 
+func portIDs(ports []api.SecuredPort) (ids []string) {
+	for _, port := range ports {
+		ids = append(ids, port.ID)
+	}
+	return ids
+}
+
+func hasOneGroup(port api.SecuredPort) bool { return len(port.GroupIDs) == 1 }
+
 // lacking returns those of the interfaces that do not have the group.
 func (a *attachments) lacking(groupID string, nics []string) []string {
 	return slices.DeleteFunc(slices.Clone(nics), func(id string) bool {
@@ -56,7 +65,7 @@ func (a *attachments) lacking(groupID string, nics []string) []string {
 	})
 }
 
-// set gives the interfaces the group, or takes it off them. One that fails holds up no other.
+// set attaches or detaches the group. A failure on one interface does not stop the others.
 func (a *attachments) set(ctx context.Context, groupID string, nics []string, attached bool) error {
 	var calls panics.Group
 	calls.SetLimit(parallelPorts)
@@ -81,7 +90,7 @@ func (a *attachments) setOne(ctx context.Context, groupID, id string, attached b
 		return nil
 	case slices.Contains(port.GroupIDs, groupID) == attached:
 		return nil
-	case !attached && len(port.GroupIDs) == 1:
+	case !attached && hasOneGroup(port):
 		return &cloud.Error{
 			Kind: cloud.Invalid, Op: "detaching", Message: "it is the interface's only security group, so it stays",
 			Remedy: "give the interface another group, then remove this one",

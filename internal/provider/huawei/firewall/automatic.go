@@ -4,52 +4,53 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// This file decides on the rules of a Service that has no setting for them. It gets those that the nodes' own
-// groups lack, and only for the load balancer's own ranges.
+// A Service that does not set hawser.io/manage-security-group gets automatic rules. They admit only the load balancer's own ranges,
+// and only where the nodes' groups do not.
 
 const (
-	// recentSurvey is how old a survey may be that a new Service, or the removal of a rule, rests on.
-	recentSurvey = 10 * time.Second
-	// mostSingleRules is how full the group gets with rules for single node ports. Further Services share a rule
-	// for all node ports, which leaves the other half to the Services that ask for rules.
-	mostSingleRules = maxRules / 2
+	// freshFor is how old a reading of the nodes' groups may be when it decides on a new Service, or on removing a rule.
+	freshFor = 10 * time.Second
+	// maxSingleRules is the size of the group at which automatic rules switch from single node ports to the whole range.
+	// The other half stays free for Services that ask for rules.
+	maxSingleRules = maxRules / 2
 )
 
-// readSurvey finds out what the groups of the Service's members admit.
-func (p *planner) readSurvey(ctx context.Context) {
+func (p *planner) readNodeGroups(ctx context.Context) {
 	if p.wanted == nil || p.spec.ManageSecurityGroup.V {
 		return
 	}
 	paths := p.wanted.Paths
-	p.survey = p.shared.nodeGroups.about(paths)
-	// The steps of a live Service wait for no read. The plan that follows them does.
+	p.nodeGroups = p.shared.nodeGroupCache.cached(paths)
+	// Do not delay the steps of a live Service. The plan after them will read.
 	if len(p.plan.Steps) > 0 && !p.isNew() || !slices.ContainsFunc(paths, func(path Path) bool { return len(path.NICs) > 0 }) {
 		return
 	}
-	notBefore, recent := p.snapshot.NotBefore, time.Now().Add(-recentSurvey)
+	notBefore, recent := p.snapshot.NotBefore, time.Now().Add(-freshFor)
 	mayLoseRules := p.spec.AutomaticRules && p.shared.wasAsked(p.snapshot.Owner.UID) && !p.anyBlocked()
 	if (p.isNew() || mayLoseRules) && notBefore.Before(recent) {
 		notBefore = recent
 	}
-	p.survey, p.unread = p.shared.nodeGroups.get(ctx, paths, notBefore, p.patience())
+	p.nodeGroups, p.readErr = p.shared.nodeGroupCache.get(ctx, paths, notBefore, p.timeout())
 }
 
-// access says how an interface's own groups treat a path. Where they leave a doubt, the members' health decides.
+// access says how an interface's own groups treat a path. If the rules are ambiguous, the members' health decides.
 func (p *planner) access(port Port, path Path, nic string) access {
-	a := p.survey.access(nic, path.opening())
+	a := p.nodeGroups.access(nic, path.flow())
 	switch {
 	case a.blocked() && port.ToPods && port.Answers && !port.Unprobed:
 		return accessPartial
 	case a == accessPartial && path.FromBalancer && !port.Answers:
-		return accessDoubtful
+		return accessUnhealthy
 	}
 	return a
 }
 
-// needsRule reports whether a rule of Hawser's would let more of a path through. A deny rule is the user's decision.
-func (a access) needsRule() bool { return a == accessMissing || a == accessDoubtful }
+// needsRule is false for a deny rule, which is the user's decision.
+func (a access) needsRule() bool { return a == accessMissing || a == accessUnhealthy }
 
 // anyBlocked reports whether some member needs a rule for the load balancer.
 func (p *planner) anyBlocked() bool {
@@ -60,8 +61,8 @@ func (p *planner) anyBlocked() bool {
 	})
 }
 
-// addAutomatic fills in the demand. Without mayAdd it only keeps the rules that there are.
-func (p *planner) addAutomatic(d *demand, mayAdd bool) {
+// addAutomatic adds the automatic rules to d. Without mayAdd it only keeps existing ones.
+func (p *planner) addAutomatic(d *desired, mayAdd bool) {
 	d.automatic, d.servesMeanwhile = true, true
 	rules := p.shared.rules()
 	var paths []Path
@@ -75,16 +76,16 @@ func (p *planner) addAutomatic(d *demand, mayAdd bool) {
 				a := p.access(port, path, nic)
 				members[a] = append(members[a], nic)
 			}
-			blocked := slices.Concat(members[accessMissing], members[accessDoubtful])
+			blocked := slices.Concat(members[accessMissing], members[accessUnhealthy])
 			allOpen := len(path.NICs) > 0 && len(members[accessOpen]) == len(path.NICs)
-			switch existing := d.ruleFor(rules, path.opening()); {
+			switch existing := d.ruleFor(rules, path.flow()); {
 			case existing != nil && existing.automatic:
-				// It stays even if the nodes' groups admit the path now, since they may have been opened only for a while.
+				// Keep the rule even if the nodes' groups admit the path now. They may have been opened only for a while.
 				path.NICs = slices.Concat(blocked, members[accessUnknown], members[accessPartial])
 			case len(blocked) > 0 && (mayAdd || existing != nil):
 				path.NICs = blocked
-			case existing != nil && (!allOpen || d.holds(rules) && time.Since(p.survey.at) > 2*recentSurvey):
-				// The rule is from a time when the Service asked for it, and may still be needed.
+			case existing != nil && (!allOpen || d.holds(rules) && time.Since(p.nodeGroups.at) > 2*freshFor):
+				// The Service once asked for this rule, and may still need it.
 				path.NICs = nil
 			default:
 				continue
@@ -96,34 +97,33 @@ func (p *planner) addAutomatic(d *demand, mayAdd bool) {
 	d.add(paths)
 }
 
-// ruleFor returns the Service's own rule for an opening, or a shared one that covers it, or nil.
-func (d *demand) ruleFor(rules []rule, need opening) *rule {
-	i := slices.IndexFunc(rules, func(r rule) bool { return (r.shared || r.holder == d.owner.UID) && r.opening.covers(need) })
+// ruleFor returns the Service's own rule for a flow, or a shared one that covers it, or nil.
+func (d *desired) ruleFor(rules []rule, need flow) *rule {
+	i := slices.IndexFunc(rules, func(r rule) bool { return (r.shared || d.owns(r)) && r.flow.covers(need) })
 	if i < 0 {
 		return nil
 	}
 	return &rules[i]
 }
 
-// fitted returns the demand as it suits the group: once that is half full, a node port that has no rule of its own
-// takes the one for all node ports.
-func (d *demand) fitted(rules []rule) *demand {
+// fitTo replaces a node port that has no rule with the whole range, if that has a rule or the group is half full.
+func (d *desired) fitTo(rules []rule) *desired {
 	if !d.automatic {
 		return d
 	}
-	has := map[opening]bool{}
+	existing := sets.New[flow]()
 	for _, r := range rules {
-		has[r.opening] = true
+		existing.Insert(r.flow)
 	}
-	missing := slices.DeleteFunc(slices.Clone(d.openings), func(o opening) bool { return has[o] })
-	crowded := len(rules)+len(missing) > mostSingleRules
+	missing := slices.DeleteFunc(slices.Clone(d.flows), existing.Has)
+	crowded := len(rules)+len(missing) > maxSingleRules
 	fitted := *d
-	fitted.openings, fitted.nics = slices.Clone(d.openings), slices.Clone(d.nics)
-	for i, o := range fitted.openings {
-		if !has[o] && (crowded || has[o.widened()]) {
-			fitted.openings[i] = o.widened()
+	fitted.flows = slices.Clone(d.flows)
+	for i, o := range fitted.flows {
+		if !existing.Has(o) && (crowded || existing.Has(o.widened())) {
+			fitted.flows[i] = o.widened()
 		}
 	}
-	fitted.add(nil)
+	fitted.flows = sortedFlows(fitted.flows)
 	return &fitted
 }

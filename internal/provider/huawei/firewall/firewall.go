@@ -13,7 +13,7 @@ import (
 
 // Listeners tells which Services have listeners, and so may rely on a shared rule.
 type Listeners interface {
-	// Served lists the UIDs of a cluster's Services that have any. known is false before the first listing. It makes no call.
+	// Served returns the UIDs of the cluster's Services with listeners, from the cache. known is false before the first listing.
 	Served(cluster string) (uids []string, known bool)
 	// StillServes reads a Service's listeners afresh, and reports whether any may be left.
 	StillServes(ctx context.Context, uid string) bool
@@ -30,15 +30,15 @@ type Firewall struct {
 
 	mu     sync.Mutex
 	groups map[string]*group
-	// owned holds the groups of single Services, by their UID.
-	owned map[string]*group
+	// serviceGroups is by Service UID.
+	serviceGroups map[string]*group
 }
 
 // New makes no call to the cloud. settle is how long listings get to show a group whose create got no answer.
 func New(client *api.Client, cfg *config.Config, inv *inventory.Inventory, settle time.Duration, listeners Listeners) *Firewall {
 	return &Firewall{
 		client: client, inventory: inv, attachments: newAttachments(client), listeners: listeners,
-		enterpriseProject: cfg.EnterpriseProjectID, settle: settle, groups: map[string]*group{}, owned: map[string]*group{},
+		enterpriseProject: cfg.EnterpriseProjectID, settle: settle, groups: map[string]*group{}, serviceGroups: map[string]*group{},
 	}
 }
 
@@ -53,17 +53,17 @@ func (f *Firewall) group(cluster string) *group {
 
 // ownGroup returns the Service's own group. It is nil if the Service needs none and is not known to have one.
 func (f *Firewall) ownGroup(owner cloud.Owner, needed bool) *group {
-	c, _, _ := f.group(owner.Cluster).census.Peek()
+	c, _, _ := f.group(owner.Cluster).listing.Peek()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.owned[owner.UID] == nil && (needed || len(c.owned[owner.UID]) > 0) {
-		f.owned[owner.UID] = newGroup(f, owner.Cluster, &owner)
+	if f.serviceGroups[owner.UID] == nil && (needed || len(c.serviceGroups[owner.UID]) > 0) {
+		f.serviceGroups[owner.UID] = newGroup(f, owner.Cluster, &owner)
 	}
-	return f.owned[owner.UID]
+	return f.serviceGroups[owner.UID]
 }
 
 func (f *Firewall) forgetOwnGroup(uid string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	delete(f.owned, uid)
+	delete(f.serviceGroups, uid)
 }

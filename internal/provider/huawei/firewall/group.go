@@ -19,27 +19,25 @@ type group struct {
 	cluster string
 	// service is the owner of a Service's group, and nil for the cluster's.
 	service *cloud.Owner
-	// store holds the groups with its mark. There is a second one only after a create
-	// whose answer was lost together with the controller's memory.
-	store  *mirror.Store[api.SecurityGroup]
-	census *cache.Value[census]
-	users  users
-	// nodeGroups is nil for a Service's group.
-	nodeGroups *nodeGroups
+	// store holds the groups with its mark. There are two only if the reply to a create was lost and the controller then restarted.
+	store   *mirror.Store[api.SecurityGroup]
+	listing *cache.Value[listing]
+	users   users
+	// nodeGroupCache is nil for a Service's group.
+	nodeGroupCache *nodeGroupCache
 
-	// writer has room for the one step that may write.
+	// writer is a lock that a step can stop waiting for.
 	writer chan struct{}
 	// lost holds the creates of the group and of its rules that got no answer.
-	lost mirror.LostWrites
-	// refused is the last write that the cloud refused for lack of a right or of room.
+	lost    mirror.LostWrites
 	refused atomic.Pointer[refusal]
 }
 
-// census is the outcome of a listing. A refusal is an outcome too, so that it is not asked for again and again.
-type census struct {
+// listing is the result of listing the groups. It caches a refusal too, so that the call is not repeated.
+type listing struct {
 	refusal error
-	// owned holds the Services' groups that the listing showed, by Service UID.
-	owned map[string][]api.SecurityGroup
+	// serviceGroups is by Service UID.
+	serviceGroups map[string][]api.SecurityGroup
 }
 
 // The keys of group.lost.
@@ -48,9 +46,9 @@ const lostGroup, lostRule = "group", "rule"
 func newGroup(f *Firewall, cluster string, service *cloud.Owner) *group {
 	g := &group{Firewall: f, cluster: cluster, service: service, writer: make(chan struct{}, 1), lost: mirror.LostWrites{Settle: f.settle}}
 	g.store = mirror.NewStore(func(api.SecurityGroup) []mirror.Key { return []mirror.Key{mirror.Owned(cluster)} }, f.client.SecurityGroup)
-	g.census = cache.New(g.read)
+	g.listing = cache.New(g.read)
 	if service == nil {
-		g.nodeGroups = newNodeGroups(f.client, cluster)
+		g.nodeGroupCache = newNodeGroupCache(f.client, cluster)
 	}
 	return g
 }
@@ -80,13 +78,13 @@ func (g *group) hasMark(description string) bool {
 	return owner.UID == g.service.UID
 }
 
-// list returns the groups that may be this one. The cluster's listing serves a Service's group that is known.
+// list returns the groups that may be this one. A Service's group that is already known reuses the cluster's listing.
 func (g *group) list(ctx context.Context) ([]api.SecurityGroup, error) {
 	if g.service == nil {
 		return g.client.SecurityGroups(ctx)
 	}
-	c, _, _ := g.group(g.cluster).census.Peek()
-	if listed := c.owned[g.service.UID]; len(listed)+len(g.known()) > 0 && g.lost.Last(lostGroup).IsZero() {
+	c, _, _ := g.group(g.cluster).listing.Peek()
+	if listed := c.serviceGroups[g.service.UID]; len(listed)+len(g.known()) > 0 && g.lost.Last(lostGroup).IsZero() {
 		return slices.Clone(listed), nil
 	}
 	return g.client.SecurityGroups(ctx)
@@ -94,13 +92,13 @@ func (g *group) list(ctx context.Context) ([]api.SecurityGroup, error) {
 
 func (g *group) known() []api.SecurityGroup { return g.store.Find(mirror.Owned(g.cluster)) }
 
-func (g *group) read(ctx context.Context) (census, error) {
+func (g *group) read(ctx context.Context) (listing, error) {
 	listed, err := g.list(ctx)
 	if cloud.Is(err, cloud.Forbidden, cloud.NotOffered) && len(g.known()) == 0 {
-		return census{refusal: err}, nil
+		return listing{refusal: err}, nil
 	}
 	if err != nil {
-		return census{}, err
+		return listing{}, err
 	}
 	owned := map[string][]api.SecurityGroup{}
 	for _, candidate := range listed {
@@ -120,31 +118,30 @@ func (g *group) read(ctx context.Context) (census, error) {
 			err = g.attachments.list(ctx, id)
 		}
 		if err != nil {
-			return census{}, err
+			return listing{}, err
 		}
 	}
-	return census{owned: owned}, nil
+	return listing{serviceGroups: owned}, nil
 }
 
 // state is one group as the mirror has it. Its id is empty if there is none.
 type state struct {
 	id string
-	// rules leaves out stock, the rules that the cloud made with the group.
-	rules, stock []rule
-	ports        []api.SecuredPort
+	// defaults holds the rules that the cloud created with the group, and rules the others.
+	rules, defaults []rule
+	ports           []api.SecuredPort
 }
 
-// observe returns the group in use, and the ids of untouched doubles of it.
-func (g *group) observe() (current state, doubles []string) {
+// observe returns the group in use, and the ids of unused duplicates.
+func (g *group) observe() (current state, duplicates []string) {
 	var untouched []state
 	for _, known := range g.known() {
 		if !g.hasMark(known.Description) {
 			continue
 		}
 		s := state{id: known.ID, rules: readRules(known, g.cluster), ports: g.attachments.of(known.ID)}
-		// Stock rules go before the group is first used, so one that looks like them later is a person's.
-		if len(s.ports) == 0 && !slices.ContainsFunc(s.rules, func(r rule) bool { return !r.stockShaped() }) {
-			s.rules, s.stock = nil, s.rules
+		if isUntouched(s.rules, s.ports) {
+			s.rules, s.defaults = nil, s.rules
 			untouched = append(untouched, s)
 		} else if current.id == "" {
 			current = s
@@ -154,16 +151,22 @@ func (g *group) observe() (current state, doubles []string) {
 		if current.id == "" {
 			current = s
 		} else {
-			doubles = append(doubles, s.id)
+			duplicates = append(duplicates, s.id)
 		}
 	}
-	return current, doubles
+	return current, duplicates
+}
+
+// isUntouched reports whether a group is as the cloud created it. Hawser deletes the default rules before it first uses a group,
+// so a rule that looks like them later is the user's.
+func isUntouched(rules []rule, ports []api.SecuredPort) bool {
+	return len(ports) == 0 && !slices.ContainsFunc(rules, func(r rule) bool { return !r.looksDefault() })
 }
 
 // exclusively runs write as the group's only writer, after a fresh read.
 func (g *group) exclusively(write func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
-		// The writes of other steps go into the mirror, so those that wait together share one read.
+		// Take the time before waiting, so that queued steps share one read. Their writes update the mirror.
 		notBefore := time.Now()
 		select {
 		case g.writer <- struct{}{}:
@@ -172,17 +175,17 @@ func (g *group) exclusively(write func(context.Context) error) func(context.Cont
 			return ctx.Err()
 		}
 		notBefore = slices.MaxFunc([]time.Time{notBefore, g.lost.Last(lostGroup), g.lost.Last(lostRule)}, time.Time.Compare)
-		c, _, err := g.census.Get(ctx, notBefore)
-		if err = errors.Join(err, c.refusal); err != nil {
+		c, _, err := g.listing.Get(ctx, notBefore)
+		if err := errors.Join(err, c.refusal); err != nil {
 			return err
 		}
 		return write(ctx)
 	}
 }
 
-// awaitLostCreate keeps a group that a lost request may have made from being doubled or leaked.
+// awaitLostCreate waits for a group that an unanswered request may have created, so that it is not duplicated or leaked.
 func (g *group) awaitLostCreate() error {
-	_, listed, _ := g.census.Peek()
+	_, listed, _ := g.listing.Peek()
 	if len(g.known()) > 0 {
 		return nil
 	}
@@ -196,13 +199,13 @@ func (g *group) create(ctx context.Context) error {
 	created, err := g.client.CreateSecurityGroup(ctx, api.SecurityGroupFields{
 		Name: g.name(), Description: g.mark(), EnterpriseProjectID: g.enterpriseProject,
 	})
-	if err = g.store.Record(created, err); err != nil {
+	if err := g.store.Record(created, err); err != nil {
 		if cloud.Is(err, cloud.OutcomeUnknown) || ctx.Err() != nil {
 			g.lost.Record(lostGroup)
 		}
 		return err
 	}
-	// The reply need not show the stock rules.
+	// The reply may lack the default rules.
 	_, exists, err := g.store.Reread(ctx, created.ID)
 	if err == nil && !exists {
 		g.lost.Record(lostGroup)
@@ -235,53 +238,52 @@ func withoutRule(rules []api.SecurityRule, id string) []api.SecurityRule {
 	return slices.DeleteFunc(slices.Clone(rules), func(r api.SecurityRule) bool { return r.ID == id })
 }
 
-// open makes the group, its rules and its attachments, in that order.
-func (g *group) open(ctx context.Context, d *demand) error {
-	d = d.fitted(g.rules())
+// addMissing creates the group, its rules and its attachments, in that order.
+func (g *group) addMissing(ctx context.Context, d *desired) error {
+	d = d.fitTo(g.rules())
 	g.users.set(d)
-	c := g.compare(d)
+	c := g.diff(d)
 	// Another Service may have taken the room since the plan was made.
-	return errors.Join(c.obstacle, g.remember(g.add(ctx, d, c)))
+	return errors.Join(c.addErr, g.remember(g.add(ctx, d, c)))
 }
 
-func (g *group) add(ctx context.Context, d *demand, c changes) error {
+func (g *group) add(ctx context.Context, d *desired, c diff) error {
 	if c.id == "" && len(c.create) > 0 {
 		if err := g.create(ctx); err != nil {
 			return err
 		}
-		c = g.compare(d)
+		c = g.diff(d)
 	}
-	if c.obstacle != nil {
+	if c.addErr != nil {
 		return g.attachments.set(ctx, c.id, c.attach, true)
 	}
-	for _, r := range c.stock {
+	for _, r := range c.defaults {
 		if err := g.deleteRule(ctx, c.id, r.ID); err != nil {
 			return err
 		}
 	}
 	for _, fields := range c.create {
 		if err := g.createRule(ctx, c.id, fields); err != nil {
-			// New members should still get the rules that there are.
+			// Still attach the group to new members, for the rules that it has.
 			return errors.Join(err, g.attachments.set(ctx, c.id, c.attach, true))
 		}
 	}
 	return g.attachments.set(ctx, c.id, c.attach, true)
 }
 
-// close removes what the Service does not need.
-func (g *group) close(ctx context.Context, d *demand) error {
+func (g *group) removeUnneeded(ctx context.Context, d *desired) error {
 	if err := g.awaitLostCreate(); err != nil {
 		return err
 	}
-	d = d.fitted(g.rules())
-	c := g.compare(d)
+	d = d.fitTo(g.rules())
+	c := g.diff(d)
 	for _, r := range c.remove {
 		if err := g.deleteRule(ctx, c.id, r.ID); err != nil {
 			return err
 		}
-		// Kubernetes has passed the node port on to a Service that relies on this rule.
-		if r.holder != "" && r.needs == "" && d.claimedByOthers(c.rules, r.opening) {
-			if err := g.createRule(ctx, c.id, r.opening.rule(clusterMark(g.cluster))); err != nil {
+		// Another Service now has this node port and has claimed the rule, so recreate it as a shared one.
+		if r.uid != "" && r.claimOn == "" && d.claimedByOthers(c.rules, r.flow) {
+			if err := g.createRule(ctx, c.id, r.flow.rule(clusterMark(g.cluster))); err != nil {
 				return err
 			}
 		}
@@ -297,13 +299,9 @@ func (g *group) close(ctx context.Context, d *demand) error {
 	return nil
 }
 
-// discard detaches a group and deletes it. Detaching takes a while, and a group goes with all its rules,
-// so it is read once more just before that.
-func (g *group) discard(ctx context.Context, d *demand, id string) error {
-	var nics []string
-	for _, port := range g.attachments.of(id) {
-		nics = append(nics, port.ID)
-	}
+// discard detaches and deletes a group. Detaching is slow and deleting takes all rules along, so it reads the group again in between.
+func (g *group) discard(ctx context.Context, d *desired, id string) error {
+	nics := portIDs(g.attachments.of(id))
 	if err := g.attachments.set(ctx, id, nics, false); err != nil {
 		return err
 	}
@@ -311,7 +309,7 @@ func (g *group) discard(ctx context.Context, d *demand, id string) error {
 	if err != nil {
 		return err
 	}
-	if exists && !slices.Contains(g.compare(d).discard, id) {
+	if exists && !slices.Contains(g.diff(d).discard, id) {
 		return g.attachments.set(ctx, id, nics, true)
 	}
 	if err := cloud.Ignore(g.client.DeleteSecurityGroup(ctx, id), cloud.NotFound); err != nil {

@@ -3,15 +3,16 @@ package firewall
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// Inspector tells whether security groups, whoever made them, let paths through. It reads each interface
+// Inspector checks whether the members' security groups, of any owner, admit paths. It reads each interface
 // and group once, and is not safe for concurrent use.
 type Inspector struct {
 	client *api.Client
@@ -24,49 +25,51 @@ func NewInspector(client *api.Client) *Inspector {
 	return &Inspector{client: client, ports: map[string]api.SecuredPort{}, groups: map[string]api.RankedGroup{}}
 }
 
-// CheckName is the name of the check that an Inspector gives.
+// CheckName names the check that an Inspector returns.
 const CheckName = "security groups"
 
 // Inspect fails a path only if no packet of it can pass.
 func (i *Inspector) Inspect(ctx context.Context, paths []Path) cloud.Check {
 	var open, shut, groups []string
 	for _, path := range paths {
-		need, blocked := path.opening(), 0
+		need, blocked := path.flow(), 0
 		for _, nic := range path.NICs {
 			names, rules, err := i.rulesOf(ctx, nic)
 			if err != nil {
 				return cloud.Skipped.Of(CheckName, "reading them takes vpc:ports:get and vpc:securityGroups:get: %s", cloud.Describe(err))
 			}
-			if len(names) > 0 && !admits(rules, need) {
-				blocked, groups = blocked+1, append(groups, names...)
+			sortRules(rules)
+			if len(names) > 0 && accessOf(rules, need).blocked() {
+				blocked++
+				groups = append(groups, names...)
 			}
 		}
 		if blocked > 0 {
-			shut = append(shut, fmt.Sprintf("%s on %d of %d members", need.words(), blocked, len(path.NICs)))
+			shut = append(shut, fmt.Sprintf("%s on %d of %d members", need.describe(), blocked, len(path.NICs)))
 		} else {
-			open = append(open, need.words())
+			open = append(open, need.describe())
 		}
 	}
 	switch {
 	case len(shut) > 0:
-		return cloud.Failed.Of(CheckName, "block %s", cloud.Summarize(distinct(shut))).FixedBy("%s", remedy(groups))
+		return cloud.Failed.Of(CheckName, "block %s", summarize(shut)).FixedBy("%s", remedy(groups))
 	case len(open) == 0:
 		return cloud.Passed.Of(CheckName, "need no rule")
 	}
-	return cloud.Passed.Of(CheckName, "admit %s", cloud.Summarize(distinct(open)))
+	return cloud.Passed.Of(CheckName, "admit %s", summarize(open))
 }
 
-func distinct(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
+func summarize(items []string) string { return cloud.Summarize(sets.List(sets.New(items...))) }
 
 func admitIn(groups []string) string {
-	return fmt.Sprintf("admit that in one of the members' groups (%s)", cloud.Summarize(distinct(groups)))
+	return fmt.Sprintf("admit that in one of the members' groups (%s)", summarize(groups))
 }
 
 func remedy(groups []string) string {
 	return admitIn(groups) + `, or annotate the Service with hawser.io/manage-security-group: "true"`
 }
 
-func (o opening) words() string {
+func (o flow) describe() string {
 	if o.protocol == ICMP {
 		return "ICMP from " + o.from.String()
 	}
@@ -88,12 +91,12 @@ func (i *Inspector) rulesOf(ctx context.Context, nic string) (names []string, ru
 	return names, rules, nil
 }
 
-func once[T any](ctx context.Context, known map[string]T, id string, read func(context.Context, string) (T, error)) (value T, err error) {
-	value, ok := known[id]
-	if ok {
+func once[T any](ctx context.Context, known map[string]T, id string, read func(context.Context, string) (T, error)) (T, error) {
+	if value, ok := known[id]; ok {
 		return value, nil
 	}
-	if value, err = read(ctx, id); err == nil {
+	value, err := read(ctx, id)
+	if err == nil {
 		known[id] = value
 	}
 	return value, err

@@ -36,6 +36,7 @@ func TestAPathIsBlockedOnlyIfNothingOfItCanPass(t *testing.T) {
 		"a later denial":       {[]api.RankedRule{in(100, fields{Action: "deny"}), in(1, fields{Action: "allow"})}, true},
 		"a partial denial":     {[]api.RankedRule{all, in(1, fields{Action: "deny", RemotePrefix: "10.0.1.0/25"})}, true},
 	} {
-		assert.Equal(t, c.want, admits(c.rules, opening{TCP, 30080, netip.MustParsePrefix("10.0.1.0/24")}), name)
+		sortRules(c.rules)
+		assert.Equal(t, c.want, !accessOf(c.rules, flow{TCP, 30080, netip.MustParsePrefix("10.0.1.0/24")}).blocked(), name)
 	}
 }

@@ -1,4 +1,4 @@
-// Package firewall keeps the security groups and rules through which load balancers reach nodes.
+// Package firewall manages the security groups through which load balancers and NAT gateways reach nodes.
 package firewall
 
 import (
@@ -17,7 +17,7 @@ const (
 	ICMP Protocol = "icmp"
 )
 
-// Path is one kind of packet that must get through to a Service's backends: its traffic, or its probes.
+// Path is one kind of packet that must reach a Service's backends: its traffic, or its health checks.
 type Path struct {
 	Protocol Protocol
 	// Port is 0 for ICMP.
@@ -27,24 +27,24 @@ type Path struct {
 	FromBalancer bool
 	// NICs holds the ids of the interfaces (ports) that receive it.
 	NICs []string
-	// Unmatched holds the addresses of the nodes that receive it too, and whose interfaces are not known. They keep the groups that they have.
+	// Unmatched holds the addresses of further nodes whose interfaces are unknown. Their groups are left alone.
 	Unmatched []netip.Addr
-	// Groups holds the ids of their security groups by interface, as far as the listing of servers shows them.
+	// Groups holds the group ids by interface, where the listing of servers shows them.
 	Groups map[string][]string
 }
 
-func (p Path) opening() opening { return opening{p.Protocol, p.Port, p.From.Masked()} }
+func (p Path) flow() flow { return flow{p.Protocol, p.Port, p.From.Masked()} }
 
-// Wanted is what a planner says about a Service's paths. A nil *Wanted means that they are unknown,
-// as when a look-up has failed. The rules then stay, except those for node ports that the Service gave up.
+// Wanted holds a Service's paths. Nil means that they are unknown, as after a failed look-up.
+// The rules then stay, except those for node ports that the Service gave up.
 type Wanted struct {
 	Paths []Path
 	// Frozen is set while the Service's settings cannot be applied. Its rules then admit no new source.
 	Frozen bool
 	// FollowsPods is set when the paths lead to the pods' own ports, which change without an edit of the Service.
 	FollowsPods bool
-	// Isolated asks for a group of the Service's own, which only the paths' interfaces have. It is for rules
-	// that admit clients, which the cluster's group would carry to every node.
+	// Isolated asks for a group of the Service's own, on the paths' interfaces only.
+	// Rules that admit clients need that, since the cluster's group would open every node to them.
 	Isolated bool
 	// Ports holds the paths port by port, to be compared with the nodes' own groups.
 	Ports []Port
@@ -54,7 +54,7 @@ type Wanted struct {
 type Port struct {
 	corev1.ServicePort
 	Paths []Path
-	// Answers is set if the port has a member that has passed its health check, or has none to pass. Unprobed is set if it has none.
+	// Answers is set if a member has passed its health check, or needs none. Unprobed is set if the port has no health check.
 	Answers, Unprobed bool
 	// ToPods is set if the members are pods. A pod may have an interface of its own, with other groups than its node.
 	ToPods bool

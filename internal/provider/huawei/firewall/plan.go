@@ -13,8 +13,8 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// longPatience is how long a new Service or a drift check waits for a read. Other plans follow backends, and wait less.
-const longPatience = 5 * time.Second
+// longTimeout is how long a new Service or a drift check waits for a read. Other plans follow backends, and wait less.
+const longTimeout = 5 * time.Second
 
 // planner adds the security groups' part to the plan of one Service.
 type planner struct {
@@ -25,26 +25,26 @@ type planner struct {
 	spec     *spec.Spec
 	wanted   *Wanted
 
-	// survey is what the nodes' own groups admit. unread is why that, or Hawser's own group, could not be read in time.
-	survey survey
-	unread error
-	// hidden is set if the key may not list groups.
-	hidden bool
-	// obstacle is why rules that the Service needs cannot be added.
-	obstacle error
+	// nodeGroups is what the nodes' own groups admit. readErr says why they, or Hawser's group, could not be read in time.
+	nodeGroups nodeGroups
+	readErr    error
+	// refused is set if the credentials may not list groups.
+	refused bool
+	// addErr says why rules that the Service needs cannot be added.
+	addErr error
 }
 
 // Extend adds the Service's security group steps and problems to a plan. It writes nothing. Its own
-// failures go into the plan too, so that they hold up no member.
+// failures go into the plan too, so that they do not block changes of members.
 //
 // If there is no room for the Service's rules it returns a problem, and the caller must open no new port.
 func (f *Firewall) Extend(ctx context.Context, plan *cloud.Plan, snapshot *cloud.Snapshot, s *spec.Spec, wanted *Wanted) (full *cloud.Problem) {
 	p := &planner{Firewall: f, shared: f.group(snapshot.Owner.Cluster), plan: plan, snapshot: snapshot, spec: s, wanted: wanted}
 	if snapshot.Release {
-		// The release may end without a listing, and the group must not be kept for a Service that is gone.
+		// Record this first, since the release may end without a listing. The group must not be kept for a deleted Service.
 		p.shared.users.set(p.noRules())
 	}
-	p.readSurvey(ctx)
+	p.readNodeGroups(ctx)
 	p.planRules(ctx)
 	// The steps may change which packets must pass.
 	if len(plan.Steps) == 0 {
@@ -53,27 +53,27 @@ func (f *Firewall) Extend(ctx context.Context, plan *cloud.Plan, snapshot *cloud
 	if len(plan.Steps) == 0 && (snapshot.Release || len(snapshot.Service.Finalizers) == 0) {
 		p.shared.users.forget(snapshot.Owner.UID)
 	}
-	if !cloud.Is(p.obstacle, cloud.QuotaExceeded) {
+	if !cloud.Is(p.addErr, cloud.QuotaExceeded) {
 		return nil
 	}
 	problem := cloud.Blocker(cloud.ReasonQuota, "%s; open the node ports in a group of your own, "+
-		"and set hawser.io/manage-security-group to false on this or another Service", describeObstacle(p.obstacle))
+		"and set hawser.io/manage-security-group to false on this or another Service", describeAddErr(p.addErr))
 	if s.ManageSecurityGroup.V {
 		plan.Report(problem)
 	}
 	return &problem
 }
 
-func (p *planner) noRules() *demand {
-	return &demand{owner: p.snapshot.Owner, service: p.snapshot.Service, nodes: p.snapshot.Nodes, release: p.snapshot.Release, notBefore: p.snapshot.NotBefore}
+func (p *planner) noRules() *desired {
+	s := p.snapshot
+	return &desired{owner: s.Owner, service: s.Service, nodes: s.Nodes, release: s.Release, notBefore: s.NotBefore}
 }
 
 func (p *planner) isNew() bool { return len(p.snapshot.Published()) == 0 }
 
-// patience is how long the plan may wait for a read.
-func (p *planner) patience() time.Duration {
+func (p *planner) timeout() time.Duration {
 	if p.isNew() || len(p.plan.Steps) == 0 && !p.snapshot.NotBefore.IsZero() {
-		return longPatience
+		return longTimeout
 	}
 	return cache.SlowAfter
 }
@@ -93,21 +93,22 @@ func (p *planner) planRules(ctx context.Context) {
 	if own != nil && !p.refresh(ctx, own, asked || len(own.known()) > 0) {
 		return
 	}
-	d := p.demand(ctx, own)
+	d := p.desired(ctx, own)
 	if own == nil {
-		p.obstacle = shared.extend(p.plan, d, release || involved)
+		p.addErr = shared.extend(p.plan, d, release || involved)
 		return
 	}
-	sharedDemand, ownDemand := divide(shared, own, d)
+	inShared, inOwn := divide(shared, own, d)
 	before := len(p.plan.Steps)
-	obstacle := own.extend(p.plan, ownDemand, true)
+	addErr := own.extend(p.plan, inOwn, true)
 	if release && len(p.plan.Steps) == before {
 		p.forgetOwnGroup(p.snapshot.Owner.UID)
 	}
-	p.obstacle = cmp.Or(obstacle, shared.extend(p.plan, sharedDemand, release))
+	p.addErr = cmp.Or(addErr, shared.extend(p.plan, inShared, release))
 }
 
-// confirmOtherUsers keeps the last Service from leaving a shared rule to others that only a lagging listing shows.
+// confirmOtherUsers rereads the listeners of Services that were not planned, until it finds one that has some.
+// A lagging listing could otherwise make the last Service leave a shared rule behind.
 func (p *planner) confirmOtherUsers(ctx context.Context) {
 	users := &p.shared.users
 	if users.anyWants() || !slices.ContainsFunc(p.shared.rules(), func(r rule) bool { return r.shared }) {
@@ -121,13 +122,13 @@ func (p *planner) confirmOtherUsers(ctx context.Context) {
 	}
 }
 
-// refresh makes a group's mirror as young as the Service needs it, and reports whether steps can rest on it.
+// refresh reads a group if the mirror is too old, and reports whether steps can be planned from it.
 func (p *planner) refresh(ctx context.Context, g *group, involved bool) bool {
 	c, err := p.readGroup(ctx, g, involved)
-	p.unread, p.hidden = cmp.Or(p.unread, err), c.refusal != nil
+	p.readErr, p.refused = cmp.Or(p.readErr, err), c.refusal != nil
 	switch {
 	case err != nil && (involved || p.snapshot.Release):
-		// No change is known to be missing, so a Service that was ready stays so.
+		// Report the error through a Backends step, so that a Service that was ready stays so.
 		step := g.newStep(cloud.Update)
 		step.Backends = true
 		step.Apply = func(context.Context) error { return err }
@@ -139,32 +140,27 @@ func (p *planner) refresh(ctx context.Context, g *group, involved bool) bool {
 	return err == nil && c.refusal == nil
 }
 
-func (p *planner) readGroup(ctx context.Context, g *group, involved bool) (census, error) {
+func (p *planner) readGroup(ctx context.Context, g *group, involved bool) (listing, error) {
 	var notBefore time.Time
 	if involved {
-		notBefore = p.snapshot.NotBefore
-	}
-	if lost := g.lost.Last(lostRule); involved && lost.After(notBefore) {
-		notBefore = lost
+		notBefore = cache.Latest(p.snapshot.NotBefore, g.lost.Last(lostRule))
 	}
 	if !p.snapshot.Release {
-		c, _, err := g.census.Within(ctx, notBefore, p.patience())
+		c, _, err := g.listing.Within(ctx, notBefore, p.timeout())
 		return c, err
 	}
 	// A create that got no answer may still take effect, and its rule would outlive the Service.
 	if err := g.lost.Pending(lostRule, time.Now()); err != nil {
-		return census{}, err
+		return listing{}, err
 	}
-	if settled := g.lost.SettledAt(lostRule); settled.After(notBefore) {
-		notBefore = settled
-	}
-	if last, at, _ := g.census.Peek(); last.refusal != nil && time.Since(at) > cache.RefusalAge {
+	notBefore = cache.Latest(notBefore, g.lost.SettledAt(lostRule))
+	if last, at, _ := g.listing.Peek(); last.refusal != nil && time.Since(at) > cache.RefusalAge {
 		notBefore = time.Now()
 	}
-	c, _, err := g.census.Get(ctx, notBefore)
+	c, _, err := g.listing.Get(ctx, notBefore)
 	if c.refusal != nil {
-		// A refusal that passes would hide rules that are about to lose their owner.
-		return g.census.GetTwice(ctx, g.settle)
+		// Ask twice, or a transient refusal would leak the Service's rules.
+		return g.listing.GetTwice(ctx, g.settle)
 	}
 	return c, err
 }
@@ -174,20 +170,20 @@ func (g *group) rules() []rule {
 	return have.rules
 }
 
-// granted returns the openings that a Service has, and those that it was last to get.
-// The rule for an old node port goes even if the one for the new port cannot be created yet.
-func (g *group) granted(d *demand) []opening {
-	return append(d.held(g.rules()), g.users.of(d.owner.UID).openings...)
+// granted returns the flows that a Service has rules for, and those that its last plan wanted. The latter are needed
+// because the rule for an old node port is deleted even if the new one cannot be created yet.
+func (g *group) granted(d *desired) []flow {
+	return append(d.held(g.rules()), g.users.of(d.owner.UID).flows...)
 }
 
-// wasAsked reports whether the Service has rules because it asked for them, or was last to get such.
+// wasAsked reports whether the Service's rules, or those of its last plan, are explicit rather than automatic.
 func (g *group) wasAsked(uid string) bool {
 	last := g.users.of(uid)
-	return len(last.openings) > 0 && !last.automatic || slices.ContainsFunc(g.rules(), func(r rule) bool { return r.holder == uid && !r.automatic })
+	return len(last.flows) > 0 && !last.automatic || slices.ContainsFunc(g.rules(), func(r rule) bool { return r.uid == uid && !r.automatic })
 }
 
-// demand says what rules the Service should have. own is its own group, or nil.
-func (p *planner) demand(ctx context.Context, own *group) *demand {
+// desired returns the rules that the Service should have. own is its own group, or nil.
+func (p *planner) desired(ctx context.Context, own *group) *desired {
 	d, mode, uid := p.noRules(), p.spec.ManageSecurityGroup, p.snapshot.Owner.UID
 	held, wasAsked := p.shared.granted(d), p.shared.wasAsked(uid)
 	if own != nil {
@@ -201,7 +197,7 @@ func (p *planner) demand(ctx context.Context, own *group) *demand {
 			d.nics = p.eligibleNICs(ctx, p.snapshot)
 		}
 	case p.wanted.Frozen && wasAsked:
-		// The mode itself may be what cannot be read, so the rules in the cloud say whether it is on.
+		// The setting itself may be the invalid one, so the existing rules show whether it is on.
 		d.add(p.wanted.Paths)
 		d.narrow(held)
 	case p.wanted.Frozen:
@@ -215,14 +211,14 @@ func (p *planner) demand(ctx context.Context, own *group) *demand {
 	return d
 }
 
-// divide shares out the demand of a Service that has a group of its own, or asks for one. Rules that it has
-// in the cluster's group stay while that reaches no other node, and then until its own group has them.
-func divide(shared, own *group, d *demand) (ofShared, ofOwn *demand) {
-	none := &demand{owner: d.owner, service: d.service, release: d.release}
-	unknown := &demand{owner: d.owner, service: d.service, unknown: true}
+// divide splits a Service's rules between the cluster's group and its own. Rules in the cluster's group stay there while that
+// is on no other node. Once it is, they stay only until the Service's own group has them.
+func divide(shared, own *group, d *desired) (ofShared, ofOwn *desired) {
+	none := &desired{owner: d.owner, service: d.service, release: d.release}
+	unknown := &desired{owner: d.owner, service: d.service, unknown: true}
 	have, _ := shared.observe()
 	reachesOthers := slices.ContainsFunc(have.ports, func(p api.SecuredPort) bool { return !d.reaches(p) })
-	switch c := own.compare(d); {
+	switch c := own.diff(d); {
 	case d.unknown:
 		return unknown, unknown
 	case d.automatic:
@@ -237,7 +233,7 @@ func divide(shared, own *group, d *demand) (ofShared, ofOwn *demand) {
 	return none, d
 }
 
-// eligibleNICs stands in for the members while the paths are unknown, since members still follow the Nodes then.
+// eligibleNICs guesses the members' interfaces while the paths are unknown, since members still follow the Nodes then.
 func (f *Firewall) eligibleNICs(ctx context.Context, snapshot *cloud.Snapshot) (ids []string) {
 	// Without an inventory the members cannot change either.
 	nodes := slices.DeleteFunc(cloud.CopyNodes(snapshot.Nodes.Eligible), func(n cloud.Node) bool { return n.Uninitialized })
@@ -250,8 +246,8 @@ func (f *Firewall) eligibleNICs(ctx context.Context, snapshot *cloud.Snapshot) (
 	return ids
 }
 
-// describeObstacle leaves out the call where the limit is Hawser's own finding.
-func describeObstacle(err error) string {
+// describeAddErr omits the operation if Hawser, and not the cloud, found the group full.
+func describeAddErr(err error) string {
 	if failure, ok := errors.AsType[*cloud.Error](err); ok && failure.Status == 0 {
 		return failure.Message
 	}

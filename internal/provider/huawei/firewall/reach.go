@@ -10,19 +10,17 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// This file reports the ports that security groups block, and for which Hawser may not or cannot add a rule.
-
-// checkReach is for a plan without steps.
+// checkReach reports the ports that security groups block, and for which Hawser may not or cannot add a rule.
 func (p *planner) checkReach() {
-	if p.wanted == nil || p.wanted.Frozen || p.spec.ManageSecurityGroup.V || p.hidden {
+	if p.wanted == nil || p.wanted.Frozen || p.spec.ManageSecurityGroup.V || p.refused {
 		return
 	}
 	rules := p.shared.rules()
 	for _, port := range p.wanted.Ports {
 		b := p.blockageOf(port, rules)
-		_, _, listed := p.shared.census.Peek()
-		if p.unread != nil && (b.unknown || b.members > 0 && !listed) {
-			p.awaitSurvey(port)
+		_, _, listed := p.shared.listing.Peek()
+		if p.readErr != nil && (b.unknown || b.members > 0 && !listed) {
+			p.awaitNodeGroups(port)
 		}
 		if b.members > 0 && listed {
 			p.plan.Report(p.describe(port, b))
@@ -30,8 +28,8 @@ func (p *planner) checkReach() {
 	}
 }
 
-// awaitSurvey has the Service planned again. Until then, only a member that answers makes a port count as served.
-func (p *planner) awaitSurvey(port Port) {
+// awaitNodeGroups has the Service planned again. A port without a healthy member is not ready until then.
+func (p *planner) awaitNodeGroups(port Port) {
 	if port.Answers {
 		p.plan.Recheck = true
 		return
@@ -41,7 +39,7 @@ func (p *planner) awaitSurvey(port Port) {
 	}
 }
 
-// blockage is what security groups do to one port.
+// blockage describes how security groups block one port.
 type blockage struct {
 	// members counts the interfaces that cannot answer, of total.
 	members, total int
@@ -53,14 +51,14 @@ type blockage struct {
 	unknown bool
 }
 
-// blockageOf counts an interface as blocked if it turns away one kind of packet from all of its sources.
+// blockageOf counts an interface as blocked if it rejects one kind of packet from every source.
 func (p *planner) blockageOf(port Port, rules []rule) (b blockage) {
 	type packet struct {
 		protocol          Protocol
 		port              int
 		is4, fromBalancer bool
 	}
-	sources, all := map[packet][]Path{}, &demand{}
+	sources, all := map[packet][]Path{}, &desired{}
 	for _, path := range port.Paths {
 		kind := packet{path.Protocol, path.Port, path.From.Addr().Is4(), path.FromBalancer}
 		sources[kind] = append(sources[kind], path)
@@ -68,7 +66,7 @@ func (p *planner) blockageOf(port Port, rules []rule) (b blockage) {
 	all.add(port.Paths)
 	b.total = len(all.nics)
 	for _, nic := range all.nics {
-		if p.survey.filter(nic) == nil {
+		if p.nodeGroups.filter(nic) == nil {
 			b.unknown = true
 			continue
 		}
@@ -78,14 +76,14 @@ func (p *planner) blockageOf(port Port, rules []rule) (b blockage) {
 				continue
 			}
 			for _, path := range paths {
-				b.needs = append(b.needs, path.opening().words())
+				b.needs = append(b.needs, path.flow().describe())
 				b.denied = b.denied || p.access(port, path, nic) == accessDenied
 				b.clients = b.clients || !path.FromBalancer
 			}
 		}
 		if len(b.needs) > before {
 			b.members++
-			b.groups = append(b.groups, p.survey.filter(nic).names...)
+			b.groups = append(b.groups, p.nodeGroups.filter(nic).names...)
 		}
 	}
 	return b
@@ -100,30 +98,31 @@ func (p *planner) passes(port Port, path Path, nic string, rules []rule) bool {
 	case a != accessMissing:
 		return true
 	}
-	i := slices.IndexFunc(rules, func(r rule) bool { return r.opening.covers(path.opening()) })
+	i := slices.IndexFunc(rules, func(r rule) bool { return r.flow.covers(path.flow()) })
 	return i >= 0 && len(p.attachments.lacking(rules[i].GroupID, []string{nic})) == 0
 }
 
 // cloudInternal is the range of the cloud's own services (RFC 6598).
 var cloudInternal = netip.MustParsePrefix("100.64.0.0/10")
 
-// admitsOnlyPrivate reports whether a public address is meant for everyone, while no rule admits a client on the internet.
+// admitsOnlyPrivate reports whether a Service with a public address is open to everyone, but no rule admits a public source.
 func (p *planner) admitsOnlyPrivate(nic string, path Path) bool {
 	isPublic := func(a netip.Addr) bool { return a.Is4() && !a.IsPrivate() && !cloudInternal.Contains(a) }
 	if path.From.Bits() > 0 || !path.From.Addr().Is4() || !slices.ContainsFunc(p.plan.Addresses, isPublic) {
 		return false
 	}
-	public := slices.DeleteFunc(slices.Clone(p.survey.filter(nic).rules), func(r api.RankedRule) bool {
+	public := slices.DeleteFunc(slices.Clone(p.nodeGroups.filter(nic).rules), func(r api.RankedRule) bool {
 		return !isPublic(remoteOf(r.SecurityRuleFields).Addr())
 	})
-	return accessOf(public, path.opening()).blocked()
+	return accessOf(public, path.flow()).blocked()
 }
 
 func (p *planner) describe(port Port, b blockage) cloud.Problem {
 	name := fmt.Sprintf("port %s:%d", cloud.PortOf(port.ServicePort).Protocol, port.Port)
-	needs, fix := cloud.Summarize(distinct(b.needs)), p.remedy(b)
+	needs, fix := summarize(b.needs), p.remedy(b)
 	if b.members < b.total {
-		return cloud.Warning(cloud.ReasonUnusable, "%s cannot answer on some nodes, because their security groups block %s; %s", name, needs, fix).On(port.ServicePort)
+		return cloud.Warning(cloud.ReasonUnusable,
+			"%s cannot answer on some nodes, because their security groups block %s; %s", name, needs, fix).On(port.ServicePort)
 	}
 	return cloud.Blocker(cloud.ReasonUnusable, "%s cannot answer, because security groups block %s; %s", name, needs, fix).On(port.ServicePort)
 }
@@ -135,8 +134,8 @@ func (p *planner) remedy(b blockage) string {
 		return byHand + ", ahead of the deny rule"
 	case p.spec.RulesDisabled:
 		return byHand + ", or take disable-create-security-group out of the ConfigMap"
-	case p.obstacle != nil && !b.clients:
-		return byHand + ", since Hawser cannot: " + describeObstacle(p.obstacle)
+	case p.addErr != nil && !b.clients:
+		return byHand + ", since Hawser cannot: " + describeAddErr(p.addErr)
 	}
 	return remedy(b.groups)
 }

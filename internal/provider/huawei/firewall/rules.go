@@ -17,8 +17,8 @@ import (
 // mark, and each Service that needs it keeps a claim beside it: a rule that admits nobody, whose
 // description is the Service's mark and the name of the shared rule.
 //
-// A rule that Hawser added without being asked has a note after its mark. If it is shared it needs no claims,
-// since they would fill the group: it goes once every Service was planned and none needs it.
+// An automatic rule has a note after its mark. A shared one gets no claims, since they would fill the group.
+// It is deleted once every Service has been planned and none needs it.
 //
 // These texts are stored on users' resources. Every later release must read them.
 const (
@@ -53,45 +53,46 @@ func hasLaterMark(description, cluster string) bool {
 // Kubernetes gives out node ports from this range, unless the API server is told otherwise.
 const firstNodePort, lastNodePort = 30000, 32767
 
-// allNodePorts stands for that range as the port of an opening.
+// allNodePorts stands for that range as the port of a flow.
 const allNodePorts = -1
 
-// opening is what one rule admits.
-type opening struct {
+// flow is the traffic that one rule admits.
+type flow struct {
 	protocol Protocol
 	port     int
 	from     netip.Prefix
 }
 
-// String is the opening's name in claims and steps.
-func (o opening) String() string {
+// String is the flow's name in claims and steps.
+func (o flow) String() string {
 	if o.protocol == ICMP {
 		return fmt.Sprintf("%s@%s", o.protocol, o.from)
 	}
 	return fmt.Sprintf("%s:%s@%s", o.protocol, o.ports(), o.from)
 }
 
-func (o opening) ports() string {
+func (o flow) ports() string {
 	if o.port == allNodePorts {
 		return fmt.Sprintf("%d-%d", firstNodePort, lastNodePort)
 	}
 	return strconv.Itoa(o.port)
 }
 
-// widened returns the opening for all node ports that includes this one, or else this one.
-func (o opening) widened() opening {
+// widened replaces a node port with the whole range.
+func (o flow) widened() flow {
 	if firstNodePort <= o.port && o.port <= lastNodePort {
 		o.port = allNodePorts
 	}
 	return o
 }
 
-func (o opening) covers(need opening) bool { return o == need || o == need.widened() }
+func (o flow) covers(need flow) bool { return o == need || o == need.widened() }
 
-func (o opening) rule(description string) api.SecurityRuleFields {
+func (o flow) rule(description string) api.SecurityRuleFields {
 	f := api.SecurityRuleFields{Description: description, Direction: ingress, EtherType: ipv4, Protocol: string(o.protocol), RemotePrefix: o.from.String()}
 	if o.from.Addr().Is6() {
-		if f.EtherType = ipv6; o.protocol == ICMP {
+		f.EtherType = ipv6
+		if o.protocol == ICMP {
 			f.Protocol = icmpv6
 		}
 	}
@@ -101,42 +102,42 @@ func (o opening) rule(description string) api.SecurityRuleFields {
 	return f
 }
 
-// claim has a source of its own for each Service and opening, so that it is no duplicate.
-func (o opening) claim(owner cloud.Owner) api.SecurityRuleFields {
+// claim returns a Service's claim on the flow. Its source is a hash of both, since the cloud refuses duplicate rules.
+func (o flow) claim(owner cloud.Owner) api.SecurityRuleFields {
 	const discardPort, longest = 9, 255
 	sum, source := sha256.Sum256([]byte(owner.UID+" "+o.String())), claimSources.Addr().As16()
 	copy(source[claimSources.Bits()/8:], sum[:])
 	suffix := claimInfix + o.String()
 	if len(owner.Mark()+suffix) > longest {
-		// Only the UID counts, so the names can give way.
+		// Only the UID identifies the owner, so shorten the names.
 		const kept = 30
 		owner.Namespace, owner.Name = fmt.Sprintf("%.*s", kept, owner.Namespace), fmt.Sprintf("%.*s", kept, owner.Name)
 	}
-	return opening{TCP, discardPort, netip.PrefixFrom(netip.AddrFrom16(source), 128)}.rule(owner.Mark() + suffix)
+	return flow{TCP, discardPort, netip.PrefixFrom(netip.AddrFrom16(source), 128)}.rule(owner.Mark() + suffix)
 }
 
-// openingOf reports false for a rule of a kind that Hawser does not make.
-func openingOf(r api.SecurityRuleFields) (opening, bool) {
-	o := opening{protocol: Protocol(strings.ToLower(r.Protocol))}
+// flowOf returns the zero value for a rule of a kind that Hawser does not make.
+func flowOf(r api.SecurityRuleFields) flow {
+	o := flow{Protocol(strings.ToLower(r.Protocol)), allNodePorts, remoteOf(r)}
 	if o.protocol == icmpv6 {
 		o.protocol = ICMP
 	}
 	var err error
-	o.from = remoteOf(r)
-	o.port = allNodePorts
 	if r.Ports != o.ports() {
 		o.port, err = strconv.Atoi(cmp.Or(r.Ports, "0"))
 	}
-	return o, err == nil && o.from.IsValid() && r.Direction == ingress && r.Action != "deny" && r.RemoteGroupID+r.RemoteAddressGroupID == ""
+	if err != nil || !o.from.IsValid() || r.Direction != ingress || r.Action == "deny" || r.RemoteGroupID+r.RemoteAddressGroupID != "" {
+		return flow{}
+	}
+	return o
 }
 
 // rule is a rule in the cloud, with what its description says.
 type rule struct {
 	api.SecurityRule
-	// opening is the zero value for a rule of a kind that Hawser does not make.
-	opening opening
-	// holder is the UID in the mark, and needs the name of the opening that a claim is for.
-	holder, needs     string
+	flow flow
+	// uid is the Service in the mark. claimOn names the flow, if the rule is a claim.
+	uid, claimOn      string
 	shared, automatic bool
 	// later is set for a rule with the mark of a later release.
 	later bool
@@ -151,36 +152,33 @@ func readRules(group api.SecurityGroup, cluster string) []rule {
 }
 
 func readRule(raw api.SecurityRule, cluster string) rule {
-	r := rule{SecurityRule: raw, later: hasLaterMark(raw.Description, cluster)}
-	if o, ok := openingOf(raw.SecurityRuleFields); ok {
-		r.opening = o
-	}
+	r := rule{SecurityRule: raw, flow: flowOf(raw.SecurityRuleFields), later: hasLaterMark(raw.Description, cluster)}
 	if r.later {
 		return r
 	}
 	r.shared = hasClusterMark(raw.Description, cluster)
 	if owner, ok := cloud.ParseMark(raw.Description); ok {
-		r.holder = owner.UID
-		_, r.needs, _ = strings.Cut(raw.Description, claimInfix)
-		r.needs, _, _ = strings.Cut(r.needs, " ")
+		r.uid = owner.UID
+		_, r.claimOn, _ = strings.Cut(raw.Description, claimInfix)
+		r.claimOn, _, _ = strings.Cut(r.claimOn, " ")
 	}
-	r.automatic = r.marked() && strings.Contains(raw.Description+" ", automaticNote+" ")
+	r.automatic = !r.unmarked() && strings.Contains(raw.Description+" ", automaticNote+" ")
 	return r
 }
 
-func (r rule) marked() bool { return r.shared || r.holder != "" }
+func (r rule) unmarked() bool { return !r.shared && r.uid == "" }
 
-// stockShaped matches what the cloud puts in a group at creation: all egress, and all ingress from the group.
-func (r rule) stockShaped() bool {
-	if r.marked() || r.later || r.Protocol != "" && r.Protocol != "any" {
+// looksDefault matches the rules that the cloud creates with a group: all egress, and all ingress from the group.
+func (r rule) looksDefault() bool {
+	if !r.unmarked() || r.later || r.Protocol != "" && r.Protocol != "any" {
 		return false
 	}
 	return r.Direction != ingress || r.RemoteGroupID == r.GroupID
 }
 
 func (r rule) String() string {
-	if r.needs != "" {
-		return "claim on " + r.needs
+	if r.claimOn != "" {
+		return "claim on " + r.claimOn
 	}
-	return r.opening.String()
+	return r.flow.String()
 }

@@ -6,36 +6,36 @@ import (
 	"time"
 )
 
-// users remembers what each Service last wanted of a group, so that no rule and no group is deleted under it.
-// The zero value is empty, and safe for concurrent use.
+// users remembers what each Service last wanted of a group, so that no rule or group is deleted while in use.
+// It is safe for concurrent use.
 type users struct {
 	mu        sync.Mutex
 	byService map[string]use
-	// wanted counts the Services that want each opening.
-	wanted map[opening]int
-	// unplanned is a Service that a search found missing from byService, at searched.
+	// wanted counts the Services that want each flow.
+	wanted map[flow]int
+	// unplanned caches the result of knowsAll: a Service that was missing from byService at the time searched.
 	unplanned string
 	searched  time.Time
 }
 
 type use struct {
-	openings  []opening
+	flows     []flow
 	automatic bool
 }
 
-// set records a demand, also one for no rules. An unknown one changes nothing.
-func (u *users) set(d *demand) {
+// set records what a Service wants, even if that is nothing, unless it is unknown.
+func (u *users) set(d *desired) {
 	if d.unknown {
 		return
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.byService == nil {
-		u.byService, u.wanted = map[string]use{}, map[opening]int{}
+		u.byService, u.wanted = map[string]use{}, map[flow]int{}
 	}
 	u.drop(d.owner.UID)
-	u.byService[d.owner.UID] = use{d.openings, d.automatic}
-	for _, o := range d.openings {
+	u.byService[d.owner.UID] = use{d.flows, d.automatic}
+	for _, o := range d.flows {
 		u.wanted[o]++
 	}
 }
@@ -47,7 +47,7 @@ func (u *users) forget(uid string) {
 }
 
 func (u *users) drop(uid string) {
-	for _, o := range u.byService[uid].openings {
+	for _, o := range u.byService[uid].flows {
 		u.wanted[o]--
 		if u.wanted[o] == 0 {
 			delete(u.wanted, o)
@@ -75,26 +75,25 @@ func (u *users) anyWants() bool {
 	return len(u.wanted) > 0
 }
 
-// othersWant reports whether another Service than that of the demand wants an opening.
-func (u *users) othersWant(d *demand, o opening) bool {
+func (u *users) othersWant(d *desired, o flow) bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if slices.Contains(u.byService[d.owner.UID].openings, o) {
+	if slices.Contains(u.byService[d.owner.UID].flows, o) {
 		return u.wanted[o] > 1
 	}
 	return u.wanted[o] > 0
 }
 
-// knowsAll reports whether every other Service that has listeners was planned since the start. One that is
-// paused or orphaned was not, and may rely on any shared rule.
-func (u *users) knowsAll(d *demand, listeners Listeners) bool {
+// knowsAll reports whether every other Service with listeners has been planned since the process started.
+// A paused or orphaned one has not, and may rely on any shared rule.
+func (u *users) knowsAll(d *desired, listeners Listeners) bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	unplanned := func(uid string) bool {
 		_, planned := u.byService[uid]
 		return !planned && uid != d.owner.UID
 	}
-	// After a restart every Service would search all others. A release has no later plan, so it always does.
+	// Without the cache, every Service would search all others after a restart. A release gets no later plan, so it always searches.
 	if !d.release && time.Since(u.searched) < time.Minute && unplanned(u.unplanned) {
 		return false
 	}

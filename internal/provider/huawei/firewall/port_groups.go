@@ -10,8 +10,8 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// listingPatience keeps a listing that hangs from holding up new Nodes for long.
-const listingPatience = 20 * time.Second
+// listingTimeout limits how long a listing may delay new Nodes.
+const listingTimeout = 20 * time.Second
 
 // PortGroups attaches the user's security groups to the Nodes' interfaces. It is safe for concurrent use.
 type PortGroups struct {
@@ -29,7 +29,7 @@ func NewPortGroups(client *api.Client) *PortGroups {
 
 // Members returns the interfaces that have the group. With an error it returns what was last known.
 func (g *PortGroups) Members(ctx context.Context, group string, notBefore time.Time) (map[string]cloud.SecuredNIC, error) {
-	_, _, err := g.listings.Of(group).Within(ctx, notBefore, listingPatience)
+	_, _, err := g.listings.Of(group).Within(ctx, notBefore, listingTimeout)
 	members := map[string]cloud.SecuredNIC{}
 	for _, port := range g.attachments.of(group) {
 		members[port.ID] = cloud.SecuredNIC{Server: port.DeviceID, Groups: port.GroupIDs}

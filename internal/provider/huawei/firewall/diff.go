@@ -14,106 +14,106 @@ import (
 // maxRules is the cloud's limit for one group.
 const maxRules = 50
 
-// changes is the difference between a demand and the group.
-type changes struct {
+// diff is what must change in a group for one Service.
+type diff struct {
 	state
 	create []api.SecurityRuleFields
-	// opens names what create is for.
+	// opens names the flows that create is for.
 	opens  []string
 	attach []string
 	remove []rule
 	// makesRoom is set when create fits only after remove.
 	makesRoom bool
-	// detach holds the interfaces that the group must no longer reach.
-	detach []string
+	detach    []string
 	// discard holds the groups to detach and delete.
 	discard  []string
 	problems []cloud.Problem
-	// obstacle is why create is empty although rules are missing.
-	obstacle error
+	// addErr says why missing rules cannot be added. create is empty then.
+	addErr error
 }
 
-func (g *group) compare(d *demand) (c changes) {
+func (g *group) diff(d *desired) (c diff) {
 	c.state, c.discard = g.observe()
 	c.create, c.opens = d.missing(c.rules)
-	c.remove = g.surplus(d, c.rules)
+	c.remove = g.unneeded(d, c.rules)
 	c.makesRoom = len(c.create) > 0 && len(c.rules)+len(c.create) > maxRules
-	if len(d.openings) > 0 || d.holds(c.rules) {
+	if len(d.flows) > 0 || d.holds(c.rules) {
 		c.attach = g.attachments.lacking(c.id, d.nics)
 	}
-	c.obstacle = g.obstacle(d, c)
-	if c.obstacle != nil {
+	c.addErr = g.checkAdd(d, c)
+	if c.addErr != nil {
 		c.create, c.opens = nil, nil
-		// New members still get the rules that there are.
-		if !cloud.Is(c.obstacle, cloud.QuotaExceeded) || !d.served(c.rules) {
+		// Still attach the group to new members, for the rules that it has.
+		if !cloud.Is(c.addErr, cloud.QuotaExceeded) || !d.served(c.rules) {
 			c.attach = nil
 		}
 	}
 	for _, port := range c.ports {
 		// Other Services may need the cluster's group on any Node's server.
 		spare := g.service != nil || d.nodes.IsWrongNIC(port.ID)
-		if spare && len(d.openings) > 0 && !d.reaches(port) && len(port.GroupIDs) > 1 {
+		if spare && len(d.flows) > 0 && !d.reaches(port) && len(port.GroupIDs) > 1 {
 			c.detach = append(c.detach, port.ID)
 		}
 	}
-	if c.id == "" || d.unknown || len(d.openings) > 0 || g.inUse(d, c) {
+	if c.id == "" || d.unknown || len(d.flows) > 0 || g.inUse(d, c) {
 		return c
 	}
 	why := ""
-	if slices.ContainsFunc(c.rules, func(r rule) bool { return !r.marked() }) {
+	if slices.ContainsFunc(c.rules, rule.unmarked) {
 		why = "it holds rules that Hawser did not make"
-	} else if slices.ContainsFunc(c.ports, func(p api.SecuredPort) bool { return len(p.GroupIDs) == 1 }) {
+	} else if slices.ContainsFunc(c.ports, hasOneGroup) {
 		why = "an interface has no other group"
 	}
 	if why == "" {
-		// The rules go with the group, and until then show whose job it is to finish.
+		// Leave the rules to be deleted with the group. Until then their marks show which Service has to finish.
 		c.remove, c.discard = nil, append(c.discard, c.id)
 	} else if d.holds(c.rules) {
-		c.problems = append(c.problems, cloud.Warning(cloud.ReasonResourceKept, "security group %s (%s) stays, because %s; delete it when you no longer need it", g.name(), c.id, why))
+		c.problems = append(c.problems, cloud.Warning(cloud.ReasonResourceKept,
+			"security group %s (%s) stays, because %s; delete it when you no longer need it", g.name(), c.id, why))
 	}
 	return c
 }
 
 // inUse reports whether another Service has rules in the group, or is about to.
-func (g *group) inUse(d *demand, c changes) bool {
+func (g *group) inUse(d *desired, c diff) bool {
 	return g.users.anyWants() || slices.ContainsFunc(c.rules, func(r rule) bool {
 		removed := slices.ContainsFunc(c.remove, func(other rule) bool { return other.ID == r.ID })
-		return r.marked() && r.holder != d.owner.UID && !removed
+		return !r.unmarked() && !d.owns(r) && !removed
 	})
 }
 
-// surplus returns the rules to delete, with the Service's own last, since they lead back to the others.
-func (g *group) surplus(d *demand, rules []rule) []rule {
+// unneeded returns the rules to delete. The Service's own come last, since its claims are how the shared ones are found.
+func (g *group) unneeded(d *desired, rules []rule) []rule {
 	if d.unknown {
-		return slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return r.holder != d.owner.UID || r.needs != "" || d.exclusive(r.opening) })
+		return slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return !d.owns(r) || r.claimOn != "" || d.hasNodePort(r.flow) })
 	}
 	var shared, own []rule
 	for _, r := range rules {
 		switch {
-		case !r.marked() || d.wants(cmp.Or(r.needs, r.opening.String())):
-		case r.holder == d.owner.UID:
+		case r.unmarked() || d.wants(cmp.Or(r.claimOn, r.flow.String())):
+		case d.owns(r):
 			own = append(own, r)
-		case !r.shared || g.users.othersWant(d, r.opening) || d.claimedByOthers(rules, r.opening):
-		case !r.automatic && d.claims(rules, r.opening), g.users.knowsAll(d, g.listeners):
+		case !r.shared || g.users.othersWant(d, r.flow) || d.claimedByOthers(rules, r.flow):
+		case !r.automatic && d.claims(rules, r.flow), g.users.knowsAll(d, g.listeners):
 			shared = append(shared, r)
 		}
 	}
 	return append(shared, own...)
 }
 
-// refusal is a write that the cloud will refuse again until a person does something.
+// refusal is a quota or permission error, which will repeat until someone acts.
 type refusal struct {
 	err error
 	at  time.Time
 }
 
-// obstacle returns why the rules and attachments that are missing cannot be added, or nil.
-func (g *group) obstacle(d *demand, c changes) error {
+// checkAdd returns why the missing rules and attachments cannot be added, or nil.
+func (g *group) checkAdd(d *desired, c diff) error {
 	if len(c.create) > 0 && len(c.rules)-len(c.remove)+len(c.create) > maxRules {
 		return &cloud.Error{Kind: cloud.QuotaExceeded, Op: "adding rules", Message: fmt.Sprintf(
 			"security group %s holds %d rules of at most %d, and this Service needs %d more", g.name(), len(c.rules), maxRules, len(c.create))}
 	}
-	// Each drift check tries once more.
+	// A refusal is forgotten at the next drift check.
 	last := g.refused.Load()
 	switch {
 	case last == nil || last.at.Before(d.notBefore) || time.Since(last.at) > cache.RefusalAge:

@@ -3,8 +3,12 @@ package firewall
 import (
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
@@ -38,7 +42,7 @@ func (f *Firewall) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 		for _, port := range ports {
 			s.Links = append(s.Links, cloud.Link{Role: "is in security group " + group.Name, NIC: port.ID, Exists: true})
 		}
-		// A Service's group goes with the Service's other resources.
+		// A Service's group is deleted with its other resources.
 		if owner.UID == "" {
 			s.Leftovers = append(s.Leftovers, f.strayAttachments(s, group, ports)...)
 			s.Leftovers = append(s.Leftovers, f.leftoverGroup(s.Cluster, group, ports))
@@ -47,7 +51,7 @@ func (f *Firewall) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	return nil
 }
 
-// ownerOfGroup gives only the cluster for a cluster's group.
+// ownerOfGroup sets only Cluster for the cluster's group.
 func ownerOfGroup(description string) cloud.Owner {
 	owner, _ := cloud.ParseMark(description)
 	match := anyClusterMark.FindStringSubmatch(description)
@@ -83,7 +87,7 @@ func (f *Firewall) leftoverGroup(cluster string, group api.SecurityGroup, ports 
 	return l
 }
 
-// strayAttachments returns those of the cluster's group on servers that are no Node of a cluster that answers.
+// strayAttachments returns the attachments to servers that are not Nodes. It needs a reachable cluster to tell.
 func (f *Firewall) strayAttachments(s *cloud.OrphanScan, group api.SecurityGroup, ports []api.SecuredPort) (strays []cloud.Leftover) {
 	for _, port := range ports {
 		if s.NodeOf == nil || port.DeviceID == "" || s.NodeOf[port.DeviceID] != "" {
@@ -93,7 +97,7 @@ func (f *Firewall) strayAttachments(s *cloud.OrphanScan, group api.SecurityGroup
 			Kind: "group attachment", ID: port.ID + "/" + group.ID, Server: port.DeviceID, Feature: cloud.FeatureGroups, OnNonNode: true,
 			Detail: group.Name + ", on server " + port.DeviceID,
 		}
-		if len(port.GroupIDs) == 1 {
+		if hasOneGroup(port) {
 			l.KeepReason = "it is the interface's only group; give that another group in the console"
 		} else {
 			l.Remove = func(ctx context.Context) error { return f.attachments.set(ctx, group.ID, []string{port.ID}, false) }
@@ -103,23 +107,19 @@ func (f *Firewall) strayAttachments(s *cloud.OrphanScan, group api.SecurityGroup
 	return strays
 }
 
-// whyGroupStays is empty if nothing of a person's depends on the cluster's group.
+// whyGroupStays is empty if nothing of the user's depends on the cluster's group.
 func whyGroupStays(cluster string, group api.SecurityGroup, ports []api.SecuredPort) string {
 	rules := readRules(group, cluster)
-	// Stock rules go before the group is first used, so one that looks like them later is a person's.
-	untouched := len(ports) == 0 && !slices.ContainsFunc(rules, func(r rule) bool { return !r.stockShaped() })
-	if !untouched && slices.ContainsFunc(rules, func(r rule) bool { return !r.marked() }) {
+	if !isUntouched(rules, ports) && slices.ContainsFunc(rules, rule.unmarked) {
 		return "it holds rules that Hawser did not make; delete those, or the group, in the console"
 	}
-	for _, port := range ports {
-		if len(port.GroupIDs) == 1 {
-			return "it is the only group of interface " + port.ID + "; give that another group in the console"
-		}
+	if i := slices.IndexFunc(ports, hasOneGroup); i >= 0 {
+		return "it is the only group of interface " + ports[i].ID + "; give that another group in the console"
 	}
 	return ""
 }
 
-// removeGroup reads the group again, since it goes with all its rules.
+// removeGroup checks the group again, since deleting it deletes all its rules.
 func (f *Firewall) removeGroup(ctx context.Context, cluster, id string) error {
 	group, ports, err := f.readWithPorts(ctx, id)
 	if err != nil {
@@ -135,16 +135,69 @@ func (f *Firewall) removeGroup(ctx context.Context, cluster, id string) error {
 	// A shared rule names none of the Services that rely on it.
 	served, _ := f.listeners.Served(cluster)
 	hasListeners := slices.ContainsFunc(served, func(uid string) bool { return f.listeners.StillServes(ctx, uid) })
-	if hasListeners || slices.ContainsFunc(readRules(group, cluster), func(r rule) bool { return r.holder != "" }) {
+	if hasListeners || slices.ContainsFunc(readRules(group, cluster), func(r rule) bool { return r.uid != "" }) {
 		return cloud.StillNeeded("a Service's listeners or rules are left, and it goes with the last of them")
 	}
-	var nics []string
-	for _, port := range ports {
-		nics = append(nics, port.ID)
-	}
-	err = f.attachments.set(ctx, id, nics, false)
-	if err != nil {
+	if err := f.attachments.set(ctx, id, portIDs(ports), false); err != nil {
 		return err
 	}
 	return f.client.DeleteSecurityGroup(ctx, id)
+}
+
+// OwnedResources lists the groups and rules that carry the mark of a Service of that cluster.
+func (f *Firewall) OwnedResources(ctx context.Context, cluster string, notBefore time.Time) (all []cloud.OwnedResource, err error) {
+	g := f.group(cluster)
+	c, _, err := g.listing.Get(ctx, notBefore)
+	if err != nil {
+		return nil, err
+	}
+	for _, uid := range slices.Sorted(maps.Keys(c.serviceGroups)) {
+		for _, group := range c.serviceGroups[uid] {
+			if owner, _ := cloud.ParseMark(group.Description); owner.Cluster == cluster {
+				all = append(all, cloud.OwnedResource{Owner: owner, Kind: "security group", ID: group.ID})
+			}
+		}
+	}
+	have, _ := g.observe()
+	for _, r := range have.rules {
+		if owner, ok := cloud.ParseMark(r.Description); ok && r.uid != "" {
+			all = append(all, cloud.OwnedResource{Owner: owner, Kind: "security group rule", ID: r.ID})
+		}
+	}
+	return all, nil
+}
+
+// NodeGroupScanner finds the interfaces that have the cloud-config's [Vpc] security-group-id.
+// The cloud does not record who attached it, so it offers to remove nothing.
+type NodeGroupScanner struct {
+	Client  *api.Client
+	GroupID string
+}
+
+// Scan implements [cloud.Scanner]. It skips the attachments that the scan already has from the cluster's record.
+func (g NodeGroupScanner) Scan(ctx context.Context, s *cloud.OrphanScan) error {
+	if g.GroupID == "" || s.Cluster == "" {
+		return nil
+	}
+	ports, err := g.Client.SecuredPorts().In(ctx, g.GroupID)
+	if err != nil {
+		s.NoteFailure("interfaces in security group "+g.GroupID, err)
+		return nil
+	}
+	recorded := sets.New[string]()
+	for _, l := range s.Leftovers {
+		recorded.Insert(l.ID)
+	}
+	for _, port := range ports {
+		s.Links = append(s.Links, cloud.Link{Role: "is in the cloud-config's [Vpc] security-group-id", NIC: port.ID, Guess: true})
+		id := port.ID + "/" + g.GroupID
+		if recorded.Has(id) || s.NodeOf != nil && s.NodeOf[port.DeviceID] == "" {
+			continue
+		}
+		s.Leftovers = append(s.Leftovers, cloud.Leftover{
+			Kind: "group attachment", ID: id, Server: port.DeviceID, Feature: cloud.FeatureGroups, Configured: true,
+			KeepReason: "nothing records that Hawser attached it; if nothing needs it, take the group off the interface in the console",
+		})
+	}
+	return nil
 }
