@@ -17,11 +17,8 @@ import (
 )
 
 const (
-	// maxAge is how long an answer is good for.
 	maxAge = 10 * time.Minute
-	// quotaAge is shorter, because an operator who has had a quota raised is waiting for the effect.
-	quotaAge = time.Minute
-	// missAge is how long an answer is good for that lacks what was asked for.
+	// missAge replaces maxAge if the cached listing lacks what was asked for.
 	missAge = 2 * time.Second
 )
 
@@ -34,7 +31,7 @@ type Catalog struct {
 	eips    *cache.Value[int]
 }
 
-// New returns a Catalog that makes no call until it is asked.
+// New makes no call to the cloud.
 func New(client *api.Client) *Catalog {
 	return &Catalog{
 		subnets: cache.New(client.Subnets), zones: cache.New(client.Zones), flavors: cache.New(client.Flavors),
@@ -42,7 +39,7 @@ func New(client *api.Client) *Catalog {
 	}
 }
 
-// optional takes a refusal for the zero value, so that it is remembered like any answer.
+// optional turns a refusal into the zero value, so that it is cached like any answer.
 func optional[T any](read func(context.Context) (T, error)) *cache.Value[T] {
 	return cache.New(func(ctx context.Context) (T, error) {
 		value, err := read(ctx)
@@ -50,7 +47,7 @@ func optional[T any](read func(context.Context) (T, error)) *cache.Value[T] {
 	})
 }
 
-// Prefetch reads side by side what a new dedicated load balancer needs. Whoever asks next meets any failure.
+// Prefetch reads in parallel what a new dedicated load balancer needs. Errors surface at the next look-up.
 func (c *Catalog) Prefetch(ctx context.Context) {
 	var reads panics.Group
 	reads.Go(ctx, func() error { return refresh(ctx, c.subnets) })
@@ -65,7 +62,7 @@ func refresh[T any](ctx context.Context, v *cache.Value[T]) error {
 	return err
 }
 
-// get falls back on an older answer when the cloud gives none, so that members keep following the cluster.
+// get falls back on an older answer if the call fails, so that members keep following the cluster.
 func get[T any](ctx context.Context, v *cache.Value[T], age time.Duration) (T, error) {
 	return v.GetOrStale(ctx, time.Now().Add(-age))
 }
@@ -77,12 +74,7 @@ func search[T any](ctx context.Context, v *cache.Value[[]T], what string, match 
 		if err != nil {
 			return nil, fmt.Errorf("listing %s: %w", what, err)
 		}
-		var found []T
-		for _, item := range items {
-			if match(item) {
-				found = append(found, item)
-			}
-		}
+		found := slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !match(item) })
 		if len(found) > 0 {
 			return found, nil
 		}
@@ -110,21 +102,6 @@ func (c *Catalog) SubnetOf(ctx context.Context, vpcID string, addr netip.Addr) (
 	return only(search(ctx, c.subnets, "subnets", func(s model.Subnet) bool {
 		return (vpcID == "" || s.VPCID == vpcID) && (s.CIDR.Contains(addr) || s.CIDRv6.Contains(addr))
 	}))
-}
-
-// Quotas returns no limits where the cloud does not tell them; it still refuses what exceeds them.
-func (c *Catalog) Quotas(ctx context.Context) model.Quotas {
-	quotas, _, err := c.quotas.Within(ctx, time.Now().Add(-quotaAge), cache.SlowAfter)
-	if err != nil {
-		quotas, _, _ = c.quotas.Peek()
-	}
-	return quotas
-}
-
-// EIPQuota is 0 where the cloud does not tell it.
-func (c *Catalog) EIPQuota(ctx context.Context) int {
-	limit, _ := get(ctx, c.eips, maxAge)
-	return limit
 }
 
 // Zones returns the sets of zones that are on sale for all the layers. A load balancer runs within one set.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
@@ -31,6 +32,12 @@ func (c *Catalog) Flavors(ctx context.Context, layer Layer) ([]model.Flavor, err
 	})
 	slices.SortFunc(flavors, func(a, b model.Flavor) int { return cmp.Or(sizeOf(a)-sizeOf(b), strings.Compare(a.Name, b.Name)) })
 	return flavors, err
+}
+
+// AwaitFlavors waits for the first listing of flavors, on which later look-ups can fall back.
+func (c *Catalog) AwaitFlavors(ctx context.Context, timeout time.Duration) error {
+	_, _, err := c.flavors.Within(ctx, time.Time{}, timeout)
+	return err
 }
 
 func sizeOf(f model.Flavor) int {

@@ -28,8 +28,7 @@ type DNAT struct {
 	legacyCluster string
 }
 
-// New makes no call to the cloud. settle is how long listings get to show a rule whose create ended
-// without an answer.
+// New makes no call to the cloud. settle is how long listings may take to show a rule whose create got no answer.
 func New(client *api.Client, cat *catalog.Catalog, inv *inventory.Inventory, settle time.Duration) *DNAT {
 	d := &DNAT{catalog: cat, inventory: inv, project: newProject(client), legacyCluster: os.Getenv(legacyClusterVariable)}
 	d.failures.Creates.Settle = settle
@@ -38,19 +37,19 @@ func New(client *api.Client, cat *catalog.Catalog, inv *inventory.Inventory, set
 
 // Remembers reports, without a call, whether the Service is known to own rules, or may be about to.
 func (d *DNAT) Remembers(uid string) bool {
-	return len(d.project.owned(uid)) > 0 || len(d.project.gapsOf(uid)) > 0 || !d.failures.Creates.Last(uid).IsZero()
+	return len(d.project.owned(uid)) > 0 || len(d.project.replacementsOf(uid)) > 0 || !d.failures.Creates.Last(uid).IsZero()
 }
 
-// Holds is Remembers after a listing of any age. Where the key or the cloud has no NAT, nobody holds rules.
+// Holds is Remembers after a listing of any age. If the credentials or the cloud have no NAT, no Service holds rules.
 func (d *DNAT) Holds(ctx context.Context, snapshot *cloud.Snapshot) (bool, error) {
 	var notBefore time.Time
-	if refusal, _, _ := d.project.census.Peek(); refusal != nil {
+	if refusal, _, _ := d.project.listing.Peek(); refusal != nil {
 		notBefore = time.Now().Add(-cache.RefusalAge)
 	}
-	refusal, _, err := d.project.census.Get(ctx, notBefore)
+	refusal, _, err := d.project.listing.Get(ctx, notBefore)
 	if refusal != nil && snapshot.Release {
-		// A refusal that passes would hide rules that are about to lose their owner.
-		_, err = d.project.census.GetTwice(ctx, d.failures.Creates.Settle)
+		// Ask twice, or a transient refusal would leak the Service's rules.
+		_, err = d.project.listing.GetTwice(ctx, d.failures.Creates.Settle)
 	}
 	return d.Remembers(snapshot.Owner.UID), err
 }
@@ -70,42 +69,42 @@ func (d *DNAT) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec)
 		return nil, nil, pending
 	}
 	if i := slices.IndexFunc(p.own, busy); i >= 0 && len(p.plan.Steps) == 0 {
-		return nil, nil, &cloud.Pending{What: "DNAT rule " + p.own[i].ID + ", which is " + p.own[i].Status, After: pause}
+		return nil, nil, &cloud.Pending{What: "DNAT rule " + p.own[i].ID + ", which is " + p.own[i].Status, After: pollInterval}
 	}
 	if p.plan.OnlyFollowsBackends() {
-		// A move claims no public port, so it need not wait for the creates of other Services on the gateway.
+		// Moving a rule takes no public port, so it need not wait for other Services' creates on the gateway.
 		p.plan.Lock = ""
 	}
-	if p.site.unlisted != nil && len(p.plan.Steps) == 0 {
-		return nil, nil, p.site.unlisted
+	if p.frontend.gatewayErr != nil && len(p.plan.Steps) == 0 {
+		return nil, nil, p.frontend.gatewayErr
 	}
-	d.project.setGaps(uid, p.gaps)
+	d.project.setReplacements(uid, p.replacements)
 	d.failures.Watch(uid, p.plan.Steps)
 	return &p.plan, p.wanted, nil
 }
 
-// confirm trusts the mirror to say that nothing is to be done, or that a rule only moves to another
-// node. Any other plan rests on fresh reads.
-func (d *DNAT) confirm(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, doubted bool) (*planner, error) {
+// confirm plans from the mirror if nothing changes, or a rule only moves to another node. Otherwise it plans again from fresh reads.
+func (d *DNAT) confirm(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, failed bool) (*planner, error) {
 	began := time.Now()
-	if !doubted {
+	if !failed {
 		p, err := d.draft(ctx, snapshot, s, snapshot.NotBefore, busy)
-		if err != nil || !p.unsure && p.plan.OnlyFollowsBackends() {
+		if err != nil || !p.blocked && p.plan.OnlyFollowsBackends() {
 			return p, err
 		}
 	}
 	return d.draft(ctx, snapshot, s, began, func(api.DNATRule) bool { return true })
 }
 
-// draft plans from listings made after notBefore, and from reads by id of the rules that pass stale.
+// draft plans from listings made after notBefore. It rereads by id the rules for which stale is true.
 func (d *DNAT) draft(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, notBefore time.Time, stale func(api.DNATRule) bool) (*planner, error) {
 	uid := snapshot.Owner.UID
 	p := &planner{DNAT: d, snapshot: snapshot, spec: s, notBefore: notBefore}
 	var err error
-	if p.listed, err = d.project.list(ctx, notBefore); err != nil {
+	p.listed, err = d.project.list(ctx, notBefore)
+	if err != nil {
 		return nil, err
 	}
-	d.claim(snapshot)
+	d.adopt(snapshot)
 	if err := d.project.reread(ctx, uid, stale); err != nil {
 		return nil, err
 	}
@@ -119,8 +118,9 @@ func (d *DNAT) draft(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec
 	strict.needsGateway = true
 	err = p.ensure(ctx)
 	_, gatewaysListed, _ := d.project.gateways.Peek()
+	// Only moves may rely on an old listing of gateways.
 	fellBack := gatewaysListed.IsZero() || gatewaysListed.Before(notBefore)
-	if err == nil && fellBack && p.site.vpcID != "" && !p.plan.OnlyFollowsBackends() {
+	if err == nil && fellBack && p.frontend.vpcID != "" && !p.plan.OnlyFollowsBackends() {
 		return &strict, strict.ensure(ctx)
 	}
 	return p, err

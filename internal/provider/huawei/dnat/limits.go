@@ -9,7 +9,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// KeepWithinLimits takes the rules for new ports out of a plan unless all of them fit. Rules that are replaced or deleted go on.
+// KeepWithinLimits removes the creates for new ports from a plan, unless all of them fit. Replacements and deletions stay.
 func (d *DNAT) KeepWithinLimits(plan *cloud.Plan, s *spec.Spec, wanted *firewall.Wanted) {
 	if s.Class.V != spec.DNAT || wanted == nil || wanted.Frozen {
 		return
@@ -29,11 +29,11 @@ func (d *DNAT) KeepWithinLimits(plan *cloud.Plan, s *spec.Spec, wanted *firewall
 			used++
 		}
 	})
-	// The cloud does not tell the limit. A gateway that holds more has had it raised.
+	// The API does not report the limit. A gateway that holds more has had it raised.
 	full := used <= spec.MaxDNATRules && used+needed > spec.MaxDNATRules
 	if full {
-		plan.Report(cloud.Blocker(cloud.ReasonQuota, "spec.ports: no new port is opened, because NAT gateway %s takes %d DNAT rules, has %d, and the Service needs %d more; "+
-			"remove ports, or use another gateway", gatewayID, spec.MaxDNATRules, used, needed))
+		plan.Report(cloud.Blocker(cloud.ReasonQuota, "spec.ports: no new port is opened, because NAT gateway %s takes %d DNAT rules, has %d, "+
+			"and the Service needs %d more; remove ports, or use another gateway", gatewayID, spec.MaxDNATRules, used, needed))
 	}
 	if full || s.NoNewPorts {
 		plan.Steps, wanted.Frozen = others, true

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
 const (
@@ -26,7 +27,7 @@ type description struct {
 	Mark          string `json:"hawser"`
 }
 
-// describe returns the description of a Service's rules. Only the namespace and name give way to the limit.
+// describe returns the description of a Service's rules. It cuts the namespace and name to fit the limit.
 func describe(owner cloud.Owner, legacyCluster string) (string, error) {
 	d := description{legacyCluster, legacyNotice, strings.Join([]string{markVersion, owner.Cluster, owner.UID}, " ")}
 	text, err := json.Marshal(d)
@@ -35,8 +36,8 @@ func describe(owner cloud.Owner, legacyCluster string) (string, error) {
 	}
 	room := maxDescription - len(text)
 	if room < 0 {
-		return "", fmt.Errorf("the controller's environment variable %s=%q leaves no room for Hawser's mark in a DNAT rule; shorten it or --cluster-id by %d characters",
-			legacyClusterVariable, legacyCluster, -room)
+		return "", fmt.Errorf("the controller's environment variable %s=%q leaves no room for Hawser's mark in a DNAT rule; "+
+			"shorten it or --cluster-id by %d characters", legacyClusterVariable, legacyCluster, -room)
 	}
 	name := " " + owner.Namespace + "/" + owner.Name
 	d.Mark += name[:min(len(name), room)]
@@ -62,6 +63,11 @@ func ownerOf(text string) (cloud.Owner, bool) {
 		owner.Namespace, owner.Name, _ = strings.Cut(words[3], "/")
 	}
 	return owner, true
+}
+
+func isMarked(rule api.DNATRule) bool {
+	_, marked := ownerOf(rule.Description)
+	return marked
 }
 
 // hasLaterMark reports whether a description has a mark in a version, a form or under a key that this release does not write.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -24,33 +23,32 @@ import (
 // ClassKey is the annotation that chooses between rules and a load balancer.
 const ClassKey = "kubernetes.io/elb.class"
 
-// These placements record where a Service's class came from, which tells a removed annotation from a changed default.
+// These placements record where a Service's class came from, to tell a removed annotation from a changed default.
 const (
 	ByAnnotation = "class dnat, by annotation"
 	byDefault    = "class dnat, by default"
 )
 
-const adopted = "adopted from cloud-provider-huaweicloud"
+const adoptedReason = "adopted from cloud-provider-huaweicloud"
 
-// anyProtocol takes every port of its EIP and of its target.
+// A rule with anyProtocol takes every port of its EIP and of its target.
 const anyProtocol = "ANY"
 
-// slot is a public port.
-type slot struct {
+type eipPort struct {
 	protocol string
 	port     int
 }
 
-func (s slot) String() string { return fmt.Sprintf("%s:%d", s.protocol, s.port) }
+func (s eipPort) String() string { return fmt.Sprintf("%s:%d", s.protocol, s.port) }
 
-func slotOf(port corev1.ServicePort) slot {
-	return slot{string(cmp.Or(port.Protocol, corev1.ProtocolTCP)), int(port.Port)}
+func portOf(port corev1.ServicePort) eipPort {
+	return eipPort{string(cmp.Or(port.Protocol, corev1.ProtocolTCP)), int(port.Port)}
 }
 
-func slotOfRule(r api.DNATRule) slot { return slot{strings.ToUpper(r.Protocol), r.ExternalPort} }
+func portOfRule(r api.DNATRule) eipPort { return eipPort{strings.ToUpper(r.Protocol), r.ExternalPort} }
 
-func (s slot) heldBy(r api.DNATRule) bool {
-	theirs := slotOfRule(r)
+func (s eipPort) heldBy(r api.DNATRule) bool {
+	theirs := portOfRule(r)
 	var low, high int
 	if _, err := fmt.Sscanf(r.ExternalRange, "%d-%d", &low, &high); err != nil {
 		low, high = theirs.port, theirs.port
@@ -63,17 +61,17 @@ type planner struct {
 	*DNAT
 	snapshot *cloud.Snapshot
 	spec     *spec.Spec
-	// notBefore bounds the age of listings, and listed is that of the rules.
+	// notBefore bounds the age of listings, and listed is when the rules were listed.
 	notBefore, listed time.Time
 
-	// own holds the Service's rules, and gaps those that wait for their replacement, without an id.
-	own, gaps   []api.DNATRule
-	site        site
-	description string
+	// own holds the Service's rules. replacements holds those that are yet to be recreated, and so have no id.
+	own, replacements []api.DNATRule
+	frontend          frontend
+	description       string
 	// frozen plans only close ports, and keep the other rules on a node that answers.
 	frozen bool
-	// unsure is set when a refusal rests on a listing.
-	unsure bool
+	// blocked is set when a listing is the reason for a refusal, which fresh reads must then confirm.
+	blocked bool
 	// needsGateway is set for a plan that does more than move rules, and so waits for the listing of gateways.
 	needsGateway bool
 
@@ -82,18 +80,19 @@ type planner struct {
 }
 
 func (p *planner) block(reason cloud.Reason, format string, args ...any) {
-	p.unsure = true
+	p.blocked = true
 	p.plan.Report(cloud.Blocker(reason, format, args...))
 }
 
 func (p *planner) ensure(ctx context.Context) (err error) {
 	p.frozen = p.spec.Invalid || p.snapshot.Defaults == nil || p.spec.Class.V != spec.DNAT
-	if p.description, err = describe(p.snapshot.Owner, p.legacyCluster); err != nil {
+	p.description, err = describe(p.snapshot.Owner, p.legacyCluster)
+	if err != nil {
 		p.frozen = true
 		p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%v", err))
 	}
-	p.gaps = slices.DeleteFunc(p.project.gapsOf(p.snapshot.Owner.UID), func(gap api.DNATRule) bool {
-		return slices.ContainsFunc(p.own, func(r api.DNATRule) bool { return slotOfRule(gap).heldBy(r) && !busy(r) }) || !p.asksFor(gap)
+	p.replacements = slices.DeleteFunc(p.project.replacementsOf(p.snapshot.Owner.UID), func(pending api.DNATRule) bool {
+		return slices.ContainsFunc(p.own, func(r api.DNATRule) bool { return portOfRule(pending).heldBy(r) && !busy(r) }) || !p.asksFor(pending)
 	})
 	p.checkPredecessor()
 	p.wanted = &firewall.Wanted{Isolated: true, Frozen: p.frozen, FollowsPods: p.spec.Members.Mode == backends.HostPorts}
@@ -126,10 +125,10 @@ func (p *planner) ensure(ctx context.Context) (err error) {
 			p.prune("the Service has no such port", rule)
 		}
 	}
-	if address, err := netip.ParseAddr(p.site.address); err == nil && len(p.own) > 0 && usable {
+	if address, err := netip.ParseAddr(p.frontend.address); err == nil && len(p.own) > 0 && usable {
 		p.plan.Addresses = []netip.Addr{address}
 	}
-	// Closing a port needs no look-up, so it goes ahead of one that failed.
+	// Closing a port needs no look-up, so do it even if one failed.
 	if failure != nil && len(p.plan.Steps) > 0 {
 		p.plan.Report(cloud.Warning(cloud.ReasonSyncFailed, "some rules stay as they are for now: %s", cloud.Describe(failure)))
 		return nil
@@ -138,19 +137,18 @@ func (p *planner) ensure(ctx context.Context) (err error) {
 }
 
 func (p *planner) asksFor(r api.DNATRule) bool {
-	return slices.ContainsFunc(p.snapshot.Service.Spec.Ports, func(port corev1.ServicePort) bool { return slotOf(port) == slotOfRule(r) })
+	return slices.ContainsFunc(p.snapshot.Service.Spec.Ports, func(port corev1.ServicePort) bool { return portOf(port) == portOfRule(r) })
 }
 
-// ruleFor returns the rule of a port, or the zero value. A port that was renumbered takes over its old
-// rule, which would otherwise hold the node port against it.
+// ruleFor returns the rule of a port, or the zero value. A renumbered port reuses its old rule, which would otherwise occupy the node port.
 func (p *planner) ruleFor(port corev1.ServicePort, spare []api.DNATRule) api.DNATRule {
 	var renumbered api.DNATRule
-	for _, r := range slices.Concat(spare, p.gaps) {
-		switch theirs := slotOfRule(r); {
-		case r.EIPID != p.site.eipID:
-		case theirs == slotOf(port):
+	for _, r := range slices.Concat(spare, p.replacements) {
+		switch theirs := portOfRule(r); {
+		case r.EIPID != p.frontend.eipID:
+		case theirs == portOf(port):
 			return r
-		case !p.frozen && !p.asksFor(r) && theirs.protocol == slotOf(port).protocol && r.InternalPort == int(port.NodePort):
+		case !p.frozen && !p.asksFor(r) && theirs.protocol == portOf(port).protocol && r.InternalPort == int(port.NodePort):
 			renumbered = r
 		}
 	}
@@ -163,14 +161,15 @@ func (p *planner) planPort(ctx context.Context, port corev1.ServicePort, rule ap
 		return nil
 	}
 	if rule.ID != "" && rule.Status != active && !busy(rule) {
-		p.block(cloud.ReasonUnusable, "DNAT rule %s for port %s is %s; check the EIP %s and the account's balance in the console", rule.ID, slotOf(port), rule.Status, p.site.address)
+		p.block(cloud.ReasonUnusable, "DNAT rule %s for port %s is %s; check the EIP %s and the account's balance in the console",
+			rule.ID, portOf(port), rule.Status, p.frontend.address)
 	}
 	if busy(rule) || p.conflicts(port, rule) {
 		p.leave(port, rule)
 		return nil
 	}
 	to, err := p.choose(ctx, port, rule)
-	if to == nil && err == nil && p.barred(ctx, rule) {
+	if to == nil && err == nil && p.leadsToForeign(ctx, rule) {
 		p.withdraw(rule)
 		return nil
 	}
@@ -179,30 +178,30 @@ func (p *planner) planPort(ctx context.Context, port corev1.ServicePort, rule ap
 		return err
 	}
 	want := api.DNATFields{
-		GatewayID: p.site.gatewayID, EIPID: p.site.eipID, Protocol: slotOf(port).protocol, ExternalPort: int(port.Port),
+		GatewayID: p.frontend.gatewayID, EIPID: p.frontend.eipID, Protocol: portOf(port).protocol, ExternalPort: int(port.Port),
 		PortID: to.nic, InternalPort: to.Port, Description: rule.Description,
 	}
-	if _, marked := ownerOf(rule.Description); !marked {
+	if !isMarked(rule) {
 		want.Description = cmp.Or(p.description, rule.Description)
 	}
 	p.open(want)
 	p.wanted.Ports = append(p.wanted.Ports, firewall.Port{ServicePort: port, Paths: []firewall.Path{pathOf(want)}})
-	if rule.ID != "" && rule.InternalPort == want.InternalPort && (rule.PortID == want.PortID || !p.barred(ctx, rule)) {
+	if rule.ID != "" && rule.InternalPort == want.InternalPort && (rule.PortID == want.PortID || !p.leadsToForeign(ctx, rule)) {
 		// The old node serves until the rule has moved.
 		p.open(rule.DNATFields)
 	}
 	steps := p.write(rule, want, to.Node.Name)
 	followsPod := rule.ExternalPort == want.ExternalPort && p.mode(port, rule) == backends.HostPorts
 	for _, step := range steps {
-		step.Backends = step.Backends || followsPod && step.Reason != adopted
+		step.Backends = step.Backends || followsPod && step.Reason != adoptedReason
 		step.PortDown = step.Backends && !p.answers(ctx, port, rule)
 		p.plan.Steps = append(p.plan.Steps, step)
 	}
 	return nil
 }
 
-// leave deals with the rule of a port that cannot be planned. The rule stays, unless it holds a port that
-// the Service gave up, or leads to a node port that Kubernetes may give to another Service.
+// leave handles a port that cannot be planned. Its rule stays, unless it is for a port that the Service gave up,
+// or leads to a node port that Kubernetes may give to another Service.
 func (p *planner) leave(port corev1.ServicePort, rule api.DNATRule) {
 	lostNodePort := rule.InternalPort != int(port.NodePort) && p.mode(port, rule) != backends.HostPorts
 	switch {
@@ -222,7 +221,7 @@ func (p *planner) leave(port corev1.ServicePort, rule api.DNATRule) {
 	}
 }
 
-// withdraw deletes a rule that has no node to move to, and must not stay where it is.
+// withdraw deletes a rule that must leave its target and has no node to move to.
 func (p *planner) withdraw(rule api.DNATRule) {
 	want := rule.DNATFields
 	want.PortID = ""
@@ -231,10 +230,10 @@ func (p *planner) withdraw(rule api.DNATRule) {
 	p.plan.Steps = append(p.plan.Steps, step)
 }
 
-// conflicts reports a rule other than the port's own that holds the port.
+// conflicts reports whether another rule holds the port, and adds the problem.
 func (p *planner) conflicts(port corev1.ServicePort, own api.DNATRule) bool {
-	s := slotOf(port)
-	for _, r := range p.project.rules.Find(mirror.Under(p.site.eipID)) {
+	s := portOf(port)
+	for _, r := range p.project.rules.Find(mirror.Under(p.frontend.eipID)) {
 		if r.ID == own.ID || !s.heldBy(r) {
 			continue
 		}
@@ -244,14 +243,15 @@ func (p *planner) conflicts(port corev1.ServicePort, own api.DNATRule) bool {
 		} else if ok {
 			holder = fmt.Sprintf("the Service %s of cluster %s (DNAT rule %s)", owner, owner.Cluster, r.ID)
 		}
-		p.unsure = true
-		p.plan.Report(cloud.Blocker(cloud.ReasonPortConflict, "port %s of %s is held by %s; choose another port or EIP, or remove the holder", s, p.site.address, holder).On(port))
+		p.blocked = true
+		p.plan.Report(cloud.Blocker(cloud.ReasonPortConflict,
+			"port %s of %s is held by %s; choose another port or EIP, or remove the holder", s, p.frontend.address, holder).On(port))
 		return true
 	}
 	return false
 }
 
-// open asks the firewall for a rule's path. Source ranges are refused, but narrow Hawser's own rules meanwhile.
+// open asks the firewall to admit a rule's traffic. DNAT Services may not have source ranges, but any that are set still narrow it.
 func (p *planner) open(f api.DNATFields) {
 	if f.PortID == "" {
 		return
@@ -266,68 +266,10 @@ func (p *planner) open(f api.DNATFields) {
 	}
 }
 
-// pathOf is from anywhere, since the gateway keeps the client's address.
+// pathOf admits any source, since the gateway keeps the client's address.
 func pathOf(f api.DNATFields) firewall.Path {
 	return firewall.Path{
 		Protocol: firewall.Protocol(strings.ToLower(f.Protocol)), Port: f.InternalPort,
 		From: netip.PrefixFrom(netip.IPv4Unspecified(), 0), NICs: []string{f.PortID},
-	}
-}
-
-// write returns the steps that turn a rule, or the lack of one, into what is wanted.
-func (p *planner) write(rule api.DNATRule, want api.DNATFields, node string) []cloud.Step {
-	resource := "DNAT rule " + slot{want.Protocol, want.ExternalPort}.String()
-	samePorts := rule.InternalPort == want.InternalPort && rule.ExternalPort == want.ExternalPort
-	step := cloud.Step{
-		ID: cloud.StepID(resource), Verb: cloud.Create, Resource: resource, Backends: samePorts,
-		Changes: []cloud.Change{{Field: "target", To: node + ":" + strconv.Itoa(want.InternalPort)}},
-		Apply:   func(ctx context.Context) error { return p.project.rules.Record(p.project.api.CreateRule(ctx, want)) },
-	}
-	switch {
-	case rule.ID == "":
-	case samePorts && rule.PortID == want.PortID:
-		if rule.Description == want.Description || p.frozen || !p.project.api.CanUpdate() {
-			return nil
-		}
-		step.Verb, step.Backends, step.Reason = cloud.Update, false, adopted
-		step.Changes = []cloud.Change{{Field: "description", From: rule.Description, To: want.Description}}
-		step.Apply = func(ctx context.Context) error { return p.project.update(ctx, rule.ID, want) }
-	case p.project.api.CanUpdate():
-		step.Verb, step.Disruptive = cloud.Update, true
-		step.Apply = func(ctx context.Context) error { return p.project.update(ctx, rule.ID, want) }
-	default:
-		remove := p.deleteForReplacement(rule, want, "this cloud cannot change a rule, so it is replaced")
-		remove.Backends = samePorts
-		step.Needs = []cloud.StepID{remove.ID}
-		return []cloud.Step{remove, step}
-	}
-	return []cloud.Step{step}
-}
-
-func (p *planner) deleteStep(rule api.DNATRule, reason string) cloud.Step {
-	return cloud.Step{
-		ID: cloud.StepID(rule.ID), Verb: cloud.Delete, Resource: "DNAT rule " + slotOfRule(rule).String(), Reason: reason, Disruptive: true,
-		Apply: func(ctx context.Context) error { return p.project.deleteOwned(ctx, p.snapshot.Owner, rule) },
-	}
-}
-
-// deleteForReplacement also remembers what is to replace the rule, since a frozen Service gets no other new rule.
-func (p *planner) deleteForReplacement(rule api.DNATRule, want api.DNATFields, reason string) cloud.Step {
-	step := p.deleteStep(rule, reason)
-	remove := step.Apply
-	step.Apply = func(ctx context.Context) error {
-		uid := p.snapshot.Owner.UID
-		p.project.setGaps(uid, append(p.project.gapsOf(uid), api.DNATRule{DNATFields: want, Address: cmp.Or(p.site.address, rule.Address)}))
-		return remove(ctx)
-	}
-	return step
-}
-
-func (p *planner) prune(reason string, rules ...api.DNATRule) {
-	for _, rule := range rules {
-		if !busy(rule) {
-			p.plan.Lock = cmp.Or(p.plan.Lock, rule.GatewayID)
-			p.plan.Steps = append(p.plan.Steps, p.deleteStep(rule, reason))
-		}
 	}
 }

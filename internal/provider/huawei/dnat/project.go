@@ -17,30 +17,33 @@ import (
 
 const (
 	active = "ACTIVE"
-	// pause is how long a Service waits, without a worker, before it looks at a pending rule again.
-	pause = 500 * time.Millisecond
+	// pollInterval is how long a Service is requeued for while a rule is pending.
+	pollInterval = 500 * time.Millisecond
 )
 
 // project mirrors the rules of all gateways, so that a Service's are found whatever its annotations say.
 type project struct {
 	api   *api.NAT
 	rules *mirror.Store[api.DNATRule]
-	// census fills rules. Its value is the cloud's refusal, if the key or the cloud has no NAT.
-	census   *cache.Value[error]
+	// listing fills rules. Its value is the cloud's refusal, if the credentials or the cloud have no NAT.
+	listing  *cache.Value[error]
 	gateways *cache.Value[[]api.NATGateway]
 	eips     *cache.Value[[]model.EIP]
 
 	mu sync.Mutex
-	// gaps holds, by Service UID, rules that were deleted only to be made again. Until then nothing in
-	// the cloud records them, and the Service's settings may be in no state to.
-	gaps map[string][]api.DNATRule
-	// claims holds, by Service UID, the ids of adopted rules that have no mark.
-	claims map[string][]string
+	// replacements holds, by Service UID, rules that were deleted in order to be recreated. Meanwhile nothing in the cloud
+	// records them, and the Service's settings may be invalid.
+	replacements map[string][]api.DNATRule
+	// adopted holds, by Service UID, the ids of adopted rules that have no mark.
+	adopted map[string][]string
 }
 
 func newProject(client *api.Client) *project {
 	nat := api.NewNAT(client)
-	p := &project{api: nat, gateways: cache.New(nat.Gateways), eips: cache.New(client.EIPs), gaps: map[string][]api.DNATRule{}, claims: map[string][]string{}}
+	p := &project{
+		api: nat, gateways: cache.New(nat.Gateways), eips: cache.New(client.EIPs),
+		replacements: map[string][]api.DNATRule{}, adopted: map[string][]string{},
+	}
 	p.rules = mirror.NewStore(func(r api.DNATRule) []mirror.Key {
 		keys := []mirror.Key{mirror.Under(r.EIPID), mirror.Under(r.PortID), addressKey(r.Address)}
 		if owner, ok := ownerOf(r.Description); ok {
@@ -48,7 +51,7 @@ func newProject(client *api.Client) *project {
 		}
 		return keys
 	}, nat.Rule)
-	p.census = cache.New(func(ctx context.Context) (refusal, err error) {
+	p.listing = cache.New(func(ctx context.Context) (refusal, err error) {
 		started := time.Now()
 		rules, err := nat.Rules(ctx)
 		if err != nil {
@@ -60,28 +63,28 @@ func newProject(client *api.Client) *project {
 	return p
 }
 
-// list makes the mirror at least as young as notBefore, and returns its age.
+// list refreshes the mirror if it is older than notBefore, and returns the time of the listing.
 func (p *project) list(ctx context.Context, notBefore time.Time) (time.Time, error) {
-	if refusal, _, _ := p.census.Peek(); refusal != nil {
+	if refusal, _, _ := p.listing.Peek(); refusal != nil {
 		// The permission may have been given since.
 		notBefore = time.Now()
 	}
-	refusal, listed, err := p.census.Get(ctx, notBefore)
+	refusal, listed, err := p.listing.Get(ctx, notBefore)
 	if err != nil {
 		return listed, err
 	}
 	return listed, refusal
 }
 
-// owned returns the rules that are the Service's. It alone decides that.
+// owned is the one place that decides which rules are a Service's.
 func (p *project) owned(uid string) []api.DNATRule {
-	return append(p.rules.Find(mirror.Owned(uid)), p.claimed(uid)...)
+	return append(p.rules.Find(mirror.Owned(uid)), p.adoptedRules(uid)...)
 }
 
-// reread refreshes those of a Service's rules that pass the test, or that the last listing left in doubt.
-func (p *project) reread(ctx context.Context, uid string, test func(api.DNATRule) bool) error {
+// reread reads by id those of a Service's rules that are stale, or that the last listing could not confirm.
+func (p *project) reread(ctx context.Context, uid string, stale func(api.DNATRule) bool) error {
 	for _, rule := range p.owned(uid) {
-		if !test(rule) {
+		if !stale(rule) {
 			continue
 		}
 		if _, _, err := p.rules.Reread(ctx, rule.ID); err != nil {
@@ -91,17 +94,22 @@ func (p *project) reread(ctx context.Context, uid string, test func(api.DNATRule
 	return p.rules.Confirm(ctx, mirror.Owned(uid))
 }
 
-func (p *project) gapsOf(uid string) []api.DNATRule {
+func (p *project) replacementsOf(uid string) []api.DNATRule {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.Clone(p.gaps[uid])
+	return slices.Clone(p.replacements[uid])
 }
 
-func (p *project) setGaps(uid string, gaps []api.DNATRule) {
+func (p *project) setReplacements(uid string, replacements []api.DNATRule) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.gaps[uid] = gaps; len(gaps) == 0 {
-		delete(p.gaps, uid)
+	setOrDelete(p.replacements, uid, replacements)
+}
+
+func setOrDelete[T any](m map[string][]T, uid string, items []T) {
+	m[uid] = items
+	if len(items) == 0 {
+		delete(m, uid)
 	}
 }
 
@@ -113,20 +121,32 @@ func (p *project) update(ctx context.Context, id string, fields api.DNATFields) 
 	return err
 }
 
-// delete succeeds only once the rule has gone, since it holds its ports until then.
-func (p *project) delete(ctx context.Context, rule api.DNATRule) error {
-	if err := cloud.Ignore(p.api.DeleteRule(ctx, rule.GatewayID, rule.ID), cloud.NotFound); err != nil {
+func busy(rule api.DNATRule) bool { return strings.HasPrefix(rule.Status, "PENDING_") }
+
+// delete is the only way to delete a rule. It reads the rule first, because its mark may have changed since the plan was made.
+func (p *project) delete(ctx context.Context, owner cloud.Owner, planned api.DNATRule) error {
+	latest, exists, err := p.rules.Reread(ctx, planned.ID)
+	if err != nil || !exists {
 		return err
 	}
-	_, exists, err := p.rules.Reread(ctx, rule.ID)
+	holder, marked := ownerOf(latest.Description)
+	// An adopted rule has no mark, so its description must be unchanged.
+	stillAdopted := latest.Description == planned.Description &&
+		slices.ContainsFunc(p.adoptedRules(owner.UID), func(r api.DNATRule) bool { return r.ID == latest.ID })
+	if !stillAdopted && (!marked || holder.UID != owner.UID) {
+		return fmt.Errorf("DNAT rule %s no longer has the mark of the Service %s, and is left alone", latest.ID, owner)
+	}
+	if err := cloud.Ignore(p.api.DeleteRule(ctx, latest.GatewayID, latest.ID), cloud.NotFound); err != nil {
+		return err
+	}
+	// The rule holds its ports until it has gone.
+	_, exists, err = p.rules.Reread(ctx, latest.ID)
 	if err != nil {
 		return err
 	}
 	if exists {
-		return &cloud.Pending{What: "DNAT rule " + rule.ID + " to go", After: pause}
+		return &cloud.Pending{What: "DNAT rule " + latest.ID + " to go", After: pollInterval}
 	}
-	p.rules.Remove(rule.ID)
+	p.rules.Remove(latest.ID)
 	return nil
 }
-
-func busy(rule api.DNATRule) bool { return strings.HasPrefix(rule.Status, "PENDING_") }

@@ -26,8 +26,7 @@ type target struct {
 	nic string
 }
 
-// mode says which nodes a port's rule may lead to. While the settings are frozen, the rule shows whether it
-// leads to the pods' own port.
+// mode says which nodes a port's rule may lead to. For a frozen Service, it infers from the rule whether that leads to a host port.
 func (p *planner) mode(port corev1.ServicePort, rule api.DNATRule) backends.Mode {
 	onHost := p.spec.Members.Mode == backends.HostPorts
 	if p.frozen {
@@ -44,12 +43,11 @@ func (p *planner) mode(port corev1.ServicePort, rule api.DNATRule) backends.Mode
 	return backends.AllNodes
 }
 
-// choose returns the target of a port: the current one while it qualifies, else the best. A cordoned node
-// qualifies only if no other does, since it may be switched off at any time. Without any target it reports why
-// and returns nil. current is the zero value for a port that has no rule.
+// choose returns the target of a port: the current one while it qualifies, else the best. A cordoned node is the last resort,
+// since it may be switched off at any time. With no target it reports why and returns nil. current is zero if the port has no rule.
 func (p *planner) choose(ctx context.Context, port corev1.ServicePort, current api.DNATRule) (*target, error) {
 	request := backends.Request{Mode: p.mode(port, current), Port: port}
-	// Only a listing can leave a Ready node's server in doubt.
+	// A Ready node's server is unknown only if a listing lacks it. Pass the current target, so that it stays selected.
 	if slices.ContainsFunc(p.snapshot.Nodes.All, func(n *cloud.Node) bool { return n.Ready && n.Machine == cloud.MachineUnknown }) {
 		for _, ip := range p.addressesOf(ctx, current) {
 			request.Current = append(request.Current, p.snapshot.Nodes.At(ip)...)
@@ -57,7 +55,7 @@ func (p *planner) choose(ctx context.Context, port corev1.ServicePort, current a
 	}
 	selection := backends.Select(p.snapshot, request)
 	candidates := slices.DeleteFunc(selection.Backends, func(b backends.Backend) bool { return b.Leaving || !b.Node.Ready })
-	slices.SortStableFunc(candidates, p.better)
+	slices.SortStableFunc(candidates, p.compareTargets)
 	nodes := make([]cloud.Node, len(candidates))
 	for i, b := range candidates {
 		nodes[i] = *b.Node
@@ -87,7 +85,7 @@ func (p *planner) choose(ctx context.Context, port corev1.ServicePort, current a
 		}
 		for _, nic := range nics {
 			switch {
-			case p.taken(nic.ID, slotOf(port).protocol, b.Port, current.ID):
+			case p.taken(nic.ID, portOf(port).protocol, b.Port, current.ID):
 				why = fmt.Sprintf("another DNAT rule forwards to port %d there; delete that rule", b.Port)
 			case nic.ID == current.PortID:
 				return &target{b, nic.ID}, nil
@@ -107,7 +105,7 @@ func hasNIC(server *cloud.Server, id string) bool {
 	return server != nil && id != "" && slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return nic.ID == id })
 }
 
-// addressesOf returns those of the interface that a rule leads to. It is called once the servers are listed.
+// addressesOf returns the addresses of a rule's target. The servers are already listed when it is called.
 func (p *planner) addressesOf(ctx context.Context, rule api.DNATRule) []netip.Addr {
 	if rule.ID == "" {
 		return nil
@@ -116,8 +114,8 @@ func (p *planner) addressesOf(ctx context.Context, rule api.DNATRule) []netip.Ad
 	return addresses[rule.PortID]
 }
 
-// barred reports whether a rule leads to a machine that must get no traffic.
-func (p *planner) barred(ctx context.Context, rule api.DNATRule) bool {
+// leadsToForeign reports whether a rule leads to a machine that must get no traffic.
+func (p *planner) leadsToForeign(ctx context.Context, rule api.DNATRule) bool {
 	return slices.ContainsFunc(p.addressesOf(ctx, rule), func(ip netip.Addr) bool { return p.snapshot.Nodes.MachineAt(ip).Foreign() })
 }
 
@@ -136,9 +134,9 @@ func (p *planner) answers(ctx context.Context, port corev1.ServicePort, rule api
 	})
 }
 
-// better puts cordoned nodes last, and else the hosts of ready pods first, which saves a hop. The hash spreads
-// Services over the nodes, and keeps the ports of one together.
-func (p *planner) better(a, b backends.Backend) int {
+// compareTargets puts cordoned nodes last, and otherwise nodes with ready pods first, which saves a hop.
+// The hash spreads Services over the nodes, and keeps the ports of one Service together.
+func (p *planner) compareTargets(a, b backends.Backend) int {
 	switch {
 	case a.Node.Cordoned && !b.Node.Cordoned:
 		return 1
@@ -151,21 +149,23 @@ func (p *planner) better(a, b backends.Backend) int {
 
 func (p *planner) reportNoTarget(port corev1.ServicePort, whyEmpty string, skipped map[string][]string) {
 	if len(skipped) == 0 {
-		p.plan.Report(cloud.Blocker(cloud.ReasonNoBackends, "port %s has no node to forward to: %s", slotOf(port), cmp.Or(whyEmpty, "no node that could take it is Ready; repair one")).On(port))
+		why := cmp.Or(whyEmpty, "no node that could take it is Ready; repair one")
+		p.plan.Report(cloud.Blocker(cloud.ReasonNoBackends, "port %s has no node to forward to: %s", portOf(port), why).On(port))
 	}
 	for _, why := range slices.Sorted(maps.Keys(skipped)) {
-		p.block(cloud.ReasonNoBackends, "port %s cannot be forwarded to %s: %s", slotOf(port), cloud.Summarize(slices.Sorted(slices.Values(skipped[why]))), why)
+		slices.Sort(skipped[why])
+		p.block(cloud.ReasonNoBackends, "port %s cannot be forwarded to %s: %s", portOf(port), cloud.Summarize(skipped[why]), why)
 	}
 }
 
-// interfaces lists those of a node that the gateway can forward to, the preferred one first, or says why there is none.
+// interfaces returns the node's interfaces that the gateway can reach, the preferred one first, or why there is none.
 func (p *planner) interfaces(ctx context.Context, node *cloud.Node, server *cloud.Server) (nics []cloud.NIC, why string, err error) {
 	if server == nil {
 		return nil, "no server of this project is known for the node; check its providerID", nil
 	}
-	nics = slices.DeleteFunc(slices.Clone(server.NICs), func(nic cloud.NIC) bool { return nic.Network != p.site.vpcID || nic.ID == "" })
+	nics = slices.DeleteFunc(slices.Clone(server.NICs), func(nic cloud.NIC) bool { return nic.Network != p.frontend.vpcID || nic.ID == "" })
 	if len(nics) == 0 {
-		return nil, fmt.Sprintf("NAT gateway %s is in another VPC, %s; use a gateway in the nodes' VPC", p.site.gatewayID, p.site.vpcID), nil
+		return nil, fmt.Sprintf("NAT gateway %s is in another VPC, %s; use a gateway in the nodes' VPC", p.frontend.gatewayID, p.frontend.vpcID), nil
 	}
 	id := node.Labels[subnetLabel]
 	if id == "" {
@@ -189,7 +189,7 @@ func (p *planner) interfaces(ctx context.Context, node *cloud.Node, server *clou
 // taken reports whether another rule forwards to that port of the interface, which the cloud allows only once.
 func (p *planner) taken(nic, protocol string, port int, exceptID string) bool {
 	return slices.ContainsFunc(p.project.rules.Find(mirror.Under(nic)), func(r api.DNATRule) bool {
-		theirs := slotOfRule(r).protocol
+		theirs := portOfRule(r).protocol
 		return r.ID != exceptID && (theirs == anyProtocol || theirs == protocol && r.InternalPort == port)
 	})
 }

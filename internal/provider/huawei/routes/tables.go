@@ -127,9 +127,7 @@ func (ts *tables) list(ctx context.Context, subnets []string) ([]api.RouteTable,
 		if ts.firstSeen[subnet].IsZero() {
 			ts.firstSeen[subnet] = time.Now()
 		}
-		if ts.firstSeen[subnet].After(notBefore) {
-			notBefore = ts.firstSeen[subnet]
-		}
+		notBefore = cache.Latest(notBefore, ts.firstSeen[subnet])
 	}
 	listed, _, err := ts.listing.Get(ctx, notBefore)
 	if err != nil {

@@ -10,12 +10,12 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// subnetPatience bounds how long the first listing of subnets may hold up that of servers.
-const subnetPatience = 5 * time.Second
+// subnetTimeout limits how long the first listing of subnets may delay that of servers.
+const subnetTimeout = 5 * time.Second
 
-// applyFilter goes by the subnets' VPCs and ranges, since not every cloud says which subnet an interface is in.
+// applyFilter matches subnets by VPC and range, since not every cloud says which subnet an interface is in.
 func (s *Servers) applyFilter(ctx context.Context, servers ...*cloud.Server) {
-	ctx, cancel := context.WithTimeout(ctx, subnetPatience)
+	ctx, cancel := context.WithTimeout(ctx, subnetTimeout)
 	defer cancel()
 	filter := s.config.AddressFilter
 	var subnets []*model.Subnet
@@ -23,7 +23,7 @@ func (s *Servers) applyFilter(ctx context.Context, servers ...*cloud.Server) {
 		subnet, err := s.catalog.Subnet(ctx, id)
 		switch {
 		case err != nil:
-			// The rest of the filter alone would take addresses from Nodes that should have them.
+			// Applying only the rest of the filter would remove valid addresses from Nodes.
 			unknown := &cloud.FilteredAddresses{Description: filter.Description + "; the subnets cannot be read: " + cloud.Describe(err)}
 			for _, server := range servers {
 				server.Filtered = unknown

@@ -10,7 +10,6 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// subnetsAge is how long one listing of subnets translates the configured id.
 const subnetsAge = 10 * time.Minute
 
 // HomeNetwork returns the VPC that [Vpc] id stands for. Installers often put a subnet's id there.

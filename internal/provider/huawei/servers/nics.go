@@ -26,9 +26,9 @@ func nicsOf(server api.Server) []cloud.NIC {
 			nic := ports[key]
 			nic.Primary = nic.Primary || address.Primary
 			if address.Type == "floating" {
-				nic.Floating = with(nic.Floating, ip)
+				nic.Floating = insert(nic.Floating, ip)
 			} else {
-				nic.Fixed = with(nic.Fixed, ip)
+				nic.Fixed = insert(nic.Fixed, ip)
 			}
 		}
 	}
@@ -43,15 +43,16 @@ func nicsOf(server api.Server) []cloud.NIC {
 		}
 	}
 
-	if ip, err := netip.ParseAddr(server.AccessIPv4); err == nil && len(nics) > 0 &&
-		!slices.ContainsFunc(nics, func(n cloud.NIC) bool { return slices.Contains(n.Fixed, ip) || slices.Contains(n.Floating, ip) }) {
-		nics[0].Floating = with(nics[0].Floating, ip)
+	ip, err := netip.ParseAddr(server.AccessIPv4)
+	hasIP := func(n cloud.NIC) bool { return slices.Contains(n.Fixed, ip) || slices.Contains(n.Floating, ip) }
+	if err == nil && len(nics) > 0 && !slices.ContainsFunc(nics, hasIP) {
+		nics[0].Floating = insert(nics[0].Floating, ip)
 	}
 	return nics
 }
 
-// with inserts ip into a sorted set, in which IPv4 comes first.
-func with(set []netip.Addr, ip netip.Addr) []netip.Addr {
+// insert adds ip to a sorted set, in which IPv4 comes first.
+func insert(set []netip.Addr, ip netip.Addr) []netip.Addr {
 	at, found := slices.BinarySearchFunc(set, ip.Unmap(), netip.Addr.Compare)
 	if found {
 		return set

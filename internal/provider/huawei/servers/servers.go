@@ -56,7 +56,7 @@ func (s *Servers) Get(ctx context.Context, id string) (*cloud.Server, error) {
 	return converted, nil
 }
 
-// providerID insists on a UUID: ECS would call anything else missing, and that deletes the Node.
+// providerID requires a UUID. ECS reports any other id as not found, which would delete the Node.
 var providerID = regexp.MustCompile(`(?i)^(?:huaweicloud:///?|openstack://[^/]*/)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
 
 // ServerID reads the spellings of kubernetes-sigs/cloud-provider-huaweicloud and of the OpenStack controller.
@@ -68,7 +68,7 @@ func (*Servers) ServerID(id string) (string, bool) {
 	return strings.ToLower(match[1]), true
 }
 
-// ProviderIDSchemes returns those that are not another cloud's, whatever follows them.
+// ProviderIDSchemes returns the schemes that mean this cloud, even if the rest of the id is malformed.
 func (*Servers) ProviderIDSchemes() []string { return []string{"huaweicloud", "openstack"} }
 
 // ProviderID is by default the bare server id, which the cluster autoscaler's Huawei provider expects.

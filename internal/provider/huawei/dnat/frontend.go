@@ -17,35 +17,35 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// site is where a Service's rules are.
-type site struct {
+// frontend is the gateway and the EIP that a Service's rules are on.
+type frontend struct {
 	gatewayID, vpcID string
 	eipID, address   string
-	// unlisted is set when it is unknown whether the gateway works. The Service is then not known to be ready.
-	unlisted error
+	// gatewayErr is set if the gateways could not be listed. The Service is then not known to be ready.
+	gatewayErr error
 }
 
-// locate finds the gateway and the EIP, and reports whether they can take rules. Existing rules beat the settings.
+// locate finds the gateway and the EIP, and reports whether they can take rules. Existing rules take precedence over the settings.
 func (p *planner) locate(ctx context.Context) (bool, error) {
-	if rules := slices.Concat(p.own, p.gaps); len(rules) > 0 {
+	if rules := slices.Concat(p.own, p.replacements); len(rules) > 0 {
 		published := func(r api.DNATRule) bool {
 			return slices.ContainsFunc(p.snapshot.Service.Status.LoadBalancer.Ingress, func(i corev1.LoadBalancerIngress) bool { return i.IP == r.Address })
 		}
-		home := rules[max(0, slices.IndexFunc(rules, published))]
-		p.site = site{gatewayID: home.GatewayID, eipID: home.EIPID, address: home.Address}
+		first := rules[max(0, slices.IndexFunc(rules, published))]
+		p.frontend = frontend{gatewayID: first.GatewayID, eipID: first.EIPID, address: first.Address}
 		p.refuseEdits()
 	} else {
 		if p.frozen {
 			return false, nil
 		}
-		p.site = site{gatewayID: p.spec.Gateway.V, address: p.spec.Address.LoadBalancerIP.String()}
+		p.frontend = frontend{gatewayID: p.spec.Gateway.V, address: p.spec.Address.LoadBalancerIP.String()}
 		if err := p.findEIP(ctx); err != nil {
 			return false, err
 		}
 	}
-	p.plan.Lock = p.site.gatewayID
+	p.plan.Lock = p.frontend.gatewayID
 	err := p.checkGateway(ctx)
-	return !p.unsure, err
+	return !p.blocked, err
 }
 
 func (p *planner) refuseEdits() {
@@ -57,10 +57,11 @@ func (p *planner) refuseEdits() {
 	}
 	s := p.spec
 	refuse(s.Class.V != spec.DNAT && !s.Class.Invalid && (s.Class.Annotated() || !s.Gateway.Given), ClassKey, string(s.Class.V), "class dnat")
-	refuse(s.Gateway.Given && s.Gateway.V != p.site.gatewayID, s.Gateway.Key, s.Gateway.V, "gateway "+p.site.gatewayID)
-	refuse(s.Address.LoadBalancerIP.IsValid() && s.Address.LoadBalancerIP.String() != p.site.address, "spec.loadBalancerIP", s.Address.LoadBalancerIP.String(), "address "+p.site.address)
+	refuse(s.Gateway.Given && s.Gateway.V != p.frontend.gatewayID, s.Gateway.Key, s.Gateway.V, "gateway "+p.frontend.gatewayID)
+	ip := s.Address.LoadBalancerIP
+	refuse(ip.IsValid() && ip.String() != p.frontend.address, "spec.loadBalancerIP", ip.String(), "address "+p.frontend.address)
 	for _, v := range []setting.Value[string]{s.Address.EIPID, s.Address.CustomEIPID} {
-		refuse(v.Given && v.V != p.site.eipID, v.Key, v.V, "address "+p.site.address)
+		refuse(v.Given && v.V != p.frontend.eipID, v.Key, v.V, "address "+p.frontend.address)
 	}
 }
 
@@ -69,26 +70,26 @@ func (p *planner) findEIP(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("listing EIPs: %w", err)
 	}
-	i := slices.IndexFunc(eips, func(e model.EIP) bool { return e.Address == p.site.address })
+	i := slices.IndexFunc(eips, func(e model.EIP) bool { return e.Address == p.frontend.address })
 	if i < 0 {
-		p.block(cloud.ReasonUnusable, "spec.loadBalancerIP=%q is no EIP of this project; allocate one, and give its address", p.site.address)
+		p.block(cloud.ReasonUnusable, "spec.loadBalancerIP=%q is no EIP of this project; allocate one, and give its address", p.frontend.address)
 		return nil
 	}
 	for _, name := range []string{eips[i].Alias, eips[i].BandwidthName} {
 		if owner, ok := cloud.OwnerOf(name); ok {
-			p.block(cloud.ReasonUnusable, "EIP %s belongs to the Service %s; name another one", p.site.address, owner)
+			p.block(cloud.ReasonUnusable, "EIP %s belongs to the Service %s; name another one", p.frontend.address, owner)
 		}
 	}
-	p.site.eipID = eips[i].ID
-	for _, rule := range p.project.rules.Find(mirror.Under(p.site.eipID)) {
-		if rule.GatewayID != p.site.gatewayID {
-			p.block(cloud.ReasonUnusable, "EIP %s is used by NAT gateway %s; name that gateway, or another EIP", p.site.address, rule.GatewayID)
+	p.frontend.eipID = eips[i].ID
+	for _, rule := range p.project.rules.Find(mirror.Under(p.frontend.eipID)) {
+		if rule.GatewayID != p.frontend.gatewayID {
+			p.block(cloud.ReasonUnusable, "EIP %s is used by NAT gateway %s; name that gateway, or another EIP", p.frontend.address, rule.GatewayID)
 		}
 	}
 	return nil
 }
 
-// gateways accepts an older listing for a Service that has rules, so that they move even while none can be made.
+// gateways accepts an old listing for a Service that has rules, so that they can move while the listing fails.
 func (p *planner) gateways(ctx context.Context) ([]api.NATGateway, error) {
 	listing := p.project.gateways
 	_, _, listed := listing.Peek()
@@ -103,10 +104,10 @@ func (p *planner) gateways(ctx context.Context) ([]api.NATGateway, error) {
 	return gateways, err
 }
 
-func (p *planner) mayOnlyMove() bool { return !p.needsGateway && len(p.own)+len(p.gaps) > 0 }
+func (p *planner) mayOnlyMove() bool { return !p.needsGateway && len(p.own)+len(p.replacements) > 0 }
 
-// doWithoutGateway lets existing rules move while the gateway is unknown, if all Nodes are in one VPC. That is then the gateway's.
-func (p *planner) doWithoutGateway(ctx context.Context, failure error) error {
+// assumeVPC lets existing rules move while the gateway is unknown. If all Nodes are in one VPC, that must be the gateway's.
+func (p *planner) assumeVPC(ctx context.Context, failure error) error {
 	if !p.mayOnlyMove() {
 		return failure
 	}
@@ -126,22 +127,23 @@ func (p *planner) doWithoutGateway(ctx context.Context, failure error) error {
 	if vpcs.Len() != 1 {
 		return failure
 	}
-	p.site.vpcID, p.site.unlisted = vpcs.UnsortedList()[0], failure
+	p.frontend.vpcID, p.frontend.gatewayErr = vpcs.UnsortedList()[0], failure
 	return nil
 }
 
 func (p *planner) checkGateway(ctx context.Context) error {
 	gateways, err := p.gateways(ctx)
 	if err != nil {
-		return p.doWithoutGateway(ctx, fmt.Errorf("listing NAT gateways: %w", err))
+		return p.assumeVPC(ctx, fmt.Errorf("listing NAT gateways: %w", err))
 	}
-	switch i := slices.IndexFunc(gateways, func(g api.NATGateway) bool { return g.ID == p.site.gatewayID }); {
+	switch i := slices.IndexFunc(gateways, func(g api.NATGateway) bool { return g.ID == p.frontend.gatewayID }); {
 	case i < 0:
-		p.block(cloud.ReasonUnusable, "NAT gateway %s does not exist in this project; correct kubernetes.io/natgateway.id", p.site.gatewayID)
+		p.block(cloud.ReasonUnusable, "NAT gateway %s does not exist in this project; correct kubernetes.io/natgateway.id", p.frontend.gatewayID)
 	case gateways[i].Status != active:
-		p.block(cloud.ReasonUnusable, "NAT gateway %s is %s, and takes rules only while it is ACTIVE; check it in the console", p.site.gatewayID, gateways[i].Status)
+		p.block(cloud.ReasonUnusable, "NAT gateway %s is %s, and takes rules only while it is ACTIVE; check it in the console",
+			p.frontend.gatewayID, gateways[i].Status)
 	default:
-		p.site.vpcID = gateways[i].VPCID
+		p.frontend.vpcID = gateways[i].VPCID
 	}
 	return nil
 }

@@ -12,28 +12,30 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// Path describes the Service's rules as they are, whatever they should be.
+// Path describes the Service's existing rules.
 func (d *DNAT) Path(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, inspector *firewall.Inspector) (path cloud.Path, err error) {
 	p, err := d.draft(ctx, snapshot, s, snapshot.NotBefore, busy)
 	if err != nil || len(p.own) == 0 {
 		return path, err
 	}
-	path.Frontend = "NAT gateway " + p.site.gatewayID
+	path.Frontend = "NAT gateway " + p.frontend.gatewayID
 	for _, port := range snapshot.Service.Spec.Ports {
-		way := cloud.PortPath{Port: port, ToPods: s.Members.Mode == backends.HostPorts}
-		if i := slices.IndexFunc(p.own, slotOf(port).heldBy); i >= 0 {
+		portPath := cloud.PortPath{Port: port, ToPods: s.Members.Mode == backends.HostPorts}
+		if i := slices.IndexFunc(p.own, portOf(port).heldBy); i >= 0 {
 			rule := p.own[i]
-			way.Listener, way.Access = "DNAT rule "+rule.ID, cloud.Passed.Of("access list", "a NAT gateway has none, so anyone may connect")
-			way.Members, way.Firewall = p.targetOf(ctx, rule), inspector.Inspect(ctx, []firewall.Path{pathOf(rule.DNATFields)})
+			portPath.Listener = "DNAT rule " + rule.ID
+			portPath.Access = cloud.Passed.Of("access list", "a NAT gateway has none, so anyone may connect")
+			portPath.Members = p.targetOf(ctx, rule)
+			portPath.Firewall = inspector.Inspect(ctx, []firewall.Path{pathOf(rule.DNATFields)})
 		}
-		path.Ports = append(path.Ports, way)
+		path.Ports = append(path.Ports, portPath)
 	}
 	return path, nil
 }
 
 // targetOf is empty if the rule's interface is no Node's.
 func (p *planner) targetOf(ctx context.Context, rule api.DNATRule) []cloud.Member {
-	// The plan has met any failure already.
+	// The plan has already reported any failure.
 	results, _ := p.inventory.Lookup(ctx, cloud.CopyNodes(p.snapshot.Nodes.All))
 	for i, result := range results {
 		if result.Server == nil {
