@@ -18,7 +18,7 @@ func (d *DNAT) Path(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec,
 	if err != nil || len(p.own) == 0 {
 		return path, err
 	}
-	path.Frontend = "NAT gateway " + p.frontend.gatewayID
+	path.Frontend = "NAT gateway " + p.gatewayID
 	for _, port := range snapshot.Service.Spec.Ports {
 		portPath := cloud.PortPath{Port: port, ToPods: s.Members.Mode == backends.HostPorts}
 		if i := slices.IndexFunc(p.own, portOf(port).heldBy); i >= 0 {

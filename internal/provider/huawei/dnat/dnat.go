@@ -37,7 +37,7 @@ func New(client *api.Client, cat *catalog.Catalog, inv *inventory.Inventory, set
 
 // Remembers reports, without a call, whether the Service is known to own rules, or may be about to.
 func (d *DNAT) Remembers(uid string) bool {
-	return len(d.project.owned(uid)) > 0 || len(d.project.replacementsOf(uid)) > 0 || !d.failures.Creates.Last(uid).IsZero()
+	return len(d.project.owned(uid)) > 0 || len(d.project.toRecreateFor(uid)) > 0 || !d.failures.Creates.Last(uid).IsZero()
 }
 
 // Holds is Remembers after a listing of any age. If the credentials or the cloud have no NAT, no Service holds rules.
@@ -75,10 +75,10 @@ func (d *DNAT) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec)
 		// Moving a rule takes no public port, so it need not wait for other Services' creates on the gateway.
 		p.plan.Lock = ""
 	}
-	if p.frontend.gatewayErr != nil && len(p.plan.Steps) == 0 {
-		return nil, nil, p.frontend.gatewayErr
+	if p.gatewayErr != nil && len(p.plan.Steps) == 0 {
+		return nil, nil, p.gatewayErr
 	}
-	d.project.setReplacements(uid, p.replacements)
+	d.project.setToRecreate(uid, p.toRecreate)
 	d.failures.Watch(uid, p.plan.Steps)
 	return &p.plan, p.wanted, nil
 }
@@ -120,7 +120,7 @@ func (d *DNAT) draft(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec
 	_, gatewaysListed, _ := d.project.gateways.Peek()
 	// Only moves may rely on an old listing of gateways.
 	fellBack := gatewaysListed.IsZero() || gatewaysListed.Before(notBefore)
-	if err == nil && fellBack && p.frontend.vpcID != "" && !p.plan.OnlyFollowsBackends() {
+	if err == nil && fellBack && p.vpcID != "" && !p.plan.OnlyFollowsBackends() {
 		return &strict, strict.ensure(ctx)
 	}
 	return p, err

@@ -27,23 +27,23 @@ type frontend struct {
 
 // locate finds the gateway and the EIP, and reports whether they can take rules. Existing rules take precedence over the settings.
 func (p *planner) locate(ctx context.Context) (bool, error) {
-	if rules := slices.Concat(p.own, p.replacements); len(rules) > 0 {
+	switch rules := slices.Concat(p.own, p.toRecreate); {
+	case len(rules) > 0:
 		published := func(r api.DNATRule) bool {
 			return slices.ContainsFunc(p.snapshot.Service.Status.LoadBalancer.Ingress, func(i corev1.LoadBalancerIngress) bool { return i.IP == r.Address })
 		}
-		first := rules[max(0, slices.IndexFunc(rules, published))]
-		p.frontend = frontend{gatewayID: first.GatewayID, eipID: first.EIPID, address: first.Address}
+		existing := rules[max(0, slices.IndexFunc(rules, published))]
+		p.frontend = frontend{gatewayID: existing.GatewayID, eipID: existing.EIPID, address: existing.Address}
 		p.refuseEdits()
-	} else {
-		if p.frozen {
-			return false, nil
-		}
+	case p.frozen:
+		return false, nil
+	default:
 		p.frontend = frontend{gatewayID: p.spec.Gateway.V, address: p.spec.Address.LoadBalancerIP.String()}
 		if err := p.findEIP(ctx); err != nil {
 			return false, err
 		}
 	}
-	p.plan.Lock = p.frontend.gatewayID
+	p.plan.Lock = p.gatewayID
 	err := p.checkGateway(ctx)
 	return !p.blocked, err
 }
@@ -57,11 +57,11 @@ func (p *planner) refuseEdits() {
 	}
 	s := p.spec
 	refuse(s.Class.V != spec.DNAT && !s.Class.Invalid && (s.Class.Annotated() || !s.Gateway.Given), ClassKey, string(s.Class.V), "class dnat")
-	refuse(s.Gateway.Given && s.Gateway.V != p.frontend.gatewayID, s.Gateway.Key, s.Gateway.V, "gateway "+p.frontend.gatewayID)
+	refuse(s.Gateway.Given && s.Gateway.V != p.gatewayID, s.Gateway.Key, s.Gateway.V, "gateway "+p.gatewayID)
 	ip := s.Address.LoadBalancerIP
-	refuse(ip.IsValid() && ip.String() != p.frontend.address, "spec.loadBalancerIP", ip.String(), "address "+p.frontend.address)
+	refuse(ip.IsValid() && ip.String() != p.address, "spec.loadBalancerIP", ip.String(), "address "+p.address)
 	for _, v := range []setting.Value[string]{s.Address.EIPID, s.Address.CustomEIPID} {
-		refuse(v.Given && v.V != p.frontend.eipID, v.Key, v.V, "address "+p.frontend.address)
+		refuse(v.Given && v.V != p.eipID, v.Key, v.V, "address "+p.address)
 	}
 }
 
@@ -70,20 +70,20 @@ func (p *planner) findEIP(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("listing EIPs: %w", err)
 	}
-	i := slices.IndexFunc(eips, func(e model.EIP) bool { return e.Address == p.frontend.address })
+	i := slices.IndexFunc(eips, func(e model.EIP) bool { return e.Address == p.address })
 	if i < 0 {
-		p.block(cloud.ReasonUnusable, "spec.loadBalancerIP=%q is no EIP of this project; allocate one, and give its address", p.frontend.address)
+		p.block(cloud.ReasonUnusable, "spec.loadBalancerIP=%q is no EIP of this project; allocate one, and give its address", p.address)
 		return nil
 	}
 	for _, name := range []string{eips[i].Alias, eips[i].BandwidthName} {
 		if owner, ok := cloud.OwnerOf(name); ok {
-			p.block(cloud.ReasonUnusable, "EIP %s belongs to the Service %s; name another one", p.frontend.address, owner)
+			p.block(cloud.ReasonUnusable, "EIP %s belongs to the Service %s; name another one", p.address, owner)
 		}
 	}
-	p.frontend.eipID = eips[i].ID
-	for _, rule := range p.project.rules.Find(mirror.Under(p.frontend.eipID)) {
-		if rule.GatewayID != p.frontend.gatewayID {
-			p.block(cloud.ReasonUnusable, "EIP %s is used by NAT gateway %s; name that gateway, or another EIP", p.frontend.address, rule.GatewayID)
+	p.eipID = eips[i].ID
+	for _, rule := range p.project.rules.Find(mirror.Under(p.eipID)) {
+		if rule.GatewayID != p.gatewayID {
+			p.block(cloud.ReasonUnusable, "EIP %s is used by NAT gateway %s; name that gateway, or another EIP", p.address, rule.GatewayID)
 		}
 	}
 	return nil
@@ -104,7 +104,7 @@ func (p *planner) gateways(ctx context.Context) ([]api.NATGateway, error) {
 	return gateways, err
 }
 
-func (p *planner) mayOnlyMove() bool { return !p.needsGateway && len(p.own)+len(p.replacements) > 0 }
+func (p *planner) mayOnlyMove() bool { return !p.needsGateway && len(p.own)+len(p.toRecreate) > 0 }
 
 // assumeVPC lets existing rules move while the gateway is unknown. If all Nodes are in one VPC, that must be the gateway's.
 func (p *planner) assumeVPC(ctx context.Context, failure error) error {
@@ -127,7 +127,7 @@ func (p *planner) assumeVPC(ctx context.Context, failure error) error {
 	if vpcs.Len() != 1 {
 		return failure
 	}
-	p.frontend.vpcID, p.frontend.gatewayErr = vpcs.UnsortedList()[0], failure
+	p.vpcID, p.gatewayErr = vpcs.UnsortedList()[0], failure
 	return nil
 }
 
@@ -136,14 +136,14 @@ func (p *planner) checkGateway(ctx context.Context) error {
 	if err != nil {
 		return p.assumeVPC(ctx, fmt.Errorf("listing NAT gateways: %w", err))
 	}
-	switch i := slices.IndexFunc(gateways, func(g api.NATGateway) bool { return g.ID == p.frontend.gatewayID }); {
+	switch i := slices.IndexFunc(gateways, func(g api.NATGateway) bool { return g.ID == p.gatewayID }); {
 	case i < 0:
-		p.block(cloud.ReasonUnusable, "NAT gateway %s does not exist in this project; correct kubernetes.io/natgateway.id", p.frontend.gatewayID)
+		p.block(cloud.ReasonUnusable, "NAT gateway %s does not exist in this project; correct kubernetes.io/natgateway.id", p.gatewayID)
 	case gateways[i].Status != active:
 		p.block(cloud.ReasonUnusable, "NAT gateway %s is %s, and takes rules only while it is ACTIVE; check it in the console",
-			p.frontend.gatewayID, gateways[i].Status)
+			p.gatewayID, gateways[i].Status)
 	default:
-		p.frontend.vpcID = gateways[i].VPCID
+		p.vpcID = gateways[i].VPCID
 	}
 	return nil
 }

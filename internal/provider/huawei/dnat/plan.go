@@ -56,7 +56,6 @@ func (s eipPort) heldBy(r api.DNATRule) bool {
 	return theirs.protocol == anyProtocol || theirs.protocol == s.protocol && low <= s.port && s.port <= high
 }
 
-// planner makes one plan for one Service.
 type planner struct {
 	*DNAT
 	snapshot *cloud.Snapshot
@@ -64,10 +63,10 @@ type planner struct {
 	// notBefore bounds the age of listings, and listed is when the rules were listed.
 	notBefore, listed time.Time
 
-	// own holds the Service's rules. replacements holds those that are yet to be recreated, and so have no id.
-	own, replacements []api.DNATRule
-	frontend          frontend
-	description       string
+	// own holds the Service's rules. toRecreate is as in project, and its rules have no id.
+	own, toRecreate []api.DNATRule
+	frontend
+	description string
 	// frozen plans only close ports, and keep the other rules on a node that answers.
 	frozen bool
 	// blocked is set when a listing is the reason for a refusal, which fresh reads must then confirm.
@@ -91,8 +90,8 @@ func (p *planner) ensure(ctx context.Context) (err error) {
 		p.frozen = true
 		p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%v", err))
 	}
-	p.replacements = slices.DeleteFunc(p.project.replacementsOf(p.snapshot.Owner.UID), func(pending api.DNATRule) bool {
-		return slices.ContainsFunc(p.own, func(r api.DNATRule) bool { return portOfRule(pending).heldBy(r) && !busy(r) }) || !p.asksFor(pending)
+	p.toRecreate = slices.DeleteFunc(p.project.toRecreateFor(p.snapshot.Owner.UID), func(next api.DNATRule) bool {
+		return slices.ContainsFunc(p.own, func(r api.DNATRule) bool { return portOfRule(next).heldBy(r) && !busy(r) }) || !p.asksFor(next)
 	})
 	p.checkPredecessor()
 	p.wanted = &firewall.Wanted{Isolated: true, Frozen: p.frozen, FollowsPods: p.spec.Members.Mode == backends.HostPorts}
@@ -125,7 +124,7 @@ func (p *planner) ensure(ctx context.Context) (err error) {
 			p.prune("the Service has no such port", rule)
 		}
 	}
-	if address, err := netip.ParseAddr(p.frontend.address); err == nil && len(p.own) > 0 && usable {
+	if address, err := netip.ParseAddr(p.address); err == nil && len(p.own) > 0 && usable {
 		p.plan.Addresses = []netip.Addr{address}
 	}
 	// Closing a port needs no look-up, so do it even if one failed.
@@ -143,9 +142,9 @@ func (p *planner) asksFor(r api.DNATRule) bool {
 // ruleFor returns the rule of a port, or the zero value. A renumbered port reuses its old rule, which would otherwise occupy the node port.
 func (p *planner) ruleFor(port corev1.ServicePort, spare []api.DNATRule) api.DNATRule {
 	var renumbered api.DNATRule
-	for _, r := range slices.Concat(spare, p.replacements) {
+	for _, r := range slices.Concat(spare, p.toRecreate) {
 		switch theirs := portOfRule(r); {
-		case r.EIPID != p.frontend.eipID:
+		case r.EIPID != p.eipID:
 		case theirs == portOf(port):
 			return r
 		case !p.frozen && !p.asksFor(r) && theirs.protocol == portOf(port).protocol && r.InternalPort == int(port.NodePort):
@@ -162,7 +161,7 @@ func (p *planner) planPort(ctx context.Context, port corev1.ServicePort, rule ap
 	}
 	if rule.ID != "" && rule.Status != active && !busy(rule) {
 		p.block(cloud.ReasonUnusable, "DNAT rule %s for port %s is %s; check the EIP %s and the account's balance in the console",
-			rule.ID, portOf(port), rule.Status, p.frontend.address)
+			rule.ID, portOf(port), rule.Status, p.address)
 	}
 	if busy(rule) || p.conflicts(port, rule) {
 		p.leave(port, rule)
@@ -178,7 +177,7 @@ func (p *planner) planPort(ctx context.Context, port corev1.ServicePort, rule ap
 		return err
 	}
 	want := api.DNATFields{
-		GatewayID: p.frontend.gatewayID, EIPID: p.frontend.eipID, Protocol: portOf(port).protocol, ExternalPort: int(port.Port),
+		GatewayID: p.gatewayID, EIPID: p.eipID, Protocol: portOf(port).protocol, ExternalPort: int(port.Port),
 		PortID: to.nic, InternalPort: to.Port, Description: rule.Description,
 	}
 	if !isMarked(rule) {
@@ -233,7 +232,7 @@ func (p *planner) withdraw(rule api.DNATRule) {
 // conflicts reports whether another rule holds the port, and adds the problem.
 func (p *planner) conflicts(port corev1.ServicePort, own api.DNATRule) bool {
 	s := portOf(port)
-	for _, r := range p.project.rules.Find(mirror.Under(p.frontend.eipID)) {
+	for _, r := range p.project.rules.Find(mirror.Under(p.eipID)) {
 		if r.ID == own.ID || !s.heldBy(r) {
 			continue
 		}
@@ -245,7 +244,7 @@ func (p *planner) conflicts(port corev1.ServicePort, own api.DNATRule) bool {
 		}
 		p.blocked = true
 		p.plan.Report(cloud.Blocker(cloud.ReasonPortConflict,
-			"port %s of %s is held by %s; choose another port or EIP, or remove the holder", s, p.frontend.address, holder).On(port))
+			"port %s of %s is held by %s; choose another port or EIP, or remove the holder", s, p.address, holder).On(port))
 		return true
 	}
 	return false

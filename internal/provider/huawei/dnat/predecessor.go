@@ -18,7 +18,7 @@ func serviceKey(owner cloud.Owner) mirror.Key {
 
 // checkPredecessor freezes a Service without rules while those of an earlier Service with the same name exist.
 func (p *planner) checkPredecessor() {
-	if len(p.own) > 0 || len(p.replacements) > 0 {
+	if len(p.own) > 0 || len(p.toRecreate) > 0 {
 		return
 	}
 	candidates := p.project.rules.Find(serviceKey(p.snapshot.Owner))

@@ -1,6 +1,7 @@
 package dnat
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -31,9 +32,9 @@ type project struct {
 	eips     *cache.Value[[]model.EIP]
 
 	mu sync.Mutex
-	// replacements holds, by Service UID, rules that were deleted in order to be recreated. Meanwhile nothing in the cloud
+	// toRecreate holds, by Service UID, rules that were deleted for replacement. Meanwhile nothing in the cloud
 	// records them, and the Service's settings may be invalid.
-	replacements map[string][]api.DNATRule
+	toRecreate map[string][]api.DNATRule
 	// adopted holds, by Service UID, the ids of adopted rules that have no mark.
 	adopted map[string][]string
 }
@@ -42,7 +43,7 @@ func newProject(client *api.Client) *project {
 	nat := api.NewNAT(client)
 	p := &project{
 		api: nat, gateways: cache.New(nat.Gateways), eips: cache.New(client.EIPs),
-		replacements: map[string][]api.DNATRule{}, adopted: map[string][]string{},
+		toRecreate: map[string][]api.DNATRule{}, adopted: map[string][]string{},
 	}
 	p.rules = mirror.NewStore(func(r api.DNATRule) []mirror.Key {
 		keys := []mirror.Key{mirror.Under(r.EIPID), mirror.Under(r.PortID), addressKey(r.Address)}
@@ -70,10 +71,7 @@ func (p *project) list(ctx context.Context, notBefore time.Time) (time.Time, err
 		notBefore = time.Now()
 	}
 	refusal, listed, err := p.listing.Get(ctx, notBefore)
-	if err != nil {
-		return listed, err
-	}
-	return listed, refusal
+	return listed, cmp.Or(err, refusal)
 }
 
 // owned is the one place that decides which rules are a Service's.
@@ -94,16 +92,16 @@ func (p *project) reread(ctx context.Context, uid string, stale func(api.DNATRul
 	return p.rules.Confirm(ctx, mirror.Owned(uid))
 }
 
-func (p *project) replacementsOf(uid string) []api.DNATRule {
+func (p *project) toRecreateFor(uid string) []api.DNATRule {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.Clone(p.replacements[uid])
+	return slices.Clone(p.toRecreate[uid])
 }
 
-func (p *project) setReplacements(uid string, replacements []api.DNATRule) {
+func (p *project) setToRecreate(uid string, toRecreate []api.DNATRule) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	setOrDelete(p.replacements, uid, replacements)
+	setOrDelete(p.toRecreate, uid, toRecreate)
 }
 
 func setOrDelete[T any](m map[string][]T, uid string, items []T) {

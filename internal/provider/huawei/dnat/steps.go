@@ -53,7 +53,7 @@ func (p *planner) deleteForReplacement(rule api.DNATRule, want api.DNATFields, r
 	remove := step.Apply
 	step.Apply = func(ctx context.Context) error {
 		uid := p.snapshot.Owner.UID
-		p.project.setReplacements(uid, append(p.project.replacementsOf(uid), api.DNATRule{DNATFields: want, Address: cmp.Or(p.frontend.address, rule.Address)}))
+		p.project.setToRecreate(uid, append(p.project.toRecreateFor(uid), api.DNATRule{DNATFields: want, Address: cmp.Or(p.address, rule.Address)}))
 		return remove(ctx)
 	}
 	return step

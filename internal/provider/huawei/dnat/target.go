@@ -163,9 +163,9 @@ func (p *planner) interfaces(ctx context.Context, node *cloud.Node, server *clou
 	if server == nil {
 		return nil, "no server of this project is known for the node; check its providerID", nil
 	}
-	nics = slices.DeleteFunc(slices.Clone(server.NICs), func(nic cloud.NIC) bool { return nic.Network != p.frontend.vpcID || nic.ID == "" })
+	nics = slices.DeleteFunc(slices.Clone(server.NICs), func(nic cloud.NIC) bool { return nic.Network != p.vpcID || nic.ID == "" })
 	if len(nics) == 0 {
-		return nil, fmt.Sprintf("NAT gateway %s is in another VPC, %s; use a gateway in the nodes' VPC", p.frontend.gatewayID, p.frontend.vpcID), nil
+		return nil, fmt.Sprintf("NAT gateway %s is in another VPC, %s; use a gateway in the nodes' VPC", p.gatewayID, p.vpcID), nil
 	}
 	id := node.Labels[subnetLabel]
 	if id == "" {

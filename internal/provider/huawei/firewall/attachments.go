@@ -13,7 +13,6 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// parallelPorts limits the concurrent calls for one group.
 const parallelPorts = 8
 
 // attachments caches and changes which interfaces have which groups.
@@ -56,7 +55,6 @@ func portIDs(ports []api.SecuredPort) (ids []string) {
 
 func hasOneGroup(port api.SecuredPort) bool { return len(port.GroupIDs) == 1 }
 
-// lacking returns those of the interfaces that do not have the group.
 func (a *attachments) lacking(groupID string, nics []string) []string {
 	return slices.DeleteFunc(slices.Clone(nics), func(id string) bool {
 		port, _ := a.ports.One(id)

@@ -4,7 +4,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -15,17 +14,14 @@ import (
 
 // desired is what one Service needs of a group.
 type desired struct {
-	owner   cloud.Owner
-	service *corev1.Service
-	nodes   cloud.NodeSet
-	flows   []flow
-	nics    []string
+	*cloud.Snapshot
+	flows []flow
+	nics  []string
 	// unknown keeps the existing rules, except those for node ports that the Service gave up.
 	unknown bool
-	// These come from [Path], [Wanted] and the snapshot.
-	unmatched            []netip.Addr
-	followsPods, release bool
-	notBefore            time.Time
+	// These come from [Path] and [Wanted].
+	unmatched   []netip.Addr
+	followsPods bool
 	// automatic is set if the Service did not ask for the rules, and servesMeanwhile if its ports answer without them.
 	automatic, servesMeanwhile bool
 }
@@ -92,12 +88,12 @@ func (d *desired) reaches(port api.SecuredPort) bool {
 
 // hasNodePort reports whether the flow is to one of the Service's node ports, which no other Service can have.
 func (d *desired) hasNodePort(o flow) bool {
-	s := d.service.Spec
+	s := d.Service.Spec
 	matches := func(p corev1.ServicePort) bool { return int(p.NodePort) == o.port }
 	return o.port != 0 && (o.port == int(s.HealthCheckNodePort) || slices.ContainsFunc(s.Ports, matches))
 }
 
-func (d *desired) owns(r rule) bool { return r.uid == d.owner.UID }
+func (d *desired) owns(r rule) bool { return r.uid == d.Owner.UID }
 
 func (d *desired) holds(rules []rule) bool { return slices.ContainsFunc(rules, d.owns) }
 
@@ -114,16 +110,16 @@ func (d *desired) missing(rules []rule) (create []api.SecurityRuleFields, names 
 		switch {
 		case at >= 0 && d.owns(rules[at]):
 		case at < 0 && !claimed && d.hasNodePort(o):
-			create = append(create, o.rule(d.owner.Mark()+note))
+			create = append(create, o.rule(d.Owner.Mark()+note))
 		case at < 0 && d.automatic:
-			create = append(create, o.rule(clusterMark(d.owner.Cluster)+note))
+			create = append(create, o.rule(clusterMark(d.Owner.Cluster)+note))
 		case d.automatic && rules[at].uid == "":
 		default:
 			if !claimed {
-				create = append(create, o.claim(d.owner))
+				create = append(create, o.claim(d.Owner))
 			}
 			if at < 0 {
-				create = append(create, o.rule(clusterMark(d.owner.Cluster)))
+				create = append(create, o.rule(clusterMark(d.Owner.Cluster)))
 			}
 		}
 		if len(create) > before {

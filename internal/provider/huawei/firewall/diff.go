@@ -50,7 +50,7 @@ func (g *group) diff(d *desired) (c diff) {
 	}
 	for _, port := range c.ports {
 		// Other Services may need the cluster's group on any Node's server.
-		spare := g.service != nil || d.nodes.IsWrongNIC(port.ID)
+		spare := g.service != nil || d.Nodes.IsWrongNIC(port.ID)
 		if spare && len(d.flows) > 0 && !d.reaches(port) && len(port.GroupIDs) > 1 {
 			c.detach = append(c.detach, port.ID)
 		}
@@ -107,7 +107,6 @@ type refusal struct {
 	at  time.Time
 }
 
-// checkAdd returns why the missing rules and attachments cannot be added, or nil.
 func (g *group) checkAdd(d *desired, c diff) error {
 	if len(c.create) > 0 && len(c.rules)-len(c.remove)+len(c.create) > maxRules {
 		return &cloud.Error{Kind: cloud.QuotaExceeded, Op: "adding rules", Message: fmt.Sprintf(
@@ -116,7 +115,7 @@ func (g *group) checkAdd(d *desired, c diff) error {
 	// A refusal is forgotten at the next drift check.
 	last := g.refused.Load()
 	switch {
-	case last == nil || last.at.Before(d.notBefore) || time.Since(last.at) > cache.RefusalAge:
+	case last == nil || last.at.Before(d.NotBefore) || time.Since(last.at) > cache.RefusalAge:
 	case cloud.Is(last.err, cloud.QuotaExceeded) && len(c.create) > 0:
 		return last.err
 	case cloud.Is(last.err, cloud.Forbidden) && d.automatic && len(c.create)+len(c.attach) > 0:

@@ -205,7 +205,7 @@ func (n *nodeGroupCache) marks(description string) bool {
 	return (owner.Cluster == n.cluster || hasClusterMark(description, n.cluster)) && !hasLaterMark(description, n.cluster)
 }
 
-// filter returns nil for an interface whose groups are unknown.
+// filter returns nil if the interface's groups are unknown.
 func (s nodeGroups) filter(nic string) *filter { return cmp.Or(s.filters[nic], s.joined[nic]) }
 
 func (s nodeGroups) hasGroups(nic string) bool {

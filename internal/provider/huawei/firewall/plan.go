@@ -16,7 +16,6 @@ import (
 // longTimeout is how long a new Service or a drift check waits for a read. Other plans follow backends, and wait less.
 const longTimeout = 5 * time.Second
 
-// planner adds the security groups' part to the plan of one Service.
 type planner struct {
 	*Firewall
 	shared   *group
@@ -64,10 +63,7 @@ func (f *Firewall) Extend(ctx context.Context, plan *cloud.Plan, snapshot *cloud
 	return &problem
 }
 
-func (p *planner) noRules() *desired {
-	s := p.snapshot
-	return &desired{owner: s.Owner, service: s.Service, nodes: s.Nodes, release: s.Release, notBefore: s.NotBefore}
-}
+func (p *planner) noRules() *desired { return &desired{Snapshot: p.snapshot} }
 
 func (p *planner) isNew() bool { return len(p.snapshot.Published()) == 0 }
 
@@ -81,6 +77,7 @@ func (p *planner) timeout() time.Duration {
 func (p *planner) planRules(ctx context.Context) {
 	shared, asked, release := p.shared, p.spec.ManageSecurityGroup.V, p.snapshot.Release
 	none := p.noRules()
+	// An involved Service has or needs rules, so it depends on a fresh read.
 	involved := asked || len(shared.granted(none)) > 0 || none.holds(shared.rules()) || p.spec.AutomaticRules && p.anyBlocked()
 	if !p.refresh(ctx, shared, involved) {
 		return
@@ -98,13 +95,13 @@ func (p *planner) planRules(ctx context.Context) {
 		p.addErr = shared.extend(p.plan, d, release || involved)
 		return
 	}
-	inShared, inOwn := divide(shared, own, d)
+	ofShared, ofOwn := divide(shared, own, d)
 	before := len(p.plan.Steps)
-	addErr := own.extend(p.plan, inOwn, true)
+	addErr := own.extend(p.plan, ofOwn, true)
 	if release && len(p.plan.Steps) == before {
 		p.forgetOwnGroup(p.snapshot.Owner.UID)
 	}
-	p.addErr = cmp.Or(addErr, shared.extend(p.plan, inShared, release))
+	p.addErr = cmp.Or(addErr, shared.extend(p.plan, ofShared, release))
 }
 
 // confirmOtherUsers rereads the listeners of Services that were not planned, until it finds one that has some.
@@ -173,7 +170,7 @@ func (g *group) rules() []rule {
 // granted returns the flows that a Service has rules for, and those that its last plan wanted. The latter are needed
 // because the rule for an old node port is deleted even if the new one cannot be created yet.
 func (g *group) granted(d *desired) []flow {
-	return append(d.held(g.rules()), g.users.of(d.owner.UID).flows...)
+	return append(d.held(g.rules()), g.users.of(d.Owner.UID).flows...)
 }
 
 // wasAsked reports whether the Service's rules, or those of its last plan, are explicit rather than automatic.
@@ -194,7 +191,7 @@ func (p *planner) desired(ctx context.Context, own *group) *desired {
 	case p.wanted == nil:
 		d.unknown = true
 		if len(held) > 0 {
-			d.nics = p.eligibleNICs(ctx, p.snapshot)
+			d.nics = p.eligibleNICs(ctx)
 		}
 	case p.wanted.Frozen && wasAsked:
 		// The setting itself may be the invalid one, so the existing rules show whether it is on.
@@ -214,8 +211,7 @@ func (p *planner) desired(ctx context.Context, own *group) *desired {
 // divide splits a Service's rules between the cluster's group and its own. Rules in the cluster's group stay there while that
 // is on no other node. Once it is, they stay only until the Service's own group has them.
 func divide(shared, own *group, d *desired) (ofShared, ofOwn *desired) {
-	none := &desired{owner: d.owner, service: d.service, release: d.release}
-	unknown := &desired{owner: d.owner, service: d.service, unknown: true}
+	none, unknown := &desired{Snapshot: d.Snapshot}, &desired{Snapshot: d.Snapshot, unknown: true}
 	have, _ := shared.observe()
 	reachesOthers := slices.ContainsFunc(have.ports, func(p api.SecuredPort) bool { return !d.reaches(p) })
 	switch c := own.diff(d); {
@@ -234,10 +230,10 @@ func divide(shared, own *group, d *desired) (ofShared, ofOwn *desired) {
 }
 
 // eligibleNICs guesses the members' interfaces while the paths are unknown, since members still follow the Nodes then.
-func (f *Firewall) eligibleNICs(ctx context.Context, snapshot *cloud.Snapshot) (ids []string) {
+func (p *planner) eligibleNICs(ctx context.Context) (ids []string) {
 	// Without an inventory the members cannot change either.
-	nodes := slices.DeleteFunc(cloud.CopyNodes(snapshot.Nodes.Eligible), func(n cloud.Node) bool { return n.Uninitialized })
-	results, _ := f.inventory.Lookup(ctx, nodes)
+	nodes := slices.DeleteFunc(cloud.CopyNodes(p.snapshot.Nodes.Eligible), func(n cloud.Node) bool { return n.Uninitialized })
+	results, _ := p.inventory.Lookup(ctx, nodes)
 	for _, result := range results {
 		if server := result.Server; server != nil && len(server.NICs) > 0 && server.NICs[0].ID != "" {
 			ids = append(ids, server.NICs[0].ID)

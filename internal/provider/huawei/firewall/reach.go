@@ -39,7 +39,6 @@ func (p *planner) awaitNodeGroups(port Port) {
 	}
 }
 
-// blockage describes how security groups block one port.
 type blockage struct {
 	// members counts the interfaces that cannot answer, of total.
 	members, total int

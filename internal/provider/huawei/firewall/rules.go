@@ -132,7 +132,7 @@ func flowOf(r api.SecurityRuleFields) flow {
 	return o
 }
 
-// rule is a rule in the cloud, with what its description says.
+// rule is a rule in the cloud, with its description parsed.
 type rule struct {
 	api.SecurityRule
 	flow flow

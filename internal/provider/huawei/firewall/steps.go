@@ -29,7 +29,7 @@ func (g *group) extend(plan *cloud.Plan, d *desired, awaitsLost bool) (addErr er
 			// Creating rules waits for listings, so let members be removed first.
 			at = max(at, afterLast(plan.Steps, func(s cloud.Step) bool { return s.Backends && s.Verb == cloud.Remove }))
 		}
-		if len(c.create) > 0 && len(d.service.Status.LoadBalancer.Ingress) == 0 {
+		if len(c.create) > 0 && len(d.Service.Status.LoadBalancer.Ingress) == 0 {
 			step = requireRoom(plan.Steps, step)
 		}
 		plan.Steps = slices.Insert(plan.Steps, at, step)

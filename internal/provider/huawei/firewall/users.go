@@ -33,8 +33,8 @@ func (u *users) set(d *desired) {
 	if u.byService == nil {
 		u.byService, u.wanted = map[string]use{}, map[flow]int{}
 	}
-	u.drop(d.owner.UID)
-	u.byService[d.owner.UID] = use{d.flows, d.automatic}
+	u.drop(d.Owner.UID)
+	u.byService[d.Owner.UID] = use{d.flows, d.automatic}
 	for _, o := range d.flows {
 		u.wanted[o]++
 	}
@@ -78,7 +78,7 @@ func (u *users) anyWants() bool {
 func (u *users) othersWant(d *desired, o flow) bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if slices.Contains(u.byService[d.owner.UID].flows, o) {
+	if slices.Contains(u.byService[d.Owner.UID].flows, o) {
 		return u.wanted[o] > 1
 	}
 	return u.wanted[o] > 0
@@ -91,13 +91,13 @@ func (u *users) knowsAll(d *desired, listeners Listeners) bool {
 	defer u.mu.Unlock()
 	unplanned := func(uid string) bool {
 		_, planned := u.byService[uid]
-		return !planned && uid != d.owner.UID
+		return !planned && uid != d.Owner.UID
 	}
 	// Without the cache, every Service would search all others after a restart. A release gets no later plan, so it always searches.
-	if !d.release && time.Since(u.searched) < time.Minute && unplanned(u.unplanned) {
+	if !d.Release && time.Since(u.searched) < time.Minute && unplanned(u.unplanned) {
 		return false
 	}
-	uids, known := listeners.Served(d.owner.Cluster)
+	uids, known := listeners.Served(d.Owner.Cluster)
 	i := slices.IndexFunc(uids, unplanned)
 	if i >= 0 {
 		u.unplanned, u.searched = uids[i], time.Now()
