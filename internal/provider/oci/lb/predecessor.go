@@ -81,7 +81,8 @@ func (p *planner) earlierListener(existing api.Balancer) (cloud.Problem, bool) {
 			}
 			if listener.Owner.Digest == cloud.DigestOf(p.owner.Cluster) {
 				return cloud.Blocker(cloud.ReasonPredecessor, "port %s is held by the listener %s of a Service that no longer exists, "+
-					"as after a restore from a backup. Its backends are not updated. To replace it, run `hawser orphans --delete --id %s`", asked, name, listener.ID), true
+					"as after a restore from a backup. Its backends are not updated. To replace it, run `hawser orphans --delete --id %s`",
+					asked, name, listener.ID), true
 			}
 			if problem, is := p.snapshot.Predecessor(listener); is {
 				return problem, true
