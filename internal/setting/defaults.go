@@ -92,7 +92,8 @@ func (t *Table) parseDocument(d *Defaults, document string, data map[string]stri
 		i := slices.IndexFunc(t.settings, func(s *declared) bool { return strings.EqualFold(s.Field, field) })
 		switch {
 		case value == "" && i >= 0 && t.settings[i].refusesEmpty():
-			findings = append(findings, finding(Error, field, "", "is empty, as when a template's value is unset; use %s, or remove the field", t.settings[i].values))
+			findings = append(findings, finding(Error, field, "",
+				"is empty, as when a template's value is unset; use %s, or remove the field", t.settings[i].values))
 		case value == "" || ignored:
 		case i < 0:
 			findings = append(findings, t.unknownField(document, name, members))
