@@ -21,9 +21,9 @@ const whileUnknown = "until then, existing load balancers keep their settings an
 // candidate is one of the ConfigMaps that may hold the defaults.
 type candidate struct {
 	types.NamespacedName
-	// configMap is nil if there is none, or if it is unknown.
+	// configMap is nil if it does not exist or has not been read.
 	configMap *corev1.ConfigMap
-	// unknown is set if it has never been read, and err while it cannot be read.
+	// unknown is set until the ConfigMap has been read once, and err while it cannot be read.
 	unknown bool
 	err     error
 }
@@ -33,14 +33,13 @@ func (p candidate) hasDefaults() bool {
 	return p.configMap != nil && (len(p.configMap.Data) > 0 || p.configMap.Annotations[PlaceholderKey] == "")
 }
 
-// inputs is all that decides which defaults are in force.
 type inputs struct {
 	source     Source
 	candidates []candidate
 	// record is the zero Record while recordErr is set.
 	record    Record
 	recordErr error
-	// last holds the defaults that were in force so far.
+	// last holds the defaults in force until now.
 	last *setting.Defaults
 }
 
@@ -48,10 +47,10 @@ type inputs struct {
 type decision struct {
 	// defaults is nil while they are unknown.
 	defaults *setting.Defaults
-	// from is the chosen ConfigMap, and findings what is wrong with it.
+	// from is the chosen ConfigMap, and findings are its problems.
 	from     candidate
 	findings []setting.Finding
-	// why gives the reason if the ConfigMap is not in force.
+	// why says why the ConfigMap is not in force, if it is not.
 	why      string
 	warnings []string
 	// record is nil if the Lease needs no change.
@@ -150,7 +149,6 @@ func (d *decision) warn(format string, args ...any) {
 
 func (d decision) warning() string { return strings.Join(d.warnings, ". ") }
 
-// describe adds the consequence to an error.
 func (d decision) describe(f setting.Finding) string {
 	switch {
 	case f.Severity != setting.Error:

@@ -52,7 +52,7 @@ type Watcher struct {
 	// refreshing is held by refresh, which calls the API server, and guards the fields below it.
 	refreshing sync.Mutex
 	persist    bool
-	// record is nil until the Lease has been read. It is ahead of the Lease while written is zero.
+	// record is nil until the Lease has been read. written is zero while record is unsaved.
 	record  *Record
 	written time.Time
 
@@ -97,7 +97,7 @@ func Watch(ctx context.Context, client kubernetes.Interface, source Source, reco
 	return w, nil
 }
 
-// Persist makes the Watcher keep the [Record] from now on. That is for the controller, and not for a command.
+// Persist makes the Watcher save the [Record] from now on. Commands do not call it.
 func (w *Watcher) Persist(ctx context.Context) {
 	if len(w.informers) == 0 {
 		return
@@ -120,7 +120,7 @@ func (w *Watcher) Warning() string { return w.latest().warning() }
 // Err is set while the chosen ConfigMap cannot be listed or watched.
 func (w *Watcher) Err() error { return w.latest().from.err }
 
-// Origin returns the ConfigMap's name, which is empty if there is none to read, and what is wrong with it.
+// Origin returns the name and the problems of the chosen ConfigMap, or nothing if it holds no defaults.
 func (w *Watcher) Origin() (name string, findings []setting.Finding) {
 	d := w.latest()
 	if !d.from.hasDefaults() {
@@ -198,7 +198,6 @@ func (w *Watcher) candidates() []candidate {
 	return candidates
 }
 
-// recorded reads the Lease until that has worked once.
 func (w *Watcher) recorded(ctx context.Context) (Record, error) {
 	if w.record == nil {
 		found, err := ReadRecord(ctx, w.client, w.source.Lease)
@@ -210,7 +209,7 @@ func (w *Watcher) recorded(ctx context.Context) (Record, error) {
 	return *w.record, nil
 }
 
-// saveRecord takes the next record, unless it is nil, and updates the Lease.
+// saveRecord writes the record to the Lease. A nil next keeps the current record.
 func (w *Watcher) saveRecord(ctx context.Context, next *Record) error {
 	if next != nil && !next.equal(*w.record) {
 		w.record, w.written = next, time.Time{}

@@ -15,16 +15,16 @@ import (
 	"k8s.io/client-go/util/retry"
 )
 
-// recordKey is the annotation of the Lease that holds the Record.
 const recordKey = "hawser.io/defaults"
 
 const requestTimeout = 10 * time.Second
 
-// Record is what the controller must still know of the defaults after a restart. It is on a Lease, which every role for a cloud controller may already write.
+// Record is what must be known of the defaults after a restart. It is stored on a Lease, which every cloud controller's
+// role may already write.
 type Record struct {
-	// Namespace is the one whose ConfigMap counts. It is empty until a controller has known its defaults once.
+	// Namespace is that of the chosen ConfigMap. It is empty until a controller has read the defaults once.
 	Namespace string `json:"namespace"`
-	// ByFlag is set if the controller's --config-namespace named it.
+	// ByFlag is set if --config-namespace chose it.
 	ByFlag bool `json:"byFlag,omitempty"`
 	// Protective holds the values that outlive the ConfigMap.
 	Protective map[string]string `json:"protective,omitempty"`
@@ -52,7 +52,6 @@ func ReadRecord(ctx context.Context, client kubernetes.Interface, name types.Nam
 	return record, nil
 }
 
-// writeRecord leaves the Lease's holder as it is, and writes nothing if the Lease has the record already.
 func writeRecord(ctx context.Context, client kubernetes.Interface, name types.NamespacedName, record Record) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

@@ -10,7 +10,6 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// event is one Warning about one version of the ConfigMap.
 type event struct {
 	on      corev1.ObjectReference
 	reason  cloud.Reason
@@ -39,7 +38,7 @@ func (d decision) events() (events []event) {
 	return events
 }
 
-// report sends the Warnings that the decision before did not have.
+// report sends only the Warnings that are new.
 func (w *Watcher) report(before, now decision) {
 	sent := before.events()
 	for _, e := range now.events() {

@@ -28,8 +28,8 @@ import (
 // agentSuffix ends the user agent of client-go's leader election.
 const agentSuffix = "/leader-election"
 
-// ErrLeaseLost says that another replica has led since this one did, or may have. What this one has cached and
-// planned is then out of date, so it must not lead again.
+// ErrLeaseLost means that another replica may have led since this one did. This one's caches and plans are then stale,
+// so it must not lead again.
 var ErrLeaseLost = errors.New("this replica has lost its lease")
 
 // Options describe the election.
@@ -48,11 +48,11 @@ type Observer struct {
 
 	options Options
 	leading context.Context
-	// inFlight counts the election's requests that are under way, so that none follows the release.
+	// inFlight counts the election's requests, so that none outlasts the release.
 	inFlight sync.WaitGroup
 
 	mu sync.Mutex
-	// held maps the name of each lease that this process has won to its identity. Leader migration uses two.
+	// held maps each lease that this process has won to its holder identity. Leader migration uses two leases.
 	held     map[string]string
 	released bool
 }
@@ -62,7 +62,7 @@ func Observe(ctx context.Context, o Options) *Observer {
 	return &Observer{Fence: transport.NewFence(ctx, o.Namespace+"/"+o.Name), options: o, leading: ctx, held: map[string]string{}}
 }
 
-// Wrap is for every Kubernetes client of the process. It follows the election's requests, and fences all others.
+// Wrap must wrap every Kubernetes client of the process. It observes the election's requests and fences all others.
 func (o *Observer) Wrap(next http.RoundTripper) http.RoundTripper {
 	return roundTripper{observer: o, next: next, fenced: o.Fence.Wrap(next)}
 }
@@ -139,7 +139,8 @@ func (o *Observer) begin() bool {
 	return true
 }
 
-// onRead handles a read. The election reads before it takes a lease from another, so this is in time to keep a process from leading twice.
+// onRead detects a lost lease. The election reads a lease before it takes it back, so this keeps a process from leading
+// twice.
 func (o *Observer) onRead(name, holder string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -162,7 +163,7 @@ func (o *Observer) Release(ctx context.Context, client coordinationclient.Leases
 	o.mu.Lock()
 	o.released = true
 	o.mu.Unlock()
-	// Each request has the election's own time limit.
+	// The election's own timeout bounds this wait.
 	o.inFlight.Wait()
 	o.mu.Lock()
 	held := maps.Clone(o.held)

@@ -44,20 +44,19 @@ func Namespaces(configNamespace string) []string {
 type Options struct {
 	Leases   coordinationclient.LeasesGetter
 	Recorder record.EventRecorder
-	// Host goes into the identity, for people to read.
+	// Host makes the holder identity readable.
 	Host string
-	// Duration, RenewDeadline and RetryPeriod mean what they do in leader election.
+	// These are as in leader election.
 	Duration, RenewDeadline, RetryPeriod time.Duration
 	// Elected says that this process holds the main lease, so that no other Hawser is writing.
-	Elected bool
-	// ConfigNamespace is the value of --config-namespace.
+	Elected         bool
 	ConfigNamespace string
 	// Fence, unless nil, learns of each renewal.
 	Fence *transport.Fence
 }
 
-// Run calls write once no other pod holds the lease, and gives the lease up after write has returned.
-// The context of write ends with ctx, and when the lease is lost; only the latter is an error.
+// Run calls write once no other pod holds the lease, and then releases the lease. Losing the lease cancels write and is
+// an error; the end of ctx only cancels it.
 func Run(ctx context.Context, o Options, write func(context.Context) error) error {
 	identity := HolderPrefix + o.Host + "_" + uuid.NewString()
 	holding, lose := context.WithCancelCause(ctx)

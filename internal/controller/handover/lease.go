@@ -24,7 +24,7 @@ const (
 	warnPeriod = 30 * time.Second
 )
 
-// lease is the second lease in one namespace. It is polled, because the old role allows no watch.
+// lease is the second lease in one namespace. It is polled, because the previous controller's role allows no watch.
 type lease struct {
 	Options
 	namespace, identity string
@@ -32,10 +32,10 @@ type lease struct {
 	ready   chan struct{}
 	isReady bool
 
-	// other is the last record, if another pod held it. changed is when that record was first seen.
+	// other is the Lease as last read, if another pod held it. changed is when that version was first seen.
 	other   *coordinationv1.Lease
 	changed time.Time
-	// mine is the last record that this process wrote. renewed is when that attempt began.
+	// mine is the Lease as this process last wrote it. renewed is when that write began.
 	mine    *coordinationv1.Lease
 	renewed time.Time
 
@@ -63,7 +63,7 @@ func (l *lease) keep(ctx context.Context) error {
 		case l.other != nil && l.isReady:
 			return fmt.Errorf("the lease %s has gone to %s", l, election.Holder(l.other))
 		case l.other != nil:
-			// Time spent waiting is no reason to give up on the lease afterwards.
+			// Waiting does not count against RenewDeadline.
 			l.renewed = time.Now()
 			l.warn(ctx)
 		case err == nil:
@@ -71,7 +71,7 @@ func (l *lease) keep(ctx context.Context) error {
 		case l.mine != nil && overdue:
 			return fmt.Errorf("renewing the lease %s: %w", l, err)
 		case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
-			// Another pod was quicker, and the next look shows who.
+			// Another pod was quicker; the next read shows which.
 		case !l.isReady && (overdue || apierrors.IsForbidden(err)):
 			klog.FromContext(ctx).Info("Going on without the previous controller's lease; make sure that none of its pods runs",
 				"lease", l.String(), "err", err)
@@ -177,7 +177,7 @@ func (l *lease) warn(ctx context.Context) {
 	l.Recorder.Event(l.other, corev1.EventTypeWarning, ReasonWaiting, message)
 }
 
-// release frees the lease, so that whoever comes next need not wait. The Lease stays, since it records the defaults too.
+// release frees the lease but keeps the object, which also records the defaults.
 func (l *lease) release(ctx context.Context) {
 	if l.mine != nil && l.other == nil {
 		election.Release(ctx, l.Leases.Leases(l.namespace), LeaseName, l.identity)

@@ -1,5 +1,5 @@
-// Package informer builds informers that can say why they are stuck. Those of client-go retry a refused
-// request for ever, and tell nobody when it works again.
+// Package informer builds informers that can say why they are stuck. Those of client-go retry a refused request for
+// ever, and do not report recovery.
 package informer
 
 import (
@@ -62,7 +62,7 @@ func New[L runtime.Object](client kubernetes.Interface, source Source[L], o Opti
 	indexed := cache.SharedIndexInformerOptions{Indexers: o.Indexers}
 	i.SharedIndexInformer = cache.NewSharedIndexInformerWithOptions(cache.ToListWatcherWithWatchListSemantics(requests, client), o.Example, indexed)
 	utilruntime.Must(i.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *cache.Reflector, err error) {
-		// A missing right is reported once, and not at every retry.
+		// A missing permission is logged once, not at every retry.
 		if !apierrors.IsForbidden(err) {
 			cache.DefaultWatchErrorHandler(ctx, r, err)
 		}
@@ -83,7 +83,7 @@ func (i *Informer) listed(ctx context.Context, err error) {
 	i.listErr = i.explain("list", err)
 }
 
-// watched records only a refusal. After any other failure, the next listing shows whether it lasts.
+// watched records only Forbidden. After any other failure, the next listing shows whether it lasts.
 func (i *Informer) watched(err error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -122,5 +122,5 @@ func (i *Informer) forbidden() bool {
 // Answered reports whether the first listing has arrived or was forbidden. Wait for this if the resource is optional.
 func (i *Informer) Answered() bool { return i.HasSynced() || i.forbidden() }
 
-// Usable reports whether the store is complete, and may still be refreshed.
+// Usable reports whether the store has synced and listing is not forbidden.
 func (i *Informer) Usable() bool { return i.HasSynced() && !i.forbidden() }

@@ -12,25 +12,24 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// networks says how the fixed addresses in each virtual network are reported.
+// networks holds the ids of the virtual networks whose fixed addresses get special treatment.
 type networks struct {
-	// public turns them into ExternalIPs.
+	// Addresses in public become ExternalIPs.
 	public []string
-	// internal, unless it is empty, drops those of any network that neither list names.
+	// Unless internal is empty, addresses in neither list are dropped.
 	internal []string
 }
 
-// SetNetworks sets the fields of [networks], by id. It may be called at any time, and Nodes follow at their next refresh.
+// SetNetworks sets the public and internal networks, by id. Nodes follow at their next refresh.
 func (n *Nodes) SetNetworks(public, internal []string) {
 	n.networks.Store(&networks{public: slices.Clone(public), internal: slices.Clone(internal)})
 	n.networksUnknown.Store(false)
 }
 
-// HoldAddresses leaves initialised Nodes the addresses that they have, until the next SetNetworks.
-// It is for a time in which the networks are unknown. New Nodes are still initialised.
+// HoldAddresses freezes the addresses of initialised Nodes until the next SetNetworks, for when the networks are
+// unknown. New Nodes are still initialised.
 func (n *Nodes) HoldAddresses() { n.networksUnknown.Store(true) }
 
-// checkAddresses returns the reason why a new Node cannot get its addresses from this server.
 func (n *Nodes) checkAddresses(node *corev1.Node, server *cloud.Server) error {
 	nets := *n.networks.Load()
 	if _, err := internalIPsOf(node, server, nets); err != nil {

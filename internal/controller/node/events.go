@@ -15,7 +15,7 @@ import (
 
 var errNoAddress = errors.New("the Node has no usable address")
 
-// reasons are those of the Warning events on a Node. The first that matches counts, since many errors wrap ErrNoServer.
+// reasons maps errors to event reasons. The first match counts, since many errors wrap ErrNoServer.
 var reasons = []struct {
 	err    error
 	reason cloud.Reason

@@ -26,7 +26,7 @@ var (
 	errNotSilent = errors.New("the cloud does not show its server, but its kubelet may still be reporting")
 )
 
-// kubelet is what the API server knows of a Node's kubelet now. The informer's copy has no heartbeat.
+// kubelet is read from the API server, since the informer's copy of a Node has no heartbeat.
 type kubelet struct {
 	heartbeat time.Time
 	// silent is set once Kubernetes has given up waiting for the next heartbeat.
@@ -48,7 +48,8 @@ func (n *Nodes) kubeletOf(ctx context.Context, node *corev1.Node) (kubelet, erro
 	if current.UID != node.UID {
 		return kubelet{}, errors.New("another Node has taken its name")
 	}
-	// The condition is renewed every five minutes and the Lease every ten seconds, but a role may not allow reading that.
+	// The condition is renewed every five minutes and the Lease every ten seconds, but the role may not allow reading
+	// the Lease.
 	ready := readyCondition(current)
 	k := kubelet{heartbeat: ready.LastHeartbeatTime.Time, silent: ready.Status == corev1.ConditionUnknown}
 	// An invalid value counts as none.
@@ -67,7 +68,7 @@ func (n *Nodes) kubeletOf(ctx context.Context, node *corev1.Node) (kubelet, erro
 	return k, nil
 }
 
-// recordLookup sets or removes [MissingAnnotation] by the outcome of a look-up of the Node's server.
+// recordLookup sets or removes [MissingAnnotation] after a look-up of the Node's server.
 func (n *Nodes) recordLookup(ctx context.Context, node *corev1.Node, server *cloud.Server, outcome error) {
 	switch {
 	case !n.inventory.Understands(node.Spec.ProviderID):
@@ -96,7 +97,7 @@ func (n *Nodes) checkUninitialized(ctx context.Context) {
 	}
 }
 
-// recordMissing is called when the cloud knows no such server. If it fails, the next such answer tries again.
+// recordMissing sets [MissingAnnotation]. If that fails, the next look-up tries again.
 func (n *Nodes) recordMissing(ctx context.Context, node *corev1.Node) {
 	_, err := time.Parse(time.RFC3339Nano, node.Annotations[MissingAnnotation])
 	if err == nil || readyCondition(node).Status == corev1.ConditionUnknown {

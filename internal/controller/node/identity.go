@@ -22,7 +22,7 @@ var errNeverInitialized = errors.New("its kubelet registered it without --cloud-
 	"see that the kubelet has the flag and not the label, then run: kubectl taint node NAME " + cloudproviderapi.TaintExternalCloudProvider +
 	"=true:NoSchedule")
 
-// CheckIdentity returns what is wrong with an initialised Node and the server that the inventory gave for it.
+// CheckIdentity returns what is wrong with the match between an initialised Node and its server.
 func CheckIdentity(inv *inventory.Inventory, node *corev1.Node, server *cloud.Server) error {
 	reduced := cloud.NodeOf(node)
 	if err := inv.Check(reduced, server); err != nil {
@@ -40,7 +40,8 @@ func CheckIdentity(inv *inventory.Inventory, node *corev1.Node, server *cloud.Se
 	return nil
 }
 
-// review warns of what is wrong with a Node that is still served. It returns the annotations, which record the match unless that is in doubt.
+// review warns of a Node's identity problems. It returns the Node's annotations, which record the match unless that is
+// in doubt.
 func (n *Nodes) review(ctx context.Context, node *corev1.Node, server *cloud.Server) map[string]string {
 	err := CheckIdentity(n.inventory, node, server)
 	switch {
@@ -59,7 +60,6 @@ func (n *Nodes) review(ctx context.Context, node *corev1.Node, server *cloud.Ser
 	return n.annotationsWithMatch(node, server)
 }
 
-// warnOfContradiction tells an initialised Node what it loses by an error that is [inventory.Contradicted].
 func (n *Nodes) warnOfContradiction(ctx context.Context, node *corev1.Node, err error) {
 	switch {
 	case errors.Is(err, inventory.ErrMismatch):
@@ -69,7 +69,6 @@ func (n *Nodes) warnOfContradiction(ctx context.Context, node *corev1.Node, err 
 	}
 }
 
-// annotationsWithMatch returns the server's annotations for its Node, and those that record the match.
 func (n *Nodes) annotationsWithMatch(node *corev1.Node, server *cloud.Server) map[string]string {
 	reduced := cloud.NodeOf(node)
 	match := cloud.Match{ServerID: server.ID, SystemUUID: reduced.SystemUUID}
@@ -81,16 +80,16 @@ func (n *Nodes) annotationsWithMatch(node *corev1.Node, server *cloud.Server) ma
 	}
 	annotations := map[string]string{cloud.MatchAnnotation: match.String()}
 	maps.Copy(annotations, server.Annotations)
-	// This records that a person gave the providerID, which could not be told later.
-	// It also corrects an annotation that named the server of an earlier machine.
+	// Record that a person set the providerID, which cannot be told later. This also corrects an annotation that names
+	// an earlier machine's server.
 	if given && reduced.Uninitialized || reduced.ServerID != "" {
 		annotations[cloud.ServerIDAnnotation] = server.ID
 	}
 	return annotations
 }
 
-// confirmGiven marks the match as confirmed if the kubelet or kubectl wrote the providerID, and reports whether it did.
-// It serves Nodes that another controller initialised, which therefore have no record of their match.
+// confirmGiven confirms the match if the kubelet or kubectl wrote the providerID, and reports whether it did. Nodes
+// that another controller initialised have no other record of their match.
 func (n *Nodes) confirmGiven(ctx context.Context, node *corev1.Node) bool {
 	reduced, server := cloud.NodeOf(node), n.inventory.Named(node.Spec.ProviderID)
 	if server == nil || server.Power != cloud.Running || reduced.Uninitialized || reduced.ServerID != "" || reduced.Match != (cloud.Match{}) {

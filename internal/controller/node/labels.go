@@ -22,7 +22,7 @@ const (
 	PublicIPLabel = "hawser.io/public-ip"
 )
 
-// labelsOf returns the labels that a Node should have besides those of Kubernetes, and the keys that it should not have.
+// labelsOf returns the extra labels that a Node should have, and the keys that it should not.
 func (n *Nodes) labelsOf(node *corev1.Node, server *cloud.Server) (present map[string]string, absent []string) {
 	present = map[string]string{}
 	for key, value := range server.Labels {
@@ -36,7 +36,7 @@ func (n *Nodes) labelsOf(node *corev1.Node, server *cloud.Server) (present map[s
 		}
 	}
 	flag(SpotLabel, server.Spot)
-	// Without interfaces, the cloud has not said whether there is a public address.
+	// Without interfaces, it is unknown whether there is a public address.
 	if len(server.NICs) > 0 {
 		flag(PublicIPLabel, slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return n.isPublic(node, nic) }))
 	}

@@ -92,7 +92,7 @@ type projectProof struct {
 	searches rate.Sometimes
 
 	mu sync.Mutex
-	// since, unless nil, is the creation time from which on Nodes are known to be in this project.
+	// Nodes created at or after since are known to be in this project. It is nil until there is proof.
 	since *time.Time
 }
 
@@ -121,7 +121,6 @@ func (n *Nodes) proveProject(node *corev1.Node) {
 	}
 }
 
-// projectProven reports whether the Node's server would be in this project if it existed.
 func (n *Nodes) projectProven(node *corev1.Node) bool {
 	if !n.project.covers(node) {
 		n.project.searches.Do(func() {

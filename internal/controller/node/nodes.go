@@ -32,19 +32,18 @@ const RefreshPeriod = 30 * time.Second
 
 // Nodes implements [cloudprovider.InstancesV2] for any cloud.
 type Nodes struct {
-	inventory *inventory.Inventory
-	lister    corelisters.NodeLister
-	client    kubernetes.Interface
-	recorder  record.EventRecorder
-	warned    Dedup
-	outageLog rate.Sometimes
-	networks  atomic.Pointer[networks]
-	// networksUnknown is set by HoldAddresses.
+	inventory       *inventory.Inventory
+	lister          corelisters.NodeLister
+	client          kubernetes.Interface
+	recorder        record.EventRecorder
+	warned          Dedup
+	outageLog       rate.Sometimes
+	networks        atomic.Pointer[networks]
 	networksUnknown atomic.Bool
 	project         projectProof
 }
 
-// New returns Nodes that explains its failures in events on the Node.
+// New returns a Nodes that reports its failures as events on the Node.
 func New(inv *inventory.Inventory, lister corelisters.NodeLister, client kubernetes.Interface, recorder record.EventRecorder) *Nodes {
 	n := &Nodes{inventory: inv, lister: lister, client: client, recorder: recorder, warned: NewDedup()}
 	n.outageLog.Interval = time.Minute
@@ -66,8 +65,8 @@ func (n *Nodes) list() []*corev1.Node {
 	return nodes
 }
 
-// current returns the informer's version of the Node, and whether another Node or machine has its name by now.
-// The framework applies an answer to whichever Node has the name, so this is asked again after each wait for the cloud.
+// current returns the informer's version of the Node, and whether another Node or machine has taken its name. The
+// framework applies an answer by name, so call this after each wait for the cloud.
 func (n *Nodes) current(node *corev1.Node) (_ *corev1.Node, replaced bool) {
 	current, err := n.lister.Get(node.Name)
 	if err != nil {
@@ -76,8 +75,8 @@ func (n *Nodes) current(node *corev1.Node) (_ *corev1.Node, replaced bool) {
 	return current, current.UID != node.UID || current.Status.NodeInfo.SystemUUID != node.Status.NodeInfo.SystemUUID
 }
 
-// Follow serves each Node that joins without the taint at once, where the framework would wait for its next refresh.
-// It also keeps looking for the servers of Nodes that stay tainted.
+// Follow refreshes a Node that joins without the taint at once, which the framework does not. It also keeps looking for
+// the servers of Nodes that stay tainted.
 func (n *Nodes) Follow(ctx context.Context, informer cache.SharedIndexInformer) error {
 	go wait.UntilWithContext(ctx, n.checkUninitialized, RefreshPeriod)
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{AddFunc: func(obj any, atStart bool) {
@@ -129,13 +128,13 @@ func (n *Nodes) initialize(ctx context.Context, node *corev1.Node) (*cloudprovid
 	if err := n.checkAddresses(node, server); err != nil {
 		return nil, err
 	}
-	// This comes before the taint goes, so that no pod runs on a Node that lacks the annotations.
+	// Annotate before the taint goes, so that no pod runs on a Node without the annotations.
 	annotations := n.annotationsWithMatch(node, server)
 	if err := n.syncMetadata(ctx, node, server, annotations); err != nil {
 		return nil, err
 	}
-	// Until the informer shows that patch, the framework's write would meet a conflict,
-	// and be repeated up to 100 ms later without a second look at the Node. After the timeout, that retry does the job.
+	// Wait for the informer to show the patch. Otherwise the framework's write conflicts, and is retried up to 100 ms
+	// later without a second look at the Node. After the timeout, that retry is the fallback.
 	_ = wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, 200*time.Millisecond, true, func(context.Context) (bool, error) {
 		current, err := n.lister.Get(node.Name)
 		return err != nil || current.UID != node.UID || len(differences(current.Annotations, annotations)) == 0, nil

@@ -70,7 +70,7 @@ func (n *Nodes) initializeOutside(ctx context.Context, node *corev1.Node) error 
 	return nil
 }
 
-// outsideAddresses returns the addresses that a Node with the label should have, or nil if it keeps those that it has.
+// outsideAddresses returns the new addresses of a Node labelled as outside the cloud, or nil for no change.
 func (n *Nodes) outsideAddresses(node *corev1.Node) []corev1.NodeAddress {
 	outside := cloud.NodeOf(node)
 	if !outside.Unmanaged() || len(outside.NodeIPs) == 0 {

@@ -15,8 +15,8 @@ import (
 // changes are labels or annotations in a merge patch, where nil removes a key.
 type changes map[string]*string
 
-// syncMetadata keeps the Node's labels and annotations true to its server, and warns of an address filter that does not fit it.
-// The framework can write no annotation, and writes labels only once.
+// syncMetadata updates the Node's labels and annotations, since the framework writes labels only once and no
+// annotations. It also warns of an address filter that does not fit the server.
 func (n *Nodes) syncMetadata(ctx context.Context, node *corev1.Node, server *cloud.Server, annotations map[string]string) error {
 	if _, err := internalIPsOf(node, server, *n.networks.Load()); err != nil && node.Spec.ProviderID != "" {
 		n.warn(ctx, node, "The Node keeps its InternalIPs", err)

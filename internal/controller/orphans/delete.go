@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	// deleteTimeout bounds the deletion of one orphan.
 	deleteTimeout = 10 * time.Minute
 	// attempts lets a deletion survive a transient fault, or the late failure of an earlier sweep's step.
 	attempts = 3
@@ -78,7 +77,6 @@ func (d deleter) delete(ctx context.Context, o *Orphan) {
 	}
 }
 
-// sleep reports false if ctx ends first.
 func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
@@ -100,7 +98,7 @@ func (d deleter) advance(ctx context.Context, o *Orphan, notBefore time.Time, se
 			if plan.Waiting != nil {
 				return nil, "", plan.Waiting
 			}
-			// A restore may have come since the search.
+			// The Service may have been restored since the search.
 			if why := d.whyWanted(o); why != "" {
 				return nil, "", cloud.StillNeeded(why)
 			}
@@ -130,7 +128,7 @@ func (d deleter) advance(ctx context.Context, o *Orphan, notBefore time.Time, se
 		}
 	}
 	if result.StepErr == nil && len(result.Done) > 0 {
-		// The cloud may only have accepted them.
+		// The cloud may still be working on the steps.
 		return &cloud.Pending{What: "the deletion to finish"}
 	}
 	return result.StepErr
@@ -158,7 +156,6 @@ func (s *Sweep) plan(ctx context.Context, o *Orphan, notBefore time.Time) (*clou
 	return s.View.Balancers.Plan(ctx, snapshot)
 }
 
-// service is all that is known of the orphan's Service.
 func (o *Orphan) service() *corev1.Service {
 	return &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name, UID: types.UID(o.UID)}}
 }

@@ -19,16 +19,16 @@ import (
 type Destroyed struct {
 	Cloud
 	ClusterID, ClusterName string
-	// AtHand, if set, is the kubeconfig's cluster. What its Services name is kept, and nothing is deleted if it has that id.
+	// AtHand, if set, is the kubeconfig's cluster. Resources that its Services name are kept, and nothing is deleted if
+	// it has ClusterID.
 	AtHand kubernetes.Interface
 	// IDs and MinAge are as in [Rules].
-	IDs    []string
-	MinAge time.Duration
-	// IgnoredServers holds the ids from --ignore-server.
+	IDs            []string
+	MinAge         time.Duration
 	IgnoredServers []string
 }
 
-// Search lists everything with the cluster's id. Without an id, it lists only the ids that the marks hold.
+// Search lists everything marked with ClusterID. Without one, it lists only the cluster ids that it finds.
 func (d *Destroyed) Search(ctx context.Context) (*Report, error) {
 	scan := &cloud.OrphanScan{Cluster: d.ClusterID, NotBefore: time.Now(), NeedsLinks: true}
 	if err := d.scan(ctx, scan); err != nil {
@@ -73,7 +73,7 @@ func checkCase(r *Report) error {
 	return nil
 }
 
-// whyAlive is empty only if everything that could show a running server was read, and shows none.
+// whyAlive says why the cluster may still run. It is empty only if every read succeeded and shows no running server.
 func (d *Destroyed) whyAlive(ctx context.Context, r *Report, links []cloud.Link) string {
 	var err error
 	r.Machines, err = findMachines(ctx, d.Servers, links)
@@ -104,7 +104,8 @@ func (d *Destroyed) whyAlive(ctx context.Context, r *Report, links []cloud.Link)
 	return ""
 }
 
-// checkKubeconfig keeps what the kubeconfig's cluster names, and refuses all deletion if that cluster may have the id.
+// checkKubeconfig keeps the orphans that Services in the kubeconfig's cluster name, and refuses all deletion if that
+// cluster may have the id.
 func (d *Destroyed) checkKubeconfig(ctx context.Context, found []Orphan) (refusal string) {
 	if d.AtHand == nil {
 		return ""

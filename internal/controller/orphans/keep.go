@@ -64,7 +64,7 @@ func forwards(o Orphan) bool {
 	return slices.ContainsFunc(o.Resources, func(h cloud.OwnedResource) bool { return len(h.Backends) > 0 })
 }
 
-// whyAnotherCluster finds the sign of a second cluster with the same id, such as a clone from a snapshot of etcd.
+// whyAnotherCluster detects a second cluster with the same id, such as a clone from an etcd snapshot.
 func whyAnotherCluster(o *Orphan, outsiders map[netip.Addr]*cloud.Server) string {
 	for _, h := range o.Resources {
 		for _, backend := range h.Backends {
@@ -101,7 +101,6 @@ func (u users) whyWanted(o *Orphan) string {
 	return named
 }
 
-// whyNamed finds a Service that has the id or the address of one of the orphan's resources.
 func (u users) whyNamed(o *Orphan) string {
 	for _, h := range o.Resources {
 		for _, name := range h.Names() {

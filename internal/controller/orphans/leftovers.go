@@ -27,15 +27,15 @@ func (c Cloud) scan(ctx context.Context, s *cloud.OrphanScan) error {
 // Leftover is a route, an address pair or a group, with the outcome of removing it.
 type Leftover struct {
 	cloud.Leftover
-	// Node is the name of the Node that has its server or its destination.
+	// Node is the Node that owns its server or its destination.
 	Node string `json:"node,omitempty"`
-	// Despite is the reason to keep it that --id overrode.
+	// Despite is the KeepReason that --id overrode.
 	Despite string `json:"despite,omitempty"`
 	Deleted bool   `json:"deleted,omitempty"`
 	Error   string `json:"error,omitempty"`
 }
 
-// Has reports whether id is its own or its server's.
+// Has reports whether id names the leftover or its server.
 func (l *Leftover) Has(id string) bool { return id != "" && (id == l.ID || id == l.Server) }
 
 // inUse also holds for a recorded attachment whose Node's server is unknown just now.

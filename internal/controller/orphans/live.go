@@ -22,9 +22,9 @@ type Live struct {
 	Sweep *Sweep
 	// Trusted is set if --trust-cluster-id confirms a given id.
 	Trusted bool
-	// InUse names the features whose leftovers go even if a Node has them.
+	// InUse names the features whose leftovers are deleted even if a Node uses them.
 	InUse []cloud.Feature
-	// PodRanges is the controller's --cluster-cidr, if that is known. It leaves other routes alone.
+	// PodRanges is the controller's --cluster-cidr, if known. The controller leaves other routes alone.
 	PodRanges cloud.PodRanges
 }
 
@@ -65,16 +65,14 @@ func (l *Live) Search(ctx context.Context) (*Report, error) {
 	return r, nil
 }
 
-// clusterState is what decides whether a leftover is still needed.
 type clusterState struct {
-	// nodeOf holds the names of Nodes, and machines what the cluster's resources lead to. Both are keyed by server id.
-	nodeOf   map[string]string
-	machines map[string]Machine
-	// nodeWithRange holds the names of Nodes by pod CIDR.
+	// nodeOf (Node names) and machines are keyed by server id.
+	nodeOf        map[string]string
+	machines      map[string]Machine
 	nodeWithRange map[netip.Prefix]string
 	// ownID is set if the id is the cluster's default, or a resource with it belongs to a Service or leads to a Node.
 	ownID bool
-	// elsewhere names a running machine that is no Node, and that a resource with the id leads to.
+	// elsewhere names a running machine that is no Node, but that a resource with the cluster id refers to.
 	elsewhere string
 
 	hasBalancers, controllerRuns bool
@@ -146,7 +144,6 @@ func (l *Live) controllerRuns(ctx context.Context) bool {
 	return ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) < duration+clockSkew
 }
 
-// addLeftover adds a leftover to the report, with any reason to keep it.
 func (l *Live) addLeftover(r *Report, c *clusterState, leftover Leftover) {
 	// The pod CIDR counts too, since the credentials may not see a Node's server.
 	leftover.Node = cmp.Or(c.nodeOf[leftover.Server], c.nodeWithRange[leftover.Destination])

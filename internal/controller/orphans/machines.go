@@ -11,11 +11,11 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// Machine is a server, or else an interface or an address, that a resource of the cluster leads to.
+// Machine is a server, or else an interface or an address, that a resource of the cluster refers to.
 type Machine struct {
 	ID   string `json:"id"`
 	Name string `json:"name,omitempty"`
-	// Role completes "it ...".
+	// Role is a predicate, such as "is in the network of ...".
 	Role    string `json:"role"`
 	Running bool   `json:"running"`
 	// Ignorable is set if only an address, a network or a shared group points at it, which another cluster may have too.
@@ -31,7 +31,6 @@ func (m Machine) String() string {
 	return fmt.Sprintf("server %s (%s) %s", m.Name, m.ID, m.Role)
 }
 
-// machineFinder follows links to machines, from one listing of servers.
 type machineFinder struct {
 	servers cloud.Servers
 	byID    map[string]*cloud.Server

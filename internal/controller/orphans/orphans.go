@@ -29,9 +29,9 @@ type Orphan struct {
 	Resources []cloud.OwnedResource `json:"resources"`
 	// KeepReason says why it must not be deleted now.
 	KeepReason string `json:"spared,omitempty"`
-	// Despite is the reason to keep it that --id overrode.
+	// Despite is the KeepReason that --id overrode.
 	Despite string `json:"despite,omitempty"`
-	// These give the outcome of deleting it.
+	// Done and Error are the outcome of deleting it.
 	Done  []string `json:"done,omitempty"`
 	Error string   `json:"error,omitempty"`
 }
@@ -51,7 +51,7 @@ type Rules struct {
 	MinAge, MinOrphaned time.Duration
 	// UnsureOfCluster is set if the id may be another cluster's. Everything is then kept, unless a Service here owns a resource with that id.
 	UnsureOfCluster bool
-	// IDs, if set, limits the search to these orphans, and overrides every rule but UnsureOfCluster.
+	// IDs, if set, limits the search to these orphans and overrides every rule but UnsureOfCluster.
 	IDs []string
 }
 
@@ -64,7 +64,7 @@ type Sweep struct {
 	// Locker is nil for a command.
 	Locker *reconcile.Locker
 
-	// unwanted holds, by UID, since when every search has found that nothing wants an orphan.
+	// unwanted holds, by UID, since when each orphan has been unwanted without a break.
 	unwanted map[string]time.Time
 	// idInUse is set if the last search found a Service that has a resource with the cluster's id.
 	idInUse bool
@@ -103,7 +103,6 @@ func (s *Sweep) Find(ctx context.Context, notBefore time.Time) ([]Orphan, error)
 	return found, nil
 }
 
-// groupByOwner returns one Orphan for each UID, in order.
 func groupByOwner(owned []cloud.OwnedResource) (found []Orphan) {
 	slices.SortFunc(owned, func(a, b cloud.OwnedResource) int {
 		return cmp.Or(cmp.Compare(a.Owner.UID, b.Owner.UID), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID))

@@ -18,7 +18,7 @@ type Report struct {
 	// Maintained counts the routes, address pairs and attachments that a running controller keeps up for Nodes.
 	Maintained int              `json:"maintained,omitempty"`
 	Unlisted   []cloud.Unlisted `json:"unlisted,omitempty"`
-	// OtherClusters holds the other ids that the marks in the project have.
+	// OtherClusters holds the other cluster ids found in the project.
 	OtherClusters []Cluster `json:"otherClusters,omitempty"`
 	// WithoutCluster is set if the report rests on the cloud alone. ClusterError says why the cluster did not answer.
 	WithoutCluster bool      `json:"withoutCluster,omitempty"`
@@ -33,11 +33,11 @@ type Report struct {
 	withoutID int
 }
 
-// Cluster is an id that marks hold.
+// Cluster is a cluster id found in ownership marks.
 type Cluster struct {
 	ID        string `json:"id"`
 	Resources int    `json:"resources"`
-	// Services holds the namespace and name of those that the marks name.
+	// Services holds the owners that the marks name, as namespace/name.
 	Services []string `json:"services,omitempty"`
 }
 
@@ -105,7 +105,7 @@ func (r *Report) Failed() bool {
 		slices.ContainsFunc(r.Leftovers, func(l Leftover) bool { return l.Error != "" })
 }
 
-// LimitTo keeps all that the report which the user confirmed did not offer to delete.
+// LimitTo keeps whatever the confirmed report did not offer to delete.
 func (r *Report) LimitTo(confirmed *Report) {
 	const why = "it was not in the list that you confirmed; run the command again"
 	offered := map[string]bool{}
@@ -118,7 +118,7 @@ func (r *Report) LimitTo(confirmed *Report) {
 	r.keep(why, offered)
 }
 
-// keep gives the reason to every orphan and leftover that has none and is not exempt.
+// keep sets the KeepReason of everything that has none and is not exempt.
 func (r *Report) keep(why string, exempt map[string]bool) {
 	for i, o := range r.Orphans {
 		if o.KeepReason == "" && !exempt[o.UID] {
@@ -132,7 +132,6 @@ func (r *Report) keep(why string, exempt map[string]bool) {
 	}
 }
 
-// filter drops what none of the ids names. Without ids it drops nothing.
 func (r *Report) filter(ids []string) {
 	if len(ids) > 0 {
 		r.Orphans = slices.DeleteFunc(r.Orphans, func(o Orphan) bool { return !slices.ContainsFunc(ids, o.Has) })

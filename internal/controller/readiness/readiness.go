@@ -29,7 +29,7 @@ const (
 	reasonHeld     = "ReadinessGateHeld"
 	reasonUnserved = "ReadinessGateUnserved"
 
-	// These index pods by Service.
+	// Indexes of pods by Service.
 	byGate       = "gate"
 	byClosedGate = "closedGate"
 )
@@ -42,14 +42,14 @@ type Options struct {
 	Recorder record.EventRecorder
 	// Changed is called with the Services of a pod that has changed.
 	Changed func(types.NamespacedName)
-	// Service returns nil for one that does not exist.
+	// Service returns nil if there is no such Service.
 	Service   func(types.NamespacedName) *corev1.Service
 	Endpoints func(types.NamespacedName) []cloud.Endpoint
 	// WhyUnserved is empty for a Service that gets a load balancer from this controller.
 	WhyUnserved func(types.NamespacedName) string
 }
 
-// Gates knows the running pods that carry a gate. A nil *Gates knows none.
+// Gates tracks the running pods that carry a gate. A nil *Gates has none.
 type Gates struct {
 	Options
 	informer *informer.Informer
@@ -159,7 +159,7 @@ func (g *Gates) gate(service types.NamespacedName) corev1.PodConditionType {
 	return corev1.PodConditionType(g.Prefix + service.Name)
 }
 
-// Pods returns the running pods with a gate for the Service, each with whether that gate is still closed.
+// Pods maps each running pod with a gate for the Service to whether that gate is closed.
 func (g *Gates) Pods(service types.NamespacedName) map[string]bool {
 	closed := map[string]bool{}
 	for _, pod := range g.pods(byGate, service) {
@@ -169,8 +169,8 @@ func (g *Gates) Pods(service types.NamespacedName) map[string]bool {
 	return closed
 }
 
-// Open opens the gates of the admitted pods. It also opens, and returns, those that time out: see [Limit].
-// A gate is never closed again: from then on the pod's own probes and the load balancer's judge it.
+// Open opens the gates of the admitted pods, and of those past [Limit], which it returns. A gate never closes again:
+// the pod's probes and the health check take over.
 func (g *Gates) Open(ctx context.Context, service types.NamespacedName, admitted []string) (overdue []string, err error) {
 	var late []*corev1.Pod
 	for _, pod := range g.pods(byClosedGate, service) {
@@ -225,7 +225,6 @@ func (g *Gates) hold(ctx context.Context, pod *corev1.Pod, service types.Namespa
 	return nil
 }
 
-// patch sets a condition. A pod that has gone is no error.
 func (g *Gates) patch(ctx context.Context, pod *corev1.Pod, condition corev1.PodCondition) error {
 	var patch struct {
 		// The UID keeps the patch from reaching a later pod of the same name.

@@ -31,7 +31,7 @@ func (g *Gates) OpenUnserved(ctx context.Context) {
 	}
 }
 
-// openUnserved takes and returns since when each unserved Service has had a closed gate.
+// openUnserved takes and returns the time since which each unserved Service has had a closed gate.
 func (g *Gates) openUnserved(ctx context.Context, before map[types.NamespacedName]time.Time) map[types.NamespacedName]time.Time {
 	waiting := map[types.NamespacedName]time.Time{}
 	for _, key := range g.informer.GetIndexer().ListIndexFuncValues(byClosedGate) {
@@ -54,7 +54,7 @@ func (g *Gates) openUnserved(ctx context.Context, before map[types.NamespacedNam
 	return waiting
 }
 
-// openWithout opens a gate that has no load balancer. After a failure the next try comes with the next grace period.
+// openWithout opens a gate that has no load balancer. A failure is retried after another grace period.
 func (g *Gates) openWithout(ctx context.Context, pod *corev1.Pod, service types.NamespacedName, why string) {
 	cause := fmt.Sprintf("The readiness gate %s names the Service %s, which %s", g.gate(service), service.Name, why)
 	outcome := "Hawser opened the gate; correct it or remove it from the pod template"

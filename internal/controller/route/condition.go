@@ -29,7 +29,6 @@ var (
 	notManaged   = corev1.NodeCondition{Status: corev1.ConditionFalse, Reason: "RoutesNotManaged", Message: "Hawser keeps no pod route for this Node"}
 )
 
-// conditionOf returns the zero value if the Node has no NetworkUnavailable.
 func conditionOf(node *corev1.Node) corev1.NodeCondition {
 	_, condition := nodeutil.GetNodeCondition(&node.Status, corev1.NodeNetworkUnavailable)
 	return ptr.Deref(condition, corev1.NodeCondition{})

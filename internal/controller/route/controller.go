@@ -1,6 +1,6 @@
-// Package route keeps a cloud route to each Node's pod CIDRs, and the Node's NetworkUnavailable condition true to it.
-// It replaces the framework's route controller, which taints every Node that it finds no route for,
-// even one outside the cloud or one whose route an outage hides.
+// Package route keeps a cloud route to each Node's pod CIDRs, and sets NetworkUnavailable to match. It replaces the
+// framework's route controller, which taints every Node without a route, even one outside the cloud or one whose route
+// an outage hides.
 package route
 
 import (
@@ -21,16 +21,15 @@ import (
 	"hawser.io/hawser/internal/process/panics"
 )
 
-// debounce is how long the Nodes must be unchanged before a pass begins early, so that Nodes which join together share its calls.
+// debounce lets Nodes that join together share a pass.
 const debounce = 500 * time.Millisecond
 
 // Options is what the controller needs. [Preview] needs neither Client, Period nor Recorder.
 type Options struct {
 	Client kubernetes.Interface
 	// Nodes is started by the caller.
-	Nodes cache.SharedIndexInformer
-	Cloud cloud.Routes
-	// Outside reports whether a Node is outside this cloud.
+	Nodes   cache.SharedIndexInformer
+	Cloud   cloud.Routes
 	Outside func(cloud.Node) bool
 	Ranges  cloud.PodRanges
 	// Period is the longest pause between two passes.
@@ -41,9 +40,8 @@ type Options struct {
 type controller struct {
 	Options
 	changed node.Trigger
-	// wrote is set if the last pass had steps.
-	wrote  bool
-	warned node.Dedup
+	wrote   bool
+	warned  node.Dedup
 	// cleared holds the Nodes outside the cloud whose condition has been cleared.
 	cleared sets.Set[string]
 }
@@ -65,7 +63,6 @@ func Run(ctx context.Context, o Options) error {
 	return nil
 }
 
-// differs reports whether a change of a Node can change its routes.
 func differs(old, current *corev1.Node) bool {
 	a, b := cloud.NodeOf(old), cloud.NodeOf(current)
 	return old.UID != current.UID || !slices.Equal(old.Spec.PodCIDRs, current.Spec.PodCIDRs) ||
@@ -94,7 +91,6 @@ func (c *controller) pause(ctx context.Context) {
 	}
 }
 
-// pass plans, applies, and plans again for the outcome.
 func (c *controller) pass(ctx context.Context) error {
 	listed := node.List(c.Nodes.GetStore())
 	nodes, outside := c.splitOutside(listed)

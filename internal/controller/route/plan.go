@@ -48,7 +48,6 @@ func (o Options) plan(ctx context.Context, nodes []*corev1.Node) (*cloud.RoutePl
 	return plan, err
 }
 
-// podCIDRs returns the CIDRs that can be routed, and says what is wrong with the others.
 func (o Options) podCIDRs(node *corev1.Node) (cidrs []netip.Prefix, status *cloud.RouteStatus) {
 	status = &cloud.RouteStatus{State: cloud.RouteComplete}
 	if len(node.Spec.PodCIDRs) == 0 {
@@ -81,12 +80,12 @@ func lacksRoute(node *corev1.Node, status *cloud.RouteStatus) bool {
 	return status.State < cloud.RouteUnknown || status.State == cloud.RouteUnknown && !hasCondition(node, routeCreated)
 }
 
-// Report is what the controller would do and say.
+// Report is what the controller would do.
 type Report struct {
 	Steps []cloud.Step
 	// Problems name their Node, if they have one.
 	Problems []cloud.Problem
-	// Nodes counts those that should have routes, and Unrouted names the ones that lack any.
+	// Nodes counts the Nodes that should have routes, and Unrouted names those that lack one.
 	Nodes    int
 	Unrouted []string
 	// Fullest is the table in use that has the least room.

@@ -23,7 +23,6 @@ var (
 	unreadableTables = metric.Gauge("hawser_route_tables_unreadable", "Route tables for pod routes that could not be read in the last pass.")
 )
 
-// report turns the outcome of a pass into events, metrics and conditions.
 func (c *controller) report(ctx context.Context, all []*corev1.Node, plan *cloud.RoutePlan) {
 	nodes := slices.DeleteFunc(slices.Clone(all), c.isJoining)
 	missing := 0

@@ -12,7 +12,7 @@ import (
 type backOff struct {
 	err      error
 	revision revision
-	// steps describes what was left to do, and settings the part of it that is not about backends.
+	// steps describes the steps that were left, and settings those of them that are not about backends.
 	steps, settings string
 	until           time.Time
 }

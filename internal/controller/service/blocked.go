@@ -11,8 +11,8 @@ func isConflict(p cloud.Problem) bool {
 	return p.Blocking && (p.Reason == cloud.ReasonUnenforced || p.Reason == cloud.ReasonPortConflict)
 }
 
-// updateBlocked records whether the Service is blocked. Once a change to it is complete,
-// it queues the other blocked Services, which would otherwise wait for the next drift check.
+// updateBlocked records whether the Service is blocked. Once a change to it is complete, it queues the other blocked
+// Services, ahead of the next drift check.
 func (c *controller) updateBlocked(t *tracked, r syncResult) {
 	c.mu.Lock()
 	c.blocked.Delete(t.key)

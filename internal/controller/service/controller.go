@@ -61,19 +61,18 @@ type controller struct {
 
 // tracked is what the controller remembers of a Service between syncs.
 type tracked struct {
-	// The controller's mutex guards these, and writes to key.
+	// The controller's mutex guards the fields up to unfinished. For key, it guards only writes.
 
 	key key
 	// notBefore is set while a drift check is due.
 	notBefore time.Time
 	// changed is set if any input has changed since the last sync began, and edited if the Service itself has.
 	changed, edited bool
-	// unfinished is set while it needs more than new backends, or its syncs fail.
+	// unfinished is set while the Service needs more than new backends, or its syncs fail.
 	unfinished bool
 
 	// The rest belongs to the worker that syncs the Service.
 
-	// service is the latest version seen.
 	service *corev1.Service
 	task    *reconcile.Task
 	locker  *reconcile.Locker
@@ -90,7 +89,7 @@ type tracked struct {
 	waitingFor     string
 	// mayUnblock is set from the start of a change until the blocked Services have been queued.
 	mayUnblock bool
-	// pendingSince is when it was first synced without an address. It is zero once the Service is ready.
+	// pendingSince is when the Service was first synced without an address. It is zero once it is ready.
 	pendingSince time.Time
 	// warned holds when each current warning was last sent.
 	warned map[cloud.Problem]time.Time
@@ -134,7 +133,6 @@ func Run(ctx context.Context, o Options) error {
 	}
 }
 
-// onEdit queues a Service that was created, edited or deleted, and ends its back-off.
 func (c *controller) onEdit(k key) {
 	c.failures.Forget(k)
 	c.polls.Forget(k)
@@ -146,7 +144,6 @@ func (c *controller) onEdit(k key) {
 	c.queues.Events.Add(k)
 }
 
-// onInput queues a Service whose pods or Secrets have changed.
 func (c *controller) onInput(k key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -157,7 +154,7 @@ func (c *controller) onInput(k key) {
 	}
 }
 
-// onNodes queues every Service, after the Nodes or the defaults have changed.
+// onNodes also runs when the defaults change.
 func (c *controller) onNodes() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -197,7 +194,6 @@ func (c *controller) trackedAs(k key) *tracked {
 	return c.tracked[k]
 }
 
-// process syncs a Service, and queues it again if that leaves something to do.
 func (c *controller) process(ctx context.Context, task *reconcile.Task) {
 	if ctx.Err() != nil {
 		return
@@ -234,15 +230,15 @@ func (c *controller) process(ctx context.Context, task *reconcile.Task) {
 	}
 }
 
-// errPreempted ends a drift check that has made way for other work on its Service.
+// errPreempted ends a drift check that yields to other work on its Service.
 var errPreempted = &cloud.Pending{What: "more urgent work"}
 
-// interrupted reports whether a sync has made way for other work, whose end queues it again.
+// interrupted reports whether a sync has yielded to other work, whose end queues it again.
 func interrupted(err error) bool {
 	return errors.Is(err, reconcile.ErrLocked) || errors.Is(err, errPreempted)
 }
 
-// syncSafely reports a panic on the Service that caused it, and lets the others go on.
+// syncSafely turns a panic into an event on the Service.
 func (c *controller) syncSafely(ctx context.Context, task *reconcile.Task) error {
 	var err error
 	bug := panics.Catch(ctx, func() error {

@@ -80,7 +80,7 @@ func (c *controller) reportWait(t *tracked, reason cloud.Reason, err error) {
 	t.waitingFor = what
 }
 
-// failures are the problems that come from running a plan, and not from the plan.
+// failures returns the problems that arose from running a plan.
 func failures(r syncResult, overdue []string, err error) (problems []cloud.Problem) {
 	if len(overdue) > 0 {
 		problems = append(problems, cloud.Warning(cloud.ReasonGateTimedOut, "let %s turn ready after %s without a passed health check; "+
@@ -119,7 +119,7 @@ func (c *controller) reportSteps(t *tracked, r syncResult, ready bool, err error
 	case ready && (!isReady(t.service) || !backendsOnly(steps)):
 		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsured, strings.TrimSuffix("Ensured load balancer: "+describe(steps), ": "))
 	case earlier && err != nil, len(steps) > 0 && (r.plan == nil || len(r.plan.Addresses) == 0) && len(t.service.Status.LoadBalancer.Ingress) == 0:
-		// The cloud may have failed one of them after accepting it, or there is no load balancer yet.
+		// A step may have failed after the cloud accepted it, or there is no load balancer yet.
 		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonEnsuring, "Asked the cloud to "+describe(steps))
 	case len(steps) > 0:
 		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonUpdated, "Updated load balancer: "+describe(steps))

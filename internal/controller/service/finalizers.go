@@ -39,8 +39,8 @@ func ActionOf(o view.Options, s *corev1.Service) Action {
 	return None
 }
 
-// handedOver reports whether a Service that this controller no longer handles has changed its class, by way of another type.
-// If not, the controller's own settings have changed, which must delete nothing.
+// handedOver reports whether a Service that is no longer handled has changed its class, by way of another type. If not,
+// the controller's own settings have changed, which must delete nothing.
 func handedOver(s *corev1.Service) bool {
 	return s.Spec.LoadBalancerClass != nil || slices.Contains(s.Finalizers, Finalizer)
 }
@@ -50,7 +50,6 @@ func mayBeOurs(s *corev1.Service) bool {
 		slices.Contains(s.Finalizers, stockFinalizer) || slices.Contains(s.Finalizers, Finalizer)
 }
 
-// needsCleanup reports whether the Service may have a load balancer of this controller.
 func needsCleanup(o view.Options, s *corev1.Service) bool {
 	if slices.Contains(s.Finalizers, Finalizer) {
 		return true

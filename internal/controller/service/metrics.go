@@ -55,7 +55,7 @@ func observeMemberSync(r syncResult, began time.Time, err error) {
 	}
 }
 
-// gauges is what one Service adds to the gauges. The zero value is nothing.
+// gauges is one Service's share of the gauges.
 type gauges struct {
 	state     string
 	unhealthy int
@@ -74,7 +74,7 @@ func (s *gauges) set(to gauges) {
 	*s = to
 }
 
-// observeService updates the gauges after a sync. plan is nil if planning failed.
+// observeService takes a nil plan if planning failed.
 func (t *tracked) observeService(plan *cloud.Plan, ready bool) {
 	now := gauges{"not_ready", t.gauges.unhealthy}
 	switch {
@@ -93,7 +93,6 @@ func (t *tracked) observeService(plan *cloud.Plan, ready bool) {
 	t.gauges.set(now)
 }
 
-// watchQuotas publishes the use of quotas after each drift check, until ctx ends.
 func (c *controller) watchQuotas(ctx context.Context) {
 	for tick := time.Tick(c.DriftPeriod); ; {
 		select {

@@ -12,18 +12,17 @@ import (
 	"hawser.io/hawser/internal/reconcile"
 )
 
-// syncResult describes one round of planning and applying.
 type syncResult struct {
 	// done holds the steps that succeeded, and plan what is left after them.
 	done []cloud.Step
 	plan *cloud.Plan
-	// backendsOnly is set if there were steps, and all only followed Nodes and pods.
+	// backendsOnly is set if there were steps, and all of them only change backends.
 	backendsOnly bool
 	// unready is set if the Service cannot be ready until the steps have taken effect.
 	unready bool
 	// drift is set if nothing in the cluster can have caused the steps.
 	drift bool
-	// revision is what was planned for. It is empty for a release.
+	// revision is empty for a release.
 	revision revision
 }
 
@@ -90,10 +89,9 @@ func (t *tracked) secretsChanged(secrets map[string]cloud.Secret) bool {
 	return !maps.Equal(before, t.secretVersions)
 }
 
-// beforeWriteFunc runs before the first cloud write, which its error prevents.
+// beforeWriteFunc runs before the first cloud write. An error prevents the write.
 type beforeWriteFunc func(syncResult) error
 
-// reconcile takes a snapshot of the Service and reconciles it.
 func (c *controller) reconcile(ctx context.Context, t *tracked, release bool, before beforeWriteFunc) (syncResult, error) {
 	snapshot, secretErr := c.view.Snapshot(ctx, t.service, release)
 	var asked revision
@@ -134,7 +132,6 @@ func (c *controller) firstPlan(ctx context.Context, t *tracked, snapshot *cloud.
 	return nil, snapshot, errPreempted
 }
 
-// planAndApply plans, applies what the back-off allows, and plans again for the outcome.
 func (c *controller) planAndApply(ctx context.Context, t *tracked, snapshot *cloud.Snapshot, asked revision, before beforeWriteFunc) (syncResult, error) {
 	r := syncResult{revision: asked}
 	// A Service with work left will need its lock again.

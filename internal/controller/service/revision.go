@@ -19,9 +19,9 @@ import (
 // revision identifies what a Service asks for, in place of the metadata.generation that Services lack.
 // A true condition names its revision, so an edit shows even after a restart and while the cloud is down.
 type revision struct {
-	// service is a digest of the Service's fields and annotations.
+	// service is a digest of the spec and annotations.
 	service string
-	// These are digests of its Secrets and of the cluster-wide defaults. Each is empty while that is unknown.
+	// Digests of the Secrets and of the cluster-wide defaults, each empty while unknown.
 	certificates, defaults string
 }
 
@@ -31,7 +31,6 @@ func (r revision) String() string {
 	return fmt.Sprintf(" Revision: %s-%s-%s.", r.service, r.certificates, r.defaults)
 }
 
-// recordedIn returns the revision that a Service's condition names.
 func recordedIn(s *corev1.Service) (r revision, found bool) {
 	if condition := conditionOf(s); condition != nil {
 		if match := revisionPattern.FindStringSubmatch(condition.Message); match != nil {
@@ -41,13 +40,13 @@ func recordedIn(s *corev1.Service) (r revision, found bool) {
 	return revision{}, false
 }
 
-// editedSince reports whether the Service itself has changed since its condition was found true.
+// editedSince reports whether the Service or its certificates have changed since the condition turned true.
 func (r revision) editedSince(s *corev1.Service) bool {
 	recorded, found := recordedIn(s)
 	return found && (recorded.service != r.service || r.certificates != "" && recorded.certificates != r.certificates)
 }
 
-// appliedTo reports whether the Service's condition is true of this revision.
+// appliedTo reports whether the Service is ready at this revision.
 func (r revision) appliedTo(s *corev1.Service) bool {
 	recorded, found := recordedIn(s)
 	otherDefaults := found && r.defaults != "" && recorded.defaults != r.defaults
@@ -82,7 +81,7 @@ func serviceDigest(v *view.View, service *corev1.Service) string {
 	return digest(asked)
 }
 
-// certificatesDigest leaves out the private keys, since it is public. A new key comes with a new certificate.
+// certificatesDigest leaves out the private keys, since the digest is public. A new key comes with a new certificate.
 func certificatesDigest(secrets map[string]cloud.Secret) string {
 	var certificates []byte
 	for _, name := range slices.Sorted(maps.Keys(secrets)) {

@@ -42,7 +42,7 @@ func statusOf(v *view.View, plan *cloud.Plan, err error, applied bool) Status {
 	whole := *plan
 	whole.Problems = slices.Clone(plan.Problems)
 	if defaults, why := v.Defaults.Current(); defaults == nil {
-		// A provider then leaves all settings as they are, so its plan does not show an edit that waits.
+		// Without defaults a provider changes no settings, so its plan does not show a pending edit.
 		whole.Report(cloud.Problem{Reason: cloud.ReasonInvalidDefaults, Message: why, Blocking: !applied || len(plan.Addresses) == 0 && !plan.Paused})
 	} else if warning := v.Defaults.Warning(); warning != "" {
 		whole.Report(cloud.Warning(cloud.ReasonInvalidDefaults, "%s", warning))
@@ -90,7 +90,7 @@ func (c *controller) reportEnsured(ctx context.Context, t *tracked, r syncResult
 		case !status.Ready:
 			setCondition(s, false, status.Reason, status.Message)
 		case r.plan != nil && !paused && r.revision.defaults != "":
-			// In the other cases the status came from the present condition, which stays with its revision.
+			// Otherwise the status came from the present condition, which keeps its revision.
 			setCondition(s, true, status.Reason, status.Message+r.revision.String())
 		}
 	})
@@ -106,7 +106,7 @@ func (c *controller) reportReleased(ctx context.Context, t *tracked, r syncResul
 		if cloud.IsPending(err) {
 			problem.Reason = cloud.ReasonDeleting
 			if r.plan != nil {
-				// Warn now: by the last plan, the resources that are kept have lost their mark.
+				// Warn now: by the final plan, the kept resources have lost their mark.
 				c.warn(ctx, t, r.plan.Problems, false)
 			}
 		} else {
@@ -130,7 +130,7 @@ func (c *controller) reportReleased(ctx context.Context, t *tracked, r syncResul
 		c.track(current)
 	}
 	if wantsBalancer(t.service) {
-		// After a change of class, only the condition says whose the finalizer is, so both go at once.
+		// After a change of class, only the condition shows who owns the finalizer, so both go at once.
 		return c.patch(ctx, t, func(s *corev1.Service) { clearStatus(s); removeFinalizers(s) })
 	}
 	// The finalizer goes last: once it has gone, so may the Service.
@@ -201,14 +201,14 @@ func clearStatus(s *corev1.Service) {
 	meta.RemoveStatusCondition(&s.Status.Conditions, view.ConditionPlaced)
 }
 
-// patch writes the change, if there is one. Like the stock controller it uses the status subresource, which takes finalizers too.
+// patch writes any change through the status subresource, which takes finalizers too, as the stock controller does.
 func (c *controller) patch(ctx context.Context, t *tracked, change func(*corev1.Service)) error {
 	changed := t.service.DeepCopy()
 	change(changed)
 	if equality.Semantic.DeepEqual(t.service, changed) {
 		return nil
 	}
-	// With the UID in it, the patch cannot reach a later Service of the same name.
+	// This puts the UID in the patch, which keeps it off a later Service of the same name.
 	base := *t.service
 	base.UID = ""
 	before, _ := json.Marshal(&base)

@@ -15,7 +15,6 @@ import (
 // sweepEvery is the number of drift checks between two searches for orphans.
 const sweepEvery = 10
 
-// sweepOrphans counts orphans, and deletes them if that is switched on, until ctx ends.
 func (c *controller) sweepOrphans(ctx context.Context) {
 	sweep := &orphans.Sweep{
 		View: c.view, Servers: c.Servers,
@@ -44,7 +43,7 @@ func (c *controller) sweepOnce(ctx context.Context, sweep *orphans.Sweep) error 
 		}
 	}
 	for i := range found {
-		// The clean-up after a vanished Service is left to its worker, which knows the annotations.
+		// A vanished Service is left to its worker, which knows the annotations.
 		if c.DeleteOrphans && !c.isVanished(found[i].UID) {
 			c.deleteOrphan(ctx, sweep, &found[i])
 		}

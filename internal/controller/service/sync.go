@@ -15,7 +15,6 @@ import (
 	"hawser.io/hawser/internal/reconcile"
 )
 
-// sync ensures or deletes the load balancer of one Service.
 func (c *controller) sync(ctx context.Context, task *reconcile.Task) error {
 	k := task.Key
 	c.handleRemoval(ctx, k)
@@ -47,7 +46,7 @@ func (c *controller) sync(ctx context.Context, task *reconcile.Task) error {
 // ignore syncs a Service that is not this controller's, though it may have been until the defaults changed.
 func (c *controller) ignore(ctx context.Context, t *tracked) error {
 	defer t.gauges.set(gauges{})
-	// Any other stays tracked, since a change of defaults can make it ours.
+	// Other Services stay tracked, since a change of defaults can make them ours.
 	if !mayBeOurs(t.service) {
 		c.forget(t.key)
 		return nil
@@ -138,7 +137,7 @@ func (c *controller) ensure(ctx context.Context, t *tracked) error {
 	return cmp.Or(err, statusErr)
 }
 
-// unfinished explains what remains although all steps succeeded.
+// unfinished returns why work remains although all steps succeeded.
 func unfinished(r syncResult) error {
 	if r.plan.Waiting != nil {
 		return r.plan.Waiting

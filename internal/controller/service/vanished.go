@@ -17,9 +17,8 @@ import (
 // A Service vanishes before its load balancer is deleted if someone removes its finalizer.
 // The clean-up then runs under a key of its own, so that it delays no new Service of the same name.
 
-// removal is the informer's news that a Service is gone.
 type removal struct {
-	// last is its final version, which no sync may have seen.
+	// last is the final version, which no sync may have seen.
 	last *corev1.Service
 	// deleted is false if the Service was merely missing from a new listing, as after a restore of etcd.
 	deleted bool
@@ -64,8 +63,8 @@ func (c *controller) handleRemoval(ctx context.Context, k key) {
 	c.queues.Changes.Add(t.key)
 }
 
-// keepIfRestored stops the clean-up if a Service is restored from a backup: with the same UID, or the same name and address.
-// The caller holds the mutex.
+// keepIfRestored stops the clean-up of a Service restored from a backup: same UID, or same name and address. The caller
+// holds the mutex.
 func (c *controller) keepIfRestored(service *corev1.Service) {
 	delete(c.vanished, service.UID)
 	for uid, earlier := range c.vanished {

@@ -19,7 +19,7 @@ func serviceOf(slice *discoveryv1.EndpointSlice) types.NamespacedName {
 	return types.NamespacedName{Namespace: slice.Namespace, Name: slice.Labels[discoveryv1.LabelServiceName]}
 }
 
-// endpointsUnknown is set while a provider that can do without EndpointSlices may not read them.
+// endpointsUnknown reports whether EndpointSlices are optional for the provider and cannot be read.
 func (v *View) endpointsUnknown() bool { return v.Traits.EndpointsOptional && !v.slices.Usable() }
 
 func indexSlice(obj any) ([]string, error) {

@@ -64,7 +64,7 @@ func (v *View) featuresOff() (messages []string) {
 	return messages
 }
 
-// notice is one message about a Service, or with an empty UID about the controller.
+// notice is a message about a Service, or about the controller if uid is empty.
 type notice struct {
 	uid     types.UID
 	message string

@@ -14,7 +14,7 @@ import (
 // relistAfter is a little longer than the time between the listings that the Node controller causes by default.
 const relistAfter = 75 * time.Second
 
-// withMachine adds what the cloud last said of the Node's machine. before is the Node's previous version, or nil.
+// withMachine adds the last listed state of the Node's server. before is the Node's previous version, or nil.
 func withMachine(servers *inventory.Inventory, node cloud.Node, before *cloud.Node) cloud.Node {
 	result := servers.Known(node)
 	node.Server = result.Server
@@ -32,7 +32,7 @@ func withMachine(servers *inventory.Inventory, node cloud.Node, before *cloud.No
 		node.Machine = cloud.MachineStopped
 	case result.Err == nil:
 	case remembered && before.Machine.Down() && (before.Ready || !node.Ready):
-		// Only a kubelet that has come back shows that an unlisted server runs again.
+		// An unlisted server counts as running again only once its kubelet is back.
 		node.Machine = before.Machine
 	case !node.Ready, errors.Is(result.Err, inventory.ErrUnconfirmed):
 		node.Machine = cloud.MachineUnknown
@@ -90,14 +90,14 @@ func (v *View) watchStopped(ctx context.Context) {
 		nodes := v.nodes.get().All
 		stopped := slices.IndexFunc(nodes, func(n *cloud.Node) bool { return n.Machine == cloud.MachineStopped })
 		if stopped >= 0 && v.nodes.listings.Load() == listings {
-			// Only the listing is wanted. After a failure, the next tick tries again.
+			// This is called for the listing that it causes. The next tick retries a failure.
 			_, _ = v.Servers.Describe(ctx, *nodes[stopped])
 		}
 	}
 }
 
-// Plan calls the provider, and returns the plan with the snapshot that it used.
-// It plans again if planning has listed the servers, as it does after a start, and found that a Node must take no traffic.
+// Plan returns the provider's plan and the snapshot that it used. It plans again if planning listed the servers, as
+// after a start, and found a Node that must get no traffic.
 func (v *View) Plan(ctx context.Context, s *cloud.Snapshot) (*cloud.Plan, *cloud.Snapshot, error) {
 	for {
 		plan, err := v.Balancers.Plan(ctx, s)

@@ -24,12 +24,10 @@ const (
 
 // nodeList builds the set of Nodes that all snapshots share.
 type nodeList struct {
-	store cache.Store
-	// servers may be nil.
+	store           cache.Store
 	servers         *inventory.Inventory
 	changes, listed chan struct{}
-	// listings counts the listings of servers.
-	listings atomic.Int64
+	listings        atomic.Int64
 
 	mu    sync.Mutex
 	nodes cloud.NodeSet
@@ -53,7 +51,7 @@ func (l *nodeList) changed(*corev1.Node) {
 	l.noteChange()
 }
 
-// noteChange is called with the lock held.
+// noteChange needs the lock held.
 func (l *nodeList) noteChange() {
 	l.seen++
 	signal(l.changes)
@@ -80,7 +78,7 @@ func (l *nodeList) announce(ctx context.Context, all func()) {
 		case <-ctx.Done():
 			return
 		case <-l.listed:
-			// This finds out whether the listing has changed anything.
+			// get notices whether the listing has changed anything.
 			l.get()
 			continue
 		case <-l.changes:
@@ -122,7 +120,7 @@ func (l *nodeList) get() cloud.NodeSet {
 	return l.nodes
 }
 
-// build is called with the lock held.
+// build needs the lock held.
 func (l *nodeList) build() {
 	nodes, revision := l.list(), l.nodes.Revision
 	if l.servers == nil {
@@ -140,7 +138,7 @@ func (l *nodeList) build() {
 		if before.Machine != node.Machine || !slices.Equal(before.WrongIPs, node.WrongIPs) {
 			revision = l.nodes.Revision + 1
 		}
-		// A plan under way looks the servers up for itself, so a new server needs another sync but no new revision.
+		// A running plan looks the servers up itself, so a new server needs another sync but no new revision.
 		moved = moved || !sameServer(before.Server, node.Server)
 	}
 	if moved || revision != l.nodes.Revision {

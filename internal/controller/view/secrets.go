@@ -28,7 +28,7 @@ type secrets struct {
 	changed func(service types.NamespacedName)
 
 	mu sync.Mutex
-	// watches holds, for each Service, the cancel function of each Secret's watch.
+	// watches is keyed by Service, then by Secret.
 	watches map[types.NamespacedName]map[string]context.CancelFunc
 }
 
@@ -89,7 +89,7 @@ func (s *secrets) follow(service types.NamespacedName, names []string) {
 	}
 }
 
-// watch only prompts a sync. Each new watch begins with the Secret's current state, so none is missed.
+// watch only triggers syncs. Each new watch begins with the Secret's current state, so no change is missed.
 func (s *secrets) watch(ctx context.Context, service, secret types.NamespacedName) {
 	only := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", secret.Name).String()}
 	pause := wait.Backoff{Duration: time.Second, Factor: 2, Jitter: 0.2, Steps: 8, Cap: time.Minute}.DelayFunc()

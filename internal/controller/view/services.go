@@ -53,7 +53,7 @@ func (v *View) serviceDiffers(old, current *corev1.Service) bool {
 		v.hasOtherSetting(old, current) || v.hasOtherSetting(current, old)
 }
 
-// hasOtherSetting reports whether a has a setting that b lacks, or has with another value.
+// hasOtherSetting reports whether a has a setting that is missing or different in b.
 func (v *View) hasOtherSetting(a, b *corev1.Service) bool {
 	if len(a.Annotations) > setting.MaxKeys {
 		return !maps.Equal(a.Annotations, b.Annotations)

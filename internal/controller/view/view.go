@@ -42,7 +42,7 @@ type Options struct {
 	Balancers   cloud.Balancers
 	Traits      cloud.Traits
 	ClusterName string
-	// ClusterID is found out if it is empty.
+	// ClusterID defaults to the UID of the Service default/kubernetes.
 	ClusterID string
 
 	// Recorder is nil for a command, whose View writes nothing and needs no Health or Lease.
@@ -58,9 +58,9 @@ type Handlers struct {
 	Service func(types.NamespacedName)
 	// Gone, if set, is called before Service when one is removed. deleted is false if a new listing merely lacks its UID.
 	Gone func(service *corev1.Service, deleted bool)
-	// Input is called when something that one Service depends on changes.
+	// Input is called when a Service's pods or Secrets change.
 	Input func(types.NamespacedName)
-	// All is called when something changes that every Service depends on.
+	// All is called when an input of every Service changes.
 	All func()
 }
 
@@ -136,7 +136,7 @@ func (v *View) followServers(ctx context.Context) {
 		return
 	}
 	v.Servers.OnListing(v.nodes.noteListing)
-	// A listing may have ended before that.
+	// A listing may have ended before the handler was set.
 	v.nodes.noteListing()
 	go v.watchStopped(ctx)
 	if v.Recorder == nil {
@@ -183,7 +183,7 @@ func (v *View) Service(name types.NamespacedName) *corev1.Service {
 	return service
 }
 
-// whyUnserved completes "the Service ..." if it gets no load balancer from this controller, and is empty if it does.
+// whyUnserved completes "the Service ..." if it gets no load balancer from this controller.
 func (v *View) whyUnserved(service *corev1.Service) string {
 	current, _ := v.Defaults.Current()
 	switch {

@@ -19,26 +19,25 @@ const (
 // errNoInterface is not reported: the inventory shows a server for a while after its interfaces have gone.
 var errNoInterface = errors.New("the interface is gone")
 
-// attempt is a change and what came of it.
+// attempt is a change and its outcome.
 type attempt struct {
 	Change
 	err error
-	// written is set once the cloud has been asked for the change.
-	written bool
-	// alreadyDone is set if the interface turned out to be as wanted.
+	// written is set once the request has been sent.
+	written     bool
 	alreadyDone bool
-	// notAttached is set if a failed attachment is sure to have had no effect.
+	// notAttached is set if a failed attachment certainly had no effect.
 	notAttached bool
-	// unrecorded is why the record does not show the outcome.
+	// unrecorded is the error from saving the record.
 	unrecorded error
 }
 
-// apply makes the changes, and saves the record. One change that fails holds up no other.
-// An attachment is recorded before it is made, so that no crash leaves one that Hawser cannot prove to be its own.
+// apply makes the changes independently, and saves the record. An attachment is recorded before it is made, so that
+// after a crash Hawser can still prove that it made it.
 func (o Options) apply(ctx context.Context, attempts []*attempt, r *attachmentRecord) error {
 	inParallel(ctx, attempts, o.read)
 	for _, a := range attempts {
-		// A repair puts back what was there, so it leaves the owner as it is.
+		// A repair does not change who owns the attachment.
 		if a.Attach && a.err == nil && !a.repair {
 			r.entries[a.attachment()] = entry{node: a.Node, ours: !a.alreadyDone}
 		}
@@ -68,7 +67,7 @@ func (o Options) apply(ctx context.Context, attempts []*attempt, r *attachmentRe
 	return nil
 }
 
-// read asks for the interface itself, since a listing that lags cannot prove that it lacked the group.
+// read gets the interface itself, since a stale listing cannot prove that it lacked the group.
 func (o Options) read(ctx context.Context, a *attempt) (err error) {
 	if !a.Attach {
 		return nil
@@ -90,7 +89,7 @@ func (o Options) write(ctx context.Context, a *attempt) error {
 	if err == nil {
 		return nil
 	}
-	// An earlier try of the same call may have had its effect, and its reply been lost.
+	// An earlier try may have succeeded, and its reply been lost.
 	has, readErr := o.Groups.Has(ctx, a.NIC, a.Group)
 	switch {
 	case has:
@@ -103,7 +102,7 @@ func (o Options) write(ctx context.Context, a *attempt) error {
 	return err
 }
 
-// inParallel calls do for the attempts that have neither failed nor proved needless, and stores each error with its attempt.
+// inParallel calls do for each attempt that is still open, and stores the error in it.
 func inParallel(ctx context.Context, attempts []*attempt, do func(context.Context, *attempt) error) {
 	var calls panics.Group
 	calls.SetLimit(parallelCalls)

@@ -17,20 +17,18 @@ import (
 )
 
 const (
-	// batchSize bounds the changes that one pass makes, so that none rests on an old view of the Nodes.
+	// batchSize bounds the changes of one pass, so that none rests on a stale view of the Nodes.
 	batchSize = 64
 	// minPause lets Nodes that join together share a pass.
-	minPause = 250 * time.Millisecond
-	// The wait after a failure doubles between these bounds.
+	minPause              = 250 * time.Millisecond
 	firstRetry, lastRetry = time.Second, 5 * time.Minute
 )
 
 // controller compares all Nodes with the cloud in each pass. One goroutine runs it.
 type controller struct {
 	Options
-	nodes   cache.Store
-	changed node.Trigger
-	// lastDriftCheck is when the latest drift check began.
+	nodes          cache.Store
+	changed        node.Trigger
 	lastDriftCheck time.Time
 	retries        map[retryKey]retry
 }
@@ -51,7 +49,7 @@ func Start(ctx context.Context, nodes cache.SharedIndexInformer, o Options) erro
 		return nil
 	}
 	c := &controller{Options: o, nodes: nodes.GetStore(), changed: make(node.Trigger, 1)}
-	// This stands for the Nodes of the first list, which the handler ignores.
+	// The handler ignores the Nodes of the first list.
 	c.changed.Wake()
 	handler, err := nodes.AddEventHandler(c.changed.Handler(func(old, current *corev1.Node) bool {
 		return !reflect.DeepEqual(cloud.NodeOf(old), cloud.NodeOf(current))
@@ -71,7 +69,7 @@ func Start(ctx context.Context, nodes cache.SharedIndexInformer, o Options) erro
 	return nil
 }
 
-// run returns when ctx ends, or when no group is configured and none is left to take off.
+// run returns when ctx ends, or when no group is configured and none is left to detach.
 func (c *controller) run(ctx context.Context) {
 	var backoff time.Duration
 	for {
@@ -101,7 +99,7 @@ func (c *controller) run(ctx context.Context) {
 	}
 }
 
-// sleep waits for at least the given time, and then until there is work. It reports false once ctx has ended.
+// sleep waits at least the given time, and then until there is work. It returns false once ctx has ended.
 func (c *controller) sleep(ctx context.Context, least time.Duration) bool {
 	select {
 	case <-time.After(least):

@@ -15,14 +15,14 @@ import (
 	"hawser.io/hawser/internal/cloud/inventory"
 )
 
-// Change is a group to attach to an interface, or to take off it.
+// Change attaches a group to an interface, or detaches it.
 type Change struct {
 	Group, NIC, Server, Node string
 	Attach                   bool
 	Reason                   string
 	// repair is set if the interface has had the group before.
 	repair bool
-	// groups holds the interface's groups, and is empty if the listing does not show it with this one.
+	// groups holds the interface's groups. It is empty unless the listing shows Group among them.
 	groups []string
 	// waits keeps the old group on an interface until the new one is there, since the new id may be mistyped.
 	waits bool
@@ -30,11 +30,10 @@ type Change struct {
 
 func (c Change) attachment() attachment { return attachment{c.Group, c.NIC} }
 
-// plan is the difference between the Nodes and the cloud.
 type plan struct {
-	// changes holds the attachments first.
+	// changes has attachments before detachments.
 	changes []Change
-	// unlisted is why a group could not be listed. The changes then rest on what was last known.
+	// unlisted is the error from listing a group. The changes then rest on the last listing.
 	unlisted error
 }
 
@@ -46,11 +45,10 @@ type placement struct {
 	joining sets.Set[string]
 	// unknown holds the initialised Nodes whose server is not known for now.
 	unknown map[string]cloud.Node
-	// reasons says, for each other Node, why an interface that is not wanted is no longer its own.
+	// reasons explains, by Node name, why its former interfaces lose the group.
 	reasons map[string]string
 }
 
-// members holds the interfaces that have a group, by id.
 type members = map[string]cloud.SecuredNIC
 
 type owner struct{ node, server string }
@@ -60,7 +58,7 @@ func (o Options) place(ctx context.Context, nodes []cloud.Node) (placement, erro
 	if o.GroupID == "" {
 		return p, nil
 	}
-	// Lookup lists again for a Node without a server, which the Node controller already does for an uninitialised one.
+	// Lookup lists again for a Node without a server. The Node controller already does that for uninitialised Nodes.
 	initialized := slices.DeleteFunc(slices.Clone(nodes), func(n cloud.Node) bool { return n.Uninitialized })
 	results, err := o.Servers.Lookup(ctx, initialized)
 	if err != nil {
@@ -86,7 +84,7 @@ func (p placement) add(node cloud.Node, result inventory.Result) {
 	case errors.Is(result.Err, inventory.ErrDeleted):
 		p.reasons[node.Name] = "the server is deleted"
 	case result.Err != nil || len(result.Server.NICs) == 0:
-		// An uninitialised Node must not keep what the record has under its name, which may be a deleted Node's.
+		// An uninitialised Node must not keep the entries under its name, which may be a deleted Node's.
 		if !node.Uninitialized {
 			p.unknown[node.Name] = node
 			p.reasons[node.Name] = "the Node runs on another server now"
@@ -105,13 +103,13 @@ func (p placement) add(node cloud.Node, result inventory.Result) {
 	}
 }
 
-// mayRunOn reports whether the Node's server is unknown, and could be that one. An empty id stands for any server.
+// mayRunOn reports whether the Node's server is unknown and could be serverID. An empty id matches any server.
 func (o Options) mayRunOn(p placement, name, serverID string) bool {
 	node, unknown := p.unknown[name]
 	return unknown && (serverID == "" || !o.Servers.RunsElsewhere(node, serverID))
 }
 
-// plan writes nothing, but updates those of the record's entries that need no call to the cloud.
+// plan writes nothing to the cloud, but updates the entries of r that need no call.
 func (o Options) plan(ctx context.Context, nodes []cloud.Node, r *attachmentRecord, notBefore time.Time) (plan, error) {
 	placed, err := o.place(ctx, nodes)
 	if err != nil {
@@ -122,7 +120,7 @@ func (o Options) plan(ctx context.Context, nodes []cloud.Node, r *attachmentReco
 	return plan{changes: slices.Concat(sorted(attach), sorted(o.detachments(placed, byGroup, r))), unlisted: unlisted}, nil
 }
 
-// list returns the members of the configured group, and of each earlier one that Hawser has yet to take off.
+// list returns the members of the configured group, and of earlier groups that are yet to be detached.
 func (o Options) list(ctx context.Context, r *attachmentRecord, notBefore time.Time) (byGroup map[string]members, failure error) {
 	byGroup = map[string]members{}
 	if o.GroupID != "" {

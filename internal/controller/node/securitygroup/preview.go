@@ -22,7 +22,6 @@ type Report struct {
 
 const lastGroup = "it is the interface's only security group; give the interface another"
 
-// isLastGroup reports whether the cloud would refuse to take the group off.
 func (c Change) isLastGroup() bool { return len(c.groups) == 1 && !c.waits }
 
 func (c Change) resource() string {
@@ -42,7 +41,7 @@ func (r *Report) Steps() (steps []cloud.Step) {
 	return steps
 }
 
-// Preview plans as the controller does, and writes nothing. It returns nil if no group is configured and none is left to take off.
+// Preview plans as the controller does, and writes nothing. It returns nil if no group is configured or left to detach.
 func Preview(ctx context.Context, o Options, nodes cache.Store) (*Report, error) {
 	changes, r, err := o.changes(ctx, node.ToCloud(node.List(nodes)))
 	if err != nil || o.GroupID == "" && len(changes) == 0 {
@@ -112,7 +111,7 @@ func (o Options) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	return nil
 }
 
-// changes leaves out the removals that only tidy the record.
+// changes plans without the detachments that would only tidy the record.
 func (o Options) changes(ctx context.Context, nodes []cloud.Node) ([]Change, *attachmentRecord, error) {
 	if o.Groups == nil {
 		return nil, nil, nil
@@ -128,7 +127,7 @@ func (o Options) changes(ctx context.Context, nodes []cloud.Node) ([]Change, *at
 	return slices.DeleteFunc(p.changes, func(c Change) bool { return !c.Attach && len(c.groups) == 0 }), r, p.unlisted
 }
 
-// remove takes the group off, unless the record has changed since the change was planned.
+// remove detaches the group, unless its entry in the record has changed since planning.
 func (o Options) remove(ctx context.Context, c Change) error {
 	r, err := readRecord(ctx, o.Client)
 	if err != nil {

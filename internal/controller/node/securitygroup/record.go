@@ -26,20 +26,17 @@ const (
 	requestTimeout = 10 * time.Second
 )
 
-// attachment is one group on one interface.
 type attachment struct{ group, nic string }
 
-// entry is what the record knows of an attachment.
 type entry struct {
 	node string
 	// ours is false if the interface had the group when Hawser first saw it.
 	ours bool
 }
 
-// document is the record's form on the Lease.
 type document struct {
-	// Lease is the Lease's own UID. A backup that is restored into another cluster gets a new one,
-	// which keeps that cluster from taking the group off this cluster's servers.
+	// Lease is the Lease's own UID. A backup restored into another cluster gets a new one, so that cluster does not
+	// detach the group from this one's servers.
 	Lease    types.UID `json:"lease"`
 	Attached nodesBy   `json:"attached,omitempty"`
 	Found    nodesBy   `json:"found,omitempty"`
@@ -48,7 +45,7 @@ type document struct {
 // nodesBy holds the names of Nodes by group, then by interface.
 type nodesBy map[string]map[string]string
 
-// attachmentRecord is the record as it was read, and the changes to it that are not saved yet.
+// attachmentRecord is the record on the Lease, with unsaved changes.
 type attachmentRecord struct {
 	entries, saved map[attachment]entry
 	leases         coordinationclient.LeaseInterface
@@ -93,7 +90,6 @@ func (r *attachmentRecord) add(groups nodesBy, ours bool) {
 	}
 }
 
-// save writes nothing if no entry has changed.
 func (r *attachmentRecord) save(ctx context.Context) error {
 	if maps.Equal(r.entries, r.saved) {
 		return nil
@@ -146,7 +142,7 @@ func (r *attachmentRecord) encode() (string, error) {
 	return string(text), err
 }
 
-// refused reports whether another try cannot save the record, since a right is missing or the Lease is full.
+// refused reports whether retrying is useless: a permission is missing or the Lease is full.
 func refused(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) }
 
 func leaseError(doing string, err error) error {

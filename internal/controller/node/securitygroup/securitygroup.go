@@ -1,5 +1,5 @@
-// Package securitygroup keeps the user's security group on the interfaces of every Node's server,
-// and takes it off again only where Hawser attached it.
+// Package securitygroup keeps the user's security group on every Node's interfaces, and detaches it only where Hawser
+// attached it.
 package securitygroup
 
 import (
@@ -20,9 +20,9 @@ type Groups interface {
 	Members(ctx context.Context, group string, notBefore time.Time) (map[string]cloud.SecuredNIC, error)
 	// Has reads one interface, uncached. An interface that is gone has no group, and the error is then [cloud.NotFound].
 	Has(ctx context.Context, nic, group string) (bool, error)
-	// Attach may be repeated.
+	// Attach is idempotent.
 	Attach(ctx context.Context, nic, group string) error
-	// Detach may be repeated, and succeeds if the interface is gone. It refuses to take off an interface's last group.
+	// Detach is idempotent, and succeeds if the interface is gone. It refuses to detach an interface's last group.
 	Detach(ctx context.Context, nic, group string) error
 	// Find fails with [cloud.NotFound] or [cloud.Invalid] if there is no such group.
 	Find(ctx context.Context, group string) error
