@@ -53,7 +53,7 @@ func newCheckCommand() *cobra.Command {
 	return cmd
 }
 
-// chooseProvider goes by the flag, else by the cloud-config. Without either, it takes the only cloud whose annotations the Services have.
+// chooseProvider goes by the flag, then the cloud-config, then the Services' annotations.
 func chooseProvider(name, cloudConfig string, checker *check.Checker) (*providers.Provider, error) {
 	if name != "" {
 		return providers.Named(name)

@@ -56,7 +56,7 @@ func newDoctorCommand() *cobra.Command {
 	return cmd
 }
 
-// doctorOptions sets up as much as it can, and turns what it cannot into findings.
+// doctorOptions sets up what it can, and reports the rest as failed checks.
 func (s *session) doctorOptions(ctx context.Context) (options doctor.Options) {
 	provider, err := s.connectCloud(ctx)
 	if err != nil {

@@ -57,7 +57,6 @@ func shortenHelp(root *cobra.Command) {
 	})
 }
 
-// complete offers values for a flag in shell completion.
 func complete(cmd *cobra.Command, flag string, values ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 }

@@ -14,7 +14,6 @@ import (
 	"hawser.io/hawser/internal/controller/orphans"
 )
 
-// orphansCommand is one run of `hawser orphans`.
 type orphansCommand struct {
 	*session
 	cmd *cobra.Command
@@ -27,7 +26,6 @@ type orphansCommand struct {
 	clusterErr error
 }
 
-// cleaner is [orphans.Live] or [orphans.Destroyed].
 type cleaner interface {
 	Search(context.Context) (*orphans.Report, error)
 	Delete(context.Context, *orphans.Report)

@@ -14,7 +14,6 @@ import (
 	"hawser.io/hawser/internal/controller/orphans"
 )
 
-// cleaner chooses between a live cluster and a destroyed one.
 func (c *orphansCommand) cleaner(ctx context.Context) (cleaner, error) {
 	if _, err := c.connectCloud(ctx); err != nil {
 		return nil, err
@@ -84,7 +83,7 @@ func (c *orphansCommand) destroyedCleaner(provider orphans.Cloud, client kuberne
 	d := &orphans.Destroyed{
 		Cloud: provider, ClusterID: c.ClusterID, ClusterName: c.ClusterName, AtHand: client, IDs: c.ids, IgnoredServers: c.ignoredServers,
 	}
-	// The age protects a Service that is being created or restored, and a destroyed cluster has none.
+	// The age protects Services that are being created or restored, and a destroyed cluster has none.
 	if c.cmd.Flags().Changed("min-age") {
 		d.MinAge = c.minAge
 	}

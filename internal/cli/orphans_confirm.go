@@ -10,7 +10,7 @@ import (
 	"hawser.io/hawser/internal/controller/orphans"
 )
 
-// confirm returns the report to act on. After a question it searches again, since the answer may have taken hours.
+// confirm returns the report to act on. It searches again after asking, since the answer may have taken hours.
 func (c *orphansCommand) confirm(ctx context.Context, cleaner cleaner, shown *orphans.Report) (*orphans.Report, error) {
 	services, leftovers := shown.Deletable()
 	if services+leftovers == 0 || c.confirmedID != "" || c.yes && !shown.WithoutCluster {
@@ -41,7 +41,7 @@ func (c *orphansCommand) confirm(ctx context.Context, cleaner cleaner, shown *or
 	return report, err
 }
 
-// askForYes asks, because a command cannot know how long a Service has been gone: a restore may be under way.
+// askForYes is needed because a command cannot tell a deleted Service from one that is being restored.
 func (c *orphansCommand) askForYes(ctx context.Context, what string) error {
 	answer := c.ask(ctx, "Addresses that no Service names will be released. If a restore is under way, say no.\nDelete "+what+"? [y/N] ")
 	if strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes") {
@@ -62,7 +62,6 @@ func (c *orphansCommand) askForID(ctx context.Context, what string) error {
 	return fmt.Errorf("nothing was deleted; type the cluster id, or add --confirm=%s where nobody can answer", c.ClusterID)
 }
 
-// ask returns nothing if ctx ends first.
 func (c *orphansCommand) ask(ctx context.Context, question string) string {
 	c.cmd.PrintErr(question)
 	answers := make(chan string, 1)
@@ -70,7 +69,7 @@ func (c *orphansCommand) ask(ctx context.Context, question string) string {
 		answer, _ := bufio.NewReader(c.cmd.InOrStdin()).ReadString('\n')
 		answers <- strings.TrimSpace(answer)
 	}()
-	// Hawser catches Ctrl-C, which therefore does not end a read.
+	// Ctrl-C cancels ctx but does not interrupt the read.
 	select {
 	case answer := <-answers:
 		return answer

@@ -12,7 +12,6 @@ import (
 	"hawser.io/hawser/internal/setting/textfile"
 )
 
-// format is the value of a command's -o flag.
 type format string
 
 func (f *format) String() string { return string(*f) }

@@ -19,12 +19,12 @@ import (
 	"hawser.io/hawser/internal/setting/textfile"
 )
 
-// exitCode is the error of a command that has printed its result already.
+// exitCode is the error of a command that has already printed its result.
 type exitCode int
 
 const (
 	errReported exitCode = 1
-	// errFindings means that the command worked, and found the cluster or the cloud not as it should be.
+	// errFindings means that the command worked, and found problems.
 	errFindings exitCode = 2
 )
 
@@ -81,8 +81,8 @@ func printVersion(cmd *cobra.Command, _ []string) error {
 	return err
 }
 
-// checkArgs accepts the program's own path. The manifests of
-// kubernetes-sigs/cloud-provider-huaweicloud put it first in args, where an ENTRYPOINT leaves it.
+// checkArgs accepts the program's own path, which the manifests of kubernetes-sigs/cloud-provider-huaweicloud put first
+// in args.
 func checkArgs(_ *cobra.Command, args []string) error {
 	for i, arg := range args {
 		name := path.Base(arg)

@@ -47,7 +47,6 @@ type session struct {
 
 var providerUsage = strings.Join(providers.Names(), " or ") + "; without it, "
 
-// newSession adds the flags that doctor, plan and orphans share.
 func newSession(cmd *cobra.Command) *session {
 	s := &session{kubeconfig: clientcmd.NewDefaultClientConfigLoadingRules(), output: addOutputFlag(cmd)}
 	flags := cmd.Flags()
@@ -74,7 +73,7 @@ func (s *session) clientConfig() clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(s.kubeconfig, &s.overrides)
 }
 
-// addScope adds -n. The function that it returns gives the namespace and the Service that the command line names.
+// addScope adds -n, and returns a function that resolves the namespace and the Service's name.
 func (s *session) addScope(cmd *cobra.Command) func(args []string) (namespace, name string) {
 	namespace := cmd.Flags().StringP("namespace", "n", "", "The default is all namespaces, or with a SERVICE that of the kubeconfig's context")
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
@@ -87,7 +86,7 @@ func (s *session) addScope(cmd *cobra.Command) func(args []string) (namespace, n
 	}
 }
 
-// open connects to the cloud and lists the cluster. Nothing that it starts writes, and all of it ends with ctx.
+// open connects to the cloud and starts read-only informers, which end with ctx.
 func (s *session) open(ctx context.Context) (*view.View, error) {
 	if _, err := s.connectCloud(ctx); err != nil {
 		return nil, err
@@ -102,9 +101,9 @@ func (s *session) open(ctx context.Context) (*view.View, error) {
 	return s.watch(ctx, client)
 }
 
-// connectCloud returns the provider even with an error, unless --cloud-provider names none.
+// connectCloud returns the provider even with an error, unless --cloud-provider is invalid.
 func (s *session) connectCloud(ctx context.Context) (*providers.Provider, error) {
-	// A command's findings are its output; the controller's log lines would only repeat them.
+	// The controller's log lines would only repeat a command's output.
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	for _, path := range configPaths() {
 		if _, err := os.Stat(path); err == nil {

@@ -12,7 +12,7 @@ import (
 // longestPlan is how long the release of a lock is remembered.
 const longestPlan = time.Minute
 
-// ErrLocked is the wait for a lock that another [Locker] holds.
+// ErrLocked means that another [Locker] holds the lock.
 var ErrLocked = &cloud.Pending{What: "a Service that writes to the same load balancer", After: time.Second}
 
 // Locks gives each shared cloud resource one writer at a time, and never blocks a worker.
@@ -42,7 +42,7 @@ type Locker struct {
 // NewLocker returns a Locker that calls wake when a lock that it failed to get is released.
 func (l *Locks) NewLocker(wake func()) *Locker { return &Locker{locks: l, wake: wake} }
 
-// TryLock takes the lock that the last plan needed. A caller that expects to need it again saves a plan by calling this before [Run].
+// TryLock takes the lock that the last plan needed. Calling it before [Run] can save a second plan.
 func (l *Locker) TryLock() bool {
 	if l.holds() {
 		return true

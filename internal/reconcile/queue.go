@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// After this long a worker leaves its sync running and takes the next key, so that a few hung calls cannot stop a queue.
+	// After this long a worker leaves its sync running and takes the next key, so hung calls cannot stop a queue.
 	detachFast, detachSlow = 500 * time.Millisecond, 5 * time.Second
 	// preemptAfter lets a quick drift check finish, even if its object changes all the time.
 	preemptAfter = 250 * time.Millisecond
@@ -30,15 +30,15 @@ type Queue struct {
 
 // Queues keeps slow work from delaying updates of backends. A key can be in several queues, but its syncs never overlap.
 type Queues struct {
-	// The fast queues: Events gets edits and retries, Endpoints changes of an object's pods or other inputs, and Nodes those of Nodes.
+	// The fast queues, for edits and retries, for changes of pods or other inputs, and for changes of Nodes.
 	Events, Endpoints, Nodes *Queue
-	// The slow queues, to which a fast queue forwards an object that has no address yet, or needs more than new backends.
+	// The slow queues, for objects that have no address yet, and those that need more than new backends.
 	Creations, Changes *Queue
 	// Drift gets the periodic comparisons with fresh listings.
 	Drift *Queue
 
 	delayed workqueue.TypedDelayingInterface[Key]
-	// serial is a semaphore. It is nil unless the operator asked for a single worker.
+	// serial is a semaphore, and nil unless there is a single worker.
 	serial chan struct{}
 
 	mu      sync.Mutex

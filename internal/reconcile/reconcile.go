@@ -12,9 +12,10 @@ import (
 // Job is one object to reconcile.
 type Job struct {
 	Plan func(context.Context) (*cloud.Plan, error)
-	// Approve sees the plan before any write, even a plan without steps. It returns the steps to apply now, and optionally a reason for the log.
+	// Approve sees every plan before any write, even an empty one. It returns the steps to apply now, and an optional
+	// reason for the log.
 	Approve func(*cloud.Plan) (steps []cloud.Step, reason string, err error)
-	// Outcome plans again after the steps. If it is nil, the result has the plan from before them.
+	// Outcome plans again after the steps. If it is nil, the result has the first plan.
 	Outcome func(context.Context) (*cloud.Plan, error)
 	// Release is set if the object's resources are being deleted.
 	Release bool
@@ -33,8 +34,8 @@ type Result struct {
 	StepErr error
 }
 
-// Run plans, locks, plans again under the lock, applies, and plans for the outcome.
-// The error is [ErrLocked], or comes from one of the job's functions. A step's error is in the result.
+// Run plans, locks, plans again if needed, applies, and plans for the outcome. It returns [ErrLocked] or an error of
+// the job's functions; a step's error is in the result.
 func Run(ctx context.Context, job Job) (Result, error) {
 	plan, err := job.planAndLock(ctx)
 	result := Result{Plan: plan}
@@ -55,7 +56,8 @@ func Run(ctx context.Context, job Job) (Result, error) {
 	}
 	result.Plan, err = job.Outcome(ctx)
 	for _, problem := range plan.Problems {
-		// The outcome cannot repeat a warning about a step that has run, or about a resource that was kept and has lost its mark.
+		// The new plan lacks the warnings about steps that have run, and about kept resources that have lost their
+		// mark.
 		if result.Plan != nil && (problem.Transient || job.Release) {
 			result.Plan.Report(problem)
 		}

@@ -20,14 +20,14 @@ type Provider struct {
 	// ConfigMaps may hold the defaults. The last one is used, unless --config-namespace chooses another.
 	ConfigMaps []types.NamespacedName
 	Handles    func(*corev1.Service, *setting.Defaults) bool
-	// Service returns all that can be said about a Service without asking the cloud.
+	// Service validates a Service without asking the cloud.
 	Service func(*corev1.Service, *setting.Defaults) ([]setting.Finding, []setting.Effective)
-	// Settings and Warnings are those of the cloud-config.
+	// Settings and Warnings come from the cloud-config.
 	Settings []setting.Effective
 	Warnings []string
 }
 
-// Report is the result of a check. Its JSON form is the output of `hawser check -o json`.
+// Report is the output of `hawser check -o json`.
 type Report struct {
 	// OK is false if any finding is an error.
 	OK      bool     `json:"ok"`
@@ -52,8 +52,7 @@ func unreadable(kind, file string, err error) Object {
 
 // Checker gathers inputs. Services are checked last, so the ConfigMap may be in any file.
 type Checker struct {
-	Provider Provider
-	// ConfigNamespace is the controller's --config-namespace.
+	Provider        Provider
 	ConfigNamespace string
 	objects         []Object
 	documents       []document

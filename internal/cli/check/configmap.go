@@ -11,8 +11,8 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// effectiveConfigMap returns the ConfigMap that the controller would take its defaults from, or nil.
-// With noNamespace it accepts one that names no namespace, since kubectl apply -n can give it one.
+// effectiveConfigMap returns the ConfigMap that the controller would use, or nil. noNamespace accepts one without a
+// namespace, which kubectl apply -n can supply.
 func (c *Checker) effectiveConfigMap(noNamespace bool) *corev1.ConfigMap {
 	for _, place := range slices.Backward(c.Provider.ConfigMaps) {
 		if c.ConfigNamespace != "" && c.ConfigNamespace != place.Namespace {
@@ -37,7 +37,6 @@ func (c *Checker) configMap(d document, effective *corev1.ConfigMap) Object {
 	return Object{Kind: "ConfigMap", File: d.file, Namespace: m.Namespace, Name: m.Name, Findings: findings, Settings: defaults.Effective()}
 }
 
-// checkNamespace returns no message for a ConfigMap that is sure to be used.
 func (c *Checker) checkNamespace(m, effective *corev1.ConfigMap) (_ setting.Severity, message string) {
 	places := c.Provider.ConfigMaps
 	preferred := places[len(places)-1].Namespace

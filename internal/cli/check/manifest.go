@@ -39,7 +39,7 @@ var (
 
 var kindShape = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
 
-// document is a Service or a ConfigMap from a file, or the reason why a part of the file is unreadable.
+// document is a Service, a ConfigMap, or an unreadable part of a file.
 type document struct {
 	file      string
 	service   *corev1.Service
@@ -47,11 +47,10 @@ type document struct {
 	err       error
 }
 
-// manifest is a file that is being read.
 type manifest struct {
 	file      string
 	documents []document
-	// objects counts those of any kind, and failures the parts that are unreadable.
+	// objects counts every kind, and failures the unreadable parts.
 	objects, failures int
 	// aliasBudget is what YAML aliases may still add.
 	aliasBudget textfile.Size
@@ -106,8 +105,8 @@ func (m *manifest) fail(err error) {
 	m.documents = append(m.documents, document{file: m.file, err: err})
 }
 
-// split stands in for apimachinery's YAMLOrJSONDecoder, which expands aliases without a limit in bytes,
-// and reports a mistake in a JSON file by its offset and not its line.
+// split replaces apimachinery's YAMLOrJSONDecoder, which has no byte limit on aliases and reports JSON errors by
+// offset, not by line.
 func split(text string) (parts [][]byte, isJSON bool) {
 	// A stream of JSON values, as jq prints it, is not YAML.
 	values := json.NewDecoder(strings.NewReader(text))
@@ -135,7 +134,7 @@ func readAll(next func() ([]byte, error)) (parts [][]byte, ok bool) {
 	}
 }
 
-// toJSON converts as kubectl does, which expands every alias. So it first checks how much they add.
+// toJSON converts as kubectl does, expanding every alias, so it checks the budget first.
 func (m *manifest) toJSON(part []byte) ([]byte, error) {
 	if bytes.ContainsRune(part, '&') && bytes.ContainsRune(part, '*') {
 		var node yamlv3.Node
@@ -183,7 +182,6 @@ func (m *manifest) decode(where string, value []byte, kind string, depth int) {
 	}
 }
 
-// add keeps a Service or a ConfigMap.
 func (m *manifest) add(value []byte, kind string) (err error) {
 	d := document{file: m.file}
 	switch {

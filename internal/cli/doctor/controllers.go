@@ -58,7 +58,6 @@ func checkControllers(ctx context.Context, o Options) cloud.Check {
 	return group(name, detail, faults)
 }
 
-// checkSecondLease reads the previous controller's second lease in both of its namespaces.
 func checkSecondLease(ctx context.Context, o Options) (hawserHost string, faults []cloud.Check, _ error) {
 	if !o.Traits.SecondLease {
 		return "", nil, nil
@@ -92,7 +91,7 @@ func checkSecondLease(ctx context.Context, o Options) (hawserHost string, faults
 	return hawserHost, faults, nil
 }
 
-// configNamespace returns the controller's --config-namespace, as given to the doctor or as the controller has recorded it.
+// configNamespace returns --config-namespace, from the doctor's flag or else the controller's record.
 func configNamespace(ctx context.Context, o Options) string {
 	if o.Defaults.Namespace != "" {
 		return o.Defaults.Namespace
@@ -119,7 +118,7 @@ func holderOf(ctx context.Context, client kubernetes.Interface, namespace, name 
 	if holder == "" || lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) <= election.Duration(lease)+skew {
 		return holder, nil
 	}
-	// The lease looks expired, but the holder's clock may differ from this machine's. One that is still renewed is held.
+	// The lease looks expired, but the clocks may differ. It is held if it is still being renewed.
 	select {
 	case <-time.After(renewal):
 	case <-ctx.Done():

@@ -22,22 +22,20 @@ import (
 // Options say what to check. A part that could not be set up is nil, and the checks that need it are skipped.
 type Options struct {
 	// Setup holds the outcome of reading the cloud-config and of reaching the cluster.
-	Setup     []cloud.Check
-	Diagnoser cloud.Diagnoser
-	Inventory *inventory.Inventory
-	Client    kubernetes.Interface
-	Traits    cloud.Traits
-	// SecurityGroup is empty if the cloud or the cluster could not be set up.
+	Setup         []cloud.Check
+	Diagnoser     cloud.Diagnoser
+	Inventory     *inventory.Inventory
+	Client        kubernetes.Interface
+	Traits        cloud.Traits
 	SecurityGroup securitygroup.Options
 	// Defaults has no ConfigMaps if the provider has no defaults.
 	Defaults defaults.Source
-	// Watch lists the cluster.
-	Watch func(context.Context) (*view.View, error)
+	Watch    func(context.Context) (*view.View, error)
 	// Routes plans the pod routes. It returns nil if they are off.
 	Routes func(context.Context, *view.View) (*route.Report, error)
-	// Account is the controller's service account, as NAMESPACE/NAME. Empty means that of its pods.
+	// Account is the controller's service account, as NAMESPACE/NAME. The default is that of its pods.
 	Account string
-	// Namespace and Name narrow the Services, unless they are empty.
+	// Namespace and Name, if set, filter the Services.
 	Namespace, Name string
 }
 

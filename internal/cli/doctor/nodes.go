@@ -60,7 +60,6 @@ func checkNodes(ctx context.Context, inv *inventory.Inventory, v *view.View) clo
 	return group(name, detail, faults)
 }
 
-// checkOutside warns of a Node outside the cloud that still has the taint.
 func checkOutside(node *corev1.Node) []cloud.Check {
 	if !cloud.Uninitialized(node) || cloud.NodeOf(node).BadManagedLabel() {
 		return nil

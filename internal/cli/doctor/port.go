@@ -12,8 +12,8 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// port follows a port's traffic from the listener to the pods. Members that fail their health check are
-// only a symptom, so the check that fails is that of the cause: the firewall, the endpoints or else the target port.
+// port checks the path from the listener to the pods. Unhealthy members are only a symptom, so the failure goes to the
+// cause: the firewall, the endpoints or else the target port.
 func (d diagnosis) port(path cloud.PortPath, missing cloud.Verdict) cloud.Check {
 	id := cloud.PortOf(path.Port)
 	name := fmt.Sprintf("port %s %d", id.Protocol, id.Number)
@@ -102,7 +102,7 @@ func (d diagnosis) stoppedServers(path cloud.PortPath) []cloud.Check {
 	return []cloud.Check{cloud.Passed.Of("left out", "the cloud shows the server as stopped or deleted: %s", cloud.Summarize(names))}
 }
 
-// target checks the port on which the members are reached. It fails for unhealthy members, unless another check has explained them.
+// target checks the members' port. It fails for unhealthy members, unless another check explains them.
 func (d diagnosis) target(path cloud.PortPath, explained bool) cloud.Check {
 	name, number := "node port", int(path.Port.NodePort)
 	fix := "check that kube-proxy runs there, that no firewall on the machines blocks the port, and that the pods answer the health check"

@@ -18,10 +18,9 @@ import (
 	"hawser.io/hawser/internal/controller/node/securitygroup"
 )
 
-// right is a set of verbs on one resource.
 type right struct {
 	verbs, group, resource, namespace, name string
-	// feature is the only thing that needs this right. It is empty for a right that is essential.
+	// feature names what an optional right is for. It is empty for an essential one.
 	feature string
 }
 
@@ -66,8 +65,8 @@ func neededRights(o Options) []right {
 	return needs
 }
 
-// unneededRights lists rights that the previous controllers' roles give, or that would let a stolen token take over the
-// cluster, and that Hawser never uses. Each is asked for the whole cluster.
+// unneededRights lists cluster-wide rights that Hawser never uses, and that the previous controllers' roles grant or
+// that would let a stolen token take over the cluster.
 func unneededRights(o Options) []right {
 	const write = "create update patch delete"
 	unneeded := []right{
@@ -91,8 +90,8 @@ func unneededRights(o Options) []right {
 	return unneeded
 }
 
-// findPod returns a pod that the first matching selector selects, or nil. It asks first whether it may list pods,
-// so that a role without that right leaves no refusal in the audit log.
+// findPod returns a pod of the first selector that matches, or nil. It asks first whether it may list pods, to leave no
+// refusal in the audit log.
 func findPod(ctx context.Context, client kubernetes.Interface, selectors ...string) *corev1.Pod {
 	caller := reviewer{client: client}
 	if may, _ := caller.allowed(ctx, &authz.ResourceAttributes{Verb: "list", Resource: "pods"}); !may {
@@ -107,7 +106,7 @@ func findPod(ctx context.Context, client kubernetes.Interface, selectors ...stri
 	return nil
 }
 
-// ownAccount returns the caller's service account. It is empty for a person, and on a cluster that cannot tell.
+// ownAccount returns the caller's service account, or "" for a person or if the cluster cannot tell.
 func ownAccount(ctx context.Context, client kubernetes.Interface) string {
 	self, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authn.SelfSubjectReview{}, metav1.CreateOptions{})
 	if err != nil {
@@ -120,7 +119,7 @@ func ownAccount(ctx context.Context, client kubernetes.Interface) string {
 	return namespace + "/" + name
 }
 
-// checkRights asks about the controller's account. Failing that it asks about the caller, who inside the pod is the controller.
+// checkRights reviews the controller's account, or failing that the caller, who inside the pod is the controller.
 func checkRights(ctx context.Context, o Options) cloud.Check {
 	const name = "RBAC"
 	r := reviewer{o.Client, o.Account}
@@ -148,7 +147,7 @@ func checkRights(ctx context.Context, o Options) cloud.Check {
 		check.Detail += " has the rights that the controller needs"
 	}
 	if len(unneeded) > 0 {
-		// This is no warning, since a return to the previous controller needs that controller's role.
+		// Not a warning, since a rollback needs the previous controller's role.
 		check.Detail += "; not needed: " + strings.Join(unneeded, "; ")
 		check = check.FixedBy("once you will not go back to the previous controller, take those out of the role, or install the chart")
 	}
@@ -195,7 +194,7 @@ func (r reviewer) held(ctx context.Context, rights []right) (descriptions []stri
 	return descriptions, nil
 }
 
-// verbsWhere lists those of the right's verbs that are allowed, or those that are not.
+// verbsWhere lists the verbs for which the review's answer equals allowed.
 func (r reviewer) verbsWhere(ctx context.Context, of right, allowed bool) (string, error) {
 	resource, subresource, _ := strings.Cut(of.resource, "/")
 	var verbs []string

@@ -11,7 +11,6 @@ import (
 
 // Report is the output of `hawser doctor -o json`.
 type Report struct {
-	// OK is true if no check failed.
 	OK       bool          `json:"ok"`
 	Failed   int           `json:"failed"`
 	Warnings int           `json:"warnings"`

@@ -7,7 +7,7 @@ import (
 	"hawser.io/hawser/internal/controller/route"
 )
 
-// checkRoutes takes the results of [route.Preview], which are both nil if pod routes are off.
+// checkRoutes takes a nil report if pod routes are off.
 func checkRoutes(report *route.Report, err error) []cloud.Check {
 	const name = "pod routes"
 	const seeEvents = "the controller should mend that within seconds; if it does not, see the events in kubectl describe node, " +

@@ -9,7 +9,6 @@ import (
 	"hawser.io/hawser/internal/controller/view"
 )
 
-// checkSecurityGroup returns nothing if no group is configured and none is left to take off.
 func checkSecurityGroup(ctx context.Context, o securitygroup.Options, v *view.View) []cloud.Check {
 	const name = "Nodes' security group"
 	const events = "kubectl get events --field-selector involvedObject.name=%s"

@@ -15,7 +15,6 @@ import (
 	"hawser.io/hawser/internal/controller/view"
 )
 
-// diagnosis is one Service with what the planner and the provider say of it.
 type diagnosis struct {
 	*cloud.Snapshot
 	plan    *cloud.Plan
@@ -47,7 +46,7 @@ func checkService(ctx context.Context, v *view.View, diagnoser cloud.Diagnoser, 
 	if d.Release {
 		return group(name, "its load balancer is being deleted", checks)
 	}
-	// A missing address or listener is a consequence if a cause is known. Otherwise it is still being created.
+	// A missing address or listener is a symptom if some cause is known. Otherwise it is still being created.
 	missing := cloud.Warned
 	if tally(checks, cloud.Failed) > 0 || slices.ContainsFunc(d.verdict.Problems, func(p cloud.Problem) bool { return p.Blocking }) {
 		missing = cloud.Affected
@@ -70,11 +69,11 @@ func checkOf(name string, p cloud.Problem) cloud.Check {
 	return cloud.Warned.Of(name, "%s", p.Message)
 }
 
-// problems leaves out those that the check of a port shows.
+// problems leaves out the problems that a port's check shows.
 func (d diagnosis) problems() (checks []cloud.Check) {
 	for _, p := range d.verdict.Problems {
 		if p.Reason == cloud.ReasonInvalidDefaults && !p.Blocking {
-			// The check of the defaults says that once, for all Services.
+			// checkDefaults reports this once for all Services.
 			continue
 		}
 		if !slices.ContainsFunc(d.path.Ports, func(path cloud.PortPath) bool { return p.Port == cloud.PortOf(path.Port) }) {
@@ -84,7 +83,7 @@ func (d diagnosis) problems() (checks []cloud.Check) {
 	return checks
 }
 
-// progress adds what only the controller can know, such as a write that the cloud refuses or a Secret that it may not read.
+// progress reports pending steps, and failures that only the controller sees, such as a refused write.
 func (d diagnosis) progress() []cloud.Check {
 	condition := meta.FindStatusCondition(d.Service.Status.Conditions, service.ConditionReady)
 	if condition != nil && condition.Status == metav1.ConditionFalse && !d.plan.Paused {

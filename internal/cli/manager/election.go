@@ -14,7 +14,7 @@ import (
 	"hawser.io/hawser/internal/controller/election"
 )
 
-// observeElection makes the fence, which blocks writes while the lease is stale. The cloud's client is built with it.
+// observeElection creates the fence, which blocks writes while the lease is stale. The cloud's client needs it.
 func (m *manager) observeElection() {
 	flags := m.options.Generic.LeaderElection
 	if !flags.LeaderElect {
@@ -40,7 +40,7 @@ func (m *manager) fenceClients() {
 	m.leaseClient.Store(completed.Client)
 }
 
-// fencedBuilder is needed because the builder for --use-service-account-credentials drops a configuration's wrappers.
+// fencedBuilder exists because the builder for --use-service-account-credentials drops a config's wrappers.
 type fencedBuilder struct {
 	cloudprovider.ControllerClientBuilder
 	election *election.Observer
@@ -54,7 +54,7 @@ func (b fencedBuilder) ClientOrDie(name string) kubernetes.Interface {
 	return kubernetes.NewForConfigOrDie(config)
 }
 
-// stepDown waits for the writes in flight, and releases the lease. m.stop has ended, so no new write is sent.
+// stepDown waits for the writes in flight, and releases the lease. No new write starts, since m.stop has ended.
 func (m *manager) stepDown() error {
 	if cause := context.Cause(m.stop); errors.Is(cause, election.ErrLeaseLost) {
 		klog.ErrorS(cause, "Exiting, to start again as a standby")

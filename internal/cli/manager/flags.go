@@ -13,11 +13,11 @@ import (
 const (
 	// DefaultDriftPeriod repairs drift within a minute, if a check takes 15 seconds.
 	DefaultDriftPeriod = 45 * time.Second
-	// DefaultOrphanAge is also that of `hawser orphans`.
+	// DefaultOrphanAge is shared with `hawser orphans`.
 	DefaultOrphanAge = time.Hour
 )
 
-// Flags are those that Hawser adds to the framework's.
+// Flags are Hawser's additions to the framework's flags.
 type Flags struct {
 	providers.Flags
 	driftPeriod   time.Duration

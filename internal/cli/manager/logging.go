@@ -19,8 +19,7 @@ import (
 
 var buildInfo = metric.Gauge("hawser_build_info", "Always 1; the labels name the running build.", "version", "commit")
 
-// safeVerbosity is the highest level at which client-go logs no bodies. They hold Secrets, and the
-// tokens of the framework's service accounts and of whoever reads the metrics.
+// safeVerbosity is the highest level at which client-go logs no bodies, which hold Secrets and tokens.
 const safeVerbosity = 7
 
 func logsSecrets(level string) bool {
@@ -28,7 +27,7 @@ func logsSecrets(level string) bool {
 	return err == nil && n > safeVerbosity
 }
 
-// checkVModule refuses a level above safeVerbosity. Unlike --v, this flag cannot be lowered once it is set.
+// checkVModule refuses a high level, since unlike --v this flag cannot be lowered once set.
 func checkVModule(flags *pflag.FlagSet) error {
 	for rule := range strings.SplitSeq(flags.Lookup("vmodule").Value.String(), ",") {
 		if _, level, _ := strings.Cut(rule, "="); logsSecrets(level) {

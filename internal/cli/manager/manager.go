@@ -99,7 +99,7 @@ func NewCommand(ctx context.Context) (*cobra.Command, error) {
 	return cmd, nil
 }
 
-// connect validates the flags, and builds all that needs no cluster.
+// connect validates the flags, and builds everything that needs no cluster.
 func (m *manager) connect() error {
 	shared := m.options.KubeCloudShared
 	provider, err := providers.Named(shared.CloudProvider.Name)
@@ -165,7 +165,7 @@ func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovide
 	return m.nodes.Provider(m.cloud.Name)
 }
 
-// controllers returns the framework's, with Hawser's own in place of those for Services and routes.
+// controllers replaces the framework's Service and route controllers with Hawser's.
 func (m *manager) controllers() map[string]app.ControllerInitFuncConstructor {
 	own := map[string]app.InitFunc{names.ServiceLBController: m.startServiceController, names.NodeRouteController: m.startRouteController}
 	controllers := maps.Clone(app.DefaultInitFuncConstructors)

@@ -18,7 +18,6 @@ import (
 	"hawser.io/hawser/internal/controller/route"
 )
 
-// routesOn reports whether the cloud-config, --configure-cloud-routes and --controllers all allow pod routes.
 func (m *manager) routesOn() bool {
 	// The framework has not yet resolved aliases such as "-route".
 	var controllers []string
@@ -30,7 +29,7 @@ func (m *manager) routesOn() bool {
 		genericapp.IsControllerEnabled(names.NodeRouteController, app.ControllersDisabledByDefault, controllers)
 }
 
-// podRanges returns --cluster-cidr if pod routes are on, and nothing if they are off.
+// podRanges returns --cluster-cidr, or nil if pod routes are off.
 func (m *manager) podRanges() (cloud.PodRanges, error) {
 	shared := m.options.KubeCloudShared
 	switch {

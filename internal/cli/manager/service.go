@@ -22,7 +22,6 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// serviceHealth gives the Service controller its part of /healthz.
 type serviceHealth struct{ health *view.Health }
 
 func (serviceHealth) Name() string { return names.ServiceLBController }
@@ -37,7 +36,7 @@ func (m *manager) startServiceController(ctx context.Context, _ genericapp.Contr
 		return nil, false, fmt.Errorf("building the Service controller's client: %w", err)
 	}
 	recorder := service.NewRecorder(ctx, client)
-	// The framework starts its informers after this returns, so no Node gets its addresses before the defaults are read.
+	// The framework starts its informers after this returns, so the defaults are read before any Node gets addresses.
 	watcher, err := defaults.Watch(ctx, client, m.cloud.Defaults, recorder)
 	if err != nil {
 		return nil, false, err

@@ -9,7 +9,7 @@ import (
 	"hawser.io/hawser/internal/controller/route"
 )
 
-// Part is the plan for something that Hawser does for Nodes.
+// Part is the plan for the pod routes or the Nodes' security group.
 type Part struct {
 	Steps    []cloud.Step    `json:"steps"`
 	Problems []cloud.Problem `json:"problems"`
@@ -22,7 +22,7 @@ func newPart(steps []cloud.Step, problems []cloud.Problem) *Part {
 	return &Part{Steps: append([]cloud.Step{}, steps...), Problems: append([]cloud.Problem{}, problems...)}
 }
 
-// noPlan returns nil without an error, since the feature is then off.
+// noPlan returns nil for a nil error, which means that the feature is off.
 func noPlan(err error) *Part {
 	if err == nil {
 		return nil
@@ -32,7 +32,7 @@ func noPlan(err error) *Part {
 	return part
 }
 
-// Routes takes the results of [route.Preview].
+// Routes converts the results of [route.Preview].
 func Routes(report *route.Report, err error) *Part {
 	if report == nil {
 		return noPlan(err)
@@ -40,7 +40,7 @@ func Routes(report *route.Report, err error) *Part {
 	return newPart(report.Steps, report.Problems)
 }
 
-// SecurityGroup takes the results of [securitygroup.Preview].
+// SecurityGroup converts the results of [securitygroup.Preview].
 func SecurityGroup(report *securitygroup.Report, err error) *Part {
 	if report == nil {
 		return noPlan(err)

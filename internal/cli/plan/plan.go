@@ -20,7 +20,7 @@ import (
 // Report is the output of `hawser plan -o json`.
 type Report struct {
 	Services []Service `json:"services"`
-	// Routes and SecurityGroup are nil where the feature is off, and in a plan for a namespace or a Service.
+	// Routes and SecurityGroup are nil if the feature is off, or the plan is for a namespace or a Service.
 	Routes        *Part `json:"routes,omitempty"`
 	SecurityGroup *Part `json:"securityGroup,omitempty"`
 }
@@ -36,15 +36,15 @@ type Service struct {
 	Problems  []cloud.Problem `json:"problems"`
 	// Waiting names work that the cloud is still doing. The steps are known only after it.
 	Waiting string `json:"waiting,omitempty"`
-	// Readiness is the verdict behind the condition LoadBalancerReady, as of now. A Service that is being deleted has none.
+	// Readiness is what LoadBalancerReady would say now. It is nil for a Service that is being deleted.
 	Readiness *cloud.Readiness `json:"readiness,omitempty"`
 	// Error is set if no plan could be made.
 	Error string `json:"error,omitempty"`
-	// partial is set if the defaults are unknown, so that the plan lacks all changes of settings.
+	// partial is set if the defaults are unknown, so that the plan has no changes of settings.
 	partial bool
 }
 
-// Plan plans all Services, or only those with the namespace and name that are given.
+// Plan plans the matching Services. An empty namespace or name matches all.
 func Plan(ctx context.Context, v *view.View, namespace, name string) (Report, error) {
 	report := Report{Services: []Service{}}
 	services, err := v.Select(namespace, name)
@@ -98,7 +98,7 @@ func (r Report) parts() []*Part {
 	return slices.DeleteFunc([]*Part{r.Routes, r.SecurityGroup}, func(p *Part) bool { return p == nil })
 }
 
-// Differs reports whether the cloud is not as some Service or Node needs it, or whether that cannot be told.
+// Differs reports whether the cloud differs, or may differ, from what a Service or Node needs.
 func (r Report) Differs() bool {
 	return slices.ContainsFunc(r.parts(), (*Part).differs) || slices.ContainsFunc(r.Services, func(s Service) bool {
 		deleting := s.Readiness == nil && s.Skipped == ""
@@ -106,7 +106,7 @@ func (r Report) Differs() bool {
 	})
 }
 
-// Counts returns the number of steps, of those that could cut traffic, and of plans that could not be made.
+// Counts totals the steps, the disruptive steps, and the plans that failed.
 func (r Report) Counts() (steps, disruptive, failed int) {
 	parts := r.parts()
 	for _, s := range r.Services {

@@ -22,7 +22,7 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// All begins with the default provider.
+// All lists the providers, the default first.
 var All = []*Provider{huaweiProvider, ociProvider}
 
 // Provider describes one cloud.
@@ -103,7 +103,7 @@ func (p *Provider) CheckConfigNamespace(namespace string) error {
 	return fmt.Errorf("--config-namespace=%q is not a place of the ConfigMap; use %s", namespace, strings.Join(known, " or "))
 }
 
-// Flags are those that the controllers and the commands both have.
+// Flags are shared by the controllers and the commands.
 type Flags struct {
 	CloudConfig, ClusterName, ClusterID, ConfigNamespace string
 }
@@ -128,8 +128,8 @@ func (p *Provider) Connect(ctx context.Context, flags Flags, tuning transport.Op
 	return c, nil
 }
 
-// Connection is a provider that is ready to call its cloud. The controllers and the commands
-// both take their options from it, so that a command shows what the controller would do.
+// Connection is a provider that is ready to call its cloud. The controllers and the commands share it, so that a
+// command shows what the controller would do.
 type Connection struct {
 	Provider
 	// Summary names the cloud and the region, and Warnings are about the cloud-config.
@@ -153,7 +153,7 @@ type Connection struct {
 	firstRead func(ctx context.Context) error
 }
 
-// Authenticate must precede a command's other calls. Those run concurrently, and many refusals at once could get the key locked.
+// Authenticate must precede a command's concurrent calls, since many refusals at once could get the key locked.
 func (c *Connection) Authenticate(ctx context.Context) error {
 	if err := c.firstRead(ctx); cloud.Is(err, cloud.Unauthenticated) {
 		return fmt.Errorf("the cloud refuses the credentials: %w", err)

@@ -36,15 +36,16 @@ type Request struct {
 	Probed bool
 	// Limit caps the number of nodes in mode AllNodes. Zero is no cap.
 	Limit int
-	// Current holds the snapshot's nodes that are backends already. A subset prefers them, and they stay while their server is unconfirmed.
+	// Current holds the nodes that are backends already. A subset prefers them, and they stay while their server is
+	// unconfirmed.
 	Current []*cloud.Node
 	// Outside admits the nodes outside the cloud, and their pods.
 	Outside bool
-	// OutsideRemedy tells how to admit them. It is empty if there is no way.
+	// OutsideRemedy tells the user how to admit them, if there is a way.
 	OutsideRemedy string
 	// Local is set in mode AllNodes if only the nodes with a pod answer.
 	Local bool
-	// Unusable reports nodes that the provider cannot use, so that a subset skips them. It may be nil.
+	// Unusable, if set, reports nodes that the provider cannot use, which a subset skips.
 	Unusable func(*cloud.Node) bool
 }
 
@@ -95,7 +96,7 @@ func Select(s *cloud.Snapshot, r Request) Selection {
 	return selection
 }
 
-// checkHosts handles externalTrafficPolicy: Local when every pod is on a machine that takes no traffic. No other node would answer.
+// checkHosts handles externalTrafficPolicy: Local when every pod is on a machine that takes no traffic.
 func checkHosts(s *cloud.Snapshot, r Request, selection *Selection) {
 	hosts := hostNodes(s, hostsOf(s, r.Port.Name))
 	if len(hosts) == 0 || slices.ContainsFunc(hosts, func(n *cloud.Node) bool { return r.admits(n.Machine) }) {
@@ -142,7 +143,6 @@ func pods(s *cloud.Snapshot, r Request) Selection {
 	return selection
 }
 
-// host is a node with the pods of a Service on it.
 type host struct {
 	ready sets.Set[string]
 	port  int
@@ -222,7 +222,7 @@ func allNodes(s *cloud.Snapshot, r Request) Selection {
 		kept = eligible(candidates, r)
 	}
 	if capped {
-		// An empty subset means that the provider can use no node. It is given some anyway, so that it reports why.
+		// If the provider can use no node, it gets some anyway, so that it reports why.
 		kept = kept[:min(len(kept), r.Limit)]
 	}
 	if len(kept) == 0 {

@@ -8,7 +8,7 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// OutsideNodesKey is the annotation by which a Service on any cloud asks for Nodes outside the cloud as backends.
+// OutsideNodesKey is the annotation that admits Nodes outside the cloud as backends.
 const OutsideNodesKey = "hawser.io/outside-nodes"
 
 // DeclareOutsideNodes adds that annotation to a provider's table. The Doc of info says what the cloud needs for it.
@@ -35,7 +35,7 @@ func MachinesOf(s *cloud.Snapshot) Machines {
 	return m
 }
 
-// At is [cloud.MachineUp] for an address of which nothing is known.
+// At returns the state at an address, or [cloud.MachineUp] if it is unknown.
 func (m Machines) At(ip netip.Addr) cloud.MachineState {
 	if machine, isPod := m.pods[ip]; isPod {
 		return machine
@@ -61,7 +61,6 @@ func machineOf(nodes cloud.NodeSet, e cloud.Endpoint) cloud.MachineState {
 	return node.Machine
 }
 
-// admits reports whether the machine may take the request's traffic.
 func (r Request) admits(machine cloud.MachineState) bool {
 	return machine.Exclusion() == "" || machine == cloud.MachineOutside && r.Outside
 }
@@ -72,7 +71,7 @@ func (r Request) unconfirmed(node *cloud.Node) bool {
 	if !node.Uninitialized || node.Machine != cloud.MachineUp {
 		return node.Machine == cloud.MachineUnknown
 	}
-	// A system UUID leaves no doubt, so such nodes join in one call and not in waves as they are initialised.
-	// They get their security group only then, and a health check must keep traffic off them meanwhile.
+	// A matching system UUID leaves no doubt, so such nodes join in one call, before they are initialised. They lack
+	// their security group until then, so this needs a health check.
 	return !r.Probed || node.Server == nil || node.Server.ID != node.SystemUUID
 }

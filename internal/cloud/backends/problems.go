@@ -12,7 +12,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// None is the problem of a port without backends. why is empty if some were selected, and all were skipped.
+// None returns the problem of a port without backends. why is empty if the provider skipped them all.
 func None(label string, port corev1.ServicePort, why string) cloud.Problem {
 	why = cmp.Or(why, "none of them can be a member; see the BackendSkipped events")
 	return cloud.Blocker(cloud.ReasonNoBackends, "port %s has no backends: %s", label, why).On(port)
@@ -64,7 +64,7 @@ func remedyFor(reason cloud.Exclusion, r Request) string {
 // Skipped holds, for each reason, the nodes or pods that a provider cannot use.
 type Skipped map[string][]string
 
-// Add records one of them.
+// Add records a skipped node or pod.
 func (s Skipped) Add(name, why string) { s[why] = append(s[why], name) }
 
 // Problems gives one warning for each reason, whatever the number of ports and nodes.

@@ -19,9 +19,9 @@ type candidate struct {
 	rank    uint64
 }
 
-// subset picks r.Limit nodes, taking them from the zones in turn. Within a zone, current backends come
-// first, so that a new node displaces none; the rest come in an order that the Service's UID decides, so
-// that different Services spread over different nodes. Its cost follows the limit, not the cluster's size.
+// subset picks r.Limit nodes from the zones in turn. Within a zone, current backends come first, so that a new node
+// displaces none. The Service's UID orders the rest, to spread Services over nodes. The cost follows the limit, not the
+// cluster's size.
 func subset(zones []cloud.Zone, seed string, r Request) []*cloud.Node {
 	queues := make([][]candidate, len(zones))
 	for i, zone := range zones {
@@ -74,8 +74,7 @@ func candidates(zone cloud.Zone, seed string, r Request) (queue []candidate) {
 	return queue
 }
 
-// shuffled visits each node once, without copying the list: a stride that shares no factor with its
-// length returns to the start only after all others.
+// shuffled visits each node once without copying the list, by a stride that is coprime to its length.
 func shuffled(nodes []*cloud.Node, seed uint64) iter.Seq[*cloud.Node] {
 	return func(yield func(*cloud.Node) bool) {
 		n := len(nodes)

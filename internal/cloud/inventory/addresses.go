@@ -10,8 +10,8 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// Outsiders returns, by address, the servers that exist and belong to none of the Nodes.
-// An address that a Node's server has too is left out.
+// Outsiders returns, by address, the servers that belong to none of the Nodes. It omits an address that a Node's server
+// shares.
 func (inv *Inventory) Outsiders(ctx context.Context, nodes []*cloud.Node, notBefore time.Time) (map[netip.Addr]*cloud.Server, error) {
 	x, _, err := inv.listing.Get(ctx, notBefore)
 	if err != nil {
@@ -32,7 +32,7 @@ func (inv *Inventory) Outsiders(ctx context.Context, nodes []*cloud.Node, notBef
 	return outsiders, nil
 }
 
-// AddressesByNIC returns the addresses of every server's interfaces, by the interface's id, from a listing of any age.
+// AddressesByNIC returns the fixed addresses by interface id, from a listing of any age.
 func (inv *Inventory) AddressesByNIC(ctx context.Context) (map[string][]netip.Addr, error) {
 	x, _, err := inv.listing.Get(ctx, time.Time{})
 	if err != nil {

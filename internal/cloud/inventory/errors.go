@@ -12,19 +12,19 @@ import (
 var (
 	ErrNoServer  = errors.New("no server matches the Node")
 	ErrAmbiguous = errors.New("more than one server matches the Node")
-	// ErrMayBeHidden is ErrNoServer for a server that is [cloud.Server.MayBeHidden].
+	// ErrMayBeHidden means that the server is [cloud.Server.MayBeHidden].
 	ErrMayBeHidden = fmt.Errorf("%w", ErrNoServer)
-	// ErrDeleted is ErrNoServer for a server that the cloud itself shows in a deleted state.
+	// ErrDeleted means that the cloud shows the server as deleted.
 	ErrDeleted = fmt.Errorf("%w", ErrNoServer)
-	// ErrOutside is ErrNoServer for a Node that is [Inventory.Outside].
+	// ErrOutside means that the Node is [Inventory.Outside].
 	ErrOutside = fmt.Errorf("%w, since it is outside this cloud", ErrNoServer)
-	// ErrMismatch is ErrNoServer for a Node whose providerID or addresses lead to another machine.
-	// Nothing is written to that machine, and no traffic goes to the Node's addresses.
+	// ErrMismatch means that the Node's providerID or addresses lead to another machine. That machine gets no writes,
+	// and the Node's addresses no traffic.
 	ErrMismatch = fmt.Errorf("%w", ErrNoServer)
-	// ErrUnconfirmed is ErrNoServer for a Node whose match is unlikely, until a person confirms it.
-	// The Node keeps what it has, and nothing new is written to that server.
+	// ErrUnconfirmed means that the match is unlikely. Until a person confirms it, the Node keeps what it has and the
+	// server gets no new writes.
 	ErrUnconfirmed = fmt.Errorf("%w for certain", ErrNoServer)
-	// ErrTooEarly is ErrNoServer for a Node that waits, because the listing may not show its own server yet.
+	// ErrTooEarly means that the listing may not show the Node's server yet.
 	ErrTooEarly = fmt.Errorf("%w yet", ErrNoServer)
 )
 
@@ -38,8 +38,6 @@ var (
 func Contradicted(err error) bool {
 	return errors.Is(err, ErrMismatch) || errors.Is(err, ErrUnconfirmed)
 }
-
-// The functions below build parts of the error messages.
 
 func nameTheServer(node cloud.Node) string {
 	annotate := "run: " + annotateCommand(node, "SERVER_ID")

@@ -11,10 +11,10 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// evidenceAgePerNode lets a large cluster's evidence serve for longer, since it takes longer to gather: 0.5 s at 5,000.
+// evidenceAgePerNode keeps a large cluster's evidence longer, since it is slow to gather: 0.5 s at 5,000 Nodes.
 const evidenceAgePerNode = 100 * time.Microsecond
 
-// evidence is what the cluster's Nodes show about one listing. It is never changed once callers can see it.
+// evidence is what the cluster's Nodes show about one listing. It is immutable once published.
 type evidence struct {
 	expires time.Time
 	// configured is the network in the cloud-config, if any.
@@ -23,13 +23,12 @@ type evidence struct {
 	nodesIn map[string]int
 	// incomplete is set if a Node names a server that the listing does not show.
 	incomplete bool
-	// anyJoining is set if a Node waits to be initialised.
 	anyJoining bool
-	// configuredFits is set if no server fits some Node better than one in the configured network.
+	// configuredFits is set if some Node's best fit, even in a tie, runs in the configured network.
 	configuredFits bool
-	// chosenIn holds the networks in which a running server has the name of a Node that names none, and fits it better than any other.
+	// chosenIn holds the networks in which a running server has a guessed Node's name and is its only best fit.
 	chosenIn sets.Set[string]
-	// home holds the networks in which a Node may be matched by name or address. While it is empty, all are allowed.
+	// home holds the networks in which a Node may be matched by name or address. Empty allows all.
 	home sets.Set[string]
 	// uuidIsID says for each instance type whether its Nodes have their server's id as their system UUID.
 	uuidIsID    map[string]bool
@@ -43,7 +42,7 @@ type claim struct {
 	fit  fit
 }
 
-// SetCluster tells where to find the cluster's Nodes, which show its network and which servers are taken.
+// SetCluster sets the source of the cluster's Nodes, which show its network and which servers are taken.
 func (inv *Inventory) SetCluster(nodes func() []cloud.Node) { inv.cluster.Store(&nodes) }
 
 func (inv *Inventory) evidenceFor(x *index) *evidence {
@@ -66,7 +65,7 @@ func (inv *Inventory) gatherEvidence(x *index, nodes []cloud.Node) *evidence {
 	}
 	// certain holds the networks of the Nodes whose system UUID or server-id annotation names their server.
 	certain := sets.New[string]()
-	// guessedIn counts the Nodes whose guess nothing has checked. They show the cluster's network only if no other Node does.
+	// guessedIn counts unverified guesses by network. They count only if no other Node shows a network.
 	guessedIn := map[string]int{}
 	// anyMatched is set if a Node names a server, or has a record of one.
 	anyMatched := false
@@ -125,7 +124,7 @@ func (inv *Inventory) gatherEvidence(x *index, nodes []cloud.Node) *evidence {
 	return e
 }
 
-// addGuess notes a Node that names no server. It returns the one that fits best, or nil.
+// addGuess records a Node that names no server, and returns its best fit or nil.
 func (e *evidence) addGuess(node *cloud.Node, candidates []candidate) *cloud.Server {
 	// A dead Node must not keep its replacement from getting the server.
 	if len(candidates) == 0 || !node.Ready && !node.Uninitialized {
@@ -150,7 +149,8 @@ func (e *evidence) addGuess(node *cloud.Node, candidates []candidate) *cloud.Ser
 	return best.Server
 }
 
-// homeNetworks goes by the Nodes, since the configured network is often wrong. That one counts only if it has a Node, or no network has.
+// homeNetworks goes by the Nodes, since the configured network is often wrong. It counts only if it has a Node, or no
+// network has one.
 func (e *evidence) homeNetworks(certain sets.Set[string]) sets.Set[string] {
 	home := certain
 	if e.nodesIn[e.configured] > 0 {
@@ -173,7 +173,6 @@ func (e *evidence) homeNetworks(certain sets.Set[string]) sets.Set[string] {
 	return home
 }
 
-// atHome reports whether the server has an interface in one of the cluster's networks.
 func (e *evidence) atHome(server *cloud.Server) bool {
 	return slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return e.home.Has(nic.Network) })
 }
@@ -183,7 +182,7 @@ func (e *evidence) elsewhere(server *cloud.Server) bool {
 	return len(e.home) > 0 && networkOf(server) != "" && !e.atHome(server)
 }
 
-// nearNodes reports whether the server is in one of the cluster's networks that has a Node already.
+// nearNodes reports whether the server is in a home network that already has a Node.
 func (e *evidence) nearNodes(server *cloud.Server) bool {
 	return slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return e.home.Has(nic.Network) && e.nodesIn[nic.Network] > 0 })
 }
@@ -199,7 +198,7 @@ func (e *evidence) expectsID(instanceType string) bool {
 
 // otherMachineOn returns a Node of another machine that has at least as good a claim to the server, or nil.
 func (e *evidence) otherMachineOn(c candidate, node cloud.Node) *cloud.Node {
-	// The machine may be known to be that server from its Node under an earlier name, even if another has taken that over since.
+	// An earlier Node of this machine may record the match, even if another machine has taken that Node over since.
 	known := cloud.Match{ServerID: c.ID, SystemUUID: node.SystemUUID}
 	if slices.ContainsFunc(e.claims[c.Server], func(other claim) bool { return other.node.Match == known }) {
 		return nil

@@ -11,11 +11,11 @@ import (
 
 const notItsUUID = "its id is not the Node's system UUID, as it is for the other Nodes"
 
-// ruledOut is a server that fits a Node and yet is not its own.
+// ruledOut is a server that fits a Node but was rejected.
 type ruledOut struct {
 	candidate
 	why string
-	// byNetwork is set if nothing but its network speaks against it.
+	// byNetwork is set if its network is the only objection.
 	byNetwork bool
 }
 
@@ -60,15 +60,15 @@ func (inv *Inventory) guess(x *index, node cloud.Node) (*cloud.Server, error) {
 	return chosen.Server, nil
 }
 
-// fitsBetter reports whether a ruled-out server fits the Node so much better than the remaining one that the match is ambiguous.
+// fitsBetter reports whether a ruled-out server fits so much better than the remaining one that the match is ambiguous.
 func (e *evidence) fitsBetter(node cloud.Node, refused ruledOut, left candidate) bool {
 	// An address in another network may be no more than a VLAN address that repeats there.
 	addressAtHome := isNew(node) && e.atHome(refused.Server)
 	return refused.fit > left.fit && (refused.fit == fitsBoth || e.elsewhere(left.Server) || addressAtHome)
 }
 
-// equalElsewhere returns the candidates that fit as well as the chosen one, and are in a network to which only joining Nodes point.
-// Until a Node is matched, the configured network that chose between them may be wrong.
+// equalElsewhere returns equally good candidates in networks to which only joining Nodes point. Until a Node is
+// matched, the configured network that broke the tie may be wrong.
 func (e *evidence) equalElsewhere(candidates []candidate, chosen candidate) (others []candidate) {
 	if len(e.nodesIn) > 0 || e.chosenIn.Has(networkOf(chosen.Server)) {
 		return nil
@@ -105,8 +105,8 @@ func (e *evidence) mayBeFirstThere(node cloud.Node, c candidate) bool {
 	if e.anyJoining && !isNew(node) {
 		return false
 	}
-	// The configured network may be wrong. It counts if some Node's best fit is there, even in a tie.
-	// An address alone is too little against it, since private addresses repeat everywhere.
+	// The configured network may be wrong, so it counts only if some Node fits there. An address alone cannot overrule
+	// it, since private addresses repeat everywhere.
 	return !e.configuredFits && c.fit != fitsAddress
 }
 
@@ -152,10 +152,10 @@ func noCandidate(x *index, node cloud.Node, refused []ruledOut) error {
 	cause := ErrMismatch
 	switch {
 	case !node.Uninitialized && !slices.ContainsFunc(refused, func(r ruledOut) bool { return !r.byNetwork }):
-		// Its address leads to no server of the cluster's network, so it can keep the traffic that it gets at that address.
+		// No server in the cluster's network has its address, so it can keep its traffic.
 		cause = ErrNoServer
 	case !isNew(node) && refused[0].why == notItsUUID:
-		// It may be bare metal, whose traffic must not end on that alone.
+		// It may be bare metal, so the UUID alone must not end its traffic.
 		cause = ErrUnconfirmed
 	}
 	return fmt.Errorf("%w: tried %s, and %s is ruled out: %s; if it is the Node's server, %s; %s",

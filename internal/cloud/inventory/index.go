@@ -12,19 +12,19 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// index is one listing. Its servers never change once callers can see it.
+// index is one listing. Its servers are immutable once published.
 type index struct {
 	byID map[string]*cloud.Server
-	// deleted holds the ids of the servers that are listed as deleted. They are in no other map.
+	// deleted holds the ids that are listed as deleted. They are in no other map.
 	deleted map[string]bool
-	// byName is keyed in lower case, the only case that a Node's name can have.
+	// byName is keyed in lower case, like Node names.
 	byName map[string][]*cloud.Server
 	byHost map[string][]*cloud.Server
 	byIP   map[netip.Addr][]*cloud.Server
 
 	home    cloud.HomeNetwork
 	started time.Time
-	// took is how long the listing lasted. If it hung, this is how long one is expected to last.
+	// took is how long the listing lasted, capped if it hung.
 	took time.Duration
 
 	mu       sync.Mutex
@@ -73,11 +73,10 @@ const (
 	fitsAddress
 	// fitsBoth equals fitsName | fitsAddress.
 	fitsBoth
-	// fitsID is for a server that the Node names, which no name or address can outweigh.
+	// fitsID is a server that the Node names by id.
 	fitsID
 )
 
-// candidate is a server that could be a Node's.
 type candidate struct {
 	*cloud.Server
 	fit fit
@@ -104,7 +103,7 @@ func (x *index) candidates(node cloud.Node) []candidate {
 	return found
 }
 
-// hasNameAndAddress also counts the InternalIPs, which an initialised Node has from the server that it was matched to.
+// hasNameAndAddress also counts the InternalIPs, which an initialised Node got from its matched server.
 func (x *index) hasNameAndAddress(server *cloud.Server, node cloud.Node) bool {
 	node.NodeIPs = slices.Concat(node.NodeIPs, node.InternalIPs)
 	return slices.Contains(x.candidates(node), candidate{server, fitsBoth})

@@ -1,6 +1,6 @@
-// Package inventory finds the server behind a Node. One cached listing answers for all Nodes, so the number of cloud calls
-// does not grow with the number of questions. A Node either names its server (match.go), which is checked again
-// each time (recheck.go), or is matched by name and address (guess.go), with what the other Nodes show (evidence.go).
+// Package inventory finds the server behind a Node. One cached listing answers for all Nodes. A Node either names its
+// server (match.go), which is checked each time (recheck.go), or is matched by name and address (guess.go), using what
+// the other Nodes show (evidence.go).
 package inventory
 
 import (
@@ -24,7 +24,7 @@ const (
 	agePerServer = time.Millisecond
 	// maxAge bounds that age, which adds to the time that a change takes to reach its Node.
 	maxAge = 5 * time.Second
-	// serversPerCall is about how many servers a listing yields for the price of one read by id.
+	// serversPerCall is about how many servers a listing returns for the cost of one read by id.
 	serversPerCall = 200
 	// relistGap spaces the listings that new servers cause, so that Nodes which join together share a few.
 	relistGap = 200 * time.Millisecond
@@ -42,19 +42,18 @@ type Inventory struct {
 	began   atomic.Pointer[time.Time]
 	cluster atomic.Pointer[func() []cloud.Node]
 
-	// reads holds the servers that were read by id.
 	reads  recent[*cache.Value[*cloud.Server]]
 	misses recent[*miss]
 	// waitingSince holds when each machine began to wait for a newer listing.
 	waitingSince recent[time.Time]
-	// lastUUID holds the system UUID of each server's latest Node, by the server's id.
+	// lastUUID holds, by server id, the system UUID of the server's latest Node.
 	lastUUID recent[string]
 
 	mu       sync.Mutex
 	watchers []func()
 }
 
-// networkConfig is part of the [cloud.Servers] of a cloud whose cloud-config can name the cluster's network.
+// networkConfig is implemented by [cloud.Servers] whose cloud-config can name the cluster's network.
 type networkConfig interface {
 	HomeNetwork(ctx context.Context, listed []*cloud.Server) cloud.HomeNetwork
 }
@@ -78,7 +77,7 @@ func New(servers cloud.Servers) *Inventory {
 		if configured, ok := servers.(networkConfig); ok {
 			x.home = configured.HomeNetwork(ctx, listed)
 		}
-		// Answers may be older by the time that a listing takes, so one that hung must not count in full.
+		// took extends the accepted age of answers, so a listing that hung must not count in full.
 		took := time.Since(started)
 		x.took = min(took, max(lastTook, listingLag))
 		lastTook = took
@@ -105,7 +104,7 @@ func (inv *Inventory) ProviderID(server *cloud.Server) string {
 	return inv.servers.ProviderID(server.ID)
 }
 
-// Understands reports whether a providerID names a server in this cloud's way.
+// Understands reports whether a providerID has this cloud's format.
 func (inv *Inventory) Understands(providerID string) bool {
 	_, named := inv.servers.ServerID(providerID)
 	return named
@@ -117,8 +116,8 @@ func (inv *Inventory) Names(providerID string, server *cloud.Server) bool {
 	return named && id == server.ID
 }
 
-// Identify returns the Node's server as it was a moment ago. It serves a Node that is being
-// initialised, whose providerID and labels can never be corrected.
+// Identify returns the Node's server from a fresh answer, since a new Node's providerID and labels can never be
+// corrected.
 func (inv *Inventory) Identify(ctx context.Context, node cloud.Node) (*cloud.Server, error) {
 	return inv.identify(ctx, node, fresh)
 }
@@ -136,8 +135,9 @@ func (inv *Inventory) identify(ctx context.Context, node cloud.Node, age time.Du
 	return server, err
 }
 
-// State returns the Node's server of a moment ago, even if it is Gone. Only the server that the providerID names
-// is ever Gone, and only by a read that began during this call. While few Nodes ask, reads by id are cheaper than a listing.
+// State returns the Node's server from a fresh answer, even if it is Gone. Gone is returned only for the providerID's
+// server, and only from a read begun during this call. While few Nodes ask, it reads by id, which is cheaper than a
+// listing.
 func (inv *Inventory) State(ctx context.Context, node cloud.Node) (*cloud.Server, error) {
 	asked := time.Now()
 	id, named := inv.servers.ServerID(node.ProviderID)
@@ -167,7 +167,7 @@ func (inv *Inventory) Reread(ctx context.Context, providerID string) (*cloud.Ser
 	return inv.read(ctx, id, time.Now())
 }
 
-// ConfirmGone asks for proof that a Node's server is gone. asked is false for a cloud that has no more to say.
+// ConfirmGone asks for proof that a Node's server is gone. asked is false if the cloud offers none.
 func (inv *Inventory) ConfirmGone(ctx context.Context, providerID string, annotations map[string]string) (asked bool, err error) {
 	confirmer, ok := inv.servers.(cloud.Confirmer)
 	if !ok {
@@ -191,7 +191,7 @@ func (inv *Inventory) Named(providerID string) *cloud.Server {
 	return inv.existing(x, id)
 }
 
-// existing returns the server from the listing, else from its last read by id. It is nil if that is unknown or Gone.
+// existing returns the server from the listing or its last read by id, or nil if it is unknown or Gone.
 func (inv *Inventory) existing(x *index, id string) *cloud.Server {
 	if server := cmp.Or(x.byID[id], inv.lastRead(id)); server != nil && server.Power != cloud.Gone {
 		return server
@@ -199,7 +199,6 @@ func (inv *Inventory) existing(x *index, id string) *cloud.Server {
 	return nil
 }
 
-// last returns the latest listing, or an empty one.
 func (inv *Inventory) last() *index { return cmp.Or(inv.latest.Load(), &index{}) }
 
 // find tries a listing of that age, then a newer one, and then a read by id.

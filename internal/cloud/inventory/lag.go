@@ -6,14 +6,14 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// listingLag is how long a new server may be missing from the listings, and a stopped one be shown as running.
-// A Node that may be matched wrongly because of that waits, in [Inventory.mayLag], for a listing that began that much later.
+// listingLag is how long listings may lack a new server, or show a stopped one as running. A Node that could be
+// mismatched because of that waits this long: see [Inventory.mayLag].
 const listingLag = 15 * time.Second
 
 // retryWindow is how long the framework takes to come back to a few hundred Nodes that have to wait.
 const retryWindow = 45 * time.Second
 
-// whyWait says why a Node that is matched by name or address should wait for a newer listing, if it should.
+// whyWait says why a Node matched by name or address should wait for a newer listing, or is empty.
 func (inv *Inventory) whyWait(x *index, e *evidence, node cloud.Node, c candidate) string {
 	uuid, seenRunning := inv.lastUUID.peek(c.ID)
 	switch {
@@ -30,7 +30,7 @@ func (inv *Inventory) whyWait(x *index, e *evidence, node cloud.Node, c candidat
 	return ""
 }
 
-// whyWeak says why a new Node may have a better server that is not listed yet, if anything suggests that.
+// whyWeak says why a new Node may have a better server that is not listed yet, or is empty.
 func (e *evidence) whyWeak(node cloud.Node, c candidate) string {
 	first := len(e.nodesIn) == 0 && !e.incomplete && e.configured != "" && e.atHome(c.Server)
 	switch {
@@ -64,8 +64,8 @@ func (inv *Inventory) mayLag(x *index, node cloud.Node) bool {
 	return x.started.Sub(firstSeen) < listingLag
 }
 
-// ageFor returns how old a listing may be for the Node. One that waits for a better match needs no listing
-// until the wait ends, and then shares one with those that waited beside it.
+// ageFor returns how old a listing may be for the Node. A waiting Node needs none until its wait ends, and then shares
+// one with other waiting Nodes.
 func (inv *Inventory) ageFor(node cloud.Node, usual time.Duration) time.Duration {
 	since, waited := inv.waitingSince.peek(machineKey(node))
 	passed := time.Since(since)

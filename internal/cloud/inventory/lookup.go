@@ -26,10 +26,9 @@ type Result struct {
 	Err error
 }
 
-// Lookup returns one Result for each Node, from a listing of any age. It lists again only for a
-// Node that has no server, and ever more rarely while that lasts. A Node whose providerID names no
-// server of this cloud may match by its InternalIP as well. The error is set only if the cloud
-// could not be asked and nothing is cached.
+// Lookup returns one Result for each Node, from a listing of any age. It lists again, with back-off, only for a Node
+// without a server. A Node that names no server may also match by its InternalIP. It fails only if the cloud could not
+// be asked and nothing is cached.
 func (inv *Inventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]Result, error) {
 	asked := time.Now()
 	x, _, err := inv.listing.Get(ctx, time.Time{})
@@ -113,7 +112,7 @@ func hasOwnInternalIPs(node cloud.Node) bool {
 	return !changedMachine(node)
 }
 
-// neverMatched reports whether a Node lost its taint and got nothing from a server. That happens if it joined labelled as outside the cloud.
+// neverMatched reports whether a Node lost its taint without a match, as when it joined labelled as outside the cloud.
 func neverMatched(node cloud.Node) bool {
 	return neverInitialized(node) && len(node.NodeIPs)+len(node.InternalIPs) == 0
 }
@@ -123,7 +122,6 @@ func notListed(err error) bool {
 	return err != nil && !errors.Is(err, ErrOutside) && !Contradicted(err)
 }
 
-// lastRead returns what a read by id last said about the server, or nil.
 func (inv *Inventory) lastRead(id string) *cloud.Server {
 	value, ok := inv.reads.peek(id)
 	if !ok {
@@ -136,7 +134,7 @@ func (inv *Inventory) lastRead(id string) *cloud.Server {
 // miss is a Node for which a listing had no server.
 type miss struct {
 	since time.Time
-	// failed is when a listing for this Node last went wrong.
+	// failed is when a listing for this Node last failed.
 	failed atomic.Pointer[time.Time]
 }
 
@@ -145,8 +143,8 @@ func (inv *Inventory) missOf(node cloud.Node, now time.Time) *miss {
 	return inv.misses.use(key, func() *miss { return &miss{since: now} })
 }
 
-// notBefore is the oldest acceptable listing. At first that is one newer than the miss, since the server may have just been created.
-// Later, the longer the server has been missing, the older it may be.
+// notBefore returns the oldest acceptable listing: at first one newer than the miss, since the server may be new, then
+// older ones the longer it stays missing.
 func (m *miss) notBefore(now time.Time) time.Time {
 	age := min(max(now.Sub(m.since)/2, fresh), maxRelistInterval)
 	return now.Add(-min(age, now.Sub(m.since)))

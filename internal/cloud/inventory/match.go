@@ -7,11 +7,10 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// match returns the Node's server from one listing.
 func (inv *Inventory) match(x *index, node cloud.Node) (*cloud.Server, error) {
 	server, err := inv.choose(x, node)
-	// A Node whose providerID does not name its server may have no record of the match until its next refresh.
-	// One that is not Ready may be dead, and match only because its address was given out again.
+	// A Node whose providerID does not name its server may lack a record of the match until its next refresh. A
+	// NotReady one may be dead, and match only because its address was reused.
 	if err == nil && node.Ready && !isNew(node) && !strings.HasSuffix(node.ProviderID, server.ID) {
 		inv.lastUUID.put(server.ID, node.SystemUUID)
 	}
@@ -38,7 +37,7 @@ func (inv *Inventory) choose(x *index, node cloud.Node) (*cloud.Server, error) {
 	return nil, fmt.Errorf("%w: the cloud does not list its server %s", ErrNoServer, id)
 }
 
-// namedID returns the id of the server that the Node names: by its system UUID, its providerID, or an annotation, in that order.
+// namedID returns the server that the Node names by its system UUID, its providerID or an annotation, in that order.
 func (inv *Inventory) namedID(x *index, node cloud.Node) (id string, named bool) {
 	// The system UUID comes from the machine that runs the kubelet now. The providerID may be an earlier machine's.
 	uuid := node.SystemUUID
@@ -60,7 +59,6 @@ func (inv *Inventory) namedID(x *index, node cloud.Node) (id string, named bool)
 	return "", false
 }
 
-// neverInitialized reports whether a Node has neither the taint nor a providerID.
 func neverInitialized(node cloud.Node) bool { return !node.Uninitialized && node.ProviderID == "" }
 
 // isNew reports whether the Node's present machine has never been matched.
@@ -69,12 +67,12 @@ func isNew(node cloud.Node) bool { return node.Uninitialized || changedMachine(n
 // unrecorded reports whether the Node lacks [cloud.MatchAnnotation].
 func unrecorded(node cloud.Node) bool { return node.Match == cloud.Match{} }
 
-// sameMachine reports whether the kubelet runs on the machine that was matched.
+// sameMachine reports whether the kubelet still runs on the matched machine.
 func sameMachine(node cloud.Node) bool {
 	return node.SystemUUID != "" && node.SystemUUID == node.Match.SystemUUID
 }
 
-// changedMachine reports whether the kubelet runs on another machine than the one that was matched.
+// changedMachine reports whether the kubelet has moved off the matched machine.
 func changedMachine(node cloud.Node) bool {
 	return node.SystemUUID != "" && node.Match.SystemUUID != "" && node.SystemUUID != node.Match.SystemUUID
 }

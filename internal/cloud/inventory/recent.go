@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// recent is a map that forgets the entries which nobody has used for a while, such as a deleted Node's.
-// Unlike cache.Expiring, it can get or create a value atomically, and peek finds an entry until a later use sweeps it out.
+// recent is a map that forgets unused entries. Unlike cache.Expiring, it can get or create a value atomically, and peek
+// finds an expired entry until the next sweep.
 type recent[T any] struct {
 	keep time.Duration
 
@@ -21,7 +21,6 @@ type entry[T any] struct {
 	used  time.Time
 }
 
-// use returns the key's value, which it creates if there is none.
 func (r *recent[T]) use(key string, create func() T) T {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -49,7 +48,6 @@ func (r *recent[T]) peek(key string) (T, bool) {
 	return e.value, ok
 }
 
-// countOthers counts the entries under other keys.
 func (r *recent[T]) countOthers(key string) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()

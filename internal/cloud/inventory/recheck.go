@@ -16,10 +16,10 @@ type namedServer struct {
 	id   string
 	// server is nil if the cloud does not show it, or shows it as deleted.
 	server *cloud.Server
-	// unread is set if the listing lacks the server, and nobody has asked for it by its id.
+	// unread is set if the server is neither listed nor has been read by id.
 	unread bool
 	fit    fit
-	// other is the running server that the Node would be matched to otherwise. Its Server may be nil.
+	// other is the running server that the Node would match otherwise. Its Server may be nil.
 	other candidate
 }
 
@@ -42,7 +42,7 @@ func (n namedServer) running() bool { return n.server != nil && n.server.Power =
 // confirmed reports whether a person has said that the Node is this server.
 func (n namedServer) confirmed() bool { return n.node.ServerID == n.id }
 
-// wrongUUID reports whether the Node's system UUID should be the server's id, which it is not.
+// wrongUUID reports whether the Node's system UUID was expected to be the server's id. The caller knows that it is not.
 func (n namedServer) wrongUUID() bool {
 	if n.node.SystemUUID == "" || n.confirmed() {
 		return false
@@ -53,13 +53,13 @@ func (n namedServer) wrongUUID() bool {
 	return n.expectsID(n.server.Type)
 }
 
-// typeHasIDs reports whether Nodes of this very instance type have their server's id as their system UUID.
-// Other types say too little to keep a Node for ever, since it may be bare metal.
+// typeHasIDs reports whether Nodes of this instance type have their server's id as their system UUID. Other types are
+// too weak a reason to keep a Node for ever, since it may be bare metal.
 func (n namedServer) typeHasIDs() bool {
 	return n.uuidIsID[n.node.Labels[corev1.LabelInstanceTypeStable]]
 }
 
-// replaced says why the kubelet seems to run on a new machine under the old name. It is empty if it does not.
+// replaced says why the kubelet seems to run on a new machine under the old name, or is empty.
 func (n namedServer) replaced() string {
 	if sameMachine(n.node) {
 		return ""
@@ -72,7 +72,7 @@ func (n namedServer) replaced() string {
 		return "it has run on server " + n.node.Match.ServerID + " since"
 	case n.running(), n.unread && !changed:
 		return ""
-	// The deletion of that server says nothing of a Node that has run on another since, so this keeps it from being deleted.
+	// This keeps a Node that has moved to another server from being deleted with the old one.
 	case changed, n.wrongUUID() && (n.node.Ready || n.server == nil && n.typeHasIDs()):
 		return "that server does not run, and the kubelet last reported from a machine with another system UUID"
 	case n.node.Ready && hasOther && n.other.fit >= n.fit:
@@ -85,7 +85,7 @@ func (n namedServer) replaced() string {
 // A server that has neither the Node's name nor its address was named by a person.
 func (n namedServer) guessed() bool { return n.server != nil && !n.confirmed() && n.fit != fitsNothing }
 
-// betterServer says which server fits the Node better than the one that it was matched to. It is empty if none does.
+// betterServer says which server fits the Node better than its matched one, or is empty.
 func (n namedServer) betterServer() string {
 	switch {
 	case !n.guessed():
@@ -93,7 +93,7 @@ func (n namedServer) betterServer() string {
 	case n.other.fit == fitsBoth && n.fit != fitsBoth:
 		return n.other.String() + " has both its name and its address"
 	case n.other.fit == fitsName && unrecorded(n.node):
-		// Without a record, a person may have given the providerID because of that very server of the same name.
+		// Without a record, a person may have set the providerID precisely to avoid that server of the same name.
 		return ""
 	case n.elsewhere(n.server) && n.other.fit >= n.fit:
 		return n.whereItIs(n.server) + ", where " + n.other.String() + " fits the Node"
@@ -113,7 +113,7 @@ func (n namedServer) neverSeenRunning() bool {
 	return n.server != nil && !n.running() && n.node.SystemUUID != "" && untouched && !n.confirmed()
 }
 
-// weakObjection says what speaks against the server, but too weakly to act on.
+// weakObjection returns a doubt about the server that is too weak to act on.
 func (n namedServer) weakObjection() string {
 	switch {
 	// If the server has the --node-ip, the machine is the same under a new UUID.
@@ -163,8 +163,8 @@ func (inv *Inventory) contradiction(x *index, node cloud.Node, id string) error 
 	return nil
 }
 
-// Check returns what a person should know about a Node and the server that the inventory gave for it: an
-// [ErrWrongProviderID] or an [ErrDoubtful]. The Node is served in spite of either. Check makes no call.
+// Check returns [ErrWrongProviderID] or [ErrDoubtful] if a person should look at the match. The Node is still served.
+// It makes no call.
 func (inv *Inventory) Check(node cloud.Node, server *cloud.Server) error {
 	named, ok := inv.servers.ServerID(node.ProviderID)
 	if ok && named != server.ID {
