@@ -21,7 +21,7 @@ type AddressFilter struct {
 // FilteredAddresses is what an [AddressFilter] leaves of a server's fixed addresses.
 type FilteredAddresses struct {
 	Allowed []netip.Addr
-	// Description quotes the settings, and says why they could not be applied, if so.
+	// Description quotes the settings, and any reason why they could not be applied.
 	Description string
 }
 
@@ -44,7 +44,7 @@ func (f AddressFilter) Apply(nics []NIC, inSubnets func(NIC, netip.Addr) bool) *
 	return &FilteredAddresses{Allowed: allowed, Description: f.Description}
 }
 
-// AllowsFamilyOf reports whether f.Families lets the address pass.
+// AllowsFamilyOf reports whether f.Families allows the address.
 func (f AddressFilter) AllowsFamilyOf(ip netip.Addr) bool {
 	return len(f.Families) == 0 || f.familyIndex(ip) >= 0
 }

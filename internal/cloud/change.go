@@ -46,7 +46,7 @@ func (c *Changes) CompareInt(field string, from, to int) bool {
 	return c.Compare(field, text(from), text(to))
 }
 
-// CompareBool is Compare for a switch.
+// CompareBool is Compare for a boolean.
 func (c *Changes) CompareBool(field string, from, to bool) bool {
 	return c.Compare(field, strconv.FormatBool(from), strconv.FormatBool(to))
 }

@@ -1,4 +1,3 @@
-// Package cloud is the seam between the core and the providers. The core hands a provider a
-// [Snapshot] of the cluster and gets back a [Plan] of steps that describe themselves. Neither side
-// sees the other's client.
+// Package cloud is the interface between the controllers and the providers. A provider gets a [Snapshot] of the cluster
+// and returns a [Plan] of steps. Neither side sees the other's client.
 package cloud

@@ -8,11 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Diagnoser is a provider's side of `hawser doctor`. It writes nothing.
+// Diagnoser runs a provider's checks for `hawser doctor`. It writes nothing.
 type Diagnoser interface {
 	// Account checks endpoints, clock, credentials and rights. usable is false if further calls would only repeat the failure.
 	Account(ctx context.Context) (checks []Check, usable bool)
-	// Path reads what the cloud holds between a client and the Service's backends.
+	// Path reads the cloud resources between a client and the Service's backends.
 	Path(ctx context.Context, snapshot *Snapshot) (Path, error)
 }
 
@@ -35,7 +35,7 @@ type Check struct {
 	Name    string  `json:"name"`
 	Verdict Verdict `json:"status"`
 	Detail  string  `json:"detail,omitempty"`
-	// Fix is empty where Detail holds the remedy.
+	// Fix is empty if Detail includes the remedy.
 	Fix    string  `json:"fix,omitempty"`
 	Checks []Check `json:"checks,omitempty"`
 }
@@ -57,30 +57,29 @@ type Quota struct {
 	Used, Limit int
 }
 
-// Path is what the cloud holds for a Service.
+// Path is the route of a Service's traffic through the cloud.
 type Path struct {
-	// Frontend names what has the address, such as "dedicated load balancer <id>". It is empty if there is none.
+	// Frontend is what clients connect to, such as "dedicated load balancer <id>", if it exists.
 	Frontend string
 	Ports    []PortPath
 }
 
-// PortPath is the path of one port's traffic. Its texts use the cloud's own words.
+// PortPath is the path of one port's traffic, in the cloud's own terms.
 type PortPath struct {
 	Port corev1.ServicePort
 	// Listener and Probe are empty if the port has no listener.
 	Listener, Probe string
 	Access          Check
 	Members         []Member
-	// ToPods is set if the members are reached on the pods' port and not on the node port.
+	// ToPods is set if members use the pods' port rather than the node port.
 	ToPods   bool
 	Firewall Check
 }
 
-// Member is a backend as the load balancer has it.
+// Member is a backend of a load balancer.
 type Member struct {
-	// Name is the name of its Node or pod, if known.
-	Name string
-	At   netip.AddrPort
-	// Failing is set if the load balancer finds it unhealthy.
+	// Name is its Node or pod, if known.
+	Name    string
+	At      netip.AddrPort
 	Failing bool
 }

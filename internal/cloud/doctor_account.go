@@ -12,7 +12,7 @@ import (
 	"hawser.io/hawser/internal/process/panics"
 )
 
-// FailedBy turns a cloud error into a failed check. Its fix is the error's remedy if there is one, else otherwise.
+// FailedBy turns a cloud error into a failed check. The fix is the error's remedy, and defaults to otherwise.
 func FailedBy(name string, err error, otherwise string) Check {
 	check := Failed.Of(name, "%s", Describe(err)).FixedBy("%s", otherwise)
 	if failure, ok := errors.AsType[*Error](err); ok && failure.Remedy != "" {
@@ -37,11 +37,11 @@ func CheckClock(off, limit time.Duration) Check {
 
 // Trial is a read that tests one IAM permission.
 type Trial struct {
-	// Right is the permission in the cloud's own words, and Grant says how to give it.
+	// Right is the cloud's name for the permission, and Grant says how to give it.
 	Right, Grant string
-	// For names the only feature that needs it. It is empty if Hawser cannot run without it.
+	// For names the feature that needs the permission, or is empty if it is essential.
 	For string
-	// Endpoint is where the read goes, and EndpointKeys names the cloud-config keys that decide that.
+	// EndpointKeys names the cloud-config keys that determine Endpoint.
 	Endpoint, EndpointKeys string
 	Read                   func() error
 	Err                    error
@@ -70,7 +70,7 @@ func CheckEndpoints(trials []Trial) Check {
 	return Passed.Of("endpoints", "%s", strings.Join(sets.List(endpoints), ", "))
 }
 
-// CredentialsUntried follows a failed [CheckEndpoints] of the first read.
+// CredentialsUntried is the credentials check when the cloud could not be reached.
 func CredentialsUntried() Check { return Skipped.Of("credentials", "the cloud did not answer") }
 
 // CredentialsRefused is the check for an [Unauthenticated] error.

@@ -13,8 +13,8 @@ import (
 type Kind int
 
 const (
-	// OutcomeUnknown is a time-out, a broken connection or a server fault: a write may have happened.
-	// It is the zero value, which is the safe reading of an unclassified error.
+	// OutcomeUnknown is a timeout, a broken connection or a server fault: a write may have happened. As the zero value,
+	// it is the safe default for an unclassified error.
 	OutcomeUnknown Kind = iota
 	// NotFound means that the resource's own API says it does not exist. No other 404 counts.
 	NotFound
@@ -26,7 +26,7 @@ const (
 	Forbidden
 	// Throttled is a rate limit.
 	Throttled
-	// QuotaExceeded is an exhausted quota; only the account's owner can help.
+	// QuotaExceeded needs action by the account's owner.
 	QuotaExceeded
 	// Conflict is a resource that is busy or held by something else.
 	Conflict
@@ -43,14 +43,14 @@ func (k Kind) String() string {
 // Error is a failed cloud call. It never holds credentials or signed headers.
 type Error struct {
 	Kind Kind
-	// Op names the service and the call, such as "elb CreateListener".
+	// Op is the service and call, such as "elb CreateListener".
 	Op string
 	// Status is the HTTP status, or 0 if no reply came.
 	Status    int
 	Code      string
 	Message   string
 	RequestID string
-	// Remedy tells the operator what to do, where the provider knows.
+	// Remedy, if known, tells the operator what to do.
 	Remedy string
 	// Err is the cause when no reply came.
 	Err error
@@ -96,16 +96,14 @@ func Ignore(err error, kinds ...Kind) error {
 	return err
 }
 
-// perAttempt matches what differs between two attempts at one call: the request id, and the local end of the connection.
+// perAttempt matches the request id and the local end of the connection.
 var perAttempt = regexp.MustCompile(` \(request [^)]*\)|[0-9a-f.:\[\]]+:\d+->`)
 
 // Describe returns an error's text without the parts that change between attempts, so that a repeated fault reads the same.
 func Describe(err error) string { return perAttempt.ReplaceAllString(err.Error(), "") }
 
-// Pending is the one way to say "not yet": nothing failed, and the work goes on after a pause that holds no worker.
-//
-// Whatever cannot go on returns it as its error: a step, a planner, or a pass that finds its lock taken.
-// A planner that still has a plan to show, such as addresses or problems, puts it in [Plan.Waiting] instead.
+// Pending is the error for "not yet": nothing failed, and the work is requeued after a delay. A planner that still has
+// addresses or problems to report puts it in [Plan.Waiting] instead.
 type Pending struct {
 	// What completes the sentence "waiting for ...".
 	What  string
@@ -116,7 +114,7 @@ type Pending struct {
 
 func (p *Pending) Error() string { return "waiting for " + p.What }
 
-// IsPending reports whether err says "not yet".
+// IsPending reports whether err wraps a [Pending].
 func IsPending(err error) bool {
 	_, pending := errors.AsType[*Pending](err)
 	return pending

@@ -6,7 +6,7 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// WithReason puts the reason for the cloud writes that follow into their log lines.
+// WithReason adds a reason to the log lines of later cloud writes.
 func WithReason(ctx context.Context, reason string) context.Context {
 	return klog.NewContext(ctx, klog.FromContext(ctx).WithValues("reason", reason))
 }

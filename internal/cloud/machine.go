@@ -4,28 +4,28 @@ package cloud
 type MachineState int
 
 const (
-	// MachineUp takes traffic. So does a Ready Node of which the cloud says nothing.
+	// MachineUp takes traffic. It includes a Ready Node that the cloud does not list.
 	MachineUp MachineState = iota
-	// MachineUnknown is a Node whose server is uncertain, or is not found while the Node is not Ready.
-	// It stays a backend, but does not become one.
+	// MachineUnknown means that the server is uncertain, or is not found while the Node is not Ready. The Node stays a
+	// backend, but does not become one.
 	MachineUnknown
 	// MachineStopped stays a backend only where there is no other.
 	MachineStopped
 	// MachineDeleted is treated like MachineStopped.
 	MachineDeleted
-	// MachineOutside takes traffic only from a Service that asks for it.
+	// MachineOutside is not in the cloud, and takes traffic only from Services that opt in.
 	MachineOutside
 	// MachineMismatched takes no traffic, since its addresses may be another machine's.
 	MachineMismatched
 )
 
-// Down reports whether the cloud shows the server as stopped or deleted.
+// Down reports whether the server is stopped or deleted.
 func (m MachineState) Down() bool { return m == MachineStopped || m == MachineDeleted }
 
 // Foreign reports whether the Node must be ignored when working out the cluster's network and zones.
 func (m MachineState) Foreign() bool { return m == MachineOutside || m == MachineMismatched }
 
-// Exclusion says why the machine takes no traffic. It is empty if it does.
+// Exclusion says why the machine takes no traffic, or is empty.
 func (m MachineState) Exclusion() Exclusion {
 	switch m {
 	case MachineStopped:

@@ -14,7 +14,7 @@ const (
 
 const matchFormat = "server=%s uuid=%s"
 
-// Match records which server a Node was matched to. SystemUUID shows whether the Node is still the same machine.
+// Match records a Node's server. SystemUUID shows whether the Node is still the same machine.
 type Match struct {
 	ServerID, SystemUUID string
 }

@@ -12,15 +12,15 @@ import (
 )
 
 const (
-	// providedNodeIP is where a kubelet with an external cloud provider records its --node-ip.
+	// providedNodeIP is where the kubelet records its --node-ip.
 	providedNodeIP  = "alpha.kubernetes.io/provided-node-ip"
 	autoscalerTaint = "ToBeDeletedByClusterAutoscaler"
 )
 
-// Exclusion is the reason why a Node receives no traffic. It completes "N nodes ...".
+// Exclusion says why a Node takes no traffic. It completes "N nodes ...".
 type Exclusion string
 
-// The reasons for which Kubernetes keeps a Node out of every load balancer.
+// Kubernetes' reasons to keep a Node out of every load balancer.
 const (
 	ExcludedByLabel    Exclusion = "carry the label " + corev1.LabelNodeExcludeBalancers
 	ExcludedDeleting   Exclusion = "are being deleted"
@@ -40,19 +40,16 @@ type Node struct {
 	Zone        string
 	Labels      map[string]string
 	Ready       bool
-	// Uninitialized is set while the Node has the taint that waits for a cloud controller.
+	// Uninitialized is set while the Node has the cloud provider taint.
 	Uninitialized bool
-	// Match and ServerID are the values of [MatchAnnotation] and [ServerIDAnnotation].
-	Match    Match
-	ServerID string
-	// Excluded is empty unless Kubernetes keeps the Node out of load balancers.
-	Excluded Exclusion
-	// Cordoned is spec.unschedulable.
-	Cordoned bool
+	Match         Match
+	ServerID      string
+	Excluded      Exclusion
+	Cordoned      bool
 
 	// The rest comes from the cloud's listings, and is set only in a snapshot.
 	Machine MachineState
-	// Server is the Node's server as last listed, or nil. It may be gone by now, so do not base a write on it.
+	// Server is as last listed, or nil. It may be gone by now, so do not base a write on it.
 	Server *Server
 	// WrongServer is the server that the providerID names, if Hawser must not treat that as the Node's.
 	WrongServer *Server
@@ -63,7 +60,7 @@ type Node struct {
 // ManagedLabel has the value false on a Node whose machine is outside the cloud.
 const ManagedLabel = "hawser.io/managed"
 
-// Unmanaged reports whether the Node's [ManagedLabel] reads as false.
+// Unmanaged reports whether [ManagedLabel] is false.
 func (n Node) Unmanaged() bool {
 	value, given := n.Labels[ManagedLabel]
 	if !given {
@@ -73,7 +70,7 @@ func (n Node) Unmanaged() bool {
 	return err == nil && !managed
 }
 
-// BadManagedLabel reports whether the Node's [ManagedLabel] reads as neither true nor false.
+// BadManagedLabel reports whether [ManagedLabel] is set but is not a boolean.
 func (n Node) BadManagedLabel() bool {
 	value, given := n.Labels[ManagedLabel]
 	if !given {
@@ -83,7 +80,7 @@ func (n Node) BadManagedLabel() bool {
 	return err != nil
 }
 
-// NodeOf reduces a Kubernetes Node to what providers may know of it.
+// NodeOf converts a Kubernetes Node.
 func NodeOf(node *corev1.Node) Node {
 	n := Node{
 		Name:       node.Name,
@@ -134,7 +131,7 @@ func exclusionOf(node *corev1.Node) Exclusion {
 		return ExcludedScaledDown
 	}
 	if value, ok := node.Labels[corev1.LabelNodeExcludeBalancers]; ok {
-		// As in the stock controller, every value excludes but one that reads as false.
+		// As in the stock controller, any value but false excludes.
 		if exclude, err := strconv.ParseBool(value); exclude || err != nil {
 			return ExcludedByLabel
 		}

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// NodeSet holds every Node, eligible or not. It is read-only and shared by all snapshots. Its indexes keep the cost of
-// planning a Service independent of the cluster's size. The zero value is empty.
+// NodeSet holds every Node, indexed so that the cost of planning a Service does not grow with the cluster. It is
+// read-only and shared by all snapshots. The zero value is empty.
 type NodeSet struct {
 	// All, Eligible and Zones are sorted by name.
 	All, Eligible []*Node
@@ -28,8 +28,7 @@ type NodeSet struct {
 type Zone struct {
 	Name            string
 	Ready, NotReady []*Node
-	// outside is set for [NodeSet.Outside], whatever the labels of its Nodes.
-	outside bool
+	outside         bool
 }
 
 // Holds reports whether a Node of the same [NodeSet] is in the zone.
@@ -80,7 +79,7 @@ func NewNodeSet(nodes []Node) NodeSet {
 	return s
 }
 
-// Named returns nil if there is no such Node.
+// Named returns the Node with that name, or nil.
 func (s NodeSet) Named(name string) *Node {
 	if i, ok := slices.BinarySearchFunc(s.All, name, func(n *Node, name string) int { return strings.Compare(n.Name, name) }); ok {
 		return s.All[i]
@@ -106,7 +105,7 @@ func CopyNodes(nodes []*Node) []Node {
 	return values
 }
 
-// wrongNICs returns the ids of the interfaces of the servers that are some Node's WrongServer, and no Node's own.
+// wrongNICs returns the ids for [NodeSet.IsWrongNIC].
 func wrongNICs(nodes []*Node) sets.Set[string] {
 	servers := map[string]*Server{}
 	for _, node := range nodes {
@@ -128,7 +127,7 @@ func wrongNICs(nodes []*Node) sets.Set[string] {
 	return ids
 }
 
-// machinesByAddress maps addresses to states. An address that several Nodes share gets the best of theirs.
+// machinesByAddress gives an address that several Nodes share the best of their states.
 func machinesByAddress(nodes []*Node) map[netip.Addr]MachineState {
 	machines := map[netip.Addr]MachineState{}
 	note := func(machine MachineState, ips []netip.Addr) {

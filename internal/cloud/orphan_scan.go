@@ -8,7 +8,7 @@ import (
 
 // Scanner finds, for `hawser orphans`, the resources that [Balancers.OwnedResources] does not list.
 type Scanner interface {
-	// Scan adds its findings to s. It writes nothing to the cloud.
+	// Scan adds its findings to s. It only reads the cloud.
 	Scan(ctx context.Context, s *OrphanScan) error
 }
 
@@ -46,7 +46,7 @@ func (s *OrphanScan) NoteRefusal(kind string, err error) {
 	}
 }
 
-// NoteFailure records that a kind of resource which the cluster is likely to have could not be listed.
+// NoteFailure records a kind of resource as unlisted and [Unlisted.Needed].
 func (s *OrphanScan) NoteFailure(kind string, err error) {
 	s.Unlisted = append(s.Unlisted, Unlisted{Kind: kind, Error: Describe(err), Needed: true})
 }
@@ -64,21 +64,20 @@ const (
 type Leftover struct {
 	Kind string `json:"kind"`
 	ID   string `json:"id"`
-	// Server is the id of the server that it leads to or is on.
+	// Server is the id of the server that it points to or is on.
 	Server string `json:"server,omitempty"`
-	// Detail says what and where it is.
 	Detail string `json:"detail,omitempty"`
-	// KeepReason says why it is only listed, and what a person can do.
+	// KeepReason says why it cannot be removed, and what a person can do.
 	KeepReason string  `json:"spared,omitempty"`
 	Feature    Feature `json:"-"`
 	// Destination is set for a route.
 	Destination netip.Prefix `json:"-"`
-	// Configured is set if a controller with this cloud-config would maintain it for a Node.
+	// Configured is set if a controller with this cloud-config would maintain it.
 	Configured bool `json:"-"`
-	// ForServices is set if it is needed for as long as any Service has a load balancer.
+	// ForServices is set if it is needed while any Service has a load balancer.
 	ForServices bool `json:"-"`
-	// OnNonNode is set if the Services' security group is attached to a server that is not a Node.
-	// Once no Service is left, the attachment is removed with the group.
+	// OnNonNode marks the Services' security group on a server that is not a Node. It is detached when the group is
+	// deleted, after the last Service.
 	OnNonNode bool `json:"-"`
 	// Remove deletes it, or returns [StillNeeded]. It may be repeated. It is nil if the provider has set KeepReason.
 	Remove func(ctx context.Context) error `json:"-"`
@@ -89,8 +88,8 @@ type StillNeeded string
 
 func (k StillNeeded) Error() string { return string(k) }
 
-// Link is evidence that a machine belongs to the cluster: one of the cluster's resources points at it.
-// The first of Server, NIC and Address that is set names the machine. If none is, it means every server in Network or Subnet.
+// Link is evidence that a machine belongs to the cluster: a resource of the cluster points at it. The machine is the
+// first of Server, NIC and Address that is set, or else every server in Network or Subnet.
 type Link struct {
 	// Role completes "the server ...", as in "is a member of pool X".
 	Role        string
@@ -112,7 +111,7 @@ type Link struct {
 
 // MemberLink is the link to a member of a load balancer.
 func MemberLink(of string, at netip.AddrPort, network string, healthy bool) Link {
-	// Kubernetes gives out node ports from this range, unless the API server is told otherwise.
+	// Kubernetes' default range of node ports.
 	const firstNodePort, lastNodePort = 30000, 32767
 	return Link{
 		Role: "is a member of " + of, Address: at.Addr(), Network: network,

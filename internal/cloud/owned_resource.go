@@ -19,11 +19,10 @@ type OwnedResource struct {
 	// Created is zero where the cloud does not say.
 	Created   time.Time    `json:"created,omitzero"`
 	Addresses []netip.Addr `json:"addresses,omitempty"`
-	// Port is set if other Services have other ports at those addresses, as on a NAT gateway.
+	// Port is set if other Services share the addresses, as on a NAT gateway.
 	Port Port `json:"-"`
-	// Parts are the ids of what is bound to it, such as its public address. A Service may refer to it by these too.
-	Parts []string `json:"-"`
-	// Backends are the addresses that it forwards to.
+	// Parts are the ids of attached resources, such as its public address.
+	Parts    []string     `json:"-"`
 	Backends []netip.Addr `json:"-"`
 }
 
@@ -69,7 +68,7 @@ func (r OwnedResource) couldServe(service *corev1.Service) bool {
 	return r.Port == Port{} || slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool { return PortOf(port) == r.Port })
 }
 
-// NamedBy returns the id or address by which the Service names the resource, or nothing.
+// NamedBy returns the id or address by which the Service names the resource, or "".
 func (r OwnedResource) NamedBy(service *corev1.Service) string {
 	names, references := []string{strings.ToLower(r.ID)}, References(service)
 	if r.couldServe(service) {

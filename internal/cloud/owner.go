@@ -8,16 +8,16 @@ import (
 	"strings"
 )
 
-// Owner identifies the Service that a cloud resource belongs to. The UID alone decides ownership;
-// the rest lets people and the orphan listing tell whose it was.
+// Owner identifies the Service that a cloud resource belongs to. The UID alone decides ownership; the rest is for
+// people and the orphan listing.
 //
-// The marks below are stored on users' resources. Every later release must read them.
+// An Owner is stored on the resource as a mark: a description or tag. Every later release must read these marks.
 type Owner struct {
 	Cluster   string
 	UID       string
 	Namespace string
 	Name      string
-	// Digest stands in for Cluster in an owner that was read from a short mark.
+	// Digest replaces Cluster in an owner read from a short mark.
 	Digest string
 }
 
@@ -25,19 +25,19 @@ const (
 	markPrefix      = "hawser/v1"
 	shortMarkPrefix = "hawser-v1-"
 
-	// TagService is the key of the tag that holds the Service's UID.
+	// TagService is the tag key for the Service's UID.
 	TagService = "hawser-v1-service"
-	// TagCluster is the key of the tag that holds the cluster id.
+	// TagCluster is the tag key for the cluster id.
 	TagCluster = "hawser-v1-cluster"
 )
 
-// idPattern is what every supported cloud accepts as the value of a tag.
+// idPattern is a valid tag value on every supported cloud.
 const idPattern = `[A-Za-z0-9_-]{1,43}`
 
 var (
 	validID          = regexp.MustCompile(`^` + idPattern + `$`)
 	shortMarkPattern = regexp.MustCompile(`^` + shortMarkPrefix + `(` + idPattern + `)\.([0-9a-f]{12})(?:\s|$)`)
-	// A mark still counts when someone has written a note before or after it.
+	// A user's note may come before or after the mark.
 	markPattern = regexp.MustCompile(
 		`(?:^|\s)` + markPrefix + ` cluster=(` + idPattern + `) uid=(` + idPattern + `) service=([a-z0-9-]+)/([a-z0-9-]+)(?:\s|$)`)
 )
@@ -50,7 +50,7 @@ func CheckClusterID(id string) error {
 	return nil
 }
 
-// Mark is the text for a description field. It is at most 255 characters long.
+// Mark is the text for a description field, at most 255 characters.
 func (o Owner) Mark() string {
 	return fmt.Sprintf("%s cluster=%s uid=%s service=%s/%s", markPrefix, o.Cluster, o.UID, o.Namespace, o.Name)
 }
@@ -58,7 +58,7 @@ func (o Owner) Mark() string {
 // ShortMark is the text for a field of 64 characters that takes no spaces.
 func (o Owner) ShortMark() string { return shortMarkPrefix + o.UID + "." + DigestOf(o.Cluster) }
 
-// DigestOf shortens a cluster id to what a short mark has room for.
+// DigestOf hashes a cluster id to fit in a short mark.
 func DigestOf(cluster string) string {
 	sum := sha256.Sum256([]byte(cluster))
 	return hex.EncodeToString(sum[:6])

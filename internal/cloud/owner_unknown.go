@@ -8,7 +8,7 @@ import (
 // A later release may mark resources in another version, or for another kind of owner than a Service.
 // After a rollback such a resource is someone else's: it is never adopted, changed or swept.
 
-// unknownUID is no valid UID, so it matches no Service.
+// unknownUID matches no Service.
 const unknownUID = "(unknown)"
 
 var (
@@ -19,10 +19,10 @@ var (
 		`|^` + shortMarkPrefix + `[0-9a-f]{8}-`)
 )
 
-// Unknown reports whether the owner's mark has a version or a kind that this release cannot read.
+// Unknown reports whether o is [UnknownOwner].
 func (o Owner) Unknown() bool { return o.UID == unknownUID }
 
-// UnknownOwner is the owner of a resource with such a mark. It matches no cluster and no Service.
+// UnknownOwner is the owner of a resource whose mark this release cannot read.
 func UnknownOwner() Owner { return Owner{UID: unknownUID} }
 
 // OwnerOf is like [ParseMark], but returns [UnknownOwner] if the text has any mark that this release cannot read.

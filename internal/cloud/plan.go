@@ -15,13 +15,13 @@ import (
 
 // Balancers is a provider's side of the Service controller.
 type Balancers interface {
-	// Handles reports whether a Service of type LoadBalancer is this provider's to serve.
+	// Handles reports whether this provider serves a Service of type LoadBalancer.
 	Handles(service *corev1.Service, defaults *setting.Defaults) bool
 	// Secrets names the Secrets that the Service's snapshot must hold: NAME in its namespace, or NAMESPACE/NAME.
 	Secrets(service *corev1.Service) []string
 	// Plan compares the snapshot with the cloud. It writes nothing.
 	Plan(ctx context.Context, snapshot *Snapshot) (*Plan, error)
-	// OwnedResources lists the resources that carry the mark of a Service of that cluster, from listings made after notBefore.
+	// OwnedResources lists the resources of that cluster's Services, from listings made after notBefore.
 	OwnedResources(ctx context.Context, cluster string, notBefore time.Time) ([]OwnedResource, error)
 	// Quotas lists the account's limits, with their use as last seen.
 	Quotas(ctx context.Context) []Quota
@@ -29,17 +29,17 @@ type Balancers interface {
 
 // ScopeExtender is implemented by [Balancers] whose listings cover only a part of the account.
 type ScopeExtender interface {
-	// ExtendScope makes OwnedResources cover the parts of the account that the Services name, even before any is planned.
+	// ExtendScope makes OwnedResources cover the parts that the Services name, even before any is planned.
 	ExtendScope(ctx context.Context, services []*corev1.Service, notBefore time.Time) error
 }
 
-// Plan holds the steps towards the wanted state, and describes the state before them.
-// Planning again after the steps yields the outcome.
+// Plan holds the steps towards the wanted state. Its other fields describe the state before the steps, so plan again to
+// see their outcome.
 type Plan struct {
 	Steps []Step
-	// Lock names a resource that other Services may write to as well. The steps run while it is held.
+	// Lock names a resource shared with other Services, which is locked while the steps run.
 	Lock string
-	// Addresses is what the Service's status should show. Empty leaves the status as it is, unless Withdrawn is set.
+	// Addresses go in the Service's status. Empty leaves the status as it is, unless Withdrawn is set.
 	Addresses []netip.Addr
 	// Withdrawn is set when the load balancer exists but has no listener of the Service.
 	// It is not set for one that is not found, since wrong credentials look the same.
@@ -51,15 +51,15 @@ type Plan struct {
 	Unhealthy int
 	// Admitted names the gated pods that may turn ready.
 	Admitted []string
-	// Recheck asks for another plan soon, because something such as a member's health may change by itself.
-	// Unlike with Waiting, the plan is complete, and the Service may be ready.
+	// Recheck asks for another plan soon, as when a member's health may change. Unlike with Waiting, the plan is
+	// complete, and the Service may be ready.
 	Recheck bool
-	// Waiting is set if some steps cannot be planned yet, as while the cloud works on an earlier write. See [Pending].
+	// Waiting is set if some steps cannot be planned yet, as while the cloud works on an earlier write.
 	Waiting *Pending
-	// Placement is what the provider needs to find or recognise the Service's resources, if an edit of the Service could hide
-	// them. The controller stores it in the status before the first write, and puts it in later snapshots.
+	// Placement records where the Service's resources are, in case an edit of the Service hides them. The controller
+	// stores it in the status before the first write, and puts it in later snapshots.
 	Placement string
-	// Paused is set when the user has asked that nothing be done. The plan then says nothing about the cloud.
+	// Paused plans say nothing about the cloud. See [PausedPlan].
 	Paused bool
 }
 
@@ -81,7 +81,7 @@ func (p *Plan) Report(problems ...Problem) {
 // Done reports whether nothing is left to do or to wait for.
 func (p *Plan) Done() bool { return len(p.Steps) == 0 && p.Waiting == nil }
 
-// OnlyFollowsBackends reports whether the plan has no steps but those that follow Nodes and pods.
+// OnlyFollowsBackends reports whether every step has [Step.Backends] set.
 func (p *Plan) OnlyFollowsBackends() bool {
 	return !slices.ContainsFunc(p.Steps, func(s Step) bool { return !s.Backends })
 }
@@ -108,7 +108,7 @@ func Summarize(items []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
 }
 
-// PendingCreate is the wait for a create of unknown outcome, whose result only a later listing can show.
+// PendingCreate waits for a listing to show whether an unanswered create took effect.
 func PendingCreate(after time.Duration) *Pending {
 	return &Pending{What: "the cloud to show what an earlier request may have made", After: after}
 }

@@ -46,13 +46,13 @@ const (
 	ReasonPermission       Reason = "PermissionMissing"
 	ReasonPredecessor      Reason = "EarlierLoadBalancerExists"
 
-	// ReasonSecurityGroupFailed and the two after it are about a Node.
+	// These three are about a Node.
 	ReasonSecurityGroupFailed   Reason = "SecurityGroupFailed"
 	ReasonSecurityGroupAttached Reason = "SecurityGroupAttached"
 	ReasonSecurityGroupDetached Reason = "SecurityGroupDetached"
 )
 
-// Known reports whether the reason is one that Hawser gives the LoadBalancerReady condition.
+// Known reports whether Hawser gives this reason to the LoadBalancerReady condition.
 func (r Reason) Known() bool {
 	return slices.Contains([]Reason{
 		ReasonEnsuring, ReasonEnsured, ReasonDeleting, ReasonSyncFailed, ReasonUpdateFailed, ReasonDeleteFailed, ReasonNoBackends,
@@ -67,7 +67,7 @@ type Problem struct {
 	Message string `json:"message"`
 	// Blocking keeps the LoadBalancerReady condition false.
 	Blocking bool `json:"blocking"`
-	// Transient marks a warning about a step, such as "this interrupts the port". The plan after that step no longer has it.
+	// Transient marks a warning that ends with its step, such as "this interrupts the port".
 	Transient bool `json:"-"`
 	// Port is set for a problem of one port's listener or backends.
 	Port Port `json:"-"`
@@ -89,8 +89,7 @@ func Blocker(reason Reason, format string, args ...any) Problem {
 	return Problem{Reason: reason, Message: fmt.Sprintf(format, args...), Blocking: true}
 }
 
-// RefuseEdit is for a value that differs from what the load balancer has. It returns the problem KEY="VALUE": why,
-// or nothing if the setting's declaration lets it change in place.
+// RefuseEdit returns the problem KEY="VALUE": why for an edited setting, unless the setting may change in place.
 func RefuseEdit[T any](v setting.Value[T], why string, args ...any) []Problem {
 	if v.Change == setting.InPlace {
 		return nil
@@ -109,7 +108,7 @@ func Failure(reason Reason, err error) Problem {
 	return Blocker(reason, "%s", Describe(err))
 }
 
-// ProblemsOf turns the findings of parsing into problems of a Service.
+// ProblemsOf converts findings about settings to problems.
 func ProblemsOf(findings []setting.Finding) []Problem {
 	problems := make([]Problem, len(findings))
 	for i, f := range findings {

@@ -11,12 +11,12 @@ var ErrPreempted = errors.New("made way for more urgent work")
 
 type queueKey struct{}
 
-// WithQueue marks the work of one queue. Queues take turns at the rate limit, so that a long one starves no other.
+// WithQueue names the work queue. Queues take turns at the rate limit, so that none starves.
 func WithQueue(ctx context.Context, name string) context.Context {
 	return context.WithValue(ctx, queueKey{}, name)
 }
 
-// QueueOf returns the name that [WithQueue] gave, or nothing.
+// QueueOf returns the name from [WithQueue], or "".
 func QueueOf(ctx context.Context) string {
 	name, _ := ctx.Value(queueKey{}).(string)
 	return name

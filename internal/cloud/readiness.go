@@ -5,19 +5,19 @@ import (
 	"strings"
 )
 
-// Readiness is the verdict behind the LoadBalancerReady condition. Its JSON form is part of the output of `hawser plan`.
+// Readiness is the LoadBalancerReady condition. Its JSON form is part of the output of `hawser plan`.
 type Readiness struct {
 	Ready  bool   `json:"ready"`
 	Reason Reason `json:"reason"`
-	// Message says what is not in force, and how to mend it.
+	// Message says what is not in effect, and how to fix it.
 	Message string `json:"message"`
 }
 
-// Judge decides whether the cloud is as a Service asks, from what its plan still lacks.
+// Judge derives a Service's readiness from its plan.
 //
-// plan is nil if none could be made, and err is the failure of planning or of the steps before this plan.
-// applied is set if the Service was last found ready and has not been edited since. Such a Service stays ready
-// while the cloud cannot be asked, and while its members follow Nodes and pods, unless the cloud refuses that.
+// plan is nil if none could be made, and err is the failure of planning or of the preceding steps. applied is set if
+// the Service was last found ready and has not been edited since. It then stays ready while the cloud is unreachable,
+// and during updates of its members, unless the cloud refuses those.
 func Judge(plan *Plan, err error, applied bool) Readiness {
 	var lacks []Problem
 	if plan != nil {
@@ -39,7 +39,6 @@ func Judge(plan *Plan, err error, applied bool) Readiness {
 // AffectsReadiness is false for a step that merely keeps the members of a working port up to date.
 func (s Step) AffectsReadiness() bool { return !s.Backends || s.PortDown }
 
-// unapplied describes the changes that the cloud lacks, or may lack.
 func unapplied(plan *Plan, err error, applied bool) (problem Problem, found bool) {
 	var steps []string
 	reason := ReasonUpdateFailed
@@ -70,7 +69,7 @@ func unapplied(plan *Plan, err error, applied bool) (problem Problem, found bool
 	return Problem{}, false
 }
 
-// isRefusal reports whether trying again will not help until a person does something.
+// isRefusal reports whether a retry will fail until a person acts.
 func isRefusal(err error) bool {
 	return err != nil && !IsPending(err) && !Is(err, OutcomeUnknown, Throttled, Conflict)
 }

@@ -21,7 +21,7 @@ type Routes interface {
 	Plan(ctx context.Context, nodes []RoutedNode, ranges PodRanges) (*RoutePlan, error)
 }
 
-// RoutedNode is a Node whose pod CIDRs are to lead to its server.
+// RoutedNode is a Node whose pod CIDRs need routes.
 type RoutedNode struct {
 	Node
 	PodCIDRs []netip.Prefix
@@ -47,19 +47,19 @@ const (
 	RouteMissing RouteState = iota
 	// RoutePartial means that some pods cannot be reached, or not from every subnet.
 	RoutePartial
-	// RouteUnknown means that the cloud did not show the Node's server, or a table.
+	// RouteUnknown means that the cloud did not show the Node's server or a route table.
 	RouteUnknown
 	// RouteComplete means that all pods can be reached.
 	RouteComplete
 )
 
-// RouteStatus is the state of one Node's routes, and what the operator should know of them.
+// RouteStatus describes one Node's routes.
 type RouteStatus struct {
 	State    RouteState
 	Problems []Problem
 }
 
-// Limit lowers the state to the one given, if that is worse, and records why.
+// Limit lowers the state to at most the one given, and records why.
 func (s *RouteStatus) Limit(state RouteState, why ...Problem) {
 	s.State = min(s.State, state)
 	for _, problem := range why {
@@ -69,16 +69,15 @@ func (s *RouteStatus) Limit(state RouteState, why ...Problem) {
 	}
 }
 
-// RoutePlan holds the steps towards the wanted routes, and describes the state before them.
-// Planning again after Apply yields the outcome.
+// RoutePlan is like [Plan], for pod routes.
 type RoutePlan struct {
 	// Steps are for display. Apply makes the changes, so that it can merge calls.
 	Steps []Step
-	// Apply returns the errors by Node name, and separately those of cleaning up.
+	// Apply returns the errors by Node name, and those of the cleanup.
 	Apply func(ctx context.Context) (failed map[string]error, cleanup error)
-	// Nodes holds a status for each Node, by name.
+	// Nodes is keyed by name.
 	Nodes map[string]*RouteStatus
-	// Problems concern a table and no single Node.
+	// Problems concern a whole route table.
 	Problems []Problem
 	// Unreadable counts the tables in use that could not be read.
 	Unreadable int

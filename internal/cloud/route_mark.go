@@ -5,8 +5,8 @@ import "regexp"
 // longestRouteDescription is the limit of Huawei Cloud's API.
 const longestRouteDescription = 255
 
-// RouteMark is the description of a pod route. The cluster id alone decides ownership. Every later release must read it.
-// A user's note is kept whole after the mark, and the Node's name is truncated to make room.
+// RouteMark is the description of a pod route, which every later release must read. The cluster id alone decides
+// ownership. The Node's name is truncated to make room for the user's note.
 func RouteMark(cluster, node, note string) string {
 	if note != "" {
 		note = " " + note
@@ -17,7 +17,7 @@ func RouteMark(cluster, node, note string) string {
 
 var routeMarkPattern = regexp.MustCompile(`(?:^|\s)(` + markPrefix + ` cluster=(` + idPattern + `) node=\S+)`)
 
-// ParseRouteMark returns the mark in a description and the cluster id in that mark, or two empty strings.
+// ParseRouteMark returns the mark in a description and its cluster id, or empty strings.
 func ParseRouteMark(description string) (mark, cluster string) {
 	m := routeMarkPattern.FindStringSubmatch(description)
 	if m == nil {

@@ -40,11 +40,11 @@ func (s Secret) CheckKeyPair() (*x509.Certificate, error) {
 	return pair.Leaf, nil
 }
 
-// clockLeeway accepts a certificate that was issued a moment ago, by a clock that is ahead.
+// clockLeeway allows for an issuer whose clock is ahead.
 const clockLeeway = time.Minute
 
-// CheckDates fails if clients would refuse the first certificate in tls.crt, because it has expired or is not valid yet.
-// Its text completes "the Secret NAME ...". A certificate that cannot be parsed is left to [Secret.CheckKeyPair].
+// CheckDates fails if the first certificate in tls.crt has expired or is not valid yet. The error completes "the Secret
+// NAME ...". A certificate that cannot be parsed is left to [Secret.CheckKeyPair].
 func (s Secret) CheckDates(now time.Time) error {
 	block, _ := pem.Decode(s.Chain())
 	if block == nil {
@@ -63,7 +63,7 @@ func (s Secret) CheckDates(now time.Time) error {
 	return nil
 }
 
-// CleanPEM keeps the blocks of one kind, and drops the BOM, CRLF and comments that files come with.
+// CleanPEM keeps the blocks of one kind, and drops any BOM, CRLF and comments.
 func CleanPEM(data []byte, kind string) (clean []byte) {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {

@@ -17,13 +17,12 @@ const (
 	Gone
 )
 
-// Server is a virtual machine as a cloud reports it. Values are shared between callers and never changed.
+// Server is a virtual machine. Values are shared and read-only.
 type Server struct {
 	ID, Name           string
 	Zone, Region, Type string
 	Power              Power
-	// MayBeHidden is set with Gone if the cloud only answered "not found",
-	// as it also does for a server that these credentials cannot see.
+	// MayBeHidden is set with Gone if "not found" could also mean that these credentials cannot see the server.
 	MayBeHidden bool
 	// Spot is set for a spot or preemptible server.
 	Spot bool
@@ -53,25 +52,25 @@ type NIC struct {
 	ID string
 	// Network is the id of the virtual network (VPC, VCN).
 	Network string
-	// Subnet is empty where the cloud's listing does not give it.
+	// Subnet is empty if the cloud's listing omits it.
 	Subnet string
-	// Primary is false on every interface where the cloud does not say which one it is.
+	// Primary is false on all interfaces if the cloud does not name one.
 	Primary bool
 	// Fixed holds the interface's own addresses, IPv4 first.
 	Fixed []netip.Addr
-	// Floating holds the public addresses that the cloud translates to this interface.
+	// Floating holds its public addresses.
 	Floating []netip.Addr
-	// Groups holds the ids of its security groups. It is empty where the cloud's listing does not give them.
+	// Groups holds security group ids, unless the cloud's listing omits them.
 	Groups []string
 }
 
 // Servers is a provider's view of its virtual machines.
 type Servers interface {
-	// List returns every server that could be a Node, and as Gone those that the cloud still shows as deleted.
+	// List returns every server that could be a Node. Those listed as deleted are Gone.
 	List(ctx context.Context) ([]*Server, error)
 	// Get reads one server, uncached. Its Power is Gone only if the cloud says so.
 	Get(ctx context.Context, id string) (*Server, error)
-	// ServerID extracts the server's id. It reports false for a providerID that another controller wrote.
+	// ServerID parses a providerID. It reports false for another controller's.
 	ServerID(providerID string) (string, bool)
 	// ProviderID is the providerID for a new Node on that server.
 	ProviderID(serverID string) string
@@ -83,16 +82,15 @@ type Confirmer interface {
 	ConfirmGone(ctx context.Context, id string, annotations map[string]string) error
 }
 
-// SecuredNIC is a network interface as a listing of security groups shows it.
+// SecuredNIC is a network interface with the ids of its server and security groups.
 type SecuredNIC struct {
-	// Server is the id of the server that it is on.
 	Server string
 	Groups []string
 }
 
 // HomeNetwork is the virtual network that the cloud-config gives for the cluster.
 type HomeNetwork struct {
-	// Setting quotes the key and its value, for messages. It is empty if no key names the network directly.
+	// Setting quotes the key and its value, or is empty if no key names the network directly.
 	Setting string
 	// ID is empty if the cloud-config gives no network, or one that does not exist.
 	ID string

@@ -12,34 +12,33 @@ import (
 
 // Snapshot is everything that a provider may know about one Service. It is read-only.
 type Snapshot struct {
-	Owner Owner
-	// ClusterName is the value of --cluster-name.
+	Owner       Owner
 	ClusterName string
 	Service     *corev1.Service
 	// Release is set if the Service is deleted, being deleted, or no longer asks for a load balancer.
 	Release bool
-	// Preview is set if the plan is only shown. It should then also list the steps that must wait for earlier ones.
+	// Preview is set if the plan is only shown. It should then include the steps that must wait for earlier ones.
 	Preview bool
 	// Orphan is set with Release when nothing is known of the Service but its mark.
 	Orphan    bool
 	Nodes     NodeSet
 	Endpoints []Endpoint
-	// EndpointsUnknown is set when the controller may not read them, and the provider's [Traits] allow that.
+	// EndpointsUnknown is set when RBAC forbids reading them. See [Traits.EndpointsOptional].
 	EndpointsUnknown bool
 	// Placement is the last [Plan.Placement] that was not empty.
 	Placement string
-	// Defaults is nil while the cluster-wide defaults are unknown, because no valid version has been seen.
+	// Defaults is nil until a valid version of the cluster-wide defaults has been seen.
 	Defaults *setting.Defaults
-	// Secrets holds the Secrets that the provider asked for, under the names that it gave.
+	// Secrets is keyed by the names from [Balancers.Secrets].
 	Secrets map[string]Secret
 	// NameOf, if set, returns the namespace/name of the Service with a UID, or "". Short marks have no room for a name.
 	NameOf func(uid string) string
 	// Others, if set, returns the other Services that have or want a load balancer, even those being deleted, in no order.
 	Others func() []*corev1.Service
-	// CleaningUp, if set, reports whether the controller saw the Service with a UID deleted, and is still cleaning up after it.
+	// CleaningUp, if set, reports whether the controller is still cleaning up after the deleted Service with a UID.
 	CleaningUp func(uid string) bool
-	// NotBefore limits the age of cached reads: a plan that finds nothing to do must be based on reads made after it.
-	// The zero time accepts any age.
+	// NotBefore limits the age of cached reads: a plan with no steps must rest on reads made after it. Zero accepts any
+	// age.
 	NotBefore time.Time
 }
 
@@ -56,20 +55,20 @@ func (s *Snapshot) Published() (addresses []netip.Addr) {
 // Endpoint is one address of one pod behind a Service.
 type Endpoint struct {
 	Address netip.Addr
-	// Node and Pod are empty for an endpoint that was written by hand.
+	// Node and Pod are empty for a manually created endpoint.
 	Node, Pod string
 	// Ports maps the name of a Service port to the endpoint's port.
 	Ports map[string]int32
 	State EndpointState
 }
 
-// EndpointState is the point of a pod's life that matters to a load balancer.
+// EndpointState is a pod's state as a load balancer sees it.
 type EndpointState int
 
 const (
 	// EndpointReady takes traffic.
 	EndpointReady EndpointState = iota
-	// EndpointGated runs, and waits for nothing but the load balancer to turn ready.
+	// EndpointGated waits only for the load balancer's readiness gate.
 	EndpointGated
 	// EndpointLeaving is terminating and still answers.
 	EndpointLeaving
@@ -83,7 +82,7 @@ type Port struct {
 	Number   int32
 }
 
-// PortOf defaults the protocol to TCP.
+// PortOf converts a ServicePort. The protocol defaults to TCP.
 func PortOf(port corev1.ServicePort) Port {
 	return Port{cmp.Or(port.Protocol, corev1.ProtocolTCP), port.Port}
 }

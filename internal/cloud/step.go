@@ -22,28 +22,28 @@ const (
 	Remove Verb = "remove"
 )
 
-// StepID is the name by which later steps of the same plan need a step.
+// StepID names a step for [Step.Needs].
 type StepID string
 
 // Step is one change to the cloud. Its JSON form is part of the output of `hawser plan`.
 type Step struct {
 	Verb Verb `json:"verb"`
-	// Resource names the object in the cloud's own words, such as "listener TCP:80".
+	// Resource uses the cloud's own terms, such as "listener TCP:80".
 	Resource string  `json:"resource"`
 	Changes  Changes `json:"changes,omitempty"`
-	// Reason says why, where the changes do not.
+	// Reason is set if Changes do not explain the step.
 	Reason string `json:"reason,omitempty"`
 	// Disruptive marks a step that could cut traffic.
 	Disruptive bool `json:"disruptive"`
-	// Backends marks a step that only follows the comings and goings of nodes and pods.
+	// Backends marks a step that only tracks changes of Nodes and pods.
 	Backends bool `json:"-"`
 	// PortDown is set on such a step while its port has no member that can answer.
 	PortDown bool `json:"-"`
 
 	// ID may be empty if no step needs this one. Steps that do one job together may share an ID.
 	ID StepID `json:"-"`
-	// Needs names the earlier steps that must succeed. If one fails or is skipped, this step is skipped.
-	// A name that no earlier step has is satisfied, because that work did not have to be done.
+	// Needs names the earlier steps that must succeed, or this one is skipped. An ID that no earlier step has counts as
+	// done.
 	Needs []StepID `json:"-"`
 	// Barrier makes the step need every earlier step, and every later step need it.
 	Barrier bool `json:"-"`
@@ -65,7 +65,7 @@ func (s Step) String() string {
 // failedSteps holds the steps that have failed, have to wait, or were skipped.
 type failedSteps []Step
 
-// block reports whether the step needs any of them.
+// block reports whether step depends on one of the failed steps.
 func (f failedSteps) block(step Step) bool {
 	return slices.ContainsFunc(f, func(failed Step) bool {
 		return step.Barrier || failed.Barrier || slices.Contains(step.Needs, failed.ID)

@@ -9,7 +9,7 @@ import (
 
 // Rule checks a Service's annotations in CEL, for an admission policy. It never refuses what the parsers accept.
 type Rule struct {
-	// Expression is true if all is well. Message is an expression too.
+	// Expression is true for a valid Service. Message is CEL too.
 	Expression string `yaml:"expression"`
 	Message    string `yaml:"messageExpression"`
 }

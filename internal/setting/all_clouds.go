@@ -23,7 +23,7 @@ func DeclarePaused(t *Table, group string) *Setting[bool] {
 // SourceRangesField is the field that [SourceRanges] reads first.
 const SourceRangesField = "spec.loadBalancerSourceRanges"
 
-// SourceRanges returns the ranges of the Service's field, else of the annotation, sorted and without duplicates.
+// SourceRanges returns the sorted, unique ranges of the Service's field, else of the annotation.
 func SourceRanges(r *Reader, service *corev1.Service, annotation *Setting[[]netip.Prefix]) (ranges []netip.Prefix) {
 	for _, text := range service.Spec.LoadBalancerSourceRanges {
 		prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
@@ -59,7 +59,7 @@ func InNamespaces(patterns []string, namespace string) bool {
 	})
 }
 
-// WarnIfUnused returns v.V, and warns if the Service sets it although it is useless.
+// WarnIfUnused returns v.V, and warns if the Service sets it while useless is true.
 func WarnIfUnused[T any](r *Reader, useless bool, why string, v Value[T]) T {
 	if useless && v.Annotated() {
 		r.Warnf(v.Key, v.Text, "ignored: %s", why)

@@ -50,8 +50,8 @@ func (d *Defaults) Equal(other *Defaults) bool {
 	return maps.Equal(d.texts, other.texts)
 }
 
-// ParseDefaults reads the data of the ConfigMap, each key of which holds one JSON document.
-// It returns nil defaults if any finding is an error: half of a configuration is worse than the last good one.
+// ParseDefaults parses the ConfigMap, each key of which holds a JSON document. It returns nil defaults on any error:
+// half of a configuration is worse than the last good one.
 func (t *Table) ParseDefaults(data map[string]string) (*Defaults, []Finding) {
 	if len(data) > MaxKeys {
 		return nil, []Finding{finding(Error, "data", "", "has %d keys; the limit is %d", len(data), MaxKeys)}
@@ -135,7 +135,6 @@ func (t *Table) unknownField(document, name string, members map[string]string) F
 	return under(document, []Finding{unknownName("field", name, members, names)})[0]
 }
 
-// misplaced reports a field that stands outside its document.
 func (t *Table) misplaced(key, name, value string) (f Finding, found bool) {
 	for _, field := range t.Fields() {
 		if document, known, _ := strings.Cut(field, "."); strings.EqualFold(known, name) {
@@ -145,7 +144,7 @@ func (t *Table) misplaced(key, name, value string) (f Finding, found bool) {
 	return Finding{}, false
 }
 
-// Protective returns the values of the settings with [Info.Protective], by field, where they differ from the built-in default.
+// Protective returns, by field, the non-default values of the settings with [Info.Protective].
 func (t *Table) Protective(d *Defaults) map[string]string {
 	values := map[string]string{}
 	for _, s := range t.settings {

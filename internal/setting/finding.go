@@ -65,7 +65,6 @@ func invalid(text, format string, args ...any) []Finding {
 	return []Finding{finding(Error, "", text, format, args...)}
 }
 
-// under prefixes the findings' keys with key.
 func under(key string, findings []Finding) []Finding {
 	for i, f := range findings {
 		switch {

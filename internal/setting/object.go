@@ -71,7 +71,7 @@ func unknownName(noun, name string, members map[string]string, known []string) F
 	return finding(Warning, name, members[name], "unknown %s, ignored; the nearest known one is %s", noun, near)
 }
 
-// withoutUnknownFields drops the unknown fields of a JSON object, and returns any other text unchanged.
+// withoutUnknownFields returns text unchanged unless it is a JSON object.
 func withoutUnknownFields(text string, fields []FieldDoc) string {
 	members, err := jsonMembers(text)
 	if err != nil || fields == nil {

@@ -8,11 +8,11 @@ import (
 	"strings"
 )
 
-// MaxValueSize is the longest annotation value, in bytes.
+// MaxValueSize limits an annotation's value, in bytes.
 const MaxValueSize = 16 << 10
 
-// MaxKeys is the most annotations of a Service, keys of the ConfigMap, or fields of a JSON object.
-// Each unknown one is compared with every known one, on every sync.
+// MaxKeys limits a Service's annotations, the ConfigMap's keys and a JSON object's fields, since every sync compares
+// each unknown one with every known one.
 const MaxKeys = 256
 
 // Source is where a value came from.
@@ -23,7 +23,7 @@ const (
 	Builtin    Source = "default"
 	ConfigMap  Source = "ConfigMap"
 	Annotation Source = "annotation"
-	// CloudConfig is the cloud-config file, and Derived is what follows from several settings.
+	// Derived values follow from several settings.
 	CloudConfig Source = "cloud-config"
 	Derived     Source = "derived"
 )
@@ -32,14 +32,13 @@ const (
 type Value[T any] struct {
 	V      T
 	Source Source
-	// Key is the spelling under which the value was given, and Text is what was written there.
+	// Key and Text are the key and value as written.
 	Key, Text string
 	// Given is false when V is the built-in default. An empty annotation asks for that default.
 	Given bool
 	// Invalid values have been reported, and V is the built-in default. A misspelt key makes its setting invalid too.
 	Invalid bool
-	// Change comes from the declaration.
-	Change Change
+	Change  Change
 }
 
 // Annotated reports whether the Service itself gives the value.
@@ -79,7 +78,7 @@ func (r *Reader) Errorf(key, value, format string, args ...any) {
 	r.Findings = append(r.Findings, finding(Error, key, value, format, args...))
 }
 
-// Warnf reports a value that is ignored or read differently from how it is written.
+// Warnf reports a value that is ignored or reinterpreted.
 func (r *Reader) Warnf(key, value, format string, args ...any) {
 	r.Findings = append(r.Findings, finding(Warning, key, value, format, args...))
 }
@@ -171,7 +170,7 @@ func (s *Setting[T]) record(r *Reader, v Value[T], base string) {
 	r.Effective = append(r.Effective, e)
 }
 
-// mergeObjects writes out the JSON object that results from laying the texts over each other.
+// mergeObjects formats the merge of JSON objects, in which later ones win.
 func mergeObjects(texts ...string) (string, bool) {
 	merged := map[string]string{}
 	for _, text := range slices.DeleteFunc(texts, func(text string) bool { return text == "" }) {

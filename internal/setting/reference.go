@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Reference renders the table as Markdown sections, one for each group in the order of declaration.
+// Reference renders the table as Markdown, one section for each group.
 func (t *Table) Reference() string {
 	var groups []string
 	for _, s := range t.settings {

@@ -8,9 +8,8 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// spelling is a key in the forms in which it is compared. All are in lower case.
+// spelling holds the lower-case forms in which a key is compared.
 type spelling struct {
-	// domain is empty for a key without a slash.
 	domain string
 	// words are those of the name after the slash.
 	words []string
@@ -21,10 +20,10 @@ type spelling struct {
 	subjectWords []string
 }
 
-// genericWords lead many names and say nothing about which setting is meant.
+// genericWords start many names, and do not tell settings apart.
 var genericWords = []string{"service", "network", "load", "balancer", "loadbalancer", "lb", "nlb", "is", "enable"}
 
-// kubernetesDomains are those under which people expect a key of any cloud.
+// kubernetesDomains may hold a key of any cloud.
 var kubernetesDomains = []string{
 	"kubernetes.io", "k8s.io", "beta.kubernetes.io",
 	"service.kubernetes.io", "service.k8s.io", "service.beta.kubernetes.io", "service.beta.k8s.io", "service.alpha.kubernetes.io",
@@ -60,7 +59,7 @@ func (t *Table) spell(key string) spelling {
 	return s
 }
 
-// resembles reports whether one word may be the other, mistyped: by two edits, or in a short word by one edit or a swap.
+// resembles allows for two edits, or in a short word for one edit or a swap.
 func resembles(typed, meant string) bool {
 	const short = 4
 	if max(len(typed), len(meant))-min(len(typed), len(meant)) > 2 {
@@ -73,13 +72,12 @@ func resembles(typed, meant string) bool {
 	return edits <= 1 || edits == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(typed))), slices.Sorted(slices.Values([]byte(meant))))
 }
 
-// overlaps reports whether one name is the other with words added or lost. A short name would be part of too many.
+// overlaps reports whether one name contains the other. A short name would match too many.
 func overlaps(a, b string) bool {
 	const least = 8
 	return min(len(a), len(b)) >= least && (strings.Contains(a, b) || strings.Contains(b, a))
 }
 
-// hasWords reports whether a name has each of the words, in any order.
 func hasWords(name, words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !slices.Contains(name, word) })
 }
@@ -149,8 +147,8 @@ type knownKey struct {
 	setting *declared
 }
 
-// meantBy returns the known keys that an unknown one may stand for, the most likely first.
-// There are several where kinds of load balancer each have a key for one thing.
+// meantBy returns the known keys that an unknown one may stand for, the most likely first. Each kind of load balancer
+// may have its own.
 func (t *Table) meantBy(key string) []knownKey {
 	typed, ours := t.spell(key), t.isOurs(key)
 	if !ours && t.ofOtherVendor(typed) {
@@ -159,7 +157,6 @@ func (t *Table) meantBy(key string) []knownKey {
 	generic := typed.inKubernetesDomain()
 	// Within our own prefix, any two names as short as elb.id are two edits apart.
 	const shortName = 7
-	// These are tried from the strongest evidence to the weakest.
 	for _, matches := range []func(knownKey) bool{
 		func(k knownKey) bool { return typed.whole == k.whole },
 		func(k knownKey) bool {
@@ -204,7 +201,7 @@ func (t *Table) closest(typed spelling, matches func(knownKey) bool) []knownKey 
 	})
 	best := found[0]
 	if resembles(typed.whole, best.whole) && !best.setting.SecuresAccess {
-		// It is plain which kind was meant, and the other kind ignores that key even when it is spelt right.
+		// The intended kind is clear, and the other kind ignores that key even when spelt right.
 		return found[:1]
 	}
 	twins := slices.DeleteFunc(slices.Clone(t.known), func(k knownKey) bool {

@@ -1,5 +1,5 @@
-// Package setting lets one declaration per setting drive parsing, cluster-wide defaults, validation
-// and the reference page. It knows no cloud: each provider declares its own [Table].
+// Package setting derives parsing, cluster-wide defaults, validation and the reference page from one declaration per
+// setting. Each provider declares its own [Table].
 package setting
 
 import "fmt"
@@ -18,26 +18,25 @@ const (
 
 // Info describes a setting.
 type Info struct {
-	// Key is the annotation. It is empty for a setting that only the ConfigMap has.
+	// Key is the annotation, if the setting has one.
 	Key     string
 	Aliases []string
-	// Field is the setting's place in the ConfigMap, as "document.field". It is empty without one.
+	// Field is its place in the ConfigMap, if any, as "document.field".
 	Field string
 	// Default is parsed like any other value.
 	Default string
-	// Kinds names the kinds of load balancer that the setting applies to, for the reference page.
+	// Kinds names the kinds of load balancer that it applies to, for the reference page.
 	Kinds  string
 	Change Change
-	// SecuresAccess marks a setting that restricts or encrypts access, so that leaving it empty is an error.
-	// A template leaves a key empty when its value is unset by mistake.
+	// SecuresAccess marks a setting that restricts or encrypts access. An empty value is then an error, as it may come
+	// from an unset template variable.
 	SecuresAccess bool
-	// MayBeEmpty exempts a setting from that, because its empty value has a meaning.
+	// MayBeEmpty allows an empty value despite SecuresAccess.
 	MayBeEmpty bool
 	// Protective marks a ConfigMap value whose loss would release a resource or widen what Services may do.
 	Protective bool
-	// Group is the heading on the reference page.
-	Group string
-	Doc   string
+	Group      string
+	Doc        string
 }
 
 func (i *Info) keys() []string {
@@ -49,7 +48,6 @@ func (i *Info) keys() []string {
 
 func (i *Info) refusesEmpty() bool { return i.SecuresAccess && !i.MayBeEmpty }
 
-// declared is a setting with its type erased.
 type declared struct {
 	Info
 	values, rule string
@@ -57,12 +55,11 @@ type declared struct {
 	check        func(text string) []Finding
 }
 
-// Ignored is a key that people use and that has no effect.
+// Ignored is a known key that has no effect.
 type Ignored struct {
 	// Key is an annotation, or a prefix of annotations if it ends in "*". Field is as in [Info].
 	Key, Field string
-	// Why is shown in the finding and on the reference page.
-	Why string
+	Why        string
 	// Use is the declared key to use instead. This key is an error unless the Service has that one too.
 	Use string
 	// Refused makes the key an error, because it asks for encryption, privacy or a certain address.
@@ -71,7 +68,7 @@ type Ignored struct {
 	AsksFor string
 	// OtherCloud marks a key that Hawser reads on another cloud.
 	OtherCloud bool
-	// Silent is for keys that a controller wrote, which the user can do nothing about.
+	// Silent suppresses the warning, for keys that a controller writes.
 	Silent bool
 }
 
@@ -87,7 +84,7 @@ type Table struct {
 	OtherCloud []string
 	// GuardWords suggest that an unknown key asks for encryption, privacy or a certain address, which makes it an error.
 	GuardWords []string
-	// Synonyms maps a word that people write to the word that the declared keys use.
+	// Synonyms maps common words to those in the declared keys.
 	Synonyms map[string]string
 	Ignored  []Ignored
 
@@ -102,7 +99,7 @@ type Setting[T any] struct {
 	declared *declared
 }
 
-// Declare adds a setting to the table. It panics on a default that does not parse, which is a bug.
+// Declare adds a setting to the table. It panics on an invalid default.
 func Declare[T any](t *Table, typ Type[T], info Info) *Setting[T] {
 	check := func(text string) []Finding { return typ.parse(text, new(T)) }
 	if info.Default != "" && len(check(info.Default)) > 0 {

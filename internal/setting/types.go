@@ -33,7 +33,7 @@ func Scalar[T any](values string, parse func(text string) (T, bool)) Type[T] {
 	}}
 }
 
-// Parse reads a value that is no annotation, such as one from a cloud-config.
+// Parse reads a value from elsewhere, such as a cloud-config.
 func (t Type[T]) Parse(text string) (value T, ok bool) {
 	findings := t.parse(text, &value)
 	return value, !HasError(findings)
@@ -47,7 +47,7 @@ func (t Type[T]) withRule(rule string) Type[T] {
 	return t
 }
 
-// Or turns an invalid value into the fallback, with a warning. It is for settings whose invalid values have always meant that.
+// Or replaces an invalid value with the fallback, and warns. It is for settings that have always behaved so.
 func (t Type[T]) Or(fallback T, meaning string) Type[T] {
 	strict := t.parse
 	t.parse = func(text string, into *T) []Finding {
@@ -111,14 +111,14 @@ const anyAddress = `((25[0-5]|2[0-4]\d|1?\d?\d)\.){3}(25[0-5]|2[0-4]\d|1?\d?\d)|
 var (
 	// Bool also accepts on, off, yes, no, 1 and 0.
 	Bool = boolean("true or false")
-	// OnOff is Bool for settings that are customarily written on or off.
+	// OnOff is Bool, documented as on or off.
 	OnOff = boolean("on or off")
 	// Address is an IPv4 or IPv6 address.
 	Address = Scalar("an IP address", func(text string) (netip.Addr, bool) {
 		addr, err := netip.ParseAddr(text)
 		return addr.Unmap(), err == nil && addr.Zone() == ""
 	}).WithPattern(anyAddress)
-	// Range is a CIDR range, or an address that stands for itself.
+	// Range is a CIDR range or a single address.
 	Range = Scalar("a CIDR range such as 198.51.100.0/24", func(text string) (netip.Prefix, bool) {
 		if addr, err := netip.ParseAddr(text); err == nil {
 			return netip.PrefixFrom(addr, addr.BitLen()), true
@@ -149,7 +149,7 @@ func IntOrZero(low, high int) Type[int] {
 	return t.withRule(`v == "0" || ` + t.rule)
 }
 
-// Pattern accepts text that the regular expression matches whole.
+// Pattern accepts text that the regular expression matches in full.
 func Pattern(values, expression string) Type[string] {
 	// A counted repeat compiles to a large program, and most settings are never given.
 	re := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + expression + `)$`) })

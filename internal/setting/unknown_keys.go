@@ -7,14 +7,14 @@ import (
 	"strings"
 )
 
-// This file handles annotations that no setting declares. A typo must never count as the removal of a setting.
+// A typo in a key must never count as the removal of a setting.
 
 // nearMiss is an unknown annotation that seems meant as a setting: a misspelt key, or the key of a related controller.
 type nearMiss struct {
 	key, value string
 	// meant holds the settings that it may stand for, the most likely first.
 	meant []*declared
-	// why says what the key is, where that is known.
+	// why explains a known key.
 	why string
 	// quiet suppresses the warning when the right key is set too.
 	quiet bool
@@ -86,7 +86,7 @@ func (t *Table) ignores(key string) (Ignored, bool) {
 
 func (t *Table) classifyIgnored(r *Reader, key string, ignored Ignored) {
 	value := r.annotations[key]
-	// A chart for several clouds has a key of Hawser's for another one beside that cloud's own keys.
+	// A multi-cloud chart may set Hawser's key for another cloud, beside that cloud's own keys.
 	quiet := ignored.Silent || ignored.OtherCloud && t.seesOtherCloud(r.annotations)
 	meant := t.declares(ignored.Use)
 	switch {
@@ -118,8 +118,8 @@ func (t *Table) reportUnknown(r *Reader, key string) {
 	r.Warnf(key, r.annotations[key], "unknown key, ignored; the nearest known key is %s", near)
 }
 
-// reportNearMisses reports the near misses of a setting, and returns the first that is an error.
-// given is the key under which the Service does set it, if any.
+// reportNearMisses returns the first of a setting's near misses that is an error. given is the correct key that the
+// Service also sets, if any.
 func (r *Reader) reportNearMisses(setting *declared, given string) (first *nearMiss) {
 	for _, s := range r.nearMisses {
 		if !slices.Contains(s.meant, setting) {

@@ -20,9 +20,8 @@ type Queue[T any] struct {
 	failed map[*T]error
 }
 
-// Submit queues the change, and returns once a round has handled it, which may be another caller's round.
-// Rounds never overlap. Each must call Take, and record the outcome in the changes that it gets.
-// The error is set only if the round panicked.
+// Submit queues the change, and returns once some caller's round has handled it. Rounds never overlap. Each must call
+// Take, and record the outcome in the changes that it gets. The error is set only if the round panicked.
 func (q *Queue[T]) Submit(change *T, round func()) error {
 	q.mu.Lock()
 	q.waiting = append(q.waiting, change)
@@ -40,7 +39,8 @@ func (q *Queue[T]) Submit(change *T, round func()) error {
 	return q.failed[change]
 }
 
-// run runs one round. A panic fails the changes that it took, and also the caller's own, so that it does not loop forever.
+// run runs one round. A panic fails the changes that it took, and the caller's own, so that Submit does not loop
+// forever.
 func (q *Queue[T]) run(own *T, round func()) {
 	q.taken = nil
 	err := panics.Catch(context.Background(), func() error {

@@ -22,10 +22,10 @@ const (
 // SlowAfter is how long a fetch may delay a Service that could update its backends without it.
 const SlowAfter = 500 * time.Millisecond
 
-// ErrSlow says that a fetch took longer than the caller would wait. It is a [cloud.Pending], so the sync is retried soon.
+// ErrSlow is the [cloud.Pending] for a fetch that takes longer than the caller will wait.
 var ErrSlow error = &cloud.Pending{What: "the cloud to answer a listing", After: time.Second}
 
-// Value is the latest result of a fetch. Callers share it and must not change it.
+// Value is the latest result of a fetch. The result is shared and read-only.
 type Value[T any] struct {
 	fetch func(context.Context) (T, error)
 
@@ -45,7 +45,7 @@ type flight struct {
 	done    chan struct{}
 	cancel  context.CancelFunc
 	waiters int
-	// err stays nil if the fetch failed only because everyone left.
+	// err stays nil if the fetch was cancelled because all callers gave up.
 	err error
 }
 
@@ -91,8 +91,8 @@ func (v *Value[T]) GetOrStale(ctx context.Context, notBefore time.Time) (T, erro
 	return value, nil
 }
 
-// GetTwice is for a result that must be seen twice to be trusted. It returns a value whose fetch started at least
-// gap after the first successful one, and waits for that if need be.
+// GetTwice is for a result that must be seen twice to be trusted. It waits for a fetch that starts at least gap after
+// the first successful one.
 func (v *Value[T]) GetTwice(ctx context.Context, gap time.Duration) (T, error) {
 	value, _, err := v.Get(ctx, time.Time{})
 	if err != nil {
@@ -181,7 +181,7 @@ func (v *Value[T]) start(ctx context.Context) {
 	}()
 }
 
-// Latest returns the later of two times, to combine two bounds on the age of a value.
+// Latest returns the later of two times.
 func Latest(a, b time.Time) time.Time {
 	if a.After(b) {
 		return a

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Keyed is a [Value] for each key. It forgets those that nobody has asked for in a while.
+// Keyed holds a [Value] for each key, and evicts unused ones.
 type Keyed[K comparable, T any] struct {
 	fetch func(context.Context, K) (T, error)
 	keep  time.Duration

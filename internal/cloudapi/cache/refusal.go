@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// RefusalAge is how long a refusal is believed.
+// RefusalAge is how long a refusal is remembered.
 const RefusalAge = 2 * time.Minute
 
-// Refusal remembers that the cloud refused a kind of call, so that callers use their fallback without asking again.
-// It expires, because a gateway's brief fault looks like a missing feature, and a permission may be granted later.
-// The zero value is ready, and safe for concurrent use.
+// Refusal remembers that the cloud refused a kind of call, so that callers go straight to their fallback. It expires,
+// because a gateway's brief fault looks like a missing feature, and a permission may be granted later. The zero value
+// is ready, and safe for concurrent use.
 type Refusal struct{ at atomic.Pointer[time.Time] }
 
 // Record notes that the cloud has just refused.

@@ -15,12 +15,12 @@ import (
 
 // List is a key that holds several values.
 type List struct {
-	// Place is the key's name, for messages.
+	// Place names the key in messages.
 	Place string
 	Items []string
 }
 
-// SplitList cuts a text at commas and spaces. It returns nil if no item is left.
+// SplitList splits at commas and spaces. It returns nil if there is no item.
 func SplitList(text string) []string {
 	items := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	if len(items) == 0 {
@@ -29,7 +29,7 @@ func SplitList(text string) []string {
 	return items
 }
 
-// AddressFilter reads the keys that say which addresses become InternalIPs. The caller checks the form of the subnets' ids.
+// AddressFilter parses the keys that select InternalIPs. The caller validates the subnet ids.
 func (n *Notes) AddressFilter(subnets, cidrs, families List) cloud.AddressFilter {
 	filter := cloud.AddressFilter{Subnets: subnets.Items, CIDRs: n.cidrs(cidrs), Families: n.families(families)}
 	for _, cidr := range filter.CIDRs {

@@ -8,9 +8,9 @@ import (
 const label = `[a-z0-9]([a-z0-9-]*[a-z0-9])?`
 
 var (
-	// LabelShape fits one part of a host's name, such as a region.
+	// LabelShape matches one DNS label, such as a region.
 	LabelShape = regexp.MustCompile(`(?i)^` + label + `$`)
-	// HostShape fits a host's name, with or without a port.
+	// HostShape matches a host name with an optional port.
 	HostShape = regexp.MustCompile(`(?i)^` + label + `(\.` + label + `)*(:[0-9]{1,5})?$`)
 )
 

@@ -1,5 +1,4 @@
-// Package cloudconfig is what the cloud-config files of all clouds share: reading and following the
-// file, decoding its text, and keeping credentials out of messages.
+// Package cloudconfig reads and decodes the cloud-config file of any cloud, and keeps credentials out of messages.
 package cloudconfig
 
 import (
@@ -12,7 +11,7 @@ import (
 	"strings"
 )
 
-// MaxSize is the size in bytes past which a cloud-config, or a token file that it names, is refused.
+// MaxSize limits a cloud-config or token file, in bytes.
 const MaxSize = 64 << 10
 
 // Load reads and parses the file. Its errors are one line that names the path.
@@ -28,7 +27,7 @@ func Load[C any](path string, parse func([]byte) (*C, error)) (*C, error) {
 	return config, nil
 }
 
-// Read returns the file, or just enough of one that is too large for [Text] to refuse it.
+// Read returns the file. Of an oversized one, it reads just enough for [Text] to refuse it.
 func Read(path string) ([]byte, error) {
 	data, err := readBounded(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -42,8 +41,8 @@ func Read(path string) ([]byte, error) {
 	return data, nil
 }
 
-// ReadToken reads a service-account token. The kubelet replaces the file, so call it for each use.
-// The error completes a sentence that starts with the name of the setting.
+// ReadToken reads a service-account token. The kubelet replaces the file, so call it for each use. The error is worded
+// to follow the setting's name.
 func ReadToken(path string) (Secret, error) {
 	data, err := readBounded(path)
 	token := strings.TrimSpace(string(data))

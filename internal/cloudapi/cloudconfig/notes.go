@@ -9,7 +9,6 @@ import (
 
 // Notes collects what is wrong with a file, so that all of it is reported at once.
 type Notes struct {
-	// Warnings describes what the file holds to no effect.
 	Warnings []string
 	problems []string
 }
@@ -29,7 +28,7 @@ func (n *Notes) Invalid(place, shown, want string) {
 	n.Refuse("%s has the invalid value %s: set it to %s", place, shown, want)
 }
 
-// Missing refuses the absence of a value.
+// Missing reports that a required value is absent.
 func (n *Notes) Missing(place, want string) { n.Refuse("%s is missing: set it to %s", place, want) }
 
 // Err is nil unless something was refused.
@@ -37,6 +36,6 @@ func (n *Notes) Err() error {
 	if len(n.problems) == 0 {
 		return nil
 	}
-	// The warnings are included, since a misspelt key is the likeliest reason for a missing one.
+	// A warning about a misspelt key often explains a missing one.
 	return errors.New(strings.Join(slices.Concat(n.problems, n.Warnings), "; "))
 }

@@ -12,7 +12,7 @@ const redacted = "[redacted]"
 
 // Secret is a credential that no format verb, logger or encoder prints. Secrets can be compared with ==.
 type Secret struct {
-	// A handle holds only a pointer. That matters because fmt bypasses Format for a Secret in an unexported field.
+	// A handle is only a pointer, so nothing leaks when fmt bypasses Format for an unexported field.
 	value unique.Handle[string]
 }
 
@@ -40,7 +40,7 @@ func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, redacted) }
 // MarshalText hides the credential from encoders.
 func (Secret) MarshalText() ([]byte, error) { return []byte(redacted), nil }
 
-// NotShown stands in a message for text that could be a credential.
+// NotShown replaces text that could be a credential.
 const NotShown = "(not shown: it could hold a key)"
 
 // keyLike finds a key that was pasted in the wrong place, a line that a backslash joined to the one

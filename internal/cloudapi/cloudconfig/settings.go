@@ -2,7 +2,7 @@ package cloudconfig
 
 import "hawser.io/hawser/internal/setting"
 
-// Settings lists keys with their values. An empty value is a setting that is absent.
+// Settings lists keys with their values. An empty value means unset.
 type Settings [][2]string
 
 // Effective lists the settings that have a value.
@@ -34,7 +34,7 @@ const (
 	FromEnvironment Placeholder = "(hidden, from the environment)"
 )
 
-// Hidden is the credential's value in [Settings]: the placeholder, or nothing if it is not set.
+// Hidden returns the placeholder, or "" if the credential is not set.
 func (s Secret) Hidden(as Placeholder) string {
 	if s.Reveal() == "" {
 		return ""

@@ -7,8 +7,8 @@ import (
 	"hawser.io/hawser/internal/setting/textfile"
 )
 
-// lookalike finds a character that word processors, web pages and joined files leave where a key or a value starts.
-// A parser would take it for a part of that key or value.
+// lookalike finds a character that word processors, web pages and joined files leave at the start of a key or value,
+// where a parser would take it for content.
 var lookalike = regexp.MustCompile(`(?m)^[ \t]*(?:"[\w.-]+"|[\w.-]*)[ \t]*[:=]?[ \t]*([\x{a0}\x{feff}\x1a“”„‘’])`)
 
 // Text decodes a cloud-config to lines that end in "\n".

@@ -12,7 +12,7 @@ import (
 // LostWrites remembers writes that got no answer, under a key such as the Service's UID. Such a write may still take effect.
 // Until a late enough listing shows whether it did, repeating a create could make a duplicate, and finishing a deletion could leak one.
 type LostWrites struct {
-	// Settle is how long listings may take to show the result of a write.
+	// Settle is how long listings may take to show a write.
 	Settle time.Duration
 
 	mu sync.Mutex
@@ -43,7 +43,7 @@ func (l *LostWrites) Last(key string) time.Time {
 	return l.at[key]
 }
 
-// SettledAt returns the time from which listings show the results of the lost writes, or the zero time if there are none.
+// SettledAt returns when listings will show the lost writes, or the zero time if there are none.
 func (l *LostWrites) SettledAt(key string) time.Time {
 	last := l.Last(key)
 	if last.IsZero() {
@@ -52,7 +52,7 @@ func (l *LostWrites) SettledAt(key string) time.Time {
 	return last.Add(l.Settle)
 }
 
-// Pending returns a [cloud.Pending] if a listing that began at that time is too early to show the results, else nil.
+// Pending returns a [cloud.Pending] if listed is before [LostWrites.SettledAt], else nil.
 func (l *LostWrites) Pending(key string, listed time.Time) error {
 	if wait := l.SettledAt(key).Sub(listed); wait > 0 {
 		return cloud.PendingCreate(wait)

@@ -19,10 +19,10 @@ import (
 // ListLag is how long a listing may still show the state from before a write.
 const ListLag = 2 * time.Minute
 
-// mostReplaced limits how many earlier values of an object are kept.
+// mostReplaced limits entry.replaced.
 const mostReplaced = 4
 
-// readTimeout keeps one object whose read hangs from holding up a listing for long.
+// readTimeout keeps one hanging read from holding up a listing.
 const readTimeout = 10 * time.Second
 
 // ErrUnreadable says that a listing was merged, but an object missing from it could not be read by id.
@@ -36,7 +36,7 @@ func IgnoreUnreadable(err error) error {
 	return err
 }
 
-// Key finds the objects that share something, such as an owner or a parent.
+// Key indexes the objects with a common owner or parent.
 type Key string
 
 const ownerPrefix = "owner/"
@@ -44,10 +44,10 @@ const ownerPrefix = "owner/"
 // Owned is the key of the objects that carry a Service's mark.
 func Owned(uid string) Key { return Key(ownerPrefix + uid) }
 
-// Under is the key of the objects that belong to a parent: a load balancer, a pool or a port.
+// Under is the key of the children of a load balancer, pool or port.
 func Under(id string) Key { return Key("under/" + id) }
 
-// Object is something that the cloud knows by an id.
+// Object is a cloud object. Key returns its id.
 type Object interface {
 	Key() string
 }
@@ -60,7 +60,7 @@ type Store[T Object] struct {
 	mu      sync.RWMutex
 	entries map[string]*entry[T]
 	index   map[Key]map[string]*entry[T]
-	// deleted keeps a listing that lags from bringing back what we deleted. Ids are never reused.
+	// deleted keeps a stale listing from bringing back what we deleted. Ids are never reused.
 	deleted map[string]time.Time
 }
 
@@ -216,7 +216,7 @@ func (s *Store[T]) markUnreadable(id string) {
 	}
 }
 
-// Confirm reads those objects with the key that [Store.Merge] could not. Normally there are none, and it makes no call.
+// Confirm rereads the objects with that key which [Store.Merge] could not read. Normally it makes no call.
 func (s *Store[T]) Confirm(ctx context.Context, key Key) error {
 	for _, id := range s.unreadable(key) {
 		if _, _, err := s.Reread(ctx, id); err != nil {

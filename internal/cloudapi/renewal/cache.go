@@ -26,7 +26,7 @@ const (
 
 // Source says how to get a credential of type T.
 type Source[T any] struct {
-	// Noun is what messages call the credential, such as "session token".
+	// Noun names the credential in messages, such as "session token".
 	Noun string
 	// Issue gets a credential and its expiry. Its context is never cancelled, so it needs its own timeouts.
 	Issue func(context.Context) (T, time.Time, error)
@@ -36,7 +36,7 @@ type Source[T any] struct {
 	PauseAfter func(error) time.Duration
 }
 
-// Credential is one credential while it is in use.
+// Credential is an issued credential with its deadlines.
 type Credential[T any] struct {
 	Value T
 	// The times are by the cloud's clock, and zero for a permanent credential.
@@ -54,7 +54,7 @@ type Cache[T any] struct {
 
 	mu      sync.Mutex
 	current *Credential[T]
-	// renewal is closed when the running renewal ends. It is nil if none runs.
+	// renewal is nil, or closed when the running renewal ends.
 	renewal chan struct{}
 	failure error
 	pause   time.Duration
@@ -69,7 +69,7 @@ func New[T any](clock *Clock, source Source[T]) *Cache[T] {
 // Permanent returns a Cache that always gives the same credential.
 func Permanent[T any](value T) *Cache[T] { return &Cache[T]{current: &Credential[T]{Value: value}} }
 
-// Refuse marks whichever credential is held as refused.
+// Refuse marks the current credential as refused.
 func (c *Cache[T]) Refuse() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

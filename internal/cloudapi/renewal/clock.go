@@ -20,7 +20,7 @@ type Clock struct {
 // Now is the cloud's time as far as it is known.
 func (c *Clock) Now() time.Time { return time.Now().Add(time.Duration(c.lead.Load())) }
 
-// Offset is how far this machine is from the cloud, either way.
+// Offset is the absolute difference between this machine's time and the cloud's.
 func (c *Clock) Offset() time.Duration { return time.Duration(c.lead.Load()).Abs().Round(time.Minute) }
 
 // Adjust corrects the clock by the date of a reply that has just arrived.

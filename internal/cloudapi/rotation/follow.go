@@ -29,13 +29,12 @@ var reloadFailed = metric.Gauge("hawser_credentials_reload_failed",
 // File is one version of the cloud-config.
 type File[C any] struct {
 	Credentials C
-	// Method names the kind of the credentials.
-	Method string
+	Method      string
 	// NeedRestart names the settings that differ from those that the process started with.
 	NeedRestart []string
 }
 
-// Validator tries one set of credentials, and puts them to use if they pass. It is repeated after an error.
+// Validator tests new credentials, and puts them to use if they pass. It is retried after an error.
 type Validator func(context.Context) error
 
 // Source is a provider's cloud-config.
@@ -43,12 +42,11 @@ type Source[C comparable] struct {
 	Path  string
 	InUse C
 	Parse func([]byte) (*File[C], error)
-	// NewValidator makes no call.
+	// NewValidator must not call the cloud.
 	NewValidator func(C) Validator
 }
 
-// Follow runs until ctx ends. It reads the path afresh each time, which covers edits, renames and
-// the kubelet's swap of a symbolic link alike.
+// Follow polls the path until ctx ends, which covers edits, renames and the kubelet's swap of a symbolic link.
 func Follow[C comparable](ctx context.Context, source Source[C]) {
 	f := &follower[C]{Source: source, logger: klog.FromContext(ctx).WithValues("file", source.Path)}
 	wait.UntilWithContext(ctx, f.poll, period)
@@ -61,7 +59,7 @@ type follower[C comparable] struct {
 	// data and file are the last valid version.
 	data []byte
 	file *File[C]
-	// fileFault is the logged error of a file that is not valid.
+	// fileFault is the last logged error of an invalid file.
 	fileFault string
 	// candidate is nil while the file holds the credentials in use.
 	candidate *candidate[C]

@@ -12,9 +12,9 @@ import (
 // readTimeout bounds one read with its retries. The file is not polled meanwhile.
 const readTimeout = 10 * time.Second
 
-// Read is a cheap call with which a client of type C shows that it has one permission.
+// Read is a cheap call that tests one permission of a client.
 type Read[C any] struct {
-	// Permission is in the cloud's own words.
+	// Permission is the cloud's name for it.
 	Permission string
 	Call       func(context.Context, C) error
 }

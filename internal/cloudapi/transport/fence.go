@@ -11,13 +11,13 @@ import (
 )
 
 const (
-	// replyWait is how long a leader that stops waits for the replies to its last writes.
+	// replyWait is how long a stopping leader waits for replies to its writes.
 	replyWait = 5 * time.Second
 	// listingLag is how long a cloud's listings may lack what has just been created.
 	listingLag = 5 * time.Second
 )
 
-// ErrNotLeading is the cause of a write that a [Fence] kept from being sent.
+// ErrNotLeading says that a [Fence] blocked a write.
 var ErrNotLeading = errors.New("not sent, since this replica may no longer lead")
 
 // Fence blocks writes once another replica may have become the leader. A nil Fence blocks nothing.
@@ -27,7 +27,7 @@ type Fence struct {
 	drain    func() bool
 
 	mu sync.Mutex
-	// expiry holds, for each lease, the time until which its last renewal allows writes.
+	// expiry says, by lease, until when writes are allowed.
 	expiry map[string]time.Time
 	// visible is when the cloud will list the result of every write so far.
 	visible time.Time
@@ -75,7 +75,7 @@ func (f *Fence) checkLocked() error {
 	}
 	now := time.Now()
 	for lease, expiry := range f.expiry {
-		// The monotonic clock stands still while the machine is suspended, so the wall clock is asked too.
+		// The monotonic clock stops while the machine is suspended, so check the wall clock too.
 		if !now.Before(expiry) || !now.Round(0).Before(expiry) {
 			return fmt.Errorf("%w: it has not renewed the lease %s in time", ErrNotLeading, lease)
 		}
@@ -169,7 +169,7 @@ func (f fenced) RoundTrip(request *http.Request) (*http.Response, error) {
 	return f.next.RoundTrip(request)
 }
 
-// fencedBody asks the fence just before its bytes are sent.
+// fencedBody checks the fence just before its bytes are sent.
 type fencedBody struct {
 	io.ReadCloser
 	fence *Fence

@@ -25,7 +25,7 @@ func (c *Client) write(request *http.Request) (Reply, error) {
 		}
 	})()
 
-	// Connecting can take seconds, so the fence is asked again just before the first byte.
+	// Connecting can take seconds, so check the fence again just before the first byte.
 	var refusal atomic.Pointer[error]
 	check := func() error {
 		if err := fence.Check(); err != nil {
@@ -70,7 +70,6 @@ func (c *checkedConn) Write(data []byte) (int, error) {
 	return c.Conn.Write(data)
 }
 
-// beforeNextWrite makes the connection's next write depend on check.
 func beforeNextWrite(conn net.Conn, check func() error) {
 	switch conn := conn.(type) {
 	case *tls.Conn:

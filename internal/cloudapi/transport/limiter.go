@@ -72,7 +72,7 @@ func (l *limiter) wait(ctx context.Context) error {
 	return nil
 }
 
-// throttled slows all callers after the cloud has throttled a call that was sent at that time.
+// throttled lowers the rate after the cloud has throttled a call.
 func (l *limiter) throttled(sent time.Time, retryAfter time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -98,7 +98,7 @@ func (l *limiter) passedLately() int {
 	return len(l.passes)
 }
 
-// passed records a call that the cloud did not throttle.
+// passed records an unthrottled call.
 func (l *limiter) passed() {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -24,7 +24,7 @@ import (
 // DefaultRate is in calls a second to one service.
 const DefaultRate = 200
 
-// MaxReply is the size in bytes past which a reply is refused.
+// MaxReply limits the size of a reply, in bytes.
 const MaxReply = 32 << 20
 
 const (
@@ -42,11 +42,10 @@ type Options struct {
 	Rate float64
 	// Timeout bounds one attempt, reading the reply included. The default is 30 s.
 	Timeout time.Duration
-	// Backoff is the pause before the first retry, which then doubles. The default is 100 ms.
-	Backoff time.Duration
-	// RequestIDHeader names the header in which the cloud identifies a call.
+	// Backoff is the first pause between retries, and doubles. The default is 100 ms.
+	Backoff         time.Duration
 	RequestIDHeader string
-	// Fence, unless nil, is asked before each attempt of a write.
+	// Fence, if set, is checked before each attempt of a write.
 	Fence *Fence
 }
 
@@ -65,7 +64,7 @@ type Call struct {
 	Outcome func(Reply, error)
 }
 
-// Reply is the cloud's answer, read to its end.
+// Reply is a fully read response.
 type Reply struct {
 	Status    int
 	Header    http.Header
@@ -93,7 +92,7 @@ func New(base http.RoundTripper, options Options) *Client {
 	options.Rate = cmp.Or(options.Rate, DefaultRate)
 	options.Timeout = cmp.Or(options.Timeout, 30*time.Second)
 	options.Backoff = cmp.Or(options.Backoff, 100*time.Millisecond)
-	// A redirect would carry signed headers to a place that nobody configured.
+	// A redirect would send signed headers to an unconfigured host.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &Client{
 		http:     http.Client{Transport: base, CheckRedirect: stay},

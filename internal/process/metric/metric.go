@@ -1,5 +1,5 @@
-// Package metric declares Hawser's metrics. One declaration drives both the endpoint and the reference page.
-// Labels never hold the name or id of a Service, Node or cloud resource, so the number of series is bounded.
+// Package metric declares metrics for both the endpoint and the reference page. To bound the number of series, labels
+// never identify a Service, Node or cloud resource.
 package metric
 
 import (
@@ -19,7 +19,7 @@ type Info struct {
 // declared is written only while packages are initialised.
 var declared []Info
 
-// Declared lists the metrics of all packages that are linked in, by name.
+// Declared lists the metrics of all linked packages, by name.
 func Declared() []Info {
 	return slices.SortedFunc(slices.Values(declared), func(a, b Info) int { return strings.Compare(a.Name, b.Name) })
 }
@@ -33,7 +33,7 @@ func declare[S any, V vector[S]](v V, info Info) V {
 	declared = append(declared, info)
 	legacyregistry.MustRegister(v)
 	if len(info.Labels) == 0 {
-		// A series that begins at its first change hides that change from rate().
+		// Export a zero, or rate() would miss the first change.
 		v.WithLabelValues()
 	}
 	return v

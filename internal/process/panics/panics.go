@@ -1,5 +1,4 @@
-// Package panics turns a panic into an error. Otherwise one odd reply from the cloud, handled in any goroutine,
-// would end the process and the work for every Service.
+// Package panics turns a panic into an error, so that one odd reply from the cloud cannot crash the process.
 package panics
 
 import (

@@ -1,4 +1,4 @@
-// Package version says which build of Hawser this is.
+// Package version identifies this build.
 package version
 
 import (
@@ -9,14 +9,14 @@ import (
 	"golang.org/x/mod/module"
 )
 
-// Kubernetes is the release whose cloud-provider framework Hawser is built on.
+// Kubernetes is the version of the cloud-provider framework.
 const Kubernetes = "v1.37.2"
 
-// A build may set these with -ldflags -X. Otherwise they come from what the Go tool has recorded.
+// These default to Go's build info, and may be set with -ldflags -X.
 var (
 	// Release is Hawser's own version, without a leading v.
 	Release string
-	// Commit is the revision, followed by -dirty if files had been changed.
+	// Commit ends in -dirty if files were modified.
 	Commit string
 )
 
@@ -28,7 +28,7 @@ func init() {
 	Release, Commit = cmp.Or(Release, release, "0.0.0-dev"), cmp.Or(Commit, commit, "unknown")
 }
 
-// String is the version in the shape that tools expect of a Kubernetes component.
+// String formats the version like a Kubernetes component's.
 func String() string { return Kubernetes + "+hawser." + Release }
 
 func recorded(info *debug.BuildInfo) (release, commit string) {
@@ -36,7 +36,7 @@ func recorded(info *debug.BuildInfo) (release, commit string) {
 	if number, known := strings.CutPrefix(version, "v"); known {
 		release = number
 	}
-	// A module that was downloaded has no repository, but a version between two tags names its commit.
+	// A downloaded module has no VCS info, but a pseudo-version names its commit.
 	commit, _ = module.PseudoVersionRev(version)
 	dirty := ""
 	for _, setting := range info.Settings {

@@ -13,7 +13,7 @@ import (
 // accountTimeout bounds the trial calls with their retries.
 const accountTimeout = 30 * time.Second
 
-// FirstRead returns the outcome of one cheap read, which shows whether the cloud accepts the credentials.
+// FirstRead makes one cheap read, to test the credentials.
 func (p *Provider) FirstRead(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, accountTimeout)
 	defer cancel()
@@ -25,7 +25,7 @@ func (p *Provider) FirstRead(ctx context.Context) error {
 	return err
 }
 
-// Account checks the endpoint, the clock, the credentials and the rights to read.
+// Account implements [cloud.Diagnoser].
 func (p *Provider) Account(ctx context.Context) (checks []cloud.Check, usable bool) {
 	ctx, cancel := context.WithTimeout(ctx, accountTimeout)
 	defer cancel()
@@ -63,7 +63,6 @@ func (p *Provider) checkSubnet(ctx context.Context, id, key string) cloud.Check 
 	return cloud.Passed.Of("subnet", "%s", id)
 }
 
-// trials has one listing of each kind.
 func (p *Provider) trials(ctx context.Context) []cloud.Trial {
 	client, compartment := p.API, p.config.Compartment
 	trial := func(resource, feature string, read func() error) cloud.Trial {

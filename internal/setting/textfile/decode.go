@@ -1,4 +1,4 @@
-// Package textfile turns the files that people write into text, and makes their text safe to print.
+// Package textfile decodes text files, and makes their text safe to print.
 package textfile
 
 import (

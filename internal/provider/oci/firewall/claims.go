@@ -16,7 +16,7 @@ import (
 // claims two Services could both find a port free.
 type claim struct {
 	owner cloud.Owner
-	// lists are those of the balancer's subnets.
+	// lists are the security lists of the balancer's subnets.
 	lists []string
 	// ranges is empty if everyone may connect, and opened holds the sources that the Service writes into the lists.
 	ranges []netip.Prefix
@@ -86,7 +86,7 @@ func (c *claims) add(uid string, wanted map[Port]claim, seen int) error {
 	return nil
 }
 
-// shrink gives up what a Service has claimed and no longer wants.
+// shrink releases the claims that a Service no longer wants.
 func (c *claims) shrink(uid string, wanted map[Port]claim) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -97,7 +97,7 @@ func (c *claims) shrink(uid string, wanted map[Port]claim) {
 	})
 }
 
-// ownClaim is the Service's claim, without the sources that it opens.
+// ownClaim leaves opened empty.
 func (p *planner) ownClaim() claim {
 	mine := claim{owner: p.Owner, ranges: p.Access.Ranges}
 	for _, subnet := range p.Subnets {

@@ -58,7 +58,7 @@ func (p *planner) report(on Port, problem cloud.Problem) {
 	p.plan.Report(problem)
 }
 
-// checkRanges checks that no other rule bypasses the Service's source ranges.
+// checkRanges looks for rules that bypass the source ranges.
 func (p *planner) checkRanges(ctx context.Context) error {
 	if len(p.Access.Ranges) == 0 || p.Access.RangesUnsure {
 		return nil
@@ -134,7 +134,7 @@ func (p *planner) unenforced() string {
 	return p.Access.Unenforced()
 }
 
-// checkUserEnforcedRanges is for source ranges that the user says they enforce. Only rules of other Services count as a bypass then.
+// checkUserEnforcedRanges is for ranges that the user enforces. Only other Services' rules count as a bypass.
 func (p *planner) checkUserEnforcedRanges() {
 	var rules Rules
 	for _, subnet := range p.Subnets {
@@ -222,7 +222,7 @@ func (p *planner) checkExposure(ctx context.Context, subnet api.Subnet, l Listen
 	return nil
 }
 
-// checkNodePort does the same for the client rules of a node port, since the nodes' list may apply to balancers too.
+// checkNodePort is checkExposure for a node port, since the nodes' list may apply to balancers too.
 func (p *planner) checkNodePort(ctx context.Context, target Target) error {
 	list, ok := p.listFor(target.Subnet)
 	for _, r := range p.nodePortRulesInList(target) {

@@ -33,14 +33,14 @@ type Wanted struct {
 	Access spec.Access
 	// Release removes all rules. Frozen narrows the existing rules, and adds only those for Targets.
 	Release, Frozen bool
-	// Written is set if the Service may have rules already, so that a refused listing cannot pass for an empty one.
+	// Written is set if the Service may have rules, so that a refused listing must not count as empty.
 	Written   bool
 	NotBefore time.Time
 
 	// Subnets are the balancer's, and Compartment is where its NSG goes.
 	Subnets     []api.Subnet
 	Compartment string
-	// OtherSubnets holds further subnets whose lists may have rules of the Service.
+	// OtherSubnets may have lists with rules of the Service.
 	OtherSubnets    []api.Subnet
 	InstanceSubnets []api.Subnet
 	// InVCN is set if the balancer answers on a private address, and OnExistingLB if the Service did not create it.
@@ -67,7 +67,7 @@ type Listener struct {
 	Port
 	// Open is set if the balancer listens there already.
 	Open bool
-	// Unasked is set for a family that the balancer answers in although the Service does not ask for it. It gets no rules.
+	// Unasked marks an IP family that the balancer answers in but the Service does not want. It gets no rules.
 	Unasked bool
 	// Outdated is set while the listener's settings differ from the Service's. No new source is admitted meanwhile.
 	Outdated bool
@@ -103,8 +103,8 @@ type Plan struct {
 	cloud.Plan
 	// Refusals gives cause and remedy for each port that must not be opened.
 	Refusals map[Port]string
-	// Group points to the OCID of the NSG that the balancer is to be in, which is empty until a step has created it.
-	// It is nil unless the Service is to have a group of its own.
+	// Group is nil unless the Service is to have its own NSG. It points to the OCID, which is empty until a step
+	// creates the group.
 	Group *string
 	// Obsolete holds the Service's own NSGs that the balancer is to leave.
 	Obsolete []string
@@ -112,7 +112,7 @@ type Plan struct {
 	StaysInGroups bool
 	// NoRoom gives cause and remedy if the rules do not fit a list or a group. The steps must not run then.
 	NoRoom string
-	// Claim must succeed before a listener is opened. It fails if another Service has taken the port or the room since the plan was made.
+	// Claim must succeed before a listener is opened. It fails if another Service has since taken the port or the room.
 	Claim func() error
 }
 
@@ -150,7 +150,6 @@ func New(client *api.Client, cfg *config.Config, settle time.Duration) *Firewall
 	}
 }
 
-// planner is one call of Plan.
 type planner struct {
 	*Firewall
 	Wanted
@@ -160,7 +159,7 @@ type planner struct {
 	ownGroupID   string
 	// badNodeGroup is set if a named NSG of the nodes cannot be used. That may be a typo, so the existing node rules stay.
 	badNodeGroup bool
-	// withheld holds the rules that are left out because they would expose someone else's port.
+	// withheld rules would expose someone else's port, and are left out.
 	withheld      map[rule]bool
 	withheldPorts sets.Set[Port]
 	lookups       neighbourLookups

@@ -12,8 +12,8 @@ import (
 	"hawser.io/hawser/internal/provider/oci/mark"
 )
 
-// A Service's NSG outlives the Service while another balancer is in it. It is then tagged with the full mark, which allows the last
-// Service that names it, or the orphan sweep, to delete it.
+// A Service's NSG outlives it while another balancer is in the group. The group is then tagged with the full mark, so
+// that the last Service that names it, or the orphan sweep, may delete it.
 
 // formerOwner returns the deleted Service that left the group behind, if any.
 func formerOwner(g api.Group) cloud.Owner {
@@ -28,7 +28,7 @@ func (p *planner) mayDelete(g api.Group) bool {
 	return uidOf(g) == p.Owner.UID || formerOwner(g).UID != "" && formerOwner(g).Cluster == p.Owner.Cluster
 }
 
-// confirmOwnership reads a group again, and fails unless the Service may still delete it. The result has the etag.
+// confirmOwnership rereads a group and its etag, and fails unless the Service may still delete it.
 func (p *planner) confirmOwnership(ctx context.Context, id string) (api.Group, error) {
 	g, err := p.client.Group(ctx, id)
 	if err != nil || p.mayDelete(g) {
@@ -57,7 +57,7 @@ func (p *planner) deleteGroup(id string) {
 	}, nil)
 }
 
-// PlanMarks only plans to tag the NSGs of a Service that is being deleted with the full mark. It makes no call.
+// PlanMarks plans only to tag a deleted Service's NSGs with the full mark. It makes no call.
 func (f *Firewall) PlanMarks(w Wanted) *Plan {
 	p := &planner{Firewall: f, Wanted: w, plan: Plan{Claim: func() error { return nil }}}
 	for _, g := range p.ownGroups() {

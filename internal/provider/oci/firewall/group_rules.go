@@ -11,7 +11,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/listing"
 )
 
-// groupRules returns the rules of an NSG, from a read that is later than the last write to it.
+// groupRules returns an NSG's rules, read after the last write to it.
 func (f *Firewall) groupRules(ctx context.Context, id string, notBefore time.Time) ([]api.Rule, error) {
 	f.mu.Lock()
 	edited := f.edited[id]

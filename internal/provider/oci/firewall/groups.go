@@ -16,7 +16,8 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// A Service's own NSG has exactly the name and tags that Oracle's controller would give it, since that ignores an NSG with more tags.
+// A Service's own NSG has exactly the name and tags that Oracle's controller gives, which ignores an NSG with more
+// tags.
 const uidTag = "ServiceUid"
 
 const ownGroupResource = "the Service's network security group"
@@ -131,7 +132,7 @@ func (p *planner) planGroups(ctx context.Context) error {
 	return p.removeStaleRules(ctx)
 }
 
-// planOwnGroup plans the Service's NSG and the nodes' NSGs. The former's egress rules record which of the latter hold rules of the
+// planOwnGroup plans the Service's NSG and the nodes' NSGs. Its egress rules record which node NSGs hold rules of the
 // Service, so they are added first and removed last.
 func (p *planner) planOwnGroup(ctx context.Context) error {
 	p.plan.Group = &p.ownGroupID
@@ -221,7 +222,7 @@ func (p *planner) createGroup() {
 	}, nil)
 }
 
-// Owns returns a test for the Service's own NSGs, as last listed.
+// Owns returns a predicate for the Service's own NSGs, as last listed.
 func (f *Firewall) Owns(uid string) func(id string) bool {
 	return func(id string) bool {
 		g, known := f.groups.One(id)
@@ -229,7 +230,7 @@ func (f *Firewall) Owns(uid string) func(id string) bool {
 	}
 }
 
-// OtherOwner names the Service that owns an NSG, unless that is the one with the UID.
+// OtherOwner names the Service that owns an NSG, unless it has that UID.
 func (f *Firewall) OtherOwner(ctx context.Context, id, uid string) (string, error) {
 	refusalKey := "describe " + id
 	g, known := f.groups.One(id)

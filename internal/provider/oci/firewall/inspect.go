@@ -26,7 +26,7 @@ type ruleSet struct {
 	rules []api.Rule
 }
 
-// Rules are all that apply at one end, whoever wrote them.
+// Rules holds the rules of any owner that apply at one [End].
 type Rules struct {
 	groups   []string
 	ruleSets []ruleSet

@@ -50,7 +50,7 @@ func (p *planner) prefersGroup(ctx context.Context) (bool, error) {
 	return result.Refusal == nil && p.refusals.get(creationIn(p.Compartment)) == nil, err
 }
 
-// creationIn is the key under which a refusal to create an NSG is remembered.
+// creationIn is the refusals key for creating an NSG.
 func creationIn(compartment string) string { return "create in " + compartment }
 
 // retryOrUseList handles a refusal to create an NSG that the Service did not ask for, which Oracle's usual IAM policy causes. After a

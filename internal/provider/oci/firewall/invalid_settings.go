@@ -49,7 +49,7 @@ func (p *planner) restricts(w api.Rule) bool {
 	return p.isClientRule(r) && r.peer != everyone(r.to().IPv6).String()
 }
 
-// freeze keeps the rules as they are, and the ports that are not open yet shut.
+// freeze keeps the rules as they are, and opens no new port.
 func (p *planner) freeze(why string) {
 	p.Frozen = true
 	p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%s", why))

@@ -11,7 +11,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// etagAttempts bounds the read-modify-write attempts on a list that others write too.
+// etagAttempts bounds the retries of a read-modify-write.
 const etagAttempts = 5
 
 // listChange sets one Service's rules in one list.
@@ -19,7 +19,7 @@ type listChange struct {
 	owner cloud.Owner
 	// planned is the list as the plan saw it.
 	planned api.SecurityList
-	// want returns the Service's rules, given all that the list has at the moment of writing.
+	// want returns the Service's rules, given the list's rules at the time of writing.
 	want func(have []api.Rule) []rule
 	err  error
 }
@@ -98,7 +98,7 @@ func (f *Firewall) replaceOnce(ctx context.Context, l api.SecurityList, rules ap
 	return f.lists.Record(written, err)
 }
 
-// unansweredWrites holds the lists in which a write of a Service got no answer, and until when it may still take effect.
+// unansweredWrites records a Service's list writes that got no answer, and until when they may take effect.
 type unansweredWrites struct {
 	lists []string
 	until time.Time

@@ -109,7 +109,7 @@ func (p *planner) wantedInLists() map[string][]rule {
 	return wanted
 }
 
-// narrowerRules returns the Service's rules that a withheld, wider one would have replaced. They stay.
+// narrowerRules returns the rules that stay because their wider replacement is withheld.
 func (p *planner) narrowerRules(withheld rule, l api.SecurityList) (parts []rule) {
 	for _, w := range l.Ingress {
 		if r := ruleOf(w); r.to() == withheld.to() && within(r.peer, withheld.peer) && p.owns(w) {
@@ -191,7 +191,8 @@ func (p *planner) narrowList(ctx context.Context, l api.SecurityList) error {
 	}})
 }
 
-// reportUnmarked warns of rules for the Service's node ports that Oracle's controller may have written. They stay, as nothing proves it.
+// reportUnmarked warns of unmarked rules for the node ports. Oracle's controller may have written them, but without
+// proof they stay.
 func (p *planner) reportUnmarked() {
 	var names []string
 	for _, subnet := range slices.Concat(p.Subnets, p.OtherSubnets) {

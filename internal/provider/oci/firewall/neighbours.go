@@ -14,11 +14,10 @@ import (
 
 // Surroundings looks up what else uses the Service's subnets and NSGs.
 type Surroundings interface {
-	// Services returns the cluster's other Services.
 	Services() []*corev1.Service
 	// Neighbours returns other owners' listeners on a port, from the cache.
 	Neighbours(ctx context.Context, on Port) ([]Neighbour, error)
-	// FindNeighbours asks the cloud, and includes listeners that may still be in creation.
+	// FindNeighbours asks the cloud, and includes listeners still being created.
 	FindNeighbours(ctx context.Context, on Port) ([]Neighbour, error)
 	// Members names the balancers in an NSG that are not the Service's.
 	Members(group string) []string
@@ -26,15 +25,15 @@ type Surroundings interface {
 
 // Neighbour is a listener that is not the Service's.
 type Neighbour struct {
-	// UID is that of its Service, if it has one.
+	// UID is its Service's, if any.
 	UID string
-	// Name describes it where no Service of the cluster has that UID.
+	// Name is used if no Service of the cluster has that UID.
 	Name string
 	// Lists and Groups hold the rules that apply to it.
 	Lists, Groups []string
 }
 
-// neighbourLookups caches look-ups for the length of one plan.
+// neighbourLookups caches lookups for one plan.
 type neighbourLookups struct {
 	services map[string]*corev1.Service
 	ranges   map[string][]netip.Prefix
@@ -42,7 +41,7 @@ type neighbourLookups struct {
 	cached, fresh map[Port][]Neighbour
 }
 
-// service returns nil if the cluster has no other Service with that UID.
+// service returns the other Service with that UID, or nil.
 func (p *planner) service(uid string) *corev1.Service {
 	if p.lookups.services == nil {
 		p.lookups.services = map[string]*corev1.Service{}

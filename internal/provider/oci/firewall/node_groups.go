@@ -78,7 +78,7 @@ func (p *planner) editNodeGroups(ctx context.Context, ids []string, want func(ha
 	return nil
 }
 
-// maxSearchedGroups bounds the NSGs that are read only to look for stale rules. Each costs one call per process.
+// maxSearchedGroups bounds the NSGs that are searched for stale rules, at one call each per process.
 const maxSearchedGroups = 20
 
 // removeStaleRules removes the Service's rules from NSGs that it no longer names. Its own NSG normally records those, but someone may have

@@ -49,7 +49,7 @@ func (p *planner) isPublic(target Target) bool {
 	return target.subnetUnknown() || !target.Subnet.NoPublicIPs && slices.ContainsFunc(target.Subnet.Ranges(true), isGlobal)
 }
 
-// publicSubnetRanges returns the ranges of the balancer's and the nodes' subnets that are not private ones.
+// publicSubnetRanges returns the non-private ranges of the balancer's and the nodes' subnets.
 func (p *planner) publicSubnetRanges(target Target) (sources []string) {
 	for _, subnet := range append(slices.Clone(p.Subnets), target.Subnet) {
 		sources = append(sources, textsOf(subnet.Ranges(target.IPv6))...)
@@ -66,7 +66,6 @@ func hasSources(rules []api.Rule, sources []string) bool {
 	return true
 }
 
-// nodePortRulesInList is nodePortRules for the list of the nodes' subnet.
 func (p *planner) nodePortRulesInList(target Target) []rule {
 	list, _ := p.listFor(target.Subnet)
 	return p.nodePortRules(target, list.Ingress)

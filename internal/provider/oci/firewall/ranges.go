@@ -11,7 +11,7 @@ var privateRanges = []netip.Prefix{
 	netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("172.16.0.0/12"), netip.MustParsePrefix("192.168.0.0/16"), uniqueLocal,
 }
 
-// isPrivate also holds for a source that is no range, such as an NSG.
+// isPrivate is also true for an NSG or any other non-CIDR source.
 func isPrivate(source string) bool {
 	_, err := netip.ParsePrefix(source)
 	return err != nil || withinRanges(source, privateRanges)

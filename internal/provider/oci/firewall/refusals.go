@@ -7,7 +7,7 @@ import (
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 )
 
-// refusedFor is how long a call that the policy forbids is not made again.
+// refusedFor is how long a forbidden call is not repeated.
 const refusedFor = 10 * time.Minute
 
 // refusals remembers optional calls that the cloud has refused, so that plans do not repeat them.

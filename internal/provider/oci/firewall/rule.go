@@ -12,7 +12,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// Port is a destination of traffic in one address family.
+// Port is a port in one IP family.
 type Port struct {
 	Protocol corev1.Protocol
 	Number   int
@@ -33,7 +33,7 @@ type rule struct {
 }
 
 const (
-	// ownGroupPeer stands for the Service's own NSG, which may not exist yet when its rules are planned.
+	// ownGroupPeer stands for the Service's own NSG, which may not exist yet.
 	ownGroupPeer = "the load balancer's group"
 	// groupMark begins the description of an NSG's rule. Oracle's controller uses the same, so it can clean up after a rollback.
 	groupMark      = "service-uid-"
@@ -112,7 +112,7 @@ func ruleOf(w api.Rule) rule {
 	return r
 }
 
-// ownerOf is empty for a rule that carries no Service's mark.
+// ownerOf is empty for an unmarked rule.
 func ownerOf(w api.Rule) cloud.Owner {
 	if uid, ok := strings.CutPrefix(w.Description, groupMark); ok {
 		return cloud.Owner{UID: uid}
@@ -126,7 +126,7 @@ func belongsTo(w api.Rule, uid string) bool {
 	return strings.Contains(w.Description, uid) && ownerOf(w).UID == uid
 }
 
-// reaches reports whether the rule lets anyone use the port.
+// reaches reports whether the rule applies to the port.
 func reaches(w api.Rule, protocol corev1.Protocol, port int) bool {
 	to := optionsOf(w).Destination
 	return (w.Protocol == "all" || w.Protocol == protocolNumbers[protocol]) && (to == nil || to.Min <= port && port <= to.Max)

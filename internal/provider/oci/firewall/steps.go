@@ -10,7 +10,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// addStep adds a step that needs all earlier ones. If one of those or the step itself fails, revoke still runs, unless it is nil.
+// addStep adds a step that needs all earlier ones. revoke, if set, runs when it or one of those fails.
 func (p *planner) addStep(step cloud.Step, apply, revoke func(context.Context) error) {
 	step.ID = StepID
 	// Needs would skip revoke too, and would stop a step that follows the nodes while the Service is in back-off.
@@ -42,7 +42,6 @@ func (p *planner) addStep(step cloud.Step, apply, revoke func(context.Context) e
 	p.plan.Steps = append(p.plan.Steps, step)
 }
 
-// addEditStep adds the step for an edit of a list or group.
 func (p *planner) addEditStep(resource string, e edit, apply, revoke func(context.Context) error) {
 	if e.empty() {
 		return
@@ -54,7 +53,7 @@ func (p *planner) addEditStep(resource string, e edit, apply, revoke func(contex
 	p.addStep(step, apply, revoke)
 }
 
-// edit is the difference between a Service's rules in one list or group and those that it should have there.
+// edit is the change to a Service's rules in one list or group.
 type edit struct {
 	add    []rule
 	remove []api.Rule

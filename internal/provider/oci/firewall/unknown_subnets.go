@@ -16,7 +16,7 @@ func (p *planner) hasUnknownSubnets() bool {
 	return slices.ContainsFunc(p.Targets, Target.subnetUnknown)
 }
 
-// mayLeadTo reports whether a rule of a list can be on the way to a target whose subnet is not known.
+// mayLeadTo reports whether the rule may serve a target whose subnet is unknown.
 func (r rule) mayLeadTo(t Target) bool {
 	if !t.subnetUnknown() || r.to() != t.Port {
 		return false
@@ -27,7 +27,7 @@ func (r rule) mayLeadTo(t Target) bool {
 	})
 }
 
-// keptForUnknownSubnets returns the Service's rules in a list that such targets may need.
+// keptForUnknownSubnets returns the Service's rules that targets in unknown subnets may need.
 func (p *planner) keptForUnknownSubnets(have []api.Rule) []rule {
 	if !p.hasUnknownSubnets() || !p.writesBackends() {
 		return nil
@@ -35,7 +35,7 @@ func (p *planner) keptForUnknownSubnets(have []api.Rule) []rule {
 	return slices.DeleteFunc(p.narrowed(have), func(r rule) bool { return !slices.ContainsFunc(p.Targets, r.mayLeadTo) })
 }
 
-// warnOfUnknownSubnets reports the first such target for which the lists hold no rule of the Service.
+// warnOfUnknownSubnets reports the first target in an unknown subnet that has no rule.
 func (p *planner) warnOfUnknownSubnets(lists []api.SecurityList, wanted map[string][]rule) {
 	if p.Release || p.Frozen || !p.hasUnknownSubnets() || !p.writesBackends() {
 		return

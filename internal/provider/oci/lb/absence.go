@@ -12,14 +12,14 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// A listing lacks the Service's balancer both if it was deleted and if the controller looks in the wrong region or
-// compartment. So absence alone is no reason to remove the finalizer, or to create a second balancer.
+// A balancer may be missing from a listing because the region or compartment is wrong. So absence alone is no reason to
+// remove the finalizer, or to create a second balancer.
 
 // maxInstanceReads bounds the reads in search of one of the cluster's instances.
 const maxInstanceReads = 3
 
-// confirmGone is called when the balancer that a Service had is not found. It searches further, and sets p.whyMissing
-// unless it finds the balancer or is sure that it is gone.
+// confirmGone searches further for a balancer that the Service has had. It sets p.whyMissing unless it finds the
+// balancer or is sure that it is gone.
 func (p *planner) confirmGone(ctx context.Context) error {
 	// Only a public address is proof here: a balancer in another region may have the same private one.
 	if p.tracker.state(p.owner.UID).deleted || len(p.publicAddresses()) > 0 && len(p.withPublishedAddress()) > 0 {
@@ -61,7 +61,7 @@ func (p *planner) confirmGone(ctx context.Context) error {
 	return nil
 }
 
-// searchIn lists further compartments. It returns one in which the IAM policy refuses to list the Service's kind of balancer.
+// searchIn lists further compartments, and returns one where IAM refuses to list the Service's kind of balancer.
 func (p *planner) searchIn(ctx context.Context, compartments []string) (refused string, _ error) {
 	for _, compartment := range compartments {
 		for _, kind := range api.Kinds {
@@ -94,7 +94,7 @@ func (p *planner) checkSubnetVisible(ctx context.Context) error {
 	return cloud.Ignore(err, cloud.Forbidden, cloud.Invalid)
 }
 
-// listedAsDeleted is true for a while after a deletion, until the cloud drops the balancer from its listings.
+// listedAsDeleted is true only for a while after a deletion.
 func (p *planner) listedAsDeleted() bool {
 	return slices.ContainsFunc(p.scopes(), func(s scope) bool {
 		return slices.ContainsFunc(p.cache.Find(s.key()), func(b api.Balancer) bool { return b.State == api.Deleted && p.owns(b) })

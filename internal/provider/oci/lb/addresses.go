@@ -41,7 +41,7 @@ func (p *planner) publishAddresses() {
 	}
 }
 
-// withdrawDeadAddresses changes nothing else in the status.
+// withdrawDeadAddresses drops from the status the addresses that have no listener.
 func (p *planner) withdrawDeadAddresses() {
 	live := slices.DeleteFunc(p.snapshot.Published(), func(a netip.Addr) bool { return !p.answersOn(a) })
 	if len(live) < len(p.snapshot.Published()) {

@@ -19,7 +19,7 @@ func (p *planner) adoptedSize(nodes int) int {
 	if asked.LimitGiven || asked.LimitInvalid || asked.Local || p.onExistingLB {
 		return 0
 	}
-	// A tag that is no number counts as none.
+	// An invalid tag counts as none.
 	size, _ := strconv.Atoi(b.Tags[sizeTag])
 	_, marked := ownerOf(b)
 	unrecorded := !marked || size == 0 && len(b.Tags) >= spec.MaxTags

@@ -16,16 +16,15 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// backendsPerSet is the cloud's limit on one set.
+// The cloud's limits on the backends of one set, and of a whole balancer.
 const backendsPerSet = 512
 
-// backendsInAll is its limit on all sets of a balancer together.
 var backendsInAll = map[api.Kind]int{api.LB: 512, api.NLB: 1024}
 
 // backend is a wanted member of a backend set.
 type backend struct {
 	api.Backend
-	// label is its Node's name. subnet is that of its interface, if known.
+	// label is its Node's name, and subnet may be unknown.
 	label, subnet string
 }
 
@@ -113,7 +112,7 @@ func (p *planner) matchingNodes() (_ *cloud.Snapshot, whyEmpty string) {
 	return present, whyEmpty
 }
 
-// mayServe is true also for a node whose server is stopped, since a selector that matches it is no typo.
+// mayServe includes stopped nodes, since a selector that matches one is no typo.
 func (p *planner) mayServe(node *cloud.Node) bool {
 	asked := p.spec.Backends.Outside
 	return node.Excluded == "" && (node.Machine != cloud.MachineOutside || asked.V || asked.Invalid)
@@ -195,7 +194,7 @@ func (p *planner) probeFindsPods(port *portPlan) bool {
 	return at == port.NodePort || at == p.snapshot.Service.Spec.HealthCheckNodePort && port.set.Probe.Protocol == spec.HTTP
 }
 
-// nodesBehind also finds a node whose InternalIP is not the address that the cloud knows.
+// nodesBehind returns a backend's Nodes, even if their InternalIP differs from its address.
 func (p *planner) nodesBehind(nodes cloud.NodeSet, b api.Backend) []*cloud.Node {
 	if at := nodes.At(b.IP); len(at) > 0 {
 		return at
@@ -210,7 +209,7 @@ func (p *planner) nodesBehind(nodes cloud.NodeSet, b api.Backend) []*cloud.Node 
 	})
 }
 
-// addBackends needs no providerID: a node whose instance is unknown is added by its InternalIP.
+// addBackends uses the InternalIP of a node whose instance is unknown.
 func (p *planner) addBackends(ctx context.Context, port *portPlan, selected []backends.Backend, skipped backends.Skipped) error {
 	nodes := make([]cloud.Node, len(selected))
 	for i, b := range selected {
@@ -277,7 +276,7 @@ func backendOf(node cloud.Node, server *cloud.Server, ipv6 bool) backend {
 	return backend{}
 }
 
-// keepUntilReplaced keeps the old backends that pass their health check until one of the wanted backends passes.
+// keepUntilReplaced keeps healthy old backends until a wanted one is healthy.
 func (p *planner) keepUntilReplaced(ctx context.Context, port *portPlan, room int) {
 	var staying, leaving []api.Backend
 	for _, b := range port.set.Backends {
@@ -305,13 +304,13 @@ func (p *planner) keepUntilReplaced(ctx context.Context, port *portPlan, room in
 	}
 }
 
-// mayAnswer is false for a backend whose instance is down, and for one that must get no traffic.
+// mayAnswer is false if the instance is down or must get no traffic.
 func (p *planner) mayAnswer(port *portPlan, b api.Backend) bool {
 	machine := p.snapshot.Nodes.MachineAt(b.IP)
 	return machine.Exclusion() == "" || machine == cloud.MachineOutside && p.takesOutside(port)
 }
 
-// keepStopped keeps the backends of stopped instances. It is for a port whose selected nodes were all skipped.
+// keepStopped keeps the backends of stopped instances, for a port that would have none.
 func (p *planner) keepStopped(port *portPlan) {
 	for _, b := range port.set.Backends {
 		if port.atNodePort(b) && p.snapshot.Nodes.MachineAt(b.IP) == cloud.MachineStopped {
@@ -320,7 +319,7 @@ func (p *planner) keepStopped(port *portPlan) {
 	}
 }
 
-// canAnswer reports whether a set has a backend that leads to the Service's pods, as far as the cluster knows.
+// canAnswer reports whether a backend of the set can reach the Service's pods.
 func (p *planner) canAnswer(port *portPlan, set api.Set) bool {
 	serves := func(node string) bool {
 		if !p.spec.Backends.Local || p.snapshot.EndpointsUnknown {

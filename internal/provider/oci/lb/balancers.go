@@ -1,6 +1,5 @@
-// Package lb plans OCI's load balancers (LBs) and network load balancers (NLBs) with one planner.
-// Every write to a balancer is a work request, which takes time and can fail after the cloud has accepted it.
-// [Balancers.Plan] is the entry point.
+// Package lb plans OCI's load balancers (LBs) and network load balancers (NLBs), starting at [Balancers.Plan]. Every
+// write to a balancer is an asynchronous work request, which can fail after the cloud has accepted it.
 package lb
 
 import (
@@ -27,7 +26,7 @@ import (
 type Timing struct {
 	// Settle is how long a listing may lag behind a write.
 	Settle time.Duration
-	// Poll is the first interval at which a work request is polled. A read younger than this counts as fresh.
+	// Poll is the first interval for polling a work request, and the maximum age of a fresh read.
 	Poll time.Duration
 }
 
@@ -50,7 +49,7 @@ type Balancers struct {
 	attempts *listing.Attempts
 	tracker  *workRequestTracker
 	health   health
-	// These remember a call about work requests that has timed out, so that only one Service waits for it.
+	// These remember that listing or reading work requests timed out, so that only one Service waits.
 	slowList, slowGet cache.Refusal
 	// refusals holds a [refusedCreate] by Service UID, and [fixedShapeKey].
 	refusals *utilcache.Expiring
@@ -90,7 +89,7 @@ func (b *Balancers) Secrets(service *corev1.Service) []string {
 // Quotas covers only security lists, since the cloud reveals a limit on balancers only once it is exceeded.
 func (b *Balancers) Quotas(context.Context) []cloud.Quota { return b.firewall.Quotas() }
 
-// Plan compares the snapshot with the cloud. It writes nothing.
+// Plan implements [cloud.Balancers].
 func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.Plan, error) {
 	asked := b.parse(snapshot.Service)
 	if asked.Paused {
@@ -145,7 +144,7 @@ func (b *Balancers) draft(ctx context.Context, snapshot *cloud.Snapshot, asked *
 	return &observed, nil
 }
 
-// refresh reads again the objects that the draft would write to.
+// refresh rereads the objects that the draft would write to.
 func (p *planner) refresh(ctx context.Context) error {
 	if p.followsBackends() {
 		return p.refreshForBackends(ctx)

@@ -20,7 +20,7 @@ const maxBundle = 32 << 10
 
 // certificate is the bundle for an LB's listeners, or for its backend sets.
 type certificate struct {
-	// Its Name is empty without TLS.
+	// Name is empty without TLS.
 	api.Certificate
 	secret string
 	// upload is set if the LB lacks it. missing is set if the Secret is unusable, and no valid certificate is in service.
@@ -39,7 +39,7 @@ func (c certificate) renewed(has *api.TLS) *api.TLS {
 // hasBundle is false for plain text, and for certificates of the Certificates service.
 func hasBundle(t *api.TLS) bool { return t != nil && t.Certificate != "" }
 
-// manualTLS reports whether a person has set up this TLS: no annotation of either controller leads to it.
+// manualTLS reports whether TLS was set up outside Hawser and Oracle's controller.
 func (p *planner) manualTLS(t *api.TLS) bool {
 	if !hasBundle(t) {
 		return t != nil
@@ -51,7 +51,7 @@ func (p *planner) manualTLS(t *api.TLS) bool {
 	return p.onExistingLB || t.VerifyPeer || len(t.Authorities) > 0 || p.balancer.Certificates[t.Certificate].Chain == ""
 }
 
-// listenerTLS returns nil also for TLS that was set up by hand and that no annotation overrides. So does setTLS.
+// listenerTLS and setTLS return nil for manual TLS that no annotation overrides.
 func (p *planner) listenerTLS(port *portPlan) *api.TLS {
 	return p.managedTLS(port, port.listener.TLS, p.spec.Listeners.Front)
 }
@@ -70,7 +70,7 @@ func (p *planner) renewedSetTLS(port *portPlan) *api.TLS {
 	return cmp.Or(p.backendCert.renewed(p.setTLS(port)), port.set.TLS)
 }
 
-// noteSuite reports that a write replaces a cipher suite, which the cloud returns but refuses in an update.
+// noteSuite warns when a write replaces a cipher suite that the cloud returns but refuses in an update.
 func (p *planner) noteSuite(step *cloud.Step, read, sent *api.TLS) {
 	if read == nil || read.CipherSuite == sent.CipherSuite {
 		return
@@ -131,7 +131,7 @@ func samePEM(a, b string) bool {
 	return bytes.Equal(cloud.CleanPEM([]byte(a), "CERTIFICATE"), cloud.CleanPEM([]byte(b), "CERTIFICATE"))
 }
 
-// bundleOf checks a Secret of any type, as Oracle's controller takes any. Its errors never quote the content.
+// bundleOf accepts a Secret of any type, like Oracle's controller. Its errors never quote the content.
 func bundleOf(secret cloud.Secret) (api.Certificate, error) {
 	bundle := api.Certificate{
 		Chain: string(secret.Chain()), CA: string(secret.Certificates("ca.crt")), PrivateKey: string(secret.PrivateKey()),
@@ -159,7 +159,7 @@ func (p *planner) uploads() (all []certificate) {
 	return all
 }
 
-// tlsFor applies the settings to the TLS of a listener or set. TLS that was set up by hand stays unless the Service names a Secret.
+// tlsFor applies the settings to a listener's or set's TLS. Manual TLS stays unless the Service names a Secret.
 func (p *planner) tlsFor(has *api.TLS, on bool, c certificate, asked spec.TLS) *api.TLS {
 	switch {
 	case on && c.missing, (!on || c.Name == "") && p.manualTLS(has):

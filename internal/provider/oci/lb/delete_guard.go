@@ -13,8 +13,8 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// authorize guards every delete. It reads the balancer again, and refuses unless the object is still the Service's.
-// The etag makes the cloud refuse too, if anything changes after that read.
+// authorize rereads the balancer before every delete, and refuses unless the object is still the Service's. The etag
+// guards against changes after that read.
 func (p *planner) authorize(ctx context.Context, id string, request api.Write) (api.Write, error) {
 	child, name, deletes := request.Deletes()
 	if !deletes {

@@ -104,7 +104,7 @@ func (p *planner) checkAddresses() {
 	}
 }
 
-// checkSubnets blocks no other edit. A balancer may rightly use only one of two named subnets: a regional one is used alone.
+// checkSubnets blocks no other edit. A regional subnet is used alone, even if two are named.
 func (p *planner) checkSubnets() {
 	has, first, second := p.balancer.SubnetIDs(), p.spec.Balancer.Subnet1, p.spec.Balancer.Subnet2
 	inSecondAlone := second.Given && slices.Equal(has, []string{second.V})
@@ -120,7 +120,7 @@ func (p *planner) checkSubnets() {
 	}
 }
 
-// checkTags only warns: the annotations ask for the tags of a new balancer, and people may change them later.
+// checkTags only warns, since the annotations apply at creation and people may change tags later.
 func (p *planner) checkTags() {
 	b, asked := p.balancer, p.spec.Balancer
 	warn := func(key string) {
@@ -148,7 +148,7 @@ func tagTexts(tags map[string]json.RawMessage) api.Tags {
 	texts := api.Tags{}
 	for key, raw := range tags {
 		var value any
-		// raw has been parsed before, so this cannot fail.
+		// raw is known to be valid.
 		_ = json.Unmarshal(raw, &value)
 		texts[key] = fmt.Sprint(value)
 	}

@@ -16,7 +16,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// Path reads what the cloud holds between a client and the Service's backends.
+// Path implements [cloud.Diagnoser].
 func (b *Balancers) Path(ctx context.Context, snapshot *cloud.Snapshot) (path cloud.Path, _ error) {
 	p, err := b.draft(ctx, snapshot, b.parse(snapshot.Service), time.Time{})
 	if err != nil {
@@ -76,7 +76,6 @@ func (p *planner) checkAccess(front firewall.Rules, to firewall.Port) cloud.Chec
 	return cloud.Passed.Of(accessCheck, "admits %s", cmp.Or(cloud.Summarize(front.Clients(to)), "nobody, since no source range is of this family"))
 }
 
-// checkBackends checks the rules from the balancer's subnet into each node's, for traffic and health checks.
 func (p *planner) checkBackends(ctx context.Context, front firewall.Rules, port *portPlan, protocol corev1.Protocol) (cloud.Check, error) {
 	subnets, err := p.knownSubnets(ctx)
 	if err != nil || len(p.balancerRanges(port.slot.ipv6)) == 0 {

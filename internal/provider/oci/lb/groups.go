@@ -11,9 +11,7 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// This file decides which network security groups (NSGs) the balancer is in.
-
-// userGroups are the NSGs that the annotation names, or without it those that the balancer is in.
+// userGroups returns the network security groups (NSGs) in the annotation, or else the balancer's current ones.
 func (p *planner) userGroups() []string {
 	if asked := p.spec.Access.Groups; asked.Source == setting.Annotation && !p.onExistingLB && !p.frozen {
 		return asked.V
@@ -64,8 +62,8 @@ func (p *planner) planGroups() {
 	p.moveToGroups(p.groups, needs...)
 }
 
-// planLeavingGroups takes a frozen Service's balancer out of the groups that it no longer names, since each may admit clients.
-// If the Service also names a new group, that may be meant to replace them, and the balancer stays where it is.
+// planLeavingGroups removes a frozen Service's balancer from the groups that it no longer names, since each may admit
+// clients. It does nothing if the Service also names a new group, which may be their replacement.
 func (p *planner) planLeavingGroups() {
 	asked, has := p.spec.Access.Groups, p.balancer.Groups
 	joins := len(except(asked.V, has)) > 0
@@ -78,7 +76,7 @@ func (p *planner) planLeavingGroups() {
 	p.moveToGroups(func() []string { return kept })
 }
 
-// moveToGroups calls groups again for the request, since a step before it may create one of them.
+// moveToGroups calls groups again when it sends, since an earlier step may create one.
 func (p *planner) moveToGroups(groups func() []string, needs ...cloud.StepID) {
 	var d cloud.Changes
 	if !d.Compare("network security groups", joined(p.balancer.Groups), joined(groups())) {

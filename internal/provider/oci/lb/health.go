@@ -51,7 +51,7 @@ func (p *planner) countUnhealthy(ctx context.Context) {
 	}
 }
 
-// failing leaves out the nodes that fail only because they have no pod, as far as that is known.
+// failing omits the nodes that fail only because they have no pod.
 func (p *planner) failing(port *portPlan, set api.SetHealth) []api.Backend {
 	failing := without(port.set.Backends, func(b api.Backend) bool { return !set.Fails(b) })
 	if !p.spec.Backends.Local || len(failing) == len(port.set.Backends) {

@@ -25,7 +25,7 @@ func (s scope) key() mirror.Key { return mirror.Under(s.String()) }
 // String is stored on the Service as its placement.
 func (s scope) String() string { return string(s.kind) + " in " + s.compartment }
 
-// existingSeparator and an OCID end the placement until the Service's first object shows on an existing LB.
+// existingSeparator appends an existing LB's OCID to the placement, until the Service has an object on that LB.
 const existingSeparator = " on "
 
 func parsePlacement(text string) (scope, bool) {
@@ -34,7 +34,7 @@ func parsePlacement(text string) (scope, bool) {
 	return scope{api.Kind(kind), compartment}, ok && slices.Contains(api.Kinds, api.Kind(kind))
 }
 
-// keysOf indexes a balancer by scope, address, port and NSG, and by every Service that may own it or an object on it.
+// keysOf indexes a balancer by scope, address, port, NSG and possible owners.
 func keysOf(b api.Balancer) []mirror.Key {
 	keys := []mirror.Key{scopeOf(b).key()}
 	if b.State == api.Deleted {

@@ -13,7 +13,7 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// In a public subnet the internet can reach every global IPv6 address, also that of a private balancer.
+// In a public subnet the internet can reach every global IPv6 address, even a private balancer's.
 
 const needsLocalPrefix = "an internal balancer in a public subnet takes no global IPv6 address, since the internet could reach it; " +
 	"give the subnet a unique local prefix (fc00::/7), use a private subnet, or use ipFamilyPolicy: PreferDualStack"
@@ -25,7 +25,7 @@ func (p *planner) exposes(address netip.Addr) bool {
 
 func (p *planner) exposed() bool { return slices.ContainsFunc(addressesOf(p.balancer), p.exposes) }
 
-// ipv6Prefix returns the prefix for the balancer's IPv6 address, or the zero value if none is suitable.
+// ipv6Prefix picks the prefix for the balancer's IPv6 address, or returns the zero value.
 func (p *planner) ipv6Prefix() netip.Prefix {
 	usable := slices.DeleteFunc(p.network.first().Ranges(true), func(r netip.Prefix) bool { return p.exposes(r.Addr()) })
 	if len(usable) == 0 {
@@ -66,7 +66,7 @@ func (p *planner) checkExposure(ctx context.Context) error {
 			return err
 		}
 		open = slices.ContainsFunc(p.ports, func(port *portPlan) bool {
-			// An LB's listeners answer there also if the Service does not ask for IPv6.
+			// An LB's listeners answer on IPv6 even if the Service does not ask for it.
 			answers := port.hasListener && (p.spec.Kind == api.LB || port.slot.ipv6)
 			return answers && slices.ContainsFunc(port.transports(), func(protocol corev1.Protocol) bool {
 				return slices.Contains(front.Clients(firewall.Port{Protocol: protocol, Number: port.slot.port, IPv6: true}), everyone.String())

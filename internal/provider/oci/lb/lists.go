@@ -18,10 +18,9 @@ func anyValue[T any](m map[string]T, test func(T) bool) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(m)), test)
 }
 
-// joined sorts, so that the text does not depend on the order.
 func joined(items []string) string { return strings.Join(slices.Sorted(slices.Values(items)), ", ") }
 
-// without leaves items unchanged, since they may belong to a cached object.
+// without copies items, which may belong to a cached object.
 func without[T any](items []T, drop func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), drop)
 }

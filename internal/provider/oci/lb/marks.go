@@ -14,7 +14,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
-// The names and the tag in this file are stored on users' balancers. Every later release must read them.
+// These names are stored on users' balancers. Every later release must read them.
 
 const uidPattern = `[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`
 
@@ -64,7 +64,7 @@ type slot struct {
 // naming makes and parses the names of one Service's listeners, backend sets and certificates.
 type naming struct {
 	owner cloud.Owner
-	// onExistingLB is set if the Service uses a balancer that it does not own. Otherwise it uses the names of Oracle's controller.
+	// Names carry a mark on an existing LB. On the Service's own, they are those of Oracle's controller.
 	onExistingLB bool
 }
 
@@ -72,7 +72,7 @@ func (n naming) marked(name string) string {
 	return "hawser-v1_" + n.owner.UID + "_" + cloud.DigestOf(n.owner.Cluster) + "_" + name
 }
 
-// childOwner returns the Service that has marked a listener or a certificate. Its UID is empty if none has.
+// childOwner returns the Service that has marked a listener or certificate, if any.
 func childOwner(name string) cloud.Owner {
 	if match := markedChild.FindStringSubmatch(name); match != nil {
 		return cloud.Owner{UID: match[1], Digest: match[2]}
@@ -99,7 +99,7 @@ func plainName(protocol string, s slot, second bool) string {
 	return name
 }
 
-// listener and set take second if the port's other protocol already has the usual name.
+// second asks for an alternative name, when the port's other protocol has the usual one.
 func (n naming) listener(port spec.Port, s slot, second bool) string {
 	if n.onExistingLB {
 		return n.marked(plainName(port.Listener, s, second))
@@ -127,7 +127,7 @@ func (n naming) certificate(c api.Certificate) string {
 	return n.marked(hex.EncodeToString(sum[:8]))
 }
 
-// listenerSlot reports whether a listener of that name is the Service's, and what it is for.
+// listenerSlot parses the name of one of the Service's listeners.
 func (n naming) listenerSlot(name string) (slot, bool) {
 	if n.onExistingLB {
 		name, _ = n.unmarked(name)

@@ -10,7 +10,7 @@ import (
 // reliable: a listener keeps its name when its protocol changes.
 func (p *planner) match() {
 	inPlace := func(port *portPlan, l api.Listener) bool { return l.Port == port.slot.port }
-	// The best fit goes first, so that a port does not take the listener that suits the other protocol.
+	// Match the best fits first, so that a port does not take the other protocol's listener.
 	for _, fits := range []func(*portPlan, api.Listener) bool{
 		func(port *portPlan, l api.Listener) bool { return inPlace(port, l) && transportOf(l) == port.Transport },
 		func(port *portPlan, l api.Listener) bool { return inPlace(port, l) && p.leadsTo(l, port) },

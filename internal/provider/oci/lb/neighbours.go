@@ -17,7 +17,7 @@ import (
 
 // Neighbours are other balancers that listen on the same port. They may share security rules with the Service's.
 
-// anyPort is the port of an NLB's listener that takes all ports.
+// anyPort marks an NLB listener for all ports.
 const anyPort = 0
 
 // surroundings implements [firewall.Surroundings].
@@ -75,7 +75,6 @@ func answers(b api.Balancer, l api.Listener, on firewall.Port) bool {
 	return (l.IPVersion == api.IPv6) == on.IPv6 && (!single || l.Protocol == string(on.Protocol))
 }
 
-// serviceOf returns the UID of the listener's Service, or "" if it has none.
 func serviceOf(b api.Balancer, listener string) string {
 	if !oracleChild.MatchString(listener) {
 		return childOwner(listener).UID
@@ -86,7 +85,7 @@ func serviceOf(b api.Balancer, listener string) string {
 	return uidInName(b)
 }
 
-// listsOf returns the security lists of a balancer's subnets, skipping subnets that may not be read.
+// listsOf returns the security lists of a balancer's readable subnets.
 func (s surroundings) listsOf(ctx context.Context, b api.Balancer) (lists []string, _ error) {
 	for _, id := range b.SubnetIDs() {
 		subnet, err := s.subnets.Get(ctx, id, time.Time{})

@@ -27,7 +27,7 @@ func (n network) first() api.Subnet {
 	return n.subnets[0]
 }
 
-// holding returns a test for the subnet of the balancer's VCN that has the address.
+// holding returns a predicate for the subnet in the balancer's VCN that has the address.
 func (n network) holding(address netip.Addr) func(api.Subnet) bool {
 	return func(s api.Subnet) bool { return len(n.subnets) > 0 && s.VCN == n.subnets[0].VCN && s.Holds(address) }
 }
@@ -186,7 +186,7 @@ func (p *planner) holderOfReserved(address netip.Addr) string {
 	return ""
 }
 
-// knownSubnets returns the named subnets and those of the nodes' instances, as far as they can be read.
+// knownSubnets returns the readable subnets among those named and those of the instances.
 func (b *Balancers) knownSubnets(ctx context.Context, named ...string) (subnets []api.Subnet, _ error) {
 	// The listing of instances reads their subnets.
 	if _, err := b.inventory.Lookup(ctx, nil); cloud.Ignore(err, cloud.Forbidden) != nil {

@@ -56,8 +56,8 @@ func (p *planner) candidates() (found []api.Balancer) {
 	return found
 }
 
-// owns goes by the mark, or else by the UID in the name, which is all that Oracle's controller leaves. A name with another
-// prefix than the configured one could be a person's copy, so that balancer must also have the Service's address.
+// owns checks the mark, or else the UID in the name that Oracle's controller gave. With an unexpected name prefix it
+// could be a person's copy, so it must also have the Service's address.
 func (p *planner) owns(b api.Balancer) bool {
 	if owner, marked := ownerOf(b); marked {
 		return owner.UID == p.owner.UID
@@ -74,12 +74,12 @@ func (p *planner) isPublished(b api.Balancer) bool {
 	return slices.ContainsFunc(addressesOf(b), func(a netip.Addr) bool { return slices.Contains(p.snapshot.Published(), a) })
 }
 
-// hadBalancer is true also if a create was only attempted.
+// hadBalancer includes an attempted create.
 func (p *planner) hadBalancer() bool {
 	return p.snapshot.Placement != "" || len(p.snapshot.Published()) > 0
 }
 
-// observe finds the Service's balancers, and the work requests that are under way on them.
+// observe finds the Service's balancers and their pending work requests.
 func (p *planner) observe(ctx context.Context) (err error) {
 	if err := p.findNamed(ctx); err != nil {
 		return err
@@ -115,8 +115,8 @@ func (p *planner) observe(ctx context.Context) (err error) {
 	return nil
 }
 
-// awaitFormerBalancer waits for the Service's first write to an existing LB that it no longer names.
-// Until that write ends, nothing on the LB would lead a clean-up there.
+// awaitFormerBalancer waits for the Service's first write to an existing LB that it no longer names. Until that write
+// ends, a cleanup would find nothing there.
 func (p *planner) awaitFormerBalancer(ctx context.Context) error {
 	_, id, _ := strings.Cut(p.snapshot.Placement, existingSeparator)
 	existing, known := p.cache.One(id)
@@ -179,7 +179,7 @@ func (p *planner) list(ctx context.Context) error {
 	return p.syncListings(ctx, []scope{scopeOf(serving[0])}, notBefore)
 }
 
-// servingBalancers returns the candidates on which the Service has an address of its status.
+// servingBalancers returns the candidates that serve an address in the Service's status.
 func (p *planner) servingBalancers() []api.Balancer {
 	return slices.DeleteFunc(p.candidates(), func(b api.Balancer) bool { return !p.isPublished(b) || !p.owns(b) && !p.hasObjectsOn(b) })
 }

@@ -53,8 +53,7 @@ func (p *planner) whyNotOutside(ctx context.Context, ip netip.Addr) (string, err
 	return "", err
 }
 
-// checkOutsideReach reports the backends outside the cloud that no rule lets the balancer reach. Hawser writes none for them.
-// It reports nothing if the rules cannot be read.
+// checkOutsideReach reports backends outside the cloud that no egress rule covers. Hawser writes no rules for them.
 func (p *planner) checkOutsideReach(ctx context.Context, port *portPlan) {
 	outside := without(port.set.Backends, func(b api.Backend) bool { return !p.isOutside(b) })
 	if len(outside) == 0 || len(p.network.subnets) == 0 {

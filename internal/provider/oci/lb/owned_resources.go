@@ -75,7 +75,7 @@ func (b *Balancers) OwnedResources(ctx context.Context, cluster string, notBefor
 	}), nil
 }
 
-// knownByName returns the unmarked balancers that would be deleted together with those rules, because of their names.
+// knownByName returns the unmarked balancers whose names tie them to those rules, and which are deleted with them.
 func (b *Balancers) knownByName(rules []cloud.OwnedResource) (all []cloud.OwnedResource) {
 	seen := sets.New[string]()
 	for _, r := range rules {
@@ -131,7 +131,7 @@ func balancerResource(b api.Balancer, owner cloud.Owner) cloud.OwnedResource {
 	}
 }
 
-// listenerResource describes a listener on an existing LB. A Service refers to it by its port, with the LB's OCID or address.
+// listenerResource describes a listener on an existing LB.
 func listenerResource(existing api.Balancer, name string) cloud.OwnedResource {
 	l := existing.Listeners[name]
 	protocol := corev1.Protocol(cmp.Or(overlap(transportOf(l), spec.TCP), spec.UDP))

@@ -22,7 +22,7 @@ func (p *planner) planCreation() {
 	}
 	listeners, sets := p.wantedChildren()
 	if len(listeners) == 0 {
-		// It would be billed, and serve nothing.
+		// A balancer without listeners would be billed for nothing.
 		return
 	}
 	tree := p.creation()
@@ -37,7 +37,7 @@ func (p *planner) planCreation() {
 	if shown := p.snapshot.Published(); len(shown) > 0 {
 		step.Reason = fmt.Sprint("the one that had ", shown[0], " is gone")
 	}
-	// Without its rules the balancer would be billed, and serve nothing.
+	// The balancer is useless without its rules.
 	p.add(write{
 		step: step, opens: true, appliedTo: func(b api.Balancer) bool { return !isBusy(b) && len(addressesOf(b)) > 0 && b.State != api.Failed },
 		request: func() api.Write {
@@ -94,7 +94,7 @@ func describeShape(s api.Shape) string {
 	return fmt.Sprintf("%s %d to %d Mbps", s.ShapeName, s.Bandwidth.Min, s.Bandwidth.Max)
 }
 
-// identity applies the wanted name, mark and IP families to those that a balancer has. It never removes a family.
+// identity applies the wanted name, mark and IP families. It never removes a family.
 func (p *planner) identity(has api.Identity) api.Identity {
 	want, owner := has, p.owner
 	defaultName := oracleName(p.spec.Kind, owner, p.config.LoadBalancer.NamePrefix)
@@ -124,7 +124,6 @@ func (p *planner) identity(has api.Identity) api.Identity {
 	return want
 }
 
-// planIdentity fills in the step's verb, resource and changes.
 func (p *planner) planIdentity(b api.Balancer, want api.Identity, step cloud.Step) {
 	var d cloud.Changes
 	d.Compare("name", b.Name, want.Name)

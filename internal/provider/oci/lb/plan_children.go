@@ -80,13 +80,12 @@ func (p *planner) emptySet(b api.Balancer, name string) {
 	})
 }
 
-// deleteChild fills in the step's verb and resource.
 func (p *planner) deleteChild(b api.Balancer, child api.Child, noun, name string, step cloud.Step) {
 	step.Verb, step.Resource = cloud.Delete, noun+" "+name
 	p.add(write{step: step, target: b.ID, request: func() api.Write { return api.DeleteChild(b.ID, child, name) }})
 }
 
-// wantedChildren returns all listeners and sets of the balancer as they should be after the plan.
+// wantedChildren returns all of the balancer's listeners and sets after the plan.
 func (p *planner) wantedChildren() (listeners map[string]api.Listener, sets map[string]api.Set) {
 	listeners, sets = map[string]api.Listener{}, map[string]api.Set{}
 	maps.Copy(listeners, p.balancer.Listeners)

@@ -69,7 +69,7 @@ func (p *planner) keepsTLS(port *portPlan) bool {
 	})
 }
 
-// diffListener also reports whether the port or the protocol changes for clients or backends.
+// diffListener reports a change of port or protocol as disruptive.
 func diffListener(has, want api.Listener) (d cloud.Changes, disruptive bool) {
 	a, b := ptr.Deref(has.Connection, api.Connection{}), ptr.Deref(want.Connection, api.Connection{})
 	d.CompareInt("port", has.Port, want.Port)
@@ -84,7 +84,7 @@ func diffListener(has, want api.Listener) (d cloud.Changes, disruptive bool) {
 	return d, disruptive
 }
 
-// planClosedProtocols narrows an NLB's listeners for TCP and UDP to the protocol that is left.
+// planClosedProtocols narrows an NLB's TCP-and-UDP listeners to the remaining protocol.
 func (p *planner) planClosedProtocols() {
 	if p.spec.Kind == api.NLB {
 		p.planMinimalUpdates("the protocol of listener ")

@@ -30,7 +30,7 @@ func (p *planner) planRuleSets() {
 		if exists && slices.EqualFunc(has.Items, want.Items, sameRule) {
 			continue
 		}
-		// Marshalling what has been parsed cannot fail.
+		// Parsed JSON always marshals.
 		items, _ := json.Marshal(want.Items)
 		step.Changes.Compare("content", "", cloud.DigestOf(string(items)))
 		if exists {
@@ -58,7 +58,7 @@ func sameRule(has, want json.RawMessage) bool {
 	return json.Unmarshal(has, &a) == nil && json.Unmarshal(want, &b) == nil && sameJSON(a, b)
 }
 
-// sameJSON treats null, an empty value and an absent field as equal.
+// sameJSON treats null, empty and absent as equal.
 func sameJSON(has, want any) bool {
 	switch wanted := want.(type) {
 	case map[string]any:

@@ -28,7 +28,7 @@ func (p *planner) withBackends(port *portPlan) api.Set {
 	return want
 }
 
-// probePort follows a port that Kubernetes has moved, since a probe of the old one would take every backend out.
+// probePort follows a port that Kubernetes has moved, or every backend would fail its probe.
 func (p *planner) probePort(port *portPlan) int {
 	has := port.set.Probe
 	switch {
@@ -40,7 +40,7 @@ func (p *planner) probePort(port *portPlan) int {
 	return has.Port
 }
 
-// setFor applies the settings to the existing set, so that fields without a setting are sent back unchanged.
+// setFor applies the settings to the existing set, and keeps its other fields.
 func (p *planner) setFor(port *portPlan) api.Set {
 	want, asked := p.withBackends(port), p.spec.Backends
 	if port.frozen {
@@ -53,7 +53,7 @@ func (p *planner) setFor(port *portPlan) api.Set {
 		probe.BodyRegex, probe.Request, probe.Response = has.BodyRegex, has.Request, has.Response
 	}
 	if port.set.TLS != nil && p.setTLS(port) == nil {
-		// Whoever has set up TLS by hand has also chosen whether the probe speaks it.
+		// With manual TLS, keep the user's choice of a plain or TLS probe.
 		probe.PlainText = has.PlainText
 	}
 	want.Policy, want.Probe = asked.Policy, probe
@@ -83,7 +83,7 @@ func diffSet(has, want api.Set) (d cloud.Changes) {
 	return d
 }
 
-// diffBackends also reports whether all current backends are removed, which could cut traffic.
+// diffBackends reports the removal of all current backends as disruptive.
 func (p *planner) diffBackends(has, want api.Set) (d cloud.Changes, disruptive bool) {
 	var added, removed, restored []string
 	for _, b := range want.Backends {

@@ -26,29 +26,29 @@ type planner struct {
 	started   time.Time
 
 	found []api.Balancer
-	// whyMissing gives cause and remedy if the Service has had a balancer that is neither found nor known to be gone.
+	// whyMissing explains an earlier balancer that is neither found nor known to be gone.
 	whyMissing string
-	// balancer is the one that serves the Service. It is empty while there is none.
+	// balancer serves the Service, or is empty.
 	balancer api.Balancer
 	naming
 	// own names the Service's objects on that balancer.
 	own children
-	// frozen is set when the Service's settings are invalid or refused. The balancer then keeps those that it has.
+	// frozen keeps the balancer's settings, because the Service's are invalid or refused.
 	frozen                    bool
 	network                   network
 	ports                     []*portPlan
 	listenerCert, backendCert certificate
-	// keptSetSize is the size that the sets of Oracle's controller keep, if it exceeds the default limit.
+	// keptSetSize is the result of adoptedSize.
 	keptSetSize int
-	// newShape and reservedIPs are for a balancer that is to be created.
+	// newShape and reservedIPs are for a new balancer.
 	newShape    api.Shape
 	reservedIPs []api.Reference
 	rules       *firewall.Plan
-	// rulesLast is set when the rules change only after the balancer has.
+	// rulesLast puts the rules' steps after the balancer's.
 	rulesLast bool
 	// publicNodes is set for a private NLB with a node that has a public IP.
 	publicNodes bool
-	// readErr is the failed read of an earlier draft. This one is then frozen, and skips what it cannot read.
+	// readErr is the failed read of an earlier draft. This draft is then frozen, and skips what it cannot read.
 	readErr error
 
 	plan   cloud.Plan
@@ -78,10 +78,10 @@ func (p *planner) refuse(reason cloud.Reason, format string, args ...any) {
 
 func (p *planner) exists() bool { return p.balancer.ID != "" }
 
-// creationFailed reports whether the balancer failed before it got an address. It never gets one, so deleting it is safe.
+// creationFailed reports whether the balancer failed before it got an address, so that deleting it is safe.
 func creationFailed(b api.Balancer) bool { return b.State == api.Failed && len(addressesOf(b)) == 0 }
 
-// chooseBalancer picks the balancer that serves: the one whose address is published, else the Service's oldest, else the one it names.
+// chooseBalancer prefers the one whose address is published, then the Service's oldest, then the one it names.
 func (p *planner) chooseBalancer() {
 	rank := func(b api.Balancer) int {
 		switch {

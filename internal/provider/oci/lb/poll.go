@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxListingPolls bounds how long a work request is watched only through listings, which cannot show that it failed.
+	// maxListingPolls bounds how long a work request is watched only through listings, which hide its failure.
 	maxListingPolls = 20
 	// unreadableTimeout is how long a work request that cannot be read blocks its balancer.
 	unreadableTimeout = 5 * time.Minute

@@ -19,18 +19,18 @@ import (
 type portPlan struct {
 	spec.Port
 	slot slot
-	// listener and set have names even if they do not exist yet.
+	// listener and set are named even before they exist.
 	listener            api.Listener
 	set                 api.Set
 	hasListener, hasSet bool
-	// frozen is set if it keeps its settings, because those of the Service or of this port are invalid or refused.
+	// frozen is like planner.frozen, and also set if this port's settings are refused.
 	frozen bool
-	// blocked is set if it must not get a listener.
+	// blocked forbids a new listener.
 	blocked bool
-	// noNewProtocol is set if its listener must gain no protocol.
+	// noNewProtocol forbids adding a protocol to the listener.
 	noNewProtocol bool
 	backends      []backend
-	// chosen is set once backends has been filled in. Until then the set keeps those that it has.
+	// chosen is set once backends is filled in. Until then the set keeps its own.
 	chosen bool
 }
 
@@ -55,7 +55,7 @@ func transportOf(l api.Listener) string {
 	return spec.TCP
 }
 
-// overlap is what two transports have in common. It is empty for TCP and UDP.
+// overlap returns the transports common to a and b, or "".
 func overlap(a, b string) string {
 	switch {
 	case a == b, b == spec.Both:
@@ -119,7 +119,7 @@ func (p *planner) slotsFor(port int) (slots []slot) {
 	return slots
 }
 
-// candidatePorts leaves out the ports that are far beyond the limit on listeners, and reports them together.
+// candidatePorts omits and reports the ports far beyond the limit on listeners.
 func (p *planner) candidatePorts() []spec.Port {
 	served := sets.New[int]()
 	for _, name := range p.own.listeners {
@@ -186,7 +186,7 @@ func (p *planner) checkRoom() {
 	goneListeners, goneSets, _ := p.unused(p.balancer, p.own)
 	most := spec.MaxListeners(p.spec.Kind)
 	listeners, sets := len(p.balancer.Listeners)-len(goneListeners), len(p.balancer.Sets)-len(goneSets)
-	// Each set needs room for one backend at least.
+	// Each set needs room for one backend.
 	backends := p.freeBackends() - (len(p.own.sets) - len(goneSets))
 	for _, port := range p.ports {
 		var why string

@@ -92,7 +92,7 @@ func (p *planner) earlierListener(existing api.Balancer) (cloud.Problem, bool) {
 	return cloud.Problem{}, false
 }
 
-// serviceExists is true also for a deleted Service that the controller is still cleaning up.
+// serviceExists includes a deleted Service that is still being cleaned up.
 func (p *planner) serviceExists(uid string) bool {
 	if p.snapshot.CleaningUp != nil && p.snapshot.CleaningUp(uid) {
 		return true

@@ -102,7 +102,7 @@ func (p *planner) removalOfRules(ctx context.Context, subnets []api.Subnet) ([]c
 	return rules.Steps, nil
 }
 
-// recordRuleRefusals makes the steps record a limit that only the cloud knows, such as that on the number of groups.
+// recordRuleRefusals makes the steps record quota errors, such as too many groups.
 func (p *planner) recordRuleRefusals() {
 	for i, step := range p.rules.Steps {
 		p.rules.Steps[i].Apply = func(ctx context.Context) error {
@@ -118,7 +118,7 @@ func (p *planner) recordRuleRefusals() {
 	}
 }
 
-// refusedCreate is what the cloud has refused a Service that has no balancer.
+// refusedCreate records the quota errors of a Service without a balancer.
 type refusedCreate struct {
 	// balancer is set if the tenancy has no room for it.
 	balancer bool

@@ -20,10 +20,10 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// maxRereadNodes bounds the nodes whose groups are read again for a port that seems unable to answer. Each costs a call.
+// maxRereadNodes bounds the nodes whose groups are reread, at one call each, when a port seems unreachable.
 const maxRereadNodes = 3
 
-// checkReach reports the ports that the security rules cut off, whoever wrote those. Unreadable rules are assumed to be fine.
+// checkReach reports the ports that anyone's security rules cut off. It ignores unreadable rules.
 func (p *planner) checkReach(ctx context.Context, subnets []api.Subnet) error {
 	if why := p.spec.Access.AdmitsNobody(p.network.ipv4, p.network.ipv6); why != "" {
 		p.block(cloud.ReasonUnusable, "%s: %s", setting.SourceRangesField, why)

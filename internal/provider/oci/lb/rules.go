@@ -16,8 +16,6 @@ import (
 	"hawser.io/hawser/internal/provider/oci/firewall"
 )
 
-// This file tells the firewall package which traffic the Service needs, and applies its answer to the plan.
-
 // frontPorts lists the protocols and families in which clients use a port. An LB's one listener serves both families.
 func (p *planner) frontPorts(port *portPlan) (ports []firewall.Port) {
 	for _, protocol := range port.transports() {
@@ -53,7 +51,7 @@ func (p *planner) private() bool {
 	return p.balancer.Private || !p.exists() && p.spec.Address.Internal.V
 }
 
-// hasPublicNodes is true also if the instances cannot be read.
+// hasPublicNodes assumes so if the instances cannot be read.
 func (p *planner) hasPublicNodes(ctx context.Context) bool {
 	found, err := p.inventory.Lookup(ctx, cloud.CopyNodes(p.snapshot.Nodes.All))
 	return err != nil || slices.ContainsFunc(found, func(match inventory.Result) bool {
@@ -114,7 +112,7 @@ func (p *planner) wantedTraffic(subnets []api.Subnet) firewall.Wanted {
 		}
 	}
 	for _, t := range w.Targets {
-		// A backend shows that its subnet has instances, also if the policy hides them.
+		// A backend's subnet has instances, even if IAM hides them.
 		if t.Subnet.ID != "" && !containsID(w.InstanceSubnets, t.Subnet.ID) {
 			w.InstanceSubnets = append(w.InstanceSubnets, t.Subnet)
 		}
@@ -123,7 +121,7 @@ func (p *planner) wantedTraffic(subnets []api.Subnet) firewall.Wanted {
 	return w
 }
 
-// listenersOf includes IPv6 for an LB that answers on it although the Service does not ask for that.
+// listenersOf includes IPv6 if an LB answers on it unasked.
 func (p *planner) listenersOf(port *portPlan) (listeners []firewall.Listener) {
 	for _, front := range p.frontPorts(port) {
 		if port.noNewProtocol && !p.listensOn(port, front) {
@@ -197,7 +195,7 @@ func (p *planner) nodeSubnets(ctx context.Context) ([]api.Subnet, error) {
 	return subnets, nil
 }
 
-// targets adds the ports that a set's traffic and probes go to, on the cluster's own instances.
+// targets adds the ports of a set's traffic and probes on the cluster's own instances.
 func (p *planner) targets(targets []firewall.Target, port *portPlan, set api.Set, subnets []api.Subnet) []firewall.Target {
 	for _, b := range set.Backends {
 		if p.snapshot.Nodes.MachineAt(b.IP).Foreign() {

@@ -11,7 +11,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// Scan implements [cloud.Scanner]. On OCI every resource has a Service, so it adds no leftovers.
+// Scan implements [cloud.Scanner]. OCI has no leftovers: every resource has a Service.
 func (b *Balancers) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	// This also lists all known compartments into the cache.
 	resources, err := b.OwnedResources(ctx, s.Cluster, s.NotBefore)
@@ -94,7 +94,7 @@ func (b *Balancers) addMembers(ctx context.Context, s *cloud.OrphanScan, balance
 	return nil
 }
 
-// networkOf is empty if no subnet can be read, and then a server of any VCN counts.
+// networkOf returns the balancer's VCN, or "" (any VCN) if no subnet can be read.
 func (b *Balancers) networkOf(ctx context.Context, balancer api.Balancer) string {
 	for _, id := range balancer.SubnetIDs() {
 		subnet, err := b.subnets.Get(ctx, id, time.Time{})

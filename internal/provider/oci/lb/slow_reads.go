@@ -16,16 +16,16 @@ import (
 	"hawser.io/hawser/internal/provider/oci/listing"
 )
 
-// This file bounds the reads that a change of backends can do without, so that one which hangs does not delay it.
+// These timeouts keep a hanging, optional read from delaying a change of backends.
 
 const (
 	// slowReadTimeout leaves time for the fallback, so that backends change within two seconds.
 	slowReadTimeout = 2 * cache.SlowAfter
-	// healthAge is how old a set's health may be when a newer answer is slow to come.
+	// healthAge is the maximum age of a set's cached health when a read is slow.
 	healthAge = time.Minute
 )
 
-// unlessSlow returns [cache.ErrSlow] if the call takes too long, or one of its kind has done so lately.
+// unlessSlow returns [cache.ErrSlow] if the call times out, or one like it did recently.
 func unlessSlow(ctx context.Context, slow *cache.Refusal, call func(context.Context) error) error {
 	if slow.Recent() {
 		return cache.ErrSlow
@@ -40,7 +40,7 @@ func unlessSlow(ctx context.Context, slow *cache.Refusal, call func(context.Cont
 	return err
 }
 
-// refreshForBackends is refresh for writes that only change backends. Those change for many Services at once, so they share a listing.
+// refreshForBackends is refresh for changes of backends, which hit many Services at once and so share a listing.
 func (p *planner) refreshForBackends(ctx context.Context) error {
 	unlisted := p.cache.SyncWithin(ctx, scopeOf(p.balancer), p.fresh(), slowReadTimeout) != nil
 	for _, b := range p.found {
@@ -97,7 +97,7 @@ func (p *planner) healthOf(ctx context.Context, port *portPlan) (api.SetHealth, 
 	return health, err
 }
 
-// boundedInventory lets Nodes leave a balancer while a controller that has just started still waits for its listing of instances.
+// boundedInventory lets Nodes leave a balancer while the first listing of instances is still running.
 type boundedInventory struct {
 	*inventory.Inventory
 	slow cache.Refusal

@@ -11,14 +11,14 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// These are the steps that other steps need. All that change security rules are [firewall.StepID].
+// Step IDs. The steps for security rules have [firewall.StepID].
 const (
 	groupsStep   cloud.StepID = "groups"
 	familiesStep cloud.StepID = "families"
 	ruleSetsStep cloud.StepID = "rule sets"
 )
 
-// uploadStep has an ID for each certificate, so that one which the cloud refuses does not block the other.
+// uploadStep is per certificate, so that a refused one does not block the other.
 func uploadStep(c certificate) cloud.StepID { return cloud.StepID("certificate " + c.Name) }
 
 // closeStep deletes the old listeners of a backend set.
@@ -27,24 +27,24 @@ func closeStep(set string) cloud.StepID { return cloud.StepID("listeners of " + 
 // setStep creates, changes or deletes a backend set.
 func setStep(set string) cloud.StepID { return cloud.StepID("backend set " + set) }
 
-// afterSet is what a step needs if it touches a backend set or a listener of it. A listener that the Service has
-// removed must be gone before its set leads to new backends, and a set must be ready before a listener uses it.
+// afterSet lists the needs of a step on a backend set or its listeners. A removed listener must be gone before its set
+// gets new backends, and a set must be ready before a listener uses it.
 func afterSet(set string) []cloud.StepID { return []cloud.StepID{closeStep(set), setStep(set)} }
 
 // write is a step that sends one work request.
 type write struct {
 	step cloud.Step
-	// target is the balancer's OCID. It is empty for a create.
+	// target is the balancer's OCID, or empty for a create.
 	target  string
 	request func() api.Write
 	// opens is set if the write lets clients in.
 	opens bool
-	// These are passed on to the [workRequest].
+	// See [workRequest].
 	appliedTo       func(api.Balancer) bool
 	queues, deletes bool
-	// failure is how its last work request ended. The step returns it once, in place of sending the write again.
+	// failure is the error of its last work request. The step returns it once instead of sending.
 	failure error
-	// onFailure, if set, may send the write again in another form, or add to its error.
+	// onFailure, if set, may retry in another form or wrap the error.
 	onFailure func(context.Context, *write, error) error
 }
 
@@ -106,7 +106,7 @@ func (p *planner) buildSteps() {
 	}
 }
 
-// endRelease forgets a deleted Service. It first waits until none of its unanswered writes can still take effect.
+// endRelease forgets a deleted Service once none of its unanswered writes can still take effect.
 func (p *planner) endRelease() {
 	uid := p.owner.UID
 	if settled := p.tracker.lost.SettledAt(uid); p.started.Before(settled) {
@@ -134,7 +134,7 @@ func (p *planner) withApply(step cloud.Step, apply func(context.Context) error) 
 	return step
 }
 
-// submit sends a write, unless it has to wait for one before it. The cloud works on a balancer one request at a time.
+// submit sends a write, or waits for an earlier one: a balancer runs one work request at a time.
 func (p *planner) submit(ctx context.Context, w *write) error {
 	uid := p.owner.UID
 	if err := w.failure; err != nil {
@@ -182,7 +182,7 @@ func (p *planner) submit(ctx context.Context, w *write) error {
 	return p.handleWriteError(ctx, target, send(""))
 }
 
-// handleWriteError turns the errors that only mean "not yet" into waits. The cloud has one code for a busy NLB and for a real conflict.
+// handleWriteError turns transient errors into waits. A busy NLB and a real conflict share one code.
 func (p *planner) handleWriteError(ctx context.Context, id string, err error) error {
 	if err == nil {
 		return nil

@@ -18,7 +18,7 @@ import (
 type workRequest struct {
 	kind api.Kind
 	id   string
-	// uid, step and text name the Service and the step that sent it. They are empty if it was found in the cloud.
+	// These identify the Service and step that sent it, unless it was found in the cloud.
 	uid, step, text string
 	sent, polled    time.Time
 	// appliedTo, if set, recognises its result in a listing, which saves reading the request itself.
@@ -37,13 +37,13 @@ type outcome struct {
 	reported bool
 }
 
-// targetState is what this process knows about the writes to a balancer, or by a Service.
+// targetState is what is known about the writes to a balancer, or by a Service.
 type targetState struct {
 	// allTracked is set once all of the balancer's work requests are known, and writeFailed until it is read after a failed write.
 	allTracked, writeFailed bool
 	// readAt is when the balancer was last read by its id.
 	readAt time.Time
-	// deleted is set for a Service that is being released, once this process has deleted its balancer.
+	// deleted is set once this process has deleted a released Service's balancer.
 	deleted bool
 }
 
@@ -102,7 +102,7 @@ func (t *workRequestTracker) add(target string, w workRequest) {
 
 func (w workRequest) is(other workRequest) bool { return w.id == other.id }
 
-// manyPending reports whether so many targets are busy that one listing is cheaper than polling each.
+// manyPending reports whether one listing is cheaper than polling each target.
 func (t *workRequestTracker) manyPending() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -10,12 +10,12 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// Attempts keeps a create from making a duplicate. Its retry tokens follow from the Service's UID, so that
-// the cloud recognises a create that the next leader repeats.
+// Attempts prevents duplicate creates. Its retry tokens derive from the Service's UID, so that the cloud recognises a
+// create that the next leader repeats.
 type Attempts struct {
 	// Lost holds, by UID, the creates that may have made an object which is not known yet.
 	Lost mirror.LostWrites
-	// suffix keeps the tokens of one kind of object apart from another's.
+	// suffix separates the tokens of different kinds of object.
 	suffix string
 
 	mu     sync.Mutex
@@ -52,8 +52,8 @@ func (a *Attempts) Create(uid string, send func(token string) error) error {
 		}
 		err := send(token)
 		used := api.HasCode(err, api.SpentToken)
-		// A spent token says that an earlier create went through. Its object is either deleted or not listed yet.
-		// One wait settles that for all tokens that earlier lives of the Service have spent.
+		// A spent token means that an earlier create went through, and its object is deleted or not listed yet. One
+		// wait covers all tokens that were spent before this process tried them.
 		skip := used && state.inherited && skipped < mostSkipped
 		first := state.spent == 0 && a.Lost.Last(uid).IsZero()
 		state.inherited = used && (state.inherited || first)
@@ -78,7 +78,7 @@ func (a *Attempts) Horizon(uid string) (time.Time, error) {
 	return a.Lost.SettledAt(uid), a.Lost.Pending(uid, time.Now())
 }
 
-// Forget is for a Service that has gone.
+// Forget drops the state of a deleted Service.
 func (a *Attempts) Forget(uid string) {
 	a.Lost.Forget(uid)
 	a.mu.Lock()

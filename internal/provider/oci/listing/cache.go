@@ -15,7 +15,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
-// Resolution says which copy to keep if a listing differs from a cached object that was written a moment ago.
+// Resolution says which copy to keep when a listing differs from a recently written object.
 type Resolution int
 
 // ReadByID keeps neither copy, and reads the object again.
@@ -38,7 +38,7 @@ type Source[S comparable, T mirror.Object] struct {
 	Settle time.Duration
 }
 
-// Cache is safe for concurrent use.
+// Cache holds the listed objects. It is safe for concurrent use.
 type Cache[S comparable, T mirror.Object] struct {
 	*mirror.Store[T]
 	source   Source[S, T]
@@ -52,13 +52,13 @@ type Cache[S comparable, T mirror.Object] struct {
 
 // Result is the outcome of a listing.
 type Result struct {
-	// Refusal is set if the policy does not allow it, or its compartment does not exist.
+	// Refusal is set if IAM forbids the listing, or its compartment does not exist.
 	Refusal error
 	// RecheckAfter is how much longer a refusal could be transient.
 	RecheckAfter time.Duration
 }
 
-// New makes no call.
+// New returns an empty Cache.
 func New[S comparable, T mirror.Object](source Source[S, T]) *Cache[S, T] {
 	c := &Cache[S, T]{source: source, touched: map[string]time.Time{}, refused: map[S]time.Time{}}
 	c.Store, c.listings = mirror.NewStore(source.Keys, c.get), cache.NewKeyed(24*time.Hour, c.list)
@@ -127,7 +127,7 @@ func (c *Cache[S, T]) touchedWithin(id string, age time.Duration) bool {
 	return time.Since(c.Touched(id)) < age
 }
 
-// unlistedKey marks the read of an object that a listing lacks. Only then does a 404 mean that it is gone.
+// unlistedKey marks the read of an object that a listing lacks. Only then does a 404 mean "deleted".
 type unlistedKey struct{}
 
 func (c *Cache[S, T]) get(ctx context.Context, id string) (T, error) {

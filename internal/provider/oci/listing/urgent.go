@@ -7,13 +7,12 @@ import (
 	"hawser.io/hawser/internal/cloudapi/cache"
 )
 
-// recent is the age below which a caller needs a read of its own. Giving up on that is no use: at the next attempt
-// the answer would be too old.
+// A caller that needs a read younger than recent must wait for it: by its next attempt, that read would be too old.
 const recent = time.Minute
 
 type urgentKey struct{}
 
-// Urgent marks work that must not wait for a read which hangs, such as following backends.
+// Urgent marks work that must not wait for a hanging read, such as updating backends.
 func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
 
 // IsUrgent reports whether ctx comes from [Urgent].

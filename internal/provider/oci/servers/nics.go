@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// Each VNIC costs a call, so the more there are, the older each may get. That keeps it to about a call a second.
+	// Each VNIC costs a call, so the cache age grows with their number, to keep to about one call a second.
 	agePerVNIC, oldestVNIC = time.Second, 20 * time.Minute
 	subnetAge              = 10 * time.Minute
 	concurrentReads        = 32
@@ -30,7 +30,7 @@ type nic struct {
 	readAt time.Time
 }
 
-// describe makes servers of instances. With cached, addresses come from a private subnet's listing, or from earlier reads.
+// describe converts instances to servers. With cached, addresses come from a private subnet's listing or earlier reads.
 func (s *Servers) describe(ctx context.Context, instances []api.Instance, attachments []api.Attachment, cached bool) ([]*cloud.Server, error) {
 	byInstance, bySubnet := map[string][]*nic{}, map[string][]*nic{}
 	for _, instance := range instances {
@@ -143,7 +143,7 @@ func (s *Servers) fillFromCache(ctx context.Context, nics []*nic, subnets map[st
 	return append(unread, s.publicIPs.changed(ctx, public)...)
 }
 
-// stagger lengthens an age by up to a half. Otherwise VNICs that were read together would expire together, and delay a listing.
+// stagger lengthens an age by up to half, so that VNICs do not all expire together and delay a listing.
 func stagger(age time.Duration, id string) time.Duration {
 	const steps = 1000
 	return age + age/2/steps*time.Duration(crc32.ChecksumIEEE([]byte(id))%steps)

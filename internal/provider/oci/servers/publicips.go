@@ -18,16 +18,16 @@ import (
 )
 
 const (
-	// publicIPAge is how long a VNIC's public IP is cached before it is checked against the listings.
+	// publicIPAge is how long a VNIC's public IP is cached unchecked.
 	publicIPAge = 10 * time.Second
-	// publicIPTimeout bounds how long those listings may delay the listing of instances.
+	// publicIPTimeout bounds how long the check may delay the listing of instances.
 	publicIPTimeout = 5 * time.Second
 )
 
 // publicIPScope is what one listing covers. The availability domain is empty for reserved IPs.
 type publicIPScope struct{ compartment, availabilityDomain string }
 
-// publicIPListing includes a refusal, so that this is cached too.
+// publicIPListing caches a refusal too.
 type publicIPListing struct {
 	ips     []api.PublicIP
 	refusal error
@@ -38,14 +38,14 @@ type publicIPListing struct {
 type publicIPWatcher struct {
 	client   *api.Client
 	listings *cache.Keyed[publicIPScope, publicIPListing]
-	// primaryIPs holds, for a subnet, the id of each VNIC's primary private IP, which never changes.
+	// primaryIPs maps subnet and VNIC to the id of its primary private IP, which never changes.
 	primaryIPs         *cache.Keyed[string, map[string]string]
 	failures, searches rate.Sometimes
 
 	mu sync.Mutex
-	// compartments holds the cluster's, and each other one in which a VNIC's reserved IP was found.
+	// compartments holds the cluster's, and any in which a VNIC's reserved IP was found.
 	compartments sets.Set[string]
-	// unlisted holds the addresses that a VNIC has and no listing shows, with the time when that was first seen.
+	// unlisted says since when a VNIC's address has been missing from the listings.
 	unlisted map[netip.Addr]time.Time
 }
 

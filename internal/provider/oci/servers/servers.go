@@ -1,4 +1,4 @@
-// Package servers presents compute instances to the core, which matches them to Nodes.
+// Package servers reads compute instances, to be matched to Nodes.
 package servers
 
 import (
@@ -37,10 +37,9 @@ type Servers struct {
 	publicIPs *publicIPWatcher
 
 	mu sync.Mutex
-	// compartments holds the cluster's, and then each other one in which a Node's instance was found.
+	// compartments holds the cluster's first, then any in which a Node's instance was found.
 	compartments []string
-	// attached holds the subnets in which instances have been seen.
-	attached sets.Set[string]
+	attached     sets.Set[string]
 }
 
 // New makes no call.
@@ -52,7 +51,7 @@ func New(client *api.Client, cfg *config.Config) *Servers {
 	}
 }
 
-// AttachedSubnets lists the subnets in which instances have been seen, whether or not they can be read.
+// AttachedSubnets lists the subnets in which instances have been seen, readable or not.
 func (s *Servers) AttachedSubnets() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -70,7 +69,7 @@ func (s *Servers) List(ctx context.Context) ([]*cloud.Server, error) {
 	for i, compartment := range compartments {
 		instances, attached, err := s.list(ctx, compartment)
 		if i > 0 && api.Hidden(err) {
-			// It may have been deleted since. Its Nodes are read one by one.
+			// The compartment may have been deleted. Its Nodes are read one by one.
 			continue
 		}
 		if err != nil {
@@ -100,7 +99,7 @@ func (s *Servers) list(ctx context.Context, compartment string) (instances []api
 	return instances, attachments, err
 }
 
-// Get reads one instance. One that the cloud hides counts as Gone, which [Servers.ConfirmGone] then has to prove.
+// Get reports a hidden instance as Gone, which [Servers.ConfirmGone] then has to prove.
 func (s *Servers) Get(ctx context.Context, id string) (*cloud.Server, error) {
 	instance, err := s.client.Instance(ctx, id)
 	if api.Hidden(err) || err == nil && powerOf(instance.State) == cloud.Gone {
