@@ -60,6 +60,7 @@ func (e *ELB) draft(ctx context.Context, s observe.Service) (*draft, error) {
 }
 
 func (e *ELB) runStages(ctx context.Context, s observe.Service, options build.Options) (*draft, error) {
+	// The wait may fill the cache, so the build must not reuse what awaitNeeds has observed.
 	options.ListingErr = e.awaitNeeds(ctx, s)
 	have, err := e.observe(ctx, s)
 	if err != nil {

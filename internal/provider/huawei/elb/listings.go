@@ -83,6 +83,7 @@ func (e *ELB) await(ctx context.Context, s observe.Service, listings ...*observe
 
 // checkLostCreates holds a plan back while a create that got no answer may be missing from the listings.
 // Creating the object again would double it, and finishing a deletion would leak it.
+// The create is remembered until every kind was listed late enough, even if this plan needs only some kinds.
 func (e *ELB) checkLostCreates(s observe.Service, d *draft) error {
 	uid, listings, creates := s.Owner.UID, e.Project.Listings, &e.failures.Creates
 	needed := listings.Optional()

@@ -15,6 +15,7 @@ import (
 // This file keeps a Service that has nothing yet from getting a second load balancer, as after a restore from a backup.
 
 // checkAddressHolder freezes a Service whose published address is on a load balancer without an owner.
+// One that has an owner is left to checkPredecessor.
 func (b *builder) checkAddressHolder() {
 	if !b.isNew() || b.spec.Balancer.ID.Given {
 		return
