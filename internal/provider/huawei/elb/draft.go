@@ -27,8 +27,8 @@ type draft struct {
 	listingErr error
 }
 
-// confirmedDraft trusts the cache to say that nothing is to be done, or that only members change. That is the fast path.
-// Any other plan is made again from fresh reads of the Service's objects.
+// confirmedDraft trusts the cache if the plan is empty or only changes members. Any other plan is made again from fresh
+// reads.
 func (e *ELB) confirmedDraft(ctx context.Context, s observe.Service, stepFailed bool) (*draft, error) {
 	d, err := e.draft(ctx, s)
 	switch {
@@ -47,7 +47,7 @@ func (e *ELB) confirmedDraft(ctx context.Context, s observe.Service, stepFailed 
 	return e.draft(ctx, s)
 }
 
-// draft gives a load balancer no further address while a listener admits more clients than the Service asks.
+// draft adds no address while a listener admits more clients than the Service allows.
 func (e *ELB) draft(ctx context.Context, s observe.Service) (*draft, error) {
 	if s.Release {
 		return e.draftRelease(ctx, s)
@@ -77,8 +77,8 @@ func (e *ELB) runStages(ctx context.Context, s observe.Service, options build.Op
 	return d, nil
 }
 
-// draftRelease needs every listing before it finishes, since the settings need not show what the Service once had.
-// Its steps do not wait for the listings of IP groups and certificates, which have marks of their own and can go later.
+// draftRelease finishes only with every listing, since the settings need not show what the Service once had. Its steps
+// do not wait for IP groups and certificates, which have their own marks and can go later.
 func (e *ELB) draftRelease(ctx context.Context, s observe.Service) (*draft, error) {
 	listings := e.Project.Listings
 	if err := e.await(ctx, s, listings.EIPs); err != nil {
@@ -105,7 +105,7 @@ func (e *ELB) observe(ctx context.Context, s observe.Service) (*state.Observed, 
 	return e.Project.Observe(s), nil
 }
 
-// finish returns the failure or the wait that takes the place of the plan, if there is one.
+// finish returns the failure or the wait that replaces the plan, if any.
 func (d *draft) finish() error {
 	stuck := d.Failure != nil && len(d.Steps) == 0
 	switch {
@@ -124,14 +124,13 @@ func (d *draft) finish() error {
 	return nil
 }
 
-// firewall says what the members' security groups must admit. It is nil while that is unknown.
 func (d *draft) firewall(ctx context.Context, s observe.Service) *firewall.Wanted {
 	if d.built == nil {
 		return nil
 	}
 	managed := s.Spec.ManageSecurityGroup.V
 	if !managed && len(d.Steps) > 0 && d.OnlyFollowsBackends() {
-		// Members must not wait for a look-up that only the security groups need. The plan after these steps has time for it.
+		// Members must not wait for a look-up that only the security groups need. The next plan has time for it.
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, cache.SlowAfter)
 		defer cancel()

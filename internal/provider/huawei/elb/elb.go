@@ -29,11 +29,11 @@ import (
 
 // Timing holds the waits that tests shorten.
 type Timing struct {
-	// Settle is how long listings get to show an object whose create ended without an answer.
+	// Settle is how long listings get to show an object whose create got no answer.
 	Settle time.Duration
 	// Poll is the longest that a step waits for the cloud before it gives up its worker.
 	Poll time.Duration
-	// Refusal is how long an address that the cloud refused as a member is not offered again.
+	// Refusal is how long a refused member is not offered again.
 	Refusal time.Duration
 }
 

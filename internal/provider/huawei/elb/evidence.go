@@ -11,13 +11,13 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// This file answers whether the credentials are for the project that a Service is in.
+// This file checks that the credentials are for the Service's project.
 
 // ProjectID is the project that the credentials see.
 func (e *ELB) ProjectID(ctx context.Context) (string, error) { return e.Project.API.ProjectID(ctx) }
 
-// KnowsNamed reports whether the project has something that the Service names by an id or a public address.
-// Those are unique across projects, as names and private addresses are not.
+// KnowsNamed reports whether the project has something that the Service names by id or public address. Unlike names and
+// private addresses, those are unique across projects.
 func (e *ELB) KnowsNamed(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) bool {
 	p := e.Project
 	_, hasBalancer := p.Balancers.One(s.Balancer.ID.V)

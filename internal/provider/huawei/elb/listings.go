@@ -15,7 +15,6 @@ import (
 
 // This file decides which listings a plan waits for, and for how long.
 
-// notBefore returns the time after which the listings behind a plan must have begun.
 func (e *ELB) notBefore(s observe.Service) time.Time {
 	if settled := e.failures.Creates.SettledAt(s.Owner.UID); settled.After(s.NotBefore) {
 		return settled
@@ -23,7 +22,7 @@ func (e *ELB) notBefore(s observe.Service) time.Time {
 	return s.NotBefore
 }
 
-// waitLimit is short for a plan that follows the backends, which is any plan that asks for no fresh listing.
+// waitLimit is short if the plan asks for no fresh listing, since backends may be waiting for it.
 func waitLimit(s observe.Service) time.Duration {
 	if s.NotBefore.IsZero() {
 		return cache.SlowAfter
@@ -44,7 +43,7 @@ func (e *ELB) listingsFor(needs build.Needs) (needed []*observe.Listing) {
 	return needed
 }
 
-// awaitNeeds waits for what a build depends on. It gives up soon, so that a listing that hangs holds no worker.
+// awaitNeeds waits for what a build depends on, but briefly, so that a hung listing holds no worker.
 func (e *ELB) awaitNeeds(ctx context.Context, s observe.Service) error {
 	have := e.Project.Observe(s)
 	needs, limit := e.builder.NeedsOf(s, have), waitLimit(s)
@@ -64,14 +63,13 @@ func (e *ELB) awaitNeeds(ctx context.Context, s observe.Service) error {
 	return cmp.Or(flavorsErr, bandwidthErr)
 }
 
-// await returns the failure of the first listing that has failed or is slow.
 func (e *ELB) await(ctx context.Context, s observe.Service, listings ...*observe.Listing) error {
-	// The core listing starts the others, so none needs to be younger than it.
+	// The core listing starts the others, so none needs to be newer than it.
 	notBefore := slices.MinFunc([]time.Time{e.notBefore(s), e.Project.Listings.Oldest()}, time.Time.Compare)
 	for _, listing := range listings {
 		err := listing.Await(ctx, notBefore, waitLimit(s))
 		if err == nil && s.Release && listing.Missing() != nil {
-			// A gateway's transient 404 reads like a kind that is not offered. Believing it would leak what it hid.
+			// A gateway's transient 404 looks like an API that is not offered. Believing it would leak resources.
 			_, err = listing.GetTwice(ctx, e.failures.Creates.Settle)
 		}
 		if err != nil {

@@ -43,13 +43,13 @@ type BoundEIP struct {
 // Key returns the id.
 func (b Balancer) Key() string { return b.ID }
 
-// Prepaid reports whether it is billed by the month or year. It then goes only by unsubscribing in the console.
+// Prepaid reports whether it is billed by the month or year. Only unsubscribing in the console deletes it.
 func (b Balancer) Prepaid() bool { return b.BillingInfo != "" }
 
 // Busy reports whether the cloud is working on the load balancer, and takes no write to it.
 func (b Balancer) Busy() bool { return strings.HasPrefix(b.ProvisioningStatus, "PENDING_") }
 
-// BusyWith completes "waiting for" while it is busy.
+// BusyWith describes a busy load balancer, to follow "waiting for".
 func (b Balancer) BusyWith() string {
 	return "load balancer " + b.ID + ", which is " + b.ProvisioningStatus
 }

@@ -1,7 +1,7 @@
 package model
 
-// Capabilities says what a cloud's API lacks or does differently. The zero value is Huawei Cloud's.
-// Only what cannot be learnt from a refusal stands here, and what saves a refused call on every start.
+// Capabilities says what a cloud's API lacks or does differently. The zero value is Huawei Cloud's. It lists only what
+// a refusal cannot show, or what saves a refused call on every start.
 type Capabilities struct {
 	// NeutronPaths publishes shared load balancers under /v2.0/lbaas. The other path is tried too.
 	NeutronPaths bool

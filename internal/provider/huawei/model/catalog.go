@@ -36,7 +36,7 @@ var NoQuotas = Quotas{
 	Members: Unlimited, MembersPerPool: Unlimited, ListenersPerBalancer: Unlimited,
 }
 
-// UnmarshalJSON takes a quota that the reply leaves out for no limit, since zero allows nothing.
+// UnmarshalJSON treats a missing quota as unlimited, since zero allows nothing.
 func (q *Quotas) UnmarshalJSON(data []byte) error {
 	type plain Quotas
 	*q = NoQuotas

@@ -36,7 +36,7 @@ func (e EIP) Bound() bool {
 // Allocating reports whether the cloud is still creating the address.
 func (e EIP) Allocating() bool { return e.Status == "PENDING_CREATE" || e.Status == "NOTIFYING" }
 
-// BeingAllocated completes "waiting for" until then.
+// BeingAllocated describes the allocation, to follow "waiting for".
 func (e EIP) BeingAllocated() string { return "EIP " + e.Address + " to be allocated" }
 
 // Unusable reports whether the address carries no traffic, whatever it is bound to.

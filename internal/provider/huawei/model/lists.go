@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Addr parses an address of the API. It returns the zero address for text that is none.
+// Addr parses an address, or returns the zero Addr.
 func Addr(text string) netip.Addr {
 	a, _ := netip.ParseAddr(text)
 	return a
@@ -39,7 +39,7 @@ func Texts[T any](items []T, text func(T) string) []string {
 // Distinct returns the texts sorted, and each only once.
 func Distinct(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
 
-// WithoutTags returns the tags of all whose keys are not among some.
+// WithoutTags returns all, without the tags whose key is in some.
 func WithoutTags(all, some []Tag) []Tag {
 	return slices.DeleteFunc(slices.Clone(all), func(t Tag) bool {
 		return slices.ContainsFunc(some, func(other Tag) bool { return other.Key == t.Key })

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Field is a field of a request that may be left out, given, or given as null.
+// Field is a request field that may be absent, set or null.
 type Field[T any] struct {
 	value *T
 	given bool
@@ -51,10 +51,10 @@ type Object interface {
 	Key() string
 }
 
-// Time is a time as the cloud writes it. The services differ in the form, and all mean UTC.
+// Time is a UTC time in any of the cloud's formats.
 type Time string
 
-// Parse returns the zero time for text in none of the forms.
+// Parse returns the zero time for an unknown format.
 func (t Time) Parse() time.Time {
 	parsed, _ := time.Parse("2006-01-02T15:04:05", strings.Replace(strings.TrimSuffix(string(t), "Z"), " ", "T", 1))
 	return parsed

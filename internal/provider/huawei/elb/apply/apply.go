@@ -20,13 +20,13 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// errPrerequisite ends a step that could do only a part of its work.
+// errPrerequisite ends a step that could do only part of its work.
 var errPrerequisite = errors.New("skipped, because a step that it depends on failed")
 
 // Writer serves all Services of one project. It is safe for concurrent use.
 type Writer struct {
 	*observe.Project
-	// pollLimit is the longest that a step waits for the cloud, and refusalAge how long a refused member is not tried again.
+	// pollLimit and refusalAge are Poll and Refusal of elb.Timing.
 	pollLimit, refusalAge time.Duration
 	creates               *pendingCreates
 	noBatches             cache.Refusal
@@ -37,22 +37,22 @@ func NewWriter(project *observe.Project, pollLimit, refusalAge time.Duration) *W
 	return &Writer{Project: project, pollLimit: pollLimit, refusalAge: refusalAge, creates: newPendingCreates(project.API)}
 }
 
-// run is what the steps of one plan hand each other.
+// run is the state that the steps of one plan share.
 type run struct {
 	*Writer
 	service observe.Service
 	have    *state.Observed
 
-	// lb is the load balancer in use, also once a step has created it.
+	// lb is the load balancer in use, even if a step has just created it.
 	lb     model.Balancer
 	newEIP model.EIP
-	// done has the steps that have succeeded, with the id of what each has created.
+	// done maps each successful step to the id of what it created.
 	done map[cloud.StepID]string
-	// uploaded has the ids of new certificates by their Secret.
+	// uploaded maps Secrets to the ids of their new certificates.
 	uploaded map[string]string
 }
 
-// Steps gives each change its calls.
+// Steps turns changes into steps that call the cloud.
 func (w *Writer) Steps(s observe.Service, have *state.Observed, changes []diff.Change) (steps []cloud.Step) {
 	r := &run{Writer: w, service: s, have: have, done: map[cloud.StepID]string{}, uploaded: map[string]string{}}
 	if lb := have.Balancer(); lb != nil {
@@ -125,7 +125,7 @@ func (r *run) write(ctx context.Context, write diff.Write) (id string, err error
 
 func (r *run) idOf(ref diff.Ref) string { return cmp.Or(ref.ID, r.done[ref.Step]) }
 
-// failed returns those of the earlier steps that have failed or were skipped.
+// failed returns those of the steps that failed or were skipped.
 func (r *run) failed(steps []cloud.StepID) []cloud.StepID {
 	return slices.DeleteFunc(slices.Clone(steps), func(step cloud.StepID) bool {
 		_, done := r.done[step]

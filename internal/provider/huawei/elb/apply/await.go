@@ -16,7 +16,6 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// pause waits before the next poll, for a fifth of the time waited so far.
 func pause(ctx context.Context, waited time.Duration) error {
 	select {
 	case <-time.After(min(max(150*time.Millisecond, waited/5), time.Second)):
@@ -26,7 +25,7 @@ func pause(ctx context.Context, waited time.Duration) error {
 	}
 }
 
-// repeat calls done, which does its own pausing, until that returns true. A long wait ends as [cloud.Pending], to free the worker.
+// repeat calls done, which must pause, until it returns true. A long wait ends as [cloud.Pending], to free the worker.
 func (w *Writer) repeat(what string, done func(waited time.Duration) (bool, error)) error {
 	for began := time.Now(); time.Since(began) <= w.pollLimit; {
 		if ok, err := done(time.Since(began)); ok || err != nil {
@@ -36,7 +35,6 @@ func (w *Writer) repeat(what string, done func(waited time.Duration) (bool, erro
 	return observe.WaitFor(what)
 }
 
-// poll calls done at once, and then after growing pauses.
 func (w *Writer) poll(ctx context.Context, what string, done func() (bool, error)) error {
 	if ok, err := done(); ok || err != nil {
 		return err
@@ -76,7 +74,6 @@ func newPendingCreates(client *api.Client) *pendingCreates {
 	return c
 }
 
-// add returns the function that takes the load balancer out again.
 func (c *pendingCreates) add(id string) (remove func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -94,7 +91,7 @@ func (c *pendingCreates) all() map[string]time.Time {
 	return maps.Clone(c.since)
 }
 
-// list pauses as long as suits the newest load balancer, and then lists them all. A single one is left to be read by its id.
+// list pauses according to the newest load balancer's age, then lists them all. A single one is read by id instead.
 func (c *pendingCreates) list(ctx context.Context, client *api.Client) (found []model.Balancer, _ error) {
 	newest := time.Duration(math.MaxInt64)
 	for _, since := range c.all() {
@@ -112,7 +109,7 @@ func (c *pendingCreates) list(ctx context.Context, client *api.Client) (found []
 	for chunk := range slices.Chunk(ids, idsPerCall) {
 		listed, err := client.Balancers().List(ctx, url.Values{"id": chunk})
 		if err != nil {
-			// Each is then read by its id, so that only those fail that the fault concerns.
+			// Each is then read by id, so that a fault fails only those that it concerns.
 			return found, ctx.Err()
 		}
 		found = append(found, listed...)
@@ -120,7 +117,7 @@ func (c *pendingCreates) list(ctx context.Context, client *api.Client) (found []
 	return found, nil
 }
 
-// awaitCreation can trust a listing that lags, because the load balancer has never been active before.
+// awaitCreation can trust a stale listing, because the load balancer has never been active before.
 func (w *Writer) awaitCreation(ctx context.Context, lb *model.Balancer) error {
 	if !lb.Busy() {
 		return nil

@@ -70,11 +70,11 @@ func (r *run) updateBalancer(ctx context.Context, w diff.UpdateBalancer) error {
 	if !r.lb.Busy() {
 		return nil
 	}
-	// This reads by id, since a listing that lags could show the load balancer as it was before the update.
+	// Read by id, since a stale listing could show the state before the update.
 	return r.poll(ctx, becomingActive(r.lb), func() (bool, error) { return r.readActive(ctx, &r.lb) })
 }
 
-// tagBalancer does not fail if the cloud refuses tags, since they only back up the mark in the description.
+// tagBalancer tolerates a refusal, since tags only back up the mark in the description.
 func (r *run) tagBalancer(ctx context.Context, w diff.TagBalancer) error {
 	err := r.API.TagBalancer(ctx, r.lb.ID, api.CreateTags, w.Tags)
 	if err == nil {
@@ -86,7 +86,7 @@ func (r *run) tagBalancer(ctx context.Context, w diff.TagBalancer) error {
 	klog.FromContext(ctx).Info("Shared load balancers get no tags", "err", err)
 	r.NoTags.Record()
 	if w.Retry {
-		// The step is then not reported as done each time.
+		// Otherwise every retry would be reported as done.
 		return &cloud.Pending{What: "the cloud to allow tags"}
 	}
 	return nil

@@ -27,7 +27,6 @@ func (r *run) createEIP(ctx context.Context, request model.EIPRequest) (err erro
 	})
 }
 
-// replaceEIP binds an EIP to the load balancer, in place of any that it has.
 func (r *run) replaceEIP(ctx context.Context, e model.EIP) error {
 	old := r.have.BoundEIP()
 	if old == nil && e.Allocating() {
@@ -58,7 +57,7 @@ func (r *run) bindEIP(ctx context.Context, e model.EIP) error {
 	return nil
 }
 
-// unbindEIP needs the load balancer to be the Service's, or else the EIP.
+// unbindEIP requires the Service to own the load balancer or the EIP.
 func (r *run) unbindEIP(ctx context.Context, e model.EIP, from *state.ObservedBalancer) error {
 	unbind := func(latest model.EIP) error {
 		// The call names no load balancer, so it would take the address from whatever has it now.
@@ -84,7 +83,7 @@ func (r *run) unbindEIP(ctx context.Context, e model.EIP, from *state.ObservedBa
 	})
 }
 
-// renameEIP writes the field that holds the mark, or that would hold it on this cloud.
+// renameEIP writes the alias or the bandwidth's name, whichever holds the mark on this cloud.
 func (r *run) renameEIP(ctx context.Context, w diff.RenameEIP) error {
 	return r.eipGuard().ifOwned(ctx, w.Owner, w.EIP, func(e model.EIP) error {
 		if _, inBandwidth := cloud.ParseMark(e.BandwidthName); inBandwidth || r.API.Capabilities().NoEIPAlias && e.Alias == "" {
@@ -102,7 +101,7 @@ func (r *run) renameEIP(ctx context.Context, w diff.RenameEIP) error {
 	})
 }
 
-// deleteEIP tries again after a conflict, because a load balancer that was just deleted lets go of its EIP a moment later.
+// deleteEIP retries a conflict, because a deleted load balancer releases its EIP a moment later.
 func (r *run) deleteEIP(ctx context.Context, e model.EIP) error {
 	return r.poll(ctx, "EIP "+e.Address+" to become free", func() (bool, error) {
 		err := r.eipGuard().ifOwned(ctx, r.service.Owner, e, func(model.EIP) error {

@@ -61,7 +61,8 @@ func (r *run) updateListener(ctx context.Context, w diff.UpdateListener) error {
 	return err
 }
 
-// protect is for an update that cannot be made as a whole. It writes the access list and the renewed certificates, each in a call of its own.
+// protect is the fallback when the whole update fails. It writes the access list and the renewed certificates in
+// separate calls.
 func (r *run) protect(ctx context.Context, w diff.UpdateListener) error {
 	var errs []error
 	if access := r.resolve(w.Want).Access; access.Enabled && access != w.Has.Access && !slices.Contains(r.failed(w.After), diff.IPGroupStep) {

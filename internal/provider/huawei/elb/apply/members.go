@@ -25,8 +25,8 @@ func (w *Writer) record(poolID string, effect cacheEffect, results ...model.Memb
 	})
 }
 
-// batch tries one call for many members, and returns those that must be sent singly.
-// That is all of them if the cloud has no batch calls or refuses the batch, since it does not say which member it dislikes.
+// batch returns the members that must be sent one by one: all of them if the cloud has no batch calls or refuses the
+// batch, since it does not name the bad member.
 func (w *Writer) batch(
 	ctx context.Context, op api.Batch, poolID string, members []model.MemberFields, effect cacheEffect,
 ) (singly []model.MemberFields, _ error) {

@@ -10,20 +10,19 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// Every call that deletes, unbinds or releases something, or that gives a mark away, goes through ifOwned.
-// A person or another controller may have changed the mark since the plan was made.
+// Every call that deletes, unbinds or releases something, or gives a mark away, goes through ifOwned, since the mark
+// may have changed after planning.
 
 // guard says how to prove that an object is still the owner's.
 type guard[T model.Object] struct {
-	kind string
-	// read returns the object's latest record.
+	kind   string
 	read   func(ctx context.Context, id string) (latest T, exists bool, err error)
 	markOn func(T) mark.Mark
-	// adoptable reports whether the object has the name that cloud-provider-huaweicloud gives it for this Service. It may be nil.
+	// adoptable reports whether the object has the previous controller's name for this Service. It may be nil.
 	adoptable func(T) bool
 }
 
-// ifOwned makes the call if the latest record proves that the object is the owner's. An object that is gone is no error.
+// ifOwned makes the call only if a fresh read shows that the object is the owner's. One that is gone is no error.
 func (g guard[T]) ifOwned(ctx context.Context, owner cloud.Owner, planned T, call func(latest T) error) error {
 	latest, exists, err := g.read(ctx, planned.Key())
 	if err != nil || !exists {

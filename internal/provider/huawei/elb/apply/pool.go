@@ -11,7 +11,6 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// writeToPool makes the writes to a pool that exists, its health check and its members.
 func (r *run) writeToPool(ctx context.Context, write diff.Write) error {
 	switch w := write.(type) {
 	case diff.UpdatePool:

@@ -8,7 +8,6 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// enforcesRanges reports whether the Service has source ranges, and the cloud lets Hawser keep them in an IP group.
 func (in *input) enforcesRanges() bool {
 	return len(in.spec.Access.Ranges) > 0 && in.have.Unlisted.IPGroups == nil
 }
@@ -23,8 +22,8 @@ func (b *builder) describeIPGroup() {
 	}
 }
 
-// lacksProtection reports whether a setting that restricts or encrypts access cannot be applied.
-// Whoever widens the ranges may count on that setting, so until then they only narrow.
+// lacksProtection reports whether a setting that restricts or encrypts access cannot be applied. Wider ranges may rely
+// on that setting, so until then they only narrow.
 func (b *builder) lacksProtection() bool {
 	if b.spec.AccessInvalid || b.tls.clientCA != b.spec.Listeners.ClientCAID {
 		return true
@@ -37,15 +36,15 @@ func (b *builder) lacksProtection() bool {
 	return false
 }
 
-// setAccess changes the access list that a listener has into the one that it should have.
-// A list that Hawser did not create stays in force, unless the Service's elb.acl-* annotations say otherwise.
+// setAccess sets the listener's desired access list. A list that Hawser did not create stays in force, unless the
+// elb.acl-* annotations say otherwise.
 func (b *builder) setAccess(p *port, l *state.Listener) {
 	has, acl := l.Access, b.spec.Access.List
 	namesList := acl != nil && acl.Enabled
 	switch {
 	case b.aclUnusable || len(b.spec.Access.Ranges) > 0 && !b.enforcesRanges():
 	case namesList && has.Enabled && b.spec.AccessInvalid:
-		// The list in force may stand for the setting that cannot be read, and the new one may admit more.
+		// The present list may come from the invalid setting, and the new one may admit more.
 	case namesList:
 		l.Access.Enabled, l.Access.Type = true, model.AllowList
 		if acl.Deny {

@@ -22,7 +22,7 @@ type addressing struct {
 	*input
 	lookups Lookups
 	vpcID   string
-	// subnet is the one that the Service names for its members. subnetUnusable is set if it names one that cannot be used.
+	// subnet is the members' subnet that the Service names. subnetUnusable is set if that cannot be used.
 	subnet         *model.Subnet
 	subnetUnusable bool
 	// ipTargets allows members without a subnet, which the cloud calls "IP as backend".
@@ -45,7 +45,7 @@ func (b *builder) addressing(subnet *model.Subnet) addressing {
 	return a
 }
 
-// setMembers gives the port a member for each backend and family, and notes the backends that cannot be one.
+// setMembers gives the port a member for each backend and family, and records the backends that it skips.
 func (a addressing) setMembers(ctx context.Context, p *port, selected []backends.Backend, families []corev1.IPFamily) error {
 	nodes := make([]cloud.Node, 0, len(selected))
 	for _, backend := range selected {
@@ -66,7 +66,7 @@ func (a addressing) setMembers(ctx context.Context, p *port, selected []backends
 		}
 		for _, family := range families {
 			ip := model.Find(candidates, func(ip netip.Addr) bool { return familyOf(ip) == family })
-			// A pod has one backend for each of its addresses. Outside the cloud a dual-stack Service makes do with IPv4.
+			// A pod has one backend for each address. Outside the cloud, a dual-stack Service uses only IPv4.
 			if ip == nil && backend.Node == nil || backend.Outside && family == corev1.IPv6Protocol && len(families) > 1 {
 				continue
 			}
@@ -103,7 +103,7 @@ func (a addressing) candidates(p *port, backend backends.Backend, server *cloud.
 		return append(private, all...)
 	}
 	if node.Machine == cloud.MachineUnknown && node.Server == nil {
-		// The node keeps the members that were added for it, although its InternalIP may be none of them.
+		// The node keeps its present members, even if they differ from its InternalIP.
 		for _, m := range p.present() {
 			if mark.BackendOf(p.pool.Pool, m) == node.Name {
 				first = append(first, m.At().Addr())
@@ -141,8 +141,8 @@ func (a addressing) addressesOf(node *cloud.Node, server *cloud.Server) []netip.
 	return addresses
 }
 
-// memberNIC picks the interface through which a node is reached: the primary one.
-// Where the cloud does not say which that is, the kubelet's choice counts.
+// memberNIC picks the node's primary interface, or the one with the kubelet's --node-ip if the cloud marks none as
+// primary.
 func memberNIC(node *cloud.Node, server *cloud.Server, vpcID string) *cloud.NIC {
 	if server == nil {
 		return nil
@@ -192,7 +192,7 @@ func (a addressing) place(ctx context.Context, p *port, m *member, ip *netip.Add
 	return "", nil
 }
 
-// whyNotOutside is empty if an address outside the cloud can be an IP as backend.
+// whyNotOutside says why an address outside the cloud cannot be a member, or is empty.
 func (a addressing) whyNotOutside(ctx context.Context, p *port, ip netip.Addr) (string, error) {
 	switch {
 	case !a.ipTargets:

@@ -63,18 +63,19 @@ func (b *builder) takesIPTargets() bool {
 	return b.lb.IPTargets || b.spec.Balancer.CrossVPC.V && !b.frozen && !b.have.OnExistingLB()
 }
 
-// balancerName keeps a name that the incumbent gave, under whatever cluster name. After a rollback it looks for that name.
+// balancerName keeps a name that the previous controller gave, under any cluster name.
+// After a rollback, that controller looks for it.
 func (in *input) balancerName() string {
 	owner, has := in.snapshot.Owner, in.lb.Name
-	fromIncumbent := has == "cce-lb-"+owner.UID || strings.HasPrefix(has, "k8s_service_") && strings.HasSuffix(has, "_"+owner.Namespace+"_"+owner.Name)
-	if fromIncumbent && !in.spec.Balancer.NameGiven {
+	fromPrevious := has == "cce-lb-"+owner.UID || strings.HasPrefix(has, "k8s_service_") && strings.HasSuffix(has, "_"+owner.Namespace+"_"+owner.Name)
+	if fromPrevious && !in.spec.Balancer.NameGiven {
 		return has
 	}
 	return in.spec.Balancer.Name
 }
 
-// privateAddress is the address to ask for at creation, if any.
-// A load balancer that is rebuilt asks for its old one, but does without if that has been handed out since.
+// privateAddress returns the address to request at creation. A rebuilt load balancer asks for its old one, which is
+// optional since it may be taken.
 func (b *builder) privateAddress() (address netip.Addr, optional bool) {
 	subnet := b.network.home.CIDR
 	if wanted := b.spec.Address.LoadBalancerIP; subnet.Contains(wanted) {
@@ -90,9 +91,9 @@ func (in *input) keepNote() mark.Keep {
 	return observe.Service{Snapshot: in.snapshot, Spec: in.spec}.Keep(in.have.EIPs)
 }
 
-// description returns an object's description as it is if that says the right thing, and otherwise a new one with its notes.
+// description returns has if its mark and notes are right, and otherwise a new description.
 func (in *input) description(has string, keep mark.Keep) string {
-	// Once the Service itself asks for the EIP, the note that the ConfigMap did is no longer true.
+	// Once the Service itself asks for the EIP, drop the note that the ConfigMap did.
 	eipNote := mark.EIP.In(has)
 	if a := in.spec.Address; a.Create.Annotated() || a.EIPID.Given {
 		eipNote = ""

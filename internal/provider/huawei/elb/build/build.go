@@ -1,9 +1,8 @@
-// Package build decides what the cloud should have for a Service. It reads, and never writes.
+// Package build decides what the cloud should have for a Service. It never writes.
 //
-// A Service with a faulty setting is frozen: its load balancer keeps the settings that it has.
-// Ports still close, access still narrows, certificates are still renewed, and members still follow the cluster.
-// A fault of one port freezes only that port.
-// What is frozen gets its observed values in [state.Desired], so no later stage has to know.
+// A Service with a faulty setting is frozen: its load balancer keeps its settings. Ports still close, access still
+// narrows, certificates are still renewed, and members still follow the cluster. A fault of one port freezes only that
+// port. [state.Desired] holds the observed values of what is frozen, so later stages need not know.
 package build
 
 import (
@@ -25,7 +24,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// Lookups is all that build may ask beyond the snapshot and the observed state. The answers come from caches.
+// Lookups answers, from caches, what the snapshot and the observed state do not.
 type Lookups interface {
 	// Prefetch starts the reads that a new dedicated load balancer needs.
 	Prefetch(ctx context.Context)
@@ -39,7 +38,7 @@ type Lookups interface {
 	WhyRefused(poolID string, member netip.AddrPort) string
 }
 
-// Quotas is the account's room. [quota.Tracker] implements it.
+// Quotas reserves the account's quota. [quota.Tracker] implements it.
 type Quotas interface {
 	Reserve(ctx context.Context, s *cloud.Snapshot, have *state.Observed, needed quota.Counts) (problems []cloud.Problem, temporary bool)
 	Cancel(uid string)
@@ -53,7 +52,7 @@ type Builder struct {
 	Config  *config.Config
 	Can     model.Capabilities
 
-	// selections has the last known [selection] by pool id, while the settings that give it cannot be read.
+	// selections holds the inferred [selection] by pool id, while the settings cannot be read.
 	selections sync.Map
 }
 
@@ -61,7 +60,7 @@ type Builder struct {
 type Options struct {
 	// ListingErr is the failure of a listing that the Service needs. It freezes the Service.
 	ListingErr error
-	// NoNewAddress puts off every address that the load balancer does not have yet.
+	// NoNewAddress postpones every address that the load balancer lacks.
 	NoNewAddress bool
 }
 
@@ -85,13 +84,13 @@ type builder struct {
 	Result
 
 	frozen bool
-	// restored is set while the Service waits for the resources of an earlier Service of its name to go.
+	// restored is set while an earlier Service of the same name still has resources.
 	restored bool
 	// overQuota is set if the Service has no listener, and the account has no room for any.
 	overQuota bool
-	// forbidden has the ids that the Service names although its namespace may not.
+	// forbidden has the ids that the Service names but its namespace may not use.
 	forbidden sets.Set[string]
-	// aclUnusable is set if the access list that the Service names cannot be put on a listener.
+	// aclUnusable is set if the named access list cannot be put on a listener.
 	aclUnusable bool
 
 	ports   []*port
@@ -172,7 +171,7 @@ func (b *builder) lookUp(ctx context.Context) error {
 	return nil
 }
 
-// describe writes the decisions down as the desired state, and as the Service's status.
+// describe fills in the desired state and the Service's status.
 func (b *builder) describe() {
 	b.Lock = b.lb.ID
 	b.recordEIP()
@@ -198,17 +197,14 @@ func (b *builder) block(reason cloud.Reason, format string, args ...any) {
 	b.Report(cloud.Blocker(reason, format, args...))
 }
 
-// freeze is block for a fault that freezes the whole Service.
 func (b *builder) freeze(reason cloud.Reason, format string, args ...any) {
 	b.frozen = true
 	b.block(reason, format, args...)
 }
 
-// freezePort is block for a fault that freezes one port.
 func (b *builder) freezePort(p *port, reason cloud.Reason, format string, args ...any) {
 	p.Frozen, b.Reread = true, true
 	b.Report(cloud.Blocker(reason, format, args...).On(p.ServicePort))
 }
 
-// isFrozen reports whether a port keeps its settings, through a fault of its own or of the whole Service.
 func (b *builder) isFrozen(p *port) bool { return b.frozen || p.Frozen }

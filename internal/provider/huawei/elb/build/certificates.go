@@ -19,12 +19,12 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// certificates holds those of the Service's certificates that can be used.
+// certificates holds the Service's usable certificates.
 type certificates struct {
 	fromSecrets []state.Certificate
-	// clientCA is the authority that the Service names, if it exists and may be used.
+	// clientCA is the named client CA, if it exists and may be used.
 	clientCA string
-	// namedUsable is set if all certificates that the Service names by id exist, and no error concerns them.
+	// namedUsable is set if every certificate named by id exists and has no error.
 	namedUsable bool
 }
 
@@ -97,11 +97,11 @@ func (b *builder) checkNamedCertificates() {
 	}
 }
 
-// checkExpiry reports the expired certificates that the Service names by id. No listener gets one that it does not have yet.
+// checkExpiry reports expired certificates named by id, and keeps them off listeners that lack them.
 func (b *builder) checkExpiry() {
 	for _, c := range b.have.NamedCertificates {
 		expires := c.Expires.Parse()
-		// An authority may be a bundle, and the cloud shows the date of only one certificate in it.
+		// A CA may be a bundle, of which the cloud shows only one date.
 		if c.Type != "server" || expires.IsZero() || expires.After(time.Now()) {
 			continue
 		}

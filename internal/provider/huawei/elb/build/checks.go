@@ -10,7 +10,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// checkCapabilities names the settings that this cloud does not support, before it refuses a call.
+// checkCapabilities reports unsupported settings before the cloud refuses a call.
 func (b *builder) checkCapabilities() {
 	can, s := b.can, b.spec
 	lacks := func(key, value, remedy string) {
@@ -46,7 +46,7 @@ func (b *builder) checkCapabilities() {
 	}
 }
 
-// checkExisting finds out whether the load balancer can be used, before anything is created on it.
+// checkExisting checks that the load balancer is usable before anything is created on it.
 func (b *builder) checkExisting() {
 	id, a, lb := b.spec.Balancer.ID, b.spec.Address, b.lb
 	switch {
@@ -69,8 +69,8 @@ func (b *builder) checkExisting() {
 	}
 }
 
-// checkReferences checks the IP groups and certificates that the Service names by id.
-// That cannot be left to the cloud: a listener that is replaced is gone before the cloud could refuse its successor.
+// checkReferences checks the IP groups and certificates named by id. The cloud would do so too late: a replaced
+// listener is deleted before its successor is created.
 func (b *builder) checkReferences(context.Context) error {
 	// What cannot be listed could not be found again, and so is not created.
 	requireListing := func(needed bool, what string, err error) {

@@ -19,7 +19,7 @@ func (r *Result) Path(ctx context.Context, inspector *firewall.Inspector, ipGrou
 		return path
 	}
 	path.Frontend = fmt.Sprintf("%s load balancer %s", b.kind, b.lb.ID)
-	// After the Service's own ports come those that it no longer has.
+	// The later entries are ports that the Service no longer has.
 	for _, p := range b.ports[:min(len(b.ports), len(b.spec.Ports))] {
 		portPath := cloud.PortPath{Port: p.ServicePort, ToPods: b.followsPods()}
 		if l := p.listener; l != nil {

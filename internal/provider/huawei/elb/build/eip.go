@@ -16,7 +16,7 @@ const loadBalancerIP = "spec.loadBalancerIP"
 
 func (b *builder) allocatesEIP() bool { return b.eip != nil && b.eip.ID == "" }
 
-// chooseEIP decides on the public address. An EIP that is bound is replaced only when elb.custom-eip-id is set or taken back.
+// chooseEIP picks the public address. A bound EIP is replaced only when elb.custom-eip-id is set or removed.
 func (b *builder) chooseEIP() {
 	a, bound, status := b.spec.Address, b.lb.EIP, b.snapshot.Published()
 	b.eip = bound
@@ -84,7 +84,6 @@ func (b *builder) useCustomEIP() {
 	}
 }
 
-// useEIP takes an EIP that the user has named, if it can be had.
 func (b *builder) useEIP(key, value string, e *model.EIP) {
 	if e == nil {
 		b.refuseEIP(key, value, "there is no such EIP in this project and region; correct or remove the setting")
@@ -100,7 +99,7 @@ func (b *builder) useEIP(key, value string, e *model.EIP) {
 	}
 }
 
-// refuseEIP lets a load balancer that exists go on without the address. A new one is not created.
+// refuseEIP blocks a new load balancer, and lets an existing one go on without the address.
 func (b *builder) refuseEIP(key, value, why string) {
 	b.frozen = b.frozen || b.isNew()
 	b.block(cloud.ReasonUnusable, "%s=%q: %s", key, value, why)

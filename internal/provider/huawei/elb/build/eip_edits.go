@@ -35,7 +35,7 @@ func (b *builder) checkBoundEIP(bound model.EIP) {
 	}
 }
 
-// recordEIP notes in the Service's status that its own setting asked for the EIP, where nothing in the cloud would show that later.
+// recordEIP notes in the Service's status that its own setting asked for the EIP, if the cloud would not show that.
 func (b *builder) recordEIP() {
 	if b.frozen || b.isNew() || b.eip == nil || b.allocatesEIP() {
 		return
@@ -47,8 +47,8 @@ func (b *builder) recordEIP() {
 	}
 }
 
-// onceAskedFor reports whether the Service's own setting once asked for the bound EIP.
-// It may instead have come from the ConfigMap or a person, and on an existing load balancer from another Service.
+// onceAskedFor reports whether the Service's own setting once asked for the bound EIP, rather than the ConfigMap, a
+// person or another Service.
 func (in *input) onceAskedFor(e model.EIP) bool {
 	switch {
 	case in.snapshot.Placement == EIPPlacement+e.ID:
@@ -95,7 +95,6 @@ func (b *builder) checkEIPFields(e model.EIP) {
 	}
 }
 
-// eipWithChargeMode returns the bound EIP if it has a bandwidth of its own and the Service states a charge mode.
 func (in *input) eipWithChargeMode() *model.EIP {
 	if e := in.lb.EIP; e != nil && e.BandwidthID != "" && e.ShareType == model.OwnBandwidth && in.spec.Address.Explicit.ChargeMode != "" {
 		return e
@@ -103,7 +102,7 @@ func (in *input) eipWithChargeMode() *model.EIP {
 	return nil
 }
 
-// resolveChargeMode reads the bandwidth once, and again only while it differs from what the Service states.
+// resolveChargeMode reads the bandwidth once, and again only while it differs from the Service's setting.
 func (b *builder) resolveChargeMode(ctx context.Context) error {
 	e := b.eipWithChargeMode()
 	if e == nil || b.frozen {

@@ -107,7 +107,7 @@ func (b *builder) sources(ctx context.Context) (ranges []netip.Prefix, _ error) 
 	return ranges, nil
 }
 
-// interfacesOf fills in the network interfaces through which the members are reached. A pod is reached through its node's.
+// interfacesOf returns a Path with the members' network interfaces. A pod uses its node's.
 func (b *builder) interfacesOf(ctx context.Context, members []member) (firewall.Path, error) {
 	nodeOf := map[netip.Addr]string{}
 	for _, e := range b.snapshot.Endpoints {
@@ -150,7 +150,7 @@ type target struct {
 	ipTarget bool
 }
 
-// targets includes the members that are on their way out, and a node port that has no member for the moment.
+// targets includes the members that are being removed, and a node port that has no member yet.
 func (b *builder) targets(p *port) sets.Set[target] {
 	targets := sets.New[target]()
 	for _, m := range p.members {
@@ -170,7 +170,7 @@ func (b *builder) targets(p *port) sets.Set[target] {
 	return targets
 }
 
-// listenersOf returns a port's listener as it will be and as it is. The rules must suit both until the change is made.
+// listenersOf returns a port's desired and present listener. The rules must suit both until the change is made.
 func (b *builder) listenersOf(p *port) (listeners []model.Listener) {
 	if !b.isFrozen(p) {
 		listeners = append(listeners, model.Listener{Protocol: string(p.Listener), TransparentIP: b.keepsClientAddress(p)})
@@ -181,7 +181,7 @@ func (b *builder) listenersOf(p *port) (listeners []model.Listener) {
 	return listeners
 }
 
-// probedPorts is listenersOf for the health check. Zero stands for each member's own port.
+// probedPorts returns the desired and the present health check port. Zero is each member's own port.
 func (b *builder) probedPorts(p *port) (ports []int) {
 	if p.Probe != nil && !b.keepsMonitor(p) {
 		ports = append(ports, p.Probe.Port)

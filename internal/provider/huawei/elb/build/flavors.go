@@ -16,9 +16,8 @@ import (
 
 var bothLayers = []catalog.Layer{catalog.L4, catalog.L7}
 
-// flavors holds the sizes of a dedicated load balancer.
 type flavors struct {
-	// chosen has those that the Service names, and those that its ports need but the load balancer lacks.
+	// chosen has the flavors that the Service names, and those that its ports need but the load balancer lacks.
 	chosen flavorIDs
 	// fallback has a fixed flavor for each elastic one that Hawser chose itself.
 	fallback flavorIDs
@@ -55,7 +54,6 @@ func (in *input) flavorOf(layer catalog.Layer) string {
 	return in.lb.L7FlavorID
 }
 
-// flavorSettings returns the settings that give a layer's flavor by id and by name.
 func (in *input) flavorSettings(layer catalog.Layer) (id, name setting.Value[string]) {
 	if layer == catalog.L4 {
 		return in.spec.Balancer.L4Flavor, in.spec.Balancer.L4FlavorName
@@ -63,8 +61,8 @@ func (in *input) flavorSettings(layer catalog.Layer) (id, name setting.Value[str
 	return in.spec.Balancer.L7Flavor, in.spec.Balancer.L7FlavorName
 }
 
-// resolveFlavors names a flavor for each layer that the ports need, and for another only if an annotation does.
-// A load balancer that is created with none gets the region's default, which may be billed for both layers.
+// resolveFlavors picks a flavor for each layer that the ports need or an annotation names. Without any, a new load
+// balancer gets the region's default, which may be billed for both layers.
 func (b *builder) resolveFlavors(ctx context.Context) error {
 	if !b.dedicated() || b.frozen || b.have.OnExistingLB() {
 		return nil

@@ -14,7 +14,7 @@ import (
 
 // This file holds what still follows the cluster while a Service or a port is frozen.
 
-// describeFrozenPort asks for what the port has, but with narrowed access, renewed certificates and today's backends.
+// describeFrozenPort keeps what the port has, but with narrowed access, renewed certificates and current backends.
 func (b *builder) describeFrozenPort(p *port) {
 	if p.listener == nil {
 		return
@@ -48,8 +48,8 @@ func (in *input) keepMonitor(p *port, pool *state.Pool) {
 	pool.Monitor, pool.MonitorBroken = &moved, true
 }
 
-// recordRetainPolicy notes in the cloud what the Service asks to keep, and takes no such note back.
-// The annotation that asks for it is often the very one that is misspelt.
+// recordRetainPolicy records in the cloud what the Service asks to keep. It never removes such a note, since the
+// annotation for it is often the misspelt one.
 func (b *builder) recordRetainPolicy() {
 	b.Desired.Descriptions = map[string]string{}
 	keep := b.keepNote()
@@ -68,9 +68,9 @@ func (b *builder) recordRetainPolicy() {
 	}
 }
 
-// leftBehind returns the listeners that a frozen Service may still mean to have, although no port of the Spec has their number.
-// That is so for a port that is now only probed, and for a renumbered port that elb.protocol-port still names.
-// Their node port is still the Service's, so they serve nobody else's pods.
+// leftBehind returns the listeners that a frozen Service may still want, although the Spec lacks their port: one that
+// is now only probed, or a renumbered one that elb.protocol-port still names. Their node port is still the Service's,
+// so they reach no other pods.
 func (in *input) leftBehind() (ports []*port) {
 	for _, l := range in.lb.OwnListeners {
 		pool := model.ByID(in.have.Pools, l.PoolID)
@@ -97,8 +97,8 @@ type selection struct {
 	limit int
 }
 
-// selectionOf goes by the settings. While those cannot be read, it goes by the members that the pool had at first.
-// The defaults would move a working pool.
+// selectionOf uses the settings. While those cannot be read it infers them from the pool's members, since the defaults
+// would move a working pool.
 func (b *builder) selectionOf(p *port) selection {
 	m := b.spec.Members
 	asked := selection{m.Mode, m.Limit}

@@ -14,11 +14,11 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// This file reports the edits that only a new load balancer, with a new address, could follow.
-// Only annotations count, because the ConfigMap's defaults are for new load balancers.
+// This file reports the edits that would need a new load balancer, and so a new address. Only annotations count,
+// because the ConfigMap's defaults are for new load balancers.
 
-// immutable refuses a setting that differs from what the load balancer has.
-// On a load balancer that Hawser did not create the setting never had an effect, so it only gets a warning.
+// immutable refuses a setting that differs from the load balancer. If Hawser did not create that, the setting never had
+// an effect and only gets a warning.
 func immutable[T any](b *builder, v setting.Value[T], differs bool, has string) {
 	switch {
 	case !v.Annotated() || !differs:
@@ -64,7 +64,7 @@ func changed(has, asked string) bool { return has != "" && has != asked }
 
 func (b *builder) checkTags() {
 	v, has := b.spec.Balancer.Tags, b.lb.Tags
-	// The user's tags are still to come if Hawser's own are, since one call adds both.
+	// One call adds the user's tags and Hawser's, so both may still be pending.
 	toCome := b.lb.Owned && !b.have.TagsRefused && len(model.WithoutTags(mark.Tags(b.snapshot.Owner), has)) > 0
 	immutable(b, v, !toCome && !sets.New(has...).HasAll(v.V...), "other tags")
 	if !b.lb.Owned || v.Invalid {

@@ -11,7 +11,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// input is what a build starts from. Its methods change nothing.
+// input is the read-only input of a build.
 type input struct {
 	snapshot *cloud.Snapshot
 	spec     *spec.Spec
@@ -35,12 +35,10 @@ func newInput(s observe.Service, have *state.Observed, can model.Capabilities) i
 	return in
 }
 
-// isNew reports whether the Service has no load balancer yet.
 func (in *input) isNew() bool { return in.lb.ID == "" }
 
 func (in *input) dedicated() bool { return in.kind == spec.Dedicated }
 
-// published reports whether the address is in the Service's status.
 func (in *input) published(address string) bool {
 	return slices.Contains(in.snapshot.Published(), model.Addr(address))
 }

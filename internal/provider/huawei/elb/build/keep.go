@@ -35,8 +35,8 @@ func (b *builder) keep() sets.Set[string] {
 	return keep
 }
 
-// keepFrozen leaves only two things to delete: the listeners of ports that the Service no longer has,
-// because Kubernetes gives their node ports to other Services, and unused certificates, to make room for a renewal.
+// keepFrozen leaves only two things to delete: listeners of removed ports, whose node ports Kubernetes gives to other
+// Services, and unused certificates, to make room for a renewal.
 func (b *builder) keepFrozen(keep sets.Set[string]) {
 	keep.Insert(slices.Concat(model.IDs(b.have.Balancers), model.IDs(b.have.Pools), model.IDs(b.have.IPGroups))...)
 	for _, lb := range b.have.Balancers {
@@ -55,7 +55,7 @@ func (b *builder) keepFrozen(keep sets.Set[string]) {
 
 func (b *builder) keptEIPs() (ids []string) {
 	a := b.spec.Address
-	// An address that another has displaced may be wanted back.
+	// A replaced address may be wanted back.
 	displaced := a.CustomEIPID.Given || !b.lb.Owned && b.lb.EIP != nil && !b.have.OwnsEIP(b.lb.EIP)
 	// The EIP is allocated first. If the cloud then has no room for the load balancer, it would be billed for nothing.
 	neverUsed := b.overQuota && b.isNew() && len(b.snapshot.Published()) == 0 && !a.KeepEIP

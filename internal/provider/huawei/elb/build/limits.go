@@ -9,7 +9,7 @@ import (
 
 func (p *port) isNew() bool { return p.listener == nil && !p.Frozen }
 
-// checkLimits lets all of a Service's new ports open or none. The ports that it has are not affected.
+// checkLimits opens all of a Service's new ports or none. Existing ports are not affected.
 func (b *builder) checkLimits(ctx context.Context) error {
 	uid := b.snapshot.Owner.UID
 	if b.frozen || !b.anyPort((*port).isNew) {
@@ -19,7 +19,7 @@ func (b *builder) checkLimits(ctx context.Context) error {
 		}
 		return nil
 	}
-	// The address is chosen after the look-ups, so a copy of the builder tells whether it will be a new one, or be refused.
+	// The EIP is chosen after the look-ups, so a dry run on a copy shows whether it will be new or refused.
 	trial := *b
 	trial.Problems = nil
 	trial.chooseEIP()
@@ -40,7 +40,6 @@ func (b *builder) checkLimits(ctx context.Context) error {
 	return nil
 }
 
-// needed counts what has to be created for the new ports.
 func (b *builder) needed(newEIP bool) quota.Counts {
 	needed := quota.Counts{}
 	for _, p := range b.ports {
@@ -72,7 +71,7 @@ func (b *builder) needed(newEIP bool) quota.Counts {
 	return needed
 }
 
-// dropNewPorts builds a Service that serves as if it lacked its new ports. One without a listener gets nothing at all.
+// dropNewPorts goes on as if the Service lacked its new ports. A Service without a listener gets nothing.
 func (b *builder) dropNewPorts() {
 	if len(b.lb.OwnListeners) == 0 {
 		b.frozen, b.overQuota = true, true

@@ -15,7 +15,7 @@ import (
 // defaultTLSPolicy is always sent, because Open Telekom Cloud's own default is tls-1-0.
 const defaultTLSPolicy = "tls-1-2"
 
-// listener starts from what the port has, or from the cloud's defaults, and sets the fields that its protocol has.
+// listener starts from the present listener or the cloud's defaults, and sets the fields of its protocol.
 func (b *builder) listener(p *port) state.Listener {
 	has := state.DefaultListener(p.Listener)
 	has.Name, has.Protocol, has.Port = b.listenerName(p.Port), b.wireProtocol(p.Port), int(p.Port.Port)
@@ -27,7 +27,7 @@ func (b *builder) listener(p *port) state.Listener {
 	want := state.Listener{Listener: has, Key: p.String(), Pool: p.String(), Renewed: b.renewedTLS(has)}
 	b.setAccess(p, &want)
 	want.Enabled = new(true)
-	// On an existing load balancer only the listeners can say what the Service asks to keep.
+	// On an existing load balancer only the listeners can record what to keep.
 	var keep mark.Keep
 	if b.have.OnExistingLB() {
 		keep = b.keepNote()
@@ -63,7 +63,7 @@ func (in *input) wireProtocol(p spec.Port) string {
 	return string(p.Listener)
 }
 
-// listenerName is the name that the incumbent would give.
+// listenerName is the previous controller's name for the listener.
 func (in *input) listenerName(p spec.Port) string {
 	protocol := string(p.Protocol)
 	if in.kind == spec.Shared {
@@ -85,8 +85,8 @@ func (in *input) choosesTransparency() bool {
 	return in.kind == spec.Shared && !in.can.AlwaysTransparent
 }
 
-// keepsClientAddress reports whether the listener should pass the client's address on.
-// externalTrafficPolicy Local switches that on only for a new listener, because the change interrupts the port.
+// keepsClientAddress follows externalTrafficPolicy Local only for a new listener, because the change interrupts the
+// port.
 func (in *input) keepsClientAddress(p *port) bool {
 	if asked := in.spec.Listeners; !asked.TransparentByPolicy {
 		return asked.TransparentIP.V
@@ -102,7 +102,7 @@ func (b *builder) checkClientAddress(p *port) {
 	}
 }
 
-// tlsPolicy leaves a listener the policy that it has unless the Service names another, since old clients may rely on it.
+// tlsPolicy keeps a listener's policy unless the Service names another, since old clients may rely on it.
 func (in *input) tlsPolicy(has model.Listener) string {
 	switch asked := in.spec.Listeners.TLSPolicy; {
 	case has.ID == "":

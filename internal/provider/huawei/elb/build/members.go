@@ -64,7 +64,7 @@ func (b *builder) selectMembers(ctx context.Context, a addressing, p *port, limi
 	request.Limit = max(1, min(selection.limit, limit/len(families)))
 	request.Unusable = func(n *cloud.Node) bool { return p.skipped[n.Name] != "" }
 	request.OutsideRemedy = "use a dedicated load balancer with kubernetes.io/elb.enable-cross-vpc, and without " + backends.OutsideNodesKey + ": false"
-	// A subset of the nodes that turns out to hold unusable ones is drawn again without them.
+	// If a subset has unusable nodes, draw it again without them.
 	for range 3 {
 		selected, skippedBefore := backends.Select(b.snapshot, request), len(p.skipped)
 		if err := a.setMembers(ctx, p, selected.Backends, families); err != nil {
@@ -84,7 +84,6 @@ func (b *builder) selectMembers(ctx context.Context, a addressing, p *port, limi
 	return nil
 }
 
-// families lists the address families of a listener's members.
 func (b *builder) families(protocol model.Protocol) []corev1.IPFamily {
 	a, m := b.spec.Address, b.spec.Members
 	switch {
@@ -106,8 +105,8 @@ func familyOf(a netip.Addr) corev1.IPFamily {
 	return corev1.IPv6Protocol
 }
 
-// takesOutside reports whether the Service asks for members on Nodes outside the cloud.
-// While that setting may be misspelt, the pool shows whether it did.
+// takesOutside reports whether the Service wants members outside the cloud. While that setting is unreadable, the
+// pool's members decide.
 func (in *input) takesOutside(p *port) bool {
 	asked, crossVPC := in.spec.Members.Outside, in.spec.Balancer.CrossVPC
 	switch {
@@ -122,7 +121,7 @@ func (in *input) takesOutside(p *port) bool {
 	return crossVPC.V
 }
 
-// withMembers adds the port's members to its pool, and what is known of those that are on their way out.
+// withMembers adds the port's wanted and unwanted members to its pool.
 func (b *builder) withMembers(p *port, pool state.Pool) state.Pool {
 	pool.MembersUnknown = !p.resolved
 	wanted := sets.New[netip.AddrPort]()
@@ -146,7 +145,6 @@ func (b *builder) withMembers(p *port, pool state.Pool) state.Pool {
 	return pool
 }
 
-// reportSkipped gives one warning for each reason, whatever the number of ports and nodes.
 func (b *builder) reportSkipped() {
 	skipped := backends.Skipped{}
 	for _, p := range b.ports {

@@ -8,10 +8,10 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// Needs says which listings a Service depends on, through its settings or through what it has.
+// Needs says which listings a Service depends on.
 type Needs struct {
 	EIPs, IPGroups, Certificates bool
-	// Settings is false for a frozen Service, which needs neither the quotas nor what follows.
+	// Settings is false for a frozen Service, which needs no quotas, flavors or bandwidth.
 	Settings bool
 	Flavors  bool
 	// BandwidthOf is the EIP whose charge mode is compared with the settings, or nil.

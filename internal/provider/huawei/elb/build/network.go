@@ -13,11 +13,10 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// network is where the load balancer is placed.
 type network struct {
-	// subnet and subnetV6 are where the settings put the private addresses. They are nil if nothing says.
+	// subnet and subnetV6 come from the settings, and may be nil.
 	subnet, subnetV6 *model.Subnet
-	// home is where the private address is, or will be. It is nil for an existing load balancer and a frozen Service.
+	// home is the subnet of the private address. It is nil for an existing load balancer and a frozen Service.
 	home       *model.Subnet
 	backendIDs []string
 	zones      []string
@@ -83,7 +82,7 @@ func (b *builder) resolveDedicatedSubnets(ctx context.Context) (err error) {
 	return nil
 }
 
-// chooseSubnetV6 is for a load balancer that is asked for an IPv6 address and has none yet.
+// chooseSubnetV6 acts only if the load balancer needs an IPv6 address and has none.
 func (b *builder) chooseSubnetV6() {
 	a, n := b.spec.Address, &b.network
 	if !b.dedicated() || b.lb.AddressV6 != "" || !a.IPv6 && n.subnetV6 == nil {
@@ -144,8 +143,8 @@ func (b *builder) defaultSubnet(ctx context.Context) (*model.Subnet, error) {
 	return best, nil
 }
 
-// placingNodes returns the nodes near which a new load balancer goes: those in this cloud that are not excluded, if there are any.
-// A stopped one counts, since the load balancer cannot move when the node runs again.
+// placingNodes returns the nodes that decide where a new load balancer goes, preferring those not excluded. Stopped
+// ones count, since the load balancer cannot move when they run again.
 func (in *input) placingNodes() []*cloud.Node {
 	nodes := slices.DeleteFunc(slices.Clone(in.snapshot.Nodes.All), func(n *cloud.Node) bool { return n.Machine.Foreign() })
 	if included := slices.DeleteFunc(slices.Clone(nodes), func(n *cloud.Node) bool { return n.Excluded != "" }); len(included) > 0 {

@@ -24,7 +24,7 @@ func (b *builder) pool(p *port) state.Pool {
 	if p.Listener == model.TLS {
 		want.IPVersion = "v4"
 	}
-	// The incumbent gives this stickiness even to HTTP pools. A cookie in its place would change where requests go.
+	// The previous controller sets this even on HTTP pools. Switching to a cookie would change where requests go.
 	if p.Listener.IsHTTP() && p.AsksSourceIP && p.pool.Stickiness.Type == model.SourceIP {
 		want.Stickiness = p.pool.Stickiness
 		b.Warn(cloud.ReasonIgnoredSetting, "port %s keeps the stickiness SOURCE_IP, which has no effect on HTTP; "+
@@ -45,7 +45,7 @@ func poolProtocol(p spec.Port) string {
 	return string(p.Protocol)
 }
 
-// poolName is the name that the incumbent would give.
+// poolName is the previous controller's name for the pool.
 func (in *input) poolName(p spec.Port) string {
 	const maxSharedName = 64
 	if in.kind == spec.Shared {
@@ -54,7 +54,6 @@ func (in *input) poolName(p spec.Port) string {
 	return model.Truncate("pl_"+in.listenerName(p), model.MaxName)
 }
 
-// monitor sets those fields of a health check that its type has.
 func (in *input) monitor(probe spec.Probe, m model.Monitor) *model.Monitor {
 	if probe.TypeInferred && m.Type == string(model.TCP) {
 		probe.Type = model.TCP
@@ -73,7 +72,7 @@ func (in *input) monitor(probe spec.Probe, m model.Monitor) *model.Monitor {
 	return &m
 }
 
-// keepsMonitor reports whether a port leaves its health check alone. One that serves does so while the wanted check is in doubt.
+// keepsMonitor reports whether the health check stays: the port is frozen, or has members and an ambiguous probe.
 func (b *builder) keepsMonitor(p *port) bool {
 	return b.isFrozen(p) || p.ProbeAmbiguous && len(p.present()) > 0
 }

@@ -21,7 +21,7 @@ type port struct {
 	resolved bool
 	members  []member
 	whyEmpty string
-	// skipped gives the reason for each node or pod that cannot be a member.
+	// skipped maps each unusable node or pod to the reason.
 	skipped map[string]string
 }
 
@@ -33,12 +33,11 @@ func (p *port) present() []model.Member {
 	return p.pool.Members
 }
 
-// changesProtocol reports whether the port's listener has to be replaced. The cloud cannot change a protocol.
+// changesProtocol reports whether the listener must be replaced, since the cloud cannot change a protocol.
 func (p *port) changesProtocol() bool { return p.listener != nil && p.listener.Speaks() != p.Listener }
 
 func (b *builder) anyPort(test func(*port) bool) bool { return slices.ContainsFunc(b.ports, test) }
 
-// matchPorts finds each port's listener and pool, and freezes the ports that cannot be had.
 func (b *builder) matchPorts() {
 	for _, asked := range b.spec.Ports {
 		p := &port{Port: asked, listener: model.Find(b.lb.OwnListeners, asked.HeldBy)}
@@ -69,8 +68,8 @@ func (b *builder) checkProtocol(p *port) {
 	}
 }
 
-// checkReplacement keeps a listener that has an access list which no setting names.
-// After a failure between deleting it and creating its successor, nothing would remember the list, and the port would open to all.
+// checkReplacement keeps a listener whose access list no setting names. A failure between the delete and the create
+// would lose the list, and open the port to all.
 func (b *builder) checkReplacement(p *port) {
 	if l := p.listener; p.changesProtocol() && l.Access.Enabled && !b.ownsGroup(l.Access) && b.spec.Access.List == nil {
 		b.freezePort(p, cloud.ReasonUnusable, "listener %s must be replaced to become %s, and has the access list %s that no setting names; "+
@@ -78,7 +77,6 @@ func (b *builder) checkReplacement(p *port) {
 	}
 }
 
-// checkConflict freezes a port that somebody else's listener holds.
 func (b *builder) checkConflict(p *port) {
 	other := model.Find(b.lb.OtherListeners, p.HeldBy)
 	if other == nil {
@@ -104,7 +102,6 @@ func (b *builder) checkReserved(p *port) {
 	}
 }
 
-// describePort adds a port's listener and pool to the desired state.
 func (b *builder) describePort(p *port) {
 	if b.isFrozen(p) {
 		b.describeFrozenPort(p)

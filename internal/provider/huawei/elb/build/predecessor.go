@@ -31,7 +31,7 @@ func (b *builder) checkAddressHolder() {
 	}
 }
 
-// checkPredecessor freezes the Service while the cloud has what an earlier one with another UID has left.
+// checkPredecessor freezes the Service while an earlier one with another UID still has resources.
 func (b *builder) checkPredecessor(context.Context) error {
 	left := append(b.earlierBalancers(), b.earlierListeners()...)
 	if b.isNew() {
@@ -68,7 +68,7 @@ func (b *builder) earlierBalancers() (found []cloud.OwnedResource) {
 			continue
 		case sameCluster, sameVPC && (sameName || r.Owner.Unknown()):
 		default:
-			// A private address is no evidence here. It repeats between VPCs, and is handed out again once it is free.
+			// A private address is no evidence: it repeats between VPCs, and is reused once free.
 			r.Addresses = slices.DeleteFunc(slices.Clone(r.Addresses), func(a netip.Addr) bool { return a == model.Addr(lb.Address) || a.IsPrivate() })
 		}
 		found = append(found, r)

@@ -10,8 +10,8 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// renewedTLS returns what a listener has, with the changes that no fault may hold up:
-// renewed certificates take the place of the old ones, and clients must present a certificate if the Service asks for that.
+// renewedTLS returns a listener's TLS with the changes that no fault may hold up: renewed certificates, and a client CA
+// that the Service asks for.
 func (b *builder) renewedTLS(has model.Listener) state.TLS {
 	refs := append(byID(has.CertificateID), byID(has.SNI...)...)
 	want := state.TLS{Default: refs[0], SNI: refs[1:], ClientCAID: has.ClientCAID}
@@ -31,8 +31,8 @@ func (b *builder) renewedTLS(has model.Listener) state.TLS {
 	return want
 }
 
-// renewalOf returns the Secret that renews one of a listener's certificates, or nothing.
-// The cloud does not record which Secret a certificate came from. So its DNS names tell, or else its place as the default.
+// renewalOf returns the Secret that renews a listener's certificate, or "". The cloud does not record the Secret, so
+// this goes by DNS names, then by being the default.
 func (b *builder) renewalOf(l model.Listener, id string) string {
 	old := model.ByID(b.have.Certificates, id)
 	if old == nil || slices.ContainsFunc(b.tls.fromSecrets, func(c state.Certificate) bool { return b.have.Uploaded(c) == id }) {
@@ -56,8 +56,8 @@ func (b *builder) renewalOf(l model.Listener, id string) string {
 	return ""
 }
 
-// replaceNamed exchanges the certificates that came from no Secret for those that the Service names now.
-// It adds none and takes none away, since that would be no renewal.
+// replaceNamed swaps the certificates named by id for those that the Service names now. It never changes their number,
+// since that would be no renewal.
 func (in *input) replaceNamed(want *state.TLS) {
 	named := func(ref state.CertificateRef) bool { return model.ByID(in.have.Certificates, ref.ID) == nil }
 	asked := in.spec.Listeners

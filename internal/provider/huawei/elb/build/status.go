@@ -14,11 +14,10 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// publish decides which addresses the Service's status shows.
 func (b *builder) publish() {
 	lb, a := b.lb, b.spec.Address
 	if len(lb.OwnListeners) == 0 {
-		// The status must stay while it is the evidence for an adoption, or of what a restored Service had.
+		// The status must stay while it is evidence for an adoption or a restore.
 		portTaken := slices.ContainsFunc(b.spec.Ports, func(p spec.Port) bool { return slices.ContainsFunc(lb.OtherListeners, p.HeldBy) })
 		b.Withdrawn = b.frozen && !lb.Adopting && !b.restored && !portTaken
 		return
@@ -44,7 +43,7 @@ func (b *builder) publish() {
 	}
 }
 
-// mayBePublic is for a frozen Service, whose EIP cannot be chosen.
+// mayBePublic guesses for a frozen Service, whose EIP cannot be chosen.
 func (in *input) mayBePublic() bool {
 	a := in.spec.Address
 	if a.Create.Given || a.Create.Invalid || a.EIPID.Given || a.EIPID.Invalid || a.CustomEIPID.Given || a.CustomEIPID.Invalid {
@@ -53,8 +52,8 @@ func (in *input) mayBePublic() bool {
 	return slices.ContainsFunc(append(in.snapshot.Published(), a.LoadBalancerIP), func(ip netip.Addr) bool { return ip.IsValid() && !in.lb.AnswersOn(ip) })
 }
 
-// lacksMembersFor reports whether the Service asks for members of the other family only.
-// TCP and UDP listeners do not translate between the families, so the address could not answer.
+// lacksMembersFor reports whether all members are of the other IP family, to which TCP and UDP listeners do not
+// translate.
 func (in *input) lacksMembersFor(address netip.Addr) bool {
 	m := in.spec.Members
 	oneFamily := m.Family != "" && m.Mode == backends.Pods && in.dedicated()

@@ -17,7 +17,7 @@ import (
 
 // This file keeps a Service from using, or exposing, what belongs to another namespace or cluster.
 
-// checkTenancy refuses the existing resources that the namespace may not name. One that is in use already stays.
+// checkTenancy refuses the resources that the namespace may not name, unless they are in use already.
 func (b *builder) checkTenancy(ctx context.Context) error {
 	if b.markedByLaterRelease() {
 		b.freeze(cloud.ReasonUnproven, "a later release of Hawser has marked load balancer %s, so this one leaves it alone; run that release again", b.lb.ID)
@@ -41,7 +41,6 @@ func (b *builder) checkTenancy(ctx context.Context) error {
 	return nil
 }
 
-// uses reports whether the Service's load balancer has the resource.
 func (b *builder) uses(ctx context.Context, named spec.Reference) (bool, error) {
 	if b.isNew() {
 		return false, nil
@@ -74,18 +73,19 @@ func (in *input) otherTenant(owner cloud.Owner) bool {
 	return owner.Namespace != in.snapshot.Owner.Namespace || owner.Cluster != in.snapshot.Owner.Cluster
 }
 
-// ownedByOtherTenant reports whether the Service would open ports on the address of a Service in another namespace or cluster.
+// ownedByOtherTenant reports whether the load balancer belongs to another namespace or cluster.
 func (in *input) ownedByOtherTenant() bool {
 	m := mark.OnBalancer(in.lb.Balancer)
 	return m.Present && !in.lb.Owned && !in.spec.Trusted && in.otherTenant(m.Owner) && !in.markedByLaterRelease()
 }
 
-// markedByLaterRelease reports whether the Service has listeners on a load balancer that it does not name, and whose mark cannot be read.
+// markedByLaterRelease reports whether the Service uses a load balancer that it does not name, and whose mark has an
+// unknown format.
 func (in *input) markedByLaterRelease() bool {
 	return !in.spec.Balancer.ID.Given && mark.OnBalancer(in.lb.Balancer).Unknown()
 }
 
-// whyNotPublic says why the Service may not give its load balancer a public address. It is empty if it may.
+// whyNotPublic says why the load balancer may not get a public address, or is empty.
 func (in *input) whyNotPublic() string {
 	var ports []string
 	for _, l := range in.lb.OtherListeners {
@@ -101,7 +101,7 @@ func (in *input) whyNotPublic() string {
 		in.lb.ID, in.snapshot.Owner.Namespace, cloud.Summarize(model.Distinct(ports)))
 }
 
-// checkExposure takes back the choice of an EIP that would make the listeners of others public.
+// checkExposure drops an EIP that would make other tenants' listeners public.
 func (b *builder) checkExposure() {
 	switch why, bound := b.whyNotPublic(), b.lb.EIP; {
 	case why == "" || b.eip == nil:
@@ -118,7 +118,6 @@ func (b *builder) checkExposure() {
 	}
 }
 
-// eipSetting names the setting that decides on the public address.
 func (in *input) eipSetting() string {
 	switch a := in.spec.Address; {
 	case a.CustomEIPID.Given:

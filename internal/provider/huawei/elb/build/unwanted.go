@@ -12,7 +12,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// unwanted says what the cluster knows of a member that is no longer a backend. The differ decides when it goes.
+// unwanted describes a member that is no longer a backend. Package diff decides when it goes.
 func (in *input) unwanted(p *port, m model.Member, takesOutside bool) state.Unwanted {
 	address, name := m.At().Addr(), mark.BackendOf(p.pool.Pool, m)
 	machine, nodes := in.machines.At(address), in.nodesBehind(p.pool, m)
@@ -55,7 +55,6 @@ func (in *input) portRevoked(m model.Member) bool {
 	})
 }
 
-// nodesBehind returns the Nodes that a member's name or address stands for.
 func (in *input) nodesBehind(pool *state.ObservedPool, m model.Member) []*cloud.Node {
 	nodes := in.snapshot.Nodes.At(m.At().Addr())
 	if named := in.snapshot.Nodes.Named(mark.BackendOf(pool.Pool, m)); named != nil && !slices.Contains(nodes, named) {

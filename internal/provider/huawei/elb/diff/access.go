@@ -50,8 +50,8 @@ func (d *differ) ipGroup() {
 	d.add(step, update)
 }
 
-// addClosing adds a change that deletes a listener or makes it ask for a client certificate.
-// If the ranges widen too, it goes before that, so that the new clients never reach the old listener.
+// addClosing adds a change that deletes a listener or makes it require a client certificate. It precedes any widening
+// of the ranges, so that new clients never reach the old listener.
 func (d *differ) addClosing(change Change) {
 	d.Narrows = true
 	at := len(d.changes)
@@ -90,7 +90,7 @@ func intersection(entries []string, asked []netip.Prefix) (common []string) {
 	return model.Distinct(common)
 }
 
-// normalRange spells an entry as a prefix. The cloud drops a /32.
+// normalRange returns an entry as a prefix. The cloud drops a /32.
 func normalRange(entry model.IPEntry) string {
 	if a := model.Addr(entry.IP); a.IsValid() {
 		return netip.PrefixFrom(a, a.BitLen()).String()

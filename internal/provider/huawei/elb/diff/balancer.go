@@ -120,13 +120,12 @@ func (d *differ) updateBalancer(has *state.ObservedBalancer, want *state.Balance
 	d.add(step, UpdateBalancer{Fields: fields, FallbackFlavors: want.FallbackFlavors})
 }
 
-// addsFlavor reports whether the update of the load balancer gives it a flavor for a further layer.
 func (d *differ) addsFlavor() bool {
 	has, want := d.have.Balancer(), d.want.Balancer
 	return want != nil && (has.L4FlavorID == "" && want.Flavors.L4 != "" || has.L7FlavorID == "" && want.Flavors.L7 != "")
 }
 
-// tagBalancer makes the second call that a new shared load balancer needs, or puts lost tags back.
+// tagBalancer tags a new shared load balancer, which takes a second call, or restores lost tags.
 func (d *differ) tagBalancer(has []model.Tag) {
 	if d.have.TagsRefused || len(model.WithoutTags(mark.Tags(d.want.Owner), has)) == 0 {
 		return
@@ -136,7 +135,7 @@ func (d *differ) tagBalancer(has []model.Tag) {
 	for _, tag := range tags {
 		note(&step.Changes, tag.Key, tag.Value)
 	}
-	// Nothing relies on the tags. So another try after a refusal counts as upkeep, which leaves the owner ready.
+	// Nothing relies on the tags, so a retry counts as a backend step, which leaves the owner ready.
 	retry := d.have.TagsWereRefused && d.have.Balancer() != nil
 	step.Backends = retry
 	d.add(step, TagBalancer{Tags: tags, Retry: retry})

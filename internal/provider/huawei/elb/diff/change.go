@@ -6,7 +6,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// Change is a step that has no call yet. Write says which call it stands for.
+// Change is a step without its function. Write says which call it stands for.
 type Change struct {
 	cloud.Step
 	Write Write
@@ -19,7 +19,7 @@ type write struct{}
 
 func (write) isWrite() {}
 
-// Ref is an object that exists and has an ID, or that an earlier Step creates.
+// Ref is an existing object's ID, or the Step that creates it.
 type Ref struct {
 	ID   string
 	Step cloud.StepID
@@ -34,7 +34,7 @@ type (
 		Fields model.BalancerFields
 		EIP    *state.EIP
 	}
-	// UpdateBalancer changes the load balancer in use, and waits until the cloud has done so.
+	// UpdateBalancer changes the load balancer in use, and waits for it.
 	UpdateBalancer struct {
 		write
 		Fields          model.BalancerFields
@@ -58,7 +58,7 @@ type (
 		Balancer    model.Balancer
 		Description string
 	}
-	// DeleteBalancer deletes a load balancer that has no listeners or pools left.
+	// DeleteBalancer deletes an empty load balancer.
 	DeleteBalancer struct {
 		write
 		model.Balancer
@@ -72,7 +72,7 @@ type (
 		write
 		model.EIPRequest
 	}
-	// BindEIP binds an EIP to the load balancer in use, in place of any that it has. EIP is nil for the one just allocated.
+	// BindEIP replaces the EIP of the load balancer in use. A nil EIP is the one just allocated.
 	BindEIP struct {
 		write
 		EIP *model.EIP
@@ -104,15 +104,15 @@ type (
 		write
 		model.IPGroupFields
 	}
-	// UpdateIPGroup replaces the entries in one call, so that no listener is open for even a moment.
-	// If one of the steps in After has failed, it writes only Narrowed, unless that is nil.
+	// UpdateIPGroup replaces the entries in one call, so that no listener is ever open. If a step in After has failed,
+	// it writes only Narrowed, if set.
 	UpdateIPGroup struct {
 		write
 		ID                string
 		Entries, Narrowed []model.IPEntry
 		After             []cloud.StepID
 	}
-	// DeleteIPGroup deletes an IP group that no listener uses.
+	// DeleteIPGroup deletes an unused IP group.
 	DeleteIPGroup struct {
 		write
 		model.IPGroup
@@ -123,22 +123,22 @@ type (
 		Secret string
 		Fields model.CertificateFields
 	}
-	// DeleteCertificate deletes a certificate that no listener uses.
+	// DeleteCertificate deletes an unused certificate.
 	DeleteCertificate struct {
 		write
 		model.Certificate
 	}
 )
 
-// The writes to listeners. Their fields are worked out again when they run, with the ids that earlier steps got.
+// The writes to listeners. Their fields are computed when they run, with the ids from earlier steps.
 type (
 	// CreateListener creates a listener on the load balancer in use.
 	CreateListener struct {
 		write
 		Want state.Listener
 	}
-	// UpdateListener changes a listener.
-	// If one of the steps in After has failed, it writes only what protects the listener: the access list and renewed certificates.
+	// UpdateListener changes a listener. If a step in After has failed, it writes only the access list and renewed
+	// certificates.
 	UpdateListener struct {
 		write
 		Has   model.Listener
@@ -150,7 +150,7 @@ type (
 		write
 		Listener, Pool Ref
 	}
-	// DeleteListener deletes a listener, and first its Pool, unless that is nil.
+	// DeleteListener deletes a listener, and first its Pool, if set.
 	DeleteListener struct {
 		write
 		Listener model.Listener
@@ -201,7 +201,7 @@ type (
 		PoolName string
 		Members  []state.Member
 	}
-	// SetWeights gives members the weights that they have here.
+	// SetWeights writes the weights of Members.
 	SetWeights struct {
 		write
 		PoolID  string

@@ -12,7 +12,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// newID is shown in a step for the id of an object that an earlier step creates.
+// newID is the placeholder for an id that an earlier step creates.
 const newID = "(new)"
 
 // The steps of which a plan has at most one.
@@ -28,9 +28,9 @@ type differ struct {
 	have   *state.Observed
 	want   *state.Desired
 	limits state.Limits
-	// pools has the observed pool of each desired one, by its logical name.
+	// pools has the observed pools by their key in Desired.Pools.
 	pools map[string]*state.ObservedPool
-	// uploaded has the id of each certificate that is in the cloud already, by its Secret. uploading has newID for the others.
+	// These map Secrets to certificate ids. uploading has newID for those not in the cloud yet.
 	uploaded, uploading map[string]string
 	// widening is the change that admits further clients, if there is one.
 	widening *UpdateIPGroup
@@ -39,9 +39,8 @@ type differ struct {
 	changes []Change
 }
 
-// Diff plans the load balancer first, then what listeners refer to, then each listener with its pool.
-// It deletes unwanted listeners and unused certificates. Other leftovers are the business of package release.
-// It adds its problems to the draft.
+// Diff plans the load balancer, then what listeners refer to, then each listener with its pool. It deletes unwanted
+// listeners and unused certificates; package release deletes the rest. Problems go into draft.
 func Diff(have *state.Observed, want *state.Desired, limits state.Limits, draft *state.Draft) []Change {
 	d := &differ{have: have, want: want, limits: limits, Draft: draft, pools: map[string]*state.ObservedPool{}}
 	for _, l := range want.Listeners {
@@ -78,7 +77,6 @@ func CreatesTopLevel(have *state.Observed, changes []Change) bool {
 
 func (d *differ) add(step cloud.Step, w Write) { d.changes = append(d.changes, Change{step, w}) }
 
-// planned returns those of the ids that an earlier change has.
 func (d *differ) planned(ids ...cloud.StepID) []cloud.StepID {
 	return slices.DeleteFunc(ids, func(id cloud.StepID) bool { return d.indexOf(id) < 0 })
 }
@@ -95,12 +93,11 @@ func set[T comparable](changes *cloud.Changes, name string, field *model.Field[T
 	}
 }
 
-// note records a value that had none before.
 func note(changes *cloud.Changes, field, value string) {
 	*changes = append(*changes, cloud.Change{Field: field, To: value})
 }
 
-// ofNewObject drops the earlier values, which are only the cloud's defaults.
+// ofNewObject drops the From values, which are only the cloud's defaults.
 func ofNewObject(changes cloud.Changes) cloud.Changes {
 	for i := range changes {
 		changes[i].From = ""

@@ -14,8 +14,8 @@ func Rename(owner cloud.Owner, e model.EIP, name, reason string) Change {
 	return Change{step, RenameEIP{Owner: owner, EIP: e, Name: name}}
 }
 
-// AdoptEIP marks an EIP that the replaced controller allocated.
-// The other marks must wait for it: only a load balancer or listeners without a mark prove whose the EIP is.
+// AdoptEIP marks an EIP that the previous controller allocated. Other marks must wait for it, since only an unmarked
+// load balancer or listener proves whose the EIP is.
 func AdoptEIP(owner cloud.Owner, e model.EIP) Change {
 	change := Rename(owner, e, owner.ShortMark(), mark.Adopted)
 	change.ID = adoptEIPStep

@@ -11,7 +11,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// room is how many members a pool may add: what the pool takes, and its share of what is left of the account's quota.
+// room returns how many members a pool may add, within its own limit and its share of the account's quota.
 func (d *differ) room(p *poolPair) int {
 	room := math.MaxInt32
 	if d.limits.PerPool > 0 {
@@ -45,8 +45,8 @@ func (d *differ) membersToAdd() (n int) {
 	return n
 }
 
-// fit swaps members over several plans if the new ones do not all fit at once.
-// While replacements are still to come, the pool never has fewer members that serve than before.
+// fit spreads a swap of members over several plans if the new ones do not fit at once. Until all are replaced, the
+// number of serving members never drops.
 func (d *differ) fit(c *memberChanges, room int) {
 	room += len(c.dead)
 	waiting := len(c.add) - room

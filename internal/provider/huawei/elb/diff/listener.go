@@ -12,12 +12,11 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// listenerOn returns the owner's listener that takes up the port of the wanted one, or nil.
 func (d *differ) listenerOn(want state.Listener) *model.Listener {
 	return model.Find(d.have.Listeners(), func(l model.Listener) bool { return l.Occupies(want.Speaks(), want.Port) })
 }
 
-// listener returns the listener as later changes refer to it, and the id of the pool that it forwards to so far.
+// listener plans a listener, and returns a Ref to it and the id of its present pool.
 func (d *differ) listener(want state.Listener) (_ Ref, linkedPool string) {
 	if want.UsesIPGroup {
 		want.Access = model.Access{GroupID: newID, Enabled: true, Type: model.AllowList}
@@ -34,8 +33,8 @@ func (d *differ) listener(want state.Listener) (_ Ref, linkedPool string) {
 	}
 	step := cloud.Step{Verb: cloud.Create, Resource: "listener " + want.Key, ID: cloud.StepID("create listener " + want.Key), Needs: d.needsOf(want)}
 	if has != nil {
-		// The cloud cannot change a protocol, and the old listener holds the port until it is gone.
-		// So it is deleted only once everything that its successor needs is there.
+		// The cloud cannot change a protocol, and the old listener holds the port. So delete it only once all that its
+		// successor needs exists.
 		deletion := Close(d.have, *has, "the port becomes "+string(want.Speaks()))
 		deletion.Needs = d.needsOfClosing(want)
 		if d.addsFlavor() {
@@ -68,7 +67,7 @@ func (d *differ) needsOf(want state.Listener) (needs []cloud.StepID) {
 	return d.planned(needs...)
 }
 
-// needsOfClosing leaves out an IP group that widens, which waits for the closing change and not the other way round.
+// needsOfClosing leaves out a widening of the IP group, which itself waits for the closing change.
 func (d *differ) needsOfClosing(want state.Listener) []cloud.StepID {
 	return slices.DeleteFunc(d.needsOf(want), func(id cloud.StepID) bool { return id == IPGroupStep && d.widening != nil })
 }
@@ -165,8 +164,8 @@ func ListenerFields(has, want model.Listener) (f model.ListenerFields, c cloud.C
 	return f, c
 }
 
-// headerFields also repeats the unchanged headers that may differ from their defaults.
-// No source says whether an update keeps those that it leaves out. If it did not, two updates would undo each other for ever.
+// headerFields repeats unchanged headers that may differ from their defaults. No source says whether an update keeps
+// omitted ones; if not, two updates would undo each other for ever.
 func headerFields(c *cloud.Changes, has, want model.Headers) (f model.HeaderFields) {
 	if has == want {
 		return f

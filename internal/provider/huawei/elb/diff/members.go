@@ -12,7 +12,6 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// memberChanges is the difference between the members that a pool has and those that it should have.
 type memberChanges struct {
 	*poolPair
 	add []state.Member
@@ -24,12 +23,12 @@ type memberChanges struct {
 	dead []model.Member
 	// wanted counts the members that should take traffic.
 	wanted int
-	// healthy is set if one of those takes traffic, or will as soon as it is added.
+	// healthy is set if a wanted member takes traffic, or will once it is added.
 	healthy bool
 }
 
-// members adds before it removes, and takes no traffic from a member until another can have it.
-// Dead members go whatever else fails, and first if their room is needed.
+// members adds before it removes, and drains no member until another can serve. Dead members go whatever else fails,
+// and first if their room is needed.
 func (d *differ) members(p *poolPair) {
 	if p.want.MembersUnknown {
 		d.removeForbidden(p)
@@ -119,7 +118,6 @@ func (p *poolPair) forbidden(m model.Member) bool {
 	return known.PortRevoked || known.WrongMachine
 }
 
-// lost reports whether an unwanted member has stopped answering.
 func (p *poolPair) lost(m model.Member) bool {
 	known := p.want.Unwanted[m.At()]
 	return m.Failing() || known.Gone || known.ServerDown
@@ -143,14 +141,14 @@ func (d *differ) removeForbidden(p *poolPair) {
 	d.add(step, RemoveMembers{Pool: p.has.Pool, Members: members})
 }
 
-// noneCanAnswer ignores the health of wanted members: that is up to the pods, and no step can mend it.
+// noneCanAnswer ignores the health of wanted members, which no step can mend.
 func (c *memberChanges) noneCanAnswer() bool {
 	allStale := len(c.stale) == len(c.has.Members)
 	return allStale && !slices.ContainsFunc(c.stale, func(m model.Member) bool { return !c.lost(m) && !c.forbidden(m) })
 }
 
-// pickDead moves members from stale to dead. A forbidden member is always dead.
-// A lost one is dead once another member serves, or if the pool is full. In a full pool one still stays until a successor is added.
+// pickDead moves members from stale to dead: forbidden ones always, and lost ones once another member serves or the
+// pool is full. A full pool keeps one until a successor is added.
 func (c *memberChanges) pickDead(full bool) {
 	replaced := c.healthy && len(c.add) < c.wanted
 	var stale, lost []model.Member

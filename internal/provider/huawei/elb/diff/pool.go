@@ -16,11 +16,10 @@ type poolPair struct {
 	has  *state.ObservedPool
 	want state.Pool
 	ref  Ref
-	// needs names the steps that must succeed before a member can get traffic.
+	// needs names the steps that must succeed before a member gets traffic.
 	needs []cloud.StepID
 }
 
-// pool plans a listener's pool. linkedPool is the id of the pool that the listener forwards to so far.
 func (d *differ) pool(l state.Listener, listener Ref, linkedPool string) {
 	p := &poolPair{key: l.Pool, has: d.pools[l.Pool], want: d.want.Pools[l.Pool]}
 	if listener.Step != "" {
@@ -60,7 +59,7 @@ func (d *differ) pool(l state.Listener, listener Ref, linkedPool string) {
 	d.members(p)
 }
 
-// addInTurn adds a change that needs all in p.needs, and that the next such change needs too.
+// addInTurn chains a change after those in p.needs, and appends it there.
 func (d *differ) addInTurn(p *poolPair, step cloud.Step, w Write) cloud.StepID {
 	step.ID = cloud.StepID(fmt.Sprint(step.Verb, " ", step.Resource, " for pool ", p.key))
 	step.Needs = p.needs
@@ -72,7 +71,7 @@ func (d *differ) addInTurn(p *poolPair, step cloud.Step, w Write) cloud.StepID {
 func poolFields(has, want model.Pool) (f model.PoolFields, c cloud.Changes) {
 	set(&c, "description", &f.Description, has.Description, want.Description)
 	set(&c, "algorithm", &f.Algorithm, has.Algorithm, want.Algorithm)
-	// The texts hold just the fields that count for each type of stickiness. The cloud fills in the others.
+	// String has only the fields that count for each type. The cloud fills in the others.
 	if c.Compare("stickiness", has.Stickiness.String(), want.Stickiness.String()) {
 		f.Stickiness = model.Set(want.Stickiness)
 		if want.Stickiness.Type == "" {

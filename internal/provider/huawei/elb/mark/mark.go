@@ -1,5 +1,5 @@
-// Package mark reads and writes what Hawser stores on ELB objects and EIPs: the mark that names their owner,
-// and the notes that follow it. Every later release must be able to read these formats.
+// Package mark reads and writes the marks that name the owner of an ELB object or EIP, and the notes that follow them.
+// Every later release must be able to read these formats.
 package mark
 
 import (
@@ -25,8 +25,7 @@ type Mark struct {
 // Of reports whether the object is marked as that owner's.
 func (m Mark) Of(owner cloud.Owner) bool { return m.Present && m.UID == owner.UID }
 
-// read prefers the mark in the description. The one in the tags survives an edit of the description.
-// The mark of a later release counts before any other.
+// read prefers a later release's mark, then the description, then the tags, which survive an edit of the description.
 func read(description string, tags []model.Tag) Mark {
 	var tagged cloud.Owner
 	for _, tag := range tags {
@@ -66,7 +65,7 @@ func OnBalancer(lb model.Balancer) Mark { return read(lb.Description, lb.Tags) }
 // OnListener reads the mark of a listener.
 func OnListener(l model.Listener) Mark { return read(l.Description, l.Tags) }
 
-// OnPool reads the mark of a pool. It also stands for the pool's members and health check, which have none.
+// OnPool reads the mark of a pool, which also covers its members and health check.
 func OnPool(pool model.Pool) Mark { return read(pool.Description, nil) }
 
 // OnIPGroup reads the mark of an IP group.
@@ -81,8 +80,8 @@ func OnEIP(e model.EIP) Mark {
 	if e.ShareType != model.OwnBandwidth {
 		return inAlias
 	}
-	// A Service may give its bandwidth any name.
-	// So if the alias has a mark, the bandwidth counts only with a later release's mark for the same Service.
+	// A Service may give its bandwidth any name. So it overrides a mark in the alias only with a later release's mark
+	// for the same Service.
 	inBandwidth := parseEIPName(e.BandwidthName)
 	if !inAlias.Present || inBandwidth.Unknown() && strings.Contains(e.BandwidthName, inAlias.UID) {
 		return inBandwidth
@@ -107,7 +106,7 @@ func Tags(owner cloud.Owner) []model.Tag {
 	return []model.Tag{{Key: cloud.TagService, Value: owner.UID}, {Key: cloud.TagCluster, Value: owner.Cluster}}
 }
 
-// MemberName records the node or pod behind a member, in the way that cloud-provider-huaweicloud does.
+// MemberName records a member's node or pod, as cloud-provider-huaweicloud does.
 func MemberName(pool, backend string) string {
 	return model.Truncate("member_"+pool+"_"+backend, model.MaxName)
 }

@@ -6,8 +6,8 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// Keep says what is to outlive a Service. It follows the mark of the load balancer, or on an existing load balancer
-// that of the listeners. The orphan sweep goes by it, since the Service's annotations are gone by then.
+// Keep says what outlives a Service. It follows the mark of the load balancer, or on an existing one that of the
+// listeners. The orphan sweep needs it, since the annotations are gone by then.
 type Keep string
 
 // What can be kept. The zero value keeps nothing.
@@ -31,14 +31,14 @@ func Description(owner cloud.Owner, keep Keep) string {
 	return strings.TrimSpace(owner.Mark() + " " + string(keep))
 }
 
-// Note is the key of a word that follows the mark of a load balancer.
-// Notes record what the cloud does not show, so that Hawser can tell whether a setting has been edited.
+// Note is the key of a word after a load balancer's mark. Notes record what the cloud does not show, to detect edited
+// settings.
 type Note string
 
 const (
 	// EIP has the value [ByDefault] if the ConfigMap asked for the EIP, and not the Service.
 	EIP Note = "eip="
-	// TagKeys has a [TagDigest] for each key of elb.tags. It tells a tag that was removed there from one that a person added.
+	// TagKeys has a [TagDigest] for each key of elb.tags, to tell a removed tag from one that a person added.
 	TagKeys Note = "tags="
 	// BandwidthV6 has the [BandwidthDigest] of the IPv6 address.
 	BandwidthV6 Note = "v6="
@@ -72,7 +72,7 @@ func (n Note) AddTo(description, value string) string {
 	return longer
 }
 
-// OwnerGone reports whether the load balancer with that description was left to the Services that still use it.
+// OwnerGone reports whether a load balancer's owner has left it to the Services that still use it.
 func OwnerGone(description string) bool { return Owner.In(description) == Gone }
 
 // BandwidthDigest stands for the id of a shared bandwidth, or for none.

@@ -13,11 +13,11 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// This file decides what counts as a Service's although it has no mark, because the incumbent,
-// cloud-provider-huaweicloud, made it. Such objects are planned like marked ones, and so get their marks.
-// The evidence holds until the mark is written, so adoption can be interrupted anywhere.
+// This file recognises the unmarked objects that the previous controller, cloud-provider-huaweicloud, made for a
+// Service. They are planned like marked ones, and so get their marks. The evidence holds until then, so adoption can be
+// interrupted anywhere.
 
-// Service is a Service with its parsed settings. Its names, addresses and backends are the evidence for an adoption.
+// Service is a Service with its parsed settings.
 type Service struct {
 	*cloud.Snapshot
 	Spec *spec.Spec
@@ -28,7 +28,6 @@ func adoptable(lb model.Balancer) bool {
 	return !mark.OnBalancer(lb).Present && !strings.HasPrefix(lb.Description, mark.KeptNotice)
 }
 
-// sameName returns the adoptable load balancers that have a name that the incumbent would give.
 func (p *Project) sameName(s Service) (found []model.Balancer) {
 	for _, name := range s.Spec.Balancer.KnownNames {
 		found = append(found, p.Balancers.Find(nameKey(name))...)
@@ -36,15 +35,15 @@ func (p *Project) sameName(s Service) (found []model.Balancer) {
 	return slices.DeleteFunc(found, func(lb model.Balancer) bool { return !adoptable(lb) })
 }
 
-// NamesBalancer reports whether an adoptable load balancer has the name or description that the incumbent gives for this Service.
+// NamesBalancer reports whether lb is adoptable, and has the previous controller's name or description for s.
 func (s Service) NamesBalancer(lb model.Balancer) bool {
 	description := fmt.Sprintf("Created by the ELB service(%s/%s) of the k8s cluster(", s.Owner.Namespace, s.Owner.Name)
 	named := lb.Name == "cce-lb-"+s.Owner.UID || slices.Contains(s.Spec.Balancer.KnownNames, lb.Name)
 	return adoptable(lb) && (named || strings.HasPrefix(lb.Description, description))
 }
 
-// adoptedBalancer returns an id or nothing. It needs both the incumbent's name or description and the published address:
-// other clusters give the same name, and a private address repeats between VPCs.
+// adoptedBalancer returns an id or "". Both the name or description and the published address must match: other
+// clusters give the same name, and a private address repeats between VPCs.
 func (p *Project) adoptedBalancer(s Service) string {
 	// Releases up to v0.19.14 put the Service's UID in the name, and wrote the id into elb.id.
 	if named := p.Balancers.Find(nameKey("cce-lb-" + s.Owner.UID)); len(named) == 1 && adoptable(named[0]) {
@@ -68,7 +67,7 @@ func (s Service) hasOldMark(description string) bool {
 	return strings.HasPrefix(description, "{") && json.Unmarshal([]byte(description), &old) == nil && old.ServiceID == s.Owner.UID
 }
 
-// NamesListener reports whether a listener has the name or description that the incumbent gives for this Service.
+// NamesListener reports whether l has the previous controller's name or description for s.
 func (s Service) NamesListener(l model.Listener) bool {
 	named := slices.ContainsFunc([]string{"TCP", "UDP", "HTTP", model.SharedHTTPS}, func(protocol string) bool {
 		return l.Name == model.Truncate(fmt.Sprintf("%s_%s_%d", s.Owner.Name, protocol, l.Port), model.MaxName)
@@ -76,8 +75,8 @@ func (s Service) NamesListener(l model.Listener) bool {
 	return named && l.Description == "" || s.hasOldMark(l.Description)
 }
 
-// adoptsListener takes the name as enough on the Service's own load balancer.
-// On an existing one the members must fit as well, since a Service in another namespace or cluster may give the same name.
+// adoptsListener trusts the name on the Service's own load balancer. On an existing one the members must fit too, since
+// another namespace or cluster may give the same name.
 func (p *Project) adoptsListener(s Service, lb *state.ObservedBalancer, l model.Listener) bool {
 	if mark.OnListener(l).Present || !s.NamesListener(l) {
 		return false
@@ -104,8 +103,8 @@ func (s Service) hasBackend(port spec.Port, m model.Member) bool {
 	return slices.ContainsFunc(s.Endpoints, func(e cloud.Endpoint) bool { return e.Address == address && int(e.Ports[port.Name]) == m.Port })
 }
 
-// NamesPool reports whether an unmarked pool has the name or description that the incumbent gives for this Service.
-// That is evidence only for a pool behind one of the Service's listeners.
+// NamesPool reports whether an unmarked pool has the previous controller's name or description for s. That counts only
+// behind one of the Service's listeners.
 func (s Service) NamesPool(pool model.Pool) bool {
 	const shortestLimit = 64
 	named := func(prefix string) bool {
@@ -114,8 +113,8 @@ func (s Service) NamesPool(pool model.Pool) bool {
 	return !mark.OnPool(pool).Present && (named("pl_") || named("sg_") || s.hasOldMark(pool.Description))
 }
 
-// adoptsEIPOf is asked only while the load balancer or its listeners are being adopted.
-// The bandwidth's name is the only hint that the incumbent allocated an EIP, so the settings must ask for one too.
+// adoptsEIPOf is called only during an adoption. The bandwidth's name is the only hint that the previous controller
+// allocated the EIP, so the settings must ask for one too.
 func (s Service) adoptsEIPOf(lb state.ObservedBalancer) bool {
 	e := lb.EIP
 	if e == nil || !s.Spec.Address.Create.Annotated() || s.Spec.NamesEIP(*e) || !s.NamesBandwidth(*e) {
@@ -124,7 +123,7 @@ func (s Service) adoptsEIPOf(lb state.ObservedBalancer) bool {
 	return e.BandwidthName != s.Owner.Name || lb.Owned && !lb.Dedicated
 }
 
-// NamesBandwidth reports whether an unmarked EIP has a bandwidth with a name that the incumbent gives for this Service.
+// NamesBandwidth reports whether an unmarked EIP's bandwidth has the previous controller's name for s.
 func (s Service) NamesBandwidth(e model.EIP) bool {
 	named := e.BandwidthName == s.Owner.Namespace+"_"+s.Owner.Name || e.BandwidthName == s.Owner.Name
 	return named && e.Alias == "" && e.ShareType == model.OwnBandwidth

@@ -14,24 +14,24 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// LongWait is how long a plan waits for a listing when no change of backends waits for the plan.
+// LongWait is how long a plan waits for a listing when no backends are waiting for the plan.
 const LongWait = 5 * time.Second
 
 // Listings fills the cache from listings of the whole project.
 type Listings struct {
 	// core lists what every Service needs: load balancers, listeners, pools, members and health checks.
 	core *cache.Value[struct{}]
-	// Many Services need none of these, so each can hang or fail without holding up the rest.
+	// Many Services need none of these, so each may hang or fail on its own.
 	EIPs, IPGroups, Certificates *Listing
 }
 
-// Listing lists one kind of object. Its value is the cloud's refusal, if the key or the cloud lacks that kind.
+// Listing lists one kind of object. Its value is the error if the cloud [Refused] it.
 type Listing struct {
 	*cache.Value[error]
 	kind string
 }
 
-// Refused reports whether the key or the cloud lacks what was asked for.
+// Refused reports whether the credentials lack the permission, or the cloud lacks the API.
 func Refused(err error) bool { return cloud.Is(err, cloud.Forbidden, cloud.NotOffered) }
 
 func newListings(p *Project) *Listings {
@@ -80,7 +80,7 @@ func (l *Listings) Unlisted() state.Unlisted {
 	return state.Unlisted{EIPs: l.EIPs.Missing(), IPGroups: l.IPGroups.Missing(), Certificates: l.Certificates.Missing()}
 }
 
-// Oldest returns the start of the oldest among the core listing and the given ones. It is zero if one was never made.
+// Oldest returns the earliest start of the core listing and the given ones, or zero if one was never made.
 func (l *Listings) Oldest(optional ...*Listing) time.Time {
 	_, oldest, _ := l.core.Peek()
 	for _, listing := range optional {
@@ -109,7 +109,7 @@ func (l *Listing) Await(ctx context.Context, notBefore time.Time, limit time.Dur
 	return ListingError(l.kind, err)
 }
 
-// WaitFor ends a plan or a step until the cloud has done something that takes about a second.
+// WaitFor returns a [cloud.Pending] for something that takes about a second.
 func WaitFor(what string) *cloud.Pending { return &cloud.Pending{What: what, After: time.Second} }
 
 // ListingError names the listing that has failed or is slow.
@@ -135,7 +135,7 @@ func (p *Project) listCore(ctx context.Context) error {
 	listings.Go(ctx, func() error { return p.listPools(ctx) })
 	for _, listing := range p.Listings.Optional() {
 		listings.Go(ctx, func() error {
-			// Only the Services that need this kind see its failure, when they ask for it.
+			// Only the Services that need this kind see its failure.
 			_, _, _ = listing.Within(ctx, started, cache.SlowAfter)
 			return nil
 		})

@@ -57,7 +57,6 @@ func (p *Project) Observe(s Service) *state.Observed {
 	return have
 }
 
-// cached returns the objects with those ids that the cache has.
 func cached[T model.Object](store *mirror.Store[T], ids ...string) (found []T) {
 	for _, id := range ids {
 		if object, ok := store.One(id); ok {
@@ -92,7 +91,6 @@ func (p *Project) balancersOf(s Service) (found []state.ObservedBalancer) {
 	return found
 }
 
-// importance ranks the load balancers of one Service by how much would break without them.
 func importance(s Service, lb state.ObservedBalancer) int {
 	const inStatus = 1000
 	rank := 2 * len(lb.OwnListeners)
@@ -107,7 +105,7 @@ func importance(s Service, lb state.ObservedBalancer) int {
 
 func (p *Project) observeBalancer(s Service, lb model.Balancer, adopted bool) state.ObservedBalancer {
 	o := state.ObservedBalancer{Balancer: lb, Owned: adopted || mark.OnBalancer(lb).Of(s.Owner), Adopting: adopted}
-	// The EIP or the load balancer may show the binding, depending on the cloud and the kind of load balancer.
+	// Depending on the cloud and the class, either the EIP or the load balancer shows the binding.
 	if bound := p.EIPs.Find(mirror.Under(lb.PortID)); len(bound) > 0 {
 		o.EIP = &bound[0]
 	} else if bound := model.Find(lb.EIPs, func(e model.BoundEIP) bool { return model.Addr(e.Address).Is4() }); bound != nil {
@@ -184,7 +182,6 @@ func (p *Project) observeEarlier(s Service, have *state.Observed) {
 	}
 }
 
-// answeringOn returns the load balancers that have one of the addresses.
 func (p *Project) answeringOn(addresses []netip.Addr) (found []model.Balancer) {
 	for _, address := range addresses {
 		found = append(found, p.Balancers.Find(addressKey(address.String()))...)

@@ -54,7 +54,7 @@ func (p *Project) summarizeBalancer(lb model.Balancer) cloud.OwnedResource {
 	return r
 }
 
-// summarizeListener gives a listener on an existing load balancer the addresses of that, since no other object of its Service has them.
+// summarizeListener adds the addresses of an existing load balancer, since no other object of the Service has them.
 func (p *Project) summarizeListener(l model.Listener) cloud.OwnedResource {
 	r := summarize("listener", l.ID, l.Created, mark.OnListener(l))
 	r.Port = cloud.Port{Protocol: corev1.ProtocolTCP, Number: int32(l.Port)}
@@ -83,7 +83,7 @@ func validAddresses(texts ...string) (addresses []netip.Addr) {
 	return addresses
 }
 
-// Served returns the UIDs of the cluster's Services that have a listener. It is part of [firewall.Listeners].
+// Served returns the UIDs of the cluster's Services that have a listener, for [firewall.Listeners].
 func (p *Project) Served(cluster string) (uids []string, known bool) {
 	known = !p.Listings.Oldest().IsZero()
 	p.Listeners.Each(func(l model.Listener) {
@@ -94,7 +94,7 @@ func (p *Project) Served(cluster string) (uids []string, known bool) {
 	return uids, known
 }
 
-// StillServes asks the cloud whether a Service has a listener, and says yes if it cannot tell. It is part of [firewall.Listeners].
+// StillServes asks the cloud whether a Service has a listener. It returns true on an error.
 func (p *Project) StillServes(ctx context.Context, uid string) bool {
 	return slices.ContainsFunc(p.Listeners.Find(mirror.Owned(uid)), func(l model.Listener) bool {
 		_, exists, err := p.Listeners.Reread(ctx, l.ID)

@@ -32,12 +32,12 @@ type Project struct {
 	Members      *mirror.Store[MemberSet]
 	EIPs         *mirror.Store[model.EIP]
 
-	// RemovedMembers has the ids of members that were just deleted, which a listing may still show.
-	// A plan that counted on such a member could remove the last real one.
+	// RemovedMembers has the ids of deleted members that a listing may still show. A plan that counted on one could
+	// remove the last real member.
 	RemovedMembers *utilcache.Expiring
 	// NoTags records that the cloud refused to tag a load balancer.
 	NoTags cache.Refusal
-	// refusedMembers has the cloud's reason by [memberKey], so that one odd node costs neither the whole Service nor a failed call each time.
+	// refusedMembers has the cloud's reason by [memberKey], so that one bad node does not fail every sync.
 	refusedMembers *utilcache.Expiring
 
 	bandwidths     *cache.Keyed[string, model.Bandwidth]
@@ -85,8 +85,7 @@ func (p *Project) MembersOf(poolID string) []model.Member {
 // EIPsAt returns the EIP with that address, if the project has it.
 func (p *Project) EIPsAt(address string) []model.EIP { return p.EIPs.Find(addressKey(address)) }
 
-// EIPsOf returns the EIPs of a load balancer, some perhaps twice.
-// The EIP or the load balancer may show the binding, depending on the cloud and the kind of load balancer.
+// EIPsOf returns a load balancer's EIPs, perhaps twice, since either side may show the binding.
 func (p *Project) EIPsOf(lb model.Balancer) []model.BoundEIP {
 	bound := slices.Clone(lb.EIPs)
 	for _, e := range p.EIPs.Find(mirror.Under(lb.PortID)) {
@@ -125,7 +124,7 @@ func serviceKey(owner cloud.Owner) mirror.Key {
 	return mirror.Key("service/" + owner.Namespace + "/" + owner.Name)
 }
 
-// keys indexes an object by its parents, and by the UID and the name of its Service where its mark has them.
+// keys indexes an object by its parents, and by its Service's UID and name.
 func keys(m mark.Mark, parents ...model.Ref) (keys []mirror.Key) {
 	if m.UID != "" && !m.Unknown() {
 		keys = append(keys, mirror.Owned(m.UID))

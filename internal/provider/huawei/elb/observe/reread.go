@@ -63,7 +63,7 @@ func (p *Project) Reread(ctx context.Context, s Service) error {
 	return reads.Wait()
 }
 
-// ConfirmOwned fails for a Service with an object that the listings lack, and that cannot be read by its id either.
+// ConfirmOwned fails if an object of the Service is neither listed nor readable by id.
 func (p *Project) ConfirmOwned(ctx context.Context, uid string) error {
 	confirmations := []func(context.Context, mirror.Key) error{
 		p.Balancers.Confirm, p.Listeners.Confirm, p.Pools.Confirm, p.EIPs.Confirm, p.IPGroups.Confirm, p.Certificates.Confirm,
@@ -102,7 +102,7 @@ func (p *Project) rereadBalancers(ctx context.Context, s Service) error {
 	})
 }
 
-// rereadChildren refreshes a load balancer's listeners or pools. Its own links to them reveal a listing that lags.
+// rereadChildren refreshes a load balancer's listeners or pools. Its links to them reveal a stale listing.
 func rereadChildren[T model.Object, F any](ctx context.Context, children Collection[T, F], id string, exists bool, links []model.Ref) error {
 	if !exists || len(links) == 0 {
 		return rereadAll(ctx, children.Store, model.IDs(children.Find(mirror.Under(id))))
@@ -172,7 +172,6 @@ func rereadAll[T model.Object](ctx context.Context, store *mirror.Store[T], ids 
 	})
 }
 
-// forEach calls do once for every distinct id that is not empty.
 func forEach(ids []string, do func(id string) error) error {
 	for _, id := range model.Distinct(ids) {
 		if id == "" {

@@ -11,9 +11,9 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// MemberRoom returns the most members that each pool of a Service with so many ports should have, and the cloud's limits.
-// The account's quota is shared out evenly among Hawser's pools, and what a small pool does not need goes to the large ones.
-// One member per pool stays free, so that each can add before it removes.
+// MemberRoom returns the most members for each of a Service's pools, and the cloud's limits. Hawser's pools share the
+// account's quota evenly, and large ones get what small ones leave. One member per pool stays free, so that each can
+// add before it removes.
 func (t *Tracker) MemberRoom(ctx context.Context, have *state.Observed, ports int) (perPool int, _ state.Limits) {
 	const unlimited = 1 << 20
 	quotas := t.catalog.Quotas(ctx)

@@ -1,5 +1,5 @@
-// Package quota compares what a Service is about to create with the account's limits.
-// It reserves the room in memory, so that Services which arrive together do not all count on the same.
+// Package quota checks what a Service will create against the account's limits. It reserves quota in memory, so that
+// concurrent Services do not all count on the same room.
 package quota
 
 import (
@@ -52,7 +52,7 @@ type Tracker struct {
 }
 
 type reservation struct {
-	// target is what the Service will own in the end. What it has created so far is in the cache, and so is not counted twice.
+	// target is what the Service will own in the end, including what it has created already.
 	target Counts
 	// balancerID is empty while the Service has no load balancer.
 	balancerID string
@@ -64,7 +64,7 @@ func NewTracker(project *observe.Project, cat *catalog.Catalog) *Tracker {
 	return &Tracker{project: project, catalog: cat, reservations: map[string]reservation{}}
 }
 
-// Quotas sets the project's limits against their use, from a listing of any age.
+// Quotas returns the project's limits and their use, from a listing of any age.
 func (t *Tracker) Quotas(ctx context.Context) (all []cloud.Quota) {
 	if err := t.project.Listings.AwaitCore(ctx, time.Time{}); err != nil {
 		return nil
@@ -86,8 +86,8 @@ func (t *Tracker) Cancel(uid string) {
 	delete(t.reservations, uid)
 }
 
-// Reserve keeps room for what a Service needs, or returns the limits that are in the way.
-// temporary is set if only the reservations of other Services are, which may not use the room after all.
+// Reserve reserves what a Service needs, or returns the limits in the way. temporary is set if only other Services'
+// reservations are in the way.
 func (t *Tracker) Reserve(ctx context.Context, s *cloud.Snapshot, have *state.Observed, needed Counts) (problems []cloud.Problem, temporary bool) {
 	var balancerID string
 	var ports int
@@ -109,7 +109,7 @@ func (t *Tracker) Reserve(ctx context.Context, s *cloud.Snapshot, have *state.Ob
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// Reservations are counted first. An object that is created between the two counts is then in both, and not in neither.
+	// Count reservations first, so that an object created in between is counted twice rather than missed.
 	reserved := t.reservedByOthers(s.Owner.UID, balancerID)
 	used := t.used()
 	used[Ports] = ports

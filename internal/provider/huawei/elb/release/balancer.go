@@ -44,7 +44,7 @@ func (p *planner) releaseBalancer(lb *state.ObservedBalancer, retain bool) {
 	}
 }
 
-// otherUser returns another Service that names the load balancer by its id, or nil. It may have no listener yet.
+// otherUser returns another Service that names the load balancer by id, even without a listener, or nil.
 func (p *planner) otherUser(lb *state.ObservedBalancer) *corev1.Service {
 	return p.OtherUser(cloud.OwnedResource{ID: lb.ID})
 }
@@ -60,7 +60,7 @@ func (p *planner) otherUse(lb *state.ObservedBalancer) string {
 	return ""
 }
 
-// leaveToOthers records that the owner has given up its load balancer. That the owner no longer exists would not prove it.
+// leaveToOthers records that the owner has given up its load balancer, which its absence alone would not prove.
 func (p *planner) leaveToOthers(lb *state.ObservedBalancer) {
 	// One that was never adopted gets a mark only if a Service is there to delete it later.
 	if mark.OwnerGone(lb.Description) || lb.Adopting && p.otherUser(lb) == nil {
@@ -70,8 +70,8 @@ func (p *planner) leaveToOthers(lb *state.ObservedBalancer) {
 		diff.RemarkBalancer{Owner: p.Owner, Balancer: lb.Balancer, Description: mark.Owner.AddTo(p.Owner.Mark(), mark.Gone)})
 }
 
-// inherit makes a load balancer that its owner has given up the Service's own, if the Service is the last to use it.
-// The marks change before anything is deleted, so that an interrupted deletion finds the rest again.
+// inherit takes over a load balancer that its owner has given up, if the Service is its last user. The marks change
+// first, so that an interrupted deletion finds the rest again.
 func (p *planner) inherit(lb *state.ObservedBalancer) {
 	former := mark.OnBalancer(lb.Balancer).Owner
 	leftToUs := !lb.Owned && mark.OwnerGone(lb.Description) && former.Cluster == p.Owner.Cluster && p.Owner.Name != ""

@@ -15,7 +15,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// keepsEIP reports whether an EIP outlives its Service: because the Service asks for that, or along with its load balancer.
+// keepsEIP reports whether an EIP outlives its Service, on request or along with its load balancer.
 func (p *planner) keepsEIP(e model.EIP) bool {
 	withBalancer := slices.ContainsFunc(p.have.Balancers, func(lb state.ObservedBalancer) bool {
 		return lb.Owned && lb.EIP != nil && lb.EIP.ID == e.ID && (p.Spec.Balancer.Retain || lb.Prepaid())
@@ -33,7 +33,8 @@ func (p *planner) whyEIPStays(e model.EIP) string {
 	}
 	snapshot := *p.Snapshot
 	if p.Orphan && p.Others != nil {
-		// An orphan whose address is in a Service's status is deleted only on a person's order. That status must not overrule the order.
+		// Only a person can order the deletion of an orphan whose address is in a Service's status, so ignore the
+		// status.
 		snapshot.Others = func() (withoutStatus []*corev1.Service) {
 			for _, service := range p.Others() {
 				withoutStatus = append(withoutStatus, &corev1.Service{ObjectMeta: service.ObjectMeta, Spec: service.Spec})
@@ -47,7 +48,6 @@ func (p *planner) whyEIPStays(e model.EIP) string {
 	return ""
 }
 
-// balancerOf returns the Service's load balancer that an EIP is bound to, or nil.
 func (p *planner) balancerOf(e model.EIP) *state.ObservedBalancer {
 	lb := model.Find(p.have.Balancers, func(lb state.ObservedBalancer) bool { return lb.EIP != nil && lb.EIP.ID == e.ID })
 	if named := p.have.BoundTo[e.ID]; lb == nil && named != nil && named.ID == p.Spec.Balancer.ID.V {
@@ -93,7 +93,6 @@ func (p *planner) releaseEIP(e model.EIP) {
 	}
 }
 
-// releaseFromExisting deals with the Service's EIP on a load balancer that is not its own.
 func (p *planner) releaseFromExisting(e model.EIP, lb *state.ObservedBalancer) {
 	switch next := p.nextOwner(e, lb); {
 	case next != nil:
@@ -119,14 +118,14 @@ func (p *planner) nextOwner(e model.EIP, lb *state.ObservedBalancer) *cloud.Owne
 	return &cloud.Owner{Cluster: p.Owner.Cluster, UID: string(user.UID), Namespace: user.Namespace, Name: user.Name}
 }
 
-// incumbentsListener matches the name that cloud-provider-huaweicloud gives the listener of any Service.
-var incumbentsListener = regexp.MustCompile(`^[a-z0-9-]+_(TCP|UDP|HTTP|TERMINATED_HTTPS)_\d+$`)
+// previousListenerName matches the previous controller's listener names.
+var previousListenerName = regexp.MustCompile(`^[a-z0-9-]+_(TCP|UDP|HTTP|TERMINATED_HTTPS)_\d+$`)
 
 // unbindFromExisting takes the Service's EIP off someone else's load balancer if it may, and reports whether it does.
 func (p *planner) unbindFromExisting(e model.EIP, lb *state.ObservedBalancer) bool {
 	const stays = "EIP %s stays bound, because %s; release it when it is no longer needed"
 	user := model.Find(lb.OtherListeners, func(l model.Listener) bool {
-		return incumbentsListener.MatchString(l.Name) || mark.OnListener(l).Unknown()
+		return previousListenerName.MatchString(l.Name) || mark.OnListener(l).Unknown()
 	})
 	switch {
 	case user != nil:

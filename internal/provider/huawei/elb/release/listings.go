@@ -34,7 +34,8 @@ func CheckListed(s observe.Service, have *state.Observed) error {
 	return nil
 }
 
-// mayOwnEIP goes by two facts: the ConfigMap's default gives a private load balancer no EIP, and the finalizer is added before the first write.
+// mayOwnEIP relies on two facts: the ConfigMap's default gives a private load balancer no EIP, and the finalizer
+// precedes the first write.
 func mayOwnEIP(s observe.Service) bool {
 	create, published := s.Spec.Address.Create, s.Published()
 	private := len(published) > 0 && !slices.ContainsFunc(published, func(a netip.Addr) bool { return a.Is4() && !a.IsPrivate() })

@@ -24,7 +24,7 @@ type planner struct {
 	changes []diff.Change
 }
 
-// All plans the end of a Service's load balancer. It adds its problems to the draft.
+// All plans the deletion of a Service's load balancer. Problems go into draft.
 func All(s observe.Service, have *state.Observed, draft *state.Draft) []diff.Change {
 	p := &planner{Service: s, Draft: draft, have: have}
 	if s.Orphan {
@@ -37,8 +37,8 @@ func All(s observe.Service, have *state.Observed, draft *state.Draft) []diff.Cha
 	if e := have.AdoptedEIP; e != nil && !p.keepsEIP(*e) {
 		p.addChange(diff.AdoptEIP(s.Owner, *e))
 	}
-	// The note that says whether to keep an EIP is deleted with the listeners or the load balancer.
-	// So an EIP that is kept is dealt with first. So is an orphan's, since nothing else would tell after an interruption.
+	// The note to keep an EIP is deleted with the listeners or the load balancer. So kept EIPs and an orphan's go
+	// first, or nothing would tell after an interruption.
 	var later []model.EIP
 	for _, e := range have.EIPs {
 		switch {
@@ -76,7 +76,7 @@ func All(s observe.Service, have *state.Observed, draft *state.Draft) []diff.Cha
 	return p.changes
 }
 
-// Unwanted plans the removal of what a Service that stays no longer needs. These changes go after all others.
+// Unwanted plans the removal of what a live Service no longer needs. These changes go last.
 func Unwanted(s observe.Service, have *state.Observed, want *state.Desired, draft *state.Draft) []diff.Change {
 	p := &planner{Service: s, Draft: draft, have: have}
 	p.deleteUnusedPools(want.Keep)
@@ -127,7 +127,7 @@ func (p *planner) recallRetainPolicy() {
 	}
 }
 
-// deleteUnusedPools deletes the pools that no listener uses. Any other goes with its listener.
+// deleteUnusedPools leaves a pool in use to go with its listener.
 func (p *planner) deleteUnusedPools(keep sets.Set[string]) {
 	for _, pool := range p.have.Pools {
 		if !p.have.PoolInUse(pool.ID) && !keep.Has(pool.ID) {
@@ -136,7 +136,6 @@ func (p *planner) deleteUnusedPools(keep sets.Set[string]) {
 	}
 }
 
-// poolInTheWay returns why the cloud would refuse to delete one of the Service's pools or listeners, or nil.
 func (p *planner) poolInTheWay() error {
 	for _, pool := range p.have.Pools {
 		if err := pool.CheckDeletable(); err != nil {

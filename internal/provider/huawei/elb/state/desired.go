@@ -10,8 +10,8 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// Desired is what the cloud should have for one owner. It knows nothing of Services or their settings.
-// A field that is to stay as it is holds the observed value.
+// Desired is what the cloud should have for one owner. It knows nothing of Services. A field that must not change holds
+// the observed value.
 type Desired struct {
 	Owner               cloud.Owner
 	EnterpriseProjectID string
@@ -22,15 +22,15 @@ type Desired struct {
 	EIP *EIP
 	// AdoptEIP gives [Observed.AdoptedEIP] its mark.
 	AdoptEIP bool
-	// Descriptions has new descriptions by the id of the load balancer or a listener.
-	// Each is written first and in a call of its own, so that no other change can hold it up.
+	// Descriptions has new descriptions by load balancer or listener id. Each is written first and on its own, so that
+	// no other change holds it up.
 	Descriptions map[string]string
 
 	// IPGroup is nil if there are no source ranges to enforce.
 	IPGroup      *IPGroup
 	Certificates []Certificate
 	Listeners    []Listener
-	// Pools holds the pools by the logical names that listeners refer to.
+	// Pools is keyed by [Listener.Pool].
 	Pools map[string]Pool
 
 	// Keep has the ids of the owner's objects that must not be deleted, even if nothing above asks for them.
@@ -43,7 +43,7 @@ type Balancer struct {
 	Name, Description string
 	// Tags are added if they are missing. None is ever removed.
 	Tags []model.Tag
-	// Subnet holds the private IPv4 address if IPv4 is set. It is needed for a new load balancer in any case.
+	// Subnet is required for a new load balancer. It holds the private address if IPv4 is set.
 	Subnet *model.Subnet
 	IPv4   bool
 
@@ -77,7 +77,7 @@ type EIP struct {
 // IPGroup holds the ranges of the clients that are admitted.
 type IPGroup struct {
 	Ranges []netip.Prefix
-	// OnlyNarrow admits no client that the group does not admit already.
+	// OnlyNarrow forbids admitting new clients.
 	OnlyNarrow bool
 }
 
@@ -102,13 +102,13 @@ func (o *Observed) Uploaded(c Certificate) string {
 
 // Listener is a port of the load balancer. The protocol and port identify it.
 type Listener struct {
-	// Listener has the plain fields. Its pool and certificates are ignored, since the fields below stand for them.
+	// The embedded pool and certificates are ignored in favour of the fields below.
 	model.Listener
 	// Key is its logical name, such as "TCP:80".
 	Key string
-	// Pool is the logical name of its default pool, or empty.
+	// Pool is the key of its default pool, or empty.
 	Pool string
-	// KeepLink leaves the listener pointing where it does, even if that is not at Pool.
+	// KeepLink leaves the listener's present default pool, even if that is not Pool.
 	KeepLink bool
 	// UsesIPGroup makes [Desired.IPGroup] its allow list, in place of Access.
 	UsesIPGroup bool
@@ -117,7 +117,7 @@ type Listener struct {
 	Renewed TLS
 }
 
-// DefaultListener has the values that the cloud gives a listener of that protocol, unless it is told others.
+// DefaultListener returns the cloud's defaults for a listener of that protocol.
 func DefaultListener(protocol model.Protocol) model.Listener {
 	l := model.Listener{KeepaliveTimeout: 300, ClientTimeout: 60, MemberTimeout: 60}
 	if protocol.IsHTTP() {
@@ -140,7 +140,7 @@ type CertificateRef struct{ Secret, ID string }
 // Refs returns the default certificate and those for SNI.
 func (t TLS) Refs() []CertificateRef { return append([]CertificateRef{t.Default}, t.SNI...) }
 
-// Resolve refers to certificates by their id, where ids has one for their Secret.
+// Resolve replaces each Secret that is in ids with its certificate id.
 func (t TLS) Resolve(ids map[string]string) TLS {
 	refs := t.Refs()
 	for i, ref := range refs {
@@ -151,7 +151,7 @@ func (t TLS) Resolve(ids map[string]string) TLS {
 	return TLS{refs[0], refs[1:], t.ClientCAID}
 }
 
-// On returns the listener with the ids of these certificates.
+// On returns l with these certificates.
 func (t TLS) On(l model.Listener) model.Listener {
 	l.CertificateID = t.Default.ID
 	l.SNI = model.Distinct(model.Texts(t.SNI, func(ref CertificateRef) string { return ref.ID }))
@@ -165,17 +165,17 @@ type Pool struct {
 	IPVersion string
 	// Monitor is nil if the members are not to be health-checked.
 	Monitor *model.Monitor
-	// MonitorBroken says that the present health check probes a port where nothing answers, so a change cuts no traffic.
+	// MonitorBroken is set if the present health check probes a dead port, so that a change cuts no traffic.
 	MonitorBroken bool
 
 	Members []Member
 	// KeepWeights changes no weight, except to drain a member or to stop draining it.
 	KeepWeights bool
-	// Unwanted says what is known of each present member that is not in Members, or is leaving.
+	// Unwanted describes each present member that is not in Members, or is leaving.
 	Unwanted map[netip.AddrPort]Unwanted
 	// KeepUnwanted removes only the unwanted members that cannot serve, since the others may be all that works.
 	KeepUnwanted bool
-	// MembersUnknown is set if the backends could not be looked up. Then only forbidden members are removed.
+	// MembersUnknown is set if the look-up of backends failed. Then only members with PortRevoked or WrongMachine go.
 	MembersUnknown bool
 }
 
@@ -192,7 +192,7 @@ type Member struct {
 	Leaving bool
 }
 
-// Unwanted describes a member that is on its way out.
+// Unwanted describes a member that is to be removed.
 type Unwanted struct {
 	// Reason is shown in the step that removes it.
 	Reason string

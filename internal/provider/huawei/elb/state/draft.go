@@ -2,25 +2,25 @@ package state
 
 import "hawser.io/hawser/internal/cloud"
 
-// Draft is a plan without its steps, and what the stages have found out on the way.
+// Draft is a plan without its steps, with the findings of the stages.
 type Draft struct {
 	cloud.Plan
-	// Reread is set if a refusal rests on the cache, so that the owner's objects should be read before it is believed.
+	// Reread is set if a problem rests on the cache, and must be confirmed by fresh reads.
 	Reread bool
 	// RereadHealth is set if the members' health decides what can be done.
 	RereadHealth bool
 	// Narrows is set while a listener may admit more clients than it should.
 	Narrows bool
-	// Failure is why the plan is not complete. It is the result if there are no steps.
+	// Failure is why the plan is incomplete. It replaces a plan without steps.
 	Failure error
 }
 
-// Warn reports what does not keep the owner from being ready.
+// Warn reports a problem that does not affect readiness.
 func (d *Draft) Warn(reason cloud.Reason, format string, args ...any) {
 	d.Report(cloud.Warning(reason, format, args...))
 }
 
-// WarnOnce is for a warning about a step, which the plan after that step would no longer give.
+// WarnOnce reports a warning about a step, which the next plan would not repeat.
 func (d *Draft) WarnOnce(reason cloud.Reason, format string, args ...any) {
 	problem := cloud.Warning(reason, format, args...)
 	problem.Transient = true

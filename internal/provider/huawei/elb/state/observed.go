@@ -1,5 +1,5 @@
-// Package state holds the plain data that the stages of the ELB planner hand each other:
-// what the cloud has for one owner, and what it should have.
+// Package state holds the data that the ELB planner's stages exchange: what the cloud has for one owner, and what it
+// should have.
 package state
 
 import (
@@ -20,11 +20,11 @@ type Observed struct {
 	EIPs         []model.EIP
 	IPGroups     []model.IPGroup
 	Certificates []model.Certificate
-	// AdoptedEIP is the one of those EIPs that has no mark yet.
+	// AdoptedEIP is the entry of EIPs that has no mark yet.
 	AdoptedEIP *model.EIP
-	// BoundTo has the load balancer of each of those EIPs, by the EIP's id.
+	// BoundTo maps the ids of EIPs to their load balancer.
 	BoundTo map[string]*ObservedBalancer
-	// UsedBy has the listeners of the whole project that use each of those IP groups and certificates, by its id.
+	// UsedBy maps the ids of IPGroups and Certificates to the project's listeners that use them.
 	UsedBy map[string][]model.Listener
 
 	// ForeignTargets are the owner's listeners that forward to someone else's pool with members.
@@ -34,7 +34,8 @@ type Observed struct {
 	NamedEIPs         []model.EIP
 	NamedIPGroups     []model.IPGroup
 	NamedCertificates []model.Certificate
-	// SameName has the load balancers that the replaced controller named after the Service, but that nothing proves to be its own.
+	// SameName has the load balancers with the previous controller's name for the Service, but no proof that they are
+	// its own.
 	SameName []model.Balancer
 	// Earlier is filled only while the owner has neither a load balancer nor a listener.
 	Earlier Earlier
@@ -62,7 +63,7 @@ type Summarized[T model.Object] struct {
 // Key returns the object's id.
 func (s Summarized[T]) Key() string { return s.Object.Key() }
 
-// Unlisted says why a kind of object is missing from the cache: the cloud refuses to list it, or no listing has succeeded yet.
+// Unlisted says why the cache lacks a kind: the cloud refuses to list it, or no listing has succeeded yet.
 type Unlisted struct{ EIPs, IPGroups, Certificates error }
 
 // ObservedBalancer is a load balancer that the owner has created, has listeners on, or names.
@@ -78,7 +79,7 @@ type ObservedBalancer struct {
 	OtherPools                   int
 }
 
-// ObservedPool is a pool with what belongs to it.
+// ObservedPool is a pool with its health check and members.
 type ObservedPool struct {
 	model.Pool
 	Monitor *model.Monitor
@@ -137,8 +138,8 @@ func (o *Observed) PoolInUse(id string) bool {
 	})
 }
 
-// PoolFor returns the owner's pool behind a listener, which may be nil.
-// Failing that it returns an unused pool of that name and protocol, so that a pool which has lost its listener is used again.
+// PoolFor returns the owner's pool behind l, which may be nil, or else an unused pool of that name and protocol, so
+// that a pool which lost its listener is reused.
 func (o *Observed) PoolFor(l *model.Listener, name, protocol string) *ObservedPool {
 	if l != nil {
 		if pool := model.ByID(o.Pools, l.PoolID); pool != nil {
@@ -163,7 +164,7 @@ func (o *Observed) FailingMembers() (n int) {
 	return n
 }
 
-// SameNameWarnings tells the user of the load balancers in SameName, which Hawser leaves alone.
+// SameNameWarnings warns of the load balancers in SameName.
 func (o *Observed) SameNameWarnings() (problems []cloud.Problem) {
 	for _, lb := range o.SameName {
 		problems = append(problems, cloud.Warning(cloud.ReasonUnproven,
