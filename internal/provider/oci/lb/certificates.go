@@ -44,7 +44,7 @@ func (p *planner) manualTLS(t *api.TLS) bool {
 	if !hasBundle(t) {
 		return t != nil
 	}
-	if _, ours := p.naming.unmarked(t.Certificate); ours {
+	if _, ours := p.unmarkedName(t.Certificate); ours {
 		return false
 	}
 	// Oracle's controller uploads a key pair under the Secret's name, and never verifies peers.
@@ -118,7 +118,7 @@ func (p *planner) resolveCertificate(asked spec.TLS, side func(*portPlan) *api.T
 		inService := cloud.Secret{Data: map[string][]byte{corev1.TLSCertKey: []byte(p.balancer.Certificates[inUse[0]].Chain)}}
 		return certificate{Certificate: api.Certificate{Name: inUse[0]}, missing: inService.CheckDates(time.Now()) != nil}
 	}
-	bundle.Name = p.naming.certificate(bundle)
+	bundle.Name = p.certificateName(bundle)
 	for _, name := range append(inUse, bundle.Name) {
 		if has, ok := p.balancer.Certificates[name]; ok && (name == bundle.Name || samePEM(has.Chain, bundle.Chain) && samePEM(has.CA, bundle.CA)) {
 			return certificate{Certificate: api.Certificate{Name: name}}

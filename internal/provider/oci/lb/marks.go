@@ -80,8 +80,8 @@ func childOwner(name string) cloud.Owner {
 	return cloud.Owner{}
 }
 
-// unmarked returns the rest of a name that carries the Service's mark.
-func (n naming) unmarked(name string) (string, bool) {
+// unmarkedName returns the rest of a name that carries the Service's mark.
+func (n naming) unmarkedName(name string) (string, bool) {
 	if match := markedChild.FindStringSubmatch(name); match != nil && match[1] == n.owner.UID {
 		return match[3], true
 	}
@@ -100,14 +100,14 @@ func plainName(protocol string, s slot, second bool) string {
 }
 
 // second asks for an alternative name, when the port's other protocol has the usual one.
-func (n naming) listener(port spec.Port, s slot, second bool) string {
+func (n naming) listenerName(port spec.Port, s slot, second bool) string {
 	if n.onExistingLB {
 		return n.marked(plainName(port.Listener, s, second))
 	}
 	return plainName(port.Listener, s, second)
 }
 
-func (n naming) set(port spec.Port, s slot, second bool) string {
+func (n naming) setName(port spec.Port, s slot, second bool) string {
 	if !n.onExistingLB {
 		return plainName(port.Transport, s, second)
 	}
@@ -121,8 +121,8 @@ func (n naming) set(port spec.Port, s slot, second bool) string {
 	return name
 }
 
-// certificate hashes the content, so that a renewed certificate is uploaded beside the old one.
-func (n naming) certificate(c api.Certificate) string {
+// certificateName hashes the content, so that a renewed certificate is uploaded beside the old one.
+func (n naming) certificateName(c api.Certificate) string {
 	sum := sha256.Sum256([]byte(c.Chain + c.CA))
 	return n.marked(hex.EncodeToString(sum[:8]))
 }
@@ -130,7 +130,7 @@ func (n naming) certificate(c api.Certificate) string {
 // listenerSlot parses the name of one of the Service's listeners.
 func (n naming) listenerSlot(name string) (slot, bool) {
 	if n.onExistingLB {
-		name, _ = n.unmarked(name)
+		name, _ = n.unmarkedName(name)
 	}
 	match := oracleChild.FindStringSubmatch(name)
 	if match == nil {
@@ -167,7 +167,7 @@ func childrenOf(b api.Balancer, n naming) (c children) {
 		}
 	}
 	for _, name := range sortedKeys(b.Certificates) {
-		if _, ours := n.unmarked(name); ours {
+		if _, ours := n.unmarkedName(name); ours {
 			c.certificates = append(c.certificates, name)
 		}
 	}

@@ -22,7 +22,7 @@ func TestStoredNamesAreGivenAndRecognised(t *testing.T) {
 	owner := cloud.Owner{Cluster: "prod", UID: uid, Namespace: "shop", Name: "web"}
 	shared, port, at := naming{owner, true}, spec.Port{Transport: spec.TCP, Listener: spec.TCP}, slot{443, true}
 	require.Equal(t, []string{listener, set, certificate},
-		[]string{shared.listener(port, at, false), shared.set(port, at, false), shared.certificate(api.Certificate{Chain: "chain", CA: "ca"})})
+		[]string{shared.listenerName(port, at, false), shared.setName(port, at, false), shared.certificateName(api.Certificate{Chain: "chain", CA: "ca"})})
 
 	var b api.Balancer
 	b.Tags = api.Tags{"hawser-v1": "hawser/v1 cluster=prod uid=" + uid + " service=shop/web"}
@@ -43,10 +43,10 @@ func TestTheNamesForAPortsSecondProtocolFitAndAreRecognised(t *testing.T) {
 	owner := cloud.Owner{Cluster: "prod", UID: "0f8fad5b-d9cb-469f-a165-70867728950e"}
 	port, at := spec.Port{Transport: spec.UDP, Listener: spec.UDP}, slot{65535, true}
 	for n, set := range map[naming]string{{owner, false}: "UDP-65535-2-IPv6", {owner, true}: "hawser-v1_c812e1edb644_65535b_v6"} {
-		require.Equal(t, set, n.set(port, at, true))
+		require.Equal(t, set, n.setName(port, at, true))
 		require.LessOrEqual(t, len(set), 32)
 		ofSet, _ := n.setSlot(set)
-		ofListener, _ := n.listenerSlot(n.listener(port, at, true))
+		ofListener, _ := n.listenerSlot(n.listenerName(port, at, true))
 		require.Equal(t, []slot{at, at}, []slot{ofSet, ofListener})
 	}
 }

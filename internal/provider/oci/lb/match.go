@@ -25,7 +25,7 @@ func (p *planner) match() {
 	}
 	for _, fits := range []func(port *portPlan, set string) bool{
 		func(port *portPlan, set string) bool { return set == port.listener.Set },
-		func(port *portPlan, set string) bool { return set == p.naming.set(port.Port, port.slot, false) },
+		func(port *portPlan, set string) bool { return set == p.setName(port.Port, port.slot, false) },
 		func(*portPlan, string) bool { return true },
 	} {
 		for _, port := range p.ports {
@@ -34,12 +34,12 @@ func (p *planner) match() {
 	}
 	for _, port := range p.ports {
 		if !port.hasListener {
-			taken := p.listenerTaken(p.naming.listener(port.Port, port.slot, false))
-			port.listener.Name = p.naming.listener(port.Port, port.slot, taken)
+			taken := p.listenerTaken(p.listenerName(port.Port, port.slot, false))
+			port.listener.Name = p.listenerName(port.Port, port.slot, taken)
 		}
 		if !port.hasSet {
-			taken := p.setTaken(p.naming.set(port.Port, port.slot, false))
-			port.set.Name = p.naming.set(port.Port, port.slot, taken)
+			taken := p.setTaken(p.setName(port.Port, port.slot, false))
+			port.set.Name = p.setName(port.Port, port.slot, taken)
 		}
 	}
 }
@@ -50,7 +50,7 @@ func (p *planner) leadsTo(l api.Listener, port *portPlan) bool {
 
 func (p *planner) listenersAt(at slot) []string {
 	return without(p.own.listeners, func(name string) bool {
-		s, _ := p.naming.listenerSlot(name)
+		s, _ := p.listenerSlot(name)
 		return s != at
 	})
 }
@@ -69,7 +69,7 @@ func (p *planner) matchSet(port *portPlan, fits func(*portPlan, string) bool) {
 		if port.hasSet || p.setTaken(name) || !fits(port, name) {
 			continue
 		}
-		if at, _ := p.naming.setSlot(name); at == port.slot {
+		if at, _ := p.setSlot(name); at == port.slot {
 			port.set, port.hasSet = p.balancer.Sets[name], true
 			port.set.Name = name
 		}

@@ -123,11 +123,11 @@ func (p *planner) slotsFor(port int) (slots []slot) {
 func (p *planner) candidatePorts() []spec.Port {
 	served := sets.New[int]()
 	for _, name := range p.own.listeners {
-		at, _ := p.naming.listenerSlot(name)
+		at, _ := p.listenerSlot(name)
 		served.Insert(at.port)
 	}
 	for _, name := range p.own.sets {
-		at, _ := p.naming.setSlot(name)
+		at, _ := p.setSlot(name)
 		served.Insert(at.port)
 	}
 	ports := p.spec.Contenders(func(asked spec.Port) bool { return served.Has(int(asked.Port)) })

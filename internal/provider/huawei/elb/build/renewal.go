@@ -66,6 +66,6 @@ func (in *input) replaceNamed(want *state.TLS) {
 	}
 	uploaded := slices.DeleteFunc(slices.Clone(want.SNI), named)
 	if len(uploaded)+len(asked.SNI) == len(want.SNI) {
-		want.SNI = append(uploaded, byID(asked.SNI...)...)
+		want.SNI = slices.Concat(uploaded, byID(asked.SNI...))
 	}
 }
