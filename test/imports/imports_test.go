@@ -11,13 +11,10 @@ import (
 
 func TestPackagesReachOnlyWhatTheyMay(t *testing.T) {
 	const module = "hawser.io/hawser/"
-	clients := []string{module + "internal/cloudapi", module + "internal/provider/huawei/api", "github.com/huaweicloud"}
 	for packages, forbidden := range map[string][]string{
-		"internal/reconcile":    {module + "internal/controller"},
-		"internal/provider/...": {"k8s.io/client-go/kubernetes", "k8s.io/client-go/rest", module + "internal/controller"},
-		// ELB's diff imports these, and must reach no cloud client through them.
-		"internal/cloud":                 clients,
-		"internal/provider/huawei/model": clients,
+		"internal/reconcile":                {module + "internal/controller"},
+		"internal/provider/...":             {"k8s.io/client-go/kubernetes", "k8s.io/client-go/rest", module + "internal/controller"},
+		"internal/provider/huawei/elb/diff": {module + "internal/cloudapi", module + "internal/provider/huawei/api", "github.com/huaweicloud"},
 	} {
 		out, err := exec.Command("go", "list", "-deps", module+packages).Output()
 		require.NoError(t, err)
