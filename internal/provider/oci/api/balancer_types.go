@@ -31,8 +31,8 @@ const (
 	DualStack = "IPV4_AND_IPV6"
 )
 
-// Identity is what an update of the balancer itself can change.
-type Identity struct {
+// Attributes is what an update of the balancer itself can change.
+type Attributes struct {
 	Name        string      `json:"displayName"`
 	Tags        Tags        `json:"freeformTags,omitempty"`
 	DefinedTags DefinedTags `json:"definedTags,omitempty"`
@@ -66,9 +66,9 @@ type Bandwidth struct {
 	Max int `json:"maximumBandwidthInMbps"`
 }
 
-// Tree is a balancer with its children, which are keyed by name.
-type Tree struct {
-	Identity
+// Details is a balancer with its children, which are keyed by name.
+type Details struct {
+	Attributes
 	Shape
 	Compartment string `json:"compartmentId"`
 	Private     bool   `json:"isPrivate"`
@@ -77,22 +77,22 @@ type Tree struct {
 	Subnet       string                 `json:"subnetId,omitempty"`
 	Groups       []string               `json:"networkSecurityGroupIds,omitempty"`
 	Listeners    map[string]Listener    `json:"listeners,omitempty"`
-	Sets         map[string]Set         `json:"backendSets,omitempty"`
+	Sets         map[string]BackendSet  `json:"backendSets,omitempty"`
 	Certificates map[string]Certificate `json:"certificates,omitempty"`
 	RuleSets     map[string]RuleSet     `json:"ruleSets,omitempty"`
 }
 
 // SubnetIDs returns the subnets of either kind.
-func (t Tree) SubnetIDs() []string {
+func (t Details) SubnetIDs() []string {
 	if t.Subnet != "" {
 		return []string{t.Subnet}
 	}
 	return t.Subnets
 }
 
-// Creation is a request for a whole balancer.
-type Creation struct {
-	Tree
+// CreateRequest is a request for a whole balancer.
+type CreateRequest struct {
+	Details
 	ReservedIPs []Reference `json:"reservedIps,omitempty"`
 	PrivateIPv4 netip.Addr  `json:"assignedPrivateIpv4,omitzero"`
 	IPv6        netip.Addr  `json:"assignedIpv6,omitzero"`
@@ -105,7 +105,7 @@ type Reference struct {
 
 // Balancer is an LB or an NLB.
 type Balancer struct {
-	Tree
+	Details
 	Kind      Kind      `json:"-"`
 	ID        string    `json:"id"`
 	State     string    `json:"lifecycleState"`
@@ -126,10 +126,10 @@ type Address struct {
 
 // Listener is one port.
 type Listener struct {
-	Name     string `json:"name,omitempty"`
-	Port     int    `json:"port"`
-	Protocol string `json:"protocol"`
-	Set      string `json:"defaultBackendSetName"`
+	Name       string `json:"name,omitempty"`
+	Port       int    `json:"port"`
+	Protocol   string `json:"protocol"`
+	BackendSet string `json:"defaultBackendSetName"`
 
 	TLS           *TLS        `json:"sslConfiguration,omitempty"`
 	Connection    *Connection `json:"connectionConfiguration,omitempty"`
@@ -166,12 +166,12 @@ type TLS struct {
 	ServerOrder string   `json:"serverOrderPreference,omitempty"`
 }
 
-// Set is a backend set.
-type Set struct {
-	Name     string    `json:"name,omitempty"`
-	Policy   string    `json:"policy"`
-	Backends []Backend `json:"backends"`
-	Probe    Probe     `json:"healthChecker"`
+// BackendSet is a group of backends with their health checker.
+type BackendSet struct {
+	Name          string        `json:"name,omitempty"`
+	Policy        string        `json:"policy"`
+	Backends      []Backend     `json:"backends"`
+	HealthChecker HealthChecker `json:"healthChecker"`
 
 	TLS            *TLS            `json:"sslConfiguration,omitempty"`
 	MaxConnections int             `json:"backendMaxConnections,omitempty"`
@@ -205,13 +205,13 @@ type Backend struct {
 	IsOffline      bool `json:"isOffline,omitempty"`
 }
 
-// Sidelined reports whether the backend is draining, a backup or offline.
-func (b Backend) Sidelined() bool {
+// OutOfService reports whether the backend is draining, a backup or offline.
+func (b Backend) OutOfService() bool {
 	return b.Drain || b.Backup || b.Offline || b.IsDrain || b.IsBackup || b.IsOffline
 }
 
-// Probe is a health checker.
-type Probe struct {
+// HealthChecker is a health checker.
+type HealthChecker struct {
 	Protocol string `json:"protocol"`
 	// Port is 0 to probe each backend on its own port.
 	Port      int    `json:"port"`

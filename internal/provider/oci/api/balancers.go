@@ -47,7 +47,7 @@ func (k Kind) at(method, op string, path ...string) call {
 	return service(k).call(method, op, slices.Concat([]string{ByKind(k, "loadBalancers", "networkLoadBalancers")}, path)...)
 }
 
-// Balancers lists a compartment's balancers of one kind, each with its whole tree.
+// Balancers lists a compartment's balancers of one kind, each with its children.
 func (c *Client) Balancers(ctx context.Context, kind Kind, compartment string) ([]Balancer, error) {
 	balancers, err := list[Balancer](ctx, c, kind.at(http.MethodGet, "List"+kind.name()+"s").in(compartment))
 	for i := range balancers {
@@ -108,8 +108,8 @@ func write(id, method, op string, body any, path ...string) Write {
 }
 
 // Create makes a balancer with all its children.
-func Create(kind Kind, tree Creation) Write {
-	listeners, sets := map[string]Listener{}, map[string]Set{}
+func Create(kind Kind, tree CreateRequest) Write {
+	listeners, sets := map[string]Listener{}, map[string]BackendSet{}
 	for name, l := range tree.Listeners {
 		l.Name = ByKind(kind, "", name)
 		listeners[name] = l
@@ -124,15 +124,15 @@ func Create(kind Kind, tree Creation) Write {
 // Delete removes a balancer with all its children.
 func Delete(id string) Write { return write(id, http.MethodDelete, "Delete"+KindOf(id).name(), nil) }
 
-// identityUpdate always sends the tags: omitting them would make it impossible to remove the last one.
-type identityUpdate struct {
-	Identity
+// attributesUpdate always sends the tags: omitting them would make it impossible to remove the last one.
+type attributesUpdate struct {
+	Attributes
 	Tags Tags `json:"freeformTags"`
 }
 
-// UpdateIdentity replaces a balancer's name, tags and address families.
-func UpdateIdentity(id string, to Identity) Write {
-	update := identityUpdate{to, to.Tags}
+// UpdateAttributes replaces a balancer's name, tags and address families.
+func UpdateAttributes(id string, to Attributes) Write {
+	update := attributesUpdate{to, to.Tags}
 	if update.Tags == nil {
 		update.Tags = Tags{}
 	}
@@ -187,7 +187,7 @@ func PutListener(id string, l Listener, exists bool) Write {
 }
 
 // PutSet creates or replaces a backend set with all its backends.
-func PutSet(id string, s Set, exists bool) Write {
+func PutSet(id string, s BackendSet, exists bool) Write {
 	return SetChild.put(id, s.Name, exists, func(name string) any { return s.toSend(name) })
 }
 
@@ -201,7 +201,7 @@ func AddCertificate(id string, c Certificate) Write {
 	return CertificateChild.put(id, c.Name, false, func(string) any { return c })
 }
 
-func (s Set) toSend(name string) Set {
+func (s BackendSet) toSend(name string) BackendSet {
 	s.Name, s.Backends = name, append([]Backend{}, s.Backends...)
 	for i := range s.Backends {
 		s.Backends[i].Name = ""

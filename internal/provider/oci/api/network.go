@@ -36,8 +36,8 @@ func (s Subnet) Ranges(ipv6 bool) (ranges []netip.Prefix) {
 	return ranges
 }
 
-// Holds reports whether the address lies in the subnet.
-func (s Subnet) Holds(address netip.Addr) bool {
+// Contains reports whether the address lies in the subnet.
+func (s Subnet) Contains(address netip.Addr) bool {
 	return slices.ContainsFunc(s.Ranges(address.Is6()), func(p netip.Prefix) bool { return p.Contains(address) })
 }
 

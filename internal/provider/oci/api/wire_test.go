@@ -15,16 +15,16 @@ func TestWireStructsAgreeWithTheSDK(t *testing.T) {
 	for _, types := range [][]any{
 		{Balancer{}, lb.LoadBalancer{}, nlb.NetworkLoadBalancer{}, certificatesSent{}, prefixesSent{}},
 		{Balancer{}, lb.LoadBalancer{}, nlb.NetworkLoadBalancerSummary{}, certificatesSent{}, prefixesSent{}},
-		{Creation{}, lb.CreateLoadBalancerDetails{}, nlb.CreateNetworkLoadBalancerDetails{}, namesRead{}},
-		{identityUpdate{}, lb.UpdateLoadBalancerDetails{}, nlb.UpdateNetworkLoadBalancerDetails{}},
+		{CreateRequest{}, lb.CreateLoadBalancerDetails{}, nlb.CreateNetworkLoadBalancerDetails{}, namesRead{}},
+		{attributesUpdate{}, lb.UpdateLoadBalancerDetails{}, nlb.UpdateNetworkLoadBalancerDetails{}},
 		{Shape{}, lb.UpdateLoadBalancerShapeDetails{}},
 		{groupsUpdate{}, lb.UpdateNetworkSecurityGroupsDetails{}},
 		{groupsUpdate{}, nlb.UpdateNetworkSecurityGroupsDetails{}},
 		{Listener{}, lb.CreateListenerDetails{}, nlb.CreateListenerDetails{}},
-		{Set{}, lb.CreateBackendSetDetails{}, nlb.CreateBackendSetDetails{}},
+		{BackendSet{}, lb.CreateBackendSetDetails{}, nlb.CreateBackendSetDetails{}},
 		{Certificate{}, lb.CreateCertificateDetails{}},
 		{RuleSet{}, lb.CreateRuleSetDetails{}},
-		{Work{}, lb.WorkRequest{}, nlb.WorkRequest{}, errorsListed{}},
+		{WorkRequest{}, lb.WorkRequest{}, nlb.WorkRequest{}, errorsListed{}},
 		{workError{}, lb.WorkRequestError{}, nlb.WorkRequestError{}},
 		{SetHealth{}, lb.BackendSetHealth{}},
 		{SetHealth{}, nlb.BackendSetHealth{}},
@@ -54,8 +54,8 @@ func TestUpdatesCanSendBackEveryFieldOfTheSDK(t *testing.T) {
 	for _, types := range [][2]any{
 		{lb.UpdateListenerDetails{}, Listener{}},
 		{nlb.UpdateListenerDetails{}, Listener{}},
-		{lb.UpdateBackendSetDetails{}, Set{}},
-		{nlb.UpdateBackendSetDetails{}, Set{}},
+		{lb.UpdateBackendSetDetails{}, BackendSet{}},
+		{nlb.UpdateBackendSetDetails{}, BackendSet{}},
 	} {
 		jsonfields.AssertSubset(t, types[0], types[1])
 	}

@@ -10,8 +10,8 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// Work is a work request of either service.
-type Work struct {
+// WorkRequest is a work request of either service.
+type WorkRequest struct {
 	ID          string `json:"id"`
 	Compartment string `json:"compartmentId"`
 
@@ -37,18 +37,18 @@ type workResource struct {
 }
 
 // Key is its OCID.
-func (w Work) Key() string { return w.ID }
+func (w WorkRequest) Key() string { return w.ID }
 
 // Succeeded reports whether the change has been made.
-func (w Work) Succeeded() bool { return cmp.Or(w.State, w.Status) == "SUCCEEDED" }
+func (w WorkRequest) Succeeded() bool { return cmp.Or(w.State, w.Status) == "SUCCEEDED" }
 
 // Ended reports whether it has succeeded, failed or been cancelled.
-func (w Work) Ended() bool {
+func (w WorkRequest) Ended() bool {
 	return w.Succeeded() || slices.Contains([]string{Failed, "CANCELED"}, cmp.Or(w.State, w.Status))
 }
 
 // Balancer is the OCID of the balancer that it works on, if that is known yet.
-func (w Work) Balancer() string {
+func (w WorkRequest) Balancer() string {
 	for _, r := range w.Resources {
 		if strings.EqualFold(r.Type, NLB.name()) {
 			return r.ID
@@ -57,18 +57,18 @@ func (w Work) Balancer() string {
 	return w.BalancerID
 }
 
-// Work reads a work request.
-func (c *Client) Work(ctx context.Context, kind Kind, id string) (Work, error) {
-	return one[Work](ctx, c, service(kind).get("GetWorkRequest", ByKind(kind, "loadBalancerWorkRequests", "workRequests"), id), nil)
+// WorkRequest reads a work request.
+func (c *Client) WorkRequest(ctx context.Context, kind Kind, id string) (WorkRequest, error) {
+	return one[WorkRequest](ctx, c, service(kind).get("GetWorkRequest", ByKind(kind, "loadBalancerWorkRequests", "workRequests"), id), nil)
 }
 
-// Works lists an LB's work requests. Nothing else shows that an LB is busy.
-func (c *Client) Works(ctx context.Context, id string) ([]Work, error) {
-	return list[Work](ctx, c, LB.at(http.MethodGet, "ListWorkRequests", id, "workRequests"))
+// WorkRequests lists an LB's work requests. Nothing else shows that an LB is busy.
+func (c *Client) WorkRequests(ctx context.Context, id string) ([]WorkRequest, error) {
+	return list[WorkRequest](ctx, c, LB.at(http.MethodGet, "ListWorkRequests", id, "workRequests"))
 }
 
 // Failure explains a work request that has ended without success.
-func (c *Client) Failure(ctx context.Context, kind Kind, w Work) *cloud.Error {
+func (c *Client) Failure(ctx context.Context, kind Kind, w WorkRequest) *cloud.Error {
 	if kind == NLB {
 		// The failure is reported even if its reason cannot be read.
 		w.Errors, _ = list[workError](ctx, c, service(kind).get("ListWorkRequestErrors", "workRequests", w.ID, "errors").in(w.Compartment))
@@ -112,8 +112,8 @@ type Health struct {
 	Status string `json:"status"`
 }
 
-// Healths lists the health of a compartment's balancers of one kind.
-func (c *Client) Healths(ctx context.Context, kind Kind, compartment string) ([]Health, error) {
+// ListHealth lists the health of a compartment's balancers of one kind.
+func (c *Client) ListHealth(ctx context.Context, kind Kind, compartment string) ([]Health, error) {
 	r := service(kind).get("ListLoadBalancerHealths", "loadBalancerHealths")
 	if kind == NLB {
 		r = kind.at(http.MethodGet, "ListNetworkLoadBalancerHealths", "health")

@@ -33,11 +33,11 @@ func (l Listener) Writable() Listener {
 }
 
 // Writable returns the set as an update accepts it.
-func (s Set) Writable() Set {
+func (s BackendSet) Writable() BackendSet {
 	// The cloud shows this suite for other backend sets of the same age.
 	s.TLS = s.TLS.writable(widerSuite)
-	if !s.Probe.DynamicWeights {
-		s.Probe.DefaultWeight = 0
+	if !s.HealthChecker.DynamicWeights {
+		s.HealthChecker.DefaultWeight = 0
 	}
 	return s
 }

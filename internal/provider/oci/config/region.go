@@ -122,8 +122,8 @@ func (c *Config) setRegion(name string, info RegionInfo) bool {
 // ocidPrefix keeps an OCID from being taken for a region with dots.
 var ocidPrefix = regexp.MustCompile(`(?i)^ocid1\.`)
 
-// Elsewhere reports whether a region's name or key is known to be a different region.
-func (c *Config) Elsewhere(name string) bool {
+// IsOtherRegion reports whether a region's name or key is known to be a different region.
+func (c *Config) IsOtherRegion(name string) bool {
 	region, ok := c.realms.find(name, RegionInfo{})
 	return ok && c.Domain != "" && !strings.EqualFold(region.Name, c.Region)
 }

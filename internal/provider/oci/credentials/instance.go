@@ -55,7 +55,7 @@ func (i *issuer) federate(ctx context.Context) (tokenCall, error) {
 // because Oracle's controller ignores that key for an instance principal.
 func (i *issuer) checkRegion(ctx context.Context) error {
 	body, err := i.metadata.get(ctx, "GetRegion", "/instance/region")
-	if region := strings.TrimSpace(string(body)); err == nil && i.config.Elsewhere(region) {
+	if region := strings.TrimSpace(string(body)); err == nil && i.config.IsOtherRegion(region) {
 		return &cloud.Error{
 			Kind: cloud.Unauthenticated, Op: string(config.InstancePrincipal),
 			Message: fmt.Sprintf("this instance is in the region %s, but auth.region is %s", region, i.config.Region),

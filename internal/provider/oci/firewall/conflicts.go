@@ -60,10 +60,10 @@ func (p *planner) report(on Port, problem cloud.Problem) {
 
 // checkRanges looks for rules that bypass the source ranges.
 func (p *planner) checkRanges(ctx context.Context) error {
-	if len(p.Access.Ranges) == 0 || p.Access.RangesUnsure {
+	if len(p.Access.Ranges) == 0 || p.Access.RangesInvalid {
 		return nil
 	}
-	if p.Access.Elsewhere {
+	if p.Access.EnforcedElsewhere {
 		p.checkUserEnforcedRanges()
 		return nil
 	}
@@ -128,7 +128,7 @@ func (p *planner) checkNewGroups(ctx context.Context) error {
 
 // unenforced says why the mode cannot enforce source ranges. It is empty for an invalid mode, since the intended one might.
 func (p *planner) unenforced() string {
-	if p.Access.Unsure {
+	if p.Access.RulesInvalid {
 		return ""
 	}
 	return p.Access.Unenforced()
@@ -163,7 +163,7 @@ func (p *planner) bypass(rules Rules, to Port) string {
 			if owner := ownerOf(w); owner.UID != "" {
 				return bypassMessage(owner, h.name, w.Source)
 			}
-			if !p.Access.Elsewhere {
+			if !p.Access.EnforcedElsewhere {
 				return fmt.Sprintf("a rule in %s admits %s, beyond the source ranges; narrow or remove that rule; "+
 					"or use another port or subnet, or accept it with %s: \"true\"", h.name, w.Source, spec.ElsewhereKey)
 			}

@@ -244,7 +244,7 @@ func (p *planner) listenerRules(l Listener) []rule {
 		rules = rulesFor(l.Port, p.currentSources(func(on Port) bool { return on == l.Port }))
 	}
 	for i := range rules {
-		rules[i].restricted = p.Access.Guarded() && !p.usesOwnGroup
+		rules[i].restricted = p.Access.MustEnforce() && !p.usesOwnGroup
 	}
 	return rules
 }

@@ -33,7 +33,7 @@ func (p *planner) inferSettings(ctx context.Context) error {
 	own = p.ownRules(own)
 	isNew := p.OnExistingLB && !slices.ContainsFunc(p.Listeners, func(l Listener) bool { return l.Open })
 	if p.Access.LacksMode != "" && (isNew || inGroup) {
-		p.Access.Unsure = true
+		p.Access.RulesInvalid = true
 		p.freeze(p.Access.LacksMode)
 	}
 	if p.Access.LacksRanges != "" && (isNew || slices.ContainsFunc(own, p.restricts)) {
@@ -64,11 +64,11 @@ func (p *planner) inferMode(own []api.Rule) {
 	nodeGroups := p.nodeGroupsIn(own)
 	toNodes := slices.ContainsFunc(own, p.leadsToNodes)
 	switch {
-	case p.Access.Unsure && len(nodeGroups) > 0:
+	case p.Access.RulesInvalid && len(nodeGroups) > 0:
 		p.Access.Mode, p.Access.NodeGroups.V = spec.ModeNSG, nodeGroups
-	case p.Access.Unsure && toNodes:
+	case p.Access.RulesInvalid && toNodes:
 		p.Access.Mode = config.ModeBackend
-	case p.Access.Unsure:
+	case p.Access.RulesInvalid:
 		p.Access.Mode = config.ModeNone
 	case p.Access.Mode == spec.ModeNSG && p.Access.NodeGroups.Source != setting.Annotation && len(nodeGroups) > 0:
 		p.Access.NodeGroups.V = nodeGroups

@@ -70,7 +70,7 @@ func (p *planner) observeLists(ctx context.Context) error {
 		return cloud.Ignore(p.readLists(ctx, all, compartments), cloud.Forbidden)
 	}
 	err := p.readLists(ctx, needed, compartments)
-	if p.Access.Unsure {
+	if p.Access.RulesInvalid {
 		// The mode is invalid, and the intended one may need no permission for lists.
 		return cloud.Ignore(err, cloud.Forbidden)
 	}

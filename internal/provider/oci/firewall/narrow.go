@@ -23,7 +23,7 @@ func (p *planner) narrow(r rule) (rules []rule) {
 	switch {
 	case r.port != 0 && !p.isListenerRule(r) && !slices.Contains(p.NodePorts, r.port):
 		return nil
-	case !p.isClientRule(r), p.Access.RangesUnsure, len(p.Access.Ranges) == 0 && !p.Exposed, withinRanges(r.peer, p.clients()):
+	case !p.isClientRule(r), p.Access.RangesInvalid, len(p.Access.Ranges) == 0 && !p.Exposed, withinRanges(r.peer, p.clients()):
 		return []rule{r}
 	}
 	for _, source := range ofFamily(p.clients(), r.to().IPv6) {

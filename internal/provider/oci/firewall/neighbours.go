@@ -114,7 +114,7 @@ func (p *planner) firstExposure(ctx context.Context, neighbours []Neighbour, lis
 		if service != nil && !p.asksFor(service, r.peer) {
 			return "undo the source ranges of " + p.nameOf(n) + " on the same port", nil
 		}
-		if covered || service != nil && (written || spec.StatesAccess(service, p.config.LoadBalancer, r.protocol, r.port)) {
+		if covered || service != nil && (written || spec.RangesApply(service, p.config.LoadBalancer, r.protocol, r.port)) {
 			continue
 		}
 		// The neighbour's intended clients are unknown, so it must get no new ones.

@@ -191,7 +191,7 @@ func (p *planner) probeFindsPods(port *portPlan) bool {
 		return p.spec.Backends.ProbeFindsPods
 	}
 	at := int32(p.probePort(port))
-	return at == port.NodePort || at == p.snapshot.Service.Spec.HealthCheckNodePort && port.set.Probe.Protocol == spec.HTTP
+	return at == port.NodePort || at == p.snapshot.Service.Spec.HealthCheckNodePort && port.set.HealthChecker.Protocol == spec.HTTP
 }
 
 // nodesBehind returns a backend's Nodes, even if their InternalIP differs from its address.
@@ -282,7 +282,7 @@ func (p *planner) keepUntilReplaced(ctx context.Context, port *portPlan, room in
 	for _, b := range port.set.Backends {
 		if wanted := port.backendFor(b); wanted != nil && wanted.Port == b.Port {
 			staying = append(staying, b)
-		} else if port.atNodePort(b) && !b.Sidelined() && p.mayAnswer(port, b) {
+		} else if port.atNodePort(b) && !b.OutOfService() && p.mayAnswer(port, b) {
 			leaving = append(leaving, b)
 		}
 	}
@@ -320,7 +320,7 @@ func (p *planner) keepStopped(port *portPlan) {
 }
 
 // canAnswer reports whether a backend of the set can reach the Service's pods.
-func (p *planner) canAnswer(port *portPlan, set api.Set) bool {
+func (p *planner) canAnswer(port *portPlan, set api.BackendSet) bool {
 	serves := func(node string) bool {
 		if !p.spec.Backends.Local || p.snapshot.EndpointsUnknown {
 			return true
@@ -328,7 +328,7 @@ func (p *planner) canAnswer(port *portPlan, set api.Set) bool {
 		return slices.ContainsFunc(p.snapshot.Endpoints, func(e cloud.Endpoint) bool { return e.Node == node && e.State != cloud.EndpointDown })
 	}
 	return slices.ContainsFunc(set.Backends, func(b api.Backend) bool {
-		if !port.atNodePort(b) || b.Sidelined() || !p.mayAnswer(port, b) {
+		if !port.atNodePort(b) || b.OutOfService() || !p.mayAnswer(port, b) {
 			return false
 		}
 		if wanted := port.backendFor(b); wanted != nil {

@@ -95,7 +95,7 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 	if asked.Paused {
 		return cloud.PausedPlan(), nil
 	}
-	if asked.PauseUnsure && snapshot.Release {
+	if asked.PauseInvalid && snapshot.Release {
 		// The Service may be meant to be paused, and a deletion cannot be undone.
 		return &cloud.Plan{Paused: true, Problems: cloud.ProblemsOf(asked.Findings)}, nil
 	}
@@ -176,7 +176,7 @@ func (p *planner) followsBackends() bool {
 func (b *Balancers) fresh() time.Time { return time.Now().Add(-b.timing.Poll) }
 
 func (p *planner) rulesNotBefore() time.Time {
-	if p.spec.Access.Guarded() && slices.ContainsFunc(p.writes, func(w *write) bool { return w.opens }) {
+	if p.spec.Access.MustEnforce() && slices.ContainsFunc(p.writes, func(w *write) bool { return w.opens }) {
 		return cache.Latest(p.snapshot.NotBefore, p.fresh())
 	}
 	return p.snapshot.NotBefore

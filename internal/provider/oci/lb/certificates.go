@@ -99,7 +99,7 @@ func (p *planner) resolveCertificate(asked spec.TLS, side func(*portPlan) *api.T
 	}
 	secret := p.snapshot.Secrets[asked.Secret.Ref()]
 	bundle, err := api.Certificate{}, errors.New("its namespace does not share it")
-	if !asked.Secret.Barred {
+	if !asked.Secret.Forbidden {
 		bundle, err = bundleOf(secret)
 	}
 	remedy := "; provide a Secret with tls.crt and tls.key in namespace " + p.owner.Namespace
@@ -108,7 +108,7 @@ func (p *planner) resolveCertificate(asked spec.TLS, side func(*portPlan) *api.T
 	}
 	if err != nil {
 		// Oracle's controller reads Secrets in any namespace, and names the bundle after the Secret. Such a bundle stays, with no problem reported.
-		if adopted := asked.Secret.Barred && slices.Contains(inUse, asked.Secret.Name); !adopted {
+		if adopted := asked.Secret.Forbidden && slices.Contains(inUse, asked.Secret.Name); !adopted {
 			p.block(cloud.ReasonInvalidSetting, "%s=%q: %v%s", asked.Secret.Key, asked.Secret.Text, err, remedy)
 		}
 		if len(inUse) == 0 {

@@ -22,7 +22,7 @@ func (p *planner) checkBalancer() {
 		p.blockPort(refused.Port, cloud.ReasonInvalidSetting, "%s", refused.Finding)
 	}
 	for _, port := range p.candidatePorts() {
-		for _, finding := range port.Misfits {
+		for _, finding := range port.Errors {
 			p.blockPort(port.ServicePort, cloud.ReasonInvalidSetting, "%s", finding)
 		}
 	}
@@ -33,7 +33,7 @@ func (p *planner) checkBalancer() {
 	case !p.exists() && existing.Given:
 		p.refuse(cloud.ReasonUnusable, "%s=%q: there is no such balancer, or the IAM policy hides it; correct one of the two", existing.Key, existing.Text)
 	case !p.exists():
-		for _, why := range p.spec.NotCreated() {
+		for _, why := range p.spec.CreateErrors() {
 			p.refuse(cloud.ReasonInvalidSetting, "%s", why)
 		}
 	case existing.Invalid:
@@ -84,7 +84,7 @@ func (p *planner) checkOwn() {
 				v.Key, v.Text, b.ShapeName, asked.Shape.Key)
 		}
 	}
-	if asked.Name.Given && asked.Name.V != p.identity(b.Identity).Name {
+	if asked.Name.Given && asked.Name.V != p.identity(b.Attributes).Name {
 		p.block(cloud.ReasonUnusable, "%s=%q: the balancer has no room for Hawser's tag, so only its name marks it; remove one of its tags",
 			asked.Name.Key, asked.Name.Text)
 	}

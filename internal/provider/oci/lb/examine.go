@@ -42,13 +42,13 @@ func (p *planner) portPath(ctx context.Context, port *portPlan, entry corev1.Ser
 	if !port.hasListener {
 		return path, nil
 	}
-	path.Listener = fmt.Sprintf("%s, %s to the backend set %s", port.listener.Name, port.listener.Protocol, port.listener.Set)
+	path.Listener = fmt.Sprintf("%s, %s to the backend set %s", port.listener.Name, port.listener.Protocol, port.listener.BackendSet)
 	if port.hasSet {
 		health, err := p.client.SetHealth(ctx, p.balancer.ID, port.set.Name)
 		if err != nil {
 			return path, err
 		}
-		path.Probe = spec.DescribeProbe(port.set.Probe)
+		path.Probe = spec.DescribeProbe(port.set.HealthChecker)
 		failing := p.failing(port, health)
 		for _, b := range port.set.Backends {
 			at := netip.AddrPortFrom(b.IP, uint16(b.Port))

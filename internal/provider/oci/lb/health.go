@@ -20,7 +20,7 @@ type health struct {
 func newHealth(client *api.Client) health {
 	return health{
 		cache.NewKeyed(time.Hour, func(ctx context.Context, s scope) ([]api.Health, error) {
-			return client.Healths(ctx, s.kind, s.compartment)
+			return client.ListHealth(ctx, s.kind, s.compartment)
 		}),
 		cache.NewKeyed(time.Hour, func(ctx context.Context, k setKey) (api.SetHealth, error) {
 			return client.SetHealth(ctx, k.balancer, k.set)

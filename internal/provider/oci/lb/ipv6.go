@@ -40,7 +40,7 @@ func (p *planner) hasOnlyGlobalPrefixes() bool {
 }
 
 // choosePrefix names the prefix for a balancer's first IPv6 address, where the subnet has several.
-func (p *planner) choosePrefix(want *api.Identity) {
+func (p *planner) choosePrefix(want *api.Attributes) {
 	if len(p.network.first().Ranges(true)) < 2 || p.spec.Address.Private6.Given {
 		return
 	}

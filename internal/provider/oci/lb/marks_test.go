@@ -26,7 +26,7 @@ func TestStoredNamesAreGivenAndRecognised(t *testing.T) {
 
 	var b api.Balancer
 	b.Tags = api.Tags{"hawser-v1": "hawser/v1 cluster=prod uid=" + uid + " service=shop/web"}
-	b.Listeners, b.Sets = map[string]api.Listener{listener: {}, "ssh": {}}, map[string]api.Set{set: {}, "ssh": {}}
+	b.Listeners, b.Sets = map[string]api.Listener{listener: {}, "ssh": {}}, map[string]api.BackendSet{set: {}, "ssh": {}}
 	b.Certificates = map[string]api.Certificate{certificate: {}, "shop": {}}
 	marked, _ := ownerOf(b)
 	require.Equal(t, owner, marked)

@@ -24,7 +24,7 @@ func (p *planner) match() {
 		}
 	}
 	for _, fits := range []func(port *portPlan, set string) bool{
-		func(port *portPlan, set string) bool { return set == port.listener.Set },
+		func(port *portPlan, set string) bool { return set == port.listener.BackendSet },
 		func(port *portPlan, set string) bool { return set == p.setName(port.Port, port.slot, false) },
 		func(*portPlan, string) bool { return true },
 	} {
@@ -45,7 +45,7 @@ func (p *planner) match() {
 }
 
 func (p *planner) leadsTo(l api.Listener, port *portPlan) bool {
-	return overlap(transportOf(l), port.Transport) != "" && slices.ContainsFunc(p.balancer.Sets[l.Set].Backends, port.atNodePort)
+	return overlap(transportOf(l), port.Transport) != "" && slices.ContainsFunc(p.balancer.Sets[l.BackendSet].Backends, port.atNodePort)
 }
 
 func (p *planner) listenersAt(at slot) []string {

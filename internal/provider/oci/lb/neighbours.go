@@ -142,11 +142,11 @@ func (s surroundings) busyBalancersOf(ctx context.Context, service *corev1.Servi
 			continue
 		}
 		if s.mayHaveUnknownWork(b) {
-			requests, err := s.client.Works(ctx, b.ID)
+			requests, err := s.client.WorkRequests(ctx, b.ID)
 			if cloud.Ignore(err, cloud.Forbidden) != nil {
 				return nil, err
 			}
-			if slices.ContainsFunc(requests, func(w api.Work) bool { return !w.Ended() }) {
+			if slices.ContainsFunc(requests, func(w api.WorkRequest) bool { return !w.Ended() }) {
 				busy = append(busy, b)
 				continue
 			}

@@ -29,7 +29,7 @@ func (n network) first() api.Subnet {
 
 // holding returns a predicate for the subnet in the balancer's VCN that has the address.
 func (n network) holding(address netip.Addr) func(api.Subnet) bool {
-	return func(s api.Subnet) bool { return len(n.subnets) > 0 && s.VCN == n.subnets[0].VCN && s.Holds(address) }
+	return func(s api.Subnet) bool { return len(n.subnets) > 0 && s.VCN == n.subnets[0].VCN && s.Contains(address) }
 }
 
 func (p *planner) resolveNetwork(ctx context.Context) error {
@@ -45,7 +45,7 @@ func (p *planner) resolveNetwork(ctx context.Context) error {
 	switch gains := a.IPv6 && !has6; {
 	case gains && !p.onExistingLB && p.ipv6Prefix().IsValid():
 		p.network.ipv6 = true
-	case a.Flexible && (p.network.ipv4 || p.network.ipv6), p.readErr != nil:
+	case a.PreferDualStack && (p.network.ipv4 || p.network.ipv6), p.readErr != nil:
 	case gains && p.hasOnlyGlobalPrefixes():
 		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: %s", needsLocalPrefix)
 	case gains, a.IPv4 && !has4:
@@ -129,7 +129,7 @@ func (p *planner) chooseFamilies() {
 	a, subnet := p.spec.Address, p.network.subnets[0]
 	p.network.ipv4, p.network.ipv6 = a.IPv4 && len(subnet.Ranges(false)) > 0, a.IPv6 && p.ipv6Prefix().IsValid()
 	lacks := p.network.ipv4 != a.IPv4 || p.network.ipv6 != a.IPv6
-	acceptable := a.Flexible && (p.network.ipv4 || p.network.ipv6 && p.spec.Kind == api.NLB)
+	acceptable := a.PreferDualStack && (p.network.ipv4 || p.network.ipv6 && p.spec.Kind == api.NLB)
 	switch {
 	case p.exposes(a.Private6.V), a.Private6.Given && p.hasOnlyGlobalPrefixes():
 		p.refuse(cloud.ReasonUnusable, "%s=%q: the internet could reach an internal balancer at a global address of a public subnet; "+

@@ -137,7 +137,7 @@ func listenerResource(existing api.Balancer, name string) cloud.OwnedResource {
 	protocol := corev1.Protocol(cmp.Or(overlap(transportOf(l), spec.TCP), spec.UDP))
 	return cloud.OwnedResource{
 		Owner: childOwner(name), Kind: "listener", ID: existing.ID + "/" + name, Parts: []string{existing.ID},
-		Addresses: addressesOf(existing), Port: cloud.Port{Protocol: protocol, Number: int32(l.Port)}, Backends: backendsIn(existing, l.Set),
+		Addresses: addressesOf(existing), Port: cloud.Port{Protocol: protocol, Number: int32(l.Port)}, Backends: backendsIn(existing, l.BackendSet),
 	}
 }
 

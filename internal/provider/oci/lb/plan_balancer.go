@@ -49,9 +49,9 @@ func (p *planner) planCreation() {
 	p.plan.Placement = p.wantedScope().String()
 }
 
-func (p *planner) creation() (tree api.Creation) {
+func (p *planner) creation() (tree api.CreateRequest) {
 	asked, a := p.spec.Balancer, p.spec.Address
-	tree.Identity = p.identity(api.Identity{Tags: asked.Tags, DefinedTags: asked.DefinedTags})
+	tree.Attributes = p.identity(api.Attributes{Tags: asked.Tags, DefinedTags: asked.DefinedTags})
 	tree.Compartment, tree.Private, tree.ReservedIPs = p.wantedScope().compartment, a.Internal.V, p.reservedIPs
 	if p.spec.Kind == api.NLB {
 		tree.Subnet, tree.PrivateIPv4, tree.IPv6 = p.network.subnets[0].ID, a.Private4.V, a.Private6.V
@@ -64,7 +64,7 @@ func (p *planner) creation() (tree api.Creation) {
 	return tree
 }
 
-func (p *planner) describe(tree api.Creation) (d cloud.Changes) {
+func (p *planner) describe(tree api.CreateRequest) (d cloud.Changes) {
 	d.Compare("exposure", "", exposure(tree.Private))
 	d.Compare("shape", "", describeShape(tree.Shape))
 	d.Compare("subnet", "", joined(tree.SubnetIDs()))
@@ -95,7 +95,7 @@ func describeShape(s api.Shape) string {
 }
 
 // identity applies the wanted name, mark and IP families. It never removes a family.
-func (p *planner) identity(has api.Identity) api.Identity {
+func (p *planner) identity(has api.Attributes) api.Attributes {
 	want, owner := has, p.owner
 	defaultName := oracleName(p.spec.Kind, owner, p.config.LoadBalancer.NamePrefix)
 	want.Name = cmp.Or(p.spec.Balancer.Name.V, defaultName)
@@ -124,7 +124,7 @@ func (p *planner) identity(has api.Identity) api.Identity {
 	return want
 }
 
-func (p *planner) planIdentity(b api.Balancer, want api.Identity, step cloud.Step) {
+func (p *planner) planIdentity(b api.Balancer, want api.Attributes, step cloud.Step) {
 	var d cloud.Changes
 	d.Compare("name", b.Name, want.Name)
 	d.Compare("tag "+mark.Tag, b.Tags[mark.Tag], want.Tags[mark.Tag])
@@ -134,7 +134,7 @@ func (p *planner) planIdentity(b api.Balancer, want api.Identity, step cloud.Ste
 		step.Verb, step.Resource, step.Changes = cloud.Update, b.Kind.Noun(), d
 		p.add(write{
 			step:   step,
-			target: b.ID, request: func() api.Write { return api.UpdateIdentity(b.ID, want) },
+			target: b.ID, request: func() api.Write { return api.UpdateAttributes(b.ID, want) },
 			// An LB's listeners answer on a new address at once.
 			opens: b.IPMode != want.IPMode,
 		})

@@ -34,7 +34,7 @@ func (p *planner) unused(b api.Balancer, own children) (listeners, sets, usedByO
 	for _, name := range own.sets {
 		switch {
 		case p.setTaken(name):
-		case slices.ContainsFunc(staying, func(l string) bool { return b.Listeners[l].Set == name }):
+		case slices.ContainsFunc(staying, func(l string) bool { return b.Listeners[l].BackendSet == name }):
 			usedByOthers = append(usedByOthers, name)
 		default:
 			sets = append(sets, name)
@@ -48,7 +48,7 @@ func (p *planner) unused(b api.Balancer, own children) (listeners, sets, usedByO
 func (p *planner) planRemovals(b api.Balancer, n naming) {
 	listeners, sets, usedByOthers := p.unused(b, childrenOf(b, n))
 	for _, name := range listeners {
-		set := cmp.Or(b.Listeners[name].Set, name)
+		set := cmp.Or(b.Listeners[name].BackendSet, name)
 		p.deleteChild(b, api.ListenerChild, "listener", name, cloud.Step{Disruptive: true, ID: closeStep(set), Needs: afterSet(set)})
 	}
 	for _, name := range sets {
@@ -86,8 +86,8 @@ func (p *planner) deleteChild(b api.Balancer, child api.Child, noun, name string
 }
 
 // wantedChildren returns all of the balancer's listeners and sets after the plan.
-func (p *planner) wantedChildren() (listeners map[string]api.Listener, sets map[string]api.Set) {
-	listeners, sets = map[string]api.Listener{}, map[string]api.Set{}
+func (p *planner) wantedChildren() (listeners map[string]api.Listener, sets map[string]api.BackendSet) {
+	listeners, sets = map[string]api.Listener{}, map[string]api.BackendSet{}
 	maps.Copy(listeners, p.balancer.Listeners)
 	maps.Copy(sets, p.balancer.Sets)
 	for _, port := range p.ports {
@@ -101,7 +101,7 @@ func (p *planner) wantedChildren() (listeners map[string]api.Listener, sets map[
 	return listeners, sets
 }
 
-func usesCertificate(listeners map[string]api.Listener, sets map[string]api.Set, name string) bool {
+func usesCertificate(listeners map[string]api.Listener, sets map[string]api.BackendSet, name string) bool {
 	uses := func(t *api.TLS) bool { return t != nil && t.Certificate == name }
-	return anyValue(listeners, func(l api.Listener) bool { return uses(l.TLS) }) || anyValue(sets, func(s api.Set) bool { return uses(s.TLS) })
+	return anyValue(listeners, func(l api.Listener) bool { return uses(l.TLS) }) || anyValue(sets, func(s api.BackendSet) bool { return uses(s.TLS) })
 }

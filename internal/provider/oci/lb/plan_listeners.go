@@ -31,7 +31,7 @@ func (p *planner) listenerFor(port *portPlan) api.Listener {
 		return p.minimalUpdate(port)
 	}
 	want, asked := port.listener, p.spec.Listeners
-	want.Port, want.Protocol, want.Set = port.slot.port, port.Listener, port.set.Name
+	want.Port, want.Protocol, want.BackendSet = port.slot.port, port.Listener, port.set.Name
 	if p.spec.Kind == api.NLB {
 		if port.noNewProtocol {
 			want.Protocol = port.serving()
@@ -77,7 +77,7 @@ func diffListener(has, want api.Listener) (d cloud.Changes, disruptive bool) {
 	d.CompareInt("proxy protocol", a.ProxyVersion, b.ProxyVersion)
 	d.CompareBool("proxy protocol", ptr.Deref(has.ProxyV2, false), ptr.Deref(want.ProxyV2, false))
 	disruptive = len(d) > 0 || (has.TLS == nil) != (want.TLS == nil)
-	d.Compare("backend set", has.Set, want.Set)
+	d.Compare("backend set", has.BackendSet, want.BackendSet)
 	d.CompareInt("idle timeout", a.IdleSeconds, b.IdleSeconds)
 	d.Compare("rule sets", joined(has.RuleSets), joined(want.RuleSets))
 	compareTLS(&d, has.TLS, want.TLS)
@@ -138,7 +138,7 @@ func (p *planner) planListeners() {
 		if want.TLS != nil {
 			needs = append(needs, uploadStep(p.listenerCert))
 		}
-		if w.opens && p.spec.Access.Guarded() || port.slot.ipv6 {
+		if w.opens && p.spec.Access.MustEnforce() || port.slot.ipv6 {
 			// The groups that the balancer is about to leave may admit everyone, and an IPv6 listener needs the family.
 			needs = append(needs, groupsStep, familiesStep)
 		}

@@ -131,8 +131,8 @@ func (p *planner) release(b api.Balancer) {
 	p.planRemovals(b, n)
 	listeners, sets := maps.Clone(b.Listeners), maps.Clone(b.Sets)
 	maps.DeleteFunc(listeners, func(name string, _ api.Listener) bool { return slices.Contains(own.listeners, name) })
-	maps.DeleteFunc(sets, func(name string, _ api.Set) bool {
-		return slices.Contains(own.sets, name) && !slices.ContainsFunc(others, func(other string) bool { return listeners[other].Set == name })
+	maps.DeleteFunc(sets, func(name string, _ api.BackendSet) bool {
+		return slices.Contains(own.sets, name) && !slices.ContainsFunc(others, func(other string) bool { return listeners[other].BackendSet == name })
 	})
 	for _, name := range own.certificates {
 		if !usesCertificate(listeners, sets, name) {
@@ -147,7 +147,7 @@ func (p *planner) release(b api.Balancer) {
 		"delete it when nothing needs them", nameOf(b), cloud.Summarize(others))
 	// Remove the mark and the UID. Otherwise it would be an orphan for ever, and no other Service could use it.
 	if len(p.writes) == 0 && !slices.ContainsFunc(b.Groups, p.firewall.Owns(p.owner.UID)) {
-		kept := b.Identity
+		kept := b.Attributes
 		kept.Tags = maps.Clone(b.Tags)
 		delete(kept.Tags, mark.Tag)
 		if uidInName(b) != "" {

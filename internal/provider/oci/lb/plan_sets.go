@@ -12,7 +12,7 @@ import (
 )
 
 // withBackends returns the set with only its backends and its health check's port changed.
-func (p *planner) withBackends(port *portPlan) api.Set {
+func (p *planner) withBackends(port *portPlan) api.BackendSet {
 	want := port.set
 	if port.chosen {
 		want.Backends = nil
@@ -24,13 +24,13 @@ func (p *planner) withBackends(port *portPlan) api.Set {
 			want.Backends = append(want.Backends, b.Backend)
 		}
 	}
-	want.Probe.Port = p.probePort(port)
+	want.HealthChecker.Port = p.probePort(port)
 	return want
 }
 
 // probePort follows a port that Kubernetes has moved, or every backend would fail its probe.
 func (p *planner) probePort(port *portPlan) int {
-	has := port.set.Probe
+	has := port.set.HealthChecker
 	switch {
 	case slices.ContainsFunc(port.set.Backends, func(b api.Backend) bool { return b.Port == has.Port }):
 		return int(port.NodePort)
@@ -41,13 +41,13 @@ func (p *planner) probePort(port *portPlan) int {
 }
 
 // setFor applies the settings to the existing set, and keeps its other fields.
-func (p *planner) setFor(port *portPlan) api.Set {
+func (p *planner) setFor(port *portPlan) api.BackendSet {
 	want, asked := p.withBackends(port), p.spec.Backends
 	if port.frozen {
 		want.TLS = p.renewedSetTLS(port)
 		return want
 	}
-	has, probe := port.set.Probe, asked.ProbeOf(port.Port)
+	has, probe := port.set.HealthChecker, asked.ProbeOf(port.Port)
 	probe.DynamicWeights, probe.DefaultWeight = has.DynamicWeights, has.DefaultWeight
 	if probe.Protocol == has.Protocol {
 		probe.BodyRegex, probe.Request, probe.Response = has.BodyRegex, has.Request, has.Response
@@ -56,7 +56,7 @@ func (p *planner) setFor(port *portPlan) api.Set {
 		// With manual TLS, keep the user's choice of a plain or TLS probe.
 		probe.PlainText = has.PlainText
 	}
-	want.Policy, want.Probe = asked.Policy, probe
+	want.Policy, want.HealthChecker = asked.Policy, probe
 	if p.spec.Kind == api.NLB {
 		want.IPVersion, want.PreserveSource = port.slot.version(), &asked.PreserveSource
 	} else {
@@ -65,11 +65,11 @@ func (p *planner) setFor(port *portPlan) api.Set {
 	return want
 }
 
-func diffSet(has, want api.Set) (d cloud.Changes) {
+func diffSet(has, want api.BackendSet) (d cloud.Changes) {
 	d.Compare("policy", has.Policy, want.Policy)
 	d.CompareBool("keeps the client's address", ptr.Deref(has.PreserveSource, false), ptr.Deref(want.PreserveSource, false))
 	compareTLS(&d, has.TLS, want.TLS)
-	a, b := has.Probe, want.Probe
+	a, b := has.HealthChecker, want.HealthChecker
 	d.Compare("probe", a.Protocol, b.Protocol)
 	d.CompareInt("probe port", a.Port, b.Port)
 	d.CompareInt("probe retries", a.Retries, b.Retries)
@@ -84,13 +84,13 @@ func diffSet(has, want api.Set) (d cloud.Changes) {
 }
 
 // diffBackends reports the removal of all current backends as disruptive.
-func (p *planner) diffBackends(has, want api.Set) (d cloud.Changes, disruptive bool) {
+func (p *planner) diffBackends(has, want api.BackendSet) (d cloud.Changes, disruptive bool) {
 	var added, removed, restored []string
 	for _, b := range want.Backends {
 		switch i := slices.IndexFunc(has.Backends, func(other api.Backend) bool { return sameBackend(other, b) }); {
 		case i < 0:
 			added = append(added, p.labelOf(b))
-		case has.Backends[i].Sidelined() && !b.Sidelined():
+		case has.Backends[i].OutOfService() && !b.OutOfService():
 			restored = append(restored, p.labelOf(b))
 		}
 	}
@@ -134,7 +134,7 @@ func (p *planner) portsWithSets() []*portPlan {
 
 type setStage struct {
 	resource string
-	set      api.Set
+	set      api.BackendSet
 }
 
 // stagesOf changes the backends first, then the certificate, then the rest, so that a refused setting blocks neither.
@@ -156,7 +156,7 @@ func (p *planner) stagesOf(port *portPlan) (stages []setStage) {
 	return append(stages, setStage{resource, want})
 }
 
-func (p *planner) putSet(port *portPlan, resource string, has, want api.Set, queues bool) {
+func (p *planner) putSet(port *portPlan, resource string, has, want api.BackendSet, queues bool) {
 	settings := diffSet(has, want)
 	members, disruptive := p.diffBackends(has, want)
 	step := cloud.Step{
@@ -169,7 +169,7 @@ func (p *planner) putSet(port *portPlan, resource string, has, want api.Set, que
 	case len(step.Changes) == 0:
 		return
 	default:
-		step.Disruptive = disruptive || has.Policy != want.Policy || (has.TLS == nil) != (want.TLS == nil) || has.Probe.Port != want.Probe.Port
+		step.Disruptive = disruptive || has.Policy != want.Policy || (has.TLS == nil) != (want.TLS == nil) || has.HealthChecker.Port != want.HealthChecker.Port
 		step.PortDown = step.Backends && !p.canAnswer(port, has) && p.canAnswer(port, want)
 	}
 	read := want.TLS

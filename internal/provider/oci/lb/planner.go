@@ -167,7 +167,7 @@ func (p *planner) planUpdate() {
 		return
 	}
 	b := p.balancer
-	want := p.identity(b.Identity)
+	want := p.identity(b.Attributes)
 	// A new IP family must come before its listeners. A new name or mark can wait until after the backends.
 	widens := want.IPMode != b.IPMode || want.IPVersion != b.IPVersion
 	if !p.onExistingLB {

@@ -77,7 +77,7 @@ func (p *planner) balancerOf(target string, w workRequest) (api.Balancer, bool) 
 // readWorkRequest reads the work request, and if that has ended, its balancer.
 func (p *planner) readWorkRequest(ctx context.Context, target string, w workRequest) (ended bool, _ error) {
 	p.tracker.notePolled(target, w)
-	request, err := p.client.Work(ctx, w.kind, w.id)
+	request, err := p.client.WorkRequest(ctx, w.kind, w.id)
 	if api.Hidden(err) && time.Since(w.sent) > unreadableTimeout {
 		p.tracker.end(target, w, nil)
 		p.tracker.invalidate(target)
@@ -164,7 +164,7 @@ func (p *planner) mayHaveUnknownWork(b api.Balancer) bool {
 }
 
 func (p *planner) findWorkRequests(ctx context.Context, b api.Balancer) error {
-	requests, err := p.client.Works(ctx, b.ID)
+	requests, err := p.client.WorkRequests(ctx, b.ID)
 	if api.Hidden(err) {
 		// The 404 is an error unless the balancer is gone.
 		if err := p.reread(ctx, b.ID); err != nil {

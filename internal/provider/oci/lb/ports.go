@@ -21,7 +21,7 @@ type portPlan struct {
 	slot slot
 	// listener and set are named even before they exist.
 	listener            api.Listener
-	set                 api.Set
+	set                 api.BackendSet
 	hasListener, hasSet bool
 	// frozen is like planner.frozen, and also set if this port's settings are refused.
 	frozen bool
@@ -100,7 +100,7 @@ func (p *planner) resolvePorts(context.Context) error {
 		p.backendCert = p.resolveCertificate(p.spec.Listeners.Back, p.setTLS)
 	}
 	for _, port := range p.ports {
-		port.frozen = p.frozen || len(port.Misfits) > 0
+		port.frozen = p.frozen || len(port.Errors) > 0
 		port.noNewProtocol = port.frozen
 		port.blocked = port.blocked || port.frozen || port.TLS && (p.listenerCert.missing || p.backendCert.missing)
 	}
@@ -130,7 +130,7 @@ func (p *planner) candidatePorts() []spec.Port {
 		at, _ := p.setSlot(name)
 		served.Insert(at.port)
 	}
-	ports := p.spec.Contenders(func(asked spec.Port) bool { return served.Has(int(asked.Port)) })
+	ports := p.spec.CandidatePorts(func(asked spec.Port) bool { return served.Has(int(asked.Port)) })
 	if len(ports) < len(p.spec.Ports) && p.exists() {
 		p.block(cloud.ReasonQuota, "%s", p.spec.TooManyListeners())
 	}

@@ -146,7 +146,7 @@ func (p *planner) noteRefusal(change func(*refusedCreate)) {
 
 // retryCreation asks for a flexible LB if the default shape is refused. It also records a limit of the tenancy,
 // which the cloud reveals only when a create exceeds it.
-func (p *planner) retryCreation(ctx context.Context, w *write, tree *api.Creation, err error) error {
+func (p *planner) retryCreation(ctx context.Context, w *write, tree *api.CreateRequest, err error) error {
 	asked := p.spec.Balancer
 	if p.spec.Kind == api.LB && tree.ShapeName != api.Flexible && api.RefusesShape(err) {
 		if !asked.Shape.Given {

@@ -155,7 +155,7 @@ func portsOfBackend(port *portPlan, b api.Backend, protocol corev1.Protocol) []f
 	if ptr.Deref(port.set.FailOpen, false) {
 		return []firewall.Port{traffic}
 	}
-	return []firewall.Port{traffic, port.traffic(corev1.ProtocolTCP, cmp.Or(port.set.Probe.Port, b.Port))}
+	return []firewall.Port{traffic, port.traffic(corev1.ProtocolTCP, cmp.Or(port.set.HealthChecker.Port, b.Port))}
 }
 
 func egressTo(to firewall.Port) string {

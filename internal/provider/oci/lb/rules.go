@@ -103,9 +103,9 @@ func (p *planner) wantedTraffic(subnets []api.Subnet) firewall.Wanted {
 		for _, b := range port.backends {
 			want.Backends = append(want.Backends, b.Backend)
 		}
-		for _, set := range []api.Set{port.set, want} {
+		for _, set := range []api.BackendSet{port.set, want} {
 			w.Targets = p.targets(w.Targets, port, set, subnets)
-			w.NodePorts = append(w.NodePorts, set.Probe.Port)
+			w.NodePorts = append(w.NodePorts, set.HealthChecker.Port)
 			for _, b := range set.Backends {
 				w.NodePorts = append(w.NodePorts, b.Port)
 			}
@@ -196,7 +196,7 @@ func (p *planner) nodeSubnets(ctx context.Context) ([]api.Subnet, error) {
 }
 
 // targets adds the ports of a set's traffic and probes on the cluster's own instances.
-func (p *planner) targets(targets []firewall.Target, port *portPlan, set api.Set, subnets []api.Subnet) []firewall.Target {
+func (p *planner) targets(targets []firewall.Target, port *portPlan, set api.BackendSet, subnets []api.Subnet) []firewall.Target {
 	for _, b := range set.Backends {
 		if p.snapshot.Nodes.MachineAt(b.IP).Foreign() {
 			continue
@@ -221,7 +221,7 @@ func (p *planner) targets(targets []firewall.Target, port *portPlan, set api.Set
 		for _, protocol := range port.transports() {
 			add(protocol, b.Port, ptr.Deref(set.PreserveSource, false))
 		}
-		add(corev1.ProtocolTCP, cmp.Or(set.Probe.Port, b.Port), false)
+		add(corev1.ProtocolTCP, cmp.Or(set.HealthChecker.Port, b.Port), false)
 	}
 	return targets
 }

@@ -65,7 +65,7 @@ func setsOfCluster(b api.Balancer, cluster string) (sets []string) {
 	}
 	for name, l := range b.Listeners {
 		if childOwner(name).Digest == cloud.DigestOf(cluster) {
-			sets = append(sets, l.Set)
+			sets = append(sets, l.BackendSet)
 		}
 	}
 	return sets

@@ -150,7 +150,7 @@ func (p *planner) submit(ctx context.Context, w *write) error {
 	case p.submitted && len(ahead) == 0:
 		// The balancer may have changed since this plan was made.
 		return &cloud.Pending{What: "the steps before it", After: p.timing.Poll, Paced: true}
-	case w.opens && p.spec.Access.Guarded() && len(p.rules.Steps) > 0:
+	case w.opens && p.spec.Access.MustEnforce() && len(p.rules.Steps) > 0:
 		// Another Service may have written to the same list just now.
 		return &cloud.Pending{What: "a look at the security rules as they have been written", Paced: true}
 	}

@@ -20,9 +20,9 @@ const ModeNSG config.Mode = "NSG"
 type Access struct {
 	// Ranges is sorted, and empty when everyone may.
 	Ranges []netip.Prefix
-	// Elsewhere is set when the user declares that something else enforces the ranges.
-	Elsewhere bool
-	Mode      config.Mode
+	// EnforcedElsewhere is set when the user declares that something else enforces the ranges.
+	EnforcedElsewhere bool
+	Mode              config.Mode
 	// Groups are the NSGs that the balancer is to be in, and NodeGroups those that get rules in ModeNSG.
 	// Both are sorted, and have each group once.
 	Groups, NodeGroups setting.Value[[]string]
@@ -31,8 +31,8 @@ type Access struct {
 	// LacksMode and LacksRanges hold an error message if one setting is given without another that it needs. The missing one may
 	// have been removed by mistake, so no balancer is created, and an existing one keeps its old value.
 	LacksMode, LacksRanges string
-	// Unsure is set when the mode or one of the groups is invalid, and RangesUnsure when the ranges are.
-	Unsure, RangesUnsure bool
+	// RulesInvalid is set when the mode or one of the groups is invalid, and RangesInvalid when the ranges are.
+	RulesInvalid, RangesInvalid bool
 }
 
 const (
@@ -93,10 +93,10 @@ func (p *parser) access() {
 	if len(a.Ranges) > RulesPerList {
 		p.Errorf(setting.SourceRangesField, "", "has %d ranges, and a security list takes %d rules; merge some", len(a.Ranges), RulesPerList)
 	}
-	a.RangesUnsure = setting.HasError(p.Findings[before:])
+	a.RangesInvalid = setting.HasError(p.Findings[before:])
 	enforced := elsewhere.Read(p.Reader)
-	a.Elsewhere = enforced.V
-	if enforced.V && len(a.Ranges) == 0 && !a.RangesUnsure {
+	a.EnforcedElsewhere = enforced.V
+	if enforced.V && len(a.Ranges) == 0 && !a.RangesInvalid {
 		a.LacksRanges = fmt.Sprintf("%s=%q: the Service has no source ranges, so it would admit everyone; set %s, or remove this",
 			enforced.Key, enforced.Text, setting.SourceRangesField)
 	}
@@ -127,7 +127,7 @@ func (p *parser) access() {
 	case a.Mode == ModeNSG && s.Balancer.Existing.Given:
 		p.Errorf(mode.Key, mode.Text, "%s, so it cannot put it into a group; use another mode", notOurs)
 	}
-	a.Unsure = setting.HasError(p.Findings[before:])
+	a.RulesInvalid = setting.HasError(p.Findings[before:])
 	s.Access = a
 }
 
@@ -153,9 +153,9 @@ func RangesOf(service *corev1.Service) []netip.Prefix {
 	return ranges
 }
 
-// StatesAccess reports whether a Service's source ranges, or their absence, can be trusted for a port. They cannot if the
+// RangesApply reports whether a Service's source ranges, or their absence, can be trusted for a port. They cannot if the
 // Service has an error, which may be a misspelt range, or no longer has the port.
-func StatesAccess(service *corev1.Service, cfg config.LoadBalancer, protocol corev1.Protocol, number int) bool {
+func RangesApply(service *corev1.Service, cfg config.LoadBalancer, protocol corev1.Protocol, number int) bool {
 	declared := slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
 		return int(port.Port) == number && cmp.Or(port.Protocol, corev1.ProtocolTCP) == protocol
 	})
@@ -176,12 +176,12 @@ func (a Access) ReachesNodes() bool {
 	return a.Mode == config.ModeAll || a.Mode == config.ModeBackend || a.Mode == ModeNSG && len(a.NodeGroups.V) > 0
 }
 
-// Guarded reports whether Hawser has source ranges to enforce.
-func (a Access) Guarded() bool { return len(a.Ranges) > 0 && !a.Elsewhere }
+// MustEnforce reports whether Hawser has source ranges to enforce.
+func (a Access) MustEnforce() bool { return len(a.Ranges) > 0 && !a.EnforcedElsewhere }
 
 // Unenforced returns an error message if the mode writes no rule for the source ranges.
 func (a Access) Unenforced() string {
-	if !a.Guarded() || a.AdmitsClients() {
+	if !a.MustEnforce() || a.AdmitsClients() {
 		return ""
 	}
 	return fmt.Sprintf("only security rules can enforce source ranges, and the mode %s writes none for clients; "+
@@ -191,7 +191,7 @@ func (a Access) Unenforced() string {
 // AdmitsNobody returns an error message if no source range is of an IP family that the balancer has.
 func (a Access) AdmitsNobody(ipv4, ipv6 bool) string {
 	usable := func(r netip.Prefix) bool { return r.Addr().Is4() && ipv4 || r.Addr().Is6() && ipv6 }
-	if !a.Guarded() || a.RangesUnsure || slices.ContainsFunc(a.Ranges, usable) {
+	if !a.MustEnforce() || a.RangesInvalid || slices.ContainsFunc(a.Ranges, usable) {
 		return ""
 	}
 	return "no range is of a family that the balancer answers in, so no client can connect; add one, or change spec.ipFamilies"
@@ -201,7 +201,7 @@ func (a Access) AdmitsNobody(ipv4, ipv6 bool) string {
 func (p *parser) control() {
 	s, namespace, allowed := p.spec, p.service.Namespace, p.config.ExistingResourceNamespaces
 	pause := paused.Read(p.Reader)
-	s.Paused, s.PauseUnsure = pause.V, pause.Invalid
+	s.Paused, s.PauseInvalid = pause.V, pause.Invalid
 	if allowed == nil {
 		return
 	}
@@ -211,7 +211,7 @@ func (p *parser) control() {
 		refuse(v.Key, v.Text)
 	}
 	for _, v := range []setting.Value[[]string]{s.Access.Groups, s.Access.NodeGroups} {
-		s.Access.Unsure = refuse(v.Key, v.Text) || s.Access.Unsure
+		s.Access.RulesInvalid = refuse(v.Key, v.Text) || s.Access.RulesInvalid
 	}
 	// The Service's rules would go into that subnet's list.
 	for _, v := range []setting.Value[string]{s.Balancer.Subnet1, s.Balancer.Subnet2} {

@@ -21,10 +21,10 @@ type Address struct {
 	ReservedKey, ReservedText string
 	// Private4 and Private6 are an NLB's addresses in its subnet.
 	Private4, Private6 setting.Value[netip.Addr]
-	// IPv4 and IPv6 are the families to serve. With Flexible, one that the subnet lacks is left out.
-	IPv4, IPv6, Flexible bool
-	PublicOnly           bool
-	Mode                 setting.Value[corev1.LoadBalancerIPMode]
+	// IPv4 and IPv6 are the families to serve. With PreferDualStack, one that the subnet lacks is left out.
+	IPv4, IPv6, PreferDualStack bool
+	PublicOnly                  bool
+	Mode                        setting.Value[corev1.LoadBalancerIPMode]
 }
 
 // ReservedField is the field that names a reserved public IP.
@@ -125,7 +125,7 @@ func (p *parser) families() {
 	policy := ptr.Deref(s.IPFamilyPolicy, corev1.IPFamilyPolicySingleStack)
 	a.IPv6 = slices.Contains(s.IPFamilies, corev1.IPv6Protocol)
 	a.IPv4 = !a.IPv6 || slices.Contains(s.IPFamilies, corev1.IPv4Protocol)
-	a.Flexible = policy == corev1.IPFamilyPolicyPreferDualStack
+	a.PreferDualStack = policy == corev1.IPFamilyPolicyPreferDualStack
 	if p.spec.Kind != api.LB {
 		return
 	}

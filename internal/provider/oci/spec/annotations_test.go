@@ -48,7 +48,7 @@ var (
 	}
 )
 
-func probeOf(s *Spec) api.Probe { return s.Backends.ProbeOf(s.Ports[0]) }
+func probeOf(s *Spec) api.HealthChecker { return s.Backends.ProbeOf(s.Ports[0]) }
 
 func secretOf(t TLS) string {
 	if t.Secret == nil {
@@ -160,7 +160,8 @@ var annotations = []annotation{
 		values: means{"8080": 8080, "Node-Port": 30080}, refused: []string{"0", "65536"}, remedy: "use a port number, or node-port"},
 	{lb: keyH + "health-check-path", nlb: keyH + "health-check-path", read: func(s *Spec) any { return probeOf(s).Path }, unset: "/healthz",
 		values: means{"/ready?x=1": "/ready?x=1"}, refused: []string{"ready"}, remedy: "use a path that begins with /"},
-	{lb: keyH + "source-ranges-enforced-elsewhere", nlb: keyH + "source-ranges-enforced-elsewhere", read: func(s *Spec) any { return s.Access.Elsewhere }, unset: false,
+	{lb: keyH + "source-ranges-enforced-elsewhere", nlb: keyH + "source-ranges-enforced-elsewhere", read: func(s *Spec) any { return s.Access.EnforcedElsewhere },
+		unset:  false,
 		values: means{"true": true}, refused: notBooleans, remedy: "use true or false"},
 	{lb: keyH + "outside-nodes", nlb: keyH + "outside-nodes", read: func(s *Spec) any { return s.Backends.Outside.V }, unset: false,
 		values: means{"true": true}, refused: notBooleans, remedy: "use true or false"},

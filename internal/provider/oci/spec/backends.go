@@ -27,7 +27,7 @@ type Backends struct {
 	// Local is externalTrafficPolicy: Local. ProbeFindsPods is set if the probe then fails on nodes without a pod.
 	Local, ProbeFindsPods bool
 	PreserveSource        bool
-	probe                 api.Probe
+	probe                 api.HealthChecker
 	// These are the settings behind probe.
 	probePort                setting.Value[int]
 	probeProtocol, probePath setting.Value[string]
@@ -155,7 +155,7 @@ func (p *parser) preservesSource(local bool) bool {
 
 func (p *parser) probe() {
 	b, protocol, port := &p.spec.Backends, probeProtocol.Read(p.Reader), probePort.Read(p.Reader)
-	b.probe = api.Probe{
+	b.probe = api.HealthChecker{
 		Protocol: protocol.V, Port: kubeProxyPort, Retries: probeRetries.read(p).V, Timeout: probeTimeout.read(p).V, Interval: probeInterval.read(p).V,
 		PlainText: p.spec.Kind == api.LB && p.service.Annotations[backSecret.Key] != "",
 	}
@@ -186,13 +186,13 @@ func (p *parser) probe() {
 }
 
 // ProbeOf returns the health check of a port's backends.
-func (b Backends) ProbeOf(port Port) api.Probe {
+func (b Backends) ProbeOf(port Port) api.HealthChecker {
 	b.probe.Port = cmp.Or(b.probe.Port, int(port.NodePort))
 	return b.probe
 }
 
 // FollowsTrafficPolicy reports whether an existing health check probes kube-proxy, on a port that depends on the traffic policy.
-func (b Backends) FollowsTrafficPolicy(has api.Probe) bool {
+func (b Backends) FollowsTrafficPolicy(has api.HealthChecker) bool {
 	sameProtocol := b.probeProtocol.Invalid || has.Protocol == b.probe.Protocol
 	samePath := b.probePath.Invalid || has.Protocol == TCP || has.Path == b.probe.Path
 	return !b.probePort.Given && !b.probePort.Invalid && sameProtocol && samePath

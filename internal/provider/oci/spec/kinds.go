@@ -19,7 +19,7 @@ func (p *parser) otherKind() {
 	if p.service.Annotations[ModeKey] == "" && s.Access.AdmitsClients() {
 		shuts := func(mode config.Mode) bool { return !Access{Mode: mode}.AdmitsClients() }
 		if refuseOtherKind(p, listMode, "would get rules for clients all the same", "this mode", shuts) {
-			s.Access.Unsure = true
+			s.Access.RulesInvalid = true
 		}
 	}
 	if refuseOtherKind(p, nodeSelector, "would send traffic to every node", "this selector", nil) {

@@ -27,9 +27,9 @@ func (s *Spec) TooManyListeners() string {
 	return fmt.Sprintf("spec.ports: needs %d listeners, and a %s takes %d; move some ports to another Service", needed, s.Kind.Noun(), most)
 }
 
-// Contenders returns the ports that have a listener, and the first few others. This keeps planning cheap for a Service with
+// CandidatePorts returns the ports that have a listener, and the first few others. This keeps planning cheap for a Service with
 // thousands of ports.
-func (s *Spec) Contenders(serves func(Port) bool) (ports []Port) {
+func (s *Spec) CandidatePorts(serves func(Port) bool) (ports []Port) {
 	// Take twice the limit, since someone else's listeners may occupy some of these ports.
 	left := 2 * MaxListeners(s.Kind)
 	for _, port := range s.Ports {
@@ -69,7 +69,7 @@ func (s *Spec) tooManyClientRules() string {
 	ranges := 0
 	for _, r := range s.Access.Ranges {
 		// Whether a Service that only prefers IPv6 gets it depends on the subnet.
-		if r.Addr().Is4() && s.Address.IPv4 || r.Addr().Is6() && s.Address.IPv6 && !s.Address.Flexible {
+		if r.Addr().Is4() && s.Address.IPv4 || r.Addr().Is6() && s.Address.IPv6 && !s.Address.PreferDualStack {
 			ranges++
 		}
 	}

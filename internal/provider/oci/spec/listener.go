@@ -47,8 +47,8 @@ type TLS struct {
 type Secret struct {
 	Key, Text       string
 	Namespace, Name string
-	// Barred is set for a Secret of another namespace that does not share it.
-	Barred bool
+	// Forbidden is set for a Secret of another namespace that does not share it.
+	Forbidden bool
 }
 
 // Ref is the name under which the snapshot holds the Secret.
@@ -161,7 +161,7 @@ func (p *parser) ruleSets() {
 // Secrets names the TLS Secrets that the Service may read.
 func (s *Spec) Secrets() (names []string) {
 	for _, secret := range []*Secret{s.Listeners.Front.Secret, s.Listeners.Back.Secret} {
-		if secret != nil && !secret.Barred && !slices.Contains(names, secret.Ref()) {
+		if secret != nil && !secret.Forbidden && !slices.Contains(names, secret.Ref()) {
 			names = append(names, secret.Ref())
 		}
 	}

@@ -20,8 +20,8 @@ type Port struct {
 	// Transport is TCP, UDP or Both. Listener is the same, or on an LB may be HTTP or GRPC.
 	Transport, Listener string
 	TLS                 bool
-	// Misfits holds errors that affect only this port. They are not in the Spec's Findings.
-	Misfits []setting.Finding
+	// Errors holds errors that affect only this port. They are not in the Spec's Findings.
+	Errors []setting.Finding
 }
 
 func portOf(entry corev1.ServicePort) Port {
@@ -87,7 +87,7 @@ func refusePerPort[T any](p *parser, v setting.Value[T], why func(Port) string) 
 		switch {
 		case message == "":
 		case someFit:
-			ports[i].Misfits = append(ports[i].Misfits, setting.Finding{Severity: setting.Error, Key: v.Key, Value: v.Text, Message: message})
+			ports[i].Errors = append(ports[i].Errors, setting.Finding{Severity: setting.Error, Key: v.Key, Value: v.Text, Message: message})
 		default:
 			p.Errorf(v.Key, v.Text, "%s", message)
 			if len(ports) > MaxListeners(p.spec.Kind) {

@@ -22,8 +22,8 @@ type Spec struct {
 	Backends  Backends
 	Access    Access
 	Paused    bool
-	// PauseUnsure is set when the annotation that pauses is invalid.
-	PauseUnsure bool
+	// PauseInvalid is set when the annotation that pauses is invalid.
+	PauseInvalid bool
 
 	// RefusedPorts are not among Ports, and their errors are not among Findings.
 	RefusedPorts []RefusedPort
@@ -85,14 +85,14 @@ func Check(service *corev1.Service, cfg config.LoadBalancer) ([]setting.Finding,
 		s.Findings = append(s.Findings, refused.Finding)
 	}
 	for _, port := range ports {
-		s.Findings = append(s.Findings, port.Misfits...)
+		s.Findings = append(s.Findings, port.Errors...)
 	}
 	refuse := func(key string, messages ...string) {
 		for _, message := range nonEmpty(messages...) {
 			s.Findings = append(s.Findings, setting.Finding{Severity: setting.Error, Key: key, Message: message})
 		}
 	}
-	refuse("", s.NotCreated()...)
+	refuse("", s.CreateErrors()...)
 	if invalid {
 		return s.Findings, s.Effective
 	}
@@ -103,8 +103,8 @@ func Check(service *corev1.Service, cfg config.LoadBalancer) ([]setting.Finding,
 	return s.Findings, s.Effective
 }
 
-// NotCreated returns the errors that prevent creating a balancer. They do not affect an existing one.
-func (s *Spec) NotCreated() (reasons []string) {
+// CreateErrors returns the errors that prevent creating a balancer. They do not affect an existing one.
+func (s *Spec) CreateErrors() (reasons []string) {
 	kind := s.Balancer.Type
 	if kind.Annotated() && !s.Balancer.Existing.Given && !strings.EqualFold(kind.Text, string(kind.V)) {
 		reasons = append(reasons, fmt.Sprintf("%s=%q: the type cannot change later, so no balancer is created on a guess; use lb or nlb", kind.Key, kind.Text))
@@ -120,7 +120,7 @@ func nonEmpty(texts ...string) []string {
 }
 
 // DescribeProbe puts a health check into words.
-func DescribeProbe(p api.Probe) string {
+func DescribeProbe(p api.HealthChecker) string {
 	port := fmt.Sprint("port ", p.Port)
 	if p.Port == 0 {
 		port = "a node port"

@@ -66,7 +66,7 @@ func (p *parser) tlsSide(secret *setting.Setting[string], options *setting.Setti
 	}
 	// A manifest that is checked offline may lack its namespace.
 	barred := namespace != p.service.Namespace && p.service.Namespace != "" && !setting.InNamespaces(p.config.SharedSecretNamespaces, namespace)
-	t.V.Secret = &Secret{Key: named.Key, Text: named.Text, Namespace: namespace, Name: name, Barred: barred}
+	t.V.Secret = &Secret{Key: named.Key, Text: named.Text, Namespace: namespace, Name: name, Forbidden: barred}
 	if barred {
 		p.Warnf(named.Key, named.Text, "namespace %s does not share its Secrets, so a certificate that the load balancer has stays, and none is uploaded; "+
 			"have it added to loadBalancer.sharedSecretNamespaces in the cloud-config, or copy the Secret to %s", namespace, p.service.Namespace)
@@ -96,7 +96,7 @@ func (p *parser) checkTLSPorts(listed setting.Value[[]int]) {
 // checkUnknownPorts accepts ssl-ports entries that the Service lacks, which are common in charts, unless one looks like a typo
 // for a port that is not listed.
 func (p *parser) checkUnknownPorts(listed setting.Value[[]int]) {
-	for _, port := range p.spec.Contenders(func(Port) bool { return false }) {
+	for _, port := range p.spec.CandidatePorts(func(Port) bool { return false }) {
 		i := slices.IndexFunc(p.spec.Listeners.unknownPorts, func(unknown int) bool { return likelyMeant(int(port.Port), unknown) })
 		if !port.TLS && i >= 0 {
 			p.Errorf(listed.Key, listed.Text, "%s", plainText(port, p.spec.Listeners.unknownPorts[i]))
