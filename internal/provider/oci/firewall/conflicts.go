@@ -137,11 +137,7 @@ func (p *planner) unenforced() string {
 // checkUserEnforcedRanges is for ranges that the user enforces. Only other Services' rules count as a bypass.
 func (p *planner) checkUserEnforcedRanges() {
 	var rules Rules
-	for _, subnet := range p.Subnets {
-		for _, l := range p.listsOf(subnet) {
-			rules.addList(l)
-		}
-	}
+	rules.addLists(p.listsOf(p.Subnets...)...)
 	for _, l := range p.Listeners {
 		if bypass := p.bypass(rules, l.Port); bypass != "" {
 			p.refuseOrReport(l, cloud.Blocker, bypass)
@@ -153,19 +149,19 @@ func (p *planner) checkUserEnforcedRanges() {
 
 // bypass describes a rule of another owner that admits more than the source ranges.
 func (p *planner) bypass(rules Rules, to Port) string {
-	for _, h := range rules.ruleSets {
-		for _, w := range h.rules {
+	for _, set := range rules.ruleSets {
+		for _, w := range set.rules {
 			// A private source cannot reach a public IPv4 address.
 			harmless := func() bool { return !p.InVCN && !to.IPv6 && isPrivate(w.Source) }
 			if !admits(w, to) || p.owns(w) || harmless() || withinRanges(w.Source, p.Access.Ranges) {
 				continue
 			}
 			if owner := ownerOf(w); owner.UID != "" {
-				return bypassMessage(owner, h.name, w.Source)
+				return bypassMessage(owner, set.name, w.Source)
 			}
 			if !p.Access.EnforcedElsewhere {
 				return fmt.Sprintf("a rule in %s admits %s, beyond the source ranges; narrow or remove that rule; "+
-					"or use another port or subnet, or accept it with %s: \"true\"", h.name, w.Source, spec.ElsewhereKey)
+					"or use another port or subnet, or accept it with %s: \"true\"", set.name, w.Source, spec.ElsewhereKey)
 			}
 		}
 	}
@@ -193,8 +189,8 @@ func (p *planner) checkExposure(ctx context.Context, subnet api.Subnet, l Listen
 	}
 	warned := false
 	for _, r := range p.listenerRules(l) {
-		written := l.Open && p.ownRuleCovers(subnet, r)
-		redundant := p.unmarkedRuleCovers(subnet, r)
+		written := l.Open && p.coveredIn(subnet, r, p.owns)
+		redundant := p.coveredIn(subnet, r, isUnmarked)
 		if redundant && (written || !r.restricted) || written && warned {
 			continue
 		}
@@ -203,7 +199,9 @@ func (p *planner) checkExposure(ctx context.Context, subnet api.Subnet, l Listen
 			return err
 		}
 		if redundant {
-			p.withheld[r] = p.withheld[r] || exposed != ""
+			if exposed != "" {
+				p.withheld.Insert(r)
+			}
 			continue
 		}
 		exposed = cmp.Or(exposed, p.instanceExposure(list, r, written))
@@ -226,7 +224,7 @@ func (p *planner) checkExposure(ctx context.Context, subnet api.Subnet, l Listen
 func (p *planner) checkNodePort(ctx context.Context, target Target) error {
 	list, ok := p.listFor(target.Subnet)
 	for _, r := range p.nodePortRulesInList(target) {
-		if !ok || p.ownRuleCovers(target.Subnet, r) || p.unmarkedRuleCovers(target.Subnet, r) {
+		if !ok || p.coveredIn(target.Subnet, r, p.owns) || p.coveredIn(target.Subnet, r, isUnmarked) {
 			continue
 		}
 		exposed, err := p.exposure(ctx, list, r, false)
@@ -242,7 +240,7 @@ func (p *planner) checkNodePort(ctx context.Context, target Target) error {
 
 // withhold leaves out a rule for a port that is already open. Only the first for each port is reported.
 func (p *planner) withhold(r rule, on Port, why string) {
-	p.withheld[r] = true
+	p.withheld.Insert(r)
 	if !p.withheldPorts.Has(on) {
 		p.withheldPorts.Insert(on)
 		p.report(on, cloud.Blocker(cloud.ReasonUnenforced, "port %s does not admit %s: %s", on, r.peer, why))

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -160,20 +161,24 @@ type planner struct {
 	// badNodeGroup is set if a named NSG of the nodes cannot be used. That may be a typo, so the existing node rules stay.
 	badNodeGroup bool
 	// withheld rules would expose someone else's port, and are left out.
-	withheld      map[rule]bool
+	withheld      sets.Set[rule]
 	withheldPorts sets.Set[Port]
-	lookups       neighbourLookups
 	// clientRulesInCloud holds the Service's existing client rules, narrowed to its source ranges.
 	clientRulesInCloud []rule
 	usages             []usage
 	stepFailed         bool
+
+	// These cache the answers of Surroundings and of spec.RangesOf.
+	services                    map[string]*corev1.Service
+	sourceRanges                map[string][]netip.Prefix
+	neighbours, freshNeighbours map[Port][]Neighbour
 }
 
 // Plan compares what is wanted with the cloud. It writes nothing.
 func (f *Firewall) Plan(ctx context.Context, w Wanted) (*Plan, error) {
 	p := &planner{
-		Firewall: f, Wanted: w, plan: Plan{Refusals: map[Port]string{}}, withheld: map[rule]bool{}, withheldPorts: sets.New[Port](),
-		lookups: neighbourLookups{ranges: map[string][]netip.Prefix{}, cached: map[Port][]Neighbour{}, fresh: map[Port][]Neighbour{}},
+		Firewall: f, Wanted: w, plan: Plan{Refusals: map[Port]string{}}, withheld: sets.New[rule](), withheldPorts: sets.New[Port](),
+		sourceRanges: map[string][]netip.Prefix{}, neighbours: map[Port][]Neighbour{}, freshNeighbours: map[Port][]Neighbour{},
 	}
 	seen := f.claims.latest()
 	if err := p.observe(ctx); err != nil {
@@ -260,7 +265,7 @@ func (p *planner) currentSources(matches func(Port) bool) (sources []string) {
 
 func rulesFor(to Port, sources []string) (rules []rule) {
 	for _, source := range sources {
-		rules = append(rules, rule{peer: source, protocol: to.Protocol, port: to.Number})
+		rules = append(rules, to.from(source))
 	}
 	return rules
 }

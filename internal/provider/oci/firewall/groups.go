@@ -55,6 +55,8 @@ func (p *planner) ownGroups() []api.Group {
 	return slices.DeleteFunc(p.groups.Find(mirror.Owned(p.Owner.UID)), terminated)
 }
 
+func (p *planner) isAttached(g api.Group) bool { return slices.Contains(p.Attached, g.ID) }
+
 func (p *planner) observeGroups(ctx context.Context) error {
 	known := p.ownGroups()
 	compartments := []string{p.Compartment}
@@ -82,7 +84,7 @@ func (p *planner) chooseGroup(ctx context.Context) error {
 		}
 	}
 	groups := p.ownGroups()
-	attached := slices.IndexFunc(groups, func(g api.Group) bool { return slices.Contains(p.Attached, g.ID) })
+	attached := slices.IndexFunc(groups, p.isAttached)
 	if !p.Release && len(groups) > 0 && (p.usesOwnGroup || p.Frozen && attached >= 0) {
 		p.ownGroupID = groups[max(0, attached)].ID
 	}
@@ -101,11 +103,11 @@ func (p *planner) planGroups(ctx context.Context) error {
 		var err error
 		switch {
 		case g.ID == p.ownGroupID, p.Frozen && !p.Release:
-		case slices.Contains(p.Attached, g.ID) && len(p.withheldPorts) > 0:
+		case p.isAttached(g) && len(p.withheldPorts) > 0:
 			// Some of its rules cannot move to the lists, so the balancer stays in the group.
 			p.plan.Group = &g.ID
 			err = p.narrowObsolete(ctx, g.ID)
-		case slices.Contains(p.Attached, g.ID):
+		case p.isAttached(g):
 			p.plan.Obsolete = append(p.plan.Obsolete, g.ID)
 			err = p.narrowObsolete(ctx, g.ID)
 		default:
@@ -140,7 +142,10 @@ func (p *planner) planOwnGroup(ctx context.Context) error {
 	var err error
 	if p.ownGroupID == "" {
 		p.createGroup()
-	} else if have, err = p.groupRules(ctx, p.ownGroupID, p.NotBefore); err != nil {
+	} else {
+		have, err = p.groupRules(ctx, p.ownGroupID, p.NotBefore)
+	}
+	if err != nil {
 		return err
 	}
 	nodeRules, err := p.readNodeGroups(ctx)
@@ -154,7 +159,7 @@ func (p *planner) planOwnGroup(ctx context.Context) error {
 	}
 	for _, target := range p.Targets {
 		for _, id := range nodeGroups {
-			want = append(want, rule{egress: true, peer: id, protocol: target.Protocol, port: target.Number})
+			want = append(want, target.egressTo(id))
 		}
 	}
 	own := p.groupEdit(have, want)

@@ -32,24 +32,24 @@ type Rules struct {
 	ruleSets []ruleSet
 }
 
-func (r *Rules) addList(l api.SecurityList) {
-	r.ruleSets = append(r.ruleSets, ruleSet{listName(l), l.Ingress}, ruleSet{listName(l), l.Egress})
+func (r *Rules) addLists(lists ...api.SecurityList) {
+	for _, l := range lists {
+		r.ruleSets = append(r.ruleSets, ruleSet{listName(l), l.Ingress}, ruleSet{listName(l), l.Egress})
+	}
 }
 
 // RulesAt reads the rules at one end. If IAM policy hides some, it returns the rest with an error that is [api.Hidden].
 func (f *Firewall) RulesAt(ctx context.Context, end End, notBefore time.Time) (all Rules, hidden error) {
 	all.groups = end.Groups
-	for _, subnet := range end.Subnets {
-		for _, id := range subnet.SecurityLists {
-			l, err := f.readableList(ctx, id, notBefore, end.RetryRefused)
-			switch {
-			case api.Hidden(err):
-				hidden = err
-			case err != nil:
-				return Rules{}, err
-			default:
-				all.addList(l)
-			}
+	for _, id := range listIDs(end.Subnets) {
+		l, err := f.readableList(ctx, id, notBefore, end.RetryRefused)
+		switch {
+		case api.Hidden(err):
+			hidden = err
+		case err != nil:
+			return Rules{}, err
+		default:
+			all.addLists(l)
 		}
 	}
 	for _, id := range end.Groups {
@@ -98,13 +98,13 @@ func (f *Firewall) readableRules(ctx context.Context, id string, notBefore time.
 }
 
 func (r Rules) any(matches func(api.Rule) bool) bool {
-	return slices.ContainsFunc(r.ruleSets, func(h ruleSet) bool { return slices.ContainsFunc(h.rules, matches) })
+	return slices.ContainsFunc(r.ruleSets, func(set ruleSet) bool { return slices.ContainsFunc(set.rules, matches) })
 }
 
 // Clients lists the sources that may use a port.
 func (r Rules) Clients(to Port) (sources []string) {
-	for _, h := range r.ruleSets {
-		for _, w := range h.rules {
+	for _, set := range r.ruleSets {
+		for _, w := range set.rules {
 			if admits(w, to) {
 				sources = append(sources, w.Source)
 			}
@@ -140,7 +140,7 @@ func (r Rules) ShutsOut(to Port, audience Audience) string {
 			return false
 		}
 		// Another Service's source ranges say nothing about this one's clients.
-		return ownerOf(w).UID == "" || belongsTo(w, audience.UID) || w.Source == everyone(to.IPv6).String()
+		return isUnmarked(w) || belongsTo(w, audience.UID) || w.Source == everyone(to.IPv6).String()
 	}
 	if len(audience.Ranges) > 0 || r.any(anyone) {
 		return ""
@@ -151,14 +151,14 @@ func (r Rules) ShutsOut(to Port, audience Audience) string {
 // MayLeave reports whether an egress rule may allow traffic to the address. Any rule for an NSG counts, since the address may be in it.
 func (r Rules) MayLeave(to Port, at netip.Addr) bool {
 	return r.any(func(w api.Rule) bool {
-		return reaches(w, to.Protocol, to.Number) && (isGroup(w.Destination) || overlaps(w.Destination, netip.PrefixFrom(at, at.BitLen())))
+		return reaches(w, to) && (isGroup(w.Destination) || overlaps(w.Destination, netip.PrefixFrom(at, at.BitLen())))
 	})
 }
 
 // Allow reports whether a rule allows traffic on the port to (egress) or from a peer that is in one of the ranges, or in one of the groups.
 func (r Rules) Allow(egress bool, to Port, at []netip.Prefix, peer Rules) bool {
 	return r.any(func(w api.Rule) bool {
-		return (w.Destination != "") == egress && reaches(w, to.Protocol, to.Number) &&
+		return (w.Destination != "") == egress && reaches(w, to) &&
 			(slices.Contains(peer.groups, peerOf(w)) || slices.ContainsFunc(at, func(p netip.Prefix) bool { return overlaps(peerOf(w), p) }))
 	})
 }

@@ -17,7 +17,7 @@ import (
 var nodeSystemPorts = []int{22, 2379, 6443, 10250}
 
 func (p *planner) servesInstances(list api.SecurityList) bool {
-	return slices.ContainsFunc(p.InstanceSubnets, func(s api.Subnet) bool { return slices.Contains(s.SecurityLists, list.ID) })
+	return slices.Contains(listIDs(p.InstanceSubnets), list.ID)
 }
 
 // prefersGroup reports whether client rules go into an NSG although the mode says security lists, because the list also applies to instances.
@@ -34,7 +34,7 @@ func (p *planner) prefersGroup(ctx context.Context) (bool, error) {
 	switch {
 	case len(usersGroups) >= spec.MaxGroups:
 		return false, nil
-	case slices.ContainsFunc(own, func(g api.Group) bool { return slices.Contains(p.Attached, g.ID) }):
+	case slices.ContainsFunc(own, p.isAttached):
 		// While some instances' subnets are unknown, the list may apply to them.
 		return shared || len(p.InstanceSubnets) == 0 || p.hasUnknownSubnets(), nil
 	case !shared, p.servesFromLists():
@@ -64,13 +64,9 @@ func (p *planner) retryOrUseList(err error) error {
 }
 
 func (p *planner) servesFromLists() bool {
-	return slices.ContainsFunc(p.Listeners, func(l Listener) bool {
-		return l.Open && slices.ContainsFunc(p.Subnets, func(subnet api.Subnet) bool {
-			return slices.ContainsFunc(p.listsOf(subnet), func(list api.SecurityList) bool {
-				return slices.ContainsFunc(list.Ingress, func(w api.Rule) bool { return admits(w, l.Port) })
-			})
-		})
-	})
+	var rules Rules
+	rules.addLists(p.listsOf(p.Subnets...)...)
+	return slices.ContainsFunc(p.Listeners, func(l Listener) bool { return l.Open && len(rules.Clients(l.Port)) > 0 })
 }
 
 // instanceExposure describes a sensitive port of the instances that r would open.

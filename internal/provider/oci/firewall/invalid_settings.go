@@ -17,7 +17,7 @@ func (p *planner) inferSettings(ctx context.Context) error {
 	var own []api.Rule
 	var inGroup bool
 	for _, g := range p.ownGroups() {
-		if !slices.Contains(p.Attached, g.ID) {
+		if !p.isAttached(g) {
 			continue
 		}
 		rules, err := p.groupRules(ctx, g.ID, p.NotBefore)
@@ -27,10 +27,7 @@ func (p *planner) inferSettings(ctx context.Context) error {
 		own = append(own, rules...)
 		inGroup = true
 	}
-	for _, l := range p.listsWithOwnRules() {
-		own = slices.Concat(own, l.Ingress, l.Egress)
-	}
-	own = p.ownRules(own)
+	own = append(p.ownRules(own), p.ownListRules()...)
 	isNew := p.OnExistingLB && !slices.ContainsFunc(p.Listeners, func(l Listener) bool { return l.Open })
 	if p.Access.LacksMode != "" && (isNew || inGroup) {
 		p.Access.RulesInvalid = true

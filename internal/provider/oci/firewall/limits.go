@@ -92,7 +92,7 @@ type reservations struct {
 	perService[limitScope, reservation]
 }
 
-// shortage gives cause and remedy for the first usage that exceeds its limit.
+// shortage gives cause and remedy for the first usage over its limit.
 func (r *reservations) shortage(uid string, usages []usage) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()

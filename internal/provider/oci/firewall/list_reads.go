@@ -58,12 +58,12 @@ func (p *planner) observeLists(ctx context.Context) error {
 	required := func(compartment string) bool {
 		return slices.Contains(holding, compartment) || p.Release && p.Written && p.writesLists() && slices.Contains(compartments, compartment)
 	}
-	surveyed := slices.Concat(compartments, holding)
+	toList := slices.Concat(compartments, holding)
 	if p.Release || p.Frozen && len(p.Subnets) == 0 {
 		// The subnets may be unreadable, so also look where their lists most likely are.
-		surveyed = append(surveyed, p.Compartment, p.config.Compartment)
+		toList = append(toList, p.Compartment, p.config.Compartment)
 	}
-	if err := syncListings(ctx, p, p.lists, surveyed, required); err != nil {
+	if err := syncListings(ctx, p, p.lists, toList, required); err != nil {
 		return err
 	}
 	if p.Release {
@@ -77,35 +77,40 @@ func (p *planner) observeLists(ctx context.Context) error {
 	return err
 }
 
-// readLists reads the subnets' lists that lie outside the compartments already listed.
+// readLists reads the subnets' lists that lie outside the listed compartments.
 func (p *planner) readLists(ctx context.Context, subnets []api.Subnet, listed []string) error {
-	for _, subnet := range subnets {
-		for _, id := range subnet.SecurityLists {
-			l, known := p.lists.One(id)
-			if known && slices.Contains(listed, l.Compartment) {
-				continue
-			}
-			var err error
-			if known {
-				_, err = p.lists.Sync(ctx, l.Compartment, p.NotBefore)
-			} else {
-				_, _, err = p.lists.Reread(ctx, id)
-			}
-			if err != nil {
-				return err
-			}
+	for _, id := range listIDs(subnets) {
+		l, known := p.lists.One(id)
+		if known && slices.Contains(listed, l.Compartment) {
+			continue
+		}
+		var err error
+		if known {
+			_, err = p.lists.Sync(ctx, l.Compartment, p.NotBefore)
+		} else {
+			_, _, err = p.lists.Reread(ctx, id)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (f *Firewall) listsOf(subnet api.Subnet) (lists []api.SecurityList) {
-	for _, id := range subnet.SecurityLists {
+func (f *Firewall) listsOf(subnets ...api.Subnet) (lists []api.SecurityList) {
+	for _, id := range listIDs(subnets) {
 		if l, ok := f.lists.One(id); ok {
 			lists = append(lists, l)
 		}
 	}
 	return lists
+}
+
+func listIDs(subnets []api.Subnet) (ids []string) {
+	for _, subnet := range subnets {
+		ids = append(ids, subnet.SecurityLists...)
+	}
+	return ids
 }
 
 // listFor returns the list to edit for a subnet: the one that the cloud-config names, else the oldest.

@@ -67,7 +67,8 @@ func (f *Firewall) replace(ctx context.Context, id string, changes []*listChange
 	l, _ := f.lists.One(id)
 	for range etagAttempts {
 		if l.Etag == "" {
-			if l, _, err = f.lists.Reread(ctx, id); err != nil {
+			l, _, err = f.lists.Reread(ctx, id)
+			if err != nil {
 				return err
 			}
 		}

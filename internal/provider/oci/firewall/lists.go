@@ -31,6 +31,13 @@ func (p *planner) listsWithOwnRules() []api.SecurityList {
 	return p.lists.Find(mirror.Owned(p.Owner.UID))
 }
 
+func (p *planner) ownListRules() (rules []api.Rule) {
+	for _, l := range p.listsWithOwnRules() {
+		rules = append(rules, p.ownRules(rulesOf(l))...)
+	}
+	return rules
+}
+
 func (p *planner) writesLists() bool {
 	return p.Access.Mode != config.ModeNone && p.Access.Mode != spec.ModeNSG
 }
@@ -47,21 +54,14 @@ func (p *planner) keepsNodeRules() bool {
 	if p.Access.Mode != spec.ModeNSG || p.Access.ReachesNodes() && !p.badNodeGroup {
 		return false
 	}
-	return slices.ContainsFunc(p.listsWithOwnRules(), func(l api.SecurityList) bool {
-		return slices.ContainsFunc(rulesOf(l), func(w api.Rule) bool {
-			return p.owns(w) && slices.ContainsFunc(p.Targets, func(t Target) bool { return t.Number == ruleOf(w).port })
-		})
+	return slices.ContainsFunc(p.ownListRules(), func(w api.Rule) bool {
+		return slices.ContainsFunc(p.Targets, func(t Target) bool { return t.Number == ruleOf(w).port })
 	})
 }
 
-func (p *planner) ownRuleCovers(subnet api.Subnet, r rule) bool {
-	return p.coveredIn(subnet, r, p.owns)
-}
+func isUnmarked(w api.Rule) bool { return ownerOf(w).UID == "" }
 
-func (p *planner) unmarkedRuleCovers(subnet api.Subnet, r rule) bool {
-	return p.coveredIn(subnet, r, func(w api.Rule) bool { return ownerOf(w).UID == "" })
-}
-
+// coveredIn reports whether a rule that counts, in any list of the subnet, allows all that r does.
 func (p *planner) coveredIn(subnet api.Subnet, r rule, counts func(api.Rule) bool) bool {
 	matches := func(w api.Rule) bool { return covers(w, r) && counts(w) }
 	return slices.ContainsFunc(p.listsOf(subnet), func(l api.SecurityList) bool {
@@ -86,9 +86,9 @@ func (p *planner) wantedInLists() map[string][]rule {
 		}
 		ours := func(w api.Rule) bool { return p.owns(w) && covers(w, r) && ruleOf(w).peer == r.peer }
 		switch {
-		case p.withheld[r]:
+		case p.withheld.Has(r):
 			wanted[target.ID] = append(wanted[target.ID], p.narrowerRules(r, target)...)
-		case r.restricted || slices.ContainsFunc(rulesOf(target), ours) || !p.unmarkedRuleCovers(subnet, r):
+		case r.restricted || slices.ContainsFunc(rulesOf(target), ours) || !p.coveredIn(subnet, r, isUnmarked):
 			wanted[target.ID] = append(wanted[target.ID], r)
 		}
 	}
@@ -110,21 +110,16 @@ func (p *planner) wantedInLists() map[string][]rule {
 }
 
 // narrowerRules returns the rules that stay because their wider replacement is withheld.
-func (p *planner) narrowerRules(withheld rule, l api.SecurityList) (parts []rule) {
-	for _, w := range l.Ingress {
-		if r := ruleOf(w); r.to() == withheld.to() && within(r.peer, withheld.peer) && p.owns(w) {
-			parts = append(parts, r)
-		}
-	}
-	return parts
+func (p *planner) narrowerRules(withheld rule, l api.SecurityList) []rule {
+	return slices.DeleteFunc(convertRules(p.ownRules(l.Ingress)), func(r rule) bool { return r.to() != withheld.to() || !within(r.peer, withheld.peer) })
 }
 
 func (p *planner) wantNodeRules(from api.Subnet, to Target, want func(api.Subnet, rule)) {
 	for _, peer := range textsOf(to.Subnet.Ranges(to.IPv6)) {
-		want(from, rule{egress: true, peer: peer, protocol: to.Protocol, port: to.Number})
+		want(from, to.egressTo(peer))
 	}
 	for _, peer := range textsOf(from.Ranges(to.IPv6)) {
-		want(to.Subnet, rule{peer: peer, protocol: to.Protocol, port: to.Number})
+		want(to.Subnet, to.from(peer))
 	}
 	if to.Clients {
 		for _, r := range p.nodePortRulesInList(to) {
@@ -181,13 +176,8 @@ func (p *planner) narrowList(ctx context.Context, l api.SecurityList) error {
 	if !cloud.Is(err, cloud.QuotaExceeded) {
 		return err
 	}
-	return p.writeList(ctx, listChange{owner: p.Owner, planned: l, want: func(have []api.Rule) (rules []rule) {
-		for _, w := range p.ownRules(have) {
-			if !p.revokes(w) {
-				rules = append(rules, ruleOf(w))
-			}
-		}
-		return rules
+	return p.writeList(ctx, listChange{owner: p.Owner, planned: l, want: func(have []api.Rule) []rule {
+		return convertRules(slices.DeleteFunc(p.ownRules(have), p.revokes))
 	}})
 }
 
@@ -195,15 +185,13 @@ func (p *planner) narrowList(ctx context.Context, l api.SecurityList) error {
 // proof they stay.
 func (p *planner) reportUnmarked() {
 	var names []string
-	for _, subnet := range slices.Concat(p.Subnets, p.OtherSubnets) {
-		for _, l := range p.listsOf(subnet) {
-			if slices.ContainsFunc(rulesOf(l), func(w api.Rule) bool {
-				r := ruleOf(w)
-				return w.Description == "" &&
-					slices.ContainsFunc(p.Targets, func(t Target) bool { return t.Number == r.port && t.Protocol == r.protocol })
-			}) {
-				names = append(names, cmp.Or(l.Name, l.ID))
-			}
+	mayBeOracles := func(w api.Rule) bool {
+		r := ruleOf(w)
+		return w.Description == "" && slices.ContainsFunc(p.Targets, func(t Target) bool { return t.Number == r.port && t.Protocol == r.protocol })
+	}
+	for _, l := range p.listsOf(slices.Concat(p.Subnets, p.OtherSubnets)...) {
+		if slices.ContainsFunc(rulesOf(l), mayBeOracles) {
+			names = append(names, cmp.Or(l.Name, l.ID))
 		}
 	}
 	if len(names) > 0 {

@@ -11,10 +11,11 @@ import (
 
 // narrowed returns what may stay of the Service's rules in one list or group. It never admits a new source.
 func (p *planner) narrowed(have []api.Rule) (rules []rule) {
-	for _, w := range have {
-		if !p.Release && p.owns(w) {
-			rules = append(rules, p.narrow(ruleOf(w))...)
-		}
+	if p.Release {
+		return nil
+	}
+	for _, r := range convertRules(p.ownRules(have)) {
+		rules = append(rules, p.narrow(r)...)
 	}
 	return rules
 }
@@ -28,7 +29,9 @@ func (p *planner) narrow(r rule) (rules []rule) {
 	}
 	for _, source := range ofFamily(p.clients(), r.to().IPv6) {
 		if within(source, r.peer) {
-			rules = append(rules, rule{peer: source, protocol: r.protocol, port: r.port, restricted: r.restricted})
+			narrower := r
+			narrower.peer = source
+			rules = append(rules, narrower)
 		}
 	}
 	return rules

@@ -2,7 +2,6 @@ package firewall
 
 import (
 	"context"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -33,23 +32,15 @@ type Neighbour struct {
 	Lists, Groups []string
 }
 
-// neighbourLookups caches lookups for one plan.
-type neighbourLookups struct {
-	services map[string]*corev1.Service
-	ranges   map[string][]netip.Prefix
-	// cached and fresh hold the answers of Neighbours and FindNeighbours.
-	cached, fresh map[Port][]Neighbour
-}
-
 // service returns the other Service with that UID, or nil.
 func (p *planner) service(uid string) *corev1.Service {
-	if p.lookups.services == nil {
-		p.lookups.services = map[string]*corev1.Service{}
+	if p.services == nil {
+		p.services = map[string]*corev1.Service{}
 		for _, service := range p.Surroundings.Services() {
-			p.lookups.services[string(service.UID)] = service
+			p.services[string(service.UID)] = service
 		}
 	}
-	return p.lookups.services[uid]
+	return p.services[uid]
 }
 
 func (p *planner) nameOf(n Neighbour) string {
@@ -63,25 +54,25 @@ func (p *planner) nameOf(n Neighbour) string {
 // ...". written is set if the Service has such a rule already.
 func (p *planner) exposure(ctx context.Context, list api.SecurityList, r rule, written bool) (string, error) {
 	on := r.to()
-	if _, known := p.lookups.cached[on]; !known {
+	if _, known := p.neighbours[on]; !known {
 		listening, err := p.Surroundings.Neighbours(ctx, on)
 		if err != nil {
 			return "", err
 		}
-		p.lookups.cached[on] = slices.Concat(listening, p.claimedNeighbours(on))
+		p.neighbours[on] = slices.Concat(listening, p.claimedNeighbours(on))
 	}
-	exposed, err := p.firstExposure(ctx, slices.Concat(p.lookups.cached[on], p.restrictedNeighbours(list, on)), list, r, written)
+	exposed, err := p.firstExposure(ctx, slices.Concat(p.neighbours[on], p.restrictedNeighbours(list, on)), list, r, written)
 	if exposed != "" || err != nil || written || p.othersCover(list.Ingress, r) {
 		return exposed, err
 	}
 	// The rule would admit a new source, so do not rely on the cache.
-	if _, known := p.lookups.fresh[on]; !known {
-		p.lookups.fresh[on], err = p.Surroundings.FindNeighbours(ctx, on)
+	if _, known := p.freshNeighbours[on]; !known {
+		p.freshNeighbours[on], err = p.Surroundings.FindNeighbours(ctx, on)
 		if err != nil {
 			return "", err
 		}
 	}
-	return p.firstExposure(ctx, p.lookups.fresh[on], list, r, written)
+	return p.firstExposure(ctx, p.freshNeighbours[on], list, r, written)
 }
 
 // claimedNeighbours lists the Services that have claimed the port, whose listeners the cloud may not show yet.
@@ -131,10 +122,10 @@ func (p *planner) firstExposure(ctx context.Context, neighbours []Neighbour, lis
 
 // asksFor reports whether another Service's source ranges include the peer.
 func (p *planner) asksFor(service *corev1.Service, peer string) bool {
-	ranges, known := p.lookups.ranges[string(service.UID)]
+	ranges, known := p.sourceRanges[string(service.UID)]
 	if !known {
 		ranges = spec.RangesOf(service)
-		p.lookups.ranges[string(service.UID)] = ranges
+		p.sourceRanges[string(service.UID)] = ranges
 	}
 	return len(ranges) == 0 || withinRanges(peer, ranges)
 }

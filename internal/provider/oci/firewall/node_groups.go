@@ -43,7 +43,7 @@ func (p *planner) readNodeGroups(ctx context.Context) (map[string][]api.Rule, er
 
 func (p *planner) wantedInNodeGroup(have []api.Rule) (rules []rule) {
 	for _, target := range p.Targets {
-		rules = append(rules, rule{peer: cmp.Or(p.ownGroupID, ownGroupPeer), protocol: target.Protocol, port: target.Number})
+		rules = append(rules, target.from(cmp.Or(p.ownGroupID, ownGroupPeer)))
 		if target.Clients {
 			rules = append(rules, p.nodePortRules(target, have)...)
 		}

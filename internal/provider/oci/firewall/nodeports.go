@@ -15,7 +15,7 @@ import (
 // nodePortRules admits the clients to a node port. have holds the rules of the list or group that they are for.
 func (p *planner) nodePortRules(target Target, have []api.Rule) []rule {
 	rules := p.clientRules(target.Port)
-	wide := rule{peer: everyone(target.IPv6).String(), protocol: target.Protocol, port: target.Number}
+	wide := target.from(everyone(target.IPv6).String())
 	if !p.Private || !slices.Contains(rules, wide) {
 		return rules
 	}
@@ -27,8 +27,11 @@ func (p *planner) nodePortRules(target Target, have []api.Rule) []rule {
 		return rules
 	}
 	private := ofFamily(privateRanges, target.IPv6)
+	lacks := func(source string) bool {
+		return !slices.ContainsFunc(own, func(w api.Rule) bool { return w.Source == source })
+	}
 	// Once narrow, the rules stay so. Otherwise the next public node would find the port open.
-	if !p.isPublic(target) && !hasSources(own, private) {
+	if !p.isPublic(target) && slices.ContainsFunc(private, lacks) {
 		return rules
 	}
 	p.warnOfNodePorts("admit only private addresses, to keep the nodes' public IPs closed")
@@ -49,21 +52,11 @@ func (p *planner) isPublic(target Target) bool {
 	return target.subnetUnknown() || !target.Subnet.NoPublicIPs && slices.ContainsFunc(target.Subnet.Ranges(true), isGlobal)
 }
 
-// publicSubnetRanges returns the non-private ranges of the balancer's and the nodes' subnets.
 func (p *planner) publicSubnetRanges(target Target) (sources []string) {
 	for _, subnet := range append(slices.Clone(p.Subnets), target.Subnet) {
 		sources = append(sources, textsOf(subnet.Ranges(target.IPv6))...)
 	}
 	return slices.DeleteFunc(sources, isPrivate)
-}
-
-func hasSources(rules []api.Rule, sources []string) bool {
-	for _, source := range sources {
-		if !slices.ContainsFunc(rules, func(w api.Rule) bool { return w.Source == source }) {
-			return false
-		}
-	}
-	return true
 }
 
 func (p *planner) nodePortRulesInList(target Target) []rule {

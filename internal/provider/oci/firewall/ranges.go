@@ -17,7 +17,6 @@ func isPrivate(source string) bool {
 	return err != nil || withinRanges(source, privateRanges)
 }
 
-// within reports whether one peer is part of another.
 func within(inner, outer string) bool {
 	in, errIn := netip.ParsePrefix(inner)
 	out, errOut := netip.ParsePrefix(outer)

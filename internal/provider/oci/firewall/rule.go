@@ -21,6 +21,12 @@ type Port struct {
 
 func (p Port) String() string { return fmt.Sprintf("%s:%d", p.Protocol, p.Number) }
 
+func (p Port) from(peer string) rule { return rule{peer: peer, protocol: p.Protocol, port: p.Number} }
+
+func (p Port) egressTo(peer string) rule {
+	return rule{egress: true, peer: peer, protocol: p.Protocol, port: p.Number}
+}
+
 // rule is the only kind of rule that Hawser writes: stateful, with one peer, one protocol and one port.
 type rule struct {
 	egress bool
@@ -112,6 +118,13 @@ func ruleOf(w api.Rule) rule {
 	return r
 }
 
+func convertRules(fromAPI []api.Rule) (rules []rule) {
+	for _, w := range fromAPI {
+		rules = append(rules, ruleOf(w))
+	}
+	return rules
+}
+
 // ownerOf is empty for an unmarked rule.
 func ownerOf(w api.Rule) cloud.Owner {
 	if uid, ok := strings.CutPrefix(w.Description, groupMark); ok {
@@ -126,15 +139,15 @@ func belongsTo(w api.Rule, uid string) bool {
 	return strings.Contains(w.Description, uid) && ownerOf(w).UID == uid
 }
 
-// reaches reports whether the rule applies to the port.
-func reaches(w api.Rule, protocol corev1.Protocol, port int) bool {
-	to := optionsOf(w).Destination
-	return (w.Protocol == "all" || w.Protocol == protocolNumbers[protocol]) && (to == nil || to.Min <= port && port <= to.Max)
+// reaches reports whether w applies to the protocol and the port, for any peer.
+func reaches(w api.Rule, to Port) bool {
+	span := optionsOf(w).Destination
+	return (w.Protocol == "all" || w.Protocol == protocolNumbers[to.Protocol]) && (span == nil || span.Min <= to.Number && to.Number <= span.Max)
 }
 
-// admits reports whether w lets anyone in to the port, in its family.
+// admits reports whether w is an ingress rule for the port, in its IP family.
 func admits(w api.Rule, to Port) bool {
-	if w.Source == "" || !reaches(w, to.Protocol, to.Number) {
+	if w.Source == "" || !reaches(w, to) {
 		return false
 	}
 	prefix, err := netip.ParsePrefix(w.Source)
@@ -143,7 +156,7 @@ func admits(w api.Rule, to Port) bool {
 
 // covers reports whether w allows all that r does.
 func covers(w api.Rule, r rule) bool {
-	return (w.Destination != "") == r.egress && !w.Stateless && optionsOf(w).Source == nil && reaches(w, r.protocol, r.port) && within(r.peer, peerOf(w))
+	return (w.Destination != "") == r.egress && !w.Stateless && optionsOf(w).Source == nil && reaches(w, r.to()) && within(r.peer, peerOf(w))
 }
 
 func textsOf[T fmt.Stringer](items []T) []string {

@@ -87,11 +87,7 @@ func editOf(have []api.Rule, uid string, want []rule) (e edit) {
 func (e edit) empty() bool { return len(e.add)+len(e.remove) == 0 }
 
 func (e edit) changes() (changes cloud.Changes) {
-	var removed []rule
-	for _, w := range e.remove {
-		removed = append(removed, ruleOf(w))
-	}
 	changes.Compare("allow", "", cloud.Summarize(textsOf(e.add)))
-	changes.Compare("no longer allow", "", cloud.Summarize(textsOf(removed)))
+	changes.Compare("no longer allow", "", cloud.Summarize(textsOf(convertRules(e.remove))))
 	return changes
 }
