@@ -13,7 +13,6 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/credentials"
 )
 
-// trialTimeout bounds one trial read with its retries.
 const trialTimeout = 15 * time.Second
 
 func (e *Diagnoser) try(ctx context.Context, right api.Right) error {
@@ -34,7 +33,7 @@ func (e *Diagnoser) FirstRead(ctx context.Context) error {
 	return err
 }
 
-// mayBeRight reports a refusal that does not blame the key itself, so that another call is worth the risk of a lock.
+// mayBeRight reports a refusal that does not blame the key, so that another call is worth the risk of locking it.
 func mayBeRight(err error) bool {
 	blamesKey := errors.Is(err, credentials.ErrWrongSecret) || errors.Is(err, credentials.ErrUnknownKey) || errors.Is(err, credentials.ErrLocked)
 	return cloud.Is(err, cloud.Unauthenticated) && !blamesKey
@@ -110,7 +109,7 @@ func (e *Diagnoser) credentials(ctx context.Context, err error) cloud.Check {
 	return cloud.Passed.Of("credentials", "the cloud accepts them in region %s", e.config.Region)
 }
 
-// named looks for the resources that the cloud-config names.
+// named checks that the resources in the cloud-config exist.
 func (e *Diagnoser) named(ctx context.Context) (checks []cloud.Check) {
 	add := func(name, key, id string, missing bool, err error) {
 		switch {

@@ -12,7 +12,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// uidSet holds Service UIDs. The zero value is empty, and safe for concurrent use.
+// uidSet holds Service UIDs. It is safe for concurrent use.
 type uidSet struct{ sync.Map }
 
 func (s *uidSet) has(uid string) bool {
@@ -20,7 +20,6 @@ func (s *uidSet) has(uid string) bool {
 	return has
 }
 
-// planByClass hands the Service to the planner of load balancers or of DNAT rules.
 func (b *Balancers) planByClass(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, *firewall.Wanted, error) {
 	uid := snapshot.Owner.UID
 	rules, err := b.classify(ctx, snapshot, s)
@@ -55,8 +54,8 @@ func (b *Balancers) planByClass(ctx context.Context, snapshot *cloud.Snapshot, s
 	return plan, wanted, nil
 }
 
-// classify chooses between DNAT rules and a load balancer: by what the Service holds, else by its class.
-// Where a default class disagrees with what the Service holds, it corrects s.
+// classify chooses DNAT rules or a load balancer, by what the Service has or else by its class.
+// If the default class disagrees with what the Service has, it corrects s.
 func (b *Balancers) classify(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (rules bool, err error) {
 	if rules, err = b.usesRules(ctx, snapshot, s); err != nil {
 		return false, err
@@ -74,7 +73,7 @@ func (b *Balancers) classify(ctx context.Context, snapshot *cloud.Snapshot, s *s
 	return rules, nil
 }
 
-// usesRules asks the NAT API only about a Service that could hold rules, so that its faults spare the others.
+// usesRules calls NAT only for a Service that could have rules, so that a NAT outage affects no others.
 func (b *Balancers) usesRules(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (bool, error) {
 	uid, service := snapshot.Owner.UID, snapshot.Service
 	if b.dnat.Remembers(uid) {

@@ -23,7 +23,7 @@ func NewDiagnoser(client *api.Client, cfg *config.Config, balancers *Balancers) 
 	return &Diagnoser{client: client, config: cfg, balancers: balancers, inspector: firewall.NewInspector(client)}
 }
 
-// Path reads what the cloud holds between a client and the Service's backends.
+// Path describes what lies between a client and the Service's backends.
 func (e *Diagnoser) Path(ctx context.Context, snapshot *cloud.Snapshot) (cloud.Path, error) {
 	s := spec.Parse(spec.Input{Service: snapshot.Service, ClusterName: snapshot.ClusterName, Defaults: snapshot.Defaults})
 	snapshot = e.balancers.coverEnterpriseProject(snapshot, s)

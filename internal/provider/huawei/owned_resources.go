@@ -12,8 +12,8 @@ type ownerIndex interface {
 	OwnedResources(ctx context.Context, cluster string, notBefore time.Time) ([]cloud.OwnedResource, error)
 }
 
-// OwnedResources lists the resources that carry the mark of a Service of that cluster. A key that may not
-// list one kind of resource cannot have made any.
+// OwnedResources lists the resources of the cluster's Services.
+// A key that may not list a kind cannot have created any.
 func (b *Balancers) OwnedResources(ctx context.Context, cluster string, notBefore time.Time) (all []cloud.OwnedResource, err error) {
 	for _, part := range []ownerIndex{b.elb.Project, b.dnat, b.firewall} {
 		found, err := part.OwnedResources(ctx, cluster, notBefore)

@@ -15,7 +15,7 @@ import (
 // projectPlacement is followed by the id of the project that a Service's resources are in.
 const projectPlacement = "project "
 
-// recordProject gives the plan of a Service that has no other placement the project as its placement.
+// recordProject sets the project as the placement, unless the Service has another.
 func (b *Balancers) recordProject(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, plan *cloud.Plan) error {
 	// An EIP that the Service names may have been recorded since the snapshot was taken.
 	a := s.Address
@@ -29,7 +29,7 @@ func (b *Balancers) recordProject(ctx context.Context, snapshot *cloud.Snapshot,
 	return err
 }
 
-// whyWrongProject is for a Service of which nothing is found. It says why the credentials may be for another project, or is empty.
+// whyWrongProject explains why the credentials may be for another project than a Service whose resources are missing, or returns "".
 func (b *Balancers) whyWrongProject(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (string, error) {
 	if len(snapshot.Published()) == 0 && snapshot.Placement == "" {
 		return "", nil

@@ -32,7 +32,7 @@ type Balancers struct {
 	elb      *elb.ELB
 	dnat     *dnat.DNAT
 	firewall *firewall.Firewall
-	// withBalancer has the Services that were seen to own a load balancer, and withRules those seen to own DNAT rules. None has both.
+	// The Services seen to own a load balancer, and those seen to own DNAT rules. None has both.
 	withBalancer, withRules uidSet
 }
 
@@ -54,7 +54,7 @@ func (*Balancers) Handles(service *corev1.Service, defaults *setting.Defaults) b
 // Secrets names the Secrets that the Service's listeners take their certificates from.
 func (*Balancers) Secrets(service *corev1.Service) []string { return spec.Secrets(service) }
 
-// Quotas lists the limits of ELB and on EIPs.
+// Quotas lists the ELB and EIP quotas.
 func (b *Balancers) Quotas(ctx context.Context) []cloud.Quota { return b.elb.Quota.Quotas(ctx) }
 
 // Plan compares the snapshot with the cloud. It writes nothing.

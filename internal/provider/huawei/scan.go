@@ -10,7 +10,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/routes"
 )
 
-// Scanners returns all that search for a cluster's traces, whichever features the cloud-config switches on.
+// Scanners returns every orphan scanner, even for features that are switched off.
 func Scanners(client *api.Client, cfg *config.Config, balancers *Balancers) []cloud.Scanner {
 	return []cloud.Scanner{
 		balancers,

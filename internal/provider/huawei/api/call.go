@@ -78,7 +78,7 @@ func (r call) check() error {
 	return nil
 }
 
-// do sends in, unless it is nil, as the JSON body, and decodes the reply into out, unless that is nil.
+// do sends in as JSON and decodes the reply into out. Either may be nil.
 func (c *Client) do(ctx context.Context, r call, in, out any) error {
 	if err := r.check(); err != nil {
 		return err
@@ -111,7 +111,6 @@ func (c *Client) do(ctx context.Context, r call, in, out any) error {
 	return nil
 }
 
-// envelope is a reply's outer object.
 type envelope map[string]json.RawMessage
 
 func readPage[T any](ctx context.Context, c *Client, r call, key string) (items []T, reply envelope, err error) {
@@ -133,7 +132,7 @@ func unwrap[T any](r call, reply envelope, key string) (value T, err error) {
 	return value, nil
 }
 
-// one sends body, unless it is nil, as {key: body}, and returns what the reply holds under key.
+// one sends {key: body}, unless body is nil, and returns the reply's value for key.
 func one[T any](ctx context.Context, c *Client, r call, key string, body any) (T, error) {
 	var none T
 	if body != nil {

@@ -36,7 +36,7 @@ type Client struct {
 	keys     *credentials.Keeper
 	clock    *renewal.Clock
 	project  *cache.Value[string]
-	// rewriting locks ports, by id, while their whole list of security groups is replaced. The channel closes on unlock.
+	// rewriting locks a port, by id, while its security groups are replaced. The channel closes on unlock.
 	rewriting sync.Map
 	scope     scope
 	evidence  evidence
@@ -50,7 +50,7 @@ type options struct {
 	tuning transport.Options
 }
 
-// WithTransport sends all requests but those for the metadata service through base instead of the network.
+// WithTransport sends requests through base, except those to the metadata service.
 func WithTransport(base http.RoundTripper) Option {
 	return func(o *options) { o.base = base }
 }

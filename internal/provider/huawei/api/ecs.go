@@ -31,7 +31,7 @@ type Server struct {
 	AccessIPv4 string `json:"accessIPv4"`
 	// Addresses is keyed by VPC id. The entries come in no particular order.
 	Addresses map[string][]ServerAddress `json:"addresses"`
-	// Groups holds the security groups of all its ports together.
+	// Groups holds the security groups of all ports.
 	Groups []model.Ref `json:"security_groups"`
 }
 

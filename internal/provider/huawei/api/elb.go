@@ -14,7 +14,7 @@ const elbPath = "/v3/{project}/elb/"
 // T is the object as it is read, and F holds the fields that are written.
 type Collection[T model.Object, F any] struct {
 	client *Client
-	// name goes into the names of calls, and key into paths and bodies. Its plural must end in a plain "s".
+	// name is used in call names, and key in paths and bodies. Both take "s" as their plural.
 	name, key string
 }
 
@@ -51,27 +51,27 @@ func (c Collection[T, F]) Delete(ctx context.Context, id string) error {
 	return c.client.do(ctx, c.item(http.MethodDelete, "Delete", id), nil, nil)
 }
 
-// Listeners is the collection of listeners.
+// Listeners returns the listener API.
 func (c *Client) Listeners() Collection[model.Listener, model.ListenerFields] {
 	return Collection[model.Listener, model.ListenerFields]{c, "Listener", "listener"}
 }
 
-// IPGroups is the collection of IP groups.
+// IPGroups returns the IP group API.
 func (c *Client) IPGroups() Collection[model.IPGroup, model.IPGroupFields] {
 	return Collection[model.IPGroup, model.IPGroupFields]{c, "IPGroup", "ipgroup"}
 }
 
-// Certificates is the collection of certificates.
+// Certificates returns the certificate API.
 func (c *Client) Certificates() Collection[model.Certificate, model.CertificateFields] {
 	return Collection[model.Certificate, model.CertificateFields]{c, "Certificate", "certificate"}
 }
 
-// Pools is the collection of pools.
+// Pools returns the pool API.
 func (c *Client) Pools() Collection[model.Pool, model.PoolFields] {
 	return Collection[model.Pool, model.PoolFields]{c, "Pool", "pool"}
 }
 
-// Monitors is the collection of health monitors.
+// Monitors returns the health monitor API.
 func (c *Client) Monitors() Collection[model.Monitor, model.MonitorFields] {
 	return Collection[model.Monitor, model.MonitorFields]{c, "HealthMonitor", "healthmonitor"}
 }

@@ -8,7 +8,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// Balancers is the collection of load balancers.
+// Balancers returns the load balancer API.
 func (c *Client) Balancers() Collection[model.Balancer, model.BalancerFields] {
 	return Collection[model.Balancer, model.BalancerFields]{c, "LoadBalancer", "loadbalancer"}
 }
@@ -39,7 +39,7 @@ func (c *Client) CreateSharedBalancer(ctx context.Context, f model.BalancerField
 	return b, err
 }
 
-// TagAction is what a call does with the tags that it names.
+// TagAction says whether to create or delete tags.
 type TagAction string
 
 // The actions on tags. Creating one that exists overwrites it.

@@ -10,7 +10,7 @@ import (
 // MemberBatchSize is the most members that one batch call takes.
 const MemberBatchSize = 200
 
-// EachMember visits the members of all pools, some perhaps twice. Only the pools say which member is theirs.
+// EachMember visits the members of all pools, some perhaps twice. A member does not name its pool.
 func (c *Client) EachMember(ctx context.Context, visit func(model.Member)) error {
 	r := elb.get("ListAllMembers", elbPath+"members")
 	_, err := inScope(ctx, c, r, "members", func(r call) ([]model.Member, error) {

@@ -17,7 +17,7 @@ import (
 // evidence records what other calls have shown about the project's EIPs.
 type evidence struct {
 	mu sync.Mutex
-	// balancer and server had an EIP in their last listing. Their ID is empty if none had.
+	// A load balancer and a server that had an EIP when last listed, if any.
 	balancer model.Balancer
 	server   Server
 	// counted is set while the quota is known to show zero EIPs in use.
@@ -26,7 +26,6 @@ type evidence struct {
 	created time.Time
 }
 
-// noteListing records a complete listing.
 func (e *evidence) noteListing(items any) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -40,7 +39,6 @@ func (e *evidence) noteListing(items any) {
 	}
 }
 
-// noteCreate records the outcome of allocating an EIP.
 func (e *evidence) noteCreate(err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -82,7 +80,7 @@ func (s Server) publicIPv4() string {
 	return ""
 }
 
-// checkEmpty is called after an empty listing. It returns a Forbidden error if the collection cannot really be empty.
+// checkEmpty returns Forbidden if a collection that was listed as empty cannot be.
 func (c *Client) checkEmpty(ctx context.Context, r call, collection string) (err error) {
 	var action, contradiction string
 	switch collection {
@@ -114,7 +112,6 @@ func (c *Client) unlessScopedKey(ctx context.Context, contradiction string) (str
 	return contradiction, cloud.Ignore(err, cloud.Forbidden)
 }
 
-// proofOfEIPs describes evidence that the project has an EIP, or returns "".
 func (c *Client) proofOfEIPs(ctx context.Context) (string, error) {
 	c.evidence.mu.Lock()
 	lb, server := c.evidence.balancer, c.evidence.server

@@ -19,9 +19,9 @@ const projectFilter, allProjects = "enterprise_project_id", "all_granted_eps"
 
 // scope is what a Client has learnt about enterprise projects.
 type scope struct {
-	// since is when they were found to be in use, or nil.
+	// since is when enterprise projects were found to be in use, or nil.
 	since atomic.Pointer[time.Time]
-	// needed holds the collections that must be listed scoped, and tried those for which that has been tried.
+	// needed holds the collections that require a scoped listing, and tried those that have had one.
 	needed, tried sync.Map
 }
 
@@ -51,13 +51,12 @@ func has(collections *sync.Map, name string) bool {
 // documents. According to the SDK, Huawei Cloud shows all of them or refuses the call.
 func (c *Client) listsDefaultProject() bool { return c.Capabilities().NoDefaultProject }
 
-// scoping says how one collection is listed with a key of an enterprise project.
 type scoping struct {
 	// calls returns the scoped listings that together replace a plain one.
 	calls func(context.Context, *Client, call) ([]call, error)
-	// first is set if a plain listing may leave an enterprise project out, so that the scoped one goes first.
+	// first puts the scoped listing first, since a plain one may omit an enterprise project.
 	first bool
-	// silent is set if a plain listing may answer a key of an enterprise project with no items and no error.
+	// silent is set if a plain listing may come back empty instead of being refused.
 	silent bool
 }
 
@@ -119,7 +118,6 @@ func inScope[T any](ctx context.Context, c *Client, r call, collection string, r
 	return l.plainThenScoped(ctx)
 }
 
-// scopedListing is one listing of a collection that belongs to enterprise projects.
 type scopedListing[T any] struct {
 	scoping
 	client     *Client

@@ -144,7 +144,6 @@ func redact(text string, secrets ...config.Secret) string {
 	return strings.TrimSuffix(cloudconfig.Redact(text, secrets...), ",")
 }
 
-// withRemedy sets the remedy of an error of that kind.
 func withRemedy(err error, kind cloud.Kind, remedy string) error {
 	if failure, ok := errors.AsType[*cloud.Error](err); ok && failure.Kind == kind {
 		failure.Remedy = remedy

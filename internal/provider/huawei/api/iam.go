@@ -20,7 +20,6 @@ const (
 	tokenHeader = "X-Subject-Token" //nolint:gosec // The name of a header.
 )
 
-// iamRef refers to an account, a project or a token.
 type iamRef struct {
 	ID   string `json:"id,omitempty"`
 	Name string `json:"name,omitempty"`
@@ -66,7 +65,6 @@ type login struct {
 	remedy string
 }
 
-// issue is the [credentials.Issuer] of a Client.
 func (c *Client) issue(ctx context.Context, with config.Credentials) (credentials.Key, error) {
 	if with.Method == config.Agency {
 		return c.agencyKey(ctx, with.MetadataURL)
@@ -155,7 +153,7 @@ func (c *Client) logIn(ctx context.Context, l login) (transport.Reply, error) {
 	})
 }
 
-// temporaryKey parses a reply of IAM or of the metadata service. Both use the same format.
+// temporaryKey parses a reply of IAM or of the metadata service.
 func temporaryKey(r call, body []byte) (credentials.Key, error) {
 	var reply struct {
 		Credential struct {

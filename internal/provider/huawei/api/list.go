@@ -14,7 +14,6 @@ import (
 const (
 	// pageSize is the most that ELB, VPC and NAT return at once.
 	pageSize = 2000
-	// maxPages stops a listing that never ends.
 	maxPages = 1000
 )
 
@@ -44,7 +43,6 @@ func list[T any](ctx context.Context, c *Client, r call, key string, id func(T) 
 	return listed, nil
 }
 
-// withRestarts retries a listing from its first page after errMarkerGone.
 func withRestarts(listing func() error) (err error) {
 	for range 3 {
 		if err = listing(); !errors.Is(err, errMarkerGone) {

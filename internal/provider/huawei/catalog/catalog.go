@@ -1,5 +1,4 @@
-// Package catalog turns names and addresses into the cloud's ids, through caches: subnets, zones,
-// flavors and quotas change rarely, and every Service needs them.
+// Package catalog caches the subnets, zones, flavors and quotas that every Service needs.
 package catalog
 
 import (
@@ -39,7 +38,7 @@ func New(client *api.Client) *Catalog {
 	}
 }
 
-// optional turns a refusal into the zero value, so that it is cached like any answer.
+// optional caches a refusal as the zero value.
 func optional[T any](read func(context.Context) (T, error)) *cache.Value[T] {
 	return cache.New(func(ctx context.Context) (T, error) {
 		value, err := read(ctx)
@@ -62,12 +61,12 @@ func refresh[T any](ctx context.Context, v *cache.Value[T]) error {
 	return err
 }
 
-// get falls back on an older answer if the call fails, so that members keep following the cluster.
+// get falls back on an older answer, so that members are still updated while the call fails.
 func get[T any](ctx context.Context, v *cache.Value[T], age time.Duration) (T, error) {
 	return v.GetOrStale(ctx, time.Now().Add(-age))
 }
 
-// search returns the items that match, looking a second time if the cached list has none.
+// search returns the matching items. It lists again if the cache has none.
 func search[T any](ctx context.Context, v *cache.Value[[]T], what string, match func(T) bool) ([]T, error) {
 	for _, age := range []time.Duration{maxAge, missAge} {
 		items, err := get(ctx, v, age)

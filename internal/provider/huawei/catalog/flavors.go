@@ -10,7 +10,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// Layer is the kind of listener that a flavor carries.
+// Layer is the kind of listener that a flavor serves.
 type Layer string
 
 // The layers, as the cloud spells them.
@@ -21,8 +21,8 @@ const (
 
 const elasticSuffix = "_elastic_max"
 
-// sizes are the endings of flavors' names, the cheapest first. An elastic flavor costs what is used, and
-// Open Telekom Cloud has withdrawn those other than max.
+// sizes are the suffixes of flavor names, cheapest first.
+// An elastic flavor is billed by use, and Open Telekom Cloud has withdrawn all of them but max.
 var sizes = []string{"max", "small", "medium", "large", "extra-large"}
 
 // Flavors lists a layer's flavors, the cheapest first.

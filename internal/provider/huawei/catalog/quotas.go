@@ -9,7 +9,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// quotaAge is short, because an operator who has had a quota raised is waiting for the effect.
+// quotaAge is short, so that a raised quota takes effect soon.
 const quotaAge = time.Minute
 
 // Quotas is the zero value if the cloud does not report them. The cloud still refuses what exceeds them.

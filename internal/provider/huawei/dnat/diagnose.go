@@ -12,7 +12,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// Path describes the Service's existing rules.
+// Path describes the Service's rules for the doctor.
 func (d *DNAT) Path(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, inspector *firewall.Inspector) (path cloud.Path, err error) {
 	p, err := d.draft(ctx, snapshot, s, snapshot.NotBefore, busy)
 	if err != nil || len(p.own) == 0 {
@@ -33,7 +33,7 @@ func (d *DNAT) Path(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec,
 	return path, nil
 }
 
-// targetOf is empty if the rule's interface is no Node's.
+// targetOf is empty if the rule's interface belongs to no Node.
 func (p *planner) targetOf(ctx context.Context, rule api.DNATRule) []cloud.Member {
 	// The plan has already reported any failure.
 	results, _ := p.inventory.Lookup(ctx, cloud.CopyNodes(p.snapshot.Nodes.All))

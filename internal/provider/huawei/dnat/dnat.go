@@ -35,12 +35,12 @@ func New(client *api.Client, cat *catalog.Catalog, inv *inventory.Inventory, set
 	return d
 }
 
-// Remembers reports, without a call, whether the Service is known to own rules, or may be about to.
+// Remembers reports, from the cache, whether the Service owns rules or may be about to.
 func (d *DNAT) Remembers(uid string) bool {
 	return len(d.project.owned(uid)) > 0 || len(d.project.toRecreateFor(uid)) > 0 || !d.failures.Creates.Last(uid).IsZero()
 }
 
-// Holds is Remembers after a listing of any age. If the credentials or the cloud have no NAT, no Service holds rules.
+// Holds is like Remembers, but makes sure that the rules have been listed once. Without access to NAT it is false.
 func (d *DNAT) Holds(ctx context.Context, snapshot *cloud.Snapshot) (bool, error) {
 	var notBefore time.Time
 	if refusal, _, _ := d.project.listing.Peek(); refusal != nil {
@@ -83,7 +83,7 @@ func (d *DNAT) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec)
 	return &p.plan, p.wanted, nil
 }
 
-// confirm plans from the mirror if nothing changes, or a rule only moves to another node. Otherwise it plans again from fresh reads.
+// confirm plans from the cache. If that plan does more than move rules between nodes, it plans again from fresh reads.
 func (d *DNAT) confirm(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, failed bool) (*planner, error) {
 	began := time.Now()
 	if !failed {

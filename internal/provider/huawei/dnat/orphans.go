@@ -11,7 +11,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// OwnedResources lists the rules that carry the mark of a Service of that cluster.
+// OwnedResources lists the rules of the cluster's Services.
 func (d *DNAT) OwnedResources(ctx context.Context, cluster string, notBefore time.Time) (all []cloud.OwnedResource, err error) {
 	if _, _, err := d.project.listing.Get(ctx, notBefore); err != nil {
 		return nil, err

@@ -58,20 +58,19 @@ func (s eipPort) heldBy(r api.DNATRule) bool {
 
 type planner struct {
 	*DNAT
-	snapshot *cloud.Snapshot
-	spec     *spec.Spec
-	// notBefore bounds the age of listings, and listed is when the rules were listed.
+	snapshot          *cloud.Snapshot
+	spec              *spec.Spec
 	notBefore, listed time.Time
 
-	// own holds the Service's rules. toRecreate is as in project, and its rules have no id.
+	// own holds the Service's rules. For toRecreate, whose rules have no id, see project.
 	own, toRecreate []api.DNATRule
 	frontend
 	description string
-	// frozen plans only close ports, and keep the other rules on a node that answers.
+	// A frozen plan only closes ports and moves rules off failed nodes.
 	frozen bool
-	// blocked is set when a listing is the reason for a refusal, which fresh reads must then confirm.
+	// blocked is set if a problem rests on a listing, so fresh reads must confirm it.
 	blocked bool
-	// needsGateway is set for a plan that does more than move rules, and so waits for the listing of gateways.
+	// needsGateway makes the plan wait for the listing of gateways, because it does more than move rules.
 	needsGateway bool
 
 	plan   cloud.Plan
@@ -229,7 +228,6 @@ func (p *planner) withdraw(rule api.DNATRule) {
 	p.plan.Steps = append(p.plan.Steps, step)
 }
 
-// conflicts reports whether another rule holds the port, and adds the problem.
 func (p *planner) conflicts(port corev1.ServicePort, own api.DNATRule) bool {
 	s := portOf(port)
 	for _, r := range p.project.rules.Find(mirror.Under(p.eipID)) {

@@ -17,8 +17,7 @@ import (
 )
 
 const (
-	active = "ACTIVE"
-	// pollInterval is how long a Service is requeued for while a rule is pending.
+	active       = "ACTIVE"
 	pollInterval = 500 * time.Millisecond
 )
 
@@ -64,7 +63,6 @@ func newProject(client *api.Client) *project {
 	return p
 }
 
-// list refreshes the mirror if it is older than notBefore, and returns the time of the listing.
 func (p *project) list(ctx context.Context, notBefore time.Time) (time.Time, error) {
 	if refusal, _, _ := p.listing.Peek(); refusal != nil {
 		// The permission may have been given since.
@@ -74,12 +72,11 @@ func (p *project) list(ctx context.Context, notBefore time.Time) (time.Time, err
 	return listed, cmp.Or(err, refusal)
 }
 
-// owned is the one place that decides which rules are a Service's.
+// owned alone decides which rules are a Service's.
 func (p *project) owned(uid string) []api.DNATRule {
 	return append(p.rules.Find(mirror.Owned(uid)), p.adoptedRules(uid)...)
 }
 
-// reread reads by id those of a Service's rules that are stale, or that the last listing could not confirm.
 func (p *project) reread(ctx context.Context, uid string, stale func(api.DNATRule) bool) error {
 	for _, rule := range p.owned(uid) {
 		if !stale(rule) {

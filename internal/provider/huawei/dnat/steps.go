@@ -9,7 +9,6 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// write returns the steps that create or change a rule.
 func (p *planner) write(rule api.DNATRule, want api.DNATFields, node string) []cloud.Step {
 	resource := "DNAT rule " + eipPort{want.Protocol, want.ExternalPort}.String()
 	samePorts := rule.InternalPort == want.InternalPort && rule.ExternalPort == want.ExternalPort

@@ -20,7 +20,6 @@ import (
 // subnetLabel on a Node names the subnet of the interface that rules forward to.
 const subnetLabel = "node.kubernetes.io/subnetid"
 
-// target is a node, with the interface that a rule would name.
 type target struct {
 	backends.Backend
 	nic string
@@ -105,7 +104,7 @@ func hasNIC(server *cloud.Server, id string) bool {
 	return server != nil && id != "" && slices.ContainsFunc(server.NICs, func(nic cloud.NIC) bool { return nic.ID == id })
 }
 
-// addressesOf returns the addresses of a rule's target. The servers are already listed when it is called.
+// addressesOf returns the addresses of a rule's target. The servers must be listed already.
 func (p *planner) addressesOf(ctx context.Context, rule api.DNATRule) []netip.Addr {
 	if rule.ID == "" {
 		return nil

@@ -16,18 +16,18 @@ type access int
 const (
 	accessUnknown access = iota
 	accessOpen
-	// accessPartial means that some addresses of the source pass, or may.
+	// accessPartial means that only some source addresses may pass.
 	accessPartial
 	// accessUnhealthy is accessPartial for traffic from the load balancer, while no member passes its health check.
 	accessUnhealthy
-	// accessMissing means that no rule admits the source, and accessDenied that a rule turns it away.
+	// accessMissing means that no rule matches, and accessDenied that a deny rule does.
 	accessMissing
 	accessDenied
 )
 
 func (a access) blocked() bool { return a == accessMissing || a == accessDenied }
 
-// sortRules puts rules in the order in which they apply. The lowest priority wins, and among equals a denial.
+// sortRules sorts by precedence: the lowest priority first, and deny before allow.
 func sortRules(rules []api.RankedRule) {
 	slices.SortFunc(rules, func(a, b api.RankedRule) int {
 		return cmp.Or(cmp.Compare(a.Priority, b.Priority), strings.Compare(b.Action, a.Action))
@@ -61,7 +61,7 @@ func accessOf(rules []api.RankedRule, need flow) access {
 
 var anywhere = map[string]string{ipv4: "0.0.0.0/0", ipv6: "::/0"}
 
-// remoteOf returns the source of a rule, or the zero value if it is malformed.
+// remoteOf returns the rule's source range, which is invalid if malformed.
 func remoteOf(r api.SecurityRuleFields) netip.Prefix {
 	remote := cmp.Or(r.RemotePrefix, anywhere[r.EtherType])
 	prefix, err := netip.ParsePrefix(remote)
@@ -72,7 +72,6 @@ func remoteOf(r api.SecurityRuleFields) netip.Prefix {
 	return prefix.Masked()
 }
 
-// carries reports whether a rule covers the protocol and the port.
 func carries(r api.SecurityRuleFields, need flow) bool {
 	spellings := map[Protocol][]string{TCP: {"tcp", "6"}, UDP: {"udp", "17"}, ICMP: {"icmp", icmpv6, "1", "58"}}
 	if protocol := strings.ToLower(r.Protocol); protocol != "" && protocol != "any" && !slices.Contains(spellings[need.protocol], protocol) {

@@ -19,7 +19,7 @@ const parallelPorts = 8
 type attachments struct {
 	remote *api.SecuredPorts
 	ports  *mirror.Store[api.SecuredPort]
-	// gone holds the ids of interfaces that were deleted with their servers. The inventory may still show them.
+	// gone holds the ids of deleted interfaces, which the inventory may still show.
 	gone sync.Map
 }
 

@@ -12,7 +12,7 @@ import (
 // and only where the nodes' groups do not.
 
 const (
-	// freshFor is how old a reading of the nodes' groups may be when it decides on a new Service, or on removing a rule.
+	// freshFor is the maximum age of the nodes' groups when planning a new Service or removing a rule.
 	freshFor = 10 * time.Second
 	// maxSingleRules is the size of the group at which automatic rules switch from single node ports to the whole range.
 	// The other half stays free for Services that ask for rules.
@@ -25,7 +25,7 @@ func (p *planner) readNodeGroups(ctx context.Context) {
 	}
 	paths := p.wanted.Paths
 	p.nodeGroups = p.shared.nodeGroupCache.cached(paths)
-	// Do not delay the steps of a live Service. The plan after them will read.
+	// Do not delay a live Service's steps. The next plan reads the groups.
 	if len(p.plan.Steps) > 0 && !p.isNew() || !slices.ContainsFunc(paths, func(path Path) bool { return len(path.NICs) > 0 }) {
 		return
 	}
@@ -52,7 +52,6 @@ func (p *planner) access(port Port, path Path, nic string) access {
 // needsRule is false for a deny rule, which is the user's decision.
 func (a access) needsRule() bool { return a == accessMissing || a == accessUnhealthy }
 
-// anyBlocked reports whether some member needs a rule for the load balancer.
 func (p *planner) anyBlocked() bool {
 	return p.wanted != nil && slices.ContainsFunc(p.wanted.Ports, func(port Port) bool {
 		return slices.ContainsFunc(port.Paths, func(path Path) bool {

@@ -19,7 +19,7 @@ type desired struct {
 	nics  []string
 	// unknown keeps the existing rules, except those for node ports that the Service gave up.
 	unknown bool
-	// These come from [Path] and [Wanted].
+	// See [Path] and [Wanted].
 	unmatched   []netip.Addr
 	followsPods bool
 	// automatic is set if the Service did not ask for the rules, and servesMeanwhile if its ports answer without them.
@@ -75,7 +75,6 @@ func sortedFlows(flows []flow) []flow {
 	return slices.Compact(flows)
 }
 
-// reaches reports whether the Service's packets go to the interface.
 func (d *desired) reaches(port api.SecuredPort) bool {
 	for _, fixed := range port.FixedIPs {
 		ip, _ := netip.ParseAddr(fixed.Address)
@@ -141,7 +140,6 @@ func (d *desired) claims(rules []rule, o flow) bool {
 	return slices.ContainsFunc(rules, func(r rule) bool { return r.claimOn == o.String() && d.owns(r) })
 }
 
-// served reports whether the group has any rule for the Service.
 func (d *desired) served(rules []rule) bool {
 	return d.holds(rules) || d.automatic && slices.ContainsFunc(rules, func(r rule) bool { return slices.Contains(d.flows, r.flow) })
 }

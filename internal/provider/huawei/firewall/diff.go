@@ -11,18 +11,18 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// maxRules is the cloud's limit for one group.
+// maxRules is the cloud's limit per group.
 const maxRules = 50
 
 // diff is what must change in a group for one Service.
 type diff struct {
 	state
 	create []api.SecurityRuleFields
-	// opens names the flows that create is for.
+	// opens names the flows that the new rules admit.
 	opens  []string
 	attach []string
 	remove []rule
-	// makesRoom is set when create fits only after remove.
+	// makesRoom is set if the new rules fit only after the removals.
 	makesRoom bool
 	detach    []string
 	// discard holds the groups to detach and delete.
@@ -65,7 +65,7 @@ func (g *group) diff(d *desired) (c diff) {
 		why = "an interface has no other group"
 	}
 	if why == "" {
-		// Leave the rules to be deleted with the group. Until then their marks show which Service has to finish.
+		// The rules go with the group. Until then, their marks show which Service must finish the deletion.
 		c.remove, c.discard = nil, append(c.discard, c.id)
 	} else if d.holds(c.rules) {
 		c.problems = append(c.problems, cloud.Warning(cloud.ReasonResourceKept,

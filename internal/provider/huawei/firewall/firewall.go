@@ -30,7 +30,7 @@ type Firewall struct {
 
 	mu     sync.Mutex
 	groups map[string]*group
-	// serviceGroups is by Service UID.
+	// serviceGroups is keyed by Service UID.
 	serviceGroups map[string]*group
 }
 
@@ -51,7 +51,7 @@ func (f *Firewall) group(cluster string) *group {
 	return f.groups[cluster]
 }
 
-// ownGroup returns the Service's own group. It is nil if the Service needs none and is not known to have one.
+// ownGroup returns nil if the Service neither needs nor has a group of its own.
 func (f *Firewall) ownGroup(owner cloud.Owner, needed bool) *group {
 	c, _, _ := f.group(owner.Cluster).listing.Peek()
 	f.mu.Lock()

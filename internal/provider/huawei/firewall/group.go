@@ -19,24 +19,23 @@ type group struct {
 	cluster string
 	// service is the owner of a Service's group, and nil for the cluster's.
 	service *cloud.Owner
-	// store holds the groups with its mark. There are two only if the reply to a create was lost and the controller then restarted.
+	// store holds the groups with this group's mark. A lost create followed by a restart can leave two.
 	store   *mirror.Store[api.SecurityGroup]
 	listing *cache.Value[listing]
 	users   users
 	// nodeGroupCache is nil for a Service's group.
 	nodeGroupCache *nodeGroupCache
 
-	// writer is a lock that a step can stop waiting for.
-	writer chan struct{}
-	// lost holds the creates of the group and of its rules that got no answer.
+	// writer is a lock that can be awaited with a context.
+	writer  chan struct{}
 	lost    mirror.LostWrites
 	refused atomic.Pointer[refusal]
 }
 
-// listing is the result of listing the groups. It caches a refusal too, so that the call is not repeated.
+// listing also caches a refusal, so that the call is not repeated.
 type listing struct {
 	refusal error
-	// serviceGroups is by Service UID.
+	// serviceGroups is keyed by Service UID.
 	serviceGroups map[string][]api.SecurityGroup
 }
 
@@ -124,7 +123,7 @@ func (g *group) read(ctx context.Context) (listing, error) {
 	return listing{serviceGroups: owned}, nil
 }
 
-// state is one group as the mirror has it. Its id is empty if there is none.
+// state is the cached group. Its id is empty if the group does not exist.
 type state struct {
 	id string
 	// defaults holds the rules that the cloud created with the group, and rules the others.
@@ -132,7 +131,6 @@ type state struct {
 	ports           []api.SecuredPort
 }
 
-// observe returns the group in use, and the ids of unused duplicates.
 func (g *group) observe() (current state, duplicates []string) {
 	var untouched []state
 	for _, known := range g.known() {
@@ -238,7 +236,6 @@ func withoutRule(rules []api.SecurityRule, id string) []api.SecurityRule {
 	return slices.DeleteFunc(slices.Clone(rules), func(r api.SecurityRule) bool { return r.ID == id })
 }
 
-// addMissing creates the group, its rules and its attachments, in that order.
 func (g *group) addMissing(ctx context.Context, d *desired) error {
 	d = d.fitTo(g.rules())
 	g.users.set(d)
@@ -299,7 +296,7 @@ func (g *group) removeUnneeded(ctx context.Context, d *desired) error {
 	return nil
 }
 
-// discard detaches and deletes a group. Detaching is slow and deleting takes all rules along, so it reads the group again in between.
+// discard detaches and deletes a group. Detaching is slow, so it checks for new rules before deleting.
 func (g *group) discard(ctx context.Context, d *desired, id string) error {
 	nics := portIDs(g.attachments.of(id))
 	if err := g.attachments.set(ctx, id, nics, false); err != nil {

@@ -25,10 +25,10 @@ func NewInspector(client *api.Client) *Inspector {
 	return &Inspector{client: client, ports: map[string]api.SecuredPort{}, groups: map[string]api.RankedGroup{}}
 }
 
-// CheckName names the check that an Inspector returns.
+// CheckName is the name of the Inspector's check.
 const CheckName = "security groups"
 
-// Inspect fails a path only if no packet of it can pass.
+// Inspect checks the paths. A path fails only if none of its packets can pass.
 func (i *Inspector) Inspect(ctx context.Context, paths []Path) cloud.Check {
 	var open, shut, groups []string
 	for _, path := range paths {

@@ -19,12 +19,12 @@ import (
 const (
 	// maxUnlisted limits the interfaces that are read by id because a lagging listing lacks them.
 	maxUnlisted = 8
-	// keepAsking is how long an interface that no listing shows is looked for.
+	// keepAsking is how long to look for an unlisted interface.
 	keepAsking = time.Hour
 )
 
-// nodeGroupCache reads what the nodes' own security groups admit, once for all Services. That takes a listing of the interfaces,
-// and one call for each group that a member has. It is safe for concurrent use.
+// nodeGroupCache caches what the nodes' own security groups admit, for all Services.
+// A read lists the interfaces and gets each member's groups. It is safe for concurrent use.
 type nodeGroupCache struct {
 	client  *api.Client
 	cluster string
@@ -35,11 +35,11 @@ type nodeGroupCache struct {
 	asked map[string]time.Time
 }
 
-// nodeGroups is one reading. The zero value knows no interface.
+// nodeGroups is the result of one read.
 type nodeGroups struct {
-	// filters is by the id of an interface. Interfaces with the same groups share one.
+	// filters is keyed by interface id. Interfaces with the same groups share a filter.
 	filters map[string]*filter
-	// joined is the same for interfaces that the reading did not show.
+	// joined holds the filters of interfaces that appeared after the read.
 	joined map[string]*filter
 	groups map[string]api.RankedGroup
 	// refused is set if the credentials may not read interfaces or groups.
@@ -50,7 +50,7 @@ type nodeGroups struct {
 // filter is what the groups of an interface admit, without the rules that Hawser keeps for this cluster.
 type filter struct {
 	names []string
-	// rules is in the order in which they apply.
+	// rules is sorted by precedence.
 	rules []api.RankedRule
 }
 
@@ -102,7 +102,7 @@ func (n *nodeGroupCache) get(ctx context.Context, paths []Path, notBefore time.T
 	return n.cached(paths), err
 }
 
-// readOrRefusal caches a refusal like an answer, so that the call is not repeated before the next drift check.
+// readOrRefusal caches a refusal too, so that it is not retried before the next drift check.
 func (n *nodeGroupCache) readOrRefusal(ctx context.Context) (nodeGroups, error) {
 	before := n.peek()
 	s, err := n.read(ctx, before)
@@ -205,7 +205,6 @@ func (n *nodeGroupCache) marks(description string) bool {
 	return (owner.Cluster == n.cluster || hasClusterMark(description, n.cluster)) && !hasLaterMark(description, n.cluster)
 }
 
-// filter returns nil if the interface's groups are unknown.
 func (s nodeGroups) filter(nic string) *filter { return cmp.Or(s.filters[nic], s.joined[nic]) }
 
 func (s nodeGroups) hasGroups(nic string) bool {

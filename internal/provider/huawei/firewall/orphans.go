@@ -16,7 +16,7 @@ import (
 
 var anyClusterMark = regexp.MustCompile(fmt.Sprintf(clusterMarkFormat, `(\S+)`))
 
-// Scan adds the cluster's own group, and the interfaces in it and in the groups of its Services.
+// Scan adds the cluster's group, and the interfaces in any group of the cluster or its Services.
 func (f *Firewall) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	groups, err := f.client.SecurityGroups(ctx)
 	if err != nil {
@@ -107,7 +107,6 @@ func (f *Firewall) strayAttachments(s *cloud.OrphanScan, group api.SecurityGroup
 	return strays
 }
 
-// whyGroupStays is empty if nothing of the user's depends on the cluster's group.
 func whyGroupStays(cluster string, group api.SecurityGroup, ports []api.SecuredPort) string {
 	rules := readRules(group, cluster)
 	if !isUntouched(rules, ports) && slices.ContainsFunc(rules, rule.unmarked) {
@@ -132,7 +131,7 @@ func (f *Firewall) removeGroup(ctx context.Context, cluster, id string) error {
 	if why != "" {
 		return cloud.StillNeeded(why)
 	}
-	// A shared rule names none of the Services that rely on it.
+	// A shared rule does not name the Services that rely on it.
 	served, _ := f.listeners.Served(cluster)
 	hasListeners := slices.ContainsFunc(served, func(uid string) bool { return f.listeners.StillServes(ctx, uid) })
 	if hasListeners || slices.ContainsFunc(readRules(group, cluster), func(r rule) bool { return r.uid != "" }) {
@@ -144,7 +143,7 @@ func (f *Firewall) removeGroup(ctx context.Context, cluster, id string) error {
 	return f.client.DeleteSecurityGroup(ctx, id)
 }
 
-// OwnedResources lists the groups and rules that carry the mark of a Service of that cluster.
+// OwnedResources lists the groups and rules of the cluster's Services.
 func (f *Firewall) OwnedResources(ctx context.Context, cluster string, notBefore time.Time) (all []cloud.OwnedResource, err error) {
 	g := f.group(cluster)
 	c, _, err := g.listing.Get(ctx, notBefore)

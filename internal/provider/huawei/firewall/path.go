@@ -27,7 +27,7 @@ type Path struct {
 	FromBalancer bool
 	// NICs holds the ids of the interfaces (ports) that receive it.
 	NICs []string
-	// Unmatched holds the addresses of further nodes whose interfaces are unknown. Their groups are left alone.
+	// Unmatched holds the addresses of nodes whose interfaces are unknown. Their groups are left alone.
 	Unmatched []netip.Addr
 	// Groups holds the group ids by interface, where the listing of servers shows them.
 	Groups map[string][]string
@@ -46,7 +46,7 @@ type Wanted struct {
 	// Isolated asks for a group of the Service's own, on the paths' interfaces only.
 	// Rules that admit clients need that, since the cluster's group would open every node to them.
 	Isolated bool
-	// Ports holds the paths port by port, to be compared with the nodes' own groups.
+	// Ports holds the paths by port, for comparison with the nodes' own groups.
 	Ports []Port
 }
 

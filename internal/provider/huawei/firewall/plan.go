@@ -13,7 +13,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// longTimeout is how long a new Service or a drift check waits for a read. Other plans follow backends, and wait less.
+// longTimeout is how long a new Service or a drift check waits for a read. Backend updates wait less.
 const longTimeout = 5 * time.Second
 
 type planner struct {
@@ -29,8 +29,7 @@ type planner struct {
 	readErr    error
 	// refused is set if the credentials may not list groups.
 	refused bool
-	// addErr says why rules that the Service needs cannot be added.
-	addErr error
+	addErr  error
 }
 
 // Extend adds the Service's security group steps and problems to a plan. It writes nothing. Its own
@@ -77,7 +76,7 @@ func (p *planner) timeout() time.Duration {
 func (p *planner) planRules(ctx context.Context) {
 	shared, asked, release := p.shared, p.spec.ManageSecurityGroup.V, p.snapshot.Release
 	none := p.noRules()
-	// An involved Service has or needs rules, so it depends on a fresh read.
+	// A Service that has or needs rules requires a fresh read.
 	involved := asked || len(shared.granted(none)) > 0 || none.holds(shared.rules()) || p.spec.AutomaticRules && p.anyBlocked()
 	if !p.refresh(ctx, shared, involved) {
 		return
@@ -167,19 +166,18 @@ func (g *group) rules() []rule {
 	return have.rules
 }
 
-// granted returns the flows that a Service has rules for, and those that its last plan wanted. The latter are needed
-// because the rule for an old node port is deleted even if the new one cannot be created yet.
+// granted returns the flows that a Service has rules for, plus those that its last plan wanted,
+// since an old node port's rule is deleted even if the new rule cannot be created yet.
 func (g *group) granted(d *desired) []flow {
 	return append(d.held(g.rules()), g.users.of(d.Owner.UID).flows...)
 }
 
-// wasAsked reports whether the Service's rules, or those of its last plan, are explicit rather than automatic.
+// wasAsked reports whether the Service's current or last planned rules are explicit, not automatic.
 func (g *group) wasAsked(uid string) bool {
 	last := g.users.of(uid)
 	return len(last.flows) > 0 && !last.automatic || slices.ContainsFunc(g.rules(), func(r rule) bool { return r.uid == uid && !r.automatic })
 }
 
-// desired returns the rules that the Service should have. own is its own group, or nil.
 func (p *planner) desired(ctx context.Context, own *group) *desired {
 	d, mode, uid := p.noRules(), p.spec.ManageSecurityGroup, p.snapshot.Owner.UID
 	held, wasAsked := p.shared.granted(d), p.shared.wasAsked(uid)
@@ -208,8 +206,8 @@ func (p *planner) desired(ctx context.Context, own *group) *desired {
 	return d
 }
 
-// divide splits a Service's rules between the cluster's group and its own. Rules in the cluster's group stay there while that
-// is on no other node. Once it is, they stay only until the Service's own group has them.
+// divide splits a Service's rules between the cluster's group and its own.
+// Existing rules stay in the cluster's group until that is attached to other nodes and the Service's own group has them.
 func divide(shared, own *group, d *desired) (ofShared, ofOwn *desired) {
 	none, unknown := &desired{Snapshot: d.Snapshot}, &desired{Snapshot: d.Snapshot, unknown: true}
 	have, _ := shared.observe()

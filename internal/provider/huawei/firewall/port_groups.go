@@ -10,7 +10,6 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// listingTimeout limits how long a listing may delay new Nodes.
 const listingTimeout = 20 * time.Second
 
 // PortGroups attaches the user's security groups to the Nodes' interfaces. It is safe for concurrent use.
@@ -37,7 +36,7 @@ func (g *PortGroups) Members(ctx context.Context, group string, notBefore time.T
 	return members, err
 }
 
-// Has reads one interface.
+// Has reads the interface and reports whether it has the group.
 func (g *PortGroups) Has(ctx context.Context, nic, group string) (bool, error) {
 	port, exists, err := g.attachments.ports.Reread(ctx, nic)
 	if err == nil && !exists {
@@ -46,19 +45,19 @@ func (g *PortGroups) Has(ctx context.Context, nic, group string) (bool, error) {
 	return slices.Contains(port.GroupIDs, group), err
 }
 
-// Attach gives the group to an interface that [PortGroups.Has] has just read.
+// Attach adds the group to an interface that [PortGroups.Has] has just read.
 func (g *PortGroups) Attach(ctx context.Context, nic, group string) error {
 	port, _ := g.attachments.ports.One(nic)
 	port.ID = nic
 	return g.attachments.write(ctx, port, group, true)
 }
 
-// Detach takes the group off an interface, unless it is its last.
+// Detach removes the group from an interface, unless it is the only one.
 func (g *PortGroups) Detach(ctx context.Context, nic, group string) error {
 	return g.attachments.setOne(ctx, group, nic, false)
 }
 
-// Find reads the group, to tell whether it exists.
+// Find returns an error unless the group exists.
 func (g *PortGroups) Find(ctx context.Context, group string) error {
 	_, err := g.client.SecurityGroup(ctx, group)
 	return err

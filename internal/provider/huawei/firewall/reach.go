@@ -28,7 +28,7 @@ func (p *planner) checkReach() {
 	}
 }
 
-// awaitNodeGroups has the Service planned again. A port without a healthy member is not ready until then.
+// awaitNodeGroups requeues the Service. A port without a healthy member is not ready until then.
 func (p *planner) awaitNodeGroups(port Port) {
 	if port.Answers {
 		p.plan.Recheck = true
@@ -40,14 +40,13 @@ func (p *planner) awaitNodeGroups(port Port) {
 }
 
 type blockage struct {
-	// members counts the interfaces that cannot answer, of total.
+	// members is how many of the total interfaces are blocked.
 	members, total int
-	// needs names the rules that are missing, and groups where they could go.
+	// needs names the missing rules, and groups where to add them.
 	needs, groups []string
-	// denied is set if a deny rule is in the way, and clients if a missing rule is one for clients.
+	// denied is set if a deny rule blocks, and clients if a missing rule is for clients.
 	denied, clients bool
-	// unknown is set if the groups of an interface were not read.
-	unknown bool
+	unknown         bool
 }
 
 // blockageOf counts an interface as blocked if it rejects one kind of packet from every source.

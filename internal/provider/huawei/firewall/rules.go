@@ -39,21 +39,21 @@ var claimSources = netip.MustParsePrefix("2001:db8::/32")
 
 func clusterMark(cluster string) string { return fmt.Sprintf(clusterMarkFormat, cluster) }
 
-// hasClusterMark allows for a note before or after the mark.
+// hasClusterMark ignores text around the mark.
 func hasClusterMark(description, cluster string) bool {
 	return strings.Contains(" "+strings.Join(strings.Fields(description), " ")+" ", " "+clusterMark(cluster)+" ")
 }
 
-// hasLaterMark reports whether a later release of Hawser has marked a group or a rule, which makes it someone else's.
+// hasLaterMark reports a mark written by a later release, which makes the group or rule someone else's.
 func hasLaterMark(description, cluster string) bool {
 	owner, _ := cloud.OwnerOf(strings.Replace(strings.Join(strings.Fields(description), " "), clusterMark(cluster), "", 1))
 	return owner.Unknown()
 }
 
-// Kubernetes gives out node ports from this range, unless the API server is told otherwise.
+// Kubernetes' default node port range.
 const firstNodePort, lastNodePort = 30000, 32767
 
-// allNodePorts stands for that range as the port of a flow.
+// allNodePorts, as a flow's port, means that whole range.
 const allNodePorts = -1
 
 // flow is the traffic that one rule admits.
@@ -78,7 +78,6 @@ func (o flow) ports() string {
 	return strconv.Itoa(o.port)
 }
 
-// widened replaces a node port with the whole range.
 func (o flow) widened() flow {
 	if firstNodePort <= o.port && o.port <= lastNodePort {
 		o.port = allNodePorts
@@ -139,8 +138,7 @@ type rule struct {
 	// uid is the Service in the mark. claimOn names the flow, if the rule is a claim.
 	uid, claimOn      string
 	shared, automatic bool
-	// later is set for a rule with the mark of a later release.
-	later bool
+	later             bool
 }
 
 func readRules(group api.SecurityGroup, cluster string) []rule {

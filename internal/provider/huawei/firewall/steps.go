@@ -9,14 +9,14 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// stepID is the ID of every step for a security group. They need no other step, so that a failure elsewhere leaves no rule open.
+// stepID is shared by all security group steps. They depend on no other step, so a failure elsewhere leaves no rule open.
 const stepID cloud.StepID = "security group"
 
 func (g *group) newStep(verb cloud.Verb) cloud.Step {
 	return cloud.Step{ID: stepID, Verb: verb, Resource: "security group " + g.name()}
 }
 
-// extend plans from the mirror, and returns why rules cannot be added. Each step diffs again once it holds the group's lock.
+// extend plans from the cache. Each step diffs again once it holds the group's lock.
 func (g *group) extend(plan *cloud.Plan, d *desired, awaitsLost bool) (addErr error) {
 	fitted := d.fitTo(g.rules())
 	g.users.set(fitted)
@@ -95,7 +95,7 @@ func (g *group) addStep(d *desired, c diff) cloud.Step {
 	return step
 }
 
-// remember records a refusal, so that other Services do not repeat the call. It returns err.
+// remember records a refusal, so that other Services do not repeat the call.
 func (g *group) remember(err error) error {
 	if cloud.Is(err, cloud.QuotaExceeded, cloud.Forbidden) {
 		g.refused.Store(&refusal{err, time.Now()})
@@ -129,7 +129,6 @@ func countLeadingCreates(steps []cloud.Step) (n int) {
 	return n
 }
 
-// afterLast returns the index after the last step that matches, or 0.
 func afterLast(steps []cloud.Step, match func(cloud.Step) bool) int {
 	for i, step := range slices.Backward(steps) {
 		if match(step) {

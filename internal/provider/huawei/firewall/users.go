@@ -11,9 +11,8 @@ import (
 type users struct {
 	mu        sync.Mutex
 	byService map[string]use
-	// wanted counts the Services that want each flow.
-	wanted map[flow]int
-	// unplanned caches the result of knowsAll: a Service that was missing from byService at the time searched.
+	wanted    map[flow]int
+	// unplanned caches a Service that knowsAll found missing from byService, and searched says when.
 	unplanned string
 	searched  time.Time
 }
@@ -23,7 +22,6 @@ type use struct {
 	automatic bool
 }
 
-// set records what a Service wants, even if that is nothing, unless it is unknown.
 func (u *users) set(d *desired) {
 	if d.unknown {
 		return

@@ -57,7 +57,6 @@ func (r *Routes) apply(ctx context.Context, d *diff) (failed map[string]error, c
 	return failed, cleanup
 }
 
-// steps describes what apply does, in its order.
 func (d *diff) steps() (steps []cloud.Step) {
 	const pairOnPort = "address pair 1.1.1.1/0 on port "
 	for _, port := range d.removePairs {

@@ -11,7 +11,7 @@ import (
 const (
 	// capacity is the number of routes in a table, according to the SDK and Open Telekom Cloud's reference.
 	capacity = 200
-	// nearlyFull matches the share at which `hawser doctor` warns of other quotas.
+	// nearlyFull matches the threshold of `hawser doctor` for other quotas.
 	nearlyFull = capacity * 4 / 5
 
 	narrowIt = "narrow it, or give this cluster another pod range"
@@ -96,7 +96,6 @@ func (d *diff) isHarmlessCover(route api.Route, cidr netip.Prefix) bool {
 	return route.Prefix().Bits() <= podRange.Bits() || d.serverIDs.Has(route.NextHop)
 }
 
-// describeRoute begins a sentence about a route that is in the way.
 func (d *diff) describeRoute(t table, route api.Route) string {
 	whose := "is not this cluster's"
 	_, cluster := cloud.ParseRouteMark(route.Description)

@@ -18,18 +18,18 @@ type diff struct {
 	ranges     cloud.PodRanges
 	tables     []table
 	extraPorts map[string]portResult
-	// holders holds the host that gets the route to each pod CIDR, in case two have the same.
+	// holders maps each pod CIDR to the host that gets its route.
 	holders   map[netip.Prefix]*host
 	serverIDs sets.Set[string]
 	// recorded maps each port whose pair Hawser added to the next hop of the route that records it.
 	recorded map[string]string
-	// room is the number of routes that each table can still take.
+	// room counts the free entries of each table.
 	room map[string]int
 
 	plan *cloud.RoutePlan
-	// edits is by table. Deletions come first, since they make room.
+	// edits is keyed by table. Deletions come first, to make room.
 	edits map[string][]edit
-	// addPairs is by port, and removePairs holds ports in order.
+	// addPairs is keyed by port. removePairs is sorted.
 	addPairs    map[string]newPair
 	removePairs []string
 	// newRecords holds the ports that the edits record for the first time.
@@ -58,7 +58,7 @@ func newDiff(o Options, ranges cloud.PodRanges, hosts []*host, tables []table, e
 	return d
 }
 
-// assignCIDRs assigns its pod CIDRs to the host. If two Nodes have the same one, the Node that has the route keeps it.
+// assignCIDRs fills in holders. If two Nodes share a pod CIDR, the one with the route keeps it.
 func (d *diff) assignCIDRs(h *host) {
 	if errors.Is(h.err, inventory.ErrMismatch) {
 		return
@@ -170,7 +170,7 @@ func (d *diff) routeIn(t table, h *host, cidr netip.Prefix, status *cloud.RouteS
 	case owns(d.ClusterID, route):
 		d.repair(t, h, cidr, status)
 	case h.isNextHopOf(route):
-		// Someone else's route serves as well, and stays theirs.
+		// Someone else's route works too, and is left unchanged.
 		d.needPair(h, h.port, true, status)
 		d.needExtraPair(h, route, status)
 	case !mayAdd:

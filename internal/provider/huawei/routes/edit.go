@@ -13,10 +13,9 @@ import (
 
 var errNotShown = errors.New("the cloud accepted the update, but the table does not show it")
 
-// failures holds the errors of edits by destination.
 type failures map[netip.Prefix]error
 
-// edit changes the route to one destination. The zero route means none, so an edit can also add or delete.
+// edit changes the route to one destination. A zero from adds it, and a zero to deletes it.
 type edit struct {
 	destination netip.Prefix
 	from, to    api.Route

@@ -21,7 +21,7 @@ var (
 type host struct {
 	cloud.RoutedNode
 	inventory *inventory.Inventory
-	// server is nil if the Node has none that may be written to.
+	// server is nil if the Node has no server that may be changed.
 	server *cloud.Server
 	// likelyServer is the id of the server that an uninitialised Node seems to have. It is never written to.
 	likelyServer string
@@ -29,8 +29,7 @@ type host struct {
 	port         api.RoutedPort
 	// lastRecord is the port that the Node's routes recorded when they were last seen.
 	lastRecord string
-	// err says why the server or the port is not known.
-	err error
+	err        error
 }
 
 func (h *host) nics() (ids []string) {
@@ -78,7 +77,7 @@ func (h *host) isUnrelatedTo(route api.Route) bool {
 	return h.server == nil && !h.Uninitialized && !h.inventory.Understands(h.ProviderID) && !inventory.RunsOn(h.Node, route.NextHop)
 }
 
-// findServers returns the hosts in the order of their names.
+// findServers returns the hosts sorted by name.
 func (r *Routes) findServers(ctx context.Context, nodes []cloud.RoutedNode) ([]*host, error) {
 	var hosts, initialised []*host
 	var wanted []cloud.Node
@@ -132,7 +131,7 @@ func (r *Routes) findPrimaryPorts(ctx context.Context, hosts []*host) {
 	}
 }
 
-// primaryCandidates returns all interfaces if ECS does not say which is the primary one. Their ports then tell.
+// primaryCandidates returns all interfaces if ECS marks none as primary. Their ports then tell.
 func primaryCandidates(server *cloud.Server) []cloud.NIC {
 	switch {
 	case server == nil:

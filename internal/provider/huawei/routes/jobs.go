@@ -42,7 +42,6 @@ func runJob[T any](ctx context.Context, j *jobs, id string, job func() (T, error
 	}
 }
 
-// forEach calls do for several ids at a time, and returns the results by id.
 func forEach[T any](ids []string, do func(id string) T) map[string]T {
 	results := make(map[string]T, len(ids))
 	slots := make(chan struct{}, parallelCalls)

@@ -29,13 +29,13 @@ type nextHop struct {
 	own []tableRoute
 	// forwarding holds the ids of its ports that have the address pair.
 	forwarding []string
-	// remaining counts the routes of any owner that are still there.
+	// remaining counts the undeleted routes of any owner.
 	remaining int
-	// failed holds the own routes that could not be removed.
+	// failed holds our routes that could not be deleted.
 	failed sets.Set[tableRoute]
 }
 
-// Scan implements [cloud.Scanner]. It records what it cannot read in the scan, and goes on.
+// Scan implements [cloud.Scanner]. It records read errors in the scan and continues.
 func (l Leftovers) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	found, unlisted := l.readTables(ctx)
 	hops := map[string]*nextHop{}
@@ -61,7 +61,7 @@ func (l Leftovers) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 	for _, server := range sets.List(servers) {
 		l.addRoutes(s, hops[server])
 	}
-	// Who added a pair, and whether a route needs it, can be told only from all of the tables.
+	// Only all tables together show who added a pair, and whether a route needs it.
 	if !inUse || s.Cluster == "" || len(unlisted) > 0 {
 		return nil
 	}

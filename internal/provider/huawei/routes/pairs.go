@@ -20,7 +20,7 @@ type newPair struct {
 	routed bool
 }
 
-// recordOf returns the host's port if Hawser has added its pair, or else what was last known of the Node.
+// recordOf returns the host's port if Hawser added its pair, or else the port last recorded for the Node.
 func (d *diff) recordOf(h *host) string {
 	if _, recorded := d.recorded[h.port.ID]; recorded {
 		return h.port.ID
@@ -51,7 +51,7 @@ func (d *diff) needPair(h *host, port api.RoutedPort, routed bool, status *cloud
 	}
 }
 
-// needExtraPair covers a route to an extra NIC. Packets arrive there, and the answers leave by the primary one.
+// needExtraPair handles a route to a secondary NIC. Packets arrive there, and replies leave by the primary one.
 func (d *diff) needExtraPair(h *host, route api.Route, status *cloud.RouteStatus) {
 	if route.Type != api.RouteToNIC {
 		return
@@ -95,7 +95,6 @@ func (d *diff) findUnneededPairs(hosts []*host) {
 // because someone may point the route at another server and keep the description.
 var pairRecord = regexp.MustCompile(` node=\S+ pair=([0-9A-Za-z-]+)(?:\s|$)`)
 
-// recordedPort returns the id of the port to which Hawser added the address pair, if the route records one.
 func recordedPort(route api.Route) string {
 	m := pairRecord.FindStringSubmatch(route.Description)
 	if m == nil {
@@ -104,7 +103,7 @@ func recordedPort(route api.Route) string {
 	return m[1]
 }
 
-// describe returns the description of a Node's route. The port is empty unless Hawser added its address pair.
+// describe returns a route's description. port is empty unless Hawser added its address pair.
 func describe(cluster, node, port string) string {
 	if port == "" {
 		return cloud.RouteMark(cluster, node, "")

@@ -13,7 +13,6 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
-// portResult is a port, or the reason why it could not be read.
 type portResult struct {
 	api.RoutedPort
 	err error
@@ -27,7 +26,7 @@ type ports struct {
 	checked  time.Time
 
 	mu sync.Mutex
-	// known holds only what reads by id and writes have shown, because a listing can lag.
+	// known is never filled from listings, which can lag.
 	known map[string]api.RoutedPort
 }
 
@@ -38,7 +37,6 @@ func newPorts(client *api.Client, timing Timing) *ports {
 	}
 }
 
-// get reads only the ports that are not cached.
 func (ps *ports) get(ctx context.Context, ids []string) map[string]portResult {
 	cached := ps.cached()
 	return forEach(sets.List(sets.New(ids...)), func(id string) portResult {

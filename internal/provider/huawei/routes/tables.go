@@ -21,19 +21,18 @@ import (
 // unusedInterval is the time between reads of a table that has never had a Node or a route of this cluster.
 const unusedInterval = 10 * time.Minute
 
-// table is a route table, or the reason why it could not be read.
 type table struct {
 	// vpcID is empty for a named table that could not be read.
 	id, vpcID string
 	// used is false if no Node's subnet uses the table. It gets no new routes, but its existing ones are kept up to date.
 	used   bool
 	routes map[netip.Prefix]api.Route
-	// destinations is sorted, so that plans are deterministic.
+	// destinations is sorted, for deterministic plans.
 	destinations []netip.Prefix
 	err          error
 }
 
-// absent reports whether the cloud says that there is no such table, so that no subnet can depend on it.
+// absent reports whether the table is known not to exist.
 func (t table) absent() bool { return cloud.Is(t.err, cloud.NotFound, cloud.Invalid) }
 
 // tables chooses the route tables that matter, and reads and writes each independently.
@@ -42,12 +41,12 @@ type tables struct {
 	Options
 	listing *cache.Value[[]api.RouteTable]
 	jobs    jobs
-	// results holds each table that was read until a plan takes it. After a timeout that is a later plan.
+	// results holds each table until a plan takes it, so that a read which timed out serves the next plan.
 	results sync.Map
 
 	// firstSeen holds when each subnet first had a Node. An older listing may not show the subnet.
 	firstSeen map[string]time.Time
-	// nextRead holds when each unused table is due to be read again.
+	// nextRead holds when each unused table is next due.
 	nextRead map[string]time.Time
 	// touched holds the tables that have been used, or have held a route of this cluster.
 	touched sets.Set[string]
@@ -136,7 +135,6 @@ func (ts *tables) list(ctx context.Context, subnets []string) ([]api.RouteTable,
 	return listed, nil
 }
 
-// tableOf returns the id of the table that a subnet uses.
 func tableOf(listed []api.RouteTable, subnet, vpcID string) (id string) {
 	for _, t := range listed {
 		if slices.Contains(t.Subnets, model.Ref{ID: subnet}) {
@@ -149,7 +147,6 @@ func tableOf(listed []api.RouteTable, subnet, vpcID string) (id string) {
 	return id
 }
 
-// get fills in the table's routes, or its error.
 func (ts *tables) get(ctx context.Context, t table) table {
 	result, ok := ts.results.LoadAndDelete(t.id)
 	if !ok {

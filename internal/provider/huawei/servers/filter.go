@@ -10,7 +10,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-// subnetTimeout limits how long the first listing of subnets may delay that of servers.
+// subnetTimeout limits how long listing subnets may delay listing servers.
 const subnetTimeout = 5 * time.Second
 
 // applyFilter matches subnets by VPC and range, since not every cloud says which subnet an interface is in.

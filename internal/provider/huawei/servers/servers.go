@@ -59,7 +59,7 @@ func (s *Servers) Get(ctx context.Context, id string) (*cloud.Server, error) {
 // providerID requires a UUID. ECS reports any other id as not found, which would delete the Node.
 var providerID = regexp.MustCompile(`(?i)^(?:huaweicloud:///?|openstack://[^/]*/)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
 
-// ServerID reads the spellings of kubernetes-sigs/cloud-provider-huaweicloud and of the OpenStack controller.
+// ServerID parses the providerIDs of cloud-provider-huaweicloud and of the OpenStack controller.
 func (*Servers) ServerID(id string) (string, bool) {
 	match := providerID.FindStringSubmatch(id)
 	if match == nil {
@@ -74,7 +74,7 @@ func (*Servers) ProviderIDSchemes() []string { return []string{"huaweicloud", "o
 // ProviderID is by default the bare server id, which the cluster autoscaler's Huawei provider expects.
 func (s *Servers) ProviderID(serverID string) string { return s.config.ProviderIDPrefix + serverID }
 
-// ProviderIDOnly reports whether a Node's server may be found by its providerID alone.
+// ProviderIDOnly reports whether servers must be found by providerID only.
 func (s *Servers) ProviderIDOnly() bool { return s.config.ProviderIDOnly }
 
 func (s *Servers) convert(server api.Server) *cloud.Server {
