@@ -23,7 +23,7 @@ type DNATRule struct {
 	ID      string     `json:"id"`
 	Status  string     `json:"status"`
 	Address string     `json:"floating_ip_address"`
-	// ExternalRange, such as 8000-8100, stands in for the external port.
+	// ExternalRange, such as 8000-8100, replaces ExternalPort.
 	ExternalRange string `json:"external_service_port_range"`
 }
 
@@ -46,10 +46,9 @@ type DNATFields struct {
 // NAT calls the NAT API, whose paths start with /v2/{project} on Huawei Cloud and /v2.0 on Open Telekom Cloud. It tries both
 // and remembers which works. It is safe for concurrent use.
 type NAT struct {
-	client *Client
-	// neutron is set if the last successful call used /v2.0.
+	client  *Client
 	neutron atomic.Bool
-	// noUsualPrefix records that the prefix expected for the cloud's profile is not offered.
+	// noUsualPrefix records that the cloud lacks its profile's prefix.
 	noUsualPrefix, noUpdate cache.Refusal
 }
 

@@ -15,7 +15,6 @@ func (c *Client) ProjectID(ctx context.Context) (string, error) {
 	return c.projectID(ctx, listProjects)
 }
 
-// projectID returns the project for a call, or the reason why that call cannot be sent.
 func (c *Client) projectID(ctx context.Context, r call) (string, error) {
 	if c.config.ProjectID != "" {
 		return c.config.ProjectID, nil

@@ -17,7 +17,6 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/credentials"
 )
 
-// request builds an unsigned request.
 func (c *Client) request(ctx context.Context, r call, body []byte) (*http.Request, error) {
 	parts := strings.Split(r.path, "{}")
 	for i, arg := range r.args {
@@ -27,7 +26,7 @@ func (c *Client) request(ctx context.Context, r call, body []byte) (*http.Reques
 		Scheme: "https",
 		Host:   c.config.Host(string(r.service)),
 		Path:   strings.Join(parts, ""),
-		// The gateway reads a plus as a plus.
+		// The gateway does not decode "+" as a space.
 		RawQuery: strings.ReplaceAll(r.query.Encode(), "+", "%20"),
 	}
 	request, err := http.NewRequestWithContext(ctx, r.method, target.String(), bytes.NewReader(body))

@@ -13,7 +13,7 @@ import (
 type Right struct {
 	// Action is the name in an IAM policy.
 	Action string
-	// For names the feature that needs it. It is empty if it is always needed.
+	// For names the feature that needs it, or is empty if all do.
 	For  string
 	call call
 }
@@ -21,7 +21,7 @@ type Right struct {
 // Service is the first label of the endpoint's host.
 func (r Right) Service() string { return string(r.call.service) }
 
-// Rights lists the read permissions that the configuration needs. Listing servers comes first.
+// Rights lists the read permissions needed. Listing servers comes first.
 func (c *Client) Rights() []Right {
 	whole := func(s service, path string) call { return s.get("GET "+path, path) }
 	first := func(s service, path string) call { return whole(s, path).filtered("limit", "1") }
@@ -48,7 +48,7 @@ func (c *Client) Rights() []Right {
 	return rights
 }
 
-// Try tests the permission. A listing that is empty but cannot be counts as a refusal.
+// Try tests the permission. An impossibly empty listing counts as a refusal.
 func (c *Client) Try(ctx context.Context, r Right) error {
 	collection := strings.ReplaceAll(path.Base(r.call.path), "-", "_")
 	if r.call.service == ecs {
@@ -69,7 +69,6 @@ func (c *Client) Try(ctx context.Context, r Right) error {
 	return c.checkEmpty(ctx, r.call, collection)
 }
 
-// firstPage reads one page of a collection, in the way that the key allows.
 func (c *Client) firstPage(ctx context.Context, r call, collection string) ([]model.Ref, error) {
 	return inScope(ctx, c, r, collection, func(first call) ([]model.Ref, error) {
 		items, _, err := readPage[model.Ref](ctx, c, first, collection)
@@ -77,5 +76,5 @@ func (c *Client) firstPage(ctx context.Context, r call, collection string) ([]mo
 	})
 }
 
-// ClockError is how far this machine's clock is from the time in the cloud's replies. Under a minute it is zero.
+// ClockError is the local clock's offset from the cloud's, or zero if under a minute.
 func (c *Client) ClockError() time.Duration { return c.clock.Offset() }

@@ -9,7 +9,6 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/config"
 )
 
-// validationReads cover Hawser's two jobs, Nodes and load balancers.
 var validationReads = []rotation.Read[*Client]{
 	{Permission: "ecs:cloudServers:list", Call: tryServers},
 	{Permission: "elb:loadbalancers:list", Call: tryBalancers},
@@ -19,7 +18,7 @@ var validationReads = []rotation.Read[*Client]{
 func (c *Client) NewValidator(credentials config.Credentials) rotation.Validator {
 	keys := c.keys.Candidate(credentials)
 	return func(ctx context.Context) error {
-		// Build a new client for each attempt: what it learns depends on permissions, which may be granted in between.
+		// Use a new client for each attempt, since permissions may be granted in between.
 		candidate := &Client{config: c.config, transport: c.transport, keys: keys, clock: c.clock}
 		candidate.project = cache.New(func(ctx context.Context) (string, error) { return c.projectFor(ctx, candidate) })
 		if c.scope.inUse() {

@@ -80,7 +80,7 @@ func (c *Client) setPairs(ctx context.Context, port RoutedPort) error {
 	return needsAction(err, "vpc:ports:update")
 }
 
-// DevicePort is a [RoutedPort] with the id of the server that it is on.
+// DevicePort is a [RoutedPort] with its server's id.
 type DevicePort struct {
 	RoutedPort
 	DeviceID string `json:"device_id"`

@@ -17,7 +17,7 @@ const (
 	RouteLocal = "local"
 )
 
-// RouteTable steers what leaves its subnets.
+// RouteTable routes the traffic that leaves its subnets.
 type RouteTable struct {
 	ID      string `json:"id"`
 	VPCID   string `json:"vpc_id"`
@@ -31,7 +31,7 @@ type RouteTable struct {
 // Route has no id. Its destination is unique in its table.
 type Route struct {
 	Type string `json:"type"`
-	// Destination stays text, so that a foreign route in an odd form cannot make a table unreadable.
+	// Destination is text, so that someone else's malformed route cannot make a table unreadable.
 	Destination string `json:"destination"`
 	NextHop     string `json:"nexthop"`
 	Description string `json:"description,omitempty"`

@@ -7,7 +7,7 @@ const (
 	rulesPath  = "/v3/{project}/vpc/security-group-rules"
 )
 
-// SecurityGroup filters the traffic of the ports that it is attached to.
+// SecurityGroup filters the traffic of its ports.
 type SecurityGroup struct {
 	ID          string `json:"id"`
 	Name        string `json:"name"`

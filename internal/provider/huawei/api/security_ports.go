@@ -29,7 +29,7 @@ type SecuredPorts struct {
 	lacking [2]cache.Refusal
 }
 
-// SecuredPorts makes no call.
+// SecuredPorts returns the API for ports' security groups.
 func (c *Client) SecuredPorts() *SecuredPorts { return &SecuredPorts{client: c} }
 
 // All lists the project's ports.
@@ -48,7 +48,7 @@ func (s *SecuredPorts) Get(ctx context.Context, id string) (SecuredPort, error) 
 	return one[SecuredPort](ctx, s.client, showPort(id), "port", nil)
 }
 
-// Set adds a group to a port or takes it off, and leaves the port's other groups alone.
+// Set attaches or detaches a group. The port's other groups stay.
 func (s *SecuredPorts) Set(ctx context.Context, portID, groupID string, attached bool) error {
 	for i, way := range []func(context.Context, string, string, bool) error{s.editPort, s.editGroup} {
 		if s.lacking[i].Recent() {
@@ -119,7 +119,7 @@ func (s *SecuredPorts) rewrite(ctx context.Context, portID, groupID string, atta
 	return err
 }
 
-// With returns a copy of the port that has the group, or lacks it.
+// With returns a copy with the group attached or detached.
 func (p SecuredPort) With(groupID string, attached bool) SecuredPort {
 	p.GroupIDs = slices.DeleteFunc(slices.Clone(p.GroupIDs), func(id string) bool { return id == groupID })
 	if attached {

@@ -13,7 +13,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/credentials"
 )
 
-// clockWindow is how far from the gateway's time the date of a signature may be.
+// clockWindow is the clock skew that the gateway allows.
 const clockWindow = 15 * time.Minute
 
 // send signs each attempt with the current key and time.
@@ -61,7 +61,7 @@ func (c *Client) send(ctx context.Context, r call, project string, body []byte) 
 	})
 }
 
-// notSent reports that something which the call depends on has failed.
+// notSent reports that a prerequisite of the call failed.
 func (r call) notSent(message string, cause error) *cloud.Error {
 	failure := r.fail(cloud.OutcomeUnknown, "%s", message)
 	failure.Err = cause
@@ -86,7 +86,6 @@ var keyErrors = []struct {
 		"correct the key before you try again, since more than five wrong signatures in a row lock it"},
 }
 
-// explainRefusal adds a remedy to a 401, and the cause if the gateway names it.
 func explainRefusal(failure *cloud.Error, permit *credentials.Permit, signed time.Time, reply transport.Reply) {
 	// The header is rounded down to a second.
 	if date, ok := reply.CloudTime(); ok && date.Sub(signed).Abs() >= clockWindow-time.Second {

@@ -10,7 +10,7 @@ import (
 	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 )
 
-// Config is a validated cloud-config. Optional settings that are absent are empty.
+// Config is a validated cloud-config.
 type Config struct {
 	// Region and Cloud make up the hosts that Endpoints does not name. See [Config.Host].
 	Region, Cloud string
@@ -18,30 +18,27 @@ type Config struct {
 	// Credentials are as the file had them at start. The API client reloads them.
 	Credentials
 	ProjectID string
-	// ProjectName is what to look up when there is no ProjectID. Empty stands for the region.
+	// ProjectName is looked up if ProjectID is empty. It defaults to the region.
 	ProjectName         string
 	EnterpriseProjectID string
-	// Profile names the set of APIs that the cloud offers. Parse always sets it.
+	// Profile is always set.
 	Profile Profile
 	// CAFile holds certificates to trust besides the system's.
 	CAFile string
 	// ProviderIDPrefix precedes the server's id in a new Node's providerID.
 	ProviderIDPrefix string
-	// ProviderIDOnly forbids finding a Node's server by anything but its providerID.
-	ProviderIDOnly bool
+	ProviderIDOnly   bool
 	// VPCID may be wrong in a long-working file, because earlier controllers hardly used it.
 	VPCID string
-	// SubnetID is either the subnet's network id or its IPv4 subnet id.
+	// SubnetID is a network id or an IPv4 subnet id.
 	SubnetID        string
 	SecurityGroupID string
-	// AddressFilter says which fixed addresses become InternalIPs. A subnet may be named by any of its ids.
+	// AddressFilter selects the InternalIPs. A subnet may be named by any of its ids.
 	AddressFilter cloud.AddressFilter
 	// Routes turns on VPC routes for pod CIDRs.
-	Routes bool
-	// RouteTableIDs names the tables that hold those routes.
+	Routes        bool
 	RouteTableIDs []string
-	// Warnings lists the parts of the file that are ignored.
-	Warnings []string
+	Warnings      []string
 }
 
 const (
@@ -50,7 +47,7 @@ const (
 	providerIDOnly  = "providerID-only"
 )
 
-// Load reads and parses the file. Its errors are one line that names the path.
+// Load reads and parses the file.
 func Load(path string) (*Config, error) { return cloudconfig.Load(path, Parse) }
 
 // Parse reads and validates the INI or the JSON form. Where the file holds no credentials, it takes

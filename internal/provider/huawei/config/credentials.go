@@ -9,7 +9,7 @@ import (
 	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 )
 
-// Secret is a credential that no format verb, logger or encoder prints.
+// Secret is a credential that is never printed.
 type Secret = cloudconfig.Secret
 
 // NewSecret wraps a credential.
@@ -40,14 +40,13 @@ const (
 	envTokenFile        = "HUAWEICLOUD_SDK_ID_TOKEN_FILE" //nolint:gosec // The name of a variable.
 )
 
-// Credentials is the part of the cloud-config that can change without a restart. Only the fields
-// of its Method are set.
+// Credentials can change without a restart. Only the fields of its Method are set.
 type Credentials struct {
 	// Method is Keys if empty.
 	Method Method
 
 	AccessKey, SecretKey, SecurityToken Secret
-	// FromEnvironment is set if these three come from environment variables.
+	// FromEnvironment is set if the keys come from environment variables.
 	FromEnvironment bool
 
 	// MetadataURL is empty for the cloud's own metadata service.

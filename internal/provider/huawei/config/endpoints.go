@@ -23,7 +23,7 @@ func (e *Endpoints) all() []override {
 	return []override{{"ecs", &e.ECS}, {"elb", &e.ELB}, {"vpc", &e.VPC}, {"nat", &e.NAT}, {"iam", &e.IAM}}
 }
 
-// Host returns where a service is reached over HTTPS: ecs, elb, vpc (which also serves EIPs), nat or iam.
+// Host returns the HTTPS host of ecs, elb, vpc, nat or iam.
 func (c *Config) Host(service string) string {
 	for _, o := range c.Endpoints.all() {
 		if o.service == service && *o.host != "" {
@@ -37,14 +37,14 @@ func (c *Config) Host(service string) string {
 		if service == "iam" {
 			service = "iam-pub"
 		}
-	// The SDK has these two under the European domain alone.
+	// The SDK lists these two only under the European domain.
 	case c.Profile == HuaweiEurope && domain == DefaultCloud && (service == "iam" || service == "nat"):
 		domain = HuaweiEurope.domain()
 	}
 	return service + "." + c.Region + "." + domain
 }
 
-// locate works out the region, the cloud's domain, its profile and the hosts.
+// locate sets the region, domain, profile and hosts.
 func (s *source) locate(c *Config) {
 	g := &s.Global
 	iam := &g.IAMEndpoint
@@ -86,7 +86,7 @@ func (s *source) locate(c *Config) {
 	}
 }
 
-// domain is the cloud that the endpoints point to, if they show one.
+// domain returns the cloud domain in the endpoints, or "".
 func (e *Endpoints) domain() string {
 	for _, o := range e.all() {
 		if _, domain := regionAndDomain(*o.host); domain != "" {

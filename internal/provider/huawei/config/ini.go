@@ -102,8 +102,7 @@ func (s *source) readINI(text string) error {
 }
 
 var (
-	assignment = regexp.MustCompile(`^\s*([A-Za-z][\w-]*)\s*=\s*(.*)$`)
-	// singleQuotes matches a whole value in single quotes, and a comment after it.
+	assignment   = regexp.MustCompile(`^\s*([A-Za-z][\w-]*)\s*=\s*(.*)$`)
 	singleQuotes = regexp.MustCompile(`^'(.*?)'\s*(?:[#;].*)?$`)
 	cutPassword  = regexp.MustCompile(`(?i)^password=[^"\s]*[#;]\S|^password=[^"\s]+[#;]`)
 )
@@ -197,7 +196,6 @@ func quoteKey(name, line string) string {
 	return cloudconfig.Quote(name)
 }
 
-// fieldOf returns a section or key and its proper spelling, or the zero Value.
 func fieldOf(parent reflect.Value, name string) (reflect.Value, string) {
 	for declared, field := range parent.Fields() {
 		if tag := declared.Tag.Get("gcfg"); strings.EqualFold(tag, name) {

@@ -101,7 +101,7 @@ func (r *jsonReader) read(path string) error {
 	return err
 }
 
-// find looks a path up. For the document and its two objects, the key's into is nil.
+// find leaves into nil for the document and its two objects.
 func (r *jsonReader) find(path string) (jsonKey, bool) {
 	plain := strings.NewReplacer("_", "", "-", "", " ", "").Replace(path)
 	for _, key := range append([]jsonKey{{path: ""}, {path: "Auth"}, {path: "LoadBalancer"}}, r.keys...) {

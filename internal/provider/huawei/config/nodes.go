@@ -8,7 +8,7 @@ import (
 	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 )
 
-// nodesSection is Hawser's own. kubernetes-sigs/cloud-provider-huaweicloud ignores a section that it does not know.
+// nodesSection is Hawser's own. cloud-provider-huaweicloud ignores unknown sections.
 const nodesSection = "Nodes"
 
 var (
@@ -28,7 +28,7 @@ func (s *source) addressFilter() cloud.AddressFilter {
 	return s.AddressFilter(subnets, list(&s.Nodes.CIDRs), list(&s.Nodes.Families))
 }
 
-// refuseFilterTypo refuses an unknown key that seems meant for the address filter, and reports whether it did.
+// refuseFilterTypo refuses a key that looks like a misspelt address filter, and reports whether it did.
 func (s *source) refuseFilterTypo(line int, section, key, text string) bool {
 	nearest, resembles := filterKeys.Resembles(key)
 	shown := quoteKey(key, text)

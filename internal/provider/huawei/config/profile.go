@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Profile names a cloud, and with it the hosts and the set of APIs on offer.
+// Profile names a cloud, which decides the hosts and APIs.
 type Profile string
 
 // The profiles, spelt as in the key profile.
@@ -39,7 +39,6 @@ var profileDomains = []profileDomain{
 	{G42, "g42cloud.com"},
 }
 
-// domain is empty for a profile that does not exist.
 func (p Profile) domain() string {
 	for _, h := range profileDomains {
 		if h.profile == p {
@@ -58,7 +57,7 @@ func (p Profile) SharedSources() []netip.Prefix {
 	return sources
 }
 
-// profileOf finds the cloud that a domain or host belongs to. It is empty for an unknown one.
+// profileOf is empty for an unknown domain.
 func profileOf(host string) Profile {
 	host, _, _ = strings.Cut(host, ":")
 	for _, h := range profileDomains {

@@ -12,7 +12,6 @@ import (
 	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 )
 
-// value is what a key holds, as written.
 type value string
 
 func (v value) String() string { return strings.TrimSpace(string(v)) }
@@ -28,7 +27,7 @@ func (v value) list() []string { return cloudconfig.SplitList(string(v)) }
 // source is a decoded INI or JSON file. Its methods validate values and collect the errors.
 type source struct {
 	ini
-	// places describes where each value was written, for messages.
+	// places says where each value was written.
 	places map[*value]string
 	cloudconfig.Notes
 }
@@ -77,11 +76,10 @@ func (s *source) require(v *value, want string) {
 
 var (
 	idShape = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
-	// wordShape fits what may go into a header.
+	// wordShape matches what is safe in a header.
 	wordShape = regexp.MustCompile(`^[!#-&(-<>-~][!#-&(-~]*$`)
 )
 
-// matching returns the value if it is empty or matches the pattern.
 func (s *source) matching(v *value, shape *regexp.Regexp, want string) string {
 	if v.String() != "" && !shape.MatchString(v.String()) {
 		s.invalid(v, want)
@@ -90,7 +88,7 @@ func (s *source) matching(v *value, shape *regexp.Regexp, want string) string {
 	return v.String()
 }
 
-// choice returns the option that the value names, or the first one for an empty value.
+// choice defaults to the first option.
 func (s *source) choice(v *value, options ...string) string {
 	i := slices.IndexFunc(options, func(option string) bool { return strings.EqualFold(option, v.String()) })
 	if i < 0 && v.String() != "" {

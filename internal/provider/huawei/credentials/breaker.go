@@ -10,9 +10,9 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// The causes of a 401 that the gateway names. They appear as the Err of a [cloud.Error].
+// The causes of a 401, set as the Err of a [cloud.Error].
 var (
-	// ErrWrongSecret counts towards locking the key, and does not go away by waiting.
+	// ErrWrongSecret is permanent, and counts towards locking the key.
 	ErrWrongSecret = errors.New("(wrong secret)")
 	// ErrUnknownKey ends when a new key has reached the gateway, or a disabled one is enabled.
 	ErrUnknownKey = errors.New("(unknown key)")
@@ -39,7 +39,7 @@ const (
 	newKeyProbeDelay = 2 * time.Second
 	// The pause for a new key that is unknown or locked doubles between these bounds. maxWait outlasts a lock.
 	minWait, maxWait = time.Second, 6 * time.Minute
-	// trustPeriod is how long a successful call lets others pass freely. A jump of the clock ends it too.
+	// trustPeriod is how long one success lets all calls through. A clock jump ends it too.
 	trustPeriod = 5 * time.Minute
 )
 
@@ -49,15 +49,14 @@ type breaker struct {
 	newKeyPauses pauseTable
 
 	mu sync.Mutex
-	// accepted is when a call last passed, by the wall clock. It is zero if none has.
+	// accepted is the wall-clock time of the last success, or zero.
 	accepted time.Time
 	refusals int
 	// wait is the latest pause for a key that was unknown or locked.
-	wait    time.Duration
-	last    *cloud.Error
-	resume  time.Time
-	probing int
-	// lastProbe is when the latest probe started.
+	wait      time.Duration
+	last      *cloud.Error
+	resume    time.Time
+	probing   int
 	lastProbe time.Time
 	// changed is closed and replaced to wake the waiting calls.
 	changed chan struct{}
@@ -94,7 +93,6 @@ func (b *breaker) admit(ctx context.Context) (probe bool, err error) {
 	}
 }
 
-// isNew reports that no call has passed with this key.
 func (b *breaker) isNew() bool { return b.accepted.IsZero() }
 
 func (b *breaker) nextProbeAfter() time.Duration {
@@ -130,7 +128,6 @@ func (b *breaker) holdBack() error {
 	return &heldError{until: until, cause: b.last}
 }
 
-// heldError says that a call was not sent because of an earlier refusal.
 type heldError struct {
 	until string
 	cause *cloud.Error
@@ -142,7 +139,6 @@ func (e *heldError) Error() string {
 
 func (e *heldError) Unwrap() error { return e.cause }
 
-// report takes the outcome of an admitted call, and tells whether the key was refused.
 func (b *breaker) report(probe bool, outcome error) (refused bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

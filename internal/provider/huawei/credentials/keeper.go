@@ -24,7 +24,7 @@ type Keeper struct {
 	login atomic.Pointer[login]
 }
 
-// NewKeeper makes no call.
+// NewKeeper makes no call to the cloud.
 func NewKeeper(credentials config.Credentials, clock *renewal.Clock, issue Issuer) *Keeper {
 	return newKeeper(credentials, clock, issue, usualPauses)
 }
@@ -42,7 +42,7 @@ func newKeeper(credentials config.Credentials, clock *renewal.Clock, issue Issue
 	return k
 }
 
-// Candidate returns a Keeper for validating other credentials. It makes no call.
+// Candidate returns a Keeper for validating new credentials.
 func (k *Keeper) Candidate(credentials config.Credentials) *Keeper {
 	return newKeeper(credentials, k.clock, k.issue, candidatePauses)
 }
@@ -93,7 +93,6 @@ type guardedKey struct {
 	breaker *breaker
 }
 
-// login is one set of credentials and the keys that they give.
 type login struct {
 	method config.Method
 	keys   *renewal.Cache[guardedKey]

@@ -13,7 +13,7 @@ type Key struct {
 	Access, Secret config.Secret
 	// Token is empty for a permanent key.
 	Token config.Secret
-	// Expires is by the cloud's clock. It is zero if the key is permanent or its end is unknown.
+	// Expires is by the cloud's clock, and zero if permanent or unknown.
 	Expires time.Time
 	// ProjectID is set if the login that gave the key named the project.
 	ProjectID string

@@ -9,9 +9,9 @@ import (
 
 // Access says who may connect. If one of its two settings is invalid, that one is left out and the other still applies.
 type Access struct {
-	// Ranges is sorted, and empty when the source ranges admit everyone.
+	// Ranges is sorted, and empty if everyone is admitted.
 	Ranges []netip.Prefix
-	// List is the user's own access list. It is nil when the Service does not mention one.
+	// List is the user's own access list, or nil.
 	List *AccessList
 }
 

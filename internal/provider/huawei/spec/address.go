@@ -22,19 +22,17 @@ type NewEIP struct {
 
 // Address holds the settings of a Service's addresses.
 type Address struct {
-	// Create is given when the Service asks for an EIP of its own.
+	// Create is given if the Service asks for a new EIP.
 	Create setting.Value[NewEIP]
-	// Explicit holds the fields of Create that come from the Service. The ConfigMap's fields may change without counting as an edit.
+	// Explicit holds the fields of Create that the Service sets. A change to the ConfigMap's fields is not an edit.
 	Explicit NewEIP
 	// EIPID is bound if the load balancer has no EIP. CustomEIPID also replaces one.
 	EIPID, CustomEIPID setting.Value[string]
 	KeepEIP            bool
-	// LoadBalancerIP is spec.loadBalancerIP.
-	LoadBalancerIP netip.Addr
-	IPv4, IPv6     bool
-	// IPv6Optional is set when the Service can do with IPv4 alone.
-	IPv6Optional bool
-	// PassThrough asks that clients in the cluster go through the load balancer.
+	LoadBalancerIP     netip.Addr
+	IPv4, IPv6         bool
+	IPv6Optional       bool
+	// PassThrough sends in-cluster clients through the load balancer.
 	PassThrough setting.Value[string]
 }
 

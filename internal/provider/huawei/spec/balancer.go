@@ -23,27 +23,25 @@ const (
 	classic   Class = "elasticity"
 )
 
-// Balancer holds the settings of the load balancer itself.
+// Balancer holds the load balancer's settings.
 type Balancer struct {
 	// ID names an existing load balancer.
-	ID   setting.Value[string]
-	Name string
-	// NameGiven is set when the Service chooses Name.
+	ID        setting.Value[string]
+	Name      string
 	NameGiven bool
 	// KnownNames are those that cloud-provider-huaweicloud may have given the load balancer.
 	KnownNames []string
 	// Subnet takes a network id or an IPv4 subnet id, and so do SubnetV6 and BackendSubnets.
-	Subnet, SubnetV6 setting.Value[string]
-	BackendSubnets   setting.Value[[]string]
-	Address          setting.Value[netip.Addr]
-	Zones            setting.Value[[]string]
-	// L4Flavor and L7Flavor hold ids; the other two hold names.
+	Subnet, SubnetV6                               setting.Value[string]
+	BackendSubnets                                 setting.Value[[]string]
+	Address                                        setting.Value[netip.Addr]
+	Zones                                          setting.Value[[]string]
 	L4Flavor, L4FlavorName, L7Flavor, L7FlavorName setting.Value[string]
 	CrossVPC                                       setting.Value[bool]
 	EnterpriseProject                              setting.Value[string]
 	BandwidthV6                                    setting.Value[string]
 	Tags                                           setting.Value[[]model.Tag]
-	// Retain keeps the load balancer when the Service goes.
+	// Retain keeps the load balancer when the Service is deleted.
 	Retain bool
 }
 

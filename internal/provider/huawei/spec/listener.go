@@ -23,7 +23,7 @@ type Port struct {
 	Stickiness model.Stickiness
 	// AsksSourceIP is set when the settings ask for SOURCE_IP stickiness, which HTTP pools accept but ignore.
 	AsksSourceIP bool
-	// Frozen is set when this port has an error. It then gets no listener, or its listener stays unchanged.
+	// Frozen is set if the port has an error. Its listener is then neither created nor changed.
 	Frozen bool
 	// ProbeAmbiguous is set when a health check entry matches no port, and so may be a typo for this one.
 	ProbeAmbiguous bool
@@ -40,7 +40,7 @@ type Listeners struct {
 	HTTP2                     bool
 	Headers                   Headers
 	Idle                      setting.Value[int]
-	// Named holds the ports that elb.protocol-port names, whether or not the Service has them.
+	// Named holds the ports in elb.protocol-port, even those that the Service lacks.
 	Named                        []int32
 	Request, Response            int
 	TransparentIP, ProxyProtocol setting.Value[bool]

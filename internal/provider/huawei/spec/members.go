@@ -14,8 +14,7 @@ import (
 
 // Members holds the settings of a Service's pools.
 type Members struct {
-	Mode backends.Mode
-	// Limit caps the nodes of each pool.
+	Mode  backends.Mode
 	Limit int
 	// SelectionInvalid is set when a setting that decides Mode or Limit is invalid.
 	SelectionInvalid bool
@@ -26,9 +25,8 @@ type Members struct {
 	// Subnet replaces the subnet that a member's address lies in.
 	Subnet setting.Value[string]
 	// Family is set to use pod addresses of that family only.
-	Family corev1.IPFamily
-	Drain  setting.Value[bool]
-	// DrainSeconds counts only with Drain.
+	Family       corev1.IPFamily
+	Drain        setting.Value[bool]
 	DrainSeconds int
 }
 

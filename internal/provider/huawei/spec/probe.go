@@ -29,9 +29,8 @@ type Probe struct {
 
 type probeOption struct {
 	Probe
-	Enable *bool
-	Target string
-	// invalid is set for an entry of elb.health-check-options that has an error.
+	Enable  *bool
+	Target  string
 	invalid bool
 }
 
@@ -162,7 +161,7 @@ func (p *parser) probesByTarget(each setting.Value[[]probeOption]) (byTarget map
 	return byTarget, unmatched
 }
 
-// reportUnusedProbeFields warns about fields that end up in none of the probes. A probe that is off is nil.
+// reportUnusedProbeFields warns about fields that no probe uses. A disabled probe is nil.
 func (p *parser) reportUnusedProbeFields(key string, asked probeOption, probes []*Probe) {
 	probes = slices.DeleteFunc(probes, func(probe *Probe) bool { return probe == nil })
 	if len(probes) == 0 {

@@ -2,8 +2,7 @@ package spec
 
 import "hawser.io/hawser/internal/provider/huawei/model"
 
-// NamesEIP reports whether the settings name the EIP as one that the user supplies.
-// An elb.eip-id that cannot be read may be meant for any EIP.
+// NamesEIP reports whether the user supplies this EIP. An invalid elb.eip-id matches any EIP.
 func (s *Spec) NamesEIP(e model.EIP) bool {
 	a := s.Address
 	return a.EIPID.V == e.ID || a.CustomEIPID.V == e.ID || a.EIPID.Invalid || a.LoadBalancerIP == model.Addr(e.Address)
@@ -17,7 +16,7 @@ func (s *Spec) NamedIPGroups() []string {
 	return nil
 }
 
-// NamedCertificates returns the type that each certificate in the settings must have, by its id.
+// NamedCertificates maps each certificate id in the settings to its required type.
 func (s *Spec) NamedCertificates() map[string]string {
 	types := map[string]string{}
 	if l := s.Listeners; s.Has(model.Protocol.EndsTLS) {
@@ -30,5 +29,5 @@ func (s *Spec) NamedCertificates() map[string]string {
 	return types
 }
 
-// HeldBy reports whether a listener takes up the port.
+// HeldBy reports whether the listener occupies the port.
 func (p Port) HeldBy(l model.Listener) bool { return l.Occupies(p.Listener, int(p.Port)) }

@@ -26,20 +26,19 @@ type Spec struct {
 	// Gateway is the NAT gateway of class dnat.
 	Gateway             setting.Value[string]
 	ManageSecurityGroup setting.Value[bool]
-	// AutomaticRules is set while no setting says whether Hawser keeps security group rules.
-	// RulesDisabled is set when the ConfigMap forbids them for every Service.
+	// AutomaticRules is set if no setting turns security group rules on or off. RulesDisabled is set if the ConfigMap forbids them.
 	AutomaticRules, RulesDisabled bool
-	// NoNewPorts is set by the provider when the security group has no room for more ports' rules.
+	// NoNewPorts is set by the provider if the security group is full.
 	NoNewPorts bool
 	Paused     setting.Value[bool]
-	// Trusted is set for a namespace that the ConfigMap allows to use existing resources.
+	// Trusted is set if the namespace may use existing resources.
 	Trusted bool
 	// Restricted holds the existing resources that the Service names but its namespace may not use. They are not in Findings,
 	// because one that is already in use may stay.
 	Restricted []Reference
-	// Invalid is set when an error concerns the whole Service, and not only some of its ports.
+	// Invalid is set if an error concerns the whole Service, not just some ports.
 	Invalid bool
-	// AccessInvalid is set when such an error is about a setting that restricts or encrypts access, or seems to.
+	// AccessInvalid is set if such an error may concern access control or encryption.
 	AccessInvalid bool
 
 	Findings  []setting.Finding
@@ -56,14 +55,13 @@ type Input struct {
 
 type parser struct {
 	*setting.Reader
-	in   Input
-	spec *Spec
-	auto setting.Value[autocreate]
-	// probePort is the port named cce-healthz.
+	in        Input
+	spec      *Spec
+	auto      setting.Value[autocreate]
 	probePort *corev1.ServicePort
-	// perPort is set when the listeners' protocols were given port by port.
+	// perPort is set if elb.protocol-port is given.
 	perPort bool
-	// portFindings are errors that stop no other port.
+	// portFindings are errors that affect only one port.
 	portFindings []setting.Finding
 }
 
@@ -102,13 +100,12 @@ func (p *parser) keepIfMisspelt(unknown []setting.Finding) {
 	}
 }
 
-// scopeToPort turns the findings from that index on into portFindings.
+// scopeToPort moves Findings[from:] to portFindings.
 func (p *parser) scopeToPort(from int) {
 	p.portFindings = append(p.portFindings, p.Findings[from:]...)
 	p.Findings = p.Findings[:from]
 }
 
-// portErrorf is Errorf for a fault that stops no other port.
 func (p *parser) portErrorf(key, value, format string, args ...any) {
 	p.Errorf(key, value, format, args...)
 	p.scopeToPort(len(p.Findings) - 1)
@@ -119,12 +116,10 @@ func (s *Spec) Has(test func(model.Protocol) bool) bool {
 	return slices.ContainsFunc(s.Ports, func(p Port) bool { return test(p.Listener) })
 }
 
-// uses reports whether any port has a listener of this protocol.
 func (s *Spec) uses(protocol model.Protocol) bool {
 	return s.Has(func(l model.Protocol) bool { return l == protocol })
 }
 
-// all reports whether every port's listener passes the test.
 func (s *Spec) all(test func(model.Protocol) bool) bool {
 	return !s.Has(func(l model.Protocol) bool { return !test(l) })
 }
@@ -135,7 +130,6 @@ func (p *parser) ignore(when bool, key, value, why string) {
 	}
 }
 
-// warnIfOn is [setting.WarnIfUnused] for a switch: it warns only if the switch is on.
 func warnIfOn(p *parser, useless bool, why string, v setting.Value[bool]) bool {
 	return setting.WarnIfUnused(p.Reader, useless && v.V, why, v)
 }
@@ -163,7 +157,7 @@ func either[T any](p *parser, first, second setting.Value[T], same func(a, b T) 
 	return second
 }
 
-// annotatedOnly returns the Service's own value, without the fields that the ConfigMap fills in.
+// annotatedOnly returns the value without the ConfigMap's defaults.
 func annotatedOnly[T any](s *setting.Setting[T], v setting.Value[T]) (own T) {
 	if !v.Annotated() {
 		return own

@@ -40,7 +40,6 @@ var Table = &setting.Table{
 	Ignored:    slices.Concat(withoutEffect, ingressKeys, otcKeys, ociKeys),
 }
 
-// declare adds a setting to Table, under a heading of the reference page.
 func declare[T any](group string, typ setting.Type[T], info setting.Info) *setting.Setting[T] {
 	info.Group = group
 	return setting.Declare(Table, typ, info)

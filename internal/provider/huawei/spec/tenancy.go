@@ -23,7 +23,7 @@ type Reference struct {
 	ID string
 	// Subnet is set for a subnet, which has two ids.
 	Subnet bool
-	// Finding is the error that refuses it.
+	// Finding is the error that refuses the reference.
 	Finding setting.Finding
 }
 

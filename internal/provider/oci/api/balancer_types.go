@@ -12,10 +12,10 @@ import (
 // Tags are free-form tags.
 type Tags map[string]string
 
-// DefinedTags holds values by namespace and key. The cloud validates their types.
+// DefinedTags is keyed by namespace and key. The cloud validates the values.
 type DefinedTags map[string]map[string]json.RawMessage
 
-// The states of a balancer that matter. Only an NLB is ever UPDATING.
+// Balancer states. Only an NLB is ever UPDATING.
 const (
 	Creating = "CREATING"
 	Updating = "UPDATING"
@@ -24,14 +24,14 @@ const (
 	Failed   = "FAILED"
 )
 
-// The address families, as the balancers name them.
+// The address families.
 const (
 	IPv4      = "IPV4"
 	IPv6      = "IPV6"
 	DualStack = "IPV4_AND_IPV6"
 )
 
-// Attributes is what an update of the balancer itself can change.
+// Attributes are a balancer's updatable fields.
 type Attributes struct {
 	Name        string      `json:"displayName"`
 	Tags        Tags        `json:"freeformTags,omitempty"`
@@ -57,7 +57,7 @@ type Shape struct {
 	Bandwidth *Bandwidth `json:"shapeDetails,omitempty"`
 }
 
-// Flexible is the name of the one shape that has a Bandwidth.
+// Flexible is the only shape with a Bandwidth.
 const Flexible = "flexible"
 
 // Bandwidth is in Mbps.
@@ -90,7 +90,7 @@ func (t Details) SubnetIDs() []string {
 	return t.Subnets
 }
 
-// CreateRequest is a request for a whole balancer.
+// CreateRequest creates a balancer with its children.
 type CreateRequest struct {
 	Details
 	ReservedIPs []Reference `json:"reservedIps,omitempty"`
@@ -113,7 +113,7 @@ type Balancer struct {
 	Addresses []Address `json:"ipAddresses"`
 }
 
-// Key is its OCID.
+// Key returns the OCID.
 func (b Balancer) Key() string { return b.ID }
 
 // Address is an IP address of a balancer.
@@ -124,7 +124,7 @@ type Address struct {
 	Reserved Reference `json:"reservedIp,omitzero"`
 }
 
-// Listener is one port.
+// Listener serves one port.
 type Listener struct {
 	Name       string `json:"name,omitempty"`
 	Port       int    `json:"port"`
@@ -187,7 +187,7 @@ type BackendSet struct {
 	PreferActive   *bool `json:"areOperationallyActiveBackendsPreferred,omitempty"`
 }
 
-// Backend is a member of a set. An NLB may show only the Instance of one that has both.
+// Backend is a member of a backend set. If it has both an IP and an Instance, an NLB may return only the Instance.
 type Backend struct {
 	// Name identifies the backend in health reports. It is never sent.
 	Name     string     `json:"name,omitempty"`
@@ -210,7 +210,7 @@ func (b Backend) OutOfService() bool {
 	return b.Drain || b.Backup || b.Offline || b.IsDrain || b.IsBackup || b.IsOffline
 }
 
-// HealthChecker is a health checker.
+// HealthChecker probes the backends of a set.
 type HealthChecker struct {
 	Protocol string `json:"protocol"`
 	// Port is 0 to probe each backend on its own port.

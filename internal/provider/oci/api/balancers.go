@@ -9,7 +9,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// Kind tells the two balancer services apart.
+// Kind is LB or NLB.
 type Kind string
 
 // The kinds, spelt as in the annotation.
@@ -18,7 +18,7 @@ const (
 	NLB Kind = "nlb"
 )
 
-// Kinds lists both.
+// Kinds lists every Kind.
 var Kinds = []Kind{LB, NLB}
 
 // KindOf reads the kind from a balancer's OCID.
@@ -29,7 +29,7 @@ func KindOf(id string) Kind {
 	return LB
 }
 
-// Noun is the kind in words.
+// Noun names the kind in messages.
 func (k Kind) Noun() string { return ByKind(k, "load balancer", "network load balancer") }
 
 // ByKind returns the value for an LB or the one for an NLB.
@@ -42,7 +42,7 @@ func ByKind[T any](k Kind, lb, nlb T) T {
 
 func (k Kind) name() string { return ByKind(k, "LoadBalancer", "NetworkLoadBalancer") }
 
-// at is a call on the collection of balancers, or on something below it.
+// at builds a call to a path under the kind's collection.
 func (k Kind) at(method, op string, path ...string) call {
 	return service(k).call(method, op, slices.Concat([]string{ByKind(k, "loadBalancers", "networkLoadBalancers")}, path)...)
 }
@@ -56,7 +56,7 @@ func (c *Client) Balancers(ctx context.Context, kind Kind, compartment string) (
 	return balancers, err
 }
 
-// Balancer reads one.
+// Balancer reads one balancer.
 func (c *Client) Balancer(ctx context.Context, id string) (Balancer, error) {
 	b, _, err := c.BalancerWithEtag(ctx, id)
 	return b, err
@@ -70,12 +70,12 @@ func (c *Client) BalancerWithEtag(ctx context.Context, id string) (Balancer, str
 	return b, etag, err
 }
 
-// Write is a change to a balancer. The cloud carries it out later, in a work request that can still fail.
+// Write is a change to a balancer. It runs as a work request, which can fail later.
 type Write struct {
 	Kind Kind
 	call call
 	body any
-	// child and name identify the child that a delete removes.
+	// child and name are set for a delete of a child.
 	child Child
 	name  string
 }
@@ -124,7 +124,7 @@ func Create(kind Kind, tree CreateRequest) Write {
 // Delete removes a balancer with all its children.
 func Delete(id string) Write { return write(id, http.MethodDelete, "Delete"+KindOf(id).name(), nil) }
 
-// attributesUpdate always sends the tags: omitting them would make it impossible to remove the last one.
+// attributesUpdate always sends the tags, so that the last one can be removed.
 type attributesUpdate struct {
 	Attributes
 	Tags Tags `json:"freeformTags"`
@@ -153,10 +153,10 @@ func UpdateGroups(id string, to []string) Write {
 	return write(id, http.MethodPut, "UpdateNetworkSecurityGroups", groupsUpdate{append([]string{}, to...)}, groups)
 }
 
-// Child is a kind of object below a balancer, as the API names it.
+// Child is a kind of sub-resource of a balancer.
 type Child string
 
-// The children.
+// The kinds of Child.
 const (
 	ListenerChild    Child = "Listener"
 	SetChild         Child = "BackendSet"
@@ -174,7 +174,7 @@ func (c Child) put(id, name string, exists bool, body func(name string) any) Wri
 	return write(id, http.MethodPost, "Create"+string(c), body(name), c.collection())
 }
 
-// DeleteChild fails while another child uses this one.
+// DeleteChild deletes a child that no other child uses.
 func DeleteChild(id string, child Child, name string) Write {
 	w := write(id, http.MethodDelete, "Delete"+string(child), nil, child.collection(), name)
 	w.child, w.name = child, name

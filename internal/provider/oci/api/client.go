@@ -38,14 +38,14 @@ func New(cfg *config.Config, base http.RoundTripper, tuning transport.Options) (
 	return &Client{Signer: signer, config: cfg, transport: transport.New(base, tuning)}, nil
 }
 
-// ClockError is how far this machine's clock is from the cloud's, as of the last reply.
+// ClockError is the local clock's offset from the cloud's.
 func (c *Client) ClockError() time.Duration { return c.Signer.Clock().Offset() }
 
 type service config.Service
 
 const coreAPI = service(config.Core)
 
-// call is one operation. Its name is the SDK's.
+// call is one operation, named as in the SDK.
 type call struct {
 	service     config.Service
 	op, method  string
@@ -95,7 +95,7 @@ func (c *Client) url(r call) (string, error) {
 	return target, nil
 }
 
-// send marshals the body unless it is nil, and signs each attempt afresh.
+// send signs each attempt afresh.
 func (c *Client) send(ctx context.Context, r call, body any) (transport.Reply, error) {
 	target, err := c.url(r)
 	if err != nil {
@@ -128,7 +128,6 @@ func (c *Client) send(ctx context.Context, r call, body any) (transport.Reply, e
 	})
 }
 
-// read returns the reply's body and its headers.
 func read[T any](ctx context.Context, c *Client, r call, body any) (value T, _ http.Header, _ error) {
 	reply, err := c.send(ctx, r, body)
 	if err != nil {
@@ -140,10 +139,9 @@ func read[T any](ctx context.Context, c *Client, r call, body any) (value T, _ h
 	return value, reply.Header, nil
 }
 
-// Object is something that the cloud knows by an id.
+// Object is a resource with an id.
 type Object interface{ Key() string }
 
-// one returns the object in the reply. A reply without an id is an error.
 func one[T Object](ctx context.Context, c *Client, r call, body any) (T, error) {
 	value, _, err := oneWithEtag[T](ctx, c, r, body)
 	return value, err

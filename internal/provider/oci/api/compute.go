@@ -52,22 +52,22 @@ type SubnetAddress struct {
 	ID      string     `json:"id"`
 	Address netip.Addr `json:"ipAddress"`
 	VNIC    string     `json:"vnicId"`
-	// Primary marks the one IPv4 address that a VNIC was created with.
+	// Primary marks the IPv4 address that a VNIC was created with.
 	Primary  bool   `json:"isPrimary"`
 	Hostname string `json:"hostnameLabel"`
 }
 
-// Instances lists a compartment, terminated instances included.
+// Instances lists a compartment's instances, including terminated ones.
 func (c *Client) Instances(ctx context.Context, compartment string) ([]Instance, error) {
 	return list[Instance](ctx, c, listInstances.in(compartment))
 }
 
-// Instance reads one, in any compartment.
+// Instance reads one instance.
 func (c *Client) Instance(ctx context.Context, id string) (Instance, error) {
 	return one[Instance](ctx, c, coreAPI.get("GetInstance", "instances", id), nil)
 }
 
-// Attachments lists a compartment's VNIC attachments, or only those of instance if that is given.
+// Attachments lists a compartment's VNIC attachments, optionally for one instance.
 func (c *Client) Attachments(ctx context.Context, compartment, instance string) ([]Attachment, error) {
 	r := coreAPI.get("ListVnicAttachments", "vnicAttachments").in(compartment)
 	if instance != "" {
@@ -76,7 +76,7 @@ func (c *Client) Attachments(ctx context.Context, compartment, instance string) 
 	return list[Attachment](ctx, c, r)
 }
 
-// VNIC reads one. The API cannot list VNICs.
+// VNIC reads one VNIC. The API cannot list them.
 func (c *Client) VNIC(ctx context.Context, id string) (VNIC, error) {
 	return one[VNIC](ctx, c, coreAPI.get("GetVnic", "vnics", id), nil)
 }

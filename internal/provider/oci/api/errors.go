@@ -13,15 +13,15 @@ import (
 
 // The codes that callers act on.
 const (
-	// StaleEtag says that the object has changed since it was read.
+	// StaleEtag means that the object changed after it was read.
 	StaleEtag = "NoEtagMatch"
-	// SpentToken says that a create with this retry token has happened, and cannot be replayed.
+	// SpentToken means that the retry token was used and cannot be replayed.
 	SpentToken = "InvalidatedRetryToken"
-	// HiddenReference says that something which the request names does not exist or may not be used.
+	// HiddenReference means that a referenced resource is missing or forbidden.
 	HiddenReference = "RelatedResourceNotAuthorizedOrNotFound"
 )
 
-// HasCode reports whether err is the cloud's refusal with that code.
+// HasCode reports whether err has that OCI error code.
 func HasCode(err error, code string) bool {
 	failure, ok := errors.AsType[*cloud.Error](err)
 	return ok && failure.Code == code

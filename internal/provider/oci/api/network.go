@@ -41,7 +41,7 @@ func (s Subnet) Contains(address netip.Addr) bool {
 	return slices.ContainsFunc(s.Ranges(address.Is6()), func(p netip.Prefix) bool { return p.Contains(address) })
 }
 
-// Subnet reads one.
+// Subnet reads one subnet.
 func (c *Client) Subnet(ctx context.Context, id string) (Subnet, error) {
 	return one[Subnet](ctx, c, coreAPI.get("GetSubnet", "subnets", id), nil)
 }
@@ -74,7 +74,7 @@ type publicIPQuery struct {
 	Address netip.Addr `json:"ipAddress"`
 }
 
-// PublicIP finds one by its address.
+// PublicIP finds a public IP by address.
 func (c *Client) PublicIP(ctx context.Context, address netip.Addr) (PublicIP, error) {
 	r := coreAPI.call(http.MethodPost, "GetPublicIpByIpAddress", "publicIps", "actions", "getByIpAddress")
 	r.readsByPost = true

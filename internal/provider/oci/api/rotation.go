@@ -33,7 +33,7 @@ func (c *Client) NewValidator(credentials config.Credentials) rotation.Validator
 
 var listInstances = coreAPI.get("ListInstances", "instances")
 
-// TryInstances is the cheapest call that shows whether the credentials may list the compartment's instances.
+// TryInstances checks that the credentials may list instances.
 func (c *Client) TryInstances(ctx context.Context) error { return c.tryListing(ctx, listInstances) }
 
 func (c *Client) firstOf(resource string, listing call) rotation.Read[*Client] {

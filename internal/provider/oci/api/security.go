@@ -29,7 +29,7 @@ type Rule struct {
 	read json.RawMessage
 }
 
-// PortOptions narrow a rule. A nil range is every port.
+// PortOptions limit a rule to ports. A nil range means all.
 type PortOptions struct {
 	Destination *PortRange `json:"destinationPortRange,omitempty"`
 	Source      *PortRange `json:"sourcePortRange,omitempty"`
@@ -57,7 +57,7 @@ func (r Rule) MarshalJSON() ([]byte, error) {
 	return json.Marshal(plainRule(r))
 }
 
-// ListRules are all rules of a security list.
+// ListRules holds a security list's rules.
 type ListRules struct {
 	Ingress []Rule `json:"ingressSecurityRules"`
 	Egress  []Rule `json:"egressSecurityRules"`
@@ -77,12 +77,12 @@ type SecurityList struct {
 // Key is its OCID.
 func (l SecurityList) Key() string { return l.ID }
 
-// SecurityLists lists those of a compartment, with their rules.
+// SecurityLists lists a compartment's security lists with their rules.
 func (c *Client) SecurityLists(ctx context.Context, compartment string) ([]SecurityList, error) {
 	return list[SecurityList](ctx, c, coreAPI.get("ListSecurityLists", "securityLists").in(compartment))
 }
 
-// SecurityList reads one.
+// SecurityList reads one security list.
 func (c *Client) SecurityList(ctx context.Context, id string) (SecurityList, error) {
 	return tagged(oneWithEtag[SecurityList](ctx, c, coreAPI.get("GetSecurityList", "securityLists", id), nil))
 }
@@ -126,12 +126,12 @@ func (g Group) Key() string { return g.ID }
 
 const groups = "networkSecurityGroups"
 
-// Groups lists those of a compartment.
+// Groups lists a compartment's NSGs.
 func (c *Client) Groups(ctx context.Context, compartment string) ([]Group, error) {
 	return list[Group](ctx, c, coreAPI.get("ListNetworkSecurityGroups", groups).in(compartment))
 }
 
-// Group reads one.
+// Group reads one NSG.
 func (c *Client) Group(ctx context.Context, id string) (Group, error) {
 	g, etag, err := oneWithEtag[Group](ctx, c, coreAPI.get("GetNetworkSecurityGroup", groups, id), nil)
 	g.Etag = etag
@@ -148,14 +148,14 @@ func (c *Client) TagGroup(ctx context.Context, id, etag string, tags Tags) (Grou
 	return one[Group](ctx, c, r, groupTags{tags})
 }
 
-// CreateGroup makes an NSG without rules. The retry token makes a repetition harmless.
+// CreateGroup creates an empty NSG. The retry token makes it idempotent.
 func (c *Client) CreateGroup(ctx context.Context, fields GroupFields, token string) (Group, error) {
 	r := coreAPI.call(http.MethodPost, "CreateNetworkSecurityGroup", groups)
 	r.token = token
 	return one[Group](ctx, c, r, fields)
 }
 
-// DeleteGroup fails while anything is in the NSG, or if it no longer has the etag.
+// DeleteGroup deletes an NSG if it has no members and still has the etag.
 func (c *Client) DeleteGroup(ctx context.Context, id, etag string) error {
 	_, err := c.send(ctx, coreAPI.call(http.MethodDelete, "DeleteNetworkSecurityGroup", groups, id).ifMatch(etag), nil)
 	return err
@@ -171,7 +171,7 @@ type groupEdit struct {
 	IDs   []string `json:"securityRuleIds,omitempty"`
 }
 
-// rulesPerCall is the most that the cloud takes.
+// rulesPerCall is the cloud's limit.
 const rulesPerCall = 25
 
 // AddGroupRules is not idempotent: the API takes no retry token, so a retry adds the rules twice.
@@ -184,7 +184,7 @@ func (c *Client) AddGroupRules(ctx context.Context, id string, rules []Rule) err
 	return nil
 }
 
-// RemoveGroupRules takes the rules' ids.
+// RemoveGroupRules removes rules by id.
 func (c *Client) RemoveGroupRules(ctx context.Context, id string, rules []string) error {
 	for some := range slices.Chunk(rules, rulesPerCall) {
 		if err := c.editGroup(ctx, "RemoveNetworkSecurityGroupSecurityRules", id, "removeSecurityRules", groupEdit{IDs: some}); err != nil {

@@ -10,7 +10,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 )
 
-// WorkRequest is a work request of either service.
+// WorkRequest tracks an asynchronous [Write].
 type WorkRequest struct {
 	ID          string `json:"id"`
 	Compartment string `json:"compartmentId"`
@@ -36,18 +36,18 @@ type workResource struct {
 	ID   string `json:"identifier"`
 }
 
-// Key is its OCID.
+// Key returns the OCID.
 func (w WorkRequest) Key() string { return w.ID }
 
 // Succeeded reports whether the change has been made.
 func (w WorkRequest) Succeeded() bool { return cmp.Or(w.State, w.Status) == "SUCCEEDED" }
 
-// Ended reports whether it has succeeded, failed or been cancelled.
+// Ended reports whether the work succeeded, failed or was cancelled.
 func (w WorkRequest) Ended() bool {
 	return w.Succeeded() || slices.Contains([]string{Failed, "CANCELED"}, cmp.Or(w.State, w.Status))
 }
 
-// Balancer is the OCID of the balancer that it works on, if that is known yet.
+// Balancer returns the balancer's OCID, if known yet.
 func (w WorkRequest) Balancer() string {
 	for _, r := range w.Resources {
 		if strings.EqualFold(r.Type, NLB.name()) {
@@ -67,7 +67,7 @@ func (c *Client) WorkRequests(ctx context.Context, id string) ([]WorkRequest, er
 	return list[WorkRequest](ctx, c, LB.at(http.MethodGet, "ListWorkRequests", id, "workRequests"))
 }
 
-// Failure explains a work request that has ended without success.
+// Failure explains why a work request failed.
 func (c *Client) Failure(ctx context.Context, kind Kind, w WorkRequest) *cloud.Error {
 	if kind == NLB {
 		// The failure is reported even if its reason cannot be read.
@@ -82,7 +82,7 @@ func (c *Client) Failure(ctx context.Context, kind Kind, w WorkRequest) *cloud.E
 	return failure
 }
 
-// SetHealth names the backends of a set that do not pass their health check.
+// SetHealth names a set's backends that are not known to be healthy.
 type SetHealth struct {
 	Warning  []string `json:"warningStateBackendNames"`
 	Critical []string `json:"criticalStateBackendNames"`

@@ -7,7 +7,7 @@ import (
 
 // The API returns some values that it refuses in an update. This file replaces them.
 
-// The cipher suites that Hawser names by itself.
+// The cipher suites that Hawser knows.
 const (
 	// customizedSuite stands for ciphers that Oracle's staff have set. An update must name another suite.
 	customizedSuite = "oci-customized-ssl-cipher-suite"

@@ -27,17 +27,17 @@ var Modes = setting.Enum(ModeAll, ModeFrontend, ModeBackend, ModeNone)
 
 // LoadBalancer holds the defaults for Services' annotations.
 type LoadBalancer struct {
-	// Disabled leaves Services to another controller. The other fields then hold their defaults.
+	// Disabled leaves Services to another controller. The other fields are then defaults.
 	Disabled         bool
 	Subnet1, Subnet2 string
-	// Mode is for load balancers, NLBMode for network load balancers. Parse always sets both.
+	// Mode is for LBs, and NLBMode for NLBs. Both are always set.
 	Mode, NLBMode Mode
-	// SecurityLists names, by subnet, the list to edit.
+	// SecurityLists maps a subnet to the list to edit.
 	SecurityLists map[string]string
-	// NamePrefix is LOAD_BALANCER_PREFIX as given, with or without a dash at its end.
+	// NamePrefix is LOAD_BALANCER_PREFIX, which may end in a dash.
 	NamePrefix   string
 	FreeformTags map[string]string
-	// DefinedTags holds values by namespace and key.
+	// DefinedTags is keyed by namespace and key.
 	DefinedTags map[string]map[string]string
 	// SharedSecretNamespaces are those whose TLS Secrets any Service may name.
 	SharedSecretNamespaces []string
@@ -45,7 +45,7 @@ type LoadBalancer struct {
 	ExistingResourceNamespaces []string
 }
 
-// DefaultLoadBalancer is what holds without a loadBalancer block.
+// DefaultLoadBalancer applies if the file has no loadBalancer block.
 func DefaultLoadBalancer() LoadBalancer { return LoadBalancer{Mode: ModeAll, NLBMode: ModeNone} }
 
 func (s *source) loadBalancer() LoadBalancer {
@@ -74,7 +74,7 @@ func (s *source) loadBalancer() LoadBalancer {
 	return lb
 }
 
-// namespaces takes a YAML list or a text with commas. It returns nil only if the key is absent or null.
+// namespaces takes a YAML list or comma-separated text. It returns nil only for an absent or null key.
 func (s *source) namespaces(v value) []string {
 	if v.node == nil {
 		return nil
@@ -105,7 +105,6 @@ func (s *source) securityLists() map[string]string {
 	return lists
 }
 
-// mapOf reads a block with arbitrary keys. It returns nil for an empty one.
 func mapOf[T any](s *source, block value, read func(value) T) map[string]T {
 	members := s.members(block)
 	if len(members) == 0 {

@@ -13,33 +13,31 @@ import (
 // DefaultMetadataURL is the cloud's own instance metadata service.
 const DefaultMetadataURL = "http://169.254.169.254/opc/v2"
 
-// Config is a validated cloud-config. Optional settings that are absent are empty.
+// Config is a validated cloud-config.
 type Config struct {
-	// Region is the full name, also where the file gives a key such as phx. Region and Compartment are
-	// empty if the file leaves them to the instance's metadata.
+	// Region is the full name, even if the file has a key such as phx.
+	// Region and Compartment are empty if left to the instance's metadata.
 	Region, Compartment, VCN string
-	// Domain is the domain of the region's realm. It is empty if Region has dots, and so includes a domain.
+	// Domain is the realm's domain. It is empty if Region has dots, and so includes one.
 	Domain string
 	// CAFile holds certificates to trust besides the system's.
-	CAFile string
-	// IPv6Only says that the cluster has no IPv4 addresses.
+	CAFile       string
 	IPv6Only     bool
 	LoadBalancer LoadBalancer
-	// AddressFilter says which of a VNIC's own addresses become InternalIPs.
+	// AddressFilter selects the InternalIPs.
 	AddressFilter cloud.AddressFilter
 	// Credentials are as the file had them at start. The signer reloads them.
 	Credentials Credentials
-	// MetadataURL has no slash at its end.
+	// MetadataURL has no trailing slash.
 	MetadataURL string
-	// Warnings lists the parts of the file that are ignored.
-	Warnings []string
+	Warnings    []string
 
 	realms     realms
 	authOrigin string
 	dualStack  bool
 }
 
-// Load reads and parses the file. Its errors are one line that names the path.
+// Load reads and parses the file.
 func Load(path string) (*Config, error) { return cloudconfig.Load(path, Parse) }
 
 // Parse reads and validates the file and the environment. No error or warning quotes a credential.

@@ -20,8 +20,7 @@ const (
 	WorkloadIdentity Method = "workload identity"
 )
 
-// Credentials is the part of the cloud-config that can change without a restart. Only the fields of
-// its Method are set.
+// Credentials can change without a restart. Only the fields of its Method are set.
 type Credentials struct {
 	// Method is APIKey if empty.
 	Method Method
@@ -40,14 +39,14 @@ type Workload struct {
 	ClientID     string
 	ClientSecret cloudconfig.Secret
 	TokenPath    string
-	// These go into the exchange as they are. Lifetime may be empty.
+	// These are sent unchanged. Lifetime may be empty.
 	ResourceType, SubjectTokenType, RequestedTokenType, Lifetime string
 }
 
 const (
-	// WorkloadPrefix starts the name of each variable of workload identity.
+	// WorkloadPrefix starts the workload identity variables.
 	WorkloadPrefix = "OCI_WORKLOAD_IDENTITY_"
-	// ResourceToken is the type of token that an exchange asks for by default.
+	// ResourceToken is the default requested token type.
 	ResourceToken = "urn:oci:token-type:oci-rpst"
 
 	podTokenPath = "/var/run/secrets/kubernetes.io/serviceaccount/token"

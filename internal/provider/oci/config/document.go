@@ -15,8 +15,7 @@ import (
 	"hawser.io/hawser/internal/setting/textfile"
 )
 
-// sections holds the keys of each block, by its path. The keys that only Oracle's storage drivers
-// read are here too, since one file often serves both.
+// sections holds each block's keys by path. It includes those of Oracle's storage drivers, which often share the file.
 var sections = map[string][]string{
 	"": {
 		"auth", "useInstancePrincipals", "useWorkloadIdentity", "compartment", "vcn", "regionKey", "metadataURL",
@@ -35,11 +34,11 @@ var sections = map[string][]string{
 // source is a decoded file. Its methods validate values and collect the errors.
 type source struct {
 	cloudconfig.Notes
-	// values holds the known keys by path.
+	// values is keyed by path.
 	values map[string]value
 }
 
-// maxValues is many times what a file needs. It bounds the work that aliases can cause.
+// maxValues bounds the work that YAML aliases can cause.
 const maxValues = 2000
 
 const syntaxHelp = `write "key: value" with a space after the colon, indent with spaces and not tabs, ` +
@@ -148,7 +147,7 @@ func nearestKey(section, name string) (path string, distance int) {
 
 type member struct {
 	key, value *yaml.Node
-	// inherited says that the member came through YAML's "<<".
+	// inherited is set for a member merged with "<<".
 	inherited bool
 }
 

@@ -52,7 +52,7 @@ func compact[T string | map[string]string](items map[string]T) string {
 	if len(items) == 0 {
 		return ""
 	}
-	// Maps of strings always encode, with their keys in order.
+	// Encoding a map of strings cannot fail.
 	text, _ := json.Marshal(items)
 	return string(text)
 }

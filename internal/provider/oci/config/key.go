@@ -16,13 +16,13 @@ import (
 var fingerprintShape = regexp.MustCompile(`^[0-9a-f]{2}(:[0-9a-f]{2}){15}$`)
 
 func fingerprintOf(key *rsa.PrivateKey) string {
-	// This fails only for types of key that x509 does not know.
+	// This cannot fail for an RSA key.
 	der, _ := x509.MarshalPKIXPublicKey(&key.PublicKey)
 	digest := md5.Sum(der)
 	return Fingerprint(digest[:])
 }
 
-// Fingerprint writes a digest as the cloud does.
+// Fingerprint formats a digest as OCI does.
 func Fingerprint(digest []byte) string {
 	return strings.ReplaceAll(fmt.Sprintf("% x", digest), " ", ":")
 }
@@ -32,8 +32,7 @@ var (
 	pemHeader = regexp.MustCompile(`(Proc-Type|DEK-Info):\s*\S+`)
 )
 
-// tidyPEM restores the lines of a key. YAML joins them unless the key stands below "key: |", and
-// templates write them as \n.
+// tidyPEM restores a key's line breaks. YAML folds them without "key: |", and templates write them as \n.
 func tidyPEM(text string) string {
 	parts := pemParts.FindStringSubmatch(strings.NewReplacer(`\r`, "\n", `\n`, "\n").Replace(text))
 	if parts == nil {

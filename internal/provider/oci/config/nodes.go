@@ -7,7 +7,7 @@ import (
 	"hawser.io/hawser/internal/cloudapi/cloudconfig"
 )
 
-// nodesSection is Hawser's own. Oracle's controller ignores a key that it does not know.
+// nodesSection is Hawser's own. Oracle's controller ignores unknown keys.
 const nodesSection = "nodes"
 
 var filterKeys = cloudconfig.FilterKeys{Subnets: "internalIPSubnets", CIDRs: "internalIPCIDRs", Families: "internalIPFamilies"}
@@ -20,7 +20,6 @@ func (s *source) addressFilter() cloud.AddressFilter {
 	return s.AddressFilter(subnets, s.list(join(nodesSection, filterKeys.CIDRs)), s.list(join(nodesSection, filterKeys.Families)))
 }
 
-// list takes a YAML list or a text with commas.
 func (s *source) list(path string) cloudconfig.List {
 	v := s.get(path)
 	list := cloudconfig.List{Place: v.place}
@@ -33,7 +32,6 @@ func (s *source) list(path string) cloudconfig.List {
 	return list
 }
 
-// holdsFilterKey reports whether a block has a key that was meant for the address filter.
 func holdsFilterKey(block *yaml.Node) bool {
 	for _, child := range resolve(block).Content {
 		if _, resembles := filterKeys.Resembles(child.Value); resembles {

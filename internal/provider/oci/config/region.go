@@ -26,7 +26,7 @@ const (
 	Auth Service = "auth"
 )
 
-// Origin returns where a service is reached, as "https://host[:port]". It is empty until the region is known.
+// Origin returns a service's "https://host[:port]", or "" until the region is known.
 func (c *Config) Origin(s Service) string {
 	if s == Auth && c.authOrigin != "" {
 		return c.authOrigin
@@ -97,7 +97,7 @@ func (s *source) locate(c *Config) {
 
 const newRegionHelp = "for a region that is newer than Hawser, give its realm's domain in OCI_DEFAULT_REALM or OCI_REGION_METADATA"
 
-// SetRegion takes the region that an instance's metadata names. info is the metadata's own description of it, and may be empty.
+// SetRegion sets the region from an instance's metadata. info may be empty.
 func (c *Config) SetRegion(name string, info RegionInfo) error {
 	if !c.setRegion(name, info) {
 		return fmt.Errorf("the region %s is unknown; %s", cloudconfig.Quote(name), newRegionHelp)

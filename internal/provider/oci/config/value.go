@@ -16,9 +16,9 @@ import (
 
 // value is what a key or an environment variable holds.
 type value struct {
-	// place describes where the value was written, for messages.
+	// place says where the value was written.
 	place string
-	// text has no space around it, and is empty for a block or a list.
+	// text is trimmed, and empty for a block or a list.
 	text string
 	// node is nil for a variable, and for a key that is absent or null.
 	node      *yaml.Node
@@ -48,7 +48,6 @@ func (v value) nested() bool { return v.node != nil && len(v.node.Content) > 0 }
 
 func (v value) filled() bool { return v.text != "" || v.nested() }
 
-// items returns the items of a YAML list, or else v alone.
 func (v value) items() (items []value) {
 	if v.node == nil || v.node.Kind != yaml.SequenceNode {
 		return []value{v}
@@ -110,7 +109,6 @@ func isOCID(text string, kinds ...string) bool {
 	return parts != nil && slices.Contains(kinds, parts[1])
 }
 
-// ocid returns the id of a resource of one of the kinds, or nothing.
 func (s *source) ocid(v value, kinds ...string) string {
 	if v.filled() && !isOCID(v.text, kinds...) {
 		s.invalid(v, "an OCID that starts with ocid1."+kinds[0]+".")
@@ -119,7 +117,6 @@ func (s *source) ocid(v value, kinds ...string) string {
 	return v.text
 }
 
-// typed parses a value in the way that annotations are parsed.
 func typed[T any](s *source, v value, typ setting.Type[T], absent T) T {
 	if !v.filled() {
 		return absent
@@ -140,7 +137,7 @@ func (s *source) boolean(v value) bool {
 	return typed(s, v, setting.Bool, false)
 }
 
-// url returns an address without a slash at its end, or nothing. As in the SDK, a bare host means HTTPS.
+// url returns a URL without a trailing slash, or "". As in the SDK, a bare host means HTTPS.
 func (s *source) url(v value, schemes ...string) string {
 	if !v.filled() {
 		return ""

@@ -8,7 +8,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/config"
 )
 
-// Follow watches the cloud-config for new credentials and validates them, until ctx ends.
+// Follow watches the cloud-config and validates new credentials until ctx ends.
 func Follow(ctx context.Context, path string, running *config.Config, newValidator func(config.Credentials) rotation.Validator) {
 	parse := func(data []byte) (*rotation.File[config.Credentials], error) {
 		read, err := config.Parse(data)

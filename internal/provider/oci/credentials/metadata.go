@@ -15,7 +15,6 @@ import (
 	"hawser.io/hawser/internal/provider/oci/config"
 )
 
-// metadata is the instance metadata service.
 type metadata struct {
 	client *transport.Client
 	url    string

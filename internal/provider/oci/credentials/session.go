@@ -24,7 +24,7 @@ import (
 const (
 	requestIDHeader = "opc-request-id"
 	sessionKeyBits  = 2048
-	// sessionPrefix turns a token into the id of a key.
+	// sessionPrefix turns a token into a key id.
 	sessionPrefix = "ST$"
 )
 
@@ -46,7 +46,7 @@ func newIssuer(cfg *config.Config, base http.RoundTripper) *issuer {
 // tokenCall asks for a token that is bound to a public key.
 type tokenCall struct {
 	service, op, url string
-	// prepare gives the request its body and its proof. publicKey is DER in base64.
+	// prepare adds the body and authenticates the request. publicKey is DER in base64.
 	prepare func(request *http.Request, publicKey string) error
 	// proofs are redacted from the reply.
 	proofs []cloudconfig.Secret
@@ -54,7 +54,7 @@ type tokenCall struct {
 	remedy string
 }
 
-// sessions returns a cache of session tokens. It calls ask for each renewal.
+// sessions caches session tokens, and calls ask for each renewal.
 func (i *issuer) sessions(ask func(context.Context) (tokenCall, error)) *renewal.Cache[key] {
 	return renewal.New(&i.clock, renewal.Source[key]{
 		Noun: "session token",
@@ -73,7 +73,7 @@ func (i *issuer) open(ctx context.Context, call tokenCall) (key, time.Time, erro
 	if err != nil {
 		return key{}, time.Time{}, fmt.Errorf("making a session key: %w", err)
 	}
-	// This fails only for types of key that x509 does not know.
+	// This cannot fail for an RSA key.
 	public, _ := x509.MarshalPKIXPublicKey(&private.PublicKey)
 	reply, err := i.send(ctx, call, base64.StdEncoding.EncodeToString(public))
 	if err != nil {

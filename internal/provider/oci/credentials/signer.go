@@ -1,5 +1,5 @@
-// Package credentials signs calls to Oracle Cloud Infrastructure with an API key, as the instance or
-// as the workload. Of the SDK it uses the signature alone: every call is made here, with a context.
+// Package credentials signs calls to OCI with an API key, an instance principal or a workload identity.
+// It uses only the SDK's signer, and makes its own calls so that they take a context.
 package credentials
 
 import (
@@ -35,19 +35,17 @@ type Signer struct {
 	dropped time.Time
 }
 
-// login is one set of credentials and the keys that they give.
 type login struct {
 	credentials config.Credentials
 	keys        *renewal.Cache[key]
 }
 
-// New makes no call. base carries the calls that get session tokens. If the file may lack the region,
-// [Locate] comes first.
+// New makes no call. base is the transport for token requests. Call [Locate] first if the region may be missing.
 func New(cfg *config.Config, base http.RoundTripper) (*Signer, error) {
 	return newSigner(newIssuer(cfg, base), cfg.Credentials)
 }
 
-// Candidate returns a Signer for validating other credentials. It makes no call.
+// Candidate returns a Signer for validating new credentials.
 func (s *Signer) Candidate(credentials config.Credentials) (*Signer, error) {
 	return newSigner(s.issuer, credentials)
 }
@@ -97,7 +95,7 @@ func noToken(method config.Method, cause error) *cloud.Error {
 // Clock dates the signatures.
 func (s *Signer) Clock() *renewal.Clock { return &s.issuer.clock }
 
-// Refused handles a 401: it has the session token renewed, and returns what the operator should check.
+// Refused handles a 401: it has the session token renewed, and returns a remedy.
 func (s *Signer) Refused() (remedy string) {
 	l := s.login.Load()
 	s.mu.Lock()
@@ -117,7 +115,7 @@ func (s *Signer) Refused() (remedy string) {
 	}
 }
 
-// Describe says who the calls come from.
+// Describe names the calling principal.
 func (s *Signer) Describe() string {
 	switch c := s.login.Load().credentials; c.Method {
 	case config.InstancePrincipal:
@@ -129,9 +127,8 @@ func (s *Signer) Describe() string {
 	}
 }
 
-// key is a private key and the name that the cloud knows it by.
 type key struct {
-	// id holds the token, if the key is a session's.
+	// id holds the token for a session key.
 	id      cloudconfig.Secret
 	private *rsa.PrivateKey
 }

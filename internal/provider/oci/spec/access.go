@@ -18,20 +18,18 @@ const ModeNSG config.Mode = "NSG"
 
 // Access says who may connect, and which security rules Hawser writes for that.
 type Access struct {
-	// Ranges is sorted, and empty when everyone may.
+	// Ranges is sorted, and empty if everyone is admitted.
 	Ranges []netip.Prefix
-	// EnforcedElsewhere is set when the user declares that something else enforces the ranges.
+	// EnforcedElsewhere means that the user enforces the ranges.
 	EnforcedElsewhere bool
 	Mode              config.Mode
-	// Groups are the NSGs that the balancer is to be in, and NodeGroups those that get rules in ModeNSG.
-	// Both are sorted, and have each group once.
+	// Groups are the balancer's NSGs, and NodeGroups get rules in ModeNSG. Both are sorted and unique.
 	Groups, NodeGroups setting.Value[[]string]
-	// ModeAnnotated is set if the Service itself chooses the mode.
-	ModeAnnotated bool
+	ModeAnnotated      bool
 	// LacksMode and LacksRanges hold an error message if one setting is given without another that it needs. The missing one may
 	// have been removed by mistake, so no balancer is created, and an existing one keeps its old value.
 	LacksMode, LacksRanges string
-	// RulesInvalid is set when the mode or one of the groups is invalid, and RangesInvalid when the ranges are.
+	// RulesInvalid covers the mode and the groups.
 	RulesInvalid, RangesInvalid bool
 }
 
@@ -44,7 +42,7 @@ const (
 	// ModeKey chooses between security lists and NSGs.
 	ModeKey       = "oci.oraclecloud.com/security-rule-management-mode"
 	nodeGroupsKey = "oci.oraclecloud.com/oci-backend-network-security-group"
-	// UseGroups is advice for error messages. It names both keys, since the mode alone leaves the nodes without rules.
+	// UseGroups is a remedy. It names both keys, since the mode alone leaves the nodes without rules.
 	UseGroups = "set " + ModeKey + " to NSG, with the nodes' group in " + nodeGroupsKey
 )
 
@@ -136,7 +134,7 @@ func meansEveryone(ranges []netip.Prefix) bool {
 	return len(ranges) == 1 && setting.AdmitAll(ranges, true, false)
 }
 
-// RangesOf reads only the source ranges of a Service, which is much cheaper than [Parse]. They are empty for everyone, and if they are invalid.
+// RangesOf reads only the source ranges, much faster than [Parse]. They are empty if invalid or open to everyone.
 func RangesOf(service *corev1.Service) []netip.Prefix {
 	text := service.Annotations[sourceRanges.Key]
 	if len(service.Spec.LoadBalancerSourceRanges) == 0 && text == "" {

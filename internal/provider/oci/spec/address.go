@@ -16,7 +16,7 @@ import (
 // Address holds the settings of the balancer's addresses.
 type Address struct {
 	Internal setting.Value[bool]
-	// Reserved is the reserved public IP to use. ReservedKey is the field or annotation that names it, and ReservedText what is written there.
+	// Reserved is the reserved public IP. ReservedKey and ReservedText are the setting that names it.
 	Reserved                  netip.Addr
 	ReservedKey, ReservedText string
 	// Private4 and Private6 are an NLB's addresses in its subnet.
@@ -60,13 +60,12 @@ var (
 	})
 )
 
-// Named returns the addresses that the balancer is asked to have, each with its key.
+// Named returns the requested addresses with their keys.
 func (a Address) Named() []setting.Value[netip.Addr] {
 	all := []setting.Value[netip.Addr]{{Key: a.ReservedKey, V: a.Reserved, Change: reservedIPs.Change}, a.Private4, a.Private6}
 	return slices.DeleteFunc(all, func(v setting.Value[netip.Addr]) bool { return !v.V.IsValid() })
 }
 
-// outsideFamilies returns an error message for each named address of a family that the Service lacks.
 func (a Address) outsideFamilies() (reasons []string) {
 	for _, named := range a.Named() {
 		if named.V.Is4() && !a.IPv4 || named.V.Is6() && !a.IPv6 {
@@ -89,7 +88,7 @@ func (p *parser) address() {
 func (p *parser) reserved() {
 	a, annotated := &p.spec.Address, reservedIPs.Read(p.Reader)
 	a.ReservedKey, a.ReservedText = ReservedField, strings.TrimSpace(p.service.Spec.LoadBalancerIP)
-	// Text that does not parse gives the zero address, which is refused below.
+	// An invalid address is refused below.
 	a.Reserved, _ = netip.ParseAddr(a.ReservedText)
 	switch {
 	case len(annotated.V) == 0:

@@ -19,16 +19,16 @@ import (
 type Backends struct {
 	Policy   string
 	Selector setting.Value[labels.Selector]
-	// Outside asks for Nodes outside the cloud.
+	// Outside includes Nodes outside the cloud.
 	Outside setting.Value[bool]
 	Limit   int
-	// LimitGiven is set when the Service sets Limit. With LimitInvalid, its value was bad and Limit is the default.
+	// With LimitInvalid, Limit is the default.
 	LimitGiven, LimitInvalid bool
 	// Local is externalTrafficPolicy: Local. ProbeFindsPods is set if the probe then fails on nodes without a pod.
 	Local, ProbeFindsPods bool
 	PreserveSource        bool
 	probe                 api.HealthChecker
-	// These are the settings behind probe.
+	// The settings that probe was built from.
 	probePort                setting.Value[int]
 	probeProtocol, probePath setting.Value[string]
 }
@@ -126,7 +126,6 @@ func (p *parser) backends() {
 	p.probe()
 }
 
-// stickyPolicy is the policy of a Service with session affinity.
 func (p *parser) stickyPolicy(chosen setting.Value[string]) string {
 	sticky := api.ByKind(p.spec.Kind, "IP_HASH", "TWO_TUPLE")
 	if !chosen.Given {

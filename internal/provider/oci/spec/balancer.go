@@ -13,7 +13,7 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// Balancer holds the settings of the balancer itself.
+// Balancer holds the balancer's settings.
 type Balancer struct {
 	Type setting.Value[api.Kind]
 	// Existing names the user's own balancer. Hawser manages only the Service's listeners, backend sets and certificates on it.
@@ -26,13 +26,13 @@ type Balancer struct {
 	Min, Max         setting.Value[int]
 	Tags             api.Tags
 	DefinedTags      api.DefinedTags
-	// TagsKey and DefinedTagsKey are the annotations that give the tags. They are empty for those of the cloud-config.
+	// TagsKey and DefinedTagsKey name the annotations, and are empty for the cloud-config's tags.
 	TagsKey, DefinedTagsKey string
 }
 
 const (
 	groupBalancer = "Load balancer"
-	// DefaultShape is that of Oracle's controller.
+	// DefaultShape is as in Oracle's controller.
 	DefaultShape = "100Mbps"
 	// MaxTags is the cloud's limit on the free-form tags of a resource.
 	MaxTags = 10
@@ -136,10 +136,10 @@ const notOurs = "Hawser does not change the balancer that hawser.io/load-balance
 // UseFlexible is the remedy for a fixed shape that the cloud refuses.
 const UseFlexible = "set service.beta.kubernetes.io/oci-load-balancer-shape to flexible, with -shape-flex-min and -shape-flex-max"
 
-// FlexibleDefault stands in for [DefaultShape] where the cloud refuses that.
+// FlexibleDefault replaces [DefaultShape] if the cloud refuses that.
 func (b Balancer) FlexibleDefault() api.Shape {
 	const mbps = 100
-	// This cannot fail: the shape passed in has both bandwidths.
+	// This cannot fail: both bandwidths are set.
 	shape, _ := b.ShapeFrom(api.Shape{ShapeName: api.Flexible, Bandwidth: &api.Bandwidth{Min: min(mbps, cmp.Or(b.Max.V, mbps)), Max: mbps}})
 	return shape
 }

@@ -57,7 +57,6 @@ func (s *Spec) TooManyHTTPRules() string {
 		ruleSets.Key, total, largest, inAll, perSet)
 }
 
-// tooManyClientRules returns an error message if the source ranges need more rules than an empty list or group holds.
 func (s *Spec) tooManyClientRules() string {
 	if !s.Access.AdmitsClients() || s.TooManyListeners() != "" {
 		return ""
@@ -68,7 +67,7 @@ func (s *Spec) tooManyClientRules() string {
 	}
 	ranges := 0
 	for _, r := range s.Access.Ranges {
-		// Whether a Service that only prefers IPv6 gets it depends on the subnet.
+		// With PreferDualStack, IPv6 depends on the subnet.
 		if r.Addr().Is4() && s.Address.IPv4 || r.Addr().Is6() && s.Address.IPv6 && !s.Address.PreferDualStack {
 			ranges++
 		}

@@ -47,11 +47,11 @@ type TLS struct {
 type Secret struct {
 	Key, Text       string
 	Namespace, Name string
-	// Forbidden is set for a Secret of another namespace that does not share it.
+	// Forbidden is set if the Secret's namespace does not share it.
 	Forbidden bool
 }
 
-// Ref is the name under which the snapshot holds the Secret.
+// Ref is the Secret's key in the snapshot.
 func (s Secret) Ref() string { return s.Namespace + "/" + s.Name }
 
 const (

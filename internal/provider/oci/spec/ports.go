@@ -20,7 +20,7 @@ type Port struct {
 	// Transport is TCP, UDP or Both. Listener is the same, or on an LB may be HTTP or GRPC.
 	Transport, Listener string
 	TLS                 bool
-	// Errors holds errors that affect only this port. They are not in the Spec's Findings.
+	// Errors affect only this port, and are not in the Spec's Findings.
 	Errors []setting.Finding
 }
 

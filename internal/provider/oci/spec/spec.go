@@ -14,15 +14,14 @@ import (
 
 // Spec is what a Service asks for. An invalid setting holds its default, so that backends are still updated and deletion still works.
 type Spec struct {
-	Kind      api.Kind
-	Balancer  Balancer
-	Address   Address
-	Ports     []Port
-	Listeners Listeners
-	Backends  Backends
-	Access    Access
-	Paused    bool
-	// PauseInvalid is set when the annotation that pauses is invalid.
+	Kind         api.Kind
+	Balancer     Balancer
+	Address      Address
+	Ports        []Port
+	Listeners    Listeners
+	Backends     Backends
+	Access       Access
+	Paused       bool
 	PauseInvalid bool
 
 	// RefusedPorts are not among Ports, and their errors are not among Findings.
@@ -41,7 +40,7 @@ type parser struct {
 // Parse reads a Service and reports all of its problems at once.
 func Parse(service *corev1.Service, cfg config.LoadBalancer) *Spec { return ParseAs("", service, cfg) }
 
-// ParseAs is Parse for a Service that has a balancer, whose kind overrides the annotation.
+// ParseAs is Parse for an existing balancer, whose kind overrides the annotation.
 func ParseAs(kind api.Kind, service *corev1.Service, cfg config.LoadBalancer) *Spec {
 	p := &parser{Reader: Table.Reader(service.Annotations, nil), service: service, config: cfg, spec: &Spec{Kind: kind}}
 	p.balancer()
@@ -119,7 +118,7 @@ func nonEmpty(texts ...string) []string {
 	return slices.DeleteFunc(texts, func(text string) bool { return text == "" })
 }
 
-// DescribeProbe puts a health check into words.
+// DescribeProbe formats a health check.
 func DescribeProbe(p api.HealthChecker) string {
 	port := fmt.Sprint("port ", p.Port)
 	if p.Port == 0 {

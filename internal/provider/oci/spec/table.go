@@ -26,7 +26,6 @@ var Table = &setting.Table{
 	Ignored:     slices.Concat(okeKeys, huaweiKeys),
 }
 
-// declare adds a setting to Table, under a heading of the reference page.
 func declare[T any](group string, typ setting.Type[T], info setting.Info) *setting.Setting[T] {
 	info.Group = group
 	return setting.Declare(Table, typ, info)
@@ -60,7 +59,7 @@ func (t perKind[T]) read(p *parser) setting.Value[T] {
 	return api.ByKind(p.spec.Kind, readFor(p, api.LB, t.lb), readFor(p, api.NLB, t.nlb))
 }
 
-// readFor reads a setting of one kind of balancer. On the other kind it counts as unset, and gets a warning.
+// readFor reads a setting for one kind of balancer. On the other kind it is ignored with a warning.
 func readFor[T any](p *parser, kind api.Kind, s *setting.Setting[T]) (v setting.Value[T]) {
 	if p.spec.Kind == kind {
 		return s.Read(p.Reader)

@@ -93,8 +93,7 @@ func (p *parser) checkTLSPorts(listed setting.Value[[]int]) {
 	}
 }
 
-// checkUnknownPorts accepts ssl-ports entries that the Service lacks, which are common in charts, unless one looks like a typo
-// for a port that is not listed.
+// checkUnknownPorts allows ssl-ports entries that the Service lacks, as charts often have, unless one looks like a typo.
 func (p *parser) checkUnknownPorts(listed setting.Value[[]int]) {
 	for _, port := range p.spec.CandidatePorts(func(Port) bool { return false }) {
 		i := slices.IndexFunc(p.spec.Listeners.unknownPorts, func(unknown int) bool { return likelyMeant(int(port.Port), unknown) })
