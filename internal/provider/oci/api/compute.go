@@ -19,7 +19,7 @@ type Instance struct {
 	Preemptible *struct{} `json:"preemptibleInstanceConfig"`
 }
 
-// Key is its OCID.
+// Key returns the OCID.
 func (i Instance) Key() string { return i.ID }
 
 // Attachment ties a VNIC to an instance.
@@ -44,7 +44,7 @@ type VNIC struct {
 	Groups      []string     `json:"nsgIds"`
 }
 
-// Key is its OCID.
+// Key returns the OCID.
 func (v VNIC) Key() string { return v.ID }
 
 // SubnetAddress is a private IPv4 address or an IPv6 address.

@@ -23,7 +23,7 @@ type Subnet struct {
 	SecurityLists []string `json:"securityListIds"`
 }
 
-// Key is its OCID.
+// Key returns the OCID.
 func (s Subnet) Key() string { return s.ID }
 
 // Ranges returns the subnet's ranges of one family.
@@ -58,7 +58,7 @@ type PublicIP struct {
 	AssignedTo string `json:"assignedEntityId"`
 }
 
-// Key is its OCID.
+// Key returns the OCID.
 func (p PublicIP) Key() string { return p.ID }
 
 // PublicIPs lists a compartment's ephemeral addresses in an availability domain, or without a domain its reserved ones.

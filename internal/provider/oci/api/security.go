@@ -74,7 +74,7 @@ type SecurityList struct {
 	Etag string `json:"-"`
 }
 
-// Key is its OCID.
+// Key returns the OCID.
 func (l SecurityList) Key() string { return l.ID }
 
 // SecurityLists lists a compartment's security lists with their rules.
@@ -121,7 +121,7 @@ type Group struct {
 	Etag string `json:"-"`
 }
 
-// Key is its OCID.
+// Key returns the OCID.
 func (g Group) Key() string { return g.ID }
 
 const groups = "networkSecurityGroups"
