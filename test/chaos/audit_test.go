@@ -162,7 +162,7 @@ func (w *world) auditAccess(a act, was, is listener) {
 	narrowed := where(ranges, func(r string) bool { return slices.Contains(was.admitted, r) })
 	fits := slices.Equal(is.admitted, ranges) || was.id != "" && (slices.Equal(is.admitted, was.admitted) || slices.Equal(is.admitted, narrowed))
 	if w.platform.rulesAdmit || a.asked.mistake != nil {
-		// Rules come and go in several calls, and a faulty Service only narrows. So any state will do that lets no new stranger in.
+		// Rules come and go in several calls, and a faulty Service only narrows. So any state will do that lets no new client in.
 		// A write can take effect after a later edit, by when a neighbour may admit the clients that this edit welcomes.
 		known := slices.Concat(ranges, was.admitted, a.by.clientsOver(dualStack.list()...))
 		fits = !slices.ContainsFunc(is.admitted, func(r string) bool { return !slices.Contains(known, r) })

@@ -52,13 +52,13 @@ func onHuawei(profile sim.Profile) platform {
 		pods = routedPods
 	}
 	interrupted := []subject{
-		{class: shared}, {class: dedicated}, {class: dnat}, {class: guest},
+		{class: shared}, {class: dedicated}, {class: dnat}, {class: onExistingELB},
 		{class: dedicated, families: dualStack}, {class: dedicated, families: ipv6Only}, {class: dedicated, members: pods},
 	}
 	return platform{
 		name: string(profile), traits: product.Traits, hostKey: "kubernetes.io/elb.id",
-		classes: []class{shared, dedicated, guest, dnat}, interrupted: interrupted,
-		modes: func(class) []mode { return []mode{noRules, allRules} }, probesOptional: true, servicesHost: true, guestsCarryName: true, marksAll: true,
+		classes: []class{shared, dedicated, onExistingELB, dnat}, interrupted: interrupted,
+		modes: func(class) []mode { return []mode{noRules, allRules} }, probesOptional: true, servicesHost: true, sharersCarryName: true, marksAll: true,
 		prefixes: []string{"kubernetes.io/", "hawser.io/", "service.kubernetes.io/", "service.beta.kubernetes.io/"},
 		verbs:    []string{"Show", "Create", "Create", "Delete", "Update"}, rounds: 20, longestPause: 5 * time.Minute,
 		members: func(c class) []memberKind {
@@ -66,7 +66,7 @@ func onHuawei(profile sim.Profile) platform {
 			if c == dedicated {
 				kinds = append(kinds, routedPods)
 			}
-			if (c == dedicated || c == guest) && pods == subnetPods {
+			if (c == dedicated || c == onExistingELB) && pods == subnetPods {
 				kinds = append(kinds, subnetPods)
 			}
 			return kinds
@@ -97,7 +97,7 @@ func (w *huawei) populate() {
 	const name = "k8s_service_kubernetes_shop_web-0"
 	const twinMark = "hawser/v1 cluster=cluster-2 uid=99999999-0000-4000-8000-000000000000 service=shop/web-0"
 	host := w.addBalancer(dedicated, name, "")
-	w.hosts = map[class]string{guest: host}
+	w.hosts = map[class]string{onExistingELB: host}
 	require.NoError(w.T, w.Cloud.BindEIP(w.addEIP("shop_web-0").ID, host))
 	group := w.post("ipgroups", `{"name":%q,"ip_list":[{"ip":"192.0.2.0/24"}]}`, name)
 	listener := w.addListener(host, "ssh", 22, 2222)
@@ -230,7 +230,7 @@ func (w *huawei) spell(s *service) {
 		s.Annotate("elb.l4-flavor-id", w.Cloud.FlavorID("L4"), "elb.l7-flavor-id", w.Cloud.FlavorID("L7"))
 	}
 	switch {
-	case s.class == guest:
+	case s.class == onExistingELB:
 		s.Unannotate(classKey).Annotate("elb.id", w.balancerOf(s))
 	case s.named:
 		s.Annotate("elb.eip-id", w.lentIDs[s.slot])

@@ -104,7 +104,7 @@ func (h *history) mistype(s *service) {
 	mistakes = where(mistakes, func(candidate mistake) bool { return s.Annotations[candidate.key] != "" })
 	if len(mistakes) > 0 {
 		s.mistake = new(pick(h, mistakes...))
-		h.note("slip in %s: %s", s.Name, s.mistake)
+		h.note("mistake in %s: %s", s.Name, s.mistake)
 	}
 }
 

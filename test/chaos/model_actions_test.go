@@ -108,7 +108,7 @@ func (h *history) createService() {
 	}
 	asked.members = pick(h, h.platform.members(asked.class)...)
 	if owner, ok := first(h.present(), h.canHost); ok && !h.oneIn(3) {
-		asked = h.guestOf(owner)
+		asked = h.sharerOf(owner)
 	}
 	c := asked.class
 	asked.shift, asked.terse, asked.rangesAnnotated = slot, h.oneIn(2), h.oneIn(2)
@@ -278,7 +278,7 @@ func (h *history) churnNodes() {
 			h.note("and its server is deleted")
 			require.NoError(h.T, h.provider.destroy(*node))
 		} else {
-			h.strangers = append(h.strangers, node.InternalIPs...)
+			h.foreignIPs = append(h.foreignIPs, node.InternalIPs...)
 		}
 		h.Nodes = slices.Delete(h.Nodes, i, i+1)
 	case kind == 2:

@@ -50,9 +50,9 @@ type oci struct {
 
 var onOCI = platform{
 	name: "oci", traits: product.Traits, hostKey: hostKey,
-	classes: []class{lb, lb, nlb, nlb, lbGuest, nlbGuest},
+	classes: []class{lb, lb, nlb, nlb, onExistingLB, onExistingNLB},
 	interrupted: []subject{
-		{class: lb}, {class: nlb}, {class: lbGuest}, {class: nlbGuest},
+		{class: lb}, {class: nlb}, {class: onExistingLB}, {class: onExistingNLB},
 		{class: lb, families: dualStack}, {class: nlb, families: dualStack}, {class: nlb, families: ipv6Only},
 	},
 	modes: func(c class) []mode {
@@ -105,7 +105,7 @@ func (w *oci) populate() {
 	twin := cloud.Owner{Cluster: "cluster-2", UID: "99999999-0000-4000-8000-000000000000", Namespace: "shop", Name: "web-0"}
 	lodger := fmt.Sprintf("hawser-v1_%s_%s_TCP-8080", twin.UID, cloud.DigestOf(twin.Cluster))
 	w.hosts = map[class]string{}
-	for _, c := range []class{lbGuest, nlbGuest} {
+	for _, c := range []class{onExistingLB, onExistingNLB} {
 		w.hosts[c] = w.addBalancer(c, object{"displayName": "shop"},
 			plainPort{"TCP-22", "TCP-22", 22, 0}, plainPort{lodger, "hawser-v1_" + cloud.DigestOf(twin.UID) + "_8080", 8080, 0})
 	}

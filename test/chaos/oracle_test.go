@@ -83,7 +83,7 @@ func (w *world) visit(s *service) {
 		w.checkAddresses(s)
 		s.proven, s.provenFor = w.checkServes(s, "is Ready", s.addresses(), []intent{s.intent}), w.circumstances(s)
 	case s.mistake != nil && w.mustGoOn(s):
-		w.checkServes(s, "served before its slip", s.addresses(), s.standing)
+		w.checkServes(s, "served before its mistake", s.addresses(), s.standing)
 	default:
 		s.proven = false
 	}

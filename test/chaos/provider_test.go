@@ -21,7 +21,7 @@ var providers = map[string][]platform{
 type platform struct {
 	name   string
 	traits cloud.Traits
-	// hostKey is the annotation in which a guest names its load balancer.
+	// hostKey is the annotation in which a Service names an existing load balancer.
 	hostKey string
 	// classes occur in histories, and interrupted in the test of every call.
 	classes     []class
@@ -47,8 +47,8 @@ type platform struct {
 	sharedWrite string
 	// neededToFollow holds the listings that all Services share, and without which none can follow its backends.
 	neededToFollow []string
-	// servicesHost is set if a guest may name another Service's load balancer, and guestsCarryName if its mark has its name.
-	servicesHost, guestsCarryName bool
+	// servicesHost is set if a Service may name another's load balancer, and sharersCarryName if its mark there has its name.
+	servicesHost, sharersCarryName bool
 	// marksAll is set if a sweep can find each object by itself, whatever else has been deleted.
 	marksAll bool
 	// members lists what a class can have for members. One that stands twice is drawn more often.
@@ -99,28 +99,30 @@ const (
 	shared    class = "shared"
 	dedicated class = "dedicated"
 	dnat      class = "dnat"
-	// guest is a Service on another's load balancer, which it names in elb.id.
-	guest class = "guest"
+	// onExistingELB is a Service on an existing load balancer, which it names in elb.id.
+	onExistingELB class = "guest"
 
 	lb  class = "lb"
 	nlb class = "nlb"
 	// These name another's balancer in hawser.io/load-balancer-id.
-	lbGuest  class = "lb-guest"
-	nlbGuest class = "nlb-guest"
+	onExistingLB  class = "lb-guest"
+	onExistingNLB class = "nlb-guest"
 )
 
-func (c class) usesExistingBalancer() bool { return c == guest || c == lbGuest || c == nlbGuest }
+func (c class) usesExistingBalancer() bool {
+	return c == onExistingELB || c == onExistingLB || c == onExistingNLB
+}
 
 func (c class) ownsBalancer() bool { return c != dnat && !c.usesExistingBalancer() }
 
-func (c class) forwardsPackets() bool { return c == dnat || c == nlb || c == nlbGuest }
+func (c class) forwardsPackets() bool { return c == dnat || c == nlb || c == onExistingNLB }
 
 func (c class) endsTLS() bool { return !c.forwardsPackets() }
 
 // gainsPublicAddress reports whether a private load balancer can become public.
 func (c class) gainsPublicAddress() bool { return c == shared || c == dedicated }
 
-// families are those that a Service can have where nodes have IPv6. The balancers that guests share have none.
+// families are those that a Service can have where nodes have IPv6. The existing load balancers have none.
 func (c class) families() []families {
 	switch c {
 	case dedicated, nlb:
@@ -134,7 +136,7 @@ func (c class) families() []families {
 
 // bases are the ports that a Service can have.
 func (c class) bases() []int {
-	if c == lb || c == lbGuest {
+	if c == lb || c == onExistingLB {
 		return []int{webPort, securePort, sparePort}
 	}
 	return []int{webPort, securePort, udpPort}

@@ -37,12 +37,12 @@ func TestLostRuleLeaks(t *testing.T) {
 	})
 }
 
-func TestARestoredGuestKeepsItsStatusWhileItsHostIsBusy(t *testing.T) {
+func TestARestoredServiceKeepsItsStatusWhileItsExistingLBIsBusy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, onOCI, nil)
-		old := w.createPlain(0, lbGuest)
+		old := w.createPlain(0, onExistingLB)
 		w.rest()
-		s, other := w.restore(old, true), w.createPlain(1, lbGuest)
+		s, other := w.restore(old, true), w.createPlain(1, onExistingLB)
 		w.sync(other)
 		w.sync(s)
 		require.Equal(t, old.addresses(), s.addresses())
@@ -129,7 +129,7 @@ func TestTheGroupGoesAfterAServiceThatCouldNotListIt(t *testing.T) {
 	})
 }
 
-func TestADNATRuleComesBackOnItsNewNodePortBesideASlip(t *testing.T) {
+func TestADNATRuleComesBackOnItsNewNodePortBesideATypo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, onHuawei(huaweisim.OTC), nil)
 		s := w.createPlain(0, dnat)
@@ -146,7 +146,7 @@ func TestADNATRuleComesBackOnItsNewNodePortBesideASlip(t *testing.T) {
 	})
 }
 
-func TestASecurityRuleComesBackOnItsNewNodePortBesideASlip(t *testing.T) {
+func TestASecurityRuleComesBackOnItsNewNodePortBesideATypo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, onHuawei(huaweisim.OTC), nil)
 		s := w.createPlain(0, dnat)
@@ -162,12 +162,12 @@ func TestASecurityRuleComesBackOnItsNewNodePortBesideASlip(t *testing.T) {
 	})
 }
 
-func TestAGuestThatMisspellsItsHostLeavesNothingThere(t *testing.T) {
+func TestAServiceThatMisspellsItsExistingLBLeavesNothingThere(t *testing.T) {
 	for _, mishap := range []string{"none", "a lost reply", "a restart"} {
 		t.Run(mishap, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				w := newWorld(t, onOCI, nil)
-				s := w.createPlain(0, lbGuest)
+				s := w.createPlain(0, onExistingLB)
 				if mishap == "a lost reply" {
 					w.inject(calls.Fault{Operation: "CreateBackendSet", LoseReply: true})
 				}
@@ -207,7 +207,7 @@ func TestADeletionOutwaitsALateWrite(t *testing.T) {
 		t.Run(operation, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				w := newWorld(t, onOCI, nil)
-				s := w.createPlain(0, lbGuest)
+				s := w.createPlain(0, onExistingLB)
 				w.delayAt(func(call calls.Call) bool { return call.Operation == operation })
 				w.sync(s)
 				require.True(t, s.tampered, "the write is still under way")
@@ -229,10 +229,10 @@ func TestAnInterruptedSweepLeavesNoEIP(t *testing.T) {
 	})
 }
 
-func TestASweepFindsAGuestThatLeftOnlyACertificate(t *testing.T) {
+func TestASweepFindsALoneCertificateOnAnExistingLB(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, onOCI, nil)
-		s := w.create(0, intent{class: lbGuest, ports: []port{w.newPort(securePort)}, secret: 1})
+		s := w.create(0, intent{class: onExistingLB, ports: []port{w.newPort(securePort)}, secret: 1})
 		w.sync(s)
 		time.Sleep(driftPeriod)
 		require.Equal(t, tally{"certificate": 1}, w.cloudState.ownedBy(s))
@@ -247,7 +247,7 @@ func TestADeletionOutwaitsALateSecurityRule(t *testing.T) {
 		// This one keeps the cluster's group, which would otherwise go with all its rules.
 		w.createPlain(0, dedicated)
 		w.drain()
-		s := w.createPlain(1, guest)
+		s := w.createPlain(1, onExistingELB)
 		w.delayAt(func(call calls.Call) bool { return call.Operation == "CreateSecurityGroupRule" })
 		w.sync(s)
 		w.remove(s)

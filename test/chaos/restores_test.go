@@ -75,7 +75,7 @@ func (w *world) predecessor(s *service) *service {
 				return has
 			})
 		}
-		recognisable := w.platform.guestsCarryName || s.restoredFrom == old && !slices.ContainsFunc(s.standing, leavesPorts)
+		recognisable := w.platform.sharersCarryName || s.restoredFrom == old && !slices.ContainsFunc(s.standing, leavesPorts)
 		return old.class == s.class && old.host == s.host && recognisable && len(w.cloudState.frontendsOf(old)) > 0
 	})
 	return old

@@ -35,13 +35,15 @@ type scenario struct {
 
 func everySubject(subject) bool { return true }
 
-func notPlain(su subject) bool { return !su.plain() || su.class == guest || su.class == nlbGuest }
+func notPlain(su subject) bool {
+	return !su.plain() || su.class == onExistingELB || su.class == onExistingNLB
+}
 
 var scenarios = []scenario{
 	{"create", func(w *world, su subject) { createRich(w, su, 0) }, everySubject, notPlain},
-	// A guest's edit is long, and much like an owner's.
+	// An edit on an existing load balancer is long, and much like an owner's.
 	{"edit", editRich, everySubject, func(su subject) bool { return !su.plain() || su.class.usesExistingBalancer() }},
-	// Only Hawser has guests, and pods as members.
+	// Only Hawser has Services on existing load balancers, and pods as members.
 	{"adopt", adoptRich, func(su subject) bool { return su.plain() && !su.class.usesExistingBalancer() }, notPlain},
 	{"replace", replaceBackends, func(su subject) bool { return su.class.ownsBalancer() }, func(su subject) bool {
 		return su != subject{class: lb} && su != subject{class: nlb}
@@ -51,7 +53,7 @@ var scenarios = []scenario{
 	{"create together", func(w *world, su subject) { createTogether(w, su) }, sharesBalancer, everySubject},
 	{"edit together", editTogether, sharesBalancer, everySubject},
 	{"delete together", func(w *world, su subject) { deleteAll(w, createTogether(w, su)...) }, sharesBalancer, everySubject},
-	{"delete with a guest", deleteWithGuest, func(su subject) bool { return su.plain() && su.class.gainsPublicAddress() }, everySubject},
+	{"delete with a sharer", deleteWithSharer, func(su subject) bool { return su.plain() && su.class.gainsPublicAddress() }, everySubject},
 
 	{"restore", func(w *world, su subject) { restoreRich(w, su, false) }, everySubject, everySubject},
 	{"restore with status", func(w *world, su subject) { restoreRich(w, su, true) }, everySubject, everySubject},
@@ -160,10 +162,10 @@ func deleteAll(w *world, services ...*service) {
 	}
 }
 
-// deleteWithGuest deletes the owner of a load balancer and its guest at the same time.
-func deleteWithGuest(w *world, su subject) {
+// deleteWithSharer deletes the owner of a load balancer and its sharer at the same time.
+func deleteWithSharer(w *world, su subject) {
 	owner := serveRich(w, su)
-	asked := w.guestOf(owner)
+	asked := w.sharerOf(owner)
 	asked.shift, asked.ports, asked.mode = 1, []port{w.newPort(webPort)}, allRules
 	w.concurrent = true
 	deleteAll(w, owner, w.create(1, asked))

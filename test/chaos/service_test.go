@@ -67,10 +67,10 @@ const rangesKey = corev1.AnnotationLoadBalancerSourceRangesKey
 // intent is what a user means to ask for. The Service's manifest and the expected cloud are each derived from it.
 type intent struct {
 	class class
-	// host is the id of another Service's load balancer, of hostClass, for a guest that does not name the user's own.
+	// host is the id of another Service's load balancer, of hostClass, for a sharer that does not name the user's own.
 	host      string
 	hostClass class
-	// hosts is set once a guest has named the Service's load balancer.
+	// hosts is set once a sharer has named the Service's load balancer.
 	hosts bool
 	ports []port
 	// shift is added to each port. Services with the same shift are neighbours on their ports.

@@ -6,22 +6,22 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A guest may name the load balancer of another Service. The last of them to go deletes it.
+// A Service may share the load balancer of another by naming it. The last of them to go deletes it.
 
-// canHost reports whether the model can tell what a guest on the Service's load balancer gets.
+// canHost reports whether the model can tell what a sharer on the Service's load balancer gets.
 func (w *world) canHost(s *service) bool {
 	plain := s.public && !s.named && !s.everKept && !s.everIPv6 && s.members != routedPods
-	// A load balancer for HTTPS alone may lack the flavor for a guest's TCP and UDP.
+	// A load balancer for HTTPS alone may lack the flavor for a sharer's TCP and UDP.
 	hasLayer4 := slices.ContainsFunc(s.ports, func(p port) bool { return s.protocol(p) != "HTTPS" })
 	return w.platform.servicesHost && s.class.ownsBalancer() && plain && hasLayer4 && !s.deleted && s.inForce()
 }
 
-// guestOf is the intent for a place on the owner's load balancer.
-func (w *world) guestOf(owner *service) intent {
+// sharerOf is the intent for a place on the owner's load balancer.
+func (w *world) sharerOf(owner *service) intent {
 	b, ok := w.cloudState.balancerAt(owner.published())
 	require.True(w.T, ok, "%s has a load balancer", owner)
 	owner.hosts = true
-	return intent{class: guest, host: b.id, hostClass: owner.class}
+	return intent{class: onExistingELB, host: b.id, hostClass: owner.class}
 }
 
 // balancerOf returns the id of the load balancer that the Service has or names. It is empty for none.
@@ -40,8 +40,8 @@ func (w *world) shareBalancer(s, other *service) bool {
 	return id != "" && id == w.balancerOf(other)
 }
 
-// leaveToGuests gives up a deleted Service's claim to its load balancer and address, while guests may need them.
-func (w *world) leaveToGuests(s *service) {
+// leaveToSharers gives up a deleted Service's claim to its load balancer and address, while sharers may need them.
+func (w *world) leaveToSharers(s *service) {
 	s.host = w.balancerOf(s)
 	for id, e := range w.cloudState.entries {
 		if e.owner == s && (e.kind == "load balancer" || e.kind == "EIP") {
@@ -65,7 +65,7 @@ func (w *world) leaveToSweep(last *service) {
 	}
 }
 
-// lostHost reports whether the load balancer that a guest names has gone with its owner, before the guest had a listener there.
+// lostHost reports whether the load balancer that a sharer names has gone with its owner, before the sharer had a listener there.
 func (w *world) lostHost(s *service) bool {
 	return s.host != "" && !slices.ContainsFunc(w.cloudState.balancers, func(b balancer) bool { return b.id == s.host })
 }

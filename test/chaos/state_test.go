@@ -18,7 +18,7 @@ type entry struct {
 	owner    *service
 	// common is set for the cluster's security group, and the rules in it that no one Service holds.
 	common bool
-	// leftBy is the deleted Service whose load balancer or address it was, if that has become common to its guests.
+	// leftBy is the deleted Service whose load balancer or address it was, if that has become common to its sharers.
 	leftBy *service
 }
 
@@ -161,7 +161,7 @@ func (l cloudState) credit(s *service, before cloudState) {
 	}
 }
 
-// readCloud reads the cloud. What has appeared is the owner's, or with nil a stranger's.
+// readCloud reads the cloud. What has appeared is the owner's, or foreign if the owner is nil.
 func (w *world) readCloud(owner *service) (before cloudState) {
 	before, w.cloudState = w.cloudState, cloudState{entries: make(map[string]entry, len(w.cloudState.entries))}
 	w.cloudState.balancers = w.provider.read(func(id, kind string, settings any, common bool) {

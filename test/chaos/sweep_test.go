@@ -132,7 +132,7 @@ func (w *world) mustSweep(sw sweep, old *service) bool {
 	// A Service that serves proves the cluster's id to be this cluster's.
 	sure := slices.ContainsFunc(w.present(), func(s *service) bool { return s.inForce() && !s.deleted && s.class.ownsBalancer() })
 	wanted := sw.pointers[old] != nil || slices.ContainsFunc(w.present(), func(s *service) bool { return s.slot == old.slot || w.nextTo(s, old) })
-	usedElsewhere := slices.ContainsFunc(w.cloudState.targetsOf(old), func(a netip.Addr) bool { return slices.Contains(w.strangers, a) })
+	usedElsewhere := slices.ContainsFunc(w.cloudState.targetsOf(old), func(a netip.Addr) bool { return slices.Contains(w.foreignIPs, a) })
 	return sure && !wanted && !usedElsewhere
 }
 

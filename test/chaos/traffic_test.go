@@ -33,7 +33,7 @@ var (
 
 func isPublic(address netip.Addr) bool { return address.Is4() && !address.IsPrivate() }
 
-// private reports whether the Service is to have no public address. A guest has its host's.
+// private reports whether the Service is to have no public address. On an existing load balancer it has that one's.
 func (s intent) private() bool { return s.class.ownsBalancer() && !s.public && !s.named }
 
 func (s intent) welcomes(client netip.Addr) bool {

@@ -38,7 +38,7 @@ type world struct {
 	*rig.Cluster
 	platform platform
 	provider provider
-	// These are the user's: a load balancer to share for each class of guest, and for each slot a public address.
+	// These are the user's: a load balancer to share for each class that needs one, and for each slot a public address.
 	hosts map[class]string
 	lent  [slots]netip.Addr
 
@@ -53,8 +53,8 @@ type world struct {
 	// machines holds the addresses of every node that there ever was, and programs what listens on them.
 	machines map[string][]netip.Addr
 	programs map[program]io.Closer
-	// strangers holds the addresses of servers that have left the cluster, and still exist.
-	strangers []netip.Addr
+	// foreignIPs holds the addresses of servers that have left the cluster, and still exist.
+	foreignIPs []netip.Addr
 	// dualStack is set if nodes have IPv6 addresses, and shutNodes if their own security group admits no load balancer.
 	dualStack, shutNodes bool
 	// openNodes is set if rules of the user's own let every balancer reach every port of the nodes.
@@ -153,7 +153,7 @@ func (w *world) remove(s *service) {
 	w.note("delete %s", s.Name)
 	s.MarkDeleted()
 	if s.hosts {
-		w.leaveToGuests(s)
+		w.leaveToSharers(s)
 	}
 	// Without a finalizer nothing holds the Service back.
 	s.deleted, s.due = true, true

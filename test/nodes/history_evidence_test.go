@@ -128,14 +128,14 @@ func isListed(at time.Time) bool { return time.Since(at) > 2*longestLag }
 // guesswork weighs the name and the address of a Node that names no server.
 func (h *history) guesswork(node *corev1.Node) evidence {
 	own := h.hostOf(node)
-	ownFit, otherFit, inDoubt := 0, 0, false
+	ownFit, otherFit, ambiguous := 0, 0, false
 	if own.visible() && own.runs() {
 		ownFit = fit(node, own)
 	}
 	for _, other := range where(h.hosts, func(m *host) bool { return m != own && fit(node, m) > 0 }) {
 		switch {
 		case h.ruledOut(node, other):
-			inDoubt = inDoubt || leavesDoubt(node, other, ownFit)
+			ambiguous = ambiguous || isAmbiguous(node, other, ownFit)
 		case !isListed(own.shownSince) && h.looksOrdinary(node, other):
 			return misleading
 		default:
@@ -146,21 +146,21 @@ func (h *history) guesswork(node *corev1.Node) evidence {
 	// In a cluster without Nodes, this is just what a machine outside the cloud looks like.
 	case ownFit == fitsAddress && otherFit <= ownFit && !h.homeIsShown() && h.configured != nil && h.configured != h.home():
 		return insufficient
-	case ownFit > otherFit && inDoubt:
+	case ownFit > otherFit && ambiguous:
 		return insufficient
 	case ownFit > otherFit:
 		return sufficient
 	case otherFit == 0:
 		return insufficient
-	// Two servers that fit equally well show the doubt only if both are listed.
+	// Two servers that fit equally well are ambiguous only if both are listed.
 	case ownFit == otherFit && isListed(own.shownSince):
 		return insufficient
 	}
 	return misleading
 }
 
-// leavesDoubt reports whether a Node may be kept waiting because of a server that is ruled out.
-func leavesDoubt(node *corev1.Node, server *host, ownFit int) bool {
+// isAmbiguous reports whether a Node may be kept waiting because of a server that is ruled out.
+func isAmbiguous(node *corev1.Node, server *host, ownFit int) bool {
 	// A Node without the taint may have been there for long, and so be that of a stopped server.
 	if server.exists() && server.stopped && !uninitialized(node) {
 		return fit(node, server) >= ownFit

@@ -50,21 +50,21 @@ func TestCreatesHoldBackends(t *testing.T) {
 			}, slowCloud, func(o *sim.Options) { o.Profile = profile })
 		})
 	}
-	t.Run("a guest beside a host whose write hangs", func(t *testing.T) {
+	t.Run("a sharer beside an owner whose write hangs", func(t *testing.T) {
 		onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
 			f.create(f.Service("host"))
 			f.pass(driftPeriod)
-			guest := f.Service("guest", "elb.id", r.Cloud.State().LoadBalancers[0].ID)
-			guest.Spec.Ports[0].Port = 81
-			f.create(guest)
+			sharer := f.Service("guest", "elb.id", r.Cloud.State().LoadBalancers[0].ID)
+			sharer.Spec.Ports[0].Port = 81
+			f.create(sharer)
 			f.pass(driftPeriod)
 			defer r.Cloud.Inject(sim.Fault{Operation: "UpdateListener", Hang: true})()
 			f.restrict("host", "198.51.100.0/24")
 			f.pass(time.Second)
 			require.NoError(t, f.client.CoreV1().Nodes().Delete(t.Context(), "node-1", metav1.DeleteOptions{}))
 			f.pass(followTime)
-			guestPort := int(guest.Spec.Ports[0].NodePort)
-			assert.Len(t, slices.DeleteFunc(r.Cloud.State().Members, func(m sim.Member) bool { return m.Port != guestPort }), 2)
+			sharerPort := int(sharer.Spec.Ports[0].NodePort)
+			assert.Len(t, slices.DeleteFunc(r.Cloud.State().Members, func(m sim.Member) bool { return m.Port != sharerPort }), 2)
 		})
 	})
 }

@@ -29,9 +29,9 @@ func TestOwnerAndGuestLeak(t *testing.T) {
 					f.create(f.Service("owner", "elb.eip-auto-create-option", rig.PublicIP))
 					f.pass(10 * time.Second)
 					for name, port := range map[string]int32{"first": 81, "second": 82} {
-						guest := f.Service(name, "elb.id", r.Cloud.State().LoadBalancers[0].ID)
-						guest.Spec.Ports[0].Port = port
-						f.create(guest)
+						sharer := f.Service(name, "elb.id", r.Cloud.State().LoadBalancers[0].ID)
+						sharer.Spec.Ports[0].Port = port
+						f.create(sharer)
 					}
 					f.pass(10 * time.Second)
 					for _, name := range order {

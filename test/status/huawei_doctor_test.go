@@ -21,8 +21,8 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-// examine is `hawser doctor`, as text.
-func examine(f *fixture, r *rig.Rig) string {
+// runDoctor is `hawser doctor`, as text.
+func runDoctor(f *fixture, r *rig.Rig) string {
 	ctx, cancel := context.WithCancel(klog.NewContext(f.t.Context(), klog.Logger{}))
 	defer cancel()
 	options := f.options(ctx)
@@ -56,6 +56,6 @@ func TestTheConditionAndTheDoctorTellOfAnExpiredCertificate(t *testing.T) {
 		f.pass(2 * driftPeriod)
 		f.requireNotReady("web", cloud.ReasonInvalidSetting, "expired on")
 		require.Empty(t, r.Writes())
-		require.Regexp(t, `FAILED.*expired on`, examine(f, r))
+		require.Regexp(t, `FAILED.*expired on`, runDoctor(f, r))
 	})
 }

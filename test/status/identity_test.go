@@ -144,8 +144,8 @@ func TestAnUninitialisedNodeGetsNoGroupAndTrafficOnlyOnProof(t *testing.T) {
 	})
 }
 
-// doubt makes a Node one of k3s on bare metal, which is not believed to be its server while another Node has its server's id as its system UUID.
-func (b *balancer) doubt(node string) {
+// makeUnconfirmed makes a Node one of k3s on bare metal, which is not believed to be its server while another Node has its server's id as its system UUID.
+func (b *balancer) makeUnconfirmed(node string) {
 	b.stop()
 	for _, other := range b.Nodes {
 		b.takeOver(other.Name, b.serverOf(other.Name))
@@ -170,7 +170,7 @@ func TestAnUnconfirmedNodeKeepsWhatItHas(t *testing.T) {
 	t.Run("member", func(t *testing.T) {
 		onEveryBalancer(t, func(t *testing.T, b *balancer) {
 			b.open()
-			b.doubt("node-1")
+			b.makeUnconfirmed("node-1")
 			require.Empty(t, b.Writes())
 		})
 	})
@@ -180,13 +180,13 @@ func TestAnUnconfirmedNodeKeepsWhatItHas(t *testing.T) {
 			b.editNode("node-1", func(n *corev1.Node) { n.Status.Addresses[0].Address = "100.100.0.1" })
 			b.answer("node-2")
 			b.open()
-			b.doubt("node-1")
+			b.makeUnconfirmed("node-1")
 			require.Empty(t, b.Writes())
 		})
 	})
 	t.Run("DNAT rule", func(t *testing.T) {
 		onEveryGateway(t, func(t *testing.T, b *balancer, r *rig.Rig) {
-			b.doubt(forwardedNode(r))
+			b.makeUnconfirmed(forwardedNode(r))
 			require.Empty(t, b.Writes())
 			b.requireReady("web")
 		})
@@ -195,7 +195,7 @@ func TestAnUnconfirmedNodeKeepsWhatItHas(t *testing.T) {
 
 func TestAMemberWithoutAKnownServerKeepsTheServicesOwnGroup(t *testing.T) {
 	for name, lose := range map[string]func(*balancer, *rig.Rig){
-		"unconfirmed": func(b *balancer, _ *rig.Rig) { b.doubt("node-2") },
+		"unconfirmed": func(b *balancer, _ *rig.Rig) { b.makeUnconfirmed("node-2") },
 		"not listed":  func(b *balancer, r *rig.Rig) { r.Cloud.HideServer(b.serverOf("node-2")) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -129,7 +129,7 @@ func TestAStoppedServerThatVanishesStaysOut(t *testing.T) {
 	})
 }
 
-func TestASelectorThatMatchesOnlyAStoppedServerIsNoSlip(t *testing.T) {
+func TestASelectorThatMatchesOnlyAStoppedServerIsNoTypo(t *testing.T) {
 	onOCI(t, func(_ *testing.T, f *fixture, r *rig.OCI) {
 		b := ociBalancer(f, r, "lb")
 		b.editNode("node-1", func(n *corev1.Node) { n.Labels["pool"] = "edge" })
@@ -146,9 +146,9 @@ func TestTheDoctorTellsOfStoppedServers(t *testing.T) {
 		b.open()
 		b.switchOff("node-1")
 		b.stop()
-		require.Regexp(t, `left out.*stopped or deleted: node-1`, examine(f, r))
+		require.Regexp(t, `left out.*stopped or deleted: node-1`, runDoctor(f, r))
 		b.switchOff("node-2", "node-3")
-		require.Regexp(t, `FAILED.*3 of 3 have a server that is stopped`, examine(f, r))
+		require.Regexp(t, `FAILED.*3 of 3 have a server that is stopped`, runDoctor(f, r))
 	})
 }
 

@@ -12,7 +12,7 @@ import (
 	"hawser.io/hawser/test/traffic"
 )
 
-const office, officeRange, stranger = "198.51.100.7", "198.51.100.0/24", "192.0.2.7"
+const office, officeRange, outsider = "198.51.100.7", "198.51.100.0/24", "192.0.2.7"
 
 // requireRefused syncs a Service, and checks that the key keeps it from being ready and that nothing is written.
 func requireRefused(t *testing.T, r *rig.Cluster, s *rig.Service, key string) {
@@ -39,7 +39,7 @@ func TestTypoOpensRanges(t *testing.T) {
 				live.Converge()
 				requireRefused(t, r, live.Unannotate(rangesKey).Annotate(typo[:]...), typo[0])
 				traffic.From(t, r.Simulator.Network(), office).Answer(traffic.HTTP, live.At(80))
-				traffic.From(t, r.Simulator.Network(), stranger).IsRefused(traffic.HTTP, live.At(80))
+				traffic.From(t, r.Simulator.Network(), outsider).IsRefused(traffic.HTTP, live.At(80))
 
 				requireRefused(t, r, r.Service("new", public...).Annotate(typo[:]...), typo[0])
 			})

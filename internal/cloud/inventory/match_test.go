@@ -91,8 +91,8 @@ func TestMatchingANewNode(t *testing.T) {
 	byUUID := []cloud.Node{masterByUUID}
 	metal := cloud.Node{Name: "metal", ProviderID: "test://l", SystemUUID: "board-1", ServerID: "l"}
 	for name, c := range map[string]matchCase{
-		"providerID beats the name":    {node: cloud.Node{Name: "node-10", ProviderID: "test://a"}, want: "a"},
-		"providerID beats every doubt": {node: cloud.Node{Name: "x", ProviderID: "test://f", SystemUUID: "u"}, others: byUUID, want: "f"},
+		"providerID beats the name":           {node: cloud.Node{Name: "node-10", ProviderID: "test://a"}, want: "a"},
+		"providerID beats all other evidence": {node: cloud.Node{Name: "x", ProviderID: "test://f", SystemUUID: "u"}, others: byUUID, want: "f"},
 		"dead providerID has no fallback": {node: cloud.Node{Name: "node-10", ProviderID: "test://x"},
 			err: ErrNoServer, want: "server x does not exist"},
 		"providerID against UUID": {node: cloud.Node{Name: "x", ProviderID: "test://a", SystemUUID: "b"},

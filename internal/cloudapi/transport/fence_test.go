@@ -65,7 +65,7 @@ func TestNoWriteIsRetriedOnAStaleLease(t *testing.T) {
 		client := New(far, Options{Fence: fence})
 		_, err := client.Do(t.Context(), callTo(http.MethodPost, "https://cloud.invalid/"))
 		require.ErrorIs(t, err, ErrNotLeading)
-		assert.False(t, cloud.Is(err, cloud.OutcomeUnknown), "a write that was not sent leaves no doubt")
+		assert.False(t, cloud.Is(err, cloud.OutcomeUnknown), "a write that was not sent has a known outcome")
 		assert.EqualValues(t, 1, far.requests.Load())
 
 		far.status = http.StatusOK

@@ -38,15 +38,15 @@ func callTo(method, url string) Call {
 	}
 }
 
-// site is an HTTPS server on loopback, and a Client that trusts it through a CA file.
-type site struct {
+// testServer is an HTTPS server on loopback, and a Client that trusts it through a CA file.
+type testServer struct {
 	url                   string
 	client                *Client
 	requests, connections atomic.Int32
 }
 
-func newSite(t *testing.T, handler http.HandlerFunc) *site {
-	s := &site{}
+func newTestServer(t *testing.T, handler http.HandlerFunc) *testServer {
+	s := &testServer{}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/warm" {
 			s.requests.Add(1)
@@ -86,7 +86,7 @@ func TestOnlySafeCallsAreRepeated(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t, func(w http.ResponseWriter, _ *http.Request) {
+			s := newTestServer(t, func(w http.ResponseWriter, _ *http.Request) {
 				w.Header().Set("Location", "/elsewhere")
 				w.Header().Set("X-Request-Id", "r-1")
 				w.WriteHeader(c.status)
@@ -109,7 +109,7 @@ func TestOnlySafeCallsAreRepeated(t *testing.T) {
 
 func TestWriteOnABrokenReusedConnectionIsSentOnce(t *testing.T) {
 	for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodDelete} {
-		s := newSite(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+		s := newTestServer(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 		_, err := s.client.Do(t.Context(), callTo(http.MethodGet, s.url+"/warm"))
 		require.NoError(t, err)
 		_, err = s.client.Do(t.Context(), callTo(method, s.url))
@@ -122,7 +122,7 @@ func TestWriteOnABrokenReusedConnectionIsSentOnce(t *testing.T) {
 func TestConcurrentCallersKeepTheirConnections(t *testing.T) {
 	const callers = 16
 	var arrived sync.WaitGroup
-	s := newSite(t, func(w http.ResponseWriter, _ *http.Request) {
+	s := newTestServer(t, func(w http.ResponseWriter, _ *http.Request) {
 		arrived.Done()
 		arrived.Wait()
 		_, _ = io.WriteString(w, "{}")
@@ -142,14 +142,14 @@ func TestConcurrentCallersKeepTheirConnections(t *testing.T) {
 }
 
 func TestOversizedReplyIsRefused(t *testing.T) {
-	s := newSite(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, MaxReply+1)) })
+	s := newTestServer(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, MaxReply+1)) })
 	_, err := s.client.Do(t.Context(), callTo(http.MethodGet, s.url))
 	assert.ErrorContains(t, err, "larger than 32 MiB")
 	assert.EqualValues(t, 1, s.requests.Load())
 }
 
 func TestUntrustedCertificateIsRefusedWithARemedy(t *testing.T) {
-	s := newSite(t, func(http.ResponseWriter, *http.Request) {})
+	s := newTestServer(t, func(http.ResponseWriter, *http.Request) {})
 	base, err := NewHTTP("")
 	require.NoError(t, err)
 	_, err = New(base, Options{}).Do(t.Context(), callTo(http.MethodGet, s.url))
@@ -165,7 +165,7 @@ func TestCAFileWithoutACertificateIsRefused(t *testing.T) {
 }
 
 func TestWriteIsLoggedAndCounted(t *testing.T) {
-	s := newSite(t, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("X-Request-Id", "r-7") })
+	s := newTestServer(t, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("X-Request-Id", "r-7") })
 	var logged strings.Builder
 	ctx := klog.NewContext(t.Context(), textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(&logged))))
 	callCount.Reset()

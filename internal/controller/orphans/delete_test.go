@@ -19,10 +19,10 @@ import (
 	"hawser.io/hawser/test/fakecluster/fakeview"
 )
 
-// oneBalancer is a cloud with the load balancer of a Service that has gone. It is deleted unless it has a guest.
+// oneBalancer is a cloud with the load balancer of a Service that has gone. It is deleted unless another Service uses it.
 type oneBalancer struct {
 	cloud.Balancers
-	guest, deleted bool
+	shared, deleted bool
 	// faults is how many deletes fail first.
 	faults    int
 	afterPlan func()
@@ -34,7 +34,7 @@ func (*oneBalancer) OwnedResources(context.Context, string, time.Time) ([]cloud.
 
 func (c *oneBalancer) Plan(context.Context, *cloud.Snapshot) (*cloud.Plan, error) {
 	plan := &cloud.Plan{Lock: "lb-1"}
-	if !c.guest && !c.deleted {
+	if !c.shared && !c.deleted {
 		plan.Steps = []cloud.Step{{Verb: cloud.Delete, Resource: "lb-1", Apply: c.remove}}
 	}
 	if c.afterPlan != nil {
@@ -81,7 +81,7 @@ func TestSweepPlansUnlocked(t *testing.T) {
 		withSweep(t, func(t *testing.T, s *Sweep, c *oneBalancer) {
 			s.Locker = reconcile.NewLocks().NewLocker(func() {})
 			// The last holder of the lock puts a listener on it just after the first plan.
-			c.afterPlan = func() { c.guest = joins }
+			c.afterPlan = func() { c.shared = joins }
 			s.Delete(t.Context(), find(t, s))
 			require.Equal(t, !joins, c.deleted)
 		})

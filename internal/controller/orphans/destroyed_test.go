@@ -33,11 +33,11 @@ func (a huaweiAccount) furnish() {
 	web.Converge()
 	host := a.Service("host", newEIP, rig.PublicIP)
 	host.Converge()
-	guest := a.Service("guest", "elb.id", host.Balancer().ID)
-	guest.Spec.Ports[0].Port = 81
-	// The guest sorts after the owner of its load balancer.
-	guest.UID = "ffffffff-ffff-4fff-8fff-ffffffffffff"
-	guest.Converge()
+	sharer := a.Service("guest", "elb.id", host.Balancer().ID)
+	sharer.Spec.Ports[0].Port = 81
+	// The sharer sorts after the owner of its load balancer.
+	sharer.UID = "ffffffff-ffff-4fff-8fff-ffffffffffff"
+	sharer.Converge()
 	a.forwarded().Converge()
 	a.routeNode("node-1", "172.16.0.0/24", true)
 	a.routeNode("node-2", "172.16.1.0/24", true)

@@ -51,8 +51,8 @@ func onHuawei(t *testing.T, test func(*testing.T, huaweiAccount), tune ...func(*
 			r.Restart()
 			machines := servers.New(r.API, r.Config)
 			inv := inventory.New(machines)
-			surveyors := huawei.Scanners(r.API, r.Config, r.Balancers.(*huawei.Balancers))
-			return orphans.Cloud{Balancers: r.Balancers, Servers: machines, Scanners: surveyors}, inv
+			scanners := huawei.Scanners(r.API, r.Config, r.Balancers.(*huawei.Balancers))
+			return orphans.Cloud{Balancers: r.Balancers, Servers: machines, Scanners: scanners}, inv
 		}
 		a.stop = func(id string) { require.NoError(t, r.Cloud.SetServerStatus(id, "SHUTOFF")) }
 		a.destroy = func(id string) { require.NoError(t, r.Cloud.DeleteServer(id, sim.Gone)) }

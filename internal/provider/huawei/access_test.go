@@ -27,7 +27,7 @@ func neverOpen(t *testing.T, r *rig.Rig) (remove func()) {
 					t.Errorf("port %d is open after %s", l.Port, call)
 				}
 				if _, err := r.InternetClient().Get(fmt.Sprintf("http://%s:%d/", lb.VIP, l.Port)); err == nil {
-					t.Errorf("port %d answers a stranger after %s", l.Port, call)
+					t.Errorf("port %d answers an outsider after %s", l.Port, call)
 				}
 			}
 		}

@@ -51,12 +51,12 @@ func cannotGo(t *testing.T, r *rig.Rig, s *rig.Service, text string) {
 	require.Empty(t, r.Writes())
 }
 
-func holdingsOf(t *testing.T, r *rig.Rig) []cloud.OwnedResource {
+func ownedResources(t *testing.T, r *rig.Rig) []cloud.OwnedResource {
 	t.Helper()
 	r.Restart()
-	holdings, err := r.Balancers.OwnedResources(t.Context(), r.ClusterID, time.Now())
+	owned, err := r.Balancers.OwnedResources(t.Context(), r.ClusterID, time.Now())
 	require.NoError(t, err)
-	return holdings
+	return owned
 }
 
 func TestPinnedAddressReleased(t *testing.T) {
@@ -89,7 +89,7 @@ func TestPinnedAddressReleased(t *testing.T) {
 			s.Converge()
 			sweep(t, r, s)
 			require.Len(t, r.Cloud.State().EIPs, 1)
-			require.Empty(t, holdingsOf(t, r))
+			require.Empty(t, ownedResources(t, r))
 			r.Kept = 1
 		})
 		for ending, end := range map[string]func(*testing.T, *rig.Rig, *rig.Service){
@@ -170,9 +170,9 @@ func TestProtectionIgnored(t *testing.T) {
 	})
 	t.Run("what stays anyway", func(t *testing.T) {
 		r := rig.New(t)
-		guest := r.Service("guest", "elb.id", addBalancer(r, inSubnet(r)))
+		sharer := r.Service("guest", "elb.id", addBalancer(r, inSubnet(r)))
 		retained := r.Service("retained", "elb.instance-reclaim-policy", "retain")
-		for _, s := range []*rig.Service{guest, retained} {
+		for _, s := range []*rig.Service{sharer, retained} {
 			s.Converge()
 			change(r, "loadbalancer", s.Balancer().ID, "deletion_protection_enable", true)
 			s.Delete()
@@ -192,7 +192,7 @@ func TestProtectionIgnored(t *testing.T) {
 			id := s.Balancer().ID
 			require.NoError(t, r.Cloud.Prepay(id))
 			require.Contains(t, rig.Messages(s.Delete()), "ResourceKept: load balancer "+id+" stays, because it is prepaid")
-			require.Empty(t, holdingsOf(t, r))
+			require.Empty(t, ownedResources(t, r))
 			r.Kept = 2
 		})
 	})
@@ -202,21 +202,21 @@ func TestProtectionIgnored(t *testing.T) {
 		s.Converge()
 		require.NoError(t, r.Cloud.Prepay(s.Balancer().EIP.ID))
 		require.Contains(t, rig.Messages(s.Delete()), "ResourceKept: EIP "+s.Address().String()+" stays, because it is prepaid")
-		require.Empty(t, holdingsOf(t, r))
+		require.Empty(t, ownedResources(t, r))
 		r.Kept = 1
 	})
 }
 
-// ownerAndGuests serves a public Service, and two more on its load balancer.
-func ownerAndGuests(r *rig.Rig, annotations ...string) []*rig.Service {
+// ownerAndSharers serves a public Service, and two more on its load balancer.
+func ownerAndSharers(r *rig.Rig, annotations ...string) []*rig.Service {
 	owner := r.Service("owner", newEIP, rig.PublicIP).Annotate(annotations...)
 	owner.Converge()
 	all := []*rig.Service{owner}
 	for _, port := range []int32{81, 82} {
-		guest := r.Service(fmt.Sprint("guest-", port), "elb.id", owner.Balancer().ID)
-		guest.Spec.Ports[0].Port = port
-		guest.Converge()
-		all = append(all, guest)
+		sharer := r.Service(fmt.Sprint("guest-", port), "elb.id", owner.Balancer().ID)
+		sharer.Spec.Ports[0].Port = port
+		sharer.Converge()
+		all = append(all, sharer)
 	}
 	return all
 }
@@ -225,7 +225,7 @@ func TestOwnerAndGuestLeak(t *testing.T) {
 	for _, order := range [][]int{{0, 1, 2}, {1, 0, 2}, {2, 1, 0}} {
 		t.Run(fmt.Sprint(order), func(t *testing.T) {
 			everyBalancer(t, func(t *testing.T, r *rig.Rig) {
-				all := ownerAndGuests(r)
+				all := ownerAndSharers(r)
 				last := all[order[2]]
 				for _, i := range order[:2] {
 					all[i].Delete()
@@ -238,39 +238,39 @@ func TestOwnerAndGuestLeak(t *testing.T) {
 			})
 		})
 	}
-	t.Run("the owner's wish to keep the EIP holds", func(t *testing.T) {
+	t.Run("the owner's request to keep the EIP holds", func(t *testing.T) {
 		r := rig.New(t)
-		for _, s := range ownerAndGuests(r, "elb.keep-eip", "true") {
+		for _, s := range ownerAndSharers(r, "elb.keep-eip", "true") {
 			s.Delete()
 		}
 		require.Len(t, r.Cloud.State().EIPs, 1)
 		r.Kept = 1
 	})
-	t.Run("a guest that waits for the owner's port", func(t *testing.T) {
+	t.Run("a sharer that waits for the owner's port", func(t *testing.T) {
 		r := rig.New(t)
 		owner := r.Service("owner", newEIP, rig.PublicIP)
 		owner.Converge()
-		guest := r.Service("guest", "elb.id", owner.Balancer().ID)
+		sharer := r.Service("guest", "elb.id", owner.Balancer().ID)
 		owner.Delete()
-		guest.Converge()
-		require.Equal(t, owner.Address(), guest.Address())
+		sharer.Converge()
+		require.Equal(t, owner.Address(), sharer.Address())
 	})
-	t.Run("a guest that never got a port", func(t *testing.T) {
+	t.Run("a sharer that never got a port", func(t *testing.T) {
 		r := rig.New(t)
 		owner := r.Service("owner", newEIP, rig.PublicIP)
 		owner.Converge()
-		guest := r.Service("guest", "elb.id", owner.Balancer().ID)
+		sharer := r.Service("guest", "elb.id", owner.Balancer().ID)
 		owner.Delete()
-		guest.Delete()
+		sharer.Delete()
 	})
 	t.Run("the owner's name is used again", func(t *testing.T) {
 		r := rig.New(t)
-		ownerAndGuests(r)[0].Delete()
+		ownerAndSharers(r)[0].Delete()
 		r.Service("owner").Converge()
 	})
 	t.Run("an owner that vanished is left to the sweep", func(t *testing.T) {
 		r := rig.New(t)
-		all := ownerAndGuests(r)
+		all := ownerAndSharers(r)
 		r.Console(http.MethodDelete, elbPath+"listeners/"+all[0].Listener(80).ID+"/force", "", "")
 		all[0].Forget()
 		all[1].Delete()
@@ -279,9 +279,9 @@ func TestOwnerAndGuestLeak(t *testing.T) {
 		sweep(t, r, all[0])
 	})
 	for _, operation := range []string{"UpdatePublicip", "UpdateLoadBalancer", "DeleteListener", "DeleteLoadBalancer", "DeletePublicip"} {
-		t.Run("the last guest is interrupted at "+operation, func(t *testing.T) {
+		t.Run("the last sharer is interrupted at "+operation, func(t *testing.T) {
 			r := rig.New(t)
-			all := ownerAndGuests(r)
+			all := ownerAndSharers(r)
 			all[0].Delete()
 			all[1].Delete()
 			remove := r.Cloud.Inject(sim.Fault{Operation: operation, Status: http.StatusForbidden})
@@ -297,11 +297,11 @@ func TestOwnerAndGuestLeak(t *testing.T) {
 }
 
 func TestAnInterruptedSweepLeaksNoEIP(t *testing.T) {
-	for _, guest := range []bool{false, true} {
-		t.Run(fmt.Sprint("guest ", guest), func(t *testing.T) {
+	for _, onExistingLB := range []bool{false, true} {
+		t.Run(fmt.Sprint("existing LB ", onExistingLB), func(t *testing.T) {
 			everyBalancer(t, func(t *testing.T, r *rig.Rig) {
 				s := r.Service("web", newEIP, rig.PublicIP)
-				if guest {
+				if onExistingLB {
 					s.Annotate("elb.id", addBalancer(r, inSubnet(r)))
 				}
 				s.Converge()

@@ -63,7 +63,7 @@ func TestADefaultFlavorIsOnlyForALayerThatIsNeeded(t *testing.T) {
 }
 
 func TestSiteDefaultFlavors(t *testing.T) {
-	t.Run("a load balancer that has the site's default stays", func(t *testing.T) {
+	t.Run("a load balancer that has the cloud's default stays", func(t *testing.T) {
 		bothClouds(t, func(t *testing.T, r *rig.Rig) {
 			s := r.Service("web")
 			id := legacyBalancer(r, "k8s_service_kubernetes_shop_web", "")
@@ -149,7 +149,7 @@ func TestTheChoiceOfFlavorsIsNotLeftToTheCloudInSilence(t *testing.T) {
 	})
 }
 
-func TestASiteWithoutFlavorsChoosesWithAWarning(t *testing.T) {
+func TestACloudWithoutFlavorsChoosesWithAWarning(t *testing.T) {
 	r := rig.New(t)
 	r.Cloud.SetFlavors()
 	s := r.Service("web")

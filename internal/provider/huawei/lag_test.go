@@ -13,16 +13,16 @@ import (
 // A new process does not know what the last one deleted, and listings may still show it.
 
 func TestTheLastUserDeletesALoadBalancerWhileListingsLag(t *testing.T) {
-	for _, first := range []string{"owner", "guest"} {
+	for _, first := range []string{"owner", "sharer"} {
 		t.Run(first+" first", func(t *testing.T) {
 			r := rig.New(t)
 			owner, id := balanced(r.Service("owner", newEIP, rig.PublicIP))
-			guest := r.Service("guest", "elb.id", id)
-			guest.Spec.Ports[0].Port = 81
-			guest.Converge()
-			order := []*rig.Service{owner, guest}
-			if first == "guest" {
-				order = []*rig.Service{guest, owner}
+			sharer := r.Service("guest", "elb.id", id)
+			sharer.Spec.Ports[0].Port = 81
+			sharer.Converge()
+			order := []*rig.Service{owner, sharer}
+			if first == "sharer" {
+				order = []*rig.Service{sharer, owner}
 			}
 
 			r.Cloud.SetListLag(time.Hour)

@@ -69,7 +69,7 @@ func TestTooManyPorts(t *testing.T) {
 		s.Spec.Ports[2].Port++
 		s.Converge()
 	})
-	t.Run("a guest", func(t *testing.T) {
+	t.Run("on an existing LB", func(t *testing.T) {
 		r := rig.New(t, func(o *sim.Options) { o.Quotas.ListenersPerLoadBalancer = 3 })
 		host := addBalancer(r, inSubnet(r))
 		addListener(r, host, 1)

@@ -108,18 +108,18 @@ func TestForeignMadePublic(t *testing.T) {
 	ready(t, s)
 }
 
-func TestAnOwnerDoesNotMakeItsGuestsPublic(t *testing.T) {
+func TestAnOwnerDoesNotMakeTheServicesOnItsLBPublic(t *testing.T) {
 	r := rig.New(t)
 	r.SetDefaults(`{"existing-resource-namespaces":["infra"]}`)
 	owner := r.Service("owner")
 	owner.Converge()
-	guest := r.Service("guest", "elb.id", owner.Balancer().ID)
-	guest.Namespace, guest.Spec.Ports[0].Port = "infra", 81
-	guest.Converge()
+	sharer := r.Service("guest", "elb.id", owner.Balancer().ID)
+	sharer.Namespace, sharer.Spec.Ports[0].Port = "infra", 81
+	sharer.Converge()
 	refused(r, owner.Annotate(newEIP, rig.PublicIP), "listeners that are not of namespace shop")
 	owner.Unannotate(newEIP).Annotate("hawser.io/ipv6-bandwidth-id", addSharedBandwidth(r)).Spec.IPFamilies = dualStack
 	refused(r, owner, "ipv6-bandwidth-id")
-	guest.Delete()
+	sharer.Delete()
 }
 
 func TestTenancyGaps(t *testing.T) {

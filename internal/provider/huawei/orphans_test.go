@@ -32,25 +32,25 @@ func trySweep(t *testing.T, r *rig.Rig, s *rig.Service) (*cloud.Plan, error) {
 	return plan, err
 }
 
-func TestHoldingsAreThisClustersAlone(t *testing.T) {
+func TestOwnedResourcesAreThisClustersAlone(t *testing.T) {
 	bothClouds(t, func(t *testing.T, r *rig.Rig) {
 		r.Service("web", newEIP, rig.PublicIP, corev1.AnnotationLoadBalancerSourceRangesKey, officeRange).Converge()
 		addEIP(r)
-		holdings, err := r.Balancers.OwnedResources(t.Context(), r.ClusterID, time.Now())
+		owned, err := r.Balancers.OwnedResources(t.Context(), r.ClusterID, time.Now())
 		require.NoError(t, err)
 		var kinds []string
-		for _, h := range holdings {
+		for _, h := range owned {
 			kinds = append(kinds, h.Kind)
 			require.True(t, h.Kind == "pool" || time.Since(h.Created) < time.Hour, "%s has its age", h.Kind)
 		}
 		require.ElementsMatch(t, []string{"load balancer", "listener", "pool", "IP group", "EIP"}, kinds)
-		holdings, err = r.Balancers.OwnedResources(t.Context(), "cluster-2", time.Time{})
+		owned, err = r.Balancers.OwnedResources(t.Context(), "cluster-2", time.Time{})
 		require.NoError(t, err)
-		require.Empty(t, holdings)
+		require.Empty(t, owned)
 	})
 }
 
-func TestAWishToKeepOutlivesItsService(t *testing.T) {
+func TestARequestToKeepOutlivesItsService(t *testing.T) {
 	for name, c := range map[string]struct {
 		edit []string
 		kept int

@@ -33,17 +33,17 @@ func TestNoServiceUsesWhatIsAnotherNamespaces(t *testing.T) {
 	r.Secrets["shop"] = tlsSecret(traffic.NewCertificate(t, "shop.example"))
 	holder := r.Service("holder", newEIP, rig.PublicIP, "hawser.io/tls-secret", "shop")
 	holder.Converge()
-	stranger := func(annotations ...string) *rig.Service {
+	foreign := func(annotations ...string) *rig.Service {
 		s := r.Service("web", annotations...)
 		s.Namespace, s.Spec.Ports[0].Port = "other", 81
 		return s
 	}
-	refused(r, stranger("hawser.io/tls-secret", "shop/shop"), "use the name of a Secret in the Service's namespace")
-	refused(r, stranger("elb.default-tls-container-ref", holder.Listener(80).CertificateID), "comes from a Secret of another namespace")
-	refused(r, stranger("elb.custom-eip-id", holder.Balancer().EIP.ID), "belongs to the Service")
-	guest := stranger("elb.id", holder.Balancer().ID)
-	refused(r, guest, "belongs to a Service in another namespace")
+	refused(r, foreign("hawser.io/tls-secret", "shop/shop"), "use the name of a Secret in the Service's namespace")
+	refused(r, foreign("elb.default-tls-container-ref", holder.Listener(80).CertificateID), "comes from a Secret of another namespace")
+	refused(r, foreign("elb.custom-eip-id", holder.Balancer().EIP.ID), "belongs to the Service")
+	sharer := foreign("elb.id", holder.Balancer().ID)
+	refused(r, sharer, "belongs to a Service in another namespace")
 
 	r.SetDefaults(`{"existing-resource-namespaces":"other"}`)
-	guest.Annotate("elb.protocol-port", "http:81").Converge()
+	sharer.Annotate("elb.protocol-port", "http:81").Converge()
 }

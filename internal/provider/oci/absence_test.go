@@ -63,7 +63,7 @@ func TestAPrivateAddressInAnotherRegionProvesNothing(t *testing.T) {
 	r.Restart()
 }
 
-func TestARestoredGuestSurvivesAFailedReadOfItsBalancer(t *testing.T) {
+func TestARestoredServiceSurvivesAFailedReadOfItsExistingLB(t *testing.T) {
 	inVirtualTime(t, "lb", func(t *testing.T, r *rig.OCI) {
 		s := restore(r, bringUp(t, r.Service("web", existingLBKey, addExistingLB(r, "lb", "terraform").ID)), false)
 		keepSyncing(s, 3*time.Second)

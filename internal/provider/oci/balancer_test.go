@@ -294,7 +294,7 @@ func TestNamesOfExistingResourcesCanBeLimited(t *testing.T) {
 	s.Converge()
 }
 
-func TestAGuestCannotMoveIntoAnotherServicesBalancer(t *testing.T) {
+func TestAServiceCannotMoveIntoAnotherServicesBalancer(t *testing.T) {
 	r := rig.NewOCI(t)
 	s := r.Service("web")
 	s.Converge()

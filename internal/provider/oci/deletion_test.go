@@ -55,7 +55,7 @@ func TestProtectionIgnored(t *testing.T) {
 	}
 }
 
-func TestAGuestLeavesAProtectedBalancer(t *testing.T) {
+func TestAServiceLeavesAProtectedExistingLB(t *testing.T) {
 	r := rig.NewOCI(t)
 	existing := addExistingLB(r, "lb", "terraform")
 	edit(r, existing, http.MethodPut, "", `{"isDeleteProtectionEnabled":true}`)
@@ -189,7 +189,7 @@ func TestOwnerAndGuestLeak(t *testing.T) {
 			r.Restart()
 			attached.Delete()
 		},
-		"the guest first": func(_ *testing.T, _ *rig.OCI, owner, attached *rig.Service) {
+		"the sharer first": func(_ *testing.T, _ *rig.OCI, owner, attached *rig.Service) {
 			attached.Delete()
 			owner.Delete()
 		},

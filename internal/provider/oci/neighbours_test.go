@@ -59,7 +59,7 @@ var enforcements = map[string]func(*rig.OCI, *rig.Service){
 		addRule(r, "balancers", tcpRule(visitors, 80))
 		s.Annotate(modeKey, "None", elsewhereKey, "true")
 	},
-	"as a guest": func(r *rig.OCI, s *rig.Service) {
+	"on an existing LB": func(r *rig.OCI, s *rig.Service) {
 		s.Annotate(existingLBKey, addExistingLB(r, "lb", "host").ID)
 		r.Kept = len(r.Cloud.Leftovers())
 	},
@@ -275,7 +275,7 @@ func TestAListenerThatAnEarlierLeaderHasBegunIsProtected(t *testing.T) {
 	})
 }
 
-func TestAStrangersListenerIsNotOpened(t *testing.T) {
+func TestAForeignListenerIsNotOpened(t *testing.T) {
 	r := rig.NewOCI(t)
 	s := r.Service("web")
 	s.Converge()

@@ -244,7 +244,7 @@ func TestInitialTagsCannotPassForAMark(t *testing.T) {
 	require.Empty(t, r.Cloud.State().Balancers)
 }
 
-func TestTheSweepFindsACertificateThatAGuestHasLeft(t *testing.T) {
+func TestTheSweepFindsACertificateLeftOnAnExistingLB(t *testing.T) {
 	r, s, _ := shopWithTLS(t)
 	s.Annotate(existingLBKey, addExistingLB(r, "lb", "terraform").ID).Converge()
 	found := ownedResources(t, r, "certificate")

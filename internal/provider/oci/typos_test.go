@@ -103,7 +103,7 @@ func TestTheSecretForBackendsDoesNotStandInForTheOneForClients(t *testing.T) {
 	require.NotNil(t, r.Balancer(s).Listeners["TCP-443"].TLS)
 }
 
-func TestASlipLeavesTLSToBackendsOn(t *testing.T) {
+func TestATypoLeavesTLSToBackendsOn(t *testing.T) {
 	r, s, _ := shopWithTLS(t)
 	s.Unannotate(frontSecretKey).Annotate(backSecretKey, "inner").Converge()
 	r.Writes()
@@ -170,7 +170,7 @@ func TestAKeyOfTheOtherKindThatRestrictsCreatesNothing(t *testing.T) {
 	}
 }
 
-func TestASlipInTheTypeCreatesNothingAndSparesALiveLB(t *testing.T) {
+func TestATypoInTheTypeCreatesNothingAndSparesALiveLB(t *testing.T) {
 	r := rig.NewOCI(t)
 	s := r.Service("web", typeKey, "nbl")
 	settlesUnready(t, s, typeKey)

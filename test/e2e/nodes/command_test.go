@@ -99,10 +99,10 @@ func TestTheShellCompletesCommandsFlagsAndValues(t *testing.T) {
 func TestUntrustedCertificateIsRefused(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	stranger, err := tlsproxy.NewAuthority()
+	foreignCA, err := tlsproxy.NewAuthority()
 	require.NoError(t, err)
 	roots, cloudCA := filepath.Join(w.Dir, "stranger.pem"), filepath.Join(w.Dir, "cloud.pem")
-	require.NoError(t, errors.Join(os.WriteFile(roots, stranger.PEM(), 0o600), os.WriteFile(cloudCA, w.CloudProxy.CAPEM(), 0o600)))
+	require.NoError(t, errors.Join(os.WriteFile(roots, foreignCA.PEM(), 0o600), os.WriteFile(cloudCA, w.CloudProxy.CAPEM(), 0o600)))
 	options := &w.controller.Options
 	options.Env = []string{"SSL_CERT_FILE=" + roots}
 	options.Args = append(options.Args, "--leader-elect=false")

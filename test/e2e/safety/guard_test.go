@@ -33,7 +33,7 @@ func TestTheWrongProjectDeletesNoNode(t *testing.T) {
 		require.NoError(t, c.Cloud.DeleteServer(c.Nodes[name].Server.ID, sim.Gone))
 	}
 
-	t.Log("no Node is Ready, and the project has strangers' servers of the same names")
+	t.Log("no Node is Ready, and the project has foreign servers of the same names")
 	restartWith(wrong, func() {
 		for name, node := range c.Nodes {
 			_, err := elsewhere.AddServer(sim.ServerSpec{Name: name})

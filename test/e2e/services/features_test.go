@@ -142,7 +142,7 @@ func sourceRanges(t *testing.T, a *harness.App) {
 	a.Deploy(1)
 	a.Expose(dialectOf(a).public, ranges("198.51.100.0/24"))
 	at := a.Ready(80)
-	stranger := a.InternetClient(t).Load(get(traffic.HTTP, at))
+	outsider := a.InternetClient(t).Load(get(traffic.HTTP, at))
 	office.Reaches(traffic.HTTP, at, a.Pods()...)
 	insider := office.Load(get(traffic.HTTP, at))
 
@@ -150,8 +150,8 @@ func sourceRanges(t *testing.T, a *harness.App) {
 	partner.Answer(traffic.HTTP, at)
 	a.Edit(ranges("198.51.100.0/25"))
 	partner.IsRefused(traffic.HTTP, at)
-	require.Empty(t, stranger().Answers)
-	require.NotEmpty(t, stranger().Failures)
+	require.Empty(t, outsider().Answers)
+	require.NotEmpty(t, outsider().Failures)
 
 	a.Edit(ranges())
 	a.InternetClient(t).Answer(traffic.HTTP, at)

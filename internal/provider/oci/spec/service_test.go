@@ -11,7 +11,7 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// The tests spell the keys out, so that a slip in a declaration shows.
+// The tests spell the keys out, so that a typo in a declaration shows.
 const (
 	keyB = "service.beta.kubernetes.io/oci-load-balancer-"
 	keyO = "oci.oraclecloud.com/"

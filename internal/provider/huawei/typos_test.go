@@ -169,7 +169,7 @@ func addSharedBandwidth(r *rig.Rig) string {
 	return bandwidth.ID
 }
 
-func TestASlipInThePauseHoldsADeletion(t *testing.T) {
+func TestATypoInThePauseHoldsADeletion(t *testing.T) {
 	r := rig.New(t)
 	s := r.Service("web")
 	s.Converge()
