@@ -7,11 +7,11 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes/fake"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/handover"
+	"hawser.io/hawser/test/fakecluster"
 )
 
 func heldLease(namespace, name, holder string) *coordinationv1.Lease {
@@ -35,7 +35,7 @@ func TestDoctorWrongLease(t *testing.T) {
 			second := heldLease(handover.Namespace, handover.LeaseName, handover.HolderPrefix+"new_1")
 			second.Annotations = map[string]string{"hawser.io/defaults": c.record}
 			check := checkControllers(t.Context(), Options{
-				Client: fake.NewClientset(heldLease(handover.Namespace, mainLease, "new_2"), second,
+				Client: fakecluster.New(t, heldLease(handover.Namespace, mainLease, "new_2"), second,
 					heldLease(handover.OldNamespace, handover.LeaseName, "old_3")),
 				Traits:   cloud.Traits{SecondLease: true},
 				Defaults: defaults.Source{Namespace: c.flag, Lease: types.NamespacedName{Namespace: handover.Namespace, Name: handover.LeaseName}},

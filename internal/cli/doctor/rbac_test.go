@@ -7,14 +7,14 @@ import (
 	"github.com/stretchr/testify/require"
 	authz "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/test/fakecluster"
 )
 
 func TestMissingAndUnneededRightsAreNamed(t *testing.T) {
-	client := fake.NewSimpleClientset()
+	client := fakecluster.New(t)
 	client.PrependReactor("create", "subjectaccessreviews", func(action clienttesting.Action) (bool, runtime.Object, error) {
 		review := action.(clienttesting.CreateAction).GetObject().(*authz.SubjectAccessReview)
 		require.Equal(t, "system:serviceaccount:kube-system:hawser", review.Spec.User)

@@ -14,12 +14,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
-	"k8s.io/client-go/tools/record"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
+	"hawser.io/hawser/test/fakecluster"
 )
 
 // unlisted is oneServer with another server, which only a read by id can find.
@@ -34,15 +33,14 @@ func (c *unlisted) Get(ctx context.Context, id string) (*cloud.Server, error) {
 
 // scenario is one Node, its kubelet and its server. Every question goes to a Hawser that has just started.
 type scenario struct {
-	t        *testing.T
-	client   *fake.Clientset
-	server   cloud.Server
-	recorder *record.FakeRecorder
+	t      *testing.T
+	client *fakecluster.Cluster
+	server cloud.Server
 }
 
 func newScenario(t *testing.T) *scenario {
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: corev1.NamespaceNodeLease, Name: "on-apart"}}
-	s := &scenario{t: t, client: fake.NewSimpleClientset(nodeOn("apart", "", 1), lease), recorder: record.NewFakeRecorder(100)}
+	s := &scenario{t: t, client: fakecluster.New(t, nodeOn("apart", "", 1), lease)}
 	s.report(corev1.ConditionTrue)
 	return s
 }
@@ -87,7 +85,7 @@ func (s *scenario) hawser() *Nodes {
 		server.ID = id
 		return &server
 	}}
-	return New(inventory.New(servers), clusterOf(nodeOn("id", "", 0)), s.client, s.recorder)
+	return New(inventory.New(servers), clusterOf(nodeOn("id", "", 0)), s.client, s.client.Events)
 }
 
 func (s *scenario) refresh() {
@@ -102,11 +100,9 @@ func (s *scenario) deleted() bool {
 
 func (s *scenario) requireKeptWithWarning() {
 	require.False(s.t, s.deleted())
-	var last string
-	for len(s.recorder.Events) > 0 {
-		last = <-s.recorder.Events
-	}
-	require.Regexp(s.t, "^Warning ServerHidden The Node is kept.*credentials.*kubectl delete node on-apart", last)
+	events := s.client.Events.TakeTexts()
+	require.NotEmpty(s.t, events)
+	require.Regexp(s.t, "^Warning ServerHidden The Node is kept.*credentials.*kubectl delete node on-apart", events[len(events)-1])
 }
 
 var scenarios = map[string]func(*scenario){
@@ -183,7 +179,7 @@ func TestOneNodeCannotStallOrEndTheController(t *testing.T) {
 				<-t.Context().Done()
 			}
 			return nil
-		}}), clusterOf(), nil, &record.FakeRecorder{})
+		}}), clusterOf(), nil, &fakecluster.Recorder{})
 
 		// The framework waits for every Node before its next round.
 		began := time.Now()

@@ -10,13 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes/fake"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/record"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
+	"hawser.io/hawser/test/fakecluster"
 )
 
 func day(n int) metav1.Time { return metav1.Date(2026, time.March, 1+n, 0, 0, 0, 0, time.UTC) }
@@ -49,7 +48,7 @@ func TestAMissingServerCountsOnlyInAProjectThatHoldsAnotherNodesServer(t *testin
 		"the same name without a providerID":  {&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker"}}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			missing, recorder := nodeOn("missing", "missing", 1), record.NewFakeRecorder(10)
+			missing, recorder := nodeOn("missing", "missing", 1), &fakecluster.Recorder{}
 			n := New(inventory.New(oneServer{}), clusterOf(missing, c.other), nil, recorder)
 			exists, err := n.InstanceExists(t.Context(), missing)
 			assert.Equal(t, c.deleted, !exists)
@@ -58,7 +57,7 @@ func TestAMissingServerCountsOnlyInAProjectThatHoldsAnotherNodesServer(t *testin
 				return
 			}
 			require.ErrorIs(t, err, errUnproven)
-			assert.Regexp(t, "^Warning ProjectUnconfirmed .*project-id.*kubectl delete node", <-recorder.Events)
+			assert.Regexp(t, "^Warning ProjectUnconfirmed .*project-id.*kubectl delete node", recorder.TakeTexts()[0])
 		})
 	}
 }
@@ -79,7 +78,7 @@ func (c deletedAt) List(ctx context.Context) ([]*cloud.Server, error) {
 func TestTheOnlyNodeGoesIfItsServerWasSeenBefore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		node := nodeOn("id", "", 0)
-		n := New(inventory.New(deletedAt{end: time.Now()}), clusterOf(node), fake.NewClientset(node), &record.FakeRecorder{})
+		n := New(inventory.New(deletedAt{end: time.Now()}), clusterOf(node), fakecluster.New(t, node), &fakecluster.Recorder{})
 		_, err := n.InstanceMetadata(t.Context(), node)
 		require.NoError(t, err)
 		time.Sleep(time.Minute)

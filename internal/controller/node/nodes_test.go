@@ -9,12 +9,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes/fake"
-	"k8s.io/client-go/tools/record"
 	cloudproviderapi "k8s.io/cloud-provider/api"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
+	"hawser.io/hawser/test/fakecluster"
 )
 
 // oneServer is a cloud with the server "worker", or one that fails.
@@ -33,11 +32,11 @@ func (oneServer) ServerID(providerID string) (string, bool) {
 }
 func (oneServer) ProviderID(id string) string { return "test://" + id }
 
-func setUp(name, providerID string, err error) (*Nodes, *corev1.Node, chan string) {
-	recorder := record.NewFakeRecorder(10)
+func setUp(t *testing.T, name, providerID string, err error) (*Nodes, *corev1.Node, *fakecluster.Recorder) {
 	node := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: providerID}}
 	node.Name, node.CreationTimestamp = name, day(1)
-	return New(inventory.New(oneServer{err}), clusterOf(nodeOn("id", "", 0)), fake.NewClientset(node), recorder), node, recorder.Events
+	cluster := fakecluster.New(t, node)
+	return New(inventory.New(oneServer{err}), clusterOf(nodeOn("id", "", 0)), cluster, cluster.Events), node, cluster.Events
 }
 
 func TestOnlyAConfirmedDeletionMeansNo(t *testing.T) {
@@ -54,7 +53,7 @@ func TestOnlyAConfirmedDeletionMeansNo(t *testing.T) {
 		"no providerID":      {"", nil, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			n, node, _ := setUp("other", c.providerID, c.err)
+			n, node, _ := setUp(t, "other", c.providerID, c.err)
 			exists, err := n.InstanceExists(t.Context(), node)
 			assert.ErrorIs(t, err, c.err)
 			assert.Equal(t, c.exists, exists)
@@ -63,25 +62,26 @@ func TestOnlyAConfirmedDeletionMeansNo(t *testing.T) {
 }
 
 func TestRetriesOfAnUnmatchedNodeYieldOneEvent(t *testing.T) {
-	n, node, events := setUp("other", "", nil)
+	n, node, recorder := setUp(t, "other", "", nil)
 	node.Spec.Taints = []corev1.Taint{{Key: cloudproviderapi.TaintExternalCloudProvider}}
 	for range 5 {
 		_, err := n.InstanceMetadata(t.Context(), node)
 		require.ErrorIs(t, err, inventory.ErrNoServer)
 	}
+	events := recorder.TakeTexts()
 	require.Len(t, events, 1)
-	assert.Contains(t, <-events, `Warning ServerNotFound The Node stays uninitialized: no server matches the Node: tried name "other"`)
+	assert.Contains(t, events[0], `Warning ServerNotFound The Node stays uninitialized: no server matches the Node: tried name "other"`)
 }
 
 func TestAddressesOfANodeThatTheKubeletManagesAreLeftAlone(t *testing.T) {
-	n, node, _ := setUp("worker", "", nil)
+	n, node, _ := setUp(t, "worker", "", nil)
 	metadata, err := n.InstanceMetadata(t.Context(), node)
 	require.NoError(t, err)
 	assert.Empty(t, metadata.NodeAddresses)
 }
 
 func TestNetworksApplyLiveAndAForeignProviderIDStays(t *testing.T) {
-	n, node, _ := setUp("worker", "k3s://worker", nil)
+	n, node, _ := setUp(t, "worker", "k3s://worker", nil)
 	node.Status.Addresses = parse("I=10.0.1.9 I=2001:db8::9 I=10.0.2.9 E=203.0.113.9")
 	metadata, err := n.InstanceMetadata(t.Context(), node)
 	require.NoError(t, err)
@@ -95,14 +95,14 @@ func TestNetworksApplyLiveAndAForeignProviderIDStays(t *testing.T) {
 }
 
 func TestOutageLeavesAddressesAlone(t *testing.T) {
-	n, node, _ := setUp("worker", "test://id", errors.New("down"))
+	n, node, _ := setUp(t, "worker", "test://id", errors.New("down"))
 	metadata, err := n.InstanceMetadata(t.Context(), node)
 	require.NoError(t, err)
 	assert.Empty(t, metadata.NodeAddresses)
 }
 
 func TestAddressesStayWhileTheNetworksAreUnknown(t *testing.T) {
-	n, node, _ := setUp("worker", "test://id", nil)
+	n, node, _ := setUp(t, "worker", "test://id", nil)
 	n.HoldAddresses()
 	metadata, err := n.InstanceMetadata(t.Context(), node)
 	require.NoError(t, err)

@@ -11,12 +11,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes/fake"
 
 	"hawser.io/hawser/internal/controller/orphans"
 	"hawser.io/hawser/sandbox/calls"
 	sim "hawser.io/hawser/sandbox/huawei"
 	ocisim "hawser.io/hawser/sandbox/oci"
+	"hawser.io/hawser/test/fakecluster"
 	"hawser.io/hawser/test/rig"
 )
 
@@ -279,7 +279,7 @@ func TestTheClusterAtHandIsNeverTakenForDestroyed(t *testing.T) {
 		web.Converge()
 		a.destroyNodes()
 		atHand := func(services ...*corev1.Service) func(*orphans.Destroyed) {
-			client := fake.NewClientset()
+			client := fakecluster.New(t)
 			for _, s := range services {
 				require.NoError(a.t, client.Tracker().Add(s))
 			}
@@ -382,7 +382,7 @@ func TestWhatAServiceOfTheClusterAtHandNamesStays(t *testing.T) {
 			Spec:       corev1.ServiceSpec{LoadBalancerIP: web.Address().String()},
 		}
 		namesake := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "ingress", UID: "namesake"}}
-		atHand := func(d *orphans.Destroyed) { d.AtHand = fake.NewClientset(restored, namesake) }
+		atHand := func(d *orphans.Destroyed) { d.AtHand = fakecluster.New(t, restored, namesake) }
 		require.Contains(t, text(a.clean(atHand)), "the Service shop/restored names its")
 		require.Len(t, a.rig.Cloud.State().EIPs, 1)
 		require.Len(t, a.rig.Cloud.State().LoadBalancers, 1)

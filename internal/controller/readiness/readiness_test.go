@@ -8,10 +8,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/tools/cache"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/test/fakecluster"
 )
 
 func TestGatesOpenWhenAdmittedOrOverdue(t *testing.T) {
@@ -25,7 +25,7 @@ func TestGatesOpenWhenAdmittedOrOverdue(t *testing.T) {
 		}
 		return p
 	}
-	client := fake.NewClientset(
+	client := fakecluster.New(t,
 		pod("admitted", "lb/web", time.Second), pod("waiting", "lb/web", Limit/2), pod("overdue", "lb/web", Limit+time.Second),
 		pod("starting", "lb/web", 0), pod("others", "lb/blog", 2*Limit),
 	)

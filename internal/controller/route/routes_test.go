@@ -11,11 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
-	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/tools/cache"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/route"
+	"hawser.io/hawser/test/fakecluster"
 )
 
 func TestRangesThatKubernetesRefusesAreRefused(t *testing.T) {
@@ -79,7 +79,7 @@ func TestAPanicEndsOnlyItsPass(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 25*time.Second)
 		defer cancel()
-		nodes := coreinformers.NewNodeInformer(fake.NewClientset(), 0, nil)
+		nodes := coreinformers.NewNodeInformer(fakecluster.New(t), 0, nil)
 		go nodes.RunWithContext(ctx)
 		p := &panicking{}
 		require.NoError(t, route.Run(ctx, route.Options{Nodes: nodes, Cloud: p, Period: 10 * time.Second}))

@@ -6,12 +6,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/api/validation"
-	"k8s.io/client-go/kubernetes/fake"
+
+	"hawser.io/hawser/test/fakecluster"
 )
 
 func TestAFullRecordKeepsWhatHawserAttached(t *testing.T) {
 	const attached, found = 4000, 3000
-	client := fake.NewClientset()
+	client := fakecluster.New(t)
 	r, err := readRecord(t.Context(), client)
 	require.NoError(t, err)
 	for i := range attached + found {
