@@ -100,13 +100,13 @@ const (
 	dedicated class = "dedicated"
 	dnat      class = "dnat"
 	// onExistingELB is a Service on an existing load balancer, which it names in elb.id.
-	onExistingELB class = "guest"
+	onExistingELB class = "reuse"
 
 	lb  class = "lb"
 	nlb class = "nlb"
 	// These name another's balancer in hawser.io/load-balancer-id.
-	onExistingLB  class = "lb-guest"
-	onExistingNLB class = "nlb-guest"
+	onExistingLB  class = "lb-reuse"
+	onExistingNLB class = "nlb-reuse"
 )
 
 func (c class) usesExistingBalancer() bool {

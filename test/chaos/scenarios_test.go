@@ -53,7 +53,7 @@ var scenarios = []scenario{
 	{"create together", func(w *world, su subject) { createTogether(w, su) }, sharesBalancer, everySubject},
 	{"edit together", editTogether, sharesBalancer, everySubject},
 	{"delete together", func(w *world, su subject) { deleteAll(w, createTogether(w, su)...) }, sharesBalancer, everySubject},
-	{"delete with a sharer", deleteWithSharer, func(su subject) bool { return su.plain() && su.class.gainsPublicAddress() }, everySubject},
+	{"delete while shared", deleteWithSharer, func(su subject) bool { return su.plain() && su.class.gainsPublicAddress() }, everySubject},
 
 	{"restore", func(w *world, su subject) { restoreRich(w, su, false) }, everySubject, everySubject},
 	{"restore with status", func(w *world, su subject) { restoreRich(w, su, true) }, everySubject, everySubject},
