@@ -27,7 +27,7 @@ import (
 // clone commits the working tree to a new repository, tags it v1.2.3, and clones that by its URL.
 func clone(t *testing.T) (dir, commit string) {
 	origin, dir := t.TempDir(), t.TempDir()
-	for _, folder := range []string{".ci", "cmd", "deploy", "internal"} {
+	for _, folder := range []string{".ci", "cmd", "deploy", "internal", "tools"} {
 		require.NoError(t, os.CopyFS(filepath.Join(origin, folder), os.DirFS(filepath.Join(harness.Root(t), folder))))
 	}
 	harness.Output(t, harness.Root(t), nil, "cp", "go.mod", "go.sum", "Makefile", ".gitignore", origin)
