@@ -189,6 +189,13 @@ func (c *Cluster) Restart(t *testing.T, meanwhile func()) {
 // RequireQuiet checks that a whole drift check of every Service writes nothing to the cloud.
 func (c *Cluster) RequireQuiet(t *testing.T) {
 	t.Helper()
+	c.AwaitDriftCheck(t)
+	require.Empty(t, c.Simulator.Writes())
+}
+
+// AwaitDriftCheck forgets the recorded calls, and waits for a whole drift check of every Service.
+func (c *Cluster) AwaitDriftCheck(t *testing.T) {
+	t.Helper()
 	c.Simulator.ResetCalls()
 	poll.Until(t, "a whole drift check", func() error {
 		listings := 0
@@ -202,7 +209,6 @@ func (c *Cluster) RequireQuiet(t *testing.T) {
 		}
 		return nil
 	})
-	require.Empty(t, c.Simulator.Writes())
 }
 
 // Event waits for an event about an object whose message contains the text, and returns the message.

@@ -89,6 +89,8 @@ func backendsFollowNodes(t *testing.T, a *harness.App) {
 	node := a.Join(t, sandbox.NodeOptions{Name: "passing"})
 	awaitBackends(t, a, 4)
 	a.Event("UpdatedLoadBalancer", "passing")
+	// The Node may be a member before it is initialised, and gets its security group only then.
+	a.AwaitDriftCheck(t)
 
 	a.Run(t, "cordon", "passing")
 	require.NoError(t, node.SetReady(t.Context(), false))
