@@ -69,7 +69,7 @@ func (f *fixture) requireWarning(name, reason, text string) {
 	require.Contains(f.t, messages[len(messages)-1], text)
 }
 
-func TestUnrelatedServerByAddress(t *testing.T) {
+func TestStrangerByAddress(t *testing.T) {
 	for _, alone := range []bool{false, true} {
 		t.Run(fmt.Sprint("the only Node=", alone), func(t *testing.T) {
 			withAndWithoutUUIDs(t, func(t *testing.T, f *fixture) {
@@ -92,7 +92,7 @@ func TestUnrelatedServerByAddress(t *testing.T) {
 	}
 }
 
-func TestUnrelatedServerWhileLagging(t *testing.T) {
+func TestStrangerWhileLagging(t *testing.T) {
 	for _, first := range []bool{false, true} {
 		t.Run(fmt.Sprint("the first Node=", first), func(t *testing.T) {
 			withAndWithoutUUIDs(t, func(_ *testing.T, f *fixture) {
