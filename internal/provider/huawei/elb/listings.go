@@ -16,10 +16,7 @@ import (
 // This file decides which listings a plan waits for, and for how long.
 
 func (e *ELB) notBefore(s observe.Service) time.Time {
-	if settled := e.failures.Creates.SettledAt(s.Owner.UID); settled.After(s.NotBefore) {
-		return settled
-	}
-	return s.NotBefore
+	return cache.Latest(s.NotBefore, e.failures.Creates.SettledAt(s.Owner.UID))
 }
 
 // waitLimit is short if the plan asks for no fresh listing, since backends may be waiting for it.

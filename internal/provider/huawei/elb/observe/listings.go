@@ -102,8 +102,8 @@ func (l *Listing) Missing() error {
 
 // Await waits up to limit for a listing that began after notBefore. A refusal counts only while it is recent.
 func (l *Listing) Await(ctx context.Context, notBefore time.Time, limit time.Duration) error {
-	if recent := time.Now().Add(-cache.RefusalAge); Refused(l.Missing()) && recent.After(notBefore) {
-		notBefore = recent
+	if Refused(l.Missing()) {
+		notBefore = cache.Latest(notBefore, time.Now().Add(-cache.RefusalAge))
 	}
 	_, _, err := l.Within(ctx, notBefore, limit)
 	return ListingError(l.kind, err)
