@@ -35,6 +35,8 @@ type Step struct {
 	Reason string `json:"reason,omitempty"`
 	// Disruptive marks a step that could cut traffic.
 	Disruptive bool `json:"disruptive"`
+	// Billed marks a step that starts, ends or changes a charge of the cloud.
+	Billed bool `json:"billed"`
 	// Backends marks a step that only tracks changes of Nodes and pods.
 	Backends bool `json:"-"`
 	// PortDown is set on such a step while its port has no member that can answer.
