@@ -49,6 +49,8 @@ type Plan struct {
 	Problems []Problem
 	// Unhealthy counts the members that fail their health check.
 	Unhealthy int
+	// Certificates are those that the Service's listeners serve now, the first to expire first.
+	Certificates []ServedCertificate
 	// Admitted names the gated pods that may turn ready.
 	Admitted []string
 	// Recheck asks for another plan soon, as when a member's health may change. Unlike with Waiting, the plan is
