@@ -51,6 +51,8 @@ type Plan struct {
 	Unhealthy int
 	// Certificates are those that the Service's listeners serve now, the first to expire first.
 	Certificates []ServedCertificate
+	// Health has an entry for each port of the Service. It is empty if the plan says nothing about the members' health.
+	Health []PortHealth
 	// Admitted names the gated pods that may turn ready.
 	Admitted []string
 	// Recheck asks for another plan soon, as when a member's health may change. Unlike with Waiting, the plan is
