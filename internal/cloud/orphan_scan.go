@@ -105,6 +105,8 @@ type Link struct {
 	Empty bool
 	// Healthy is set if the address passes a health check.
 	Healthy bool
+	// Unchecked is set if no health check has judged the address.
+	Unchecked bool
 	// Guess is set if a server of another cluster could have that role too.
 	Guess bool
 }

@@ -24,6 +24,7 @@ type OwnedResource struct {
 	// Parts are the ids of attached resources, such as its public address.
 	Parts    []string     `json:"-"`
 	Backends []netip.Addr `json:"-"`
+	Transfer Transfer     `json:"-"`
 }
 
 // References returns every word by which a Service could name a cloud resource: its addresses in canonical form,

@@ -45,6 +45,9 @@ const (
 	ReasonWeakTLS          Reason = "WeakTLSPolicy"
 	ReasonPermission       Reason = "PermissionMissing"
 	ReasonPredecessor      Reason = "EarlierLoadBalancerExists"
+	ReasonTransferred      Reason = "Transferred"
+	ReasonTransferPending  Reason = "TransferPending"
+	ReasonSecondWriter     Reason = "SecondWriter"
 
 	// These three are about a Node.
 	ReasonSecurityGroupFailed   Reason = "SecurityGroupFailed"
@@ -58,6 +61,7 @@ func (r Reason) Known() bool {
 		ReasonEnsuring, ReasonEnsured, ReasonDeleting, ReasonSyncFailed, ReasonUpdateFailed, ReasonDeleteFailed, ReasonNoBackends,
 		ReasonInvalidSetting, ReasonImmutableSetting, ReasonInvalidDefaults, ReasonUnusable, ReasonPortConflict, ReasonQuota,
 		ReasonPaused, ReasonUnproven, ReasonUnenforced, ReasonPermission, ReasonPredecessor,
+		ReasonTransferred, ReasonTransferPending, ReasonSecondWriter,
 	}, r)
 }
 

@@ -19,6 +19,8 @@ type Snapshot struct {
 	Release bool
 	// Preview is set if the plan is only shown. It should then include the steps that must wait for earlier ones.
 	Preview bool
+	// Adopt is set only by `hawser adopt`.
+	Adopt *Adoption
 	// Orphan is set with Release when nothing is known of the Service but its mark.
 	Orphan    bool
 	Nodes     NodeSet

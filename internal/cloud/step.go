@@ -41,6 +41,8 @@ type Step struct {
 	Backends bool `json:"-"`
 	// PortDown is set on such a step while its port has no member that can answer.
 	PortDown bool `json:"-"`
+	// MovesMark marks a step that gives the Service a resource of another. `hawser adopt` applies only these.
+	MovesMark bool `json:"-"`
 
 	// ID may be empty if no step needs this one. Steps that do one job together may share an ID.
 	ID StepID `json:"-"`

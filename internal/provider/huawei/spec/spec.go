@@ -31,6 +31,7 @@ type Spec struct {
 	// NoNewPorts is set by the provider if the security group is full.
 	NoNewPorts bool
 	Paused     setting.Value[bool]
+	Transfer   setting.Transfer
 	// Trusted is set if the namespace may use existing resources.
 	Trusted bool
 	// Restricted holds the existing resources that the Service names but its namespace may not use. They are not in Findings,

@@ -10,6 +10,7 @@ const groupControl = "Control"
 
 var (
 	paused            = setting.DeclarePaused(Table, groupControl)
+	readTransfer      = setting.DeclareTransfer(Table, groupControl)
 	trustedNamespaces = declare(groupControl, setting.Namespaces, setting.Info{
 		Field: "loadBalancerOption.existing-resource-namespaces", Protective: true, SecuresAccess: true,
 		Doc: "When set, only Services in these namespaces may name an existing load balancer, EIP, NAT gateway, certificate, subnet, IP group, " +
@@ -31,6 +32,7 @@ type Reference struct {
 func (p *parser) control() {
 	s, namespace := p.spec, p.in.Service.Namespace
 	s.Paused = paused.Read(p.Reader)
+	s.Transfer = readTransfer(p.Reader)
 	allowed := trustedNamespaces.Read(p.Reader)
 	s.Trusted = setting.InNamespaces(allowed.V, namespace)
 	if !allowed.Given && !allowed.Invalid {

@@ -82,7 +82,8 @@ var (
 			Doc: "Up to five groups for the balancer to be in, replacing those that it has. " +
 				"Removing the key leaves them; an empty value takes it out of all.",
 		})
-	paused = setting.DeclarePaused(Table, "Control")
+	paused       = setting.DeclarePaused(Table, "Control")
+	readTransfer = setting.DeclareTransfer(Table, "Control")
 )
 
 func (p *parser) access() {
@@ -200,6 +201,7 @@ func (p *parser) control() {
 	s, namespace, allowed := p.spec, p.service.Namespace, p.config.ExistingResourceNamespaces
 	pause := paused.Read(p.Reader)
 	s.Paused, s.PauseInvalid = pause.V, pause.Invalid
+	s.Transfer = readTransfer(p.Reader)
 	if allowed == nil {
 		return
 	}

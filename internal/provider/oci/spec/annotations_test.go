@@ -165,6 +165,14 @@ var annotations = []annotation{
 		values: means{"true": true}, refused: notBooleans, remedy: "use true or false"},
 	{lb: keyH + "outside-nodes", nlb: keyH + "outside-nodes", read: func(s *Spec) any { return s.Backends.Outside.V }, unset: false,
 		values: means{"true": true}, refused: notBooleans, remedy: "use true or false"},
+	{
+		lb: keyH + "transfer-from", nlb: keyH + "transfer-from", read: func(s *Spec) any { return s.Transfer.From.V }, unset: "",
+		values: means{"192.0.2.7": "192.0.2.7"}, refused: []string{"shop/web"}, remedy: "use the id or the IP address",
+	},
+	{
+		lb: keyH + "transfer-to", nlb: keyH + "transfer-to", read: func(s *Spec) any { return s.Transfer.To.V }, unset: "",
+		values: means{"0b5a4c1e-7d2f-4e55-9a01-3c6d8e9f0a12": "0b5a4c1e-7d2f-4e55-9a01-3c6d8e9f0a12"}, refused: []string{"shop/web"}, remedy: "use the metadata.uid",
+	},
 	{lb: keyH + "paused", nlb: keyH + "paused", read: func(s *Spec) any { return s.Paused }, unset: false, values: means{"true": true}, refused: notBooleans, remedy: "use true or false"},
 }
 

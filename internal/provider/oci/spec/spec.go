@@ -23,6 +23,7 @@ type Spec struct {
 	Access       Access
 	Paused       bool
 	PauseInvalid bool
+	Transfer     setting.Transfer
 
 	// RefusedPorts are not among Ports, and their errors are not among Findings.
 	RefusedPorts []RefusedPort
