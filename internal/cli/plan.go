@@ -39,7 +39,7 @@ func newPlanCommand() *cobra.Command {
 		if err := s.output.print(cmd.OutOrStdout(), "plan", report); err != nil {
 			return err
 		}
-		switch _, _, failed := report.Counts(); {
+		switch failed := report.Counts().Failed; {
 		case failed > 0:
 			return errReported
 		case *exitOnDiff && report.Differs():

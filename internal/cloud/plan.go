@@ -63,6 +63,8 @@ type Plan struct {
 	// Placement records where the Service's resources are, in case an edit of the Service hides them. The controller
 	// stores it in the status before the first write, and puts it in later snapshots.
 	Placement string
+	// LastSeen is the record of [Edits]. The controller stores it like Placement. Empty leaves the stored one.
+	LastSeen string
 	// Paused plans say nothing about the cloud. See [PausedPlan].
 	Paused bool
 }

@@ -29,6 +29,8 @@ type Snapshot struct {
 	EndpointsUnknown bool
 	// Placement is the last [Plan.Placement] that was not empty.
 	Placement string
+	// LastSeen is the last [Plan.LastSeen] that was not empty.
+	LastSeen string
 	// Defaults is nil until a valid version of the cluster-wide defaults has been seen.
 	Defaults *setting.Defaults
 	// Secrets is keyed by the names from [Balancers.Secrets].

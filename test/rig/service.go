@@ -47,6 +47,8 @@ type Service struct {
 	Unsettled bool
 	// Verdict is the LoadBalancerReady condition, as the last pass that finished has left it.
 	Verdict cloud.Readiness
+	// LastSeen is the message of the condition LoadBalancerEditsTracked.
+	LastSeen string
 
 	rig       *Cluster
 	placement string
@@ -116,7 +118,7 @@ func (s *Service) Snapshot() *cloud.Snapshot {
 	r := s.rig
 	return &cloud.Snapshot{
 		Owner:       cloud.Owner{Cluster: r.ClusterID, UID: string(s.UID), Namespace: s.Namespace, Name: s.Name},
-		ClusterName: r.ClusterName, Service: s.DeepCopy(), Release: s.deleted, Placement: s.placement,
+		ClusterName: r.ClusterName, Service: s.DeepCopy(), Release: s.deleted, Placement: s.placement, LastSeen: s.LastSeen,
 		Nodes: cloud.NewNodeSet(r.Nodes), Endpoints: slices.Clone(s.Endpoints), Defaults: r.Defaults, Secrets: r.Secrets,
 		EndpointsUnknown: r.EndpointsUnknown, Others: s.others, NameOf: s.nameOf,
 	}
@@ -195,7 +197,10 @@ func (s *Service) reconcile(ctx context.Context, notBefore time.Time) (*cloud.Pl
 	ctx, snapshot := klog.NewContext(ctx, klog.Logger{}), s.Snapshot()
 	s.startPrograms()
 	snapshot.NotBefore = notBefore
-	makePlan := func(ctx context.Context) (*cloud.Plan, error) { return s.rig.Balancers.Plan(ctx, snapshot) }
+	makePlan := func(ctx context.Context) (*cloud.Plan, error) {
+		snapshot.LastSeen = s.LastSeen
+		return s.rig.Balancers.Plan(ctx, snapshot)
+	}
 	result, err := s.rig.Reconcile(ctx, reconcile.Job{Plan: makePlan, Approve: s.approve, Outcome: makePlan, Release: s.deleted})
 	if err != nil {
 		return nil, errors.Join(result.StepErr, err)
@@ -210,6 +215,7 @@ func (s *Service) reconcile(ctx context.Context, notBefore time.Time) (*cloud.Pl
 	s.released = s.deleted && err == nil && plan.Done() && !plan.Paused
 	if len(plan.Addresses) > 0 || plan.Withdrawn {
 		s.placement = cmp.Or(plan.Placement, s.placement)
+		s.LastSeen = cmp.Or(plan.LastSeen, s.LastSeen)
 		s.Status.LoadBalancer.Ingress = nil
 		for _, address := range plan.Addresses {
 			s.Status.LoadBalancer.Ingress = append(s.Status.LoadBalancer.Ingress, corev1.LoadBalancerIngress{IP: address.String()})
@@ -225,6 +231,7 @@ func (s *Service) approve(plan *cloud.Plan) ([]cloud.Step, string, error) {
 	}
 	if len(plan.Steps) > 0 {
 		s.Finalizers, s.placement = []string{Finalizer}, cmp.Or(plan.Placement, s.placement)
+		s.LastSeen = cmp.Or(plan.LastSeen, s.LastSeen)
 	}
 	return plan.Steps, "", nil
 }

@@ -20,7 +20,7 @@ func TestWaitingIsNoError(t *testing.T) {
 		f.create(f.Service("web"))
 		f.pass(time.Minute)
 		report, text := f.plan()
-		_, _, failed := report.Counts()
+		failed := report.Counts().Failed
 		require.Zero(t, failed, text)
 		require.Contains(t, text, "shop/web: waiting for ")
 		require.True(t, report.Differs())

@@ -106,24 +106,34 @@ func (r Report) Differs() bool {
 	})
 }
 
-// Counts totals the steps, the disruptive steps, and the plans that failed.
-func (r Report) Counts() (steps, disruptive, failed int) {
+// Counts holds the totals of a report.
+type Counts struct {
+	Steps, Disruptive, Billed int
+	// Failed counts the plans that could not be made.
+	Failed int
+}
+
+// Counts totals the report.
+func (r Report) Counts() (n Counts) {
 	parts := r.parts()
 	for _, s := range r.Services {
 		parts = append(parts, &Part{Steps: s.Steps, Error: s.Error})
 	}
 	for _, p := range parts {
 		if p.Error != "" {
-			failed++
+			n.Failed++
 		}
-		steps += len(p.Steps)
+		n.Steps += len(p.Steps)
 		for _, step := range p.Steps {
 			if step.Disruptive {
-				disruptive++
+				n.Disruptive++
+			}
+			if step.Billed {
+				n.Billed++
 			}
 		}
 	}
-	return steps, disruptive, failed
+	return n
 }
 
 // WriteText prints the report for people.
@@ -138,8 +148,12 @@ func (r Report) WriteText(out io.Writer) error {
 	}
 	r.Routes.write(&b, "Pod routes")
 	r.SecurityGroup.write(&b, "Nodes' security group")
-	steps, disruptive, failed := r.Counts()
-	fmt.Fprintf(&b, "Services: %d. Steps: %d, of which %d could cut traffic. Errors: %d.", len(r.Services), steps, disruptive, failed)
+	n := r.Counts()
+	fmt.Fprintf(&b, "Services: %d. Steps: %d, of which %d could cut traffic", len(r.Services), n.Steps, n.Disruptive)
+	if n.Billed > 0 {
+		fmt.Fprintf(&b, " and %d would change the bill", n.Billed)
+	}
+	fmt.Fprintf(&b, ". Errors: %d.", n.Failed)
 	if notReady > 0 {
 		fmt.Fprintf(&b, " Not ready: %d.", notReady)
 	}
@@ -178,6 +192,9 @@ func writeFindings(b *strings.Builder, steps []cloud.Step, problems []cloud.Prob
 		fmt.Fprintf(b, "  %s %s", signs[step.Verb], cloud.Step{Verb: step.Verb, Resource: step.Resource, Reason: step.Reason})
 		if step.Disruptive {
 			b.WriteString("  [could cut traffic]")
+		}
+		if step.Billed {
+			b.WriteString("  [changes the bill]")
 		}
 		b.WriteString("\n")
 		for _, change := range step.Changes {

@@ -161,6 +161,8 @@ func (c *controller) planAndApply(ctx context.Context, t *tracked, snapshot *clo
 			if err := before(r); err != nil {
 				return nil, "", err
 			}
+			// The plan for the outcome must know which edits have begun.
+			snapshot.LastSeen = cmp.Or(plan.LastSeen, snapshot.LastSeen)
 			heldBack = len(steps) < len(plan.Steps)
 			return steps, r.reason(snapshot.Release), nil
 		},

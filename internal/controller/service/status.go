@@ -80,7 +80,7 @@ func (c *controller) reportEnsured(ctx context.Context, t *tracked, r syncResult
 		}
 		if r.plan != nil && (len(r.plan.Addresses) > 0 || r.plan.Withdrawn) {
 			addFinalizer(s)
-			setPlacement(s, r.plan.Placement)
+			setRecords(s, r.plan)
 			setAddresses(s, r.plan.Addresses, r.plan.Proxied)
 		} else if defaults, _ := c.View.Defaults.Current(); defaults == nil && s.Spec.LoadBalancerClass == nil && conditionOf(s) == nil {
 			// The condition would claim a Service that the unreadable defaults may leave to another controller.
@@ -166,12 +166,15 @@ func setCondition(s *corev1.Service, ready bool, reason cloud.Reason, message st
 	meta.SetStatusCondition(&s.Status.Conditions, metav1.Condition{Type: ConditionReady, Status: status, Reason: string(reason), Message: shorten(message)})
 }
 
-func setPlacement(s *corev1.Service, placement string) {
-	if placement != "" {
-		meta.SetStatusCondition(&s.Status.Conditions, metav1.Condition{
-			Type: view.ConditionPlaced, Status: metav1.ConditionTrue, Reason: "Recorded", Message: placement,
-		})
+// setRecords stores what the provider wants to find in later snapshots.
+func setRecords(s *corev1.Service, plan *cloud.Plan) {
+	record := func(condition, message string) {
+		if message != "" {
+			meta.SetStatusCondition(&s.Status.Conditions, metav1.Condition{Type: condition, Status: metav1.ConditionTrue, Reason: "Recorded", Message: message})
+		}
 	}
+	record(view.ConditionPlaced, plan.Placement)
+	record(view.ConditionTracked, plan.LastSeen)
 }
 
 func setAddresses(s *corev1.Service, addresses []netip.Addr, proxied bool) {
@@ -199,6 +202,7 @@ func clearStatus(s *corev1.Service) {
 	}
 	meta.RemoveStatusCondition(&s.Status.Conditions, ConditionReady)
 	meta.RemoveStatusCondition(&s.Status.Conditions, view.ConditionPlaced)
+	meta.RemoveStatusCondition(&s.Status.Conditions, view.ConditionTracked)
 }
 
 // patch writes any change through the status subresource, which takes finalizers too, as the stock controller does.

@@ -105,7 +105,7 @@ func (c *controller) ensure(ctx context.Context, t *tracked) error {
 		}
 		return c.patch(ctx, t, func(s *corev1.Service) {
 			addFinalizer(s)
-			setPlacement(s, r.plan.Placement)
+			setRecords(s, r.plan)
 			if conditionOf(s) == nil {
 				setCondition(s, false, cloud.ReasonEnsuring, "The load balancer is being set up.")
 			}

@@ -31,6 +31,9 @@ import (
 // ConditionPlaced is the Service condition whose message stores [cloud.Plan.Placement].
 const ConditionPlaced = "LoadBalancerPlaced"
 
+// ConditionTracked is the Service condition whose message stores [cloud.Plan.LastSeen].
+const ConditionTracked = "LoadBalancerEditsTracked"
+
 // Options says what a View watches.
 type Options struct {
 	Client kubernetes.Interface
@@ -259,6 +262,9 @@ func (v *View) Snapshot(ctx context.Context, service *corev1.Service, release bo
 	}
 	if placed := meta.FindStatusCondition(service.Status.Conditions, ConditionPlaced); placed != nil {
 		s.Placement = placed.Message
+	}
+	if tracked := meta.FindStatusCondition(service.Status.Conditions, ConditionTracked); tracked != nil {
+		s.LastSeen = tracked.Message
 	}
 	s.Defaults, _ = v.Defaults.Current()
 	// The endpoints and the watches of Secrets under this name may belong to a new Service.

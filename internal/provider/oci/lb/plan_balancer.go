@@ -33,7 +33,7 @@ func (p *planner) planCreation() {
 	for _, c := range p.uploads() {
 		tree.Certificates[c.Name] = c.Certificate
 	}
-	step := cloud.Step{Verb: cloud.Create, Resource: p.spec.Kind.Noun(), Changes: p.describe(tree)}
+	step := cloud.Step{Verb: cloud.Create, Resource: p.spec.Kind.Noun(), Changes: p.describe(tree), Billed: isBilled(p.spec.Kind)}
 	if shown := p.snapshot.Published(); len(shown) > 0 {
 		step.Reason = fmt.Sprint("the one that had ", shown[0], " is gone")
 	}
@@ -79,6 +79,9 @@ func (p *planner) describe(tree api.CreateRequest) (d cloud.Changes) {
 	d.Compare("backends", "", cloud.Summarize(nodes))
 	return d
 }
+
+// isBilled is false for an NLB, which Oracle offers free of charge.
+func isBilled(kind api.Kind) bool { return kind == api.LB }
 
 func exposure(private bool) string {
 	if private {
@@ -152,7 +155,7 @@ func (p *planner) planShape() {
 	var d cloud.Changes
 	if d.Compare("shape", describeShape(p.balancer.Shape), describeShape(want)) {
 		p.add(write{
-			step:    cloud.Step{Verb: cloud.Update, Resource: "the shape of the load balancer", Changes: d, Disruptive: true},
+			step:    cloud.Step{Verb: cloud.Update, Resource: "the shape of the load balancer", Changes: d, Disruptive: true, Billed: true},
 			request: func() api.Write { return api.UpdateShape(p.balancer.ID, want) },
 		})
 	}
@@ -160,7 +163,7 @@ func (p *planner) planShape() {
 
 func (p *planner) deleteBalancer(b api.Balancer, reason string) {
 	p.add(write{
-		step:   cloud.Step{Verb: cloud.Delete, Resource: nameOf(b), Reason: reason, Disruptive: !creationFailed(b)},
+		step:   cloud.Step{Verb: cloud.Delete, Resource: nameOf(b), Reason: reason, Disruptive: !creationFailed(b), Billed: isBilled(b.Kind)},
 		target: b.ID, deletes: true, request: func() api.Write { return api.Delete(b.ID) },
 	})
 }

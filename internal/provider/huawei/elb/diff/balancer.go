@@ -66,7 +66,7 @@ func (d *differ) createBalancer(want *state.Balancer) {
 		addFeatures(model.Balancer{}, want, &fields, &changes)
 	}
 	create.Fields = fields
-	d.add(cloud.Step{Verb: cloud.Create, Resource: "load balancer " + want.Name, Changes: changes, Barrier: true}, create)
+	d.add(cloud.Step{Verb: cloud.Create, Resource: "load balancer " + want.Name, Changes: changes, Billed: true, Barrier: true}, create)
 }
 
 // addFeatures fills in what a dedicated load balancer can get at creation or later, but never lose.
@@ -113,6 +113,8 @@ func (d *differ) updateBalancer(has *state.ObservedBalancer, want *state.Balance
 		return
 	}
 	step := cloud.Step{Verb: cloud.Update, Resource: "load balancer " + has.ID, Changes: changes}
+	// A further layer is billed, and so is the traffic of a public IPv6 address.
+	step.Billed = fields.L4FlavorID != "" || fields.L7FlavorID != "" || fields.BandwidthV6.ID != ""
 	step.ID, step.Needs = updateBalancerStep, []cloud.StepID{adoptEIPStep}
 	if has.Adopting {
 		step.Reason = mark.Adopted

@@ -32,7 +32,7 @@ func (d *differ) createEIP() {
 		bandwidth = want.Request.Bandwidth.ID
 	}
 	d.add(cloud.Step{
-		Verb: cloud.Create, Resource: "EIP",
+		Verb: cloud.Create, Resource: "EIP", Billed: true,
 		Changes: cloud.Changes{{Field: "type", To: want.Request.EIP.Type}, {Field: "bandwidth", To: bandwidth}},
 		// No load balancer is created without its address.
 		ID: createEIPStep, Barrier: d.have.Balancer() == nil,
@@ -53,6 +53,8 @@ func (d *differ) bindEIP() {
 	}
 	d.add(cloud.Step{
 		Verb: cloud.Update, Resource: "public address", Changes: cloud.Changes{change}, Disruptive: has != nil,
-		ID: "bind EIP", Needs: []cloud.StepID{createEIPStep},
+		// An EIP has a fee of its own while it is unbound.
+		Billed: want.Existing != nil,
+		ID:     "bind EIP", Needs: []cloud.StepID{createEIPStep},
 	}, BindEIP{EIP: want.Existing})
 }

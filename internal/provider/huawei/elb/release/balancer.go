@@ -40,7 +40,7 @@ func (p *planner) releaseBalancer(lb *state.ObservedBalancer, retain bool) {
 		if e := lb.EIP; e != nil && !p.have.OwnsEIP(e) && !p.Spec.NamesEIP(*e) {
 			p.kept("EIP %s stays, because nothing proves that it was allocated for this Service; it is billed until you release it", e.Address)
 		}
-		p.add(cloud.Step{Verb: cloud.Delete, Resource: resource}, diff.DeleteBalancer{Balancer: lb.Balancer})
+		p.add(cloud.Step{Verb: cloud.Delete, Resource: resource, Billed: true}, diff.DeleteBalancer{Balancer: lb.Balancer})
 	}
 }
 

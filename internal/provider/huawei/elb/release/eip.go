@@ -140,7 +140,7 @@ func (p *planner) unbindFromExisting(e model.EIP, lb *state.ObservedBalancer) bo
 }
 
 func (p *planner) unbind(e model.EIP, lb *state.ObservedBalancer) {
-	step := cloud.Step{Verb: cloud.Update, Resource: "public address", Changes: cloud.Changes{{Field: "EIP", From: e.Address}}, Disruptive: true}
+	step := cloud.Step{Verb: cloud.Update, Resource: "public address", Changes: cloud.Changes{{Field: "EIP", From: e.Address}}, Disruptive: true, Billed: true}
 	p.add(step, diff.UnbindEIP{EIP: e, From: lb})
 }
 
@@ -151,7 +151,7 @@ func (p *planner) deleteEIP(e model.EIP) {
 		p.unmarkEIP(e)
 		return
 	}
-	p.add(cloud.Step{Verb: cloud.Delete, Resource: "EIP " + e.Address}, diff.DeleteEIP{EIP: e})
+	p.add(cloud.Step{Verb: cloud.Delete, Resource: "EIP " + e.Address, Billed: true}, diff.DeleteEIP{EIP: e})
 }
 
 func (p *planner) reportKeptEIP(e model.EIP, why string) {
