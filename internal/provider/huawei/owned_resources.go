@@ -22,5 +22,7 @@ func (b *Balancers) OwnedResources(ctx context.Context, cluster string, notBefor
 		}
 		all = slices.Concat(all, found)
 	}
-	return all, nil
+	// After a change of the cluster id, some of a Service's resources still have the old one. They are no orphans of
+	// that id: a deletion goes by the UID, and would take the live load balancer with them.
+	return slices.DeleteFunc(all, func(r cloud.OwnedResource) bool { return b.elb.Project.MarkedElsewhere(r.Owner.UID, cluster) }), nil
 }

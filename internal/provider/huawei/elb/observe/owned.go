@@ -38,6 +38,18 @@ func (p *Project) OwnedResources(ctx context.Context, cluster string, notBefore 
 	return all, nil
 }
 
+// MarkedElsewhere reports whether a Service's load balancer, or without one its listeners, have only another cluster's mark.
+func (p *Project) MarkedElsewhere(uid, cluster string) bool {
+	key := mirror.Owned(uid)
+	clusters := model.Texts(p.Balancers.Find(key), func(lb model.Balancer) string { return mark.OnBalancer(lb).Cluster })
+	if len(clusters) == 0 {
+		clusters = model.Texts(p.Listeners.Find(key), func(l model.Listener) string { return mark.OnListener(l).Cluster })
+	}
+	// Tags may have lost the cluster's id.
+	clusters = slices.DeleteFunc(clusters, func(id string) bool { return id == "" })
+	return len(clusters) > 0 && !slices.Contains(clusters, cluster)
+}
+
 func summarize(kind, id string, created model.Time, m mark.Mark) cloud.OwnedResource {
 	return cloud.OwnedResource{Owner: m.Owner, Kind: kind, ID: id, Created: created.Parse()}
 }
