@@ -14,6 +14,7 @@ cloudConfig:
 oidcAudience: ""
 
 clusterID: ""
+previousClusterID: ""
 clusterName: kubernetes
 clusterCIDR: ""
 apiServer:

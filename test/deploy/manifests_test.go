@@ -52,6 +52,8 @@ func TestManifests(t *testing.T) {
 	}
 	require.Contains(t, kubectl("apply", "--dry-run=server", "--validate=strict", "-f", "../../deploy/hawser.yaml"), "deployment.apps/hawser created")
 
+	t.Run("cluster id", func(t *testing.T) { testTheClusterIDChangesOnlyOnRequest(t, plane) })
+
 	if utilversion.MustParse(must(plane.Client.Discovery().ServerVersion()).GitVersion).Minor() < 30 {
 		t.Skip("admission policies need Kubernetes 1.30")
 	}

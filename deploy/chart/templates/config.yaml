@@ -1,3 +1,4 @@
+{{- include "hawser.checkClusterID" . }}
 {{- range $name := list "defaults" "clusterCIDR" }}
 {{- if and (include "hawser.oci" $) (get $.Values $name) }}
 {{- fail (printf "%s has no effect with provider=oci; remove it" $name) }}

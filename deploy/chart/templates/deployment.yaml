@@ -101,7 +101,7 @@ spec:
             - {{ quote . }}
             {{- end }}
           env:
-            # These are the defaults of hawser doctor, plan and orphans inside the pod.
+            # These are the defaults of the commands, such as hawser doctor, inside the pod.
             - {name: HAWSER_CLUSTER_NAME, value: {{ quote .Values.clusterName }}}
             - {name: HAWSER_CLUSTER_ID, value: {{ quote .Values.clusterID }}}
             {{- with .Values.clusterCIDR }}
