@@ -49,6 +49,9 @@ const (
 	ReasonTransferPending  Reason = "TransferPending"
 	ReasonSecondWriter     Reason = "SecondWriter"
 
+	// ReasonCertificateExpiring is also given once the certificate has expired.
+	ReasonCertificateExpiring Reason = "CertificateExpiring"
+
 	// These three are about a Node.
 	ReasonSecurityGroupFailed   Reason = "SecurityGroupFailed"
 	ReasonSecurityGroupAttached Reason = "SecurityGroupAttached"

@@ -46,11 +46,7 @@ const clockLeeway = time.Minute
 // CheckDates fails if the first certificate in tls.crt has expired or is not valid yet. The error completes "the Secret
 // NAME ...". A certificate that cannot be parsed is left to [Secret.CheckKeyPair].
 func (s Secret) CheckDates(now time.Time) error {
-	block, _ := pem.Decode(s.Chain())
-	if block == nil {
-		return nil
-	}
-	leaf, err := x509.ParseCertificate(block.Bytes)
+	leaf, err := ParseLeaf(s.Data[corev1.TLSCertKey])
 	switch {
 	case err != nil:
 		return nil //nolint:nilerr // See above.

@@ -98,3 +98,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A route table for pod routes is {{ $value | humanizePercentage }} full. Once it is full, new Nodes get no route.
+      - alert: HawserCertificateExpiring
+        expr: (min by (namespace, service, certificate) (hawser_service_certificate_expiry_timestamp_seconds) - time()) / 86400 < 14 >= 3
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The certificate {{ $labels.certificate }} of {{ $labels.namespace }}/{{ $labels.service }} expires in {{ $value | printf "%.0f" }} days. Renew it.'
+      - alert: HawserCertificateNearlyExpired
+        expr: (min by (namespace, service, certificate) (hawser_service_certificate_expiry_timestamp_seconds) - time()) / 86400 < 3
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: The certificate {{ $labels.certificate }} of {{ $labels.namespace }}/{{ $labels.service }} expires within 3 days, or has expired. Renew it.

@@ -91,6 +91,8 @@ type tracked struct {
 	mayUnblock bool
 	// pendingSince is when the Service was first synced without an address. It is zero once it is ready.
 	pendingSince time.Time
+	// certificates are those that have a series in the metrics.
+	certificates []cloud.ServedCertificate
 	// warned holds when each current warning was last sent.
 	warned map[cloud.Problem]time.Time
 }
@@ -128,6 +130,7 @@ func Run(ctx context.Context, o Options) error {
 		case <-ctx.Done():
 			c.queues.ShutDown()
 			workers.Wait()
+			certificateExpiry.Reset()
 			return nil
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -25,7 +26,7 @@ const ConditionReady = "LoadBalancerReady"
 // Status is what the LoadBalancerReady condition, the metrics, `hawser plan` and `hawser doctor` all say of a Service.
 type Status struct {
 	cloud.Readiness
-	// Problems are the plan's, with those of the cluster-wide defaults.
+	// Problems are the plan's, with those of the cluster-wide defaults and of certificates that expire.
 	Problems []cloud.Problem
 }
 
@@ -40,7 +41,7 @@ func statusOf(v *view.View, plan *cloud.Plan, err error, applied bool) Status {
 		return Status{Readiness: cloud.Judge(nil, err, applied)}
 	}
 	whole := *plan
-	whole.Problems = slices.Clone(plan.Problems)
+	whole.Problems = slices.Concat(plan.Problems, plan.ExpiryWarnings(time.Now()))
 	if defaults, why := v.Defaults.Current(); defaults == nil {
 		// Without defaults a provider changes no settings, so its plan does not show a pending edit.
 		whole.Report(cloud.Problem{Reason: cloud.ReasonInvalidDefaults, Message: why, Blocking: !applied || len(plan.Addresses) == 0 && !plan.Paused})
@@ -65,6 +66,7 @@ func (c *controller) reportEnsured(ctx context.Context, t *tracked, r syncResult
 	status := statusOf(c.view, r.plan, err, applied)
 	paused := r.plan != nil && r.plan.Paused
 	t.observeService(r.plan, status.Ready)
+	t.observeCertificates(r.plan)
 	c.warn(ctx, t, append(status.Problems, failures(r, overdue, err)...), r.plan != nil)
 	c.reportWait(t, cloud.ReasonEnsuring, err)
 	if paused && conditionOf(t.service) == nil {

@@ -46,6 +46,7 @@ func (c *controller) sync(ctx context.Context, task *reconcile.Task) error {
 // ignore syncs a Service that is not this controller's, though it may have been until the defaults changed.
 func (c *controller) ignore(ctx context.Context, t *tracked) error {
 	defer t.gauges.set(gauges{})
+	t.exportCertificates(nil)
 	// Other Services stay tracked, since a change of defaults can make them ours.
 	if !mayBeOurs(t.service) {
 		c.forget(t.key)
@@ -89,6 +90,7 @@ func (c *controller) forget(k key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.tracked[k].gauges.set(gauges{})
+	c.tracked[k].exportCertificates(nil)
 	delete(c.tracked, k)
 	c.blocked.Delete(k)
 	c.polls.Forget(k)
@@ -166,6 +168,7 @@ func (c *controller) release(ctx context.Context, t *tracked) error {
 		err = unfinished(r)
 	}
 	t.gauges.set(gauges{state: "deleting"})
+	t.exportCertificates(nil)
 	if err := c.reportReleased(ctx, t, r, err); err != nil || r.plan.Paused {
 		return err
 	}

@@ -92,3 +92,29 @@ tests:
         exp_samples:
           - {labels: '{alertname="HawserCredentialsRefused"}', value: 1}
       - {eval_time: 35m, expr: ALERTS, exp_samples: []}
+  # The clock starts at 0. One certificate has 14 days left after an hour, and is renewed after two. One has 3 days left after an hour, and one has expired.
+  - interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{job="hawser", instance="a"}', values: 1x180}
+      - {series: 'hawser_service_certificate_expiry_timestamp_seconds{namespace="shop", service="web", certificate="site"}', values: 1213200x119 7776000x60}
+      - {series: 'hawser_service_certificate_expiry_timestamp_seconds{namespace="shop", service="web", certificate="blog"}', values: 262800x180}
+      - {series: 'hawser_service_certificate_expiry_timestamp_seconds{namespace="shop", service="old", certificate="site"}', values: 60x180}
+    alert_rule_test:
+      - eval_time: 59m
+        alertname: HawserCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, service: web, certificate: blog}
+            exp_annotations: {summary: The certificate blog of shop/web expires in 3 days. Renew it.}
+      - eval_time: 75m
+        alertname: HawserCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, service: web, certificate: site}
+            exp_annotations: {summary: The certificate site of shop/web expires in 14 days. Renew it.}
+      - {eval_time: 125m, alertname: HawserCertificateExpiring, exp_alerts: []}
+      - eval_time: 75m
+        alertname: HawserCertificateNearlyExpired
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, service: web, certificate: blog}
+            exp_annotations: {summary: "The certificate blog of shop/web expires within 3 days, or has expired. Renew it."}
+          - exp_labels: {severity: critical, namespace: shop, service: old, certificate: site}
+            exp_annotations: {summary: "The certificate site of shop/old expires within 3 days, or has expired. Renew it."}

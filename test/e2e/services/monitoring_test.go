@@ -76,6 +76,8 @@ func requireQueriesUseRealMetrics(t *testing.T, a *harness.App) {
 	exposed, notMetrics := metrics(t, a), regexp.MustCompile(`\w+\(|\$\w+|\{[^}]*\}`)
 	// This one has a series only while there are orphans. The test of those reads it.
 	exposed += "\nhawser_orphaned_resources "
+	// This one has a series only for a Service with TLS. A test in test/status reads it.
+	exposed += "\nhawser_service_certificate_expiry_timestamp_seconds "
 	for _, name := range []string{"alerts.yaml", "dashboard.json"} {
 		file, err := os.ReadFile(filepath.Join(harness.Root(t), "deploy/chart/files", name))
 		require.NoError(t, err)

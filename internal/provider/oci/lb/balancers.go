@@ -116,6 +116,9 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 	if p.plan.Waiting != nil {
 		p.narrowWhileWaiting(ctx)
 	}
+	if !snapshot.Release {
+		p.listServed()
+	}
 	p.buildSteps()
 	return &p.plan, nil
 }

@@ -116,6 +116,7 @@ func (shared *Builder) Build(ctx context.Context, s observe.Service, have *state
 	b.checkExisting()
 	b.matchPorts()
 	b.readSecrets()
+	b.listServed()
 	if err := b.lookUp(ctx); err != nil {
 		return nil, err
 	}

@@ -35,6 +35,9 @@ func (p *Project) Observe(s Service) *state.Observed {
 	for _, id := range append(model.IDs(have.IPGroups), model.IDs(have.Certificates)...) {
 		have.UsedBy[id] = p.Listeners.Find(mirror.Under(id))
 	}
+	for _, l := range have.Listeners() {
+		have.ServedCertificates = append(have.ServedCertificates, cached(p.Certificates.Store, append([]string{l.CertificateID}, l.SNI...)...)...)
+	}
 	p.observePools(s, have)
 	for _, lb := range have.Balancers {
 		if lb.Adopting && s.adoptsEIPOf(lb) {

@@ -27,6 +27,8 @@ type Observed struct {
 	// UsedBy maps the ids of IPGroups and Certificates to the project's listeners that use them.
 	UsedBy map[string][]model.Listener
 
+	// ServedCertificates are the default and SNI certificates of the owner's listeners, whoever uploaded them.
+	ServedCertificates []model.Certificate
 	// ForeignTargets are the owner's listeners that forward to someone else's pool with members.
 	ForeignTargets []model.Listener
 
