@@ -63,7 +63,9 @@ type Cluster struct {
 
 	connect  func() (cloud.Balancers, *inventory.Inventory)
 	services []*Service
-	running  map[netip.AddrPort]*workload.Server
+	// beside holds the further clusters on the same cloud.
+	beside  []*Cluster
+	running map[netip.AddrPort]*workload.Server
 }
 
 func newCluster(t testing.TB, simulator Simulator, connect func() (cloud.Balancers, *inventory.Inventory)) *Cluster {
@@ -120,13 +122,18 @@ func (r *Cluster) finish() {
 		r.T.Log("\n" + tree.String())
 		return
 	}
-	r.Restart()
-	for _, s := range r.services {
+	var services []*Service
+	for _, cluster := range append([]*Cluster{r}, r.beside...) {
+		cluster.Restart()
+		services = append(services, cluster.services...)
+	}
+	services = slices.DeleteFunc(services, func(s *Service) bool { return s.vanished })
+	for _, s := range services {
 		if !s.deleted && !s.Unsettled {
 			require.Empty(r.T, Texts(s.Plan().Steps), "after a restart, %s needs nothing", s.Name)
 		}
 	}
-	for _, s := range slices.Backward(r.services) {
+	for _, s := range slices.Backward(services) {
 		s.Delete()
 	}
 	require.Len(r.T, r.Simulator.Leftovers(), r.Kept)

@@ -55,6 +55,8 @@ type Service struct {
 	nodePort  int32
 	// deleted is set when the Service is being deleted, and released once its load balancer has gone.
 	deleted, released bool
+	// vanished is set if it went without a release.
+	vanished bool
 	// applied is the Service as it was last found ready. It is nil once a pass has begun to change more than backends.
 	applied *corev1.Service
 }
@@ -253,7 +255,7 @@ func (s *Service) Settle() *cloud.Plan {
 			return err
 		}
 		require.NoError(s.rig.T, err)
-		if len(plan.Steps) > 0 || plan.Recheck {
+		if len(plan.Steps) > 0 || plan.Recheck && !awaitsPerson(plan) {
 			return fmt.Errorf("recheck is %t, and these steps remain: %q", plan.Recheck, Texts(plan.Steps))
 		}
 		return nil
