@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"hawser.io/hawser/internal/controller/orphans"
 )
@@ -43,16 +41,14 @@ func (c *orphansCommand) confirm(ctx context.Context, cleaner cleaner, shown *or
 
 // askForYes is needed because a command cannot tell a deleted Service from one that is being restored.
 func (c *orphansCommand) askForYes(ctx context.Context, what string) error {
-	answer := c.ask(ctx, "Addresses that no Service names will be released. If a restore is under way, say no.\nDelete "+what+"? [y/N] ")
-	if strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes") {
+	if askYes(ctx, c.cmd, "Addresses that no Service names will be released. If a restore is under way, say no.\nDelete "+what+"? [y/N] ") {
 		return nil
 	}
-	c.cmd.PrintErrln()
-	return errors.New("nothing was deleted; answer y, or add --yes where nobody can answer (kubectl exec needs -it)")
+	return errors.New("nothing was deleted; " + howToSayYes)
 }
 
 func (c *orphansCommand) askForID(ctx context.Context, what string) error {
-	answer := c.ask(ctx, "No running server of this cluster was found. If it is only stopped, or will be restored, do not go on.\n"+
+	answer := ask(ctx, c.cmd, "No running server of this cluster was found. If it is only stopped, or will be restored, do not go on.\n"+
 		"Addresses will be released, except those that their Service asked to keep.\n"+
 		"To delete "+what+", type the cluster id: ")
 	if answer == c.ClusterID {
@@ -60,20 +56,4 @@ func (c *orphansCommand) askForID(ctx context.Context, what string) error {
 	}
 	c.cmd.PrintErrln()
 	return fmt.Errorf("nothing was deleted; type the cluster id, or add --confirm=%s where nobody can answer", c.ClusterID)
-}
-
-func (c *orphansCommand) ask(ctx context.Context, question string) string {
-	c.cmd.PrintErr(question)
-	answers := make(chan string, 1)
-	go func() {
-		answer, _ := bufio.NewReader(c.cmd.InOrStdin()).ReadString('\n')
-		answers <- strings.TrimSpace(answer)
-	}()
-	// Ctrl-C cancels ctx but does not interrupt the read.
-	select {
-	case answer := <-answers:
-		return answer
-	case <-ctx.Done():
-		return ""
-	}
 }

@@ -52,14 +52,15 @@ func Plan(ctx context.Context, v *view.View, namespace, name string) (Report, er
 		return report, err
 	}
 	for _, s := range services {
-		if planned := planOne(ctx, v, s); planned.Skipped == "" || name != "" {
+		if planned := OfService(ctx, v, s, nil); planned.Skipped == "" || name != "" {
 			report.Services = append(report.Services, planned)
 		}
 	}
 	return report, ctx.Err()
 }
 
-func planOne(ctx context.Context, v *view.View, s *corev1.Service) Service {
+// OfService plans one Service. adoption is nil, except for `hawser adopt`.
+func OfService(ctx context.Context, v *view.View, s *corev1.Service, adoption *cloud.Adoption) Service {
 	result := Service{Namespace: s.Namespace, Name: s.Name, Addresses: []netip.Addr{}, Steps: []cloud.Step{}, Problems: []cloud.Problem{}}
 	action := service.ActionOf(v.Options, s)
 	if action == service.None {
@@ -67,6 +68,7 @@ func planOne(ctx context.Context, v *view.View, s *corev1.Service) Service {
 		return result
 	}
 	snapshot, err := v.Snapshot(ctx, s, action == service.Release)
+	snapshot.Adopt = adoption
 	var plan *cloud.Plan
 	if err == nil {
 		plan, snapshot, err = v.Plan(ctx, snapshot)
@@ -141,7 +143,7 @@ func (r Report) WriteText(out io.Writer) error {
 	var b strings.Builder
 	notReady := 0
 	for _, s := range r.Services {
-		s.write(&b)
+		s.Write(&b)
 		if s.notReady() {
 			notReady++
 		}
@@ -162,7 +164,8 @@ func (r Report) WriteText(out io.Writer) error {
 	return err
 }
 
-func (s Service) write(b *strings.Builder) {
+// Write adds the plan as text.
+func (s Service) Write(b *strings.Builder) {
 	fmt.Fprintf(b, "%s/%s", s.Namespace, s.Name)
 	for _, address := range s.Addresses {
 		fmt.Fprintf(b, " %s", address)
