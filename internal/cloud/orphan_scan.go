@@ -113,10 +113,8 @@ type Link struct {
 
 // MemberLink is the link to a member of a load balancer.
 func MemberLink(of string, at netip.AddrPort, network string, healthy bool) Link {
-	// Kubernetes' default range of node ports.
-	const firstNodePort, lastNodePort = 30000, 32767
-	return Link{
-		Role: "is a member of " + of, Address: at.Addr(), Network: network,
-		Pod: at.Port() < firstNodePort || at.Port() > lastNodePort, Healthy: healthy,
-	}
+	return Link{Role: "is a member of " + of, Address: at.Addr(), Network: network, Pod: !IsNodePort(at.Port()), Healthy: healthy}
 }
+
+// IsNodePort reports whether a port is in Kubernetes' default range of node ports.
+func IsNodePort(port uint16) bool { return 30000 <= port && port <= 32767 }

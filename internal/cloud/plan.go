@@ -53,6 +53,8 @@ type Plan struct {
 	Certificates []ServedCertificate
 	// Health has an entry for each port of the Service. It is empty if the plan says nothing about the members' health.
 	Health []PortHealth
+	// HasMember reports whether the cloud has that member for the Service. It is nil if the plan does not know.
+	HasMember func(netip.AddrPort) bool
 	// Admitted names the gated pods that may turn ready.
 	Admitted []string
 	// Recheck asks for another plan soon, as when a member's health may change. Unlike with Waiting, the plan is

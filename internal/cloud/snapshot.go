@@ -41,6 +41,12 @@ type Snapshot struct {
 	Others func() []*corev1.Service
 	// CleaningUp, if set, reports whether the controller is still cleaning up after the deleted Service with a UID.
 	CleaningUp func(uid string) bool
+	// Removed holds the members that the controller has removed, with the time at which it last saw each one gone.
+	Removed map[netip.AddrPort]time.Time
+	// Contested is set if the Service's status reports a second writer.
+	Contested bool
+	// ServerRunsAt, if set, reports whether the last listing has a running server with that address.
+	ServerRunsAt func(netip.Addr) bool
 	// NotBefore limits the age of cached reads: a plan with no steps must rest on reads made after it. Zero accepts any
 	// age.
 	NotBefore time.Time

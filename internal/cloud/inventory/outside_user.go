@@ -3,6 +3,7 @@ package inventory
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -24,6 +25,11 @@ func (inv *Inventory) OutsideUser(ctx context.Context, s *cloud.Snapshot, member
 		}
 	}
 	return "", nil
+}
+
+// RunsAt reports whether the last listing has a running server with that address. It makes no call.
+func (inv *Inventory) RunsAt(address netip.Addr) bool {
+	return slices.ContainsFunc(inv.last().byIP[address], func(server *cloud.Server) bool { return server.Power == cloud.Running })
 }
 
 func (inv *Inventory) outsideUser(x *index, s *cloud.Snapshot, members []cloud.Link) string {

@@ -5,6 +5,7 @@ package service
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -93,6 +94,9 @@ type tracked struct {
 	pendingSince time.Time
 	// certificates are those that have a series in the metrics.
 	certificates []cloud.ServedCertificate
+	removed      removedMembers
+	// contested is the last version of the Service that had a second writer, or nil.
+	contested *corev1.Service
 	// warned holds when each current warning was last sent.
 	warned map[cloud.Problem]time.Time
 }
@@ -224,13 +228,27 @@ func (c *controller) process(ctx context.Context, task *reconcile.Task) {
 	case isPending && pending.Paced:
 		c.queues.AddAfter(k, pending.After)
 	case isPending:
-		c.queues.AddAfter(k, max(pending.After, c.polls.When(k)))
+		c.queues.AddAfter(k, max(pending.After, c.nextPoll(t)))
 	default:
 		delay := wait.Jitter(c.failures.When(k), 0.2)
 		log.Error(err, "Sync failed", "retryIn", delay.Round(time.Millisecond))
 		t.backOff.until = time.Now().Add(delay)
 		c.queues.AddAfter(k, delay)
 	}
+}
+
+// nextPoll returns the pause before the next plan of a Service that waits.
+// A person may take days to consent to a transfer, so after about five minutes the drift checks are enough.
+func (c *controller) nextPoll(t *tracked) time.Duration {
+	const quickPolls = 64
+	pause := c.polls.When(t.key)
+	awaitsPerson := slices.ContainsFunc(t.problems, func(p cloud.Problem) bool {
+		return p.Reason == cloud.ReasonPredecessor || p.Reason == cloud.ReasonTransferPending || p.Reason == cloud.ReasonTransferred
+	})
+	if awaitsPerson && c.polls.NumRequeues(t.key) > quickPolls {
+		return max(pause, c.DriftPeriod)
+	}
+	return pause
 }
 
 // errPreempted ends a drift check that yields to other work on its Service.

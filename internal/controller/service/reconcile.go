@@ -105,7 +105,9 @@ func (c *controller) reconcile(ctx context.Context, t *tracked, release bool, be
 		}
 	}
 	c.addVanished(snapshot)
+	snapshot.Removed = t.removed.gone()
 	r, err := c.planAndApply(ctx, t, snapshot, asked, before)
+	t.removed.record(r.done, r.plan)
 	c.endSync(t, r, err)
 	if secretErr != nil && !interrupted(err) {
 		// The steps that need no Secret have run. The plan treats the Secret as missing, so it must not decide the status.
@@ -163,6 +165,7 @@ func (c *controller) planAndApply(ctx context.Context, t *tracked, snapshot *clo
 			}
 			// The plan for the outcome must know which edits have begun.
 			snapshot.LastSeen = cmp.Or(plan.LastSeen, snapshot.LastSeen)
+			t.removed.forgetAdded(steps)
 			heldBack = len(steps) < len(plan.Steps)
 			return steps, r.reason(snapshot.Release), nil
 		},

@@ -65,7 +65,7 @@ func (c *controller) track(service *corev1.Service) *tracked {
 	defer c.mu.Unlock()
 	t := c.tracked[view.NameOf(service)]
 	if t == nil {
-		t = &tracked{key: view.NameOf(service), service: service, warned: map[cloud.Problem]time.Time{}}
+		t = &tracked{key: view.NameOf(service), service: service, warned: map[cloud.Problem]time.Time{}, removed: removedMembers{}}
 		t.locker = c.locks.NewLocker(func() {
 			c.mu.Lock()
 			defer c.mu.Unlock()
@@ -126,8 +126,9 @@ func (c *controller) ensure(ctx context.Context, t *tracked) error {
 		t.repairing = r.drift && r.plan.Waiting != nil
 		admitted = r.plan.Admitted
 		c.updateBlocked(t, r)
+		t.noteSecondWriter(r.plan)
 		if r.plan.Recheck {
-			c.queues.AddAfter(k, c.polls.When(k))
+			c.queues.AddAfter(k, c.nextPoll(t))
 		} else if err == nil {
 			t.settled = true
 			c.polls.Forget(k)
@@ -152,6 +153,9 @@ func unfinished(r syncResult) error {
 }
 
 func (c *controller) release(ctx context.Context, t *tracked) error {
+	if err := c.holdForSecondWriter(ctx, t); err != nil {
+		return err
+	}
 	r, err := c.reconcile(ctx, t, true, func(syncResult) error {
 		if defaults, why := c.View.Defaults.Current(); defaults == nil {
 			return errors.New("the defaults may say to keep the address, and they cannot be read: " + why)
@@ -166,6 +170,9 @@ func (c *controller) release(ctx context.Context, t *tracked) error {
 	}
 	if err == nil && !r.plan.Done() {
 		err = unfinished(r)
+	}
+	if r.plan != nil {
+		t.problems = r.plan.Problems
 	}
 	t.gauges.set(gauges{state: "deleting"})
 	t.exportCertificates(nil)

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -241,11 +242,20 @@ func (v *View) others(uid types.UID) []*corev1.Service {
 
 // Outline is the part of a snapshot that needs only the Service's name and UID.
 func (v *View) Outline(service *corev1.Service) *cloud.Snapshot {
-	return &cloud.Snapshot{
+	s := &cloud.Snapshot{
 		Owner:       cloud.Owner{Cluster: v.ClusterID, UID: string(service.UID), Namespace: service.Namespace, Name: service.Name},
 		ClusterName: v.ClusterName, Service: service, Nodes: v.nodes.get(), NameOf: v.nameOf,
 		Others: func() []*corev1.Service { return v.others(service.UID) },
 	}
+	if v.Servers != nil {
+		s.ServerRunsAt = v.Servers.RunsAt
+	}
+	return s
+}
+
+// Contested reports whether a condition of the Service has found a second writer.
+func Contested(service *corev1.Service) bool {
+	return slices.ContainsFunc(service.Status.Conditions, func(c metav1.Condition) bool { return c.Reason == string(cloud.ReasonSecondWriter) })
 }
 
 // Forget ends the watches of Secrets for a Service that has gone.
@@ -266,6 +276,7 @@ func (v *View) Snapshot(ctx context.Context, service *corev1.Service, release bo
 	if tracked := meta.FindStatusCondition(service.Status.Conditions, ConditionTracked); tracked != nil {
 		s.LastSeen = tracked.Message
 	}
+	s.Contested = Contested(service)
 	s.Defaults, _ = v.Defaults.Current()
 	// The endpoints and the watches of Secrets under this name may belong to a new Service.
 	if current := v.Service(NameOf(service)); release && current != nil && current.UID != service.UID {

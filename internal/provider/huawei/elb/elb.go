@@ -104,6 +104,7 @@ func (e *ELB) Plan(ctx context.Context, snapshot *cloud.Snapshot, settings *spec
 		// If the cloud refuses two writers at once, the next try takes the lock.
 		d.Lock = ""
 	}
+	d.HasMember = d.have.HasMember
 	e.failures.Watch(s.Owner.UID, d.Steps)
 	d.Unhealthy = d.have.FailingMembers()
 	return &d.Plan, d.firewall(ctx, s), nil

@@ -205,6 +205,9 @@ type Backend struct {
 	IsOffline      bool `json:"isOffline,omitempty"`
 }
 
+// At returns the backend's address and port.
+func (b Backend) At() netip.AddrPort { return netip.AddrPortFrom(b.IP, uint16(b.Port)) }
+
 // OutOfService reports whether the backend is draining, a backup or offline.
 func (b Backend) OutOfService() bool {
 	return b.Drain || b.Backup || b.Offline || b.IsDrain || b.IsBackup || b.IsOffline

@@ -161,7 +161,7 @@ func (p *planner) putSet(port *portPlan, resource string, has, want api.BackendS
 	members, disruptive := p.diffBackends(has, want)
 	step := cloud.Step{
 		Verb: cloud.Update, Resource: resource, Changes: slices.Concat(settings, members), Backends: len(settings) == 0,
-		ID: setStep(port.set.Name), Needs: afterSet(port.set.Name),
+		ID: setStep(port.set.Name), Needs: afterSet(port.set.Name), Adds: onlyIn(want, has), Removes: onlyIn(has, want),
 	}
 	switch {
 	case !port.hasSet:

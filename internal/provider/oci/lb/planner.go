@@ -142,6 +142,7 @@ func (p *planner) planService(ctx context.Context) error {
 	if p.onExistingLB {
 		p.plan.Lock = p.balancer.ID
 	}
+	p.plan.HasMember = p.hasBackend
 	p.publishAddresses()
 	p.warnOfEphemeral()
 	if p.balancer.Kind == api.LB && p.balancer.State == api.Failed {

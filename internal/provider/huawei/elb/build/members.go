@@ -142,6 +142,7 @@ func (b *builder) withMembers(p *port, pool state.Pool) state.Pool {
 			pool.Unwanted[m.At()] = b.unwanted(p, m, outside)
 		}
 	}
+	b.keepSecondWriters(p, &pool)
 	return pool
 }
 

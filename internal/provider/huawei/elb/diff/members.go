@@ -55,14 +55,20 @@ func (d *differ) members(p *poolPair) {
 	removal := func(members []model.Member) cloud.Step {
 		step := listing(cloud.Remove, model.Texts(members, p.backendOf))
 		step.Reason, step.Disruptive = p.reasonsFor(members), c.wanted == 0
+		for _, m := range members {
+			step.Removes = append(step.Removes, m.At())
+		}
 		return step
 	}
 	if len(c.dead) > 0 && full {
 		d.add(removal(c.dead), RemoveMembers{Pool: p.has.Pool, Members: c.dead})
 	}
 	if len(c.add) > 0 {
-		names := model.Texts(c.add, func(m state.Member) string { return m.Backend })
-		d.addInTurn(p, listing(cloud.Add, names), AddMembers{Pool: p.ref, PoolName: p.has.Name, Members: c.add})
+		addition := listing(cloud.Add, model.Texts(c.add, func(m state.Member) string { return m.Backend }))
+		for _, m := range c.add {
+			addition.Adds = append(addition.Adds, m.At)
+		}
+		d.addInTurn(p, addition, AddMembers{Pool: p.ref, PoolName: p.has.Name, Members: c.add})
 	}
 	if len(c.reweigh) > 0 {
 		weights := model.Texts(c.reweigh, func(m model.Member) string { return fmt.Sprintf("%s to weight %d", p.backendOf(m), m.Weight) })
@@ -103,7 +109,7 @@ func compareMembers(p *poolPair) memberChanges {
 		}
 	}
 	for _, m := range p.has.Members {
-		if _, stale := unmatched[m.At()]; stale {
+		if _, stale := unmatched[m.At()]; stale && !p.want.Unwanted[m.At()].Contested {
 			c.stale = append(c.stale, m)
 		}
 	}

@@ -203,6 +203,8 @@ type Unwanted struct {
 	// Gone is set if the cluster no longer has its node or pod.
 	Gone       bool
 	ServerDown bool
+	// Contested is set if a second writer would only add it again. It then stays.
+	Contested bool
 }
 
 // Limits is the room that the cloud has for members.

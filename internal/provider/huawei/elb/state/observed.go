@@ -166,6 +166,13 @@ func (o *Observed) FailingMembers() (n int) {
 	return n
 }
 
+// HasMember reports whether any pool has that member.
+func (o *Observed) HasMember(at netip.AddrPort) bool {
+	return slices.ContainsFunc(o.Pools, func(pool ObservedPool) bool {
+		return slices.ContainsFunc(pool.Members, func(m model.Member) bool { return m.At() == at })
+	})
+}
+
 // SameNameWarnings warns of the load balancers in SameName.
 func (o *Observed) SameNameWarnings() (problems []cloud.Problem) {
 	for _, lb := range o.SameName {
