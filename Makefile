@@ -24,7 +24,7 @@ PACK := go run ./tools/dist -version $(VERSION) -commit "$(COMMIT)"
 # Applying the plain manifests must not overwrite a user's ConfigMap of defaults.
 RENDER = $$(.ci/tool helm) template hawser deploy/chart --namespace kube-system --kube-version 1.34.3 --set image.repository=registry.example/hawser,defaultsPlaceholder=false
 
-.PHONY: build demo sandbox test test-main test-upgrade test-live test-race histories soak bench bench-scale fuzz lint generate check-generated binaries $(BINARIES) image dist clean
+.PHONY: build demo sandbox test test-main previous test-upgrade test-moves test-live test-race histories soak bench bench-scale fuzz lint generate check-generated binaries $(BINARIES) image dist clean
 
 build:
 	@echo "Building; the first time takes a few minutes."
@@ -49,12 +49,19 @@ test: build
 test-main: build
 	HAWSER_BINARY=$(CURDIR)/bin/hawser go test -count=1 -run '^TestChart$$' ./test/e2e/services
 
-# The upgrade from an earlier commit or tag. It needs the repository's history.
+# An earlier commit or tag. It needs the repository's history.
 PREVIOUS ?= 6eb21ce
-test-upgrade: build
+BOTH_BINARIES := HAWSER_PREVIOUS=$(CURDIR)/bin/hawser-previous HAWSER_BINARY=$(CURDIR)/bin/hawser
+previous:
 	@source=$$(mktemp -d) && trap 'rm -rf "$$source"' EXIT && git archive $(PREVIOUS) | tar -x -C "$$source" && \
 		go build -C "$$source" -o $(CURDIR)/bin/hawser-previous ./cmd/hawser
-	HAWSER_PREVIOUS=$(CURDIR)/bin/hawser-previous HAWSER_BINARY=$(CURDIR)/bin/hawser go test -count=1 -run '^TestUpgrade$$' ./test/e2e/services
+
+test-upgrade: build previous
+	$(BOTH_BINARIES) go test -count=1 -run '^TestUpgrade$$' ./test/e2e/services
+
+# Restores, hand-overs between two clusters and rollbacks after them, under load.
+test-moves: build previous
+	$(BOTH_BINARIES) go test -count=1 -v -parallel 1 -timeout 25m ./test/e2e/moves
 
 # Creates billed resources in your own cluster and account, and deletes them again. See docs/clouds.md.
 test-live:

@@ -52,25 +52,41 @@ type Sandbox struct {
 
 	vendor          vendor
 	controllerToken string
+	// sharesCloud is set if the cloud is another sandbox's, which stops it.
+	sharesCloud bool
 
 	mu          sync.Mutex
 	controllers []*Controller
 }
 
 // Start starts a sandbox. The context bounds only the start.
-func Start(ctx context.Context, opts Options) (*Sandbox, error) {
+func Start(ctx context.Context, opts Options) (*Sandbox, error) { return new(Sandbox).start(ctx, opts) }
+
+// AddCluster starts a further cluster on the same cloud. Give it pod ranges of its own, and stop it before this sandbox.
+func (s *Sandbox) AddCluster(ctx context.Context, opts cluster.Options) (*Sandbox, error) {
+	other := &Sandbox{Simulator: s.Simulator, Cloud: s.Cloud, OCI: s.OCI, CloudProxy: s.CloudProxy, vendor: s.vendor, sharesCloud: true}
+	return other.start(ctx, Options{Cluster: opts})
+}
+
+func (s *Sandbox) start(ctx context.Context, opts Options) (*Sandbox, error) {
 	dir, err := os.MkdirTemp("", FolderPattern)
 	if err != nil {
 		return nil, fmt.Errorf("make the sandbox's folder: %w (set TMPDIR to a folder that you can write to)", err)
 	}
-	s := &Sandbox{Dir: dir}
-	if err := s.start(ctx, opts); err != nil {
+	s.Dir = dir
+	if !s.sharesCloud {
+		err = s.startCloud(opts)
+	}
+	if err == nil {
+		err = s.startCluster(ctx, opts.Cluster)
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}
 	return s, nil
 }
 
-func (s *Sandbox) start(ctx context.Context, opts Options) (err error) {
+func (s *Sandbox) startCloud(opts Options) (err error) {
 	if opts.OCI != nil {
 		err = s.openOCI(*opts.OCI, network.New())
 	} else {
@@ -82,7 +98,11 @@ func (s *Sandbox) start(ctx context.Context, opts Options) (err error) {
 	if s.CloudProxy, err = tlsproxy.Start(s.Simulator.Domain(), s.Simulator); err != nil {
 		return fmt.Errorf("start the simulated cloud: %w", err)
 	}
-	if s.Cluster, err = cluster.Start(ctx, s.Dir, s.Simulator.Network(), opts.Cluster); err != nil {
+	return nil
+}
+
+func (s *Sandbox) startCluster(ctx context.Context, opts cluster.Options) (err error) {
+	if s.Cluster, err = cluster.Start(ctx, s.Dir, s.Simulator.Network(), opts); err != nil {
 		return err
 	}
 	if err := s.addCloudHosts(); err != nil {
@@ -101,10 +121,10 @@ func (s *Sandbox) Stop() error {
 	for _, c := range s.controllers {
 		c.Kill()
 	}
-	if s.Simulator != nil {
+	if s.Simulator != nil && !s.sharesCloud {
 		s.Simulator.Close()
 	}
-	if s.CloudProxy != nil {
+	if s.CloudProxy != nil && !s.sharesCloud {
 		s.CloudProxy.Close()
 	}
 	if s.Cluster != nil {

@@ -30,3 +30,14 @@ jobs:
         with:
           go-version: "1.26"
       - run: make test-upgrade
+  moves:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-go@v5
+        with:
+          go-version: "1.26"
+      - run: make test-moves

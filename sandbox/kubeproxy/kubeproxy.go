@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	discoverylisters "k8s.io/client-go/listers/discovery/v1"
@@ -35,8 +36,10 @@ type Proxy struct {
 
 	// observing keeps the changes in the order in which they were read.
 	observing sync.Mutex
-	changes   chan change
-	stopped   chan struct{}
+	// missed holds the Services that have changed during a hold, and is nil at other times.
+	missed  sets.Set[cache.ObjectName]
+	changes chan change
+	stopped chan struct{}
 
 	mu    sync.RWMutex
 	rules map[port]*rule
@@ -103,6 +106,31 @@ func (p *Proxy) observe(object any) {
 	}
 	p.observing.Lock()
 	defer p.observing.Unlock()
+	if p.missed != nil {
+		p.missed.Insert(name)
+		return
+	}
+	p.queue(name)
+}
+
+// Hold keeps the rules as they are, as kube-proxy does while it cannot reach the API server.
+// After resume it has the rules of that moment, and never those in between.
+func (p *Proxy) Hold() (resume func()) {
+	p.observing.Lock()
+	defer p.observing.Unlock()
+	p.missed = sets.New[cache.ObjectName]()
+	return func() {
+		p.observing.Lock()
+		defer p.observing.Unlock()
+		for name := range p.missed {
+			p.queue(name)
+		}
+		p.missed = nil
+	}
+}
+
+// queue reads a Service's rules. The caller holds the mutex observing.
+func (p *Proxy) queue(name cache.ObjectName) {
 	c := change{service: name, due: time.Now().Add(time.Duration(p.lag.Load()))}
 	// A lister's only error is that the object is gone.
 	if service, err := p.services.Services(name.Namespace).Get(name.Name); err == nil {

@@ -61,6 +61,13 @@ func (c *Cluster) App(t *testing.T) *App {
 	return a
 }
 
+// AppIn is App for a namespace of that name. It checks nothing when the test ends.
+func (c *Cluster) AppIn(t *testing.T, namespace string) *App {
+	t.Helper()
+	c.Run(t, "create", "namespace", namespace)
+	return &App{Cluster: c, Namespace: namespace, t: t}
+}
+
 // Deploy creates the Deployment, whose pods answer on TCP and UDP 8080. It does not wait for them.
 func (a *App) Deploy(replicas int32, tune ...func(*appsv1.Deployment)) {
 	a.t.Helper()

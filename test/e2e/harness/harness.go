@@ -5,6 +5,7 @@ package harness
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/sandbox/cluster"
 	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/sandbox/oci"
 	"hawser.io/hawser/test/poll"
@@ -81,6 +83,22 @@ func Start(t *testing.T, tune ...func(*Options)) *Cluster {
 	}
 	s, err := sandbox.Start(t.Context(), o.Options)
 	require.NoError(t, err)
+	return run(t, s, o, "node-")
+}
+
+// AddCluster returns a second cluster on the same cloud, with the Nodes other-1 to other-3. Its controller has the same options, and then args.
+func (c *Cluster) AddCluster(t *testing.T, args ...string) *Cluster {
+	t.Helper()
+	pods := []netip.Prefix{netip.MustParsePrefix("10.245.0.0/16"), netip.MustParsePrefix("fd00:10:245::/64")}
+	s, err := c.Sandbox.AddCluster(t.Context(), cluster.Options{PodRanges: pods})
+	require.NoError(t, err)
+	o := Options{Controller: c.Controller.Options}
+	o.Controller.Args = slices.Concat(o.Controller.Args, args)
+	return run(t, s, o, "other-")
+}
+
+func run(t *testing.T, s *sandbox.Sandbox, o Options, nodePrefix string) *Cluster {
+	t.Helper()
 	c := &Cluster{Sandbox: s, Controller: s.NewController(o.Controller), Nodes: map[string]*sandbox.Node{}}
 	t.Cleanup(func() {
 		if log, _ := c.Controller.Log(); t.Failed() {
@@ -100,7 +118,7 @@ func Start(t *testing.T, tune ...func(*Options)) *Cluster {
 	require.NoError(t, c.Controller.Start(t.Context()))
 	for i := range 3 {
 		c.Join(t, sandbox.NodeOptions{
-			Name: fmt.Sprint("node-", i+1), Zone: s.Simulator.Zones()[i%2],
+			Name: fmt.Sprint(nodePrefix, i+1), Zone: s.Simulator.Zones()[i%2],
 			Server: sim.ServerSpec{IPv6: true}, Instance: oci.InstanceSpec{VNICSpec: oci.VNICSpec{IPv6: true}},
 		})
 	}
