@@ -16,7 +16,7 @@ type Rule struct {
 
 const annotations = "object.metadata.annotations"
 
-// Rules checks the keys, and each value by itself. The object must have annotations.
+// Rules checks the keys, each value by itself, and [Table.Combinations]. The object must have annotations.
 func (t *Table) Rules() []Rule {
 	known := t.Keys()
 	var rules []Rule
@@ -48,7 +48,7 @@ func (t *Table) Rules() []Rule {
 			rules = append(rules, s.rules(key)...)
 		}
 	}
-	return rules
+	return append(rules, t.Combinations...)
 }
 
 func (s *declared) rules(key string) (rules []Rule) {

@@ -87,6 +87,8 @@ type Table struct {
 	// Synonyms maps common words to those in the declared keys.
 	Synonyms map[string]string
 	Ignored  []Ignored
+	// Combinations are the admission rules that concern more than one key.
+	Combinations []Rule
 
 	settings []*declared
 	known    []knownKey

@@ -111,6 +111,10 @@ func (c *Cloud) updateBalancer(r *request) (reply, error) {
 	if sent.null("ipv6_vip_virsubnet_id") {
 		lb.IPv6NetworkID, lb.IPv6Bandwidth = "", BandwidthLink{}
 	}
+	// Huawei's Terraform provider detaches the bandwidth with a null id.
+	if link, _ := decode(sent["ipv6_bandwidth"], &BandwidthLink{}); link.null("id") {
+		lb.IPv6Bandwidth = BandwidthLink{}
+	}
 	if err == nil && !lb.Dedicated {
 		err = cmp.Or(checkAdminState(lb.AdminStateUp), sent.forbid("applies to dedicated load balancers only",
 			"l4_flavor_id", "l7_flavor_id", "ipv6_vip_virsubnet_id", "ipv6_bandwidth", "elb_virsubnet_ids", "ip_target_enable"))

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"net/http"
 	"slices"
 
 	"hawser.io/hawser/internal/cloud"
@@ -37,6 +38,19 @@ func (c *Client) CreateSharedBalancer(ctx context.Context, f model.BalancerField
 	}
 	b.SubnetID, b.VPCID = f.SubnetID, f.VPCID
 	return b, err
+}
+
+type withoutIPv6Bandwidth struct {
+	Description string `json:"description"`
+	Bandwidth   struct {
+		ID *string `json:"id"`
+	} `json:"ipv6_bandwidth"`
+}
+
+// DetachIPv6Bandwidth takes a load balancer's IPv6 address off the internet, and sets the description in the same call.
+// The SDK cannot say that. Huawei's Terraform provider sends a null id for it.
+func (c *Client) DetachIPv6Bandwidth(ctx context.Context, id, description string) (model.Balancer, error) {
+	return one[model.Balancer](ctx, c, c.Balancers().item(http.MethodPut, "Update", id), "loadbalancer", withoutIPv6Bandwidth{Description: description})
 }
 
 // TagAction says whether to create or delete tags.

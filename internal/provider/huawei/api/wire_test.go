@@ -19,6 +19,7 @@ func TestWireStructsAgreeWithTheSDK(t *testing.T) {
 		{model.Balancer{}, v3.LoadBalancer{}},
 		{model.BalancerFields{}, v3.CreateLoadBalancerOption{}},
 		{sharedBalancer{}, v2.CreateLoadbalancerReq{}},
+		{withoutIPv6Bandwidth{}, v3.UpdateLoadBalancerOption{}},
 		{model.Listener{}, v3.Listener{}},
 		{model.ListenerFields{}, v3.CreateListenerOption{}},
 		{model.Pool{}, v3.Pool{}},

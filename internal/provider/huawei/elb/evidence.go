@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/provider/huawei/elb/build"
+	"hawser.io/hawser/internal/provider/huawei/elb/state"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
@@ -21,7 +21,7 @@ func (e *ELB) ProjectID(ctx context.Context) (string, error) { return e.Project.
 func (e *ELB) KnowsNamed(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) bool {
 	p := e.Project
 	_, hasBalancer := p.Balancers.One(s.Balancer.ID.V)
-	_, hasRecordedEIP := p.EIPs.One(strings.TrimPrefix(snapshot.Placement, build.EIPPlacement))
+	_, hasRecordedEIP := p.EIPs.One(strings.TrimPrefix(snapshot.Placement, state.EIPPlacement))
 	hasAddress := slices.ContainsFunc(snapshot.Published(), func(a netip.Addr) bool { return len(p.EIPsAt(a.String())) > 0 })
 	if hasBalancer || hasRecordedEIP || hasAddress {
 		return true

@@ -32,6 +32,9 @@ type Address struct {
 	LoadBalancerIP     netip.Addr
 	IPv4, IPv6         bool
 	IPv6Optional       bool
+	// Internal is hawser.io/internal. Private is set if that is true, and no setting contradicts it.
+	Internal setting.Value[bool]
+	Private  bool
 	// PassThrough sends in-cluster clients through the load balancer.
 	PassThrough setting.Value[string]
 }

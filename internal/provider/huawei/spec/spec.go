@@ -78,6 +78,7 @@ func Parse(in Input) *Spec {
 	p.access()
 	p.listeners()
 	p.spec.AccessInvalid = len(unknown) > 0 || setting.HasError(p.Findings[beforeAccess:])
+	p.internal()
 	p.securityGroup()
 	p.members()
 	p.probes()

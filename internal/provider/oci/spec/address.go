@@ -77,7 +77,7 @@ func (a Address) outsideFamilies() (reasons []string) {
 
 func (p *parser) address() {
 	a, onlyPublic := &p.spec.Address, readFor(p, api.NLB, publicOnly)
-	a.Internal, a.Mode = internal.read(p), ipMode.Read(p.Reader)
+	a.Internal, a.Mode = p.internal(), ipMode.Read(p.Reader)
 	a.PublicOnly = setting.WarnIfUnused(p.Reader, onlyPublic.V && a.Internal.V, "an internal balancer has only its private address", onlyPublic)
 	a.Private4, a.Private6 = p.assigned(private4, netip.Addr.Is4, "IPv4"), p.assigned(private6, netip.Addr.Is6, "IPv6")
 	p.reserved()

@@ -60,6 +60,8 @@ func secretOf(t TLS) string {
 var annotations = []annotation{
 	{lb: keyB + "internal", nlb: keyN + "internal", read: func(s *Spec) any { return s.Address.Internal.V }, unset: false,
 		values: booleans, refused: notBooleans, remedy: "use true or false"},
+	{lb: "hawser.io/internal", nlb: "hawser.io/internal", read: func(s *Spec) any { return s.Address.Internal.V }, unset: false,
+		values: means{"true": true, "yes": true, "false": false}, refused: notBooleans, remedy: "use true or false"},
 	{lb: keyB + "subnet1", nlb: keyN + "subnet", read: func(s *Spec) any { return s.Balancer.Subnet1.V }, unset: "",
 		values: subnets, refused: notSubnets, remedy: "use the OCID of a subnet"},
 	{lb: keyB + "subnet2", read: func(s *Spec) any { return s.Balancer.Subnet2.V }, unset: "", values: subnets, refused: notSubnets, remedy: "use the OCID of a subnet"},

@@ -11,7 +11,7 @@ import (
 // otherKind refuses an NLB's key on an LB, and the reverse, where ignoring it would expose more than was meant.
 func (p *parser) otherKind() {
 	s := p.spec
-	refuseOtherKind(p, internal, "would be public all the same", "true", func(private bool) bool { return private })
+	refuseOtherKind(p, internal, "would be public all the same", "true", func(private bool) bool { return private && !s.Address.Internal.V })
 	if !s.Balancer.Existing.Given {
 		refuseOtherKind(p, subnet1, "would be in the cloud-config's subnet", "this subnet", func(id string) bool { return id != p.config.Subnet1 })
 		refuseOtherKind(p, groups, "would be in none of these groups", "these groups", func(ids []string) bool { return len(ids) > 0 })

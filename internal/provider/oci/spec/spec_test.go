@@ -45,6 +45,8 @@ func TestFindingsNameKeyValueAndRemedy(t *testing.T) {
 		{with(keyO+"initial-freeform-tags-override", `{"0":"","1":"","2":"","3":"","4":"","5":"","6":"","7":"","8":"","9":""}`), `error ` + keyO + `initial-freeform-tags-override="{`, "keep to 9"},
 		{all(asNLB, with(keyN+"freeform-tags", `{"a":"1"}`, keyN+"initial-freeform-tags-override", `{"a":"2"}`)), `error ` + keyN + `freeform-tags="{`, "remove one of the two"},
 		{all(asNLB, with(keyB+"internal", "t")), `error ` + keyB + `internal="t"`, "set " + keyN + "internal to true"},
+		{with("hawser.io/internal", "true", keyB+"internal", "false"), `error hawser.io/internal="true"`, "remove one of the two"},
+		{all(reserved("192.0.2.1"), with("hawser.io/internal", "true")), `error spec.loadBalancerIP="192.0.2.1"`, "remove one of the two"},
 		{with(keyB+"internl", "true"), `error ` + keyB + `internl="true"`, "the nearest known key is " + keyB + "internal"},
 		{all(asNLB, with(keyH+"load-balancer-id", anLB)), `error ` + keyO + `load-balancer-type="nlb"`, "remove it"},
 		{all(inNSG, with(keyH+"load-balancer-id", anLB)), `error ` + keyO + `security-rule-management-mode="NSG"`, "use another mode"},

@@ -93,6 +93,8 @@ func (r *run) write(ctx context.Context, write diff.Write) (id string, err error
 		err = r.remarkBalancer(ctx, w)
 	case diff.DeleteBalancer:
 		err = r.deleteBalancer(ctx, w.Balancer)
+	case diff.DetachIPv6Bandwidth:
+		err = r.Balancers.Record(r.API.DetachIPv6Bandwidth(ctx, r.lb.ID, w.Description))
 	case diff.CreateEIP:
 		err = r.createEIP(ctx, w.EIPRequest)
 	case diff.BindEIP:

@@ -121,6 +121,7 @@ func (shared *Builder) Build(ctx context.Context, s observe.Service, have *state
 		return nil, err
 	}
 	b.chooseEIP()
+	b.checkPrivateNeighbours()
 	if !b.isNew() || !b.frozen {
 		b.describe()
 	}
@@ -143,6 +144,7 @@ func (shared *Builder) start(s observe.Service, have *state.Observed) *builder {
 	b.Report(have.SameNameWarnings()...)
 	b.checkAddressHolder()
 	b.checkCapabilities()
+	b.holdWhilePublic()
 	return b
 }
 
@@ -181,6 +183,7 @@ func (b *builder) describe() {
 	}
 	b.describeBalancer()
 	b.describeEIP()
+	b.describePrivacy()
 	b.describeIPGroup()
 	b.Desired.Certificates = b.tls.fromSecrets
 	for _, p := range b.ports {

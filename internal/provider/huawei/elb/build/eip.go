@@ -23,7 +23,7 @@ func (b *builder) chooseEIP() {
 	// A lost EIP is in the status, but somebody has unbound it.
 	isLost := func(e model.EIP) bool { return !e.Bound() && b.published(e.Address) }
 	if b.frozen {
-		if bound == nil && b.lb.Owned {
+		if bound == nil && b.lb.Owned && !a.Internal.V && !a.Internal.Invalid {
 			// Putting the published address back changes no setting.
 			b.eip = model.Find(slices.Concat(b.have.EIPs, b.have.NamedEIPs), isLost)
 		}
@@ -34,6 +34,7 @@ func (b *builder) chooseEIP() {
 	byAddress := model.Find(b.have.NamedEIPs, func(e model.EIP) bool { return model.Addr(e.Address) == a.LoadBalancerIP })
 	displaced := spare != nil && bound != nil && !b.have.OwnsEIP(bound)
 	switch {
+	case a.Private:
 	case a.CustomEIPID.Given:
 		b.useCustomEIP()
 	case displaced && !b.lb.Owned:

@@ -8,14 +8,12 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/elb/mark"
+	"hawser.io/hawser/internal/provider/huawei/elb/state"
 	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/setting"
 )
 
 // This file reports the edits that cannot be applied to an EIP that is bound.
-
-// EIPPlacement is followed by an EIP's id in a plan's placement.
-const EIPPlacement = "EIP "
 
 func (b *builder) checkBoundEIP(bound model.EIP) {
 	switch a := b.spec.Address; {
@@ -26,12 +24,12 @@ func (b *builder) checkBoundEIP(bound model.EIP) {
 	case a.Create.Given:
 		b.checkEIPFields(bound)
 	case b.onceAskedFor(bound):
-		b.block(cloud.ReasonImmutableSetting, "no setting asks for a public address, but the Service keeps %s, since Hawser never takes an address away; "+
+		b.block(cloud.ReasonImmutableSetting, "no setting asks for a public address, but the Service keeps %s, since a dropped annotation takes no address away; "+
 			"to stay public restore the setting or set kubernetes.io/elb.eip-id: %s, "+
-			"and to be private unbind the EIP in the console and create the Service again", bound.Address, bound.ID)
+			"and to be private set %s: \"true\"", bound.Address, bound.ID, setting.InternalKey)
 	case b.lb.Owned && !b.have.OwnsEIP(&bound):
 		b.Warn(cloud.ReasonResourceKept, "the Service is public on %s, an EIP that no setting asks for; "+
-			"if that is meant, set kubernetes.io/elb.eip-id: %s, and otherwise unbind it in the console", bound.Address, bound.ID)
+			"if that is meant, set kubernetes.io/elb.eip-id: %s, and otherwise %s: \"true\"", bound.Address, bound.ID, setting.InternalKey)
 	}
 }
 
@@ -43,7 +41,7 @@ func (b *builder) recordEIP() {
 	named := b.spec.NamesEIP(*b.eip) && (b.lb.Owned || b.lb.EIP == nil)
 	allocated := !b.lb.Owned && b.spec.Address.Create.Annotated() && b.have.OwnsEIP(b.eip)
 	if named || allocated {
-		b.Placement = EIPPlacement + b.eip.ID
+		b.Placement = state.EIPPlacement + b.eip.ID
 	}
 }
 
@@ -51,7 +49,7 @@ func (b *builder) recordEIP() {
 // person or another Service.
 func (in *input) onceAskedFor(e model.EIP) bool {
 	switch {
-	case in.snapshot.Placement == EIPPlacement+e.ID:
+	case in.snapshot.Placement == state.EIPPlacement+e.ID:
 		return true
 	case !in.have.OwnsEIP(&e):
 		return false

@@ -106,13 +106,14 @@ func (b *builder) checkImmutableDedicated() {
 func (b *builder) checkBandwidthV6() {
 	v := b.spec.Balancer.BandwidthV6
 	switch {
+	case b.spec.Address.Private:
 	case !b.lb.Owned:
 		immutable(b, v, true, "its owner's choice of IPv6 bandwidth")
 	case v.Invalid || b.lb.AddressV6 == "" || !changed(mark.BandwidthV6.In(b.lb.Description), mark.BandwidthDigest(v.V)):
 	case v.Given:
 		refuseEdit(b, v, "another IPv6 bandwidth, or none,")
 	case b.spec.Address.IPv6:
-		b.block(cloud.ReasonImmutableSetting, "%s was removed, but the address %s stays public; restore the annotation, or create a new Service",
-			v.Key, b.lb.AddressV6)
+		b.block(cloud.ReasonImmutableSetting, "%s was removed, but the address %s stays public; restore the annotation, or set %s: \"true\"",
+			v.Key, b.lb.AddressV6, setting.InternalKey)
 	}
 }

@@ -55,6 +55,9 @@ func (b *builder) keepFrozen(keep sets.Set[string]) {
 
 func (b *builder) keptEIPs() (ids []string) {
 	a := b.spec.Address
+	if a.Private {
+		return b.formerEIPsInDoubt()
+	}
 	// A replaced address may be wanted back.
 	displaced := a.CustomEIPID.Given || !b.lb.Owned && b.lb.EIP != nil && !b.have.OwnsEIP(b.lb.EIP)
 	// The EIP is allocated first. If the cloud then has no room for the load balancer, it would be billed for nothing.

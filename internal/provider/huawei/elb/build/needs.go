@@ -40,7 +40,7 @@ func (b *builder) needs() Needs {
 func (in *input) needsEIPs() bool {
 	a, published := in.spec.Address, len(in.snapshot.Published()) > 0
 	switch {
-	case a.Create.Given, a.EIPID.Given, a.CustomEIPID.Given:
+	case a.Create.Given, a.EIPID.Given, a.CustomEIPID.Given, a.Private:
 		return true
 	case in.isNew():
 		return published || a.LoadBalancerIP.IsValid()

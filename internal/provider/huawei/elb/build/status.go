@@ -46,6 +46,9 @@ func (b *builder) publish() {
 // mayBePublic guesses for a frozen Service, whose EIP cannot be chosen.
 func (in *input) mayBePublic() bool {
 	a := in.spec.Address
+	if a.Private {
+		return false
+	}
 	if a.Create.Given || a.Create.Invalid || a.EIPID.Given || a.EIPID.Invalid || a.CustomEIPID.Given || a.CustomEIPID.Invalid {
 		return true
 	}

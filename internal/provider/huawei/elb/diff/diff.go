@@ -59,6 +59,7 @@ func Diff(have *state.Observed, want *state.Desired, limits state.Limits, draft 
 		}
 	}
 	d.closePorts()
+	d.unpublish()
 	return d.changes
 }
 

@@ -72,6 +72,11 @@ func (n Note) AddTo(description, value string) string {
 	return longer
 }
 
+// Replace changes the value of a note that the description has.
+func (n Note) Replace(description, value string) string {
+	return strings.Replace(description, " "+string(n)+n.In(description), " "+string(n)+value, 1)
+}
+
 // OwnerGone reports whether a load balancer's owner has left it to the Services that still use it.
 func OwnerGone(description string) bool { return Owner.In(description) == Gone }
 

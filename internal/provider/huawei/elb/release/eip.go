@@ -23,6 +23,13 @@ func (p *planner) keepsEIP(e model.EIP) bool {
 	return withBalancer || p.Spec.Address.KeepEIP || p.Pins(e)
 }
 
+// keepsFormerEIP reports whether a Service that has become private leaves its EIP allocated.
+// The key that named the EIP had to be removed, so only the status still shows that the user counts on it.
+func (p *planner) keepsFormerEIP(e model.EIP) bool {
+	named := p.Snapshot.Placement == state.EIPPlacement+e.ID && !p.have.OnExistingLB()
+	return named || p.Spec.Address.KeepEIP || p.Spec.Balancer.Retain
+}
+
 // whyEIPStays completes "stays, because" for an EIP that must not be released. It looks at every Service.
 func (p *planner) whyEIPStays(e model.EIP) string {
 	if e.Prepaid() {
@@ -139,10 +146,7 @@ func (p *planner) unbindFromExisting(e model.EIP, lb *state.ObservedBalancer) bo
 	return true
 }
 
-func (p *planner) unbind(e model.EIP, lb *state.ObservedBalancer) {
-	step := cloud.Step{Verb: cloud.Update, Resource: "public address", Changes: cloud.Changes{{Field: "EIP", From: e.Address}}, Disruptive: true, Billed: true}
-	p.add(step, diff.UnbindEIP{EIP: e, From: lb})
-}
+func (p *planner) unbind(e model.EIP, lb *state.ObservedBalancer) { p.addChange(diff.Unbind(e, lb)) }
 
 // deleteEIP hands the EIP to the user instead if it must stay.
 func (p *planner) deleteEIP(e model.EIP) {

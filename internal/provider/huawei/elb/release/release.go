@@ -87,8 +87,10 @@ func Unwanted(s observe.Service, have *state.Observed, want *state.Desired, draf
 	}
 	usesOwnEIP := want.EIP != nil && have.OwnsEIP(want.EIP.Existing)
 	for _, e := range have.EIPs {
-		switch {
-		case e.Bound() || want.Keep.Has(e.ID):
+		switch unbound := want.Unpublish.EIP; {
+		case e.Bound() && (unbound == nil || unbound.ID != e.ID) || want.Keep.Has(e.ID):
+		case s.Spec.Address.Private && p.keepsFormerEIP(e):
+			p.unmarkEIP(e)
 		case s.Spec.Address.KeepEIP && !usesOwnEIP:
 			p.unmarkEIP(e)
 		default:

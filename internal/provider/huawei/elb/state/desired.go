@@ -20,6 +20,8 @@ type Desired struct {
 	Balancer *Balancer
 	// EIP is nil if none is to be allocated or bound. One that is bound already then stays.
 	EIP *EIP
+	// Unpublish is what makes the load balancer private.
+	Unpublish Unpublish
 	// AdoptEIP gives [Observed.AdoptedEIP] its mark.
 	AdoptEIP bool
 	// Descriptions has new descriptions by load balancer or listener id. Each is written first and on its own, so that
@@ -72,6 +74,13 @@ type EIP struct {
 	Request  model.EIPRequest
 	// Unbound keeps the EIP off the load balancer for now.
 	Unbound bool
+}
+
+// Unpublish names the public addresses that the load balancer in use must lose.
+type Unpublish struct {
+	EIP *model.EIP
+	// IPv6 takes the IPv6 address out of its shared bandwidth. The load balancer keeps the address.
+	IPv6 bool
 }
 
 // IPGroup holds the ranges of the clients that are admitted.

@@ -2,6 +2,9 @@ package state
 
 import "hawser.io/hawser/internal/cloud"
 
+// EIPPlacement is followed by an EIP's id in a plan's placement.
+const EIPPlacement = "EIP "
+
 // Draft is a plan without its steps, with the findings of the stages.
 type Draft struct {
 	cloud.Plan
