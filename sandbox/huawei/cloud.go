@@ -61,6 +61,8 @@ type Options struct {
 	// CarriesTraffic, if set, bounds the cost of a large cloud. A load balancer for whose name it returns false opens no
 	// port and sends no probe; its members show as healthy while their servers run. It must not use the cloud.
 	CarriesTraffic func(name string) bool
+	// ProbesNeedListener sends no probe to the members of a pool without a listener. The references do not say which is right.
+	ProbesNeedListener bool
 	// OmitBodies leaves Body and Reply out of the log of calls. OnWrite still sees them.
 	OmitBodies bool
 }

@@ -29,6 +29,8 @@ func publishELB(under func(service, prefix string) api, t traits) {
 		(*Cloud).createIPGroup, (*Cloud).listIPGroups, (*Cloud).showIPGroup, (*Cloud).updateIPGroup, (*Cloud).deleteIPGroup)
 	v3.collection("/certificates", "Certificate", created,
 		(*Cloud).createCertificate, (*Cloud).listCertificates, (*Cloud).showCertificate, (*Cloud).updateCertificate, (*Cloud).deleteCertificate)
+	v3.post("/security-policies", created, "CreateSecurityPolicy", (*Cloud).createSecurityPolicy)
+	v3.get("/security-policies/{id}", "ShowSecurityPolicy", (*Cloud).showSecurityPolicy)
 	v3.get("/members", "ListAllMembers", (*Cloud).listAllMembers)
 	v3.get("/availability-zones", "ListAvailabilityZones", (*Cloud).listZones)
 	v3.get("/flavors", "ListFlavors", (*Cloud).listFlavors)

@@ -146,6 +146,9 @@ func (c *Cloud) updateListener(r *request) (reply, error) {
 	if sent.null("client_ca_tls_container_ref") {
 		l.ClientCAID = ""
 	}
+	if sent.null("security_policy_id") {
+		l.SecurityPolicyID = ""
+	}
 	l.touch()
 	return c.storeListener(r, l, before, sent)
 }
@@ -196,6 +199,7 @@ func (c *Cloud) checkTLS(l Listener) error {
 		check(l.CertificateID != "", "Parameter default_tls_container_ref is required for %s.", l.Protocol),
 		c.checkCertificateUse(l.CertificateID, certificateServer),
 		oneOf("tls_ciphers_policy", l.TLSPolicy, slices.Sorted(maps.Keys(tlsPolicies))...),
+		c.checkSecurityPolicy(l),
 		oneOf("sni_match_algo", l.SNIMatch, "", "wildcard", "longest_suffix"),
 		inRange("sni_container_refs", len(l.SNICertificateIDs), 0, c.traits.maxSNI),
 	}

@@ -63,6 +63,7 @@ var irregularActions = map[string]string{
 
 	"ListAllMembers": "members:list", "BatchCreateMembers": "members:create", "BatchUpdateMembers": "members:put", "BatchDeleteMembers": "members:delete",
 	"ShowQuota": "quotas:list", "ListQuotaDetails": "quotas:list", "ListAvailabilityZones": "availability-zones:list",
+	"CreateSecurityPolicy": "security-policies:create", "ShowSecurityPolicy": "security-policies:get",
 	"ChangeLoadBalancerTags": "loadbalancerTags:create", "ChangeListenerTags": "listenerTags:create",
 
 	"AssociatePublicip": "publicIps:update", "DisassociatePublicip": "publicIps:update",

@@ -33,6 +33,8 @@ type store struct {
 	monitors     table[Monitor]
 	ipGroups     table[IPGroup]
 	certificates table[Certificate]
+
+	securityPolicies table[SecurityPolicy]
 }
 
 func (s *store) snapshot() *store {
@@ -42,14 +44,14 @@ func (s *store) snapshot() *store {
 		gateways: s.gateways.snapshot(), dnat: s.dnat.snapshot(), balancers: s.balancers.snapshot(),
 		listeners: s.listeners.snapshot(), pools: s.pools.snapshot(), members: s.members.snapshot(),
 		monitors: s.monitors.snapshot(), ipGroups: s.ipGroups.snapshot(), certificates: s.certificates.snapshot(),
-		routeTables: s.routeTables.snapshot(),
+		routeTables: s.routeTables.snapshot(), securityPolicies: s.securityPolicies.snapshot(),
 	}
 }
 
 func (s *store) dropChanges() {
 	for _, t := range []interface{ dropChanges() }{
 		&s.vpcs, &s.subnets, &s.routeTables, &s.ports, &s.servers, &s.groups, &s.rules, &s.eips, &s.bandwidths, &s.gateways,
-		&s.dnat, &s.balancers, &s.listeners, &s.pools, &s.members, &s.monitors, &s.ipGroups, &s.certificates,
+		&s.dnat, &s.balancers, &s.listeners, &s.pools, &s.members, &s.monitors, &s.ipGroups, &s.certificates, &s.securityPolicies,
 	} {
 		t.dropChanges()
 	}

@@ -55,7 +55,8 @@ func (c *Cloud) poolConfig(lb LoadBalancer, pool *Pool) *datapath.Pool {
 	if pool.Drain.Enabled {
 		path.Drain = c.seconds(pool.Drain.Timeout)
 	}
-	if monitor, _ := c.monitorOf(pool.ID); monitor.AdminStateUp {
+	unprobed := c.opts.ProbesNeedListener && len(c.listenersUsing(pool.ID)) == 0
+	if monitor, _ := c.monitorOf(pool.ID); monitor.AdminStateUp && !unprobed {
 		path.Monitor = c.monitorConfig(&monitor)
 	}
 	path.Members = mapped(c.db.members.under(onPool(pool.ID)), func(e *entry[Member]) datapath.Member {
@@ -105,7 +106,7 @@ func (c *Cloud) termination(l *Listener) datapath.Termination {
 		stored := c.db.certificates.at(id)
 		return datapath.Certificate{ID: id, Domains: stored.domains(), Pair: c.keyPairs[id]}
 	}
-	versions := tlsPolicies[l.TLSPolicy]
+	versions := c.versionsOf(l)
 	t := datapath.Termination{
 		Default: certificate(l.CertificateID), SNI: mapped(l.SNICertificateIDs, certificate),
 		MinVersion: versions[0], MaxVersion: versions[1], HTTP2: l.HTTP2 && layer7(l.Protocol),

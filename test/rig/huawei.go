@@ -61,6 +61,7 @@ func build(t testing.TB, options sim.Options, tune []func(*sim.Options), timing 
 	}
 	c, err := sim.New(options)
 	require.NoError(t, err)
+	timing.Switch.Second = options.Second
 	r := &Rig{Cloud: c, Timing: timing, tuning: tuning}
 	r.Cluster = newCluster(t, c, r.connect)
 	r.Configure()

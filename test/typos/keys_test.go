@@ -138,7 +138,7 @@ func TestAKeyInTheWrongFormNamesTheRightOne(t *testing.T) {
 		{onHuawei, elb + "reclaim-policy", elb + "instance-reclaim-policy"},
 		{onHuawei, elb + "tls-secret", "hawser.io/tls-secret"},
 		{onHuawei, elb + "ip", elb + "id"},
-		{onHuawei, elb + "security_policy_id", ""},
+		{onHuawei, elb + "security-policy-id", elb + "security_policy_id"},
 		{onHuawei, elb + "private", ""},
 		{onHuawei, elb + "vip-address", ""},
 		{onHuawei, "hawser.io/load-balancer-id", elb + "id"},

@@ -24,6 +24,7 @@ var narrowActions = map[string]string{
 	"elb:members":            everyVerb,
 	"elb:pools":              everyVerb,
 	"elb:quotas":             "list",
+	"elb:security-policies":  "get",
 	"vpc:bandwidths":         "get update",
 	"vpc:ports":              "get update",
 	"vpc:publicIps":          "create delete get insert list remove update",

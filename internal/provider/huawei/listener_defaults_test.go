@@ -74,10 +74,10 @@ func TestATLSPolicyThatCannotBeEnforcedIsAnError(t *testing.T) {
 	id, _ := addCertificate(r, "shop.example")
 	s := r.Service("web", "elb.protocol-port", "https:80", "elb.cert-id", id)
 	s.Converge()
-	editListener(r, s, 80, `{"tls_ciphers_policy":"tls-1-0","security_policy_id":"custom"}`)
+	editListener(r, s, 80, fmt.Sprintf(`{"tls_ciphers_policy":"tls-1-0","security_policy_id":%q}`, addTLS13Policy(r)))
 	require.Empty(t, restartsQuietly(r, s))
-	refused(r, s.Annotate("elb.tls-ciphers-policy", "tls-1-2"), "the custom security policy custom")
-	require.False(t, s.Verdict.Ready)
+	s.Annotate("elb.tls-ciphers-policy", "tls-1-2").Converge()
+	require.Equal(t, []string{"tls-1-2", ""}, []string{s.Listener(80).TLSPolicy, s.Listener(80).SecurityPolicyID}, "the custom policy would take precedence")
 }
 
 func localService(r *rig.Rig, name string, annotations ...string) *rig.Service {

@@ -31,3 +31,9 @@ func (c *Client) Quotas(ctx context.Context) (model.Quotas, error) {
 	r := elb.get("ShowQuota", elbPath+"quotas")
 	return one[model.Quotas](ctx, c, r, "quota", nil)
 }
+
+// SecurityPolicy reads a custom security policy, of which only the id is needed.
+func (c *Client) SecurityPolicy(ctx context.Context, id string) (model.Ref, error) {
+	r := elb.get("ShowSecurityPolicy", elbPath+"security-policies/{}", id)
+	return one[model.Ref](ctx, c, r, "security_policy", nil)
+}

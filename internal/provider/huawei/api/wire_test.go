@@ -34,6 +34,7 @@ func TestWireStructsAgreeWithTheSDK(t *testing.T) {
 		{model.IPGroupFields{}, v3.CreateIpGroupOption{}},
 		{model.Certificate{}, v3.CertificateInfo{}},
 		{model.CertificateFields{}, v3.CreateCertificateOption{}},
+		{model.Ref{}, v3.SecurityPolicy{}},
 		{Zone{}, v3.AvailabilityZone{}},
 		{model.Flavor{}, v3.Flavor{}},
 		{model.Quotas{}, v3.Quota{}},

@@ -28,13 +28,14 @@ type Catalog struct {
 	flavors *cache.Value[[]model.Flavor]
 	quotas  *cache.Value[model.Quotas]
 	eips    *cache.Value[int]
+	client  *api.Client
 }
 
 // New makes no call to the cloud.
 func New(client *api.Client) *Catalog {
 	return &Catalog{
 		subnets: cache.New(client.Subnets), zones: cache.New(client.Zones), flavors: cache.New(client.Flavors),
-		quotas: optional(client.Quotas), eips: optional(client.EIPQuota),
+		quotas: optional(client.Quotas), eips: optional(client.EIPQuota), client: client,
 	}
 }
 
@@ -123,4 +124,11 @@ func (c *Catalog) Zones(ctx context.Context, layers []Layer) ([][]string, error)
 		}
 	}
 	return usable, nil
+}
+
+// FindSecurityPolicy fails unless the custom security policy can be read. It needs no cache, since it is called only
+// while a listener lacks the policy.
+func (c *Catalog) FindSecurityPolicy(ctx context.Context, id string) error {
+	_, err := c.client.SecurityPolicy(ctx, id)
+	return err
 }

@@ -35,10 +35,14 @@ type Timing struct {
 	Poll time.Duration
 	// Refusal is how long a refused member is not offered again.
 	Refusal time.Duration
+	Switch  build.SwitchTiming
 }
 
 // DefaultTiming suits the real cloud.
-var DefaultTiming = Timing{Settle: 5 * time.Second, Poll: 15 * time.Second, Refusal: 2 * time.Minute}
+var DefaultTiming = Timing{
+	Settle: 5 * time.Second, Poll: 15 * time.Second, Refusal: 2 * time.Minute,
+	Switch: build.SwitchTiming{Second: time.Second, Drain: time.Minute},
+}
 
 // ELB plans the load balancers of one project. It is safe for concurrent use on different Services.
 type ELB struct {
@@ -68,7 +72,7 @@ func New(client *api.Client, cfg *config.Config, cat *catalog.Catalog, inv *inve
 		Quota:     tracker,
 		catalog:   cat,
 		inventory: inv,
-		builder:   &build.Builder{Lookups: lookups{cat, inv, project}, Quotas: tracker, Config: cfg, Can: client.Capabilities()},
+		builder:   &build.Builder{Lookups: lookups{cat, inv, project}, Quotas: tracker, Config: cfg, Can: client.Capabilities(), Switch: timing.Switch},
 		writer:    apply.NewWriter(project, timing.Poll, timing.Refusal),
 		failures:  mirror.FailedSteps{Creates: mirror.LostWrites{Settle: timing.Settle}},
 	}

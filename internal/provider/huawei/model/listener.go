@@ -98,6 +98,7 @@ type ListenerFields struct {
 	ClientCAID       Field[string]   `json:"client_ca_tls_container_ref,omitzero"`
 	SNI              Field[[]string] `json:"sni_container_refs,omitzero"`
 	TLSPolicy        Field[string]   `json:"tls_ciphers_policy,omitzero"`
+	SecurityPolicyID Field[string]   `json:"security_policy_id,omitzero"`
 	HTTP2            Field[bool]     `json:"http2_enable,omitzero"`
 	Headers          HeaderFields    `json:"insert_headers,omitzero"`
 	KeepaliveTimeout Field[int]      `json:"keepalive_timeout,omitzero"`

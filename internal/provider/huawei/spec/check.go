@@ -48,6 +48,9 @@ func Check(service *corev1.Service, defaults *setting.Defaults) ([]setting.Findi
 		if p := port.Probe; p != nil {
 			text = fmt.Sprintf("%s listener, %s%s probe every %d s (timeout %d s, %d to pass)", port.Listener, p.Type, p.Path, p.Delay, p.Timeout, p.Retries)
 		}
+		if s.EncryptsBackends(port) {
+			text += ", TLS to the members"
+		}
 		if port.Stickiness.Type != "" {
 			text += ", sticky by " + port.Stickiness.String()
 		}

@@ -24,16 +24,12 @@ var withoutEffect = []setting.Ignored{
 var ingressKeys = []setting.Ignored{
 	{Key: "kubernetes.io/elb.port", Why: ingressOnly},
 	{Key: "kubernetes.io/elb.listen-ports", Why: ingressOnly},
-	{Key: "kubernetes.io/elb.pool-protocol", Why: ingressOnly, AsksFor: "https"},
+	{Key: "kubernetes.io/elb.pool-protocol", Why: ingressOnly + ", which has kubernetes.io/elb.security-pool-protocol for TLS to the backends", AsksFor: "https"},
 	{Key: "kubernetes.io/elb.actions.*", Why: ingressOnly},
 	{Key: "kubernetes.io/elb.conditions.*", Why: ingressOnly},
 	{Key: "kubernetes.io/elb.headers.*", Why: ingressOnly},
 	{Key: "kubernetes.io/elb.cors-*", Why: ingressOnly},
 	{Key: "kubernetes.io/elb.ip", Why: ingressOnly, Use: "kubernetes.io/elb.id"},
-	{
-		Key: "kubernetes.io/elb.security_policy_id",
-		Why: ingressOnly + ", and Hawser leaves a listener's custom security policy as it is set in the console", Refused: true,
-	},
 	{Key: "kubernetes.io/elb.ssl-redirect", Why: ingressOnly + ", and Hawser redirects no request", AsksFor: "true"},
 }
 

@@ -58,6 +58,7 @@ func (p *parser) checkShared() {
 	if s.Address.IPv6 && !s.Address.IPv6Optional {
 		p.Errorf("spec.ipFamilies", "IPv6", "a shared load balancer has only IPv4; %s", remedy)
 	}
+	p.checkSharedEncryption(remedy)
 	if s.uses(model.TLS) {
 		p.portErrorf(protocolPorts.Key, "tls", "a shared load balancer has no TLS listeners; use https, or %s", remedy)
 	}

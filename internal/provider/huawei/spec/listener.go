@@ -47,6 +47,9 @@ type Listeners struct {
 	// TransparentByPolicy is set when only externalTrafficPolicy: Local asks for the client's address.
 	TransparentByPolicy bool
 	TLSPolicy           setting.Value[string]
+	// SecurityPolicy is the id of a custom policy, which takes the place of TLSPolicy.
+	SecurityPolicy setting.Value[string]
+	BackendTLS     setting.Value[bool]
 }
 
 // Headers says which headers HTTP listeners add.
@@ -61,6 +64,7 @@ const (
 	groupListener = "Listeners"
 	// probePortName marks a port that CCE's console adds as the target of probes.
 	probePortName = "cce-healthz"
+	needsTLS      = "no port is HTTPS or TLS; set kubernetes.io/elb.protocol-port"
 )
 
 func header(name, key, field string) *setting.Setting[bool] {
@@ -102,7 +106,8 @@ var (
 	), setting.Info{
 		Key: "kubernetes.io/elb.tls-ciphers-policy", Kinds: "HTTPS and TLS listeners", SecuresAccess: true,
 		Doc: "The versions of TLS and the ciphers that clients may use. " +
-			"Without it, a new listener gets `tls-1-2`, and an existing one keeps its policy. Not every cloud has every policy.",
+			"Without it, a new listener gets `tls-1-2`, and an existing one keeps its policy. With it, a custom security policy is taken off. " +
+			"Not every cloud has every policy.",
 	})
 	http2 = declare(groupListener, setting.Bool, setting.Info{
 		Key: "kubernetes.io/elb.http2-enable", Field: "loadBalancerOption.http2-enable", Default: "false", Kinds: "HTTPS listeners",
@@ -215,7 +220,6 @@ func (p *parser) listeners() {
 	valid := !listed.Invalid && !certificate.Invalid && !secrets.Invalid && !host.Invalid
 	noHTTP, noTLS := valid && !p.spec.Has(model.Protocol.IsHTTP), valid && !p.spec.Has(model.Protocol.EndsTLS)
 	const needsHTTP = "no port is HTTP or HTTPS; set kubernetes.io/elb.protocol-port"
-	const needsTLS = "no port is HTTPS or TLS; set kubernetes.io/elb.protocol-port"
 
 	sni, ca, policy := sniIDs.Read(p.Reader), clientCA.Read(p.Reader), tlsPolicy.Read(p.Reader)
 	needTLS := func(given bool, key, value string) {
@@ -259,6 +263,7 @@ func (p *parser) listeners() {
 			protocolPorts.Key)
 	}
 	p.spec.Listeners = l
+	p.encryption(noTLS)
 }
 
 func (p *parser) idle() setting.Value[int] {

@@ -22,7 +22,7 @@ type Probe struct {
 	// Port is 0 to probe each member on its own port.
 	Port        int
 	Path, Codes string
-	// TypeInferred is set when Type is HTTP only because the listener is. An existing TCP check is then kept, since the workload
+	// TypeInferred is set when Type is HTTP or HTTPS only because the listener is. An existing TCP check is then kept, since the workload
 	// may not answer 200 on the path.
 	TypeInferred bool
 }
@@ -202,6 +202,10 @@ func (p *parser) probe(port Port, probe Probe) *Probe {
 		probe.Type, probe.TypeInferred = model.HTTP, probe.Path == ""
 	default:
 		probe.Type = model.TCP
+	}
+	if probe.Type == model.HTTP && probe.Port == 0 && p.spec.EncryptsBackends(port) {
+		// The members speak only TLS on their own port.
+		probe.Type = model.HTTPS
 	}
 	if probe.Type.IsHTTP() {
 		probe.Path, probe.Codes = cmp.Or(probe.Path, defaultPath), cmp.Or(probe.Codes, defaultCodes)

@@ -35,6 +35,8 @@ type Lookups interface {
 	// Lookup finds the servers of the Nodes.
 	Lookup(ctx context.Context, nodes []cloud.Node) ([]inventory.Result, error)
 	Bandwidth(ctx context.Context, id string, notBefore time.Time) (model.Bandwidth, error)
+	// FindSecurityPolicy fails unless the custom security policy can be read.
+	FindSecurityPolicy(ctx context.Context, id string) error
 	WhyRefused(poolID string, member netip.AddrPort) string
 }
 
@@ -51,9 +53,11 @@ type Builder struct {
 	Quotas  Quotas
 	Config  *config.Config
 	Can     model.Capabilities
+	Switch  SwitchTiming
 
 	// selections holds the inferred [selection] by pool id, while the settings cannot be read.
 	selections sync.Map
+	waits      poolWaits
 }
 
 // Options vary one build.
@@ -97,6 +101,8 @@ type builder struct {
 	network network
 	flavors flavors
 	tls     certificates
+	// sparePools has the ids of the pools that stay without a listener, during a switch of TLS to the members.
+	sparePools []string
 	// eip is nil for a private load balancer. It has no id if it has to be allocated.
 	eip *model.EIP
 	// chargeMode is that of the bound EIP. It is read only if the Service states one.
@@ -158,7 +164,7 @@ func (b *builder) lookUp(ctx context.Context) error {
 		b.Lookups.Prefetch(ctx)
 	}
 	for _, stage := range []func(context.Context) error{
-		b.checkTenancy, b.checkReferences, b.resolveSubnets, b.checkPredecessor, b.checkLimits,
+		b.checkTenancy, b.checkReferences, b.checkSecurityPolicy, b.resolveSubnets, b.checkPredecessor, b.checkLimits,
 		b.resolveFlavors, b.resolveZones, b.resolveChargeMode, b.resolveMembers,
 	} {
 		err := stage(ctx)

@@ -68,6 +68,8 @@ func (fakeProject) Lookup(_ context.Context, nodes []cloud.Node) (results []inve
 	return results, nil
 }
 
+func (fakeProject) FindSecurityPolicy(context.Context, string) error { return nil }
+
 func (fakeProject) Bandwidth(context.Context, string, time.Time) (model.Bandwidth, error) {
 	return model.Bandwidth{}, nil
 }

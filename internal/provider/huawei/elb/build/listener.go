@@ -1,9 +1,7 @@
 package build
 
 import (
-	"cmp"
 	"fmt"
-	"strings"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/elb/mark"
@@ -11,9 +9,6 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
-
-// defaultTLSPolicy is always sent, because Open Telekom Cloud's own default is tls-1-0.
-const defaultTLSPolicy = "tls-1-2"
 
 // listener starts from the present listener or the cloud's defaults, and sets the fields of its protocol.
 func (b *builder) listener(p *port) state.Listener {
@@ -48,7 +43,8 @@ func (b *builder) listener(p *port) state.Listener {
 	}
 	want.TLS = want.Renewed
 	if p.Listener.EndsTLS() {
-		want.TLS, want.TLSPolicy = b.askedTLS(), b.tlsPolicy(has)
+		want.TLS = b.askedTLS()
+		want.TLSPolicy, want.SecurityPolicyID = b.tlsPolicy(has)
 	}
 	if p.Listener == model.HTTPS {
 		want.HTTP2 = asked.HTTP2
@@ -99,31 +95,5 @@ func (b *builder) checkClientAddress(p *port) {
 		b.Warn(cloud.ReasonIgnoredSetting, "externalTrafficPolicy is Local, but listener %s hides the client's address; "+
 			`set kubernetes.io/elb.enable-transparent-client-ip to "true", which interrupts the port for about 10 seconds, or to "false" to leave it so`,
 			p.listener.Label())
-	}
-}
-
-// tlsPolicy keeps a listener's policy unless the Service names another, since old clients may rely on it.
-func (in *input) tlsPolicy(has model.Listener) string {
-	switch asked := in.spec.Listeners.TLSPolicy; {
-	case has.ID == "":
-		return cmp.Or(asked.V, defaultTLSPolicy)
-	case asked.Given && has.SecurityPolicyID == "":
-		return asked.V
-	}
-	return has.TLSPolicy
-}
-
-func (b *builder) checkTLSPolicy(p *port) {
-	asked, has := b.spec.Listeners.TLSPolicy, p.listener
-	// Each policy has its lowest version in its name.
-	weak := strings.Contains(has.TLSPolicy, "-1-0") || strings.Contains(has.TLSPolicy, "-1-1")
-	switch {
-	case !p.Listener.EndsTLS():
-	case asked.Given && has.SecurityPolicyID != "":
-		b.Report(cloud.Blocker(cloud.ReasonUnusable, "%s=%q: listener %s has the custom security policy %s, which takes precedence; "+
-			"take that off in the console, or remove the annotation", asked.Key, asked.Text, has.Label(), has.SecurityPolicyID).On(p.ServicePort))
-	case !asked.Given && has.SecurityPolicyID == "" && weak:
-		b.Warn(cloud.ReasonWeakTLS, "listener %s has the policy %s, which accepts versions before TLS 1.2; "+
-			"set kubernetes.io/elb.tls-ciphers-policy to %s, or to %[2]s if old clients need it", has.Label(), has.TLSPolicy, defaultTLSPolicy)
 	}
 }

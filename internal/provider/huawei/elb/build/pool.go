@@ -10,18 +10,18 @@ import (
 )
 
 // pool returns a port's pool with its health check, but without members.
-func (b *builder) pool(p *port) state.Pool {
+func (b *builder) pool(p *port, protocol string) state.Pool {
 	asked := b.spec.Members
 	drains := asked.Drain.V && !b.can.NoDrain && b.dedicated() && p.Listener.IsLayer4()
 	want := state.Pool{Pool: model.Pool{
 		Name:        b.poolName(p.Port),
-		Description: b.description(p.pool.Description, ""),
-		Protocol:    poolProtocol(p.Port),
+		Description: b.poolDescription(p),
+		Protocol:    protocol,
 		Algorithm:   asked.Algorithm,
 		Stickiness:  p.Stickiness,
 		Drain:       model.Drain{Enabled: drains, Seconds: asked.DrainSeconds},
 	}}
-	if p.Listener == model.TLS {
+	if p.Listener == model.TLS && protocol == string(model.TCP) {
 		want.IPVersion = "v4"
 	}
 	// The previous controller sets this even on HTTP pools. Switching to a cookie would change where requests go.
@@ -36,13 +36,6 @@ func (b *builder) pool(p *port) state.Pool {
 		want.Monitor = b.monitor(*p.Probe, ptr.Deref(p.pool.Monitor, model.Monitor{}))
 	}
 	return want
-}
-
-func poolProtocol(p spec.Port) string {
-	if p.Listener.IsHTTP() {
-		return string(model.HTTP)
-	}
-	return string(p.Protocol)
 }
 
 // poolName is the previous controller's name for the pool.

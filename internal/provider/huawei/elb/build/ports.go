@@ -41,7 +41,7 @@ func (b *builder) anyPort(test func(*port) bool) bool { return slices.ContainsFu
 func (b *builder) matchPorts() {
 	for _, asked := range b.spec.Ports {
 		p := &port{Port: asked, listener: model.Find(b.lb.OwnListeners, asked.HeldBy)}
-		p.pool = b.have.PoolFor(p.listener, b.poolName(asked), poolProtocol(asked))
+		p.pool = b.have.PoolFor(p.listener, b.poolName(asked), b.poolProtocol(p))
 		b.ports = append(b.ports, p)
 		b.checkProtocol(p)
 		b.checkReplacement(p)
@@ -111,6 +111,7 @@ func (b *builder) describePort(p *port) {
 		// From here on, a pool that has to be created counts as an empty one.
 		p.pool = &state.ObservedPool{}
 	}
-	b.Desired.Listeners = append(b.Desired.Listeners, b.listener(p))
-	b.Desired.Pools[p.String()] = b.withMembers(p, b.pool(p))
+	l := b.listener(p)
+	b.describePools(p, &l)
+	b.Desired.Listeners = append(b.Desired.Listeners, l)
 }

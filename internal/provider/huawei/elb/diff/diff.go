@@ -47,6 +47,12 @@ func Diff(have *state.Observed, want *state.Desired, limits state.Limits, draft 
 		if pool, ok := want.Pools[l.Pool]; ok {
 			d.pools[l.Pool] = have.PoolFor(d.listenerOn(l), pool.Name, pool.Protocol)
 		}
+		for _, key := range []string{l.Pool, l.NextPool} {
+			// A pool's protocol cannot change, so the listener's own pool may not be the one.
+			if pool, ok := want.Pools[key]; ok && (d.pools[key] == nil || d.pools[key].Protocol != pool.Protocol) {
+				d.pools[key] = have.PoolFor(nil, pool.Name, pool.Protocol)
+			}
+		}
 	}
 	d.describe()
 	d.balancerAndEIP()
@@ -56,6 +62,9 @@ func Diff(have *state.Observed, want *state.Desired, limits state.Limits, draft 
 		listener, linkedPool := d.listener(l)
 		if l.Pool != "" {
 			d.pool(l, listener, linkedPool)
+		}
+		if l.NextPool != "" {
+			d.pool(state.Listener{Key: l.Key, Pool: l.NextPool, KeepLink: true}, Ref{}, linkedPool)
 		}
 	}
 	d.closePorts()

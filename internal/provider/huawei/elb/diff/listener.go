@@ -78,9 +78,10 @@ func (d *differ) updateListener(has model.Listener, want state.Listener) {
 		return
 	}
 	changesCA := !fields.ClientCAID.IsZero()
+	changesPolicy := !fields.TLSPolicy.IsZero() || !fields.SecurityPolicyID.IsZero()
 	step := cloud.Step{
 		Verb: cloud.Update, Resource: "listener " + has.Label(), Changes: changes, ID: cloud.StepID("update listener " + want.Key),
-		Disruptive: fields.Access.Enabled || changesCA || !fields.TransparentIP.IsZero() || !fields.ProxyProtocol.IsZero() || !fields.TLSPolicy.IsZero(),
+		Disruptive: fields.Access.Enabled || changesCA || !fields.TransparentIP.IsZero() || !fields.ProxyProtocol.IsZero() || changesPolicy,
 	}
 	if !mark.OnListener(has).Present && !fields.Description.IsZero() {
 		step.Reason = mark.Adopted
@@ -160,6 +161,10 @@ func ListenerFields(has, want model.Listener) (f model.ListenerFields, c cloud.C
 		f.ClientCAID = model.Null[string]()
 	}
 	set(&c, "TLS policy", &f.TLSPolicy, has.TLSPolicy, want.TLSPolicy)
+	set(&c, "security policy", &f.SecurityPolicyID, has.SecurityPolicyID, want.SecurityPolicyID)
+	if has.SecurityPolicyID != "" && want.SecurityPolicyID == "" {
+		f.SecurityPolicyID = model.Null[string]()
+	}
 	set(&c, "HTTP/2", &f.HTTP2, has.HTTP2, want.HTTP2)
 	return f, c
 }

@@ -31,7 +31,7 @@ func Description(owner cloud.Owner, keep Keep) string {
 	return strings.TrimSpace(owner.Mark() + " " + string(keep))
 }
 
-// Note is the key of a word after a load balancer's mark. Notes record what the cloud does not show, to detect edited
+// Note is the key of a word after the mark of a load balancer or pool. Notes record what the cloud does not show, to detect edited
 // settings.
 type Note string
 
@@ -44,10 +44,13 @@ const (
 	BandwidthV6 Note = "v6="
 	// Owner has the value [Gone] once the owner has been deleted while other Services use the load balancer.
 	Owner Note = "owner="
+	// BackendTLS has the value [Asked] on a pool that speaks TLS because of a setting, and so stops when that is removed.
+	BackendTLS Note = "tls="
 )
 
 // The fixed values of notes.
 const (
+	Asked     = "asked"
 	ByDefault = "default"
 	Gone      = "gone"
 )

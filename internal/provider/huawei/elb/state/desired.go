@@ -117,6 +117,8 @@ type Listener struct {
 	Key string
 	// Pool is the key of its default pool, or empty.
 	Pool string
+	// NextPool is the key of a pool that is made and filled without a listener, to replace Pool later. It may be empty.
+	NextPool string
 	// KeepLink leaves the listener's present default pool, even if that is not Pool.
 	KeepLink bool
 	// UsesIPGroup makes [Desired.IPGroup] its allow list, in place of Access.
