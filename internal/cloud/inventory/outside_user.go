@@ -43,6 +43,9 @@ func (inv *Inventory) outsideUser(x *index, s *cloud.Snapshot, members []cloud.L
 		servers := slices.DeleteFunc(slices.Clone(x.byIP[member.Address]), func(server *cloud.Server) bool {
 			return member.Network != "" && networkOf(server) != "" && !hasInterfaceIn(server, member.Network)
 		})
+		if named := x.byID[member.Server]; named != nil {
+			servers = append(servers, named)
+		}
 		isEndpoint := func(e cloud.Endpoint) bool { return e.Address == member.Address }
 		switch {
 		case slices.ContainsFunc(servers, func(server *cloud.Server) bool { return own.Has(server.ID) }):

@@ -35,6 +35,7 @@ func restore(r *rig.OCI, old *rig.Service, withStatus bool) *rig.Service {
 func requireWaitsFor(t *testing.T, r *rig.OCI, s *rig.Service, old string) {
 	t.Helper()
 	status := s.Status.DeepCopy()
+	r.Writes()
 	messages := rig.Messages(s.Settle())
 	require.Empty(t, r.Writes())
 	require.Contains(t, messages, string(cloud.ReasonPredecessor))
@@ -49,7 +50,13 @@ func TestRestoreOverwritesStatus(t *testing.T) {
 				onOwnAndExisting(t, kind, func(t *testing.T, r *rig.OCI, old *rig.Service) {
 					old.Converge()
 					s := restore(r, old, withStatus)
-					requireWaitsFor(t, r, s, r.Balancer(old).ID)
+					if old.Annotations[existingLBKey] == "" {
+						s.Converge()
+						requireMoved(t, r, old, s)
+						s.Serves(allNodes...)
+						return
+					}
+					requireWaitsFor(t, r, s, "hawser adopt web -n shop --id "+r.Balancer(old).ID)
 					s.Delete()
 					require.Empty(t, r.Writes(), "deleting the restored Service leaves the old load balancer alone")
 					old.Serves(allNodes...)
@@ -103,7 +110,8 @@ func TestARestoreAfterTheOldBalancerWasDeletedByHandNeedsNoDriftCheck(t *testing
 	r := rig.NewOCI(t)
 	old := r.Service("web")
 	old.Converge()
-	s := restore(r, old, false)
+	r.ClusterID = "cluster-2"
+	s := restore(r, old, true)
 	requireWaitsFor(t, r, s, r.Balancer(old).ID)
 	edit(r, r.Balancer(old), http.MethodDelete, "", "")
 	poll.Until(t, "a load balancer", func() error {

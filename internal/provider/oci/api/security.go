@@ -57,6 +57,12 @@ func (r Rule) MarshalJSON() ([]byte, error) {
 	return json.Marshal(plainRule(r))
 }
 
+// WithDescription returns the rule to send in its place. That has only the fields that Hawser writes.
+func (r Rule) WithDescription(text string) Rule {
+	r.Description, r.read = text, nil
+	return r
+}
+
 // ListRules holds a security list's rules.
 type ListRules struct {
 	Ingress []Rule `json:"ingressSecurityRules"`
@@ -138,14 +144,15 @@ func (c *Client) Group(ctx context.Context, id string) (Group, error) {
 	return g, err
 }
 
-type groupTags struct {
-	Tags Tags `json:"freeformTags"`
+type groupUpdate struct {
+	Name string `json:"displayName,omitempty"`
+	Tags Tags   `json:"freeformTags"`
 }
 
-// TagGroup replaces an NSG's tags, if it still has the etag.
-func (c *Client) TagGroup(ctx context.Context, id, etag string, tags Tags) (Group, error) {
+// UpdateGroup replaces an NSG's name and tags, if it still has the etag.
+func (c *Client) UpdateGroup(ctx context.Context, id, etag, name string, tags Tags) (Group, error) {
 	r := coreAPI.call(http.MethodPut, "UpdateNetworkSecurityGroup", groups, id).ifMatch(etag)
-	return one[Group](ctx, c, r, groupTags{tags})
+	return one[Group](ctx, c, r, groupUpdate{name, tags})
 }
 
 // CreateGroup creates an empty NSG. The retry token makes it idempotent.
@@ -178,6 +185,16 @@ const rulesPerCall = 25
 func (c *Client) AddGroupRules(ctx context.Context, id string, rules []Rule) error {
 	for some := range slices.Chunk(rules, rulesPerCall) {
 		if err := c.editGroup(ctx, "AddNetworkSecurityGroupSecurityRules", id, "addSecurityRules", groupEdit{Rules: some}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// UpdateGroupRules replaces the rules that have those ids.
+func (c *Client) UpdateGroupRules(ctx context.Context, id string, rules []Rule) error {
+	for some := range slices.Chunk(rules, rulesPerCall) {
+		if err := c.editGroup(ctx, "UpdateNetworkSecurityGroupSecurityRules", id, "updateSecurityRules", groupEdit{Rules: some}); err != nil {
 			return err
 		}
 	}

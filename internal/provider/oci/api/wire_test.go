@@ -38,10 +38,11 @@ func TestWireStructsAgreeWithTheSDK(t *testing.T) {
 		{PublicIP{}, core.PublicIp{}},
 		{publicIPQuery{}, core.GetPublicIpByIpAddressDetails{}},
 		{Rule{}, core.SecurityRule{}},
+		{Rule{}, core.UpdateSecurityRuleDetails{}},
 		{SecurityList{}, core.SecurityList{}, rulesOfGroups{}},
 		{ListRules{}, core.UpdateSecurityListDetails{}, rulesOfGroups{}},
 		{Group{}, core.NetworkSecurityGroup{}},
-		{groupTags{}, core.UpdateNetworkSecurityGroupDetails{}},
+		{groupUpdate{}, core.UpdateNetworkSecurityGroupDetails{}},
 		{GroupFields{}, core.CreateNetworkSecurityGroupDetails{}},
 		{groupEdit{}, core.AddNetworkSecurityGroupSecurityRulesDetails{}, core.RemoveNetworkSecurityGroupSecurityRulesDetails{}, core.UpdateNetworkSecurityGroupSecurityRulesDetails{}},
 	} {

@@ -34,6 +34,8 @@ type Wanted struct {
 	Access spec.Access
 	// Release removes all rules. Frozen narrows the existing rules, and adds only those for Targets.
 	Release, Frozen bool
+	// HandingOver keeps the rules that a former owner's backends, or a balancer that is being replaced, may still need.
+	HandingOver bool
 	// Written is set if the Service may have rules, so that a refused listing must not count as empty.
 	Written   bool
 	NotBefore time.Time

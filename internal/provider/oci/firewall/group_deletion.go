@@ -80,7 +80,7 @@ func (p *planner) markAsLeftover(g api.Group) {
 		maps.Copy(tags, g.Tags)
 		tags[mark.Tag] = p.Owner.Mark()
 		p.groups.Touch(g.ID)
-		return p.groups.Record(p.client.TagGroup(ctx, g.ID, g.Etag, tags))
+		return p.groups.Record(p.client.UpdateGroup(ctx, g.ID, g.Etag, g.Name, tags))
 	}, nil)
 }
 

@@ -102,7 +102,7 @@ func (p *planner) planGroups(ctx context.Context) error {
 	for _, g := range own {
 		var err error
 		switch {
-		case g.ID == p.ownGroupID, p.Frozen && !p.Release:
+		case g.ID == p.ownGroupID, p.keepsRules() && !p.Release:
 		case p.isAttached(g) && len(p.withheldPorts) > 0:
 			// Some of its rules cannot move to the lists, so the balancer stays in the group.
 			p.plan.Group = &g.ID
@@ -128,7 +128,7 @@ func (p *planner) planGroups(ctx context.Context) error {
 			return err
 		}
 	}
-	if p.Frozen && !p.Release || p.badNodeGroup || len(p.plan.Steps) > before || len(p.plan.Obsolete)+len(p.withheldPorts) > 0 {
+	if p.keepsRules() && !p.Release || p.badNodeGroup || len(p.plan.Steps) > before || len(p.plan.Obsolete)+len(p.withheldPorts) > 0 {
 		return nil
 	}
 	return p.removeStaleRules(ctx)
@@ -173,7 +173,7 @@ func (p *planner) planOwnGroup(ctx context.Context) error {
 		p.editGroup(groupResource(id), &id, e)
 	}
 	left := slices.DeleteFunc(p.nodeGroupsIn(have), func(id string) bool { return slices.Contains(nodeGroups, id) })
-	if p.badNodeGroup || p.Frozen {
+	if p.badNodeGroup || p.keepsRules() {
 		err = p.editNodeGroups(ctx, left, p.narrowed)
 		paths = slices.DeleteFunc(paths, func(w api.Rule) bool { return !p.revokes(w) })
 	} else {
@@ -183,9 +183,11 @@ func (p *planner) planOwnGroup(ctx context.Context) error {
 	return err
 }
 
-// groupEdit lets a frozen Service keep the rules that are not revoked.
+// keepsRules reports whether every rule stays that is not revoked.
+func (p *planner) keepsRules() bool { return p.Frozen || p.HandingOver }
+
 func (p *planner) groupEdit(have []api.Rule, want []rule) edit {
-	if p.Frozen {
+	if p.keepsRules() {
 		want = slices.Concat(p.narrowed(have), want)
 	}
 	return editOf(have, p.Owner.UID, want)
@@ -206,13 +208,16 @@ func (p *planner) narrowObsolete(ctx context.Context, id string) error {
 	return p.editNodeGroups(ctx, p.nodeGroupsIn(have), p.narrowed)
 }
 
-func (p *planner) createGroup() {
+func groupNameFor(owner cloud.Owner) string {
 	const longestName = 255
-	name := p.Owner.Namespace + "/" + p.Owner.Name + "/" + p.Owner.UID + "/nsg"
-	fields := api.GroupFields{
-		Compartment: p.Compartment, VCN: p.Subnets[0].VCN, Name: name[:min(len(name), longestName)],
-		Tags: api.Tags{"CreatedBy": "CCM", uidTag: p.Owner.UID},
-	}
+	name := owner.Namespace + "/" + owner.Name + "/" + owner.UID + "/nsg"
+	return name[:min(len(name), longestName)]
+}
+
+func groupTagsFor(owner cloud.Owner) api.Tags { return api.Tags{"CreatedBy": "CCM", uidTag: owner.UID} }
+
+func (p *planner) createGroup() {
+	fields := api.GroupFields{Compartment: p.Compartment, VCN: p.Subnets[0].VCN, Name: groupNameFor(p.Owner), Tags: groupTagsFor(p.Owner)}
 	p.addStep(cloud.Step{Verb: cloud.Create, Resource: "network security group"}, func(ctx context.Context) error {
 		err := p.attempts.Create(p.Owner.UID, func(token string) error {
 			g, err := p.client.CreateGroup(ctx, fields, token)

@@ -21,7 +21,9 @@ type listChange struct {
 	planned api.SecurityList
 	// want returns the Service's rules, given the list's rules at the time of writing.
 	want func(have []api.Rule) []rule
-	err  error
+	// transfer, if set, moves the marks of a former owner's rules instead.
+	transfer *Transfer
+	err      error
 }
 
 func (c *listChange) edit(l api.SecurityList) edit {
@@ -140,6 +142,10 @@ func (p *planner) rereadUnanswered(ctx context.Context) error {
 
 func merged(l api.SecurityList, changes []*listChange) (_ api.ListRules, changed bool) {
 	for _, change := range changes {
+		if t := change.transfer; t != nil {
+			changed, l = changed || slices.ContainsFunc(rulesOf(l), t.isFormers), t.remarked(l)
+			continue
+		}
 		e := change.edit(l)
 		change.err = checkNewRestrictions(change.planned, l, change.owner.UID, e.add)
 		if change.err != nil || e.empty() {

@@ -138,7 +138,7 @@ func (p *planner) planLists() {
 	}
 	p.warnOfUnknownSubnets(holding, wanted)
 	// Until the balancer has joined its new NSG, only the lists let its traffic in.
-	keep := p.Frozen || p.usesOwnGroup && p.Exists && !slices.Contains(p.Attached, p.ownGroupID)
+	keep := p.keepsRules() || p.usesOwnGroup && p.Exists && !slices.Contains(p.Attached, p.ownGroupID)
 	var shrinking []listChange
 	for _, id := range distinct(ids) {
 		l, _ := p.lists.One(id)

@@ -23,9 +23,9 @@ func (p *planner) adoptedSize(nodes int) int {
 	size, _ := strconv.Atoi(b.Tags[sizeTag])
 	_, marked := ownerOf(b)
 	unrecorded := !marked || size == 0 && len(b.Tags) >= spec.MaxTags
-	for _, port := range p.ports {
+	for _, name := range p.own.sets {
 		// The mark survives a rollback to Oracle's controller, but a set that holds all nodes shows that it has been running.
-		if count := len(port.set.Backends); unrecorded || count == nodes {
+		if count := len(b.Sets[name].Backends); unrecorded || count == nodes {
 			size = max(size, count)
 		}
 	}

@@ -79,8 +79,12 @@ func (p *planner) resolveBackends(ctx context.Context) error {
 		if len(port.backends) == 0 || selection.WhyEmpty != "" {
 			p.plan.Report(backends.None(port.String(), port.ServicePort, cmp.Or(whyEmpty, selection.WhyEmpty)))
 		}
-		p.keepSecondWriters(ctx, port, room)
-		p.keepUntilReplaced(ctx, port, room)
+		if p.moving() {
+			p.handOver(ctx, port, room)
+		} else {
+			p.keepSecondWriters(ctx, port, room)
+			p.keepUntilReplaced(ctx, port, room)
+		}
 		if len(port.backends) == 0 && len(selection.Backends) > 0 {
 			p.keepStopped(port)
 		}

@@ -51,6 +51,8 @@ type Balancers struct {
 	health   health
 	// These remember that listing or reading work requests timed out, so that only one Service waits.
 	slowList, slowGet cache.Refusal
+	// slowGlance does the same for [planner.glanceAt].
+	slowGlance cache.Refusal
 	// refusals holds a [refusedCreate] by Service UID, and [fixedShapeKey].
 	refusals *utilcache.Expiring
 }
@@ -109,6 +111,8 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 		if err == nil {
 			p, err = b.draft(ctx, snapshot, asked, p.rulesNotBefore())
 		}
+	} else if err == nil && p.plan.Waiting == nil && p.lostUnnoticed(ctx) {
+		return b.Plan(ctx, snapshot)
 	}
 	if err != nil {
 		return nil, err
@@ -179,7 +183,9 @@ func (p *planner) followsBackends() bool {
 func (b *Balancers) fresh() time.Time { return time.Now().Add(-b.timing.Poll) }
 
 func (p *planner) rulesNotBefore() time.Time {
-	if p.spec.Access.MustEnforce() && slices.ContainsFunc(p.writes, func(w *write) bool { return w.opens }) {
+	// Another cluster may have moved the marks of the rules.
+	transfers := p.moving() || len(p.lostBalancers(p.owner.UID)) > 0
+	if transfers || p.spec.Access.MustEnforce() && slices.ContainsFunc(p.writes, func(w *write) bool { return w.opens }) {
 		return cache.Latest(p.snapshot.NotBefore, p.fresh())
 	}
 	return p.snapshot.NotBefore

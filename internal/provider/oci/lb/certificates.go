@@ -44,7 +44,7 @@ func (p *planner) manualTLS(t *api.TLS) bool {
 	if !hasBundle(t) {
 		return t != nil
 	}
-	if _, ours := p.unmarkedName(t.Certificate); ours {
+	if _, ours := p.unmarkedName(t.Certificate); ours || slices.Contains(p.own.certificates, t.Certificate) {
 		return false
 	}
 	// Oracle's controller uploads a key pair under the Secret's name, and never verifies peers.
@@ -119,6 +119,10 @@ func (p *planner) resolveCertificate(asked spec.TLS, side func(*portPlan) *api.T
 		return certificate{Certificate: api.Certificate{Name: inUse[0]}, missing: inService.CheckDates(time.Now()) != nil}
 	}
 	bundle.Name = p.certificateName(bundle)
+	// A former owner's certificate is uploaded again, since its name is its mark.
+	inUse = slices.DeleteFunc(inUse, func(name string) bool {
+		return isInherited(p.balancer, name) || p.former != "" && childOwner(name).UID == p.former
+	})
 	for _, name := range append(inUse, bundle.Name) {
 		if has, ok := p.balancer.Certificates[name]; ok && (name == bundle.Name || samePEM(has.Chain, bundle.Chain) && samePEM(has.CA, bundle.CA)) {
 			return certificate{Certificate: api.Certificate{Name: name}}

@@ -43,13 +43,15 @@ func (p *planner) checkDeletable(b api.Balancer) error {
 	if others := foreignChildren(b, naming{owner: p.owner}); len(others) > 0 && !creationFailed(b) {
 		return fmt.Errorf("not deleted, since it now holds %s", cloud.Summarize(others))
 	}
-	if !p.snapshot.Release && !creationFailed(b) {
+	if !p.snapshot.Release && !creationFailed(b) && !containsID(p.spares(), b.ID) {
 		return fmt.Errorf("not deleted, since it is now %s", b.State)
 	}
 	return checkProtection(b)
 }
 
-func (p *planner) namingOn(b api.Balancer) naming { return naming{p.owner, !p.owns(b)} }
+func (p *planner) namingOn(b api.Balancer) naming {
+	return naming{owner: p.owner, onExistingLB: !p.owns(b)}
+}
 
 func (p *planner) ownsChild(b api.Balancer, child api.Child, name string) bool {
 	own := childrenOf(b, p.namingOn(b))

@@ -46,6 +46,9 @@ func keysOf(b api.Balancer) []mirror.Key {
 	} else if uid := uidInName(b); uid != "" {
 		keys = append(keys, mirror.Owned(uid))
 	}
+	if from := notesOf(b.Tags).From; from != "" {
+		keys = append(keys, formerKey(from))
+	}
 	for _, address := range addressesOf(b) {
 		keys = append(keys, addressKey(address))
 	}
@@ -59,14 +62,19 @@ func keysOf(b api.Balancer) []mirror.Key {
 			keys = append(keys, mirror.Owned(match[1]))
 		}
 	}
-	for _, l := range b.Listeners {
+	for name, l := range b.Listeners {
 		keys = append(keys, portKey(l.Port))
+		if takerOf(name, l) != "" {
+			keys = append(keys, formerKey(cloud.TransferDigest(childOwner(name).UID)))
+		}
 	}
 	for _, id := range b.Groups {
 		keys = append(keys, mirror.Under(id))
 	}
 	return keys
 }
+
+func formerKey(digest string) mirror.Key { return mirror.Under("from " + digest) }
 
 func portKey(port int) mirror.Key { return mirror.Under(fmt.Sprint("port ", port)) }
 

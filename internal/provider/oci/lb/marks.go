@@ -66,6 +66,8 @@ type naming struct {
 	owner cloud.Owner
 	// Names carry a mark on an existing LB. On the Service's own, they are those of Oracle's controller.
 	onExistingLB bool
+	// former is the UID of a Service whose objects on an existing LB this one is taking.
+	former string
 }
 
 func (n naming) marked(name string) string {
@@ -82,7 +84,7 @@ func childOwner(name string) cloud.Owner {
 
 // unmarkedName returns the rest of a name that carries the Service's mark.
 func (n naming) unmarkedName(name string) (string, bool) {
-	if match := markedChild.FindStringSubmatch(name); match != nil && match[1] == n.owner.UID {
+	if match := markedChild.FindStringSubmatch(name); match != nil && (match[1] == n.owner.UID || match[1] == n.former) {
 		return match[3], true
 	}
 	return "", false
@@ -145,7 +147,7 @@ func (n naming) setSlot(name string) (slot, bool) {
 		return n.listenerSlot(name)
 	}
 	match := markedSet.FindStringSubmatch(name)
-	if match == nil || match[1] != cloud.DigestOf(n.owner.UID) {
+	if match == nil || match[1] != cloud.DigestOf(n.owner.UID) && match[1] != cloud.DigestOf(n.former) {
 		return slot{}, false
 	}
 	port, _ := strconv.Atoi(match[2])
@@ -156,6 +158,12 @@ func (n naming) setSlot(name string) (slot, bool) {
 type children struct{ listeners, sets, certificates []string }
 
 func childrenOf(b api.Balancer, n naming) (c children) {
+	if n.onExistingLB {
+		if isTakenFrom(b, n.owner.UID) {
+			return c
+		}
+		n.former = takenBy(b, n.owner.UID)
+	}
 	for _, name := range sortedKeys(b.Listeners) {
 		if _, ours := n.listenerSlot(name); ours {
 			c.listeners = append(c.listeners, name)
@@ -167,7 +175,11 @@ func childrenOf(b api.Balancer, n naming) (c children) {
 		}
 	}
 	for _, name := range sortedKeys(b.Certificates) {
-		if _, ours := n.unmarkedName(name); ours {
+		_, ours := n.unmarkedName(name)
+		if isInherited(b, name) {
+			ours = !n.onExistingLB
+		}
+		if ours {
 			c.certificates = append(c.certificates, name)
 		}
 	}

@@ -20,7 +20,7 @@ func TestStoredNamesAreGivenAndRecognised(t *testing.T) {
 		placement   = "nlb in ocid1.compartment.oc1..a"
 	)
 	owner := cloud.Owner{Cluster: "prod", UID: uid, Namespace: "shop", Name: "web"}
-	shared, port, at := naming{owner, true}, spec.Port{Transport: spec.TCP, Listener: spec.TCP}, slot{443, true}
+	shared, port, at := naming{owner: owner, onExistingLB: true}, spec.Port{Transport: spec.TCP, Listener: spec.TCP}, slot{443, true}
 	require.Equal(t, []string{listener, set, certificate},
 		[]string{shared.listenerName(port, at, false), shared.setName(port, at, false), shared.certificateName(api.Certificate{Chain: "chain", CA: "ca"})})
 
@@ -42,7 +42,7 @@ func TestStoredNamesAreGivenAndRecognised(t *testing.T) {
 func TestTheNamesForAPortsSecondProtocolFitAndAreRecognised(t *testing.T) {
 	owner := cloud.Owner{Cluster: "prod", UID: "0f8fad5b-d9cb-469f-a165-70867728950e"}
 	port, at := spec.Port{Transport: spec.UDP, Listener: spec.UDP}, slot{65535, true}
-	for n, set := range map[naming]string{{owner, false}: "UDP-65535-2-IPv6", {owner, true}: "hawser-v1_c812e1edb644_65535b_v6"} {
+	for n, set := range map[naming]string{{owner: owner}: "UDP-65535-2-IPv6", {owner: owner, onExistingLB: true}: "hawser-v1_c812e1edb644_65535b_v6"} {
 		require.Equal(t, set, n.setName(port, at, true))
 		require.LessOrEqual(t, len(set), 32)
 		ofSet, _ := n.setSlot(set)

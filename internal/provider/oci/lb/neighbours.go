@@ -49,7 +49,8 @@ func (s surroundings) Neighbours(ctx context.Context, on firewall.Port) (neighbo
 	for _, b := range slices.Concat(s.cache.Find(portKey(on.Number)), s.cache.Find(portKey(anyPort))) {
 		for _, name := range sortedKeys(b.Listeners) {
 			uid := serviceOf(b, name)
-			if uid == s.owner.UID || !answers(b, b.Listeners[name], on) || creationFailed(b) {
+			beingTaken := s.taking != nil && b.ID == s.balancer.ID
+			if uid == s.owner.UID || beingTaken || !answers(b, b.Listeners[name], on) || creationFailed(b) {
 				continue
 			}
 			lists, err := s.listsOf(ctx, b)

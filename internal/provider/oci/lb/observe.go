@@ -66,7 +66,7 @@ func (p *planner) owns(b api.Balancer) bool {
 }
 
 func (p *planner) hasObjectsOn(b api.Balancer) bool {
-	held := childrenOf(b, naming{p.owner, true})
+	held := childrenOf(b, naming{owner: p.owner, onExistingLB: true})
 	return len(held.listeners)+len(held.sets)+len(held.certificates) > 0
 }
 
@@ -95,6 +95,9 @@ func (p *planner) observe(ctx context.Context) (err error) {
 		return err
 	}
 	if err := p.awaitFormerBalancer(ctx); err != nil {
+		return err
+	}
+	if err := p.observeTransfers(ctx); err != nil {
 		return err
 	}
 	if len(p.candidates()) == 0 && p.plan.Waiting == nil {

@@ -71,7 +71,7 @@ func (b *Balancers) OwnedResources(ctx context.Context, cluster string, notBefor
 	}
 	return slices.DeleteFunc(slices.Concat(all, rules, b.knownByName(rules)), func(r cloud.OwnedResource) bool {
 		_, taken := b.markedElsewhere(r.Owner.UID, cluster)
-		return taken
+		return taken || b.rulesAreMoving(r.Owner.UID)
 	}), nil
 }
 
@@ -115,7 +115,7 @@ func resourcesOf(b api.Balancer, cluster string) (all []cloud.OwnedResource) {
 		}
 	}
 	for name := range b.Certificates {
-		if user := childOwner(name); user.Digest == digest && user.UID != cmp.Or(owner.UID, uidInName(b)) {
+		if user := childOwner(name); user.Digest == digest && user.UID != cmp.Or(owner.UID, uidInName(b)) && !isInherited(b, name) {
 			all = append(all, cloud.OwnedResource{Owner: user, Kind: "certificate", ID: b.ID + "/" + name})
 		}
 	}
@@ -128,6 +128,7 @@ func resourcesOf(b api.Balancer, cluster string) (all []cloud.OwnedResource) {
 func balancerResource(b api.Balancer, owner cloud.Owner) cloud.OwnedResource {
 	return cloud.OwnedResource{
 		Owner: owner, Kind: b.Kind.Noun(), ID: b.ID, Created: b.Created, Addresses: addressesOf(b), Backends: backendsIn(b, sortedKeys(b.Sets)...),
+		Transfer: notesOf(b.Tags).Transfer,
 	}
 }
 

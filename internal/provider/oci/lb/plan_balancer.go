@@ -10,7 +10,6 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/firewall"
 	"hawser.io/hawser/internal/provider/oci/mark"
-	"hawser.io/hawser/internal/provider/oci/spec"
 )
 
 const neverCreated = "its creation failed, and it never had an address"
@@ -104,8 +103,8 @@ func (p *planner) identity(has api.Attributes) api.Attributes {
 	want.Name = cmp.Or(p.spec.Balancer.Name.V, defaultName)
 	want.Tags = api.Tags{}
 	maps.Copy(want.Tags, has.Tags)
-	if marked, _ := cloud.ParseMark(has.Tags[mark.Tag]); marked != owner && (len(has.Tags) < spec.MaxTags || has.Tags[mark.Tag] != "") {
-		want.Tags[mark.Tag] = owner.Mark()
+	if marked, _ := cloud.ParseMark(has.Tags[mark.Tag]); marked != owner && hasRoomForMark(has.Tags) {
+		want.Tags[mark.Tag] = notesOf(has.Tags).fitted(owner).after(owner)
 	}
 	if want.Tags[mark.Tag] == "" {
 		// The balancer has no room for another tag, so its name has to identify it.

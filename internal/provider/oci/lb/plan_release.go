@@ -22,6 +22,9 @@ func (p *planner) planRelease(ctx context.Context) (err error) {
 	if p.plan.Waiting != nil {
 		return nil
 	}
+	if held, err := p.holdRelease(ctx); held || err != nil {
+		return err
+	}
 	if p.checkRelease() != nil {
 		// A person may have fixed the cause since the last listing.
 		if err := p.refresh(ctx); err != nil {

@@ -25,6 +25,7 @@ func (p *planner) withBackends(port *portPlan) api.BackendSet {
 		}
 	}
 	want.HealthChecker.Port = p.probePort(port)
+	want.HealthChecker = ptr.Deref(port.probe, want.HealthChecker)
 	return want
 }
 
@@ -56,6 +57,9 @@ func (p *planner) setFor(port *portPlan) api.BackendSet {
 		// With manual TLS, keep the user's choice of a plain or TLS probe.
 		probe.PlainText = has.PlainText
 	}
+	if port.keepsFormers {
+		probe = want.HealthChecker
+	}
 	want.Policy, want.HealthChecker = asked.Policy, probe
 	if p.spec.Kind == api.NLB {
 		want.IPVersion, want.PreserveSource = port.slot.version(), &asked.PreserveSource
@@ -85,13 +89,15 @@ func diffSet(has, want api.BackendSet) (d cloud.Changes) {
 
 // diffBackends reports the removal of all current backends as disruptive.
 func (p *planner) diffBackends(has, want api.BackendSet) (d cloud.Changes, disruptive bool) {
-	var added, removed, restored []string
+	var added, removed, restored, drained []string
 	for _, b := range want.Backends {
 		switch i := slices.IndexFunc(has.Backends, func(other api.Backend) bool { return sameBackend(other, b) }); {
 		case i < 0:
 			added = append(added, p.labelOf(b))
 		case has.Backends[i].OutOfService() && !b.OutOfService():
 			restored = append(restored, p.labelOf(b))
+		case !has.Backends[i].OutOfService() && b.OutOfService():
+			drained = append(drained, p.labelOf(b))
 		}
 	}
 	for _, b := range has.Backends {
@@ -100,6 +106,7 @@ func (p *planner) diffBackends(has, want api.BackendSet) (d cloud.Changes, disru
 		}
 	}
 	d.Compare("add", "", cloud.Summarize(added))
+	d.Compare("drain", "", cloud.Summarize(drained))
 	d.Compare("remove", "", cloud.Summarize(removed))
 	d.Compare("put back into service", "", cloud.Summarize(restored))
 	return d, len(removed) > 0 && len(removed) == len(has.Backends)
@@ -169,7 +176,8 @@ func (p *planner) putSet(port *portPlan, resource string, has, want api.BackendS
 	case len(step.Changes) == 0:
 		return
 	default:
-		step.Disruptive = disruptive || has.Policy != want.Policy || (has.TLS == nil) != (want.TLS == nil) || has.HealthChecker.Port != want.HealthChecker.Port
+		movesProbe := has.HealthChecker.Port != want.HealthChecker.Port && !port.hasFormers
+		step.Disruptive = disruptive || has.Policy != want.Policy || (has.TLS == nil) != (want.TLS == nil) || movesProbe
 		step.PortDown = step.Backends && !p.canAnswer(port, has) && p.canAnswer(port, want)
 	}
 	read := want.TLS

@@ -51,6 +51,12 @@ type planner struct {
 	// readErr is the failed read of an earlier draft. This draft is then frozen, and skips what it cannot read.
 	readErr error
 
+	// taking is set if the plan moves a balancer's mark to the Service.
+	taking *taking
+	// marks re-mark a former owner's rules. laterMarks are those that must wait for taking, and formerUID is that owner's while there are any.
+	marks, laterMarks []cloud.Step
+	formerUID         string
+
 	plan   cloud.Plan
 	writes []*write
 	// submitted is set once the cloud has accepted a write of this plan, or may have.
@@ -81,10 +87,12 @@ func (p *planner) exists() bool { return p.balancer.ID != "" }
 // creationFailed reports whether the balancer failed before it got an address, so that deleting it is safe.
 func creationFailed(b api.Balancer) bool { return b.State == api.Failed && len(addressesOf(b)) == 0 }
 
-// chooseBalancer prefers the one whose address is published, then the Service's oldest, then the one it names.
+// chooseBalancer prefers one that is being transferred to the Service, then the one whose address is published, then the Service's oldest, then the one it names.
 func (p *planner) chooseBalancer() {
 	rank := func(b api.Balancer) int {
 		switch {
+		case p.owns(b) && notesOf(b.Tags).moving:
+			return -1
 		case p.isPublished(b) && (p.owns(b) || p.hasObjectsOn(b)):
 			return 0
 		case p.owns(b):
@@ -100,15 +108,18 @@ func (p *planner) chooseBalancer() {
 	if len(usable) == 0 {
 		return
 	}
-	p.balancer = usable[0]
-	p.onExistingLB = !p.owns(p.balancer)
-	p.own = childrenOf(p.balancer, p.naming)
+	p.use(usable[0], !p.owns(usable[0]))
 	for _, duplicate := range usable[1:] {
-		if p.owns(duplicate) {
+		if p.owns(duplicate) && !p.moving() {
 			p.warn(cloud.ReasonUnproven, "the %s is this Service's too, but %s serves it; delete the spare one, or it goes with the Service",
 				nameOf(duplicate), p.balancer.ID)
 		}
 	}
+}
+
+func (p *planner) use(b api.Balancer, existing bool) {
+	p.balancer, p.onExistingLB, p.former = b, existing, takenBy(b, p.owner.UID)
+	p.own = childrenOf(b, p.naming)
 	if p.balancer.Kind != p.spec.Kind {
 		p.spec = spec.ParseAs(p.balancer.Kind, p.snapshot.Service, p.config.LoadBalancer)
 	}
@@ -118,6 +129,9 @@ func (p *planner) planService(ctx context.Context) error {
 	p.chooseBalancer()
 	p.plan.Report(cloud.ProblemsOf(p.spec.Findings)...)
 	if waits, err := p.mustWait(ctx); waits || err != nil {
+		return err
+	}
+	if ends, err := p.planMarks(ctx); ends || err != nil {
 		return err
 	}
 	p.frozen = setting.HasError(p.spec.Findings) || p.readErr != nil
@@ -150,7 +164,9 @@ func (p *planner) planService(ctx context.Context) error {
 			"which has another address unless that is a reserved one", p.balancer.ID)
 		return nil
 	}
+	p.planConsent(p.balancer)
 	p.planUpdate()
+	p.planLastStage(ctx)
 	p.countUnhealthy(ctx)
 	return nil
 }

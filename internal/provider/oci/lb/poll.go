@@ -158,9 +158,9 @@ func (p *planner) refreshBalancer(ctx context.Context, b api.Balancer, byID bool
 	return p.readIfUnsure(ctx, b, byID)
 }
 
-// mayHaveUnknownWork is false for an NLB, whose state shows when it is busy.
+// mayHaveUnknownWork is false for an NLB, whose state shows when it is busy. Two clusters write to a balancer that is offered.
 func (p *planner) mayHaveUnknownWork(b api.Balancer) bool {
-	return b.Kind == api.LB && !p.tracker.state(b.ID).allTracked
+	return b.Kind == api.LB && (!p.tracker.state(b.ID).allTracked || isOffered(b))
 }
 
 func (p *planner) findWorkRequests(ctx context.Context, b api.Balancer) error {

@@ -32,6 +32,10 @@ type portPlan struct {
 	backends      []backend
 	// chosen is set once backends is filled in. Until then the set keeps its own.
 	chosen bool
+	// hasFormers is set if the set has backends of the balancer's former owner, and keepsFormers if backends has too.
+	hasFormers, keepsFormers bool
+	// probe, if set, changes together with the backends.
+	probe *api.HealthChecker
 }
 
 func (p *portPlan) transports() (protocols []corev1.Protocol) {

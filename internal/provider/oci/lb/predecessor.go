@@ -15,18 +15,33 @@ import (
 
 const clearStatusHint = "delete this Service and create it without its status"
 
-// mustWait reports whether a Service with nothing in the cloud may have an earlier balancer.
+// mustWait reports whether a Service with nothing in the cloud may have an earlier balancer that it cannot take.
 // It then gets no new one, and keeps its status.
 func (p *planner) mustWait(ctx context.Context) (bool, error) {
-	served := p.exists() && (!p.onExistingLB || p.hasObjectsOn(p.balancer))
 	// On an existing LB, the wait may be for another Service's work request.
-	beingCreated := p.plan.Waiting != nil && !p.exists()
-	if served || beingCreated {
-		return false, nil
+	if p.plan.Waiting != nil && !p.exists() {
+		// The plan goes on for a balancer that is being created, and not for one whose mark is being moved.
+		return slices.ContainsFunc(p.claimable(), p.hasSentTo), nil
+	}
+	if p.served() {
+		return p.claim(ctx)
+	}
+	if earlier, err := p.reportPredecessor(ctx); earlier || err != nil {
+		return earlier, err
+	}
+	if waits, err := p.claim(ctx); waits || err != nil || p.taking != nil {
+		return waits, err
 	}
 	if p.whyMissing != "" {
 		p.block(cloud.ReasonUnusable, "%s. No second one is created. If it is really gone, %s", p.whyMissing, clearStatusHint)
-		return true, nil
+	}
+	return p.whyMissing != "", nil
+}
+
+// reportPredecessor looks for what may have served the Service before, and has no mark that could be moved.
+func (p *planner) reportPredecessor(ctx context.Context) (bool, error) {
+	if p.snapshot.Adopt != nil {
+		return false, nil
 	}
 	for _, b := range slices.Concat(p.cache.Find(mirror.Owned(p.owner.UID)), p.withPublishedAddress(), p.cache.Find(nameKey(p.owner)), p.found) {
 		if _, was := p.predecessorOn(b); !was {
@@ -39,6 +54,8 @@ func (p *planner) mustWait(ctx context.Context) (bool, error) {
 		b, known := p.cache.One(b.ID)
 		if problem, is := p.predecessorOn(b); known && is {
 			p.plan.Report(problem)
+			// `hawser adopt` is another process.
+			p.plan.Recheck = b.ID == p.balancer.ID && problem.Reason == cloud.ReasonPredecessor
 			return true, nil
 		}
 	}
@@ -53,40 +70,29 @@ func (p *planner) predecessorOn(b api.Balancer) (cloud.Problem, bool) {
 	if b.ID == p.balancer.ID {
 		return p.earlierListener(b)
 	}
-	owner, marked := ownerOf(b)
-	if !marked {
-		owner.UID = uidInName(b)
-	}
-	switch {
+	switch owner := formerOwnerOf(b); {
 	case owner.Unknown():
 		return cloud.Blocker(cloud.ReasonPredecessor, "the %s was this Service's, and a later release of Hawser has marked it. "+
 			"It is left alone, and no second one is created; go back to that release, or delete it in the cloud", nameOf(b)), true
 	case owner.UID == "":
 		return cloud.Blocker(cloud.ReasonPredecessor, "the status has the address of the %s, which has no mark of this Service. No second one is created. "+
 			"To use it, set %s to that OCID; to get a new address, %s", nameOf(b), p.spec.Balancer.Existing.Key, clearStatusHint), p.isPublished(b)
-	case p.serviceExists(owner.UID):
-		return cloud.Problem{}, false
 	}
-	return p.snapshot.Predecessor(balancerResource(b, owner))
+	return cloud.Problem{}, false
 }
 
 // earlierListener looks for a deleted Service's listener on one of the ports. A listener's name holds only the Service's UID.
 func (p *planner) earlierListener(existing api.Balancer) (cloud.Problem, bool) {
-	for _, asked := range p.spec.Ports {
-		for _, ipv6 := range []bool{false, true} {
-			name := p.conflictingListener(slot{int(asked.Port), ipv6}, asked.Transport)
-			listener := listenerResource(existing, name)
-			if listener.Owner.UID == "" || p.serviceExists(listener.Owner.UID) {
-				continue
-			}
-			if listener.Owner.Digest == cloud.DigestOf(p.owner.Cluster) {
-				return cloud.Blocker(cloud.ReasonPredecessor, "port %s is held by the listener %s of a Service that no longer exists, "+
-					"as after a restore from a backup. Its backends are not updated. To replace it, run `hawser orphans --delete --id %s`",
-					asked, name, listener.ID), true
-			}
-			if problem, is := p.snapshot.Predecessor(listener); is {
-				return problem, true
-			}
+	if isTakenFrom(existing, p.owner.UID) {
+		return cloud.Blocker(cloud.ReasonTransferred, "`hawser adopt` has given this Service's listeners on the %s to another Service; "+
+			"delete this one, which leaves them alone", nameOf(existing)), true
+	}
+	for _, name := range p.heldPorts(existing) {
+		listener := listenerResource(existing, name)
+		if !p.serviceExists(listener.Owner.UID) && (listener.Owner.InCluster(p.owner.Cluster) || p.isPublished(existing)) {
+			return cloud.Blocker(cloud.ReasonPredecessor, "port %d is held by the listener %s of a Service that this cluster does not have, "+
+				"as after a restore from a backup. Its backends are not updated. To move it here, which closes the port for a moment, run `%s`",
+				listener.Port.Number, name, cloud.AdoptCommand(p.owner, existing.ID)), true
 		}
 	}
 	return cloud.Problem{}, false

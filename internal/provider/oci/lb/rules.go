@@ -39,6 +39,9 @@ func (p *planner) wanted() firewall.Wanted {
 		Private: p.private(), Exposed: p.exposed(), InVCN: p.private() || p.spec.Kind == api.NLB, OnExistingLB: p.onExistingLB,
 		Exists: p.exists(), Attached: p.balancer.Groups, Groups: p.userGroups(), Surroundings: surroundings{p},
 	}
+	w.HandingOver = p.handingOver() || len(p.spares()) > 0
+	// A preview shows the edits of rules that still have the former owner's mark.
+	w.Owner.UID = cmp.Or(p.formerUID, w.Owner.UID)
 	for _, entry := range p.snapshot.Service.Spec.Ports {
 		port := firewall.Port{Protocol: cloud.PortOf(entry).Protocol, Number: int(entry.Port)}
 		w.Ports = append(w.Ports, port, firewall.Port{Protocol: port.Protocol, Number: port.Number, IPv6: true})

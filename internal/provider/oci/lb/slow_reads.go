@@ -148,7 +148,7 @@ func (p *planner) dropRemovedNodes(ctx context.Context, port *portPlan, selected
 		// The cloud may know a Node by another address than its InternalIP.
 		staying = append(staying, unmatched...)
 	}
-	if len(staying) > 0 {
+	if len(staying) > 0 && !p.moving() {
 		port.backends, port.chosen = staying, true
 		p.keepUntilReplaced(ctx, port, room)
 	}

@@ -37,6 +37,8 @@ type write struct {
 	// target is the balancer's OCID, or empty for a create.
 	target  string
 	request func() api.Write
+	// planned, if set, is the balancer whose mark and name must be unchanged when the write is sent.
+	planned *api.Balancer
 	// opens is set if the write lets clients in.
 	opens bool
 	// See [workRequest].
@@ -96,6 +98,9 @@ func (p *planner) buildSteps() {
 	p.plan.Steps = slices.Concat(rules, writes)
 	if p.rulesLast {
 		p.plan.Steps = slices.Concat(writes, rules)
+	}
+	if p.taking != nil || len(p.marks) > 0 {
+		p.plan.Steps = p.markSteps(rules, writes)
 	}
 	if p.followsBackends() {
 		// No other Service writes to these sets, and one whose write hangs may be holding the lock.
@@ -160,6 +165,9 @@ func (p *planner) submit(ctx context.Context, w *write) error {
 		}
 	}
 	request, err := p.authorize(ctx, w.target, w.request())
+	if err == nil {
+		request, err = p.checkUnmoved(ctx, w, request)
+	}
 	if err != nil {
 		p.tracker.invalidate(target)
 		return err
@@ -189,7 +197,7 @@ func (p *planner) handleWriteError(ctx context.Context, id string, err error) er
 	}
 	p.tracker.invalidate(id)
 	if api.HasCode(err, api.StaleEtag) {
-		return &cloud.Pending{What: "another look, since the balancer has just changed", After: p.timing.Poll}
+		return p.lookAgain()
 	}
 	if cloud.Is(err, cloud.Conflict) {
 		if b, _, readErr := p.cache.Reread(ctx, id); readErr == nil && isBusy(b) {
