@@ -81,12 +81,11 @@ func printVersion(cmd *cobra.Command, _ []string) error {
 	return err
 }
 
-// checkArgs accepts the program's own path, which the manifests of kubernetes-sigs/cloud-provider-huaweicloud put first
-// in args.
+// checkArgs accepts the program's own path, which the manifests of the previous controllers put first in args.
 func checkArgs(_ *cobra.Command, args []string) error {
 	for i, arg := range args {
 		name := path.Base(arg)
-		if arg == "" || i == 0 && (name == "hawser" || strings.HasSuffix(name, "cloud-controller-manager")) {
+		if arg == "" || i == 0 && (name == "hawser" || name == "cloud-provider-opentelekomcloud" || strings.HasSuffix(name, "cloud-controller-manager")) {
 			continue
 		}
 		return fmt.Errorf("unknown command %q; see hawser --help", arg)

@@ -44,6 +44,9 @@ type Value[T any] struct {
 // Annotated reports whether the Service itself gives the value.
 func (v Value[T]) Annotated() bool { return v.Given && v.Source == Annotation }
 
+// Written returns the key and the value as they were written.
+func (v Value[T]) Written() (key, text string) { return v.Key, v.Text }
+
 // Effective is a value as `hawser check` prints it.
 type Effective struct {
 	Key    string `json:"key"`

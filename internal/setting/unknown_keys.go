@@ -14,6 +14,8 @@ type nearMiss struct {
 	key, value string
 	// meant holds the settings that it may stand for, the most likely first.
 	meant []*declared
+	// alias is the spelling of meant[0] that the key is within a typo of, if there is one.
+	alias string
 	// why explains a known key.
 	why string
 	// quiet suppresses the warning when the right key is set too.
@@ -36,6 +38,9 @@ func (t *Table) classifyKeys(r *Reader) {
 		switch {
 		case len(meant) > 0 && !t.asksForMore(key, meant[0]):
 			s := &nearMiss{key: key, value: r.annotations[key]}
+			if resembles(squash(key), meant[0].whole) {
+				s.alias = meant[0].key
+			}
 			for _, k := range meant {
 				s.meant = append(s.meant, k.setting)
 			}
@@ -141,14 +146,18 @@ func (r *Reader) reportNearMisses(setting *declared, given string) (first *nearM
 
 func (s *nearMiss) refuse(r *Reader, meant *declared) {
 	s.reported, s.refused = true, true
+	nearest := meant.Key
+	if meant == s.meant[0] {
+		nearest = cmp.Or(s.alias, nearest)
+	}
 	switch {
 	case s.why != "":
 		r.Errorf(s.key, s.value, "%s; use %s instead, or remove it", s.why, meant.Key)
 	case meant.SecuresAccess:
 		r.Errorf(s.key, s.value, "unknown key that seems meant to restrict access or to encrypt it; "+
-			"correct or remove it (the nearest known key is %s)", meant.Key)
+			"correct or remove it (the nearest known key is %s)", nearest)
 	default:
-		r.Errorf(s.key, s.value, "unknown key; correct or remove it (the nearest known key is %s)", meant.Key)
+		r.Errorf(s.key, s.value, "unknown key; correct or remove it (the nearest known key is %s)", nearest)
 	}
 }
 

@@ -142,9 +142,11 @@ func TestAKeyInTheWrongFormNamesTheRightOne(t *testing.T) {
 		{onHuawei, elb + "private", ""},
 		{onHuawei, elb + "vip-address", ""},
 		{onHuawei, "hawser.io/load-balancer-id", elb + "id"},
-		{onHuawei, otc + "eip-ids", elb + "eip-id"},
-		{onHuawei, otc + "eip-keep", elb + "keep-eip"},
-		{onHuawei, otc + "health-check-delay", elb + "health-check-option"},
+		{onHuawei, otc + "eip-id", otc + "eip-ids"},
+		{onHuawei, otc + "eip-kep", otc + "eip-keep"},
+		{onHuawei, otc + "availability-zone", otc + "availability-zones"},
+		{onHuawei, otc + "health-check-path", otc + "health-check-url-path"},
+		{onHuawei, "loadbalancer.opentelekomcloud.io/eip-bandwidth", otc + "eip-bandwidth"},
 		{onLB, "service.kubernetes.io/oci-load-balancer-internal", lb + "internal"},
 		{onLB, "service.beta.kubernetes.io/load-balancer-internal", lb + "internal"},
 		{onLB, "service.beta.kubernetes.io/oke-load-balancer-internal", lb + "internal"},
@@ -179,7 +181,7 @@ func TestAStrayKeyBesideTheRightOneOnlyWarns(t *testing.T) {
 	}{
 		{onHuawei, strings.TrimSuffix(rangesKey, "s"), rangesKey, "192.0.2.0/24"},
 		{onHuawei, elb + "keep-ip", elb + "keep-eip", "true"},
-		{onHuawei, otc + "id", elb + "id", "abc"},
+		{onHuawei, elb + "ip", elb + "id", "abc"},
 		{onLB, lb + "private", lb + "internal", "true"},
 		{onNLB, "oci-network-loadbalancer.oraclecloud.com/internal", nlb + "internal", "true"},
 	} {
@@ -254,7 +256,7 @@ func TestKeysOfOtherCloudsAndToolsStaySilent(t *testing.T) {
 		return all
 	}
 	assert.Empty(t, onHuawei(with(oci.Table.Keys(), huawei.Table.Keys()...)...))
-	huaweiKeys := append(huawei.Table.Keys(), otc+"id")
+	huaweiKeys := huawei.Table.Keys()
 	// This one would be valid on OCI, and asks for encryption.
 	common := append(oci.Table.Keys(), "hawser.io/tls-secret")
 	assert.Empty(t, onLB(with(huaweiKeys, common...)...))

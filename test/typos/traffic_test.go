@@ -90,8 +90,11 @@ func TestNeighbourDialect(t *testing.T) {
 	t.Run("Open Telekom Cloud's controller", func(t *testing.T) {
 		r := rig.New(t)
 		s := r.Service("web", otc+"id", "0a1b2c")
-		requireRefused(t, r.Cluster, s, otc+"id")
-		require.Contains(t, s.Readiness().Message, "use "+elb+"id")
+		r.Writes()
+		s.Settle()
+		require.False(t, s.Verdict.Ready)
+		require.Contains(t, s.Verdict.Message, otc+`id="0a1b2c"`, "the key is obeyed, and there is no such load balancer")
+		require.Empty(t, r.Writes(), "no load balancer is created on another address")
 	})
 	t.Run("Oracle's managed service", func(t *testing.T) {
 		r := rig.NewOCI(t)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"hawser.io/hawser/internal/cli/check"
@@ -21,10 +22,11 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/routes"
 	"hawser.io/hawser/internal/provider/huawei/servers"
 	"hawser.io/hawser/internal/provider/huawei/spec"
+	"hawser.io/hawser/internal/setting"
 )
 
 var huaweiProvider = &Provider{
-	Name: "huaweicloud", Traits: huawei.Traits, HasRoutes: true,
+	Name: "huaweicloud", alias: "opentelekomcloud", Traits: huawei.Traits, HasRoutes: true,
 	Defaults: defaults.Source{
 		Table: spec.Table, ConfigMaps: spec.ConfigMaps,
 		Lease: types.NamespacedName{Namespace: handover.Namespace, Name: handover.LeaseName},
@@ -42,6 +44,9 @@ func inspectHuawei(path string) (check.Provider, error) {
 	if err == nil {
 		found.Settings = cfg.Effective()
 		found.Warnings = cfg.Warnings
+		found.Service = func(s *corev1.Service, d *setting.Defaults) ([]setting.Finding, []setting.Effective) {
+			return spec.Input{Service: s, Defaults: d, Config: cfg.LoadBalancer}.Check()
+		}
 	}
 	return found, err
 }

@@ -39,6 +39,8 @@ type Provider struct {
 	// Inspect reads a cloud-config offline. Without a path, or after an error, the result has the defaults.
 	Inspect func(path string) (check.Provider, error)
 
+	// alias is another previous controller's value of --cloud-provider, if there is one.
+	alias string
 	// configHelp says what the cloud-config must hold.
 	configHelp string
 	// recognizes reports whether a cloud-config is in this cloud's format. It is nil for the default provider.
@@ -56,7 +58,7 @@ func Names() (names []string) {
 
 // Named returns the provider that --cloud-provider names.
 func Named(name string) (*Provider, error) {
-	if i := slices.Index(Names(), name); i >= 0 {
+	if i := slices.IndexFunc(All, func(p *Provider) bool { return name == p.Name || name != "" && name == p.alias }); i >= 0 {
 		return All[i], nil
 	}
 	remedy := "use --cloud-provider=" + strings.Join(Names(), " or --cloud-provider=")

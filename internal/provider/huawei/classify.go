@@ -64,11 +64,11 @@ func (b *Balancers) classify(ctx context.Context, snapshot *cloud.Snapshot, s *s
 	if rules {
 		b.withBalancer.Delete(snapshot.Owner.UID)
 		if defaulted && s.Class.V != spec.DNAT && s.Gateway.Given && snapshot.Placement != dnat.ByAnnotation {
-			reparse(snapshot, s, spec.DNAT)
+			b.reparse(snapshot, s, spec.DNAT)
 		}
 	} else if defaulted && s.Class.V == spec.DNAT {
 		// Either class will do, since the class of the existing load balancer overrides a default.
-		reparse(snapshot, s, spec.Dedicated)
+		b.reparse(snapshot, s, spec.Dedicated)
 	}
 	return rules, nil
 }
@@ -123,9 +123,9 @@ func (b *Balancers) usesRules(ctx context.Context, snapshot *cloud.Snapshot, s *
 }
 
 // reparse reads the Service as if the default were that class.
-func reparse(snapshot *cloud.Snapshot, s *spec.Spec, class spec.Class) {
+func (b *Balancers) reparse(snapshot *cloud.Snapshot, s *spec.Spec, class spec.Class) {
 	service, source := snapshot.Service.DeepCopy(), s.Class.Source
 	metav1.SetMetaDataAnnotation(&service.ObjectMeta, dnat.ClassKey, string(class))
-	*s = *spec.Parse(spec.Input{Service: service, ClusterName: snapshot.ClusterName, Defaults: snapshot.Defaults})
+	*s = *b.parse(service, snapshot)
 	s.Class.Source = source
 }

@@ -7,7 +7,6 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/config"
 	"hawser.io/hawser/internal/provider/huawei/firewall"
-	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
 // Diagnoser implements [cloud.Diagnoser]. It remembers what it reads, and so serves one run of the doctor.
@@ -25,7 +24,7 @@ func NewDiagnoser(client *api.Client, cfg *config.Config, balancers *Balancers) 
 
 // Path describes what lies between a client and the Service's backends.
 func (e *Diagnoser) Path(ctx context.Context, snapshot *cloud.Snapshot) (cloud.Path, error) {
-	s := spec.Parse(spec.Input{Service: snapshot.Service, ClusterName: snapshot.ClusterName, Defaults: snapshot.Defaults})
+	s := e.balancers.parse(snapshot.Service, snapshot)
 	snapshot = e.balancers.coverEnterpriseProject(snapshot, s)
 	rules, err := e.balancers.classify(ctx, snapshot, s)
 	switch {

@@ -32,6 +32,7 @@ type Balancers struct {
 	elb      *elb.ELB
 	dnat     *dnat.DNAT
 	firewall *firewall.Firewall
+	defaults config.LoadBalancer
 	// The Services seen to own a load balancer, and those seen to own DNAT rules. None has both.
 	withBalancer, withRules uidSet
 }
@@ -42,7 +43,7 @@ func NewBalancers(client *api.Client, cfg *config.Config, inv *inventory.Invento
 	balancers := elb.New(client, cfg, cat, inv, timing)
 	return &Balancers{
 		client: client, catalog: cat, elb: balancers, dnat: dnat.New(client, cat, inv, timing.Settle),
-		firewall: firewall.New(client, cfg, inv, timing.Settle, balancers.Project),
+		firewall: firewall.New(client, cfg, inv, timing.Settle, balancers.Project), defaults: cfg.LoadBalancer,
 	}
 }
 
@@ -59,7 +60,7 @@ func (b *Balancers) Quotas(ctx context.Context) []cloud.Quota { return b.elb.Quo
 
 // Plan compares the snapshot with the cloud. It writes nothing.
 func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.Plan, error) {
-	s := spec.Parse(spec.Input{Service: snapshot.Service, ClusterName: snapshot.ClusterName, Defaults: snapshot.Defaults})
+	s := b.parse(snapshot.Service, snapshot)
 	plan, err := b.plan(ctx, b.coverEnterpriseProject(snapshot, s), s)
 	if err != nil || snapshot.Release {
 		return plan, err
@@ -74,6 +75,10 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 		}
 	}
 	return plan, nil
+}
+
+func (b *Balancers) parse(service *corev1.Service, snapshot *cloud.Snapshot) *spec.Spec {
+	return spec.Parse(spec.Input{Service: service, ClusterName: snapshot.ClusterName, Defaults: snapshot.Defaults, Config: b.defaults})
 }
 
 func (b *Balancers) plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec) (*cloud.Plan, error) {

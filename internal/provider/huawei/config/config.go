@@ -33,6 +33,7 @@ type Config struct {
 	// SubnetID is a network id or an IPv4 subnet id.
 	SubnetID        string
 	SecurityGroupID string
+	LoadBalancer    LoadBalancer
 	// AddressFilter selects the InternalIPs. A subnet may be named by any of its ids.
 	AddressFilter cloud.AddressFilter
 	// Routes turns on VPC routes for pod CIDRs.
@@ -57,7 +58,9 @@ func Parse(data []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{Credentials: s.credentials()}
+	fromVariables := s.readOpenStackVariables()
+	c := &Config{Credentials: s.credentials(), LoadBalancer: s.loadBalancer()}
+	c.FromEnvironment = c.FromEnvironment || fromVariables
 	s.locate(c)
 	s.project(c)
 	s.cluster(c)
@@ -81,8 +84,12 @@ func (s *source) project(c *Config) {
 func (s *source) cluster(c *Config) {
 	g := &s.Global
 	c.CAFile = g.CAFile.String()
+	const verified = "is ignored: certificates are always verified; name a private CA in ca-file"
 	if strings.EqualFold(g.Insecure.String(), "true") {
-		s.Warn("[Global] insecure is ignored: certificates are always verified; name a private CA in ca-file")
+		s.Warn("[Global] insecure " + verified)
+	}
+	if strings.EqualFold(g.TLSInsecure.String(), "true") {
+		s.Warn("[Global] tls-insecure " + verified)
 	}
 	if format := s.choice(&g.ProviderIDFormat, bareID, "huaweicloud://", "huaweicloud:///", "openstack:///"); format != bareID {
 		c.ProviderIDPrefix = format
@@ -94,7 +101,7 @@ func (s *source) cluster(c *Config) {
 		s.Warn("%s has the unknown value %s and is ignored: set it to %s or %s",
 			s.place(&g.NodeLookupMode), cloudconfig.Quote(mode), providerIDFirst, providerIDOnly)
 	}
-	c.VPCID, c.SecurityGroupID = s.VPC.ID.String(), s.VPC.SecurityGroupID.String()
+	c.VPCID, c.SecurityGroupID = s.either(&s.VPC.ID, &s.LoadBalancer.VPCID).String(), s.VPC.SecurityGroupID.String()
 	c.SubnetID = s.either(&s.VPC.SubnetID, &s.LoadBalancer.SubnetID).String()
 	c.AddressFilter = s.addressFilter()
 	c.Routes = s.boolean(&s.Routes.Enabled)

@@ -31,6 +31,7 @@ func (c *Config) fixed() cloudconfig.Settings {
 		{"Vpc.id", c.VPCID}, {"Vpc.subnet-id", c.SubnetID}, {"Vpc.security-group-id", c.SecurityGroupID},
 		{"Routes.enabled", strconv.FormatBool(c.Routes)}, {"Routes.route-table-id", strings.Join(c.RouteTableIDs, ",")},
 	}
+	settings = append(settings, c.LoadBalancer.settings()...)
 	settings = append(settings, filterKeys.Settings(nodesSection, c.AddressFilter)...)
 	for _, o := range c.Endpoints.all() {
 		settings = append(settings, [2]string{"Global." + o.service + "-endpoint", "https://" + c.Host(o.service)})

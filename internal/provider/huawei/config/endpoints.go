@@ -48,7 +48,8 @@ func (c *Config) Host(service string) string {
 func (s *source) locate(c *Config) {
 	g := &s.Global
 	iam := &g.IAMEndpoint
-	if c.Method == Password && iam.String() == "" {
+	usesAuthURL := c.Method == Password || s.pointsAtOTC(&g.AuthURL)
+	if usesAuthURL && iam.String() == "" {
 		iam = &g.AuthURL
 	}
 	const wantRegion = "a region's id, such as ap-southeast-1"
@@ -57,7 +58,7 @@ func (s *source) locate(c *Config) {
 	c.Endpoints = Endpoints{
 		ECS: s.host(&g.ECSEndpoint), ELB: s.host(&g.ELBEndpoint), VPC: s.host(&g.VPCEndpoint), NAT: s.host(&g.NATEndpoint), IAM: s.host(iam),
 	}
-	if region, _ := regionAndDomain(c.Endpoints.IAM); c.Region == "" && c.Method == Password && region != "" {
+	if region, _ := regionAndDomain(c.Endpoints.IAM); c.Region == "" && usesAuthURL && region != "" {
 		c.Region = region
 	} else {
 		s.require(&g.Region, wantRegion)

@@ -15,7 +15,7 @@ import (
 )
 
 // ini is the file as kubernetes-sigs/cloud-provider-huaweicloud defines it, with Hawser's additions
-// and the keys of the OpenStack controller's file that have a meaning here.
+// and the keys of OpenStack's and Open Telekom Cloud's controllers that have a meaning here.
 type ini struct {
 	Global struct {
 		Region              value `gcfg:"region"`
@@ -28,6 +28,7 @@ type ini struct {
 		EnterpriseProjectID value `gcfg:"enterprise-project-id"`
 		CAFile              value `gcfg:"ca-file"`
 		Insecure            value `gcfg:"insecure"`
+		TLSInsecure         value `gcfg:"tls-insecure"`
 		NodeLookupMode      value `gcfg:"node-lookup-mode"`
 		ProviderIDFormat    value `gcfg:"provider-id-format"`
 
@@ -44,7 +45,7 @@ type ini struct {
 		MetadataURL      value `gcfg:"metadata-url"`
 		IdentityProvider value `gcfg:"idp-id"`
 		TokenFile        value `gcfg:"id-token-file"`
-		// AuthURL counts only with a password: files with keys often hold junk in it.
+		// AuthURL counts only with a password or on Open Telekom Cloud: files with keys often hold junk in it.
 		AuthURL        value `gcfg:"auth-url"`
 		Username       value `gcfg:"username"`
 		Password       value `gcfg:"password"`
@@ -65,6 +66,15 @@ type ini struct {
 	} `gcfg:"Vpc"`
 	LoadBalancer struct {
 		SubnetID value `gcfg:"subnet-id"`
+		VPCID    value `gcfg:"vpc-id"`
+		// Zones has an entry for each time that its key is given.
+		Zones       []string `gcfg:"availability-zone"`
+		L4FlavorID  value    `gcfg:"l4-flavor-id"`
+		Algorithm   value    `gcfg:"lb-algorithm"`
+		HealthCheck value    `gcfg:"health-check-enabled"`
+		Delay       value    `gcfg:"health-check-delay"`
+		Timeout     value    `gcfg:"health-check-timeout"`
+		Retries     value    `gcfg:"health-check-max-retries"`
 	} `gcfg:"LoadBalancer"`
 	Nodes struct {
 		Subnets  value `gcfg:"internal-ip-subnets"`
@@ -178,7 +188,7 @@ func (s *source) scan(lines []string) (err error) {
 			field, key := fieldOf(section, name)
 			needsValue = field.IsValid()
 			if needsValue {
-				s.places[field.Addr().Interface().(*value)] = fmt.Sprintf("line %d: [%s] %s", line, sectionName, key)
+				s.setPlace(field, fmt.Sprintf("line %d: [%s] %s", line, sectionName, key))
 			} else if !s.refuseFilterTypo(line, sectionName, name, lines[line-1]) {
 				s.Warn("line %d: the unknown key %s is ignored", line, quoteKey(name, lines[line-1]))
 			}

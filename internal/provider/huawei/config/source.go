@@ -36,10 +36,17 @@ func newSource() *source {
 	s := &source{places: map[*value]string{}}
 	for section, keys := range reflect.ValueOf(&s.ini).Elem().Fields() {
 		for key, field := range keys.Fields() {
-			s.places[field.Addr().Interface().(*value)] = fmt.Sprintf("[%s] %s", section.Tag.Get("gcfg"), key.Tag.Get("gcfg"))
+			s.setPlace(field, fmt.Sprintf("[%s] %s", section.Tag.Get("gcfg"), key.Tag.Get("gcfg")))
 		}
 	}
 	return s
+}
+
+// setPlace skips a key that may be repeated, which has no single place.
+func (s *source) setPlace(field reflect.Value, place string) {
+	if v, single := field.Addr().Interface().(*value); single {
+		s.places[v] = place
+	}
 }
 
 func decodeFile(data []byte) (*source, error) {

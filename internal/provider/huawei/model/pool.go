@@ -82,9 +82,10 @@ type Monitor struct {
 	Timeout int    `json:"timeout"`
 	Retries int    `json:"max_retries"`
 	// Port is 0 when each member is probed on its own port.
-	Port  int    `json:"monitor_port"`
-	Path  string `json:"url_path"`
-	Codes string `json:"expected_codes"`
+	Port   int    `json:"monitor_port"`
+	Path   string `json:"url_path"`
+	Codes  string `json:"expected_codes"`
+	Method string `json:"http_method"`
 }
 
 // Key returns the id.
@@ -101,4 +102,5 @@ type MonitorFields struct {
 	Port    Field[int]    `json:"monitor_port,omitzero"`
 	Path    Field[string] `json:"url_path,omitzero"`
 	Codes   Field[string] `json:"expected_codes,omitzero"`
+	Method  Field[string] `json:"http_method,omitzero"`
 }

@@ -35,6 +35,8 @@ type Address struct {
 	// Internal is hawser.io/internal. Private is set if that is true, and no setting contradicts it.
 	Internal setting.Value[bool]
 	Private  bool
+	// OnlyAtCreation is set if the key that asks for an EIP must not make a private load balancer public.
+	OnlyAtCreation bool
 	// PassThrough sends in-cluster clients through the load balancer.
 	PassThrough setting.Value[string]
 }
@@ -76,7 +78,8 @@ var (
 			"An EIP that Hawser allocated is kept until the Service goes, and is bound again if this key is removed.",
 	})
 	keepEIP = declare(groupAddress, setting.Bool, setting.Info{
-		Key: "kubernetes.io/elb.keep-eip", Field: "loadBalancerOption.keep-eip", Default: "false", Protective: true, Kinds: bothKinds,
+		Key: "kubernetes.io/elb.keep-eip", Aliases: []string{"loadbalancer.opentelekomcloud.com/eip-keep"},
+		Field: "loadBalancerOption.keep-eip", Default: "false", Protective: true, Kinds: bothKinds,
 		Doc: "Keep an EIP that Hawser allocated when the Service goes. It loses Hawser's mark.",
 	})
 	passThrough = declare(groupAddress, setting.Enum("true", "false", "onlyLocal"), setting.Info{
@@ -94,6 +97,7 @@ func (p *parser) address() {
 		KeepEIP: keep.V || keep.Invalid,
 	}
 	a.Create, a.Explicit = p.newEIP()
+	p.otcEIP(&a)
 	s := p.in.Service.Spec
 	if text := strings.TrimSpace(s.LoadBalancerIP); text != "" {
 		var err error
@@ -135,7 +139,7 @@ func (p *parser) newEIP() (v setting.Value[NewEIP], own NewEIP) {
 		return v, NewEIP{}
 	}
 	e := &v.V
-	e.Type, e.ShareType = cmp.Or(e.Type, "5_bgp"), cmp.Or(e.ShareType, model.OwnBandwidth)
+	p.completeEIP(e)
 	if e.ShareType == model.SharedBandwidth {
 		*e = NewEIP{Type: e.Type, ShareType: e.ShareType, ShareID: e.ShareID}
 		if e.ShareID == "" {
@@ -149,11 +153,16 @@ func (p *parser) newEIP() (v setting.Value[NewEIP], own NewEIP) {
 	}
 	p.ignore(own.ShareID != "", v.Key+"."+idField, own.ShareID, "it needs the share type WHOLE")
 	own.ShareID = ""
-	const maxName = 64
-	e.ShareID, e.ChargeMode = "", cmp.Or(e.ChargeMode, "traffic")
-	e.BandwidthName = cmp.Or(e.BandwidthName, model.Truncate(p.in.Service.Namespace+"_"+p.in.Service.Name, maxName))
+	e.ShareID = ""
 	if e.Size == 0 {
 		p.Errorf(v.Key, v.Text, "an EIP needs bandwidth_size; add it, in Mbit/s")
 	}
 	return v, own
+}
+
+// completeEIP fills in the defaults.
+func (p *parser) completeEIP(e *NewEIP) {
+	const maxName = 64
+	e.Type, e.ShareType, e.ChargeMode = cmp.Or(e.Type, "5_bgp"), cmp.Or(e.ShareType, model.OwnBandwidth), cmp.Or(e.ChargeMode, "traffic")
+	e.BandwidthName = cmp.Or(e.BandwidthName, model.Truncate(p.in.Service.Namespace+"_"+p.in.Service.Name, maxName))
 }

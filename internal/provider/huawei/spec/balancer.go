@@ -33,6 +33,7 @@ type Balancer struct {
 	KnownNames []string
 	// Subnet takes a network id or an IPv4 subnet id, and so do SubnetV6 and BackendSubnets.
 	Subnet, SubnetV6                               setting.Value[string]
+	VPC                                            setting.Value[string]
 	BackendSubnets                                 setting.Value[[]string]
 	Address                                        setting.Value[netip.Addr]
 	Zones                                          setting.Value[[]string]
@@ -67,7 +68,8 @@ var (
 			"With `elb.autocreate` the default is `shared`; with `elb.id` the real kind decides. `elasticity` is refused, because its API is withdrawn.",
 	})
 	balancerID = declare(groupBalancer, resourceID, setting.Info{
-		Key: "kubernetes.io/elb.id", Kinds: bothKinds, Change: setting.AtCreation,
+		Key: "kubernetes.io/elb.id", Aliases: []string{"loadbalancer.opentelekomcloud.com/id"},
+		Kinds: bothKinds, Change: setting.AtCreation,
 		Doc: "Use this existing load balancer. Hawser adds its own listeners and touches no others. " +
 			"It deletes the load balancer only if it made it for a Service that is gone, and this Service is its last user.",
 	})
@@ -94,16 +96,18 @@ var (
 		Doc: "CCE's description of the load balancer to create. It has no effect beside `elb.id`.",
 	})
 	subnetID = declare(groupBalancer, resourceID, setting.Info{
-		Key: "kubernetes.io/elb.subnet-id", Field: "loadBalancerOption.subnet-id", Kinds: bothKinds, Change: setting.AtCreation,
+		Key: "kubernetes.io/elb.subnet-id", Aliases: []string{"loadbalancer.opentelekomcloud.com/subnet-id"},
+		Field: "loadBalancerOption.subnet-id", Kinds: bothKinds, Change: setting.AtCreation,
 		Doc: "Subnet of the private address, by network id or IPv4 subnet id. Without it, `[Vpc] subnet-id` of the cloud-config, then the nodes' subnet.",
 	})
 	zones = declare(groupBalancer, setting.List(word), setting.Info{
-		Key:   "kubernetes.io/elb.availability-zones",
+		Key: "kubernetes.io/elb.availability-zones", Aliases: []string{"loadbalancer.opentelekomcloud.com/availability-zones"},
 		Field: "loadBalancerOption.availability-zones", Kinds: "dedicated", Change: setting.AtCreation,
 		Doc: "Zones to run in, separated by `;`. Without it, the nodes' zones. The cloud bills each zone.",
 	})
 	l4Flavor = declare(groupBalancer, resourceID, setting.Info{
-		Key: "kubernetes.io/elb.l4-flavor-id", Field: "loadBalancerOption.l4-flavor-id", Kinds: "dedicated", Change: setting.AddOnly,
+		Key: "kubernetes.io/elb.l4-flavor-id", Aliases: []string{"loadbalancer.opentelekomcloud.com/l4-flavor-id"},
+		Field: "loadBalancerOption.l4-flavor-id", Kinds: "dedicated", Change: setting.AddOnly,
 		Doc: "Flavor for TCP, UDP and TLS listeners. Without it, the elastic one, or the smallest if the cloud refuses that. " +
 			"The cloud bills each layer, so only the annotation gives a load balancer a layer that no port needs.",
 	})

@@ -28,7 +28,12 @@ func (s *Spec) checkPortCount() (finding setting.Finding, exceeded bool) {
 
 // Check validates a Service offline, and returns its effective settings.
 func Check(service *corev1.Service, defaults *setting.Defaults) ([]setting.Finding, []setting.Effective) {
-	s := Parse(Input{Service: service, Defaults: defaults})
+	return Input{Service: service, Defaults: defaults}.Check()
+}
+
+// Check is the function [Check] for any input.
+func (in Input) Check() ([]setting.Finding, []setting.Effective) {
+	s := Parse(in)
 	findings, effective := s.Findings, s.Effective
 	if finding, exceeded := s.checkPortCount(); exceeded {
 		return append(findings, finding), effective

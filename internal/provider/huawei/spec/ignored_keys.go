@@ -7,7 +7,6 @@ import "hawser.io/hawser/internal/setting"
 const (
 	writtenBack = "another controller wrote it for itself"
 	ingressOnly = "it configures an Ingress, not a Service"
-	otcOnly     = "it is a key of Open Telekom Cloud's own controller"
 	ociOnly     = "Hawser reads it on Oracle Cloud only"
 )
 
@@ -31,24 +30,6 @@ var ingressKeys = []setting.Ignored{
 	{Key: "kubernetes.io/elb.cors-*", Why: ingressOnly},
 	{Key: "kubernetes.io/elb.ip", Why: ingressOnly, Use: "kubernetes.io/elb.id"},
 	{Key: "kubernetes.io/elb.ssl-redirect", Why: ingressOnly + ", and Hawser redirects no request", AsksFor: "true"},
-}
-
-// otcKeys are those of opentelekomcloud/cloud-provider-opentelekomcloud.
-var otcKeys = []setting.Ignored{
-	{Key: "loadbalancer.opentelekomcloud.com/id", Why: otcOnly, Use: "kubernetes.io/elb.id"},
-	{Key: "loadbalancer.opentelekomcloud.com/subnet-id", Why: otcOnly, Use: "kubernetes.io/elb.subnet-id"},
-	{Key: "loadbalancer.opentelekomcloud.com/vpc-id", Why: otcOnly + ", and the VPC follows from the subnet", Use: "kubernetes.io/elb.subnet-id"},
-	{Key: "loadbalancer.opentelekomcloud.com/availability-zones", Why: otcOnly, Use: "kubernetes.io/elb.availability-zones"},
-	{Key: "loadbalancer.opentelekomcloud.com/l4-flavor-id", Why: otcOnly, Use: "kubernetes.io/elb.l4-flavor-id"},
-	{Key: "loadbalancer.opentelekomcloud.com/lb-algorithm", Why: otcOnly, Use: "kubernetes.io/elb.lb-algorithm"},
-	{Key: "loadbalancer.opentelekomcloud.com/eip-ids", Why: otcOnly, Use: "kubernetes.io/elb.eip-id"},
-	{Key: "loadbalancer.opentelekomcloud.com/eip-bandwidth", Why: otcOnly, Use: "kubernetes.io/elb.eip-auto-create-option"},
-	{Key: "loadbalancer.opentelekomcloud.com/eip-type", Why: otcOnly, Use: "kubernetes.io/elb.eip-auto-create-option"},
-	{Key: "loadbalancer.opentelekomcloud.com/eip-keep", Why: otcOnly, Use: "kubernetes.io/elb.keep-eip"},
-	{Key: "loadbalancer.opentelekomcloud.com/idle-timeout", Why: otcOnly, Use: "kubernetes.io/elb.idle-timeout"},
-	{Key: "loadbalancer.opentelekomcloud.com/health-check-enabled", Why: otcOnly, Use: "kubernetes.io/elb.health-check-flag"},
-	{Key: "loadbalancer.opentelekomcloud.com/health-check-http-method", Why: otcOnly + ", and Hawser probes with GET"},
-	{Key: "loadbalancer.opentelekomcloud.com/health-check-*", Why: otcOnly, Use: "kubernetes.io/elb.health-check-option"},
 }
 
 var ociKeys = []setting.Ignored{

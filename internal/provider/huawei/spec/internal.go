@@ -18,6 +18,8 @@ func init() {
 		setting.NotBesideInternal(newEIP.Key, anyValue),
 		setting.NotBesideInternal(eipID.Key, anyValue),
 		setting.NotBesideInternal(customEIPID.Key, anyValue),
+		setting.NotBesideInternal(otcEIPIDs.Key, anyValue),
+		setting.NotBesideInternal(otcBandwidth.Key, `[1-9]`),
 		setting.NotBesideInternal(bandwidthV6.Key, anyValue),
 		setting.NotBesideInternal(class.Key, `^(?i:dnat)$`),
 		setting.NotBesideInternal(autocreateOption.Key, `(?i)"type"\s*:\s*"public"`),
@@ -45,8 +47,11 @@ func (p *parser) internal() {
 		}
 		refuse(a.Create.Annotated() || a.Create.Invalid, a.Create.Key, a.Create.Text)
 		if s.Balancer.ID.Given {
-			// The parser has dropped elb.autocreate, but it still says what the Service was meant to be.
-			auto := autocreateOption.Read(Table.Reader(p.in.Service.Annotations, nil))
+			// The parser has dropped these keys, but they still say what the Service was meant to be.
+			r := Table.Reader(p.in.Service.Annotations, nil)
+			auto, ids, size := autocreateOption.Read(r), otcEIPIDs.Read(r), otcBandwidth.Read(r)
+			refuse(len(ids.V) > 0, ids.Key, ids.Text)
+			refuse(size.V > 0, size.Key, size.Text)
 			refuse(auto.V.Type == "public", auto.Key, auto.Text)
 		}
 		refuse(s.Class.V == DNAT, s.Class.Key, s.Class.Text)

@@ -123,7 +123,7 @@ var (
 	realIP         = header("X-Real-IP", "kubernetes.io/elb.x-real-ip", "loadBalancerOption.x-real-ip")
 
 	idle = declare(groupListener, setting.Int(0, 4000), setting.Info{
-		Key: "kubernetes.io/elb.idle-timeout", Aliases: []string{"kubernetes.io/elb.keepalive_timeout"},
+		Key: "kubernetes.io/elb.idle-timeout", Aliases: []string{"kubernetes.io/elb.keepalive_timeout", "loadbalancer.opentelekomcloud.com/idle-timeout"},
 		Field: "loadBalancerOption.idle-timeout", Kinds: bothKinds,
 		Doc: "Seconds after which an idle connection is closed: by default 300 for TCP and UDP, where the least is 10, and 60 for HTTP. " +
 			"`0` means the default, except as `keepalive_timeout` on HTTP. Shared load balancers do not take it for UDP.",
@@ -269,7 +269,7 @@ func (p *parser) listeners() {
 func (p *parser) idle() setting.Value[int] {
 	const leastLayer4 = 10
 	v := idle.Read(p.Reader)
-	if v.V == 0 && (v.Key == idle.Key || v.Source == setting.ConfigMap) {
+	if v.V == 0 && (v.Key == idle.Key || strings.HasPrefix(v.Key, otcPrefix) || v.Source == setting.ConfigMap) {
 		v.Given = false
 	}
 	if v.Annotated() && v.V < leastLayer4 && !p.spec.all(model.Protocol.IsHTTP) {

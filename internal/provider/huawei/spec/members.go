@@ -34,7 +34,8 @@ const groupMembers = "Members"
 
 var (
 	algorithm = declare(groupMembers, setting.Enum("ROUND_ROBIN", "LEAST_CONNECTIONS", model.SourceIP), setting.Info{
-		Key: "kubernetes.io/elb.lb-algorithm", Field: "loadBalancerOption.lb-algorithm", Default: "ROUND_ROBIN", Kinds: bothKinds,
+		Key: "kubernetes.io/elb.lb-algorithm", Aliases: []string{"loadbalancer.opentelekomcloud.com/lb-algorithm"},
+		Field: "loadBalancerOption.lb-algorithm", Default: "ROUND_ROBIN", Kinds: bothKinds,
 		Doc: "How connections are spread. `SOURCE_IP` ignores weights and excludes stickiness.",
 	})
 	backendRule = declare(groupMembers, setting.Enum("all-nodes", "pod-hosts"), setting.Info{
@@ -108,8 +109,9 @@ func (p *parser) members() {
 	primaryNIC.Read(p.Reader)
 	limit, onHost, adaptive := backendLimit.Read(p.Reader), hostNetwork.Read(p.Reader), adaptiveWeight.Read(p.Reader)
 	m := Members{
-		Limit: limit.V, Algorithm: algorithm.Read(p.Reader).V, AdaptiveWeight: adaptive.V,
-		Subnet: backendSubnet.Read(p.Reader), Drain: drain.Read(p.Reader), Outside: outsideNodes.Read(p.Reader),
+		Limit: limit.V, AdaptiveWeight: adaptive.V,
+		Algorithm: orConfig(p, algorithm, algorithm.Read(p.Reader), "lb-algorithm", p.in.Config.Algorithm).V,
+		Subnet:    backendSubnet.Read(p.Reader), Drain: drain.Read(p.Reader), Outside: outsideNodes.Read(p.Reader),
 	}
 	m.DrainSeconds = setting.WarnIfUnused(p.Reader, !m.Drain.V && !m.Drain.Invalid, "it needs "+drain.Key+": true", drainTimeout.Read(p.Reader))
 	s, rule := p.in.Service.Spec, backendRule.Read(p.Reader)

@@ -22,6 +22,8 @@ type Probe struct {
 	// Port is 0 to probe each member on its own port.
 	Port        int
 	Path, Codes string
+	// Method is empty unless a setting names one.
+	Method string
 	// TypeInferred is set when Type is HTTP or HTTPS only because the listener is. An existing TCP check is then kept, since the workload
 	// may not answer 200 on the path.
 	TypeInferred bool
@@ -43,6 +45,8 @@ const (
 	defaultPath, defaultCodes = "/", "200"
 )
 
+var probePath = setting.Pattern("a path of up to 80 characters that starts with /", `/[!-~]{0,79}`)
+
 func probeFields(more ...setting.Field[probeOption]) setting.Type[probeOption] {
 	return setting.Object(append(more,
 		setting.FieldOf("delay", setting.IntOrZero(1, 50), "Seconds between probes; the default is 5", func(o *probeOption) *int { return &o.Delay }),
@@ -52,7 +56,7 @@ func probeFields(more ...setting.Field[probeOption]) setting.Type[probeOption] {
 			func(o *probeOption) *int { return &o.Retries }),
 		setting.FieldOf("protocol", setting.Enum(model.TCP, model.HTTP, model.HTTPS, model.UDP), "UDP ports take only UDP",
 			func(o *probeOption) *model.Protocol { return &o.Type }),
-		setting.FieldOf("path", setting.Pattern("a path of up to 80 characters that starts with /", `/[!-~]{0,79}`), "For HTTP; the default is `/`",
+		setting.FieldOf("path", probePath, "For HTTP; the default is `/`",
 			func(o *probeOption) *string { return &o.Path }),
 		setting.FieldOf("expected_codes",
 			setting.Pattern("a code, a list such as 200,202 or a range such as 200-204", `[2-5]\d\d(-[2-5]\d\d)?(,[2-5]\d\d(-[2-5]\d\d)?){0,4}`),
@@ -85,12 +89,13 @@ var (
 )
 
 func (p *parser) probes() {
-	flag, all := probeFlag.Read(p.Reader), probeAll.Read(p.Reader)
+	flag, all := p.otcProbeFlag(probeFlag.Read(p.Reader)), probeAll.Read(p.Reader)
 	each := p.probeEntries()
 	if all.Annotated() && each.Given {
 		p.Errorf(each.Key, each.Text, "contradicts %s; remove one of the two", all.Key)
 	}
 	byTarget, unmatched := p.probesByTarget(each)
+	otc := p.otcProbe(all, each)
 	var unlisted []*Probe
 	for i := range p.spec.Ports {
 		port := &p.spec.Ports[i]
@@ -109,7 +114,7 @@ func (p *parser) probes() {
 			o.Type, o.Port = "", 0
 		}
 		if ptr.Deref(o.Enable, flag.V) {
-			port.Probe = p.probe(*port, o.Probe)
+			port.Probe = p.probe(*port, otc.applyTo(p, o.Probe))
 		}
 		if listed {
 			p.reportUnusedProbeFields(fmt.Sprintf("%s[%s]", each.Key, targetOf(*port)), o, []*Probe{port.Probe})
@@ -210,7 +215,7 @@ func (p *parser) probe(port Port, probe Probe) *Probe {
 	if probe.Type.IsHTTP() {
 		probe.Path, probe.Codes = cmp.Or(probe.Path, defaultPath), cmp.Or(probe.Codes, defaultCodes)
 	} else {
-		probe.Path, probe.Codes = "", ""
+		probe.Path, probe.Codes, probe.Method = "", "", ""
 	}
 	return &probe
 }

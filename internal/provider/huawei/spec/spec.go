@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"hawser.io/hawser/internal/provider/huawei/config"
 	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/setting"
 )
@@ -52,6 +53,8 @@ type Input struct {
 	ClusterName string
 	// Defaults may be nil.
 	Defaults *setting.Defaults
+	// Config holds the cloud-config's defaults, which the ConfigMap overrides.
+	Config config.LoadBalancer
 }
 
 type parser struct {
@@ -72,6 +75,7 @@ func Parse(in Input) *Spec {
 	unknown := slices.DeleteFunc(slices.Clone(p.Findings), func(f setting.Finding) bool { return f.Severity != setting.Error })
 	p.class()
 	p.balancer()
+	p.otcBalancer()
 	p.address()
 	p.keepIfMisspelt(unknown)
 	beforeAccess := len(p.Findings)

@@ -31,13 +31,13 @@ var (
 
 // Table holds every setting of this provider. The reference page lists them in the order of this package's files.
 var Table = &setting.Table{
-	Prefixes:    []string{"kubernetes.io/elb.", "hawser.io/", "kubernetes.io/natgateway.", "loadbalancer.opentelekomcloud.com/", "huaweicloud.com/"},
+	Prefixes:    []string{"kubernetes.io/elb.", "hawser.io/", "kubernetes.io/natgateway.", otcPrefix, "huaweicloud.com/"},
 	VendorWords: []string{"elb", "natgateway", "hws", "hawser", "huawei", "huaweicloud", "otc"},
 	// AWS calls its load balancers ELB too.
 	OtherTools: []string{"elb.k8s.aws/", "elb.amazonaws.com/"},
 	OtherCloud: []string{"oraclecloud.com/", "/oci-"},
 	GuardWords: slices.Concat([]string{"inner", "eip"}, keepWords),
-	Ignored:    slices.Concat(withoutEffect, ingressKeys, otcKeys, ociKeys),
+	Ignored:    slices.Concat(withoutEffect, ingressKeys, ociKeys),
 }
 
 func declare[T any](group string, typ setting.Type[T], info setting.Info) *setting.Setting[T] {

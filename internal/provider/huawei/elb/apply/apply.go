@@ -107,6 +107,8 @@ func (r *run) write(ctx context.Context, write diff.Write) (id string, err error
 		err = r.deleteEIP(ctx, w.EIP)
 	case *diff.UpdateIPGroup:
 		err = r.updateIPGroup(ctx, w)
+	case diff.AdoptIPGroup:
+		err = r.adoptIPGroup(ctx, w.IPGroup)
 	case diff.DeleteIPGroup:
 		err = deleteIfOwned(ctx, r.service.Owner, "IP group", r.IPGroups, w.IPGroup, mark.OnIPGroup)
 	case diff.CreateCertificate:

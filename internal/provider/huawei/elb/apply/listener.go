@@ -22,6 +22,13 @@ func (r *run) updateIPGroup(ctx context.Context, w *diff.UpdateIPGroup) error {
 	return errors.Join(r.IPGroups.Update(ctx, w.ID, model.IPGroupFields{Entries: w.Narrowed}), errPrerequisite)
 }
 
+func (r *run) adoptIPGroup(ctx context.Context, planned model.IPGroup) error {
+	g := guard[model.IPGroup]{"IP group", r.IPGroups.Reread, mark.OnIPGroup, r.service.NamesIPGroup}
+	return g.ifOwned(ctx, r.service.Owner, planned, func(model.IPGroup) error {
+		return r.IPGroups.Update(ctx, planned.ID, model.IPGroupFields{Description: r.service.Owner.Mark()})
+	})
+}
+
 func (r *run) uploadCertificate(ctx context.Context, w diff.CreateCertificate) error {
 	created, err := r.Certificates.Create(ctx, w.Fields)
 	if err == nil {
@@ -32,7 +39,7 @@ func (r *run) uploadCertificate(ctx context.Context, w diff.CreateCertificate) e
 
 // resolve fills in the ids of the IP group and the certificates that earlier steps have created.
 func (r *run) resolve(want state.Listener) model.Listener {
-	if id := r.done[diff.IPGroupStep]; want.UsesIPGroup && id != "" {
+	if id := r.done[diff.IPGroupStep(want.IPGroupName)]; want.UsesIPGroup && id != "" {
 		want.Access.GroupID = id
 	}
 	return want.TLS.Resolve(r.uploaded).On(want.Listener)
@@ -65,7 +72,8 @@ func (r *run) updateListener(ctx context.Context, w diff.UpdateListener) error {
 // separate calls.
 func (r *run) protect(ctx context.Context, w diff.UpdateListener) error {
 	var errs []error
-	if access := r.resolve(w.Want).Access; access.Enabled && access != w.Has.Access && !slices.Contains(r.failed(w.After), diff.IPGroupStep) {
+	groupFailed := slices.Contains(r.failed(w.After), diff.IPGroupStep(w.Want.IPGroupName))
+	if access := r.resolve(w.Want).Access; access.Enabled && access != w.Has.Access && !groupFailed {
 		errs = append(errs, r.Listeners.Update(ctx, w.Has.ID, model.ListenerFields{Access: access}))
 	}
 	if fields, changes := diff.ListenerFields(w.Has, w.Want.Renewed.Resolve(r.uploaded).On(w.Has)); len(changes) > 0 {

@@ -47,7 +47,7 @@ func (r *run) eipGuard() guard[model.EIP] {
 	return guard[model.EIP]{"EIP", r.EIPs.Reread, mark.OnEIP, r.service.NamesBandwidth}
 }
 
-// deleteIfOwned is for the kinds that are never adopted.
+// deleteIfOwned is for the kinds that always have their mark by then.
 func deleteIfOwned[T model.Object, F any](
 	ctx context.Context, owner cloud.Owner, kind string, from observe.Collection[T, F], planned T, markOn func(T) mark.Mark,
 ) error {

@@ -40,6 +40,7 @@ func (b *builder) lacksProtection() bool {
 // elb.acl-* annotations say otherwise.
 func (b *builder) setAccess(p *port, l *state.Listener) {
 	has, acl := l.Access, b.spec.Access.List
+	l.IPGroupName = b.ipGroupName(p)
 	namesList := acl != nil && acl.Enabled
 	switch {
 	case b.aclUnusable || len(b.spec.Access.Ranges) > 0 && !b.enforcesRanges():

@@ -68,7 +68,7 @@ func (b *builder) takesIPTargets() bool {
 func (in *input) balancerName() string {
 	owner, has := in.snapshot.Owner, in.lb.Name
 	fromPrevious := has == "cce-lb-"+owner.UID || strings.HasPrefix(has, "k8s_service_") && strings.HasSuffix(has, "_"+owner.Namespace+"_"+owner.Name)
-	if fromPrevious && !in.spec.Balancer.NameGiven {
+	if (fromPrevious || model.IsOTCName(has, owner.Namespace, owner.Name)) && !in.spec.Balancer.NameGiven {
 		return has
 	}
 	return in.spec.Balancer.Name

@@ -46,6 +46,8 @@ func (b *builder) chooseEIP() {
 		b.eip = spare
 	case bound != nil:
 		b.checkBoundEIP(*bound)
+	case b.staysPrivate():
+		b.refuseLateEIP()
 	case a.EIPID.Given:
 		b.useEIP(a.EIPID.Key, a.EIPID.V, model.ByID(b.have.NamedEIPs, a.EIPID.V))
 	case byAddress != nil && (len(status) == 0 || b.published(byAddress.Address)):

@@ -51,6 +51,7 @@ func (b *builder) checkImmutable() {
 	if s := b.network.subnet; s != nil {
 		immutable(b, asked.Subnet, changed(lb.SubnetID, s.IPv4SubnetID), "subnet "+lb.SubnetID)
 	}
+	immutable(b, asked.VPC, changed(lb.VPCID, asked.VPC.V), "VPC "+lb.VPCID)
 	immutable(b, asked.Address, asked.Address.V != model.Addr(lb.Address), "address "+lb.Address)
 	immutable(b, asked.EnterpriseProject, changed(lb.EnterpriseProjectID, asked.EnterpriseProject.V), "enterprise project "+lb.EnterpriseProjectID)
 	b.checkTags()

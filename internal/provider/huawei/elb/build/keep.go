@@ -24,8 +24,13 @@ func (b *builder) keep() sets.Set[string] {
 	}
 	// The cloud cannot detach an IP group, so a listener keeps its group unless it gets another.
 	replaced := b.enforcesRanges() || len(b.spec.NamedIPGroups()) > 0
+	for _, name := range b.Desired.IPGroupNames() {
+		if g := b.have.IPGroup(name); g != nil {
+			keep.Insert(g.ID)
+		}
+	}
 	for _, g := range b.have.IPGroups {
-		if b.enforcesRanges() && g.ID == b.have.IPGroup().ID || !replaced && len(b.have.UsedBy[g.ID]) > 0 {
+		if !replaced && len(b.have.UsedBy[g.ID]) > 0 {
 			keep.Insert(g.ID)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"hawser.io/hawser/internal/provider/huawei/elb/quota"
 )
 
@@ -41,13 +43,16 @@ func (b *builder) checkLimits(ctx context.Context) error {
 }
 
 func (b *builder) needed(newEIP bool) quota.Counts {
-	needed := quota.Counts{}
+	needed, newGroups := quota.Counts{}, sets.New[string]()
 	for _, p := range b.ports {
 		if !p.isNew() {
 			continue
 		}
 		needed[quota.Listeners]++
 		needed[quota.Ports]++
+		if name := b.ipGroupName(p); b.enforcesRanges() && b.have.IPGroup(name) == nil {
+			newGroups.Insert(name)
+		}
 		if p.pool == nil {
 			needed[quota.Pools]++
 			needed[quota.Members]++
@@ -59,8 +64,8 @@ func (b *builder) needed(newEIP bool) quota.Counts {
 			needed[quota.Certificates] = missing
 		}
 	}
-	if b.enforcesRanges() && len(b.have.IPGroups) == 0 {
-		needed[quota.IPGroups] = 1
+	if len(newGroups) > 0 {
+		needed[quota.IPGroups] = len(newGroups)
 	}
 	if b.isNew() {
 		needed[quota.Balancers] = 1

@@ -61,6 +61,9 @@ func (in *input) wireProtocol(p spec.Port) string {
 
 // listenerName is the previous controller's name for the listener.
 func (in *input) listenerName(p spec.Port) string {
+	if name := in.otcPortName(p); name != "" {
+		return name
+	}
 	protocol := string(p.Protocol)
 	if in.kind == spec.Shared {
 		protocol = in.wireProtocol(p)

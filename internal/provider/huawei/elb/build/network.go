@@ -59,6 +59,7 @@ func (b *builder) resolveSubnets(ctx context.Context) (err error) {
 		n.home = n.subnet
 	}
 	if n.home != nil {
+		b.checkVPC(n.home)
 		b.chooseSubnetV6()
 	}
 	return err

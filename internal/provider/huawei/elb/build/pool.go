@@ -41,6 +41,9 @@ func (b *builder) pool(p *port, protocol string) state.Pool {
 // poolName is the previous controller's name for the pool.
 func (in *input) poolName(p spec.Port) string {
 	const maxSharedName = 64
+	if name := in.otcPortName(p); name != "" {
+		return name
+	}
 	if in.kind == spec.Shared {
 		return model.Truncate("sg_"+in.listenerName(p), maxSharedName)
 	}
@@ -57,7 +60,7 @@ func (in *input) monitor(probe spec.Probe, m model.Monitor) *model.Monitor {
 		m.Type = "UDP_CONNECT"
 	}
 	if probe.Type.IsHTTP() {
-		m.Path = probe.Path
+		m.Path, m.Method = probe.Path, in.probeMethod(probe, m.Method)
 	}
 	if probe.Type.IsHTTP() && in.dedicated() {
 		m.Codes = probe.Codes

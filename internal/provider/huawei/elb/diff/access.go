@@ -1,24 +1,39 @@
 package diff
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/provider/huawei/elb/mark"
+	"hawser.io/hawser/internal/provider/huawei/elb/state"
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
-func (d *differ) ipGroup() {
-	want, group := d.want.IPGroup, d.have.IPGroup()
-	if want == nil {
-		return
+// IPGroupStep creates or updates the IP group for a [state.Listener.IPGroupName].
+func IPGroupStep(name string) cloud.StepID { return cloud.StepID("write IP group " + name) }
+
+// AdoptIPGroups marks the IP groups that the previous controller made. That must precede the deletion of a listener,
+// since only the listener proves whose its group is.
+func AdoptIPGroups(owner cloud.Owner, have *state.Observed) (changes []Change) {
+	for _, g := range have.AdoptedIPGroups {
+		step := cloud.Step{Verb: cloud.Update, Resource: "IP group " + g.Name, Reason: mark.Adopted}
+		step.Changes.Compare("description", g.Description, owner.Mark())
+		changes = append(changes, Change{step, AdoptIPGroup{IPGroup: g}})
 	}
+	return changes
+}
+
+func (d *differ) ipGroup(name string) {
+	want, group := d.want.IPGroup, d.have.IPGroup(name)
 	wanted := model.Texts(want.Ranges, netip.Prefix.String)
-	step := cloud.Step{Verb: cloud.Create, Resource: "IP group", ID: IPGroupStep}
+	step := cloud.Step{Verb: cloud.Create, Resource: strings.TrimSpace("IP group " + name), ID: IPGroupStep(name)}
 	if group == nil {
 		note(&step.Changes, "ranges", cloud.Summarize(wanted))
 		d.add(step, CreateIPGroup{IPGroupFields: model.IPGroupFields{
-			Name:                d.want.Owner.ShortMark(),
+			Name:                cmp.Or(name, d.want.Owner.ShortMark()),
 			Description:         d.want.Owner.Mark(),
 			Entries:             entries(wanted),
 			EnterpriseProjectID: d.want.EnterpriseProjectID,
@@ -43,7 +58,7 @@ func (d *differ) ipGroup() {
 		update.Narrowed = entries(narrowed)
 	}
 	if !model.SameSet(narrowed, wanted) {
-		d.widening = update
+		d.widening[step.ID] = update
 	}
 	step.Verb, step.Disruptive = cloud.Update, true
 	step.Changes = cloud.Changes{{Field: "ranges", From: cloud.Summarize(has), To: cloud.Summarize(wanted)}}
@@ -55,9 +70,9 @@ func (d *differ) ipGroup() {
 func (d *differ) addClosing(change Change) {
 	d.Narrows = true
 	at := len(d.changes)
-	if d.widening != nil {
-		at = d.indexOf(IPGroupStep)
-		d.widening.After = append(d.widening.After, change.ID)
+	for id, widening := range d.widening {
+		at = min(at, d.indexOf(id))
+		widening.After = append(widening.After, change.ID)
 	}
 	d.changes = slices.Insert(d.changes, at, change)
 }

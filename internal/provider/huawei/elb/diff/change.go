@@ -112,6 +112,11 @@ type (
 		Entries, Narrowed []model.IPEntry
 		After             []cloud.StepID
 	}
+	// AdoptIPGroup puts the owner's mark into the description of an IP group.
+	AdoptIPGroup struct {
+		write
+		model.IPGroup
+	}
 	// DeleteIPGroup deletes an unused IP group.
 	DeleteIPGroup struct {
 		write

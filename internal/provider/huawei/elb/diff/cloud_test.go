@@ -128,7 +128,7 @@ func (c *fakeCloud) writeBalancer(write Write) (id string) {
 
 func (c *fakeCloud) resolve(want state.Listener) model.Listener {
 	if want.UsesIPGroup {
-		want.Access.GroupID = c.IPGroup().ID
+		want.Access.GroupID = c.IPGroup("").ID
 	}
 	return want.TLS.Resolve(c.secrets).On(want.Listener)
 }

@@ -20,8 +20,6 @@ const (
 	adoptEIPStep       cloud.StepID = "adopt EIP"
 	createEIPStep      cloud.StepID = "create EIP"
 	updateBalancerStep cloud.StepID = "update load balancer"
-	// IPGroupStep creates or updates the IP group.
-	IPGroupStep cloud.StepID = "write IP group"
 )
 
 type differ struct {
@@ -32,8 +30,8 @@ type differ struct {
 	pools map[string]*state.ObservedPool
 	// These map Secrets to certificate ids. uploading has newID for those not in the cloud yet.
 	uploaded, uploading map[string]string
-	// widening is the change that admits further clients, if there is one.
-	widening *UpdateIPGroup
+	// widening has the changes that admit further clients, by their steps.
+	widening map[cloud.StepID]*UpdateIPGroup
 
 	*state.Draft
 	changes []Change
@@ -43,6 +41,7 @@ type differ struct {
 // listeners and unused certificates; package release deletes the rest. Problems go into draft.
 func Diff(have *state.Observed, want *state.Desired, limits state.Limits, draft *state.Draft) []Change {
 	d := &differ{have: have, want: want, limits: limits, Draft: draft, pools: map[string]*state.ObservedPool{}}
+	d.widening = map[cloud.StepID]*UpdateIPGroup{}
 	for _, l := range want.Listeners {
 		if pool, ok := want.Pools[l.Pool]; ok {
 			d.pools[l.Pool] = have.PoolFor(d.listenerOn(l), pool.Name, pool.Protocol)
@@ -57,7 +56,10 @@ func Diff(have *state.Observed, want *state.Desired, limits state.Limits, draft 
 	d.describe()
 	d.balancerAndEIP()
 	d.uploadCertificates()
-	d.ipGroup()
+	d.changes = append(d.changes, AdoptIPGroups(want.Owner, have)...)
+	for _, name := range want.IPGroupNames() {
+		d.ipGroup(name)
+	}
 	for _, l := range want.Listeners {
 		listener, linkedPool := d.listener(l)
 		if l.Pool != "" {

@@ -157,7 +157,7 @@ func TestAListenerIsReplacedOnlyOnceItsSuccessorCanOpen(t *testing.T) {
 
 	deletion := model.Find(converged(t, before).diff(want), func(c Change) bool { return c.Verb == cloud.Delete })
 	require.Equal(t, "delete listener TCP:443: the port becomes HTTPS", deletion.String())
-	require.ElementsMatch(t, []cloud.StepID{IPGroupStep, uploadStep("web-tls"), updateBalancerStep}, deletion.Needs)
+	require.ElementsMatch(t, []cloud.StepID{IPGroupStep(""), uploadStep("web-tls"), updateBalancerStep}, deletion.Needs)
 }
 
 func TestARenewedCertificateIsUploadedBesideTheOldOne(t *testing.T) {

@@ -20,7 +20,7 @@ func (d *differ) listenerOn(want state.Listener) *model.Listener {
 func (d *differ) listener(want state.Listener) (_ Ref, linkedPool string) {
 	if want.UsesIPGroup {
 		want.Access = model.Access{GroupID: newID, Enabled: true, Type: model.AllowList}
-		if group := d.have.IPGroup(); group != nil {
+		if group := d.have.IPGroup(want.IPGroupName); group != nil {
 			want.Access.GroupID = group.ID
 		}
 	}
@@ -55,8 +55,8 @@ func (d *differ) needsOf(want state.Listener) (needs []cloud.StepID) {
 	if d.have.OnExistingLB() {
 		needs = append(needs, adoptEIPStep)
 	}
-	if group := d.have.IPGroup(); group == nil || want.Access.Enabled && want.Access.GroupID == group.ID {
-		needs = append(needs, IPGroupStep)
+	if group := d.have.IPGroup(want.IPGroupName); group == nil || want.Access.Enabled && want.Access.GroupID == group.ID {
+		needs = append(needs, IPGroupStep(want.IPGroupName))
 	}
 	for _, ref := range want.TLS.Refs() {
 		// A renewal can fall back on the old certificate.
@@ -69,7 +69,7 @@ func (d *differ) needsOf(want state.Listener) (needs []cloud.StepID) {
 
 // needsOfClosing leaves out a widening of the IP group, which itself waits for the closing change.
 func (d *differ) needsOfClosing(want state.Listener) []cloud.StepID {
-	return slices.DeleteFunc(d.needsOf(want), func(id cloud.StepID) bool { return id == IPGroupStep && d.widening != nil })
+	return slices.DeleteFunc(d.needsOf(want), func(id cloud.StepID) bool { return d.widening[id] != nil })
 }
 
 func (d *differ) updateListener(has model.Listener, want state.Listener) {

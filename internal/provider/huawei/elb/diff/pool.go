@@ -116,10 +116,10 @@ func (d *differ) monitor(p *poolPair) {
 			return
 		}
 		step.Verb, step.Changes = cloud.Update, changes
-		probesElsewhere := !f.Type.IsZero() || !f.Port.IsZero() || !f.Path.IsZero() || !f.Codes.IsZero()
+		probesElsewhere := !f.Type.IsZero() || !f.Port.IsZero() || !f.Path.IsZero() || !f.Codes.IsZero() || !f.Method.IsZero()
 		step.Disruptive = probesElsewhere && !p.want.MonitorBroken
 		if step.Disruptive && !mark.OnPool(p.has.Pool).Present {
-			d.WarnOnce(cloud.ReasonAdoptionChanged, "%s; cloud-provider-huaweicloud ignored these settings, so check that the members stay healthy", step)
+			d.WarnOnce(cloud.ReasonAdoptionChanged, "%s; the previous controller ignored these settings, so check that the members stay healthy", step)
 		}
 		d.add(step, UpdateMonitor{ID: has.ID, Fields: f})
 	}
@@ -137,6 +137,7 @@ func monitorFields(has, want model.Monitor) (f model.MonitorFields, c cloud.Chan
 		f.Port = model.Null[int]()
 	}
 	set(&c, "path", &f.Path, has.Path, want.Path)
+	set(&c, "method", &f.Method, has.Method, want.Method)
 	set(&c, "expected codes", &f.Codes, has.Codes, want.Codes)
 	return f, c
 }

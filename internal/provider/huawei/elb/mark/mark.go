@@ -11,7 +11,7 @@ import (
 )
 
 // Adopted is the reason of a step that gives an object its first mark.
-const Adopted = "adopted from cloud-provider-huaweicloud"
+const Adopted = "adopted from the previous controller"
 
 // KeptNotice replaces the mark of a load balancer that the user asked to keep, so that it is not adopted again.
 const KeptNotice = "Kept when the Service "

@@ -32,13 +32,16 @@ func (p *Project) sameName(s Service) (found []model.Balancer) {
 	for _, name := range s.Spec.Balancer.KnownNames {
 		found = append(found, p.Balancers.Find(nameKey(name))...)
 	}
+	if name := s.Spec.Balancer.Name; s.isOTCName(name) {
+		found = append(found, p.Balancers.Find(nameKey(name))...)
+	}
 	return slices.DeleteFunc(found, func(lb model.Balancer) bool { return !adoptable(lb) })
 }
 
 // NamesBalancer reports whether lb is adoptable, and has the previous controller's name or description for s.
 func (s Service) NamesBalancer(lb model.Balancer) bool {
 	description := fmt.Sprintf("Created by the ELB service(%s/%s) of the k8s cluster(", s.Owner.Namespace, s.Owner.Name)
-	named := lb.Name == "cce-lb-"+s.Owner.UID || slices.Contains(s.Spec.Balancer.KnownNames, lb.Name)
+	named := lb.Name == "cce-lb-"+s.Owner.UID || slices.Contains(s.Spec.Balancer.KnownNames, lb.Name) || s.namesOTCBalancer(lb)
 	return adoptable(lb) && (named || strings.HasPrefix(lb.Description, description))
 }
 
@@ -72,7 +75,7 @@ func (s Service) NamesListener(l model.Listener) bool {
 	named := slices.ContainsFunc([]string{"TCP", "UDP", "HTTP", model.SharedHTTPS}, func(protocol string) bool {
 		return l.Name == model.Truncate(fmt.Sprintf("%s_%s_%d", s.Owner.Name, protocol, l.Port), model.MaxName)
 	})
-	return named && l.Description == "" || s.hasOldMark(l.Description)
+	return (named || s.namesOTCListener(l)) && l.Description == "" || s.hasOldMark(l.Description)
 }
 
 // adoptsListener trusts the name on the Service's own load balancer. On an existing one the members must fit too, since
@@ -110,7 +113,7 @@ func (s Service) NamesPool(pool model.Pool) bool {
 	named := func(prefix string) bool {
 		return strings.HasPrefix(pool.Name, model.Truncate(prefix+s.Owner.Name+"_", shortestLimit))
 	}
-	return !mark.OnPool(pool).Present && (named("pl_") || named("sg_") || s.hasOldMark(pool.Description))
+	return !mark.OnPool(pool).Present && (named("pl_") || named("sg_") || s.isOTCPart(pool.Name) || s.hasOldMark(pool.Description))
 }
 
 // adoptsEIPOf is called only during an adoption. The bandwidth's name is the only hint that the previous controller
@@ -125,6 +128,6 @@ func (s Service) adoptsEIPOf(lb state.ObservedBalancer) bool {
 
 // NamesBandwidth reports whether an unmarked EIP's bandwidth has the previous controller's name for s.
 func (s Service) NamesBandwidth(e model.EIP) bool {
-	named := e.BandwidthName == s.Owner.Namespace+"_"+s.Owner.Name || e.BandwidthName == s.Owner.Name
+	named := e.BandwidthName == s.Owner.Namespace+"_"+s.Owner.Name || e.BandwidthName == s.Owner.Name || s.isOTCBandwidth(e.BandwidthName)
 	return named && e.Alias == "" && e.ShareType == model.OwnBandwidth
 }

@@ -32,6 +32,8 @@ func (p *Project) Observe(s Service) *state.Observed {
 	if address := s.Spec.Address.LoadBalancerIP; address.IsValid() {
 		have.NamedEIPs = append(p.EIPsAt(address.String()), have.NamedEIPs...)
 	}
+	have.AdoptedIPGroups = p.adoptedIPGroups(s, have)
+	have.IPGroups = append(have.IPGroups, have.AdoptedIPGroups...)
 	for _, id := range append(model.IDs(have.IPGroups), model.IDs(have.Certificates)...) {
 		have.UsedBy[id] = p.Listeners.Find(mirror.Under(id))
 	}

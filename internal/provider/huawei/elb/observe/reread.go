@@ -43,6 +43,9 @@ func (p *Project) Reread(ctx context.Context, s Service) error {
 			certificates = slices.AppendSeq(certificates, maps.Keys(s.Spec.NamedCertificates()))
 		}
 	}
+	if !Refused(p.Listings.Unlisted().IPGroups) {
+		groups = append(groups, s.otcGroupIDs(have)...)
+	}
 	var monitors []string
 	for _, pool := range have.Pools {
 		monitors = append(monitors, pool.MonitorID)
@@ -143,7 +146,7 @@ func (p *Project) rereadAdoptable(ctx context.Context, s Service) error {
 	var pools []state.ObservedPool
 	for _, l := range p.Listeners.Find(mirror.Under(s.Spec.Balancer.ID.V)) {
 		pool, ok := p.Pools.One(l.PoolID)
-		if ok && !mark.OnListener(l).Present && strings.HasPrefix(l.Name, s.Owner.Name+"_") {
+		if ok && !mark.OnListener(l).Present && (strings.HasPrefix(l.Name, s.Owner.Name+"_") || s.namesOTCListener(l)) {
 			pools = append(pools, state.ObservedPool{Pool: pool})
 		}
 	}

@@ -126,7 +126,7 @@ func (p *planner) nextOwner(e model.EIP, lb *state.ObservedBalancer) *cloud.Owne
 }
 
 // previousListenerName matches the previous controller's listener names.
-var previousListenerName = regexp.MustCompile(`^[a-z0-9-]+_(TCP|UDP|HTTP|TERMINATED_HTTPS)_\d+$`)
+var previousListenerName = regexp.MustCompile(`^([a-z0-9-]+|kube_service_.+)_(TCP|UDP|HTTP|TERMINATED_HTTPS)_\d+$`)
 
 // unbindFromExisting takes the Service's EIP off someone else's load balancer if it may, and reports whether it does.
 func (p *planner) unbindFromExisting(e model.EIP, lb *state.ObservedBalancer) bool {

@@ -37,6 +37,9 @@ func All(s observe.Service, have *state.Observed, draft *state.Draft) []diff.Cha
 	if e := have.AdoptedEIP; e != nil && !p.keepsEIP(*e) {
 		p.addChange(diff.AdoptEIP(s.Owner, *e))
 	}
+	for _, change := range diff.AdoptIPGroups(s.Owner, have) {
+		p.addChange(change)
+	}
 	// The note to keep an EIP is deleted with the listeners or the load balancer. So kept EIPs and an orphan's go
 	// first, or nothing would tell after an interruption.
 	var later []model.EIP

@@ -2,6 +2,7 @@ package state
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -83,6 +84,21 @@ type Unpublish struct {
 	IPv6 bool
 }
 
+// IPGroupNames returns each [Listener.IPGroupName] that needs a group.
+func (d *Desired) IPGroupNames() (names []string) {
+	if d.IPGroup == nil {
+		return nil
+	}
+	for _, l := range d.Listeners {
+		names = append(names, l.IPGroupName)
+	}
+	if len(names) == 0 {
+		return []string{""}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // IPGroup holds the ranges of the clients that are admitted.
 type IPGroup struct {
 	Ranges []netip.Prefix
@@ -123,6 +139,8 @@ type Listener struct {
 	KeepLink bool
 	// UsesIPGroup makes [Desired.IPGroup] its allow list, in place of Access.
 	UsesIPGroup bool
+	// IPGroupName is set if the listener has those ranges in a group of its own, and is empty if it shares the owner's.
+	IPGroupName string
 	TLS         TLS
 	// Renewed is the part of TLS that is written even if the cloud refuses the other changes.
 	Renewed TLS

@@ -22,6 +22,8 @@ type Observed struct {
 	Certificates []model.Certificate
 	// AdoptedEIP is the entry of EIPs that has no mark yet.
 	AdoptedEIP *model.EIP
+	// AdoptedIPGroups are the entries of IPGroups that have no mark yet.
+	AdoptedIPGroups []model.IPGroup
 	// BoundTo maps the ids of EIPs to their load balancer.
 	BoundTo map[string]*ObservedBalancer
 	// UsedBy maps the ids of IPGroups and Certificates to the project's listeners that use them.
@@ -123,13 +125,11 @@ func (o *Observed) BoundEIP() *model.EIP {
 // OwnsEIP reports whether an EIP is the owner's. It is false for nil.
 func (o *Observed) OwnsEIP(e *model.EIP) bool { return e != nil && model.ByID(o.EIPs, e.ID) != nil }
 
-// IPGroup returns the owner's IP group, or nil. Of several it prefers one that a listener uses.
-func (o *Observed) IPGroup() *model.IPGroup {
-	if len(o.IPGroups) == 0 {
-		return nil
-	}
-	used := model.Find(o.IPGroups, func(g model.IPGroup) bool { return len(o.UsedBy[g.ID]) > 0 })
-	return cmp.Or(used, &o.IPGroups[0])
+// IPGroup returns the owner's IP group for a [Listener.IPGroupName], or nil. Of several it prefers one that a listener uses.
+func (o *Observed) IPGroup(name string) *model.IPGroup {
+	fits := func(g model.IPGroup) bool { return g.Name == name || name == "" && !model.HasOTCPrefix(g.Name) }
+	used := model.Find(o.IPGroups, func(g model.IPGroup) bool { return fits(g) && len(o.UsedBy[g.ID]) > 0 })
+	return cmp.Or(used, model.Find(o.IPGroups, fits))
 }
 
 // PoolInUse reports whether any listener forwards to the pool.
@@ -178,7 +178,7 @@ func (o *Observed) SameNameWarnings() (problems []cloud.Problem) {
 	for _, lb := range o.SameName {
 		problems = append(problems, cloud.Warning(cloud.ReasonUnproven,
 			"load balancer %s (%s) has this Service's name but not its address, and is left alone; "+
-				"cloud-provider-huaweicloud makes such twins, so unless another cluster uses it, delete it in the console", lb.ID, lb.Name))
+				"a previous controller may have left it, so unless another cluster uses it, delete it in the console", lb.ID, lb.Name))
 	}
 	return problems
 }
