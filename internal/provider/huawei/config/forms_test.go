@@ -144,7 +144,11 @@ func TestEverySettingShowsInEffective(t *testing.T) {
 				*into = []string{"x"}
 			case *cloud.AddressFilter:
 				into.Subnets = []string{"x"}
-			case *Endpoints, *Credentials:
+			case **bool:
+				*into = new(false)
+			case *int:
+				*into = 1
+			case *Endpoints, *Credentials, *LoadBalancer:
 				vary(c, field)
 			default:
 				field.SetString("x")
