@@ -63,6 +63,9 @@ func (c *Cloud) takenAddresses() map[netip.Addr]bool {
 	for _, ip := range c.publicIPs.rows {
 		taken[ip.Address] = true
 	}
+	for _, a := range c.reservedAddresses.rows {
+		taken[a.Address] = true
+	}
 	delete(taken, netip.Addr{})
 	return taken
 }
@@ -76,9 +79,11 @@ type privateIP struct {
 	Created       time.Time  `api:"timeCreated"`
 	Address       netip.Addr `api:"ipAddress"`
 	SubnetID      string     `api:"subnetId"`
-	VNICID        string     `api:"vnicId"`
+	VNICID        string     `api:"vnicId,omit"`
 	Primary       *bool      `api:"isPrimary,omit"`
 	HostnameLabel string     `api:"hostnameLabel,omit"`
+	Lifetime      string     `api:"lifetime"`
+	IPState       string     `api:"ipState"`
 }
 
 func (ip privateIP) key() string { return ip.ID }
@@ -87,6 +92,7 @@ func (v VNIC) privateIPs() []privateIP {
 	return mapped(v.addresses(), func(addr netip.Addr) privateIP {
 		ip := privateIP{
 			ID: v.addressID(addr), CompartmentID: v.CompartmentID, Name: v.Name, Created: v.Created, Address: addr, SubnetID: v.SubnetID, VNICID: v.ID,
+			Lifetime: ephemeral, IPState: Assigned,
 		}
 		switch {
 		case addr.Is6():
@@ -132,7 +138,7 @@ func (c *Cloud) listAddresses(r *request, ofFamily func(netip.Addr) bool) (any, 
 	for _, i := range c.instances.listed(r.lag) {
 		vnics = append(vnics, i.liveVNICs()...)
 	}
-	ips := slices.Concat(mapped(vnics, VNIC.privateIPs)...)
+	ips := c.withReserved(slices.Concat(mapped(vnics, VNIC.privateIPs)...))
 	return list(c, r, where(ips, func(ip privateIP) bool { return ofFamily(ip.Address) }), filters[privateIP]{
 		"subnetId":  func(ip privateIP) string { return ip.SubnetID },
 		"vnicId":    func(ip privateIP) string { return ip.VNICID },

@@ -86,10 +86,7 @@ func (c *Cloud) checkSubnets(lb Balancer) error {
 func (c *Cloud) checkAddresses(lb Balancer, asked createRequest) error {
 	subnet := c.subnets.rows[lb.SubnetID]
 	for _, wanted := range lb.ReservedIPs {
-		ip, err := c.publicIPs.related(wanted.ID)
-		if err = cmp.Or(err, check(!lb.Private && lb.hasIPv4(), "Only a public load balancer with IPv4 can have a reserved IP."),
-			check(ip.Lifetime == reserved && ip.State == Available, "%s is not an available reserved IP.", ip.ID),
-		); err != nil {
+		if err := c.checkReservedIP(lb, wanted); err != nil {
 			return err
 		}
 	}
@@ -101,7 +98,9 @@ func (c *Cloud) checkAddresses(lb Balancer, asked createRequest) error {
 	if lb.IPVersion == IPv4 {
 		return check(asked.ipv6Choice == ipv6Choice{}, "A load balancer without IPv6 takes no address or prefix of it.")
 	}
-	in, err := c.ipv6Range(lb, asked.ipv6Choice)
+	choice := asked.ipv6Choice
+	choice.AssignedIPv6 = cmp.Or(c.reservedAddressOf(lb, "ipv6"), choice.AssignedIPv6)
+	in, err := c.ipv6Range(lb, choice)
 	if err == nil && asked.AssignedIPv6.IsValid() {
 		_, err = c.allocate(in, asked.AssignedIPv6)
 	}
@@ -109,10 +108,11 @@ func (c *Cloud) checkAddresses(lb Balancer, asked createRequest) error {
 }
 
 func (c *Cloud) giveAddresses(lb *Balancer, asked createRequest) (err error) {
-	if lb.hasIPv4() {
+	lb.PrivateAddress, lb.IPv6Address = c.reservedAddressOf(*lb, "privateip"), c.reservedAddressOf(*lb, "ipv6")
+	if lb.hasIPv4() && !lb.PrivateAddress.IsValid() {
 		lb.PrivateAddress, err = c.allocate(c.subnets.rows[lb.SubnetID].CIDR, asked.AssignedIPv4)
 	}
-	ip, isReserved := c.publicIPs.rows[cmp.Or(lb.ReservedIPs...).ID]
+	ip, isReserved := c.publicIPs.rows[lb.reservedIP("publicip").ID]
 	if lb.PublicAddress = ip.Address; err == nil && !isReserved && !lb.Private && lb.hasIPv4() {
 		lb.PublicAddress, err = c.allocate(publicRange, netip.Addr{})
 	}
@@ -130,9 +130,9 @@ func (c *Cloud) syncAddresses(lb *Balancer, asked ipv6Choice) (err error) {
 		lb.IPv6Address, err = c.allocateIPv6(*lb, asked)
 	}
 	lb.Addresses = where([]Address{
-		{IP: lb.PublicAddress, Public: true, IPVersion: IPv4, Reserved: cmp.Or(lb.ReservedIPs...)},
-		{IP: lb.PrivateAddress, IPVersion: IPv4},
-		{IP: lb.IPv6Address, Public: !lb.Private, IPVersion: IPv6},
+		{IP: lb.PublicAddress, Public: true, IPVersion: IPv4, Reserved: lb.reservedIP("publicip")},
+		{IP: lb.PrivateAddress, IPVersion: IPv4, Reserved: lb.reservedIP("privateip")},
+		{IP: lb.IPv6Address, Public: !lb.Private, IPVersion: IPv6, Reserved: lb.reservedIP("ipv6")},
 	}, func(a Address) bool { return a.IP.IsValid() && (a.Public || lb.Private || lb.Kind == NLB) })
 	return err
 }

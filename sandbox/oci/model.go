@@ -44,7 +44,7 @@ type Balancer struct {
 
 	// Addresses are those that the API shows. A public LB hides its PrivateAddress and does not listen on it.
 	Addresses                                  []Address    `api:"ipAddresses,ro"`
-	ReservedIPs                                []ReservedIP `api:"reservedIps,wo,0..1"`
+	ReservedIPs                                []ReservedIP `api:"reservedIps,wo,0..3"`
 	PrivateAddress, PublicAddress, IPv6Address netip.Addr
 
 	Listeners    map[string]Listener    `api:"listeners"`
@@ -68,7 +68,7 @@ type Address struct {
 	Reserved  ReservedIP `api:"reservedIp,omit"`
 }
 
-// ReservedIP names a PublicIP.
+// ReservedIP names a PublicIP or a ReservedAddress.
 type ReservedIP struct {
 	ID string `api:"id,need"`
 }

@@ -104,6 +104,8 @@ type store struct {
 	instances    table[Instance]
 	balancers    table[Balancer]
 	work         table[WorkRequest]
+	// reservedAddresses holds the reserved IPs in subnets.
+	reservedAddresses table[ReservedAddress]
 	// hidden holds the ids of the balancers and instances that signed calls do not see.
 	hidden []string
 }

@@ -197,7 +197,7 @@ func TestAStrayKeyBesideTheRightOneOnlyWarns(t *testing.T) {
 	require.Equal(t, setting.Warning, findings[0].Severity)
 
 	require.Regexp(t, "^error: ", about(elb+"keep-ip", onHuawei(elb+"keep-ip", "true", elb+"keep-eip", "")), "an empty key is not the right one")
-	for _, key := range []string{lb + "internal-ip", oracle + "reserved-private-ips"} {
+	for _, key := range []string{lb + "internal-ip", oracle + "reserved-private-ip"} {
 		require.Regexp(t, "^error: ", about(key, onLB(key, "10.0.0.5", lb+"internal", "true")), "it asks for an address besides")
 	}
 }

@@ -55,6 +55,9 @@ type SubnetAddress struct {
 	// Primary marks the IPv4 address that a VNIC was created with.
 	Primary  bool   `json:"isPrimary"`
 	Hostname string `json:"hostnameLabel"`
+	// Lifetime is RESERVED or EPHEMERAL, and State is ASSIGNED or AVAILABLE.
+	Lifetime string `json:"lifetime"`
+	State    string `json:"ipState"`
 }
 
 // Instances lists a compartment's instances, including terminated ones.
@@ -89,4 +92,19 @@ func (c *Client) PrivateIPs(ctx context.Context, subnet string) ([]SubnetAddress
 // IPv6s lists the IPv6 addresses of a subnet.
 func (c *Client) IPv6s(ctx context.Context, subnet string) ([]SubnetAddress, error) {
 	return list[SubnetAddress](ctx, c, coreAPI.get("ListIpv6s", "ipv6").where("subnetId", subnet))
+}
+
+// SubnetAddress finds one address of a subnet. It returns the zero value if the address is neither in use nor reserved.
+func (c *Client) SubnetAddress(ctx context.Context, subnet string, address netip.Addr) (SubnetAddress, error) {
+	r := coreAPI.get("ListPrivateIps", "privateIps")
+	if address.Is6() {
+		r = coreAPI.get("ListIpv6s", "ipv6")
+	}
+	found, err := list[SubnetAddress](ctx, c, r.where("subnetId", subnet).where("ipAddress", address.String()))
+	for _, a := range found {
+		if a.Address == address {
+			return a, err
+		}
+	}
+	return SubnetAddress{}, err
 }

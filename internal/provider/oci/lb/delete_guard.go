@@ -98,6 +98,7 @@ func ephemeralIP(b api.Balancer) (netip.Addr, bool) {
 }
 
 func (p *planner) warnOfEphemeral() {
+	p.warnOfEphemeralInSubnet()
 	address, ephemeral := ephemeralIP(p.balancer)
 	if ephemeral && address == p.spec.Address.Reserved && !p.onExistingLB {
 		p.warn(cloud.ReasonIgnoredSetting, "%s=%q: this address is ephemeral, so no other balancer can get it, and deleting the Service "+

@@ -18,6 +18,9 @@ import (
 const needsLocalPrefix = "an internal balancer in a public subnet takes no global IPv6 address, since the internet could reach it; " +
 	"give the subnet a unique local prefix (fc00::/7), use a private subnet, or use ipFamilyPolicy: PreferDualStack"
 
+const wouldExpose = "the internet could reach an internal balancer at a global address of a public subnet; " +
+	"name a unique local address of the subnet, or use a private subnet"
+
 // exposes reports whether an address of the balancer's subnet would put an internal Service on the internet.
 func (p *planner) exposes(address netip.Addr) bool {
 	return address.Is6() && !address.IsPrivate() && p.private() && len(p.network.subnets) > 0 && !p.network.subnets[0].NoPublicIPs
@@ -41,7 +44,7 @@ func (p *planner) hasOnlyGlobalPrefixes() bool {
 
 // choosePrefix names the prefix for a balancer's first IPv6 address, where the subnet has several.
 func (p *planner) choosePrefix(want *api.Attributes) {
-	if len(p.network.first().Ranges(true)) < 2 || p.spec.Address.Private6.Given {
+	if len(p.network.first().Ranges(true)) < 2 || p.spec.Address.Private6.Given || p.spec.Address.Reserved6.Given {
 		return
 	}
 	if p.spec.Kind == api.LB {

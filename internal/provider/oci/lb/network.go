@@ -122,7 +122,10 @@ func (p *planner) chooseNetwork(ctx context.Context) error {
 			p.newShape = asked.FlexibleDefault()
 		}
 	}
-	return p.findReserved(ctx)
+	if err := p.findReserved(ctx); err != nil {
+		return err
+	}
+	return p.findReservedInSubnet(ctx)
 }
 
 func (p *planner) chooseFamilies() {
@@ -132,8 +135,7 @@ func (p *planner) chooseFamilies() {
 	acceptable := a.PreferDualStack && (p.network.ipv4 || p.network.ipv6 && p.spec.Kind == api.NLB)
 	switch {
 	case p.exposes(a.Private6.V), a.Private6.Given && p.hasOnlyGlobalPrefixes():
-		p.refuse(cloud.ReasonUnusable, "%s=%q: the internet could reach an internal balancer at a global address of a public subnet; "+
-			"name a unique local address of the subnet, or use a private subnet", a.Private6.Key, a.Private6.Text)
+		p.refuse(cloud.ReasonUnusable, "%s=%q: %s", a.Private6.Key, a.Private6.Text, wouldExpose)
 	case !lacks, acceptable:
 	case a.IPv6 && p.hasOnlyGlobalPrefixes():
 		p.refuse(cloud.ReasonUnusable, "spec.ipFamilies: %s", needsLocalPrefix)
@@ -178,8 +180,9 @@ func (p *planner) holderOfReserved(address netip.Addr) string {
 		return ""
 	}
 	isAddress := func(ingress corev1.LoadBalancerIngress) bool { return ingress.IP == address.String() }
+	names := func(v setting.Value[netip.Addr]) bool { return v.V == address }
 	for _, other := range p.others() {
-		if slices.ContainsFunc(other.Status.LoadBalancer.Ingress, isAddress) && p.parse(other).Address.Reserved == address {
+		if slices.ContainsFunc(other.Status.LoadBalancer.Ingress, isAddress) && slices.ContainsFunc(p.parse(other).Address.Named(), names) {
 			return other.Namespace + "/" + other.Name
 		}
 	}

@@ -70,6 +70,9 @@ func (p *planner) describe(tree api.CreateRequest) (d cloud.Changes) {
 	if address := p.spec.Address.Reserved; address.IsValid() {
 		d.Compare("reserved IP", "", address.String())
 	}
+	for _, v := range p.spec.Address.InSubnet() {
+		d.Compare("reserved IP in the subnet", "", v.V.String())
+	}
 	d.Compare("listeners", "", cloud.Summarize(sortedKeys(tree.Listeners)))
 	var nodes []string
 	for _, b := range p.ports[0].backends {

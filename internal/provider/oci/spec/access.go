@@ -207,6 +207,9 @@ func (p *parser) control() {
 	}
 	refuse := setting.RefuseExisting(p.Reader, namespace, allowed, "loadBalancer.existingResourceNamespaces in the cloud-config")
 	refuse(s.Address.ReservedKey, s.Address.ReservedText)
+	for _, v := range s.Address.InSubnet() {
+		refuse(v.Key, v.V.String())
+	}
 	for _, v := range []setting.Value[string]{s.Balancer.Existing, s.Balancer.Compartment} {
 		refuse(v.Key, v.Text)
 	}

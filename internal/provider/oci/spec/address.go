@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -19,6 +18,8 @@ type Address struct {
 	// Reserved is the reserved public IP. ReservedKey and ReservedText are the setting that names it.
 	Reserved                  netip.Addr
 	ReservedKey, ReservedText string
+	// ReservedPrivate and Reserved6 are a reserved private IP and a reserved IPv6 in the balancer's subnet.
+	ReservedPrivate, Reserved6 setting.Value[netip.Addr]
 	// Private4 and Private6 are an NLB's addresses in its subnet.
 	Private4, Private6 setting.Value[netip.Addr]
 	// IPv4 and IPv6 are the families to serve. With PreferDualStack, one that the subnet lacks is left out.
@@ -27,9 +28,6 @@ type Address struct {
 	Mode                        setting.Value[corev1.LoadBalancerIPMode]
 }
 
-// ReservedField is the field that names a reserved public IP.
-const ReservedField = "spec.loadBalancerIP"
-
 const groupAddress = "Address"
 
 var (
@@ -37,10 +35,6 @@ var (
 		"service.beta.kubernetes.io/oci-load-balancer-internal", "oci-network-load-balancer.oraclecloud.com/internal", setting.Info{
 			Default: "false", Change: setting.AtCreation, SecuresAccess: true, Doc: "A private balancer, with no public address.",
 		})
-	reservedIPs = declare(groupAddress, setting.List(setting.Address), setting.Info{
-		Key: "oci.oraclecloud.com/reserved-ips", Change: setting.AtCreation,
-		Doc: "The IPv4 address of one reserved public IP, like `spec.loadBalancerIP`. Oracle's open-source controller does not read it.",
-	})
 	private4 = declare(groupAddress, setting.Address, setting.Info{
 		Key: "oci-network-load-balancer.oraclecloud.com/assigned-private-ipv4", Kinds: onNLB, Change: setting.AtCreation,
 		Doc: "The NLB's IPv4 address in its subnet.",
@@ -62,7 +56,7 @@ var (
 
 // Named returns the requested addresses with their keys.
 func (a Address) Named() []setting.Value[netip.Addr] {
-	all := []setting.Value[netip.Addr]{{Key: a.ReservedKey, V: a.Reserved, Change: reservedIPs.Change}, a.Private4, a.Private6}
+	all := []setting.Value[netip.Addr]{{Key: a.ReservedKey, V: a.Reserved, Change: reservedIPs.Change}, a.ReservedPrivate, a.Reserved6, a.Private4, a.Private6}
 	return slices.DeleteFunc(all, func(v setting.Value[netip.Addr]) bool { return !v.V.IsValid() })
 }
 
@@ -82,30 +76,6 @@ func (p *parser) address() {
 	a.Private4, a.Private6 = p.assigned(private4, netip.Addr.Is4, "IPv4"), p.assigned(private6, netip.Addr.Is6, "IPv6")
 	p.reserved()
 	p.families()
-}
-
-// reserved reads spec.loadBalancerIP, and the annotation that Oracle's managed Kubernetes has for it.
-func (p *parser) reserved() {
-	a, annotated := &p.spec.Address, reservedIPs.Read(p.Reader)
-	a.ReservedKey, a.ReservedText = ReservedField, strings.TrimSpace(p.service.Spec.LoadBalancerIP)
-	// An invalid address is refused below.
-	a.Reserved, _ = netip.ParseAddr(a.ReservedText)
-	switch {
-	case len(annotated.V) == 0:
-	case len(annotated.V) > 1:
-		p.Errorf(annotated.Key, annotated.Text, "Hawser can give a balancer only one reserved IP; keep the IPv4 address")
-	case a.ReservedText == "":
-		a.Reserved, a.ReservedKey, a.ReservedText = annotated.V[0], annotated.Key, annotated.Text
-	case a.Reserved != annotated.V[0]:
-		p.Errorf(annotated.Key, annotated.Text, "contradicts %s=%q; remove one of the two", ReservedField, a.ReservedText)
-	}
-	switch {
-	case a.ReservedText == "":
-	case !a.Reserved.Is4():
-		p.Errorf(a.ReservedKey, a.ReservedText, "use the IPv4 address of a reserved public IP")
-	case a.Internal.V:
-		p.Errorf(a.ReservedKey, a.ReservedText, "it names a reserved public IP, which an internal balancer cannot have; remove one of the two")
-	}
 }
 
 func (p *parser) assigned(s *setting.Setting[netip.Addr], fits func(netip.Addr) bool, family string) setting.Value[netip.Addr] {

@@ -141,6 +141,11 @@ var annotations = []annotation{
 	{nlb: keyN + "external-ip-only", read: func(s *Spec) any { return s.Address.PublicOnly }, unset: false, values: booleans, refused: notBooleans, remedy: "use true or false"},
 	{lb: keyO + "reserved-ips", nlb: keyO + "reserved-ips", read: func(s *Spec) any { return s.Address.Reserved }, unset: netip.Addr{},
 		values: means{"192.0.2.1": netip.MustParseAddr("192.0.2.1")}, refused: []string{"ocid1.publicip.oc1.phx.a"}, remedy: "use an IP address"},
+	{
+		lb: keyO + "reserved-private-ips", nlb: keyO + "reserved-private-ips", read: func(s *Spec) any { return s.Address.ReservedPrivate.V }, unset: netip.Addr{},
+		needs:  func(s *corev1.Service) { with(prefixOf(s)+"internal", "true")(s) },
+		values: means{"10.0.0.9": netip.MustParseAddr("10.0.0.9")}, refused: []string{"ocid1.privateip.oc1.phx.a"}, remedy: "use an IP address",
+	},
 	{nlb: keyN + "assigned-private-ipv4", read: func(s *Spec) any { return s.Address.Private4.V }, unset: netip.Addr{},
 		values: means{"10.0.0.9": netip.MustParseAddr("10.0.0.9")}, refused: []string{"10.0.0.9/32", "10.0.0.09"}, remedy: "use an IP address"},
 	{nlb: keyN + "assigned-ipv6", read: func(s *Spec) any { return s.Address.Private6.V }, unset: netip.Addr{},

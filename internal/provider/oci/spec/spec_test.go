@@ -61,7 +61,11 @@ func TestFindingsNameKeyValueAndRemedy(t *testing.T) {
 		{all(secure, with(keyB+"ssl-ports", "80,433")), `error ` + keyB + `ssl-ports="80,433"`, "port 443 would be served in plain text"},
 		{all(asNLB, secure), `error ` + keyB + `tls-secret="front"`, "load-balancer-type: lb"},
 		{with(keyO+"load-balancer-type", "nbl"), `error ` + keyO + `load-balancer-type="nbl"`, "use lb or nlb"},
-		{with(keyO+"reserved-ips", "2001:db8::1"), `error ` + keyO + `reserved-ips="2001:db8::1"`, "use the IPv4 address"},
+		{with(keyO+"reserved-ips", "192.0.2.1,192.0.2.2"), `error ` + keyO + `reserved-ips="192.0.2.1,192.0.2.2"`, "remove 192.0.2.1 or 192.0.2.2"},
+		{
+			all(asNLB, with(keyN+"internal", "true"), with(keyN+"assigned-private-ipv4", "10.0.0.8"), with(keyO+"reserved-private-ips", "10.0.0.9")),
+			`error ` + keyO + `reserved-private-ips="10.0.0.9"`, "contradicts " + keyN + "assigned-private-ipv4",
+		},
 		{manyPorts, "error spec.ports: needs 17 listeners", "move some ports"},
 		{func(s *corev1.Service) { s.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol} }, `error spec.ipFamilies="IPv6"`, "add that family"},
 		{func(s *corev1.Service) {
@@ -163,6 +167,7 @@ func TestOnlySharedSecretsAreRead(t *testing.T) {
 func TestOnlyListedNamespacesNameExistingResources(t *testing.T) {
 	for _, naming := range []edit{
 		reserved("192.0.2.1"), with(keyO+"reserved-ips", "192.0.2.1"), with(keyH+"load-balancer-id", anLB), with(keyO+"compartment-id", "ocid1.compartment.oc1..a"),
+		all(with(keyB+"internal", "true"), with(keyO+"reserved-private-ips", "10.0.0.9")),
 		with(keyO+"oci-network-security-groups", aGroup), all(inNSG, with(keyO+"oci-backend-network-security-group", aGroup)),
 	} {
 		findings := func(allowed ...string) string {
