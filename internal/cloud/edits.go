@@ -1,7 +1,6 @@
 package cloud
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 )
@@ -11,6 +10,8 @@ import (
 
 const (
 	lastSeenPrefix = "Last seen: "
+	// NothingSeen is the record of a Service that gave none of the settings.
+	NothingSeen = lastSeenPrefix + "none"
 	// applyingSuffix follows a value until the cloud has it.
 	applyingSuffix = "(applying)"
 )
@@ -100,6 +101,12 @@ func (e *Edits) Finish(names ...TrackedName) {
 	}
 }
 
+// Finished reports whether the next record has the setting's value, and nothing is left to apply.
+func (e *Edits) Finished(name TrackedName) bool {
+	s := e.find(name)
+	return s.recorded == s.Value
+}
+
 // LastSeen is the next record. It is never empty, so that a setting which is added later counts as edited.
 func (e *Edits) LastSeen() string {
 	var words []string
@@ -108,5 +115,8 @@ func (e *Edits) LastSeen() string {
 			words = append(words, string(s.Name)+"="+s.recorded)
 		}
 	}
-	return lastSeenPrefix + cmp.Or(strings.Join(words, " "), "none")
+	if len(words) == 0 {
+		return NothingSeen
+	}
+	return lastSeenPrefix + strings.Join(words, " ")
 }

@@ -73,6 +73,8 @@ func (s *declared) describe(b *strings.Builder) {
 		facts = append(facts, "Fixed at creation")
 	case AddOnly:
 		facts = append(facts, "Can be added later, but not changed or removed")
+	case Partly:
+		facts = append(facts, "Some edits apply in place")
 	case InPlace:
 	}
 	fmt.Fprintf(b, "\n### `%s`\n\n%s\n\n%s.\n", title, s.Doc, strings.Join(facts, ". "))

@@ -14,6 +14,8 @@ const (
 	AtCreation
 	// AddOnly settings can be switched on later, but not changed or taken back.
 	AddOnly
+	// Partly is for settings of which some edits apply at once, and others are refused. Their Doc says which.
+	Partly
 )
 
 // Info describes a setting.

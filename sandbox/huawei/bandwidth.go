@@ -102,6 +102,7 @@ func (c *Cloud) updateBandwidth(r *request) (reply, error) {
 	bandwidth, missing := c.needBandwidth(r.id())
 	sent, err := r.unwrap("bandwidth", &bandwidth)
 	if err = cmp.Or(missing, err, sent.only("name", "size", "charge_mode"),
+		check(c.opts.Profile != OTC || !sent.has("charge_mode"), "Parameter charge_mode cannot be updated."),
 		check(sent.has("name") || sent.has("size"), "One of name and size is required."), c.checkBandwidth(bandwidth),
 	); err != nil {
 		return nil, err

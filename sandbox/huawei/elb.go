@@ -41,6 +41,7 @@ func publishELB(under func(service, prefix string) api, t traits) {
 	v3.delete("/listeners/{id}/force", "DeleteListenerForce", (*Cloud).forceDeleteListener)
 	if t.sdkOnlyAPIs {
 		v3.post("/loadbalancers/{id}/delete-cascade", http.StatusNoContent, "DeleteLoadBalancerCascade", (*Cloud).cascadeDeleteBalancer)
+		v3.post("/loadbalancers/{id}/availability-zone/batch-add", http.StatusOK, "BatchAddAvailableZones", (*Cloud).addZones)
 		v3.delete("/pools/{id}/delete-cascade", "DeletePoolCascade", (*Cloud).cascadeDeletePool)
 		v3.post("/pools/{pool}/members/batch-add", created, "BatchCreateMembers", (*Cloud).batchCreateMembers)
 		v3.post("/pools/{pool}/members/batch-update", http.StatusOK, "BatchUpdateMembers", (*Cloud).batchUpdateMembers)

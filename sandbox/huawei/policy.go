@@ -65,6 +65,8 @@ var irregularActions = map[string]string{
 	"ShowQuota": "quotas:list", "ListQuotaDetails": "quotas:list", "ListAvailabilityZones": "availability-zones:list",
 	"CreateSecurityPolicy": "security-policies:create", "ShowSecurityPolicy": "security-policies:get",
 	"ChangeLoadBalancerTags": "loadbalancerTags:create", "ChangeListenerTags": "listenerTags:create",
+	// No table lists these two calls, so the actions are those of the nearest ones.
+	"BatchAddAvailableZones": "loadbalancers:put", "ChangePublicipTags": "publicipTags:create",
 
 	"AssociatePublicip": "publicIps:update", "DisassociatePublicip": "publicIps:update",
 	"AddSecurityGroups": "ports:update", "RemoveSecurityGroups": "ports:update", "BindSecurityGroup": "ports:update",

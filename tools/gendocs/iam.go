@@ -28,6 +28,7 @@ var narrowActions = map[string]string{
 	"vpc:bandwidths":         "get update",
 	"vpc:ports":              "get update",
 	"vpc:publicIps":          "create delete get insert list remove update",
+	"vpc:publicipTags":       "create delete get",
 	"vpc:quotas":             "list",
 	"vpc:securityGroupRules": "create delete",
 	"vpc:securityGroups":     "create delete get",

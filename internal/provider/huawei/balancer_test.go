@@ -105,8 +105,8 @@ func TestImmutableEditsAreRefused(t *testing.T) {
 	r := rig.New(t)
 	for key, value := range map[string]string{
 		"elb.class": "shared", "elb.id": addBalancer(r, inSubnet(r)), "elb.subnet-id": addSubnet(r, "10.0.2.0/24").ID,
-		"elb.availability-zones": r.Cloud.Zones()[2], "elb.l4-flavor-id": flavorID(r, "L4_flavor.elb.s2.medium"),
-		"elb.enterpriseID": teamB, "elb.tags": "a=b", newEIP: `{"bandwidth_size":50}`,
+		"elb.availability-zones": r.Cloud.Zones()[2], "elb.l4-flavor-id": flavorID(r, "L4_flavor.elb.s2.large"),
+		"elb.enterpriseID": teamB, newEIP: `{"bandwidth_size":5,"ip_type":"5_sbgp"}`,
 	} {
 		s := r.Service("web", newEIP, rig.PublicIP, "elb.enterpriseID", teamA)
 		s.Converge()

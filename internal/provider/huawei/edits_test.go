@@ -40,17 +40,6 @@ func TestANamedEIPThatIsNoLongerNamedIsAnEdit(t *testing.T) {
 	})
 }
 
-func TestARemovedTagIsAnEdit(t *testing.T) {
-	bothKinds(t, func(t *testing.T, r *rig.Rig, class string) {
-		s := r.Service("web", "elb.class", class, "elb.tags", "team=shop,stage=test")
-		s.Converge()
-		r.Restart()
-		notReady(t, s.Annotate("elb.tags", "team=shop"), "elb.tags", "stage")
-		notReady(t, s.Unannotate("elb.tags"), "elb.tags", "team")
-		s.Annotate("elb.tags", "stage=test,team=shop").Converge()
-	})
-}
-
 func TestAnEIPThatAServiceBroughtToAnothersLoadBalancerIsAnEdit(t *testing.T) {
 	r := rig.New(t)
 	for key, value := range map[string]string{"elb.eip-id": addEIP(r).ID, newEIP: `{"bandwidth_size":5,"bandwidth_name":"mine"}`} {

@@ -45,10 +45,19 @@ func requireBilled(r *rig.Rig, s *rig.Service, names ...string) {
 func refusingElastic(o *sim.Options) { o.RefusesElasticFlavors = true }
 
 func TestBothLayersBilled(t *testing.T) {
-	bothClouds(t, func(_ *testing.T, r *rig.Rig) {
+	t.Run("where a layer can be added later", func(t *testing.T) {
+		r := rig.New(t)
 		requireBilled(r, tcpOnly(r), elasticL4)
 		requireBilled(r, httpOnly(r), elasticL7)
 		requireBilled(r, tcpAndHTTP(r), elasticL4, elasticL7)
+	})
+	t.Run("elsewhere an unused layer is there only if it is billed by use", func(t *testing.T) {
+		r := rig.New(t, onOTC)
+		requireBilled(r, tcpOnly(r), elasticL4, elasticL7)
+		r.Cloud.SetFlavors(slices.DeleteFunc(r.Cloud.Flavors(), func(f sim.Flavor) bool { return f.Name == elasticL7 })...)
+		r.Restart()
+		requireBilled(r, r.Service("web"), elasticL4)
+		requireBilled(r, httpOnly(r), smallL7)
 	})
 }
 

@@ -19,14 +19,20 @@ func TestRefusedEditReady(t *testing.T) {
 	r := rig.New(t)
 	for key, value := range map[string]string{
 		"elb.class": "shared", "elb.id": addBalancer(r, inSubnet(r)), "elb.subnet-id": addSubnet(r, "10.0.2.0/24").ID,
-		"elb.availability-zones": r.Cloud.Zones()[2], "elb.l4-flavor-id": flavorID(r, "L4_flavor.elb.s2.medium"),
-		"elb.tags": "a=b", newEIP: `{"bandwidth_size":50}`, "elb.eip-id": addEIP(r).ID,
+		"elb.availability-zones": r.Cloud.Zones()[2], "elb.l4-flavor-id": flavorID(r, "L4_flavor.elb.s2.large"),
+		newEIP: `{"bandwidth_size":5,"ip_type":"5_sbgp"}`, "elb.eip-id": addEIP(r).ID,
 	} {
 		s := r.Service("web", newEIP, rig.PublicIP)
 		s.Converge()
 		notReady(t, s.Annotate(key, value), key)
 		s.Serves(allNodes...)
 		ready(t, s.Unannotate(key).Annotate(newEIP, rig.PublicIP))
+	}
+	for key, value := range map[string]string{"elb.l4-flavor-id": "Medium II", "elb.tags": "a=b", newEIP: `{"bandwidth_size":50}`} {
+		s := r.Service("web", newEIP, rig.PublicIP)
+		s.Converge()
+		require.Contains(t, s.Annotate(key, value).Readiness().Message, "not in force yet")
+		s.Converge()
 	}
 	for _, annotations := range [][]string{{newEIP, rig.PublicIP}, {"elb.eip-id", addEIP(r).ID}, {newEIP, rig.PublicIP, "elb.id", addBalancer(r, inSubnet(r))}} {
 		s := r.Service("web", annotations...)

@@ -53,10 +53,9 @@ func TestAnEIPLeavesAnotherOwnersBalancerOnOTC(t *testing.T) {
 
 func TestALayerThatOTCCannotAddLeavesTheOldPortServing(t *testing.T) {
 	r := rig.New(t, onOTC)
-	s := r.Service("web")
+	s := r.Service("web", "elb.l4-flavor-id", "Small I")
 	s.Converge()
-	_, err := s.Annotate("elb.protocol-port", "http:80").Sync()
-	require.ErrorContains(t, err, "layers only at creation")
+	refused(r, s.Annotate("elb.protocol-port", "http:80"), "layers only at creation")
 	require.Equal(t, "TCP", s.Listener(80).Protocol)
 	s.Unannotate("elb.protocol-port").Converge()
 	s.Serves(allNodes...)

@@ -108,7 +108,8 @@ func TestFieldDroppedSilently(t *testing.T) {
 		const option = `{"bandwidth_size":5,"charge_mode":%q,"bandwidth_name":%q}`
 		s := r.Service("web", newEIP, fmt.Sprintf(option, "traffic", "mine"))
 		s.Converge()
-		notReady(t, s.Annotate(newEIP, fmt.Sprintf(option, "bandwidth", "mine")), "charge mode")
+		s.Annotate(newEIP, fmt.Sprintf(option, "bandwidth", "mine")).Converge()
+		require.Equal(t, "bandwidth", s.Balancer().EIP.Bandwidth.ChargeMode)
 		notReady(t, s.Annotate(newEIP, fmt.Sprintf(option, "traffic", "other")), "bandwidth name")
 		s.Annotate(newEIP, fmt.Sprintf(option, "traffic", "mine")).Converge()
 	})

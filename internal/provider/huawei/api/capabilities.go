@@ -10,7 +10,7 @@ import (
 func (c *Client) Capabilities() model.Capabilities {
 	otc := model.Capabilities{
 		NeutronPaths: true, NoEIPAlias: true, NoBatches: true, NoDrain: true, NoTLSListeners: true, NoUDPTimeout: true, NoDefaultProject: true,
-		BindsByInstance: true, NoUDPIPTargets: true, NoZeroIdle: true,
+		BindsByInstance: true, NoUDPIPTargets: true, NoZeroIdle: true, FixedLayers: true, FixedZones: true, FixedChargeMode: true,
 	}
 	switch c.config.Profile {
 	case config.OTCNetherlands:

@@ -62,11 +62,13 @@ const (
 	DeleteTags TagAction = "delete"
 )
 
+type tagRequest struct {
+	Action TagAction   `json:"action"`
+	Tags   []model.Tag `json:"tags"`
+}
+
 // TagBalancer adds tags to a load balancer or removes them.
 func (c *Client) TagBalancer(ctx context.Context, id string, action TagAction, tags []model.Tag) error {
 	r := elb.post("TagLoadBalancer", "/v2.0/{project}/loadbalancers/{}/tags/action", id)
-	return c.do(ctx, r, struct {
-		Action TagAction   `json:"action"`
-		Tags   []model.Tag `json:"tags"`
-	}{action, tags}, nil)
+	return needsAction(c.do(ctx, r, tagRequest{action, tags}, nil), "elb:loadbalancerTags:create")
 }

@@ -41,7 +41,7 @@ var remedyByCode = map[string]string{
 	"Ecs.0003":    "give the key's user read access to ECS, and check that the account is not in arrears",
 	"ELB.1202":    "check enterprise-project-id in the cloud-config",
 	"ELB.8934":    "free some addresses in the load balancer's subnet, or choose another subnet",
-	"ELB.8959":    "this cloud gives a load balancer its layers only at creation; undo the edit, or create a new Service",
+	"ELB.8959":    "this cloud cannot make that change of flavors; undo the edit, or create a new Service",
 }
 
 var remedyByKind = map[cloud.Kind]string{

@@ -42,6 +42,11 @@ func TestWireStructsAgreeWithTheSDK(t *testing.T) {
 		{model.EIP{}, eip.PublicipShowResp{}},
 		{model.Bandwidth{}, eip.BandwidthResp{}},
 		{model.EIPRequest{}, eip.CreatePublicipRequestBody{}},
+		{model.BandwidthFields{}, eip.UpdateBandwidthOption{}},
+		{tagList{}, eip.ShowPublicipTagsResponse{}},
+		{tagRequest{}, eip.BatchCreatePublicipTagsRequestBody{}},
+		{tagRequest{}, v2.BatchDeleteLoadbalancerTagsRequestBody{}},
+		{zoneList{}, v3.BatchAddAvailableZonesRequestBody{}},
 		{eipInstance{}, eip3.AssociatePublicipsOption{}},
 	} {
 		jsonfields.AssertSubset(t, types[0], types[1:]...)

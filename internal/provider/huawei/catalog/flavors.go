@@ -52,6 +52,18 @@ func sizeOf(f model.Flavor) int {
 // Elastic reports whether a flavor is billed by use. A load balancer's two flavors should agree in this.
 func Elastic(f model.Flavor) bool { return strings.HasSuffix(f.Type, elasticSuffix) }
 
+// Larger reports whether a is known to carry more than b. An elastic flavor grows to the cloud's largest size.
+func Larger(a, b model.Flavor) bool {
+	switch {
+	case Elastic(a) || Elastic(b):
+		return !Elastic(b)
+	case sizeOf(a) == len(sizes) || sizeOf(b) == len(sizes):
+		return false
+	}
+	// Of one size, s2 is larger than s1.
+	return cmp.Or(sizeOf(a)-sizeOf(b), strings.Compare(a.Name, b.Name)) > 0
+}
+
 // OnSale returns the id of the first elastic or fixed flavor that is not sold out, or "".
 func OnSale(flavors []model.Flavor, elastic bool) string {
 	for _, f := range flavors {

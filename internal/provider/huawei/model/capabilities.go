@@ -11,6 +11,8 @@ type Capabilities struct {
 	AlwaysTransparent bool
 	// BindsByInstance means that an EIP is bound to a dedicated load balancer itself, not to its port.
 	BindsByInstance bool
+	// These are set at creation only. A load balancer's layers are those that it has a flavor for.
+	FixedLayers, FixedZones, FixedChargeMode bool
 
 	NoBatches, NoShared, NoDrain, NoTLSListeners, NoUDPTimeout, NoIPTargets, NoDefaultProject bool
 

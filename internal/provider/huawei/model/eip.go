@@ -74,3 +74,9 @@ type Bandwidth struct {
 	Size       int    `json:"size,omitzero"`
 	ChargeMode string `json:"charge_mode,omitzero"`
 }
+
+// BandwidthFields updates an EIP's own bandwidth.
+type BandwidthFields struct {
+	Size       int    `json:"size"`
+	ChargeMode string `json:"charge_mode,omitzero"`
+}

@@ -39,6 +39,16 @@ func Texts[T any](items []T, text func(T) string) []string {
 // Distinct returns the texts sorted, and each only once.
 func Distinct(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
 
+// Without returns the items of all that are not in some, each once.
+func Without[T comparable](all, some []T) (rest []T) {
+	for _, item := range all {
+		if !slices.Contains(some, item) && !slices.Contains(rest, item) {
+			rest = append(rest, item)
+		}
+	}
+	return rest
+}
+
 // WithoutTags returns all, without the tags whose key is in some.
 func WithoutTags(all, some []Tag) []Tag {
 	return slices.DeleteFunc(slices.Clone(all), func(t Tag) bool {

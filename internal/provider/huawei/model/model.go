@@ -46,6 +46,8 @@ type Tag struct {
 	Value string `json:"value"`
 }
 
+func (t Tag) String() string { return t.Key + "=" + t.Value }
+
 // Object is a resource that the cloud knows by an id.
 type Object interface {
 	Key() string

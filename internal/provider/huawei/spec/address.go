@@ -65,8 +65,9 @@ var (
 		setting.FieldOf("bandwidth_name", word, bandwidthNameDoc, func(e *NewEIP) *string { return &e.BandwidthName }),
 	), setting.Info{
 		Key:   "kubernetes.io/elb.eip-auto-create-option",
-		Field: "loadBalancerOption.eip-auto-create-option", Kinds: bothKinds, Change: setting.AddOnly,
-		Doc: "Allocate an EIP and bind it. Without an EIP the load balancer is private. The ConfigMap's value never makes an existing load balancer public.",
+		Field: "loadBalancerOption.eip-auto-create-option", Kinds: bothKinds, Change: setting.Partly,
+		Doc: "Allocate an EIP and bind it. Without an EIP the load balancer is private. The ConfigMap's value never makes an existing load balancer public. " +
+			"`bandwidth_size` and `charge_mode` can be edited.",
 	})
 	eipID = declare(groupAddress, resourceID, setting.Info{
 		Key: "kubernetes.io/elb.eip-id", Kinds: bothKinds, Change: setting.AddOnly,

@@ -83,8 +83,8 @@ var (
 		setting.FieldOf("elb_virsubnet_ids", setting.List(resourceID), "Subnets from which it reaches its members",
 			func(a *autocreate) *[]string { return &a.BackendSubnets }),
 		setting.FieldOf("available_zone", setting.List(word), "As `elb.availability-zones`", func(a *autocreate) *[]string { return &a.Zones }),
-		setting.FieldOf("l4_flavor_name", word, "Layer 4 flavor, such as `L4_flavor.elb.s1.small`", func(a *autocreate) *string { return &a.L4Flavor }),
-		setting.FieldOf("l7_flavor_name", word, "Layer 7 flavor", func(a *autocreate) *string { return &a.L7Flavor }),
+		setting.FieldOf("l4_flavor_name", flavorOf("L4"), "Layer 4 flavor, by name", func(a *autocreate) *string { return &a.L4Flavor }),
+		setting.FieldOf("l7_flavor_name", flavorOf("L7"), "Layer 7 flavor, by name", func(a *autocreate) *string { return &a.L7Flavor }),
 		setting.FieldOf("eip_type", word, eipTypeDoc, func(a *autocreate) *string { return &a.EIP.Type }),
 		setting.FieldOf("bandwidth_name", word, bandwidthNameDoc, func(a *autocreate) *string { return &a.EIP.BandwidthName }),
 		setting.FieldOf("bandwidth_size", bandwidthSize, "Mbit/s", func(a *autocreate) *int { return &a.EIP.Size }),
@@ -92,8 +92,9 @@ var (
 		setting.FieldOf("bandwidth_id", resourceID, shareIDDoc, func(a *autocreate) *string { return &a.EIP.ShareID }),
 		setting.FieldOf("bandwidth_chargemode", chargeMode, chargeModeDoc, func(a *autocreate) *string { return &a.EIP.ChargeMode }),
 	), setting.Info{
-		Key: "kubernetes.io/elb.autocreate", Kinds: bothKinds, Change: setting.AtCreation,
-		Doc: "CCE's description of the load balancer to create. It has no effect beside `elb.id`.",
+		Key: "kubernetes.io/elb.autocreate", Kinds: bothKinds, Change: setting.Partly,
+		Doc: "CCE's description of the load balancer to create. It has no effect beside `elb.id`. " +
+			"The name, the flavors and the bandwidth's size and charge mode can be edited, and zones and backend subnets added.",
 	})
 	subnetID = declare(groupBalancer, resourceID, setting.Info{
 		Key: "kubernetes.io/elb.subnet-id", Aliases: []string{"loadbalancer.opentelekomcloud.com/subnet-id"},
@@ -102,19 +103,20 @@ var (
 	})
 	zones = declare(groupBalancer, setting.List(word), setting.Info{
 		Key: "kubernetes.io/elb.availability-zones", Aliases: []string{"loadbalancer.opentelekomcloud.com/availability-zones"},
-		Field: "loadBalancerOption.availability-zones", Kinds: "dedicated", Change: setting.AtCreation,
-		Doc: "Zones to run in, separated by `;`. Without it, the nodes' zones. The cloud bills each zone.",
+		Field: "loadBalancerOption.availability-zones", Kinds: "dedicated", Change: setting.Partly,
+		Doc: "Zones to run in, separated by `;`. Without it, the nodes' zones. The cloud bills each zone. " +
+			"A zone can be added later, except on Open Telekom Cloud, but not removed.",
 	})
-	l4Flavor = declare(groupBalancer, resourceID, setting.Info{
+	l4Flavor = declare(groupBalancer, flavorOf("L4"), setting.Info{
 		Key: "kubernetes.io/elb.l4-flavor-id", Aliases: []string{"loadbalancer.opentelekomcloud.com/l4-flavor-id"},
-		Field: "loadBalancerOption.l4-flavor-id", Kinds: "dedicated", Change: setting.AddOnly,
+		Field: "loadBalancerOption.l4-flavor-id", Kinds: "dedicated", Change: setting.Partly,
 		Doc: "Flavor for TCP, UDP and TLS listeners. Without it, the elastic one, or the smallest if the cloud refuses that. " +
-			"The cloud bills each layer, so only the annotation gives a load balancer a layer that no port needs.",
+			"An edit changes the flavor in place, and a smaller one can cut connections. Removing the annotation leaves the flavor.",
 	})
-	l7Flavor = declare(groupBalancer, resourceID, setting.Info{
-		Key: "kubernetes.io/elb.l7-flavor-id", Field: "loadBalancerOption.l7-flavor-id", Kinds: "dedicated", Change: setting.AddOnly,
+	l7Flavor = declare(groupBalancer, flavorOf("L7"), setting.Info{
+		Key: "kubernetes.io/elb.l7-flavor-id", Field: "loadBalancerOption.l7-flavor-id", Kinds: "dedicated", Change: setting.Partly,
 		Doc: "Flavor for HTTP and HTTPS listeners, chosen like the one for layer 4. " +
-			"Open Telekom Cloud adds no layer later, so set it there if such ports are to follow.",
+			"Open Telekom Cloud adds no layer later, so a new load balancer there gets both elastic flavors unless you name one.",
 	})
 	crossVPC = declare(groupBalancer, setting.Bool, setting.Info{
 		Key:   "kubernetes.io/elb.enable-cross-vpc",
@@ -128,8 +130,9 @@ var (
 		Doc: "Enterprise project of everything created; `0` is the default project. Without it, `enterprise-project-id` of the cloud-config.",
 	})
 	tags = declare(groupBalancer, setting.List(setting.Scalar("key=value", parseTag).WithPattern(`[^=]+=.*`)), setting.Info{
-		Key: "kubernetes.io/elb.tags", Field: "loadBalancerOption.tags", Kinds: bothKinds, Change: setting.AtCreation,
-		Doc: "Tags for a load balancer that Hawser creates, as `k=v,k2=v2`. At most 18, since Hawser adds two.",
+		Key: "kubernetes.io/elb.tags", Field: "loadBalancerOption.tags", Kinds: bothKinds,
+		Doc: "Tags for the load balancer and the EIP that Hawser creates, as `k=v,k2=v2`. At most 18, since Hawser adds two. " +
+			"Edits of the annotation apply in place, and tags with other keys stay. The ConfigMap's value is for new load balancers.",
 	})
 	reclaimPolicy = declare(groupBalancer, setting.Enum("alwaysDelete", "retain"), setting.Info{
 		Key:   "kubernetes.io/elb.instance-reclaim-policy",
@@ -208,8 +211,8 @@ func (p *parser) balancer() {
 	b.SubnetV6 = field(p.auto, "ipv6_vip_virsubnet_id", a.SubnetV6)
 	b.BackendSubnets = field(p.auto, "elb_virsubnet_ids", a.BackendSubnets)
 	b.Address = field(p.auto, "vip_address", a.Address)
-	b.L4FlavorName = field(p.auto, "l4_flavor_name", a.L4Flavor)
-	b.L7FlavorName = field(p.auto, "l7_flavor_name", a.L7Flavor)
+	b.L4Flavor, b.L4FlavorName = p.flavor(b.L4Flavor, field(p.auto, "l4_flavor_name", a.L4Flavor))
+	b.L7Flavor, b.L7FlavorName = p.flavor(b.L7Flavor, field(p.auto, "l7_flavor_name", a.L7Flavor))
 
 	cluster := p.in.ClusterName
 	if p.in.Service.Spec.LoadBalancerClass != nil {

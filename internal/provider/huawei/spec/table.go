@@ -24,9 +24,11 @@ const GatePrefix = "target-health.elb.k8s.cce/"
 // keepWords suggest that an unknown key asks to keep a resource after the Service is deleted.
 var keepWords = []string{"keep", "retain", "preserve", "reclaim"}
 
+const wordPattern = `[\pL0-9_.-]{1,64}`
+
 var (
 	resourceID = setting.Pattern("an id of up to 64 letters, digits, - or _", `[A-Za-z0-9][A-Za-z0-9_-]{0,63}`)
-	word       = setting.Pattern("up to 64 letters, digits, _, - or .", `[\pL0-9_.-]{1,64}`)
+	word       = setting.Pattern("up to 64 letters, digits, _, - or .", wordPattern)
 )
 
 // Table holds every setting of this provider. The reference page lists them in the order of this package's files.

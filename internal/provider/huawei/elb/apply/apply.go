@@ -87,6 +87,14 @@ func (r *run) write(ctx context.Context, write diff.Write) (id string, err error
 		err = r.updateBalancer(ctx, w)
 	case diff.TagBalancer:
 		err = r.tagBalancer(ctx, w)
+	case diff.AddZones:
+		err = r.addZones(ctx, w)
+	case diff.RetagBalancer:
+		err = r.retagBalancer(ctx, w)
+	case diff.RetagEIP:
+		err = r.retagEIP(ctx, w)
+	case diff.UpdateBandwidth:
+		err = r.updateBandwidth(ctx, w)
 	case diff.Describe:
 		err = r.describe(ctx, w)
 	case diff.RemarkBalancer:

@@ -31,10 +31,10 @@ func (r *run) createBalancer(ctx context.Context, w diff.CreateBalancer) error {
 		r.lb, err = r.API.CreateSharedBalancer(ctx, fields)
 		return r.Balancers.Record(r.lb, err)
 	}
-	err := withFallback(w.Fields, w.Want.FallbackFlavors, create)
+	err := withSpare(w.Fields, w.Want, create)
 	if w.Want.AddressOptional && r.lb.ID == "" && cloud.Is(err, cloud.Invalid, cloud.Conflict) {
 		w.Fields.Address = ""
-		err = withFallback(w.Fields, w.Want.FallbackFlavors, create)
+		err = withSpare(w.Fields, w.Want, create)
 	}
 	if err != nil {
 		return err
@@ -45,18 +45,35 @@ func (r *run) createBalancer(ctx context.Context, w diff.CreateBalancer) error {
 	return r.awaitCreation(ctx, &r.lb)
 }
 
+// withSpare first asks for the spare flavors too.
+func withSpare(fields model.BalancerFields, want *state.Balancer, create func(model.BalancerFields) error) error {
+	if want.SpareFlavors != (state.Flavors{}) {
+		if err := create(withFlavors(fields, want.SpareFlavors)); !mayRefuseFlavor(err) {
+			return err
+		}
+	}
+	return withFallback(fields, want.FallbackFlavors, create)
+}
+
 // withFallback repeats a write with fixed flavors if the cloud refuses it with elastic ones.
 // Open Telekom Cloud has refused an elastic flavor that it listed.
 func withFallback(fields model.BalancerFields, fallback state.Flavors, write func(model.BalancerFields) error) error {
-	err := write(fields)
-	failure, _ := errors.AsType[*cloud.Error](err)
-	// An error with a remedy has a known cause, which is not the flavor.
-	if fallback == (state.Flavors{}) || !cloud.Is(err, cloud.Invalid, cloud.NotOffered) || failure.Remedy != "" {
+	if err := write(fields); fallback == (state.Flavors{}) || !mayRefuseFlavor(err) {
 		return err
 	}
-	fields.L4FlavorID = cmp.Or(fallback.L4, fields.L4FlavorID)
-	fields.L7FlavorID = cmp.Or(fallback.L7, fields.L7FlavorID)
-	return write(fields)
+	return write(withFlavors(fields, fallback))
+}
+
+// mayRefuseFlavor is false for an error with a remedy, which has a known cause.
+func mayRefuseFlavor(err error) bool {
+	failure, _ := errors.AsType[*cloud.Error](err)
+	return cloud.Is(err, cloud.Invalid, cloud.NotOffered) && failure.Remedy == ""
+}
+
+func withFlavors(fields model.BalancerFields, flavors state.Flavors) model.BalancerFields {
+	fields.L4FlavorID = cmp.Or(flavors.L4, fields.L4FlavorID)
+	fields.L7FlavorID = cmp.Or(flavors.L7, fields.L7FlavorID)
+	return fields
 }
 
 func (r *run) updateBalancer(ctx context.Context, w diff.UpdateBalancer) error {
@@ -64,6 +81,10 @@ func (r *run) updateBalancer(ctx context.Context, w diff.UpdateBalancer) error {
 	if err != nil {
 		return err
 	}
+	return r.awaitUpdate(ctx)
+}
+
+func (r *run) awaitUpdate(ctx context.Context) error {
 	if updated, cached := r.Balancers.One(r.lb.ID); cached {
 		r.lb = updated
 	}

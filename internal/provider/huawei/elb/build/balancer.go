@@ -32,6 +32,7 @@ func (b *builder) describeBalancer() {
 		BackendNetworkIDs: b.network.backendIDs,
 		Flavors:           b.flavors.chosen.ids(),
 		FallbackFlavors:   b.flavors.fallback.ids(),
+		SpareFlavors:      b.flavors.spare.ids(),
 		IPTargets:         b.takesIPTargets(),
 		SubnetV6:          b.network.subnetV6,
 		BandwidthV6ID:     asked.BandwidthV6.V,
@@ -44,6 +45,7 @@ func (b *builder) describeBalancer() {
 		b.NewAddress = true
 		want.IPv4 = !b.NoNewAddress
 	}
+	want.Description = b.withTagKeys(want.Description)
 	b.Desired.Balancer = want
 }
 
@@ -111,10 +113,6 @@ func (in *input) description(has string, keep mark.Keep) string {
 func (b *builder) withCreationNotes(description string) string {
 	if !b.spec.Address.Create.Annotated() && (b.allocatesEIP() || b.have.OwnsEIP(b.eip)) {
 		description = mark.EIP.AddTo(description, mark.ByDefault)
-	}
-	if tags := b.spec.Balancer.Tags; tags.Annotated() {
-		digests := model.Texts(tags.V, func(t model.Tag) string { return mark.TagDigest(t.Key) })
-		description = mark.TagKeys.AddTo(description, strings.Join(digests, ","))
 	}
 	return description
 }

@@ -37,6 +37,7 @@ type Lookups interface {
 	Bandwidth(ctx context.Context, id string, notBefore time.Time) (model.Bandwidth, error)
 	// FindSecurityPolicy fails unless the custom security policy can be read.
 	FindSecurityPolicy(ctx context.Context, id string) error
+	EIPTags(ctx context.Context, id string) ([]model.Tag, error)
 	WhyRefused(poolID string, member netip.AddrPort) string
 }
 
@@ -107,6 +108,8 @@ type builder struct {
 	eip *model.EIP
 	// chargeMode is that of the bound EIP. It is read only if the Service states one.
 	chargeMode string
+	// edits is nil for a frozen Service.
+	edits *cloud.Edits
 }
 
 // Build returns an error only if a look-up fails for a Service that has no load balancer yet.
@@ -129,6 +132,7 @@ func (shared *Builder) Build(ctx context.Context, s observe.Service, have *state
 	b.chooseEIP()
 	b.checkPrivateNeighbours()
 	if !b.isNew() || !b.frozen {
+		b.describeEdits(ctx)
 		b.describe()
 	}
 	b.Desired.Keep = b.keep()

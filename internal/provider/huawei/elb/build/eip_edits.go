@@ -75,9 +75,12 @@ func (b *builder) checkEIPFields(e model.EIP) {
 	compare("type", asked.Type, e.Type)
 	compare("share type", asked.ShareType, e.ShareType)
 	compare("shared bandwidth", asked.ShareID, e.BandwidthID)
-	compare("charge mode", asked.ChargeMode, b.chargeMode)
-	if asked.Size != 0 && e.BandwidthSize != 0 && asked.Size != e.BandwidthSize {
-		differences = append(differences, fmt.Sprintf("%d Mbit/s", e.BandwidthSize))
+	// For an EIP of the Service's own, these two are edits.
+	if !b.have.OwnsEIP(&e) {
+		compare("charge mode", asked.ChargeMode, b.chargeMode)
+		if asked.Size != 0 && e.BandwidthSize != 0 && asked.Size != e.BandwidthSize {
+			differences = append(differences, fmt.Sprintf("%d Mbit/s", e.BandwidthSize))
+		}
 	}
 	if _, holdsMark := cloud.ParseMark(e.BandwidthName); !holdsMark {
 		compare("bandwidth name", asked.BandwidthName, e.BandwidthName)

@@ -87,7 +87,7 @@ func (b *builder) sources(ctx context.Context) (ranges []netip.Prefix, _ error) 
 	if !b.dedicated() {
 		return b.Config.Profile.SharedSources(), nil
 	}
-	ids := b.lb.BackendNetworkIDs
+	ids := slices.Concat(b.lb.BackendNetworkIDs, b.Desired.Edits.AddBackendSubnets)
 	if b.isNew() {
 		ids = b.network.backendIDs
 	}

@@ -74,6 +74,8 @@ func (fakeProject) Bandwidth(context.Context, string, time.Time) (model.Bandwidt
 	return model.Bandwidth{}, nil
 }
 
+func (fakeProject) EIPTags(context.Context, string) ([]model.Tag, error) { return nil, nil }
+
 func (fakeProject) WhyRefused(string, netip.AddrPort) string { return "" }
 
 func (f fakeProject) Reserve(context.Context, *cloud.Snapshot, *state.Observed, quota.Counts) ([]cloud.Problem, bool) {

@@ -21,6 +21,8 @@ type flavors struct {
 	chosen flavorIDs
 	// fallback has a fixed flavor for each elastic one that Hawser chose itself.
 	fallback flavorIDs
+	// spare is for a layer that a new load balancer does not need yet, and could not get later.
+	spare flavorIDs
 }
 
 type flavorIDs map[catalog.Layer]string
@@ -67,7 +69,7 @@ func (b *builder) resolveFlavors(ctx context.Context) error {
 	if !b.dedicated() || b.frozen || b.have.OnExistingLB() {
 		return nil
 	}
-	b.flavors = flavors{flavorIDs{}, flavorIDs{}}
+	b.flavors = flavors{flavorIDs{}, flavorIDs{}, flavorIDs{}}
 	missing := slices.DeleteFunc(b.layers(), func(layer catalog.Layer) bool { return !b.lacksFlavor(layer) })
 	for _, layer := range bothLayers {
 		if err := b.resolveNamedFlavor(ctx, layer, slices.Contains(missing, layer)); err != nil {
@@ -96,7 +98,7 @@ func (b *builder) resolveNamedFlavor(ctx context.Context, layer catalog.Layer, u
 	if id.Annotated() || id.Given && useDefault {
 		b.flavors.chosen[layer] = id.V
 	}
-	if !name.Given {
+	if !name.Annotated() && (!name.Given || !useDefault) {
 		return nil
 	}
 	flavors, err := b.Lookups.Flavors(ctx, layer)
@@ -106,9 +108,9 @@ func (b *builder) resolveNamedFlavor(ctx context.Context, layer catalog.Layer, u
 	switch flavor := model.Find(flavors, func(f model.Flavor) bool { return strings.EqualFold(f.Name, name.V) }); {
 	case flavor == nil:
 		names := model.Texts(flavors, func(f model.Flavor) string { return f.Name })
-		b.freeze(cloud.ReasonInvalidSetting, "%s=%q: this region has no such flavor; use one of %s", name.Key, name.V, strings.Join(names, ", "))
+		b.freeze(cloud.ReasonInvalidSetting, "%s=%q: this region has no such flavor; use one of %s", name.Key, name.Text, strings.Join(names, ", "))
 	case id.Annotated() && id.V != flavor.ID:
-		b.freeze(cloud.ReasonInvalidSetting, "%s=%q: contradicts %s=%q; remove one of the two", name.Key, name.V, id.Key, id.V)
+		b.freeze(cloud.ReasonInvalidSetting, "%s=%q: contradicts %s=%q; remove one of the two", name.Key, name.Text, id.Key, id.V)
 	default:
 		b.flavors.chosen[layer] = flavor.ID
 	}
@@ -139,6 +141,15 @@ func (b *builder) chooseFlavors(layers []catalog.Layer, offered map[catalog.Laye
 		b.flavors.chosen[layer] = chosen
 		if fixed := catalog.OnSale(offered[layer], false); fixed != chosen {
 			b.flavors.fallback[layer] = fixed
+		}
+	}
+	if !b.can.FixedLayers || !b.isNew() || !elastic {
+		return
+	}
+	// An elastic flavor is billed by use, so it can wait for a port. A fixed one would double the bill.
+	for _, layer := range bothLayers {
+		if b.flavors.chosen[layer] == "" {
+			b.flavors.spare[layer] = catalog.OnSale(offered[layer], true)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package build
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -54,7 +53,9 @@ func (b *builder) checkImmutable() {
 	immutable(b, asked.VPC, changed(lb.VPCID, asked.VPC.V), "VPC "+lb.VPCID)
 	immutable(b, asked.Address, asked.Address.V != model.Addr(lb.Address), "address "+lb.Address)
 	immutable(b, asked.EnterpriseProject, changed(lb.EnterpriseProjectID, asked.EnterpriseProject.V), "enterprise project "+lb.EnterpriseProjectID)
-	b.checkTags()
+	if !lb.Owned {
+		b.checkExistingSizes()
+	}
 	if lb.Dedicated {
 		b.checkImmutableDedicated()
 	}
@@ -63,44 +64,30 @@ func (b *builder) checkImmutable() {
 // changed is false if the cloud shows no value.
 func changed(has, asked string) bool { return has != "" && has != asked }
 
-func (b *builder) checkTags() {
-	v, has := b.spec.Balancer.Tags, b.lb.Tags
-	// One call adds the user's tags and Hawser's, so both may still be pending.
-	toCome := b.lb.Owned && !b.have.TagsRefused && len(model.WithoutTags(mark.Tags(b.snapshot.Owner), has)) > 0
-	immutable(b, v, !toCome && !sets.New(has...).HasAll(v.V...), "other tags")
-	if !b.lb.Owned || v.Invalid {
+// checkExistingSizes reports the settings that would edit a load balancer of the Service's own.
+func (b *builder) checkExistingSizes() {
+	asked, lb := b.spec.Balancer, b.lb
+	immutable(b, asked.Tags, !sets.New(lb.Tags...).HasAll(asked.Tags.V...), "other tags")
+	if !lb.Dedicated {
 		return
 	}
-	created := strings.Split(mark.TagKeys.In(b.lb.Description), ",")
-	var removed []string
-	for _, tag := range model.WithoutTags(has, v.V) {
-		if slices.Contains(created, mark.TagDigest(tag.Key)) {
-			removed = append(removed, tag.Key)
-		}
-	}
-	if len(removed) > 0 {
-		b.block(cloud.ReasonImmutableSetting, "kubernetes.io/elb.tags no longer has %s, but Hawser sets tags only at creation; "+
-			"remove that from load balancer %s in the console, or restore the value", strings.Join(model.Distinct(removed), ", "), b.lb.ID)
+	immutable(b, asked.Zones, !model.SameSet(asked.Zones.V, lb.Zones), "zones "+strings.Join(lb.Zones, ";"))
+	for _, layer := range bothLayers {
+		id, name := b.flavorSettings(layer)
+		has := b.flavorOf(layer)
+		immutable(b, id, changed(has, id.V), fmt.Sprintf("%s flavor %s", layer, has))
+		immutable(b, name, true, "its owner's choice of flavors")
 	}
 }
 
 func (b *builder) checkImmutableDedicated() {
 	asked, lb := b.spec.Balancer, b.lb
-	immutable(b, asked.Zones, !model.SameSet(asked.Zones.V, lb.Zones), "zones "+strings.Join(lb.Zones, ";"))
 	immutable(b, asked.CrossVPC, !asked.CrossVPC.V && lb.IPTargets, "IP as backend")
 	immutable(b, asked.CrossVPC, asked.CrossVPC.V && !lb.IPTargets && !lb.Owned, "IP as backend switched off")
-	immutable(b, asked.BackendSubnets, !b.frozen && !model.SameSet(b.network.backendIDs, lb.BackendNetworkIDs), fmt.Sprint(lb.BackendNetworkIDs))
 	if s := b.network.subnetV6; s != nil {
 		immutable(b, asked.SubnetV6, changed(lb.NetworkIDV6, s.NetworkID), "IPv6 subnet "+lb.NetworkIDV6)
 	}
 	b.checkBandwidthV6()
-	for _, layer := range bothLayers {
-		id, name := b.flavorSettings(layer)
-		has, chosen := b.flavorOf(layer), b.flavors.chosen[layer]
-		flavor := fmt.Sprintf("%s flavor %s", layer, has)
-		immutable(b, id, changed(has, id.V), flavor)
-		immutable(b, name, chosen != "" && changed(has, chosen), flavor)
-	}
 }
 
 // checkBandwidthV6 goes by the note in the description, because a load balancer does not show this bandwidth.

@@ -32,7 +32,7 @@ func (b *builder) needs() Needs {
 		IPGroups:     hasGroup || len(s.Access.Ranges) > 0 || len(s.NamedIPGroups()) > 0,
 		Certificates: hasCertificate || len(s.Listeners.Secrets) > 0 || len(s.NamedCertificates()) > 0,
 		Settings:     !b.frozen,
-		Flavors:      b.lb.Owned && b.lb.Dedicated && (s.Balancer.L4FlavorName.Given || s.Balancer.L7FlavorName.Given),
+		Flavors:      b.lb.Owned && b.lb.Dedicated && (s.Balancer.L4FlavorName.Annotated() || s.Balancer.L7FlavorName.Annotated()),
 		BandwidthOf:  b.eipWithChargeMode(),
 	}
 }

@@ -65,6 +65,8 @@ func (b *builder) checkProtocol(p *port) {
 			"load balancer %s has no layer %s flavor, which port %s needs; add one in the console, or name another load balancer", b.lb.ID, layer[1:], p)
 		// A first listener would tie the Service to this load balancer.
 		b.frozen = b.frozen || len(b.lb.OwnListeners) == 0
+	case b.lb.Owned && b.dedicated() && b.can.FixedLayers && b.lacksFlavor(layer):
+		b.freezePort(p, cloud.ReasonImmutableSetting, "port %s needs a layer %s flavor, which load balancer %s lacks, and %s", p, layer[1:], b.lb.ID, fixedLayers)
 	}
 }
 

@@ -64,6 +64,8 @@ func (d *differ) createBalancer(want *state.Balancer) {
 		fields.BackendNetworkIDs = want.BackendNetworkIDs
 		note(&changes, "zones", strings.Join(want.Zones, ";"))
 		addFeatures(model.Balancer{}, want, &fields, &changes)
+		changes.Compare("L4 flavor", "", want.SpareFlavors.L4)
+		changes.Compare("L7 flavor", "", want.SpareFlavors.L7)
 	}
 	create.Fields = fields
 	d.add(cloud.Step{Verb: cloud.Create, Resource: "load balancer " + want.Name, Changes: changes, Billed: true, Barrier: true}, create)
@@ -133,7 +135,7 @@ func (d *differ) tagBalancer(has []model.Tag) {
 		return
 	}
 	tags := model.WithoutTags(d.want.Balancer.Tags, has)
-	step := cloud.Step{Verb: cloud.Add, Resource: "tags of the load balancer", ID: "tag load balancer", Needs: []cloud.StepID{adoptEIPStep}}
+	step := cloud.Step{Verb: cloud.Add, Resource: "tags of the load balancer", ID: tagBalancerStep, Needs: []cloud.StepID{adoptEIPStep}}
 	for _, tag := range tags {
 		note(&step.Changes, tag.Key, tag.Value)
 	}

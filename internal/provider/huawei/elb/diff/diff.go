@@ -20,6 +20,7 @@ const (
 	adoptEIPStep       cloud.StepID = "adopt EIP"
 	createEIPStep      cloud.StepID = "create EIP"
 	updateBalancerStep cloud.StepID = "update load balancer"
+	tagBalancerStep    cloud.StepID = "tag load balancer"
 )
 
 type differ struct {
@@ -55,6 +56,7 @@ func Diff(have *state.Observed, want *state.Desired, limits state.Limits, draft 
 	}
 	d.describe()
 	d.balancerAndEIP()
+	d.edits()
 	d.uploadCertificates()
 	d.changes = append(d.changes, AdoptIPGroups(want.Owner, have)...)
 	for _, name := range want.IPGroupNames() {

@@ -28,9 +28,11 @@ func (d *differ) unpublish() {
 	if want.IPv6 {
 		step := cloud.Step{
 			Verb: cloud.Update, Resource: "public address", Changes: cloud.Changes{{Field: "IPv6 bandwidth", From: lb.AddressV6}},
-			Reason: reason, Disruptive: true, ID: "detach IPv6 bandwidth",
+			Reason: reason, Disruptive: true, Billed: true, ID: "detach IPv6 bandwidth",
 		}
-		detach := DetachIPv6Bandwidth{Description: mark.BandwidthV6.Replace(lb.Description, mark.BandwidthDigest(""))}
+		var detach DetachIPv6Bandwidth
+		// The new note is shorter than the one that it replaces.
+		detach.Description, _ = mark.BandwidthV6.Set(lb.Description, mark.BandwidthDigest(""))
 		d.changes = slices.Insert(d.changes, 0, Change{step, detach})
 	}
 	if want.EIP != nil {

@@ -75,9 +75,13 @@ func (n Note) AddTo(description, value string) string {
 	return longer
 }
 
-// Replace changes the value of a note that the description has.
-func (n Note) Replace(description, value string) string {
-	return strings.Replace(description, " "+string(n)+n.In(description), " "+string(n)+value, 1)
+// Set replaces the note, or with an empty value removes it. It changes nothing if the new value has no room.
+func (n Note) Set(description, value string) (changed string, fits bool) {
+	changed = n.AddTo(strings.Replace(description, " "+string(n)+n.In(description), "", 1), value)
+	if n.In(changed) != value {
+		return description, false
+	}
+	return changed, true
 }
 
 // OwnerGone reports whether a load balancer's owner has left it to the Services that still use it.

@@ -13,6 +13,11 @@ func (p *Project) Bandwidth(ctx context.Context, id string, notBefore time.Time)
 	return p.bandwidths.Get(ctx, id, notBefore)
 }
 
+// EIPTags reads the tags of an EIP, which are not cached.
+func (p *Project) EIPTags(ctx context.Context, id string) ([]model.Tag, error) {
+	return p.API.EIPTags(ctx, id)
+}
+
 // AwaitBandwidth waits up to limit for the first read of an EIP's bandwidth. A failed read is left for [Project.Bandwidth] to return.
 func (p *Project) AwaitBandwidth(ctx context.Context, e model.EIP, limit time.Duration) error {
 	if p.slowBandwidths.Recent() && limit < LongWait {

@@ -25,6 +25,7 @@ type Desired struct {
 	Unpublish Unpublish
 	// AdoptEIP gives [Observed.AdoptedEIP] its mark.
 	AdoptEIP bool
+	Edits    Edits
 	// Descriptions has new descriptions by load balancer or listener id. Each is written first and on its own, so that
 	// no other change holds it up.
 	Descriptions map[string]string
@@ -44,7 +45,7 @@ type Desired struct {
 type Balancer struct {
 	Dedicated         bool
 	Name, Description string
-	// Tags are added if they are missing. None is ever removed.
+	// Tags are added along with the owner's mark, if that is missing from them.
 	Tags []model.Tag
 	// Subnet is required for a new load balancer. It holds the private address if IPv4 is set.
 	Subnet *model.Subnet
@@ -56,13 +57,15 @@ type Balancer struct {
 	AddressOptional          bool
 	Zones, BackendNetworkIDs []string
 
-	// A dedicated load balancer can get these at creation or later, but cannot change or lose them.
+	// A dedicated load balancer can get these at creation or later, but cannot lose them. Only [Edits] replace a flavor.
 	Flavors Flavors
 	// FallbackFlavors are tried if the cloud refuses Flavors.
 	FallbackFlavors Flavors
-	IPTargets       bool
-	SubnetV6        *model.Subnet
-	BandwidthV6ID   string
+	// SpareFlavors are for a layer that no listener needs yet. They are left out if the cloud refuses them.
+	SpareFlavors  Flavors
+	IPTargets     bool
+	SubnetV6      *model.Subnet
+	BandwidthV6ID string
 }
 
 // Flavors has the id of a flavor for each layer, or none.
