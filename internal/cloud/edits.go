@@ -53,7 +53,7 @@ func TrackEdits(lastSeen string, asked ...Tracked) *Edits {
 	for _, setting := range asked {
 		s := &trackedSetting{Tracked: setting, recorded: setting.Value}
 		if lastSeen != "" {
-			s.recorded = recordedIn(lastSeen, s.Name)
+			s.recorded = RecordedIn(lastSeen, s.Name)
 		}
 		switch s.recorded {
 		case s.Value:
@@ -67,7 +67,8 @@ func TrackEdits(lastSeen string, asked ...Tracked) *Edits {
 	return edits
 }
 
-func recordedIn(lastSeen string, name TrackedName) string {
+// RecordedIn returns what a [Snapshot.LastSeen] has for a setting, or nothing.
+func RecordedIn(lastSeen string, name TrackedName) string {
 	for word := range strings.FieldsSeq(lastSeen) {
 		if value, ok := strings.CutPrefix(word, string(name)+"="); ok {
 			return value

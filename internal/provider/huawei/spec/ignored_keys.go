@@ -34,6 +34,7 @@ var ingressKeys = []setting.Ignored{
 
 var ociKeys = []setting.Ignored{
 	{Key: "hawser.io/load-balancer-id", Why: ociOnly, OtherCloud: true, Use: "kubernetes.io/elb.id"},
+	{Key: "hawser.io/freeform-tags", Why: ociOnly, OtherCloud: true, Use: "kubernetes.io/elb.tags"},
 	{Key: "hawser.io/load-balancer-name", Why: ociOnly, OtherCloud: true},
 	{Key: "hawser.io/source-ranges-enforced-elsewhere", Why: ociOnly, OtherCloud: true},
 	{Key: "hawser.io/health-check-protocol", Why: ociOnly, OtherCloud: true},

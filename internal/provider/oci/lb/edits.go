@@ -126,7 +126,7 @@ func (p *planner) checkTags() {
 	warn := func(key string) {
 		if key != "" {
 			p.warn(cloud.ReasonIgnoredSetting, "%s: the balancer has other tags, and this counts only at its creation; "+
-				"change them in the cloud, or remove this", key)
+				"change them in the cloud or with hawser.io/freeform-tags, or remove this", key)
 		}
 	}
 	if !containsAll(b.Tags, asked.Tags) {

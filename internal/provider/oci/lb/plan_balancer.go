@@ -126,14 +126,14 @@ func (p *planner) identity(has api.Attributes) api.Attributes {
 		p.choosePrefix(&want)
 	}
 	p.recordSize(want.Tags)
+	p.applyManagedTags(want.Tags)
 	return want
 }
 
 func (p *planner) planIdentity(b api.Balancer, want api.Attributes, step cloud.Step) {
 	var d cloud.Changes
 	d.Compare("name", b.Name, want.Name)
-	d.Compare("tag "+mark.Tag, b.Tags[mark.Tag], want.Tags[mark.Tag])
-	d.Compare("tag "+sizeTag, b.Tags[sizeTag], want.Tags[sizeTag])
+	compareTags(&d, b.Tags, want.Tags)
 	d.Compare("families", b.IPMode+b.IPVersion, want.IPMode+want.IPVersion)
 	if len(d) > 0 {
 		step.Verb, step.Resource, step.Changes = cloud.Update, b.Kind.Noun(), d

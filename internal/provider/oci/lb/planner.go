@@ -145,6 +145,7 @@ func (p *planner) planService(ctx context.Context) error {
 		}
 	}
 	p.plan.Proxied = p.spec.Proxied()
+	p.recordTagKeys()
 	if !p.exists() {
 		p.planCreation()
 		return nil

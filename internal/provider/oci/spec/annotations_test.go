@@ -157,6 +157,8 @@ var annotations = []annotation{
 
 	{lb: keyH + "load-balancer-id", read: func(s *Spec) any { return string(s.Kind) + s.Balancer.Existing.V }, unset: "lb",
 		values: means{anLB: "lb" + anLB, anNLB: "nlb" + anNLB}, refused: []string{aSubnet}, remedy: "use the OCID of a load balancer or network load balancer"},
+	{lb: keyH + "freeform-tags", nlb: keyH + "freeform-tags", read: func(s *Spec) any { return s.Balancer.ManagedTags.V }, unset: api.Tags(nil),
+		values: freeform, refused: []string{`{"cost":42}`}, remedy: "write the JSON as an object of texts"},
 	{lb: keyH + "load-balancer-name", nlb: keyH + "load-balancer-name", read: func(s *Spec) any { return s.Balancer.Name.V }, unset: "",
 		values: means{"Café door": "Café door"}, refused: []string{"two\nlines"}, remedy: "use up to 255 printable characters"},
 	{lb: keyH + "max-backends", nlb: keyH + "max-backends", read: func(s *Spec) any { return s.Backends.Limit }, unset: 100,

@@ -26,6 +26,8 @@ type Balancer struct {
 	Min, Max         setting.Value[int]
 	Tags             api.Tags
 	DefinedTags      api.DefinedTags
+	// ManagedTags follow the annotation, while Tags and DefinedTags are for a new balancer.
+	ManagedTags setting.Value[api.Tags]
 	// TagsKey and DefinedTagsKey name the annotations, and are empty for the cloud-config's tags.
 	TagsKey, DefinedTagsKey string
 }
@@ -129,6 +131,7 @@ func (p *parser) balancer() {
 		setting.WarnIfUnused(p.Reader, b.Shape.Given && b.Shape.V != api.Flexible, "it needs "+shape.Key+": flexible", v)
 	}
 	p.tags()
+	p.managedTags()
 }
 
 const notOurs = "Hawser does not change the balancer that hawser.io/load-balancer-id names"
