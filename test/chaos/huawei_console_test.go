@@ -67,7 +67,10 @@ func (w *huawei) balancerChanges(s *service, lb sim.LoadBalancer) []change {
 		}},
 	}
 	if lb.Tags[cloud.TagService] != "" {
-		changes = append(changes, change{"edit the load balancer's description", func() { w.put("loadbalancers", lb.ID, `{"description":"ask ops"}`) }})
+		changes = append(changes, change{"edit the load balancer's description", func() {
+			w.put("loadbalancers", lb.ID, `{"description":"ask ops"}`)
+			s.lostTagKeys = true
+		}})
 	}
 	if lb.EIP != nil && lb.EIP.Status != "PENDING_CREATE" {
 		changes = append(changes, change{"unbind the EIP", func() {

@@ -44,13 +44,20 @@ func (w *huawei) openingsFor(s *service, p port) (openings []string) {
 		admit(p.transport(), p.nodePort, everyone)
 		return openings
 	}
+	var sources []string
 	for _, family := range s.memberFamilies(p) {
-		source := w.Cloud.DefaultSubnet().CIDR.String()
-		if s.onShared() {
-			source = sharedBalancers
-		} else if family == corev1.IPv6Protocol {
-			source = w.Cloud.DefaultSubnet().IPv6CIDR.String()
+		for _, subnet := range w.backendSubnets(s) {
+			switch {
+			case s.onShared():
+				sources = append(sources, sharedBalancers)
+			case family == corev1.IPv6Protocol:
+				sources = append(sources, subnet.IPv6CIDR.String())
+			default:
+				sources = append(sources, subnet.CIDR.String())
+			}
 		}
+	}
+	for _, source := range sources {
 		if w.hidesClients(s, p) {
 			admit(p.transport(), s.memberPort(p), source)
 		}

@@ -141,6 +141,7 @@ func (w *huawei) expect(s *service) tally {
 		expected, targets = w.requireRules(s)
 	} else {
 		expected, targets = w.requireBalancer(s)
+		w.requireSizing(s)
 		// The cloud cannot detach an IP group, so one that was needed may stay, switched off.
 		if len(s.ranges) > 0 || s.everRanged && w.cloudState.ownedBy(s)["IP group"] > 0 {
 			expected["IP group"] = 1

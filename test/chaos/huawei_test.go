@@ -41,6 +41,8 @@ type huawei struct {
 	gateway string
 	natEIP  sim.EIP
 	lentIDs [slots]string
+	// podSubnet is also the second backend subnet.
+	podSubnet sim.Subnet
 	// quickProbes lets a member serve after one probe, so that a port which is open by mistake shows at once.
 	quickProbes bool
 }
@@ -109,6 +111,7 @@ func (w *huawei) populate() {
 	require.NoError(w.T, err)
 	pods, err := w.Cloud.AddSubnet(sim.SubnetSpec{Name: "pods", CIDR: netip.MustParsePrefix("10.0.8.0/22"), IPv6: true})
 	require.NoError(w.T, err)
+	w.podSubnet = pods
 	w.podRanges = map[corev1.IPFamily]netip.Prefix{corev1.IPv4Protocol: pods.CIDR, corev1.IPv6Protocol: pods.IPv6CIDR}
 	gateway, err := w.Cloud.AddNATGateway("gateway", "")
 	require.NoError(w.T, err)
@@ -225,10 +228,6 @@ func (w *huawei) spell(s *service) {
 		return
 	}
 	s.state(algorithmKey, s.algorithm(), "ROUND_ROBIN")
-	if s.class == dedicated && w.Cloud.Profile() == sim.OTC {
-		// This cloud gives a load balancer its layers only at creation, and a port may become HTTPS later.
-		s.Annotate("elb.l4-flavor-id", w.Cloud.FlavorID("L4"), "elb.l7-flavor-id", w.Cloud.FlavorID("L7"))
-	}
 	switch {
 	case s.class == onExistingELB:
 		s.Unannotate(classKey).Annotate("elb.id", w.balancerOf(s))
@@ -237,6 +236,7 @@ func (w *huawei) spell(s *service) {
 	case s.public:
 		s.Annotate(newEIPKey, rig.PublicIP)
 	}
+	w.spellSizing(s)
 	if s.members == routedPods {
 		s.Annotate("elb.enable-cross-vpc", "true")
 	}

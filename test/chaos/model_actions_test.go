@@ -215,6 +215,9 @@ func (h *history) edit(w *intent) {
 	if w.members != routedPods && w.host == "" && slices.Contains(h.platform.members(w.class), subnetPods) && h.oneIn(2) {
 		edits = append(edits, func() { w.members = pick(h, nodeMembers, subnetPods) })
 	}
+	if w.class.ownsBalancer() {
+		edits = append(edits, func() { h.changeSizing(w) }, func() { h.changeSizing(w) })
+	}
 	if w.class.endsTLS() {
 		edits = append(edits, func() { w.secret = h.IntN(3) }, func() { w.secret = 1 + h.IntN(2) })
 	}

@@ -66,7 +66,7 @@ func (w *oci) balancerChanges(s *service, b sim.Balancer) []change {
 		changes = append(changes, change{"rename the balancer", func() { w.edit(b, http.MethodPut, "", `{"displayName":"renamed"}`) }})
 	}
 	if name, _ := w.names(s, s.ports[0]); b.Name == name {
-		changes = append(changes, change{"replace the balancer's tags", func() { w.edit(b, http.MethodPut, "", `{"freeformTags":{"team":"ops"}}`) }})
+		changes = append(changes, change{"replace the balancer's tags", func() { w.edit(b, http.MethodPut, "", `{"freeformTags":{"desk":"ops"}}`) }})
 	}
 	if len(b.NSGIDs) > 0 && !s.ownRules {
 		leave := func() { w.edit(b, http.MethodPut, "/networkSecurityGroups", `{"networkSecurityGroupIds":[]}`) }

@@ -169,6 +169,7 @@ func (*oci) names(s *service, p port) (balancerName, listenerMark string) {
 func (w *oci) expect(s *service) tally {
 	expected, targets := w.requireBalancer(s)
 	b := w.state.Balancer(w.balancerOf(s))
+	w.requireSizing(s, b)
 	for name, l := range b.Listeners {
 		if set := b.BackendSets[l.BackendSet]; w.cloudState.entries[listenerID(*b, name)].owner == s {
 			require.Equal(w.T, probePort(s), set.HealthChecker.Port)

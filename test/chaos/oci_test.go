@@ -263,6 +263,7 @@ func (w *oci) spell(s *service) {
 	if s.endsTLS() {
 		s.Annotate(tlsPortsKey, strconv.Itoa(securePort+s.shift), tlsSecretKey, s.Name)
 	}
+	w.spellSizing(s)
 	if s.ownRules {
 		s.Annotate(groupsKey, w.writeOwnRules(s))
 	}

@@ -91,6 +91,7 @@ type intent struct {
 	unprobed, local bool
 	// otherAlgorithm asks for the second of the class's algorithms.
 	otherAlgorithm bool
+	sizing
 	// terse drops each key whose value is the default.
 	terse   bool
 	members memberKind
@@ -132,6 +133,8 @@ type service struct {
 	pace   pace
 	// watching is set while it is due only because its plan watches something.
 	watching bool
+	// lostTagKeys is set once the record of the keys of its tags may be gone.
+	lostTagKeys bool
 	// mayMove is set while an edit or a loss in the console justifies another address.
 	mayMove bool
 	// tampered is set from a change in the console until the next rest, since Hawser may not have seen it.
