@@ -17,7 +17,7 @@ type DetachIPv6Bandwidth struct {
 
 // Unbind is the change that takes an EIP off a load balancer.
 func Unbind(e model.EIP, from *state.ObservedBalancer) Change {
-	step := cloud.Step{Verb: cloud.Update, Resource: "public address", Changes: cloud.Changes{{Field: "EIP", From: e.Address}}, Disruptive: true}
+	step := cloud.Step{Verb: cloud.Update, Resource: "public address", Changes: cloud.Changes{{Field: "EIP", From: e.Address}}, Disruptive: true, Billed: true}
 	return Change{step, UnbindEIP{EIP: e, From: from}}
 }
 
