@@ -43,7 +43,7 @@ var scenarios = []scenario{
 	{"create", func(w *world, su subject) { createRich(w, su, 0) }, everySubject, notPlain},
 	// An edit on an existing load balancer is long, and much like an owner's.
 	{"edit", editRich, everySubject, func(su subject) bool { return !su.plain() || su.class.usesExistingBalancer() }},
-	{"grow", resize(sizing{small, 1, false}, sizing{large, 2, true}), canBeResized, func(su subject) bool { return su.class == shared || su.class == nlb }},
+	{"grow", resize(sizing{small, 1, false}, sizing{large, 2, true}), canBeResized, func(su subject) bool { return su.class != dedicated }},
 	{"shrink", resize(sizing{large, 2, true}, sizing{small, 0, true}), canBeResized, everySubject},
 	// Only Hawser has Services on existing load balancers, and pods as members.
 	{"adopt", adoptRich, func(su subject) bool { return su.plain() && !su.class.usesExistingBalancer() }, notPlain},
