@@ -262,7 +262,7 @@ func (b *builder) editSize(e model.EIP) {
 		b.inForce(trackedSize)
 		return
 	}
-	asked := fmt.Sprintf("%s.bandwidth_size=\"%d\"", b.spec.Address.Create.Key, want)
+	asked := fmt.Sprintf("%s: the size of %d Mbit/s", b.spec.Address.Create.Key, want)
 	if b.mayChange(trackedSize, asked, fmt.Sprintf("EIP %s has %d Mbit/s", e.Address, e.BandwidthSize), whyBandwidthIsFixed(e)) {
 		b.Desired.Edits.Bandwidth.Size = want
 	}
