@@ -208,6 +208,8 @@ func (p *planner) obstacleTo(b api.Balancer) (cloud.Problem, bool) {
 	// Its owner still serves there, and this Service would only close it.
 	handedOver := notesOf(b.Tags).OfferedTo(p.owner) && p.snapshot.Adopt == nil
 	switch {
+	case b.Kind == api.LB && b.State == api.Failed:
+		return refuse("it is FAILED, and takes no change; ask Oracle to repair it, or delete it to get a new one")
 	case !hasRoomForMark(b.Tags):
 		return refuse("it has no room for Hawser's tag; remove one of its tags")
 	case b.Compartment != p.wantedScope().compartment && b.Compartment != p.config.Compartment:
