@@ -116,7 +116,7 @@ func TestReservedIP(t *testing.T) {
 
 		competitor := r.Service("rival")
 		competitor.Spec.LoadBalancerIP = s.Spec.LoadBalancerIP
-		require.Contains(t, rig.Messages(competitor.Plan()), "this reserved IP is ASSIGNED")
+		require.Contains(t, rig.Messages(competitor.Plan()), "belongs to the Service shop/web")
 		competitor.Spec.LoadBalancerIP = "198.51.100.1"
 		require.Contains(t, rig.Messages(competitor.Plan()), "no public IP has this address")
 

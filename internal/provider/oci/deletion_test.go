@@ -171,6 +171,7 @@ func TestAReservedIPOutlivesAnOrphanAndGoesToTheRestoredService(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, r *rig.OCI, old *rig.Service) {
 		reserve(t, r, old).Converge()
 		s := restore(r, old, true)
+		s.Name = "renamed"
 		requireWaitsFor(t, r, s, r.Balancer(old).ID)
 		plan, err := planOrphan(r, old)
 		require.NoError(t, err)

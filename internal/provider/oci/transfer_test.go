@@ -431,6 +431,14 @@ func TestTheNotesFitBesideTheLongestMark(t *testing.T) {
 	requireMoved(t, r, s, third)
 }
 
+func TestInitialTagsCannotForgeATransfer(t *testing.T) {
+	r := rig.NewOCI(t)
+	s := r.Service("web")
+	mark := s.Snapshot().Owner.Mark()
+	s.Annotate(oracle+"initial-freeform-tags-override", fmt.Sprintf(`{"hawser-v1":"%s from=0123abcd"}`, mark)).Settle()
+	require.Equal(t, mark, r.Balancer(s).Tags["hawser-v1"])
+}
+
 func TestListenersOnAnExistingBalancerAreAdopted(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, r *rig.OCI, old *rig.Service) {
 		existing := addExistingLB(r, old.Annotations[typeKey], "terraform")

@@ -109,6 +109,10 @@ func (p *planner) identity(has api.Attributes) api.Attributes {
 	if marked, _ := cloud.ParseMark(has.Tags[mark.Tag]); marked != owner && hasRoomForMark(has.Tags) {
 		want.Tags[mark.Tag] = notesOf(has.Tags).fitted(owner).after(owner)
 	}
+	if !p.exists() && has.Tags[mark.Tag] != "" {
+		// The Service's own tags must not supply the notes of a transfer.
+		want.Tags[mark.Tag] = owner.Mark()
+	}
 	if want.Tags[mark.Tag] == "" {
 		// The balancer has no room for another tag, so its name has to identify it.
 		want.Name = defaultName

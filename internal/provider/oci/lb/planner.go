@@ -87,7 +87,8 @@ func (p *planner) exists() bool { return p.balancer.ID != "" }
 // creationFailed reports whether the balancer failed before it got an address, so that deleting it is safe.
 func creationFailed(b api.Balancer) bool { return b.State == api.Failed && len(addressesOf(b)) == 0 }
 
-// chooseBalancer prefers one that is being transferred to the Service, then the one whose address is published, then the Service's oldest, then the one it names.
+// chooseBalancer prefers one that is being transferred to the Service, then the one whose address is published,
+// then the Service's oldest, then the one it names.
 func (p *planner) chooseBalancer() {
 	rank := func(b api.Balancer) int {
 		switch {
