@@ -197,7 +197,7 @@ spec:
             - --logging-format=text
             - --v=0
           env:
-            # These are the defaults of hawser doctor, plan and orphans inside the pod.
+            # These are the defaults of the commands, such as hawser doctor, inside the pod.
             - {name: HAWSER_CLUSTER_NAME, value: "kubernetes"}
             - {name: HAWSER_CLUSTER_ID, value: ""}
             - {name: HAWSER_CONFIG_NAMESPACE, value: kube-system}
