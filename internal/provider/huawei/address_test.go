@@ -106,7 +106,7 @@ func TestAnEIPInUseIsNotTaken(t *testing.T) {
 	holder := r.Service("holder", newEIP, rig.PublicIP)
 	holder.Converge()
 	r.Writes()
-	for value, want := range map[string]string{holder.Balancer().EIP.ID: "belongs to the Service with UID " + string(holder.UID), "no-such-id": "there is no such EIP"} {
+	for value, want := range map[string]string{holder.Balancer().EIP.ID: "belongs to the Service shop/holder", "no-such-id": "there is no such EIP"} {
 		require.Contains(t, rig.Messages(r.Service("other", "elb.eip-id", value).Settle()), want)
 	}
 	require.Empty(t, r.Writes())

@@ -85,5 +85,7 @@ func TestARestoredServiceDoesNotChangeItsAddressUnasked(t *testing.T) {
 	r := rig.New(t)
 	old := r.Service("web", newEIP, rig.PublicIP)
 	old.Converge()
-	refused(r, restore(r, old, true), "belongs to an earlier Service shop/web")
+	s := restore(r, old, true)
+	s.Converge()
+	require.Equal(t, old.Status, s.Status)
 }

@@ -20,8 +20,7 @@ import (
 
 // restore returns the Service as a backup brings it back: with another UID, and perhaps its status.
 func restore(r *rig.Rig, old *rig.Service, withStatus bool) *rig.Service {
-	old.Forget()
-	old.Unsettled = true
+	old.Vanish()
 	s := r.Service(old.Name)
 	s.Annotations, s.Spec, s.Endpoints = old.DeepCopy().Annotations, *old.Spec.DeepCopy(), old.Endpoints
 	if withStatus {
@@ -66,24 +65,18 @@ func TestRestoreOverwritesStatus(t *testing.T) {
 			t.Run(fmt.Sprint(kind, ", status ", withStatus), func(t *testing.T) {
 				natOnBothClouds(t, func(t *testing.T, r natRig) {
 					old, id := serve(r)
-					first := restore(r.Rig, old, withStatus)
-					first.AddPort(corev1.ProtocolTCP, 81)
-					status := first.Status.DeepCopy()
-					refused(r.Rig, first, "EarlierLoadBalancerExists: ", id)
-					require.Equal(t, cloud.ReasonPredecessor, first.Readiness().Reason)
-					require.Equal(t, *status, first.Status)
-					first.Delete()
-					require.Empty(t, r.Writes(), "deleting it deletes nothing of the earlier Service")
-
-					second := restore(r.Rig, old, withStatus)
-					refused(r.Rig, second, id)
-					// Another process deletes the orphan.
-					controller := r.Balancers
-					sweep(t, r.Rig, old)
-					old.Delete()
-					r.Balancers = controller
-					second.Converge()
-					second.Delete()
+					s := restore(r.Rig, old, withStatus)
+					s.AddPort(corev1.ProtocolTCP, 81)
+					_, _ = s.Sync()
+					if withStatus {
+						require.Equal(t, old.Status, s.Status)
+					}
+					s.Converge()
+					require.Equal(t, old.Status, s.Status)
+					if kind != "dnat" {
+						require.Contains(t, []string{s.Balancer().ID, s.Listener(80).ID}, id)
+					}
+					requireNoTraceOf(r.Rig, old)
 				})
 			})
 		}
@@ -96,6 +89,7 @@ func TestRestoreOverwritesStatus(t *testing.T) {
 			require.Equal(t, old.Status, s.Status)
 			s.Delete()
 			r.ClusterID = "cluster-1"
+			old.Delete()
 		})
 	}
 }
@@ -109,6 +103,7 @@ func TestWhatCountsAsAnEarlierLoadBalancer(t *testing.T) {
 		s.Converge()
 		s.Delete()
 		r.ClusterID = "cluster-1"
+		old.Delete()
 	})
 	t.Run("a namesake's private address in another VPC is no evidence", func(t *testing.T) {
 		r := rig.New(t)
@@ -402,9 +397,8 @@ func TestWhatCountsAsAnEarlierDNATRule(t *testing.T) {
 		s := restore(r.Rig, old, false)
 		s.Spec.LoadBalancerIP = addEIP(r.Rig).Address.String()
 		s.Spec.Ports[0].NodePort++
-		refused(r.Rig, s, "EarlierLoadBalancerExists: ", r.Cloud.State().DNATRules[0].ID)
-		sweep(t, r.Rig, old)
-		s.Converge()
+		require.Contains(t, rig.Messages(s.Settle()), "so the Service keeps address "+old.Address().String())
+		require.Equal(t, old.Status, s.Status)
 	})
 	t.Run("not that of a living Service whose name the mark cuts short", func(t *testing.T) {
 		t.Setenv("CLUSTER_ID", strings.Repeat("c", 60))

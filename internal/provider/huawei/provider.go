@@ -105,9 +105,14 @@ func (b *Balancers) planWithinLimits(ctx context.Context, snapshot *cloud.Snapsh
 	if err != nil {
 		return nil, err
 	}
+	if slices.ContainsFunc(plan.Problems, func(p cloud.Problem) bool { return p.Reason == cloud.ReasonTransferPending }) {
+		// The deletion waits, and the Service's backends go on serving.
+		return plan, nil
+	}
 	b.dnat.KeepWithinLimits(plan, s, wanted)
 	creates := slices.ContainsFunc(plan.Steps, func(step cloud.Step) bool { return step.Verb == cloud.Create && !step.Backends })
 	full := b.firewall.Extend(ctx, plan, snapshot, s, wanted)
+	marksFirst(plan.Steps)
 	if full == nil || !creates || s.NoNewPorts {
 		return plan, nil
 	}
@@ -117,4 +122,15 @@ func (b *Balancers) planWithinLimits(ctx context.Context, snapshot *cloud.Snapsh
 		plan.Report(*full)
 	}
 	return plan, err
+}
+
+// marksFirst keeps the security group's steps behind those of a transfer, since nothing may be written before a load balancer is the Service's.
+func marksFirst(steps []cloud.Step) {
+	rank := func(step cloud.Step) int {
+		if step.MovesMark {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(steps, func(a, b cloud.Step) int { return rank(a) - rank(b) })
 }

@@ -16,7 +16,10 @@ func TestAnEIPThatNamesNoPortIsStillInUse(t *testing.T) {
 	holder := r.Service("holder", "elb.eip-id", eip.ID)
 	holder.Converge()
 	r.Restart()
-	refused(r, r.Service("other", "elb.eip-id", eip.ID), "is bound to something else")
+	refused(r, r.Service("other", "elb.eip-id", eip.ID), "belongs to the Service shop/holder")
+	byHand := addEIP(r)
+	addBalancer(r, inSubnet(r)+`,"publicip_ids":["`+byHand.ID+`"]`)
+	refused(r, r.Service("third", "elb.eip-id", byHand.ID), "is bound to something else")
 	holder.Serves(allNodes...)
 }
 

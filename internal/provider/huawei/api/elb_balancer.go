@@ -72,3 +72,9 @@ func (c *Client) TagBalancer(ctx context.Context, id string, action TagAction, t
 	r := elb.post("TagLoadBalancer", "/v2.0/{project}/loadbalancers/{}/tags/action", id)
 	return needsAction(c.do(ctx, r, tagRequest{action, tags}, nil), "elb:loadbalancerTags:create")
 }
+
+// TagListener adds tags to a listener or removes them.
+func (c *Client) TagListener(ctx context.Context, id string, action TagAction, tags []model.Tag) error {
+	r := elb.post("TagListener", "/v2.0/{project}/listeners/{}/tags/action", id)
+	return needsAction(c.do(ctx, r, tagRequest{action, tags}, nil), "elb:listenerTags:create")
+}

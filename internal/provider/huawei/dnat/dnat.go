@@ -86,7 +86,8 @@ func (d *DNAT) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec)
 // confirm plans from the cache. If that plan does more than move rules between nodes, it plans again from fresh reads.
 func (d *DNAT) confirm(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec, failed bool) (*planner, error) {
 	began := time.Now()
-	if !failed {
+	// A Service that has offered its rules may lose them at any moment.
+	if !failed && !s.Transfer.To.Given {
 		p, err := d.draft(ctx, snapshot, s, snapshot.NotBefore, busy)
 		if err != nil || !p.blocked && p.plan.OnlyFollowsBackends() {
 			return p, err
@@ -109,11 +110,17 @@ func (d *DNAT) draft(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec
 		return nil, err
 	}
 	p.own = d.project.owned(uid)
+	goOn, err := p.planTransfer(ctx)
+	if err != nil {
+		return nil, err
+	}
 	if snapshot.Release {
-		p.wanted = &firewall.Wanted{}
-		p.prune("", p.own...)
+		p.release()
 		return p, nil
 	}
+	p.frozen = !goOn
+	p.noteConsent()
+	p.plan.Steps, p.plan.Problems = slices.Clip(p.plan.Steps), slices.Clip(p.plan.Problems)
 	strict := *p
 	strict.needsGateway = true
 	err = p.ensure(ctx)
@@ -124,4 +131,15 @@ func (d *DNAT) draft(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec
 		return &strict, strict.ensure(ctx)
 	}
 	return p, err
+}
+
+func (p *planner) release() {
+	if held := p.claimant.HeldForTransfer(); held != nil && p.project.api.CanUpdate() {
+		p.noteConsent()
+		p.plan.Report(held.Problems...)
+		p.plan.Waiting = held.Waiting
+		return
+	}
+	p.wanted = &firewall.Wanted{FormerOwner: p.transfer.From}
+	p.prune("", p.own...)
 }

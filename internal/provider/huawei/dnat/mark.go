@@ -28,8 +28,10 @@ type description struct {
 }
 
 // describe returns a rule's description, with the namespace and name cut to fit.
-func describe(owner cloud.Owner, legacyCluster string) (string, error) {
-	d := description{legacyCluster, legacyNotice, strings.Join([]string{markVersion, owner.Cluster, owner.UID}, " ")}
+// The mark ends with the notes of a transfer.
+func describe(owner cloud.Owner, legacyCluster string, transfer cloud.Transfer) (string, error) {
+	start, notes := strings.Join([]string{markVersion, owner.Cluster, owner.UID}, " "), strings.TrimRight(" "+transfer.String(), " ")
+	d := description{legacyCluster, legacyNotice, start + notes}
 	text, err := json.Marshal(d)
 	if err != nil {
 		return "", err
@@ -40,7 +42,7 @@ func describe(owner cloud.Owner, legacyCluster string) (string, error) {
 			"shorten it or --cluster-id by %d characters", legacyClusterVariable, legacyCluster, -room)
 	}
 	name := " " + owner.Namespace + "/" + owner.Name
-	d.Mark += name[:min(len(name), room)]
+	d.Mark = start + name[:min(len(name), room)] + notes
 	text, err = json.Marshal(d)
 	return string(text), err
 }
@@ -59,10 +61,14 @@ func ownerOf(text string) (cloud.Owner, bool) {
 		return cloud.Owner{}, false
 	}
 	owner := cloud.Owner{Cluster: words[1], UID: words[2]}
-	if len(words) > 3 {
+	if len(words) > 3 && !strings.Contains(words[3], "=") {
 		owner.Namespace, owner.Name, _ = strings.Cut(words[3], "/")
 	}
 	return owner, true
+}
+
+func transferOf(text string) cloud.Transfer {
+	return cloud.ParseTransfer(strings.ReplaceAll(text, `"`, " "))
 }
 
 func isMarked(rule api.DNATRule) bool {

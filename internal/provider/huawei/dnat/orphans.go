@@ -17,12 +17,18 @@ func (d *DNAT) OwnedResources(ctx context.Context, cluster string, notBefore tim
 		return nil, err
 	}
 	var targets []string
-	d.project.rules.Each(func(rule api.DNATRule) {
-		if resource := resourceOf(rule); resource.Owner.Cluster == cluster {
+	var rules []api.DNATRule
+	d.project.rules.Each(func(rule api.DNATRule) { rules = append(rules, rule) })
+	for _, rule := range rules {
+		resource := resourceOf(rule)
+		if next, transferred := d.project.successor(rule); transferred {
+			resource.Owner, _ = ownerOf(next.Description)
+		}
+		if resource.Owner.Cluster == cluster {
 			all = append(all, resource)
 			targets = append(targets, rule.PortID)
 		}
-	})
+	}
 	if len(all) == 0 {
 		return nil, nil
 	}
@@ -35,7 +41,7 @@ func (d *DNAT) OwnedResources(ctx context.Context, cluster string, notBefore tim
 
 func resourceOf(rule api.DNATRule) cloud.OwnedResource {
 	owner, _ := ownerOf(rule.Description)
-	r := cloud.OwnedResource{Owner: owner, Kind: "DNAT rule", ID: rule.ID, Created: rule.Created.Parse()}
+	r := cloud.OwnedResource{Owner: owner, Kind: "DNAT rule", ID: rule.ID, Created: rule.Created.Parse(), Transfer: transferOf(rule.Description)}
 	port := portOfRule(rule)
 	r.Port = cloud.Port{Protocol: corev1.Protocol(port.protocol), Number: int32(port.port)}
 	if address, err := netip.ParseAddr(rule.Address); err == nil {

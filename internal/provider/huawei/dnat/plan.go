@@ -66,6 +66,12 @@ type planner struct {
 	own, toRecreate []api.DNATRule
 	frontend
 	description string
+	claimant    cloud.Claimant
+	// transfer holds the notes that the Service's rules get. grantReason says why it may have another's.
+	transfer    cloud.Transfer
+	grantReason string
+	// replaced has the ids of the former owner's rules that this plan deletes, on a cloud that cannot change one.
+	replaced []string
 	// A frozen plan only closes ports and moves rules off failed nodes.
 	frozen bool
 	// blocked is set if a problem rests on a listing, so fresh reads must confirm it.
@@ -82,9 +88,13 @@ func (p *planner) block(reason cloud.Reason, format string, args ...any) {
 	p.plan.Report(cloud.Blocker(reason, format, args...))
 }
 
+func (p *planner) faulty() bool {
+	return p.spec.Invalid || p.snapshot.Defaults == nil || p.spec.Class.V != spec.DNAT
+}
+
 func (p *planner) ensure(ctx context.Context) (err error) {
-	p.frozen = p.spec.Invalid || p.snapshot.Defaults == nil || p.spec.Class.V != spec.DNAT
-	p.description, err = describe(p.snapshot.Owner, p.legacyCluster)
+	p.frozen = p.frozen || p.faulty()
+	p.description, err = describe(p.snapshot.Owner, p.legacyCluster, p.transfer)
 	if err != nil {
 		p.frozen = true
 		p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%v", err))
@@ -92,8 +102,7 @@ func (p *planner) ensure(ctx context.Context) (err error) {
 	p.toRecreate = slices.DeleteFunc(p.project.toRecreateFor(p.snapshot.Owner.UID), func(next api.DNATRule) bool {
 		return slices.ContainsFunc(p.own, func(r api.DNATRule) bool { return portOfRule(next).heldBy(r) && !busy(r) }) || !p.asksFor(next)
 	})
-	p.checkPredecessor()
-	p.wanted = &firewall.Wanted{Isolated: true, Frozen: p.frozen, FollowsPods: p.spec.Members.Mode == backends.HostPorts}
+	p.wanted = &firewall.Wanted{Isolated: true, Frozen: p.frozen, FollowsPods: p.spec.Members.Mode == backends.HostPorts, FormerOwner: p.transfer.From}
 	switch {
 	case p.frozen:
 	case p.spec.Class.Source == setting.Annotation:
@@ -231,7 +240,7 @@ func (p *planner) withdraw(rule api.DNATRule) {
 func (p *planner) conflicts(port corev1.ServicePort, own api.DNATRule) bool {
 	s := portOf(port)
 	for _, r := range p.project.rules.Find(mirror.Under(p.eipID)) {
-		if r.ID == own.ID || !s.heldBy(r) {
+		if r.ID == own.ID || slices.Contains(p.replaced, r.ID) || !s.heldBy(r) {
 			continue
 		}
 		holder := "DNAT rule " + r.ID + ", which has no mark of Hawser's"

@@ -49,6 +49,9 @@ func newProject(client *api.Client) *project {
 		if owner, ok := ownerOf(r.Description); ok {
 			keys = append(keys, mirror.Owned(owner.UID), serviceKey(owner))
 		}
+		if former := transferOf(r.Description).From; former != "" {
+			keys = append(keys, formerKey(former))
+		}
 		return keys
 	}, nat.Rule)
 	p.listing = cache.New(func(ctx context.Context) (refusal, err error) {
@@ -108,8 +111,16 @@ func setOrDelete[T any](m map[string][]T, uid string, items []T) {
 	}
 }
 
-func (p *project) update(ctx context.Context, id string, fields api.DNATFields) error {
-	err := p.rules.Record(p.api.UpdateRule(ctx, id, fields))
+// update reads the rule first. The call replaces the whole rule, and would undo a transfer that the cache lacks.
+func (p *project) update(ctx context.Context, planned api.DNATRule, fields api.DNATFields) error {
+	latest, exists, err := p.rules.Reread(ctx, planned.ID)
+	if err != nil {
+		return err
+	}
+	if !exists || latest.Description != planned.Description || busy(latest) {
+		return &cloud.Pending{What: "a new plan, since DNAT rule " + planned.ID + " has changed", After: pollInterval}
+	}
+	err = p.rules.Record(p.api.UpdateRule(ctx, planned.ID, fields))
 	if cloud.Is(err, cloud.NotOffered) {
 		return &cloud.Pending{What: "the rule to be replaced, since this cloud cannot change one"}
 	}

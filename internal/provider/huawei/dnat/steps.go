@@ -13,11 +13,11 @@ func (p *planner) write(rule api.DNATRule, want api.DNATFields, node string) []c
 	resource := "DNAT rule " + eipPort{want.Protocol, want.ExternalPort}.String()
 	samePorts := rule.InternalPort == want.InternalPort && rule.ExternalPort == want.ExternalPort
 	step := cloud.Step{
-		ID: cloud.StepID(resource), Verb: cloud.Create, Resource: resource, Backends: samePorts,
+		ID: cloud.StepID(resource), Verb: cloud.Create, Resource: resource, Backends: samePorts, MovesMark: len(p.replaced) > 0,
 		Changes: []cloud.Change{{Field: "target", To: node + ":" + strconv.Itoa(want.InternalPort)}},
 		Apply:   func(ctx context.Context) error { return p.project.rules.Record(p.project.api.CreateRule(ctx, want)) },
 	}
-	update := func(ctx context.Context) error { return p.project.update(ctx, rule.ID, want) }
+	update := func(ctx context.Context) error { return p.project.update(ctx, rule, want) }
 	switch {
 	case rule.ID == "":
 	case samePorts && rule.PortID == want.PortID:

@@ -25,19 +25,27 @@ type draft struct {
 	built *build.Result
 	// listingErr is the failure of a listing that the Service's settings depend on.
 	listingErr error
+	// service is the Service as it was observed, with what it has been granted.
+	service observe.Service
+	// claims is nil for a Service that is being released, unless that is held for a transfer.
+	claims *claims
+	held   bool
 }
 
 // confirmedDraft trusts the cache if the plan is empty or only changes members. Any other plan is made again from fresh
 // reads.
 func (e *ELB) confirmedDraft(ctx context.Context, s observe.Service, stepFailed bool) (*draft, error) {
-	d, err := e.draft(ctx, s)
+	d, err := e.draftFromFreshMarks(ctx, s)
 	switch {
 	case err != nil:
 		return nil, err
-	case stepFailed || d.Reread || d.Waiting != nil || !d.OnlyFollowsBackends():
-		err = e.Project.Reread(ctx, s)
+	case len(d.Steps) == 0 && d.built == nil && d.claims != nil:
+		// The Service waits for a transfer, and only the marks decide that.
+		return d, nil
+	case e.meetsStrangers(d) || stepFailed || d.Reread || d.Waiting != nil || !d.OnlyFollowsBackends():
+		err = e.Project.Reread(ctx, d.service)
 	case d.RereadHealth:
-		err = e.Project.RereadMembers(ctx, d.have.Pools)
+		return e.draftFromFreshHealth(ctx, d)
 	default:
 		return d, nil
 	}
@@ -47,11 +55,29 @@ func (e *ELB) confirmedDraft(ctx context.Context, s observe.Service, stepFailed 
 	return e.draft(ctx, s)
 }
 
-// draft adds no address while a listener admits more clients than the Service allows.
-func (e *ELB) draft(ctx context.Context, s observe.Service) (*draft, error) {
-	if s.Release {
-		return e.draftRelease(ctx, s)
+func (e *ELB) draftFromFreshHealth(ctx context.Context, stale *draft) (*draft, error) {
+	if err := e.Project.RereadMembers(ctx, stale.have.Pools); err != nil {
+		return nil, fmt.Errorf("reading the load balancer: %w", err)
 	}
+	d, err := e.draft(ctx, stale.service)
+	if err != nil || !e.meetsStrangers(d) {
+		return d, err
+	}
+	return e.confirmedDraft(ctx, stale.service, true)
+}
+
+func (e *ELB) draft(ctx context.Context, s observe.Service) (*draft, error) {
+	if !s.Release {
+		return e.draftClaimed(ctx, s)
+	}
+	if d, err := e.draftHeld(ctx, s); d != nil || err != nil {
+		return d, err
+	}
+	return e.draftRelease(ctx, s)
+}
+
+// draftOwn adds no address while a listener admits more clients than the Service allows.
+func (e *ELB) draftOwn(ctx context.Context, s observe.Service) (*draft, error) {
 	d, err := e.runStages(ctx, s, build.Options{})
 	if err == nil && d.Narrows && d.built.NewAddress {
 		return e.runStages(ctx, s, build.Options{NoNewAddress: true})
@@ -70,8 +96,9 @@ func (e *ELB) runStages(ctx context.Context, s observe.Service, options build.Op
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{Draft: built.Draft, have: have, built: built, listingErr: options.ListingErr}
-	d.changes = diff.Diff(have, built.Desired, built.Limits, &d.Draft)
+	d := &draft{Draft: built.Draft, have: have, built: built, listingErr: options.ListingErr, service: s}
+	d.changes = append(diff.Moves(have, built.Desired.Names), diff.MovedTags(have, s.Owner)...)
+	d.changes = append(d.changes, diff.Diff(have, built.Desired, built.Limits, &d.Draft)...)
 	d.changes = append(d.changes, release.Unwanted(s, have, built.Desired, &d.Draft)...)
 	d.Steps = e.writer.Steps(s, have, d.changes)
 	return d, nil
@@ -89,8 +116,8 @@ func (e *ELB) draftRelease(ctx context.Context, s observe.Service) (*draft, erro
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{have: have}
-	d.changes = release.All(s, have, &d.Draft)
+	d := &draft{have: have, service: s}
+	d.changes = append(diff.Moves(have, nil), release.All(s, have, &d.Draft)...)
 	d.Steps = e.writer.Steps(s, have, d.changes)
 	if err := release.CheckListed(s, have); err != nil || len(d.Steps) == 0 {
 		return d, cmp.Or(listingErr, err)
@@ -111,7 +138,7 @@ func (d *draft) finish() error {
 	switch {
 	case stuck && d.listingErr == nil:
 		return d.Failure
-	case d.Waiting != nil:
+	case d.Waiting != nil && !d.held:
 		return d.Waiting
 	case !stuck:
 		return nil
@@ -125,7 +152,14 @@ func (d *draft) finish() error {
 }
 
 func (d *draft) firewall(ctx context.Context, s observe.Service) *firewall.Wanted {
-	if d.built == nil {
+	switch {
+	case d.built != nil:
+	case s.Release:
+		return &firewall.Wanted{FormerOwner: d.have.Transfer().From}
+	case len(d.claims.lost) > 0 && !d.claims.stillServes():
+		// The Service's rules go, now that no traffic needs them.
+		return &firewall.Wanted{}
+	default:
 		return nil
 	}
 	managed := s.Spec.ManageSecurityGroup.V

@@ -11,7 +11,10 @@ package elb
 
 import (
 	"context"
+	"sync"
 	"time"
+
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
@@ -54,6 +57,10 @@ type ELB struct {
 	builder   *build.Builder
 	writer    *apply.Writer
 	failures  mirror.FailedSteps
+	// recentReads spaces the reads that look for a transfer.
+	recentReads *utilcache.Expiring
+	// knownMembers holds by Service UID the sorted members that its last plan saw or wanted.
+	knownMembers sync.Map
 }
 
 // lookups implements [build.Lookups].
@@ -75,6 +82,8 @@ func New(client *api.Client, cfg *config.Config, cat *catalog.Catalog, inv *inve
 		builder:   &build.Builder{Lookups: lookups{cat, inv, project}, Quotas: tracker, Config: cfg, Can: client.Capabilities(), Switch: timing.Switch},
 		writer:    apply.NewWriter(project, timing.Poll, timing.Refusal),
 		failures:  mirror.FailedSteps{Creates: mirror.LostWrites{Settle: timing.Settle}},
+
+		recentReads: utilcache.NewExpiring(),
 	}
 }
 

@@ -24,6 +24,9 @@ type desired struct {
 	followsPods bool
 	// automatic is set if the Service did not ask for the rules, and servesMeanwhile if its ports answer without them.
 	automatic, servesMeanwhile bool
+	// See [Wanted].
+	formerOwner string
+	moving      bool
 }
 
 // held returns the flows for which the Service has a rule or a claim.
@@ -92,7 +95,7 @@ func (d *desired) hasNodePort(o flow) bool {
 	return o.port != 0 && (o.port == int(s.HealthCheckNodePort) || slices.ContainsFunc(s.Ports, matches))
 }
 
-func (d *desired) owns(r rule) bool { return r.uid == d.Owner.UID }
+func (d *desired) owns(r rule) bool { return r.uid == d.Owner.UID || d.inherits(r.uid) }
 
 func (d *desired) holds(rules []rule) bool { return slices.ContainsFunc(rules, d.owns) }
 

@@ -48,6 +48,9 @@ type Wanted struct {
 	Isolated bool
 	// Ports holds the paths by port, for comparison with the nodes' own groups.
 	Ports []Port
+	// FormerOwner is the note from= of a transferred load balancer. Moving is set while that has members of its former owner.
+	FormerOwner string
+	Moving      bool
 }
 
 // Port is a port of the Service with its paths.

@@ -62,9 +62,17 @@ func (f *Firewall) Extend(ctx context.Context, plan *cloud.Plan, snapshot *cloud
 	return &problem
 }
 
-func (p *planner) noRules() *desired { return &desired{Snapshot: p.snapshot} }
+func (p *planner) noRules() *desired {
+	if p.wanted == nil {
+		return &desired{Snapshot: p.snapshot}
+	}
+	return &desired{Snapshot: p.snapshot, formerOwner: p.wanted.FormerOwner, moving: p.wanted.Moving}
+}
 
-func (p *planner) isNew() bool { return len(p.snapshot.Published()) == 0 }
+// isNew reports whether the Service's own backends have yet to get traffic.
+func (p *planner) isNew() bool {
+	return len(p.snapshot.Published()) == 0 || p.wanted != nil && p.wanted.Moving
+}
 
 func (p *planner) timeout() time.Duration {
 	if p.isNew() || len(p.plan.Steps) == 0 && !p.snapshot.NotBefore.IsZero() {
@@ -90,6 +98,7 @@ func (p *planner) planRules(ctx context.Context) {
 		return
 	}
 	d := p.desired(ctx, own)
+	defer p.planTransfer(ctx, d)
 	if own == nil {
 		p.addErr = shared.extend(p.plan, d, release || involved)
 		return
@@ -209,7 +218,7 @@ func (p *planner) desired(ctx context.Context, own *group) *desired {
 // divide splits a Service's rules between the cluster's group and its own.
 // Existing rules stay in the cluster's group until that is attached to other nodes and the Service's own group has them.
 func divide(shared, own *group, d *desired) (ofShared, ofOwn *desired) {
-	none, unknown := &desired{Snapshot: d.Snapshot}, &desired{Snapshot: d.Snapshot, unknown: true}
+	none, unknown := &desired{Snapshot: d.Snapshot, formerOwner: d.formerOwner}, &desired{Snapshot: d.Snapshot, unknown: true}
 	have, _ := shared.observe()
 	reachesOthers := slices.ContainsFunc(have.ports, func(p api.SecuredPort) bool { return !d.reaches(p) })
 	switch c := own.diff(d); {

@@ -25,7 +25,9 @@ func (g *group) extend(plan *cloud.Plan, d *desired, awaitsLost bool) (addErr er
 	creates := countLeadingCreates(plan.Steps)
 	if len(c.create)+len(c.attach) > 0 {
 		step, at := g.addStep(d, c), creates
-		if len(c.create) > 0 {
+		if d.moving {
+			beforeMembers(plan.Steps)
+		} else if len(c.create) > 0 {
 			// Creating rules waits for listings, so let members be removed first.
 			at = max(at, afterLast(plan.Steps, func(s cloud.Step) bool { return s.Backends && s.Verb == cloud.Remove }))
 		}

@@ -150,13 +150,13 @@ type Certificate struct {
 // Key returns the id.
 func (c Certificate) Key() string { return c.ID }
 
-// CertificateFields uploads a certificate.
+// CertificateFields uploads a certificate, or changes its name and description.
 type CertificateFields struct {
 	Name                string `json:"name"`
 	Description         string `json:"description"`
-	Type                string `json:"type"`
+	Type                string `json:"type,omitzero"`
 	Domains             string `json:"domain,omitzero"`
-	Chain               string `json:"certificate"`
-	PrivateKey          string `json:"private_key"`
+	Chain               string `json:"certificate,omitzero"`
+	PrivateKey          string `json:"private_key,omitzero"`
 	EnterpriseProjectID string `json:"enterprise_project_id,omitzero"`
 }

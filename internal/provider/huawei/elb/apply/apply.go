@@ -99,6 +99,10 @@ func (r *run) write(ctx context.Context, write diff.Write) (id string, err error
 		err = r.describe(ctx, w)
 	case diff.RemarkBalancer:
 		err = r.remarkBalancer(ctx, w)
+	case diff.MoveMark:
+		err = r.moveMark(ctx, w.Move)
+	case diff.MoveTags:
+		err = r.moveTags(ctx, w)
 	case diff.DeleteBalancer:
 		err = r.deleteBalancer(ctx, w.Balancer)
 	case diff.DetachIPv6Bandwidth:

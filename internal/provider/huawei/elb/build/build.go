@@ -89,8 +89,8 @@ type builder struct {
 	Result
 
 	frozen bool
-	// restored is set while an earlier Service of the same name still has resources.
-	restored bool
+	// keepsReplaced is set while the load balancer that a transferred one replaces must stay.
+	keepsReplaced bool
 	// overQuota is set if the Service has no listener, and the account has no room for any.
 	overQuota bool
 	// forbidden has the ids that the Service names but its namespace may not use.
@@ -168,7 +168,7 @@ func (b *builder) lookUp(ctx context.Context) error {
 		b.Lookups.Prefetch(ctx)
 	}
 	for _, stage := range []func(context.Context) error{
-		b.checkTenancy, b.checkReferences, b.checkSecurityPolicy, b.resolveSubnets, b.checkPredecessor, b.checkLimits,
+		b.checkTenancy, b.checkReferences, b.checkSecurityPolicy, b.resolveSubnets, b.checkLimits,
 		b.resolveFlavors, b.resolveZones, b.resolveChargeMode, b.resolveMembers,
 	} {
 		err := stage(ctx)
@@ -203,6 +203,7 @@ func (b *builder) describe() {
 	b.admitPods()
 	b.publish()
 	b.checkAnswers()
+	b.describeTransfer()
 }
 
 // block reports what keeps a part of the Service from working.

@@ -33,6 +33,10 @@ func (b *builder) chooseEIP() {
 	spare := model.Find(b.have.EIPs, func(e model.EIP) bool { return !e.Bound() })
 	byAddress := model.Find(b.have.NamedEIPs, func(e model.EIP) bool { return model.Addr(e.Address) == a.LoadBalancerIP })
 	displaced := spare != nil && bound != nil && !b.have.OwnsEIP(bound)
+	if bound != nil && b.have.Transfer().From != "" && b.snapshot.Placement != state.EIPPlacement+bound.ID {
+		// The EIP of a load balancer that the Service had before must not displace the transferred address.
+		displaced = false
+	}
 	switch {
 	case a.Private:
 	case a.CustomEIPID.Given:

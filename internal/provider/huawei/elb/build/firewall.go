@@ -22,7 +22,8 @@ func (r *Result) Firewall(ctx context.Context) (*firewall.Wanted, error) {
 	if b.Failure != nil || b.frozen && b.isNew() {
 		return nil, nil
 	}
-	wanted := &firewall.Wanted{Frozen: b.frozen, FollowsPods: b.followsPods()}
+	wanted := &firewall.Wanted{Frozen: b.frozen, FollowsPods: b.followsPods(), FormerOwner: b.have.Transfer().From}
+	wanted.Moving = b.anyPort(func(p *port) bool { return p.pool != nil && p.pool.Moving() })
 	for _, p := range b.ports {
 		if !p.resolved {
 			continue
@@ -158,7 +159,7 @@ func (b *builder) targets(p *port) sets.Set[target] {
 	}
 	add := func(port int, is4 bool) { targets.Insert(target{port, is4, is4 && b.spec.Balancer.CrossVPC.V}) }
 	for _, m := range p.present() {
-		if is4 := m.At().Addr().Is4(); !targets.HasAny(target{m.Port, is4, true}, target{m.Port, is4, false}) && !b.portRevoked(m) {
+		if is4 := m.At().Addr().Is4(); !targets.HasAny(target{m.Port, is4, true}, target{m.Port, is4, false}) && !b.portRevoked(m) && !b.isFormerClusters(p, m) {
 			add(m.Port, is4)
 		}
 	}
@@ -188,6 +189,9 @@ func (b *builder) probedPorts(p *port) (ports []int) {
 	}
 	if p.hasMonitor() {
 		ports = append(ports, p.pool.Monitor.Port)
+	}
+	if pool := b.Desired.Pools[p.String()]; pool.Monitor != nil && p.pool.Moving() {
+		ports = append(ports, pool.Monitor.Port)
 	}
 	return ports
 }

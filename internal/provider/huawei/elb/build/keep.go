@@ -10,7 +10,7 @@ import (
 
 // keep returns the ids of the Service's objects that must not be deleted.
 func (b *builder) keep() sets.Set[string] {
-	keep := sets.New(b.keptEIPs()...).Insert(b.sparePools...)
+	keep := sets.New(b.keptEIPs()...).Insert(b.sparePools...).Insert(b.partsOfReplaced()...)
 	for _, p := range b.ports {
 		if p.pool != nil {
 			keep.Insert(p.pool.ID)

@@ -17,9 +17,9 @@ import (
 func (b *builder) publish() {
 	lb, a := b.lb, b.spec.Address
 	if len(lb.OwnListeners) == 0 {
-		// The status must stay while it is evidence for an adoption or a restore.
+		// The status must stay while it is evidence for an adoption.
 		portTaken := slices.ContainsFunc(b.spec.Ports, func(p spec.Port) bool { return slices.ContainsFunc(lb.OtherListeners, p.HeldBy) })
-		b.Withdrawn = b.frozen && !lb.Adopting && !b.restored && !portTaken
+		b.Withdrawn = b.frozen && !lb.Adopting && !portTaken
 		return
 	}
 	b.Proxied = a.PassThrough.V == "true" || slices.ContainsFunc(lb.OwnListeners, func(l model.Listener) bool { return !l.Speaks().IsLayer4() })

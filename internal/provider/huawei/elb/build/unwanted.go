@@ -47,7 +47,7 @@ func (in *input) portRevoked(m model.Member) bool {
 	inSpec := slices.ContainsFunc(in.snapshot.Service.Spec.Ports, func(p corev1.ServicePort) bool {
 		return int(p.NodePort) == m.Port || p.TargetPort.IntValue() == m.Port
 	})
-	if inSpec || len(in.snapshot.Nodes.At(m.At().Addr())) == 0 {
+	if inSpec || len(in.snapshot.Nodes.At(m.At().Addr())) == 0 || in.servesFormerOwner(m) {
 		return false
 	}
 	return !slices.ContainsFunc(in.snapshot.Endpoints, func(e cloud.Endpoint) bool {

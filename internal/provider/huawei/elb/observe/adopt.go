@@ -21,6 +21,11 @@ import (
 type Service struct {
 	*cloud.Snapshot
 	Spec *spec.Spec
+	// Granted is another Service's load balancer, which this one is about to take. It is observed as the Service's own.
+	Granted *state.Grant
+
+	// coming is set by Observe.
+	coming newMarks
 }
 
 // adoptable rules out a load balancer that has an owner, or that Hawser has handed to the user.

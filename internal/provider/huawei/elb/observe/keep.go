@@ -1,12 +1,12 @@
 package observe
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	"hawser.io/hawser/internal/provider/huawei/elb/mark"
 	"hawser.io/hawser/internal/provider/huawei/model"
+	"hawser.io/hawser/internal/setting"
 )
 
 // Pins reports whether the Service itself names an EIP.
@@ -16,7 +16,13 @@ func (s Service) Pins(e model.EIP) bool {
 		text = strings.TrimSpace(text)
 		return strings.EqualFold(text, e.ID) || text == e.Address
 	}
-	texts := slices.AppendSeq(slices.Clone(s.Service.Spec.ExternalIPs), maps.Values(s.Service.Annotations))
+	texts := slices.Clone(s.Service.Spec.ExternalIPs)
+	for key, value := range s.Service.Annotations {
+		// That one only says which load balancer to take.
+		if key != setting.TransferFromKey {
+			texts = append(texts, value)
+		}
+	}
 	return s.Spec.NamesEIP(e) || slices.ContainsFunc(texts, names)
 }
 

@@ -14,12 +14,14 @@ import (
 
 // Observe finds what the Service has. It reads the cache, and makes no call.
 func (p *Project) Observe(s Service) *state.Observed {
-	key := mirror.Owned(s.Owner.UID)
+	var moves []state.Move
+	moves, s.coming = p.movesOf(s)
 	have := &state.Observed{
+		Moves:             moves,
 		Balancers:         p.balancersOf(s),
-		EIPs:              p.EIPs.Find(key),
-		IPGroups:          p.IPGroups.Find(key),
-		Certificates:      p.Certificates.Find(key),
+		EIPs:              owned(s, p.EIPs, s.coming.eip),
+		IPGroups:          owned(s, p.IPGroups.Store, s.coming.ipGroup),
+		Certificates:      owned(s, p.Certificates.Store, s.coming.certificate),
 		BoundTo:           map[string]*state.ObservedBalancer{},
 		UsedBy:            map[string][]model.Listener{},
 		NamedEIPs:         cached(p.EIPs, s.Spec.Address.EIPID.V, s.Spec.Address.CustomEIPID.V),
@@ -31,6 +33,9 @@ func (p *Project) Observe(s Service) *state.Observed {
 	}
 	if address := s.Spec.Address.LoadBalancerIP; address.IsValid() {
 		have.NamedEIPs = append(p.EIPsAt(address.String()), have.NamedEIPs...)
+	}
+	for i, e := range have.NamedEIPs {
+		have.NamedEIPs[i] = s.coming.eip(e)
 	}
 	have.AdoptedIPGroups = p.adoptedIPGroups(s, have)
 	have.IPGroups = append(have.IPGroups, have.AdoptedIPGroups...)
@@ -57,7 +62,7 @@ func (p *Project) Observe(s Service) *state.Observed {
 	}
 	have.SameName = slices.DeleteFunc(p.sameName(s), func(other model.Balancer) bool {
 		lb := have.Balancer()
-		return model.ByID(have.Earlier.Balancers, other.ID) != nil || lb != nil && (other.ID == lb.ID || other.VPCID != lb.VPCID)
+		return model.ByID(have.Earlier, other.ID) != nil || lb != nil && (other.ID == lb.ID || other.VPCID != lb.VPCID)
 	})
 	return have
 }
@@ -73,14 +78,13 @@ func cached[T model.Object](store *mirror.Store[T], ids ...string) (found []T) {
 
 // balancersOf counts the load balancer that elb.id names only if the Service has nothing on any other.
 func (p *Project) balancersOf(s Service) (found []state.ObservedBalancer) {
-	key := mirror.Owned(s.Owner.UID)
-	ids := model.IDs(p.Balancers.Find(key))
+	ids := model.IDs(owned(s, p.Balancers.Store, s.coming.balancer))
 	var adopted string
 	if len(ids) == 0 {
 		adopted = p.adoptedBalancer(s)
 		ids = append(ids, adopted)
 	}
-	for _, l := range p.Listeners.Find(key) {
+	for _, l := range owned(s, p.Listeners.Store, s.coming.listener) {
 		ids = append(ids, model.First(l.Balancers))
 	}
 	for _, lb := range cached(p.Balancers.Store, model.Distinct(ids)...) {
@@ -97,8 +101,11 @@ func (p *Project) balancersOf(s Service) (found []state.ObservedBalancer) {
 }
 
 func importance(s Service, lb state.ObservedBalancer) int {
-	const inStatus = 1000
+	const inStatus, transferred = 1000, 2000
 	rank := 2 * len(lb.OwnListeners)
+	if lb.Transfer().From != "" {
+		rank += transferred
+	}
 	if lb.EIP != nil {
 		rank++
 	}
@@ -109,6 +116,7 @@ func importance(s Service, lb state.ObservedBalancer) int {
 }
 
 func (p *Project) observeBalancer(s Service, lb model.Balancer, adopted bool) state.ObservedBalancer {
+	lb = s.coming.balancer(lb)
 	o := state.ObservedBalancer{Balancer: lb, Owned: adopted || mark.OnBalancer(lb).Of(s.Owner), Adopting: adopted}
 	// Depending on the cloud and the class, either the EIP or the load balancer shows the binding.
 	if bound := p.EIPs.Find(mirror.Under(lb.PortID)); len(bound) > 0 {
@@ -118,8 +126,12 @@ func (p *Project) observeBalancer(s Service, lb model.Balancer, adopted bool) st
 		eip.ID, eip.Address, eip.PortID = bound.ID, bound.Address, lb.PortID
 		o.EIP = &eip
 	}
+	if o.EIP != nil {
+		o.EIP = new(s.coming.eip(*o.EIP))
+	}
 	hasMark := func(l model.Listener) bool { return mark.OnListener(l).Of(s.Owner) }
 	for _, l := range p.Listeners.Find(mirror.Under(lb.ID)) {
+		l = s.coming.listener(l)
 		if hasMark(l) || p.adoptsListener(s, &o, l) {
 			o.OwnListeners = append(o.OwnListeners, l)
 		} else {
@@ -133,7 +145,7 @@ func (p *Project) observeBalancer(s Service, lb model.Balancer, adopted bool) st
 }
 
 func (p *Project) observePools(s Service, have *state.Observed) {
-	pools := p.Pools.Find(mirror.Owned(s.Owner.UID))
+	pools := owned(s, p.Pools.Store, s.coming.pool)
 	for i, lb := range have.Balancers {
 		for _, l := range lb.OwnListeners {
 			if pool, ok := p.Pools.One(l.PoolID); ok && s.NamesPool(pool) {
@@ -171,19 +183,8 @@ func (p *Project) boundTo(e model.EIP) []model.Balancer {
 }
 
 func (p *Project) observeEarlier(s Service, have *state.Observed) {
-	earlier, key := &have.Earlier, serviceKey(s.Owner)
-	for _, lb := range append(p.answeringOn(s.Published()), p.Balancers.Find(key)...) {
-		earlier.Balancers = append(earlier.Balancers, state.Summarized[model.Balancer]{Object: lb, Summary: p.summarizeBalancer(lb)})
-	}
-	for _, l := range p.Listeners.Find(key) {
-		earlier.Listeners = append(earlier.Listeners, state.Summarized[model.Listener]{Object: l, Summary: p.summarizeListener(l)})
-	}
-	for _, address := range s.Published() {
-		for _, e := range p.EIPsAt(address.String()) {
-			if !e.Bound() {
-				earlier.EIPs = append(earlier.EIPs, SummarizeEIP(e))
-			}
-		}
+	for _, lb := range append(p.answeringOn(s.Published()), p.Balancers.Find(serviceKey(s.Owner))...) {
+		have.Earlier = append(have.Earlier, state.Summarized[model.Balancer]{Object: lb, Summary: p.summarizeBalancer(lb)})
 	}
 }
 

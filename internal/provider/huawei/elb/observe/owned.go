@@ -19,8 +19,11 @@ func (p *Project) OwnedResources(ctx context.Context, cluster string, notBefore 
 	if err := p.Listings.AwaitAll(ctx, notBefore); err != nil {
 		return nil, err
 	}
-	digest := cloud.DigestOf(cluster)
+	digest, coming := cloud.DigestOf(cluster), p.transferred()
 	add := func(r cloud.OwnedResource) {
+		if m, moves := coming[r.ID]; moves {
+			r.Owner = m.To
+		}
 		if r.Owner.Cluster == cluster || r.Owner.Digest == digest {
 			all = append(all, r)
 		}
@@ -56,7 +59,7 @@ func summarize(kind, id string, created model.Time, m mark.Mark) cloud.OwnedReso
 
 func (p *Project) summarizeBalancer(lb model.Balancer) cloud.OwnedResource {
 	r := summarize("load balancer", lb.ID, lb.Created, mark.OnBalancer(lb))
-	r.Addresses = validAddresses(lb.Address, lb.AddressV6)
+	r.Addresses, r.Transfer = validAddresses(lb.Address, lb.AddressV6), cloud.ParseTransfer(lb.Description)
 	for _, e := range p.EIPsOf(lb) {
 		if address := model.Addr(e.Address); address.IsValid() && !slices.Contains(r.Addresses, address) {
 			r.Addresses = append(r.Addresses, address)
@@ -69,6 +72,7 @@ func (p *Project) summarizeBalancer(lb model.Balancer) cloud.OwnedResource {
 // summarizeListener adds the addresses of an existing load balancer, since no other object of the Service has them.
 func (p *Project) summarizeListener(l model.Listener) cloud.OwnedResource {
 	r := summarize("listener", l.ID, l.Created, mark.OnListener(l))
+	r.Transfer = cloud.ParseTransfer(l.Description)
 	r.Port = cloud.Port{Protocol: corev1.ProtocolTCP, Number: int32(l.Port)}
 	if l.Speaks() == model.UDP {
 		r.Port.Protocol = corev1.ProtocolUDP

@@ -127,7 +127,7 @@ func serviceKey(owner cloud.Owner) mirror.Key {
 // keys indexes an object by its parents, and by its Service's UID and name.
 func keys(m mark.Mark, parents ...model.Ref) (keys []mirror.Key) {
 	if m.UID != "" && !m.Unknown() {
-		keys = append(keys, mirror.Owned(m.UID))
+		keys = append(keys, mirror.Owned(m.UID), digestKey(cloud.TransferDigest(m.UID)))
 	}
 	if m.Name != "" {
 		keys = append(keys, serviceKey(m.Owner))
@@ -148,7 +148,7 @@ func balancerKeys(lb model.Balancer) []mirror.Key {
 	for _, e := range lb.EIPs {
 		keys = append(keys, addressKey(e.Address))
 	}
-	return keys
+	return append(keys, transferKeys(lb.Description)...)
 }
 
 // listenerKeys also files a listener under the IP groups and certificates that it uses.
@@ -157,13 +157,13 @@ func listenerKeys(l model.Listener) []mirror.Key {
 	for _, id := range slices.Concat(strings.Split(l.Access.GroupID, ","), l.SNI, []string{l.CertificateID}) {
 		parents = append(parents, model.Ref{ID: id})
 	}
-	return keys(mark.OnListener(l), parents...)
+	return append(keys(mark.OnListener(l), parents...), transferKeys(l.Description)...)
 }
 
 func eipKeys(e model.EIP) []mirror.Key {
 	keys := append(keys(mark.Mark{}, model.Ref{ID: e.PortID}), addressKey(e.Address))
 	if m := mark.OnEIP(e); m.Present {
-		keys = append(keys, mirror.Owned(m.UID))
+		keys = append(keys, mirror.Owned(m.UID), digestKey(cloud.TransferDigest(m.UID)))
 	}
 	return keys
 }

@@ -92,7 +92,7 @@ func (p *Project) rereadBalancers(ctx context.Context, s Service) error {
 		}
 		have = p.Observe(s)
 	}
-	ids := slices.Concat(model.IDs(have.Balancers), model.IDs(have.Earlier.Balancers), []string{s.Spec.Balancer.ID.V})
+	ids := slices.Concat(model.IDs(have.Balancers), model.IDs(have.Earlier), []string{s.Spec.Balancer.ID.V})
 	return forEach(ids, func(id string) error {
 		lb, exists, err := p.Balancers.Reread(ctx, id)
 		if err != nil {

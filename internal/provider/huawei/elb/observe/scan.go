@@ -49,12 +49,18 @@ func (p *Project) memberLinks(pool model.Pool, cluster string) (links []cloud.Li
 		return []cloud.Link{{Network: lb.VPCID, Empty: true}}
 	}
 	for _, m := range members {
-		link := cloud.MemberLink("pool "+pool.ID, m.At(), lb.VPCID, m.Online())
+		link := memberLink(lb, pool, m)
 		link.Guess = unmarked
-		if lb.IPTargets && !link.Pod {
-			link.Network = ""
-		}
 		links = append(links, link)
 	}
 	return links
+}
+
+func memberLink(lb model.Balancer, pool model.Pool, m model.Member) cloud.Link {
+	link := cloud.MemberLink("pool "+pool.ID, m.At(), lb.VPCID, m.Online())
+	link.Unchecked = !m.Online() && !m.Failing()
+	if lb.IPTargets && !link.Pod {
+		link.Network = ""
+	}
+	return link
 }

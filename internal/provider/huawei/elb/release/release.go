@@ -84,7 +84,11 @@ func Unwanted(s observe.Service, have *state.Observed, want *state.Desired, draf
 	p := &planner{Service: s, Draft: draft, have: have}
 	p.deleteUnusedPools(want.Keep)
 	for i, lb := range have.Balancers {
-		if i > 0 && !want.Keep.Has(lb.ID) {
+		switch {
+		case i == 0 || want.Keep.Has(lb.ID):
+		case have.Transfer().From != "":
+			p.releaseReplaced(&lb)
+		default:
 			p.releaseBalancer(&lb, false)
 		}
 	}
@@ -120,6 +124,9 @@ func (p *planner) recallRetainPolicy() {
 		descriptions := model.Texts(lb.OwnListeners, func(l model.Listener) string { return l.Description })
 		if lb.Owned {
 			descriptions = append(descriptions, lb.Description)
+		}
+		for _, pool := range p.have.Pools {
+			descriptions = append(descriptions, pool.Description)
 		}
 		for _, description := range descriptions {
 			switch mark.KeepIn(description) {

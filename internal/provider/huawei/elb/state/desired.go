@@ -29,6 +29,8 @@ type Desired struct {
 	// Descriptions has new descriptions by load balancer or listener id. Each is written first and on its own, so that
 	// no other change holds it up.
 	Descriptions map[string]string
+	// Names has new names by id, for objects in [Observed.Moves].
+	Names map[string]string
 
 	// IPGroup is nil if there are no source ranges to enforce.
 	IPGroup      *IPGroup

@@ -13,7 +13,7 @@ import (
 
 // Observed is what the cloud has for one owner.
 type Observed struct {
-	// Balancers has the load balancer in use first. There are more only if a create was sent twice.
+	// Balancers has the load balancer in use first. There are more only if a create was sent twice, or after a transfer.
 	Balancers []ObservedBalancer
 	// These carry the owner's mark, or are being adopted.
 	Pools        []ObservedPool
@@ -41,21 +41,15 @@ type Observed struct {
 	// SameName has the load balancers with the previous controller's name for the Service, but no proof that they are
 	// its own.
 	SameName []model.Balancer
-	// Earlier is filled only while the owner has neither a load balancer nor a listener.
-	Earlier Earlier
+	// Earlier has the load balancers with an address from the Service's status, or its name in their mark.
+	// It is filled only while the owner has neither a load balancer nor a listener.
+	Earlier []Summarized[model.Balancer]
+	// Moves are the marks that a transfer has yet to write. The objects above are shown as they will be then.
+	Moves []Move
 
 	Unlisted Unlisted
 	// TagsRefused is set while the cloud's refusal to tag a load balancer is recent, and TagsWereRefused after that.
 	TagsRefused, TagsWereRefused bool
-}
-
-// Earlier is what may have served the Service under another UID, as after a restore from a backup.
-type Earlier struct {
-	// Balancers have an address from the Service's status, or its name in their mark. Listeners have its name in their mark.
-	Balancers []Summarized[model.Balancer]
-	Listeners []Summarized[model.Listener]
-	// EIPs are in the Service's status, and bound to nothing.
-	EIPs []cloud.OwnedResource
 }
 
 // Summarized is an object with its owner and all of its addresses.

@@ -16,28 +16,30 @@ func serviceKey(owner cloud.Owner) mirror.Key {
 	return mirror.Key("service/" + owner.Cluster + "/" + owner.Namespace + "/" + owner.Name)
 }
 
-// checkPredecessor freezes a Service without rules while those of an earlier Service with the same name exist.
-func (p *planner) checkPredecessor() {
-	if len(p.own) > 0 || len(p.toRecreate) > 0 {
-		return
+// candidates returns other Services' rules that this one may have a right to, or once had.
+func (p *planner) candidates() []api.DNATRule {
+	me := p.snapshot.Owner
+	found := p.project.rules.Find(formerKey(cloud.TransferDigest(me.UID)))
+	for _, pointer := range append(p.claimant.Pointers(), p.spec.Address.LoadBalancerIP.String()) {
+		if rule, exists := p.project.rules.One(pointer); exists {
+			found = append(found, rule)
+		}
+		for _, rule := range p.project.rules.Find(addressKey(pointer)) {
+			// Many Services share an address, so it takes more than that.
+			r, sameName := p.hasSameName(rule)
+			asked := p.spec.Transfer.From.Given || r.Transfer.OfferedTo(me) || p.snapshot.Adopt != nil && p.snapshot.Adopt.ID != ""
+			if sameName || asked && p.asksFor(rule) {
+				found = append(found, rule)
+			}
+		}
 	}
-	candidates := p.project.rules.Find(serviceKey(p.snapshot.Owner))
 	// A mark that was cut short may spell the name of another Service.
-	candidates = slices.DeleteFunc(candidates, truncated)
-	for _, address := range append(p.snapshot.Published(), p.spec.Address.LoadBalancerIP) {
-		candidates = append(candidates, p.project.rules.Find(addressKey(address.String()))...)
-	}
-	for _, rule := range candidates {
-		held, sameName := p.hasSameName(rule)
-		if !sameName {
-			continue
-		}
-		if problem, found := p.snapshot.Predecessor(held); found {
-			p.frozen, p.blocked = true, true
-			p.plan.Report(problem)
-			return
-		}
-	}
+	found = append(found, slices.DeleteFunc(p.project.rules.Find(serviceKey(me)), truncated)...)
+	return slices.DeleteFunc(found, func(rule api.DNATRule) bool {
+		_, givenAway := p.project.successor(rule)
+		// A Service's rules are all on one address.
+		return !isMarked(rule) || givenAway || len(p.own) > 0 && rule.EIPID != p.own[0].EIPID
+	})
 }
 
 func truncated(rule api.DNATRule) bool { return len(rule.Description) >= maxDescription }
