@@ -190,6 +190,10 @@ func (b *builder) probedPorts(p *port) (ports []int) {
 	if p.hasMonitor() {
 		ports = append(ports, p.pool.Monitor.Port)
 	}
+	if p.hasMonitor() && b.spec.Transfer.To.Given {
+		// The next owner probes each member on its own port while both have members.
+		ports = append(ports, 0)
+	}
 	if pool := b.Desired.Pools[p.String()]; pool.Monitor != nil && p.pool.Moving() {
 		ports = append(ports, pool.Monitor.Port)
 	}

@@ -72,7 +72,8 @@ func probeOwnPorts(p *port, pool *state.Pool) {
 		return
 	}
 	neutral := *has
-	neutral.Port = 0
+	// The former owner's security group may not admit this probe. Then the new members must pass before the old ones fail.
+	neutral.Port, neutral.Retries = 0, 1
 	if p.Listener != model.UDP {
 		neutral.Type = string(model.TCP)
 	}
