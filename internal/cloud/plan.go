@@ -47,12 +47,12 @@ type Plan struct {
 	// Proxied is set when clients inside the cluster must not bypass the load balancer.
 	Proxied  bool
 	Problems []Problem
-	// Unhealthy counts the members that fail their health check.
-	Unhealthy int
 	// Certificates are those that the Service's listeners serve now, the first to expire first.
 	Certificates []ServedCertificate
 	// Health has an entry for each port of the Service. It is empty if the plan says nothing about the members' health.
 	Health []PortHealth
+	// HealthAt is when the cloud was asked for that.
+	HealthAt time.Time
 	// HasMember reports whether the cloud has that member for the Service. It is nil if the plan does not know.
 	HasMember func(netip.AddrPort) bool
 	// Admitted names the gated pods that may turn ready.

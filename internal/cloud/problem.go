@@ -9,7 +9,7 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// Reason is the reason of an event or of the LoadBalancerReady condition.
+// Reason is the reason of an event or of a condition.
 type Reason string
 
 // Reasons that the stock Service controller uses too.
@@ -51,6 +51,13 @@ const (
 
 	// ReasonCertificateExpiring is also given once the certificate has expired.
 	ReasonCertificateExpiring Reason = "CertificateExpiring"
+
+	// These are reasons of the LoadBalancerHealthy condition.
+	ReasonHealthy          Reason = "HealthyMembers"
+	ReasonNoHealthyMembers Reason = "NoHealthyMembers"
+	ReasonHealthPending    Reason = "HealthCheckPending"
+	ReasonNoHealthCheck    Reason = "NoHealthCheck"
+	ReasonHealthUnreadable Reason = "HealthUnreadable"
 
 	// These three are about a Node.
 	ReasonSecurityGroupFailed   Reason = "SecurityGroupFailed"

@@ -50,6 +50,9 @@ type Snapshot struct {
 	// NotBefore limits the age of cached reads: a plan with no steps must rest on reads made after it. Zero accepts any
 	// age.
 	NotBefore time.Time
+	// HealthNotBefore, unless zero, asks for the health of the ports without a healthy member as read after it.
+	// A failure to read that fails no plan.
+	HealthNotBefore time.Time
 }
 
 // Published returns the addresses in the Service's status.

@@ -23,11 +23,16 @@ import (
 
 // runDoctor is `hawser doctor`, as text.
 func runDoctor(f *fixture, r *rig.Rig) string {
+	return f.doctor(func() cloud.Diagnoser { return huawei.NewDiagnoser(r.API, r.Config, f.Balancers.(*huawei.Balancers)) })
+}
+
+// doctor calls diagnoser once the rig has a provider that remembers nothing.
+func (f *fixture) doctor(diagnoser func() cloud.Diagnoser) string {
 	ctx, cancel := context.WithCancel(klog.NewContext(f.t.Context(), klog.Logger{}))
 	defer cancel()
 	options := f.options(ctx)
 	report, err := doctor.Diagnose(ctx, doctor.Options{
-		Diagnoser: huawei.NewDiagnoser(r.API, r.Config, f.Balancers.(*huawei.Balancers)),
+		Diagnoser: diagnoser(),
 		Inventory: f.Inventory, Client: f.client, Traits: f.traits,
 		Routes: func(context.Context, *view.View) (*route.Report, error) { return nil, nil },
 		Watch: func(ctx context.Context) (*view.View, error) {

@@ -67,6 +67,9 @@ type tracked struct {
 	key key
 	// notBefore is set while a drift check is due.
 	notBefore time.Time
+	// healthPolled is set while a reading of the members' health is scheduled, and healthNotBefore once it is due.
+	healthPolled    bool
+	healthNotBefore time.Time
 	// changed is set if any input has changed since the last sync began, and edited if the Service itself has.
 	changed, edited bool
 	// unfinished is set while the Service needs more than new backends, or its syncs fail.
@@ -79,6 +82,8 @@ type tracked struct {
 	locker  *reconcile.Locker
 	backOff backOff
 	gauges  gauges
+	series  series
+	health  healthState
 	// settled is set if the last sync left nothing to do, and repairing if it left a drift repair under way.
 	settled, repairing bool
 	// unreported and deleted collect the steps of an update and of a deletion over several syncs, for one event.
@@ -134,7 +139,7 @@ func Run(ctx context.Context, o Options) error {
 		case <-ctx.Done():
 			c.queues.ShutDown()
 			workers.Wait()
-			certificateExpiry.Reset()
+			c.forgetAll()
 			return nil
 		}
 	}

@@ -87,10 +87,14 @@ func (t *tracked) observeService(plan *cloud.Plan, ready bool) {
 			t.pendingSince = time.Time{}
 		}
 	}
-	if plan != nil {
-		now.unhealthy = plan.Unhealthy
+	if plan != nil && (len(plan.Health) > 0 || plan.Paused) {
+		now.unhealthy = 0
+		for _, port := range plan.Health {
+			now.unhealthy += port.Failing
+		}
 	}
 	t.gauges.set(now)
+	t.series.setReady(t.service, ready)
 }
 
 func (c *controller) watchQuotas(ctx context.Context) {

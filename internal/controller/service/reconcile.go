@@ -16,6 +16,8 @@ type syncResult struct {
 	// done holds the steps that succeeded, and plan what is left after them.
 	done []cloud.Step
 	plan *cloud.Plan
+	// snapshot is what the plans were made for.
+	snapshot *cloud.Snapshot
 	// backendsOnly is set if there were steps, and all of them only change backends.
 	backendsOnly bool
 	// unready is set if the Service cannot be ready until the steps have taken effect.
@@ -44,8 +46,8 @@ func (r syncResult) reason(release bool) string {
 }
 
 // beginSync returns how fresh the provider's cache must be, and whether only drift can cause steps.
-func (c *controller) beginSync(t *tracked, secrets map[string]cloud.Secret) (notBefore time.Time, drift bool) {
-	nodesChanging, secretsChanged := c.view.NodesChanging(), t.secretsChanged(secrets)
+func (c *controller) beginSync(t *tracked, snapshot *cloud.Snapshot) (notBefore time.Time, drift bool) {
+	nodesChanging, secretsChanged := c.view.NodesChanging(), t.secretsChanged(snapshot.Secrets)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if t.task.From == c.queues.Drift {
@@ -54,7 +56,8 @@ func (c *controller) beginSync(t *tracked, secrets map[string]cloud.Secret) (not
 	if t.edited || !notBefore.IsZero() {
 		t.backOff = backOff{}
 	}
-	drift = !t.changed && !nodesChanging && !secretsChanged && (t.settled && !notBefore.IsZero() || t.repairing)
+	readsCloud := !notBefore.IsZero() || !snapshot.HealthNotBefore.IsZero()
+	drift = !t.changed && !nodesChanging && !secretsChanged && (t.settled && readsCloud || t.repairing)
 	t.settled, t.changed, t.edited, t.repairing = false, false, false, false
 	return notBefore, drift
 }
@@ -135,12 +138,13 @@ func (c *controller) firstPlan(ctx context.Context, t *tracked, snapshot *cloud.
 }
 
 func (c *controller) planAndApply(ctx context.Context, t *tracked, snapshot *cloud.Snapshot, asked revision, before beforeWriteFunc) (syncResult, error) {
-	r := syncResult{revision: asked}
+	r := syncResult{revision: asked, snapshot: snapshot}
 	// A Service with work left will need its lock again.
 	if t.unfinished && !t.locker.TryLock() {
 		return r, reconcile.ErrLocked
 	}
-	snapshot.NotBefore, r.drift = c.beginSync(t, snapshot.Secrets)
+	snapshot.HealthNotBefore = c.takeHealthPoll(t)
+	snapshot.NotBefore, r.drift = c.beginSync(t, snapshot)
 	nodesRevision, heldBack := snapshot.Nodes.Revision, false
 	result, err := reconcile.Run(ctx, reconcile.Job{
 		Release: snapshot.Release,

@@ -57,6 +57,7 @@ func (c *controller) reportEdit(ctx context.Context, t *tracked, asked revision,
 		return nil
 	}
 	t.gauges.set(gauges{"not_ready", t.gauges.unhealthy})
+	t.series.setReady(t.service, false)
 	return c.patch(ctx, t, func(s *corev1.Service) { setCondition(s, false, reason, message) })
 }
 
@@ -117,15 +118,21 @@ func (c *controller) reportReleased(ctx context.Context, t *tracked, r syncResul
 		if !exists {
 			return err
 		}
-		return errors.Join(err, c.patch(ctx, t, func(s *corev1.Service) { setCondition(s, false, problem.Reason, problem.Message) }))
+		return errors.Join(err, c.patch(ctx, t, func(s *corev1.Service) {
+			setCondition(s, false, problem.Reason, problem.Message)
+			removeHealth(s)
+		}))
 	}
 	c.warn(ctx, t, r.plan.Problems, true)
 	if len(t.deleted) > 0 {
 		c.event(t.service, corev1.EventTypeNormal, cloud.ReasonDeleted, "Deleted load balancer: "+describe(t.deleted))
 		t.deleted = nil
 	}
-	if !exists || r.plan.Paused {
+	if !exists {
 		return nil
+	}
+	if r.plan.Paused {
+		return c.dropHealth(ctx, t)
 	}
 	if ActionOf(c.View, current) == Release {
 		// Its class may have changed during this sync.
@@ -205,6 +212,7 @@ func clearStatus(s *corev1.Service) {
 	meta.RemoveStatusCondition(&s.Status.Conditions, ConditionReady)
 	meta.RemoveStatusCondition(&s.Status.Conditions, view.ConditionPlaced)
 	meta.RemoveStatusCondition(&s.Status.Conditions, view.ConditionTracked)
+	removeHealth(s)
 }
 
 // patch writes any change through the status subresource, which takes finalizers too, as the stock controller does.

@@ -45,8 +45,7 @@ func (c *controller) sync(ctx context.Context, task *reconcile.Task) error {
 
 // ignore syncs a Service that is not this controller's, though it may have been until the defaults changed.
 func (c *controller) ignore(ctx context.Context, t *tracked) error {
-	defer t.gauges.set(gauges{})
-	t.exportCertificates(nil)
+	defer t.setState(gauges{})
 	// Other Services stay tracked, since a change of defaults can make them ours.
 	if !mayBeOurs(t.service) {
 		c.forget(t.key)
@@ -54,6 +53,12 @@ func (c *controller) ignore(ctx context.Context, t *tracked) error {
 	}
 	if t.service.Spec.LoadBalancerClass != nil {
 		return nil
+	}
+	// The condition of a Service that this controller has never served may be another's.
+	if t.health.synced {
+		if err := c.dropHealth(ctx, t); err != nil {
+			return err
+		}
 	}
 	return c.reportEdit(ctx, t, revision{service: serviceDigest(c.view, t.service)}, cloud.ReasonInvalidDefaults,
 		"The Service has changed, but the defaults leave a Service without spec.loadBalancerClass to another controller; "+
@@ -89,11 +94,19 @@ func (t *tracked) update(service *corev1.Service) {
 func (c *controller) forget(k key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.tracked[k].gauges.set(gauges{})
-	c.tracked[k].exportCertificates(nil)
+	c.tracked[k].setState(gauges{})
 	delete(c.tracked, k)
 	c.blocked.Delete(k)
 	c.polls.Forget(k)
+}
+
+// forgetAll takes the Services out of the metrics, which only the leader may report. No worker may be running.
+func (c *controller) forgetAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, t := range c.tracked {
+		t.setState(gauges{})
+	}
 }
 
 func (c *controller) ensure(ctx context.Context, t *tracked) error {
@@ -137,6 +150,9 @@ func (c *controller) ensure(ctx context.Context, t *tracked) error {
 	overdue, gateErr := c.view.Gates.Open(ctx, k, admitted)
 	err = cmp.Or(err, gateErr)
 	statusErr := c.reportEnsured(ctx, t, r, overdue, err)
+	if statusErr == nil {
+		statusErr = c.reportHealth(ctx, t, r, err)
+	}
 	return cmp.Or(err, statusErr)
 }
 
@@ -174,12 +190,12 @@ func (c *controller) release(ctx context.Context, t *tracked) error {
 	if r.plan != nil {
 		t.problems = r.plan.Problems
 	}
-	t.gauges.set(gauges{state: "deleting"})
-	t.exportCertificates(nil)
+	t.setState(gauges{state: "deleting"})
+	t.health = healthState{}
 	if err := c.reportReleased(ctx, t, r, err); err != nil || r.plan.Paused {
 		return err
 	}
-	t.gauges.set(gauges{})
+	t.setState(gauges{})
 	c.queueBlocked(t.key)
 	return nil
 }

@@ -1,5 +1,5 @@
 // Package metric declares metrics for both the endpoint and the reference page. To bound the number of series, labels
-// never identify a Service, Node or cloud resource.
+// never identify a Node, a pod or a cloud resource.
 package metric
 
 import (

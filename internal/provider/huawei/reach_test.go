@@ -64,7 +64,7 @@ func TestMembersThatFailForAnotherCauseCostOneLookAtTheirGroups(t *testing.T) {
 	}
 	s.Converge()
 	poll.Until(t, "all members to fail", func() error {
-		if n := s.Plan().Unhealthy; n != len(allNodes) {
+		if n := s.Plan().Health[0].Failing; n != len(allNodes) {
 			return fmt.Errorf("%d do", n)
 		}
 		return nil

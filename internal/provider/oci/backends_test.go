@@ -140,8 +140,8 @@ func TestUnhealthyBackendsAreCounted(t *testing.T) {
 		s.Converge()
 		r.Silence(netip.AddrPortFrom(r.Nodes[0].InternalIPs[0], rig.KubeProxyPort))
 		poll.Until(t, "one to count", func() error {
-			if n := s.Plan().Unhealthy; n != 1 {
-				return fmt.Errorf("%d do", n)
+			if health := s.Plan().Health; len(health) != 1 || health[0].Failing != 1 || health[0].Healthy != 2 {
+				return fmt.Errorf("the health is %v", health)
 			}
 			return nil
 		})

@@ -80,6 +80,7 @@ func (d *DNAT) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec)
 	}
 	d.project.setToRecreate(uid, p.toRecreate)
 	d.failures.Watch(uid, p.plan.Steps)
+	p.plan.Health, p.plan.HealthAt = p.health(), p.listed
 	return &p.plan, p.wanted, nil
 }
 

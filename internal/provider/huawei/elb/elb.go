@@ -102,6 +102,7 @@ func (e *ELB) Plan(ctx context.Context, snapshot *cloud.Snapshot, settings *spec
 	if err := e.Project.Listings.AwaitCore(ctx, e.notBefore(s)); err != nil {
 		return nil, nil, err
 	}
+	healthAt := e.refreshHealth(ctx, s)
 	d, err := e.confirmedDraft(ctx, s, stepFailed)
 	if err != nil {
 		return nil, nil, err
@@ -119,7 +120,9 @@ func (e *ELB) Plan(ctx context.Context, snapshot *cloud.Snapshot, settings *spec
 	}
 	d.HasMember = d.have.HasMember
 	e.failures.Watch(s.Owner.UID, d.Steps)
-	d.Unhealthy = d.have.FailingMembers()
+	if d.built != nil {
+		d.Health, d.HealthAt = d.built.Health(), healthAt
+	}
 	return &d.Plan, d.firewall(ctx, s), nil
 }
 

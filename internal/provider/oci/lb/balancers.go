@@ -124,6 +124,7 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 		p.listServed()
 	}
 	p.buildSteps()
+	p.countHealth(ctx)
 	return &p.plan, nil
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/oci/api"
@@ -28,36 +30,99 @@ func newHealth(client *api.Client) health {
 	}
 }
 
-// countUnhealthy calls the cloud only during a drift check, and reads single sets only if the listing shows trouble.
-// It only feeds a metric, so it ignores errors.
-func (p *planner) countUnhealthy(ctx context.Context) {
-	notBefore, healths := p.snapshot.NotBefore, p.health.balancers.Of(scopeOf(p.balancer))
-	if !notBefore.IsZero() {
-		_, _, _ = healths.Within(ctx, notBefore, slowReadTimeout)
-	}
-	all, _, _ := healths.Peek()
-	i := slices.IndexFunc(all, func(h api.Health) bool { return h.LB+h.NLB == p.balancer.ID })
-	// Under the policy Local, the nodes without a pod are meant to fail.
-	if i < 0 || all[i].Status == "OK" || p.spec.Backends.Local && all[i].Status != "CRITICAL" {
+// countHealth fills in the plan's health, unless a reading fails or predates the last write to the balancer.
+//
+// A drift check lists the health of a compartment's balancers in one call. That says only whether all backends pass, so
+// the sets of any other balancer take a call each. Other plans make no call, unless the snapshot asks for a reading.
+func (p *planner) countHealth(ctx context.Context) {
+	if p.snapshot.Release || !p.exists() {
 		return
 	}
-	for _, port := range p.ports {
-		value := p.health.sets.Of(setKey{p.balancer.ID, port.set.Name})
-		if port.hasSet && !notBefore.IsZero() {
-			_, _, _ = value.Within(ctx, notBefore, slowReadTimeout)
-		}
-		set, _, _ := value.Peek()
-		p.plan.Unhealthy += len(p.failing(port, set))
+	// The cloud lists only the backends that do not pass, so an older reading would show a new backend as healthy.
+	changed := p.cache.Touched(p.balancer.ID)
+	allPass, listedAt := p.listedHealth(ctx)
+	allPass = allPass && !listedAt.Before(changed)
+	due := p.snapshot.HealthNotBefore
+	if !p.snapshot.NotBefore.IsZero() && !listedAt.Before(p.snapshot.NotBefore) {
+		due = cache.Latest(due, p.snapshot.NotBefore)
 	}
+	readAt, sets := time.Now(), map[*portPlan]api.SetHealth{}
+	for _, port := range p.ports {
+		if !port.hasListener || !port.hasSet || len(port.set.Backends) == 0 {
+			continue
+		}
+		value := p.health.sets.Of(setKey{p.balancer.ID, port.set.Name})
+		if !due.IsZero() && (!allPass || listedAt.Before(due)) {
+			if _, _, err := value.Within(ctx, cache.Latest(due, changed), p.healthTimeout()); err != nil {
+				return
+			}
+		}
+		set, at, known := value.Peek()
+		switch {
+		case allPass && !listedAt.Before(at):
+			set, at = api.SetHealth{}, listedAt
+		case !known || at.Before(changed):
+			return
+		}
+		sets[port], readAt = set, slices.MinFunc([]time.Time{readAt, at}, time.Time.Compare)
+	}
+	p.plan.Health, p.plan.HealthAt = p.portHealth(sets), readAt
 }
 
-// failing omits the nodes that fail only because they have no pod.
+// listedHealth reports whether the compartment's listing shows every backend of the balancer as healthy, and when it did.
+func (p *planner) listedHealth(ctx context.Context) (allPass bool, at time.Time) {
+	listing := p.health.balancers.Of(scopeOf(p.balancer))
+	if !p.snapshot.NotBefore.IsZero() {
+		// A failure shows in the age of the listing.
+		_, _, _ = listing.Within(ctx, p.snapshot.NotBefore, p.healthTimeout())
+	}
+	all, at, _ := listing.Peek()
+	return slices.ContainsFunc(all, func(h api.Health) bool { return h.LB+h.NLB == p.balancer.ID && h.Status == "OK" }), at
+}
+
+// healthTimeout is short for the controller, which asks again later and may have backends to change.
+func (p *planner) healthTimeout() time.Duration {
+	if p.snapshot.Preview {
+		return cloud.HealthReadTimeout
+	}
+	return slowReadTimeout
+}
+
+// portHealth adds up the backend sets of each port of the Service, of which there is one for each IP family.
+func (p *planner) portHealth(sets map[*portPlan]api.SetHealth) (ports []cloud.PortHealth) {
+	for _, asked := range p.snapshot.Service.Spec.Ports {
+		health := cloud.PortHealth{Port: cloud.PortOf(asked)}
+		for port, set := range sets {
+			if !slices.ContainsFunc(port.Entries, func(entry corev1.ServicePort) bool { return cloud.PortOf(entry) == health.Port }) {
+				continue
+			}
+			failing := p.failing(port, set)
+			for _, b := range port.set.Backends {
+				mayPass := p.shouldPass(b) || p.snapshot.EndpointsUnknown && !set.Fails(b)
+				if !b.OutOfService() && (set.Passes(b) || mayPass || slices.Contains(failing, b)) {
+					health.Count(set.Passes(b), set.Fails(b))
+				}
+			}
+		}
+		ports = append(ports, health)
+	}
+	return ports
+}
+
+// shouldPass is false for a node without a ready pod under the policy Local, which is meant to fail the health check.
+func (p *planner) shouldPass(b api.Backend) bool {
+	if !p.spec.Backends.Local {
+		return true
+	}
+	node := p.labelOf(b)
+	return slices.ContainsFunc(p.snapshot.Endpoints, func(e cloud.Endpoint) bool { return e.State == cloud.EndpointReady && e.Node == node })
+}
+
+// failing omits the nodes that fail only because they have no pod, unless all fail.
 func (p *planner) failing(port *portPlan, set api.SetHealth) []api.Backend {
 	failing := without(port.set.Backends, func(b api.Backend) bool { return !set.Fails(b) })
-	if !p.spec.Backends.Local || len(failing) == len(port.set.Backends) {
+	if len(failing) == len(port.set.Backends) {
 		return failing
 	}
-	return slices.DeleteFunc(failing, func(b api.Backend) bool {
-		return !slices.ContainsFunc(p.snapshot.Endpoints, func(e cloud.Endpoint) bool { return e.State == cloud.EndpointReady && e.Node == p.labelOf(b) })
-	})
+	return slices.DeleteFunc(failing, func(b api.Backend) bool { return !p.shouldPass(b) })
 }

@@ -169,7 +169,6 @@ func (p *planner) planService(ctx context.Context) error {
 	p.planConsent(p.balancer)
 	p.planUpdate()
 	p.planLastStage(ctx)
-	p.countUnhealthy(ctx)
 	return nil
 }
 

@@ -148,18 +148,6 @@ func (o *Observed) PoolFor(l *model.Listener, name, protocol string) *ObservedPo
 	})
 }
 
-// FailingMembers counts the members that fail their health check.
-func (o *Observed) FailingMembers() (n int) {
-	for _, pool := range o.Pools {
-		for _, m := range pool.Members {
-			if m.Failing() {
-				n++
-			}
-		}
-	}
-	return n
-}
-
 // HasMember reports whether any pool has that member.
 func (o *Observed) HasMember(at netip.AddrPort) bool {
 	return slices.ContainsFunc(o.Pools, func(pool ObservedPool) bool {
