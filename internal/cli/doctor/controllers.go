@@ -46,8 +46,8 @@ func checkControllers(ctx context.Context, o Options) cloud.Check {
 	for _, distribution := range []string{"k3s", "rke2"} {
 		if holder, _ := holderOf(ctx, o.Client, metav1.NamespaceSystem, distribution+"-"+mainLease); holder != "" {
 			faults = append(faults, cloud.Failed.Of("rival", "the cloud controller built into %s runs on %s", distribution, hostOf(holder)).
-				FixedBy("set disable-cloud-controller: true, and disable servicelb, in /etc/rancher/%s/config.yaml on every server, and restart them",
-					distribution))
+				FixedBy("it runs until /etc/rancher/%s/config.yaml on every server has both disable-cloud-controller: true and servicelb under disable; "+
+					"add what is missing, and restart them", distribution))
 		}
 	}
 	// A single k3s server holds no lease.

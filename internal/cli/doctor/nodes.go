@@ -64,8 +64,11 @@ func checkOutside(node *corev1.Node) []cloud.Check {
 	if !cloud.Uninitialized(node) || cloud.NodeOf(node).BadManagedLabel() {
 		return nil
 	}
-	return []cloud.Check{cloud.Warned.Of(node.Name, "it is outside this cloud, and is not initialised yet").
-		FixedBy("unless another cloud's controller serves it, run: %s", inventory.LabelOutsideCommand(node.Name))}
+	check := cloud.Warned.Of(node.Name, "it is outside this cloud, and is not initialised yet")
+	if cloud.NodeOf(node).Unmanaged() {
+		return []cloud.Check{check.FixedBy("a running controller removes its taint within seconds; if that lasts, see kubectl describe node %s", node.Name)}
+	}
+	return []cloud.Check{check.FixedBy("unless another cloud's controller serves it, run: %s", inventory.LabelOutsideCommand(node.Name))}
 }
 
 func checkNode(inv *inventory.Inventory, node *corev1.Node, server *cloud.Server, lookupErr error) cloud.Check {

@@ -157,6 +157,8 @@ func (d diagnosis) endpoints(path cloud.PortPath) cloud.Check {
 		return cloud.Failed.Of(name, "the Service has pods, but none is ready").FixedBy("see kubectl -n %s describe pods", d.Service.Namespace)
 	case len(d.Endpoints) > 0:
 		return cloud.Failed.Of(name, "no pod has a port named %q", path.Port.TargetPort.String()).FixedBy("correct the Service's targetPort")
+	case len(d.Service.Spec.Selector) == 0:
+		return cloud.Failed.Of(name, "the Service has none, and no selector").FixedBy("give it a selector, or an EndpointSlice of your own")
 	}
 	return cloud.Failed.Of(name, "the Service has none").FixedBy("start its pods, or correct its selector (%s)", labels.FormatLabels(d.Service.Spec.Selector))
 }

@@ -71,6 +71,7 @@ type RankedGroup struct {
 
 // RankedRule is a rule of a [RankedGroup].
 type RankedRule struct {
+	ID string `json:"id"`
 	SecurityRuleFields
 	Priority int `json:"priority"`
 	// Enabled is nil on a cloud that cannot switch a rule off.

@@ -26,7 +26,7 @@ func (d *DNAT) Path(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec,
 			portPath.Listener = "DNAT rule " + rule.ID
 			portPath.Access = cloud.Passed.Of("access list", "a NAT gateway has none, so anyone may connect")
 			portPath.Members = p.targetOf(ctx, rule)
-			portPath.Firewall = inspector.Inspect(ctx, []firewall.Path{pathOf(rule.DNATFields)})
+			portPath.Firewall = inspector.Inspect(ctx, s, []firewall.Path{pathOf(rule.DNATFields)})
 		}
 		path.Ports = append(path.Ports, portPath)
 	}

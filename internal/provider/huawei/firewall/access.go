@@ -36,27 +36,39 @@ func sortRules(rules []api.RankedRule) {
 
 // accessOf evaluates sorted rules as the cloud does.
 func accessOf(rules []api.RankedRule, need flow) access {
-	result := accessMissing
+	result, _ := evaluate(rules, need)
+	return result
+}
+
+// evaluate also returns the deny rules that reject some of the flow's sources. With accessDenied, the last rejects all.
+func evaluate(rules []api.RankedRule, need flow) (result access, denials []api.RankedRule) {
+	result = accessMissing
 	for _, r := range rules {
-		remote := remoteOf(r.SecurityRuleFields)
-		// A load balancer is in no security group.
-		if r.Direction != ingress || r.Disabled() || r.RemoteGroupID != "" || !remote.Overlaps(need.from) || !carries(r.SecurityRuleFields, need) {
+		if r.Disabled() || !matches(r, need) {
 			continue
 		}
+		deny := r.Action == "deny"
+		if deny {
+			denials = append(denials, r)
+		}
 		// An address group might hold anything.
-		whole := r.RemoteAddressGroupID == "" && remote.Bits() <= need.from.Bits()
-		switch deny := r.Action == "deny"; {
+		switch whole := r.RemoteAddressGroupID == "" && remoteOf(r.SecurityRuleFields).Bits() <= need.from.Bits(); {
 		case !deny && whole:
-			return accessOpen
+			return accessOpen, denials
 		case !deny:
 			result = accessPartial
 		case whole && result == accessMissing:
-			return accessDenied
+			return accessDenied, denials
 		case whole:
-			return result
+			return result, denials
 		}
 	}
-	return result
+	return result, denials
+}
+
+// matches reports whether a rule applies to some sources of the flow. A load balancer is in no security group.
+func matches(r api.RankedRule, need flow) bool {
+	return r.Direction == ingress && r.RemoteGroupID == "" && remoteOf(r.SecurityRuleFields).Overlaps(need.from) && carries(r.SecurityRuleFields, need)
 }
 
 var anywhere = map[string]string{ipv4: "0.0.0.0/0", ipv6: "::/0"}

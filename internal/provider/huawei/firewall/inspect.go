@@ -10,6 +10,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
 // Inspector checks whether the members' security groups, of any owner, admit paths. It reads each interface
@@ -28,20 +29,25 @@ func NewInspector(client *api.Client) *Inspector {
 // CheckName is the name of the Inspector's check.
 const CheckName = "security groups"
 
-// Inspect checks the paths. A path fails only if none of its packets can pass.
-func (i *Inspector) Inspect(ctx context.Context, paths []Path) cloud.Check {
-	var open, shut, groups []string
+// Inspect checks the paths of a Service. A path fails only if none of its packets can pass.
+func (i *Inspector) Inspect(ctx context.Context, s *spec.Spec, paths []Path) cloud.Check {
+	var open, shut, partlyDenied []string
+	var why obstacles
 	for _, path := range paths {
 		need, blocked := path.flow(), 0
 		for _, nic := range path.NICs {
-			names, rules, err := i.rulesOf(ctx, nic)
+			f, err := i.filterOf(ctx, nic)
 			if err != nil {
 				return cloud.Skipped.Of(CheckName, "reading them takes vpc:ports:get and vpc:securityGroups:get: %s", cloud.Describe(err))
 			}
-			sortRules(rules)
-			if len(names) > 0 && accessOf(rules, need).blocked() {
+			a, denials := evaluate(f.rules, need)
+			if len(f.names) > 0 && a.blocked() {
 				blocked++
-				groups = append(groups, names...)
+				why.add(f, need, i.groups)
+				continue
+			}
+			for _, rule := range denials {
+				partlyDenied = append(partlyDenied, describeRule(rule, i.groups))
 			}
 		}
 		if blocked > 0 {
@@ -52,22 +58,16 @@ func (i *Inspector) Inspect(ctx context.Context, paths []Path) cloud.Check {
 	}
 	switch {
 	case len(shut) > 0:
-		return cloud.Failed.Of(CheckName, "block %s", summarize(shut)).FixedBy("%s", remedy(groups))
+		return cloud.Failed.Of(CheckName, "block %s%s", summarize(shut), why.cause()).FixedBy("%s", why.remedy(byHawser(s)))
 	case len(open) == 0:
 		return cloud.Passed.Of(CheckName, "need no rule")
+	case len(partlyDenied) > 0:
+		return cloud.Passed.Of(CheckName, "admit %s, except for the sources of the deny %s", summarize(open), summarize(partlyDenied))
 	}
 	return cloud.Passed.Of(CheckName, "admit %s", summarize(open))
 }
 
 func summarize(items []string) string { return cloud.Summarize(sets.List(sets.New(items...))) }
-
-func admitIn(groups []string) string {
-	return fmt.Sprintf("admit that in one of the members' groups (%s)", summarize(groups))
-}
-
-func remedy(groups []string) string {
-	return admitIn(groups) + `, or annotate the Service with hawser.io/manage-security-group: "true"`
-}
 
 func (o flow) describe() string {
 	if o.protocol == ICMP {
@@ -76,19 +76,22 @@ func (o flow) describe() string {
 	return fmt.Sprintf("%s %d from %s", strings.ToUpper(string(o.protocol)), o.port, o.from)
 }
 
-func (i *Inspector) rulesOf(ctx context.Context, nic string) (names []string, rules []api.RankedRule, err error) {
+// filterOf includes the rules that Hawser keeps.
+func (i *Inspector) filterOf(ctx context.Context, nic string) (*filter, error) {
 	port, err := once(ctx, i.ports, nic, i.client.SecuredPorts().Get)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
+	f := &filter{}
 	for _, id := range port.GroupIDs {
 		group, err := once(ctx, i.groups, id, i.client.RankedGroup)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		names, rules = append(names, strconv.Quote(group.Name)), append(rules, group.Rules...)
+		f.names, f.rules = append(f.names, strconv.Quote(group.Name)), append(f.rules, group.Rules...)
 	}
-	return names, rules, nil
+	sortRules(f.rules)
+	return f, nil
 }
 
 func once[T any](ctx context.Context, known map[string]T, id string, read func(context.Context, string) (T, error)) (T, error) {

@@ -47,7 +47,7 @@ type nodeGroups struct {
 	at      time.Time
 }
 
-// filter is what the groups of an interface admit, without the rules that Hawser keeps for this cluster.
+// filter is what the groups of an interface admit. A plan's lacks the rules that Hawser keeps for this cluster.
 type filter struct {
 	names []string
 	// rules is sorted by precedence.

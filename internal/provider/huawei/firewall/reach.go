@@ -42,11 +42,12 @@ func (p *planner) awaitNodeGroups(port Port) {
 type blockage struct {
 	// members is how many of the total interfaces are blocked.
 	members, total int
-	// needs names the missing rules, and groups where to add them.
-	needs, groups []string
-	// denied is set if a deny rule blocks, and clients if a missing rule is for clients.
-	denied, clients bool
-	unknown         bool
+	// needs names the flows that are blocked.
+	needs []string
+	obstacles
+	// clients is set if one of them comes from clients.
+	clients bool
+	unknown bool
 }
 
 // blockageOf counts an interface as blocked if it rejects one kind of packet from every source.
@@ -75,13 +76,12 @@ func (p *planner) blockageOf(port Port, rules []rule) (b blockage) {
 			}
 			for _, path := range paths {
 				b.needs = append(b.needs, path.flow().describe())
-				b.denied = b.denied || p.access(port, path, nic) == accessDenied
+				b.add(p.nodeGroups.filter(nic), path.flow(), p.nodeGroups.groups)
 				b.clients = b.clients || !path.FromBalancer
 			}
 		}
 		if len(b.needs) > before {
 			b.members++
-			b.groups = append(b.groups, p.nodeGroups.filter(nic).names...)
 		}
 	}
 	return b
@@ -117,7 +117,7 @@ func (p *planner) admitsOnlyPrivate(nic string, path Path) bool {
 
 func (p *planner) describe(port Port, b blockage) cloud.Problem {
 	name := fmt.Sprintf("port %s:%d", cloud.PortOf(port.ServicePort).Protocol, port.Port)
-	needs, fix := summarize(b.needs), p.remedy(b)
+	needs, fix := summarize(b.needs)+b.cause(), p.remedy(b)
 	if b.members < b.total {
 		return cloud.Warning(cloud.ReasonUnusable,
 			"%s cannot answer on some nodes, because their security groups block %s; %s", name, needs, fix).On(port.ServicePort)
@@ -126,14 +126,8 @@ func (p *planner) describe(port Port, b blockage) cloud.Problem {
 }
 
 func (p *planner) remedy(b blockage) string {
-	byHand := admitIn(b.groups)
-	switch {
-	case b.denied:
-		return byHand + ", ahead of the deny rule"
-	case p.spec.RulesDisabled:
-		return byHand + ", or take disable-create-security-group out of the ConfigMap"
-	case p.addErr != nil && !b.clients:
-		return byHand + ", since Hawser cannot: " + describeAddErr(p.addErr)
+	if p.addErr != nil && !b.clients && !p.spec.RulesDisabled {
+		return b.remedy(", since Hawser cannot: " + describeAddErr(p.addErr))
 	}
-	return remedy(b.groups)
+	return b.remedy(byHawser(p.spec))
 }

@@ -1,9 +1,11 @@
 package firewall
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"hawser.io/hawser/internal/provider/oci/api"
@@ -99,6 +101,15 @@ func (f *Firewall) readableRules(ctx context.Context, id string, notBefore time.
 
 func (r Rules) any(matches func(api.Rule) bool) bool {
 	return slices.ContainsFunc(r.ruleSets, func(set ruleSet) bool { return slices.ContainsFunc(set.rules, matches) })
+}
+
+// Places names the lists and groups, any of which could hold a rule that is missing.
+func (r Rules) Places() string {
+	var names []string
+	for _, set := range r.ruleSets {
+		names = append(names, set.name)
+	}
+	return cmp.Or(strings.Join(distinct(names), " or "), "any security list or group, since none applies there")
 }
 
 // Clients lists the sources that may use a port.

@@ -71,7 +71,7 @@ const accessCheck, firewallCheck = "access", "security rules"
 
 func (p *planner) checkAccess(front firewall.Rules, to firewall.Port) cloud.Check {
 	if who := front.ShutsOut(to, p.audience(to)); who != "" {
-		return cloud.Failed.Of(accessCheck, "%s", describeNoIngress(who, to)).FixedBy("%s", p.remedy("add an ingress rule"))
+		return cloud.Failed.Of(accessCheck, "%s", describeNoIngress(who, to, front)).FixedBy("%s", p.clientsRemedy())
 	}
 	return cloud.Passed.Of(accessCheck, "admits %s", cmp.Or(cloud.Summarize(front.Clients(to)), "nobody, since no source range is of this family"))
 }
@@ -81,7 +81,8 @@ func (p *planner) checkBackends(ctx context.Context, front firewall.Rules, port 
 	if err != nil || len(p.balancerRanges(port.slot.ipv6)) == 0 {
 		return cloud.Skipped.Of(firewallCheck, "the balancer's subnet has no range of this family"), err
 	}
-	blocked := map[string][]string{}
+	var missing []missingRule
+	blocked := map[missingRule][]string{}
 	for _, b := range port.set.Backends {
 		subnet, ok := p.subnetOf(port, b, subnets)
 		if !ok {
@@ -96,12 +97,15 @@ func (p *planner) checkBackends(ctx context.Context, front firewall.Rules, port 
 			return cloud.Check{}, err
 		}
 		for _, rule := range p.missingRules(portRoute{front, port, protocol}, node, b) {
+			if blocked[rule] == nil {
+				missing = append(missing, rule)
+			}
 			blocked[rule] = append(blocked[rule], p.labelOf(b))
 		}
 	}
-	if rules := sortedKeys(blocked); len(rules) > 0 {
-		return cloud.Failed.Of(firewallCheck, "no rule allows %s, for %s", rules[0], cloud.Summarize(blocked[rules[0]])).
-			FixedBy("%s", p.remedy("allow "+joined(rules))), nil
+	if len(missing) > 0 {
+		return cloud.Failed.Of(firewallCheck, "no rule allows %s, for %s", missing[0], cloud.Summarize(blocked[missing[0]])).
+			FixedBy("%s", p.nodesRemedy("allow "+describeMissing(missing))), nil
 	}
 	return cloud.Passed.Of(firewallCheck, "they let the balancer reach and probe every backend"), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,12 +31,16 @@ func (p *planner) takesOutside(port *portPlan) bool {
 	return asked.V
 }
 
+// outsideRemedy lists what the Service still lacks for backends outside the cloud.
 func (p *planner) outsideRemedy() string {
-	remedy := "set " + backends.OutsideNodesKey + " to true"
-	if p.spec.Backends.PreserveSource {
-		remedy += " and oci-network-load-balancer.oraclecloud.com/is-preserve-source to false"
+	var steps []string
+	if !p.spec.Backends.Outside.V {
+		steps = append(steps, "set "+backends.OutsideNodesKey+" to true")
 	}
-	return remedy
+	if p.spec.Backends.PreserveSource {
+		steps = append(steps, "set oci-network-load-balancer.oraclecloud.com/is-preserve-source to false")
+	}
+	return strings.Join(steps, " and ")
 }
 
 func (p *planner) isOutside(b api.Backend) bool {
@@ -64,7 +69,8 @@ func (p *planner) checkOutsideReach(ctx context.Context, port *portPlan) {
 	if err != nil {
 		return
 	}
-	var names, missing []string
+	var names []string
+	var missing []missingRule
 	for _, b := range outside {
 		if egress := missingEgress(front, port, b, port.transports()...); len(egress) > 0 {
 			names, missing = append(names, p.labelOf(b)), egress
@@ -74,16 +80,16 @@ func (p *planner) checkOutsideReach(ctx context.Context, port *portPlan) {
 		return
 	}
 	problem := cloud.Warning(cloud.ReasonUnusable, "port %s cannot reach %s outside the cloud: no rule allows %s; add such rules yourself",
-		port.Port, cloud.Summarize(names), joined(missing))
+		port.Port, cloud.Summarize(names), describeMissing(missing))
 	problem.Blocking = len(names) == len(port.set.Backends)
 	p.plan.Report(problem.On(port.ServicePort))
 }
 
-func missingEgress(front firewall.Rules, port *portPlan, b api.Backend, protocols ...corev1.Protocol) (egress []string) {
+func missingEgress(front firewall.Rules, port *portPlan, b api.Backend, protocols ...corev1.Protocol) (egress []missingRule) {
 	for _, protocol := range protocols {
 		for _, to := range portsOfBackend(port, b, protocol) {
-			if b.IP.IsValid() && !front.MayLeave(to, b.IP) && !slices.Contains(egress, egressTo(to)) {
-				egress = append(egress, egressTo(to))
+			if b.IP.IsValid() && !front.MayLeave(to, b.IP) && !slices.Contains(egress, missingEgressTo(to, front)) {
+				egress = append(egress, missingEgressTo(to, front))
 			}
 		}
 	}

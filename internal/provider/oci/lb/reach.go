@@ -3,7 +3,6 @@ package lb
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/netip"
 	"slices"
 	"time"
@@ -16,7 +15,6 @@ import (
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/config"
 	"hawser.io/hawser/internal/provider/oci/firewall"
-	"hawser.io/hawser/internal/provider/oci/spec"
 	"hawser.io/hawser/internal/setting"
 )
 
@@ -74,7 +72,7 @@ func (p *planner) whyUnreachable(ctx context.Context, port *portPlan, subnets []
 			continue
 		}
 		if who := front.ShutsOut(to, p.audience(to)); who != "" {
-			return describeNoIngress(who, to) + "; " + p.remedy("add an ingress rule"), false, nil
+			return describeNoIngress(who, to, front) + "; " + p.clientsRemedy(), false, nil
 		}
 	}
 	for _, protocol := range port.transports() {
@@ -86,7 +84,7 @@ func (p *planner) whyUnreachable(ctx context.Context, port *portPlan, subnets []
 			return "", false, err
 		}
 		if len(missing) > 0 {
-			return "no rule allows " + joined(missing) + "; " + p.remedy("add such rules"), p.spec.Access.ReachesNodes(), nil
+			return "no rule allows " + describeMissing(missing) + "; " + p.nodesRemedy("add such rules"), p.spec.Access.ReachesNodes(), nil
 		}
 	}
 	return "", false, nil
@@ -100,7 +98,7 @@ type portRoute struct {
 }
 
 // missingForAll returns the rules that the first backend lacks, if every backend lacks some.
-func (p *planner) missingForAll(ctx context.Context, route portRoute, subnets []api.Subnet, notBefore time.Time) (first []string, _ error) {
+func (p *planner) missingForAll(ctx context.Context, route portRoute, subnets []api.Subnet, notBefore time.Time) (first []missingRule, _ error) {
 	for i, b := range route.port.set.Backends {
 		if i == maxRereadNodes {
 			notBefore = time.Now().Add(-firewall.TrustedFor)
@@ -117,7 +115,7 @@ func (p *planner) missingForAll(ctx context.Context, route portRoute, subnets []
 }
 
 // missingFor returns the rules that a backend is known to lack. It reads the node's NSGs only if the lists do not suffice.
-func (p *planner) missingFor(ctx context.Context, route portRoute, b api.Backend, subnets []api.Subnet, notBefore time.Time) ([]string, error) {
+func (p *planner) missingFor(ctx context.Context, route portRoute, b api.Backend, subnets []api.Subnet, notBefore time.Time) ([]missingRule, error) {
 	port := route.port
 	egress := missingEgress(route.front, port, b, route.protocol)
 	if len(egress) > 0 || len(p.balancerRanges(port.slot.ipv6)) == 0 {
@@ -158,21 +156,17 @@ func portsOfBackend(port *portPlan, b api.Backend, protocol corev1.Protocol) []f
 	return []firewall.Port{traffic, port.traffic(corev1.ProtocolTCP, cmp.Or(port.set.HealthChecker.Port, b.Port))}
 }
 
-func egressTo(to firewall.Port) string {
-	return fmt.Sprintf("egress from the balancer to %s %d", to.Protocol, to.Number)
-}
-
 // missingRules checks the way from the balancer's subnet into a node's, for traffic and health checks.
-func (p *planner) missingRules(route portRoute, node firewall.Rules, b api.Backend) (missing []string) {
+func (p *planner) missingRules(route portRoute, node firewall.Rules, b api.Backend) (missing []missingRule) {
 	front, port := route.front, route.port
 	for i, to := range portsOfBackend(port, b, route.protocol) {
 		// Traffic that keeps the client's address is matched against the rules for clients.
 		direct := i == 0 && ptr.Deref(port.set.PreserveSource, false)
 		switch {
 		case !front.Allow(true, to, []netip.Prefix{netip.PrefixFrom(b.IP, b.IP.BitLen())}, node):
-			missing = append(missing, egressTo(to))
+			missing = append(missing, missingEgressTo(to, front))
 		case direct && node.ShutsOut(to, p.audienceOfNodes(to)) != "", !direct && !node.Allow(false, to, p.balancerRanges(port.slot.ipv6), front):
-			missing = append(missing, fmt.Sprintf("ingress to the nodes on %s %d", to.Protocol, to.Number))
+			missing = append(missing, missingIngressOn(to, node))
 		}
 	}
 	return slices.Compact(missing)
@@ -223,20 +217,4 @@ func (p *planner) audienceOfNodes(to firewall.Port) firewall.Audience {
 		audience.Inside = p.balancerRanges(to.IPv6)
 	}
 	return audience
-}
-
-func describeNoIngress(who string, to firewall.Port) string {
-	text := fmt.Sprintf("no security list or group of the balancer lets %s reach %s %d", who, to.Protocol, to.Number)
-	if to.IPv6 {
-		text += " over IPv6"
-	}
-	return text
-}
-
-func (p *planner) remedy(rule string) string {
-	access := p.spec.Access
-	if access.Mode == spec.ModeNSG {
-		return fmt.Sprintf("the mode is NSG; %s, or have Hawser write the rules by naming a group that the nodes are in, in %s", rule, access.NodeGroups.Key)
-	}
-	return fmt.Sprintf("the mode is %s; %s, or have Hawser write the rules by setting %s to SL-All", access.Mode, rule, spec.ModeKey)
 }

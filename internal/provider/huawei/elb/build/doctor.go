@@ -1,8 +1,10 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
@@ -31,7 +33,7 @@ func (r *Result) Path(ctx context.Context, inspector *firewall.Inspector, ipGrou
 			if paths, err := b.pathsTo(ctx, p); err != nil {
 				portPath.Firewall = cloud.Skipped.Of(firewall.CheckName, "%s", cloud.Describe(err))
 			} else {
-				portPath.Firewall = inspector.Inspect(ctx, paths)
+				portPath.Firewall = inspector.Inspect(ctx, b.spec, paths)
 			}
 		}
 		path.Ports = append(path.Ports, portPath)
@@ -53,13 +55,16 @@ func accessCheck(access model.Access, ipGroup func(id string) (model.IPGroup, bo
 		entries = append(entries, model.Texts(group.Entries, func(e model.IPEntry) string { return e.IP })...)
 	}
 	switch {
+	case access.Type == model.DenyList && slices.Contains(entries, "0.0.0.0/0"):
+		return cloud.Failed.Of(name, "IP group %s is a deny list with the entry 0.0.0.0/0, so it turns away every IPv4 client", access.GroupID).
+			FixedBy("take that entry out of the group, or set kubernetes.io/elb.acl-type to white")
 	case access.Type == model.DenyList:
-		return cloud.Passed.Of(name, "turns away %s", cloud.Summarize(entries))
+		return cloud.Passed.Of(name, "turns away %s, by IP group %s", cmp.Or(cloud.Summarize(entries), "nobody"), access.GroupID)
 	case len(entries) == 0:
 		return cloud.Failed.Of(name, "IP group %s is empty, so it admits nobody", access.GroupID).
 			FixedBy("add the clients' ranges to that group, or take it off the listener")
 	}
-	return cloud.Passed.Of(name, "admits only %s", cloud.Summarize(entries))
+	return cloud.Passed.Of(name, "admits only %s, by IP group %s", cloud.Summarize(entries), access.GroupID)
 }
 
 func (in *input) showPool(pool *state.ObservedPool, path *cloud.PortPath) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -63,7 +64,7 @@ func (b *builder) selectMembers(ctx context.Context, a addressing, p *port, limi
 	request := b.request(p, selection.mode)
 	request.Limit = max(1, min(selection.limit, limit/len(families)))
 	request.Unusable = func(n *cloud.Node) bool { return p.skipped[n.Name] != "" }
-	request.OutsideRemedy = "use a dedicated load balancer with kubernetes.io/elb.enable-cross-vpc, and without " + backends.OutsideNodesKey + ": false"
+	request.OutsideRemedy = b.outsideRemedy()
 	// If a subset has unusable nodes, draw it again without them.
 	for range 3 {
 		selected, skippedBefore := backends.Select(b.snapshot, request), len(p.skipped)
@@ -119,6 +120,21 @@ func (in *input) takesOutside(p *port) bool {
 		return in.lb.IPTargets && slices.ContainsFunc(p.present(), isOutside)
 	}
 	return crossVPC.V
+}
+
+// outsideRemedy lists what the Service still lacks for members outside the cloud.
+func (in *input) outsideRemedy() string {
+	var steps []string
+	if !in.dedicated() {
+		steps = append(steps, "use a dedicated load balancer")
+	}
+	if !in.spec.Balancer.CrossVPC.V {
+		steps = append(steps, "set kubernetes.io/elb.enable-cross-vpc to true")
+	}
+	if asked := in.spec.Members.Outside; asked.Annotated() && !asked.V {
+		steps = append(steps, "remove "+backends.OutsideNodesKey)
+	}
+	return strings.Join(steps, " and ")
 }
 
 // withMembers adds the port's wanted and unwanted members to its pool.
