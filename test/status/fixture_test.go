@@ -4,6 +4,7 @@ package status
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 	"sync"
@@ -61,7 +62,7 @@ type fixture struct {
 	stop func()
 
 	mu sync.Mutex
-	// withdrawn counts the writes that made a condition false.
+	// withdrawn counts the writes that made LoadBalancerReady false.
 	withdrawn int
 }
 
@@ -111,9 +112,13 @@ func (f *fixture) run(t *testing.T, test func()) {
 	f.client = fakecluster.New(t)
 	f.source.Table = f.traits.Settings
 	f.client.PrependReactor("patch", "services", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		var patch corev1.Service
+		assert.NoError(t, json.Unmarshal(action.(clienttesting.PatchAction).GetPatch(), &patch))
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.withdrawn += strings.Count(string(action.(clienttesting.PatchAction).GetPatch()), `"status":"False"`)
+		if meta.IsStatusConditionFalse(patch.Status.Conditions, service.ConditionReady) {
+			f.withdrawn++
+		}
 		return false, nil, nil
 	})
 	for _, node := range f.Nodes {
@@ -231,7 +236,7 @@ func (f *fixture) requireNotReady(name string, reason cloud.Reason, text string)
 	require.Contains(f.t, condition.Message, text)
 }
 
-// withdrawals counts how often a condition was made false since the last call.
+// withdrawals counts how often LoadBalancerReady was made false since the last call.
 func (f *fixture) withdrawals() (n int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

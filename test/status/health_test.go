@@ -82,7 +82,7 @@ func TestANewServiceTurnsHealthyWithItsMembers(t *testing.T) {
 		p.within(probeTime, "healthy members", p.isHealthy)
 		p.pass(5 * time.Minute)
 		require.Equal(t, []string{"Normal HealthyMembers"}, p.healthEvents())
-		require.LessOrEqual(t, p.callsOf("ListMembers")+p.callsOf("GetBackendSetHealth"), 3)
+		require.LessOrEqual(t, p.callsOf("ListMembers")+p.callsOf("GetBackendSetHealth"), 3*max(1, p.pages))
 
 		// A restart changes nothing, and so reads nothing more.
 		version := p.get("web").ResourceVersion

@@ -216,6 +216,9 @@ func (f *fixture) joinFromOutside(name, address string) {
 }
 
 // warnings returns the Warning events, and forgets all events so far.
+// It leaves out those about health, since no program answers on the nodes of most tests.
 func (f *fixture) warnings() []string {
-	return slices.DeleteFunc(f.client.Events.TakeTexts(), func(event string) bool { return !strings.HasPrefix(event, corev1.EventTypeWarning) })
+	return slices.DeleteFunc(f.client.Events.TakeTexts(), func(event string) bool {
+		return !strings.HasPrefix(event, corev1.EventTypeWarning) || isHealthEvent(event)
+	})
 }

@@ -38,12 +38,23 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "LoadBalancer Services that have been {{ $labels.state }} for 15 minutes: {{ $value }}. Run hawser doctor."
+      - alert: HawserNoHealthyMembers
+        # A port without members makes its Service not ready, and has that alert.
+        expr: max by (namespace, service, protocol, port) (hawser_service_members > 0 and hawser_service_healthy_members == 0)
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Port {{ $labels.protocol }} {{ $labels.port }} of the Service {{ $labels.namespace }}/{{ $labels.service }} is down:
+            none of its {{ $value }} members passes the health check. Run hawser doctor.
       - alert: HawserUnhealthyMembers
-        expr: sum(hawser_unhealthy_members) > 0
+        expr: max by (namespace, service, protocol, port) (hawser_service_members - (hawser_service_healthy_members > 0)) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Members that fail their health check: {{ $value }}. Run hawser doctor."
+          summary: >-
+            Port {{ $labels.protocol }} {{ $labels.port }} of the Service {{ $labels.namespace }}/{{ $labels.service }} still answers,
+            but some of its members fail the health check: {{ $value }}. Run hawser doctor.
       - alert: HawserQuotaNearlyUsed
         expr: max by (resource) (hawser_quota_used / hawser_quota_limit) >= 0.8
         for: 15m

@@ -10,7 +10,8 @@ tests:
       - {series: 'hawser_cloud_calls_total{service="elb", result="throttled"}', values: 9x180}
       - {series: 'hawser_cloud_calls_total{service="nat", result="forbidden"}', values: 0+1x180}
       - {series: 'hawser_services{state="not_ready"}', values: 0x160 1x5 0x15}
-      - {series: hawser_unhealthy_members, values: 0x180}
+      - {series: 'hawser_service_members{namespace="shop", service="web", protocol="TCP", port="80"}', values: 3x180}
+      - {series: 'hawser_service_healthy_members{namespace="shop", service="web", protocol="TCP", port="80"}', values: 0x1 3x100 2x10 3x67}
       - {series: 'hawser_quota_used{resource="EIPs"}', values: 7x180}
       - {series: 'hawser_quota_limit{resource="EIPs"}', values: 10x180}
       - {series: hawser_drift_repairs_total, values: 0x150 1x30}
@@ -24,7 +25,8 @@ tests:
       - {series: 'hawser_cloud_calls_total{service="elb", result="throttled"}', values: 0+10x180}
       - {series: 'hawser_cloud_calls_total{service="vpc", result="unclear"}', values: 0+1x180}
       - {series: 'hawser_services{state="not_ready"}', values: 1x180}
-      - {series: hawser_unhealthy_members, values: 2x180}
+      - {series: 'hawser_service_members{namespace="shop", service="web", protocol="TCP", port="80"}', values: 3x180}
+      - {series: 'hawser_service_healthy_members{namespace="shop", service="web", protocol="TCP", port="80"}', values: 1x180}
       - {series: 'hawser_quota_used{resource="EIPs"}', values: 9x180}
       - {series: 'hawser_quota_limit{resource="EIPs"}', values: 10x180}
       - {series: hawser_drift_repairs_total, values: 0+1x180}
@@ -42,6 +44,35 @@ tests:
           - {labels: '{alertname="HawserQuotaNearlyUsed"}', value: 1}
           - {labels: '{alertname="HawserDriftKeepsReturning"}', value: 1}
           - {labels: '{alertname="HawserOrphanedResources"}', value: 1}
+  # web loses one member of port 80, later all, and then recovers. Its port 443 stays healthy.
+  # unchecked has no health check, and empty has no members.
+  - interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{job="hawser", instance="a"}', values: 1x50}
+      - {series: 'hawser_service_members{namespace="shop", service="web", protocol="TCP", port="80"}', values: 3x50}
+      - {series: 'hawser_service_healthy_members{namespace="shop", service="web", protocol="TCP", port="80"}', values: 2x19 0x19 3x10}
+      - {series: 'hawser_service_members{namespace="shop", service="web", protocol="TCP", port="443"}', values: 3x50}
+      - {series: 'hawser_service_healthy_members{namespace="shop", service="web", protocol="TCP", port="443"}', values: 3x50}
+      - {series: 'hawser_service_members{namespace="shop", service="unchecked", protocol="TCP", port="80"}', values: 3x50}
+      - {series: 'hawser_service_members{namespace="shop", service="empty", protocol="TCP", port="80"}', values: 0x50}
+      - {series: 'hawser_service_healthy_members{namespace="shop", service="empty", protocol="TCP", port="80"}', values: 0x50}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: HawserNoHealthyMembers, exp_alerts: []}
+      - eval_time: 19m
+        alertname: HawserUnhealthyMembers
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, service: web, protocol: TCP, port: "80"}
+            exp_annotations:
+              summary: "Port TCP 80 of the Service shop/web still answers, but some of its members fail the health check: 1. Run hawser doctor."
+      - eval_time: 23m
+        alertname: HawserNoHealthyMembers
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, service: web, protocol: TCP, port: "80"}
+            exp_annotations:
+              summary: "Port TCP 80 of the Service shop/web is down: none of its 3 members passes the health check. Run hawser doctor."
+      - {eval_time: 39m, alertname: HawserUnhealthyMembers, exp_alerts: []}
+    promql_expr_test:
+      - {eval_time: 41m, expr: ALERTS, exp_samples: []}
   # On OCI, session tokens keep coming while the APIs refuse them.
   - interval: 1m
     input_series:
