@@ -67,13 +67,14 @@ func TestTheDoctorAdvisesManagedGroupsOnlyWhereTheyAreOff(t *testing.T) {
 func TestTheDoctorNamesTheListsThatLackARule(t *testing.T) {
 	const toAll = "setting " + ruleModeKey + " to SL-All"
 	for mode, c := range map[string]struct {
-		refused    bool
+		// emptied names a list whose ingress rules someone deletes.
+		emptied    string
 		says, omit string
 	}{
 		"SL-Backend":  {says: `access: no rule in security list balancers lets a client reach TCP 80\n.*` + toAll},
 		"SL-Frontend": {says: `TCP 10256 in security list balancers, or .*` + toAll},
-		"SL-All":      {refused: true, says: `security rules: no rule allows .* in security list balancers, for node-1.*\n.*why Hawser has not`, omit: toAll},
-		"NSG":         {says: `ingress to the nodes on TCP 30001.* in security list nodes.*\n.*see that every node is in a group that`, omit: "by naming a group"},
+		"SL-All":      {emptied: "nodes", says: `ingress to the nodes on TCP 30001 in security list nodes, for node-1.*\n.*why Hawser has not`, omit: toAll},
+		"NSG":         {says: `in network security group ocid1\S+ or security list balancers, for .*\n.*every node is in a group`, omit: "by naming a group"},
 	} {
 		t.Run(mode, func(t *testing.T) {
 			probedOnOCI(t, "lb", func(t *testing.T, p *probed, r *rig.OCI) {
@@ -83,10 +84,11 @@ func TestTheDoctorNamesTheListsThatLackARule(t *testing.T) {
 					require.NoError(t, err)
 					edits = append(edits, annotated("oci.oraclecloud.com/oci-backend-network-security-group", empty.ID))
 				}
-				if c.refused {
-					r.Cloud.Deny("UpdateSecurityList")
-				}
 				p.open(edits...)
+				if c.emptied != "" {
+					p.stop()
+					r.Console(http.MethodPut, "iaas", "/securityLists/"+r.Cloud.State().SecurityList(c.emptied).ID, `{"ingressSecurityRules":[]}`)
+				}
 				report := p.doctor()
 				require.Regexp(t, c.says, report)
 				if c.omit != "" {

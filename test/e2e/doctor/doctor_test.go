@@ -109,7 +109,7 @@ func requireHealthyPath(t *testing.T, a *harness.App, links string) {
 	at := a.Ready(80)
 	findsNothing(t, a.Cluster)
 	a.Simulator.ResetCalls()
-	before := a.Service().ResourceVersion
+	before := a.Healthy().ResourceVersion
 	output := findsNothing(t, a.Cluster, "-n", a.Namespace, harness.Name)
 	t.Log("\n" + output)
 	require.Regexp(t, `(?s)address: `+at.Addr().String()+`.*`+links, output)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -188,6 +189,25 @@ func (a *App) Condition(status metav1.ConditionStatus, reason string) (s *corev1
 		s = a.Service()
 		if c := meta.FindStatusCondition(s.Status.Conditions, "LoadBalancerReady"); c == nil || c.Status != status || c.Reason != reason {
 			return fmt.Errorf("it is %+v", c)
+		}
+		return nil
+	})
+	return s
+}
+
+// Healthy waits until LoadBalancerHealthy counts every member of every port as healthy, and returns the Service.
+func (a *App) Healthy() (s *corev1.Service) {
+	a.t.Helper()
+	counts := regexp.MustCompile(`has (\d+) of (\d+) members healthy`)
+	poll.Until(a.t, "all members to be healthy", func() error {
+		s = a.Service()
+		c := meta.FindStatusCondition(s.Status.Conditions, "LoadBalancerHealthy")
+		if c == nil || c.Status != metav1.ConditionTrue {
+			return fmt.Errorf("the condition is %+v", c)
+		}
+		whole := slices.DeleteFunc(counts.FindAllStringSubmatch(c.Message, -1), func(m []string) bool { return m[1] != m[2] })
+		if len(whole) != len(s.Spec.Ports) {
+			return fmt.Errorf("the message is %q", c.Message)
 		}
 		return nil
 	})

@@ -48,7 +48,8 @@ func carriesTraffic(t *testing.T, a *harness.App, kind edit) netip.Addr {
 	a.Event("EnsuredLoadBalancer", dialectOf(a).words.tcpAdded)
 	a.InternetClient(t).Reaches(traffic.HTTP, a.Ready(8080), pods...)
 
-	s := a.Service()
+	a.Run(t, "wait", "-n", a.Namespace, "--for=condition=LoadBalancerHealthy", "--timeout=60s", "service/web")
+	s := a.Healthy()
 	require.Equal(t, at, a.Ready(80))
 	require.Equal(t, created.Annotations, s.Annotations)
 	require.Equal(t, []string{"service.kubernetes.io/load-balancer-cleanup"}, s.Finalizers)

@@ -9,6 +9,15 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/api"
 )
 
+func TestADisabledRuleIsToBeEnabledAndNotAddedAgain(t *testing.T) {
+	rule := api.RankedRule{ID: "r1", Priority: 3, Enabled: new(false)}
+	rule.GroupID, rule.Direction, rule.EtherType, rule.Action = "g1", ingress, ipv4, "allow"
+	var why obstacles
+	need := flow{TCP, 30080, netip.MustParsePrefix("10.0.1.0/24")}
+	why.add(&filter{names: []string{`"nodes"`}, rules: []api.RankedRule{rule}}, need, map[string]api.RankedGroup{"g1": {Name: "nodes"}})
+	assert.Equal(t, `enable rule r1 (priority 3) of group "nodes"`, why.remedy(", or let Hawser"))
+}
+
 func TestAPathIsBlockedOnlyIfNothingOfItCanPass(t *testing.T) {
 	type fields = api.SecurityRuleFields
 	in := func(priority int, f fields) api.RankedRule {

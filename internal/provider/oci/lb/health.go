@@ -35,7 +35,11 @@ func newHealth(client *api.Client) health {
 // A drift check lists the health of a compartment's balancers in one call. That says only whether all backends pass, so
 // the sets of any other balancer take a call each. Other plans make no call, unless the snapshot asks for a reading.
 func (p *planner) countHealth(ctx context.Context) {
-	if p.snapshot.Release || !p.exists() {
+	if p.snapshot.Release || !p.exists() && p.whyMissing != "" {
+		return
+	}
+	if !p.exists() {
+		p.plan.Health, p.plan.HealthAt = p.portHealth(nil), time.Now()
 		return
 	}
 	// The cloud lists only the backends that do not pass, so an older reading would show a new backend as healthy.
