@@ -116,6 +116,25 @@ func TestOnlyAnEditChangesWhatIsBilled(t *testing.T) {
 	}
 }
 
+func TestARestoreLeavesWhatWasRaisedInTheConsole(t *testing.T) {
+	for _, withStatus := range []bool{false, true} {
+		r := rig.New(t)
+		old := r.Service("web", spellings["incumbent"](5, "Small I")...).Annotate("elb.tags", "team=shop,stage=test")
+		old.Converge()
+		resizeInConsole(r, old.Balancer(), 50, mediumL4)
+		old.Vanish()
+		r.Restart()
+		s := old.Copy(r.Cluster, withStatus)
+		s.Settle()
+		notReady(t, s, "only when the setting is edited")
+		requireSizes(r, s, 50, mediumL4)
+
+		s.Annotate(spellings["incumbent"](20, "Medium II")...).Annotate("elb.tags", "team=shop").Converge()
+		requireSizes(r, s, 20, mediumL4)
+		require.Equal(t, []sim.Tags{{"team": "shop"}, {"team": "shop"}}, []sim.Tags{userTags(s), s.Balancer().EIP.Tags})
+	}
+}
+
 func TestAnAnnotationThatWasNeverAppliedAddsNoLayerOrZone(t *testing.T) {
 	r := rig.New(t)
 	zones := r.Cloud.Zones()

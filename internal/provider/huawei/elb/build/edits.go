@@ -272,7 +272,7 @@ func (b *builder) editChargeMode(ctx context.Context, e model.EIP) {
 	want, has := b.spec.Address.Explicit.ChargeMode, b.chargeMode
 	asked := fmt.Sprintf("%s: the charge mode %q", b.spec.Address.Create.Key, want)
 	// The cache knows nothing of Hawser's own writes.
-	if state := b.edits.State(trackedChargeMode); want != "" && (state == cloud.Edited || state == cloud.Applying && has != want) {
+	if edit := b.edits.State(trackedChargeMode); want != "" && (edit == cloud.Edited || edit == cloud.Applying && has != want) {
 		bandwidth, err := b.Lookups.Bandwidth(ctx, e.BandwidthID, time.Now())
 		if err != nil {
 			b.Report(cloud.Failure(cloud.ReasonSyncFailed, fmt.Errorf("%s cannot be compared with EIP %s: %w", asked, e.Address, err)))
