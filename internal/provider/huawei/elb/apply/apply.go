@@ -83,18 +83,6 @@ func (r *run) write(ctx context.Context, write diff.Write) (id string, err error
 		return r.createPool(ctx, w)
 	case diff.CreateBalancer:
 		err = r.createBalancer(ctx, w)
-	case diff.UpdateBalancer:
-		err = r.updateBalancer(ctx, w)
-	case diff.TagBalancer:
-		err = r.tagBalancer(ctx, w)
-	case diff.AddZones:
-		err = r.addZones(ctx, w)
-	case diff.RetagBalancer:
-		err = r.retagBalancer(ctx, w)
-	case diff.RetagEIP:
-		err = r.retagEIP(ctx, w)
-	case diff.UpdateBandwidth:
-		err = r.updateBandwidth(ctx, w)
 	case diff.Describe:
 		err = r.describe(ctx, w)
 	case diff.RemarkBalancer:
@@ -134,7 +122,7 @@ func (r *run) write(ctx context.Context, write diff.Write) (id string, err error
 	case diff.DeleteListener:
 		err = r.deleteListener(ctx, w)
 	default:
-		err = r.writeToPool(ctx, write)
+		err = r.edit(ctx, write)
 	}
 	return "", err
 }

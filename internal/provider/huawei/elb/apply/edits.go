@@ -12,6 +12,26 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
+// edit makes the writes that change a load balancer or an EIP in place, and passes on those to pools.
+func (r *run) edit(ctx context.Context, write diff.Write) error {
+	switch w := write.(type) {
+	case diff.UpdateBalancer:
+		return r.updateBalancer(ctx, w)
+	case diff.TagBalancer:
+		return r.tagBalancer(ctx, w)
+	case diff.AddZones:
+		return r.addZones(ctx, w)
+	case diff.RetagBalancer:
+		return r.retagBalancer(ctx, w)
+	case diff.RetagEIP:
+		return r.retagEIP(ctx, w)
+	case diff.UpdateBandwidth:
+		return r.updateBandwidth(ctx, w)
+	default:
+		return r.writeToPool(ctx, write)
+	}
+}
+
 func (r *run) addZones(ctx context.Context, w diff.AddZones) error {
 	if err := r.Balancers.Record(r.API.AddZones(ctx, r.lb.ID, w.Zones)); err != nil {
 		return err
