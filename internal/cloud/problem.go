@@ -36,6 +36,7 @@ const (
 	ReasonBackendSkipped   Reason = "BackendSkipped"
 	ReasonQuota            Reason = "QuotaExceeded"
 	ReasonResourceKept     Reason = "ResourceKept"
+	ReasonReserved         Reason = "AddressReserved"
 	ReasonDriftRepaired    Reason = "DriftRepaired"
 	ReasonPaused           Reason = "Paused"
 	ReasonUnproven         Reason = "OwnershipUnproven"

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"cmp"
+	"context"
 	"net/netip"
 	"time"
 
@@ -37,6 +38,8 @@ type Snapshot struct {
 	Secrets map[string]Secret
 	// NameOf, if set, returns the namespace/name of the Service with a UID, or "". Short marks have no room for a name.
 	NameOf func(uid string) string
+	// NamespaceID, if set, answers [Snapshot.IdentifyNamespace].
+	NamespaceID func(context.Context) (NamespaceID, error)
 	// Others, if set, returns the other Services that have or want a load balancer, even those being deleted, in no order.
 	Others func() []*corev1.Service
 	// CleaningUp, if set, reports whether the controller is still cleaning up after the deleted Service with a UID.

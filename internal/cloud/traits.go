@@ -12,6 +12,8 @@ type Traits struct {
 	EndpointsOptional bool
 	// SecondLease is set if the replaced controller also writes under a second lease.
 	SecondLease bool
+	// KeepsAddresses is set if the provider calls [Snapshot.IdentifyNamespace].
+	KeepsAddresses bool
 	// PodSelector selects the replaced controller's pods.
 	PodSelector string
 }

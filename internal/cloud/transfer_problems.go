@@ -20,7 +20,8 @@ func (o Owner) describe() string {
 	return o.String() + " of the cluster " + o.Cluster
 }
 
-func (r OwnedResource) describe() string {
+// Describe completes "the ...".
+func (r OwnedResource) Describe() string {
 	if len(r.Addresses) == 0 {
 		return r.Kind + " " + r.ID
 	}
@@ -42,7 +43,7 @@ func (c Claimant) howToMove(r OwnedResource) string {
 
 func (c Claimant) refused(r OwnedResource, why, otherwise string) Claim {
 	problem := Blocker(ReasonPredecessor, "the %s belongs to the Service %s, and %s. No second one is created. To move it here, %s. To do without it, %s",
-		r.describe(), r.Owner.describe(), why, c.howToMove(r), otherwise)
+		r.Describe(), r.Owner.describe(), why, c.howToMove(r), otherwise)
 	return Claim{Outcome: ClaimRefused, Problems: []Problem{problem}}
 }
 
@@ -52,7 +53,7 @@ func (c Claimant) lost(r OwnedResource, wantsItBack bool) Claim {
 	}
 	problem := Blocker(ReasonTransferred, "the %s was transferred to the Service %s, and this Service no longer changes it. "+
 		"Once its pods get no more traffic, delete this Service; the load balancer stays. To move it back, %s",
-		r.describe(), r.Owner.describe(), c.howToMove(r))
+		r.Describe(), r.Owner.describe(), c.howToMove(r))
 	return Claim{Outcome: ClaimLost, Problems: []Problem{problem}}
 }
 

@@ -54,6 +54,8 @@ type Cluster struct {
 	Defaults               *setting.Defaults
 	Secrets                map[string]cloud.Secret
 	EndpointsUnknown       bool
+	// NamespaceID, if set, replaces the ids of all namespaces, which otherwise never change.
+	NamespaceID func() (cloud.NamespaceID, error)
 	// Kept is the number of resources that are meant to outlive the Services.
 	Kept int
 	// OwnPrograms is set by a test that runs the programs on nodes and pods itself.

@@ -122,8 +122,15 @@ func (s *Service) Snapshot() *cloud.Snapshot {
 		Owner:       cloud.Owner{Cluster: r.ClusterID, UID: string(s.UID), Namespace: s.Namespace, Name: s.Name},
 		ClusterName: r.ClusterName, Service: s.DeepCopy(), Release: s.deleted, Placement: s.placement, LastSeen: s.LastSeen,
 		Nodes: cloud.NewNodeSet(r.Nodes), Endpoints: slices.Clone(s.Endpoints), Defaults: r.Defaults, Secrets: r.Secrets,
-		EndpointsUnknown: r.EndpointsUnknown, Others: s.others, NameOf: s.nameOf,
+		EndpointsUnknown: r.EndpointsUnknown, NamespaceID: s.namespaceID, Others: s.others, NameOf: s.nameOf,
 	}
+}
+
+func (s *Service) namespaceID(context.Context) (cloud.NamespaceID, error) {
+	if s.rig.NamespaceID != nil {
+		return s.rig.NamespaceID()
+	}
+	return cloud.NamespaceID{UID: s.rig.ClusterID + "/" + s.Namespace}, nil
 }
 
 func (s *Service) others() (others []*corev1.Service) {

@@ -21,6 +21,8 @@ rules:
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   {{- if not (include "hawser.oci" .) }}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [loadbalancer-config], verbs: [list, watch]}
+  # Its UID tells a namespace from a later one of its name, which must not get the addresses that the earlier one kept.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [kube-root-ca.crt], verbs: [get]}
   {{- end }}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   # Leader election

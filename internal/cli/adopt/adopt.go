@@ -75,6 +75,7 @@ func (r Request) stateOf(move Move, own, theirs []cloud.OwnedResource) State {
 	adopted := slices.ContainsFunc(own, func(o cloud.OwnedResource) bool {
 		return o.Owner.UID == me.UID && (slices.Contains(o.Names(), r.ID) || r.ID == "" && o.Transfer.From != "")
 	})
+	adopted = adopted || slices.ContainsFunc(move.Problems, func(p cloud.Problem) bool { return p.Reason == cloud.ReasonReserved })
 	blocked := slices.ContainsFunc(move.Problems, func(p cloud.Problem) bool { return p.Blocking || p.Reason == cloud.ReasonPaused })
 	switch {
 	case move.Error != "":

@@ -16,6 +16,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/handover"
 	"hawser.io/hawser/internal/controller/node/securitygroup"
+	"hawser.io/hawser/internal/controller/view"
 )
 
 type right struct {
@@ -56,6 +57,9 @@ func neededRights(o Options) []right {
 	if places := o.Defaults.ConfigMaps; len(places) > 0 {
 		last := places[len(places)-1]
 		needs = append(needs, right{verbs: "list watch", resource: "configmaps", namespace: cmp.Or(o.Defaults.Namespace, last.Namespace), name: last.Name})
+	}
+	if o.Traits.KeepsAddresses {
+		needs = append(needs, right{verbs: "get", resource: "configmaps", name: view.RootCAConfigMap, feature: "the reuse of kept addresses"})
 	}
 	if o.Traits.GatePrefix != "" {
 		needs = append(needs,

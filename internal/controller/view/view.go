@@ -245,7 +245,8 @@ func (v *View) Outline(service *corev1.Service) *cloud.Snapshot {
 	s := &cloud.Snapshot{
 		Owner:       cloud.Owner{Cluster: v.ClusterID, UID: string(service.UID), Namespace: service.Namespace, Name: service.Name},
 		ClusterName: v.ClusterName, Service: service, Nodes: v.nodes.get(), NameOf: v.nameOf,
-		Others: func() []*corev1.Service { return v.others(service.UID) },
+		Others:      func() []*corev1.Service { return v.others(service.UID) },
+		NamespaceID: func(ctx context.Context) (cloud.NamespaceID, error) { return v.namespaceID(ctx, service) },
 	}
 	if v.Servers != nil {
 		s.ServerRunsAt = v.Servers.RunsAt

@@ -64,7 +64,8 @@ func TestKeepEIPTakesTheMarkOff(t *testing.T) {
 			s.Annotate("elb.keep-eip", value).Delete()
 			left := r.Cloud.State().EIPs
 			require.Len(t, left, 1)
-			require.Equal(t, []string{s.Address().String(), "", "shop_web"}, []string{left[0].Address.String(), left[0].PortID, left[0].Alias})
+			require.Equal(t, []string{s.Address().String(), ""}, []string{left[0].Address.String(), left[0].PortID})
+			require.Equal(t, keptName, left[0].Alias)
 			r.Kept = 1
 		})
 	}

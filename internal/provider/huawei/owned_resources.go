@@ -46,3 +46,9 @@ func followTransfers(all []cloud.OwnedResource) {
 		}
 	}
 }
+
+// KeptResources implements [cloud.KeptLister].
+func (b *Balancers) KeptResources(ctx context.Context, cluster string, notBefore time.Time) ([]cloud.OwnedResource, error) {
+	kept, err := b.elb.Project.KeptResources(ctx, cluster, notBefore)
+	return kept, cloud.Ignore(err, cloud.Forbidden, cloud.NotOffered)
+}

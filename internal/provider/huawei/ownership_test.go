@@ -122,7 +122,8 @@ func TestWhatCountsAsAnEarlierLoadBalancer(t *testing.T) {
 		r := rig.New(t)
 		old, id := balanced(r.Service("web", newEIP, rig.PublicIP, "elb.instance-reclaim-policy", "retain"))
 		old.Delete()
-		refused(r, restore(r, old, true), "kubernetes.io/elb.id: "+id)
+		namespaceIs(r, cloud.NamespaceID{UID: "later"}, nil)
+		refused(r, restore(r, old, true), "kubernetes.io/elb.id: "+id, "hawser adopt web -n shop --id "+id)
 		r.Kept = 2
 	})
 }

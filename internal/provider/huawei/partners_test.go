@@ -35,7 +35,7 @@ func TestOTCGetsOnlyRequestsThatItKnows(t *testing.T) {
 		r.InternetClient().Reaches(traffic.UDP, s.At(80), allNodes...)
 		r.Restart()
 		s.Annotate("elb.keep-eip", "true").Delete()
-		require.Equal(t, "shop_web", r.Cloud.State().EIPs[0].Bandwidth.Name)
+		require.Equal(t, keptName, r.Cloud.State().EIPs[0].Bandwidth.Name)
 		r.Kept = 1
 		for _, call := range r.Cloud.Calls() {
 			require.Less(t, call.Status, http.StatusBadRequest, call)

@@ -23,7 +23,9 @@ import (
 )
 
 // Traits follow from the manifests of kubernetes-sigs/cloud-provider-huaweicloud, and from CCE's readiness gate.
-var Traits = cloud.Traits{Settings: spec.Table, GatePrefix: spec.GatePrefix, SecondLease: true, PodSelector: "k8s-app=huawei-cloud-controller-manager"}
+var Traits = cloud.Traits{
+	Settings: spec.Table, GatePrefix: spec.GatePrefix, SecondLease: true, KeepsAddresses: true, PodSelector: "k8s-app=huawei-cloud-controller-manager",
+}
 
 // Balancers implements [cloud.Balancers].
 type Balancers struct {

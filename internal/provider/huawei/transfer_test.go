@@ -379,7 +379,12 @@ func TestAnAdoptedLoadBalancerReplacesTheServicesOwn(t *testing.T) {
 			require.Equal(t, address, s.Address(), "the status stays until the adopted one serves")
 			require.Len(t, r.Cloud.State().LoadBalancers, 2)
 
-			takes(s)
+			s.Settle()
+			if keep {
+				require.Regexp(t, `^ResourceKept: the EIP \S+ \(`+address.String()+`\) was kept.*\n$`, rig.Messages(s.Settle()))
+			} else {
+				s.Converge()
+			}
 			require.Equal(t, old.Status, s.Status)
 			s.Serves("node-3")
 			state := r.Cloud.State()

@@ -80,9 +80,12 @@ func (e *ELB) draft(ctx context.Context, s observe.Service) (*draft, error) {
 func (e *ELB) draftOwn(ctx context.Context, s observe.Service) (*draft, error) {
 	d, err := e.runStages(ctx, s, build.Options{})
 	if err == nil && d.Narrows && d.built.NewAddress {
-		return e.runStages(ctx, s, build.Options{NoNewAddress: true})
+		d, err = e.runStages(ctx, s, build.Options{NoNewAddress: true})
 	}
-	return d, err
+	if err != nil {
+		return nil, err
+	}
+	return e.withKept(ctx, s, d)
 }
 
 func (e *ELB) runStages(ctx context.Context, s observe.Service, options build.Options) (*draft, error) {
@@ -99,6 +102,9 @@ func (e *ELB) runStages(ctx context.Context, s observe.Service, options build.Op
 	d := &draft{Draft: built.Draft, have: have, built: built, listingErr: options.ListingErr, service: s}
 	d.changes = append(diff.Moves(have, built.Desired.Names), diff.MovedTags(have, s.Owner)...)
 	d.changes = append(d.changes, diff.Diff(have, built.Desired, built.Limits, &d.Draft)...)
+	if s, err = reserve(ctx, s, have, &d.Draft); err != nil {
+		return nil, err
+	}
 	d.changes = append(d.changes, release.Unwanted(s, have, built.Desired, &d.Draft)...)
 	d.Steps = e.writer.Steps(s, have, d.changes)
 	return d, nil
@@ -117,6 +123,9 @@ func (e *ELB) draftRelease(ctx context.Context, s observe.Service) (*draft, erro
 		return nil, err
 	}
 	d := &draft{have: have, service: s}
+	if s, err = reserve(ctx, s, have, &d.Draft); err != nil {
+		return nil, err
+	}
 	d.changes = append(diff.Moves(have, nil), release.All(s, have, &d.Draft)...)
 	d.Steps = e.writer.Steps(s, have, d.changes)
 	if err := release.CheckListed(s, have); err != nil || len(d.Steps) == 0 {

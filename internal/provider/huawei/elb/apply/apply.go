@@ -103,6 +103,10 @@ func (r *run) write(ctx context.Context, write diff.Write) (id string, err error
 		err = r.unbindEIP(ctx, w.EIP, w.From)
 	case diff.RenameEIP:
 		err = r.renameEIP(ctx, w)
+	case diff.RenameKeptEIP:
+		err = r.renameKeptEIP(ctx, w)
+	case diff.DescribeKeptBalancer:
+		err = r.describeKeptBalancer(ctx, w)
 	case diff.DeleteEIP:
 		err = r.deleteEIP(ctx, w.EIP)
 	case *diff.UpdateIPGroup:

@@ -83,22 +83,24 @@ func (r *run) unbindEIP(ctx context.Context, e model.EIP, from *state.ObservedBa
 	})
 }
 
-// renameEIP writes the alias or the bandwidth's name, whichever holds the mark on this cloud.
 func (r *run) renameEIP(ctx context.Context, w diff.RenameEIP) error {
-	return r.eipGuard().ifOwned(ctx, w.Owner, w.EIP, func(e model.EIP) error {
-		if _, inBandwidth := cloud.ParseMark(e.BandwidthName); inBandwidth || r.API.Capabilities().NoEIPAlias && e.Alias == "" {
-			err := r.API.RenameBandwidth(ctx, e.BandwidthID, w.Name)
-			if err == nil {
-				r.EIPs.Edit(e.ID, func(e *model.EIP) { e.BandwidthName = w.Name })
-			}
-			return err
-		}
-		_, err := r.API.RenameEIP(ctx, e.ID, w.Name)
+	return r.eipGuard().ifOwned(ctx, w.Owner, w.EIP, func(e model.EIP) error { return r.nameEIP(ctx, e, w.Name) })
+}
+
+// nameEIP writes the alias or the bandwidth's name, whichever holds the mark on this cloud.
+func (r *run) nameEIP(ctx context.Context, e model.EIP, name string) error {
+	if _, inBandwidth := cloud.ParseMark(e.BandwidthName); inBandwidth || r.API.Capabilities().NoEIPAlias && e.Alias == "" {
+		err := r.API.RenameBandwidth(ctx, e.BandwidthID, name)
 		if err == nil {
-			r.EIPs.Edit(e.ID, func(e *model.EIP) { e.Alias = w.Name })
+			r.EIPs.Edit(e.ID, func(e *model.EIP) { e.BandwidthName = name })
 		}
 		return err
-	})
+	}
+	_, err := r.API.RenameEIP(ctx, e.ID, name)
+	if err == nil {
+		r.EIPs.Edit(e.ID, func(e *model.EIP) { e.Alias = name })
+	}
+	return err
 }
 
 // deleteEIP retries a conflict, because a deleted load balancer releases its EIP a moment later.

@@ -106,6 +106,8 @@ type builder struct {
 	sparePools []string
 	// eip is nil for a private load balancer. It has no id if it has to be allocated.
 	eip *model.EIP
+	// keptEIP is the EIP that was kept for the Service, and has no mark yet.
+	keptEIP *model.EIP
 	// chargeMode is that of the bound EIP. It is read only if the Service states one.
 	chargeMode string
 	// edits is nil for a frozen Service.
@@ -168,7 +170,7 @@ func (b *builder) lookUp(ctx context.Context) error {
 		b.Lookups.Prefetch(ctx)
 	}
 	for _, stage := range []func(context.Context) error{
-		b.checkTenancy, b.checkReferences, b.checkSecurityPolicy, b.resolveSubnets, b.checkLimits,
+		b.checkTenancy, b.checkNamedKept, b.resolveKeptEIP, b.checkReferences, b.checkSecurityPolicy, b.resolveSubnets, b.checkLimits,
 		b.resolveFlavors, b.resolveZones, b.resolveChargeMode, b.resolveMembers,
 	} {
 		err := stage(ctx)
@@ -193,6 +195,7 @@ func (b *builder) describe() {
 	}
 	b.describeBalancer()
 	b.describeEIP()
+	b.describeKeptEIP()
 	b.describePrivacy()
 	b.describeIPGroup()
 	b.Desired.Certificates = b.tls.fromSecrets

@@ -39,6 +39,8 @@ func (b *builder) chooseEIP() {
 	}
 	switch {
 	case a.Private:
+	case b.keptEIP != nil:
+		b.eip = b.keptEIP
 	case a.CustomEIPID.Given:
 		b.useCustomEIP()
 	case displaced && !b.lb.Owned:

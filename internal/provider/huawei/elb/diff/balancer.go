@@ -35,6 +35,7 @@ func (d *differ) balancerAndEIP() {
 	}
 	d.createEIP()
 	d.bindEIP()
+	d.markKeptEIP()
 }
 
 func (d *differ) createBalancer(want *state.Balancer) {

@@ -21,6 +21,8 @@ import (
 type Service struct {
 	*cloud.Snapshot
 	Spec *spec.Spec
+	// KeptAs is what this plan writes on an EIP or load balancer that the Service asks to keep.
+	KeptAs mark.Kept
 	// Granted is another Service's load balancer, which this one is about to take. It is observed as the Service's own.
 	Granted *state.Grant
 

@@ -60,6 +60,7 @@ func (p *Project) Observe(s Service) *state.Observed {
 	if !have.HasBalancerOrListener() {
 		p.observeEarlier(s, have)
 	}
+	have.Kept = p.observeKept(s, have)
 	have.SameName = slices.DeleteFunc(p.sameName(s), func(other model.Balancer) bool {
 		lb := have.Balancer()
 		return model.ByID(have.Earlier, other.ID) != nil || lb != nil && (other.ID == lb.ID || other.VPCID != lb.VPCID)

@@ -142,6 +142,7 @@ func keys(m mark.Mark, parents ...model.Ref) (keys []mirror.Key) {
 
 func balancerKeys(lb model.Balancer) []mirror.Key {
 	keys := append(keys(mark.OnBalancer(lb), model.Ref{ID: lb.PortID}), nameKey(lb.Name), addressKey(lb.Address))
+	keys = append(keys, keptKeys(mark.KeptOnBalancer(lb))...)
 	if lb.AddressV6 != "" {
 		keys = append(keys, addressKey(model.Addr(lb.AddressV6).String()))
 	}
@@ -162,6 +163,8 @@ func listenerKeys(l model.Listener) []mirror.Key {
 
 func eipKeys(e model.EIP) []mirror.Key {
 	keys := append(keys(mark.Mark{}, model.Ref{ID: e.PortID}), addressKey(e.Address))
+	// The index covers both kinds of cloud. [Project.KeptEIP] then goes by this one.
+	keys = append(keys, keptKeys(mark.KeptOnEIP(e, model.Capabilities{NoEIPAlias: true}))...)
 	if m := mark.OnEIP(e); m.Present {
 		keys = append(keys, mirror.Owned(m.UID), digestKey(cloud.TransferDigest(m.UID)))
 	}

@@ -28,6 +28,9 @@ func (p *Project) Reread(ctx context.Context, s Service) error {
 	if err := rereadAll(ctx, p.Listeners.Store, usersElsewhere(have)); err != nil {
 		return err
 	}
+	if err := p.rereadKept(ctx, s, have); err != nil {
+		return err
+	}
 	eips, groups, certificates := model.IDs(have.EIPs), model.IDs(have.IPGroups), model.IDs(have.Certificates)
 	for _, lb := range have.Balancers {
 		if lb.EIP != nil {

@@ -19,11 +19,15 @@ func (p *planner) releaseBalancer(lb *state.ObservedBalancer, retain bool) {
 	resource := "load balancer " + lb.ID
 	switch use := p.otherUse(lb); {
 	case retain || lb.Prepaid():
+		kept := mark.HandedToUser(p.Owner)
+		if retain {
+			kept = p.keptAs()
+		}
 		if lb.Prepaid() {
 			p.kept("%s stays, because it is prepaid, and so does its address; unsubscribe from it in the console when it is no longer needed", resource)
 		}
 		p.add(cloud.Step{Verb: cloud.Update, Resource: resource, Reason: "it is kept without Hawser's mark, and billed until you delete it"},
-			diff.RemarkBalancer{Owner: p.Owner, Balancer: lb.Balancer, Description: mark.KeptNotice + p.Owner.String() + " was deleted."})
+			diff.RemarkBalancer{Owner: p.Owner, Balancer: lb.Balancer, Description: kept.Description(p.Owner, lb.Description)})
 	case use != "":
 		p.Reread = true
 		p.kept("%s and its address stay, because %s; "+

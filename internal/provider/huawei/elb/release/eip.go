@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -164,7 +165,7 @@ func (p *planner) reportKeptEIP(e model.EIP, why string) {
 
 // unmarkEIP hands an EIP to the user.
 func (p *planner) unmarkEIP(e model.EIP) {
-	const maxAlias = 64
-	name := model.Truncate(p.Owner.Namespace+"_"+p.Owner.Name, maxAlias)
-	p.addChange(diff.Rename(p.Owner, e, name, "it is kept, and billed until you release it"))
+	p.addChange(diff.Rename(p.Owner, e, p.keptAs().EIPName(), "it is kept, and billed until you release it"))
 }
+
+func (p *planner) keptAs() mark.Kept { return cmp.Or(p.KeptAs, mark.HandedToUser(p.Owner)) }

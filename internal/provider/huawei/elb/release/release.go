@@ -92,7 +92,7 @@ func Unwanted(s observe.Service, have *state.Observed, want *state.Desired, draf
 			p.releaseBalancer(&lb, false)
 		}
 	}
-	usesOwnEIP := want.EIP != nil && have.OwnsEIP(want.EIP.Existing)
+	usesOwnEIP := want.KeptEIPBound || want.EIP != nil && have.OwnsEIP(want.EIP.Existing)
 	for _, e := range have.EIPs {
 		switch unbound := want.Unpublish.EIP; {
 		case e.Bound() && (unbound == nil || unbound.ID != e.ID) || want.Keep.Has(e.ID):

@@ -23,6 +23,9 @@ type Desired struct {
 	EIP *EIP
 	// Unpublish is what makes the load balancer private.
 	Unpublish Unpublish
+	// KeptEIPBound is set while the bound EIP is a kept one that is to become the owner's. MarkEIP gives it its mark.
+	KeptEIPBound bool
+	MarkEIP      *model.EIP
 	// AdoptEIP gives [Observed.AdoptedEIP] its mark.
 	AdoptEIP bool
 	Edits    Edits

@@ -46,6 +46,7 @@ type Observed struct {
 	Earlier []Summarized[model.Balancer]
 	// Moves are the marks that a transfer has yet to write. The objects above are shown as they will be then.
 	Moves []Move
+	Kept  Kept
 
 	Unlisted Unlisted
 	// TagsRefused is set while the cloud's refusal to tag a load balancer is recent, and TagsWereRefused after that.

@@ -1,0 +1,36 @@
+package release
+
+import (
+	"hawser.io/hawser/internal/provider/huawei/elb/diff"
+	"hawser.io/hawser/internal/provider/huawei/elb/observe"
+	"hawser.io/hawser/internal/provider/huawei/elb/state"
+)
+
+// MakeWay plans the deletion of all that a Service has, before it takes a kept load balancer.
+// Its settings that keep something are about the address that it is getting back.
+func MakeWay(s observe.Service, have *state.Observed, draft *state.Draft) []diff.Change {
+	snapshot, settings := *s.Snapshot, *s.Spec
+	snapshot.Release, settings.Balancer.Retain, settings.Address.KeepEIP = true, false, false
+	s.Snapshot, s.Spec = &snapshot, &settings
+	return All(s, have, draft)
+}
+
+// WhyNotReplaceable says why [MakeWay] could not finish, or is empty.
+func WhyNotReplaceable(s observe.Service, have *state.Observed) string {
+	p := &planner{Service: s, have: have}
+	for _, lb := range have.Balancers {
+		present := "the Service's present load balancer " + lb.ID + " cannot be deleted: "
+		switch use := p.otherUse(&lb); {
+		case !lb.Owned:
+			return present + "it is not the Service's own"
+		case use != "":
+			return present + use
+		case lb.DeletionProtection:
+			return present + "it has deletion protection"
+		}
+	}
+	if err := p.poolInTheWay(); err != nil {
+		return err.Error()
+	}
+	return ""
+}
