@@ -71,7 +71,8 @@ func (c *fakeCloud) Plan(_ context.Context, s *cloud.Snapshot) (*cloud.Plan, err
 	case asked[waitsFor] != "" && c.built[asked[waitsFor]] != "2":
 		return &cloud.Plan{Problems: []cloud.Problem{cloud.Blocker(cloud.ReasonUnenforced, "a neighbour has the port")}}, nil
 	case built && have == asked[version]:
-		return &cloud.Plan{Addresses: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}, nil
+		health := []cloud.PortHealth{{Port: cloud.Port{Protocol: corev1.ProtocolTCP, Number: 80}, Members: 1, Healthy: 1}}
+		return &cloud.Plan{Addresses: []netip.Addr{netip.MustParseAddr("192.0.2.1")}, Health: health, HealthAt: time.Now()}, nil
 	}
 	step := cloud.Step{Verb: cloud.Update, Resource: name, Apply: func(ctx context.Context) error { return c.apply(ctx, name, asked[version]) }}
 	return &cloud.Plan{Lock: asked[sharing], Steps: []cloud.Step{step}}, nil
