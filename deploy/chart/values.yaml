@@ -27,6 +27,7 @@ configNamespace: kube-system
 features:
   readinessGates: true
   tlsSecretNamespaces: []
+  certificateMapNamespaces: []
   deleteOrphans: false
   admissionPolicy: false
 

@@ -40,8 +40,8 @@ func (s Secret) CheckKeyPair() (*x509.Certificate, error) {
 	return pair.Leaf, nil
 }
 
-// clockLeeway allows for an issuer whose clock is ahead.
-const clockLeeway = time.Minute
+// ClockLeeway allows for an issuer whose clock is ahead.
+const ClockLeeway = time.Minute
 
 // CheckDates fails if the first certificate in tls.crt has expired or is not valid yet. The error completes "the Secret
 // NAME ...". A certificate that cannot be parsed is left to [Secret.CheckKeyPair].
@@ -52,7 +52,7 @@ func (s Secret) CheckDates(now time.Time) error {
 		return nil //nolint:nilerr // See above.
 	case now.After(leaf.NotAfter):
 		return fmt.Errorf("has a certificate that expired on %s; put a valid one in it", leaf.NotAfter.UTC().Format(time.RFC3339))
-	case now.Add(clockLeeway).Before(leaf.NotBefore):
+	case now.Add(ClockLeeway).Before(leaf.NotBefore):
 		return fmt.Errorf("has a certificate that is not valid before %s; wait until then, or put a valid one in it",
 			leaf.NotBefore.UTC().Format(time.RFC3339))
 	}

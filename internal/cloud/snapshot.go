@@ -36,6 +36,8 @@ type Snapshot struct {
 	Defaults *setting.Defaults
 	// Secrets is keyed by the names from [Balancers.Secrets].
 	Secrets map[string]Secret
+	// ConfigMaps is keyed by the names from [ConfigMapUser.ConfigMaps].
+	ConfigMaps map[string]ConfigMap
 	// NameOf, if set, returns the namespace/name of the Service with a UID, or "". Short marks have no room for a name.
 	NameOf func(uid string) string
 	// NamespaceID, if set, answers [Snapshot.IdentifyNamespace].

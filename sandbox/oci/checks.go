@@ -26,7 +26,8 @@ func (c *Cloud) checkConsistency(before, lb Balancer) error {
 	}
 	all := sorted(lb.Listeners)
 	for i, l := range all {
-		err = cmp.Or(err, lb.checkLinks(l), check(!slices.ContainsFunc(all[:i], l.collidesWith), "Listener %s: port %d is used by another listener.", l.Name, l.Port))
+		err = cmp.Or(err, lb.checkLinks(l), c.checkManaged(before.Listeners[l.Name], l),
+			check(!slices.ContainsFunc(all[:i], l.collidesWith), "Listener %s: port %d is used by another listener.", l.Name, l.Port))
 	}
 	return err
 }

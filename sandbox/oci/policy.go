@@ -110,6 +110,8 @@ func rightsFor(to *route) []right {
 		return balancerRights(to, "load-balancers")
 	case to.service == serviceNLB:
 		return balancerRights(to, "network-load-balancers")
+	case to.service == serviceCertificates:
+		return []right{{read, "leaf-certificates", ""}}
 	case to.dialect == groupDialect && coreRights[to.operation] == nil:
 		return []right{{manage, groupsResource, ""}}
 	}

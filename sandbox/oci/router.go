@@ -14,11 +14,15 @@ const (
 	serviceNLB      = string(NLB)
 	serviceIdentity = "identity"
 	serviceAuth     = "auth"
+	// serviceCertificates is the management API of the Certificates service.
+	serviceCertificates = "certificatesmanagement"
 )
 
 var (
-	services = []string{serviceCore, serviceLB, serviceNLB, serviceIdentity, serviceAuth}
-	versions = map[string]string{serviceCore: "/20160918", serviceLB: "/20170115", serviceNLB: "/20200501", serviceIdentity: "/20160918"}
+	services = []string{serviceCore, serviceLB, serviceNLB, serviceIdentity, serviceAuth, serviceCertificates}
+	versions = map[string]string{
+		serviceCore: "/20160918", serviceLB: "/20170115", serviceNLB: "/20200501", serviceIdentity: "/20160918", serviceCertificates: "/20210224",
+	}
 )
 
 func versioned(service, path string) string {
@@ -31,15 +35,15 @@ func (c *Cloud) host(service string) string {
 		service = serviceCore
 	case serviceNLB:
 		return "network-load-balancer-api." + c.opts.Region + ".oci." + c.opts.Domain
-	case serviceIdentity:
-		return "identity." + c.opts.Region + ".oci." + c.opts.Domain
+	case serviceIdentity, serviceCertificates:
+		return service + "." + c.opts.Region + ".oci." + c.opts.Domain
 	}
 	return service + "." + c.opts.Region + "." + c.opts.Domain
 }
 
 func (c *Cloud) identityDomainHost() string { return "idcs-sandbox.identity." + c.opts.Domain }
 
-// Endpoint is the URL of a service, without its version: iaas, lb, nlb, identity or auth.
+// Endpoint is the URL of a service, without its version: iaas, lb, nlb, identity, auth or certificatesmanagement.
 func (c *Cloud) Endpoint(service string) string { return "https://" + c.host(service) }
 
 // Hosts are all the names that the cloud answers to.

@@ -8,7 +8,7 @@ const (
 	exchangeToken        = "ExchangeToken"
 )
 
-var routes = slices.Concat(coreRoutes(), groupRoutes(), identityRoutes(), lbRoutes(), nlbRoutes())
+var routes = slices.Concat(coreRoutes(), groupRoutes(), identityRoutes(), certificateRoutes(), lbRoutes(), nlbRoutes())
 
 func coreRoutes() []*route {
 	a := api{service: serviceCore, dialect: plainDialect}
@@ -51,6 +51,12 @@ func identityRoutes() []*route {
 	auth.add(federateCertificate, "POST /v1/x509", (*Cloud).federateCertificate)
 	auth.add(exchangeToken, "POST /oauth2/v1/token", (*Cloud).exchangeToken)
 	return append(identity.routes, auth.routes...)
+}
+
+func certificateRoutes() []*route {
+	a := api{service: serviceCertificates, dialect: plainDialect}
+	a.add("GetCertificate", "GET /certificates/*", (*Cloud).getManagedCertificate)
+	return a.routes
 }
 
 // balancerRoutes are those that both kinds have.

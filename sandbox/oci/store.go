@@ -106,6 +106,8 @@ type store struct {
 	work         table[WorkRequest]
 	// reservedAddresses holds the reserved IPs in subnets.
 	reservedAddresses table[ReservedAddress]
+
+	managed table[ManagedCertificate]
 	// hidden holds the ids of the balancers and instances that signed calls do not see.
 	hidden []string
 }

@@ -133,12 +133,12 @@ func (c *Cloud) lbListenerConfig(lb Balancer, l Listener) *datapath.Listener {
 	path.Headers = datapath.Headers{Port: true, Host: true, Proto: true, RealIP: true}
 	path.Access, path.EditRequest, path.EditResponse = accessOf(rules), headerEditor(rules, "REQUEST"), headerEditor(rules, "RESPONSE")
 	if l.TLS != nil {
-		path.Protocol, path.TLS = secure, termination(l, lb.Certificates[l.TLS.Certificate])
+		path.Protocol, path.TLS = secure, termination(l, c.servedBy(lb, l))
 	}
 	return path
 }
 
-// termination uses Go's own cipher suites. A certificate of the Certificates service has no key here, and fails.
+// termination uses Go's own cipher suites.
 func termination(l Listener, cert Certificate) datapath.Termination {
 	versions := mapped(l.TLS.Protocols, func(name string) uint16 { return tlsVersions[name] })
 	t := datapath.Termination{

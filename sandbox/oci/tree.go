@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"hawser.io/hawser/sandbox/texttree"
 )
@@ -54,7 +55,7 @@ func (lb Balancer) label() string {
 func (l Listener) label() string {
 	text := fmt.Sprintf("listener %s %s:%d to %s", l.Name, l.Protocol, l.Port, l.BackendSet)
 	if l.TLS != nil {
-		text += " with certificate " + l.TLS.Certificate
+		text += " with certificate " + strings.Join(l.TLS.CertificateIDs, ", ") + l.TLS.Certificate
 	}
 	return text
 }

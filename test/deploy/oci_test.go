@@ -71,7 +71,7 @@ func TestEachProviderGetsItsOwnAdmissionPolicy(t *testing.T) {
 func testRightsOnOCI(t *testing.T, plane *controlplane.ControlPlane) {
 	harness.Output(t, "", []string{"KUBECONFIG=" + plane.Kubeconfig, "HELM_CACHE_HOME=" + t.TempDir()}, harness.Helm(t),
 		"install", "oci", "../../deploy/chart", "--namespace=kube-system", "--set=provider=oci,image.repository=registry.example/hawser",
-		"--set=features.tlsSecretNamespaces={*}")
+		"--set=features.tlsSecretNamespaces={*},features.certificateMapNamespaces={default}")
 	for question, want := range map[string]string{
 		"patch nodes":                           "yes",
 		"get secrets --all-namespaces":          "yes",
@@ -79,6 +79,9 @@ func testRightsOnOCI(t *testing.T, plane *controlplane.ControlPlane) {
 		"create leases":                         "yes",
 		"create leases -n kube-node-lease":      "no",
 		"patch pods --subresource=status":       "no",
+		"get configmaps -n default":             "yes",
+		"list configmaps -n default":            "no",
+		"get configmaps":                        "no",
 		"list pods":                             "no",
 		"list secrets":                          "no",
 		"patch services":                        "no",

@@ -53,6 +53,7 @@ type Cluster struct {
 	Nodes                  []cloud.Node
 	Defaults               *setting.Defaults
 	Secrets                map[string]cloud.Secret
+	ConfigMaps             map[string]cloud.ConfigMap
 	EndpointsUnknown       bool
 	// NamespaceID, if set, replaces the ids of all namespaces, which otherwise never change.
 	NamespaceID func() (cloud.NamespaceID, error)
@@ -73,7 +74,8 @@ type Cluster struct {
 func newCluster(t testing.TB, simulator Simulator, connect func() (cloud.Balancers, *inventory.Inventory)) *Cluster {
 	r := &Cluster{
 		T: t, Simulator: simulator, connect: connect, Reconcile: reconcile.Run, ClusterID: "cluster-1", ClusterName: "kubernetes",
-		Defaults: &setting.Defaults{}, Secrets: map[string]cloud.Secret{}, running: map[netip.AddrPort]*workload.Server{},
+		Defaults: &setting.Defaults{}, Secrets: map[string]cloud.Secret{}, ConfigMaps: map[string]cloud.ConfigMap{},
+		running: map[netip.AddrPort]*workload.Server{},
 	}
 	t.Cleanup(func() {
 		for _, server := range r.running {

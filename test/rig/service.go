@@ -122,7 +122,7 @@ func (s *Service) Snapshot() *cloud.Snapshot {
 		Owner:       cloud.Owner{Cluster: r.ClusterID, UID: string(s.UID), Namespace: s.Namespace, Name: s.Name},
 		ClusterName: r.ClusterName, Service: s.DeepCopy(), Release: s.deleted, Placement: s.placement, LastSeen: s.LastSeen,
 		Nodes: cloud.NewNodeSet(r.Nodes), Endpoints: slices.Clone(s.Endpoints), Defaults: r.Defaults, Secrets: r.Secrets,
-		EndpointsUnknown: r.EndpointsUnknown, NamespaceID: s.namespaceID, Others: s.others, NameOf: s.nameOf,
+		ConfigMaps: r.ConfigMaps, EndpointsUnknown: r.EndpointsUnknown, NamespaceID: s.namespaceID, Others: s.others, NameOf: s.nameOf,
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 // With this cluster's id it is a clone. Its Services are deleted when the test ends.
 func (r *Cluster) Second(id string, nodes ...string) *Cluster {
 	second := &Cluster{
-		T: r.T, Simulator: r.Simulator, ClusterID: id, ClusterName: "second", Defaults: r.Defaults, Secrets: r.Secrets,
+		T: r.T, Simulator: r.Simulator, ClusterID: id, ClusterName: "second", Defaults: r.Defaults, Secrets: r.Secrets, ConfigMaps: r.ConfigMaps,
 		OwnPrograms: r.OwnPrograms, Reconcile: r.Reconcile, connect: r.connect, running: r.running,
 	}
 	for _, name := range nodes {

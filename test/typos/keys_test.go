@@ -163,8 +163,8 @@ func TestAKeyInTheWrongFormNamesTheRightOne(t *testing.T) {
 		{onLB, lb + "reserved-ip-id", ""},
 		{onLB, lb + "network-security-groups", oracle + "oci-network-security-groups"},
 		{onLB, "oci-load-balancer.oraclecloud.com/shape", lb + "shape"},
-		{onLB, "oci-load-balancer.oraclecloud.com/tls-certificate-map", lb + "tls-secret"},
-		{onNLB, "oci-load-balancer.oraclecloud.com/tls-certificate-map", lb + "tls-secret"},
+		{onLB, lb + "tls-certificate-map", "oci-load-balancer.oraclecloud.com/tls-certificate-map"},
+		{onNLB, "oci-load-balancer.oraclecloud.com/tls-certificate-map", ""},
 		{onLB, "hawser.io/tls-secret", lb + "tls-secret"},
 		{onLB, oracle + "security-attributes", ""},
 	} {

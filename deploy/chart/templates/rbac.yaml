@@ -47,6 +47,10 @@ rules:
   # Certificates from Secrets
   - {apiGroups: [""], resources: [secrets], verbs: [get, watch]}
   {{- end }}
+  {{- if has "*" .Values.features.certificateMapNamespaces }}
+  # Certificate maps
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, watch]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -98,21 +102,24 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $.Release.Name }}-leases}
 {{ include "hawser.subjects" $ }}
 {{- end }}
-{{- range without (uniq .Values.features.tlsSecretNamespaces) "*" }}
+{{- range $grant := list (list "tls-secrets" "secrets" .Values.features.tlsSecretNamespaces) (list "certificate-maps" "configmaps" .Values.features.certificateMapNamespaces) }}
+{{- $name := printf "%s-%s" $.Release.Name (index $grant 0) }}
+{{- range without (uniq (index $grant 2 | default list)) "*" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: {{ $.Release.Name }}-tls-secrets
+  name: {{ $name }}
   namespace: {{ quote . }}
 rules:
-  - {apiGroups: [""], resources: [secrets], verbs: [get, watch]}
+  - {apiGroups: [""], resources: [{{ index $grant 1 }}], verbs: [get, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: {{ $.Release.Name }}-tls-secrets
+  name: {{ $name }}
   namespace: {{ quote . }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $.Release.Name }}-tls-secrets}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 {{ include "hawser.subjects" $ }}
+{{- end }}
 {{- end }}

@@ -89,10 +89,10 @@ type tracked struct {
 	// unreported and deleted collect the steps of an update and of a deletion over several syncs, for one event.
 	unreported, deleted []cloud.Step
 	// These describe the last sync.
-	secretVersions map[string]string
-	problems       []cloud.Problem
-	planned        revision
-	waitingFor     string
+	versions   map[string]string
+	problems   []cloud.Problem
+	planned    revision
+	waitingFor string
 	// mayUnblock is set from the start of a change until the blocked Services have been queued.
 	mayUnblock bool
 	// pendingSince is when the Service was first synced without an address. It is zero once it is ready.

@@ -47,7 +47,7 @@ func (r syncResult) reason(release bool) string {
 
 // beginSync returns how fresh the provider's cache must be, and whether only drift can cause steps.
 func (c *controller) beginSync(t *tracked, snapshot *cloud.Snapshot) (notBefore time.Time, drift bool) {
-	nodesChanging, secretsChanged := c.view.NodesChanging(), t.secretsChanged(snapshot.Secrets)
+	nodesChanging, certificatesChanged := c.view.NodesChanging(), t.certificatesChanged(snapshot)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if t.task.From == c.queues.Drift {
@@ -57,7 +57,7 @@ func (c *controller) beginSync(t *tracked, snapshot *cloud.Snapshot) (notBefore 
 		t.backOff = backOff{}
 	}
 	readsCloud := !notBefore.IsZero() || !snapshot.HealthNotBefore.IsZero()
-	drift = !t.changed && !nodesChanging && !secretsChanged && (t.settled && readsCloud || t.repairing)
+	drift = !t.changed && !nodesChanging && !certificatesChanged && (t.settled && readsCloud || t.repairing)
 	t.settled, t.changed, t.edited, t.repairing = false, false, false, false
 	return notBefore, drift
 }
@@ -82,14 +82,17 @@ func (c *controller) endSync(t *tracked, r syncResult, err error) {
 	}
 }
 
-// secretsChanged compares versions, since the role may not allow watching Secrets.
-func (t *tracked) secretsChanged(secrets map[string]cloud.Secret) bool {
-	before := t.secretVersions
-	t.secretVersions = make(map[string]string, len(secrets))
-	for name, secret := range secrets {
-		t.secretVersions[name] = secret.Version
+// certificatesChanged compares versions, since the role may not allow watching Secrets and ConfigMaps.
+func (t *tracked) certificatesChanged(snapshot *cloud.Snapshot) bool {
+	before := t.versions
+	t.versions = map[string]string{}
+	for name, secret := range snapshot.Secrets {
+		t.versions["Secret "+name] = secret.Version
 	}
-	return !maps.Equal(before, t.secretVersions)
+	for name, configMap := range snapshot.ConfigMaps {
+		t.versions["ConfigMap "+name] = configMap.Version
+	}
+	return !maps.Equal(before, t.versions)
 }
 
 // beforeWriteFunc runs before the first cloud write. An error prevents the write.

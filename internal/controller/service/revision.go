@@ -21,7 +21,7 @@ import (
 type revision struct {
 	// service is a digest of the spec and annotations.
 	service string
-	// Digests of the Secrets and of the cluster-wide defaults, each empty while unknown.
+	// Digests of the Secrets and ConfigMaps that it names, and of the cluster-wide defaults, each empty while unknown.
 	certificates, defaults string
 }
 
@@ -54,7 +54,7 @@ func (r revision) appliedTo(s *corev1.Service) bool {
 }
 
 func revisionOf(v *view.View, snapshot *cloud.Snapshot) revision {
-	r := revision{service: serviceDigest(v, snapshot.Service), certificates: certificatesDigest(snapshot.Secrets)}
+	r := revision{service: serviceDigest(v, snapshot.Service), certificates: certificatesDigest(snapshot.Secrets, snapshot.ConfigMaps)}
 	if snapshot.Defaults != nil {
 		r.defaults = digest(fmt.Append(nil, snapshot.Defaults.Effective()))
 	}
@@ -82,11 +82,15 @@ func serviceDigest(v *view.View, service *corev1.Service) string {
 }
 
 // certificatesDigest leaves out the private keys, since the digest is public. A new key comes with a new certificate.
-func certificatesDigest(secrets map[string]cloud.Secret) string {
+func certificatesDigest(secrets map[string]cloud.Secret, configMaps map[string]cloud.ConfigMap) string {
 	var certificates []byte
 	for _, name := range slices.Sorted(maps.Keys(secrets)) {
 		data := secrets[name].Data
 		certificates = slices.Concat(certificates, data[corev1.TLSCertKey], data[corev1.ServiceAccountRootCAKey])
+	}
+	for _, name := range slices.Sorted(maps.Keys(configMaps)) {
+		// fmt prints a map in the order of its keys.
+		certificates = fmt.Appendf(certificates, "%q", configMaps[name].Data)
 	}
 	return digest(certificates)
 }

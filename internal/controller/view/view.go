@@ -62,7 +62,7 @@ type Handlers struct {
 	Service func(types.NamespacedName)
 	// Gone, if set, is called before Service when one is removed. deleted is false if a new listing merely lacks its UID.
 	Gone func(service *corev1.Service, deleted bool)
-	// Input is called when a Service's pods or Secrets change.
+	// Input is called when a Service's pods, Secrets or ConfigMaps change.
 	Input func(types.NamespacedName)
 	// All is called when an input of every Service changes.
 	All func()
@@ -75,8 +75,9 @@ type View struct {
 	services *informer.Informer
 	slices   *informer.Informer
 	nodes    nodeList
-	secrets  *secrets
 	started  time.Time
+
+	secrets, configMaps *follower
 }
 
 // Start returns once everything has been listed, and keeps watching until ctx ends.
@@ -88,9 +89,9 @@ func Start(ctx context.Context, o Options, h Handlers) (*View, error) {
 		slices: informer.New(o.Client, o.Client.DiscoveryV1().EndpointSlices(""), informer.Options{
 			Resource: "endpointslices.discovery.k8s.io", Example: &discoveryv1.EndpointSlice{}, Indexers: cache.Indexers{byService: indexSlice},
 		}),
-		nodes:   nodeList{store: o.Nodes.GetStore(), servers: o.Servers, changes: make(chan struct{}, 1), listed: make(chan struct{}, 1)},
-		secrets: &secrets{ctx: ctx, client: o.Client, changed: h.Input, watches: map[types.NamespacedName]map[string]context.CancelFunc{}},
+		nodes: nodeList{store: o.Nodes.GetStore(), servers: o.Servers, changes: make(chan struct{}, 1), listed: make(chan struct{}, 1)},
 	}
+	v.secrets, v.configMaps = newFollower(ctx, "Secret", v.watchSecrets, h.Input), newFollower(ctx, "ConfigMap", v.watchConfigMaps, h.Input)
 	var err error
 	v.Gates, err = readiness.New(ctx, readiness.Options{
 		Client: o.Client, Prefix: o.Traits.GatePrefix, Recorder: o.Recorder, Changed: h.Input, Service: v.Service, Endpoints: v.endpoints,
@@ -259,11 +260,14 @@ func Contested(service *corev1.Service) bool {
 	return slices.ContainsFunc(service.Status.Conditions, func(c metav1.Condition) bool { return c.Reason == string(cloud.ReasonSecondWriter) })
 }
 
-// Forget ends the watches of Secrets for a Service that has gone.
-func (v *View) Forget(name types.NamespacedName) { v.secrets.follow(name, nil) }
+// Forget ends the watches of Secrets and ConfigMaps for a Service that has gone.
+func (v *View) Forget(name types.NamespacedName) {
+	v.secrets.follow(name, nil)
+	v.configMaps.follow(name, nil)
+}
 
 // Snapshot gathers what the provider may know about a Service.
-// On an error the snapshot is still returned, and lacks only a Secret that could not be read.
+// On an error the snapshot is still returned, and lacks only a Secret or ConfigMap that could not be read.
 func (v *View) Snapshot(ctx context.Context, service *corev1.Service, release bool) (*cloud.Snapshot, error) {
 	s := v.Outline(service)
 	s.Release, s.EndpointsUnknown = release, v.endpointsUnknown()
@@ -286,11 +290,15 @@ func (v *View) Snapshot(ctx context.Context, service *corev1.Service, release bo
 	if !s.EndpointsUnknown {
 		s.Endpoints = v.endpoints(NameOf(service))
 	}
-	var names []string
+	var secrets, configMaps []string
 	if !release {
-		names = v.Balancers.Secrets(service)
+		secrets = v.Balancers.Secrets(service)
 	}
-	var err error
-	s.Secrets, err = v.secrets.read(ctx, NameOf(service), names)
-	return s, err
+	if user, ok := v.Balancers.(cloud.ConfigMapUser); ok && !release {
+		configMaps = user.ConfigMaps(service)
+	}
+	var secretErr, configMapErr error
+	s.Secrets, secretErr = v.readSecrets(ctx, NameOf(service), secrets)
+	s.ConfigMaps, configMapErr = v.readConfigMaps(ctx, NameOf(service), configMaps)
+	return s, errors.Join(secretErr, configMapErr)
 }

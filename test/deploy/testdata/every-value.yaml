@@ -9,7 +9,7 @@ apiServer: {host: localhost, port: 7445}
 defaults: {keep-eip: true}
 defaultsPlaceholder: false
 configNamespace: kube-system
-features: {readinessGates: false, tlsSecretNamespaces: [default], deleteOrphans: true, admissionPolicy: true}
+features: {readinessGates: false, tlsSecretNamespaces: [default], certificateMapNamespaces: [default], deleteOrphans: true, admissionPolicy: true}
 log: {format: json, level: 2}
 port: 10268
 metrics: {serviceMonitor: true, alerts: true, dashboard: true, labels: {release: prometheus}}

@@ -1,5 +1,5 @@
-// Package api calls OCI's compute, network and load balancer services. It does not use the SDK's clients, which would add
-// megabytes of code, and retries and a circuit breaker of their own.
+// Package api calls OCI's compute, network, load balancer and certificate services. It does not use the SDK's clients,
+// which would add megabytes of code, and retries and a circuit breaker of their own.
 package api
 
 import (
@@ -19,7 +19,7 @@ import (
 	"hawser.io/hawser/internal/provider/oci/credentials"
 )
 
-var basePaths = map[config.Service]string{config.Core: "/20160918", config.LB: "/20170115", config.NLB: "/20200501"}
+var basePaths = map[config.Service]string{config.Core: "/20160918", config.LB: "/20170115", config.NLB: "/20200501", config.Certificates: "/20210224"}
 
 // Client is safe for concurrent use.
 type Client struct {

@@ -3,6 +3,7 @@ package api
 import (
 	"testing"
 
+	"github.com/oracle/oci-go-sdk/v65/certificatesmanagement"
 	"github.com/oracle/oci-go-sdk/v65/core"
 	lb "github.com/oracle/oci-go-sdk/v65/loadbalancer"
 	nlb "github.com/oracle/oci-go-sdk/v65/networkloadbalancer"
@@ -29,6 +30,7 @@ func TestWireStructsAgreeWithTheSDK(t *testing.T) {
 		{SetHealth{}, lb.BackendSetHealth{}},
 		{SetHealth{}, nlb.BackendSetHealth{}},
 		{Health{}, lb.LoadBalancerHealthSummary{}, nlb.NetworkLoadBalancerHealthSummary{}},
+		{ManagedCertificate{}, certificatesmanagement.Certificate{}},
 		{Instance{}, core.Instance{}},
 		{Attachment{}, core.VnicAttachment{}},
 		{VNIC{}, core.Vnic{}},

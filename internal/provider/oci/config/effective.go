@@ -13,7 +13,7 @@ import (
 // Effective lists the settings that have a value, with secrets hidden.
 func (c *Config) Effective() []setting.Effective {
 	origins := cloudconfig.Settings{}
-	for _, s := range []Service{Core, LB, NLB, Identity, Auth} {
+	for _, s := range []Service{Core, LB, NLB, Certificates, Identity, Auth} {
 		origins = append(origins, [2]string{"endpoint." + string(s), c.Origin(s)})
 	}
 	return slices.Concat(c.fixed(), origins, c.Credentials.settings()).Effective()

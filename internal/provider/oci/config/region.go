@@ -22,6 +22,8 @@ const (
 	LB       Service = "lb"
 	NLB      Service = "nlb"
 	Identity Service = "identity"
+	// Certificates is the management API of the Certificates service.
+	Certificates Service = "certificates"
 	// Auth issues session tokens to instances.
 	Auth Service = "auth"
 )
@@ -43,6 +45,8 @@ func (c *Config) Origin(s Service) string {
 		name, zone = "network-load-balancer-api", "oci."
 	case Identity:
 		name, zone = "identity", "oci."
+	case Certificates:
+		name, zone = "certificatesmanagement", "oci."
 	case Auth:
 		name = "auth"
 	}

@@ -43,6 +43,7 @@ type Balancers struct {
 	attached   func() []string
 	instanceID func(providerID string) (string, bool)
 	firewall   *firewall.Firewall
+	managed    *cache.Keyed[string, managedCertificate]
 	timing     Timing
 
 	cache    *listing.Cache[scope, api.Balancer]
@@ -65,6 +66,7 @@ func New(client *api.Client, cfg *config.Config, inv *inventory.Inventory, insta
 		firewall: firewall.New(client, cfg, timing.Settle), attempts: listing.NewAttempts("", timing.Settle),
 		tracker: newWorkRequestTracker(timing.Settle), health: newHealth(client), refusals: utilcache.NewExpiring(),
 	}
+	b.managed = cache.NewKeyed(time.Hour, b.fetchManaged)
 	b.cache = listing.New(listing.Source[scope, api.Balancer]{
 		List: func(ctx context.Context, s scope) ([]api.Balancer, error) {
 			return client.Balancers(ctx, s.kind, s.compartment)
@@ -121,7 +123,7 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 		p.narrowWhileWaiting(ctx)
 	}
 	if !snapshot.Release {
-		p.listServed()
+		p.listServed(ctx)
 	}
 	p.buildSteps()
 	p.countHealth(ctx)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
@@ -20,19 +21,25 @@ const maxBundle = 32 << 10
 
 // certificate is the bundle for an LB's listeners, or for its backend sets.
 type certificate struct {
-	// Name is empty without TLS.
+	// Name is empty without a Secret.
 	api.Certificate
-	secret string
+	// managed is the id of a certificate of the Certificates service, which a listener can have in place of a bundle.
+	managed string
+	secret  string
 	// upload is set if the LB lacks it. missing is set if the Secret is unusable, and no valid certificate is in service.
 	upload, missing bool
 }
 
 func (c certificate) renewed(has *api.TLS) *api.TLS {
-	if !hasBundle(has) || c.Name == "" {
+	want := ptr.Deref(has, api.TLS{})
+	switch {
+	case hasBundle(has) && c.Name != "":
+		want.Certificate = c.Name
+	case len(want.Managed) > 0 && c.managed != "":
+		want.Managed = []string{c.managed}
+	default:
 		return has
 	}
-	want := *has
-	want.Certificate = c.Name
 	return &want
 }
 
@@ -53,6 +60,9 @@ func (p *planner) manualTLS(t *api.TLS) bool {
 
 // listenerTLS and setTLS return nil for manual TLS that no annotation overrides.
 func (p *planner) listenerTLS(port *portPlan) *api.TLS {
+	if p.wasMapped(port) {
+		return port.listener.TLS
+	}
 	return p.managedTLS(port, port.listener.TLS, p.spec.Listeners.Front)
 }
 func (p *planner) setTLS(port *portPlan) *api.TLS {
@@ -60,7 +70,7 @@ func (p *planner) setTLS(port *portPlan) *api.TLS {
 }
 
 func (p *planner) managedTLS(port *portPlan, has *api.TLS, asked spec.TLS) *api.TLS {
-	if p.manualTLS(has) && (!port.TLS || asked.Secret == nil) {
+	if p.manualTLS(has) && (!port.TLS || !asked.On()) {
 		return nil
 	}
 	return has
@@ -163,12 +173,13 @@ func (p *planner) uploads() (all []certificate) {
 	return all
 }
 
-// tlsFor applies the settings to a listener's or set's TLS. Manual TLS stays unless the Service names a Secret.
-func (p *planner) tlsFor(has *api.TLS, on bool, c certificate, asked spec.TLS) *api.TLS {
+// tlsFor applies the settings to a listener's or set's TLS. Manual TLS stays unless the Service names a certificate.
+func tlsFor(has *api.TLS, manual, on bool, c certificate, asked spec.TLS) *api.TLS {
+	plain := !on || c.Name == "" && c.managed == ""
 	switch {
-	case on && c.missing, (!on || c.Name == "") && p.manualTLS(has):
+	case on && c.missing, plain && manual:
 		return has
-	case !on || c.Name == "":
+	case plain:
 		return nil
 	}
 	var want api.TLS
@@ -176,6 +187,9 @@ func (p *planner) tlsFor(has *api.TLS, on bool, c certificate, asked spec.TLS) *
 		want = *has
 	}
 	want.Certificate, want.Managed = c.Name, nil
+	if c.managed != "" {
+		want.Managed = []string{c.managed}
+	}
 	want.CipherSuite = cmp.Or(asked.CipherSuite, want.CipherSuite)
 	if len(asked.Protocols) > 0 {
 		want.Protocols = asked.Protocols

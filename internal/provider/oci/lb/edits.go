@@ -176,7 +176,7 @@ func (p *planner) checkTLS() {
 		return
 	}
 	for _, port := range p.ports {
-		if why := p.spec.Listeners.DropsTLS(port.Port, hasBundle(p.listenerTLS(port)), hasBundle(p.setTLS(port))); why != "" {
+		if why := p.spec.Listeners.DropsTLS(port.Port, p.listenerTLS(port), p.setTLS(port)); why != "" {
 			p.refuse(cloud.ReasonInvalidSetting, "%s", why)
 		}
 	}

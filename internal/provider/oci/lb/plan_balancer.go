@@ -129,6 +129,7 @@ func (p *planner) identity(has api.Attributes) api.Attributes {
 	if want.IPMode != has.IPMode || want.IPVersion != has.IPVersion {
 		p.choosePrefix(&want)
 	}
+	p.recordMappedPorts(want.Tags)
 	p.recordSize(want.Tags)
 	p.applyManagedTags(want.Tags)
 	return want

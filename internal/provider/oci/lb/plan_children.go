@@ -13,7 +13,7 @@ import (
 
 func compareTLS(d *cloud.Changes, has, want *api.TLS) {
 	a, b := ptr.Deref(has, api.TLS{}), ptr.Deref(want, api.TLS{})
-	d.Compare("certificate", a.Certificate, b.Certificate)
+	d.Compare("certificate", a.Certificate+joined(a.Managed), b.Certificate+joined(b.Managed))
 	d.Compare("cipher suite", a.CipherSuite, b.CipherSuite)
 	d.Compare("TLS versions", joined(a.Protocols), joined(b.Protocols))
 }

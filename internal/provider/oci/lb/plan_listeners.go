@@ -20,7 +20,7 @@ func (p *planner) minimalUpdate(port *portPlan) api.Listener {
 		want.Protocol = cmp.Or(port.serving(), want.Protocol)
 	}
 	if port.frozen || port.TLS {
-		want.TLS = cmp.Or(p.listenerCert.renewed(p.listenerTLS(port)), want.TLS)
+		want.TLS = cmp.Or(port.certificate.renewed(p.listenerTLS(port)), want.TLS)
 	}
 	return want
 }
@@ -43,7 +43,7 @@ func (p *planner) listenerFor(port *portPlan) api.Listener {
 		return want
 	}
 	if !p.keepsTLS(port) {
-		want.TLS = p.tlsFor(want.TLS, port.TLS, p.listenerCert, asked.Front)
+		want.TLS = tlsFor(want.TLS, p.manualTLS(want.TLS) && !p.wasMapped(port), port.TLS, port.certificate, asked.Front)
 	}
 	if has := ptr.Deref(want.Connection, api.Connection{}); want.Connection != nil || asked.IdleSeconds > 0 || asked.ProxyVersion > 0 {
 		idle := idleHTTP
@@ -137,6 +137,10 @@ func (p *planner) planListeners() {
 		needs := []cloud.StepID{ruleSetsStep}
 		if want.TLS != nil {
 			needs = append(needs, uploadStep(p.listenerCert))
+		}
+		if port.certificate.managed != "" {
+			// This step records the port in the tag.
+			needs = append(needs, familiesStep)
 		}
 		if w.opens && p.spec.Access.MustEnforce() || port.slot.ipv6 {
 			// The groups that the balancer is about to leave may admit everyone, and an IPv6 listener needs the family.

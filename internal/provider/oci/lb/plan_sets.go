@@ -64,7 +64,7 @@ func (p *planner) setFor(port *portPlan) api.BackendSet {
 	if p.spec.Kind == api.NLB {
 		want.IPVersion, want.PreserveSource = port.slot.version(), &asked.PreserveSource
 	} else {
-		want.TLS = p.tlsFor(want.TLS, port.TLS, p.backendCert, p.spec.Listeners.Back)
+		want.TLS = tlsFor(want.TLS, p.manualTLS(want.TLS), port.TLS, p.backendCert, p.spec.Listeners.Back)
 	}
 	return want
 }

@@ -186,8 +186,8 @@ func (p *planner) planUpdate() {
 	}
 	b := p.balancer
 	want := p.identity(b.Attributes)
-	// A new IP family must come before its listeners. A new name or mark can wait until after the backends.
-	widens := want.IPMode != b.IPMode || want.IPVersion != b.IPVersion
+	// A new IP family, or a new port in mappedTag, must come before its listeners. A new name or mark can wait until after the backends.
+	widens := want.IPMode != b.IPMode || want.IPVersion != b.IPVersion || gainsMappedPort(b.Tags, want.Tags)
 	if !p.onExistingLB {
 		p.planGroups()
 	}

@@ -29,7 +29,9 @@ type portPlan struct {
 	blocked bool
 	// noNewProtocol forbids adding a protocol to the listener.
 	noNewProtocol bool
-	backends      []backend
+	// certificate is the one that clients are to see.
+	certificate certificate
+	backends    []backend
 	// chosen is set once backends is filled in. Until then the set keeps its own.
 	chosen bool
 	// hasFormers is set if the set has backends of the balancer's former owner, and keepsFormers if backends has too.
@@ -83,7 +85,7 @@ func (p *portPlan) losesListener() bool {
 	return p.hasListener && p.noNewProtocol && p.serving() == ""
 }
 
-func (p *planner) resolvePorts(context.Context) error {
+func (p *planner) resolvePorts(ctx context.Context) error {
 	for _, asked := range p.candidatePorts() {
 		for _, at := range p.slotsFor(int(asked.Port)) {
 			for _, part := range p.partsOf(asked, at) {
@@ -106,7 +108,8 @@ func (p *planner) resolvePorts(context.Context) error {
 	for _, port := range p.ports {
 		port.frozen = p.frozen || len(port.Errors) > 0
 		port.noNewProtocol = port.frozen
-		port.blocked = port.blocked || port.frozen || port.TLS && (p.listenerCert.missing || p.backendCert.missing)
+		port.certificate = p.certificateOf(ctx, port)
+		port.blocked = port.blocked || port.frozen || port.TLS && (port.certificate.missing || p.backendCert.missing)
 	}
 	p.checkRoom()
 	return nil

@@ -142,7 +142,7 @@ func (p *planner) listenersOf(port *portPlan) (listeners []firewall.Listener) {
 // outdated reports whether a listener is frozen, lacks the TLS that is asked for, or leads to a node port that may be another Service's by now.
 func (p *planner) outdated(port *portPlan) bool {
 	asked := p.spec.Listeners
-	plain := port.TLS && (asked.Front.Secret != nil && port.listener.TLS == nil || asked.Back.Secret != nil && port.set.TLS == nil)
+	plain := port.TLS && (asked.Front.On() && port.listener.TLS == nil || asked.Back.On() && port.set.TLS == nil)
 	moved := slices.ContainsFunc(port.set.Backends, func(b api.Backend) bool { return !port.atNodePort(b) })
 	return port.hasListener && (port.frozen || plain || moved)
 }

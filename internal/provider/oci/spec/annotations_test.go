@@ -100,6 +100,8 @@ var annotations = []annotation{
 		refused: []string{"https", "65536", "*"}, remedy: "use a whole number from 1 to 65535"},
 	{lb: keyB + "tls-secret", needs: with(keyB+"ssl-ports", "443"), read: func(s *Spec) any { return secretOf(s.Listeners.Front) }, unset: "",
 		values: means{"www.example": "shop/www.example", "shop/www": "shop/www"}, refused: []string{"a/b/c", "Front"}, remedy: "use a Secret, as NAME or NAMESPACE/NAME"},
+	{lb: "oci-load-balancer.oraclecloud.com/tls-certificate-map", needs: with(keyB+"ssl-ports", "443"), read: func(s *Spec) any { return s.Listeners.Front.Map.V },
+		unset: "", values: means{"site.certs": "site.certs"}, refused: []string{"shop/certs", "Certs"}, remedy: "use the name of a ConfigMap in the Service's namespace"},
 	{lb: keyB + "tls-backendset-secret", needs: with(keyB+"ssl-ports", "443"), read: func(s *Spec) any { return secretOf(s.Listeners.Back) }, unset: "",
 		values: means{"back": "shop/back"}, refused: []string{"shop/"}, remedy: "use a Secret, as NAME or NAMESPACE/NAME"},
 	{lb: keyO + "oci-load-balancer-listener-ssl-config", needs: secure, unset: " []",

@@ -24,7 +24,7 @@ func requireUsable(t *testing.T, s *Spec) {
 		require.True(t, p.Port > 0 && p.Retries > 0 && p.Timeout > 0 && p.Interval >= 1000 && (p.Path == "") == (p.Protocol == TCP), "%+v", p)
 		require.True(t, s.Kind == api.LB || port.Listener == TCP && !port.TLS, "%+v", port)
 		require.True(t, port.Listener != GRPC || setting.HasError(s.Findings) || len(port.Errors) > 0 ||
-			port.TLS && s.Listeners.Front.Secret != nil, "%+v", port)
+			port.TLS && s.Listeners.Front.On(), "%+v", port)
 	}
 	for _, secret := range s.Secrets() {
 		require.Regexp(t, `^shop/[^/]+$`, secret, "no namespace shares its Secrets")

@@ -12,7 +12,6 @@ const (
 // okeKeys are from the load balancer guide of OKE, Oracle's managed Kubernetes. The last two do not exist, but people write them.
 var okeKeys = []setting.Ignored{
 	{Key: "oci.oraclecloud.com/workload-service-account", Why: okeOnly + "; every call is made with the controller's own identity"},
-	{Key: "oci-load-balancer.oraclecloud.com/tls-certificate-map", Why: okeOnly, Use: "service.beta.kubernetes.io/oci-load-balancer-tls-secret"},
 	{Key: "oci.oraclecloud.com/security-attributes", Why: okeOnly + ", and Hawser sets no attributes for Zero Trust Packet Routing", Refused: true},
 	{Key: "oci-load-balancer.oraclecloud.com/backend-type", Why: okeOnly + "; the backends are nodes"},
 	{Key: "oci-network-load-balancer.oraclecloud.com/backend-type", Why: okeOnly + "; the backends are nodes"},

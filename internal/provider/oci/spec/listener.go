@@ -37,11 +37,16 @@ type Listeners struct {
 
 // TLS configures an LB's connections to clients or to backends.
 type TLS struct {
-	// Secret is nil without TLS.
-	Secret      *Secret
+	// Secret holds the certificate, or is nil.
+	Secret *Secret
+	// Map names a ConfigMap with a certificate of the Certificates service for each port. Only clients can be served so.
+	Map         setting.Value[string]
 	CipherSuite string
 	Protocols   []string
 }
+
+// On reports whether the ports in ssl-ports speak TLS on this side.
+func (t TLS) On() bool { return t.Secret != nil || t.Map.Given }
 
 // Secret is a Secret that an annotation names.
 type Secret struct {
@@ -93,7 +98,7 @@ var (
 	})
 	tlsPorts = declare(groupTLS, setting.List(setting.Int(1, 65535)), setting.Info{
 		Key: "service.beta.kubernetes.io/oci-load-balancer-ssl-ports", Kinds: onLB, SecuresAccess: true,
-		Doc: "The ports to which the two Secrets apply. It needs one of them, and each of them needs it.",
+		Doc: "The ports to which the two Secrets and the certificate map apply. It needs one of them, and each of them needs it.",
 	})
 	frontSecret = declare(groupTLS, secretName, setting.Info{
 		Key: "service.beta.kubernetes.io/oci-load-balancer-tls-secret", Kinds: onLB, SecuresAccess: true,
@@ -127,7 +132,7 @@ func (p *parser) listeners() {
 	}
 	if protocol.V == GRPC {
 		refusePerPort(p, protocol, func(port Port) string {
-			if port.TLS && s.Listeners.Front.Secret != nil {
+			if port.TLS && s.Listeners.Front.On() {
 				return ""
 			}
 			return fmt.Sprintf("port %d needs TLS for that; name it in %s, and a Secret in %s", port.Port, tlsPorts.Key, frontSecret.Key)
@@ -174,6 +179,6 @@ func (s *Spec) Proxied() bool {
 		return s.Address.Mode.V == corev1.LoadBalancerIPModeProxy
 	}
 	l := s.Listeners
-	return l.ProxyVersion > 0 || l.Front.Secret != nil || l.Back.Secret != nil ||
+	return l.ProxyVersion > 0 || l.Front.On() || l.Back.On() ||
 		slices.ContainsFunc(s.Ports, func(p Port) bool { return p.Listener == HTTP })
 }

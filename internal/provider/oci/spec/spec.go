@@ -75,7 +75,7 @@ func Check(service *corev1.Service, cfg config.LoadBalancer) ([]setting.Finding,
 	}
 	for _, port := range ports {
 		listener := port.Listener
-		if port.TLS && s.Listeners.Front.Secret != nil {
+		if port.TLS && s.Listeners.Front.On() {
 			listener += " over TLS"
 		}
 		derive("port "+port.String(), "%s listener, probed by %s", listener, DescribeProbe(s.Backends.ProbeOf(port)))

@@ -13,11 +13,12 @@ import (
 	"hawser.io/hawser/internal/setting"
 )
 
-// tls reads the list of ports and the two Secrets. Either without the other is an error, since it would mean plain text.
+// tls reads the list of ports and the certificates. Either without the other is an error, since it would mean plain text.
 func (p *parser) tls() {
 	listed := tlsPorts.Read(p.Reader)
-	front, frontNamed := p.tlsSide(frontSecret, frontOptions)
-	back, backNamed := p.tlsSide(backSecret, backOptions)
+	mapped := certificateMap.Read(p.Reader)
+	front, frontNamed := p.tlsSide(frontSecret, frontOptions, mapped)
+	back, backNamed := p.tlsSide(backSecret, backOptions, setting.Value[string]{})
 	l := &p.spec.Listeners
 	// The Secrets are kept for an NLB too: the Service may have an LB, whose certificates are still renewed.
 	l.Front, l.Back = front, back
@@ -25,7 +26,11 @@ func (p *parser) tls() {
 		refuseTLS(p, listed)
 		refuseTLS(p, frontNamed)
 		refuseTLS(p, backNamed)
+		refuseTLS(p, mapped)
 		return
+	}
+	if mapped.Given && frontNamed.Given {
+		p.Errorf(mapped.Key, mapped.Text, "contradicts %s=%q, since a listener has one certificate; remove one of the two", frontNamed.Key, frontNamed.Text)
 	}
 	secure, declared := sets.New(listed.V...), sets.New[int]()
 	for i := range p.spec.Ports {
@@ -36,8 +41,8 @@ func (p *parser) tls() {
 		declared.Insert(int(entry.Port))
 	}
 	l.listed, l.unknownPorts = listed, slices.DeleteFunc(slices.Clone(listed.V), declared.Has)
-	if !listed.Invalid && !frontNamed.Invalid && !backNamed.Invalid {
-		p.checkTLSPorts(listed)
+	if !listed.Invalid && !frontNamed.Invalid && !backNamed.Invalid && !mapped.Invalid {
+		p.checkTLSPorts(listed, frontNamed, mapped, backNamed)
 	}
 }
 
@@ -52,10 +57,14 @@ func refuseTLS[T any](p *parser, v setting.Value[T]) {
 	}
 }
 
-func (p *parser) tlsSide(secret *setting.Setting[string], options *setting.Setting[TLS]) (TLS, setting.Value[string]) {
+func (p *parser) tlsSide(secret *setting.Setting[string], options *setting.Setting[TLS], mapped setting.Value[string]) (TLS, setting.Value[string]) {
 	named, t := secret.Read(p.Reader), options.Read(p.Reader)
+	t.V.Map = mapped
+	if !named.Given && mapped.Given {
+		return t.V, named
+	}
 	if !named.Given {
-		if !named.Invalid && (t.V.CipherSuite != "" || len(t.V.Protocols) > 0) {
+		if !named.Invalid && !mapped.Invalid && (t.V.CipherSuite != "" || len(t.V.Protocols) > 0) {
 			p.Errorf(t.Key, t.Text, "there is no TLS without a Secret; name one in %s, or remove this", secret.Key)
 		}
 		return TLS{}, named
@@ -74,16 +83,17 @@ func (p *parser) tlsSide(secret *setting.Setting[string], options *setting.Setti
 	return t.V, named
 }
 
-func (p *parser) checkTLSPorts(listed setting.Value[[]int]) {
+// checkTLSPorts takes the settings that can name certificates.
+func (p *parser) checkTLSPorts(listed setting.Value[[]int], sources ...setting.Value[string]) {
 	l := p.spec.Listeners
-	secrets := slices.DeleteFunc([]*Secret{l.Front.Secret, l.Back.Secret}, func(s *Secret) bool { return s == nil })
+	sources = slices.DeleteFunc(sources, func(v setting.Value[string]) bool { return !v.Given })
 	namesAPort := len(l.unknownPorts) < len(listed.V)
 	switch {
-	case len(secrets) > 0 && len(listed.V) == 0:
-		p.Errorf(secrets[0].Key, secrets[0].Text, "no port speaks TLS until %s names it; add that, or remove this", tlsPorts.Key)
-	case len(secrets) > 0 && !namesAPort:
-		p.Errorf(listed.Key, listed.Text, "names no port of the Service, so none would speak TLS; correct it, or remove it together with %s", secrets[0].Key)
-	case len(secrets) > 0:
+	case len(sources) > 0 && len(listed.V) == 0:
+		p.Errorf(sources[0].Key, sources[0].Text, "no port speaks TLS until %s names it; add that, or remove this", tlsPorts.Key)
+	case len(sources) > 0 && !namesAPort:
+		p.Errorf(listed.Key, listed.Text, "names no port of the Service, so none would speak TLS; correct it, or remove it together with %s", sources[0].Key)
+	case len(sources) > 0:
 		p.checkUnknownPorts(listed)
 	case namesAPort:
 		p.Errorf(listed.Key, listed.Text,
@@ -116,14 +126,19 @@ func plainText(port Port, unknown int) string {
 }
 
 // DropsTLS returns an error message if a port would lose TLS, to clients or to backends, through a likely mistake.
-func (l Listeners) DropsTLS(port Port, toClients, toBackends bool) string {
+// front and back are what the port has now, or nil.
+func (l Listeners) DropsTLS(port Port, front, back *api.TLS) string {
+	toClients, toBackends, missing := front != nil, back != nil, frontSecret.Key
+	if toClients && len(front.Managed) > 0 {
+		missing = certificateMap.Key
+	}
 	switch {
 	case (toClients || toBackends) && !port.TLS && len(l.unknownPorts) > 0:
 		return fmt.Sprintf("%s=%q: %s", l.listed.Key, l.listed.Text, plainText(port, l.unknownPorts[0]))
-	case toClients && port.TLS && l.Front.Secret == nil:
+	case toClients && port.TLS && !l.Front.On():
 		return fmt.Sprintf("%s is missing, and clients of port %d would be served in plain text; "+
 			"put it back, or first take the port out of %s if that is meant",
-			frontSecret.Key, port.Port, tlsPorts.Key)
+			missing, port.Port, tlsPorts.Key)
 	}
 	return ""
 }
