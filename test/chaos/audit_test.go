@@ -89,6 +89,7 @@ func (w *world) auditEffect(accepted time.Time, outcome string) {
 // audit holds what a write has changed to the promises.
 func (w *world) audit(a act) {
 	before, authors := w.readCloud(a.by), []*service{a.by}
+	authors = append(authors, w.auditTransfer(a.by, before)...)
 	for _, other := range a.beside {
 		authors = append(authors, other.by)
 		w.cloudState.credit(other.by, before)

@@ -178,6 +178,9 @@ func (w *world) finish() {
 	}
 	for _, s := range w.present() {
 		require.True(w.T, s.Verdict.Ready, s.Verdict.Message)
+		if old := s.givenBy; old != nil {
+			require.Equal(w.T, old.addresses(), s.addresses())
+		}
 	}
 	w.end()
 }

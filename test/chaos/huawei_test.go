@@ -61,8 +61,9 @@ func onHuawei(profile sim.Profile) platform {
 		name: string(profile), traits: product.Traits, hostKey: "kubernetes.io/elb.id",
 		classes: []class{shared, dedicated, onExistingELB, dnat}, interrupted: interrupted,
 		modes: func(class) []mode { return []mode{noRules, allRules} }, probesOptional: true, servicesHost: true, sharersCarryName: true, marksAll: true,
-		prefixes: []string{"kubernetes.io/", "hawser.io/", "service.kubernetes.io/", "service.beta.kubernetes.io/"},
-		verbs:    []string{"Show", "Create", "Create", "Delete", "Update"}, rounds: 20, longestPause: 5 * time.Minute,
+		transfers: func(class) bool { return true },
+		prefixes:  []string{"kubernetes.io/", "hawser.io/", "service.kubernetes.io/", "service.beta.kubernetes.io/"},
+		verbs:     []string{"Show", "Create", "Create", "Delete", "Update"}, rounds: 20, longestPause: 5 * time.Minute,
 		members: func(c class) []memberKind {
 			kinds := []memberKind{nodeMembers, nodeMembers}
 			if c == dedicated {

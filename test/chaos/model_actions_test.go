@@ -60,7 +60,9 @@ func (h *history) drawPace() pace {
 func (h *history) disturb() { pick(h, h.restart, h.checkForDrift, h.checkForDrift, h.comeToRest)() }
 
 // upset does one of the things that are rare, and take long.
-func (h *history) upset() { pick(h, h.stall, h.restoreService, h.abandonService, h.sweepOrphans)() }
+func (h *history) upset() {
+	pick(h, h.stall, h.restoreService, h.transferService, h.abandonService, h.sweepOrphans)()
+}
 
 // settle gives Hawser the time to finish, so that the mistakes to come meet Services that serve.
 func (h *history) settle() { pick(h, h.comeToRest, h.catchUp)() }

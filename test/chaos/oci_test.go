@@ -61,8 +61,9 @@ var onOCI = platform{
 		}
 		return []mode{noRules, frontRules, backRules, allRules, allRules, allRules, allRules, groupRules, groupRules, groupRules}
 	},
-	prefixes: []string{"service.beta.kubernetes.io/", "service.kubernetes.io/", oracle, "hawser.io/"},
-	verbs:    []string{"Get", "Create", "Create", "Delete", "Update", "Update", "Security"},
+	transfers: class.ownsBalancer,
+	prefixes:  []string{"service.beta.kubernetes.io/", "service.kubernetes.io/", oracle, "hawser.io/"},
+	verbs:     []string{"Get", "Create", "Create", "Delete", "Update", "Update", "Security"},
 	// Each work request takes a round or two. This pause sees one end while listings may still lag behind it.
 	rounds: 100, longestPause: 22 * time.Second,
 	rulesAdmit: true, probesFindPods: true, asynchronous: true, retryTokens: true,

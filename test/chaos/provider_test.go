@@ -49,6 +49,8 @@ type platform struct {
 	neededToFollow []string
 	// servicesHost is set if a Service may name another's load balancer, and sharersCarryName if its mark there has its name.
 	servicesHost, sharersCarryName bool
+	// transfers tells the classes whose load balancer a restored Service takes back, and another can be given.
+	transfers func(class) bool
 	// marksAll is set if a sweep can find each object by itself, whatever else has been deleted.
 	marksAll bool
 	// members lists what a class can have for members. One that stands twice is drawn more often.

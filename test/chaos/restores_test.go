@@ -114,6 +114,9 @@ func (w *world) auditSuccessor(s *service) {
 
 // visitSuccessor requires, at rest, that the Service names its predecessor, and that this serves as it did.
 func (w *world) visitSuccessor(s, old *service) {
+	if w.mustInherit(s, old) {
+		w.violate("%s has not taken its load balancer back: %s", s, s.Verdict.Message)
+	}
 	named := false
 	for id, e := range w.cloudState.entries {
 		named = named || e.owner == old && strings.Contains(s.Verdict.Message, id[strings.LastIndex(id, "/")+1:])

@@ -59,6 +59,8 @@ var scenarios = []scenario{
 
 	{"restore", func(w *world, su subject) { restoreRich(w, su, false) }, everySubject, everySubject},
 	{"restore with status", func(w *world, su subject) { restoreRich(w, su, true) }, everySubject, everySubject},
+	{"hand over", func(w *world, su subject) { w.handOver(serveForTransfer(w, su), 1) }, canBeHandedOver, everySubject},
+	{"hawser adopt", func(w *world, su subject) { w.adoptFrom(serveForTransfer(w, su), 1) }, canBeHandedOver, everySubject},
 	{"sweep", abandonRich, everySubject, everySubject},
 }
 
@@ -173,11 +175,14 @@ func deleteWithSharer(w *world, su subject) {
 	deleteAll(w, owner, w.create(1, asked))
 }
 
-// restoreRich restores a Service, whose old load balancer a person then deletes.
+// restoreRich restores a Service. If that cannot take its old load balancer back, a person then deletes it.
 func restoreRich(w *world, su subject, withStatus bool) {
 	old := serveRich(w, su)
 	w.rest()
 	w.restore(old, withStatus)
+	if w.platform.transfers(su.class) {
+		return
+	}
 	w.rest()
 	// The new leader has to find the old load balancer again.
 	w.restart()

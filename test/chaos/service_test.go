@@ -101,6 +101,7 @@ type intent struct {
 type service struct {
 	*rig.Service
 	intent
+	succession
 	slot int
 	// mistake is nil if the manifest says what was intended.
 	mistake *mistake
@@ -247,6 +248,7 @@ func (w *world) apply(s *service) {
 		w.Secrets[s.Name], w.Secrets[s.Namespace+"/"+s.Name] = secret, secret
 	}
 	w.provider.spell(s)
+	s.spellTransfer()
 	s.applyMistake()
 	w.runPrograms()
 }

@@ -141,7 +141,7 @@ func allAgree(intents []intent) bool {
 
 // conventional reports whether the model knows what a write may do to the Service's ports, beyond what its traffic shows.
 func (w *world) conventional(s *service) bool {
-	return !s.refamilied && !s.ownRules && len(w.neighbours(s)) == 0
+	return !s.refamilied && !s.misfit && !s.ownRules && len(w.neighbours(s)) == 0
 }
 
 // predictable reports whether the model also knows which objects the Service should have.
@@ -178,6 +178,8 @@ func (w *world) obstacle(s *service) string {
 		return s.mistake.String()
 	case !incumbent && w.meetsOrphan(s):
 		return "an orphan has its name or its port"
+	case s.misfit:
+		return "it has taken over a load balancer that was made for other settings"
 	case w.lostHost(s):
 		return "the load balancer that it names is gone"
 	case !incumbent && w.contested(s):

@@ -189,6 +189,9 @@ func (w *world) pass(s *service, at pace) job {
 			s.locker = w.newLocker()
 		}
 		k.act, k.locker = w.actFor(s), s.locker
+		if s.adoption != nil && !s.deleted {
+			return w.runAdoption(ctx, s)
+		}
 		before := s.addresses()
 		s.due = false
 		plan, err := s.Pass(ctx, s.notBefore)

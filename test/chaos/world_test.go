@@ -158,6 +158,9 @@ func (w *world) remove(s *service) {
 	// Without a finalizer nothing holds the Service back.
 	s.deleted, s.due = true, true
 	if len(s.Finalizers) == 0 {
+		// `hawser adopt` sets none, so what it has moved is left to a sweep.
+		s.orphaned = s.givenBy != nil && s.givenBy.orphaned
+		s.unfinished = s.orphaned
 		w.forget(s)
 	}
 }
@@ -365,6 +368,11 @@ func (w *world) rest() {
 // end deletes every Service, and checks that the cloud is as it was found.
 func (w *world) end() {
 	for _, s := range w.present() {
+		if s.offeredTo != "" {
+			// Otherwise its deletion would wait for a Service that is being deleted too.
+			s.offeredTo = ""
+			w.apply(s)
+		}
 		w.remove(s)
 	}
 	w.drain()

@@ -43,7 +43,11 @@ func (f *Firewall) Extend(ctx context.Context, plan *cloud.Plan, snapshot *cloud
 		p.shared.users.set(p.noRules())
 	}
 	p.readNodeGroups(ctx)
+	others := len(plan.Steps)
 	p.planRules(ctx)
+	if snapshot.Release && len(plan.Steps) > others {
+		p.releaseInheritedFirst()
+	}
 	// The steps may change which packets must pass.
 	if len(plan.Steps) == 0 {
 		p.checkReach()

@@ -49,6 +49,25 @@ func (p *planner) planTransfer(ctx context.Context, d *desired) {
 	}
 }
 
+// releaseInheritedFirst holds a deletion back until the former owner's rules have gone.
+// The note that leads to them is deleted with the load balancer.
+func (p *planner) releaseInheritedFirst() {
+	d := p.noRules()
+	if d.formerOwner == "" || p.readErr == nil && len(p.shared.inherited(d)) == 0 && !slices.ContainsFunc(p.withOwnGroup(), d.inherits) {
+		return
+	}
+	var first, rest []cloud.Step
+	for _, step := range p.plan.Steps {
+		if step.ID == stepID {
+			step.Barrier = true
+			first = append(first, step)
+		} else {
+			rest = append(rest, step)
+		}
+	}
+	p.plan.Steps = append(first, rest...)
+}
+
 // withOwnGroup returns the UIDs of the Services that may have a group, including one that is newer than the last listing.
 func (p *planner) withOwnGroup() []string {
 	c, _, _ := p.shared.listing.Peek()
