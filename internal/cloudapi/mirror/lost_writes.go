@@ -86,7 +86,8 @@ func (f *FailedSteps) Watch(uid string, steps []cloud.Step) {
 			}
 			f.failed.Store(uid, true)
 			interrupted := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
-			if step.Verb == cloud.Create && (interrupted || cloud.Is(err, cloud.OutcomeUnknown)) {
+			// A mark that arrives late gives the Service an object, as a create does.
+			if (step.Verb == cloud.Create || step.MovesMark) && (interrupted || cloud.Is(err, cloud.OutcomeUnknown)) {
 				f.Creates.Record(uid)
 			}
 			return err
