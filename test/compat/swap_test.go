@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/sandbox"
+	"hawser.io/hawser/test/e2e/harness"
 )
 
 const mainLease = "cloud-controller-manager"
@@ -85,4 +86,16 @@ func (s *testEnv) awaitReady(a *app) {
 func (s *testEnv) awaitEnsured(a *app) {
 	s.t.Helper()
 	s.event(a, "EnsuredLoadBalancer", "")
+}
+
+// restoreWithoutStatus gives each Service a new UID.
+func (s *testEnv) restoreWithoutStatus() {
+	for _, a := range s.apps {
+		old := s.service(a)
+		s.patch(a, `[{"op":"remove","path":"/metadata/finalizers"}]`)
+		require.NoError(s.t, s.services(a).Delete(background, harness.Name, metav1.DeleteOptions{}))
+		backup := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: old.Name, Annotations: old.Annotations}, Spec: old.Spec}
+		_, err := s.services(a).Create(background, backup, metav1.CreateOptions{})
+		require.NoError(s.t, err)
+	}
 }

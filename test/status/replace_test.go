@@ -1,61 +1,29 @@
 package status
 
 import (
-	"context"
 	"fmt"
-	"regexp"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
-	"hawser.io/hawser/internal/controller/orphans"
-	ocisim "hawser.io/hawser/sandbox/oci"
-	"hawser.io/hawser/test/fakecluster/fakeview"
 	"hawser.io/hawser/test/rig"
 )
-
-// These tests do what the condition of a restored Service tells the operator to do.
-
-var advisedID = regexp.MustCompile("`hawser orphans --delete --id ([^`]+)`")
-
-// deleteAsAdvised runs the command in the condition of the Service web, with a provider that remembers nothing.
-func (f *fixture) deleteAsAdvised() orphans.Orphan {
-	f.t.Helper()
-	f.requireNotReady("web", cloud.ReasonPredecessor, "hawser orphans --delete --id")
-	id := advisedID.FindStringSubmatch(f.condition("web").Message)[1]
-	ctx, cancel := context.WithCancel(klog.NewContext(f.t.Context(), klog.Logger{}))
-	defer cancel()
-	v, err := fakeview.Start(ctx, f.options(ctx))
-	require.NoError(f.t, err)
-	sweep := &orphans.Sweep{View: v, Servers: f.Inventory, Rules: orphans.Rules{MinAge: time.Hour, IDs: []string{id}}}
-	found, err := sweep.Find(ctx, time.Now())
-	require.NoError(f.t, err)
-	require.Len(f.t, found, 1, "the command knows %s", id)
-	sweep.Delete(ctx, &found[0])
-	return found[0]
-}
 
 func (f *fixture) addressOf(name string) string {
 	return f.get(name).Status.LoadBalancer.Ingress[0].IP
 }
 
-// requireReplaced restores the Service web, follows the advice, and checks that nothing of the earlier Service is left.
-func (f *fixture) requireReplaced(withStatus bool, change func(*corev1.Service)) {
+// requireTakenBack restores the Service web, and checks that it has its address again, and nothing new.
+func (f *fixture) requireTakenBack(withStatus bool) {
 	f.t.Helper()
-	resources := len(f.Simulator.Leftovers())
-	s := restored(f.orphan("web"), withStatus)
-	change(s)
-	f.put(s)
+	resources, address := len(f.Simulator.Leftovers()), f.addressOf("web")
+	f.put(restored(f.orphan("web"), withStatus))
 	f.start()
-	f.pass(time.Minute)
-	deleted := f.deleteAsAdvised()
-	require.Empty(f.t, deleted.Error)
-	f.pass(3 * time.Minute)
+	f.pass(4 * time.Minute)
 	f.requireReady("web")
+	require.Equal(f.t, address, f.addressOf("web"))
 	require.Len(f.t, f.Simulator.Leftovers(), resources)
 }
 
@@ -65,55 +33,40 @@ func withAndWithoutStatus(t *testing.T, test func(t *testing.T, withStatus bool)
 	}
 }
 
-func TestARestoredServiceGetsANewLoadBalancerAsAdvised(t *testing.T) {
+func TestARestoredServiceTakesItsLoadBalancerBack(t *testing.T) {
 	withAndWithoutStatus(t, func(t *testing.T, withStatus bool) {
 		onEveryCloud(t, func(_ *testing.T, f *fixture) {
 			f.serve("web", f.public...)
-			f.requireReplaced(withStatus, func(*corev1.Service) {})
+			f.requireTakenBack(withStatus)
 		})
 	})
 }
 
-func TestARestoredServiceKeepsItsAddressAsAdvised(t *testing.T) {
+func TestARestoredServiceOutsideTheConfiguredCompartmentTakesItsBalancerBack(t *testing.T) {
 	withAndWithoutStatus(t, func(t *testing.T, withStatus bool) {
-		onEveryCloud(t, func(t *testing.T, f *fixture) {
-			s := f.Service("web", f.public...)
-			if c, isOCI := f.Simulator.(*ocisim.Cloud); isOCI {
-				ip, err := c.AddReservedIP(c.CompartmentID())
-				require.NoError(t, err)
-				s.Spec.LoadBalancerIP = ip.Address.String()
-			}
-			f.create(s)
-			f.pass(2 * time.Minute)
-			address := f.addressOf("web")
-			f.requireReplaced(withStatus, func(s *corev1.Service) { s.Spec.LoadBalancerIP = address })
-			require.Equal(t, address, f.addressOf("web"))
+		onOCI(t, func(_ *testing.T, f *fixture, r *rig.OCI) {
+			f.create(f.Service("web", "oci.oraclecloud.com/compartment-id", r.Cloud.AddCompartment(), "oci.oraclecloud.com/load-balancer-type", "nlb",
+				"oci.oraclecloud.com/security-rule-management-mode", "SL-All"))
+			f.pass(3 * time.Minute)
+			f.requireTakenBack(withStatus)
 		})
 	})
 }
 
-func TestARestoredServiceOutsideTheConfiguredCompartmentIsReplacedAsAdvised(t *testing.T) {
-	for name, annotate := range map[string]func(*testing.T, *ocisim.Cloud) []string{
-		"its own": func(_ *testing.T, c *ocisim.Cloud) []string {
-			return []string{"oci.oraclecloud.com/compartment-id", c.AddCompartment(), "oci.oraclecloud.com/load-balancer-type", "nlb",
-				"oci.oraclecloud.com/security-rule-management-mode", "SL-All"}
-		},
-		"an existing one": func(t *testing.T, c *ocisim.Cloud) []string {
+func TestARestoredServiceOnAnExistingBalancerInAnotherCompartmentIsToldHowToGoOn(t *testing.T) {
+	withAndWithoutStatus(t, func(t *testing.T, withStatus bool) {
+		onOCI(t, func(t *testing.T, f *fixture, r *rig.OCI) {
+			c := r.Cloud
 			body := fmt.Sprintf(`{"compartmentId":%q,"displayName":"host","shapeName":"100Mbps","subnetIds":[%q]}`, c.AddCompartment(), c.BalancerSubnet().ID)
 			require.NoError(t, c.Console("POST", "lb", "/loadBalancers", body, nil))
-			return []string{"hawser.io/load-balancer-id", c.State().Balancer("host").ID}
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			withAndWithoutStatus(t, func(t *testing.T, withStatus bool) {
-				onOCI(t, func(t *testing.T, f *fixture, r *rig.OCI) {
-					f.create(f.Service("web", annotate(t, r.Cloud)...))
-					f.pass(3 * time.Minute)
-					f.requireReplaced(withStatus, func(*corev1.Service) {})
-				})
-			})
+			f.create(f.Service("web", "hawser.io/load-balancer-id", c.State().Balancer("host").ID))
+			f.pass(3 * time.Minute)
+			f.put(restored(f.orphan("web"), withStatus))
+			f.start()
+			f.pass(time.Minute)
+			f.requireNotReady("web", cloud.ReasonPredecessor, "hawser adopt web -n shop --id ")
 		})
-	}
+	})
 }
 
 func TestAServiceRestoredUnderAnotherNameIsToldTheEarlierName(t *testing.T) {
@@ -125,6 +78,6 @@ func TestAServiceRestoredUnderAnotherNameIsToldTheEarlierName(t *testing.T) {
 		f.put(s)
 		f.start()
 		f.pass(time.Minute)
-		f.requireNotReady("web", cloud.ReasonPredecessor, "an earlier Service shop/earlier")
+		f.requireNotReady("web", cloud.ReasonPredecessor, "belongs to the Service shop/earlier")
 	})
 }

@@ -2,6 +2,7 @@ package status
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/sandbox/calls"
 )
 
@@ -80,7 +80,8 @@ func TestADeletionStopsWhenTheServiceComesBackWithItsAddress(t *testing.T) {
 		mend()
 		f.Writes()
 		f.pass(longEnough)
-		require.Empty(t, f.Writes())
+		require.NotContains(t, strings.Join(f.Writes(), " "), "Delete")
+		f.requireReady("web")
 		require.Equal(t, before.Status.LoadBalancer, f.get("web").Status.LoadBalancer)
 	})
 }
@@ -88,12 +89,13 @@ func TestADeletionStopsWhenTheServiceComesBackWithItsAddress(t *testing.T) {
 func TestAServiceThatIsReplacedUnseenLosesNothing(t *testing.T) {
 	onEveryCloud(t, func(t *testing.T, f *fixture) {
 		f.serve("web", f.public...)
-		f.Writes()
+		before, resources := f.get("web").Status.LoadBalancer, len(f.Simulator.Leftovers())
 		// An informer that lists a restored cluster reports the new UID as an update.
 		f.edit("web", func(s *corev1.Service) { *s = *restored(s, false) })
 		f.pass(longEnough)
-		require.Empty(t, f.Writes())
-		f.requireNotReady("web", cloud.ReasonPredecessor, "hawser orphans --delete --id")
+		f.requireReady("web")
+		require.Equal(t, before, f.get("web").Status.LoadBalancer)
+		require.Len(t, f.Simulator.Leftovers(), resources)
 	})
 }
 
