@@ -59,10 +59,9 @@ func (s *Service) Vanish() { s.released, s.vanished = true, true }
 // Adopt does what `hawser adopt` does, in a process of its own. It returns the first plan, which the command shows.
 func (s *Service) Adopt(adoption cloud.Adoption) (shown *cloud.Plan) {
 	s.rig.T.Helper()
-	ctx := klog.NewContext(context.Background(), klog.Logger{})
 	balancers, _ := s.rig.connect()
 	poll.Until(s.rig.T, "the marks to move", func() error {
-		plan, err := s.MoveMarks(ctx, balancers, adoption)
+		plan, err := s.MoveMarks(context.Background(), balancers, adoption)
 		if shown == nil && plan != nil && len(plan.Steps) > 0 {
 			shown = plan
 		}
@@ -83,7 +82,7 @@ func (s *Service) Adopt(adoption cloud.Adoption) (shown *cloud.Plan) {
 
 // MoveMarks is one round of `hawser adopt`. It returns the plan of which it has applied the steps that move a mark.
 func (s *Service) MoveMarks(ctx context.Context, balancers cloud.Balancers, adoption cloud.Adoption) (*cloud.Plan, error) {
-	snapshot := s.Snapshot()
+	ctx, snapshot := klog.NewContext(ctx, klog.Logger{}), s.Snapshot()
 	snapshot.Adopt, snapshot.Preview, snapshot.NotBefore = &adoption, true, time.Now()
 	plan, err := balancers.Plan(ctx, snapshot)
 	if err != nil {

@@ -124,6 +124,10 @@ func (p *planner) claim(ctx context.Context) (granted *api.DNATRule, waits bool,
 	asked := map[string]bool{}
 	for _, rule := range p.candidates() {
 		r, _ := p.hasSameName(rule)
+		if !p.asksFor(rule) {
+			// Many Services share the address, so it names only rules on the Service's ports.
+			r.Addresses = nil
+		}
 		found = found || names(rule)
 		if asked[r.Owner.UID] || p.transfer.CameFrom(r.Owner) {
 			continue

@@ -73,7 +73,7 @@ func (c *claims) grant(candidate state.Candidate, reason string) {
 	me, r, adopt := c.claimant.Owner, candidate.Summary, c.claimant.Adopt
 	byID := adopt.Names(r, me) && adopt.ID != ""
 	switch {
-	case byID:
+	case byID && (c.granted == nil || !adopt.Names(c.granted.Summary, me)):
 	case c.granted != nil, c.have.Transfer().CameFrom(r.Owner):
 		return
 	case adopt.Names(r, me) && c.have.Transfer().From != "":

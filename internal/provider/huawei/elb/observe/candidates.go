@@ -95,6 +95,10 @@ func (p *Project) summarizeHolding(s Service, h holding) cloud.OwnedResource {
 		parts := slices.Concat(r.Parts, []string{h.lb.ID}, model.IDs(h.listeners))
 		r = p.summarizeListener(l)
 		r.Parts = parts
+		if !s.wantsPortOf(l) {
+			// Many Services share the load balancer, so its id and address name only listeners on the Service's ports.
+			r.Parts, r.Addresses = model.IDs(h.listeners), nil
+		}
 	}
 	r.Transfer = h.transfer
 	return r
