@@ -117,6 +117,13 @@ func TestReservedIP(t *testing.T) {
 		competitor := r.Service("rival")
 		competitor.Spec.LoadBalancerIP = s.Spec.LoadBalancerIP
 		require.Contains(t, rig.Messages(competitor.Plan()), "belongs to the Service shop/web")
+		used, err := r.Cloud.AddReservedIP("")
+		require.NoError(t, err)
+		r.Console(http.MethodPost, "lb", "/loadBalancers",
+			`{"compartmentId":%q,"displayName":"terraform","shapeName":"100Mbps","subnetIds":[%q],"reservedIps":[{"id":%q}]}`,
+			r.Cloud.CompartmentID(), r.Cloud.BalancerSubnet().ID, used.ID)
+		competitor.Spec.LoadBalancerIP = used.Address.String()
+		require.Contains(t, rig.Messages(competitor.Plan()), "this reserved IP is ASSIGNED")
 		competitor.Spec.LoadBalancerIP = "198.51.100.1"
 		require.Contains(t, rig.Messages(competitor.Plan()), "no public IP has this address")
 
