@@ -66,7 +66,7 @@ var onOCI = platform{
 	verbs:     []string{"Get", "Create", "Create", "Delete", "Update", "Update", "Security"},
 	// Each work request takes a round or two. This pause sees one end while listings may still lag behind it.
 	rounds: 100, longestPause: 22 * time.Second,
-	rulesAdmit: true, probesFindPods: true, asynchronous: true, retryTokens: true,
+	rulesAdmit: true, rulesMove: true, probesFindPods: true, asynchronous: true, retryTokens: true,
 	sharedWrite: "UpdateSecurityList", members: func(class) []memberKind { return []memberKind{nodeMembers} },
 	neededToFollow: []string{"ListLoadBalancers", "ListNetworkLoadBalancers"},
 	open:           openOCI,

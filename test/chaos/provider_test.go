@@ -51,6 +51,8 @@ type platform struct {
 	servicesHost, sharersCarryName bool
 	// transfers tells the classes whose load balancer a restored Service takes back, and another can be given.
 	transfers func(class) bool
+	// rulesMove is set if a Service's security rules go to the new owner of its load balancer.
+	rulesMove bool
 	// marksAll is set if a sweep can find each object by itself, whatever else has been deleted.
 	marksAll bool
 	// members lists what a class can have for members. One that stands twice is drawn more often.

@@ -93,8 +93,8 @@ func (w *world) inherit(s, old *service, before cloudState) {
 	old.heir, s.inherited = s, true
 	for _, state := range []cloudState{before, w.cloudState} {
 		for id, e := range state.entries {
-			// A former owner that lives removes its security rules itself.
-			if e.owner == old && (old.gone || !strings.HasPrefix(e.kind, "security")) {
+			// Unless its security rules move too, a former owner that lives removes them itself.
+			if e.owner == old && (old.gone || w.platform.rulesMove || !strings.HasPrefix(e.kind, "security")) {
 				e.owner = s
 				state.entries[id] = e
 			}

@@ -64,18 +64,29 @@ func (p *planner) observeTransfers(ctx context.Context) error {
 		if served && !isOffered(b) {
 			age = p.timing.Settle
 		}
+		var err error
 		switch {
 		case p.hasSentTo(b) && p.plan.Waiting == nil:
-			var err error
-			if p.plan.Waiting, err = p.poll(ctx, b.ID, scopeOf(b)); err != nil {
-				return err
-			}
+			p.plan.Waiting, err = p.poll(ctx, b.ID, scopeOf(b))
+		case p.snapshot.Release && p.mayBeTaking(b) && p.plan.Waiting == nil:
+			// A write that got no answer, or an earlier leader's, may yet give the Service this balancer.
+			p.plan.Waiting, err = p.waitToTake(ctx, b)
 		case served && !p.snapshot.NotBefore.IsZero(), time.Since(p.tracker.state(b.ID).readAt) < age:
 		default:
 			p.glanceAt(ctx, b.ID)
 		}
+		if err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// mayBeTaking reports whether the Service may have begun to move another's mark. Its placement is stored before that write.
+func (p *planner) mayBeTaking(b api.Balancer) bool {
+	owner := formerOwnerOf(b)
+	namesake := owner.InCluster(p.owner.Cluster) && owner.HasNameOf(p.owner)
+	return !p.owns(b) && p.snapshot.Placement == scopeOf(b).String() && (namesake || notesOf(b.Tags).OfferedTo(p.owner))
 }
 
 // hasSentTo reports whether a write of the Service to the balancer is under way.
