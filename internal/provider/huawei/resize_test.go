@@ -135,6 +135,16 @@ func TestARestoreLeavesWhatWasRaisedInTheConsole(t *testing.T) {
 	}
 }
 
+func TestANewServiceGetsItsOwnSizesWithAKeptAddress(t *testing.T) {
+	afterUninstall(t, func(t *testing.T, k kept) {
+		s := k.Service("web", k.settings...).Annotate(newEIP, `{"bandwidth_size":20}`, "elb.tags", "team=shop")
+		s.Converge()
+		eip := s.Balancer().EIP
+		require.Equal(t, []any{20, sim.Tags{"team": "shop"}}, []any{eip.Bandwidth.Size, eip.Tags})
+		k.requireBack(s)
+	})
+}
+
 func TestAnAnnotationThatWasNeverAppliedAddsNoLayerOrZone(t *testing.T) {
 	r := rig.New(t)
 	zones := r.Cloud.Zones()

@@ -46,8 +46,8 @@ func (b *builder) describeEdits(ctx context.Context) {
 	defer cancel()
 
 	lastSeen := b.snapshot.LastSeen
-	if lastSeen == "" && b.isNew() && len(b.snapshot.Published()) == 0 {
-		// A new Service gets what it asks for, even with an EIP that an earlier one has left.
+	if lastSeen == "" && len(b.lb.OwnListeners) == 0 && len(b.snapshot.Published()) == 0 {
+		// A new Service gets what it asks for, even with what an earlier one has kept. A restored one has listeners.
 		lastSeen = cloud.NothingSeen
 	}
 	b.edits = cloud.TrackEdits(lastSeen, b.tracked()...)
@@ -230,7 +230,7 @@ func (b *builder) editBackendSubnets() {
 	}
 }
 
-// editEIP changes only an EIP that Hawser allocated. While another has displaced that, its edits wait.
+// editEIP changes only an EIP that Hawser allocated. The edits wait while that is displaced, or kept and not marked again yet.
 func (b *builder) editEIP(ctx context.Context) {
 	switch {
 	case b.allocatesEIP():
@@ -241,7 +241,7 @@ func (b *builder) editEIP(ctx context.Context) {
 		b.editSize(*b.eip)
 		b.editChargeMode(ctx, *b.eip)
 		b.editEIPTags(ctx, *b.eip)
-	case len(b.have.EIPs) == 0 && (b.eip == nil || !b.isNew()):
+	case len(b.have.EIPs) == 0 && b.keptEIP == nil:
 		b.edits.Finish(trackedSize, trackedChargeMode, trackedEIPTags)
 	}
 }
