@@ -93,10 +93,10 @@ func (b *builder) renameMoved() {
 		rename(b.lb.ID, b.lb.Name, unnamed.balancerName())
 		for _, p := range b.ports {
 			if p.listener != nil {
-				rename(p.listener.ID, p.listener.Name, b.listenerName(p.Port))
+				rename(p.listener.ID, p.listener.Name, unnamed.listenerName(p.Port))
 			}
 			if p.pool != nil {
-				rename(p.pool.ID, p.pool.Name, b.poolName(p.Port))
+				rename(p.pool.ID, p.pool.Name, unnamed.poolName(p.Port))
 			}
 		}
 	}
