@@ -63,7 +63,7 @@ func TestAReservedPrivateIPOutlivesItsService(t *testing.T) {
 		require.Equal(t, ip, r.Balancer(s).PrivateAddress, "a rebuilt balancer has the address again")
 
 		next := r.Service("next", typeKey, s.Annotations[typeKey], modeKey, "SL-All", prefixOf(s)+"internal", "true", reservedPrivateKey, ip.String())
-		require.Contains(t, rig.Messages(next.Plan()), ip.String())
+		require.Contains(t, rig.Messages(next.Plan()), "hawser.io/transfer-", "naming another Service's address asks for a transfer")
 		require.Empty(t, next.Plan().Steps)
 		s.Delete()
 		next.Converge()

@@ -59,7 +59,8 @@ func (p *planner) findInSubnet(ctx context.Context, v setting.Value[netip.Addr])
 func (p *planner) warnOfEphemeralInSubnet() {
 	for _, v := range p.spec.Address.InSubnet() {
 		if slices.ContainsFunc(p.balancer.Addresses, func(a api.Address) bool { return a.IP == v.V && a.Reserved.ID == "" }) {
-			p.warn(cloud.ReasonIgnoredSetting, "%s=%q: the balancer did not get %s as a reserved IP, so the address may be lost with it; remove this", v.Key, v.Text, v.V)
+			p.warn(cloud.ReasonIgnoredSetting, "%s=%q: the balancer did not get %s as a reserved IP, so the address may be lost with it; remove this",
+				v.Key, v.Text, v.V)
 		}
 	}
 }
