@@ -135,6 +135,9 @@ func (w *world) auditService(a act, before cloudState) {
 func (w *world) auditAddresses(a act, before cloudState) {
 	for _, s := range where(w.present(), func(s *service) bool { return !s.deleted && (s == a.by || len(before.frontendsOf(s)) > 0) }) {
 		for _, address := range s.addresses() {
+			if s == a.by && isPublic(address) && s.askedToBePrivate() {
+				continue
+			}
 			_, answered := before.balancerAt(address)
 			if _, answers := w.cloudState.balancerAt(address); answered && !answers && (address.Is4() || !s.refamilied) {
 				w.violate("%s for %s took the published address %s of %s away", a.operation, a.by, address, s)

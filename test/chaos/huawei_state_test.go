@@ -146,7 +146,8 @@ func (w *huawei) expect(s *service) tally {
 		if len(s.ranges) > 0 || s.everRanged && w.cloudState.ownedBy(s)["IP group"] > 0 {
 			expected["IP group"] = 1
 		}
-		if s.public && !s.named {
+		// A private Service may have kept the one that it had.
+		if s.public && !s.named || s.internal && s.everKept && w.cloudState.ownedBy(s)["EIP"] > 0 {
 			expected["EIP"] = 1
 		}
 	}

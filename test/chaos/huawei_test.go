@@ -232,6 +232,8 @@ func (w *huawei) spell(s *service) {
 	switch {
 	case s.class == onExistingELB:
 		s.Unannotate(classKey).Annotate("elb.id", w.balancerOf(s))
+	case s.internal:
+		s.Annotate(hawserInternalKey, "true")
 	case s.named:
 		s.Annotate("elb.eip-id", w.lentIDs[s.slot])
 	case s.public:
@@ -259,6 +261,7 @@ func (w *huawei) mistakes(s *service) []mistake {
 		badValue(manageGroupKey, "perhaps"), badValue(algorithmKey, "ROUND_ROBBIN"), badValue(classKey, "dedicted"), badValue(keepEIPKey, "perhaps"),
 		badValue(newEIPKey, `{"bandwidth_size":`), badValue(protocolsKey, "https:433"),
 		{kind: unissued, key: secretsKey, value: s.Name + ",not-issued"},
+		{kind: emptied, key: hawserInternalKey}, badValue(hawserInternalKey, "perhaps"),
 		{kind: emptied, key: secretsKey}, {kind: dropped, key: secretsKey},
 		{kind: optedOut, key: manageGroupKey}, {kind: optedOut, key: keepEIPKey},
 	}

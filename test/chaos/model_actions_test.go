@@ -190,7 +190,7 @@ func (h *history) applyEdits(s *service, n int) {
 	for range n {
 		h.edit(&s.intent)
 	}
-	s.mayMove = s.mayMove || s.public && !before.public || s.families != before.families
+	s.mayMove = s.mayMove || s.public != before.public || s.internal != before.internal || s.families != before.families
 	h.apply(s)
 	h.note("edit %s: %+v", s.Name, s.intent)
 }
@@ -224,8 +224,7 @@ func (h *history) edit(w *intent) {
 		edits = append(edits, func() { w.secret = h.IntN(3) }, func() { w.secret = 1 + h.IntN(2) })
 	}
 	if w.class.gainsPublicAddress() {
-		public := func() { w.public = w.public || !w.named && w.families != ipv6Only }
-		edits = append(edits, public, public, func() { w.keepsAddress = !w.keepsAddress && !w.hosts })
+		edits = append(edits, w.becomePublic, w.becomePublic, w.becomePublic, w.becomePrivate, func() { w.keepsAddress = !w.keepsAddress && !w.hosts })
 	}
 	if w.class != dnat && h.platform.probesOptional {
 		edits = append(edits, func() { w.unprobed = !w.unprobed })

@@ -103,6 +103,7 @@ func (w *world) checkVerdict(s *service) {
 
 // checkFrontend holds a Service, Ready or not, to what may never wait: closing, narrowing, renewing, and following its node ports.
 func (w *world) checkFrontend(s *service, e frontend) {
+	w.checkPrivacy(s, e)
 	p, wanted := s.portAt(int(e.at.Port()))
 	narrows := !s.mistake.hides(rangesKey) && s.class != dnat
 	renews := wanted && s.protocol(p) == "HTTPS" && !s.mistake.hides(protocolsKey, secretsKey, tlsPortsKey, tlsSecretKey)
@@ -191,7 +192,7 @@ func (w *world) checkServes(s *service, because string, addresses []netip.Addr, 
 func (w *world) mustGoOn(s *service) bool {
 	changed := func(asked intent) bool {
 		return asked.members != s.members || asked.mode != s.mode || asked.local != s.local ||
-			asked.unprobed != s.unprobed || asked.families != s.families || asked.public != s.public
+			asked.unprobed != s.unprobed || asked.families != s.families || asked.public != s.public || asked.internal != s.internal
 	}
 	return s.proven && !s.mistake.is(optedOut) && w.opensPath(s.intent) && w.hasBackend(s) &&
 		len(w.neighbours(s)) == 0 && !slices.ContainsFunc(s.standing, changed)

@@ -50,6 +50,8 @@ var scenarios = []scenario{
 	{"replace", replaceBackends, func(su subject) bool { return su.class.ownsBalancer() }, func(su subject) bool {
 		return su != subject{class: lb} && su != subject{class: nlb}
 	}},
+	{"go private", goPrivate, canBecomePrivate, everySubject},
+	{"go public again", goPublicAgain, func(su subject) bool { return su.plain() && canBecomePrivate(su) }, everySubject},
 	{"delete", func(w *world, su subject) { w.remove(serveRich(w, su)) }, everySubject, notPlain},
 
 	{"create together", func(w *world, su subject) { createTogether(w, su) }, sharesBalancer, everySubject},

@@ -78,6 +78,8 @@ type intent struct {
 	families families
 	// public asks for a new public address, and named for the one that the user keeps for the slot.
 	public, named bool
+	// internal asks that a public address be taken away.
+	internal bool
 	// keepsAddress asks that a new public address outlive the Service.
 	keepsAddress bool
 	ranges       []string

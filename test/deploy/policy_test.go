@@ -26,8 +26,10 @@ import (
 type policy struct {
 	// mistakes are a key, a value and words of the warning.
 	mistakes [][3]string
-	keys     []string
-	check    func(*corev1.Service) []setting.Finding
+	// public is a key and a value that ask for a public address.
+	public [2]string
+	keys   []string
+	check  func(*corev1.Service) []setting.Finding
 }
 
 var huaweiPolicy = policy{
@@ -41,7 +43,8 @@ var huaweiPolicy = policy{
 		{"kubernetes.io/elb.eip-auto-create-option", "5_bgp", "use a JSON object"},
 		{"kubernetes.io/elb.actions.web", "x", "configures an Ingress"},
 	},
-	keys: append(spec.Table.Keys(), "kubernetes.io/elb.mark", "example.com/elb.class"),
+	public: [2]string{"kubernetes.io/elb.autocreate", `{"type": "public"}`},
+	keys:   append(spec.Table.Keys(), "kubernetes.io/elb.mark", "example.com/elb.class"),
 	check: func(s *corev1.Service) []setting.Finding {
 		findings, _ := spec.Check(s, nil)
 		return findings
@@ -55,7 +58,8 @@ var ociPolicy = policy{
 		{"oci.oraclecloud.com/load-balancer-type", "alb", "use lb or nlb"},
 		{"oci-network-load-balancer.oraclecloud.com/health-check-interval", "3000", "from 10000 to 1800000"},
 	},
-	keys: append(ocispec.Table.Keys(), "kubernetes.io/elb.class"),
+	public: [2]string{"oci.oraclecloud.com/reserved-ips", "203.0.113.10"},
+	keys:   append(ocispec.Table.Keys(), "kubernetes.io/elb.class"),
 	check: func(s *corev1.Service) []setting.Finding {
 		// Each kind of balancer ignores the other's keys.
 		cfg := ociconfig.LoadBalancer{}
@@ -101,6 +105,12 @@ func (p policy) test(t *testing.T, config *rest.Config) {
 		if apply(c[0], c[1]); assert.Len(t, got, 1, c) {
 			assert.Contains(t, got[0], c[2])
 		}
+	}
+	for value, warnings := range map[string]int{"True": 1, "false": 0} {
+		both := apply(p.public[0], p.public[1])
+		both.Annotations[setting.InternalKey], got = value, nil
+		must(services.Create(t.Context(), both, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}))
+		assert.Len(t, got, warnings, "%s beside %s=%s", p.public[0], setting.InternalKey, value)
 	}
 	existing := must(services.Create(t.Context(), apply("hawser.io/paused", "true"), metav1.CreateOptions{}))
 	require.Empty(t, got)
