@@ -41,6 +41,8 @@ rules:
   - {apiGroups: [""], resources: [services/status], verbs: [patch]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [loadbalancer-config], verbs: [list, watch]}
+  # Its UID tells a namespace from a later one of its name, which must not get the addresses that the earlier one kept.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [kube-root-ca.crt], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   # Leader election
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [cloud-controller-manager], verbs: [get, update]}
