@@ -64,7 +64,8 @@ func (s *shop) kind(i int) func(*corev1.Service) {
 		case s.OCI != nil:
 		default:
 			harness.PublicIP(service)
-			harness.Annotate("elb.class", []string{"dedicated", "shared"}[i%2])(service)
+			// The earlier version writes security group rules only where it is asked to.
+			harness.Annotate("elb.class", []string{"dedicated", "shared"}[i%2], "hawser.io/manage-security-group", "true")(service)
 			if i%5 == 0 {
 				service.Spec.LoadBalancerSourceRanges = []string{traffic.Internet + "/32"}
 			}
@@ -210,7 +211,7 @@ func (s *shop) underLoad(what string, a addresses, move func()) {
 	})
 	move()
 	result := stop()
-	require.Empty(s.t, result.Failures, what)
+	require.Zero(s.t, len(result.Failures), "%s: the first failures are %v", what, result.Failures[:min(5, len(result.Failures))])
 	require.Greater(s.t, int(turn.Load()), 5*services)
 	s.t.Logf("%s: %d requests in %s, none lost", what, turn.Load(), time.Since(began).Round(time.Second))
 }
