@@ -46,7 +46,7 @@ func (w *world) requireBalancer(s *service) (expected tally, targets []netip.Add
 	if !s.unprobed {
 		expected["monitor"] = listeners
 	}
-	if s.endsTLS() {
+	if s.endsTLS() && !s.mapsCertificate() {
 		expected["certificate"] = 1
 	}
 	for _, p := range s.ports {

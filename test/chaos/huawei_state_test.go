@@ -142,6 +142,7 @@ func (w *huawei) expect(s *service) tally {
 	} else {
 		expected, targets = w.requireBalancer(s)
 		w.requireSizing(s)
+		w.requireEncryption(s)
 		// The cloud cannot detach an IP group, so one that was needed may stay, switched off.
 		if len(s.ranges) > 0 || s.everRanged && w.cloudState.ownedBy(s)["IP group"] > 0 {
 			expected["IP group"] = 1

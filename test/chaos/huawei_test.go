@@ -45,6 +45,8 @@ type huawei struct {
 	podSubnet sim.Subnet
 	// quickProbes lets a member serve after one probe, so that a port which is open by mistake shows at once.
 	quickProbes bool
+	// policyID is that of the user's custom security policy, once there is one.
+	policyID string
 }
 
 func onHuawei(profile sim.Profile) platform {
@@ -253,6 +255,7 @@ func (w *huawei) spell(s *service) {
 	}
 	if s.endsTLS() {
 		s.Annotate(protocolsKey, fmt.Sprint("https:", securePort+s.shift), secretsKey, s.Name)
+		w.spellEncryption(s)
 	}
 }
 

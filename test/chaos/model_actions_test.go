@@ -223,6 +223,10 @@ func (h *history) edit(w *intent) {
 	if w.class.endsTLS() {
 		edits = append(edits, func() { w.secret = h.IntN(3) }, func() { w.secret = 1 + h.IntN(2) })
 	}
+	if w.endsTLS() {
+		encrypt := func() { h.changeEncryption(w) }
+		edits = append(edits, encrypt, encrypt, encrypt)
+	}
 	if w.class.gainsPublicAddress() {
 		edits = append(edits, w.becomePublic, w.becomePublic, w.becomePublic, w.becomePrivate, func() { w.keepsAddress = !w.keepsAddress && !w.hosts })
 	}

@@ -127,7 +127,7 @@ func (w *oci) describe(b sim.Balancer) balancer {
 			one.admitted = inFamilies(one.admitted, one.family)
 		}
 		if l.TLS != nil {
-			one.protocol, one.certificate = "HTTPS", b.Certificates[l.TLS.Certificate].Public
+			one.protocol, one.certificate = "HTTPS", w.servedChain(b, l.TLS)
 		}
 		for _, m := range set.Backends {
 			one.members = append(one.members, member{

@@ -46,6 +46,8 @@ type oci struct {
 	nodeGroup string
 	// ownGroups hold the NSG of each Service whose user writes the rules for clients.
 	ownGroups map[*service]string
+	// imported holds the ids in the Certificates service, by the number of the certificate.
+	imported map[int]string
 }
 
 var onOCI = platform{
@@ -263,6 +265,7 @@ func (w *oci) spell(s *service) {
 	}
 	if s.endsTLS() {
 		s.Annotate(tlsPortsKey, strconv.Itoa(securePort+s.shift), tlsSecretKey, s.Name)
+		w.spellEncryption(s)
 	}
 	w.spellSizing(s)
 	if s.ownRules {
@@ -279,6 +282,7 @@ func (*oci) mistakes(s *service) []mistake {
 		badValue(modeKey, "perhaps"), badValue(policyKey, "perhaps"), badValue(internalKey, "perhaps"), badValue(tlsPortsKey, "433"),
 		{kind: emptied, key: internalKey}, {kind: emptied, key: tlsPortsKey}, {kind: emptied, key: tlsSecretKey},
 		{kind: dropped, key: tlsPortsKey}, {kind: dropped, key: tlsSecretKey},
+		{kind: emptied, key: certificateMapKey}, {kind: dropped, key: certificateMapKey},
 		{kind: emptied, key: modeKey}, {kind: optedOut, key: nodeGroupsKey},
 	}
 	if s.inForce() {

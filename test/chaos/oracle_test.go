@@ -106,7 +106,7 @@ func (w *world) checkFrontend(s *service, e frontend) {
 	w.checkPrivacy(s, e)
 	p, wanted := s.portAt(int(e.at.Port()))
 	narrows := !s.mistake.hides(rangesKey) && s.class != dnat
-	renews := wanted && s.protocol(p) == "HTTPS" && !s.mistake.hides(protocolsKey, secretsKey, tlsPortsKey, tlsSecretKey)
+	renews := wanted && s.protocol(p) == "HTTPS" && !s.mistake.hides(protocolsKey, secretsKey, tlsPortsKey, tlsSecretKey, certificateMapKey)
 	for _, client := range clientsOf(e.at.Addr()) {
 		if !wanted {
 			w.knock(client, e, fmt.Sprintf("at rest, the port is removed but %s got into %s", client, s.Name))

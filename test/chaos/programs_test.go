@@ -89,6 +89,7 @@ func (w *world) start(p program) io.Closer {
 	socket, err := w.Simulator.Network().ListenTCP(p.at)
 	require.NoError(w.T, err)
 	go network.Serve(socket, func(conn net.Conn) {
+		conn, _ = w.podCertificate.Accept(conn)
 		defer conn.Close()
 		request := make([]byte, longestRequest)
 		n, _ := conn.Read(request)

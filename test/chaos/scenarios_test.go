@@ -45,6 +45,8 @@ var scenarios = []scenario{
 	{"edit", editRich, everySubject, func(su subject) bool { return !su.plain() || su.class.usesExistingBalancer() }},
 	{"grow", resize(sizing{small, 1, false}, sizing{large, 2, true}), canBeResized, func(su subject) bool { return su.class != dedicated }},
 	{"shrink", resize(sizing{large, 2, true}, sizing{small, 0, true}), canBeResized, everySubject},
+	{"encrypt", reencrypt(encryption{}, encryption{customPolicy, true, true}), offersEncryption, everySubject},
+	{"decrypt", reencrypt(encryption{customPolicy, true, true}, encryption{policy: predefinedPolicy}), offersEncryption, everySubject},
 	// Only Hawser has Services on existing load balancers, and pods as members.
 	{"adopt", adoptRich, func(su subject) bool { return su.plain() && !su.class.usesExistingBalancer() }, notPlain},
 	{"replace", replaceBackends, func(su subject) bool { return su.class.ownsBalancer() }, func(su subject) bool {

@@ -94,6 +94,7 @@ type intent struct {
 	// otherAlgorithm asks for the second of the class's algorithms.
 	otherAlgorithm bool
 	sizing
+	encryption
 	// terse drops each key whose value is the default.
 	terse   bool
 	members memberKind

@@ -44,6 +44,8 @@ type world struct {
 
 	services     []*service
 	certificates map[int]traffic.Certificate
+	// podCertificate lets the pods answer in TLS as well as in plain text.
+	podCertificate traffic.Certificate
 	// nodePort is the highest so far, and freed holds those that Services have given back.
 	nodePort int
 	freed    []int
@@ -93,6 +95,7 @@ type world struct {
 
 func newWorld(t testing.TB, on platform, h *history) *world {
 	w := &world{platform: on, certificates: map[int]traffic.Certificate{}, nodePort: 30000, accepted: map[int64]act{}}
+	w.podCertificate = traffic.NewCertificate(t, "pod.example")
 	w.locks, w.podRanges = reconcile.NewLocks(), routedRanges
 	w.machines, w.programs = map[string][]netip.Addr{}, map[program]io.Closer{}
 	w.dualStack = on.dualStack || h != nil && h.oneIn(2)
