@@ -74,7 +74,7 @@ func TestTheDoctorNamesTheListsThatLackARule(t *testing.T) {
 		"SL-Backend":  {says: `access: no rule in security list balancers lets a client reach TCP 80\n.*` + toAll},
 		"SL-Frontend": {says: `TCP 10256 in security list balancers, or .*` + toAll},
 		"SL-All":      {emptied: "nodes", says: `ingress to the nodes on TCP 30001 in security list nodes, for node-1.*\n.*why Hawser has not`, omit: toAll},
-		"NSG":         {says: `in network security group ocid1\S+ or security list balancers, for .*\n.*every node is in a group`, omit: "by naming a group"},
+		"NSG":         {says: `in network security group ocid1\S+ or security list balancers, for .*\n.*the nodes are in; it has ocid1`, omit: "by naming a group"},
 	} {
 		t.Run(mode, func(t *testing.T) {
 			probedOnOCI(t, "lb", func(t *testing.T, p *probed, r *rig.OCI) {

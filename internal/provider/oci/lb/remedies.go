@@ -65,7 +65,7 @@ func (p *planner) nodesRemedy(byHand string) string {
 	access, alternative := p.spec.Access, ""
 	switch {
 	case access.Mode == spec.ModeNSG && access.ReachesNodes():
-		alternative = fmt.Sprintf("see that every node is in a group that %s names (%s)", access.NodeGroups.Key, joined(access.NodeGroups.V))
+		alternative = fmt.Sprintf("see that %s names a group that the nodes are in; it has %s", access.NodeGroups.Key, joined(access.NodeGroups.V))
 	case access.Mode == spec.ModeNSG:
 		alternative = "have Hawser write the rules by naming a group that the nodes are in, in " + access.NodeGroups.Key
 	case access.ReachesNodes():
