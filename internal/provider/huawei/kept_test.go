@@ -1,6 +1,8 @@
 package huawei_test
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"strings"
@@ -10,7 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/sandbox/calls"
 	sim "hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/test/poll"
 	"hawser.io/hawser/test/rig"
 )
 
@@ -106,6 +110,25 @@ func TestALaterNamespaceMustAdoptTheKeptAddress(t *testing.T) {
 	afterUninstall(t, func(_ *testing.T, k kept) {
 		namespaceIs(k.Rig, cloud.NamespaceID{UID: "later"}, nil)
 		k.requireOnlyByAdoption(k.Service("web", k.settings...), "reserved for an earlier namespace")
+	})
+}
+
+func TestAnAdoptedAddressIsSwappedInByOneControllerAfterAnother(t *testing.T) {
+	afterUninstall(t, func(t *testing.T, k kept) {
+		namespaceIs(k.Rig, cloud.NamespaceID{UID: "later"}, nil)
+		s := k.Service("web", k.settings...)
+		s.Settle()
+		s.Adopt(cloud.Adoption{ID: k.id})
+		poll.Until(t, "a controller to find nothing left to do", func() error {
+			k.Restart()
+			// Each one dies after its first write.
+			ctx, kill := context.WithCancel(t.Context())
+			defer kill()
+			defer k.Cloud.OnWrite(func(calls.Call) { kill() })()
+			_, err := s.Pass(ctx, time.Time{})
+			return cmp.Or(err, ctx.Err())
+		})
+		k.requireBack(s)
 	})
 }
 
