@@ -173,7 +173,7 @@ func (w *world) runAdoption(ctx context.Context, s *service) (conclude func()) {
 	plan, err := s.MoveMarks(ctx, w.Balancers, *s.adoption)
 	return func() {
 		w.note("  adoption for %s: %v", s, err)
-		if err == nil && !slices.ContainsFunc(plan.Steps, func(step cloud.Step) bool { return step.MovesMark }) {
+		if err == nil && s.inherited && !slices.ContainsFunc(plan.Steps, func(step cloud.Step) bool { return step.MovesMark }) {
 			s.adoption = nil
 		}
 		w.requireNoViolation()

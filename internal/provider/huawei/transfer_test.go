@@ -417,6 +417,16 @@ func TestATakeOverAdmitsNobodyWhomTheSettingsExclude(t *testing.T) {
 	require.Equal(t, []int{int(s.Spec.Ports[0].NodePort)}, memberPorts(s))
 }
 
+func TestListenersAreTakenOverOnlyOnTheLoadBalancerThatTheServiceNames(t *testing.T) {
+	r := rig.New(t)
+	id := addBalancer(r, inSubnet(r)+withEIP(r))
+	old, _ := balanced(r.Service("web", "elb.id", id))
+	s := old.Copy(r.Cluster, false).Unannotate("elb.id")
+	old.Vanish()
+	refused(r, s, "that would serve it on load balancer "+id+", which kubernetes.io/elb.id does not name")
+	takes(s.Annotate("elb.id", id))
+}
+
 func TestSettingsThatCannotChangeLeaveNoDeadMembers(t *testing.T) {
 	r := rig.New(t)
 	old, id := balanced(r.Service("web", "elb.class", "shared"))

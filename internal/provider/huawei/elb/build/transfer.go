@@ -115,6 +115,9 @@ func (r *Result) WhyNotTaken(asked *spec.Spec) string {
 	case b.isNew():
 	case b.snapshot.Defaults == nil, unenforced, unprotected, a.Internal.Invalid:
 		return "a setting that restricts or encrypts access cannot be applied; correct that first"
+	case asked.Balancer.ID.V != b.lb.ID && (asked.Balancer.ID.Given || !b.lb.Owned):
+		return fmt.Sprintf("that would serve it on load balancer %s, which kubernetes.io/elb.id does not name; "+
+			"correct the annotation, or to start afresh delete what is left with `hawser orphans`", b.lb.ID)
 	case unpublishes && b.whyNotPrivate() != "":
 		return "it cannot be made private"
 	case !b.lb.Owned || a.Private:
