@@ -85,6 +85,10 @@ func (e *ELB) draftOwn(ctx context.Context, s observe.Service) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The EIP of a transferred load balancer may be one that was once kept. Its address then stands for the load balancer.
+	if s.Granted != nil || s.Adopt != nil && d.have.Transfer().From != "" && e.Project.HasNamed(d.have, s.Adopt.ID) {
+		return d, nil
+	}
 	return e.withKept(ctx, s, d)
 }
 
