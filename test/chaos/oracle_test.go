@@ -112,7 +112,7 @@ func (w *world) checkFrontend(s *service, e frontend) {
 			w.knock(client, e, fmt.Sprintf("at rest, the port is removed but %s got into %s", client, s.Name))
 			continue
 		}
-		if narrows && !s.welcomes(client) && !w.admittedByNeighbour(s, client) {
+		if narrows && !s.welcomes(client) && !w.admittedByNeighbour(s, client) && !w.admittedByFormerGroup(s, client) {
 			w.knock(client, e, fmt.Sprintf("at rest, the ranges exclude it but %s got into %s", client, s.Name))
 			continue
 		}

@@ -125,6 +125,14 @@ func (w *world) auditHandOver(s *service, before cloudState) {
 	}
 }
 
+// admittedByFormerGroup reports whether the client gets in through a group that the user wrote for a former owner.
+// As after an edit, a balancer stays in its groups while the Service names none. The Service must not be Ready then.
+func (w *world) admittedByFormerGroup(s *service, client netip.Addr) bool {
+	return !s.ownRules && !s.Verdict.Ready && slices.ContainsFunc(w.services, func(old *service) bool {
+		return old.heir == s && (old.ownRules && old.welcomes(client) || w.admittedByFormerGroup(old, client))
+	})
+}
+
 // mustInherit reports whether nothing stands between a restored Service and its predecessor's load balancer.
 func (w *world) mustInherit(s, old *service) bool {
 	sole := len(where(w.orphans(), func(o *service) bool { return o.slot == s.slot })) == 1
