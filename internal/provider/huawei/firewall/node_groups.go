@@ -190,7 +190,8 @@ func (n *nodeGroupCache) filterOf(groups map[string]api.RankedGroup, ids []strin
 			f.names = append(f.names, strconv.Quote(group.Name))
 		}
 		for _, r := range group.Rules {
-			if !n.marks(r.Description) {
+			// The rules of another cluster id do not count either, such as this cluster's former one. They go when a person cleans up after it.
+			if !n.marks(r.Description) && ownerOfGroup(r.Description).Cluster == "" {
 				f.rules = append(f.rules, r)
 			}
 		}
