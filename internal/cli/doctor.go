@@ -67,6 +67,7 @@ func (s *session) doctorOptions(ctx context.Context) (options doctor.Options) {
 			check.Checks = append(check.Checks, cloud.Warned.Of("setting", "%s", warning))
 		}
 		options = doctor.Options{Setup: []cloud.Check{check}, Inventory: s.cloud.Inventory, Diagnoser: s.cloud.Diagnoser, Routes: s.previewRoutes}
+		options.Lister = s.cloud.Lister
 	}
 	provider = cmp.Or(provider, providers.All[0])
 	options.Traits = provider.Traits

@@ -15,6 +15,7 @@ Examples:
   hawser --cloud-provider=huaweicloud --cloud-config=FILE   Run the controllers
   hawser doctor -n shop web                                 Find out why a Service does not work
   hawser check service.yaml                                 Validate a manifest offline
+  hawser list                                               See the load balancers, and what is billed
   hawser plan                                               See what would change in the cloud
 
 Commands:

@@ -69,7 +69,7 @@ func NewRoot(ctx context.Context) (*cobra.Command, error) {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newDoctorCommand(), newCheckCommand(), newPlanCommand(), newAdoptCommand(), newOrphansCommand())
+	root.AddCommand(newDoctorCommand(), newCheckCommand(), newPlanCommand(), newListCommand(), newAdoptCommand(), newOrphansCommand())
 	root.AddCommand(&cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs, RunE: printVersion})
 	complete(root, "cloud-provider", providers.Names()...)
 	shortenHelp(root)

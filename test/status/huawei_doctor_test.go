@@ -38,6 +38,7 @@ func (f *fixture) doctor(diagnoser func() cloud.Diagnoser) string {
 		Watch: func(ctx context.Context) (*view.View, error) {
 			return fakeview.Start(ctx, options)
 		},
+		Lister: f.lister(),
 	})
 	require.NoError(f.t, err)
 	var text strings.Builder

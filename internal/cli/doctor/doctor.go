@@ -24,6 +24,7 @@ type Options struct {
 	// Setup holds the outcome of reading the cloud-config and of reaching the cluster.
 	Setup         []cloud.Check
 	Diagnoser     cloud.Diagnoser
+	Lister        cloud.Lister
 	Inventory     *inventory.Inventory
 	Client        kubernetes.Interface
 	Traits        cloud.Traits
@@ -76,6 +77,7 @@ func Diagnose(ctx context.Context, o Options) (Report, error) {
 			checks = append(checks, check)
 		}
 	}
+	checks = append(checks, checkOtherClusters(ctx, o.Lister, v, services)...)
 	return newReport(checks), ctx.Err()
 }
 

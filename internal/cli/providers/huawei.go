@@ -67,7 +67,7 @@ func connectHuawei(_ context.Context, path string, tuning transport.Options) (*C
 	c := &Connection{
 		Summary: fmt.Sprintf("%s in %s", cfg.Profile, cfg.Region), Warnings: cfg.Warnings,
 		Inventory: inv, Balancers: balancers, Diagnoser: diagnoser, Networks: spec.Networks,
-		Servers: ecs, Scanners: huawei.Scanners(client, cfg, balancers),
+		Lister: huawei.NewLister(balancers), Servers: ecs, Scanners: huawei.Scanners(client, cfg, balancers),
 		groups: firewall.NewPortGroups(client), nodeGroupID: cfg.SecurityGroupID,
 		FollowCredentials: func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.NewValidator) },
 		firstRead:         diagnoser.FirstRead,

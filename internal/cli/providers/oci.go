@@ -66,7 +66,7 @@ func connectOCI(ctx context.Context, path string, tuning transport.Options) (*Co
 	provider := oci.New(client, cfg, lb.DefaultTiming)
 	return &Connection{
 		Summary: "OCI in " + cfg.Region, Warnings: cfg.Warnings, Inventory: provider.Inventory, Balancers: provider, Diagnoser: provider,
-		Servers: provider.Servers, Scanners: []cloud.Scanner{provider},
+		Lister: provider, Servers: provider.Servers, Scanners: []cloud.Scanner{provider},
 		FollowCredentials: func(ctx context.Context) { credentials.Follow(ctx, path, cfg, client.NewValidator) },
 		firstRead:         provider.FirstRead,
 	}, nil

@@ -140,6 +140,7 @@ type Connection struct {
 	Inventory *inventory.Inventory
 	Balancers cloud.Balancers
 	Diagnoser cloud.Diagnoser
+	Lister    cloud.Lister
 	Servers   cloud.Servers
 	Scanners  []cloud.Scanner
 	// FollowCredentials picks up rotated credentials until ctx ends.

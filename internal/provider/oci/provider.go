@@ -14,7 +14,7 @@ import (
 // Traits follow from the role of oracle/oci-cloud-controller-manager, which sees neither pods nor EndpointSlices.
 var Traits = cloud.Traits{Settings: spec.Table, EndpointsOptional: true, PodSelector: "component=oci-cloud-controller-manager"}
 
-// Provider implements [cloud.Balancers], [cloud.ScopeExtender], [cloud.Scanner] and [cloud.Diagnoser].
+// Provider implements [cloud.Balancers], [cloud.ScopeExtender], [cloud.Scanner], [cloud.Lister] and [cloud.Diagnoser].
 type Provider struct {
 	*lb.Balancers
 	API       *api.Client

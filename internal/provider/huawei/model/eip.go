@@ -1,5 +1,7 @@
 package model
 
+import "hawser.io/hawser/internal/cloud"
+
 // EIP is a public address.
 type EIP struct {
 	Created Time   `json:"create_time"`
@@ -42,6 +44,11 @@ func (e EIP) BeingAllocated() string { return "EIP " + e.Address + " to be alloc
 // Unusable reports whether the address carries no traffic, whatever it is bound to.
 func (e EIP) Unusable() bool {
 	return e.Status == "FREEZED" || e.Status == "ERROR" || e.Status == "BIND_ERROR"
+}
+
+// Limit is the size of its bandwidth.
+func (e EIP) Limit() cloud.Bandwidth {
+	return cloud.Bandwidth{Max: e.BandwidthSize, Shared: e.ShareType == SharedBandwidth}
 }
 
 // SetFree records that the address has been unbound.

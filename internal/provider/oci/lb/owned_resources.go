@@ -18,26 +18,33 @@ import (
 
 // ExtendScope implements [cloud.ScopeExtender]. Annotations can put a balancer or its rules outside the cloud-config's compartment.
 func (b *Balancers) ExtendScope(ctx context.Context, services []*corev1.Service, notBefore time.Time) error {
-	var subnets []string
+	subnets, err := b.listNamedScopes(ctx, services, notBefore)
+	if err == nil {
+		_, err = b.knownSubnets(ctx, slices.Compact(slices.Sorted(slices.Values(subnets)))...)
+	}
+	return err
+}
+
+// listNamedScopes lists the balancers wherever the Services may have one, and returns the subnets that they name.
+func (b *Balancers) listNamedScopes(ctx context.Context, services []*corev1.Service, notBefore time.Time) (subnets []string, _ error) {
 	for _, service := range services {
 		if service.Spec.Type != corev1.ServiceTypeLoadBalancer || !b.Handles(service, nil) {
 			continue
 		}
 		p := &planner{Balancers: b, spec: b.parse(service)}
 		if err := p.findNamed(ctx); err != nil {
-			return err
+			return nil, err
 		}
 		in := p.wantedScope()
 		if existing, known := b.cache.One(p.spec.Balancer.Existing.V); known {
 			in = scopeOf(existing)
 		}
 		if _, err := b.cache.Sync(ctx, in, notBefore); err != nil {
-			return err
+			return nil, err
 		}
 		subnets = append(subnets, p.namedSubnets()...)
 	}
-	_, err := b.knownSubnets(ctx, slices.Compact(slices.Sorted(slices.Values(subnets)))...)
-	return err
+	return subnets, nil
 }
 
 // OwnedResources implements [cloud.Balancers].
