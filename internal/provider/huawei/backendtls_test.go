@@ -187,6 +187,17 @@ func TestTheOldPoolServesUntilThePodsSpeakTLS(t *testing.T) {
 	client.Reaches(traffic.HTTPS, s.At(80), overTLS)
 }
 
+func TestTheListenerNeverMovesToAnEmptyPool(t *testing.T) {
+	t.Parallel()
+	// With such long seconds, no member passes its health check.
+	r := rig.New(t, func(o *sim.Options) { o.Second = time.Hour })
+	s, _ := secureService(r)
+	s.Converge()
+	r.Writes()
+	s.Annotate(backendTLSKey, "on").Converge()
+	require.Equal(t, []string{"CreatePool", "CreateHealthMonitor", "BatchCreateMembers", "UpdateListener"}, r.Writes()[:4])
+}
+
 func TestTheSwitchEndsOnACloudThatProbesNoPoolWithoutAListener(t *testing.T) {
 	t.Parallel()
 	bothClouds(t, func(t *testing.T, r *rig.Rig) {

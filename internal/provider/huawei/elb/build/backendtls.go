@@ -97,11 +97,12 @@ func (p *port) hasServingMember() bool {
 // canTakeOver reports whether waiting any longer for the new pool would save no request.
 func (b *builder) canTakeOver(next, old *port) bool {
 	switch {
-	case !old.hasServingMember():
+	case len(old.present()) == 0:
 		return true
 	case len(next.present()) == 0, next.Probe != nil && !next.hasMonitor():
+		// The old members may pass their check at any moment, so the listener never moves to a pool that cannot serve.
 		return false
-	case next.hasServingMember():
+	case next.hasServingMember(), !old.hasServingMember():
 		return true
 	case !next.hasMonitor():
 		return false
