@@ -75,6 +75,8 @@ func (k kept) requireOnlyByAdoption(s *rig.Service, why string) {
 	require.True(k.T, s.Verdict.Ready)
 	require.NotEqual(k.T, k.was.EIP.Address, s.Address())
 
+	// Without the setting, what the Service has got in the meantime is deleted.
+	s.Unannotate(k.settings[2]).Settle()
 	shown := s.Adopt(cloud.Adoption{ID: k.id})
 	require.Contains(k.T, shown.Steps[0].Reason, "the controller then")
 	require.True(k.T, shown.Steps[0].Disruptive)
@@ -113,21 +115,25 @@ func TestALaterNamespaceMustAdoptTheKeptAddress(t *testing.T) {
 	})
 }
 
+// syncWithCrashes restarts the controller after each write.
+func syncWithCrashes(r *rig.Rig, s *rig.Service) {
+	poll.Until(r.T, "a controller to find nothing left to do", func() error {
+		r.Restart()
+		ctx, kill := context.WithCancel(r.T.Context())
+		defer kill()
+		defer r.Cloud.OnWrite(func(calls.Call) { kill() })()
+		_, err := s.Pass(ctx, time.Time{})
+		return cmp.Or(err, ctx.Err())
+	})
+}
+
 func TestAnAdoptedAddressIsSwappedInByOneControllerAfterAnother(t *testing.T) {
-	afterUninstall(t, func(t *testing.T, k kept) {
+	afterUninstall(t, func(_ *testing.T, k kept) {
 		namespaceIs(k.Rig, cloud.NamespaceID{UID: "later"}, nil)
-		s := k.Service("web", k.settings...)
+		s := k.Service("web", newEIP, rig.PublicIP)
 		s.Settle()
 		s.Adopt(cloud.Adoption{ID: k.id})
-		poll.Until(t, "a controller to find nothing left to do", func() error {
-			k.Restart()
-			// Each one dies after its first write.
-			ctx, kill := context.WithCancel(t.Context())
-			defer kill()
-			defer k.Cloud.OnWrite(func(calls.Call) { kill() })()
-			_, err := s.Pass(ctx, time.Time{})
-			return cmp.Or(err, ctx.Err())
-		})
+		syncWithCrashes(k.Rig, s)
 		k.requireBack(s)
 	})
 }

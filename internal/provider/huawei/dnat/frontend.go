@@ -12,6 +12,7 @@ import (
 	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/huawei/api"
+	"hawser.io/hawser/internal/provider/huawei/elb/mark"
 	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 	"hawser.io/hawser/internal/setting"
@@ -86,7 +87,21 @@ func (p *planner) findEIP(ctx context.Context) error {
 			p.block(cloud.ReasonUnusable, "EIP %s is used by NAT gateway %s; name that gateway, or another EIP", p.address, rule.GatewayID)
 		}
 	}
-	return nil
+	return p.checkKept(ctx, eips[i])
+}
+
+// checkKept refuses a free EIP that is kept for another namespace. Its next Service there counts on it.
+func (p *planner) checkKept(ctx context.Context, e model.EIP) error {
+	note, isKept := mark.KeptOnEIP(e, p.project.can)
+	if !isKept || e.Bound() || p.spec.Trusted || slices.Contains(p.snapshot.Published(), model.Addr(e.Address)) {
+		return nil
+	}
+	foreign, err := note.ForOthers(ctx, p.snapshot)
+	if foreign {
+		p.block(cloud.ReasonUnproven, "spec.loadBalancerIP=%q: the EIP %s is kept for a Service of another namespace or cluster; "+
+			"name another one, or to free it give it another name in the console", p.address, e.ID)
+	}
+	return err
 }
 
 // gateways accepts an old listing for a Service that has rules, so that they can move while the listing fails.

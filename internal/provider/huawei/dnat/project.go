@@ -24,6 +24,7 @@ const (
 // project mirrors the rules of all gateways, so that a Service's are found whatever its annotations say.
 type project struct {
 	api   *api.NAT
+	can   model.Capabilities
 	rules *mirror.Store[api.DNATRule]
 	// listing fills rules. Its value is the cloud's refusal, if the credentials or the cloud have no NAT.
 	listing  *cache.Value[error]
@@ -41,7 +42,7 @@ type project struct {
 func newProject(client *api.Client) *project {
 	nat := api.NewNAT(client)
 	p := &project{
-		api: nat, gateways: cache.New(nat.Gateways), eips: cache.New(client.EIPs),
+		api: nat, can: client.Capabilities(), gateways: cache.New(nat.Gateways), eips: cache.New(client.EIPs),
 		toRecreate: map[string][]api.DNATRule{}, adopted: map[string][]string{},
 	}
 	p.rules = mirror.NewStore(func(r api.DNATRule) []mirror.Key {

@@ -1,6 +1,7 @@
 package elb
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -28,6 +29,8 @@ type claims struct {
 	problems                 []cloud.Problem
 	// unfound is set if transfer-from names nothing.
 	unfound bool
+	// kept is what transfer-from names, if that has outlived its Service.
+	kept *cloud.OwnedResource
 }
 
 func (e *ELB) claim(ctx context.Context, s observe.Service) (*claims, error) {
@@ -47,6 +50,9 @@ func (e *ELB) claim(ctx context.Context, s observe.Service) (*claims, error) {
 		}
 		c.unfound = c.unfound && !slices.Contains(r.Names(), from)
 		c.add(candidate, claim)
+	}
+	if c.unfound && !s.Release {
+		c.kept, c.unfound = e.keptToTransfer(s, from)
 	}
 	if c.unfound && !s.Release {
 		c.problems = append(c.problems, c.claimant.TransferUnfound())
@@ -158,6 +164,9 @@ func (e *ELB) draftClaimed(ctx context.Context, s observe.Service) (*draft, erro
 			return nil, err
 		}
 	}
+	if c.kept != nil {
+		d = e.awaitKept(s, c, d)
+	}
 	// They come first, since they explain the other problems.
 	d.Problems = append(c.problems, d.Problems...)
 	d.Recheck = d.Recheck || c.waits()
@@ -177,7 +186,7 @@ func (e *ELB) draftGranted(ctx context.Context, s observe.Service, c *claims) (*
 		return nil, err
 	}
 	d.claims = c
-	why := d.built.WhyNotTaken(s.Spec)
+	why := cmp.Or(d.built.WhyNotTaken(s.Spec), d.built.WhyNotUsed(c.granted.Candidate))
 	if why == "" {
 		return d, nil
 	}

@@ -30,6 +30,8 @@ type draft struct {
 	// claims is nil for a Service that is being released, unless that is held for a transfer.
 	claims *claims
 	held   bool
+	// takesKept is set if the steps are those that take or adopt a kept load balancer, or adopt a kept EIP.
+	takesKept bool
 }
 
 // confirmedDraft trusts the cache if the plan is empty or only changes members. Any other plan is made again from fresh

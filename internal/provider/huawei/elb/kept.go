@@ -12,6 +12,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/elb/observe"
 	"hawser.io/hawser/internal/provider/huawei/elb/release"
 	"hawser.io/hawser/internal/provider/huawei/elb/state"
+	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // This file reserves what a Service keeps, and gives a kept load balancer to the Service that it is reserved for.
@@ -92,13 +93,43 @@ func (e *ELB) whyNotFit(ctx context.Context, s observe.Service, have *state.Obse
 // takeKept marks the load balancer, and leaves the rest to the next plan. What the Service has goes first, because
 // of two load balancers with its mark the one that is not in its status would be deleted.
 func (e *ELB) takeKept(s observe.Service, d *draft, kept state.KeptBalancer) {
-	d.Draft = state.Draft{}
+	d.Draft, d.takesKept = state.Draft{}, true
 	d.changes = release.MakeWay(s, d.have, &d.Draft)
 	if len(d.changes) == 0 && d.Failure == nil && d.Waiting == nil {
 		description := mark.WithNotesOf(kept.Description, mark.Description(s.Owner, s.Keep(nil)))
 		d.changes, d.Lock = []diff.Change{diff.DescribeKept(kept.Balancer, description, diff.TakenBack)}, kept.ID
 	}
 	d.Steps = e.writer.Steps(s, d.have, d.changes)
+}
+
+// keptToTransfer looks among what is kept for the resource that transfer-from names.
+// It returns nil for one that another setting names too, since the build decides about that.
+func (e *ELB) keptToTransfer(s observe.Service, from string) (_ *cloud.OwnedResource, unfound bool) {
+	balancers, eips := e.Project.KeptNamed(s, from)
+	switch {
+	case len(balancers) > 0 && s.Spec.Balancer.ID.V != balancers[0].ID:
+		return &balancers[0].Summary, false
+	case len(eips) > 0 && !s.Spec.NamesEIP(eips[0].EIP):
+		return &eips[0].Summary, false
+	}
+	return nil, len(balancers)+len(eips) == 0
+}
+
+// awaitKept creates nothing in place of the kept resource that transfer-from names, unless d takes it.
+func (e *ELB) awaitKept(s observe.Service, c *claims, d *draft) *draft {
+	if d.takesKept || d.built != nil && d.built.Desired.TakesKeptEIP {
+		return d
+	}
+	from := s.Spec.Transfer.From
+	c.problems = append(c.problems, cloud.Blocker(cloud.ReasonPredecessor, "%s=%q: the %s has outlived its Service, and nothing is created in its place; "+
+		"to move it here, run `%s` with the cloud's credentials, and to do without it, remove the annotation",
+		from.Key, from.Text, c.kept.Describe(), cloud.AdoptCommand(s.Owner, c.kept.ID)))
+	if c.claimant.Served {
+		return d
+	}
+	e.Quota.Cancel(s.Owner.UID)
+	c.problems = append(c.problems, d.Problems...)
+	return &draft{have: d.have, service: s}
 }
 
 // adoptKept plans `hawser adopt` for something kept, and reports whether the command names such a thing.
@@ -112,9 +143,9 @@ func (e *ELB) adoptKept(ctx context.Context, s observe.Service, d *draft) (adopt
 	var changes []diff.Change
 	reserved, reason := mark.KeptForService(s.Owner), "it is reserved for this Service"
 	if lb := d.have.Balancer(); lb != nil && len(balancers) > 0 && !s.Spec.Balancer.ID.Given {
-		reason += ", whose load balancer " + lb.ID + " the controller then deletes with its address"
+		reason += ", whose load balancer " + lb.ID + " the controller then " + fateOfBalancer(s, d.have)
 	} else if bound := d.have.BoundEIP(); bound != nil && len(eips) > 0 && bound.ID != eips[0].ID {
-		reason += ", whose address " + bound.Address + " the controller then gives up"
+		reason += ", whose address " + bound.Address + " the controller then " + fateOfEIP(s, d.have)
 	}
 	switch {
 	case len(balancers) > 1:
@@ -145,6 +176,23 @@ func (e *ELB) adoptKept(ctx context.Context, s observe.Service, d *draft) (adopt
 	return true, err
 }
 
+func fateOfBalancer(s observe.Service, have *state.Observed) string {
+	switch e := have.BoundEIP(); {
+	case s.Spec.Balancer.Retain:
+		return "leaves unused, and billed until you delete it"
+	case e != nil:
+		return "deletes, and whose address " + e.Address + " it " + fateOfEIP(s, have)
+	}
+	return "deletes"
+}
+
+func fateOfEIP(s observe.Service, have *state.Observed) string {
+	if e := have.BoundEIP(); !have.OwnsEIP(e) || s.Keep([]model.EIP{*e}) != "" {
+		return "leaves unbound, and billed until you release it"
+	}
+	return "gives up"
+}
+
 func (e *ELB) whyNotAdopted(ctx context.Context, s observe.Service, have *state.Observed, kept state.KeptBalancer) (string, error) {
 	if s.Spec.Balancer.ID.V == kept.ID {
 		// The Service is to use it as an existing load balancer.
@@ -154,7 +202,7 @@ func (e *ELB) whyNotAdopted(ctx context.Context, s observe.Service, have *state.
 }
 
 func (e *ELB) offerAdoption(s observe.Service, d *draft, changes []diff.Change, whyNot string) {
-	d.Draft, d.changes = state.Draft{}, nil
+	d.Draft, d.changes, d.takesKept = state.Draft{}, nil, true
 	switch {
 	case s.Spec.Invalid || whyNot != "":
 		d.Report(cloud.Blocker(cloud.ReasonUnusable, "%s cannot be adopted, because %s", s.Adopt.ID, cmp.Or(whyNot, "a setting of the Service is invalid")))

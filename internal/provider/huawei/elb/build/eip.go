@@ -37,6 +37,11 @@ func (b *builder) chooseEIP() {
 		// The EIP of a load balancer that the Service had before must not displace the transferred address.
 		displaced = false
 	}
+	moving := slices.ContainsFunc(b.have.Pools, func(pool state.ObservedPool) bool { return pool.Moving() })
+	if b.have.Transfer().From != "" && (b.have.OwnsEIP(bound) || bound != nil && moving) {
+		// Nor may it if that load balancer is gone, and the status still has its address.
+		lost = nil
+	}
 	switch {
 	case a.Private:
 	case b.keptEIP != nil:

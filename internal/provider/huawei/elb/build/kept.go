@@ -3,6 +3,8 @@ package build
 import (
 	"cmp"
 	"context"
+	"net/netip"
+	"slices"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/elb/mark"
@@ -10,6 +12,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/elb/state"
 	"hawser.io/hawser/internal/provider/huawei/model"
 	"hawser.io/hawser/internal/provider/huawei/spec"
+	"hawser.io/hawser/internal/setting"
 )
 
 // This file gives a Service the EIP that its namesake has kept. The EIP is bound first and marked last.
@@ -43,12 +46,20 @@ func KeptWarning(owner cloud.Owner, r cloud.OwnedResource, why string) cloud.Pro
 		"To use it in place of the present address, run `%s`", r.Describe(), why, cloud.AdoptCommand(owner, r.ID))
 }
 
+const whyAnother = setting.TransferFromKey + " names another; remove that annotation"
+
+func asksForAnother(s *spec.Spec, r cloud.OwnedResource) bool {
+	return s.Transfer.From.Given && !slices.Contains(r.Names(), cloud.CanonicalReference(s.Transfer.From.V))
+}
+
 // WhyNotForEIP says why the Service's settings rule a kept EIP out, or is empty.
 func WhyNotForEIP(s *spec.Spec, have *state.Observed, e model.EIP) string {
 	a, asked := s.Address, s.Address.Explicit
 	differs := func(asked, has string) bool { return asked != "" && changed(has, asked) }
 	switch {
 	case s.NamesEIP(e):
+	case !have.HasBalancerOrListener() && asksForAnother(s, observe.SummarizeEIP(e)):
+		return whyAnother
 	case a.EIPID.Given || a.CustomEIPID.Given || a.LoadBalancerIP.IsValid() && !a.LoadBalancerIP.IsPrivate():
 		return "the Service names another EIP"
 	case !a.Create.Given || !a.Create.Annotated() && have.Balancer() != nil && have.BoundEIP() == nil:
@@ -98,6 +109,9 @@ func (b *builder) whyNotKeptEIP(ctx context.Context, e state.KeptEIP) (string, e
 	switch why := WhyNotForEIP(b.spec, b.have, e.EIP); {
 	case why != "" || e.Note.ForService(me):
 		return why, nil
+	case !b.spec.Address.Create.Annotated() && b.isNew() && slices.ContainsFunc(b.snapshot.Published(), netip.Addr.IsPrivate) && !b.published(e.Address):
+		// The ConfigMap's default does not make a load balancer public when it is rebuilt.
+		return "the Service is private", nil
 	case !mayBeReserved(me, e.Note):
 	case bound != nil && bound.ID == e.ID && b.lb.Owned:
 		// An earlier plan has checked the namespace.
@@ -111,11 +125,10 @@ func (b *builder) whyNotKeptEIP(ctx context.Context, e state.KeptEIP) (string, e
 // describeKeptEIP marks the kept EIP once it is bound, and the one that it replaced is gone.
 // Any earlier, that one would count as the published address that somebody has unbound.
 func (b *builder) describeKeptEIP() {
-	if e := b.keptEIP; e != nil && !b.frozen && b.lb.EIP != nil && b.lb.EIP.ID == e.ID {
-		b.Desired.KeptEIPBound = true
-		if len(b.have.EIPs) == 0 {
-			b.Desired.MarkEIP = e
-		}
+	e := b.keptEIP
+	b.Desired.TakesKeptEIP = e != nil && !b.frozen
+	if b.Desired.TakesKeptEIP && b.lb.EIP != nil && b.lb.EIP.ID == e.ID && len(b.have.EIPs) == 0 {
+		b.Desired.MarkEIP = e
 	}
 }
 
@@ -125,7 +138,7 @@ func (b *builder) checkNamedKept(ctx context.Context) error {
 		return nil
 	}
 	refuse := func(key, value string, note mark.Kept, r cloud.OwnedResource) error {
-		foreign, err := b.keptByOthers(ctx, note)
+		foreign, err := note.ForOthers(ctx, b.snapshot)
 		if foreign {
 			b.freeze(cloud.ReasonUnproven, "%s=%q: the %s %s is kept for a Service of another namespace or cluster; "+
 				"to move it here, run `%s` with the cloud's credentials", key, value, r.Kind, r.ID, cloud.AdoptCommand(b.snapshot.Owner, r.ID))
@@ -133,7 +146,9 @@ func (b *builder) checkNamedKept(ctx context.Context) error {
 		return err
 	}
 	if note, ok := mark.KeptOnBalancer(b.lb.Balancer); ok && !b.lb.Owned && len(b.lb.OwnListeners) == 0 {
-		return refuse(b.spec.Balancer.ID.Key, b.lb.ID, note, cloud.OwnedResource{Kind: "load balancer", ID: b.lb.ID})
+		if err := refuse(b.spec.Balancer.ID.Key, b.lb.ID, note, cloud.OwnedResource{Kind: "load balancer", ID: b.lb.ID}); err != nil {
+			return err
+		}
 	}
 	for _, e := range b.have.NamedEIPs {
 		if note, ok := mark.KeptOnEIP(e, b.can); ok && !e.Bound() && !b.published(e.Address) {
@@ -149,21 +164,6 @@ func (b *builder) checkNamedKept(ctx context.Context) error {
 	return nil
 }
 
-// keptByOthers goes by the namespace's name if one of the two ids is unknown.
-func (b *builder) keptByOthers(ctx context.Context, note mark.Kept) (bool, error) {
-	me := b.snapshot.Owner
-	switch {
-	case note.Cluster == "":
-		return false, nil
-	case !note.InCluster(me.Cluster) || !note.InNamespaceNamed(me.Namespace):
-		return true, nil
-	case note.Namespace == "":
-		return false, nil
-	}
-	id, err := b.snapshot.IdentifyNamespace(ctx)
-	return id.UID != "" && !note.ForNamespace(id), err
-}
-
 // WhyNotForBalancer says why the Service's settings rule a kept load balancer out, or is empty.
 // It builds the Service as the owner of that load balancer, so that no reinstall ends in a refused edit.
 func (shared *Builder) WhyNotForBalancer(ctx context.Context, s observe.Service, have *state.Observed, kept state.KeptBalancer) (string, error) {
@@ -174,6 +174,8 @@ func (shared *Builder) WhyNotForBalancer(ctx context.Context, s observe.Service,
 	switch {
 	case s.Spec.Balancer.ID.Given:
 		return "the Service names another load balancer", nil
+	case asksForAnother(s.Spec, kept.Summary):
+		return whyAnother, nil
 	case kept.EIP != nil && !a.Create.Given && !s.Spec.NamesEIP(*kept.EIP), in.hasPublicIPv6() && !s.Spec.Balancer.BandwidthV6.Given:
 		return "it is public, and the Service does not ask for that address", nil
 	case kept.EIP != nil && a.Create.Given && WhyNotForEIP(s.Spec, &asOwner, *kept.EIP) != "":

@@ -130,6 +130,16 @@ func (r *Result) WhyNotTaken(asked *spec.Spec) string {
 	return ""
 }
 
+// WhyNotUsed says why the Service must not get the free EIP that a person asks for, or is empty. It would be released as a spare.
+func (r *Result) WhyNotUsed(granted state.Candidate) string {
+	b, id := r.builder, granted.Summary.ID
+	asked := b.snapshot.Adopt != nil || b.spec.Transfer.From.Given
+	if granted.Kind != state.KindEIP || !asked || b.eip != nil && b.eip.ID == id {
+		return ""
+	}
+	return "its settings would leave that address unused, and release it; set kubernetes.io/elb.custom-eip-id: " + id
+}
+
 func (in *input) asksToBePublic(e model.EIP) bool {
 	a := in.spec.Address
 	named := in.spec.NamesEIP(e) || model.Addr(in.spec.Transfer.From.V) == model.Addr(e.Address)

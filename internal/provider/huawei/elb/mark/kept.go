@@ -1,6 +1,7 @@
 package mark
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"strings"
@@ -83,10 +84,25 @@ func (k Kept) ForNamespace(id cloud.NamespaceID) bool {
 	return id.UID != "" && k.Namespace == cloud.DigestOf(id.UID)
 }
 
-// InNamespaceNamed reports whether it was kept in a namespace of that name, as far as a shortened label shows.
-func (k Kept) InNamespaceNamed(namespace string) bool {
+// inNamespaceNamed reports whether it was kept in a namespace of that name, as far as a shortened label shows.
+func (k Kept) inNamespaceNamed(namespace string) bool {
 	start, _, cut := strings.Cut(k.Label, ".")
 	return strings.HasPrefix(k.Label, namespace+"_") || cut && strings.HasPrefix(namespace+"_", start)
+}
+
+// ForOthers reports whether the resource is kept for another namespace or cluster than the Service's.
+// It goes by the namespace's name if one of the two ids is unknown.
+func (k Kept) ForOthers(ctx context.Context, s *cloud.Snapshot) (bool, error) {
+	switch {
+	case k.Cluster == "":
+		return false, nil
+	case !k.InCluster(s.Owner.Cluster) || !k.inNamespaceNamed(s.Owner.Namespace):
+		return true, nil
+	case k.Namespace == "":
+		return false, nil
+	}
+	id, err := s.IdentifyNamespace(ctx)
+	return id.UID != "" && !k.ForNamespace(id), err
 }
 
 // Owner returns the Service's namespace and name, which may be cut short.

@@ -74,19 +74,24 @@ func (p *Project) observeKept(s Service, have *state.Observed) (kept state.Kept)
 	return kept
 }
 
-// KeptToAdopt returns the kept load balancer, or else the kept EIP, that `hawser adopt` names by id or address.
-// It looks at every load balancer and EIP.
+// KeptToAdopt returns what `hawser adopt` names, as [Project.KeptNamed] does.
 func (p *Project) KeptToAdopt(s Service) (balancers []state.KeptBalancer, eips []state.KeptEIP) {
 	if s.Adopt == nil || s.Adopt.ID == "" {
 		return nil, nil
 	}
+	return p.KeptNamed(s, s.Adopt.ID)
+}
+
+// KeptNamed returns the kept load balancers, or else the kept EIP, with that id or address.
+// It looks at every load balancer and EIP.
+func (p *Project) KeptNamed(s Service, reference string) (balancers []state.KeptBalancer, eips []state.KeptEIP) {
 	for _, lb := range all(p.Balancers.Store) {
-		if found, ok := p.keptBalancer(s, lb); ok && s.Adopt.Names(found.Summary, s.Owner) {
+		if found, ok := p.keptBalancer(s, lb); ok && slices.Contains(found.Summary.Names(), reference) {
 			balancers = append(balancers, found)
 		}
 	}
 	for _, e := range all(p.EIPs) {
-		if found, ok := p.KeptEIP(e); ok && len(balancers) == 0 && s.Adopt.Names(found.Summary, s.Owner) {
+		if found, ok := p.KeptEIP(e); ok && len(balancers) == 0 && slices.Contains(found.Summary.Names(), reference) {
 			eips = append(eips, found)
 		}
 	}

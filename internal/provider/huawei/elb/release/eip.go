@@ -24,7 +24,7 @@ func (p *planner) keepsEIP(e model.EIP) bool {
 	return withBalancer || p.Spec.Address.KeepEIP || p.Pins(e)
 }
 
-// keepsFormerEIP reports whether a Service that has become private leaves its EIP allocated.
+// keepsFormerEIP reports whether a Service that has become private, or got another address, leaves its EIP allocated.
 // The key that named the EIP had to be removed, so only the status still shows that the user counts on it.
 func (p *planner) keepsFormerEIP(e model.EIP) bool {
 	named := p.Snapshot.Placement == state.EIPPlacement+e.ID && !p.have.OnExistingLB()
@@ -168,4 +168,11 @@ func (p *planner) unmarkEIP(e model.EIP) {
 	p.addChange(diff.Rename(p.Owner, e, p.keptAs().EIPName(), "it is kept, and billed until you release it"))
 }
 
-func (p *planner) keptAs() mark.Kept { return cmp.Or(p.KeptAs, mark.HandedToUser(p.Owner)) }
+// keptAs reserves for nobody what a Service keeps when it gets another address, or it would take that back.
+// Other namespaces may not name it all the same.
+func (p *planner) keptAs() mark.Kept {
+	if !p.Orphan && (p.Spec.Address.KeepEIP || p.Spec.Balancer.Retain) {
+		return cmp.Or(p.KeptAs, mark.KeptForNamespace(p.Owner, cloud.NamespaceID{}))
+	}
+	return mark.HandedToUser(p.Owner)
+}

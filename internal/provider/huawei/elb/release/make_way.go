@@ -6,23 +6,23 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/elb/state"
 )
 
-// MakeWay plans the deletion of all that a Service has, before it takes a kept load balancer.
-// Its settings that keep something are about the address that it is getting back.
+// MakeWay plans the release of all that a Service has, as its deletion would, before it takes a kept load balancer.
 func MakeWay(s observe.Service, have *state.Observed, draft *state.Draft) []diff.Change {
-	snapshot, settings := *s.Snapshot, *s.Spec
-	snapshot.Release, settings.Balancer.Retain, settings.Address.KeepEIP = true, false, false
-	s.Snapshot, s.Spec = &snapshot, &settings
+	snapshot := *s.Snapshot
+	snapshot.Release = true
+	s.Snapshot = &snapshot
 	return All(s, have, draft)
 }
 
 // WhyNotReplaceable says why [MakeWay] could not finish, or is empty.
 func WhyNotReplaceable(s observe.Service, have *state.Observed) string {
 	p := &planner{Service: s, have: have}
-	for _, lb := range have.Balancers {
+	for i, lb := range have.Balancers {
 		present := "the Service's present load balancer " + lb.ID + " cannot be deleted: "
 		switch use := p.otherUse(&lb); {
 		case !lb.Owned:
 			return present + "it is not the Service's own"
+		case i == 0 && s.Spec.Balancer.Retain:
 		case use != "":
 			return present + use
 		case lb.DeletionProtection:

@@ -92,11 +92,13 @@ func Unwanted(s observe.Service, have *state.Observed, want *state.Desired, draf
 			p.releaseBalancer(&lb, false)
 		}
 	}
-	usesOwnEIP := want.KeptEIPBound || want.EIP != nil && have.OwnsEIP(want.EIP.Existing)
+	usesOwnEIP := want.EIP != nil && have.OwnsEIP(want.EIP.Existing)
 	for _, e := range have.EIPs {
+		// Any other EIP beside the one in use is a spare, which nobody counts on.
+		givenUp := s.Spec.Address.Private || want.TakesKeptEIP || have.Transfer().From != "" && slices.Contains(s.Published(), model.Addr(e.Address))
 		switch unbound := want.Unpublish.EIP; {
 		case e.Bound() && (unbound == nil || unbound.ID != e.ID) || want.Keep.Has(e.ID):
-		case s.Spec.Address.Private && p.keepsFormerEIP(e):
+		case givenUp && p.keepsFormerEIP(e):
 			p.unmarkEIP(e)
 		case s.Spec.Address.KeepEIP && !usesOwnEIP:
 			p.unmarkEIP(e)

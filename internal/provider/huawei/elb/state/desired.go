@@ -23,8 +23,8 @@ type Desired struct {
 	EIP *EIP
 	// Unpublish is what makes the load balancer private.
 	Unpublish Unpublish
-	// KeptEIPBound is set while the bound EIP is a kept one that is to become the owner's. MarkEIP gives it its mark.
-	KeptEIPBound bool
+	// TakesKeptEIP is set while a kept EIP is to become the owner's. MarkEIP gives it its mark.
+	TakesKeptEIP bool
 	MarkEIP      *model.EIP
 	// AdoptEIP gives [Observed.AdoptedEIP] its mark.
 	AdoptEIP bool
