@@ -112,6 +112,15 @@ func RefuseEdit[T any](v setting.Value[T], why string, args ...any) []Problem {
 	return []Problem{Blocker(ReasonImmutableSetting, "%s=%q: %s", v.Key, v.Text, fmt.Sprintf(why, args...))}
 }
 
+// FindProblem returns the first problem that has one of the reasons.
+func FindProblem(problems []Problem, reasons ...Reason) (Problem, bool) {
+	i := slices.IndexFunc(problems, func(p Problem) bool { return slices.Contains(reasons, p.Reason) })
+	if i < 0 {
+		return Problem{}, false
+	}
+	return problems[i], true
+}
+
 // Failure turns an error into a blocking problem. It leaves out the request id, so that a repeated fault is one event.
 func Failure(reason Reason, err error) Problem {
 	switch {

@@ -47,9 +47,5 @@ func (p *Plan) ReportSecondWriter(port string, members []netip.AddrPort) {
 
 // SecondWriter returns the first such problem.
 func (p *Plan) SecondWriter() (Problem, bool) {
-	i := slices.IndexFunc(p.Problems, func(problem Problem) bool { return problem.Reason == ReasonSecondWriter })
-	if i < 0 {
-		return Problem{}, false
-	}
-	return p.Problems[i], true
+	return FindProblem(p.Problems, ReasonSecondWriter)
 }

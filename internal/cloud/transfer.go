@@ -136,10 +136,15 @@ func (c Claimant) Claim(ctx context.Context, r OwnedResource, members []Link) (C
 	pointed := bySetting != "" || byStatus != ""
 	namesake := !c.Served && r.Owner.InCluster(c.Owner.Cluster) && r.Owner.HasNameOf(c.Owner)
 	movable := !c.Release && !r.Owner.Unknown()
+	adopted := movable && c.Adopt.Names(r, c.Owner)
+	offered := movable && r.Transfer.OfferedTo(c.Owner) && (pointed || namesake)
 	switch {
-	case movable && c.Adopt.Names(r, c.Owner):
+	case (adopted || offered) && c.Consent() == TransferDigest(r.Owner.UID):
+		// The owner would take it again at once, and the two might never stop.
+		return c.wouldGiveBack(r), nil
+	case adopted:
 		return granted("adopted from the Service " + r.Owner.describe()), nil
-	case movable && r.Transfer.OfferedTo(c.Owner) && (pointed || namesake):
+	case offered:
 		return granted("handed over by the Service " + r.Owner.describe()), nil
 	case r.Transfer.CameFrom(c.Owner):
 		// This comes before a take-over, or two live clusters with one id would take the load balancer back and forth.

@@ -57,6 +57,18 @@ func (c Claimant) lost(r OwnedResource, wantsItBack bool) Claim {
 	return Claim{Outcome: ClaimLost, Problems: []Problem{problem}}
 }
 
+// wouldGiveBack is for a Service that may have the resource, but whose transfer-to still names its owner.
+func (c Claimant) wouldGiveBack(r OwnedResource) Claim {
+	outcome, reason := ClaimRefused, ReasonPredecessor
+	if r.Transfer.CameFrom(c.Owner) {
+		outcome, reason = ClaimLost, ReasonTransferred
+	}
+	to := c.Asked.To
+	problem := Blocker(reason, "%s=%q: the %s is not taken, since this would offer it to the Service %s again; "+
+		"run `kubectl annotate service %s -n %s %s-`", to.Key, to.Text, r.Describe(), r.Owner.describe(), c.Owner.Name, c.Owner.Namespace, to.Key)
+	return Claim{Outcome: outcome, Problems: []Problem{problem}}
+}
+
 // TransferUnfound is the problem of a Service whose transfer-from names no load balancer. It must create nothing.
 func (c Claimant) TransferUnfound() Problem {
 	from := c.Asked.From

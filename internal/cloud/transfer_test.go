@@ -51,6 +51,7 @@ func TestWhoMayHaveAnotherServicesLoadBalancer(t *testing.T) {
 		offered        = func(c *claimCase) { c.resource.Transfer.To = TransferDigest(me.UID) }
 		offeredAway    = func(c *claimCase) { c.resource.Transfer.To = TransferDigest("another") }
 		wasMine        = func(c *claimCase) { c.resource.Transfer.From = TransferDigest(me.UID) }
+		offersBack     = func(c *claimCase) { c.Asked.To.V = earlier.UID }
 		adoptByAddress = func(c *claimCase) { c.Adopt = &Adoption{ID: theAddress} }
 		adoptCluster   = func(c *claimCase) { c.Adopt = &Adoption{Cluster: "there"} }
 		usedOutside    = func(c *claimCase) {
@@ -86,6 +87,7 @@ func TestWhoMayHaveAnotherServicesLoadBalancer(t *testing.T) {
 		"the former owner":                             {edits{otherCluster, wasMine, inStatus}, ClaimLost, "was transferred to the Service shop/web of the cluster there"},
 		"the former owner, with the same cluster id":   {edits{wasMine}, ClaimLost, adopt},
 		"the former owner, being deleted":              {edits{otherCluster, wasMine, deleted}, ClaimLost, ""},
+		"adoption, while it offers it to the owner":    {edits{otherCluster, adoptByAddress, offersBack}, ClaimRefused, "offer it to the Service shop/web"},
 		"the former owner, with consent":               {edits{otherCluster, wasMine, inStatus, offered}, ClaimGranted, ""},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -24,6 +24,11 @@ var otherNodes = []string{"other-1", "other-2"}
 
 // adopt is `hawser adopt --yes`. It returns the plan and the outcome as text.
 func (f *fixture) adopt(request adopt.Request) (shown, outcome string, _ error) {
+	return f.adoptAfter(request, func() {})
+}
+
+// adoptAfter calls meanwhile when the command waits for its answer.
+func (f *fixture) adoptAfter(request adopt.Request, meanwhile func()) (shown, outcome string, _ error) {
 	ctx, cancel := context.WithCancel(klog.NewContext(f.t.Context(), klog.Logger{}))
 	defer cancel()
 	v, err := fakeview.Start(ctx, f.options(ctx))
@@ -34,6 +39,7 @@ func (f *fixture) adopt(request adopt.Request) (shown, outcome string, _ error) 
 	}
 	var before, after strings.Builder
 	require.NoError(f.t, report.WriteText(&before))
+	meanwhile()
 	adopt.Apply(ctx, v, report)
 	require.NoError(f.t, report.WriteText(&after))
 	return before.String(), after.String(), nil

@@ -3,12 +3,14 @@ package adopt
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/service"
 	"hawser.io/hawser/internal/controller/view"
 	"hawser.io/hawser/internal/reconcile"
 )
@@ -48,14 +50,19 @@ func Apply(ctx context.Context, v *view.View, report *Report) {
 func (m *Move) apply(ctx context.Context, v *view.View, adoption *cloud.Adoption, locker *reconcile.Locker) error {
 	ctx, cancel := context.WithTimeout(ctx, moveTimeout)
 	defer cancel()
-	snapshot, err := v.Snapshot(ctx, m.service, false)
+	// The question may have been open for long. A load balancer with the mark of a deleted Service would be an orphan.
+	current := v.Service(view.NameOf(m.service))
+	if current == nil || current.UID != m.service.UID || service.ActionOf(v.Options, current) != service.Serve {
+		return errors.New("the Service has been deleted or replaced since the plan, or no longer asks for a load balancer; run the command again")
+	}
+	snapshot, err := v.Snapshot(ctx, current, false)
 	if err != nil {
 		return err
 	}
 	snapshot.Adopt, snapshot.Preview = adoption, false
 	failures := 0
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		finished, err := moveMarks(ctx, v, snapshot, locker)
+		finished, err := m.moveMarks(ctx, v, snapshot, locker)
 		if err != nil && !cloud.IsPending(err) {
 			failures++
 		}
@@ -70,13 +77,15 @@ func (m *Move) apply(ctx context.Context, v *view.View, adoption *cloud.Adoption
 	}
 }
 
-func moveMarks(ctx context.Context, v *view.View, snapshot *cloud.Snapshot, locker *reconcile.Locker) (finished bool, _ error) {
+func (m *Move) moveMarks(ctx context.Context, v *view.View, snapshot *cloud.Snapshot, locker *reconcile.Locker) (finished bool, _ error) {
 	defer locker.Unlock()
 	plan := func(ctx context.Context) (*cloud.Plan, error) { return v.Balancers.Plan(ctx, snapshot) }
 	result, err := reconcile.Run(ctx, reconcile.Job{
 		Locker: locker, Plan: plan, Outcome: plan,
 		Approve: func(plan *cloud.Plan) ([]cloud.Step, string, error) {
-			return slices.DeleteFunc(slices.Clone(plan.Steps), func(step cloud.Step) bool { return !step.MovesMark }), "", nil
+			steps := slices.DeleteFunc(slices.Clone(plan.Steps), func(step cloud.Step) bool { return !step.MovesMark })
+			m.begun = m.begun || len(steps) > 0
+			return steps, "", nil
 		},
 	})
 	switch err := cmp.Or(result.StepErr, err); {
@@ -84,6 +93,9 @@ func moveMarks(ctx context.Context, v *view.View, snapshot *cloud.Snapshot, lock
 		return false, err
 	case result.Plan.Waiting != nil:
 		return false, result.Plan.Waiting
+	}
+	if problem, stopped := cloud.FindProblem(result.Plan.Problems, cloud.ReasonPaused, cloud.ReasonPredecessor, cloud.ReasonTransferred); stopped && !m.begun {
+		return true, errors.New("no mark was moved: " + problem.Message)
 	}
 	return !slices.ContainsFunc(result.Plan.Steps, movesMark), nil
 }

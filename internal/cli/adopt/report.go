@@ -27,6 +27,8 @@ type Move struct {
 	State State `json:"state"`
 
 	service *corev1.Service
+	// begun is set once a step may have been sent.
+	begun bool
 }
 
 // State says how far a [Move] has got.
