@@ -4,9 +4,13 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/controller/service"
+	"hawser.io/hawser/test/rig"
 )
 
 func TestTwoClustersFromOneSnapshotReportEachOtherAndDoNotFight(t *testing.T) {
@@ -56,5 +60,24 @@ func TestAMemberThatThisClusterAddsAgainIsNoSecondWriters(t *testing.T) {
 			b.requireMembers("node-1", "node-2", "node-3")
 		}
 		require.Empty(t, b.events(cloud.ReasonSecondWriter))
+	})
+}
+
+func TestTheServicesOwnPodsDoNotHoldItsDeletionAfterASecondWriter(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
+		b := huaweiBalancer(f, r, "elb.enable-cross-vpc", "true", "elb.health-check-flag", "off")
+		f.setPods(false, 1, 2)
+		b.open(func(s *rig.Service) { s.Spec.AllocateLoadBalancerNodePorts = new(false) })
+		require.Len(t, b.targets(), 2)
+		f.stop()
+		f.edit("web", func(s *corev1.Service) {
+			meta.SetStatusCondition(&s.Status.Conditions, metav1.Condition{
+				Type: service.ConditionReady, Status: metav1.ConditionFalse, Reason: string(cloud.ReasonSecondWriter),
+			})
+		})
+		f.beginDeletion("web")
+		f.start()
+		f.pass(2 * driftPeriod)
+		require.Zero(t, f.balancers())
 	})
 }

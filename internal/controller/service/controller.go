@@ -5,7 +5,6 @@ package service
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -247,9 +246,7 @@ func (c *controller) process(ctx context.Context, task *reconcile.Task) {
 func (c *controller) nextPoll(t *tracked) time.Duration {
 	const quickPolls = 64
 	pause := c.polls.When(t.key)
-	awaitsPerson := slices.ContainsFunc(t.problems, func(p cloud.Problem) bool {
-		return p.Reason == cloud.ReasonPredecessor || p.Reason == cloud.ReasonTransferPending || p.Reason == cloud.ReasonTransferred
-	})
+	_, awaitsPerson := cloud.FindProblem(t.problems, cloud.ReasonPredecessor, cloud.ReasonTransferPending, cloud.ReasonTransferred)
 	if awaitsPerson && c.polls.NumRequeues(t.key) > quickPolls {
 		return max(pause, c.DriftPeriod)
 	}

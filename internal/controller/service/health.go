@@ -43,6 +43,10 @@ func (c *controller) reportHealth(ctx context.Context, t *tracked, r syncResult,
 	if conditionOf(t.service) == nil || !wantsBalancer(t.service) {
 		return nil
 	}
+	if servesNothing(r.plan) {
+		t.series.setMembers(t.service, nil)
+		return c.dropHealth(ctx, t)
+	}
 	t.health.noteChanges(r, err)
 	health, known := c.judgeHealth(t, r.plan)
 	c.pollHealth(t, r, known, err)
@@ -59,6 +63,15 @@ func (c *controller) reportHealth(ctx context.Context, t *tracked, r syncResult,
 	}
 	c.announceHealth(t, before, health)
 	return nil
+}
+
+// servesNothing reports whether the Service's load balancer is another's, so that its members say nothing of this Service.
+func servesNothing(plan *cloud.Plan) bool {
+	if plan == nil || len(plan.Addresses) > 0 {
+		return false
+	}
+	_, found := cloud.FindProblem(plan.Problems, cloud.ReasonTransferred, cloud.ReasonPredecessor)
+	return found
 }
 
 func (h *healthState) noteChanges(r syncResult, err error) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -55,7 +54,7 @@ func (m removedMembers) record(done []cloud.Step, plan *cloud.Plan) {
 	if plan == nil {
 		return
 	}
-	if slices.ContainsFunc(plan.Problems, func(p cloud.Problem) bool { return p.Reason == cloud.ReasonTransferred }) {
+	if _, lost := cloud.FindProblem(plan.Problems, cloud.ReasonTransferred); lost {
 		// The new owner may be the one whose members were removed, and it has every right to add them again.
 		clear(m)
 	}
@@ -92,9 +91,9 @@ func (c *controller) holdForSecondWriter(ctx context.Context, t *tracked) error 
 	if served == nil {
 		return nil
 	}
-	snapshot := c.view.Outline(served)
-	snapshot.Defaults, _ = c.View.Defaults.Current()
-	snapshot.Contested, snapshot.NotBefore = true, time.Now().Add(-c.DriftPeriod)
+	// Without its endpoints, the Service's own pods would look like the other writer's. A release reads no Secret, so this cannot fail.
+	snapshot, _ := c.view.Snapshot(ctx, served, true)
+	snapshot.Release, snapshot.Contested, snapshot.NotBefore = false, true, time.Now().Add(-c.DriftPeriod)
 	plan, err := c.View.Balancers.Plan(ctx, snapshot)
 	if err != nil {
 		return err
