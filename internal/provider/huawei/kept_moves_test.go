@@ -193,3 +193,13 @@ func TestAFreeEIPIsAdoptedOnlyByAServiceThatWouldUseIt(t *testing.T) {
 	require.Equal(t, old.Status, s.Status)
 	r.Kept = 1
 }
+
+func TestARestoreDoesNotObeyAKeyThatCameTooLate(t *testing.T) {
+	r := rig.New(t, func(o *sim.Options) { o.Profile = sim.OTC })
+	old, id := balanced(r.Service("web"))
+	refused(r, old.Annotate("loadbalancer.opentelekomcloud.com/eip-bandwidth", "5"), "counts only for a new one")
+	s := old.Copy(r.Cluster, false)
+	old.Vanish()
+	require.Contains(t, learns(s), "counts only for a new one")
+	requirePrivate(r, s, id)
+}

@@ -44,7 +44,9 @@ func (in *input) probeMethod(probe spec.Probe, has string) string {
 // staysPrivate reports whether the Service asks for an EIP too late. That controller ignores such an edit, so obeying
 // it would expose a Service that has been private all along.
 func (in *input) staysPrivate() bool {
-	return in.spec.Address.OnlyAtCreation && !in.isNew() && (in.lb.Adopting || in.published(in.lb.Address))
+	// After a restore without the status, only the load balancer shows that the Service was private.
+	takenPrivate := in.have.Transfer().From != "" && len(in.have.EIPs) == 0 && len(in.snapshot.Published()) == 0
+	return in.spec.Address.OnlyAtCreation && !in.isNew() && (in.lb.Adopting || in.published(in.lb.Address) || takenPrivate)
 }
 
 func (b *builder) refuseLateEIP() {
