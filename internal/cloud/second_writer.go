@@ -14,7 +14,7 @@ import (
 func (s *Snapshot) Returned(member netip.AddrPort) bool {
 	// The status carries the finding over a restart, and to the commands.
 	_, removed := s.Removed[member]
-	return (removed || s.Contested) && !s.runsAt(member.Addr())
+	return (removed || s.Contested && !s.OwnPods[member.Addr()]) && !s.runsAt(member.Addr())
 }
 
 // JustReturned reports whether a returned member may yet pass its first health checks.

@@ -50,6 +50,8 @@ type Snapshot struct {
 	Removed map[netip.AddrPort]time.Time
 	// Contested is set if the Service's status reports a second writer.
 	Contested bool
+	// OwnPods holds the addresses that the Service's pods have, or have had since the second writer was found.
+	OwnPods map[netip.Addr]bool
 	// ServerRunsAt, if set, reports whether the last listing has a running server with that address.
 	ServerRunsAt func(netip.Addr) bool
 	// NotBefore limits the age of cached reads: a plan with no steps must rest on reads made after it. Zero accepts any

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"net/netip"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -79,5 +80,24 @@ func TestTheServicesOwnPodsDoNotHoldItsDeletionAfterASecondWriter(t *testing.T) 
 		f.start()
 		f.pass(2 * driftPeriod)
 		require.Zero(t, f.balancers())
+	})
+}
+
+func TestARolloutBesideASecondWriterLeavesNoDeadMembers(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
+		b := huaweiBalancer(f, r, "elb.enable-cross-vpc", "true", "elb.health-check-flag", "off")
+		f.setPods(false, 1)
+		b.open(func(s *rig.Service) { s.Spec.AllocateLoadBalancerNodePorts = new(false) })
+		f.withSecondCluster(f.ClusterID, otherNodes, func(twin *fixture) {
+			twin.setPods(false, 2)
+			twin.insert(f.get("web"))
+			f.pass(2 * longEnough)
+			f.requireNotReady("web", cloud.ReasonSecondWriter, "172.16.0.2")
+			twin.stop()
+
+			f.setPods(false, 3)
+			f.pass(longEnough)
+			require.ElementsMatch(t, []netip.Addr{netip.MustParseAddr("172.16.0.2"), netip.MustParseAddr("172.16.0.3")}, b.targets())
+		})
 	})
 }

@@ -5,6 +5,7 @@ package service
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -99,6 +100,8 @@ type tracked struct {
 	// certificates are those that have a series in the metrics.
 	certificates []cloud.ServedCertificate
 	removed      removedMembers
+	// ownPods is the last [cloud.Snapshot.OwnPods].
+	ownPods map[netip.Addr]bool
 	// contested is the last version of the Service that had a second writer, or nil.
 	contested *corev1.Service
 	// warned holds when each current warning was last sent.

@@ -111,7 +111,7 @@ func (c *controller) reconcile(ctx context.Context, t *tracked, release bool, be
 		}
 	}
 	c.addVanished(snapshot)
-	snapshot.Removed = t.removed.gone()
+	t.recallMembers(snapshot)
 	r, err := c.planAndApply(ctx, t, snapshot, asked, before)
 	t.removed.record(r.done, r.plan)
 	c.endSync(t, r, err)

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/netip"
 	"time"
 
@@ -72,6 +73,21 @@ func (m removedMembers) record(done []cloud.Step, plan *cloud.Plan) {
 	}
 }
 
+// recallMembers tells the provider which members were the Service's own, so that a pod that has gone is not taken for a second writer's.
+func (t *tracked) recallMembers(snapshot *cloud.Snapshot) {
+	pods := map[netip.Addr]bool{}
+	if snapshot.Contested {
+		maps.Copy(pods, t.ownPods)
+	}
+	for _, endpoint := range snapshot.Endpoints {
+		if endpoint.State != cloud.EndpointDown {
+			pods[endpoint.Address] = true
+		}
+	}
+	t.ownPods = pods
+	snapshot.Removed, snapshot.OwnPods = t.removed.gone(), pods
+}
+
 // noteSecondWriter remembers the version of the Service that has a second writer. A plan that waits does not tell.
 func (t *tracked) noteSecondWriter(plan *cloud.Plan) {
 	switch _, found := plan.SecondWriter(); {
@@ -94,6 +110,7 @@ func (c *controller) holdForSecondWriter(ctx context.Context, t *tracked) error 
 	// Without its endpoints, the Service's own pods would look like the other writer's. A release reads no Secret, so this cannot fail.
 	snapshot, _ := c.view.Snapshot(ctx, served, true)
 	snapshot.Release, snapshot.Contested, snapshot.NotBefore = false, true, time.Now().Add(-c.DriftPeriod)
+	t.recallMembers(snapshot)
 	plan, err := c.View.Balancers.Plan(ctx, snapshot)
 	if err != nil {
 		return err
