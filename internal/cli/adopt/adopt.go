@@ -66,7 +66,8 @@ func listOwned(ctx context.Context, v *view.View, other string) (own, theirs []c
 	if err != nil {
 		return nil, nil, fmt.Errorf("listing load balancers: %w", err)
 	}
-	return own, theirs, nil
+	// What has no address, such as a security group rule for the other cluster's nodes, cannot be adopted by itself.
+	return own, slices.DeleteFunc(theirs, func(r cloud.OwnedResource) bool { return len(r.Addresses) == 0 }), nil
 }
 
 func (r Request) stateOf(move Move, own, theirs []cloud.OwnedResource) State {

@@ -64,8 +64,9 @@ func (s *shop) kind(i int) func(*corev1.Service) {
 		case s.OCI != nil:
 		default:
 			harness.PublicIP(service)
-			// The earlier version writes security group rules only where it is asked to.
-			harness.Annotate("elb.class", []string{"dedicated", "shared"}[i%2], "hawser.io/manage-security-group", "true")(service)
+			harness.Annotate("elb.class", []string{"dedicated", "shared"}[i%2])(service)
+			// The earlier version has other defaults for these two, so a rollback would change them.
+			harness.Annotate("hawser.io/manage-security-group", "true", "elb.enable-transparent-client-ip", "true")(service)
 			if i%5 == 0 {
 				service.Spec.LoadBalancerSourceRanges = []string{traffic.Internet + "/32"}
 			}
