@@ -174,7 +174,8 @@ func (c Claimant) takeOver(ctx context.Context, r OwnedResource, members []Link)
 	case err != nil:
 		return Claim{}, err
 	case user != "":
-		return c.refused(r, "another cluster with the same id may be using it: "+user, "give this cluster an id of its own, and create the Service without its status"), nil
+		const otherwise = "give this cluster an id of its own, and create the Service without its status"
+		return c.refused(r, "another cluster with the same id may be using it: "+user, otherwise), nil
 	}
 	return granted("taken over from the earlier Service with UID " + r.Owner.UID), nil
 }

@@ -102,6 +102,7 @@ func (s *shop) adoptFromLostCluster(id string, original addresses) {
 	out, code = s.Hawser(s.t, "adopt", "--from-cluster", id, "--yes")
 	require.Zero(s.t, code, out)
 	require.Contains(s.t, out, "To adopt: 0. Already adopted: 20.")
+	require.Contains(s.t, out, "Nothing is left of the cluster")
 }
 
 // rollBackAndUpgrade lets the earlier version check every Service, and then returns to this one.
