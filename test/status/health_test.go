@@ -216,7 +216,7 @@ func TestHealthThatIsNotReadIsNotClaimed(t *testing.T) {
 }
 
 func TestWithoutTheListingOfHealthOCIReadsEachBackendSet(t *testing.T) {
-	probedOnOCI(t, "lb", func(t *testing.T, p *probed, r *rig.OCI) {
+	probedOnOCI(t, "lb", func(_ *testing.T, p *probed, r *rig.OCI) {
 		p.openHealthy()
 		r.Cloud.Inject(calls.Fault{Operation: "ListLoadBalancerHealths", Hang: true})
 		p.answerOn(p.probePort())

@@ -2,6 +2,7 @@ package status
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,7 +36,11 @@ func TestUnderLocalPodsOutsideTheCloudAreExplained(t *testing.T) {
 		b.open(local)
 		require.NotContains(t, b.members(), "office")
 		b.requireNotReady("web", cloud.ReasonNoBackends, "1 of 1 are outside the cloud")
-		b.requireNotReady("web", cloud.ReasonNoBackends, backends.OutsideNodesKey)
+		remedy := "kubernetes.io/elb.enable-cross-vpc"
+		if slices.Contains(b.outside, backends.OutsideNodesKey) {
+			remedy = backends.OutsideNodesKey
+		}
+		b.requireNotReady("web", cloud.ReasonNoBackends, remedy)
 	})
 }
 

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -48,11 +49,17 @@ func TestSweepAfterRestore(t *testing.T) {
 			onEveryCloud(t, func(t *testing.T, f *fixture) {
 				before := f.Simulator.Leftovers()
 				f.serve("web", f.public...)
-				served := f.Simulator.Leftovers()
-				user := restore(f.orphan("web"))
+				served, earlier := f.Simulator.Leftovers(), f.orphan("web")
+				user := restore(earlier)
 				f.put(user)
 				f.restartWith(sweeping(0))
 				f.pass(sweeps)
+				if user.Name == earlier.Name {
+					// The same resources are there, with the new Service's mark.
+					for i := range served {
+						served[i] = strings.ReplaceAll(served[i], string(earlier.UID), string(user.UID))
+					}
+				}
 				require.Subset(t, f.Simulator.Leftovers(), served)
 
 				f.vanish(user.Name)

@@ -85,6 +85,9 @@ func (r *Report) WriteText(out io.Writer) error {
 		fmt.Fprintf(&b, "To adopt: %d.", r.Count(Planned))
 	}
 	fmt.Fprintf(&b, " Already adopted: %d. Blocked: %d. Errors: %d.\n", r.Count(AlreadyAdopted), r.Count(Blocked), r.Count(Failed))
+	if r.request.ID != "" && r.Count(Blocked) > 0 {
+		fmt.Fprintf(&b, "The Service cannot get %q. Check that id with `hawser list --all-clusters`, and the problems above.\n", r.request.ID)
+	}
 	if r.request.Cluster != "" && len(r.Unmatched) == 0 && r.Count(AlreadyAdopted) == len(r.Services) {
 		// A mark does not say which cluster its load balancer came from, so a mistyped id looks like a finished adoption.
 		fmt.Fprintf(&b, "Nothing is left of the cluster %q. If you expected more, check that id with `hawser list --all-clusters`.\n", r.request.Cluster)

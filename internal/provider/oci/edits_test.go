@@ -22,7 +22,7 @@ func TestTagsFollowTheAnnotationAndOthersStay(t *testing.T) {
 			require.EqualValues(t, want, r.Balancer(s).Tags)
 		}
 		byHand := func(tags string) {
-			edit(r, r.Balancer(s), http.MethodPut, "", `{"freeformTags":{`+tags+`}}`)
+			edit(r, r.Balancer(s), http.MethodPut, "", `{"freeformTags":{%s}}`, tags)
 			r.Restart()
 		}
 		s.Annotate(managedTags, `{"team":"shop","stage":"test"}`)

@@ -65,7 +65,7 @@ func (p *planner) releaseInheritedFirst() {
 			rest = append(rest, step)
 		}
 	}
-	p.plan.Steps = append(first, rest...)
+	p.plan.Steps = slices.Concat(first, rest)
 }
 
 // withOwnGroup returns the UIDs of the Services that may have a group, including one that is newer than the last listing.

@@ -33,7 +33,7 @@ func notesOf(tags api.Tags) notes {
 }
 
 func (n notes) after(owner cloud.Owner) string {
-	text := strings.TrimSpace(owner.Mark() + " " + n.Transfer.String())
+	text := strings.TrimSpace(owner.Mark() + " " + n.String())
 	if n.moving {
 		text += " " + movingNote
 	}
