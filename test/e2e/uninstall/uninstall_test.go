@@ -102,7 +102,7 @@ func removeHawser(t *testing.T) {
 		`{"metadata":{"$deleteFromPrimitiveList/finalizers":["service.kubernetes.io/load-balancer-cleanup","hawser.io/load-balancer-cleanup"]}}`)
 	c.Run(t, "patch", "service", "forgotten", "--subresource=status", "-p",
 		`{"status":{"conditions":[{"type":"LoadBalancerReady","$patch":"delete"},{"type":"LoadBalancerPlaced","$patch":"delete"},`+
-			`{"type":"LoadBalancerEditsTracked","$patch":"delete"}]}}`)
+			`{"type":"LoadBalancerHealthy","$patch":"delete"},{"type":"LoadBalancerEditsTracked","$patch":"delete"}]}}`)
 	require.Empty(t, c.Run(t, "get", "service", "forgotten", "-o", "jsonpath={.metadata.finalizers}{.status.conditions[*]}"))
 	c.Run(t, "delete", "service", "forgotten")
 	out, code = c.Hawser(t, "orphans", "--delete", "--yes", "--min-age=0")
