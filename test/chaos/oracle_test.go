@@ -107,6 +107,10 @@ func (w *world) checkFrontend(s *service, e frontend) {
 	p, wanted := s.portAt(int(e.at.Port()))
 	narrows := !s.mistake.hides(rangesKey) && s.class != dnat
 	renews := wanted && s.protocol(p) == "HTTPS" && !s.mistake.hides(protocolsKey, secretsKey, tlsPortsKey, tlsSecretKey, certificateMapKey)
+	if s.mistake != nil && slices.ContainsFunc(s.standing, func(asked intent) bool { return asked.mapsCertificate() != s.mapsCertificate() }) {
+		// A change between a Secret and the Certificates service is an edit, which waits. The Service no longer names what it serves.
+		renews = false
+	}
 	for _, client := range clientsOf(e.at.Addr()) {
 		if !wanted {
 			w.knock(client, e, fmt.Sprintf("at rest, the port is removed but %s got into %s", client, s.Name))

@@ -181,6 +181,24 @@ func TestDNATReplacesRulesWhereUpdateIsUnpublished(t *testing.T) {
 	s.Serves("node-2")
 }
 
+func TestFrozenDNATReplacesARuleWhoseDeletionTookEffectLate(t *testing.T) {
+	r := newNATRig(t, onOTC)
+	s := r.forwarded("web")
+	s.Converge()
+	old := r.Cloud.State().DNATRules[0].ID
+	s.Unannotate("elb.class").Spec.Ports[0].NodePort++
+	mend := r.Cloud.Inject(sim.Fault{Operation: "DeleteDnatRule", Status: http.StatusGatewayTimeout})
+	_, err := s.Sync()
+	require.Error(t, err)
+	mend()
+	r.Console(http.MethodDelete, "/v2.0/dnat_rules/"+old, "", "")
+
+	s.Settle()
+	rules := r.Cloud.State().DNATRules
+	require.Len(t, rules, 1)
+	require.EqualValues(t, s.Spec.Ports[0].NodePort, rules[0].InternalPort)
+}
+
 func TestDNATSubnetLabelPicksTheInterface(t *testing.T) {
 	natOnBothClouds(t, func(t *testing.T, r natRig) {
 		subnet := addSubnet(r.Rig, "10.0.128.0/24")

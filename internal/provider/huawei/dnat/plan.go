@@ -100,7 +100,11 @@ func (p *planner) ensure(ctx context.Context) (err error) {
 		p.plan.Report(cloud.Blocker(cloud.ReasonInvalidSetting, "%v", err))
 	}
 	p.toRecreate = slices.DeleteFunc(p.project.toRecreateFor(p.snapshot.Owner.UID), func(next api.DNATRule) bool {
-		return slices.ContainsFunc(p.own, func(r api.DNATRule) bool { return portOfRule(next).heldBy(r) && !busy(r) }) || !p.asksFor(next)
+		isReplacement := func(r api.DNATRule) bool {
+			_, mayGo := p.project.replacing.Get(r.ID)
+			return portOfRule(next).heldBy(r) && !busy(r) && !mayGo
+		}
+		return slices.ContainsFunc(p.own, isReplacement) || !p.asksFor(next)
 	})
 	p.wanted = &firewall.Wanted{Isolated: true, Frozen: p.frozen, FollowsPods: p.spec.Members.Mode == backends.HostPorts, FormerOwner: p.transfer.From}
 	switch {

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
+
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/cloudapi/mirror"
@@ -19,6 +21,8 @@ import (
 const (
 	active       = "ACTIVE"
 	pollInterval = 500 * time.Millisecond
+	// lateWrite is how long after its caller has given up a write may still take effect.
+	lateWrite = 5 * time.Minute
 )
 
 // project mirrors the rules of all gateways, so that a Service's are found whatever its annotations say.
@@ -30,6 +34,8 @@ type project struct {
 	listing  *cache.Value[error]
 	gateways *cache.Value[[]api.NATGateway]
 	eips     *cache.Value[[]model.EIP]
+	// replacing has the ids of rules whose deletion for a replacement was sent. One that got no answer may still take effect.
+	replacing *utilcache.Expiring
 
 	mu sync.Mutex
 	// toRecreate holds, by Service UID, rules that were deleted for replacement. Meanwhile nothing in the cloud
@@ -43,7 +49,7 @@ func newProject(client *api.Client) *project {
 	nat := api.NewNAT(client)
 	p := &project{
 		api: nat, can: client.Capabilities(), gateways: cache.New(nat.Gateways), eips: cache.New(client.EIPs),
-		toRecreate: map[string][]api.DNATRule{}, adopted: map[string][]string{},
+		toRecreate: map[string][]api.DNATRule{}, adopted: map[string][]string{}, replacing: utilcache.NewExpiring(),
 	}
 	p.rules = mirror.NewStore(func(r api.DNATRule) []mirror.Key {
 		keys := []mirror.Key{mirror.Under(r.EIPID), mirror.Under(r.PortID), addressKey(r.Address)}

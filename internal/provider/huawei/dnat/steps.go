@@ -53,6 +53,7 @@ func (p *planner) deleteForReplacement(rule api.DNATRule, want api.DNATFields, r
 	step.Apply = func(ctx context.Context) error {
 		uid := p.snapshot.Owner.UID
 		p.project.setToRecreate(uid, append(p.project.toRecreateFor(uid), api.DNATRule{DNATFields: want, Address: cmp.Or(p.address, rule.Address)}))
+		p.project.replacing.Set(rule.ID, nil, lateWrite)
 		return remove(ctx)
 	}
 	return step
