@@ -530,3 +530,26 @@ func TestDNATRulesAreTransferred(t *testing.T) {
 		requireNoTraceOf(r.Rig, restored)
 	})
 }
+
+func TestARebuiltClusterGetsDNATRulesWhoseServerIsDeleted(t *testing.T) {
+	for name, id := range map[string]string{"by itself": "cluster-1", "by adoption": "rebuilt"} {
+		t.Run(name, func(t *testing.T) {
+			r := newNATRig(t)
+			rebuilt := r.Second(id, "node-3")
+			old := r.forwarded("web").AddPort(corev1.ProtocolTCP, 81)
+			old.Converge()
+			s := old.Copy(rebuilt, false)
+			s.Endpoints[0].Node, s.Spec.Ports = "node-3", s.Spec.Ports[:1]
+			old.Vanish()
+			for _, node := range r.Nodes {
+				require.NoError(t, r.Cloud.DeleteServer(node.ProviderID, sim.Gone))
+			}
+			if id != r.ClusterID {
+				s.Adopt(cloud.Adoption{Cluster: r.ClusterID})
+			}
+			takes(s)
+			s.Serves("node-3")
+			require.Len(t, r.Cloud.State().DNATRules, 1)
+		})
+	}
+}

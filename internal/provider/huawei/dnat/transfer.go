@@ -43,7 +43,7 @@ func (p *planner) planTransfer(ctx context.Context) (goOn bool, _ error) {
 	served := len(p.own)+len(p.project.toRecreateFor(me.UID)) > 0
 	p.claimant = cloud.Claimant{Snapshot: p.snapshot, Asked: p.spec.Transfer, Served: served, OutsideUser: p.inventory.OutsideUser}
 	if len(p.own) > 0 {
-		p.takeRules(me, p.transfer, p.own[0].EIPID)
+		p.takeRules(ctx, me, p.transfer, p.own[0].EIPID)
 	}
 	granted, waits, err := p.claim(ctx)
 	if err != nil {
@@ -54,15 +54,15 @@ func (p *planner) planTransfer(ctx context.Context) (goOn bool, _ error) {
 		// A note has room for one former owner, so what an earlier transfer has left gets its mark first.
 		earlier := p.project.markedWith(transferOf(granted.Description).From, granted.EIPID)
 		for _, r := range earlier {
-			p.moveMark(r, former, cloud.Transfer{From: transferOf(granted.Description).From}, "")
+			p.moveMark(ctx, r, former, cloud.Transfer{From: transferOf(granted.Description).From}, "")
 		}
 		if len(earlier) > 0 {
 			p.plan.Recheck = true
 			return false, nil
 		}
 		p.transfer = cloud.Transfer{From: cloud.TransferDigest(former.UID)}
-		p.own = append(p.own, p.moveMark(*granted, me, p.transfer, p.grantReason)...)
-		p.takeRules(me, p.transfer, granted.EIPID)
+		p.own = append(p.own, p.moveMark(ctx, *granted, me, p.transfer, p.grantReason)...)
+		p.takeRules(ctx, me, p.transfer, granted.EIPID)
 	}
 	return served || granted != nil || !waits, nil
 }
@@ -79,18 +79,18 @@ func (p *project) markedWith(digest, eipID string) []api.DNATRule {
 }
 
 // takeRules moves the marks of the former owner's remaining rules.
-func (p *planner) takeRules(to cloud.Owner, notes cloud.Transfer, eipID string) {
+func (p *planner) takeRules(ctx context.Context, to cloud.Owner, notes cloud.Transfer, eipID string) {
 	for _, r := range p.project.markedWith(notes.From, eipID) {
 		if !slices.ContainsFunc(p.plan.Steps, func(s cloud.Step) bool { return s.ID == moveStep(r) }) {
-			p.own = append(p.own, p.moveMark(r, to, notes, "")...)
+			p.own = append(p.own, p.moveMark(ctx, r, to, notes, "")...)
 		}
 	}
 }
 
 func moveStep(rule api.DNATRule) cloud.StepID { return cloud.StepID("move " + rule.ID) }
 
-// moveMark plans a rule's new mark, and returns the rule as it will be, unless this cloud has to replace it.
-func (p *planner) moveMark(rule api.DNATRule, to cloud.Owner, notes cloud.Transfer, reason string) []api.DNATRule {
+// moveMark plans a rule's new mark, and returns the rule as it will be, unless it has to be replaced.
+func (p *planner) moveMark(ctx context.Context, rule api.DNATRule, to cloud.Owner, notes cloud.Transfer, reason string) []api.DNATRule {
 	from, _ := ownerOf(rule.Description)
 	moved := rule
 	// mayTake has checked that the mark fits.
@@ -105,15 +105,21 @@ func (p *planner) moveMark(rule api.DNATRule, to cloud.Owner, notes cloud.Transf
 	case busy(rule):
 		p.plan.Waiting = &cloud.Pending{What: "DNAT rule " + rule.ID + ", which is " + rule.Status, After: pollInterval}
 		step.Apply = func(context.Context) error { return p.plan.Waiting }
-	case !p.project.api.CanUpdate():
+	case !p.project.api.CanUpdate(), p.targetIsGone(ctx, rule):
 		step.Verb, step.Disruptive = cloud.Delete, true
-		step.Reason = "this cloud cannot change a rule, so it is replaced"
+		step.Reason = "the cloud cannot change this rule, so it is replaced"
 		step.Apply = func(ctx context.Context) error { return p.project.delete(ctx, from, rule) }
 		p.plan.Steps, p.replaced = append(p.plan.Steps, step), append(p.replaced, rule.ID)
 		return nil
 	}
 	p.plan.Steps = append(p.plan.Steps, step)
 	return []api.DNATRule{moved}
+}
+
+// targetIsGone reports whether the rule leads to a deleted server, as those of a lost cluster do. The cloud refuses to update such a rule.
+func (p *planner) targetIsGone(ctx context.Context, rule api.DNATRule) bool {
+	addresses, err := p.inventory.AddressesByNIC(ctx)
+	return err == nil && rule.PortID != "" && addresses[rule.PortID] == nil
 }
 
 // claim asks the core about each candidate. waits is set if the Service must create no rule of its own.
