@@ -37,13 +37,15 @@ sandbox: build
 	bin/hawser-sandbox up --cloud=$(CLOUD)
 
 # The end-to-end tests run the binary as a process, which Go's test cache does not see: hence -count=1.
-# They mostly wait, so the tests in virtual time get the processor time that they leave.
+# They mostly wait, so the longest package runs beside the others, and the tests in virtual time get the processor time that is left.
 VIRTUAL_TIME := chaos nodes rotation status
 test: build
 	go test ./cmd/... ./internal/... ./sandbox/... ./tools/...
 	nice -n 19 go test -count=1 -timeout 25m $(addprefix ./test/,$(VIRTUAL_TIME)) & virtual=$$!; \
-		HAWSER_BINARY=$(CURDIR)/bin/hawser go test -count=1 -p 1 -timeout 25m $$(go list ./test/... | grep -v $(addprefix -e /test/,$(VIRTUAL_TIME))); real=$$?; \
-		wait $$virtual && exit $$real
+		export HAWSER_BINARY=$(CURDIR)/bin/hawser; \
+		go test -count=1 -timeout 25m ./test/e2e/services & services=$$!; \
+		go test -count=1 -p 1 -timeout 25m $$(go list ./test/... | grep -v $(addprefix -e /test/,$(VIRTUAL_TIME) e2e/services)); status=$$?; \
+		wait $$services || status=$$?; wait $$virtual || status=$$?; exit $$status
 
 # The main end-to-end cases, under the chart's rights.
 test-main: build

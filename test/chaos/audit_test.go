@@ -24,6 +24,9 @@ type act struct {
 	seen map[string]listener
 	// beside holds the acts of other workers whose changes the write may carry too.
 	beside []act
+	// entitledTo holds the Services whose load balancer it had a right to when the cloud accepted the write.
+	// A Node may leave before the work request ends.
+	entitledTo []*service
 }
 
 // sentWrite is a write on its way to the cloud.
@@ -68,7 +71,7 @@ func (w *world) auditCall(call calls.Call) {
 	if a.by.followed.IsZero() && changesBackends(call) {
 		a.by.followed = time.Now()
 	}
-	a.operation = call.Operation
+	a.operation, a.entitledTo = call.Operation, w.mayInherit(a.by)
 	if call.Operation != w.platform.sharedWrite {
 		a.beside = nil
 	}
@@ -89,7 +92,7 @@ func (w *world) auditEffect(accepted time.Time, outcome string) {
 // audit holds what a write has changed to the promises.
 func (w *world) audit(a act) {
 	before, authors := w.readCloud(a.by), []*service{a.by}
-	authors = append(authors, w.auditTransfer(a.by, before)...)
+	authors = append(authors, w.auditTransfer(a, before)...)
 	for _, other := range a.beside {
 		authors = append(authors, other.by)
 		w.cloudState.credit(other.by, before)

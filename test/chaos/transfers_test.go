@@ -71,10 +71,12 @@ func (w *world) marksSay(s, old *service) bool {
 	return slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(mark, string(s.UID)) && strings.Contains(mark, note) })
 }
 
-// auditTransfer follows a write for s. It returns the former owners whose objects s may change before it has their load balancer.
-func (w *world) auditTransfer(s *service, before cloudState) (touchable []*service) {
-	for _, old := range w.mayInherit(s) {
+// auditTransfer follows a write. It returns the former owners whose objects its Service may change before it has their load balancer.
+func (w *world) auditTransfer(a act, before cloudState) (touchable []*service) {
+	s := a.by
+	for _, old := range slices.Concat(a.entitledTo, w.mayInherit(s)) {
 		switch {
+		case old.heir != nil:
 		case w.marksSay(s, old):
 			w.inherit(s, old, before)
 		case old.inherited, old.class == dnat:
