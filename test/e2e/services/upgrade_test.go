@@ -53,13 +53,26 @@ func upgradeChangesNothing(t *testing.T, c *harness.Cluster) {
 		a.Run(t, "delete", "events", "-n", a.Namespace, "--all")
 	})
 	poll.Until(t, "a verdict on every Service", func() error { return allNameARevision(a) })
-	require.Empty(t, a.Simulator.Writes())
+	requireOnlyTagKeysNoted(t, a)
 	a.RequireQuiet(t)
 	require.Equal(t, before, statuses(t, a))
 	require.NotContains(t, a.Run(t, "get", "events", "-n", a.Namespace), "IgnoredSetting")
 	// The test ends by checking that deletion leaves nothing.
 	a.Run(t, "annotate", "-n", a.Namespace, "service", "keeping", "kubernetes.io/elb.keep-eip-")
 	a.Run(t, "delete", "-n", a.Namespace, "service", "keeping")
+}
+
+// requireOnlyTagKeysNoted allows the one write of an upgrade. The earlier version did not record which tags it had set,
+// and without that a tag could never be removed.
+func requireOnlyTagKeysNoted(t *testing.T, a *harness.App) {
+	writes := a.Simulator.Writes()
+	if a.OCI != nil {
+		require.Empty(t, writes)
+		return
+	}
+	require.Len(t, writes, 1)
+	require.Equal(t, "UpdateLoadBalancer", writes[0].Operation)
+	require.Regexp(t, `^\{"loadbalancer":\{"description":"hawser/v1 [^"]+/cce tags=[0-9a-f]{4}"\}\}\s*$`, writes[0].Body)
 }
 
 // status is what must not change. The time shows a condition that was false in between.
