@@ -116,7 +116,7 @@ soak: build
 bench: $(if $(HAWSER_BINARY),,build)
 	HAWSER_BINARY=$(abspath $(or $(HAWSER_BINARY),bin/hawser)) go test -C test/bench -count=1 -timeout 0 -run '^TestBenchmark$$' -measure -cloud=$(CLOUD) \
 		$(addprefix -runs=,$(RUNS)) $(addprefix -latency=,$(LATENCY)) $(addprefix -provision=,$(PROVISION)) \
-		$(addprefix -works=,$(WORKS)) $(addprefix -contenders=,$(CONTENDERS)) $(addprefix -calls=,$(CALLS))
+		$(addprefix -works=,$(WORKS)) $(addprefix -contenders=,$(CONTENDERS)) $(addprefix -calls=,$(CALLS)) $(addprefix -profile=,$(abspath $(PROFILE)))
 
 # For example: make bench-scale NODES=2000 IDLE=90s
 bench-scale: $(if $(HAWSER_BINARY),,build)

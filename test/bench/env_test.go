@@ -139,8 +139,12 @@ func (s *testEnv) stop() {
 // await returns the time at which check first passes. Unlike package poll it wakes on each change, so that this time is exact.
 func (s *testEnv) await(what string, check func() error) time.Time {
 	s.t.Helper()
-	// The slowest work makes some 3,000 calls and 20 load balancers, one after another.
-	deadline := time.Now().Add(2*time.Minute + 6000*s.latency + 40*s.provision)
+	patience := 2*time.Minute + 6000*s.latency + 40*s.provision
+	if s.controller.Options.InCluster {
+		// In the slowest work, a peer makes some 25,000 calls and 200 load balancers, one after another.
+		patience *= 5
+	}
+	deadline := time.Now().Add(patience)
 	for {
 		began := time.Now()
 		err := check()

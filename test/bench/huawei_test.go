@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,7 +28,7 @@ func huaweiSuite() suite {
 		tuning: sandbox.ControllerOptions{Args: []string{
 			"--concurrent-service-syncs=10", "--concurrent-node-syncs=10", "--node-status-update-frequency=5m",
 		}},
-		series: []series{
+		series: slices.Concat([]series{
 			{setting{cloud: huawei{}, nodes: 1}, []work{scaleUp(chainOf(1))}, true},
 			{fiftyNodes, []work{{"b", "One Service on 50 nodes", oneService, creationFloor}}, true},
 			// The incumbent finds only the first page of servers where ECS ignores its filter, as this profile does.
@@ -36,6 +37,7 @@ func huaweiSuite() suite {
 			{tenNodes, []work{{"c-limited", "c at 20 calls a second", servicesUnderLimit, limitedFloor}}, false},
 			{setting{cloud: huawei{}, nodes: 6}, []work{{"endpoints", "Endpoint to members, p99", endpointChanges, chainOf(1)}}, false},
 		},
+		),
 	}
 }
 

@@ -67,7 +67,8 @@ func TestBenchmark(t *testing.T) {
 func perform(t *testing.T, s series, c contender, r report) {
 	on := newTestEnv(t, s.setting, c, r.timings)
 	for _, w := range s.works {
-		got := w.run(on)
+		var got result
+		on.profile(w.name, func() { got = w.run(on) })
 		r.add(w, c, got)
 		fmt.Printf("%s, %s: %s\n", w, c, got)
 		if *showCalls {

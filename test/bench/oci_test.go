@@ -33,12 +33,13 @@ func ociSuite() suite {
 			// Its rate limiter fails a call instead of delaying it, and the Service then backs off.
 			ConfigLines: []string{"rateLimiter:", "  disableRateLimiter: true"},
 		},
-		series: []series{
+		series: slices.Concat([]series{
 			// A VNIC can be read only once a listing has named it.
 			{publicSubnet, []work{scaleUp(chainOf(2))}, true},
 			{privateSubnet, []work{{"a-private", "The same in a private subnet", newNodes, chainOf(1)}}, true},
 			{tenInstances, serviceWorks(wholeCreationFloor, queuedUpdatesFloor), true},
 		},
+		),
 	}
 }
 

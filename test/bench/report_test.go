@@ -35,7 +35,7 @@ func (r report) add(w work, c contender, got result) {
 func (r report) print(out io.Writer) {
 	fmt.Fprintf(out, "\nSimulated cloud (%s): %s a call, %s to provision. %s/%s, %d cores.\n",
 		r.cloud, r.latency, r.provision, runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
-	var all, limited, delays [][]any
+	var all, limited, delays, remarks, growth [][]any
 	for _, w := range r.works {
 		for _, c := range r.contenders {
 			got := r.results[entry{w.name, c.name}]
@@ -44,6 +44,14 @@ func (r report) print(out io.Writer) {
 				continue
 			}
 			all = append(all, r.row(w, c, got))
+			for _, run := range got {
+				if run.remark != "" {
+					remarks = append(remarks, []any{w, c, run.remark})
+				}
+			}
+			if small := r.results[entry{w.name + tenthSuffix, c.name}]; len(small) > 0 {
+				growth = append(growth, []any{w, c, ratio(took(got), took(small)), ratio(callCount(got), callCount(small)), ratio(cpu(got), cpu(small))})
+			}
 			if got[0].limited {
 				accepted := median(got, func(r result) int { return len(r.calls) - r.refused() })
 				limited = append(limited, []any{c, accepted, median(got, result.refused), seconds(atLimit(accepted)), ratio(took(got), atLimit(accepted))})
@@ -52,14 +60,16 @@ func (r report) print(out io.Writer) {
 				delay := func(p int) string {
 					return seconds(median(got, func(r result) time.Duration { return percentile(r.delays, p) }))
 				}
-				delays = append(delays, []any{c, n, delay(50), delay(99), delay(100)})
+				delays = append(delays, []any{w, c, n, delay(50), delay(99), delay(100)})
 			}
 		}
 	}
 	printTable(out, all, "Work", "Contender", "Verified runs", "Time", "Reads", "Writes",
 		"TLS connections", "Peak memory", "CPU", "Tuned peer / time", "Floor", "Time / floor")
 	printTable(out, limited, "Under the limit", "Calls accepted", "Calls throttled", "The limit allows those in", "Time / that")
-	printTable(out, delays, "Endpoint to members", "Changes", "p50", "p99", "Longest")
+	printTable(out, delays, "Single changes", "Contender", "Changes", "p50", "p99", "Longest")
+	printTable(out, growth, "Ten times the size", "Contender", "Time", "Calls", "CPU")
+	printTable(out, remarks, "Work", "Contender", "Remark of each run")
 }
 
 func (r report) row(w work, c contender, got []result) []any {
@@ -70,12 +80,14 @@ func (r report) row(w work, c contender, got []result) []any {
 			speedup = ratio(took(peer), took(got))
 		}
 	}
+	memory := noFigure
+	if peak := median(got, func(r result) int64 { return r.usage.PeakMemory }); peak > 0 {
+		memory = fmt.Sprint(peak>>20, " MiB")
+	}
 	return []any{
 		w.name + ". " + w.title, c, len(got), elapsed, median(got, result.reads), median(got, result.writes),
 		median(got, func(r result) int { return r.connections }),
-		fmt.Sprint(median(got, func(r result) int64 { return r.usage.PeakMemory })>>20, " MiB"),
-		seconds(median(got, func(r result) time.Duration { return r.usage.CPU })),
-		speedup, floor, aboveFloor,
+		memory, seconds(cpu(got)), speedup, floor, aboveFloor,
 	}
 }
 
@@ -99,7 +111,7 @@ func seconds(d time.Duration) string {
 	return fmt.Sprintf("%.2f s", d.Seconds())
 }
 
-func ratio(a, b time.Duration) string {
+func ratio[T int | time.Duration](a, b T) string {
 	if b == 0 {
 		return noFigure
 	}
@@ -108,6 +120,14 @@ func ratio(a, b time.Duration) string {
 
 func took(results []result) time.Duration {
 	return median(results, func(r result) time.Duration { return r.took })
+}
+
+func cpu(results []result) time.Duration {
+	return median(results, func(r result) time.Duration { return r.usage.CPU })
+}
+
+func callCount(results []result) int {
+	return median(results, func(r result) int { return len(r.calls) })
 }
 
 func median[T cmp.Ordered](results []result, figure func(result) T) T {

@@ -63,9 +63,7 @@ func chainOf(calls time.Duration) floor {
 }
 
 // atLimit is the least time in which the limit lets that many calls pass.
-func atLimit(calls int) time.Duration {
-	return time.Duration(max(0, calls-callLimit)) * time.Second / callLimit
-}
+func atLimit(calls int) time.Duration { return atRate(calls, callLimit) }
 
 func newNodes(s *testEnv) result {
 	servers := s.addServers(200)
