@@ -103,7 +103,9 @@ func (s *testEnv) watch() {
 	factory := informers.NewSharedInformerFactory(s.Client, 0)
 	core, endpointSlices := factory.Core().V1(), factory.Discovery().V1().EndpointSlices()
 	for _, informer := range []cache.SharedIndexInformer{core.Nodes().Informer(), core.Services().Informer(), core.Pods().Informer(), endpointSlices.Informer()} {
-		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(any) { signal() }, UpdateFunc: func(_, _ any) { signal() }})
+		_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+			AddFunc: func(any) { signal() }, UpdateFunc: func(_, _ any) { signal() }, DeleteFunc: func(any) { signal() },
+		})
 		require.NoError(s.t, err)
 	}
 	s.nodes, s.services, s.pods = core.Nodes().Lister(), core.Services().Lister().Services(namespace), core.Pods().Lister().Pods(namespace)

@@ -37,6 +37,7 @@ func huaweiSuite() suite {
 			{tenNodes, []work{{"c-limited", "c at 20 calls a second", servicesUnderLimit, limitedFloor}}, false},
 			{setting{cloud: huawei{}, nodes: 6}, []work{{"endpoints", "Endpoint to members, p99", endpointChanges, chainOf(1)}}, false},
 		},
+			atBothSizes(publicSeries),
 		),
 	}
 }
@@ -87,7 +88,9 @@ func (huawei) annotate(box *sandbox.Sandbox, service *corev1.Service) {
 
 func (huawei) verifyBalancers(box *sandbox.Sandbox, services []exposed) error {
 	state := box.Cloud.State()
+	listeners := 0
 	for _, service := range services {
+		listeners += len(service.Spec.Ports)
 		lb := state.LoadBalancer(service.address)
 		if lb == nil || !lb.Dedicated || lb.Status != "ACTIVE" {
 			return fmt.Errorf("no dedicated load balancer is active at %s for the Service %s", service.address, service.Name)
@@ -102,7 +105,7 @@ func (huawei) verifyBalancers(box *sandbox.Sandbox, services []exposed) error {
 			return err
 		}
 	}
-	if n := len(services); len(state.LoadBalancers) != n || len(state.Listeners) != n*len(ports) || len(state.Pools) != n*len(ports) {
+	if n := len(services); len(state.LoadBalancers) != n || len(state.Listeners) != listeners || len(state.Pools) != listeners {
 		return fmt.Errorf("%d Services have %d load balancers, %d listeners and %d pools", n, len(state.LoadBalancers), len(state.Listeners), len(state.Pools))
 	}
 	return nil
