@@ -77,6 +77,11 @@ func (v *Value[T]) Within(ctx context.Context, notBefore time.Time, patience tim
 	return v.value, v.started, nil
 }
 
+// Prefetch starts the fetch that Get would wait for, and returns at once.
+func (v *Value[T]) Prefetch(ctx context.Context, notBefore time.Time) {
+	_, _, _ = v.Within(ctx, notBefore, 0)
+}
+
 // GetOrStale is like Get, but returns the previous value, if any, when the fetch fails or takes longer than [SlowAfter].
 func (v *Value[T]) GetOrStale(ctx context.Context, notBefore time.Time) (T, error) {
 	older, _, known := v.Peek()

@@ -125,3 +125,23 @@ func TestFailureBacksOffAndKeepsTheLastValue(t *testing.T) {
 		assert.NoError(t, err)
 	})
 }
+
+func TestPrefetchDoesNotWaitAndItsFetchServesTheNextCaller(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var c counter
+		v := New(c.fetch)
+		began := time.Now()
+		v.Prefetch(t.Context(), began)
+		require.Zero(t, time.Since(began))
+
+		<-time.After(600 * time.Millisecond)
+		got, _, err := v.Get(t.Context(), began)
+		require.NoError(t, err)
+		require.EqualValues(t, 1, got)
+		require.Equal(t, time.Second, time.Since(began))
+
+		v.Prefetch(t.Context(), began)
+		synctest.Wait()
+		require.EqualValues(t, 1, c.fetches.Load(), "a value that is fresh enough is not fetched again")
+	})
+}

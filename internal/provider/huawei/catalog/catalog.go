@@ -10,7 +10,6 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/cache"
-	"hawser.io/hawser/internal/process/panics"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
@@ -47,19 +46,12 @@ func optional[T any](read func(context.Context) (T, error)) *cache.Value[T] {
 	})
 }
 
-// Prefetch reads in parallel what a new dedicated load balancer needs. Errors surface at the next look-up.
+// Prefetch starts the reads that a new dedicated load balancer needs, so that they overlap. Errors surface at the next look-up.
 func (c *Catalog) Prefetch(ctx context.Context) {
-	var reads panics.Group
-	reads.Go(ctx, func() error { return refresh(ctx, c.subnets) })
-	reads.Go(ctx, func() error { return refresh(ctx, c.zones) })
-	reads.Go(ctx, func() error { return refresh(ctx, c.flavors) })
-	c.Quotas(ctx)
-	_ = reads.Wait()
-}
-
-func refresh[T any](ctx context.Context, v *cache.Value[T]) error {
-	_, err := get(ctx, v, maxAge)
-	return err
+	notBefore := time.Now().Add(-maxAge)
+	c.subnets.Prefetch(ctx, notBefore)
+	c.zones.Prefetch(ctx, notBefore)
+	c.flavors.Prefetch(ctx, notBefore)
 }
 
 // get falls back on an older answer, so that members are still updated while the call fails.

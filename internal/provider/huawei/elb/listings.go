@@ -44,6 +44,9 @@ func (e *ELB) listingsFor(needs build.Needs) (needed []*observe.Listing) {
 func (e *ELB) awaitNeeds(ctx context.Context, s observe.Service) error {
 	have := e.Project.Observe(s)
 	needs, limit := e.builder.NeedsOf(s, have), waitLimit(s)
+	if needs.Catalog {
+		e.catalog.Prefetch(ctx)
+	}
 	if err := e.await(ctx, s, e.listingsFor(needs)...); err != nil || !needs.Settings {
 		return err
 	}

@@ -42,6 +42,8 @@ func (f *Firewall) Extend(ctx context.Context, plan *cloud.Plan, snapshot *cloud
 		// Record this first, since the release may end without a listing. The group must not be kept for a deleted Service.
 		p.shared.users.set(p.noRules())
 	}
+	// Every plan needs Hawser's group, so its first read overlaps that of the nodes' groups.
+	p.shared.listing.Prefetch(ctx, time.Time{})
 	p.readNodeGroups(ctx)
 	others := len(plan.Steps)
 	p.planRules(ctx)

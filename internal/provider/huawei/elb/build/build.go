@@ -26,8 +26,6 @@ import (
 
 // Lookups answers, from caches, what the snapshot and the observed state do not.
 type Lookups interface {
-	// Prefetch starts the reads that a new dedicated load balancer needs.
-	Prefetch(ctx context.Context)
 	Subnet(ctx context.Context, id string) (*model.Subnet, error)
 	SubnetOf(ctx context.Context, vpcID string, address netip.Addr) (*model.Subnet, error)
 	Zones(ctx context.Context, layers []catalog.Layer) ([][]string, error)
@@ -165,9 +163,6 @@ func (b *builder) lookUp(ctx context.Context) error {
 	if len(b.lb.OwnListeners) == 0 && !b.anyPort(func(p *port) bool { return !p.Frozen }) {
 		// Without a port to open, nothing else is worth creating.
 		b.frozen = true
-	}
-	if b.isNew() && !b.frozen && b.dedicated() {
-		b.Lookups.Prefetch(ctx)
 	}
 	for _, stage := range []func(context.Context) error{
 		b.checkTenancy, b.checkNamedKept, b.resolveKeptEIP, b.checkReferences, b.checkSecurityPolicy, b.resolveSubnets, b.checkLimits,

@@ -37,8 +37,6 @@ type fakeProject struct {
 	full      bool
 }
 
-func (fakeProject) Prefetch(context.Context) {}
-
 func (f fakeProject) Subnet(_ context.Context, id string) (*model.Subnet, error) {
 	if f.subnetErr != nil || id != nodeSubnet.IPv4SubnetID && id != nodeSubnet.NetworkID {
 		return nil, f.subnetErr

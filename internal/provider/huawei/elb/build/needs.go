@@ -14,6 +14,8 @@ type Needs struct {
 	// Settings is false for a frozen Service, which needs no quotas, flavors or bandwidth.
 	Settings bool
 	Flavors  bool
+	// Catalog is set for a new dedicated load balancer, which needs the subnets, zones and flavors.
+	Catalog bool
 	// BandwidthOf is the EIP whose charge mode is compared with the settings, or nil.
 	BandwidthOf *model.EIP
 }
@@ -33,6 +35,7 @@ func (b *builder) needs() Needs {
 		Certificates: hasCertificate || len(s.Listeners.Secrets) > 0 || len(s.NamedCertificates()) > 0,
 		Settings:     !b.frozen,
 		Flavors:      b.lb.Owned && b.lb.Dedicated && (s.Balancer.L4FlavorName.Annotated() || s.Balancer.L7FlavorName.Annotated()),
+		Catalog:      b.isNew() && !b.frozen && b.dedicated(),
 		BandwidthOf:  b.eipWithChargeMode(),
 	}
 }
