@@ -39,6 +39,7 @@ func ociSuite() suite {
 			{privateSubnet, []work{{"a-private", "The same in a private subnet", newNodes, chainOf(1)}}, true},
 			{tenInstances, serviceWorks(wholeCreationFloor, queuedUpdatesFloor), true},
 		},
+			atBothSizes(manyServicesOnOCI),
 		),
 	}
 }
@@ -57,8 +58,11 @@ type oracle struct {
 	private bool
 	// nodeIP gives the kubelets --node-ip. Oracle's controller looks at a new Node once, and passes over one without an address.
 	nodeIP bool
-	// subnet is that of the instances. prepare sets it.
+	// spread puts the load balancers in several subnets: see spreadBalancers.
+	spread bool
+	// subnet is that of the instances, and fronts are those of the load balancers. prepare sets them.
 	subnet oci.Subnet
+	fronts []oci.Subnet
 }
 
 // configure makes every work request as long as a creation, as they are on the real cloud.
@@ -67,8 +71,12 @@ func (oracle) configure(options *sandbox.Options, cloud timings) {
 }
 
 func (o oracle) prepare(box *sandbox.Sandbox) (_ cloud, err error) {
+	o.fronts = []oci.Subnet{box.OCI.BalancerSubnet()}
 	if o.subnet = box.OCI.NodeSubnet(); o.private {
 		o.subnet, err = box.OCI.AddSubnet(oci.SubnetSpec{Name: "private", CIDR: netip.MustParsePrefix("10.0.32.0/20"), Private: true})
+	}
+	if err == nil && o.spread {
+		err = o.spreadBalancers(box.OCI)
 	}
 	return o, err
 }
@@ -96,21 +104,26 @@ func (o oracle) addServer(box *sandbox.Sandbox, name string) (server, error) {
 	}, err
 }
 
-func (oracle) annotate(_ *sandbox.Sandbox, service *corev1.Service) {
+func (o oracle) annotate(_ *sandbox.Sandbox, service *corev1.Service) {
 	const shape = "service.beta.kubernetes.io/oci-load-balancer-shape"
 	harness.Annotate(shape, "flexible", shape+"-flex-min", "10", shape+"-flex-max", "100")(service)
+	if o.spread {
+		harness.Annotate("service.beta.kubernetes.io/oci-load-balancer-subnet1", o.frontOf(service).ID)(service)
+	}
 }
 
 func (o oracle) verifyBalancers(box *sandbox.Sandbox, services []exposed) error {
 	if box.OCI.Busy() {
 		return errors.New("a work request is under way")
 	}
-	state, front := box.OCI.State(), box.OCI.BalancerSubnet()
-	frontRules, nodeRules := state.SecurityList(front.SecurityListIDs[0]), state.SecurityList(o.subnet.SecurityListIDs[0])
-	verifyPath := func(port int) error {
-		return cmp.Or(verifyRule(frontRules.Egress, o.subnet.CIDR.String(), port), verifyRule(nodeRules.Ingress, front.CIDR.String(), port))
-	}
+	state := box.OCI.State()
+	nodeRules := state.SecurityList(o.subnet.SecurityListIDs[0]).Ingress
 	for _, service := range services {
+		front := o.frontOf(service.Service)
+		frontRules := state.SecurityList(front.SecurityListIDs[0])
+		verifyPath := func(port int) error {
+			return cmp.Or(verifyRule(frontRules.Egress, o.subnet.CIDR.String(), port), verifyRule(nodeRules, front.CIDR.String(), port))
+		}
 		lb := state.Balancer(service.address)
 		if lb == nil || lb.Kind != oci.LB || lb.State != oci.Active || len(lb.Listeners) != len(ports) || len(lb.BackendSets) != len(ports) {
 			return fmt.Errorf("no LB with a listener and a backend set for each port is active at %s for the Service %s", service.address, service.Name)
@@ -142,7 +155,7 @@ func backendTarget(b oci.Backend) netip.AddrPort {
 func verifyRule(rules []oci.SecurityRule, peer string, port int) error {
 	const tcp = "6"
 	if !slices.ContainsFunc(rules, func(r oci.SecurityRule) bool {
-		return r.Protocol == tcp && r.Peer() == peer && r.Ports() != nil && *r.Ports() == oci.PortRange{Min: port, Max: port}
+		return r.Protocol == tcp && r.Peer() == peer && r.Ports() != nil && r.Ports().Min <= port && port <= r.Ports().Max
 	}) {
 		return fmt.Errorf("no security rule has %s and port %d", peer, port)
 	}
