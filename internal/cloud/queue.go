@@ -21,3 +21,17 @@ func QueueOf(ctx context.Context) string {
 	name, _ := ctx.Value(queueKey{}).(string)
 	return name
 }
+
+type workerKey struct{}
+
+// WithWorker gives [FreeWorker] the function that lets the sync's worker take other work.
+func WithWorker(ctx context.Context, free func()) context.Context {
+	return context.WithValue(ctx, workerKey{}, free)
+}
+
+// FreeWorker says that the sync is about to wait for the cloud to create something. It goes on without holding a worker.
+func FreeWorker(ctx context.Context) {
+	if free, ok := ctx.Value(workerKey{}).(func()); ok {
+		free()
+	}
+}

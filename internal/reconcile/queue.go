@@ -52,7 +52,11 @@ type Task struct {
 	// Preempted ends when a drift check should make way for another queue.
 	Preempted context.Context
 	preempt   context.CancelFunc
-	began     time.Time
+	// detached is closed when the worker may move on.
+	detached chan struct{}
+	// Detach lets the worker take the next key while this sync goes on, unless there is a single worker.
+	Detach func()
+	began  time.Time
 	// requeue holds the queues that get the key again afterwards.
 	requeue sets.Set[*Queue]
 }
@@ -115,11 +119,9 @@ func (q *Queues) Run(slowQueue func(Key) *Queue, syncOne func(*Task)) {
 
 // process returns when the sync has ended or is detached.
 func (q *Queues) process(running *sync.WaitGroup, from *Queue, key Key, syncOne func(*Task)) {
-	detach := time.After(from.detachAfter)
 	if q.serial != nil {
 		q.serial <- struct{}{}
 		defer func() { <-q.serial }()
-		detach = nil
 	}
 	task := q.begin(from, key)
 	if task == nil {
@@ -132,9 +134,14 @@ func (q *Queues) process(running *sync.WaitGroup, from *Queue, key Key, syncOne 
 		defer q.finish(task)
 		syncOne(task)
 	})
+	if q.serial != nil {
+		<-ended
+		return
+	}
 	select {
 	case <-ended:
-	case <-detach:
+	case <-task.detached:
+	case <-time.After(from.detachAfter):
 	}
 }
 
@@ -149,7 +156,8 @@ func (q *Queues) begin(from *Queue, key Key) *Task {
 		other.requeue.Insert(from)
 		return nil
 	}
-	task := &Task{Key: key, From: from, began: time.Now(), requeue: sets.New[*Queue]()}
+	task := &Task{Key: key, From: from, began: time.Now(), requeue: sets.New[*Queue](), detached: make(chan struct{})}
+	task.Detach = sync.OnceFunc(func() { close(task.detached) })
 	task.Preempted, task.preempt = context.WithCancel(context.Background())
 	q.running[key] = task
 	return task

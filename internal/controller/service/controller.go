@@ -215,6 +215,7 @@ func (c *controller) process(ctx context.Context, task *reconcile.Task) {
 	k, began := task.Key, time.Now()
 	log := klog.FromContext(ctx).WithValues("service", klog.KRef(k.Namespace, k.Name))
 	ctx = cloud.WithQueue(klog.NewContext(ctx, log), task.From.Name)
+	ctx = cloud.WithWorker(ctx, task.Detach)
 	err := c.syncSafely(ctx, task)
 	t := c.trackedAs(k)
 	if ctx.Err() != nil {
