@@ -17,7 +17,8 @@ import (
 
 const (
 	leasePollPeriod = 250 * time.Millisecond
-	// takeOverTime is how long a running replica needs to take a lease that is free. By default it tries at least every 4.4 s.
+	// takeOverTime is how long a running replica needs to take a lease that is free. By default Hawser tries at least
+	// every 1.1 s. An earlier release or another controller, which may be the one that takes over, tries every 4.4 s.
 	takeOverTime = 5 * time.Second
 	// leaderWait bounds the wait for a leader. It covers a take-over after 30 s, the lease in the manifests of Huawei's controller.
 	leaderWait = 40 * time.Second

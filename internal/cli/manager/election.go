@@ -21,17 +21,20 @@ func (m *manager) observeElection() {
 		return
 	}
 	m.election = election.Observe(m.stop, election.Options{
-		Namespace: flags.ResourceNamespace, Name: flags.ResourceName, RenewDeadline: flags.RenewDeadline.Duration, Cancel: m.cancel,
+		Namespace: flags.ResourceNamespace, Name: flags.ResourceName, Cancel: m.cancel,
+		RenewDeadline: flags.RenewDeadline.Duration, RetryPeriod: flags.RetryPeriod.Duration,
 	})
 	m.fence = m.election.Fence
 }
 
-// fenceClients wraps the election's client and those of the controllers, before any of them is used.
-func (m *manager) fenceClients() {
+// prepareElection sets the election's period, and wraps its client and those of the controllers before any is used.
+func (m *manager) prepareElection() {
 	if m.election == nil {
 		return
 	}
 	completed := m.completed
+	retry := &completed.ComponentConfig.Generic.LeaderElection.RetryPeriod
+	retry.Duration = election.StandbyPeriod(retry.Duration)
 	// The framework's client builder keeps the unfenced config, so that it can get a service account's token at any time.
 	completed.Kubeconfig = rest.CopyConfig(completed.Kubeconfig)
 	completed.Kubeconfig.Wrap(m.election.Wrap)

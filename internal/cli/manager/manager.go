@@ -161,7 +161,7 @@ func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovide
 	}
 	go m.cloud.FollowCredentials(m.stop)
 	m.awaitAPIServer()
-	m.fenceClients()
+	m.prepareElection()
 	// The framework's controllers share whichever Node informer is registered first.
 	newInformer := func(client kubernetes.Interface, _ time.Duration) cache.SharedIndexInformer {
 		return node.NewInformer(client)

@@ -90,7 +90,7 @@ func (m *manager) afterHandover(ctx context.Context, client kubernetes.Interface
 	if !m.cloud.Traits.SecondLease {
 		return write(ctx)
 	}
-	election := m.completed.ComponentConfig.Generic.LeaderElection
+	election := m.options.Generic.LeaderElection
 	// The identity is unique even without the host's name.
 	host, _ := os.Hostname()
 	return handover.Run(ctx, handover.Options{

@@ -1,5 +1,5 @@
-// Package election adds two things to the framework's leader election, which offers no hook for either:
-// writes stop as soon as the lease is stale, and a leader that stops releases its lease.
+// Package election adds three things to the framework's leader election, which offers no hook for them:
+// writes stop as soon as the lease is stale, a leader that stops releases its lease, and a standby sees that soon.
 // It learns the state of the election from the requests that the framework makes.
 package election
 
@@ -36,7 +36,8 @@ var ErrLeaseLost = errors.New("this replica has lost its lease")
 type Options struct {
 	// Namespace and Name are those of the main lease.
 	Namespace, Name string
-	RenewDeadline   time.Duration
+	// These are the flags of the same names. The framework must run with [StandbyPeriod] in place of RetryPeriod.
+	RenewDeadline, RetryPeriod time.Duration
 	// Cancel ends the context that [Observe] was given.
 	Cancel context.CancelCauseFunc
 }
@@ -83,6 +84,16 @@ func (r roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 		<-request.Context().Done()
 		return nil, request.Context().Err()
 	}
+	renews := request.Method == http.MethodPut && r.observer.holds(path.Base(request.URL.Path))
+	response, err := r.observe(request)
+	if renews && err == nil && response.StatusCode/100 == 2 {
+		r.observer.paceRenewals(request.Context())
+	}
+	return response, err
+}
+
+// observe sends a request of the election, which begin has admitted.
+func (r roundTripper) observe(request *http.Request) (*http.Response, error) {
 	defer r.observer.inFlight.Done()
 	began := time.Now()
 	response, err := r.next.RoundTrip(request)
@@ -137,6 +148,13 @@ func (o *Observer) begin() bool {
 	}
 	o.inFlight.Add(1)
 	return true
+}
+
+func (o *Observer) holds(name string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	_, held := o.held[name]
+	return held
 }
 
 // onRead detects a lost lease. The election reads a lease before it takes it back, so this keeps a process from leading

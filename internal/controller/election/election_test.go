@@ -37,6 +37,7 @@ const (
 type apiServer struct {
 	latency time.Duration
 	down    atomic.Bool
+	writes  atomic.Int32
 
 	mu    sync.Mutex
 	lease *coordinationv1.Lease
@@ -67,6 +68,7 @@ func (s *apiServer) RoundTrip(request *http.Request) (*http.Response, error) {
 			reply.WriteHeader(http.StatusConflict)
 			return reply.Result(), nil
 		}
+		s.writes.Add(1)
 		s.lease = sent
 		s.lease.ResourceVersion += "1"
 	}
@@ -97,9 +99,15 @@ type replica struct {
 }
 
 func join(t *testing.T, server *apiServer, identity string) replica {
+	return joinWith(t, server, identity, retryPeriod)
+}
+
+func joinWith(t *testing.T, server *apiServer, identity string, retry time.Duration) replica {
 	var r replica
 	r.leading, r.stop = context.WithCancelCause(t.Context())
-	r.Observer = election.Observe(r.leading, election.Options{Namespace: "kube-system", Name: "main", RenewDeadline: renewDeadline, Cancel: r.stop})
+	r.Observer = election.Observe(r.leading, election.Options{
+		Namespace: "kube-system", Name: "main", RenewDeadline: renewDeadline, RetryPeriod: retry, Cancel: r.stop,
+	})
 	config := &rest.Config{Host: "https://cluster.invalid", Transport: server, WrapTransport: r.Wrap}
 	r.client = kubernetes.NewForConfigOrDie(config)
 	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, "kube-system", "main",
@@ -109,7 +117,7 @@ func join(t *testing.T, server *apiServer, identity string) replica {
 	t.Cleanup(running.Wait)
 	running.Go(func() {
 		leaderelection.RunOrDie(t.Context(), leaderelection.LeaderElectionConfig{
-			Lock: lock, LeaseDuration: 15 * time.Second, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
+			Lock: lock, LeaseDuration: 15 * time.Second, RenewDeadline: renewDeadline, RetryPeriod: election.StandbyPeriod(retry),
 			Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {}, OnStoppedLeading: func() {}},
 		})
 	})
@@ -158,7 +166,7 @@ func TestRelease(t *testing.T) {
 		require.Equal(t, "a", server.holder(), "a leader that stops renews until it releases")
 
 		a.Release(a.leading, a.client.CoordinationV1())
-		time.Sleep(time.Duration(float64(retryPeriod) * (1 + leaderelection.JitterFactor)))
+		time.Sleep(1100 * time.Millisecond)
 		require.NoError(t, b.deleteNode())
 
 		server.giveTo("c")
@@ -166,4 +174,20 @@ func TestRelease(t *testing.T) {
 		b.Release(b.leading, b.client.CoordinationV1())
 		require.Equal(t, "c", server.holder())
 	})
+}
+
+func TestALeaderRenewsAsOftenAsTheFlagSays(t *testing.T) {
+	// The election's requests time out after half the renew deadline, which bounds the pause with the longest period.
+	for retry, renewals := range map[time.Duration]int{250 * time.Millisecond: 240, retryPeriod: 30, 8 * time.Second: 13} {
+		synctest.Test(t, func(t *testing.T) {
+			server := &apiServer{}
+			r := joinWith(t, server, "a", retry)
+			server.writes.Store(0)
+			for range 600 {
+				time.Sleep(100 * time.Millisecond)
+				require.NoError(t, r.Fence.Check(), retry)
+			}
+			assert.InDelta(t, renewals, server.writes.Load(), 1, retry)
+		})
+	}
 }
