@@ -177,6 +177,11 @@ var forPeople = []probe.Assumption{{
 	Method: "No reply shows the bandwidth. Create a dual-stack Service with `hawser.io/ipv6-bandwidth-id`, then replace that annotation with " +
 		"`hawser.io/internal: \"true\"`. The IPv6 address must stop answering from the internet.",
 }, {
+	ID:        "otc-members-overlap",
+	Statement: "Open Telekom Cloud takes ten calls to the members of one pool at once, as its Terraform provider assumes of ELB v3.",
+	IfWrong:   "Hawser sends the refused calls again in turn, so members change more slowly.",
+	Method:    "It takes ten Nodes. Create a Service of each kind, and look in Hawser's log for a `CreateMember` that was refused.",
+}, {
 	ID:        "otc-idle-layer-free",
 	Statement: "On Open Telekom Cloud an elastic layer without listeners adds nothing to the bill, since it uses no capacity.",
 	IfWrong:   "It shows on the bill. Name the flavor `Elastic` for the layer that new Services need, in the ConfigMap or the annotation.",

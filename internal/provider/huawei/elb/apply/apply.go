@@ -29,7 +29,7 @@ type Writer struct {
 	// pollLimit and refusalAge are Poll and Refusal of elb.Timing.
 	pollLimit, refusalAge time.Duration
 	creates               *pendingCreates
-	noBatches             cache.Refusal
+	noBatches, noOverlap  cache.Refusal
 }
 
 // NewWriter makes no call to the cloud.

@@ -10,6 +10,7 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/elb/diff"
 	"hawser.io/hawser/internal/provider/huawei/elb/mark"
 	"hawser.io/hawser/internal/provider/huawei/elb/observe"
+	"hawser.io/hawser/internal/provider/huawei/elb/state"
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
@@ -25,7 +26,7 @@ func (w *Writer) record(poolID string, effect cacheEffect, results ...model.Memb
 	})
 }
 
-// batch returns the members that must be sent one by one: all of them if the cloud has no batch calls or refuses the
+// batch returns the members that need a call each: all of them if the cloud has no batch calls or refuses the
 // batch, since it does not name the bad member.
 func (w *Writer) batch(
 	ctx context.Context, op api.Batch, poolID string, members []model.MemberFields, effect cacheEffect,
@@ -76,19 +77,27 @@ func (w *Writer) addMembers(ctx context.Context, poolID string, add diff.AddMemb
 	if err != nil {
 		return err
 	}
-	for _, f := range singly {
-		m := add.Members[slices.Index(fields, f)]
+	memberOf := func(f model.MemberFields) state.Member { return add.Members[slices.Index(fields, f)] }
+	create := func(f model.MemberFields) error {
 		created, err := w.API.CreateMember(ctx, poolID, f)
-		if m.OtherSubnetID != "" && cloud.Is(err, cloud.Invalid, cloud.NotFound) {
-			f.SubnetID = m.OtherSubnetID
+		if other := memberOf(f).OtherSubnetID; other != "" && cloud.Is(err, cloud.Invalid, cloud.NotFound) {
+			f.SubnetID = other
 			created, err = w.API.CreateMember(ctx, poolID, f)
 		}
-		switch {
-		case err == nil:
+		if err == nil {
 			w.record(poolID, effect, created)
+		}
+		return err
+	}
+	inTurn, err := w.overlap(ctx, singly, create)
+	if err != nil {
+		return err
+	}
+	for _, f := range inTurn {
+		switch err := create(f); {
 		case cloud.Is(err, cloud.Invalid):
-			w.RecordRefusal(poolID, m.At, err, w.refusalAge)
-		default:
+			w.RecordRefusal(poolID, memberOf(f).At, err, w.refusalAge)
+		case err != nil:
 			return err
 		}
 	}
@@ -128,11 +137,21 @@ func (w *Writer) changeMembers(
 	if err != nil {
 		return err
 	}
-	for _, f := range singly {
-		if err := cloud.Ignore(single(ctx, poolID, f), cloud.NotFound); err != nil {
+	change := func(f model.MemberFields) error {
+		err := cloud.Ignore(single(ctx, poolID, f), cloud.NotFound)
+		if err == nil {
+			w.record(poolID, effect, model.Member{ID: f.ID})
+		}
+		return err
+	}
+	inTurn, err := w.overlap(ctx, singly, change)
+	if err != nil {
+		return err
+	}
+	for _, f := range inTurn {
+		if err := change(f); err != nil {
 			return err
 		}
-		w.record(poolID, effect, model.Member{ID: f.ID})
 	}
 	return nil
 }
