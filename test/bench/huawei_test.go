@@ -31,15 +31,21 @@ func huaweiSuite() suite {
 		series: slices.Concat([]series{
 			{setting{cloud: huawei{}, nodes: 1}, []work{scaleUp(chainOf(1))}, true},
 			{fiftyNodes, []work{{"b", "One Service on 50 nodes", oneService, creationFloor}}, true},
-			// The incumbent finds only the first page of servers where ECS ignores its filter, as this profile does.
-			{setting{cloud: huawei{sim.OTC}, nodes: fiftyNodes.nodes}, []work{{"b-otc", "The same on OTC", oneService, creationFloor}}, false},
 			{tenNodes, serviceWorks(creationFloor, chainOf(2)), true},
 			{tenNodes, []work{{"c-limited", "c at 20 calls a second", servicesUnderLimit, limitedFloor}}, false},
 			{setting{cloud: huawei{}, nodes: 6}, []work{{"endpoints", "Endpoint to members, p99", endpointChanges, chainOf(1)}}, false},
 		},
 			atBothSizes(publicSeries),
+			atBothSizes(oneServiceOnOTC), handoverSeries(tenNodes), renewalSeries(huawei{}, huaweiTLS),
 		),
 	}
+}
+
+// oneServiceOnOTC is not compared: the incumbent finds only the first page of servers where ECS ignores its filter, as there.
+func oneServiceOnOTC(n size) series {
+	nodes := n.of(fiftyNodes.nodes)
+	title := fmt.Sprintf("One Service on %d nodes on OTC", nodes)
+	return series{setting{cloud: huawei{sim.OTC}, nodes: nodes}, []work{{"b-otc", title, oneService, creationFloor}}, false}
 }
 
 // creationFloor is this chain: create the load balancer, see it active, create a pool, and then create

@@ -40,6 +40,7 @@ func ociSuite() suite {
 			{tenInstances, serviceWorks(wholeCreationFloor, queuedUpdatesFloor), true},
 		},
 			atBothSizes(manyServicesOnOCI),
+			handoverSeries(tenInstances), renewalSeries(oracle{nodeIP: true}, ociTLS),
 		),
 	}
 }
