@@ -187,7 +187,7 @@ func (s *session) startView(ctx context.Context, client kubernetes.Interface) (*
 	options := s.cloud.ViewOptions(client, nodes, watcher)
 	// The cloud was connected before the chart's Deployment could give these.
 	options.ClusterName, options.ClusterID = s.ClusterName, s.ClusterID
-	return view.Start(ctx, options, view.Handlers{Service: ignore, Input: ignore, All: func() {}})
+	return view.Start(ctx, options, view.Handlers{Service: ignore, Input: ignore, Certificate: ignore, All: func() {}})
 }
 
 func (s *session) podRanges() (cloud.PodRanges, error) {

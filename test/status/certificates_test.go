@@ -62,13 +62,14 @@ func (f *fixture) putCertificate(name string, c traffic.Certificate) {
 }
 
 // serveSecret serves the Secret site on port 80.
-func (f *fixture) serveSecret() {
+func (f *fixture) serveSecret() { f.serve(secureName, f.namesSecret()...) }
+
+func (f *fixture) namesSecret() (annotations []string) {
 	const oci = "service.beta.kubernetes.io/oci-load-balancer-"
 	if f.traits.Settings.Reads(oci + "tls-secret") {
-		f.serve(secureName, oci+"ssl-ports", "80", oci+"tls-secret", "site")
-	} else {
-		f.serve(secureName, "hawser.io/tls-secret", "site")
+		return []string{oci + "ssl-ports", "80", oci + "tls-secret", "site"}
 	}
+	return []string{"hawser.io/tls-secret", "site"}
 }
 
 func TestTimeAloneBringsOneWarningOfAnExpiringCertificate(t *testing.T) {

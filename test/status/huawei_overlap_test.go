@@ -111,7 +111,7 @@ func TestACloudThatRefusesOverlapsGetsCallsInTurn(t *testing.T) {
 
 				for _, name := range []string{"first", "second"} {
 					f.beginDeletion(name)
-					f.pass(longEnough)
+					f.pass(driftPeriod)
 				}
 				assert.Empty(t, r.Cloud.Leftovers())
 			})

@@ -3,6 +3,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -123,7 +124,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	defer c.queues.ShutDown()
 	var err error
-	c.view, err = view.Start(ctx, o.View, view.Handlers{Service: c.onEdit, Gone: c.onRemoval, Input: c.onInput, All: c.onNodes})
+	c.view, err = view.Start(ctx, o.View, view.Handlers{Service: c.onEdit, Gone: c.onRemoval, Input: c.onInput, Certificate: c.onCertificate, All: c.onNodes})
 	if err != nil {
 		return err
 	}
@@ -158,13 +159,18 @@ func (c *controller) onEdit(k key) {
 	c.queues.Events.Add(k)
 }
 
-func (c *controller) onInput(k key) {
+func (c *controller) onInput(k key) { c.queueInput(k, c.queues.Endpoints) }
+
+// onCertificate uses a slow queue, so that a Secret which many Services name holds up no change of backends.
+func (c *controller) onCertificate(k key) { c.queueInput(k, cmp.Or(c.slowQueue(k), c.queues.Changes)) }
+
+func (c *controller) queueInput(k key, to *reconcile.Queue) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if t := c.tracked[k]; t != nil {
 		t.changed = true
 		c.polls.Forget(k)
-		c.queues.Endpoints.Add(k)
+		to.Add(k)
 	}
 }
 

@@ -70,7 +70,7 @@ func (c *cluster) start() {
 	go o.Nodes.RunWithContext(ctx)
 	go func() {
 		ignore := func(types.NamespacedName) {}
-		v, err := Start(ctx, o, Handlers{Service: ignore, Input: ignore, All: func() { c.resyncs.Add(1) }})
+		v, err := Start(ctx, o, Handlers{Service: ignore, Input: ignore, Certificate: ignore, All: func() { c.resyncs.Add(1) }})
 		assert.True(c.t, err == nil || ctx.Err() != nil, err)
 		c.view.Store(v)
 	}()

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 )
 
 // follower watches the objects of one kind that Services name, each by its name. It never lists them, and keeps none
@@ -69,10 +70,12 @@ func (f *follower) follow(service types.NamespacedName, names []string) {
 	}
 }
 
-// watch only triggers syncs. Each new watch begins with the object's current state, so no change is missed.
+// watch only triggers syncs. Each new watch begins with a state of the object and has every later one, so no change is missed.
 func (f *follower) watch(ctx context.Context, service, object types.NamespacedName) {
-	only := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", object.Name).String()}
-	pause := wait.Backoff{Duration: time.Second, Factor: 2, Jitter: 0.2, Steps: 8, Cap: time.Minute}.DelayFunc()
+	// Without a version, the API server waits for its cache to catch up with etcd. Where etcd reports no progress, that times out.
+	only := metav1.ListOptions{ResourceVersion: "0", FieldSelector: fields.OneTermEqualSelector("metadata.name", object.Name).String()}
+	// The server ends a sound watch too, after half an hour or more. That must not lengthen the pause.
+	pause := wait.Backoff{Duration: time.Second, Factor: 2, Jitter: 0.2, Steps: 8, Cap: time.Minute}.DelayWithReset(clock.RealClock{}, 10*time.Minute)
 	_ = pause.Until(ctx, true, true, func(ctx context.Context) (done bool, _ error) {
 		w, err := f.open(ctx, object.Namespace, only)
 		if apierrors.IsForbidden(err) {

@@ -62,8 +62,10 @@ type Handlers struct {
 	Service func(types.NamespacedName)
 	// Gone, if set, is called before Service when one is removed. deleted is false if a new listing merely lacks its UID.
 	Gone func(service *corev1.Service, deleted bool)
-	// Input is called when a Service's pods, Secrets or ConfigMaps change.
+	// Input is called when a Service's pods change.
 	Input func(types.NamespacedName)
+	// Certificate is called when a Secret or ConfigMap that a Service names changes.
+	Certificate func(types.NamespacedName)
 	// All is called when an input of every Service changes.
 	All func()
 }
@@ -91,7 +93,7 @@ func Start(ctx context.Context, o Options, h Handlers) (*View, error) {
 		}),
 		nodes: nodeList{store: o.Nodes.GetStore(), servers: o.Servers, changes: make(chan struct{}, 1), listed: make(chan struct{}, 1)},
 	}
-	v.secrets, v.configMaps = newFollower(ctx, "Secret", v.watchSecrets, h.Input), newFollower(ctx, "ConfigMap", v.watchConfigMaps, h.Input)
+	v.secrets, v.configMaps = newFollower(ctx, "Secret", v.watchSecrets, h.Certificate), newFollower(ctx, "ConfigMap", v.watchConfigMaps, h.Certificate)
 	var err error
 	v.Gates, err = readiness.New(ctx, readiness.Options{
 		Client: o.Client, Prefix: o.Traits.GatePrefix, Recorder: o.Recorder, Changed: h.Input, Service: v.Service, Endpoints: v.endpoints,

@@ -29,7 +29,7 @@ func Connect(ctx context.Context, c *fakecluster.Cluster, source defaults.Source
 // Start starts a View that reports changes to nobody, as a command's does.
 func Start(ctx context.Context, connected view.Options) (*view.View, error) {
 	ignore := func(types.NamespacedName) {}
-	return view.Start(ctx, connected, view.Handlers{Service: ignore, Input: ignore, All: func() {}})
+	return view.Start(ctx, connected, view.Handlers{Service: ignore, Input: ignore, Certificate: ignore, All: func() {}})
 }
 
 // ConnectAndStart is [Connect] and [Start] for a cluster that has no ConfigMap of defaults.

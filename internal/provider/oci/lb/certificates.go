@@ -204,10 +204,25 @@ func (p *planner) planUploads() {
 	for _, c := range p.uploads() {
 		changes := cloud.Changes{{Field: "Secret", To: c.secret}, {Field: "name", To: c.Name}}
 		p.add(write{
-			step:    cloud.Step{Verb: cloud.Create, Resource: "certificate", Changes: changes, ID: uploadStep(c)},
-			request: func() api.Write { return api.AddCertificate(p.balancer.ID, c.Certificate) },
+			step:      cloud.Step{Verb: cloud.Create, Resource: "certificate", Changes: changes, ID: uploadStep(c)},
+			request:   func() api.Write { return api.AddCertificate(p.balancer.ID, c.Certificate) },
+			appliedTo: func(b api.Balancer) bool { return hasCertificate(b, c.Name) },
 		})
 	}
+}
+
+func hasCertificate(b api.Balancer, name string) bool {
+	_, has := b.Certificates[name]
+	return has
+}
+
+// deleteCertificate is not done when a balancer merely lacks the certificate, since a listing may be older than both it and its successor.
+func (p *planner) deleteCertificate(name string) {
+	w := deletion(p.balancer, api.CertificateChild, "certificate", name, cloud.Step{Barrier: true})
+	if successor := cmp.Or(p.listenerCert.Name, p.backendCert.Name); successor != "" {
+		w.appliedTo = func(b api.Balancer) bool { return hasCertificate(b, successor) && !hasCertificate(b, name) }
+	}
+	p.add(w)
 }
 
 // obsoleteCertificates returns the Service's unused certificates. That includes one which Oracle's controller has named

@@ -81,8 +81,12 @@ func (p *planner) emptySet(b api.Balancer, name string) {
 }
 
 func (p *planner) deleteChild(b api.Balancer, child api.Child, noun, name string, step cloud.Step) {
+	p.add(deletion(b, child, noun, name, step))
+}
+
+func deletion(b api.Balancer, child api.Child, noun, name string, step cloud.Step) write {
 	step.Verb, step.Resource = cloud.Delete, noun+" "+name
-	p.add(write{step: step, target: b.ID, request: func() api.Write { return api.DeleteChild(b.ID, child, name) }})
+	return write{step: step, target: b.ID, request: func() api.Write { return api.DeleteChild(b.ID, child, name) }}
 }
 
 // wantedChildren returns all of the balancer's listeners and sets after the plan.

@@ -105,7 +105,15 @@ func (p *planner) planMinimalUpdates(what string) {
 			continue
 		}
 		step := cloud.Step{Verb: cloud.Update, Resource: what + want.Name, Changes: changes, Disruptive: disruptive}
-		p.add(p.putListener(step, want, true), uploadStep(p.listenerCert))
+		w := p.putListener(step, want, true)
+		if p.spec.Kind == api.LB {
+			// A Secret's renewal hits many Services at once, which can then share a listing.
+			w.appliedTo = func(b api.Balancer) bool {
+				left, _ := diffListener(b.Listeners[want.Name], want.Writable())
+				return len(left) == 0
+			}
+		}
+		p.add(w, uploadStep(p.listenerCert))
 	}
 }
 

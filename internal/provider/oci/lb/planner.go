@@ -222,6 +222,6 @@ func (p *planner) removeCertificates() {
 		return name == p.listenerCert.Name || name == p.backendCert.Name || usesCertificate(listeners, sets, name)
 	}
 	for _, name := range p.obsoleteCertificates(stays) {
-		p.deleteChild(p.balancer, api.CertificateChild, "certificate", name, cloud.Step{Barrier: true})
+		p.deleteCertificate(name)
 	}
 }

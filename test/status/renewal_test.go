@@ -1,0 +1,98 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	clienttesting "k8s.io/client-go/testing"
+
+	"hawser.io/hawser/internal/controller/service"
+	"hawser.io/hawser/sandbox/calls"
+	"hawser.io/hawser/test/rig"
+	"hawser.io/hawser/test/traffic"
+)
+
+const (
+	// sharers is how many Services name the Secret.
+	sharers = 10
+	// renewalTime covers three work requests of OCI.
+	renewalTime = 70 * time.Second
+)
+
+// shareSecret serves the Secret site with many Services. No drift check follows, so only the watch can bring a renewal.
+func (f *fixture) shareSecret() {
+	f.stop()
+	f.tune = func(o *service.Options) { o.DriftPeriod = 24 * time.Hour }
+	// An API server whose etcd reports no progress cannot begin a watch at the latest version.
+	f.client.PrependWatchReactor("secrets", func(action clienttesting.Action) (bool, watch.Interface, error) {
+		latest := action.(clienttesting.WatchAction).GetWatchRestrictions().ResourceVersion == ""
+		return latest, nil, apierrors.NewTimeoutError("Too large resource version", 1)
+	})
+	f.start()
+	f.putCertificate("site", traffic.NewCertificate(f.t, "shop.example"))
+	for i := range sharers {
+		f.create(f.Service(fmt.Sprint("web-", i), f.namesSecret()...))
+	}
+	f.pass(renewalTime)
+}
+
+func (f *fixture) renewSecret() {
+	c := traffic.NewCertificate(f.t, "shop.example")
+	f.Simulator.ResetCalls()
+	_, err := f.client.CoreV1().Secrets(namespace).Update(f.t.Context(), &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: "site"}, Type: corev1.SecretTypeTLS,
+		Data: map[string][]byte{corev1.TLSCertKey: c.Chain, corev1.TLSPrivateKeyKey: c.Key},
+	}, metav1.UpdateOptions{})
+	require.NoError(f.t, err)
+}
+
+// requireRenewed checks that each Service has made the three writes once, and is ready.
+func (f *fixture) requireRenewed() {
+	f.t.Helper()
+	want := slices.Repeat([]string{"CreateCertificate", "UpdateListener", "DeleteCertificate"}, sharers)
+	require.ElementsMatch(f.t, want, f.Writes())
+	for i := range sharers {
+		f.requireReady(fmt.Sprint("web-", i))
+	}
+}
+
+// writesOrReadsHealth matches the polls of members that follow any change, as well as the writes.
+func writesOrReadsHealth(call calls.Call) bool {
+	return call.Write || slices.Contains([]string{"ListMembers", "ListAllMembers", "GetBackendSetHealth"}, call.Operation)
+}
+
+func TestARenewalForManyServicesBeginsAtOnceAndTakesFewCalls(t *testing.T) {
+	test := func(t *testing.T, f *fixture, reads int) {
+		f.shareSecret()
+		f.renewSecret()
+		f.pass(2 * time.Second)
+		assert.GreaterOrEqual(t, len(f.Simulator.Writes()), sharers)
+		f.pass(renewalTime)
+		assert.LessOrEqual(t, len(slices.DeleteFunc(f.Simulator.Calls(), writesOrReadsHealth)), reads)
+		f.requireRenewed()
+	}
+	t.Run("huawei", func(t *testing.T) { onHuawei(t, func(t *testing.T, f *fixture, _ *rig.Rig) { test(t, f, 7*sharers) }) })
+	t.Run("oci", func(t *testing.T) { onOCI(t, func(t *testing.T, f *fixture, _ *rig.OCI) { test(t, f, 16*sharers) }) })
+}
+
+func TestARestartInEachWorkRequestOfARenewal(t *testing.T) {
+	onOCI(t, func(_ *testing.T, f *fixture, _ *rig.OCI) {
+		f.shareSecret()
+		f.renewSecret()
+		for range 4 {
+			f.pass(15 * time.Second)
+			f.stop()
+			f.start()
+		}
+		f.pass(renewalTime)
+		f.requireRenewed()
+	})
+}
