@@ -42,6 +42,8 @@ type Step struct {
 	Backends bool `json:"-"`
 	// PortDown is set on such a step while its port has no member that can answer.
 	PortDown bool `json:"-"`
+	// FollowUp is set on such a step if it ends a temporary setting of an earlier write. It repairs no drift.
+	FollowUp bool `json:"-"`
 	// Adds and Removes are the members that the step adds and removes. See [Snapshot.Returned].
 	Adds, Removes []netip.AddrPort `json:"-"`
 	// MovesMark marks a step that gives the Service a resource of another. `hawser adopt` applies only these.

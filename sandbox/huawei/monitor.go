@@ -47,11 +47,12 @@ func (c *Cloud) createMonitor(r *request) (reply, error) {
 	if other, ok := c.monitorOf(pool.ID); ok {
 		return nil, conflict(codeELBConflict, "Pool %s already has health monitor %s.", pool.ID, other.ID)
 	}
-	return c.storeMonitor(r, Monitor{c.newMeta(r.signed), body.MonitorSettings, pool.ID}, sent)
+	return c.storeMonitor(r, Monitor{Meta: c.newMeta(r.signed), MonitorSettings: body.MonitorSettings, PoolID: pool.ID}, sent)
 }
 
 func (c *Cloud) updateMonitor(r *request) (reply, error) {
 	m, missing := c.needMonitor(r)
+	m.knownBefore = c.knownBefore(m)
 	sent, err := r.unwrap("healthmonitor", &m.MonitorSettings, monitorFieldsV2...)
 	// On Huawei Cloud the SDK's UpdateHealthMonitorOption lets a UDP pool's monitor repeat its type.
 	if err == nil && c.opts.Profile == OTC && c.db.pools.at(m.PoolID).Protocol == protocolUDP {

@@ -3,6 +3,7 @@ package huawei
 import (
 	"net/netip"
 	"slices"
+	"time"
 )
 
 // The health of a member, as operating_status spells it.
@@ -199,6 +200,8 @@ type Monitor struct {
 	Meta
 	MonitorSettings
 	PoolID string `json:"-"`
+	// knownBefore keeps the health of earlier members known when the settings change, where no probes are sent.
+	knownBefore time.Time
 }
 
 // MonitorSettings are the fields of a monitor that can be updated.

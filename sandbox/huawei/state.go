@@ -108,8 +108,17 @@ func (c *Cloud) health(m Member, monitor Monitor) (healthy, healthKnown bool) {
 	if len(c.trafficOff) == 0 || !c.trafficOff[c.db.pools.at(m.PoolID).LoadBalancerID] {
 		return c.plane.Health(m.ID)
 	}
-	probedFor := min(time.Since(m.Created), time.Since(monitor.Created))
-	return m.ServerID == "" || c.runs(m.ServerID), probedFor >= c.seconds(monitor.Delay*(monitor.MaxRetries-1))
+	known := c.knownBefore(monitor)
+	return m.ServerID == "" || c.runs(m.ServerID), !m.Created.After(known) && !monitor.Created.After(known)
+}
+
+// knownBefore returns when the probes of a member must have begun for them to have a result by now.
+func (c *Cloud) knownBefore(monitor Monitor) time.Time {
+	known := time.Now().Add(-c.seconds(monitor.Delay * (monitor.MaxRetries - 1)))
+	if known.Before(monitor.knownBefore) {
+		return monitor.knownBefore
+	}
+	return known
 }
 
 func (g IPGroup) clone() IPGroup {

@@ -24,6 +24,7 @@ const frequentRefresh = "--node-status-update-frequency=250ms"
 func TestOneServiceOnFiftyNodesTakesFewCalls(t *testing.T) {
 	got := oneService(newTestEnv(t, fiftyNodes, hawser(), timings{}))
 	require.LessOrEqual(t, len(got.calls), 35, got.byOperation())
+	require.Equal(t, len(ports), count(got.calls, func(call calls.Call) bool { return call.Operation == "UpdateHealthMonitor" }), got.byOperation())
 }
 
 func TestRestartWhenConvergedWritesNothingAndReadsLittle(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/sandbox/calls"
 	"hawser.io/hawser/sandbox/controlplane"
+	"hawser.io/hawser/test/e2e/harness"
 )
 
 // timings are the cloud's. The zero value is an instant cloud.
@@ -170,6 +171,7 @@ func (s *testEnv) await(what string, check func() error) time.Time {
 // It disregards the reads of servers, which never end while a contender refreshes its Nodes.
 func (s *testEnv) settle() (last time.Time) {
 	s.t.Helper()
+	s.await("the lasting health checks", func() error { return harness.CheckFastProbesEnded(s.Sandbox, "", 5*time.Second) })
 	since, quiet := time.Now(), 500*time.Millisecond+10*s.latency
 	if len(s.Simulator.Writes()) > 0 {
 		quiet += s.cloud.pollInterval(s.timings)

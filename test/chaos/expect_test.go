@@ -82,6 +82,7 @@ func (w *world) requireListener(s *service, p port, l listener) {
 	}
 	require.Equal(w.T, s.algorithm(), l.algorithm)
 	require.Equal(w.T, !s.unprobed, l.probed, "port %d of %s is probed", l.port, s.Name)
+	require.False(w.T, l.probedFast, "port %d of %s is still probed fast", l.port, s.Name)
 }
 
 func (w *world) requireMembers(s *service, p port, members []member) (targets []netip.Addr) {

@@ -123,6 +123,7 @@ func (w *huawei) describeListener(l sim.Listener) listener {
 	}
 	if pool := l.Pool; pool != nil {
 		is.algorithm, is.probed = pool.Algorithm, pool.Monitor != nil && pool.Monitor.AdminStateUp
+		is.probedFast = is.probed && pool.Monitor.Delay == 1
 		for _, m := range pool.Members {
 			is.members = append(is.members, member{address: m.Address, port: m.Port, active: m.Weight > 0, proven: m.Health == sim.HealthOnline})
 		}

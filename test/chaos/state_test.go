@@ -47,8 +47,9 @@ type listener struct {
 	certificate string
 	// admitted holds, in order, the ranges that can connect.
 	admitted []string
-	probed   bool
-	members  []member
+	// probedFast is set while the health check has the pace of a new pool.
+	probed, probedFast bool
+	members            []member
 }
 
 type member struct {

@@ -329,12 +329,23 @@ func (w *world) backOff(round int) {
 	time.Sleep(min(time.Second<<min(round, doublings), w.platform.longestPause))
 }
 
-// repair runs a drift check to its end, and returns what it wrote.
+// repair runs a drift check to its end, and returns what it wrote. If a new pool is then probed fast, the next check is a part of it.
 func (w *world) repair() []string {
 	w.Simulator.ResetCalls()
 	w.checkForDrift()
 	w.drain()
+	if w.probesFast() {
+		time.Sleep(driftPeriod)
+		w.checkForDrift()
+		w.drain()
+	}
 	return w.Writes()
+}
+
+func (w *world) probesFast() bool {
+	return slices.ContainsFunc(w.cloudState.balancers, func(b balancer) bool {
+		return slices.ContainsFunc(b.listeners, func(l listener) bool { return l.probedFast })
+	})
 }
 
 // rest ends all faults. After one drift check the cloud must match the Services, and a second one must write nothing.

@@ -26,7 +26,7 @@ func TestHungListing(t *testing.T) {
 					f.create(f.Service("sized", "elb.autocreate",
 						`{"type":"inner","available_zone":["`+r.Cloud.Zones()[0]+`"],"l4_flavor_name":"L4_flavor.elb.s1.small"}`))
 					createRichService(f, "rich")
-					f.pass(driftPeriod)
+					f.pass(2 * driftPeriod)
 					f.withdrawals()
 					r.Cloud.ResetCalls()
 

@@ -20,7 +20,7 @@ func (c *controller) pollHealth(t *tracked, r syncResult, judged bool, err error
 	}
 	h := &t.health
 	ready := readyEndpoints(r.snapshot)
-	if len(r.done) > 0 || r.plan.Waiting != nil || r.plan.Paused || ready > h.readyEndpoints && h.synced {
+	if len(r.done) > 0 && !r.followUp || r.plan.Waiting != nil || r.plan.Paused || ready > h.readyEndpoints && h.synced {
 		h.pollsLeft = len(healthPolls)
 	}
 	h.readyEndpoints, h.synced = ready, true

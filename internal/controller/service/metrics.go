@@ -42,7 +42,7 @@ func observeSync(began time.Time, err error) {
 }
 
 func observeMemberSync(r syncResult, began time.Time, err error) {
-	if !r.backendsOnly || isBackingOff(err) {
+	if !r.backendsOnly || r.followUp || isBackingOff(err) {
 		return
 	}
 	seconds := time.Since(began).Seconds()

@@ -20,6 +20,8 @@ type syncResult struct {
 	snapshot *cloud.Snapshot
 	// backendsOnly is set if there were steps, and all of them only change backends.
 	backendsOnly bool
+	// followUp is set if there were steps, and all of them have [cloud.Step.FollowUp] set.
+	followUp bool
 	// unready is set if the Service cannot be ready until the steps have taken effect.
 	unready bool
 	// drift is set if nothing in the cluster can have caused the steps.
@@ -39,6 +41,8 @@ func (r syncResult) reason(release bool) string {
 		return "the Service no longer needs it"
 	case r.drift:
 		return "the cloud has drifted"
+	case r.followUp:
+		return "a temporary setting has served its purpose"
 	case r.backendsOnly:
 		return "Nodes or pods have changed"
 	}
@@ -161,11 +165,12 @@ func (c *controller) planAndApply(ctx context.Context, t *tracked, snapshot *clo
 				return nil, "", nil
 			}
 			r.plan, r.backendsOnly = plan, plan.OnlyFollowsBackends()
+			r.followUp = !slices.ContainsFunc(plan.Steps, func(s cloud.Step) bool { return !s.FollowUp })
 			steps := t.backOff.due(asked, plan)
 			if len(steps) == 0 {
 				return nil, "", backingOff{t.backOff.err}
 			}
-			r.drift = r.drift && snapshot.Nodes.Revision == nodesRevision && !explainsSteps(t.problems, plan)
+			r.drift = r.drift && !r.followUp && snapshot.Nodes.Revision == nodesRevision && !explainsSteps(t.problems, plan)
 			r.unready = slices.ContainsFunc(plan.Steps, cloud.Step.AffectsReadiness)
 			if err := before(r); err != nil {
 				return nil, "", err

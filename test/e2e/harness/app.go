@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
@@ -214,11 +215,12 @@ func (a *App) Healthy() (s *corev1.Service) {
 	return s
 }
 
-// Ready waits for the load balancer, and returns its first address with a port.
+// Ready waits for the load balancer and its lasting health checks, and returns its first address with a port.
 func (a *App) Ready(port uint16) netip.AddrPort {
 	a.t.Helper()
 	s := a.Condition(metav1.ConditionTrue, "EnsuredLoadBalancer")
 	require.NotEmpty(a.t, s.Status.LoadBalancer.Ingress)
+	poll.Until(a.t, "the lasting health checks", func() error { return CheckFastProbesEnded(a.Sandbox, s.UID, time.Second) })
 	return netip.AddrPortFrom(netip.MustParseAddr(s.Status.LoadBalancer.Ingress[0].IP), port)
 }
 

@@ -205,10 +205,21 @@ func (c *Cluster) Restart(t *testing.T, meanwhile func()) {
 }
 
 // RequireQuiet checks that a whole drift check of every Service writes nothing to the cloud.
+// A pool that is still probed fast may get the one write that ends that.
 func (c *Cluster) RequireQuiet(t *testing.T) {
 	t.Helper()
+	fast := fastPools(c.Sandbox)
 	c.AwaitDriftCheck(t)
-	require.Empty(t, c.Simulator.Writes())
+	writes := c.Simulator.Writes()
+	for _, pool := range fast {
+		i := slices.IndexFunc(writes, func(call sim.Call) bool {
+			return call.Operation == "UpdateHealthMonitor" && strings.HasSuffix(call.Path, pool.Monitor.ID)
+		})
+		if i >= 0 {
+			writes = slices.Delete(writes, i, i+1)
+		}
+	}
+	require.Empty(t, writes)
 }
 
 // AwaitDriftCheck forgets the recorded calls, and waits for a whole drift check of every Service.

@@ -3,7 +3,9 @@ package services
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -42,7 +44,7 @@ func planMatches(t *testing.T, a *harness.App) {
 		{func() {
 			a.Edit(harness.Port(corev1.ProtocolUDP, 53), harness.Annotate(corev1.AnnotationLoadBalancerSourceRangesKey, traffic.Internet+"/32"),
 				func(s *corev1.Service) { s.Spec.SessionAffinity = corev1.ServiceAffinityClientIP })
-		}, d.words.changed, func() { a.Event("EnsuredLoadBalancer", d.words.udpAdded) }},
+		}, d.words.changed, func() { a.Event("EnsuredLoadBalancer", d.words.udpAdded); a.Ready(80) }},
 		{func() { a.Run(t, "delete", "-n", a.Namespace, "service", "web", "--wait=false") }, d.words.deleted, a.Delete},
 	} {
 		var planned []string
@@ -54,6 +56,8 @@ func planMatches(t *testing.T, a *harness.App) {
 		})
 		change.done()
 		applied, _ := loggedSteps(t, a, offset)
+		// This step depends on the members' health, so no plan can foresee it.
+		applied = slices.DeleteFunc(applied, func(step string) bool { return strings.HasSuffix(step, "only a new pool is probed fast") })
 		require.Equal(t, planned, applied)
 		out, code := a.Hawser(t, "plan", "--exit-code")
 		require.Zero(t, code, out)

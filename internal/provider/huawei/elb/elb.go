@@ -38,12 +38,14 @@ type Timing struct {
 	Poll time.Duration
 	// Refusal is how long a refused member is not offered again.
 	Refusal time.Duration
-	Switch  build.SwitchTiming
+	// FastProbe is the longest that a new pool is probed fast.
+	FastProbe time.Duration
+	Switch    build.SwitchTiming
 }
 
 // DefaultTiming suits the real cloud.
 var DefaultTiming = Timing{
-	Settle: 5 * time.Second, Poll: 15 * time.Second, Refusal: 2 * time.Minute,
+	Settle: 5 * time.Second, Poll: 15 * time.Second, Refusal: 2 * time.Minute, FastProbe: time.Minute,
 	Switch: build.SwitchTiming{Second: time.Second, Drain: time.Minute},
 }
 
@@ -74,12 +76,16 @@ type lookups struct {
 func New(client *api.Client, cfg *config.Config, cat *catalog.Catalog, inv *inventory.Inventory, timing Timing) *ELB {
 	project := observe.NewProject(client)
 	tracker := quota.NewTracker(project, cat)
+	builder := &build.Builder{
+		Lookups: lookups{cat, inv, project}, Quotas: tracker, Config: cfg, Can: client.Capabilities(),
+		Switch: timing.Switch, FastProbeLimit: timing.FastProbe,
+	}
 	return &ELB{
 		Project:   project,
 		Quota:     tracker,
 		catalog:   cat,
 		inventory: inv,
-		builder:   &build.Builder{Lookups: lookups{cat, inv, project}, Quotas: tracker, Config: cfg, Can: client.Capabilities(), Switch: timing.Switch},
+		builder:   builder,
 		writer:    apply.NewWriter(project, timing.Poll, timing.Refusal),
 		failures:  mirror.FailedSteps{Creates: mirror.LostWrites{Settle: timing.Settle}},
 

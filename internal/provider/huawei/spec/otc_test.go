@@ -73,7 +73,7 @@ func TestOTCsKeysFailSafely(t *testing.T) {
 	local := otcInput(otcPrefix+"health-check-protocol", "HTTPS", otcPrefix+"health-check-url-path", "/up")
 	local.Service.Spec.HealthCheckNodePort = 32000
 	s := Parse(local)
-	require.Equal(t, Probe{Type: model.HTTP, Port: 32000, Path: HealthPath, Codes: "200", Delay: 5, Timeout: 3, Retries: 3}, *s.Ports[0].Probe)
+	require.Equal(t, Probe{Type: model.HTTP, Port: 32000, Path: HealthPath, Codes: "200", Delay: 5, Timeout: 3, Retries: 3, DefaultPace: true}, *s.Ports[0].Probe)
 	require.Len(t, s.Findings, 2)
 	require.False(t, s.Invalid)
 }

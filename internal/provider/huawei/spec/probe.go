@@ -19,6 +19,8 @@ type Probe struct {
 	// Type is TCP, HTTP, HTTPS or UDP.
 	Type                    model.Protocol
 	Delay, Timeout, Retries int
+	// DefaultPace is set if no setting gives Delay or Retries.
+	DefaultPace bool
 	// Port is 0 to probe each member on its own port.
 	Port        int
 	Path, Codes string
@@ -193,6 +195,7 @@ func (p *parser) probe(port Port, probe Probe) *Probe {
 	if p.spec.CCE {
 		timeout = 10
 	}
+	probe.DefaultPace = probe.Delay == 0 && probe.Retries == 0
 	probe.Delay, probe.Timeout, probe.Retries = cmp.Or(probe.Delay, 5), cmp.Or(probe.Timeout, timeout), cmp.Or(probe.Retries, 3)
 	mode, service := p.spec.Members.Mode, p.in.Service.Spec
 	nodePorts := mode == backends.AllNodes || mode == backends.PodHosts

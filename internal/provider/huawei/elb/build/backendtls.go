@@ -72,7 +72,9 @@ func (b *builder) describePools(p *port, l *state.Listener) {
 		b.sparePools = append(b.sparePools, p.pool.ID)
 		*p = *next
 	}
-	b.Desired.Pools[l.Pool] = b.withMembers(p, b.pool(p, protocol))
+	pool := b.pool(p, protocol)
+	b.probeFast(p, &pool)
+	b.Desired.Pools[l.Pool] = b.withMembers(p, pool)
 }
 
 // successor returns the port as it will be with its new pool.
@@ -142,7 +144,7 @@ func (b *builder) drainReplacedPool(p *port) {
 	}
 }
 
-// poolWaits remembers since when a pool without a listener has been waited for. After a restart, a wait begins again.
+// poolWaits remembers since when a pool or its health check has been waited for. After a restart, a wait begins again.
 type poolWaits struct {
 	mu    sync.Mutex
 	began map[string]time.Time

@@ -53,6 +53,8 @@ type Builder struct {
 	Config  *config.Config
 	Can     model.Capabilities
 	Switch  SwitchTiming
+	// FastProbeLimit is the longest that a new pool is probed fast.
+	FastProbeLimit time.Duration
 
 	// selections holds the inferred [selection] by pool id, while the settings cannot be read.
 	selections sync.Map

@@ -153,7 +153,7 @@ func (s *scenario) addPort(port int32) {
 func (s *scenario) plan(t *testing.T) (result *Result, steps []cloud.Step) {
 	snapshot := &cloud.Snapshot{Owner: owner, Service: s.service, Nodes: cloud.NewNodeSet(s.nodes), Defaults: &setting.Defaults{}, Secrets: s.secrets}
 	settings := spec.Parse(spec.Input{Service: s.service, ClusterName: "kubernetes", Defaults: snapshot.Defaults})
-	builder := &Builder{Lookups: s.project, Quotas: s.project, Config: &config.Config{}}
+	builder := &Builder{Lookups: s.project, Quotas: s.project, Config: &config.Config{}, FastProbeLimit: time.Minute}
 	result, err := builder.Build(t.Context(), observe.Service{Snapshot: snapshot, Spec: settings}, s.have, s.options)
 	require.NoError(t, err)
 	result.Report(cloud.ProblemsOf(settings.Findings)...)

@@ -36,6 +36,8 @@ type differ struct {
 
 	*state.Draft
 	changes []Change
+	// followUps are not urgent, so they go last, where a call that hangs delays no member.
+	followUps []Change
 }
 
 // Diff plans the load balancer, then what listeners refer to, then each listener with its pool. It deletes unwanted
@@ -73,7 +75,7 @@ func Diff(have *state.Observed, want *state.Desired, limits state.Limits, draft 
 	}
 	d.closePorts()
 	d.unpublish()
-	return d.changes
+	return append(d.changes, d.followUps...)
 }
 
 // CreatesTopLevel reports whether the changes create an object that only a listing of the whole project could find again.

@@ -116,6 +116,11 @@ func (d *differ) monitor(p *poolPair) {
 			return
 		}
 		step.Verb, step.Changes = cloud.Update, changes
+		if p.want.EndsFastProbe && f == (model.MonitorFields{Delay: f.Delay, Retries: f.Retries}) {
+			step.Backends, step.FollowUp, step.Reason = true, true, "only a new pool is probed fast"
+			d.followUps = append(d.followUps, Change{step, UpdateMonitor{ID: has.ID, Fields: f}})
+			return
+		}
 		probesElsewhere := !f.Type.IsZero() || !f.Port.IsZero() || !f.Path.IsZero() || !f.Codes.IsZero() || !f.Method.IsZero()
 		step.Disruptive = probesElsewhere && !p.want.MonitorBroken
 		if step.Disruptive && !mark.OnPool(p.has.Pool).Present {

@@ -204,6 +204,8 @@ type Pool struct {
 	Monitor *model.Monitor
 	// MonitorBroken is set if the present health check probes a dead port, so that a change cuts no traffic.
 	MonitorBroken bool
+	// EndsFastProbe is set if the present health check has the pace of a new pool, and is due for the lasting one.
+	EndsFastProbe bool
 
 	Members []Member
 	// KeepWeights changes no weight, except to drain a member or to stop draining it.
