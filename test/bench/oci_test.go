@@ -39,6 +39,7 @@ func ociSuite() suite {
 			{privateSubnet, []work{{"a-private", "The same in a private subnet", newNodes, chainOf(1)}}, true},
 			{tenInstances, serviceWorks(wholeCreationFloor, queuedUpdatesFloor), true},
 		},
+			atBothSizes(firstAnswerOn(oracle{nodeIP: true}, "answer", "New Service to first answer", wholeCreationFloor)),
 			atBothSizes(manyServicesOnOCI),
 			handoverSeries(tenInstances), renewalSeries(oracle{nodeIP: true}, ociTLS),
 		),
