@@ -181,6 +181,8 @@ func (p *planner) deleteAttachments(keep sets.Set[string]) {
 func (p *planner) deleteAttachment(kind, id string, w diff.Write) {
 	for _, user := range p.have.UsedBy[id] {
 		if !slices.ContainsFunc(p.have.Balancers, func(lb state.ObservedBalancer) bool { return model.ByID(lb.OwnListeners, user.ID) != nil }) {
+			// No later plan would notice if that listener is gone already.
+			p.Reread = p.Reread || p.Release
 			p.kept("%s %s stays, because listener %s, which is not this Service's, uses it; delete it when it is no longer needed", kind, id, user.ID)
 			return
 		}
