@@ -3,13 +3,17 @@ package bench
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
+	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"hawser.io/hawser/sandbox/calls"
 	"hawser.io/hawser/test/e2e/harness"
 )
 
@@ -94,4 +98,19 @@ func (s *testEnv) verifyNothingLeft() error {
 		return fmt.Errorf("the cloud still has %s, and %d more", left[0], len(left)-1)
 	}
 	return nil
+}
+
+func TestPublicServicesAndTheirDeletionTakeFewCalls(t *testing.T) {
+	services := tenth.of(200)
+	s := newTestEnv(t, tenNodes, hawser(), timings{})
+	got := publicServices(services)(s)
+	// The seventh write ends the fast first probe. On a busy machine, it and the readings of health fall within the work.
+	require.LessOrEqual(t, got.writes(), 7*services, got.byOperation())
+	require.LessOrEqual(t, got.reads()-count(got.calls, s.cloud.refreshes), 30+2*services, got.byOperation())
+
+	got = deleteServices(s)
+	require.Equal(t, 4*services, count(got.calls, func(call calls.Call) bool { return call.Method == http.MethodDelete }), got.byOperation())
+	require.LessOrEqual(t, got.writes(), 5*services, got.byOperation())
+	// On an instant cloud few reads meet, so test/status counts those that are shared.
+	require.LessOrEqual(t, got.reads()-count(got.calls, s.cloud.refreshes), 19*services/2, got.byOperation())
 }

@@ -1,4 +1,4 @@
-// Package batch merges concurrent updates to one cloud object into a single API call.
+// Package batch merges concurrent updates to one cloud object, or concurrent reads of several, into a single API call.
 package batch
 
 import (

@@ -105,6 +105,11 @@ func (s *Store[T]) Find(key Key) []T {
 	return values
 }
 
+// Select returns those of the values that [Store.Find] would return for the key if they were stored.
+func (s *Store[T]) Select(key Key, values []T) []T {
+	return slices.DeleteFunc(slices.Clone(values), func(value T) bool { return !slices.Contains(s.keys(value), key) })
+}
+
 // Len counts the objects.
 func (s *Store[T]) Len() int {
 	s.mu.RLock()

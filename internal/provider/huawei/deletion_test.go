@@ -3,6 +3,7 @@ package huawei_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -312,6 +313,33 @@ func TestAnInterruptedSweepLeaksNoEIP(t *testing.T) {
 				sweep(t, r, s)
 				require.Empty(t, r.Cloud.Leftovers())
 			})
+		})
+	}
+}
+
+func TestAPoolGoesWithAMemberThatNoPlanHasSeen(t *testing.T) {
+	for name, fault := range map[string]*sim.Fault{
+		"at once":                 nil,
+		"without the right":       {Status: http.StatusForbidden},
+		"without the API":         {Status: http.StatusNotFound, Code: "APIGW.0101"},
+		"after a wrong not found": {Status: http.StatusNotFound, Code: "ELB.8904"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := rig.New(t)
+			s := r.Service("web")
+			s.Converge()
+			pool := s.Listener(80).Pool
+			r.Console(http.MethodPost, elbPath+"pools/"+pool.ID+"/members", "member",
+				fmt.Sprintf(`{"address":%q,"protocol_port":1,"subnet_cidr_id":%q}`, pool.Members[0].Address, r.Cloud.DefaultSubnet().IPv4SubnetID))
+			want := []string{"DeletePoolCascade", "DeleteListener", "DeleteLoadBalancer"}
+			if fault != nil {
+				fault.Operation = want[0]
+				r.Cloud.Inject(*fault)
+				want = slices.Insert(want, 1, "BatchDeleteMembers", "DeleteHealthMonitor", "DeletePool")
+			}
+			r.Writes()
+			s.Delete()
+			require.Equal(t, want, r.Writes())
 		})
 	}
 }

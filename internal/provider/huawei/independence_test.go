@@ -336,6 +336,7 @@ func TestRangesWidenOnlyAfterTheClosingOfTheSameEdit(t *testing.T) {
 			s := r.Service("web").AddPort(corev1.ProtocolTCP, 81)
 			s.Spec.LoadBalancerSourceRanges = []string{officeRange}
 			s.Converge()
+			r.Cloud.Deny("DeletePoolCascade")
 			allow := r.Cloud.Deny("DeleteHealthMonitor")
 			s.Spec.LoadBalancerSourceRanges = []string{partnerRange}
 			edit(r, s)

@@ -88,7 +88,7 @@ func (a *Account) aboutService(s *probe.Service, class string) []probe.Assumptio
 		Method:    "Shuts your machine out, and lets it in again.",
 	}, {
 		ID: "hw-" + class + "-deletion", Probe: s.LeavesNothing,
-		Statement: "A " + class + " load balancer, its EIP and its IP group are gone when the cloud has accepted their deletion.",
+		Statement: "A " + class + " load balancer, its pools, its EIP and its IP group are gone when the cloud has accepted their deletion.",
 		IfWrong:   "They stay, and are billed. `hawser orphans` lists them.",
 		Method:    "Deletes the Service, and looks for its mark.",
 	}}

@@ -2,6 +2,8 @@ package api
 
 import (
 	"context"
+	"net/url"
+	"strconv"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/model"
@@ -17,6 +19,17 @@ const (
 // EIPs lists every EIP of the project. It sends no filter, since not every cloud obeys them.
 func (c *Client) EIPs(ctx context.Context) ([]model.EIP, error) {
 	return list(ctx, c, vpc.get("ListEIPs", eipsPath), "publicips", model.EIP.Key)
+}
+
+// EIPsByID reads one page, which may lack some of these EIPs and hold others: not every cloud obeys the filter.
+func (c *Client) EIPsByID(ctx context.Context, ids []string) ([]model.EIP, error) {
+	r := vpc.get("ListEIPs", eipsPath)
+	r.query = url.Values{"id": ids, "limit": {strconv.Itoa(pageSize)}}
+	if c.scope.inUse() {
+		r = r.filtered(projectFilter, allProjects)
+	}
+	eips, _, err := readPage[model.EIP](ctx, c, r, "publicips")
+	return eips, err
 }
 
 // EIP reads one EIP.

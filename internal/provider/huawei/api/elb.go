@@ -31,6 +31,16 @@ func (c Collection[T, F]) List(ctx context.Context, filter url.Values) ([]T, err
 	return list(ctx, c.client, r, c.key+"s", T.Key)
 }
 
+// ListByID is [Collection.List] for the objects with these ids.
+func (c Collection[T, F]) ListByID(ctx context.Context, ids []string) ([]T, error) {
+	return c.List(ctx, url.Values{"id": ids})
+}
+
+// ListByBalancer is [Collection.List] for the listeners or pools of these load balancers.
+func (c Collection[T, F]) ListByBalancer(ctx context.Context, ids []string) ([]T, error) {
+	return c.List(ctx, url.Values{"loadbalancer_id": ids})
+}
+
 // Get reads one object.
 func (c Collection[T, F]) Get(ctx context.Context, id string) (T, error) {
 	return one[T](ctx, c.client, c.item(http.MethodGet, "Show", id), c.key, nil)
@@ -69,6 +79,11 @@ func (c *Client) Certificates() Collection[model.Certificate, model.CertificateF
 // Pools returns the pool API.
 func (c *Client) Pools() Collection[model.Pool, model.PoolFields] {
 	return Collection[model.Pool, model.PoolFields]{c, "Pool", "pool"}
+}
+
+// DeletePoolCascade removes a pool with its members and health monitor. Not every cloud offers it.
+func (c *Client) DeletePoolCascade(ctx context.Context, id string) error {
+	return c.do(ctx, elb.delete("DeletePoolCascade", elbPath+"pools/{}/delete-cascade", id), nil, nil)
 }
 
 // Monitors returns the health monitor API.

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"net/url"
 
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
@@ -10,13 +11,21 @@ import (
 // MemberBatchSize is the most members that one batch call takes.
 const MemberBatchSize = 200
 
+var listAllMembers = elb.get("ListAllMembers", elbPath+"members")
+
 // EachMember visits the members of all pools, some perhaps twice. A member does not name its pool.
 func (c *Client) EachMember(ctx context.Context, visit func(model.Member)) error {
-	r := elb.get("ListAllMembers", elbPath+"members")
-	_, err := inScope(ctx, c, r, "members", func(r call) ([]model.Member, error) {
+	_, err := inScope(ctx, c, listAllMembers, "members", func(r call) ([]model.Member, error) {
 		return nil, withRestarts(func() error { return walk(ctx, c, r, "members", model.Member.Key, visit) })
 	})
 	return err
+}
+
+// MembersByBalancer lists the members of these load balancers' pools. Some clouds ignore the filter.
+func (c *Client) MembersByBalancer(ctx context.Context, ids []string) ([]model.Member, error) {
+	r := listAllMembers
+	r.query = url.Values{"loadbalancer_id": ids}
+	return list(ctx, c, r, "members", model.Member.Key)
 }
 
 const membersPath = elbPath + "pools/{}/members"

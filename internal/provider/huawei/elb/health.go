@@ -24,7 +24,7 @@ func (e *ELB) refreshHealth(ctx context.Context, s observe.Service) time.Time {
 	began := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, cloud.HealthReadTimeout)
 	defer cancel()
-	if err := e.Project.RereadMembers(ctx, pools); err != nil {
+	if err := e.Project.RereadHealth(ctx, pools); err != nil {
 		// The plan does not depend on this reading, and the next drift check makes up for it.
 		return listed
 	}

@@ -27,14 +27,20 @@ var errPrerequisite = errors.New("skipped, because a step that it depends on fai
 type Writer struct {
 	*observe.Project
 	// pollLimit and refusalAge are Poll and Refusal of elb.Timing.
-	pollLimit, refusalAge time.Duration
-	creates               *pendingCreates
-	noBatches, noOverlap  cache.Refusal
+	pollLimit, refusalAge           time.Duration
+	newBalancers                    *pendingCreates[model.Balancer]
+	newEIPs                         *pendingCreates[model.EIP]
+	noBatches, noOverlap, noCascade cache.Refusal
 }
 
 // NewWriter makes no call to the cloud.
 func NewWriter(project *observe.Project, pollLimit, refusalAge time.Duration) *Writer {
-	return &Writer{Project: project, pollLimit: pollLimit, refusalAge: refusalAge, creates: newPendingCreates(project.API)}
+	balancers := project.API.Balancers()
+	return &Writer{
+		Project: project, pollLimit: pollLimit, refusalAge: refusalAge,
+		newBalancers: newPendingCreates(project.Balancers.Store, balancers.Get, balancers.ListByID, model.Balancer.Busy),
+		newEIPs:      newPendingCreates(project.EIPs, project.API.EIP, project.API.EIPsByID, model.EIP.Allocating),
+	}
 }
 
 // run is the state that the steps of one plan share.
@@ -42,6 +48,7 @@ type run struct {
 	*Writer
 	service observe.Service
 	have    *state.Observed
+	planned time.Time
 
 	// lb is the load balancer in use, even if a step has just created it.
 	lb     model.Balancer
@@ -54,7 +61,7 @@ type run struct {
 
 // Steps turns changes into steps that call the cloud.
 func (w *Writer) Steps(s observe.Service, have *state.Observed, changes []diff.Change) (steps []cloud.Step) {
-	r := &run{Writer: w, service: s, have: have, done: map[cloud.StepID]string{}, uploaded: map[string]string{}}
+	r := &run{Writer: w, service: s, have: have, planned: time.Now(), done: map[cloud.StepID]string{}, uploaded: map[string]string{}}
 	if lb := have.Balancer(); lb != nil {
 		r.lb = lb.Balancer
 	}

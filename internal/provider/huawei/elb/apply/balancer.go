@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
@@ -42,7 +43,7 @@ func (r *run) createBalancer(ctx context.Context, w diff.CreateBalancer) error {
 	for _, id := range w.Fields.EIPIDs {
 		r.EIPs.Edit(id, func(e *model.EIP) { e.PortID = r.lb.PortID })
 	}
-	return r.awaitCreation(ctx, &r.lb)
+	return r.newBalancers.await(ctx, r.Writer, becomingActive(r.lb), &r.lb)
 }
 
 // withSpare first asks for the spare flavors too.
@@ -92,7 +93,7 @@ func (r *run) awaitUpdate(ctx context.Context) error {
 		return nil
 	}
 	// Read by id, since a stale listing could show the state before the update.
-	return r.poll(ctx, becomingActive(r.lb), func() (bool, error) { return r.readActive(ctx, &r.lb) })
+	return r.poll(ctx, becomingActive(r.lb), func() (bool, error) { return r.newBalancers.read(ctx, &r.lb) })
 }
 
 // tagBalancer tolerates a refusal, since tags only back up the mark in the description.
@@ -140,8 +141,17 @@ func (r *run) remarkBalancer(ctx context.Context, w diff.RemarkBalancer) error {
 	})
 }
 
+// recentPlan is how long after planning a shared listing may confirm the mark of a load balancer.
+const recentPlan = 5 * time.Second
+
+// deleteBalancer never forces the deletion, so the cloud refuses it if someone has added a listener or a pool since.
 func (r *run) deleteBalancer(ctx context.Context, planned model.Balancer) error {
-	return r.balancerGuard().ifOwned(ctx, r.service.Owner, planned, func(lb model.Balancer) error {
+	g := r.balancerGuard()
+	if time.Since(r.planned) < recentPlan {
+		// A listing may lag, but the plan has just read the load balancer by id.
+		g.read = r.ConfirmBalancer
+	}
+	return g.ifOwned(ctx, r.service.Owner, planned, func(lb model.Balancer) error {
 		if err := r.Balancers.Delete(ctx, lb.ID); err != nil {
 			return err
 		}

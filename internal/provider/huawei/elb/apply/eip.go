@@ -14,17 +14,10 @@ import (
 
 func (r *run) createEIP(ctx context.Context, request model.EIPRequest) (err error) {
 	r.newEIP, err = r.API.CreateEIP(ctx, request)
-	if err := r.EIPs.Record(r.newEIP, err); err != nil || !r.newEIP.Allocating() {
+	if err := r.EIPs.Record(r.newEIP, err); err != nil {
 		return err
 	}
-	return r.poll(ctx, r.newEIP.BeingAllocated(), func() (bool, error) {
-		current, err := r.API.EIP(ctx, r.newEIP.ID)
-		if err == nil {
-			r.newEIP = current
-			r.EIPs.Put(current)
-		}
-		return !r.newEIP.Allocating(), cloud.Ignore(err, cloud.NotFound)
-	})
+	return r.newEIPs.await(ctx, r.Writer, r.newEIP.BeingAllocated(), &r.newEIP)
 }
 
 func (r *run) replaceEIP(ctx context.Context, e model.EIP) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/elb/diff"
 	"hawser.io/hawser/internal/provider/huawei/elb/observe"
 	"hawser.io/hawser/internal/provider/huawei/elb/state"
@@ -49,26 +50,50 @@ func (r *run) createPool(ctx context.Context, w diff.CreatePool) (id string, _ e
 	return created.ID, err
 }
 
-// deletePool works from the bottom up, since nothing cascades and not every cloud has a forced delete.
+// deletePool also deletes the members and the health check, which belong to their pool.
 func (r *run) deletePool(ctx context.Context, pool state.ObservedPool) error {
 	return r.poolGuard().ifOwned(ctx, r.service.Owner, pool.Pool, func(latest model.Pool) error {
 		if err := latest.CheckDeletable(); err != nil {
 			return err
 		}
-		if err := r.removeMembers(ctx, pool.ID, pool.Members); err != nil {
-			return err
+		deleted, err := r.deletePoolAtOnce(ctx, pool.ID)
+		if err == nil && !deleted {
+			err = r.deletePoolBottomUp(ctx, latest)
 		}
-		if pool.Monitor != nil {
-			if err := r.Monitors.Delete(ctx, pool.Monitor.ID); err != nil {
-				return err
-			}
+		if err == nil {
+			r.ForgetPool(pool.ID)
 		}
-		if err := r.Pools.Delete(ctx, pool.ID); err != nil {
-			return err
-		}
-		r.Members.Remove(pool.ID)
-		return nil
+		return err
 	})
+}
+
+// deletePoolAtOnce reports whether the cloud took the call. Not every cloud has it, and not every key may use it.
+func (w *Writer) deletePoolAtOnce(ctx context.Context, id string) (deleted bool, _ error) {
+	if w.API.Capabilities().NoBatches || w.noCascade.Recent() {
+		return false, nil
+	}
+	err := w.API.DeletePoolCascade(ctx, id)
+	if observe.Refused(err) {
+		w.noCascade.Record()
+	}
+	return err == nil, cloud.Ignore(err, cloud.NotOffered, cloud.Forbidden, cloud.Invalid, cloud.NotFound, cloud.Conflict)
+}
+
+// deletePoolBottomUp goes by the pool's links, since the plan of a deletion reads neither members nor health checks.
+func (w *Writer) deletePoolBottomUp(ctx context.Context, pool model.Pool) error {
+	members := make([]model.Member, len(pool.Members))
+	for i, link := range pool.Members {
+		members[i].ID = link.ID
+	}
+	if err := w.removeMembers(ctx, pool.ID, members); err != nil {
+		return err
+	}
+	if pool.MonitorID != "" {
+		if err := w.Monitors.Delete(ctx, pool.MonitorID); err != nil {
+			return err
+		}
+	}
+	return w.Pools.Delete(ctx, pool.ID)
 }
 
 func (r *run) removeUnwanted(ctx context.Context, w diff.RemoveMembers) error {

@@ -40,6 +40,7 @@ type Project struct {
 	// refusedMembers has the cloud's reason by [memberKey], so that one bad node does not fail every sync.
 	refusedMembers *utilcache.Expiring
 
+	shared         sharedReads
 	bandwidths     *cache.Keyed[string, model.Bandwidth]
 	slowBandwidths cache.Refusal
 }
@@ -70,6 +71,7 @@ func NewProject(client *api.Client) *Project {
 
 		RemovedMembers: utilcache.NewExpiring(),
 		refusedMembers: utilcache.NewExpiring(),
+		shared:         newSharedReads(client),
 		bandwidths:     cache.NewKeyed(24*time.Hour, client.Bandwidth),
 	}
 	p.Listings = newListings(p)
@@ -80,6 +82,15 @@ func NewProject(client *api.Client) *Project {
 func (p *Project) MembersOf(poolID string) []model.Member {
 	set, _ := p.Members.One(poolID)
 	return set.Members
+}
+
+// ForgetPool records that a pool was deleted with its members and health check.
+func (p *Project) ForgetPool(id string) {
+	for _, monitor := range p.Monitors.Find(mirror.Under(id)) {
+		p.Monitors.Remove(monitor.ID)
+	}
+	p.Pools.Remove(id)
+	p.Members.Remove(id)
 }
 
 // EIPsAt returns the EIP with that address, if the project has it.

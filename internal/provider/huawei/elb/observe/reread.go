@@ -3,12 +3,12 @@ package observe
 import (
 	"context"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/batch"
 	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/process/panics"
 	"hawser.io/hawser/internal/provider/huawei/elb/mark"
@@ -49,24 +49,43 @@ func (p *Project) Reread(ctx context.Context, s Service) error {
 	if !Refused(p.Listings.Unlisted().IPGroups) {
 		groups = append(groups, s.otcGroupIDs(have)...)
 	}
-	var monitors []string
-	for _, pool := range have.Pools {
-		monitors = append(monitors, pool.MonitorID)
-		monitors = append(monitors, model.IDs(p.Monitors.Find(mirror.Under(pool.ID)))...)
-	}
 	var reads panics.Group
-	reads.Go(ctx, func() error {
-		if s.Spec.Address.LoadBalancerIP.Is4() && !s.Release && len(s.Published()) == 0 {
-			// Only a listing finds an EIP by its address.
-			return p.listEIPs(ctx)
-		}
-		return rereadAll(ctx, p.EIPs, eips)
-	})
+	reads.Go(ctx, func() error { return p.rereadEIPs(ctx, s, eips) })
 	reads.Go(ctx, func() error { return rereadAll(ctx, p.IPGroups.Store, groups) })
 	reads.Go(ctx, func() error { return rereadAll(ctx, p.Certificates.Store, certificates) })
-	reads.Go(ctx, func() error { return rereadAll(ctx, p.Monitors.Store, monitors) })
-	reads.Go(ctx, func() error { return p.RereadMembers(ctx, have.Pools) })
+	if !deletesPoolsUnseen(s, have) {
+		reads.Go(ctx, func() error { return p.rereadMonitors(ctx, have.Pools) })
+		reads.Go(ctx, func() error { return p.RereadMembers(ctx, have.Pools) })
+	}
 	return reads.Wait()
+}
+
+// deletesPoolsUnseen reports whether members and health checks go with their pools, whatever they are.
+// A transfer or an adoption looks at the members first.
+func deletesPoolsUnseen(s Service, have *state.Observed) bool {
+	transfers := s.Spec.Transfer.To.Given || s.Spec.Transfer.To.Invalid || len(have.Moves) > 0
+	adopts := slices.ContainsFunc(have.Pools, func(pool state.ObservedPool) bool { return !mark.OnPool(pool.Pool).Present })
+	return s.Release && !transfers && !adopts
+}
+
+func (p *Project) rereadEIPs(ctx context.Context, s Service, ids []string) error {
+	switch {
+	case s.Release:
+		return p.confirmEIPs(ctx, ids)
+	case s.Spec.Address.LoadBalancerIP.Is4() && len(s.Published()) == 0:
+		// Only a listing finds an EIP by its address.
+		return p.listEIPs(ctx)
+	}
+	return rereadAll(ctx, p.EIPs, ids)
+}
+
+func (p *Project) rereadMonitors(ctx context.Context, pools []state.ObservedPool) error {
+	var ids []string
+	for _, pool := range pools {
+		ids = append(ids, pool.MonitorID)
+		ids = append(ids, model.IDs(p.Monitors.Find(mirror.Under(pool.ID)))...)
+	}
+	return rereadAll(ctx, p.Monitors.Store, ids)
 }
 
 // ConfirmOwned fails if an object of the Service is neither listed nor readable by id.
@@ -101,19 +120,21 @@ func (p *Project) rereadBalancers(ctx context.Context, s Service) error {
 		if err != nil {
 			return err
 		}
-		if err := rereadChildren(ctx, p.Listeners, id, exists, lb.Listeners); err != nil {
-			return err
-		}
-		return rereadChildren(ctx, p.Pools, id, exists, lb.Pools)
+		var reads panics.Group
+		reads.Go(ctx, func() error { return rereadChildren(ctx, p.shared.listeners, p.Listeners, id, exists, lb.Listeners) })
+		reads.Go(ctx, func() error { return rereadChildren(ctx, p.shared.pools, p.Pools, id, exists, lb.Pools) })
+		return reads.Wait()
 	})
 }
 
 // rereadChildren refreshes a load balancer's listeners or pools. Its links to them reveal a stale listing.
-func rereadChildren[T model.Object, F any](ctx context.Context, children Collection[T, F], id string, exists bool, links []model.Ref) error {
+func rereadChildren[T model.Object, F any](
+	ctx context.Context, reader *batch.Reader[T], children Collection[T, F], id string, exists bool, links []model.Ref,
+) error {
 	if !exists || len(links) == 0 {
 		return rereadAll(ctx, children.Store, model.IDs(children.Find(mirror.Under(id))))
 	}
-	if err := children.list(ctx, mirror.Under(id), url.Values{"loadbalancer_id": {id}}); err != nil {
+	if err := listChildren(ctx, reader, children, id); err != nil {
 		return err
 	}
 	// One that is listed but not linked may be gone, and would keep its load balancer from being deleted.
