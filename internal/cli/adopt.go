@@ -69,7 +69,7 @@ func (c *adoptCommand) run(ctx context.Context) error {
 		return err
 	}
 	c.request.ID = cloud.CanonicalReference(c.request.ID)
-	v, err := c.open(ctx)
+	v, err := c.openForPlans(ctx)
 	if err != nil {
 		return err
 	}

@@ -22,11 +22,11 @@ func (c *orphansCommand) cleaner(ctx context.Context) (cleaner, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.cloud.Authenticate(ctx); err != nil {
-		return nil, err
-	}
 	provider := orphans.Cloud{Balancers: c.cloud.Balancers, Servers: c.cloud.Servers, Scanners: c.cloud.Scanners}
 	if client == nil || c.destroyed || c.confirmedID != "" {
+		if err := c.cloud.Authenticate(ctx); err != nil {
+			return nil, err
+		}
 		return c.destroyedCleaner(provider, client)
 	}
 	if len(c.ignoredServers) > 0 {
@@ -36,7 +36,7 @@ func (c *orphansCommand) cleaner(ctx context.Context) (cleaner, error) {
 }
 
 func (c *orphansCommand) liveCleaner(ctx context.Context, provider orphans.Cloud, client kubernetes.Interface) (cleaner, error) {
-	v, err := c.watch(ctx, client)
+	v, err := c.authenticateAndWatch(ctx, client)
 	if err != nil {
 		return nil, err
 	}

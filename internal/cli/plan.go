@@ -23,7 +23,7 @@ func newPlanCommand() *cobra.Command {
 	exitOnDiff := cmd.Flags().Bool("exit-code", false, "Exit with 2 if there is any step, a Service is not ready, or a Node cannot get its route or group")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
-		v, err := s.open(ctx)
+		v, err := s.openForPlans(ctx)
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,6 +29,7 @@ import (
 	"hawser.io/hawser/internal/controller/node"
 	"hawser.io/hawser/internal/controller/route"
 	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/process/panics"
 )
 
 // listTimeout bounds reading the cluster, since informers would wait for a missing permission for ever.
@@ -97,10 +99,24 @@ func (s *session) open(ctx context.Context) (*view.View, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.cloud.Authenticate(ctx); err != nil {
-		return nil, err
+	return s.authenticateAndWatch(ctx, client)
+}
+
+// openForPlans also starts to list the servers, which every plan needs after the load balancers.
+func (s *session) openForPlans(ctx context.Context) (*view.View, error) {
+	v, err := s.open(ctx)
+	if err == nil {
+		s.cloud.Inventory.Prefetch(ctx, time.Time{})
 	}
-	return s.watch(ctx, client)
+	return v, err
+}
+
+// authenticateAndWatch tries the credentials while the cluster is listed, which takes no call to the cloud.
+func (s *session) authenticateAndWatch(ctx context.Context, client kubernetes.Interface) (*view.View, error) {
+	var authentication panics.Group
+	authentication.Go(ctx, func() error { return s.cloud.Authenticate(ctx) })
+	v, err := s.watch(ctx, client)
+	return v, cmp.Or(authentication.Wait(), err)
 }
 
 // connectCloud returns the provider even with an error, unless --cloud-provider is invalid.
@@ -155,17 +171,21 @@ func (s *session) connectCluster(ctx context.Context) (client kubernetes.Interfa
 // watch starts the informers. It tries one listing of each kind first, so that a missing permission fails at once.
 func (s *session) watch(ctx context.Context, client kubernetes.Interface) (*view.View, error) {
 	first := metav1.ListOptions{Limit: 1}
-	_, nodesErr := client.CoreV1().Nodes().List(ctx, first)
-	_, servicesErr := client.CoreV1().Services("").List(ctx, first)
-	_, slicesErr := client.DiscoveryV1().EndpointSlices("").List(ctx, first)
+	var nodesErr, servicesErr, slicesErr, installedErr error
+	var listings sync.WaitGroup
+	listings.Go(func() { _, nodesErr = client.CoreV1().Nodes().List(ctx, first) })
+	listings.Go(func() { _, servicesErr = client.CoreV1().Services("").List(ctx, first) })
+	listings.Go(func() { _, slicesErr = client.DiscoveryV1().EndpointSlices("").List(ctx, first) })
+	listings.Go(func() { installedErr = s.useInstalledDefaults(ctx, client) })
+	listings.Wait()
 	if s.cloud.Traits.EndpointsOptional && apierrors.IsForbidden(slicesErr) {
 		slicesErr = nil
 	}
 	if err := cmp.Or(nodesErr, servicesErr, slicesErr); err != nil {
 		return nil, fmt.Errorf("listing the cluster: %w", err)
 	}
-	if err := s.useInstalledDefaults(ctx, client); err != nil {
-		return nil, err
+	if installedErr != nil {
+		return nil, installedErr
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	timeout := time.AfterFunc(listTimeout, cancel)

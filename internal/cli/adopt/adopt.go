@@ -15,6 +15,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/service"
 	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/process/parallel"
 )
 
 // Request says what to adopt. An empty Namespace or Name matches all Services.
@@ -37,9 +38,14 @@ func Plan(ctx context.Context, v *view.View, request Request) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	moves, err := parallel.Map(ctx, services, func(s *corev1.Service) (Move, error) {
+		return Move{Service: plan.OfService(ctx, v, s, &request.Adoption), service: s}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
 	report := &Report{Services: []Move{}, Unmatched: []Unmatched{}, request: request}
-	for _, s := range services {
-		move := Move{Service: plan.OfService(ctx, v, s, &request.Adoption), service: s}
+	for _, move := range moves {
 		move.State = request.stateOf(move, own, theirs)
 		if move.State != NotFound || request.Name != "" {
 			report.Services = append(report.Services, move)

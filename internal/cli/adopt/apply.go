@@ -69,10 +69,14 @@ func (m *Move) apply(ctx context.Context, v *view.View, adoption *cloud.Adoption
 		if finished || failures == attempts {
 			return err
 		}
+		wait := pause
+		if pending, ok := errors.AsType[*cloud.Pending](err); ok && pending.Paced {
+			wait = max(pending.After, firstPause)
+		}
 		select {
 		case <-ctx.Done():
 			return cmp.Or(err, ctx.Err())
-		case <-time.After(pause):
+		case <-time.After(wait):
 		}
 	}
 }

@@ -20,20 +20,20 @@ import (
 const mainLease = "cloud-controller-manager"
 
 // checkControllers tells from leases which cloud controllers run. Only a leading Hawser holds the second lease with its prefix.
-func checkControllers(ctx context.Context, o Options) cloud.Check {
+func checkControllers(ctx context.Context, o Options, finder *podFinder) cloud.Check {
 	const name = "controllers"
 	faults, err := checkPreviousController(ctx, o)
 	var detail string
 	if err == nil && tally(faults, cloud.Failed) == 0 {
 		var leaderFaults []cloud.Check
-		detail, leaderFaults, err = checkLeader(ctx, o)
+		detail, leaderFaults, err = checkLeader(ctx, o, finder)
 		faults = append(faults, leaderFaults...)
 	}
 	if err != nil {
 		return cloud.Skipped.Of(name, "%v", err)
 	}
 	if detail != "" {
-		faults = append(faults, checkStandbys(ctx, o)...)
+		faults = append(faults, checkStandbys(ctx, o, finder)...)
 	}
 	for _, distribution := range []string{"k3s", "rke2"} {
 		if holder, _ := rivalOn(ctx, o.Client, metav1.NamespaceSystem, distribution+"-"+mainLease); holder != "" {
@@ -43,7 +43,7 @@ func checkControllers(ctx context.Context, o Options) cloud.Check {
 		}
 	}
 	// A single k3s server holds no lease.
-	if pods, _ := findPods(ctx, o.Client, "svccontroller.k3s.cattle.io/svcname"); len(pods) > 0 {
+	if pods, _ := finder.find(ctx, "svccontroller.k3s.cattle.io/svcname"); len(pods) > 0 {
 		faults = append(faults, cloud.Warned.Of("rival", "ServiceLB serves LoadBalancer Services too, with the pod %s", pods[0].Name).
 			FixedBy("add servicelb to disable in the config.yaml of every server"))
 	}

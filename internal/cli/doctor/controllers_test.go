@@ -34,7 +34,7 @@ func TestDoctorWrongLease(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			second := heldLease(handover.Namespace, handover.LeaseName, handover.HolderPrefix+"new_1")
 			second.Annotations = map[string]string{"hawser.io/defaults": c.record}
-			check := checkControllers(t.Context(), Options{
+			check := controllersOf(t, Options{
 				Client: fakecluster.New(t, heldLease(handover.Namespace, mainLease, "new_2"), second,
 					heldLease(handover.OldNamespace, handover.LeaseName, "old_3")),
 				Traits:   cloud.Traits{SecondLease: true},

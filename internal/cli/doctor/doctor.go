@@ -8,14 +8,17 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"hawser.io/hawser/internal/cli/plan"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/controller/defaults"
 	"hawser.io/hawser/internal/controller/node/securitygroup"
 	"hawser.io/hawser/internal/controller/route"
 	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/process/panics"
 	"hawser.io/hawser/internal/setting"
 )
 
@@ -40,17 +43,26 @@ type Options struct {
 	Namespace, Name string
 }
 
-// Diagnose runs every check that it can. Its only errors are a Service that does not exist and the end of ctx.
+// Diagnose runs every check that it can. It fails only for a Service that does not exist, a panic or the end of ctx.
 func Diagnose(ctx context.Context, o Options) (Report, error) {
-	checks := slices.Clone(o.Setup)
+	var account []cloud.Check
+	var rights, controllers cloud.Check
+	var first panics.Group
 	usable := false
 	if o.Diagnoser != nil {
-		var account []cloud.Check
-		account, usable = o.Diagnoser.Account(ctx)
-		checks = append(checks, account...)
+		first.Go(ctx, func() error { account, usable = o.Diagnoser.Account(ctx); return nil })
 	}
 	if o.Client != nil {
-		checks = append(checks, checkRights(ctx, o), checkControllers(ctx, o))
+		pods := newPodFinder(o)
+		first.Go(ctx, func() error { rights = checkRights(ctx, o, pods); return nil })
+		first.Go(ctx, func() error { controllers = checkControllers(ctx, o, pods); return nil })
+	}
+	if err := first.Wait(); err != nil {
+		return Report{}, err
+	}
+	checks := slices.Concat(o.Setup, account)
+	if o.Client != nil {
+		checks = append(checks, rights, controllers)
 	}
 	const rest = "quotas, Nodes and Services"
 	if !usable || o.Client == nil {
@@ -67,18 +79,19 @@ func Diagnose(ctx context.Context, o Options) (Report, error) {
 	if len(o.Defaults.ConfigMaps) > 0 {
 		checks = append(checks, checkDefaults(v))
 	}
-	checks = append(checks, checkQuotas(v.Balancers.Quotas(ctx)), checkNodes(ctx, o.Inventory, v))
+	ofNodes := []cloud.Check{checkNodes(ctx, o.Inventory, v)}
 	if o.Routes != nil {
-		checks = append(checks, checkRoutes(o.Routes(ctx, v))...)
+		ofNodes = append(ofNodes, checkRoutes(o.Routes(ctx, v))...)
 	}
-	checks = append(checks, checkSecurityGroup(ctx, o.SecurityGroup, v)...)
-	for _, service := range services {
-		if check := checkService(ctx, v, o.Diagnoser, service); check.Verdict != cloud.Skipped || o.Name != "" {
-			checks = append(checks, check)
-		}
+	ofNodes = append(ofNodes, checkSecurityGroup(ctx, o.SecurityGroup, v)...)
+	ofServices, err := plan.Each(ctx, services, func(s *corev1.Service) cloud.Check { return checkService(ctx, v, o.Diagnoser, s) })
+	if err != nil {
+		return Report{}, err
 	}
-	checks = append(checks, checkOtherClusters(ctx, o.Lister, v, services)...)
-	return newReport(checks), ctx.Err()
+	ofServices = slices.DeleteFunc(ofServices, func(c cloud.Check) bool { return c.Verdict == cloud.Skipped && o.Name == "" })
+	// These come last, since they count what the Services' plans have read.
+	quotas, ofOthers := checkQuotas(v.Balancers.Quotas(ctx)), checkOtherClusters(ctx, o.Lister, v, services)
+	return newReport(slices.Concat(checks, []cloud.Check{quotas}, ofNodes, ofServices, ofOthers)), ctx.Err()
 }
 
 func checkDefaults(v *view.View) cloud.Check {

@@ -28,7 +28,7 @@ const (
 //
 // One reading of the leases cannot tell a stranger from a Hawser that has just stopped, since the main lease names only a host.
 // So unless a leader is plain to see, this follows the leases until they show one, a stranger that goes on renewing, or nobody.
-func checkLeader(ctx context.Context, o Options) (leader string, faults []cloud.Check, _ error) {
+func checkLeader(ctx context.Context, o Options, finder *podFinder) (leader string, faults []cloud.Check, _ error) {
 	var main, second leaseHistory
 	began := time.Now()
 	for {
@@ -51,7 +51,7 @@ func checkLeader(ctx context.Context, o Options) (leader string, faults []cloud.
 			stranger := cloud.Failed.Of("leader", "a process on %s holds the lease %s, but no Hawser serves Services", hostOf(main.holder), mainLease)
 			return "", []cloud.Check{stranger.FixedBy("remove that cloud controller; if it is Hawser, read its log and check --controllers")}, nil
 		case main.abandoned():
-			return "", explainNoLeader(ctx, o), nil
+			return "", explainNoLeader(ctx, o, finder), nil
 		case time.Since(began) >= leaderWait:
 			unknown := cloud.Warned.Of("leader", "no Hawser is seen to lead yet; the lease %s was last held on %s, and lasts %s",
 				mainLease, hostOf(main.lastHolder), election.Duration(main.lease))

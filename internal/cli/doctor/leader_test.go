@@ -135,7 +135,7 @@ func TestDoctorTellsAnEarlierHawserFromAStranger(t *testing.T) {
 					go term.play(t, cluster, zero)
 				}
 				fakecluster.Advance(-past)
-				check := checkControllers(t.Context(), Options{Client: cluster, Traits: cloud.Traits{SecondLease: !c.oneLease}})
+				check := controllersOf(t, Options{Client: cluster, Traits: cloud.Traits{SecondLease: !c.oneLease}})
 				assert.LessOrEqual(t, time.Since(zero), c.within)
 				if c.verdict == "" {
 					require.Equal(t, cloud.Passed.Of("controllers", "%s", c.want), check)

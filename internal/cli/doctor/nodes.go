@@ -13,14 +13,23 @@ import (
 	"hawser.io/hawser/internal/cloud/inventory"
 	nodecontroller "hawser.io/hawser/internal/controller/node"
 	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/process/parallel"
 )
 
 func checkNodes(ctx context.Context, inv *inventory.Inventory, v *view.View) cloud.Check {
 	const name = "Nodes"
 	all := nodecontroller.List(v.Nodes.GetStore())
+	// Nodes that the listing lacks then share the next one, and are read by id side by side.
+	found, err := parallel.Map(ctx, all, func(node *corev1.Node) (inventory.Result, error) {
+		server, err := inv.Describe(ctx, cloud.NodeOf(node))
+		return inventory.Result{Server: server, Err: err}, nil
+	})
+	if err != nil {
+		return cloud.Failed.Of(name, "%v", err)
+	}
 	var faults []cloud.Check
 	var inside, healthy, named, missing int
-	for _, node := range all {
+	for i, node := range all {
 		if err := nodecontroller.CheckLabels(node); err != nil {
 			faults = append(faults, cloud.Failed.Of(node.Name, "%v", err))
 		}
@@ -29,7 +38,7 @@ func checkNodes(ctx context.Context, inv *inventory.Inventory, v *view.View) clo
 			continue
 		}
 		inside++
-		server, err := inv.Describe(ctx, cloud.NodeOf(node))
+		server, err := found[i].Server, found[i].Err
 		if err != nil && !errors.Is(err, inventory.ErrNoServer) && !errors.Is(err, inventory.ErrAmbiguous) {
 			return cloud.Failed.Of(name, "%s", cloud.Describe(err))
 		}

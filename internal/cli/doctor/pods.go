@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	authz "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
 )
 
 // ChartSelector selects the chart's Deployment and its pods.
@@ -21,18 +23,48 @@ const ChartSelector = "app.kubernetes.io/name=hawser"
 // imageReasons are the kubelet's reasons for a container whose image it cannot get.
 var imageReasons = []string{"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}
 
-// findPods returns the pods of the first selector that matches any. It asks first whether it may list pods, to leave no
-// refusal in the audit log.
-func findPods(ctx context.Context, client kubernetes.Interface, selectors ...string) (pods []corev1.Pod, visible bool) {
-	caller := reviewer{client: client}
-	if may, _ := caller.allowed(ctx, &authz.ResourceAttributes{Verb: "list", Resource: "pods"}); !may {
+// podFinder lists pods for all checks. It is safe for concurrent use.
+type podFinder struct {
+	client kubernetes.Interface
+	// mayList is asked first, to leave no refusal in the audit log.
+	mayList     *cache.Value[bool]
+	controllers *cache.Value[podList]
+}
+
+type podList struct {
+	pods    []corev1.Pod
+	visible bool
+}
+
+func newPodFinder(o Options) *podFinder {
+	f := &podFinder{client: o.Client}
+	f.mayList = cache.New(func(ctx context.Context) (bool, error) {
+		return reviewer{client: o.Client}.allowed(ctx, &authz.ResourceAttributes{Verb: "list", Resource: "pods"})
+	})
+	f.controllers = cache.New(func(ctx context.Context) (podList, error) {
+		pods, visible := f.find(ctx, ChartSelector, o.Traits.PodSelector)
+		return podList{pods, visible}, nil
+	})
+	return f
+}
+
+// ofController returns Hawser's pods. It lists them again only if a check has had to wait for a leader meanwhile.
+func (f *podFinder) ofController(ctx context.Context) (pods []corev1.Pod, visible bool) {
+	const maxAge = 2 * time.Second
+	list, _, _ := f.controllers.Get(ctx, time.Now().Add(-maxAge))
+	return list.pods, list.visible
+}
+
+// find returns the pods of the first selector that matches any.
+func (f *podFinder) find(ctx context.Context, selectors ...string) (pods []corev1.Pod, visible bool) {
+	if may, _, _ := f.mayList.Get(ctx, time.Time{}); !may {
 		return nil, false
 	}
 	for _, selector := range selectors {
 		if selector == "" {
 			continue
 		}
-		list, err := client.CoreV1().Pods(corev1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: selector})
+		list, err := f.client.CoreV1().Pods(corev1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: selector})
 		if err != nil {
 			return nil, false
 		}
@@ -44,9 +76,9 @@ func findPods(ctx context.Context, client kubernetes.Interface, selectors ...str
 }
 
 // explainNoLeader finds the cause in the pods' status, which can be read even while kubectl logs and exec do not work.
-func explainNoLeader(ctx context.Context, o Options) []cloud.Check {
+func explainNoLeader(ctx context.Context, o Options, finder *podFinder) []cloud.Check {
 	none := cloud.Failed.Of("leader", "no cloud controller is running")
-	pods, visible := findPods(ctx, o.Client, ChartSelector, o.Traits.PodSelector)
+	pods, visible := finder.ofController(ctx)
 	switch {
 	case !visible:
 		return []cloud.Check{none.FixedBy("install Hawser, or run this as somebody who may list pods, to see why its pods do not run")}
@@ -63,8 +95,8 @@ func explainNoLeader(ctx context.Context, o Options) []cloud.Check {
 
 // checkStandbys warns of pods that cannot start while another leads, as in a stalled rollout.
 // A pod that is only Pending is left out, since every drain and rollout has one.
-func checkStandbys(ctx context.Context, o Options) (checks []cloud.Check) {
-	pods, _ := findPods(ctx, o.Client, ChartSelector, o.Traits.PodSelector)
+func checkStandbys(ctx context.Context, o Options, finder *podFinder) (checks []cloud.Check) {
+	pods, _ := finder.ofController(ctx)
 	for _, pod := range pods {
 		container := worstContainer(&pod)
 		waiting, exit := container.State.Waiting, container.State.Terminated

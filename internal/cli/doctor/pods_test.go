@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -22,6 +23,10 @@ func clusterWith(t *testing.T, mayListPods bool, objects ...runtime.Object) *fak
 		return true, &authz.SelfSubjectAccessReview{Status: authz.SubjectAccessReviewStatus{Allowed: mayListPods}}, nil
 	})
 	return cluster
+}
+
+func controllersOf(t *testing.T, o Options) cloud.Check {
+	return checkControllers(t.Context(), o, newPodFinder(o))
 }
 
 func hawserPod(node string, status corev1.PodStatus) *corev1.Pod {
@@ -65,7 +70,7 @@ func TestDoctorSaysWhyNoPodLeads(t *testing.T) {
 			cluster := clusterWith(t, true, c.pod,
 				nodeWith("new", corev1.NodeAddress{Type: corev1.NodeHostName, Address: "new"}),
 				nodeWith("old", corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: "10.0.0.1"}))
-			checks := checkControllers(t.Context(), Options{Client: cluster}).Checks
+			checks := controllersOf(t, Options{Client: cluster}).Checks
 			require.Len(t, checks, 2)
 			assert.Equal(t, cloud.Affected, checks[0].Verdict)
 			assert.Equal(t, cloud.Failed, checks[1].Verdict)
@@ -93,7 +98,7 @@ func TestAPodThatCannotStartIsReportedWhileAnotherLeads(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			pod := hawserPod("cp-2", corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{State: c.state}}})
-			check := checkControllers(t.Context(), Options{Client: clusterWith(t, true, lease, pod)})
+			check := controllersOf(t, Options{Client: clusterWith(t, true, lease, pod)})
 			assert.Contains(t, check.Detail, "leads on cp-1")
 			if !c.warns {
 				assert.Empty(t, check.Checks)
@@ -106,9 +111,30 @@ func TestAPodThatCannotStartIsReportedWhileAnotherLeads(t *testing.T) {
 	}
 }
 
+func TestTheChecksShareOneListingOfHawsersPods(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := clusterWith(t, true, hawserPod("new", corev1.PodStatus{}))
+		cluster.PrependReactor("create", "subjectaccessreviews", func(clienttesting.Action) (bool, runtime.Object, error) {
+			return true, &authz.SubjectAccessReview{}, nil
+		})
+		report, err := Diagnose(t.Context(), Options{Client: cluster})
+		require.NoError(t, err)
+		require.Equal(t, "RBAC", report.Checks[0].Name)
+		require.Contains(t, report.Checks[0].Detail, "the service account kube-system/")
+		require.Equal(t, "pod hawser-1", report.Checks[1].Checks[1].Name)
+		listings := 0
+		for _, action := range cluster.Actions() {
+			if list, isList := action.(clienttesting.ListAction); isList && list.GetListRestrictions().Labels.String() == ChartSelector {
+				listings++
+			}
+		}
+		require.Equal(t, 1, listings)
+	})
+}
+
 func TestDoctorListsNoPodsWithoutTheRight(t *testing.T) {
 	cluster := clusterWith(t, false, hawserPod("new", corev1.PodStatus{}))
-	checks := checkControllers(t.Context(), Options{Client: cluster}).Checks
+	checks := controllersOf(t, Options{Client: cluster}).Checks
 	require.Len(t, checks, 1)
 	assert.Equal(t, cloud.Failed, checks[0].Verdict)
 	assert.Contains(t, checks[0].Fix, "somebody who may list pods")

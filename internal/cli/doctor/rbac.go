@@ -17,6 +17,7 @@ import (
 	"hawser.io/hawser/internal/controller/handover"
 	"hawser.io/hawser/internal/controller/node/securitygroup"
 	"hawser.io/hawser/internal/controller/view"
+	"hawser.io/hawser/internal/process/parallel"
 )
 
 type right struct {
@@ -109,11 +110,11 @@ func ownAccount(ctx context.Context, client kubernetes.Interface) string {
 }
 
 // checkRights reviews the controller's account, or failing that the caller, who inside the pod is the controller.
-func checkRights(ctx context.Context, o Options) cloud.Check {
+func checkRights(ctx context.Context, o Options, finder *podFinder) cloud.Check {
 	const name = "RBAC"
 	r := reviewer{o.Client, o.Account}
 	if o.Account == "" {
-		if pods, _ := findPods(ctx, o.Client, ChartSelector, o.Traits.PodSelector); len(pods) > 0 {
+		if pods, _ := finder.ofController(ctx); len(pods) > 0 {
 			r.account = pods[0].Namespace + "/" + pods[0].Spec.ServiceAccountName
 		}
 	}
@@ -150,12 +151,13 @@ type reviewer struct {
 }
 
 func (r reviewer) missing(ctx context.Context, rights []right) (checks []cloud.Check, _ error) {
-	for _, needed := range rights {
-		refused, err := r.verbsWhere(ctx, needed, false)
+	verbs, err := parallel.Map(ctx, rights, func(needed right) (string, error) { return r.verbsWhere(ctx, needed, false) })
+	if err != nil {
+		return nil, err
+	}
+	for i, needed := range rights {
 		name := strings.TrimSpace(needed.resource + " " + needed.name)
-		switch {
-		case err != nil:
-			return nil, err
+		switch refused := verbs[i]; {
 		case refused == "":
 		case needed.feature != "":
 			// The operator may want the feature off.
@@ -168,11 +170,12 @@ func (r reviewer) missing(ctx context.Context, rights []right) (checks []cloud.C
 }
 
 func (r reviewer) held(ctx context.Context, rights []right) (descriptions []string, _ error) {
-	for _, unneeded := range rights {
-		granted, err := r.verbsWhere(ctx, unneeded, true)
-		switch {
-		case err != nil:
-			return nil, err
+	verbs, err := parallel.Map(ctx, rights, func(unneeded right) (string, error) { return r.verbsWhere(ctx, unneeded, true) })
+	if err != nil {
+		return nil, err
+	}
+	for i, unneeded := range rights {
+		switch granted := verbs[i]; {
 		case granted == "":
 		case unneeded.feature != "":
 			descriptions = append(descriptions, granted+" "+unneeded.resource+" (except for "+unneeded.feature+")")

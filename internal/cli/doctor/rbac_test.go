@@ -22,7 +22,8 @@ func TestMissingAndUnneededRightsAreNamed(t *testing.T) {
 		review.Status.Allowed = what.Name != mainLease && what.Namespace != "kube-node-lease" && !strings.HasPrefix(what.Resource, "pod")
 		return true, review, nil
 	})
-	check := checkRights(t.Context(), Options{Client: client, Account: "kube-system/hawser"})
+	o := Options{Client: client, Account: "kube-system/hawser"}
+	check := checkRights(t.Context(), o, newPodFinder(o))
 	require.Equal(t, []cloud.Check{
 		cloud.Failed.Of("leases "+mainLease, "may not get, update").FixedBy("add that to the controller's ClusterRole, as the chart has it"),
 		cloud.Skipped.Of("leases", "may not get, which switches the check of a Node's Lease before its deletion off"),

@@ -12,7 +12,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/service"
 	"hawser.io/hawser/internal/controller/view"
-	"hawser.io/hawser/internal/process/panics"
+	"hawser.io/hawser/internal/process/parallel"
 )
 
 // Options say what to list.
@@ -66,18 +66,10 @@ func Services(ctx context.Context, o Options) (Report, error) {
 		return Report{}, err
 	}
 	services = slices.DeleteFunc(services, func(s *corev1.Service) bool { return service.ActionOf(v.Options, s) == service.None })
-	report := Report{ClusterID: v.ClusterID, Services: make([]Service, len(services))}
+	report := Report{ClusterID: v.ClusterID}
 	// On OCI, a load balancer with failing members costs calls of its own.
-	const atOnce = 8
-	var reads panics.Group
-	reads.SetLimit(atOnce)
-	for i, s := range services {
-		reads.Go(ctx, func() error {
-			report.Services[i] = o.describe(ctx, s)
-			return ctx.Err()
-		})
-	}
-	if err := reads.Wait(); err != nil {
+	report.Services, err = parallel.Map(ctx, services, func(s *corev1.Service) (Service, error) { return o.describe(ctx, s), ctx.Err() })
+	if err != nil {
 		return Report{}, err
 	}
 	// This comes second, since a Service may name an enterprise project that the listings must cover.

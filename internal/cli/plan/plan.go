@@ -51,12 +51,13 @@ func Plan(ctx context.Context, v *view.View, namespace, name string) (Report, er
 	if err != nil {
 		return report, err
 	}
-	for _, s := range services {
-		if planned := OfService(ctx, v, s, nil); planned.Skipped == "" || name != "" {
+	all, err := Each(ctx, services, func(s *corev1.Service) Service { return OfService(ctx, v, s, nil) })
+	for _, planned := range all {
+		if planned.Skipped == "" || name != "" {
 			report.Services = append(report.Services, planned)
 		}
 	}
-	return report, ctx.Err()
+	return report, err
 }
 
 // OfService plans one Service. adoption is nil, except for `hawser adopt`.

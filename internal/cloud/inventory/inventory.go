@@ -99,6 +99,11 @@ func (inv *Inventory) OnListing(watcher func()) {
 	inv.watchers = append(inv.watchers, watcher)
 }
 
+// Prefetch starts a listing unless one began after notBefore, and returns at once.
+func (inv *Inventory) Prefetch(ctx context.Context, notBefore time.Time) {
+	inv.listing.Prefetch(ctx, notBefore)
+}
+
 // ProviderID is the providerID for a new Node on that server.
 func (inv *Inventory) ProviderID(server *cloud.Server) string {
 	return inv.servers.ProviderID(server.ID)

@@ -89,8 +89,8 @@ func Watch(ctx context.Context, client kubernetes.Interface, source Source, reco
 		tried = append(tried, func() bool { return configMaps.HasSynced() || configMaps.Err() != nil })
 		go configMaps.RunWithContext(ctx)
 	}
-	if !cache.WaitForCacheSync(ctx.Done(), tried...) {
-		return nil, ctx.Err()
+	if err := informer.Await(ctx, tried...); err != nil {
+		return nil, err
 	}
 	w.refresh(ctx)
 	go w.follow(ctx, changes)

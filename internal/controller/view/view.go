@@ -120,8 +120,8 @@ func Start(ctx context.Context, o Options, h Handlers) (*View, error) {
 	if o.Traits.EndpointsOptional {
 		slicesListed = v.slices.Answered
 	}
-	if !cache.WaitForCacheSync(ctx.Done(), v.services.HasSynced, o.Nodes.HasSynced, v.Gates.Answered, slicesListed) {
-		return nil, ctx.Err()
+	if err := informer.Await(ctx, v.services.HasSynced, o.Nodes.HasSynced, v.Gates.Answered, slicesListed); err != nil {
+		return nil, err
 	}
 	if o.Recorder != nil {
 		go v.Gates.OpenUnserved(ctx)

@@ -5,25 +5,38 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/huawei/api"
 	"hawser.io/hawser/internal/provider/huawei/spec"
 )
 
-// Inspector checks whether the members' security groups, of any owner, admit paths. It reads each interface
-// and group once, and is not safe for concurrent use.
+// Inspector checks whether the members' security groups, of any owner, admit paths. It lists the interfaces once, reads each
+// group once, and is safe for concurrent use.
 type Inspector struct {
 	client *api.Client
-	ports  map[string]api.SecuredPort
+	// listed is keyed by interface id.
+	listed *cache.Value[map[string]api.SecuredPort]
+	groups *cache.Keyed[string, api.RankedGroup]
+	// filters is keyed by interface id.
+	filters *cache.Keyed[string, inspected]
+}
+
+// inspected is an interface's filter, which includes the rules that Hawser keeps, and its groups by id.
+type inspected struct {
+	*filter
 	groups map[string]api.RankedGroup
 }
 
 // NewInspector makes no call to the cloud.
 func NewInspector(client *api.Client) *Inspector {
-	return &Inspector{client: client, ports: map[string]api.SecuredPort{}, groups: map[string]api.RankedGroup{}}
+	i := &Inspector{client: client, groups: cache.NewKeyed(time.Hour, client.RankedGroup)}
+	i.listed, i.filters = cache.New(i.listPorts), cache.NewKeyed(time.Hour, i.readFilter)
+	return i
 }
 
 // CheckName is the name of the Inspector's check.
@@ -36,18 +49,18 @@ func (i *Inspector) Inspect(ctx context.Context, s *spec.Spec, paths []Path) clo
 	for _, path := range paths {
 		need, blocked := path.flow(), 0
 		for _, nic := range path.NICs {
-			f, err := i.filterOf(ctx, nic)
+			f, err := i.filters.Get(ctx, nic, time.Time{})
 			if err != nil {
 				return cloud.Skipped.Of(CheckName, "reading them takes vpc:ports:get and vpc:securityGroups:get: %s", cloud.Describe(err))
 			}
 			a, denials := evaluate(f.rules, need)
 			if len(f.names) > 0 && a.blocked() {
 				blocked++
-				why.add(f, need, i.groups)
+				why.add(f.filter, need, f.groups)
 				continue
 			}
 			for _, rule := range denials {
-				partlyDenied = append(partlyDenied, describeRule(rule, i.groups))
+				partlyDenied = append(partlyDenied, describeRule(rule, f.groups))
 			}
 		}
 		if blocked > 0 {
@@ -76,31 +89,33 @@ func (o flow) describe() string {
 	return fmt.Sprintf("%s %d from %s", strings.ToUpper(string(o.protocol)), o.port, o.from)
 }
 
-// filterOf includes the rules that Hawser keeps.
-func (i *Inspector) filterOf(ctx context.Context, nic string) (*filter, error) {
-	port, err := once(ctx, i.ports, nic, i.client.SecuredPorts().Get)
-	if err != nil {
-		return nil, err
+// listPorts never fails, since an interface that it lacks is read by id.
+func (i *Inspector) listPorts(ctx context.Context) (map[string]api.SecuredPort, error) {
+	ports, _ := i.client.SecuredPorts().All(ctx)
+	byID := map[string]api.SecuredPort{}
+	for _, port := range ports {
+		byID[port.ID] = port
 	}
-	f := &filter{}
+	return byID, nil
+}
+
+func (i *Inspector) readFilter(ctx context.Context, nic string) (inspected, error) {
+	ports, _, err := i.listed.Get(ctx, time.Time{})
+	port, listed := ports[nic]
+	if err == nil && !listed {
+		port, err = i.client.SecuredPorts().Get(ctx, nic)
+	}
+	if err != nil {
+		return inspected{}, err
+	}
+	f := inspected{&filter{}, map[string]api.RankedGroup{}}
 	for _, id := range port.GroupIDs {
-		group, err := once(ctx, i.groups, id, i.client.RankedGroup)
+		group, err := i.groups.Get(ctx, id, time.Time{})
 		if err != nil {
-			return nil, err
+			return inspected{}, err
 		}
-		f.names, f.rules = append(f.names, strconv.Quote(group.Name)), append(f.rules, group.Rules...)
+		f.names, f.rules, f.groups[id] = append(f.names, strconv.Quote(group.Name)), append(f.rules, group.Rules...), group
 	}
 	sortRules(f.rules)
 	return f, nil
-}
-
-func once[T any](ctx context.Context, known map[string]T, id string, read func(context.Context, string) (T, error)) (T, error) {
-	if value, ok := known[id]; ok {
-		return value, nil
-	}
-	value, err := read(ctx, id)
-	if err == nil {
-		known[id] = value
-	}
-	return value, err
 }

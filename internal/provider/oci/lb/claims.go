@@ -201,11 +201,11 @@ func (p *planner) outsideUser(ctx context.Context, b api.Balancer) (string, erro
 	if user != "" || err != nil || allNodes {
 		return user, err
 	}
-	var checked cloud.OrphanScan
-	if err := p.addMembers(ctx, &checked, b, sortedKeys(b.Sets)); err != nil {
+	checked, err := p.memberLinks(ctx, b, sortedKeys(b.Sets))
+	if err != nil {
 		return "", err
 	}
-	return p.inventory.OutsideUser(ctx, p.snapshot, checked.Links)
+	return p.inventory.OutsideUser(ctx, p.snapshot, checked)
 }
 
 // obstacleTo says why a balancer that the Service has a right to must stay with its owner for now.

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/firewall"
 	"hawser.io/hawser/internal/provider/oci/spec"
@@ -44,7 +45,7 @@ func (p *planner) portPath(ctx context.Context, port *portPlan, entry corev1.Ser
 	}
 	path.Listener = fmt.Sprintf("%s, %s to the backend set %s", port.listener.Name, port.listener.Protocol, port.listener.BackendSet)
 	if port.hasSet {
-		health, err := p.client.SetHealth(ctx, p.balancer.ID, port.set.Name)
+		health, err := p.currentHealth(ctx, port)
 		if err != nil {
 			return path, err
 		}
@@ -65,6 +66,15 @@ func (p *planner) portPath(ctx context.Context, port *portPlan, entry corev1.Ser
 		path.Access, path.Firewall, err = cloud.Skipped.Of(accessCheck, why), cloud.Skipped.Of(firewallCheck, why), nil
 	}
 	return path, err
+}
+
+// currentHealth shares the readings of the Service's plan. It makes no call if the listing shows that every backend passes.
+func (p *planner) currentHealth(ctx context.Context, port *portPlan) (api.SetHealth, error) {
+	notBefore := cache.Latest(p.snapshot.NotBefore, p.cache.Touched(p.balancer.ID))
+	if allPass, at := p.listedHealth(ctx); allPass && !at.Before(notBefore) {
+		return api.SetHealth{}, nil
+	}
+	return p.health.sets.Get(ctx, setKey{p.balancer.ID, port.set.Name}, notBefore)
 }
 
 const accessCheck, firewallCheck = "access", "security rules"

@@ -19,9 +19,14 @@ import (
 // ExtendScope implements [cloud.ScopeExtender]. Annotations can put a balancer or its rules outside the cloud-config's compartment.
 func (b *Balancers) ExtendScope(ctx context.Context, services []*corev1.Service, notBefore time.Time) error {
 	subnets, err := b.listNamedScopes(ctx, services, notBefore)
-	if err == nil {
-		_, err = b.knownSubnets(ctx, slices.Compact(slices.Sorted(slices.Values(subnets)))...)
+	if err != nil {
+		return err
 	}
+	subnets = slices.Compact(slices.Sorted(slices.Values(subnets)))
+	for _, id := range subnets {
+		b.subnets.Of(id).Prefetch(ctx, time.Time{})
+	}
+	_, err = b.knownSubnets(ctx, subnets...)
 	return err
 }
 

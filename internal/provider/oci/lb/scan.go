@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/process/parallel"
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
@@ -43,14 +44,16 @@ func (b *Balancers) Scan(ctx context.Context, s *cloud.OrphanScan) error {
 		if marked && !deleting(balancer) {
 			s.Owners = append(s.Owners, owner)
 		}
-		sets := setsOfCluster(balancer, s.Cluster)
-		anySeen = anySeen || len(sets) > 0 || owner.Cluster == s.Cluster
-		if s.Cluster == "" || deleting(balancer) || !s.NeedsLinks {
-			continue
-		}
-		if err := b.addMembers(ctx, s, balancer, sets); err != nil {
+		anySeen = anySeen || len(setsOfCluster(balancer, s.Cluster)) > 0 || owner.Cluster == s.Cluster
+	}
+	if s.Cluster != "" && s.NeedsLinks {
+		links, err := parallel.Map(ctx, slices.DeleteFunc(balancers, deleting), func(balancer api.Balancer) ([]cloud.Link, error) {
+			return b.memberLinks(ctx, balancer, setsOfCluster(balancer, s.Cluster))
+		})
+		if err != nil {
 			return err
 		}
+		s.Links = append(s.Links, slices.Concat(links...)...)
 	}
 	if anySeen {
 		return nil
@@ -71,27 +74,27 @@ func setsOfCluster(b api.Balancer, cluster string) (sets []string) {
 	return sets
 }
 
-// addMembers also reads the backends' health, since an instance in another compartment is in no listing.
-func (b *Balancers) addMembers(ctx context.Context, s *cloud.OrphanScan, balancer api.Balancer, sets []string) error {
+// memberLinks also reads the backends' health, since an instance in another compartment is in no listing.
+func (b *Balancers) memberLinks(ctx context.Context, balancer api.Balancer, sets []string) (links []cloud.Link, _ error) {
 	for _, name := range sets {
 		backends, network := balancer.Sets[name].Backends, b.networkOf(ctx, balancer)
 		if len(backends) == 0 {
-			s.Links = append(s.Links, cloud.Link{Network: network, Empty: true})
+			links = append(links, cloud.Link{Network: network, Empty: true})
 			continue
 		}
 		health, err := b.client.SetHealth(ctx, balancer.ID, name)
 		if err != nil {
-			return fmt.Errorf("reading the health of backend set %s of %s: %w", name, balancer.ID, err)
+			return nil, fmt.Errorf("reading the health of backend set %s of %s: %w", name, balancer.ID, err)
 		}
 		for _, backend := range backends {
 			at := netip.AddrPortFrom(backend.IP, uint16(backend.Port))
 			link := cloud.MemberLink(nameOf(balancer), at, network, health.Passes(backend))
 			// Backends on OCI are always nodes.
 			link.Server, link.Pod = backend.Instance, false
-			s.Links = append(s.Links, link)
+			links = append(links, link)
 		}
 	}
-	return nil
+	return links, nil
 }
 
 // networkOf returns the balancer's VCN, or "" (any VCN) if no subnet can be read.

@@ -12,6 +12,7 @@ import (
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/cloudapi/mirror"
+	"hawser.io/hawser/internal/process/parallel"
 	"hawser.io/hawser/internal/provider/oci/api"
 )
 
@@ -70,14 +71,10 @@ func (c *Cache[S, T]) Sync(ctx context.Context, scope S, notBefore time.Time) (R
 	return Read(ctx, c.listings.Of(scope), notBefore)
 }
 
-// SyncEach syncs the scopes one after another, and ignores refusals.
+// SyncEach syncs the scopes side by side, and ignores refusals.
 func (c *Cache[S, T]) SyncEach(ctx context.Context, scopes []S, notBefore time.Time) error {
-	for _, scope := range scopes {
-		if _, err := c.Sync(ctx, scope, notBefore); err != nil {
-			return err
-		}
-	}
-	return nil
+	_, err := parallel.Map(ctx, scopes, func(scope S) (Result, error) { return c.Sync(ctx, scope, notBefore) })
+	return err
 }
 
 // SyncWithin is Sync with a timeout, after which the listing goes on in the background.
