@@ -12,6 +12,7 @@ import (
 	"hawser.io/hawser/internal/cli/manager"
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/orphans"
+	"hawser.io/hawser/internal/setting/textfile"
 )
 
 type orphansCommand struct {
@@ -28,7 +29,7 @@ type orphansCommand struct {
 
 type cleaner interface {
 	Search(context.Context) (*orphans.Report, error)
-	Delete(context.Context, *orphans.Report)
+	Delete(context.Context, *orphans.Report, orphans.Progress)
 }
 
 func newOrphansCommand() *cobra.Command {
@@ -107,7 +108,8 @@ func (c *orphansCommand) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		cleaner.Delete(ctx, report)
+		// A line can hold a name from the cloud.
+		cleaner.Delete(ctx, report, func(line string) { c.cmd.PrintErrln(textfile.OneLine(line)) })
 	}
 	if err := c.output.print(c.cmd.OutOrStdout(), "report", report); err != nil {
 		return err

@@ -66,7 +66,7 @@ func (w *world) findAndDelete(ctx context.Context, k *worker, sw sweep) error {
 	if err != nil {
 		return err
 	}
-	sweeper := orphans.Sweep{View: v, Servers: w.provider.inventory(), Locker: w.newLocker()}
+	sweeper := orphans.Sweep{View: v, Servers: w.provider.inventory(), Locks: w.locks}
 	for _, old := range sw.named {
 		sweeper.IDs = append(sweeper.IDs, string(old.UID))
 	}
@@ -82,17 +82,19 @@ func (w *world) findAndDelete(ctx context.Context, k *worker, sw sweep) error {
 		time.Sleep(minOrphaned)
 	}
 	found, err := sweeper.Find(ctx, time.Now())
-	for _, o := range found {
+	for i := range found {
+		o := &found[i]
 		k.awaitPhase()
 		old, known := first(w.services, func(s *service) bool { return string(s.UID) == o.UID })
 		if !known || !old.gone || o.KeepReason == "" && w.mustSpare(sw, old) {
-			w.violate("the sweep would delete what is another's, or wanted: %s", &o)
+			w.violate("the sweep would delete what is another's, or wanted: %s", o)
 			continue
 		}
 		k.act = w.actFor(old)
 		k.act.asked.deleted = true
-		sweeper.Delete(ctx, &o)
-		w.note("  the sweep does %q to %s, spares it: %q, and fails: %q", o.Done, &o, o.KeepReason, o.Error)
+		// One goes at a time, since the model judges each write by the Service that the worker acts for.
+		sweeper.Delete(ctx, found[i:i+1], func(*orphans.Orphan) {})
+		w.note("  the sweep does %q to %s, spares it: %q, and fails: %q", o.Done, o, o.KeepReason, o.Error)
 	}
 	return err
 }

@@ -3,6 +3,10 @@ package orphans
 import (
 	"context"
 	"errors"
+	"net/netip"
+	"strconv"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/view"
@@ -69,6 +74,10 @@ func find(t *testing.T, s *Sweep) *Orphan {
 	return &found[0]
 }
 
+func deleteOne(t *testing.T, s *Sweep, o *Orphan) {
+	s.Delete(t.Context(), []Orphan{*o}, func(finished *Orphan) { *o = *finished })
+}
+
 func restore(t *testing.T, s *Sweep) {
 	restored := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "web", UID: "new"}}
 	_, err := s.View.Client.CoreV1().Services("shop").Create(t.Context(), restored, metav1.CreateOptions{})
@@ -79,10 +88,10 @@ func restore(t *testing.T, s *Sweep) {
 func TestSweepPlansUnlocked(t *testing.T) {
 	for _, joins := range []bool{false, true} {
 		withSweep(t, func(t *testing.T, s *Sweep, c *oneBalancer) {
-			s.Locker = reconcile.NewLocks().NewLocker(func() {})
+			s.Locks = reconcile.NewLocks()
 			// The last holder of the lock puts a listener on it just after the first plan.
 			c.afterPlan = func() { c.shared = joins }
-			s.Delete(t.Context(), find(t, s))
+			deleteOne(t, s, find(t, s))
 			require.Equal(t, !joins, c.deleted)
 		})
 	}
@@ -93,7 +102,7 @@ func TestADeletionOutlastsAPassingFault(t *testing.T) {
 		withSweep(t, func(t *testing.T, s *Sweep, c *oneBalancer) {
 			c.faults = faults
 			o := find(t, s)
-			s.Delete(t.Context(), o)
+			deleteOne(t, s, o)
 			require.Equal(t, failure, o.Error)
 			require.Equal(t, failure == "", c.deleted)
 		})
@@ -104,7 +113,7 @@ func TestARestoreAfterTheSearchStopsTheDeletion(t *testing.T) {
 	withSweep(t, func(t *testing.T, s *Sweep, c *oneBalancer) {
 		o := find(t, s)
 		restore(t, s)
-		s.Delete(t.Context(), o)
+		deleteOne(t, s, o)
 		require.False(t, c.deleted)
 		require.Contains(t, o.KeepReason, "there is a Service shop/web again")
 	})
@@ -117,7 +126,67 @@ func TestAPersonCanDeleteANamesakesOrphanByID(t *testing.T) {
 		s.IDs = []string{"lb-1"}
 		o := find(t, s)
 		require.Contains(t, o.Despite, "there is a Service shop/web again")
-		s.Delete(t.Context(), o)
+		deleteOne(t, s, o)
 		require.True(t, c.deleted)
 	})
+}
+
+// sharedObject is a load balancer or NAT gateway with one part of each orphan. Deleting one takes a minute, and needs the lock.
+type sharedObject struct {
+	deleted  sync.Map
+	writing  atomic.Bool
+	overlaps atomic.Int32
+}
+
+func (c *sharedObject) plan(_ context.Context, o *Orphan, _ time.Time) (*cloud.Plan, error) {
+	if _, deleted := c.deleted.Load(o.UID); deleted {
+		return &cloud.Plan{}, nil
+	}
+	return &cloud.Plan{Lock: "shared", Steps: []cloud.Step{{Verb: cloud.Delete, Resource: o.UID, Apply: func(context.Context) error {
+		if c.writing.Swap(true) {
+			c.overlaps.Add(1)
+		}
+		time.Sleep(time.Minute)
+		c.writing.Store(false)
+		c.deleted.Store(o.UID, true)
+		return nil
+	}}}}, nil
+}
+
+func TestOrphansThatShareALockFollowEachOtherWithoutAGap(t *testing.T) {
+	// Together, the listeners take longer than the timeout of one.
+	for kind, n := range map[string]int{"listener": 15, "DNAT rule": 5} {
+		synctest.Test(t, func(t *testing.T) {
+			var found []Orphan
+			for i := range n {
+				part := cloud.OwnedResource{Kind: kind, Addresses: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}
+				found = append(found, Orphan{UID: strconv.Itoa(i), Resources: []cloud.OwnedResource{part}})
+			}
+			var c sharedObject
+			began := time.Now()
+			deleter{plan: c.plan, whyWanted: func(*Orphan) string { return "" }}.deleteAll(t.Context(), found, func(*Orphan) {})
+			for _, o := range found {
+				require.Empty(t, o.Error, kind)
+				require.Len(t, o.Done, 1, kind)
+			}
+			require.Zero(t, c.overlaps.Load(), kind)
+			require.Equal(t, time.Duration(n)*time.Minute, time.Since(began), kind)
+		})
+	}
+}
+
+func TestAPanicFailsOnlyItsOrphan(t *testing.T) {
+	found := []Orphan{{UID: "odd"}, {UID: "plain"}}
+	plan := func(_ context.Context, o *Orphan, _ time.Time) (*cloud.Plan, error) {
+		if o.UID == "odd" {
+			panic("an odd reply")
+		}
+		return &cloud.Plan{}, nil
+	}
+	finished := 0
+	ctx := klog.NewContext(t.Context(), klog.Logger{})
+	deleter{plan: plan, whyWanted: func(*Orphan) string { return "" }}.deleteAll(ctx, found, func(*Orphan) { finished++ })
+	require.Contains(t, found[0].Error, "an odd reply")
+	require.Empty(t, found[1].Error)
+	require.Equal(t, 2, finished)
 }

@@ -137,9 +137,8 @@ func (d *Destroyed) checkKubeconfig(ctx context.Context, found []Orphan) (refusa
 }
 
 // Delete deletes what has no KeepReason, and records the outcome in the report.
-func (d *Destroyed) Delete(ctx context.Context, r *Report) {
-	deleteOrphans(ctx, r.Orphans, deleter{plan: d.plan, whyWanted: func(*Orphan) string { return "" }}.delete)
-	removeLeftovers(ctx, r.Leftovers)
+func (d *Destroyed) Delete(ctx context.Context, r *Report, progress Progress) {
+	r.deleteAll(ctx, deleter{plan: d.plan, whyWanted: func(*Orphan) string { return "" }}, progress)
 }
 
 // plan needs no defaults: a retain policy is recorded in the cloud, wherever it was set.

@@ -106,7 +106,7 @@ func failEachWrite(t *testing.T, on func(*testing.T, func(*account))) {
 					breakCloud()
 				}
 			})
-			d.Delete(a.context(), report)
+			d.Delete(a.context(), report, silently)
 			unhook()
 			mend()
 			failed = report.Failed()

@@ -137,7 +137,7 @@ func (a *account) destroyed(tune ...func(*orphans.Destroyed)) (*orphans.Destroye
 func (a *account) clean(tune ...func(*orphans.Destroyed)) *orphans.Report {
 	a.t.Helper()
 	d, report := a.destroyed(tune...)
-	d.Delete(a.context(), report)
+	d.Delete(a.context(), report, silently)
 	return report
 }
 
@@ -160,6 +160,8 @@ func (a *account) requireRefused(why string, tune ...func(*orphans.Destroyed)) {
 func ignoring(ids ...string) func(*orphans.Destroyed) {
 	return func(d *orphans.Destroyed) { d.IgnoredServers = ids }
 }
+
+func silently(string) {}
 
 func text(report *orphans.Report) string {
 	var b strings.Builder

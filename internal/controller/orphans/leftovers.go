@@ -43,14 +43,6 @@ func (l *Leftover) inUse() bool {
 	return l.Node != "" || l.Feature == cloud.FeatureGroups && l.Configured
 }
 
-func removeLeftovers(ctx context.Context, leftovers []Leftover) {
-	for i := range leftovers {
-		if leftovers[i].KeepReason == "" {
-			leftovers[i].remove(ctx)
-		}
-	}
-}
-
 func (l *Leftover) remove(ctx context.Context) {
 	for failures := 1; ; failures++ {
 		err := l.Remove(ctx)

@@ -32,6 +32,7 @@ type Live struct {
 func (l *Live) Search(ctx context.Context) (*Report, error) {
 	v := l.Sweep.View
 	scan := &cloud.OrphanScan{Cluster: v.ClusterID, NotBefore: time.Now(), NeedsLinks: l.Trusted}
+	l.Sweep.Servers.Prefetch(ctx, scan.NotBefore)
 	found, err := l.Sweep.Find(ctx, scan.NotBefore)
 	if err != nil {
 		return nil, err
@@ -200,7 +201,6 @@ func (l *Live) whyWanted(c *clusterState, leftover Leftover) string {
 }
 
 // Delete deletes what has no KeepReason, and records the outcome in the report.
-func (l *Live) Delete(ctx context.Context, r *Report) {
-	deleteOrphans(ctx, r.Orphans, l.Sweep.Delete)
-	removeLeftovers(ctx, r.Leftovers)
+func (l *Live) Delete(ctx context.Context, r *Report, progress Progress) {
+	r.deleteAll(ctx, l.Sweep.deleter(), progress)
 }

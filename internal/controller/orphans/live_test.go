@@ -45,7 +45,7 @@ func (a huaweiAccount) sweep(tune func(*orphans.Live), objects ...runtime.Object
 	a.Simulator.ResetCalls()
 	report, err := live.Search(ctx)
 	require.NoError(a.t, err)
-	live.Delete(ctx, report)
+	live.Delete(ctx, report, silently)
 	require.False(a.t, report.Failed(), text(report))
 	return text(report)
 }

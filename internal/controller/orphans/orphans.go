@@ -61,8 +61,8 @@ type Sweep struct {
 	View *view.View
 	// Servers tells whether an orphan forwards to another cluster.
 	Servers *inventory.Inventory
-	// Locker is nil for a command.
-	Locker *reconcile.Locker
+	// Locks is nil for a command.
+	Locks *reconcile.Locks
 
 	// unwanted holds, by UID, since when each orphan has been unwanted without a break.
 	unwanted map[string]time.Time

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -17,10 +18,8 @@ const sweepEvery = 10
 
 func (c *controller) sweepOrphans(ctx context.Context) {
 	sweep := &orphans.Sweep{
-		View: c.view, Servers: c.Servers,
+		View: c.view, Servers: c.Servers, Locks: c.locks,
 		Rules: orphans.Rules{MinOrphaned: c.OrphanMinAge, UnsureOfCluster: c.ClusterIDGiven},
-		// The sweep polls for a lock.
-		Locker: c.locks.NewLocker(func() {}),
 	}
 	// The first search waits, so that it competes with no start-up sync.
 	_ = wait.PollUntilContextCancel(ctx, sweepEvery*c.DriftPeriod, false, func(ctx context.Context) (done bool, _ error) {
@@ -42,25 +41,28 @@ func (c *controller) sweepOnce(ctx context.Context, sweep *orphans.Sweep) error 
 			orphaned.WithLabelValues(h.Kind).Inc()
 		}
 	}
-	for i := range found {
-		// A vanished Service is left to its worker, which knows the annotations.
-		if c.DeleteOrphans && !c.isVanished(found[i].UID) {
-			c.deleteOrphan(ctx, sweep, &found[i])
-		}
+	if c.DeleteOrphans {
+		c.deleteOrphans(ctx, sweep, found)
 	}
 	return nil
 }
 
-func (c *controller) deleteOrphan(ctx context.Context, sweep *orphans.Sweep, o *orphans.Orphan) {
-	log := klog.FromContext(ctx).WithValues("orphan", o.String())
-	ctx = cloud.WithReason(klog.NewContext(ctx, log), "its Service is gone")
-	if err := panics.Catch(ctx, func() error { sweep.Delete(ctx, o); return nil }); err != nil {
-		o.Error = err.Error()
+func (c *controller) deleteOrphans(ctx context.Context, sweep *orphans.Sweep, found []orphans.Orphan) {
+	// A vanished Service is left to its worker, which knows the annotations.
+	found = slices.DeleteFunc(found, func(o orphans.Orphan) bool { return c.isVanished(o.UID) })
+	logOutcome := func(o *orphans.Orphan) {
+		log := klog.FromContext(ctx).WithValues("orphan", o.String())
+		switch {
+		case len(o.Done) > 0 || o.Error != "":
+			log.Info("Deleting what a Service left", "done", o.Done, "error", o.Error)
+		case o.KeepReason != "":
+			log.Info("Sparing what a Service left", "reason", o.KeepReason)
+		}
 	}
-	switch {
-	case len(o.Done) > 0 || o.Error != "":
-		log.Info("Deleting what a Service left", "done", o.Done, "error", o.Error)
-	case o.KeepReason != "":
-		log.Info("Sparing what a Service left", "reason", o.KeepReason)
+	for i := range found {
+		if found[i].KeepReason != "" {
+			logOutcome(&found[i])
+		}
 	}
+	sweep.Delete(cloud.WithReason(ctx, "its Service is gone"), found, logOutcome)
 }
