@@ -40,6 +40,7 @@ func huaweiSuite() suite {
 			atBothSizes(gateSeries),
 			atBothSizes(publicSeries),
 			atBothSizes(oneServiceOnOTC), handoverSeries(tenNodes), renewalSeries(huawei{}, huaweiTLS),
+			commandsOnHuawei().series(),
 		),
 	}
 }

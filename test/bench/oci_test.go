@@ -42,6 +42,7 @@ func ociSuite() suite {
 			atBothSizes(firstAnswerOn(oracle{nodeIP: true}, "answer", "New Service to first answer", wholeCreationFloor)),
 			atBothSizes(manyServicesOnOCI),
 			handoverSeries(tenInstances), renewalSeries(oracle{nodeIP: true}, ociTLS),
+			commandsOnOCI().series(),
 		),
 	}
 }
