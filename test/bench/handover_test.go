@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"hawser.io/hawser/sandbox/calls"
+	sim "hawser.io/hawser/sandbox/huawei"
 )
 
 const (
@@ -90,4 +92,19 @@ func handOver(s *testEnv) result {
 	first := slices.IndexFunc(r.calls, func(call calls.Call) bool { return call.Write })
 	r.took = r.calls[first].Time.Sub(r.began)
 	return r
+}
+
+func TestAServiceOnOTCAndItsHandoverTakeFewCalls(t *testing.T) {
+	const nodes = 5
+	s := newTestEnv(t, setting{cloud: huawei{sim.OTC}, nodes: nodes}, hawser(), timings{})
+	got := oneService(s)
+	// Each port has a listener, a pool and a health check, which is changed once its first member is healthy.
+	require.LessOrEqual(t, got.writes(), 1+len(ports)*(4+nodes), got.byOperation())
+	require.LessOrEqual(t, got.reads(), 30, got.byOperation())
+
+	got = handOver(s)
+	// The successor repeats no write of the leader's.
+	creates := count(got.calls, func(call calls.Call) bool { return strings.HasPrefix(call.Operation, "Create") })
+	require.Equal(t, len(ports), creates, got.byOperation())
+	require.LessOrEqual(t, got.reads(), 40, got.byOperation())
 }
