@@ -2,6 +2,8 @@ package status
 
 import (
 	"fmt"
+	"net/http"
+	"path"
 	"slices"
 	"testing"
 	"time"
@@ -79,7 +81,7 @@ func TestARenewalForManyServicesBeginsAtOnceAndTakesFewCalls(t *testing.T) {
 		assert.LessOrEqual(t, len(slices.DeleteFunc(f.Simulator.Calls(), writesOrReadsHealth)), reads)
 		f.requireRenewed()
 	}
-	t.Run("huawei", func(t *testing.T) { onHuawei(t, func(t *testing.T, f *fixture, _ *rig.Rig) { test(t, f, 7*sharers) }) })
+	t.Run("huawei", func(t *testing.T) { onHuawei(t, func(t *testing.T, f *fixture, _ *rig.Rig) { test(t, f, 5*sharers) }) })
 	t.Run("oci", func(t *testing.T) { onOCI(t, func(t *testing.T, f *fixture, _ *rig.OCI) { test(t, f, 16*sharers) }) })
 }
 
@@ -94,5 +96,22 @@ func TestARestartInEachWorkRequestOfARenewal(t *testing.T) {
 		}
 		f.pass(renewalTime)
 		f.requireRenewed()
+	})
+}
+
+func TestARenewalLeavesAloneWhatHasLostTheMarkMeanwhile(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
+		f.shareSecret()
+		state := r.Cloud.State()
+		listener, other := state.Listeners[0], state.Listeners[1].CertificateID
+		const foreign = `{"description":"hawser/v2 cluster=other"}`
+		r.Console(http.MethodPut, "/v3/{p}/elb/listeners/"+listener.ID, "listener", foreign)
+		r.Console(http.MethodPut, "/v3/{p}/elb/certificates/"+other, "certificate", foreign)
+		f.renewSecret()
+		f.pass(renewalTime)
+		require.GreaterOrEqual(t, len(r.Cloud.Writes()), 3*(sharers-2))
+		for _, call := range r.Cloud.Writes() {
+			assert.NotContains(t, []string{listener.ID, listener.CertificateID, other}, path.Base(call.Path), call)
+		}
 	})
 }

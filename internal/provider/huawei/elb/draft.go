@@ -44,8 +44,10 @@ func (e *ELB) confirmedDraft(ctx context.Context, s observe.Service, stepFailed 
 	case len(d.Steps) == 0 && d.built == nil && d.claims != nil:
 		// The Service waits for a transfer, and only the marks decide that.
 		return d, nil
-	case e.meetsStrangers(d) || stepFailed || d.Reread || d.Waiting != nil || !d.OnlyFollowsBackends():
+	case e.meetsStrangers(d) || stepFailed || d.Reread || d.Waiting != nil || !d.OnlyFollowsBackends() && !d.onlyRenews():
 		err = e.Project.Reread(ctx, d.service)
+	case d.onlyRenews():
+		return e.draftFromFreshListeners(ctx, s, d)
 	case d.RereadHealth:
 		return e.draftFromFreshHealth(ctx, d)
 	default:
@@ -55,6 +57,23 @@ func (e *ELB) confirmedDraft(ctx context.Context, s observe.Service, stepFailed 
 		return nil, fmt.Errorf("reading the load balancer: %w", err)
 	}
 	return e.draft(ctx, s)
+}
+
+func (d *draft) onlyRenews() bool {
+	return !d.Reread && !d.RereadHealth && d.Waiting == nil && diff.OnlyRenews(d.changes)
+}
+
+// draftFromFreshListeners reads only what a renewal depends on, since one Secret may serve many Services.
+// The old certificate is read before it is deleted.
+func (e *ELB) draftFromFreshListeners(ctx context.Context, s observe.Service, stale *draft) (*draft, error) {
+	if err := e.Project.RereadBalancers(ctx, stale.service); err != nil {
+		return nil, fmt.Errorf("reading the load balancer: %w", err)
+	}
+	d, err := e.draft(ctx, s)
+	if err != nil || d.onlyRenews() {
+		return d, err
+	}
+	return e.confirmedDraft(ctx, s, true)
 }
 
 func (e *ELB) draftFromFreshHealth(ctx context.Context, stale *draft) (*draft, error) {

@@ -9,6 +9,29 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
+// These name a listener's certificates in its changes.
+const certificateField, sniField = "certificate", "SNI certificates"
+
+// OnlyRenews reports whether the changes upload certificates, put them on listeners, delete old ones, and do nothing else.
+func OnlyRenews(changes []Change) (uploads bool) {
+	for _, c := range changes {
+		switch w := c.Write.(type) {
+		case CreateCertificate:
+			uploads = true
+		case DeleteCertificate:
+		case UpdateListener:
+			otherField := func(change cloud.Change) bool { return change.Field != certificateField && change.Field != sniField }
+			newlyNamed := func(ref state.CertificateRef) bool { return ref.Secret == "" && !w.Has.Serves(ref.ID) }
+			if slices.ContainsFunc(c.Changes, otherField) || slices.ContainsFunc(w.Want.TLS.Refs(), newlyNamed) {
+				return false
+			}
+		default:
+			return false
+		}
+	}
+	return uploads
+}
+
 func uploadStep(secret string) cloud.StepID { return cloud.StepID("upload " + secret) }
 
 // uploadCertificates uploads those that a listener refers to. Unused ones are deleted first, to make room.

@@ -153,12 +153,12 @@ func ListenerFields(has, want model.Listener) (f model.ListenerFields, c cloud.C
 	f.Headers = headerFields(&c, has.Headers, want.Headers)
 	set(&c, "proxy protocol", &f.ProxyProtocol, has.ProxyProtocol, want.ProxyProtocol)
 	set(&c, "transparent client address", &f.TransparentIP, has.TransparentIP, want.TransparentIP)
-	if c.Compare("certificate", has.CertificateID, want.CertificateID) {
+	if c.Compare(certificateField, has.CertificateID, want.CertificateID) {
 		f.CertificateID = want.CertificateID
 	}
 	if !model.SameSet(has.SNI, want.SNI) {
 		f.SNI = model.Set(append([]string{}, want.SNI...))
-		c.Compare("SNI certificates", strings.Join(has.SNI, ","), strings.Join(want.SNI, ","))
+		c.Compare(sniField, strings.Join(has.SNI, ","), strings.Join(want.SNI, ","))
 	}
 	set(&c, "client CA", &f.ClientCAID, has.ClientCAID, want.ClientCAID)
 	if has.ClientCAID != "" && want.ClientCAID == "" {

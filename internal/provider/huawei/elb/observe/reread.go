@@ -18,7 +18,7 @@ import (
 
 // Reread refreshes everything that the cache has of one Service, and what its settings name.
 func (p *Project) Reread(ctx context.Context, s Service) error {
-	if err := p.rereadBalancers(ctx, s); err != nil {
+	if err := p.RereadBalancers(ctx, s); err != nil {
 		return err
 	}
 	if err := p.rereadAdoptable(ctx, s); err != nil {
@@ -101,7 +101,8 @@ func (p *Project) ConfirmOwned(ctx context.Context, uid string) error {
 	return nil
 }
 
-func (p *Project) rereadBalancers(ctx context.Context, s Service) error {
+// RereadBalancers refreshes the Service's load balancers, with their listeners and pools.
+func (p *Project) RereadBalancers(ctx context.Context, s Service) error {
 	have := p.Observe(s)
 	if len(have.Balancers) == 0 && len(s.Published()) > 0 && !s.Release {
 		// A new load balancer would change the address, so make sure that no other has it.
