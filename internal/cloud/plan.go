@@ -39,6 +39,8 @@ type Plan struct {
 	Steps []Step
 	// Lock names a resource shared with other Services, which is locked while the steps run.
 	Lock string
+	// SharesLock lets the steps run beside those of other plans that set it. The provider has checked that they cannot conflict.
+	SharesLock bool
 	// Addresses go in the Service's status. Empty leaves the status as it is, unless Withdrawn is set.
 	Addresses []netip.Addr
 	// Withdrawn is set when the load balancer exists but has no listener of the Service.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/cloud"
 )
@@ -15,16 +16,24 @@ const longestPlan = time.Minute
 // ErrLocked means that another [Locker] holds the lock.
 var ErrLocked = &cloud.Pending{What: "a Service that writes to the same load balancer", After: time.Second}
 
-// Locks gives each shared cloud resource one writer at a time, and never blocks a worker.
+// Locks gives each shared cloud resource one writer at a time, or several whose plans set [cloud.Plan.SharesLock].
+// It never blocks a worker.
 type Locks struct {
 	mu   sync.Mutex
 	held map[string]*lock
-	// released holds the time of each lock's last release.
+	// released holds the time at which each [claim] last ended.
 	released *cache.Expiring
 }
 
+// claim is a lock, and the way in which it is held or wanted.
+type claim struct {
+	name   string
+	shares bool
+}
+
 type lock struct {
-	holder  *Locker
+	holders sets.Set[*Locker]
+	shared  bool
 	waiting []*Locker
 }
 
@@ -35,8 +44,8 @@ func NewLocks() *Locks { return &Locks{held: map[string]*lock{}, released: cache
 type Locker struct {
 	locks *Locks
 	wake  func()
-	// name is the lock that the last plan needed, if any.
-	name string
+	// claim is what the last plan needed, if anything.
+	claim
 }
 
 // NewLocker returns a Locker that calls wake when a lock that it failed to get is released.
@@ -49,11 +58,18 @@ func (l *Locker) TryLock() bool {
 	}
 	l.locks.mu.Lock()
 	defer l.locks.mu.Unlock()
-	if other := l.locks.held[l.name]; other != nil {
-		other.waiting = append(other.waiting, l)
+	switch held := l.locks.held[l.name]; {
+	case held == nil:
+		l.locks.held[l.name] = &lock{holders: sets.New(l), shared: l.shares}
+	case held.holders.Has(l) && held.holders.Len() == 1:
+		held.shared = false
+	case held.shared && l.shares && len(held.waiting) == 0:
+		// Nobody joins once someone waits, or the lock might never be free.
+		held.holders.Insert(l)
+	default:
+		held.waiting = append(held.waiting, l)
 		return false
 	}
-	l.locks.held[l.name] = &lock{holder: l}
 	return true
 }
 
@@ -61,13 +77,16 @@ func (l *Locker) holds() bool {
 	l.locks.mu.Lock()
 	defer l.locks.mu.Unlock()
 	held := l.locks.held[l.name]
-	return l.name == "" || held != nil && held.holder == l
+	return l.name == "" || held != nil && held.holders.Has(l) && (l.shares || !held.shared)
 }
 
-// releasedSince reports whether the lock may have been released at that time or later.
+// releasedSince reports whether a holder that excludes l may have released the lock at that time or later.
 func (l *Locker) releasedSince(since time.Time) bool {
-	at, found := l.locks.released.Get(l.name)
-	return found && !at.(time.Time).Before(since) || time.Since(since) >= longestPlan
+	ended := func(shares bool) bool {
+		at, found := l.locks.released.Get(claim{l.name, shares})
+		return found && !at.(time.Time).Before(since)
+	}
+	return ended(false) || !l.shares && ended(true) || time.Since(since) >= longestPlan
 }
 
 // Unlock releases all locks of l, which may be nil.
@@ -78,10 +97,14 @@ func (l *Locker) Unlock() {
 	var waiting []*Locker
 	l.locks.mu.Lock()
 	for name, held := range l.locks.held {
-		if held.holder == l {
+		if !held.holders.Has(l) {
+			continue
+		}
+		held.holders.Delete(l)
+		l.locks.released.Set(claim{name, held.shared}, time.Now(), longestPlan)
+		if held.holders.Len() == 0 {
 			waiting = append(waiting, held.waiting...)
 			delete(l.locks.held, name)
-			l.locks.released.Set(name, time.Now(), longestPlan)
 		}
 	}
 	l.locks.mu.Unlock()

@@ -74,7 +74,7 @@ func (job Job) planAndLock(ctx context.Context) (*cloud.Plan, error) {
 		if err != nil || locker == nil || len(plan.Steps) == 0 && !job.AlwaysLock {
 			return plan, err
 		}
-		locker.name = plan.Lock
+		locker.name, locker.shares = plan.Lock, plan.SharesLock
 		if locker.holds() {
 			return plan, nil
 		}

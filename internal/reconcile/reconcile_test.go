@@ -19,6 +19,7 @@ type fakeCloud struct {
 	built    bool
 	problems []cloud.Problem
 	stepErr  error
+	shares   bool
 	// duringPlan runs once, in the middle of the next plan.
 	duringPlan func()
 }
@@ -36,7 +37,8 @@ func (c *fakeCloud) plan(context.Context) (*cloud.Plan, error) {
 		c.calls, c.built = append(c.calls, "apply"), c.stepErr == nil
 		return c.stepErr
 	}
-	return &cloud.Plan{Lock: "lb", Steps: []cloud.Step{{Verb: cloud.Create, Resource: "listener", Apply: apply}}, Problems: c.problems}, nil
+	steps := []cloud.Step{{Verb: cloud.Create, Resource: "listener", Apply: apply}}
+	return &cloud.Plan{Lock: "lb", SharesLock: c.shares, Steps: steps, Problems: c.problems}, nil
 }
 
 func (c *fakeCloud) job(locker *Locker) Job {
@@ -48,6 +50,14 @@ func (c *fakeCloud) job(locker *Locker) Job {
 func holder(t *testing.T, locks *Locks) *Locker {
 	locker := locks.NewLocker(func() {})
 	_, err := Run(t.Context(), new(fakeCloud).job(locker))
+	require.NoError(t, err)
+	return locker
+}
+
+// sharer returns a Locker that shares "lb".
+func sharer(t *testing.T, locks *Locks) *Locker {
+	locker := locks.NewLocker(func() {})
+	_, err := Run(t.Context(), (&fakeCloud{shares: true}).job(locker))
 	require.NoError(t, err)
 	return locker
 }
@@ -71,6 +81,15 @@ func TestWhenRunPlansAndApplies(t *testing.T) {
 		"released during the plan": {func(t *testing.T, c *fakeCloud, locks *Locks, _ *Job) {
 			c.duringPlan = holder(t, locks).Unlock
 		}, "plan plan apply plan"},
+		"released by a sharer during the plan": {func(t *testing.T, c *fakeCloud, locks *Locks, _ *Job) {
+			c.duringPlan = sharer(t, locks).Unlock
+		}, "plan plan apply plan"},
+		"released during a plan that shares": {func(t *testing.T, c *fakeCloud, locks *Locks, _ *Job) {
+			c.shares, c.duringPlan = true, holder(t, locks).Unlock
+		}, "plan plan apply plan"},
+		"released by a sharer during a plan that shares": {func(t *testing.T, c *fakeCloud, locks *Locks, _ *Job) {
+			c.shares, c.duringPlan = true, sharer(t, locks).Unlock
+		}, "plan apply plan"},
 		"released during a plan that outlasts the memory of it": {func(t *testing.T, c *fakeCloud, locks *Locks, _ *Job) {
 			other := holder(t, locks)
 			c.duringPlan = func() { other.Unlock(); time.Sleep(2 * longestPlan) }
@@ -105,6 +124,27 @@ func TestATakenLockIsAWaitThatItsReleaseEnds(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"plan", "plan", "apply", "plan"}, fake.calls, "a plan under the lock is not made again")
 	require.False(t, other.TryLock(), "the lock is held until the caller releases it")
+}
+
+func TestASharedLockAdmitsOnlySharers(t *testing.T) {
+	locks, woken := NewLocks(), false
+	run := func(shares bool, locker *Locker) error {
+		_, err := Run(t.Context(), (&fakeCloud{shares: shares}).job(locker))
+		return err
+	}
+	first, second := sharer(t, locks), sharer(t, locks)
+	alone := locks.NewLocker(func() { woken = true })
+	require.ErrorIs(t, run(false, alone), ErrLocked)
+	require.ErrorIs(t, run(true, locks.NewLocker(func() {})), ErrLocked, "no sharer overtakes one who waits")
+	require.ErrorIs(t, run(false, first), ErrLocked, "a share is not the whole lock")
+
+	first.Unlock()
+	require.False(t, woken)
+	require.NoError(t, run(false, second), "the last sharer may have the whole lock")
+	second.Unlock()
+	require.True(t, woken)
+	require.NoError(t, run(false, alone))
+	require.ErrorIs(t, run(true, first), ErrLocked)
 }
 
 func TestNothingIsWrittenWithoutApproval(t *testing.T) {
