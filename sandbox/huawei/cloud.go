@@ -118,6 +118,8 @@ type Cloud struct {
 	trafficOff map[string]bool
 	// hidden holds the ids of the servers that signed calls do not see.
 	hidden map[string]bool
+	// natWrites holds the ids of the NAT gateways that a call is changing.
+	natWrites sync.Map
 }
 
 // New creates a cloud with one VPC, one subnet, three zones and a default security group.

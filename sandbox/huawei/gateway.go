@@ -47,7 +47,13 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // serve answers a signed call and notes in call what happened.
 func (c *Cloud) serve(r *http.Request, answer http.Header, call *Call) ([]byte, error) {
 	req, err := c.admit(r, call)
-	if err = cmp.Or(c.gate.Delay(r.Context()), err); err != nil {
+	finish := func() {}
+	if err == nil {
+		finish, err = c.beginNATWrite(req)
+	}
+	err = cmp.Or(c.gate.Delay(r.Context()), err)
+	finish()
+	if err != nil {
 		return nil, err
 	}
 	var body []byte

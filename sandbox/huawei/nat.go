@@ -2,6 +2,7 @@ package huawei
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -46,6 +47,26 @@ func publishNAT(under func(service, prefix string) api, t traits) {
 	nat.post("/dnat_rules", http.StatusCreated, "CreateDnatRule", (*Cloud).createDNAT)
 	nat.get("/dnat_rules", "ListDnatRules", (*Cloud).listDNAT)
 	nat.get("/dnat_rules/{id}", "ShowDnatRule", (*Cloud).showDNAT)
+}
+
+// beginNATWrite occupies a gateway for the latency of a write, and refuses one that arrives meanwhile. Open Telekom Cloud's error table
+// says "Concurrent operations on the NAT gateway conflict". No source says that a rule which is still pending holds up others.
+func (c *Cloud) beginNATWrite(r *request) (finish func(), _ error) {
+	if r.route.service != serviceNAT || !r.route.writes() || c.opts.Latency == 0 {
+		return func() {}, nil
+	}
+	var sent struct {
+		Rule DNATSettings `json:"dnat_rule"`
+	}
+	// The handler refuses a bad body.
+	_ = json.Unmarshal(r.body, &sent)
+	c.mu.Lock()
+	id := cmp.Or(sent.Rule.GatewayID, c.db.dnat.at(r.id()).GatewayID)
+	c.mu.Unlock()
+	if _, busy := c.natWrites.LoadOrStore(id, nil); busy && id != "" {
+		return func() {}, refuse(http.StatusBadRequest, "NAT.0106", "Concurrent conflict requests found")
+	}
+	return func() { c.natWrites.Delete(id) }, nil
 }
 
 type natStamps struct {

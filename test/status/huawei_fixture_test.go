@@ -82,6 +82,14 @@ func createForwarded(f *fixture, r *rig.Rig, gateway, prefix string, count int) 
 	}
 }
 
+// rulesByNode counts the DNAT rules that lead to each Node of the rig.
+func rulesByNode(r *rig.Rig) (counts []int) {
+	for _, node := range r.Nodes {
+		counts = append(counts, pointingAt(r, node.Name))
+	}
+	return counts
+}
+
 func addNATGateway(t *testing.T, r *rig.Rig) string {
 	gateway, err := r.Cloud.AddNATGateway("nat", "")
 	require.NoError(t, err)

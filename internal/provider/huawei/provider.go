@@ -111,7 +111,7 @@ func (b *Balancers) planWithinLimits(ctx context.Context, snapshot *cloud.Snapsh
 		// The deletion waits, and the Service's backends go on serving.
 		return plan, nil
 	}
-	b.dnat.KeepWithinLimits(plan, s, wanted)
+	b.dnat.KeepWithinLimits(snapshot.Owner.UID, plan, s, wanted)
 	creates := slices.ContainsFunc(plan.Steps, func(step cloud.Step) bool { return step.Verb == cloud.Create && !step.Backends })
 	full := b.firewall.Extend(ctx, plan, snapshot, s, wanted)
 	marksFirst(plan.Steps)

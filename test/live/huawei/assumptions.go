@@ -228,4 +228,9 @@ var forPeople = []probe.Assumption{{
 	Statement: "The [DNAT rules](../huawei/dnat.md) that Hawser writes are accepted, and carry traffic.",
 	IfWrong:   refusalShows,
 	Method:    "It takes a NAT gateway, which the probes do not buy. Create a Service with `kubernetes.io/elb.class: dnat`, and send it a request.",
+}, {
+	ID:        "hw-dnat-in-turn",
+	Statement: "A NAT gateway takes a write while the rule of an earlier call is pending. Only calls that overlap get the error `NAT.0106`.",
+	IfWrong:   "Services that change at the same time report that error, and are retried.",
+	Method:    "It takes a NAT gateway too. Create ten Services of class `dnat` at once, and look for `NAT.0106` in their events.",
 }}

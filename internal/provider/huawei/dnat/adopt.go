@@ -21,13 +21,11 @@ func (d *DNAT) adopt(snapshot *cloud.Snapshot) {
 	ours := description{LegacyCluster: d.legacyCluster, Notice: legacyNotice}
 	for _, ingress := range service.Status.LoadBalancer.Ingress {
 		for _, rule := range d.project.rules.Find(addressKey(ingress.IP)) {
-			var legacy description
-			if isMarked(rule) || json.Unmarshal([]byte(rule.Description), &legacy) != nil || legacy != ours {
-				continue
-			}
-			if slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
+			servesPort := slices.ContainsFunc(service.Spec.Ports, func(port corev1.ServicePort) bool {
 				return portOf(port) == portOfRule(rule) && int(port.NodePort) == rule.InternalPort
-			}) {
+			})
+			var legacy description
+			if servesPort && !isMarked(rule) && json.Unmarshal([]byte(rule.Description), &legacy) == nil && legacy == ours {
 				d.project.adopt(snapshot.Owner.UID, rule.ID)
 			}
 		}

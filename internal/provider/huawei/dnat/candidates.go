@@ -19,13 +19,17 @@ func serviceKey(owner cloud.Owner) mirror.Key {
 // candidates returns other Services' rules that this one may have a right to, or once had.
 func (p *planner) candidates() []api.DNATRule {
 	me := p.snapshot.Owner
+	name := me.Namespace + "/" + me.Name
 	found := p.project.rules.Find(formerKey(cloud.TransferDigest(me.UID)))
 	for _, pointer := range append(p.claimant.Pointers(), p.spec.Address.LoadBalancerIP.String()) {
 		if rule, exists := p.project.rules.One(pointer); exists {
 			found = append(found, rule)
 		}
 		for _, rule := range p.project.rules.Find(addressKey(pointer)) {
-			// Many Services share an address, so it takes more than that.
+			// Many Services share an address, so it takes more than that. The first test saves parsing all their marks.
+			if !p.asksFor(rule) && !strings.Contains(rule.Description, name) {
+				continue
+			}
 			r, sameName := p.hasSameName(rule)
 			asked := p.spec.Transfer.From.Given || r.Transfer.OfferedTo(me) || p.snapshot.Adopt != nil && p.snapshot.Adopt.ID != ""
 			if sameName || asked && p.asksFor(rule) {

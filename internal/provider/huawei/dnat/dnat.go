@@ -68,8 +68,11 @@ func (d *DNAT) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec)
 	} else if snapshot.Release || creates {
 		return nil, nil, pending
 	}
+	// Plans that compete, for a port or for another Service's rules, take the lock in turn and so see each other's outcome.
+	contested := d.project.reserved.reserve(uid, p.own, p.writes)
+	p.plan.SharesLock = !contested && !slices.ContainsFunc(p.plan.Steps, func(s cloud.Step) bool { return s.MovesMark })
 	if i := slices.IndexFunc(p.own, busy); i >= 0 && len(p.plan.Steps) == 0 {
-		return nil, nil, &cloud.Pending{What: "DNAT rule " + p.own[i].ID + ", which is " + p.own[i].Status, After: pollInterval}
+		return nil, nil, d.project.waitFor(p.own[i])
 	}
 	if p.plan.OnlyFollowsBackends() {
 		// Moving a rule takes no public port, so it need not wait for other Services' creates on the gateway.
@@ -79,6 +82,7 @@ func (d *DNAT) Plan(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Spec)
 		return nil, nil, p.gatewayErr
 	}
 	d.project.setToRecreate(uid, p.toRecreate)
+	markMoves(p.plan.Steps)
 	d.failures.Watch(uid, p.plan.Steps)
 	p.plan.Health, p.plan.HealthAt = p.health(), p.listed
 	return &p.plan, p.wanted, nil
@@ -89,7 +93,7 @@ func (d *DNAT) confirm(ctx context.Context, snapshot *cloud.Snapshot, s *spec.Sp
 	began := time.Now()
 	// A Service that has offered its rules may lose them at any moment.
 	if !failed && !s.Transfer.To.Given {
-		p, err := d.draft(ctx, snapshot, s, snapshot.NotBefore, busy)
+		p, err := d.draft(ctx, snapshot, s, snapshot.NotBefore, d.project.needsPoll)
 		if err != nil || !p.blocked && p.plan.OnlyFollowsBackends() {
 			return p, err
 		}

@@ -72,6 +72,8 @@ type planner struct {
 	grantReason string
 	// replaced has the ids of the former owner's rules that this plan deletes, on a cloud that cannot change one.
 	replaced []string
+	// writes holds the rules that the steps create or change, as they will be.
+	writes []api.DNATFields
 	// A frozen plan only closes ports and moves rules off failed nodes.
 	frozen bool
 	// blocked is set if a problem rests on a listing, so fresh reads must confirm it.
@@ -188,10 +190,8 @@ func (p *planner) planPort(ctx context.Context, port corev1.ServicePort, rule ap
 		p.leave(port, rule)
 		return err
 	}
-	want := api.DNATFields{
-		GatewayID: p.gatewayID, EIPID: p.eipID, Protocol: portOf(port).protocol, ExternalPort: int(port.Port),
-		PortID: to.nic, InternalPort: to.Port, Description: rule.Description,
-	}
+	want := p.fieldsFor(port)
+	want.PortID, want.InternalPort, want.Description = to.nic, to.Port, rule.Description
 	if !isMarked(rule) {
 		want.Description = cmp.Or(p.description, rule.Description)
 	}
@@ -202,6 +202,9 @@ func (p *planner) planPort(ctx context.Context, port corev1.ServicePort, rule ap
 		p.open(rule.DNATFields)
 	}
 	steps := p.write(rule, want, to.Node.Name)
+	if len(steps) > 0 {
+		p.writes = append(p.writes, want)
+	}
 	followsPod := rule.ExternalPort == want.ExternalPort && p.mode(port, rule) == backends.HostPorts
 	for _, step := range steps {
 		step.Backends = step.Backends || followsPod && step.Reason != adoptedReason
@@ -209,6 +212,11 @@ func (p *planner) planPort(ctx context.Context, port corev1.ServicePort, rule ap
 		p.plan.Steps = append(p.plan.Steps, step)
 	}
 	return nil
+}
+
+// fieldsFor returns the public side of a port's rule.
+func (p *planner) fieldsFor(port corev1.ServicePort) api.DNATFields {
+	return api.DNATFields{GatewayID: p.gatewayID, EIPID: p.eipID, Protocol: portOf(port).protocol, ExternalPort: int(port.Port)}
 }
 
 // leave handles a port that cannot be planned. Its rule stays, unless it is for a port that the Service gave up,

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,8 +18,7 @@ import (
 )
 
 const (
-	active       = "ACTIVE"
-	pollInterval = 500 * time.Millisecond
+	active = "ACTIVE"
 	// lateWrite is how long after its caller has given up a write may still take effect.
 	lateWrite = 5 * time.Minute
 )
@@ -36,6 +34,9 @@ type project struct {
 	eips     *cache.Value[[]model.EIP]
 	// replacing has the ids of rules whose deletion for a replacement was sent. One that got no answer may still take effect.
 	replacing *utilcache.Expiring
+	// awaited has, by id, the time since which a plan has been waiting for a busy rule.
+	awaited  *utilcache.Expiring
+	reserved *reservations
 
 	mu sync.Mutex
 	// toRecreate holds, by Service UID, rules that were deleted for replacement. Meanwhile nothing in the cloud
@@ -43,6 +44,8 @@ type project struct {
 	toRecreate map[string][]api.DNATRule
 	// adopted holds, by Service UID, the ids of adopted rules that have no mark.
 	adopted map[string][]string
+	// queues is keyed by the gateway's id.
+	queues map[string]*writeQueue
 }
 
 func newProject(client *api.Client) *project {
@@ -50,9 +53,10 @@ func newProject(client *api.Client) *project {
 	p := &project{
 		api: nat, can: client.Capabilities(), gateways: cache.New(nat.Gateways), eips: cache.New(client.EIPs),
 		toRecreate: map[string][]api.DNATRule{}, adopted: map[string][]string{}, replacing: utilcache.NewExpiring(),
+		queues: map[string]*writeQueue{}, awaited: utilcache.NewExpiring(),
 	}
 	p.rules = mirror.NewStore(func(r api.DNATRule) []mirror.Key {
-		keys := []mirror.Key{mirror.Under(r.EIPID), mirror.Under(r.PortID), addressKey(r.Address)}
+		keys := []mirror.Key{mirror.Under(r.GatewayID), mirror.Under(r.EIPID), mirror.Under(r.PortID), addressKey(r.Address)}
 		if owner, ok := ownerOf(r.Description); ok {
 			keys = append(keys, mirror.Owned(owner.UID), serviceKey(owner))
 		}
@@ -61,6 +65,7 @@ func newProject(client *api.Client) *project {
 		}
 		return keys
 	}, nat.Rule)
+	p.reserved = &reservations{rules: p.rules, byUID: map[string]reservation{}}
 	p.listing = cache.New(func(ctx context.Context) (refusal, err error) {
 		started := time.Now()
 		rules, err := nat.Rules(ctx)
@@ -118,48 +123,76 @@ func setOrDelete[T any](m map[string][]T, uid string, items []T) {
 	}
 }
 
-// update reads the rule first. The call replaces the whole rule, and would undo a transfer that the cache lacks.
-func (p *project) update(ctx context.Context, planned api.DNATRule, fields api.DNATFields) error {
-	latest, exists, err := p.rules.Reread(ctx, planned.ID)
-	if err != nil {
-		return err
+func (p *project) write(ctx context.Context, w write) error {
+	p.mu.Lock()
+	if p.queues[w.gatewayID] == nil {
+		p.queues[w.gatewayID] = newWriteQueue()
 	}
-	if !exists || latest.Description != planned.Description || busy(latest) {
-		return &cloud.Pending{What: "a new plan, since DNAT rule " + planned.ID + " has changed", After: pollInterval}
-	}
-	err = p.rules.Record(p.api.UpdateRule(ctx, planned.ID, fields))
-	if cloud.Is(err, cloud.NotOffered) {
-		return &cloud.Pending{What: "the rule to be replaced, since this cloud cannot change one"}
-	}
-	return err
+	queue := p.queues[w.gatewayID]
+	p.mu.Unlock()
+	return queue.do(ctx, w)
 }
 
-func busy(rule api.DNATRule) bool { return strings.HasPrefix(rule.Status, "PENDING_") }
+func (p *project) create(ctx context.Context, fields api.DNATFields) error {
+	return p.write(ctx, write{gatewayID: fields.GatewayID, send: func() error { return p.rules.Record(p.api.CreateRule(ctx, fields)) }})
+}
+
+// update reads the rule first. The call replaces the whole rule, and would undo a transfer that the cache lacks.
+func (p *project) update(ctx context.Context, planned api.DNATRule, fields api.DNATFields) error {
+	unchanged := func() (bool, error) {
+		latest, exists, err := p.rules.Reread(ctx, planned.ID)
+		if err == nil && (!exists || latest.Description != planned.Description || busy(latest)) {
+			err = &cloud.Pending{What: "a new plan, since DNAT rule " + planned.ID + " has changed", After: pollInterval}
+		}
+		return err == nil, err
+	}
+	return p.write(ctx, write{gatewayID: planned.GatewayID, check: unchanged, send: func() error {
+		err := p.rules.Record(p.api.UpdateRule(ctx, planned.ID, fields))
+		if cloud.Is(err, cloud.NotOffered) {
+			return &cloud.Pending{What: "the rule to be replaced, since this cloud cannot change one"}
+		}
+		return err
+	}})
+}
 
 // delete is the only way to delete a rule. It reads the rule first, because its mark may have changed since the plan was made.
 func (p *project) delete(ctx context.Context, owner cloud.Owner, planned api.DNATRule) error {
+	sent := false
+	err := p.write(ctx, write{
+		gatewayID: planned.GatewayID,
+		check:     func() (bool, error) { return p.mayDelete(ctx, owner, planned) },
+		send: func() error {
+			sent = true
+			return cloud.Ignore(p.api.DeleteRule(ctx, planned.GatewayID, planned.ID), cloud.NotFound)
+		},
+	})
+	if err != nil || !sent {
+		return err
+	}
+	// The rule holds its ports until it has gone.
+	_, exists, err := p.rules.Reread(ctx, planned.ID)
+	if err != nil {
+		return err
+	}
+	if exists {
+		return &cloud.Pending{What: "DNAT rule " + planned.ID + " to go", After: pollInterval}
+	}
+	p.rules.Remove(planned.ID)
+	return nil
+}
+
+// mayDelete is false without an error if the rule is gone.
+func (p *project) mayDelete(ctx context.Context, owner cloud.Owner, planned api.DNATRule) (bool, error) {
 	latest, exists, err := p.rules.Reread(ctx, planned.ID)
 	if err != nil || !exists {
-		return err
+		return false, err
 	}
 	holder, marked := ownerOf(latest.Description)
 	// An adopted rule has no mark, so its description must be unchanged.
 	stillAdopted := latest.Description == planned.Description &&
 		slices.ContainsFunc(p.adoptedRules(owner.UID), func(r api.DNATRule) bool { return r.ID == latest.ID })
 	if !stillAdopted && (!marked || holder.UID != owner.UID) {
-		return fmt.Errorf("DNAT rule %s no longer has the mark of the Service %s, and is left alone", latest.ID, owner)
+		return false, fmt.Errorf("DNAT rule %s no longer has the mark of the Service %s, and is left alone", latest.ID, owner)
 	}
-	if err := cloud.Ignore(p.api.DeleteRule(ctx, latest.GatewayID, latest.ID), cloud.NotFound); err != nil {
-		return err
-	}
-	// The rule holds its ports until it has gone.
-	_, exists, err = p.rules.Reread(ctx, latest.ID)
-	if err != nil {
-		return err
-	}
-	if exists {
-		return &cloud.Pending{What: "DNAT rule " + latest.ID + " to go", After: pollInterval}
-	}
-	p.rules.Remove(latest.ID)
-	return nil
+	return true, nil
 }

@@ -15,7 +15,7 @@ func (p *planner) write(rule api.DNATRule, want api.DNATFields, node string) []c
 	step := cloud.Step{
 		ID: cloud.StepID(resource), Verb: cloud.Create, Resource: resource, Backends: samePorts, MovesMark: len(p.replaced) > 0,
 		Changes: []cloud.Change{{Field: "target", To: node + ":" + strconv.Itoa(want.InternalPort)}},
-		Apply:   func(ctx context.Context) error { return p.project.rules.Record(p.project.api.CreateRule(ctx, want)) },
+		Apply:   func(ctx context.Context) error { return p.project.create(ctx, want) },
 	}
 	update := func(ctx context.Context) error { return p.project.update(ctx, rule, want) }
 	switch {

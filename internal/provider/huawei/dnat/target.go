@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"hash/crc32"
 	"maps"
 	"net/netip"
 	"slices"
@@ -54,7 +53,7 @@ func (p *planner) choose(ctx context.Context, port corev1.ServicePort, current a
 	}
 	selection := backends.Select(p.snapshot, request)
 	candidates := slices.DeleteFunc(selection.Backends, func(b backends.Backend) bool { return b.Leaving || !b.Node.Ready })
-	slices.SortStableFunc(candidates, p.compareTargets)
+	slices.SortStableFunc(candidates, compareTargets)
 	nodes := make([]cloud.Node, len(candidates))
 	for i, b := range candidates {
 		nodes[i] = *b.Node
@@ -63,10 +62,11 @@ func (p *planner) choose(ctx context.Context, port corev1.ServicePort, current a
 	if err != nil {
 		return nil, err
 	}
-	var best *target
+	// best holds the equally good targets, one for each node.
+	var best []target
 	skipped := map[string][]string{}
 	for i, b := range candidates {
-		if best != nil && b.Node.Cordoned && !best.Node.Cordoned {
+		if len(best) > 0 && b.Node.Cordoned && !best[0].Node.Cordoned {
 			break
 		}
 		server := servers[i].Server
@@ -88,16 +88,17 @@ func (p *planner) choose(ctx context.Context, port corev1.ServicePort, current a
 				why = fmt.Sprintf("another DNAT rule forwards to port %d there; delete that rule", b.Port)
 			case nic.ID == current.PortID:
 				return &target{b, nic.ID}, nil
-			case best == nil:
-				best = &target{b, nic.ID}
+			case len(best) == 0, best[len(best)-1].Node != b.Node && compareTargets(b, best[0].Backend) == 0:
+				best = append(best, target{b, nic.ID})
 			}
 		}
 		skipped[why] = append(skipped[why], b.Node.Name)
 	}
-	if best == nil {
+	if len(best) == 0 {
 		p.reportNoTarget(port, selection.WhyEmpty, skipped)
+		return nil, nil
 	}
-	return best, nil
+	return new(p.project.reserved.pick(p.snapshot.Owner.UID, p.own, p.fieldsFor(port), best)), nil
 }
 
 func hasNIC(server *cloud.Server, id string) bool {
@@ -134,16 +135,14 @@ func (p *planner) answers(ctx context.Context, port corev1.ServicePort, rule api
 }
 
 // compareTargets puts cordoned nodes last, and otherwise nodes with ready pods first, which saves a hop.
-// The hash spreads Services over the nodes, and keeps the ports of one Service together.
-func (p *planner) compareTargets(a, b backends.Backend) int {
+func compareTargets(a, b backends.Backend) int {
 	switch {
 	case a.Node.Cordoned && !b.Node.Cordoned:
 		return 1
 	case b.Node.Cordoned && !a.Node.Cordoned:
 		return -1
 	}
-	rank := func(b backends.Backend) uint32 { return crc32.ChecksumIEEE([]byte(b.Node.Name + p.snapshot.Owner.UID)) }
-	return cmp.Or(min(b.Pods, 1)-min(a.Pods, 1), cmp.Compare(rank(a), rank(b)))
+	return min(b.Pods, 1) - min(a.Pods, 1)
 }
 
 func (p *planner) reportNoTarget(port corev1.ServicePort, whyEmpty string, skipped map[string][]string) {
