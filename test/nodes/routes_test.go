@@ -376,6 +376,62 @@ func TestNodesThatTrickleInShareUpdatesOfTheTable(t *testing.T) {
 	})
 }
 
+func TestRoutesFollowNewNodesSoonAfterAWrite(t *testing.T) {
+	for name, c := range map[string]struct {
+		nodes int
+		// apart is the time between two Nodes, and within how long the last one may wait.
+		apart, within time.Duration
+	}{
+		"one":          {1, 0, 3 * time.Second},
+		"190 at once":  {190, 0, 4 * time.Second},
+		"190 in a row": {190, 20 * time.Millisecond, 2 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+				machines := []*machine{f.addNode("first")}
+				for i := range c.nodes {
+					machines = append(machines, f.launch(serverSpec{name: fmt.Sprint("n", i)}))
+				}
+				h.groupID = ""
+				f.start()
+				poll.UntilTrue(t, "the first route", func() bool { return f.networkReason("first") == "RouteCreated" })
+				h.Cloud.ResetCalls()
+				for _, m := range machines[1:] {
+					f.join(m, kubelet{})
+					time.Sleep(c.apart)
+				}
+				f.pass(c.within)
+				// Each port is read for the plan, read again and updated. Each pass with a write costs the table five calls.
+				require.LessOrEqual(t, len(h.Cloud.Calls()), 3*c.nodes+60)
+				hops := h.nextHops()
+				for _, node := range f.allNodes() {
+					require.Contains(t, hops, node.Spec.PodCIDR)
+					require.Equal(t, "RouteCreated", f.networkReason(node.Name))
+				}
+				for _, server := range h.Cloud.State().Servers {
+					require.Contains(t, server.NICs[0].AddressPairs, sim.AddressPair{IPAddress: "1.1.1.1/0"}, server.Name)
+				}
+			}, func(o *sim.Options) { o.Latency = 50 * time.Millisecond })
+		})
+	}
+}
+
+func TestNewNodesDoNotHastenARouteUpdateThatKeepsFailing(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
+		f.start()
+		defer h.Cloud.Deny("UpdateRouteTable")()
+		f.addNode("first")
+		f.pass(2 * time.Second)
+		require.Contains(t, h.Writes(), "UpdateRouteTable")
+		h.Cloud.ResetCalls()
+		for i := range 30 {
+			f.addNode(fmt.Sprint("n", i))
+		}
+		f.pass(5 * time.Second)
+		require.NotContains(t, h.Writes(), "UpdateRouteTable")
+	})
+}
+
 func TestARestartOfTheNetworkPluginTaintsNoNodeThatIsRoutedInPart(t *testing.T) {
 	onHuawei(t, func(t *testing.T, f *fixture, h *huawei) {
 		f.addNode("a")

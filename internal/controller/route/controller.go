@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,8 +22,14 @@ import (
 	"hawser.io/hawser/internal/process/panics"
 )
 
-// debounce lets Nodes that join together share a pass.
-const debounce = 500 * time.Millisecond
+const (
+	// debounce lets Nodes that join together share a pass.
+	debounce = 500 * time.Millisecond
+	// trickleDebounce follows a write for a few Nodes, so that Nodes which trickle in share their updates of a table.
+	trickleDebounce = 2 * time.Second
+	// manyNodes are worth a pass of their own. Their ports are updated while further Nodes join.
+	manyNodes = 20
+)
 
 // Options is what the controller needs. [Preview] needs neither Client, Period nor Recorder.
 type Options struct {
@@ -40,8 +47,11 @@ type Options struct {
 type controller struct {
 	Options
 	changed node.Trigger
-	wrote   bool
-	warned  node.Dedup
+	// waiting counts the changes of initialised Nodes since the last pass began.
+	waiting atomic.Int64
+	// These describe the last pass: it was for many Nodes, it had steps, and steps were left after it.
+	many, wrote, failed bool
+	warned              node.Dedup
 	// cleared holds the Nodes outside the cloud whose condition has been cleared.
 	cleared sets.Set[string]
 }
@@ -49,7 +59,7 @@ type controller struct {
 // Run keeps the routes until ctx ends.
 func Run(ctx context.Context, o Options) error {
 	c := &controller{Options: o, changed: make(node.Trigger, 1), warned: node.NewDedup()}
-	if _, err := o.Nodes.AddEventHandler(c.changed.Handler(differs)); err != nil {
+	if _, err := o.Nodes.AddEventHandler(c.changed.Handler(c.noteChange)); err != nil {
 		return fmt.Errorf("watching Nodes: %w", err)
 	}
 	cache.WaitForCacheSync(ctx.Done(), o.Nodes.HasSynced)
@@ -63,6 +73,14 @@ func Run(ctx context.Context, o Options) error {
 	return nil
 }
 
+func (c *controller) noteChange(old, current *corev1.Node) bool {
+	changed := differs(old, current)
+	if changed && !cloud.Uninitialized(current) {
+		c.waiting.Add(1)
+	}
+	return changed
+}
+
 func differs(old, current *corev1.Node) bool {
 	a, b := cloud.NodeOf(old), cloud.NodeOf(current)
 	return old.UID != current.UID || !slices.Equal(old.Spec.PodCIDRs, current.Spec.PodCIDRs) ||
@@ -70,15 +88,21 @@ func differs(old, current *corev1.Node) bool {
 		a.Uninitialized != b.Uninitialized || a.Unmanaged() != b.Unmanaged()
 }
 
-// pause ends early when Nodes have changed. After a write it lasts the whole period, so that Nodes which
-// trickle in share their updates, and a write that keeps failing is not tried more often.
+// pause ends early when Nodes have changed. After a write that failed it lasts the whole period,
+// so that one which keeps failing is not tried more often.
 func (c *controller) pause(ctx context.Context) {
 	due := time.After(c.Period)
 	var settled <-chan time.Time
 	for {
 		select {
 		case <-c.changed:
-			if !c.wrote {
+			switch {
+			case c.failed:
+			case c.waiting.Load() >= manyNodes:
+				return
+			case c.wrote && !c.many:
+				settled = time.After(trickleDebounce)
+			default:
 				settled = time.After(debounce)
 			}
 		case <-settled:
@@ -92,6 +116,7 @@ func (c *controller) pause(ctx context.Context) {
 }
 
 func (c *controller) pass(ctx context.Context) error {
+	c.many = c.waiting.Swap(0) >= manyNodes
 	listed := node.List(c.Nodes.GetStore())
 	nodes, outside := c.splitOutside(listed)
 	c.clearOutside(ctx, outside)
@@ -101,9 +126,11 @@ func (c *controller) pass(ctx context.Context) error {
 		plan, err = c.plan(ctx, nodes)
 	}
 	c.wrote = len(plan.Steps) > 0
+	c.failed = c.wrote
 	if c.wrote {
 		failed, cleanup := plan.Apply(ctx)
 		plan, err = c.plan(ctx, nodes)
+		c.failed = err != nil || len(plan.Steps) > 0
 		addFailures(plan, failed, cleanup)
 	}
 	if ctx.Err() == nil {

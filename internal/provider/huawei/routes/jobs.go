@@ -9,8 +9,12 @@ import (
 	"hawser.io/hawser/internal/process/panics"
 )
 
-// parallelCalls is small, so that waiting for the rate limit does not use up the timeout of a call.
-const parallelCalls = 8
+// The number of parallel calls starts small, so that waiting for the rate limit does not use up the timeout of a call.
+// It grows while calls are quick, and shrinks again when they are not.
+const (
+	fewestCalls, mostCalls = 8, 64
+	quickCall              = time.Second
+)
 
 // jobs runs at most one call at a time for each table or port, so that one which hangs does not hold up the rest.
 type jobs struct {
@@ -43,20 +47,29 @@ func runJob[T any](ctx context.Context, j *jobs, id string, job func() (T, error
 }
 
 func forEach[T any](ids []string, do func(id string) T) map[string]T {
-	results := make(map[string]T, len(ids))
-	slots := make(chan struct{}, parallelCalls)
-	var mu sync.Mutex
-	var calls sync.WaitGroup
-	for _, id := range ids {
-		slots <- struct{}{}
-		calls.Go(func() {
-			result := do(id)
-			<-slots
-			mu.Lock()
-			defer mu.Unlock()
-			results[id] = result
-		})
+	type outcome struct {
+		id     string
+		result T
+		took   time.Duration
 	}
-	calls.Wait()
+	results, outcomes := make(map[string]T, len(ids)), make(chan outcome)
+	for running, limit := 0, fewestCalls; len(ids) > 0 || running > 0; running-- {
+		for ; len(ids) > 0 && running < limit; running++ {
+			id := ids[0]
+			ids = ids[1:]
+			go func() {
+				began := time.Now()
+				result := do(id)
+				outcomes <- outcome{id, result, time.Since(began)}
+			}()
+		}
+		ended := <-outcomes
+		results[ended.id] = ended.result
+		if ended.took < quickCall {
+			limit = min(limit+1, mostCalls)
+		} else {
+			limit = max(limit/2, fewestCalls)
+		}
+	}
 	return results
 }
