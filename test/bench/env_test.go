@@ -30,6 +30,8 @@ type setting struct {
 	cloud cloud
 	nodes int
 	tune  func(*sandbox.Options)
+	// args are further flags of every contender.
+	args []string
 }
 
 // testEnv is a sandbox with one contender, and a record of the Nodes and Services that were created in it.
@@ -69,6 +71,7 @@ func newTestEnv(t *testing.T, set setting, c contender, times timings) *testEnv 
 	box, err := sandbox.Start(t.Context(), options)
 	require.NoError(t, err)
 	c.ConfigLines = slices.Concat(set.cloud.configLines(box), c.ConfigLines)
+	c.Args = slices.Concat(c.Args, set.args)
 	s := &testEnv{
 		Sandbox: box, timings: times, t: t, controller: box.NewController(c.ControllerOptions),
 		backends: map[string][]server{}, changed: make(chan struct{}, 1),

@@ -41,6 +41,8 @@ func huaweiSuite() suite {
 			atBothSizes(publicSeries),
 			atBothSizes(oneServiceOnOTC), handoverSeries(tenNodes), renewalSeries(huawei{}, huaweiTLS),
 			commandsOnHuawei().series(),
+			atBothSizes(dnatSeries),
+			atBothSizes(routesSeries),
 		),
 	}
 }
@@ -83,9 +85,13 @@ func (huawei) addServer(box *sandbox.Sandbox, name string) (server, error) {
 }
 
 func addECS(box *sandbox.Sandbox, spec sim.ServerSpec) (server, error) {
+	return addECSWith(box, spec, kubelet.Options{})
+}
+
+func addECSWith(box *sandbox.Sandbox, spec sim.ServerSpec, options kubelet.Options) (server, error) {
 	ecs, err := box.Cloud.AddServer(spec)
 	return server{id: ecs.ID, name: ecs.Name, zone: ecs.Zone, address: ecs.Address, startKubelet: func(ctx context.Context) error {
-		_, err := box.AddKubelet(ctx, ecs, kubelet.Options{})
+		_, err := box.AddKubelet(ctx, ecs, options)
 		return err
 	}}, err
 }
