@@ -3,6 +3,7 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -162,7 +163,7 @@ func (p *page[T]) UnmarshalJSON(data []byte) error {
 	var wrapped struct {
 		Items *[]T `json:"items"`
 	}
-	if json.Unmarshal(data, &wrapped) == nil && wrapped.Items != nil {
+	if bytes.HasPrefix(data, []byte("{")) && json.Unmarshal(data, &wrapped) == nil && wrapped.Items != nil {
 		*p = *wrapped.Items
 		return nil
 	}

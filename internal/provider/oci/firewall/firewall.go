@@ -296,8 +296,13 @@ func syncListings[T api.Object](
 
 func (p *planner) owns(w api.Rule) bool { return belongsTo(w, p.Owner.UID) }
 
-func (p *planner) ownRules(rules []api.Rule) []api.Rule {
-	return slices.DeleteFunc(slices.Clone(rules), func(w api.Rule) bool { return !p.owns(w) })
+func (p *planner) ownRules(rules []api.Rule) (own []api.Rule) {
+	for _, w := range rules {
+		if p.owns(w) {
+			own = append(own, w)
+		}
+	}
+	return own
 }
 
 func distinct(items []string) []string { return sets.List(sets.New(items...)) }

@@ -26,15 +26,15 @@ type usage struct {
 	limitScope
 	name, remedy string
 	limit        int
-	// stay holds the rules of any owner that the plan keeps, and added counts those that it adds.
-	stay  []api.Rule
-	added int
+	// held holds the present rules of any owner. added and removed count the plan's changes.
+	held           []api.Rule
+	added, removed int
 }
 
 // total counts the rules that the Service is to have.
 func (u usage) total(uid string) int {
-	count := u.added
-	for _, w := range u.stay {
+	count := u.added - u.removed
+	for _, w := range u.held {
 		if belongsTo(w, uid) {
 			count++
 		}
@@ -47,16 +47,16 @@ func (p *planner) countGroupUsage(name, id string, e edit) {
 	if id != p.ownGroupID {
 		remedy = "remove rules from it, or name another group of the nodes"
 	}
-	p.usages = append(p.usages, usage{limitScope{id: id}, name, remedy, spec.RulesPerGroup, e.stay, len(e.add)})
+	p.usages = append(p.usages, usage{limitScope{id: id}, name, remedy, spec.RulesPerGroup, slices.Concat(e.stay, e.remove), len(e.add), len(e.remove)})
 }
 
 func (p *planner) countListUsage(l api.SecurityList, e edit) {
 	const remedy = "remove rules from it, cover the ports with wider rules of your own, or " + spec.UseGroups
-	ingress, egress := splitByDirection(e.stay)
+	removedIngress, removedEgress := splitByDirection(e.remove)
 	addedIngress := len(slices.DeleteFunc(slices.Clone(e.add), func(r rule) bool { return r.egress }))
 	p.usages = append(p.usages,
-		usage{limitScope{id: l.ID}, listName(l), remedy, spec.RulesPerList, ingress, addedIngress},
-		usage{limitScope{id: l.ID, egress: true}, listName(l), remedy, spec.RulesPerList, egress, len(e.add) - addedIngress})
+		usage{limitScope{id: l.ID}, listName(l), remedy, spec.RulesPerList, l.Ingress, addedIngress, len(removedIngress)},
+		usage{limitScope{id: l.ID, egress: true}, listName(l), remedy, spec.RulesPerList, l.Egress, len(e.add) - addedIngress, len(removedEgress)})
 }
 
 // checkLimits sets Plan.NoRoom if the rules do not fit, and extends Plan.Claim to reserve room for them.
@@ -102,10 +102,10 @@ func (r *reservations) shortage(uid string, usages []usage) string {
 func (r *reservations) shortageLocked(uid string, usages []usage) string {
 	for _, u := range usages {
 		held := map[string]int{}
-		for _, w := range u.stay {
+		for _, w := range u.held {
 			held[ownerOf(w).UID]++
 		}
-		used := len(u.stay)
+		used := len(u.held) - u.removed
 		for other, reserved := range r.byKey[u.limitScope] {
 			if other != uid && time.Since(reserved.made) < reservedFor {
 				used += max(0, reserved.rules-held[other])

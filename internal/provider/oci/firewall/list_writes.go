@@ -26,10 +26,7 @@ type listChange struct {
 	err      error
 }
 
-func (c *listChange) edit(l api.SecurityList) edit {
-	have := rulesOf(l)
-	return editOf(have, c.owner.UID, c.want(have))
-}
+func (c *listChange) edit(have []api.Rule) edit { return editOf(have, c.owner.UID, c.want(have)) }
 
 // writerKey names a queue of changes to a list. Changes of node rules have their own queue, so that a new Service's slow write does not
 // delay them. The etag keeps the two queues from overwriting each other.
@@ -40,13 +37,15 @@ type writerKey struct {
 
 // writeList merges the changes of all Services that wait for the list into one write.
 func (p *planner) writeList(ctx context.Context, change listChange) error {
-	key := writerKey{change.planned.ID, p.Exists && p.followsNodes(change.edit(change.planned))}
+	key := writerKey{change.planned.ID, p.Exists && p.followsNodes(p.plannedEdit(change))}
 	p.mu.Lock()
 	if p.writers[key] == nil {
 		p.writers[key] = &batch.Queue[listChange]{}
 	}
 	queue := p.writers[key]
 	p.mu.Unlock()
+	// The Services that are planned meanwhile can join the write.
+	cloud.FreeWorker(ctx)
 	err := queue.Submit(&change, func() { p.write(ctx, key.list, queue.Take(func(*listChange) bool { return true })) })
 	return cmp.Or(err, change.err)
 }
@@ -146,7 +145,7 @@ func merged(l api.SecurityList, changes []*listChange) (_ api.ListRules, changed
 			changed, l = changed || slices.ContainsFunc(rulesOf(l), t.isFormers), t.remarked(l)
 			continue
 		}
-		e := change.edit(l)
+		e := change.edit(rulesOf(l))
 		change.err = checkNewRestrictions(change.planned, l, change.owner.UID, e.add)
 		if change.err != nil || e.empty() {
 			continue

@@ -31,9 +31,13 @@ func (p *planner) listsWithOwnRules() []api.SecurityList {
 	return p.lists.Find(mirror.Owned(p.Owner.UID))
 }
 
+func (p *planner) ownRulesIn(l api.SecurityList) []api.Rule {
+	return append(p.ownRules(l.Ingress), p.ownRules(l.Egress)...)
+}
+
 func (p *planner) ownListRules() (rules []api.Rule) {
 	for _, l := range p.listsWithOwnRules() {
-		rules = append(rules, p.ownRules(rulesOf(l))...)
+		rules = append(rules, p.ownRulesIn(l)...)
 	}
 	return rules
 }
@@ -61,12 +65,18 @@ func (p *planner) keepsNodeRules() bool {
 
 func isUnmarked(w api.Rule) bool { return ownerOf(w).UID == "" }
 
+// rulesLike returns the list's rules in the direction of r.
+func rulesLike(l api.SecurityList, r rule) []api.Rule {
+	if r.egress {
+		return l.Egress
+	}
+	return l.Ingress
+}
+
 // coveredIn reports whether a rule that counts, in any list of the subnet, allows all that r does.
 func (p *planner) coveredIn(subnet api.Subnet, r rule, counts func(api.Rule) bool) bool {
 	matches := func(w api.Rule) bool { return covers(w, r) && counts(w) }
-	return slices.ContainsFunc(p.listsOf(subnet), func(l api.SecurityList) bool {
-		return slices.ContainsFunc(l.Ingress, matches) || slices.ContainsFunc(l.Egress, matches)
-	})
+	return slices.ContainsFunc(p.listsOf(subnet), func(l api.SecurityList) bool { return slices.ContainsFunc(rulesLike(l, r), matches) })
 }
 
 // wantedInLists returns the Service's rules by list. It skips a rule that an unmarked one already covers, unless it is restricted: that
@@ -84,11 +94,11 @@ func (p *planner) wantedInLists() map[string][]rule {
 				"subnet %s has no security list to hold the rules; give it one, or %s", subnet.ID, spec.UseGroups))
 			return
 		}
-		ours := func(w api.Rule) bool { return p.owns(w) && covers(w, r) && ruleOf(w).peer == r.peer }
+		ours := func(w api.Rule) bool { return covers(w, r) && p.owns(w) && ruleOf(w).peer == r.peer }
 		switch {
 		case p.withheld.Has(r):
 			wanted[target.ID] = append(wanted[target.ID], p.narrowerRules(r, target)...)
-		case r.restricted || slices.ContainsFunc(rulesOf(target), ours) || !p.coveredIn(subnet, r, isUnmarked):
+		case r.restricted || slices.ContainsFunc(rulesLike(target, r), ours) || !p.coveredIn(subnet, r, isUnmarked):
 			wanted[target.ID] = append(wanted[target.ID], r)
 		}
 	}
@@ -148,7 +158,7 @@ func (p *planner) planLists() {
 			}
 			return slices.Concat(p.keptForUnknownSubnets(have), wanted[id])
 		}}
-		e := change.edit(l)
+		e := p.plannedEdit(change)
 		p.countListUsage(l, e)
 		if len(e.add) == 0 {
 			shrinking = append(shrinking, change)
@@ -164,10 +174,13 @@ func (p *planner) planLists() {
 	}
 }
 
+// plannedEdit leaves out the rules of other owners, which are most of a long list.
+func (p *planner) plannedEdit(change listChange) edit { return change.edit(p.ownRulesIn(change.planned)) }
+
 func (p *planner) editList(change listChange) {
 	apply := func(ctx context.Context) error { return p.writeList(ctx, change) }
 	revoke := func(ctx context.Context) error { return p.narrowList(ctx, change.planned) }
-	p.addEditStep(listName(change.planned), change.edit(change.planned), apply, revoke)
+	p.addEditStep(listName(change.planned), p.plannedEdit(change), apply, revoke)
 }
 
 // narrowList removes revoked access. If the narrower rules do not fit, it removes the wider ones anyway.

@@ -54,6 +54,10 @@ func (p *planner) nameOf(n Neighbour) string {
 // ...". written is set if the Service has such a rule already.
 func (p *planner) exposure(ctx context.Context, list api.SecurityList, r rule, written bool) (string, error) {
 	on := r.to()
+	if p.othersCover(list.Ingress, r) && p.allAskFor(r.peer) {
+		// The rule admits no new client and goes against no source range, whoever the neighbours are.
+		return "", nil
+	}
 	if _, known := p.neighbours[on]; !known {
 		listening, err := p.Surroundings.Neighbours(ctx, on)
 		if err != nil {
@@ -125,9 +129,15 @@ func (p *planner) asksFor(service *corev1.Service, peer string) bool {
 	ranges, known := p.sourceRanges[string(service.UID)]
 	if !known {
 		ranges = spec.RangesOf(service)
+	}
+	if len(ranges) > 0 {
 		p.sourceRanges[string(service.UID)] = ranges
 	}
 	return len(ranges) == 0 || withinRanges(peer, ranges)
+}
+
+func (p *planner) allAskFor(peer string) bool {
+	return !slices.ContainsFunc(p.Surroundings.Services(), func(other *corev1.Service) bool { return !p.asksFor(other, peer) })
 }
 
 func (p *planner) admitsAlready(ctx context.Context, n Neighbour, r rule) (bool, error) {

@@ -10,6 +10,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/oci/api"
+	"hawser.io/hawser/internal/provider/oci/mark"
 )
 
 // Port is a port in one IP family.
@@ -130,7 +131,7 @@ func ownerOf(w api.Rule) cloud.Owner {
 	if uid, ok := strings.CutPrefix(w.Description, groupMark); ok {
 		return cloud.Owner{UID: uid}
 	}
-	owner, _ := cloud.OwnerOf(w.Description)
+	owner, _ := mark.Parse(w.Description)
 	return owner
 }
 
@@ -142,7 +143,7 @@ func belongsTo(w api.Rule, uid string) bool {
 // reaches reports whether w applies to the protocol and the port, for any peer.
 func reaches(w api.Rule, to Port) bool {
 	span := optionsOf(w).Destination
-	return (w.Protocol == "all" || w.Protocol == protocolNumbers[to.Protocol]) && (span == nil || span.Min <= to.Number && to.Number <= span.Max)
+	return (span == nil || span.Min <= to.Number && to.Number <= span.Max) && (w.Protocol == "all" || w.Protocol == protocolNumbers[to.Protocol])
 }
 
 // admits reports whether w is an ingress rule for the port, in its IP family.
@@ -156,7 +157,8 @@ func admits(w api.Rule, to Port) bool {
 
 // covers reports whether w allows all that r does.
 func covers(w api.Rule, r rule) bool {
-	return (w.Destination != "") == r.egress && !w.Stateless && optionsOf(w).Source == nil && reaches(w, r.to()) && within(r.peer, peerOf(w))
+	return (w.Destination != "") == r.egress && reaches(w, Port{Protocol: r.protocol, Number: r.port}) &&
+		!w.Stateless && optionsOf(w).Source == nil && within(r.peer, peerOf(w))
 }
 
 func textsOf[T fmt.Stringer](items []T) []string {

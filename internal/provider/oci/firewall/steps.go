@@ -64,6 +64,7 @@ type edit struct {
 // editOf also removes duplicates, which a retried call leaves in an NSG.
 func editOf(have []api.Rule, uid string, want []rule) (e edit) {
 	missing := sets.New(want...)
+	e.stay = make([]api.Rule, 0, len(have))
 	for _, w := range have {
 		switch {
 		case !belongsTo(w, uid):

@@ -164,6 +164,8 @@ func (p *planner) submit(ctx context.Context, w *write) error {
 			return err
 		}
 	}
+	// The rate limit bounds the writes. If the workers did, a change of Nodes would reach the balancers a few at a time.
+	cloud.FreeWorker(ctx)
 	request, err := p.authorize(ctx, w.target, w.request())
 	if err == nil {
 		request, err = p.checkUnmoved(ctx, w, request)

@@ -1,8 +1,10 @@
-// Package mark reads the owner of an OCI resource from its free-form tags.
+// Package mark reads the owner of an OCI resource from its free-form tags, or from its description.
 package mark
 
 import (
 	"regexp"
+
+	"k8s.io/utils/lru"
 
 	"hawser.io/hawser/internal/cloud"
 )
@@ -24,5 +26,21 @@ func OwnerOf(tags map[string]string) (cloud.Owner, bool) {
 			return cloud.UnknownOwner(), true
 		}
 	}
-	return cloud.OwnerOf(tags[Tag])
+	return Parse(tags[Tag])
+}
+
+// parsed holds an owner by the text of its mark. Plans meet the marks of all Services that share a list or a port, again and again.
+var parsed = lru.New(10_000)
+
+// Parse is [cloud.OwnerOf] with a cache.
+func Parse(text string) (cloud.Owner, bool) {
+	cached, _ := parsed.Get(text)
+	if owner, known := cached.(cloud.Owner); known {
+		return owner, true
+	}
+	owner, marked := cloud.OwnerOf(text)
+	if marked {
+		parsed.Add(text, owner)
+	}
+	return owner, marked
 }
