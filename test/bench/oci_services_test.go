@@ -19,9 +19,8 @@ var spreadInstances = setting{cloud: oracle{nodeIP: true, spread: true}, nodes: 
 
 func manyServicesOnOCI(n size) series {
 	services := n.of(200)
-	create := func(s *testEnv) result { return s.measure(func() { s.expose(serviceNames(services)) }) }
 	return series{spreadInstances, []work{
-		{"services", fmt.Sprintf("%d Services on 10 nodes, in four subnets", services), create, wholeCreationFloor},
+		{"services", fmt.Sprintf("%d Services on 10 nodes, in four subnets", services), newServices(services), wholeCreationFloor},
 	}, n == tenth}
 }
 

@@ -40,6 +40,8 @@ func ociSuite() suite {
 			{tenInstances, serviceWorks(wholeCreationFloor, queuedUpdatesFloor), true},
 		},
 			atBothSizes(firstAnswerOn(oracle{nodeIP: true}, "answer", "New Service to first answer", wholeCreationFloor)),
+			[]series{fewServicesOnOCI()},
+			atBothSizes(arrivingNodesOnOCI),
 			atBothSizes(manyServicesOnOCI),
 			handoverSeries(tenInstances), renewalSeries(oracle{nodeIP: true}, ociTLS),
 			commandsOnOCI().series(),

@@ -120,6 +120,9 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 		return nil, err
 	}
 	if p.plan.Waiting != nil {
+		p = p.queueNext(ctx)
+	}
+	if p.plan.Waiting != nil {
 		p.narrowWhileWaiting(ctx)
 	}
 	if !snapshot.Release {
@@ -130,9 +133,13 @@ func (b *Balancers) Plan(ctx context.Context, snapshot *cloud.Snapshot) (*cloud.
 	return &p.plan, nil
 }
 
+func (b *Balancers) newPlanner(snapshot *cloud.Snapshot, asked *spec.Spec, rulesNotBefore time.Time) *planner {
+	return &planner{Balancers: b, snapshot: snapshot, naming: naming{owner: snapshot.Owner}, spec: asked, notBefore: rulesNotBefore, started: time.Now()}
+}
+
 // draft plans from the cache. Security rules are planned from reads made after rulesNotBefore.
 func (b *Balancers) draft(ctx context.Context, snapshot *cloud.Snapshot, asked *spec.Spec, rulesNotBefore time.Time) (*planner, error) {
-	p := &planner{Balancers: b, snapshot: snapshot, naming: naming{owner: snapshot.Owner}, spec: asked, notBefore: rulesNotBefore, started: time.Now()}
+	p := b.newPlanner(snapshot, asked, rulesNotBefore)
 	if err := p.observe(ctx); err != nil {
 		return nil, err
 	}
@@ -171,12 +178,8 @@ func (p *planner) refresh(ctx context.Context) error {
 }
 
 func (p *planner) relist(ctx context.Context) error {
-	for _, s := range p.scopes() {
-		if _, err := p.cache.Sync(ctx, s, p.fresh()); err != nil {
-			return err
-		}
-	}
-	return nil
+	_, err := p.syncTogether(ctx, p.scopes(), p.fresh())
+	return err
 }
 
 func (p *planner) followsBackends() bool {

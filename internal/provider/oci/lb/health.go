@@ -44,9 +44,14 @@ func (p *planner) countHealth(ctx context.Context) {
 	}
 	// The cloud lists only the backends that do not pass, so an older reading would show a new backend as healthy.
 	changed := p.cache.Touched(p.balancer.ID)
-	allPass, listedAt := p.listedHealth(ctx)
+	due, listingDue := p.snapshot.HealthNotBefore, p.snapshot.NotBefore
+	if !due.IsZero() && listingDue.IsZero() && p.cache.CountTouched(time.Minute) > 2 {
+		// Balancers that changed together are read at about the same time, so one listing serves many.
+		due = due.Add(-2 * p.timing.Poll)
+		listingDue = cache.Latest(due, changed)
+	}
+	allPass, listedAt := p.listedHealth(ctx, listingDue)
 	allPass = allPass && !listedAt.Before(changed)
-	due := p.snapshot.HealthNotBefore
 	if !p.snapshot.NotBefore.IsZero() && !listedAt.Before(p.snapshot.NotBefore) {
 		due = cache.Latest(due, p.snapshot.NotBefore)
 	}
@@ -74,11 +79,12 @@ func (p *planner) countHealth(ctx context.Context) {
 }
 
 // listedHealth reports whether the compartment's listing shows every backend of the balancer as healthy, and when it did.
-func (p *planner) listedHealth(ctx context.Context) (allPass bool, at time.Time) {
+// It makes no call if notBefore is zero.
+func (p *planner) listedHealth(ctx context.Context, notBefore time.Time) (allPass bool, at time.Time) {
 	listing := p.health.balancers.Of(scopeOf(p.balancer))
-	if !p.snapshot.NotBefore.IsZero() {
+	if !notBefore.IsZero() {
 		// A failure shows in the age of the listing.
-		_, _, _ = listing.Within(ctx, p.snapshot.NotBefore, p.healthTimeout())
+		_, _, _ = listing.Within(ctx, notBefore, p.healthTimeout())
 	}
 	all, at, _ := listing.Peek()
 	return slices.ContainsFunc(all, func(h api.Health) bool { return h.LB+h.NLB == p.balancer.ID && h.Status == "OK" }), at

@@ -187,8 +187,9 @@ func (p *planner) servingBalancers() []api.Balancer {
 	return slices.DeleteFunc(p.candidates(), func(b api.Balancer) bool { return !p.isPublished(b) || !p.owns(b) && !p.hasObjectsOn(b) })
 }
 
-func (p *planner) syncListings(ctx context.Context, scopes []scope, notBefore time.Time) error {
-	refusals := make([]error, len(scopes))
+// syncTogether lists the scopes side by side, and returns the refusal of each.
+func (p *planner) syncTogether(ctx context.Context, scopes []scope, notBefore time.Time) (refusals []error, _ error) {
+	refusals = make([]error, len(scopes))
 	var listings panics.Group
 	for i, s := range scopes {
 		listings.Go(ctx, func() error {
@@ -197,7 +198,12 @@ func (p *planner) syncListings(ctx context.Context, scopes []scope, notBefore ti
 			return err
 		})
 	}
-	if err := listings.Wait(); err != nil {
+	return refusals, listings.Wait()
+}
+
+func (p *planner) syncListings(ctx context.Context, scopes []scope, notBefore time.Time) error {
+	refusals, err := p.syncTogether(ctx, scopes, notBefore)
+	if err != nil {
 		return err
 	}
 	for i, s := range scopes {

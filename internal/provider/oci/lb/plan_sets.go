@@ -123,7 +123,14 @@ func (p *planner) planSets() {
 		growth[port] = len(p.withBackends(port).Backends) - len(port.set.Backends)
 		peak += max(0, growth[port])
 	}
-	slices.SortStableFunc(ports, func(a, b *portPlan) int { return cmp.Compare(min(growth[a], 1), min(growth[b], 1)) })
+	// Of the sets that grow, the one that lacks the most goes first. Otherwise Nodes that keep arriving would only ever reach the first port.
+	lag := func(port *portPlan) int {
+		if !port.hasSet {
+			return 0
+		}
+		return growth[port]
+	}
+	slices.SortStableFunc(ports, func(a, b *portPlan) int { return cmp.Or(min(growth[a], 1)-min(growth[b], 1), lag(b)-lag(a)) })
 	// An LB queues requests, and changes of backends do not depend on each other while all fit.
 	queues := p.spec.Kind == api.LB && peak <= backendsInAll[api.LB]
 	for _, port := range ports {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/oci/api"
 )
@@ -35,10 +36,17 @@ func (b *Balancers) waitFor(w workRequest) *cloud.Pending {
 	return &cloud.Pending{What: "the cloud to " + cmp.Or(w.step, "finish work request "+w.id), After: b.pause(w), Paced: true}
 }
 
+// waitForListing counts the pause from the last listing, so that the Services which wait for it look at the next one together.
+func (b *Balancers) waitForListing(w workRequest, in scope) *cloud.Pending {
+	wait := b.waitFor(w)
+	wait.After = max(wait.After-time.Since(b.cache.ListedAt(in)), wait.After/4)
+	return wait
+}
+
 // poll checks a target's work requests, and returns the wait for the first that has not ended. It never sleeps.
 func (p *planner) poll(ctx context.Context, target string, in scope) (*cloud.Pending, error) {
 	for _, w := range p.tracker.pending(target) {
-		if time.Since(w.sent) < p.timing.Poll/2 {
+		if time.Since(cache.Latest(w.sent, w.polled)) < p.timing.Poll/2 {
 			return p.waitFor(w), nil
 		}
 		// A release must know for sure, and a listing may lag.
@@ -52,8 +60,8 @@ func (p *planner) poll(ctx context.Context, target string, in scope) (*cloud.Pen
 			p.finish(target, w, b.ID, nil)
 			continue
 		}
-		if byListing && b.State != api.Failed && time.Since(w.polled) < maxListingPolls*p.timing.Poll {
-			return p.waitFor(w), nil
+		if byListing && b.State != api.Failed && time.Since(cache.Latest(w.begins, w.polled)) < maxListingPolls*p.timing.Poll {
+			return p.waitForListing(w, in), nil
 		}
 		if ended, err := p.readProgress(ctx, target, w); err != nil || !ended {
 			return p.waitFor(w), err
@@ -116,6 +124,9 @@ func (p *planner) readWorkRequest(ctx context.Context, target string, w workRequ
 
 func (p *planner) finish(target string, w workRequest, id string, result *outcome) {
 	p.cache.Touch(id)
+	if w.queues && (result == nil || result.err == nil) {
+		p.tracker.timeBackends(target, w, time.Now().Add(-p.pause(w)))
+	}
 	p.tracker.end(target, w, result)
 	if _, known := p.cache.One(id); !known {
 		p.tracker.forget(id)

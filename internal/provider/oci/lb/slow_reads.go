@@ -45,6 +45,8 @@ func (p *planner) refreshForBackends(ctx context.Context) error {
 	unlisted := p.cache.SyncWithin(ctx, scopeOf(p.balancer), p.fresh(), slowReadTimeout) != nil
 	for _, b := range p.found {
 		if p.mayHaveUnknownWork(b) {
+			// After a restart, every Service makes these reads of its own.
+			cloud.FreeWorker(ctx)
 			err := unlessSlow(ctx, &p.slowList, func(ctx context.Context) error { return p.findWorkRequests(ctx, b) })
 			if api.Hidden(err) {
 				return err

@@ -150,7 +150,7 @@ func (p *planner) submit(ctx context.Context, w *write) error {
 	target := cmp.Or(w.target, uid)
 	ahead := p.tracker.pending(target)
 	switch {
-	case len(ahead) > 0 && (!w.queues || !ahead[0].queues):
+	case len(ahead) > 0 && (!w.fitsBehind(ahead) || p.untilNextTurn(ahead) > 0):
 		return p.waitFor(ahead[0])
 	case p.submitted && len(ahead) == 0:
 		// The balancer may have changed since this plan was made.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"hawser.io/hawser/internal/cloudapi/cache"
 	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/provider/oci/api"
 	"hawser.io/hawser/internal/provider/oci/listing"
@@ -21,6 +22,9 @@ type workRequest struct {
 	// These identify the Service and step that sent it, unless it was found in the cloud.
 	uid, step, text string
 	sent, polled    time.Time
+	// begins is when the balancer turns to it. That is an early estimate if it was queued behind another.
+	begins time.Time
+	queued bool
 	// appliedTo, if set, recognises its result in a listing, which saves reading the request itself.
 	appliedTo func(api.Balancer) bool
 	// queues is set if other requests with this flag may be sent before it has ended.
@@ -57,6 +61,8 @@ type workRequestTracker struct {
 	states   map[string]targetState
 	// outcomes is keyed by the Service's UID, and then by step.
 	outcomes map[string]map[string]*outcome
+	// backendsTook is the least time that the last change of backends on an idle LB may have taken.
+	backendsTook time.Duration
 }
 
 func newWorkRequestTracker(settle time.Duration) *workRequestTracker {
@@ -95,8 +101,32 @@ func (t *workRequestTracker) pending(target string) []workRequest {
 func (t *workRequestTracker) add(target string, w workRequest) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !slices.ContainsFunc(t.requests[target], w.is) {
-		t.requests[target] = append(t.requests[target], w)
+	ahead := t.requests[target]
+	if slices.ContainsFunc(ahead, w.is) {
+		return
+	}
+	w.begins, w.queued = w.sent, len(ahead) > 0
+	if w.queued {
+		w.begins = cache.Latest(w.sent, ahead[len(ahead)-1].begins.Add(t.backendsTook))
+	}
+	t.requests[target] = append(ahead, w)
+}
+
+func (t *workRequestTracker) backendsTake() time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.backendsTook
+}
+
+// timeBackends records the earliest time at which a change of backends may have ended, and so the next have begun.
+func (t *workRequestTracker) timeBackends(target string, w workRequest, ended time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !w.queued {
+		t.backendsTook = max(0, ended.Sub(w.sent))
+	}
+	if i := slices.IndexFunc(t.requests[target], w.is); i >= 0 && i+1 < len(t.requests[target]) {
+		t.requests[target][i+1].begins = ended
 	}
 }
 

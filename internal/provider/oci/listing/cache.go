@@ -83,6 +83,12 @@ func (c *Cache[S, T]) SyncWithin(ctx context.Context, scope S, notBefore time.Ti
 	return err
 }
 
+// ListedAt returns when the scope's last listing began, or zero.
+func (c *Cache[S, T]) ListedAt(scope S) time.Time {
+	_, at, _ := c.listings.Of(scope).Peek()
+	return at
+}
+
 // Confirm is Sync for a caller that is about to conclude that nothing is there. It returns a [cloud.Pending]
 // while a refusal could still be transient.
 func (c *Cache[S, T]) Confirm(ctx context.Context, scope S, notBefore time.Time) (Result, error) {
@@ -118,6 +124,18 @@ func (c *Cache[S, T]) Touched(id string) time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.touched[id]
+}
+
+// CountTouched counts the objects that were written within that age.
+func (c *Cache[S, T]) CountTouched(age time.Duration) (n int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, at := range c.touched {
+		if time.Since(at) < age {
+			n++
+		}
+	}
+	return n
 }
 
 func (c *Cache[S, T]) touchedWithin(id string, age time.Duration) bool {
