@@ -175,7 +175,9 @@ func (p *planner) planLists() {
 }
 
 // plannedEdit leaves out the rules of other owners, which are most of a long list.
-func (p *planner) plannedEdit(change listChange) edit { return change.edit(p.ownRulesIn(change.planned)) }
+func (p *planner) plannedEdit(change listChange) edit {
+	return change.edit(p.ownRulesIn(change.planned))
+}
 
 func (p *planner) editList(change listChange) {
 	apply := func(ctx context.Context) error { return p.writeList(ctx, change) }
