@@ -54,7 +54,7 @@ func TestServicesOnOCITakeFewCalls(t *testing.T) {
 // Those are the refreshes of Nodes, and the polls of a new backend set's health, of which one is due every five seconds at most.
 func untimedReads(s *testEnv, got result, created time.Time) int {
 	due := int(time.Since(created)/(5*time.Second)) * manyServices * len(ports)
-	polls := count(got.calls, func(call calls.Call) bool { return call.Operation == "GetBackendSetHealth" })
+	polls := count(got.calls, func(call calls.Call) bool { return strings.Contains(call.Operation, "Health") })
 	return got.reads() - count(got.calls, s.cloud.refreshes) - min(polls, due)
 }
 

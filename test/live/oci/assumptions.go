@@ -111,6 +111,11 @@ var forPeople = []probe.Assumption{{
 	IfWrong:   "A `PermissionMissing` event names the call.",
 	Method:    "Each takes resources of your own. Create a Service that uses the feature, with the network in another compartment than the instances.",
 }, {
+	ID:        "oci-queue",
+	Statement: "A busy LB accepts an update of another backend set, and carries it out after the work request before it.",
+	IfWrong:   "Hawser reports the refusal and sends the update again, so a change of Nodes takes longer.",
+	Method:    "Add a Node under a Service with two ports, and check that the Service gets no warning.",
+}, {
 	ID:        "oci-credentials",
 	Statement: "An API key, an instance principal and a workload identity each work, and session tokens are renewed.",
 	IfWrong:   "Every call fails. Use an API key.",

@@ -71,7 +71,7 @@ func (p *planner) portPath(ctx context.Context, port *portPlan, entry corev1.Ser
 // currentHealth shares the readings of the Service's plan. It makes no call if the listing shows that every backend passes.
 func (p *planner) currentHealth(ctx context.Context, port *portPlan) (api.SetHealth, error) {
 	notBefore := cache.Latest(p.snapshot.NotBefore, p.cache.Touched(p.balancer.ID))
-	if allPass, at := p.listedHealth(ctx); allPass && !at.Before(notBefore) {
+	if allPass, at := p.listedHealth(ctx, p.snapshot.NotBefore); allPass && !at.Before(notBefore) {
 		return api.SetHealth{}, nil
 	}
 	return p.health.sets.Get(ctx, setKey{p.balancer.ID, port.set.Name}, notBefore)
