@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -56,12 +57,34 @@ func (w *oci) edit(b sim.Balancer, method, below, format string, args ...any) {
 	w.rig.Console(method, string(b.Kind), collectionOf(b.Kind)+"/"+b.ID+below, format, args...)
 }
 
+func (w *oci) deleteBalancer(s *service, b sim.Balancer) {
+	w.edit(b, http.MethodDelete, "", "")
+	// A reserved IP outlives its balancer, and must come back.
+	s.mayMove = s.mayMove || !s.named || s.everIPv6
+
+	// Only the balancer's tag says whose rules the Service inherits. Those that have not moved yet are an orphan's again, and a sweep's to delete.
+	giveBack := func(id, mark string) {
+		old, marked := first(w.services, func(old *service) bool { return old.orphaned && strings.Contains(mark, string(old.UID)) })
+		if e := w.cloudState.entries[id]; marked && e.owner == s {
+			e.owner = old
+			w.cloudState.entries[id] = e
+		}
+	}
+	for _, l := range w.state.SecurityLists {
+		for _, r := range slices.Concat(l.Ingress, l.Egress) {
+			giveBack(listRuleID(l, r), r.Description)
+		}
+	}
+	for _, g := range w.state.SecurityGroups {
+		giveBack(g.ID, g.Name)
+		for _, r := range g.Rules {
+			giveBack(r.ID, r.Description)
+		}
+	}
+}
+
 func (w *oci) balancerChanges(s *service, b sim.Balancer) []change {
-	changes := []change{{"delete the balancer", func() {
-		w.edit(b, http.MethodDelete, "", "")
-		// A reserved IP outlives its balancer, and must come back.
-		s.mayMove = s.mayMove || !s.named || s.everIPv6
-	}}}
+	changes := []change{{"delete the balancer", func() { w.deleteBalancer(s, b) }}}
 	if b.Tags[markTag] != "" {
 		changes = append(changes, change{"rename the balancer", func() { w.edit(b, http.MethodPut, "", `{"displayName":"renamed"}`) }})
 	}

@@ -51,6 +51,25 @@ func TestARestoredServiceKeepsItsStatusWhileItsExistingLBIsBusy(t *testing.T) {
 	})
 }
 
+func TestASweepFindsTheRulesOfABalancerThatWasDeletedInMidTransfer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, onOCI, nil)
+		provider := w.provider.(*oci)
+		old := w.createPlain(0, lb)
+		w.rest()
+		s := w.restore(old, true)
+		w.sync(s)
+		time.Sleep(time.Minute)
+		require.True(t, s.inherited)
+		provider.deleteBalancer(s, *provider.state.Balancer(old.published().String()))
+		s.tampered = true
+		w.readCloud(s)
+		w.rest()
+		require.NotEmpty(t, w.cloudState.ownedBy(old))
+		w.end()
+	})
+}
+
 func TestAnOldHealthReportPassesNoNewBackend(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, onOCI, nil)
