@@ -44,7 +44,11 @@ func deletionFloor(services int) floor {
 
 func publicServices(n int) func(*testEnv) result {
 	return func(s *testEnv) result {
-		return s.measureUntil(func() { s.expose(serviceNames(n), harness.PublicIP, firstPortOnly) }, s.verifyPublic)
+		r := s.measureUntil(func() { s.expose(serviceNames(n), harness.PublicIP, firstPortOnly) }, s.verifyPublic)
+		if updates := count(r.calls, func(call calls.Call) bool { return call.Operation == "UpdateHealthMonitor" }); updates > 0 {
+			r.remark = fmt.Sprintf("%d calls, or %d without the writes that end the fast first probe.", len(r.calls), len(r.calls)-updates)
+		}
+		return r
 	}
 }
 
@@ -104,7 +108,7 @@ func TestPublicServicesAndTheirDeletionTakeFewCalls(t *testing.T) {
 	services := tenth.of(200)
 	s := newTestEnv(t, tenNodes, hawser(), timings{})
 	got := publicServices(services)(s)
-	// The seventh write ends the fast first probe. On a busy machine, it and the readings of health fall within the work.
+	// The seventh write ends the fast first probe.
 	require.LessOrEqual(t, got.writes(), 7*services, got.byOperation())
 	require.LessOrEqual(t, got.reads()-count(got.calls, s.cloud.refreshes), 30+2*services, got.byOperation())
 
