@@ -20,6 +20,7 @@ import (
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/controller/informer"
+	"hawser.io/hawser/internal/process/panics"
 )
 
 // Limit is how long a gate waits for the health check. It then opens, unless the rollout would replace ready pods.
@@ -28,6 +29,9 @@ const Limit = 10 * time.Minute
 const (
 	reasonHeld     = "ReadinessGateHeld"
 	reasonUnserved = "ReadinessGateUnserved"
+
+	// patchesAtOnce keeps the last of many healthy pods from waiting for each of the others.
+	patchesAtOnce = 16
 
 	// Indexes of pods by Service.
 	byGate       = "gate"
@@ -173,15 +177,18 @@ func (g *Gates) Pods(service types.NamespacedName) map[string]bool {
 // the pod's probes and the health check take over.
 func (g *Gates) Open(ctx context.Context, service types.NamespacedName, admitted []string) (overdue []string, err error) {
 	var late []*corev1.Pod
+	var opening panics.Group
+	opening.SetLimit(patchesAtOnce)
 	for _, pod := range g.pods(byClosedGate, service) {
 		running, _ := since(pod, corev1.ContainersReady)
 		switch {
 		case slices.Contains(admitted, pod.Name):
-			err = errors.Join(err, g.open(ctx, pod, service, "MemberHealthy", "The load balancer can use the pod"))
+			opening.Go(ctx, func() error { return g.open(ctx, pod, service, "MemberHealthy", "The load balancer can use the pod") })
 		case time.Since(running) >= Limit:
 			late = append(late, pod)
 		}
 	}
+	err = opening.Wait()
 	if len(late) == 0 {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -41,6 +42,9 @@ type Options struct {
 	Servers *inventory.Inventory
 }
 
+// firstPoll is the shortest pause before a Service that waits is planned again.
+const firstPoll = 250 * time.Millisecond
+
 type key = types.NamespacedName
 
 type controller struct {
@@ -50,6 +54,8 @@ type controller struct {
 	locks  *reconcile.Locks
 	// failures paces retries, and polls paces the plans that wait for the cloud.
 	failures, polls workqueue.TypedRateLimiter[key]
+	// gatePolls bounds the quicker polls for readiness gates.
+	gatePolls *rate.Limiter
 
 	mu      sync.Mutex
 	tracked map[key]*tracked
@@ -112,15 +118,16 @@ type tracked struct {
 // Run serves Services until ctx ends, and returns when every worker has stopped.
 func Run(ctx context.Context, o Options) error {
 	c := &controller{
-		Options:  o,
-		queues:   reconcile.NewQueues("service", o.Workers),
-		failures: workqueue.NewTypedItemExponentialFailureRateLimiter[key](time.Second, 5*time.Minute),
-		polls:    workqueue.NewTypedItemExponentialFailureRateLimiter[key](250*time.Millisecond, 5*time.Second),
-		locks:    reconcile.NewLocks(),
-		tracked:  map[key]*tracked{},
-		blocked:  sets.New[key](),
-		removals: map[key][]removal{},
-		vanished: map[types.UID]*corev1.Service{},
+		Options:   o,
+		queues:    reconcile.NewQueues("service", o.Workers),
+		failures:  workqueue.NewTypedItemExponentialFailureRateLimiter[key](time.Second, 5*time.Minute),
+		polls:     workqueue.NewTypedItemExponentialFailureRateLimiter[key](firstPoll, 5*time.Second),
+		gatePolls: rate.NewLimiter(gatePollRate, gatePollRate),
+		locks:     reconcile.NewLocks(),
+		tracked:   map[key]*tracked{},
+		blocked:   sets.New[key](),
+		removals:  map[key][]removal{},
+		vanished:  map[types.UID]*corev1.Service{},
 	}
 	defer c.queues.ShutDown()
 	var err error

@@ -141,7 +141,7 @@ func (c *controller) ensure(ctx context.Context, t *tracked) error {
 		c.updateBlocked(t, r)
 		t.noteSecondWriter(r.plan)
 		if r.plan.Recheck {
-			c.queues.AddAfter(k, c.nextPoll(t))
+			c.queues.AddAfter(k, c.recheckAfter(t, r, began))
 		} else if err == nil {
 			t.settled = true
 			c.polls.Forget(k)

@@ -204,6 +204,13 @@ var forPeople = []probe.Assumption{{
 	Method: "A probe would have to change the ports of your Nodes. With such a key, run `hawser doctor`, " +
 		"and create a Service with `hawser.io/manage-security-group: \"true\"`.",
 }, {
+	ID: "hw-check-pace",
+	Statement: "Healthy members go on serving when only `delay` and `max_retries` of their health check change. " +
+		"The manuals warn of status 503 after a change of its protocol.",
+	IfWrong: "A new port is interrupted once, some seconds after its first answer. " +
+		"Set `delay` in `kubernetes.io/elb.health-check-option`, which spares it that change.",
+	Method: "No reply shows a short gap. Create a Service, and send it requests without a pause for a minute. None may fail after the first answer.",
+}, {
 	ID:        "hw-empty-listings",
 	Statement: "VPC and EIP answer a key that may not list something with an empty list or a 403, and never with a part of the list.",
 	IfWrong:   "Hawser takes a hidden resource for a missing one, and may allocate a second EIP.",

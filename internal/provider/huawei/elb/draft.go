@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/cache"
@@ -15,6 +16,9 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/elb/state"
 	"hawser.io/hawser/internal/provider/huawei/firewall"
 )
+
+// gateReadPause spaces the readings for a Service's readiness gates, since every change of one of its pods causes a plan.
+const gateReadPause = 250 * time.Millisecond
 
 // draft is the result of one pass through the stages.
 type draft struct {
@@ -48,7 +52,7 @@ func (e *ELB) confirmedDraft(ctx context.Context, s observe.Service, stepFailed 
 		err = e.Project.Reread(ctx, d.service)
 	case d.onlyRenews():
 		return e.draftFromFreshListeners(ctx, s, d)
-	case d.RereadHealth:
+	case d.RereadHealth, d.GatesWait && e.due("health of "+s.Owner.UID, gateReadPause):
 		return e.draftFromFreshHealth(ctx, d)
 	default:
 		return d, nil

@@ -59,7 +59,7 @@ type ELB struct {
 	builder   *build.Builder
 	writer    *apply.Writer
 	failures  mirror.FailedSteps
-	// recentReads spaces the reads that look for a transfer.
+	// recentReads spaces the reads that look for a transfer, and those for readiness gates.
 	recentReads *utilcache.Expiring
 	// knownMembers holds by Service UID the sorted members that its last plan saw or wanted.
 	knownMembers sync.Map

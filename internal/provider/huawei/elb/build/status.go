@@ -98,6 +98,6 @@ func (b *builder) admitPods() {
 	}
 	b.Admitted = slices.Sorted(maps.Keys(gated.Difference(waiting)))
 	if len(waiting) > 0 {
-		b.RereadHealth, b.Recheck = true, true
+		b.GatesWait, b.Recheck = true, true
 	}
 }

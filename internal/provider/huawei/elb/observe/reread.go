@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/batch"
 	"hawser.io/hawser/internal/cloudapi/mirror"
@@ -180,16 +182,24 @@ func (p *Project) rereadAdoptable(ctx context.Context, s Service) error {
 
 // RereadMembers refreshes the members of the pools, and with them their health.
 func (p *Project) RereadMembers(ctx context.Context, pools []state.ObservedPool) error {
+	const atOnce = 8
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(atOnce)
 	for _, pool := range pools {
-		members, err := p.API.Members(ctx, pool.ID)
-		if cloud.Is(err, cloud.NotFound) {
-			_, _, err = p.Pools.Reread(ctx, pool.ID)
-		}
-		if err != nil {
-			return err
-		}
-		p.Members.Put(MemberSet{PoolID: pool.ID, Marked: mark.OnPool(pool.Pool).Present, Members: slices.DeleteFunc(members, p.wasRemoved)})
+		reads.Go(func() error { return panics.Catch(ctx, func() error { return p.rereadMembersOf(ctx, pool.Pool) }) })
 	}
+	return reads.Wait()
+}
+
+func (p *Project) rereadMembersOf(ctx context.Context, pool model.Pool) error {
+	members, err := p.API.Members(ctx, pool.ID)
+	if cloud.Is(err, cloud.NotFound) {
+		_, _, err = p.Pools.Reread(ctx, pool.ID)
+	}
+	if err != nil {
+		return err
+	}
+	p.Members.Put(MemberSet{PoolID: pool.ID, Marked: mark.OnPool(pool).Present, Members: slices.DeleteFunc(members, p.wasRemoved)})
 	return nil
 }
 

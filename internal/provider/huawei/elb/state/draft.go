@@ -12,6 +12,8 @@ type Draft struct {
 	Reread bool
 	// RereadHealth is set if the members' health decides what can be done.
 	RereadHealth bool
+	// GatesWait is set if it decides whether a pod's readiness gate opens.
+	GatesWait bool
 	// Narrows is set while a listener may admit more clients than it should.
 	Narrows bool
 	// Failure is why the plan is incomplete. It replaces a plan without steps.
