@@ -58,7 +58,7 @@ func (f fields) add(path string, t reflect.Type) {
 		f[path] = anything
 	case t.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
 		f[path] = "string"
-	case kind == reflect.Slice:
+	case kind == reflect.Slice, kind == reflect.Array:
 		f[path] = "array"
 		f.add(path+"[]", t.Elem())
 	case kind == reflect.Map:

@@ -62,6 +62,8 @@ type Store[T Object] struct {
 	index   map[Key]map[string]*entry[T]
 	// deleted keeps a stale listing from bringing back what we deleted. Ids are never reused.
 	deleted map[string]time.Time
+	// revision counts the changes of values.
+	revision int
 }
 
 type entry[T any] struct {
@@ -115,6 +117,13 @@ func (s *Store[T]) Len() int {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return len(s.entries)
+}
+
+// Revision changes whenever an object is added, changed or removed.
+func (s *Store[T]) Revision() int {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.revision
 }
 
 // Each visits every object. visit must not call the Store.
@@ -251,7 +260,12 @@ func (s *Store[T]) merge(scope Key, listed []T, started time.Time) (missing []st
 		_, deleted := s.deleted[value.Key()]
 		e := s.entries[value.Key()]
 		knownBetter := e != nil && (e.asOf.After(started) || e.lagsBehind(value, started))
-		if !deleted && !knownBetter {
+		switch {
+		case deleted, knownBetter:
+		case e != nil && reflect.DeepEqual(e.value, value):
+			// Most objects do not change between listings, and need not be indexed again.
+			e.confirm(started)
+		default:
 			s.set(value, started)
 		}
 	}
@@ -278,17 +292,24 @@ func (e *entry[T]) lagsBehind(listed T, started time.Time) bool {
 	return started.Sub(e.written) < ListLag && slices.ContainsFunc(e.replaced, isListed) && !isListed(e.value)
 }
 
+// confirm records that the value was true at that time.
+func (e *entry[T]) confirm(asOf time.Time) {
+	e.asOf, e.unreadable = asOf, false
+	if asOf.Sub(e.written) >= ListLag {
+		e.replaced = nil
+	}
+}
+
 func (s *Store[T]) set(value T, asOf time.Time) *entry[T] {
 	id := value.Key()
-	e := &entry[T]{value: value, keys: s.keys(value), asOf: asOf}
+	e := &entry[T]{value: value, keys: s.keys(value)}
 	if old := s.entries[id]; old != nil {
-		e.written = old.written
-		if asOf.Sub(old.written) < ListLag {
-			e.replaced = old.replaced
-		}
+		e.written, e.replaced = old.written, old.replaced
 		s.drop(id)
 	}
+	e.confirm(asOf)
 	s.entries[id] = e
+	s.revision++
 	for _, key := range e.keys {
 		if s.index[key] == nil {
 			s.index[key] = map[string]*entry[T]{}
@@ -304,6 +325,7 @@ func (s *Store[T]) drop(id string) {
 		return
 	}
 	delete(s.entries, id)
+	s.revision++
 	for _, key := range e.keys {
 		delete(s.index[key], id)
 		if len(s.index[key]) == 0 {

@@ -63,6 +63,19 @@ func TestOnlyAReadByIDForgetsAnOwnedObject(t *testing.T) {
 	require.False(t, ok)
 }
 
+func TestTheRevisionChangesOnlyWithAnObject(t *testing.T) {
+	s := newStore(nil)
+	changes := func(listed ...thing) bool {
+		before := s.Revision()
+		require.NoError(t, s.Merge(t.Context(), "", listed, time.Now().Add(time.Duration(before+1)*time.Second)))
+		return s.Revision() != before
+	}
+	require.True(t, changes(thing{"a", "", "old"}))
+	require.False(t, changes(thing{"a", "", "old"}))
+	require.True(t, changes(thing{"a", "", "new"}))
+	require.True(t, changes())
+}
+
 func TestAnErrorForgetsNothing(t *testing.T) {
 	s := newStore(nil)
 	s.Put(thing{"broken", "me", ""})

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"net"
@@ -10,7 +11,7 @@ import (
 )
 
 // write sends a request through the fence. An error that wraps [ErrNotLeading] means that no byte was sent.
-func (c *Client) write(request *http.Request) (Reply, error) {
+func (c *Client) write(request *http.Request, buffer *bytes.Buffer) (Reply, error) {
 	fence := c.options.Fence
 	if err := fence.admit(); err != nil {
 		return Reply{}, err
@@ -36,7 +37,7 @@ func (c *Client) write(request *http.Request) (Reply, error) {
 		return ctx.Err()
 	}
 	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { beforeNextWrite(got.Conn, check) }}
-	reply, err := c.exchange(request.WithContext(httptrace.WithClientTrace(ctx, trace)))
+	reply, err := c.exchange(request.WithContext(httptrace.WithClientTrace(ctx, trace)), buffer)
 	if refused := refusal.Load(); refused != nil {
 		fence.finish(false)
 		return Reply{}, *refused

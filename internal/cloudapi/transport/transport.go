@@ -3,6 +3,7 @@
 package transport
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -62,6 +63,8 @@ type Call struct {
 	Refusal func(Reply) *cloud.Error
 	// Outcome, if set, is called after each attempt whose Request succeeded. The Reply is zero if none came.
 	Outcome func(Reply, error)
+	// Buffer, if set, holds the body of the reply, so that large replies can share their memory.
+	Buffer *bytes.Buffer
 }
 
 // Reply is a fully read response.
@@ -152,7 +155,7 @@ func (c *Client) attempt(ctx context.Context, call Call, limiter *limiter) (repl
 	}
 
 	sent := time.Now()
-	reply, err = send(request)
+	reply, err = send(request, cmp.Or(call.Buffer, new(bytes.Buffer)))
 	unsent := errors.Is(err, ErrNotLeading)
 	switch {
 	case unsent:
@@ -192,7 +195,7 @@ func (c *Client) attempt(ctx context.Context, call Call, limiter *limiter) (repl
 	return reply, attempts, failure
 }
 
-func (c *Client) exchange(request *http.Request) (Reply, error) {
+func (c *Client) exchange(request *http.Request, buffer *bytes.Buffer) (Reply, error) {
 	response, err := c.http.Do(request)
 	if err != nil {
 		return Reply{}, err
@@ -202,7 +205,9 @@ func (c *Client) exchange(request *http.Request) (Reply, error) {
 	if response.ContentLength > MaxReply {
 		return reply, errTooLarge
 	}
-	reply.Body, err = io.ReadAll(io.LimitReader(response.Body, MaxReply+1))
+	buffer.Reset()
+	_, err = buffer.ReadFrom(io.LimitReader(response.Body, MaxReply+1))
+	reply.Body = buffer.Bytes()
 	if len(reply.Body) > MaxReply {
 		return reply, errTooLarge
 	}

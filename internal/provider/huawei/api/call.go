@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"hawser.io/hawser/internal/cloud"
+	"hawser.io/hawser/internal/cloudapi/transport"
 )
 
 // call is one request. In path, {project} stands for the project id, and each {} takes the next of args.
@@ -22,6 +24,8 @@ type call struct {
 	args    []string
 	query   url.Values
 	header  http.Header
+	// buffer, if set, holds the body of the reply.
+	buffer *bytes.Buffer
 }
 
 func (s service) call(method, op, path string, args ...string) call {
@@ -80,46 +84,46 @@ func (r call) check() error {
 
 // do sends in as JSON and decodes the reply into out. Either may be nil.
 func (c *Client) do(ctx context.Context, r call, in, out any) error {
-	if err := r.check(); err != nil {
+	reply, err := c.exchange(ctx, r, in)
+	if err != nil || out == nil {
 		return err
 	}
+	if err := json.Unmarshal(reply.Body, out); err != nil {
+		return r.unreadable(reply, err)
+	}
+	return nil
+}
+
+// exchange sends in as JSON, unless it is nil.
+func (c *Client) exchange(ctx context.Context, r call, in any) (none transport.Reply, err error) {
+	if err := r.check(); err != nil {
+		return none, err
+	}
 	var body []byte
-	var err error
 	if in != nil {
 		body, err = json.Marshal(in)
 		if err != nil {
-			return r.fail(cloud.Invalid, "not sent: %v", err)
+			return none, r.fail(cloud.Invalid, "not sent: %v", err)
 		}
 	}
 	var project string
 	if r.service != iam {
 		project, err = c.projectID(ctx, r)
 		if err != nil {
-			return err
+			return none, err
 		}
 	}
 	r.path = strings.ReplaceAll(r.path, "{project}", project)
-	reply, err := c.send(ctx, r, project, body)
-	if err != nil || out == nil {
-		return err
-	}
-	if err := json.Unmarshal(reply.Body, out); err != nil {
-		failure := r.fail(cloud.OutcomeUnknown, "the reply cannot be read: %v", err)
-		failure.Status, failure.RequestID = reply.Status, reply.RequestID
-		return failure
-	}
-	return nil
+	return c.send(ctx, r, project, body)
+}
+
+func (r call) unreadable(reply transport.Reply, cause error) *cloud.Error {
+	failure := r.fail(cloud.OutcomeUnknown, "the reply cannot be read: %v", cause)
+	failure.Status, failure.RequestID = reply.Status, reply.RequestID
+	return failure
 }
 
 type envelope map[string]json.RawMessage
-
-func readPage[T any](ctx context.Context, c *Client, r call, key string) (items []T, reply envelope, err error) {
-	if err := c.do(ctx, r, nil, &reply); err != nil {
-		return nil, nil, err
-	}
-	items, err = unwrap[[]T](r, reply, key)
-	return items, reply, err
-}
 
 func unwrap[T any](r call, reply envelope, key string) (value T, err error) {
 	raw, ok := reply[key]

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -77,15 +78,14 @@ func (c *Client) serverPages(ctx context.Context, r call) ([]Server, error) {
 	for number := 1; number <= maxPages; number++ {
 		// Despite its name, offset counts pages.
 		r.query.Set("offset", strconv.Itoa(number))
-		page, reply, err := readPage[Server](ctx, c, r, "servers")
+		page, err := readUnseen(ctx, c, r, "servers", func(s Server) string { return s.ID }, seen, func(s Server) { all = append(all, s) })
 		if err != nil {
 			return nil, err
 		}
-		total, err := unwrap[int](r, reply, "count")
-		complete := err == nil && len(page) < serverPageSize
-		fresh := unseen(seen, page, func(s Server) string { return s.ID })
-		all = append(all, fresh...)
-		if len(fresh) == 0 || complete && len(all) >= total {
+		total, err := unwrap[int](r, page.rest, "count")
+		all = slices.Grow(all, max(0, min(total, maxPages*serverPageSize)-len(all)))
+		complete := err == nil && page.items < serverPageSize
+		if page.unseen == 0 || complete && len(all) >= total {
 			return all, nil
 		}
 	}

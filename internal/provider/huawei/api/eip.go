@@ -28,8 +28,7 @@ func (c *Client) EIPsByID(ctx context.Context, ids []string) ([]model.EIP, error
 	if c.scope.inUse() {
 		r = r.filtered(projectFilter, allProjects)
 	}
-	eips, _, err := readPage[model.EIP](ctx, c, r, "publicips")
-	return eips, err
+	return readItems[model.EIP](ctx, c, r, "publicips")
 }
 
 // EIP reads one EIP.

@@ -36,7 +36,8 @@ func list[T any](ctx context.Context, c *Client, r call, key string, id func(T) 
 		return nil, err
 	}
 	// If the cloud ignores the filter, every call of a scoped listing returns the same items.
-	listed = unseen(sets.New[string](), listed, id)
+	seen := make(sets.Set[string], len(listed))
+	listed = slices.DeleteFunc(listed, func(item T) bool { return !firstSight(seen, id(item)) })
 	if len(r.query) == 0 {
 		c.evidence.noteListing(listed)
 	}
@@ -52,7 +53,7 @@ func withRestarts(listing func() error) (err error) {
 	return err
 }
 
-// walk visits the items of all pages, and holds only one page at a time.
+// walk visits the items of all pages, and holds only one item at a time.
 func walk[T any](ctx context.Context, c *Client, r call, key string, id func(T) string, visit func(T)) error {
 	r = r.filtered("limit", strconv.Itoa(pageSize))
 	query := r.query
@@ -62,23 +63,20 @@ func walk[T any](ctx context.Context, c *Client, r call, key string, id func(T) 
 	}
 	seen := sets.New[string]()
 	for range maxPages {
-		page, reply, err := readPage[T](ctx, c, r, key)
+		page, err := readUnseen(ctx, c, r, key, id, seen, visit)
 		if err != nil {
 			return pageError(err, query.Has("marker"))
 		}
-		marker, last := nextPage(reply, key)
-		full, fresh := len(page) >= limit, unseen(seen, page, id)
-		for _, item := range fresh {
-			visit(item)
-		}
+		marker, last := nextPage(page.rest, key)
+		full := page.items >= limit
 		switch {
-		case len(fresh) == 0 && full:
+		case page.unseen == 0 && full:
 			return r.fail(cloud.OutcomeUnknown, "the cloud repeats a full page, so the listing may be incomplete")
-		case len(fresh) == 0, last && !full:
+		case page.unseen == 0, last && !full:
 			return nil
 		}
 		if marker == "" || marker == query.Get("marker") {
-			marker = id(page[len(page)-1])
+			marker = page.lastID
 		}
 		query.Set("marker", marker)
 	}
@@ -108,13 +106,28 @@ func pageError(err error, hasMarker bool) error {
 	return err
 }
 
-// unseen returns the items that are not in seen yet, and adds them to it. Pages overlap when the list changes between calls.
-func unseen[T any](seen sets.Set[string], page []T, id func(T) string) (fresh []T) {
-	for _, item := range page {
-		if !seen.Has(id(item)) {
-			seen.Insert(id(item))
-			fresh = append(fresh, item)
+// page is what paging needs to know of one reply.
+type page struct {
+	items, unseen int
+	lastID        string
+	rest          envelope
+}
+
+// readUnseen visits the items of one page that are not in seen yet, and adds them to it. Pages overlap when the list changes between calls.
+func readUnseen[T any](ctx context.Context, c *Client, r call, key string, id func(T) string, seen sets.Set[string], visit func(T)) (p page, err error) {
+	p.rest, err = readPage(ctx, c, r, key, func(item T) {
+		p.items++
+		p.lastID = id(item)
+		if firstSight(seen, p.lastID) {
+			p.unseen++
+			visit(item)
 		}
-	}
-	return fresh
+	})
+	return p, err
+}
+
+// firstSight adds id to seen, and reports whether it was new.
+func firstSight(seen sets.Set[string], id string) bool {
+	before := len(seen)
+	return len(seen.Insert(id)) > before
 }

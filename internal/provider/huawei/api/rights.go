@@ -70,10 +70,7 @@ func (c *Client) Try(ctx context.Context, r Right) error {
 }
 
 func (c *Client) firstPage(ctx context.Context, r call, collection string) ([]model.Ref, error) {
-	return inScope(ctx, c, r, collection, func(first call) ([]model.Ref, error) {
-		items, _, err := readPage[model.Ref](ctx, c, first, collection)
-		return items, err
-	})
+	return inScope(ctx, c, r, collection, func(first call) ([]model.Ref, error) { return readItems[model.Ref](ctx, c, first, collection) })
 }
 
 // ClockError is the local clock's offset from the cloud's, or zero if under a minute.

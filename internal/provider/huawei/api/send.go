@@ -28,7 +28,7 @@ func (c *Client) send(ctx context.Context, r call, project string, body []byte) 
 		}
 	}()
 	return c.transport.Do(ctx, transport.Call{
-		Service: string(r.service), Operation: r.op,
+		Service: string(r.service), Operation: r.op, Buffer: r.buffer,
 		Request: func(ctx context.Context) (*http.Request, error) {
 			request, err := c.request(ctx, r, body)
 			if err != nil {

@@ -1,6 +1,9 @@
 package model
 
-import "net/netip"
+import (
+	"cmp"
+	"net/netip"
+)
 
 // Member is an address and port that a pool sends traffic to.
 type Member struct {
@@ -10,8 +13,8 @@ type Member struct {
 	Port    int    `json:"protocol_port"`
 	Weight  int    `json:"weight"`
 	Health  string `json:"operating_status"`
-	// ByListener takes precedence over Health where the cloud fills it.
-	ByListener []MemberHealth `json:"status"`
+	// ByListener takes precedence over Health where the cloud fills it. Only the first entry is read.
+	ByListener [1]MemberHealth `json:"status"`
 }
 
 // MemberHealth is a member's health as one listener sees it.
@@ -22,12 +25,7 @@ type MemberHealth struct {
 // Key returns the id.
 func (m Member) Key() string { return m.ID }
 
-func (m Member) health() string {
-	if len(m.ByListener) > 0 {
-		return m.ByListener[0].Health
-	}
-	return m.Health
-}
+func (m Member) health() string { return cmp.Or(m.ByListener[0].Health, m.Health) }
 
 // Online reports whether the member has passed its health check.
 func (m Member) Online() bool { return m.health() == "ONLINE" }

@@ -3,7 +3,6 @@ package observe
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
@@ -11,7 +10,6 @@ import (
 	"hawser.io/hawser/internal/cloudapi/mirror"
 	"hawser.io/hawser/internal/process/panics"
 	"hawser.io/hawser/internal/provider/huawei/elb/state"
-	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
 // LongWait is how long a plan waits for a listing when no backends are waiting for the plan.
@@ -160,29 +158,5 @@ func (p *Project) listPools(ctx context.Context) error {
 	if err := p.Pools.listAll(ctx); err != nil {
 		return err
 	}
-	// There can be a hundred thousand members, so each is stored in its pool as it is decoded.
-	type place struct{ set, at int32 }
-	var sets []MemberSet
-	places := map[string]place{}
-	p.Pools.Each(func(pool model.Pool) {
-		for at, ref := range pool.Members {
-			places[ref.ID] = place{int32(len(sets)), int32(at)}
-		}
-		_, marked := cloud.ParseMark(pool.Description)
-		sets = append(sets, MemberSet{PoolID: pool.ID, Marked: marked, Members: make([]model.Member, len(pool.Members))})
-	})
-	if len(places) > 0 {
-		err := p.API.EachMember(ctx, func(m model.Member) {
-			if place, ok := places[m.ID]; ok {
-				sets[place.set].Members[place.at] = m
-			}
-		})
-		if err != nil {
-			return err
-		}
-	}
-	for i := range sets {
-		sets[i].Members = slices.DeleteFunc(sets[i].Members, func(m model.Member) bool { return m.ID == "" || p.wasRemoved(m) })
-	}
-	return p.Members.Merge(ctx, "", sets, started)
+	return p.listMembers(ctx, started)
 }
