@@ -115,6 +115,16 @@ func TestASubsetIsBalancedAndStable(t *testing.T) {
 	})
 }
 
+func TestALargeZoneMakesUpForASmallOne(t *testing.T) {
+	nodes := []cloud.Node{{Name: "alone", Zone: "small", Ready: true}}
+	for i := range 20 {
+		nodes = append(nodes, cloud.Node{Name: fmt.Sprint("node-", i), Zone: "large", Ready: true})
+	}
+	picked := names(Select(&cloud.Snapshot{Nodes: cloud.NewNodeSet(nodes)}, Request{Port: web, Probed: true, Limit: 10}))
+	require.Len(t, picked, 10)
+	require.Contains(t, picked, "alone")
+}
+
 func TestServicesSpreadOverDifferentNodes(t *testing.T) {
 	s := &cloud.Snapshot{Nodes: cluster(100)}
 	used := map[string]bool{}

@@ -23,13 +23,24 @@ type candidate struct {
 // displaces none. The Service's UID orders the rest, to spread Services over nodes. The cost follows the limit, not the
 // cluster's size.
 func subset(zones []cloud.Zone, seed string, r Request) []*cloud.Node {
+	// An even share of each zone is enough, unless one of them is short of nodes.
+	picked := pickInTurn(zones, seed, r, r.Limit/len(zones)+1)
+	if len(picked) < r.Limit {
+		picked = pickInTurn(zones, seed, r, r.Limit)
+	}
+	slices.SortFunc(picked, func(a, b *cloud.Node) int { return strings.Compare(a.Name, b.Name) })
+	return picked
+}
+
+// pickInTurn takes at most perZone nodes from each zone.
+func pickInTurn(zones []cloud.Zone, seed string, r Request, perZone int) []*cloud.Node {
 	queues := make([][]candidate, len(zones))
 	for i, zone := range zones {
-		queues[i] = candidates(zone, seed, r)
+		queues[i] = candidates(zone, seed, r, perZone)
 	}
-	var picked []*cloud.Node
+	picked := make([]*cloud.Node, 0, r.Limit)
 	var offers []candidate
-	for round := 0; len(picked) < r.Limit; round++ {
+	for round := 0; round < perZone && len(picked) < r.Limit; round++ {
 		offers = offers[:0]
 		for _, queue := range queues {
 			if round < len(queue) {
@@ -44,13 +55,12 @@ func subset(zones []cloud.Zone, seed string, r Request) []*cloud.Node {
 			picked = append(picked, c.node)
 		}
 	}
-	slices.SortFunc(picked, func(a, b *cloud.Node) int { return strings.Compare(a.Name, b.Name) })
 	return picked
 }
 
-// candidates returns as many of a zone's nodes as a subset could take, the best first.
-func candidates(zone cloud.Zone, seed string, r Request) (queue []candidate) {
-	seen := sets.New[*cloud.Node]()
+// candidates returns a zone's current backends, and other nodes until there are enough. The best come first.
+func candidates(zone cloud.Zone, seed string, r Request, enough int) []candidate {
+	queue, seen := make([]candidate, 0, enough), make(sets.Set[*cloud.Node], enough)
 	offer := func(node *cloud.Node, current bool) {
 		if !seen.Has(node) && (current || !r.unconfirmed(node)) && (r.Unusable == nil || !r.Unusable(node)) {
 			queue = append(queue, candidate{node, current, rank(seed, node.Name)})
@@ -65,7 +75,7 @@ func candidates(zone cloud.Zone, seed string, r Request) (queue []candidate) {
 	slices.SortFunc(queue, better)
 	for _, nodes := range [][]*cloud.Node{zone.Ready, zone.NotReady} {
 		for node := range shuffled(nodes, rank(seed, zone.Name)) {
-			if len(queue) >= r.Limit {
+			if len(queue) >= enough {
 				break
 			}
 			offer(node, false)

@@ -30,6 +30,15 @@ type Result struct {
 // without a server. A Node that names no server may also match by its InternalIP. It fails only if the cloud could not
 // be asked and nothing is cached.
 func (inv *Inventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]Result, error) {
+	pointers := make([]*cloud.Node, len(nodes))
+	for i := range nodes {
+		pointers[i] = &nodes[i]
+	}
+	return inv.LookupInSet(ctx, pointers)
+}
+
+// LookupInSet is [Inventory.Lookup] for Nodes of a [cloud.NodeSet], which need not be copied then.
+func (inv *Inventory) LookupInSet(ctx context.Context, nodes []*cloud.Node) ([]Result, error) {
 	asked := time.Now()
 	x, _, err := inv.listing.Get(ctx, time.Time{})
 	if err != nil {
@@ -43,7 +52,7 @@ func (inv *Inventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]Result,
 		if result.Err == nil || errors.Is(result.Err, ErrOutside) {
 			continue
 		}
-		m := inv.missOf(nodes[i], asked)
+		m := inv.missOf(*nodes[i], asked)
 		need := m.notBefore(asked)
 		if failed := m.failed.Load(); failed == nil || failed.Before(need) || asked.Sub(*failed) > retryAfterFailure {
 			due = append(due, m)
@@ -77,10 +86,10 @@ func (inv *Inventory) Lookup(ctx context.Context, nodes []cloud.Node) ([]Result,
 	return results, nil
 }
 
-func (inv *Inventory) matchAll(x *index, nodes []cloud.Node) []Result {
+func (inv *Inventory) matchAll(x *index, nodes []*cloud.Node) []Result {
 	results := make([]Result, len(nodes))
 	for i, node := range nodes {
-		results[i] = inv.lookUp(x, node)
+		results[i] = inv.lookUp(x, *node)
 	}
 	return results
 }

@@ -34,7 +34,7 @@ func (inv *Inventory) RunsAt(address netip.Addr) bool {
 
 func (inv *Inventory) outsideUser(x *index, s *cloud.Snapshot, members []cloud.Link) string {
 	own := sets.New[string]()
-	for _, result := range inv.matchAll(x, cloud.CopyNodes(s.Nodes.All)) {
+	for _, result := range inv.matchAll(x, s.Nodes.All) {
 		if result.Server != nil {
 			own.Insert(result.Server.ID)
 		}

@@ -86,7 +86,7 @@ func (c *controller) track(service *corev1.Service) *tracked {
 // update takes the informer's version of the Service, unless that lacks the controller's own last write.
 func (t *tracked) update(service *corev1.Service) {
 	order, err := resourceversion.CompareResourceVersion(service.ResourceVersion, t.service.ResourceVersion)
-	if err != nil || order > 0 {
+	if err != nil || order >= 0 {
 		t.service = service
 	}
 }

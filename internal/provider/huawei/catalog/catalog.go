@@ -66,7 +66,12 @@ func search[T any](ctx context.Context, v *cache.Value[[]T], what string, match 
 		if err != nil {
 			return nil, fmt.Errorf("listing %s: %w", what, err)
 		}
-		found := slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !match(item) })
+		var found []T
+		for _, item := range items {
+			if match(item) {
+				found = append(found, item)
+			}
+		}
 		if len(found) > 0 {
 			return found, nil
 		}

@@ -312,22 +312,28 @@ func (e *ELB) meetsStrangers(d *draft) bool {
 		e.knownMembers.Delete(d.service.Owner.UID)
 		return false
 	}
-	var present, known []netip.AddrPort
+	var present []netip.AddrPort
 	for _, pool := range d.have.Pools {
+		present = slices.Grow(present, len(pool.Members))
 		for _, m := range pool.Members {
 			present = append(present, m.At())
 		}
 	}
+	slices.SortFunc(present, netip.AddrPort.Compare)
+	known := slices.Clip(present)
 	for _, pool := range d.built.Desired.Pools {
 		for _, m := range pool.Members {
-			known = append(known, m.At)
+			if !holds(present, m.At) {
+				known = append(known, m.At)
+			}
 		}
 	}
-	known = append(known, present...)
 	slices.SortFunc(known, netip.AddrPort.Compare)
-	last, planned := e.knownMembers.Swap(d.service.Owner.UID, slices.Clone(slices.Compact(known)))
-	return planned && slices.ContainsFunc(present, func(at netip.AddrPort) bool {
-		_, found := slices.BinarySearchFunc(last.([]netip.AddrPort), at, netip.AddrPort.Compare)
-		return !found
-	})
+	last, planned := e.knownMembers.Swap(d.service.Owner.UID, known)
+	return planned && slices.ContainsFunc(present, func(at netip.AddrPort) bool { return !holds(last.([]netip.AddrPort), at) })
+}
+
+func holds(sorted []netip.AddrPort, at netip.AddrPort) bool {
+	_, found := slices.BinarySearchFunc(sorted, at, netip.AddrPort.Compare)
+	return found
 }

@@ -84,8 +84,9 @@ func remoteOf(r api.SecurityRuleFields) netip.Prefix {
 	return prefix.Masked()
 }
 
+var spellings = map[Protocol][]string{TCP: {"tcp", "6"}, UDP: {"udp", "17"}, ICMP: {"icmp", icmpv6, "1", "58"}}
+
 func carries(r api.SecurityRuleFields, need flow) bool {
-	spellings := map[Protocol][]string{TCP: {"tcp", "6"}, UDP: {"udp", "17"}, ICMP: {"icmp", icmpv6, "1", "58"}}
 	if protocol := strings.ToLower(r.Protocol); protocol != "" && protocol != "any" && !slices.Contains(spellings[need.protocol], protocol) {
 		return false
 	}

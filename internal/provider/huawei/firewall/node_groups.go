@@ -41,10 +41,17 @@ type nodeGroups struct {
 	filters map[string]*filter
 	// joined holds the filters of interfaces that appeared after the read.
 	joined map[string]*filter
-	groups map[string]api.RankedGroup
+	// evaluated remembers results for one plan, whose interfaces mostly share a filter.
+	evaluated map[evaluation]access
+	groups    map[string]api.RankedGroup
 	// refused is set if the credentials may not read interfaces or groups.
 	refused bool
 	at      time.Time
+}
+
+type evaluation struct {
+	filter *filter
+	flow   flow
 }
 
 // filter is what the groups of an interface admit. A plan's lacks the rules that Hawser keeps for this cluster.
@@ -69,7 +76,7 @@ func (n *nodeGroupCache) peek() nodeGroups {
 // cached returns the latest reading without a call. For a Node that has joined since, it uses the groups that its server lists.
 func (n *nodeGroupCache) cached(paths []Path) nodeGroups {
 	s := n.peek()
-	s.joined = map[string]*filter{}
+	s.joined, s.evaluated = map[string]*filter{}, map[evaluation]access{}
 	for _, path := range paths {
 		for _, nic := range path.NICs {
 			if s.filter(nic) == nil && len(path.Groups[nic]) > 0 {
@@ -220,6 +227,11 @@ func (s nodeGroups) access(nic string, need flow) access {
 		// An interface without groups has port security switched off.
 		return accessOpen
 	default:
-		return accessOf(f.rules, need)
+		result, done := s.evaluated[evaluation{f, need}]
+		if !done {
+			result = accessOf(f.rules, need)
+			s.evaluated[evaluation{f, need}] = result
+		}
+		return result
 	}
 }

@@ -47,13 +47,13 @@ func (b *builder) addressing(subnet *model.Subnet) addressing {
 
 // setMembers gives the port a member for each backend and family, and records the backends that it skips.
 func (a addressing) setMembers(ctx context.Context, p *port, selected []backends.Backend, families []corev1.IPFamily) error {
-	nodes := make([]cloud.Node, 0, len(selected))
+	nodes := make([]*cloud.Node, 0, len(selected))
 	for _, backend := range selected {
 		if backend.Node != nil {
-			nodes = append(nodes, *backend.Node)
+			nodes = append(nodes, backend.Node)
 		}
 	}
-	servers, err := a.lookups.Lookup(ctx, nodes)
+	servers, err := a.lookups.LookupInSet(ctx, nodes)
 	if err != nil {
 		return err
 	}
@@ -119,13 +119,16 @@ func (a addressing) candidates(p *port, backend backends.Backend, server *cloud.
 			return !slices.ContainsFunc(p.present(), func(m model.Member) bool { return m.At().Addr() == ip })
 		})
 	}
+	if len(first) == 0 {
+		return a.addressesOf(node, server)
+	}
 	return append(first, a.addressesOf(node, server)...)
 }
 
 // addressesOf prefers the server's own addresses, since the cloud may not know a --node-ip.
 func (a addressing) addressesOf(node *cloud.Node, server *cloud.Server) []netip.Addr {
-	addresses := slices.Concat(node.InternalIPs, node.NodeIPs)
 	if a.subnet != nil {
+		addresses := slices.Concat(node.InternalIPs, node.NodeIPs)
 		if server != nil {
 			addresses = server.FixedIPs()
 		}
@@ -138,7 +141,7 @@ func (a addressing) addressesOf(node *cloud.Node, server *cloud.Server) []netip.
 		// It is in another VPC. In this one the same address may be another server's.
 		return nil
 	}
-	return addresses
+	return slices.Concat(node.InternalIPs, node.NodeIPs)
 }
 
 // memberNIC picks the node's primary interface, or the one with the kubelet's --node-ip if the cloud marks none as
@@ -147,15 +150,13 @@ func memberNIC(node *cloud.Node, server *cloud.Server, vpcID string) *cloud.NIC 
 	if server == nil {
 		return nil
 	}
-	nics := slices.DeleteFunc(slices.Clone(server.NICs), func(nic cloud.NIC) bool { return vpcID != "" && nic.Network != vpcID })
-	if len(nics) == 0 {
-		return nil
+	inVPC := func(nic cloud.NIC) bool { return vpcID == "" || nic.Network == vpcID }
+	first := model.Find(server.NICs, inVPC)
+	if first == nil || first.Primary {
+		return first
 	}
 	isNodeIP := func(a netip.Addr) bool { return slices.Contains(node.NodeIPs, a) }
-	if nic := model.Find(nics, func(nic cloud.NIC) bool { return slices.ContainsFunc(nic.Fixed, isNodeIP) }); nic != nil && !nics[0].Primary {
-		return nic
-	}
-	return &nics[0]
+	return cmp.Or(model.Find(server.NICs, func(nic cloud.NIC) bool { return inVPC(nic) && slices.ContainsFunc(nic.Fixed, isNodeIP) }), first)
 }
 
 // place gives a member its address and subnet, or says why it cannot be a member.

@@ -31,7 +31,7 @@ type Lookups interface {
 	Zones(ctx context.Context, layers []catalog.Layer) ([][]string, error)
 	Flavors(ctx context.Context, layer catalog.Layer) ([]model.Flavor, error)
 	// Lookup finds the servers of the Nodes.
-	Lookup(ctx context.Context, nodes []cloud.Node) ([]inventory.Result, error)
+	LookupInSet(ctx context.Context, nodes []*cloud.Node) ([]inventory.Result, error)
 	Bandwidth(ctx context.Context, id string, notBefore time.Time) (model.Bandwidth, error)
 	// FindSecurityPolicy fails unless the custom security policy can be read.
 	FindSecurityPolicy(ctx context.Context, id string) error

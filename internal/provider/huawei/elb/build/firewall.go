@@ -114,20 +114,19 @@ func (b *builder) interfacesOf(ctx context.Context, members []member) (firewall.
 	for _, e := range b.snapshot.Endpoints {
 		nodeOf[e.Address] = e.Node
 	}
-	var nodes []cloud.Node
-	var addresses []netip.Addr
+	nodes, addresses := make([]*cloud.Node, 0, len(members)), make([]netip.Addr, 0, len(members))
 	for _, m := range members {
 		node := m.backend.Node
 		if node == nil {
 			node = b.snapshot.Nodes.Named(nodeOf[m.At.Addr()])
 		}
 		if node != nil && !node.Machine.Foreign() {
-			nodes = append(nodes, *node)
+			nodes = append(nodes, node)
 			addresses = append(addresses, m.At.Addr())
 		}
 	}
-	path := firewall.Path{Groups: make(map[string][]string, len(nodes))}
-	results, err := b.Lookups.Lookup(ctx, nodes)
+	path := firewall.Path{NICs: make([]string, 0, len(nodes)), Groups: make(map[string][]string, len(nodes))}
+	results, err := b.Lookups.LookupInSet(ctx, nodes)
 	for i, result := range results {
 		// No group is attached to a server that may yet turn out to be another machine.
 		if result.Server == nil || nodes[i].Uninitialized {
@@ -135,7 +134,7 @@ func (b *builder) interfacesOf(ctx context.Context, members []member) (firewall.
 			continue
 		}
 		own := model.Find(result.Server.NICs, func(nic cloud.NIC) bool { return slices.Contains(nic.Fixed, addresses[i]) })
-		if nic := cmp.Or(own, memberNIC(&nodes[i], result.Server, b.lb.VPCID)); nic != nil && nic.ID != "" {
+		if nic := cmp.Or(own, memberNIC(nodes[i], result.Server, b.lb.VPCID)); nic != nil && nic.ID != "" {
 			path.NICs = append(path.NICs, nic.ID)
 			path.Groups[nic.ID] = nic.Groups
 		}

@@ -59,7 +59,7 @@ func (fakeProject) Flavors(_ context.Context, layer catalog.Layer) ([]model.Flav
 	return []model.Flavor{{ID: "elastic-" + string(layer), Type: string(layer) + "_elastic_max"}}, nil
 }
 
-func (fakeProject) Lookup(_ context.Context, nodes []cloud.Node) (results []inventory.Result, _ error) {
+func (fakeProject) LookupInSet(_ context.Context, nodes []*cloud.Node) (results []inventory.Result, _ error) {
 	for _, node := range nodes {
 		results = append(results, inventory.Result{Server: &cloud.Server{NICs: []cloud.NIC{{Network: "vpc", Fixed: node.InternalIPs}}}})
 	}

@@ -52,6 +52,7 @@ func (b *builder) resolveMembers(ctx context.Context) error {
 
 func (b *builder) request(p *port, mode backends.Mode) backends.Request {
 	request := backends.Request{Mode: mode, Port: p.ServicePort, Probed: b.probed(p), Outside: b.takesOutside(p)}
+	request.Current = make([]*cloud.Node, 0, len(p.present()))
 	for _, m := range p.present() {
 		request.Current = append(request.Current, b.nodesBehind(p.pool, m)...)
 	}
@@ -140,7 +141,8 @@ func (in *input) outsideRemedy() string {
 // withMembers adds the port's wanted and unwanted members to its pool.
 func (b *builder) withMembers(p *port, pool state.Pool) state.Pool {
 	pool.MembersUnknown = !p.resolved
-	wanted := sets.New[netip.AddrPort]()
+	pool.Members = slices.Grow(pool.Members, len(p.members))
+	wanted := make(sets.Set[netip.AddrPort], len(p.members))
 	for _, m := range p.members {
 		pool.Members = append(pool.Members, m.Member)
 		if p.resolved && !m.Leaving {

@@ -111,7 +111,7 @@ func (b *builder) defaultSubnet(ctx context.Context) (*model.Subnet, error) {
 	}
 	const sample = 50
 	nodes := b.placingNodes()
-	found, err := b.Lookups.Lookup(ctx, cloud.CopyNodes(nodes[:min(len(nodes), sample)]))
+	found, err := b.Lookups.LookupInSet(ctx, nodes[:min(len(nodes), sample)])
 	if err != nil {
 		return nil, err
 	}
@@ -190,15 +190,15 @@ func (b *builder) resolveZones(ctx context.Context) error {
 
 func (b *builder) nodeZones(ctx context.Context) (sets.Set[string], error) {
 	zones := sets.New[string]()
-	var unlabelled []cloud.Node
+	var unlabelled []*cloud.Node
 	for _, node := range b.placingNodes() {
 		if node.Zone == "" {
-			unlabelled = append(unlabelled, *node)
+			unlabelled = append(unlabelled, node)
 		} else {
 			zones.Insert(node.Zone)
 		}
 	}
-	found, err := b.Lookups.Lookup(ctx, unlabelled)
+	found, err := b.Lookups.LookupInSet(ctx, unlabelled)
 	for _, result := range found {
 		if result.Server != nil {
 			zones.Insert(result.Server.Zone)

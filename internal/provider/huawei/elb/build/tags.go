@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/provider/huawei/elb/mark"
@@ -81,8 +82,8 @@ func (b *builder) editEIPTags(ctx context.Context, e model.EIP) {
 	b.retagEIP(has)
 }
 
-// An EIP takes fewer tags than a load balancer does.
-var eipTag = regexp.MustCompile(`^[\pL0-9_-]{1,36}=[\pL0-9_.-]{0,43}$`)
+// An EIP takes fewer tags than a load balancer does. The pattern takes megabytes, so it is compiled only when it is needed.
+var eipTag = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL0-9_-]{1,36}=[\pL0-9_.-]{0,43}$`) })
 
 func (b *builder) retagEIP(has []model.Tag) {
 	v := b.spec.Balancer.Tags
@@ -90,7 +91,7 @@ func (b *builder) retagEIP(has []model.Tag) {
 	for _, tag := range v.V {
 		switch {
 		case b.have.OnExistingLB(), !v.Annotated() && !b.isNew() && !slices.Contains(b.lb.Tags, tag):
-		case eipTag.MatchString(tag.String()):
+		case eipTag().MatchString(tag.String()):
 			want = append(want, tag)
 		default:
 			b.WarnOnce(cloud.ReasonIgnoredSetting, "%s: the EIP does not get the tag %q; "+

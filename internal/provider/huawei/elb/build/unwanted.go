@@ -57,7 +57,11 @@ func (in *input) portRevoked(m model.Member) bool {
 
 func (in *input) nodesBehind(pool *state.ObservedPool, m model.Member) []*cloud.Node {
 	nodes := in.snapshot.Nodes.At(m.At().Addr())
-	if named := in.snapshot.Nodes.Named(mark.BackendOf(pool.Pool, m)); named != nil && !slices.Contains(nodes, named) {
+	name := mark.BackendOf(pool.Pool, m)
+	if slices.ContainsFunc(nodes, func(node *cloud.Node) bool { return node.Name == name }) {
+		return nodes
+	}
+	if named := in.snapshot.Nodes.Named(name); named != nil {
 		return append([]*cloud.Node{named}, nodes...)
 	}
 	return nodes

@@ -85,16 +85,16 @@ func (d *differ) members(p *poolPair) {
 func compareMembers(p *poolPair) memberChanges {
 	c := memberChanges{poolPair: p}
 	probed := p.want.Monitor != nil && p.want.Monitor.Enabled
-	unmatched := make(map[netip.AddrPort]model.Member, len(p.has.Members))
-	for _, m := range p.has.Members {
-		unmatched[m.At()] = m
+	unmatched := make(map[netip.AddrPort]*model.Member, len(p.has.Members))
+	for i, m := range p.has.Members {
+		unmatched[m.At()] = &p.has.Members[i]
 	}
 	for _, want := range p.want.Members {
 		has, exists := unmatched[want.At]
 		delete(unmatched, want.At)
 		if want.Leaving {
 			if exists {
-				c.leaving = append(c.leaving, has)
+				c.leaving = append(c.leaving, *has)
 			}
 			continue
 		}
@@ -104,8 +104,9 @@ func compareMembers(p *poolPair) memberChanges {
 		case !exists:
 			c.add = append(c.add, want)
 		case has.Weight != want.Weight && (!p.want.KeepWeights || has.Weight == 0):
-			has.Weight = want.Weight
-			c.reweigh = append(c.reweigh, has)
+			reweighed := *has
+			reweighed.Weight = want.Weight
+			c.reweigh = append(c.reweigh, reweighed)
 		}
 	}
 	for _, m := range p.has.Members {

@@ -18,9 +18,11 @@ import (
 func (p *Project) Candidates(s Service, pointers []string) (found []state.Candidate) {
 	holdings := slices.Concat(p.holdings(formerKey(cloud.TransferDigest(s.Owner.UID))), p.pointedAt(s, pointers), p.namesakes(s))
 	for _, h := range holdings {
+		if h.owner.UID == s.Owner.UID || mark.OwnerGone(h.description()) {
+			continue
+		}
 		c := p.candidate(s, h)
-		known := slices.ContainsFunc(found, func(other state.Candidate) bool { return other.Summary.ID == c.Summary.ID })
-		if !known && h.owner.UID != s.Owner.UID && !mark.OwnerGone(h.description()) {
+		if !slices.ContainsFunc(found, func(other state.Candidate) bool { return other.Summary.ID == c.Summary.ID }) {
 			found = append(found, c)
 		}
 	}

@@ -2,9 +2,8 @@ package quota
 
 import (
 	"context"
+	"maps"
 	"sort"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"hawser.io/hawser/internal/provider/huawei/elb/observe"
 	"hawser.io/hawser/internal/provider/huawei/elb/state"
@@ -25,24 +24,52 @@ func (t *Tracker) MemberRoom(ctx context.Context, have *state.Observed, ports in
 	if quotas.Members <= 0 {
 		return perPool, limits
 	}
-	var total, foreign int
-	var otherPools []int
-	own := sets.New(model.IDs(have.Pools)...)
-	t.project.Members.Each(func(set observe.MemberSet) {
-		total += len(set.Members)
-		if !set.Marked {
-			foreign += len(set.Members)
-		} else if !own.Has(set.PoolID) {
-			otherPools = append(otherPools, len(set.Members))
+	usage := t.memberUsage()
+	limits.Free = max(0, quotas.Members-usage.total)
+	otherPools := maps.Clone(usage.poolsOfSize)
+	for _, id := range model.Distinct(model.IDs(have.Pools)) {
+		if size, marked := usage.sizes[id]; marked {
+			otherPools[size]--
 		}
-	})
-	limits.Free = max(0, quotas.Members-total)
+	}
 	exceeds := func(size int) bool {
-		used := foreign + (size+1)*ports
-		for _, other := range otherPools {
-			used += min(other, size) + 1
+		used := usage.foreign + (size+1)*ports
+		for other, pools := range otherPools {
+			used += (min(other, size) + 1) * pools
 		}
 		return used > quotas.Members
 	}
 	return min(perPool, sort.Search(quotas.Members+1, exceeds)-1), limits
+}
+
+// memberUsage counts the project's members at one revision of the cache. It is read-only.
+type memberUsage struct {
+	revision int
+	// foreign counts the members of the pools that are not Hawser's.
+	total, foreign int
+	// sizes holds the number of members of each of Hawser's pools, by id, and poolsOfSize how many pools have each size.
+	sizes       map[string]int
+	poolsOfSize map[int]int
+}
+
+// memberUsage counts again only after a change, since otherwise the cost of a drift check would be quadratic.
+func (t *Tracker) memberUsage() *memberUsage {
+	members := t.project.Members
+	revision := members.Revision()
+	if last := t.members.Load(); last != nil && last.revision == revision {
+		return last
+	}
+	usage := &memberUsage{revision: revision, sizes: make(map[string]int, members.Len()), poolsOfSize: map[int]int{}}
+	members.Each(func(set observe.MemberSet) {
+		size := len(set.Members)
+		usage.total += size
+		if set.Marked {
+			usage.sizes[set.PoolID] = size
+			usage.poolsOfSize[size]++
+		} else {
+			usage.foreign += size
+		}
+	})
+	t.members.Store(usage)
+	return usage
 }

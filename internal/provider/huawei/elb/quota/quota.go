@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"hawser.io/hawser/internal/cloud"
@@ -45,6 +46,7 @@ type Counts map[Resource]int
 type Tracker struct {
 	project *observe.Project
 	catalog *catalog.Catalog
+	members atomic.Pointer[memberUsage]
 
 	// mu is never held during a call to the cloud.
 	mu           sync.Mutex
