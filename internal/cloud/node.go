@@ -96,14 +96,12 @@ func NodeOf(node *corev1.Node) Node {
 		Match:         ParseMatch(node.Annotations[MatchAnnotation]),
 		ServerID:      strings.ToLower(strings.TrimSpace(node.Annotations[ServerIDAnnotation])),
 	}
-	for text := range strings.SplitSeq(node.Annotations[providedNodeIP], ",") {
-		if ip, err := netip.ParseAddr(strings.TrimSpace(text)); err == nil {
-			n.NodeIPs = append(n.NodeIPs, ip.Unmap())
-		}
+	for text := range strings.FieldsFuncSeq(node.Annotations[providedNodeIP], func(r rune) bool { return r == ',' }) {
+		n.NodeIPs = appendIP(n.NodeIPs, strings.TrimSpace(text))
 	}
 	for _, address := range node.Status.Addresses {
-		if ip, err := netip.ParseAddr(address.Address); err == nil && address.Type == corev1.NodeInternalIP {
-			n.InternalIPs = append(n.InternalIPs, ip.Unmap())
+		if address.Type == corev1.NodeInternalIP {
+			n.InternalIPs = appendIP(n.InternalIPs, address.Address)
 		}
 	}
 	for _, condition := range node.Status.Conditions {
@@ -112,6 +110,15 @@ func NodeOf(node *corev1.Node) Node {
 		}
 	}
 	return n
+}
+
+// appendIP leaves out text that is no address.
+func appendIP(ips []netip.Addr, text string) []netip.Addr {
+	ip, err := netip.ParseAddr(text)
+	if err != nil {
+		return ips
+	}
+	return append(ips, ip.Unmap())
 }
 
 // Uninitialized reports whether the Node still waits for a cloud controller.

@@ -129,7 +129,7 @@ func wrongNICs(nodes []*Node) sets.Set[string] {
 
 // machinesByAddress gives an address that several Nodes share the best of their states.
 func machinesByAddress(nodes []*Node) map[netip.Addr]MachineState {
-	machines := map[netip.Addr]MachineState{}
+	machines := make(map[netip.Addr]MachineState, len(nodes))
 	note := func(machine MachineState, ips []netip.Addr) {
 		for _, ip := range ips {
 			if other, noted := machines[ip]; !noted || machine < other {
@@ -138,7 +138,9 @@ func machinesByAddress(nodes []*Node) map[netip.Addr]MachineState {
 		}
 	}
 	for _, node := range nodes {
-		note(node.Machine, slices.Concat(node.InternalIPs, node.NodeIPs, node.Server.FixedIPs()))
+		note(node.Machine, node.InternalIPs)
+		note(node.Machine, node.NodeIPs)
+		note(node.Machine, node.Server.FixedIPs())
 		note(MachineMismatched, node.WrongIPs)
 	}
 	return machines

@@ -158,10 +158,10 @@ func (f *fixture) start() {
 	require.NoError(f.t, p.nodes.Follow(ctx, p.nodeInformer))
 
 	metrics := controllermetrics.NewControllerManagerMetrics("test")
-	initializer, err := nodecontroller.NewCloudNodeController(informer, client, p.nodes.Provider("test"), refreshPeriod, 32, 1)
+	initializer, err := nodecontroller.NewCloudNodeController(p.nodes.ForRefresh(ctx, informer, 1), client, p.nodes.Provider("test"), refreshPeriod, 32, 1)
 	require.NoError(f.t, err)
 	p.running.Go(func() { initializer.RunWithContext(ctx, metrics) })
-	lifecycle, err := nodelifecycle.NewCloudNodeLifecycleController(informer, client, p.nodes.Provider("test"), nodeMonitorPeriod, 8)
+	lifecycle, err := nodelifecycle.NewCloudNodeLifecycleController(node.ForLifecycle(informer), client, p.nodes.Provider("test"), nodeMonitorPeriod, 8)
 	require.NoError(f.t, err)
 	p.running.Go(func() { lifecycle.Run(ctx, metrics) })
 

@@ -178,17 +178,18 @@ func (m *manager) newProvider(completed *appconfig.CompletedConfig) cloudprovide
 	return m.nodes.Provider(m.cloud.Name)
 }
 
-// controllers replaces the framework's Service and route controllers with Hawser's.
+// controllers replaces the framework's Service and route controllers with Hawser's, and starts its Node controllers on other informers.
 func (m *manager) controllers() map[string]app.ControllerInitFuncConstructor {
-	own := map[string]app.InitFunc{names.ServiceLBController: m.startServiceController, names.NodeRouteController: m.startRouteController}
 	controllers := maps.Clone(app.DefaultInitFuncConstructors)
-	for name, stock := range controllers {
-		construct := stock.Constructor
-		stock.Constructor = func(init app.ControllerInitContext, completed *appconfig.CompletedConfig, cloud cloudprovider.Interface) app.InitFunc {
-			if start, ok := own[name]; ok {
-				return m.stoppable(start)
-			}
-			return m.stoppable(construct(init, completed, cloud))
+	for name, start := range map[string]app.InitFunc{
+		names.CloudNodeController:          m.startNodeController,
+		names.CloudNodeLifecycleController: m.startLifecycleController,
+		names.ServiceLBController:          m.startServiceController,
+		names.NodeRouteController:          m.startRouteController,
+	} {
+		stock := controllers[name]
+		stock.Constructor = func(app.ControllerInitContext, *appconfig.CompletedConfig, cloudprovider.Interface) app.InitFunc {
+			return m.stoppable(start)
 		}
 		controllers[name] = stock
 	}

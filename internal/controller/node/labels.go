@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -88,10 +87,13 @@ func hasCloudType(node *corev1.Node) bool {
 	return instanceType != "" && node.Spec.ProviderID != "" && !strings.HasPrefix(node.Spec.ProviderID, instanceType+"://")
 }
 
-var notInLabelValue = regexp.MustCompile(`[^A-Za-z0-9._-]`)
-
 // labelValue makes a cloud's name a valid label value. Otherwise the API server would refuse the whole write, and the taint would stay.
 func labelValue(name string) string {
-	value := notInLabelValue.ReplaceAllLiteralString(name, "-")
+	value := strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '.' || r == '_' {
+			return r
+		}
+		return '-'
+	}, name)
 	return strings.Trim(value[:min(len(value), validation.LabelValueMaxLength)], "._-")
 }

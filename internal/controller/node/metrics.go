@@ -5,15 +5,17 @@ import (
 	"errors"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloud/inventory"
 	"hawser.io/hawser/internal/process/metric"
 )
 
-// metricsPeriod is below any usual scrape interval.
-const metricsPeriod = 5 * time.Second
+const (
+	// metricsPeriod is below any usual scrape interval.
+	metricsPeriod = 5 * time.Second
+	// metricsPeriodPerNode spaces the counts of a large cluster, since each matches every Node: 15 s at 5,000 Nodes.
+	metricsPeriodPerNode = 3 * time.Millisecond
+)
 
 var (
 	uninitializedNodes = metric.Gauge("hawser_nodes_uninitialized",
@@ -25,9 +27,11 @@ var (
 // ReportMetrics keeps the gauges of Nodes up to date until ctx ends. It makes no call to the cloud.
 // A standby reports zero, since the framework fills the lister only in the leader.
 func (n *Nodes) ReportMetrics(ctx context.Context) {
-	wait.UntilWithContext(ctx, func(context.Context) {
+	for {
 		var uninitialized, mismatched float64
-		for _, node := range ToCloud(n.list()) {
+		nodes := n.list()
+		for _, listed := range nodes {
+			node := cloud.NodeOf(listed)
 			// Hawser also removes the taint of a Node with the label hawser.io/managed=false.
 			if node.Uninitialized && (node.Unmanaged() || !n.inventory.Outside(node)) {
 				uninitialized++
@@ -38,7 +42,12 @@ func (n *Nodes) ReportMetrics(ctx context.Context) {
 		}
 		uninitializedNodes.WithLabelValues().Set(uninitialized)
 		mismatchedNodes.WithLabelValues().Set(mismatched)
-	}, metricsPeriod)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(max(metricsPeriod, time.Duration(len(nodes))*metricsPeriodPerNode)):
+		}
+	}
 }
 
 func isMismatched(inv *inventory.Inventory, node cloud.Node) bool {

@@ -172,7 +172,8 @@ func (n *Nodes) refresh(ctx context.Context, node *corev1.Node) *cloudprovider.I
 	if err := CheckLabels(node); err != nil {
 		n.warn(ctx, node, "The Node is served as before", err)
 	}
-	if n.inventory.Outside(cloud.NodeOf(node)) {
+	reduced := cloud.NodeOf(node)
+	if n.inventory.Outside(reduced) {
 		metadata.NodeAddresses = n.outsideAddresses(node)
 		return metadata
 	}
@@ -181,7 +182,7 @@ func (n *Nodes) refresh(ctx context.Context, node *corev1.Node) *cloudprovider.I
 		n.refreshWithoutProviderID(ctx, node)
 		return metadata
 	}
-	server, err := n.inventory.Describe(ctx, cloud.NodeOf(node))
+	server, err := n.inventory.Describe(ctx, reduced)
 	if _, replaced := n.current(node); replaced {
 		return metadata
 	}
@@ -200,16 +201,15 @@ func (n *Nodes) refresh(ctx context.Context, node *corev1.Node) *cloudprovider.I
 		// The framework would log an outage once for each Node at each refresh.
 		n.outageLog.Do(func() { klog.FromContext(ctx).Error(err, "Nodes keep the addresses that they have") })
 		return metadata
-	case n.inventory.MayBeReplaced(cloud.NodeOf(node), server):
+	case n.inventory.MayBeReplaced(reduced, server):
 		return metadata
 	}
 	n.proveProject(node)
 	if err := n.syncMetadata(ctx, node, server, n.review(ctx, node, server)); err != nil {
 		n.warn(ctx, node, "The Node lacks what the cloud's other components need", err)
 	}
-	metadata = n.metadataOf(node, server)
-	if n.networksUnknown.Load() || hasAddresses(node, metadata.NodeAddresses) {
-		metadata.NodeAddresses = nil
+	if addresses := addressesOf(node, server, *n.networks.Load()); !n.networksUnknown.Load() && !hasAddresses(node, addresses) {
+		metadata.NodeAddresses = addresses
 	}
 	return metadata
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -37,13 +37,28 @@ func CheckLabels(node *corev1.Node) error {
 	if _, given := node.Annotations[key]; given {
 		return fmt.Errorf("%w: %s is an annotation, and counts only as a label; run: kubectl label node %s %s=false", errBadLabel, key, node.Name, key)
 	}
-	for _, typed := range slices.Sorted(maps.Keys(node.Labels)) {
-		// Two edits cover a swap of letters, and "unmanaged".
-		if _, edits := setting.Nearest(typed, []string{key}); edits <= 2 {
-			return fmt.Errorf("%w: the label %s is not known; did you mean %s?", errBadLabel, typed, key)
+	var mistyped []string
+	for typed := range node.Labels {
+		if isNearManagedLabel(typed) {
+			mistyped = append(mistyped, typed)
 		}
 	}
+	if len(mistyped) > 0 {
+		return fmt.Errorf("%w: the label %s is not known; did you mean %s?", errBadLabel, slices.Min(mistyped), key)
+	}
 	return nil
+}
+
+// isNearManagedLabel allows two edits, which cover a swap of letters, and "unmanaged".
+func isNearManagedLabel(typed string) bool {
+	const key, third = cloud.ManagedLabel, len(cloud.ManagedLabel) / 3
+	// Counting edits is too slow for every label of every Node. Two edits leave one of three parts of the key whole.
+	lower := strings.ToLower(typed)
+	if !strings.Contains(lower, key[:third]) && !strings.Contains(lower, key[third:2*third+1]) && !strings.Contains(lower, key[2*third+1:]) {
+		return false
+	}
+	_, edits := setting.Nearest(typed, []string{key})
+	return edits <= 2
 }
 
 // initializeOutside initialises a Node that is outside the cloud. The framework cannot, since it insists on a providerID.

@@ -52,17 +52,17 @@ func hasRestarted(node cloud.Node, before *cloud.Node) bool {
 
 // withoutWrongIPs sets aside the addresses of the server that the providerID names, if that is not the Node's.
 func withoutWrongIPs(servers *inventory.Inventory, node cloud.Node) cloud.Node {
-	named := servers.Named(node.ProviderID)
 	if node.Machine.Foreign() {
-		node.WrongServer, node.WrongIPs = named, named.FixedIPs()
+		node.WrongServer = servers.Named(node.ProviderID)
+		node.WrongIPs = node.WrongServer.FixedIPs()
 		return node
 	}
-	replaced := node.Server != nil && servers.Understands(node.ProviderID) && !servers.Names(node.ProviderID, node.Server)
+	replaced := node.Server != nil && !servers.Names(node.ProviderID, node.Server) && servers.Understands(node.ProviderID)
 	if !replaced {
 		return node
 	}
 	// The Node's status has the old server's addresses until its next refresh.
-	own := node.Server.FixedIPs()
+	own, named := node.Server.FixedIPs(), servers.Named(node.ProviderID)
 	node.WrongServer = named
 	node.WrongIPs = slices.DeleteFunc(slices.Concat(node.InternalIPs, named.FixedIPs()), func(ip netip.Addr) bool { return slices.Contains(own, ip) })
 	node.InternalIPs, node.NodeIPs = own, slices.DeleteFunc(node.NodeIPs, func(ip netip.Addr) bool { return slices.Contains(node.WrongIPs, ip) })

@@ -4,8 +4,9 @@ package servers
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"strings"
+
+	"github.com/google/uuid"
 
 	"hawser.io/hawser/internal/cloud"
 	"hawser.io/hawser/internal/cloudapi/cache"
@@ -56,16 +57,25 @@ func (s *Servers) Get(ctx context.Context, id string) (*cloud.Server, error) {
 	return converted, nil
 }
 
-// providerID requires a UUID. ECS reports any other id as not found, which would delete the Node.
-var providerID = regexp.MustCompile(`(?i)^(?:huaweicloud:///?|openstack://[^/]*/)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$`)
-
 // ServerID parses the providerIDs of cloud-provider-huaweicloud and of the OpenStack controller.
-func (*Servers) ServerID(id string) (string, bool) {
-	match := providerID.FindStringSubmatch(id)
-	if match == nil {
+// It requires a UUID. ECS reports any other id as not found, which would delete the Node.
+func (*Servers) ServerID(providerID string) (string, bool) {
+	const uuidLength = 36
+	providerID = strings.ToLower(providerID)
+	start := len(providerID) - uuidLength
+	if start < 0 || !isPrefix(providerID[:start]) || uuid.Validate(providerID[start:]) != nil {
 		return "", false
 	}
-	return strings.ToLower(match[1]), true
+	return providerID[start:], true
+}
+
+// isPrefix reports whether text may come before the server's id in a providerID.
+func isPrefix(text string) bool {
+	if rest, isOpenStack := strings.CutPrefix(text, "openstack://"); isOpenStack {
+		_, afterRegion, found := strings.Cut(rest, "/")
+		return found && afterRegion == ""
+	}
+	return text == "" || text == "huaweicloud://" || text == "huaweicloud:///"
 }
 
 // ProviderIDSchemes returns the schemes that mean this cloud, even if the rest of the id is malformed.

@@ -27,6 +27,14 @@ func TestEverySpellingOfAProviderID(t *testing.T) {
 		"rke2://worker-1":                      "",
 		"huaweicloud://worker-1":               "",
 		"huaweicloud://" + id + "/x":           "",
+		"HuaweiCloud://" + id:                  id,
+		"huaweicloud://x" + id:                 "",
+		"huaweicloud:////" + id:                "",
+		"openstack://" + id:                    "",
+		"openstack://a/b/" + id:                "",
+		"urn:uuid:" + id:                       "",
+		"0a1b2c3d00004000800000000000abcd":     "",
+		"0a1b2c3d-0000-4000-8000-00000000abcg": "",
 	} {
 		got, ok := new(Servers).ServerID(providerID)
 		assert.Equal(t, want, got, providerID)
