@@ -118,10 +118,10 @@ bench: $(if $(HAWSER_BINARY),,build)
 		$(addprefix -runs=,$(RUNS)) $(addprefix -latency=,$(LATENCY)) $(addprefix -provision=,$(PROVISION)) \
 		$(addprefix -works=,$(WORKS)) $(addprefix -contenders=,$(CONTENDERS)) $(addprefix -calls=,$(CALLS)) $(addprefix -profile=,$(abspath $(PROFILE)))
 
-# For example: make bench-scale NODES=2000 IDLE=90s
+# For example: make bench-scale NODES=2000 IDLE=45s
 bench-scale: $(if $(HAWSER_BINARY),,build)
 	HAWSER_BINARY=$(abspath $(or $(HAWSER_BINARY),bin/hawser)) go test -C test/bench -count=1 -timeout 0 -run '^TestScale$$' -scale \
-		$(addprefix -nodes=,$(NODES)) $(addprefix -idle=,$(IDLE)) $(addprefix -calls=,$(CALLS)) $(addprefix -heap=,$(abspath $(HEAP)))
+		$(addprefix -nodes=,$(NODES)) $(addprefix -idle=,$(IDLE)) $(addprefix -calls=,$(CALLS)) $(addprefix -profile=,$(abspath $(PROFILE)))
 
 # The packages in which goroutines share state.
 test-race:

@@ -17,7 +17,7 @@ func (c contender) String() string { return c.name }
 const tunedPeer = "tuned"
 
 func hawser(args ...string) contender {
-	if *heapDir != "" || *profileDir != "" {
+	if *profileDir != "" {
 		args = append(args, "--profiling")
 	}
 	return contender{"hawser", sandbox.ControllerOptions{Binary: harness.Binary, Args: args}}

@@ -43,6 +43,7 @@ func huaweiSuite() suite {
 			commandsOnHuawei().series(),
 			atBothSizes(dnatSeries),
 			atBothSizes(routesSeries),
+			atBothSizes(largeSeries),
 		),
 	}
 }

@@ -4,29 +4,30 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"hawser.io/hawser/sandbox"
 	sim "hawser.io/hawser/sandbox/huawei"
+	"hawser.io/hawser/test/e2e/harness"
 	"hawser.io/hawser/test/traffic"
 )
 
 const (
 	newcomer = "newcomer"
 	// memberCap is the default of the setting that bounds a pool.
-	memberCap = 100
+	memberCap       = 100
+	nodesPerService = 5
 )
 
 // largeCluster has three kubelets, and beside them Nodes and Services that are only API objects.
@@ -38,44 +39,66 @@ type largeCluster struct {
 	lastWrite atomic.Pointer[time.Time]
 }
 
-func newLargeCluster(t *testing.T, cloud timings) *largeCluster {
-	c := &largeCluster{testEnv: newTestEnv(t, setting{cloud: huawei{}, nodes: 3, tune: func(o *sandbox.Options) {
-		o.Cloud.SubnetCIDR, o.Cloud.OmitBodies = netip.MustParsePrefix("10.0.0.0/17"), true
-		o.Cloud.CarriesTraffic = func(name string) bool { return strings.HasSuffix(name, newcomer) }
-	}}, hawser(), cloud)}
+var largeSetting = setting{cloud: huawei{}, nodes: 3, tune: func(o *sandbox.Options) {
+	o.Cloud.SubnetCIDR, o.Cloud.OmitBodies = netip.MustParsePrefix("10.0.0.0/17"), true
+	o.Cloud.CarriesTraffic = func(name string) bool { return strings.HasSuffix(name, newcomer) }
+}}
+
+// newLargeCluster needs a sandbox with largeSetting.
+func newLargeCluster(s *testEnv) *largeCluster {
+	c := &largeCluster{testEnv: s}
 	c.lastWrite.Store(new(time.Now()))
 	c.Cloud.OnWrite(func(sim.Call) { c.lastWrite.Store(new(time.Now())) })
 	return c
 }
 
 // phase measures work, which returns the time at which it was done.
-func (c *largeCluster) phase(name string, work func() time.Time) phase {
+// Unlike measure it does not wait for a pause in the calls, which so large a cluster may never have.
+func (c *largeCluster) phase(work func() time.Time) result {
 	var before sandbox.Usage
 	if c.controller.Err() == nil {
 		before = c.usage()
 	}
+	connections := c.CloudProxy.Connections()
 	c.Cloud.ResetCalls()
-	began := time.Now()
-	took := work().Sub(began)
-	all := result{began: began, calls: c.Cloud.Calls()}
-	p := phase{took: took, reads: all.reads(), writes: all.writes(), usage: c.usage()}
-	p.usage.CPU -= before.CPU
-	fmt.Printf("%d Nodes, %s: %s\n", len(c.machines), name, p)
-	if *showCalls {
-		fmt.Println(all.byOperation())
-	}
-	c.saveHeap(name)
-	return p
+	r := result{began: time.Now()}
+	r.took = work().Sub(r.began)
+	r.calls, r.connections, r.usage = c.Cloud.Calls(), c.CloudProxy.Connections()-connections, c.usage()
+	r.usage.CPU -= before.CPU
+	slices.SortStableFunc(r.calls, byTime)
+	return r
 }
 
-func (c *largeCluster) saveHeap(name string) {
-	if *heapDir == "" {
-		return
+// setUp takes until every Service has its members. Its calls and usage go on until the cluster is at rest.
+func (c *largeCluster) setUp(nodes int) result {
+	return c.phase(func() time.Time {
+		c.addNodes(nodes)
+		c.addServices(nodes / nodesPerService)
+		done := c.converge()
+		c.awaitRest()
+		return done
+	})
+}
+
+// awaitRest returns once every Service has turned healthy, which ends the readings of its health, and the events of that are written.
+func (c *largeCluster) awaitRest() {
+	waiting := c.fleet
+	c.await("the Services to turn healthy", func() error {
+		for ; len(waiting) > 0; waiting = waiting[1:] {
+			service, err := c.services.Get(waiting[0])
+			if err != nil || !meta.IsStatusConditionTrue(service.Status.Conditions, "LoadBalancerHealthy") {
+				return fmt.Errorf("%s has not", waiting[0])
+			}
+		}
+		return nil
+	})
+	c.converge()
+	c.await("the lasting health checks", func() error { return harness.CheckFastProbesEnded(c.Sandbox, "", 5*time.Second) })
+	// Each count costs the API server a rendering of all its metrics.
+	tick := time.Tick(time.Second)
+	for before, now := 0, c.clusterWrites(); now != before; before, now = now, c.clusterWrites() {
+		<-tick
 	}
-	profile, err := c.controller.Get(c.t.Context(), "/debug/pprof/heap")
-	require.NoError(c.t, err)
-	file := fmt.Sprintf("%s-%s.heap", filepath.Base(c.t.Name()), strings.ReplaceAll(name, " ", "-"))
-	require.NoError(c.t, os.WriteFile(filepath.Join(*heapDir, file), []byte(profile), 0o600))
 }
 
 // converge returns the time of the last write before the cloud held the end state. It looks only when

@@ -13,35 +13,24 @@ import (
 )
 
 var (
-	scale    = flag.Bool("scale", false, "run the benchmark of large clusters")
-	largest  = flag.Int("nodes", 5000, "the Nodes of the larger cluster; it has a fifth as many Services, and the smaller a tenth of both")
-	heapDir  = flag.String("heap", "", "a folder for a profile of the controller's heap after each phase")
-	idleTime = flag.Duration("idle", 3*time.Minute, "how long to watch the idle controller; a multiple of 45 s holds whole drift checks")
+	scale   = flag.Bool("scale", false, "run the benchmark of large clusters")
+	largest = flag.Int("nodes", 5000, "the Nodes of the larger cluster; it has a fifth as many Services, and the smaller a tenth of both")
 )
 
 // scaleResult holds one cluster's phases: creation, idling, a restart and the loss of a zone.
 type scaleResult struct {
-	nodes, services              int
-	setUp, idle, restart, fanOut phase
-	// clusterWrites are those of the idle phase.
-	clusterWrites int
+	nodes                        int
+	setUp, idle, restart, fanOut result
 	// newcomer is how long a new Service took to serve during the fan-out.
 	newcomer time.Duration
 }
 
-// phase is a stretch of a run. Its usage has the CPU time of that stretch, and the peak memory so far.
-type phase struct {
-	took          time.Duration
-	reads, writes int
-	usage         sandbox.Usage
-}
-
-func (p phase) String() string {
-	return fmt.Sprintf("%s, %d reads, %d writes, CPU %s, %d MiB", seconds(p.took), p.reads, p.writes, seconds(p.usage.CPU), p.usage.PeakMemory>>20)
+func describePhase(r result) string {
+	return fmt.Sprintf("%s, %d reads, %d writes, CPU %s, %d MiB", seconds(r.took), r.reads(), r.writes(), seconds(r.usage.CPU), r.usage.PeakMemory>>20)
 }
 
 func (r scaleResult) total() (sum sandbox.Usage) {
-	for _, p := range []phase{r.setUp, r.idle, r.restart, r.fanOut} {
+	for _, p := range []result{r.setUp, r.idle, r.restart, r.fanOut} {
 		sum.CPU, sum.PeakMemory = sum.CPU+p.usage.CPU, max(sum.PeakMemory, p.usage.PeakMemory)
 	}
 	return sum
@@ -60,29 +49,32 @@ func TestScale(t *testing.T) {
 }
 
 func runAtScale(t *testing.T, nodes int) scaleResult {
-	c := newLargeCluster(t, timings{*latency, *provision})
-	r := scaleResult{nodes: nodes, services: nodes / 5}
-	r.setUp = c.phase("set-up", func() time.Time {
-		c.addNodes(r.nodes)
-		c.addServices(r.services)
-		return c.converge()
-	})
-	r.idle = c.phase("idle", func() time.Time {
-		before := c.clusterWrites()
-		heartbeats := c.postHeartbeats(*idleTime)
-		r.clusterWrites = c.clusterWrites() - before - heartbeats
-		return time.Now()
-	})
+	c := newLargeCluster(newTestEnv(t, largeSetting, hawser(), timings{*latency, *provision}))
+	run := func(name string, phase func() result) (got result) {
+		c.profile(fmt.Sprint(nodes, "-", name), func() { got = phase() })
+		fmt.Printf("%d Nodes, %s: %s. %s\n", nodes, name, describePhase(got), got.remark)
+		if *showCalls {
+			fmt.Println(got.byOperation())
+		}
+		return got
+	}
+	r := scaleResult{nodes: nodes}
+	r.setUp = run("set-up", func() result { return c.setUp(nodes) })
+	r.idle = run("idle", c.idle)
 	c.stop()
-	r.restart = c.phase("restart", func() time.Time {
-		window := time.After(restartWindow)
-		c.start()
-		<-window
-		return time.Now()
+	r.restart = run("restart", func() result {
+		return c.phase(func() time.Time {
+			window := time.After(restartWindow)
+			c.start()
+			<-window
+			return time.Now()
+		})
 	})
-	r.fanOut = c.phase("loss of a zone", func() time.Time {
-		r.newcomer = c.loseZone()
-		return c.converge()
+	r.fanOut = run("zone-loss", func() result {
+		return c.phase(func() time.Time {
+			r.newcomer = c.loseZone()
+			return c.converge()
+		})
 	})
 	return r
 }
@@ -92,21 +84,19 @@ func printScale(results []scaleResult) {
 		title string
 		of    func(scaleResult) any
 	}{
-		{"From empty until all Services are ready", func(r scaleResult) any { return r.setUp }},
-		{"Idle: cloud calls a minute", func(r scaleResult) any { return int(float64(r.idle.reads+r.idle.writes)/r.idle.took.Minutes() + 0.5) }},
-		{"Idle: writes to the cloud, and to the cluster", func(r scaleResult) any { return fmt.Sprint(r.idle.writes, ", ", r.clusterWrites) }},
-		{"Idle: share of a core", func(r scaleResult) any {
-			return fmt.Sprintf("%.1f%%", 100*r.idle.usage.CPU.Seconds()/r.idle.took.Seconds())
-		}},
-		{"Restart", func(r scaleResult) any { return r.restart }},
-		{"Loss of a zone", func(r scaleResult) any { return r.fanOut }},
+		{"From empty until all Services are ready", func(r scaleResult) any { return describePhase(r.setUp) }},
+		{"Idle: cloud calls a minute", func(r scaleResult) any { return int(float64(len(r.idle.calls))/r.idle.took.Minutes() + 0.5) }},
+		{"Idle: share of a core", func(r scaleResult) any { return r.idle.shareOfCore() }},
+		{"Idle: peak memory", func(r scaleResult) any { return fmt.Sprint(r.idle.usage.PeakMemory>>20, " MiB") }},
+		{"Restart", func(r scaleResult) any { return describePhase(r.restart) }},
+		{"Loss of a zone", func(r scaleResult) any { return describePhase(r.fanOut) }},
 		{"A new Service meanwhile serves after", func(r scaleResult) any { return seconds(r.newcomer) }},
 		{"CPU in all", func(r scaleResult) any { return seconds(r.total().CPU) }},
 		{"Peak memory", func(r scaleResult) any { return fmt.Sprint(r.total().PeakMemory>>20, " MiB") }},
 	}
 	heads, rows := []string{""}, make([][]any, len(figures))
 	for _, r := range results {
-		heads = append(heads, fmt.Sprintf("%d Nodes, %d Services", r.nodes, r.services))
+		heads = append(heads, fmt.Sprintf("%d Nodes, %d Services", r.nodes, r.nodes/nodesPerService))
 	}
 	for i, figure := range figures {
 		rows[i] = []any{figure.title}
