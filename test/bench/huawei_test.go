@@ -39,6 +39,7 @@ func huaweiSuite() suite {
 			atBothSizes(firstAnswerOn(huawei{sim.OTC}, "answer-otc", "The same on OTC", creationFloor)),
 			atBothSizes(gateSeries),
 			atBothSizes(publicSeries),
+			atBothSizes(deletionSeries),
 			atBothSizes(oneServiceOnOTC), handoverSeries(tenNodes), renewalSeries(huawei{}, huaweiTLS),
 			commandsOnHuawei().series(),
 			atBothSizes(dnatSeries),

@@ -17,13 +17,22 @@ import (
 	"hawser.io/hawser/test/e2e/harness"
 )
 
-// publicSeries creates Services with one port and an EIP each, and deletes them again.
+// publicSeries creates Services with one port and an EIP each.
 func publicSeries(n size) series {
 	services := n.of(200)
-	return series{tenNodes, []work{
-		{"public", fmt.Sprintf("%d public Services with one port", services), publicServices(services), publicFloor(services)},
-		{"delete", fmt.Sprintf("Deleting those %d", services), deleteServices, deletionFloor(services)},
-	}, true}
+	title := fmt.Sprintf("%d public Services with one port", services)
+	return series{tenNodes, []work{{"public", title, publicServices(services), publicFloor(services)}}, true}
+}
+
+// deletionSeries is not compared. The incumbent lists the members to delete through ELB v2, where the simulated cloud
+// shows no dedicated load balancer.
+func deletionSeries(n size) series {
+	services := n.of(200)
+	run := func(s *testEnv) result {
+		publicServices(services)(s)
+		return deleteServices(s)
+	}
+	return series{tenNodes, []work{{"delete", fmt.Sprintf("Deleting those %d", services), run, deletionFloor(services)}}, false}
 }
 
 // publicFloor is the time to allocate an EIP and see it ready, the chain of creationFloor, and the wait at the rate
