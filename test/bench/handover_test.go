@@ -32,6 +32,7 @@ func handoverSeries(on setting) []series {
 			}, chainOf(1)},
 			{"handover-chart", "The same with the chart's flags", func(s *testEnv) result {
 				s.stop()
+				// A peer keeps the flags of its manifest.
 				s.controller.Options.NoIncumbentFlags = !s.controller.Options.InCluster
 				s.start()
 				return slowestHandover(s)
@@ -43,7 +44,7 @@ func handoverSeries(on setting) []series {
 // slowestHandover stops idle leaders, and then one that has just written.
 func slowestHandover(s *testEnv) result {
 	if s.controller.Options.InCluster {
-		// A peer takes a minute, nearly all of it in fixed waits.
+		// A peer waits for the lease to lapse, whatever it has written.
 		return handOver(s)
 	}
 	var slowest result
@@ -70,7 +71,12 @@ func slowestHandover(s *testEnv) result {
 // a Node joins. The result's time is that to the first write, and its calls are all that the successor makes for the Node.
 func handOver(s *testEnv) result {
 	leader, servers := s.controller, s.addServers(1)
-	standby, err := s.StartController(s.t.Context(), leader.Options)
+	options := leader.Options
+	if options.InCluster {
+		// Huawei's controller opens a fixed port for webhooks, which the leader has.
+		options.Args = append(slices.Clip(options.Args), "--webhook-secure-port=0")
+	}
+	standby, err := s.StartController(s.t.Context(), options)
 	require.NoError(s.t, err)
 	s.controller = standby
 	s.await("the standby's first try", func() error {
@@ -81,7 +87,7 @@ func handOver(s *testEnv) result {
 		return err
 	})
 	r := s.measure(func() {
-		// A peer ignores the signal, and is killed after 30 seconds, as by a kubelet.
+		// A peer that ignores the signal is killed after 30 seconds, as by a kubelet.
 		if code, err := leader.Stop(s.t.Context()); !leader.Options.InCluster {
 			require.NoError(s.t, err)
 			require.Zero(s.t, code)
