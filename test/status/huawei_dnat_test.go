@@ -112,6 +112,21 @@ func TestManyDNATServicesAreQuickAndEvenlySpread(t *testing.T) {
 	})
 }
 
+func TestADNATPortClosesAheadOfManyCreates(t *testing.T) {
+	onSlowGateways(t, func(t *testing.T, g gatewayFixture) {
+		g.create(g.forwarded("old", 80, 2))
+		g.pass(5 * time.Second)
+		g.requireReady("old")
+		g.createMany(24)
+		g.pass(500 * time.Millisecond)
+		g.edit("old", func(s *corev1.Service) { s.Spec.Ports = s.Spec.Ports[:1] })
+		g.pass(700 * time.Millisecond)
+		rules := g.rig.Cloud.State().DNATRules
+		require.Less(t, len(rules), 24)
+		require.False(t, slices.ContainsFunc(rules, func(rule sim.DNATRule) bool { return rule.ExternalPort == 81 }))
+	})
+}
+
 func TestARestartAmongManyDNATCreatesDoublesNoRule(t *testing.T) {
 	onSlowGateways(t, func(t *testing.T, g gatewayFixture) {
 		names := g.createMany(16)

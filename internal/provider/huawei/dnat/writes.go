@@ -37,14 +37,18 @@ type write struct {
 // writeQueue sends the writes to one gateway one at a time, since the cloud refuses concurrent ones (NAT.0106 in the error table of
 // Open Telekom Cloud's NAT API). A move goes ahead of other writes. It does not wait for one that hangs, since its port may be down.
 type writeQueue struct {
-	// moves and others each admit two writes, so that one can read its rule while the other is sent.
-	moves, others semaphore
+	// Each kind of write has its own line, so that closing a port does not wait for many others to open.
+	// A line admits two writes, so that one can read its rule while the other is sent.
+	moves, creates, others semaphore
 	// sending is held for every write, but at most for slowCall. sendingOther is held to its end by every write that is no move.
 	sending, sendingOther semaphore
 }
 
 func newWriteQueue() *writeQueue {
-	return &writeQueue{moves: make(semaphore, 2), others: make(semaphore, 2), sending: make(semaphore, 1), sendingOther: make(semaphore, 1)}
+	return &writeQueue{
+		moves: make(semaphore, 2), creates: make(semaphore, 2), others: make(semaphore, 2),
+		sending: make(semaphore, 1), sendingOther: make(semaphore, 1),
+	}
 }
 
 // do waits for the write's turn, and sends it if its check agrees.
@@ -83,6 +87,10 @@ func (q *writeQueue) do(ctx context.Context, w write) error {
 
 func (q *writeQueue) enter(ctx context.Context, w write, move bool) (leave func(), _ error) {
 	switch {
+	case !move && w.check == nil:
+		// Services that are planned meanwhile share their listings, and those with load balancers need not wait for this gateway.
+		cloud.FreeWorker(ctx)
+		return q.creates.acquireBriefly(ctx)
 	case !move:
 		return q.others.acquireBriefly(ctx)
 	case w.check == nil:
