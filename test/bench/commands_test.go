@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/test/e2e/harness"
 )
 
@@ -27,7 +28,10 @@ type commands struct {
 }
 
 func commandsOnHuawei() commands {
-	return commands{on: tenNodes, edits: []func(*corev1.Service){harness.PublicIP}, deletion: deletionFloor(manyServices), move: chainOf(1)}
+	// Probing thousands of members would take the cores from the command.
+	on := tenNodes
+	on.tune = func(o *sandbox.Options) { o.Cloud.CarriesTraffic = func(string) bool { return false } }
+	return commands{on: on, edits: []func(*corev1.Service){harness.PublicIP}, deletion: deletionFloor(manyServices), move: chainOf(1)}
 }
 
 // commandsOnOCI has these chains: read the load balancer, delete it, see it gone and remove its rules; write the mark and see it.
@@ -162,12 +166,15 @@ func deleteOrphans(s *testEnv) result {
 }
 
 func TestCommandsTakeFewCalls(t *testing.T) {
+	// With a health check of their own, the Services are finished without a wait for the end of the fast probes.
+	onHuawei := commandsOnHuawei()
+	onHuawei.edits = append(onHuawei.edits, harness.Annotate("elb.health-check-option", `{"delay":5}`))
 	for name, test := range map[string]struct {
 		commands
-		// The reads leave out those of servers, which expire on a busy machine.
+		// These bounds leave out the reads of servers, which expire on a busy machine.
 		doctor, list, plan, adopt, perOrphan int
 	}{
-		"huawei": {commandsOnHuawei(), 40, 18, 22, 60, 30},
+		"huawei": {onHuawei, 40, 18, 22, 60, 30},
 		"oci":    {commandsOnOCI(), 20, 10, 14, 32, 10},
 	} {
 		t.Run(name, func(t *testing.T) {
