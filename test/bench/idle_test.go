@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -72,7 +73,7 @@ func TestIdleClusterCostsOnlyListings(t *testing.T) {
 
 	// One more of each may have begun before the phase.
 	checks := int(got.took/period) + 2
-	most := map[string]int{"ListServersDetails": int(got.took/(2*time.Second)) + 2, "ListPorts": 2 * checks, "ShowSecurityGroup": checks, "ShowQuota": 1}
+	most := map[string]int{"ListServersDetails": int(got.took/(2*time.Second)) + 2, "ListPorts": 2 * checks, "ShowSecurityGroup": checks}
 	for _, kind := range []string{"LoadBalancers", "Listeners", "Pools", "AllMembers", "HealthMonitors", "IpGroups", "Certificates", "Publicips"} {
 		most["List"+kind] = checks
 	}
@@ -80,7 +81,10 @@ func TestIdleClusterCostsOnlyListings(t *testing.T) {
 	for _, call := range got.calls {
 		seen[call.Operation]++
 	}
+	// Any other read is one of the quotas, or part of the search for orphans after every tenth drift check.
+	rarely := checks/10 + 1
+	require.Zero(t, got.writes(), got.byOperation())
 	for _, operation := range slices.Sorted(maps.Keys(seen)) {
-		require.LessOrEqual(t, seen[operation], most[operation], "%s in %s:\n%s", operation, got.took, got.byOperation())
+		require.LessOrEqual(t, seen[operation], cmp.Or(most[operation], rarely), "%s in %s:\n%s", operation, got.took, got.byOperation())
 	}
 }
