@@ -199,6 +199,26 @@ func TestFrozenDNATReplacesARuleWhoseDeletionTookEffectLate(t *testing.T) {
 	require.EqualValues(t, s.Spec.Ports[0].NodePort, rules[0].InternalPort)
 }
 
+func TestDNATKeepsThePortOfARuleThatIsBeingReplaced(t *testing.T) {
+	r := newNATRig(t, onOTC)
+	s, rival := r.forwarded("web"), r.forwarded("rival")
+	s.Converge()
+	r.Node("node-1").Ready = false
+	mend := r.Cloud.Inject(sim.Fault{Operation: "CreateDnatRule", Status: http.StatusBadRequest})
+	_, err := s.Sync()
+	require.Error(t, err)
+	require.Empty(t, r.Cloud.State().DNATRules)
+	mend()
+
+	refused(r.Rig, rival, "is held by the Service shop/web, whose DNAT rule is being replaced")
+	s.Converge()
+	require.Contains(t, r.Cloud.State().DNATRules[0].Description, s.UID)
+
+	s.Delete()
+	rival.Converge()
+	require.Contains(t, r.Cloud.State().DNATRules[0].Description, rival.UID)
+}
+
 func TestDNATSubnetLabelPicksTheInterface(t *testing.T) {
 	natOnBothClouds(t, func(t *testing.T, r natRig) {
 		subnet := addSubnet(r.Rig, "10.0.128.0/24")

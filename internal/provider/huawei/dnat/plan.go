@@ -261,12 +261,30 @@ func (p *planner) conflicts(port corev1.ServicePort, own api.DNATRule) bool {
 		} else if ok {
 			holder = fmt.Sprintf("the Service %s of cluster %s (DNAT rule %s)", owner, owner.Cluster, r.ID)
 		}
-		p.blocked = true
-		p.plan.Report(cloud.Blocker(cloud.ReasonPortConflict,
-			"port %s of %s is held by %s; choose another port or EIP, or remove the holder", s, p.address, holder).On(port))
+		p.reportConflict(port, holder)
 		return true
 	}
+	if own.EIPID != "" && portOfRule(own) == s {
+		return false
+	}
+	// The port of a rule that was deleted for its replacement is free in the cloud, but it is still its Service's.
+	for _, r := range p.project.toRecreateForOthers(p.snapshot.Owner.UID) {
+		if r.EIPID == p.eipID && s.heldBy(r) {
+			holder := "another Service"
+			if owner, ok := ownerOf(r.Description); ok {
+				holder = "the Service " + owner.String()
+			}
+			p.reportConflict(port, holder+", whose DNAT rule is being replaced")
+			return true
+		}
+	}
 	return false
+}
+
+func (p *planner) reportConflict(port corev1.ServicePort, holder string) {
+	p.blocked = true
+	p.plan.Report(cloud.Blocker(cloud.ReasonPortConflict,
+		"port %s of %s is held by %s; choose another port or EIP, or remove the holder", portOf(port), p.address, holder).On(port))
 }
 
 // open asks the firewall to admit a rule's traffic. DNAT Services may not have source ranges, but any that are set still narrow it.

@@ -110,6 +110,17 @@ func (p *project) toRecreateFor(uid string) []api.DNATRule {
 	return slices.Clone(p.toRecreate[uid])
 }
 
+func (p *project) toRecreateForOthers(uid string) (rules []api.DNATRule) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for other, theirs := range p.toRecreate {
+		if other != uid {
+			rules = append(rules, theirs...)
+		}
+	}
+	return rules
+}
+
 func (p *project) setToRecreate(uid string, toRecreate []api.DNATRule) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
