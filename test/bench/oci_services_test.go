@@ -36,7 +36,9 @@ func (o *oracle) spreadBalancers(cloud *oci.Cloud) error {
 	o.fronts = nil
 	for i := range 4 {
 		cidr := netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 0, byte(64 + i), 0}), 24)
-		front, err := cloud.AddSubnet(oci.SubnetSpec{Name: fmt.Sprint("balancers-", i+1), CIDR: cidr})
+		// Oracle's controller panics if the simulated subnet has no IPv6 prefix.
+		ipv6 := netip.MustParsePrefix(fmt.Sprintf("2001:db8:64:%d::/64", i))
+		front, err := cloud.AddSubnet(oci.SubnetSpec{Name: fmt.Sprint("balancers-", i+1), CIDR: cidr, IPv6CIDR: ipv6})
 		if err != nil {
 			return err
 		}
