@@ -54,7 +54,7 @@ func (c commands) series() []series {
 // onManyNodes has in its floor the reads of what only a listing names: the Nodes' security groups, or on OCI their VNICs.
 func (c commands) onManyNodes(n size) series {
 	c.on.nodes = n.of(200)
-	// By default, only 100 of the Nodes would be members on Huawei Cloud.
+	// By default, only 100 of the Nodes would be members.
 	c.edits = append(slices.Clone(c.edits), harness.Annotate("hawser.io/max-backends", "200"))
 	title := fmt.Sprintf("hawser doctor, one Service on %d nodes", c.on.nodes)
 	return series{c.on, []work{{"doctor-nodes", title, c.with(1, doctor), afterSearch(chainOf(1))}}, false}
