@@ -40,7 +40,7 @@ func huaweiSuite() suite {
 			atBothSizes(gateSeries),
 			atBothSizes(publicSeries),
 			atBothSizes(deletionSeries),
-			atBothSizes(oneServiceOnOTC), handoverSeries(tenNodes), renewalSeries(huawei{}, huaweiTLS),
+			atBothSizes(oneServiceOnOTC), handoverSeries(tenNodes), renewalSeries(tenNodes, huaweiTLS),
 			commandsOnHuawei().series(),
 			atBothSizes(dnatSeries),
 			atBothSizes(routesSeries),

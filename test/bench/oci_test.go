@@ -43,7 +43,7 @@ func ociSuite() suite {
 			[]series{fewServicesOnOCI()},
 			atBothSizes(arrivingNodesOnOCI),
 			atBothSizes(manyServicesOnOCI),
-			handoverSeries(tenInstances), renewalSeries(oracle{nodeIP: true}, ociTLS),
+			handoverSeries(tenInstances), renewalSeries(spreadInstances, ociTLS),
 			commandsOnOCI().series(),
 		),
 	}

@@ -73,11 +73,11 @@ var ociTLS = endsTLS{
 }
 
 // renewalSeries is not compared: Huawei's controller reads no Secret, and Oracle's never renews a certificate.
-func renewalSeries(on cloud, tls endsTLS) []series {
+func renewalSeries(on setting, tls endsTLS) []series {
 	return atBothSizes(func(n size) series {
 		services := n.of(100)
 		run := func(s *testEnv) result { return tls.renew(s, services) }
-		return series{setting{cloud: on, nodes: 3}, []work{{"renewal", fmt.Sprintf("A Secret of %d Services renewed", services), run, tls.floor(services)}}, false}
+		return series{on, []work{{"renewal", fmt.Sprintf("A Secret of %d Services renewed", services), run, tls.floor(services)}}, false}
 	})
 }
 
