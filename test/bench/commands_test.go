@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"hawser.io/hawser/sandbox"
 	"hawser.io/hawser/test/e2e/harness"
 )
 
@@ -28,10 +27,7 @@ type commands struct {
 }
 
 func commandsOnHuawei() commands {
-	// Probing thousands of members would take the cores from the command.
-	on := tenNodes
-	on.tune = func(o *sandbox.Options) { o.Cloud.CarriesTraffic = func(string) bool { return false } }
-	return commands{on: on, edits: []func(*corev1.Service){harness.PublicIP}, deletion: deletionFloor(manyServices), move: chainOf(1)}
+	return commands{on: unprobed, edits: []func(*corev1.Service){harness.PublicIP}, deletion: deletionFloor(manyServices), move: chainOf(1)}
 }
 
 // commandsOnOCI has these chains: read the load balancer, delete it, see it gone and remove its rules; write the mark and see it.

@@ -180,10 +180,10 @@ func (s *testEnv) settle() (last time.Time) {
 		quiet += s.cloud.pollInterval(s.timings)
 	}
 	s.await("the calls to end", func() error {
-		for _, call := range slices.Backward(s.Simulator.Calls()) {
-			if !s.cloud.refreshes(call) {
+		// The log has the calls in the order in which they ended.
+		for _, call := range s.Simulator.Calls() {
+			if call.Time.After(last) && !s.cloud.refreshes(call) {
 				last = call.Time
-				break
 			}
 		}
 		if min(time.Since(since), time.Since(last)) < quiet {

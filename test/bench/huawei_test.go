@@ -20,6 +20,8 @@ import (
 var (
 	fiftyNodes = setting{cloud: huawei{}, nodes: 50}
 	tenNodes   = setting{cloud: huawei{}, nodes: 10}
+	// unprobed is for hundreds of Services. Probing thousands of members would take the cores from the contender.
+	unprobed = setting{cloud: huawei{}, nodes: 10, tune: func(o *sandbox.Options) { o.Cloud.CarriesTraffic = func(string) bool { return false } }}
 )
 
 func huaweiSuite() suite {

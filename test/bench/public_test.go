@@ -21,7 +21,7 @@ import (
 func publicSeries(n size) series {
 	services := n.of(200)
 	title := fmt.Sprintf("%d public Services with one port", services)
-	return series{tenNodes, []work{{"public", title, publicServices(services), publicFloor(services)}}, true}
+	return series{unprobed, []work{{"public", title, publicServices(services), publicFloor(services)}}, true}
 }
 
 // deletionSeries is not compared. The incumbent lists the members to delete through ELB v2, where the simulated cloud
@@ -32,7 +32,7 @@ func deletionSeries(n size) series {
 		publicServices(services)(s)
 		return deleteServices(s)
 	}
-	return series{tenNodes, []work{{"delete", fmt.Sprintf("Deleting those %d", services), run, deletionFloor(services)}}, false}
+	return series{unprobed, []work{{"delete", fmt.Sprintf("Deleting those %d", services), run, deletionFloor(services)}}, false}
 }
 
 // publicFloor is the time to allocate an EIP and see it ready, the chain of creationFloor, and the wait at the rate
