@@ -8,9 +8,10 @@ import (
 	"hawser.io/hawser/internal/provider/huawei/model"
 )
 
+// pause grows with the wait, so that its end is seen at most an eighth late.
 func pause(ctx context.Context, waited time.Duration) error {
 	select {
-	case <-time.After(min(max(150*time.Millisecond, waited/5), time.Second)):
+	case <-time.After(min(max(200*time.Millisecond, waited/8), time.Second)):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
