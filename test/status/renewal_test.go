@@ -18,6 +18,7 @@ import (
 
 	"hawser.io/hawser/internal/controller/service"
 	"hawser.io/hawser/sandbox/calls"
+	sim "hawser.io/hawser/sandbox/huawei"
 	"hawser.io/hawser/test/rig"
 	"hawser.io/hawser/test/traffic"
 )
@@ -83,6 +84,22 @@ func TestARenewalForManyServicesBeginsAtOnceAndTakesFewCalls(t *testing.T) {
 	}
 	t.Run("huawei", func(t *testing.T) { onHuawei(t, func(t *testing.T, f *fixture, _ *rig.Rig) { test(t, f, 5*sharers) }) })
 	t.Run("oci", func(t *testing.T) { onOCI(t, func(t *testing.T, f *fixture, _ *rig.OCI) { test(t, f, 16*sharers) }) })
+}
+
+func TestRenewalsTakeTurnsAtAFullQuotaOfCertificates(t *testing.T) {
+	onHuawei(t, func(t *testing.T, f *fixture, r *rig.Rig) {
+		f.shareSecret()
+		f.renewSecret()
+		f.pass(5 * time.Second)
+		refused := func(call calls.Call) bool { return call.Status == http.StatusConflict }
+		require.True(t, slices.ContainsFunc(f.Simulator.Writes(), refused), "the quota is too small for all at once")
+		require.Len(t, slices.DeleteFunc(f.Simulator.Writes(), refused), 3*sharers)
+		require.Len(t, r.Cloud.State().Certificates, sharers)
+		for i := range sharers {
+			f.requireReady(fmt.Sprint("web-", i))
+		}
+		require.Empty(t, f.warnings())
+	}, func(o *sim.Options) { o.Latency, o.Quotas.Certificates = 50*time.Millisecond, sharers+3 })
 }
 
 func TestARestartInEachWorkRequestOfARenewal(t *testing.T) {

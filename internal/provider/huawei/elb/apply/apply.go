@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/utils/ptr"
@@ -31,6 +32,8 @@ type Writer struct {
 	newBalancers                    *pendingCreates[model.Balancer]
 	newEIPs                         *pendingCreates[model.EIP]
 	noBatches, noOverlap, noCascade cache.Refusal
+	// lastUpload is when a certificate was last uploaded for any Service.
+	lastUpload atomic.Pointer[time.Time]
 }
 
 // NewWriter makes no call to the cloud.
@@ -57,6 +60,8 @@ type run struct {
 	done map[cloud.StepID]string
 	// uploaded maps Secrets to the ids of their new certificates.
 	uploaded map[string]string
+	// uploadWait is set if a certificate has to wait for room.
+	uploadWait error
 }
 
 // Steps turns changes into steps that call the cloud.

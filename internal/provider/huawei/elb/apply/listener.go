@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -29,14 +30,6 @@ func (r *run) adoptIPGroup(ctx context.Context, planned model.IPGroup) error {
 	})
 }
 
-func (r *run) uploadCertificate(ctx context.Context, w diff.CreateCertificate) error {
-	created, err := r.Certificates.Create(ctx, w.Fields)
-	if err == nil {
-		r.uploaded[w.Secret] = created.ID
-	}
-	return err
-}
-
 // resolve fills in the ids of the IP group and the certificates that earlier steps have created.
 func (r *run) resolve(want state.Listener) model.Listener {
 	if id := r.done[diff.IPGroupStep(want.IPGroupName)]; want.UsesIPGroup && id != "" {
@@ -54,18 +47,26 @@ func (r *run) createListener(ctx context.Context, want state.Listener) (id strin
 
 func (r *run) updateListener(ctx context.Context, w diff.UpdateListener) error {
 	if len(r.failed(w.After)) > 0 {
-		return errors.Join(errPrerequisite, r.protect(ctx, w))
+		return r.skip(ctx, w)
 	}
 	fields, changes := diff.ListenerFields(w.Has, r.resolve(w.Want))
 	if len(changes) == 0 {
-		// The only change was a renewal, and its upload has failed.
-		return errPrerequisite
+		// The only change was a renewal, and its upload has failed or has to wait.
+		return cmp.Or(r.uploadWait, errPrerequisite)
 	}
 	err := r.Listeners.Update(ctx, w.Has.ID, fields)
 	if len(changes) > 1 && cloud.Is(err, cloud.Invalid, cloud.NotOffered, cloud.NotFound, cloud.QuotaExceeded) {
 		return errors.Join(err, r.protect(ctx, w))
 	}
 	return err
+}
+
+// skip makes only the protective part of an update whose prerequisite has failed or has to wait.
+func (r *run) skip(ctx context.Context, w diff.UpdateListener) error {
+	if err := r.protect(ctx, w); err != nil {
+		return errors.Join(errPrerequisite, err)
+	}
+	return cmp.Or(r.uploadWait, errPrerequisite)
 }
 
 // protect is the fallback when the whole update fails. It writes the access list and the renewed certificates in
