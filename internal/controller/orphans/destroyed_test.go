@@ -210,7 +210,13 @@ func TestPodMembersStopTheDeletion(t *testing.T) {
 
 func TestAMembersAddressCountsOnlyInItsVPC(t *testing.T) {
 	onHuawei(t, func(t *testing.T, a huaweiAccount) {
-		a.Service("web").Converge()
+		s := a.Service("web")
+		s.Converge()
+		// This ends the fast probe of a new pool, under which a reused address would be healthy after a single pass.
+		time.Sleep(healthSettles)
+		_, err := s.Repair()
+		require.NoError(t, err)
+		require.Equal(t, 3, a.rig.Cloud.State().Pools[0].Monitor.MaxRetries)
 		a.destroyNodes()
 		reuse := func(name, subnet, node string) string {
 			nic := sim.NICSpec{SubnetID: subnet, Address: a.Node(node).InternalIPs[0]}
