@@ -170,7 +170,7 @@ func TestDNATServicesThatFillAGatewayAtOnceGetAllTheirPortsOrNone(t *testing.T) 
 }
 
 func TestADNATServiceWhoseCreateFailsKeepsNoOtherFromThePort(t *testing.T) {
-	onSlowGateways(t, func(t *testing.T, g gatewayFixture) {
+	onSlowGateways(t, func(_ *testing.T, g gatewayFixture) {
 		failing := g.forwarded("failing", 80, 1)
 		defer g.rig.Cloud.Inject(sim.Fault{
 			Operation: "CreateDnatRule", Status: http.StatusBadRequest,

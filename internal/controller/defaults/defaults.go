@@ -86,7 +86,7 @@ func Watch(ctx context.Context, client kubernetes.Interface, source Source, reco
 			return nil, fmt.Errorf("watching ConfigMap %s: %w", name, err)
 		}
 		w.informers = append(w.informers, configMaps)
-		tried = append(tried, func() bool { return configMaps.HasSynced() || configMaps.Err() != nil })
+		tried = append(tried, configMaps.Tried)
 		go configMaps.RunWithContext(ctx)
 	}
 	if err := informer.Await(ctx, tried...); err != nil {

@@ -119,6 +119,16 @@ func (i *Informer) forbidden() bool {
 	return apierrors.IsForbidden(i.listErr)
 }
 
+// Tried reports whether the first listing has arrived or failed. A refused watch does not count, since client-go tries one before it lists.
+func (i *Informer) Tried() bool {
+	if i.HasSynced() {
+		return true
+	}
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return i.listErr != nil
+}
+
 // Answered reports whether the first listing has arrived or was forbidden. Wait for this if the resource is optional.
 func (i *Informer) Answered() bool { return i.HasSynced() || i.forbidden() }
 
