@@ -125,7 +125,7 @@ bench-scale: $(if $(HAWSER_BINARY),,build)
 
 # The packages in which goroutines share state.
 test-race:
-	CGO_ENABLED=1 go test -race $(addprefix -run=,$(RUN)) ./internal/cloudapi/cache ./internal/cloudapi/transport ./internal/cloud/inventory ./internal/controller/... ./internal/reconcile ./internal/provider/huawei ./internal/cloudapi/mirror ./internal/provider/huawei/credentials ./internal/provider/oci/...
+	CGO_ENABLED=1 go test -race $(addprefix -run=,$(RUN)) ./internal/cloudapi/batch ./internal/cloudapi/cache ./internal/cloudapi/transport ./internal/cloud/inventory ./internal/controller/... ./internal/reconcile ./internal/provider/huawei ./internal/cloudapi/mirror ./internal/provider/huawei/credentials ./internal/provider/oci/...
 
 FUZZTIME ?= 2m
 fuzz:

@@ -189,5 +189,9 @@ func (w world) testAddressesAreStable(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, before.Status.Addresses, after.Status.Addresses)
 	assert.Equal(t, patches, w.metric(t, "rest_client_requests_total", `method="PATCH"`), "settled Nodes cost no write")
-	assert.Len(t, w.Cloud.Calls(), 2, "a refresh costs no call for each Node")
+	// The periodic reading of quotas may fall into this time.
+	ofQuotas := func(call huawei.Call) bool {
+		return call.Service == "elb" || call.Operation == "ListPublicips" || call.Operation == "ListQuotas"
+	}
+	assert.Len(t, slices.DeleteFunc(w.Cloud.Calls(), ofQuotas), 2, "a refresh costs no call for each Node")
 }
