@@ -117,12 +117,14 @@ func TestADNATPortClosesAheadOfManyCreates(t *testing.T) {
 		g.create(g.forwarded("old", 80, 2))
 		g.pass(5 * time.Second)
 		g.requireReady("old")
-		g.createMany(24)
+		// These take three seconds in turn.
+		const creates = 60
+		g.createMany(creates)
 		g.pass(500 * time.Millisecond)
 		g.edit("old", func(s *corev1.Service) { s.Spec.Ports = s.Spec.Ports[:1] })
-		g.pass(700 * time.Millisecond)
+		g.pass(1200 * time.Millisecond)
 		rules := g.rig.Cloud.State().DNATRules
-		require.Less(t, len(rules), 24)
+		require.Less(t, len(rules), creates)
 		require.False(t, slices.ContainsFunc(rules, func(rule sim.DNATRule) bool { return rule.ExternalPort == 81 }))
 	})
 }

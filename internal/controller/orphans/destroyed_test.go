@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -96,13 +97,12 @@ func failEachWrite(t *testing.T, on func(*testing.T, func(*account))) {
 			d, report := a.destroyed()
 			mend := func() {}
 			breakCloud := func() { mend = a.Simulator.Inject(calls.Fault{Status: http.StatusBadRequest}) }
-			left := allowed
-			if left == 0 {
+			var writes atomic.Int64
+			if allowed == 0 {
 				breakCloud()
 			}
 			unhook := a.Simulator.OnWrite(func(calls.Call) {
-				left--
-				if left == 0 {
+				if writes.Add(1) == int64(allowed) {
 					breakCloud()
 				}
 			})
