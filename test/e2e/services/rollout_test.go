@@ -93,6 +93,8 @@ func rollOut(t *testing.T, a *harness.App, change func(*appsv1.Deployment)) traf
 	})
 	current := a.Pods()
 	a.InternetClient(t).Reaches(traffic.HTTP, at, current...)
+	// The member of the last old pod is removed a moment after that pod has gone.
+	awaitPools(t, a, "the old pods to leave the pool", func(p sim.Pool) bool { return len(p.Members) <= len(current) })
 	tally, answered := load(), 0
 	for _, n := range tally.Answers {
 		answered += n
